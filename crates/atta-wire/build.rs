@@ -1,0 +1,11 @@
+use std::error::Error;
+
+const PROTO_ROOT: &str = "../../proto";
+const FILES: [&str; 5] = ["values", "log", "input", "work", "colony"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed={PROTO_ROOT}");
+    let files = FILES.map(|name| format!("atta/v1/{name}.proto"));
+    prost_build::compile_fds(protox::compile(files, [PROTO_ROOT])?)?;
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! The messages on the broker, generated from `proto/`, and the few helpers that belong to them.
+
+mod problem;
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/atta.v1.rs"));
+}
+
+pub use generated::*;
+pub use problem::Problems;
+pub use prost::Message;
+use sha2::{Digest, Sha256};
+
+/// The newest log format that this version reads, and the one that it writes.
+pub const LOG_FORMAT: u32 = 1;
+
+/// The name of a blob with this content.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind: kind.into(), message: message.into() }
+    }
+}
+
+impl Report {
+    pub fn failed(attempt: u32, failure: Failure) -> Self {
+        Self { attempt, body: Some(report::Body::Failure(failure)), ..Self::default() }
+    }
+}
+
+impl Finding {
+    pub fn must_fix(&self) -> bool {
+        self.severity() != Severity::Low
+    }
+
+    /// `file:line`, as far as the finding names them.
+    pub fn place(&self) -> String {
+        match self.line {
+            Some(line) if !self.file.is_empty() => format!("{}:{line}", self.file),
+            _ => self.file.clone(),
+        }
+    }
+}
+
+impl Halt {
+    pub fn new(state: State, reason: &str, message: impl Into<String>) -> Self {
+        let (reason, message) = (reason.to_owned(), message.into());
+        Self { state: state.into(), reason, message, ..Self::default() }
+    }
+}
+
+impl Base {
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { commit: self.commit.clone(), tree: self.tree.clone(), bundle: String::new() }
+    }
+}
+
+impl Spend {
+    /// The dollars that count against limits.
+    pub fn billed_usd(&self) -> f64 {
+        let known = self.models.iter().filter_map(|usage| usage.usd);
+        if self.notional { 0.0 } else { known.fold(0.0, |sum, usd| sum + usd) }
+    }
+}
+
+/// Gives each variant the word that users see, such as `waiting` for `STATE_WAITING`.
+macro_rules! words {
+    ($($kind:ty => $prefix:literal),*) => {$(
+        impl $kind {
+            pub fn word(self) -> String {
+                self.as_str_name().trim_start_matches($prefix).to_ascii_lowercase()
+            }
+        }
+    )*};
+}
+
+words!(
+    State => "STATE_",
+    Severity => "SEVERITY_",
+    Verdict => "VERDICT_",
+    CheckStatus => "CHECK_STATUS_",
+    FailureKind => "FAILURE_KIND_"
+);
