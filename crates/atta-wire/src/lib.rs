@@ -55,7 +55,7 @@ impl Halt {
 
 impl Base {
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { commit: self.commit.clone(), tree: self.tree.clone(), bundle: String::new() }
+        Checkpoint { commit: self.commit.clone(), tree: self.tree.clone(), pack: String::new() }
     }
 }
 

@@ -1,0 +1,175 @@
+//! Claude Code, in print mode, with the repository's own hooks, settings and MCP servers switched off.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use atta_flow::text::headline;
+use atta_sandbox::Ending;
+use atta_wire::{Failure, FailureKind, Usage};
+use serde_json::Value;
+
+use crate::session::crash;
+use crate::{Backend, Heard, Request};
+
+pub(crate) const PROGRAM: &str = "claude";
+
+pub(crate) const ENV: &[&str] = &[
+    "ANTHROPIC_*",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_*",
+    "CLAUDE_CODE_MAX_*",
+    "CLAUDE_CODE_DISABLE_*",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_TELEMETRY",
+];
+
+const FLAGS: &[&str] = &[
+    "-p",
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    "--no-session-persistence",
+    "--setting-sources",
+    "",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    "--permission-mode",
+    "dontAsk",
+];
+/// Without an allow rule, Bash runs only commands that read, such as `git log`.
+const READING: &[&str] = &["--tools", "Read,Grep,Glob,Bash"];
+const WRITING: &[&str] = &["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--allowedTools", "Edit(./**),Bash"];
+
+#[derive(Default)]
+pub(crate) struct Claude {
+    result: Option<Value>,
+    /// By model, from each reply as it comes. Its output counts are too low.
+    running: BTreeMap<String, Usage>,
+    counted: BTreeSet<String>,
+}
+
+impl Backend for Claude {
+    fn prepare(&self, request: &Request) -> std::io::Result<(Vec<String>, String)> {
+        let system = request.scratch.join("system.md");
+        std::fs::write(&system, &request.prompt.standing)?;
+        let mut arguments: Vec<String> =
+            FLAGS.iter().chain(if request.writes { WRITING } else { READING }).map(|flag| (*flag).to_owned()).collect();
+        let mut option = |name: &str, value: String| arguments.extend([name.to_owned(), value]);
+        option("--add-dir", request.scratch.display().to_string());
+        option("--system-prompt-file", system.display().to_string());
+        option("--json-schema", request.schema.to_string());
+        if !request.agent.model.is_empty() {
+            option("--model", request.agent.model.clone());
+        }
+        if let Some(usd) = request.budget_usd {
+            option("--max-budget-usd", format!("{:.6}", usd.max(1e-6)));
+        }
+        Ok((arguments, request.prompt.brief.clone()))
+    }
+
+    fn hear(&mut self, line: &str) -> Heard {
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        let mut heard = Heard::default();
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("", _) => heard.transcript = line.to_owned(),
+            ("assistant" | "user", _) => {
+                self.count(&event["message"]);
+                let blocks = event["message"]["content"].as_array().into_iter().flatten();
+                heard.transcript = blocks.filter_map(describe).collect::<Vec<_>>().join("\n");
+            }
+            ("system", "api_retry") => {
+                heard.transcript =
+                    format!("the model request failed ({}); retry {}", text(&event["error"]), event["attempt"]);
+                // The CLI would go on for three minutes. Its first retry may refresh a login, so allow that one.
+                if event["error_status"] == 401 && event["attempt"].as_u64() > Some(1) {
+                    heard.hopeless = Some(refused("401 authentication failed"));
+                }
+            }
+            ("result", _) => self.result = Some(event),
+            _ => {}
+        }
+        Heard { finished: self.result.is_some(), ..heard }
+    }
+
+    fn usage(&self) -> (Vec<Usage>, bool) {
+        let Some(models) = self.result.as_ref().and_then(|result| result["modelUsage"].as_object()) else {
+            return (self.running.values().cloned().collect(), false);
+        };
+        let usage = |(model, used): (&String, &Value)| Usage {
+            model: model.clone(),
+            input: used["inputTokens"].as_u64(),
+            output: used["outputTokens"].as_u64(),
+            cache_read: used["cacheReadInputTokens"].as_u64(),
+            cache_write: used["cacheCreationInputTokens"].as_u64(),
+            usd: used["costUSD"].as_f64().filter(|_| used["costBasis"] != "unknown"),
+        };
+        (models.iter().map(usage).collect(), true)
+    }
+
+    fn finish(&mut self, ending: Ending, stderr: &str) -> Result<Value, Failure> {
+        let Some(result) = &self.result else {
+            return Err(crash(if let Ending::Exited(code) = ending { code } else { 0 }, stderr));
+        };
+        let errors = result["errors"].as_array().into_iter().flatten();
+        let said = headline(&errors.chain([&result["result"]]).map(text).collect::<Vec<_>>().join(" "), 500);
+        let unauthorised =
+            result["api_error"] == "no_credential" || matches!(result["api_error_status"].as_u64(), Some(401 | 403));
+        match text(&result["subtype"]) {
+            _ if result["structured_output"].is_object() => Ok(result["structured_output"].clone()),
+            _ if unauthorised => Err(refused(&said)),
+            "error_max_budget_usd" => Err(Failure::new(FailureKind::Budget, said)),
+            "error_max_structured_output_retries" => Err(Failure::new(FailureKind::InvalidResult, said)),
+            "success" if result["is_error"] == true => Err(Failure::new(FailureKind::Provider, said)),
+            "success" => Err(Failure::new(
+                FailureKind::InvalidResult,
+                "the agent ended without giving its result through StructuredOutput",
+            )),
+            other => Err(Failure::new(FailureKind::Crash, format!("{other}: {said}"))),
+        }
+    }
+}
+
+impl Claude {
+    /// A reply comes as one event for each of its blocks, all with the same id and usage.
+    fn count(&mut self, message: &Value) {
+        let (model, used) = (text(&message["model"]), &message["usage"]);
+        if !used.is_object() || model == "<synthetic>" || !self.counted.insert(text(&message["id"]).to_owned()) {
+            return;
+        }
+        let usage = self
+            .running
+            .entry(model.to_owned())
+            .or_insert_with(|| Usage { model: model.to_owned(), ..Usage::default() });
+        for (total, key) in [
+            (&mut usage.input, "input_tokens"),
+            (&mut usage.output, "output_tokens"),
+            (&mut usage.cache_read, "cache_read_input_tokens"),
+            (&mut usage.cache_write, "cache_creation_input_tokens"),
+        ] {
+            *total = Some(total.unwrap_or(0).saturating_add(used[key].as_u64().unwrap_or(0)));
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn refused(said: &str) -> Failure {
+    Failure::new(
+        FailureKind::Credential,
+        format!("Claude Code has no working credential ({said}); set ANTHROPIC_API_KEY or log in with `claude`"),
+    )
+}
+
+fn describe(block: &Value) -> Option<String> {
+    let flat = |value: &Value| {
+        headline(&value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " ⏎ ")), 1000)
+    };
+    match text(&block["type"]) {
+        "text" => Some(text(&block["text"]).to_owned()),
+        "tool_use" => Some(format!("→ {} {}", text(&block["name"]), flat(&block["input"]))),
+        "tool_result" => Some(format!("← {}", flat(&block["content"]))),
+        _ => None,
+    }
+}

@@ -1,0 +1,80 @@
+//! Any program: one JSON object in, and the result as the last line out.
+
+use atta_flow::text::headline;
+use atta_sandbox::Ending;
+use atta_wire::{Failure, FailureKind, Usage};
+use serde_json::{Value, json};
+
+use crate::session::crash;
+use crate::{Backend, Heard, Request};
+
+#[derive(Default)]
+pub(crate) struct Command {
+    last_line: String,
+    result: Option<Value>,
+    usage: Option<Usage>,
+}
+
+impl Backend for Command {
+    fn prepare(&self, request: &Request) -> std::io::Result<(Vec<String>, String)> {
+        let input = json!({
+            "run": request.run,
+            "flow": request.flow,
+            "step": request.step,
+            "role": request.role,
+            "round": request.round,
+            "model": (!request.agent.model.is_empty()).then_some(&request.agent.model),
+            "task": {"title": request.task.title, "body": request.task.body},
+            "prompt": request.prompt.whole(),
+            "schema": request.schema,
+        });
+        Ok((Vec::new(), format!("{input}\n")))
+    }
+
+    fn hear(&mut self, line: &str) -> Heard {
+        self.last_line = headline(line, 200);
+        self.result = serde_json::from_str(line.trim_start_matches('\u{feff}')).ok().filter(Value::is_object);
+        if let Some(usage) =
+            self.result.as_ref().and_then(|result| result.get("usage")).filter(|usage| usage.is_object())
+        {
+            let (input, output) = (usage["input"].as_u64(), usage["output"].as_u64());
+            // An agent that counts its tokens and names no cache has none.
+            let cached = |key: &str| usage.get(key).map_or(input.and(Some(0)), Value::as_u64);
+            let model = headline(usage["model"].as_str().unwrap_or_default(), 100);
+            self.usage = Some(Usage {
+                model,
+                input,
+                output,
+                cache_read: cached("cache_read"),
+                cache_write: cached("cache_write"),
+                usd: usage["usd"].as_f64(),
+            });
+        }
+        Heard { transcript: line.to_owned(), finished: self.gave_verdict(), hopeless: None }
+    }
+
+    fn usage(&self) -> (Vec<Usage>, bool) {
+        (self.usage.iter().cloned().collect(), self.gave_verdict())
+    }
+
+    fn finish(&mut self, ending: Ending, stderr: &str) -> Result<Value, Failure> {
+        let gave_up = self.result.as_ref().is_some_and(|result| result["verdict"] == "fail");
+        match (ending, self.result.clone()) {
+            (Ending::Exited(code @ 1..), _) if !gave_up => Err(crash(code, stderr)),
+            (_, Some(result)) => Ok(result),
+            (_, None) if self.last_line.is_empty() => {
+                Err(Failure::new(FailureKind::InvalidResult, "the agent printed no result"))
+            }
+            (_, None) => Err(Failure::new(
+                FailureKind::InvalidResult,
+                format!("the last line of output is no JSON object: {}", self.last_line),
+            )),
+        }
+    }
+}
+
+impl Command {
+    fn gave_verdict(&self) -> bool {
+        self.result.as_ref().is_some_and(|result| result.get("verdict").is_some())
+    }
+}

@@ -1,0 +1,18 @@
+//! Whose word counts for the price of some usage.
+
+use atta_config::{Agent, AgentKind, Release};
+use atta_wire::Usage;
+
+pub(crate) fn price(mut usage: Usage, agent: &Agent, release: &Release) -> Usage {
+    if usage.model.is_empty() {
+        usage.model.clone_from(&agent.model);
+    }
+    let (reported, own) = (usage.usd.filter(|usd| usd.is_finite() && *usd >= 0.0), release.config.prices.usd(&usage));
+    usage.usd = match agent.kind() {
+        // The CLI estimates from list prices, and the user may pay others.
+        AgentKind::Claude => own.or(reported),
+        AgentKind::Command => reported.or(own),
+    }
+    .or_else(|| release.list_prices.usd(&usage));
+    usage
+}

@@ -1,0 +1,84 @@
+//! Blobs, which are kept; transfers, which expire; and messages too large to travel whole.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use async_nats::HeaderMap;
+use async_nats::jetstream::object_store::ObjectStore;
+use atta_wire::{Message, digest};
+use bytes::Bytes;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::Bus;
+
+const MAX_INLINE_BYTES: usize = 32 << 10;
+const BLOB_HEADER: &str = "Atta-Blob";
+const TRANSFER_HEADER: &str = "Atta-Transfer";
+
+#[derive(Clone, Copy)]
+pub(crate) enum Life {
+    Kept,
+    Passing,
+}
+
+impl Bus {
+    pub async fn put_blob(&self, bytes: &[u8]) -> Result<String> {
+        let name = digest(bytes);
+        if self.0.blobs.info(&name).await.is_err() {
+            self.0.blobs.put(name.as_str(), &mut &*bytes).await?;
+        }
+        Ok(name)
+    }
+
+    pub async fn blob(&self, name: &str) -> Result<Vec<u8>> {
+        read(&self.0.blobs, name).await
+    }
+
+    pub async fn put_transfer(&self, name: &str, file: &Path) -> Result<()> {
+        self.0.transfers.put(name, &mut tokio::fs::File::open(file).await?).await?;
+        Ok(())
+    }
+
+    pub async fn save_transfer(&self, name: &str, file: &Path) -> Result<()> {
+        let mut file = tokio::fs::File::create(file).await?;
+        tokio::io::copy(&mut self.0.transfers.get(name).await?, &mut file).await?;
+        Ok(file.flush().await?)
+    }
+
+    pub async fn drop_transfer(&self, name: &str) -> Result<()> {
+        Ok(self.0.transfers.delete(name).await?)
+    }
+
+    pub(crate) async fn pack(&self, message: &impl Message, life: Life) -> Result<(HeaderMap, Bytes)> {
+        let (mut headers, bytes) = (HeaderMap::new(), message.encode_to_vec());
+        match life {
+            _ if bytes.len() <= MAX_INLINE_BYTES => return Ok((headers, bytes.into())),
+            Life::Kept => headers.insert(BLOB_HEADER, self.put_blob(&bytes).await?),
+            Life::Passing => {
+                // Not by its hash: storing a name again would pull the first copy from under its reader.
+                let name = crate::random_id(26);
+                self.0.transfers.put(name.as_str(), &mut bytes.as_slice()).await?;
+                headers.insert(TRANSFER_HEADER, name);
+            }
+        }
+        Ok((headers, Bytes::new()))
+    }
+
+    pub(crate) async fn unpack<M: Message + Default>(&self, headers: Option<&HeaderMap>, payload: &[u8]) -> Result<M> {
+        let header = |name: &str| headers.and_then(|headers| headers.get(name));
+        Ok(match (header(BLOB_HEADER), header(TRANSFER_HEADER)) {
+            (Some(name), _) => M::decode(self.blob(name.as_str()).await?.as_slice())?,
+            (_, Some(name)) => M::decode(read(&self.0.transfers, name.as_str()).await?.as_slice())?,
+            _ => M::decode(payload)?,
+        })
+    }
+}
+
+async fn read(store: &ObjectStore, name: &str) -> Result<Vec<u8>> {
+    let mut object = store.get(name).await.with_context(|| format!("cannot read blob {name}"))?;
+    let mut bytes = Vec::with_capacity(object.info().size);
+    if object.info().size > 0 {
+        object.read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,171 @@
+//! Requests that are answered at once and need no storage: queries, pings and receipts.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_nats::{Request, RequestErrorKind, Subscriber};
+use atta_wire::{Command, Input, Message, Presence, Problems, Query, QueryResult, Receipt, input, query, query_result};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::SelectAll;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::blobs::Life;
+use crate::subjects::{PING, QUERY};
+use crate::{Bus, RunKey, Source};
+
+/// Stands for a pool when any will do.
+const ANY: &str = "any";
+/// Long enough to fetch a large repository.
+const QUERY_LASTS: Duration = Duration::from_secs(30 * 60);
+const EDGE_WAIT: Duration = Duration::from_secs(10);
+const RECEIPT_WAIT: Duration = Duration::from_secs(30);
+
+pub struct Calls {
+    bus: Bus,
+    requests: SelectAll<Subscriber>,
+}
+
+pub struct Call {
+    bus: Bus,
+    message: async_nats::Message,
+}
+
+impl Bus {
+    /// Asks the edge of a pool, or of any pool, about a repository.
+    pub async fn query(
+        &self,
+        pool: Option<&str>,
+        repo: &str,
+        query: query::Kind,
+    ) -> Result<Option<query_result::Kind>> {
+        let (payload, patience) =
+            (Bytes::from(Query { kind: Some(query) }.encode_to_vec()), Instant::now() + EDGE_WAIT);
+        let mut pools = pool.into_iter().chain(std::iter::repeat(ANY));
+        let reply = loop {
+            let subject = format!("{QUERY}.{}.{repo}", pools.next().unwrap_or(ANY));
+            let request =
+                self.0.client.send_request(subject, Request::new().payload(payload.clone()).timeout(Some(QUERY_LASTS)));
+            let reply = tokio::select! {
+                reply = request => reply,
+                () = self.orphaned(repo) => bail!("the worker that serves `{repo}` went away before it answered"),
+            };
+            match reply {
+                Err(error) if error.kind() == RequestErrorKind::NoResponders && Instant::now() < patience => {
+                    sleep(Duration::from_millis(100)).await
+                }
+                Err(error) if error.kind() == RequestErrorKind::NoResponders => {
+                    let hint = "start `atta serve` in that repository, with the group `edge`";
+                    return Err(
+                        atta_wire::Problem::new(format!("no worker serves the repository `{repo}`"), hint).into()
+                    );
+                }
+                other => break other?,
+            }
+        };
+        match self.unpack::<QueryResult>(reply.headers.as_ref(), &reply.payload).await? {
+            result if !result.problems.is_empty() => Err(Problems(result.problems).into()),
+            result if !result.error.is_empty() => bail!("{}", result.error),
+            result => Ok(result.kind),
+        }
+    }
+
+    /// Returns when a query that is out can no longer be answered: the broker or a worker has changed.
+    async fn orphaned(&self, repo: &str) {
+        let (connections, mut known) = (self.connections(), Vec::new());
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            let Ok(workers) = self.workers().await else { return };
+            let edges: Vec<String> = workers
+                .into_iter()
+                .filter(|worker| worker.repos.iter().any(|own| own == repo))
+                .map(|worker| worker.worker)
+                .collect();
+            if self.connections() != connections || !edges.iter().any(|edge| known.is_empty() || known.contains(edge)) {
+                return;
+            }
+            if known.is_empty() {
+                known = edges;
+            }
+        }
+    }
+
+    pub async fn queries(&self, pool: &str, repo: &str) -> Result<Calls> {
+        let mut requests = SelectAll::new();
+        for pool in [pool, ANY] {
+            requests.push(self.0.client.queue_subscribe(format!("{QUERY}.{pool}.{repo}"), "edge".to_owned()).await?);
+        }
+        Ok(Calls { bus: self.clone(), requests })
+    }
+
+    pub async fn pings(&self, pool: &str) -> Result<Calls> {
+        let mut requests = SelectAll::new();
+        for pool in [pool, ANY] {
+            requests.push(self.0.client.subscribe(format!("{PING}.{pool}")).await?);
+        }
+        Ok(Calls { bus: self.clone(), requests })
+    }
+
+    /// One live worker of a pool, or of any.
+    pub async fn ping(&self, pool: Option<&str>) -> Result<Option<Presence>> {
+        match self.0.client.request(format!("{PING}.{}", pool.unwrap_or(ANY)), Bytes::new()).await {
+            Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(None),
+            reply => Ok(Some(Presence::decode(reply?.payload)?)),
+        }
+    }
+
+    /// The workers that answer promptly.
+    pub async fn workers(&self) -> Result<Vec<Presence>> {
+        let inbox = self.0.client.new_inbox();
+        let mut replies = self.0.client.subscribe(inbox.clone()).await?;
+        self.0.client.publish_with_reply(format!("{PING}.{ANY}"), inbox, Bytes::new()).await?;
+        let (mut workers, mut deadline) = (Vec::new(), Instant::now() + Duration::from_secs(5));
+        while let Ok(Some(reply)) = timeout_at(deadline, replies.next()).await {
+            if reply.status.is_some() {
+                break;
+            }
+            workers.push(Presence::decode(reply.payload)?);
+            deadline = Instant::now() + Duration::from_millis(200);
+        }
+        Ok(workers)
+    }
+
+    /// Sends a person's command and waits for the conductor's receipt.
+    pub async fn command(&self, key: &RunKey, command: Command) -> Result<()> {
+        let inbox = self.0.client.new_inbox();
+        let mut receipts = self.0.client.subscribe(inbox.clone()).await?;
+        let input = Input { kind: Some(input::Kind::Command(Command { receipt_to: inbox, ..command })) };
+        self.send_input(Source::Operator, key, &input).await?;
+        let receipt = timeout(RECEIPT_WAIT, receipts.next()).await.ok().flatten();
+        let receipt = receipt
+            .with_context(|| format!("no engine has taken the command for run {} yet; it stays queued", key.run))?;
+        Receipt::decode(receipt.payload)?.refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
+    }
+
+    pub async fn send_receipt(&self, to: &str, receipt: &Receipt) -> Result<()> {
+        // Anything else could be a subject of the colony's own.
+        if to.starts_with("_INBOX.") {
+            self.0.client.publish(to.to_owned(), receipt.encode_to_vec().into()).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Calls {
+    pub async fn next(&mut self) -> Result<Call> {
+        let message = self.requests.next().await.context("the connection to the broker was closed")?;
+        Ok(Call { bus: self.bus.clone(), message })
+    }
+}
+
+impl Call {
+    pub fn query(&self) -> Result<Query> {
+        Ok(Query::decode(self.message.payload.clone())?)
+    }
+
+    pub async fn answer(self, answer: &impl Message) -> Result<()> {
+        let (headers, payload) = self.bus.pack(answer, Life::Passing).await?;
+        let reply = self.message.reply.context("a request has no reply subject")?;
+        Ok(self.bus.0.client.publish_with_headers(reply, headers, payload).await?)
+    }
+}

@@ -1,0 +1,49 @@
+//! JetStream as atta uses it: run logs, queues, leases and blobs; and the local broker.
+
+mod blobs;
+mod calls;
+mod connect;
+mod leases;
+pub mod local;
+mod logs;
+mod queues;
+mod scan;
+mod state;
+mod subjects;
+mod transcripts;
+
+use async_nats::jetstream::object_store::ObjectStore;
+use async_nats::jetstream::stream::Stream;
+use async_nats::jetstream::{Context, kv};
+pub use calls::{Call, Calls};
+pub use connect::{Address, OLDEST_SERVER, check_version};
+pub use leases::{Held, LeaseState};
+pub use logs::{Journal, LogHead};
+pub use queues::{Delivery, Queue};
+pub use state::Stored;
+pub use subjects::{Lane, RunKey, Source};
+
+/// A connection to a colony's broker. Clones share it.
+#[derive(Clone)]
+pub struct Bus(std::sync::Arc<Handles>);
+
+struct Handles {
+    client: async_nats::Client,
+    jetstream: Context,
+    logs: Stream<()>,
+    inputs: Stream<()>,
+    work: Stream<()>,
+    transcripts: Stream<()>,
+    leases: kv::Store,
+    state: kv::Store,
+    blobs: ObjectStore,
+    transfers: ObjectStore,
+}
+
+/// Random lower-case letters and digits, without those that are easily confused.
+pub fn random_id(length: usize) -> String {
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let mut bytes = vec![0; length];
+    getrandom::fill(&mut bytes).expect("the system gives random bytes");
+    bytes.into_iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+}

@@ -1,0 +1,40 @@
+//! Finds a `nats-server` that is new enough.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use atta_wire::Problem;
+
+use crate::check_version;
+
+pub(super) const PROGRAM: &str = "nats-server";
+
+pub(super) fn installed_at(home: &Path) -> PathBuf {
+    home.join("bin").join(PROGRAM)
+}
+
+/// `ATTA_NATS_SERVER`, else the one that `atta setup` installed, else the one on the `PATH`.
+pub fn find_program(home: &Path) -> Result<PathBuf, Problem> {
+    let program = match std::env::var_os("ATTA_NATS_SERVER").filter(|name| !name.is_empty()) {
+        Some(name) => which::which(&name).map_err(|_| {
+            Problem::new(
+                format!("ATTA_NATS_SERVER names {}, which is no program", name.display()),
+                "correct it, or unset it and run `atta setup`",
+            )
+        })?,
+        None => which::which(installed_at(home)).or_else(|_| which::which(PROGRAM)).map_err(|_| {
+            Problem::new("the local colony needs nats-server, and none is installed", "run `atta setup`")
+        })?,
+    };
+    check_version(&version_of(&program)?).map_err(|problem| problem.at(&program.display().to_string(), 0))?;
+    Ok(std::path::absolute(&program).unwrap_or(program))
+}
+
+pub fn version_of(program: &Path) -> Result<String, Problem> {
+    let output = Command::new(program).arg("--version").output().ok().filter(|output| output.status.success());
+    let version = output.and_then(|output| {
+        Some(String::from_utf8(output.stdout).ok()?.trim().strip_prefix("nats-server: v")?.to_owned())
+    });
+    version
+        .ok_or_else(|| Problem::new(format!("{} does not run as a nats-server", program.display()), "run `atta setup`"))
+}

@@ -1,0 +1,141 @@
+//! The two work queues: inputs for the conductor, and orders for workers. Either may deliver twice.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_nats::jetstream::consumer::{PullConsumer, pull};
+use async_nats::jetstream::stream::Stream;
+use async_nats::{StatusCode, Subject, Subscriber};
+use atta_wire::{Input, Message, Order};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::time::{Instant, timeout_at};
+
+use crate::Bus;
+use crate::blobs::Life;
+use crate::scan::next_after;
+use crate::subjects::{INPUT, Lane, RunKey, Source, WORK};
+
+/// Short, since nothing is held unacknowledged while a step runs: its lease takes over.
+const ACK_WAIT: Duration = Duration::from_secs(5);
+const PULL_LASTS: Duration = Duration::from_secs(2);
+
+pub struct Queue {
+    bus: Bus,
+    consumer: PullConsumer,
+    inbox: Subject,
+    replies: Subscriber,
+    /// When the request that is out should have been answered.
+    awaited: Option<Instant>,
+}
+
+pub struct Delivery {
+    bus: Bus,
+    message: async_nats::Message,
+}
+
+impl Bus {
+    pub async fn send_input(&self, source: Source, key: &RunKey, input: &Input) -> Result<()> {
+        self.store(format!("{INPUT}.{}.{key}", source.token()), input, Life::Kept).await
+    }
+
+    pub async fn input_waits(&self, key: &RunKey) -> Result<bool> {
+        Ok(next_after(&self.0.inputs, &format!("{INPUT}.*.{key}"), 0).await?.is_some())
+    }
+
+    pub async fn inputs(&self) -> Result<Queue> {
+        self.queue(&self.0.inputs, "conductor".to_owned(), format!("{INPUT}.>")).await
+    }
+
+    pub async fn send_order(&self, lane: Lane<'_>, order: &Order) -> Result<()> {
+        self.store(format!("{}.{}.{}", lane.subject(), order.run, order.attempt), order, Life::Passing).await
+    }
+
+    pub async fn order_waits(&self, lane: Lane<'_>, run: &str, attempt: u32) -> Result<bool> {
+        Ok(next_after(&self.0.work, &format!("{}.{run}.{attempt}", lane.subject()), 0).await?.is_some())
+    }
+
+    pub async fn orders(&self, lane: Lane<'_>) -> Result<Queue> {
+        // No name holds a `~`, so two lanes never share a consumer.
+        let name = [lane.pool, lane.track, lane.name, lane.repo].join("~").replace('*', "");
+        self.queue(&self.0.work, name, format!("{}.>", lane.subject())).await
+    }
+
+    /// The names of a pool's lanes in which orders wait.
+    pub async fn busy_lanes(&self, pool: &str, track: &str) -> Result<BTreeSet<String>> {
+        let subjects = self.0.work.info_with_subjects(format!("{WORK}.{pool}.{track}.>")).await?;
+        Ok(subjects
+            .map_ok(|(subject, _)| subject.split('.').nth(5).unwrap_or_default().to_owned())
+            .try_collect()
+            .await?)
+    }
+
+    pub(crate) async fn store(&self, subject: String, message: &impl Message, life: Life) -> Result<()> {
+        let (headers, payload) = self.pack(message, life).await?;
+        self.0.jetstream.publish_with_headers(subject, headers, payload).await?.await?;
+        Ok(())
+    }
+
+    async fn queue(&self, stream: &Stream<()>, name: String, filter_subject: String) -> Result<Queue> {
+        // Consumers of pools that are gone clear themselves away; their messages stay.
+        let inactive_threshold = Duration::from_secs(7 * 24 * 3600);
+        let config = pull::Config {
+            durable_name: Some(name),
+            filter_subject,
+            ack_wait: ACK_WAIT,
+            inactive_threshold,
+            ..Default::default()
+        };
+        let consumer = stream.create_consumer(config).await?;
+        let inbox = Subject::from(self.0.client.new_inbox());
+        let replies = self.0.client.subscribe(inbox.clone()).await?;
+        Ok(Queue { bus: self.clone(), consumer, inbox, replies, awaited: None })
+    }
+}
+
+impl Queue {
+    /// Pulls exactly one message, so that nothing waits in a worker that has no free slot.
+    pub async fn next(&mut self) -> Result<Delivery> {
+        loop {
+            let deadline = match self.awaited {
+                Some(deadline) => deadline,
+                None => self.pull().await?,
+            };
+            let reply = timeout_at(deadline, self.replies.next()).await;
+            self.awaited = None;
+            // A broker that was restarted has forgotten the request.
+            let Ok(reply) = reply else { continue };
+            let message = reply.context("the connection to the broker was closed")?;
+            match message.status {
+                None => return Ok(Delivery { bus: self.bus.clone(), message }),
+                Some(StatusCode::TIMEOUT) => {}
+                Some(status) => {
+                    bail!("the broker refused a pull: {status} {}", message.description.unwrap_or_default())
+                }
+            }
+        }
+    }
+
+    async fn pull(&mut self) -> Result<Instant> {
+        let request = pull::BatchConfig { batch: 1, expires: Some(PULL_LASTS), ..Default::default() };
+        self.consumer.request_batch(request, self.inbox.clone()).await?;
+        Ok(*self.awaited.insert(Instant::now() + PULL_LASTS + Duration::from_secs(1)))
+    }
+}
+
+impl Delivery {
+    pub async fn read<M: Message + Default>(&self) -> Result<M> {
+        self.bus.unpack(self.message.headers.as_ref(), &self.message.payload).await
+    }
+
+    /// For an input: its run and its sender.
+    pub fn origin(&self) -> (RunKey, Option<Source>) {
+        (RunKey::ending(&self.message.subject), Source::of(&self.message.subject))
+    }
+
+    pub async fn ack(self) -> Result<()> {
+        let reply = self.message.reply.context("a queued message has no reply subject")?;
+        Ok(self.bus.0.client.publish(reply, Bytes::new()).await?)
+    }
+}

@@ -1,0 +1,68 @@
+//! Small shared values: live limits, daily spend, and what the checks gave on each base.
+
+use anyhow::Result;
+use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
+use atta_wire::{DaySpend, Limits, Message};
+
+use crate::{Bus, RunKey};
+
+/// A value and its revision, which is 0 for a key that was never written.
+pub struct Stored<M> {
+    pub value: Option<M>,
+    pub revision: u64,
+}
+
+pub(crate) async fn read<M: Message + Default>(bucket: &Store, key: &str) -> Result<Stored<M>> {
+    let Some(entry) = bucket.entry(key).await? else { return Ok(Stored { value: None, revision: 0 }) };
+    let value = (entry.operation == Operation::Put).then(|| M::decode(entry.value)).transpose()?;
+    Ok(Stored { value, revision: entry.revision })
+}
+
+/// The new revision, or `None` when the key is no longer at `revision`.
+pub(crate) async fn swap(bucket: &Store, key: &str, value: &impl Message, revision: u64) -> Result<Option<u64>> {
+    match bucket.update(key, value.encode_to_vec().into(), revision).await {
+        Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+impl Bus {
+    pub async fn limits(&self, repo: &str) -> Result<Option<Limits>> {
+        Ok(read(&self.0.state, &format!("limits.{repo}")).await?.value)
+    }
+
+    pub async fn set_limits(&self, repo: &str, limits: &Limits) -> Result<()> {
+        if self.limits(repo).await?.as_ref() != Some(limits) {
+            self.0.state.put(format!("limits.{repo}"), limits.encode_to_vec().into()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn day_spend(&self, repo: &str, day: i64) -> Result<DaySpend> {
+        Ok(read(&self.0.state, &format!("spend.{repo}.{day}")).await?.value.unwrap_or_default())
+    }
+
+    /// Sets the run's total for the day, so doing it twice is harmless.
+    pub async fn set_day_spend(&self, key: &RunKey, day: i64, usd: f64) -> Result<()> {
+        let name = format!("spend.{}.{day}", key.repo);
+        loop {
+            let stored: Stored<DaySpend> = read(&self.0.state, &name).await?;
+            let mut spend = stored.value.unwrap_or_default();
+            if spend.runs.insert(key.run.clone(), usd) == Some(usd)
+                || swap(&self.0.state, &name, &spend, stored.revision).await?.is_some()
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The blob that holds a baseline.
+    pub async fn baseline(&self, repo: &str, key: &str) -> Result<Option<String>> {
+        Ok(read(&self.0.state, &format!("baseline.{repo}.{key}")).await?.value)
+    }
+
+    pub async fn set_baseline(&self, repo: &str, key: &str, blob: String) -> Result<()> {
+        self.0.state.put(format!("baseline.{repo}.{key}"), blob.encode_to_vec().into()).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Every subject. Their tokens are ids and validated names, never text from outside.
+
+use std::fmt;
+
+pub(crate) const LOG: &str = "atta.v1.log";
+pub(crate) const INPUT: &str = "atta.v1.input";
+pub(crate) const WORK: &str = "atta.v1.work";
+pub(crate) const TRANSCRIPT: &str = "atta.v1.transcript";
+pub(crate) const QUERY: &str = "atta.v1.query";
+pub(crate) const PING: &str = "atta.v1.ping";
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RunKey {
+    pub repo: String,
+    pub run: String,
+}
+
+impl RunKey {
+    pub fn new(repo: &str, run: &str) -> Self {
+        Self { repo: repo.to_owned(), run: run.to_owned() }
+    }
+
+    /// From a subject that ends in `<repo>.<run>`.
+    pub(crate) fn ending(subject: &str) -> Self {
+        let mut tokens = subject.rsplit('.');
+        let run = tokens.next().unwrap_or_default();
+        Self::new(tokens.next().unwrap_or_default(), run)
+    }
+}
+
+impl fmt::Display for RunKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.repo, self.run)
+    }
+}
+
+/// Each kind of sender has its own input subject, so that broker permissions can tell them apart.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Source {
+    Operator,
+    Engine,
+    Agents,
+    Edge,
+}
+
+impl Source {
+    pub(crate) fn token(self) -> &'static str {
+        match self {
+            Self::Operator => "operator",
+            Self::Engine => "engine",
+            Self::Agents => "agents",
+            Self::Edge => "edge",
+        }
+    }
+
+    pub(crate) fn of(subject: &str) -> Option<Self> {
+        let token = subject.split('.').nth(3)?;
+        [Self::Operator, Self::Engine, Self::Agents, Self::Edge].into_iter().find(|source| source.token() == token)
+    }
+}
+
+/// A queue of orders. `*` in a field takes any value.
+#[derive(Debug, Clone, Copy)]
+pub struct Lane<'a> {
+    pub pool: &'a str,
+    pub track: &'a str,
+    pub name: &'a str,
+    pub repo: &'a str,
+}
+
+impl Lane<'_> {
+    pub(crate) fn subject(&self) -> String {
+        format!("{WORK}.{}.{}.{}.{}", self.pool, self.track, self.name, self.repo)
+    }
+}

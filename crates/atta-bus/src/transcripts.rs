@@ -1,0 +1,25 @@
+//! What agents and checks printed, in chunks.
+
+use anyhow::Result;
+use atta_wire::TranscriptChunk;
+
+use crate::blobs::Life;
+use crate::scan::next_after;
+use crate::subjects::TRANSCRIPT;
+use crate::{Bus, RunKey};
+
+impl Bus {
+    pub async fn send_transcript(&self, key: &RunKey, chunk: &TranscriptChunk) -> Result<()> {
+        self.store(format!("{TRANSCRIPT}.{key}"), chunk, Life::Kept).await
+    }
+
+    /// The chunk after `cursor`, which starts at 0 and is moved on.
+    pub async fn next_transcript(&self, key: &RunKey, cursor: &mut u64) -> Result<Option<TranscriptChunk>> {
+        let Some(message) = next_after(&self.0.transcripts, &format!("{TRANSCRIPT}.{key}"), *cursor).await? else {
+            return Ok(None);
+        };
+        let chunk = self.unpack(Some(&message.headers), &message.payload).await?;
+        *cursor = message.sequence;
+        Ok(Some(chunk))
+    }
+}

@@ -1,0 +1,38 @@
+//! The price table, in dollars for a million tokens.
+
+use std::collections::BTreeMap;
+
+use atta_wire::Usage;
+use serde::Deserialize;
+
+use crate::values::Usd;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Prices(BTreeMap<String, Price>);
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Price {
+    input: Usd,
+    output: Usd,
+    cache_read: Option<Usd>,
+    cache_write: Option<Usd>,
+}
+
+impl Prices {
+    /// `None` for a model that is not listed, or without counts. Cached tokens cost as input unless priced.
+    pub fn usd(&self, usage: &Usage) -> Option<f64> {
+        let undated = usage
+            .model
+            .rsplit_once('-')
+            .filter(|(_, date)| date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit()));
+        let price = self.0.get(&usage.model).or_else(|| self.0.get(undated?.0))?;
+        let lines = [
+            (usage.input, price.input),
+            (usage.output, price.output),
+            (usage.cache_read, price.cache_read.unwrap_or(price.input)),
+            (usage.cache_write, price.cache_write.unwrap_or(price.input)),
+        ];
+        lines.into_iter().filter_map(|(tokens, rate)| Some(tokens? as f64 * rate.0 / 1e6)).reduce(|a, b| a + b)
+    }
+}

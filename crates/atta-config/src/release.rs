@@ -1,0 +1,175 @@
+//! A release: the flows, prompts and settings that a run pins, kept as the files that users write.
+
+use std::collections::BTreeMap;
+
+use atta_flow::decide::{Casting, Playbook};
+use atta_flow::flow::{Action, Flow, Known};
+use atta_flow::prompt::Guidance;
+use atta_flow::role::Role;
+use atta_flow::source::Source;
+use atta_flow::text::{decode, is_name, suggest};
+use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
+
+use crate::config::{Billing, CONFIG_FILE, Config};
+use crate::prices::Prices;
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+const FLOWS: &str = ".atta/flows/";
+const ROLES: &str = ".atta/roles/";
+const REVIEW: &str = ".atta/review/";
+const RULES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const LIST_PRICES: &str = ".atta/prices.toml";
+
+macro_rules! builtin {
+    ($($path:literal),*) => { &[$((concat!(".atta/", $path), include_str!(concat!("../builtin/", $path)))),*] };
+}
+
+const BUILTIN: &[(&str, &str)] = builtin![
+    "prices.toml",
+    "flows/relay.toml",
+    "roles/director.md",
+    "roles/director.toml",
+    "roles/curator.md",
+    "roles/curator.toml",
+    "roles/artist.md",
+    "roles/artist.toml",
+    "roles/critic.md",
+    "roles/critic.toml",
+    "roles/editor.md",
+    "roles/editor.toml"
+];
+
+/// Whether a file of the repository goes into its releases.
+pub fn is_release_path(path: &str) -> bool {
+    let hidden = path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
+    let is = |folder: &str, endings: &[&str]| {
+        path.starts_with(folder) && endings.iter().any(|ending| path.to_lowercase().ends_with(ending))
+    };
+    RULES.contains(&path)
+        || (!hidden && (is(FLOWS, &[".toml"]) || is(ROLES, &[".md", ".toml"]) || is(REVIEW, &[".md", ".txt"])))
+}
+
+pub fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(
+            Problem::new(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "shorten it").at(path, 0)
+        );
+    }
+    decode(bytes)
+        .ok_or_else(|| Problem::new("the file is not UTF-8 text", "save it as UTF-8 (not Shift_JIS)").at(path, 0))
+}
+
+#[derive(Debug)]
+pub struct Release {
+    pub config: Config,
+    pub list_prices: Prices,
+    pub roles: BTreeMap<String, Role>,
+    files: BTreeMap<String, ReleaseFile>,
+}
+
+impl Release {
+    /// Lays the repository's files over the built-in ones.
+    pub fn assemble(own: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<ReleaseFiles, Problem> {
+        let builtin = BUILTIN.iter().map(|(path, text)| ReleaseFile {
+            path: (*path).to_owned(),
+            text: (*text).to_owned(),
+            builtin: true,
+        });
+        let mut files: BTreeMap<String, ReleaseFile> = builtin.map(|file| (file.path.to_lowercase(), file)).collect();
+        for (path, bytes) in own {
+            files.insert(path.to_lowercase(), ReleaseFile { text: text_of(&path, &bytes)?, path, builtin: false });
+        }
+        Ok(ReleaseFiles { files: files.into_values().collect() })
+    }
+
+    pub fn parse(files: ReleaseFiles) -> Result<Self, Problem> {
+        let files = files.files.into_iter().map(|file| (file.path.to_lowercase(), file)).collect();
+        let mut release =
+            Self { config: Config::default(), list_prices: Prices::default(), roles: BTreeMap::new(), files };
+        release.config = Config::parse(release.source(CONFIG_FILE))?;
+        release.list_prices = Config::parse(release.source(LIST_PRICES))?.prices;
+        release.roles = release.read_roles()?;
+        if let Some(name) = release.config.roles.keys().find(|name| !release.roles.contains_key(name.get_ref())) {
+            let hint = suggest(name.get_ref(), release.roles.keys().map(String::as_str));
+            return Err(release.source(CONFIG_FILE).problem(name.span(), format!("unknown role `{name}`"), hint));
+        }
+        Ok(release)
+    }
+
+    /// A file that is absent reads as an empty one.
+    fn source<'a>(&'a self, path: &'a str) -> Source<'a> {
+        self.files
+            .get(&path.to_lowercase())
+            .map_or(Source { path, text: "" }, |file| Source { path: &file.path, text: &file.text })
+    }
+
+    /// The files of a folder that have this ending, each with its name in lower case.
+    fn named<'a>(&'a self, folder: &'a str, ending: &'a str) -> impl Iterator<Item = (&'a str, &'a ReleaseFile)> {
+        self.files.iter().filter_map(move |(path, file)| Some((path.strip_prefix(folder)?.strip_suffix(ending)?, file)))
+    }
+
+    fn read_roles(&self) -> Result<BTreeMap<String, Role>, Problem> {
+        let mut roles = BTreeMap::new();
+        for (name, file) in self.named(ROLES, ".md") {
+            if !is_name(name) || file.text.trim().is_empty() {
+                let hint = "a role is a prompt in a file whose name has only letters, digits, - and _";
+                return Err(Problem::new("this file is no role", hint).at(&file.path, 0));
+            }
+            roles.insert(name.to_owned(), Role::parse(&file.text, self.source(&format!("{ROLES}{name}.toml")))?);
+        }
+        for (name, file) in self.named(ROLES, ".toml").filter(|(_, file)| !file.builtin) {
+            let role = roles.get(name).ok_or_else(|| {
+                Problem::new("this role has no prompt", format!("write it in {ROLES}{name}.md")).at(&file.path, 0)
+            })?;
+            role.check_schema().map_err(|error| {
+                Problem::new(format!("`output` is no JSON Schema: {error}"), "correct it").at(&file.path, 0)
+            })?;
+        }
+        Ok(roles)
+    }
+
+    pub fn flows(&self) -> impl Iterator<Item = &str> {
+        self.named(FLOWS, ".toml").map(|(name, _)| name)
+    }
+
+    pub fn playbook(&self, flow: &str) -> Result<Playbook, Problems> {
+        let Some((_, file)) = self.named(FLOWS, ".toml").find(|(name, _)| name.eq_ignore_ascii_case(flow)) else {
+            let hint = format!(
+                "{} (flows are the files in {FLOWS}, on the base branch or not yet committed)",
+                suggest(flow, self.flows())
+            );
+            return Err(Problem::new(format!("unknown flow `{flow}`"), hint).into());
+        };
+        let checks = self.config.checks.all();
+        let known = Known { roles: &self.roles, checks: checks.iter().map(|check| check.name).collect() };
+        let flow = Flow::parse(Source { path: &file.path, text: &file.text }, &known)?;
+        let casting = |name: &str| {
+            let (role, (agent, settings)) = (&self.roles[name], self.config.agent_for(name));
+            Casting {
+                agent: agent.to_owned(),
+                metered: settings.billing == Billing::Api,
+                reviews: role.reviews,
+                writes: role.writes(),
+            }
+        };
+        let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
+        let checked = flow.actions().any(|action| matches!(action, Action::Checks(_)));
+        let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
+        Ok(Playbook { has_checks: set_up || (checked && !checks.is_empty()), flow, cast })
+    }
+
+    pub fn guidance(&self, role: &str) -> Option<Guidance<'_>> {
+        let rules = RULES.iter().filter_map(|path| self.files.get(&path.to_lowercase()));
+        let criteria = self.named(REVIEW, "").map(|(_, file)| file);
+        let mut rules: Vec<(&str, &str)> =
+            rules.chain(criteria).map(|file| (file.path.as_str(), file.text.as_str())).collect();
+        // CLAUDE.md is often a link to AGENTS.md.
+        rules.dedup_by_key(|(_, text)| *text);
+        let checks = self.config.checks.all().into_iter().map(|check| match check.dir {
+            "" => (check.name.to_owned(), check.run.to_owned()),
+            dir => (format!("{} (in {dir})", check.name), check.run.to_owned()),
+        });
+        let instructions = self.config.roles.get(role).map_or("", |settings| &settings.instructions);
+        Some(Guidance { role: self.roles.get(role)?, instructions, rules, checks: checks.collect() })
+    }
+}

@@ -1,0 +1,109 @@
+//! Values that are checked as they are read, so that a mistake has a line.
+
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use atta_flow::role::globs;
+use atta_flow::text::is_name;
+use globset::GlobSet;
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Span(pub Duration);
+
+impl Span {
+    pub const fn minutes(minutes: u64) -> Self {
+        Self(Duration::from_secs(minutes * 60))
+    }
+}
+
+impl TryFrom<toml::Value> for Span {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let parsed = value.as_str().and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
+        let sensible = parsed.filter(|span| (Duration::from_millis(1)..=Self::minutes(365 * 24 * 60).0).contains(span));
+        sensible
+            .map(Self)
+            .ok_or_else(|| format!(r#"{value} is no length of time: write it with a unit, as "90s", "30m" or "2h""#))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Usd(pub f64);
+
+impl TryFrom<f64> for Usd {
+    type Error = String;
+
+    fn try_from(usd: f64) -> Result<Self, String> {
+        if usd.is_finite() && usd >= 0.0 { Ok(Self(usd)) } else { Err(format!("{usd} is no amount of dollars")) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Count(pub u32);
+
+impl TryFrom<i64> for Count {
+    type Error = String;
+
+    fn try_from(count: i64) -> Result<Self, String> {
+        if (1..=100_000).contains(&count) {
+            Ok(Self(count as u32))
+        } else {
+            Err(format!("{count} is not between 1 and 100000"))
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(pub String);
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if is_name(&name) { Ok(Self(name)) } else { Err(format!("`{name}` is no name: use letters, digits, - and _")) }
+    }
+}
+
+impl std::borrow::Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A path that stays inside the checkout.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Inside(pub String);
+
+impl TryFrom<String> for Inside {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        let parts = Path::new(&path).components().filter(|part| *part != Component::CurDir).map(|part| match part {
+            Component::Normal(name) => name.to_str(),
+            _ => None,
+        });
+        let parts: Option<Vec<&str>> = parts.collect();
+        parts
+            .map(|parts| Self(parts.join("/")))
+            .ok_or_else(|| format!("`{path}` is not a relative path inside the checkout"))
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Globs(pub GlobSet);
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, globset::Error> {
+        globs(&patterns).map(Self)
+    }
+}

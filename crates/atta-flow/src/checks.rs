@@ -1,0 +1,101 @@
+//! Judges a check against the same check on the base.
+
+use std::collections::BTreeSet;
+
+use atta_wire::{CheckResult, CheckStatus, ChecksResult};
+
+use crate::text::some_of;
+
+/// What was seen of one run of a check.
+pub struct Observed {
+    /// An error says why the command did not come to its own end.
+    pub exit: Result<i32, String>,
+    /// The failed tests, if the check should write a report.
+    pub report: Option<Result<BTreeSet<String>, String>>,
+}
+
+/// Fills in the status of `check`. `base` is its result on the base; `None` when this is the base.
+pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResult>) -> CheckResult {
+    let (status, detail) = match (observed.exit, observed.report) {
+        (Err(cause), _) => (CheckStatus::Unrunnable, cause),
+        (Ok(code @ (126 | 127)), _) => {
+            (CheckStatus::Unrunnable, format!("a command was not found or cannot be run (exit status {code})"))
+        }
+        (Ok(0), Some(Err(cause))) => (CheckStatus::Unrunnable, cause),
+        (Ok(code), Some(Err(cause))) => (CheckStatus::Unrunnable, format!("exit status {code}, and {cause}")),
+        (Ok(_), Some(Ok(failed))) if !failed.is_empty() => {
+            check.itemised = true;
+            let known: BTreeSet<&String> = base.iter().flat_map(|base| &base.failed_tests).collect();
+            (check.inherited_tests, check.failed_tests) = failed.into_iter().partition(|test| known.contains(test));
+            match check.failed_tests.as_slice() {
+                [] => (
+                    CheckStatus::Inherited,
+                    format!("only tests that fail on the base too: {}", some_of(&check.inherited_tests)),
+                ),
+                tests => (CheckStatus::Failed, format!("failed: {}", some_of(tests))),
+            }
+        }
+        (Ok(0), _) => (CheckStatus::Passed, String::new()),
+        (Ok(code), _) if base.is_some_and(|base| base.status() == CheckStatus::Failed && !base.itemised) => (
+            CheckStatus::Inherited,
+            format!("exit status {code}; it fails on the base too, so it proves nothing about this change"),
+        ),
+        (Ok(code), _) => (CheckStatus::Failed, format!("exit status {code}")),
+    };
+    // It ran on the base, so the change is what broke it.
+    check.set_status(if status == CheckStatus::Unrunnable && base.is_some() { CheckStatus::Failed } else { status });
+    CheckResult { detail, ..check }
+}
+
+pub fn passed(result: &ChecksResult) -> bool {
+    result.checks.iter().all(|check| matches!(check.status(), CheckStatus::Passed | CheckStatus::Inherited))
+}
+
+pub fn unrunnable(result: &ChecksResult) -> Option<&CheckResult> {
+    result.checks.iter().find(|check| check.status() == CheckStatus::Unrunnable)
+}
+
+pub fn summary(result: &ChecksResult) -> String {
+    let line = |check: &CheckResult| match check.detail.as_str() {
+        "" => format!("{}: {}", check.name, check.status().word()),
+        detail => format!("{}: {} ({detail})", check.name, check.status().word()),
+    };
+    if result.checks.is_empty() {
+        "no check ran".to_owned()
+    } else {
+        result.checks.iter().map(line).collect::<Vec<_>>().join("; ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seen(exit: i32, failed: Option<&[&str]>, base: Option<&CheckResult>) -> CheckResult {
+        let report = failed.map(|names| Ok(names.iter().map(|name| name.to_string()).collect()));
+        judge(CheckResult::default(), Observed { exit: Ok(exit), report }, base)
+    }
+
+    #[test]
+    fn only_new_failures_are_blamed_on_the_change() {
+        let base = seen(1, Some(&["old"]), None);
+        assert_eq!(seen(1, Some(&["old"]), Some(&base)).status(), CheckStatus::Inherited);
+        let worse = seen(1, Some(&["old", "new"]), Some(&base));
+        assert_eq!((worse.status(), worse.failed_tests), (CheckStatus::Failed, vec!["new".to_owned()]));
+        assert_eq!(seen(2, Some(&[]), Some(&base)).status(), CheckStatus::Failed, "a crash is not the old failure");
+    }
+
+    #[test]
+    fn without_a_report_the_exit_status_decides() {
+        let (red, green) = (seen(1, None, None), seen(0, None, None));
+        assert_eq!(seen(1, None, Some(&red)).status(), CheckStatus::Inherited);
+        assert_eq!(seen(1, None, Some(&green)).status(), CheckStatus::Failed);
+        assert_eq!(seen(127, None, None).status(), CheckStatus::Unrunnable);
+        assert_eq!(seen(127, None, Some(&red)).status(), CheckStatus::Failed);
+    }
+
+    #[test]
+    fn a_failed_test_counts_even_when_the_command_hides_it() {
+        assert_eq!(seen(0, Some(&["a"]), Some(&seen(0, Some(&[]), None))).status(), CheckStatus::Failed);
+    }
+}

@@ -1,0 +1,138 @@
+//! What a person's commands do. Every refusal comes before the first event.
+
+use atta_wire::command::Action;
+use atta_wire::event::Kind as Event;
+use atta_wire::{Command, Continued, Halt, Problem, Reply, Resume, Revoked, State};
+
+use super::Decision;
+use crate::run::Position;
+use crate::text::suggest;
+
+impl Decision<'_> {
+    pub(super) fn command(&mut self, command: &Command) -> Result<(), Problem> {
+        if self.run.commands.contains(&command.id) {
+            return Ok(());
+        }
+        self.record.command.clone_from(&command.id);
+        match (&command.action, self.run.exists()) {
+            (Some(Action::Start(started)), false) => {
+                self.emit(Event::Started(started.clone()));
+                self.redirect(&self.flow().start);
+                Ok(())
+            }
+            (Some(Action::Start(_)), true) => Err(Problem::new("a run with this id exists already", "start it again")),
+            (_, false) => Err(Problem::new("there is no such run", "`atta ls` lists the runs")),
+            (Some(Action::Answer(answer)), _) => self.reply(command, None, &answer.text),
+            (Some(Action::Approve(approve)), _) => self.reply(command, Some(&approve.choice), &approve.text),
+            (Some(Action::Resume(resume)), _) => self.resume(command, resume),
+            (Some(Action::Cancel(_)), _) => self.cancel(&command.by),
+            (None, _) => Err(Problem::new("the colony does not know this command", "upgrade its workers")),
+        }
+    }
+
+    fn refusal(&self, what: &str, hint: impl Into<String>) -> Problem {
+        Problem::new(format!("run {} {what}", self.run.id), hint)
+    }
+
+    fn reply(&mut self, command: &Command, choice: Option<&str>, text: &str) -> Result<(), Problem> {
+        let id = &self.run.id;
+        let Some(halt) = self.run.halt.as_ref().filter(|halt| halt.state() == State::Waiting) else {
+            let what = format!("is {}, and waits for no answer", self.run.state().word());
+            return Err(self.refusal(&what, format!("see `atta show {id}`")));
+        };
+        if command.halt != self.run.halts {
+            return Err(self.refusal("has moved on to another question", format!("read it with `atta show {id}`")));
+        }
+        let choices = || halt.choices.iter().map(String::as_str);
+        let named = |word: &str| choices().find(|choice| choice.eq_ignore_ascii_case(word.trim()));
+        let (choice, text) = match (choice, named(text)) {
+            (None, Some(choice)) => (choice, ""),
+            (None, None) if text.trim().is_empty() => {
+                return Err(Problem::new("the answer is empty", "say it in a few words"));
+            }
+            (None, None) if halt.takes_text => ("", text),
+            (None, None) => return Err(self.refusal("waits for a choice", suggest(text, choices()))),
+            (Some(_), _) if halt.choices.is_empty() => {
+                return Err(self.refusal("waits for an answer in words", format!("use `atta answer {id} \"…\"`")));
+            }
+            (Some(""), _) => (halt.choices[0].as_str(), text),
+            (Some(word), _) => (
+                named(word)
+                    .ok_or_else(|| self.refusal(&format!("has no choice `{word}`"), suggest(word, choices())))?,
+                text,
+            ),
+        };
+        let reply = Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() };
+        self.emit(Event::Continued(Continued {
+            by: command.by.clone(),
+            reply: Some(reply.clone()),
+            ..Continued::default()
+        }));
+        self.move_to(&command.pool);
+        if self.run.position == Position::Inside {
+            self.judge(Some(&reply));
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, command: &Command, resume: &Resume) -> Result<(), Problem> {
+        let (id, steered) = (&self.run.id, !resume.from.is_empty());
+        let ended = matches!(&self.run.position, Position::End(end) if Some(end) == self.run.halt.as_ref());
+        match self.run.state() {
+            State::Running if *resume == Resume::default() => return Ok(()),
+            State::Running => {
+                return Err(self.refusal("is still running", format!("wait for it, or `atta cancel {id}` first")));
+            }
+            State::Waiting if !steered => {
+                return Err(self.refusal(
+                    "is waiting for a person",
+                    format!("`atta show {id}` has the question and how to answer it"),
+                ));
+            }
+            _ if ended && !steered => {
+                return Err(self.refusal("has come to the end of its flow", "name a step to go on from with --from"));
+            }
+            _ => {}
+        }
+        if !(resume.add_usd.is_finite() && resume.add_usd >= 0.0) {
+            return Err(Problem::new("--add-usd takes an amount of zero or more", "for example --add-usd 10"));
+        }
+        let reloaded = !resume.release.is_empty() && resume.release != self.run.release;
+        // A reloaded step may have other parts, so it starts afresh.
+        let from =
+            if steered { Some(resume.from.as_str()) } else { self.run.step().filter(|_| reloaded) }.map(str::to_owned);
+        if let Some(step) = from.as_ref().filter(|step| !self.flow().steps.contains_key(*step)) {
+            let hint = format!("for --from, {}", suggest(step, self.flow().steps.keys().map(String::as_str)));
+            return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.flow), hint));
+        }
+        let release = if reloaded { resume.release.clone() } else { String::new() };
+        self.emit(Event::Continued(Continued {
+            by: command.by.clone(),
+            reply: None,
+            added_usd: resume.add_usd,
+            release,
+            steered,
+        }));
+        self.move_to(&command.pool);
+        from.inspect(|step| self.redirect(step));
+        Ok(())
+    }
+
+    fn cancel(&mut self, by: &str) -> Result<(), Problem> {
+        let halt = Halt::new(State::Cancelled, "cancelled", format!("cancelled by {by}"));
+        match self.run.state() {
+            State::Cancelled => {}
+            State::Done => return Err(self.refusal("is done already", "delete its branch if you do not want it")),
+            State::Running => {
+                // A publish under way is left to finish, so that the log says what is on the branch.
+                let wanted = self.run.open_attempts().filter(|attempt| attempt.job != atta_wire::Job::Publish);
+                for attempt in wanted.map(|attempt| attempt.number).collect::<Vec<_>>() {
+                    self.emit(Event::Revoked(Revoked { attempt }));
+                }
+                self.emit(Event::Halting(halt));
+            }
+            _ => self.emit(Event::Halted(halt)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! Decides what an input leads to. An input may come twice, late or out of order.
+
+mod advance;
+mod command;
+mod report;
+mod step;
+
+use std::collections::BTreeMap;
+
+use atta_wire::event::Kind as Event;
+use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
+
+use crate::flow::Flow;
+use crate::run::Run;
+
+pub const CHECKS_LANE: &str = "checks";
+pub const EFFECTS_LANE: &str = "effects";
+pub const AGENT_LANE_PREFIX: &str = "agent-";
+
+/// Who sent an input, as told by the subject that it came on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Sender {
+    Operator,
+    Engine,
+    Agents,
+    Edge,
+}
+
+/// What the engine needs of a release.
+#[derive(Debug, Clone)]
+pub struct Playbook {
+    pub flow: Flow,
+    pub cast: BTreeMap<String, Casting>,
+    pub has_checks: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Casting {
+    pub agent: String,
+    /// Whether its dollars count against limits.
+    pub metered: bool,
+    pub reviews: bool,
+    pub writes: bool,
+}
+
+pub struct Context<'a> {
+    pub playbook: &'a Playbook,
+    pub limits: Limits,
+    /// What the repository's other runs have spent today.
+    pub others_usd: f64,
+    pub now: i64,
+}
+
+impl Context<'_> {
+    fn run_usd_left(&self, run: &Run) -> f64 {
+        self.limits.run_usd + run.added_usd - run.spent_usd()
+    }
+
+    fn day_usd_left(&self, run: &Run) -> f64 {
+        self.limits.day_usd - self.others_usd - run.spent_usd_on(crate::run::day_of(self.now))
+    }
+
+    pub(crate) fn usd_left(&self, run: &Run) -> f64 {
+        self.run_usd_left(run).min(self.day_usd_left(run))
+    }
+}
+
+/// Applies the decision to `run` and returns its record, or `None` when there is nothing to do.
+/// A refusal leaves `run` as it was. If the record cannot be stored, `run` must be thrown away.
+pub fn decide(run: &mut Run, sender: Sender, input: &Input, context: &Context) -> Result<Option<Record>, Problem> {
+    let mut decision =
+        Decision { run, context, record: Record { format: LOG_FORMAT, at: context.now, ..Record::default() } };
+    match (&input.kind, sender) {
+        (Some(input::Kind::Command(command)), Sender::Operator | Sender::Edge) => decision.command(command)?,
+        (Some(input::Kind::Report(report)), Sender::Agents | Sender::Edge) => decision.report(report, sender),
+        (Some(input::Kind::Sweep(sweep)), Sender::Engine) if decision.run.exists() => {
+            sweep.lost.iter().for_each(|report| decision.report(report, sender));
+            decision.move_to(&sweep.pool);
+        }
+        _ => return Err(Problem::new("this input is not accepted from its sender", "")),
+    }
+    if decision.record.events.is_empty() {
+        return Ok(None);
+    }
+    decision.advance();
+    Ok(Some(decision.record))
+}
+
+struct Decision<'a> {
+    run: &'a mut Run,
+    context: &'a Context<'a>,
+    record: Record,
+}
+
+impl<'a> Decision<'a> {
+    fn flow(&self) -> &'a Flow {
+        &self.context.playbook.flow
+    }
+
+    fn emit(&mut self, event: Event) {
+        if self.record.events.is_empty() {
+            self.run.begin_record(self.record.at, &self.record.command);
+        }
+        self.run.evolve(&event);
+        self.record.events.push(atta_wire::Event { kind: Some(event) });
+    }
+
+    /// The first cause is the one that is reported.
+    fn halt(&mut self, halt: Halt) {
+        if self.run.halting.is_none() {
+            self.emit(Event::Halting(halt));
+        }
+    }
+
+    fn redirect(&mut self, step: &str) {
+        self.emit(Event::Redirected(Redirected { step: step.to_owned() }));
+    }
+
+    fn move_to(&mut self, pool: &str) {
+        if !pool.is_empty() && pool != self.run.pool {
+            self.emit(Event::Moved(Moved { pool: pool.to_owned() }));
+        }
+    }
+}

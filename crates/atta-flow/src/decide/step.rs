@@ -1,0 +1,141 @@
+//! Brings a step to its outcome and follows the edge.
+
+use atta_wire::event::Kind as Event;
+use atta_wire::{Halt, Judged, Left, Reply, State, Verdict, left};
+
+use super::Decision;
+use crate::flow::{Kind, Step, Target};
+use crate::gate::Ruling;
+use crate::run::{Turn, Visit};
+
+/// The same findings this often in a row mean that two tries at them have got nowhere.
+const PLATEAU: usize = 3;
+
+impl<'a> Decision<'a> {
+    fn visit(&self) -> &Visit {
+        &self.run.visits[self.run.visits.len() - 1]
+    }
+
+    fn step(&self) -> &'a Step {
+        &self.flow().steps[&self.visit().path]
+    }
+
+    /// For a step of workers, once each has a result.
+    pub(super) fn conclude(&mut self) {
+        let visit = self.visit();
+        let said = |verdict: Verdict| {
+            visit.turns.iter().filter_map(Turn::result).filter(move |result| result.verdict() == verdict)
+        };
+        let questions: Vec<&str> = said(Verdict::Ask).map(|result| result.question.as_str()).collect();
+        let halt = if let Some(result) = said(Verdict::Fail).next() {
+            Halt::new(State::Failed, "agent_failed", format!("{} gave up: {}", visit.path, result.summary))
+        } else if !questions.is_empty() {
+            Halt { takes_text: true, ..Halt::new(State::Waiting, "question", questions.join("\n\n")) }
+        } else if self.went_nowhere() {
+            Halt::new(
+                State::Stopped,
+                "no_progress",
+                format!("{} left the work as it was when it was sent back", visit.path),
+            )
+        } else {
+            let objected = visit.turns.iter().any(|turn| turn.objects(&self.run.waived));
+            let (good, bad) =
+                if self.step().edges.contains_key("pass") { ("pass", "fail") } else { ("done", "reject") };
+            return self.leave(if objected && self.step().edges.contains_key(bad) { bad } else { good });
+        };
+        // The step is played again when the run goes on.
+        self.redirect(&visit.path.clone());
+        self.halt(halt);
+    }
+
+    fn went_nowhere(&self) -> bool {
+        let (visit, turn) = (self.visit(), &self.visit().turns[0]);
+        let idle = turn.result().is_some_and(|result| result.verdict() == Verdict::Done && result.disputes.is_empty());
+        turn.part.writes
+            && idle
+            && self.run.stretch.rejected.contains(&(visit.path.clone(), self.run.head.tree.clone()))
+    }
+
+    /// For a gate or an `ask` step.
+    pub(super) fn judge(&mut self, reply: Option<&Reply>) {
+        let step = self.step();
+        let (event, ruling) = match (&step.kind, reply) {
+            (Kind::Work(_), _) => return,
+            (Kind::Gate(gate), _) => gate.rule(self.run, &step.inputs, reply),
+            (Kind::Ask { .. }, Some(reply)) => {
+                let outcome = if reply.choice.is_empty() { "answered" } else { &reply.choice };
+                (None, Ruling::Outcome(Judged { outcome: outcome.to_owned(), summary: reply.text.clone() }))
+            }
+            (Kind::Ask { question, choices }, None) => {
+                let shown =
+                    step.inputs.iter().filter_map(|input| self.run.latest(input)).flat_map(|visit| &visit.turns);
+                let text: Vec<String> = [question.clone()].into_iter().chain(shown.filter_map(Turn::summary)).collect();
+                let halt = Halt::new(State::Waiting, "question", text.join("\n\n"));
+                (
+                    None,
+                    Ruling::Question(Halt {
+                        choices: choices.clone(),
+                        takes_text: step.edges.contains_key("answered"),
+                        ..halt
+                    }),
+                )
+            }
+        };
+        event.into_iter().for_each(|event| self.emit(event));
+        match ruling {
+            Ruling::Question(halt) => self.halt(halt),
+            Ruling::Outcome(judged) => {
+                self.emit(Event::Judged(judged.clone()));
+                self.leave(&judged.outcome);
+            }
+        }
+    }
+
+    fn leave(&mut self, outcome: &str) {
+        let (path, edge) = (self.visit().path.clone(), &self.step().edges[outcome]);
+        let to = match &edge.target {
+            Target::Step(to) => to,
+            Target::End(state) => return self.left(outcome, false, left::Target::End(self.ending(*state, outcome))),
+        };
+        let Some(bound) = edge.max else { return self.left(outcome, false, left::Target::Step(to.clone())) };
+        let passes = self.run.stretch.passes.get(&(path, outcome.to_owned())).map_or(&[][..], Vec::as_slice);
+        let (rounds, blocking) = (passes.len() as u32 + 1, self.run.blocking());
+        let repeats = passes.iter().rev().take_while(|earlier| **earlier == blocking).count() + 1;
+        let halt = if rounds >= bound.rounds(&self.context.limits) {
+            Some(Halt::new(
+                State::Stopped,
+                bound.reason(),
+                format!("round {rounds} was the last allowed, and it sent the work back to {to}"),
+            ))
+        } else if repeats >= PLATEAU && !blocking.is_empty() {
+            Some(Halt::new(
+                State::Stopped,
+                "no_progress",
+                format!("{repeats} reviews in a row raised the same findings"),
+            ))
+        } else {
+            None
+        };
+        match (halt, &edge.exhausted) {
+            (Some(_), Some(exhausted)) => self.left(outcome, false, left::Target::Step(exhausted.clone())),
+            (halt, _) => {
+                self.left(outcome, true, left::Target::Step(to.clone()));
+                halt.into_iter().for_each(|halt| self.halt(halt));
+            }
+        }
+    }
+
+    fn left(&mut self, outcome: &str, counted: bool, target: left::Target) {
+        self.emit(Event::Left(Left { outcome: outcome.to_owned(), counted, target: Some(target) }));
+    }
+
+    fn ending(&self, state: State, outcome: &str) -> Halt {
+        let written = self.run.visits.iter().rev().flat_map(|visit| &visit.turns).find(|turn| turn.part.writes);
+        let summary = written.or(self.visit().turns.first()).and_then(Turn::summary).unwrap_or_default();
+        match state {
+            State::Done if written.is_some() && !self.run.changed() => Halt::new(state, "no_change", summary),
+            State::Done => Halt::new(state, "completed", summary),
+            _ => Halt::new(state, "flow_ended", format!("step {} ended in `{outcome}`", self.visit().path)),
+        }
+    }
+}

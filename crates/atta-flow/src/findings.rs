@@ -1,0 +1,41 @@
+//! Gives findings ids that hold from round to round.
+
+use atta_wire::{Finding, RoleResult, Severity, Verdict};
+
+use crate::run::Run;
+use crate::text::Gist;
+
+/// Names each finding, lets a waived one block nothing, and drops disputes of nothing.
+pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
+    let own = run.findings.iter().filter(|known| known.role == role);
+    let mut earlier: Vec<(&Finding, Gist)> = own.map(|known| (known, Gist::of(&known.text))).collect();
+    let blocked = result.findings.iter().any(Finding::must_fix);
+    let mut count = run.findings.len();
+    for finding in &mut result.findings {
+        let gist = Gist::of(&finding.text);
+        // A reviewer sees an id only when it is disputed, so any other id is one that it made up.
+        let upheld = run
+            .disputes
+            .contains_key(&finding.id)
+            .then(|| earlier.iter().position(|(known, _)| known.id == finding.id));
+        let same = upheld
+            .flatten()
+            .or_else(|| earlier.iter().position(|(known, said)| known.file == finding.file && said.matches(&gist)));
+        finding.id = match same {
+            Some(index) => earlier.remove(index).0.id.clone(),
+            None => {
+                count += 1;
+                format!("F{count}")
+            }
+        };
+        role.clone_into(&mut finding.role);
+        if run.waived.contains(&finding.id) {
+            finding.set_severity(Severity::Low);
+        }
+    }
+    if blocked && result.verdict() == Verdict::Reject && !result.findings.iter().any(Finding::must_fix) {
+        result.set_verdict(Verdict::Done);
+    }
+    let open = run.open_findings();
+    result.disputes.retain(|dispute| open.iter().any(|finding| finding.id == dispute.finding && finding.must_fix()));
+}

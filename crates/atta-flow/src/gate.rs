@@ -1,0 +1,168 @@
+//! Gates: named rules over a run's results. Some of them put a question to a person.
+
+use atta_wire::event::Kind as Event;
+use atta_wire::{Assumed, Halt, Judged, Reply, Ruled, State};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::run::{Run, Turn};
+use crate::task::is_japanese;
+use crate::text::Gist;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Gate {
+    OpenDecisions,
+    Approval,
+    Changes,
+    Disputes,
+}
+
+pub(crate) enum Ruling {
+    Outcome(Judged),
+    Question(Halt),
+}
+
+#[derive(Deserialize)]
+struct Decision {
+    question: String,
+    #[serde(default)]
+    alternatives: Vec<String>,
+    #[serde(default)]
+    choice: String,
+    noticeable: bool,
+}
+
+impl Gate {
+    pub const ALL: [Self; 4] = [Self::OpenDecisions, Self::Approval, Self::Changes, Self::Disputes];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenDecisions => "open-decisions",
+            Self::Approval => "approval",
+            Self::Changes => "changes",
+            Self::Disputes => "disputes",
+        }
+    }
+
+    pub fn outcomes(self) -> &'static [&'static str] {
+        match self {
+            Self::OpenDecisions => &["settled", "answered"],
+            Self::Approval => &["approved", "answered"],
+            Self::Changes => &["changed", "unchanged"],
+            Self::Disputes => &["open", "answered", "cleared"],
+        }
+    }
+
+    pub fn needs_inputs(self) -> bool {
+        matches!(self, Self::OpenDecisions | Self::Approval)
+    }
+
+    /// `reply` is the person's answer to the question that an earlier call put.
+    pub(crate) fn rule(self, run: &Run, inputs: &[String], reply: Option<&Reply>) -> (Option<Event>, Ruling) {
+        let turns: Vec<&Turn> =
+            inputs.iter().filter_map(|step| run.latest(step)).flat_map(|visit| &visit.turns).collect();
+        match self {
+            Self::OpenDecisions => open_decisions(run, &turns, reply),
+            Self::Approval => (None, approval(run, &turns, reply)),
+            Self::Changes => (None, outcome(if run.changed() { "changed" } else { "unchanged" }, "")),
+            Self::Disputes => disputes(run, reply),
+        }
+    }
+}
+
+fn outcome(outcome: &str, summary: &str) -> Ruling {
+    Ruling::Outcome(Judged { outcome: outcome.to_owned(), summary: summary.to_owned() })
+}
+
+fn question(reason: &str, message: String, choices: &[&str]) -> Ruling {
+    let choices = choices.iter().map(|choice| (*choice).to_owned()).collect();
+    Ruling::Question(Halt { choices, takes_text: true, ..Halt::new(State::Waiting, reason, message) })
+}
+
+fn say(run: &Run, english: &'static str, japanese: &'static str) -> &'static str {
+    if is_japanese(&run.task) { japanese } else { english }
+}
+
+fn open_decisions(run: &Run, turns: &[&Turn], reply: Option<&Reply>) -> (Option<Event>, Ruling) {
+    let outputs = turns.iter().filter_map(|turn| serde_json::from_str::<Value>(&turn.result()?.output).ok());
+    let listed = outputs.filter_map(|output| output["decisions"].as_array().cloned()).flatten();
+    let asked: Vec<Gist> = run.asked.iter().map(|question| Gist::of(question)).collect();
+    let is_new = |decision: &Decision| !asked.iter().any(|asked| asked.matches(&Gist::of(&decision.question)));
+    let decisions = listed.filter_map(|item| Decision::deserialize(item).ok()).filter(is_new);
+    let (open, quiet): (Vec<Decision>, Vec<Decision>) = decisions.partition(|decision| decision.noticeable);
+    if reply.is_none() && !open.is_empty() {
+        let mut message = say(
+            run,
+            "The task leaves this open, and you would notice the difference:",
+            "タスクで決まっておらず、結果に違いが出る点があります。",
+        )
+        .to_owned();
+        for (index, decision) in open.iter().enumerate() {
+            message += &format!("\n\n{}. {}", index + 1, decision.question);
+            message.extend(decision.alternatives.iter().map(|alternative| format!("\n   - {alternative}")));
+            if !decision.choice.is_empty() {
+                message += &format!("\n   {} {}", say(run, "Proposed:", "提案:"), decision.choice);
+            }
+        }
+        return (None, question("question", message, &["accept"]));
+    }
+    let assumptions = quiet.iter().map(|decision| format!("{} → {}", decision.question, decision.choice)).collect();
+    let assumed = Assumed { assumptions, asked: open.into_iter().map(|decision| decision.question).collect() };
+    let ruling = match reply {
+        Some(reply) if !reply.text.is_empty() => outcome("answered", &reply.text),
+        _ => outcome("settled", ""),
+    };
+    (Some(Event::Assumed(assumed)), ruling)
+}
+
+fn approval(run: &Run, turns: &[&Turn], reply: Option<&Reply>) -> Ruling {
+    match reply {
+        Some(reply) if reply.choice.is_empty() => outcome("answered", &reply.text),
+        Some(reply) => outcome("approved", &reply.text),
+        None if !run.approve_design => outcome("approved", "no approval was asked for"),
+        None => {
+            let design: Vec<String> = turns.iter().filter_map(|turn| turn.summary()).collect();
+            let ask = say(run, "Shall this design be built?", "この設計で実装してよいですか?");
+            question("approval", format!("{ask}\n\n{}", design.join("\n\n")), &["approve"])
+        }
+    }
+}
+
+fn disputes(run: &Run, reply: Option<&Reply>) -> (Option<Event>, Ruling) {
+    let standing: Vec<_> = run.disputes.iter().filter(|(_, dispute)| dispute.stands).collect();
+    let ruled = |waived: Vec<String>| Some(Event::Ruled(Ruled { waived }));
+    match reply {
+        None if standing.is_empty() => {
+            (None, outcome(if run.objections().is_empty() { "cleared" } else { "open" }, ""))
+        }
+        None => {
+            let mut message = say(
+                run,
+                "A review stands by a finding that the implementer disputes. Waive the finding, or uphold it?",
+                "レビューの指摘に実装者が反論しましたが、指摘は維持されました。免除 (waive) と支持 (uphold) のどちらにしますか?",
+            )
+            .to_owned();
+            for (finding, dispute) in standing.iter().filter_map(|(id, dispute)| Some((run.finding(id)?, dispute))) {
+                let heading = format!("{} ({}) {}", finding.id, finding.role, finding.place());
+                message += &format!(
+                    "\n\n{}: {}\n{} {}",
+                    heading.trim_end(),
+                    finding.text,
+                    say(run, "Dispute:", "反論:"),
+                    dispute.reason
+                );
+            }
+            (None, question("dispute", message, &["waive", "uphold"]))
+        }
+        Some(reply) if reply.choice == "waive" => {
+            let ids: Vec<String> = standing.iter().map(|(id, _)| (*id).clone()).collect();
+            let waived = run.waived.iter().chain(&ids).cloned().collect();
+            let open = run.objections().iter().any(|(_, turn)| turn.objects(&waived));
+            let summary = format!("waived {}", ids.join(", "));
+            (ruled(ids), outcome(if open { "open" } else { "cleared" }, &summary))
+        }
+        Some(reply) => {
+            (ruled(Vec::new()), outcome("answered", if reply.text.is_empty() { "upheld" } else { &reply.text }))
+        }
+    }
+}

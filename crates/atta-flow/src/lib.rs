@@ -1,0 +1,18 @@
+//! Flows, roles, gates and the run state machine. Nothing here has a clock, randomness or I/O.
+
+pub mod checks;
+pub mod decide;
+mod findings;
+pub mod flow;
+mod gate;
+pub mod junit;
+pub mod order;
+pub mod prompt;
+pub mod result;
+pub mod role;
+pub mod run;
+pub mod source;
+pub mod task;
+pub mod text;
+pub mod usage;
+pub mod view;

@@ -1,0 +1,95 @@
+//! Builds the self-contained order for an open attempt. This decides what a role is shown.
+
+use atta_wire::order::Work;
+use atta_wire::{BranchOrder, Brief, ChecksOrder, Contested, FailureKind, HandOver, Job, Order};
+
+use crate::decide::Context;
+use crate::flow::{Action, Step};
+use crate::run::{Attempt, Product, Run, Status, Turn, Visit};
+
+pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
+    let branch = || BranchOrder { branch: run.branch.clone() };
+    let work = match (attempt.turn, attempt.job) {
+        (None, Job::Publish) => Work::Publish(branch()),
+        (None, Job::Adopt) => Work::Adopt(branch()),
+        (None, _) => Work::Checks(ChecksOrder::default()),
+        (Some((visit, turn)), _) => {
+            let visit = &run.visits[visit];
+            let step = &context.playbook.flow.steps[&visit.path];
+            match &step.actions()[turn] {
+                Action::Checks(names) => Work::Checks(ChecksOrder {
+                    names: names.clone(),
+                    baseline: Some(run.baseline.clone().unwrap_or_default()),
+                }),
+                Action::Role(_) => Work::Role(brief(run, attempt, step, &visit.turns[turn], context)),
+            }
+        }
+    };
+    Order {
+        repo: run.repo.clone(),
+        run: run.id.clone(),
+        attempt: attempt.number,
+        flow: run.flow.clone(),
+        path: run.path_of(attempt).to_owned(),
+        release: run.release.clone(),
+        base: Some(run.base.clone()),
+        head: Some(if attempt.job == Job::Baseline { run.base.checkpoint() } else { run.head.clone() }),
+        published: run.published.clone(),
+        timeout_millis: context.limits.step_timeout_millis,
+        silence_millis: context.limits.silence_timeout_millis,
+        work: Some(work),
+    }
+}
+
+fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Context) -> Brief {
+    let part = &turn.part;
+    let objections = if part.reviews { Vec::new() } else { run.objections() };
+    let inputs = step
+        .inputs
+        .iter()
+        .filter_map(|input| run.latest(input))
+        .flat_map(|visit| visit.turns.iter().map(move |turn| (visit, turn)));
+    let inputs = inputs.filter(|(_, turn)| !objections.iter().any(|(_, objection)| std::ptr::eq(*turn, *objection)));
+    let contested = run.disputes.iter().filter_map(|(id, dispute)| {
+        let finding = run.finding(id).filter(|finding| finding.role == part.role)?;
+        Some(Contested { finding: Some(finding.clone()), reason: dispute.reason.clone() })
+    });
+    let earlier = run.attempts[..attempt.number as usize - 1].iter().rev().find(|other| other.turn == attempt.turn);
+    let last_failure = match earlier.map(|other| &other.status) {
+        Some(Status::Failed(failure)) if failure.kind() != FailureKind::Lost => failure.message.clone(),
+        _ => String::new(),
+    };
+    Brief {
+        role: part.role.clone(),
+        round: part.round,
+        may_reject: step.may_reject(),
+        task: Some(run.task.clone()),
+        replies: run.replies.clone(),
+        inputs: inputs.map(|(visit, turn)| hand_over(run, visit, turn)).collect(),
+        objections: objections.iter().map(|(visit, turn)| hand_over(run, visit, turn)).collect(),
+        contested: contested.collect(),
+        assumptions: run.assumptions.clone(),
+        last_failure,
+        budget_usd: context.playbook.cast[&part.role].metered.then(|| context.usd_left(run)),
+    }
+}
+
+fn hand_over(run: &Run, visit: &Visit, turn: &Turn) -> HandOver {
+    let mut hand_over = HandOver {
+        step: visit.path.clone(),
+        role: turn.part.role.clone(),
+        summary: turn.summary().unwrap_or_default(),
+        notes: turn.notes.clone(),
+        ..HandOver::default()
+    };
+    match &turn.product {
+        Some(Product::Role(result)) => {
+            hand_over.findings =
+                result.findings.iter().filter(|finding| !run.waived.contains(&finding.id)).cloned().collect();
+            hand_over.output.clone_from(&result.output);
+        }
+        Some(Product::Checks(result)) => hand_over.checks.clone_from(&result.checks),
+        Some(Product::Judged(_)) | None => {}
+    }
+    hand_over
+}

@@ -1,0 +1,88 @@
+//! A role: a prompt, the shape of its result and what it may write.
+
+use atta_wire::Problem;
+use globset::{GlobBuilder, GlobSet};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toml::Spanned;
+
+use crate::source::Source;
+
+#[derive(Debug, Clone)]
+pub struct Role {
+    pub prompt: String,
+    /// A reviewer judges afresh: it is never shown why the work was sent back.
+    pub reviews: bool,
+    scope: GlobSet,
+    pub(crate) output: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RoleFile {
+    writes: Option<Spanned<Vec<String>>>,
+    #[serde(default)]
+    reviews: bool,
+    output: Option<toml::Table>,
+}
+
+/// Patterns from the repository's root, in which only `**` crosses folders.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let globs = patterns.iter().map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
+    GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
+}
+
+impl Role {
+    pub fn parse(prompt: &str, settings: Source) -> Result<Self, Problem> {
+        let file: RoleFile = settings.parse()?;
+        let scope = match &file.writes {
+            None => GlobSet::empty(),
+            Some(patterns) => globs(patterns.get_ref()).map_err(|error| {
+                settings.problem(patterns.span(), error.to_string(), r#"write patterns such as "docs/**""#)
+            })?,
+        };
+        let output = file.output.map_or_else(|| json!({"type": "object"}), |schema| json!(schema));
+        Ok(Self { prompt: prompt.to_owned(), reviews: file.reviews, scope, output })
+    }
+
+    /// Apart from `parse`, because compiling a schema costs memory that an idle worker need not hold.
+    pub fn check_schema(&self) -> Result<(), String> {
+        jsonschema::validator_for(&self.output).map(drop).map_err(|error| error.to_string())
+    }
+
+    pub fn writes(&self) -> bool {
+        !self.scope.is_empty()
+    }
+
+    pub fn may_write(&self, path: &str) -> bool {
+        self.scope.is_match(path)
+    }
+
+    /// The JSON Schema of the role's whole result.
+    pub fn schema(&self, may_reject: bool) -> Value {
+        let verdicts: &[&str] = if may_reject { &["done", "reject", "ask", "fail"] } else { &["done", "ask", "fail"] };
+        let needs_output = self.output.get("required").is_some();
+        let required: &[&str] = if needs_output { &["verdict", "summary", "output"] } else { &["verdict", "summary"] };
+        json!({
+            "type": "object",
+            "required": required,
+            "properties": {
+                "verdict": {"type": "string", "enum": verdicts},
+                "summary": {"type": "string", "description": "The hand-over. The next role reads it verbatim."},
+                "findings": {"type": "array", "items": {
+                    "type": "object",
+                    "required": ["severity", "text"],
+                    "properties": {
+                        "severity": {"type": "string", "enum": ["high", "medium", "low"]},
+                        "text": {"type": "string"},
+                        "file": {"type": "string", "description": "From the repository's root."},
+                        "line": {"type": "integer"},
+                        "id": {"type": "string", "description": "Only to uphold a disputed finding: its id."}
+                    }
+                }},
+                "question": {"type": "string", "description": "Only with the verdict ask."},
+                "output": self.output
+            }
+        })
+    }
+}

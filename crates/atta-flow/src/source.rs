@@ -1,0 +1,43 @@
+//! TOML files that users write, with mistakes reported by file and line.
+
+use std::ops::Range;
+
+use atta_wire::Problem;
+use serde::de::DeserializeOwned;
+
+use crate::text::suggest;
+
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub path: &'a str,
+    pub text: &'a str,
+}
+
+impl Source<'_> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        toml::from_str(self.text).map_err(|error| {
+            let (message, hint) = explain(error.message());
+            self.problem(error.span().unwrap_or_default(), message, hint)
+        })
+    }
+
+    pub fn problem(&self, span: Range<usize>, message: impl Into<String>, hint: impl Into<String>) -> Problem {
+        Problem::new(message, hint).at(self.path, self.line(span))
+    }
+
+    pub fn line(&self, span: Range<usize>) -> u32 {
+        self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() as u32 + 1
+    }
+}
+
+/// Serde names the wrong word first and then the right ones, all in backticks.
+fn explain(message: &str) -> (String, String) {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let what = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find(|(start, _)| message.starts_with(start));
+    match (what, quoted.next()) {
+        (Some((_, what)), Some(wrong)) => (format!("unknown {what} `{wrong}`"), suggest(wrong, quoted)),
+        _ => (message.trim().to_owned(), "correct this line; in TOML, text goes in straight double quotes".to_owned()),
+    }
+}

@@ -1,0 +1,178 @@
+//! A run as JSON. Scripts rely on these shapes: add fields, never rename or remove them.
+
+use atta_wire::{Finding, State};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::run::{Attempt, Product, Run, Status, Turn};
+use crate::usage::Breakdown;
+
+#[derive(Debug, Serialize)]
+pub struct RunView {
+    pub id: String,
+    pub repo: String,
+    pub flow: String,
+    pub track: String,
+    pub title: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub question: Option<String>,
+    pub choices: Vec<String>,
+    pub base: String,
+    pub base_commit: String,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub pr_url: Option<String>,
+    pub requester: String,
+    pub created_at: String,
+    pub updated_at: String,
+    pub steps: Vec<StepView>,
+    pub findings: Vec<FindingView>,
+    pub assumptions: Vec<String>,
+    pub notes: Vec<String>,
+    pub usage: Breakdown,
+}
+
+#[derive(Debug, Serialize)]
+pub struct StepView {
+    pub step: String,
+    pub path: String,
+    pub role: Option<String>,
+    pub round: u32,
+    pub verdict: Option<String>,
+    pub summary: Option<String>,
+    pub findings: Vec<FindingView>,
+    pub output: Value,
+    pub checks: Vec<CheckView>,
+    pub notes: Vec<String>,
+    pub attempts: usize,
+    pub failures: Vec<FailureView>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FindingView {
+    pub id: String,
+    pub role: String,
+    pub severity: String,
+    pub text: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CheckView {
+    pub name: String,
+    pub status: String,
+    pub detail: String,
+    pub failed_tests: Vec<String>,
+    pub inherited_tests: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FailureView {
+    pub kind: String,
+    pub message: String,
+}
+
+pub fn time(micros: i64) -> String {
+    Timestamp::from_microsecond(micros).unwrap_or_default().to_string()
+}
+
+fn unless_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+impl RunView {
+    pub fn of(run: &Run) -> Self {
+        let halt = run.halt.as_ref();
+        let (waiting, ended) = if run.state() == State::Waiting { (halt, None) } else { (None, halt) };
+        let mut attempts: Vec<Vec<&Attempt>> = vec![Vec::new(); run.visits.len()];
+        run.attempts
+            .iter()
+            .for_each(|attempt| attempt.turn.into_iter().for_each(|(visit, _)| attempts[visit].push(attempt)));
+        let steps = run.visits.iter().zip(&attempts).enumerate().flat_map(|(index, (visit, attempts))| {
+            visit.turns.iter().enumerate().map(move |(part, turn)| {
+                let own: Vec<&Attempt> =
+                    attempts.iter().copied().filter(|attempt| attempt.turn == Some((index, part))).collect();
+                StepView::of(&visit.path, turn, &own)
+            })
+        });
+        let may_get_branch = matches!(run.state(), State::Running | State::Waiting);
+        Self {
+            id: run.id.clone(),
+            repo: run.repo.clone(),
+            flow: run.flow.clone(),
+            track: run.track.clone(),
+            title: run.task.title.clone(),
+            state: run.state().word(),
+            reason: halt.map(|halt| halt.reason.clone()),
+            message: ended.map(|halt| halt.message.clone()),
+            question: waiting.map(|halt| halt.message.clone()),
+            choices: waiting.map(|halt| halt.choices.clone()).unwrap_or_default(),
+            base: run.base.branch.clone(),
+            base_commit: run.base.commit.clone(),
+            branch: (may_get_branch || run.published.is_some()).then(|| run.branch.clone()),
+            commit: run.published.as_ref().map(|published| published.commit.clone()),
+            pr_url: None,
+            requester: run.requester.clone(),
+            created_at: time(run.created_at),
+            updated_at: time(run.updated_at),
+            steps: steps.collect(),
+            findings: run.open_findings().into_iter().map(FindingView::of).collect(),
+            assumptions: run.assumptions.clone(),
+            notes: run.notes.clone(),
+            usage: Breakdown::of([run]),
+        }
+    }
+}
+
+impl StepView {
+    fn of(path: &str, turn: &Turn, attempts: &[&Attempt]) -> Self {
+        let checks = match &turn.product {
+            Some(Product::Checks(result)) => result.checks.as_slice(),
+            _ => &[],
+        };
+        let checks = checks.iter().map(|check| CheckView {
+            name: check.name.clone(),
+            status: check.status().word(),
+            detail: check.detail.clone(),
+            failed_tests: check.failed_tests.clone(),
+            inherited_tests: check.inherited_tests.clone(),
+        });
+        let failures = attempts.iter().filter_map(|attempt| match &attempt.status {
+            Status::Failed(failure) => {
+                Some(FailureView { kind: failure.kind().word(), message: failure.message.clone() })
+            }
+            _ => None,
+        });
+        Self {
+            step: path.to_owned(),
+            path: path.to_owned(),
+            role: unless_empty(&turn.part.role),
+            round: turn.part.round,
+            verdict: turn.verdict(),
+            summary: turn.summary(),
+            findings: turn.result().iter().flat_map(|result| &result.findings).map(FindingView::of).collect(),
+            output: turn.result().and_then(|result| serde_json::from_str(&result.output).ok()).unwrap_or_default(),
+            checks: checks.collect(),
+            notes: turn.notes.clone(),
+            attempts: attempts.len(),
+            failures: failures.collect(),
+        }
+    }
+}
+
+impl FindingView {
+    fn of(finding: &Finding) -> Self {
+        Self {
+            id: finding.id.clone(),
+            role: finding.role.clone(),
+            severity: finding.severity().word(),
+            text: finding.text.clone(),
+            file: unless_empty(&finding.file),
+            line: finding.line,
+        }
+    }
+}

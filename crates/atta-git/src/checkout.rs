@@ -1,0 +1,195 @@
+//! A checkout at a commit. atta's index of it lies outside it, and the `.git` inside it is a throwaway.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_wire::Base;
+
+use crate::git::Git;
+use crate::mirror::Mirror;
+use crate::warm::{Place, Purpose, Shelf, remove};
+
+/// Never committed unless tracked already, even where a repository forgot to ignore them.
+const LITTER: &str =
+    "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n";
+
+pub struct Checkout {
+    mirror: Mirror,
+    pub(crate) base: Base,
+    pub(crate) git: Git,
+    tree: PathBuf,
+    /// Patterns for untracked files that a snapshot leaves out.
+    reports: Vec<String>,
+    place: Place,
+}
+
+/// A gitignore pattern for exactly this path.
+fn pattern(path: &str) -> String {
+    let escaped =
+        path.chars().flat_map(|c| matches!(c, '*' | '?' | '[' | '\\' | ' ').then_some('\\').into_iter().chain([c]));
+    format!("/{}", escaped.collect::<String>())
+}
+
+impl Checkout {
+    /// Takes a free checkout and makes it hold exactly `commit`, apart from ignored files and set-up's.
+    pub async fn open(shelf: &Shelf, purpose: Purpose, mirror: &Mirror, base: &Base, commit: &str) -> Result<Self> {
+        let place = shelf.take(purpose)?;
+        let tree = place.dir.join("tree");
+        let mut git = mirror
+            .git
+            .clone()
+            .on_tree(&tree, &place.dir.join("index"))
+            .set("checkout.workers=0")
+            .set("index.skipHash=true");
+        if base.lfs_content {
+            git = git.set("filter.lfs.process=git-lfs filter-process").set("filter.lfs.required=true");
+        }
+        let checkout = Self { mirror: mirror.clone(), base: base.clone(), git, tree, reports: Vec::new(), place };
+        if let Err(error) = checkout.reset(commit).await {
+            tracing::warn!("starting {} afresh: {error:#}", checkout.tree.display());
+            remove(&checkout.place.dir)?;
+            checkout.reset(commit).await?;
+        }
+        Ok(checkout)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.tree
+    }
+
+    /// An empty folder beside the checkout.
+    pub fn fresh_scratch(&self) -> Result<PathBuf> {
+        let scratch = self.file("scratch");
+        remove(&scratch)?;
+        fs::create_dir(&scratch)?;
+        Ok(scratch)
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.place.dir.join(name)
+    }
+
+    pub(crate) fn excludes(&self) -> Result<String> {
+        let file = self.file("excludes");
+        fs::write(
+            &file,
+            format!(
+                "{LITTER}{}{}",
+                fs::read_to_string(self.file("products")).unwrap_or_default(),
+                self.reports.join("\n")
+            ),
+        )?;
+        Ok(format!("--exclude-from={}", file.display()))
+    }
+
+    pub(crate) fn submodule(&self, index: usize) -> Git {
+        self.mirror
+            .git
+            .clone()
+            .on_tree(&self.tree.join(&self.base.submodules[index].path), &self.file(&format!("index-{index}")))
+    }
+
+    async fn reset(&self, commit: &str) -> Result<()> {
+        // Files that are in place stay as they are, so they must have been written the same way.
+        let paths: Vec<&str> = self.base.submodules.iter().map(|submodule| submodule.path.as_str()).collect();
+        let layout = format!("{} {paths:?}", self.base.lfs_content);
+        if fs::read_to_string(self.file("layout")).ok().as_ref() != Some(&layout) {
+            remove(&self.place.dir)?;
+        }
+        fs::create_dir_all(&self.tree)?;
+        fs::write(self.file("layout"), layout)?;
+        remove(&self.tree.join(".git"))?;
+        remove(&self.file("index.lock"))?;
+        self.git.bytes(&["read-tree", "--reset", "-u", commit]).await?;
+        self.sweep(&self.git, &self.tree).await?;
+        for (index, submodule) in self.base.submodules.iter().enumerate() {
+            let (git, dir) = (self.submodule(index), self.tree.join(&submodule.path));
+            anyhow::ensure!(!dir.is_symlink(), "{} has become a link", submodule.path);
+            fs::create_dir_all(&dir)?;
+            git.bytes(&["read-tree", "--reset", "-u", &submodule.commit]).await?;
+            self.sweep(&git, &dir).await?;
+        }
+        self.furnish(commit)
+    }
+
+    /// Removes untracked files, and the folders that this empties.
+    async fn sweep(&self, git: &Git, root: &Path) -> Result<()> {
+        for path in self.untracked(git).await? {
+            let path = root.join(path);
+            remove(&path)?;
+            path.ancestors().skip(1).take_while(|dir| *dir != root && fs::remove_dir(dir).is_ok()).for_each(drop);
+        }
+        Ok(())
+    }
+
+    /// A repository inside the checkout is listed as its folder, with a trailing slash.
+    pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
+        let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
+        Ok(crate::snapshot::paths(&listed).collect())
+    }
+
+    /// Gives agents and checks a `.git` in which `git log`, `diff` and `status` work. atta never reads it.
+    fn furnish(&self, commit: &str) -> Result<()> {
+        let dot_git = self.tree.join(".git");
+        for dir in ["objects/info", "refs/heads", "info"] {
+            fs::create_dir_all(dot_git.join(dir))?;
+        }
+        let config = "[core]\nrepositoryformatversion = 0\n[user]\nname = atta\nemail = atta@localhost\n";
+        let lfs = format!("[lfs]\nstorage = \"{}\"\n", self.mirror.dir.join("lfs").display());
+        for (name, text) in [
+            ("HEAD", "ref: refs/heads/work\n".to_owned()),
+            ("refs/heads/work", format!("{commit}\n")),
+            ("refs/heads/base", format!("{}\n", self.base.commit)),
+            ("objects/info/alternates", format!("{}\n", self.mirror.dir.join("objects").display())),
+            ("config", if self.base.lfs_content { format!("{config}{lfs}") } else { config.to_owned() }),
+        ] {
+            fs::write(dot_git.join(name), text)?;
+        }
+        fs::copy(self.file("excludes"), dot_git.join("info/exclude"))?;
+        fs::copy(self.file("index"), dot_git.join("index"))?;
+        // The index's own time tells git which files may have changed in the moment it was written.
+        fs::File::options()
+            .write(true)
+            .open(dot_git.join("index"))?
+            .set_modified(fs::metadata(self.file("index"))?.modified()?)?;
+        if self.mirror.dir.join("shallow").exists() {
+            fs::copy(self.mirror.dir.join("shallow"), dot_git.join("shallow"))?;
+        }
+        Ok(())
+    }
+
+    /// Keeps these files, which checks write, out of snapshots.
+    pub fn never_commit<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
+        self.reports.extend(paths.map(pattern));
+    }
+
+    /// What set-up last succeeded for in this checkout.
+    pub fn setup_key(&self) -> Option<String> {
+        fs::read_to_string(self.file("setup")).ok()
+    }
+
+    pub fn begin_setup(&self) -> Result<()> {
+        remove(&self.file("setup"))
+    }
+
+    /// Keeps what set-up made, out of commits and across steps, and undoes what it did to tracked files.
+    pub async fn end_setup(&self, commit: &str, key: Option<&str>) -> Result<()> {
+        let made = self
+            .git
+            .list(&[
+                "ls-files",
+                "-z",
+                "--others",
+                "--directory",
+                "--no-empty-directory",
+                "--exclude-standard",
+                &self.excludes()?,
+            ])
+            .await?;
+        let known = fs::read_to_string(self.file("products")).unwrap_or_default();
+        fs::write(self.file("products"), known + &made.iter().map(|path| pattern(path) + "\n").collect::<String>())?;
+        self.reset(commit).await?;
+        key.map_or(Ok(()), |key| Ok(fs::write(self.file("setup"), key)?))
+    }
+}

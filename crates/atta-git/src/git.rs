@@ -1,0 +1,180 @@
+//! Runs the `git` program.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use anyhow::{Context, Result, bail};
+use atta_wire::Problem;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+/// 2.38 brought `merge-tree --write-tree`.
+const OLDEST: (u32, u32) = (2, 38);
+
+/// A hook or a user's shell may have set these for another repository.
+const INHERITED: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_NAMESPACE",
+];
+const SETTINGS: [&str; 5] =
+    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0", "maintenance.auto=false"];
+
+/// A way to run git in one place.
+#[derive(Clone)]
+pub(crate) struct Git {
+    dir: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+    settings: Vec<&'static str>,
+}
+
+impl Git {
+    /// With the user's configuration, on which their credentials depend, but with no hooks.
+    pub fn as_user(dir: &Path) -> Self {
+        let env = [
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("LC_ALL", "C"),
+        ];
+        Self {
+            dir: dir.to_owned(),
+            env: env.map(|(name, value)| (name, value.into())).into(),
+            settings: SETTINGS.into(),
+        }
+    }
+
+    /// In a repository of atta's own, with no configuration but atta's.
+    pub fn sealed(git_dir: &Path) -> Self {
+        let git = Self::as_user(git_dir)
+            .env("GIT_DIR", git_dir)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        git.set("core.excludesFile=/dev/null").set("core.attributesFile=/dev/null")
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn set(mut self, setting: &'static str) -> Self {
+        self.settings.push(setting);
+        self
+    }
+
+    pub fn on_tree(self, tree: &Path, index: &Path) -> Self {
+        Self { dir: tree.to_owned(), ..self }.env("GIT_WORK_TREE", tree).env("GIT_INDEX_FILE", index)
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        command
+            .envs(self.env.iter().cloned())
+            .args(self.settings.iter().flat_map(|setting| ["-c", setting]))
+            .args(args);
+        command
+            .current_dir(&self.dir)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the closure makes one system call and allocates nothing.
+        unsafe {
+            // A git that outlived a killed worker would go on writing in a checkout that another has taken.
+            command.pre_exec(|| {
+                Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?)
+            });
+        }
+        command
+    }
+
+    pub async fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
+        finish(args, &mut self.command(args), &[]).await
+    }
+
+    pub async fn text(&self, args: &[&str]) -> Result<String> {
+        Ok(trimmed(&self.bytes(args).await?))
+    }
+
+    /// `None` when git says no.
+    pub async fn probe(&self, args: &[&str]) -> Option<String> {
+        self.text(args).await.ok()
+    }
+
+    pub async fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        finish(args, self.command(args).stdin(Stdio::piped()), input).await
+    }
+
+    /// For output that `-z` separates.
+    pub async fn list(&self, args: &[&str]) -> Result<Vec<String>> {
+        Ok(fields(&self.bytes(args).await?).map(|field| String::from_utf8_lossy(field).into_owned()).collect())
+    }
+
+    pub async fn commit_of(&self, name: &str) -> Option<String> {
+        self.probe(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).await
+    }
+
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        self.text(&["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")]).await
+    }
+
+    pub async fn is_ancestor(&self, older: &str, newer: &str) -> bool {
+        self.probe(&["merge-base", "--is-ancestor", older, newer]).await.is_some()
+    }
+
+    /// The objects of `commit` that `known` lacks.
+    pub async fn pack(&self, commit: &str, known: &str) -> Result<Vec<u8>> {
+        self.feed(&["pack-objects", "--quiet", "--revs", "--stdout"], format!("{commit}\n^{known}\n").as_bytes()).await
+    }
+
+    pub async fn unpack(&self, pack: &[u8]) -> Result<()> {
+        self.feed(&["unpack-objects", "-q"], pack).await.map(drop)
+    }
+}
+
+pub(crate) async fn finish(args: &[&str], command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let mut child = command.spawn().context("cannot run git")?;
+    let stdin = child.stdin.take();
+    let write = async {
+        if let Some(mut stdin) = stdin {
+            // If git stops reading, its own message says why.
+            let _ = stdin.write_all(input).await;
+        }
+    };
+    let Output { status, stdout, stderr } = tokio::join!(write, child.wait_with_output()).1?;
+    if !status.success() {
+        bail!("git {}: {}", args[0], trimmed(&stderr));
+    }
+    Ok(stdout)
+}
+
+pub(crate) fn trimmed(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+}
+
+pub(crate) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Gives git's version.
+pub async fn check_version() -> Result<String, Problem> {
+    let hint = format!("install git {}.{} or later", OLDEST.0, OLDEST.1);
+    let said = Git::as_user(Path::new("/"))
+        .probe(&["version"])
+        .await
+        .ok_or_else(|| Problem::new("git was not found", &hint))?;
+    let version = said.trim_start_matches("git version ");
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    let found = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+    if found < OLDEST { Err(Problem::new(format!("git {version} is too old"), hint)) } else { Ok(version.to_owned()) }
+}

@@ -1,0 +1,14 @@
+//! Git: the origin that only the edge talks to, and each worker's disposable mirror and checkouts.
+
+mod checkout;
+mod git;
+mod mirror;
+pub mod origin;
+mod snapshot;
+mod warm;
+
+pub use checkout::Checkout;
+pub use git::check_version;
+pub use mirror::Mirror;
+pub use snapshot::{Changes, MAX_DIFF_BYTES};
+pub use warm::{Purpose, Shelf};

@@ -1,0 +1,131 @@
+//! A worker's copy of a repository's objects. It can be deleted whenever no step runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_wire::{Base, Checkpoint};
+
+use crate::git::{Git, finish, trimmed};
+
+/// A commit has a ref here only once all its objects have arrived.
+const WHOLE: &str = "refs/atta/";
+
+#[derive(Clone)]
+pub struct Mirror {
+    pub(crate) dir: PathBuf,
+    pub(crate) git: Git,
+}
+
+pub(crate) async fn init_bare(dir: &Path) -> Result<()> {
+    if !dir.exists() {
+        let parent = dir.parent().unwrap_or(dir);
+        fs::create_dir_all(parent)?;
+        let fresh = tempfile::tempdir_in(parent)?;
+        Git::sealed(fresh.path()).bytes(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).await?;
+        // It fails only when someone else was quicker.
+        let _ = fs::rename(fresh.path(), dir);
+    }
+    Ok(())
+}
+
+pub(crate) fn lfs_path(git_dir: &Path, id: &str) -> PathBuf {
+    git_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id)
+}
+
+pub(crate) fn as_author(git: &Git, base: &Base) -> Git {
+    let git = git.clone().env("GIT_AUTHOR_NAME", &base.author_name).env("GIT_AUTHOR_EMAIL", &base.author_email);
+    git.env("GIT_COMMITTER_NAME", &base.author_name).env("GIT_COMMITTER_EMAIL", &base.author_email)
+}
+
+impl Mirror {
+    pub async fn open(dir: &Path) -> Result<Self> {
+        init_bare(dir).await?;
+        Ok(Self { dir: dir.to_owned(), git: Git::sealed(dir) })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Nothing packs these refs, so a look at the file is enough.
+    pub fn has(&self, commit: &str) -> bool {
+        self.dir.join(WHOLE).join(commit).exists()
+    }
+
+    /// The latest bases that it holds, for the edge to leave out of a pack.
+    pub async fn haves(&self) -> Result<Vec<String>> {
+        let listed = self
+            .git
+            .text(&["for-each-ref", "--sort=-committerdate", "--count=50", "--format=%(objectname)", "refs/bases"])
+            .await?;
+        Ok(listed.lines().map(str::to_owned).collect())
+    }
+
+    pub async fn import_base(&self, commit: &str, pack: &Path, shallow: &[String]) -> Result<()> {
+        if !shallow.is_empty() {
+            let file = self.dir.join("shallow");
+            let known = fs::read_to_string(&file).unwrap_or_default();
+            let added = shallow.iter().filter(|commit| !known.contains(*commit)).map(|commit| format!("{commit}\n"));
+            fs::write(file, known.clone() + &added.collect::<String>())?;
+        }
+        let args = ["index-pack", "--stdin"];
+        finish(&args, self.git.command(&args).stdin(fs::File::open(pack)?), &[]).await?;
+        self.git.bytes(&["update-ref", &format!("refs/bases/{commit}"), commit]).await?;
+        self.mark(commit)
+    }
+
+    pub async fn import_checkpoint(&self, commit: &str, pack: &[u8]) -> Result<()> {
+        self.git.unpack(pack).await?;
+        self.git.tree_of(commit).await?;
+        self.mark(commit)
+    }
+
+    fn mark(&self, commit: &str) -> Result<()> {
+        let refs = self.dir.join(WHOLE);
+        fs::create_dir_all(&refs)?;
+        let file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        fs::write(&file, format!("{commit}\n"))?;
+        file.persist(refs.join(commit))?;
+        Ok(())
+    }
+
+    pub fn lfs_object(&self, id: &str) -> PathBuf {
+        lfs_path(&self.dir, id)
+    }
+
+    /// The commit, and a pack of all that the base lacks.
+    pub async fn commit(
+        &self,
+        tree: &str,
+        parent: &Checkpoint,
+        base: &Base,
+        message: &str,
+    ) -> Result<(String, Vec<u8>)> {
+        let message = message.replace('\0', "");
+        let commit = trimmed(
+            &as_author(&self.git, base).feed(&["commit-tree", tree, "-p", &parent.commit], message.as_bytes()).await?,
+        );
+        self.mark(&commit)?;
+        let pack = self.git.pack(&commit, &base.commit).await?;
+        Ok((commit, pack))
+    }
+
+    pub async fn diff(&self, from: &str, to: &str) -> Result<Vec<u8>> {
+        self.git.bytes(&["diff-tree", "-r", "-p", "--find-renames", from, to]).await
+    }
+
+    pub async fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        self.git.list(&["diff-tree", "-r", "-z", "--name-only", from, to]).await
+    }
+
+    /// Each file of a commit, as its path and the id of its content.
+    pub async fn files(&self, commit: &str) -> Result<Vec<(String, String)>> {
+        let entries = self.git.list(&["ls-tree", "-r", "-z", commit]).await?;
+        Ok(entries
+            .iter()
+            .filter_map(|entry| entry.split_once('\t'))
+            .map(|(about, path)| (path.to_owned(), about.to_owned()))
+            .collect())
+    }
+}

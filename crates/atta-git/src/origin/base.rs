@@ -1,0 +1,138 @@
+//! Chooses and fetches the commit that a run starts from.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use atta_flow::text::headline;
+use atta_wire::{Base, Problem};
+use tokio::time::timeout;
+
+use super::Origin;
+
+const REMOTE_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Fetches objects and moves no ref.
+pub(super) const FETCH: [&str; 6] =
+    ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+
+impl Origin {
+    /// An empty `wanted` takes the remote's default branch, else the current one. `sources` keeps submodules.
+    pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<(Base, Vec<String>)> {
+        let (format, clash, current, name, email, remote) = tokio::join!(
+            self.git.text(&["rev-parse", "--show-object-format"]),
+            self.git.commit_of("refs/heads/atta"),
+            self.git.probe(&["symbolic-ref", "--quiet", "--short", "HEAD"]),
+            self.setting("user.name"),
+            self.setting("user.email"),
+            self.remote(),
+        );
+        if format? != "sha1" {
+            return Err(Problem::new(
+                "this repository names its objects by SHA-256",
+                "atta works only with SHA-1 repositories",
+            )
+            .into());
+        }
+        if clash.is_some() {
+            return Err(Problem::new(
+                "a branch named `atta` leaves no room for `atta/…` branches",
+                "rename it with `git branch -m atta NEW`",
+            )
+            .into());
+        }
+        let mut notes = Vec::new();
+        let theirs = match &remote {
+            Some(remote) => self.remote_tip(remote, wanted, &mut notes).await,
+            None => None,
+        };
+        let branch = match &theirs {
+            Some((branch, _)) => branch.clone(),
+            None if wanted.is_empty() => current.clone().unwrap_or_else(|| "HEAD".to_owned()),
+            None => wanted.to_owned(),
+        };
+        let commit = self.choose(&branch, theirs.map(|(_, commit)| commit), &mut notes).await?;
+        if wanted.is_empty() && current.as_ref().is_some_and(|current| *current != branch) {
+            notes.push(format!(
+                "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
+            ));
+        }
+        let (tree, submodules, clean) = tokio::join!(
+            self.git.tree_of(&commit),
+            self.submodules(&commit, remote.as_deref(), sources),
+            self.git.probe(&["diff", "--quiet", "--ignore-submodules", "HEAD", "--", ":!atta.toml", ":!.atta"]),
+        );
+        notes.extend(clean.is_none().then(|| "uncommitted changes in the checkout are not part of the run".to_owned()));
+        if lfs_content {
+            self.fetch_lfs(&commit, remote.as_deref()).await?;
+        }
+        let (author_name, author_email) =
+            (name.unwrap_or_else(|| "atta".to_owned()), email.unwrap_or_else(|| "atta@localhost".to_owned()));
+        Ok((
+            Base { branch, commit, tree: tree?, submodules: submodules?, lfs_content, author_name, author_email },
+            notes,
+        ))
+    }
+
+    async fn remote(&self) -> Option<String> {
+        let remotes = self.git.probe(&["remote"]).await?;
+        remotes.lines().find(|name| *name == "origin").or(remotes.lines().next()).map(str::to_owned)
+    }
+
+    /// The branch's name and its commit on the remote, or as last fetched if the remote does not answer.
+    async fn remote_tip(&self, remote: &str, wanted: &str, notes: &mut Vec<String>) -> Option<(String, String)> {
+        let error = match self.fetch_tip(remote, wanted).await {
+            Ok(tip) => return tip,
+            Err(error) => headline(&error.to_string(), 200),
+        };
+        notes.push(format!("`{remote}` could not be asked, so the base may be out of date ({error})"));
+        let tracking = format!("refs/remotes/{remote}/");
+        let name = match wanted {
+            "" => self.git.probe(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")]).await?,
+            branch => format!("{tracking}{branch}"),
+        };
+        Some((name.strip_prefix(&tracking)?.to_owned(), self.git.commit_of(&name).await?))
+    }
+
+    async fn fetch_tip(&self, remote: &str, wanted: &str) -> Result<Option<(String, String)>> {
+        let name = if wanted.is_empty() { "HEAD".to_owned() } else { format!("refs/heads/{wanted}") };
+        let listed = timeout(REMOTE_PATIENCE, self.git.text(&["ls-remote", "--symref", "--", remote, &name]))
+            .await
+            .context("no answer")??;
+        let mut values = listed
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .filter(|(_, named)| *named == name)
+            .map(|(value, _)| value);
+        let (branch, commit) = match (values.next(), values.next()) {
+            (Some(link), Some(commit)) => (link.trim_start_matches("ref: refs/heads/"), commit),
+            (Some(commit), None) if !wanted.is_empty() => (wanted, commit),
+            _ => return Ok(None),
+        };
+        if self.git.commit_of(commit).await.is_none() {
+            self.git.bytes(&[&FETCH[..], &["--", remote, &format!("refs/heads/{branch}")]].concat()).await?;
+        }
+        Ok(Some((branch.to_owned(), commit.to_owned())))
+    }
+
+    async fn choose(&self, branch: &str, theirs: Option<String>, notes: &mut Vec<String>) -> Result<String, Problem> {
+        match (self.git.commit_of(&format!("refs/heads/{branch}")).await, theirs) {
+            (Some(ours), Some(theirs)) if ours == theirs || self.git.is_ancestor(&theirs, &ours).await => Ok(ours),
+            (Some(ours), Some(theirs)) if !self.git.is_ancestor(&ours, &theirs).await => {
+                notes.push(format!("your `{branch}` and the remote's have diverged; the run starts from the remote's"));
+                Ok(theirs)
+            }
+            (_, Some(commit)) | (Some(commit), None) => Ok(commit),
+            (None, None) => match self.git.commit_of(branch).await {
+                Some(commit) => Ok(commit),
+                None if self.git.commit_of("HEAD").await.is_none() => {
+                    Err(Problem::new("the repository has no commit yet", "commit something first"))
+                }
+                None => Err(Problem::new(
+                    format!("there is no branch or commit `{branch}` to start from"),
+                    "correct --base, or `base` in atta.toml",
+                )),
+            },
+        }
+    }
+}

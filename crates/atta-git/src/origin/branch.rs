@@ -1,0 +1,116 @@
+//! A run's branch. It only ever moves forward, from the commit that atta last saw on it.
+
+use anyhow::{Result, ensure};
+use atta_wire::{Base, Checkpoint};
+
+use super::Origin;
+use crate::git::trimmed;
+use crate::mirror::as_author;
+
+pub const BRANCH_PREFIX: &str = "atta/";
+
+pub enum Publication {
+    /// On this branch, which is a successor if the run's own is checked out.
+    Done(String),
+    /// Someone else has moved the branch.
+    Moved,
+}
+
+/// Checkpoints come with their packs.
+pub enum Adoption {
+    Gone,
+    Unchanged,
+    Moved { tip: (Checkpoint, Vec<u8>), head: (Checkpoint, Vec<u8>) },
+    Conflict,
+}
+
+impl Origin {
+    async fn tip(&self, branch: &str) -> Option<String> {
+        self.git.commit_of(&format!("refs/heads/{branch}")).await
+    }
+
+    /// Doing this twice is the same as doing it once.
+    pub async fn publish(
+        &self,
+        branch: &str,
+        expected: Option<&str>,
+        commit: &str,
+        pack: &[u8],
+    ) -> Result<Publication> {
+        ensure!(branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
+        let tip = self.tip(branch).await;
+        if tip.as_deref() == Some(commit) {
+            return Ok(Publication::Done(branch.to_owned()));
+        }
+        if tip.as_deref() != expected && tip.is_some() {
+            return Ok(Publication::Moved);
+        }
+        if !pack.is_empty() {
+            self.git.unpack(pack).await?;
+        }
+        // The pack is a worker's word. It must be whole, and must keep what is on the branch.
+        self.git.bytes(&["rev-list", "--quiet", "--objects", commit, "--not", "--branches", "--remotes"]).await?;
+        let (mut name, mut old) = (branch.to_owned(), tip.unwrap_or_default());
+        ensure!(
+            old.is_empty() || self.git.is_ancestor(&old, commit).await,
+            "the new commit does not contain what is on `{branch}`"
+        );
+        // Moving a branch under a checkout would make that checkout look as if it undid the change.
+        if !old.is_empty() && self.is_checked_out(branch).await? {
+            for number in 2.. {
+                (name, old) = (format!("{branch}-{number}"), String::new());
+                match self.tip(&name).await {
+                    Some(tip) if tip == commit => return Ok(Publication::Done(name)),
+                    Some(_) => {}
+                    None => break,
+                }
+            }
+        }
+        self.git.bytes(&["update-ref", "-m", "atta", &format!("refs/heads/{name}"), commit, &old]).await?;
+        ensure!(
+            self.tip(&name).await.as_deref() == Some(commit),
+            "`{name}` does not hold the commit that was written to it"
+        );
+        Ok(Publication::Done(name))
+    }
+
+    async fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        Ok(self
+            .git
+            .list(&["worktree", "list", "--porcelain", "-z"])
+            .await?
+            .contains(&format!("branch refs/heads/{branch}")))
+    }
+
+    /// Takes in what people have put on the branch. `published` is what atta left there.
+    pub async fn adopt(
+        &self,
+        branch: &str,
+        base: &Base,
+        published: Option<&str>,
+        head: &Checkpoint,
+        pack: &[u8],
+    ) -> Result<Adoption> {
+        let Some(tip) = self.tip(branch).await else { return Ok(Adoption::Gone) };
+        if published == Some(&tip) {
+            return Ok(Adoption::Unchanged);
+        }
+        let mut merged = tip.clone();
+        if published != Some(&head.commit) && head.commit != tip {
+            if !pack.is_empty() {
+                self.git.unpack(pack).await?;
+            }
+            let Some(tree) = self.git.probe(&["merge-tree", "--write-tree", &tip, &head.commit]).await else {
+                return Ok(Adoption::Conflict);
+            };
+            let message = self.git.bytes(&["log", "-1", "--no-show-signature", "--format=%B", &head.commit]).await?;
+            merged = trimmed(&as_author(&self.git, base).feed(&["commit-tree", &tree, "-p", &tip], &message).await?);
+        }
+        Ok(Adoption::Moved { tip: self.checkpoint(tip, base).await?, head: self.checkpoint(merged, base).await? })
+    }
+
+    async fn checkpoint(&self, commit: String, base: &Base) -> Result<(Checkpoint, Vec<u8>)> {
+        let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &base.commit))?;
+        Ok((Checkpoint { commit, tree, pack: String::new() }, pack))
+    }
+}

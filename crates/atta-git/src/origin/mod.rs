@@ -1,0 +1,89 @@
+//! The user's own repository. Its checkout, index and branches are only read; objects and `atta/…` are added.
+
+mod base;
+mod branch;
+mod export;
+mod submodules;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_wire::Problem;
+pub use branch::{Adoption, BRANCH_PREFIX, Publication};
+
+use crate::git::{Git, check_version};
+
+#[derive(Clone)]
+pub struct Origin {
+    root: PathBuf,
+    common_dir: PathBuf,
+    git: Git,
+}
+
+impl Origin {
+    /// The repository that `dir` lies in.
+    pub async fn discover(dir: &Path) -> Result<Self, Problem> {
+        let args = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
+        let found = match Git::as_user(dir).text(&args).await {
+            Ok(found) => found,
+            Err(error) => {
+                check_version().await?;
+                let cause = error.to_string().replace("git rev-parse: fatal: ", "");
+                return Err(Problem::new(
+                    format!("{} is not in a git checkout: {cause}", dir.display()),
+                    "run atta in the repository that it should work on",
+                ));
+            }
+        };
+        let (root, common_dir) = found.split_once('\n').unwrap_or_default();
+        Ok(Self { root: root.into(), common_dir: common_dir.into(), git: Git::as_user(Path::new(root)) })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The same for all worktrees of the repository.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    pub async fn setting(&self, name: &str) -> Option<String> {
+        self.git.probe(&["config", "--get", name]).await.filter(|value| !value.is_empty())
+    }
+
+    /// The `wanted` files under `places`: those of `commit`, overlaid with what is not yet committed here.
+    pub async fn files(
+        &self,
+        commit: &str,
+        places: &[&str],
+        wanted: fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        let committed = [&["ls-tree", "-r", "-z", "--name-only", commit, "--"], places].concat();
+        let edited = [&["diff-index", "-z", "--name-only", "HEAD", "--"], places].concat();
+        let untracked = [&["ls-files", "-z", "--others", "--"], places].concat();
+        let (committed, edited, untracked) =
+            tokio::join!(self.git.list(&committed), self.git.list(&edited), self.git.list(&untracked));
+        let mut files = BTreeMap::new();
+        for path in committed?.into_iter().filter(|path| wanted(path)) {
+            let answer = self
+                .git
+                .feed(
+                    &["cat-file", "--batch=%(objecttype)", "--follow-symlinks"],
+                    format!("{commit}:{path}\n").as_bytes(),
+                )
+                .await?;
+            if let Some(content) = answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")) {
+                files.insert(path, content.to_vec());
+            }
+        }
+        for path in untracked?.into_iter().chain(edited.unwrap_or_default()).filter(|path| wanted(path)) {
+            match std::fs::read(self.root.join(&path)) {
+                Ok(content) => files.insert(path, content),
+                Err(_) => files.remove(&path),
+            };
+        }
+        Ok(files)
+    }
+}
