@@ -19,7 +19,7 @@ const ANY: &str = "any";
 /// Long enough to fetch a large repository.
 const QUERY_LASTS: Duration = Duration::from_secs(30 * 60);
 const EDGE_WAIT: Duration = Duration::from_secs(10);
-const RECEIPT_WAIT: Duration = Duration::from_secs(30);
+const RECEIPT_WAIT: Duration = Duration::from_secs(8);
 
 pub struct Calls {
     bus: Bus,
@@ -41,9 +41,9 @@ impl Bus {
     ) -> Result<Option<query_result::Kind>> {
         let (payload, patience) =
             (Bytes::from(Query { kind: Some(query) }.encode_to_vec()), Instant::now() + EDGE_WAIT);
-        let mut pools = pool.into_iter().chain(std::iter::repeat(ANY));
+        let mut pool = pool;
         let reply = loop {
-            let subject = format!("{QUERY}.{}.{repo}", pools.next().unwrap_or(ANY));
+            let subject = format!("{QUERY}.{}.{repo}", pool.unwrap_or(ANY));
             let request =
                 self.0.client.send_request(subject, Request::new().payload(payload.clone()).timeout(Some(QUERY_LASTS)));
             let reply = tokio::select! {
@@ -52,7 +52,13 @@ impl Bus {
             };
             match reply {
                 Err(error) if error.kind() == RequestErrorKind::NoResponders && Instant::now() < patience => {
-                    sleep(Duration::from_millis(100)).await
+                    // An edge that has only just started is worth a wait: it knows this pool's checkout.
+                    let has_edge = |worker: Presence| worker.groups.iter().any(|group| group == "edge");
+                    if pool.is_some() && !self.ping(pool).await?.is_some_and(has_edge) {
+                        pool = None;
+                    } else {
+                        sleep(Duration::from_millis(20)).await;
+                    }
                 }
                 Err(error) if error.kind() == RequestErrorKind::NoResponders => {
                     let hint = "start `atta serve` in that repository, with the group `edge`";

@@ -1,1 +1,42 @@
+//! The actors of a worker, and their supervisor tree. Actors know subjects, never each other.
 
+mod agents;
+mod attempt;
+mod edge;
+mod engine;
+mod health;
+mod lane;
+mod supervise;
+mod transcript;
+mod worker;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+pub use edge::{Pinned, Repository};
+use supervise::Child;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+pub use worker::{Group, Settings, Worker};
+
+pub const DEFAULT_POOL: &str = "default";
+pub const STABLE_TRACK: &str = "stable";
+
+/// Microseconds since the Unix epoch.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+/// Runs the worker's groups until `stop`, and then lets the steps under way save their work.
+pub async fn serve(worker: Arc<Worker>, listener: TcpListener, stop: CancellationToken) -> Result<()> {
+    let mut tree = health::children(&worker, listener)?;
+    for group in &worker.settings.groups {
+        let children = match group {
+            Group::Engine => engine::children(&worker),
+            Group::Agents => agents::children(&worker),
+            Group::Edge => edge::children(&worker)?,
+        };
+        tree.push(Child::group(group.name(), children));
+    }
+    supervise::run(tree, stop).await
+}

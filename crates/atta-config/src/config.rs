@@ -156,7 +156,11 @@ impl Agent {
 }
 
 impl Config {
-    pub fn parse(source: Source) -> Result<Self, Problem> {
+    pub fn from_text(text: &str) -> Result<Self, Problem> {
+        Self::parse(Source { path: CONFIG_FILE, text })
+    }
+
+    pub(crate) fn parse(source: Source) -> Result<Self, Problem> {
         let mut config: Self = source.parse()?;
         // A lone agent plays every role, whatever its name. Otherwise the default one is Claude Code.
         if config.agents.len() != 1 {

@@ -9,4 +9,4 @@ mod values;
 pub use checks::{Check, Checks};
 pub use config::{Agent, AgentKind, Billing, CONFIG_FILE, Colony, Config, Lfs};
 pub use prices::Prices;
-pub use release::{Release, is_release_path, text_of};
+pub use release::{Release, is_release_path, read_config};

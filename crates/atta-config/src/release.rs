@@ -1,6 +1,9 @@
 //! A release: the flows, prompts and settings that a run pins, kept as the files that users write.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
 
 use atta_flow::decide::{Casting, Playbook};
 use atta_flow::flow::{Action, Flow, Known};
@@ -49,7 +52,18 @@ pub fn is_release_path(path: &str) -> bool {
         || (!hidden && (is(FLOWS, &[".toml"]) || is(ROLES, &[".md", ".toml"]) || is(REVIEW, &[".md", ".txt"])))
 }
 
-pub fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
+/// Empty when there is no such file.
+pub fn read_config(file: &Path) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    match File::open(file).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Problem::new(error.to_string(), "make it a readable file").at(CONFIG_FILE, 0))
+        }
+        _ => text_of(CONFIG_FILE, &bytes),
+    }
+}
+
+fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(
             Problem::new(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "shorten it").at(path, 0)

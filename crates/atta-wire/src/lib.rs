@@ -9,7 +9,7 @@ mod generated {
 
 pub use generated::*;
 pub use problem::Problems;
-pub use prost::Message;
+pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
 
 /// The newest log format that this version reads, and the one that it writes.

@@ -1,1 +1,29 @@
-fn main() {}
+//! The `atta` command. It is only ever a client of a colony, or with `serve` one of its workers.
+
+mod client;
+mod commands;
+mod exit;
+mod follow;
+mod local;
+mod output;
+mod place;
+mod project;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    if let Some(code) = atta_sandbox::reaper::run_if_asked() {
+        return code;
+    }
+    let cli = commands::Cli::parse();
+    let json = cli.global.json;
+    let runtime = if cli.serves() {
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
+    } else {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()
+    };
+    let ending = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(cli.run()));
+    ExitCode::from(ending.unwrap_or_else(|error| exit::explain(&error, json)) as u8)
+}

@@ -13,6 +13,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use atta_wire::Problem;
 pub use install::install;
 pub use lock::Lock;
 pub use program::{find_program, version_of};
@@ -73,13 +74,17 @@ impl LocalBroker {
         })
     }
 
-    pub async fn ensure(&self) -> Result<Address> {
+    /// It and the folders above it are for the owner alone.
+    pub fn create_dir(&self) -> Result<(), Problem> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).map_err(|error| {
-            atta_wire::Problem::new(
+            Problem::new(
                 format!("cannot create {}: {error}", self.dir.display()),
                 "set ATTA_HOME to a folder that you can write",
             )
-        })?;
+        })
+    }
+
+    pub async fn ensure(&self) -> Result<Address> {
         let _turn = Lock::wait(&self.dir.join("turn")).await?;
         if let Some(address) = self.await_address().await? {
             return Ok(address);

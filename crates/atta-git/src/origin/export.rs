@@ -38,6 +38,12 @@ impl Origin {
         Ok(fs::read_to_string(dir.join("shallow")).unwrap_or_default().lines().map(str::to_owned).collect())
     }
 
+    /// The change from `base` to `head`, in a form that `git apply` takes.
+    pub async fn diff(&self, base: &str, head: &str, pack: &[u8]) -> Result<Vec<u8>> {
+        self.git.unpack(pack).await?;
+        self.git.bytes(&["diff-tree", "-r", "-p", "--binary", "--find-renames", "--end-of-options", base, head]).await
+    }
+
     /// Each LFS object of a commit, by id, with the file that should hold it.
     pub async fn lfs_objects(&self, commit: &str) -> Result<Vec<(String, PathBuf)>> {
         let listed = self.git.text(&["lfs", "ls-files", "--long", commit]).await?;

@@ -1,0 +1,38 @@
+AGENT ?= scripted
+TOOLS := $(CURDIR)/.tools
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+ATTA := $(TARGET)/debug/atta
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
+
+export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
+
+.PHONY: demo test lint bench dist build broker
+
+demo: broker
+	@sh scripts/demo.sh "$(ATTA)" "$(AGENT)"
+
+test: broker
+	sh scripts/test-tools.sh "$(TOOLS)"
+	cargo test --locked --workspace
+
+lint:
+	sh scripts/lint.sh "$(TOOLS)"
+
+bench: broker
+	sh scripts/bench-tools.sh "$(TOOLS)"
+	cargo bench --locked -p atta --bench spine -- $(ONLY)
+
+dist:
+	cargo build --locked --release -p atta
+	rm -rf "dist/$(ARCHIVE)"
+	mkdir -p "dist/$(ARCHIVE)"
+	cp -R "$(TARGET)/release/atta" README.md LICENSE docs "dist/$(ARCHIVE)/"
+	tar -C dist -czf "dist/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
+	rm -r "dist/$(ARCHIVE)"
+
+build:
+	cargo build --locked -p atta
+
+broker: build
+	@test -x "$(ATTA_NATS_SERVER)" || ATTA_NATS_SERVER= ATTA_HOME="$(TOOLS)" "$(ATTA)" setup --force

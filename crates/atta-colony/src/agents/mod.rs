@@ -1,0 +1,89 @@
+//! The `agents` group: an actor for each role at work, and the checker.
+
+mod check;
+mod checker;
+mod role;
+mod workspace;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use atta_bus::Source;
+use atta_config::Agent;
+use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
+use atta_wire::Report;
+use atta_wire::order::Work;
+use futures_util::FutureExt;
+use tokio::time::sleep;
+
+use crate::attempt::Attempt;
+use crate::lane::Lane;
+use crate::supervise::{Child, Scope};
+use crate::worker::{Worker, lock};
+
+const LOOK_FOR_LANES: Duration = Duration::from_secs(1);
+const PRUNE_AFTER: Duration = Duration::from_secs(10);
+const PRUNE_EVERY: Duration = Duration::from_secs(600);
+
+pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
+    vec![
+        lane(worker, CHECKS_LANE, worker.settings.config.checks.slots()),
+        Child::job("lanes", &(worker.clone(), Arc::default()), |(worker, open), scope| open_lanes(worker, open, scope)),
+        Child::job("janitor", worker, |worker, _| prune(worker)),
+    ]
+}
+
+fn lane(worker: &Arc<Worker>, name: &str, slots: usize) -> Child {
+    let (pool, repo) = (worker.settings.pool.clone(), "*".to_owned());
+    Lane {
+        worker: worker.clone(),
+        name: name.to_owned(),
+        pool,
+        repo,
+        source: Source::Agents,
+        perform: |attempt| perform(attempt).boxed(),
+    }
+    .with_slots(slots)
+}
+
+async fn perform(attempt: &Attempt) -> Result<Report> {
+    match &attempt.order.work {
+        Some(Work::Role(brief)) => role::play(attempt, brief).await,
+        Some(Work::Checks(checks)) => checker::run(attempt, checks).await,
+        _ => bail!("this worker does not know that kind of order"),
+    }
+}
+
+/// A run may have pinned an agent that this process's configuration does not name.
+async fn open_lanes(worker: Arc<Worker>, open: Arc<Mutex<BTreeSet<String>>>, scope: Scope) -> Result<()> {
+    let settings = &worker.settings;
+    let ensure = |name: String, agent: &Agent| {
+        if lock(&open).insert(name.clone()) { scope.add(lane(&worker, &name, agent.slots())) } else { Ok(()) }
+    };
+    for (name, agent) in settings.config.agents() {
+        ensure(format!("{AGENT_LANE_PREFIX}{name}"), agent)?;
+    }
+    loop {
+        sleep(LOOK_FOR_LANES).await;
+        for name in worker.bus.busy_lanes(&settings.pool, &settings.track).await? {
+            if name.starts_with(AGENT_LANE_PREFIX) {
+                ensure(name, &Agent::default())?;
+            }
+        }
+    }
+}
+
+async fn prune(worker: Arc<Worker>) -> Result<()> {
+    let colony = &worker.settings.config.colony;
+    let (keep, quota) = (colony.keep_checkouts(), colony.checkouts_mb.saturating_mul(1_000_000));
+    sleep(PRUNE_AFTER.min(keep)).await;
+    loop {
+        for repo in std::fs::read_dir(worker.repo_dir("")).into_iter().flatten() {
+            let shelf = worker.shelf(&repo?.file_name().to_string_lossy());
+            tokio::task::spawn_blocking(move || shelf.prune(keep, quota)).await??;
+        }
+        sleep(PRUNE_EVERY.min(keep)).await;
+    }
+}

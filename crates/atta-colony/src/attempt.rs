@@ -1,0 +1,122 @@
+//! One attempt at a step: the work, the heartbeat that keeps its lease, and its report.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_bus::{Held, RunKey, Source};
+use atta_sandbox::Bounds;
+use atta_wire::report::Body;
+use atta_wire::{Base, Checkpoint, Failure, FailureKind, Input, Order, Report, Spend, input};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::lane::Perform;
+use crate::transcript::Transcript;
+use crate::worker::{Worker, lock};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long work goes on without the broker. A restart is quicker, so it costs no step.
+const ALONE_AT_MOST: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_millis(200);
+
+pub(crate) struct Attempt {
+    pub worker: Arc<Worker>,
+    pub order: Order,
+    pub base: Base,
+    pub head: Checkpoint,
+    pub stop: CancellationToken,
+    pub transcript: Transcript,
+    pub spend: Mutex<Option<Spend>>,
+}
+
+impl Attempt {
+    pub fn new(worker: Arc<Worker>, order: Order, stop: CancellationToken) -> Self {
+        let (base, head) = (order.base.clone().unwrap_or_default(), order.head.clone().unwrap_or_default());
+        Self {
+            transcript: Transcript::new(worker.bus.clone(), &order),
+            worker,
+            order,
+            base,
+            head,
+            stop,
+            spend: Mutex::default(),
+        }
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        let (total, silence) =
+            (Duration::from_millis(self.order.timeout_millis), Duration::from_millis(self.order.silence_millis));
+        Bounds { total, silence, stop: self.stop.clone() }
+    }
+
+    /// Stores a blob that finished work depends on, waiting out a broker that is restarting.
+    pub async fn keep(&self, bytes: &[u8]) -> Result<String> {
+        persist(|| self.worker.bus.put_blob(bytes)).await
+    }
+
+    /// A checkpoint's pack. The base has none.
+    pub async fn pack_of(&self, checkpoint: &Checkpoint) -> Result<Vec<u8>> {
+        if checkpoint.pack.is_empty() { Ok(Vec::new()) } else { self.worker.bus.blob(&checkpoint.pack).await }
+    }
+}
+
+pub(crate) fn report(body: Body) -> Report {
+    Report { body: Some(body), ..Report::default() }
+}
+
+pub(crate) fn failure(kind: FailureKind, message: impl Into<String>) -> Report {
+    report(Body::Failure(Failure::new(kind, message)))
+}
+
+async fn persist<T, F: Future<Output = Result<T>>>(action: impl Fn() -> F) -> Result<T> {
+    let deadline = Instant::now() + ALONE_AT_MOST;
+    loop {
+        match action().await {
+            Err(_) if Instant::now() < deadline => sleep(RETRY).await,
+            result => return result,
+        }
+    }
+}
+
+pub(crate) async fn carry_out(attempt: Attempt, mut lease: Held, source: Source, perform: Perform) -> Result<()> {
+    let (bus, order) = (&attempt.worker.bus, &attempt.order);
+    let work = async {
+        let connections = bus.connections();
+        let outcome = attempt.transcript.streamed_during(perform(&attempt)).await;
+        let mut report = outcome.unwrap_or_else(|error| {
+            tracing::warn!(run = order.run, step = order.path, "{error:#}");
+            let broker_went = !bus.connected() || bus.connections() != connections;
+            failure(if broker_went { FailureKind::Lost } else { FailureKind::Internal }, format!("{error:#}"))
+        });
+        (report.attempt, report.spend) = (order.attempt, lock(&attempt.spend).clone());
+        let ending = match &report.body {
+            Some(Body::Failure(failure)) => failure.kind().word(),
+            _ => "result".to_owned(),
+        };
+        metrics::counter!("atta_attempts_total", "ending" => ending).increment(1);
+        let (key, input) = (RunKey::new(&order.repo, &order.run), Input { kind: Some(input::Kind::Report(report)) });
+        persist(|| bus.send_input(source, &key, &input)).await
+    };
+    tokio::select! {
+        sent = work => sent,
+        never = heartbeat(&attempt, &mut lease) => match never {},
+    }
+}
+
+async fn heartbeat(attempt: &Attempt, lease: &mut Held) -> Infallible {
+    let mut renewed = Instant::now();
+    loop {
+        sleep(HEARTBEAT).await;
+        attempt.worker.touch();
+        let spend = lock(&attempt.spend).clone();
+        match lease.renew(spend).await {
+            Ok(true) => renewed = Instant::now(),
+            Err(_) if renewed.elapsed() < ALONE_AT_MOST => {}
+            Ok(false) | Err(_) => break,
+        }
+    }
+    attempt.stop.cancel();
+    std::future::pending().await
+}

@@ -1,0 +1,39 @@
+//! The `edge` group: the only one that touches the user's repository.
+
+mod courier;
+mod repository;
+mod watcher;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use atta_bus::Source;
+use atta_flow::decide::EFFECTS_LANE;
+use futures_util::FutureExt;
+pub use repository::{Pinned, Repository};
+
+use crate::lane::Lane;
+use crate::supervise::Child;
+use crate::worker::Worker;
+
+const COURIER_SLOTS: usize = 4;
+
+pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
+    let courier = Lane {
+        worker: worker.clone(),
+        name: EFFECTS_LANE.to_owned(),
+        pool: "*".to_owned(),
+        repo: repository(worker)?.name.clone(),
+        source: Source::Edge,
+        perform: |attempt| courier::perform(attempt).boxed(),
+    };
+    Ok(vec![
+        courier.with_slots(COURIER_SLOTS),
+        Child::job("watcher", worker, watcher::answer_queries),
+        Child::job("limits", worker, |worker, _| watcher::watch_limits(worker)),
+    ])
+}
+
+fn repository(worker: &Worker) -> Result<&Repository> {
+    worker.settings.repository.as_ref().context("the edge group needs a repository")
+}

@@ -1,0 +1,56 @@
+//! A repository that the edge serves, and the release that a run in it would pin now.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_config::{CONFIG_FILE, Config, Lfs, Release, is_release_path, read_config};
+use atta_flow::text::slug;
+use atta_git::origin::Origin;
+use atta_wire::{Base, Problem, ReleaseFiles, digest};
+
+#[derive(Clone)]
+pub struct Repository {
+    pub name: String,
+    pub origin: Origin,
+    pub config_file: PathBuf,
+}
+
+pub struct Pinned {
+    pub base: Base,
+    pub files: ReleaseFiles,
+    pub release: Release,
+    pub notes: Vec<String>,
+}
+
+impl Repository {
+    pub async fn discover(dir: &Path) -> Result<Self, Problem> {
+        let origin = Origin::discover(dir).await?;
+        let git_dir = origin.common_dir();
+        let named = if git_dir.ends_with(".git") { git_dir.parent().unwrap_or(git_dir) } else { git_dir };
+        let folder = named.file_name().unwrap_or_default().to_string_lossy();
+        let name = match slug(folder.trim_end_matches(".git"), 40) {
+            name if name.is_empty() => format!("repo-{}", &digest(folder.as_bytes())[..6]),
+            name => name,
+        };
+        Ok(Self { name, config_file: origin.root().join(CONFIG_FILE), origin })
+    }
+
+    pub fn config(&self) -> Result<Config, Problem> {
+        Config::from_text(&read_config(&self.config_file)?)
+    }
+
+    /// Submodules' commits are kept under `dir`.
+    pub async fn pin(&self, base: &str, dir: &Path) -> Result<Pinned> {
+        let text = read_config(&self.config_file)?;
+        let config = Config::from_text(&text)?;
+        let wanted = if base.is_empty() { &config.base } else { base };
+        let (base, notes) = self.origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
+        let own = self.origin.files(&base.commit, &[".atta", "AGENTS.md", "CLAUDE.md"], is_release_path).await?;
+        let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;
+        Ok(Pinned { base, release: Release::parse(files.clone())?, files, notes })
+    }
+
+    pub(crate) fn sources(&self, dir: &Path) -> PathBuf {
+        dir.join("repos").join(&self.name).join("submodules.git")
+    }
+}

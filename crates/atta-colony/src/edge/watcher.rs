@@ -1,0 +1,102 @@
+//! Answers questions about the repository, and keeps its live limits in the broker.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use atta_bus::random_id;
+use atta_flow::flow::Action;
+use atta_wire::query::Kind as Query;
+use atta_wire::query_result::Kind as Answer;
+use atta_wire::{Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
+use tokio::time::sleep;
+
+use super::repository;
+use crate::supervise::Scope;
+use crate::worker::Worker;
+
+const REREAD: Duration = Duration::from_secs(2);
+
+pub(super) async fn watch_limits(worker: Arc<Worker>) -> Result<()> {
+    let (repository, mut known) = (repository(&worker)?, None);
+    loop {
+        // A file that is being edited keeps the limits that it last had.
+        if let Some(limits) =
+            repository.config().ok().map(|config| config.limits()).filter(|limits| Some(*limits) != known)
+        {
+            worker.bus.set_limits(&repository.name, &limits).await?;
+            known = Some(limits);
+        }
+        sleep(REREAD).await;
+    }
+}
+
+pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<()> {
+    let mut calls = worker.bus.queries(&worker.settings.pool, &repository(&worker)?.name).await?;
+    loop {
+        let (call, worker) = (calls.next().await?, worker.clone());
+        let respond = async move {
+            let result = match answer(&worker, call.query()?.kind).await {
+                Ok(kind) => QueryResult { kind, ..QueryResult::default() },
+                Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
+                    (Some(problem), _) => QueryResult { problems: vec![problem.clone()], ..QueryResult::default() },
+                    (_, Some(problems)) => QueryResult { problems: problems.0.clone(), ..QueryResult::default() },
+                    _ => QueryResult { error: format!("{error:#}"), ..QueryResult::default() },
+                },
+            };
+            worker.touch();
+            call.answer(&result).await
+        };
+        scope.spawn(respond).await?;
+    }
+}
+
+async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>> {
+    let repository = repository(worker)?;
+    Ok(match query {
+        Some(Query::Prepare(query)) => Some(Answer::Prepared(prepare(worker, query).await?)),
+        Some(Query::Fetch(query)) => Some(Answer::Fetched(fetch(worker, query).await?)),
+        Some(Query::Diff(query)) => Some(Answer::Diff(diff(worker, query).await?)),
+        Some(Query::Refresh(_)) => {
+            worker.bus.set_limits(&repository.name, &repository.config()?.limits()).await.map(|()| None)?
+        }
+        None => bail!("this worker does not know that kind of query"),
+    })
+}
+
+async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
+    let repository = repository(worker)?;
+    let mut pinned = repository.pin(&query.base, &worker.settings.dir).await?;
+    let (config, playbook) = (&pinned.release.config, pinned.release.playbook(&query.flow)?);
+    if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
+        pinned.notes.push(
+            "no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".to_owned(),
+        );
+    }
+    worker.bus.set_limits(&repository.name, &config.limits()).await?;
+    let release = {
+        let _turn = worker.turn("release".to_owned()).await;
+        worker.bus.put_blob(&pinned.files.encode_to_vec()).await?
+    };
+    Ok(Prepared { base: Some(pinned.base), release, language: config.language.clone(), notes: pinned.notes })
+}
+
+async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
+    let (repository, dir, pack) = (repository(worker)?, &worker.settings.dir, random_id(26));
+    let file = tempfile::NamedTempFile::new_in(dir)?;
+    let shallow = repository.origin.export(&query.commit, &query.haves, &repository.sources(dir), file.path()).await?;
+    worker.bus.put_transfer(&pack, file.path()).await?;
+    let objects = if query.lfs_content { repository.origin.lfs_objects(&query.commit).await? } else { Vec::new() };
+    for (id, file) in &objects {
+        worker.bus.put_transfer(&format!("{pack}-{id}"), file).await?;
+    }
+    Ok(Fetched { pack, shallow, lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
+}
+
+async fn diff(worker: &Worker, query: Diff) -> Result<Vec<u8>> {
+    let (base, head) = (query.base.unwrap_or_default(), query.head.unwrap_or_default());
+    if head.pack.is_empty() {
+        return Ok(Vec::new());
+    }
+    repository(worker)?.origin.diff(&base.commit, &head.commit, &worker.bus.blob(&head.pack).await?).await
+}

@@ -1,0 +1,196 @@
+//! The only writer of run logs: it folds a log, decides, appends, and then queues the work.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use atta_bus::{Delivery, Journal, RunKey, Source};
+use atta_flow::decide::{Context, Playbook, Sender, decide};
+use atta_flow::order::order;
+use atta_flow::run::{Run, Status, day_of};
+use atta_wire::command::Action;
+use atta_wire::event::Kind as Event;
+use atta_wire::{DecodeError, Input, Limits, Problem, Receipt, Record, State, input};
+use futures_util::future::try_join_all;
+
+use crate::worker::Worker;
+
+const LIMITS_FRESH: Duration = Duration::from_secs(1);
+/// Runs that another conductor finishes are never seen to end here.
+const CACHED_AT_MOST: usize = 1000;
+
+struct Conductor {
+    worker: Arc<Worker>,
+    /// Moving runs. A stale one is harmless, since an append on top of it is refused.
+    journals: BTreeMap<RunKey, Journal>,
+    playbooks: HashMap<(String, String), Arc<Playbook>>,
+    limits: HashMap<String, (Instant, Limits)>,
+}
+
+pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+    let mut inputs = worker.bus.inputs().await?;
+    let mut conductor =
+        Conductor { worker, journals: BTreeMap::new(), playbooks: HashMap::new(), limits: HashMap::new() };
+    loop {
+        let delivery = inputs.next().await?;
+        let (key, _) = delivery.origin();
+        match conductor.take(&delivery).await {
+            Ok(()) => delivery.ack().await?,
+            Err(error) if error.is::<DecodeError>() => {
+                tracing::error!(run = key.run, "dropping an input: {error:#}");
+                delivery.ack().await?;
+            }
+            Err(error) => tracing::warn!(run = key.run, "an input will be tried again: {error:#}"),
+        }
+    }
+}
+
+impl Conductor {
+    async fn take(&mut self, delivery: &Delivery) -> Result<()> {
+        let (key, Some(source)) = delivery.origin() else { return Ok(()) };
+        let input: Input = delivery.read().await?;
+        let sender = match source {
+            Source::Operator => Sender::Operator,
+            Source::Engine => Sender::Engine,
+            Source::Agents => Sender::Agents,
+            Source::Edge => Sender::Edge,
+        };
+        let Some(input::Kind::Command(command)) = &input.kind else {
+            return self.conduct(&key, sender, &input).await.map(drop);
+        };
+        // A person acts on what is true now, such as a limit that they have just raised.
+        self.limits.remove(&key.repo);
+        let refusal = self.conduct(&key, sender, &input).await?;
+        self.worker.bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await
+    }
+
+    /// Gives the refusal, if the input was refused.
+    async fn conduct(&mut self, key: &RunKey, sender: Sender, input: &Input) -> Result<Option<Problem>> {
+        let bus = self.worker.bus.clone();
+        let mut cached = self.journals.remove(key);
+        loop {
+            let mut journal = match cached.take() {
+                Some(journal) => journal,
+                None => {
+                    let mut journal = Journal::new(key.clone());
+                    bus.catch_up(&mut journal).await?;
+                    journal
+                }
+            };
+            let Some((release, flow)) = pinned(&journal.run, input) else {
+                return Ok(Some(Problem::new(format!("there is no run {}", key.run), "`atta ls` lists the runs")));
+            };
+            let playbook = match self.playbook(release, flow).await? {
+                Ok(playbook) => playbook,
+                Err(refusal) => return Ok(Some(refusal)),
+            };
+            let (now, limits) = (crate::now(), self.limits(&key.repo, release).await?);
+            let metered = playbook.cast.values().any(|casting| casting.metered);
+            let mut today = if metered { bus.day_spend(&key.repo, day_of(now)).await?.runs } else { HashMap::new() };
+            let counted = today.remove(&key.run).unwrap_or(0.0);
+            let context = Context { playbook: &playbook, limits, others_usd: today.values().sum(), now };
+            let decided = decide(&mut journal.run, sender, input, &context);
+            let record = decided.as_ref().ok().and_then(Option::as_ref);
+            match record {
+                Some(record) if !bus.append(&mut journal, record).await? => continue,
+                None if bus.catch_up(&mut journal).await? => {
+                    cached = Some(journal);
+                    continue;
+                }
+                _ => {}
+            }
+            if decided.is_ok() {
+                self.dispatch(&journal, record, &context).await?;
+            }
+            let spent = journal.run.spent_usd_on(day_of(now));
+            if spent != counted {
+                bus.set_day_spend(key, day_of(now), spent).await?;
+            }
+            self.remember(journal);
+            return Ok(decided.err());
+        }
+    }
+
+    /// Does what the record orders. With no record, the input is a repeat, and all that is owed is done again.
+    async fn dispatch(&self, journal: &Journal, record: Option<&Record>, context: &Context<'_>) -> Result<()> {
+        let (bus, run) = (&self.worker.bus, &journal.run);
+        let events = || record.iter().flat_map(|record| &record.events).filter_map(|event| event.kind.as_ref());
+        let concerns = |number: u32| {
+            record.is_none()
+                || events().any(|event| match event {
+                    Event::Ordered(ordered) => ordered.attempt == number,
+                    Event::Revoked(revoked) => revoked.attempt == number,
+                    other => matches!(other, Event::Moved(_)),
+                })
+        };
+        for attempt in run
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.status == Status::Revoked && attempt.unsettled && concerns(attempt.number))
+        {
+            bus.revoke(&journal.key, attempt.number).await?;
+        }
+        let orders: Vec<_> = run
+            .open_attempts()
+            .filter(|attempt| concerns(attempt.number))
+            .map(|attempt| (attempt, order(run, attempt, context)))
+            .collect();
+        try_join_all(orders.iter().map(|(attempt, order)| bus.send_order(super::lane(run, attempt), order))).await?;
+        for event in events() {
+            if let Event::Halted(halt) = event {
+                tracing::info!(run = run.id, state = halt.state().word(), reason = halt.reason, "a run halted");
+                metrics::counter!("atta_run_halts_total", "state" => halt.state().word()).increment(1);
+            }
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, journal: Journal) {
+        if self.journals.len() >= CACHED_AT_MOST {
+            self.journals.clear();
+        }
+        if journal.run.state() == State::Running {
+            self.journals.insert(journal.key.clone(), journal);
+        }
+    }
+
+    async fn playbook(&mut self, release: &str, flow: &str) -> Result<Result<Arc<Playbook>, Problem>> {
+        let name = (release.to_owned(), flow.to_owned());
+        if let Some(playbook) = self.playbooks.get(&name) {
+            return Ok(Ok(playbook.clone()));
+        }
+        if self.playbooks.len() >= CACHED_AT_MOST {
+            self.playbooks.clear();
+        }
+        let playbook = self.worker.release(release).await?.playbook(flow).map_err(|mut problems| problems.0.remove(0));
+        Ok(playbook.map(|playbook| self.playbooks.entry(name).or_insert(Arc::new(playbook)).clone()))
+    }
+
+    async fn limits(&mut self, repo: &str, release: &str) -> Result<Limits> {
+        if let Some((_, limits)) = self.limits.get(repo).filter(|(read, _)| read.elapsed() < LIMITS_FRESH) {
+            return Ok(*limits);
+        }
+        let limits = match self.worker.bus.limits(repo).await? {
+            Some(limits) => limits,
+            None => self.worker.release(release).await?.config.limits(),
+        };
+        self.limits.insert(repo.to_owned(), (Instant::now(), limits));
+        Ok(limits)
+    }
+}
+
+/// The release and the flow by which this input is decided.
+fn pinned<'a>(run: &'a Run, input: &'a Input) -> Option<(&'a str, &'a str)> {
+    let action = match &input.kind {
+        Some(input::Kind::Command(command)) => command.action.as_ref(),
+        _ => None,
+    };
+    match action {
+        Some(Action::Start(started)) if !run.exists() => Some((&started.release, &started.flow)),
+        Some(Action::Resume(resume)) if run.halt.is_some() && !resume.release.is_empty() => {
+            Some((&resume.release, &run.flow))
+        }
+        _ => run.exists().then_some((&run.release, &run.flow)),
+    }
+}

@@ -1,0 +1,116 @@
+//! What the actors of one process share: the connection, the process's own settings, and caches.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use atta_bus::{Bus, random_id};
+use atta_config::{Config, Release};
+use atta_git::Shelf;
+use atta_wire::{Message, ReleaseFiles};
+
+use crate::edge::Repository;
+
+const RELEASES_KEPT: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Group {
+    Engine,
+    Agents,
+    Edge,
+}
+
+impl Group {
+    pub const ALL: [Self; 3] = [Self::Engine, Self::Agents, Self::Edge];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Engine => "engine",
+            Self::Agents => "agents",
+            Self::Edge => "edge",
+        }
+    }
+}
+
+pub struct Settings {
+    pub groups: Vec<Group>,
+    pub pool: String,
+    pub track: String,
+    /// For mirrors and checkouts.
+    pub dir: PathBuf,
+    /// As it was when the process started. Only slots and disk use are taken from it.
+    pub config: Config,
+    /// The edge needs one.
+    pub repository: Option<Repository>,
+    /// Take over the runs of pools that have no worker. Only on one machine are all pools alike.
+    pub adopts: bool,
+}
+
+pub struct Worker {
+    pub bus: Bus,
+    pub settings: Settings,
+    pub(crate) id: String,
+    releases: Mutex<HashMap<String, Arc<Release>>>,
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    active: Mutex<Instant>,
+}
+
+/// Every value behind these locks is whole between statements, so a panic leaves nothing broken.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Worker {
+    pub fn new(bus: Bus, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            bus,
+            settings,
+            id: random_id(10),
+            releases: Mutex::default(),
+            turns: Mutex::default(),
+            active: Mutex::new(Instant::now()),
+        })
+    }
+
+    /// How long ago it last had a run to move or a command to answer.
+    pub fn idle(&self) -> Duration {
+        lock(&self.active).elapsed()
+    }
+
+    pub(crate) fn touch(&self) {
+        *lock(&self.active) = Instant::now();
+    }
+
+    pub(crate) async fn release(&self, name: &str) -> Result<Arc<Release>> {
+        if let Some(release) = lock(&self.releases).get(name) {
+            return Ok(release.clone());
+        }
+        let release = Arc::new(Release::parse(ReleaseFiles::decode(self.bus.blob(name).await?.as_slice())?)?);
+        let mut releases = lock(&self.releases);
+        if releases.len() >= RELEASES_KEPT {
+            releases.clear();
+        }
+        releases.insert(name.to_owned(), release.clone());
+        Ok(release)
+    }
+
+    /// Lets steps of this process that would do the same work take turns, so that the later ones find it done.
+    pub(crate) async fn turn(&self, what: String) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = {
+            let mut turns = lock(&self.turns);
+            turns.retain(|_, turn| Arc::strong_count(turn) > 1);
+            turns.entry(what).or_default().clone()
+        };
+        turn.lock_owned().await
+    }
+
+    pub(crate) fn repo_dir(&self, repo: &str) -> PathBuf {
+        self.settings.dir.join("repos").join(repo)
+    }
+
+    pub(crate) fn shelf(&self, repo: &str) -> Shelf {
+        Shelf(self.repo_dir(repo).join("checkouts"))
+    }
+}

@@ -1,0 +1,132 @@
+//! A command's connection to its colony.
+
+use anyhow::{Result, bail};
+use atta_bus::{Bus, Journal, RunKey, random_id};
+use atta_colony::DEFAULT_POOL;
+use atta_flow::text::{is_name, some_of};
+use atta_wire::command::Action;
+use atta_wire::{Command, Prepare, Prepared, Problem, query, query_result};
+
+use crate::commands::Global;
+use crate::local::{LocalColony, Need};
+use crate::place::Place;
+
+pub struct Client {
+    pub bus: Bus,
+    pub repo: String,
+    pub pool: String,
+    pub place: Place,
+    local: Option<LocalColony>,
+}
+
+impl Client {
+    pub async fn connect(global: &Global, need: Need) -> Result<Self> {
+        Self::connect_from(Place::here().await?, global, need).await
+    }
+
+    pub async fn connect_from(place: Place, global: &Global, need: Need) -> Result<Self> {
+        let repo = repo_name(&place, global)?;
+        let (bus, pool, local) = match &place.remote {
+            Some(address) => (Bus::connect(address).await?, DEFAULT_POOL.to_owned(), None),
+            None => {
+                let colony = place.local_colony()?;
+                let (bus, pool) = colony.ensure(need).await?;
+                (bus, pool, Some(colony))
+            }
+        };
+        Ok(Self { bus, repo, pool, place, local })
+    }
+
+    /// Brings a local colony back if part of it has died. A remote one is its operator's business.
+    pub async fn revive(&mut self) -> Result<()> {
+        let Some(colony) = &self.local else { return Ok(()) };
+        if colony.was_shut_down() {
+            bail!("the local colony was stopped; the next atta command starts it again, and the run goes on");
+        }
+        if !(self.bus.connected() && self.bus.ping(None).await.is_ok_and(|worker| worker.is_some())) {
+            (self.bus, self.pool) = colony.ensure(Need::Look).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn find(&self, prefix: &str) -> Result<Journal> {
+        let wanted = prefix.trim().to_lowercase();
+        let mut keys = self.bus.run_keys(&self.repo).await?;
+        keys.retain(|key| !wanted.is_empty() && key.run.starts_with(&wanted));
+        let mut journal = match keys.as_slice() {
+            [key] => Journal::new(key.clone()),
+            [] => {
+                return Err(
+                    Problem::new(format!("no run's id starts with `{prefix}`"), "`atta ls` lists the runs").into()
+                );
+            }
+            _ => {
+                let ids: Vec<String> = keys.into_iter().map(|key| key.run).collect();
+                return Err(Problem::new(
+                    format!("`{prefix}` could be any of {}", some_of(&ids)),
+                    "give more of the id",
+                )
+                .into());
+            }
+        };
+        self.bus.catch_up(&mut journal).await?;
+        Ok(journal)
+    }
+
+    pub async fn ask(&self, query: query::Kind) -> Result<Option<query_result::Kind>> {
+        self.bus.query(Some(&self.pool), &self.repo, query).await
+    }
+
+    pub async fn prepare(&self, flow: &str, base: &str) -> Result<Prepared> {
+        match self.ask(query::Kind::Prepare(Prepare { flow: flow.to_owned(), base: base.to_owned() })).await? {
+            Some(query_result::Kind::Prepared(prepared)) => Ok(prepared),
+            _ => bail!("the edge gave no release"),
+        }
+    }
+
+    /// `halt` is the number of the halt that the person has seen.
+    pub async fn send(&mut self, key: &RunKey, halt: u32, action: Action) -> Result<()> {
+        let pool = if self.local.is_some() { self.pool.clone() } else { String::new() };
+        let command = Command {
+            id: random_id(16),
+            by: self.person().await,
+            pool,
+            halt,
+            action: Some(action),
+            ..Command::default()
+        };
+        // The conductor knows a repeated command by its id, so it is safe to send again after a crash.
+        for _ in 1..SENDS {
+            match self.bus.command(key, command.clone()).await {
+                Err(error) if !error.is::<Problem>() => self.revive().await?,
+                receipt => return receipt,
+            }
+        }
+        self.bus.command(key, command).await
+    }
+
+    /// Who is at the keyboard, as git or the system knows them.
+    pub async fn person(&self) -> String {
+        let email = match &self.place.repository {
+            Ok(repository) => repository.origin.setting("user.email").await,
+            Err(_) => None,
+        };
+        email.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "unknown".to_owned())
+    }
+}
+
+const SENDS: u32 = 4;
+
+pub fn repo_name(place: &Place, global: &Global) -> Result<String, Problem> {
+    match &global.repo {
+        Some(name) if !is_name(name) => {
+            Err(Problem::new(format!("`{name}` names no repository"), "`atta status` lists them"))
+        }
+        Some(name) if place.remote.is_some() => Ok(name.clone()),
+        Some(name) if *name != place.repository()?.name => Err(Problem::new(
+            format!("the local colony serves only `{}`", place.repository()?.name),
+            "run atta in the other repository, or set ATTA_NATS_URL",
+        )),
+        _ => Ok(place.repository()?.name.clone()),
+    }
+}

@@ -1,0 +1,18 @@
+use clap::CommandFactory;
+
+use super::Cli;
+use crate::exit::Exit;
+use crate::output::write;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: &Args) -> Exit {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "atta", &mut script);
+    write(&script);
+    Exit::Done
+}

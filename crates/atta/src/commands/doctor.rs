@@ -1,0 +1,198 @@
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_bus::Bus;
+use atta_bus::local::{find_program, version_of};
+use atta_colony::{Group, Repository};
+use atta_config::{Agent, AgentKind, Config};
+use atta_git::Shelf;
+use atta_wire::Problem;
+use console::style;
+use serde::Serialize;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::{Exit, problems_of};
+use crate::local::Need;
+use crate::output::{print, print_json, safe};
+use crate::place::Place;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Error,
+}
+
+#[derive(Serialize)]
+struct Line {
+    part: String,
+    status: Status,
+    message: String,
+    hint: String,
+}
+
+#[derive(Default)]
+struct Examination(Vec<Line>);
+
+impl Examination {
+    fn note(&mut self, part: &str, status: Status, message: &str, hint: &str) {
+        self.0.push(Line { part: part.to_owned(), status, message: message.to_owned(), hint: hint.to_owned() });
+    }
+
+    /// Records a part as sound, in the words that `describe` gives, or with what is wrong with it.
+    fn test<T>(
+        &mut self,
+        part: &str,
+        result: Result<T, impl Into<anyhow::Error>>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        match result.map_err(Into::into) {
+            Ok(value) => {
+                self.note(part, Status::Ok, &describe(&value), "");
+                Some(value)
+            }
+            Err(error) => {
+                problems_of(&error)
+                    .0
+                    .iter()
+                    .for_each(|problem| self.note(part, Status::Error, &problem.headline(), &problem.hint));
+                None
+            }
+        }
+    }
+
+    async fn repository(&mut self, repository: &Repository, place: &Place) {
+        let describe = |pinned: &atta_colony::Pinned| {
+            format!("runs start from {} at {:.10}", pinned.base.branch, pinned.base.commit)
+        };
+        let Some(pinned) = self.test("settings", repository.pin("", &place.dir()).await, describe) else { return };
+        pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, note, ""));
+        let (release, config) = (&pinned.release, &pinned.release.config);
+        for flow in release.flows() {
+            self.test(&format!("flow {flow}"), release.playbook(flow), |playbook| {
+                format!("{} steps", playbook.flow.steps.len())
+            });
+        }
+        match config.checks.all().iter().map(|check| check.name).collect::<Vec<_>>().join(", ").as_str() {
+            "" => self.note(
+                "checks",
+                Status::Warning,
+                "none is configured, so no test will be run",
+                "set `test` under [checks] in atta.toml",
+            ),
+            names => self.note("checks", Status::Ok, names, ""),
+        }
+        if place.remote.is_some() {
+            return;
+        }
+        for (name, agent) in
+            config.agents().filter(|(name, _)| release.roles.keys().any(|role| config.agent_for(role).0 == *name))
+        {
+            self.test(&format!("agent {name}"), probe(agent, config, repository).await, String::clone);
+        }
+        let enough = |free: u64| match free / 1_000_000 {
+            free if free >= config.colony.min_free_mb => Ok(free),
+            free => Err(Problem::new(
+                format!("only {free} MB are free under {}", place.home.display()),
+                "free some space, or set ATTA_HOME",
+            )
+            .into()),
+        };
+        self.test("disk", Shelf(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
+    }
+
+    async fn remote(&mut self, bus: &Bus) {
+        if !bus.needs_authentication() {
+            self.note(
+                "broker",
+                Status::Warning,
+                "it asks for no credential, so anyone who reaches it can approve runs",
+                "give it a user or a token",
+            );
+        }
+        self.note(
+            "broker",
+            Status::Warning,
+            "a client cannot see whether it syncs each write",
+            "set `sync_interval: always` in its jetstream block",
+        );
+        let workers = bus.workers().await.unwrap_or_default();
+        for group in Group::ALL.map(Group::name) {
+            let count = workers.iter().filter(|worker| worker.groups.iter().any(|own| own == group)).count();
+            let some = (count > 0).then_some(count).ok_or_else(|| {
+                Problem::new("no worker runs this group", format!("start `atta serve --groups {group}`"))
+            });
+            self.test(&format!("group {group}"), some, |count| format!("{count} running"));
+        }
+    }
+}
+
+/// Costs nothing: no model is called.
+async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Result<String, Problem> {
+    let program = atta_agents::locate(agent, repository.origin.root())?;
+    if agent.kind() == AgentKind::Claude {
+        let mut command = tokio::process::Command::new(&program);
+        command
+            .args(agent.command.iter().skip(1))
+            .args(["auth", "status"])
+            .env_clear()
+            .envs(atta_agents::environment(agent, config));
+        let status =
+            timeout(Duration::from_secs(30), command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true).output())
+                .await;
+        if !matches!(status, Ok(Ok(output)) if output.status.success()) {
+            return Err(Problem::new(
+                "Claude Code has no credential",
+                "set ANTHROPIC_API_KEY, or log in with `claude`",
+            ));
+        }
+    }
+    Ok(program.display().to_string())
+}
+
+pub async fn run(global: &Global) -> Result<Exit> {
+    let (place, mut exam) = (Place::here().await?, Examination::default());
+    exam.test("git", atta_git::check_version().await, String::clone);
+    let repository =
+        exam.test("repository", place.repository(), |repository| repository.origin.root().display().to_string());
+    if let Some(repository) = repository {
+        exam.repository(repository, &place).await;
+    }
+    if let Some(address) = &place.remote {
+        if let Some(bus) =
+            exam.test("broker", Bus::connect(address).await, |bus| format!("nats-server {}", bus.server_version()))
+        {
+            exam.remote(&bus).await;
+        }
+    } else {
+        let program = find_program(&place.home)
+            .and_then(|program| Ok(format!("nats-server {} at {}", version_of(&program)?, program.display())));
+        if exam.test("broker", program, String::clone).is_some() && repository.is_some() {
+            exam.test("colony", Client::connect_from(place, global, Need::Look).await, |_| {
+                "the broker and a worker answer".to_owned()
+            });
+        }
+    }
+    let sound = exam.0.iter().all(|line| line.status != Status::Error);
+    if global.json {
+        print_json(&json!({"ok": sound, "parts": exam.0}));
+    } else {
+        exam.0.iter().for_each(show);
+    }
+    Ok(if sound { Exit::Done } else { Exit::Mistake })
+}
+
+fn show(line: &Line) {
+    let mark = match line.status {
+        Status::Ok => style("ok     ").green(),
+        Status::Warning => style("warning").yellow(),
+        Status::Error => style("error  ").red(),
+    };
+    let hint = if line.hint.is_empty() { String::new() } else { format!("\n        hint: {}", line.hint) };
+    print(&format!("{mark} {}", safe(&format!("{}: {}{hint}", line.part, line.message))));
+}

@@ -1,0 +1,75 @@
+use std::path::Path;
+
+use anyhow::Result;
+use atta_config::CONFIG_FILE;
+use serde_json::json;
+
+use super::Global;
+use crate::exit::Exit;
+use crate::output::{print, print_json};
+use crate::place::Place;
+use crate::project::{Proposal, propose};
+
+const TEMPLATE_FILE: &str = ".atta/task-template.md";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The language of the task template and of what atta's roles write, such as ja [default: each task's own]
+    #[arg(long)]
+    language: Option<String>,
+    /// Print the files and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let place = Place::here().await?;
+    let root = place.repository()?.origin.root();
+    let proposal = propose(root);
+    let japanese =
+        args.language.clone().or_else(|| std::env::var("LANG").ok()).is_some_and(|language| language.starts_with("ja"));
+    let template =
+        if japanese { include_str!("../../templates/task.ja.md") } else { include_str!("../../templates/task.md") };
+    let (mut files, mut lines) = (Vec::new(), Vec::new());
+    for (path, text) in
+        [(CONFIG_FILE, config(&proposal, args.language.as_deref())), (TEMPLATE_FILE, template.to_owned())]
+    {
+        let (file, exists) = (root.join(path), root.join(path).exists());
+        lines.push(match (exists, args.dry_run) {
+            (true, _) => format!("Kept {path}, which is there already."),
+            (false, true) => format!("Would write {path}:\n\n{text}"),
+            (false, false) => {
+                std::fs::create_dir_all(file.parent().unwrap_or(Path::new("")))?;
+                std::fs::write(&file, &text)?;
+                format!("Wrote {path}.")
+            }
+        });
+        files.push(json!({"path": path, "written": !exists && !args.dry_run}));
+    }
+    if global.json {
+        print_json(&json!({"files": files, "setup": proposal.setup, "test": proposal.test, "junit": proposal.junit}));
+        return Ok(Exit::Done);
+    }
+    lines.push(match &proposal.test {
+        Some(test) => format!("The tests seem to run with `{test}`."),
+        None => "No test command was recognised: set `test` under [checks].".to_owned(),
+    });
+    lines.push(format!("Next: `atta doctor`, then copy {TEMPLATE_FILE}, fill it in and `atta run` it."));
+    print(&lines.join("\n"));
+    Ok(Exit::Done)
+}
+
+fn config(proposal: &Proposal, language: Option<&str>) -> String {
+    let line = |key: &str, value: Option<&str>, example: &str| match value {
+        Some(value) => format!("{key} = {}", toml::Value::from(value)),
+        None => format!("# {key} = \"{example}\""),
+    };
+    let checks = [
+        line("setup", proposal.setup.as_deref(), "npm ci"),
+        line("test", proposal.test.as_deref(), "make test"),
+        line("junit", proposal.junit.as_deref(), "report.xml"),
+    ];
+    include_str!("../../templates/atta.toml")
+        .replace("# {checks}", &checks.join("\n"))
+        .replace("# {language}", &line("language", language, "ja"))
+}

@@ -1,0 +1,124 @@
+//! A file for each command. The comments on arguments are the help text.
+
+mod answer;
+mod approve;
+mod cancel;
+mod completions;
+mod cost;
+mod diff;
+mod doctor;
+mod down;
+mod init;
+mod logs;
+mod ls;
+mod resume;
+mod run;
+mod serve;
+mod setup;
+mod show;
+mod status;
+mod wait;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::exit::Exit;
+
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or cancelled, 2 wrong usage, configuration or input, 3 waiting for a person, 4 stopped by a limit.";
+
+/// Takes a task through a relay of coding agents to a reviewed branch.
+#[derive(Parser)]
+#[command(name = "atta", version, after_help = EXIT_STATUS)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// Print the result as one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The repository, in a colony that serves several [default: the current checkout's]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub repo: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The run's id, or any unambiguous start of it
+    run: String,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write atta.toml and a task template from what the repository shows
+    Init(init::Args),
+    /// Install the broker for local colonies, without root
+    Setup(setup::Args),
+    /// Test every configured part, and say how to mend it
+    Doctor,
+    /// Start a run, and follow it until it ends or waits for a person
+    Run(run::Args),
+    /// List the runs
+    Ls(ls::Args),
+    /// Show a run, with each step's hand-over
+    Show(Which),
+    /// Print what a run's agents and checks said
+    Logs(logs::Args),
+    /// Print a run's change so far
+    Diff(Which),
+    /// Follow a run until it ends or waits for a person
+    Wait(Which),
+    /// Show tokens, time and money, for each role and in total
+    Cost(cost::Args),
+    /// Answer a run's question, and follow the run
+    Answer(answer::Args),
+    /// Consent, or pick one of a run's choices, and follow the run
+    Approve(approve::Args),
+    /// Carry on a stopped or failed run, and follow it
+    Resume(resume::Args),
+    /// End a run; its work so far goes on its branch
+    Cancel(Which),
+    /// Run actors in the foreground
+    Serve(serve::Args),
+    /// Show the colony's broker, workers and runs
+    Status,
+    /// Stop the local colony; its runs go on when it is next started
+    Down,
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+impl Cli {
+    pub fn serves(&self) -> bool {
+        matches!(self.command, Command::Serve(_))
+    }
+
+    pub async fn run(self) -> Result<Exit> {
+        let global = &self.global;
+        match self.command {
+            Command::Init(args) => init::run(args, global).await,
+            Command::Setup(args) => setup::run(&args, global),
+            Command::Doctor => doctor::run(global).await,
+            Command::Run(args) => run::run(args, global).await,
+            Command::Ls(args) => ls::run(args, global).await,
+            Command::Show(which) => show::run(which, global).await,
+            Command::Logs(args) => logs::run(args, global).await,
+            Command::Diff(which) => diff::run(which, global).await,
+            Command::Wait(which) => wait::run(which, global).await,
+            Command::Cost(args) => cost::run(args, global).await,
+            Command::Answer(args) => answer::run(args, global).await,
+            Command::Approve(args) => approve::run(args, global).await,
+            Command::Resume(args) => resume::run(args, global).await,
+            Command::Cancel(which) => cancel::run(which, global).await,
+            Command::Serve(args) => serve::run(args).await,
+            Command::Status => status::run(global).await,
+            Command::Down => down::run(global).await,
+            Command::Completions(args) => Ok(completions::run(&args)),
+        }
+    }
+}

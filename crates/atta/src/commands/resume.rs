@@ -1,0 +1,35 @@
+use anyhow::Result;
+use atta_wire::Resume;
+use atta_wire::command::Action;
+
+use super::{Global, Which};
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::Detach;
+use crate::local::Need;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Go on from this step, with the work as it is now
+    #[arg(long, value_name = "STEP")]
+    from: Option<String>,
+    /// Let this run spend so many dollars more than run_usd
+    #[arg(long, value_name = "N")]
+    add_usd: Option<f64>,
+    /// Take the current flows, prompts and settings
+    #[arg(long)]
+    reload: bool,
+    #[command(flatten)]
+    detach: Detach,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let client = Client::connect(global, Need::Act).await?;
+    let journal = client.find(&args.which.run).await?;
+    let run = &journal.run;
+    let release = if args.reload { client.prepare(&run.flow, &run.base.branch).await?.release } else { String::new() };
+    let resume = Resume { from: args.from.unwrap_or_default(), add_usd: args.add_usd.unwrap_or_default(), release };
+    args.detach.carry_on(client, journal, Action::Resume(resume), global).await
+}

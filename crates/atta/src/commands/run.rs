@@ -1,0 +1,127 @@
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_bus::{Journal, RunKey, random_id};
+use atta_colony::STABLE_TRACK;
+use atta_config::Release;
+use atta_flow::flow::Gate;
+use atta_flow::task::{MAX_TASK_BYTES, parse};
+use atta_flow::text::slug;
+use atta_git::origin::BRANCH_PREFIX;
+use atta_wire::command::Action;
+use atta_wire::{Message, Problem, ReleaseFiles, Started, Task};
+use serde_json::json;
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::Detach;
+use crate::local::Need;
+use crate::output::{print, print_json, safe, tell, warning};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Markdown file, or - for standard input
+    task: PathBuf,
+    /// The flow to run
+    #[arg(long, default_value = "relay")]
+    flow: String,
+    /// The branch or commit to start from [default: `base` in atta.toml, else the remote's default branch, else the current one]
+    #[arg(long)]
+    base: Option<String>,
+    /// Wait for a person's consent to the reviewed design
+    #[arg(long)]
+    approve_design: bool,
+    /// Check the task, the settings and the flow, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    detach: Detach,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let (task, mut notes) = read_task(&args.task)?;
+    let mut client = Client::connect(global, Need::Act).await?;
+    let prepared = client.prepare(&args.flow, args.base.as_deref().unwrap_or_default()).await?;
+    check_flow(&client, &prepared.release, &args).await?;
+    notes.extend(prepared.notes);
+    let (id, words) = (random_id(10), slug(&task.title, 40));
+    let started = Started {
+        branch: format!("{BRANCH_PREFIX}{id}{}{words}", if words.is_empty() { "" } else { "-" }),
+        id,
+        repo: client.repo.clone(),
+        flow: args.flow.to_lowercase(),
+        track: STABLE_TRACK.to_owned(),
+        pool: client.pool.clone(),
+        release: prepared.release,
+        task: Some(Task { language: prepared.language, ..task }),
+        base: prepared.base,
+        requester: client.person().await,
+        approve_design: args.approve_design,
+        notes,
+    };
+    if args.dry_run {
+        describe(started, global);
+        return Ok(Exit::Done);
+    }
+    // A follower shows these as part of the run's progress.
+    if args.detach.wanted() {
+        started.notes.iter().for_each(|note| tell(&warning(note)));
+    }
+    let key = RunKey::new(&started.repo, &started.id);
+    client.send(&key, 0, Action::Start(started)).await?;
+    args.detach.then(client, Journal::new(key), global).await
+}
+
+fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
+    let (mut bytes, limit) = (Vec::new(), MAX_TASK_BYTES as u64 + 1);
+    let (name, read) = if path == Path::new("-") {
+        ("standard input".to_owned(), std::io::stdin().take(limit).read_to_end(&mut bytes))
+    } else {
+        (
+            path.display().to_string(),
+            std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+        )
+    };
+    read.map_err(|error| {
+        Problem::new(format!("cannot read the task: {error}"), "name a Markdown file, or - for standard input")
+    })
+    .and_then(|_| parse(&bytes))
+    .map_err(|problem| problem.at(&name, 0))
+}
+
+async fn check_flow(client: &Client, release: &str, args: &Args) -> Result<()> {
+    let release = Release::parse(ReleaseFiles::decode(client.bus.blob(release).await?.as_slice())?)?;
+    let playbook = release.playbook(&args.flow)?;
+    if args.approve_design && !playbook.flow.has_gate(Gate::Approval) {
+        return Err(Problem::new(
+            format!("flow `{}` never asks for approval", args.flow),
+            r#"give it a step with gate = "approval""#,
+        )
+        .into());
+    }
+    // Only a worker that this command started has this command's PATH.
+    if let (true, Ok(repository)) = (client.pool != atta_colony::DEFAULT_POOL, client.place.repository()) {
+        for role in playbook.cast.keys() {
+            atta_agents::locate(&release.config.agent_for(role).1, repository.origin.root())?;
+        }
+    }
+    Ok(())
+}
+
+fn describe(started: Started, global: &Global) {
+    let (task, base) = (started.task.unwrap_or_default(), started.base.unwrap_or_default());
+    if global.json {
+        let Started { flow, notes, .. } = started;
+        return print_json(
+            &json!({"title": task.title, "criteria": task.criteria, "flow": flow, "base": base.branch, "base_commit": base.commit, "notes": notes}),
+        );
+    }
+    started.notes.iter().for_each(|note| tell(&warning(note)));
+    let criteria: String = task.criteria.iter().map(|criterion| format!("\n  - {criterion}")).collect();
+    print(&safe(&format!(
+        "Would run `{}` from {} at {:.10}: {}{criteria}",
+        started.flow, base.branch, base.commit, task.title
+    )));
+}

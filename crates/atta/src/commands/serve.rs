@@ -1,0 +1,102 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use atta_bus::Bus;
+use atta_colony::{DEFAULT_POOL, Group, STABLE_TRACK, Settings, Worker};
+use atta_config::{CONFIG_FILE, Config, read_config};
+use atta_flow::text::suggest;
+use atta_wire::Problem;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::exit::Exit;
+use crate::place::Place;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The groups of actors to run: engine, agents, edge [default: all]
+    #[arg(long, value_delimiter = ',', value_parser = group, value_name = "G,…")]
+    groups: Vec<Group>,
+    /// Where /healthz, /readyz and /metrics are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+    listen: String,
+    /// The configuration [default: atta.toml at the repository's root]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Serve this pool of the local colony, and exit when no longer needed
+    #[arg(long, hide = true, value_name = "POOL")]
+    background: Option<String>,
+}
+
+fn group(name: &str) -> Result<Group, String> {
+    Group::ALL.into_iter().find(|group| group.name() == name).ok_or_else(|| suggest(name, Group::ALL.map(Group::name)))
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let filter = EnvFilter::try_from_env("ATTA_LOG").unwrap_or_else(|_| EnvFilter::new("warn,atta=info"));
+    tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr).init();
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let place = Place::here().await?;
+    let settings = settings(&args, &place)?;
+    let listener = TcpListener::bind(&args.listen).await.map_err(|error| {
+        Problem::new(format!("cannot listen on {}: {error}", args.listen), "give --listen a free HOST:PORT")
+    })?;
+    let (bus, mut keeper) = match &place.remote {
+        Some(address) => (Bus::connect(address).await?, None),
+        None => place.local_colony()?.join(args.background.is_some()).await.map(|(bus, keeper)| (bus, Some(keeper)))?,
+    };
+    std::fs::create_dir_all(&settings.dir)?;
+    tracing::info!(pool = settings.pool, listen = %listener.local_addr()?, "serving");
+    let (worker, stop) = (Worker::new(bus, settings), CancellationToken::new());
+    let until_unwanted = async {
+        let _stop = stop.drop_guard_ref();
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            () = stop.cancelled() => Ok(()),
+            Some(kept) = async { Some(keeper.as_mut()?.watch(&worker).await) } => kept,
+        }
+    };
+    let serve = async {
+        let _stop = stop.drop_guard_ref();
+        atta_colony::serve(worker.clone(), listener, stop.clone()).await
+    };
+    let (served, kept) = tokio::join!(serve, until_unwanted);
+    tracing::info!("stopped");
+    if let Some(keeper) = keeper {
+        keeper.leave().await?;
+    }
+    served.and(kept).map(|()| Exit::Done)
+}
+
+fn settings(args: &Args, place: &Place) -> Result<Settings> {
+    let groups: Vec<Group> =
+        Group::ALL.into_iter().filter(|group| args.groups.is_empty() || args.groups.contains(group)).collect();
+    let file = match (&args.config, &place.repository) {
+        (Some(file), _) if !file.is_file() => {
+            return Err(Problem::new(format!("{} is no file", file.display()), "correct --config").into());
+        }
+        (Some(file), _) => std::path::absolute(file)?,
+        (None, Ok(repository)) => repository.config_file.clone(),
+        (None, Err(_)) => CONFIG_FILE.into(),
+    };
+    let config = match read_config(&file).and_then(|text| Config::from_text(&text)) {
+        // Runs that have pinned their settings must not hang on a mistake made since.
+        Err(_) if args.background.is_some() => Config::from_text("")?,
+        config => config?,
+    };
+    let mut repository = groups.contains(&Group::Edge).then(|| place.repository().cloned()).transpose()?;
+    repository.iter_mut().for_each(|repository| repository.config_file.clone_from(&file));
+    let pool = args.background.clone().unwrap_or_else(|| DEFAULT_POOL.to_owned());
+    Ok(Settings {
+        groups,
+        pool,
+        track: STABLE_TRACK.to_owned(),
+        dir: place.dir(),
+        config,
+        repository,
+        adopts: place.remote.is_none(),
+    })
+}

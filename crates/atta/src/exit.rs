@@ -1,0 +1,53 @@
+//! The one place that picks an exit status.
+
+use atta_wire::{Problem, Problems, State};
+use console::style;
+use serde_json::json;
+
+use crate::output::{print_json, safe, tell};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Mistake = 2,
+    Waiting = 3,
+    Stopped = 4,
+    Interrupted = 130,
+}
+
+impl Exit {
+    pub fn of(state: State) -> Self {
+        match state {
+            State::Done | State::Running => Self::Done,
+            State::Waiting => Self::Waiting,
+            State::Stopped => Self::Stopped,
+            State::Failed | State::Cancelled | State::Unspecified => Self::Failed,
+        }
+    }
+}
+
+/// What an error says, and whether it is the user's to mend.
+pub fn problems_of(error: &anyhow::Error) -> (Vec<Problem>, Exit) {
+    match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
+        (Some(problem), _) => (vec![problem.clone()], Exit::Mistake),
+        (_, Some(problems)) => (problems.0.clone(), Exit::Mistake),
+        _ => (vec![Problem::new(format!("{error:#}"), "")], Exit::Failed),
+    }
+}
+
+pub fn explain(error: &anyhow::Error, json: bool) -> Exit {
+    let (problems, exit) = problems_of(error);
+    for problem in &problems {
+        tell(&format!("{} {}", style("error:").for_stderr().red().bold(), safe(&problem.headline())));
+        if !problem.hint.is_empty() {
+            tell(&format!("{} {}", style("hint:").for_stderr().cyan(), safe(&problem.hint)));
+        }
+    }
+    if json {
+        let errors: Vec<_> =
+            problems.iter().map(|problem| json!({"message": problem.headline(), "hint": problem.hint})).collect();
+        print_json(&json!({"errors": errors}));
+    }
+    exit
+}

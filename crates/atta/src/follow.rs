@@ -1,0 +1,120 @@
+//! Follows a run until it ends or waits for a person. The run does not depend on its follower.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_bus::Journal;
+use atta_wire::command::Action;
+use atta_wire::{Refresh, State, query};
+use tokio::time::{Instant, sleep};
+
+use crate::client::Client;
+use crate::commands::Global;
+use crate::exit::Exit;
+use crate::output::progress::Progress;
+use crate::output::{print, print_run, tell};
+
+const QUICKEST: Duration = Duration::from_millis(10);
+const SLOWEST: Duration = Duration::from_millis(200);
+const CHECK_COLONY: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Detach {
+    /// Return at once; the run goes on in the colony
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Detach {
+    pub fn wanted(&self) -> bool {
+        self.detach
+    }
+
+    /// Sends a command that carries a halted run on, under the limits that atta.toml has now.
+    pub async fn carry_on(
+        &self,
+        mut client: Client,
+        journal: Journal,
+        action: Action,
+        global: &Global,
+    ) -> Result<Exit> {
+        client.ask(query::Kind::Refresh(Refresh {})).await?;
+        client.send(&journal.key, journal.run.halts, action).await?;
+        self.then(client, journal, global).await
+    }
+
+    /// What follows a command that has set a run going. `journal` is from before that command.
+    pub async fn then(&self, mut client: Client, mut journal: Journal, global: &Global) -> Result<Exit> {
+        if !self.detach {
+            return follow(&mut client, journal, global).await;
+        }
+        client.bus.catch_up(&mut journal).await?;
+        if global.json {
+            print_run(&journal.run, global)
+        } else {
+            print(&journal.run.id)
+        }
+        Ok(Exit::Done)
+    }
+}
+
+pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) -> Result<Exit> {
+    let id = journal.key.run.clone();
+    let mut progress = Progress::new(&journal.run);
+    let followed = tokio::select! {
+        followed = watch(client, &mut journal, &mut progress) => followed,
+        _ = tokio::signal::ctrl_c() => {
+            drop(progress);
+            tell(&format!("The run goes on. Follow it with `atta wait {id}`, or end it with `atta cancel {id}`."));
+            return Ok(Exit::Interrupted);
+        }
+    };
+    drop(progress);
+    followed?;
+    print_run(&journal.run, global);
+    Ok(Exit::of(journal.run.state()))
+}
+
+pub async fn watch(client: &mut Client, journal: &mut Journal, progress: &mut Progress) -> Result<()> {
+    let mut pace = Pace::default();
+    loop {
+        match client.bus.read_next(journal).await {
+            Ok(Some(record)) => {
+                progress.show(&journal.run, &record);
+                pace.hurry();
+            }
+            Ok(None) if journal.run.state() != State::Running => return Ok(()),
+            Err(error) if error.is::<atta_wire::Problem>() => return Err(error),
+            // A broker that is away is no reason to stop following.
+            Ok(None) | Err(_) => pace.rest(client).await?,
+        }
+    }
+}
+
+/// Polls quickly after news and slowly without, and meanwhile keeps the colony alive.
+pub struct Pace {
+    pause: Duration,
+    checked: Instant,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { pause: QUICKEST, checked: Instant::now() }
+    }
+}
+
+impl Pace {
+    pub fn hurry(&mut self) {
+        self.pause = QUICKEST;
+    }
+
+    pub async fn rest(&mut self, client: &mut Client) -> Result<()> {
+        sleep(self.pause).await;
+        self.pause = self.pause.mul_f32(1.2).min(SLOWEST);
+        if self.checked.elapsed() > CHECK_COLONY {
+            client.revive().await?;
+            self.checked = Instant::now();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! Names a background worker's pool after all that the process takes from its surroundings.
+
+use anyhow::Result;
+use atta_bus::Address;
+use atta_colony::Repository;
+use atta_config::Config;
+use atta_wire::digest;
+
+pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -> Result<String> {
+    let program = std::env::current_exe()?;
+    let about = program.metadata()?;
+    let agents: Vec<_> =
+        config.agents().map(|(name, agent)| (name, agent.slots(), atta_agents::environment(agent, config))).collect();
+    let process =
+        (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
+    // The broker's token salts the hash, since keys go into it and it becomes a subject.
+    let all = format!("{:?}", (&broker.token, process, agents, config.checks.slots(), &config.colony));
+    Ok(format!("local-{}", &digest(all)[..10]))
+}

@@ -1,0 +1,92 @@
+//! A line for each thing that happens in a run, and on a terminal a live line for what is under way.
+
+use std::time::Duration;
+
+use atta_flow::run::{Attempt, Run};
+use atta_flow::text::headline;
+use atta_wire::event::Kind as Event;
+use atta_wire::report::Body;
+use atta_wire::{Job, Record, Report};
+use console::style;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{dollars, safe, span, tell, warning};
+
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(run: &Run) -> Self {
+        let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            bar.set_style(
+                ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
+                    .unwrap_or_else(|_| ProgressStyle::default_spinner()),
+            );
+            bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        let progress = Self(bar);
+        progress.update(run);
+        progress
+    }
+
+    /// `run` has had `record` applied.
+    pub fn show(&mut self, run: &Run, record: &Record) {
+        for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
+            let lines = match event {
+                Event::Started(_) => {
+                    let heading = format!(
+                        "run {}: {} (from {} at {:.10})",
+                        run.id, run.task.title, run.base.branch, run.base.commit
+                    );
+                    [safe(&heading)].into_iter().chain(run.notes.iter().map(|note| warning(note))).collect()
+                }
+                // A terminal has the live line for this.
+                Event::Ordered(ordered)
+                    if self.0.is_hidden() && !matches!(ordered.job(), Job::Publish | Job::Adopt) =>
+                {
+                    run.attempt(ordered.attempt)
+                        .map(|attempt| format!("{}: started", label(run, attempt)))
+                        .into_iter()
+                        .collect()
+                }
+                Event::Reported(report) => reported(run, report),
+                _ => Vec::new(),
+            };
+            lines.iter().for_each(|line| self.0.suspend(|| tell(line)));
+        }
+        self.update(run);
+    }
+
+    fn update(&self, run: &Run) {
+        let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).collect();
+        self.0.set_message(format!("{}   {} so far", working.join(", "), dollars(Some(run.spent_usd()))));
+        self.0.reset_elapsed();
+    }
+}
+
+fn label(run: &Run, attempt: &Attempt) -> String {
+    let path = run.path_of(attempt);
+    match run.turn_of(attempt).map(|turn| (turn.part.role.as_str(), turn.part.round)) {
+        None if attempt.job == Job::Baseline => "checks on the base".to_owned(),
+        None => path.trim_matches(['(', ')']).to_owned(),
+        Some(("", 1)) => path.to_owned(),
+        Some(("", round)) => format!("{path} (round {round})"),
+        Some((role, 1)) => format!("{path} ({role})"),
+        Some((role, round)) => format!("{path} ({role}, round {round})"),
+    }
+}
+
+fn reported(run: &Run, report: &Report) -> Vec<String> {
+    let Some(attempt) = run.attempt(report.attempt) else { return Vec::new() };
+    let (verdict, summary) = match (&report.body, run.turn_of(attempt)) {
+        (Some(Body::Failure(failure)), _) => (failure.kind().word(), failure.message.clone()),
+        (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),
+        (Some(Body::Checks(result)), None) => ("taken".to_owned(), atta_flow::checks::summary(result)),
+        _ => return report.notes.iter().map(|note| warning(note)).collect(),
+    };
+    let good = ["done", "pass", "taken"].contains(&verdict.as_str());
+    let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
+    let took = span((attempt.ended_at.unwrap_or_default() - attempt.ordered_at).max(0) as f64 / 1e6);
+    let line = format!("{}: {verdict} after {took}. {}", label(run, attempt), safe(&headline(&summary, 110)));
+    [line.trim_end().to_owned()].into_iter().chain(report.notes.iter().map(|note| warning(note))).collect()
+}

@@ -1,0 +1,112 @@
+//! A run in words: how it stands, and what the person can do next.
+
+use atta_flow::view::{FindingView, RunView, StepView};
+use console::style;
+
+use super::{dollars, safe};
+
+fn indented(text: &str) -> String {
+    safe(text.trim()).lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+fn list(heading: &str, items: impl IntoIterator<Item = String>) -> Option<String> {
+    let items: Vec<String> =
+        items.into_iter().map(|item| indented(&format!("- {}", item.replace('\n', "\n  ")))).collect();
+    (!items.is_empty()).then(|| format!("{heading}\n{}", items.join("\n")))
+}
+
+fn finding(finding: &FindingView) -> String {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = finding.file.as_ref().map(|file| format!(" {file}{line}")).unwrap_or_default();
+    format!("{} [{}, {}]{place}: {}", finding.id, finding.severity, finding.role, finding.text)
+}
+
+pub fn outcome(run: &RunView) -> String {
+    let state = match run.state.as_str() {
+        "done" => style(&run.state).green(),
+        "failed" | "cancelled" => style(&run.state).red(),
+        _ => style(&run.state).yellow(),
+    };
+    let reason = run.reason.as_ref().filter(|reason| !["completed", "cancelled"].contains(&reason.as_str()));
+    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let mut notes: Vec<String> = run.notes.clone();
+    for step in &run.steps {
+        notes.extend(step.notes.iter().map(|note| format!("{}: {note}", step.role.as_ref().unwrap_or(&step.path))));
+    }
+    let last_checks = run.steps.iter().rev().map(|step| &step.checks).find(|checks| !checks.is_empty());
+    let checks =
+        last_checks.into_iter().flatten().map(|check| format!("{}: {} {}", check.name, check.status, check.detail));
+    let total = &run.usage.total;
+    let mut facts = vec![format!(
+        "Cost:   {}{}",
+        dollars(total.usd),
+        if total.complete || total.usd.is_none() { "" } else { " or more" }
+    )];
+    if let (Some(branch), Some(commit)) = (&run.branch, &run.commit) {
+        facts.insert(0, format!("Branch: {branch} at {commit:.10}, from {}", safe(&run.base)));
+    }
+    facts.extend(next_move(run).map(|next| format!("Next:   {next}")));
+    let parts = [
+        Some(format!("Run {} is {}{reason}: {}", run.id, state.bold(), safe(&run.title))),
+        run.question
+            .as_ref()
+            .or(run.message.as_ref())
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| indented(text)),
+        list("Checks:", checks),
+        list("Open findings:", run.findings.iter().map(finding)),
+        list("Assumptions:", run.assumptions.clone()),
+        list("Notes:", notes),
+        Some(facts.join("\n")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+fn next_move(run: &RunView) -> Option<String> {
+    let id = &run.id;
+    Some(match (run.state.as_str(), run.reason.as_deref().unwrap_or_default()) {
+        ("running", _) => format!("`atta wait {id}`"),
+        ("waiting", _) => match run.choices.as_slice() {
+            [] => format!("`atta answer {id} \"…\"`"),
+            [only] => format!("`atta approve {id}` to {}, or `atta answer {id} \"…\"`", safe(only)),
+            choices => {
+                format!("`atta approve {id} --choice {}`, or `atta answer {id} \"…\"`", safe(&choices.join("|")))
+            }
+        },
+        ("done", _) if run.commit.is_some() => format!("`atta diff {id}` shows the change"),
+        ("done" | "cancelled", _) | (_, "flow_ended") => return None,
+        (_, "run_usd") => format!("`atta resume {id} --add-usd N`"),
+        (_, limit @ ("day_usd" | "run_steps")) => {
+            format!("raise {limit} under [limits] in atta.toml, then `atta resume {id}`")
+        }
+        (_, "low_disk") => format!("free some space, then `atta resume {id}`"),
+        (_, "branch_moved") => format!("`atta resume {id}` goes on from what is on the branch"),
+        ("stopped", _) => format!("`atta resume {id}`; commits that you add to the branch first are kept"),
+        _ => format!(
+            "`atta logs {id}` has the output; mend the cause, then `atta resume {id}` (with --reload if you changed atta.toml)"
+        ),
+    })
+}
+
+/// Every step with its hand-over.
+pub fn history(run: &RunView) -> String {
+    let describe = |step: &StepView| {
+        let role = step.role.as_ref().map(|role| format!(", {role}")).unwrap_or_default();
+        let verdict = step.verdict.as_deref().unwrap_or("no result");
+        let heading = style(format!("{}{role}, round {}: {}", step.path, step.round, safe(verdict))).bold().to_string();
+        let failures =
+            step.failures.iter().map(|failure| format!("- an attempt failed ({}): {}", failure.kind, failure.message));
+        let body = step
+            .summary
+            .clone()
+            .into_iter()
+            .chain(step.findings.iter().map(|item| format!("- {}", finding(item))))
+            .chain(failures);
+        [heading]
+            .into_iter()
+            .chain(body.filter(|text| !text.is_empty()).map(|text| indented(&text)))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    run.steps.iter().map(describe).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,55 @@
+//! Where a command runs: atta's home, the repository around it, and the colony that it belongs to.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use atta_bus::Address;
+use atta_colony::Repository;
+use atta_wire::{Problem, digest};
+use etcetera::BaseStrategy;
+
+use crate::local::LocalColony;
+
+pub struct Place {
+    pub home: PathBuf,
+    /// A command for a remote colony can do without one.
+    pub repository: Result<Repository, Problem>,
+    pub remote: Option<Address>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn home() -> Result<PathBuf> {
+    if let Some(home) = variable("ATTA_HOME") {
+        return Ok(std::path::absolute(home)?);
+    }
+    let dirs =
+        etcetera::choose_base_strategy().map_err(|_| Problem::new("there is no home folder", "set ATTA_HOME"))?;
+    Ok(dirs.state_dir().unwrap_or_else(|| dirs.data_dir()).join("atta"))
+}
+
+impl Place {
+    pub async fn here() -> Result<Self> {
+        let remote = variable("ATTA_NATS_URL").map(|url| Address { url, token: None });
+        Ok(Self { home: home()?, repository: Repository::discover(&std::env::current_dir()?).await, remote })
+    }
+
+    pub fn repository(&self) -> Result<&Repository, Problem> {
+        self.repository.as_ref().map_err(Problem::clone)
+    }
+
+    /// This machine's state for the repository.
+    pub fn dir(&self) -> PathBuf {
+        let folder = self.repository.as_ref().map_or("elsewhere".to_owned(), |repository| {
+            format!("{}-{}", repository.name, &digest(repository.origin.common_dir().as_os_str().as_bytes())[..10])
+        });
+        self.home.join("colonies").join(folder)
+    }
+
+    pub fn local_colony(&self) -> Result<LocalColony, Problem> {
+        Ok(LocalColony::new(&self.home, self.dir(), self.repository()?.clone()))
+    }
+}
