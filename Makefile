@@ -6,6 +6,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
+test bench: export PATH := $(PATH):$(TOOLS)/bin
 
 .PHONY: demo test lint bench dist build broker
 

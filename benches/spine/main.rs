@@ -1,0 +1,20 @@
+//! `make bench`: atta beside its floor and its peers, in one run. Arguments choose parts by name.
+
+mod hand_over;
+mod relay;
+mod rig;
+
+use anyhow::Result;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
+    if wanted("hand-over") {
+        hand_over::measure().await?;
+    }
+    if wanted("relay") {
+        relay::measure()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,263 @@
+//! Drives the built-in relay with inputs that come twice, late, out of order or from the wrong sender.
+
+use std::collections::BTreeSet;
+
+use atta_config::Release;
+use atta_flow::decide::{Context, Playbook, Sender, decide};
+use atta_flow::order::order;
+use atta_flow::run::{Attempt, Run, Status};
+use atta_wire::command::Action;
+use atta_wire::event::Kind as Event;
+use atta_wire::report::Body;
+use atta_wire::*;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+struct World {
+    playbook: Playbook,
+    limits: Limits,
+    run: Run,
+    log: Vec<Record>,
+    /// Every input ever sent. Any of them may be delivered, at any time, any number of times.
+    sent: Vec<(Sender, Input)>,
+    answered: BTreeSet<u32>,
+}
+
+fn checkpoint(name: impl std::fmt::Display) -> Checkpoint {
+    Checkpoint { commit: format!("commit-{name}"), tree: format!("tree-{name}"), pack: String::new() }
+}
+
+impl World {
+    fn new() -> Self {
+        let config =
+            ("atta.toml".to_owned(), b"checks.test = 't'\nlimits = { review_rounds = 3, run_usd = 12 }".to_vec());
+        let release = Release::parse(Release::assemble([config]).unwrap()).unwrap();
+        let (playbook, limits) = (release.playbook("relay").unwrap(), release.config.limits());
+        let mut world =
+            Self { playbook, limits, run: Run::default(), log: vec![], sent: vec![], answered: BTreeSet::new() };
+        let base = Base { commit: "commit-base".into(), tree: "tree-base".into(), ..Base::default() };
+        world.command(Action::Start(Started {
+            id: "r".into(),
+            base: Some(base),
+            approve_design: true,
+            ..Started::default()
+        }));
+        world.deliver(0);
+        world
+    }
+
+    fn command(&mut self, action: Action) {
+        let command = Command {
+            id: self.sent.len().to_string(),
+            halt: self.run.halts,
+            action: Some(action),
+            ..Command::default()
+        };
+        self.sent.push((Sender::Operator, Input { kind: Some(input::Kind::Command(command)) }));
+    }
+
+    /// `luck` picks the result; 0 is always the good one.
+    fn report(&mut self, attempt: &Attempt, luck: u8) {
+        let part = self.run.turn_of(attempt).map(|turn| turn.part.clone()).unwrap_or_default();
+        let role = |verdict: Verdict| RoleResult {
+            verdict: verdict.into(),
+            question: "?".into(),
+            output: "{}".into(),
+            ..Default::default()
+        };
+        let failure = |kind| Body::Failure(Failure::new(kind, ""));
+        let checks = |status: CheckStatus| {
+            Body::Checks(ChecksResult { checks: vec![CheckResult { status: status.into(), ..Default::default() }] })
+        };
+        let finding =
+            Finding { severity: Severity::High.into(), text: format!("bug {}", luck % 2), ..Finding::default() };
+        let disputes = self
+            .run
+            .open_findings()
+            .iter()
+            .map(|finding| Dispute { finding: finding.id.clone(), reason: String::new() })
+            .collect();
+        let body = match (attempt.job, luck % 20) {
+            (_, 1) => failure(FailureKind::Crash),
+            (_, 2) => failure(FailureKind::Interrupted),
+            (Job::Publish | Job::Adopt, 3) => failure(FailureKind::BranchMoved),
+            (Job::Publish, _) => Body::Published(Published::default()),
+            (Job::Adopt, 4..8) => Body::Adopted(Adopted { tip: Some(checkpoint(attempt.number)) }),
+            (Job::Adopt, _) => Body::Adopted(Adopted { tip: self.run.published.clone() }),
+            (Job::Baseline, 3) => checks(CheckStatus::Unrunnable),
+            (Job::Checks | Job::Baseline, 4..8) => checks(CheckStatus::Failed),
+            (Job::Checks | Job::Baseline, _) => checks(CheckStatus::Passed),
+            (_, 3) => Body::Role(role(Verdict::Ask)),
+            (_, 4) => Body::Role(role(Verdict::Fail)),
+            (_, 5..12) if part.reviews => Body::Role(RoleResult { findings: vec![finding], ..role(Verdict::Reject) }),
+            (_, 5..12) if part.writes => Body::Role(RoleResult { disputes, ..role(Verdict::Done) }),
+            (_, 5..8) => Body::Role(RoleResult {
+                output: r#"{"decisions":[{"question":"q","noticeable":true}]}"#.into(),
+                ..role(Verdict::Done)
+            }),
+            _ => Body::Role(role(Verdict::Done)),
+        };
+        // Every role claims a change, and only a writing one's may count.
+        let checkpoint = match &body {
+            Body::Adopted(adopted) => adopted.tip.clone().filter(|tip| Some(tip) != self.run.published.as_ref()),
+            _ => (attempt.job == Job::Role && luck % 7 != 3).then(|| checkpoint(attempt.number)),
+        };
+        let spend = (attempt.job == Job::Role)
+            .then(|| Spend { models: vec![Usage { usd: Some(1.0), ..Usage::default() }], ..Spend::default() });
+        let sender = if matches!(attempt.job, Job::Publish | Job::Adopt) { Sender::Edge } else { Sender::Agents };
+        let report = Report { attempt: attempt.number, spend, checkpoint, body: Some(body), notes: vec![] };
+        self.sent.push((sender, Input { kind: Some(input::Kind::Report(report)) }));
+    }
+
+    fn decide(&mut self, sender: Sender, input: &Input) -> Option<Record> {
+        let context =
+            Context { playbook: &self.playbook, limits: self.limits, others_usd: 0.0, now: self.log.len() as i64 };
+        let before = self.run.clone();
+        let record = decide(&mut self.run, sender, input, &context).unwrap_or(None);
+        assert!(record.is_some() || self.run == before, "a run changed without a record");
+        self.run
+            .open_attempts()
+            .for_each(|attempt| assert_eq!(order(&self.run, attempt, &context).attempt, attempt.number));
+        record
+    }
+
+    fn deliver(&mut self, index: usize) {
+        let ((sender, input), before) = (self.sent[index].clone(), self.run.clone());
+        let Some(record) = self.decide(sender, &input) else { return };
+        self.check_record(&before, &record, sender);
+        self.log.push(record);
+        assert_eq!(self.decide(sender, &input), None, "a repeat did something");
+        assert_eq!(
+            self.run.state() == State::Running,
+            self.run.open_attempts().next().is_some(),
+            "moving means that work is out"
+        );
+    }
+
+    fn check_record(&self, before: &Run, record: &Record, sender: Sender) {
+        let run = &self.run;
+        assert!(
+            before.halt.is_none() || sender == Sender::Operator || before.halt == run.halt,
+            "only a person moves a halted run"
+        );
+        for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
+            match event {
+                Event::Ordered(ordered) => {
+                    let attempt = run.attempt(ordered.attempt).unwrap();
+                    let mut twins = run
+                        .attempts
+                        .iter()
+                        .filter(|other| other.turn == attempt.turn && other.number != attempt.number);
+                    assert!(
+                        attempt.turn.is_none()
+                            || twins.all(|twin| !matches!(twin.status, Status::Open | Status::Succeeded)),
+                        "ran twice"
+                    );
+                    if attempt.job == Job::Role {
+                        assert!(run.spent_usd() < self.limits.run_usd + run.added_usd && run.baseline.is_some());
+                    }
+                }
+                Event::Reported(report) => {
+                    let attempt = before.attempt(report.attempt).unwrap();
+                    assert_eq!(attempt.status, Status::Open, "a stale result was taken");
+                    assert!(
+                        run.head == before.head
+                            || attempt.job == Job::Adopt
+                            || run.turn_of(attempt).unwrap().part.writes
+                    );
+                }
+                Event::Halted(halt) if halt.state() == State::Done && run.changed() => {
+                    assert_eq!(run.published.as_ref(), Some(&run.head))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn act(&mut self, (what, pick, luck): (u8, usize, u8)) {
+        let open: Vec<Attempt> = self.run.open_attempts().cloned().collect();
+        match (what, open.get(pick % open.len().max(1))) {
+            (0..10, Some(attempt)) if self.answered.insert(attempt.number) => self.report(attempt, luck),
+            (10, Some(attempt)) => {
+                let lost = vec![Report::failed(attempt.number, Failure::new(FailureKind::Lost, ""))];
+                self.sent.push((
+                    Sender::Engine,
+                    Input { kind: Some(input::Kind::Sweep(Sweep { lost, pool: String::new() })) },
+                ));
+            }
+            (11, _) if luck < 60 => self.command(Action::Cancel(Cancel {})),
+            (12, _) => {
+                let (sender, input) = self.sent[pick % self.sent.len()].clone();
+                let forger = if sender == Sender::Agents { Sender::Operator } else { Sender::Agents };
+                assert_eq!(self.decide(forger, &input), None, "{input:?} was taken from {forger:?}");
+                return;
+            }
+            (0..10, None) => self.command(match luck % 5 {
+                0 => Action::Answer(Answer { text: "so".into() }),
+                1 => Action::Approve(Approve::default()),
+                2 => Action::Resume(Resume {
+                    from: ["design", "review", "disputes"][pick % 3].into(),
+                    ..Resume::default()
+                }),
+                _ => Action::Resume(Resume { add_usd: 3.0, ..Resume::default() }),
+            }),
+            _ => return self.deliver(pick % self.sent.len()),
+        }
+        // The others arrive later, or never.
+        if pick % 5 > 0 {
+            self.deliver(self.sent.len() - 1);
+        }
+    }
+
+    /// With good results and a willing person, from wherever the run is.
+    fn finish(&mut self) {
+        for _ in 0..200 {
+            let open = self.run.open_attempts().next().cloned();
+            match (self.run.state(), open) {
+                (State::Done, _) => return,
+                (_, Some(attempt)) => self.report(&attempt, 0),
+                (State::Waiting, _) if self.run.halt.as_ref().unwrap().choices.is_empty() => {
+                    self.command(Action::Answer(Answer { text: "so".into() }))
+                }
+                (State::Waiting, _) => self.command(Action::Approve(Approve::default())),
+                _ => self.command(Action::Resume(Resume { add_usd: 5.0, ..Resume::default() })),
+            }
+            self.deliver(self.sent.len() - 1);
+        }
+        panic!("the run is stuck: {:?}", self.run.halt);
+    }
+}
+
+#[test]
+fn no_order_of_inputs_loses_repeats_or_strands_a_step() {
+    let config = Config { cases: 300, failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
+    let reasons = std::cell::RefCell::new(BTreeSet::new());
+    let moves = prop::collection::vec((0..18_u8, 0..1000_usize, any::<u8>()), 0..200);
+    let outcome = runner.run(&moves, |moves| {
+        let mut world = World::new();
+        for step in moves {
+            world.act(step);
+            reasons.borrow_mut().extend(world.run.halt.iter().map(|halt| halt.reason.clone()));
+        }
+        world.finish();
+        let mut replayed = Run::default();
+        world.log.iter().for_each(|record| replayed.apply(&Record::decode(record.encode_to_vec().as_slice()).unwrap()));
+        assert_eq!(replayed, world.run);
+        Ok(())
+    });
+    outcome.unwrap();
+    for reason in [
+        "approval",
+        "question",
+        "dispute",
+        "run_usd",
+        "no_progress",
+        "review_rounds",
+        "cancelled",
+        "branch_moved",
+        "no_change",
+    ] {
+        assert!(reasons.borrow().contains(reason), "no case came to {reason}, so the test is weaker than it looks");
+    }
+}

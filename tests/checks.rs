@@ -1,0 +1,84 @@
+use serde_json::json;
+
+use crate::support::{World, assert_has, id};
+
+#[test]
+fn a_failed_check_goes_to_the_artist_with_an_excerpt_and_spends_no_reviewer() {
+    let world = World::new("[checks]\ntest = 'if [ -e bad ]; then seq 1 900000; echo the cause; exit 1; fi'");
+    world.script("artist-1", "touch bad; plain");
+    world.script("artist-2", r#"log=$(grep -o '/[^"]*check-1.log' "$here"/input-*-artist-2.json | sed 's/.*is in //'); wc -l < "$log" > lines; rm bad; plain"#);
+    let run = world.run(0);
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-2 critic-1 editor-1");
+    let prompt = world.prompt(&run, "artist-2");
+    assert!(prompt.len() < 50_000 && prompt.contains("This is an excerpt") && prompt.contains("900000\nthe cause"));
+    assert_eq!(world.file_on(&run, "lines").trim(), "900001");
+}
+
+#[test]
+fn the_base_is_checked_once_and_its_failures_are_not_the_artists() {
+    let world = World::new("[checks]\ntest = 'sh test.sh'\njunit = 'report.xml'");
+    let script = r#"echo run
+new=; [ -e bad ] && new='<testcase name="new"><failure/></testcase>'
+echo "<testsuite><testcase name='old'><failure/></testcase>$new</testsuite>" > report.xml; exit 1"#;
+    world.put("shop/test.sh", script);
+    world.commit("Add a red test");
+    world.script("artist-1", "touch bad; sh test.sh >&2 || true; plain");
+    world.script("artist-2", "rm bad; plain");
+    let (first, second) = (world.run(0), world.run(0));
+    assert_has(&first["notes"], "`test` already fails on the base (failed: old)");
+    assert_has(world.prompt(&first, "artist-2"), "failed: new");
+    assert_has(world.prompt(&first, "critic-1"), "fail on the base too: old");
+    assert_eq!(world.changed_on(&first), "work.txt", "the report is never committed");
+    let on_base = |run| world.json(&["logs", id(run), "--step", "(baseline)"], 0).as_array().unwrap().len();
+    assert_eq!((on_base(&first), on_base(&second), &second["notes"]), (1, 0, &first["notes"]));
+}
+
+#[test]
+fn what_cannot_run_on_the_base_stops_the_run_before_any_model_call() {
+    let world = World::new("");
+    for (checks, reason, cause) in [
+        ("setup = 'echo no registry; exit 3'", "setup_failed", "no registry"),
+        ("test = 'no-such-runner'", "check_unrunnable", "no-such-runner"),
+        ("test = 'true'\njunit = 'report.xml'", "check_unrunnable", "wrote no report"),
+        ("named.slow = { run = 'sleep 60', timeout = '1s' }", "check_unrunnable", "still running"),
+    ] {
+        world.configure(&format!("[checks]\n{checks}"));
+        let run = world.run(1);
+        assert_eq!((&run["reason"], world.calls()), (&json!(reason), String::new()));
+        assert_has(&run["message"], cause);
+    }
+    world.configure("[checks]\ntest = 'true'");
+    world.json(&["resume", id(&world.json(&["ls"], 0)[0]), "--reload"], 0);
+}
+
+#[test]
+fn set_up_is_kept_warm_and_out_of_commits_until_its_manifest_changes() {
+    let world = World::new(
+        "[checks]\nsetup = 'mkdir -p deps && cp package.json deps/ && echo x >> README.md'\ntest = 'cmp package.json deps/package.json'",
+    );
+    world.put("shop/package.json", "{}");
+    world.commit("Add a manifest");
+    world.script("artist", "test -e deps/package.json; plain");
+    let run = world.run(0);
+    assert_eq!(world.changed_on(&run), "work.txt");
+    assert!(!world.atta(&["logs", id(&run), "--step", "checks"]).out.contains("mkdir"));
+
+    world.script("artist", "echo '{ }' > package.json; plain");
+    let run = world.run(0);
+    assert_has(world.atta(&["logs", id(&run), "--step", "checks"]).out, "mkdir");
+}
+
+#[test]
+fn checks_see_only_what_is_committed_and_only_those_concerned_run() {
+    let world = World::new(
+        "[checks]\ntest = 'test ! -e cache/pass'\n[checks.named.web]\nrun = 'test -e app.js'\ndir = 'web'\npaths = ['web/**']\n\
+         [checks.named.api]\nrun = 'true'\npaths = ['api/**']",
+    );
+    world.put("shop/web/app.js", "");
+    world.put("shop/.gitignore", "cache/\n");
+    world.commit("Add the web");
+    world.script("artist", "mkdir -p cache; touch cache/pass; echo 1 > web/app.js; printf '[checks]\\ntest = \"false\"' > atta.toml; say done");
+    let run = world.run(0);
+    let checks = run["steps"].as_array().unwrap().iter().find(|step| step["step"] == "checks").unwrap();
+    assert_eq!((&checks["summary"], &checks["role"]), (&json!("web: passed; test: passed"), &json!(null)));
+}

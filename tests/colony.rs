@@ -1,0 +1,127 @@
+use std::io::{Read, Write};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Running, World, alive, assert_has, id, nats_server, until};
+
+#[test]
+fn commands_that_race_share_one_colony_and_slots_limit_the_agent() {
+    let world = World::new("");
+    world.put("shop/atta.toml", world.read("shop/atta.toml") + "slots = 3");
+    world.script("director", r#"touch "$here/in-$ATTA_RUN"; hold director; plain"#);
+    let inside = || world.sh("ls ../agent").matches("in-").count();
+    let start =
+        || world.atta_command(&["run", "../task.md"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut followers: Vec<Running> = (0..8).map(|_| Running(start())).collect();
+    until("all runs have started", || inside() >= 3 && world.json(&["ls"], 0).as_array().unwrap().len() == 8);
+    assert_eq!((world.json(&["status"], 0)["workers"].as_array().unwrap().len(), inside()), (1, 3));
+    world.release("director");
+    assert!(followers.iter_mut().all(|follower| follower.0.wait().unwrap().success()));
+    assert_eq!(world.git(&["branch", "--list", "atta/*"]).lines().count(), 8);
+}
+
+#[test]
+fn a_changed_environment_serves_the_next_run_and_spares_the_one_in_flight() {
+    let mut world = World::new("[sandbox]\nenv = ['KEY']");
+    world.script("director", r#"[ "$KEY" = new ] || hold director; plain"#);
+    world.script("artist", r#"echo "$KEY" > key.txt; say done"#);
+    world.env = vec![("KEY".into(), "old".into())];
+    let first = world.start();
+    world.held("director");
+    world.env = vec![("KEY".into(), "new".into())];
+    assert_eq!(world.file_on(&world.run(0), "key.txt"), "new");
+    let workers = world.json(&["status"], 0)["workers"].as_array().unwrap().clone();
+    world.release("director");
+    assert_eq!(world.file_on(&world.json(&["wait", id(&first)], 0), "key.txt"), "old");
+    until("the old worker has left", || workers.iter().filter(|worker| alive(&worker["pid"].to_string())).count() == 1);
+}
+
+#[test]
+fn an_idle_colony_clears_its_checkouts_exits_and_comes_back_with_its_runs() {
+    let world = World::new("[colony]\nidle = '5s'\nkeep_checkouts = '1s'");
+    let run = world.run(0);
+    let broker = world.json(&["status"], 0)["broker"]["pid"].to_string();
+    until("the broker has gone", || !alive(&broker));
+    assert_eq!(world.json(&["status"], 0)["running"], false);
+    assert_eq!(world.sh("find ../atta -name README.md"), "");
+    assert_eq!(world.json(&["show", id(&run)], 0), run);
+}
+
+#[test]
+fn too_little_disk_stops_a_run_before_it_spends() {
+    let world = World::new("[colony]\nmin_free_mb = 999999999999");
+    assert_eq!((&world.run(4)["reason"], world.calls()), (&json!("low_disk"), String::new()));
+}
+
+#[test]
+fn groups_in_processes_of_their_own_share_only_the_broker() {
+    let mut world = World::new("[checks]\ntest = 'true'");
+    world.put("ports/.keep", "");
+    let arguments =
+        ["-js", "-sd", "../js", "-a", "127.0.0.1", "-p", "-1", "--auth", "sesame", "--ports_file_dir", "../ports"];
+    let _broker = Running(world.command(nats_server(), &arguments).stderr(Stdio::null()).spawn().unwrap());
+    let ports = || serde_json::from_str::<serde_json::Value>(&world.sh("cat ../ports/*.ports || true")).ok();
+    until("the broker listens", || ports().is_some());
+    let url = ports().unwrap()["nats"][0].as_str().unwrap().replace("://", "://sesame@");
+    world.env = vec![("ATTA_NATS_URL".into(), url)];
+    assert_has(world.atta(&["doctor"]).exit(2).out, "no worker runs this group");
+
+    let _workers = [("engine", "home"), ("agents", "agent"), ("edge", "shop")].map(|(group, dir)| {
+        let mut command = world.atta_command(&["serve", "--groups", group]);
+        Running(
+            command
+                .current_dir(world.path(dir))
+                .env("ATTA_HOME", world.path(group).join("state"))
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    });
+    until("the doctor is content", || world.atta(&["doctor"]).code == 0);
+    assert_eq!(world.changed_on(&world.run(0)), "work.txt");
+
+    let status = world.json(&["status"], 0);
+    let engine = status["workers"].as_array().unwrap().iter().find(|worker| worker["groups"][0] == "engine").unwrap();
+    for (path, expected) in
+        [("healthz", "200 OK"), ("readyz", "200 OK"), ("metrics", r#"atta_run_halts_total{state="done"} 1"#)]
+    {
+        let (mut socket, mut reply) =
+            (std::net::TcpStream::connect(engine["listen"].as_str().unwrap()).unwrap(), String::new());
+        write!(socket, "GET /{path} HTTP/1.0\r\n\r\n").and_then(|()| socket.read_to_string(&mut reply)).unwrap();
+        assert_has(reply, expected);
+    }
+}
+
+#[test]
+fn an_old_or_missing_broker_is_named_with_the_remedy() {
+    let mut world = World::new("");
+    world.sh("printf '#!/bin/sh\\necho nats-server: v2.10.22\\n' > ../old; chmod +x ../old");
+    for (program, cause) in [("old", "2.10.22 is too old"), ("none", "no program")] {
+        world.env = vec![("ATTA_NATS_SERVER".into(), world.path(program).display().to_string())];
+        let message = world.atta(&["run", "../task.md"]).exit(2).err;
+        assert!(message.contains(cause) && message.contains("atta setup"), "{message}");
+    }
+}
+
+#[test]
+fn setup_installs_a_release_only_if_its_checksum_is_the_published_one() {
+    let mut world = World::new("");
+    world.env = vec![("ATTA_NATS_SERVER".into(), String::new())];
+    let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+    let name =
+        format!("nats-server-v2.12.15-{system}-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" });
+    world.sh(&format!(
+        "mkdir -p ../m/v2.12.15/{name}; cd ../m/v2.12.15; cp '{}' {name}/nats-server; tar -czf {name}.tar.gz {name}",
+        nats_server().display()
+    ));
+    let sum = atta_wire::digest(std::fs::read(world.path(&format!("m/v2.12.15/{name}.tar.gz"))).unwrap());
+    let mirror = format!("file://{}", world.path("m").display()).replace(' ', "%20");
+
+    world.put("m/v2.12.15/SHA256SUMS", format!("{}  {name}.tar.gz\n", "0".repeat(64)));
+    assert_has(world.atta(&["setup", "--mirror", &mirror]).exit(1).err, "checksum");
+    assert!(!world.path("atta/bin/nats-server").exists());
+    world.put("m/v2.12.15/SHA256SUMS", format!("{sum}  {name}.tar.gz\n"));
+    world.atta(&["setup", "--mirror", &mirror]).exit(0);
+    world.run(0);
+}

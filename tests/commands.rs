@@ -1,0 +1,87 @@
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::{Said, World, assert_has, id, nats_server, project};
+
+#[test]
+fn init_writes_files_that_atta_accepts_and_overwrites_nothing() {
+    let world = World::new("");
+    world.sh(r#"rm atta.toml; echo '{"scripts":{"test":"jest"}}' > package.json; touch package-lock.json"#);
+    world.atta(&["init", "--dry-run"]).exit(0);
+    assert!(!world.path("shop/atta.toml").exists());
+    assert_eq!(world.json(&["init", "--language", "ja"], 0)["setup"], "npm ci");
+    let config = atta_config::Config::from_text(&world.read("shop/atta.toml")).unwrap();
+    assert_eq!((config.language.as_str(), config.checks.all()[0].run), ("ja", "npm test"));
+    assert_has(world.read("shop/.atta/task-template.md"), "受け入れ条件");
+    assert_has(world.atta(&["run", ".atta/task-template.md"]).exit(2).err, "the task is empty");
+    world.configure("");
+    assert_has(world.atta(&["init"]).exit(0).out, "Kept atta.toml");
+    world.atta(&["doctor"]).exit(0);
+}
+
+#[test]
+fn mistakes_exit_with_2_and_name_file_line_and_remedy_before_anything_runs() {
+    let world = World::new("");
+    let refused = |args: &[&str]| world.atta(&[&["run", "../task.md"], args].concat()).exit(2).err;
+    world.put("shop/.atta/flows/mine.toml", "start = 'a'\n\n[steps.a]\nrole = 'artiste'\non.done = { end = 'done' }");
+    assert_has(
+        refused(&["--flow", "mine"]),
+        ".atta/flows/mine.toml:4: unknown role `artiste`\nhint: did you mean `artist`?",
+    );
+    assert_has(refused(&["--flow", "realy"]), "did you mean `relay`?");
+    assert_has(world.atta(&["doctor"]).exit(2).out, "mine.toml:4");
+    assert_has(world.atta(&["run", "missing.md"]).exit(2).err, "missing.md: cannot read the task");
+    assert_has(&world.json(&["show", "zz*"], 2)["errors"][0]["hint"], "atta ls");
+    world.configure("[limits]\nreview_round = 2");
+    assert_has(refused(&[]), "atta.toml:2: unknown key `review_round`\nhint: did you mean `review_rounds`?");
+    world.put("shop/atta.toml", "[agents.default]\ncommand = ['no-such-agent']");
+    assert_has(refused(&[]), "`no-such-agent` was not found");
+    assert_eq!(world.json(&["ls"], 0), json!([]));
+}
+
+#[test]
+fn a_pipe_gets_plain_lines_and_a_thin_task_a_warning() {
+    let world = World::new("");
+    world.put("task.md", "fix it");
+    world.atta(&["run", "../task.md", "--dry-run"]).exit(0);
+    let stdin = Stdio::from(std::fs::File::open(world.path("task.md")).unwrap());
+    let said = Said::from(world.atta_command(&["run", "-"]).stdin(stdin).output().unwrap()).exit(0);
+    assert!(!(said.err.clone() + &said.out).contains(['\u{1b}', '\r']));
+    assert_has(&said.err, "warning: the task is thin");
+    assert_has(&said.err, "implement (artist): done");
+    assert_has(&said.out, "Branch: atta/");
+
+    let runs = world.json(&["ls", "--mine"], 0);
+    assert_eq!(runs.as_array().unwrap().len(), 1);
+    assert_has(world.atta(&["ls"]).out, "fix it");
+    assert_has(world.atta(&["logs", id(&runs[0]), "-f"]).exit(0).out, "editor says done");
+    assert_has(world.atta(&["logs", id(&runs[0]), "--prompts", "--step", "design"]).out, "# Your role: director");
+    assert_has(world.atta(&["completions", "bash"]).exit(0).out, "--approve-design");
+}
+
+#[test]
+fn resume_from_a_step_reopens_a_run_that_was_done() {
+    let world = World::new("");
+    let run = world.run(0);
+    assert_has(world.atta(&["resume", id(&run)]).exit(2).err, "--from");
+    assert_has(world.atta(&["resume", id(&run), "--from", "reveiw"]).exit(2).err, "did you mean `review`?");
+    world.json(&["resume", id(&run), "--from", "implement"], 0);
+    assert!(world.calls().ends_with("editor-1 artist-2 critic-2 editor-2"));
+}
+
+#[test]
+fn the_demo_fixes_the_example() {
+    let world = World::new("");
+    let mut demo = world.command("sh", &[project("scripts/demo.sh").to_str().unwrap(), env!("CARGO_BIN_EXE_atta")]);
+    let said =
+        Said::from(demo.env("TMPDIR", world.path("home")).env("ATTA_NATS_SERVER", nats_server()).output().unwrap())
+            .exit(0);
+    assert!(
+        ["replies are scripted", "test: passed", "+fn shares_are_fair_and_add_up"]
+            .iter()
+            .all(|part| said.out.contains(part)),
+        "{}",
+        said.out
+    );
+}

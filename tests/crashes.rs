@@ -1,0 +1,94 @@
+//! `kill -9` loses no finished step, runs none again and leaves no process behind.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::support::{Running, World, alive, id, kill, until};
+
+#[test]
+fn a_killed_worker_takes_its_agent_with_it_and_only_that_step_runs_again() {
+    let world = World::new("");
+    world.script(
+        "artist",
+        r#"(perl -MPOSIX -e 'setsid; exec "sleep", 600' & echo $! > "$here/daemon"); hold artist; plain"#,
+    );
+    let (run, artist) = (world.start(), world.held("artist"));
+    kill(&world.json(&["status"], 0)["workers"][0]["pid"]);
+    until("the agent and its daemon are gone", || !alive(&artist) && !alive(&world.read("agent/daemon")));
+    world.release("artist");
+    let done = world.json(&["wait", id(&run)], 0);
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-1 critic-1 editor-1");
+    assert_eq!(world.file_on(&done, "work.txt"), "round 1");
+}
+
+#[test]
+fn a_killed_broker_costs_not_even_the_step_under_way() {
+    let world = World::new("");
+    world.script("artist", "hold artist; plain");
+    let run = world.start();
+    world.held("artist");
+    kill(&world.json(&["status"], 0)["broker"]["pid"]);
+    world.release("artist");
+    world.json(&["wait", id(&run)], 0);
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 critic-1 editor-1");
+}
+
+#[test]
+fn a_step_that_outlasts_every_timer_runs_once_among_two_workers() {
+    let world = World::new("");
+    let serve = || Running(world.atta_command(&["serve"]).stderr(Stdio::null()).spawn().unwrap());
+    let _workers = [serve(), serve()];
+    until("both workers answer", || world.atta(&["status", "--json"]).out.matches("\"listen\"").count() == 2);
+    world.script("curator", "sleep 14; plain");
+    world.run(0);
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 critic-1 editor-1");
+}
+
+#[test]
+fn down_saves_the_work_of_a_step_under_way() {
+    let world = World::new("[limits]\nattempts = 1");
+    world.script("artist", "if [ ! -e half.txt ]; then touch half.txt; hold artist; fi; plain");
+    let (run, artist) = (world.start(), world.held("artist"));
+    let status = world.json(&["status"], 0);
+    world.atta(&["down"]).exit(0);
+    assert!(!alive(&artist));
+    until("the colony is gone", || {
+        !alive(&status["broker"]["pid"].to_string()) && !alive(&status["workers"][0]["pid"].to_string())
+    });
+    assert_eq!(world.changed_on(&world.json(&["wait", id(&run)], 0)), "half.txt work.txt");
+}
+
+/// The kills fall wherever the runs happen to be.
+#[test]
+fn repeated_kills_of_worker_and_broker_leave_each_step_with_one_result() {
+    let world = World::new("[checks]\ntest = 'true'");
+    world.script(
+        "critic",
+        r#"echo $$ >> "$here/pids"; if [ "$ATTA_ROUND" -lt 4 ]; then finding "bug $ATTA_ROUND"; else plain; fi"#,
+    );
+    let mut runs = Vec::new();
+    for round in 0..8_u64 {
+        runs.push(world.start());
+        let status = world.json(&["status"], 0);
+        std::thread::sleep(Duration::from_millis(round * 137 % 400));
+        if round % 3 != 0 {
+            kill(&status["broker"]["pid"]);
+        }
+        if round % 3 != 1 {
+            status["workers"].as_array().unwrap().iter().for_each(|worker| kill(&worker["pid"]));
+        }
+    }
+    let mut attempts = 0;
+    for run in &runs {
+        let done = world.json(&["wait", id(run)], 0);
+        assert_eq!(world.file_on(&done, "work.txt"), "round 1\nround 2\nround 3\nround 4");
+        let played: Vec<_> = done["steps"].as_array().unwrap().iter().filter(|step| step["role"].is_string()).collect();
+        assert_eq!(played.len(), 2 + 4 * 3);
+        for step in played {
+            assert_eq!(step["attempts"], step["failures"].as_array().unwrap().len() + 1, "{step}");
+            attempts += step["attempts"].as_u64().unwrap() as usize;
+        }
+    }
+    assert!(world.calls().split(' ').count() <= attempts, "an agent ran that no log accounts for");
+    assert!(!world.read("agent/pids").lines().any(alive));
+}

@@ -1,0 +1,38 @@
+#!/bin/sh
+# The tests' agent. It records its input, then runs ROLE-ROUND.sh, ROLE.sh or a plain reply.
+set -eu
+here=$(dirname "$0")
+cat >"$here/input-$ATTA_RUN-$ATTA_ROLE-$ATTA_ROUND.json"
+echo "$ATTA_ROLE-$ATTA_ROUND" >>"$here/calls"
+
+# say VERDICT [MORE_FIELDS]
+say() {
+    printf '{"verdict":"%s","summary":"%s says %s in round %s"%s}\n' "$1" "$ATTA_ROLE" "$1" "$ATTA_ROUND" "${2:+,$2}"
+}
+
+finding() {
+    say "done" "\"findings\":[{\"severity\":\"high\",\"text\":\"$1\",\"file\":\"work.txt\",\"line\":1}]"
+}
+
+# hold NAME: shows that it is here, and waits until the test lets it go.
+hold() {
+    echo $$ >"$here/$1.new" && mv "$here/$1.new" "$here/$1.pid"
+    until [ -e "$here/$1.go" ]; do sleep 0.05; done
+}
+
+plain() {
+    case $ATTA_ROLE in
+    director) say "done" '"output":{"decisions":[]}' ;;
+    artist) echo "round $ATTA_ROUND" >>work.txt && say "done" ;;
+    *) say "done" ;;
+    esac
+}
+
+for script in "$here/$ATTA_ROLE-$ATTA_ROUND.sh" "$here/$ATTA_ROLE.sh"; do
+    if [ -e "$script" ]; then
+        # shellcheck source=/dev/null
+        . "$script"
+        exit
+    fi
+done
+plain

@@ -1,0 +1,252 @@
+//! A repository, an atta home and a scripted agent in a folder of their own.
+
+pub mod model;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub const TASK: &str =
+    "# Add the work file\n\n## Goal\nThere is a work file.\n\n## Acceptance criteria\n- [ ] work.txt exists\n";
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
+}
+
+pub fn nats_server() -> PathBuf {
+    let program = std::env::var_os("ATTA_NATS_SERVER").map_or_else(|| project(".tools/bin/nats-server"), PathBuf::from);
+    which::which(program).expect("these tests need nats-server, which `make test` installs")
+}
+
+/// Whether a test can go on. Without what it needs it is skipped, loudly, and in CI it fails.
+pub fn have(what: &str, present: bool) -> bool {
+    if !present {
+        assert!(std::env::var_os("CI").is_none(), "{what} is missing");
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        // Not eprintln, which the harness would hide.
+        writeln!(std::io::stderr(), "\n*** SKIPPED {test}: {what} is missing ***").unwrap();
+    }
+    present
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never came true that {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub fn alive(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    String::from_utf8_lossy(&state).trim().starts_with(|state| state != 'Z')
+}
+
+pub fn kill(pid: impl ToString) {
+    let pid = rustix::process::Pid::from_raw(pid.to_string().parse().unwrap()).unwrap();
+    let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in:\n{}", atta_flow::text::tail(&text, 6000));
+}
+
+/// A process of the test's own, which ends with the test.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub struct Said {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Said {
+    fn from(output: Output) -> Self {
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+impl Said {
+    #[track_caller]
+    pub fn exit(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}\n{}", self.err, atta_flow::text::tail(&self.out, 6000));
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}", self.out))
+    }
+}
+
+pub fn id(run: &Value) -> &str {
+    run["id"].as_str().unwrap()
+}
+
+pub fn branch(run: &Value) -> &str {
+    run["branch"].as_str().unwrap()
+}
+
+pub struct World {
+    dir: tempfile::TempDir,
+    pub repo: PathBuf,
+    pub env: Vec<(String, String)>,
+}
+
+impl World {
+    /// `config` goes before the agent's own table.
+    pub fn new(config: &str) -> Self {
+        let dir = tempfile::Builder::new().prefix("atta e2e ").tempdir().unwrap();
+        let world = Self { repo: dir.path().join("shop"), dir, env: Vec::new() };
+        world.put("agent/agent.sh", include_str!("agent.sh"));
+        world.put("home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n");
+        world.put("task.md", TASK);
+        world.put("shop/README.md", "A shop.\n");
+        world.git(&["init", "-q"]);
+        world.commit("Start");
+        world.configure(config);
+        world
+    }
+
+    pub fn configure(&self, config: &str) {
+        let agent = self.path("agent/agent.sh");
+        self.put(
+            "shop/atta.toml",
+            format!("{config}\n[agents.default]\nkind = 'command'\ncommand = ['sh', '{}']\n", agent.display()),
+        );
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.dir.path().join(path)
+    }
+
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap_or_default()
+    }
+
+    /// What the agent does as `role`, or as `role-round`.
+    pub fn script(&self, turn: &str, script: &str) {
+        self.put(&format!("agent/{turn}.sh"), script);
+    }
+
+    /// Waits until the agent is in `hold NAME`, and gives its process id.
+    pub fn held(&self, name: &str) -> String {
+        until("the agent is held", || self.path(&format!("agent/{name}.pid")).exists());
+        self.read(&format!("agent/{name}.pid")).trim().to_owned()
+    }
+
+    pub fn release(&self, name: &str) {
+        self.put(&format!("agent/{name}.go"), "");
+    }
+
+    /// Each start of the agent, as `role-round`. Reviewers that ran side by side are sorted.
+    pub fn calls(&self) -> String {
+        let calls = self.read("agent/calls");
+        let mut calls: Vec<&str> = calls.lines().collect();
+        let reviews = |call: &str| call.starts_with("critic") || call.starts_with("editor");
+        calls.chunk_by_mut(|a, b| reviews(a) && reviews(b)).for_each(<[_]>::sort);
+        calls.join(" ")
+    }
+
+    pub fn input(&self, run: &Value, turn: &str) -> Value {
+        serde_json::from_str(&self.read(&format!("agent/input-{}-{turn}.json", id(run)))).unwrap()
+    }
+
+    pub fn prompt(&self, run: &Value, turn: &str) -> String {
+        self.input(run, turn)["prompt"].as_str().unwrap().to_owned()
+    }
+
+    /// Nothing of the developer's environment gets through but where their tools are.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).current_dir(&self.repo).stdin(Stdio::null()).env_clear();
+        command.envs(
+            ["PATH", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"]
+                .into_iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
+        command
+            .env("HOME", self.path("home"))
+            .env("ATTA_HOME", self.path("atta"))
+            .env("ATTA_NATS_SERVER", nats_server());
+        command.envs(self.env.iter().cloned());
+        command
+    }
+
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        Said::from(self.command("git", args).output().unwrap()).exit(0).out.trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        Said::from(self.command("sh", &["-ec", script]).output().unwrap()).exit(0).out
+    }
+
+    /// Commits all but atta.toml.
+    pub fn commit(&self, message: &str) {
+        self.git(&["add", "--all", ":!atta.toml"]);
+        self.git(&["commit", "-qm", message]);
+    }
+
+    pub fn atta_command(&self, args: &[&str]) -> Command {
+        self.command(env!("CARGO_BIN_EXE_atta"), args)
+    }
+
+    pub fn atta(&self, args: &[&str]) -> Said {
+        self.atta_command(args).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str], code: i32) -> Value {
+        self.atta(&[&["--json"], args].concat()).exit(code).json()
+    }
+
+    #[track_caller]
+    pub fn run(&self, code: i32) -> Value {
+        self.json(&["run", "../task.md"], code)
+    }
+
+    pub fn start(&self) -> Value {
+        self.json(&["run", "../task.md", "--detach"], 0)
+    }
+
+    pub fn file_on(&self, run: &Value, path: &str) -> String {
+        self.git(&["show", &format!("{}:{path}", branch(run))])
+    }
+
+    pub fn changed_on(&self, run: &Value) -> String {
+        self.git(&["diff", "--name-only", "--no-renames", run["base_commit"].as_str().unwrap(), branch(run)])
+            .replace('\n', " ")
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for colony in fs::read_dir(self.path("atta/colonies")).into_iter().flatten().flatten() {
+                eprintln!("{}", fs::read_to_string(colony.path().join("worker.log")).unwrap_or_default());
+            }
+        }
+        let _ = self.atta_command(&["down"]).output();
+    }
+}
