@@ -85,3 +85,44 @@ fn the_demo_fixes_the_example() {
         said.out
     );
 }
+
+/// `UPDATE_DOCS=1 cargo test` writes the page anew.
+#[test]
+fn the_command_reference_is_the_help_text() {
+    let world = World::new("");
+    let help = |args: &[&str]| world.atta(args).exit(0).out;
+    let overview = help(&["--help"]);
+    let mut page = format!("# Commands\n\nThis page is generated from `atta --help`.\n\n```text\n{overview}```\n");
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    for name in
+        listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !["", "help"].contains(name))
+    {
+        let text = help(&[name, "--help"]);
+        let own = text.split("Options of every command:").next().unwrap().trim_end();
+        page += &format!("\n## atta {name}\n\n```text\n{own}\n```\n");
+    }
+    let file = project("docs/commands.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&file, &page).unwrap();
+    }
+    assert!(std::fs::read_to_string(file).unwrap() == page, "docs/commands.md is stale: run UPDATE_DOCS=1 make test");
+}
+
+#[test]
+fn the_examples_in_the_docs_are_accepted() {
+    let world = World::new("");
+    let example = |page: &str| {
+        std::fs::read_to_string(project(page))
+            .unwrap()
+            .split("```toml\n")
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap()
+            .to_owned()
+    };
+    atta_config::Config::from_text(&example("docs/configuration.md")).unwrap();
+    world.put("shop/.atta/flows/quick.toml", example("docs/flows.md"));
+    world.json(&["run", "../task.md", "--flow", "quick"], 0);
+}

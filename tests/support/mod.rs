@@ -28,7 +28,7 @@ pub fn have(what: &str, present: bool) -> bool {
         assert!(std::env::var_os("CI").is_none(), "{what} is missing");
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         // Not eprintln, which the harness would hide.
-        writeln!(std::io::stderr(), "\n*** SKIPPED {test}: {what} is missing ***").unwrap();
+        std::io::stderr().write_all(format!("\n*** SKIPPED {test}: {what} is missing ***\n").as_bytes()).unwrap();
     }
     present
 }
