@@ -38,6 +38,15 @@ fn explain(message: &str) -> (String, String) {
         .find(|(start, _)| message.starts_with(start));
     match (what, quoted.next()) {
         (Some((_, what)), Some(wrong)) => (format!("unknown {what} `{wrong}`"), suggest(wrong, quoted)),
-        _ => (message.trim().to_owned(), "correct this line; in TOML, text goes in straight double quotes".to_owned()),
+        (None, Some(key)) if message.starts_with("missing field") => {
+            (format!("`{key}` is missing"), "add it".to_owned())
+        }
+        _ if message.contains("expected") && message.contains("invalid type") => {
+            (message.trim().to_owned(), "text goes in quotes, lists in brackets, and numbers in neither".to_owned())
+        }
+        _ => (
+            message.trim().to_owned(),
+            "correct this line; look out for curly quotes and full-width or no-break spaces".to_owned(),
+        ),
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Drops a byte-order mark and turns CRLF into LF. `None` when the bytes are not Unicode.
+/// Drops a byte-order mark and turns all line ends into LF. `None` when the bytes are not Unicode.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!malformed && !text.contains('\0')).then(|| text.replace("\r\n", "\n"))
+    (!malformed && !text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Removes differences of width and letter case.
