@@ -66,12 +66,13 @@ fn an_oversized_change_is_refused() {
 #[test]
 fn cancel_ends_the_agent_with_its_children_and_keeps_the_branch() {
     let world = World::new("");
-    world.script("critic", &format!("{DAEMON}; hold critic; plain"));
-    let (run, critic) = (world.start(), world.held("critic"));
+    world.script("critic", "finding bug");
+    world.script("artist-2", &format!("{DAEMON}; touch half.txt; hold artist; plain"));
+    let (run, artist) = (world.start(), world.held("artist"));
     assert_has(world.atta(&["diff", id(&run)]).exit(0).out, "+round 1");
     let cancelled = world.json(&["cancel", id(&run)], 0);
-    assert_eq!((&cancelled["state"], world.changed_on(&cancelled)), (&json!("cancelled"), "work.txt".into()));
-    until("the agent and its daemon are gone", || !alive(&critic) && !alive(&world.read("agent/daemon")));
+    assert_eq!((&cancelled["state"], world.changed_on(&cancelled)), (&json!("cancelled"), "half.txt work.txt".into()));
+    until("the agent and its daemon are gone", || !alive(&artist) && !alive(&world.read("agent/daemon")));
     world.json(&["wait", id(&run)], 1);
 }
 

@@ -39,6 +39,7 @@ fn what_cannot_run_on_the_base_stops_the_run_before_any_model_call() {
     for (checks, reason, cause) in [
         ("setup = 'echo no registry; exit 3'", "setup_failed", "no registry"),
         ("test = 'no-such-runner'", "check_unrunnable", "no-such-runner"),
+        ("test = 'sh no-such-script'", "check_unrunnable", "no-such-script"),
         ("test = 'true'\njunit = 'report.xml'", "check_unrunnable", "wrote no report"),
         ("named.slow = { run = 'sleep 60', timeout = '1s' }", "check_unrunnable", "still running"),
     ] {
@@ -81,4 +82,27 @@ fn checks_see_only_what_is_committed_and_only_those_concerned_run() {
     let run = world.run(0);
     let checks = run["steps"].as_array().unwrap().iter().find(|step| step["step"] == "checks").unwrap();
     assert_eq!((&checks["summary"], &checks["role"]), (&json!("web: passed; test: passed"), &json!(null)));
+}
+
+#[test]
+fn a_base_that_failed_only_once_excuses_no_later_run() {
+    let world = World::new("");
+    world.configure(&format!(
+        "[checks]\ntest = \"test -e '{}' && test ! -e work.txt\"",
+        world.path("agent/up").display()
+    ));
+    assert_has(&world.run(0)["steps"], "inherited");
+    world.put("agent/up", "");
+    world.script("artist-2", "mv work.txt fine.txt; say done");
+    assert_has(world.prompt(&world.run(0), "artist-2"), "passes on the base now");
+}
+
+#[test]
+fn a_folder_that_set_up_made_takes_the_artists_files_too() {
+    let world = World::new("[checks]\nsetup = 'mkdir -p config && touch config/local.env'");
+    world.script("artist", "touch config/defaults.yml; say done");
+    assert_eq!(world.changed_on(&world.run(0)), "config/defaults.yml");
+    world.configure("");
+    world.script("artist", "test ! -e config; plain");
+    world.run(0);
 }

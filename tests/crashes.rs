@@ -62,15 +62,28 @@ fn down_saves_the_work_of_a_step_under_way() {
 #[test]
 fn repeated_kills_of_worker_and_broker_leave_each_step_with_one_result() {
     let world = World::new("[checks]\ntest = 'true'");
-    world.script(
-        "critic",
-        r#"echo $$ >> "$here/pids"; if [ "$ATTA_ROUND" -lt 4 ]; then finding "bug $ATTA_ROUND"; else plain; fi"#,
-    );
-    let mut runs = Vec::new();
+    world.script("critic", r#"if [ "$ATTA_ROUND" -lt 4 ]; then finding "bug $ATTA_ROUND"; else plain; fi"#);
+    let (mut runs, mut finished) = (Vec::new(), Vec::new());
     for round in 0..8_u64 {
         runs.push(world.start());
         let status = world.json(&["status"], 0);
         std::thread::sleep(Duration::from_millis(round * 137 % 400));
+        for run in world.json(&["ls"], 0).as_array().unwrap() {
+            for step in run["steps"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|step| step["role"].is_string() && step["verdict"].is_string())
+            {
+                let input = world.path(&format!(
+                    "agent/input-{}-{}-{}.json",
+                    id(run),
+                    step["role"].as_str().unwrap(),
+                    step["round"]
+                ));
+                finished.push((input.metadata().unwrap().modified().unwrap(), input));
+            }
+        }
         if round % 3 != 0 {
             kill(&status["broker"]["pid"]);
         }
@@ -90,5 +103,28 @@ fn repeated_kills_of_worker_and_broker_leave_each_step_with_one_result() {
         }
     }
     assert!(world.calls().split(' ').count() <= attempts, "an agent ran that no log accounts for");
-    assert!(!world.read("agent/pids").lines().any(alive));
+    assert!(!finished.is_empty());
+    for (started, input) in finished {
+        assert_eq!(input.metadata().unwrap().modified().unwrap(), started, "{input:?} was finished, and ran again");
+    }
+}
+
+#[test]
+fn a_result_that_no_conductor_had_read_yet_is_not_lost() {
+    let world = World::new("");
+    let serve =
+        |groups| Running(world.atta_command(&["serve", "--groups", groups]).stderr(Stdio::null()).spawn().unwrap());
+    let (engine, others) = (serve("engine"), serve("agents,edge"));
+    until("both workers answer", || world.atta(&["status", "--json"]).out.matches("\"listen\"").count() == 2);
+    world.script("artist", "hold artist; plain");
+    let run = world.start();
+    world.held("artist");
+    drop(engine);
+    world.release("artist");
+    until("the artist has spoken", || world.atta(&["logs", id(&run)]).out.contains("artist says done"));
+    std::thread::sleep(Duration::from_secs(2));
+    drop(others);
+    kill(&world.json(&["status"], 0)["broker"]["pid"]);
+    world.json(&["wait", id(&run)], 0);
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 critic-1 editor-1");
 }

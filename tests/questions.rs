@@ -92,10 +92,43 @@ fn a_dispute_that_stands_goes_to_a_person() {
     let (waived, upheld) = (world.run(3), world.run(3));
     assert_eq!(waived["reason"], "dispute");
     assert_has(&waived["question"], "use a constant\\nDispute: it is used once");
-    assert_eq!(world.json(&["approve", id(&waived), "--choice", "waive"], 0)["findings"], json!([]));
+    assert_has(world.atta(&["approve", id(&waived)]).exit(2).err, "--choice waive|uphold");
+    let done = world.json(&["approve", id(&waived), "--choice", "waive"], 0);
+    assert_eq!(
+        (&done["findings"], done["notes"].as_array().unwrap().last().unwrap()),
+        (&json!([]), &json!("a person waived F1: use a constant"))
+    );
     assert!(!world.calls().contains("artist-3"));
 
     world.script("critic-3", "plain");
     world.json(&["approve", id(&upheld), "--choice", "uphold"], 0);
     assert_has(world.prompt(&upheld, "artist-3"), "F1 [high] work.txt:1: use a constant");
+}
+
+#[test]
+fn one_changed_word_makes_another_finding_or_decision() {
+    let world = disputing();
+    let sql = |handler| {
+        format!(
+            "finding 'The {handler} handler passes the request parameter to the SQL query without escaping it first'"
+        )
+    };
+    let decision = |verb| {
+        DECISIONS.replace(
+            "Sort where?",
+            &format!("Should the list of orders on the admin page be {verb} in the browser or the API?"),
+        )
+    };
+    [("critic", sql("search")), ("critic-3", sql("delete")), ("critic-4", "plain".into())]
+        .iter()
+        .for_each(|(turn, script)| world.script(turn, script));
+    [("director-1", "sorted"), ("director-2", "filtered")]
+        .into_iter()
+        .for_each(|(turn, verb)| world.script(turn, &decision(verb)));
+    let run = world.run(3);
+    assert_has(&world.json(&["answer", id(&run), "API"], 3)["question"], "filtered");
+    world.json(&["approve", id(&run)], 3);
+    world.json(&["approve", id(&run), "--choice", "waive"], 0);
+    world.json(&["resume", id(&run), "--from", "review"], 0);
+    assert_has(world.prompt(&run, "artist-3"), "F2 [high] work.txt:1: The delete handler");
 }

@@ -8,7 +8,7 @@ fn five_roles_make_a_branch_and_the_checkout_is_untouched() {
     world.put("shop/AGENTS.md", "Indent with tabs.");
     world.put("shop/.atta/review/money.md", "Money is whole yen.");
     world.commit("Add rules");
-    world.sh("echo staged >> README.md; git add README.md; echo unstaged >> README.md; echo new > untracked");
+    world.sh("echo staged >> README.md; git add README.md; echo unstaged >> README.md; echo new > untracked; touch -t 203001010000 AGENTS.md");
     let snapshot = || {
         world.sh(
             "cksum .git/index .git/HEAD README.md untracked; ls -A . .git; git for-each-ref | grep -v refs/heads/atta/",
@@ -105,6 +105,8 @@ fn a_branch_that_is_checked_out_is_not_moved() {
     assert_eq!(branch(&resumed), format!("{}-2", branch(&run)));
     assert_eq!((world.file_on(&run, "work.txt"), world.git(&["status", "-suno"])), ("round 1".into(), String::new()));
     assert_eq!(world.file_on(&resumed, "work.txt"), "round 1\nround 2");
+    world.sh("git commit -q --allow-empty -m Later");
+    assert_has(&world.json(&["resume", id(&run), "--from", "implement"], 4)["message"], "has commits that");
 }
 
 #[test]

@@ -111,3 +111,39 @@ fn a_repository_that_will_not_do_is_refused_with_a_remedy() {
     world.sh("git branch -qD atta; git update-ref -d HEAD");
     assert_has(refused("shop"), "no commit yet");
 }
+
+#[test]
+fn moved_files_stay_whatever_ignores_them_and_untouched_ones_stay_untouched() {
+    let world = World::new("");
+    world.sh("mkdir old; echo x > old/sample.log; printf 'a\\r\\n' > dos.txt; git add old dos.txt; git commit -qm More
+              printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:0\\nsize 1\\n' > old/logo.png; git add old
+              echo '*.log' > .gitignore; printf '*.txt text\\n*.png filter=lfs\\n' > .gitattributes; git add .git?*; git commit -qm Rules");
+    world.script(
+        "artist",
+        "touch dos.txt; mv old new; echo '*.bin filter=lfs' > new/.gitattributes; echo raw > new/m.bin; say done",
+    );
+    assert_eq!(
+        world.changed_on(&world.run(0)),
+        "new/.gitattributes new/logo.png new/sample.log old/logo.png old/sample.log"
+    );
+}
+
+#[test]
+fn what_a_discarded_attempt_hid_from_git_reaches_no_later_run() {
+    let world = World::new("[limits]\nattempts = 1");
+    world.script(
+        "artist",
+        "mkdir web; echo .env > web/.gitignore; touch web/.env; head -c 25000000 /dev/zero > README.md; say done",
+    );
+    assert_eq!(world.run(1)["reason"], "diff_too_large");
+    world.script("artist", "plain");
+    assert_eq!(world.changed_on(&world.run(0)), "work.txt");
+}
+
+#[test]
+fn a_linked_worktree_goes_by_the_main_checkouts_settings() {
+    let mut world = World::new("");
+    world.git(&["worktree", "add", "-q", "../linked"]);
+    world.repo = world.path("linked");
+    assert_eq!(world.run(0)["base"], "linked");
+}

@@ -244,7 +244,9 @@ impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
             for colony in fs::read_dir(self.path("atta/colonies")).into_iter().flatten().flatten() {
-                eprintln!("{}", fs::read_to_string(colony.path().join("worker.log")).unwrap_or_default());
+                for log in ["worker.log", "broker/log"] {
+                    eprintln!("{}", fs::read_to_string(colony.path().join(log)).unwrap_or_default());
+                }
             }
         }
         let _ = self.atta_command(&["down"]).output();

@@ -1,17 +1,20 @@
 //! Blobs, which are kept; transfers, which expire; and messages too large to travel whole.
 
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_nats::HeaderMap;
 use async_nats::jetstream::object_store::ObjectStore;
 use atta_wire::{Message, digest};
 use bytes::Bytes;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::timeout;
 
 use crate::Bus;
 
 const MAX_INLINE_BYTES: usize = 32 << 10;
+const STALLED: Duration = Duration::from_secs(10);
 const BLOB_HEADER: &str = "Atta-Blob";
 const TRANSFER_HEADER: &str = "Atta-Transfer";
 
@@ -40,9 +43,7 @@ impl Bus {
     }
 
     pub async fn save_transfer(&self, name: &str, file: &Path) -> Result<()> {
-        let mut file = tokio::fs::File::create(file).await?;
-        tokio::io::copy(&mut self.0.transfers.get(name).await?, &mut file).await?;
-        Ok(file.flush().await?)
+        download(&self.0.transfers, name, &mut tokio::fs::File::create(file).await?).await
     }
 
     pub async fn drop_transfer(&self, name: &str) -> Result<()> {
@@ -75,10 +76,22 @@ impl Bus {
 }
 
 async fn read(store: &ObjectStore, name: &str) -> Result<Vec<u8>> {
-    let mut object = store.get(name).await.with_context(|| format!("cannot read blob {name}"))?;
-    let mut bytes = Vec::with_capacity(object.info().size);
-    if object.info().size > 0 {
-        object.read_to_end(&mut bytes).await?;
-    }
+    let mut bytes = Vec::new();
+    download(store, name, &mut bytes).await?;
     Ok(bytes)
+}
+
+async fn download(store: &ObjectStore, name: &str, to: &mut (impl AsyncWrite + Unpin)) -> Result<()> {
+    let mut object = store.get(name).await.with_context(|| format!("cannot read blob {name}"))?;
+    let (size, mut read, mut chunk) = (object.info().size, 0, vec![0; 128 << 10]);
+    while read < size {
+        // The client would wait for ever for the rest from a broker that has been restarted.
+        let count = timeout(STALLED, object.read(&mut chunk))
+            .await
+            .with_context(|| format!("blob {name} stopped coming"))??;
+        ensure!(count > 0, "blob {name} is cut short");
+        to.write_all(&chunk[..count]).await?;
+        read += count;
+    }
+    Ok(to.flush().await?)
 }

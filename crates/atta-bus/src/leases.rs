@@ -1,7 +1,7 @@
 //! An attempt's lease is created once and never freed, so an order that comes again finds it taken.
 
 use anyhow::Result;
-use atta_wire::{Lease, Message, Spend};
+use atta_wire::{Lease, Spend};
 
 use crate::state::{Stored, read, swap};
 use crate::{Bus, RunKey};
@@ -9,7 +9,7 @@ use crate::{Bus, RunKey};
 pub struct Held {
     bus: Bus,
     key: String,
-    worker: String,
+    lease: Lease,
     revision: u64,
 }
 
@@ -22,9 +22,9 @@ pub enum LeaseState {
 impl Bus {
     /// `None` when the attempt has been taken or revoked.
     pub async fn claim(&self, run: &RunKey, attempt: u32, worker: &str) -> Result<Option<Held>> {
-        let (key, worker) = (format!("{run}.{attempt}"), worker.to_owned());
-        let revision = swap(&self.0.leases, &key, &Lease { worker: worker.clone(), spend: None }, 0).await?;
-        Ok(revision.map(|revision| Held { bus: self.clone(), key, worker, revision }))
+        let (key, lease) = (format!("{run}.{attempt}"), Lease { worker: worker.to_owned(), ..Lease::default() });
+        let revision = swap(&self.0.leases, &key, &lease, 0).await?;
+        Ok(revision.map(|revision| Held { bus: self.clone(), key, lease, revision }))
     }
 
     pub async fn lease(&self, run: &RunKey, attempt: u32) -> Result<LeaseState> {
@@ -38,30 +38,37 @@ impl Bus {
 
     /// Takes the lease away, unless it has been renewed since `revision`.
     pub async fn expire(&self, run: &RunKey, attempt: u32, revision: u64, spend: Option<Spend>) -> Result<bool> {
-        Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), &Lease { worker: String::new(), spend }, revision)
+        Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), &Lease { spend, ..Lease::default() }, revision)
             .await?
             .is_some())
     }
 
-    pub async fn revoke(&self, run: &RunKey, attempt: u32) -> Result<()> {
-        self.0.leases.put(format!("{run}.{attempt}"), Lease::default().encode_to_vec().into()).await?;
-        Ok(())
+    /// Asks the attempt's worker to stop, or sees to it that no worker starts.
+    pub async fn recall(&self, run: &RunKey, attempt: u32) -> Result<()> {
+        let key = format!("{run}.{attempt}");
+        loop {
+            let stored: Stored<Lease> = read(&self.0.leases, &key).await?;
+            let recalled = Lease { recalled: true, ..stored.value.unwrap_or_default() };
+            if swap(&self.0.leases, &key, &recalled, stored.revision).await?.is_some() {
+                return Ok(());
+            }
+        }
     }
 }
 
 impl Held {
-    /// False once the lease is lost.
+    /// False once the lease is lost or recalled. A recalled one is still renewed, until its report is sent.
     pub async fn renew(&mut self, spend: Option<Spend>) -> Result<bool> {
         let leases = &self.bus.0.leases;
-        if let Some(revision) =
-            swap(leases, &self.key, &Lease { worker: self.worker.clone(), spend }, self.revision).await?
-        {
+        self.lease.spend = spend;
+        if let Some(revision) = swap(leases, &self.key, &self.lease, self.revision).await? {
             self.revision = revision;
-            return Ok(true);
+            return Ok(!self.lease.recalled);
         }
-        // An earlier renewal may have been stored although its answer never came.
+        // It was changed by someone else, or by an earlier renewal whose answer never came.
         let stored: Stored<Lease> = read(leases, &self.key).await?;
-        self.revision = stored.revision;
-        Ok(stored.value.is_some_and(|lease| lease.worker == self.worker))
+        let Some(lease) = stored.value.filter(|lease| lease.worker == self.lease.worker) else { return Ok(false) };
+        (self.revision, self.lease) = (stored.revision, lease);
+        Ok(!self.lease.recalled)
     }
 }

@@ -114,9 +114,7 @@ async fn heartbeat(attempt: &Attempt, lease: &mut Held) -> Infallible {
         match lease.renew(spend).await {
             Ok(true) => renewed = Instant::now(),
             Err(_) if renewed.elapsed() < ALONE_AT_MOST => {}
-            Ok(false) | Err(_) => break,
+            Ok(false) | Err(_) => attempt.stop.cancel(),
         }
     }
-    attempt.stop.cancel();
-    std::future::pending().await
 }

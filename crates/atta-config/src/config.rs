@@ -161,7 +161,12 @@ impl Config {
     }
 
     pub(crate) fn parse(source: Source) -> Result<Self, Problem> {
-        let mut config: Self = source.parse()?;
+        let mut config: Self = source.parse().map_err(|problem| match problem.message.as_str() {
+            "unknown key `base`" | "unknown key `language`" => {
+                Problem { hint: "it belongs at the top, before any [table]".to_owned(), ..problem }
+            }
+            _ => problem,
+        })?;
         // A lone agent plays every role, whatever its name. Otherwise the default one is Claude Code.
         if config.agents.len() != 1 {
             config.agents.entry(Name(DEFAULT_AGENT.to_owned())).or_insert_with(|| Spanned::new(0..0, Agent::default()));

@@ -142,6 +142,16 @@ impl Release {
         Ok(roles)
     }
 
+    /// Whether `config` would pin other agents, models or checks. Limits are live, so they do not count.
+    pub fn differs_from(&self, config: &str) -> bool {
+        let pinned = |text: &str| {
+            let mut table: toml::Table = text.parse().unwrap_or_default();
+            table.retain(|key, _| !["limits", "colony"].contains(&key));
+            table
+        };
+        pinned(self.source(CONFIG_FILE).text) != pinned(config)
+    }
+
     pub fn flows(&self) -> impl Iterator<Item = &str> {
         self.named(FLOWS, ".toml").map(|(name, _)| name)
     }

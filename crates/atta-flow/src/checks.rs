@@ -6,6 +6,17 @@ use atta_wire::{CheckResult, CheckStatus, ChecksResult};
 
 use crate::text::some_of;
 
+/// How launchers, whose exit status is that of a failed test, say that there was nothing to launch.
+const NO_RUNNER: [&str; 7] = [
+    ": No module named ",
+    ": can't open file ",
+    "Missing script: ",
+    "*** No rule to make target",
+    "error: no such command",
+    "error: could not find `Cargo.toml`",
+    "sh: 0: cannot open ",
+];
+
 /// What was seen of one run of a check.
 pub struct Observed {
     /// An error says why the command did not come to its own end.
@@ -14,12 +25,19 @@ pub struct Observed {
     pub report: Option<Result<BTreeSet<String>, String>>,
 }
 
-/// Fills in the status of `check`. `base` is its result on the base; `None` when this is the base.
+/// Fills in the status of `check`, which has its output's tail. `base` is its result on the base; `None` when this is the base.
 pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResult>) -> CheckResult {
     let (status, detail) = match (observed.exit, observed.report) {
         (Err(cause), _) => (CheckStatus::Unrunnable, cause),
         (Ok(code @ (126 | 127)), _) => {
             (CheckStatus::Unrunnable, format!("a command was not found or cannot be run (exit status {code})"))
+        }
+        (Ok(1..), _)
+            if NO_RUNNER.iter().any(|sign| {
+                check.tail.lines().rev().take(8).any(|line| line.contains(sign) && !line.contains("Error: "))
+            }) =>
+        {
+            (CheckStatus::Unrunnable, "its runner or script was not found".to_owned())
         }
         (Ok(0), Some(Err(cause))) => (CheckStatus::Unrunnable, cause),
         (Ok(code), Some(Err(cause))) => (CheckStatus::Unrunnable, format!("exit status {code}, and {cause}")),

@@ -13,6 +13,10 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
     let mut count = run.findings.len();
     for finding in &mut result.findings {
         let gist = Gist::of(&finding.text);
+        // One changed word can make it another defect, which nobody has waived.
+        let is_same = |known: &Finding, said: &Gist| {
+            if run.waived.contains(&known.id) { *said == gist } else { said.matches(&gist) }
+        };
         // A reviewer sees an id only when it is disputed, so any other id is one that it made up.
         let upheld = run
             .disputes
@@ -20,7 +24,7 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
             .then(|| earlier.iter().position(|(known, _)| known.id == finding.id));
         let same = upheld
             .flatten()
-            .or_else(|| earlier.iter().position(|(known, said)| known.file == finding.file && said.matches(&gist)));
+            .or_else(|| earlier.iter().position(|(known, said)| known.file == finding.file && is_same(known, said)));
         finding.id = match same {
             Some(index) => earlier.remove(index).0.id.clone(),
             None => {
@@ -37,5 +41,6 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
         result.set_verdict(Verdict::Done);
     }
     let open = run.open_findings();
+    result.disputes.retain(|dispute| !run.upheld.contains(&dispute.finding));
     result.disputes.retain(|dispute| open.iter().any(|finding| finding.id == dispute.finding && finding.must_fix()));
 }

@@ -87,7 +87,7 @@ fn open_decisions(run: &Run, turns: &[&Turn], reply: Option<&Reply>) -> (Option<
     let outputs = turns.iter().filter_map(|turn| serde_json::from_str::<Value>(&turn.result()?.output).ok());
     let listed = outputs.filter_map(|output| output["decisions"].as_array().cloned()).flatten();
     let asked: Vec<Gist> = run.asked.iter().map(|question| Gist::of(question)).collect();
-    let is_new = |decision: &Decision| !asked.iter().any(|asked| asked.matches(&Gist::of(&decision.question)));
+    let is_new = |decision: &Decision| !asked.contains(&Gist::of(&decision.question));
     let decisions = listed.filter_map(|item| Decision::deserialize(item).ok()).filter(is_new);
     let (open, quiet): (Vec<Decision>, Vec<Decision>) = decisions.partition(|decision| decision.noticeable);
     if reply.is_none() && !open.is_empty() {
@@ -130,7 +130,7 @@ fn approval(run: &Run, turns: &[&Turn], reply: Option<&Reply>) -> Ruling {
 
 fn disputes(run: &Run, reply: Option<&Reply>) -> (Option<Event>, Ruling) {
     let standing: Vec<_> = run.disputes.iter().filter(|(_, dispute)| dispute.stands).collect();
-    let ruled = |waived: Vec<String>| Some(Event::Ruled(Ruled { waived }));
+    let ids: Vec<String> = standing.iter().map(|(id, _)| (*id).clone()).collect();
     match reply {
         None if standing.is_empty() => {
             (None, outcome(if run.objections().is_empty() { "cleared" } else { "open" }, ""))
@@ -138,8 +138,8 @@ fn disputes(run: &Run, reply: Option<&Reply>) -> (Option<Event>, Ruling) {
         None => {
             let mut message = say(
                 run,
-                "A review stands by a finding that the implementer disputes. Waive the finding, or uphold it?",
-                "レビューの指摘に実装者が反論しましたが、指摘は維持されました。免除 (waive) と支持 (uphold) のどちらにしますか?",
+                "A review stands by a finding that the artist disputes. Waive the finding, or uphold it?",
+                "レビューの指摘に実装者が反論しましたが、指摘は維持されました。指摘を取り下げますか (waive)、指摘どおり修正させますか (uphold)?",
             )
             .to_owned();
             for (finding, dispute) in standing.iter().filter_map(|(id, dispute)| Some((run.finding(id)?, dispute))) {
@@ -155,14 +155,18 @@ fn disputes(run: &Run, reply: Option<&Reply>) -> (Option<Event>, Ruling) {
             (None, question("dispute", message, &["waive", "uphold"]))
         }
         Some(reply) if reply.choice == "waive" => {
-            let ids: Vec<String> = standing.iter().map(|(id, _)| (*id).clone()).collect();
             let waived = run.waived.iter().chain(&ids).cloned().collect();
             let open = run.objections().iter().any(|(_, turn)| turn.objects(&waived));
             let summary = format!("waived {}", ids.join(", "));
-            (ruled(ids), outcome(if open { "open" } else { "cleared" }, &summary))
+            (
+                Some(Event::Ruled(Ruled { waived: ids, upheld: Vec::new() })),
+                outcome(if open { "open" } else { "cleared" }, &summary),
+            )
         }
         Some(reply) => {
-            (ruled(Vec::new()), outcome("answered", if reply.text.is_empty() { "upheld" } else { &reply.text }))
+            let (upheld, summary) =
+                if reply.choice.is_empty() { (Vec::new(), reply.text.as_str()) } else { (ids, "upheld") };
+            (Some(Event::Ruled(Ruled { waived: Vec::new(), upheld })), outcome("answered", summary))
         }
     }
 }

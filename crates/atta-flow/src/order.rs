@@ -8,7 +8,7 @@ use crate::flow::{Action, Step};
 use crate::run::{Attempt, Product, Run, Status, Turn, Visit};
 
 pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
-    let branch = || BranchOrder { branch: run.branch.clone() };
+    let branch = || BranchOrder { branch: run.branch.clone(), former: run.former_branches.clone() };
     let work = match (attempt.turn, attempt.job) {
         (None, Job::Publish) => Work::Publish(branch()),
         (None, Job::Adopt) => Work::Adopt(branch()),
@@ -33,7 +33,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         path: run.path_of(attempt).to_owned(),
         release: run.release.clone(),
         base: Some(run.base.clone()),
-        head: Some(if attempt.job == Job::Baseline { run.base.checkpoint() } else { run.head.clone() }),
+        head: Some(run.head.clone()),
         published: run.published.clone(),
         timeout_millis: context.limits.step_timeout_millis,
         silence_millis: context.limits.silence_timeout_millis,
@@ -69,6 +69,7 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
         objections: objections.iter().map(|(visit, turn)| hand_over(run, visit, turn)).collect(),
         contested: contested.collect(),
         assumptions: run.assumptions.clone(),
+        circumstances: run.circumstances.clone(),
         last_failure,
         budget_usd: context.playbook.cast[&part.role].metered.then(|| context.usd_left(run)),
     }

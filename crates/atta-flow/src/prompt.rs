@@ -49,7 +49,7 @@ pub struct Evidence {
 }
 
 pub fn render(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> Prompt {
-    Prompt { standing: standing(guidance), brief: briefing(brief, evidence) }
+    Prompt { standing: standing(guidance), brief: briefing(brief, evidence, &guidance.role.schema(brief.may_reject)) }
 }
 
 #[derive(Default)]
@@ -90,29 +90,41 @@ fn standing(guidance: &Guidance) -> String {
         page.say("## More instructions from the team").say(guidance.instructions);
     }
     if !guidance.role.writes() {
-        page.say("You may read the checkout but not change it: atta discards whatever you write there.");
+        page.say("Do not write in the checkout. Judge by reading, and by the results of the checks where you are shown them; say what you could not run.");
     }
     page.0
 }
 
-fn briefing(brief: &Brief, evidence: &Evidence) -> String {
+fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
     let mut page = Page::default();
     brief.task.iter().for_each(|task| describe_task(&mut page, task));
     if !brief.replies.is_empty() {
         page.say("# What a person has decided")
             .say("These answers settle their questions, and outrank the task and the design. Do not ask again.");
         for reply in &brief.replies {
-            let answer =
-                [reply.choice.as_str(), &reply.text].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>();
-            page.say("Asked:").quote(&reply.question).say("Answered:").quote(&answer.join("\n"));
+            page.say("Asked:").quote(&reply.question);
+            match reply.choice.as_str() {
+                "" => &mut page,
+                "accept" => page.say("They accepted every proposal."),
+                "approve" => page.say("They approved it."),
+                "waive" => page.say("They waived these findings: nobody is to fix them or raise them again."),
+                "uphold" => page.say("They upheld these findings: they must be fixed, and cannot be disputed again."),
+                choice => page.say("They chose:").quote(choice),
+            };
+            if !reply.text.is_empty() {
+                page.say("In their words:").quote(&reply.text);
+            }
         }
     }
     if !brief.inputs.is_empty() {
         page.say("# Hand-overs");
-        brief.inputs.iter().for_each(|input| hand_over(&mut page, input, evidence));
+        brief.inputs.iter().for_each(|input| hand_over(&mut page, input, &brief.role, evidence));
     }
     if !brief.assumptions.is_empty() {
         page.say("# Assumptions that the run has made").quote(&brief.assumptions.join("\n"));
+    }
+    if !brief.circumstances.is_empty() {
+        page.say("# What atta has found").quote(&brief.circumstances.join("\n"));
     }
     if let Some(diff) = &evidence.diff {
         page.say("# The change so far")
@@ -124,25 +136,25 @@ fn briefing(brief: &Brief, evidence: &Evidence) -> String {
     }
     if !brief.objections.is_empty() {
         page.say("# Why this came back to you")
-            .say("Deal with each point. Findings of high and medium severity block the work.");
-        brief.objections.iter().for_each(|objection| hand_over(&mut page, objection, evidence));
+            .say("Deal with each point. Findings of high and medium severity block the work, unless a person has ruled otherwise.");
+        brief.objections.iter().for_each(|objection| hand_over(&mut page, objection, &brief.role, evidence));
     }
     if !brief.contested.is_empty() {
         page.say("# Disputed findings").say(
-            "The implementer declined to act on these. Weigh each reason against the code. If it is right, leave the \
-             finding out. If the finding still holds, report it again with its `id` and answer the reason; a person then decides.",
+            "The artist declined to act on these. Weigh each reason against the code. If it is right, leave the \
+             finding out. If the finding still holds, report it again with its `id` and answer the reason; a person then decides. Without the `id` it counts as a new finding, and nobody is asked.",
         );
         for contested in &brief.contested {
             let finding = contested.finding.as_ref().map(describe_finding).unwrap_or_default();
-            page.quote(&format!("{finding}\nThe implementer's reason: {}", contested.reason));
+            page.quote(&format!("{finding}\nThe artist's reason: {}", contested.reason));
         }
     }
     if !brief.last_failure.is_empty() {
         page.say("# The attempt before this one failed").say("Avoid the cause:").quote(&brief.last_failure);
     }
-    let verdicts = if brief.may_reject { "`done`, `reject`, `ask` or `fail`" } else { "`done`, `ask` or `fail`" };
     page.say("# Now")
-        .say(&format!("Do the {}'s work, and end with your result. Its verdict is {verdicts}.", brief.role));
+        .say(&format!("Do the {}'s work. End with your result, as one JSON object in this schema:", brief.role));
+    page.quote(&schema.to_string());
     page.0
 }
 
@@ -167,8 +179,12 @@ fn describe_task(page: &mut Page, task: &Task) {
     ));
 }
 
-fn hand_over(page: &mut Page, from: &HandOver, evidence: &Evidence) {
-    let author = if from.role.is_empty() { "atta".to_owned() } else { format!("the {}", from.role) };
+fn hand_over(page: &mut Page, from: &HandOver, reader: &str, evidence: &Evidence) {
+    let author = match from.role.as_str() {
+        "" => "atta".to_owned(),
+        role if role == reader => "yourself, earlier".to_owned(),
+        role => format!("the {role}"),
+    };
     page.say(&format!("## From {author}, in step `{}`", from.step)).quote(&from.summary);
     if !from.findings.is_empty() {
         page.say("Findings:").quote(&from.findings.iter().map(describe_finding).collect::<Vec<_>>().join("\n"));

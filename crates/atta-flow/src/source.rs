@@ -44,6 +44,7 @@ fn explain(message: &str) -> (String, String) {
         _ if message.contains("expected") && message.contains("invalid type") => {
             (message.trim().to_owned(), "text goes in quotes, lists in brackets, and numbers in neither".to_owned())
         }
+        _ if message.contains(" is no") => (message.trim().to_owned(), "correct this value".to_owned()),
         _ => (
             message.trim().to_owned(),
             "correct this line; look out for curly quotes and full-width or no-break spaces".to_owned(),

@@ -67,7 +67,10 @@ impl World {
         };
         let failure = |kind| Body::Failure(Failure::new(kind, ""));
         let checks = |status: CheckStatus| {
-            Body::Checks(ChecksResult { checks: vec![CheckResult { status: status.into(), ..Default::default() }] })
+            Body::Checks(ChecksResult {
+                checks: vec![CheckResult { status: status.into(), ..Default::default() }],
+                reused: false,
+            })
         };
         let finding =
             Finding { severity: Severity::High.into(), text: format!("bug {}", luck % 2), ..Finding::default() };
@@ -194,7 +197,7 @@ impl World {
             }
             (0..10, None) => self.command(match luck % 5 {
                 0 => Action::Answer(Answer { text: "so".into() }),
-                1 => Action::Approve(Approve::default()),
+                1 => Action::Approve(Approve { choice: ["", "waive", "uphold"][pick % 3].into(), text: String::new() }),
                 2 => Action::Resume(Resume {
                     from: ["design", "review", "disputes"][pick % 3].into(),
                     ..Resume::default()
@@ -219,7 +222,9 @@ impl World {
                 (State::Waiting, _) if self.run.halt.as_ref().unwrap().choices.is_empty() => {
                     self.command(Action::Answer(Answer { text: "so".into() }))
                 }
-                (State::Waiting, _) => self.command(Action::Approve(Approve::default())),
+                (State::Waiting, _) => {
+                    self.command(Action::Answer(Answer { text: self.run.halt.as_ref().unwrap().choices[0].clone() }))
+                }
                 _ => self.command(Action::Resume(Resume { add_usd: 5.0, ..Resume::default() })),
             }
             self.deliver(self.sent.len() - 1);

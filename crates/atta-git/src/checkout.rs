@@ -1,5 +1,6 @@
 //! A checkout at a commit. atta's index of it lies outside it, and the `.git` inside it is a throwaway.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use atta_wire::Base;
 
 use crate::git::Git;
 use crate::mirror::Mirror;
+use crate::snapshot::{joined, paths};
 use crate::warm::{Place, Purpose, Shelf, remove};
 
 /// Never committed unless tracked already, even where a repository forgot to ignore them.
@@ -72,14 +74,7 @@ impl Checkout {
 
     pub(crate) fn excludes(&self) -> Result<String> {
         let file = self.file("excludes");
-        fs::write(
-            &file,
-            format!(
-                "{LITTER}{}{}",
-                fs::read_to_string(self.file("products")).unwrap_or_default(),
-                self.reports.join("\n")
-            ),
-        )?;
+        fs::write(&file, format!("{LITTER}{}", self.reports.join("\n")))?;
         Ok(format!("--exclude-from={}", file.display()))
     }
 
@@ -115,18 +110,24 @@ impl Checkout {
 
     /// Removes untracked files, and the folders that this empties.
     async fn sweep(&self, git: &Git, root: &Path) -> Result<()> {
-        for path in self.untracked(git).await? {
-            let path = root.join(path);
-            remove(&path)?;
-            path.ancestors().skip(1).take_while(|dir| *dir != root && fs::remove_dir(dir).is_ok()).for_each(drop);
+        loop {
+            let untracked = self.untracked(git).await?;
+            for path in untracked.iter().map(|path| root.join(path)) {
+                remove(&path)?;
+                path.ancestors().skip(1).take_while(|dir| *dir != root && fs::remove_dir(dir).is_ok()).for_each(drop);
+            }
+            // Such a file may have hidden others.
+            if !untracked.iter().any(|path| path.ends_with(".gitignore")) {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
-    /// A repository inside the checkout is listed as its folder, with a trailing slash.
+    /// But for what set-up made. A repository inside the checkout is listed as its folder, with a trailing slash.
     pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
         let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
-        Ok(crate::snapshot::paths(&listed).collect())
+        let products: BTreeSet<PathBuf> = paths(&fs::read(self.file("products")).unwrap_or_default()).collect();
+        Ok(paths(&listed).filter(|path| !products.contains(path)).collect())
     }
 
     /// Gives agents and checks a `.git` in which `git log`, `diff` and `status` work. atta never reads it.
@@ -169,26 +170,19 @@ impl Checkout {
         fs::read_to_string(self.file("setup")).ok()
     }
 
-    pub fn begin_setup(&self) -> Result<()> {
-        remove(&self.file("setup"))
+    /// Removes what an earlier set-up made, unless the repository ignores it.
+    pub async fn forget_setup(&self) -> Result<()> {
+        remove(&self.file("setup"))?;
+        if self.file("products").exists() {
+            remove(&self.file("products"))?;
+            self.sweep(&self.git, &self.tree).await?;
+        }
+        Ok(())
     }
 
     /// Keeps what set-up made, out of commits and across steps, and undoes what it did to tracked files.
     pub async fn end_setup(&self, commit: &str, key: Option<&str>) -> Result<()> {
-        let made = self
-            .git
-            .list(&[
-                "ls-files",
-                "-z",
-                "--others",
-                "--directory",
-                "--no-empty-directory",
-                "--exclude-standard",
-                &self.excludes()?,
-            ])
-            .await?;
-        let known = fs::read_to_string(self.file("products")).unwrap_or_default();
-        fs::write(self.file("products"), known + &made.iter().map(|path| pattern(path) + "\n").collect::<String>())?;
+        fs::write(self.file("products"), joined(&self.untracked(&self.git).await?))?;
         self.reset(commit).await?;
         key.map_or(Ok(()), |key| Ok(fs::write(self.file("setup"), key)?))
     }

@@ -3,11 +3,13 @@
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, random_id};
 use atta_colony::DEFAULT_POOL;
+use atta_config::Release;
 use atta_flow::text::{is_name, some_of};
 use atta_wire::command::Action;
-use atta_wire::{Command, Prepare, Prepared, Problem, query, query_result};
+use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReleaseFiles, query, query_result};
 
 use crate::commands::Global;
+use crate::exit::ShutDown;
 use crate::local::{LocalColony, Need};
 use crate::place::Place;
 
@@ -41,7 +43,7 @@ impl Client {
     pub async fn revive(&mut self) -> Result<()> {
         let Some(colony) = &self.local else { return Ok(()) };
         if colony.was_shut_down() {
-            bail!("the local colony was stopped; the next atta command starts it again, and the run goes on");
+            return Err(ShutDown.into());
         }
         if !(self.bus.connected() && self.bus.ping(None).await.is_ok_and(|worker| worker.is_some())) {
             (self.bus, self.pool) = colony.ensure(Need::Look).await?;
@@ -82,6 +84,10 @@ impl Client {
             Some(query_result::Kind::Prepared(prepared)) => Ok(prepared),
             _ => bail!("the edge gave no release"),
         }
+    }
+
+    pub async fn release(&self, name: &str) -> Result<Release> {
+        Ok(Release::parse(ReleaseFiles::decode(self.bus.blob(name).await?.as_slice())?)?)
     }
 
     /// `halt` is the number of the halt that the person has seen.

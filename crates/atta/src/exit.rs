@@ -27,12 +27,20 @@ impl Exit {
     }
 }
 
+/// `atta down` ended the colony under a command.
+#[derive(Debug, thiserror::Error)]
+#[error("the local colony was stopped; the next atta command starts it again, and the run goes on")]
+pub struct ShutDown;
+
 /// What an error says, and whether it is the user's to mend.
 pub fn problems_of(error: &anyhow::Error) -> (Vec<Problem>, Exit) {
     match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
         (Some(problem), _) => (vec![problem.clone()], Exit::Mistake),
         (_, Some(problems)) => (problems.0.clone(), Exit::Mistake),
-        _ => (vec![Problem::new(format!("{error:#}"), "")], Exit::Failed),
+        _ => (
+            vec![Problem::new(format!("{error:#}"), "")],
+            if error.is::<ShutDown>() { Exit::Interrupted } else { Exit::Failed },
+        ),
     }
 }
 

@@ -32,13 +32,11 @@ pub(super) async fn run(
     attempt.transcript.say(&format!("$ {}", check.run));
     let (exit, log) = execute(attempt, root, check, config).await?;
     let observed = Observed { exit, report: check.junit.map(|report| failed_tests(root, report)) };
-    let mut result = judge(
-        CheckResult { name: check.name.to_owned(), command: check.run.to_owned(), ..CheckResult::default() },
-        observed,
-        base,
-    );
-    if result.status() != CheckStatus::Passed {
-        (result.log, result.tail) = (attempt.keep(log.as_bytes()).await?, tail(&log, TAIL_BYTES).to_owned());
+    let (name, command, tail) = (check.name.to_owned(), check.run.to_owned(), tail(&log, TAIL_BYTES).to_owned());
+    let mut result = judge(CheckResult { name, command, tail, ..CheckResult::default() }, observed, base);
+    match result.status() {
+        CheckStatus::Passed => result.tail.clear(),
+        _ => result.log = attempt.keep(log.as_bytes()).await?,
     }
     Ok(result)
 }

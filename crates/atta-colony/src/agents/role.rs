@@ -33,7 +33,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief) -> Result<Report> {
         release.guidance(&brief.role).with_context(|| format!("the release has no role `{}`", brief.role))?;
     let (role, (_, agent)) = (guidance.role, release.config.agent_for(&brief.role));
     let purpose = if role.writes() { Purpose::Write } else { Purpose::Read };
-    let workspace = match Workspace::open(attempt, purpose, &release.config).await? {
+    let workspace = match Workspace::open(attempt, purpose, &attempt.head.commit, &release.config).await? {
         Ok(workspace) => workspace,
         Err(failure) => return Ok(report(Body::Failure(failure))),
     };
@@ -75,7 +75,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief) -> Result<Report> {
     });
     // Also after a failure: what the agent got done is the next attempt's start.
     let changes = workspace.checkout.snapshot(|path| role.may_write(path)).await?;
-    let mut oversized = changes.oversized.map(|path| format!("; the largest new file is {path}"));
+    let mut oversized = changes.oversized.map(|path| format!("; the largest file is {path}"));
     let mut checkpoint = None;
     if let Some(tree) = changes.tree.filter(|tree| *tree != attempt.head.tree) {
         checkpoint = commit(attempt, &workspace.mirror, tree, &message).await?;

@@ -13,10 +13,16 @@ use crate::attempt::Attempt;
 pub(super) struct Workspace {
     pub mirror: Mirror,
     pub checkout: Checkout,
+    commit: String,
 }
 
 impl Workspace {
-    pub async fn open(attempt: &Attempt, purpose: Purpose, config: &Config) -> Result<Result<Self, Failure>> {
+    pub async fn open(
+        attempt: &Attempt,
+        purpose: Purpose,
+        commit: &str,
+        config: &Config,
+    ) -> Result<Result<Self, Failure>> {
         let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
         let shelf = worker.shelf(&attempt.order.repo);
         let (free_mb, wanted_mb) = (shelf.free_bytes()? / 1_000_000, config.colony.min_free_mb);
@@ -35,24 +41,24 @@ impl Workspace {
         if !mirror.has(&head.commit) {
             mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
         }
-        let mut checkout = Checkout::open(&shelf, purpose, &mirror, base, &head.commit).await?;
+        let mut checkout = Checkout::open(&shelf, purpose, &mirror, base, commit).await?;
         checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit));
-        Ok(Ok(Self { mirror, checkout }))
+        Ok(Ok(Self { mirror, checkout, commit: commit.to_owned() }))
     }
 
     /// Runs set-up unless this checkout has had it for the same manifests. Gives its result if it failed.
     pub async fn set_up(&self, attempt: &Attempt, config: &Config) -> Result<Option<CheckResult>> {
-        let Some(setup) = config.checks.setup() else { return Ok(None) };
-        let mut manifests = self.mirror.files(&attempt.head.commit).await?;
+        let Some(setup) = config.checks.setup() else { return self.checkout.forget_setup().await.map(|()| None) };
+        let mut manifests = self.mirror.files(&self.commit).await?;
         manifests.retain(|(path, _)| config.checks.setup_reads(path));
         let key = digest(format!("{} {} {manifests:?}", attempt.worker.settings.pool, setup.run));
         if self.checkout.setup_key().as_ref() == Some(&key) {
             return Ok(None);
         }
-        self.checkout.begin_setup()?;
+        self.checkout.forget_setup().await?;
         let result = check::run(attempt, &self.checkout, &setup, config, None).await?;
         let passed = result.status() == CheckStatus::Passed;
-        self.checkout.end_setup(&attempt.head.commit, passed.then_some(&key)).await?;
+        self.checkout.end_setup(&self.commit, passed.then_some(&key)).await?;
         Ok((!passed).then_some(result))
     }
 }

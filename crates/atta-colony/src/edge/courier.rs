@@ -12,6 +12,15 @@ pub(super) async fn perform(attempt: &Attempt) -> Result<Report> {
     let (origin, head) = (&super::repository(&attempt.worker)?.origin, &attempt.head);
     let (published, pack) = (attempt.order.published.as_ref(), attempt.pack_of(head).await?);
     let expected = published.map(|published| published.commit.as_str());
+    if let Some(Work::Adopt(order)) = &attempt.order.work {
+        for former in &order.former {
+            if origin.is_ahead(former, &order.branch).await {
+                let message =
+                    format!("{former} has commits that {} lacks; merge them into it, or delete {former}", order.branch);
+                return Ok(failure(FailureKind::BranchMoved, message));
+            }
+        }
+    }
     Ok(match &attempt.order.work {
         Some(Work::Publish(order)) => match origin.publish(&order.branch, expected, &head.commit, &pack).await? {
             Publication::Moved => failure(
@@ -36,7 +45,10 @@ pub(super) async fn perform(attempt: &Attempt) -> Result<Report> {
             }
             Adoption::Moved { tip, head } => {
                 let (tip, head) = (keep(attempt, tip).await?, keep(attempt, head).await?);
-                let notes = vec![format!("went on from {:.10}, which someone had put on {}", tip.commit, order.branch)];
+                let notes = vec![format!(
+                    "a person's commits up to {:.10} on {} are part of the work",
+                    tip.commit, order.branch
+                )];
                 Report { notes, checkpoint: Some(head), ..report(Body::Adopted(Adopted { tip: Some(tip) })) }
             }
         },

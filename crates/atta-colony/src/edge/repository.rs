@@ -32,7 +32,10 @@ impl Repository {
             name if name.is_empty() => format!("repo-{}", &digest(folder.as_bytes())[..6]),
             name => name,
         };
-        Ok(Self { name, config_file: origin.root().join(CONFIG_FILE), origin })
+        // An untracked file is not in a linked worktree, which then goes by the main checkout's.
+        let files = [origin.root(), named].map(|dir| dir.join(CONFIG_FILE));
+        let config_file = files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone();
+        Ok(Self { name, config_file, origin })
     }
 
     pub fn config(&self) -> Result<Config, Problem> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use atta_bus::{Delivery, Journal, RunKey, Source};
 use atta_flow::decide::{Context, Playbook, Sender, decide};
 use atta_flow::order::order;
-use atta_flow::run::{Run, Status, day_of};
+use atta_flow::run::{Attempt, Run, day_of};
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::{DecodeError, Input, Limits, Problem, Receipt, Record, State, input};
@@ -120,23 +120,16 @@ impl Conductor {
             record.is_none()
                 || events().any(|event| match event {
                     Event::Ordered(ordered) => ordered.attempt == number,
-                    Event::Revoked(revoked) => revoked.attempt == number,
+                    Event::Halting(halt) => halt.state() == State::Cancelled,
                     other => matches!(other, Event::Moved(_)),
                 })
         };
-        for attempt in run
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.status == Status::Revoked && attempt.unsettled && concerns(attempt.number))
-        {
-            bus.revoke(&journal.key, attempt.number).await?;
-        }
-        let orders: Vec<_> = run
-            .open_attempts()
-            .filter(|attempt| concerns(attempt.number))
-            .map(|attempt| (attempt, order(run, attempt, context)))
-            .collect();
-        try_join_all(orders.iter().map(|(attempt, order)| bus.send_order(super::lane(run, attempt), order))).await?;
+        let send = async |attempt: &Attempt| match run.recalls(attempt) {
+            true => bus.recall(&journal.key, attempt.number).await,
+            false => bus.send_order(super::lane(run, attempt), &order(run, attempt, context)).await,
+        };
+        let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
+        try_join_all(sends).await?;
         for event in events() {
             if let Event::Halted(halt) = event {
                 tracing::info!(run = run.id, state = halt.state().word(), reason = halt.reason, "a run halted");

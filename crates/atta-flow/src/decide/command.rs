@@ -2,7 +2,7 @@
 
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Command, Continued, Halt, Problem, Reply, Resume, Revoked, State};
+use atta_wire::{Command, Continued, Halt, Problem, Reply, Resume, State};
 
 use super::Decision;
 use crate::run::Position;
@@ -55,10 +55,19 @@ impl Decision<'_> {
             (Some(_), _) if halt.choices.is_empty() => {
                 return Err(self.refusal("waits for an answer in words", format!("use `atta answer {id} \"…\"`")));
             }
+            (Some(""), _) if halt.choices.len() > 1 => {
+                return Err(self.refusal("waits for a choice", format!("add --choice {}", halt.choices.join("|"))));
+            }
             (Some(""), _) => (halt.choices[0].as_str(), text),
             (Some(word), _) => (
-                named(word)
-                    .ok_or_else(|| self.refusal(&format!("has no choice `{word}`"), suggest(word, choices())))?,
+                named(word).ok_or_else(|| {
+                    let or_words = if halt.takes_text {
+                        format!(" (or say it in words with `atta answer {id}`)")
+                    } else {
+                        String::new()
+                    };
+                    self.refusal(&format!("has no choice `{word}`"), suggest(word, choices()) + &or_words)
+                })?,
                 text,
             ),
         };
@@ -123,14 +132,7 @@ impl Decision<'_> {
         match self.run.state() {
             State::Cancelled => {}
             State::Done => return Err(self.refusal("is done already", "delete its branch if you do not want it")),
-            State::Running => {
-                // A publish under way is left to finish, so that the log says what is on the branch.
-                let wanted = self.run.open_attempts().filter(|attempt| attempt.job != atta_wire::Job::Publish);
-                for attempt in wanted.map(|attempt| attempt.number).collect::<Vec<_>>() {
-                    self.emit(Event::Revoked(Revoked { attempt }));
-                }
-                self.emit(Event::Halting(halt));
-            }
+            State::Running => self.emit(Event::Halting(halt)),
             _ => self.emit(Event::Halted(halt)),
         }
         Ok(())

@@ -92,7 +92,12 @@ impl Reader<'_> {
 
     fn step_name(&mut self, name: &str, span: Range<usize>) -> String {
         if !self.names.contains(&name) {
-            self.refuse::<()>(span, format!("unknown step `{name}`"), suggest(name, self.names.clone()));
+            let ends = ["done", "end"].contains(&name).then(|| r#"an ending is written { end = "done" }"#.to_owned());
+            self.refuse::<()>(
+                span,
+                format!("unknown step `{name}`"),
+                ends.unwrap_or_else(|| suggest(name, self.names.clone())),
+            );
         }
         name.to_owned()
     }
@@ -212,7 +217,8 @@ impl Reader<'_> {
             self.refuse::<()>(outcome.span(), format!("step `{name}` never ends in `{outcome}`"), hint);
         }
         for outcome in needed.into_iter().filter(|outcome| !file.on.contains_key(*outcome)) {
-            let hint = format!(r#"add `on.{outcome} = "STEP"` or `on.{outcome} = {{ end = "done" }}`"#);
+            let end = if ["fail", "reject"].contains(&outcome) { "failed" } else { "done" };
+            let hint = format!(r#"add `on.{outcome} = "STEP"` or `on.{outcome} = {{ end = "{end}" }}`"#);
             self.refuse::<()>(name.span(), format!("outcome `{outcome}` of step `{name}` has nowhere to go"), hint);
         }
     }

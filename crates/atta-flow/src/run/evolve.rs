@@ -21,7 +21,6 @@ impl Run {
     }
 
     pub(crate) fn evolve(&mut self, event: &Kind) {
-        let now = self.updated_at;
         match event {
             Kind::Started(started) => self.start(started),
             Kind::Entered(entered) => {
@@ -32,10 +31,6 @@ impl Run {
             }
             Kind::Ordered(ordered) => self.ordered(ordered),
             Kind::Reported(report) => self.reported(report),
-            Kind::Revoked(revoked) => {
-                let attempt = self.attempt_mut(revoked.attempt);
-                (attempt.status, attempt.ended_at, attempt.unsettled) = (Status::Revoked, Some(now), true);
-            }
             Kind::Settled(settled) => {
                 let attempt = self.attempt_mut(settled.attempt);
                 (attempt.spend, attempt.unsettled) = (settled.spend.clone(), false);
@@ -56,7 +51,10 @@ impl Run {
                 self.asked.extend_from_slice(&assumed.asked);
             }
             Kind::Ruled(ruled) => {
+                let waived = self.findings.iter().filter(|finding| ruled.waived.contains(&finding.id));
+                self.notes.extend(waived.map(|finding| format!("a person waived {}: {}", finding.id, finding.text)));
                 self.waived.extend(ruled.waived.iter().cloned());
+                self.upheld.extend(ruled.upheld.iter().cloned());
                 self.disputes.retain(|_, dispute| !dispute.stands);
             }
         }
@@ -108,6 +106,7 @@ impl Run {
     }
 
     fn chore_reported(&mut self, report: &Report) {
+        let known = self.notes.len();
         self.notes.extend_from_slice(&report.notes);
         match &report.body {
             Some(Body::Checks(result)) if checks::unrunnable(result).is_none() => {
@@ -118,7 +117,9 @@ impl Run {
                 self.baseline = Some(result.clone());
             }
             Some(Body::Published(published)) => {
-                self.branch.clone_from(&published.branch);
+                if published.branch != self.branch {
+                    self.former_branches.push(std::mem::replace(&mut self.branch, published.branch.clone()));
+                }
                 self.published = Some(self.head.clone());
             }
             Some(Body::Adopted(adopted)) => {
@@ -127,6 +128,7 @@ impl Run {
             }
             _ => {}
         }
+        self.circumstances.extend_from_slice(&self.notes[known..]);
     }
 
     fn track_findings(&mut self, role: &str, result: &RoleResult) {

@@ -42,6 +42,7 @@ pub struct Run {
     pub halts: u32,
     pub head: Checkpoint,
     pub published: Option<Checkpoint>,
+    pub former_branches: Vec<String>,
     pub baseline: Option<ChecksResult>,
     pub visits: Vec<Visit>,
     pub attempts: Vec<Attempt>,
@@ -54,6 +55,9 @@ pub struct Run {
     pub(crate) findings: Vec<Finding>,
     pub(crate) disputes: BTreeMap<String, OpenDispute>,
     pub(crate) waived: BTreeSet<String>,
+    pub(crate) upheld: BTreeSet<String>,
+    /// The notes that roles are told too.
+    pub(crate) circumstances: Vec<String>,
     pub(crate) commands: BTreeSet<String>,
     pub(crate) stretch: Stretch,
 }
@@ -122,7 +126,7 @@ pub struct Attempt {
     pub spend: Option<Spend>,
     pub ordered_at: i64,
     pub ended_at: Option<i64>,
-    /// Its worker was lost or turned away, and may yet say what it used.
+    /// Its worker was lost, and may yet say what it used.
     pub unsettled: bool,
 }
 
@@ -131,7 +135,6 @@ pub enum Status {
     Open,
     Succeeded,
     Failed(Failure),
-    Revoked,
 }
 
 impl Run {
@@ -149,6 +152,11 @@ impl Run {
 
     pub fn open_attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.attempts.iter().filter(|attempt| attempt.status == Status::Open)
+    }
+
+    /// Whether an open attempt should stop. A publish is left to finish, so that the log says what is on the branch.
+    pub fn recalls(&self, attempt: &Attempt) -> bool {
+        attempt.job != Job::Publish && self.halting.as_ref().is_some_and(|halt| halt.state() == State::Cancelled)
     }
 
     pub fn turn_of(&self, attempt: &Attempt) -> Option<&Turn> {

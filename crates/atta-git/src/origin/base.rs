@@ -57,12 +57,14 @@ impl Origin {
                 "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
             ));
         }
-        let (tree, submodules, clean) = tokio::join!(
+        let (tree, submodules, uncommitted) = tokio::join!(
             self.git.tree_of(&commit),
             self.submodules(&commit, remote.as_deref(), sources),
-            self.git.probe(&["diff", "--quiet", "--ignore-submodules", "HEAD", "--", ":!atta.toml", ":!.atta"]),
+            self.uncommitted(&[":!atta.toml", ":!.atta"]),
         );
-        notes.extend(clean.is_none().then(|| "uncommitted changes in the checkout are not part of the run".to_owned()));
+        notes.extend(
+            (!uncommitted.is_empty()).then(|| "uncommitted changes in the checkout are not part of the run".to_owned()),
+        );
         if lfs_content {
             self.fetch_lfs(&commit, remote.as_deref()).await?;
         }

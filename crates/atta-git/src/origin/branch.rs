@@ -82,6 +82,14 @@ impl Origin {
             .contains(&format!("branch refs/heads/{branch}")))
     }
 
+    /// Whether `former` has commits that `branch` lacks.
+    pub async fn is_ahead(&self, former: &str, branch: &str) -> bool {
+        match (self.tip(former).await, self.tip(branch).await) {
+            (Some(former), Some(tip)) => !self.git.is_ancestor(&former, &tip).await,
+            _ => false,
+        }
+    }
+
     /// Takes in what people have put on the branch. `published` is what atta left there.
     pub async fn adopt(
         &self,

@@ -53,6 +53,19 @@ impl Origin {
         self.git.probe(&["config", "--get", name]).await.filter(|value| !value.is_empty())
     }
 
+    /// Not by `git diff`, which would rewrite the user's index.
+    async fn uncommitted(&self, places: &[&str]) -> Vec<String> {
+        let args =
+            [&["status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules", "--"], places].concat();
+        self.git
+            .list(&args)
+            .await
+            .unwrap_or_default()
+            .iter()
+            .filter_map(|entry| Some(entry.get(3..)?.to_owned()))
+            .collect()
+    }
+
     /// The `wanted` files under `places`: those of `commit`, overlaid with what is not yet committed here.
     pub async fn files(
         &self,
@@ -61,10 +74,9 @@ impl Origin {
         wanted: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Vec<u8>>> {
         let committed = [&["ls-tree", "-r", "-z", "--name-only", commit, "--"], places].concat();
-        let edited = [&["diff-index", "-z", "--name-only", "HEAD", "--"], places].concat();
         let untracked = [&["ls-files", "-z", "--others", "--"], places].concat();
         let (committed, edited, untracked) =
-            tokio::join!(self.git.list(&committed), self.git.list(&edited), self.git.list(&untracked));
+            tokio::join!(self.git.list(&committed), self.uncommitted(places), self.git.list(&untracked));
         let mut files = BTreeMap::new();
         for path in committed?.into_iter().filter(|path| wanted(path)) {
             let answer = self
@@ -78,7 +90,7 @@ impl Origin {
                 files.insert(path, content.to_vec());
             }
         }
-        for path in untracked?.into_iter().chain(edited.unwrap_or_default()).filter(|path| wanted(path)) {
+        for path in untracked?.into_iter().chain(edited).filter(|path| wanted(path)) {
             match std::fs::read(self.root.join(&path)) {
                 Ok(content) => files.insert(path, content),
                 Err(_) => files.remove(&path),

@@ -12,7 +12,7 @@ use crate::local::Need;
 pub struct Args {
     #[command(flatten)]
     which: Which,
-    /// One of the run's choices [default: the first]
+    /// One of the run's choices, if it has several
     #[arg(long)]
     choice: Option<String>,
     /// A remark for the later roles

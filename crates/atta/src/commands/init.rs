@@ -17,7 +17,7 @@ pub struct Args {
     /// The language of the task template and of what atta's roles write, such as ja [default: each task's own]
     #[arg(long)]
     language: Option<String>,
-    /// Print the files and write nothing
+    /// Print what would be written, and write nothing
     #[arg(long)]
     dry_run: bool,
 }

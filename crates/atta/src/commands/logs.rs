@@ -1,7 +1,8 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use atta_wire::{State, TranscriptChunk};
+use atta_flow::text::suggest;
+use atta_wire::{Problem, State, TranscriptChunk};
 use console::style;
 use serde_json::json;
 
@@ -33,6 +34,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let wanted = |chunk: &TranscriptChunk| {
         chunk.prompt == args.prompts && args.step.as_ref().is_none_or(|name| [&chunk.path, &chunk.role].contains(&name))
     };
+    let turns = journal
+        .run
+        .visits
+        .iter()
+        .flat_map(|visit| visit.turns.iter().flat_map(|turn| [visit.path.as_str(), &turn.part.role]));
+    let names: BTreeSet<&str> = turns.chain(["(baseline)"]).filter(|name| !name.is_empty()).collect();
+    if let Some(name) = args.step.as_deref().filter(|name| !args.follow && !names.contains(name)) {
+        return Err(Problem::new(format!("this run has no step or role `{name}`"), suggest(name, names)).into());
+    }
     let (mut cursor, mut pace, mut last_shown) = (0, Pace::default(), 0);
     // Steps that ran side by side are put apart again, as far as they have been read.
     let mut unshown: BTreeMap<u32, TranscriptChunk> = BTreeMap::new();
@@ -62,7 +72,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 fn show(chunk: &TranscriptChunk, last_shown: &mut u32) {
     if std::mem::replace(last_shown, chunk.attempt) != chunk.attempt {
         let role = if chunk.role.is_empty() { String::new() } else { format!(", {}", chunk.role) };
-        print(&style(format!("== {}{role} (attempt {} of the run)", chunk.path, chunk.attempt)).bold().to_string());
+        print(&style(format!("== {}{role} (#{})", chunk.path, chunk.attempt)).bold().to_string());
     }
     write(safe(&chunk.text).as_bytes());
 }

@@ -27,7 +27,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     } else if views.is_empty() {
         tell("No runs yet. Start one with `atta run task.md`.");
     } else {
-        let mut rows = vec![["RUN", "STATE", "AT", "COST", "AGE", "TASK"].map(str::to_owned).to_vec()];
+        let mut rows = vec![["RUN", "STATE", "STEP/REASON", "COST", "AGE", "TASK"].map(str::to_owned).to_vec()];
         for (run, view) in runs.iter().zip(views) {
             let at = view.reason.or(run.step().map(str::to_owned)).unwrap_or_default();
             rows.push(vec![

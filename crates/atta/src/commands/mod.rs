@@ -24,7 +24,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::exit::Exit;
 
-const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or cancelled, 2 wrong usage, configuration or input, 3 waiting for a person, 4 stopped by a limit.";
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or cancelled, 2 wrong usage, configuration or input, 3 waiting for a person, 4 stopped by a limit, 130 no longer following a run that goes on.";
 
 /// Takes a task through a relay of coding agents to a reviewed branch.
 #[derive(Parser)]

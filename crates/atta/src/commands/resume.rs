@@ -1,4 +1,5 @@
 use anyhow::Result;
+use atta_config::read_config;
 use atta_wire::Resume;
 use atta_wire::command::Action;
 
@@ -7,6 +8,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Detach;
 use crate::local::Need;
+use crate::output::{tell, warning};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +32,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let journal = client.find(&args.which.run).await?;
     let run = &journal.run;
     let release = if args.reload { client.prepare(&run.flow, &run.base.branch).await?.release } else { String::new() };
+    if let (false, Ok(repository)) = (args.reload, client.place.repository())
+        && client.release(&run.release).await?.differs_from(&read_config(&repository.config_file)?)
+    {
+        tell(&warning("atta.toml has changed since this run started; only its limits apply, unless you add --reload"));
+    }
     let resume = Resume { from: args.from.unwrap_or_default(), add_usd: args.add_usd.unwrap_or_default(), release };
     args.detach.carry_on(client, journal, Action::Resume(resume), global).await
 }

@@ -1,16 +1,15 @@
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_colony::STABLE_TRACK;
-use atta_config::Release;
 use atta_flow::flow::Gate;
 use atta_flow::task::{MAX_TASK_BYTES, parse};
 use atta_flow::text::slug;
 use atta_git::origin::BRANCH_PREFIX;
 use atta_wire::command::Action;
-use atta_wire::{Message, Problem, ReleaseFiles, Started, Task};
+use atta_wire::{Problem, Started, Task};
 use serde_json::json;
 
 use super::Global;
@@ -77,6 +76,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
     let (mut bytes, limit) = (Vec::new(), MAX_TASK_BYTES as u64 + 1);
     let (name, read) = if path == Path::new("-") {
+        if std::io::stdin().is_terminal() {
+            tell("Type the task, and end it with Ctrl-D.");
+        }
         ("standard input".to_owned(), std::io::stdin().take(limit).read_to_end(&mut bytes))
     } else {
         (
@@ -85,14 +87,17 @@ fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
         )
     };
     read.map_err(|error| {
-        Problem::new(format!("cannot read the task: {error}"), "name a Markdown file, or - for standard input")
+        Problem::new(
+            format!("cannot read the task: {error}"),
+            "name a Markdown file, or pipe the words in: echo '…' | atta run -",
+        )
     })
     .and_then(|_| parse(&bytes))
     .map_err(|problem| problem.at(&name, 0))
 }
 
 async fn check_flow(client: &Client, release: &str, args: &Args) -> Result<()> {
-    let release = Release::parse(ReleaseFiles::decode(client.bus.blob(release).await?.as_slice())?)?;
+    let release = client.release(release).await?;
     let playbook = release.playbook(&args.flow)?;
     if args.approve_design && !playbook.flow.has_gate(Gate::Approval) {
         return Err(Problem::new(

@@ -79,12 +79,12 @@ fn label(run: &Run, attempt: &Attempt) -> String {
 fn reported(run: &Run, report: &Report) -> Vec<String> {
     let Some(attempt) = run.attempt(report.attempt) else { return Vec::new() };
     let (verdict, summary) = match (&report.body, run.turn_of(attempt)) {
-        (Some(Body::Failure(failure)), _) => (failure.kind().word(), failure.message.clone()),
+        (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
         (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),
-        (Some(Body::Checks(result)), None) => ("taken".to_owned(), atta_flow::checks::summary(result)),
+        (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::checks::summary(result)),
         _ => return report.notes.iter().map(|note| warning(note)).collect(),
     };
-    let good = ["done", "pass", "taken"].contains(&verdict.as_str());
+    let good = ["done", "pass", "finished"].contains(&verdict.as_str());
     let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
     let took = span((attempt.ended_at.unwrap_or_default() - attempt.ordered_at).max(0) as f64 / 1e6);
     let line = format!("{}: {verdict} after {took}. {}", label(run, attempt), safe(&headline(&summary, 110)));

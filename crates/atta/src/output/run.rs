@@ -34,20 +34,21 @@ pub fn outcome(run: &RunView) -> String {
         notes.extend(step.notes.iter().map(|note| format!("{}: {note}", step.role.as_ref().unwrap_or(&step.path))));
     }
     let last_checks = run.steps.iter().rev().map(|step| &step.checks).find(|checks| !checks.is_empty());
-    let checks =
-        last_checks.into_iter().flatten().map(|check| format!("{}: {} {}", check.name, check.status, check.detail));
+    let checks = last_checks.into_iter().flatten().map(|check| {
+        format!("{}: {}{}{}", check.name, check.status, if check.detail.is_empty() { "" } else { "; " }, check.detail)
+    });
     let total = &run.usage.total;
-    let mut facts = vec![format!(
-        "Cost:   {}{}",
-        dollars(total.usd),
-        if total.complete || total.usd.is_none() { "" } else { " or more" }
-    )];
+    let cost = match (total.usd, total.complete) {
+        (None, _) => "unknown: the agent reported no priced usage".to_owned(),
+        (usd, complete) => dollars(usd) + if complete { "" } else { " or more" },
+    };
+    let mut facts = vec![format!("Cost:   {cost}")];
     if let (Some(branch), Some(commit)) = (&run.branch, &run.commit) {
         facts.insert(0, format!("Branch: {branch} at {commit:.10}, from {}", safe(&run.base)));
     }
     facts.extend(next_move(run).map(|next| format!("Next:   {next}")));
     let parts = [
-        Some(format!("Run {} is {}{reason}: {}", run.id, state.bold(), safe(&run.title))),
+        Some(format!("Run {} {}{reason}: {}", run.id, state.bold(), safe(&run.title))),
         run.question
             .as_ref()
             .or(run.message.as_ref())
@@ -92,7 +93,7 @@ fn next_move(run: &RunView) -> Option<String> {
 pub fn history(run: &RunView) -> String {
     let describe = |step: &StepView| {
         let role = step.role.as_ref().map(|role| format!(", {role}")).unwrap_or_default();
-        let verdict = step.verdict.as_deref().unwrap_or("no result");
+        let verdict = step.verdict.as_deref().unwrap_or("unfinished");
         let heading = style(format!("{}{role}, round {}: {}", step.path, step.round, safe(verdict))).bold().to_string();
         let failures =
             step.failures.iter().map(|failure| format!("- an attempt failed ({}): {}", failure.kind, failure.message));
