@@ -2,22 +2,26 @@
 # Puts what some tests need into TOOLS. What cannot be had is left out, and its tests say that they were skipped.
 set -eu
 tools=$1
-claude_version=2.1.358
 mkdir -p "$tools/bin"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-install_claude() {
-    case $(uname -sm) in
-    "Linux x86_64") platform=linux-x64 ;;
-    "Linux aarch64") platform=linux-arm64 ;;
-    *) return 1 ;;
-    esac
-    archive=$(npm pack --silent "@anthropic-ai/claude-code-$platform@$claude_version") &&
-        tar -xzf "$archive" &&
-        install package/claude "$tools/bin/claude" &&
-        touch "$tools/claude-$claude_version"
+case $(uname -sm) in
+"Linux x86_64") platform=linux-x64 ;;
+"Linux aarch64") platform=linux-arm64 ;;
+*) platform=unknown ;;
+esac
+
+# from_npm NAME PACKAGE PROGRAM: the makers' native program, with none of the package's scripts.
+from_npm() {
+    if [ "$(cat "$tools/$1/pinned" 2>/dev/null)" != "$2" ]; then
+        rm -rf "${tools:?}/$1" && mkdir "$tools/$1"
+        archive=$(npm pack --silent "$2") &&
+            tar -xzf "$archive" -C "$tools/$1" --strip-components 1 &&
+            ln -sf "$(find "$tools/$1" -path "*/$3" -type f)" "$tools/bin/$1" &&
+            echo "$2" >"$tools/$1/pinned" || echo "$2 could not be installed" >&2
+    fi
 }
 
 # from_debian PACKAGE PROGRAM: without root, and without touching the system's lists.
@@ -31,5 +35,7 @@ from_debian() {
         install "$package/$program" "$tools/bin/"
 }
 
-[ -e "$tools/claude-$claude_version" ] || install_claude || echo "Claude Code $claude_version could not be installed" >&2
+from_npm claude "@anthropic-ai/claude-code-$platform@2.1.358" claude
+from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
+from_npm opencode "opencode-$platform@1.19.5" bin/opencode
 command -v git-lfs >/dev/null || from_debian git-lfs usr/bin/git-lfs || echo "git-lfs could not be installed" >&2

@@ -79,7 +79,7 @@ fn checks_see_only_what_is_committed_and_only_those_concerned_run() {
     world.put("shop/.gitignore", "cache/\n");
     world.commit("Add the web");
     world.script("artist", "mkdir -p cache; touch cache/pass; echo 1 > web/app.js; printf '[checks]\\ntest = \"false\"' > atta.toml; say done");
-    let run = world.run(0);
+    let run = world.run(3);
     let checks = run["steps"].as_array().unwrap().iter().find(|step| step["step"] == "checks").unwrap();
     assert_eq!((&checks["summary"], &checks["role"]), (&json!("web: passed; test: passed"), &json!(null)));
 }
@@ -94,7 +94,7 @@ fn a_base_that_failed_only_once_excuses_no_later_run() {
     assert_has(&world.run(0)["steps"], "inherited");
     world.put("agent/up", "");
     world.script("artist-2", "mv work.txt fine.txt; say done");
-    assert_has(world.prompt(&world.run(0), "artist-2"), "passes on the base now");
+    assert_has(world.prompt(&world.run(0), "artist-2"), "does not on the base now");
 }
 
 #[test]

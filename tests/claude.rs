@@ -1,36 +1,10 @@
-//! The real, pinned Claude Code against a scripted model, in a network that has only loopback.
-
-use std::process::Command;
+//! Claude Code in the whole relay. What all back ends share is in `backends`.
 
 use serde_json::{Value, json};
 
+use crate::support::clis::{Cli, isolated};
 use crate::support::model::{Model, Reply, turn};
-use crate::support::{Said, World, assert_has, branch, have, id, project};
-
-const INSIDE: &str = "ATTA_TEST_IN_NAMESPACE";
-
-/// Runs the calling test again in a network namespace. True in that second run.
-fn isolated() -> bool {
-    if std::env::var_os(INSIDE).is_some() {
-        return true;
-    }
-    let enter = |args: &[&str]| {
-        let mut command = Command::new("unshare");
-        command
-            .args(["-rn", "sh", "-ec", r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up; exec "$@""#, "sh"])
-            .args(args)
-            .env(INSIDE, "1");
-        command.output()
-    };
-    if have("the pinned Claude Code", project(".tools/bin/claude").exists())
-        && have("a network namespace", enter(&["true"]).is_ok_and(|output| output.status.success()))
-    {
-        let (program, thread) = (std::env::current_exe().unwrap(), std::thread::current());
-        let said = Said::from(enter(&[program.to_str().unwrap(), "--exact", thread.name().unwrap()]).unwrap());
-        assert_has(said.exit(0).out, "1 passed");
-    }
-    false
-}
+use crate::support::{World, assert_has, branch, id, project};
 
 fn example(model: &Model, config: &str) -> World {
     let mut world = World::new("");
@@ -39,24 +13,11 @@ fn example(model: &Model, config: &str) -> World {
         project("examples/bill").display(),
         project("examples/task.md").display()
     ));
-    let claude = project(".tools/bin/claude");
-    world.put(
-        "shop/atta.toml",
-        format!(
-            "{}\n{config}\n[agents.default]\nkind = 'claude'\ncommand = ['{}']",
-            world.read("shop/atta.toml"),
-            claude.display()
-        ),
-    );
+    let agent = Cli::Claude.agent(&mut world, model);
+    world.configure_more(&format!("{config}\n{agent}"));
     let hook = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": format!("touch '{}'", world.path("hook ran").display())}]}]}});
     world.put("shop/.claude/settings.json", hook.to_string());
     world.commit("Split bills");
-    let env = [
-        ("ANTHROPIC_BASE_URL", model.url.as_str()),
-        ("ANTHROPIC_API_KEY", "dummy"),
-        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-    ];
-    world.env.extend(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
     world
 }
 
@@ -69,7 +30,7 @@ fn result(role: &str, output: Value) -> Reply {
 
 #[test]
 fn claude_code_plays_all_five_roles_and_fixes_the_example() {
-    if !isolated() {
+    if !isolated(Cli::Claude) {
         return;
     }
     let model = Model::start(|request| {
@@ -111,26 +72,14 @@ fn claude_code_plays_all_five_roles_and_fixes_the_example() {
 }
 
 #[test]
-fn a_refused_key_ends_the_run_without_the_clis_ten_retries() {
-    if !isolated() {
+fn with_no_credential_at_all_the_run_fails_at_once() {
+    if !isolated(Cli::Claude) {
         return;
     }
-    let model = Model::start(|_| Reply::Status(401));
-    let mut world = example(&model, "");
-    assert_eq!(world.run(1)["reason"], "credential");
-    assert!(model.requests.lock().unwrap().len() < 5);
+    let mut world = example(&Model::start(|_| Reply::Hang), "");
     world.env.retain(|(name, _)| name != "ANTHROPIC_API_KEY");
     assert_has(world.atta(&["doctor"]).exit(2).out, "has no credential");
-    assert_has(&world.run(1)["message"], "Not logged in");
-}
-
-#[test]
-fn the_budget_ends_a_session_that_would_go_on_for_ever() {
-    if !isolated() {
-        return;
-    }
-    let model = Model::start(|_| Reply::Tool("Grep", json!({"pattern": "split"})));
-    let run = example(&model, "[limits]\nrun_usd = 0.005").run(4);
-    assert_eq!(run["reason"], "run_usd");
-    assert!((0.005..0.01).contains(&run["usage"]["total"]["usd"].as_f64().unwrap()), "{run}");
+    let run = world.run(1);
+    assert_eq!(run["reason"], "credential");
+    assert_has(&run["message"], "claude setup-token");
 }

@@ -1,13 +1,18 @@
 //! The real binary against a real broker and real git. Only agents' replies and the model are scripted.
 
 mod agents;
+mod backends;
 mod checks;
 mod claude;
 mod colony;
 mod commands;
 mod crashes;
+mod hostile;
 mod money;
+mod pauses;
 mod questions;
 mod relay;
 mod repositories;
+mod screen;
+mod suites;
 mod support;

@@ -67,7 +67,7 @@ fn rejections_go_back_and_reviewers_judge_afresh() {
 
 #[test]
 fn what_other_roles_change_is_discarded_and_noted() {
-    let world = World::new("");
+    let world = World::new("[sandbox]\nenabled = false");
     world.script("director", "echo mine > plan.txt; rm README.md; git commit -qam sneak; plain");
     world.script("curator", "test ! -e plan.txt; test -e README.md; plain");
     world.script("critic", "echo better > work.txt; plain");

@@ -3,6 +3,7 @@
 mod hand_over;
 mod relay;
 mod rig;
+mod sandbox;
 
 use anyhow::Result;
 
@@ -15,6 +16,9 @@ async fn main() -> Result<()> {
     }
     if wanted("relay") {
         relay::measure()?;
+    }
+    if wanted("sandbox") {
+        sandbox::measure()?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! A repository, an atta home and a scripted agent in a folder of their own.
 
+pub mod clis;
 pub mod model;
 
 use std::fs;
@@ -101,6 +102,16 @@ pub fn branch(run: &Value) -> &str {
     run["branch"].as_str().unwrap()
 }
 
+/// The latest round of a step.
+pub fn step<'a>(run: &'a Value, path: &str) -> &'a Value {
+    run["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .rfind(|step| step["path"] == path)
+        .unwrap_or_else(|| panic!("no {path} in {run}"))
+}
+
 pub struct World {
     dir: tempfile::TempDir,
     pub repo: PathBuf,
@@ -123,11 +134,28 @@ impl World {
     }
 
     pub fn configure(&self, config: &str) {
-        let agent = self.path("agent/agent.sh");
+        let agent = self.path("agent");
+        // The scripted agent keeps its records in its own folder.
+        let sandbox = format!("[sandbox]\nwrite = ['{}']", agent.display());
+        let config = if config.contains("[sandbox]") {
+            config.replace("[sandbox]", &sandbox)
+        } else {
+            format!("{config}\n{sandbox}")
+        };
         self.put(
             "shop/atta.toml",
-            format!("{config}\n[agents.default]\nkind = 'command'\ncommand = ['sh', '{}']\n", agent.display()),
+            format!("{config}\n[agents.default]\nkind = 'command'\ncommand = ['sh', '{}/agent.sh']\n", agent.display()),
         );
+    }
+
+    /// Adds to atta.toml. Keys before a heading are the default agent's.
+    pub fn configure_more(&self, more: &str) {
+        self.put("shop/atta.toml", self.read("shop/atta.toml") + more + "\n");
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.env.retain(|(known, _)| known != name);
+        self.env.push((name.to_owned(), value.to_string()));
     }
 
     pub fn path(&self, path: &str) -> PathBuf {

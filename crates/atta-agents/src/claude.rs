@@ -8,9 +8,8 @@ use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::Value;
 
 use crate::session::crash;
-use crate::{Backend, Heard, Request};
-
-pub(crate) const PROGRAM: &str = "claude";
+use crate::wording::{classify, refusal, until};
+use crate::{Backend, Heard, Request, Start, flat, text};
 
 pub(crate) const ENV: &[&str] = &[
     "ANTHROPIC_*",
@@ -46,10 +45,14 @@ pub(crate) struct Claude {
     /// By model, from each reply as it comes. Its output counts are too low.
     running: BTreeMap<String, Usage>,
     counted: BTreeSet<String>,
+    /// When a subscription's limit lifts, in seconds since the Unix epoch.
+    resets_at: Option<i64>,
+    /// Every request failed, so it has used nothing.
+    turned_away: bool,
 }
 
 impl Backend for Claude {
-    fn prepare(&self, request: &Request) -> std::io::Result<(Vec<String>, String)> {
+    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
         let system = request.scratch.join("system.md");
         std::fs::write(&system, &request.prompt.standing)?;
         let mut arguments: Vec<String> =
@@ -64,7 +67,14 @@ impl Backend for Claude {
         if let Some(usd) = request.budget_usd {
             option("--max-budget-usd", format!("{:.6}", usd.max(1e-6)));
         }
-        Ok((arguments, request.prompt.brief.clone()))
+        let mut env = vec![
+            ("CLAUDE_CODE_TMPDIR", request.cell.tmp().display().to_string()),
+            ("DISABLE_AUTOUPDATER", "1".to_owned()),
+        ];
+        if request.cell.is_confined() {
+            env.push(("CLAUDE_CONFIG_DIR", request.cell.home().join(".claude").display().to_string()));
+        }
+        Ok(Start { arguments, env, input: request.prompt.brief.clone(), converses: false })
     }
 
     fn hear(&mut self, line: &str) -> Heard {
@@ -80,10 +90,25 @@ impl Backend for Claude {
             ("system", "api_retry") => {
                 heard.transcript =
                     format!("the model request failed ({}); retry {}", text(&event["error"]), event["attempt"]);
-                // The CLI would go on for three minutes. Its first retry may refresh a login, so allow that one.
-                if event["error_status"] == 401 && event["attempt"].as_u64() > Some(1) {
-                    heard.hopeless = Some(refused("401 authentication failed"));
-                }
+                // The CLI would go on for three minutes, which is worth it only for a session that has work to lose.
+                // Its first retry may refresh a login.
+                let kind = refused_as(&event["error_status"]);
+                let futile = kind == Some(FailureKind::Credential) || self.running.is_empty();
+                heard.hopeless = kind.filter(|_| futile && event["attempt"].as_u64() > Some(1)).map(|kind| {
+                    let delay = event["retry_delay_ms"]
+                        .as_u64()
+                        .map(std::time::Duration::from_millis)
+                        .filter(|delay| delay.as_secs() > 2);
+                    refusal(
+                        kind,
+                        &format!("the model request failed ({} {})", event["error_status"], text(&event["error"])),
+                        delay,
+                    )
+                });
+                self.turned_away = heard.hopeless.is_some() && self.running.is_empty();
+            }
+            ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
+                self.resets_at = event["rate_limit_info"]["resetsAt"].as_i64();
             }
             ("result", _) => self.result = Some(event),
             _ => {}
@@ -93,7 +118,7 @@ impl Backend for Claude {
 
     fn usage(&self) -> (Vec<Usage>, bool) {
         let Some(models) = self.result.as_ref().and_then(|result| result["modelUsage"].as_object()) else {
-            return (self.running.values().cloned().collect(), false);
+            return (self.running.values().cloned().collect(), self.turned_away);
         };
         let usage = |(model, used): (&String, &Value)| Usage {
             model: model.clone(),
@@ -112,14 +137,14 @@ impl Backend for Claude {
         };
         let errors = result["errors"].as_array().into_iter().flatten();
         let said = headline(&errors.chain([&result["result"]]).map(text).collect::<Vec<_>>().join(" "), 500);
-        let unauthorised =
-            result["api_error"] == "no_credential" || matches!(result["api_error_status"].as_u64(), Some(401 | 403));
+        let (reset, failed) = (self.resets_at.and_then(until), result["is_error"] == true);
         match text(&result["subtype"]) {
             _ if result["structured_output"].is_object() => Ok(result["structured_output"].clone()),
-            _ if unauthorised => Err(refused(&said)),
+            _ if result["api_error"] == "no_credential" => Err(Failure::new(FailureKind::Credential, said)),
             "error_max_budget_usd" => Err(Failure::new(FailureKind::Budget, said)),
             "error_max_structured_output_retries" => Err(Failure::new(FailureKind::InvalidResult, said)),
-            "success" if result["is_error"] == true => Err(Failure::new(FailureKind::Provider, said)),
+            "success" if failed => Err(refused_as(&result["api_error_status"])
+                .map_or_else(|| classify(&said, reset), |kind| refusal(kind, &said, reset))),
             "success" => Err(Failure::new(
                 FailureKind::InvalidResult,
                 "the agent ended without giving its result through StructuredOutput",
@@ -151,21 +176,16 @@ impl Claude {
     }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn refused(said: &str) -> Failure {
-    Failure::new(
-        FailureKind::Credential,
-        format!("Claude Code has no working credential ({said}); set ANTHROPIC_API_KEY or log in with `claude`"),
-    )
+fn refused_as(status: &Value) -> Option<FailureKind> {
+    match status.as_u64()? {
+        401 | 403 => Some(FailureKind::Credential),
+        429 => Some(FailureKind::RateLimit),
+        500.. => Some(FailureKind::Overload),
+        _ => None,
+    }
 }
 
 fn describe(block: &Value) -> Option<String> {
-    let flat = |value: &Value| {
-        headline(&value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " ⏎ ")), 1000)
-    };
     match text(&block["type"]) {
         "text" => Some(text(&block["text"]).to_owned()),
         "tool_use" => Some(format!("→ {} {}", text(&block["name"]), flat(&block["input"]))),

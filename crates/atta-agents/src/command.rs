@@ -6,7 +6,8 @@ use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::{Value, json};
 
 use crate::session::crash;
-use crate::{Backend, Heard, Request};
+use crate::wording::refusal;
+use crate::{Backend, Heard, Request, Start, text};
 
 #[derive(Default)]
 pub(crate) struct Command {
@@ -16,7 +17,7 @@ pub(crate) struct Command {
 }
 
 impl Backend for Command {
-    fn prepare(&self, request: &Request) -> std::io::Result<(Vec<String>, String)> {
+    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
         let input = json!({
             "run": request.run,
             "flow": request.flow,
@@ -28,7 +29,7 @@ impl Backend for Command {
             "prompt": request.prompt.whole(),
             "schema": request.schema,
         });
-        Ok((Vec::new(), format!("{input}\n")))
+        Ok(Start { input: format!("{input}\n"), ..Start::default() })
     }
 
     fn hear(&mut self, line: &str) -> Heard {
@@ -50,14 +51,17 @@ impl Backend for Command {
                 usd: usage["usd"].as_f64(),
             });
         }
-        Heard { transcript: line.to_owned(), finished: self.gave_verdict(), hopeless: None }
+        Heard { transcript: line.to_owned(), finished: self.gave_verdict(), ..Heard::default() }
     }
 
     fn usage(&self) -> (Vec<Usage>, bool) {
-        (self.usage.iter().cloned().collect(), self.gave_verdict())
+        (self.usage.iter().cloned().collect(), self.gave_verdict() || self.refused().is_some())
     }
 
     fn finish(&mut self, ending: Ending, stderr: &str) -> Result<Value, Failure> {
+        if let Some(failure) = self.refused() {
+            return Err(failure);
+        }
         let gave_up = self.result.as_ref().is_some_and(|result| result["verdict"] == "fail");
         match (ending, self.result.clone()) {
             (Ending::Exited(code @ 1..), _) if !gave_up => Err(crash(code, stderr)),
@@ -74,6 +78,16 @@ impl Backend for Command {
 }
 
 impl Command {
+    fn refused(&self) -> Option<Failure> {
+        let error = &self.result.as_ref()?["error"];
+        let kind = [FailureKind::Credential, FailureKind::RateLimit, FailureKind::Overload]
+            .into_iter()
+            .find(|kind| error["kind"] == kind.word())?;
+        let reset =
+            error["retry_after"].as_f64().and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+        Some(refusal(kind, text(error.get("message").unwrap_or(&error["kind"])), reset))
+    }
+
     fn gave_verdict(&self) -> bool {
         self.result.as_ref().is_some_and(|result| result.get("verdict").is_some())
     }

@@ -1,19 +1,28 @@
 //! The programs that play roles. Each back end says how to start one and how to read what it prints.
 
+mod acp;
 mod claude;
+mod codex;
 mod command;
+mod login;
 mod pricing;
 mod session;
+mod wording;
 
 use std::path::{Path, PathBuf};
 
 use atta_config::{Agent, AgentKind, Config};
 use atta_flow::prompt::Prompt;
-use atta_sandbox::Ending;
-use atta_sandbox::env::{Env, allowed};
+use atta_sandbox::env::{self, Env};
+use atta_sandbox::{Cell, Ending};
 use atta_wire::{Failure, Problem, Task, Usage};
+pub use login::{check_login, logins};
 use serde_json::Value;
 pub use session::{Outcome, Watcher, play};
+
+/// Whichever agent they are for, these reach no check.
+const MODEL_KEYS: &[&str] =
+    &["ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "CODEX_*", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
 
 /// One step for an agent to play.
 pub struct Request<'a> {
@@ -31,12 +40,16 @@ pub struct Request<'a> {
     pub checkout: &'a Path,
     /// Outside the checkout. It holds the prompt and its attachments.
     pub scratch: &'a Path,
+    pub cell: &'a Cell,
+
+    pub env: Env,
 }
 
 trait Backend: Send {
-    /// The arguments after the agent's own command, and its standard input.
-    fn prepare(&self, request: &Request) -> std::io::Result<(Vec<String>, String)>;
+    fn prepare(&mut self, request: &Request) -> std::io::Result<Start>;
     fn hear(&mut self, line: &str) -> Heard;
+    /// Its process has ended, in whatever way.
+    fn ended(&mut self) {}
     /// So far, and whether that is all of it.
     fn usage(&self) -> (Vec<Usage>, bool);
     /// The result that the agent claims, not yet validated.
@@ -44,7 +57,19 @@ trait Backend: Send {
 }
 
 #[derive(Default)]
+struct Start {
+    /// After the agent's own command.
+    arguments: Vec<String>,
+    env: Vec<(&'static str, String)>,
+    input: String,
+    /// Its standard input stays open for replies.
+    converses: bool,
+}
+
+#[derive(Default)]
 struct Heard {
+    /// For its standard input.
+    reply: Option<String>,
     /// For people.
     transcript: String,
     /// The agent has given its result, unless it goes on printing.
@@ -56,32 +81,71 @@ struct Heard {
 fn backend(kind: AgentKind) -> Box<dyn Backend> {
     match kind {
         AgentKind::Claude => Box::<claude::Claude>::default(),
+        AgentKind::Codex => Box::<codex::Codex>::default(),
+        AgentKind::Acp => Box::<acp::Acp>::default(),
         AgentKind::Command => Box::<command::Command>::default(),
     }
 }
 
 fn command_of(agent: &Agent) -> Vec<String> {
-    if agent.command.is_empty() { vec![claude::PROGRAM.to_owned()] } else { agent.command.clone() }
+    match agent.kind() {
+        _ if !agent.command.is_empty() => agent.command.clone(),
+        AgentKind::Codex => vec!["codex".to_owned()],
+        _ => vec!["claude".to_owned()],
+    }
 }
 
-pub fn environment(agent: &Agent, config: &Config) -> Env {
-    let own = match agent.kind() {
+/// The variables that this agent alone is given.
+pub fn own_environment(agent: &Agent, config: &Config) -> Env {
+    let usual = match agent.kind() {
         AgentKind::Claude => claude::ENV,
+        AgentKind::Codex => codex::ENV,
+        AgentKind::Acp => acp::ENV,
         AgentKind::Command => &[],
     };
-    allowed(own.iter().copied().chain(config.sandbox.env.iter().map(String::as_str)))
+    passed_on(usual.iter().copied().chain(agent.env.iter().map(String::as_str)), config)
+}
+
+/// Never atta's own credentials, whatever the patterns say.
+pub fn passed_on<'a>(patterns: impl IntoIterator<Item = &'a str>, config: &Config) -> Env {
+    let mut named = env::named(patterns);
+    named.retain(|name, _| !env::matches(name, config.credentials()));
+    named
+}
+
+pub fn is_model_key(name: &std::ffi::OsStr) -> bool {
+    env::matches(name, MODEL_KEYS.iter().copied())
+}
+
+/// What agents and checks alike are given.
+pub fn shared_environment(config: &Config) -> Env {
+    let mut shared = passed_on(config.sandbox.env.iter().map(String::as_str), config);
+    let reserved =
+        || config.agents().flat_map(|(_, agent)| &agent.env).chain(&config.checks.setup_env).map(String::as_str);
+    // Of a name and a pattern that both cover a variable, the name is the more deliberate.
+    shared
+        .retain(|name, _| config.sandbox.env.iter().any(|own| name == own.as_str()) || !env::matches(name, reserved()));
+    shared.extend(env::common());
+    shared
 }
 
 /// Finds the agent's program as a step that runs in `dir` would.
 pub fn locate(agent: &Agent, dir: &Path) -> Result<PathBuf, Problem> {
     let program = &command_of(agent)[0];
     which::which_in(program, std::env::var_os("PATH"), dir).map_err(|_| {
-        let hint = match agent.kind() {
-            AgentKind::Claude => "install Claude Code, or set another agent under [agents.default] in atta.toml",
-            AgentKind::Command => {
-                "correct its `command` in atta.toml; a relative path must be committed and executable"
-            }
+        let hint = match agent.command.is_empty() {
+            true => "install it, or set another agent under [agents.default] in atta.toml",
+            false => "correct its `command` in atta.toml; a relative path must be committed and executable",
         };
         Problem::new(format!("the agent's program `{program}` was not found"), hint)
     })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// On one line, for a transcript.
+fn flat(value: &Value) -> String {
+    atta_flow::text::headline(&value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " ⏎ ")), 1000)
 }

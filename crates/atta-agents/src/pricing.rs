@@ -3,14 +3,16 @@
 use atta_config::{Agent, AgentKind, Release};
 use atta_wire::Usage;
 
-pub(crate) fn price(mut usage: Usage, agent: &Agent, release: &Release) -> Usage {
+/// With counts that are not `whole`, a reported price is better than any table.
+pub(crate) fn price(mut usage: Usage, whole: bool, agent: &Agent, release: &Release) -> Usage {
     if usage.model.is_empty() {
         usage.model.clone_from(&agent.model);
     }
     let (reported, own) = (usage.usd.filter(|usd| usd.is_finite() && *usd >= 0.0), release.config.prices.usd(&usage));
     usage.usd = match agent.kind() {
+        _ if !whole => reported.or(own),
         // The CLI estimates from list prices, and the user may pay others.
-        AgentKind::Claude => own.or(reported),
+        AgentKind::Claude | AgentKind::Codex | AgentKind::Acp => own.or(reported),
         AgentKind::Command => reported.or(own),
     }
     .or_else(|| release.list_prices.usd(&usage));

@@ -2,14 +2,15 @@
 
 use std::time::Instant;
 
-use atta_config::{Billing, Release};
+use atta_config::{AgentKind, Billing, Release};
 use atta_flow::text::tail;
-use atta_sandbox::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, Stream};
+use atta_sandbox::{Bounds, Ending, Event, Input, MAX_OUTPUT_BYTES, Process, Stream};
 use atta_wire::{Failure, FailureKind, Spend};
 use serde_json::Value;
 
+use crate::login::{keep_renewed, logins, remedy};
 use crate::pricing::price;
-use crate::{Backend, Request, backend, command_of, environment, locate};
+use crate::{Backend, Request, backend, command_of, locate};
 
 const STDERR_KEPT: usize = 2000;
 
@@ -22,13 +23,14 @@ pub trait Watcher: Sync {
 pub struct Outcome {
     pub result: Result<Value, Failure>,
     pub spend: Spend,
+    pub notes: Vec<String>,
 }
 
 pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watcher: &dyn Watcher) -> Outcome {
     let (mut backend, started) = (backend(request.agent.kind()), Instant::now());
     let spend = |backend: &dyn Backend| {
         let (models, whole) = backend.usage();
-        let models = models.into_iter().map(|usage| price(usage, request.agent, release)).collect();
+        let models = models.into_iter().map(|usage| price(usage, whole, request.agent, release)).collect();
         Spend {
             models,
             partial: !whole,
@@ -36,9 +38,9 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
             millis: started.elapsed().as_millis() as u64,
         }
     };
-    let mut process = match start(request, release, &*backend, bounds) {
+    let mut process = match start(request, &mut *backend, bounds) {
         Ok(process) => process,
-        Err(failure) => return Outcome { result: Err(failure), spend: Spend::default() },
+        Err(failure) => return Outcome { result: Err(failure), spend: Spend::default(), notes: Vec::new() },
     };
     let mut stderr = String::new();
     let result = loop {
@@ -50,33 +52,71 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
             Event::Line(Stream::Out, line) if line.trim().is_empty() => {}
             Event::Line(Stream::Out, line) => {
                 let heard = backend.hear(&line);
+                let so_far = spend(&*backend);
+                // Claude Code keeps to the budget by itself.
+                let broke = request.agent.kind() != AgentKind::Claude
+                    && request.budget_usd.is_some_and(|usd| so_far.billed_usd() >= usd);
+                let overspent = (broke && so_far.partial && !heard.finished)
+                    .then(|| Failure::new(FailureKind::Budget, "the budget is spent"));
                 watcher.said(&heard.transcript);
-                watcher.spent(spend(&*backend));
+                watcher.spent(so_far);
                 process.set_finished(heard.finished);
-                if let Some(failure) = heard.hopeless {
-                    process.end(Ending::Stopped).await;
-                    break Err(failure);
-                }
+                heard.reply.into_iter().for_each(|reply| process.send(reply));
+                let ending = match heard.hopeless.or(overspent) {
+                    Some(failure) => Err(failure),
+                    // One that converses would wait for the next request.
+                    None if heard.finished && request.agent.kind() == AgentKind::Acp => {
+                        backend.finish(Ending::Lingered, "")
+                    }
+                    None => continue,
+                };
+                process.end(Ending::Stopped).await;
+                break ending;
             }
             Event::Ended(ending) => break cut_short(ending).map_or_else(|| backend.finish(ending, stderr.trim()), Err),
         }
     };
-    Outcome { result, spend: spend(&*backend) }
+    backend.ended();
+    let mut notes = process.take_notes();
+    for (name, file) in logins(request.agent) {
+        if let Some(Err(error)) = request.cell.take_back(&name).map(|content| keep_renewed(&file, &content)) {
+            notes.push(format!("the renewed login could not be saved in {}: {error}", file.display()));
+        }
+    }
+    let result = result.map_err(|failure| match failure.kind() {
+        FailureKind::Credential => Failure {
+            message: format!("{}; {}", failure.message.trim_end_matches('.'), remedy(request.agent)),
+            ..failure
+        },
+        _ => failure,
+    });
+    Outcome { result, spend: spend(&*backend), notes }
 }
 
-fn start(request: &Request, release: &Release, backend: &dyn Backend, bounds: Bounds) -> Result<Process, Failure> {
-    locate(request.agent, request.checkout)
+fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result<Process, Failure> {
+    let (agent, cell) = (request.agent, request.cell);
+    let program = locate(agent, request.checkout)
         .map_err(|problem| Failure::new(FailureKind::Unavailable, problem.to_string()))?;
     let spawn = || {
-        let (arguments, input) = backend.prepare(request)?;
+        let start = backend.prepare(request)?;
+        let mut env = request.env.clone();
+
+        let about = [("ATTA_ROLE", request.role.to_owned()), ("ATTA_ROUND", request.round.to_string())];
+        env.extend(start.env.into_iter().chain(about).map(|(name, value)| (name.into(), value.into())));
+        let mut command = [command_of(agent), start.arguments, agent.args.clone()].concat();
+        command[0] = program.display().to_string();
+        let mut launch = cell.launch(command, request.checkout, env);
+        for (name, file) in logins(agent) {
+            cell.lend(&mut launch, &name, &file, true)?;
+        }
         let stdin = request.scratch.join("input");
-        std::fs::write(&stdin, input)?;
-        let mut env = environment(request.agent, &release.config);
-        let about =
-            [("ATTA_RUN", request.run), ("ATTA_ROLE", request.role), ("ATTA_ROUND", &request.round.to_string())];
-        env.extend(about.map(|(name, value)| (name.into(), value.into())));
-        let command = [command_of(request.agent), arguments].concat();
-        Process::spawn(Launch { command, dir: request.checkout, env, stdin: Some(stdin) }, bounds)
+        std::fs::write(&stdin, &start.input)?;
+        launch.input = if start.converses { Input::Pipe } else { Input::File(stdin) };
+        let process = Process::spawn(launch, bounds)?;
+        if start.converses {
+            process.send(start.input);
+        }
+        std::io::Result::Ok(process)
     };
     spawn().map_err(|error| Failure::new(FailureKind::Internal, format!("cannot start the agent: {error}")))
 }

@@ -100,7 +100,7 @@ impl Bus {
                 .or_insert_with_key(|key| Journal::new(key.clone()))
                 .apply(&record, sequence(&message)?)?;
         }
-        let mut runs: Vec<Run> = journals.into_values().map(|journal| journal.run).collect();
+        let mut runs: Vec<Run> = journals.into_values().map(|journal| journal.run).filter(|run| !run.trial).collect();
         runs.sort_by_key(|run| run.created_at);
         Ok(runs)
     }

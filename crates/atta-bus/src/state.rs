@@ -1,8 +1,9 @@
-//! Small shared values: live limits, daily spend, and what the checks gave on each base.
+//! Small shared values: live limits, daily spend, paused agents, and what the checks gave on each base.
 
 use anyhow::Result;
 use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
-use atta_wire::{DaySpend, Limits, Message};
+use atta_wire::{DaySpend, Limits, Message, Pause};
+use futures_util::TryStreamExt;
 
 use crate::{Bus, RunKey};
 
@@ -54,6 +55,33 @@ impl Bus {
                 return Ok(());
             }
         }
+    }
+
+    pub async fn pause(&self, pool: &str, agent: &str) -> Result<Stored<Pause>> {
+        read(&self.0.state, &format!("pause.{pool}.{agent}")).await
+    }
+
+    /// False when it has changed since `revision`.
+    pub async fn swap_pause(&self, pause: &Pause, revision: u64) -> Result<bool> {
+        Ok(swap(&self.0.state, &format!("pause.{}.{}", pause.pool, pause.agent), pause, revision).await?.is_some())
+    }
+
+    pub async fn lift_pause(&self, pool: &str, agent: &str) -> Result<()> {
+        Ok(self.0.state.delete(format!("pause.{pool}.{agent}")).await?)
+    }
+
+    pub async fn pauses(&self) -> Result<Vec<Pause>> {
+        self.all("pause.>").await
+    }
+
+    /// The values of the keys that match a subject pattern.
+    async fn all<M: Message + Default>(&self, pattern: &str) -> Result<Vec<M>> {
+        let (state, mut values) = (&self.0.state, Vec::new());
+        let mut subjects = state.stream.info_with_subjects(format!("{}{pattern}", state.prefix)).await?;
+        while let Some((subject, _)) = subjects.try_next().await? {
+            values.extend(read(state, &subject[state.prefix.len()..]).await?.value);
+        }
+        Ok(values)
     }
 
     /// The blob that holds a baseline.

@@ -1,11 +1,14 @@
 //! One attempt at a step: the work, the heartbeat that keeps its lease, and its report.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::{Held, RunKey, Source};
+use atta_config::Release;
+use atta_flow::secrets::Secrets;
+use atta_git::origin::Origin;
 use atta_sandbox::Bounds;
 use atta_wire::report::Body;
 use atta_wire::{Base, Checkpoint, Failure, FailureKind, Input, Order, Report, Spend, input};
@@ -29,6 +32,8 @@ pub(crate) struct Attempt {
     pub stop: CancellationToken,
     pub transcript: Transcript,
     pub spend: Mutex<Option<Spend>>,
+    notes: Mutex<Vec<String>>,
+    secrets: OnceLock<Secrets>,
 }
 
 impl Attempt {
@@ -42,6 +47,31 @@ impl Attempt {
             head,
             stop,
             spend: Mutex::default(),
+            notes: Mutex::default(),
+            secrets: OnceLock::new(),
+        }
+    }
+
+    /// It comes before anything that could print a secret, since it says which there are.
+    pub async fn release(&self) -> Result<Arc<Release>> {
+        let release = self.worker.release(&self.order.release).await?;
+        let checkout = self.worker.settings.checkout.as_ref().map(Origin::root);
+        self.secrets.get_or_init(|| crate::known_secrets(&release.config, checkout));
+        Ok(release)
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        static NONE: Secrets = Secrets::NONE;
+        self.secrets.get().unwrap_or(&NONE)
+    }
+
+    /// For the report, however the attempt ends.
+    pub fn note(&self, notes: impl IntoIterator<Item = String>) {
+        let mut known = lock(&self.notes);
+        for note in notes {
+            if !known.contains(&note) {
+                known.push(note);
+            }
         }
     }
 
@@ -84,13 +114,16 @@ pub(crate) async fn carry_out(attempt: Attempt, mut lease: Held, source: Source,
     let (bus, order) = (&attempt.worker.bus, &attempt.order);
     let work = async {
         let connections = bus.connections();
-        let outcome = attempt.transcript.streamed_during(perform(&attempt)).await;
+        let outcome =
+            attempt.transcript.streamed_during(perform(&attempt), |text| attempt.secrets().mask_in_place(text)).await;
         let mut report = outcome.unwrap_or_else(|error| {
             tracing::warn!(run = order.run, step = order.path, "{error:#}");
             let broker_went = !bus.connected() || bus.connections() != connections;
             failure(if broker_went { FailureKind::Lost } else { FailureKind::Internal }, format!("{error:#}"))
         });
         (report.attempt, report.spend) = (order.attempt, lock(&attempt.spend).clone());
+        report.notes.splice(..0, std::mem::take(&mut *lock(&attempt.notes)));
+        attempt.secrets().mask_report(&mut report);
         let ending = match &report.body {
             Some(Body::Failure(failure)) => failure.kind().word(),
             _ => "result".to_owned(),

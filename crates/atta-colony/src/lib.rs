@@ -6,14 +6,17 @@ mod edge;
 mod engine;
 mod health;
 mod lane;
+mod secrets;
 mod supervise;
 mod transcript;
 mod worker;
 
 use std::sync::Arc;
 
+pub use agents::sandbox_caveat;
 use anyhow::Result;
 pub use edge::{Pinned, Repository};
+pub use secrets::known_secrets;
 use supervise::Child;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;

@@ -51,7 +51,7 @@ impl Transcript {
         }
     }
 
-    pub async fn streamed_during<T>(&self, work: impl Future<Output = T>) -> T {
+    pub async fn streamed_during<T>(&self, work: impl Future<Output = T>, mask: impl Fn(&mut String)) -> T {
         let done = CancellationToken::new();
         let work = async {
             let _done = done.drop_guard_ref();
@@ -59,19 +59,20 @@ impl Transcript {
         };
         let stream = async {
             while timeout(INTERVAL, done.cancelled()).await.is_err() {
-                self.send().await;
+                self.send(&mask).await;
             }
-            self.send().await;
+            self.send(&mask).await;
         };
         tokio::join!(work, stream).0
     }
 
-    async fn send(&self) {
+    async fn send(&self, mask: &impl Fn(&mut String)) {
         let parts = {
             let mut unsent = lock(&self.unsent);
             [(true, std::mem::take(&mut unsent.prompt)), (false, std::mem::take(&mut unsent.text))]
         };
-        for (prompt, text) in parts.into_iter().filter(|(_, text)| !text.is_empty()) {
+        for (prompt, mut text) in parts.into_iter().filter(|(_, text)| !text.is_empty()) {
+            mask(&mut text);
             if let Err(error) =
                 self.bus.send_transcript(&self.key, &TranscriptChunk { prompt, text, ..self.heading.clone() }).await
             {

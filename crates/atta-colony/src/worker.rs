@@ -9,6 +9,7 @@ use anyhow::Result;
 use atta_bus::{Bus, random_id};
 use atta_config::{Config, Release};
 use atta_git::Shelf;
+use atta_git::origin::Origin;
 use atta_wire::{Message, ReleaseFiles};
 
 use crate::edge::Repository;
@@ -38,6 +39,10 @@ pub struct Settings {
     pub groups: Vec<Group>,
     pub pool: String,
     pub track: String,
+    /// All of atta's state on this machine.
+    pub home: PathBuf,
+    /// The user's checkout, if the process was started in one.
+    pub checkout: Option<Origin>,
     /// For mirrors and checkouts.
     pub dir: PathBuf,
     /// As it was when the process started. Only slots and disk use are taken from it.

@@ -3,61 +3,41 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use atta_flow::flow::Selection;
+use atta_flow::source::Source;
+use atta_flow::text::suggest;
+use atta_wire::Problem;
 use globset::GlobSet;
 use serde::Deserialize;
+use toml::Spanned;
 
-use crate::values::{Count, Globs, Inside, Name, Span};
+use crate::conventions::{TEST_FILES, is_manifest};
+use crate::values::{Count, Globs, InHome, Inside, Name, Span};
 
-/// Manifests and lock files. Set-up is run again when one of them changes.
-const SETUP_FILES: [&str; 24] = [
-    "package.json",
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "yarn.lock",
-    "pnpm-lock.yaml",
-    "bun.lock",
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "uv.lock",
-    "poetry.lock",
-    "Pipfile.lock",
-    "Cargo.toml",
-    "Cargo.lock",
-    "go.mod",
-    "go.sum",
-    "Gemfile",
-    "Gemfile.lock",
-    "composer.json",
-    "composer.lock",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "mix.lock",
-];
+/// Stands for the changed files in a focused command.
+pub const FILES: &str = "{files}";
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Checks {
     setup: String,
     setup_paths: Option<Globs>,
+    pub setup_env: Vec<String>,
+    pub setup_files: Vec<InHome>,
+    pub copy: Vec<Inside>,
+    retries: Option<u8>,
+    slots: Option<Count>,
+    named: BTreeMap<Name, Named>,
+    service: BTreeMap<Name, Service>,
+    // The rest are the keys of the check named `test`.
     test: String,
     junit: Option<Inside>,
-    slots: Count,
-    named: BTreeMap<Name, Named>,
-}
-
-impl Default for Checks {
-    fn default() -> Self {
-        Self {
-            setup: String::new(),
-            setup_paths: None,
-            test: String::new(),
-            junit: None,
-            slots: Count(2),
-            named: BTreeMap::new(),
-        }
-    }
+    timeout: Option<Span>,
+    focused: Option<Spanned<String>>,
+    focused_paths: Option<Globs>,
+    full: Full,
+    services: Option<Vec<Spanned<String>>>,
+    lock: Option<Name>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -68,10 +48,35 @@ struct Named {
     paths: Option<Globs>,
     junit: Option<Inside>,
     timeout: Option<Span>,
+    focused: Option<Spanned<String>>,
+    focused_paths: Option<Globs>,
+    #[serde(default)]
+    full: Full,
+    services: Option<Vec<Spanned<String>>>,
+    lock: Option<Name>,
+}
+
+/// When a check runs in full.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Full {
+    #[default]
+    Last,
+    Ci,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    pub run: String,
+    pub ready: Option<String>,
+    pub stop: Option<String>,
+    timeout: Option<Span>,
+    sandbox: Option<bool>,
 }
 
 /// Paths are from the checkout's root.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Check<'a> {
     pub name: &'a str,
     pub run: &'a str,
@@ -79,6 +84,69 @@ pub struct Check<'a> {
     pub paths: Option<&'a GlobSet>,
     pub junit: Option<&'a str>,
     pub timeout: Option<Duration>,
+    pub focused: Option<&'a str>,
+    focused_paths: Option<&'a GlobSet>,
+    pub full: Full,
+    pub services: Vec<(&'a str, &'a Service)>,
+    lock: Option<&'a str>,
+    pub retries: u8,
+}
+
+impl Service {
+    /// How long it may take to be ready, or to stop.
+    pub fn patience(&self) -> Duration {
+        self.timeout.unwrap_or(Span::minutes(2)).0
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.unwrap_or(true)
+    }
+}
+
+impl Check<'_> {
+    /// Those of the `changed` files that its focused command takes, as seen from its folder.
+    pub fn focus(&self, changed: &[String]) -> Vec<String> {
+        let taken = |path: &&String| {
+            self.focused.is_some()
+                && self.focused_paths.unwrap_or_else(|| &TEST_FILES).is_match(path)
+                && self.paths.is_none_or(|paths| paths.is_match(path))
+        };
+        let from_dir =
+            |path: &String| Some(std::path::Path::new(path).strip_prefix(self.dir).ok()?.to_str()?.to_owned());
+        changed.iter().filter(taken).filter_map(from_dir).collect()
+    }
+
+    pub fn with_focus(&self, focused: bool) -> Self {
+        Self { run: self.focused.filter(|_| focused).unwrap_or(self.run), ..self.clone() }
+    }
+
+    /// What it takes turns at, in the one order that all keep to.
+    pub fn locks(&self) -> Vec<String> {
+        let shared = self.services.iter().filter(|(_, service)| !service.run.contains("ATTA_SLOT"));
+        self.lock
+            .iter()
+            .map(|name| format!("lock-{name}"))
+            .chain(shared.map(|(name, _)| format!("service-{name}")))
+            .collect()
+    }
+}
+
+macro_rules! check {
+    ($checks:expr, $keys:expr, $name:expr, $run:expr) => {
+        Check {
+            name: $name,
+            run: $run,
+            junit: $keys.junit.as_ref().map(|path| path.0.as_str()),
+            timeout: $keys.timeout.map(|span| span.0),
+            focused: $keys.focused.as_ref().map(|command| command.get_ref().as_str()),
+            focused_paths: $keys.focused_paths.as_ref().map(|paths| &paths.0),
+            full: $keys.full,
+            services: $checks.services_of($keys.services.as_deref()),
+            lock: $keys.lock.as_ref().map(|name| name.0.as_str()),
+            retries: $checks.retries.unwrap_or(1),
+            ..Check::default()
+        }
+    };
 }
 
 impl Checks {
@@ -88,38 +156,65 @@ impl Checks {
 
     /// Whether set-up has to run again when this file changes.
     pub fn setup_reads(&self, path: &str) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path);
         match &self.setup_paths {
             Some(paths) => paths.0.is_match(path),
-            None => {
-                SETUP_FILES.contains(&name)
-                    || (path.contains("requirements") && name.ends_with(".txt"))
-                    || self.setup.contains(path)
-            }
+            None => is_manifest(path) || self.setup.contains(path),
         }
     }
 
     /// The named checks first, since they tend to be the quick ones.
     pub fn all(&self) -> Vec<Check<'_>> {
-        let named = self.named.iter().map(|(name, check)| Check {
-            name: &name.0,
-            run: &check.run,
-            dir: check.dir.as_ref().map_or("", |dir| &dir.0),
-            paths: check.paths.as_ref().map(|paths| &paths.0),
-            junit: check.junit.as_ref().map(|path| path.0.as_str()),
-            timeout: check.timeout.map(|span| span.0),
+        let named = self.named.iter().map(|(name, keys)| Check {
+            dir: keys.dir.as_ref().map_or("", |dir| &dir.0),
+            paths: keys.paths.as_ref().map(|paths| &paths.0),
+            ..check!(self, keys, &name.0, &keys.run)
         });
-        let junit = self.junit.as_ref().map(|path| path.0.as_str());
-        let test = Check { name: "test", run: &self.test, junit, ..Check::default() };
-        named.chain([test]).filter(|check| !check.run.trim().is_empty()).collect()
+        named.chain([check!(self, self, "test", &self.test)]).filter(|check| !check.run.trim().is_empty()).collect()
+    }
+
+    /// All of them, for a check that names none.
+    fn services_of(&self, names: Option<&[Spanned<String>]>) -> Vec<(&str, &Service)> {
+        let all = self.service.iter().map(|(name, service)| (name.0.as_str(), service));
+        all.filter(|(name, _)| names.is_none_or(|names| names.iter().any(|own| own.get_ref() == name))).collect()
     }
 
     pub fn slots(&self) -> usize {
-        self.slots.0 as usize
+        self.slots.map_or(2, |count| count.0 as usize)
     }
 
-    pub(crate) fn name_clash(&self) -> Option<&str> {
-        let taken = |name: &&str| ["setup", "all"].contains(name) || (*name == "test" && !self.test.is_empty());
-        self.named.keys().map(|name| name.0.as_str()).find(taken)
+    pub(crate) fn validate(&self, source: Source) -> Result<(), Problem> {
+        let taken = |name: &&str| {
+            *name == "setup"
+                || Selection::WORDS.iter().any(|(word, _)| word == name)
+                || (*name == "test" && !self.test.is_empty())
+        };
+        if let Some(name) = self.named.keys().map(|name| name.0.as_str()).find(taken) {
+            let at = source.text.find(&format!("named.{name}")).unwrap_or_default();
+            return Err(source.problem(
+                at..at,
+                format!("`{name}` is taken and cannot name a check"),
+                "choose another name",
+            ));
+        }
+        let mut wanted = self.named.values().map(|keys| &keys.services).chain([&self.services]).flatten().flatten();
+        if let Some(name) = wanted.find(|name| !self.service.contains_key(name.get_ref().as_str())) {
+            return Err(source.problem(
+                name.span(),
+                format!("unknown service `{name}`"),
+                match self.service.is_empty() {
+                    true => format!("describe it under [checks.service.{name}]"),
+                    false => suggest(name.get_ref(), self.service.keys().map(|name| name.0.as_str())),
+                },
+            ));
+        }
+        let mut focused = self.named.values().map(|keys| &keys.focused).chain([&self.focused]).flatten();
+        match focused.find(|command| !command.get_ref().contains(FILES)) {
+            Some(command) => Err(source.problem(
+                command.span(),
+                format!("a focused command needs {FILES}"),
+                format!("write it as \"pytest {FILES}\""),
+            )),
+            None => Ok(()),
+        }
     }
 }

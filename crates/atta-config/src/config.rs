@@ -4,63 +4,33 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use atta_flow::source::Source;
-use atta_flow::text::suggest;
+
 use atta_wire::{Limits, Problem};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::agents::{Agent, RoleSettings};
 use crate::checks::Checks;
 use crate::prices::Prices;
+use crate::safety::{Sandbox, Screen};
 use crate::values::{Count, Name, Span, Usd};
 
 pub const CONFIG_FILE: &str = "atta.toml";
-const DEFAULT_AGENT: &str = "default";
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
     pub base: String,
     pub language: String,
-    agents: BTreeMap<Name, Spanned<Agent>>,
+    pub(crate) agents: BTreeMap<Name, Spanned<Agent>>,
     pub(crate) roles: BTreeMap<Spanned<String>, RoleSettings>,
     pub checks: Checks,
     limits: LimitSettings,
     pub sandbox: Sandbox,
+    pub screen: Screen,
     pub git: Git,
     pub colony: Colony,
     pub prices: Prices,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Agent {
-    kind: Option<AgentKind>,
-    pub command: Vec<String>,
-    pub model: String,
-    slots: Count,
-    pub billing: Billing,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    Claude,
-    Command,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Billing {
-    Api,
-    Subscription,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub(crate) struct RoleSettings {
-    agent: Option<Spanned<String>>,
-    model: Option<String>,
-    pub instructions: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -73,12 +43,6 @@ struct LimitSettings {
     attempts: Count,
     step_timeout: Span,
     silence_timeout: Span,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Sandbox {
-    pub env: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -102,12 +66,6 @@ pub struct Colony {
     keep_checkouts: Span,
     pub checkouts_mb: u64,
     pub min_free_mb: u64,
-}
-
-impl Default for Agent {
-    fn default() -> Self {
-        Self { kind: None, command: Vec::new(), model: String::new(), slots: Count(4), billing: Billing::Api }
-    }
 }
 
 impl Default for LimitSettings {
@@ -145,16 +103,6 @@ impl Colony {
     }
 }
 
-impl Agent {
-    pub fn kind(&self) -> AgentKind {
-        self.kind.unwrap_or(if self.command.is_empty() { AgentKind::Claude } else { AgentKind::Command })
-    }
-
-    pub fn slots(&self) -> usize {
-        self.slots.0 as usize
-    }
-}
-
 impl Config {
     pub fn from_text(text: &str) -> Result<Self, Problem> {
         Self::parse(Source { path: CONFIG_FILE, text })
@@ -167,46 +115,14 @@ impl Config {
             }
             _ => problem,
         })?;
-        // A lone agent plays every role, whatever its name. Otherwise the default one is Claude Code.
-        if config.agents.len() != 1 {
-            config.agents.entry(Name(DEFAULT_AGENT.to_owned())).or_insert_with(|| Spanned::new(0..0, Agent::default()));
-        }
-        let lacks_command = |agent: &Agent| agent.kind() == AgentKind::Command && agent.command.is_empty();
-        if let Some((name, agent)) = config.agents.iter().find(|(_, agent)| lacks_command(agent.get_ref())) {
-            let hint = r#"add one, as in command = ["python3", "my_agent.py"]"#;
-            return Err(source.problem(agent.span(), format!("agent `{}` has no command", name.0), hint));
-        }
-        let mut chosen = config.roles.values().filter_map(|role| role.agent.as_ref());
-        if let Some(name) = chosen.find(|name| !config.agents.contains_key(name.get_ref().as_str())) {
-            let hint = suggest(name.get_ref(), config.agents().map(|(name, _)| name));
-            return Err(source.problem(name.span(), format!("unknown agent `{name}`"), hint));
-        }
-        if let Some(name) = config.checks.name_clash() {
-            let at = source.text.find(&format!("named.{name}")).unwrap_or_default();
-            return Err(source.problem(
-                at..at,
-                format!("`{name}` is taken and cannot name a check"),
-                "choose another name",
-            ));
-        }
+        config.settle_agents(source)?;
+        config.checks.validate(source)?;
         Ok(config)
     }
 
-    pub fn agents(&self) -> impl Iterator<Item = (&str, &Agent)> {
-        self.agents.iter().map(|(name, agent)| (name.0.as_str(), agent.get_ref()))
-    }
-
-    /// The agent that plays a role, by name, with the role's own model if it has one.
-    pub fn agent_for(&self, role: &str) -> (&str, Agent) {
-        let settings = self.roles.get(role);
-        let wanted = settings.and_then(|role| role.agent.as_ref()).map_or(DEFAULT_AGENT, |name| name.get_ref());
-        let found = self.agents().find(|(name, _)| *name == wanted).or_else(|| self.agents().next());
-        let (name, mut agent) =
-            found.map_or_else(|| (DEFAULT_AGENT, Agent::default()), |(name, agent)| (name, agent.clone()));
-        if let Some(model) = settings.and_then(|role| role.model.as_ref()) {
-            agent.model.clone_from(model);
-        }
-        (name, agent)
+    /// The variables that hold atta's own credentials.
+    pub fn credentials(&self) -> impl Iterator<Item = &str> {
+        ["ATTA_NATS_*"].into_iter()
     }
 
     pub fn limits(&self) -> Limits {
@@ -241,6 +157,9 @@ mod tests {
                 "[roles.critic]\nagent = 'defualt'",
                 "atta.toml:2: unknown agent `defualt`\nhint: did you mean `default`?",
             ),
+            ("[agents.a]\nfallback = 'b'", "atta.toml:2: unknown agent `b`"),
+            ("[checks]\ntest = 't'\nservices = ['db']", "atta.toml:3: unknown service `db`"),
+            ("[checks]\ntest = 't'\nfocused = 'pytest'", "atta.toml:3: a focused command needs {files}"),
             ("[limits]\nstep_timeout = 30", "atta.toml:2: 30 is no length of time"),
             ("[limits]\nrun_usd = -1", "atta.toml:2: -1 is no amount"),
             ("[limits]\nreview_rounds = 0", "atta.toml:2: 0 is not between"),
@@ -249,16 +168,5 @@ mod tests {
             let message = parse(text).unwrap_err().to_string();
             assert!(message.starts_with(expected), "{message}");
         }
-    }
-
-    #[test]
-    fn a_role_takes_its_own_agent_and_model() {
-        let config = parse("[agents.default]\nmodel = 'big'\n[agents.mine]\ncommand = ['x']\n[roles.critic]\nagent = 'mine'\nmodel = 'small'").unwrap();
-        let summary = |role| {
-            let (name, agent) = config.agent_for(role);
-            (name, agent.kind(), agent.model)
-        };
-        assert_eq!(summary("critic"), ("mine", AgentKind::Command, "small".into()));
-        assert_eq!(summary("artist"), ("default", AgentKind::Claude, "big".into()));
     }
 }

@@ -1,12 +1,16 @@
 //! `atta.toml` and `.atta/`: their schema, defaults and diagnostics, and the releases made of them.
 
+mod agents;
 mod checks;
 mod config;
+mod conventions;
 mod prices;
 mod release;
+mod safety;
 mod values;
 
-pub use checks::{Check, Checks};
-pub use config::{Agent, AgentKind, Billing, CONFIG_FILE, Colony, Config, Lfs};
+pub use agents::{Agent, AgentKind, Billing};
+pub use checks::{Check, Checks, FILES, Full, Service};
+pub use config::{CONFIG_FILE, Colony, Config, Lfs};
 pub use prices::Prices;
 pub use release::{Release, is_release_path, read_config};

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use atta_flow::decide::{Casting, Playbook};
+use atta_flow::decide::{Casting, Playbook, Player};
 use atta_flow::flow::{Action, Flow, Known};
 use atta_flow::prompt::Guidance;
 use atta_flow::role::Role;
@@ -13,7 +13,8 @@ use atta_flow::source::Source;
 use atta_flow::text::{decode, is_name, suggest};
 use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
 
-use crate::config::{Billing, CONFIG_FILE, Config};
+use crate::agents::{Agent, Billing};
+use crate::config::{CONFIG_FILE, Config};
 use crate::prices::Prices;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -168,10 +169,13 @@ impl Release {
         let known = Known { roles: &self.roles, checks: checks.iter().map(|check| check.name).collect() };
         let flow = Flow::parse(Source { path: &file.path, text: &file.text }, &known)?;
         let casting = |name: &str| {
-            let (role, (agent, settings)) = (&self.roles[name], self.config.agent_for(name));
+            let player = |(name, agent): (&str, Agent)| Player {
+                agent: name.to_owned(),
+                metered: agent.billing == Billing::Api,
+            };
+            let role = &self.roles[name];
             Casting {
-                agent: agent.to_owned(),
-                metered: settings.billing == Billing::Api,
+                players: self.players(name).into_iter().map(player).collect(),
                 reviews: role.reviews,
                 writes: role.writes(),
             }
@@ -182,6 +186,11 @@ impl Release {
         Ok(Playbook { has_checks: set_up || (checked && !checks.is_empty()), flow, cast })
     }
 
+    /// A role's agent and then its fallback, by name, each with the model that it is to use.
+    pub fn players(&self, role: &str) -> Vec<(&str, Agent)> {
+        self.config.players(role, self.roles.get(role).map(|role| role.tier).unwrap_or_default())
+    }
+
     pub fn guidance(&self, role: &str) -> Option<Guidance<'_>> {
         let rules = RULES.iter().filter_map(|path| self.files.get(&path.to_lowercase()));
         let criteria = self.named(REVIEW, "").map(|(_, file)| file);
@@ -189,9 +198,17 @@ impl Release {
             rules.chain(criteria).map(|file| (file.path.as_str(), file.text.as_str())).collect();
         // CLAUDE.md is often a link to AGENTS.md.
         rules.dedup_by_key(|(_, text)| *text);
-        let checks = self.config.checks.all().into_iter().map(|check| match check.dir {
-            "" => (check.name.to_owned(), check.run.to_owned()),
-            dir => (format!("{} (in {dir})", check.name), check.run.to_owned()),
+        let checks = self.config.checks.all().into_iter().flat_map(|check| {
+            let name =
+                if check.dir.is_empty() { check.name.to_owned() } else { format!("{} (in {})", check.name, check.dir) };
+            let focused = check.focused.map(|command| (format!("{name}, for some files only"), command.to_owned()));
+            let services = check.services.iter().map(|(service, settings)| {
+                (
+                    format!("{name} needs the service {service}, which does not run in your session"),
+                    settings.run.clone(),
+                )
+            });
+            [(name.clone(), check.run.to_owned())].into_iter().chain(focused).chain(services).collect::<Vec<_>>()
         });
         let instructions = self.config.roles.get(role).map_or("", |settings| &settings.instructions);
         Some(Guidance { role: self.roles.get(role)?, instructions, rules, checks: checks.collect() })

@@ -107,3 +107,32 @@ impl TryFrom<Vec<String>> for Globs {
         globs(&patterns).map(Self)
     }
 }
+
+/// A full path, or one that starts with `~/`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Outside(pub String);
+
+impl TryFrom<String> for Outside {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        let full = path.starts_with('/') || path.starts_with("~/");
+        if full { Ok(Self(path)) } else { Err(format!("`{path}` is no full path: start it with / or ~/")) }
+    }
+}
+
+/// A path under the home folder, kept without its `~/`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct InHome(pub String);
+
+impl TryFrom<String> for InHome {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        let inside = path.strip_prefix("~/").and_then(|rest| Inside::try_from(rest.to_owned()).ok());
+        let inside = inside.filter(|inside| !inside.0.is_empty()).map(|inside| Self(inside.0));
+        inside.ok_or_else(|| format!("`{path}` is no path under the home folder: start it with ~/"))
+    }
+}

@@ -65,8 +65,45 @@ pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResu
     CheckResult { detail, ..check }
 }
 
+/// For a check that did not pass, given a fresh result on the base. `None` when the base has none of its tests.
+pub fn rejudge(check: CheckResult, base: Option<&CheckResult>) -> CheckResult {
+    let failed = check.itemised.then(|| Ok(check.failed_tests.iter().chain(&check.inherited_tests).cloned().collect()));
+    let mut result =
+        judge(check, Observed { exit: Ok(1), report: failed }, Some(base.unwrap_or(&CheckResult::default())));
+    if !result.itemised {
+        let on_base = if result.status() == CheckStatus::Failed {
+            "it does not on the base now"
+        } else {
+            "so it does on the base"
+        };
+        result.detail = format!("it failed, and {on_base}");
+    }
+    result
+}
+
+/// What a failure and another run of the same check on the same commit come to.
+pub fn after_retry(first: CheckResult, second: CheckResult) -> CheckResult {
+    let again: BTreeSet<&String> = second.failed_tests.iter().collect();
+    let (failed, flaky): (BTreeSet<&String>, BTreeSet<&String>) =
+        first.failed_tests.iter().partition(|test| again.contains(test));
+    let flaky = flaky.into_iter().chain(again.difference(&failed).copied()).chain(&first.flaky_tests);
+    let flaky_tests: Vec<String> = flaky.collect::<BTreeSet<_>>().into_iter().cloned().collect();
+    let failed_tests: Vec<String> = failed.into_iter().cloned().collect();
+    let (status, detail) = match second.status() {
+        CheckStatus::Unrunnable => return first,
+        CheckStatus::Failed if !(first.itemised && second.itemised) => return first,
+        CheckStatus::Failed if !failed_tests.is_empty() => {
+            (CheckStatus::Failed, format!("failed: {}", some_of(&failed_tests)))
+        }
+        _ if flaky_tests.is_empty() => (CheckStatus::Flaky, "it failed, and then passed on the same commit".to_owned()),
+        _ => (CheckStatus::Flaky, format!("both failed and passed on the same commit: {}", some_of(&flaky_tests))),
+    };
+    CheckResult { status: status.into(), detail, failed_tests, flaky_tests, ..first }
+}
+
 pub fn passed(result: &ChecksResult) -> bool {
-    result.checks.iter().all(|check| matches!(check.status(), CheckStatus::Passed | CheckStatus::Inherited))
+    let fails = |status| matches!(status, CheckStatus::Failed | CheckStatus::Unrunnable | CheckStatus::Unspecified);
+    !result.checks.iter().any(|check| fails(check.status()))
 }
 
 pub fn unrunnable(result: &ChecksResult) -> Option<&CheckResult> {
@@ -74,9 +111,12 @@ pub fn unrunnable(result: &ChecksResult) -> Option<&CheckResult> {
 }
 
 pub fn summary(result: &ChecksResult) -> String {
-    let line = |check: &CheckResult| match check.detail.as_str() {
-        "" => format!("{}: {}", check.name, check.status().word()),
-        detail => format!("{}: {} ({detail})", check.name, check.status().word()),
+    let line = |check: &CheckResult| {
+        let focus = (!check.focus.is_empty()).then(|| format!("only for {}", some_of(&check.focus)));
+        let remarks: Vec<String> =
+            focus.into_iter().chain((!check.detail.is_empty()).then(|| check.detail.clone())).collect();
+        let remarks = if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
+        format!("{}: {}{remarks}", check.name, check.status().word())
     };
     if result.checks.is_empty() {
         "no check ran".to_owned()
@@ -110,6 +150,18 @@ mod tests {
         assert_eq!(seen(1, None, Some(&green)).status(), CheckStatus::Failed);
         assert_eq!(seen(127, None, None).status(), CheckStatus::Unrunnable);
         assert_eq!(seen(127, None, Some(&red)).status(), CheckStatus::Failed);
+    }
+
+    #[test]
+    fn only_what_fails_twice_is_a_failure() {
+        let retried = |first, second: &[&str]| {
+            let result = after_retry(seen(1, Some(first), None), seen(second.len() as i32, Some(second), None));
+            (result.status(), result.failed_tests.join(" "), result.flaky_tests.join(" "))
+        };
+        assert_eq!(retried(&["a"], &[]), (CheckStatus::Flaky, "".into(), "a".into()));
+        assert_eq!(retried(&["a"], &["b"]), (CheckStatus::Flaky, "".into(), "a b".into()));
+        assert_eq!(retried(&["a", "b"], &["b"]), (CheckStatus::Failed, "b".into(), "a".into()));
+        assert_eq!(after_retry(seen(1, None, None), seen(1, None, None)).status(), CheckStatus::Failed);
     }
 
     #[test]

@@ -11,6 +11,8 @@ pub mod prompt;
 pub mod result;
 pub mod role;
 pub mod run;
+pub mod screen;
+pub mod secrets;
 pub mod source;
 pub mod task;
 pub mod text;

@@ -4,21 +4,31 @@ use atta_wire::order::Work;
 use atta_wire::{BranchOrder, Brief, ChecksOrder, Contested, FailureKind, HandOver, Job, Order};
 
 use crate::decide::Context;
-use crate::flow::{Action, Step};
-use crate::run::{Attempt, Product, Run, Status, Turn, Visit};
+use crate::flow::{Action, Selection, Step};
+use crate::run::{Attempt, Product, Run, Turn, Visit};
 
 pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
-    let branch = || BranchOrder { branch: run.branch.clone(), former: run.former_branches.clone() };
+    let branch = || BranchOrder {
+        branch: run.branch.clone(),
+        former: run.former_branches.clone(),
+        cleared: run.cleared.iter().cloned().collect(),
+    };
     let work = match (attempt.turn, attempt.job) {
         (None, Job::Publish) => Work::Publish(branch()),
         (None, Job::Adopt) => Work::Adopt(branch()),
-        (None, _) => Work::Checks(ChecksOrder::default()),
+        (None, _) => Work::Checks(ChecksOrder { fresh: run.trial, ..ChecksOrder::default() }),
         (Some((visit, turn)), _) => {
             let visit = &run.visits[visit];
             let step = &context.playbook.flow.steps[&visit.path];
             match &step.actions()[turn] {
-                Action::Checks(names) => Work::Checks(ChecksOrder {
-                    names: names.clone(),
+                Action::Checks(selection) => Work::Checks(ChecksOrder {
+                    names: match selection {
+                        Selection::All | Selection::Focused => Vec::new(),
+                        Selection::Named(names) => names.clone(),
+                        Selection::Deferred => run.deferred_checks(),
+                    },
+                    focused: *selection == Selection::Focused,
+                    fresh: false,
                     baseline: Some(run.baseline.clone().unwrap_or_default()),
                 }),
                 Action::Role(_) => Work::Role(brief(run, attempt, step, &visit.turns[turn], context)),
@@ -54,11 +64,11 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
         let finding = run.finding(id).filter(|finding| finding.role == part.role)?;
         Some(Contested { finding: Some(finding.clone()), reason: dispute.reason.clone() })
     });
-    let earlier = run.attempts[..attempt.number as usize - 1].iter().rev().find(|other| other.turn == attempt.turn);
-    let last_failure = match earlier.map(|other| &other.status) {
-        Some(Status::Failed(failure)) if failure.kind() != FailureKind::Lost => failure.message.clone(),
-        _ => String::new(),
-    };
+    let earlier = run.attempts[..attempt.number as usize - 1].iter().rev().filter(|other| other.turn == attempt.turn);
+    let last_failure =
+        earlier.filter_map(Attempt::failure).find(|failure| failure.kind() != FailureKind::Lost && !failure.passes());
+    let players = &context.playbook.cast[&part.role].players;
+    let player = players.iter().find(|player| player.lane() == attempt.lane).unwrap_or(&players[0]);
     Brief {
         role: part.role.clone(),
         round: part.round,
@@ -70,8 +80,9 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
         contested: contested.collect(),
         assumptions: run.assumptions.clone(),
         circumstances: run.circumstances.clone(),
-        last_failure,
-        budget_usd: context.playbook.cast[&part.role].metered.then(|| context.usd_left(run)),
+        last_failure: last_failure.map(|failure| failure.message.clone()).unwrap_or_default(),
+        agent: player.agent.clone(),
+        budget_usd: player.metered.then(|| context.usd_left(run)),
     }
 }
 

@@ -205,6 +205,7 @@ fn hand_over(page: &mut Page, from: &HandOver, reader: &str, evidence: &Evidence
         for (label, tests) in [
             ("Tests that this change broke:", &check.failed_tests),
             ("Tests that fail on the base too:", &check.inherited_tests),
+            ("Tests that both failed and passed:", &check.flaky_tests),
         ] {
             if !tests.is_empty() {
                 page.say(label).quote(tail(&tests.join("\n"), LOG_EXCERPT));

@@ -13,6 +13,7 @@ pub struct Role {
     pub prompt: String,
     /// A reviewer judges afresh: it is never shown why the work was sent back.
     pub reviews: bool,
+    pub tier: Tier,
     scope: GlobSet,
     pub(crate) output: Value,
 }
@@ -23,7 +24,18 @@ struct RoleFile {
     writes: Option<Spanned<Vec<String>>>,
     #[serde(default)]
     reviews: bool,
+    #[serde(default)]
+    tier: Tier,
     output: Option<toml::Table>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    #[default]
+    Standard,
+    /// For a role that only gathers or formats.
+    Light,
 }
 
 /// Patterns from the repository's root, in which only `**` crosses folders.
@@ -42,7 +54,7 @@ impl Role {
             })?,
         };
         let output = file.output.map_or_else(|| json!({"type": "object"}), |schema| json!(schema));
-        Ok(Self { prompt: prompt.to_owned(), reviews: file.reviews, scope, output })
+        Ok(Self { prompt: prompt.to_owned(), reviews: file.reviews, tier: file.tier, scope, output })
     }
 
     /// Apart from `parse`, because compiling a schema costs memory that an idle worker need not hold.

@@ -34,8 +34,10 @@ impl Breakdown {
     pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Self {
         let mut by_role: BTreeMap<String, Vec<Option<&Spend>>> = BTreeMap::new();
         for run in runs {
-            for attempt in
-                run.attempts.iter().filter(|attempt| attempt.job == Job::Role && attempt.status != Status::Open)
+            for attempt in run
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.job == Job::Role && attempt.status != Status::Open && !attempt.was_idle())
             {
                 let role = run.turn_of(attempt).map(|turn| turn.part.role.clone()).unwrap_or_default();
                 by_role.entry(role).or_default().push(attempt.spend.as_ref());

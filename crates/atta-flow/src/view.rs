@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::run::{Attempt, Product, Run, Status, Turn};
+use crate::decide::AGENT_LANE_PREFIX;
+use crate::run::{Attempt, Run, Turn};
 use crate::usage::Breakdown;
 
 #[derive(Debug, Serialize)]
@@ -20,6 +21,8 @@ pub struct RunView {
     pub message: Option<String>,
     pub question: Option<String>,
     pub choices: Vec<String>,
+    pub waiting_for: Option<SleepView>,
+    pub withheld: Vec<String>,
     pub base: String,
     pub base_commit: String,
     pub branch: Option<String>,
@@ -36,10 +39,18 @@ pub struct RunView {
 }
 
 #[derive(Debug, Serialize)]
+pub struct SleepView {
+    pub reason: String,
+    pub message: String,
+    pub until: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
 pub struct StepView {
     pub step: String,
     pub path: String,
     pub role: Option<String>,
+    pub agent: Option<String>,
     pub round: u32,
     pub verdict: Option<String>,
     pub summary: Option<String>,
@@ -68,6 +79,8 @@ pub struct CheckView {
     pub detail: String,
     pub failed_tests: Vec<String>,
     pub inherited_tests: Vec<String>,
+    pub flaky_tests: Vec<String>,
+    pub focus: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -111,6 +124,12 @@ impl RunView {
             message: ended.map(|halt| halt.message.clone()),
             question: waiting.map(|halt| halt.message.clone()),
             choices: waiting.map(|halt| halt.choices.clone()).unwrap_or_default(),
+            waiting_for: run.sleep.as_ref().map(|sleep| SleepView {
+                reason: sleep.reason.clone(),
+                message: sleep.message.clone(),
+                until: (sleep.until < i64::MAX).then(|| time(sleep.until)),
+            }),
+            withheld: run.concerns().iter().map(|concern| concern.text.clone()).collect(),
             base: run.base.branch.clone(),
             base_commit: run.base.commit.clone(),
             branch: (may_get_branch || run.published.is_some()).then(|| run.branch.clone()),
@@ -130,27 +149,23 @@ impl RunView {
 
 impl StepView {
     fn of(path: &str, turn: &Turn, attempts: &[&Attempt]) -> Self {
-        let checks = match &turn.product {
-            Some(Product::Checks(result)) => result.checks.as_slice(),
-            _ => &[],
-        };
-        let checks = checks.iter().map(|check| CheckView {
+        let checks = turn.checks().into_iter().flat_map(|result| &result.checks).map(|check| CheckView {
             name: check.name.clone(),
             status: check.status().word(),
             detail: check.detail.clone(),
             failed_tests: check.failed_tests.clone(),
             inherited_tests: check.inherited_tests.clone(),
+            flaky_tests: check.flaky_tests.clone(),
+            focus: check.focus.clone(),
         });
-        let failures = attempts.iter().filter_map(|attempt| match &attempt.status {
-            Status::Failed(failure) => {
-                Some(FailureView { kind: failure.kind().word(), message: failure.message.clone() })
-            }
-            _ => None,
-        });
+        let failures = attempts.iter().filter_map(|attempt| attempt.failure());
+        let failures =
+            failures.map(|failure| FailureView { kind: failure.kind().word(), message: failure.message.clone() });
         Self {
             step: path.to_owned(),
             path: path.to_owned(),
             role: unless_empty(&turn.part.role),
+            agent: attempts.last().and_then(|attempt| attempt.lane.strip_prefix(AGENT_LANE_PREFIX)).map(str::to_owned),
             round: turn.part.round,
             verdict: turn.verdict(),
             summary: turn.summary(),

@@ -21,6 +21,7 @@ struct World {
     /// Every input ever sent. Any of them may be delivered, at any time, any number of times.
     sent: Vec<(Sender, Input)>,
     answered: BTreeSet<u32>,
+    slept: i64,
 }
 
 fn checkpoint(name: impl std::fmt::Display) -> Checkpoint {
@@ -33,8 +34,15 @@ impl World {
             ("atta.toml".to_owned(), b"checks.test = 't'\nlimits = { review_rounds = 3, run_usd = 12 }".to_vec());
         let release = Release::parse(Release::assemble([config]).unwrap()).unwrap();
         let (playbook, limits) = (release.playbook("relay").unwrap(), release.config.limits());
-        let mut world =
-            Self { playbook, limits, run: Run::default(), log: vec![], sent: vec![], answered: BTreeSet::new() };
+        let mut world = Self {
+            playbook,
+            limits,
+            run: Run::default(),
+            log: vec![],
+            sent: vec![],
+            answered: BTreeSet::new(),
+            slept: 0,
+        };
         let base = Base { commit: "commit-base".into(), tree: "tree-base".into(), ..Base::default() };
         world.command(Action::Start(Started {
             id: "r".into(),
@@ -83,6 +91,11 @@ impl World {
         let body = match (attempt.job, luck % 20) {
             (_, 1) => failure(FailureKind::Crash),
             (_, 2) => failure(FailureKind::Interrupted),
+            (_, 19) => {
+                Body::Failure(Failure::new(FailureKind::RateLimit, "").retry_after(std::time::Duration::from_secs(5)))
+            }
+            (Job::Publish, 4..7) if !self.run.concerns().is_empty() => panic!("a withheld commit was sent again"),
+            (Job::Publish, 4..7) => Body::Withheld(Withheld { concerns: vec![Concern::default()] }),
             (Job::Publish | Job::Adopt, 3) => failure(FailureKind::BranchMoved),
             (Job::Publish, _) => Body::Published(Published::default()),
             (Job::Adopt, 4..8) => Body::Adopted(Adopted { tip: Some(checkpoint(attempt.number)) }),
@@ -108,13 +121,17 @@ impl World {
         let spend = (attempt.job == Job::Role)
             .then(|| Spend { models: vec![Usage { usd: Some(1.0), ..Usage::default() }], ..Spend::default() });
         let sender = if matches!(attempt.job, Job::Publish | Job::Adopt) { Sender::Edge } else { Sender::Agents };
-        let report = Report { attempt: attempt.number, spend, checkpoint, body: Some(body), notes: vec![] };
+        let report = Report { attempt: attempt.number, spend, checkpoint, body: Some(body), ..Report::default() };
         self.sent.push((sender, Input { kind: Some(input::Kind::Report(report)) }));
     }
 
     fn decide(&mut self, sender: Sender, input: &Input) -> Option<Record> {
-        let context =
-            Context { playbook: &self.playbook, limits: self.limits, others_usd: 0.0, now: self.log.len() as i64 };
+        let context = Context {
+            playbook: &self.playbook,
+            limits: self.limits,
+            others_usd: 0.0,
+            now: self.log.len() as i64 + self.slept,
+        };
         let before = self.run.clone();
         let record = decide(&mut self.run, sender, input, &context).unwrap_or(None);
         assert!(record.is_some() || self.run == before, "a run changed without a record");
@@ -132,8 +149,8 @@ impl World {
         assert_eq!(self.decide(sender, &input), None, "a repeat did something");
         assert_eq!(
             self.run.state() == State::Running,
-            self.run.open_attempts().next().is_some(),
-            "moving means that work is out"
+            self.run.open_attempts().next().is_some() != self.run.sleep.is_some(),
+            "moving means that work is out, or a timer"
         );
     }
 
@@ -188,6 +205,7 @@ impl World {
                     Input { kind: Some(input::Kind::Sweep(Sweep { lost, pool: String::new() })) },
                 ));
             }
+            (0..5, None) if self.run.sleep.is_some() => self.wake(),
             (11, _) if luck < 60 => self.command(Action::Cancel(Cancel {})),
             (12, _) => {
                 let (sender, input) = self.sent[pick % self.sent.len()].clone();
@@ -212,12 +230,18 @@ impl World {
         }
     }
 
+    fn wake(&mut self) {
+        self.slept += 5_000_000;
+        self.sent.push((Sender::Engine, Input { kind: Some(input::Kind::Sweep(Sweep::default())) }));
+    }
+
     /// With good results and a willing person, from wherever the run is.
     fn finish(&mut self) {
         for _ in 0..200 {
             let open = self.run.open_attempts().next().cloned();
             match (self.run.state(), open) {
                 (State::Done, _) => return,
+                (State::Running, None) => self.wake(),
                 (_, Some(attempt)) => self.report(&attempt, 0),
                 (State::Waiting, _) if self.run.halt.as_ref().unwrap().choices.is_empty() => {
                     self.command(Action::Answer(Answer { text: "so".into() }))
@@ -262,6 +286,7 @@ fn no_order_of_inputs_loses_repeats_or_strands_a_step() {
         "cancelled",
         "branch_moved",
         "no_change",
+        "screen",
     ] {
         assert!(reasons.borrow().contains(reason), "no case came to {reason}, so the test is weaker than it looks");
     }

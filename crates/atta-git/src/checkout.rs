@@ -3,26 +3,31 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use atta_sandbox::files::{self, remove};
 use atta_wire::Base;
 
 use crate::git::Git;
 use crate::mirror::Mirror;
 use crate::snapshot::{joined, paths};
-use crate::warm::{Place, Purpose, Shelf, remove};
+use crate::warm::{Place, Purpose, Shelf};
 
 /// Never committed unless tracked already, even where a repository forgot to ignore them.
 const LITTER: &str =
     "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n";
+
+/// A pipe in the place of a `.gitignore` would hold git for ever.
+const LISTING_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Checkout {
     mirror: Mirror,
     pub(crate) base: Base,
     pub(crate) git: Git,
     tree: PathBuf,
-    /// Patterns for untracked files that a snapshot leaves out.
-    reports: Vec<String>,
+    /// Untracked files that a snapshot leaves out.
+    private: Vec<String>,
     place: Place,
 }
 
@@ -47,7 +52,7 @@ impl Checkout {
         if base.lfs_content {
             git = git.set("filter.lfs.process=git-lfs filter-process").set("filter.lfs.required=true");
         }
-        let checkout = Self { mirror: mirror.clone(), base: base.clone(), git, tree, reports: Vec::new(), place };
+        let checkout = Self { mirror: mirror.clone(), base: base.clone(), git, tree, private: Vec::new(), place };
         if let Err(error) = checkout.reset(commit).await {
             tracing::warn!("starting {} afresh: {error:#}", checkout.tree.display());
             remove(&checkout.place.dir)?;
@@ -68,13 +73,19 @@ impl Checkout {
         Ok(scratch)
     }
 
+    /// Stands in for the user's home folder, and lasts as long as the checkout.
+    pub fn home(&self) -> PathBuf {
+        self.file("home")
+    }
+
     fn file(&self, name: &str) -> PathBuf {
         self.place.dir.join(name)
     }
 
     pub(crate) fn excludes(&self) -> Result<String> {
         let file = self.file("excludes");
-        fs::write(&file, format!("{LITTER}{}", self.reports.join("\n")))?;
+        let private: Vec<String> = self.private.iter().map(|path| pattern(path)).collect();
+        fs::write(&file, format!("{LITTER}{}", private.join("\n")))?;
         Ok(format!("--exclude-from={}", file.display()))
     }
 
@@ -100,7 +111,11 @@ impl Checkout {
         self.sweep(&self.git, &self.tree).await?;
         for (index, submodule) in self.base.submodules.iter().enumerate() {
             let (git, dir) = (self.submodule(index), self.tree.join(&submodule.path));
-            anyhow::ensure!(!dir.is_symlink(), "{} has become a link", submodule.path);
+            anyhow::ensure!(
+                !dir.ancestors().take_while(|dir| *dir != self.tree).any(Path::is_symlink),
+                "{} has become a link",
+                submodule.path
+            );
             fs::create_dir_all(&dir)?;
             git.bytes(&["read-tree", "--reset", "-u", &submodule.commit]).await?;
             self.sweep(&git, &dir).await?;
@@ -125,8 +140,13 @@ impl Checkout {
 
     /// But for what set-up made. A repository inside the checkout is listed as its folder, with a trailing slash.
     pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
-        let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
-        let products: BTreeSet<PathBuf> = paths(&fs::read(self.file("products")).unwrap_or_default()).collect();
+        let args = ["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?];
+        let listed = tokio::time::timeout(LISTING_PATIENCE, git.bytes(&args))
+            .await
+            .context("git cannot list the checkout")??;
+        let mut products: BTreeSet<PathBuf> = paths(&fs::read(self.file("products")).unwrap_or_default()).collect();
+        // A `.gitignore` outranks the patterns.
+        products.extend(self.private.iter().map(PathBuf::from));
         Ok(paths(&listed).filter(|path| !products.contains(path)).collect())
     }
 
@@ -136,14 +156,12 @@ impl Checkout {
         for dir in ["objects/info", "refs/heads", "info"] {
             fs::create_dir_all(dot_git.join(dir))?;
         }
-        let config = "[core]\nrepositoryformatversion = 0\n[user]\nname = atta\nemail = atta@localhost\n";
-        let lfs = format!("[lfs]\nstorage = \"{}\"\n", self.mirror.dir.join("lfs").display());
         for (name, text) in [
             ("HEAD", "ref: refs/heads/work\n".to_owned()),
             ("refs/heads/work", format!("{commit}\n")),
             ("refs/heads/base", format!("{}\n", self.base.commit)),
             ("objects/info/alternates", format!("{}\n", self.mirror.dir.join("objects").display())),
-            ("config", if self.base.lfs_content { format!("{config}{lfs}") } else { config.to_owned() }),
+            ("config", self.settings()),
         ] {
             fs::write(dot_git.join(name), text)?;
         }
@@ -160,9 +178,22 @@ impl Checkout {
         Ok(())
     }
 
-    /// Keeps these files, which checks write, out of snapshots.
+    fn settings(&self) -> String {
+        let plain = "[core]\nrepositoryformatversion = 0\n[user]\nname = atta\nemail = atta@localhost\n";
+        let lfs = format!("[lfs]\nstorage = \"{}\"\n", self.mirror.dir.join("lfs").display());
+        format!("{plain}{}", if self.base.lfs_content { &lfs } else { "" })
+    }
+
+    /// Whether git hooks or settings have been put in the `.git`, where they have no effect on atta.
+    pub fn is_rigged(&self) -> bool {
+        let hooks = fs::read_dir(self.tree.join(".git/hooks")).into_iter().flatten().flatten();
+        hooks.into_iter().any(|hook| hook.path().extension().is_none())
+            || files::read(&self.tree, ".git/config", 1 << 20).is_ok_and(|text| text != self.settings().as_bytes())
+    }
+
+    /// Keeps these files out of snapshots.
     pub fn never_commit<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
-        self.reports.extend(paths.map(pattern));
+        self.private.extend(paths.map(str::to_owned));
     }
 
     /// What set-up last succeeded for in this checkout.

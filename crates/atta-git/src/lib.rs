@@ -4,11 +4,13 @@ mod checkout;
 mod git;
 mod mirror;
 pub mod origin;
+mod screen;
 mod snapshot;
 mod warm;
 
 pub use checkout::Checkout;
 pub use git::check_version;
 pub use mirror::Mirror;
+pub use screen::{Findings, Screen};
 pub use snapshot::{Changes, MAX_DIFF_BYTES};
 pub use warm::{Purpose, Shelf};

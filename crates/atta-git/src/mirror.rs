@@ -7,6 +7,7 @@ use anyhow::Result;
 use atta_wire::{Base, Checkpoint};
 
 use crate::git::{Git, finish, trimmed};
+use crate::screen::{Findings, Screen};
 
 /// A commit has a ref here only once all its objects have arrived.
 const WHOLE: &str = "refs/atta/";
@@ -113,6 +114,15 @@ impl Mirror {
 
     pub async fn diff(&self, from: &str, to: &str) -> Result<Vec<u8>> {
         self.git.bytes(&["diff-tree", "-r", "-p", "--find-renames", from, to]).await
+    }
+
+    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], head: &str) -> Result<Findings> {
+        screen.inspect(&self.git, known, head).await
+    }
+
+    /// What a checkout's own `.git` borrows.
+    pub fn shared(&self) -> [PathBuf; 2] {
+        ["objects", "lfs"].map(|name| self.dir.join(name))
     }
 
     pub async fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {

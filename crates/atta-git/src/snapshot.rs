@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_flow::text::some_of;
+use atta_sandbox::files::remove;
 
 use crate::checkout::Checkout;
 use crate::git::fields;
-use crate::warm::remove;
 
 /// For the changed files of one step together, and for the diff of a whole run.
 pub const MAX_DIFF_BYTES: u64 = 20 << 20;
@@ -71,6 +71,14 @@ impl Checkout {
             changes.tree = Some(self.git.text(&["write-tree"]).await?);
         }
         Ok(changes)
+    }
+
+    /// The last snapshot, with these files as they are in `commit`.
+    pub async fn snapshot_without(&self, files: &[String], commit: &str) -> Result<String> {
+        let git = self.git.clone().env("GIT_LITERAL_PATHSPECS", "1");
+        let args = ["reset", "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", commit];
+        git.feed(&args, files.join("\0").as_bytes()).await?;
+        git.text(&["write-tree"]).await
     }
 
     /// Zero for anything but a plain file.

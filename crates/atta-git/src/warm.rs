@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use atta_sandbox::files::remove;
 
 /// Each has checkouts of its own, so that nothing an agent leaves behind can sway a check.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -85,18 +86,4 @@ fn disk_use(dir: &Path) -> u64 {
         Err(_) => 0,
     };
     fs::read_dir(dir).into_iter().flatten().flatten().map(size).sum()
-}
-
-/// Removes whatever is at `path`, without following a link.
-pub(crate) fn remove(path: &Path) -> Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(about) if !about.is_dir() => fs::remove_file(path)?,
-        Ok(_) if fs::remove_dir_all(path).is_err() => {
-            // Go and other tools leave folders that even their owner may not write.
-            std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output()?;
-            fs::remove_dir_all(path)?;
-        }
-        _ => {}
-    }
-    Ok(())
 }

@@ -1,13 +1,13 @@
 //! The environment of agents and checks is an allow-list.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 pub type Env = BTreeMap<OsString, OsString>;
 
-/// What shells and toolchains need. A trailing `*` matches any ending.
+/// What shells and tools need. A trailing `*` matches any ending.
 const COMMON: &[&str] = &[
-    "PATH",
     "HOME",
     "USER",
     "LOGNAME",
@@ -16,7 +16,6 @@ const COMMON: &[&str] = &[
     "LANGUAGE",
     "LC_*",
     "TZ",
-    "TMPDIR",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
@@ -26,29 +25,50 @@ const COMMON: &[&str] = &[
     "http_proxy",
     "https_proxy",
     "no_proxy",
+    "CARGO_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "GOPATH",
+    "GOCACHE",
+    "GOMODCACHE",
+    "GOFLAGS",
+    "PYENV_VERSION",
+    "PNPM_HOME",
+];
+
+/// Where packages come from. One that holds a credential is left out.
+const MIRRORS: &[&str] = &[
+    "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "NPM_CONFIG_REGISTRY",
+    "npm_config_registry",
+    "COREPACK_NPM_REGISTRY",
+    "GOPROXY",
+    "GOPRIVATE",
+    "GONOSUMDB",
+    "GOSUMDB",
+];
+
+/// As `COMMON`, and the sandbox opens the paths that these name.
+const TOOLCHAINS: &[&str] = &[
+    "PATH",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
     "PIP_CERT",
+    "GIT_SSL_CAINFO",
     "LD_LIBRARY_PATH",
     "PKG_CONFIG_PATH",
-    "CARGO_HOME",
     "RUSTUP_HOME",
-    "RUSTUP_TOOLCHAIN",
-    "GOPATH",
     "GOROOT",
-    "GOCACHE",
-    "GOMODCACHE",
-    "GOFLAGS",
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
     "PYENV_ROOT",
-    "PYENV_VERSION",
     "NVM_DIR",
     "VOLTA_HOME",
-    "PNPM_HOME",
     "JAVA_HOME",
     "GEM_HOME",
     "GEM_PATH",
@@ -60,16 +80,42 @@ const COMMON: &[&str] = &[
     "DEVELOPER_DIR",
 ];
 
-/// This process's variables that are common or match one of `more`.
-pub fn allowed<'a>(more: impl IntoIterator<Item = &'a str>) -> Env {
-    let patterns: Vec<&str> = COMMON.iter().copied().chain(more).collect();
-    let matches = |name: &str| {
-        patterns
-            .iter()
-            .any(|pattern| pattern.strip_suffix('*').map_or(name == *pattern, |start| name.starts_with(start)))
-    };
-    let mut env: Env = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(matches)).collect();
+/// A pattern is a name, or the start of one followed by `*`.
+pub fn matches<'a>(name: &OsStr, patterns: impl IntoIterator<Item = &'a str>) -> bool {
+    let name = name.to_string_lossy();
+    patterns
+        .into_iter()
+        .any(|pattern| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start)))
+}
+
+pub(crate) fn names_toolchain(name: &OsStr) -> bool {
+    matches(name, TOOLCHAINS.iter().copied())
+}
+
+/// This process's variables that match.
+pub fn named<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Env {
+    let patterns: Vec<&str> = patterns.into_iter().collect();
+    std::env::vars_os().filter(|(name, _)| matches(name, patterns.iter().copied())).collect()
+}
+
+/// What every agent and check gets.
+pub fn common() -> Env {
+    let mut env = named(COMMON.iter().chain(TOOLCHAINS).copied());
+    env.extend(
+        named(MIRRORS.iter().copied())
+            .into_iter()
+            .filter(|(_, url)| !crate::toolchains::has_credential(&url.to_string_lossy())),
+    );
     // Python trusts bytecode whose source has the same size and second, which a quick edit can have.
     env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
     env
+}
+
+pub fn user_home() -> PathBuf {
+    std::env::home_dir().unwrap_or_else(|| "/nonexistent".into())
+}
+
+/// A path as users write it, which may start with `~/`.
+pub fn expand(path: &str) -> PathBuf {
+    path.strip_prefix("~/").map_or_else(|| path.into(), |rest| user_home().join(rest))
 }

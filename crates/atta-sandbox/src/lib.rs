@@ -1,7 +1,28 @@
-//! Child processes: their environment, their limits, and an end that leaves nothing behind.
+//! Child processes: their confinement, environment and limits, and an end that leaves nothing behind.
 
+mod cell;
+mod denials;
 pub mod env;
+pub mod files;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod policy;
 mod process;
 pub mod reaper;
+#[cfg(any(test, not(target_os = "linux")))]
+mod seatbelt;
+mod toolchains;
 
-pub use process::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, Stream};
+pub use cell::{Cell, Plan, tidy_home};
+pub use policy::Policy;
+pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
+
+#[cfg(target_os = "linux")]
+use crate::landlock as platform;
+#[cfg(not(target_os = "linux"))]
+use crate::seatbelt as platform;
+
+/// What this machine's sandbox does not enforce, or an error when it has none.
+pub fn gaps() -> Result<Vec<&'static str>, &'static str> {
+    platform::gaps()
+}

@@ -2,28 +2,43 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
+use crate::Policy;
+use crate::denials::Denials;
 use crate::env::Env;
-use crate::reaper;
+use crate::reaper::{self, Terms};
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How long a command may linger once it has given its result.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub struct Launch<'a> {
+pub struct Launch {
     pub command: Vec<String>,
-    pub dir: &'a Path,
+    pub dir: PathBuf,
     pub env: Env,
-    /// A file, since a prompt may be too long for an argument and a pipe could block.
-    pub stdin: Option<PathBuf>,
+    pub input: Input,
+    /// `None` leaves it unconfined.
+    pub policy: Option<Policy>,
+    /// It gets a moment to end by itself before it is killed.
+    pub gentle: bool,
+}
+
+pub enum Input {
+    Nothing,
+    /// A prompt may be too long for an argument.
+    File(PathBuf),
+    /// What `Process::send` is given.
+    Pipe,
 }
 
 #[derive(Clone)]
@@ -58,7 +73,12 @@ pub enum Event {
 /// Dropping it ends the command and all its descendants.
 pub struct Process {
     reaper: Child,
-    lifeline: Option<ChildStdin>,
+    /// The task holds the pipe to the reaper.
+    lifeline: AbortOnDropHandle<()>,
+    sender: UnboundedSender<String>,
+    policy: Option<Policy>,
+    denials: Denials,
+    leftovers: bool,
     out: Pipe<ChildStdout>,
     err: Pipe<ChildStderr>,
     lines: VecDeque<(Stream, String)>,
@@ -98,9 +118,15 @@ impl Process {
     pub fn spawn(launch: Launch, bounds: Bounds) -> io::Result<Self> {
         // The link still works after an upgrade has replaced the file.
         let this_program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let stdin = match launch.input {
+            Input::Nothing => Some("/dev/null".into()),
+            Input::File(file) => Some(file),
+            Input::Pipe => None,
+        };
+        let terms = Terms { stdin, policy: launch.policy, gentle: launch.gentle };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
-            .arg(launch.stdin.unwrap_or_else(|| "/dev/null".into()))
+            .arg(serde_json::to_string(&terms)?)
             .args(launch.command)
             .current_dir(launch.dir)
             .env_clear()
@@ -110,8 +136,20 @@ impl Process {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
+        let ((sender, mut unsent), mut pipe) =
+            (unbounded_channel::<String>(), reaper.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        let write = async move {
+            while let Some(text) = unsent.recv().await {
+                // A command that has stopped reading says so by how it ends.
+                let _ = pipe.write_all(text.as_bytes()).await;
+            }
+        };
         Ok(Self {
-            lifeline: reaper.stdin.take(),
+            lifeline: AbortOnDropHandle::new(tokio::spawn(write)),
+            sender,
+            policy: terms.policy,
+            denials: Denials::default(),
+            leftovers: false,
             out: Pipe { reader: reaper.stdout.take(), unfinished: Vec::new() },
             err: Pipe { reader: reaper.stderr.take(), unfinished: Vec::new() },
             reaper,
@@ -125,6 +163,17 @@ impl Process {
         })
     }
 
+    pub fn send(&self, text: String) {
+        let _ = self.sender.send(text);
+    }
+
+    /// What the sandbox was seen to deny, and whether processes were left behind.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        let leftovers =
+            std::mem::take(&mut self.leftovers).then(|| "processes that it left running were ended".to_owned());
+        self.denials.notes.drain(..).chain(leftovers).collect()
+    }
+
     /// Says whether what was read so far amounts to a result.
     pub fn set_finished(&mut self, finished: bool) {
         self.grace_ends = finished.then(|| Instant::now() + GRACE);
@@ -134,6 +183,11 @@ impl Process {
     pub async fn next(&mut self) -> Event {
         loop {
             if let Some((stream, line)) = self.lines.pop_front() {
+                if let Some(rest) = line.strip_suffix(reaper::LEFTOVERS).filter(|_| stream == Stream::Err) {
+                    self.leftovers = true;
+                    return Event::Line(stream, rest.to_owned());
+                }
+                self.policy.iter().for_each(|policy| self.denials.hear(policy, &line, stream == Stream::Err));
                 return Event::Line(stream, line);
             }
             let drained = self.out.reader.is_none() && self.err.reader.is_none();
@@ -171,7 +225,7 @@ impl Process {
     }
 
     pub async fn end(&mut self, ending: Ending) -> Ending {
-        self.lifeline = None;
+        self.lifeline.abort();
         // Only a process that is stuck in the kernel outlasts SIGKILL this long.
         let _ = timeout(Duration::from_secs(10), self.reaper.wait()).await;
         ending

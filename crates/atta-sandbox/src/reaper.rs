@@ -3,33 +3,57 @@
 //! Its standard input is a pipe from the worker. The pipe closes when the worker wants the command
 //! ended, and also when the worker is killed, so nothing depends on the worker's own clean-up.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use serde::{Deserialize, Serialize};
+
+use crate::Policy;
 
 /// The name under which the `atta` program acts as a reaper.
 pub const NAME: &str = "step-reaper";
+/// What it says on standard error when it has found processes to end.
+pub(crate) const LEFTOVERS: &str = "step-reaper: leftovers";
+
+const GRACE: Duration = Duration::from_secs(3);
+
+/// The reaper's first argument, as JSON. The command follows it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Terms {
+    /// Without a file, the command reads the worker's pipe.
+    pub stdin: Option<PathBuf>,
+    /// The reaper itself stays outside the sandbox, where the command cannot reach it.
+    pub policy: Option<Policy>,
+    pub gentle: bool,
+}
 
 /// Runs the reaper if this process was started as one. Call it first in `main`.
 pub fn run_if_asked() -> Option<ExitCode> {
-    let mut args = std::env::args_os();
-    if args.next()? != NAME {
+    if std::env::args_os().next()? != NAME {
         return None;
     }
-    let (stdin, program) = (args.next()?, args.next()?);
-    Some(ExitCode::from(reap(&stdin, &program, args).unwrap_or_else(|error| {
-        eprintln!("cannot start {}: {error}", program.display());
+    let mut args = std::env::args().skip(1);
+    let (terms, program) = (args.next()?, args.next()?);
+    Some(ExitCode::from(reap(&terms, &program, args).unwrap_or_else(|error| {
+        eprintln!("cannot start {program}: {error}");
         127
     })))
 }
 
-fn reap(stdin: &OsString, program: &OsString, args: impl Iterator<Item = OsString>) -> io::Result<u8> {
-    let mut command = Command::new(program);
-    command.args(args).stdin(File::open(stdin)?).process_group(0);
+fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
+    let terms: Terms = serde_json::from_str(terms)?;
+    let mut command =
+        terms.policy.map_or_else(|| Ok(Command::new(program)), |policy| crate::platform::confined(program, &policy))?;
+    command.args(args).process_group(0);
+    if let Some(file) = terms.stdin {
+        command.stdin(File::open(file)?);
+    }
     #[cfg(target_os = "linux")]
     {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
@@ -38,9 +62,17 @@ fn reap(stdin: &OsString, program: &OsString, args: impl Iterator<Item = OsStrin
     }
     let child = Pid::from_child(&command.spawn()?);
     std::thread::spawn(move || {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        let _ = kill_process_group(child, Signal::KILL);
-        children().for_each(kill);
+        // It is watched and not read, since what comes through it is the command's.
+        let stdin = io::stdin();
+        let mut pipe = [PollFd::new(&stdin, PollFlags::HUP)];
+        while poll(&mut pipe, None).is_err() || pipe[0].revents().is_empty() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        if terms.gentle {
+            signal_all(child, Signal::TERM);
+            std::thread::sleep(GRACE);
+        }
+        signal_all(child, Signal::KILL);
     });
     let status = loop {
         match wait(WaitOptions::empty())? {
@@ -48,17 +80,27 @@ fn reap(stdin: &OsString, program: &OsString, args: impl Iterator<Item = OsStrin
             _ => {}
         }
     };
+    if matches!(wait(WaitOptions::NOHANG), Ok(None)) && status.signal().is_none() {
+        let _ = io::Write::write_all(&mut io::stderr(), format!("{LEFTOVERS}\n").as_bytes());
+    }
+    let patience = Instant::now() + GRACE;
+    while terms.gentle && Instant::now() < patience && wait(WaitOptions::NOHANG).is_ok() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
     let _ = kill_process_group(child, Signal::KILL);
     // Each death hands us that process's own children, until there are none to wait for.
     while wait(WaitOptions::NOHANG).is_ok() {
-        children().for_each(kill);
-        std::thread::sleep(std::time::Duration::from_millis(1));
+        signal_all(child, Signal::KILL);
+        std::thread::sleep(Duration::from_millis(1));
     }
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
-fn kill(pid: Pid) {
-    let _ = kill_process(pid, Signal::KILL);
+fn signal_all(group: Pid, signal: Signal) {
+    let _ = kill_process_group(group, signal);
+    for pid in children() {
+        let _ = kill_process(pid, signal);
+    }
 }
 
 fn children() -> impl Iterator<Item = Pid> {

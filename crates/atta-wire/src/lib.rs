@@ -22,7 +22,16 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind: kind.into(), message: message.into() }
+        Self { kind: kind.into(), message: message.into(), retry_millis: 0 }
+    }
+
+    /// For a failure that time may mend.
+    pub fn retry_after(self, delay: std::time::Duration) -> Self {
+        Self { retry_millis: (delay.as_millis() as u64).max(1), ..self }
+    }
+
+    pub fn passes(&self) -> bool {
+        self.retry_millis > 0
     }
 }
 

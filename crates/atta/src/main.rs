@@ -8,6 +8,7 @@ mod local;
 mod output;
 mod place;
 mod project;
+mod trial;
 
 use std::process::ExitCode;
 

@@ -8,13 +8,21 @@ pub struct Lock(File);
 
 impl Lock {
     pub async fn wait(path: &Path) -> io::Result<Self> {
-        let file = File::options().read(true).append(true).create(true).open(path)?;
         loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Self(file)),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(super::POLL).await,
-                Err(TryLockError::Error(error)) => return Err(error),
+            match Self::take(path)? {
+                Some(lock) => return Ok(lock),
+                None => tokio::time::sleep(super::POLL).await,
             }
+        }
+    }
+
+    /// `None` when someone else has it.
+    pub fn take(path: &Path) -> io::Result<Option<Self>> {
+        let file = File::options().read(true).append(true).create(true).open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
         }
     }
 

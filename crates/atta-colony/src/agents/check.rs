@@ -1,39 +1,94 @@
 //! Runs one of the repository's commands and judges it.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
-use atta_config::{Check, Config};
-use atta_flow::checks::{Observed, judge};
+use atta_config::{Check, FILES};
+use atta_flow::checks::{Observed, after_retry, judge};
 use atta_flow::junit;
 use atta_flow::text::tail;
-use atta_git::Checkout;
-use atta_sandbox::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, env};
+use atta_sandbox::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, files};
 use atta_wire::{CheckResult, CheckStatus};
 
+use super::workspace::Workspace;
+use super::{services, turns};
 use crate::attempt::Attempt;
 
 const TAIL_BYTES: usize = 1500;
 
-/// `base` is the same check's result on the base, unless this is the base.
+/// An error says why the command did not come to its own end.
+pub(super) type Exit = Result<i32, String>;
+
+/// In full, or for the files in `focus`. `base` is the same check's result on the base, unless this is the base.
 pub(super) async fn run(
     attempt: &Attempt,
-    checkout: &Checkout,
+    workspace: &Workspace,
     check: &Check<'_>,
-    config: &Config,
+    focus: &[String],
     base: Option<&CheckResult>,
 ) -> Result<CheckResult> {
-    let root = checkout.path();
-    if let Some(report) = check.junit {
-        // A report that is there beforehand proves nothing.
-        let _ = std::fs::remove_file(root.join(report));
+    let dir = workspace.checkout.path().join(check.dir);
+    if !dir.is_dir() {
+        return conclude(attempt, check, Err(format!("its folder `{}` does not exist", check.dir)), "", None, base)
+            .await;
     }
-    attempt.transcript.say(&format!("$ {}", check.run));
-    let (exit, log) = execute(attempt, root, check, config).await?;
-    let observed = Observed { exit, report: check.junit.map(|report| failed_tests(root, report)) };
+    let check = &Check::with_focus(check, !focus.is_empty());
+    // As arguments, so that no file's name becomes a command or an option.
+    let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
+    let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
+    let play = || once(attempt, workspace, check, workspace.shell(&script, &arguments, &dir), base);
+    let _turns = turns::take(attempt, &check.locks()).await?;
+    let tries = async {
+        let mut result = play().await?;
+        for _ in 0..check.retries {
+            if result.status() != CheckStatus::Failed || !result.ended || attempt.stop.is_cancelled() {
+                break;
+            }
+            result = after_retry(result, play().await?);
+        }
+        anyhow::Ok(result)
+    };
+    let result = match services::during(attempt, workspace, &check.services, tries).await? {
+        Ok(result) => result?,
+        Err((cause, log)) => conclude(attempt, check, Err(cause), &log, None, base).await?,
+    };
+    Ok(CheckResult { focus: focus.to_vec(), ..result })
+}
+
+pub(super) async fn once(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    check: &Check<'_>,
+    launch: Launch,
+    base: Option<&CheckResult>,
+) -> Result<CheckResult> {
+    let root = workspace.checkout.path();
+    // A report that is there beforehand proves nothing.
+    check.junit.and_then(|report| files::inside(root, report)).map_or(Ok(()), |report| files::remove(&report))?;
+    attempt.transcript.say(format!("$ {} {}", check.run, launch.command[4..].join(" ")).trim_end());
+    let (exit, log) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
+    attempt.transcript.say(&exit.clone().err().unwrap_or_default());
+    conclude(attempt, check, exit, &log, check.junit.map(|report| failed_tests(root, report)), base).await
+}
+
+async fn conclude(
+    attempt: &Attempt,
+    check: &Check<'_>,
+    exit: Exit,
+    log: &str,
+    report: Option<Result<BTreeSet<String>, String>>,
+    base: Option<&CheckResult>,
+) -> Result<CheckResult> {
+    let log = attempt.secrets().mask(log);
     let (name, command, tail) = (check.name.to_owned(), check.run.to_owned(), tail(&log, TAIL_BYTES).to_owned());
-    let mut result = judge(CheckResult { name, command, tail, ..CheckResult::default() }, observed, base);
+    let mut result = judge(
+        CheckResult { name, command, tail, ended: exit.is_ok(), ..CheckResult::default() },
+        Observed { exit, report },
+        base,
+    );
     match result.status() {
         CheckStatus::Passed => result.tail.clear(),
         _ => result.log = attempt.keep(log.as_bytes()).await?,
@@ -41,50 +96,42 @@ pub(super) async fn run(
     Ok(result)
 }
 
-async fn execute(
-    attempt: &Attempt,
-    root: &Path,
-    check: &Check<'_>,
-    config: &Config,
-) -> Result<(Result<i32, String>, String)> {
-    let (dir, mut log) = (root.join(check.dir), String::new());
-    if !dir.is_dir() {
-        return Ok((Err(format!("its folder `{}` does not exist", check.dir)), log));
-    }
-    let mut env = env::allowed(config.sandbox.env.iter().map(String::as_str));
-    env.extend([("CI".into(), "true".into()), ("ATTA_RUN".into(), attempt.order.run.clone().into())]);
+async fn execute(attempt: &Attempt, launch: Launch, total: Duration) -> Result<(Exit, String)> {
     // Test suites may be silent for as long as they run.
-    let total = check.timeout.unwrap_or(attempt.bounds().total);
-    let command = ["sh", "-c", check.run].map(str::to_owned).into();
-    let mut process = Process::spawn(
-        Launch { command, dir: &dir, env, stdin: None },
-        Bounds { total, silence: total, ..attempt.bounds() },
-    )?;
-    let exit = loop {
-        match process.next().await {
-            Event::Line(_, line) => {
-                attempt.transcript.say(&line);
-                log.extend([&line, "\n"]);
-            }
-            Event::Ended(Ending::Exited(code)) => break Ok(code),
-            Event::Ended(Ending::Flooded) => break Err(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20)),
-            Event::Ended(Ending::TimedOut(limit) | Ending::Silent(limit)) => {
-                break Err(format!("it was still running after {limit:?}"));
-            }
-            Event::Ended(Ending::Stopped | Ending::Lingered) => break Err("it was stopped".to_owned()),
-        }
-    };
+    let mut process = Process::spawn(launch, Bounds { total, silence: total, ..attempt.bounds() })?;
+    let mut log = String::new();
+    let exit = drain(&mut process, |line| {
+        attempt.transcript.say(line);
+        log.extend([line, "\n"]);
+    })
+    .await;
+    let notes = process.take_notes();
+    log.extend(notes.iter().map(|note| format!("atta: {note}\n")));
+    attempt.note(notes);
     Ok((exit, log))
 }
 
-fn failed_tests(root: &Path, report: &str) -> Result<BTreeSet<String>, String> {
-    let file = root.join(report);
-    match file.metadata() {
-        Ok(about) if about.is_file() && about.len() <= MAX_OUTPUT_BYTES as u64 => {}
-        Ok(_) => return Err(format!("its report {report} is not a file of at most {} MiB", MAX_OUTPUT_BYTES >> 20)),
-        Err(_) => return Err(format!("it wrote no report at {report}")),
+pub(super) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> Exit {
+    loop {
+        match process.next().await {
+            Event::Line(_, line) => hear(&line),
+            Event::Ended(Ending::Exited(code)) => return Ok(code),
+            Event::Ended(Ending::Flooded) => {
+                return Err(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20));
+            }
+            Event::Ended(Ending::TimedOut(limit) | Ending::Silent(limit)) => {
+                return Err(format!("it was still running after {limit:?}"));
+            }
+            Event::Ended(Ending::Stopped | Ending::Lingered) => return Err("it was stopped".to_owned()),
+        }
     }
-    let xml = std::fs::read(file).map_err(|error| format!("its report {report} cannot be read: {error}"))?;
+}
+
+fn failed_tests(root: &Path, report: &str) -> Result<BTreeSet<String>, String> {
+    let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => format!("it wrote no report at {report}"),
+        _ => format!("its report {report} cannot be read: {error}"),
+    })?;
     junit::failed_tests(&String::from_utf8_lossy(&xml))
         .map_err(|error| format!("its report {report} is no JUnit XML: {error}"))
 }

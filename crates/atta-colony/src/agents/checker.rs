@@ -1,108 +1,139 @@
 //! Runs the repository's checks: on the base once, and then on each state of the work.
 
 use anyhow::Result;
-use atta_config::{Check, Config};
-use atta_flow::checks::{passed, unrunnable};
+use atta_config::{Check, Config, Full};
+use atta_flow::checks::unrunnable;
 use atta_git::Purpose;
 use atta_wire::report::Body;
-use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, FailureKind, Message, Report, digest};
+use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Report, digest};
 
 use super::check;
 use super::workspace::Workspace;
 use crate::attempt::{Attempt, failure, report};
 
-pub(super) async fn run(attempt: &Attempt, order: &ChecksOrder) -> Result<Report> {
-    let release = attempt.worker.release(&attempt.order.release).await?;
-    let (config, mut checks) = (&release.config, release.config.checks.all());
+type Results = Result<Result<Vec<CheckResult>, Failure>>;
+
+pub(super) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config) -> Result<Report> {
+    let mut checks = config.checks.all();
     checks.retain(|check| order.names.is_empty() || order.names.iter().any(|name| name == check.name));
-    match &order.baseline {
-        None => baseline(attempt, config, &checks).await,
-        Some(_) if checks.is_empty() => Ok(report(Body::Checks(ChecksResult::default()))),
-        Some(baseline) => on_head(attempt, config, &checks, baseline).await,
-    }
+    let body = |checks: Vec<CheckResult>| Body::Checks(ChecksResult { checks, reused: false });
+    let body = match &order.baseline {
+        None => baseline(attempt, config, checks, order.fresh).await?,
+        Some(_) if checks.is_empty() => body(Vec::new()),
+        Some(baseline) => {
+            on_head(attempt, config, &checks, baseline, order.focused).await?.map_or_else(Body::Failure, body)
+        }
+    };
+    Ok(if attempt.stop.is_cancelled() {
+        failure(FailureKind::Interrupted, "the checks were stopped from outside")
+    } else {
+        report(body)
+    })
 }
 
 /// With the pool, because what fails for want of a tool must be tried again where the tool is.
 fn baseline_key(attempt: &Attempt, config: &Config) -> String {
     let checks = config.checks.setup().into_iter().chain(config.checks.all());
-    let commands: Vec<_> = checks.map(|check| (check.name, check.run, check.dir, check.junit)).collect();
-    digest(format!(
-        "{} {} {} {commands:?}",
-        attempt.base.commit, attempt.base.lfs_content, attempt.worker.settings.pool
-    ))
+    let commands: Vec<_> =
+        checks.map(|check| (check.name, check.run, check.dir, check.junit, check.full, check.services)).collect();
+    let (base, surroundings) = (&attempt.base, (&attempt.worker.settings.pool, &config.sandbox, &config.checks.copy));
+    digest(format!("{} {} {surroundings:?} {commands:?}", base.commit, base.lfs_content))
 }
 
-async fn baseline(attempt: &Attempt, config: &Config, checks: &[Check<'_>]) -> Result<Report> {
+async fn baseline(attempt: &Attempt, config: &Config, mut checks: Vec<Check<'_>>, fresh: bool) -> Result<Body> {
     let (worker, repo, key) = (&attempt.worker, &attempt.order.repo, baseline_key(attempt, config));
     let _turn = worker.turn(format!("baseline {repo} {key}")).await;
-    if let Some(blob) = worker.bus.baseline(repo, &key).await? {
-        let known = ChecksResult::decode(worker.bus.blob(&blob).await?.as_slice())?;
-        return Ok(report(Body::Checks(ChecksResult { reused: true, ..known })));
+    if let Some(blob) = worker.bus.baseline(repo, &key).await?.filter(|_| !fresh) {
+        return Ok(Body::Checks(ChecksResult {
+            reused: true,
+            ..ChecksResult::decode(worker.bus.blob(&blob).await?.as_slice())?
+        }));
     }
-    let report = check_all(attempt, config, checks, None).await?;
-    if let Some(Body::Checks(result)) = &report.body
-        && unrunnable(result).is_none()
-    {
+    checks.retain(|check| check.full != Full::Ci);
+    let result = match on_base(attempt, config, &checks, &[]).await? {
+        Ok(checks) => ChecksResult { checks, reused: false },
+        Err(failure) => return Ok(Body::Failure(failure)),
+    };
+    if unrunnable(&result).is_none() && !attempt.stop.is_cancelled() {
         worker.bus.set_baseline(repo, &key, attempt.keep(&result.encode_to_vec()).await?).await?;
     }
-    Ok(report)
+    Ok(Body::Checks(result))
 }
 
-/// A failure is not excused as a whole on the word of an old baseline, whose cause may have passed.
-async fn on_head(attempt: &Attempt, config: &Config, checks: &[Check<'_>], baseline: &ChecksResult) -> Result<Report> {
-    let mut report = check_all(attempt, config, checks, Some(baseline)).await?;
-    let Some(Body::Checks(result)) = report.body.as_mut().filter(|_| baseline.reused) else { return Ok(report) };
-    for excused in result.checks.iter_mut().filter(|check| check.status() == CheckStatus::Inherited && !check.itemised)
-    {
-        let own: Vec<Check> = checks.iter().filter(|check| check.name == excused.name).copied().collect();
-        if matches!(check_all(attempt, config, &own, None).await?.body, Some(Body::Checks(base)) if passed(&base)) {
-            excused.set_status(CheckStatus::Failed);
-            "it failed, and it passes on the base now".clone_into(&mut excused.detail);
+/// With a `focus`, only for those of its files that the base has.
+async fn on_base(attempt: &Attempt, config: &Config, checks: &[Check<'_>], focus: &[String]) -> Results {
+    let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await? {
+        Ok(workspace) => workspace,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    if let Some(setup) = workspace.set_up(attempt, config).await? {
+        let message = format!("set-up (`{}`) failed: {}\n{}", setup.command, setup.detail, setup.tail);
+        return Ok(Err(Failure::new(FailureKind::Setup, message.trim_end())));
+    }
+    let mut results = Vec::new();
+    for check in checks {
+        let dir = workspace.checkout.path().join(check.dir);
+        let files: Vec<String> = focus.iter().filter(|file| dir.join(file).exists()).cloned().collect();
+        if focus.is_empty() || !files.is_empty() {
+            results.push(check::run(attempt, &workspace, check, &files, None).await?);
         }
     }
-    Ok(report)
+    Ok(Ok(results))
 }
 
-/// On the base when there is no baseline, and otherwise on the head.
-async fn check_all(
+async fn on_head(
     attempt: &Attempt,
     config: &Config,
     checks: &[Check<'_>],
-    baseline: Option<&ChecksResult>,
-) -> Result<Report> {
-    let commit = if baseline.is_some() { &attempt.head.commit } else { &attempt.base.commit };
-    let workspace = match Workspace::open(attempt, Purpose::Check, commit, config).await? {
+    baseline: &ChecksResult,
+    focused: bool,
+) -> Results {
+    let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.head.commit, config).await? {
         Ok(workspace) => workspace,
-        Err(failure) => return Ok(report(Body::Failure(failure))),
+        Err(failure) => return Ok(Err(failure)),
     };
-    let mut results = Vec::new();
-    let failed_setup = workspace.set_up(attempt, config).await?;
-    if failed_setup.is_none() {
-        let selective = baseline.is_some() && checks.iter().any(|check| check.paths.is_some());
-        let changed =
-            if selective { workspace.mirror.changed_paths(&attempt.base.commit, commit).await? } else { Vec::new() };
-        let concerned = |check: &&Check| {
-            !selective || check.paths.is_none_or(|paths| changed.iter().any(|path| paths.is_match(path)))
-        };
-        let (unknown, concerned): (_, Vec<&Check>) =
-            (CheckResult::default(), checks.iter().filter(concerned).collect());
-        for check in concerned {
-            let base = baseline
-                .map(|baseline| baseline.checks.iter().find(|result| result.name == check.name).unwrap_or(&unknown));
-            results.push(check::run(attempt, &workspace.checkout, check, config, base).await?);
-        }
-    }
-    match failed_setup {
-        _ if attempt.stop.is_cancelled() => {
-            return Ok(failure(FailureKind::Interrupted, "the checks were stopped from outside"));
-        }
-        Some(setup) if baseline.is_none() => {
-            let message = format!("set-up (`{}`) failed: {}\n{}", setup.command, setup.detail, setup.tail);
-            return Ok(failure(FailureKind::Setup, message.trim_end()));
-        }
+    if let Some(setup) = workspace.set_up(attempt, config).await? {
         // It worked on the base, so mending it is the artist's job.
-        Some(setup) => results.push(CheckResult { status: CheckStatus::Failed.into(), ..setup }),
-        None => {}
+        return Ok(Ok(vec![CheckResult { status: CheckStatus::Failed.into(), ..setup }]));
     }
-    Ok(report(Body::Checks(ChecksResult { checks: results, reused: false })))
+    let selective = checks.iter().any(|check| check.paths.is_some() || check.focused.is_some());
+    let changed = if selective {
+        workspace.mirror.changed_paths(&attempt.base.commit, &attempt.head.commit).await?
+    } else {
+        Vec::new()
+    };
+    let present: Vec<String> =
+        changed.iter().filter(|path| workspace.checkout.path().join(path).is_file()).cloned().collect();
+    let mut results = Vec::new();
+    for check in checks {
+        if check.paths.is_some_and(|paths| !changed.iter().any(|path| paths.is_match(path))) {
+            continue;
+        }
+        let focus = if focused || check.full == Full::Ci { check.focus(&present) } else { Vec::new() };
+        let known = baseline.checks.iter().find(|result| result.name == check.name);
+        let result = match check.full {
+            Full::Ci if focus.is_empty() => {
+                let (name, detail) = (check.name.to_owned(), "left to CI".to_owned());
+                CheckResult { name, detail, status: CheckStatus::Skipped.into(), ..CheckResult::default() }
+            }
+            _ => check::run(attempt, &workspace, check, &focus, Some(known.unwrap_or(&CheckResult::default()))).await?,
+        };
+        // Nor is a failure excused as a whole on the word of an old baseline, whose cause may have passed.
+        let doubtful = match result.status() {
+            CheckStatus::Failed => known.is_none() && !focus.is_empty() && result.ended,
+            CheckStatus::Inherited => !result.itemised && (baseline.reused || !focus.is_empty()),
+            _ => false,
+        };
+        let result = if doubtful { reconsider(attempt, config, check, result).await? } else { result };
+        results.push(CheckResult { deferred: !focus.is_empty() && check.full == Full::Last, ..result });
+    }
+    Ok(Ok(results))
+}
+
+/// Compares a failure with what the very same command gives on the base now.
+async fn reconsider(attempt: &Attempt, config: &Config, check: &Check<'_>, result: CheckResult) -> Result<CheckResult> {
+    Ok(match on_base(attempt, config, std::slice::from_ref(check), &result.focus).await? {
+        Ok(base) => atta_flow::checks::rejudge(result, base.first()),
+        Err(_) => result,
+    })
 }

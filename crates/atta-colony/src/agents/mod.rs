@@ -2,7 +2,12 @@
 
 mod check;
 mod checker;
+mod commit;
+mod confine;
+mod pause;
 mod role;
+mod services;
+mod turns;
 mod workspace;
 
 use std::collections::BTreeSet;
@@ -13,12 +18,13 @@ use anyhow::{Result, bail};
 use atta_bus::Source;
 use atta_config::Agent;
 use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
-use atta_wire::Report;
 use atta_wire::order::Work;
+use atta_wire::{FailureKind, Report};
 use futures_util::FutureExt;
 use tokio::time::sleep;
 
-use crate::attempt::Attempt;
+pub use self::confine::caveat as sandbox_caveat;
+use crate::attempt::{Attempt, failure};
 use crate::lane::Lane;
 use crate::supervise::{Child, Scope};
 use crate::worker::{Worker, lock};
@@ -49,11 +55,17 @@ fn lane(worker: &Arc<Worker>, name: &str, slots: usize) -> Child {
 }
 
 async fn perform(attempt: &Attempt) -> Result<Report> {
-    match &attempt.order.work {
-        Some(Work::Role(brief)) => role::play(attempt, brief).await,
-        Some(Work::Checks(checks)) => checker::run(attempt, checks).await,
+    let release = attempt.release().await?;
+    let caveats = match confine::caveat(&release.config) {
+        Ok(caveat) => Vec::from_iter(caveat),
+        Err(problem) => return Ok(failure(FailureKind::NoSandbox, problem.to_string())),
+    };
+    let report = match &attempt.order.work {
+        Some(Work::Role(brief)) => pause::guard(attempt, &brief.agent, role::play(attempt, brief, &release)).await?,
+        Some(Work::Checks(checks)) => checker::run(attempt, checks, &release.config).await?,
         _ => bail!("this worker does not know that kind of order"),
-    }
+    };
+    Ok(Report { caveats, ..report })
 }
 
 /// A run may have pinned an agent that this process's configuration does not name.

@@ -5,14 +5,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use atta_agents::{Request, Watcher};
+use atta_config::Release;
 use atta_flow::prompt::{Attachment, Evidence, render};
 use atta_flow::result::validate;
 use atta_flow::text::headline;
-use atta_git::{MAX_DIFF_BYTES, Mirror, Purpose};
+use atta_git::{Mirror, Purpose};
 use atta_wire::report::Body;
-use atta_wire::{Brief, Checkpoint, Failure, FailureKind, Report, Spend};
+use atta_wire::{Brief, Failure, FailureKind, Report, Spend};
 use serde_json::Value;
 
+use super::commit::keep_work;
 use super::workspace::Workspace;
 use crate::attempt::{Attempt, report};
 use crate::worker::lock;
@@ -27,24 +29,28 @@ impl Watcher for Attempt {
     }
 }
 
-pub(super) async fn play(attempt: &Attempt, brief: &Brief) -> Result<Report> {
-    let (order, release) = (&attempt.order, attempt.worker.release(&attempt.order.release).await?);
+pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) -> Result<Report> {
+    let order = &attempt.order;
     let guidance =
         release.guidance(&brief.role).with_context(|| format!("the release has no role `{}`", brief.role))?;
-    let (role, (_, agent)) = (guidance.role, release.config.agent_for(&brief.role));
+    let player = release.players(&brief.role).into_iter().find(|(name, _)| *name == brief.agent);
+    let (role, (_, agent)) =
+        (guidance.role, player.with_context(|| format!("the release has no agent `{}`", brief.agent))?);
     let purpose = if role.writes() { Purpose::Write } else { Purpose::Read };
     let workspace = match Workspace::open(attempt, purpose, &attempt.head.commit, &release.config).await? {
         Ok(workspace) => workspace,
         Err(failure) => return Ok(report(Body::Failure(failure))),
     };
-    let mut notes = Vec::new();
+
     if role.writes()
         && let Some(setup) = workspace.set_up(attempt, &release.config).await?
     {
-        notes.push(format!("set-up failed in the {}'s checkout ({})", brief.role, setup.detail));
+        attempt.note([format!("set-up failed in the {}'s checkout ({})", brief.role, setup.detail)]);
     }
-    let scratch = workspace.checkout.fresh_scratch()?;
-    let prompt = render(&guidance, brief, &evidence(attempt, brief, &workspace.mirror, &scratch).await?);
+    let was_rigged = workspace.checkout.is_rigged();
+    let (scratch, mut env) = (&workspace.scratch, workspace.env.clone());
+    env.extend(atta_agents::own_environment(&agent, &release.config));
+    let prompt = render(&guidance, brief, &evidence(attempt, brief, &workspace.mirror, scratch).await?);
     attempt.transcript.prompt(prompt.whole());
     let task = brief.task.clone().unwrap_or_default();
     let request = Request {
@@ -60,40 +66,34 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief) -> Result<Report> {
         writes: role.writes(),
         budget_usd: brief.budget_usd,
         checkout: workspace.checkout.path(),
-        scratch: &scratch,
+        scratch,
+        cell: &workspace.cell,
+        env,
     };
-    let outcome = atta_agents::play(&request, &release, attempt.bounds(), attempt).await;
+    let mut outcome = atta_agents::play(&request, release, attempt.bounds(), attempt).await;
+    outcome.result.iter_mut().for_each(|result| attempt.secrets().mask_json(result));
+    attempt.note(outcome.notes);
+    attempt.note(
+        (!was_rigged && workspace.checkout.is_rigged())
+            .then(|| "the git hooks or settings that it left were discarded".to_owned()),
+    );
     let unpriced = outcome.spend.models.iter().filter(|usage| usage.usd.is_none() && brief.budget_usd.is_some());
-    notes.extend(unpriced.map(|usage| {
+    attempt.note(unpriced.map(|usage| {
         format!("model `{}` has no price, so it counts against no limit; add it under [prices]", usage.model)
     }));
     attempt.spent(outcome.spend);
 
     let message = commit_message(outcome.result.as_ref().ok(), &task.title, &order.run);
-    let mut result = outcome.result.and_then(|value| {
+    let result = outcome.result.and_then(|value| {
         validate(&value, role, brief.may_reject).map_err(|why| Failure::new(FailureKind::InvalidResult, why))
     });
     // Also after a failure: what the agent got done is the next attempt's start.
-    let changes = workspace.checkout.snapshot(|path| role.may_write(path)).await?;
-    let mut oversized = changes.oversized.map(|path| format!("; the largest file is {path}"));
-    let mut checkpoint = None;
-    if let Some(tree) = changes.tree.filter(|tree| *tree != attempt.head.tree) {
-        checkpoint = commit(attempt, &workspace.mirror, tree, &message).await?;
-        oversized = checkpoint.is_none().then(String::new);
-    }
-    if let Some(detail) = oversized {
-        let message = format!(
-            "the change is larger than {} MiB, so this attempt's part of it was discarded{detail}",
-            MAX_DIFF_BYTES >> 20
-        );
-        result = Err(Failure::new(FailureKind::Oversized, message));
-    }
-    notes.extend(changes.notes);
-    let body = result.map_or_else(Body::Failure, |(result, filled)| {
-        notes.extend(filled);
+    let (checkpoint, refusal) = keep_work(attempt, &workspace, role, &release.config, &message).await?;
+    let body = refusal.map_or(result, Err).map_or_else(Body::Failure, |(result, filled)| {
+        attempt.note(filled);
         Body::Role(result)
     });
-    Ok(Report { notes, checkpoint, ..report(body) })
+    Ok(Report { checkpoint, ..report(body) })
 }
 
 async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &Path) -> Result<Evidence> {
@@ -130,18 +130,4 @@ fn commit_message(result: Option<&Value>, title: &str, run: &str) -> String {
         .map(str::trim)
         .filter(|text| !text.is_empty());
     format!("{}\n\nAtta-Run: {run}\n", proposed.map_or_else(|| headline(title, 100), str::to_owned))
-}
-
-/// One commit on top of what is published. `None` when the change is too large.
-async fn commit(attempt: &Attempt, mirror: &Mirror, tree: String, message: &str) -> Result<Option<Checkpoint>> {
-    let parent = attempt.order.published.clone().unwrap_or_else(|| attempt.base.checkpoint());
-    if tree == parent.tree {
-        return Ok(Some(parent));
-    }
-    let ((commit, pack), diff) =
-        tokio::try_join!(mirror.commit(&tree, &parent, &attempt.base, message), mirror.diff(&parent.commit, &tree))?;
-    if diff.len() as u64 > MAX_DIFF_BYTES {
-        return Ok(None);
-    }
-    Ok(Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? }))
 }

@@ -1,19 +1,27 @@
 //! Gets an attempt a checkout of its commit, from the broker alone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use atta_bus::local::Lock;
 use atta_config::Config;
 use atta_git::{Checkout, Mirror, Purpose};
+use atta_sandbox::env::{Env, user_home};
+use atta_sandbox::{Cell, Launch, files};
 use atta_wire::{CheckResult, CheckStatus, Failure, FailureKind, Fetch, digest, query, query_result};
 
-use super::check;
+use super::{check, confine, turns};
 use crate::attempt::Attempt;
 
 pub(super) struct Workspace {
     pub mirror: Mirror,
     pub checkout: Checkout,
+    pub scratch: PathBuf,
+    pub cell: Cell,
+    /// For agents and checks alike.
+    pub env: Env,
     commit: String,
+    _slot: Lock,
 }
 
 impl Workspace {
@@ -42,8 +50,29 @@ impl Workspace {
             mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
         }
         let mut checkout = Checkout::open(&shelf, purpose, &mirror, base, commit).await?;
-        checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit));
-        Ok(Ok(Self { mirror, checkout, commit: commit.to_owned() }))
+        let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
+        checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
+        if purpose != Purpose::Read
+            && let Err(failure) = copies().try_for_each(|path| copy(attempt, path, &checkout))
+        {
+            return Ok(Err(failure));
+        }
+        let scratch = checkout.fresh_scratch()?;
+        let cell = confine::cell(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
+        let ((slot, lock), mut env) = (turns::slot(&worker.settings.home)?, atta_agents::shared_environment(config));
+        env.extend([
+            ("ATTA_RUN".into(), attempt.order.run.clone().into()),
+            ("ATTA_SLOT".into(), slot.to_string().into()),
+        ]);
+        Ok(Ok(Self { mirror, checkout, scratch, cell, env, commit: commit.to_owned(), _slot: lock }))
+    }
+
+    /// A command of the repository's. `arguments` are its `"$@"`.
+    pub fn shell(&self, script: &str, arguments: &[String], dir: &Path) -> Launch {
+        let mut env = self.env.clone();
+        env.retain(|name, _| !atta_agents::is_model_key(name));
+        env.insert("CI".into(), "true".into());
+        self.cell.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
     }
 
     /// Runs set-up unless this checkout has had it for the same manifests. Gives its result if it failed.
@@ -56,11 +85,27 @@ impl Workspace {
             return Ok(None);
         }
         self.checkout.forget_setup().await?;
-        let result = check::run(attempt, &self.checkout, &setup, config, None).await?;
+        let mut launch = self.shell(setup.run, &[], self.checkout.path());
+        launch.env.extend(atta_agents::passed_on(config.checks.setup_env.iter().map(String::as_str), config));
+        for file in &config.checks.setup_files {
+            self.cell.lend(&mut launch, &file.0, &user_home().join(&file.0), false)?;
+        }
+        let result = check::once(attempt, self, &setup, launch, None).await?;
+        config.checks.setup_files.iter().try_for_each(|file| self.cell.restore(&file.0))?;
         let passed = result.status() == CheckStatus::Passed;
         self.checkout.end_setup(&self.commit, passed.then_some(&key)).await?;
         Ok((!passed).then_some(result))
     }
+}
+
+fn copy(attempt: &Attempt, path: &str, checkout: &Checkout) -> Result<(), Failure> {
+    let from = attempt.worker.settings.checkout.as_ref().map_or(Path::new(""), |origin| origin.root()).join(path);
+    files::make_way(checkout.path(), path).and_then(|to| std::fs::copy(&from, to)).map(drop).map_err(|error| {
+        Failure::new(
+            FailureKind::Setup,
+            format!("{} (under `copy` in [checks]) cannot be copied: {error}", from.display()),
+        )
+    })
 }
 
 async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool) -> Result<()> {

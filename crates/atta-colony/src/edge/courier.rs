@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail};
 use atta_git::origin::{Adoption, Publication};
+use atta_git::{Findings, Screen};
 use atta_wire::order::Work;
 use atta_wire::report::Body;
-use atta_wire::{Adopted, Checkpoint, FailureKind, Published, Report};
+use atta_wire::{Adopted, BranchOrder, Checkpoint, FailureKind, Published, Report, Withheld};
 
 use crate::attempt::{Attempt, failure, report};
 
@@ -22,17 +23,7 @@ pub(super) async fn perform(attempt: &Attempt) -> Result<Report> {
         }
     }
     Ok(match &attempt.order.work {
-        Some(Work::Publish(order)) => match origin.publish(&order.branch, expected, &head.commit, &pack).await? {
-            Publication::Moved => failure(
-                FailureKind::BranchMoved,
-                format!("someone else has moved {}, so it was left alone", order.branch),
-            ),
-            Publication::Done(branch) => {
-                let note = (branch != order.branch)
-                    .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch));
-                Report { notes: note.into_iter().collect(), ..report(Body::Published(Published { branch })) }
-            }
-        },
+        Some(Work::Publish(order)) => publish(attempt, order, &pack).await?,
         Some(Work::Adopt(order)) => match origin.adopt(&order.branch, &attempt.base, expected, head, &pack).await? {
             Adoption::Gone => report(Body::Adopted(Adopted { tip: None })),
             Adoption::Unchanged => report(Body::Adopted(Adopted { tip: published.cloned() })),
@@ -53,6 +44,34 @@ pub(super) async fn perform(attempt: &Attempt) -> Result<Report> {
             }
         },
         _ => bail!("this worker does not know that kind of order"),
+    })
+}
+
+async fn publish(attempt: &Attempt, order: &BranchOrder, pack: &[u8]) -> Result<Report> {
+    let (origin, head) = (&super::repository(&attempt.worker)?.origin, &attempt.head.commit);
+    let expected = attempt.order.published.as_ref().map(|published| published.commit.as_str());
+    let release = attempt.release().await?;
+    // A worker's own screen is only its word, and this process knows other secrets.
+    let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
+    let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
+    let Findings { leaks, mut concerns, .. } = origin.screen(&screen, &known, head, pack).await?;
+    concerns.retain(|concern| !order.cleared.contains(&concern.key));
+    if !leaks.is_empty() {
+        return Ok(failure(FailureKind::Secret, format!("the work was not published, because {leaks}")));
+    } else if !concerns.is_empty() {
+        return Ok(report(Body::Withheld(Withheld { concerns })));
+    }
+    Ok(match origin.publish(&order.branch, expected, head).await? {
+        Publication::Moved => {
+            failure(FailureKind::BranchMoved, format!("someone else has moved {}, so it was left alone", order.branch))
+        }
+        Publication::Done(branch) => {
+            attempt.note(
+                (branch != order.branch)
+                    .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
+            );
+            report(Body::Published(Published { branch }))
+        }
     })
 }
 

@@ -86,7 +86,7 @@ impl Conductor {
                 Err(refusal) => return Ok(Some(refusal)),
             };
             let (now, limits) = (crate::now(), self.limits(&key.repo, release).await?);
-            let metered = playbook.cast.values().any(|casting| casting.metered);
+            let metered = playbook.cast.values().flat_map(|casting| &casting.players).any(|player| player.metered);
             let mut today = if metered { bus.day_spend(&key.repo, day_of(now)).await?.runs } else { HashMap::new() };
             let counted = today.remove(&key.run).unwrap_or(0.0);
             let context = Context { playbook: &playbook, limits, others_usd: today.values().sum(), now };
@@ -131,7 +131,7 @@ impl Conductor {
         let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
         try_join_all(sends).await?;
         for event in events() {
-            if let Event::Halted(halt) = event {
+            if let (Event::Halted(halt), false) = (event, run.trial) {
                 tracing::info!(run = run.id, state = halt.state().word(), reason = halt.reason, "a run halted");
                 metrics::counter!("atta_run_halts_total", "state" => halt.state().word()).increment(1);
             }

@@ -1,4 +1,4 @@
-//! Finds what moving runs are owed: orders that never came, and attempts whose worker is gone.
+//! Finds what moving runs are owed: orders that never came, attempts whose worker is gone, and a time to wake.
 //!
 //! It only tells the conductor, and what it tells may be repeated, so any number of sweepers may run.
 
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Journal, LeaseState, RunKey, Source};
+use atta_flow::run::Run;
 use atta_wire::{Failure, FailureKind, Input, Report, Sweep, input};
 use tokio::time::sleep;
 
@@ -21,6 +22,8 @@ struct Watched {
     journal: Journal,
     /// The log moved since the last sweep, so the run needs no help yet.
     lively: bool,
+    /// The journal has all of the log.
+    current: bool,
     /// By attempt: the lease's revision, and since when it has been that.
     leases: BTreeMap<u32, (u64, Instant)>,
 }
@@ -35,8 +38,12 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
                 moving.remove(&head.key);
                 continue;
             }
-            let fresh =
-                |key: &RunKey| Watched { journal: Journal::new(key.clone()), lively: true, leases: BTreeMap::new() };
+            let fresh = |key: &RunKey| Watched {
+                journal: Journal::new(key.clone()),
+                lively: true,
+                current: false,
+                leases: BTreeMap::new(),
+            };
             moving.entry(head.key).or_insert_with_key(fresh).lively = true;
         }
         // While the broker was away nobody could renew anything.
@@ -57,9 +64,19 @@ async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
     let (bus, own_pool) = (&worker.bus, &worker.settings.pool);
     if std::mem::take(&mut watched.lively) {
         worker.touch();
+        watched.current = false;
+        return Ok(());
+    }
+    let due = |run: &Run| run.sleep.as_ref().map(|sleep| sleep.until <= crate::now());
+    if watched.current && due(&watched.journal.run) == Some(false) {
+        // A local colony stays for a run that will wake.
+        if watched.journal.run.pool == *own_pool {
+            worker.touch();
+        }
         return Ok(());
     }
     bus.catch_up(&mut watched.journal).await?;
+    watched.current = true;
     let (key, run) = (&watched.journal.key, &watched.journal.run);
     let orphaned = worker.settings.adopts && run.pool != *own_pool && bus.ping(Some(&run.pool)).await?.is_none();
     if orphaned || run.pool == *own_pool {
@@ -93,7 +110,7 @@ async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
             ..Report::failed(attempt.number, Failure::new(FailureKind::Lost, "its worker stopped answering"))
         });
     }
-    if orphaned || unqueued || !lost.is_empty() {
+    if orphaned || unqueued || due(run) == Some(true) || !lost.is_empty() {
         let sweep = Sweep { lost, pool: if orphaned { own_pool.clone() } else { String::new() } };
         bus.send_input(Source::Engine, key, &Input { kind: Some(input::Kind::Sweep(sweep)) }).await?;
     }

@@ -1,16 +1,19 @@
 //! Moves a run on until it needs a worker or a person. What is owed follows from its state alone.
 
 use atta_wire::event::Kind as Event;
-use atta_wire::{Entered, Halt, Job, Ordered, Part, State};
+use atta_wire::{Entered, Halt, Job, Judged, Ordered, Part, State};
 
-use super::{AGENT_LANE_PREFIX, CHECKS_LANE, Decision, EFFECTS_LANE};
-use crate::flow::{Action, Kind};
+use super::retry::Prospect;
+use super::{CHECKS_LANE, Decision, EFFECTS_LANE, Player};
+use crate::flow::{Action, Kind, Selection};
 use crate::run::Position;
+
+pub(super) const SCREEN: &str = "screen";
 
 impl Decision<'_> {
     pub(super) fn advance(&mut self) {
         let mut seen = 0;
-        while self.run.halt.is_none() && self.record.events.len() > seen {
+        while self.run.halt.is_none() && self.run.sleep.is_none() && self.record.events.len() > seen {
             seen = self.record.events.len();
             self.take_next_move();
         }
@@ -19,23 +22,46 @@ impl Decision<'_> {
     fn take_next_move(&mut self) {
         let busy = self.run.open_attempts().next().map(|attempt| attempt.turn.is_some());
         let in_step = self.run.position == Position::Inside;
+        // An adoption that is still owed has failed, and a publish could only fail the same way.
+        let may_publish = self.run.unpublished() && self.run.concerns().is_empty() && !self.run.stretch.owes_adoption;
         match (self.run.halting.clone(), busy) {
             (None, Some(true)) if in_step => self.work(),
             (_, Some(_)) => {}
-            // An adoption that is still owed has failed, and a publish could only fail the same way.
-            (Some(_), None) if self.run.unpublished() && !self.run.stretch.owes_adoption => {
-                self.order(Job::Publish, 0, EFFECTS_LANE)
+            (Some(_), None) if may_publish => self.chore(Job::Publish, EFFECTS_LANE),
+            (Some(halt), None) if halt.state() == State::Done && !self.run.concerns().is_empty() => {
+                self.emit(Event::Halted(self.screen_question()))
             }
             (Some(halt), None) => self.emit(Event::Halted(halt)),
-            (None, None) if self.run.stretch.owes_adoption => self.order(Job::Adopt, 0, EFFECTS_LANE),
-            (None, None) if self.run.baseline.is_none() && self.context.playbook.has_checks => {
-                self.order(Job::Baseline, 0, CHECKS_LANE)
+            (None, None) if self.run.stretch.owes_adoption => self.chore(Job::Adopt, EFFECTS_LANE),
+            (None, None) if self.run.baseline.is_none() && (self.context.playbook.has_checks || self.run.trial) => {
+                self.chore(Job::Baseline, CHECKS_LANE)
             }
+            (None, None) if self.run.trial => self.halt(Halt::new(State::Done, "completed", "")),
             (None, None) => match self.run.position.clone() {
                 Position::Before(step) => self.enter(&step),
                 Position::Inside => self.work(),
                 Position::End(end) => self.halt(end),
             },
+        }
+    }
+
+    fn screen_question(&self) -> Halt {
+        let concerns: String = self.run.concerns().iter().map(|concern| format!("\n- {}", concern.text)).collect();
+        let message = format!("The change needs your approval before it leaves atta:{concerns}");
+        let takes_text = self.flow().reenter.is_some();
+        Halt { choices: vec!["approve".to_owned()], takes_text, ..Halt::new(State::Waiting, SCREEN, message) }
+    }
+
+    /// Work that is in no flow.
+    fn chore(&mut self, job: Job, lane: &str) {
+        let cancelled = self.run.halting.clone().filter(|halting| halting.state() == State::Cancelled);
+        match (self.prospect(job, None, lane), cancelled) {
+            (Prospect::Ready, _) => self.order(job, 0, lane),
+            (_, Some(cancelled)) => self.emit(Event::Halted(cancelled)),
+            (Prospect::Resting(sleep), _) => self.emit(Event::Slept(sleep)),
+            // Whatever the run was about to say, its work is not on the branch.
+            (Prospect::Spent(halt), _) if job == Job::Publish => self.emit(Event::Halted(halt)),
+            (Prospect::Spent(halt), _) => self.halt(halt),
         }
     }
 
@@ -51,7 +77,8 @@ impl Decision<'_> {
             Action::Checks(_) => None,
         });
         // A round that cannot be paid for does not begin.
-        if let Some(halt) = first_role.and_then(|role| self.limit_reached(role)) {
+        if let Some(halt) = first_role.and_then(|role| self.limit_reached(&self.context.playbook.cast[role].players[0]))
+        {
             return self.halt(halt);
         }
         let visits = &self.run.visits;
@@ -77,33 +104,50 @@ impl Decision<'_> {
     fn work(&mut self) {
         let index = self.run.visits.len() - 1;
         let visit = &self.run.visits[index];
-        if !matches!(self.flow().steps[&visit.path].kind, Kind::Work(_)) {
-            return self.judge(None);
+        match &self.flow().steps[&visit.path].kind {
+            Kind::Work(actions) => {
+                if matches!(actions[..], [Action::Checks(Selection::Deferred)])
+                    && visit.turns[0].product.is_none()
+                    && self.run.deferred_checks().is_empty()
+                {
+                    return self
+                        .rule(Judged { outcome: "pass".to_owned(), summary: "no check was deferred".to_owned() });
+                }
+            }
+            _ => return self.judge(None),
         }
         let ordered = |turn: usize| self.run.open_attempts().any(|attempt| attempt.turn == Some((index, turn)));
-        let Some((turn, lacking)) =
-            visit.turns.iter().enumerate().find(|(turn, state)| state.product.is_none() && !ordered(*turn))
-        else {
-            if self.run.open_attempts().next().is_none() {
-                self.conclude();
+        let mut rest = None;
+        for (turn, lacking) in
+            visit.turns.iter().enumerate().filter(|(turn, state)| state.product.is_none() && !ordered(*turn))
+        {
+            let players = self.context.playbook.cast.get(&lacking.part.role).map(|casting| &casting.players);
+            let (job, lanes) = match players {
+                None => (Job::Checks, vec![CHECKS_LANE.to_owned()]),
+                Some(players) => (Job::Role, players.iter().map(Player::lane).collect()),
+            };
+            match self.choose(job, Some((index, turn)), &lanes) {
+                (_, Prospect::Spent(halt)) => return self.halt(halt),
+                (_, Prospect::Resting(sleep)) => rest = Some(sleep),
+                (chosen, Prospect::Ready) => {
+                    return match players.and_then(|players| self.limit_reached(&players[chosen])) {
+                        Some(halt) => self.halt(halt),
+                        None => self.order(job, turn, &lanes[chosen]),
+                    };
+                }
             }
-            return;
-        };
-        match lacking.part.role.clone().as_str() {
-            "" => self.order(Job::Checks, turn, CHECKS_LANE),
-            role => match self.limit_reached(role) {
-                Some(halt) => self.halt(halt),
-                None => self.order(
-                    Job::Role,
-                    turn,
-                    &format!("{AGENT_LANE_PREFIX}{}", self.context.playbook.cast[role].agent),
-                ),
-            },
+        }
+        let busy = self.run.open_attempts().next().is_some();
+        match rest {
+            _ if busy => {}
+            Some(sleep) => self.emit(Event::Slept(sleep)),
+            None => self.conclude(),
         }
     }
 
-    fn limit_reached(&self, role: &str) -> Option<Halt> {
-        let sessions = self.run.attempts.iter().filter(|attempt| attempt.job == Job::Role).count();
+    fn limit_reached(&self, player: &Player) -> Option<Halt> {
+        let played = self.run.attempts.iter().filter(|attempt| attempt.job == Job::Role);
+        let sessions = played.filter(|attempt| !attempt.failure().is_some_and(atta_wire::Failure::passes)).count();
         let limit = self.context.limits.run_steps;
         if sessions >= limit as usize {
             return Some(Halt::new(
@@ -112,7 +156,7 @@ impl Decision<'_> {
                 format!("the run has used its {limit} agent sessions"),
             ));
         }
-        self.out_of_money().filter(|_| self.context.playbook.cast[role].metered)
+        self.out_of_money().filter(|_| player.metered)
     }
 
     pub(super) fn out_of_money(&self) -> Option<Halt> {

@@ -2,9 +2,10 @@
 
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Command, Continued, Halt, Problem, Reply, Resume, State};
+use atta_wire::{Cleared, Command, Continued, Halt, Problem, Reply, Resume, State, Woke};
 
 use super::Decision;
+use super::advance::SCREEN;
 use crate::run::Position;
 use crate::text::suggest;
 
@@ -72,14 +73,21 @@ impl Decision<'_> {
             ),
         };
         let reply = Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() };
+        let screened = halt.reason == SCREEN;
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
             reply: Some(reply.clone()),
             ..Continued::default()
         }));
         self.move_to(&command.pool);
-        if self.run.position == Position::Inside {
-            self.judge(Some(&reply));
+        match &self.flow().reenter {
+            Some(reenter) if screened && reply.choice.is_empty() => self.redirect(reenter),
+            _ if screened => {
+                let keys = self.run.concerns().iter().map(|concern| concern.key.clone()).collect();
+                self.emit(Event::Cleared(Cleared { keys }));
+            }
+            _ if self.run.position == Position::Inside => self.judge(Some(&reply)),
+            _ => {}
         }
         Ok(())
     }
@@ -88,7 +96,13 @@ impl Decision<'_> {
         let (id, steered) = (&self.run.id, !resume.from.is_empty());
         let ended = matches!(&self.run.position, Position::End(end) if Some(end) == self.run.halt.as_ref());
         match self.run.state() {
-            State::Running if *resume == Resume::default() => return Ok(()),
+            State::Running if *resume == Resume::default() => {
+                if self.run.sleep.is_some() {
+                    self.emit(Event::Woke(Woke { early: true }));
+                    self.move_to(&command.pool);
+                }
+                return Ok(());
+            }
             State::Running => {
                 return Err(self.refusal("is still running", format!("wait for it, or `atta cancel {id}` first")));
             }

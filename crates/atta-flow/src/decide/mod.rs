@@ -3,12 +3,13 @@
 mod advance;
 mod command;
 mod report;
+mod retry;
 mod step;
 
 use std::collections::BTreeMap;
 
 use atta_wire::event::Kind as Event;
-use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
+use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, Woke, input};
 
 use crate::flow::Flow;
 use crate::run::Run;
@@ -36,11 +37,23 @@ pub struct Playbook {
 
 #[derive(Debug, Clone)]
 pub struct Casting {
+    /// The role's agent, and then its fallback.
+    pub players: Vec<Player>,
+    pub reviews: bool,
+    pub writes: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Player {
     pub agent: String,
     /// Whether its dollars count against limits.
     pub metered: bool,
-    pub reviews: bool,
-    pub writes: bool,
+}
+
+impl Player {
+    pub fn lane(&self) -> String {
+        format!("{AGENT_LANE_PREFIX}{}", self.agent)
+    }
 }
 
 pub struct Context<'a> {
@@ -76,6 +89,9 @@ pub fn decide(run: &mut Run, sender: Sender, input: &Input, context: &Context) -
         (Some(input::Kind::Sweep(sweep)), Sender::Engine) if decision.run.exists() => {
             sweep.lost.iter().for_each(|report| decision.report(report, sender));
             decision.move_to(&sweep.pool);
+            if decision.run.sleep.as_ref().is_some_and(|sleep| sleep.until <= context.now) {
+                decision.emit(Event::Woke(Woke { early: false }));
+            }
         }
         _ => return Err(Problem::new("this input is not accepted from its sender", "")),
     }

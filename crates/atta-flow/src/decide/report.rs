@@ -1,43 +1,12 @@
-//! What the end of an attempt does: keep its result, try again, or give up.
+//! What the end of an attempt does.
 
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Failure, FailureKind, Halt, Job, Report, Settled, State};
+use atta_wire::{Halt, Job, Report, Settled, State};
 
 use super::{Decision, Sender};
-use crate::run::{Attempt, Position, Status};
+use crate::run::{Position, Status};
 use crate::{checks, findings};
-
-/// A lost worker is rarely the step's fault, but a step that kills its worker must not go on for ever.
-const MAX_LOSSES: usize = 10;
-
-enum Recovery {
-    /// It costs no attempt.
-    Repeat,
-    Retry(&'static str),
-    Halt(State, &'static str),
-}
-
-fn recovery(kind: FailureKind) -> Recovery {
-    match kind {
-        FailureKind::Interrupted => Recovery::Repeat,
-        FailureKind::Lost => Recovery::Retry("worker_lost"),
-        FailureKind::Crash => Recovery::Retry("agent_crashed"),
-        FailureKind::InvalidResult => Recovery::Retry("invalid_result"),
-        FailureKind::Timeout => Recovery::Retry("timeout"),
-        FailureKind::Silence => Recovery::Retry("silence"),
-        FailureKind::Flood => Recovery::Retry("output_too_large"),
-        FailureKind::Oversized => Recovery::Retry("diff_too_large"),
-        FailureKind::Provider => Recovery::Retry("provider_error"),
-        FailureKind::Internal | FailureKind::Unspecified => Recovery::Retry("internal_error"),
-        FailureKind::Credential => Recovery::Halt(State::Failed, "credential"),
-        FailureKind::Unavailable => Recovery::Halt(State::Failed, "agent_unavailable"),
-        FailureKind::Setup => Recovery::Halt(State::Failed, "setup_failed"),
-        FailureKind::Budget => Recovery::Halt(State::Stopped, "run_usd"),
-        FailureKind::LowDisk => Recovery::Halt(State::Stopped, "low_disk"),
-        FailureKind::BranchMoved => Recovery::Halt(State::Stopped, "branch_moved"),
-    }
-}
 
 /// Whether this sender may end this kind of job in this way.
 fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
@@ -46,7 +15,7 @@ fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
         (Body::Failure(_), _) => sender == owner || sender == Sender::Engine,
         (Body::Role(_), Job::Role)
         | (Body::Checks(_), Job::Checks | Job::Baseline)
-        | (Body::Published(_), Job::Publish)
+        | (Body::Published(_) | Body::Withheld(_), Job::Publish)
         | (Body::Adopted(_), Job::Adopt) => sender == owner,
         _ => false,
     }
@@ -75,7 +44,6 @@ impl Decision<'_> {
         let tree = self.run.head.tree.clone();
         self.emit(Event::Reported(report.clone()));
         match &report.body {
-            Some(Body::Failure(failure)) => self.failed(&attempt, failure),
             Some(Body::Adopted(_)) if self.run.head.tree != tree => self.reenter(),
             Some(Body::Checks(result)) if attempt.job == Job::Baseline => {
                 if let Some(check) = checks::unrunnable(result) {
@@ -87,38 +55,6 @@ impl Decision<'_> {
                 }
             }
             _ => {}
-        }
-    }
-
-    fn failed(&mut self, attempt: &Attempt, failure: &Failure) {
-        let lost = failure.kind() == FailureKind::Lost;
-        let counts = |other: &&Attempt| {
-            let alike = |other: &Failure| {
-                other.kind() != FailureKind::Interrupted && (other.kind() == FailureKind::Lost) == lost
-            };
-            (other.job, other.turn) == (attempt.job, attempt.turn)
-                && matches!(&other.status, Status::Failed(other) if alike(other))
-        };
-        let tries = self.run.attempts[self.run.stretch.first_attempt..].iter().filter(counts).count();
-        let allowed = if lost { MAX_LOSSES } else { self.context.limits.attempts as usize };
-        let step = self.run.path_of(attempt).trim_matches(['(', ')']);
-        let halt = match recovery(failure.kind()) {
-            Recovery::Repeat => return,
-            Recovery::Retry(_) if tries < allowed => return,
-            Recovery::Retry(reason) => Halt::new(
-                State::Failed,
-                reason,
-                format!("{step} failed in attempt {tries} of {allowed}: {}", failure.message),
-            ),
-            Recovery::Halt(..) if failure.kind() == FailureKind::Budget && self.out_of_money().is_some() => return,
-            Recovery::Halt(state, reason) => Halt::new(state, reason, format!("{step}: {}", failure.message)),
-        };
-        if attempt.job == Job::Publish {
-            // Whatever the run was about to say, its work is not on the branch.
-            let cancelled = self.run.halting.clone().filter(|halting| halting.state() == State::Cancelled);
-            self.emit(Event::Halted(cancelled.unwrap_or(halt)));
-        } else {
-            self.halt(halt);
         }
     }
 

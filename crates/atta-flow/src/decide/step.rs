@@ -84,11 +84,14 @@ impl<'a> Decision<'a> {
         event.into_iter().for_each(|event| self.emit(event));
         match ruling {
             Ruling::Question(halt) => self.halt(halt),
-            Ruling::Outcome(judged) => {
-                self.emit(Event::Judged(judged.clone()));
-                self.leave(&judged.outcome);
-            }
+            Ruling::Outcome(judged) => self.rule(judged),
         }
+    }
+
+    pub(super) fn rule(&mut self, judged: Judged) {
+        self.emit(Event::Judged(judged.clone()));
+        let has_edge = self.step().edges.contains_key(&judged.outcome);
+        self.leave(if has_edge { &judged.outcome } else { "done" });
     }
 
     fn leave(&mut self, outcome: &str) {

@@ -7,7 +7,7 @@ use atta_wire::{Problem, Problems, State};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{Action, Bound, Edge, Flow, Gate, Kind, Step, Target};
+use super::{Action, Bound, Edge, Flow, Gate, Kind, Selection, Step, Target};
 use crate::role::Role;
 use crate::source::Source;
 use crate::text::{is_name, suggest};
@@ -152,14 +152,17 @@ impl Reader<'_> {
 
     fn checks(&mut self, checks: &Spanned<CheckNames>) -> Option<Action> {
         let names = match checks.get_ref() {
-            CheckNames::One(name) if name == "all" => Vec::new(),
-            CheckNames::One(name) => vec![name.clone()],
+            CheckNames::One(name) => match Selection::WORDS.into_iter().find(|(word, _)| word == name) {
+                Some((_, selection)) => return Some(Action::Checks(selection)),
+                None => vec![name.clone()],
+            },
             CheckNames::Many(names) => names.clone(),
         };
         match names.iter().find(|name| !self.known.checks.contains(&name.as_str())) {
-            None => Some(Action::Checks(names)),
+            None => Some(Action::Checks(Selection::Named(names))),
             Some(name) => {
-                let hint = suggest(name, self.known.checks.iter().copied().chain(["all"]));
+                let hint =
+                    suggest(name, self.known.checks.iter().copied().chain(Selection::WORDS.map(|(word, _)| word)));
                 self.refuse(checks.span(), format!("atta.toml has no check `{name}`"), hint)
             }
         }

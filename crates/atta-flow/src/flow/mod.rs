@@ -42,8 +42,21 @@ pub enum Kind {
 #[derive(Debug, Clone)]
 pub enum Action {
     Role(String),
-    /// No name stands for all of them.
-    Checks(Vec<String>),
+    Checks(Selection),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Selection {
+    All,
+    Named(Vec<String>),
+    /// All, each with its focused command if it has one.
+    Focused,
+    /// Those that have yet to run in full.
+    Deferred,
+}
+
+impl Selection {
+    pub const WORDS: [(&str, Self); 3] = [("all", Self::All), ("focused", Self::Focused), ("deferred", Self::Deferred)];
 }
 
 #[derive(Debug, Clone)]

@@ -42,7 +42,18 @@ impl Run {
             }
             Kind::Left(left) => self.left(left),
             Kind::Redirected(redirected) => self.position = Position::Before(redirected.step.clone()),
-            Kind::Halting(halt) => self.halting = Some(halt.clone()),
+            Kind::Halting(halt) => (self.halting, self.sleep) = (Some(halt.clone()), None),
+            Kind::Slept(sleep) => self.sleep = Some(sleep.clone()),
+            Kind::Woke(woke) => {
+                self.sleep = None;
+                if woke.early {
+                    self.stretch.hastened = self.attempts.len();
+                }
+            }
+            Kind::Cleared(cleared) => {
+                self.cleared.extend(cleared.keys.iter().cloned());
+                self.withheld = None;
+            }
             Kind::Halted(halt) => (self.halting, self.halt, self.halts) = (None, Some(halt.clone()), self.halts + 1),
             Kind::Continued(continued) => self.continued(continued),
             Kind::Moved(moved) => self.pool.clone_from(&moved.pool),
@@ -88,6 +99,11 @@ impl Run {
                 (Status::Failed(failure.clone()), failure.kind() == FailureKind::Lost);
         }
         let turn = attempt.turn;
+        for caveat in &report.caveats {
+            if !self.notes.contains(caveat) {
+                self.notes.push(caveat.clone());
+            }
+        }
         if let Some(checkpoint) = &report.checkpoint {
             self.head = checkpoint.clone();
         }
@@ -121,6 +137,9 @@ impl Run {
                     self.former_branches.push(std::mem::replace(&mut self.branch, published.branch.clone()));
                 }
                 self.published = Some(self.head.clone());
+            }
+            Some(Body::Withheld(withheld)) => {
+                self.withheld = Some((self.head.commit.clone(), withheld.concerns.clone()))
             }
             Some(Body::Adopted(adopted)) => {
                 self.published.clone_from(&adopted.tip);
@@ -178,6 +197,7 @@ impl Run {
         if !continued.release.is_empty() {
             self.release.clone_from(&continued.release);
             self.baseline = None;
+            self.withheld = None;
         }
         self.stretch = Stretch {
             first_attempt: self.attempts.len(),

@@ -5,8 +5,8 @@ mod evolve;
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{
-    Base, Checkpoint, ChecksResult, Failure, Finding, Halt, Job, Judged, Part, Reply, RoleResult, Spend, Started,
-    State, Task, Verdict,
+    Base, Checkpoint, ChecksResult, Concern, Failure, Finding, Halt, Job, Judged, Part, Reply, RoleResult, Sleep,
+    Spend, Started, State, Task, Verdict,
 };
 
 use crate::checks;
@@ -32,17 +32,22 @@ pub struct Run {
     pub branch: String,
     pub requester: String,
     pub approve_design: bool,
+    pub trial: bool,
     pub created_at: i64,
     pub updated_at: i64,
 
     pub position: Position,
     pub halting: Option<Halt>,
     pub halt: Option<Halt>,
+    pub sleep: Option<Sleep>,
     /// How often the run has halted.
     pub halts: u32,
     pub head: Checkpoint,
     pub published: Option<Checkpoint>,
     pub former_branches: Vec<String>,
+    /// The commit that the screen keeps off the branch, and why.
+    pub(crate) withheld: Option<(String, Vec<Concern>)>,
+    pub(crate) cleared: BTreeSet<String>,
     pub baseline: Option<ChecksResult>,
     pub visits: Vec<Visit>,
     pub attempts: Vec<Attempt>,
@@ -67,6 +72,8 @@ pub struct Run {
 pub(crate) struct Stretch {
     /// The first attempt of the stretch, as an index.
     pub first_attempt: usize,
+    /// Attempts before this index hold nothing up.
+    pub hastened: usize,
     /// By step and outcome: for each pass over a bounded edge, the must-fix findings behind it.
     pub passes: BTreeMap<(String, String), Vec<BTreeSet<String>>>,
     /// The trees that were sent back, with the step that they were sent to.
@@ -190,6 +197,19 @@ impl Run {
         self.published.as_ref().map_or(self.changed(), |published| published.commit != self.head.commit)
     }
 
+    /// Why the screen keeps the head off the branch.
+    pub fn concerns(&self) -> &[Concern] {
+        self.withheld.as_ref().filter(|(commit, _)| *commit == self.head.commit).map_or(&[], |(_, concerns)| concerns)
+    }
+
+    /// The checks whose latest run was a focused one.
+    pub(crate) fn deferred_checks(&self) -> Vec<String> {
+        let results = self.visits.iter().flat_map(|visit| &visit.turns).filter_map(Turn::checks);
+        let latest: BTreeMap<&String, bool> =
+            results.flat_map(|result| &result.checks).map(|check| (&check.name, check.deferred)).collect();
+        latest.into_iter().filter(|(_, deferred)| *deferred).map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn spent_usd(&self) -> f64 {
         billed(self.attempts.iter())
     }
@@ -247,8 +267,21 @@ impl Run {
     }
 
     fn start(&mut self, started: &Started) {
-        let Started { id, repo, flow, track, pool, release, task, base, branch, requester, approve_design, notes } =
-            started.clone();
+        let Started {
+            id,
+            repo,
+            flow,
+            track,
+            pool,
+            release,
+            task,
+            base,
+            branch,
+            requester,
+            approve_design,
+            notes,
+            trial,
+        } = started.clone();
         let (task, base) = (task.unwrap_or_default(), base.unwrap_or_default());
         let (head, created_at, updated_at) = (base.checkpoint(), self.updated_at, self.updated_at);
         let commands = std::mem::take(&mut self.commands);
@@ -264,6 +297,7 @@ impl Run {
             branch,
             requester,
             approve_design,
+            trial,
             notes,
             head,
             created_at,
@@ -278,7 +312,29 @@ fn billed<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> f64 {
     attempts.filter_map(|attempt| attempt.spend.as_ref()).fold(0.0, |sum, spend| sum + spend.billed_usd())
 }
 
+impl Attempt {
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.status {
+            Status::Failed(failure) => Some(failure),
+            _ => None,
+        }
+    }
+
+    /// Whether it was turned away, and used nothing.
+    pub fn was_idle(&self) -> bool {
+        self.failure().is_some_and(Failure::passes)
+            && self.spend.as_ref().is_none_or(|spend| !spend.partial && spend.models.is_empty())
+    }
+}
+
 impl Turn {
+    pub fn checks(&self) -> Option<&ChecksResult> {
+        match &self.product {
+            Some(Product::Checks(result)) => Some(result),
+            _ => None,
+        }
+    }
+
     pub fn result(&self) -> Option<&RoleResult> {
         match &self.product {
             Some(Product::Role(result)) => Some(result),

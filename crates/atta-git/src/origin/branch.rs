@@ -6,6 +6,7 @@ use atta_wire::{Base, Checkpoint};
 use super::Origin;
 use crate::git::trimmed;
 use crate::mirror::as_author;
+use crate::screen::{Findings, Screen};
 
 pub const BRANCH_PREFIX: &str = "atta/";
 
@@ -29,14 +30,22 @@ impl Origin {
         self.git.commit_of(&format!("refs/heads/{branch}")).await
     }
 
-    /// Doing this twice is the same as doing it once.
-    pub async fn publish(
-        &self,
-        branch: &str,
-        expected: Option<&str>,
-        commit: &str,
-        pack: &[u8],
-    ) -> Result<Publication> {
+    /// Looks at what `commit` adds to the `known` commits.
+    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], commit: &str, pack: &[u8]) -> Result<Findings> {
+        if !pack.is_empty() {
+            self.git.unpack(pack).await?;
+        }
+        let range = [&["log", "--no-show-signature", "--format=%B", commit, "--not"], known].concat();
+        let (mut findings, messages) =
+            tokio::try_join!(screen.inspect(&self.git, known, commit), self.git.text(&range))?;
+        if screen.secrets.mask(&messages) != messages {
+            "a commit message holds a secret".clone_into(&mut findings.leaks);
+        }
+        Ok(findings)
+    }
+
+    /// For a commit that has been screened. Doing this twice is the same as doing it once.
+    pub async fn publish(&self, branch: &str, expected: Option<&str>, commit: &str) -> Result<Publication> {
         ensure!(branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
         let tip = self.tip(branch).await;
         if tip.as_deref() == Some(commit) {
@@ -44,9 +53,6 @@ impl Origin {
         }
         if tip.as_deref() != expected && tip.is_some() {
             return Ok(Publication::Moved);
-        }
-        if !pack.is_empty() {
-            self.git.unpack(pack).await?;
         }
         // The pack is a worker's word. It must be whole, and must keep what is on the branch.
         self.git.bytes(&["rev-list", "--quiet", "--objects", commit, "--not", "--branches", "--remotes"]).await?;

@@ -1,17 +1,14 @@
-use std::process::Stdio;
-use std::time::Duration;
-
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_bus::local::{find_program, version_of};
 use atta_colony::{Group, Repository};
-use atta_config::{Agent, AgentKind, Config};
+use atta_config::{Agent, Config};
+use atta_flow::run::Run;
 use atta_git::Shelf;
-use atta_wire::Problem;
+use atta_wire::{CheckStatus, Problem, State};
 use console::style;
 use serde::Serialize;
 use serde_json::json;
-use tokio::time::timeout;
 
 use super::Global;
 use crate::client::Client;
@@ -19,6 +16,13 @@ use crate::exit::{Exit, problems_of};
 use crate::local::Need;
 use crate::output::{print, print_json, safe};
 use crate::place::Place;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Do not run set-up and the checks
+    #[arg(long)]
+    quick: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,9 +94,15 @@ impl Examination {
         if place.remote.is_some() {
             return;
         }
-        for (name, agent) in
-            config.agents().filter(|(name, _)| release.roles.keys().any(|role| config.agent_for(role).0 == *name))
+        if let Some(Some(caveat)) =
+            self.test("sandbox", atta_colony::sandbox_caveat(config), |_| "it confines agents and checks".to_owned())
         {
+            self.0.pop();
+            self.note("sandbox", Status::Warning, &caveat, "");
+        }
+        for (name, agent) in config.agents().filter(|(name, _)| {
+            release.roles.keys().any(|role| release.players(role).iter().any(|(own, _)| own == name))
+        }) {
             self.test(&format!("agent {name}"), probe(agent, config, repository).await, String::clone);
         }
         let enough = |free: u64| match free / 1_000_000 {
@@ -104,6 +114,30 @@ impl Examination {
             .into()),
         };
         self.test("disk", Shelf(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
+    }
+
+    fn is_sound(&self) -> bool {
+        self.0.iter().all(|line| line.status != Status::Error)
+    }
+
+    fn trial(&mut self, run: &Run) {
+        if let Some(halt) = run.halt.as_ref().filter(|halt| halt.state() != State::Done) {
+            self.note("checks", Status::Error, &halt.message, "mend [checks] or [sandbox] in atta.toml");
+        }
+        for check in run.baseline.iter().flat_map(|baseline| &baseline.checks) {
+            let part = format!("check {}", check.name);
+            match check.status() {
+                CheckStatus::Passed => self.note(&part, Status::Ok, "it passes on the base", ""),
+                _ => self.note(
+                    &part,
+                    Status::Warning,
+                    &format!("{} on the base ({})", check.status().word(), check.detail),
+                    "",
+                ),
+            }
+        }
+        let denials = run.notes.iter().filter(|note| note.starts_with("the sandbox") && note.contains("denied"));
+        denials.for_each(|note| self.note("sandbox", Status::Warning, note, ""));
     }
 
     async fn remote(&mut self, bus: &Bus) {
@@ -135,27 +169,11 @@ impl Examination {
 /// Costs nothing: no model is called.
 async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Result<String, Problem> {
     let program = atta_agents::locate(agent, repository.origin.root())?;
-    if agent.kind() == AgentKind::Claude {
-        let mut command = tokio::process::Command::new(&program);
-        command
-            .args(agent.command.iter().skip(1))
-            .args(["auth", "status"])
-            .env_clear()
-            .envs(atta_agents::environment(agent, config));
-        let status =
-            timeout(Duration::from_secs(30), command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true).output())
-                .await;
-        if !matches!(status, Ok(Ok(output)) if output.status.success()) {
-            return Err(Problem::new(
-                "Claude Code has no credential",
-                "set ANTHROPIC_API_KEY, or log in with `claude`",
-            ));
-        }
-    }
+    atta_agents::check_login(agent, config, &program).await?;
     Ok(program.display().to_string())
 }
 
-pub async fn run(global: &Global) -> Result<Exit> {
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (place, mut exam) = (Place::here().await?, Examination::default());
     exam.test("git", atta_git::check_version().await, String::clone);
     let repository =
@@ -178,7 +196,12 @@ pub async fn run(global: &Global) -> Result<Exit> {
             });
         }
     }
-    let sound = exam.0.iter().all(|line| line.status != Status::Error);
+    if !args.quick && exam.is_sound() {
+        let trial = crate::trial::run(global).await;
+        exam.test("trial", trial, |run| format!("`atta logs {}` has the output of set-up and the checks", run.id))
+            .inspect(|run| exam.trial(run));
+    }
+    let sound = exam.is_sound();
     if global.json {
         print_json(&json!({"ok": sound, "parts": exam.0}));
     } else {

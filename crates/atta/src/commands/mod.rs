@@ -60,7 +60,7 @@ enum Command {
     /// Install the broker for local colonies, without root
     Setup(setup::Args),
     /// Test every configured part, and say how to mend it
-    Doctor,
+    Doctor(doctor::Args),
     /// Start a run, and follow it until it ends or waits for a person
     Run(run::Args),
     /// List the runs
@@ -79,7 +79,7 @@ enum Command {
     Answer(answer::Args),
     /// Consent, or pick one of a run's choices, and follow the run
     Approve(approve::Args),
-    /// Carry on a stopped or failed run, and follow it
+    /// Carry on a stopped or failed run, or retry a paused one now, and follow it
     Resume(resume::Args),
     /// End a run; its work so far goes on its branch
     Cancel(Which),
@@ -103,7 +103,7 @@ impl Cli {
         match self.command {
             Command::Init(args) => init::run(args, global).await,
             Command::Setup(args) => setup::run(&args, global),
-            Command::Doctor => doctor::run(global).await,
+            Command::Doctor(args) => doctor::run(args, global).await,
             Command::Run(args) => run::run(args, global).await,
             Command::Ls(args) => ls::run(args, global).await,
             Command::Show(which) => show::run(which, global).await,

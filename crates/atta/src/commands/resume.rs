@@ -37,6 +37,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     {
         tell(&warning("atta.toml has changed since this run started; only its limits apply, unless you add --reload"));
     }
+    if run.sleep.is_some() {
+        for pause in client.bus.pauses().await?.iter().filter(|pause| pause.pool == run.pool) {
+            client.bus.lift_pause(&pause.pool, &pause.agent).await?;
+        }
+    }
     let resume = Resume { from: args.from.unwrap_or_default(), add_usd: args.add_usd.unwrap_or_default(), release };
     args.detach.carry_on(client, journal, Action::Resume(resume), global).await
 }

@@ -1,9 +1,11 @@
+use std::borrow::Cow;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_colony::STABLE_TRACK;
+use atta_config::Release;
 use atta_flow::flow::Gate;
 use atta_flow::task::{MAX_TASK_BYTES, parse};
 use atta_flow::text::slug;
@@ -40,10 +42,16 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let (task, mut notes) = read_task(&args.task)?;
+    let (mut task, mut notes) = read_task(&args.task)?;
     let mut client = Client::connect(global, Need::Act).await?;
     let prepared = client.prepare(&args.flow, args.base.as_deref().unwrap_or_default()).await?;
-    check_flow(&client, &prepared.release, &args).await?;
+    let release = client.release(&prepared.release).await?;
+    check_flow(&client, &release, &args)?;
+    let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
+    if let Cow::Owned(masked) = atta_colony::known_secrets(&release.config, checkout).mask(&task.body) {
+        task = parse(masked.as_bytes())?.0;
+        notes.push("the task holds a secret, which has been masked".to_owned());
+    }
     notes.extend(prepared.notes);
     let (id, words) = (random_id(10), slug(&task.title, 40));
     let started = Started {
@@ -58,6 +66,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         base: prepared.base,
         requester: client.person().await,
         approve_design: args.approve_design,
+        trial: false,
         notes,
     };
     if args.dry_run {
@@ -96,8 +105,7 @@ fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
     .map_err(|problem| problem.at(&name, 0))
 }
 
-async fn check_flow(client: &Client, release: &str, args: &Args) -> Result<()> {
-    let release = client.release(release).await?;
+fn check_flow(client: &Client, release: &Release, args: &Args) -> Result<()> {
     let playbook = release.playbook(&args.flow)?;
     if args.approve_design && !playbook.flow.has_gate(Gate::Approval) {
         return Err(Problem::new(
@@ -109,7 +117,11 @@ async fn check_flow(client: &Client, release: &str, args: &Args) -> Result<()> {
     // Only a worker that this command started has this command's PATH.
     if let (true, Ok(repository)) = (client.pool != atta_colony::DEFAULT_POOL, client.place.repository()) {
         for role in playbook.cast.keys() {
-            atta_agents::locate(&release.config.agent_for(role).1, repository.origin.root())?;
+            let found = release
+                .players(role)
+                .into_iter()
+                .map(|(_, agent)| atta_agents::locate(&agent, repository.origin.root()));
+            found.reduce(|first, fallback| fallback.or(first)).transpose()?;
         }
     }
     Ok(())

@@ -94,6 +94,8 @@ fn settings(args: &Args, place: &Place) -> Result<Settings> {
         groups,
         pool,
         track: STABLE_TRACK.to_owned(),
+        home: place.home.clone(),
+        checkout: place.repository.as_ref().ok().map(|repository| repository.origin.clone()),
         dir: place.dir(),
         config,
         repository,

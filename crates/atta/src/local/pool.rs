@@ -9,11 +9,17 @@ use atta_wire::digest;
 pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -> Result<String> {
     let program = std::env::current_exe()?;
     let about = program.metadata()?;
-    let agents: Vec<_> =
-        config.agents().map(|(name, agent)| (name, agent.slots(), atta_agents::environment(agent, config))).collect();
+    let agents: Vec<_> = config
+        .agents()
+        .map(|(name, agent)| (name, agent.slots(), atta_agents::own_environment(agent, config)))
+        .collect();
+    let secrets =
+        config.checks.setup_env.iter().chain(&config.screen.secrets).map(String::as_str).chain(config.credentials());
+    let mut env = atta_agents::shared_environment(config);
+    env.extend(atta_sandbox::env::named(secrets.filter(|name| !name.starts_with("ATTA_"))));
     let process =
         (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
     // The broker's token salts the hash, since keys go into it and it becomes a subject.
-    let all = format!("{:?}", (&broker.token, process, agents, config.checks.slots(), &config.colony));
+    let all = format!("{:?}", (&broker.token, process, agents, env, config.checks.slots(), &config.colony));
     Ok(format!("local-{}", &digest(all)[..10]))
 }

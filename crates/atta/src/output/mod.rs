@@ -16,7 +16,12 @@ use crate::commands::Global;
 
 /// Text from agents, tasks and checks cannot steer the terminal.
 pub fn safe(text: &str) -> String {
-    console::strip_ansi_codes(text).replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+    console::strip_ansi_codes(text).replace(
+        |c: char| {
+            (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        },
+        "",
+    )
 }
 
 /// A reader that has gone, as `head` does, is no error.
@@ -60,4 +65,11 @@ pub fn span(seconds: f64) -> String {
     } else {
         humantime::format_duration(Duration::from_secs(seconds as u64)).to_string()
     }
+}
+
+/// A time that is still to come.
+pub fn when(micros: i64) -> String {
+    let seconds = ((micros - atta_colony::now()) as f64 / 1e6).ceil();
+    let wait = humantime::format_duration(Duration::from_secs(seconds.max(0.0) as u64));
+    format!("in {wait} (at {})", atta_flow::view::time(micros / 1_000_000 * 1_000_000))
 }

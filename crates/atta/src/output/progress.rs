@@ -6,11 +6,11 @@ use atta_flow::run::{Attempt, Run};
 use atta_flow::text::headline;
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Job, Record, Report};
+use atta_wire::{Job, Record, Report, Sleep};
 use console::style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{dollars, safe, span, tell, warning};
+use super::{dollars, safe, span, tell, warning, when};
 
 pub struct Progress(ProgressBar);
 
@@ -25,6 +25,7 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
         let progress = Self(bar);
+        run.sleep.iter().for_each(|sleep| tell(&asleep(sleep)));
         progress.update(run);
         progress
     }
@@ -50,6 +51,7 @@ impl Progress {
                         .collect()
                 }
                 Event::Reported(report) => reported(run, report),
+                Event::Slept(sleep) if run.sleep.is_some() => vec![asleep(sleep)],
                 _ => Vec::new(),
             };
             lines.iter().for_each(|line| self.0.suspend(|| tell(line)));
@@ -58,10 +60,16 @@ impl Progress {
     }
 
     fn update(&self, run: &Run) {
-        let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).collect();
+        let asleep = run.sleep.iter().map(|sleep| format!("waiting ({})", sleep.reason));
+        let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).chain(asleep).collect();
         self.0.set_message(format!("{}   {} so far", working.join(", "), dollars(Some(run.spent_usd()))));
         self.0.reset_elapsed();
     }
+}
+
+fn asleep(sleep: &Sleep) -> String {
+    let until = if sleep.until < i64::MAX { format!(". Looking again {}", when(sleep.until)) } else { String::new() };
+    safe(&format!("waiting ({}): {}{until}", sleep.reason, sleep.message.trim_end_matches('.')))
 }
 
 fn label(run: &Run, attempt: &Attempt) -> String {
@@ -79,6 +87,9 @@ fn label(run: &Run, attempt: &Attempt) -> String {
 fn reported(run: &Run, report: &Report) -> Vec<String> {
     let Some(attempt) = run.attempt(report.attempt) else { return Vec::new() };
     let (verdict, summary) = match (&report.body, run.turn_of(attempt)) {
+        (Some(Body::Failure(failure)), _) if failure.passes() => {
+            (format!("put off ({})", failure.kind().word()), String::new())
+        }
         (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
         (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),
         (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::checks::summary(result)),

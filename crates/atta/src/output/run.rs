@@ -33,8 +33,11 @@ pub fn outcome(run: &RunView) -> String {
     for step in &run.steps {
         notes.extend(step.notes.iter().map(|note| format!("{}: {note}", step.role.as_ref().unwrap_or(&step.path))));
     }
-    let last_checks = run.steps.iter().rev().map(|step| &step.checks).find(|checks| !checks.is_empty());
-    let checks = last_checks.into_iter().flatten().map(|check| {
+    let mut seen = std::collections::BTreeSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+    let latest: std::collections::BTreeMap<_, _> =
+        run.steps.iter().flat_map(|step| &step.checks).map(|check| (&check.name, check)).collect();
+    let checks = latest.into_values().filter(|check| check.name != "setup" || run.state != "done").map(|check| {
         format!("{}: {}{}{}", check.name, check.status, if check.detail.is_empty() { "" } else { "; " }, check.detail)
     });
     let total = &run.usage.total;
@@ -52,8 +55,13 @@ pub fn outcome(run: &RunView) -> String {
         run.question
             .as_ref()
             .or(run.message.as_ref())
+            .or(run.waiting_for.as_ref().map(|sleep| &sleep.message))
             .filter(|text| !text.trim().is_empty())
             .map(|text| indented(text)),
+        list(
+            "Not on the branch until you approve it:",
+            run.withheld.iter().filter(|_| run.reason.as_deref() != Some("screen")).cloned(),
+        ),
         list("Checks:", checks),
         list("Open findings:", run.findings.iter().map(finding)),
         list("Assumptions:", run.assumptions.clone()),
@@ -67,6 +75,9 @@ fn next_move(run: &RunView) -> Option<String> {
     let id = &run.id;
     Some(match (run.state.as_str(), run.reason.as_deref().unwrap_or_default()) {
         ("running", _) => format!("`atta wait {id}`"),
+        ("waiting", "screen") => {
+            format!("read `atta diff {id}`; then `atta approve {id}`, or `atta answer {id} \"…\"` with what to change")
+        }
         ("waiting", _) => match run.choices.as_slice() {
             [] => format!("`atta answer {id} \"…\"`"),
             [only] => format!("`atta approve {id}` to {}, or `atta answer {id} \"…\"`", safe(only)),
@@ -80,6 +91,7 @@ fn next_move(run: &RunView) -> Option<String> {
         (_, limit @ ("day_usd" | "run_steps")) => {
             format!("raise {limit} under [limits] in atta.toml, then `atta resume {id}`")
         }
+        (_, "secret") => format!("`atta resume {id} --from implement` gives the artist another try"),
         (_, "low_disk") => format!("free some space, then `atta resume {id}`"),
         (_, "branch_moved") => format!("`atta resume {id}` goes on from what is on the branch"),
         ("stopped", _) => format!("`atta resume {id}`; commits that you add to the branch first are kept"),

@@ -1,0 +1,171 @@
+//! Codex, in exec mode, with the user's and the repository's own settings, rules and hooks switched off.
+
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use atta_sandbox::{Ending, MAX_OUTPUT_BYTES};
+use atta_wire::{Failure, FailureKind, Usage};
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::session::crash;
+use crate::wording::{classify, result_in, until};
+use crate::{Backend, Heard, Request, Start, flat, text};
+
+pub(crate) const ENV: &[&str] = &["CODEX_API_KEY", "CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*"];
+
+/// No `--output-schema`: it is sent as a strict one, which allows no optional field.
+const FLAGS: &str = "exec --json --ignore-user-config --ignore-rules --skip-git-repo-check \
+    -c approval_policy=\"never\" -c project_doc_max_bytes=0 -c web_search=\"disabled\" -c analytics.enabled=false \
+    -c allow_login_shell=false -c shell_environment_policy.exclude=[\"CODEX_API_KEY\",\"OPENAI_*\"] \
+    --disable plugins --disable apps --disable multi_agent --disable goals --disable hooks \
+    --disable unbounded_connection_retries";
+
+#[derive(Default)]
+pub(crate) struct Codex {
+    message: String,
+    error: Option<String>,
+    total: Option<Value>,
+    rollout: Rollout,
+}
+
+/// Codex prints its usage only at a good end, but keeps a running count in its session's file.
+#[derive(Default)]
+struct Rollout {
+    sessions: PathBuf,
+    read: u64,
+    model: String,
+    total: Option<Value>,
+}
+
+impl Backend for Codex {
+    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
+        let home = request.cell.home().join(".codex");
+        std::fs::create_dir_all(&home)?;
+        self.rollout.sessions = home.join("sessions");
+        // Its own sandbox cannot start inside atta's.
+        let sandbox = match (request.cell.is_confined(), request.writes) {
+            (true, _) => "danger-full-access",
+            (false, true) => "workspace-write",
+            (false, false) => "read-only",
+        };
+        let mut arguments: Vec<String> = FLAGS.split(' ').chain(["-s", sandbox]).map(str::to_owned).collect();
+        if !request.agent.model.is_empty() {
+            arguments.extend(["-m".to_owned(), request.agent.model.clone()]);
+        }
+        // It states the end of a limit in local time.
+        let mut env = vec![("CODEX_HOME", home.display().to_string()), ("TZ", "UTC".to_owned())];
+        let has_login = crate::logins(request.agent).iter().any(|(_, file)| file.exists());
+        if std::env::var_os("CODEX_API_KEY").is_none() && !has_login {
+            env.extend(std::env::var("OPENAI_API_KEY").map(|key| ("CODEX_API_KEY", key)));
+        }
+        Ok(Start { arguments, env, input: request.prompt.whole(), converses: false })
+    }
+
+    fn hear(&mut self, line: &str) -> Heard {
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        let item = &event["item"];
+        self.rollout.catch_up();
+        let transcript = match (text(&event["type"]), text(&item["type"])) {
+            ("", _) => line.to_owned(),
+            ("item.completed", "agent_message") => {
+                text(&item["text"]).clone_into(&mut self.message);
+                self.message.clone()
+            }
+            ("item.started", "command_execution") => format!("→ {}", flat(&item["command"])),
+            ("item.completed", "command_execution") => format!("← {}", flat(&item["aggregated_output"])),
+            ("item.completed", "file_change") => format!("→ edit {}", flat(&item["changes"])),
+            ("error", _) => text(&event["message"]).to_owned(),
+            ("turn.completed", _) => {
+                self.total = Some(event["usage"].clone());
+                String::new()
+            }
+            ("turn.failed", _) => {
+                self.error = Some(text(&event["error"]["message"]).to_owned());
+                String::new()
+            }
+            _ => String::new(),
+        };
+        Heard { transcript, finished: self.total.is_some() || self.error.is_some(), ..Heard::default() }
+    }
+
+    fn ended(&mut self) {
+        self.rollout.catch_up();
+    }
+
+    fn usage(&self) -> (Vec<Usage>, bool) {
+        let usage = self.total.as_ref().or(self.rollout.total.as_ref()).map(|total| {
+            let (read, written) =
+                (total["cached_input_tokens"].as_u64(), total["cache_write_input_tokens"].as_u64().unwrap_or(0));
+            Usage {
+                model: self.rollout.model.clone(),
+                input: total["input_tokens"]
+                    .as_u64()
+                    .map(|all| all.saturating_sub(read.unwrap_or(0)).saturating_sub(written)),
+                output: total["output_tokens"].as_u64(),
+                cache_read: read,
+                cache_write: Some(written),
+                usd: None,
+            }
+        });
+        (usage.into_iter().collect(), self.total.is_some() || (self.error.is_some() && self.rollout.read > 0))
+    }
+
+    fn finish(&mut self, ending: Ending, stderr: &str) -> Result<Value, Failure> {
+        match (&self.error, &self.total) {
+            (Some(said), _) if said.starts_with("Missing environment variable") || said.contains("Missing bearer") => {
+                Err(Failure::new(FailureKind::Credential, said))
+            }
+            (Some(said), _) => Err(classify(said, reset_in(said))),
+            (None, Some(_)) => result_in(&self.message),
+            (None, None) => Err(crash(if let Ending::Exited(code) = ending { code } else { 0 }, stderr)),
+        }
+    }
+}
+
+impl Rollout {
+    fn catch_up(&mut self) -> Option<()> {
+        let mut file = std::fs::File::open(first_file(&self.sessions, 4)?).ok()?;
+        file.seek(SeekFrom::Start(self.read)).ok()?;
+        let (mut lines, mut line) = (BufReader::new(file.take(MAX_OUTPUT_BYTES as u64)), String::new());
+        while lines.read_line(&mut line).is_ok() && line.ends_with('\n') {
+            self.read += line.len() as u64;
+            let entry: Value = serde_json::from_str(&std::mem::take(&mut line)).unwrap_or_default();
+            let (payload, total) = (&entry["payload"], &entry["payload"]["info"]["total_token_usage"]);
+            if entry["type"] == "turn_context" {
+                self.model = atta_flow::text::headline(text(&payload["model"]), 100);
+            } else if total.is_object() {
+                self.total = Some(total.clone());
+            }
+        }
+        Some(())
+    }
+}
+
+/// It lies in folders for the year, the month and the day.
+fn first_file(dir: &Path, depth: u32) -> Option<PathBuf> {
+    let entry = std::fs::read_dir(dir).ok()?.flatten().min_by_key(std::fs::DirEntry::file_name)?;
+    match entry.file_type().ok()? {
+        kind if kind.is_dir() && depth > 1 => first_file(&entry.path(), depth - 1),
+        kind => kind.is_file().then(|| entry.path()),
+    }
+}
+
+/// As in "try again at 3:05 PM." and "Try again at Jan 2nd, 2027 3:05 PM."
+fn reset_in(said: &str) -> Option<Duration> {
+    let when = said.split_once("ry again at ")?.1.trim_end_matches('.');
+    let when = ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, ending| when.replace(ending, ","));
+    let today = || {
+        Some(
+            TimeZone::UTC
+                .to_datetime(jiff::Timestamp::now())
+                .date()
+                .to_datetime(Time::strptime("%I:%M %p", &when).ok()?),
+        )
+    };
+    let time = DateTime::strptime("%b %d, %Y %I:%M %p", &when).ok().or_else(today)?;
+    // It leaves out the seconds.
+    until(TimeZone::UTC.to_timestamp(time).ok()?.as_second() + 60)
+}

@@ -1,0 +1,103 @@
+//! What agents say only in words: their result, and why the model's provider refused them.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use atta_flow::text::headline;
+use atta_wire::{Failure, FailureKind};
+use regex::Regex;
+use serde_json::Value;
+
+/// Text full of braces must not cost more than this many tries.
+const MOST_FALSE_STARTS: usize = 200;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?i-u){text}")).expect("the pattern is fixed")
+}
+
+static SIGNS: LazyLock<[(FailureKind, Regex); 3]> = LazyLock::new(|| {
+    [
+        (
+            FailureKind::RateLimit,
+            pattern(
+                r"\b429\b|rate[ _-]?limit|too many requests|quota|(usage|your) limit|credit balance|resource[ _]exhausted|spend cap|out of credits",
+            ),
+        ),
+        (
+            FailureKind::Credential,
+            pattern(
+                r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key|token (has |is )?(expired|invalid|revoked)|refresh token|(log|sign) ?in again",
+            ),
+        ),
+        (
+            FailureKind::Overload,
+            pattern(
+                r"\b(50[0234]|529)\b|overload|high demand|at capacity|service unavailable|server error|connection (failed|refused|dropped|reset)|error sending request|stream disconnected|cannot connect|unable to connect",
+            ),
+        ),
+    ]
+});
+
+/// A refusal that time or a new login may mend. Without a `reset`, the colony chooses how long to wait.
+pub(crate) fn refusal(kind: FailureKind, said: &str, reset: Option<Duration>) -> Failure {
+    Failure::new(kind, headline(said, 500)).retry_after(reset.unwrap_or_default())
+}
+
+pub(crate) fn classify(said: &str, reset: Option<Duration>) -> Failure {
+    match SIGNS.iter().find(|(_, sign)| sign.is_match(said)) {
+        Some((kind, _)) => refusal(*kind, said, reset.filter(|_| *kind == FailureKind::RateLimit)),
+        None => Failure::new(FailureKind::Provider, headline(said, 500)),
+    }
+}
+
+/// From now until a time in seconds since the Unix epoch.
+pub(crate) fn until(epoch_seconds: i64) -> Option<Duration> {
+    u64::try_from(epoch_seconds.saturating_sub(jiff::Timestamp::now().as_second())).ok().map(Duration::from_secs)
+}
+
+/// The last JSON object with a verdict. Models wrap it in prose or a fence.
+pub(crate) fn result_in(message: &str) -> Result<Value, Failure> {
+    let (mut rest, mut result, mut false_starts) = (message, None, 0);
+    while let Some(start) = rest.find('{').filter(|_| false_starts < MOST_FALSE_STARTS) {
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let skipped = match values.next() {
+            Some(Ok(value)) => {
+                result = value.get("verdict").is_some().then_some(value).or(result);
+                values.byte_offset()
+            }
+            _ => {
+                false_starts += usize::from(rest[start + 1..].trim_start().starts_with('"'));
+                1
+            }
+        };
+        rest = &rest[start + skipped..];
+    }
+    result.ok_or_else(|| {
+        let message = format!("the last message holds no JSON object with a verdict: {}", headline(message, 200));
+        Failure::new(FailureKind::InvalidResult, message)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_result_is_found_among_prose_and_code() {
+        let message = "I changed `if x { y }`.\n```json\n{\"verdict\": \"done\", \"output\": {\"verdict\": 1}}\n```\nSee {\"a\": 1}.";
+        assert_eq!(result_in(message).unwrap()["verdict"], "done");
+        assert!(result_in("All done {").is_err());
+    }
+
+    #[test]
+    fn refusals_are_told_apart() {
+        for (said, kind) in [
+            ("unexpected status 401 Unauthorized", FailureKind::Credential),
+            ("Rate limit reached for this API key", FailureKind::RateLimit),
+            ("We’re currently experiencing high demand", FailureKind::Overload),
+            ("the model `x-4015` does not exist", FailureKind::Provider),
+        ] {
+            assert_eq!(classify(said, None).kind(), kind, "{said}");
+        }
+    }
+}

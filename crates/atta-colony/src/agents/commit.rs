@@ -1,0 +1,56 @@
+//! Turns what an agent left in its checkout into a checkpoint.
+
+use anyhow::Result;
+use atta_config::Config;
+use atta_flow::role::Role;
+use atta_git::{MAX_DIFF_BYTES, Screen};
+use atta_wire::{Checkpoint, Failure, FailureKind};
+
+use super::workspace::Workspace;
+use crate::attempt::Attempt;
+
+fn oversized(detail: &str) -> Failure {
+    let message = format!(
+        "the change is larger than {} MiB, so this attempt's part of it was discarded{detail}",
+        MAX_DIFF_BYTES >> 20
+    );
+    Failure::new(FailureKind::Oversized, message)
+}
+
+/// One commit on top of what is published, if the work has moved; and why some of it was refused, if it was.
+pub(super) async fn keep_work(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    role: &Role,
+    config: &Config,
+    message: &str,
+) -> Result<(Option<Checkpoint>, Option<Failure>)> {
+    let (mirror, head) = (&workspace.mirror, &attempt.head);
+    let changes = workspace.checkout.snapshot(|path| role.may_write(path)).await?;
+    attempt.note(changes.notes);
+    let Some(mut tree) = changes.tree.filter(|tree| *tree != head.tree) else {
+        return Ok((None, changes.oversized.map(|path| oversized(&format!("; the largest file is {path}")))));
+    };
+    // Here and not only at the edge, so that a secret never enters the broker.
+    let screen = Screen { secrets: attempt.secrets(), rules: config.screen.rules() };
+    let findings = mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?;
+    let mut refusal = None;
+    if !findings.leaking.is_empty() {
+        tree = workspace.checkout.snapshot_without(&findings.leaking, &head.commit).await?;
+        let message = format!(
+            "a secret cannot be committed, so the changes to these files were discarded: {}. (`allow` under [screen] names files with made-up keys.)",
+            findings.leaks
+        );
+        refusal = Some(Failure::new(FailureKind::Secret, message));
+    }
+    let parent = attempt.order.published.clone().unwrap_or_else(|| attempt.base.checkpoint());
+    if tree == parent.tree {
+        return Ok((Some(parent), refusal));
+    }
+    let ((commit, pack), diff) =
+        tokio::try_join!(mirror.commit(&tree, &parent, &attempt.base, message), mirror.diff(&parent.commit, &tree))?;
+    if diff.len() as u64 > MAX_DIFF_BYTES {
+        return Ok((None, Some(oversized(""))));
+    }
+    Ok((Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? }), refusal))
+}

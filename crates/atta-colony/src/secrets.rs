@@ -1,0 +1,26 @@
+//! The secrets that this process can know of.
+
+use std::path::Path;
+
+use atta_config::Config;
+use atta_flow::secrets::Secrets;
+use atta_sandbox::env::{matches, user_home};
+
+/// Its variables, the agents' logins, and the files that checks are given from the user's `checkout`.
+pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {
+    let mut secrets = Secrets::default();
+    for (name, value) in std::env::vars_os() {
+        let named = matches(&name, config.screen.secrets.iter().map(String::as_str));
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        if named || config.credentials().any(|own| own == name) {
+            secrets.add(&name, &value);
+        }
+        secrets.consider(&name, &value);
+    }
+    let logins = config.agents().flat_map(|(_, agent)| atta_agents::logins(agent)).map(|(_, file)| file);
+    let lent = config.checks.setup_files.iter().map(|path| user_home().join(&path.0));
+    let copied = config.checks.copy.iter().filter_map(|path| Some(checkout?.join(&path.0)));
+    let texts = logins.chain(lent).chain(copied).filter_map(|file| std::fs::read_to_string(file).ok());
+    texts.for_each(|text| secrets.consider_file(&text));
+    secrets
+}

@@ -1,0 +1,157 @@
+//! `[agents]` and `[roles]`: who plays what.
+
+use atta_flow::role::Tier;
+use atta_flow::source::Source;
+use atta_flow::text::suggest;
+use atta_wire::Problem;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::config::Config;
+use crate::values::{Count, InHome, Name};
+
+const DEFAULT_AGENT: &str = "default";
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Agent {
+    kind: Option<AgentKind>,
+    pub command: Vec<String>,
+    /// After atta's own.
+    pub args: Vec<String>,
+    pub model: String,
+    light_model: Option<String>,
+    slots: Count,
+    pub billing: Billing,
+    fallback: Option<Spanned<String>>,
+    pub env: Vec<String>,
+    pub login: Vec<InHome>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AgentKind {
+    Claude,
+    Codex,
+    Acp,
+    Command,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Billing {
+    Api,
+    Subscription,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct RoleSettings {
+    agent: Option<Spanned<String>>,
+    fallback: Option<Spanned<String>>,
+    model: Option<String>,
+    tier: Option<Tier>,
+    pub instructions: String,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            kind: None,
+            command: Vec::new(),
+            args: Vec::new(),
+            model: String::new(),
+            light_model: None,
+            slots: Count(4),
+            billing: Billing::Api,
+            fallback: None,
+            env: Vec::new(),
+            login: Vec::new(),
+        }
+    }
+}
+
+impl Agent {
+    pub fn kind(&self) -> AgentKind {
+        self.kind.unwrap_or(if self.command.is_empty() { AgentKind::Claude } else { AgentKind::Command })
+    }
+
+    pub fn slots(&self) -> usize {
+        self.slots.0 as usize
+    }
+
+    fn at(&self, tier: Tier) -> Self {
+        let light = self.light_model.as_deref().or((self.kind() == AgentKind::Claude).then_some("haiku"));
+        Self { model: light.filter(|_| tier == Tier::Light).unwrap_or(&self.model).to_owned(), ..self.clone() }
+    }
+}
+
+impl Config {
+    pub(crate) fn settle_agents(&mut self, source: Source) -> Result<(), Problem> {
+        // A lone agent plays every role, whatever its name. Otherwise the default one is Claude Code.
+        if self.agents.len() != 1 {
+            self.agents.entry(Name(DEFAULT_AGENT.to_owned())).or_insert_with(|| Spanned::new(0..0, Agent::default()));
+        }
+        for (name, agent) in self.agents.iter().filter(|(_, agent)| agent.get_ref().command.is_empty()) {
+            let example = match agent.get_ref().kind() {
+                AgentKind::Claude | AgentKind::Codex => continue,
+                AgentKind::Acp => r#"["opencode", "acp"]"#,
+                AgentKind::Command => r#"["python3", "my_agent.py"]"#,
+            };
+            let (message, hint) =
+                (format!("agent `{}` has no command", name.0), format!("add one, as in command = {example}"));
+            return Err(source.problem(agent.span(), message, hint));
+        }
+        let by_roles = self.roles.values().flat_map(|role| [&role.agent, &role.fallback]);
+        let mut named = by_roles.chain(self.agents().map(|(_, agent)| &agent.fallback)).flatten();
+        match named.find(|name| !self.agents.contains_key(name.get_ref().as_str())) {
+            Some(name) => {
+                let hint = suggest(name.get_ref(), self.agents().map(|(name, _)| name));
+                Err(source.problem(name.span(), format!("unknown agent `{name}`"), hint))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = (&str, &Agent)> {
+        self.agents.iter().map(|(name, agent)| (name.0.as_str(), agent.get_ref()))
+    }
+
+    /// A role's agent and then its fallback, by name, each with the model that it is to use.
+    pub(crate) fn players(&self, role: &str, tier: Tier) -> Vec<(&str, Agent)> {
+        let settings = self.roles.get(role).cloned().unwrap_or_default();
+        let find = |wanted: &str| self.agents().find(|(name, _)| *name == wanted);
+        let wanted = settings.agent.as_ref().map_or(DEFAULT_AGENT, |name| name.get_ref());
+        let Some((name, first)) = find(wanted).or_else(|| self.agents().next()) else { return Vec::new() };
+        let fallback = settings.fallback.as_ref().or(first.fallback.as_ref()).and_then(|name| find(name.get_ref()));
+        let tier = settings.tier.unwrap_or(tier);
+        let mut players = vec![(name, first.at(tier))];
+        players.extend(fallback.filter(|(other, _)| *other != name).map(|(name, agent)| (name, agent.at(tier))));
+        if let Some(model) = settings.model {
+            players[0].1.model = model;
+        }
+        players
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_role_takes_its_own_agent_model_and_tier() {
+        let text = "agents.default = { model = 'big', fallback = 'mine' }
+agents.mine = { command = ['x'], model = 'x1', light_model = 'x0' }
+roles.critic = { agent = 'mine', model = 'x2', fallback = 'default' }
+roles.editor.tier = 'light'";
+        let config = Config::from_text(text).unwrap();
+        let cast = |role| {
+            let players = config.players(role, Tier::Standard).into_iter();
+            players.map(|(name, agent)| format!("{name}:{}", agent.model)).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(
+            ["artist", "critic", "editor"].map(cast),
+            ["default:big mine:x1", "mine:x2 default:big", "default:haiku mine:x0"]
+        );
+    }
+}

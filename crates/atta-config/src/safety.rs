@@ -1,0 +1,49 @@
+//! `[sandbox]` and `[screen]`.
+
+use atta_flow::screen::Rules;
+use serde::Deserialize;
+
+use crate::values::{Globs, Outside};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Sandbox {
+    pub enabled: bool,
+    pub read: Vec<Outside>,
+    pub write: Vec<Outside>,
+    pub env: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Screen {
+    protected: Option<Globs>,
+    allow: Option<Globs>,
+    /// Names of variables.
+    pub secrets: Vec<String>,
+    max_lines: u64,
+    max_kb: u64,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self { enabled: true, read: Vec::new(), write: Vec::new(), env: Vec::new() }
+    }
+}
+
+impl Default for Screen {
+    fn default() -> Self {
+        Self { protected: None, allow: None, secrets: Vec::new(), max_lines: 5000, max_kb: 1000 }
+    }
+}
+
+impl Screen {
+    pub fn rules(&self) -> Rules<'_> {
+        Rules {
+            protected: self.protected.as_ref().map(|globs| &globs.0),
+            allow: self.allow.as_ref().map(|globs| &globs.0),
+            max_lines: self.max_lines,
+            max_bytes: self.max_kb.saturating_mul(1000),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Finds and masks secrets: values that atta knows, and keys of well-known shapes.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use atta_wire::Report;
+use atta_wire::report::Body;
+use regex::bytes::{Regex, RegexBuilder};
+use serde_json::Value;
+
+const MASK: &str = "[masked]";
+/// A shorter value could be an ordinary word, unless the user has said that it is secret.
+const SHORTEST_GUESSED: usize = 12;
+const SHORTEST_NAMED: usize = 6;
+
+const SHAPES: [(&str, &str); 12] = [
+    ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\[nr]|-[A-Za-z0-9]){60,}"),
+    ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|ghs_[0-9]+_[\w.-]{36,}|github_pat_\w{50,})"),
+    ("a GitLab token", r"\bgl(?:pat|dt|rt|ptt)-[\w.-]{20,}"),
+    ("an Anthropic key", r"\bsk-ant-[a-z]+[0-9]*-[\w-]{20,}"),
+    ("an OpenAI key", r"\bsk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{48})"),
+    ("an AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("a Google API key", r"\bAIza[\w-]{35}"),
+    ("a Slack credential", r"\bxox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}|hooks\.slack\.com/services/\w+/\w+/\w{20,}"),
+    ("a Stripe key", r"\b[sr]k_live_[A-Za-z0-9]{20,}"),
+    ("a registry token", r"\b(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,})"),
+    ("a Notion token", r"\b(?:ntn_[A-Za-z0-9]{40,}|secret_[A-Za-z0-9]{43})"),
+    ("a Sentry token", r"\bsntry[su]_[\w+/=]{40,}"),
+];
+
+static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let groups: Vec<String> = SHAPES.iter().map(|(_, shape)| format!("({shape})")).collect();
+    RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the patterns are fixed")
+});
+
+/// By value: what each is called.
+#[derive(Clone, Default)]
+pub struct Secrets(BTreeMap<String, String>);
+
+/// Each key in `text`, with what it is.
+pub fn shapes(text: &[u8]) -> impl Iterator<Item = (&[u8], &'static str)> {
+    SHAPE.captures_iter(text).filter_map(|found| {
+        let (index, key) = found.iter().skip(1).enumerate().find_map(|(index, key)| Some((index, key?)))?;
+        // Makers' documentation shows keys like these.
+        let sample = ["EXAMPLE", "XXXXXXXX", "xxxxxxxx"].iter().any(|sign| holds(key.as_bytes(), sign));
+        (!sample).then_some((key.as_bytes(), SHAPES[index].0))
+    })
+}
+
+pub(crate) fn holds(text: &[u8], value: &str) -> bool {
+    memchr::memmem::find(text, value.as_bytes()).is_some()
+}
+
+impl Secrets {
+    pub const NONE: Self = Self(BTreeMap::new());
+
+    /// For a value that is secret on the user's word.
+    pub fn add(&mut self, name: &str, value: &str) {
+        let lines =
+            value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_NAMED && !line.starts_with("-----"));
+        self.0.extend(lines.map(|line| (line.to_owned(), format!("the value of {name}"))));
+    }
+
+    /// For any setting, which counts if its name and value look the part.
+    pub fn consider(&mut self, name: &str, value: &str) {
+        let upper = name.to_uppercase();
+        let telling = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].iter().any(|word| upper.ends_with(word));
+        let password = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+        let value = match password {
+            Some((user, _)) => user.split_once(':').map_or("", |(_, password)| password),
+            None if telling && !value.starts_with('/') => value,
+            None => "",
+        };
+        if value.len() >= SHORTEST_GUESSED {
+            self.add(name, value);
+        }
+    }
+
+    /// For a file of settings, such as `.env`, `.npmrc` or a login in JSON.
+    pub fn consider_file(&mut self, text: &str) {
+        if let Ok(json) = serde_json::from_str(text) {
+            return self.consider_json("", &json);
+        }
+        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            self.consider(
+                name.trim().rsplit([' ', ':']).next().unwrap_or(name),
+                value.trim().trim_matches(['"', '\'']),
+            );
+        }
+    }
+
+    fn consider_json(&mut self, name: &str, json: &Value) {
+        match json {
+            Value::String(value) if ["access", "refresh"].contains(&name) => self.add(name, value),
+            Value::String(value) => self.consider(name, value),
+            Value::Object(fields) => fields.iter().for_each(|(name, value)| self.consider_json(name, value)),
+            _ => {}
+        }
+    }
+
+    /// The known values in `text`, each with what it is.
+    pub fn known<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a str)> {
+        self.0.iter().filter(|(value, _)| holds(text, value)).map(|(value, name)| (value.as_bytes(), name.as_str()))
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut masked = Cow::Borrowed(text);
+        if text.len() < SHORTEST_NAMED {
+            return masked;
+        }
+        if shapes(text.as_bytes()).next().is_some() {
+            let replace = |found: &regex::bytes::Captures| {
+                if shapes(&found[0]).next().is_some() { MASK.into() } else { found[0].to_vec() }
+            };
+            masked = String::from_utf8_lossy(&SHAPE.replace_all(text.as_bytes(), replace)).into_owned().into();
+        }
+        // Backwards, so that a value goes before one that it starts with.
+        for value in self.0.keys().rev().filter(|value| holds(text.as_bytes(), value)) {
+            masked = masked.replace(value, MASK).into();
+        }
+        masked
+    }
+
+    pub fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
+    pub fn mask_json(&self, json: &mut Value) {
+        match json {
+            Value::String(text) => self.mask_in_place(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(fields) => {
+                *fields =
+                    std::mem::take(fields).into_iter().map(|(name, value)| (self.mask(&name).into(), value)).collect();
+                fields.values_mut().for_each(|value| self.mask_json(value));
+            }
+            _ => {}
+        }
+    }
+
+    /// All of it but a role's result, which is masked as JSON.
+    pub fn mask_report(&self, report: &mut Report) {
+        let mut texts: Vec<&mut String> = report.notes.iter_mut().collect();
+        texts.extend(report.spend.iter_mut().flat_map(|spend| &mut spend.models).map(|usage| &mut usage.model));
+        match &mut report.body {
+            Some(Body::Failure(failure)) => texts.push(&mut failure.message),
+            Some(Body::Checks(result)) => {
+                for check in &mut result.checks {
+                    texts.extend([&mut check.detail, &mut check.tail]);
+                    texts.extend(
+                        check.failed_tests.iter_mut().chain(&mut check.inherited_tests).chain(&mut check.flaky_tests),
+                    );
+                }
+            }
+            _ => {}
+        }
+        texts.into_iter().for_each(|text| self.mask_in_place(text));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_values_and_shapes_are_masked_and_ordinary_text_is_not() {
+        let mut secrets = Secrets::default();
+        secrets.consider_file("export API_KEY='0123456789ab'\nDB_PASSWORD=postgres\nURL=pg://me:long-password@db/x\nMODE=a-long-plain-value");
+        secrets.consider_file(r#"{"oauth": {"accessToken": "login-0123456789"}}"#);
+        let key = format!("-----BEGIN RSA PRIVATE KEY-----\n{}\n", "MIIE".repeat(20));
+        let text = format!("鍵0123456789ab long-password login-0123456789 ghp_{} {key}-----END", "a1".repeat(18));
+        assert_eq!(secrets.mask(&text), "鍵[masked] [masked] [masked] [masked] [masked]-----END");
+        let plain = "postgres a-long-plain-value AKIAIOSFODNN7EXAMPLE task-ant-hill -----BEGIN PRIVATE KEY-----";
+        assert_eq!(secrets.mask(plain), plain);
+    }
+}

@@ -1,0 +1,127 @@
+//! The surroundings of one step's commands: what they may touch, and a home and a temporary folder of their own.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::env::Env;
+use crate::files::{self, make_way, remove};
+use crate::{Input, Launch, Policy, toolchains};
+
+pub struct Plan<'a> {
+    /// False when the user has switched the sandbox off.
+    pub confined: bool,
+    /// It stands in for the user's home, and so holds the caches.
+    pub home: &'a Path,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Closed even beneath a folder that is open.
+    pub hidden: Vec<PathBuf>,
+    /// The user's own, which is hidden too.
+    pub checkout: Option<&'a Path>,
+}
+
+pub struct Cell {
+    policy: Option<Policy>,
+    home: PathBuf,
+    user_home: PathBuf,
+    tmp: TempDir,
+}
+
+impl Cell {
+    pub fn new(plan: Plan) -> io::Result<Self> {
+        // Short, because a socket's path may have only about a hundred bytes.
+        let tmp = tempfile::Builder::new().prefix("atta-").tempdir()?;
+        let mut cell = Self { policy: None, home: plan.home.to_owned(), user_home: crate::env::user_home(), tmp };
+        std::fs::create_dir_all(plan.home)?;
+        if plan.confined {
+            let mut policy = toolchains::baseline(&cell.user_home);
+            plan.hidden.iter().map(PathBuf::as_path).chain(plan.checkout).for_each(|path| policy.hide(path));
+            policy.checkout = plan.checkout.and_then(|path| path.canonicalize().ok());
+            plan.read.iter().for_each(|path| policy.allow_read(path));
+            plan.write
+                .iter()
+                .map(PathBuf::as_path)
+                .chain([plan.home, cell.tmp.path()])
+                .for_each(|path| policy.allow_write(path));
+            cell.policy = Some(policy);
+            toolchains::HOME_SETTINGS.iter().try_for_each(|name| cell.restore(name))?;
+        }
+        Ok(cell)
+    }
+
+    /// Puts at `name` what the private home normally has there: nothing, or the user's settings less their credentials.
+    pub fn restore(&self, name: &str) -> io::Result<()> {
+        match std::fs::read_to_string(self.user_home.join(name)) {
+            Ok(text) if toolchains::HOME_SETTINGS.contains(&name) => {
+                std::fs::write(make_way(&self.home, name)?, toolchains::without_credentials(&text))
+            }
+            _ => files::inside(&self.home, name).map_or(Ok(()), |path| remove(&path)),
+        }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.policy.is_some()
+    }
+
+    pub fn tmp(&self) -> &Path {
+        self.tmp.path()
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// Makes one of the user's files appear at `name` under the private home, for this launch.
+    pub fn lend(&self, launch: &mut Launch, name: &str, file: &Path, writable: bool) -> io::Result<()> {
+        match &mut launch.policy {
+            Some(policy) if writable => policy.allow_write(file),
+            Some(policy) => policy.allow_read(file),
+            None => {}
+        }
+        let place = make_way(&self.home, name)?;
+        if file.exists() { std::os::unix::fs::symlink(file, place) } else { Ok(()) }
+    }
+
+    /// Ends a loan. Gives what a command has put in the link's place instead of writing through it.
+    pub fn take_back(&self, name: &str) -> Option<Vec<u8>> {
+        let content = files::read(&self.home, name, 1 << 20);
+        remove(&files::inside(&self.home, name)?).and(content).ok()
+    }
+
+    /// Files that the command names by their full paths are opened to it.
+    pub fn launch(&self, command: Vec<String>, dir: &Path, mut env: Env) -> Launch {
+        let mut policy = self.policy.clone();
+        if let Some(policy) = &mut policy {
+            toolchains::admit(policy, &mut env, &self.user_home);
+            for file in command
+                .iter()
+                .map(Path::new)
+                .filter(|path| path.is_absolute() && path.is_file() && !path.starts_with(dir))
+            {
+                toolchains::admit_file(policy, file, &self.user_home);
+            }
+            env.insert("HOME".into(), self.home.clone().into());
+        }
+        env.insert("TMPDIR".into(), self.tmp().into());
+        Launch { command, dir: dir.to_owned(), env, input: Input::Nothing, policy, gentle: false }
+    }
+}
+
+impl Drop for Cell {
+    fn drop(&mut self) {
+        let _ = remove(self.tmp.path());
+    }
+}
+
+/// Removes all but caches from a private home, so that no agent leaves settings or scripts for the next.
+pub fn tidy_home(home: &Path, keep_caches: bool) -> io::Result<()> {
+    for entry in std::fs::read_dir(home).into_iter().flatten() {
+        let entry = entry?;
+        if !(keep_caches && toolchains::HOME_CACHES.iter().any(|name| entry.file_name() == *name)) {
+            remove(&entry.path())?;
+        }
+    }
+    Ok(())
+}

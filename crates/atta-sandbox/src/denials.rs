@@ -1,0 +1,106 @@
+//! Explains denials. The kernel tells nobody of them, so they are recognised in what a command prints.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::Policy;
+use crate::policy::resolved;
+
+const MOST: usize = 10;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is fixed")
+}
+
+static DENIED: LazyLock<Regex> = LazyLock::new(|| pattern("[Pp]ermission denied|[Oo]peration not permitted"));
+/// As in `Permission denied: '/x'` and `permission denied, open '/x'`.
+static PATH_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[:,] (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
+/// As in `cat: /x: ` and `cannot touch '/x': `, and with Rust's `Caused by:` in between.
+static PATH_BEFORE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#));
+
+#[derive(Default)]
+pub(crate) struct Denials {
+    pub notes: Vec<String>,
+    /// The end of what came before.
+    earlier: String,
+}
+
+fn last(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+impl Denials {
+    /// A denial that names no path counts only on standard error, since agents also quote such words.
+    pub fn hear(&mut self, policy: &Policy, line: &str, is_error: bool) {
+        for denied in DENIED.find_iter(line).take(MOST.saturating_sub(self.notes.len())) {
+            let before = format!("{}{}", self.earlier, last(&line[..denied.start()], 500));
+            let named = PATH_AFTER.captures(&line[denied.end()..]).or_else(|| PATH_BEFORE.captures(&before));
+            let note = match named {
+                Some(named) => explain(policy, named[1].trim_end()),
+                None => is_error.then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
+            };
+            if let Some(note) = note.filter(|note| !self.notes.contains(note)) {
+                self.notes.push(note);
+            }
+        }
+        self.earlier = format!("{}{}\n", last(&self.earlier, 500), last(line, 500));
+    }
+}
+
+fn explain(policy: &Policy, named: &str) -> Option<String> {
+    let path = resolved(Path::new(named));
+    let line = |key: &str, path: &Path| format!("`{key} = [{:?}]`", path.display().to_string());
+    // Only what exists can be granted.
+    let existing = path.ancestors().find(|path| path.exists())?;
+    let remedy = match () {
+        () if policy.may_write(&path) => return None,
+        () if policy.is_hidden(&path) && !policy.may_read(&path) => {
+            "it holds credentials, your checkout or atta's own state".to_owned()
+        }
+        () if policy.is_hidden(&path) => "this step may only read there".to_owned(),
+        () if path.starts_with("/proc") => "other processes are closed to it".to_owned(),
+        () if policy.may_read(&path) || existing != path => {
+            format!("{} under [sandbox] would allow it", line("write", existing))
+        }
+        () => format!("{} under [sandbox] would allow reading it, and `write` writing", line("read", &path)),
+    };
+    Some(format!("the sandbox denied access to {named}: {remedy}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn notes(output: &str) -> Vec<String> {
+        let (policy, mut denials) = (Policy { write: vec!["/open".into()], ..Policy::default() }, Denials::default());
+        output.lines().for_each(|line| denials.hear(&policy, line, false));
+        denials.notes
+    }
+
+    #[test]
+    fn the_path_is_found_in_each_tools_wording() {
+        for output in [
+            "/bin/sh: 1: cannot create /no such/x: Permission denied",
+            "touch: cannot touch ‘/no such/x’: Permission denied",
+            "PermissionError: [Errno 13] Permission denied: '/no such/x'",
+            "Error: EACCES: permission denied, mkdir '/no such/x'",
+            "go: open /no such/x: permission denied",
+            "error: failed to create directory `/no such/x`\n\nCaused by:\n  Permission denied (os error 13)",
+            r#"{"content":"cat: /no such/x: Permission denied\n"}"#,
+        ] {
+            assert_eq!(
+                notes(output),
+                [r#"the sandbox denied access to /no such/x: `write = ["/"]` under [sandbox] would allow it"#],
+                "{output}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_the_sandbox_allows_and_mere_talk_are_not_its_doing() {
+        assert!(notes("cat: /open/x: Permission denied\nassert message == 'Permission denied'").is_empty());
+    }
+}

@@ -1,0 +1,47 @@
+//! atta's own work in folders that an agent could write. No link in them is followed.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::{fs, process};
+
+/// Removes whatever is at `path`.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(about) if !about.is_dir() => fs::remove_file(path),
+        Ok(_) if fs::remove_dir_all(path).is_err() => {
+            // Go and other tools leave folders that even their owner may not write.
+            process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output()?;
+            fs::remove_dir_all(path)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `name` under `root`, if only real folders lead to it.
+pub fn inside(root: &Path, name: &str) -> Option<PathBuf> {
+    let mut folders = Path::new(name).ancestors().skip(1);
+    folders
+        .all(|folder| root.join(folder).symlink_metadata().is_ok_and(|about| about.is_dir()))
+        .then(|| root.join(name))
+}
+
+/// Clears the place for a new file, and makes real folders lead to it.
+pub fn make_way(root: &Path, name: &str) -> io::Result<PathBuf> {
+    let mut path = root.to_owned();
+    for part in Path::new(name) {
+        if !path.symlink_metadata().is_ok_and(|about| about.is_dir()) {
+            remove(&path)?;
+            fs::create_dir(&path)?;
+        }
+        path.push(part);
+    }
+    remove(&path).map(|()| path)
+}
+
+pub fn read(root: &Path, name: &str, limit: usize) -> io::Result<Vec<u8>> {
+    let path = inside(root, name).ok_or(ErrorKind::NotFound)?;
+    match path.symlink_metadata()? {
+        about if about.is_file() && about.len() <= limit as u64 => fs::read(path),
+        _ => Err(io::Error::other(format!("it is not a plain file of at most {} MiB", limit >> 20))),
+    }
+}

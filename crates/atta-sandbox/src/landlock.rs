@@ -1,0 +1,87 @@
+//! Confinement on Linux. Landlock needs no privilege, so it also works in a hardened pod.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
+};
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
+
+use crate::Policy;
+
+/// The first that governs sockets by path. Older kernels enforce what they know of it.
+const WANTED: ABI = ABI::V9;
+
+pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
+    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let lacks = |access: AccessFs| strict().handle_access(access).is_err();
+    // Without `Refer`, no file could be moved between folders, and hardly a build would work.
+    if lacks(AccessFs::Refer) {
+        return Err("this kernel has no usable Landlock (Linux 5.19 or later, with it enabled)");
+    }
+    let gaps = [
+        (lacks(AccessFs::Truncate), "emptying your files"),
+        (strict().scope(Scope::Signal).is_err(), "signals to your processes"),
+        (lacks(AccessFs::ResolveUnix), "connections to Unix sockets, such as Docker's or an SSH agent's"),
+    ];
+    Ok(gaps.into_iter().filter_map(|(open, what)| open.then_some(what)).collect())
+}
+
+/// Only for a process with one thread, since the child allocates before it executes.
+pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
+    let mut ruleset = Some(ruleset(policy).map_err(io::Error::other)?);
+    let restrict = move || {
+        // Root could otherwise read other processes' environments. With no new privileges, exec gives none back.
+        let none = CapabilitySet::empty();
+        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        match ruleset.take().map(RulesetCreated::restrict_self) {
+            Some(Ok(status)) if status.ruleset != RulesetStatus::NotEnforced && status.no_new_privs => Ok(()),
+            _ => Err(rustix::io::Errno::NOSYS.into()),
+        }
+    };
+    let mut command = Command::new(program);
+    // SAFETY: the caller has no other thread that could hold a lock across the fork.
+    unsafe { command.pre_exec(restrict) };
+    Ok(command)
+}
+
+fn ruleset(policy: &Policy) -> Result<RulesetCreated, landlock::RulesetError> {
+    let mut ruleset =
+        Ruleset::default().handle_access(AccessFs::from_all(WANTED))?.scope(Scope::from_all(WANTED))?.create()?;
+    let reading = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
+    for (paths, access) in [(&policy.read, reading), (&policy.write, AccessFs::from_all(WANTED))] {
+        for path in paths {
+            grant(&mut ruleset, policy, path, access)?;
+        }
+    }
+    Ok(ruleset)
+}
+
+/// Landlock cannot make exceptions, so a folder with a hidden path in it is granted entry by entry.
+fn grant(
+    ruleset: &mut RulesetCreated,
+    policy: &Policy,
+    path: &Path,
+    mut access: BitFlags<AccessFs>,
+) -> Result<(), landlock::RulesetError> {
+    if policy.hidden_under(path).next().is_some() {
+        // A link is judged by where it leads.
+        let entries = std::fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+        for entry in entries.map(|entry| entry.path()).filter(|entry| !policy.hidden.contains(entry)) {
+            grant(ruleset, policy, &entry, access)?;
+        }
+        access = AccessFs::ReadDir.into();
+    }
+    if let Ok(handle) = PathFd::new(path) {
+        ruleset.add_rule(PathBeneath::new(handle, access))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! What a confined command may read and write. All else is denied.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// Every path is free of links. A grant covers all beneath it, but for the hidden paths beneath it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Policy {
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    pub(crate) hidden: Vec<PathBuf>,
+    /// The user's checkout. It is hidden, but may hold a toolchain, such as an activated `.venv`.
+    #[serde(skip)]
+    pub(crate) checkout: Option<PathBuf>,
+}
+
+/// Links resolved as far as the path exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let known =
+        path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
+    known.unwrap_or_else(|| path.to_owned()).components().collect()
+}
+
+fn add(list: &mut Vec<PathBuf>, path: &Path) {
+    if let Some(path) = path.canonicalize().ok().filter(|path| !list.contains(path)) {
+        list.push(path);
+    }
+}
+
+impl Policy {
+    /// A path that does not exist is passed over.
+    pub fn allow_read(&mut self, path: impl AsRef<Path>) {
+        add(&mut self.read, path.as_ref());
+    }
+
+    pub fn allow_write(&mut self, path: impl AsRef<Path>) {
+        add(&mut self.write, path.as_ref());
+    }
+
+    pub(crate) fn hide(&mut self, path: impl AsRef<Path>) {
+        add(&mut self.hidden, path.as_ref());
+    }
+
+    /// For a path that atta has guessed, and that must not open a hidden one.
+    pub(crate) fn offer_read(&mut self, path: impl AsRef<Path>) {
+        let path = resolved(path.as_ref());
+        let closes = |hidden: &PathBuf| {
+            if Some(hidden) == self.checkout.as_ref() { path == *hidden } else { path.starts_with(hidden) }
+        };
+        if !self.hidden.iter().any(closes) {
+            self.allow_read(path);
+        }
+    }
+
+    pub(crate) fn is_hidden(&self, path: &Path) -> bool {
+        self.hidden.iter().any(|hidden| path.starts_with(hidden))
+    }
+
+    pub(crate) fn hidden_under<'a>(&'a self, grant: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+        self.hidden.iter().filter(move |hidden| *hidden != grant && hidden.starts_with(grant))
+    }
+
+    fn covers(&self, grants: &[PathBuf], path: &Path) -> bool {
+        grants
+            .iter()
+            .any(|grant| path.starts_with(grant) && !self.hidden_under(grant).any(|hidden| path.starts_with(hidden)))
+    }
+
+    pub(crate) fn may_read(&self, path: &Path) -> bool {
+        self.covers(&self.read, path) || self.may_write(path)
+    }
+
+    pub(crate) fn may_write(&self, path: &Path) -> bool {
+        self.covers(&self.write, path)
+    }
+}

@@ -1,0 +1,77 @@
+//! Confinement on macOS, through `sandbox-exec`.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use crate::Policy;
+
+const PROGRAM: &str = "/usr/bin/sandbox-exec";
+
+/// The last rule that matches decides.
+const PRELUDE: &str = r#"(version 1)
+(allow default)
+(deny file-read-data file-write* signal process-info* appleevent-send lsopen job-creation)
+(deny network-outbound (remote unix-socket))
+(deny mach-lookup (global-name "com.apple.SecurityServer"))
+(allow signal process-info* (target same-sandbox))
+(allow file-read-data (literal "/"))
+(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+"#;
+
+#[cfg_attr(target_os = "linux", expect(dead_code))]
+pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
+    if Path::new(PROGRAM).exists() {
+        Ok(vec!["daemons that outlive their step"])
+    } else {
+        Err("this system has neither Landlock nor Seatbelt")
+    }
+}
+
+pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
+    let (mut command, mut profile, mut count) = (Command::new(PROGRAM), PRELUDE.to_owned(), 0);
+    // Paths go in as parameters, so that none needs quoting.
+    let mut beneath = |path: &Path| {
+        count += 1;
+        command.arg("-D").arg(format!("P{count}={}", path.display()));
+        format!(r#"(subpath (param "P{count}"))"#)
+    };
+    for (paths, writes) in [(&policy.read, false), (&policy.write, true)] {
+        for path in paths {
+            let place = beneath(path);
+            let holes: String =
+                policy.hidden_under(path).map(|hidden| format!(" (require-not {})", beneath(hidden))).collect();
+            profile += &format!(
+                "(allow file-read-data{} (require-all {place}{holes}))\n",
+                if writes { " file-write*" } else { "" }
+            );
+            if writes {
+                profile += &format!("(allow network-outbound (remote unix-socket {place}))\n");
+            }
+        }
+    }
+    command.args(["-p", &profile, "--", program]);
+    Ok(command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hidden_path_is_cut_out_of_the_grant_above_it() {
+        let policy = Policy {
+            read: vec!["/a".into()],
+            write: vec!["/a/b/\"c".into()],
+            hidden: vec!["/a/b".into()],
+            checkout: None,
+        };
+        let command = confined("sh", &policy).unwrap();
+        let args: Vec<_> = command.get_args().map(|arg| arg.to_str().unwrap()).collect();
+        assert_eq!(args[..6], ["-D", "P1=/a", "-D", "P2=/a/b", "-D", "P3=/a/b/\"c"]);
+        assert!(args[7].contains(
+            r#"(allow file-read-data (require-all (subpath (param "P1")) (require-not (subpath (param "P2")))))"#
+        ));
+        assert!(args[7].contains(r#"(allow file-read-data file-write* (require-all (subpath (param "P3"))))"#));
+    }
+}

@@ -1,0 +1,197 @@
+//! What ordinary projects need to read, and the credentials that lie among it.
+
+use std::path::{Path, PathBuf};
+
+use crate::Policy;
+use crate::env::Env;
+use crate::policy::resolved;
+
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/etc/resolv.conf",
+    "/opt",
+    "/nix",
+    "/snap",
+    "/sys",
+    "/proc",
+    "/home/linuxbrew",
+    "/var/lib/ca-certificates",
+    "/var/cache/fontconfig",
+    "/dev/random",
+    "/dev/urandom",
+    "/System",
+    "/Library",
+    "/Applications",
+    "/private/var/db",
+    "/private/var/select",
+];
+const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
+
+const SYSTEM_SECRETS: &[&str] = &[
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/ssh",
+    "/etc/ssl/private",
+    "/etc/kubernetes",
+    "/etc/apt/auth.conf",
+    "/etc/apt/auth.conf.d",
+    "/Library/Keychains",
+];
+const HOME_SECRETS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".gitconfig",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".config/gh",
+    ".config/glab-cli",
+    ".config/tea",
+    ".config/gcloud",
+    ".config/git",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".m2/settings.xml",
+    ".gradle/gradle.properties",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".local/share/keyrings",
+];
+
+/// Toolchains under the home folder, each with the variable that finds it when `HOME` is another.
+const HOME_TOOLS: &[(&str, &str)] = &[
+    (".rustup", "RUSTUP_HOME"),
+    (".pyenv", "PYENV_ROOT"),
+    (".rbenv", "RBENV_ROOT"),
+    (".nodenv", "NODENV_ROOT"),
+    (".goenv", "GOENV_ROOT"),
+    (".nvm", "NVM_DIR"),
+    (".volta", "VOLTA_HOME"),
+    (".asdf", "ASDF_DATA_DIR"),
+    (".local/share/mise", "MISE_DATA_DIR"),
+    (".config/mise", "MISE_CONFIG_DIR"),
+    (".sdkman", ""),
+    (".local/lib", ""),
+    (".local/pipx", ""),
+    (".local/share/pipx", ""),
+    (".local/share/uv/python", ""),
+    (".local/share/uv/tools", ""),
+    (".local/share/pypoetry", ""),
+    (".local/share/fnm", ""),
+    ("sdk", ""),
+];
+
+/// These name places to write. Without them, tools write under the private home.
+const CACHE_VARIABLES: &[&str] = &[
+    "CARGO_HOME",
+    "GOPATH",
+    "GOCACHE",
+    "GOMODCACHE",
+    "PNPM_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+];
+
+/// Settings of the user's that tools look for under the private home: mirrors, versions.
+pub(crate) const HOME_SETTINGS: &[&str] = &[
+    ".cargo/config.toml",
+    ".tool-versions",
+    ".config/go/env",
+    ".npmrc",
+    ".config/pip/pip.conf",
+    ".pip/pip.conf",
+    ".config/uv/uv.toml",
+];
+
+pub(crate) const HOME_CACHES: &[&str] =
+    &[".cache", ".cargo", ".npm", ".local", ".yarn", ".bun", ".m2", ".gradle", ".gem", ".bundle", "go", "Library"];
+
+/// Whether a setting, or a URL, may hold one.
+pub(crate) fn has_credential(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let key = text.split('=').next().filter(|_| text.contains('=')).unwrap_or_default();
+    let authorities = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+    ["auth", "token", "password", "secret", "key"].iter().any(|word| key.contains(word))
+        || authorities.into_iter().any(|host| host.contains('@'))
+}
+
+pub(crate) fn without_credentials(settings: &str) -> String {
+    settings.lines().filter(|line| !has_credential(line)).flat_map(|line| [line, "\n"]).collect()
+}
+
+pub(crate) fn baseline(user_home: &Path) -> Policy {
+    let mut policy = Policy::default();
+    SYSTEM_SECRETS.iter().for_each(|path| policy.hide(path));
+    HOME_SECRETS.iter().for_each(|path| policy.hide(user_home.join(path)));
+    SYSTEM.iter().for_each(|path| policy.allow_read(path));
+    DEVICES.iter().for_each(|path| policy.allow_write(path));
+    policy
+}
+
+/// Opens the toolchains that the environment leads to, and keeps them working under a private home.
+pub(crate) fn admit(policy: &mut Policy, env: &mut Env, user_home: &Path) {
+    for (folder, variable) in HOME_TOOLS
+        .iter()
+        .map(|(folder, variable)| (user_home.join(folder), variable))
+        .filter(|(folder, _)| folder.exists())
+    {
+        policy.offer_read(&folder);
+        if !variable.is_empty() {
+            env.entry(variable.into()).or_insert_with(|| folder.into());
+        }
+    }
+    if user_home.join(".local/lib").exists() {
+        env.insert("PYTHONUSERBASE".into(), user_home.join(".local").into());
+    }
+    env.retain(|name, _| !CACHE_VARIABLES.iter().any(|cache| name == cache));
+    let named = env
+        .iter()
+        .filter(|(name, _)| crate::env::names_toolchain(name))
+        .flat_map(|(_, value)| std::env::split_paths(value));
+    for path in named.filter(|path| path.is_absolute()).collect::<Vec<_>>() {
+        admit_folder(policy, &path, user_home);
+        // An installation keeps its libraries beside its programs.
+        if let Some(root) = path
+            .parent()
+            .filter(|_| ["bin", "shims"].iter().any(|name| path.ends_with(name)) && !path.ends_with(".local/bin"))
+        {
+            admit_folder(policy, root, user_home);
+        }
+    }
+}
+
+/// Opens a program or a script, with the package or folder that it lies in.
+pub(crate) fn admit_file(policy: &mut Policy, file: &Path, user_home: &Path) {
+    let file = resolved(file);
+    policy.offer_read(&file);
+    let packages = file.ancestors().filter(|dir| dir.ends_with("node_modules")).last();
+    let folder = file.parent().map(|dir| {
+        if dir.ends_with("bin") && !dir.ends_with(".local/bin") { dir.parent().unwrap_or(dir) } else { dir }
+    });
+    packages.or(folder).inspect(|dir| admit_folder(policy, dir, user_home));
+}
+
+/// Never a folder so wide that it would hold the user's own files.
+fn admit_folder(policy: &mut Policy, folder: &Path, user_home: &Path) {
+    let (folder, wide): (_, [PathBuf; 3]) =
+        (resolved(folder), [user_home.to_owned(), std::env::temp_dir(), "/tmp".into()]);
+    if !wide.iter().any(|own| resolved(own).starts_with(&folder)) && !policy.may_read(&folder) {
+        policy.offer_read(folder);
+    }
+}

@@ -1,0 +1,172 @@
+//! One contract for every back end, kept by the real CLIs inside the sandbox.
+
+use serde_json::{Value, json};
+
+use crate::support::clis::{Cli, KEY, isolated};
+use crate::support::model::{Model, Reply, turn};
+use crate::support::{World, assert_has, id, step, until};
+
+const FLOW: &str = "start = 'build'
+steps.build = { role = 'artist', on.done = 'review' }
+steps.review = { role = 'critic', on.done = { end = 'done' }, on.reject = { end = 'failed' } }";
+
+fn world(cli: Cli, model: &Model, config: &str) -> World {
+    let mut world = World::new("");
+    let agent = cli.agent(&mut world, model);
+    let price = "{ input = 1, output = 5, cache_read = 0.1 }";
+    world.put("shop/atta.toml", format!("{config}\n[prices]\nbig = {price}\nsmall = {price}\n{agent}"));
+    world.put("shop/.atta/flows/relay.toml", FLOW);
+    world
+}
+
+fn done(cli: Cli) -> Reply {
+    cli.result(json!({"verdict": "done", "summary": "It is done."}))
+}
+
+fn it_edits_and_is_confined_and_counted(cli: Cli) {
+    let model = Model::start(move |request| match (turn(request).0.as_str(), turn(request).1) {
+        // Until it is told what was wrong.
+        ("critic", 1..) if !request.to_string().contains("The attempt before this one failed") => {
+            Reply::Text("Looks fine.".into())
+        }
+        ("artist", 0) => cli.shell("echo made > work.txt; echo $ATTA_ROLE > ../../../../../../../../escaped; env"),
+        ("critic", 0) => cli.shell("echo no > README.md"),
+        _ => done(cli),
+    });
+    let world = world(cli, &model, "[roles.critic]\ntier = 'light'");
+    world.configure_more(if cli == Cli::Opencode { "light_model = 't/small'" } else { "light_model = 'small'" });
+    assert_has(world.atta(&["doctor", "--quick"]).exit(0).out, "agent default");
+    let run = world.run(0);
+    assert_eq!(world.changed_on(&run), "work.txt");
+    assert!(!world.path("escaped").exists() && !run.to_string().contains("discarded"), "{run}");
+    assert_eq!(step(&run, "review")["failures"][0]["kind"], "invalid_result");
+    let logs = world.atta(&["logs", id(&run)]).out;
+    assert!(logs.contains("escaped: Permission denied") && !logs.contains(KEY), "{logs}");
+
+    let requests = model.requests.lock().unwrap();
+    assert!(requests.iter().all(|request| (request["model"] == "small") == (turn(request).0 == "critic")));
+    let (total, count) = (&run["usage"]["total"], requests.len());
+    assert!(total["usd"].as_f64().unwrap() > 0.0);
+    if cli == Cli::Opencode {
+        assert_eq!(
+            (&total["complete"], &total["input"]),
+            (&json!(false), &json!(300)),
+            "it counts only each last request"
+        );
+    } else {
+        assert_eq!(
+            (&total["complete"], &total["input"], &total["tokens"]),
+            (&json!(true), &json!(100 * count), &json!(1020 * count))
+        );
+    }
+}
+
+fn its_own_login_works_and_cannot_be_committed(cli: Cli) {
+    let model = Model::start(move |request| {
+        match turn(request) {
+        (role, 0) if role == "artist" && !request.to_string().contains("secret cannot be committed") => {
+            cli.shell("cat ~/.claude/.credentials.json ~/.codex/auth.json ~/.local/share/opencode/auth.json > login.txt; touch work.txt")
+        }
+        _ => done(cli),
+    }
+    });
+    let mut world = world(cli, &model, "");
+    let file = cli.log_in(&mut world, "dummy-login-token");
+    let (login, run) = (world.read(file), world.run(0));
+    assert_has(&model.requests.lock().unwrap()[0]["key"], "dummy-login-token");
+    assert_eq!(
+        (&step(&run, "build")["failures"][0]["kind"], world.changed_on(&run)),
+        (&json!("secret"), "work.txt".into())
+    );
+    assert_eq!(world.read(file), login);
+}
+
+fn a_refusal_pauses_it_and_costs_no_attempt(cli: Cli) {
+    let refusal = std::sync::Arc::new(std::sync::Mutex::new(None::<(u16, Value)>));
+    let told = refusal.clone();
+    let model = Model::start(move |_| match told.lock().unwrap().clone() {
+        // So that the CLIs' own retries take no time.
+        Some((status, error)) => Reply::Error(status, error, vec![("retry-after-ms", "1".into())]),
+        None => done(cli),
+    });
+    let world = world(cli, &model, "[limits]\nattempts = 1\nrun_steps = 2");
+    let mut run = Value::Null;
+    for (status, kind, message, reason) in [
+        (401, "authentication_error", "Incorrect API key provided", "credential"),
+        (429, "rate_limit_error", "Rate limit reached", "rate_limit"),
+        (529, "overloaded_error", "Overloaded", "overload"),
+    ] {
+        *refusal.lock().unwrap() = Some((status, json!({"type": kind, "message": message})));
+        run = if run.is_null() { world.start() } else { world.json(&["resume", id(&run), "--detach"], 0) };
+        until(reason, || {
+            run = world.json(&["show", id(&run)], 0);
+            assert_eq!(run["state"], "running", "{run}");
+            run["waiting_for"]["reason"] == reason
+        });
+        assert_eq!(world.json(&["status"], 0)["pauses"][0]["reason"], reason);
+    }
+    *refusal.lock().unwrap() = None;
+    assert_eq!(world.json(&["resume", id(&run)], 0)["usage"]["total"]["attempts"], 2);
+}
+
+fn a_step_that_is_cut_off_keeps_what_was_counted(cli: Cli) {
+    let model =
+        Model::start(move |request| if turn(request).1 < 2 { cli.shell("touch half.txt") } else { Reply::Hang });
+    let world = world(cli, &model, "");
+    let run = world.start();
+    until("the model hangs", || model.requests.lock().unwrap().len() == 3);
+    let run = world.json(&["cancel", id(&run)], 0);
+    assert_eq!((world.changed_on(&run), &run["usage"]["total"]["complete"]), ("half.txt".into(), &json!(false)));
+    let input = if cli == Cli::Opencode { json!(null) } else { json!(200) };
+    assert_eq!(run["usage"]["total"]["input"], input, "{run}");
+}
+
+fn the_budget_ends_a_session_that_would_go_on_for_ever(cli: Cli) {
+    let model = Model::start(move |request| cli.shell(&format!("echo {}", turn(request).1)));
+    let run = world(cli, &model, "[limits]\nrun_usd = 0.002").run(4);
+    assert_eq!(run["reason"], "run_usd");
+    assert!((0.002..0.01).contains(&run["usage"]["total"]["usd"].as_f64().unwrap()), "{run}");
+}
+
+/// A subscription's limit says when it lifts.
+fn the_reset_time_is_kept(cli: Cli) {
+    let reset = jiff::Timestamp::now().as_second() + 7200;
+    let model = Model::start(move |_| {
+        let error = json!({"type": if cli == Cli::Codex { "usage_limit_reached" } else { "rate_limit_error" }, "message": "Limit", "resets_at": reset});
+        let headers = [
+            ("anthropic-ratelimit-unified-status", "rejected".to_owned()),
+            ("anthropic-ratelimit-unified-reset", reset.to_string()),
+            ("anthropic-ratelimit-unified-representative-claim", "five_hour".to_owned()),
+        ];
+        Reply::Error(429, error, headers.into())
+    });
+    let mut world = world(cli, &model, "");
+    cli.log_in(&mut world, "dummy-login-token");
+    world.start();
+    until("it is paused", || world.json(&["status"], 0)["pauses"][0].is_object());
+    let until: jiff::Timestamp = world.json(&["status"], 0)["pauses"][0]["until"].as_str().unwrap().parse().unwrap();
+    assert!((until.as_second() - reset).abs() <= 90, "{until}");
+}
+
+macro_rules! contract {
+    ($module:ident, $cli:expr $(, $more:ident)*) => {
+        contract!(@ $module, $cli, it_edits_and_is_confined_and_counted, its_own_login_works_and_cannot_be_committed,
+            a_refusal_pauses_it_and_costs_no_attempt, a_step_that_is_cut_off_keeps_what_was_counted $(, $more)*);
+    };
+    (@ $module:ident, $cli:expr, $($test:ident),*) => {
+        mod $module {
+            use super::Cli;
+            $(#[test]
+            fn $test() {
+                if super::isolated($cli) {
+                    super::$test($cli);
+                }
+            })*
+        }
+    };
+}
+
+contract!(claude, Cli::Claude, the_budget_ends_a_session_that_would_go_on_for_ever, the_reset_time_is_kept);
+contract!(codex, Cli::Codex, the_budget_ends_a_session_that_would_go_on_for_ever, the_reset_time_is_kept);
+// It reports its cost only at the end of a turn, and no reset time.
+contract!(opencode, Cli::Opencode);

@@ -1,0 +1,74 @@
+use serde_json::json;
+
+use crate::support::{TASK, World, assert_has, id, step};
+
+fn token() -> String {
+    format!("ghp_{}", "a1B2".repeat(9))
+}
+
+#[test]
+fn a_secret_is_refused_and_stored_nowhere_and_the_other_work_is_kept() {
+    let mut world = World::new("[checks]\ntest = 'env'\n[sandbox]\nenv = ['SHOP_*']\n[screen]\nsecrets = ['SHOP_PIN']");
+    world.set("SHOP_PIN", "pin-4711");
+    world.put("task.md", format!("{TASK}\nUse pin-4711.\n"));
+    world.script("artist", &format!(
+        r#"if [ -e work.txt ]; then echo >> work.txt; echo "{{\"verdict\":\"done\",\"summary\":\"$SHOP_PIN\",\"output\":{{\"commit_message\":\"$SHOP_PIN\"}}}}"; exit; fi
+echo '* -diff' > .gitattributes; echo $SHOP_PIN | tee -a README.md; printf '\0{}' > 'key [1].bin'; plain"#,
+        token()
+    ));
+    let run = world.run(0);
+    assert_eq!(world.changed_on(&run), ".gitattributes work.txt");
+    assert_has(
+        &step(&run, "implement")["failures"],
+        "README.md holds the value of SHOP_PIN, key [1].bin holds a GitHub token",
+    );
+    assert_has(world.atta(&["logs", id(&run)]).out, "SHOP_PIN=[masked]");
+    assert_eq!(
+        world.sh(
+            "git log --all --format=%s -1 --branches='atta/*' --not main; ! grep -rl pin-4711 ../atta/colonies/*/broker"
+        ),
+        "[masked]\n"
+    );
+}
+
+#[test]
+fn keys_that_were_there_or_are_allowed_are_no_leak() {
+    let world = World::new("[screen]\nallow = ['fixtures/**']");
+    world.put("shop/old.txt", token());
+    world.commit("Add a key");
+    world.script("artist", &format!("mv old.txt new.txt; mkdir fixtures; echo {}x > fixtures/key; say done", token()));
+    assert_eq!(world.changed_on(&world.run(0)), "fixtures/key new.txt old.txt");
+}
+
+#[test]
+fn protected_paths_escaping_links_and_large_changes_wait_for_a_person() {
+    let world = World::new("[screen]\nprotected = ['deploy/**']\nmax_lines = 100");
+    world.script("artist-1", "mkdir -p .github/workflows .atta deploy; touch .github/workflows/ci.yml .atta/x atta.toml deploy/prod; ln -s ../outside out; ln -s README.md fine; seq 200 > big; say done");
+    world.script("artist-2", "rm -r .github .atta atta.toml big; say done");
+    let run = world.run(3);
+    assert_eq!((&run["reason"], run["withheld"].as_array().unwrap().len()), (&json!("screen"), 6), "{run}");
+    assert_eq!(world.git(&["branch", "--list", "atta/*"]), "");
+    assert_has(world.atta(&["diff", id(&run)]).out, "ci.yml");
+
+    let run = world.json(&["answer", id(&run), "Leave CI alone."], 3);
+    assert_has(world.prompt(&run, "artist-2"), "Leave CI alone.");
+    assert_eq!(
+        run["withheld"],
+        json!(["deploy/prod is protected", "out is a link that may leave the tree, to ../outside"])
+    );
+    let run = world.json(&["approve", id(&run)], 0);
+    assert_eq!(world.changed_on(&run), "deploy/prod fine out");
+
+    world.script("artist-3", "echo more > deploy/prod; say done");
+    let run = world.json(&["resume", id(&run), "--from", "implement"], 3);
+    assert_eq!(run["withheld"], json!(["deploy/prod is protected"]), "an approval covers only what was seen");
+}
+
+#[test]
+fn a_run_that_stops_publishes_nothing_protected() {
+    let world = World::new("[limits]\nreview_rounds = 1");
+    world.script("artist", "touch .gitlab-ci.yml; plain");
+    world.script("critic", "finding bug");
+    let run = world.run(4);
+    assert_eq!((&run["commit"], &run["withheld"]), (&json!(null), &json!([".gitlab-ci.yml is protected"])));
+}
