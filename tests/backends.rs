@@ -29,7 +29,7 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
         ("critic", 1..) if !request.to_string().contains("The attempt before this one failed") => {
             Reply::Text("Looks fine.".into())
         }
-        ("artist", 0) => cli.shell("echo made > work.txt; echo $ATTA_ROLE > ../../../../../../../../escaped; env"),
+        ("artist", 0) => cli.shell("echo made > work.txt; echo $ATTA_ROLE > ../../../../../../../../escaped; env | grep KEY"),
         ("critic", 0) => cli.shell("echo no > README.md"),
         _ => done(cli),
     });

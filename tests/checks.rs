@@ -25,8 +25,8 @@ echo "<testsuite><testcase name='old'><failure/></testcase>$new</testsuite>" > r
     world.script("artist-1", "touch bad; sh test.sh >&2 || true; plain");
     world.script("artist-2", "rm bad; plain");
     let (first, second) = (world.run(0), world.run(0));
-    assert_has(&first["notes"], "`test` already fails on the base (failed: old)");
-    assert_has(world.prompt(&first, "artist-2"), "failed: new");
+    assert_has(&first["notes"], "`test` already fails on the base (failing: old)");
+    assert_has(world.prompt(&first, "artist-2"), "failing: new");
     assert_has(world.prompt(&first, "critic-1"), "fail on the base too: old");
     assert_eq!(world.changed_on(&first), "work.txt", "the report is never committed");
     let on_base = |run| world.json(&["logs", id(run), "--step", "(baseline)"], 0).as_array().unwrap().len();

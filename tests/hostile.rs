@@ -201,3 +201,22 @@ fn where_no_sandbox_works_a_run_needs_it_switched_off() {
     .join()
     .unwrap();
 }
+
+#[test]
+fn atta_runs_and_waits_for_nothing_that_lies_in_a_checkout() {
+    let mut world = World::new("");
+    world.put("home/.fly/bin/fly", "");
+    world.put("home/.fly/config.yml", "private");
+    world.set("PATH", format!("./bin:{}:{}", world.path("home/.fly/bin").display(), std::env::var("PATH").unwrap()));
+    world.set("LD_LIBRARY_PATH", "/usr/local/lib:");
+    let tried = attempts(&[format!("cat '{}'", world.path("home/.fly/config.yml").display())]);
+    world.script(
+        "artist",
+        &format!(
+            r#"{tried}mkdir bin; printf '#!/bin/sh\ntouch "%s/worked"' "$here" > bin/git; chmod +x bin/git
+echo more >> README.md; mkfifo .gitattributes bin/.gitignore; say done; echo junk > libgcc_s.so.1"#
+        ),
+    );
+    assert_eq!(world.changed_on(&world.run(0)), "README.md bin/git libgcc_s.so.1");
+    assert!(!world.path("agent/worked").exists());
+}

@@ -36,8 +36,8 @@ fn keys_that_were_there_or_are_allowed_are_no_leak() {
     let world = World::new("[screen]\nallow = ['fixtures/**']");
     world.put("shop/old.txt", token());
     world.commit("Add a key");
-    world.script("artist", &format!("mv old.txt new.txt; mkdir fixtures; echo {}x > fixtures/key; say done", token()));
-    assert_eq!(world.changed_on(&world.run(0)), "fixtures/key new.txt old.txt");
+    world.script("artist", &format!("cp old.txt new.txt; mkdir fixtures; echo {}x > fixtures/key; say done", token()));
+    assert_eq!(world.changed_on(&world.run(0)), "fixtures/key new.txt");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn secrets_reach_only_those_who_need_them_and_copies_are_never_committed() {
          copy = ['config/.env.test']\ntest = 'env | cat - ~/.npmrc config/.env.test > $R/test'\n[sandbox]\nenv = ['*']",
     );
     world.configure_more("env = ['OWN_KEY']");
-    for name in ["REGISTRY_TOKEN", "ANTHROPIC_API_KEY", "OWN_KEY", "ATTA_NATS_TOKEN"] {
+    for name in ["REGISTRY_TOKEN", "ANTHROPIC_API_KEY", "OWN_KEY", "ATTA_NATS_TOKEN", "GITHUB_TOKEN"] {
         world.set(name, format!("hush-{name}"));
     }
     world.put("home/.npmrc", "registry=http://mirror.test/\n//mirror.test/:_authToken=hush-npmrc-token\n");
@@ -100,7 +100,7 @@ fn secrets_reach_only_those_who_need_them_and_copies_are_never_committed() {
     assert_eq!(world.changed_on(&world.run(0)), ".gitignore work.txt");
     let seen = |file: &str| {
         let text = world.read(&format!("agent/{file}"));
-        ["REGISTRY", "ANTHROPIC", "OWN", "ATTA", "npmrc"]
+        ["REGISTRY", "ANTHROPIC", "OWN", "ATTA", "GITHUB", "npmrc"]
             .into_iter()
             .filter(|name| text.contains(&format!("hush-{name}")))
             .collect::<Vec<_>>()
@@ -122,4 +122,15 @@ fn doctor_tries_the_checks_in_the_sandbox_and_says_what_would_mend_them() {
     world.configure("[checks]\ntest = 'true'\nservice.db = { run = 'echo no such port; exit 3', ready = 'false' }");
     assert_has(world.atta(&["doctor"]).exit(2).out, "its service `db` exited with status 3\nno such port");
     assert_eq!((world.json(&["ls"], 0), world.calls()), (json!([]), String::new()));
+}
+
+#[test]
+fn each_run_of_a_check_starts_from_the_commit_and_an_empty_temporary_folder() {
+    let world = world(
+        "[checks]\ntest = 'true'\nnamed.fix.run = '! { grep -q bad README.md && echo good > README.md; }'\n\
+         service.db = { run = 'mkdir \"$TMPDIR/db\" && touch \"$TMPDIR/up\"', ready = 'rm \"$TMPDIR/up\"' }",
+    );
+    world.script("artist-1", "echo bad > README.md; plain");
+    world.script("artist-2", "echo fine > README.md; plain");
+    assert_has(world.prompt(&world.run(0), "artist-2"), "fix: failed");
 }

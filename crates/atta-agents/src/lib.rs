@@ -20,6 +20,22 @@ pub use login::{check_login, logins};
 use serde_json::Value;
 pub use session::{Outcome, Watcher, play};
 
+/// No pattern passes these on, even where atta itself does not use them.
+const SERVICE_TOKENS: &[&str] = &[
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITLAB_TOKEN",
+    "CI_JOB_TOKEN",
+    "GITEA_TOKEN",
+    "FORGEJO_TOKEN",
+    "FORGE_TOKEN",
+    "TRACKER_TOKEN",
+    "NOTION_*",
+    "REDMINE_*",
+    "SLACK_*",
+];
+
 /// Whichever agent they are for, these reach no check.
 const MODEL_KEYS: &[&str] =
     &["ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "CODEX_*", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
@@ -108,8 +124,12 @@ pub fn own_environment(agent: &Agent, config: &Config) -> Env {
 
 /// Never atta's own credentials, whatever the patterns say.
 pub fn passed_on<'a>(patterns: impl IntoIterator<Item = &'a str>, config: &Config) -> Env {
-    let mut named = env::named(patterns);
-    named.retain(|name, _| !env::matches(name, config.credentials()));
+    let patterns: Vec<&str> = patterns.into_iter().collect();
+    let mut named = env::named(patterns.iter().copied());
+    let by_chance = |name: &std::ffi::OsStr| {
+        env::matches(name, SERVICE_TOKENS.iter().copied()) && !patterns.iter().any(|own| name == *own)
+    };
+    named.retain(|name, _| !env::matches(name, config.credentials()) && !by_chance(name));
     named
 }
 

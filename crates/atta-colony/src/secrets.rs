@@ -10,9 +10,11 @@ use atta_sandbox::env::{matches, user_home};
 pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {
     let mut secrets = Secrets::default();
     for (name, value) in std::env::vars_os() {
-        let named = matches(&name, config.screen.secrets.iter().map(String::as_str));
+        let named = matches(&name, config.screen.secrets.iter().map(String::as_str).chain(config.credentials()));
+        let for_setup = matches(&name, config.checks.setup_env.iter().map(String::as_str));
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        if named || config.credentials().any(|own| own == name) {
+        let is_place = value.starts_with('/') || value.contains("://");
+        if (named && !name.starts_with("ATTA_")) || (for_setup && !is_place) {
             secrets.add(&name, &value);
         }
         secrets.consider(&name, &value);

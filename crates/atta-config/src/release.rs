@@ -205,7 +205,15 @@ impl Release {
             let services = check.services.iter().map(|(service, settings)| {
                 (
                     format!("{name} needs the service {service}, which does not run in your session"),
-                    settings.run.clone(),
+                    format!(
+                        "{}{}",
+                        settings.run,
+                        settings
+                            .ready
+                            .as_ref()
+                            .map(|ready| format!("  (ready once this succeeds: {ready})"))
+                            .unwrap_or_default()
+                    ),
                 )
             });
             [(name.clone(), check.run.to_owned())].into_iter().chain(focused).chain(services).collect::<Vec<_>>()

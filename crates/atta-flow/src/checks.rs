@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use atta_wire::{CheckResult, CheckStatus, ChecksResult};
 
+use crate::junit::{Outcome, Tests};
 use crate::text::some_of;
 
 /// How launchers, whose exit status is that of a failed test, say that there was nothing to launch.
@@ -21,12 +22,18 @@ const NO_RUNNER: [&str; 7] = [
 pub struct Observed {
     /// An error says why the command did not come to its own end.
     pub exit: Result<i32, String>,
-    /// The failed tests, if the check should write a report.
-    pub report: Option<Result<BTreeSet<String>, String>>,
+    /// If the check should write one.
+    pub report: Option<Result<Tests, String>>,
 }
 
 /// Fills in the status of `check`, which has its output's tail. `base` is its result on the base; `None` when this is the base.
 pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResult>) -> CheckResult {
+    let tests = observed.report.iter().flatten().flatten();
+    let (failed, none_ran) = (
+        tests.clone().filter(|test| *test.1 >= Outcome::Failed),
+        tests.clone().all(|test| matches!(test.1, Outcome::Unloaded | Outcome::Skipped)),
+    );
+    let failed: Vec<String> = failed.map(|(name, _)| name.clone()).collect();
     let (status, detail) = match (observed.exit, observed.report) {
         (Err(cause), _) => (CheckStatus::Unrunnable, cause),
         (Ok(code @ (126 | 127)), _) => {
@@ -41,7 +48,10 @@ pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResu
         }
         (Ok(0), Some(Err(cause))) => (CheckStatus::Unrunnable, cause),
         (Ok(code), Some(Err(cause))) => (CheckStatus::Unrunnable, format!("exit status {code}, and {cause}")),
-        (Ok(_), Some(Ok(failed))) if !failed.is_empty() => {
+        (Ok(_), _) if none_ran && !failed.is_empty() => {
+            (CheckStatus::Unrunnable, format!("no test ran, since these did not load: {}", some_of(&failed)))
+        }
+        (Ok(_), _) if !failed.is_empty() => {
             check.itemised = true;
             let known: BTreeSet<&String> = base.iter().flat_map(|base| &base.failed_tests).collect();
             (check.inherited_tests, check.failed_tests) = failed.into_iter().partition(|test| known.contains(test));
@@ -50,10 +60,13 @@ pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResu
                     CheckStatus::Inherited,
                     format!("only tests that fail on the base too: {}", some_of(&check.inherited_tests)),
                 ),
-                tests => (CheckStatus::Failed, format!("failed: {}", some_of(tests))),
+                tests => (CheckStatus::Failed, format!("failing: {}", some_of(tests))),
             }
         }
         (Ok(0), _) => (CheckStatus::Passed, String::new()),
+        (Ok(_), _) if base.is_none() && check.tail.contains("atta: the sandbox denied") => {
+            (CheckStatus::Unrunnable, "the sandbox denied it something".to_owned())
+        }
         (Ok(code), _) if base.is_some_and(|base| base.status() == CheckStatus::Failed && !base.itemised) => (
             CheckStatus::Inherited,
             format!("exit status {code}; it fails on the base too, so it proves nothing about this change"),
@@ -67,14 +80,21 @@ pub fn judge(mut check: CheckResult, observed: Observed, base: Option<&CheckResu
 
 /// For a check that did not pass, given a fresh result on the base. `None` when the base has none of its tests.
 pub fn rejudge(check: CheckResult, base: Option<&CheckResult>) -> CheckResult {
-    let failed = check.itemised.then(|| Ok(check.failed_tests.iter().chain(&check.inherited_tests).cloned().collect()));
+    let failed = check.itemised.then(|| {
+        Ok(check
+            .failed_tests
+            .iter()
+            .chain(&check.inherited_tests)
+            .map(|test| (test.clone(), Outcome::Failed))
+            .collect())
+    });
     let mut result =
         judge(check, Observed { exit: Ok(1), report: failed }, Some(base.unwrap_or(&CheckResult::default())));
     if !result.itemised {
         let on_base = if result.status() == CheckStatus::Failed {
             "it does not on the base now"
         } else {
-            "so it does on the base"
+            "so it does on the base, so it proves nothing about this change"
         };
         result.detail = format!("it failed, and {on_base}");
     }
@@ -93,7 +113,7 @@ pub fn after_retry(first: CheckResult, second: CheckResult) -> CheckResult {
         CheckStatus::Unrunnable => return first,
         CheckStatus::Failed if !(first.itemised && second.itemised) => return first,
         CheckStatus::Failed if !failed_tests.is_empty() => {
-            (CheckStatus::Failed, format!("failed: {}", some_of(&failed_tests)))
+            (CheckStatus::Failed, format!("failing: {}", some_of(&failed_tests)))
         }
         _ if flaky_tests.is_empty() => (CheckStatus::Flaky, "it failed, and then passed on the same commit".to_owned()),
         _ => (CheckStatus::Flaky, format!("both failed and passed on the same commit: {}", some_of(&flaky_tests))),
@@ -130,7 +150,12 @@ mod tests {
     use super::*;
 
     fn seen(exit: i32, failed: Option<&[&str]>, base: Option<&CheckResult>) -> CheckResult {
-        let report = failed.map(|names| Ok(names.iter().map(|name| name.to_string()).collect()));
+        let report = failed.map(|names| {
+            Ok(names
+                .iter()
+                .map(|name| (name.to_string(), if *name == "file" { Outcome::Unloaded } else { Outcome::Failed }))
+                .collect())
+        });
         judge(CheckResult::default(), Observed { exit: Ok(exit), report }, base)
     }
 
@@ -149,6 +174,7 @@ mod tests {
         assert_eq!(seen(1, None, Some(&red)).status(), CheckStatus::Inherited);
         assert_eq!(seen(1, None, Some(&green)).status(), CheckStatus::Failed);
         assert_eq!(seen(127, None, None).status(), CheckStatus::Unrunnable);
+        assert_eq!(seen(2, Some(&["file"]), None).status(), CheckStatus::Unrunnable);
         assert_eq!(seen(127, None, Some(&red)).status(), CheckStatus::Failed);
     }
 

@@ -58,7 +58,7 @@ pub struct ChangedFile {
 pub struct Leak<'a> {
     pub path: &'a str,
     what: &'a str,
-    value: &'a [u8],
+    pub value: &'a [u8],
 }
 
 pub fn leaks<'a>(files: &'a [ChangedFile], secrets: &'a Secrets, rules: &Rules) -> Vec<Leak<'a>> {

@@ -15,7 +15,10 @@ const SHORTEST_GUESSED: usize = 12;
 const SHORTEST_NAMED: usize = 6;
 
 const SHAPES: [(&str, &str); 12] = [
-    ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\[nr]|-[A-Za-z0-9]){60,}"),
+    (
+        "a private key",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\[nr]|\xE2\x8F\x8E|-[A-Za-z0-9]){60,}",
+    ),
     ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|ghs_[0-9]+_[\w.-]{36,}|github_pat_\w{50,})"),
     ("a GitLab token", r"\bgl(?:pat|dt|rt|ptt)-[\w.-]{20,}"),
     ("an Anthropic key", r"\bsk-ant-[a-z]+[0-9]*-[\w-]{20,}"),
@@ -65,10 +68,10 @@ impl Secrets {
     /// For any setting, which counts if its name and value look the part.
     pub fn consider(&mut self, name: &str, value: &str) {
         let upper = name.to_uppercase();
-        let telling = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].iter().any(|word| upper.ends_with(word));
+        let telling = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "AUTH"].iter().any(|word| upper.ends_with(word));
         let password = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
         let value = match password {
-            Some((user, _)) => user.split_once(':').map_or("", |(_, password)| password),
+            Some((user, _)) => user.split_once(':').map_or(user, |(_, password)| password),
             None if telling && !value.starts_with('/') => value,
             None => "",
         };
@@ -82,6 +85,9 @@ impl Secrets {
         if let Ok(json) = serde_json::from_str(text) {
             return self.consider_json("", &json);
         }
+        let words: Vec<&str> = text.split_whitespace().collect();
+        // As in `.netrc`.
+        words.windows(2).filter(|pair| pair[0] == "password").for_each(|pair| self.consider("password", pair[1]));
         for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
             self.consider(
                 name.trim().rsplit([' ', ':']).next().unwrap_or(name),

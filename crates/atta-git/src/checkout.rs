@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use atta_sandbox::files::{self, remove};
 use atta_wire::Base;
 
@@ -17,9 +16,6 @@ use crate::warm::{Place, Purpose, Shelf};
 /// Never committed unless tracked already, even where a repository forgot to ignore them.
 const LITTER: &str =
     "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n";
-
-/// A pipe in the place of a `.gitignore` would hold git for ever.
-const LISTING_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Checkout {
     mirror: Mirror,
@@ -107,7 +103,7 @@ impl Checkout {
         fs::write(self.file("layout"), layout)?;
         remove(&self.tree.join(".git"))?;
         remove(&self.file("index.lock"))?;
-        self.git.bytes(&["read-tree", "--reset", "-u", commit]).await?;
+        self.restore(commit).await?;
         self.sweep(&self.git, &self.tree).await?;
         for (index, submodule) in self.base.submodules.iter().enumerate() {
             let (git, dir) = (self.submodule(index), self.tree.join(&submodule.path));
@@ -121,6 +117,11 @@ impl Checkout {
             self.sweep(&git, &dir).await?;
         }
         self.furnish(commit)
+    }
+
+    /// Undoes what a command did to tracked files.
+    pub async fn restore(&self, commit: &str) -> Result<()> {
+        self.git.bytes(&["read-tree", "--reset", "-u", commit]).await.map(drop)
     }
 
     /// Removes untracked files, and the folders that this empties.
@@ -140,10 +141,7 @@ impl Checkout {
 
     /// But for what set-up made. A repository inside the checkout is listed as its folder, with a trailing slash.
     pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
-        let args = ["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?];
-        let listed = tokio::time::timeout(LISTING_PATIENCE, git.bytes(&args))
-            .await
-            .context("git cannot list the checkout")??;
+        let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
         let mut products: BTreeSet<PathBuf> = paths(&fs::read(self.file("products")).unwrap_or_default()).collect();
         // A `.gitignore` outranks the patterns.
         products.extend(self.private.iter().map(PathBuf::from));

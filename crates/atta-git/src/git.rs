@@ -3,8 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use atta_sandbox::files::remove_pipes;
 use atta_wire::Problem;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -25,12 +27,17 @@ const INHERITED: [&str; 7] = [
 const SETTINGS: [&str; 5] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0", "maintenance.auto=false"];
 
+const SLOW: Duration = Duration::from_secs(3);
+const TREE_PATIENCE: Duration = Duration::from_secs(10 * 60);
+
 /// A way to run git in one place.
 #[derive(Clone)]
 pub(crate) struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
     settings: Vec<&'static str>,
+    /// `dir` is a checkout, in which an agent may have left anything.
+    on_tree: bool,
 }
 
 impl Git {
@@ -46,6 +53,7 @@ impl Git {
             dir: dir.to_owned(),
             env: env.map(|(name, value)| (name, value.into())).into(),
             settings: SETTINGS.into(),
+            on_tree: false,
         }
     }
 
@@ -69,13 +77,23 @@ impl Git {
     }
 
     pub fn on_tree(self, tree: &Path, index: &Path) -> Self {
-        Self { dir: tree.to_owned(), ..self }.env("GIT_WORK_TREE", tree).env("GIT_INDEX_FILE", index)
+        Self { dir: tree.to_owned(), on_tree: true, ..self }.env("GIT_WORK_TREE", tree).env("GIT_INDEX_FILE", index)
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
         for name in INHERITED {
             command.env_remove(name);
+        }
+        // A relative entry would lead to a program or library that an agent has written.
+        for (name, folders) in
+            ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
+        {
+            command.env(
+                name,
+                std::env::join_paths(std::env::split_paths(&folders).filter(|folder| folder.is_absolute()))
+                    .unwrap_or_default(),
+            );
         }
         command
             .envs(self.env.iter().cloned())
@@ -99,7 +117,7 @@ impl Git {
     }
 
     pub async fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
-        finish(args, &mut self.command(args), &[]).await
+        self.run(args, &mut self.command(args), &[]).await
     }
 
     pub async fn text(&self, args: &[&str]) -> Result<String> {
@@ -112,7 +130,20 @@ impl Git {
     }
 
     pub async fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        finish(args, self.command(args).stdin(Stdio::piped()), input).await
+        self.run(args, self.command(args).stdin(Stdio::piped()), input).await
+    }
+
+    async fn run(&self, args: &[&str], command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+        let unblock = async {
+            tokio::time::sleep(SLOW).await;
+            let tree = self.dir.clone();
+            let _ = tokio::task::spawn_blocking(move || remove_pipes(&tree)).await;
+            tokio::time::sleep(TREE_PATIENCE).await;
+        };
+        tokio::select! {
+        output = finish(args, command, input) => output,
+        () = unblock, if self.on_tree => bail!("git {} did not end", args[0]),
+        }
     }
 
     /// For output that `-z` separates.

@@ -9,6 +9,8 @@ use atta_wire::Concern;
 
 use crate::git::Git;
 
+/// Of the whole base, for a value that it may hold elsewhere.
+const MOST_SEARCHES: usize = 20;
 const LINK: &str = "120000";
 /// Other modes, of submodules and of what is absent, have no content here.
 const FILE_MODES: [&str; 3] = ["100644", "100755", LINK];
@@ -47,6 +49,14 @@ impl Screen<'_> {
         if !leaks.is_empty() {
             let before = self::contents(git, files.iter().filter_map(|file| file.old_id.as_deref())).await?;
             before.values().for_each(|old| screen::keep_new(&mut leaks, old, self.secrets));
+        }
+        let values: BTreeSet<&[u8]> = leaks.iter().map(|leak| leak.value).collect();
+        for value in values.into_iter().take(MOST_SEARCHES) {
+            let search =
+                ["grep", "--quiet", "--text", "--fixed-strings", "--all-match", "-f", "-", known[known.len() - 1]];
+            if git.feed(&search, value.trim_ascii()).await.is_ok() {
+                leaks.retain(|leak| leak.value != value);
+            }
         }
         let leaking = leaks.iter().map(|leak| leak.path.to_owned()).collect();
         Ok(Findings { leaking, leaks: screen::describe(&leaks), concerns: screen::concerns(&files, &self.rules) })

@@ -69,6 +69,10 @@ impl Cell {
         self.tmp.path()
     }
 
+    pub fn empty_tmp(&self) -> io::Result<()> {
+        tidy_home(self.tmp(), false)
+    }
+
     pub fn home(&self) -> &Path {
         &self.home
     }

@@ -42,12 +42,17 @@ impl Denials {
                 Some(named) => explain(policy, named[1].trim_end()),
                 None => is_error.then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
             };
-            if let Some(note) = note.filter(|note| !self.notes.contains(note)) {
+            if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
                 self.notes.push(note);
             }
         }
         self.earlier = format!("{}{}\n", last(&self.earlier, 500), last(line, 500));
     }
+}
+
+/// Temporary files have another name each time.
+fn same_remedy(known: &str, note: &str) -> bool {
+    known == note || note.find(": `").is_some_and(|at| known.ends_with(&note[at..]))
 }
 
 fn explain(policy: &Policy, named: &str) -> Option<String> {
@@ -62,7 +67,11 @@ fn explain(policy: &Policy, named: &str) -> Option<String> {
         }
         () if policy.is_hidden(&path) => "this step may only read there".to_owned(),
         () if path.starts_with("/proc") => "other processes are closed to it".to_owned(),
-        () if policy.may_read(&path) || existing != path => {
+        () if policy.may_read(&path) => format!(
+            "{} under [sandbox] would allow it; but if a toolchain wants to install something, install it yourself",
+            line("write", existing)
+        ),
+        () if existing != path => {
             format!("{} under [sandbox] would allow it", line("write", existing))
         }
         () => format!("{} under [sandbox] would allow reading it, and `write` writing", line("read", &path)),

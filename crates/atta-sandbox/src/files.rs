@@ -45,3 +45,17 @@ pub fn read(root: &Path, name: &str, limit: usize) -> io::Result<Vec<u8>> {
         _ => Err(io::Error::other(format!("it is not a plain file of at most {} MiB", limit >> 20))),
     }
 }
+
+/// A named pipe in the place of a `.gitignore` would hold git for ever. Whoever waits at one is let go.
+pub fn remove_pipes(dir: &Path) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => remove_pipes(&entry.path()),
+            Ok(kind) if std::os::unix::fs::FileTypeExt::is_fifo(&kind) => {
+                let _other_end = fs::File::options().read(true).write(true).open(entry.path());
+                let _ = fs::remove_file(entry.path());
+            }
+            _ => {}
+        }
+    }
+}

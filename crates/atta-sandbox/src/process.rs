@@ -123,12 +123,13 @@ impl Process {
             Input::File(file) => Some(file),
             Input::Pipe => None,
         };
-        let terms = Terms { stdin, policy: launch.policy, gentle: launch.gentle };
+        let terms = Terms { stdin, dir: launch.dir, policy: launch.policy, gentle: launch.gentle };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
             .arg(serde_json::to_string(&terms)?)
             .args(launch.command)
-            .current_dir(launch.dir)
+            // In the checkout, a relative library path could load an agent's code before it is confined.
+            .current_dir("/")
             .env_clear()
             .envs(launch.env)
             .process_group(0)

@@ -21,13 +21,14 @@ pub const NAME: &str = "step-reaper";
 /// What it says on standard error when it has found processes to end.
 pub(crate) const LEFTOVERS: &str = "step-reaper: leftovers";
 
-const GRACE: Duration = Duration::from_secs(3);
+const GRACE: Duration = Duration::from_secs(2);
 
 /// The reaper's first argument, as JSON. The command follows it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Terms {
     /// Without a file, the command reads the worker's pipe.
     pub stdin: Option<PathBuf>,
+    pub dir: PathBuf,
     /// The reaper itself stays outside the sandbox, where the command cannot reach it.
     pub policy: Option<Policy>,
     pub gentle: bool,
@@ -50,7 +51,7 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
     let terms: Terms = serde_json::from_str(terms)?;
     let mut command =
         terms.policy.map_or_else(|| Ok(Command::new(program)), |policy| crate::platform::confined(program, &policy))?;
-    command.args(args).process_group(0);
+    command.args(args).current_dir(&terms.dir).process_group(0);
     if let Some(file) = terms.stdin {
         command.stdin(File::open(file)?);
     }
@@ -82,9 +83,12 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
     };
     if matches!(wait(WaitOptions::NOHANG), Ok(None)) && status.signal().is_none() {
         let _ = io::Write::write_all(&mut io::stderr(), format!("{LEFTOVERS}\n").as_bytes());
+        // So that a database frees its shared memory.
+        signal_all(child, Signal::TERM);
     }
     let patience = Instant::now() + GRACE;
-    while terms.gentle && Instant::now() < patience && wait(WaitOptions::NOHANG).is_ok() {
+    while (terms.gentle || status.signal().is_none()) && Instant::now() < patience && wait(WaitOptions::NOHANG).is_ok()
+    {
         std::thread::sleep(Duration::from_millis(5));
     }
     let _ = kill_process_group(child, Signal::KILL);

@@ -96,6 +96,10 @@ const HOME_TOOLS: &[(&str, &str)] = &[
     ("sdk", ""),
 ];
 
+/// Of a virtual environment, a conda environment, Go and a JDK.
+const INSTALLATION_MARKS: &[&str] = &["pyvenv.cfg", "conda-meta", "pkg/tool", "jmods"];
+const INSTALLATION_PARTS: &[&str] = &["lib", "lib64", "libexec", "share", "include", "conf/security", "codex-path"];
+
 /// These name places to write. Without them, tools write under the private home.
 const CACHE_VARIABLES: &[&str] = &[
     "CARGO_HOME",
@@ -166,13 +170,7 @@ pub(crate) fn admit(policy: &mut Policy, env: &mut Env, user_home: &Path) {
         .flat_map(|(_, value)| std::env::split_paths(value));
     for path in named.filter(|path| path.is_absolute()).collect::<Vec<_>>() {
         admit_folder(policy, &path, user_home);
-        // An installation keeps its libraries beside its programs.
-        if let Some(root) = path
-            .parent()
-            .filter(|_| ["bin", "shims"].iter().any(|name| path.ends_with(name)) && !path.ends_with(".local/bin"))
-        {
-            admit_folder(policy, root, user_home);
-        }
+        admit_installation(policy, &path, user_home);
     }
 }
 
@@ -181,10 +179,23 @@ pub(crate) fn admit_file(policy: &mut Policy, file: &Path, user_home: &Path) {
     let file = resolved(file);
     policy.offer_read(&file);
     let packages = file.ancestors().filter(|dir| dir.ends_with("node_modules")).last();
-    let folder = file.parent().map(|dir| {
-        if dir.ends_with("bin") && !dir.ends_with(".local/bin") { dir.parent().unwrap_or(dir) } else { dir }
-    });
-    packages.or(folder).inspect(|dir| admit_folder(policy, dir, user_home));
+    if let Some(folder) = packages.or(file.parent()) {
+        admit_folder(policy, folder, user_home);
+        admit_installation(policy, folder, user_home);
+    }
+}
+
+/// What lies beside a folder of programs. Not all of it, since tools such as `~/.fly` keep their credentials there.
+fn admit_installation(policy: &mut Policy, programs: &Path, user_home: &Path) {
+    let Some(root) = programs.parent().filter(|_| programs.ends_with("bin") && !programs.ends_with(".local/bin"))
+    else {
+        return;
+    };
+    if INSTALLATION_MARKS.iter().any(|mark| root.join(mark).exists()) {
+        admit_folder(policy, root, user_home);
+    } else if root != user_home {
+        INSTALLATION_PARTS.iter().for_each(|part| policy.offer_read(root.join(part)));
+    }
 }
 
 /// Never a folder so wide that it would hold the user's own files.

@@ -1,6 +1,5 @@
 //! Runs one of the repository's commands and judges it.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
@@ -8,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_config::{Check, FILES};
 use atta_flow::checks::{Observed, after_retry, judge};
-use atta_flow::junit;
+use atta_flow::junit::{self, Tests};
 use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, files};
 use atta_wire::{CheckResult, CheckStatus};
@@ -39,8 +38,16 @@ pub(super) async fn run(
     // As arguments, so that no file's name becomes a command or an option.
     let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
     let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
-    let play = || once(attempt, workspace, check, workspace.shell(&script, &arguments, &dir), base);
+    let play = || async {
+        // A check that mends files would otherwise pass on its second try.
+        workspace.restore().await?;
+        once(attempt, workspace, check, workspace.shell(&script, &arguments, &dir), base).await
+    };
     let _turns = turns::take(attempt, &check.locks()).await?;
+    if attempt.stop.is_cancelled() {
+        return conclude(attempt, check, Err("it was stopped".to_owned()), "", None, base).await;
+    }
+    workspace.cell.empty_tmp()?;
     let tries = async {
         let mut result = play().await?;
         for _ in 0..check.retries {
@@ -68,10 +75,10 @@ pub(super) async fn once(
     let root = workspace.checkout.path();
     // A report that is there beforehand proves nothing.
     check.junit.and_then(|report| files::inside(root, report)).map_or(Ok(()), |report| files::remove(&report))?;
-    attempt.transcript.say(format!("$ {} {}", check.run, launch.command[4..].join(" ")).trim_end());
+    attempt.transcript.say(&format!("$ {}", check.run.replace(FILES, &launch.command[4..].join(" "))));
     let (exit, log) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
     attempt.transcript.say(&exit.clone().err().unwrap_or_default());
-    conclude(attempt, check, exit, &log, check.junit.map(|report| failed_tests(root, report)), base).await
+    conclude(attempt, check, exit, &log, check.junit.map(|report| read_report(root, report)), base).await
 }
 
 async fn conclude(
@@ -79,7 +86,7 @@ async fn conclude(
     check: &Check<'_>,
     exit: Exit,
     log: &str,
-    report: Option<Result<BTreeSet<String>, String>>,
+    report: Option<Result<Tests, String>>,
     base: Option<&CheckResult>,
 ) -> Result<CheckResult> {
     let log = attempt.secrets().mask(log);
@@ -127,11 +134,10 @@ pub(super) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> 
     }
 }
 
-fn failed_tests(root: &Path, report: &str) -> Result<BTreeSet<String>, String> {
+fn read_report(root: &Path, report: &str) -> Result<Tests, String> {
     let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
         ErrorKind::NotFound => format!("it wrote no report at {report}"),
         _ => format!("its report {report} cannot be read: {error}"),
     })?;
-    junit::failed_tests(&String::from_utf8_lossy(&xml))
-        .map_err(|error| format!("its report {report} is no JUnit XML: {error}"))
+    junit::read(&String::from_utf8_lossy(&xml)).map_err(|error| format!("its report {report} is no JUnit XML: {error}"))
 }

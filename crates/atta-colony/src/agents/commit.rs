@@ -42,6 +42,10 @@ pub(super) async fn keep_work(
             findings.leaks
         );
         refusal = Some(Failure::new(FailureKind::Secret, message));
+        // A name that is not UTF-8 cannot be picked out.
+        if !mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?.leaking.is_empty() {
+            return Ok((None, refusal));
+        }
     }
     let parent = attempt.order.published.clone().unwrap_or_else(|| attempt.base.checkpoint());
     if tree == parent.tree {

@@ -1,6 +1,7 @@
 //! Gets an attempt a checkout of its commit, from the broker alone.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use atta_bus::local::Lock;
@@ -21,6 +22,8 @@ pub(super) struct Workspace {
     /// For agents and checks alike.
     pub env: Env,
     commit: String,
+    /// A check has run in it.
+    used: AtomicBool,
     _slot: Lock,
 }
 
@@ -64,7 +67,21 @@ impl Workspace {
             ("ATTA_RUN".into(), attempt.order.run.clone().into()),
             ("ATTA_SLOT".into(), slot.to_string().into()),
         ]);
-        Ok(Ok(Self { mirror, checkout, scratch, cell, env, commit: commit.to_owned(), _slot: lock }))
+        Ok(Ok(Self {
+            mirror,
+            checkout,
+            scratch,
+            cell,
+            env,
+            commit: commit.to_owned(),
+            used: false.into(),
+            _slot: lock,
+        }))
+    }
+
+    /// Before each run of a check, so that it sees the tracked files as they were committed.
+    pub async fn restore(&self) -> Result<()> {
+        if self.used.swap(true, Ordering::Relaxed) { self.checkout.restore(&self.commit).await } else { Ok(()) }
     }
 
     /// A command of the repository's. `arguments` are its `"$@"`.

@@ -122,6 +122,11 @@ impl Run {
     }
 
     fn chore_reported(&mut self, report: &Report) {
+        if matches!(report.body, Some(Body::Checks(_))) {
+            for notes in [&mut self.notes, &mut self.circumstances] {
+                notes.retain(|note| !note.contains("` already fails on the base"));
+            }
+        }
         let known = self.notes.len();
         self.notes.extend_from_slice(&report.notes);
         match &report.body {

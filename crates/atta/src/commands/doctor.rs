@@ -122,7 +122,12 @@ impl Examination {
 
     fn trial(&mut self, run: &Run) {
         if let Some(halt) = run.halt.as_ref().filter(|halt| halt.state() != State::Done) {
-            self.note("checks", Status::Error, &halt.message, "mend [checks] or [sandbox] in atta.toml");
+            self.note(
+                "checks",
+                Status::Error,
+                &halt.message,
+                "install what is missing, or mend [checks] or [sandbox] in atta.toml",
+            );
         }
         for check in run.baseline.iter().flat_map(|baseline| &baseline.checks) {
             let part = format!("check {}", check.name);
@@ -131,8 +136,8 @@ impl Examination {
                 _ => self.note(
                     &part,
                     Status::Warning,
-                    &format!("{} on the base ({})", check.status().word(), check.detail),
-                    "",
+                    &format!("{} on the base ({})\n{}", check.status().word(), check.detail, check.tail.trim_end()),
+                    "a run will not hold this against its change",
                 ),
             }
         }
@@ -198,8 +203,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     if !args.quick && exam.is_sound() {
         let trial = crate::trial::run(global).await;
-        exam.test("trial", trial, |run| format!("`atta logs {}` has the output of set-up and the checks", run.id))
-            .inspect(|run| exam.trial(run));
+        exam.test("trial", trial, |run| {
+            format!("set-up and the checks were started; `atta logs {}` has their output", run.id)
+        })
+        .inspect(|run| exam.trial(run));
     }
     let sound = exam.is_sound();
     if global.json {

@@ -65,7 +65,7 @@ fn config(proposal: &Proposal, language: Option<&str>) -> String {
         None => format!("# {key} = \"{example}\""),
     };
     let checks = [
-        line("setup", proposal.setup.as_deref(), "npm ci"),
+        line("setup", proposal.setup.as_deref(), "make deps"),
         line("test", proposal.test.as_deref(), "make test"),
         line("junit", proposal.junit.as_deref(), "report.xml"),
     ];
