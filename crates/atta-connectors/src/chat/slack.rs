@@ -1,0 +1,116 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::{Chat, Notice};
+use crate::http::{Client, Method, Request};
+use crate::json::Lenient;
+use crate::{Error, Result, Throttle, cut};
+
+/// In bytes, so it is within Slack's 4,000 however Slack counts characters.
+const LONGEST_TEXT: usize = 3900;
+
+pub struct Incoming(Client);
+
+impl Incoming {
+    pub fn new(url: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
+        Ok(Self(Client::new("Slack's webhook", url, throttle)?.secret_url()))
+    }
+}
+
+#[async_trait]
+impl Chat for Incoming {
+    async fn post(&self, notice: &Notice) -> Result<()> {
+        let reply = self.0.send(&Request { plain: true, ..Request::json(Method::POST, "", &message(notice)) }).await?;
+        if reply.text().trim() == "ok" {
+            Ok(())
+        } else {
+            Err(Error::Down("Slack's webhook did not answer \"ok\"".into()))
+        }
+    }
+}
+
+pub struct Bot {
+    http: Client,
+    channel: String,
+}
+
+impl Bot {
+    pub fn new(token: String, channel: String, api_url: Option<String>, throttle: Arc<dyn Throttle>) -> Result<Self> {
+        let http = Client::new("Slack", api_url.as_deref().unwrap_or("https://slack.com/api"), throttle)?
+            .header("content-type", "application/json; charset=utf-8")
+            .credential("authorization", "Bearer ", Arc::new(token));
+        Ok(Self { http, channel })
+    }
+}
+
+#[async_trait]
+impl Chat for Bot {
+    async fn post(&self, notice: &Notice) -> Result<()> {
+        let mut message = message(notice);
+        message["channel"] = json!(self.channel);
+        let reply = self.http.send(&Request::json(Method::POST, "/chat.postMessage", &message)).await?;
+        let json = reply.json()?;
+        if json["ok"] == true {
+            return Ok(());
+        }
+        let code = json.need("error")?;
+        let what = format!("Slack did not post to {} ({})", self.channel, cut(&code, 60));
+        Err(match code.as_str() {
+            "ratelimited" | "rate_limited" => self.http.limited(&reply).await,
+            "invalid_auth" | "not_authed" | "token_revoked" | "token_expired" | "account_inactive" => {
+                Error::Credential(what)
+            }
+            "not_in_channel" => Error::Forbidden(format!("{what}, as the bot has not been invited there")),
+            "missing_scope" | "no_permission" | "restricted_action" => Error::Forbidden(what),
+            "channel_not_found" => Error::NotFound(what),
+            "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => Error::Down(what),
+            _ => Error::Refused(what),
+        })
+    }
+}
+
+fn message(notice: &Notice) -> Value {
+    let people = notice.mentions.iter().filter(|id| is_user_id(id)).take(30);
+    let people: String = people.map(|id| format!("<@{id}> ")).collect();
+    let title = escape(&notice.title.replace(['\r', '\n'], " "), 300);
+    let about = escape(&format!("{} · {} · run {}", notice.kind, notice.repo, notice.run), 300);
+    let url = notice.url.as_deref().and_then(|url| Url::parse(url).ok());
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= 400);
+    let heading = match url {
+        Some(url) => format!("<{}|{title}>", url.as_str().replace('&', "&amp;").replace('|', "%7C")),
+        None => title,
+    };
+    let top = format!("{people}*{heading}*\n{about}\n");
+    let text = escape(&notice.text, LONGEST_TEXT.saturating_sub(top.len()));
+    json!({ "text": top + &text, "unfurl_links": false, "unfurl_media": false })
+}
+
+fn is_user_id(id: &str) -> bool {
+    id.len() <= 20
+        && id.starts_with(['U', 'W'])
+        && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+}
+
+/// Cuts while it escapes, so that no entity is split.
+fn escape(text: &str, room: usize) -> String {
+    let mut safe = String::new();
+    for character in text.chars() {
+        let before = safe.len();
+        match character {
+            '&' => safe.push_str("&amp;"),
+            '<' => safe.push_str("&lt;"),
+            '>' => safe.push_str("&gt;"),
+            // Where names are linked, a bare @channel pings too. A word joiner hides it, and does not show.
+            '@' if !safe.ends_with(|last: char| last.is_ascii_alphanumeric()) => safe.push_str("@\u{2060}"),
+            other => safe.push(other),
+        }
+        if safe.len() > room {
+            safe.truncate(before);
+            return safe + "…";
+        }
+    }
+    safe
+}

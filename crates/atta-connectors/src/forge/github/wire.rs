@@ -1,0 +1,111 @@
+//! GitHub's JSON in our words.
+
+use serde_json::Value;
+
+use crate::forge::{CiCheck, CiState, Comment, Pull, Review, Thread, User, Verdict, common};
+use crate::json::Lenient;
+use crate::{Result, cut};
+
+/// The limit is 65,536 characters, and how they are counted is not known.
+pub fn body(text: &str) -> &str {
+    cut(text, 60_000)
+}
+
+pub fn user(value: &Value) -> User {
+    let login = value["login"].text();
+    // GraphQL leaves out the suffix, and a person may have the name without it.
+    let suffix = if value["__typename"] == "Bot" && !login.ends_with("[bot]") { "[bot]" } else { "" };
+    let login = format!("{login}{suffix}");
+    User { bot: value["type"] == "Bot" || login.ends_with("[bot]"), login }
+}
+
+pub fn pull(value: &Value) -> Result<Pull> {
+    let (head, base) = (&value["head"], &value["base"]);
+    let conflicts = matches!(value["mergeable_state"].text(), "dirty" | "");
+    Ok(Pull {
+        number: value.number("number")?,
+        url: value["html_url"].text().into(),
+        state: common::pull_state(value),
+        draft: value["draft"] == true,
+        title: value["title"].text().into(),
+        body: value["body"].text().into(),
+        author: user(&value["user"]),
+        branch: head.need("ref")?,
+        fork: head["repo"]["full_name"] != base["repo"]["full_name"],
+        head: head.need("sha")?,
+        base: base.need("ref")?,
+        mergeable: value["mergeable"].as_bool().filter(|mergeable| *mergeable || conflicts),
+        stamp: common::stamp(value, &["/updated_at", "/state", "/draft", "/title", "/body", "/head/sha", "/base/ref"]),
+    })
+}
+
+pub fn comment(value: &Value) -> Result<Comment> {
+    common::comment(value, user(&value["user"]))
+}
+
+pub fn review(value: &Value) -> Option<Review> {
+    let verdict = match value["state"].text().to_uppercase().as_str() {
+        "PENDING" | "DISMISSED" => return None,
+        "APPROVED" => Verdict::Approved,
+        "CHANGES_REQUESTED" => Verdict::ChangesRequested,
+        _ => Verdict::Commented,
+    };
+    let (author, body) = (user(&value["user"]), value["body"].text().into());
+    Some(Review { id: value["id"].some()?, author, verdict, body, commit: value["commit_id"].some() })
+}
+
+/// `None` while it is part of a review that has not been submitted.
+pub fn thread(value: &Value, comments: &[Value]) -> Result<Option<Thread>> {
+    let comments: Vec<_> =
+        comments.iter().filter(|comment| comment.is_object() && comment["state"] != "PENDING").collect();
+    let Some(first) = comments.first() else { return Ok(None) };
+    let read = |comment: &&Value| {
+        Ok(Comment {
+            id: comment.need("fullDatabaseId")?,
+            author: user(&comment["author"]),
+            body: comment["body"].text().into(),
+            at: comment.time("createdAt")?,
+            edited: comment["lastEditedAt"].is_string(),
+        })
+    };
+    Ok(Some(Thread {
+        id: value.need("id")?,
+        file: value["path"].text().into(),
+        line: common::line(&value["line"]).or(common::line(&value["originalLine"])),
+        resolved: value["isResolved"] == true,
+        review: first["pullRequestReview"]["fullDatabaseId"].some(),
+        comments: comments.iter().map(read).collect::<Result<_>>()?,
+    }))
+}
+
+pub fn check_run(value: &Value) -> Result<CiCheck> {
+    let state = match (value["status"].text(), value["conclusion"].text()) {
+        ("waiting" | "action_required", _) | (_, "action_required") => CiState::Blocked,
+        ("completed", "success") => CiState::Passed,
+        ("completed", "failure") => CiState::Failed,
+        ("completed", "neutral" | "skipped") => CiState::Skipped,
+        ("completed", _) => CiState::Broken,
+        _ => CiState::Pending,
+    };
+    // The check run of an Actions job has the job's id.
+    let kind = if value["app"]["slug"] == "github-actions" { "job" } else { "check" };
+    let output: Vec<_> = ["title", "summary", "text"].iter().filter_map(|part| value["output"][part].some()).collect();
+    Ok(CiCheck {
+        id: format!("{kind}:{}", value.number("id")?),
+        name: value["name"].text().into(),
+        state,
+        summary: cut(&output.join("\n"), 8000).into(),
+        url: value["html_url"].some().or(value["details_url"].some()).unwrap_or_default(),
+    })
+}
+
+pub fn status(value: &Value) -> Result<CiCheck> {
+    let state = match value["state"].text() {
+        "success" => CiState::Passed,
+        "failure" => CiState::Failed,
+        "error" => CiState::Broken,
+        _ => CiState::Pending,
+    };
+    let [name, summary, url] = ["context", "description", "target_url"].map(|field| value[field].text().to_owned());
+    Ok(CiCheck { id: format!("status:{}", value.number("id")?), name, state, summary, url })
+}

@@ -1,0 +1,73 @@
+//! What a reply says about rate limits.
+
+use jiff::{SignedDuration, Timestamp};
+use reqwest::header::HeaderMap;
+
+use super::Reply;
+
+/// Allowances are hourly, so a longer wait is a wrong clock or a wrong unit.
+const LONGEST_WAIT: i64 = 3660;
+
+pub fn refused(reply: &Reply) -> bool {
+    let says = |words| reply.text().to_lowercase().contains(words);
+    let stated = reply.headers.contains_key("retry-after") || figure(&reply.headers, "remaining") == Some(0);
+    reply.status == 429 || (reply.status == 403 && (stated || says("rate limit") || says("abuse detection")))
+}
+
+/// GraphQL refuses with a 200.
+pub fn mentioned_in_errors(reply: &Reply) -> bool {
+    let json = reply.json().unwrap_or_default();
+    let limit = |error: &serde_json::Value| error["type"].as_str().is_some_and(|kind| kind.starts_with("RATE_LIMIT"));
+    json["errors"].as_array().is_some_and(|errors| errors.iter().any(limit))
+}
+
+/// When the allowance comes back, if nothing is left of it.
+pub fn used_up(headers: &HeaderMap, now: Timestamp) -> Option<Timestamp> {
+    let reset = figure(headers, "reset").filter(|_| figure(headers, "remaining") == Some(0))?;
+    // Some give epoch seconds, and some the seconds to wait.
+    Some(after(now, if reset > 1_000_000_000 { reset - now.as_second() } else { reset }))
+}
+
+/// When to come back after a refusal that follows `strikes` others.
+pub fn wait(headers: &HeaderMap, now: Timestamp, strikes: u32) -> Timestamp {
+    let stated = headers.get("retry-after").and_then(|value| value.to_str().ok()).and_then(|text| {
+        let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+        text.parse().ok().or_else(|| Some(date()?.as_second() - now.as_second()))
+    });
+    let stated = stated.map(|seconds| after(now, seconds)).or_else(|| used_up(headers, now));
+    stated.unwrap_or_else(|| after(now, 60 << strikes.min(4)))
+}
+
+fn after(now: Timestamp, seconds: i64) -> Timestamp {
+    now + SignedDuration::from_secs(seconds.clamp(1, LONGEST_WAIT))
+}
+
+fn figure(headers: &HeaderMap, name: &str) -> Option<i64> {
+    let value = headers.get(format!("x-ratelimit-{name}")).or_else(|| headers.get(format!("ratelimit-{name}")))?;
+    value.to_str().ok()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stated_wait_comes_first_then_the_reset_then_a_growing_minute() {
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        let seconds = |headers: &[(&'static str, &str)], strikes| {
+            let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+            wait(&headers, now, strikes).as_second() - now.as_second()
+        };
+        let (spent, reset) = (("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1800000900"));
+        assert_eq!(seconds(&[("retry-after", "7"), spent, reset], 0), 7);
+        assert_eq!(seconds(&[("retry-after", "Fri, 15 Jan 2027 08:00:30 GMT")], 0), 30);
+        assert_eq!(seconds(&[("retry-after", "9223372036854775807")], 0), LONGEST_WAIT);
+        assert_eq!(seconds(&[spent, reset], 3), 900);
+        assert_eq!(seconds(&[spent, ("x-ratelimit-reset", "1700000000")], 0), 1);
+        assert_eq!(seconds(&[("ratelimit-remaining", "0"), ("ratelimit-reset", "12")], 0), 12);
+        assert_eq!(
+            [0, 1, 99].map(|strikes| seconds(&[("x-ratelimit-remaining", "5"), reset], strikes)),
+            [60, 120, 960]
+        );
+    }
+}

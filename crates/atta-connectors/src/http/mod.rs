@@ -1,0 +1,263 @@
+//! The one HTTP client of all connectors. It sends a credential only to the origin that it was made for,
+//! and repeats no request, except once with a renewed token after a 401.
+
+mod cache;
+mod limits;
+mod paging;
+mod reply;
+mod transport;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use reqwest::Method;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, IF_NONE_MATCH};
+use serde_json::Value;
+use url::Url;
+
+use self::cache::Cache;
+pub(crate) use self::limits::mentioned_in_errors as limited_in_errors;
+pub use self::reply::Reply;
+use crate::{Error, Result, Throttle};
+
+const MOST_REDIRECTS: usize = 5;
+
+/// Makes any text one segment of a path, or one value of a query.
+pub fn encode(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+#[async_trait]
+pub trait Secret: Send + Sync {
+    async fn reveal(&self) -> Result<String>;
+    /// The service has turned `used` down. True when the next `reveal` gives another.
+    async fn discard(&self, _used: &str) -> bool {
+        false
+    }
+}
+
+#[async_trait]
+impl Secret for String {
+    async fn reveal(&self) -> Result<String> {
+        Ok(self.trim().to_owned())
+    }
+}
+
+pub struct Request {
+    pub method: Method,
+    /// Added to the base URL. Text from outside goes through [`encode`].
+    pub path: String,
+    pub body: Option<Vec<u8>>,
+    pub headers: HeaderMap,
+    pub write: bool,
+    /// The service answers in plain text here: the end of a long reply is kept, and errors need not be JSON.
+    pub plain: bool,
+}
+
+impl Request {
+    pub fn new(method: Method, path: &str) -> Self {
+        let write = method != Method::GET;
+        Self { method, path: path.to_owned(), body: None, headers: HeaderMap::new(), write, plain: false }
+    }
+
+    pub fn json(method: Method, path: &str, body: &Value) -> Self {
+        Self { body: Some(body.to_string().into_bytes()), ..Self::new(method, path) }
+    }
+}
+
+pub struct Client {
+    service: &'static str,
+    base: Url,
+    secret_url: bool,
+    headers: HeaderMap,
+    credential: Option<(&'static str, &'static str, Arc<dyn Secret>)>,
+    throttle: Arc<dyn Throttle>,
+    /// Refusals for rate in a row, which lengthen a wait that the service does not state.
+    strikes: AtomicU32,
+    cache: Mutex<Cache>,
+    transport: reqwest::Client,
+}
+
+impl Client {
+    /// `service` is its name in messages.
+    pub fn new(service: &'static str, base: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
+        let base = Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| Error::Refused(format!("the address of {service} is not an http(s) URL")))?;
+        Ok(Self {
+            transport: transport::build(&base)?,
+            service,
+            base,
+            secret_url: false,
+            headers: HeaderMap::new(),
+            credential: None,
+            throttle,
+            strikes: AtomicU32::new(0),
+            cache: Mutex::default(),
+        })
+    }
+
+    pub fn credential(self, header: &'static str, prefix: &'static str, secret: Arc<dyn Secret>) -> Self {
+        Self { credential: Some((header, prefix, secret)), ..self }
+    }
+
+    pub fn header(mut self, name: &'static str, value: &'static str) -> Self {
+        self.headers.insert(name, HeaderValue::from_static(value));
+        self
+    }
+
+    /// The URL is itself the credential, and stays out of messages.
+    pub fn secret_url(self) -> Self {
+        Self { secret_url: true, ..self }
+    }
+
+    /// Conditional, where the service gives an ETag.
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.send(&Request::new(Method::GET, path)).await?.json()
+    }
+
+    /// The end of a text, however long it is.
+    pub async fn tail(&self, path: &str) -> Result<String> {
+        Ok(self.send(&Request { plain: true, ..Request::new(Method::GET, path) }).await?.text())
+    }
+
+    pub async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
+        self.send(&Request::json(method, path, body)).await?.json()
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Reply> {
+        self.send_to(self.url(&request.path)?, request).await
+    }
+
+    /// The reply to a GET without the credential, whatever its status.
+    pub async fn peek(&self, path: &str) -> Result<Reply> {
+        self.follow(self.url(path)?, &Request::new(Method::GET, path), None, None).await
+    }
+
+    /// Tells the throttle of a refusal for rate, also of one that came inside a 200.
+    pub async fn limited(&self, reply: &Reply) -> Error {
+        let until = limits::wait(&reply.headers, Timestamp::now(), self.strikes.fetch_add(1, Ordering::Relaxed));
+        self.throttle.hold(until).await;
+        Error::Limited { until }
+    }
+
+    fn url(&self, path: &str) -> Result<Url> {
+        if path.is_empty() {
+            return Ok(self.base.clone());
+        }
+        // No encoding keeps such a name from leading to another resource.
+        let climbs = path.split('?').next().unwrap_or_default().split('/').any(|part| matches!(part, "." | ".."));
+        let url = Url::parse(&format!("{}{path}", self.base.as_str().trim_end_matches('/'))).ok();
+        url.filter(|_| !climbs).ok_or_else(|| Error::NotFound(format!("{} can have nothing at {path}", self.service)))
+    }
+
+    async fn send_to(&self, url: Url, request: &Request) -> Result<Reply> {
+        let cacheable = request.method == Method::GET && !request.plain;
+        let cached = cacheable.then(|| self.cache.lock().unwrap().get(url.as_str())).flatten();
+        let etag = cached.as_ref().and_then(|cached| cached.headers.get("etag"));
+        let mut renewed = false;
+        let (reply, token) = loop {
+            let secret = self.credential.as_ref().map(|(_, _, secret)| secret);
+            let token = match secret {
+                Some(secret) => Some(secret.reveal().await?),
+                None => None,
+            };
+            let reply = self.follow(url.clone(), request, token.as_deref(), etag).await?;
+            match (secret, &token) {
+                (Some(secret), Some(used)) if reply.status == 401 && !renewed && secret.discard(used).await => {
+                    renewed = true;
+                }
+                _ => break (reply, token),
+            }
+        };
+        if limits::refused(&reply) {
+            return Err(self.limited(&reply).await);
+        }
+        if let Some(until) = limits::used_up(&reply.headers, Timestamp::now()) {
+            self.throttle.hold(until).await;
+        }
+        let reply = match (reply.status, cached) {
+            (304, Some(cached)) => Reply { status: 304, ..cached },
+            (200..300, _) => reply,
+            _ => {
+                let said = if self.secret_url { reply.code(url.as_str()) } else { reply.complaint(token.as_deref()) };
+                let what = format!("{} got {}{said}", self.describe(&url, request), reply.status);
+                return Err(reply.refusal(what, request.plain));
+            }
+        };
+        if cacheable && reply.status == 200 && reply.headers.contains_key("etag") {
+            self.cache.lock().unwrap().put(url.as_str(), &reply);
+        }
+        // Reads go on working while writes are limited, so they prove nothing.
+        if request.write && !limits::mentioned_in_errors(&reply) {
+            self.strikes.store(0, Ordering::Relaxed);
+        }
+        Ok(reply)
+    }
+
+    async fn follow(
+        &self,
+        mut url: Url,
+        request: &Request,
+        token: Option<&str>,
+        etag: Option<&HeaderValue>,
+    ) -> Result<Reply> {
+        let what = self.describe(&url, request);
+        for _ in 0..=MOST_REDIRECTS {
+            let home = url.origin() == self.base.origin();
+            let mut sending = self.transport.request(request.method.clone(), url.clone());
+            if home {
+                self.throttle.admit(request.write).await?;
+                sending = sending.headers(self.headers_for(request, token, etag)?);
+            }
+            if let Some(body) = &request.body {
+                sending = sending.body(body.clone());
+            }
+            let reply = transport::exchange(sending, request.plain).await;
+            let reply = reply.map_err(|cause| Error::Down(format!("{what} failed: {cause}")))?;
+            let next = reply.header("location").and_then(|location| url.join(location).ok());
+            let Some(next) = next.filter(|_| matches!(reply.status, 301..=303 | 307 | 308)) else {
+                // Another host's refusal says nothing about our credential or our allowance.
+                if !home && matches!(reply.status, 401 | 403 | 429) {
+                    return Err(Error::Down(format!("{what} led to another host, which answered {}", reply.status)));
+                }
+                return Ok(reply);
+            };
+            // Only 307 and 308 promise that a write was not carried out.
+            let repeatable =
+                request.method == Method::GET || (reply.status >= 307 && next.origin() == self.base.origin());
+            if !repeatable || (url.scheme() == "https" && next.scheme() != "https") {
+                return Err(Error::Refused(format!("{what} was redirected, so the configured address is out of date")));
+            }
+            url = next;
+        }
+        Err(Error::Down(format!("{what} was redirected too often")))
+    }
+
+    fn headers_for(&self, request: &Request, token: Option<&str>, etag: Option<&HeaderValue>) -> Result<HeaderMap> {
+        let mut headers = self.headers.clone();
+        if request.body.is_some() {
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        }
+        headers.extend(request.headers.clone());
+        headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
+        if let (Some((name, prefix, _)), Some(token)) = (&self.credential, token) {
+            let mut value = HeaderValue::try_from(format!("{prefix}{token}"))
+                .map_err(|_| Error::Credential(format!("the token for {} holds a control character", self.service)))?;
+            value.set_sensitive(true);
+            headers.insert(*name, value);
+        }
+        Ok(headers)
+    }
+
+    fn describe(&self, url: &Url, request: &Request) -> String {
+        let Self { service, secret_url, .. } = self;
+        if *secret_url {
+            return format!("a request to {service}");
+        }
+        format!("{} {} on {service} at {}", request.method, url.path(), url.host_str().unwrap_or_default())
+    }
+}

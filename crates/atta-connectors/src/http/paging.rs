@@ -1,0 +1,78 @@
+//! Lists. `field` names the list where the reply wraps it, and is empty where the reply is the list.
+
+use serde_json::Value;
+use url::Url;
+
+use super::{Client, Method, Reply, Request};
+use crate::json::lacks;
+use crate::{Error, Result};
+
+const MOST_PAGES: usize = 500;
+
+impl Client {
+    /// Follows `Link` to the end.
+    pub async fn pages(&self, path: &str, field: &str) -> Result<Vec<Value>> {
+        let (request, mut url, mut all) = (Request::new(Method::GET, path), self.url(path)?, Vec::new());
+        for _ in 0..MOST_PAGES {
+            let reply = self.send_to(url.clone(), &request).await?;
+            let page = list(&reply, field)?;
+            // An ETag covers only the body: a full last page stays the same when another comes after it.
+            let may_go_on = reply.status == 304 && parameter(&url, "per_page") == Some(page.len());
+            all.extend(page);
+            match next_link(&reply).and_then(|link| url.join(link).ok()) {
+                Some(next) if next.origin() == url.origin() => url = next,
+                // A server behind a proxy may know itself by another name, which must not get the credential.
+                Some(next) => url.set_query(next.query()),
+                None if may_go_on => url = at_page(&url, parameter(&url, "page").unwrap_or(1) + 1),
+                None => return Ok(all),
+            }
+        }
+        Err(self.endless(path))
+    }
+
+    /// Counts pages up to `X-Total-Count`, for lists without `Link`. It stops early when it has `enough`.
+    pub async fn counted_pages(&self, path: &str, field: &str, enough: usize) -> Result<Vec<Value>> {
+        let (request, url, mut all) = (Request::new(Method::GET, path), self.url(path)?, Vec::new());
+        for number in 1..=MOST_PAGES {
+            let reply = self.send_to(at_page(&url, number), &request).await?;
+            let total = reply.header("x-total-count").and_then(|total| total.parse().ok()).unwrap_or(usize::MAX);
+            let page = list(&reply, field)?;
+            let last = page.is_empty();
+            all.extend(page);
+            if last || all.len() >= total.min(enough) {
+                return Ok(all);
+            }
+        }
+        Err(self.endless(path))
+    }
+
+    fn endless(&self, path: &str) -> Error {
+        Error::Refused(format!("the list {path} on {} has more than {MOST_PAGES} pages", self.service))
+    }
+}
+
+fn list(reply: &Reply, field: &str) -> Result<Vec<Value>> {
+    let mut json = reply.json()?;
+    match if field.is_empty() { Some(json) } else { json.get_mut(field).map(Value::take) } {
+        Some(Value::Array(items)) => Ok(items),
+        Some(Value::Null) if !reply.body.is_empty() => Ok(Vec::new()),
+        _ => Err(lacks(if field.is_empty() { "list" } else { field })),
+    }
+}
+
+fn next_link(reply: &Reply) -> Option<&str> {
+    let headers = reply.headers.get_all("link").into_iter().filter_map(|header| header.to_str().ok());
+    let mut links = headers.flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));
+    let is_next = |part: &str| matches!(part.trim(), "rel=\"next\"" | "rel=next");
+    links.find(|(_, about)| about.split([';', ',']).any(is_next)).map(|(url, _)| url)
+}
+
+fn parameter(url: &Url, name: &str) -> Option<usize> {
+    url.query_pairs().find(|(key, _)| key == name)?.1.parse().ok()
+}
+
+fn at_page(url: &Url, number: usize) -> Url {
+    let (mut next, others) = (url.clone(), url.query_pairs().filter(|(key, _)| key != "page"));
+    next.query_pairs_mut().clear().extend_pairs(others).append_pair("page", &number.to_string());
+    next
+}

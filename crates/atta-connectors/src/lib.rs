@@ -1,0 +1,16 @@
+//! Forges and chat. Connectors keep nothing that matters: the caller decides when to try again.
+
+pub mod chat;
+mod error;
+pub mod forge;
+pub mod http;
+mod json;
+mod throttle;
+
+pub use error::{Error, Result};
+pub use throttle::{LocalThrottle, Throttle};
+
+/// The beginning of `text`, in at most `bytes` bytes.
+fn cut(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

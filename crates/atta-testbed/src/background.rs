@@ -1,0 +1,110 @@
+//! A runtime of the testbed's own, and plain functions served on it.
+
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use serde_json::Value;
+use tokio::runtime::{Builder, Runtime};
+
+#[derive(Debug, Clone)]
+pub struct Asked {
+    pub method: String,
+    /// As it was sent, still encoded.
+    pub path: String,
+    pub query: String,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Asked {
+    /// Empty when it is absent.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    pub fn parameters(&self) -> Vec<(String, String)> {
+        url::form_urlencoded::parse(self.query.as_bytes()).into_owned().collect()
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        self.parameters().into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// Null when it is not JSON.
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    pub fn text(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, headers: Vec::new(), body: body.into() }
+    }
+
+    pub fn json(status: u16, body: Value) -> Self {
+        Self::text(status, body.to_string()).with("content-type", "application/json")
+    }
+
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.headers.push((name.to_owned(), value.to_string()));
+        self
+    }
+}
+
+pub struct Background(Option<Runtime>);
+
+impl Background {
+    pub fn new() -> Self {
+        Self(Some(Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()))
+    }
+
+    /// Not `block_on`, which panics inside another runtime.
+    pub fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
+        let (done, result) = std::sync::mpsc::channel();
+        self.0.as_ref().unwrap().spawn(async move { done.send(work.await).is_ok() });
+        result.recv().unwrap()
+    }
+
+    /// Gives the URL, on a free loopback port.
+    pub fn serve(&self, answer: impl Fn(Asked) -> Answer + Send + Sync + 'static) -> String {
+        let answer = Arc::new(answer);
+        let handler = async move |request: Request| {
+            let (head, body) = request.into_parts();
+            let asked = Asked {
+                method: head.method.to_string(),
+                path: head.uri.path().into(),
+                query: head.uri.query().unwrap_or_default().into(),
+                headers: head.headers,
+                body: to_bytes(body, usize::MAX).await.unwrap_or_default().into(),
+            };
+            let answer = tokio::task::spawn_blocking(move || answer(asked)).await;
+            let answer = answer.unwrap_or_else(|error| Answer::text(500, error.to_string()));
+            let response = Response::builder().status(answer.status);
+            let response =
+                answer.headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
+            response.body(Body::from(answer.body)).unwrap()
+        };
+        self.run(async {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let url = format!("http://{}", listener.local_addr().unwrap());
+            tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
+            url
+        })
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.take().unwrap().shutdown_background();
+    }
+}

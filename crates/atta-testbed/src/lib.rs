@@ -1,0 +1,41 @@
+//! Servers for tests: a real Gitea, and stand-ins for GitHub, GitLab and Slack.
+//!
+//! Every call blocks, may be made inside or outside a runtime, and panics when it fails.
+
+mod background;
+mod git;
+mod gitea;
+mod hosting;
+mod inbox;
+mod standin;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub use background::{Answer, Asked};
+pub use git::git;
+pub use gitea::Gitea;
+pub use hosting::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict};
+pub use inbox::Inbox;
+pub use standin::{AppKey, Counts, Fault, StandIn};
+
+/// Whether a test can go on. Without what it needs it is skipped, loudly, and in CI it fails.
+pub fn have(what: &str, present: bool) -> bool {
+    if !present {
+        assert!(std::env::var_os("CI").is_none(), "{what} is missing");
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        // Not eprintln, which the harness would hide.
+        std::io::stderr().write_all(format!("\n*** SKIPPED {test}: {what} is missing ***\n").as_bytes()).unwrap();
+    }
+    present
+}
+
+/// A path in the folder of samples beside the workspace, or in `ATTA_SHARED`.
+pub fn shared(path: &str) -> PathBuf {
+    folder("ATTA_SHARED", "../shared").join(path)
+}
+
+fn folder(variable: &str, in_workspace: &str) -> PathBuf {
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
+    std::env::var_os(variable).map_or_else(|| workspace.join(in_workspace), PathBuf::from)
+}

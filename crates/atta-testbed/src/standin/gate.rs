@@ -1,0 +1,122 @@
+//! What is the same for every route: git, faults, allowances, ETags and pages.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Mutex;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use super::world::{Dialect, World, now, permission};
+use super::{Fault, github, gitlab};
+use crate::{Answer, Asked, REPO};
+
+pub fn answer(world: &Mutex<World>, asked: Asked) -> Answer {
+    if let Some(path) = asked.path.strip_prefix(&format!("/{REPO}.git")) {
+        return git(world, path, &asked);
+    }
+    let world = &mut *world.lock().unwrap();
+    world.counts.all += 1;
+    let answer = match world.faults.pop_front() {
+        None => metered(world, &asked),
+        Some(Fault::LostReply) => {
+            metered(world, &asked);
+            Answer::text(504, "<html>Gateway time-out</html>")
+        }
+        Some(Fault::Outage) => Answer::text(502, "<html>Bad gateway</html>"),
+        Some(Fault::LoginPage) => Answer::text(200, "<html>Sign in</html>"),
+        Some(Fault::TooMany { seconds }) => Answer::text(429, "Retry later").with("retry-after", seconds),
+        Some(Fault::SecondaryLimit) => refusal(403, "You have exceeded a secondary rate limit."),
+    };
+    world.exchanges.push((asked, answer.clone()));
+    answer
+}
+
+fn git(world: &Mutex<World>, path: &str, asked: &Asked) -> Answer {
+    let basic = BASE64_STANDARD.decode(asked.header("authorization").trim_start_matches("Basic ")).unwrap_or_default();
+    let password = String::from_utf8_lossy(&basic).split_once(':').map(|(_, password)| password.to_owned());
+    let Some(user) = password.and_then(|password| world.lock().unwrap().user_of(&password)) else {
+        return Answer::text(401, "").with("www-authenticate", "Basic realm=\"git\"");
+    };
+    let pushes = path.ends_with("git-receive-pack") || asked.query.ends_with("git-receive-pack");
+    if pushes && permission(&user) == Some("read") {
+        return Answer::text(403, "Write access to repository not granted.");
+    }
+    let bare = world.lock().unwrap().bare.path().to_owned();
+    let answer = crate::git::serve(&bare, path, &user, asked);
+    if pushes && asked.method == "POST" {
+        world.lock().unwrap().read_branches();
+    }
+    answer
+}
+
+fn metered(world: &mut World, asked: &Asked) -> Answer {
+    if world.reset <= now() {
+        (world.allowance, world.reset) = (5000, now() + SignedDuration::from_hours(1));
+    }
+    let answer = match (world.dialect, world.allowance) {
+        (Dialect::Github, 0) if asked.path == "/api/graphql" => {
+            Answer::json(200, json!({ "errors": [{ "type": "RATE_LIMITED", "message": "API rate limit exceeded" }] }))
+        }
+        (Dialect::Github, 0) => refusal(403, "API rate limit exceeded"),
+        (Dialect::Gitlab, 0) => Answer::text(429, "Retry later"),
+        (Dialect::Github, _) => conditional(world, asked, github::route),
+        (Dialect::Gitlab, _) => conditional(world, asked, gitlab::route),
+    };
+    if world.allowance > 0 && (answer.status != 304 || world.dialect == Dialect::Gitlab) {
+        world.allowance -= 1;
+        world.counts.charged += 1;
+    }
+    let prefix = if world.dialect == Dialect::Github { "x-ratelimit" } else { "ratelimit" };
+    let figures = [("limit", 5000), ("remaining", world.allowance), ("reset", world.reset.as_second() as u64)];
+    figures.iter().fold(answer, |answer, (name, figure)| answer.with(&format!("{prefix}-{name}"), figure))
+}
+
+fn conditional(world: &mut World, asked: &Asked, route: fn(&mut World, &Asked, &[&str]) -> Option<Answer>) -> Answer {
+    let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy();
+    let parts: Vec<_> = asked.path.split('/').skip(1).map(decode).collect();
+    let answer = route(world, asked, &parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    let answer = answer.unwrap_or_else(|| refusal(404, "Not Found"));
+    if asked.method != "GET" || answer.status != 200 {
+        return answer;
+    }
+    // As on the real ones, the tag covers only the body, unless a client could not know that a page is full.
+    let mut hasher = DefaultHasher::new();
+    (&answer.body, world.page_size.map(|_| &answer.headers)).hash(&mut hasher);
+    let etag = format!("W/\"{:x}\"", hasher.finish());
+    if asked.header("if-none-match") == etag { Answer::text(304, "") } else { answer }.with("etag", etag)
+}
+
+pub fn refusal(status: u16, message: &str) -> Answer {
+    Answer::json(status, json!({ "message": message }))
+}
+
+pub fn page(world: &World, asked: &Asked, items: impl IntoIterator<Item = Value>) -> Answer {
+    wrapped_page(world, asked, items.into_iter().collect(), |items| json!(items))
+}
+
+pub fn wrapped_page(world: &World, asked: &Asked, items: Vec<Value>, wrap: impl Fn(&[Value]) -> Value) -> Answer {
+    let number =
+        |name| asked.parameter(name).and_then(|value| value.parse::<usize>().ok()).filter(|number| *number > 0);
+    let usual = if world.dialect == Dialect::Github { 30 } else { 20 };
+    let (size, page) =
+        (number("per_page").unwrap_or(usual).min(world.page_size.unwrap_or(100)), number("page").unwrap_or(1));
+    let answer = Answer::json(200, wrap(items.chunks(size).nth(page - 1).unwrap_or_default()));
+    if items.len() <= page * size {
+        return answer;
+    }
+    let kept: String =
+        asked.query.split('&').filter(|pair| !pair.starts_with("page=")).map(|pair| format!("{pair}&")).collect();
+    let path = asked.path.replace(&format!("/repos/{REPO}/"), "/repositories/1/");
+    let link = |page, rel| format!("<{}{path}?{kept}page={page}>; rel=\"{rel}\"", world.url);
+    answer.with("link", format!("{}, {}", link(items.len().div_ceil(size), "last"), link(page + 1, "next")))
+}
+
+/// The other host that job logs are on. Like the real one, it refuses a request that brings a token.
+pub fn storage(world: &Mutex<World>, asked: Asked) -> Answer {
+    match world.lock().unwrap().job(&asked.path[1..]) {
+        _ if asked.headers.contains_key("authorization") => Answer::text(401, "a token was sent to another host"),
+        Some(job) => Answer::text(200, job.log),
+        None => Answer::text(404, ""),
+    }
+}

@@ -1,0 +1,165 @@
+//! GitHub's objects, with every field that its description requires.
+
+use serde_json::{Value, json};
+
+use crate::standin::world::{Check, Item, Note, Role, World};
+use crate::{Ci, REPO, Topic, Verdict};
+
+const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+
+/// Adds the fields that atta does not read: each of `links` as `…_url`, and each of `nulls`.
+fn padded(mut object: Value, links: &str, nulls: &str) -> Value {
+    let unread = json!("https://unread.example.test/");
+    let links = links.split_whitespace().map(|name| format!("{name}_url")).chain(["url".into(), "node_id".into()]);
+    let links = links.map(|name| (name, unread.clone()));
+    for (name, value) in links.chain(nulls.split_whitespace().map(|name| (name.into(), Value::Null))) {
+        object.as_object_mut().unwrap().entry(name).or_insert(value);
+    }
+    object
+}
+
+fn fill(object: &mut Value, names: &str, value: Value) {
+    names.split_whitespace().for_each(|name| object[name] = value.clone());
+}
+
+fn links(names: &str) -> Value {
+    names.split(' ').map(|name| (name, json!({ "href": "https://unread.example.test/" }))).collect()
+}
+
+fn body(text: &str) -> Value {
+    if text.is_empty() { Value::Null } else { json!(text) }
+}
+
+pub fn user(login: &str) -> Value {
+    let kind = if login.ends_with("[bot]") { "Bot" } else { "User" };
+    let links =
+        "avatar events followers following gists html organizations received_events repos starred subscriptions";
+    padded(json!({ "id": 1, "login": login, "type": kind, "site_admin": false }), links, "gravatar_id")
+}
+
+pub fn repository() -> Value {
+    let links = "archive assignees blobs branches clone collaborators comments commits compare contents contributors \
+        deployments downloads events forks git git_commits git_refs git_tags hooks html issue_comment issue_events \
+        issues keys labels languages merges milestones notifications pulls releases ssh stargazers statuses \
+        subscribers subscription svn tags teams trees";
+    let mut repo =
+        json!({ "id": 1, "name": "shop", "full_name": REPO, "owner": user("team"), "default_branch": "main" });
+    fill(
+        &mut repo,
+        "forks forks_count open_issues open_issues_count size stargazers_count watchers watchers_count",
+        json!(0),
+    );
+    fill(&mut repo, "fork archived disabled has_downloads has_pages has_projects has_wiki", json!(false));
+    fill(&mut repo, "private has_issues", json!(true));
+    padded(repo, links, "description homepage language mirror_url license pushed_at created_at updated_at")
+}
+
+pub fn issue(world: &World, item: &Item) -> Value {
+    let (number, is_pull) = (item.topic.number(), matches!(item.topic, Topic::Pull(_)));
+    let mut issue = json!({
+        "id": number + 900, "number": number, "title": item.title, "body": body(&item.body), "user": user(&item.author),
+        "html_url": format!("{}/{REPO}/{}/{number}", world.url, if is_pull { "pull" } else { "issues" }),
+        "state": if item.open { "open" } else { "closed" }, "locked": false, "labels": [], "comments": 0,
+        "created_at": LONG_AGO, "updated_at": item.updated.to_string(), "author_association": "MEMBER",
+    });
+    if is_pull {
+        issue["pull_request"] = padded(json!({}), "diff html patch", "");
+    }
+    padded(issue, "comments events labels repository", "assignee closed_at milestone")
+}
+
+/// As a list has it.
+pub fn pull(world: &World, item: &Item) -> Value {
+    let end = |branch: &str, commit: &str| json!({ "label": format!("team:{branch}"), "ref": branch, "sha": commit, "repo": repository(), "user": user("team") });
+    let mut pull = issue(world, item);
+    pull.as_object_mut().unwrap().retain(|name, _| name != "pull_request" && name != "comments");
+    pull["node_id"] = json!(format!("PR_{}", item.topic.number()));
+    pull["head"] = end(&item.branch, &item.head);
+    pull["base"] = end(&item.base, world.branches.get(&item.base).unwrap_or(&item.head));
+    pull["draft"] = json!(item.draft);
+    pull["merged_at"] = json!(item.merged.then(|| item.updated.to_string()));
+    // A trial merge, which proves nothing.
+    pull["merge_commit_sha"] = json!(item.head);
+    pull["_links"] = links("comments commits statuses html issue review_comments review_comment self");
+    padded(pull, "commits diff issue patch review_comment review_comments statuses", "auto_merge")
+}
+
+pub fn full_pull(world: &World, topic: Topic, mergeable: Option<bool>) -> Option<Value> {
+    let item = world.pulls().find(|pull| pull.topic == topic)?;
+    let mut pull = pull(world, item);
+    fill(&mut pull, "additions changed_files comments commits deletions review_comments", json!(0));
+    pull["merged"] = json!(item.merged);
+    pull["maintainer_can_modify"] = json!(false);
+    pull["mergeable"] = json!(mergeable);
+    pull["mergeable_state"] = json!(match mergeable {
+        None => "unknown",
+        Some(false) => "dirty",
+        Some(true) if item.draft => "draft",
+        Some(true) => "clean",
+    });
+    Some(padded(pull, "", "merged_by"))
+}
+
+pub fn comment(note: &Note) -> Value {
+    let [created, updated] = [note.created, note.updated].map(|time| time.to_string());
+    let comment = json!({ "id": note.id, "user": user(&note.author), "body": note.body, "created_at": created, "updated_at": updated });
+    padded(comment, "html issue", "")
+}
+
+pub fn review(note: &Note) -> Option<Value> {
+    let Role::Review { verdict, commit } = &note.role else { return None };
+    let state = match verdict {
+        Verdict::Approve => "APPROVED",
+        Verdict::RequestChanges => "CHANGES_REQUESTED",
+        Verdict::Comment => "COMMENTED",
+    };
+    let review = json!({
+        "id": note.id, "user": user(&note.author), "body": note.body, "state": state, "commit_id": commit,
+        "author_association": "MEMBER", "_links": links("html pull_request"),
+    });
+    Some(padded(review, "html pull_request", ""))
+}
+
+pub fn check_run(check: &Check) -> Value {
+    let (status, conclusion) = match check.state {
+        Ci::Pending => ("in_progress", None),
+        Ci::Passed | Ci::Failed => ("completed", Some(check.state.status())),
+        Ci::Broken => ("completed", Some("timed_out")),
+    };
+    let app = json!({
+        "id": 1, "slug": "github-actions", "name": "GitHub Actions", "owner": user("github"), "permissions": {},
+        "events": [], "created_at": LONG_AGO, "updated_at": LONG_AGO,
+    });
+    let run = json!({
+        "id": check.id, "name": check.name, "head_sha": check.commit, "status": status, "conclusion": conclusion,
+        "output": padded(json!({ "annotations_count": 0 }), "annotations", "title summary text"),
+        "app": padded(app, "external html", "description"), "check_suite": { "id": 1 }, "pull_requests": [],
+    });
+    padded(run, "html details", "started_at completed_at external_id")
+}
+
+pub fn combined_status(commit: &str, all: &[&Check], page: &[Value]) -> Value {
+    let any = |state| all.iter().any(|check| check.state == state);
+    let state = match any(Ci::Failed) || any(Ci::Broken) {
+        true => "failure",
+        false if all.is_empty() || any(Ci::Pending) => "pending",
+        false => "success",
+    };
+    let combined = json!({ "state": state, "sha": commit, "total_count": all.len(), "statuses": page, "repository": repository() });
+    padded(combined, "commit", "")
+}
+
+pub fn status(check: &Check) -> Value {
+    let mut status = json!({ "id": check.id, "context": check.name, "state": check.state.status(), "description": body(&check.log) });
+    fill(&mut status, "created_at updated_at", json!(LONG_AGO));
+    padded(status, "avatar", "target_url")
+}
+
+pub fn installation() -> Value {
+    let installation = json!({
+        "id": 7, "app_id": 4242, "app_slug": "atta-app", "target_id": 1, "target_type": "Organization", "events": [],
+        "repository_selection": "selected", "account": user("team"), "created_at": LONG_AGO, "updated_at": LONG_AGO,
+        "permissions": { "contents": "write", "pull_requests": "write", "issues": "write" },
+    });
+    padded(installation, "access_tokens html repositories", "single_file_name suspended_by suspended_at")
+}

@@ -1,0 +1,191 @@
+//! GitHub (laid out as Enterprise Server) and GitLab, as far as atta uses them, over a real git repository.
+
+mod gate;
+mod github;
+mod gitlab;
+mod world;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+pub use self::github::AppKey;
+use self::world::{Dialect, Note, Role, World};
+use crate::background::Background;
+use crate::{Answer, Asked, Ci, Hosting, LineComment, PullSeen, Said, Topic, Verdict};
+
+/// Requests to the API. Git's are not counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub all: u64,
+    /// Those that count against the allowance, which a 304 from GitHub does not.
+    pub charged: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Fault {
+    /// A 403 that states no wait.
+    SecondaryLimit,
+    /// A 429 with `Retry-After`.
+    TooMany {
+        seconds: u64,
+    },
+    Outage,
+    /// A 200 that is not the API's.
+    LoginPage,
+    /// The request is carried out, and then answered with a 504.
+    LostReply,
+}
+
+pub struct StandIn {
+    world: Arc<Mutex<World>>,
+    _background: Background,
+}
+
+impl StandIn {
+    pub fn github() -> Self {
+        Self::start(Dialect::Github)
+    }
+
+    pub fn gitlab() -> Self {
+        Self::start(Dialect::Gitlab)
+    }
+
+    fn start(dialect: Dialect) -> Self {
+        let (background, world) = (Background::new(), Arc::new(Mutex::new(World::new(dialect))));
+        let [url, storage_url] = [gate::answer, gate::storage].map(|answer: fn(&Mutex<World>, Asked) -> Answer| {
+            let world = world.clone();
+            background.serve(move |asked| answer(&world, asked))
+        });
+        let stand_in = Self { world, _background: background };
+        stand_in.world().url = url;
+        stand_in.world().storage_url = storage_url;
+        stand_in
+    }
+
+    fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.world().counts
+    }
+
+    /// Every request to the API, with its answer.
+    pub fn exchanges(&self) -> Vec<(Asked, Answer)> {
+        self.world().exchanges.clone()
+    }
+
+    /// Queues a fault, which one request to the API will meet.
+    pub fn fail_next(&self, fault: Fault) {
+        self.world().faults.push_back(fault);
+    }
+
+    pub fn set_page_size(&self, most: usize) {
+        self.world().page_size = Some(most);
+    }
+
+    /// What is left of the allowance, and how long it is until it comes back.
+    pub fn set_allowance(&self, left: u64, reset_in: Duration) {
+        let mut world = self.world();
+        (world.allowance, world.reset) = (left, world::now() + reset_in);
+    }
+
+    /// A GitHub plan without draft pull requests.
+    pub fn refuse_drafts(&self) {
+        self.world().drafts = false;
+    }
+
+    pub fn install_app(&self, key: &AppKey, token_life: Duration) {
+        let mut world = self.world();
+        (world.app, world.token_life) = (Some(key.clone()), token_life.try_into().unwrap());
+    }
+
+    pub fn expire_app_tokens(&self) {
+        self.world().app_tokens.values_mut().for_each(|expires| *expires = world::now());
+    }
+
+    /// A result from a CI service outside the forge, which has no log and cannot be run again.
+    pub fn set_status(&self, commit: &str, name: &str, state: Ci, description: &str) {
+        self.world().add_check(commit, name, state, description, true);
+    }
+
+    /// The lines that GitLab has taken as orders.
+    pub fn quick_actions(&self) -> Vec<String> {
+        self.world().quick_actions.clone()
+    }
+
+    fn said(&self, on: Topic, wanted: impl Fn(&Role) -> bool) -> Vec<Said> {
+        let read = |note: &Note| Said { author: note.author.clone(), body: note.body.clone() };
+        self.world().notes_on(on).filter(|note| wanted(&note.role)).map(read).collect()
+    }
+}
+
+impl Hosting for StandIn {
+    fn kind(&self) -> &'static str {
+        if self.world().dialect == Dialect::Github { "github" } else { "gitlab" }
+    }
+
+    fn url(&self) -> String {
+        self.world().url.clone()
+    }
+
+    fn token(&self, user: &str) -> String {
+        format!("token-of-{user}")
+    }
+
+    fn file_issue(&self, user: &str, title: &str, body: &str) -> u64 {
+        self.world().add_item(Topic::Issue, user, title, body).topic.number()
+    }
+
+    fn comment(&self, user: &str, on: Topic, body: &str) {
+        self.world().add_note(on, user, body, Role::Comment);
+    }
+
+    fn review(&self, user: &str, pull: u64, verdict: Verdict, body: &str, lines: &[LineComment]) {
+        let (mut world, on) = (self.world(), Topic::Pull(pull));
+        // On GitLab a review's summary is an ordinary comment.
+        if world.dialect == Dialect::Gitlab && !body.is_empty() {
+            world.add_note(on, user, body, Role::Comment);
+        }
+        let commit = world.touch(on).head.clone();
+        let review = world.add_note(on, user, body, Role::Review { verdict, commit }).id;
+        for at in lines {
+            world.add_note(on, user, at.body, Role::Line { thread: 0, review, file: at.file.into(), line: at.line });
+        }
+    }
+
+    fn set_ci(&self, commit: &str, name: &str, state: Ci, log: &str) {
+        self.world().add_check(commit, name, state, log, false);
+    }
+
+    fn merge(&self, pull: u64) {
+        let merged = self.world().merge(Topic::Pull(pull));
+        merged.unwrap_or_else(|why| panic!("#{pull} cannot be merged: {why}"));
+    }
+
+    fn close(&self, topic: Topic) {
+        self.world().touch(topic).open = false;
+    }
+
+    fn pulls(&self) -> Vec<PullSeen> {
+        let read = |pull: &world::Item| PullSeen {
+            number: pull.topic.number(),
+            title: pull.title.clone(),
+            body: pull.body.clone(),
+            branch: pull.branch.clone(),
+            head: pull.head.clone(),
+            draft: pull.draft,
+            open: pull.open,
+            merged: pull.merged,
+        };
+        self.world().pulls().map(read).collect()
+    }
+
+    fn comments(&self, on: Topic) -> Vec<Said> {
+        self.said(on, |role| *role == Role::Comment)
+    }
+
+    fn line_comments(&self, pull: u64) -> Vec<Said> {
+        self.said(Topic::Pull(pull), |role| matches!(role, Role::Line { .. }))
+    }
+}

@@ -1,0 +1,296 @@
+//! What a stand-in knows, whichever forge it speaks as.
+
+use std::collections::{HashMap, VecDeque};
+
+use jiff::{SignedDuration, Timestamp};
+use tempfile::TempDir;
+
+use super::{AppKey, Counts, Fault};
+use crate::{Answer, Asked, Ci, Topic, USERS, Verdict, git};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Github,
+    Gitlab,
+}
+
+/// An issue or a pull request.
+pub struct Item {
+    pub topic: Topic,
+    pub author: String,
+    pub title: String,
+    pub body: String,
+    pub open: bool,
+    pub updated: Timestamp,
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    pub draft: bool,
+    pub merged: bool,
+    /// Whether it has been read since a branch of it moved. The first read finds mergeability unknown.
+    pub examined: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Role {
+    Comment,
+    Review {
+        verdict: Verdict,
+        commit: String,
+    },
+    /// `thread` is the id of the thread's first note.
+    Line {
+        thread: u64,
+        review: u64,
+        file: String,
+        line: u32,
+    },
+}
+
+#[derive(Clone)]
+pub struct Note {
+    pub id: u64,
+    pub on: Topic,
+    pub author: String,
+    pub body: String,
+    pub role: Role,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+}
+
+#[derive(Clone)]
+pub struct Check {
+    pub id: u64,
+    pub commit: String,
+    pub name: String,
+    pub state: Ci,
+    pub log: String,
+    /// Reported by another service, so not a job.
+    pub external: bool,
+}
+
+pub struct World {
+    pub dialect: Dialect,
+    pub url: String,
+    pub storage_url: String,
+    pub bare: TempDir,
+    pub branches: HashMap<String, String>,
+    pub items: Vec<Item>,
+    pub notes: Vec<Note>,
+    pub resolved: Vec<u64>,
+    pub checks: Vec<Check>,
+    pub app: Option<AppKey>,
+    pub app_tokens: HashMap<String, Timestamp>,
+    pub token_life: SignedDuration,
+    pub drafts: bool,
+    pub page_size: Option<usize>,
+    pub allowance: u64,
+    pub reset: Timestamp,
+    pub faults: VecDeque<Fault>,
+    pub counts: Counts,
+    pub exchanges: Vec<(Asked, Answer)>,
+    pub quick_actions: Vec<String>,
+    ids: u64,
+}
+
+pub fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap()
+}
+
+/// Times are whole seconds, and each change moves them on, so that no test depends on how fast it runs.
+pub fn advance(time: &mut Timestamp) {
+    *time = now().max(*time + SignedDuration::from_secs(1));
+}
+
+pub fn permission(user: &str) -> Option<&'static str> {
+    USERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(user)).map(|(_, permission)| *permission)
+}
+
+impl World {
+    pub fn new(dialect: Dialect) -> Self {
+        let bare = tempfile::tempdir().unwrap();
+        git(bare.path(), &["init", "-q", "--bare", "-b", "main"]).unwrap();
+        git::commit(bare.path().to_str().unwrap(), "owner", "main", "README.md", "# shop\n");
+        let mut world = Self {
+            dialect,
+            url: String::new(),
+            storage_url: String::new(),
+            bare,
+            branches: HashMap::new(),
+            items: Vec::new(),
+            notes: Vec::new(),
+            resolved: Vec::new(),
+            checks: Vec::new(),
+            app: None,
+            app_tokens: HashMap::new(),
+            token_life: SignedDuration::from_hours(1),
+            drafts: true,
+            page_size: None,
+            allowance: 5000,
+            reset: now() + SignedDuration::from_hours(1),
+            faults: VecDeque::new(),
+            counts: Counts::default(),
+            exchanges: Vec::new(),
+            quick_actions: Vec::new(),
+            // Past 32 bits, as real ids are.
+            ids: 5_000_000_000,
+        };
+        world.read_branches();
+        world
+    }
+
+    pub fn next_id(&mut self) -> u64 {
+        self.ids += 1;
+        self.ids
+    }
+
+    pub fn user_of(&self, token: &str) -> Option<String> {
+        if self.app_tokens.get(token).is_some_and(|expires| *expires > now()) {
+            return Some(AppKey::LOGIN.into());
+        }
+        token.strip_prefix("token-of-").filter(|user| permission(user).is_some()).map(Into::into)
+    }
+
+    pub fn item(&mut self, topic: Topic) -> Option<&mut Item> {
+        self.items.iter_mut().find(|item| item.topic == topic)
+    }
+
+    pub fn pulls(&self) -> impl DoubleEndedIterator<Item = &Item> {
+        self.items.iter().filter(|item| matches!(item.topic, Topic::Pull(_)))
+    }
+
+    pub fn notes_on(&self, topic: Topic) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(move |note| note.on == topic)
+    }
+
+    /// Each thread's notes, oldest first.
+    pub fn threads(&self, pull: Topic) -> Vec<Vec<&Note>> {
+        let of = |first: &Note| {
+            self.notes_on(pull)
+                .filter(|note| matches!(note.role, Role::Line { thread, .. } if thread == first.id))
+                .collect::<Vec<_>>()
+        };
+        self.notes_on(pull).map(of).filter(|notes| !notes.is_empty()).collect()
+    }
+
+    pub fn touch(&mut self, topic: Topic) -> &mut Item {
+        let item = self.item(topic).unwrap_or_else(|| panic!("there is no {topic:?}"));
+        advance(&mut item.updated);
+        item
+    }
+
+    /// `kind` is `Topic::Issue` or `Topic::Pull`, which share their numbers on GitHub only.
+    pub fn add_item(&mut self, kind: fn(u64) -> Topic, author: &str, title: &str, body: &str) -> &mut Item {
+        let rivals =
+            self.items.iter().filter(|item| self.dialect == Dialect::Github || kind(item.topic.number()) == item.topic);
+        let topic = kind(rivals.count() as u64 + 1);
+        self.items.push(Item {
+            topic,
+            author: author.into(),
+            title: title.into(),
+            body: body.into(),
+            open: true,
+            updated: now(),
+            branch: String::new(),
+            base: String::new(),
+            head: String::new(),
+            draft: false,
+            merged: false,
+            examined: false,
+        });
+        self.items.last_mut().unwrap()
+    }
+
+    pub fn add_pull(&mut self, author: &str, [branch, base, title, body]: [&str; 4], draft: bool) -> Topic {
+        let head = self.branches.get(branch).cloned().unwrap_or_default();
+        let pull = self.add_item(Topic::Pull, author, title, body);
+        (pull.branch, pull.base, pull.head, pull.draft) = (branch.into(), base.into(), head, draft);
+        pull.topic
+    }
+
+    pub fn has_open_pull(&self, branch: &str, base: &str) -> bool {
+        self.pulls().any(|pull| pull.open && pull.branch == branch && pull.base == base)
+    }
+
+    pub fn add_note(&mut self, on: Topic, author: &str, body: &str, mut role: Role) -> Note {
+        let id = self.next_id();
+        if let Role::Line { thread: thread @ 0, .. } = &mut role {
+            *thread = id;
+        }
+        self.touch(on);
+        self.notes.push(Note {
+            id,
+            on,
+            author: author.into(),
+            body: body.into(),
+            role,
+            created: now(),
+            updated: now(),
+        });
+        self.notes.last().unwrap().clone()
+    }
+
+    /// With no body, it is deleted.
+    pub fn change_note(&mut self, id: &str, body: Option<&str>) -> Option<Note> {
+        let place = self.notes.iter().position(|note| note.id.to_string() == id && note.role == Role::Comment)?;
+        self.touch(self.notes[place].on);
+        let Some(body) = body else { return Some(self.notes.remove(place)) };
+        self.notes[place].body = body.into();
+        advance(&mut self.notes[place].updated);
+        Some(self.notes[place].clone())
+    }
+
+    pub fn add_check(&mut self, commit: &str, name: &str, state: Ci, log: &str, external: bool) {
+        let id = self.next_id();
+        self.checks.push(Check { id, commit: commit.into(), name: name.into(), state, log: log.into(), external });
+    }
+
+    pub fn latest_checks(&self, commit: &str) -> Vec<&Check> {
+        let of_commit = || self.checks.iter().filter(|check| check.commit == commit);
+        of_commit().filter(|check| !of_commit().any(|other| other.name == check.name && other.id > check.id)).collect()
+    }
+
+    pub fn job(&self, id: &str) -> Option<Check> {
+        self.checks.iter().find(|check| !check.external && check.id.to_string() == id).cloned()
+    }
+
+    /// After a push or a merge.
+    pub fn read_branches(&mut self) {
+        let refs = self.git(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]).unwrap();
+        let branches =
+            refs.lines().filter_map(|line| line.split_once(' ')).map(|(name, head)| (name.into(), head.into()));
+        let before = std::mem::replace(&mut self.branches, branches.collect());
+        for pull in self.items.iter_mut().filter(|item| item.open && matches!(item.topic, Topic::Pull(_))) {
+            pull.examined &= before.get(&pull.base) == self.branches.get(&pull.base);
+            match self.branches.get(&pull.branch) {
+                Some(head) if *head == pull.head => continue,
+                Some(head) => (pull.head, pull.examined) = (head.clone(), false),
+                None => pull.open = false,
+            }
+            advance(&mut pull.updated);
+        }
+    }
+
+    pub fn mergeable(&mut self, topic: Topic) -> Option<bool> {
+        let pull = self.item(topic).filter(|pull| pull.open)?;
+        let (base, head) = (pull.base.clone(), pull.head.clone());
+        std::mem::replace(&mut pull.examined, true)
+            .then(|| self.git(&["merge-tree", "--write-tree", &base, &head]).is_ok())
+    }
+
+    pub fn merge(&mut self, topic: Topic) -> Result<(), String> {
+        let pull = self.item(topic).filter(|pull| pull.open && !pull.draft).ok_or("it is closed, or a draft")?;
+        let (base, head) = (format!("refs/heads/{}", pull.base), pull.head.clone());
+        let tree = self.git(&["merge-tree", "--write-tree", &base, &head]).map_err(|_| "it conflicts")?;
+        let commit = self.git(&["commit-tree", &tree, "-p", &base, "-p", &head, "-m", "Merge"])?;
+        self.git(&["update-ref", &base, &commit])?;
+        let pull = self.touch(topic);
+        (pull.open, pull.merged) = (false, true);
+        self.read_branches();
+        Ok(())
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> Result<String, String> {
+        git(self.bare.path(), arguments)
+    }
+}
