@@ -1,4 +1,4 @@
-//! Lenient reading of replies: absent, null and empty are alike, except where a field is needed.
+//! JSON on the wire. In replies, absent, null and empty are alike, except where a field is needed.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -47,4 +47,16 @@ impl Lenient for Value {
 
 pub fn lacks(field: &str) -> Error {
     Error::Down(format!("the reply has no `{field}`, so it may not be the service's"))
+}
+
+/// JSON with all else escaped, because Gitea garbles a character that falls across two of its read buffers.
+pub fn ascii(value: &Value) -> String {
+    let mut text = String::new();
+    for unit in value.to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => text.push(byte.into()),
+            _ => text.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    text
 }

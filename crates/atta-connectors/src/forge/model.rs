@@ -141,6 +141,7 @@ pub struct Comment {
     pub author: User,
     pub body: String,
     pub at: Timestamp,
+    /// Also true for a line comment that Gitea has marked outdated, or that was resolved on GitLab.
     pub edited: bool,
 }
 

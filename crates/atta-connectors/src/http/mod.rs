@@ -65,7 +65,7 @@ impl Request {
     }
 
     pub fn json(method: Method, path: &str, body: &Value) -> Self {
-        Self { body: Some(body.to_string().into_bytes()), ..Self::new(method, path) }
+        Self { body: Some(crate::json::ascii(body).into_bytes()), ..Self::new(method, path) }
     }
 }
 

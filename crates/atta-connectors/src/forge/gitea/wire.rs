@@ -9,9 +9,9 @@ use crate::{Result, cut};
 const DRAFT: &[&str] = &["WIP:", "[WIP]"];
 const REPLY_TO: &str = "\n\n<!-- reply to ";
 
-/// Gitea sets no limit, but a proxy before it often takes only a megabyte.
+/// Gitea sets no limit, but a proxy before it often takes only a megabyte, and escapes can triple the size.
 pub fn body(text: &str) -> &str {
-    cut(text, 500_000)
+    cut(text, 250_000)
 }
 
 /// The API cannot add to a thread. A comment on the same line shows in it, and the mark says which it answers.

@@ -10,7 +10,9 @@ use crate::{Error, Result, cut};
 
 const COMMENTS: &str = "fragment Comments on PullRequestReviewCommentConnection {
   pageInfo { hasNextPage endCursor }
-  nodes { fullDatabaseId state body createdAt lastEditedAt author { __typename login } pullRequestReview { fullDatabaseId } }
+  nodes {
+    fullDatabaseId state body createdAt lastEditedAt author { __typename login } pullRequestReview { fullDatabaseId }
+  }
 }";
 const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 50, after: $after) {

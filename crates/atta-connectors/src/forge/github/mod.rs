@@ -202,11 +202,14 @@ impl Forge for Github {
     }
 
     async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>> {
+        let workflows = format!("{}/actions/runs?head_sha={}&per_page=100", self.repo, encode(commit));
+        let workflows = self.http.pages(&workflows, "workflow_runs").await.granted()?.unwrap_or_default();
         let commit = format!("{}/commits/{}", self.repo, encode(commit));
         let runs = self.http.pages(&format!("{commit}/check-runs?per_page=100"), "check_runs").await?;
         // The combined state is not read: it is `pending` for ever where there are no statuses.
         let statuses = self.http.pages(&format!("{commit}/status?per_page=100"), "statuses").await?;
-        Ok([common::latest(&runs, wire::check_run)?, common::latest(&statuses, wire::status)?].concat())
+        let (runs, statuses) = (common::latest(&runs, wire::check_run)?, common::latest(&statuses, wire::status)?);
+        Ok([runs, statuses, wire::unstarted(&workflows)?].concat())
     }
 
     async fn ci_log(&self, check: &CiCheck) -> Result<String> {

@@ -41,9 +41,8 @@ fn recorded_replies_are_understood() {
     assert_eq!(statuses.iter().map(|check| check.state).collect::<Vec<_>>(), [CiState::Failed, CiState::Passed]);
 
     assert!(graphql::data(&sample("graphql-mark-ready")).is_ok());
-    assert!(
-        matches!(graphql::data(&sample("graphql-error-with-200")), Err(Error::Refused(why)) if why.contains("verified email"))
-    );
+    let refusal = graphql::data(&sample("graphql-error-with-200"));
+    assert!(matches!(refusal, Err(Error::Refused(why)) if why.contains("verified email")));
 }
 
 #[test]
@@ -56,4 +55,13 @@ fn nulls_and_new_words_are_accepted() {
         wire::check_run(&json!({ "id": 1, "status": status, "conclusion": conclusion })).unwrap().state
     };
     assert_eq!((state("dozing", ""), state("completed", "vanished")), (CiState::Pending, CiState::Broken));
+}
+
+#[test]
+fn a_workflow_shows_as_a_check_only_while_it_has_not_started() {
+    let runs =
+        [(1, "a", "action_required"), (2, "a", "success"), (3, "b", "action_required"), (4, "c", "startup_failure")];
+    let runs = runs.map(|(id, name, end)| json!({ "id": id, "name": name, "status": "completed", "conclusion": end }));
+    let states: Vec<_> = wire::unstarted(&runs).unwrap().into_iter().map(|check| (check.name, check.state)).collect();
+    assert_eq!(states, [("b".into(), CiState::Blocked), ("c".into(), CiState::Broken)]);
 }

@@ -99,6 +99,16 @@ pub fn check_run(value: &Value) -> Result<CiCheck> {
     })
 }
 
+/// A workflow that awaits approval, or could not start, has no job and so no check run.
+pub fn unstarted(workflows: &[Value]) -> Result<Vec<CiCheck>> {
+    let mut checks = common::latest(workflows, |run| {
+        let (id, summary) = (format!("workflow:{}", run.number("id")?), run["conclusion"].text().replace('_', " "));
+        Ok(CiCheck { id, summary, ..check_run(run)? })
+    })?;
+    checks.retain(|check| matches!(check.summary.as_str(), "action required" | "startup failure"));
+    Ok(checks)
+}
+
 pub fn status(value: &Value) -> Result<CiCheck> {
     let state = match value["state"].text() {
         "success" => CiState::Passed,

@@ -135,3 +135,50 @@ pub fn check(kind: &str, value: &Value) -> Result<CiCheck> {
         url: value["web_url"].some().or(value["target_url"].some()).unwrap_or_default(),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_job_that_may_fail_neither_fails_nor_blocks() {
+        let state = |status, allowed| {
+            check("job", &json!({ "id": 1, "status": status, "allow_failure": allowed })).unwrap().state
+        };
+        assert_eq!([state("failed", true), state("manual", true)], [CiState::Skipped; 2]);
+        assert_eq!(
+            [state("failed", false), state("manual", false), state("dozing", false)],
+            [CiState::Failed, CiState::Blocked, CiState::Pending]
+        );
+    }
+
+    #[test]
+    fn a_forks_branch_of_the_same_name_is_not_ours_and_an_open_one_comes_first() {
+        let request = |number, project, state| {
+            let request = json!({
+                "iid": number, "state": state, "source_branch": "work", "target_branch": "main",
+                "source_project_id": project, "target_project_id": 1, "author": null,
+            });
+            pull(&request).unwrap()
+        };
+        let found =
+            common::best_pull([request(3, 2, "opened"), request(2, 1, "closed"), request(1, 1, "opened")], "work");
+        assert_eq!(found.unwrap().number, 1);
+    }
+
+    #[test]
+    fn an_approval_that_was_taken_back_is_no_review() {
+        let note = |id, by| {
+            json!({
+                "id": id, "system": true, "body": "approved this merge request", "author": { "username": by },
+            })
+        };
+        let standing = reviews(
+            &[note(1, "ann"), note(2, "bob"), note(3, "ann")],
+            &json!({ "approved_by": [{ "user": { "username": "ann" } }] }),
+        );
+        assert_eq!(standing.iter().map(|review| &review.id).collect::<Vec<_>>(), ["3"]);
+    }
+}

@@ -30,9 +30,9 @@ fn data(world: &mut World, user: &str, query: &str, variables: &Value) -> Option
     if query.contains("reviewThreads") {
         let pull = world.item(Topic::Pull(variables["number"].as_u64()?))?.topic;
         let threads = world.threads(pull).iter().filter_map(|notes| thread(world, notes, &Value::Null)).collect();
-        return Some(
-            json!({ "repository": { "pullRequest": { "reviewThreads": connection(world, threads, &variables["after"]) } } }),
-        );
+        return Some(json!({
+            "repository": { "pullRequest": { "reviewThreads": connection(world, threads, &variables["after"]) } },
+        }));
     }
     let first = world.notes.iter().find(|note| Some(note.id) == node("PRRT_"))?.clone();
     if query.contains("resolveReviewThread") {
@@ -56,7 +56,8 @@ fn thread(world: &World, notes: &[&Note], after: &Value) -> Option<Value> {
     let Role::Line { thread, file, line, .. } = &notes[0].role else { return None };
     Some(json!({
         "id": format!("PRRT_{thread}"), "isResolved": world.resolved.contains(thread), "path": file, "line": line,
-        "originalLine": line, "comments": connection(world, notes.iter().filter_map(|note| comment(note)).collect(), after),
+        "originalLine": line,
+        "comments": connection(world, notes.iter().filter_map(|note| comment(note)).collect(), after),
     }))
 }
 
@@ -74,5 +75,7 @@ fn comment(note: &Note) -> Option<Value> {
 fn connection(world: &World, nodes: Vec<Value>, after: &Value) -> Value {
     let start = after.as_str().and_then(|after| after.parse().ok()).unwrap_or(0).min(nodes.len());
     let end = nodes.len().min(start + world.page_size.unwrap_or(50));
-    json!({ "nodes": nodes[start..end], "pageInfo": { "hasNextPage": end < nodes.len(), "endCursor": end.to_string() } })
+    json!({
+        "nodes": nodes[start..end], "pageInfo": { "hasNextPage": end < nodes.len(), "endCursor": end.to_string() },
+    })
 }

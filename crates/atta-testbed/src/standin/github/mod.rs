@@ -99,6 +99,7 @@ fn read(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<A
             let statuses = all.iter().copied().map(shapes::status).collect();
             wrapped_page(world, asked, statuses, |page| shapes::combined_status(commit, &all, page))
         }
+        ["actions", "runs"] => ok(json!({ "total_count": 0, "workflow_runs": [] })),
         ["actions", "jobs", id, "logs"] => {
             Answer::text(302, "").with("location", format!("{}/{}", world.storage_url, world.job(id)?.id))
         }

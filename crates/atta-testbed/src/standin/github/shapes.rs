@@ -70,7 +70,11 @@ pub fn issue(world: &World, item: &Item) -> Value {
 
 /// As a list has it.
 pub fn pull(world: &World, item: &Item) -> Value {
-    let end = |branch: &str, commit: &str| json!({ "label": format!("team:{branch}"), "ref": branch, "sha": commit, "repo": repository(), "user": user("team") });
+    let end = |branch: &str, commit: &str| {
+        json!({
+            "label": format!("team:{branch}"), "ref": branch, "sha": commit, "repo": repository(), "user": user("team"),
+        })
+    };
     let mut pull = issue(world, item);
     pull.as_object_mut().unwrap().retain(|name, _| name != "pull_request" && name != "comments");
     pull["node_id"] = json!(format!("PR_{}", item.topic.number()));
@@ -102,7 +106,9 @@ pub fn full_pull(world: &World, topic: Topic, mergeable: Option<bool>) -> Option
 
 pub fn comment(note: &Note) -> Value {
     let [created, updated] = [note.created, note.updated].map(|time| time.to_string());
-    let comment = json!({ "id": note.id, "user": user(&note.author), "body": note.body, "created_at": created, "updated_at": updated });
+    let comment = json!({
+        "id": note.id, "user": user(&note.author), "body": note.body, "created_at": created, "updated_at": updated,
+    });
     padded(comment, "html issue", "")
 }
 
@@ -145,12 +151,16 @@ pub fn combined_status(commit: &str, all: &[&Check], page: &[Value]) -> Value {
         false if all.is_empty() || any(Ci::Pending) => "pending",
         false => "success",
     };
-    let combined = json!({ "state": state, "sha": commit, "total_count": all.len(), "statuses": page, "repository": repository() });
+    let combined = json!({
+        "state": state, "sha": commit, "total_count": all.len(), "statuses": page, "repository": repository(),
+    });
     padded(combined, "commit", "")
 }
 
 pub fn status(check: &Check) -> Value {
-    let mut status = json!({ "id": check.id, "context": check.name, "state": check.state.status(), "description": body(&check.log) });
+    let mut status = json!({
+        "id": check.id, "context": check.name, "state": check.state.status(), "description": body(&check.log),
+    });
     fill(&mut status, "created_at updated_at", json!(LONG_AGO));
     padded(status, "avatar", "target_url")
 }
@@ -158,8 +168,8 @@ pub fn status(check: &Check) -> Value {
 pub fn installation() -> Value {
     let installation = json!({
         "id": 7, "app_id": 4242, "app_slug": "atta-app", "target_id": 1, "target_type": "Organization", "events": [],
-        "repository_selection": "selected", "account": user("team"), "created_at": LONG_AGO, "updated_at": LONG_AGO,
+        "repository_selection": "selected", "created_at": LONG_AGO, "updated_at": LONG_AGO,
         "permissions": { "contents": "write", "pull_requests": "write", "issues": "write" },
     });
-    padded(installation, "access_tokens html repositories", "single_file_name suspended_by suspended_at")
+    padded(installation, "access_tokens html repositories", "account single_file_name suspended_by suspended_at")
 }

@@ -48,9 +48,10 @@ fn read(world: &World, asked: &Asked, user: &str, path: &[&str]) -> Option<Answe
     Some(match path {
         [] => {
             let access = json!({ "access_level": shapes::access_level(permission(user)?) });
-            ok(
-                json!({ "id": 1, "default_branch": "main", "permissions": { "project_access": null, "group_access": access } }),
-            )
+            ok(json!({
+                "id": 1, "default_branch": "main", "permissions": { "project_access": null,
+                "group_access": access },
+            }))
         }
         ["members", "all", id] => {
             let (name, permission) = USERS.get(id.parse::<usize>().ok()?)?;
@@ -100,7 +101,11 @@ fn read_topic(world: &mut World, asked: &Asked, topic: Topic, path: &[&str]) -> 
         (_, ["discussions"]) => {
             let single =
                 world.notes_on(topic).filter(|note| !matches!(note.role, Role::Line { .. })).map(|note| vec![note]);
-            let discussion = |notes: Vec<&Note>| json!({ "id": format!("d{}", notes[0].id), "notes": notes.into_iter().map(shape).collect::<Value>() });
+            let discussion = |notes: Vec<&Note>| {
+                json!({
+                    "id": format!("d{}", notes[0].id), "notes": notes.into_iter().map(shape).collect::<Value>(),
+                })
+            };
             page(world, asked, single.chain(world.threads(topic)).map(discussion))
         }
         // A push takes approvals away.

@@ -20,7 +20,8 @@ pub fn access_level(permission: &str) -> u64 {
 pub fn issue(world: &World, item: &Item) -> Value {
     let number = item.topic.number();
     json!({
-        "id": number + 900, "iid": number, "title": item.title, "description": (!item.body.is_empty()).then_some(&item.body),
+        "id": number + 900, "iid": number, "title": item.title,
+        "description": (!item.body.is_empty()).then_some(&item.body),
         "author": user(&item.author), "state": if item.open { "opened" } else { "closed" },
         "web_url": format!("{}/{REPO}/-/issues/{number}", world.url), "updated_at": item.updated.to_string(),
     })

@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use atta_connectors::Error;
+use atta_connectors::http::{Client, Method};
+use atta_testbed::{Answer, Inbox};
+use serde_json::json;
+
+fn client(server: &Inbox) -> Client {
+    let client = Client::new("the service", &format!("{}/sub/", server.url()), crate::throttle()).unwrap();
+    client.credential("x-key", "", Arc::new("the-secret".to_owned()))
+}
+
+#[tokio::test]
+async fn the_credential_stays_with_its_origin() {
+    let (home, away) = (Inbox::start(), Inbox::start());
+    home.answer_next(Answer::text(301, "").with("location", "/sub/moved"));
+    home.answer_next(Answer::text(302, "").with("location", away.url()));
+    away.answer_next(Answer::text(200, "log"));
+    assert_eq!(client(&home).tail("/log").await.unwrap(), "log");
+
+    home.answer_next(Answer::json(200, json!([1])).with("link", format!("<{}/list?page=2>; rel=\"next\"", away.url())));
+    home.answer_next(Answer::json(200, json!([2])));
+    assert_eq!(client(&home).pages("/list", "").await.unwrap(), [1, 2]);
+
+    home.answer_next(Answer::text(307, "").with("location", away.url()));
+    assert!(matches!(client(&home).write(Method::POST, "/list", &json!({})).await, Err(Error::Refused(_))));
+
+    assert!(
+        home.received().iter().all(|asked| asked.header("x-key") == "the-secret" && asked.path.starts_with("/sub/"))
+    );
+    assert_eq!(away.received().iter().map(|asked| asked.header("x-key")).collect::<Vec<_>>(), [""]);
+}
+
+#[tokio::test]
+async fn a_failure_is_sorted_by_what_can_be_done_about_it() {
+    let server = Inbox::start();
+    let said = |status| Answer::json(status, json!({ "message": "not for the-secret" }));
+    for (answer, kind) in [
+        (said(401), "Credential"),
+        (said(403), "Forbidden"),
+        (said(410), "NotFound"),
+        (said(422), "Refused"),
+        (said(503), "Down"),
+        (Answer::text(404, "<html>no back end</html>"), "Down"),
+        (Answer::text(200, " ".repeat(33 << 20) + "[]"), "Down"),
+        (Answer::json(200, json!({ "not": "a list" })), "Down"),
+    ] {
+        server.answer_next(answer);
+        let error = format!("{:?}", client(&server).pages("/list", "").await.unwrap_err());
+        assert!(error.starts_with(kind) && !error.contains("the-secret"), "{error}");
+    }
+}

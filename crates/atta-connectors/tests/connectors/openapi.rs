@@ -1,0 +1,127 @@
+//! What we send and what the stand-in answers, held against GitHub's own description.
+
+use std::collections::{BTreeSet, HashMap};
+
+use atta_testbed::{Answer, AppKey, Asked, Ci, StandIn, have, shared};
+use jsonschema::Validator;
+use serde_json::{Value, json};
+
+use crate::{app, contract, forge_with};
+
+/// Used by atta, but not in the cut-down description.
+const UNDESCRIBED: [&str; 6] = [
+    "get /meta",
+    "get /user",
+    "get /repos/{owner}/{repo}",
+    "get /repos/{owner}/{repo}/git/ref/heads/{branch}",
+    "delete /repos/{owner}/{repo}/issues/comments/{comment_id}",
+    "post /repos/{owner}/{repo}/actions/jobs/{job_id}/rerun",
+];
+
+#[tokio::test]
+async fn githubs_requests_and_replies_fit_its_description() {
+    let file = shared("samples/openapi/github.json");
+    let (true, Some(key)) = (have("../shared", file.exists()), AppKey::generate()) else { return };
+    let host = StandIn::github();
+    contract::check(&host).await;
+    host.install_app(&key, app::HOUR);
+    host.set_status("abc", "outside", Ci::Passed, "");
+    forge_with(&host, app::app(&key.pkcs1)).ci("abc").await.unwrap();
+
+    let mut document = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    allow_nulls(&mut document);
+    let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
+    let mut undescribed = BTreeSet::new();
+    for (asked, answer) in host.exchanges() {
+        let Some(path) = asked.path.strip_prefix("/api/v3") else { continue };
+        // A branch's name is one parameter, though it holds slashes.
+        let path = path.split_once("/ref/heads/").map_or(path.into(), |(start, _)| format!("{start}/ref/heads/name"));
+        if !description.check(&path, &asked, &answer) {
+            let request = format!("{} {path}", asked.method.to_lowercase());
+            let listed = UNDESCRIBED.iter().find(|template| fit(template, &request).is_some());
+            undescribed.insert(*listed.unwrap_or_else(|| panic!("{request} is not in the description")));
+        }
+    }
+    assert!(description.faults.is_empty(), "{:#?}", description.faults);
+    assert_eq!(undescribed, UNDESCRIBED.into());
+}
+
+struct Description {
+    document: Value,
+    validators: HashMap<String, Validator>,
+    faults: BTreeSet<String>,
+}
+
+impl Description {
+    /// False when there is no such operation.
+    fn check(&mut self, path: &str, asked: &Asked, answer: &Answer) -> bool {
+        let method = asked.method.to_lowercase();
+        let mut paths = self.document["paths"].as_object().unwrap().iter();
+        let found = paths
+            .find_map(|(template, item)| Some((template.clone(), item.get(&method)?.clone(), fit(template, path)?)));
+        let Some((template, operation, in_path)) = found else { return false };
+        let what = format!("{method} {template}");
+
+        let described: Vec<_> =
+            operation["parameters"].as_array().unwrap().iter().map(|item| self.resolve(item)).collect();
+        for (name, text) in in_path.into_iter().chain(asked.parameters()) {
+            let schema = described.iter().find(|item| item["name"] == name).map(|item| self.resolve(&item["schema"]));
+            let schema = schema.unwrap_or_else(|| panic!("{what} has no parameter {name}"));
+            let number = text.parse::<u64>().ok().filter(|_| schema["type"] == "integer");
+            self.validate(&what, &schema, &number.map_or(json!(text), Value::from));
+        }
+        if !asked.body.is_empty() {
+            let schema = &operation["requestBody"]["content"]["application/json"]["schema"];
+            self.validate(&what, schema, &asked.json());
+            for field in asked.json().as_object().unwrap().keys() {
+                assert!(schema["properties"].get(field).is_some(), "{what} takes no {field}");
+            }
+        }
+        let response = self.resolve(&operation["responses"][answer.status.to_string()]);
+        // Any operation can give these, and the description names them only here and there.
+        assert!(response.is_object() || matches!(answer.status, 304 | 404), "{what} does not give {}", answer.status);
+        if let Some(schema) = response.pointer("/content/application~1json/schema") {
+            self.validate(&format!("{what} {}", answer.status), schema, &serde_json::from_slice(&answer.body).unwrap());
+        }
+        true
+    }
+
+    fn resolve(&self, value: &Value) -> Value {
+        value["$ref"].as_str().map_or(value, |path| self.document.pointer(&path[1..]).unwrap()).clone()
+    }
+
+    fn validate(&mut self, what: &str, schema: &Value, value: &Value) {
+        let validator = self.validators.entry(schema.to_string()).or_insert_with(|| {
+            let whole =
+                json!({ "allOf": [schema], "components": { "schemas": self.document["components"]["schemas"] } });
+            jsonschema::draft4::new(&whole).unwrap()
+        });
+        self.faults
+            .extend(validator.iter_errors(value).map(|error| format!("{what} at {}: {error}", error.instance_path())));
+    }
+}
+
+/// The values of the template's parameters.
+fn fit(template: &str, path: &str) -> Option<Vec<(String, String)>> {
+    let mut values = Vec::new();
+    for (wanted, given) in template.split('/').zip(path.split('/')) {
+        match wanted.strip_prefix('{') {
+            Some(name) => values.push((name.trim_end_matches('}').into(), given.into())),
+            None if wanted == given => {}
+            None => return None,
+        }
+    }
+    (template.matches('/').count() == path.matches('/').count()).then_some(values)
+}
+
+/// `nullable` is OpenAPI's, and means nothing in JSON Schema.
+fn allow_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(allow_nulls),
+        Value::Object(fields) => fields.values_mut().for_each(allow_nulls),
+        _ => {}
+    }
+    if value["nullable"] == true {
+        *value = json!({ "anyOf": [{ "type": "null" }, value.take()] });
+    }
+}
