@@ -15,6 +15,7 @@ demo: broker
 
 test: broker
 	sh scripts/test-tools.sh "$(TOOLS)"
+	sh scripts/test-servers.sh "$(TOOLS)"
 	cargo test --locked --workspace
 
 lint:

@@ -3,6 +3,7 @@
 mod agents;
 mod backends;
 mod checks;
+mod ci;
 mod claude;
 mod colony;
 mod commands;
@@ -10,6 +11,7 @@ mod crashes;
 mod hostile;
 mod money;
 mod pauses;
+mod pulls;
 mod questions;
 mod relay;
 mod repositories;

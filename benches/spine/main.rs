@@ -1,5 +1,6 @@
 //! `make bench`: atta beside its floor and its peers, in one run. Arguments choose parts by name.
 
+mod following;
 mod hand_over;
 mod relay;
 mod rig;
@@ -19,6 +20,9 @@ async fn main() -> Result<()> {
     }
     if wanted("sandbox") {
         sandbox::measure()?;
+    }
+    if wanted("following") {
+        following::measure()?;
     }
     Ok(())
 }

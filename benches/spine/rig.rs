@@ -7,7 +7,10 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-pub struct Rig(tempfile::TempDir);
+pub struct Rig {
+    dir: tempfile::TempDir,
+    pub env: Vec<(&'static str, String)>,
+}
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
@@ -36,7 +39,7 @@ pub fn verdict(value: f64, most: f64) -> String {
 
 impl Rig {
     pub fn new(files: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
-        let rig = Self(tempfile::tempdir()?);
+        let rig = Self { dir: tempfile::tempdir()?, env: Vec::new() };
         std::fs::write(rig.path("task.md"), "# Do nothing much\n\n- [ ] It is done\n")?;
         for (path, text) in files {
             let path = rig.path("repo").join(path);
@@ -48,12 +51,16 @@ impl Rig {
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
-        self.0.path().join(path)
+        self.dir.path().join(path)
     }
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("repo")).env("ATTA_HOME", self.path("home")).env_remove("ATTA_NATS_URL");
+        command
+            .current_dir(self.path("repo"))
+            .env("ATTA_HOME", self.path("home"))
+            .env_remove("ATTA_NATS_URL")
+            .envs(self.env.iter().cloned());
         command
     }
 

@@ -16,7 +16,7 @@ finding() {
 
 # hold NAME: shows that it is here, and waits until the test lets it go.
 hold() {
-    echo $$ >"$here/$1.new" && mv "$here/$1.new" "$here/$1.pid"
+    echo $$ >"$here/$1.$$" && mv "$here/$1.$$" "$here/$1.pid"
     until [ -e "$here/$1.go" ]; do sleep 0.05; done
 }
 

@@ -1,14 +1,17 @@
 //! A repository, an atta home and a scripted agent in a folder of their own.
 
 pub mod clis;
+pub mod forge;
 pub mod model;
+pub mod proxy;
 
 use std::fs;
-use std::io::Write;
+
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+pub use atta_testbed::have;
 use serde_json::Value;
 
 pub const TASK: &str =
@@ -21,17 +24,6 @@ pub fn project(path: &str) -> PathBuf {
 pub fn nats_server() -> PathBuf {
     let program = std::env::var_os("ATTA_NATS_SERVER").map_or_else(|| project(".tools/bin/nats-server"), PathBuf::from);
     which::which(program).expect("these tests need nats-server, which `make test` installs")
-}
-
-/// Whether a test can go on. Without what it needs it is skipped, loudly, and in CI it fails.
-pub fn have(what: &str, present: bool) -> bool {
-    if !present {
-        assert!(std::env::var_os("CI").is_none(), "{what} is missing");
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        // Not eprintln, which the harness would hide.
-        std::io::stderr().write_all(format!("\n*** SKIPPED {test}: {what} is missing ***\n").as_bytes()).unwrap();
-    }
-    present
 }
 
 #[track_caller]

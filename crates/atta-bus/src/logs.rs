@@ -18,6 +18,9 @@ use crate::subjects::{LOG, RunKey};
 /// On each record that leaves its run moving: the run's pool. So the last records are an index.
 const MOVING_HEADER: &str = "Atta-Moving-In";
 
+/// Likewise, for a run that the watcher is to follow.
+const FOLLOWED_HEADER: &str = "Atta-Followed";
+
 /// A run, and how much of its log it reflects.
 #[derive(Clone)]
 pub struct Journal {
@@ -30,6 +33,7 @@ pub struct LogHead {
     pub key: RunKey,
     /// The run's pool, unless it has halted.
     pub moving_in: Option<String>,
+    pub followed: bool,
     pub sequence: u64,
 }
 
@@ -75,12 +79,27 @@ impl Bus {
         if journal.run.state() == State::Running {
             headers.insert(MOVING_HEADER, journal.run.pool.as_str());
         }
+        if journal.run.is_followed() {
+            headers.insert(FOLLOWED_HEADER, "yes");
+        }
         match self.0.jetstream.publish_with_headers(format!("{LOG}.{}", journal.key), headers, payload).await?.await {
             Ok(ack) => journal.revision = ack.sequence,
             Err(error) if error.kind() == PublishErrorKind::WrongLastSequence => return Ok(false),
             Err(error) => return Err(error.into()),
         }
         Ok(true)
+    }
+
+    /// The ticket's latest run, if it has had one, and the key for its next.
+    pub async fn runs_of_ticket(&self, repo: &str, ticket: &str) -> Result<(Option<Run>, RunKey)> {
+        let (mut latest, mut earlier) = (None, 0);
+        loop {
+            let mut journal = Journal::new(self.ticket_run(repo, ticket, earlier).await?);
+            if !self.catch_up(&mut journal).await? {
+                return Ok((latest, journal.key));
+            }
+            (latest, earlier) = (Some(journal.run), earlier + 1);
+        }
     }
 
     pub async fn run_keys(&self, repo: &str) -> Result<Vec<RunKey>> {
@@ -122,9 +141,9 @@ impl Bus {
         )
         .await?;
         let heads = messages.iter().map(|message| {
-            let moving_in =
-                message.headers.as_ref().and_then(|headers| headers.get(MOVING_HEADER)).map(ToString::to_string);
-            Ok(LogHead { key: RunKey::ending(&message.subject), moving_in, sequence: sequence(message)? })
+            let header = |name: &str| message.headers.as_ref()?.get(name).map(ToString::to_string);
+            let (moving_in, followed) = (header(MOVING_HEADER), header(FOLLOWED_HEADER).is_some());
+            Ok(LogHead { key: RunKey::ending(&message.subject), moving_in, followed, sequence: sequence(message)? })
         });
         heads.collect()
     }

@@ -84,6 +84,39 @@ impl Bus {
         Ok(values)
     }
 
+    /// A time that workers share, such as the end of a rate limit. 0 until it is set.
+    pub async fn time(&self, name: &str) -> Result<i64> {
+        Ok(read(&self.0.state, &format!("time.{name}")).await?.value.unwrap_or(0))
+    }
+
+    /// Sets it to what `change` makes of it, unless that is `None`. Gives the new time.
+    pub async fn move_time(&self, name: &str, change: impl Fn(i64) -> Option<i64>) -> Result<Option<i64>> {
+        let key = format!("time.{name}");
+        loop {
+            let Stored { value, revision } = read(&self.0.state, &key).await?;
+            let Some(time) = change(value.unwrap_or(0)) else { return Ok(None) };
+            if swap(&self.0.state, &key, &time, revision).await?.is_some() {
+                return Ok(Some(time));
+            }
+        }
+    }
+
+    /// The id of a ticket's run, of which `earlier` came before. A run can start only once, so that is the claim.
+    pub async fn ticket_run(&self, repo: &str, ticket: &str, earlier: u32) -> Result<RunKey> {
+        loop {
+            match read::<String>(&self.0.state, "colony").await?.value {
+                // Another colony's run for the same ticket must not be taken for ours.
+                Some(salt) => {
+                    return Ok(RunKey::new(
+                        repo,
+                        &atta_wire::digest(format!("{salt} {repo} {ticket} {earlier}"))[..10],
+                    ));
+                }
+                None => drop(swap(&self.0.state, "colony", &crate::random_id(26), 0).await?),
+            }
+        }
+    }
+
     /// The blob that holds a baseline.
     pub async fn baseline(&self, repo: &str, key: &str) -> Result<Option<String>> {
         Ok(read(&self.0.state, &format!("baseline.{repo}.{key}")).await?.value)

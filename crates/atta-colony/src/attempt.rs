@@ -141,7 +141,7 @@ pub(crate) async fn carry_out(attempt: Attempt, mut lease: Held, source: Source,
 async fn heartbeat(attempt: &Attempt, lease: &mut Held) -> Infallible {
     let mut renewed = Instant::now();
     loop {
-        sleep(HEARTBEAT).await;
+        sleep(HEARTBEAT.min(attempt.worker.settings.config.colony.lease() / 4)).await;
         attempt.worker.touch();
         let spend = lock(&attempt.spend).clone();
         match lease.renew(spend).await {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use agents::sandbox_caveat;
 use anyhow::Result;
-pub use edge::{Pinned, Repository};
+pub use edge::{Outlets, Pinned, Repository};
 pub use secrets::known_secrets;
 use supervise::Child;
 use tokio::net::TcpListener;

@@ -12,7 +12,7 @@ use atta_git::Shelf;
 use atta_git::origin::Origin;
 use atta_wire::{Message, ReleaseFiles};
 
-use crate::edge::Repository;
+use crate::edge::{Outlets, Repository};
 
 const RELEASES_KEPT: usize = 16;
 
@@ -60,6 +60,8 @@ pub struct Worker {
     releases: Mutex<HashMap<String, Arc<Release>>>,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     active: Mutex<Instant>,
+    needed: Mutex<Instant>,
+    pub(crate) outlets: Mutex<Option<Arc<Outlets>>>,
 }
 
 /// Every value behind these locks is whole between statements, so a panic leaves nothing broken.
@@ -76,12 +78,23 @@ impl Worker {
             releases: Mutex::default(),
             turns: Mutex::default(),
             active: Mutex::new(Instant::now()),
+            needed: Mutex::new(Instant::now()),
+            outlets: Mutex::default(),
         })
     }
 
     /// How long ago it last had a run to move or a command to answer.
     pub fn idle(&self) -> Duration {
         lock(&self.active).elapsed()
+    }
+
+    /// How long ago it last saw a sleeping run or a pull request, which any one worker must stay for.
+    pub fn unneeded(&self) -> Duration {
+        lock(&self.needed).elapsed()
+    }
+
+    pub(crate) fn stay(&self) {
+        *lock(&self.needed) = Instant::now();
     }
 
     pub(crate) fn touch(&self) {

@@ -11,6 +11,7 @@ use toml::Spanned;
 
 use crate::agents::{Agent, RoleSettings};
 use crate::checks::Checks;
+use crate::outside::{Chat, Forge, Names};
 use crate::prices::Prices;
 use crate::safety::{Sandbox, Screen};
 use crate::values::{Count, Name, Span, Usd};
@@ -28,6 +29,9 @@ pub struct Config {
     limits: LimitSettings,
     pub sandbox: Sandbox,
     pub screen: Screen,
+    pub forge: Option<Forge>,
+    pub chat: Chat,
+    pub(crate) people: BTreeMap<String, Names>,
     pub git: Git,
     pub colony: Colony,
     pub prices: Prices,
@@ -37,6 +41,7 @@ pub struct Config {
 #[serde(deny_unknown_fields, default)]
 struct LimitSettings {
     review_rounds: Count,
+    ci_rounds: Count,
     run_usd: Usd,
     day_usd: Usd,
     run_steps: Count,
@@ -63,6 +68,7 @@ pub enum Lfs {
 #[serde(deny_unknown_fields, default)]
 pub struct Colony {
     idle: Span,
+    lease: Span,
     keep_checkouts: Span,
     pub checkouts_mb: u64,
     pub min_free_mb: u64,
@@ -72,6 +78,7 @@ impl Default for LimitSettings {
     fn default() -> Self {
         Self {
             review_rounds: Count(5),
+            ci_rounds: Count(5),
             run_usd: Usd(25.0),
             day_usd: Usd(100.0),
             run_steps: Count(100),
@@ -86,6 +93,7 @@ impl Default for Colony {
     fn default() -> Self {
         Self {
             idle: Span::minutes(15),
+            lease: Span(Duration::from_secs(10)),
             keep_checkouts: Span::minutes(7 * 24 * 60),
             checkouts_mb: 20_000,
             min_free_mb: 500,
@@ -96,6 +104,11 @@ impl Default for Colony {
 impl Colony {
     pub fn idle(&self) -> Duration {
         self.idle.0
+    }
+
+    /// How long a worker may go without a heartbeat before its steps go to another.
+    pub fn lease(&self) -> Duration {
+        self.lease.0.max(Duration::from_secs(1))
     }
 
     pub fn keep_checkouts(&self) -> Duration {
@@ -120,15 +133,11 @@ impl Config {
         Ok(config)
     }
 
-    /// The variables that hold atta's own credentials.
-    pub fn credentials(&self) -> impl Iterator<Item = &str> {
-        ["ATTA_NATS_*"].into_iter()
-    }
-
     pub fn limits(&self) -> Limits {
         let limits = &self.limits;
         Limits {
             review_rounds: limits.review_rounds.0,
+            ci_rounds: limits.ci_rounds.0,
             run_usd: limits.run_usd.0,
             day_usd: limits.day_usd.0,
             run_steps: limits.run_steps.0,

@@ -22,6 +22,29 @@ const FLOWS: &str = ".atta/flows/";
 const ROLES: &str = ".atta/roles/";
 const REVIEW: &str = ".atta/review/";
 const RULES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// In lower case, and in the order in which they are looked for.
+const TEMPLATES: [&str; 6] = [
+    ".github/pull_request_template.md",
+    ".gitea/pull_request_template.md",
+    ".forgejo/pull_request_template.md",
+    ".gitlab/merge_request_templates/default.md",
+    "pull_request_template.md",
+    "docs/pull_request_template.md",
+];
+/// Where in a repository the files of a release can be.
+pub const RELEASE_PLACES: [&str; 11] = [
+    ".atta",
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".github",
+    ".gitea",
+    ".forgejo",
+    ".gitlab",
+    "pull_request_template.md",
+    "PULL_REQUEST_TEMPLATE.md",
+    "docs/pull_request_template.md",
+    "docs/PULL_REQUEST_TEMPLATE.md",
+];
 const LIST_PRICES: &str = ".atta/prices.toml";
 
 macro_rules! builtin {
@@ -31,6 +54,7 @@ macro_rules! builtin {
 const BUILTIN: &[(&str, &str)] = builtin![
     "prices.toml",
     "flows/relay.toml",
+    "flows/follow.toml",
     "roles/director.md",
     "roles/director.toml",
     "roles/curator.md",
@@ -50,6 +74,7 @@ pub fn is_release_path(path: &str) -> bool {
         path.starts_with(folder) && endings.iter().any(|ending| path.to_lowercase().ends_with(ending))
     };
     RULES.contains(&path)
+        || TEMPLATES.contains(&path.to_lowercase().as_str())
         || (!hidden && (is(FLOWS, &[".toml"]) || is(ROLES, &[".md", ".toml"]) || is(REVIEW, &[".md", ".txt"])))
 }
 
@@ -157,7 +182,7 @@ impl Release {
         self.named(FLOWS, ".toml").map(|(name, _)| name)
     }
 
-    pub fn playbook(&self, flow: &str) -> Result<Playbook, Problems> {
+    pub fn flow(&self, flow: &str) -> Result<Flow, Problems> {
         let Some((_, file)) = self.named(FLOWS, ".toml").find(|(name, _)| name.eq_ignore_ascii_case(flow)) else {
             let hint = format!(
                 "{} (flows are the files in {FLOWS}, on the base branch or not yet committed)",
@@ -165,9 +190,29 @@ impl Release {
             );
             return Err(Problem::new(format!("unknown flow `{flow}`"), hint).into());
         };
-        let checks = self.config.checks.all();
-        let known = Known { roles: &self.roles, checks: checks.iter().map(|check| check.name).collect() };
-        let flow = Flow::parse(Source { path: &file.path, text: &file.text }, &known)?;
+        let flows = self.named(FLOWS, ".toml").map(|(name, file)| (name, self.source(&file.path))).collect();
+        let known = Known {
+            roles: &self.roles,
+            checks: self.config.checks.all().iter().map(|check| check.name).collect(),
+            flows,
+        };
+        Flow::parse(self.source(&file.path), &known)
+    }
+
+    fn template(&self) -> &str {
+        let found = TEMPLATES.iter().find_map(|path| self.files.get(*path)).filter(|_| self.config.forge.is_some());
+        found.map_or("", |file| &file.text)
+    }
+
+    pub fn playbook(&self, name: &str) -> Result<Playbook, Problems> {
+        let (flow, checks) = (self.flow(name)?, self.config.checks.all());
+        if flow.endings.is_some() {
+            return Err(Problem::new(
+                format!("flow `{name}` has endings of its own, so it can only be called"),
+                "run a flow that calls it",
+            )
+            .into());
+        }
         let casting = |name: &str| {
             let player = |(name, agent): (&str, Agent)| Player {
                 agent: name.to_owned(),
@@ -183,7 +228,12 @@ impl Release {
         let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
         let checked = flow.actions().any(|action| matches!(action, Action::Checks(_)));
         let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
-        Ok(Playbook { has_checks: set_up || (checked && !checks.is_empty()), flow, cast })
+        Ok(Playbook {
+            has_checks: set_up || (checked && !checks.is_empty()),
+            flow,
+            cast,
+            outlet: self.config.outlet(self.template()),
+        })
     }
 
     /// A role's agent and then its fallback, by name, each with the model that it is to use.
@@ -219,6 +269,12 @@ impl Release {
             [(name.clone(), check.run.to_owned())].into_iter().chain(focused).chain(services).collect::<Vec<_>>()
         });
         let instructions = self.config.roles.get(role).map_or("", |settings| &settings.instructions);
-        Some(Guidance { role: self.roles.get(role)?, instructions, rules, checks: checks.collect() })
+        Some(Guidance {
+            role: self.roles.get(role)?,
+            instructions,
+            rules,
+            checks: checks.collect(),
+            template: self.template(),
+        })
     }
 }

@@ -8,7 +8,7 @@ use atta_flow::text::is_name;
 use globset::GlobSet;
 use serde::Deserialize;
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Span(pub Duration);
 
@@ -134,5 +134,44 @@ impl TryFrom<String> for InHome {
         let inside = path.strip_prefix("~/").and_then(|rest| Inside::try_from(rest.to_owned()).ok());
         let inside = inside.filter(|inside| !inside.0.is_empty()).map(|inside| Self(inside.0));
         inside.ok_or_else(|| format!("`{path}` is no path under the home folder: start it with ~/"))
+    }
+}
+
+/// The name of an environment variable.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Variable(pub String);
+
+impl TryFrom<String> for Variable {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let plain = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        // The value is not repeated: it may be the secret itself.
+        if plain && atta_flow::secrets::shapes(name.as_bytes()).next().is_none() {
+            Ok(Self(name))
+        } else {
+            Err("this is no name of a variable: put the secret in one, and its name here")
+        }
+    }
+}
+
+/// Without a slash at its end.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Url(pub String);
+
+impl TryFrom<String> for Url {
+    type Error = &'static str;
+
+    fn try_from(url: String) -> Result<Self, Self::Error> {
+        let url = url.trim().trim_end_matches('/');
+        let web = ["http://", "https://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
+        if web && !url.contains('@') {
+            Ok(Self(url.to_owned()))
+        } else {
+            Err("this is no address: start it with https://, and leave out any credential")
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::text::Gist;
 
 /// Names each finding, lets a waived one block nothing, and drops disputes of nothing.
 pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
-    let own = run.findings.iter().filter(|known| known.role == role);
+    let own = run.findings.iter().filter(|known| known.role == role && known.remark.is_none());
     let mut earlier: Vec<(&Finding, Gist)> = own.map(|known| (known, Gist::of(&known.text))).collect();
     let blocked = result.findings.iter().any(Finding::must_fix);
     let mut count = run.findings.len();

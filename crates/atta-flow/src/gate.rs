@@ -71,7 +71,7 @@ impl Gate {
 }
 
 fn outcome(outcome: &str, summary: &str) -> Ruling {
-    Ruling::Outcome(Judged { outcome: outcome.to_owned(), summary: summary.to_owned() })
+    Ruling::Outcome(Judged::new(outcome, summary))
 }
 
 fn question(reason: &str, message: String, choices: &[&str]) -> Ruling {
@@ -79,7 +79,7 @@ fn question(reason: &str, message: String, choices: &[&str]) -> Ruling {
     Ruling::Question(Halt { choices, takes_text: true, ..Halt::new(State::Waiting, reason, message) })
 }
 
-fn say(run: &Run, english: &'static str, japanese: &'static str) -> &'static str {
+pub(crate) fn say(run: &Run, english: &'static str, japanese: &'static str) -> &'static str {
     if is_japanese(&run.task) { japanese } else { english }
 }
 

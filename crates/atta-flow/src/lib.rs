@@ -8,6 +8,7 @@ mod gate;
 pub mod junit;
 pub mod order;
 pub mod prompt;
+pub mod pull;
 pub mod result;
 pub mod role;
 pub mod run;

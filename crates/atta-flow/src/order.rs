@@ -5,21 +5,37 @@ use atta_wire::{BranchOrder, Brief, ChecksOrder, Contested, FailureKind, HandOve
 
 use crate::decide::Context;
 use crate::flow::{Action, Selection, Step};
+use crate::pull::outbox;
 use crate::run::{Attempt, Product, Run, Turn, Visit};
 
+const PUBLISHED: &str = "the earlier work is published, so the commit message is for this round's changes only";
+
 pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
+    let earlier = run.attempts[..attempt.number as usize - 1].iter().rev().filter(|other| other.job == attempt.job);
     let branch = || BranchOrder {
         branch: run.branch.clone(),
         former: run.former_branches.clone(),
         cleared: run.cleared.iter().cloned().collect(),
+        pull: run.outside.pull.as_ref().map_or(0, |pull| pull.number),
+        ticket: run.task.ticket.clone(),
+        failures: earlier.map_while(Attempt::failure).count() as u32,
+        ..BranchOrder::default()
     };
     let work = match (attempt.turn, attempt.job) {
-        (None, Job::Publish) => Work::Publish(branch()),
-        (None, Job::Adopt) => Work::Adopt(branch()),
+        (_, Job::Publish) => {
+            let outbox::Owed { push, writes } = outbox::owed(run, context.playbook);
+            Work::Publish(BranchOrder { push, writes, ..branch() })
+        }
+        (_, Job::Notify) => Work::Notify(BranchOrder {
+            writes: Vec::from_iter(outbox::notice(run, &context.playbook.outlet)),
+            ..branch()
+        }),
+        (_, Job::Adopt) => Work::Adopt(branch()),
+        (_, Job::Merge) => Work::Merge(branch()),
         (None, _) => Work::Checks(ChecksOrder { fresh: run.trial, ..ChecksOrder::default() }),
         (Some((visit, turn)), _) => {
             let visit = &run.visits[visit];
-            let step = &context.playbook.flow.steps[&visit.path];
+            let step = context.playbook.flow.find(&visit.path).expect("a run is in a step of its own flow");
             match &step.actions()[turn] {
                 Action::Checks(selection) => Work::Checks(ChecksOrder {
                     names: match selection {
@@ -54,12 +70,14 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
 fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Context) -> Brief {
     let part = &turn.part;
     let objections = if part.reviews { Vec::new() } else { run.objections() };
-    let inputs = step
-        .inputs
+    let inputs = context.playbook.flow.inputs(run.path_of(attempt));
+    let inputs = inputs
         .iter()
         .filter_map(|input| run.latest(input))
         .flat_map(|visit| visit.turns.iter().map(move |turn| (visit, turn)));
-    let inputs = inputs.filter(|(_, turn)| !objections.iter().any(|(_, objection)| std::ptr::eq(*turn, *objection)));
+    let inputs = inputs.filter(|(_, turn)| {
+        !turn.part.skipped && !objections.iter().any(|(_, objection)| std::ptr::eq(*turn, *objection))
+    });
     let contested = run.disputes.iter().filter_map(|(id, dispute)| {
         let finding = run.finding(id).filter(|finding| finding.role == part.role)?;
         Some(Contested { finding: Some(finding.clone()), reason: dispute.reason.clone() })
@@ -79,9 +97,16 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
         objections: objections.iter().map(|(visit, turn)| hand_over(run, visit, turn)).collect(),
         contested: contested.collect(),
         assumptions: run.assumptions.clone(),
-        circumstances: run.circumstances.clone(),
+        circumstances: run
+            .circumstances
+            .iter()
+            .cloned()
+            .chain((part.writes && run.published.is_some()).then(|| PUBLISHED.to_owned()))
+            .collect(),
         last_failure: last_failure.map(|failure| failure.message.clone()).unwrap_or_default(),
         agent: player.agent.clone(),
+        revision: run.revision.iter().filter(|_| !part.reviews).flat_map(|revision| revision.wishes.clone()).collect(),
+        conflicts: if part.writes { run.conflicts.clone() } else { Vec::new() },
         budget_usd: player.metered.then(|| context.usd_left(run)),
     }
 }
@@ -101,7 +126,10 @@ fn hand_over(run: &Run, visit: &Visit, turn: &Turn) -> HandOver {
             hand_over.output.clone_from(&result.output);
         }
         Some(Product::Checks(result)) => hand_over.checks.clone_from(&result.checks),
-        Some(Product::Judged(_)) | None => {}
+        Some(Product::Judged(judged)) => {
+            (hand_over.findings, hand_over.checks) = (judged.findings.clone(), judged.checks.clone())
+        }
+        None => {}
     }
     hand_over
 }

@@ -39,6 +39,8 @@ pub struct Guidance<'a> {
     pub rules: Vec<(&'a str, &'a str)>,
     /// By name: the commands that atta will run.
     pub checks: Vec<(String, String)>,
+    /// Of the repository's pull requests.
+    pub template: &'a str,
 }
 
 pub struct Evidence {
@@ -86,6 +88,11 @@ fn standing(guidance: &Guidance) -> String {
             .quote(&commands.join("\n"));
     }
     page.say(&guidance.role.prompt);
+    if guidance.role.writes() && !guidance.template.is_empty() {
+        page.say("## The repository's pull request template")
+            .say("Fill it in for the whole change, as `output.description`. Tick only what is true.")
+            .quote(guidance.template);
+    }
     if !guidance.instructions.is_empty() {
         page.say("## More instructions from the team").say(guidance.instructions);
     }
@@ -102,7 +109,10 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
         page.say("# What a person has decided")
             .say("These answers settle their questions, and outrank the task and the design. Do not ask again.");
         for reply in &brief.replies {
-            page.say("Asked:").quote(&reply.question);
+            match reply.question.as_str() {
+                "" => page.say("They looked at the work, and asked for a change."),
+                question => page.say("Asked:").quote(question),
+            };
             match reply.choice.as_str() {
                 "" => &mut page,
                 "accept" => page.say("They accepted every proposal."),
@@ -133,6 +143,14 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
         excerpt(&mut page, diff, shown, "beginning");
     } else {
         page.say("# The change so far").say("There is none: the checkout is as the base left it.");
+    }
+    if !brief.revision.is_empty() {
+        page.say("# The revision that is wanted now").say(
+            "A person asked for this. Do it, and no more; where it is only a question, answer it in your summary.",
+        );
+        for wish in &brief.revision {
+            page.quote(wish);
+        }
     }
     if !brief.objections.is_empty() {
         page.say("# Why this came back to you")

@@ -83,7 +83,7 @@ fn finding(claimed: ClaimedFinding) -> Result<Finding, String> {
         text: claimed.text,
         file: claimed.file.unwrap_or_default(),
         line: claimed.line,
-        role: String::new(),
+        ..Finding::default()
     })
 }
 

@@ -49,7 +49,7 @@ pub fn parse(bytes: &[u8]) -> Result<(Task, Vec<String>), Problem> {
         (true, false) => vec!["the task has no acceptance criteria, so the review has less to go by".to_owned()],
         (false, _) => Vec::new(),
     };
-    Ok((Task { title: headline(&title, 200), body, criteria, language: String::new() }, warnings))
+    Ok((Task { title: headline(&title, 200), body, criteria, ..Task::default() }, warnings))
 }
 
 /// Whether atta's own questions about this task should be in Japanese.

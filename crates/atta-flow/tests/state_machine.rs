@@ -29,9 +29,13 @@ fn checkpoint(name: impl std::fmt::Display) -> Checkpoint {
 }
 
 impl World {
-    fn new() -> Self {
-        let config =
-            ("atta.toml".to_owned(), b"checks.test = 't'\nlimits = { review_rounds = 3, run_usd = 12 }".to_vec());
+    fn new(forge: bool) -> Self {
+        let outside = "forge = { kind = 'github', repo = 'a/b' }\nchat.slack.webhook_env = 'S'";
+        let config = format!(
+            "checks.test = 't'\nlimits = {{ review_rounds = 3, ci_rounds = 2, run_usd = 12 }}\n{}",
+            if forge { outside } else { "" }
+        );
+        let config = ("atta.toml".to_owned(), config.into_bytes());
         let release = Release::parse(Release::assemble([config]).unwrap()).unwrap();
         let (playbook, limits) = (release.playbook("relay").unwrap(), release.config.limits());
         let mut world = Self {
@@ -88,16 +92,30 @@ impl World {
             .iter()
             .map(|finding| Dispute { finding: finding.id.clone(), reason: String::new() })
             .collect();
+        let context = Context { playbook: &self.playbook, limits: self.limits, others_usd: 0.0, now: 0 };
+        let dispatch = match order(&self.run, attempt, &context).work {
+            Some(order::Work::Publish(dispatch) | order::Work::Notify(dispatch)) => dispatch,
+            _ => BranchOrder::default(),
+        };
         let body = match (attempt.job, luck % 20) {
             (_, 1) => failure(FailureKind::Crash),
             (_, 2) => failure(FailureKind::Interrupted),
             (_, 19) => {
                 Body::Failure(Failure::new(FailureKind::RateLimit, "").retry_after(std::time::Duration::from_secs(5)))
             }
-            (Job::Publish, 4..7) if !self.run.concerns().is_empty() => panic!("a withheld commit was sent again"),
-            (Job::Publish, 4..7) => Body::Withheld(Withheld { concerns: vec![Concern::default()] }),
+            (Job::Publish, _) if dispatch.push && !self.run.concerns().is_empty() => {
+                panic!("a withheld commit was sent again")
+            }
+            (Job::Publish, 4..7) if dispatch.push => Body::Withheld(Withheld { concerns: vec![Concern::default()] }),
             (Job::Publish | Job::Adopt, 3) => failure(FailureKind::BranchMoved),
-            (Job::Publish, _) => Body::Published(Published::default()),
+            (Job::Publish, 7) if dispatch.push => Body::Behind(Behind {}),
+            (Job::Publish | Job::Notify, _) => {
+                Body::Published(Published { branch: if dispatch.push { "b" } else { "" }.into() })
+            }
+            (Job::Merge, 3..12) => {
+                Body::Judged(Judged { objects: true, conflicts: vec!["a".into()], ..Judged::new("refused", "") })
+            }
+            (Job::Merge, _) => Body::Judged(Judged::new("done", "")),
             (Job::Adopt, 4..8) => Body::Adopted(Adopted { tip: Some(checkpoint(attempt.number)) }),
             (Job::Adopt, _) => Body::Adopted(Adopted { tip: self.run.published.clone() }),
             (Job::Baseline, 3) => checks(CheckStatus::Unrunnable),
@@ -116,12 +134,24 @@ impl World {
         // Every role claims a change, and only a writing one's may count.
         let checkpoint = match &body {
             Body::Adopted(adopted) => adopted.tip.clone().filter(|tip| Some(tip) != self.run.published.as_ref()),
+            Body::Judged(_) => Some(checkpoint(attempt.number)),
             _ => (attempt.job == Job::Role && luck % 7 != 3).then(|| checkpoint(attempt.number)),
         };
         let spend = (attempt.job == Job::Role)
             .then(|| Spend { models: vec![Usage { usd: Some(1.0), ..Usage::default() }], ..Spend::default() });
-        let sender = if matches!(attempt.job, Job::Publish | Job::Adopt) { Sender::Edge } else { Sender::Agents };
-        let report = Report { attempt: attempt.number, spend, checkpoint, body: Some(body), ..Report::default() };
+        let sender = if attempt.lane == "effects" { Sender::Edge } else { Sender::Agents };
+        let writes = dispatch.writes.iter().filter(|_| matches!(body, Body::Published(_)));
+        let deliveries: Vec<Delivery> = writes.map(|write| write.delivered(false)).collect();
+        let pull = deliveries.iter().any(|delivery| delivery.key == "description").then(|| self.pull());
+        let report = Report {
+            attempt: attempt.number,
+            spend,
+            checkpoint,
+            deliveries,
+            pull,
+            body: Some(body),
+            ..Report::default()
+        };
         self.sent.push((sender, Input { kind: Some(input::Kind::Report(report)) }));
     }
 
@@ -157,8 +187,11 @@ impl World {
     fn check_record(&self, before: &Run, record: &Record, sender: Sender) {
         let run = &self.run;
         assert!(
-            before.halt.is_none() || sender == Sender::Operator || before.halt == run.halt,
-            "only a person moves a halted run"
+            before.halt.is_none()
+                || sender == Sender::Operator
+                || matches!(record.events[0].kind, Some(Event::Sighted(_)))
+                || before.halt == run.halt,
+            "only a person or the forge moves a halted run"
         );
         for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
             match event {
@@ -182,11 +215,20 @@ impl World {
                     assert_eq!(attempt.status, Status::Open, "a stale result was taken");
                     assert!(
                         run.head == before.head
-                            || attempt.job == Job::Adopt
+                            || matches!(attempt.job, Job::Adopt | Job::Merge)
                             || run.turn_of(attempt).unwrap().part.writes
                     );
                 }
-                Event::Halted(halt) if halt.state() == State::Done && run.changed() => {
+                Event::Queued(write) if write.key.starts_with("ready") => {
+                    let pull = run.outside.pull.as_ref().unwrap();
+                    let green = !pull.ci.is_empty() && pull.ci.iter().all(|check| check.state() == CiState::Passed);
+                    assert!(
+                        pull.head == run.head.commit
+                            && (green || run.notes.iter().any(|note| note.contains("without green"))),
+                        "ready without green CI"
+                    );
+                }
+                Event::Halted(halt) if halt.reason == "completed" && run.changed() => {
                     assert_eq!(run.published.as_ref(), Some(&run.head))
                 }
                 _ => {}
@@ -206,6 +248,7 @@ impl World {
                 ));
             }
             (0..5, None) if self.run.sleep.is_some() => self.wake(),
+            (13..16, _) if self.run.outside.pull.is_some() => self.sight(luck),
             (11, _) if luck < 60 => self.command(Action::Cancel(Cancel {})),
             (12, _) => {
                 let (sender, input) = self.sent[pick % self.sent.len()].clone();
@@ -220,6 +263,10 @@ impl World {
                     from: ["design", "review", "disputes"][pick % 3].into(),
                     ..Resume::default()
                 }),
+                3 if pick % 2 == 0 => Action::Revise(Revision {
+                    roles: vec![["artist", "critic", "director"][pick % 3].into()],
+                    remarks: vec![],
+                }),
                 _ => Action::Resume(Resume { add_usd: 3.0, ..Resume::default() }),
             }),
             _ => return self.deliver(pick % self.sent.len()),
@@ -230,8 +277,42 @@ impl World {
         }
     }
 
+    fn pull(&self) -> Pull {
+        Pull { number: 1, state: PullState::Open.into(), head: self.run.head.commit.clone(), ..Pull::default() }
+    }
+
+    /// As with reports, 0 is the good one.
+    fn sight(&mut self, luck: u8) {
+        let state =
+            [CiState::Passed, CiState::Passed, CiState::Failed, CiState::Pending, CiState::Broken][luck as usize % 5];
+        let remark = |text: &str| Remark {
+            id: self.sent.len().to_string(),
+            text: text.into(),
+            halt: self.run.halts,
+            ..Remark::default()
+        };
+        let pull = Pull {
+            head: self.run.published.clone().unwrap_or_default().commit,
+            stamp: "s".into(),
+            mergeable: Some(luck % 11 != 1),
+            ci: vec![CiResult { id: luck.to_string(), name: "ci".into(), state: state.into(), ..CiResult::default() }],
+            findings: Vec::from_iter((luck % 13 == 1).then(|| remark("bug"))),
+            state: match luck {
+                250..253 => PullState::Merged,
+                253.. => PullState::Closed,
+                _ => PullState::Open,
+            }
+            .into(),
+            ..self.pull()
+        };
+        let said = ["more", "/atta answer so", "/atta approve accept", "/atta revise x", "/atta what"];
+        let remarks = Vec::from_iter((luck % 7 == 1).then(|| remark(said[luck as usize / 7 % 5])));
+        self.sent
+            .push((Sender::Edge, Input { kind: Some(input::Kind::Sighting(Sighting { pull: Some(pull), remarks })) }));
+    }
+
     fn wake(&mut self) {
-        self.slept += 5_000_000;
+        self.slept += 100_000_000;
         self.sent.push((Sender::Engine, Input { kind: Some(input::Kind::Sweep(Sweep::default())) }));
     }
 
@@ -241,7 +322,12 @@ impl World {
             let open = self.run.open_attempts().next().cloned();
             match (self.run.state(), open) {
                 (State::Done, _) => return,
-                (State::Running, None) => self.wake(),
+                (State::Cancelled, _) if self.run.outside.pull_has_ended() => return,
+                (State::Running, None) => {
+                    self.sight(0);
+                    self.deliver(self.sent.len() - 1);
+                    self.wake()
+                }
                 (_, Some(attempt)) => self.report(&attempt, 0),
                 (State::Waiting, _) if self.run.halt.as_ref().unwrap().choices.is_empty() => {
                     self.command(Action::Answer(Answer { text: "so".into() }))
@@ -262,9 +348,9 @@ fn no_order_of_inputs_loses_repeats_or_strands_a_step() {
     let config = Config { cases: 300, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
     let reasons = std::cell::RefCell::new(BTreeSet::new());
-    let moves = prop::collection::vec((0..18_u8, 0..1000_usize, any::<u8>()), 0..200);
-    let outcome = runner.run(&moves, |moves| {
-        let mut world = World::new();
+    let moves = prop::collection::vec((0..18_u8, 0..1000_usize, any::<u8>()), 0..300);
+    let outcome = runner.run(&(moves, any::<bool>()), |(moves, forge)| {
+        let mut world = World::new(forge);
         for step in moves {
             world.act(step);
             reasons.borrow_mut().extend(world.run.halt.iter().map(|halt| halt.reason.clone()));
@@ -287,6 +373,10 @@ fn no_order_of_inputs_loses_repeats_or_strands_a_step() {
         "branch_moved",
         "no_change",
         "screen",
+        "ci",
+        "ci_rounds",
+        "merged",
+        "closed",
     ] {
         assert!(reasons.borrow().contains(reason), "no case came to {reason}, so the test is weaker than it looks");
     }

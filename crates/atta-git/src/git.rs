@@ -169,7 +169,8 @@ impl Git {
     }
 
     pub async fn unpack(&self, pack: &[u8]) -> Result<()> {
-        self.feed(&["unpack-objects", "-q"], pack).await.map(drop)
+        // The base has none.
+        if pack.is_empty() { Ok(()) } else { self.feed(&["unpack-objects", "-q"], pack).await.map(drop) }
     }
 }
 

@@ -34,9 +34,15 @@ pub(crate) fn lfs_path(git_dir: &Path, id: &str) -> PathBuf {
     git_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id)
 }
 
-pub(crate) fn as_author(git: &Git, base: &Base) -> Git {
+/// A merge, when `parent` does not contain the base.
+pub(crate) async fn commit_tree(git: &Git, tree: &str, parent: &str, base: &Base, message: &str) -> Result<String> {
     let git = git.clone().env("GIT_AUTHOR_NAME", &base.author_name).env("GIT_AUTHOR_EMAIL", &base.author_email);
-    git.env("GIT_COMMITTER_NAME", &base.author_name).env("GIT_COMMITTER_EMAIL", &base.author_email)
+    let git = git.env("GIT_COMMITTER_NAME", &base.author_name).env("GIT_COMMITTER_EMAIL", &base.author_email);
+    let mut args = vec!["commit-tree", tree, "-p", parent];
+    if parent != base.commit && !git.is_ancestor(&base.commit, parent).await {
+        args.extend(["-p", &base.commit]);
+    }
+    Ok(trimmed(&git.feed(&args, message.replace('\0', "").as_bytes()).await?))
 }
 
 impl Mirror {
@@ -103,13 +109,14 @@ impl Mirror {
         base: &Base,
         message: &str,
     ) -> Result<(String, Vec<u8>)> {
-        let message = message.replace('\0', "");
-        let commit = trimmed(
-            &as_author(&self.git, base).feed(&["commit-tree", tree, "-p", &parent.commit], message.as_bytes()).await?,
-        );
+        let commit = commit_tree(&self.git, tree, &parent.commit, base, message).await?;
         self.mark(&commit)?;
         let pack = self.git.pack(&commit, &base.commit).await?;
         Ok((commit, pack))
+    }
+
+    pub async fn contains(&self, commit: &str, ancestor: &str) -> bool {
+        self.git.is_ancestor(ancestor, commit).await
     }
 
     pub async fn diff(&self, from: &str, to: &str) -> Result<Vec<u8>> {

@@ -27,6 +27,7 @@ pub struct Findings {
     /// The same in words.
     pub leaks: String,
     pub concerns: Vec<Concern>,
+    pub lines: u64,
 }
 
 impl Screen<'_> {
@@ -59,7 +60,12 @@ impl Screen<'_> {
             }
         }
         let leaking = leaks.iter().map(|leak| leak.path.to_owned()).collect();
-        Ok(Findings { leaking, leaks: screen::describe(&leaks), concerns: screen::concerns(&files, &self.rules) })
+        Ok(Findings {
+            lines: files.iter().map(|file| file.lines).sum(),
+            leaking,
+            leaks: screen::describe(&leaks),
+            concerns: screen::concerns(&files, &self.rules),
+        })
     }
 }
 

@@ -62,6 +62,26 @@ impl Halt {
     }
 }
 
+impl Judged {
+    pub fn new(outcome: &str, summary: impl Into<String>) -> Self {
+        Self { outcome: outcome.to_owned(), summary: summary.into(), ..Self::default() }
+    }
+}
+
+impl Write {
+    pub fn new(key: impl Into<String>, kind: write::Kind) -> Self {
+        Self { key: key.into(), version: String::new(), kind: Some(kind) }
+    }
+
+    pub fn comment(key: impl Into<String>, venue: Venue, body: String) -> Self {
+        Self::new(key, write::Kind::Comment(Comment { venue: venue.into(), body }))
+    }
+
+    pub fn delivered(&self, unable: bool) -> Delivery {
+        Delivery { key: self.key.clone(), version: self.version.clone(), unable }
+    }
+}
+
 impl Base {
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint { commit: self.commit.clone(), tree: self.tree.clone(), pack: String::new() }
@@ -92,5 +112,5 @@ words!(
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",
     CheckStatus => "CHECK_STATUS_",
-    FailureKind => "FAILURE_KIND_"
+    FailureKind => "FAILURE_KIND_", CiState => "CI_STATE_", PullState => "PULL_STATE_"
 );

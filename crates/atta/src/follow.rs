@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Journal;
-use atta_wire::command::Action;
-use atta_wire::{Refresh, State, query};
+
+use atta_wire::State;
 use tokio::time::{Instant, sleep};
 
 use crate::client::Client;
@@ -28,19 +28,6 @@ pub struct Detach {
 impl Detach {
     pub fn wanted(&self) -> bool {
         self.detach
-    }
-
-    /// Sends a command that carries a halted run on, under the limits that atta.toml has now.
-    pub async fn carry_on(
-        &self,
-        mut client: Client,
-        journal: Journal,
-        action: Action,
-        global: &Global,
-    ) -> Result<Exit> {
-        client.ask(query::Kind::Refresh(Refresh {})).await?;
-        client.send(&journal.key, journal.run.halts, action).await?;
-        self.then(client, journal, global).await
     }
 
     /// What follows a command that has set a run going. `journal` is from before that command.

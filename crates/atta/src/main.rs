@@ -1,5 +1,6 @@
 //! The `atta` command. It is only ever a client of a colony, or with `serve` one of its workers.
 
+mod carry;
 mod client;
 mod commands;
 mod exit;

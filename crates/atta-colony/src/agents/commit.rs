@@ -9,6 +9,21 @@ use atta_wire::{Checkpoint, Failure, FailureKind};
 use super::workspace::Workspace;
 use crate::attempt::Attempt;
 
+#[derive(Default)]
+pub(super) struct Kept {
+    /// If the work has moved.
+    pub checkpoint: Option<Checkpoint>,
+    pub lines: u64,
+    /// Why some of it was not kept.
+    pub refusal: Option<Failure>,
+}
+
+impl Kept {
+    fn nothing(refusal: Option<Failure>) -> Self {
+        Self { refusal, ..Self::default() }
+    }
+}
+
 fn oversized(detail: &str) -> Failure {
     let message = format!(
         "the change is larger than {} MiB, so this attempt's part of it was discarded{detail}",
@@ -17,19 +32,19 @@ fn oversized(detail: &str) -> Failure {
     Failure::new(FailureKind::Oversized, message)
 }
 
-/// One commit on top of what is published, if the work has moved; and why some of it was refused, if it was.
+/// One commit on top of what is published.
 pub(super) async fn keep_work(
     attempt: &Attempt,
     workspace: &Workspace,
     role: &Role,
     config: &Config,
     message: &str,
-) -> Result<(Option<Checkpoint>, Option<Failure>)> {
+) -> Result<Kept> {
     let (mirror, head) = (&workspace.mirror, &attempt.head);
     let changes = workspace.checkout.snapshot(|path| role.may_write(path)).await?;
     attempt.note(changes.notes);
     let Some(mut tree) = changes.tree.filter(|tree| *tree != head.tree) else {
-        return Ok((None, changes.oversized.map(|path| oversized(&format!("; the largest file is {path}")))));
+        return Ok(Kept::nothing(changes.oversized.map(|path| oversized(&format!("; the largest file is {path}")))));
     };
     // Here and not only at the edge, so that a secret never enters the broker.
     let screen = Screen { secrets: attempt.secrets(), rules: config.screen.rules() };
@@ -44,17 +59,24 @@ pub(super) async fn keep_work(
         refusal = Some(Failure::new(FailureKind::Secret, message));
         // A name that is not UTF-8 cannot be picked out.
         if !mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?.leaking.is_empty() {
-            return Ok((None, refusal));
+            return Ok(Kept::nothing(refusal));
         }
     }
     let parent = attempt.order.published.clone().unwrap_or_else(|| attempt.base.checkpoint());
-    if tree == parent.tree {
-        return Ok((Some(parent), refusal));
+    // Going back to what is published must not undo a merge of the base.
+    if tree == parent.tree && mirror.contains(&parent.commit, &attempt.base.commit).await {
+        return Ok(Kept { checkpoint: Some(parent), lines: findings.lines, refusal });
     }
-    let ((commit, pack), diff) =
-        tokio::try_join!(mirror.commit(&tree, &parent, &attempt.base, message), mirror.diff(&parent.commit, &tree))?;
+    let ((commit, pack), diff) = tokio::try_join!(
+        mirror.commit(&tree, &parent, &attempt.base, message),
+        mirror.diff(&attempt.base.commit, &tree)
+    )?;
     if diff.len() as u64 > MAX_DIFF_BYTES {
-        return Ok((None, Some(oversized(""))));
+        return Ok(Kept::nothing(Some(oversized(""))));
     }
-    Ok((Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? }), refusal))
+    Ok(Kept {
+        checkpoint: Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? }),
+        lines: findings.lines,
+        refusal,
+    })
 }

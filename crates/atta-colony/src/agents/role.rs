@@ -10,11 +10,12 @@ use atta_flow::prompt::{Attachment, Evidence, render};
 use atta_flow::result::validate;
 use atta_flow::text::headline;
 use atta_git::{Mirror, Purpose};
+use atta_sandbox::{MAX_OUTPUT_BYTES, files};
 use atta_wire::report::Body;
-use atta_wire::{Brief, Failure, FailureKind, Report, Spend};
+use atta_wire::{Brief, Failure, FailureKind, Report, Spend, Verdict};
 use serde_json::Value;
 
-use super::commit::keep_work;
+use super::commit::{Kept, keep_work};
 use super::workspace::Workspace;
 use crate::attempt::{Attempt, report};
 use crate::worker::lock;
@@ -85,15 +86,28 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
 
     let message = commit_message(outcome.result.as_ref().ok(), &task.title, &order.run);
     let result = outcome.result.and_then(|value| {
-        validate(&value, role, brief.may_reject).map_err(|why| Failure::new(FailureKind::InvalidResult, why))
+        validate(&value, role, brief.may_reject)
+            .and_then(|valid| resolved(&workspace, brief, valid.0.verdict()).map(|()| valid))
+            .map_err(|why| Failure::new(FailureKind::InvalidResult, why))
     });
     // Also after a failure: what the agent got done is the next attempt's start.
-    let (checkpoint, refusal) = keep_work(attempt, &workspace, role, &release.config, &message).await?;
+    let Kept { checkpoint, lines, refusal } = keep_work(attempt, &workspace, role, &release.config, &message).await?;
     let body = refusal.map_or(result, Err).map_or_else(Body::Failure, |(result, filled)| {
         attempt.note(filled);
         Body::Role(result)
     });
-    Ok(Report { checkpoint, ..report(body) })
+    Ok(Report { checkpoint, lines, ..report(body) })
+}
+
+fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<(), String> {
+    let has_marker = |text: Vec<u8>| {
+        text.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+    };
+    let marked = brief
+        .conflicts
+        .iter()
+        .find(|path| files::read(workspace.checkout.path(), path, MAX_OUTPUT_BYTES).is_ok_and(has_marker));
+    marked.filter(|_| verdict == Verdict::Done).map_or(Ok(()), |path| Err(format!("{path} still has conflict markers")))
 }
 
 async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &Path) -> Result<Evidence> {

@@ -1,80 +1,239 @@
-//! The only writer outside atta. It rereads the branch first, and any of its acts may be repeated.
+//! The only writer outside atta. It rereads its target first, and any of its acts may be repeated.
+
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use atta_git::origin::{Adoption, Publication};
+use atta_config::Release;
+use atta_connectors::{Error, chat};
+use atta_flow::text::some_of;
+use atta_git::origin::{Adoption, Origin, Packed, Publication, RemoteError};
 use atta_git::{Findings, Screen};
 use atta_wire::order::Work;
 use atta_wire::report::Body;
-use atta_wire::{Adopted, BranchOrder, Checkpoint, FailureKind, Published, Report, Withheld};
+use atta_wire::write::Kind;
+use atta_wire::{
+    Adopted, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Problem, Published, Report, Withheld,
+};
 
+use super::post::Post;
+use super::{look, outlets};
 use crate::attempt::{Attempt, failure, report};
 
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
+/// Chat that is down holds a run up only so often.
+const CHAT_TRIES: u32 = 4;
+
 pub(super) async fn perform(attempt: &Attempt) -> Result<Report> {
-    let (origin, head) = (&super::repository(&attempt.worker)?.origin, &attempt.head);
-    let (published, pack) = (attempt.order.published.as_ref(), attempt.pack_of(head).await?);
-    let expected = published.map(|published| published.commit.as_str());
-    if let Some(Work::Adopt(order)) = &attempt.order.work {
-        for former in &order.former {
-            if origin.is_ahead(former, &order.branch).await {
-                let message =
-                    format!("{former} has commits that {} lacks; merge them into it, or delete {former}", order.branch);
-                return Ok(failure(FailureKind::BranchMoved, message));
-            }
-        }
+    let Some(Work::Publish(order) | Work::Adopt(order) | Work::Notify(order) | Work::Merge(order)) =
+        &attempt.order.work
+    else {
+        bail!("this worker does not know that kind of order");
+    };
+    let (release, mut progress) = (attempt.release().await?, Report::default());
+    let mut outcome = carry_out(attempt, order, &release, false, &mut progress).await;
+    if outcome.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(RemoteError::Credential(_)))) {
+        outcome = carry_out(attempt, order, &release, true, &mut progress).await;
     }
-    Ok(match &attempt.order.work {
-        Some(Work::Publish(order)) => publish(attempt, order, &pack).await?,
-        Some(Work::Adopt(order)) => match origin.adopt(&order.branch, &attempt.base, expected, head, &pack).await? {
-            Adoption::Gone => report(Body::Adopted(Adopted { tip: None })),
-            Adoption::Unchanged => report(Body::Adopted(Adopted { tip: published.cloned() })),
-            Adoption::Conflict => {
-                let message = format!(
-                    "the commits on {} conflict with atta's own, {}; merge that into the branch",
-                    order.branch, head.commit
-                );
-                failure(FailureKind::BranchMoved, message)
-            }
-            Adoption::Moved { tip, head } => {
-                let (tip, head) = (keep(attempt, tip).await?, keep(attempt, head).await?);
-                let notes = vec![format!(
-                    "a person's commits up to {:.10} on {} are part of the work",
-                    tip.commit, order.branch
-                )];
-                Report { notes, checkpoint: Some(head), ..report(Body::Adopted(Adopted { tip: Some(tip) })) }
-            }
-        },
-        _ => bail!("this worker does not know that kind of order"),
-    })
+    let report =
+        outcome.or_else(|error| setback(&error, order).map(|failure| report(Body::Failure(failure))).ok_or(error))?;
+    Ok(Report { deliveries: progress.deliveries, pull: progress.pull, ..report })
 }
 
-async fn publish(attempt: &Attempt, order: &BranchOrder, pack: &[u8]) -> Result<Report> {
-    let (origin, head) = (&super::repository(&attempt.worker)?.origin, &attempt.head.commit);
+/// A forge that is down delays a run. One that says no needs a person.
+fn setback(error: &anyhow::Error, order: &BranchOrder) -> Option<Failure> {
+    let backoff = (FIRST_WAIT * (1 << order.failures.min(12))).min(LONGEST_WAIT);
+    let (kind, wait) = match (error.downcast_ref::<Error>(), error.downcast_ref::<RemoteError>()) {
+        (Some(Error::Limited { until }), _) => {
+            (FailureKind::RateLimit, Some(Duration::from_micros((until.as_microsecond() - crate::now()).max(0) as u64)))
+        }
+        (Some(Error::Down(_)), _) | (_, Some(RemoteError::Down(_) | RemoteError::Moved)) => {
+            (FailureKind::ForgeDown, Some(backoff))
+        }
+        (None, None) if !error.is::<Problem>() => return None,
+        _ => (FailureKind::ForgeRefused, None),
+    };
+    let failure = Failure::new(kind, error.to_string());
+    Some(wait.map_or(failure.clone(), |wait| failure.retry_after(wait)))
+}
+
+async fn carry_out(
+    attempt: &Attempt,
+    order: &BranchOrder,
+    release: &Release,
+    refresh: bool,
+    progress: &mut Report,
+) -> Result<Report> {
+    let (repository, outlets) = (super::repository(&attempt.worker)?, outlets::current(&attempt.worker));
+    if matches!(attempt.order.work, Some(Work::Notify(_))) {
+        return notify(attempt, order, &*outlets?, progress).await;
+    }
+    let outlets = release.config.forge.as_ref().map(|_| outlets).transpose()?;
+    let origin = match &outlets {
+        Some(outlets) => outlets.at_forge(&repository.origin, refresh).await?,
+        None => repository.origin.clone(),
+    };
+    let work = Packed(attempt.head.clone(), attempt.pack_of(&attempt.head).await?);
+    let sources = repository.sources(&attempt.worker.settings.dir);
+    let published = attempt.order.published.as_ref().map(|published| published.commit.as_str());
+    match (&attempt.order.work, &outlets) {
+        (Some(Work::Adopt(_)), _) => {
+            adopt(
+                attempt,
+                order,
+                &origin,
+                origin.adopt(&order.branch, &attempt.base, published, &work, &sources).await?,
+            )
+            .await
+        }
+        (Some(Work::Merge(_)), _) => {
+            let (merged, base, conflicts) = origin.merge_base(&attempt.base, published, &work, &sources).await?;
+            let moved = format!("`{}` has moved on to {:.10}, and has been merged in", base.branch, base.commit);
+            let judged = match conflicts.is_empty() {
+                true => Judged::new("done", moved),
+                false => {
+                    let summary = format!("{moved}. Resolve the conflicts in: {}", some_of(&conflicts));
+                    Judged { objects: true, conflicts, ..Judged::new("refused", summary) }
+                }
+            };
+            Ok(Report {
+                checkpoint: Some(keep(attempt, merged).await?),
+                base: Some(base),
+                ..report(Body::Judged(judged))
+            })
+        }
+        (_, None) => Ok(report(push(attempt, order, release, &origin, &work).await?)),
+        (_, Some(outlets)) => {
+            let mut post = Post::begin(attempt, order, outlets).await?;
+            let undrafts = order.writes.iter().any(|write| matches!(write.kind, Some(Kind::Undraft(_))));
+            let body = match () {
+                () if post.has_ended() => Body::Published(Published::default()),
+                // With nothing to push, this only makes sure that the branch is where atta left it.
+                () if order.push || (undrafts && published == Some(&attempt.head.commit)) => {
+                    push(attempt, order, release, &origin, &work).await?
+                }
+                () => Body::Published(Published::default()),
+            };
+            let delivered =
+                if matches!(body, Body::Published(_)) && !post.has_ended() { post.deliver_all().await } else { Ok(()) };
+            (progress.pull, progress.deliveries) = (post.pull.as_ref().map(look::outline), post.deliveries);
+            delivered.map(|()| report(body))
+        }
+    }
+}
+
+async fn push(
+    attempt: &Attempt,
+    order: &BranchOrder,
+    release: &Release,
+    origin: &Origin,
+    Packed(head, pack): &Packed,
+) -> Result<Body> {
+    anyhow::ensure!(order.branch != attempt.base.branch, "a run's branch cannot be its base");
     let expected = attempt.order.published.as_ref().map(|published| published.commit.as_str());
-    let release = attempt.release().await?;
     // A worker's own screen is only its word, and this process knows other secrets.
     let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
     let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
-    let Findings { leaks, mut concerns, .. } = origin.screen(&screen, &known, head, pack).await?;
+    let Findings { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit, pack).await?;
     concerns.retain(|concern| !order.cleared.contains(&concern.key));
     if !leaks.is_empty() {
-        return Ok(failure(FailureKind::Secret, format!("the work was not published, because {leaks}")));
+        return Ok(Body::Failure(Failure::new(
+            FailureKind::Secret,
+            format!("the work was not published, because {leaks}"),
+        )));
     } else if !concerns.is_empty() {
-        return Ok(report(Body::Withheld(Withheld { concerns })));
+        return Ok(Body::Withheld(Withheld { concerns }));
     }
-    Ok(match origin.publish(&order.branch, expected, head).await? {
-        Publication::Moved => {
-            failure(FailureKind::BranchMoved, format!("someone else has moved {}, so it was left alone", order.branch))
-        }
+    Ok(match origin.publish(&order.branch, expected, &head.commit).await? {
+        Publication::Moved if release.config.forge.is_some() => Body::Behind(Behind {}),
+        Publication::Moved => Body::Failure(Failure::new(
+            FailureKind::BranchMoved,
+            format!("someone else has moved {}, so it was left alone", order.branch),
+        )),
         Publication::Done(branch) => {
             attempt.note(
                 (branch != order.branch)
                     .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
             );
-            report(Body::Published(Published { branch }))
+            Body::Published(Published { branch })
         }
     })
 }
 
-async fn keep(attempt: &Attempt, (checkpoint, pack): (Checkpoint, Vec<u8>)) -> Result<Checkpoint> {
+async fn adopt(attempt: &Attempt, order: &BranchOrder, origin: &Origin, adoption: Adoption) -> Result<Report> {
+    for former in &order.former {
+        if origin.is_ahead(former, &order.branch).await {
+            let message =
+                format!("{former} has commits that {} lacks; merge them into it, or delete {former}", order.branch);
+            return Ok(failure(FailureKind::BranchMoved, message));
+        }
+    }
+    Ok(match adoption {
+        Adoption::Gone => report(Body::Adopted(Adopted { tip: None })),
+        Adoption::Unchanged => report(Body::Adopted(Adopted { tip: attempt.order.published.clone() })),
+        Adoption::Conflict => failure(
+            FailureKind::BranchMoved,
+            format!(
+                "the commits on {} conflict with atta's own, {}; merge that into the branch",
+                order.branch, attempt.head.commit
+            ),
+        ),
+        Adoption::Moved { tip, head, base } => {
+            let (tip, head) = (keep(attempt, tip).await?, keep(attempt, head).await?);
+            // An earlier push may have gone through unrecorded.
+            let theirs = tip.commit != attempt.head.commit;
+            attempt.note(theirs.then(|| {
+                format!("a person's commits up to {:.10} on {} are part of the work", tip.commit, order.branch)
+            }));
+            Report {
+                checkpoint: theirs.then_some(head),
+                base: base.map(|base| *base),
+                ..report(Body::Adopted(Adopted { tip: Some(tip) }))
+            }
+        }
+    })
+}
+
+async fn keep(attempt: &Attempt, Packed(checkpoint, pack): Packed) -> Result<Checkpoint> {
     Ok(Checkpoint { pack: attempt.keep(&pack).await?, ..checkpoint })
+}
+
+async fn notify(
+    attempt: &Attempt,
+    order: &BranchOrder,
+    outlets: &super::Outlets,
+    progress: &mut Report,
+) -> Result<Report> {
+    for write in &order.writes {
+        let Some(Kind::Notice(notice)) = write.kind.clone() else { continue };
+        let (repo, run, mask) = (attempt.order.repo.clone(), attempt.order.run.clone(), |text: &str| {
+            attempt.secrets().mask(text).into_owned()
+        });
+        let (key, url) = (format!("{run}:{}", write.key), Some(notice.url).filter(|url| !url.is_empty()));
+        let notice = chat::Notice {
+            key,
+            kind: notice.kind,
+            repo,
+            run,
+            title: mask(&notice.title),
+            text: mask(&notice.text),
+            url,
+            mentions: notice.mentions,
+        };
+        for chat in &outlets.chats {
+            match async { anyhow::Ok(chat.clone()?.post(&notice).await?) }.await {
+                Err(error)
+                    if order.failures + 1 < CHAT_TRIES
+                        && setback(&error, order)
+                            .is_some_and(|failure| (1..60_000).contains(&failure.retry_millis)) =>
+                {
+                    return Err(error);
+                }
+                Err(error) => attempt.note([format!("chat was not told: {error}")]),
+                Ok(()) => {}
+            }
+        }
+        progress.deliveries.push(write.delivered(false));
+    }
+    Ok(report(Body::Published(Published::default())))
 }

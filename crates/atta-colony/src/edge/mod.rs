@@ -1,7 +1,14 @@
-//! The `edge` group: the only one that touches the user's repository.
+//! The `edge` group: the only one that touches the user's repository, the forge and chat.
 
+mod conversation;
 mod courier;
+mod follower;
+mod look;
+mod outlets;
+mod post;
 mod repository;
+mod throttle;
+mod tickets;
 mod watcher;
 
 use std::sync::Arc;
@@ -10,6 +17,7 @@ use anyhow::{Context, Result};
 use atta_bus::Source;
 use atta_flow::decide::EFFECTS_LANE;
 use futures_util::FutureExt;
+pub use outlets::Outlets;
 pub use repository::{Pinned, Repository};
 
 use crate::lane::Lane;
@@ -22,7 +30,8 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
     let courier = Lane {
         worker: worker.clone(),
         name: EFFECTS_LANE.to_owned(),
-        pool: "*".to_owned(),
+        // On one machine, each pool has the credentials of the shell that started it.
+        pool: if worker.settings.adopts { worker.settings.pool.clone() } else { "*".to_owned() },
         repo: repository(worker)?.name.clone(),
         source: Source::Edge,
         perform: |attempt| courier::perform(attempt).boxed(),
@@ -30,6 +39,7 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
     Ok(vec![
         courier.with_slots(COURIER_SLOTS),
         Child::job("watcher", worker, watcher::answer_queries),
+        Child::job("follower", worker, |worker, _| follower::run(worker)),
         Child::job("limits", worker, |worker, _| watcher::watch_limits(worker)),
     ])
 }

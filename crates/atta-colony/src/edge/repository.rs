@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_config::{CONFIG_FILE, Config, Lfs, Release, is_release_path, read_config};
+use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, read_config};
+use atta_connectors::Error;
 use atta_flow::text::slug;
 use atta_git::origin::Origin;
 use atta_wire::{Base, Problem, ReleaseFiles, digest};
+
+use super::Outlets;
 
 #[derive(Clone)]
 pub struct Repository {
@@ -43,12 +46,20 @@ impl Repository {
     }
 
     /// Submodules' commits are kept under `dir`.
-    pub async fn pin(&self, base: &str, dir: &Path) -> Result<Pinned> {
+    pub async fn pin(&self, base: &str, dir: &Path, outlets: &Outlets) -> Result<Pinned> {
         let text = read_config(&self.config_file)?;
         let config = Config::from_text(&text)?;
         let wanted = if base.is_empty() { &config.base } else { base };
-        let (base, notes) = self.origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
-        let own = self.origin.files(&base.commit, &[".atta", "AGENTS.md", "CLAUDE.md"], is_release_path).await?;
+        let origin = match outlets.config.forge {
+            // A forge that is down delays the run later on.
+            Some(_) => outlets.at_forge(&self.origin, false).await.or_else(|error| match error.downcast_ref() {
+                Some(Error::Down(_) | Error::Limited { .. }) => Ok(self.origin.clone()),
+                _ => Err(error),
+            })?,
+            None => self.origin.clone(),
+        };
+        let (base, notes) = origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
+        let own = self.origin.files(&base.commit, &RELEASE_PLACES, is_release_path).await?;
         let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;
         Ok(Pinned { base, release: Release::parse(files.clone())?, files, notes })
     }

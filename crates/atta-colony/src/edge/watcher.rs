@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use atta_bus::random_id;
+use atta_connectors::Error;
 use atta_flow::flow::Action;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
 use tokio::time::sleep;
 
-use super::repository;
+use super::{outlets, repository, tickets};
 use crate::supervise::Scope;
 use crate::worker::Worker;
 
@@ -41,6 +42,13 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
                 Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
                     (Some(problem), _) => QueryResult { problems: vec![problem.clone()], ..QueryResult::default() },
                     (_, Some(problems)) => QueryResult { problems: problems.0.clone(), ..QueryResult::default() },
+                    _ if matches!(
+                        error.downcast_ref(),
+                        Some(Error::Credential(_) | Error::Forbidden(_) | Error::NotFound(_) | Error::Refused(_))
+                    ) =>
+                    {
+                        QueryResult { problems: vec![Problem::new(error.to_string(), "")], ..QueryResult::default() }
+                    }
                     _ => QueryResult { error: format!("{error:#}"), ..QueryResult::default() },
                 },
             };
@@ -57,6 +65,7 @@ async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>>
         Some(Query::Prepare(query)) => Some(Answer::Prepared(prepare(worker, query).await?)),
         Some(Query::Fetch(query)) => Some(Answer::Fetched(fetch(worker, query).await?)),
         Some(Query::Diff(query)) => Some(Answer::Diff(diff(worker, query).await?)),
+        Some(Query::Ticket(url)) => Some(Answer::Ticket(tickets::read(&*outlets::current(worker)?, &url).await?)),
         Some(Query::Refresh(_)) => {
             worker.bus.set_limits(&repository.name, &repository.config()?.limits()).await.map(|()| None)?
         }
@@ -66,7 +75,16 @@ async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>>
 
 async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
     let repository = repository(worker)?;
-    let mut pinned = repository.pin(&query.base, &worker.settings.dir).await?;
+    let outlets = outlets::current(worker)?;
+    // Before the run has cost anything.
+    outlets.chats.iter().try_for_each(|chat| chat.as_ref().map(drop).map_err(Problem::clone))?;
+    if outlets.config.forge.is_some()
+        && let Err(error) = outlets.check_forge().await
+        && !matches!(error.downcast_ref(), Some(Error::Down(_) | Error::Limited { .. }))
+    {
+        return Err(error);
+    }
+    let mut pinned = repository.pin(&query.base, &worker.settings.dir, &outlets).await?;
     let (config, playbook) = (&pinned.release.config, pinned.release.playbook(&query.flow)?);
     if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
         pinned.notes.push(

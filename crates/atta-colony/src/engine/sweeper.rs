@@ -15,8 +15,6 @@ use tokio::time::sleep;
 use crate::worker::Worker;
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// Measured on this process's own clock, so that the clocks of two machines are never compared.
-const STALE: Duration = Duration::from_secs(10);
 
 struct Watched {
     journal: Journal,
@@ -69,10 +67,7 @@ async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
     }
     let due = |run: &Run| run.sleep.as_ref().map(|sleep| sleep.until <= crate::now());
     if watched.current && due(&watched.journal.run) == Some(false) {
-        // A local colony stays for a run that will wake.
-        if watched.journal.run.pool == *own_pool {
-            worker.touch();
-        }
+        worker.stay();
         return Ok(());
     }
     bus.catch_up(&mut watched.journal).await?;
@@ -98,7 +93,10 @@ async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
                 if seen.0 != revision {
                     *seen = (revision, Instant::now());
                 }
-                if seen.1.elapsed() < STALE || !bus.expire(key, attempt.number, revision, spend.clone()).await? {
+                // On this process's own clock, so that the clocks of two machines are never compared.
+                if seen.1.elapsed() < worker.settings.config.colony.lease()
+                    || !bus.expire(key, attempt.number, revision, spend.clone()).await?
+                {
                     continue;
                 }
                 spend

@@ -4,39 +4,36 @@ use atta_wire::event::Kind as Event;
 use atta_wire::{Entered, Halt, Job, Judged, Ordered, Part, State};
 
 use super::retry::Prospect;
-use super::{CHECKS_LANE, Decision, EFFECTS_LANE, Player};
+use super::{CHECKS_LANE, Decision, Player};
 use crate::flow::{Action, Kind, Selection};
+use crate::pull::outbox;
 use crate::run::Position;
-
-pub(super) const SCREEN: &str = "screen";
 
 impl Decision<'_> {
     pub(super) fn advance(&mut self) {
         let mut seen = 0;
-        while self.run.halt.is_none() && self.run.sleep.is_none() && self.record.events.len() > seen {
+        while self.record.events.len() > seen {
             seen = self.record.events.len();
-            self.take_next_move();
+            self.attend();
+            if self.run.halt.is_none() && self.run.sleep.is_none() {
+                self.take_next_move();
+            }
         }
     }
 
     fn take_next_move(&mut self) {
-        let busy = self.run.open_attempts().next().map(|attempt| attempt.turn.is_some());
+        let busy = self.run.open_attempts().next().map(|attempt| matches!(attempt.job, Job::Role | Job::Checks));
         let in_step = self.run.position == Position::Inside;
-        // An adoption that is still owed has failed, and a publish could only fail the same way.
-        let may_publish = self.run.unpublished() && self.run.concerns().is_empty() && !self.run.stretch.owes_adoption;
         match (self.run.halting.clone(), busy) {
             (None, Some(true)) if in_step => self.work(),
             (_, Some(_)) => {}
-            (Some(_), None) if may_publish => self.chore(Job::Publish, EFFECTS_LANE),
-            (Some(halt), None) if halt.state() == State::Done && !self.run.concerns().is_empty() => {
-                self.emit(Event::Halted(self.screen_question()))
-            }
-            (Some(halt), None) => self.emit(Event::Halted(halt)),
-            (None, None) if self.run.stretch.owes_adoption => self.chore(Job::Adopt, EFFECTS_LANE),
+            (Some(halt), None) => self.wind_up(halt),
+            (None, None) if self.run.stretch.owes_adoption => self.chore(Job::Adopt),
             (None, None) if self.run.baseline.is_none() && (self.context.playbook.has_checks || self.run.trial) => {
-                self.chore(Job::Baseline, CHECKS_LANE)
+                self.chore(Job::Baseline)
             }
             (None, None) if self.run.trial => self.halt(Halt::new(State::Done, "completed", "")),
+            (None, None) if !outbox::owed(self.run, self.context.playbook).is_empty() => self.chore(Job::Publish),
             (None, None) => match self.run.position.clone() {
                 Position::Before(step) => self.enter(&step),
                 Position::Inside => self.work(),
@@ -45,36 +42,20 @@ impl Decision<'_> {
         }
     }
 
-    fn screen_question(&self) -> Halt {
-        let concerns: String = self.run.concerns().iter().map(|concern| format!("\n- {}", concern.text)).collect();
-        let message = format!("The change needs your approval before it leaves atta:{concerns}");
-        let takes_text = self.flow().reenter.is_some();
-        Halt { choices: vec!["approve".to_owned()], takes_text, ..Halt::new(State::Waiting, SCREEN, message) }
-    }
-
-    /// Work that is in no flow.
-    fn chore(&mut self, job: Job, lane: &str) {
-        let cancelled = self.run.halting.clone().filter(|halting| halting.state() == State::Cancelled);
-        match (self.prospect(job, None, lane), cancelled) {
-            (Prospect::Ready, _) => self.order(job, 0, lane),
-            (_, Some(cancelled)) => self.emit(Event::Halted(cancelled)),
-            (Prospect::Resting(sleep), _) => self.emit(Event::Slept(sleep)),
-            // Whatever the run was about to say, its work is not on the branch.
-            (Prospect::Spent(halt), _) if job == Job::Publish => self.emit(Event::Halted(halt)),
-            (Prospect::Spent(halt), _) => self.halt(halt),
-        }
-    }
-
-    fn order(&mut self, job: Job, part: usize, lane: &str) {
+    pub(super) fn order(&mut self, job: Job, part: usize, lane: &str) {
         let attempt = self.run.attempts.len() as u32 + 1;
         self.emit(Event::Ordered(Ordered { attempt, job: job.into(), part: part as u32, lane: lane.to_owned() }));
     }
 
     fn enter(&mut self, path: &str) {
-        let step = &self.flow().steps[path];
+        let step = self.step_at(path);
+        if let Some(called) = step.called() {
+            return self.redirect(&format!("{path}/{}", called.start));
+        }
+        self.choose_reviewers(step);
         let first_role = step.actions().iter().find_map(|action| match action {
-            Action::Role(role) => Some(role),
-            Action::Checks(_) => None,
+            Action::Role(role) if !self.skips(role) => Some(role),
+            _ => None,
         });
         // A round that cannot be paid for does not begin.
         if let Some(halt) = first_role.and_then(|role| self.limit_reached(&self.context.playbook.cast[role].players[0]))
@@ -88,14 +69,22 @@ impl Decision<'_> {
             Action::Checks(_) => unplayed(),
             Action::Role(role) => {
                 let casting = &self.context.playbook.cast[role];
-                let earlier =
-                    visits.iter().filter(|visit| visit.turns.iter().any(|turn| turn.part.role == *role)).count();
-                Part { role: role.clone(), round: earlier as u32 + 1, reviews: casting.reviews, writes: casting.writes }
+                let earlier = visits
+                    .iter()
+                    .filter(|visit| visit.turns.iter().any(|turn| turn.part.role == *role && !turn.part.skipped))
+                    .count();
+                Part {
+                    role: role.clone(),
+                    round: earlier as u32 + 1,
+                    reviews: casting.reviews,
+                    writes: casting.writes,
+                    skipped: self.skips(role),
+                }
             }
         };
         let parts = match &step.kind {
             Kind::Work(actions) => actions.iter().map(part).collect(),
-            Kind::Gate(_) | Kind::Ask { .. } => vec![unplayed()],
+            _ => vec![unplayed()],
         };
         self.emit(Event::Entered(Entered { path: path.to_owned(), parts }));
     }
@@ -104,16 +93,16 @@ impl Decision<'_> {
     fn work(&mut self) {
         let index = self.run.visits.len() - 1;
         let visit = &self.run.visits[index];
-        match &self.flow().steps[&visit.path].kind {
+        match &self.step_at(&visit.path).kind {
             Kind::Work(actions) => {
                 if matches!(actions[..], [Action::Checks(Selection::Deferred)])
                     && visit.turns[0].product.is_none()
                     && self.run.deferred_checks().is_empty()
                 {
-                    return self
-                        .rule(Judged { outcome: "pass".to_owned(), summary: "no check was deferred".to_owned() });
+                    return self.rule(Judged::new("pass", "no check was deferred"));
                 }
             }
+            Kind::Effect(effect) => return self.effect(*effect),
             _ => return self.judge(None),
         }
         let ordered = |turn: usize| self.run.open_attempts().any(|attempt| attempt.turn == Some((index, turn)));

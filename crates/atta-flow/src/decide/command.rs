@@ -5,7 +5,7 @@ use atta_wire::event::Kind as Event;
 use atta_wire::{Cleared, Command, Continued, Halt, Problem, Reply, Resume, State, Woke};
 
 use super::Decision;
-use super::advance::SCREEN;
+use super::chores::SCREEN;
 use crate::run::Position;
 use crate::text::suggest;
 
@@ -15,6 +15,10 @@ impl Decision<'_> {
             return Ok(());
         }
         self.record.command.clone_from(&command.id);
+        self.act(command)
+    }
+
+    pub(super) fn act(&mut self, command: &Command) -> Result<(), Problem> {
         match (&command.action, self.run.exists()) {
             (Some(Action::Start(started)), false) => {
                 self.emit(Event::Started(started.clone()));
@@ -23,6 +27,10 @@ impl Decision<'_> {
             }
             (Some(Action::Start(_)), true) => Err(Problem::new("a run with this id exists already", "start it again")),
             (_, false) => Err(Problem::new("there is no such run", "`atta ls` lists the runs")),
+            _ if self.run.outside.pull_has_ended() => {
+                Err(self.refusal("has a pull request that is merged or closed", "start a new run"))
+            }
+            (Some(Action::Revise(revision)), _) => self.revise(command, revision),
             (Some(Action::Answer(answer)), _) => self.reply(command, None, &answer.text),
             (Some(Action::Approve(approve)), _) => self.reply(command, Some(&approve.choice), &approve.text),
             (Some(Action::Resume(resume)), _) => self.resume(command, resume),
@@ -31,7 +39,7 @@ impl Decision<'_> {
         }
     }
 
-    fn refusal(&self, what: &str, hint: impl Into<String>) -> Problem {
+    pub(super) fn refusal(&self, what: &str, hint: impl Into<String>) -> Problem {
         Problem::new(format!("run {} {what}", self.run.id), hint)
     }
 
@@ -124,7 +132,7 @@ impl Decision<'_> {
         // A reloaded step may have other parts, so it starts afresh.
         let from =
             if steered { Some(resume.from.as_str()) } else { self.run.step().filter(|_| reloaded) }.map(str::to_owned);
-        if let Some(step) = from.as_ref().filter(|step| !self.flow().steps.contains_key(*step)) {
+        if let Some(step) = from.as_ref().filter(|step| self.flow().find(step).is_none()) {
             let hint = format!("for --from, {}", suggest(step, self.flow().steps.keys().map(String::as_str)));
             return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.flow), hint));
         }
@@ -135,6 +143,7 @@ impl Decision<'_> {
             added_usd: resume.add_usd,
             release,
             steered,
+            revision: None,
         }));
         self.move_to(&command.pool);
         from.inspect(|step| self.redirect(step));

@@ -1,9 +1,12 @@
 //! Decides what an input leads to. An input may come twice, late or out of order.
 
 mod advance;
+mod chores;
 mod command;
+mod follow;
 mod report;
 mod retry;
+mod revise;
 mod step;
 
 use std::collections::BTreeMap;
@@ -11,7 +14,8 @@ use std::collections::BTreeMap;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, Woke, input};
 
-use crate::flow::Flow;
+use crate::flow::{Flow, Step};
+use crate::pull::Outlet;
 use crate::run::Run;
 
 pub const CHECKS_LANE: &str = "checks";
@@ -33,6 +37,7 @@ pub struct Playbook {
     pub flow: Flow,
     pub cast: BTreeMap<String, Casting>,
     pub has_checks: bool,
+    pub outlet: Outlet,
 }
 
 #[derive(Debug, Clone)]
@@ -86,6 +91,7 @@ pub fn decide(run: &mut Run, sender: Sender, input: &Input, context: &Context) -
     match (&input.kind, sender) {
         (Some(input::Kind::Command(command)), Sender::Operator | Sender::Edge) => decision.command(command)?,
         (Some(input::Kind::Report(report)), Sender::Agents | Sender::Edge) => decision.report(report, sender),
+        (Some(input::Kind::Sighting(sighting)), Sender::Edge) if decision.run.exists() => decision.sighted(sighting),
         (Some(input::Kind::Sweep(sweep)), Sender::Engine) if decision.run.exists() => {
             sweep.lost.iter().for_each(|report| decision.report(report, sender));
             decision.move_to(&sweep.pool);
@@ -111,6 +117,17 @@ struct Decision<'a> {
 impl<'a> Decision<'a> {
     fn flow(&self) -> &'a Flow {
         &self.context.playbook.flow
+    }
+
+    /// For a path that came from this flow.
+    fn step_at(&self, path: &str) -> &'a Step {
+        self.flow().find(path).unwrap_or_else(|| panic!("the flow has no step {path}"))
+    }
+
+    fn note(&mut self, text: String) {
+        if !self.run.notes.contains(&text) {
+            self.emit(Event::Noted(atta_wire::Noted { text }));
+        }
     }
 
     fn emit(&mut self, event: Event) {

@@ -10,12 +10,15 @@ use crate::{checks, findings};
 
 /// Whether this sender may end this kind of job in this way.
 fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
-    let owner = if matches!(job, Job::Publish | Job::Adopt) { Sender::Edge } else { Sender::Agents };
+    let owner =
+        if matches!(job, Job::Publish | Job::Adopt | Job::Notify | Job::Merge) { Sender::Edge } else { Sender::Agents };
     match (body, job) {
         (Body::Failure(_), _) => sender == owner || sender == Sender::Engine,
         (Body::Role(_), Job::Role)
         | (Body::Checks(_), Job::Checks | Job::Baseline)
-        | (Body::Published(_) | Body::Withheld(_), Job::Publish)
+        | (Body::Published(_), Job::Publish | Job::Notify)
+        | (Body::Withheld(_) | Body::Behind(_), Job::Publish)
+        | (Body::Judged(_), Job::Merge)
         | (Body::Adopted(_), Job::Adopt) => sender == owner,
         _ => false,
     }
@@ -35,15 +38,20 @@ impl Decision<'_> {
         }
         let mut report = report.clone();
         let part = self.run.turn_of(&attempt).map(|turn| turn.part.clone()).unwrap_or_default();
-        if !part.writes && attempt.job != Job::Adopt {
+        if !part.writes && !matches!(attempt.job, Job::Adopt | Job::Merge) {
             report.checkpoint = None;
         }
+        if sender != Sender::Edge {
+            (report.deliveries, report.pull, report.base) = Default::default();
+        }
+        let was_open = !self.run.outside.pull_has_ended();
         if let Some(Body::Role(result)) = &mut report.body {
             findings::identify(self.run, &part.role, result);
         }
         let tree = self.run.head.tree.clone();
         self.emit(Event::Reported(report.clone()));
         match &report.body {
+            _ if was_open && self.run.outside.pull_has_ended() => self.pull_ended(),
             Some(Body::Adopted(_)) if self.run.head.tree != tree => self.reenter(),
             Some(Body::Checks(result)) if attempt.job == Job::Baseline => {
                 if let Some(check) = checks::unrunnable(result) {
@@ -63,9 +71,14 @@ impl Decision<'_> {
         let Some(reenter) = self.flow().reenter.as_deref() else { return };
         let past_it = match &self.run.position {
             Position::End(_) => true,
-            _ => self.run.step().is_some_and(|step| self.flow().reachable(reenter).contains(step)),
+            _ => self
+                .run
+                .step()
+                .is_some_and(|step| self.flow().reachable(reenter).contains(crate::flow::path::outermost(step))),
         };
-        if past_it && !self.run.stretch.steered && self.run.visits.iter().any(|visit| visit.path == reenter) {
+        // A person who chose the step did so knowing the branch, but not what is pushed later.
+        let steered = self.run.stretch.steered && self.run.attempts.len() == self.run.stretch.first_attempt + 1;
+        if past_it && !steered && self.run.visits.iter().any(|visit| visit.path == reenter) {
             self.redirect(reenter);
         }
     }

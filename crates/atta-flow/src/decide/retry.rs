@@ -41,6 +41,7 @@ fn recovery(failure: &Failure) -> Recovery {
         FailureKind::Setup => Recovery::Halt(State::Failed, "setup_failed"),
         FailureKind::Budget => Recovery::Halt(State::Stopped, "run_usd"),
         FailureKind::LowDisk => Recovery::Halt(State::Stopped, "low_disk"),
+        FailureKind::ForgeDown | FailureKind::ForgeRefused => Recovery::Halt(State::Stopped, "forge_refused"),
         FailureKind::BranchMoved => Recovery::Halt(State::Stopped, "branch_moved"),
     }
 }
@@ -63,7 +64,12 @@ impl Decision<'_> {
         let lost = |failure: &Failure| failure.kind() == FailureKind::Lost;
         let counts = |other: &Failure| matches!(recovery(other), Recovery::Retry(_)) && lost(other) == lost(failure);
         let tries = failed.iter().filter(|(_, other)| counts(other)).count();
-        let allowed = if lost(failure) { MAX_LOSSES } else { self.context.limits.attempts as usize };
+        let allowed = match job {
+            _ if !lost(failure) => self.context.limits.attempts as usize,
+            // It has many writes, and gets further each time.
+            Job::Publish => 10 * MAX_LOSSES,
+            _ => MAX_LOSSES,
+        };
         let step = self.run.path_of(last).trim_matches(['(', ')']);
         match recovery(failure) {
             Recovery::Repeat

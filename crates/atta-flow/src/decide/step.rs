@@ -4,7 +4,7 @@ use atta_wire::event::Kind as Event;
 use atta_wire::{Halt, Judged, Left, Reply, State, Verdict, left};
 
 use super::Decision;
-use crate::flow::{Kind, Step, Target};
+use crate::flow::{Kind, Step, Target, path};
 use crate::gate::Ruling;
 use crate::run::{Turn, Visit};
 
@@ -17,7 +17,7 @@ impl<'a> Decision<'a> {
     }
 
     fn step(&self) -> &'a Step {
-        &self.flow().steps[&self.visit().path]
+        self.step_at(&self.visit().path)
     }
 
     /// For a step of workers, once each has a result.
@@ -58,17 +58,17 @@ impl<'a> Decision<'a> {
 
     /// For a gate or an `ask` step.
     pub(super) fn judge(&mut self, reply: Option<&Reply>) {
-        let step = self.step();
+        let (step, inputs) = (self.step(), self.flow().inputs(&self.visit().path));
         let (event, ruling) = match (&step.kind, reply) {
-            (Kind::Work(_), _) => return,
-            (Kind::Gate(gate), _) => gate.rule(self.run, &step.inputs, reply),
+            (Kind::Wait, None) => return self.watch(),
+            (Kind::Work(_) | Kind::Effect(_) | Kind::Wait | Kind::Call(_), _) => return,
+            (Kind::Gate(gate), _) => gate.rule(self.run, &inputs, reply),
             (Kind::Ask { .. }, Some(reply)) => {
                 let outcome = if reply.choice.is_empty() { "answered" } else { &reply.choice };
-                (None, Ruling::Outcome(Judged { outcome: outcome.to_owned(), summary: reply.text.clone() }))
+                (None, Ruling::Outcome(Judged::new(outcome, &reply.text)))
             }
             (Kind::Ask { question, choices }, None) => {
-                let shown =
-                    step.inputs.iter().filter_map(|input| self.run.latest(input)).flat_map(|visit| &visit.turns);
+                let shown = inputs.iter().filter_map(|input| self.run.latest(input)).flat_map(|visit| &visit.turns);
                 let text: Vec<String> = [question.clone()].into_iter().chain(shown.filter_map(Turn::summary)).collect();
                 let halt = Halt::new(State::Waiting, "question", text.join("\n\n"));
                 (
@@ -94,14 +94,22 @@ impl<'a> Decision<'a> {
         self.leave(if has_edge { &judged.outcome } else { "done" });
     }
 
-    fn leave(&mut self, outcome: &str) {
-        let (path, edge) = (self.visit().path.clone(), &self.step().edges[outcome]);
-        let to = match &edge.target {
-            Target::Step(to) => to,
-            Target::End(state) => return self.left(outcome, false, left::Target::End(self.ending(*state, outcome))),
+    pub(super) fn leave(&mut self, outcome: &str) {
+        // An ending of a called flow is an outcome of the step that called it.
+        let (mut path, mut taken) = (self.visit().path.clone(), outcome);
+        let (edge, to) = loop {
+            let edge = &self.step_at(&path).edges[taken];
+            match (&edge.target, path::parent(&path)) {
+                (Target::Step(to), _) => break (edge, path::sibling(&path, to)),
+                (Target::End(ending), Some(parent)) => (path, taken) = (parent.to_owned(), ending),
+                (Target::End(ending), None) => {
+                    return self.left(outcome, None, left::Target::End(self.ending(ending, outcome)));
+                }
+            }
         };
-        let Some(bound) = edge.max else { return self.left(outcome, false, left::Target::Step(to.clone())) };
-        let passes = self.run.stretch.passes.get(&(path, outcome.to_owned())).map_or(&[][..], Vec::as_slice);
+        let Some(bound) = edge.max else { return self.left(outcome, None, left::Target::Step(to)) };
+        let name = format!("{path} {taken}");
+        let passes = self.run.stretch.passes.get(&name).map_or(&[][..], Vec::as_slice);
         let (rounds, blocking) = (passes.len() as u32 + 1, self.run.blocking());
         let repeats = passes.iter().rev().take_while(|earlier| **earlier == blocking).count() + 1;
         let halt = if rounds >= bound.rounds(&self.context.limits) {
@@ -120,25 +128,30 @@ impl<'a> Decision<'a> {
             None
         };
         match (halt, &edge.exhausted) {
-            (Some(_), Some(exhausted)) => self.left(outcome, false, left::Target::Step(exhausted.clone())),
+            (Some(_), Some(exhausted)) => self.left(outcome, None, left::Target::Step(path::sibling(&path, exhausted))),
             (halt, _) => {
-                self.left(outcome, true, left::Target::Step(to.clone()));
+                self.left(outcome, Some(name), left::Target::Step(to));
                 halt.into_iter().for_each(|halt| self.halt(halt));
             }
         }
     }
 
-    fn left(&mut self, outcome: &str, counted: bool, target: left::Target) {
-        self.emit(Event::Left(Left { outcome: outcome.to_owned(), counted, target: Some(target) }));
+    /// `counted` names the edge, if the pass counts against its bound.
+    fn left(&mut self, outcome: &str, counted: Option<String>, target: left::Target) {
+        let (outcome, target) = (outcome.to_owned(), Some(target));
+        self.emit(Event::Left(Left { outcome, counted: counted.is_some(), edge: counted.unwrap_or_default(), target }));
     }
 
-    fn ending(&self, state: State, outcome: &str) -> Halt {
-        let written = self.run.visits.iter().rev().flat_map(|visit| &visit.turns).find(|turn| turn.part.writes);
+    fn ending(&self, ending: &str, outcome: &str) -> Halt {
+        let written = self.run.last_written();
         let summary = written.or(self.visit().turns.first()).and_then(Turn::summary).unwrap_or_default();
-        match state {
-            State::Done if written.is_some() && !self.run.changed() => Halt::new(state, "no_change", summary),
-            State::Done => Halt::new(state, "completed", summary),
-            _ => Halt::new(state, "flow_ended", format!("step {} ended in `{outcome}`", self.visit().path)),
-        }
+        let cut_short =
+            |state| Halt::new(state, "flow_ended", format!("step {} ended in `{outcome}`", self.visit().path));
+        self.pull_ending().unwrap_or_else(|| match ending {
+            "done" if written.is_some() && !self.run.changed() => Halt::new(State::Done, "no_change", summary),
+            "done" => Halt::new(State::Done, "completed", summary),
+            "cancelled" => cut_short(State::Cancelled),
+            _ => cut_short(State::Failed),
+        })
     }
 }

@@ -3,21 +3,24 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use atta_wire::{Problem, Problems, State};
+use atta_wire::{Problem, Problems};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{Action, Bound, Edge, Flow, Gate, Kind, Selection, Step, Target};
+use super::{Action, ENDINGS, Effect, Flow, Gate, Kind, Selection, Step, WAIT_OUTCOMES};
 use crate::role::Role;
 use crate::source::Source;
 use crate::text::{is_name, suggest};
 
 const MAX_STEPS: usize = 1000;
+const MAX_DEPTH: usize = 4;
 
 /// What a flow may refer to.
 pub struct Known<'a> {
     pub roles: &'a BTreeMap<String, Role>,
     pub checks: Vec<&'a str>,
+    /// By name.
+    pub flows: BTreeMap<&'a str, Source<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +28,7 @@ pub struct Known<'a> {
 struct FlowFile {
     start: Spanned<String>,
     reenter: Option<Spanned<String>>,
+    endings: Option<Vec<String>>,
     steps: BTreeMap<Spanned<String>, StepFile>,
 }
 
@@ -35,6 +39,9 @@ struct StepFile {
     check: Option<Spanned<CheckNames>>,
     gate: Option<Spanned<String>>,
     ask: Option<String>,
+    effect: Option<Spanned<String>>,
+    wait: Option<Spanned<String>>,
+    call: Option<Spanned<String>>,
     choices: Option<Spanned<Vec<String>>>,
     parallel: Option<Spanned<Vec<Member>>>,
     #[serde(default)]
@@ -57,40 +64,52 @@ enum CheckNames {
     Many(Vec<String>),
 }
 
+/// The flows that have been read for a `call`, by name.
+type Called = std::cell::RefCell<BTreeMap<String, Result<Flow, Problems>>>;
+
 impl Flow {
     pub fn parse(source: Source, known: &Known) -> Result<Self, Problems> {
+        Self::read(source, known, &Called::default(), 0)
+    }
+
+    fn read(source: Source, known: &Known, called: &Called, depth: usize) -> Result<Self, Problems> {
         let file: FlowFile = source.parse()?;
         if file.steps.len() > MAX_STEPS {
             let message = format!("the flow has more than {MAX_STEPS} steps");
             return Err(Problem::new(message, "split it up").at(source.path, 0).into());
         }
         let names = file.steps.keys().map(|name| name.get_ref().as_str()).collect();
-        let mut reader = Reader { source, known, names, problems: Vec::new() };
+        let endings = file.endings.as_ref().map_or(ENDINGS.into(), |own| own.iter().map(String::as_str).collect());
+        let mut reader = Reader { source, known, called, depth, endings, names, problems: Vec::new() };
         let start = reader.step_name(file.start.get_ref(), file.start.span());
         let reenter = file.reenter.as_ref().map(|name| reader.step_name(name.get_ref(), name.span()));
         let steps =
             file.steps.iter().filter_map(|(name, step)| Some((name.get_ref().clone(), reader.step(name, step)?)));
-        let flow = Self { start, reenter, steps: steps.collect() };
+        let flow = Self { start, reenter, steps: steps.collect(), endings: file.endings.clone() };
         let mut problems = if reader.problems.is_empty() { flow.graph_problems(source.path) } else { reader.problems };
-        problems.sort_by_key(|problem| problem.line);
+        problems.sort_by_key(|problem| (problem.file.clone(), problem.line));
+        problems.dedup();
         if problems.is_empty() { Ok(flow) } else { Err(Problems(problems)) }
     }
 }
 
-struct Reader<'a> {
-    source: Source<'a>,
+pub(super) struct Reader<'a> {
+    pub source: Source<'a>,
+    pub endings: Vec<&'a str>,
+    called: &'a Called,
+    depth: usize,
     known: &'a Known<'a>,
     names: Vec<&'a str>,
     problems: Vec<Problem>,
 }
 
 impl Reader<'_> {
-    fn refuse<T>(&mut self, span: Range<usize>, message: impl Into<String>, hint: impl Into<String>) -> Option<T> {
+    pub fn refuse<T>(&mut self, span: Range<usize>, message: impl Into<String>, hint: impl Into<String>) -> Option<T> {
         self.problems.push(self.source.problem(span, message, hint));
         None
     }
 
-    fn step_name(&mut self, name: &str, span: Range<usize>) -> String {
+    pub fn step_name(&mut self, name: &str, span: Range<usize>) -> String {
         if !self.names.contains(&name) {
             let ends = ["done", "end"].contains(&name).then(|| r#"an ending is written { end = "done" }"#.to_owned());
             self.refuse::<()>(
@@ -121,20 +140,57 @@ impl Reader<'_> {
         if let (Some(choices), None) = (&file.choices, &file.ask) {
             return self.refuse(choices.span(), "only an `ask` step has choices", "remove `choices`");
         }
-        match (&file.role, &file.check, &file.gate, &file.ask, &file.parallel) {
-            (Some(role), None, None, None, None) => Some(Kind::Work(vec![self.role(role)?])),
-            (None, Some(checks), None, None, None) => Some(Kind::Work(vec![self.checks(checks)?])),
-            (None, None, Some(gate), None, None) => self.gate(gate, file),
-            (None, None, None, Some(question), None) => {
-                let choices = file.choices.clone().map(Spanned::into_inner).unwrap_or_default();
-                Some(Kind::Ask { question: question.clone(), choices })
-            }
-            (None, None, None, None, Some(members)) => self.parallel(members),
-            _ => self.refuse(
+        let named = [&file.role, &file.gate, &file.effect, &file.wait, &file.call].map(Option::is_some);
+        let others = [file.check.is_some(), file.ask.is_some(), file.parallel.is_some()];
+        match file {
+            _ if named.iter().chain(&others).filter(|given| **given).count() != 1 => self.refuse(
                 name.span(),
                 format!("step `{name}` needs exactly one kind"),
-                "give it one of: role, check, gate, ask, parallel",
+                "give it one of: role, check, gate, ask, parallel, effect, wait, call",
             ),
+            StepFile { role: Some(role), .. } => Some(Kind::Work(vec![self.role(role)?])),
+            StepFile { check: Some(checks), .. } => Some(Kind::Work(vec![self.checks(checks)?])),
+            StepFile { gate: Some(gate), .. } => self.gate(gate, file),
+            StepFile { parallel: Some(members), .. } => self.parallel(members),
+            StepFile { effect: Some(effect), .. } => self.one_of("effect", effect, &Effect::ALL).map(Kind::Effect),
+            StepFile { wait: Some(wait), .. } => self.one_of("wait", wait, &[("pull-request", Kind::Wait)]),
+            StepFile { call: Some(flow), .. } => self.call(flow).map(Kind::Call),
+            _ => {
+                let choices = file.choices.clone().map(Spanned::into_inner).unwrap_or_default();
+                Some(Kind::Ask { question: file.ask.clone()?, choices })
+            }
+        }
+    }
+
+    fn one_of<T: Clone>(&mut self, what: &str, name: &Spanned<String>, known: &[(&str, T)]) -> Option<T> {
+        let found = known.iter().find(|(own, _)| own == name.get_ref()).map(|(_, value)| value.clone());
+        found.or_else(|| {
+            self.refuse(
+                name.span(),
+                format!("unknown {what} `{name}`"),
+                suggest(name.get_ref(), known.iter().map(|known| known.0)),
+            )
+        })
+    }
+
+    fn call(&mut self, name: &Spanned<String>) -> Option<Box<Flow>> {
+        let flows: Vec<(&str, Source)> = self.known.flows.iter().map(|(name, source)| (*name, *source)).collect();
+        let source = self.one_of("flow", name, &flows)?;
+        if self.depth == MAX_DEPTH {
+            return self.refuse(
+                name.span(),
+                format!("calls are nested more than {MAX_DEPTH} deep"),
+                "a flow cannot call itself, or one that calls it",
+            );
+        }
+        let known = self.called.borrow().get(name.get_ref()).cloned();
+        let flow = known.unwrap_or_else(|| Flow::read(source, self.known, self.called, self.depth + 1));
+        self.called.borrow_mut().insert(name.get_ref().clone(), flow.clone());
+        match flow {
+            Ok(flow) if flow.all_steps().len() > MAX_STEPS => {
+                self.refuse(name.span(), format!("flow `{name}` comes to more than {MAX_STEPS} steps"), "shorten it")
+            }
+            flow => flow.map_err(|problems| self.problems.extend(problems.0)).ok().map(Box::new),
         }
     }
 
@@ -169,12 +225,8 @@ impl Reader<'_> {
     }
 
     fn gate(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Kind> {
-        match Gate::ALL.into_iter().find(|gate| gate.name() == name.get_ref()) {
-            None => self.refuse(
-                name.span(),
-                format!("unknown gate `{name}`"),
-                suggest(name.get_ref(), Gate::ALL.map(Gate::name)),
-            ),
+        match self.one_of("gate", name, &Gate::ALL.map(|gate| (gate.name(), gate))) {
+            None => None,
             Some(gate) if gate.needs_inputs() && file.inputs.is_empty() => self.refuse(
                 name.span(),
                 format!("gate `{name}` has nothing to read"),
@@ -211,6 +263,9 @@ impl Reader<'_> {
                 _ => (vec!["done"], vec!["reject"]),
             },
             Kind::Gate(gate) => (gate.outcomes().to_vec(), vec![]),
+            Kind::Effect(effect) => (effect.outcomes().to_vec(), vec![]),
+            Kind::Wait => (WAIT_OUTCOMES.to_vec(), vec![]),
+            Kind::Call(flow) => (flow.outcomes(), vec![]),
             Kind::Ask { choices, .. } if choices.is_empty() => (vec!["answered"], vec![]),
             Kind::Ask { choices, .. } => (choices.iter().map(String::as_str).collect(), vec!["answered"]),
         };
@@ -231,59 +286,5 @@ impl Reader<'_> {
             Action::Role(role) => self.known.roles[role].reviews,
             Action::Checks(_) => true,
         }
-    }
-
-    fn edge(&mut self, value: &Value, span: Range<usize>) -> Option<Edge> {
-        const KEYS: [&str; 4] = ["to", "end", "max", "exhausted"];
-        let keys = value.as_table().into_iter().flat_map(|table| table.keys());
-        if let Some(key) = keys.into_iter().find(|key| !KEYS.contains(&key.as_str())) {
-            return self.refuse(span, format!("unknown key `{key}`"), suggest(key, KEYS));
-        }
-        let text = |key: &str| value.get(key).and_then(Value::as_str);
-        let target = match (value.as_str().or(text("to")), text("end")) {
-            (Some(step), None) => Target::Step(self.step_name(step, span.clone())),
-            (None, Some("done")) => Target::End(State::Done),
-            (None, Some("failed")) => Target::End(State::Failed),
-            (None, Some("cancelled")) => Target::End(State::Cancelled),
-            (None, Some(end)) => {
-                return self.refuse(
-                    span,
-                    format!("unknown ending `{end}`"),
-                    suggest(end, ["done", "failed", "cancelled"]),
-                );
-            }
-            _ => {
-                return self.refuse(
-                    span,
-                    "an edge needs one target",
-                    r#"write "STEP", { to = "STEP" } or { end = "done" }"#,
-                );
-            }
-        };
-        let max = match (value.get("max"), &target) {
-            (None, _) => None,
-            (Some(_), Target::End(_)) => return self.refuse(span, "an ending has no `max`", "remove it"),
-            (Some(Value::Integer(rounds @ 1..=100_000)), _) => Some(Bound::Rounds(*rounds as u32)),
-            (Some(Value::String(limit)), _) if limit == "review_rounds" => Some(Bound::ReviewRounds),
-            (Some(other), _) => {
-                return self.refuse(
-                    span,
-                    format!("{other} is no bound"),
-                    r#"use a number from 1 to 100000, or "review_rounds""#,
-                );
-            }
-        };
-        let exhausted = match (value.get("exhausted"), max) {
-            (None, _) => None,
-            (Some(Value::String(step)), Some(_)) => Some(self.step_name(step, span.clone())),
-            _ => {
-                return self.refuse(
-                    span,
-                    "`exhausted` names a step, beside a `max`",
-                    "add the `max` or remove `exhausted`",
-                );
-            }
-        };
-        Some(Edge { target, max, exhausted, line: self.source.line(span) })
     }
 }

@@ -1,16 +1,20 @@
 //! A flow: a graph of steps that has been checked for mistakes.
 
+mod edge;
 mod file;
 mod graph;
+pub mod path;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
-use atta_wire::{Limits, State};
+use atta_wire::Limits;
 
 pub use crate::gate::Gate;
 pub use file::Known;
+
+pub const ENDINGS: [&str; 3] = ["done", "failed", "cancelled"];
 
 #[derive(Debug, Clone)]
 pub struct Flow {
@@ -18,6 +22,8 @@ pub struct Flow {
     /// Where the run goes on when a person has changed the work.
     pub reenter: Option<String>,
     pub steps: BTreeMap<String, Step>,
+    /// Of a flow that is only ever called. Otherwise they are `ENDINGS`.
+    pub endings: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone)]
@@ -37,7 +43,33 @@ pub enum Kind {
         question: String,
         choices: Vec<String>,
     },
+    Effect(Effect),
+    /// For CI, the review bots, or the end of the pull request.
+    Wait,
+    Call(Box<Flow>),
 }
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Effect {
+    PullRequest,
+    Ready,
+    MergeBase,
+}
+
+impl Effect {
+    pub const ALL: [(&str, Self); 3] =
+        [("pull-request", Self::PullRequest), ("ready", Self::Ready), ("merge-base", Self::MergeBase)];
+
+    fn outcomes(self) -> &'static [&'static str] {
+        match self {
+            Self::PullRequest => &["done", "local"],
+            Self::Ready => &["done"],
+            Self::MergeBase => &["done", "refused"],
+        }
+    }
+}
+
+const WAIT_OUTCOMES: [&str; 5] = ["clean", "fix", "conflict", "merged", "closed"];
 
 #[derive(Debug, Clone)]
 pub enum Action {
@@ -70,13 +102,14 @@ pub struct Edge {
 #[derive(Debug, Clone)]
 pub enum Target {
     Step(String),
-    End(State),
+    End(String),
 }
 
 #[derive(Debug, Clone, Copy)]
 pub enum Bound {
     Rounds(u32),
     ReviewRounds,
+    CiRounds,
 }
 
 impl Bound {
@@ -84,6 +117,7 @@ impl Bound {
         match self {
             Self::Rounds(rounds) => rounds,
             Self::ReviewRounds => limits.review_rounds,
+            Self::CiRounds => limits.ci_rounds,
         }
     }
 
@@ -92,13 +126,46 @@ impl Bound {
         match self {
             Self::Rounds(_) => "max_rounds",
             Self::ReviewRounds => "review_rounds",
+            Self::CiRounds => "ci_rounds",
         }
     }
 }
 
 impl Flow {
+    /// With those of the flows that it calls.
+    fn all_steps(&self) -> Vec<&Step> {
+        self.steps.values().flat_map(Step::with_called).collect()
+    }
+
+    /// The step at a path such as `follow/watch`.
+    pub fn find(&self, path: &str) -> Option<&Step> {
+        match path.split_once('/') {
+            None => self.steps.get(path::name(path)),
+            Some((outer, inner)) => self.steps.get(path::name(outer))?.called()?.find(inner),
+        }
+    }
+
+    /// The paths of the steps whose results a step is shown: those of its callers, and then its own.
+    pub fn inputs(&self, path: &str) -> Vec<String> {
+        let own = self.find(path).into_iter().flat_map(|step| &step.inputs).map(|input| path::sibling(path, input));
+        path::parent(path).into_iter().flat_map(|parent| self.inputs(parent)).chain(own).collect()
+    }
+
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
-        self.steps.values().flat_map(Step::actions)
+        self.all_steps().into_iter().flat_map(Step::actions)
+    }
+
+    pub fn opens_pull(&self) -> bool {
+        self.all_steps().iter().any(|step| matches!(step.kind, Kind::Effect(Effect::PullRequest)))
+    }
+
+    /// The endings that some edge leads to.
+    fn outcomes(&self) -> Vec<&str> {
+        let ends = self.steps.values().flat_map(|step| step.edges.values()).filter_map(|edge| match &edge.target {
+            Target::End(name) => Some(name.as_str()),
+            Target::Step(_) => None,
+        });
+        ends.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn roles(&self) -> impl Iterator<Item = &str> {
@@ -109,7 +176,7 @@ impl Flow {
     }
 
     pub fn has_gate(&self, wanted: Gate) -> bool {
-        self.steps.values().any(|step| matches!(step.kind, Kind::Gate(gate) if gate == wanted))
+        self.all_steps().iter().any(|step| matches!(step.kind, Kind::Gate(gate) if gate == wanted))
     }
 }
 
@@ -117,8 +184,19 @@ impl Step {
     pub fn actions(&self) -> &[Action] {
         match &self.kind {
             Kind::Work(actions) => actions,
-            Kind::Gate(_) | Kind::Ask { .. } => &[],
+            _ => &[],
         }
+    }
+
+    pub fn called(&self) -> Option<&Flow> {
+        match &self.kind {
+            Kind::Call(flow) => Some(flow),
+            _ => None,
+        }
+    }
+
+    pub fn with_called(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.called().into_iter().flat_map(Flow::all_steps)).collect()
     }
 
     pub fn may_reject(&self) -> bool {

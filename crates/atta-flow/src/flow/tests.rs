@@ -20,7 +20,14 @@ on.reject = { to = "build", max = 3 }
 fn problems(text: &str) -> Vec<String> {
     let role = |text| Role::parse("", Source { path: "", text }).unwrap();
     let roles = BTreeMap::from([("artist".into(), role("writes = ['**']")), ("critic".into(), role("reviews = true"))]);
-    let parsed = Flow::parse(Source { path: "f.toml", text }, &Known { roles: &roles, checks: vec!["test"] });
+    let parsed = Flow::parse(
+        Source { path: "f.toml", text },
+        &Known {
+            roles: &roles,
+            checks: vec!["test"],
+            flows: BTreeMap::from([("itself", Source { path: "f.toml", text })]),
+        },
+    );
     parsed.err().into_iter().flat_map(|problems| problems.0).map(|problem| problem.to_string()).collect()
 }
 
@@ -31,6 +38,7 @@ fn each_mistake_is_reported_with_its_line() {
     for (right, wrong, expected) in [
         ("\"critic\"", "\"critc\"", "f.toml:8: unknown role `critc`\nhint: did you mean `critic`?"),
         ("[\"build\"]", "[\"biuld\"]", "f.toml:9: unknown step `biuld`"),
+        ("role = \"artist\"", "call = 'itself'", "f.toml:4: calls are nested more than 4 deep"),
         ("inputs", "input", "f.toml:9: unknown key `input`\nhint: did you mean `inputs`?"),
         (", max = 3", "", "f.toml:11: unbounded loop: build → review → build"),
         ("max = 3", "max = 3, exhausted = 'build'", "f.toml:11: unbounded loop"),

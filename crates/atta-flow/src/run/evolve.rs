@@ -2,9 +2,12 @@
 
 use atta_wire::event::Kind;
 use atta_wire::report::Body;
-use atta_wire::{CheckStatus, Continued, FailureKind, Job, Left, Ordered, Record, Report, RoleResult, Verdict, left};
+use atta_wire::{
+    CheckStatus, Continued, FailureKind, Job, Judged, Left, Ordered, Record, Reply, Report, Revision, RoleResult,
+    Verdict, left,
+};
 
-use super::{Attempt, OpenDispute, Position, Product, Run, Status, Stretch, Turn, Visit};
+use super::{Attempt, OpenDispute, Position, Product, Revising, Run, Status, Stretch, Turn, Visit};
 use crate::checks;
 
 impl Run {
@@ -24,9 +27,19 @@ impl Run {
         match event {
             Kind::Started(started) => self.start(started),
             Kind::Entered(entered) => {
-                let turns =
-                    entered.parts.iter().map(|part| Turn { part: part.clone(), product: None, notes: Vec::new() });
-                self.visits.push(Visit { path: entered.path.clone(), turns: turns.collect(), outcome: None });
+                let turn = |part: &atta_wire::Part| {
+                    let product =
+                        part.skipped.then(|| Product::Judged(Judged::new("skipped", "left out of this revision")));
+                    Turn { part: part.clone(), product, notes: Vec::new() }
+                };
+                let (path, turns) = (entered.path.clone(), entered.parts.iter().map(turn).collect());
+                self.visits.push(Visit {
+                    path,
+                    at: self.updated_at,
+                    tree: self.head.tree.clone(),
+                    turns,
+                    outcome: None,
+                });
                 self.position = Position::Inside;
             }
             Kind::Ordered(ordered) => self.ordered(ordered),
@@ -35,11 +48,7 @@ impl Run {
                 let attempt = self.attempt_mut(settled.attempt);
                 (attempt.spend, attempt.unsettled) = (settled.spend.clone(), false);
             }
-            Kind::Judged(judged) => {
-                if let Some(visit) = self.visits.last_mut() {
-                    visit.turns[0].product = Some(Product::Judged(judged.clone()));
-                }
-            }
+            Kind::Judged(judged) => self.judged(judged),
             Kind::Left(left) => self.left(left),
             Kind::Redirected(redirected) => self.position = Position::Before(redirected.step.clone()),
             Kind::Halting(halt) => (self.halting, self.sleep) = (Some(halt.clone()), None),
@@ -54,7 +63,20 @@ impl Run {
                 self.cleared.extend(cleared.keys.iter().cloned());
                 self.withheld = None;
             }
-            Kind::Halted(halt) => (self.halting, self.halt, self.halts) = (None, Some(halt.clone()), self.halts + 1),
+            Kind::Halted(halt) => {
+                (self.halting, self.halt, self.halts, self.sleep) = (None, Some(halt.clone()), self.halts + 1, None);
+                self.revision.take_if(|_| halt.state() == atta_wire::State::Done);
+            }
+            Kind::Sighted(sighting) => self.outside.sighted(sighting, self.updated_at),
+            Kind::Queued(write) => self.outside.queued.push(write.clone()),
+            Kind::Heard(heard) => self.outside.hear(&heard.ids),
+            Kind::Reopened(reopened) if reopened.briefly => {
+                (self.halting, self.halts) = (self.halt.take(), self.halts - 1)
+            }
+            Kind::Reopened(_) => (self.halt, self.stretch.owes_adoption) = (None, true),
+            Kind::Cast(cast) => self.revision.iter_mut().for_each(|revision| revision.cast = Some(cast.roles.clone())),
+            Kind::FellBehind(_) => self.stretch.owes_adoption = true,
+            Kind::Noted(noted) => self.notes.push(noted.text.clone()),
             Kind::Continued(continued) => self.continued(continued),
             Kind::Moved(moved) => self.pool.clone_from(&moved.pool),
             Kind::Assumed(assumed) => {
@@ -71,12 +93,23 @@ impl Run {
         }
     }
 
+    fn judged(&mut self, judged: &Judged) {
+        let Some(visit) = self.visits.last_mut() else { return };
+        visit.turns[0].product = Some(Product::Judged(judged.clone()));
+        self.findings.extend_from_slice(&judged.findings);
+        let remarks = judged.findings.iter().filter_map(|finding| finding.remark.clone());
+        self.outside.taken.extend(remarks);
+        self.conflicts.extend_from_slice(&judged.conflicts);
+        // What CI, a bot or the base calls for is reviewed in full.
+        self.revision.take_if(|_| judged.objects);
+    }
+
     fn attempt_mut(&mut self, number: u32) -> &mut Attempt {
         &mut self.attempts[number as usize - 1]
     }
 
     fn ordered(&mut self, ordered: &Ordered) {
-        let in_step = matches!(ordered.job(), Job::Role | Job::Checks);
+        let in_step = matches!(ordered.job(), Job::Role | Job::Checks | Job::Merge);
         self.attempts.push(Attempt {
             number: ordered.attempt,
             job: ordered.job(),
@@ -107,6 +140,11 @@ impl Run {
         if let Some(checkpoint) = &report.checkpoint {
             self.head = checkpoint.clone();
         }
+        if let Some(base) = &report.base {
+            (self.base, self.baseline) = (base.clone(), None);
+        }
+        self.revision.iter_mut().for_each(|revision| revision.lines += report.lines);
+        self.outside.reported(report, now);
         let Some((visit, turn)) = turn else { return self.chore_reported(report) };
         let turn = &mut self.visits[visit].turns[turn];
         turn.notes.extend_from_slice(&report.notes);
@@ -115,8 +153,12 @@ impl Run {
             Some(Body::Role(result)) => {
                 turn.product = Some(Product::Role(result.clone()));
                 let role = turn.part.role.clone();
+                if turn.part.writes && result.verdict() == Verdict::Done {
+                    self.conflicts.clear();
+                }
                 self.track_findings(&role, result);
             }
+            Some(Body::Judged(judged)) => self.judged(judged),
             _ => {}
         }
     }
@@ -137,16 +179,21 @@ impl Run {
                 );
                 self.baseline = Some(result.clone());
             }
-            Some(Body::Published(published)) => {
+            Some(Body::Behind(_)) => self.stretch.owes_adoption = true,
+            Some(Body::Published(published)) if !published.branch.is_empty() => {
                 if published.branch != self.branch {
                     self.former_branches.push(std::mem::replace(&mut self.branch, published.branch.clone()));
                 }
                 self.published = Some(self.head.clone());
+                self.outside.pushed.insert(self.head.commit.clone());
+                self.outside.pushed_at = self.updated_at;
             }
             Some(Body::Withheld(withheld)) => {
                 self.withheld = Some((self.head.commit.clone(), withheld.concerns.clone()))
             }
             Some(Body::Adopted(adopted)) => {
+                self.outside.touched |= report.checkpoint.is_some();
+                self.outside.pushed.extend(adopted.tip.iter().map(|tip| tip.commit.clone()));
                 self.published.clone_from(&adopted.tip);
                 self.stretch.owes_adoption = false;
             }
@@ -183,7 +230,7 @@ impl Run {
         match &left.target {
             Some(left::Target::Step(step)) => {
                 if left.counted {
-                    self.stretch.passes.entry((visit.path.clone(), left.outcome.clone())).or_default().push(blocking);
+                    self.stretch.passes.entry(left.edge.clone()).or_default().push(blocking);
                     if !self.objections().is_empty() {
                         self.stretch.rejected.insert((step.clone(), self.head.tree.clone()));
                     }
@@ -195,9 +242,34 @@ impl Run {
         }
     }
 
+    fn revised(&mut self, revision: &Revision) {
+        let wish = |remark: &atta_wire::Remark| match (remark.file.as_str(), remark.line) {
+            ("", _) => remark.text.clone(),
+            (file, None) => format!("On {file}: {}", remark.text),
+            (file, Some(line)) => format!("On {file}:{line}: {}", remark.text),
+        };
+        let said = || revision.remarks.iter().filter(|remark| !remark.text.trim().is_empty());
+        let wishes: Vec<String> = said().map(wish).collect();
+        self.replies.extend(wishes.iter().map(|text| Reply { text: text.clone(), ..Reply::default() }));
+        self.outside.taken.extend(said().filter(|remark| !remark.thread.is_empty()).cloned());
+        self.outside.touched = true;
+        let precise = said().all(|remark| !remark.file.is_empty() || remark.text.contains(['`', '"', '「']));
+        let named = !revision.roles.is_empty();
+        self.revision =
+            Some(Revising { wishes, precise, cast: named.then(|| revision.roles.clone()), named, lines: 0 });
+    }
+
     fn continued(&mut self, continued: &Continued) {
-        self.halt = None;
-        self.replies.extend(continued.reply.clone());
+        let asked_about_ci = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI);
+        (self.halt, self.sleep) = (None, None);
+        continued.revision.iter().for_each(|revision| self.revised(revision));
+        match &continued.reply {
+            // That is no matter for the roles.
+            Some(reply) if asked_about_ci && reply.choice == "accept" => {
+                self.outside.excused.clone_from(&self.head.commit)
+            }
+            reply => self.replies.extend(reply.clone().filter(|_| !asked_about_ci)),
+        }
         self.added_usd += continued.added_usd;
         if !continued.release.is_empty() {
             self.release.clone_from(&continued.release);
@@ -206,6 +278,7 @@ impl Run {
         }
         self.stretch = Stretch {
             first_attempt: self.attempts.len(),
+            began: self.updated_at,
             // Also after a publish that failed, since a person may have made or moved the branch.
             owes_adoption: self.attempts.iter().any(|attempt| attempt.job == Job::Publish),
             steered: continued.steered,

@@ -1,15 +1,19 @@
 //! The state of a run: a fold over its log.
 
 mod evolve;
+mod outside;
+mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{
-    Base, Checkpoint, ChecksResult, Concern, Failure, Finding, Halt, Job, Judged, Part, Reply, RoleResult, Sleep,
-    Spend, Started, State, Task, Verdict,
+    Base, Checkpoint, ChecksResult, Concern, Finding, Halt, Job, Reply, Sleep, Started, State, Task, Verdict,
 };
 
-use crate::checks;
+pub use self::outside::Outside;
+pub(crate) use self::outside::{READY, RERUN, UNDRAFT};
+pub use self::turn::{Attempt, Product, Status, Turn, Visit};
+use crate::flow::path;
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
@@ -56,6 +60,10 @@ pub struct Run {
     pub assumptions: Vec<String>,
     pub notes: Vec<String>,
     pub added_usd: f64,
+    pub outside: Outside,
+    /// The files in which a merge has left conflicts.
+    pub(crate) conflicts: Vec<String>,
+    pub(crate) revision: Option<Revising>,
     pub(crate) asked: Vec<String>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) disputes: BTreeMap<String, OpenDispute>,
@@ -74,12 +82,26 @@ pub(crate) struct Stretch {
     pub first_attempt: usize,
     /// Attempts before this index hold nothing up.
     pub hastened: usize,
-    /// By step and outcome: for each pass over a bounded edge, the must-fix findings behind it.
-    pub passes: BTreeMap<(String, String), Vec<BTreeSet<String>>>,
+    pub began: i64,
+    /// By edge: for each pass over a bounded edge, the must-fix findings behind it.
+    pub passes: BTreeMap<String, Vec<BTreeSet<String>>>,
     /// The trees that were sent back, with the step that they were sent to.
     pub rejected: BTreeSet<(String, String)>,
     pub owes_adoption: bool,
     pub steered: bool,
+}
+
+/// A person's revision, until the work is offered again.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Revising {
+    pub wishes: Vec<String>,
+    /// Whether each of them points at a line, or quotes what it wants.
+    pub precise: bool,
+    /// The roles that play, once they have been named or chosen.
+    pub cast: Option<Vec<String>>,
+    /// The cast is the person's own, so it limits more than the reviewers.
+    pub named: bool,
+    pub lines: u64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -96,52 +118,6 @@ pub(crate) struct OpenDispute {
     pub reason: String,
     /// The reviewer has read the reason and raised the finding again.
     pub stands: bool,
-}
-
-/// One round of a step.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Visit {
-    pub path: String,
-    pub turns: Vec<Turn>,
-    /// `None` while it lasts, and for good if it asked, failed or was abandoned.
-    pub outcome: Option<String>,
-}
-
-/// One part of a visit, and what came of it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Turn {
-    pub part: Part,
-    pub product: Option<Product>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Product {
-    Role(RoleResult),
-    Checks(ChecksResult),
-    Judged(Judged),
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Attempt {
-    pub number: u32,
-    pub job: Job,
-    /// The visit and the turn, for a role or a check step.
-    pub turn: Option<(usize, usize)>,
-    pub lane: String,
-    pub status: Status,
-    pub spend: Option<Spend>,
-    pub ordered_at: i64,
-    pub ended_at: Option<i64>,
-    /// Its worker was lost, and may yet say what it used.
-    pub unsettled: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Status {
-    Open,
-    Succeeded,
-    Failed(Failure),
 }
 
 impl Run {
@@ -163,7 +139,8 @@ impl Run {
 
     /// Whether an open attempt should stop. A publish is left to finish, so that the log says what is on the branch.
     pub fn recalls(&self, attempt: &Attempt) -> bool {
-        attempt.job != Job::Publish && self.halting.as_ref().is_some_and(|halt| halt.state() == State::Cancelled)
+        let over = |halt: &Halt| halt.state() == State::Cancelled || self.outside.pull_has_ended();
+        !matches!(attempt.job, Job::Publish | Job::Notify) && self.halting.as_ref().is_some_and(over)
     }
 
     pub fn turn_of(&self, attempt: &Attempt) -> Option<&Turn> {
@@ -176,6 +153,7 @@ impl Run {
             (Some((visit, _)), _) => &self.visits[visit].path,
             (None, Job::Publish) => "(publish)",
             (None, Job::Adopt) => "(adopt)",
+            (None, Job::Notify) => "(notify)",
             (None, _) => "(baseline)",
         }
     }
@@ -189,8 +167,30 @@ impl Run {
         }
     }
 
+    /// Whether the watcher should look at its pull request or its ticket.
+    pub fn is_followed(&self) -> bool {
+        match &self.outside.pull {
+            _ if self.state() == State::Cancelled => false,
+            Some(_) => !self.outside.pull_has_ended(),
+            None => self.task.ticket.is_some() && self.state() != State::Done,
+        }
+    }
+
+    pub fn awaits_ci(&self) -> bool {
+        self.sleep.is_some() || self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI)
+    }
+
     pub fn changed(&self) -> bool {
         self.head.tree != self.base.tree
+    }
+
+    pub fn turns(&self) -> impl DoubleEndedIterator<Item = &Turn> {
+        self.visits.iter().flat_map(|visit| &visit.turns)
+    }
+
+    /// The last turn in which a writing role had a result.
+    pub(crate) fn last_written(&self) -> Option<&Turn> {
+        self.turns().rfind(|turn| turn.part.writes && turn.result().is_some())
     }
 
     pub(crate) fn unpublished(&self) -> bool {
@@ -204,7 +204,7 @@ impl Run {
 
     /// The checks whose latest run was a focused one.
     pub(crate) fn deferred_checks(&self) -> Vec<String> {
-        let results = self.visits.iter().flat_map(|visit| &visit.turns).filter_map(Turn::checks);
+        let results = self.turns().filter_map(Turn::checks);
         let latest: BTreeMap<&String, bool> =
             results.flat_map(|result| &result.checks).map(|check| (&check.name, check.deferred)).collect();
         latest.into_iter().filter(|(_, deferred)| *deferred).map(|(name, _)| name.clone()).collect()
@@ -220,19 +220,22 @@ impl Run {
 
     /// The findings of each reviewing role's latest review, but for those that a person waived.
     pub fn open_findings(&self) -> Vec<&Finding> {
-        let mut latest: BTreeMap<&str, &RoleResult> = BTreeMap::new();
-        for turn in self.visits.iter().flat_map(|visit| &visit.turns) {
-            if let Some(result) =
-                turn.result().filter(|result| matches!(result.verdict(), Verdict::Done | Verdict::Reject))
-            {
-                latest.insert(&turn.part.role, result);
+        let mut latest: BTreeMap<&str, &Turn> = BTreeMap::new();
+        for turn in self.turns() {
+            let judges = match &turn.product {
+                Some(Product::Role(result)) => matches!(result.verdict(), Verdict::Done | Verdict::Reject),
+                // For the bots, whose findings are open until they are answered.
+                Some(Product::Judged(judged)) => !judged.findings.is_empty(),
+                _ => false,
+            };
+            if judges {
+                latest.insert(&turn.part.role, turn);
             }
         }
-        latest
-            .into_values()
-            .flat_map(|result| &result.findings)
-            .filter(|finding| !self.waived.contains(&finding.id))
-            .collect()
+        let answered =
+            |finding: &Finding| finding.remark.as_ref().is_some_and(|remark| !self.outside.awaits_reply(remark));
+        let findings = latest.into_values().flat_map(Turn::findings);
+        findings.filter(|finding| !self.waived.contains(&finding.id) && !answered(finding)).collect()
     }
 
     pub(crate) fn finding(&self, id: &str) -> Option<&Finding> {
@@ -240,14 +243,16 @@ impl Run {
     }
 
     /// The last visit of a step that came to an outcome.
-    pub(crate) fn latest(&self, path: &str) -> Option<&Visit> {
-        self.visits.iter().rev().find(|visit| visit.path == path && visit.outcome.is_some())
+    pub(crate) fn latest(&self, step: &str) -> Option<&Visit> {
+        let played = |visit: &Visit| visit.outcome.is_some() && !visit.turns.iter().all(|turn| turn.part.skipped);
+        self.visits.iter().rev().find(|visit| path::is_within(&visit.path, step) && played(visit))
     }
 
     /// The turns that objected in the last finished visit by workers; gates in between are looked through.
     pub(crate) fn objections(&self) -> Vec<(&Visit, &Turn)> {
         let by_workers = |visit: &&Visit| {
-            visit.turns.iter().all(|turn| matches!(turn.product, Some(Product::Role(_) | Product::Checks(_))))
+            let worked = |turn: &Turn| !matches!(&turn.product, Some(Product::Judged(judged)) if !judged.objects);
+            visit.turns.iter().all(|turn| turn.product.is_some()) && visit.turns.iter().any(worked)
         };
         let current = self.visits.last().filter(|_| self.position == Position::Inside).filter(by_workers);
         let last =
@@ -258,8 +263,7 @@ impl Run {
 
     /// The ids of the must-fix findings in the objections.
     pub(crate) fn blocking(&self) -> BTreeSet<String> {
-        let findings =
-            self.objections().into_iter().filter_map(|(_, turn)| turn.result()).flat_map(|result| &result.findings);
+        let findings = self.objections().into_iter().flat_map(|(_, turn)| turn.findings());
         findings
             .filter(|finding| finding.must_fix() && !self.waived.contains(&finding.id))
             .map(|finding| finding.id.clone())
@@ -310,62 +314,4 @@ impl Run {
 
 fn billed<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> f64 {
     attempts.filter_map(|attempt| attempt.spend.as_ref()).fold(0.0, |sum, spend| sum + spend.billed_usd())
-}
-
-impl Attempt {
-    pub fn failure(&self) -> Option<&Failure> {
-        match &self.status {
-            Status::Failed(failure) => Some(failure),
-            _ => None,
-        }
-    }
-
-    /// Whether it was turned away, and used nothing.
-    pub fn was_idle(&self) -> bool {
-        self.failure().is_some_and(Failure::passes)
-            && self.spend.as_ref().is_none_or(|spend| !spend.partial && spend.models.is_empty())
-    }
-}
-
-impl Turn {
-    pub fn checks(&self) -> Option<&ChecksResult> {
-        match &self.product {
-            Some(Product::Checks(result)) => Some(result),
-            _ => None,
-        }
-    }
-
-    pub fn result(&self) -> Option<&RoleResult> {
-        match &self.product {
-            Some(Product::Role(result)) => Some(result),
-            _ => None,
-        }
-    }
-
-    pub fn verdict(&self) -> Option<String> {
-        Some(match self.product.as_ref()? {
-            Product::Role(result) => result.verdict().word(),
-            Product::Checks(result) => if checks::passed(result) { "pass" } else { "fail" }.to_owned(),
-            Product::Judged(judged) => judged.outcome.clone(),
-        })
-    }
-
-    pub fn summary(&self) -> Option<String> {
-        Some(match self.product.as_ref()? {
-            Product::Role(result) => result.summary.clone(),
-            Product::Checks(result) => checks::summary(result),
-            Product::Judged(judged) => judged.summary.clone(),
-        })
-    }
-
-    pub(crate) fn objects(&self, waived: &BTreeSet<String>) -> bool {
-        match &self.product {
-            Some(Product::Role(result)) if result.verdict() == Verdict::Reject => {
-                let mut must_fix = result.findings.iter().filter(|finding| finding.must_fix()).peekable();
-                must_fix.peek().is_none() || must_fix.any(|finding| !waived.contains(&finding.id))
-            }
-            Some(Product::Checks(result)) => !checks::passed(result),
-            _ => false,
-        }
-    }
 }

@@ -42,8 +42,8 @@ impl Origin {
             .into());
         }
         let mut notes = Vec::new();
-        let theirs = match &remote {
-            Some(remote) => self.remote_tip(remote, wanted, &mut notes).await,
+        let theirs = match self.forge.as_ref().or(remote.as_ref()) {
+            Some(asked) => self.remote_tip(asked, remote.as_deref().unwrap_or("origin"), wanted, &mut notes).await,
             None => None,
         };
         let branch = match &theirs {
@@ -76,14 +76,24 @@ impl Origin {
         ))
     }
 
-    async fn remote(&self) -> Option<String> {
+    pub async fn remote_url(&self) -> Option<String> {
+        self.git.probe(&["remote", "get-url", "--", &self.remote().await?]).await
+    }
+
+    pub(super) async fn remote(&self) -> Option<String> {
         let remotes = self.git.probe(&["remote"]).await?;
         remotes.lines().find(|name| *name == "origin").or(remotes.lines().next()).map(str::to_owned)
     }
 
     /// The branch's name and its commit on the remote, or as last fetched if the remote does not answer.
-    async fn remote_tip(&self, remote: &str, wanted: &str, notes: &mut Vec<String>) -> Option<(String, String)> {
-        let error = match self.fetch_tip(remote, wanted).await {
+    async fn remote_tip(
+        &self,
+        asked: &str,
+        remote: &str,
+        wanted: &str,
+        notes: &mut Vec<String>,
+    ) -> Option<(String, String)> {
+        let error = match self.fetch_tip(asked, wanted).await {
             Ok(tip) => return tip,
             Err(error) => headline(&error.to_string(), 200),
         };
@@ -119,6 +129,13 @@ impl Origin {
 
     async fn choose(&self, branch: &str, theirs: Option<String>, notes: &mut Vec<String>) -> Result<String, Problem> {
         match (self.git.commit_of(&format!("refs/heads/{branch}")).await, theirs) {
+            (Some(ours), Some(theirs)) if self.forge.is_some() => {
+                let ahead = !self.git.is_ancestor(&ours, &theirs).await;
+                notes.extend(ahead.then(|| {
+                    format!("the checkout's `{branch}` has commits that the forge lacks, which are not part of the run")
+                }));
+                Ok(theirs)
+            }
             (Some(ours), Some(theirs)) if ours == theirs || self.git.is_ancestor(&theirs, &ours).await => Ok(ours),
             (Some(ours), Some(theirs)) if !self.git.is_ancestor(&ours, &theirs).await => {
                 notes.push(format!("your `{branch}` and the remote's have diverged; the run starts from the remote's"));

@@ -1,14 +1,12 @@
 //! A run's branch. It only ever moves forward, from the commit that atta last saw on it.
 
 use anyhow::{Result, ensure};
-use atta_wire::{Base, Checkpoint};
 
-use super::Origin;
-use crate::git::trimmed;
-use crate::mirror::as_author;
+use super::{Origin, RemoteError};
+
 use crate::screen::{Findings, Screen};
 
-pub const BRANCH_PREFIX: &str = "atta/";
+const BRANCH_PREFIX: &str = "atta/";
 
 pub enum Publication {
     /// On this branch, which is a successor if the run's own is checked out.
@@ -17,24 +15,10 @@ pub enum Publication {
     Moved,
 }
 
-/// Checkpoints come with their packs.
-pub enum Adoption {
-    Gone,
-    Unchanged,
-    Moved { tip: (Checkpoint, Vec<u8>), head: (Checkpoint, Vec<u8>) },
-    Conflict,
-}
-
 impl Origin {
-    async fn tip(&self, branch: &str) -> Option<String> {
-        self.git.commit_of(&format!("refs/heads/{branch}")).await
-    }
-
     /// Looks at what `commit` adds to the `known` commits.
     pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], commit: &str, pack: &[u8]) -> Result<Findings> {
-        if !pack.is_empty() {
-            self.git.unpack(pack).await?;
-        }
+        self.git.unpack(pack).await?;
         let range = [&["log", "--no-show-signature", "--format=%B", commit, "--not"], known].concat();
         let (mut findings, messages) =
             tokio::try_join!(screen.inspect(&self.git, known, commit), self.git.text(&range))?;
@@ -46,8 +30,8 @@ impl Origin {
 
     /// For a commit that has been screened. Doing this twice is the same as doing it once.
     pub async fn publish(&self, branch: &str, expected: Option<&str>, commit: &str) -> Result<Publication> {
-        ensure!(branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
-        let tip = self.tip(branch).await;
+        ensure!(self.forge.is_some() || branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
+        let tip = self.tip(branch).await?;
         if tip.as_deref() == Some(commit) {
             return Ok(Publication::Done(branch.to_owned()));
         }
@@ -61,11 +45,17 @@ impl Origin {
             old.is_empty() || self.git.is_ancestor(&old, commit).await,
             "the new commit does not contain what is on `{branch}`"
         );
+        if let Some(url) = &self.forge {
+            return match self.push(url, branch, &old, commit).await {
+                Err(RemoteError::Moved) => Ok(Publication::Moved),
+                pushed => Ok(pushed.map(|()| Publication::Done(name))?),
+            };
+        }
         // Moving a branch under a checkout would make that checkout look as if it undid the change.
         if !old.is_empty() && self.is_checked_out(branch).await? {
             for number in 2.. {
                 (name, old) = (format!("{branch}-{number}"), String::new());
-                match self.tip(&name).await {
+                match self.tip(&name).await? {
                     Some(tip) if tip == commit => return Ok(Publication::Done(name)),
                     Some(_) => {}
                     None => break,
@@ -74,7 +64,7 @@ impl Origin {
         }
         self.git.bytes(&["update-ref", "-m", "atta", &format!("refs/heads/{name}"), commit, &old]).await?;
         ensure!(
-            self.tip(&name).await.as_deref() == Some(commit),
+            self.tip(&name).await?.as_deref() == Some(commit),
             "`{name}` does not hold the commit that was written to it"
         );
         Ok(Publication::Done(name))
@@ -91,40 +81,8 @@ impl Origin {
     /// Whether `former` has commits that `branch` lacks.
     pub async fn is_ahead(&self, former: &str, branch: &str) -> bool {
         match (self.tip(former).await, self.tip(branch).await) {
-            (Some(former), Some(tip)) => !self.git.is_ancestor(&former, &tip).await,
+            (Ok(Some(former)), Ok(Some(tip))) => !self.git.is_ancestor(&former, &tip).await,
             _ => false,
         }
-    }
-
-    /// Takes in what people have put on the branch. `published` is what atta left there.
-    pub async fn adopt(
-        &self,
-        branch: &str,
-        base: &Base,
-        published: Option<&str>,
-        head: &Checkpoint,
-        pack: &[u8],
-    ) -> Result<Adoption> {
-        let Some(tip) = self.tip(branch).await else { return Ok(Adoption::Gone) };
-        if published == Some(&tip) {
-            return Ok(Adoption::Unchanged);
-        }
-        let mut merged = tip.clone();
-        if published != Some(&head.commit) && head.commit != tip {
-            if !pack.is_empty() {
-                self.git.unpack(pack).await?;
-            }
-            let Some(tree) = self.git.probe(&["merge-tree", "--write-tree", &tip, &head.commit]).await else {
-                return Ok(Adoption::Conflict);
-            };
-            let message = self.git.bytes(&["log", "-1", "--no-show-signature", "--format=%B", &head.commit]).await?;
-            merged = trimmed(&as_author(&self.git, base).feed(&["commit-tree", &tree, "-p", &tip], &message).await?);
-        }
-        Ok(Adoption::Moved { tip: self.checkpoint(tip, base).await?, head: self.checkpoint(merged, base).await? })
-    }
-
-    async fn checkpoint(&self, commit: String, base: &Base) -> Result<(Checkpoint, Vec<u8>)> {
-        let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &base.commit))?;
-        Ok((Checkpoint { commit, tree, pack: String::new() }, pack))
     }
 }

@@ -3,6 +3,8 @@
 mod base;
 mod branch;
 mod export;
+mod merge;
+mod remote;
 mod submodules;
 
 use std::collections::BTreeMap;
@@ -10,7 +12,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_wire::Problem;
-pub use branch::{Adoption, BRANCH_PREFIX, Publication};
+pub use branch::Publication;
+pub use merge::{Adoption, Packed};
+pub use remote::RemoteError;
 
 use crate::git::{Git, check_version};
 
@@ -19,6 +23,8 @@ pub struct Origin {
     root: PathBuf,
     common_dir: PathBuf,
     git: Git,
+    /// The URL at which runs' branches live, instead of here.
+    forge: Option<String>,
 }
 
 impl Origin {
@@ -37,7 +43,7 @@ impl Origin {
             }
         };
         let (root, common_dir) = found.split_once('\n').unwrap_or_default();
-        Ok(Self { root: root.into(), common_dir: common_dir.into(), git: Git::as_user(Path::new(root)) })
+        Ok(Self { root: root.into(), common_dir: common_dir.into(), git: Git::as_user(Path::new(root)), forge: None })
     }
 
     pub fn root(&self) -> &Path {

@@ -3,9 +3,9 @@ use atta_wire::Answer;
 use atta_wire::command::Action;
 
 use super::{Global, Which};
+use crate::carry::Carry;
 use crate::client::Client;
 use crate::exit::Exit;
-use crate::follow::Detach;
 use crate::local::Need;
 
 #[derive(clap::Args)]
@@ -16,11 +16,11 @@ pub struct Args {
     #[arg(allow_hyphen_values = true)]
     text: String,
     #[command(flatten)]
-    detach: Detach,
+    carry: Carry,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Act).await?;
     let journal = client.find(&args.which.run).await?;
-    args.detach.carry_on(client, journal, Action::Answer(Answer { text: args.text }), global).await
+    args.carry.on(client, journal, Action::Answer(Answer { text: args.text }), global).await
 }

@@ -3,9 +3,9 @@ use atta_wire::Approve;
 use atta_wire::command::Action;
 
 use super::{Global, Which};
+use crate::carry::Carry;
 use crate::client::Client;
 use crate::exit::Exit;
-use crate::follow::Detach;
 use crate::local::Need;
 
 #[derive(clap::Args)]
@@ -19,12 +19,12 @@ pub struct Args {
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
     #[command(flatten)]
-    detach: Detach,
+    carry: Carry,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Act).await?;
     let journal = client.find(&args.which.run).await?;
     let approve = Approve { choice: args.choice.unwrap_or_default(), text: args.text.unwrap_or_default() };
-    args.detach.carry_on(client, journal, Action::Approve(approve), global).await
+    args.carry.on(client, journal, Action::Approve(approve), global).await
 }

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_bus::local::{find_program, version_of};
-use atta_colony::{Group, Repository};
-use atta_config::{Agent, Config};
+use atta_colony::{Group, Outlets, Repository};
+use atta_config::{Agent, Config, read_config};
 use atta_flow::run::Run;
 use atta_git::Shelf;
 use atta_wire::{CheckStatus, Problem, State};
@@ -74,13 +74,19 @@ impl Examination {
         let describe = |pinned: &atta_colony::Pinned| {
             format!("runs start from {} at {:.10}", pinned.base.branch, pinned.base.commit)
         };
-        let Some(pinned) = self.test("settings", repository.pin("", &place.dir()).await, describe) else { return };
+        let outlets = match read_config(&repository.config_file).and_then(|text| Outlets::new(text, None)) {
+            Ok(outlets) => outlets,
+            Err(problem) => return self.note("settings", Status::Error, &problem.headline(), &problem.hint),
+        };
+        // A remote colony's edge has the credentials, and this shell need not.
+        let outlets = if place.remote.is_none() && self.outlets(&outlets).await { outlets } else { Outlets::default() };
+        let Some(pinned) = self.test("settings", repository.pin("", &place.dir(), &outlets).await, describe) else {
+            return;
+        };
         pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, note, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
         for flow in release.flows() {
-            self.test(&format!("flow {flow}"), release.playbook(flow), |playbook| {
-                format!("{} steps", playbook.flow.steps.len())
-            });
+            self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
         }
         match config.checks.all().iter().map(|check| check.name).collect::<Vec<_>>().join(", ").as_str() {
             "" => self.note(
@@ -114,6 +120,15 @@ impl Examination {
             .into()),
         };
         self.test("disk", Shelf(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
+    }
+
+    /// Whether the forge works.
+    async fn outlets(&mut self, outlets: &Outlets) -> bool {
+        for chat in &outlets.chats {
+            self.test("chat", chat.clone(), |_| "it is configured; nothing was sent".to_owned());
+        }
+        outlets.config.forge.is_some()
+            && self.test("forge", outlets.check_forge().await, |me| format!("atta acts as {me}")).is_some()
     }
 
     fn is_sound(&self) -> bool {

@@ -12,6 +12,7 @@ mod init;
 mod logs;
 mod ls;
 mod resume;
+mod revise;
 mod run;
 mod serve;
 mod setup;
@@ -26,7 +27,7 @@ use crate::exit::Exit;
 
 const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or cancelled, 2 wrong usage, configuration or input, 3 waiting for a person, 4 stopped by a limit, 130 no longer following a run that goes on.";
 
-/// Takes a task through a relay of coding agents to a reviewed branch.
+/// Takes a task through a relay of coding agents to a reviewed pull request.
 #[derive(Parser)]
 #[command(name = "atta", version, after_help = EXIT_STATUS)]
 pub struct Cli {
@@ -81,6 +82,8 @@ enum Command {
     Approve(approve::Args),
     /// Carry on a stopped or failed run, or retry a paused one now, and follow it
     Resume(resume::Args),
+    /// Ask for a change to a run's work, and follow the run
+    Revise(revise::Args),
     /// End a run; its work so far goes on its branch
     Cancel(Which),
     /// Run actors in the foreground
@@ -114,6 +117,7 @@ impl Cli {
             Command::Answer(args) => answer::run(args, global).await,
             Command::Approve(args) => approve::run(args, global).await,
             Command::Resume(args) => resume::run(args, global).await,
+            Command::Revise(args) => revise::run(args, global).await,
             Command::Cancel(which) => cancel::run(which, global).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Status => status::run(global).await,

@@ -4,9 +4,9 @@ use atta_wire::Resume;
 use atta_wire::command::Action;
 
 use super::{Global, Which};
+use crate::carry::Carry;
 use crate::client::Client;
 use crate::exit::Exit;
-use crate::follow::Detach;
 use crate::local::Need;
 use crate::output::{tell, warning};
 
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     reload: bool,
     #[command(flatten)]
-    detach: Detach,
+    carry: Carry,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -37,11 +37,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     {
         tell(&warning("atta.toml has changed since this run started; only its limits apply, unless you add --reload"));
     }
-    if run.sleep.is_some() {
+    if run.sleep.is_some() && !args.carry.dry_run {
         for pause in client.bus.pauses().await?.iter().filter(|pause| pause.pool == run.pool) {
             client.bus.lift_pause(&pause.pool, &pause.agent).await?;
         }
     }
     let resume = Resume { from: args.from.unwrap_or_default(), add_usd: args.add_usd.unwrap_or_default(), release };
-    args.detach.carry_on(client, journal, Action::Resume(resume), global).await
+    args.carry.on(client, journal, Action::Resume(resume), global).await
 }

@@ -2,16 +2,15 @@ use std::borrow::Cow;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use atta_bus::{Journal, RunKey, random_id};
 use atta_colony::STABLE_TRACK;
 use atta_config::Release;
 use atta_flow::flow::Gate;
 use atta_flow::task::{MAX_TASK_BYTES, parse};
-use atta_flow::text::slug;
-use atta_git::origin::BRANCH_PREFIX;
+
 use atta_wire::command::Action;
-use atta_wire::{Problem, Started, Task};
+use atta_wire::{Problem, Started, State, Task, query, query_result};
 use serde_json::json;
 
 use super::Global;
@@ -23,7 +22,7 @@ use crate::output::{print, print_json, safe, tell, warning};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Markdown file, or - for standard input
+    /// A Markdown file, - for standard input, or an issue's URL
     task: PathBuf,
     /// The flow to run
     #[arg(long, default_value = "relay")]
@@ -42,20 +41,24 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let (mut task, mut notes) = read_task(&args.task)?;
+    let url = args.task.to_str().filter(|task| task.contains("://"));
+    let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let mut client = Client::connect(global, Need::Act).await?;
+    let (mut task, mut notes, id) = match from_file {
+        Some((task, notes)) => (task, notes, random_id(10)),
+        None => read_ticket(&client, url.unwrap_or_default()).await?,
+    };
     let prepared = client.prepare(&args.flow, args.base.as_deref().unwrap_or_default()).await?;
     let release = client.release(&prepared.release).await?;
     check_flow(&client, &release, &args)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
     if let Cow::Owned(masked) = atta_colony::known_secrets(&release.config, checkout).mask(&task.body) {
-        task = parse(masked.as_bytes())?.0;
+        task = Task { ticket: task.ticket.clone(), ..parse(masked.as_bytes())?.0 };
         notes.push("the task holds a secret, which has been masked".to_owned());
     }
     notes.extend(prepared.notes);
-    let (id, words) = (random_id(10), slug(&task.title, 40));
     let started = Started {
-        branch: format!("{BRANCH_PREFIX}{id}{}{words}", if words.is_empty() { "" } else { "-" }),
+        branch: release.config.branch_for(&id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
         id,
         repo: client.repo.clone(),
         flow: args.flow.to_lowercase(),
@@ -80,6 +83,23 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let key = RunKey::new(&started.repo, &started.id);
     client.send(&key, 0, Action::Start(started)).await?;
     args.detach.then(client, Journal::new(key), global).await
+}
+
+/// With the id of its next run.
+async fn read_ticket(client: &Client, url: &str) -> Result<(Task, Vec<String>, String)> {
+    let Some(query_result::Kind::Ticket(read)) = client.ask(query::Kind::Ticket(url.to_owned())).await? else {
+        bail!("the edge gave no task")
+    };
+    let task = read.task.unwrap_or_default();
+    let (latest, next) = client.bus.runs_of_ticket(&client.repo, &task.ticket.clone().unwrap_or_default().id).await?;
+    match latest.filter(|run| !matches!(run.state(), State::Done | State::Cancelled)) {
+        Some(run) => Err(Problem::new(
+            format!("run {} has this ticket, and is {}", run.id, run.state().word()),
+            format!("carry that on, or `atta cancel {}` first", run.id),
+        )
+        .into()),
+        None => Ok((task, read.notes, next.run)),
+    }
 }
 
 fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {

@@ -71,7 +71,8 @@ impl Keeper {
         let superseded =
             fs::read_to_string(self.colony.dir.join("pool")).is_ok_and(|pool| pool != worker.settings.pool);
         let patience = if superseded { Duration::ZERO } else { worker.settings.config.colony.idle() };
-        self.background && worker.idle() > patience.max(SHORTEST_IDLE)
+        let idle = if superseded { worker.idle() } else { worker.idle().min(worker.unneeded()) };
+        self.background && idle > patience.max(SHORTEST_IDLE)
     }
 
     /// The last worker to leave stops the broker.

@@ -12,7 +12,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{dollars, safe, span, tell, warning, when};
 
-pub struct Progress(ProgressBar);
+/// With what the run was last said to wait for.
+pub struct Progress(ProgressBar, String);
 
 impl Progress {
     pub fn new(run: &Run) -> Self {
@@ -24,7 +25,7 @@ impl Progress {
             );
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        let progress = Self(bar);
+        let progress = Self(bar, String::new());
         run.sleep.iter().for_each(|sleep| tell(&asleep(sleep)));
         progress.update(run);
         progress
@@ -43,7 +44,7 @@ impl Progress {
                 }
                 // A terminal has the live line for this.
                 Event::Ordered(ordered)
-                    if self.0.is_hidden() && !matches!(ordered.job(), Job::Publish | Job::Adopt) =>
+                    if self.0.is_hidden() && matches!(ordered.job(), Job::Role | Job::Checks | Job::Baseline) =>
                 {
                     run.attempt(ordered.attempt)
                         .map(|attempt| format!("{}: started", label(run, attempt)))
@@ -51,7 +52,14 @@ impl Progress {
                         .collect()
                 }
                 Event::Reported(report) => reported(run, report),
-                Event::Slept(sleep) if run.sleep.is_some() => vec![asleep(sleep)],
+                Event::Slept(sleep)
+                    if run.sleep.is_some()
+                        && std::mem::replace(&mut self.1, sleep.message.clone()) != sleep.message =>
+                {
+                    vec![asleep(sleep)]
+                }
+                Event::Judged(judged) if judged.objects || judged.outcome == "clean" => vec![safe(&judged.summary)],
+                Event::Noted(noted) => vec![safe(&noted.text)],
                 _ => Vec::new(),
             };
             lines.iter().for_each(|line| self.0.suspend(|| tell(line)));
@@ -68,7 +76,8 @@ impl Progress {
 }
 
 fn asleep(sleep: &Sleep) -> String {
-    let until = if sleep.until < i64::MAX { format!(". Looking again {}", when(sleep.until)) } else { String::new() };
+    let until =
+        if sleep.until < i64::MAX { format!("; next step {} at the latest", when(sleep.until)) } else { String::new() };
     safe(&format!("waiting ({}): {}{until}", sleep.reason, sleep.message.trim_end_matches('.')))
 }
 

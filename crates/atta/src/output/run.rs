@@ -49,6 +49,7 @@ pub fn outcome(run: &RunView) -> String {
     if let (Some(branch), Some(commit)) = (&run.branch, &run.commit) {
         facts.insert(0, format!("Branch: {branch} at {commit:.10}, from {}", safe(&run.base)));
     }
+    facts.splice(..0, run.pr_url.iter().map(|url| format!("Pull:   {}", safe(url))));
     facts.extend(next_move(run).map(|next| format!("Next:   {next}")));
     let parts = [
         Some(format!("Run {} {}{reason}: {}", run.id, state.bold(), safe(&run.title))),
@@ -85,6 +86,10 @@ fn next_move(run: &RunView) -> Option<String> {
                 format!("`atta approve {id} --choice {}`, or `atta answer {id} \"…\"`", safe(&choices.join("|")))
             }
         },
+        ("done", "completed") if run.pr_url.is_some() => {
+            "review it; atta follows your comments until it is merged or closed".to_owned()
+        }
+        (_, "forge_refused") => format!("mend the credential or the permission, then `atta resume {id}`"),
         ("done", _) if run.commit.is_some() => format!("`atta diff {id}` shows the change"),
         ("done" | "cancelled", _) | (_, "flow_ended") => return None,
         (_, "run_usd") => format!("`atta resume {id} --add-usd N`"),

@@ -1,0 +1,172 @@
+//! Polls the forge for the runs that are followed, and tells the conductor what has changed.
+//!
+//! One listing covers all pull requests, and one of them is read only when there is cause.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use atta_bus::{Journal, RunKey, Source};
+use atta_connectors::forge;
+use atta_git::origin::Origin;
+use atta_wire::{Input, Pull, Sighting, State, Venue, input};
+use tokio::time::sleep;
+
+use super::conversation::Writers;
+use super::look::{Look, outline};
+use super::{Outlets, outlets, tickets};
+use crate::worker::Worker;
+
+const TICK: Duration = Duration::from_secs(1);
+/// In so many polls, one pull request is read in full though nothing says that it has changed.
+const SPOT_CHECK: u64 = 2;
+
+struct Followed {
+    journal: Journal,
+    stale: bool,
+    /// A stamp can miss a change that came just after the last.
+    again: bool,
+    read_at: Instant,
+    /// The head and the base for which `mergeable` was last worked out.
+    merged_for: (String, String),
+}
+
+struct Poll<'a> {
+    worker: &'a Worker,
+    outlets: &'a Outlets,
+    open: HashMap<u64, forge::Pull>,
+    /// By branch.
+    bases: HashMap<String, Option<String>>,
+}
+
+pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+    let (bus, repo) = (&worker.bus, &super::repository(&worker)?.name);
+    let (mut followed, mut cursor, mut polls) = (BTreeMap::<RunKey, Followed>::new(), 0, 0);
+    loop {
+        let outlets = outlets::current(&worker).ok();
+        let every = outlets.as_ref().and_then(|outlets| Some(outlets.config.forge.as_ref()?.poll()));
+        sleep(every.unwrap_or(TICK).min(TICK)).await;
+        let (Some(outlets), Some(every)) = (outlets.filter(|outlets| outlets.forge().is_ok()), every) else { continue };
+        for head in bus.log_heads(cursor).await? {
+            cursor = cursor.max(head.sequence);
+            if head.followed && head.key.repo == *repo {
+                let fresh = |key: &RunKey| Followed {
+                    journal: Journal::new(key.clone()),
+                    stale: true,
+                    again: false,
+                    read_at: Instant::now(),
+                    merged_for: Default::default(),
+                };
+                followed.entry(head.key).or_insert_with_key(fresh).stale = true;
+            } else {
+                followed.remove(&head.key);
+            }
+        }
+        if followed
+            .values()
+            .any(|one| one.stale || one.journal.run.outside.pull.is_some() || one.journal.run.state() == State::Waiting)
+        {
+            worker.stay();
+        }
+        // Whatever the number of replicas, one of them polls. A time in the future is a clock that was wrong.
+        let due = |last: i64| Some(crate::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
+        if !followed.is_empty() && bus.move_time(&format!("poll.{repo}"), due).await?.is_some() {
+            polls += 1;
+            if let Err(error) = poll(&worker, &outlets, &mut followed, polls % SPOT_CHECK == 0).await {
+                tracing::warn!("the forge could not be polled: {error:#}");
+            }
+            metrics::counter!("atta_forge_polls_total").increment(1);
+        }
+    }
+}
+
+async fn poll(
+    worker: &Worker,
+    outlets: &Outlets,
+    followed: &mut BTreeMap<RunKey, Followed>,
+    spot_check: bool,
+) -> Result<()> {
+    for one in followed.values_mut().filter(|one| one.stale) {
+        worker.bus.catch_up(&mut one.journal).await?;
+        one.stale = false;
+    }
+    let mut poll = Poll { worker, outlets, open: HashMap::new(), bases: HashMap::new() };
+    if let Some(oldest) =
+        followed.values_mut().filter(|one| one.journal.run.outside.pull.is_some()).min_by_key(|one| one.read_at)
+    {
+        oldest.again |= spot_check;
+        poll.open = outlets.forge()?.open_pulls().await?.into_iter().map(|pull| (pull.number, pull)).collect();
+    }
+    for (key, one) in followed {
+        if let Err(error) = poll.look_at(one).await {
+            one.again = true;
+            tracing::warn!(run = key.run, "its pull request or ticket could not be read: {error:#}");
+        }
+    }
+    Ok(())
+}
+
+impl Poll<'_> {
+    async fn look_at(&mut self, one: &mut Followed) -> Result<()> {
+        let (outlets, run) = (self.outlets, &one.journal.run);
+        let (forge, bots) = (outlets.forge()?, outlets.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots));
+        let mut look =
+            Look { run, forge, bots, secrets: outlets.secrets(), writers: Writers::of(forge), remarks: Vec::new() };
+        if let Some(ticket) = run.task.ticket.as_ref().filter(|_| run.halts > 0 && run.state() != State::Done) {
+            look.orders(&tickets::conversation(outlets, ticket)?.read().await?, Venue::Ticket).await?;
+        }
+        let mut pull = None;
+        if let Some(known) = &run.outside.pull {
+            let seen = match self.open.remove(&known.number) {
+                Some(seen) => seen,
+                None => forge.pull(known.number).await?,
+            };
+            let Pull { state, draft, head, url, .. } = outline(&seen);
+            let moved = head != known.head;
+            let mut now = Pull {
+                state,
+                draft,
+                head,
+                url,
+                stamp: seen.stamp.clone(),
+                ..if moved { outline(&seen) } else { known.clone() }
+            };
+            if seen.state == forge::PullState::Open {
+                let (changed, base) = (moved || seen.stamp != known.stamp, self.base(&seen.base).await?);
+                if changed || one.again {
+                    look.discussion(&mut now).await?;
+                    one.read_at = Instant::now();
+                }
+                if changed || one.again || run.awaits_ci() {
+                    look.ci(&self.worker.bus, &mut now, base.as_deref()).await?;
+                }
+                one.again = changed;
+                if let Some(base) = base.filter(|base| {
+                    now.mergeable.is_none() || (&now.head, base) != (&one.merged_for.0, &one.merged_for.1)
+                }) {
+                    // Forges work it out late, and some never do for a draft.
+                    let origin: Origin = outlets.at_forge(&super::repository(self.worker)?.origin, false).await?;
+                    let merges = origin.merges((&seen.branch, &seen.head), (&seen.base, &base)).await;
+                    now.mergeable =
+                        merges.inspect_err(|error| tracing::warn!(run = run.id, "{error:#}")).ok().or(seen.mergeable);
+                    one.merged_for = (now.head.clone(), base);
+                }
+            }
+            pull = (now != *known).then_some(now);
+        }
+        if pull.is_some() || !look.remarks.is_empty() {
+            let input = Input { kind: Some(input::Kind::Sighting(Sighting { pull, remarks: look.remarks })) };
+            self.worker.bus.send_input(Source::Edge, &one.journal.key, &input).await?;
+        }
+        Ok(())
+    }
+
+    async fn base(&mut self, branch: &str) -> Result<Option<String>> {
+        if !self.bases.contains_key(branch) {
+            let head = self.outlets.forge()?.branch_head(branch).await?;
+            self.bases.extend([(branch.to_owned(), head)]);
+        }
+        Ok(self.bases[branch].clone())
+    }
+}

@@ -1,0 +1,154 @@
+//! Carries out a run's writes to the forge. Each is looked for first, so any of them may be repeated.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use atta_connectors::Error;
+use atta_connectors::forge::{self, CiCheck, Forge, NewPull, PullState, Topic};
+use atta_wire::write::Kind;
+use atta_wire::{BranchOrder, Delivery, Description, ThreadReply, Venue, Write};
+
+use super::conversation::{Conversation, Said, key_in, mark};
+use super::{Outlets, tickets};
+use crate::attempt::Attempt;
+
+const END: &str = "<!-- atta:end -->";
+
+pub(super) struct Post<'a> {
+    attempt: &'a Attempt,
+    order: &'a BranchOrder,
+    outlets: &'a Outlets,
+    forge: &'a dyn Forge,
+    pub pull: Option<forge::Pull>,
+    pub deliveries: Vec<Delivery>,
+    read: BTreeMap<Venue, Vec<Said>>,
+}
+
+impl<'a> Post<'a> {
+    /// Reads the pull request again, or finds one that an earlier attempt opened.
+    pub async fn begin(attempt: &'a Attempt, order: &'a BranchOrder, outlets: &'a Outlets) -> Result<Self> {
+        let (forge, own) = (outlets.forge()?, mark(&attempt.order.run, ""));
+        let pull = match order.pull {
+            0 => forge
+                .find_pull(&order.branch)
+                .await?
+                .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
+            number => Some(forge.pull(number).await?),
+        };
+        Ok(Self { attempt, order, outlets, forge, pull, deliveries: Vec::new(), read: BTreeMap::new() })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open)
+    }
+
+    fn pull(&self) -> Result<&forge::Pull> {
+        self.pull.as_ref().context("there is no pull request")
+    }
+
+    fn conversation(&self, venue: Venue) -> Result<Conversation<'a>> {
+        match (venue, &self.order.ticket) {
+            (Venue::Ticket, Some(ticket)) => tickets::conversation(self.outlets, ticket),
+            _ => Ok(Conversation { forge: self.forge, topic: Topic::Pull(self.pull()?.number) }),
+        }
+    }
+
+    pub async fn deliver_all(&mut self) -> Result<()> {
+        for write in &self.order.writes {
+            // Such as the comment that goes with being ready.
+            let orphaned = self
+                .deliveries
+                .iter()
+                .any(|earlier| earlier.unable && write.key.strip_suffix("-comment") == Some(&earlier.key));
+            let done = match if orphaned { Ok(false) } else { self.deliver(write).await } {
+                // A deleted thread or a locked issue must not hold the run for good.
+                Err(error)
+                    if matches!(
+                        (&write.kind, error.downcast_ref()),
+                        (Some(Kind::Comment(_) | Kind::Reply(_)), Some(Error::Refused(_) | Error::NotFound(_)))
+                    ) =>
+                {
+                    self.attempt.note([format!("a comment could not be posted: {error}")]);
+                    false
+                }
+                done => done?,
+            };
+            self.deliveries.push(write.delivered(!done));
+        }
+        for venue in self.read.keys() {
+            self.conversation(*venue)?.remove_twins().await?;
+        }
+        Ok(())
+    }
+
+    /// False when it cannot be done.
+    async fn deliver(&mut self, write: &Write) -> Result<bool> {
+        let (key, secrets) = (format!("{}:{}", self.attempt.order.run, write.key), self.attempt.secrets());
+        match &write.kind {
+            Some(Kind::Description(description)) => self.describe(description).await?,
+            Some(Kind::Comment(comment)) => {
+                let conversation = self.conversation(comment.venue())?;
+                if !self.read.contains_key(&comment.venue()) {
+                    let known = conversation.read().await?;
+                    self.read.extend([(comment.venue(), known)]);
+                }
+                conversation
+                    .put(&self.read[&comment.venue()], &key, &secrets.mask(&comment.body), !write.version.is_empty())
+                    .await?;
+            }
+            Some(Kind::Reply(reply)) => return self.reply(&key, reply).await,
+            Some(Kind::Undraft(commit)) if *commit != self.attempt.head.commit => return Ok(false),
+            Some(Kind::Undraft(_)) => {
+                let pull = self.pull()?.clone();
+                if pull.draft {
+                    self.forge.edit_pull(pull.number, &pull.title, &pull.body, false).await?;
+                    self.pull = Some(forge::Pull { draft: false, ..pull });
+                }
+            }
+            Some(Kind::Rerun(asked)) => {
+                let current: Vec<CiCheck> = self.forge.ci(&self.attempt.head.commit).await?;
+                // If it is not there, it has been run again already.
+                let Some(check) = current.iter().find(|check| check.id == asked.id) else { return Ok(true) };
+                return Ok(self.forge.rerun(check).await?);
+            }
+            Some(Kind::Notice(_)) | None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// The title, and what people have written above or below atta's part, are left as they are.
+    async fn describe(&mut self, description: &Description) -> Result<()> {
+        let (run, secrets) = (&self.attempt.order.run, self.attempt.secrets());
+        let own = format!("{}\n\n{END}", mark(run, &secrets.mask(&description.body)));
+        let Some(pull) = self.pull.clone() else {
+            let (branch, base) = (self.order.branch.clone(), self.attempt.base.branch.clone());
+            let new = NewPull { branch, base, title: secrets.mask(&description.title).into(), body: own, draft: true };
+            self.pull = Some(self.forge.open_pull(&new).await?);
+            return Ok(());
+        };
+        let body = match pull.body.split_once(mark(run, "").trim()) {
+            Some((above, rest)) => format!("{above}{own}{}", rest.rsplit_once(END).map_or("", |(_, below)| below)),
+            None => format!("{}\n\n{own}", pull.body).trim_start().to_owned(),
+        };
+        if body != pull.body {
+            self.forge.edit_pull(pull.number, &pull.title, &body, pull.draft).await?;
+            self.pull = Some(forge::Pull { body, ..pull });
+        }
+        Ok(())
+    }
+
+    async fn reply(&self, key: &str, reply: &ThreadReply) -> Result<bool> {
+        let number = self.pull()?.number;
+        let Some(thread) = self.forge.threads(number).await?.into_iter().find(|thread| thread.id == reply.thread)
+        else {
+            return Ok(false);
+        };
+        if !thread.comments.iter().any(|comment| key_in(&comment.body) == Some(key)) {
+            self.forge.reply(number, &thread, &mark(key, &self.attempt.secrets().mask(&reply.body))).await?;
+        }
+        if reply.resolve && !thread.resolved {
+            self.forge.resolve(number, &thread).await?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,47 @@
+//! The logs of CI jobs.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Runners go on for pages after the failure, cleaning up.
+const LINES_AFTER: usize = 10;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is fixed")
+}
+
+/// Colours, and the time stamps that begin lines.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m-u)\x1b\[[0-9;]*[A-Za-z]|^\d{4}-\d\d-\d\dT[\d:.]+Z "));
+static FAILURE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)\b(errors?|fail(ed|ure|ures)?|panicked|exit (code|status) [1-9])\b"));
+static INFRASTRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)no space left on device|runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|toomanyrequests|temporary failure in name resolution|could not resolve host",
+    )
+});
+
+/// Cleaned, and ending soon after its last sign of failure.
+pub fn up_to_failure(log: &str) -> String {
+    let log = NOISE.replace_all(log, "");
+    let lines: Vec<&str> = log.lines().collect();
+    let end = lines.iter().rposition(|line| FAILURE.is_match(line)).map_or(lines.len(), |last| last + 1 + LINES_AFTER);
+    lines[..end.min(lines.len())].join("\n")
+}
+
+/// For a log that has been through `up_to_failure`.
+pub fn blames_infrastructure(log: &str) -> bool {
+    INFRASTRUCTURE.is_match(crate::text::tail(log, 2000))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clean_up_after_a_failure_is_left_out() {
+        let log =
+            format!("2026-01-02T03:04:05.678Z \u{1b}[31mFAILED\u{1b}[0m test_total\n{}", "cleaning\n".repeat(500));
+        assert_eq!(up_to_failure(&log), format!("FAILED test_total{}", "\ncleaning".repeat(10)));
+    }
+}

@@ -1,0 +1,140 @@
+//! The writes that a run owes. They follow from its state, so a crash loses none.
+
+use atta_wire::write::Kind;
+use atta_wire::{Halt, Notice, State, Venue, Write, digest};
+
+use super::markdown::inert;
+use super::{ForgeRules, Outlet, describe};
+use crate::decide::Playbook;
+use crate::flow::{self, Effect};
+use crate::gate::say;
+use crate::run::{Position, Product, Run};
+use crate::text::headline;
+
+/// Begins the key of the comment that announces a halt, and is followed by the halt's number.
+pub const HALT: &str = "halt-";
+
+pub(crate) struct Owed {
+    pub push: bool,
+    pub writes: Vec<Write>,
+}
+
+impl Owed {
+    pub fn is_empty(&self) -> bool {
+        !self.push && self.writes.is_empty()
+    }
+}
+
+/// To the branch, the forge and the tracker.
+pub(crate) fn owed(run: &Run, playbook: &Playbook) -> Owed {
+    let (outside, outlet) = (&run.outside, &playbook.outlet);
+    let step = run.step().and_then(|path| playbook.flow.find(path)).filter(|_| run.position == Position::Inside);
+    let offering = step.is_some_and(|step| matches!(step.kind, flow::Kind::Effect(Effect::PullRequest)));
+    let between = matches!(run.position, Position::Before(_));
+    // Once it is ready, people may merge it at any time, so it gets only reviewed work.
+    let early =
+        outlet.forge.as_ref().is_some_and(|rules| rules.early) && playbook.flow.opens_pull() && !outside.was_ready();
+    let may_push =
+        run.unpublished() && run.concerns().is_empty() && run.conflicts.is_empty() && !run.stretch.owes_adoption;
+    let push = may_push
+        && !outside.pull_has_ended()
+        && (offering || (early && between) || (run.halting.is_some() && !outside.was_ready()));
+    let Some(rules) = outlet.forge.as_ref().filter(|_| !run.trial) else { return Owed { push, writes: Vec::new() } };
+
+    let opens = (early || offering) && run.changed() && (push || run.published.is_some());
+    let has_pull = (outside.pull.is_some() || opens) && !outside.pull_has_ended();
+    let mut writes = Vec::new();
+    if has_pull && (between || offering || run.halting.is_some() || outside.was_ready()) {
+        let description = describe::description(run, rules);
+        writes.push(Write {
+            version: digest(&description.body),
+            ..Write::new("description", Kind::Description(description))
+        });
+        writes.extend(hand_overs(run, rules));
+    }
+    writes.extend_from_slice(&outside.queued);
+    let venue = if run.task.ticket.is_some() { Venue::Ticket } else { Venue::Pull };
+    let announced = run.halting.as_ref().filter(|halt| halt.reason != "completed" && !outside.pull_has_ended());
+    writes.extend(announced.map(|halt| Write::comment(halt_key(run, halt), venue, announcement(run, halt, outlet))));
+    let reachable = |write: &Write| {
+        has_pull || matches!(&write.kind, Some(Kind::Comment(comment)) if comment.venue() == Venue::Ticket)
+    };
+    writes.retain(|write| outside.owes(write) && reachable(write));
+    Owed { push, writes }
+}
+
+fn hand_overs(run: &Run, rules: &ForgeRules) -> Vec<Write> {
+    let mut writes = Vec::new();
+    for (index, visit) in run.visits.iter().enumerate().filter(|(_, visit)| visit.outcome.is_some()) {
+        for (part, turn) in visit.turns.iter().enumerate() {
+            let key = format!("step-{index}-{part}");
+            let handed_over = matches!(turn.product, Some(Product::Role(_))) || turn.objects(&run.waived);
+            if handed_over && (rules.fold || !run.outside.delivered.contains_key(&key)) {
+                writes.push((key, describe::hand_over(visit, turn)));
+            }
+        }
+    }
+    if !rules.fold {
+        return writes.into_iter().map(|(key, body)| Write::comment(key, Venue::Pull, body)).collect();
+    }
+    let bodies: Vec<String> = writes.into_iter().map(|(_, body)| body).collect();
+    vec![Write {
+        version: bodies.len().to_string(),
+        ..Write::comment("hand-overs", Venue::Pull, describe::folded(&bodies))
+    }]
+}
+
+fn halt_key(run: &Run, halt: &Halt) -> String {
+    format!("{HALT}{}-{}", run.halts + 1, halt.reason)
+}
+
+fn announcement(run: &Run, halt: &Halt, outlet: &Outlet) -> String {
+    let heading = match halt.state() {
+        State::Waiting => say(run, "atta needs your answer", "atta から確認があります"),
+        State::Done => say(run, "atta found nothing to change", "変更は不要と判断しました"),
+        State::Stopped => say(run, "atta has stopped", "atta は停止しました"),
+        State::Cancelled => say(run, "atta's run was cancelled", "実行はキャンセルされました"),
+        _ => say(run, "atta's run has failed", "実行に失敗しました"),
+    };
+    let mut ways: Vec<String> = match halt.choices.as_slice() {
+        [_] => vec!["`/atta approve`".to_owned()],
+        choices => choices.iter().map(|choice| format!("`/atta approve {choice}`")).collect(),
+    };
+    ways.extend(halt.takes_text.then(|| "`/atta answer …`".to_owned()));
+    ways.extend(matches!(halt.state(), State::Stopped | State::Failed).then(|| "`/atta resume`".to_owned()));
+    let reply = if ways.is_empty() {
+        String::new()
+    } else {
+        format!("{} {}", say(run, "Reply with:", "返信方法:"), ways.join(" · "))
+    };
+    // A failure's further lines are a program's output, which may tell of the worker's machine.
+    let message = if halt.state() == State::Failed { headline(&halt.message, 500) } else { halt.message.clone() };
+    let mentions = outlet.forge_mentions(&run.requester, false);
+    format!("{mentions}**{heading}** (run `{}`, {})\n\n{}\n\n{reply}", run.id, halt.reason, inert(&message))
+        .trim_end()
+        .to_owned()
+}
+
+pub(crate) fn ready_comment(run: &Run, outlet: &Outlet) -> String {
+    let ready = say(run, "**This is ready for your review**, at", "**レビューの準備ができました。** コミット:");
+    format!("{}{ready} {:.10}", outlet.forge_mentions(&run.requester, true), run.head.commit)
+}
+
+/// For chat, while the run is about to halt.
+pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
+    let halt = run.halting.as_ref().filter(|_| outlet.chat && !run.trial && !run.outside.pull_has_ended())?;
+    let kind = match (halt.state(), halt.reason.as_str()) {
+        (State::Cancelled, _) => return None,
+        (State::Waiting, "approval" | "screen") => "approval".to_owned(),
+        (State::Waiting, _) => "question".to_owned(),
+        (State::Done, "completed") if run.outside.pull.is_some() => "ready".to_owned(),
+        (state, _) => state.word(),
+    };
+    let (pull, ticket) =
+        (run.outside.pull.as_ref().map(|pull| &pull.url), run.task.ticket.as_ref().map(|ticket| &ticket.url));
+    let url = if kind == "ready" { pull } else { ticket.or(pull) }.cloned().unwrap_or_default();
+    let mentions = outlet.chat_mentions(&run.requester, kind == "ready");
+    let notice = Notice { kind, title: run.task.title.clone(), text: halt.message.clone(), url, mentions };
+    Some(Write::new(format!("chat-{}", halt_key(run, halt)), Kind::Notice(notice)))
+        .filter(|write| run.outside.owes(write))
+}

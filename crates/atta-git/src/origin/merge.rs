@@ -1,0 +1,112 @@
+//! Takes into a run's work what has happened since: people's commits on its branch, and a base that has moved.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use atta_wire::{Base, Checkpoint};
+
+use super::Origin;
+use crate::git::fields;
+use crate::mirror::commit_tree;
+
+pub struct Packed(pub Checkpoint, pub Vec<u8>);
+
+pub enum Adoption {
+    Gone,
+    Unchanged,
+    /// With a newer base, if people have merged that in.
+    Moved {
+        tip: Packed,
+        head: Packed,
+        base: Option<Box<Base>>,
+    },
+    Conflict,
+}
+
+impl Origin {
+    /// The tree, and the files in which it has conflicts.
+    async fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<String>)> {
+        let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
+        let output = self.git.command(&args).output().await?;
+        let mut said = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
+        match said.next() {
+            Some(tree) => Ok((tree, said.collect())),
+            None => bail!("git merge-tree: {}", String::from_utf8_lossy(&output.stderr).trim()),
+        }
+    }
+
+    async fn packed(&self, commit: String, base: &Base) -> Result<Packed> {
+        let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &base.commit))?;
+        Ok(Packed(Checkpoint { commit, tree, pack: String::new() }, pack))
+    }
+
+    async fn moved_base(&self, base: &Base, commit: String, sources: &Path) -> Result<Base> {
+        let remote = self.remote().await;
+        if base.lfs_content {
+            self.fetch_lfs(&commit, remote.as_deref()).await?;
+        }
+        let (tree, submodules) =
+            tokio::try_join!(self.git.tree_of(&commit), self.submodules(&commit, remote.as_deref(), sources))?;
+        Ok(Base { commit, tree, submodules, ..base.clone() })
+    }
+
+    /// `published` is what atta left on the branch.
+    pub async fn adopt(
+        &self,
+        branch: &str,
+        base: &Base,
+        published: Option<&str>,
+        Packed(head, pack): &Packed,
+        sources: &Path,
+    ) -> Result<Adoption> {
+        let Some(tip) = self.tip(branch).await? else { return Ok(Adoption::Gone) };
+        if published == Some(&tip) {
+            return Ok(Adoption::Unchanged);
+        }
+        let newest = self.tip(&base.branch).await?.unwrap_or_else(|| base.commit.clone());
+        let moved = match self.git.probe(&["merge-base", &tip, &newest]).await {
+            Some(shared)
+                if shared != base.commit && shared != tip && self.git.is_ancestor(&base.commit, &shared).await =>
+            {
+                Some(Box::new(self.moved_base(base, shared, sources).await?))
+            }
+            _ => None,
+        };
+        let (base, mut merged) = (moved.as_deref().unwrap_or(base), tip.clone());
+        if published != Some(&head.commit) && head.commit != tip {
+            self.git.unpack(pack).await?;
+            let (tree, conflicts) = self.merge(&tip, &head.commit).await?;
+            if !conflicts.is_empty() {
+                return Ok(Adoption::Conflict);
+            }
+            let message = self.git.text(&["log", "-1", "--no-show-signature", "--format=%B", &head.commit]).await?;
+            merged = commit_tree(&self.git, &tree, &tip, base, &format!("{message}\n")).await?;
+        }
+        Ok(Adoption::Moved { tip: self.packed(tip, base).await?, head: self.packed(merged, base).await?, base: moved })
+    }
+
+    /// The work with the base as it is now, that base, and the files that are left with conflicts.
+    pub async fn merge_base(
+        &self,
+        base: &Base,
+        published: Option<&str>,
+        Packed(head, pack): &Packed,
+        sources: &Path,
+    ) -> Result<(Packed, Base, Vec<String>)> {
+        let newest =
+            self.tip(&base.branch).await?.with_context(|| format!("the base branch `{}` is gone", base.branch))?;
+        self.git.unpack(pack).await?;
+        let (base, (tree, conflicts)) =
+            tokio::try_join!(self.moved_base(base, newest.clone(), sources), self.merge(&head.commit, &newest))?;
+        let message = format!("Merge {}\n", base.branch);
+        let merged = commit_tree(&self.git, &tree, published.unwrap_or(&newest), &base, &message).await?;
+        Ok((self.packed(merged, &base).await?, base, conflicts))
+    }
+
+    /// Whether `head` merges with the base branch, which is at `newest`. It costs none of a forge's allowance.
+    pub async fn merges(&self, (branch, head): (&str, &str), (base, newest): (&str, &str)) -> Result<bool> {
+        self.fetch(branch, head).await?;
+        self.fetch(base, newest).await?;
+        Ok(self.merge(head, newest).await?.1.is_empty())
+    }
+}

@@ -1,0 +1,106 @@
+//! A forge's copy of the repository.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_flow::text::headline;
+
+use super::Origin;
+use super::base::FETCH;
+
+const PATIENCE: Duration = Duration::from_secs(20 * 60);
+const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$ATTA_GIT_USER" "$ATTA_GIT_PASSWORD"; }; f"#;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RemoteError {
+    #[error("git was turned away ({0}); check the forge's credential")]
+    Credential(String),
+    #[error("the forge refused the push ({0}); give atta's account or token the permission")]
+    Refused(String),
+    #[error("git cannot reach the forge ({0})")]
+    Down(String),
+    #[error("the branch has moved")]
+    Moved,
+}
+
+fn classify(said: &str) -> RemoteError {
+    let has = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+    let gist = headline(&said.split_whitespace().collect::<Vec<_>>().join(" "), 400);
+    match () {
+        () if has(&["stale info", "cannot lock ref", "failed to update ref"]) => RemoteError::Moved,
+        () if has(&["Authentication failed", "could not read Username", "error: 401"]) => RemoteError::Credential(gist),
+        () if has(&["remote rejected", "error: 403", "not found"]) => RemoteError::Refused(gist),
+        () => RemoteError::Down(gist),
+    }
+}
+
+impl Origin {
+    /// The credential is in no argument or file, and goes to that URL alone.
+    pub fn at_forge(&self, url: &str, user: &str, password: &str) -> Self {
+        let helper = format!("credential.{url}.helper");
+        let settings = [
+            ("GIT_CONFIG_COUNT", "2"),
+            // The empty value keeps the user's own helpers from storing atta's token.
+            ("GIT_CONFIG_KEY_0", &helper),
+            ("GIT_CONFIG_VALUE_0", ""),
+            ("GIT_CONFIG_KEY_1", &helper),
+            ("GIT_CONFIG_VALUE_1", HELPER),
+            ("GIT_ASKPASS", ""),
+            ("ATTA_GIT_USER", user),
+            ("ATTA_GIT_PASSWORD", password),
+        ];
+        let git = settings.into_iter().fold(self.git.clone(), |git, (name, value)| git.env(name, value));
+        Self {
+            git: git.set("http.lowSpeedLimit=1").set("http.lowSpeedTime=120"),
+            forge: Some(url.to_owned()),
+            ..self.clone()
+        }
+    }
+
+    async fn talk(&self, args: &[&str]) -> Result<String, RemoteError> {
+        let answer = tokio::time::timeout(PATIENCE, self.git.text(args)).await;
+        answer.map_err(|_| RemoteError::Down("no answer".to_owned()))?.map_err(|error| classify(&error.to_string()))
+    }
+
+    /// Where the branch is, with that commit fetched.
+    pub(super) async fn tip(&self, branch: &str) -> Result<Option<String>> {
+        let name = format!("refs/heads/{branch}");
+        let Some(url) = &self.forge else { return Ok(self.git.commit_of(&name).await) };
+        let listed = self.talk(&["ls-remote", "--", url, &name]).await?;
+        let tip = listed
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, own)| *own == name)
+            .map(|(commit, _)| commit);
+        if let Some(commit) = tip {
+            self.fetch(branch, commit).await?;
+        }
+        Ok(tip.map(str::to_owned))
+    }
+
+    pub(super) async fn fetch(&self, branch: &str, commit: &str) -> Result<()> {
+        if let (Some(url), None) = (&self.forge, self.git.commit_of(commit).await) {
+            self.talk(&[&FETCH[..], &["--", url, &format!("refs/heads/{branch}")]].concat()).await?;
+        }
+        Ok(())
+    }
+
+    /// Only if the branch is at `old`, or absent when that is empty.
+    pub(super) async fn push(&self, url: &str, branch: &str, old: &str, commit: &str) -> Result<(), RemoteError> {
+        let (lease, spec) =
+            (format!("--force-with-lease=refs/heads/{branch}:{old}"), format!("{commit}:refs/heads/{branch}"));
+        let args = [
+            "push",
+            "--quiet",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--no-recurse-submodules",
+            &lease,
+            "--",
+            url,
+            &spec,
+        ];
+        self.talk(&args).await.map(drop)
+    }
+}

@@ -1,0 +1,52 @@
+//! The commands that carry a run on.
+
+use anyhow::Result;
+use atta_bus::Journal;
+use atta_flow::decide::{Context, Sender, decide};
+use atta_wire::command::Action;
+use atta_wire::{Command, Input, Refresh, input, query};
+use serde_json::json;
+
+use crate::client::Client;
+use crate::commands::Global;
+use crate::exit::Exit;
+use crate::follow::Detach;
+use crate::output::{print, print_json};
+
+#[derive(clap::Args)]
+pub struct Carry {
+    /// Say where the run would go on, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    detach: Detach,
+}
+
+impl Carry {
+    /// Under the limits that atta.toml has now.
+    pub async fn on(&self, mut client: Client, journal: Journal, action: Action, global: &Global) -> Result<Exit> {
+        client.ask(query::Kind::Refresh(Refresh {})).await?;
+        if self.dry_run {
+            return rehearse(&client, journal, action, global).await;
+        }
+        client.send(&journal.key, journal.run.halts, action).await?;
+        self.detach.then(client, journal, global).await
+    }
+}
+
+/// The conductor's own decision, on a copy of the run.
+async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Action, global: &Global) -> Result<Exit> {
+    let reloaded = if let Action::Resume(resume) = &action { resume.release.as_str() } else { "" };
+    let release = client.release(if reloaded.is_empty() { &run.release } else { reloaded }).await?;
+    let limits = client.bus.limits(&run.repo).await?.unwrap_or_else(|| release.config.limits());
+    let context = Context { playbook: &release.playbook(&run.flow)?, limits, others_usd: 0.0, now: atta_colony::now() };
+    let command = Command { id: "rehearsal".to_owned(), halt: run.halts, action: Some(action), ..Command::default() };
+    decide(&mut run, Sender::Operator, &Input { kind: Some(input::Kind::Command(command)) }, &context)?;
+    match (global.json, run.step()) {
+        (true, step) => print_json(&json!({"run": run.id, "state": run.state().word(), "step": step})),
+        (_, step) => {
+            print(&format!("Run {} would be {}, at {}.", run.id, run.state().word(), step.unwrap_or("its end")))
+        }
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,181 @@
+//! What CI says, and what a forge does when it is not well.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use atta_testbed::{AppKey, Ci, Fault, Hosting, Inbox, StandIn, Topic};
+use serde_json::json;
+
+use crate::support::forge::{assert_no_twins, commit, said, the_pull};
+use crate::support::proxy::Proxy;
+use crate::support::{World, assert_has, branch, id, until};
+
+const RELAY: &str = "director-1 curator-1 artist-1 critic-1 editor-1";
+
+#[test]
+fn only_a_failure_that_is_ours_goes_to_the_artist() {
+    let github = StandIn::github();
+    let world = World::on(&github, "");
+    let run = world.offered(&world.start());
+    let fail = |log: &str| {
+        let reruns = || github.exchanges().iter().filter(|(asked, _)| asked.path.contains("rerun")).count();
+        let before = reruns();
+        github.set_ci(commit(&run), "test", Ci::Failed, log);
+        until("it is run again", || reruns() > before);
+    };
+    fail("AssertionError");
+    github.set_ci(commit(&run), "test", Ci::Failed, "write: No space left on device");
+    assert_has(&world.json(&["wait", id(&run)], 3)["question"], "for a cause outside the change: test");
+
+    world.json(&["approve", id(&run), "--choice", "retry", "--detach"], 0);
+    until("it is run again", || {
+        github.exchanges().iter().filter(|(asked, _)| asked.path.contains("rerun")).count() == 2
+    });
+    github.set_ci(run["base_commit"].as_str().unwrap(), "docs", Ci::Failed, "broken link");
+    github.set_ci(commit(&run), "docs", Ci::Failed, "broken link");
+    github.set_ci(commit(&run), "test", Ci::Passed, "");
+    assert_has(
+        &world.json(&["wait", id(&run)], 3)["question"],
+        "fails on the base too, so this is not held against the change: docs",
+    );
+    assert!(the_pull(&github).draft);
+
+    github.comment("reviewer", Topic::Pull(1), "/atta approve accept");
+    let run = world.done(&run);
+    assert_has(the_pull(&github).body, "`test` is flaky");
+    assert_has(the_pull(&github).body, "without green CI");
+    github.merge(1);
+    assert_eq!(world.once(&run, "it is merged", |now| now["reason"] == "merged")["pr_outcome"], "merged_untouched");
+    assert_eq!(world.calls(), RELAY);
+}
+
+#[test]
+fn no_result_is_never_green_and_a_draft_is_no_deadlock() {
+    let github = StandIn::github();
+    let world = World::on(&github, "ci = ['build', 'test']\ndraft_wait = '1s'\nstart_timeout = '2s'");
+    let run = world.run(3);
+    assert_has(&run["question"], "No result has come from build, test");
+    assert!(!the_pull(&github).draft && !said(&github, Topic::Pull(1)).contains("This is ready"));
+    github.set_ci(commit(&run), "build", Ci::Passed, "");
+    github.set_ci(commit(&run), "deploy", Ci::Failed, "");
+    github.set_ci(commit(&run), "test", Ci::Passed, "");
+    world.done(&run);
+    assert_has(said(&github, Topic::Pull(1)), "This is ready");
+}
+
+#[test]
+fn rounds_for_ci_are_bounded() {
+    let gitlab = StandIn::gitlab();
+    let world = World::on(&gitlab, "ci_reruns = 0\n[limits]\nci_rounds = 2");
+    let mut run = world.start();
+    for _ in 0..2 {
+        run = world.offered(&run);
+        gitlab.set_ci(commit(&run), "test", Ci::Failed, "failed");
+    }
+    assert_eq!(world.json(&["wait", id(&run)], 4)["reason"], "ci_rounds");
+    assert_has(said(&gitlab, Topic::Pull(1)), "atta has stopped");
+    gitlab.comment("owner", Topic::Pull(1), "/atta resume");
+    world.offered(&run);
+}
+
+#[test]
+fn a_forge_that_is_down_or_limiting_only_delays_a_run() {
+    let github = StandIn::github();
+    let world = World::on(&github, "");
+    let proxy = Proxy::to(&github.url(), &world, false);
+    world.use_forge(&github, &proxy.url, "ci = 'none'\n[limits]\nattempts = 1");
+    proxy.down.store(true, Ordering::SeqCst);
+    world.script("critic", "hold critic; plain");
+    let run = world.start();
+    world.once(&run, "it waits for the forge", |now| now["waiting_for"]["reason"] == "forge_down");
+    proxy.down.store(false, Ordering::SeqCst);
+    world.held("critic");
+    for fault in [Fault::TooMany { seconds: 2 }, Fault::LoginPage, Fault::LostReply, Fault::Outage] {
+        github.fail_next(fault);
+    }
+    world.release("critic");
+    world.json(&["wait", id(&run)], 0);
+    assert_eq!((world.calls(), the_pull(&github).draft), (RELAY.into(), false));
+    assert_no_twins(github.comments(Topic::Pull(1)).into_iter().map(|said| said.body));
+}
+
+#[test]
+fn a_credential_is_tried_first_renewed_when_it_can_be_and_otherwise_left_to_a_person() {
+    let (github, Some(key)) = (StandIn::github(), AppKey::generate()) else { return };
+    let mut world = World::on(&github, "ci = 'none'\n[sandbox]\nenv = ['FORGE_TOKEN', 'APP_KEY']");
+    world.set("FORGE_TOKEN", github.token("stranger"));
+    assert_has(world.atta(&["run", "../task.md"]).exit(2).err, "stranger may not push");
+    world.set("FORGE_TOKEN", "");
+    assert_has(world.atta(&["doctor"]).exit(2).out, "FORGE_TOKEN is not set");
+
+    world.set("FORGE_TOKEN", github.token("atta"));
+    world.script("artist", "test -z \"${FORGE_TOKEN:-}\"; hold artist; plain");
+    let run = world.start();
+    world.held("artist");
+    world.atta(&["down"]).exit(0);
+    world.set("FORGE_TOKEN", "an-expired-token");
+    world.release("artist");
+    let run = world.json(&["wait", id(&run)], 4);
+    assert_eq!(run["reason"], "forge_refused");
+    assert_has(world.atta(&["diff", id(&run)]).out, "+round 1");
+
+    github.install_app(&key, Duration::from_secs(3600));
+    world.set("APP_KEY", &key.pkcs1);
+    world.use_forge(&github, &github.url(), &format!("ci = 'none'\napp_id = {}\napp_key_env = 'APP_KEY'", AppKey::ID));
+    world.json(&["resume", id(&run)], 0);
+    github.expire_app_tokens();
+    world.script("artist", "plain");
+    assert_eq!(world.json(&["revise", id(&run), "--roles", "artist"], 0)["commit"], the_pull(&github).head);
+}
+
+#[test]
+fn a_commit_that_a_person_pushes_meanwhile_is_kept() {
+    let github = StandIn::github();
+    let world = World::on(&github, "ci = 'none'");
+    world.script("critic-1", "finding bug");
+    world.script("artist-2", "hold artist; plain");
+    let run = world.start();
+    world.held("artist");
+    let theirs = github.commit("reviewer", branch(&run), "theirs.txt", "mine\n");
+    world.release("artist");
+    let run = world.json(&["wait", id(&run)], 0);
+    world.fetch(&github, &run);
+    world.git(&["merge-base", "--is-ancestor", &theirs, branch(&run)]);
+    assert_has(world.file_on(&run, "work.txt"), "round 2");
+}
+
+#[test]
+fn chat_hears_of_questions_stops_and_finished_pull_requests() {
+    let (github, slack, hook) = (StandIn::github(), Inbox::start(), Inbox::start());
+    let chat = "[chat]\nslack.webhook_env = 'SLACK'\nwebhook.url_env = 'HOOK'\n[people.me]\nemail = 'TEST@example.com'\nslack = 'U012AB3CD'";
+    let mut world = World::on(&github, &format!("ci = 'none'\n[limits]\nreview_rounds = 1\n{chat}"));
+    world.set("SLACK", slack.webhook_url());
+    world.set("HOOK", hook.webhook_url());
+    world.script("director-1", r#"say ask '"question":"Which, <!channel>?"'"#);
+    world.script("critic-1", "finding bug");
+    let run = world.run(3);
+    world.json(&["answer", id(&run), "This."], 4);
+    let run = world.json(&["resume", id(&run)], 0);
+    let notices: Vec<_> = hook.received().iter().map(|asked| asked.json()).collect();
+    assert_eq!(
+        json!(notices.iter().map(|notice| &notice["kind"]).collect::<Vec<_>>()),
+        json!(["question", "stopped", "ready"])
+    );
+    assert_eq!(notices[2]["url"], run["pr_url"]);
+    let question = slack.received()[0].json().to_string();
+    assert!(question.contains("<@U012AB3CD>") && !question.contains("<!channel>"), "{question}");
+
+    world.set("SLACK", format!("{}/gone", slack.url()));
+    assert_has(&world.json(&["revise", id(&run), "--roles", "artist"], 0)["notes"], "chat was not told");
+}
+
+#[test]
+fn init_recognises_the_forge() {
+    let world = World::new("");
+    world.sh("rm atta.toml; git remote add origin git@github.com:Team/Shop.git");
+    assert_eq!(world.json(&["init"], 0)["forge"], "github");
+    assert_has(
+        world.read("shop/atta.toml"),
+        "url = \"https://github.com\"\nrepo = \"Team/Shop\"\ntoken_env = \"GITHUB_TOKEN\"",
+    );
+}
