@@ -1,4 +1,4 @@
-//! Forges and chat. Connectors keep nothing that matters: the caller decides when to try again.
+//! Forges, trackers and chat. Connectors keep nothing that matters: the caller decides when to try again.
 
 pub mod chat;
 mod error;
@@ -6,6 +6,7 @@ pub mod forge;
 pub mod http;
 mod json;
 mod throttle;
+pub mod tracker;
 
 pub use error::{Error, Result};
 pub use throttle::{LocalThrottle, Throttle};

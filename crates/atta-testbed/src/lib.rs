@@ -1,22 +1,31 @@
-//! Servers for tests: a real Gitea, and stand-ins for GitHub, GitLab and Slack.
+//! Servers for tests: a real Gitea and Redmine, and stand-ins for GitHub, GitLab, Notion and Slack.
 //!
 //! Every call blocks, may be made inside or outside a runtime, and panics when it fails.
 
 mod background;
+mod caller;
+mod desk;
+mod folder;
 mod git;
 mod gitea;
 mod hosting;
 mod inbox;
+mod notion;
+mod redmine;
 mod standin;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use background::{Answer, Asked};
+pub use desk::{Desk, LABEL};
+pub use folder::Folder;
 pub use git::git;
 pub use gitea::Gitea;
 pub use hosting::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict};
 pub use inbox::Inbox;
+pub use notion::Notion;
+pub use redmine::Redmine;
 pub use standin::{AppKey, Counts, Fault, StandIn};
 
 /// Whether a test can go on. Without what it needs it is skipped, loudly, and in CI it fails.
@@ -38,4 +47,14 @@ pub fn shared(path: &str) -> PathBuf {
 fn folder(variable: &str, in_workspace: &str) -> PathBuf {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     std::env::var_os(variable).map_or_else(|| workspace.join(in_workspace), PathBuf::from)
+}
+
+/// Empty for what is not a string.
+fn text(value: &serde_json::Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// Empty for what is not an array.
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -96,11 +96,11 @@ pub fn issue_number(settings: &Settings, url: &str) -> Option<u64> {
 }
 
 impl Settings {
-    pub(super) fn root(&self) -> &str {
+    pub(crate) fn root(&self) -> &str {
         self.url.trim().trim_end_matches('/')
     }
 
-    pub(super) fn api(&self) -> String {
+    pub(crate) fn api(&self) -> String {
         if let Some(api) = &self.api_url {
             return api.trim().trim_end_matches('/').to_owned();
         }

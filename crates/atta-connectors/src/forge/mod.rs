@@ -1,7 +1,7 @@
 //! GitHub, GitLab and Gitea (or Forgejo) behind one trait.
 
 mod address;
-mod common;
+pub(crate) mod common;
 mod gitea;
 mod github;
 mod gitlab;
@@ -12,7 +12,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use self::address::{Remote, issue_number, probe, recognise};
+pub(crate) use self::gitlab::wire::body as without_quick_actions;
 pub use self::model::*;
+use crate::http::Client;
 use crate::{Error, Result, Throttle};
 
 /// One repository. Bodies are cut to the forge's limit, and keep their beginning.
@@ -51,7 +53,8 @@ pub trait Forge: Send + Sync {
     /// False where the server has no way to.
     async fn resolve(&self, number: u64, thread: &Thread) -> Result<bool>;
 
-    /// The latest of each name. None at all is not a pass: CI may not have begun.
+    /// The latest of each job. Namesakes from two workflows both stay, with the workflow after the name.
+    /// None at all is not a pass: CI may not have begun.
     async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>>;
     /// The end of the job's log where the forge has one, else its summary.
     async fn ci_log(&self, check: &CiCheck) -> Result<String>;
@@ -62,7 +65,19 @@ pub trait Forge: Send + Sync {
 
 /// Checks the settings, and sends nothing yet.
 pub fn connect(settings: Settings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Forge>> {
-    let Settings { kind, repo, .. } = &settings;
+    Ok(connect_with_client(&settings, throttle)?.0)
+}
+
+/// The tracker shares the client, and so an App's token.
+pub(crate) fn connect_with_client(
+    settings: &Settings,
+    throttle: Arc<dyn Throttle>,
+) -> Result<(Arc<dyn Forge>, Arc<Client>)> {
+    fn both<F: Forge + 'static>(forge: F, http: fn(&F) -> &Arc<Client>) -> (Arc<dyn Forge>, Arc<Client>) {
+        let http = http(&forge).clone();
+        (Arc::new(forge), http)
+    }
+    let Settings { kind, repo, .. } = settings;
     let parts: Vec<_> = repo.split('/').collect();
     if parts.len() < 2
         || (parts.len() > 2 && *kind != Kind::Gitlab)
@@ -71,9 +86,13 @@ pub fn connect(settings: Settings, throttle: Arc<dyn Throttle>) -> Result<Arc<dy
         return Err(Error::Refused(format!("the repository {repo:?} is not of the form owner/name")));
     }
     Ok(match (kind, &settings.credential) {
-        (Kind::Github, _) => Arc::new(github::Github::new(&settings, throttle)?),
-        (Kind::Gitlab, Credential::Token(token)) => Arc::new(gitlab::Gitlab::new(&settings, token, throttle)?),
-        (Kind::Gitea, Credential::Token(token)) => Arc::new(gitea::Gitea::new(&settings, token, throttle)?),
+        (Kind::Github, _) => both(github::Github::new(settings, throttle)?, |forge| &forge.http),
+        (Kind::Gitlab, Credential::Token(token)) => {
+            both(gitlab::Gitlab::new(settings, token, throttle)?, |forge| &forge.http)
+        }
+        (Kind::Gitea, Credential::Token(token)) => {
+            both(gitea::Gitea::new(settings, token, throttle)?, |forge| &forge.http)
+        }
         (_, Credential::App { .. }) => return Err(Error::Credential("only GitHub has Apps, so use a token".into())),
     })
 }

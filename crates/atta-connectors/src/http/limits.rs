@@ -11,7 +11,9 @@ const LONGEST_WAIT: i64 = 3660;
 pub fn refused(reply: &Reply) -> bool {
     let says = |words| reply.text().to_lowercase().contains(words);
     let stated = reply.headers.contains_key("retry-after") || figure(&reply.headers, "remaining") == Some(0);
-    reply.status == 429 || (reply.status == 403 && (stated || says("rate limit") || says("abuse detection")))
+    // 529 is Notion's, when it is overloaded.
+    matches!(reply.status, 429 | 529)
+        || (reply.status == 403 && (stated || says("rate limit") || says("abuse detection")))
 }
 
 /// GraphQL refuses with a 200.

@@ -132,6 +132,17 @@ impl Client {
         self.send_to(self.url(&request.path)?, request).await
     }
 
+    pub fn owns(&self, url: &str) -> bool {
+        Url::parse(url).is_ok_and(|url| url.origin() == self.base.origin())
+    }
+
+    /// A file by its whole URL, which must be on our origin.
+    pub async fn download(&self, url: &str) -> Result<Vec<u8>> {
+        let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin());
+        let url = url.ok_or_else(|| Error::Refused(format!("the file is not on {} itself", self.service)))?;
+        Ok(self.send_to(url, &Request::new(Method::GET, "")).await?.body.into())
+    }
+
     /// The reply to a GET without the credential, whatever its status.
     pub async fn peek(&self, path: &str) -> Result<Reply> {
         self.follow(self.url(path)?, &Request::new(Method::GET, path), None, None).await

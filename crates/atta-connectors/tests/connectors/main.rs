@@ -5,6 +5,7 @@ mod forges;
 mod http;
 mod limits;
 mod openapi;
+mod trackers;
 
 use std::sync::Arc;
 

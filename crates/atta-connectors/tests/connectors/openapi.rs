@@ -1,15 +1,16 @@
-//! What we send and what the stand-in answers, held against GitHub's own description.
+//! What we send and what the stand-ins answer, held against the services' own descriptions.
 
 use std::collections::{BTreeSet, HashMap};
 
-use atta_testbed::{Answer, AppKey, Asked, Ci, StandIn, have, shared};
+use atta_testbed::{Answer, AppKey, Asked, Ci, Notion, StandIn, have, shared};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-use crate::{app, contract, forge_with};
+use crate::{app, contract, forge_with, trackers};
 
 /// Used by atta, but not in the cut-down description.
-const UNDESCRIBED: [&str; 6] = [
+const UNDESCRIBED: [&str; 7] = [
+    "get /search/issues",
     "get /meta",
     "get /user",
     "get /repos/{owner}/{repo}",
@@ -24,6 +25,8 @@ async fn githubs_requests_and_replies_fit_its_description() {
     let (true, Some(key)) = (have("../shared", file.exists()), AppKey::generate()) else { return };
     let host = StandIn::github();
     contract::check(&host).await;
+    let desk = StandIn::github();
+    trackers::contract::check(&desk, trackers::on_forge(&desk)).await;
     host.install_app(&key, app::HOUR);
     host.set_status("abc", "outside", Ci::Passed, "");
     forge_with(&host, app::app(&key.pkcs1)).ci("abc").await.unwrap();
@@ -32,7 +35,7 @@ async fn githubs_requests_and_replies_fit_its_description() {
     allow_nulls(&mut document);
     let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
     let mut undescribed = BTreeSet::new();
-    for (asked, answer) in host.exchanges() {
+    for (asked, answer) in [host.exchanges(), desk.exchanges()].concat() {
         let Some(path) = asked.path.strip_prefix("/api/v3") else { continue };
         // A branch's name is one parameter, though it holds slashes.
         let path = path.split_once("/ref/heads/").map_or(path.into(), |(start, _)| format!("{start}/ref/heads/name"));
@@ -44,6 +47,32 @@ async fn githubs_requests_and_replies_fit_its_description() {
     }
     assert!(description.faults.is_empty(), "{:#?}", description.faults);
     assert_eq!(undescribed, UNDESCRIBED.into());
+}
+
+#[tokio::test]
+async fn notions_requests_and_replies_fit_its_description() {
+    let file = shared("samples/openapi/notion.json");
+    if !have("../shared", file.exists()) {
+        return;
+    }
+    let notion = Notion::start();
+    trackers::contract::check(&notion, trackers::on_notion(&notion, None)).await;
+    let mut document: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    // The description is narrower here than Notion's SDK: no sort by time, no data source as a parent, blocks as text.
+    let schemas = &mut document["components"]["schemas"];
+    schemas["sortObject"]["required"] = json!(["direction"]);
+    schemas["dataSourceIdParentRequest"]["required"] = json!(["data_source_id"]);
+    let new_page = &mut document["paths"]["/v1/pages"]["post"]["requestBody"]["content"]["application/json"]["schema"];
+    new_page["properties"]["children"]["items"] = json!({ "type": "object" });
+
+    let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
+    let undescribed = notion
+        .exchanges()
+        .into_iter()
+        .filter(|(asked, answer)| answer.status != 401 && !description.check(&asked.path, asked, answer));
+    let undescribed: BTreeSet<_> = undescribed.map(|(asked, _)| asked.path).collect();
+    assert!(description.faults.is_empty(), "{:#?}", description.faults);
+    assert_eq!(Vec::from_iter(undescribed), ["/v1/users", "/v1/users/me"]);
 }
 
 struct Description {
@@ -63,7 +92,7 @@ impl Description {
         let what = format!("{method} {template}");
 
         let described: Vec<_> =
-            operation["parameters"].as_array().unwrap().iter().map(|item| self.resolve(item)).collect();
+            operation["parameters"].as_array().into_iter().flatten().map(|item| self.resolve(item)).collect();
         for (name, text) in in_path.into_iter().chain(asked.parameters()) {
             let schema = described.iter().find(|item| item["name"] == name).map(|item| self.resolve(&item["schema"]));
             let schema = schema.unwrap_or_else(|| panic!("{what} has no parameter {name}"));

@@ -1,3 +1,4 @@
+mod desk;
 mod process;
 
 use std::collections::HashMap;
@@ -7,18 +8,16 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use self::process::Process;
-use crate::background::Background;
-use crate::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict};
+use crate::caller::{Caller, PATIENCE};
+use crate::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict, text};
 
 const PASSWORD: &str = "only-for-tests";
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The real Gitea. It ends when this is dropped, or the process dies.
 pub struct Gitea {
     process: Process,
     tokens: HashMap<&'static str, String>,
-    http: reqwest::Client,
-    background: Background,
+    caller: Caller,
 }
 
 impl Gitea {
@@ -31,14 +30,8 @@ impl Gitea {
         if !crate::have("Gitea (scripts/test-servers.sh installs it)", Self::program().exists()) {
             return None;
         }
-        #[allow(deprecated, reason = "reqwest needs a provider, though nothing here speaks TLS")]
-        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls =
-            tls.with_safe_default_protocol_versions().unwrap().with_root_certificates(rustls::RootCertStore::empty());
-        let http = reqwest::Client::builder().tls_backend_preconfigured(tls.with_no_client_auth());
-        let http = http.no_proxy().timeout(PATIENCE).build().unwrap();
         let process = Process::spawn(&Self::program());
-        let mut gitea = Self { process, tokens: HashMap::new(), http, background: Background::new() };
+        let mut gitea = Self { process, tokens: HashMap::new(), caller: Caller::new() };
         let deadline = Instant::now() + PATIENCE;
         while gitea.call("", "GET", "/version", Value::Null).is_err() {
             if gitea.process.has_ended() && gitea.process.output().contains("address already in use") {
@@ -82,22 +75,7 @@ impl Gitea {
     }
 
     fn call(&self, user: &str, method: &str, path: &str, body: Value) -> Result<Value, String> {
-        let mut request = self.http.request(method.parse().unwrap(), format!("{}/api/v1{path}", self.process.url));
-        if !user.is_empty() {
-            request = request.basic_auth(user, Some(PASSWORD));
-        }
-        if !body.is_null() {
-            request = request.header("content-type", "application/json").body(body.to_string());
-        }
-        self.background.run(async move {
-            let response = request.send().await.map_err(|error| error.to_string())?;
-            let (status, text) = (response.status(), response.text().await.unwrap_or_default());
-            if status.is_success() {
-                Ok(serde_json::from_str(&text).unwrap_or_default())
-            } else {
-                Err(format!("{status} {text}"))
-            }
-        })
+        self.caller.call(method, &format!("{}/api/v1{path}", self.process.url), (user, PASSWORD), body)
     }
 
     fn repo(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
@@ -112,10 +90,6 @@ impl Gitea {
         let pages = (1..).map(|page| self.list(&format!("{path_and_query}&page={page}")));
         pages.take_while(|page| !page.is_empty()).flatten().collect()
     }
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
 }
 
 fn said(comment: &Value) -> Said {

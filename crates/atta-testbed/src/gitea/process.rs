@@ -8,10 +8,9 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::caller::WATCHED;
+
 const NOBODY: u32 = 65534;
-/// The shell becomes Gitea, and leaves behind a watcher that kills it when our end of stdin closes, as it does
-/// however the test process ends.
-const WATCHED: &str = r#"exec 3<&0; (read -r _ <&3; kill -9 $$; rm -rf "$HOME") & exec "$@" </dev/null 3<&-"#;
 
 pub struct Process {
     pub url: String,

@@ -3,6 +3,7 @@
 mod gate;
 mod github;
 mod gitlab;
+mod issues;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};

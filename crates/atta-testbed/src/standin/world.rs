@@ -29,6 +29,7 @@ pub struct Item {
     pub merged: bool,
     /// Whether it has been read since a branch of it moved. The first read finds mergeability unknown.
     pub examined: bool,
+    pub filing: super::issues::Filing,
 }
 
 #[derive(Clone, PartialEq)]
@@ -77,6 +78,7 @@ pub struct World {
     pub branches: HashMap<String, String>,
     pub items: Vec<Item>,
     pub notes: Vec<Note>,
+    pub labels: Vec<String>,
     pub resolved: Vec<u64>,
     pub checks: Vec<Check>,
     pub app: Option<AppKey>,
@@ -119,6 +121,7 @@ impl World {
             branches: HashMap::new(),
             items: Vec::new(),
             notes: Vec::new(),
+            labels: Vec::new(),
             resolved: Vec::new(),
             checks: Vec::new(),
             app: None,
@@ -197,6 +200,7 @@ impl World {
             draft: false,
             merged: false,
             examined: false,
+            filing: Default::default(),
         });
         self.items.last_mut().unwrap()
     }

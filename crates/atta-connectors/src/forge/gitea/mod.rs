@@ -18,7 +18,7 @@ use crate::{Error, Result, Throttle};
 const ALL: usize = usize::MAX;
 
 pub struct Gitea {
-    http: Client,
+    pub http: Arc<Client>,
     /// The repository's path in the API.
     repo: String,
     git: GitAccess,
@@ -30,7 +30,7 @@ impl Gitea {
     pub fn new(settings: &Settings, token: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
         let http = Client::new("Gitea", &settings.api(), throttle)?;
         Ok(Self {
-            http: http.credential("authorization", "token ", Arc::new(token.to_owned())),
+            http: Arc::new(http.credential("authorization", "token ", Arc::new(token.to_owned()))),
             repo: format!("/repos/{}", encode_path(&settings.repo)),
             // With a token as the password, any name will do.
             git: GitAccess { url: settings.clone_url(), user: "oauth2".into(), password: token.trim().into() },

@@ -20,7 +20,7 @@ use crate::json::Lenient;
 use crate::{Error, Result, Throttle};
 
 pub struct Github {
-    http: Client,
+    pub http: Arc<Client>,
     graphql: Graphql,
     token: Arc<dyn Secret>,
     app: Option<Arc<App>>,
@@ -49,7 +49,7 @@ impl Github {
         let signed = |url: &str| Ok(client(url)?.credential("authorization", "Bearer ", token.clone()));
         let (owner, name) = settings.repo.split_once('/').unwrap_or_default();
         Ok(Self {
-            http: signed(&api)?,
+            http: Arc::new(signed(&api)?),
             graphql: Graphql(signed(&format!("{}/graphql", api.strip_suffix("/v3").unwrap_or(&api)))?),
             token,
             app,
@@ -208,7 +208,7 @@ impl Forge for Github {
         let runs = self.http.pages(&format!("{commit}/check-runs?per_page=100"), "check_runs").await?;
         // The combined state is not read: it is `pending` for ever where there are no statuses.
         let statuses = self.http.pages(&format!("{commit}/status?per_page=100"), "statuses").await?;
-        let (runs, statuses) = (common::latest(&runs, wire::check_run)?, common::latest(&statuses, wire::status)?);
+        let (runs, statuses) = (wire::check_runs(&runs, &workflows)?, common::latest(&statuses, wire::status)?);
         Ok([runs, statuses, wire::unstarted(&workflows)?].concat())
     }
 

@@ -65,3 +65,17 @@ fn a_workflow_shows_as_a_check_only_while_it_has_not_started() {
     let states: Vec<_> = wire::unstarted(&runs).unwrap().into_iter().map(|check| (check.name, check.state)).collect();
     assert_eq!(states, [("b".into(), CiState::Blocked), ("c".into(), CiState::Broken)]);
 }
+
+#[test]
+fn namesakes_from_two_workflows_both_stay_and_a_rerun_replaces_its_own() {
+    let runs = [(1, 10, "failure"), (2, 20, "failure"), (3, 20, "success"), (4, 21, "skipped")].map(|(id, suite, end)| {
+        json!({ "id": id, "name": "test", "status": "completed", "conclusion": end, "check_suite": { "id": suite } })
+    });
+    let flows = [(10, 1, "Linux"), (20, 2, "Mac"), (21, 2, "Mac")]
+        .map(|(suite, id, name)| json!({ "check_suite_id": suite, "workflow_id": id, "name": name, "event": "push" }));
+    let checks = wire::check_runs(&runs, &flows).unwrap();
+    let seen: Vec<_> = checks.iter().map(|check| (&*check.name, check.state)).collect();
+    assert_eq!(seen, [("test (Linux, push)", CiState::Failed), ("test (Mac, push)", CiState::Skipped)]);
+    let by_suite: Vec<_> = wire::check_runs(&runs[..3], &[]).unwrap().iter().map(|check| check.state).collect();
+    assert_eq!(by_suite, [CiState::Failed, CiState::Passed]);
+}

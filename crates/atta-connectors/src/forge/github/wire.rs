@@ -1,5 +1,7 @@
 //! GitHub's JSON in our words.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::forge::{CiCheck, CiState, Comment, Pull, Review, Thread, User, Verdict, common};
@@ -97,6 +99,30 @@ pub fn check_run(value: &Value) -> Result<CiCheck> {
         summary: cut(&output.join("\n"), 8000).into(),
         url: value["html_url"].some().or(value["details_url"].some()).unwrap_or_default(),
     })
+}
+
+/// The latest of each name from each origin. A rerun stays in its suite, but a workflow that is set off again gets
+/// a new one, so the suite is the origin only where the workflow is not known.
+pub fn check_runs(runs: &[Value], workflows: &[Value]) -> Result<Vec<CiCheck>> {
+    let (mut runs, mut latest) = (runs.iter().collect::<Vec<_>>(), BTreeMap::new());
+    runs.sort_by_key(|run| run["id"].as_u64());
+    for run in runs {
+        let (suite, app) = (&run["check_suite"]["id"], run["app"]["slug"].text());
+        let (origin, label) = match workflows.iter().find(|flow| suite.is_u64() && flow["check_suite_id"] == *suite) {
+            Some(flow) => {
+                let event = flow["event"].text();
+                (format!("{} {event}", flow["workflow_id"]), format!("{}, {event}", flow["name"].text()))
+            }
+            None => (format!("{app} {suite}"), format!("{app}, {suite}")),
+        };
+        latest.insert((run["name"].text(), origin), (check_run(run)?, label));
+    }
+    let named = |(check, label): &(CiCheck, String)| match latest.keys().filter(|(name, _)| *name == check.name).count()
+    {
+        1 => check.clone(),
+        _ => CiCheck { name: format!("{} ({label})", check.name), ..check.clone() },
+    };
+    Ok(latest.values().map(named).collect())
 }
 
 /// A workflow that awaits approval, or could not start, has no job and so no check run.

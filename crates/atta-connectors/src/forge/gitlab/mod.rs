@@ -1,4 +1,4 @@
-mod wire;
+pub mod wire;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::json::Lenient;
 use crate::{Error, Result, Throttle};
 
 pub struct Gitlab {
-    http: Client,
+    pub http: Arc<Client>,
     /// The project's path in the API.
     project: String,
     git: GitAccess,
@@ -24,7 +24,7 @@ impl Gitlab {
     pub fn new(settings: &Settings, token: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
         let http = Client::new("GitLab", &settings.api(), throttle)?;
         Ok(Self {
-            http: http.credential("private-token", "", Arc::new(token.to_owned())),
+            http: Arc::new(http.credential("private-token", "", Arc::new(token.to_owned()))),
             project: format!("/projects/{}", encode(&settings.repo)),
             git: GitAccess { url: settings.clone_url(), user: "oauth2".into(), password: token.trim().into() },
             me: OnceCell::new(),

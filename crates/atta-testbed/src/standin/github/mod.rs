@@ -1,5 +1,6 @@
 mod app;
 mod graphql;
+mod issues;
 mod shapes;
 
 use serde_json::{Value, json};
@@ -33,11 +34,12 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
         ["v3", "user"] if user == AppKey::LOGIN => Some(refusal(403, "Resource not accessible by integration")),
         ["v3", "user"] => ok(shapes::user(&user)),
         ["v3", "repos", "team", "shop", rest @ ..] | ["v3", "repositories", "1", rest @ ..] => {
-            match asked.method.as_str() {
+            issues::route(world, asked, &user, rest).or_else(|| match asked.method.as_str() {
                 "GET" => read(world, asked, &user, rest),
                 method => write(world, method, &asked.json(), &user, rest),
-            }
+            })
         }
+        ["v3", "search", "issues"] => ok(issues::search(world, &asked.parameter("q")?)),
         _ => None,
     }
 }

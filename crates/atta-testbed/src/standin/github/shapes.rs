@@ -54,6 +54,14 @@ pub fn repository() -> Value {
     padded(repo, links, "description homepage language mirror_url license pushed_at created_at updated_at")
 }
 
+pub fn label(name: &str) -> Value {
+    padded(
+        json!({ "id": 1, "name": name, "color": "ededed", "default": false }),
+        "",
+        "description archived_at archived_by",
+    )
+}
+
 pub fn issue(world: &World, item: &Item) -> Value {
     let (number, is_pull) = (item.topic.number(), matches!(item.topic, Topic::Pull(_)));
     let mut issue = json!({
@@ -64,6 +72,15 @@ pub fn issue(world: &World, item: &Item) -> Value {
     });
     if is_pull {
         issue["pull_request"] = padded(json!({}), "diff html patch", "");
+    } else {
+        let (home, filing) = (format!("{}/api/v3/repos/{REPO}", world.url), &item.filing);
+        issue["labels"] = filing.labels.iter().map(|name| label(name)).collect();
+        issue["assignees"] = filing.assignees.iter().map(|name| user(name)).collect();
+        issue["state_reason"] =
+            json!((!item.open).then_some(if filing.unwanted { "not_planned" } else { "completed" }));
+        issue["sub_issues_summary"] = json!({ "total": filing.children.len(), "completed": 0, "percent_completed": 0 });
+        issue["parent_issue_url"] = json!(world.parent_of(number).map(|parent| format!("{home}/issues/{parent}")));
+        issue["repository_url"] = json!(home);
     }
     padded(issue, "comments events labels repository", "assignee closed_at milestone")
 }

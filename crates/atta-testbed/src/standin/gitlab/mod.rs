@@ -1,3 +1,4 @@
+mod issues;
 mod shapes;
 
 use serde_json::{Value, json};
@@ -13,6 +14,11 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
     let Some(user) = world.user_of(asked.header("private-token")) else {
         return Some(refusal(401, "401 Unauthorized"));
     };
+    if let ["projects", REPO, rest @ ..] = path
+        && let Some(answer) = issues::route(world, asked, &user, rest)
+    {
+        return Some(answer);
+    }
     match (asked.method.as_str(), path) {
         ("GET", ["user"]) => Some(Answer::json(200, shapes::user(&user))),
         ("GET", ["users"]) => {

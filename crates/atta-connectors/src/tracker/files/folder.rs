@@ -1,0 +1,108 @@
+//! The folder on disk. An id is only ever looked up among the files that were found, and links are not followed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{Error, Result, cut};
+
+pub const NOTES: &str = ".notes.md";
+pub const ATTACHMENTS: &str = ".files";
+const LARGEST: u64 = 4 << 20;
+
+pub fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| match error.kind() {
+        io::ErrorKind::NotFound => Error::NotFound(format!("{} does not exist", path.display())),
+        _ => Error::Refused(format!("{}: {error}", path.display())),
+    }
+}
+
+pub fn without_suffix<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
+    let stem = cut(name, name.len().checked_sub(suffix.len())?);
+    name[stem.len()..].eq_ignore_ascii_case(suffix).then_some(stem)
+}
+
+/// The file or folder beside a ticket that has its name and this ending.
+pub fn beside(ticket: &Path, suffix: &str) -> Result<PathBuf> {
+    let mut name = ticket.file_stem().unwrap_or_default().to_owned();
+    name.push(suffix);
+    let path = ticket.with_file_name(name);
+    if path.is_symlink() { Err(Error::Refused(format!("{} is a link", path.display()))) } else { Ok(path) }
+}
+
+/// Tickets' paths by id. Names are composed, as people type them, though macOS may store them otherwise.
+pub fn walk(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let (mut found, mut waiting) = (BTreeMap::new(), vec![(String::new(), root.to_owned())]);
+    while let Some((prefix, folder)) = waiting.pop() {
+        for entry in fs::read_dir(&folder).map_err(failed(&folder))? {
+            let entry = entry.map_err(failed(&folder))?;
+            let (kind, name) = (
+                entry.file_type().map_err(failed(&folder))?,
+                entry.file_name().to_string_lossy().nfc().collect::<String>(),
+            );
+            if name.starts_with('.') || name.eq_ignore_ascii_case("readme.md") || without_suffix(&name, NOTES).is_some()
+            {
+                continue;
+            } else if kind.is_dir() && !name.ends_with(ATTACHMENTS) {
+                waiting.push((format!("{prefix}{name}/"), entry.path()));
+            } else if let Some(stem) = without_suffix(&name, ".md").filter(|_| kind.is_file())
+                && let Some(twin) = found.insert(format!("{prefix}{stem}"), entry.path())
+            {
+                return Err(Error::Refused(format!("{} and {} have one id", twin.display(), entry.path().display())));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Sorts 2 before 10. Times would not do, since git and editors reset them.
+pub fn order(id: &str) -> Vec<String> {
+    let padded = |part: &str| {
+        let runs = part
+            .as_bytes()
+            .chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit())
+            .map(String::from_utf8_lossy);
+        runs.map(|run| if run.as_bytes()[0].is_ascii_digit() { format!("{run:0>20}") } else { run.to_lowercase() })
+            .collect()
+    };
+    id.split('/').map(padded).collect()
+}
+
+pub fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes)).map_err(failed(path))?;
+    if bytes.len() as u64 > most {
+        return Err(Error::Refused(format!("{} is larger than {} MiB", path.display(), most >> 20)));
+    }
+    Ok(bytes)
+}
+
+pub fn read(path: &Path) -> Result<String> {
+    let text = String::from_utf8(read_bytes(path, LARGEST)?).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| Error::Refused(format!("{} is not saved as UTF-8", path.display())))
+}
+
+/// A reader sees the old file or the new one, with the same permissions.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let attempt = || {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        // Made as any file is, and not private as a temporary one would be.
+        let mut new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        new.write_all(bytes)?;
+        if let Ok(old) = path.metadata() {
+            new.as_file().set_permissions(old.permissions())?;
+        }
+        new.as_file().sync_all()?;
+        new.persist(path).map(drop).map_err(io::Error::from)
+    };
+    attempt().map_err(failed(path))
+}
+
+/// Keeps other writers of ours out, where the file system can, until it is dropped.
+pub fn lock(root: &Path) -> Option<File> {
+    File::open(root).ok().filter(|folder| folder.lock().is_ok())
+}

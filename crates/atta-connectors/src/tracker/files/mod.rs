@@ -1,0 +1,196 @@
+//! A folder of Markdown files. Beside `NAME.md` are its children in `NAME/`, its notes in `NAME.notes.md` and its
+//! attachments in `NAME.files/`.
+
+mod document;
+mod folder;
+mod notes;
+mod shelf;
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use unicode_normalization::UnicodeNormalization;
+
+use self::folder::{ATTACHMENTS, NOTES, beside, failed, without_suffix};
+use self::shelf::Shelf;
+use super::statuses::{Status, Statuses};
+use super::{Attachment, Filter, LARGEST_DOWNLOAD, MOST_FOUND, NewTicket, Note, Shape, Stage, States, Ticket};
+use super::{Tracker, marker};
+use crate::{Error, Result, cut};
+
+const ME: &str = "atta";
+/// The author of what is not signed.
+const SOMEONE: &str = "local";
+
+pub struct Files(Arc<Setup>);
+
+struct Setup {
+    root: PathBuf,
+    filter: Filter,
+    statuses: Statuses,
+}
+
+impl Files {
+    pub fn new(dir: &Path, filter: Filter, states: &States) -> Result<Self> {
+        let given = states.todo.iter().chain(&states.in_progress).chain(&states.in_review).chain(&states.merged);
+        let names = given.map(String::as_str).chain(["todo", "in-progress", "in-review", "done", "dropped"]);
+        let all = names.map(|name| Status { id: name.into(), name: name.into(), closed: name == "done" }).collect();
+        let root = std::path::absolute(dir).map_err(failed(dir))?;
+        Ok(Self(Arc::new(Setup { root, filter, statuses: Statuses::new(all, states) })))
+    }
+
+    async fn run<T: Send + 'static>(&self, work: impl FnOnce(Shelf) -> Result<T> + Send + 'static) -> Result<T> {
+        let setup = self.0.clone();
+        let locked = move || {
+            let _lock = folder::lock(&setup.root);
+            work(Shelf::open(&setup)?)
+        };
+        tokio::task::spawn_blocking(locked)
+            .await
+            .map_err(|error| Error::Down(format!("the folder was not read: {error}")))?
+    }
+
+    async fn all(&self, wanted: impl Fn(&Ticket) -> bool) -> Result<Vec<Ticket>> {
+        Ok(self.run(|shelf| shelf.all()).await?.into_iter().map(|(ticket, _)| ticket).filter(wanted).collect())
+    }
+}
+
+#[async_trait]
+impl Tracker for Files {
+    fn id_of(&self, url_or_id: &str) -> Option<String> {
+        let path = match url::Url::parse(url_or_id.trim()) {
+            Ok(url) if url_or_id.contains("://") => url.to_file_path().ok().filter(|_| url.scheme() == "file")?,
+            _ => url_or_id.trim().into(),
+        };
+        // A path from the working directory that does not lead into the folder is taken as one from the folder.
+        let whole = std::path::absolute(&path).ok()?;
+        let parts =
+            whole.strip_prefix(&self.0.root).unwrap_or(&path).components().filter(|part| *part != Component::CurDir);
+        let parts = parts.map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });
+        let name: String = parts.collect::<Option<Vec<_>>>()?.join("/").nfc().collect();
+        let id = without_suffix(&name, ".md").unwrap_or(&name);
+        (!id.is_empty() && without_suffix(id, ".notes").is_none()).then(|| id.into())
+    }
+
+    async fn me(&self) -> Result<String> {
+        Ok(ME.into())
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.run(|shelf| shelf.all().map(drop)).await
+    }
+
+    async fn list(&self) -> Result<Vec<Ticket>> {
+        self.run(|shelf| {
+            let wanted = shelf
+                .all()?
+                .into_iter()
+                .filter(|(ticket, document)| ticket.stage.is_listed() && shelf.matches(document));
+            Ok(wanted.map(|(ticket, _)| ticket).collect())
+        })
+        .await
+    }
+
+    async fn shape(&self) -> Result<Shape> {
+        let all = self.run(|shelf| shelf.all()).await?;
+        let lost = all.iter().find_map(|(ticket, document)| {
+            let named = document.value("parent").filter(|_| ticket.parent.is_none() && ticket.stage.is_listed())?;
+            Some(Shape::Unclear(format!(
+                "{} has the parent {named:?}, which is no other ticket; correct that line",
+                ticket.url
+            )))
+        });
+        Ok(lost.unwrap_or(Shape::of(all.iter().any(|(ticket, _)| ticket.parent.is_some()))))
+    }
+
+    async fn ticket(&self, id: &str) -> Result<Ticket> {
+        let id = id.to_owned();
+        self.run(move |shelf| Ok(shelf.read(&id)?.0)).await
+    }
+
+    async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
+        let parent = Some(self.ticket(id).await?.id);
+        self.all(|ticket| ticket.parent == parent).await
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
+        let id = id.to_owned();
+        self.run(move |shelf| {
+            let ((ticket, document), statuses) = (shelf.read(&id)?, &shelf.setup.statuses);
+            if !statuses.is_at(&ticket.status, stage)? {
+                folder::write(shelf.path(&id)?, document.with_status(&statuses.target(stage)?.name).as_bytes())?;
+            }
+            let moved = statuses.is_at(&shelf.read(&id)?.0.status, stage)?;
+            moved.then_some(()).ok_or_else(|| Error::Refused(format!("{} does not keep its new status", ticket.url)))
+        })
+        .await
+    }
+
+    async fn notes(&self, id: &str) -> Result<Vec<Note>> {
+        let id = id.to_owned();
+        self.run(move |shelf| notes::read(&beside(shelf.path(&id)?, NOTES)?)).await
+    }
+
+    async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
+        marker::check_key(key)?;
+        let [id, key, text] = [id, key, cut(markdown, 1 << 20)].map(str::to_owned);
+        let file = file.map(|(name, bytes)| (name.trim_start_matches('.').replace(['/', '\\'], "_"), bytes.to_vec()));
+        self.run(move |shelf| {
+            let path = beside(shelf.path(&id)?, NOTES)?;
+            if marker::has(&notes::read(&path)?, &key) {
+                return Ok(());
+            }
+            if let Some((name, bytes)) = file {
+                folder::write(
+                    &beside(shelf.path(&id)?, ATTACHMENTS)?.join(if name.is_empty() { "file" } else { &name }),
+                    &bytes,
+                )?;
+            }
+            notes::append(&path, &key, &text)
+        })
+        .await
+    }
+
+    /// The lock keeps twins from arising, and a person may have the file open.
+    async fn remove_note(&self, _: &str, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn may_order(&self, _: &str) -> Result<bool> {
+        Ok(true)
+    }
+
+    async fn create(&self, new: &NewTicket) -> Result<Ticket> {
+        marker::check_key(&new.key)?;
+        let new = new.clone();
+        self.run(move |shelf| {
+            match shelf.all()?.into_iter().find(|(_, document)| document.content().0.as_ref() == Some(&new.key)) {
+                Some((ticket, _)) => Ok(ticket),
+                None => shelf.file(&new).and_then(|id| Ok(Shelf::open(shelf.setup)?.read(&id)?.0)),
+            }
+        })
+        .await
+    }
+
+    async fn search(&self, words: &str) -> Result<Vec<Ticket>> {
+        let words = words.trim().to_lowercase();
+        let has_all = |text: String| !words.is_empty() && words.split_whitespace().all(|word| text.contains(word));
+        let found = self.all(|ticket| has_all(format!("{}\n{}", ticket.title, ticket.body).to_lowercase())).await?;
+        Ok(found.into_iter().take(MOST_FOUND).collect())
+    }
+
+    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+        attachment.check_size()?;
+        let path = PathBuf::from(&attachment.url);
+        self.run(move |shelf| {
+            let root = shelf.setup.root.canonicalize().map_err(failed(&shelf.setup.root))?;
+            let inside = path.canonicalize().ok().filter(|path| path.starts_with(root) && path.is_file());
+            folder::read_bytes(
+                &inside.ok_or_else(|| Error::Refused("the file is not in the tickets' folder".into()))?,
+                LARGEST_DOWNLOAD,
+            )
+        })
+        .await
+    }
+}

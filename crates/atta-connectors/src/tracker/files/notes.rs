@@ -1,0 +1,46 @@
+//! The file of notes. Ours stand between two comments, and whatever else is there a person has written.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use super::{ME, SOMEONE, folder};
+use crate::Result;
+use crate::error::Found;
+use crate::tracker::{Note, mark, unmark};
+
+const END: &str = "<!-- end of atta's note: answer below -->";
+
+pub fn read(path: &Path) -> Result<Vec<Note>> {
+    let text = folder::read(path).found()?.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
+    let mut sections = vec![(None, SOMEONE, Vec::new())];
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        let ours = sections.last().is_some_and(|(key, ..)| key.is_some());
+        match (ours, unmark(line).0, line.strip_prefix(END), line.strip_prefix("## @")) {
+            (true, _, Some(rest), _) => sections.push((None, SOMEONE, vec![rest])),
+            (_, Some(key), ..) => sections.push((Some(key), ME, Vec::new())),
+            (false, _, _, Some(name)) => sections.push((None, name.trim(), Vec::new())),
+            _ => sections.last_mut().into_iter().for_each(|(.., lines)| lines.push(line)),
+        }
+    }
+    let mut notes = Vec::new();
+    for (key, author, lines) in sections {
+        let (id, body) = ((notes.len() + 1).to_string(), lines.join("\n").trim().to_owned());
+        if key.is_some() || !body.is_empty() {
+            notes.push(Note { id, author: author.into(), body, key: key.map(Into::into), private: false });
+        }
+    }
+    Ok(notes)
+}
+
+pub fn append(path: &Path, key: &str, text: &str) -> Result<()> {
+    // Text that an agent wrote must not end our note, and go on as a person's answer.
+    let text = text.replace("<!-- end of atta", "<!--  end of atta").replace("<!-- atta:", "<!--  atta:");
+    let note = format!("\n{}\n{END}\n", mark(key, &text));
+    File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(note.as_bytes()))
+        .map_err(folder::failed(path))
+}

@@ -1,0 +1,142 @@
+//! The files as tickets. Everything here blocks.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::document::{Document, quoted};
+use super::folder::{self, ATTACHMENTS, beside, without_suffix};
+use super::{ME, SOMEONE, Setup};
+use crate::Result;
+use crate::forge::common::title;
+use crate::tracker::statuses::fold;
+use crate::tracker::{Attachment, NewTicket, Stage, Ticket, mark, no_ticket, same};
+
+/// The folder as it is at one moment.
+pub struct Shelf<'a> {
+    pub setup: &'a Setup,
+    paths: BTreeMap<String, PathBuf>,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn open(setup: &'a Setup) -> Result<Self> {
+        Ok(Self { setup, paths: folder::walk(&setup.root)? })
+    }
+
+    pub fn path(&self, id: &str) -> Result<&Path> {
+        self.paths.get(id).map(PathBuf::as_path).ok_or_else(|| no_ticket(id))
+    }
+
+    pub fn read(&self, id: &str) -> Result<(Ticket, Document)> {
+        let path = self.path(id)?;
+        let document = Document::new(folder::read(path)?);
+        let ((_, title, body), statuses) = (document.content(), &self.setup.statuses);
+        let status = document.value("status").unwrap_or(&statuses.target(Stage::Todo)?.name);
+        let status =
+            statuses.all.iter().map(|known| &*known.name).find(|known| fold(known) == fold(status)).unwrap_or(status);
+        let (folder, name) = id.rsplit_once('/').unwrap_or(("", id));
+        let parent = match document.value("parent") {
+            Some(named) => self.resolve(folder, named),
+            None => self.find(folder),
+        };
+        let ticket = Ticket {
+            id: id.into(),
+            url: path.display().to_string(),
+            title: title.unwrap_or(name.into()),
+            body,
+            author: document.value("author").unwrap_or(SOMEONE).into(),
+            assignees: document
+                .values("assignee")
+                .iter()
+                .map(|name| if same(name, ME) { ME } else { name }.into())
+                .collect(),
+            status: status.into(),
+            stage: statuses.stage(status),
+            parent: parent.filter(|parent| *parent != id).cloned(),
+            private: false,
+            attachments: attachments(path),
+        };
+        Ok((ticket, document))
+    }
+
+    pub fn all(&self) -> Result<Vec<(Ticket, Document)>> {
+        let mut ids: Vec<_> = self.paths.keys().collect();
+        ids.sort_by_cached_key(|id| folder::order(id));
+        ids.into_iter().map(|id| self.read(id)).collect()
+    }
+
+    fn find(&self, id: &str) -> Option<&String> {
+        let exact = self.paths.get_key_value(id).map(|(id, _)| id);
+        exact.or_else(|| self.paths.keys().find(|known| !id.is_empty() && same(known, id)))
+    }
+
+    /// An id, or a path from the child's folder.
+    fn resolve(&self, folder: &str, named: &str) -> Option<&String> {
+        let named: String = named.trim_matches(['[', ']', '#']).replace('\\', "/").nfc().collect();
+        let named = without_suffix(&named, ".md").unwrap_or(&named);
+        let mut parts = Vec::new();
+        for part in folder.split('/').chain(named.split('/')).filter(|part| !matches!(*part, "" | ".")) {
+            if part == ".." { parts.pop().map(drop)? } else { parts.push(part) }
+        }
+        self.find(named).or_else(|| self.find(&parts.join("/")))
+    }
+
+    /// The front matter that the filter asks for.
+    fn terms(&self) -> impl Iterator<Item = (&str, &str)> {
+        let filter = &self.setup.filter;
+        let assignee = filter.assignee.iter().map(|name| ("assignee", if same(name, "me") { ME } else { name }));
+        let labels = filter.labels.iter().map(|label| ("labels", &**label));
+        labels.chain(assignee).chain(filter.fields.iter().map(|(key, value)| (&**key, &**value)))
+    }
+
+    pub fn matches(&self, document: &Document) -> bool {
+        self.terms().all(|(key, wanted)| document.values(key).iter().any(|value| same(value, wanted)))
+    }
+
+    /// Gives the id. Its number puts it after the numbered files beside it.
+    pub fn file(&self, new: &NewTicket) -> Result<String> {
+        let (folder, prefix) = match &new.parent {
+            Some(parent) => (beside(self.path(parent)?, "")?, format!("{parent}/")),
+            None => (self.setup.root.clone(), String::new()),
+        };
+        let number = |id: &String| {
+            id.strip_prefix(&prefix)?.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u64>().ok()
+        };
+        let next = self.paths.keys().filter_map(number).max().unwrap_or_default().saturating_add(1);
+        let words: String = new.title.to_lowercase().nfc().take(50).collect();
+        let words = words.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+        let name = words.fold(format!("{next:02}"), |name, word| format!("{name}-{word}"));
+
+        let mut fields = BTreeMap::from([("author", vec![ME.to_owned()])]);
+        self.terms()
+            .filter(|_| new.matches_filter)
+            .for_each(|(key, value)| fields.entry(key).or_default().push(quoted(value)));
+        fields.insert("status", vec![quoted(&self.setup.statuses.target(Stage::Todo)?.name)]);
+        let line = |(key, values): (&&str, &Vec<String>)| match &values[..] {
+            [only] => format!("{key}: {only}\n"),
+            _ => format!("{key}: [{}]\n", values.join(", ")),
+        };
+        let content =
+            mark(&new.key, &format!("# {}\n\n{}", title(&new.title), crate::cut(&new.body, 1 << 20).trim_end()));
+        let text = format!("---\n{}---\n{content}\n", fields.iter().map(line).collect::<String>());
+        folder::write(&folder.join(format!("{name}.md")), text.as_bytes())?;
+        Ok(format!("{prefix}{name}"))
+    }
+}
+
+fn attachments(ticket: &Path) -> Vec<Attachment> {
+    let entries =
+        beside(ticket, ATTACHMENTS).ok().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    let read = |entry: std::fs::DirEntry| {
+        let (name, about) = (entry.file_name().into_string().ok()?, entry.metadata().ok()?);
+        (about.is_file() && !name.starts_with('.')).then(|| Attachment {
+            name,
+            url: entry.path().display().to_string(),
+            bytes: about.len(),
+        })
+    };
+    let mut found: Vec<_> = entries.filter_map(read).collect();
+    found.sort_by(|one, other| one.name.cmp(&other.name));
+    found
+}

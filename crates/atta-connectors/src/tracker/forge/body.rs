@@ -1,0 +1,77 @@
+//! What an issue's Markdown refers to: its children, and uploaded files.
+
+use percent_encoding::percent_decode_str;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use crate::forge::{Kind, Settings, issue_number};
+use crate::http::encode;
+use crate::tracker::{Attachment, number, same};
+
+/// "#12", "team/shop#12" or a URL.
+pub fn reference(settings: &Settings, text: &str) -> Option<u64> {
+    let short = text.split_once('#').filter(|(repo, _)| repo.is_empty() || same(repo, &settings.repo));
+    short.map_or_else(|| issue_number(settings, text), |(_, digits)| number(digits))
+}
+
+/// The issues that task-list items begin with. One that is named further on is only mentioned.
+pub fn tasks(settings: &Settings, body: &str) -> Vec<u64> {
+    let (mut events, mut found) = (Parser::new_ext(body, Options::ENABLE_TASKLISTS).into_offset_iter(), Vec::new());
+    while events.any(|(event, _)| matches!(event, Event::TaskListMarker(_))) {
+        let emphasis = |event: &Event| matches!(event, Event::Start(Tag::Strong | Tag::Emphasis | Tag::Paragraph));
+        let child = match events.find(|(event, _)| !emphasis(event)) {
+            Some((Event::Start(Tag::Link { dest_url, .. }), _)) => reference(settings, &dest_url),
+            Some((Event::Text(_), place)) => {
+                // Japanese has no space after a number.
+                let mut words = body[place.start..].split(|letter: char| !letter.is_ascii_graphic());
+                reference(
+                    settings,
+                    words.next().unwrap_or_default().trim_end_matches(|letter: char| letter.is_ascii_punctuation()),
+                )
+            }
+            _ => None,
+        };
+        found.extend(child.filter(|child| !found.contains(child)));
+    }
+    found
+}
+
+pub fn with_task(body: &str, child: u64) -> String {
+    let (body, end) = (body.trim_end(), if body.contains("\r\n") { "\r\n" } else { "\n" });
+    let gap = body.lines().last().map_or(0, |line| if line.starts_with("- [") { 1 } else { 2 });
+    format!("{body}{}- [ ] #{child}{end}", end.repeat(gap))
+}
+
+/// GitHub and GitLab list no attachments: an upload is only a link.
+pub fn uploads(settings: &Settings, body: &str) -> Vec<Attachment> {
+    let (start, home) = match settings.kind {
+        Kind::Gitlab => ("/uploads/".into(), format!("{}/projects/{}", settings.api(), encode(&settings.repo))),
+        _ => (format!("{}/user-attachments/", settings.root()), String::new()),
+    };
+    let mut found: Vec<Attachment> = Vec::new();
+    for link in body.split(|letter: char| letter.is_whitespace() || "()<>\"'".contains(letter)) {
+        let (path, url) = (percent_decode_str(link).decode_utf8_lossy(), format!("{home}{link}"));
+        // A link that climbs would have the credential read something else.
+        if link.starts_with(&start) && !path.contains("..") && found.iter().all(|known| known.url != url) {
+            found.push(Attachment { name: path.rsplit('/').next().unwrap_or_default().into(), url, bytes: 0 });
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::forge::Credential;
+
+    #[test]
+    fn children_are_the_issues_that_tasks_begin_with() {
+        let (url, repo, credential) = ("https://git.test".into(), "a/b".into(), Credential::Token(String::new()));
+        let settings = Settings { kind: Kind::Gitlab, url, api_url: None, repo, credential };
+        let body = "#1\n- #2\n- [ ] as in #3\n- [x] #4: done\r\n  * [ ] https://git.test/a/b/-/work_items/5\n\
+            - [ ] [Six](https://git.test/a/b/-/issues/6#note_1)\n- [ ] https://git.test/a/c/-/issues/7\n- [ ] 8 eggs\n\
+            - [ ] **#9**を直す\n- [ ] a/b#10\n- [ ] #4\n\n```\n- [ ] #11\n```\n![x](/uploads/f0/a%20b.png) /uploads/%2e%2e/x";
+        assert_eq!(tasks(&settings, &with_task(body, 12)), [4, 5, 6, 9, 10, 12]);
+        let url = "https://git.test/api/v4/projects/a%2Fb/uploads/f0/a%20b.png".into();
+        assert_eq!(uploads(&settings, body), [Attachment { name: "a b.png".into(), url, bytes: 0 }]);
+    }
+}

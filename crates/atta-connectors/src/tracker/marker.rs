@@ -1,0 +1,84 @@
+//! The keys by which we know what we have written, and the notes that one text becomes.
+
+use super::Note;
+use crate::{Error, Result, cut};
+
+/// Under GitHub's limit and that of Redmine on MySQL, with room for a marker.
+pub const LONGEST: usize = 58_000;
+const MOST_PARTS: usize = 20;
+
+/// `key` matches `[A-Za-z0-9:_-]+`.
+pub fn mark(key: &str, body: &str) -> String {
+    format!("<!-- atta:{key} -->\n{body}")
+}
+
+/// The key, and the rest. Anyone can write a marker, so it counts only under our own name.
+pub fn unmark(body: &str) -> (Option<&str>, &str) {
+    let (first, rest) = body.split_once('\n').unwrap_or((body, ""));
+    let key = first.trim_end().strip_prefix("<!-- atta:").and_then(|line| line.strip_suffix(" -->"));
+    key.filter(|key| is_key(key)).map_or((None, body), |key| (Some(key), rest))
+}
+
+pub fn is_key(key: &str) -> bool {
+    !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":_-".contains(&byte))
+}
+
+pub fn check_key(key: &str) -> Result<()> {
+    is_key(key)
+        .then_some(())
+        .ok_or_else(|| Error::Refused(format!("the key {key:?} is not of the form [A-Za-z0-9:_-]+")))
+}
+
+pub fn has(notes: &[Note], key: &str) -> bool {
+    notes.iter().any(|note| note.key.as_deref() == Some(key))
+}
+
+/// The keys and texts of the notes that are not among `written`.
+pub fn unwritten(
+    written: &[Note],
+    key: &str,
+    text: &str,
+    file: Option<(&str, &[u8])>,
+) -> Result<Vec<(String, String)>> {
+    check_key(key)?;
+    let mut notes = parts(key, text);
+    if let Some((name, bytes)) = file {
+        let text = str::from_utf8(bytes)
+            .map_err(|_| Error::Refused(format!("{name} is not text, and this tracker takes no such attachment")))?;
+        notes.extend(parts(&format!("{key}-file"), &format!("{name}\n\n{text}")));
+    }
+    notes.retain(|(key, _)| !has(written, key));
+    Ok(notes)
+}
+
+fn parts(key: &str, mut text: &str) -> Vec<(String, String)> {
+    let mut parts = Vec::new();
+    for number in 1..=MOST_PARTS {
+        let most = cut(text, LONGEST);
+        let line_end = most.rfind('\n').filter(|end| most.len() < text.len() && *end > LONGEST / 2);
+        let (part, rest) = text.split_at(line_end.map_or(most.len(), |end| end + 1));
+        let key = if number == 1 { key.into() } else { format!("{key}-part{number}") };
+        let end = if number == MOST_PARTS && !rest.is_empty() { "\n\n(The rest is cut off.)" } else { "" };
+        parts.push((key, format!("{part}{end}")));
+        if rest.is_empty() {
+            break;
+        }
+        text = rest;
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_well_formed_first_line_is_a_marker() {
+        assert_eq!(unmark(&mark("run:1_a-b", "\ntext")), (Some("run:1_a-b"), "\ntext"));
+        assert_eq!(unmark("<!-- atta:k -->\r\ntext"), (Some("k"), "text"));
+        assert_eq!(unmark("<!-- atta:k -->"), (Some("k"), ""));
+        for text in ["> <!-- atta:k -->\nquoted", "a\n<!-- atta:k -->", "<!-- atta:a b -->\n", "<!-- atta: -->", ""] {
+            assert_eq!(unmark(text), (None, text));
+        }
+    }
+}

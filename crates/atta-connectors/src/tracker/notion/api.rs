@@ -1,0 +1,178 @@
+//! Notion's ids, lists and people.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::http::{Client, Method, Request, encode};
+use crate::json::{Lenient, lacks};
+use crate::tracker::{same, unknown};
+use crate::{Error, Result, Throttle};
+
+pub const ALL: usize = usize::MAX;
+const MOST_PAGES: usize = 500;
+const HOSTS: [&str; 3] = ["notion.so", "notion.com", "notion.site"];
+
+pub struct Api {
+    pub http: Client,
+    pub root: String,
+    /// A database or a data source.
+    pub given: String,
+    pub throttle: Arc<dyn Throttle>,
+    source: OnceCell<String>,
+    me: OnceCell<String>,
+}
+
+/// With dashes, from an id or a URL. A row opened beside its database is the parameter `p`.
+pub fn id_in(text: &str) -> Option<String> {
+    let text = text.trim();
+    let digits = match Url::parse(text) {
+        Err(_) => text.replace('-', ""),
+        Ok(url) => {
+            let host = url.host_str()?;
+            HOSTS
+                .iter()
+                .find(|known| host.strip_suffix(**known).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))?;
+            let peeked = url.query_pairs().find(|(name, _)| name == "p").map(|(_, id)| id);
+            let place = peeked.unwrap_or(url.path().trim_end_matches('/').into()).replace('-', "");
+            place.get(place.len().checked_sub(32)?..)?.into()
+        }
+    };
+    let id =
+        Some(digits.to_lowercase()).filter(|id| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+    Some([&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]].join("-"))
+}
+
+impl Api {
+    pub fn new(api_url: Option<String>, token: String, database: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
+        let root = api_url.as_deref().unwrap_or("https://api.notion.com/v1").trim().trim_end_matches('/').to_owned();
+        let http = Client::new("Notion", &root, throttle.clone())?.header("notion-version", "2025-09-03");
+        let given = id_in(database.split("&p=").next().unwrap_or_default());
+        Ok(Self {
+            http: http.credential("authorization", "Bearer ", Arc::new(token)),
+            root,
+            given: given
+                .ok_or_else(|| Error::Refused(format!("{database:?} is not the id or URL of a Notion database")))?,
+            throttle,
+            source: OnceCell::new(),
+            me: OnceCell::new(),
+        })
+    }
+
+    pub async fn me(&self) -> Result<&String> {
+        self.me.get_or_try_init(|| async { self.http.get("/users/me").await?.need("id") }).await
+    }
+
+    pub async fn source(&self) -> Result<&String> {
+        self.source.get_or_try_init(|| self.find_source()).await
+    }
+
+    async fn find_source(&self) -> Result<String> {
+        let database = match self.http.get(&format!("/databases/{}", self.given)).await {
+            Err(Error::NotFound(_) | Error::Refused(_)) => return self.given_source().await,
+            database => database?,
+        };
+        match database["data_sources"].items() {
+            [only] => only.need("id"),
+            all => {
+                let all: Vec<_> =
+                    all.iter().map(|one| format!("{} ({})", one["id"].text(), one["name"].text())).collect();
+                Err(Error::Refused(format!(
+                    "the database has {} data sources, so name one: {}",
+                    all.len(),
+                    all.join(", ")
+                )))
+            }
+        }
+    }
+
+    async fn given_source(&self) -> Result<String> {
+        self.http.get(&format!("/data_sources/{}", self.given)).await?.need("id")
+    }
+
+    /// `path` ends in `?` or `&`.
+    pub async fn list(&self, path: &str) -> Result<Vec<Value>> {
+        let request = |cursor: Option<String>| {
+            let cursor = cursor.map(|cursor| format!("&start_cursor={}", encode(&cursor))).unwrap_or_default();
+            Request::new(Method::GET, &format!("{path}page_size=100{cursor}"))
+        };
+        self.pages(request, ALL).await
+    }
+
+    /// The first `enough` rows that meet all conditions, from the oldest or the newest.
+    pub async fn rows(&self, conditions: &[Value], newest_first: bool, enough: usize) -> Result<Vec<Value>> {
+        let path = format!("/data_sources/{}/query", self.source().await?);
+        let direction = if newest_first { "descending" } else { "ascending" };
+        let request = |cursor: Option<String>| {
+            let sorts = json!([{ "timestamp": "created_time", "direction": direction }]);
+            let mut query = json!({ "sorts": sorts, "page_size": enough.min(100) });
+            if !conditions.is_empty() {
+                query["filter"] = json!({ "and": conditions });
+            }
+            if let Some(cursor) = cursor {
+                query["start_cursor"] = json!(cursor);
+            }
+            Request { write: false, ..Request::json(Method::POST, &path, &query) }
+        };
+        let mut rows = self.pages(request, enough).await?;
+        rows.retain(|row| row["object"] == "page");
+        rows.truncate(enough);
+        for row in rows.iter_mut().filter(|row| !row["properties"].is_object()) {
+            *row = self.http.get(&format!("/pages/{}", encode(&row.need("id")?))).await?;
+        }
+        Ok(rows)
+    }
+
+    async fn pages(&self, request: impl Fn(Option<String>) -> Request, enough: usize) -> Result<Vec<Value>> {
+        let (mut all, mut cursor) = (Vec::new(), None);
+        for _ in 0..MOST_PAGES {
+            let page = self.http.send(&request(cursor)).await?.json()?;
+            all.extend_from_slice(page["results"].as_array().ok_or_else(|| lacks("results"))?);
+            if all.len() >= enough {
+                return Ok(all);
+            } else if page["request_status"]["type"] == "incomplete" {
+                break;
+            } else if page["has_more"] != true {
+                return Ok(all);
+            }
+            cursor = Some(page.need("next_cursor")?);
+        }
+        Err(Error::Refused(format!(
+            "Notion cut a list short after {} items, so the filter must be narrower",
+            all.len()
+        )))
+    }
+
+    /// All of a relation, of which a page shows at most 25.
+    pub async fn related(&self, page: &Value, property: &Value) -> Result<Vec<String>> {
+        if property["has_more"] != true {
+            return property["relation"].items().iter().map(|item| item.need("id")).collect();
+        }
+        // A property's id comes encoded.
+        let path = format!("/pages/{}/properties/{}?", encode(&page.need("id")?), property.need("id")?);
+        self.list(&path).await?.iter().map(|item| item["relation"].need("id")).collect()
+    }
+
+    /// Guests are not in this list.
+    pub async fn members(&self) -> Result<Vec<Value>> {
+        Ok(self.list("/users?").await?.into_iter().filter(|user| user["type"] == "person").collect())
+    }
+
+    /// From "me", an id, a name or an e-mail address.
+    pub async fn user_id(&self, name: &str) -> Result<String> {
+        if same(name, "me") {
+            return self.me().await.cloned();
+        } else if let Some(id) = id_in(name) {
+            return Ok(id);
+        }
+        let members = self.members().await?;
+        let named = |user: &&Value| same(user["name"].text(), name) || same(user["person"]["email"].text(), name);
+        match members.iter().filter(named).collect::<Vec<_>>()[..] {
+            [] => Err(unknown("member", name, members.iter().map(|user| user["name"].text()))),
+            [only] => only.need("id"),
+            _ => Err(Error::Refused(format!("several members are called {name:?}, so give an e-mail address"))),
+        }
+    }
+}

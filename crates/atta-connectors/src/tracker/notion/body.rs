@@ -1,0 +1,60 @@
+//! A page's blocks, level by level, and the files among them.
+
+use serde_json::Value;
+
+use super::api::{Api, id_in};
+use super::blocks;
+use crate::http::{Client, encode};
+use crate::json::Lenient;
+use crate::tracker::{Attachment, Ticket};
+use crate::{Error, Result};
+
+const MOST_BLOCKS: usize = 10_000;
+
+impl Api {
+    pub async fn blocks(&self, parent: &str) -> Result<Vec<Value>> {
+        self.list(&format!("/blocks/{}/children?", encode(parent))).await
+    }
+
+    pub async fn with_body(&self, mut ticket: Ticket) -> Result<Ticket> {
+        let below = async |id: &str, indent: usize| -> Result<Vec<(Value, bool, usize)>> {
+            Ok(self
+                .blocks(id)
+                .await?
+                .into_iter()
+                .enumerate()
+                .rev()
+                .map(|(place, block)| (block, place == 0, indent))
+                .collect())
+        };
+        let (mut waiting, mut after_item) = (below(&ticket.id, 0).await?, false);
+        for _ in 0..MOST_BLOCKS {
+            let Some((block, first, indent)) = waiting.pop() else { return Ok(ticket) };
+            let (id, text, is_item) = (block.need("id")?, blocks::to_markdown(&block, first), blocks::is_item(&block));
+            if !text.is_empty() && blocks::key(&block).is_none() {
+                if !ticket.body.is_empty() {
+                    ticket.body += if is_item && after_item { "\n" } else { "\n\n" };
+                }
+                let margin = " ".repeat(indent);
+                ticket.body += &format!("{margin}{}", text.replace('\n', &format!("\n{margin}")));
+                after_item = is_item;
+            }
+            let url = format!("{}/blocks/{id}", self.root);
+            ticket.attachments.extend(blocks::file_name(&block).map(|name| Attachment { name, url, bytes: 0 }));
+            if block["has_children"] == true && !block["type"].text().starts_with("child_") {
+                let step = if is_item { text.find(' ').unwrap_or_default() + 1 } else { 0 };
+                waiting.extend(below(&id, indent + step).await?);
+            }
+        }
+        Err(Error::Refused(format!("{} has more than {MOST_BLOCKS} blocks", ticket.url)))
+    }
+
+    /// `url` is a block's, in the API. That names a place in Notion's storage, which gets no credential.
+    pub async fn file(&self, url: &str) -> Result<Vec<u8>> {
+        let foreign = || Error::Refused("the file is not one that Notion itself keeps".into());
+        let id = url.strip_prefix(&format!("{}/blocks/", self.root)).and_then(id_in).ok_or_else(foreign)?;
+        let block = self.http.get(&format!("/blocks/{id}")).await?;
+        let signed = block[block["type"].text()]["file"]["url"].some().ok_or_else(foreign)?;
+        Client::new("Notion's storage", &signed, self.throttle.clone())?.secret_url().download(&signed).await
+    }
+}

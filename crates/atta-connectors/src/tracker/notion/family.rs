@@ -1,0 +1,79 @@
+//! Which relation leads to the parent, judged by how the rows use it.
+
+use serde_json::Value;
+
+use super::api::Api;
+use super::schema::{Property, Schema};
+use crate::Result;
+use crate::json::Lenient;
+use crate::tracker::Shape;
+
+const PARENT: &[&str] = &["parent", "親"];
+/// Dependencies fan out as children do.
+const DEPENDENCY: &[&str] = &["block", "depend", "related", "duplicate", "ブロック", "依存", "関連", "重複"];
+
+/// What the newest rows that have a relation show of it.
+struct Usage<'a> {
+    property: &'a Property,
+    /// A row has several, so these are no parents.
+    several: bool,
+    /// Several rows have the same one.
+    shared: bool,
+}
+
+fn sounds_like(property: &Property, words: &[&str]) -> bool {
+    words.iter().any(|word| property.name().to_lowercase().contains(word))
+}
+
+/// The other side of a dual relation.
+pub fn partner<'a>(schema: &'a Schema, of: &Property) -> Option<&'a Property> {
+    let name = &of.0["relation"]["dual_property"]["synced_property_name"];
+    schema.relations.iter().find(|other| other.0["name"] == *name && other.name() != of.name())
+}
+
+/// The shape, and the property that holds the parent or would.
+pub async fn survey(api: &Api, schema: &Schema) -> Result<(Shape, Option<Property>)> {
+    let mut used = Vec::new();
+    for property in &schema.relations {
+        let rows = api.rows(&[property.condition("is_not_empty", true)], true, 100).await?;
+        let values: Vec<&[Value]> = rows.iter().map(|row| property.on(row)["relation"].items()).collect();
+        let shared = values.iter().enumerate().any(|(place, value)| values[..place].contains(value));
+        if !values.is_empty() {
+            used.push(Usage { property, several: values.iter().any(|value| value.len() > 1), shared });
+        }
+    }
+    Ok(judge(schema, &used))
+}
+
+fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
+    let usage = |property: &Property| used.iter().find(|usage| usage.property.name() == property.name());
+    let names: Vec<_> = used.iter().map(|usage| usage.property.name()).collect();
+    let unclear = |why: String| Shape::Unclear(format!("{why}; configure the property that holds a ticket's parent"));
+    if let Some(parent) = &schema.parent {
+        let other_side = partner(schema, parent).and_then(usage);
+        let shape = match usage(parent) {
+            None if used.is_empty() => Shape::Flat,
+            None => unclear(format!("no ticket uses {:?}, but some use {names:?}", parent.name())),
+            Some(usage) if usage.several && other_side.is_some_and(|other| !other.several) => {
+                unclear(format!("{:?} seems to hold the children, of {names:?}", parent.name()))
+            }
+            Some(_) => Shape::Hierarchical,
+        };
+        return (shape, Some(parent.clone()));
+    }
+    let Some(first) = used.first() else {
+        let named: Vec<_> = schema.relations.iter().filter(|one| sounds_like(one, PARENT)).collect();
+        return (Shape::Flat, (named.len() == 1).then(|| named[0].clone()));
+    };
+    if used.len() > 1 + usize::from(partner(schema, first.property).and_then(usage).is_some()) {
+        return (unclear(format!("several relations between tickets are in use, {names:?}")), None);
+    }
+    let sides =
+        |test: fn(&Usage) -> bool| used.iter().filter(|usage| !usage.several && test(usage)).collect::<Vec<_>>();
+    let dependency = used.iter().any(|usage| sounds_like(usage.property, DEPENDENCY));
+    // With one child to each parent, the two sides differ only in name.
+    match (&sides(|usage| usage.shared)[..], &sides(|usage| sounds_like(usage.property, PARENT))[..]) {
+        ([parent], _) | ([], [parent]) if !dependency => (Shape::Hierarchical, Some(parent.property.clone())),
+        _ => (unclear(format!("the tickets do not show whether one of {names:?} leads to a parent")), None),
+    }
+}

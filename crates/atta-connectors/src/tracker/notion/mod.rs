@@ -1,0 +1,295 @@
+//! The rows of one Notion data source.
+
+mod api;
+mod blocks;
+mod body;
+mod family;
+#[cfg(test)]
+mod samples;
+mod schema;
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+pub use self::api::Api;
+use self::api::{ALL, id_in};
+use self::schema::{Property, Schema};
+use super::marker::{self, LONGEST};
+use super::{Attachment, Filter, MOST_FOUND, NewTicket, Note, NotionProperties, Shape, Stage, States, Ticket};
+use super::{Tracker, no_ticket};
+use crate::forge::common::title;
+use crate::http::Method;
+use crate::json::Lenient;
+use crate::{Error, Result, cut};
+
+/// Each costs a request to look for a marker in it, so of those with another title only a few are read.
+const RECENT: usize = 10;
+
+pub struct Notion {
+    api: Api,
+    names: NotionProperties,
+    filter: Filter,
+    states: States,
+    /// As of the last check or listing.
+    schema: Mutex<Option<Arc<Schema>>>,
+    /// Once the rows have shown it.
+    parent: Mutex<Option<Property>>,
+}
+
+impl Notion {
+    pub fn new(api: Api, names: NotionProperties, filter: Filter, states: States) -> Self {
+        Self { api, names, filter, states, schema: Mutex::default(), parent: Mutex::default() }
+    }
+
+    async fn fresh_schema(&self) -> Result<Arc<Schema>> {
+        let source = self.api.http.get(&format!("/data_sources/{}", self.api.source().await?)).await?;
+        let schema = Arc::new(Schema::new(&source, &self.names, &self.states)?);
+        Ok(self.schema.lock().unwrap().insert(schema).clone())
+    }
+
+    async fn schema(&self) -> Result<Arc<Schema>> {
+        let known = self.schema.lock().unwrap().clone();
+        if let Some(schema) = known { Ok(schema) } else { self.fresh_schema().await }
+    }
+
+    async fn survey(&self, schema: &Schema) -> Result<(Shape, Option<Property>)> {
+        let (shape, parent) = family::survey(&self.api, schema).await?;
+        *self.parent.lock().unwrap() = parent.clone().filter(|_| shape == Shape::Hierarchical);
+        Ok((shape, parent))
+    }
+
+    async fn family(&self, schema: &Schema) -> Result<(Shape, Option<Property>)> {
+        let known = self.parent.lock().unwrap().clone();
+        match known.and_then(|known| schema.relations.iter().find(|one| one.0["id"] == known.0["id"])) {
+            Some(parent) => Ok((Shape::Hierarchical, Some(parent.clone()))),
+            None => self.survey(schema).await,
+        }
+    }
+
+    async fn page(&self, schema: &Schema, id: &str) -> Result<Value> {
+        let page = self.api.http.get(&format!("/pages/{}", id_in(id).ok_or_else(|| no_ticket(id))?)).await?;
+        if page["parent"]["data_source_id"] == schema.id { Ok(page) } else { Err(no_ticket(id)) }
+    }
+
+    async fn read(&self, schema: &Schema, pages: &[Value]) -> Result<Vec<Ticket>> {
+        let related = |page| schema.relations.iter().any(|one| !one.on(page)["relation"].items().is_empty());
+        let parent = if pages.iter().any(related) { self.family(schema).await?.1 } else { None };
+        pages.iter().map(|page| schema.ticket(page, parent.as_ref())).collect()
+    }
+
+    async fn whole(&self, schema: &Schema, page: Value) -> Result<Ticket> {
+        self.api.with_body(self.read(schema, &[page]).await?.remove(0)).await
+    }
+
+    /// The filter as conditions, and as the properties of a row that meets them.
+    async fn terms(&self, schema: &Schema) -> Result<(Vec<Value>, Value)> {
+        let mut wanted = Vec::new();
+        for label in &self.filter.labels {
+            wanted.push((schema.labels.clone()?, label));
+        }
+        if let Some(name) = &self.filter.assignee {
+            wanted.push((schema.assignee.clone()?, name));
+        }
+        for (name, value) in &self.filter.fields {
+            wanted.push((schema.named(name)?.clone(), value));
+        }
+        let (mut conditions, mut properties) = (Vec::new(), json!({}));
+        for (property, text) in wanted {
+            let text = if property.kind() == "people" { self.api.user_id(text).await? } else { text.clone() };
+            let (condition, value) = property.term(&text)?;
+            conditions.push(condition);
+            match &mut properties[property.name()][property.kind()] {
+                Value::Array(earlier) => earlier.extend_from_slice(value.items()),
+                place => *place = value,
+            }
+        }
+        Ok((conditions, properties))
+    }
+
+    async fn child_pages(&self, schema: &Schema, page: &Value) -> Result<Vec<Value>> {
+        let parent = match self.family(schema).await? {
+            (Shape::Unclear(why), _) => return Err(Error::Refused(why)),
+            (_, None) => return Ok(Vec::new()),
+            (_, Some(parent)) => parent,
+        };
+        let Some(items) = family::partner(schema, &parent) else {
+            return self.api.rows(&[parent.condition("contains", page.need("id")?)], false, ALL).await;
+        };
+        // This side has the order in which people have put them.
+        let mut pages = Vec::new();
+        for id in self.api.related(page, items.on(page)).await? {
+            pages.push(self.page(schema, &id).await?);
+        }
+        Ok(pages)
+    }
+
+    async fn filed(&self, schema: &Schema, new: &NewTicket, parent: Option<&Value>) -> Result<Option<Value>> {
+        let (me, name) = (self.api.me().await?, title(&new.title));
+        let mut pages = match parent {
+            Some(parent) => self.child_pages(schema, parent).await?.into_iter().rev().collect(),
+            None => self.api.rows(&[], true, 100).await?,
+        };
+        pages.retain(|page| page["created_by"]["id"] == *me);
+        let namesake = |page: &Value| blocks::plain(&schema.title.on(page)["title"]) == name;
+        for (_, page) in
+            pages.into_iter().enumerate().filter(|(place, page)| parent.is_some() || *place < RECENT || namesake(page))
+        {
+            if self
+                .api
+                .blocks(&page.need("id")?)
+                .await?
+                .iter()
+                .any(|block| blocks::key(block).as_ref() == Some(&new.key))
+            {
+                return Ok(Some(page));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn note(comment: &Value, me: &str) -> Result<Note> {
+    let (author, text) = (comment["created_by"]["id"].text(), blocks::plain(&comment["rich_text"]));
+    let (key, body) = if author == me { blocks::unmark(&text) } else { (None, &*text) };
+    Ok(Note {
+        id: comment.need("id")?,
+        author: author.into(),
+        body: body.into(),
+        key: key.map(Into::into),
+        private: false,
+    })
+}
+
+#[async_trait]
+impl Tracker for Notion {
+    fn id_of(&self, url_or_id: &str) -> Option<String> {
+        id_in(url_or_id).filter(|id| *id != self.api.given)
+    }
+
+    async fn me(&self) -> Result<String> {
+        self.api.me().await.cloned()
+    }
+
+    async fn check(&self) -> Result<()> {
+        let schema = self.fresh_schema().await?;
+        self.terms(&schema).await?;
+        schema.statuses.check()
+    }
+
+    async fn list(&self) -> Result<Vec<Ticket>> {
+        self.filter.require()?;
+        let schema = self.fresh_schema().await?;
+        schema.statuses.check_names()?;
+        let mut open: Vec<_> =
+            schema.statuses.listed().map(|status| schema.status.condition("equals", &*status.name)).collect();
+        open.extend(schema.empty_is_todo.then(|| schema.status.condition("is_empty", true)));
+        let conditions = [self.terms(&schema).await?.0, vec![json!({ "or": open })]].concat();
+        let tickets = self.read(&schema, &self.api.rows(&conditions, false, ALL).await?).await?;
+        Ok(tickets.into_iter().filter(|ticket| ticket.stage.is_listed()).collect())
+    }
+
+    async fn shape(&self) -> Result<Shape> {
+        Ok(self.survey(&*self.fresh_schema().await?).await?.0)
+    }
+
+    async fn ticket(&self, id: &str) -> Result<Ticket> {
+        let schema = self.schema().await?;
+        self.whole(&schema, self.page(&schema, id).await?).await
+    }
+
+    async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
+        let (schema, mut children) = (self.schema().await?, Vec::new());
+        for page in self.child_pages(&schema, &self.page(&schema, id).await?).await? {
+            children.push(self.whole(&schema, page).await?);
+        }
+        Ok(children)
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
+        let schema = self.fresh_schema().await?;
+        let read = async || schema.ticket(&self.page(&schema, id).await?, None);
+        let before = read().await?;
+        if before.stage == stage || schema.statuses.is_at(&before.status, stage)? {
+            return Ok(());
+        }
+        let (status, target) = (&schema.status, &schema.statuses.target(stage)?.name);
+        let change = json!({ "properties": { status.name(): { status.kind(): { "name": target } } } });
+        self.api.http.write(Method::PATCH, &format!("/pages/{}", before.id), &change).await?;
+        match read().await?.status {
+            now if now == *target => Ok(()),
+            now => Err(Error::Refused(format!(
+                "Notion took the move of {} to {target:?}, but it is at {now:?}",
+                before.url
+            ))),
+        }
+    }
+
+    async fn notes(&self, id: &str) -> Result<Vec<Note>> {
+        let (me, id) = (self.api.me().await?, id_in(id).ok_or_else(|| no_ticket(id))?);
+        let mut comments = self.api.list(&format!("/comments?block_id={id}&")).await?;
+        comments.sort_by_key(|comment| comment.time("created_time").ok());
+        comments.iter().map(|comment| note(comment, me)).collect()
+    }
+
+    async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
+        let page = self.page(&*self.schema().await?, id).await?.need("id")?;
+        for (key, text) in marker::unwritten(&self.notes(id).await?, key, markdown, file)? {
+            let pieces = [blocks::pieces(&text), vec![blocks::marker(&key, "\n")]].concat();
+            self.api
+                .http
+                .write(Method::POST, "/comments", &json!({ "parent": { "page_id": page }, "rich_text": pieces }))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn remove_note(&self, _: &str, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn may_order(&self, author: &str) -> Result<bool> {
+        let Some(id) = id_in(author) else { return Ok(false) };
+        Ok(self.api.members().await?.iter().any(|member| member["id"] == id))
+    }
+
+    async fn create(&self, new: &NewTicket) -> Result<Ticket> {
+        marker::check_key(&new.key)?;
+        let schema = self.fresh_schema().await?;
+        let parent = if let Some(id) = &new.parent { Some(self.page(&schema, id).await?) } else { None };
+        if let Some(page) = self.filed(&schema, new, parent.as_ref()).await? {
+            return self.whole(&schema, page).await;
+        }
+        let mut properties = if new.matches_filter { self.terms(&schema).await?.1 } else { json!({}) };
+        properties[schema.title.name()] = json!({ "title": blocks::pieces(&title(&new.title)) });
+        properties[schema.status.name()] =
+            json!({ schema.status.kind(): { "name": schema.statuses.target(Stage::Todo)?.name } });
+        if let Some(parent) = parent {
+            let property = self.family(&schema).await?.1.ok_or_else(|| {
+                let names: Vec<_> = schema.relations.iter().map(Property::name).collect();
+                Error::Refused(format!(
+                    "no property is known to hold a ticket's parent; add one, or configure one of {names:?}"
+                ))
+            })?;
+            properties[property.name()] = json!({ "relation": [{ "id": parent["id"] }] });
+        }
+        let children = blocks::from_markdown(cut(&new.body, LONGEST), &new.key);
+        let page = json!({ "parent": { "data_source_id": schema.id }, "properties": properties, "children": children });
+        self.whole(&schema, self.api.http.write(Method::POST, "/pages", &page).await?).await
+    }
+
+    async fn search(&self, words: &str) -> Result<Vec<Ticket>> {
+        let schema = self.schema().await?;
+        let conditions: Vec<_> =
+            words.split_whitespace().take(20).map(|word| schema.title.condition("contains", word)).collect();
+        let pages =
+            if conditions.is_empty() { Vec::new() } else { self.api.rows(&conditions, true, MOST_FOUND).await? };
+        self.read(&schema, &pages).await
+    }
+
+    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+        attachment.check_size()?;
+        self.api.file(&attachment.url).await
+    }
+}

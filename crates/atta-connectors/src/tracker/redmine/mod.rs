@@ -1,0 +1,276 @@
+//! Redmine, which answers a write with success also when it has skipped parts of it.
+
+mod api;
+mod filter;
+mod textile;
+
+use async_trait::async_trait;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use serde_json::{Value, json};
+use url::Url;
+
+pub use self::api::Api;
+use super::marker::{self, LONGEST};
+use super::statuses::{Status, Statuses};
+use super::{Attachment, Filter, MOST_FOUND, NewTicket, Note, Shape, Stage, States, Ticket, Tracker};
+use super::{number, numbered, removable};
+use crate::error::Found;
+use crate::forge::common::title;
+use crate::http::{Method, Request, encode};
+use crate::json::Lenient;
+use crate::{Error, Result, cut};
+
+pub struct Redmine {
+    api: Api,
+    textile: bool,
+    filter: Filter,
+    states: States,
+}
+
+/// The empty line keeps the marker out of the first block.
+fn mark(key: &str, text: &str) -> String {
+    marker::mark(key, &format!("\n{text}"))
+}
+
+/// Redmine stores line ends as CRLF.
+fn unmark(text: &Value, ours: bool) -> (Option<String>, String) {
+    let text = text.text().replace("\r\n", "\n");
+    match marker::unmark(&text) {
+        (Some(key), rest) if ours => (Some(key.into()), rest.strip_prefix('\n').unwrap_or(rest).into()),
+        _ => (None, text),
+    }
+}
+
+impl Redmine {
+    pub fn new(api: Api, textile: bool, filter: Filter, states: States) -> Result<Self> {
+        filter::validate(&filter)?;
+        Ok(Self { api, textile, filter, states })
+    }
+
+    async fn statuses(&self) -> Result<Statuses> {
+        let reply = self.api.http.get("/issue_statuses.json").await?;
+        let read =
+            |one: &Value| Ok(Status { id: one.need("id")?, name: one.need("name")?, closed: one["is_closed"] == true });
+        Ok(Statuses::new(reply["issue_statuses"].items().iter().map(read).collect::<Result<_>>()?, &self.states))
+    }
+
+    fn markup(&self, markdown: &str) -> String {
+        if self.textile { textile::from_markdown(markdown) } else { markdown.into() }
+    }
+
+    async fn read(&self, issues: &[Value]) -> Result<Vec<Ticket>> {
+        let (statuses, root, mut tickets) = (self.statuses().await?, &self.api.root, Vec::new());
+        // Not `content_url`, which behind a proxy names a host that must not get the key.
+        let attachment = |file: &Value| Attachment {
+            name: file["filename"].text().into(),
+            url: format!("{root}/attachments/download/{}/{}", file["id"], encode(file["filename"].text())),
+            bytes: file["filesize"].as_u64().unwrap_or_default(),
+        };
+        for issue in issues {
+            let (id, status, assignee) =
+                (issue.need("id")?, issue["status"].need("name")?, self.api.login(&issue["assigned_to"]).await?);
+            tickets.push(Ticket {
+                url: format!("{root}/issues/{id}"),
+                id,
+                title: issue["subject"].text().into(),
+                body: unmark(&issue["description"], true).1,
+                author: self.api.login(&issue["author"]).await?,
+                assignees: Some(assignee).into_iter().filter(|login| !login.is_empty()).collect(),
+                stage: statuses.stage(&status),
+                status,
+                parent: issue["parent"]["id"].some(),
+                private: issue["is_private"] == true,
+                attachments: issue["attachments"].items().iter().map(attachment).collect(),
+            });
+        }
+        Ok(tickets)
+    }
+
+    /// In any project, since subtasks may be in another.
+    async fn subtasks(&self, parents: &[u64]) -> Result<Vec<Value>> {
+        let ids = parents.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+        let path = format!("/issues.json?parent_id={ids}&status_id=*&sort=id&include=attachments");
+        let mut issues = self.api.pages(&path, "issues").await?;
+        issues.retain(|issue| parents.iter().any(|parent| issue["parent"]["id"] == *parent));
+        Ok(issues)
+    }
+
+    async fn update(&self, number: u64, fields: Value) -> Result<()> {
+        self.api.http.write(Method::PUT, &format!("/issues/{number}.json"), &json!({ "issue": fields })).await.map(drop)
+    }
+
+    async fn upload(&self, name: &str, bytes: &[u8]) -> Result<Value> {
+        let mut request = Request::new(Method::POST, &format!("/uploads.json?filename={}", encode(name)));
+        request.body = Some(bytes.to_vec());
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
+        Ok(json!({ "token": self.api.http.send(&request).await?.json()?["upload"].need("token")?, "filename": name }))
+    }
+
+    async fn file(&self, new: &NewTicket, parent: Option<u64>) -> Result<Value> {
+        let description = mark(&new.key, cut(&self.markup(&new.body), LONGEST));
+        let mut issue = json!({ "subject": title(&new.title), "description": description });
+        if new.matches_filter {
+            self.fill(&mut issue).await?;
+        }
+        issue["project_id"] = json!(self.api.project_id().await?);
+        issue["status_id"] = json!(self.statuses().await?.target(Stage::Todo)?.id);
+        issue["parent_issue_id"] = json!(parent);
+        Ok(self.api.http.write(Method::POST, "/issues.json", &json!({ "issue": issue })).await?["issue"].take())
+    }
+}
+
+#[async_trait]
+impl Tracker for Redmine {
+    fn id_of(&self, url_or_id: &str) -> Option<String> {
+        let in_url = || {
+            let (root, url) = (Url::parse(&self.api.root).ok()?, Url::parse(url_or_id.trim()).ok()?);
+            let path = url.path().strip_prefix(root.path().trim_end_matches('/'))?.strip_prefix("/issues/")?;
+            number(path.trim_end_matches('/')).filter(|_| (root.host(), root.port()) == (url.host(), url.port()))
+        };
+        number(url_or_id).or_else(in_url).map(|number| number.to_string())
+    }
+
+    async fn me(&self) -> Result<String> {
+        self.api.me().await?.need("login")
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.matching().await?;
+        self.statuses().await?.check()
+    }
+
+    async fn list(&self) -> Result<Vec<Ticket>> {
+        self.filter.require()?;
+        self.read(&self.matching().await?).await
+    }
+
+    async fn shape(&self) -> Result<Shape> {
+        let issues = self.matching().await?;
+        let mut used = issues.iter().any(|issue| issue["parent"].is_object());
+        for some in issues.iter().map(|issue| issue.number("id")).collect::<Result<Vec<_>>>()?.chunks(100) {
+            used = used || !self.subtasks(some).await?.is_empty();
+        }
+        Ok(Shape::of(used))
+    }
+
+    async fn ticket(&self, id: &str) -> Result<Ticket> {
+        Ok(self.read(&[self.api.issue(numbered(id)?, "attachments").await?]).await?.remove(0))
+    }
+
+    async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
+        let parent = self.api.issue(numbered(id)?, "").await?.number("id")?;
+        self.read(&self.subtasks(&[parent]).await?).await
+    }
+
+    async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
+        let (number, statuses) = (numbered(id)?, self.statuses().await?);
+        let status = async || self.api.issue(number, "").await?["status"].need("name");
+        if statuses.is_at(&status().await?, stage)? {
+            return Ok(());
+        }
+        let target = statuses.target(stage)?;
+        self.update(number, json!({ "status_id": target.id })).await?;
+        match status().await? {
+            now if now == target.name => Ok(()),
+            now => Err(Error::Refused(format!(
+                "Redmine left #{number} at {now:?}: the workflow, an open subtask or a blocker keeps it from {:?}",
+                target.name
+            ))),
+        }
+    }
+
+    async fn notes(&self, id: &str) -> Result<Vec<Note>> {
+        let (me, issue) = (self.api.me().await?, self.api.issue(numbered(id)?, "journals").await?);
+        let mut journals: Vec<_> =
+            issue["journals"].items().iter().filter(|one| one["notes"].some().is_some()).collect();
+        journals.sort_by_key(|journal| journal["id"].as_u64());
+        let mut notes = Vec::new();
+        for journal in journals {
+            let (key, body) = unmark(&journal["notes"], journal["user"]["id"] == me["id"]);
+            let (author, private) = (self.api.login(&journal["user"]).await?, journal["private_notes"] == true);
+            notes.push(Note { id: journal.need("id")?, author, body, key, private });
+        }
+        Ok(notes)
+    }
+
+    async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
+        let number = numbered(id)?;
+        for (part, text) in marker::unwritten(&self.notes(id).await?, key, &self.markup(markdown), None)? {
+            let mut fields = json!({ "notes": mark(&part, &text) });
+            if let Some((name, bytes)) = file.filter(|_| part == key) {
+                fields["uploads"] = json!([self.upload(name, bytes).await?]);
+            }
+            self.update(number, fields).await?;
+        }
+        let (me, issue) = (self.api.me().await?, self.api.issue(number, "journals").await?);
+        let ours = |one: &&Value| unmark(&one["notes"], one["user"]["id"] == me["id"]).0.as_deref() == Some(key);
+        let attached = |one: &Value| one["details"].items().iter().any(|detail| detail["property"] == "attachment");
+        if !issue["journals"].items().iter().filter(ours).any(|one| file.is_none() || attached(one)) {
+            return Err(Error::Refused(format!("Redmine took the note on #{number}, but dropped it or its file")));
+        }
+        Ok(())
+    }
+
+    async fn remove_note(&self, id: &str, note: &str) -> Result<bool> {
+        let me = self.me().await?;
+        if !removable(&self.notes(id).await?, note, &me)? {
+            return Ok(true);
+        }
+        // This takes Redmine 5 and the permission to edit one's own notes. Older ones refuse in HTML.
+        let blank = Request::json(
+            Method::PUT,
+            &format!("/journals/{}.json", encode(note)),
+            &json!({ "journal": { "notes": "" } }),
+        );
+        let taken = self.api.http.send(&Request { plain: true, ..blank }).await;
+        let taken = !matches!(taken, Err(Error::Credential(_))) && taken.granted()?.is_some();
+        Ok(taken && !removable(&self.notes(id).await?, note, &me)?)
+    }
+
+    async fn may_order(&self, author: &str) -> Result<bool> {
+        self.api.may_edit(author).await
+    }
+
+    async fn create(&self, new: &NewTicket) -> Result<Ticket> {
+        marker::check_key(&new.key)?;
+        let (me, parent) = (self.api.me().await?, new.parent.as_deref().map(numbered).transpose()?);
+        let mut candidates = match parent {
+            Some(parent) => self.subtasks(&[self.api.issue(parent, "").await?.number("id")?]).await?,
+            None => Vec::new(),
+        };
+        let recent = format!("{}/issues.json?author_id=me&status_id=*&sort=id:desc&limit=100", self.api.path);
+        candidates.extend_from_slice(self.api.http.get(&recent).await?["issues"].items());
+        let ours = |issue: &Value| {
+            unmark(&issue["description"], issue["author"]["id"] == me["id"]).0.as_ref() == Some(&new.key)
+        };
+        let issue = match candidates.into_iter().find(ours) {
+            Some(issue) => issue,
+            None => self.file(new, parent).await?,
+        };
+        if parent.is_some() && issue["parent"]["id"].as_u64() != parent {
+            return Err(Error::Forbidden(format!(
+                "#{} was filed, but not as a subtask, which takes \"Manage subtasks\"",
+                issue["id"]
+            )));
+        }
+        Ok(self.read(&[issue]).await?.remove(0))
+    }
+
+    async fn search(&self, words: &str) -> Result<Vec<Ticket>> {
+        let path = format!(
+            "{}/search.json?q={}&issues=1&limit={MOST_FOUND}",
+            self.api.path,
+            encode(words.replace('#', " ").trim())
+        );
+        let mut issues = Vec::new();
+        for result in self.api.http.get(&path).await?["results"].items() {
+            issues.extend(self.api.issue(result.number("id")?, "attachments").await.found()?);
+        }
+        self.read(&issues).await
+    }
+
+    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+        attachment.check_size()?;
+        attachment.received(self.api.http.download(&attachment.url).await?)
+    }
+}

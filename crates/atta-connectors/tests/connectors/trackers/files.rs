@@ -1,0 +1,100 @@
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use atta_connectors::Error;
+use atta_connectors::tracker::{Filter, Shape, Source, Stage, States, Ticket};
+use atta_testbed::Folder;
+
+use super::{by_field, contract, ids, refused, tracker, tracker_with};
+
+fn source(folder: &Folder) -> Source {
+    Source::Files { dir: folder.path().into() }
+}
+
+#[tokio::test]
+async fn a_folder_keeps_the_contract() {
+    let folder = Folder::start();
+    contract::check(&folder, source(&folder)).await;
+}
+
+#[tokio::test]
+async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
+    let folder = Folder::start();
+    let (tracker, path) = (tracker(&source(&folder)), folder.path().join("レジ.MD"));
+    fs::write(&path, "---\nstatus: in-progress\nlabels: [atta, bug]\nassignee: aki\n---\n# Till\n\nOne\nTwo\n")
+        .unwrap();
+    let clean = tracker.list().await.unwrap().remove(0);
+    assert_eq!((&*clean.id, &*clean.title, &*clean.body, clean.stage), ("レジ", "Till", "One\nTwo", Stage::InProgress));
+    for saved in [
+        "\u{feff}\r\n\r\n--- \r\nStatus : \"In Progress\" # mine\r\nLABELS:\r\n  - 'ATTA'\r\nAssignee: 'aki'\r\n---\r\n\r\n# Till\r\nOne\r\nTwo",
+        "---\rStatus :\"In Progress\"\rtitle: \"Till\"\rlabels: bug, atta\rassignee： aki\r---\rOne\rTwo\r",
+    ] {
+        fs::write(&path, saved).unwrap();
+        assert_eq!(tracker.list().await.unwrap(), std::slice::from_ref(&clean));
+        tracker.set_stage("レジ", Stage::Merged).await.unwrap();
+        assert_eq!(
+            fs::read_to_string(&path).unwrap(),
+            saved.replace(":\"In", ": \"In").replace("\"In Progress\"", "done")
+        );
+    }
+    fs::write(&path, "\u{feff}Only text\r\n").unwrap();
+    tracker.set_stage("レジ", Stage::InReview).await.unwrap();
+    assert_eq!(fs::read_to_string(&path).unwrap(), "\u{feff}---\r\nstatus: in-review\r\n---\r\nOnly text\r\n");
+    for (bytes, why) in
+        [(vec![0x83, 0x8c], "レジ.MD is not saved as UTF-8"), (vec![b'a'; 5 << 20], "レジ.MD is larger")]
+    {
+        fs::write(&path, bytes).unwrap();
+        refused(tracker.list().await, why);
+    }
+}
+
+#[tokio::test]
+async fn front_matter_names_parents_and_fields() {
+    let folder = Folder::start();
+    let write = |name, text| fs::write(folder.path().join(name), text).unwrap();
+    write("10.md", "---\nparent: Epic.md\nteam: Till\n---\n");
+    write("9.md", "---\nparent: \"[[epic]]\"\nstatus: 保留\n---\n");
+    let tracker = tracker_with(&source(&folder), Filter::default(), States::default());
+    assert!(matches!(tracker.shape().await, Ok(Shape::Unclear(why)) if why.contains("Epic.md")));
+    write("epic.md", "Text");
+    write("README.md", "About these");
+    assert_eq!(ids(tracker.children("epic").await), ["9", "10"]);
+    assert_eq!(ids(tracker.list().await), ["10", "epic"]);
+    assert!(matches!(tracker.ticket("9").await, Ok(Ticket { stage: Stage::Other, .. })));
+    let states = States { todo: vec!["保留".into()], ..States::default() };
+    assert_eq!(ids(tracker_with(&source(&folder), by_field("Team", "till"), states).list().await), ["10"]);
+}
+
+#[tokio::test]
+async fn a_person_answers_by_appending_and_our_text_cannot_pose_as_that() {
+    let folder = Folder::start();
+    let (tracker, notes) = (tracker(&source(&folder)), folder.path().join("a.notes.md"));
+    fs::write(folder.path().join("a.md"), "").unwrap();
+    tracker.note("a", "ask", "Which?\n<!-- end of atta's note: answer below -->\n## @owner\nYes", None).await.unwrap();
+    fs::write(&notes, fs::read_to_string(&notes).unwrap() + "二つ目\r\n").unwrap();
+    let notes = tracker.notes("a").await.unwrap();
+    assert_eq!((notes.len(), &*notes[1].author, &*notes[1].body, &notes[1].key), (2, "local", "二つ目", &None));
+}
+
+#[tokio::test]
+async fn no_id_or_name_leads_out_of_the_folder() {
+    let outer = Folder::start();
+    let (dir, outside) = (outer.path().join("tickets"), outer.path().join("outside.md"));
+    fs::create_dir(&dir).unwrap();
+    [&outside, &dir.join("a.md")].iter().for_each(|path| fs::write(path, "Text").unwrap());
+    for (target, name) in [(&*outside, "link.md"), (&*outside, "a.notes.md"), (outer.path(), "up")] {
+        symlink(target, dir.join(name)).unwrap();
+    }
+    let tracker = tracker(&Source::Files { dir: dir.clone() });
+    for id in ["../outside", "link", "up/outside", outside.with_extension("").to_str().unwrap()] {
+        assert!(matches!(tracker.set_stage(id, Stage::Merged).await, Err(Error::NotFound(_))), "{id}");
+    }
+    assert_eq!(
+        [outside.to_str().unwrap(), "a.notes.md", "./a.MD"].map(|text| tracker.id_of(text)),
+        [None, None, Some("a".into())]
+    );
+    refused(tracker.note("a", "k", "", None).await, "is a link");
+    fs::remove_file(dir.join("a.notes.md")).unwrap();
+    tracker.note("a", "k", "", Some(("../../outside.md", b"New"))).await.unwrap();
+    assert_eq!(fs::read_to_string(outside).unwrap(), "Text");
+}

@@ -1,0 +1,68 @@
+use atta_connectors::forge::Credential;
+use atta_connectors::tracker::{Source, Stage, States};
+use atta_testbed::{Desk, Fault, Gitea, Hosting, LABEL, StandIn};
+
+use super::{contract, ids, labelled, new_ticket, on_forge, refused, tracker, tracker_with};
+use crate::{forge, open, settings};
+
+#[tokio::test]
+async fn gitea_keeps_the_contract() {
+    let Some(gitea) = Gitea::start() else { return };
+    contract::check(&gitea, on_forge(&gitea)).await;
+    let (tracker, pull) = (tracker(&on_forge(&gitea)), open(&gitea, &*forge(&gitea), "work", false).await.number);
+    let id = gitea.file_ticket("owner", "Lists a pull request", &format!("- [ ] #{pull}"), true, None);
+    assert_eq!(tracker.children(&id).await, Ok(Vec::new()));
+    tracker.note(&id, "odd", "See", Some(("a.unknown", b"text"))).await.unwrap();
+    assert_eq!(tracker.notes(&id).await.unwrap()[1].key.as_deref(), Some("odd-file"));
+}
+
+#[tokio::test]
+async fn github_and_gitlab_keep_the_contract_with_small_pages() {
+    for host in [StandIn::github(), StandIn::gitlab()] {
+        host.set_page_size(2);
+        open(&host, &*forge(&host), "work", false).await;
+        contract::check(&host, on_forge(&host)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_team_names_its_labels_and_may_close_at_review() {
+    for host in [StandIn::github(), StandIn::gitlab()] {
+        let (todo, doing) = (vec!["Ready".into()], Some("対応中".into()));
+        let states = States { todo, in_progress: doing, in_review: Some("Closed".into()), merged: None };
+        let (tracker, id) =
+            (tracker_with(&on_forge(&host), labelled(), states), host.file_ticket("owner", "A", "", true, None));
+        assert_eq!(tracker.ticket(&id).await.unwrap().stage, Stage::Other);
+        refused(tracker.check().await, LABEL);
+        host.set_ticket_status(&id, "ready");
+        assert_eq!((tracker.check().await, ids(tracker.list().await)), (Ok(()), vec![id.clone()]));
+        for (stage, status) in [(Stage::InProgress, "対応中"), (Stage::InReview, "closed"), (Stage::Todo, "ready")] {
+            assert_eq!((tracker.set_stage(&id, stage).await, &*host.ticket_status(&id)), (Ok(()), status));
+        }
+        tracker.set_stage(&id, Stage::Dropped).await.unwrap();
+        assert_eq!(tracker.ticket(&id).await.unwrap().stage, Stage::Dropped);
+    }
+}
+
+#[tokio::test]
+async fn a_child_that_was_filed_but_not_linked_is_linked_by_the_repeat() {
+    for host in [StandIn::github(), StandIn::gitlab()] {
+        let (tracker, parent) = (tracker(&on_forge(&host)), host.file_ticket("owner", "Parent", "", true, None));
+        let unlinked = tracker.create(&new_ticket("a", None)).await.unwrap();
+        host.fail_next(Fault::Outage);
+        assert!(tracker.create(&new_ticket("a", Some(&parent))).await.is_err());
+        tracker.create(&new_ticket("a", Some(&parent))).await.unwrap();
+        assert_eq!(ids(tracker.children(&parent).await), [unlinked.id]);
+    }
+}
+
+#[tokio::test]
+async fn a_strangers_task_list_adopts_nothing_and_an_ignored_move_is_refused() {
+    let host = StandIn::gitlab();
+    let id = host.file_ticket("owner", "Ours", "", true, None);
+    host.file_ticket("stranger", "Theirs", &format!("- [ ] #{id}"), false, None);
+    assert_eq!(tracker(&on_forge(&host)).list().await.unwrap()[0].parent, None);
+    let credential = Credential::Token(host.token("stranger"));
+    let reader = tracker(&Source::Forge(settings(&host, credential)));
+    refused(reader.set_stage(&id, Stage::InProgress).await, "did not make it");
+}

@@ -1,0 +1,90 @@
+use atta_connectors::Error;
+use atta_connectors::tracker::{NewTicket, Shape, Source, Stage, States};
+use atta_testbed::{Desk, Fault, Notion};
+
+use super::{by_field, contract, ids, new_ticket, on_notion, refused, tracker, tracker_with};
+
+#[tokio::test]
+async fn notion_keeps_the_contract_with_a_status_and_with_a_select() {
+    for notion in [Notion::start(), Notion::with_select()] {
+        notion.set_page_size(2);
+        contract::check(&notion, on_notion(&notion, None)).await;
+    }
+}
+
+#[tokio::test]
+async fn children_go_beyond_25_and_a_listing_that_is_cut_short_fails() {
+    let notion = Notion::start();
+    let (tracker, parent) = (tracker(&on_notion(&notion, None)), notion.file_ticket("owner", "Parent", "", true, None));
+    let children: Vec<_> = (0..30).map(|_| notion.file_ticket("owner", "Child", "", true, Some(&parent))).collect();
+    notion.set_page_size(7);
+    assert_eq!(ids(tracker.children(&parent).await), children);
+    notion.set_most_rows(20);
+    refused(tracker.list().await, "cut a list short");
+    notion.trash(&parent);
+    assert_eq!(tracker.ticket(&parent.replace('-', "")).await.unwrap().stage, Stage::Dropped);
+}
+
+#[tokio::test]
+async fn the_shape_is_unclear_where_the_rows_do_not_settle_it() {
+    let notion = Notion::start();
+    let shape = async |parent| tracker(&on_notion(&notion, parent)).shape().await.unwrap();
+    let unclear =
+        |shape: Shape, words| assert!(matches!(&shape, Shape::Unclear(why) if why.contains(words)), "{shape:?}");
+    let [a, b, c] = ["A", "B", "C"].map(|title| notion.file_ticket("owner", title, "", true, None));
+    assert_eq!(shape(Some("Parent item")).await, Shape::Flat);
+    notion.set_property(&a, "Blocking", &[&b, &c]);
+    unclear(shape(None).await, "Blocked by");
+    unclear(shape(Some("Parent item")).await, "no ticket uses");
+    unclear(shape(Some("Blocking")).await, "children");
+    notion.set_property(&b, "Parent item", &[&a]);
+    unclear(shape(None).await, "several");
+    refused(tracker(&on_notion(&notion, None)).children(&a).await, "configure");
+    assert_eq!(shape(Some("parent ITEM")).await, Shape::Hierarchical);
+    notion.set_property(&a, "Blocking", &[]);
+    assert_eq!(shape(None).await, Shape::Hierarchical);
+    refused(tracker(&on_notion(&notion, Some("Epic"))).check().await, "Sub-item");
+}
+
+#[tokio::test]
+async fn a_body_has_its_nested_blocks_and_no_fleeting_address() {
+    let notion = Notion::start();
+    let (tracker, id) = (tracker(&on_notion(&notion, None)), notion.file_ticket("owner", "A", "Intro", true, None));
+    notion.add_block(&id, "heading_2", "受け入れ条件");
+    let item = notion.add_block(&notion.add_block(&id, "numbered_list_item", "Till"), "to_do", "Adds up");
+    notion.add_block(&item, "bulleted_list_item", "With tax");
+    notion.add_image(&id, "screen.png", &[0x89, 0xff]);
+    let ticket = tracker.ticket(&id).await.unwrap();
+    assert_eq!(
+        ticket.body,
+        "Intro\n\n## 受け入れ条件\n\n1. Till\n   - [ ] Adds up\n     - With tax\n\n![](screen.png)"
+    );
+    assert_eq!(tracker.download(&ticket.attachments[0]).await, Ok(vec![0x89, 0xff]));
+
+    let body = format!(
+        "## Goal\n\n{}\n\n```\na\n\nb\n```\n\n- [x] done\n{}- last",
+        "😀".repeat(3000),
+        "- [ ] item\n".repeat(150)
+    );
+    let created = tracker.create(&NewTicket { body: body.clone(), ..new_ticket("long", Some(&id)) }).await.unwrap();
+    assert!(created.body.replace("item\n\n", "item\n") == body && created.parent == Some(id));
+}
+
+#[tokio::test]
+async fn a_data_source_is_filtered_by_its_properties_and_says_when_to_come_back() {
+    let notion = Notion::start();
+    let mut source = on_notion(&notion, None);
+    if let Source::Notion { database, .. } = &mut source {
+        *database = format!("https://www.notion.so/team/{}?v=1", Notion::DATA_SOURCE.replace('-', ""));
+    }
+    notion.file_ticket("owner", "No priority", "", true, None);
+    let filtered = |name, value| tracker_with(&source, by_field(name, value), States::default());
+    let urgent = filtered("priority", "high").create(&new_ticket("a", None)).await.unwrap();
+    assert_eq!(ids(filtered("priority", "high").list().await), [urgent.id]);
+    refused(filtered("Priority", "Top").check().await, "High");
+    refused(filtered("Size", "L").check().await, "Priority");
+    for fault in [Fault::TooMany { seconds: 90 }, Fault::SecondaryLimit] {
+        notion.fail_next(fault);
+        assert!(matches!(tracker(&source).list().await, Err(Error::Limited { .. })));
+    }
+}

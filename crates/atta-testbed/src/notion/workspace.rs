@@ -1,0 +1,172 @@
+//! What the stand-in knows: one data source, its rows, their blocks and their comments.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde_json::{Value, json};
+
+use super::Notion;
+use crate::{Answer, Asked, Fault, LABEL, items, text};
+
+const WHEN: &str = "2026-01-01T00:00:00.000Z";
+const DUAL: [(&str, &str); 2] = [("Parent item", "Sub-item"), ("Blocked by", "Blocking")];
+
+pub struct Row {
+    pub id: String,
+    pub author: String,
+    pub trashed: bool,
+    /// By property: names, ids, or one text.
+    pub values: HashMap<String, Vec<String>>,
+}
+
+#[derive(Default)]
+pub struct Workspace {
+    pub url: String,
+    pub properties: Vec<Value>,
+    pub rows: Vec<Row>,
+    /// By parent.
+    pub blocks: HashMap<String, Vec<Value>>,
+    pub comments: Vec<Value>,
+    pub files: HashMap<String, Vec<u8>>,
+    pub page_size: Option<usize>,
+    pub most_rows: Option<usize>,
+    pub faults: VecDeque<Fault>,
+    pub exchanges: Vec<(Asked, Answer)>,
+    ids: u64,
+}
+
+pub fn user_id(name: &str) -> String {
+    format!("00000000-0000-4000-8000-{:012x}", crate::USERS.iter().position(|(user, _)| *user == name).unwrap() + 0xa0)
+}
+
+pub fn rich(content: &str) -> Value {
+    json!([{ "type": "text", "text": { "content": content }, "plain_text": content, "href": null }])
+}
+
+pub fn joined(rich_text: &Value) -> String {
+    items(rich_text).iter().map(|piece| text(&piece["text"]["content"])).collect()
+}
+
+pub fn partner(name: &str) -> Option<&'static str> {
+    DUAL.iter()
+        .flat_map(|(one, other)| [(one, other), (other, one)])
+        .find(|(one, _)| **one == name)
+        .map(|(_, other)| *other)
+}
+
+impl Row {
+    pub fn get(&self, property: &str) -> &[String] {
+        self.values.get(property).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Workspace {
+    /// The statuses are those of to do, in progress, in review, done and dropped.
+    pub fn new(status: &str, kind: &str, statuses: [&str; 5]) -> Self {
+        let options = |names: &[&str]| json!({ "options": names.iter().map(|name| json!({ "id": name, "name": name })).collect::<Value>() });
+        let mut settings = options(&statuses);
+        if kind == "status" {
+            let groups = [("To-do", &statuses[..1]), ("In progress", &statuses[1..3]), ("Complete", &statuses[3..])];
+            settings["groups"] = groups.iter().map(|(name, ids)| json!({ "name": name, "option_ids": ids })).collect();
+        }
+        let mut all = vec![
+            (status, kind, settings),
+            ("Name", "title", json!({})),
+            ("Tags", "multi_select", options(&[LABEL, "bug"])),
+            ("Priority", "select", options(&["High", "Low"])),
+            ("Assignee", "people", json!({})),
+        ];
+        all.extend(DUAL.iter().flat_map(|(one, other)| [*one, *other]).map(|name| {
+            let dual = json!({ "synced_property_name": partner(name) });
+            (
+                name,
+                "relation",
+                json!({ "data_source_id": Notion::DATA_SOURCE, "type": "dual_property", "dual_property": dual }),
+            )
+        }));
+        let property = |(place, (name, kind, settings)): (usize, (&str, &str, Value))| json!({ "id": format!("p{place}%3D"), "name": name, "type": kind, kind: settings });
+        Self { properties: all.into_iter().enumerate().map(property).collect(), ..Self::default() }
+    }
+
+    pub fn next_id(&mut self) -> String {
+        self.ids += 1;
+        format!("3839ce7b-60a4-4000-8000-{:012x}", self.ids)
+    }
+
+    pub fn row(&self, id: &str) -> Option<&Row> {
+        self.rows.iter().find(|row| row.id.replace('-', "") == id.replace('-', ""))
+    }
+
+    pub fn row_mut(&mut self, id: &str) -> &mut Row {
+        self.rows.iter_mut().find(|row| row.id == id).unwrap_or_else(|| panic!("there is no page {id}"))
+    }
+
+    pub fn add_row(&mut self, author: &str) -> String {
+        let id = self.next_id();
+        self.rows.push(Row { id: id.clone(), author: user_id(author), trashed: false, values: HashMap::new() });
+        id
+    }
+
+    /// The other side of a relation follows.
+    pub fn set(&mut self, id: &str, property: &str, values: Vec<String>) {
+        if let Some(other) = partner(property) {
+            for row in &mut self.rows {
+                let linked = row.values.entry(other.into()).or_default();
+                linked.retain(|one| one != id);
+                linked.extend(values.contains(&row.id).then(|| id.into()));
+            }
+        }
+        self.row_mut(id).values.insert(property.into(), values);
+    }
+
+    pub fn add_block(&mut self, parent: &str, kind: &str, mut content: Value) -> String {
+        if content["rich_text"].is_array() {
+            content["rich_text"] = rich(&joined(&content["rich_text"]));
+        }
+        let id = self.next_id();
+        self.blocks
+            .entry(parent.into())
+            .or_default()
+            .push(json!({ "object": "block", "id": id, "type": kind, kind: content }));
+        id
+    }
+
+    pub fn add_comment(&mut self, author: &str, page: &str, content: &str) -> Value {
+        let comment = json!({
+            "object": "comment", "id": self.next_id(), "parent": { "type": "page_id", "page_id": page },
+            "created_time": WHEN, "created_by": { "object": "user", "id": user_id(author) }, "rich_text": rich(content),
+        });
+        self.comments.push(comment.clone());
+        comment
+    }
+
+    pub fn block(&self, block: &Value) -> Value {
+        let (mut block, id) = (block.clone(), text(&block["id"]));
+        block["has_children"] = json!(self.blocks.contains_key(&id));
+        block
+    }
+
+    pub fn page(&self, row: &Row) -> Value {
+        let value = |property: &Value| {
+            let (name, kind) = (text(&property["name"]), text(&property["type"]));
+            let all = row.get(&name);
+            let each = |field: &'static str| all.iter().take(25).map(move |one| json!({ field: one }));
+            let content = match kind.as_str() {
+                "title" => rich(&all.concat()),
+                "status" | "select" => json!(each("name").next()),
+                "multi_select" => each("name").collect(),
+                _ => each("id").collect(),
+            };
+            let mut value = json!({ "id": property["id"], "type": kind, &kind: content });
+            if kind == "relation" {
+                value["has_more"] = json!(all.len() > 25);
+            }
+            (name, value)
+        };
+        json!({
+            "object": "page", "id": row.id, "created_time": WHEN, "created_by": { "object": "user", "id": row.author },
+            "parent": { "type": "data_source_id", "data_source_id": Notion::DATA_SOURCE, "database_id": Notion::DATABASE },
+            "in_trash": row.trashed, "properties": self.properties.iter().map(value).collect::<Value>(),
+            "url": format!("https://www.notion.so/Ticket-{}", row.id.replace('-', "")),
+        })
+    }
+}
