@@ -103,7 +103,8 @@ impl Description {
             let schema = &operation["requestBody"]["content"]["application/json"]["schema"];
             self.validate(&what, schema, &asked.json());
             for field in asked.json().as_object().unwrap().keys() {
-                assert!(schema["properties"].get(field).is_some(), "{what} takes no {field}");
+                let mut forms = schema["oneOf"].as_array().into_iter().flatten().chain([schema]);
+                assert!(forms.any(|form| form["properties"].get(field).is_some()), "{what} takes no {field}");
             }
         }
         let response = self.resolve(&operation["responses"][answer.status.to_string()]);

@@ -15,7 +15,8 @@ impl Gitea {
 
     fn label_id(&self, name: &str) -> Value {
         let known = self.pages("/labels?limit=50").into_iter().find(|label| label["name"] == name);
-        known.unwrap_or_else(|| self.repo("owner", "POST", "/labels", json!({ "name": name, "color": "#ededed" })))["id"].take()
+        let new = json!({ "name": name, "color": "#ededed" });
+        known.unwrap_or_else(|| self.repo("owner", "POST", "/labels", new))["id"].take()
     }
 
     fn add_label(&self, id: &str, name: &str) {

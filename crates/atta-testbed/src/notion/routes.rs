@@ -72,7 +72,8 @@ fn route(space: &mut Workspace, asked: &Asked, path: &[&str]) -> Option<Checked<
             )
         }
         ("GET", ["databases", Notion::DATABASE]) => {
-            json!({ "object": "database", "id": Notion::DATABASE, "data_sources": [{ "id": Notion::DATA_SOURCE, "name": "Tasks" }] })
+            let source = json!({ "id": Notion::DATA_SOURCE, "name": "Tasks" });
+            json!({ "object": "database", "id": Notion::DATABASE, "data_sources": [source] })
         }
         ("GET", ["data_sources", Notion::DATA_SOURCE]) => {
             let properties: Value = space.properties.iter().map(|one| (text(&one["name"]), one.clone())).collect();
@@ -82,7 +83,7 @@ fn route(space: &mut Workspace, asked: &Asked, path: &[&str]) -> Option<Checked<
         ("GET", ["pages", id]) => space.page(space.row(id)?),
         ("GET", ["pages", id, "properties", property]) => {
             let property = space.properties.iter().find(|one| one["id"] == *property)?;
-            let item = |id| json!({ "object": "property_item", "type": "relation", "id": property["id"], "relation": { "id": id } });
+            let item = |id| json!({ "object": "property_item", "type": "relation", "relation": { "id": id } });
             list(space, asked, space.row(id)?.get(&text(&property["name"])).iter().map(item).collect())
         }
         ("PATCH", ["pages", id]) if space.row(id)?.trashed => {

@@ -62,7 +62,8 @@ impl Row {
 impl Workspace {
     /// The statuses are those of to do, in progress, in review, done and dropped.
     pub fn new(status: &str, kind: &str, statuses: [&str; 5]) -> Self {
-        let options = |names: &[&str]| json!({ "options": names.iter().map(|name| json!({ "id": name, "name": name })).collect::<Value>() });
+        let option = |name: &&str| json!({ "id": name, "name": name });
+        let options = |names: &[&str]| json!({ "options": names.iter().map(option).collect::<Value>() });
         let mut settings = options(&statuses);
         if kind == "status" {
             let groups = [("To-do", &statuses[..1]), ("In progress", &statuses[1..3]), ("Complete", &statuses[3..])];
@@ -83,7 +84,10 @@ impl Workspace {
                 json!({ "data_source_id": Notion::DATA_SOURCE, "type": "dual_property", "dual_property": dual }),
             )
         }));
-        let property = |(place, (name, kind, settings)): (usize, (&str, &str, Value))| json!({ "id": format!("p{place}%3D"), "name": name, "type": kind, kind: settings });
+        let property = |(place, (name, kind, settings)): (usize, (&str, &str, Value))| {
+            let id = format!("p{place}%3D");
+            json!({ "id": id, "name": name, "type": kind, kind: settings })
+        };
         Self { properties: all.into_iter().enumerate().map(property).collect(), ..Self::default() }
     }
 
@@ -164,7 +168,9 @@ impl Workspace {
         };
         json!({
             "object": "page", "id": row.id, "created_time": WHEN, "created_by": { "object": "user", "id": row.author },
-            "parent": { "type": "data_source_id", "data_source_id": Notion::DATA_SOURCE, "database_id": Notion::DATABASE },
+            "parent": {
+                "type": "data_source_id", "data_source_id": Notion::DATA_SOURCE, "database_id": Notion::DATABASE,
+            },
             "in_trash": row.trashed, "properties": self.properties.iter().map(value).collect::<Value>(),
             "url": format!("https://www.notion.so/Ticket-{}", row.id.replace('-', "")),
         })

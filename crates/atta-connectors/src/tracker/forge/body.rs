@@ -69,7 +69,8 @@ mod tests {
         let settings = Settings { kind: Kind::Gitlab, url, api_url: None, repo, credential };
         let body = "#1\n- #2\n- [ ] as in #3\n- [x] #4: done\r\n  * [ ] https://git.test/a/b/-/work_items/5\n\
             - [ ] [Six](https://git.test/a/b/-/issues/6#note_1)\n- [ ] https://git.test/a/c/-/issues/7\n- [ ] 8 eggs\n\
-            - [ ] **#9**を直す\n- [ ] a/b#10\n- [ ] #4\n\n```\n- [ ] #11\n```\n![x](/uploads/f0/a%20b.png) /uploads/%2e%2e/x";
+            - [ ] **#9**を直す\n- [ ] a/b#10\n- [ ] #4\n\n```\n- [ ] #11\n```\n\
+            ![x](/uploads/f0/a%20b.png) /uploads/%2e%2e/x";
         assert_eq!(tasks(&settings, &with_task(body, 12)), [4, 5, 6, 9, 10, 12]);
         let url = "https://git.test/api/v4/projects/a%2Fb/uploads/f0/a%20b.png".into();
         assert_eq!(uploads(&settings, body), [Attachment { name: "a b.png".into(), url, bytes: 0 }]);

@@ -63,9 +63,13 @@ async fn recorded_lists_and_errors_are_understood() {
     ] {
         server.answer_next(Answer::json(sample(name)["status"].as_u64().unwrap_or(200) as u16, sample(name)));
     }
-    let api =
-        Api::new(Some(server.url()), "t".into(), sample("database")["url"].text(), Arc::new(LocalThrottle::default()))
-            .unwrap();
+    let api = Api::new(
+        Some(server.url()),
+        "secret".into(),
+        sample("database")["url"].text(),
+        Arc::new(LocalThrottle::default()),
+    )
+    .unwrap();
     assert_eq!(api.rows(&[], false, 100).await.unwrap().len(), 1);
     let again = &server.received()[2];
     assert_eq!(again.path, "/data_sources/b71e1213-3d03-46cb-b9c2-db9856a9f42d/query");

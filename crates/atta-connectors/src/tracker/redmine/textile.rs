@@ -78,7 +78,8 @@ mod tests {
     fn blocks_and_spans_become_textile() {
         let markdown = "## Cause\n**Bold** *it* `a` `b@c` [x](http://a.test)\n\n1. one\n   - [ ] two\n2. three\n\n\
             ```rust\nlet a = 1;\n```\n> said\n\n| A | B |\n|-|-|\n| 1 | 2 |";
-        let textile = "h2. Cause\n\n*Bold* _it_ @a@ <code>b@c</code> \"x\":http://a.test\n\n# one\n#* [ ] two\n# three\n\n\
+        let textile = "h2. Cause\n\n*Bold* _it_ @a@ <code>b@c</code> \"x\":http://a.test\n\n\
+            # one\n#* [ ] two\n# three\n\n\
             <pre>\nlet a = 1;\n</pre>\n\n> said\n\n|_. A |_. B |\n| 1 | 2 |";
         assert_eq!(from_markdown(markdown), textile);
         assert_eq!(from_markdown("`total`が違う"), "<code>total</code>が違う");

@@ -26,7 +26,8 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
     let clean = tracker.list().await.unwrap().remove(0);
     assert_eq!((&*clean.id, &*clean.title, &*clean.body, clean.stage), ("レジ", "Till", "One\nTwo", Stage::InProgress));
     for saved in [
-        "\u{feff}\r\n\r\n--- \r\nStatus : \"In Progress\" # mine\r\nLABELS:\r\n  - 'ATTA'\r\nAssignee: 'aki'\r\n---\r\n\r\n# Till\r\nOne\r\nTwo",
+        "\u{feff}\r\n\r\n--- \r\nStatus : \"In Progress\" # mine\r\nLABELS:\r\n  - 'ATTA'\r\n\
+            Assignee: 'aki'\r\n---\r\n\r\n# Till\r\nOne\r\nTwo",
         "---\rStatus :\"In Progress\"\rtitle: \"Till\"\rlabels: bug, atta\rassignee： aki\r---\rOne\rTwo\r",
     ] {
         fs::write(&path, saved).unwrap();

@@ -1,5 +1,5 @@
 use atta_connectors::Error;
-use atta_connectors::tracker::{Source, Stage, States};
+use atta_connectors::tracker::{Shape, Source, Stage, States};
 use atta_testbed::{Desk, Redmine};
 use serde_json::json;
 
@@ -18,6 +18,7 @@ async fn redmine_keeps_the_contract_and_its_silences_are_noticed() {
     contract::check(&redmine, source.clone()).await;
     let tracker = tracker(&source);
 
+    // One more than the largest page.
     let parent = redmine.file_ticket("owner", "Parent", "", true, None);
     let children: Vec<_> = (0..101).map(|_| redmine.file_ticket("owner", "Child", "", false, Some(&parent))).collect();
     assert_eq!(ids(tracker.children(&parent).await), children);
@@ -27,6 +28,11 @@ async fn redmine_keeps_the_contract_and_its_silences_are_noticed() {
     refused(filtered("cf_3", "yes").list().await, "cf_3");
     let feature = filtered("tracker_id", "2").create(&new_ticket("feature", None)).await.unwrap();
     assert_eq!(ids(filtered("tracker_id", "2").list().await), [feature.id.as_str()]);
+
+    let second = filtered("tracker_id", "2").create(&new_ticket("second", None)).await.unwrap();
+    assert_eq!(filtered("tracker_id", "2").shape().await, Ok(Shape::Flat));
+    redmine.file_ticket("owner", "Not itself a feature", "", false, Some(&second.id));
+    assert_eq!(filtered("tracker_id", "2").shape().await, Ok(Shape::Hierarchical));
 
     let id = &feature.id;
     tracker.note(id, "marked-up", "## Cause\n`total`が**違う**", None).await.unwrap();

@@ -22,7 +22,8 @@ pub fn issue(world: &World, item: &Item) -> Value {
     json!({
         "id": number + 900, "iid": number, "title": item.title,
         "description": (!item.body.is_empty()).then_some(&item.body),
-        "labels": item.filing.labels, "assignees": item.filing.assignees.iter().map(|name| user(name)).collect::<Value>(),
+        "labels": item.filing.labels,
+        "assignees": item.filing.assignees.iter().map(|name| user(name)).collect::<Value>(),
         "author": user(&item.author), "state": if item.open { "opened" } else { "closed" },
         "web_url": format!("{}/{REPO}/-/issues/{number}", world.url), "updated_at": item.updated.to_string(),
     })
