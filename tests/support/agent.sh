@@ -20,9 +20,17 @@ hold() {
     until [ -e "$here/$1.go" ]; do sleep 0.05; done
 }
 
+# The first word of the task's title.
+name=$(sed -n 's/.*"task":{"title":"\([A-Za-z]*\).*/\1/p' "$here/input-$ATTA_RUN-$ATTA_ROLE-$ATTA_ROUND.json")
+
 plain() {
     case $ATTA_ROLE in
     director) say "done" '"output":{"decisions":[]}' ;;
+    test-case-author)
+        printf 'import shop\n\ndef test_it():\n    assert getattr(shop, "%s", 0) == 1\n' "$name" >"tests/test_$name.py"
+        say "done" '"output":{"decisions":[]}'
+        ;;
+    implementer) echo "$name = 1 # round $ATTA_ROUND" >>shop.py && say "done" ;;
     artist) echo "round $ATTA_ROUND" >>work.txt && say "done" ;;
     *) say "done" ;;
     esac

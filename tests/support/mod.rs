@@ -140,6 +140,19 @@ impl World {
         );
     }
 
+    /// Makes the repository a Python project with one test. Gives its `[checks]`, unless pytest is missing.
+    pub fn python(&mut self) -> Option<&'static str> {
+        let bin = project(".tools/python/bin");
+        self.set("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+        self.put("shop/shop.py", "old = 1\n");
+        self.put("shop/tests/test_old.py", "import shop\n\ndef test_old():\n    assert shop.old == 1\n");
+        self.put("shop/pyproject.toml", "[project]\nname = 'shop'\n");
+        self.commit("Add the shop");
+        have("pytest", bin.join("pytest").exists()).then_some(
+            "[checks]\ntest = 'python -m pytest -q --junitxml=report.xml'\njunit = 'report.xml'\nretries = 0",
+        )
+    }
+
     /// Adds to atta.toml. Keys before a heading are the default agent's.
     pub fn configure_more(&self, more: &str) {
         self.put("shop/atta.toml", self.read("shop/atta.toml") + more + "\n");

@@ -84,6 +84,16 @@ impl Bus {
         Ok(values)
     }
 
+    /// Why the ticket loop cannot go on. Empty when it can.
+    pub async fn loop_trouble(&self, repo: &str) -> Result<String> {
+        Ok(read(&self.0.state, &format!("trouble.{repo}")).await?.value.unwrap_or_default())
+    }
+
+    pub async fn set_loop_trouble(&self, repo: &str, trouble: String) -> Result<()> {
+        self.0.state.put(format!("trouble.{repo}"), trouble.encode_to_vec().into()).await?;
+        Ok(())
+    }
+
     /// A time that workers share, such as the end of a rate limit. 0 until it is set.
     pub async fn time(&self, name: &str) -> Result<i64> {
         Ok(read(&self.0.state, &format!("time.{name}")).await?.value.unwrap_or(0))

@@ -75,6 +75,11 @@ impl Attempt {
         }
     }
 
+    /// What new work is squashed onto.
+    pub fn parent(&self) -> Checkpoint {
+        self.order.parent.clone().unwrap_or_else(|| self.base.checkpoint())
+    }
+
     pub fn bounds(&self) -> Bounds {
         let (total, silence) =
             (Duration::from_millis(self.order.timeout_millis), Duration::from_millis(self.order.silence_millis));

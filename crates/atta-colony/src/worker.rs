@@ -51,6 +51,8 @@ pub struct Settings {
     pub repository: Option<Repository>,
     /// Take over the runs of pools that have no worker. Only on one machine are all pools alike.
     pub adopts: bool,
+    /// A command started it, and not a person.
+    pub background: bool,
 }
 
 pub struct Worker {

@@ -1,9 +1,11 @@
 //! `[checks]`: the repository's own commands.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use atta_flow::flow::Selection;
+use atta_flow::role::Files;
 use atta_flow::source::Source;
 use atta_flow::text::suggest;
 use atta_wire::Problem;
@@ -11,7 +13,7 @@ use globset::GlobSet;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::conventions::{TEST_FILES, is_manifest};
+use crate::conventions::{BUILD, RUNNABLE, RUNNER, TEST, TEST_FILES, is_manifest};
 use crate::values::{Count, Globs, InHome, Inside, Name, Span};
 
 /// Stands for the changed files in a focused command.
@@ -25,6 +27,7 @@ pub struct Checks {
     pub setup_env: Vec<String>,
     pub setup_files: Vec<InHome>,
     pub copy: Vec<Inside>,
+    test_files: Option<Globs>,
     retries: Option<u8>,
     slots: Option<Count>,
     named: BTreeMap<Name, Named>,
@@ -108,11 +111,10 @@ impl Check<'_> {
     pub fn focus(&self, changed: &[String]) -> Vec<String> {
         let taken = |path: &&String| {
             self.focused.is_some()
-                && self.focused_paths.unwrap_or_else(|| &TEST_FILES).is_match(path)
+                && self.focused_paths.unwrap_or_else(|| &RUNNABLE).is_match(path)
                 && self.paths.is_none_or(|paths| paths.is_match(path))
         };
-        let from_dir =
-            |path: &String| Some(std::path::Path::new(path).strip_prefix(self.dir).ok()?.to_str()?.to_owned());
+        let from_dir = |path: &String| Some(Path::new(path).strip_prefix(self.dir).ok()?.to_str()?.to_owned());
         changed.iter().filter(taken).filter_map(from_dir).collect()
     }
 
@@ -160,6 +162,38 @@ impl Checks {
             Some(paths) => paths.0.is_match(path),
             None => is_manifest(path) || self.setup.contains(path),
         }
+    }
+
+    pub fn is_test(&self, path: &str) -> bool {
+        self.test_files.as_ref().map_or_else(|| TEST.is_match(path), |globs| globs.0.is_match(path))
+    }
+
+    pub(crate) fn test_patterns(&self) -> Vec<String> {
+        self.test_files
+            .as_ref()
+            .map_or_else(|| TEST_FILES.split(' ').map(str::to_owned).collect(), |globs| globs.1.clone())
+    }
+
+    pub fn allows(&self, only: Files, path: &str) -> bool {
+        match only {
+            Files::Tests => self.is_test(path),
+            Files::Code => !self.is_test(path) && !RUNNER.is_match(path),
+        }
+    }
+
+    /// Whether a change to this file could change what a test command does.
+    pub fn steers_tests(&self, path: &str) -> bool {
+        let commands = self.setup().into_iter().chain(self.all());
+        let names = |check: &Check| {
+            check
+                .run
+                .split([' ', '"', '\'', '=', ';'])
+                .any(|word| Path::new(check.dir).join(word.trim_start_matches("./")) == Path::new(path))
+        };
+        is_manifest(path)
+            || BUILD.is_match(path)
+            || RUNNER.is_match(path)
+            || commands.into_iter().any(|check| names(&check))
     }
 
     /// The named checks first, since they tend to be the quick ones.

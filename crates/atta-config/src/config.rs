@@ -14,6 +14,7 @@ use crate::checks::Checks;
 use crate::outside::{Chat, Forge, Names};
 use crate::prices::Prices;
 use crate::safety::{Sandbox, Screen};
+use crate::tracker::Tracker;
 use crate::values::{Count, Name, Span, Usd};
 
 pub const CONFIG_FILE: &str = "atta.toml";
@@ -30,6 +31,7 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub screen: Screen,
     pub forge: Option<Forge>,
+    pub tracker: Tracker,
     pub chat: Chat,
     pub(crate) people: BTreeMap<String, Names>,
     pub git: Git,

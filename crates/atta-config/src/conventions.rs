@@ -18,5 +18,25 @@ pub(crate) fn is_manifest(path: &str) -> bool {
     MANIFESTS.split(' ').any(|known| known == name) || (path.contains("requirements") && name.ends_with(".txt"))
 }
 
-pub(crate) static TEST_FILES: LazyLock<GlobSet> =
-    LazyLock::new(|| globs(&TESTS.split(' ').map(str::to_owned).collect::<Vec<_>>()).expect("the patterns are fixed"));
+/// With their helpers and fixtures.
+pub(crate) const TEST_FILES: &str = "**/test_*.py **/*_test.py **/conftest.py **/*_test.go **/*.{test,spec}.* **/*_{spec,test}.rb \
+    **/{test,tests,spec,__tests__,__snapshots__,__mocks__,testdata}/**";
+
+/// They do nothing but steer a test runner, or could be loaded in its place.
+const RUNNER_FILES: &str = "**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini,noxfile.py,sitecustomize.py,usercustomize.py} \
+    **/*.pth **/{pytest,_pytest,pluggy,unittest}{.py,/**} **/*.{dist-info,egg-info}/** **/{node_modules,.venv}/** **/.npmrc \
+    **/{jest,vitest}.{config,setup,workspace}.* **/.mocharc* **/.rspec **/.config/nextest.toml **/.cargo/{config,config.toml} \
+    **/phpunit.xml* **/junit-platform.properties .mvn/**";
+
+/// Besides manifests: they can steer a runner, and have other uses too.
+const BUILD_FILES: &str = "**/{Makefile,Rakefile,justfile,build.rs,mvnw,gradlew,gradle.properties,rust-toolchain,rust-toolchain.toml,uv.toml} \
+    **/{vite,babel}.config.* **/.babelrc **/tsconfig*.json **/settings.gradle* buildSrc/** **/.env*";
+
+fn set(patterns: &str) -> GlobSet {
+    globs(&patterns.split(' ').map(str::to_owned).collect::<Vec<_>>()).expect("the patterns are fixed")
+}
+
+pub(crate) static RUNNABLE: LazyLock<GlobSet> = LazyLock::new(|| set(TESTS));
+pub(crate) static TEST: LazyLock<GlobSet> = LazyLock::new(|| set(TEST_FILES));
+pub(crate) static RUNNER: LazyLock<GlobSet> = LazyLock::new(|| set(RUNNER_FILES));
+pub(crate) static BUILD: LazyLock<GlobSet> = LazyLock::new(|| set(BUILD_FILES));

@@ -8,6 +8,7 @@ mod outside;
 mod prices;
 mod release;
 mod safety;
+pub mod tracker;
 mod values;
 
 pub use agents::{Agent, AgentKind, Billing};

@@ -195,7 +195,11 @@ impl Config {
         let webhook =
             self.chat.webhook.iter().flat_map(|webhook| [Some(&webhook.url_env), webhook.secret_env.as_ref()]);
         let named = slack.chain(webhook).chain(self.forge.iter().map(|forge| forge.app_key_env.as_ref())).flatten();
-        named.map(|name| name.0.as_str()).chain(self.forge.iter().map(Forge::token_env)).chain(["ATTA_NATS_*"])
+        named
+            .map(|name| name.0.as_str())
+            .chain(self.forge.iter().map(Forge::token_env))
+            .chain(self.tracker.token_env())
+            .chain(["ATTA_NATS_*"])
     }
 
     pub fn branch_for(&self, run: &str, ticket: Option<&str>, title: &str) -> String {

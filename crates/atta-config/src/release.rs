@@ -55,6 +55,23 @@ const BUILTIN: &[(&str, &str)] = builtin![
     "prices.toml",
     "flows/relay.toml",
     "flows/follow.toml",
+    "flows/resolve.toml",
+    "flows/work-item.toml",
+    "flows/plan.toml",
+    "roles/test-case-author.md",
+    "roles/test-case-author.toml",
+    "roles/implementer.md",
+    "roles/implementer.toml",
+    "roles/code-reviewer.md",
+    "roles/code-reviewer.toml",
+    "roles/pr-reviewer.md",
+    "roles/pr-reviewer.toml",
+    "roles/evidence-collector.md",
+    "roles/evidence-collector.toml",
+    "roles/planner.md",
+    "roles/planner.toml",
+    "roles/plan-reviewer.md",
+    "roles/plan-reviewer.toml",
     "roles/director.md",
     "roles/director.toml",
     "roles/curator.md",
@@ -226,7 +243,7 @@ impl Release {
             }
         };
         let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
-        let checked = flow.actions().any(|action| matches!(action, Action::Checks(_)));
+        let checked = flow.takes_evidence() || flow.actions().any(|action| matches!(action, Action::Checks(_)));
         let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
         Ok(Playbook {
             has_checks: set_up || (checked && !checks.is_empty()),
@@ -275,6 +292,7 @@ impl Release {
             rules,
             checks: checks.collect(),
             template: self.template(),
+            test_files: self.config.checks.test_patterns(),
         })
     }
 }

@@ -98,13 +98,13 @@ impl TryFrom<String> for Inside {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub struct Globs(pub GlobSet);
+pub struct Globs(pub GlobSet, pub Vec<String>);
 
 impl TryFrom<Vec<String>> for Globs {
     type Error = globset::Error;
 
     fn try_from(patterns: Vec<String>) -> Result<Self, globset::Error> {
-        globs(&patterns).map(Self)
+        Ok(Self(globs(&patterns)?, patterns))
     }
 }
 

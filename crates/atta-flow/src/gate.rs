@@ -15,6 +15,8 @@ pub enum Gate {
     Approval,
     Changes,
     Disputes,
+    TestProblem,
+    Capture,
 }
 
 pub(crate) enum Ruling {
@@ -33,7 +35,8 @@ struct Decision {
 }
 
 impl Gate {
-    pub const ALL: [Self; 4] = [Self::OpenDecisions, Self::Approval, Self::Changes, Self::Disputes];
+    pub const ALL: [Self; 6] =
+        [Self::OpenDecisions, Self::Approval, Self::Changes, Self::Disputes, Self::TestProblem, Self::Capture];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -41,6 +44,8 @@ impl Gate {
             Self::Approval => "approval",
             Self::Changes => "changes",
             Self::Disputes => "disputes",
+            Self::TestProblem => "test-problem",
+            Self::Capture => "capture",
         }
     }
 
@@ -50,6 +55,8 @@ impl Gate {
             Self::Approval => &["approved", "answered"],
             Self::Changes => &["changed", "unchanged"],
             Self::Disputes => &["open", "answered", "cleared"],
+            Self::TestProblem => &["none", "raised"],
+            Self::Capture => &["needed", "unneeded"],
         }
     }
 
@@ -66,6 +73,21 @@ impl Gate {
             Self::Approval => (None, approval(run, &turns, reply)),
             Self::Changes => (None, outcome(if run.changed() { "changed" } else { "unchanged" }, "")),
             Self::Disputes => disputes(run, reply),
+            Self::TestProblem => match run.last_written().and_then(Turn::test_problem) {
+                Some(problem) => (
+                    None,
+                    Ruling::Outcome(Judged {
+                        objects: true,
+                        ..Judged::new("raised", format!("The implementer has a problem with the tests: {problem}"))
+                    }),
+                ),
+                None => (None, outcome("none", "")),
+            },
+            Self::Capture => {
+                let own = |proof: &&atta_wire::Proof| run.item().is_none_or(|item| proof.item == item);
+                let needed = run.proofs.iter().filter(own).any(|proof| proof.kind() == atta_wire::ProofKind::Captured);
+                (None, outcome(if needed { "needed" } else { "unneeded" }, ""))
+            }
         }
     }
 }
@@ -107,7 +129,11 @@ fn open_decisions(run: &Run, turns: &[&Turn], reply: Option<&Reply>) -> (Option<
         return (None, question("question", message, &["accept"]));
     }
     let assumptions = quiet.iter().map(|decision| format!("{} → {}", decision.question, decision.choice)).collect();
-    let assumed = Assumed { assumptions, asked: open.into_iter().map(|decision| decision.question).collect() };
+    let assumed = Assumed {
+        step: run.step().unwrap_or_default().to_owned(),
+        assumptions,
+        asked: open.into_iter().map(|decision| decision.question).collect(),
+    };
     let ruling = match reply {
         Some(reply) if !reply.text.is_empty() => outcome("answered", &reply.text),
         _ => outcome("settled", ""),
@@ -138,7 +164,7 @@ fn disputes(run: &Run, reply: Option<&Reply>) -> (Option<Event>, Ruling) {
         None => {
             let mut message = say(
                 run,
-                "A review stands by a finding that the artist disputes. Waive the finding, or uphold it?",
+                "A review stands by a finding that the implementing role disputes. Waive the finding, or uphold it?",
                 "レビューの指摘に実装者が反論しましたが、指摘は維持されました。指摘を取り下げますか (waive)、指摘どおり修正させますか (uphold)?",
             )
             .to_owned();

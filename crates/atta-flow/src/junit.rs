@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use roxmltree::{Document, Node};
 
 /// From the best to the worst, which is the one that counts where a name repeats.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Outcome {
     Passed,
     Skipped,
@@ -38,12 +38,21 @@ pub fn read(xml: &str) -> Result<Tests, String> {
     if !["testsuites", "testsuite"].contains(&root) {
         return Err(format!("its root is <{root}>, not <testsuites>"));
     }
+    Ok(worst(
+        document.descendants().filter(|node| node.has_tag_name("testcase")).map(|case| (name(case), outcome(case))),
+    ))
+}
+
+pub fn merge(reports: Vec<Tests>) -> Tests {
+    worst(reports.into_iter().flatten())
+}
+
+fn worst(cases: impl Iterator<Item = (String, Outcome)>) -> Tests {
     let mut tests = Tests::new();
-    for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
-        let (outcome, known) = (outcome(case), tests.entry(name(case)).or_insert(Outcome::Passed));
-        *known = outcome.max(*known);
+    for (name, outcome) in cases {
+        tests.entry(name).and_modify(|known| *known = outcome.max(*known)).or_insert(outcome);
     }
-    Ok(tests)
+    tests
 }
 
 fn outcome(case: Node) -> Outcome {

@@ -2,11 +2,13 @@
 
 pub mod checks;
 pub mod decide;
+pub mod evidence;
 mod findings;
 pub mod flow;
 mod gate;
 pub mod junit;
 pub mod order;
+mod plan;
 pub mod prompt;
 pub mod pull;
 pub mod result;

@@ -1,14 +1,20 @@
 //! Builds the self-contained order for an open attempt. This decides what a role is shown.
 
 use atta_wire::order::Work;
-use atta_wire::{BranchOrder, Brief, ChecksOrder, Contested, FailureKind, HandOver, Job, Order};
+use atta_wire::{
+    BranchOrder, Brief, ChecksOrder, Contested, EvidenceOrder, FailureKind, HandOver, Job, Order, Phase, Proof,
+    ProofKind, Task,
+};
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::decide::Context;
-use crate::flow::{Action, Selection, Step};
+use crate::flow::{Action, Kind, Selection, Step, path};
 use crate::pull::outbox;
-use crate::run::{Attempt, Product, Run, Turn, Visit};
+use crate::run::{Attempt, HANDED_OVER, Product, READY, Run, Turn, Visit};
 
-const PUBLISHED: &str = "the earlier work is published, so the commit message is for this round's changes only";
+const PUBLISHED: &str =
+    "the earlier work is committed for good, so the commit message is for this round's changes only";
 
 pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
     let earlier = run.attempts[..attempt.number as usize - 1].iter().rev().filter(|other| other.job == attempt.job);
@@ -18,13 +24,19 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         cleared: run.cleared.iter().cloned().collect(),
         pull: run.outside.pull.as_ref().map_or(0, |pull| pull.number),
         ticket: run.task.ticket.clone(),
+        pull_ended: run.outside.pull_has_ended(),
         failures: earlier.map_while(Attempt::failure).count() as u32,
         ..BranchOrder::default()
     };
     let work = match (attempt.turn, attempt.job) {
         (_, Job::Publish) => {
-            let outbox::Owed { push, writes } = outbox::owed(run, context.playbook);
-            Work::Publish(BranchOrder { push, writes, ..branch() })
+            let outbox::Owed { push, aside, writes } = outbox::owed(run, context.playbook);
+            // Before anything that says that the work is fit for the ticket.
+            let commits =
+                |write: &atta_wire::Write| [READY, HANDED_OVER].iter().any(|start| write.key.starts_with(start));
+            let rereads = run.halting.is_none() && (push || writes.iter().any(commits)) && outbox::minds_ticket(run);
+            let digest = if rereads { run.task.digest.clone() } else { String::new() };
+            Work::Publish(BranchOrder { push, aside, writes, digest, ..branch() })
         }
         (_, Job::Notify) => Work::Notify(BranchOrder {
             writes: Vec::from_iter(outbox::notice(run, &context.playbook.outlet)),
@@ -32,6 +44,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         }),
         (_, Job::Adopt) => Work::Adopt(branch()),
         (_, Job::Merge) => Work::Merge(branch()),
+        (_, Job::Evidence) => Work::Evidence(evidence(run, context.playbook.flow.find(run.path_of(attempt)))),
         (None, _) => Work::Checks(ChecksOrder { fresh: run.trial, ..ChecksOrder::default() }),
         (Some((visit, turn)), _) => {
             let visit = &run.visits[visit];
@@ -61,10 +74,41 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         base: Some(run.base.clone()),
         head: Some(run.head.clone()),
         published: run.published.clone(),
+        parent: Some(run.parent()),
         timeout_millis: context.limits.step_timeout_millis,
         silence_millis: context.limits.silence_timeout_millis,
         work: Some(work),
     }
+}
+
+fn evidence(run: &Run, step: Option<&Step>) -> EvidenceOrder {
+    let Some(Kind::Evidence(phase)) = step.map(|step| &step.kind) else { return EvidenceOrder::default() };
+    let item = run.item().unwrap_or("1");
+    let own = || {
+        run.visits
+            .iter()
+            .filter(|visit| *phase == Phase::Again || path::item(&visit.path).unwrap_or("1") == item)
+            .flat_map(|visit| &visit.turns)
+    };
+    let names = |output: Value| Vec::<String>::deserialize(&output["retired"]).unwrap_or_default();
+    let retired: Vec<String> = own().filter(|turn| turn.part.writes).flat_map(|turn| names(turn.output())).collect();
+    let claim = run.last_written().map(Turn::output).unwrap_or_default();
+    // Whoever has tried to show it with tests cannot then declare that it needs none.
+    let tried = own().any(|turn| matches!(turn.verdict().as_deref(), Some("green" | "red")));
+    let kind = match claim["evidence"].as_str() {
+        Some("refactoring") if !tried => ProofKind::Refactoring,
+        Some("capture") if !tried => ProofKind::Captured,
+        Some("new_interface") => ProofKind::NewInterface,
+        _ => ProofKind::RedGreen,
+    };
+    let proofs = match phase {
+        Phase::Before => vec![Proof { item: item.to_owned(), kind: kind.into(), ..Proof::default() }],
+        Phase::After => run.proofs.iter().filter(|proof| proof.item == item).cloned().collect(),
+        _ => run.proofs.clone(),
+    };
+    let from_base = *phase == Phase::Again || run.reference.is_empty();
+    let start = if from_base { run.baseline.clone().unwrap_or_default().checks } else { run.reference.clone() };
+    EvidenceOrder { phase: (*phase).into(), start, proofs, retired }
 }
 
 fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Context) -> Brief {
@@ -85,23 +129,32 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
     let earlier = run.attempts[..attempt.number as usize - 1].iter().rev().filter(|other| other.turn == attempt.turn);
     let last_failure =
         earlier.filter_map(Attempt::failure).find(|failure| failure.kind() != FailureKind::Lost && !failure.passes());
+    let child = run.item().filter(|_| !run.task.items.is_empty()).and_then(|key| run.item_task(key));
     let players = &context.playbook.cast[&part.role].players;
     let player = players.iter().find(|player| player.lane() == attempt.lane).unwrap_or(&players[0]);
     Brief {
         role: part.role.clone(),
         round: part.round,
         may_reject: step.may_reject(),
-        task: Some(run.task.clone()),
+        task: Some(Task { language: run.task.language.clone(), ..child.unwrap_or(&run.task).clone() }),
+        unit: child.map(|_| run.task.clone()),
+        in_item: run.item().is_some(),
         replies: run.replies.clone(),
         inputs: inputs.map(|(visit, turn)| hand_over(run, visit, turn)).collect(),
         objections: objections.iter().map(|(visit, turn)| hand_over(run, visit, turn)).collect(),
         contested: contested.collect(),
-        assumptions: run.assumptions.clone(),
+        assumptions: run.assumptions(),
         circumstances: run
             .circumstances
             .iter()
             .cloned()
-            .chain((part.writes && run.published.is_some()).then(|| PUBLISHED.to_owned()))
+            .chain(
+                run.proofs.iter().filter(|_| run.item().is_none()).map(|proof| crate::evidence::describe(run, proof)),
+            )
+            .chain(
+                (part.writes && run.item().is_none() && run.parent().commit != run.base.commit)
+                    .then(|| PUBLISHED.to_owned()),
+            )
             .collect(),
         last_failure: last_failure.map(|failure| failure.message.clone()).unwrap_or_default(),
         agent: player.agent.clone(),

@@ -41,6 +41,8 @@ pub struct Guidance<'a> {
     pub checks: Vec<(String, String)>,
     /// Of the repository's pull requests.
     pub template: &'a str,
+    /// The patterns of the repository's test files.
+    pub test_files: Vec<String>,
 }
 
 pub struct Evidence {
@@ -93,10 +95,13 @@ fn standing(guidance: &Guidance) -> String {
             .say("Fill it in for the whole change, as `output.description`. Tick only what is true.")
             .quote(guidance.template);
     }
+    if guidance.role.only.is_some() {
+        page.say("## What counts as a test file here").quote(&guidance.test_files.join("\n"));
+    }
     if !guidance.instructions.is_empty() {
         page.say("## More instructions from the team").say(guidance.instructions);
     }
-    if !guidance.role.writes() {
+    if !guidance.role.writes() && !guidance.role.runs {
         page.say("Do not write in the checkout. Judge by reading, and by the results of the checks where you are shown them; say what you could not run.");
     }
     page.0
@@ -104,6 +109,13 @@ fn standing(guidance: &Guidance) -> String {
 
 fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
     let mut page = Page::default();
+    if let Some(unit) = &brief.unit {
+        let titles: Vec<&str> = unit.items.iter().map(|item| item.title.as_str()).collect();
+        page.say("# The ticket")
+            .say("Your task, below, is one of its work items. Leave the others alone.")
+            .quote(&unit.body);
+        page.say("Its items, in order:").quote(&titles.join("\n"));
+    }
     brief.task.iter().for_each(|task| describe_task(&mut page, task));
     if !brief.replies.is_empty() {
         page.say("# What a person has decided")
@@ -142,7 +154,7 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
         let shown = &diff.text[..diff.text.floor_char_boundary(DIFF_EXCERPT)];
         excerpt(&mut page, diff, shown, "beginning");
     } else {
-        page.say("# The change so far").say("There is none: the checkout is as the base left it.");
+        page.say("# The change so far").say("There is none yet.");
     }
     if !brief.revision.is_empty() {
         page.say("# The revision that is wanted now").say(
@@ -159,12 +171,12 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
     }
     if !brief.contested.is_empty() {
         page.say("# Disputed findings").say(
-            "The artist declined to act on these. Weigh each reason against the code. If it is right, leave the \
+            "The implementing role declined to act on these. Weigh each reason against the code. If it is right, leave the \
              finding out. If the finding still holds, report it again with its `id` and answer the reason; a person then decides. Without the `id` it counts as a new finding, and nobody is asked.",
         );
         for contested in &brief.contested {
             let finding = contested.finding.as_ref().map(describe_finding).unwrap_or_default();
-            page.quote(&format!("{finding}\nThe artist's reason: {}", contested.reason));
+            page.quote(&format!("{finding}\nIts reason: {}", contested.reason));
         }
     }
     if !brief.last_failure.is_empty() {
@@ -178,6 +190,9 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
 
 fn describe_task(page: &mut Page, task: &Task) {
     page.say("# The task").quote(&task.body);
+    for item in &task.items {
+        page.say("One of its work items:").quote(&item.body);
+    }
     if !task.criteria.is_empty() {
         let numbered: Vec<String> = task
             .criteria

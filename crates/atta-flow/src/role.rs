@@ -14,6 +14,9 @@ pub struct Role {
     /// A reviewer judges afresh: it is never shown why the work was sent back.
     pub reviews: bool,
     pub tier: Tier,
+    pub only: Option<Files>,
+    /// It may run anything in a checkout that is set up, though none of its changes is kept.
+    pub runs: bool,
     scope: GlobSet,
     pub(crate) output: Value,
 }
@@ -26,7 +29,19 @@ struct RoleFile {
     reviews: bool,
     #[serde(default)]
     tier: Tier,
+    only: Option<Files>,
+    #[serde(default)]
+    runs: bool,
     output: Option<toml::Table>,
+}
+
+/// Narrows what a role writes.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Files {
+    Tests,
+    /// Neither tests nor their runner's settings.
+    Code,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -54,7 +69,15 @@ impl Role {
             })?,
         };
         let output = file.output.map_or_else(|| json!({"type": "object"}), |schema| json!(schema));
-        Ok(Self { prompt: prompt.to_owned(), reviews: file.reviews, tier: file.tier, scope, output })
+        Ok(Self {
+            prompt: prompt.to_owned(),
+            reviews: file.reviews,
+            tier: file.tier,
+            only: file.only,
+            runs: file.runs,
+            scope,
+            output,
+        })
     }
 
     /// Apart from `parse`, because compiling a schema costs memory that an idle worker need not hold.

@@ -149,19 +149,23 @@ impl Secrets {
 
     /// All of it but a role's result, which is masked as JSON.
     pub fn mask_report(&self, report: &mut Report) {
-        let mut texts: Vec<&mut String> = report.notes.iter_mut().collect();
+        let mut texts: Vec<&mut String> = report.notes.iter_mut().chain(&mut report.files).collect();
         texts.extend(report.spend.iter_mut().flat_map(|spend| &mut spend.models).map(|usage| &mut usage.model));
-        match &mut report.body {
-            Some(Body::Failure(failure)) => texts.push(&mut failure.message),
-            Some(Body::Checks(result)) => {
-                for check in &mut result.checks {
-                    texts.extend([&mut check.detail, &mut check.tail]);
-                    texts.extend(
-                        check.failed_tests.iter_mut().chain(&mut check.inherited_tests).chain(&mut check.flaky_tests),
-                    );
-                }
+        let checks = match &mut report.body {
+            Some(Body::Failure(failure)) => {
+                texts.push(&mut failure.message);
+                &mut [][..]
             }
-            _ => {}
+            Some(Body::Checks(result)) => &mut result.checks,
+            Some(Body::Judged(judged)) => {
+                texts.push(&mut judged.summary);
+                &mut judged.checks
+            }
+            _ => &mut [],
+        };
+        for check in checks {
+            texts.extend([&mut check.detail, &mut check.tail]);
+            texts.extend(check.failed_tests.iter_mut().chain(&mut check.inherited_tests).chain(&mut check.flaky_tests));
         }
         texts.into_iter().for_each(|text| self.mask_in_place(text));
     }

@@ -33,11 +33,24 @@ pub struct RunView {
     pub requester: String,
     pub created_at: String,
     pub updated_at: String,
+    pub evidence: Vec<EvidenceView>,
     pub steps: Vec<StepView>,
     pub findings: Vec<FindingView>,
     pub assumptions: Vec<String>,
     pub notes: Vec<String>,
     pub usage: Breakdown,
+}
+
+#[derive(Debug, Serialize)]
+pub struct EvidenceView {
+    pub item: String,
+    pub title: String,
+    pub kind: String,
+    pub weak: bool,
+    pub holds: bool,
+    pub tests: Vec<String>,
+    pub retired: Vec<String>,
+    pub summary: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -115,6 +128,7 @@ impl RunView {
             })
         });
         let may_get_branch = matches!(run.state(), State::Running | State::Waiting);
+        let aside = run.aside.as_ref().filter(|_| !may_get_branch && run.item().is_some());
         Self {
             id: run.id.clone(),
             repo: run.repo.clone(),
@@ -134,17 +148,23 @@ impl RunView {
             withheld: run.concerns().iter().map(|concern| concern.text.clone()).collect(),
             base: run.base.branch.clone(),
             base_commit: run.base.commit.clone(),
-            branch: (may_get_branch || run.published.is_some()).then(|| run.branch.clone()),
-            commit: run.published.as_ref().map(|published| published.commit.clone()),
+            branch: aside
+                .map(|(branch, _)| branch.clone())
+                .or((may_get_branch || run.published.is_some()).then(|| run.branch.clone())),
+            commit: aside
+                .map(|(_, commit)| commit)
+                .or(run.published.as_ref().map(|published| &published.commit))
+                .cloned(),
             pr_url: run.outside.pull.as_ref().map(|pull| pull.url.clone()),
             pr_outcome: run.outside.outcome(),
             ticket_url: run.task.ticket.as_ref().map(|ticket| ticket.url.clone()),
             requester: run.requester.clone(),
             created_at: time(run.created_at),
             updated_at: time(run.updated_at),
+            evidence: run.proofs.iter().map(|proof| EvidenceView::of(run, proof)).collect(),
             steps: steps.collect(),
             findings: run.open_findings().into_iter().map(FindingView::of).collect(),
-            assumptions: run.assumptions.clone(),
+            assumptions: run.assumptions(),
             notes: run.notes.clone(),
             usage: Breakdown::of([run]),
         }
@@ -153,7 +173,7 @@ impl RunView {
 
 impl StepView {
     fn of(path: &str, turn: &Turn, attempts: &[&Attempt]) -> Self {
-        let checks = turn.checks().into_iter().flat_map(|result| &result.checks).map(|check| CheckView {
+        let checks = turn.checks().iter().map(|check| CheckView {
             name: check.name.clone(),
             status: check.status().word(),
             detail: check.detail.clone(),
@@ -192,6 +212,21 @@ impl FindingView {
             text: finding.text.clone(),
             file: unless_empty(&finding.file),
             line: finding.line,
+        }
+    }
+}
+
+impl EvidenceView {
+    fn of(run: &Run, proof: &atta_wire::Proof) -> Self {
+        Self {
+            item: proof.item.clone(),
+            title: run.item_task(&proof.item).map(|task| task.title.clone()).unwrap_or_default(),
+            kind: proof.kind().word(),
+            weak: crate::evidence::is_weak(proof),
+            holds: !proof.after.is_empty(),
+            tests: proof.tests.clone(),
+            retired: proof.retired.clone(),
+            summary: crate::evidence::describe(run, proof),
         }
     }
 }

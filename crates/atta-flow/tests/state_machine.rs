@@ -110,14 +110,14 @@ impl World {
             (Job::Publish | Job::Adopt, 3) => failure(FailureKind::BranchMoved),
             (Job::Publish, 7) if dispatch.push => Body::Behind(Behind {}),
             (Job::Publish | Job::Notify, _) => {
-                Body::Published(Published { branch: if dispatch.push { "b" } else { "" }.into() })
+                Body::Published(Published { branch: if dispatch.push { "b" } else { "" }.into(), aside: false })
             }
             (Job::Merge, 3..12) => {
                 Body::Judged(Judged { objects: true, conflicts: vec!["a".into()], ..Judged::new("refused", "") })
             }
             (Job::Merge, _) => Body::Judged(Judged::new("done", "")),
-            (Job::Adopt, 4..8) => Body::Adopted(Adopted { tip: Some(checkpoint(attempt.number)) }),
-            (Job::Adopt, _) => Body::Adopted(Adopted { tip: self.run.published.clone() }),
+            (Job::Adopt, 4..8) => Body::Adopted(Adopted { tip: Some(checkpoint(attempt.number)), conflicts: vec![] }),
+            (Job::Adopt, _) => Body::Adopted(Adopted { tip: self.run.published.clone(), conflicts: vec![] }),
             (Job::Baseline, 3) => checks(CheckStatus::Unrunnable),
             (Job::Checks | Job::Baseline, 4..8) => checks(CheckStatus::Failed),
             (Job::Checks | Job::Baseline, _) => checks(CheckStatus::Passed),
@@ -307,8 +307,10 @@ impl World {
         };
         let said = ["more", "/atta answer so", "/atta approve accept", "/atta revise x", "/atta what"];
         let remarks = Vec::from_iter((luck % 7 == 1).then(|| remark(said[luck as usize / 7 % 5])));
-        self.sent
-            .push((Sender::Edge, Input { kind: Some(input::Kind::Sighting(Sighting { pull: Some(pull), remarks })) }));
+        self.sent.push((
+            Sender::Edge,
+            Input { kind: Some(input::Kind::Sighting(Sighting { pull: Some(pull), remarks, ticket: None })) },
+        ));
     }
 
     fn wake(&mut self) {

@@ -189,6 +189,14 @@ impl Checkout {
             || files::read(&self.tree, ".git/config", 1 << 20).is_ok_and(|text| text != self.settings().as_bytes())
     }
 
+    /// The untracked files that a pattern such as `**/TEST-*.xml` stands for. A plain path stands for itself.
+    pub async fn matching(&self, pattern: &str) -> Result<Vec<String>> {
+        if !pattern.contains('*') {
+            return Ok(vec![pattern.to_owned()]);
+        }
+        self.git.list(&["ls-files", "-z", "--others", "--", &format!(":(glob){pattern}")]).await
+    }
+
     /// Keeps these files out of snapshots.
     pub fn never_commit<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
         self.private.extend(paths.map(str::to_owned));

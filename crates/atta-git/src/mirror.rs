@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_wire::{Base, Checkpoint};
 
-use crate::git::{Git, finish, trimmed};
+use crate::git::{Git, fields, finish, trimmed};
 use crate::screen::{Findings, Screen};
 
 /// A commit has a ref here only once all its objects have arrived.
@@ -113,6 +113,37 @@ impl Mirror {
         self.mark(&commit)?;
         let pack = self.git.pack(&commit, &base.commit).await?;
         Ok((commit, pack))
+    }
+
+    /// A private commit: `onto`, with the `wanted` files as they are in `from`. `None` when that changes nothing.
+    pub async fn graft(
+        &self,
+        onto: &str,
+        from: &str,
+        wanted: impl Fn(&str) -> bool,
+        base: &Base,
+    ) -> Result<Option<String>> {
+        let listed = self.git.bytes(&["diff-tree", "-r", "-z", "--raw", "--no-renames", onto, from]).await?;
+        let mut entries = Vec::new();
+        for pair in
+            fields(&listed).collect::<Vec<_>>().chunks_exact(2).filter(|pair| wanted(&String::from_utf8_lossy(pair[1])))
+        {
+            let about: Vec<&[u8]> = pair[0].split(|byte| *byte == b' ').collect();
+            entries.extend([about[1], b" ", about[3], b"\t", pair[1], b"\0"].concat());
+        }
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        let dir = tempfile::tempdir_in(&self.dir)?;
+        let git = self.git.clone().env("GIT_INDEX_FILE", dir.path().join("index"));
+        git.bytes(&["read-tree", onto]).await?;
+        git.feed(&["update-index", "-z", "--replace", "--index-info"], &entries).await?;
+        Ok(Some(commit_tree(&git, &git.text(&["write-tree"]).await?, onto, base, "For evidence\n").await?))
+    }
+
+    /// Empty when the commit has no such file.
+    pub async fn text_of(&self, commit: &str, path: &str) -> String {
+        self.git.probe(&["cat-file", "blob", &format!("{commit}:{path}")]).await.unwrap_or_default()
     }
 
     pub async fn contains(&self, commit: &str, ancestor: &str) -> bool {

@@ -28,6 +28,8 @@ pub struct Findings {
     pub leaks: String,
     pub concerns: Vec<Concern>,
     pub lines: u64,
+    /// The first of those that changed.
+    pub files: Vec<String>,
 }
 
 impl Screen<'_> {
@@ -61,6 +63,7 @@ impl Screen<'_> {
         }
         let leaking = leaks.iter().map(|leak| leak.path.to_owned()).collect();
         Ok(Findings {
+            files: files.iter().take(200).map(|file| file.path.clone()).collect(),
             lines: files.iter().map(|file| file.lines).sum(),
             leaking,
             leaks: screen::describe(&leaks),

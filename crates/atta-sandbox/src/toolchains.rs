@@ -96,8 +96,8 @@ const HOME_TOOLS: &[(&str, &str)] = &[
     ("sdk", ""),
 ];
 
-/// Of a virtual environment, a conda environment, Go and a JDK.
-const INSTALLATION_MARKS: &[&str] = &["pyvenv.cfg", "conda-meta", "pkg/tool", "jmods"];
+/// Of a virtual environment, a conda environment, Go, a JDK and a version manager.
+const INSTALLATION_MARKS: &[&str] = &["pyvenv.cfg", "conda-meta", "pkg/tool", "jmods", "shims"];
 const INSTALLATION_PARTS: &[&str] = &["lib", "lib64", "libexec", "share", "include", "conf/security", "codex-path"];
 
 /// These name places to write. Without them, tools write under the private home.
@@ -187,10 +187,21 @@ pub(crate) fn admit_file(policy: &mut Policy, file: &Path, user_home: &Path) {
 
 /// What lies beside a folder of programs. Not all of it, since tools such as `~/.fly` keep their credentials there.
 fn admit_installation(policy: &mut Policy, programs: &Path, user_home: &Path) {
-    let Some(root) = programs.parent().filter(|_| programs.ends_with("bin") && !programs.ends_with(".local/bin"))
+    let Some(root) = programs
+        .parent()
+        .filter(|_| (programs.ends_with("bin") || programs.ends_with("shims")) && !programs.ends_with(".local/bin"))
     else {
         return;
     };
+    // A virtual environment's interpreter lies elsewhere.
+    if let Some(python) = programs
+        .join("python")
+        .canonicalize()
+        .ok()
+        .filter(|python| root.join("pyvenv.cfg").exists() && !python.starts_with(root))
+    {
+        admit_file(policy, &python, user_home);
+    }
     if INSTALLATION_MARKS.iter().any(|mark| root.join(mark).exists()) {
         admit_folder(policy, root, user_home);
     } else if root != user_home {

@@ -112,5 +112,5 @@ words!(
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",
     CheckStatus => "CHECK_STATUS_",
-    FailureKind => "FAILURE_KIND_", CiState => "CI_STATE_", PullState => "PULL_STATE_"
+    FailureKind => "FAILURE_KIND_", CiState => "CI_STATE_", PullState => "PULL_STATE_", ProofKind => "PROOF_KIND_", Stage => "STAGE_"
 );

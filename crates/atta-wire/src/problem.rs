@@ -52,3 +52,11 @@ impl fmt::Display for Problems {
 }
 
 impl Error for Problems {}
+
+impl fmt::Display for crate::Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Error for crate::Failure {}

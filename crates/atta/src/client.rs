@@ -1,12 +1,12 @@
 //! A command's connection to its colony.
 
-use anyhow::{Result, bail};
-use atta_bus::{Bus, Journal, RunKey, random_id};
-use atta_colony::DEFAULT_POOL;
+use anyhow::Result;
+use atta_bus::{Bus, Journal, RunKey, Source, random_id};
+use atta_colony::{DEFAULT_POOL, Intake};
 use atta_config::Release;
 use atta_flow::text::{is_name, some_of};
 use atta_wire::command::Action;
-use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReleaseFiles, query, query_result};
+use atta_wire::{Command, Message, Problem, ReleaseFiles, query, query_result};
 
 use crate::commands::Global;
 use crate::exit::ShutDown;
@@ -79,10 +79,12 @@ impl Client {
         self.bus.query(Some(&self.pool), &self.repo, query).await
     }
 
-    pub async fn prepare(&self, flow: &str, base: &str) -> Result<Prepared> {
-        match self.ask(query::Kind::Prepare(Prepare { flow: flow.to_owned(), base: base.to_owned() })).await? {
-            Some(query_result::Kind::Prepared(prepared)) => Ok(prepared),
-            _ => bail!("the edge gave no release"),
+    pub async fn intake(&self) -> Intake {
+        Intake {
+            bus: self.bus.clone(),
+            repo: self.repo.clone(),
+            pool: self.pool.clone(),
+            requester: self.person().await,
         }
     }
 
@@ -103,12 +105,12 @@ impl Client {
         };
         // The conductor knows a repeated command by its id, so it is safe to send again after a crash.
         for _ in 1..SENDS {
-            match self.bus.command(key, command.clone()).await {
+            match self.bus.command(Source::Operator, key, command.clone()).await {
                 Err(error) if !error.is::<Problem>() => self.revive().await?,
                 receipt => return receipt,
             }
         }
-        self.bus.command(key, command).await
+        self.bus.command(Source::Operator, key, command).await
     }
 
     /// Who is at the keyboard, as git or the system knows them.

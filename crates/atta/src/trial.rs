@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
-use atta_colony::STABLE_TRACK;
+
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::{Started, Task};
@@ -17,19 +17,10 @@ const FLOW: &str = "relay";
 
 pub async fn run(global: &Global) -> Result<Run> {
     let mut client = Client::connect(global, Need::Act).await?;
-    let (prepared, key) = (client.prepare(FLOW, "").await?, RunKey::new(&client.repo, &random_id(10)));
-    let started = Started {
-        id: key.run.clone(),
-        repo: key.repo.clone(),
-        flow: FLOW.to_owned(),
-        track: STABLE_TRACK.to_owned(),
-        pool: client.pool.clone(),
-        release: prepared.release,
-        task: Some(Task { title: "trying set-up and the checks".to_owned(), ..Task::default() }),
-        base: prepared.base,
-        trial: true,
-        ..Started::default()
-    };
+    let task = Task { title: "trying set-up and the checks".to_owned(), ..Task::default() };
+    let (started, _) = client.intake().await.draft(random_id(10), task, FLOW, "").await?;
+    let (key, started) =
+        (RunKey::new(&started.repo, &started.id), Started { trial: true, notes: Vec::new(), ..started });
     client.send(&key, 0, Action::Start(started)).await?;
     let mut journal = Journal::new(key);
     let mut progress = Progress::new(&journal.run);

@@ -73,12 +73,27 @@ pub(super) async fn once(
     base: Option<&CheckResult>,
 ) -> Result<CheckResult> {
     let root = workspace.checkout.path();
+    let reports = async || match check.junit {
+        Some(pattern) => workspace.checkout.matching(pattern).await,
+        None => Ok(Vec::new()),
+    };
     // A report that is there beforehand proves nothing.
-    check.junit.and_then(|report| files::inside(root, report)).map_or(Ok(()), |report| files::remove(&report))?;
+    reports()
+        .await?
+        .iter()
+        .filter_map(|report| files::inside(root, report))
+        .try_for_each(|report| files::remove(&report))?;
     attempt.transcript.say(&format!("$ {}", check.run.replace(FILES, &launch.command[4..].join(" "))));
     let (exit, log) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
     attempt.transcript.say(&exit.clone().err().unwrap_or_default());
-    conclude(attempt, check, exit, &log, check.junit.map(|report| read_report(root, report)), base).await
+    let written = reports().await?;
+    let read = |pattern: &str| match written.is_empty() {
+        true => Err(format!("it wrote no report at {pattern}")),
+        false => {
+            written.iter().map(|report| read_report(root, report)).collect::<Result<Vec<_>, _>>().map(junit::merge)
+        }
+    };
+    conclude(attempt, check, exit, &log, check.junit.map(read), base).await
 }
 
 async fn conclude(
@@ -90,9 +105,13 @@ async fn conclude(
     base: Option<&CheckResult>,
 ) -> Result<CheckResult> {
     let log = attempt.secrets().mask(log);
+    let tests = match &report {
+        Some(Ok(tests)) => attempt.keep(attempt.secrets().mask(&serde_json::to_string(tests)?).as_bytes()).await?,
+        _ => String::new(),
+    };
     let (name, command, tail) = (check.name.to_owned(), check.run.to_owned(), tail(&log, TAIL_BYTES).to_owned());
     let mut result = judge(
-        CheckResult { name, command, tail, ended: exit.is_ok(), ..CheckResult::default() },
+        CheckResult { name, command, tail, tests, ended: exit.is_ok(), ..CheckResult::default() },
         Observed { exit, report },
         base,
     );

@@ -14,6 +14,7 @@ pub(super) struct Kept {
     /// If the work has moved.
     pub checkpoint: Option<Checkpoint>,
     pub lines: u64,
+    pub files: Vec<String>,
     /// Why some of it was not kept.
     pub refusal: Option<Failure>,
 }
@@ -32,16 +33,25 @@ fn oversized(detail: &str) -> Failure {
     Failure::new(FailureKind::Oversized, message)
 }
 
-/// One commit on top of what is published.
+/// One commit on top of the parent.
 pub(super) async fn keep_work(
     attempt: &Attempt,
     workspace: &Workspace,
     role: &Role,
     config: &Config,
+    conflicts: &[String],
     message: &str,
 ) -> Result<Kept> {
     let (mirror, head) = (&workspace.mirror, &attempt.head);
-    let changes = workspace.checkout.snapshot(|path| role.may_write(path)).await?;
+    let changes = workspace
+        .checkout
+        .snapshot(|path| {
+            role.may_write(path)
+                && role
+                    .only
+                    .is_none_or(|only| config.checks.allows(only, path) || conflicts.iter().any(|own| own == path))
+        })
+        .await?;
     attempt.note(changes.notes);
     let Some(mut tree) = changes.tree.filter(|tree| *tree != head.tree) else {
         return Ok(Kept::nothing(changes.oversized.map(|path| oversized(&format!("; the largest file is {path}")))));
@@ -62,10 +72,10 @@ pub(super) async fn keep_work(
             return Ok(Kept::nothing(refusal));
         }
     }
-    let parent = attempt.order.published.clone().unwrap_or_else(|| attempt.base.checkpoint());
+    let parent = attempt.parent();
     // Going back to what is published must not undo a merge of the base.
     if tree == parent.tree && mirror.contains(&parent.commit, &attempt.base.commit).await {
-        return Ok(Kept { checkpoint: Some(parent), lines: findings.lines, refusal });
+        return Ok(Kept { checkpoint: Some(parent), lines: findings.lines, files: findings.files, refusal });
     }
     let ((commit, pack), diff) = tokio::try_join!(
         mirror.commit(&tree, &parent, &attempt.base, message),
@@ -77,6 +87,7 @@ pub(super) async fn keep_work(
     Ok(Kept {
         checkpoint: Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? }),
         lines: findings.lines,
+        files: findings.files,
         refusal,
     })
 }

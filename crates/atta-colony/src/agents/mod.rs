@@ -4,6 +4,7 @@ mod check;
 mod checker;
 mod commit;
 mod confine;
+mod evidence;
 mod pause;
 mod role;
 mod services;
@@ -62,6 +63,7 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
     };
     let report = match &attempt.order.work {
         Some(Work::Role(brief)) => pause::guard(attempt, &brief.agent, role::play(attempt, brief, &release)).await?,
+        Some(Work::Evidence(order)) => evidence::take(attempt, order, &release.config).await?,
         Some(Work::Checks(checks)) => checker::run(attempt, checks, &release.config).await?,
         _ => bail!("this worker does not know that kind of order"),
     };

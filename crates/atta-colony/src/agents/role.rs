@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use atta_agents::{Request, Watcher};
 use atta_config::Release;
 use atta_flow::prompt::{Attachment, Evidence, render};
+use atta_flow::pull::markdown::closing_nothing;
 use atta_flow::result::validate;
 use atta_flow::text::headline;
 use atta_git::{Mirror, Purpose};
@@ -37,13 +38,13 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     let player = release.players(&brief.role).into_iter().find(|(name, _)| *name == brief.agent);
     let (role, (_, agent)) =
         (guidance.role, player.with_context(|| format!("the release has no agent `{}`", brief.agent))?);
-    let purpose = if role.writes() { Purpose::Write } else { Purpose::Read };
+    let purpose = if role.writes() || role.runs { Purpose::Write } else { Purpose::Read };
     let workspace = match Workspace::open(attempt, purpose, &attempt.head.commit, &release.config).await? {
         Ok(workspace) => workspace,
         Err(failure) => return Ok(report(Body::Failure(failure))),
     };
 
-    if role.writes()
+    if purpose == Purpose::Write
         && let Some(setup) = workspace.set_up(attempt, &release.config).await?
     {
         attempt.note([format!("set-up failed in the {}'s checkout ({})", brief.role, setup.detail)]);
@@ -64,7 +65,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
         task: &task,
         prompt: &prompt,
         schema: role.schema(brief.may_reject),
-        writes: role.writes(),
+        writes: purpose == Purpose::Write,
         budget_usd: brief.budget_usd,
         checkout: workspace.checkout.path(),
         scratch,
@@ -91,12 +92,13 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
             .map_err(|why| Failure::new(FailureKind::InvalidResult, why))
     });
     // Also after a failure: what the agent got done is the next attempt's start.
-    let Kept { checkpoint, lines, refusal } = keep_work(attempt, &workspace, role, &release.config, &message).await?;
+    let Kept { checkpoint, lines, files, refusal } =
+        keep_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;
     let body = refusal.map_or(result, Err).map_or_else(Body::Failure, |(result, filled)| {
         attempt.note(filled);
         Body::Role(result)
     });
-    Ok(Report { checkpoint, lines, ..report(body) })
+    Ok(Report { checkpoint, lines, files, ..report(body) })
 }
 
 fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<(), String> {
@@ -116,7 +118,7 @@ async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &P
         std::fs::write(&path, &bytes)?;
         anyhow::Ok(Attachment { path: path.display().to_string(), text: String::from_utf8_lossy(&bytes).into_owned() })
     };
-    let (base, head) = (&attempt.base, &attempt.head);
+    let (base, head) = (if brief.in_item { attempt.parent() } else { attempt.base.checkpoint() }, &attempt.head);
     let diff = if head.tree == base.tree {
         None
     } else {
@@ -143,5 +145,5 @@ fn commit_message(result: Option<&Value>, title: &str, run: &str) -> String {
         .and_then(|result| result["output"]["commit_message"].as_str())
         .map(str::trim)
         .filter(|text| !text.is_empty());
-    format!("{}\n\nAtta-Run: {run}\n", proposed.map_or_else(|| headline(title, 100), str::to_owned))
+    format!("{}\n\nAtta-Run: {run}\n", closing_nothing(&proposed.map_or_else(|| headline(title, 100), str::to_owned)))
 }

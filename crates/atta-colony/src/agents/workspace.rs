@@ -34,7 +34,7 @@ impl Workspace {
         commit: &str,
         config: &Config,
     ) -> Result<Result<Self, Failure>> {
-        let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
+        let (worker, base) = (&attempt.worker, &attempt.base);
         let shelf = worker.shelf(&attempt.order.repo);
         let (free_mb, wanted_mb) = (shelf.free_bytes()? / 1_000_000, config.colony.min_free_mb);
         if free_mb < wanted_mb {
@@ -44,14 +44,7 @@ impl Workspace {
             );
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }
-        let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
-        fetch(attempt, &mirror, &base.commit, base.lfs_content).await?;
-        for submodule in &base.submodules {
-            fetch(attempt, &mirror, &submodule.commit, false).await?;
-        }
-        if !mirror.has(&head.commit) {
-            mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
-        }
+        let mirror = mirror(attempt).await?;
         let mut checkout = Checkout::open(&shelf, purpose, &mirror, base, commit).await?;
         let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
         checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
@@ -113,6 +106,20 @@ impl Workspace {
         self.checkout.end_setup(&self.commit, passed.then_some(&key)).await?;
         Ok((!passed).then_some(result))
     }
+}
+
+/// With the base and the work.
+pub(super) async fn mirror(attempt: &Attempt) -> Result<Mirror> {
+    let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
+    let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
+    fetch(attempt, &mirror, &base.commit, base.lfs_content).await?;
+    for submodule in &base.submodules {
+        fetch(attempt, &mirror, &submodule.commit, false).await?;
+    }
+    if !mirror.has(&head.commit) {
+        mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
+    }
+    Ok(mirror)
 }
 
 fn copy(attempt: &Attempt, path: &str, checkout: &Checkout) -> Result<(), Failure> {

@@ -12,11 +12,12 @@ use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::write::Kind;
 use atta_wire::{
-    Adopted, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Problem, Published, Report, Withheld,
+    Adopted, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Problem, Published, Report, TicketNews,
+    Withheld,
 };
 
 use super::post::Post;
-use super::{look, outlets};
+use super::{look, outlets, tickets};
 use crate::attempt::{Attempt, failure, report};
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
@@ -68,8 +69,16 @@ async fn carry_out(
     if matches!(attempt.order.work, Some(Work::Notify(_))) {
         return notify(attempt, order, &*outlets?, progress).await;
     }
-    let outlets = release.config.forge.as_ref().map(|_| outlets).transpose()?;
-    let origin = match &outlets {
+    let outlets = (release.config.forge.is_some() || order.ticket.is_some() || !order.writes.is_empty())
+        .then_some(outlets)
+        .transpose()?;
+    if let (Some(outlets), Some(ticket), false) = (&outlets, &order.ticket, order.digest.is_empty()) {
+        let news = tickets::news(outlets, &ticket.id, Some(&order.digest)).await?;
+        if news != TicketNews::default() {
+            return Ok(Report { ticket: Some(news), ..report(Body::Published(Published::default())) });
+        }
+    }
+    let origin = match outlets.as_ref().filter(|_| release.config.forge.is_some()) {
         Some(outlets) => outlets.at_forge(&repository.origin, refresh).await?,
         None => repository.origin.clone(),
     };
@@ -81,6 +90,7 @@ async fn carry_out(
             adopt(
                 attempt,
                 order,
+                release,
                 &origin,
                 origin.adopt(&order.branch, &attempt.base, published, &work, &sources).await?,
             )
@@ -114,8 +124,7 @@ async fn carry_out(
                 }
                 () => Body::Published(Published::default()),
             };
-            let delivered =
-                if matches!(body, Body::Published(_)) && !post.has_ended() { post.deliver_all().await } else { Ok(()) };
+            let delivered = if matches!(body, Body::Published(_)) { post.deliver_all().await } else { Ok(()) };
             (progress.pull, progress.deliveries) = (post.pull.as_ref().map(look::outline), post.deliveries);
             delivered.map(|()| report(body))
         }
@@ -130,7 +139,8 @@ async fn push(
     Packed(head, pack): &Packed,
 ) -> Result<Body> {
     anyhow::ensure!(order.branch != attempt.base.branch, "a run's branch cannot be its base");
-    let expected = attempt.order.published.as_ref().map(|published| published.commit.as_str());
+    let aside = !order.aside.is_empty();
+    let expected = attempt.order.published.as_ref().filter(|_| !aside).map(|published| published.commit.as_str());
     // A worker's own screen is only its word, and this process knows other secrets.
     let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
     let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
@@ -144,8 +154,9 @@ async fn push(
     } else if !concerns.is_empty() {
         return Ok(Body::Withheld(Withheld { concerns }));
     }
-    Ok(match origin.publish(&order.branch, expected, &head.commit).await? {
-        Publication::Moved if release.config.forge.is_some() => Body::Behind(Behind {}),
+    Ok(match origin.publish(if aside { &order.aside } else { &order.branch }, expected, &head.commit).await? {
+        Publication::Done(branch) if aside => Body::Published(Published { branch, aside }),
+        Publication::Moved if release.config.forge.is_some() && !aside => Body::Behind(Behind {}),
         Publication::Moved => Body::Failure(Failure::new(
             FailureKind::BranchMoved,
             format!("someone else has moved {}, so it was left alone", order.branch),
@@ -155,12 +166,18 @@ async fn push(
                 (branch != order.branch)
                     .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
             );
-            Body::Published(Published { branch })
+            Body::Published(Published { branch, aside })
         }
     })
 }
 
-async fn adopt(attempt: &Attempt, order: &BranchOrder, origin: &Origin, adoption: Adoption) -> Result<Report> {
+async fn adopt(
+    attempt: &Attempt,
+    order: &BranchOrder,
+    release: &Release,
+    origin: &Origin,
+    adoption: Adoption,
+) -> Result<Report> {
     for former in &order.former {
         if origin.is_ahead(former, &order.branch).await {
             let message =
@@ -169,16 +186,25 @@ async fn adopt(attempt: &Attempt, order: &BranchOrder, origin: &Origin, adoption
         }
     }
     Ok(match adoption {
-        Adoption::Gone => report(Body::Adopted(Adopted { tip: None })),
-        Adoption::Unchanged => report(Body::Adopted(Adopted { tip: attempt.order.published.clone() })),
-        Adoption::Conflict => failure(
+        Adoption::Gone => report(Body::Adopted(Adopted::default())),
+        Adoption::Unchanged => {
+            report(Body::Adopted(Adopted { tip: attempt.order.published.clone(), conflicts: Vec::new() }))
+        }
+        // In their own repository, a person has both commits at hand.
+        Adoption::Moved { conflicts, .. } if !conflicts.is_empty() && release.config.forge.is_none() => failure(
             FailureKind::BranchMoved,
             format!(
                 "the commits on {} conflict with atta's own, {}; merge that into the branch",
                 order.branch, attempt.head.commit
             ),
         ),
-        Adoption::Moved { tip, head, base } => {
+        Adoption::Moved { tip, head, base, conflicts } => {
+            attempt.note((!conflicts.is_empty()).then(|| {
+                format!(
+                    "a person's commits conflict with the work, and have left conflict markers in: {}",
+                    some_of(&conflicts)
+                )
+            }));
             let (tip, head) = (keep(attempt, tip).await?, keep(attempt, head).await?);
             // An earlier push may have gone through unrecorded.
             let theirs = tip.commit != attempt.head.commit;
@@ -188,7 +214,7 @@ async fn adopt(attempt: &Attempt, order: &BranchOrder, origin: &Origin, adoption
             Report {
                 checkpoint: theirs.then_some(head),
                 base: base.map(|base| *base),
-                ..report(Body::Adopted(Adopted { tip: Some(tip) }))
+                ..report(Body::Adopted(Adopted { tip: Some(tip), conflicts }))
             }
         }
     })

@@ -1,4 +1,4 @@
-//! Polls the forge for the runs that are followed, and tells the conductor what has changed.
+//! Polls the forge and the tracker for the runs that are followed, and tells the conductor what has changed.
 //!
 //! One listing covers all pull requests, and one of them is read only when there is cause.
 
@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Source};
 use atta_connectors::forge;
+use atta_flow::pull::minds_ticket;
 use atta_git::origin::Origin;
-use atta_wire::{Input, Pull, Sighting, State, Venue, input};
+use atta_wire::{Input, Pull, Sighting, State, TicketNews, input};
 use tokio::time::sleep;
 
-use super::conversation::Writers;
+use super::conversation::{Conversation, Writers};
 use super::look::{Look, outline};
 use super::{Outlets, outlets, tickets};
 use crate::worker::Worker;
@@ -45,9 +46,11 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
     let (mut followed, mut cursor, mut polls) = (BTreeMap::<RunKey, Followed>::new(), 0, 0);
     loop {
         let outlets = outlets::current(&worker).ok();
-        let every = outlets.as_ref().and_then(|outlets| Some(outlets.config.forge.as_ref()?.poll()));
-        sleep(every.unwrap_or(TICK).min(TICK)).await;
-        let (Some(outlets), Some(every)) = (outlets.filter(|outlets| outlets.forge().is_ok()), every) else { continue };
+        let every = outlets.as_ref().map_or(TICK, |outlets| outlets.config.poll());
+        sleep(every.min(TICK)).await;
+        let Some(outlets) = outlets.filter(|outlets| outlets.forge().is_ok() || outlets.tracker().is_ok()) else {
+            continue;
+        };
         for head in bus.log_heads(cursor).await? {
             cursor = cursor.max(head.sequence);
             if head.followed && head.key.repo == *repo {
@@ -110,14 +113,21 @@ async fn poll(
 impl Poll<'_> {
     async fn look_at(&mut self, one: &mut Followed) -> Result<()> {
         let (outlets, run) = (self.outlets, &one.journal.run);
-        let (forge, bots) = (outlets.forge()?, outlets.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots));
-        let mut look =
-            Look { run, forge, bots, secrets: outlets.secrets(), writers: Writers::of(forge), remarks: Vec::new() };
-        if let Some(ticket) = run.task.ticket.as_ref().filter(|_| run.halts > 0 && run.state() != State::Done) {
-            look.orders(&tickets::conversation(outlets, ticket)?.read().await?, Venue::Ticket).await?;
+        let bots = outlets.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
+        let mut look = Look { run, bots, secrets: outlets.secrets(), writers: Writers::default(), remarks: Vec::new() };
+        let mut ticket = None;
+        if let Some(own) = run.task.ticket.as_ref().filter(|_| run.state() != State::Done) {
+            look.orders(Conversation::Ticket(outlets.tracker()?, &own.id)).await?;
+            // Edits to a halted run's ticket are looked for once it moves again.
+            let known = run.outside.edited.as_ref().unwrap_or(&run.task);
+            if minds_ticket(run) {
+                ticket = Some(tickets::news(outlets, &own.id, run.halt.is_none().then_some(&known.digest)).await?)
+                    .filter(|news| *news != TicketNews::default());
+            }
         }
         let mut pull = None;
         if let Some(known) = &run.outside.pull {
+            let forge = outlets.forge()?;
             let seen = match self.open.remove(&known.number) {
                 Some(seen) => seen,
                 None => forge.pull(known.number).await?,
@@ -134,12 +144,12 @@ impl Poll<'_> {
             };
             if seen.state == forge::PullState::Open {
                 let (changed, base) = (moved || seen.stamp != known.stamp, self.base(&seen.base).await?);
-                if changed || one.again {
-                    look.discussion(&mut now).await?;
+                if changed || one.again || run.sleep.as_ref().is_some_and(|sleep| sleep.reason == "bots") {
+                    look.discussion(forge, &mut now).await?;
                     one.read_at = Instant::now();
                 }
                 if changed || one.again || run.awaits_ci() {
-                    look.ci(&self.worker.bus, &mut now, base.as_deref()).await?;
+                    look.ci(forge, &self.worker.bus, &mut now, base.as_deref()).await?;
                 }
                 one.again = changed;
                 if let Some(base) = base.filter(|base| {
@@ -155,8 +165,8 @@ impl Poll<'_> {
             }
             pull = (now != *known).then_some(now);
         }
-        if pull.is_some() || !look.remarks.is_empty() {
-            let input = Input { kind: Some(input::Kind::Sighting(Sighting { pull, remarks: look.remarks })) };
+        if pull.is_some() || ticket.is_some() || !look.remarks.is_empty() {
+            let input = Input { kind: Some(input::Kind::Sighting(Sighting { pull, remarks: look.remarks, ticket })) };
             self.worker.bus.send_input(Source::Edge, &one.journal.key, &input).await?;
         }
         Ok(())

@@ -14,6 +14,8 @@ use super::conversation::{Conversation, Said, Writers, key_in};
 /// Of a remark. Bots write pages.
 const MAX_TEXT_BYTES: usize = 20_000;
 
+const BOT_GRACE: i64 = 5 * 60 * 1_000_000;
+
 /// Without what takes further requests.
 pub(super) fn outline(pull: &forge::Pull) -> Pull {
     let state = match pull.state {
@@ -33,10 +35,10 @@ pub(super) fn outline(pull: &forge::Pull) -> Pull {
 
 pub(super) struct Look<'a> {
     pub run: &'a Run,
-    pub forge: &'a dyn Forge,
+
     pub bots: &'a [String],
     pub secrets: &'a Secrets,
-    pub writers: Writers<'a>,
+    pub writers: Writers,
     pub remarks: Vec<Remark>,
 }
 
@@ -55,15 +57,17 @@ impl Look<'_> {
         Remark { id, author: author.to_owned(), text, venue: Venue::Pull.into(), ..Remark::default() }
     }
 
-    async fn hear(&mut self, remark: Remark) -> Result<()> {
-        if self.run.outside.is_new(&remark) && self.writers.include(&remark.author).await? {
+    async fn hear(&mut self, on: Conversation<'_>, remark: Remark) -> Result<()> {
+        if self.run.outside.is_new(&remark) && self.writers.include(on, &remark.author).await? {
             self.remarks.push(remark);
         }
         Ok(())
     }
 
     /// An order is tied to the last question above it, so that it answers no later one.
-    pub async fn orders(&mut self, said: &[Said], venue: Venue) -> Result<()> {
+    pub async fn orders(&mut self, on: Conversation<'_>) -> Result<()> {
+        let (said, venue) =
+            (on.read().await?, if matches!(on, Conversation::Pull(..)) { Venue::Pull } else { Venue::Ticket });
         let own = |said: &Said| {
             said.key.as_ref().and_then(|key| key.strip_prefix(&self.run.id)?.strip_prefix(':').map(str::to_owned))
         };
@@ -79,23 +83,31 @@ impl Look<'_> {
                 Some(key) => {
                     halt = key.strip_prefix(HALT).and_then(|rest| rest.split('-').next()?.parse().ok()).unwrap_or(halt)
                 }
-                None if said.key.is_none() && is_order(&said.body) => {
+                None if said.key.is_none()
+                    && is_order(&said.body)
+                    && !said.author.bot
+                    && self.bot(&said.author).is_none() =>
+                {
                     let id = format!("{}-{}", venue.as_str_name(), said.id);
-                    orders.push(Remark { halt, venue: venue.into(), ..self.remark(id, &said.author, &said.body) });
+                    orders.push(Remark {
+                        halt,
+                        venue: venue.into(),
+                        ..self.remark(id, &said.author.login, &said.body)
+                    });
                 }
                 None => {}
             }
         }
-        for order in orders.into_iter().filter(|order| !self.bots.contains(&order.author)).collect::<Vec<_>>() {
-            self.hear(order).await?;
+        for order in orders {
+            self.hear(on, order).await?;
         }
         Ok(())
     }
 
     /// Comments, reviews and threads.
-    pub async fn discussion(&mut self, pull: &mut Pull) -> Result<()> {
-        let (forge, topic) = (self.forge, Topic::Pull(pull.number));
-        self.orders(&Conversation { forge, topic }.read().await?, Venue::Pull).await?;
+    pub async fn discussion(&mut self, forge: &dyn Forge, pull: &mut Pull) -> Result<()> {
+        let on = Conversation::Pull(forge, pull.number);
+        self.orders(on).await?;
         let (reviews, threads) = (forge.reviews(pull.number).await?, forge.threads(pull.number).await?);
         (pull.findings, pull.reviewed_by) = Default::default();
         for review in &reviews {
@@ -110,8 +122,11 @@ impl Look<'_> {
                         (says_something && alone && review.verdict == Verdict::ChangesRequested).then_some(remark),
                     );
                 }
-                None if says_something && review.verdict != Verdict::Approved && !review.author.bot => {
-                    self.hear(remark).await?
+                None if says_something
+                    && (review.verdict != Verdict::Approved || is_order(&review.body))
+                    && !review.author.bot =>
+                {
+                    self.hear(on, remark).await?
                 }
                 None => {}
             }
@@ -130,13 +145,16 @@ impl Look<'_> {
                     // A bot's answer to atta's answer starts no further round.
                     Some(_) => pull.findings.extend((index == 0).then_some(remark)),
                     None if comment.author.bot || (approved && index == 0) => {}
-                    None => self.hear(remark).await?,
+                    None => self.hear(on, remark).await?,
                 }
             }
         }
-        if !self.bots.is_empty() {
-            let since_push = |comment: &&Comment| comment.at.as_second() >= self.run.outside.pushed_at / 1_000_000;
-            let comments = forge.comments(topic).await?;
+        // Some bots only comment. But on a draft, or just now, that may say that they have not reviewed.
+        if !self.bots.is_empty() && !pull.draft {
+            let since_push = |comment: &&Comment| {
+                (self.run.outside.pushed_at..crate::now() - BOT_GRACE).contains(&comment.at.as_microsecond())
+            };
+            let comments = forge.comments(Topic::Pull(pull.number)).await?;
             pull.reviewed_by
                 .extend(comments.iter().filter(since_push).filter_map(|comment| self.bot(&comment.author)).cloned());
         }
@@ -146,18 +164,14 @@ impl Look<'_> {
     }
 
     /// `pull.ci` is what was seen before, and `newest_base` where the base branch is now.
-    pub async fn ci(&self, bus: &Bus, pull: &mut Pull, newest_base: Option<&str>) -> Result<()> {
-        let (checks, known) = (self.forge.ci(&pull.head).await?, std::mem::take(&mut pull.ci));
-        let mut on_base = Vec::new();
+    pub async fn ci(&self, forge: &dyn Forge, bus: &Bus, pull: &mut Pull, newest_base: Option<&str>) -> Result<()> {
+        let (checks, known) = (forge.ci(&pull.head).await?, std::mem::take(&mut pull.ci));
+        let (mut on_own, mut on_newest) = (Vec::new(), Vec::new());
         if checks.iter().any(|check| check.state == forge::CiState::Failed) {
-            // Some CI tests the branch as it is, and some its merge with the base.
-            for commit in [self.run.base.commit.as_str()]
-                .into_iter()
-                .chain(newest_base.filter(|newest| *newest != self.run.base.commit))
-            {
-                on_base.extend(
-                    self.forge.ci(commit).await?.into_iter().filter(|check| check.state == forge::CiState::Failed),
-                );
+            on_own = forge.ci(&self.run.base.commit).await?;
+            // Some CI tests the branch's merge with the base.
+            if let Some(newest) = newest_base.filter(|newest| *newest != self.run.base.commit) {
+                on_newest = forge.ci(newest).await?;
             }
         }
         for check in checks {
@@ -171,13 +185,19 @@ impl Look<'_> {
             };
             // Gitea Actions puts the event after the job's name.
             let job = |name: &str| name.trim_end_matches(" (push)").trim_end_matches(" (pull_request)").to_owned();
-            let inherited = state == CiState::Failed && on_base.iter().any(|base| job(&base.name) == job(&check.name));
+            let has = |checks: &[forge::CiCheck], state| {
+                checks.iter().any(|other| job(&other.name) == job(&check.name) && other.state == state)
+            };
+            let inherited = state == CiState::Failed
+                && [&on_own, &on_newest].iter().any(|checks| has(checks, forge::CiState::Failed));
+            let mended = inherited && has(&on_newest, forge::CiState::Passed);
             let mut result = CiResult {
                 id: check.id.clone(),
                 name: check.name.clone(),
                 state: state.into(),
                 url: check.url.clone(),
                 inherited,
+                mended,
                 log: String::new(),
             };
             if let Some(known) =
@@ -185,7 +205,7 @@ impl Look<'_> {
             {
                 (result.state, result.log) = (known.state, known.log.clone());
             } else if state == CiState::Failed {
-                let log = ci_log::up_to_failure(&self.forge.ci_log(&check).await?);
+                let log = ci_log::up_to_failure(&forge.ci_log(&check).await?);
                 result.set_state(if ci_log::blames_infrastructure(&log) { CiState::Broken } else { state });
                 result.log = bus.put_blob(self.secrets.mask(&log).as_bytes()).await?;
             }

@@ -4,12 +4,15 @@ mod conversation;
 mod courier;
 mod follower;
 mod look;
+mod looper;
 mod outlets;
 mod post;
 mod repository;
+mod settings;
 mod throttle;
 mod tickets;
 mod watcher;
+mod work_list;
 
 use std::sync::Arc;
 
@@ -36,12 +39,15 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
         source: Source::Edge,
         perform: |attempt| courier::perform(attempt).boxed(),
     };
-    Ok(vec![
+    // A colony that started by itself never spends on a schedule.
+    let looper = (!worker.settings.background).then(|| Child::job("loop", worker, |worker, _| looper::run(worker)));
+    let children = [
         courier.with_slots(COURIER_SLOTS),
         Child::job("watcher", worker, watcher::answer_queries),
         Child::job("follower", worker, |worker, _| follower::run(worker)),
         Child::job("limits", worker, |worker, _| watcher::watch_limits(worker)),
-    ])
+    ];
+    Ok(children.into_iter().chain(looper).collect())
 }
 
 fn repository(worker: &Worker) -> Result<&Repository> {

@@ -1,12 +1,13 @@
-//! Carries out a run's writes to the forge. Each is looked for first, so any of them may be repeated.
+//! Carries out a run's writes to the forge and the tracker. Each is looked for first, so any of them may be repeated.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use atta_connectors::Error;
-use atta_connectors::forge::{self, CiCheck, Forge, NewPull, PullState, Topic};
+use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
+use atta_connectors::tracker::Stage;
 use atta_wire::write::Kind;
-use atta_wire::{BranchOrder, Delivery, Description, ThreadReply, Venue, Write};
+use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Venue, Write};
 
 use super::conversation::{Conversation, Said, key_in, mark};
 use super::{Outlets, tickets};
@@ -18,7 +19,7 @@ pub(super) struct Post<'a> {
     attempt: &'a Attempt,
     order: &'a BranchOrder,
     outlets: &'a Outlets,
-    forge: &'a dyn Forge,
+
     pub pull: Option<forge::Pull>,
     pub deliveries: Vec<Delivery>,
     read: BTreeMap<Venue, Vec<Said>>,
@@ -27,15 +28,20 @@ pub(super) struct Post<'a> {
 impl<'a> Post<'a> {
     /// Reads the pull request again, or finds one that an earlier attempt opened.
     pub async fn begin(attempt: &'a Attempt, order: &'a BranchOrder, outlets: &'a Outlets) -> Result<Self> {
-        let (forge, own) = (outlets.forge()?, mark(&attempt.order.run, ""));
+        let (own, describes) = (
+            mark(&attempt.order.run, ""),
+            order.writes.iter().any(|write| matches!(write.kind, Some(Kind::Description(_)))),
+        );
         let pull = match order.pull {
-            0 => forge
+            0 if !describes => None,
+            0 => outlets
+                .forge()?
                 .find_pull(&order.branch)
                 .await?
                 .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
-            number => Some(forge.pull(number).await?),
+            number => Some(outlets.forge()?.pull(number).await?),
         };
-        Ok(Self { attempt, order, outlets, forge, pull, deliveries: Vec::new(), read: BTreeMap::new() })
+        Ok(Self { attempt, order, outlets, pull, deliveries: Vec::new(), read: BTreeMap::new() })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -48,13 +54,15 @@ impl<'a> Post<'a> {
 
     fn conversation(&self, venue: Venue) -> Result<Conversation<'a>> {
         match (venue, &self.order.ticket) {
-            (Venue::Ticket, Some(ticket)) => tickets::conversation(self.outlets, ticket),
-            _ => Ok(Conversation { forge: self.forge, topic: Topic::Pull(self.pull()?.number) }),
+            (Venue::Ticket, Some(ticket)) => Ok(Conversation::Ticket(self.outlets.tracker()?, &ticket.id)),
+            _ => Ok(Conversation::Pull(self.outlets.forge()?, self.pull()?.number)),
         }
     }
 
     pub async fn deliver_all(&mut self) -> Result<()> {
-        for write in &self.order.writes {
+        // Once a pull request has ended, nothing is written until the conductor has heard of that.
+        let unheard = self.has_ended() && !self.order.pull_ended;
+        for write in self.order.writes.iter().filter(|_| !unheard) {
             // Such as the comment that goes with being ready.
             let orphaned = self
                 .deliveries
@@ -101,19 +109,55 @@ impl<'a> Post<'a> {
             Some(Kind::Undraft(_)) => {
                 let pull = self.pull()?.clone();
                 if pull.draft {
-                    self.forge.edit_pull(pull.number, &pull.title, &pull.body, false).await?;
+                    self.outlets.forge()?.edit_pull(pull.number, &pull.title, &pull.body, false).await?;
                     self.pull = Some(forge::Pull { draft: false, ..pull });
                 }
             }
             Some(Kind::Rerun(asked)) => {
-                let current: Vec<CiCheck> = self.forge.ci(&self.attempt.head.commit).await?;
+                let current: Vec<CiCheck> = self.outlets.forge()?.ci(&self.attempt.head.commit).await?;
                 // If it is not there, it has been run again already.
                 let Some(check) = current.iter().find(|check| check.id == asked.id) else { return Ok(true) };
-                return Ok(self.forge.rerun(check).await?);
+                return Ok(self.outlets.forge()?.rerun(check).await?);
+            }
+            Some(Kind::Move(wanted)) => return self.move_ticket(wanted).await,
+            Some(Kind::Filing(filing)) => {
+                let url = tickets::file(self.outlets, &key, self.order.ticket.as_ref(), filing, secrets).await?;
+                self.attempt.note([format!("the tasks are filed under {url}")]);
             }
             Some(Kind::Notice(_)) | None => return Ok(false),
         }
         Ok(true)
+    }
+
+    async fn move_ticket(&self, wanted: &Move) -> Result<bool> {
+        let tracker = self.outlets.tracker()?;
+        let stage = match wanted.stage() {
+            atta_wire::Stage::InProgress => Stage::InProgress,
+            atta_wire::Stage::InReview => Stage::InReview,
+            atta_wire::Stage::Merged => Stage::Merged,
+            _ => Stage::Todo,
+        };
+        // What a person has closed stays closed. A child that atta closed itself is opened again if its work is given up.
+        let now = tracker.ticket(&wanted.ticket).await?.stage;
+        if now == Stage::Dropped || (now == Stage::Merged && !(stage == Stage::Todo && self.closes_children())) {
+            return Ok(false);
+        }
+        match tracker.set_stage(&wanted.ticket, stage).await {
+            // A workflow need not have a way back.
+            Err(Error::Refused(cause)) if stage == Stage::Todo => {
+                self.attempt.note([format!("ticket {} was not moved back: {cause}", wanted.ticket)])
+            }
+            moved => moved?,
+        }
+        Ok(true)
+    }
+
+    fn closes_children(&self) -> bool {
+        let states = &self.outlets.config.tracker.states;
+        states
+            .in_review
+            .as_ref()
+            .is_some_and(|name| states.merged.as_ref().is_none_or(|merged| merged.eq_ignore_ascii_case(name)))
     }
 
     /// The title, and what people have written above or below atta's part, are left as they are.
@@ -123,7 +167,7 @@ impl<'a> Post<'a> {
         let Some(pull) = self.pull.clone() else {
             let (branch, base) = (self.order.branch.clone(), self.attempt.base.branch.clone());
             let new = NewPull { branch, base, title: secrets.mask(&description.title).into(), body: own, draft: true };
-            self.pull = Some(self.forge.open_pull(&new).await?);
+            self.pull = Some(self.outlets.forge()?.open_pull(&new).await?);
             return Ok(());
         };
         let body = match pull.body.split_once(mark(run, "").trim()) {
@@ -131,7 +175,7 @@ impl<'a> Post<'a> {
             None => format!("{}\n\n{own}", pull.body).trim_start().to_owned(),
         };
         if body != pull.body {
-            self.forge.edit_pull(pull.number, &pull.title, &body, pull.draft).await?;
+            self.outlets.forge()?.edit_pull(pull.number, &pull.title, &body, pull.draft).await?;
             self.pull = Some(forge::Pull { body, ..pull });
         }
         Ok(())
@@ -139,15 +183,16 @@ impl<'a> Post<'a> {
 
     async fn reply(&self, key: &str, reply: &ThreadReply) -> Result<bool> {
         let number = self.pull()?.number;
-        let Some(thread) = self.forge.threads(number).await?.into_iter().find(|thread| thread.id == reply.thread)
+        let Some(thread) =
+            self.outlets.forge()?.threads(number).await?.into_iter().find(|thread| thread.id == reply.thread)
         else {
             return Ok(false);
         };
         if !thread.comments.iter().any(|comment| key_in(&comment.body) == Some(key)) {
-            self.forge.reply(number, &thread, &mark(key, &self.attempt.secrets().mask(&reply.body))).await?;
+            self.outlets.forge()?.reply(number, &thread, &mark(key, &self.attempt.secrets().mask(&reply.body))).await?;
         }
         if reply.resolve && !thread.resolved {
-            self.forge.resolve(number, &thread).await?;
+            self.outlets.forge()?.resolve(number, &thread).await?;
         }
         Ok(true)
     }

@@ -1,57 +1,220 @@
-//! Reads a ticket as a task.
+//! Reads a ticket and its children as a task, and files tasks as children.
 
 use anyhow::Result;
+use atta_config::tracker::Shape;
 use atta_connectors::Error;
-use atta_connectors::forge::{Topic, issue_number};
+use atta_connectors::tracker::{self, NewTicket, Stage};
 use atta_flow::pull::orders::is_order;
-use atta_wire::{Problem, ReadTicket, Task, Ticket};
+use atta_flow::secrets::Secrets;
+use atta_wire::{Description, Filing, Problem, ReadTicket, Task, Ticket, TicketNews, digest};
 use regex::Regex;
 
 use super::Outlets;
 use super::conversation::{Conversation, Writers};
 
-pub(super) fn conversation<'a>(outlets: &'a Outlets, ticket: &Ticket) -> Result<Conversation<'a>> {
-    Ok(Conversation { forge: outlets.forge()?, topic: Topic::Issue(ticket.id.parse()?) })
+const MAX_ITEMS: usize = 100;
+
+/// A ticket, and its descendants in order, each with whether it has children of its own.
+struct Tree {
+    root: tracker::Ticket,
+    below: Vec<(tracker::Ticket, bool)>,
+}
+
+fn is_closed(ticket: &tracker::Ticket) -> bool {
+    matches!(ticket.stage, Stage::Merged | Stage::Dropped)
+}
+
+impl Tree {
+    async fn read(outlets: &Outlets, id: &str) -> Result<Self> {
+        let tracker = outlets.tracker()?;
+        let mut tree = Self { root: tracker.ticket(id).await?, below: Vec::new() };
+        let mut unread =
+            if outlets.config.tracker.shape == Some(Shape::Flat) { Vec::new() } else { tracker.children(id).await? };
+        unread.reverse();
+        while let Some(child) = unread.pop() {
+            if child.id == id || tree.below.iter().any(|(known, _)| known.id == child.id) {
+                continue;
+            }
+            if tree.below.len() == MAX_ITEMS {
+                return Err(Problem::new(format!("the ticket has more than {MAX_ITEMS} children"), "split it").into());
+            }
+            let children = if is_closed(&child) { Vec::new() } else { tracker.children(&child.id).await? };
+            tree.below.push((child, !children.is_empty()));
+            unread.extend(children.into_iter().rev());
+        }
+        Ok(tree)
+    }
+
+    /// Ticking a box, or a change of status, is no edit. Dropping a child is.
+    fn digest(&self) -> String {
+        let text = |ticket: &tracker::Ticket| {
+            let words: Vec<&str> = ticket.title.split_whitespace().chain(ticket.body.split_whitespace()).collect();
+            format!(
+                "{} {} {}",
+                ticket.id,
+                ticket.stage == Stage::Dropped,
+                words.join(" ").replace("[x]", "[ ]").replace("[X]", "[ ]")
+            )
+        };
+        digest(
+            [text(&self.root)]
+                .into_iter()
+                .chain(self.below.iter().map(|(child, _)| text(child)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
+    }
+
+    fn items(&self) -> impl Iterator<Item = &tracker::Ticket> {
+        let leaves = self.below.iter().filter(|(_, has_children)| !has_children).map(|(child, _)| child);
+        leaves.filter(|child| !is_closed(child) && child.stage != Stage::InReview)
+    }
+
+    async fn task(&self, outlets: &Outlets, notes: &mut Vec<String>) -> Result<Task> {
+        let (mut writers, mut items) = (Writers::default(), Vec::new());
+        for child in self.items() {
+            items.push(task(outlets, child, &mut writers, notes).await?);
+        }
+        let whole = task(outlets, &self.root, &mut writers, notes).await?;
+        notes.retain(|note| items.is_empty() || !note.contains("acceptance criteria"));
+        Ok(Task { items, digest: self.digest(), ..whole })
+    }
+}
+
+async fn task(
+    outlets: &Outlets,
+    ticket: &tracker::Ticket,
+    writers: &mut Writers,
+    notes: &mut Vec<String>,
+) -> Result<Task> {
+    let conversation = Conversation::Ticket(outlets.tracker()?, &ticket.id);
+    let heading = format!("# {}", ticket.title);
+    let (mut body, mut left_out) =
+        (format!("{heading}\n\n{}\n", ticket.body.trim_start().trim_start_matches(&heading).trim()), 0);
+    for said in conversation.read().await?.iter().filter(|said| said.key.is_none() && !is_order(&said.body)) {
+        match !said.private && !said.author.bot && writers.include(conversation, &said.author.login).await? {
+            true => body += &format!("\n## Comment by {}\n\n{}\n", said.author.login, said.body),
+            false => left_out += 1,
+        }
+    }
+    let (task, warnings) = atta_flow::task::parse(outlets.secrets().mask(&body).as_bytes())?;
+    notes.extend(warnings);
+    notes.extend(
+        (left_out > 0).then(|| {
+            format!("comments that are private, or by people without write access, were left out ({left_out})")
+        }),
+    );
+    Ok(Task { ticket: Some(reference(outlets, ticket)), ..task })
+}
+
+pub(super) fn reference(outlets: &Outlets, ticket: &tracker::Ticket) -> Ticket {
+    let reference = if outlets.tracks_on_forge() { format!("#{}", ticket.id) } else { String::new() };
+    Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference }
+}
+
+/// Why the loop leaves a ticket to people, if it does.
+pub(super) async fn reservation(outlets: &Outlets, ticket: &tracker::Ticket) -> Result<Option<String>> {
+    let (me, chosen) = (outlets.tracker()?.me().await?, &outlets.config.tracker.filter.assignee);
+    let is_ours = |name: &String| {
+        name.eq_ignore_ascii_case(&me) || chosen.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
+    };
+    Ok(match ticket.assignees.first() {
+        _ if ticket.private && outlets.config.forge.is_some() => {
+            Some(format!("{} is private, and a pull request would not be", ticket.id))
+        }
+        Some(person) if !ticket.assignees.iter().any(is_ours) => Some(format!("{} is assigned to {person}", ticket.id)),
+        _ => None,
+    })
 }
 
 pub(super) async fn read(outlets: &Outlets, url: &str) -> Result<ReadTicket> {
-    let (forge, settings) = (outlets.forge()?, outlets.forge_settings()?);
-    let unknown = || {
-        Problem::new(
-            format!("that is no issue of {}/{}", settings.url, settings.repo),
-            "give an issue's URL, or a Markdown file",
-        )
+    let unknown =
+        || Problem::new("that is no ticket of this repository's tracker", "give a ticket's URL, or a Markdown file");
+    let tree = match Tree::read(outlets, &outlets.tracker()?.id_of(url).ok_or_else(unknown)?).await {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => return Err(unknown().into()),
+        tree => tree?,
     };
-    let issue = match forge.issue(issue_number(settings, url).ok_or_else(unknown)?).await {
-        Err(Error::NotFound(_)) => return Err(unknown().into()),
-        issue => issue?,
-    };
-    if !issue.open {
-        return Err(Problem::new(format!("issue #{} is closed", issue.number), "reopen it first").into());
+    if is_closed(&tree.root) {
+        return Err(Problem::new(format!("ticket {} is closed", tree.root.id), "reopen it first").into());
+    } else if !tree.below.is_empty() && tree.items().next().is_none() {
+        return Err(
+            Problem::new(format!("no child of ticket {} is left to do", tree.root.id), "close it, or add one").into()
+        );
     }
-    let closes = Regex::new(&format!(r"(?i-u)\b(close[sd]?|fix(e[sd])?|resolve[sd]?):? +#{}\b", issue.number))?;
-    let mut writers = Writers::of(forge);
-    for pull in forge.open_pulls().await?.iter().filter(|pull| closes.is_match(&pull.body)) {
-        // A stranger could otherwise hold up any issue.
-        if !pull.fork || writers.include(&pull.author.login).await? {
+    let mut read = ReadTicket::default();
+    for ticket in [&tree.root].into_iter().chain(tree.items()) {
+        defer_to_pull(outlets, ticket).await?;
+        if let Some(reservation) = reservation(outlets, ticket).await? {
+            read.reservation = reservation;
+        }
+    }
+    read.task = Some(tree.task(outlets, &mut read.notes).await?);
+    Ok(read)
+}
+
+async fn defer_to_pull(outlets: &Outlets, ticket: &tracker::Ticket) -> Result<()> {
+    let Some(forge) = outlets.config.forge.as_ref().map(|_| outlets.forge()).transpose()? else { return Ok(()) };
+    let names = match outlets.tracks_on_forge() {
+        true => format!(r"(?i-u)\b(close[sd]?|fix(e[sd])?|resolve[sd]?):? +#{}\b", regex::escape(&ticket.id)),
+        false => format!("{}($|[^0-9A-Za-z])", regex::escape(&ticket.url)),
+    };
+    let (names, mut writers) = (Regex::new(&names)?, Writers::default());
+    for pull in forge.open_pulls().await?.iter().filter(|pull| names.is_match(&pull.body)) {
+        // A stranger could otherwise hold up any ticket.
+        if !pull.fork || writers.include(Conversation::Pull(forge, pull.number), &pull.author.login).await? {
             return Err(Problem::new(
-                format!("{} is open for this issue already", pull.url),
+                format!("{} is open for this ticket already", pull.url),
                 "revise or close that first",
             )
             .into());
         }
     }
-    let ticket = Ticket { id: issue.number.to_string(), url: issue.url, reference: format!("#{}", issue.number) };
-    let (mut body, mut left_out) = (format!("# {}\n\n{}\n", issue.title, issue.body), 0);
-    for said in
-        conversation(outlets, &ticket)?.read().await?.iter().filter(|said| said.key.is_none() && !is_order(&said.body))
-    {
-        match writers.include(&said.author).await? {
-            true => body += &format!("\n## Comment by {}\n\n{}\n", said.author, said.body),
-            false => left_out += 1,
+    Ok(())
+}
+
+pub(super) async fn digest_of(outlets: &Outlets, id: &str) -> Result<String> {
+    Ok(Tree::read(outlets, id).await?.digest())
+}
+
+/// What has become of a ticket that had this digest. Without one, only whether it is closed.
+pub(super) async fn news(outlets: &Outlets, id: &str, digest: Option<&str>) -> Result<TicketNews> {
+    let tree = match digest {
+        Some(_) => Tree::read(outlets, id).await?,
+        None => Tree { root: outlets.tracker()?.ticket(id).await?, below: Vec::new() },
+    };
+    let closed = is_closed(&tree.root);
+    let edited = if !closed && digest.is_some_and(|known| known != tree.digest()) {
+        Some(tree.task(outlets, &mut Vec::new()).await?)
+    } else {
+        None
+    };
+    Ok(TicketNews { closed, edited })
+}
+
+/// Gives the parent's URL.
+pub(super) async fn file(
+    outlets: &Outlets,
+    key: &str,
+    parent: Option<&Ticket>,
+    filing: &Filing,
+    secrets: &Secrets,
+) -> Result<String> {
+    let tracker = outlets.tracker()?;
+    let new = |key: String, task: &Description, parent: Option<String>| NewTicket {
+        key,
+        title: secrets.mask(&task.title).into(),
+        body: secrets.mask(&task.body).into(),
+        parent,
+        matches_filter: true,
+    };
+    let parent = match (parent, &filing.parent) {
+        (Some(ticket), _) => ticket.clone(),
+        (None, task) => {
+            reference(outlets, &tracker.create(&new(key.to_owned(), &task.clone().unwrap_or_default(), None)).await?)
         }
+    };
+    for (index, child) in filing.children.iter().enumerate() {
+        tracker.create(&new(format!("{key}-{index}"), child, Some(parent.id.clone()))).await?;
     }
-    let (task, mut notes) = atta_flow::task::parse(body.as_bytes())?;
-    notes.extend((left_out > 0).then(|| format!("comments by people without write access were left out ({left_out})")));
-    Ok(ReadTicket { task: Some(Task { ticket: Some(ticket), ..task }), notes })
+    Ok(parent.url)
 }

@@ -6,16 +6,17 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use atta_bus::random_id;
 use atta_connectors::Error;
-use atta_flow::flow::Action;
+use atta_flow::flow::{Action, Effect};
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
 use tokio::time::sleep;
 
-use super::{outlets, repository, tickets};
+use super::{outlets, repository, tickets, work_list};
 use crate::supervise::Scope;
 use crate::worker::Worker;
 
+const LIMIT_PATIENCE: Duration = Duration::from_secs(3 * 60);
 const REREAD: Duration = Duration::from_secs(2);
 
 pub(super) async fn watch_limits(worker: Arc<Worker>) -> Result<()> {
@@ -37,7 +38,7 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
     loop {
         let (call, worker) = (calls.next().await?, worker.clone());
         let respond = async move {
-            let result = match answer(&worker, call.query()?.kind).await {
+            let result = match patiently(&worker, call.query()?.kind).await {
                 Ok(kind) => QueryResult { kind, ..QueryResult::default() },
                 Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
                     (Some(problem), _) => QueryResult { problems: vec![problem.clone()], ..QueryResult::default() },
@@ -59,6 +60,20 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
     }
 }
 
+/// Waits out rate limits that are short enough for a person to sit through.
+async fn patiently(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>> {
+    let deadline = crate::now() + LIMIT_PATIENCE.as_micros() as i64;
+    loop {
+        let answer = answer(worker, query.clone()).await;
+        match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
+            Some(Error::Limited { until }) if until.as_microsecond().max(crate::now()) < deadline => {
+                sleep(Duration::from_micros((until.as_microsecond() - crate::now()).max(100_000) as u64)).await;
+            }
+            _ => return answer,
+        }
+    }
+}
+
 async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>> {
     let repository = repository(worker)?;
     Ok(match query {
@@ -66,6 +81,9 @@ async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>>
         Some(Query::Fetch(query)) => Some(Answer::Fetched(fetch(worker, query).await?)),
         Some(Query::Diff(query)) => Some(Answer::Diff(diff(worker, query).await?)),
         Some(Query::Ticket(url)) => Some(Answer::Ticket(tickets::read(&*outlets::current(worker)?, &url).await?)),
+        Some(Query::ListWork(_)) => {
+            Some(Answer::Work(work_list::list(&worker.bus, &repository.name, &*outlets::current(worker)?).await?))
+        }
         Some(Query::Refresh(_)) => {
             worker.bus.set_limits(&repository.name, &repository.config()?.limits()).await.map(|()| None)?
         }
@@ -86,6 +104,16 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
     }
     let mut pinned = repository.pin(&query.base, &worker.settings.dir, &outlets).await?;
     let (config, playbook) = (&pinned.release.config, pinned.release.playbook(&query.flow)?);
+    if config.checks.all().is_empty() && playbook.flow.takes_evidence() {
+        return Err(Problem::new(
+            format!("flow `{}` takes evidence, and no tests are configured", query.flow),
+            "set `test` and `junit` under [checks] in atta.toml",
+        )
+        .into());
+    }
+    if playbook.flow.has_effect(Effect::FileTasks) {
+        outlets.tracker()?;
+    }
     if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
         pinned.notes.push(
             "no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".to_owned(),

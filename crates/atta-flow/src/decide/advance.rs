@@ -28,6 +28,7 @@ impl Decision<'_> {
             (None, Some(true)) if in_step => self.work(),
             (_, Some(_)) => {}
             (Some(halt), None) => self.wind_up(halt),
+            (None, None) if self.run.outside.edited.is_some() => self.ask_about_edit(),
             (None, None) if self.run.stretch.owes_adoption => self.chore(Job::Adopt),
             (None, None) if self.run.baseline.is_none() && (self.context.playbook.has_checks || self.run.trial) => {
                 self.chore(Job::Baseline)
@@ -49,8 +50,13 @@ impl Decision<'_> {
 
     fn enter(&mut self, path: &str) {
         let step = self.step_at(path);
-        if let Some(called) = step.called() {
-            return self.redirect(&format!("{path}/{}", called.start));
+        let inner = match &step.kind {
+            Kind::Call(called) => Some(format!("{path}/{}", called.start)),
+            Kind::Each(called) => self.next_item(path, called),
+            _ => None,
+        };
+        if let Some(inner) = inner {
+            return self.redirect(&inner);
         }
         self.choose_reviewers(step);
         let first_role = step.actions().iter().find_map(|action| match action {
@@ -103,6 +109,8 @@ impl Decision<'_> {
                 }
             }
             Kind::Effect(effect) => return self.effect(*effect),
+            Kind::Evidence(_) => return self.delegate(Job::Evidence),
+            Kind::Each(_) => return self.rule(Judged::new("done", "every work item is done")),
             _ => return self.judge(None),
         }
         let ordered = |turn: usize| self.run.open_attempts().any(|attempt| attempt.turn == Some((index, turn)));

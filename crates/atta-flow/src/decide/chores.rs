@@ -10,12 +10,12 @@ use crate::pull::outbox;
 pub(super) const SCREEN: &str = "screen";
 
 fn lane(job: Job) -> &'static str {
-    if job == Job::Baseline { CHECKS_LANE } else { EFFECTS_LANE }
+    if matches!(job, Job::Baseline | Job::Evidence) { CHECKS_LANE } else { EFFECTS_LANE }
 }
 
 impl Decision<'_> {
     pub(super) fn chore(&mut self, job: Job) {
-        let turn = (job == Job::Merge).then(|| (self.run.visits.len() - 1, 0));
+        let turn = matches!(job, Job::Merge | Job::Evidence).then(|| (self.run.visits.len() - 1, 0));
         match self.prospect(job, turn, lane(job)) {
             Prospect::Ready => self.order(job, 0, lane(job)),
             Prospect::Resting(sleep) => self.emit(Event::Slept(sleep)),
@@ -23,11 +23,20 @@ impl Decision<'_> {
         }
     }
 
+    /// For a step whose one worker gives its outcome.
+    pub(super) fn delegate(&mut self, job: Job) {
+        let outcome = self.run.turns().next_back().and_then(|turn| turn.verdict());
+        match outcome {
+            Some(outcome) => self.leave(&outcome),
+            None => self.chore(job),
+        }
+    }
+
     /// What is owed before a run halts. A cancelled one does not wait for a forge.
     pub(super) fn wind_up(&mut self, halt: Halt) {
         let (playbook, over) =
             (self.context.playbook, halt.state() == State::Cancelled || self.run.outside.pull_has_ended());
-        if halt.state() == State::Done && !over && !self.run.concerns().is_empty() {
+        if halt.state() == State::Done && !over && self.run.item().is_none() && !self.run.concerns().is_empty() {
             return self.emit(Event::Halting(self.screen_question()));
         }
         let chores = [
@@ -38,7 +47,7 @@ impl Decision<'_> {
         for job in chores.into_iter().filter_map(|(job, owed)| owed.then_some(job)) {
             match self.prospect(job, None, lane(job)) {
                 Prospect::Ready => return self.order(job, 0, lane(job)),
-                Prospect::Resting(sleep) if !over => return self.emit(Event::Slept(sleep)),
+                Prospect::Resting(sleep) if halt.reason != "cancelled" => return self.emit(Event::Slept(sleep)),
                 // Whatever the run was about to say, its work is not where people expect it.
                 Prospect::Spent(cause) if job == Job::Publish && !over && cause != halt => {
                     return self.emit(Event::Halting(cause));

@@ -6,6 +6,7 @@ use atta_wire::{Cleared, Command, Continued, Halt, Problem, Reply, Resume, State
 
 use super::Decision;
 use super::chores::SCREEN;
+use crate::flow::{Kind, path};
 use crate::run::Position;
 use crate::text::suggest;
 
@@ -81,7 +82,7 @@ impl Decision<'_> {
             ),
         };
         let reply = Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() };
-        let screened = halt.reason == SCREEN;
+        let (screened, edited) = (halt.reason == SCREEN, halt.reason == super::TICKET_CHANGED);
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
             reply: Some(reply.clone()),
@@ -89,6 +90,8 @@ impl Decision<'_> {
         }));
         self.move_to(&command.pool);
         match &self.flow().reenter {
+            _ if edited && reply.choice == "restart" => self.redirect(&self.flow().start),
+            _ if edited => {}
             Some(reenter) if screened && reply.choice.is_empty() => self.redirect(reenter),
             _ if screened => {
                 let keys = self.run.concerns().iter().map(|concern| concern.key.clone()).collect();
@@ -132,7 +135,7 @@ impl Decision<'_> {
         // A reloaded step may have other parts, so it starts afresh.
         let from =
             if steered { Some(resume.from.as_str()) } else { self.run.step().filter(|_| reloaded) }.map(str::to_owned);
-        if let Some(step) = from.as_ref().filter(|step| self.flow().find(step).is_none()) {
+        if let Some(step) = from.as_ref().filter(|step| !self.has_step(step)) {
             let hint = format!("for --from, {}", suggest(step, self.flow().steps.keys().map(String::as_str)));
             return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.flow), hint));
         }
@@ -148,6 +151,13 @@ impl Decision<'_> {
         self.move_to(&command.pool);
         from.inspect(|step| self.redirect(step));
         Ok(())
+    }
+
+    fn has_step(&self, path: &str) -> bool {
+        let in_each = path.contains('/')
+            && self.flow().find(path::outermost(path)).is_some_and(|step| matches!(step.kind, Kind::Each(_)));
+        self.flow().find(path).is_some()
+            && path::item(path).map_or(!in_each, |key| in_each && self.run.item_task(key).is_some())
     }
 
     fn cancel(&mut self, by: &str) -> Result<(), Problem> {

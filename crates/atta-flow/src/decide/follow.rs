@@ -3,7 +3,8 @@
 use atta_wire::event::Kind as Event;
 use atta_wire::write::Kind as Wanted;
 use atta_wire::{
-    Behind, Halt, Job, Judged, PullState, Remark, Reopened, Sighting, State, ThreadReply, Venue, Woke, Write,
+    Behind, Halt, Job, Judged, PullState, Remark, Reopened, Sighting, State, ThreadReply, TicketNews, Venue, Woke,
+    Write,
 };
 
 use super::Decision;
@@ -52,10 +53,10 @@ impl Decision<'_> {
                     self.rule(Judged::new("done", url));
                 }
             }
-            (Effect::MergeBase, _) => match self.run.visits[visit].turns[0].verdict() {
-                Some(outcome) => self.leave(&outcome),
-                None => self.chore(Job::Merge),
-            },
+            (Effect::MergeBase, _) => self.delegate(Job::Merge),
+            (Effect::Commit, _) => self.commit_item(),
+            (Effect::Ticket, _) => self.hand_over_ticket(),
+            (Effect::FileTasks, _) => self.file_tasks(),
         }
     }
 
@@ -73,14 +74,23 @@ impl Decision<'_> {
         };
         let explained =
             run.turns().rev().filter(|turn| turn.part.writes).find_map(|turn| said(turn.output())).unwrap_or_default();
-        let body = match finding.and_then(|finding| run.disputes.get(&finding.id)) {
+        let (dispute, worked) =
+            (finding.and_then(|finding| run.disputes.get(&finding.id)), run.outside.worked_on.contains(&remark.id));
+        let settled = dispute.is_some() || worked || !explained.is_empty();
+        let body = match dispute {
             Some(dispute) => format!("{} {}", say(run, "Left as it is:", "変更しません:"), inert(&dispute.reason)),
-            None => format!(
+            None if settled => format!(
                 "{} {:.10}. {}",
-                say(run, "Taken up; the work is now at", "対応しました。コミット:"),
+                say(run, "Taken up in", "対応しました。コミット:"),
                 run.head.commit,
                 inert(&explained)
             ),
+            None => say(
+                run,
+                "This file has not been changed for this; see the latest hand-over.",
+                "この指摘についてファイルは変更されていません。最新の引き継ぎを参照してください。",
+            )
+            .to_owned(),
         };
         let (key, body) = (Outside::reply_key(remark), body.trim_end().to_owned());
         match remark.thread.clone() {
@@ -88,7 +98,9 @@ impl Decision<'_> {
                 Write::comment(key, Venue::Pull, format!("{}: {body}", finding.map_or("", |finding| &finding.id)))
             }
             // A person's thread is theirs to resolve.
-            thread => Write::new(key, Wanted::Reply(ThreadReply { thread, body, resolve: finding.is_some() })),
+            thread => {
+                Write::new(key, Wanted::Reply(ThreadReply { thread, body, resolve: finding.is_some() && settled }))
+            }
         }
     }
 
@@ -119,10 +131,15 @@ impl Decision<'_> {
             .clone()
             .filter(|pull| outside.pull.as_ref().is_some_and(|known| known.number == pull.number && known != pull));
         let remarks: Vec<Remark> = sighting.remarks.iter().filter(|remark| outside.is_new(remark)).cloned().collect();
-        if outside.pull_has_ended() || (pull.is_none() && remarks.is_empty()) {
+        let known = TicketNews { closed: outside.ticket_closed, edited: outside.edited.clone() };
+        let ticket = sighting.ticket.clone().filter(|news| *news != known && outbox::minds_ticket(self.run));
+        // One that was on its way while a person answered must not ask again.
+        let ticket =
+            ticket.filter(|news| news.edited.as_ref().is_none_or(|edited| edited.digest != self.run.task.digest));
+        if outside.pull_has_ended() || (pull.is_none() && remarks.is_empty() && ticket.is_none()) {
             return;
         }
-        self.emit(Event::Sighted(Sighting { pull, remarks }));
+        self.emit(Event::Sighted(Sighting { pull, remarks, ticket }));
         let watch = self
             .run
             .visits
@@ -131,9 +148,21 @@ impl Decision<'_> {
             .map(|visit| &visit.path)
             .find(|path| self.flow().find(path).is_some_and(|step| matches!(step.kind, Kind::Wait)))
             .cloned();
-        let trouble = matches!(self.stance(false), Stance::Outcome(judged, _) if ["fix", "conflict"].contains(&judged.outcome.as_str()));
+        let troubled = |pull: &atta_wire::Pull| {
+            let failed = pull.ci.iter().any(|check| check.state() == atta_wire::CiState::Failed && !check.inherited);
+            failed
+                || pull.mergeable == Some(false)
+                || pull.findings.iter().any(|remark| self.run.outside.awaits_reply(remark))
+        };
+        let trouble = match self.stance(self.run.outside.excused == self.run.head.commit) {
+            Stance::Outcome(judged, _) => ["fix", "conflict"].contains(&judged.outcome.as_str()),
+            Stance::Act(writes) => writes.iter().any(|write| matches!(write.kind, Some(Wanted::Rerun(_)))),
+            Stance::Adopt => self.run.outside.pull.as_ref().is_some_and(troubled),
+            _ => false,
+        };
         match (self.run.halt.as_ref().map(|halt| (halt.state(), halt.reason.as_str())), watch) {
             _ if self.run.outside.pull_has_ended() => self.pull_ended(),
+            _ if self.run.outside.ticket_closed => self.mind_closure(),
             (None, _) if self.run.sleep.is_some() && self.is_watching() => {
                 self.emit(Event::Woke(Woke { early: false }))
             }
@@ -141,9 +170,7 @@ impl Decision<'_> {
             (Some((State::Waiting, CI)), _) if !matches!(self.stance(false), Stance::Ask(_)) => {
                 self.emit(Event::Reopened(Reopened { briefly: false }))
             }
-            (Some((State::Done, "completed")), Some(watch))
-                if trouble && self.run.outside.excused != self.run.head.commit =>
-            {
+            (Some((State::Done, "completed")), Some(watch)) if trouble => {
                 self.emit(Event::Reopened(Reopened { briefly: false }));
                 self.redirect(&watch);
             }
@@ -155,7 +182,10 @@ impl Decision<'_> {
     pub(super) fn pull_ended(&mut self) {
         let Some(halt) = self.pull_ending() else { return };
         match self.run.halt {
-            Some(_) => self.emit(Event::Halted(halt)),
+            Some(_) => {
+                self.emit(Event::Reopened(Reopened { briefly: true }));
+                self.emit(Event::Halting(halt));
+            }
             None if !self.is_watching() => self.emit(Event::Halting(halt)),
             None if self.run.sleep.is_some() => self.emit(Event::Woke(Woke { early: true })),
             None => {}

@@ -8,6 +8,7 @@ mod report;
 mod retry;
 mod revise;
 mod step;
+mod ticket;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,7 @@ use crate::flow::{Flow, Step};
 use crate::pull::Outlet;
 use crate::run::Run;
 
+pub(crate) const TICKET_CHANGED: &str = "ticket_changed";
 pub const CHECKS_LANE: &str = "checks";
 pub const EFFECTS_LANE: &str = "effects";
 pub const AGENT_LANE_PREFIX: &str = "agent-";

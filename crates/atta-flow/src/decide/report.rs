@@ -18,7 +18,7 @@ fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
         | (Body::Checks(_), Job::Checks | Job::Baseline)
         | (Body::Published(_), Job::Publish | Job::Notify)
         | (Body::Withheld(_) | Body::Behind(_), Job::Publish)
-        | (Body::Judged(_), Job::Merge)
+        | (Body::Judged(_), Job::Merge | Job::Evidence)
         | (Body::Adopted(_), Job::Adopt) => sender == owner,
         _ => false,
     }
@@ -42,7 +42,7 @@ impl Decision<'_> {
             report.checkpoint = None;
         }
         if sender != Sender::Edge {
-            (report.deliveries, report.pull, report.base) = Default::default();
+            (report.deliveries, report.pull, report.base, report.ticket) = Default::default();
         }
         let was_open = !self.run.outside.pull_has_ended();
         if let Some(Body::Role(result)) = &mut report.body {
@@ -52,6 +52,7 @@ impl Decision<'_> {
         self.emit(Event::Reported(report.clone()));
         match &report.body {
             _ if was_open && self.run.outside.pull_has_ended() => self.pull_ended(),
+            _ if report.ticket.as_ref().is_some_and(|news| news.closed) => self.mind_closure(),
             Some(Body::Adopted(_)) if self.run.head.tree != tree => self.reenter(),
             Some(Body::Checks(result)) if attempt.job == Job::Baseline => {
                 if let Some(check) = checks::unrunnable(result) {
@@ -78,7 +79,9 @@ impl Decision<'_> {
         };
         // A person who chose the step did so knowing the branch, but not what is pushed later.
         let steered = self.run.stretch.steered && self.run.attempts.len() == self.run.stretch.first_attempt + 1;
-        if past_it && !steered && self.run.visits.iter().any(|visit| visit.path == reenter) {
+        if (!self.run.conflicts.is_empty() || (past_it && !steered))
+            && (self.run.visits.iter().any(|visit| visit.path == reenter) || self.run.sealed_any())
+        {
             self.redirect(reenter);
         }
     }

@@ -8,6 +8,10 @@ use crate::run::Attempt;
 /// A lost worker is rarely the step's fault, but a step that kills its worker must not go on for ever.
 const MAX_LOSSES: usize = 10;
 
+/// In a row, within a minute. No run has cause for so many.
+const MAX_CHORES: usize = 100;
+const MINUTE: i64 = 60_000_000;
+
 pub(super) enum Prospect {
     Ready,
     Resting(Sleep),
@@ -58,6 +62,17 @@ impl Decision<'_> {
             .map_while(|attempt| Some((attempt, attempt.failure()?)))
             .filter(|(attempt, _)| attempt.lane == lane)
             .collect();
+        let recent = self.run.attempts[stretch.first_attempt..]
+            .iter()
+            .rev()
+            .take_while(|attempt| attempt.lane == lane && self.context.now - attempt.ordered_at < MINUTE);
+        if turn.is_none() && recent.count() >= MAX_CHORES {
+            return Prospect::Spent(Halt::new(
+                State::Failed,
+                "internal_error",
+                "writing outside goes round and round without getting anywhere",
+            ));
+        }
         let Some(&(last, failure)) = failed.first() else { return Prospect::Ready };
         let until =
             last.ended_at.unwrap_or_default().saturating_add((failure.retry_millis as i64).saturating_mul(1000));

@@ -17,11 +17,16 @@ const SMALL: u64 = 20;
 impl Decision<'_> {
     /// Acts on the first remark that can be acted on now. Feedback waits until the work is offered.
     pub(super) fn attend(&mut self) {
-        let receptive = self
-            .run
-            .halt
-            .as_ref()
-            .map_or(self.is_watching(), |halt| halt.state() != State::Waiting || self.is_watching());
+        // What was said before a run stopped must not undo the stop.
+        let events = || self.record.events.iter().filter_map(|event| event.kind.as_ref());
+        let just_said = events().any(|event| matches!(event, Event::Sighted(sighting) if !sighting.remarks.is_empty()))
+            && !events().any(|event| matches!(event, Event::Halted(_)));
+        let receptive = match self.run.state() {
+            State::Done => true,
+            State::Stopped | State::Failed => just_said,
+            State::Cancelled => false,
+            _ => self.is_watching(),
+        };
         let (mut feedback, pending) = (Vec::new(), self.run.outside.pending.clone());
         for remark in pending {
             match orders::parse(&remark) {
@@ -29,6 +34,11 @@ impl Decision<'_> {
                 Some(Ok(command::Action::Revise(_))) if !receptive => {}
                 // The question that it answers is not quite out yet.
                 Some(_) if self.run.halting.is_some() => {}
+                Some(Ok(command::Action::Answer(_) | command::Action::Approve(_)))
+                    if remark.venue() == Venue::Pull && self.run.task.ticket.is_some() =>
+                {
+                    return self.obey(&remark, Err(Problem::new("atta asks on the ticket", "answer it there")));
+                }
                 Some(order) => return self.obey(&remark, order),
             }
         }
@@ -69,6 +79,9 @@ impl Decision<'_> {
                 return Err(self.refusal("is waiting for an answer", format!("`atta show {id}` has the question")));
             }
             _ => {}
+        }
+        if self.run.item().is_some() {
+            return Err(self.refusal("has not finished its work items", format!("`atta resume {id}` carries it on")));
         }
         let cast = &self.context.playbook.cast;
         if let Some(role) = revision.roles.iter().find(|role| !cast.contains_key(*role)) {

@@ -50,7 +50,8 @@ impl<'a> Decision<'a> {
 
     fn went_nowhere(&self) -> bool {
         let (visit, turn) = (self.visit(), &self.visit().turns[0]);
-        let idle = turn.result().is_some_and(|result| result.verdict() == Verdict::Done && result.disputes.is_empty());
+        let idle = turn.result().is_some_and(|result| result.verdict() == Verdict::Done && result.disputes.is_empty())
+            && turn.test_problem().is_none();
         turn.part.writes
             && idle
             && self.run.stretch.rejected.contains(&(visit.path.clone(), self.run.head.tree.clone()))
@@ -61,7 +62,9 @@ impl<'a> Decision<'a> {
         let (step, inputs) = (self.step(), self.flow().inputs(&self.visit().path));
         let (event, ruling) = match (&step.kind, reply) {
             (Kind::Wait, None) => return self.watch(),
-            (Kind::Work(_) | Kind::Effect(_) | Kind::Wait | Kind::Call(_), _) => return,
+            (Kind::Work(_) | Kind::Effect(_) | Kind::Wait | Kind::Call(_) | Kind::Each(_) | Kind::Evidence(_), _) => {
+                return;
+            }
             (Kind::Gate(gate), _) => gate.rule(self.run, &inputs, reply),
             (Kind::Ask { .. }, Some(reply)) => {
                 let outcome = if reply.choice.is_empty() { "answered" } else { &reply.choice };
@@ -69,7 +72,10 @@ impl<'a> Decision<'a> {
             }
             (Kind::Ask { question, choices }, None) => {
                 let shown = inputs.iter().filter_map(|input| self.run.latest(input)).flat_map(|visit| &visit.turns);
-                let text: Vec<String> = [question.clone()].into_iter().chain(shown.filter_map(Turn::summary)).collect();
+                let text: Vec<String> = [question.clone()]
+                    .into_iter()
+                    .chain(shown.flat_map(|turn| shown_of(turn, crate::task::is_japanese(&self.run.task))))
+                    .collect();
                 let halt = Halt::new(State::Waiting, "question", text.join("\n\n"));
                 (
                     None,
@@ -101,9 +107,20 @@ impl<'a> Decision<'a> {
             let edge = &self.step_at(&path).edges[taken];
             match (&edge.target, path::parent(&path)) {
                 (Target::Step(to), _) => break (edge, path::sibling(&path, to)),
+                (Target::End(ending), Some(parent))
+                    if ending == "done" && matches!(self.step_at(parent).kind, Kind::Each(_)) =>
+                {
+                    let (outcome, finished) = (outcome.to_owned(), path::item(parent).unwrap_or_default().to_owned());
+                    let target = Some(left::Target::Step(path::name(parent).to_owned()));
+                    return self.emit(Event::Left(Left { outcome, finished, target, ..Left::default() }));
+                }
                 (Target::End(ending), Some(parent)) => (path, taken) = (parent.to_owned(), ending),
                 (Target::End(ending), None) => {
-                    return self.left(outcome, None, left::Target::End(self.ending(ending, outcome)));
+                    return self.left(
+                        outcome,
+                        None,
+                        left::Target::End(self.ending(ending, edge.reason.as_deref(), outcome)),
+                    );
                 }
             }
         };
@@ -130,19 +147,27 @@ impl<'a> Decision<'a> {
         match (halt, &edge.exhausted) {
             (Some(_), Some(exhausted)) => self.left(outcome, None, left::Target::Step(path::sibling(&path, exhausted))),
             (halt, _) => {
-                self.left(outcome, Some(name), left::Target::Step(to));
+                self.left(outcome, Some((name, edge.exhausted.is_some())), left::Target::Step(to));
                 halt.into_iter().for_each(|halt| self.halt(halt));
             }
         }
     }
 
-    /// `counted` names the edge, if the pass counts against its bound.
-    fn left(&mut self, outcome: &str, counted: Option<String>, target: left::Target) {
-        let (outcome, target) = (outcome.to_owned(), Some(target));
-        self.emit(Event::Left(Left { outcome, counted: counted.is_some(), edge: counted.unwrap_or_default(), target }));
+    /// `counted` names the edge, if the pass counts against its bound, and says whether it has a way on after that.
+    fn left(&mut self, outcome: &str, counted: Option<(String, bool)>, target: left::Target) {
+        let (outcome, target, (edge, patient)) = (outcome.to_owned(), Some(target), counted.unwrap_or_default());
+        self.emit(Event::Left(Left { outcome, counted: !edge.is_empty(), edge, patient, target, ..Left::default() }));
     }
 
-    fn ending(&self, ending: &str, outcome: &str) -> Halt {
+    fn ending(&self, ending: &str, reason: Option<&str>, outcome: &str) -> Halt {
+        if let Some(reason) = reason {
+            let state = [State::Done, State::Cancelled]
+                .into_iter()
+                .find(|state| state.word() == ending)
+                .unwrap_or(State::Failed);
+            let last = self.run.turns().rev().filter_map(Turn::summary).filter(|summary| !summary.is_empty()).take(2);
+            return Halt::new(state, reason, last.collect::<Vec<_>>().join("\n\n"));
+        }
         let written = self.run.last_written();
         let summary = written.or(self.visit().turns.first()).and_then(Turn::summary).unwrap_or_default();
         let cut_short =
@@ -154,4 +179,13 @@ impl<'a> Decision<'a> {
             _ => cut_short(State::Failed),
         })
     }
+}
+
+/// A person who is asked about a plan sees its tasks as they would be filed.
+fn shown_of(turn: &Turn, japanese: bool) -> Vec<String> {
+    let tasks = crate::plan::tasks(&turn.output(), japanese).into_iter().zip(1..);
+    turn.summary()
+        .into_iter()
+        .chain(tasks.map(|(task, number): (_, u32)| format!("# {number}. {}\n\n{}", task.title, task.body)))
+        .collect()
 }

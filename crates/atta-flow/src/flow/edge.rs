@@ -6,11 +6,11 @@ use toml::Value;
 
 use super::file::Reader;
 use super::{Bound, Edge, Target};
-use crate::text::suggest;
+use crate::text::{is_name, suggest};
 
 impl Reader<'_> {
     pub(super) fn edge(&mut self, value: &Value, span: Range<usize>) -> Option<Edge> {
-        const KEYS: [&str; 4] = ["to", "end", "max", "exhausted"];
+        const KEYS: [&str; 5] = ["to", "end", "max", "exhausted", "reason"];
         let keys = value.as_table().into_iter().flat_map(|table| table.keys());
         if let Some(key) = keys.into_iter().find(|key| !KEYS.contains(&key.as_str())) {
             return self.refuse(span, format!("unknown key `{key}`"), suggest(key, KEYS));
@@ -55,6 +55,14 @@ impl Reader<'_> {
                 );
             }
         };
-        Some(Edge { target, max, exhausted, line: self.source.line(span) })
+        let reason = text("reason").map(str::to_owned);
+        if reason.as_ref().is_some_and(|reason| !is_name(reason) || matches!(target, Target::Step(_))) {
+            return self.refuse(
+                span,
+                "`reason` is a code for an ending",
+                r#"write { end = "failed", reason = "no_luck" }"#,
+            );
+        }
+        Some(Edge { target, max, exhausted, reason, line: self.source.line(span) })
     }
 }

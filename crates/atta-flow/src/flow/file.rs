@@ -7,7 +7,7 @@ use atta_wire::{Problem, Problems};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{Action, ENDINGS, Effect, Flow, Gate, Kind, Selection, Step, WAIT_OUTCOMES};
+use super::{Action, ENDINGS, Effect, Flow, Gate, Kind, PHASES, Selection, Step, WAIT_OUTCOMES, evidence_outcomes};
 use crate::role::Role;
 use crate::source::Source;
 use crate::text::{is_name, suggest};
@@ -42,6 +42,8 @@ struct StepFile {
     effect: Option<Spanned<String>>,
     wait: Option<Spanned<String>>,
     call: Option<Spanned<String>>,
+    each: Option<Spanned<String>>,
+    evidence: Option<Spanned<String>>,
     choices: Option<Spanned<Vec<String>>>,
     parallel: Option<Spanned<Vec<Member>>>,
     #[serde(default)]
@@ -140,13 +142,14 @@ impl Reader<'_> {
         if let (Some(choices), None) = (&file.choices, &file.ask) {
             return self.refuse(choices.span(), "only an `ask` step has choices", "remove `choices`");
         }
-        let named = [&file.role, &file.gate, &file.effect, &file.wait, &file.call].map(Option::is_some);
+        let named = [&file.role, &file.gate, &file.effect, &file.wait, &file.call, &file.each, &file.evidence]
+            .map(Option::is_some);
         let others = [file.check.is_some(), file.ask.is_some(), file.parallel.is_some()];
         match file {
             _ if named.iter().chain(&others).filter(|given| **given).count() != 1 => self.refuse(
                 name.span(),
                 format!("step `{name}` needs exactly one kind"),
-                "give it one of: role, check, gate, ask, parallel, effect, wait, call",
+                "give it one of: role, check, gate, ask, parallel, evidence, effect, wait, call, each",
             ),
             StepFile { role: Some(role), .. } => Some(Kind::Work(vec![self.role(role)?])),
             StepFile { check: Some(checks), .. } => Some(Kind::Work(vec![self.checks(checks)?])),
@@ -155,6 +158,11 @@ impl Reader<'_> {
             StepFile { effect: Some(effect), .. } => self.one_of("effect", effect, &Effect::ALL).map(Kind::Effect),
             StepFile { wait: Some(wait), .. } => self.one_of("wait", wait, &[("pull-request", Kind::Wait)]),
             StepFile { call: Some(flow), .. } => self.call(flow).map(Kind::Call),
+            StepFile { each: Some(flow), .. } if self.depth > 0 => {
+                self.refuse(flow.span(), "a flow that is called cannot have an `each`", "move it to the calling flow")
+            }
+            StepFile { each: Some(flow), .. } => self.call(flow).map(Kind::Each),
+            StepFile { evidence: Some(phase), .. } => self.one_of("evidence", phase, &PHASES).map(Kind::Evidence),
             _ => {
                 let choices = file.choices.clone().map(Spanned::into_inner).unwrap_or_default();
                 Some(Kind::Ask { question: file.ask.clone()?, choices })
@@ -266,6 +274,10 @@ impl Reader<'_> {
             Kind::Effect(effect) => (effect.outcomes().to_vec(), vec![]),
             Kind::Wait => (WAIT_OUTCOMES.to_vec(), vec![]),
             Kind::Call(flow) => (flow.outcomes(), vec![]),
+            Kind::Each(flow) => {
+                (flow.outcomes().into_iter().filter(|name| *name != "done").chain(["done"]).collect(), vec![])
+            }
+            Kind::Evidence(phase) => (evidence_outcomes(*phase).to_vec(), vec![]),
             Kind::Ask { choices, .. } if choices.is_empty() => (vec!["answered"], vec![]),
             Kind::Ask { choices, .. } => (choices.iter().map(String::as_str).collect(), vec!["answered"]),
         };

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use atta_wire::Limits;
+use atta_wire::{Limits, Phase};
 
 pub use crate::gate::Gate;
 pub use file::Known;
@@ -47,6 +47,9 @@ pub enum Kind {
     /// For CI, the review bots, or the end of the pull request.
     Wait,
     Call(Box<Flow>),
+    /// The flow, for each work item in turn.
+    Each(Box<Flow>),
+    Evidence(Phase),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,18 +57,36 @@ pub enum Effect {
     PullRequest,
     Ready,
     MergeBase,
+    Commit,
+    Ticket,
+    FileTasks,
 }
 
 impl Effect {
-    pub const ALL: [(&str, Self); 3] =
-        [("pull-request", Self::PullRequest), ("ready", Self::Ready), ("merge-base", Self::MergeBase)];
+    pub const ALL: [(&str, Self); 6] = [
+        ("commit", Self::Commit),
+        ("ticket", Self::Ticket),
+        ("file-tasks", Self::FileTasks),
+        ("pull-request", Self::PullRequest),
+        ("ready", Self::Ready),
+        ("merge-base", Self::MergeBase),
+    ];
 
     fn outcomes(self) -> &'static [&'static str] {
         match self {
             Self::PullRequest => &["done", "local"],
-            Self::Ready => &["done"],
+            Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks => &["done"],
             Self::MergeBase => &["done", "refused"],
         }
+    }
+}
+
+const PHASES: [(&str, Phase); 3] = [("before", Phase::Before), ("after", Phase::After), ("again", Phase::Again)];
+
+fn evidence_outcomes(phase: Phase) -> &'static [&'static str] {
+    match phase {
+        Phase::Before => &["red", "green", "invalid", "untestable", "unprovable"],
+        _ => &["pass", "fail", "doubtful"],
     }
 }
 
@@ -96,6 +117,8 @@ pub struct Edge {
     pub target: Target,
     pub max: Option<Bound>,
     pub exhausted: Option<String>,
+    /// Of the run, for an ending.
+    pub reason: Option<String>,
     line: u32,
 }
 
@@ -155,8 +178,16 @@ impl Flow {
         self.all_steps().into_iter().flat_map(Step::actions)
     }
 
-    pub fn opens_pull(&self) -> bool {
-        self.all_steps().iter().any(|step| matches!(step.kind, Kind::Effect(Effect::PullRequest)))
+    pub fn has(&self, wanted: impl Fn(&Kind) -> bool) -> bool {
+        self.all_steps().iter().any(|step| wanted(&step.kind))
+    }
+
+    pub fn has_effect(&self, wanted: Effect) -> bool {
+        self.has(|kind| matches!(kind, Kind::Effect(effect) if *effect == wanted))
+    }
+
+    pub fn takes_evidence(&self) -> bool {
+        self.has(|kind| matches!(kind, Kind::Evidence(_)))
     }
 
     /// The endings that some edge leads to.
@@ -176,7 +207,7 @@ impl Flow {
     }
 
     pub fn has_gate(&self, wanted: Gate) -> bool {
-        self.all_steps().iter().any(|step| matches!(step.kind, Kind::Gate(gate) if gate == wanted))
+        self.has(|kind| matches!(kind, Kind::Gate(gate) if *gate == wanted))
     }
 }
 
@@ -190,7 +221,7 @@ impl Step {
 
     pub fn called(&self) -> Option<&Flow> {
         match &self.kind {
-            Kind::Call(flow) => Some(flow),
+            Kind::Call(flow) | Kind::Each(flow) => Some(flow),
             _ => None,
         }
     }

@@ -23,3 +23,8 @@ pub fn sibling(path: &str, name: &str) -> String {
 pub fn is_within(path: &str, outer: &str) -> bool {
     path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']))
 }
+
+/// The key of the work item that it lies in.
+pub fn item(path: &str) -> Option<&str> {
+    Some(path.split_once('[')?.1.split_once(']')?.0)
+}

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use atta_wire::{Description, Finding, Verdict};
+use atta_wire::{Description, Finding, Proof, Verdict};
 
 use super::ForgeRules;
 use super::markdown::{inert, line};
+use crate::evidence;
+use crate::flow::path;
 use crate::gate::say;
 use crate::run::{Run, Turn, Visit};
 use crate::text::headline;
@@ -49,21 +51,31 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let written = run.last_written();
     let (output, summary) =
         (written.map(Turn::output).unwrap_or_default(), written.and_then(Turn::summary).unwrap_or_default());
-    let proposed = |key: &str| output[key].as_str().filter(|text| !text.trim().is_empty());
+    let summary = if run.sealed_any() { item_summaries(run) } else { summary };
+    let proposed = |key: &str| {
+        output[key]
+            .as_str()
+            .filter(|text| !text.trim().is_empty() && (run.task.items.is_empty() || key == "description"))
+    };
     let title = headline(proposed("title").or(proposed("commit_message")).unwrap_or(&run.task.title), 200);
     let opening = match proposed("description") {
         Some(filled) => shortened(filled, PART_BYTES),
         None => with_summary(&rules.template, &shortened(&summary, PART_BYTES), say(run, "Summary", "概要")),
     };
-    let ticket = run.task.ticket.iter().map(|ticket| match ticket.reference.as_str() {
-        "" => format!("{} {}", say(run, "Ticket:", "チケット:"), ticket.url),
-        reference => format!("Closes {reference}"),
-    });
+    let ticket =
+        [&run.task].into_iter().chain(&run.task.items).filter_map(|task| task.ticket.as_ref()).map(
+            |ticket| match ticket.reference.as_str() {
+                "" if ticket.url.starts_with("http") => format!("{} {}", say(run, "Ticket:", "チケット:"), ticket.url),
+                "" => format!("{} {}", say(run, "Ticket:", "チケット:"), line(&ticket.id)),
+                reference => format!("Closes {reference}"),
+            },
+        );
     let design = run.turns().rev().filter(|turn| turn.part.role == "director").find_map(Turn::result);
     let sections = [
         (say(run, "Design", "設計"), design.map(|design| shortened(&design.summary, PART_BYTES)).unwrap_or_default()),
+        (say(run, "Evidence", "エビデンス"), evidence(run)),
         (say(run, "Acceptance criteria", "受け入れ条件"), criteria(run)),
-        (say(run, "Assumptions", "前提"), list(run.assumptions.clone())),
+        (say(run, "Assumptions", "前提"), list(run.assumptions())),
         (say(run, "Checks", "チェック"), checks(run)),
         (say(run, "Open findings", "未対応の指摘"), list(run.open_findings().into_iter().map(finding))),
         (say(run, "Notes", "備考"), list(run.remarks_for_reviewers())),
@@ -73,7 +85,40 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
         .map(|(heading, text)| format!("## {heading}\n\n{}", text.trim_end()));
-    Description { title, body: ticket.chain([opening]).chain(sections).collect::<Vec<_>>().join("\n\n") }
+    Description {
+        title: super::markdown::title(&title),
+        body: ticket.chain([opening]).chain(sections).collect::<Vec<_>>().join("\n\n"),
+    }
+}
+
+/// The last word on each item, and on what was changed afterwards.
+fn item_summaries(run: &Run) -> String {
+    let last = |item: Option<&str>| {
+        let turns = run.visits.iter().filter(|visit| path::item(&visit.path) == item).flat_map(|visit| &visit.turns);
+        turns.filter(|turn| turn.part.writes).filter_map(Turn::result).next_back().map(|result| result.summary.clone())
+    };
+    let titled = |(key, task): (String, &atta_wire::Task)| {
+        Some(if run.task.items.is_empty() {
+            last(Some(&key))?
+        } else {
+            format!("### {}\n\n{}", task.title, last(Some(&key))?)
+        })
+    };
+    run.items().into_iter().filter_map(titled).chain(last(None)).collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn evidence(run: &Run) -> String {
+    let row = |proof: &Proof| {
+        let (title, cells) = (run.item_task(&proof.item).map_or("", |task| &task.title), evidence::cells(run, proof));
+        format!("\n| {} | {} |", line(title), cells.map(|cell| line(&cell)).join(" | "))
+    };
+    let heading =
+        say(run, "| Item | Evidence | Tests | Before | After |", "| 項目 | 種類 | テスト | 変更前 | 変更後 |");
+    if run.proofs.is_empty() {
+        String::new()
+    } else {
+        format!("{heading}\n|---|---|---|---|---|{}", run.proofs.iter().map(row).collect::<String>())
+    }
 }
 
 /// Under the template's first heading, with the rest of it as the team wrote it.
@@ -93,7 +138,9 @@ fn with_summary(template: &str, summary: &str, heading: &str) -> String {
 fn criteria(run: &Run) -> String {
     let turns = run.visits.iter().flat_map(|visit| visit.turns.iter().map(move |turn| (visit, turn)));
     let mut reviews = turns.filter(|(_, turn)| turn.part.reviews && turn.result().is_some());
-    let review = reviews.rfind(|(_, turn)| turn.part.role == "editor" || turn.output()["criteria"].is_array());
+    let review = reviews.rfind(|(_, turn)| {
+        ["editor", "pr-reviewer"].contains(&turn.part.role.as_str()) || turn.output()["criteria"].is_array()
+    });
     let output = review.map(|(_, turn)| turn.output()).unwrap_or_default();
     let content = review.and_then(|(_, turn)| turn.result()).is_some_and(|result| result.verdict() == Verdict::Done);
     let item = |(text, number): (&String, u64)| {
@@ -117,8 +164,7 @@ fn criteria(run: &Run) -> String {
 
 fn checks(run: &Run) -> String {
     let current = run.visits.iter().filter(|visit| visit.tree == run.head.tree).flat_map(|visit| &visit.turns);
-    let latest: BTreeMap<_, _> =
-        current.filter_map(Turn::checks).flat_map(|result| &result.checks).map(|check| (&check.name, check)).collect();
+    let latest: BTreeMap<_, _> = current.flat_map(Turn::checks).map(|check| (&check.name, check)).collect();
     let own = latest.into_values().map(|check| {
         let command =
             if check.command.is_empty() { String::new() } else { format!(" (`{}`)", headline(&check.command, 200)) };

@@ -8,10 +8,21 @@ use regex::{Captures, Regex};
 /// It is invisible, and breaks a word for a forge's parser.
 const JOINER: char = '\u{2060}';
 
+const CLOSING: &str = r"(?i-u:\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issues? )?([\w./-]*#\d|https?:))";
+
 static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    let closing = r"(?i-u:\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issues? )?(?:[\w./-]*#\d|https?:))";
-    Regex::new(&format!(r"<|!\[|&#?[0-9A-Za-z]+;|@[0-9A-Za-z_]|{closing}")).expect("the pattern is fixed")
+    Regex::new(&format!(r"<|!\[|&#?[0-9A-Za-z]+;|@[0-9A-Za-z_]|{CLOSING}")).expect("the pattern is fixed")
 });
+static CLOSES: LazyLock<Regex> = LazyLock::new(|| Regex::new(CLOSING).expect("the pattern is fixed"));
+
+/// For a commit message or a title, which a merge would otherwise act on.
+pub fn closing_nothing(text: &str) -> String {
+    CLOSES.replace_all(text, "Refs $1").into_owned()
+}
+
+pub(super) fn title(text: &str) -> String {
+    closing_nothing(text).replace('@', &format!("@{JOINER}"))
+}
 
 fn defuse(prose: &str) -> String {
     let defused = ACTIVE.replace_all(prose, |found: &Captures| match found[0].split_at(1) {

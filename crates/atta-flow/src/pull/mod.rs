@@ -9,7 +9,7 @@ pub(crate) mod stance;
 
 use std::time::Duration;
 
-pub use outbox::HALT;
+pub use outbox::{HALT, minds_ticket};
 
 /// How a run shows itself outside.
 #[derive(Debug, Clone, Default)]

@@ -1,14 +1,14 @@
 //! The writes that a run owes. They follow from its state, so a crash loses none.
 
 use atta_wire::write::Kind;
-use atta_wire::{Halt, Notice, State, Venue, Write, digest};
+use atta_wire::{Halt, Move, Notice, Stage, State, Ticket, Venue, Write, digest};
 
 use super::markdown::inert;
 use super::{ForgeRules, Outlet, describe};
 use crate::decide::Playbook;
 use crate::flow::{self, Effect};
 use crate::gate::say;
-use crate::run::{Position, Product, Run};
+use crate::run::{HANDED_OVER, Position, Product, Run};
 use crate::text::headline;
 
 /// Begins the key of the comment that announces a halt, and is followed by the halt's number.
@@ -16,6 +16,8 @@ pub const HALT: &str = "halt-";
 
 pub(crate) struct Owed {
     pub push: bool,
+    /// The branch for an unfinished item. The run's own gets one commit for each, and that is never rewritten.
+    pub aside: String,
     pub writes: Vec<Write>,
 }
 
@@ -32,19 +34,30 @@ pub(crate) fn owed(run: &Run, playbook: &Playbook) -> Owed {
     let offering = step.is_some_and(|step| matches!(step.kind, flow::Kind::Effect(Effect::PullRequest)));
     let between = matches!(run.position, Position::Before(_));
     // Once it is ready, people may merge it at any time, so it gets only reviewed work.
-    let early =
-        outlet.forge.as_ref().is_some_and(|rules| rules.early) && playbook.flow.opens_pull() && !outside.was_ready();
+    let early = outlet.forge.as_ref().is_some_and(|rules| rules.early)
+        && playbook.flow.has_effect(Effect::PullRequest)
+        && !playbook.flow.has(|kind| matches!(kind, flow::Kind::Each(_)))
+        && !outside.was_ready();
     let may_push =
         run.unpublished() && run.concerns().is_empty() && run.conflicts.is_empty() && !run.stretch.owes_adoption;
     let push = may_push
         && !outside.pull_has_ended()
         && (offering || (early && between) || (run.halting.is_some() && !outside.was_ready()));
-    let Some(rules) = outlet.forge.as_ref().filter(|_| !run.trial) else { return Owed { push, writes: Vec::new() } };
-
+    let keeps_aside = |halt: &Halt| halt.state() != State::Waiting && (halt.state() != State::Done || run.sealed_any());
+    let set_aside = run.halting.as_ref().is_some_and(keeps_aside)
+        && run.aside.as_ref().is_none_or(|(_, commit)| *commit != run.head.commit);
+    let (push, aside) = match run.item() {
+        Some(_) => (push && set_aside, format!("{}-wip{}", run.branch, run.halts + 1)),
+        None => (push, String::new()),
+    };
     let opens = (early || offering) && run.changed() && (push || run.published.is_some());
-    let has_pull = (outside.pull.is_some() || opens) && !outside.pull_has_ended();
+    let has_pull = outlet.forge.is_some() && (outside.pull.is_some() || opens) && !outside.pull_has_ended();
     let mut writes = Vec::new();
-    if has_pull && (between || offering || run.halting.is_some() || outside.was_ready()) {
+    if let Some(rules) = outlet
+        .forge
+        .as_ref()
+        .filter(|_| has_pull && (between || offering || run.halting.is_some() || outside.was_ready()))
+    {
         let description = describe::description(run, rules);
         writes.push(Write {
             version: digest(&description.body),
@@ -52,15 +65,71 @@ pub(crate) fn owed(run: &Run, playbook: &Playbook) -> Owed {
         });
         writes.extend(hand_overs(run, rules));
     }
+    let taken =
+        || format!("{} (run `{}`)", say(run, "atta has started on this.", "atta が対応を開始しました。"), run.id);
+    writes.extend(run.task.ticket.iter().map(|_| Write::comment("started", Venue::Ticket, taken())));
     writes.extend_from_slice(&outside.queued);
     let venue = if run.task.ticket.is_some() { Venue::Ticket } else { Venue::Pull };
     let announced = run.halting.as_ref().filter(|halt| halt.reason != "completed" && !outside.pull_has_ended());
     writes.extend(announced.map(|halt| Write::comment(halt_key(run, halt), venue, announcement(run, halt, outlet))));
-    let reachable = |write: &Write| {
-        has_pull || matches!(&write.kind, Some(Kind::Comment(comment)) if comment.venue() == Venue::Ticket)
+    writes.extend(moves(run, playbook));
+    let reachable = |write: &Write| match &write.kind {
+        Some(Kind::Comment(comment)) if comment.venue() == Venue::Ticket => !outside.ticket_closed,
+        Some(Kind::Move(_) | Kind::Filing(_)) => !outside.ticket_closed,
+        _ => has_pull,
     };
     writes.retain(|write| outside.owes(write) && reachable(write));
-    Owed { push, writes }
+    Owed { push, aside, writes }
+}
+
+/// Whether an edit or a closure of the ticket matters now. atta's own filing and hand-over change it too.
+pub fn minds_ticket(run: &Run) -> bool {
+    let handed_over = run.outside.delivered.keys().any(|key| key.starts_with(HANDED_OVER));
+    let filing = run.outside.queued.iter().any(|write| matches!(write.kind, Some(Kind::Filing(_))));
+    let finished = run.state() == State::Done;
+    run.task.ticket.is_some() && !handed_over && !filing && !finished
+}
+
+/// Where the ticket and its children should be, in a flow that hands them over.
+fn moves(run: &Run, playbook: &Playbook) -> Vec<Write> {
+    if run.task.ticket.is_none() || !playbook.flow.has_effect(Effect::Ticket) {
+        return Vec::new();
+    }
+    let given_up = run.halting.as_ref().is_some_and(|halt| {
+        halt.state() == State::Cancelled || (halt.state() == State::Done && !run.outside.handed_over())
+    });
+    let whole = match run.outside.outcome() {
+        Some("rejected") => Some(Stage::Todo),
+        // Merged before atta had its proof, it is for people to close.
+        Some(_) if !run.outside.handed_over() => return Vec::new(),
+        Some(_) => Some(Stage::Merged),
+        None if given_up => Some(Stage::Todo),
+        None => None,
+    };
+    let children = run.items().into_iter().filter(|_| !run.task.items.is_empty()).filter_map(|(key, item)| {
+        let own = if run.finished.contains(&key) { Stage::InReview } else { Stage::InProgress };
+        let begun =
+            run.item() == Some(&key) || run.visits.iter().any(|visit| flow::path::item(&visit.path) == Some(&key));
+        Some((item.ticket.as_ref().filter(|_| begun)?, whole.unwrap_or(own)))
+    });
+    let own = whole.unwrap_or(if run.outside.handed_over() { Stage::InReview } else { Stage::InProgress });
+    let write = |(ticket, stage): (&Ticket, Stage)| Write {
+        version: stage.word(),
+        ..Write::new(
+            format!("stage-{}", ticket.id),
+            Kind::Move(Move { ticket: ticket.id.clone(), stage: stage.into() }),
+        )
+    };
+    children.chain(run.task.ticket.iter().map(|ticket| (ticket, own))).map(write).collect()
+}
+
+pub(crate) fn ticket_comment(run: &Run) -> String {
+    let place = run.outside.pull.as_ref().map_or_else(|| format!("`{}`", run.branch), |pull| pull.url.clone());
+    format!(
+        "{} {place}\n\n{}",
+        say(run, "**atta has finished this.** The work is in", "**対応が完了しました。** 変更:"),
+        describe::evidence(run)
+    )
 }
 
 fn hand_overs(run: &Run, rules: &ForgeRules) -> Vec<Write> {
@@ -91,6 +160,9 @@ fn halt_key(run: &Run, halt: &Halt) -> String {
 fn announcement(run: &Run, halt: &Halt, outlet: &Outlet) -> String {
     let heading = match halt.state() {
         State::Waiting => say(run, "atta needs your answer", "atta から確認があります"),
+        State::Done if halt.reason == "cannot_reproduce" => {
+            say(run, "atta cannot reproduce this", "再現できませんでした")
+        }
         State::Done => say(run, "atta found nothing to change", "変更は不要と判断しました"),
         State::Stopped => say(run, "atta has stopped", "atta は停止しました"),
         State::Cancelled => say(run, "atta's run was cancelled", "実行はキャンセルされました"),

@@ -1,5 +1,6 @@
 //! What the state of a pull request calls for. No result from CI is never a green one.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use atta_wire::write::Kind;
@@ -43,13 +44,20 @@ pub(crate) fn stance(run: &Run, rules: &ForgeRules, now: i64, excused: bool) -> 
     match pull.state() {
         PullState::Merged => return outcome("merged", "the pull request was merged"),
         PullState::Closed => return outcome("closed", "the pull request was closed"),
-        _ if pull.head != run.head.commit && !run.outside.pushed.contains(&pull.head) => return Stance::Adopt,
+        _ if pull.head != run.head.commit
+            && !run.outside.pushed.contains(&pull.head)
+            && run.outside.adopted_at != pull.head =>
+        {
+            return Stance::Adopt;
+        }
+        // The forge may lag, or a person may have taken commits back.
         _ if pull.head != run.head.commit || pull.stamp.is_empty() => {
-            return Stance::Rest(Sleep {
-                until: i64::MAX,
-                reason: CI.to_owned(),
-                message: format!("for the forge to show {:.10} at {}", run.head.commit, pull.url),
-            });
+            return watch
+                .rest(since, rules.start_timeout, CI, &format!("the forge to show {:.10}", run.head.commit))
+                .unwrap_or(Stance::Adopt);
+        }
+        _ if pull.ci.iter().any(|check| check.mended) && !excused => {
+            return outcome("conflict", "the base has mended what CI fails on");
         }
         _ if pull.mergeable == Some(false) => return outcome("conflict", "it conflicts with the base"),
         _ => {}
@@ -162,7 +170,11 @@ impl<'a> Watch<'a> {
         };
         let missing: Vec<String> = match &self.rules.ci {
             Ci::None => return None,
-            Ci::Auto => self.run.outside.ci_known.iter().filter(|name| !reported(name)).cloned().collect(),
+            Ci::Auto => {
+                let expected: BTreeSet<&String> =
+                    self.run.outside.ci_known.iter().chain(self.pull.ci.iter().map(|check| &check.name)).collect();
+                expected.into_iter().filter(|name| !reported(name)).cloned().collect()
+            }
             Ci::Named(names) => names.iter().filter(|name| !reported(name)).cloned().collect(),
         };
         let [pending, blocked, broken, failed] =
@@ -191,7 +203,14 @@ impl<'a> Watch<'a> {
         } else if !inherited.is_empty() {
             self.ask(format!("CI fails on the base too, so this is not held against the change: {}", names(inherited)))
         } else {
-            return self.rest(self.run.outside.ci_changed_at, self.rules.settle, CI, "any further checks");
+            // What was skipped on the draft may yet run.
+            let undrafted = self.run.outside.has_queued(&format!("{UNDRAFT}-{:.12}", self.pull.head))
+                && !self.checks(CiState::Skipped).is_empty();
+            let skipped = undrafted
+                .then(|| self.rest(self.since, self.rules.draft_wait, CI, "the checks that were skipped"))
+                .flatten();
+            return skipped
+                .or_else(|| self.rest(self.run.outside.ci_changed_at, self.rules.settle, CI, "any further checks"));
         })
     }
 

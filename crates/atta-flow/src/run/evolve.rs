@@ -76,11 +76,16 @@ impl Run {
             Kind::Reopened(_) => (self.halt, self.stretch.owes_adoption) = (None, true),
             Kind::Cast(cast) => self.revision.iter_mut().for_each(|revision| revision.cast = Some(cast.roles.clone())),
             Kind::FellBehind(_) => self.stretch.owes_adoption = true,
+            Kind::Sealed(_) => {
+                let evidence = self.turns().rev().map(Turn::checks).find(|checks| !checks.is_empty());
+                (self.reference, self.sealed) = (evidence.unwrap_or_default().to_vec(), Some(self.head.clone()));
+            }
             Kind::Noted(noted) => self.notes.push(noted.text.clone()),
             Kind::Continued(continued) => self.continued(continued),
             Kind::Moved(moved) => self.pool.clone_from(&moved.pool),
             Kind::Assumed(assumed) => {
-                self.assumptions.clone_from(&assumed.assumptions);
+                self.assumed.retain(|(step, _)| *step != assumed.step);
+                self.assumed.push((assumed.step.clone(), assumed.assumptions.clone()));
                 self.asked.extend_from_slice(&assumed.asked);
             }
             Kind::Ruled(ruled) => {
@@ -100,6 +105,10 @@ impl Run {
         let remarks = judged.findings.iter().filter_map(|finding| finding.remark.clone());
         self.outside.taken.extend(remarks);
         self.conflicts.extend_from_slice(&judged.conflicts);
+        for proof in &judged.proofs {
+            self.proofs.retain(|known| known.item != proof.item);
+            self.proofs.push(proof.clone());
+        }
         // What CI, a bot or the base calls for is reviewed in full.
         self.revision.take_if(|_| judged.objects);
     }
@@ -109,7 +118,7 @@ impl Run {
     }
 
     fn ordered(&mut self, ordered: &Ordered) {
-        let in_step = matches!(ordered.job(), Job::Role | Job::Checks | Job::Merge);
+        let in_step = matches!(ordered.job(), Job::Role | Job::Checks | Job::Merge | Job::Evidence);
         self.attempts.push(Attempt {
             number: ordered.attempt,
             job: ordered.job(),
@@ -180,7 +189,11 @@ impl Run {
                 self.baseline = Some(result.clone());
             }
             Some(Body::Behind(_)) => self.stretch.owes_adoption = true,
+            Some(Body::Published(published)) if published.aside => {
+                self.aside = Some((published.branch.clone(), self.head.commit.clone()))
+            }
             Some(Body::Published(published)) if !published.branch.is_empty() => {
+                self.sealed = None;
                 if published.branch != self.branch {
                     self.former_branches.push(std::mem::replace(&mut self.branch, published.branch.clone()));
                 }
@@ -195,6 +208,8 @@ impl Run {
                 self.outside.touched |= report.checkpoint.is_some();
                 self.outside.pushed.extend(adopted.tip.iter().map(|tip| tip.commit.clone()));
                 self.published.clone_from(&adopted.tip);
+                self.conflicts.extend_from_slice(&adopted.conflicts);
+                self.sealed.take_if(|_| report.checkpoint.is_some());
                 self.stretch.owes_adoption = false;
             }
             _ => {}
@@ -227,11 +242,12 @@ impl Run {
         let blocking = if left.counted { self.blocking() } else { Default::default() };
         let Some(visit) = self.visits.last_mut() else { return };
         visit.outcome = Some(left.outcome.clone());
+        self.finished.extend((!left.finished.is_empty()).then(|| left.finished.clone()));
         match &left.target {
             Some(left::Target::Step(step)) => {
                 if left.counted {
                     self.stretch.passes.entry(left.edge.clone()).or_default().push(blocking);
-                    if !self.objections().is_empty() {
+                    if !left.patient && !self.objections().is_empty() {
                         self.stretch.rejected.insert((step.clone(), self.head.tree.clone()));
                     }
                 }
@@ -260,10 +276,16 @@ impl Run {
     }
 
     fn continued(&mut self, continued: &Continued) {
+        let asked_about_edit = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::decide::TICKET_CHANGED);
+        self.outside.ticket_closed = false;
         let asked_about_ci = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI);
         (self.halt, self.sleep) = (None, None);
         continued.revision.iter().for_each(|revision| self.revised(revision));
         match &continued.reply {
+            Some(reply) if asked_about_edit => match self.outside.edited.take() {
+                Some(edited) if reply.choice == "restart" => self.take_edit(edited),
+                edited => self.task.digest = edited.unwrap_or_default().digest,
+            },
             // That is no matter for the roles.
             Some(reply) if asked_about_ci && reply.choice == "accept" => {
                 self.outside.excused.clone_from(&self.head.commit)

@@ -1,17 +1,19 @@
 //! The state of a run: a fold over its log.
 
 mod evolve;
+mod items;
 mod outside;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{
-    Base, Checkpoint, ChecksResult, Concern, Finding, Halt, Job, Reply, Sleep, Started, State, Task, Verdict,
+    Base, CheckResult, Checkpoint, ChecksResult, Concern, Finding, Halt, Job, Proof, Reply, Sleep, Started, State,
+    Task, Verdict,
 };
 
 pub use self::outside::Outside;
-pub(crate) use self::outside::{READY, RERUN, UNDRAFT};
+pub(crate) use self::outside::{HANDED_OVER, READY, RERUN, UNDRAFT};
 pub use self::turn::{Attempt, Product, Status, Turn, Visit};
 use crate::flow::path;
 
@@ -57,10 +59,20 @@ pub struct Run {
     pub attempts: Vec<Attempt>,
 
     pub replies: Vec<Reply>,
-    pub assumptions: Vec<String>,
+    /// By the gate that made them, in order.
+    assumed: Vec<(String, Vec<String>)>,
     pub notes: Vec<String>,
     pub added_usd: f64,
     pub outside: Outside,
+    pub proofs: Vec<Proof>,
+    /// The keys of the work items that are done.
+    pub finished: BTreeSet<String>,
+    /// The last item's commit, while it is not yet published.
+    pub(crate) sealed: Option<Checkpoint>,
+    /// The checks on that commit.
+    pub(crate) reference: Vec<CheckResult>,
+    /// The branch that holds an unfinished item, and its commit.
+    pub(crate) aside: Option<(String, String)>,
     /// The files in which a merge has left conflicts.
     pub(crate) conflicts: Vec<String>,
     pub(crate) revision: Option<Revising>,
@@ -180,6 +192,10 @@ impl Run {
         self.sleep.is_some() || self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI)
     }
 
+    pub fn assumptions(&self) -> Vec<String> {
+        self.assumed.iter().flat_map(|(_, assumptions)| assumptions.clone()).collect()
+    }
+
     pub fn changed(&self) -> bool {
         self.head.tree != self.base.tree
     }
@@ -204,9 +220,8 @@ impl Run {
 
     /// The checks whose latest run was a focused one.
     pub(crate) fn deferred_checks(&self) -> Vec<String> {
-        let results = self.turns().filter_map(Turn::checks);
         let latest: BTreeMap<&String, bool> =
-            results.flat_map(|result| &result.checks).map(|check| (&check.name, check.deferred)).collect();
+            self.turns().flat_map(Turn::checks).map(|check| (&check.name, check.deferred)).collect();
         latest.into_iter().filter(|(_, deferred)| *deferred).map(|(name, _)| name.clone()).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use atta_wire::{CiState, Delivery, Pull, PullState, Remark, Report, Sighting, Write};
+use atta_wire::{CiState, Delivery, Pull, PullState, Remark, Report, Sighting, Task, TicketNews, Write};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outside {
@@ -11,6 +11,9 @@ pub struct Outside {
     pub pending: Vec<Remark>,
     pub heard: BTreeSet<String>,
     pub pushed_at: i64,
+    /// The ticket as it is now, until a person has said what to do about that.
+    pub edited: Option<Task>,
+    pub(crate) ticket_closed: bool,
     /// Every commit that the run has had on its branch.
     pub(crate) pushed: BTreeSet<String>,
     /// A person has committed to the branch, or asked for a change.
@@ -22,12 +25,17 @@ pub struct Outside {
     /// When atta last did something that should start CI.
     pub(crate) nudged_at: i64,
     pub(crate) ci_changed_at: i64,
+    /// The head that the forge showed when the branch was last read.
+    pub(crate) adopted_at: String,
+    /// Those of `taken` whose file has been changed since.
+    pub(crate) worked_on: BTreeSet<String>,
     /// The commit on which a person has accepted CI as it is.
     pub(crate) excused: String,
     /// The checks that gave a verdict on an earlier commit.
     pub(crate) ci_known: BTreeSet<String>,
 }
 
+pub(crate) const HANDED_OVER: &str = "handed-over";
 pub(crate) const READY: &str = "ready";
 pub(crate) const RERUN: &str = "rerun";
 pub(crate) const UNDRAFT: &str = "undraft";
@@ -64,6 +72,11 @@ impl Outside {
         self.queued.iter().any(|write| write.key.starts_with(READY))
     }
 
+    /// The ticket has been moved on, and is people's again.
+    pub fn handed_over(&self) -> bool {
+        self.queued.iter().any(|write| write.key.starts_with(HANDED_OVER))
+    }
+
     pub(crate) fn reply_key(remark: &Remark) -> String {
         format!("reply-{}", &atta_wire::digest(&remark.id)[..12])
     }
@@ -75,9 +88,14 @@ impl Outside {
     pub(super) fn sighted(&mut self, sighting: &Sighting, now: i64) {
         let new: Vec<Remark> = sighting.remarks.iter().filter(|remark| self.is_new(remark)).cloned().collect();
         self.pending.extend(new);
+        sighting.ticket.iter().for_each(|news| self.ticket_news(news));
         if let Some(pull) = &sighting.pull {
             self.see(pull.clone(), now);
         }
+    }
+
+    fn ticket_news(&mut self, news: &TicketNews) {
+        (self.ticket_closed, self.edited) = (news.closed, news.edited.clone());
     }
 
     fn see(&mut self, pull: Pull, now: i64) {
@@ -98,6 +116,14 @@ impl Outside {
     }
 
     pub(super) fn reported(&mut self, report: &Report, now: i64) {
+        report.ticket.iter().for_each(|news| self.ticket_news(news));
+        let touched = |remark: &&Remark| {
+            report.files.contains(&remark.file) || (remark.file.is_empty() && !report.files.is_empty())
+        };
+        self.worked_on.extend(self.taken.iter().filter(touched).map(|remark| remark.id.clone()));
+        if matches!(report.body, Some(atta_wire::report::Body::Adopted(_))) {
+            (self.adopted_at, self.nudged_at) = (self.pull.clone().unwrap_or_default().head, now);
+        }
         for delivery in &report.deliveries {
             if [RERUN, UNDRAFT].iter().any(|start| delivery.key.starts_with(start)) {
                 self.nudged_at = now;

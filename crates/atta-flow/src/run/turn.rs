@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use atta_wire::{ChecksResult, Failure, Finding, Job, Judged, Part, RoleResult, Spend, Verdict};
+use atta_wire::{CheckResult, ChecksResult, Failure, Finding, Job, Judged, Part, RoleResult, Spend, Verdict};
 
 use crate::checks;
 
@@ -71,11 +71,16 @@ impl Attempt {
 }
 
 impl Turn {
-    pub fn checks(&self) -> Option<&ChecksResult> {
+    pub fn checks(&self) -> &[CheckResult] {
         match &self.product {
-            Some(Product::Checks(result)) => Some(result),
-            _ => None,
+            Some(Product::Checks(result)) => &result.checks,
+            Some(Product::Judged(judged)) => &judged.checks,
+            _ => &[],
         }
+    }
+
+    pub(crate) fn test_problem(&self) -> Option<String> {
+        self.output()["test_problem"].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
     }
 
     pub fn result(&self) -> Option<&RoleResult> {

@@ -11,6 +11,7 @@ use crate::mirror::commit_tree;
 
 pub struct Packed(pub Checkpoint, pub Vec<u8>);
 
+#[expect(clippy::large_enum_variant)]
 pub enum Adoption {
     Gone,
     Unchanged,
@@ -19,8 +20,8 @@ pub enum Adoption {
         tip: Packed,
         head: Packed,
         base: Option<Box<Base>>,
+        conflicts: Vec<String>,
     },
-    Conflict,
 }
 
 impl Origin {
@@ -72,17 +73,20 @@ impl Origin {
             }
             _ => None,
         };
-        let (base, mut merged) = (moved.as_deref().unwrap_or(base), tip.clone());
+        let (base, mut merged, mut conflicts) = (moved.as_deref().unwrap_or(base), tip.clone(), Vec::new());
         if published != Some(&head.commit) && head.commit != tip {
             self.git.unpack(pack).await?;
-            let (tree, conflicts) = self.merge(&tip, &head.commit).await?;
-            if !conflicts.is_empty() {
-                return Ok(Adoption::Conflict);
-            }
+            let tree;
+            (tree, conflicts) = self.merge(&tip, &head.commit).await?;
             let message = self.git.text(&["log", "-1", "--no-show-signature", "--format=%B", &head.commit]).await?;
             merged = commit_tree(&self.git, &tree, &tip, base, &format!("{message}\n")).await?;
         }
-        Ok(Adoption::Moved { tip: self.packed(tip, base).await?, head: self.packed(merged, base).await?, base: moved })
+        Ok(Adoption::Moved {
+            tip: self.packed(tip, base).await?,
+            head: self.packed(merged, base).await?,
+            base: moved,
+            conflicts,
+        })
     }
 
     /// The work with the base as it is now, that base, and the files that are left with conflicts.

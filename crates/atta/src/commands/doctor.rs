@@ -74,7 +74,9 @@ impl Examination {
         let describe = |pinned: &atta_colony::Pinned| {
             format!("runs start from {} at {:.10}", pinned.base.branch, pinned.base.commit)
         };
-        let outlets = match read_config(&repository.config_file).and_then(|text| Outlets::new(text, None)) {
+        let outlets = match read_config(&repository.config_file)
+            .and_then(|text| Outlets::new(text, repository.origin.root(), None))
+        {
             Ok(outlets) => outlets,
             Err(problem) => return self.note("settings", Status::Error, &problem.headline(), &problem.hint),
         };
@@ -126,6 +128,10 @@ impl Examination {
     async fn outlets(&mut self, outlets: &Outlets) -> bool {
         for chat in &outlets.chats {
             self.test("chat", chat.clone(), |_| "it is configured; nothing was sent".to_owned());
+        }
+        if outlets.config.tracker.kind.is_some() {
+            let checked = async { anyhow::Ok(outlets.tracker()?.check().await?) };
+            self.test("tracker", checked.await, |()| "its credential, project and states are in order".to_owned());
         }
         outlets.config.forge.is_some()
             && self.test("forge", outlets.check_forge().await, |me| format!("atta acts as {me}")).is_some()

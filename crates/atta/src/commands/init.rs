@@ -58,7 +58,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     if global.json {
         print_json(
-            &json!({"files": files, "setup": proposal.setup, "test": proposal.test, "junit": proposal.junit, "forge": forge.as_ref().map(|forge| forge.kind)}),
+            &json!({"files": files, "setup": proposal.setup, "test": proposal.test, "junit": proposal.junit, "test_files": proposal.test_files, "forge": forge.as_ref().map(|forge| forge.kind)}),
         );
         return Ok(Exit::Done);
     }
@@ -66,6 +66,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         Some(test) => format!("The tests seem to run with `{test}`."),
         None => "No test command was recognised: set `test` under [checks].".to_owned(),
     });
+    lines.extend((proposal.test.is_some() && proposal.junit.is_none()).then(|| "That writes no JUnit report, so evidence will be weak. cargo-nextest, gotestsum, jest-junit and rspec_junit_formatter write one.".to_owned()));
     lines.extend(forge.map(|forge| {
         format!(
             "Runs will open pull requests on {}, with the token in {}. Without [forge], they end in a local branch.",
@@ -87,6 +88,11 @@ fn config(proposal: &Proposal, language: Option<&str>) -> String {
         line("setup", proposal.setup.as_deref(), "make deps"),
         line("test", proposal.test.as_deref(), "make test"),
         line("junit", proposal.junit.as_deref(), "report.xml"),
+        format!(
+            "{}test_files = {}",
+            if proposal.test_files.is_empty() { "# " } else { "" },
+            json!(proposal.test_files)
+        ),
     ];
     include_str!("../../templates/atta.toml")
         .replace("# {checks}", &checks.join("\n"))

@@ -18,6 +18,7 @@ mod serve;
 mod setup;
 mod show;
 mod status;
+mod tickets;
 mod wait;
 
 use anyhow::Result;
@@ -64,6 +65,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Start a run, and follow it until it ends or waits for a person
     Run(run::Args),
+    /// Work through the tracker's tickets, and end with a summary
+    Loop(tickets::Args),
+    /// Split a requirement into tasks, and once you approve, file them in the tracker
+    Plan(run::Start),
     /// List the runs
     Ls(ls::Args),
     /// Show a run, with each step's hand-over
@@ -108,6 +113,8 @@ impl Cli {
             Command::Setup(args) => setup::run(&args, global),
             Command::Doctor(args) => doctor::run(args, global).await,
             Command::Run(args) => run::run(args, global).await,
+            Command::Loop(args) => tickets::run(args, global).await,
+            Command::Plan(start) => run::plan(start, global).await,
             Command::Ls(args) => ls::run(args, global).await,
             Command::Show(which) => show::run(which, global).await,
             Command::Logs(args) => logs::run(args, global).await,

@@ -31,7 +31,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Act).await?;
     let journal = client.find(&args.which.run).await?;
     let run = &journal.run;
-    let release = if args.reload { client.prepare(&run.flow, &run.base.branch).await?.release } else { String::new() };
+    let release = if args.reload {
+        client.intake().await.prepare(&run.flow, &run.base.branch).await?.release
+    } else {
+        String::new()
+    };
     if let (false, Ok(repository)) = (args.reload, client.place.repository())
         && client.release(&run.release).await?.differs_from(&read_config(&repository.config_file)?)
     {

@@ -2,15 +2,15 @@ use std::borrow::Cow;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
-use atta_colony::STABLE_TRACK;
+
 use atta_config::Release;
 use atta_flow::flow::Gate;
 use atta_flow::task::{MAX_TASK_BYTES, parse};
 
 use atta_wire::command::Action;
-use atta_wire::{Problem, Started, State, Task, query, query_result};
+use atta_wire::{Problem, Started, Task};
 use serde_json::json;
 
 use super::Global;
@@ -22,17 +22,23 @@ use crate::output::{print, print_json, safe, tell, warning};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Markdown file, - for standard input, or an issue's URL
-    task: PathBuf,
     /// The flow to run
     #[arg(long, default_value = "relay")]
     flow: String,
-    /// The branch or commit to start from [default: `base` in atta.toml, else the remote's default branch, else the current one]
-    #[arg(long)]
-    base: Option<String>,
     /// Wait for a person's consent to the reviewed design
     #[arg(long)]
     approve_design: bool,
+    #[command(flatten)]
+    start: Start,
+}
+
+#[derive(clap::Args)]
+pub struct Start {
+    /// A Markdown file, - for standard input, or a ticket's URL
+    task: PathBuf,
+    /// The branch or commit to start from [default: `base` in atta.toml, else the remote's default branch, else the current one]
+    #[arg(long)]
+    base: Option<String>,
     /// Check the task, the settings and the flow, and start nothing
     #[arg(long)]
     dry_run: bool,
@@ -40,38 +46,38 @@ pub struct Args {
     detach: Detach,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+pub async fn plan(start: Start, global: &Global) -> Result<Exit> {
+    run(Args { flow: "plan".to_owned(), approve_design: false, start }, global).await
+}
+
+pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
+    let args = &wanted.start;
     let url = args.task.to_str().filter(|task| task.contains("://"));
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let mut client = Client::connect(global, Need::Act).await?;
-    let (mut task, mut notes, id) = match from_file {
+    let intake = client.intake().await;
+    let (task, mut notes, id) = match from_file {
         Some((task, notes)) => (task, notes, random_id(10)),
-        None => read_ticket(&client, url.unwrap_or_default()).await?,
+        None => intake
+            .ticket(url.unwrap_or_default())
+            .await
+            .map(|(read, id)| (read.task.unwrap_or_default(), read.notes, id))?,
     };
-    let prepared = client.prepare(&args.flow, args.base.as_deref().unwrap_or_default()).await?;
-    let release = client.release(&prepared.release).await?;
-    check_flow(&client, &release, &args)?;
+    let (mut started, release) =
+        intake.draft(id, task.clone(), &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
+    check_flow(&client, &release, &wanted)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
-    if let Cow::Owned(masked) = atta_colony::known_secrets(&release.config, checkout).mask(&task.body) {
-        task = Task { ticket: task.ticket.clone(), ..parse(masked.as_bytes())?.0 };
+    let secrets = atta_colony::known_secrets(&release.config, checkout);
+    if let (Cow::Owned(body), Some(task)) = (secrets.mask(&task.body), &mut started.task) {
+        task.criteria.iter_mut().chain([&mut task.title]).for_each(|text| secrets.mask_in_place(text));
+        (task.body, started.branch) = (
+            body,
+            release.config.branch_for(&started.id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
+        );
         notes.push("the task holds a secret, which has been masked".to_owned());
     }
-    notes.extend(prepared.notes);
-    let started = Started {
-        branch: release.config.branch_for(&id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
-        id,
-        repo: client.repo.clone(),
-        flow: args.flow.to_lowercase(),
-        track: STABLE_TRACK.to_owned(),
-        pool: client.pool.clone(),
-        release: prepared.release,
-        task: Some(Task { language: prepared.language, ..task }),
-        base: prepared.base,
-        requester: client.person().await,
-        approve_design: args.approve_design,
-        trial: false,
-        notes,
-    };
+    started.notes.splice(..0, notes);
+    started.approve_design = wanted.approve_design;
     if args.dry_run {
         describe(started, global);
         return Ok(Exit::Done);
@@ -83,23 +89,6 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let key = RunKey::new(&started.repo, &started.id);
     client.send(&key, 0, Action::Start(started)).await?;
     args.detach.then(client, Journal::new(key), global).await
-}
-
-/// With the id of its next run.
-async fn read_ticket(client: &Client, url: &str) -> Result<(Task, Vec<String>, String)> {
-    let Some(query_result::Kind::Ticket(read)) = client.ask(query::Kind::Ticket(url.to_owned())).await? else {
-        bail!("the edge gave no task")
-    };
-    let task = read.task.unwrap_or_default();
-    let (latest, next) = client.bus.runs_of_ticket(&client.repo, &task.ticket.clone().unwrap_or_default().id).await?;
-    match latest.filter(|run| !matches!(run.state(), State::Done | State::Cancelled)) {
-        Some(run) => Err(Problem::new(
-            format!("run {} has this ticket, and is {}", run.id, run.state().word()),
-            format!("carry that on, or `atta cancel {}` first", run.id),
-        )
-        .into()),
-        None => Ok((task, read.notes, next.run)),
-    }
 }
 
 fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {

@@ -100,5 +100,6 @@ fn settings(args: &Args, place: &Place) -> Result<Settings> {
         config,
         repository,
         adopts: place.remote.is_none(),
+        background: args.background.is_some(),
     })
 }

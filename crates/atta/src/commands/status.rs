@@ -19,7 +19,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let place = Place::here().await?;
     let colony = if place.remote.is_some() { None } else { Some(place.local_colony()?) };
     let Some(address) = place.remote.clone().or_else(|| colony.as_ref()?.broker.address()) else {
-        let idle = json!({"running": false, "broker": null, "workers": [], "pauses": [], "runs": null, "spent_today_usd": null});
+        let idle = json!({"running": false, "broker": null, "workers": [], "pauses": [], "loop_trouble": null, "runs": null, "spent_today_usd": null});
         if global.json {
             print_json(&idle)
         } else {
@@ -32,6 +32,8 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let runs = bus.runs(repo.as_deref().unwrap_or("*")).await?;
     let mut pauses = bus.pauses().await?;
     pauses.retain(|pause| workers.iter().any(|worker| worker.pool == pause.pool));
+    let trouble =
+        Some(bus.loop_trouble(repo.as_deref().unwrap_or("none")).await?).filter(|trouble| !trouble.is_empty());
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     runs.iter().for_each(|run| *counts.entry(run.state().word()).or_default() += 1);
     let today = runs.iter().fold(0.0, |sum, run| sum + run.spent_usd_on(day_of(atta_colony::now())));
@@ -39,7 +41,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     if global.json {
         let broker = json!({"version": bus.server_version(), "local": colony.is_some(), "pid": pid});
         print_json(
-            &json!({"running": true, "broker": broker, "workers": workers.iter().map(worker).collect::<Vec<_>>(), "pauses": pauses.iter().map(pause).collect::<Vec<_>>(), "runs": counts, "spent_today_usd": today}),
+            &json!({"running": true, "broker": broker, "workers": workers.iter().map(worker).collect::<Vec<_>>(), "pauses": pauses.iter().map(pause).collect::<Vec<_>>(), "loop_trouble": trouble, "runs": counts, "spent_today_usd": today}),
         );
         return Ok(Exit::Done);
     }
@@ -61,6 +63,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
         rows.push(vec![worker, pid.to_string(), version, groups.join(","), pool, repos.join(","), listen]);
     }
     print(&if rows.len() > 1 { table(&rows, 0..0) } else { "No worker answers, so no run moves.".to_owned() });
+    trouble.iter().for_each(|trouble| print(&safe(&format!("The ticket loop cannot go on: {trouble}"))));
     for Pause { agent, cause, until, .. } in pauses {
         let cause = cause.unwrap_or_default();
         print(&safe(&format!("Agent {agent} is paused ({}): {}", cause.kind().word(), cause.message)));

@@ -44,7 +44,8 @@ impl Progress {
                 }
                 // A terminal has the live line for this.
                 Event::Ordered(ordered)
-                    if self.0.is_hidden() && matches!(ordered.job(), Job::Role | Job::Checks | Job::Baseline) =>
+                    if self.0.is_hidden()
+                        && matches!(ordered.job(), Job::Role | Job::Checks | Job::Baseline | Job::Evidence) =>
                 {
                     run.attempt(ordered.attempt)
                         .map(|attempt| format!("{}: started", label(run, attempt)))
@@ -104,7 +105,7 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
         (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::checks::summary(result)),
         _ => return report.notes.iter().map(|note| warning(note)).collect(),
     };
-    let good = ["done", "pass", "finished"].contains(&verdict.as_str());
+    let good = ["done", "pass", "finished", "red"].contains(&verdict.as_str());
     let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
     let took = span((attempt.ended_at.unwrap_or_default() - attempt.ordered_at).max(0) as f64 / 1e6);
     let line = format!("{}: {verdict} after {took}. {}", label(run, attempt), safe(&headline(&summary, 110)));

@@ -63,6 +63,7 @@ pub fn outcome(run: &RunView) -> String {
             "Not on the branch until you approve it:",
             run.withheld.iter().filter(|_| run.reason.as_deref() != Some("screen")).cloned(),
         ),
+        list("Evidence:", run.evidence.iter().map(|evidence| evidence.summary.clone())),
         list("Checks:", checks),
         list("Open findings:", run.findings.iter().map(finding)),
         list("Assumptions:", run.assumptions.clone()),
@@ -96,7 +97,9 @@ fn next_move(run: &RunView) -> Option<String> {
         (_, limit @ ("day_usd" | "run_steps")) => {
             format!("raise {limit} under [limits] in atta.toml, then `atta resume {id}`")
         }
-        (_, "secret") => format!("`atta resume {id} --from implement` gives the artist another try"),
+        (_, "secret") => format!(
+            "`atta resume {id}` gives the agent more tries; with `--from STEP` if the secret is committed already"
+        ),
         (_, "low_disk") => format!("free some space, then `atta resume {id}`"),
         (_, "branch_moved") => format!("`atta resume {id}` goes on from what is on the branch"),
         ("stopped", _) => format!("`atta resume {id}`; commits that you add to the branch first are kept"),

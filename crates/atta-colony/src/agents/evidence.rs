@@ -1,0 +1,192 @@
+//! Takes evidence: runs the tests without a change and with it.
+
+use anyhow::Result;
+use atta_config::{Check, Config};
+use atta_flow::evidence::{self, Take};
+use atta_flow::text::some_of;
+use atta_git::{Mirror, Purpose};
+use atta_wire::report::Body;
+use atta_wire::{CheckResult, CheckStatus, EvidenceOrder, Failure, FailureKind, Judged, Phase, Proof, Report};
+
+use super::check;
+use super::workspace::{self, Workspace};
+use crate::attempt::{Attempt, failure, report};
+
+struct Bench<'a> {
+    attempt: &'a Attempt,
+    order: &'a EvidenceOrder,
+    config: &'a Config,
+    mirror: Mirror,
+    /// The checks whose tests count. The others only have to pass in the end.
+    tests: Vec<Check<'a>>,
+    start: Vec<CheckResult>,
+}
+
+pub(super) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Config) -> Result<Report> {
+    let all = config.checks.all();
+    let choices: [fn(&Check) -> bool; 3] = [|check| check.junit.is_some(), |check| check.name == "test", |_| true];
+    let tests = choices
+        .iter()
+        .map(|wanted| all.iter().filter(|check| wanted(check)).cloned().collect::<Vec<_>>())
+        .find(|tests| !tests.is_empty());
+    let mut bench = Bench {
+        attempt,
+        order,
+        config,
+        mirror: workspace::mirror(attempt).await?,
+        tests: tests.unwrap_or_default(),
+        start: order.start.clone(),
+    };
+    let judged = bench.judge().await;
+    match judged.map_err(anyhow::Error::downcast::<Failure>) {
+        _ if attempt.stop.is_cancelled() => {
+            Ok(failure(FailureKind::Interrupted, "the checks were stopped from outside"))
+        }
+        Ok(judged) => Ok(report(Body::Judged(judged))),
+        Err(cause) => Ok(report(Body::Failure(cause?))),
+    }
+}
+
+impl Bench<'_> {
+    async fn judge(&mut self) -> Result<Judged> {
+        let (attempt, parent) = (self.attempt, self.attempt.parent());
+        let first = if self.order.phase() == Phase::Again { &attempt.base.commit } else { &parent.commit };
+        // The baseline leaves out what is left to CI.
+        let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
+        let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
+        if !unknown.is_empty() {
+            let results = self.run(first, &unknown).await?;
+            self.start.extend(results);
+        }
+        let counted = self.start.iter().filter(|result| self.tests.iter().any(|check| check.name == result.name));
+        let start = self.load(&counted.cloned().collect::<Vec<_>>()).await?;
+        match self.order.phase() {
+            Phase::Before => {
+                let now = self.without_the_change(first).await?;
+                Ok(evidence::before(&self.order.proofs[0], &self.order.retired, &start, &now))
+            }
+            Phase::After if attempt.head.tree == parent.tree => {
+                Ok(Judged { objects: true, ..Judged::new("fail", "Nothing has been changed.") })
+            }
+            Phase::After => {
+                let before = self.load(self.order.proofs.first().map_or(&[], |proof| &proof.before)).await?;
+                self.with_the_change(&self.order.proofs, &[&start, &before]).await
+            }
+            _ => {
+                let mut proofs = Ok(self.order.proofs.clone());
+                if self.changed().await?.iter().any(|path| self.config.checks.is_test(path)) {
+                    proofs = evidence::still_red(
+                        &self.order.proofs,
+                        &self.order.retired,
+                        &start,
+                        &self.without_the_change(first).await?,
+                    );
+                }
+                match proofs {
+                    Ok(proofs) => self.with_the_change(&proofs, &[&start]).await,
+                    Err(cause) => Ok(Judged { objects: true, ..Judged::new("fail", cause) }),
+                }
+            }
+        }
+    }
+
+    /// The test files as they are now, and all else as in `commit`.
+    async fn without_the_change(&self, commit: &str) -> Result<Take> {
+        let grafted = self
+            .mirror
+            .graft(commit, &self.attempt.head.commit, |path| self.config.checks.is_test(path), &self.attempt.base)
+            .await?;
+        self.load(&self.run(grafted.as_deref().unwrap_or(commit), &self.tests).await?).await
+    }
+
+    async fn with_the_change(&self, proofs: &[Proof], earlier: &[&Take]) -> Result<Judged> {
+        let (head, checks) = (&self.attempt.head, &self.config.checks);
+        let all_changed = self.mirror.changed_paths(&self.attempt.base.commit, &head.commit).await?;
+        let concerned = |check: &Check| {
+            self.tests.iter().any(|test| test.name == check.name)
+                || (check.full != atta_config::Full::Ci
+                    && check.paths.is_none_or(|paths| all_changed.iter().any(|path| paths.is_match(path))))
+        };
+        let results = self.run(&head.commit, &checks.all().into_iter().filter(concerned).collect::<Vec<_>>()).await?;
+        let verdict = |take: &Take| evidence::after(proofs, &self.order.retired, earlier, take, &head.tree);
+        let mut judged = verdict(&self.load(&results).await?);
+        if judged.outcome != "pass" {
+            return Ok(judged);
+        }
+        let mut changed = self.changed().await?;
+        changed.retain(|path| !checks.is_test(path));
+        let mut doubt = self.tampering(&changed).await;
+        changed.retain(|path| checks.steers_tests(path));
+        let steers = |path: &str| changed.iter().any(|own| own == path);
+        if let Some(plain) =
+            self.mirror.graft(&head.commit, &self.attempt.parent().commit, steers, &self.attempt.base).await?
+            && verdict(&self.load(&self.run(&plain, &self.tests).await?).await?).outcome != "pass"
+        {
+            doubt = Some(format!("the tests pass only with the changes to {}", some_of(&changed)));
+        }
+        if let Some(doubt) = doubt {
+            judged.proofs.iter_mut().for_each(|proof| proof.doubt.clone_from(&doubt));
+            (judged.outcome, judged.summary) = (
+                "doubtful".to_owned(),
+                format!("The result could be forged, since {doubt}. Read the change before you accept it."),
+            );
+        }
+        Ok(judged)
+    }
+
+    /// Since the last commit that was proved, but for what a merge of the base brought.
+    async fn changed(&self) -> Result<Vec<String>> {
+        let (head, parent) = (&self.attempt.head.commit, self.attempt.parent().commit);
+        let own =
+            std::collections::BTreeSet::from_iter(self.mirror.changed_paths(&self.attempt.base.commit, head).await?);
+        Ok(self.mirror.changed_paths(&parent, head).await?.into_iter().filter(|path| own.contains(path)).collect())
+    }
+
+    async fn tampering(&self, changed: &[String]) -> Option<String> {
+        let reports: Vec<&str> = self.tests.iter().filter_map(|check| check.junit?.rsplit('/').next()).collect();
+        let parent = self.attempt.parent().commit;
+        for path in changed
+            .iter()
+            .filter(|path| ![".md", ".rst", ".txt", ".gitignore"].iter().any(|ending| path.ends_with(ending)))
+        {
+            let (old, new) =
+                tokio::join!(self.mirror.text_of(&parent, path), self.mirror.text_of(&self.attempt.head.commit, path));
+            if evidence::tampers(&old, &new, &reports) {
+                return Some(format!("{path} refers to the test runner or its report"));
+            }
+        }
+        None
+    }
+
+    async fn run(&self, commit: &str, checks: &[Check<'_>]) -> Result<Vec<CheckResult>> {
+        let workspace = Workspace::open(self.attempt, Purpose::Check, commit, self.config).await??;
+        if let Some(setup) = workspace.set_up(self.attempt, self.config).await? {
+            return Ok(vec![CheckResult { status: CheckStatus::Failed.into(), ..setup }]);
+        }
+        let mut results = Vec::new();
+        for check in checks {
+            let mut start = self.start.iter().find(|result| result.name == check.name).cloned().unwrap_or_default();
+            // What an earlier item inherited, this one does too.
+            start.failed_tests.append(&mut start.inherited_tests);
+            if start.status() == CheckStatus::Inherited {
+                start.set_status(CheckStatus::Failed);
+            }
+            results.push(check::run(self.attempt, &workspace, check, &[], Some(&start)).await?);
+        }
+        Ok(results)
+    }
+
+    async fn load(&self, results: &[CheckResult]) -> Result<Take> {
+        let (bus, mut take) = (&self.attempt.worker.bus, Take::default());
+        for result in results {
+            let tests = if result.tests.is_empty() {
+                Default::default()
+            } else {
+                serde_json::from_slice(&bus.blob(&result.tests).await?)?
+            };
+            let output = if result.log.is_empty() { Vec::new() } else { bus.blob(&result.log).await? };
+            take.add(result.clone(), tests, &String::from_utf8_lossy(&output));
+        }
+        Ok(take)
+    }
+}

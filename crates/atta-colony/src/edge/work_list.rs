@@ -1,0 +1,74 @@
+//! Which tickets are atta's to work on.
+
+use anyhow::Result;
+use atta_bus::Bus;
+use atta_config::tracker::Shape as Configured;
+use atta_connectors::tracker::Shape;
+use atta_flow::run::Run;
+use atta_wire::{State, Unit, WorkList};
+
+use super::{Outlets, tickets};
+
+pub(super) async fn list(bus: &Bus, repo: &str, outlets: &Outlets) -> Result<WorkList> {
+    let tracker = outlets.tracker()?;
+    tracker.check().await?;
+    let question = match (tracker.shape().await?, outlets.config.tracker.shape) {
+        (Shape::Hierarchical, Some(Configured::Flat)) => {
+            r#"Tickets have children, but [tracker] says shape = "flat", which would lose them. Which is right?"#
+                .to_owned()
+        }
+        (Shape::Flat, Some(Configured::Hierarchical)) => {
+            r#"No ticket has a parent, but [tracker] says shape = "hierarchical". Is the parent relation another one?"#
+                .to_owned()
+        }
+        (Shape::Unclear(why), None | Some(Configured::Hierarchical)) => {
+            format!("atta cannot tell how tickets have children: {why}")
+        }
+        _ => String::new(),
+    };
+    if !question.is_empty() {
+        return Ok(WorkList { question, units: Vec::new() });
+    }
+    let (listed, mut units) = (tracker.list().await?, Vec::new());
+    let mut above = Vec::new();
+    for ticket in &listed {
+        // A child whose parent is atta's is an item of that, also once the parent has left the list.
+        let has_unit = match &ticket.parent {
+            Some(parent) if listed.iter().any(|other| other.id == *parent) => true,
+            Some(parent) => bus.runs_of_ticket(repo, parent).await?.0.is_some_and(|run| is_unfinished(&run)),
+            None => false,
+        };
+        above.extend((!has_unit).then_some(ticket));
+    }
+    for ticket in above {
+        let items = listed
+            .iter()
+            .filter(|child| child.parent.as_ref() == Some(&ticket.id))
+            .map(|child| child.title.clone())
+            .collect();
+        let mut unit = Unit {
+            ticket: Some(tickets::reference(outlets, ticket)),
+            title: ticket.title.clone(),
+            items,
+            ..Unit::default()
+        };
+        match bus.runs_of_ticket(repo, &ticket.id).await?.0 {
+            Some(run) if is_unfinished(&run) => unit.run = run.id,
+            // What was rejected, or could not be reproduced, returns only with something new.
+            Some(run) if run.task.digest == tickets::digest_of(outlets, &ticket.id).await? => {
+                unit.skipped = format!(
+                    "run {} has ended ({}); edit the ticket to have it taken again",
+                    run.id,
+                    run.halt.unwrap_or_default().reason
+                );
+            }
+            _ => unit.skipped = tickets::reservation(outlets, ticket).await?.unwrap_or_default(),
+        }
+        units.push(unit);
+    }
+    Ok(WorkList { units, question })
+}
+
+fn is_unfinished(run: &Run) -> bool {
+    !matches!(run.state(), State::Done | State::Cancelled)
+}

@@ -1,0 +1,67 @@
+//! How a run comes to start, whether a command or the loop starts it.
+
+use anyhow::{Result, bail};
+use atta_bus::Bus;
+use atta_config::Release;
+use atta_wire::query::Kind as Query;
+use atta_wire::query_result::Kind as Answer;
+use atta_wire::{Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, State, Task};
+
+use crate::STABLE_TRACK;
+
+pub struct Intake {
+    pub bus: Bus,
+    pub repo: String,
+    pub pool: String,
+    pub requester: String,
+}
+
+impl Intake {
+    pub async fn ask(&self, query: Query) -> Result<Option<Answer>> {
+        self.bus.query(Some(&self.pool), &self.repo, query).await
+    }
+
+    pub async fn prepare(&self, flow: &str, base: &str) -> Result<Prepared> {
+        match self.ask(Query::Prepare(Prepare { flow: flow.to_owned(), base: base.to_owned() })).await? {
+            Some(Answer::Prepared(prepared)) => Ok(prepared),
+            _ => bail!("the edge gave no release"),
+        }
+    }
+
+    /// With the id of its next run.
+    pub async fn ticket(&self, url: &str) -> Result<(ReadTicket, String)> {
+        let Some(Answer::Ticket(read)) = self.ask(Query::Ticket(url.to_owned())).await? else {
+            bail!("the edge gave no task")
+        };
+        let id = read.task.as_ref().and_then(|task| task.ticket.as_ref()).map_or("", |ticket| &ticket.id);
+        let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
+        match latest.filter(|run| !matches!(run.state(), State::Done | State::Cancelled)) {
+            Some(run) => {
+                let hint = format!("carry that on, or `atta cancel {}` first", run.id);
+                Err(Problem::new(format!("run {} has this ticket, and is {}", run.id, run.state().word()), hint).into())
+            }
+            None => Ok((read, next.run)),
+        }
+    }
+
+    /// Fetches the base and pins a release. Nothing has started yet.
+    pub async fn draft(&self, id: String, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
+        let prepared = self.prepare(flow, base).await?;
+        let release = Release::parse(ReleaseFiles::decode(self.bus.blob(&prepared.release).await?.as_slice())?)?;
+        let started = Started {
+            branch: release.config.branch_for(&id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
+            id,
+            repo: self.repo.clone(),
+            flow: flow.to_lowercase(),
+            track: STABLE_TRACK.to_owned(),
+            pool: self.pool.clone(),
+            release: prepared.release,
+            task: Some(Task { language: prepared.language, ..task }),
+            base: prepared.base,
+            requester: self.requester.clone(),
+            notes: prepared.notes,
+            ..Started::default()
+        };
+        Ok((started, release))
+    }
+}

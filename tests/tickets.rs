@@ -1,0 +1,261 @@
+//! The loop, on the real Gitea and Redmine, the stand-in for Notion, and a folder.
+
+use std::process::Stdio;
+
+use atta_testbed::{Desk, Fault, Folder, Gitea, Hosting, Notion, Redmine, StandIn};
+use serde_json::{Value, json};
+
+use crate::support::{Running, World, assert_has, branch, id, until};
+
+const BODY: &str = "## Acceptance criteria\n- [ ] The shop has it\n";
+
+/// `tracker` is the table's keys.
+fn world(host: Option<&dyn Hosting>, tracker: &str) -> Option<World> {
+    let mut world = host.map_or_else(|| World::new(""), |host| World::on(host, ""));
+    let config = format!("[tracker]\npoll = '300ms'\n{tracker}\n{}", world.python()?);
+    match host {
+        Some(host) => {
+            world.git(&["push", "-q", &host.clone_url("owner"), "main"]);
+            world.use_forge(host, &host.url(), &format!("ci = 'none'\n{config}"));
+        }
+        None => world.configure(&config),
+    }
+    Some(world)
+}
+
+fn in_folder(folder: &Folder, more: &str) -> Option<World> {
+    world(None, &format!("kind = 'files'\nproject = '{}'\n{more}", folder.path().display()))
+}
+
+fn states(summary: &Value) -> String {
+    let runs = summary["runs"].as_array().unwrap().iter();
+    runs.map(|run| format!("{} {}", run["title"].as_str().unwrap(), run["state"].as_str().unwrap()))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// Gives the runs of the flat and the hierarchical ticket.
+fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> [Value; 2] {
+    let flat = desk.file_ticket("owner", "Flat 単独", BODY, true, None);
+    let parent = desk.file_ticket("owner", "Parent", "Both of them.", true, None);
+    let children =
+        ["First", "Second"].map(|title| desk.file_ticket("owner", title, BODY, title == "First", Some(&parent)));
+    let (other, theirs) =
+        (desk.file_ticket("owner", "Other", BODY, false, None), desk.file_ticket("owner", "Theirs", BODY, true, None));
+    desk.assign(&theirs, "owner");
+    let untouched = [&other, &theirs].map(|ticket| desk.ticket_status(ticket));
+    let list = world.json(&["loop", "--dry-run"], 0);
+    assert_eq!(
+        (&list["tickets"][1]["items"], list["tickets"].as_array().unwrap().len()),
+        (&json!(["First", "Second"]), 3),
+        "{list}"
+    );
+    assert_has(&list["tickets"][2]["skipped"], "is assigned to");
+
+    // A question in the second child holds the loop, and its answer leads back there.
+    world.script(
+        "test-case-author",
+        r#"if [ "$name" = Second ] && [ "$ATTA_ROUND" = 2 ]; then say ask '"question":"Which one?"'; else plain; fi"#,
+    );
+    let summary = world.json(&["loop", "--once"], 3);
+    assert_eq!(states(&summary), "Flat 単独 done, Parent waiting");
+    assert_has(desk.ticket_status(&children[0]), in_review);
+    assert!(!desk.ticket_status(&parent).contains(in_review) && !desk.ticket_status(&children[1]).contains(in_review));
+    assert_has(format!("{:?}", desk.ticket_notes(&parent)), "Which one?");
+    desk.say("owner", &parent, "/atta answer This one.");
+    let unit = world.done(&summary["runs"][1]);
+    assert_eq!(world.calls().matches("test-case-author").count(), 4);
+    assert_has(world.prompt(&unit, "test-case-author-3"), "This one.");
+    assert!(
+        !world.prompt(&unit, "code-reviewer-2").contains("+First = 1")
+            && world.prompt(&unit, "pr-reviewer-1").contains("+First = 1")
+    );
+
+    for ticket in [&flat, &parent, &children[0], &children[1]] {
+        assert_has(desk.ticket_status(ticket), in_review);
+    }
+    assert_has(format!("{:?}", desk.ticket_notes(&parent)), "tests.test_Second::test_it");
+    assert_eq!([&other, &theirs].map(|ticket| desk.ticket_status(ticket)), untouched);
+    assert_eq!(states(&world.json(&["loop", "--once"], 0)), "");
+    [summary["runs"][0].clone(), unit]
+}
+
+fn assert_a_commit_for_each_item(world: &World, unit: &Value) {
+    let log = world.git(&[
+        "log",
+        "--format=%s",
+        "--name-only",
+        &format!("{}..{}", unit["base_commit"].as_str().unwrap(), branch(unit)),
+    ]);
+    assert_eq!(
+        log.split_whitespace().collect::<Vec<_>>().join(" "),
+        "Second shop.py tests/test_Second.py First shop.py tests/test_First.py"
+    );
+}
+
+#[test]
+fn on_gitea() {
+    let Some(gitea) = Gitea::start() else { return };
+    let Some(world) = world(Some(&gitea), "") else { return };
+    let [_, unit] = takes_tickets_to_done(&world, &gitea, "atta:in-review");
+    world.fetch(&gitea, &unit);
+    assert_a_commit_for_each_item(&world, &unit);
+    let pulls = gitea.pulls();
+    assert_has(
+        &pulls[1].body,
+        "| Second | red, then green | `tests.test_Second::test_it` | failed | passed (3 in all) |",
+    );
+
+    gitea.close(atta_testbed::Topic::Pull(pulls[0].number));
+    until("it is to do again", || !gitea.ticket_status("1").contains("atta:"));
+    assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "has ended (closed)");
+}
+
+#[test]
+fn on_redmine_with_pull_requests_on_gitea() {
+    let (Some(gitea), Some(redmine)) = (Gitea::start(), Redmine::start()) else { return };
+    let table = format!(
+        "kind = 'redmine'\nurl = '{}'\nproject = 'shop'\nmarkup = 'textile'\ntoken_env = 'TRACKER_TOKEN'",
+        redmine.url()
+    );
+    let Some(mut world) = world(Some(&gitea), &table) else { return };
+    world.set("TRACKER_TOKEN", redmine.key("atta"));
+    assert_has(world.atta(&["loop", "--once"]).exit(2).err, "would match every ticket");
+    world.put("shop/atta.toml", world.read("shop/atta.toml").replace("markup =", "filter.labels = 'atta'\nmarkup ="));
+    let [_, unit] = takes_tickets_to_done(&world, &redmine, "Resolved");
+    gitea.merge(gitea.pulls()[1].number);
+    world.once(&unit, "it is merged", |now| now["reason"] == "merged");
+    assert_eq!(
+        ["1", "2", "3", "4"].map(|ticket| redmine.ticket_status(ticket)),
+        ["Resolved", "Closed", "Closed", "Closed"]
+    );
+}
+
+#[test]
+fn on_notion() {
+    let notion = Notion::start();
+    let table = format!(
+        "kind = 'notion'\napi_url = '{}'\nproject = '{}'\nfilter.labels = 'atta'",
+        notion.api_url(),
+        Notion::DATABASE
+    );
+    let Some(mut world) = world(None, &table) else { return };
+    world.set("NOTION_TOKEN", Notion::TOKEN);
+    notion.set_page_size(2);
+    let [_, unit] = takes_tickets_to_done(&world, &notion, "In review");
+    assert_a_commit_for_each_item(&world, &unit);
+
+    let large = notion.file_ticket("owner", "Large", "", true, None);
+    let children: Vec<String> = (0..27)
+        .map(|number| notion.file_ticket("owner", &format!("Child{number}"), BODY, false, Some(&large)))
+        .collect();
+    children[..26].iter().for_each(|child| notion.close_ticket(child, true));
+    notion.fail_next(Fault::TooMany { seconds: 1 });
+    assert_eq!(world.json(&["loop", "--once"], 0)["runs"][0]["evidence"][0]["title"], "Child26");
+}
+
+#[test]
+fn on_github_a_ticket_moves_on_only_when_ci_is_green() {
+    let github = StandIn::github();
+    let Some(world) = world(Some(&github), "") else { return };
+    world.put("shop/atta.toml", world.read("shop/atta.toml").replace("ci = 'none'", ""));
+    let ticket = github.file_ticket("owner", "Flat", BODY, true, None);
+    let run = world.json(&["run", &github.ticket_url(&ticket), "--flow", "resolve", "--detach"], 0);
+    world.offered(&run);
+    assert_has(github.ticket_status(&ticket), "atta:in-progress");
+    world.pass(&github, &run);
+    assert_has(github.ticket_status(&ticket), "atta:in-review");
+}
+
+#[test]
+fn the_loop_moves_on_after_a_failure_and_closes_nothing_unproved() {
+    let folder = Folder::start();
+    let Some(world) = in_folder(&folder, "") else { return };
+    let tickets = ["Broken", "Fine", "Passing"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
+    world.script("implementer", r#"if [ "$name" = Broken ]; then say fail; else plain; fi"#);
+    world.script(
+        "test-case-author",
+        r#"plain; [ "$name" != Passing ] || echo 'def test_it(): pass' > tests/test_Passing.py"#,
+    );
+    let summary = world.json(&["loop", "--once"], 1);
+    assert_eq!(states(&summary), "Broken failed, Fine done, Passing done");
+    assert_eq!(tickets.clone().map(|ticket| folder.ticket_status(&ticket)), ["in-progress", "in-review", "todo"]);
+    assert_has(format!("{:?}", folder.ticket_notes(&tickets[2])), "cannot reproduce");
+    let calls = world.calls();
+    assert_has(world.atta(&["loop", "--once"]).exit(1).out, "edit the ticket to have it taken again");
+    assert_eq!(world.calls(), calls);
+
+    world.script("implementer", "plain");
+    world.json(&["resume", id(&summary["runs"][0])], 0);
+    folder.edit_ticket(&tickets[2], "It happens on Mondays.");
+    assert_eq!(states(&world.json(&["loop", "--once"], 0)), "Passing done");
+}
+
+#[test]
+fn an_edit_or_a_closure_during_a_run_is_noticed() {
+    let folder = Folder::start();
+    let Some(world) = in_folder(&folder, "") else { return };
+    let [edited, closed] = ["Edited", "Closed"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
+    world.script("implementer-1", r#"hold "$name"; plain"#);
+    let follower = std::thread::scope(|scope| {
+        let follower = scope.spawn(|| world.json(&["loop", "--once", "--parallel", "2"], 3));
+        world.held("Edited");
+        world.held("Closed");
+        folder.edit_ticket(&edited, &format!("{BODY}- [ ] And in blue\n"));
+        folder.close_ticket(&closed, false);
+        world.release("Edited");
+        follower.join().unwrap()
+    });
+    assert_eq!(
+        follower["runs"].as_array().unwrap().iter().map(|run| &run["reason"]).collect::<Vec<_>>(),
+        ["ticket_changed", "ticket_closed"]
+    );
+    assert_eq!(folder.ticket_status(&closed), "dropped");
+    let run = world.json(&["approve", id(&follower["runs"][0]), "--choice", "restart"], 0);
+    assert_has(world.prompt(&run, "test-case-author-2"), "And in blue");
+}
+
+#[test]
+fn settings_that_contradict_the_data_stop_the_loop() {
+    let folder = Folder::start();
+    let Some(world) = in_folder(&folder, "shape = 'flat'") else { return };
+    let parent = folder.file_ticket("owner", "Parent", BODY, true, None);
+    folder.file_ticket("owner", "Child", BODY, true, Some(&parent));
+    assert_has(&world.json(&["loop", "--once"], 3)["question"], "would lose them");
+    assert_eq!(world.calls(), "");
+}
+
+#[test]
+fn under_serve_each_ticket_is_claimed_once_and_a_colony_that_started_itself_takes_none() {
+    let folder = Folder::start();
+    let Some(world) = in_folder(&folder, "every = '1s'\nparallel = 2") else { return };
+    let tickets = ["One", "Two", "Three"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
+    world.atta(&["doctor"]).exit(0);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert_eq!(world.json(&["ls"], 0), json!([]));
+    let _replicas = [(); 3].map(|()| Running(world.atta_command(&["serve"]).stderr(Stdio::null()).spawn().unwrap()));
+    until("all are done", || tickets.iter().all(|ticket| folder.ticket_status(ticket) == "in-review"));
+    assert_eq!(
+        (world.json(&["ls"], 0).as_array().unwrap().len(), world.calls().matches("implementer").count()),
+        (3, 3)
+    );
+}
+
+#[test]
+fn a_plan_is_filed_only_after_approval_and_the_loop_then_works_through_it() {
+    let Some(gitea) = Gitea::start() else { return };
+    let Some(world) = world(Some(&gitea), "") else { return };
+    let task = |title: &str| json!({"title": title, "goal": "It is there.", "criteria": ["The shop has it"]});
+    world.script("planner", &format!("say done '\"output\":{}'", json!({"tasks": [task("First"), task("Second")]})));
+    world.script("plan-reviewer-1", "finding gap");
+    let run = world.json(&["plan", "../task.md"], 3);
+    assert_has(
+        run["question"].as_str().unwrap(),
+        "# 2. Second\n\n## Goal\nIt is there.\n\n## Acceptance criteria\n- [ ] The shop has it",
+    );
+    assert_eq!(world.json(&["loop", "--dry-run"], 0)["tickets"], json!([]));
+    assert_has(&world.json(&["approve", id(&run)], 0)["notes"], "/issues/1");
+    let unit = world.json(&["loop", "--once"], 0)["runs"][0].clone();
+    world.fetch(&gitea, &unit);
+    assert_a_commit_for_each_item(&world, &unit);
+}
