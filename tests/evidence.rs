@@ -165,3 +165,39 @@ fn a_stopped_item_is_kept_aside_and_still_ends_as_one_commit() {
         (branch(&stopped).into(), "1".into())
     );
 }
+
+#[test]
+fn an_implementer_can_neither_retire_a_test_nor_hide_a_forgery_behind_a_question() {
+    let Some(world) = world("") else { return };
+    world.script(
+        "implementer",
+        r#"printf 'Add = 1\nimport pytest\ndef __getattr__(name): pytest.skip() if name == "old" else getattr(0, name)\n# %s\n' $ATTA_ROUND > shop.py
+        say done '"output":{"retired":["tests.test_old::test_old"]}'"#,
+    );
+    assert_has(&resolve(&world, 4)["steps"], "skipped or gone: tests.test_old::test_old");
+    std::fs::remove_file(world.path("agent/implementer.sh")).unwrap();
+
+    world.script("pr-reviewer-1", "finding unclear");
+    world.script("implementer-2", r#"echo '# report.xml' >> shop.py; say ask '"question":"Tabs or spaces?"'"#);
+    let run = resolve(&world, 3);
+    assert_has(
+        &world.json(&["answer", id(&run), "Spaces."], 3)["steps"],
+        "shop.py refers to the test runner or its report",
+    );
+}
+
+#[test]
+fn a_proving_test_that_is_weakened_later_is_noticed_even_where_the_base_cannot_load_it() {
+    let Some(world) = world("") else { return };
+    world.script("pr-reviewer-1", "finding unclear");
+    world.script(
+        "implementer-2",
+        r#"echo 'old = 1' > shop.py; echo 'New = 1' >> shop.py; say done '"output":{"test_problem":"It is wrong."}'"#,
+    );
+    world.script("implementer-3", "say done");
+    world.script(
+        "test-case-author-2",
+        &format!("echo 'def test_it(): pass' > tests/test_Add.py; echo 'from shop import New' > tests/test_z.py; {NO_DECISIONS}"),
+    );
+    assert_has(&resolve(&world, 3)["steps"], "no longer pass as they were first written");
+}

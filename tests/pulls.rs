@@ -13,7 +13,7 @@ fn whole_life(host: &dyn Hosting) {
     host.commit("owner", "main", ".github/PULL_REQUEST_TEMPLATE.md", "## What\n<!-- Say it. -->\n\n## Rollback\n");
     let world = World::on(
         host,
-        "bots = ['lint-bot']\nmention = ['reviewer']\nci_reruns = 0\nstart_timeout = '3s'\n[checks]\ntest = 'true'",
+        "bots = ['lint-bot']\nmention = ['reviewer']\nci_reruns = 0\nstart_timeout = '3s'\ndraft_wait = '20s'\n[checks]\ntest = 'true'",
     );
     world.script("critic-1", "hold critic; plain");
     let start = world.start();
@@ -181,7 +181,7 @@ fn an_issue_is_asked_and_answered_where_it_is_and_closing_the_pull_request_ends_
     let (run, pull) = (world.done(&run), the_pull(&gitea));
     assert!(!world.prompt(&run, "director-2").contains("passwd") && pull.body.contains("Closes #1"));
     assert_eq!(pull.branch, "feature/1-add-the-work-file");
-    assert_has(world.atta(&["run", &url]).exit(2).err, "is open for this issue already");
+    assert_has(world.atta(&["run", &url]).exit(2).err, "is open for this ticket already");
 
     assert_has(world.atta(&["revise", id(&run), "-m", "More.", "--dry-run"]).exit(0).out, "at implement");
     world.script("artist-2", "seq 50 >> work.txt; say done '\"output\":{\"revision\":{\"concerns\":[\"editor\"]}}'");

@@ -259,3 +259,27 @@ fn a_plan_is_filed_only_after_approval_and_the_loop_then_works_through_it() {
     world.fetch(&gitea, &unit);
     assert_a_commit_for_each_item(&world, &unit);
 }
+
+#[test]
+fn a_restart_goes_through_a_finished_child_that_was_edited_and_a_cancel_moves_all_back() {
+    let folder = Folder::start();
+    let Some(world) = in_folder(&folder, "") else { return };
+    let parent = folder.file_ticket("owner", "Whole", BODY, true, None);
+    let middle = folder.file_ticket("owner", "Middle", "Keep it small.", false, Some(&parent));
+    let children = ["First", "Second"].map(|title| folder.file_ticket("owner", title, BODY, true, Some(&middle)));
+    world.script("implementer-2", r#"say ask '"question":"Tabs?"'"#);
+    let run = world.json(&["loop", "--once"], 3)["runs"][0].clone();
+    assert_has(world.prompt(&run, "test-case-author-1"), "Keep it small.");
+
+    world.script("pr-reviewer-1", r#"say ask '"question":"Sure?"'"#);
+    folder.edit_ticket(&children[0], &format!("{BODY}\nThanks.\n"));
+    assert_eq!(world.json(&["answer", id(&run), "Tabs."], 3)["reason"], "ticket_changed");
+    let run = world.json(&["approve", id(&run), "--choice", "restart"], 3);
+    assert_has(&run["steps"], "has been proved, and no test asks for more");
+    assert_has(&run, "Sure?");
+    assert_eq!(folder.ticket_status(&children[0]), "in-review");
+
+    world.atta(&["cancel", id(&run)]);
+    world.once(&run, "it is cancelled", |now| now["state"] == "cancelled");
+    assert_eq!([&parent, &middle, &children[0], &children[1]].map(|ticket| folder.ticket_status(ticket)), ["todo"; 4]);
+}

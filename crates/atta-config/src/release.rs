@@ -8,7 +8,7 @@ use std::path::Path;
 use atta_flow::decide::{Casting, Playbook, Player};
 use atta_flow::flow::{Action, Flow, Known};
 use atta_flow::prompt::Guidance;
-use atta_flow::role::Role;
+use atta_flow::role::{Files, Role};
 use atta_flow::source::Source;
 use atta_flow::text::{decode, is_name, suggest};
 use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
@@ -240,6 +240,7 @@ impl Release {
                 players: self.players(name).into_iter().map(player).collect(),
                 reviews: role.reviews,
                 writes: role.writes(),
+                tests: role.only == Some(Files::Tests),
             }
         };
         let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();

@@ -91,10 +91,17 @@ fn evidence(run: &Run, step: Option<&Step>) -> EvidenceOrder {
             .flat_map(|visit| &visit.turns)
     };
     let names = |output: Value| Vec::<String>::deserialize(&output["retired"]).unwrap_or_default();
-    let retired: Vec<String> = own().filter(|turn| turn.part.writes).flat_map(|turn| names(turn.output())).collect();
+    // Only an author retires a test, and within an item only as the evidence before found it gone.
+    let authors = own().filter(|turn| turn.part.tests && *phase != Phase::After);
+    let mut retired: Vec<String> = authors.flat_map(|turn| names(turn.output())).collect();
+    retired.extend(run.proofs.iter().flat_map(|proof| proof.retired.clone()));
     let claim = run.last_written().map(Turn::output).unwrap_or_default();
     // Whoever has tried to show it with tests cannot then declare that it needs none.
-    let tried = own().any(|turn| matches!(turn.verdict().as_deref(), Some("green" | "red")));
+    let by_tests = |turn: &Turn| !matches!(turn.output()["evidence"].as_str(), Some("refactoring" | "capture"));
+    let tried = own()
+        .skip_while(|turn| !(turn.part.tests && turn.verdict().as_deref() == Some("done") && by_tests(turn)))
+        .any(|turn| turn.verdict().as_deref() == Some("invalid"))
+        || own().any(|turn| matches!(turn.verdict().as_deref(), Some("green" | "red")));
     let kind = match claim["evidence"].as_str() {
         Some("refactoring") if !tried => ProofKind::Refactoring,
         Some("capture") if !tried => ProofKind::Captured,
@@ -102,13 +109,22 @@ fn evidence(run: &Run, step: Option<&Step>) -> EvidenceOrder {
         _ => ProofKind::RedGreen,
     };
     let proofs = match phase {
-        Phase::Before => vec![Proof { item: item.to_owned(), kind: kind.into(), ..Proof::default() }],
+        Phase::Before => {
+            let committed = run.proofs.iter().find(|proof| proof.item == item).map(|proof| proof.commit.clone());
+            vec![Proof {
+                item: item.to_owned(),
+                kind: kind.into(),
+                commit: committed.unwrap_or_default(),
+                ..Proof::default()
+            }]
+        }
         Phase::After => run.proofs.iter().filter(|proof| proof.item == item).cloned().collect(),
         _ => run.proofs.clone(),
     };
     let from_base = *phase == Phase::Again || run.reference.is_empty();
     let start = if from_base { run.baseline.clone().unwrap_or_default().checks } else { run.reference.clone() };
-    EvidenceOrder { phase: (*phase).into(), start, proofs, retired }
+    let (proved, latest) = run.proved.clone().filter(|_| *phase == Phase::Again).unzip();
+    EvidenceOrder { phase: (*phase).into(), start, proofs, retired, proved, latest: latest.unwrap_or_default() }
 }
 
 fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Context) -> Brief {

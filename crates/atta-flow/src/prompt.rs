@@ -236,7 +236,7 @@ fn hand_over(page: &mut Page, from: &HandOver, reader: &str, evidence: &Evidence
         let Some(log) = evidence.logs.get(&check.log) else { continue };
         page.say(&format!("Check `{}`: {}. The command:", check.name, check.status().word())).quote(&check.command);
         for (label, tests) in [
-            ("Tests that this change broke:", &check.failed_tests),
+            ("Tests that fail now, and not on the base:", &check.failed_tests),
             ("Tests that fail on the base too:", &check.inherited_tests),
             ("Tests that both failed and passed:", &check.flaky_tests),
         ] {

@@ -12,7 +12,7 @@ pub struct Proposal {
 
 const REPORT: &str = "report.xml";
 const NEXTEST: &str = r#"printf '[profile.default.junit]\npath = "junit.xml"' > "$TMPDIR/nextest.toml" && cargo nextest run --workspace --no-fail-fast --tool-config-file "atta:$TMPDIR/nextest.toml""#;
-const JEST: &str = "JEST_JUNIT_OUTPUT_NAME=report.xml JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true npx jest --ci --reporters=default --reporters=jest-junit";
+const JEST: &str = "JEST_JUNIT_CLASSNAME='{filepath}' JEST_JUNIT_OUTPUT_NAME=report.xml JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true npx jest --ci --reporters=default --reporters=jest-junit";
 const VITEST: &str = "npx vitest run --reporter=default --reporter=junit --outputFile.junit=report.xml";
 const NODE_TEST: &str = "node --test --test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=report.xml";
 
@@ -129,9 +129,15 @@ impl Root<'_> {
             |wrapper: &str, plain: &str| if self.has(wrapper) { format!("./{wrapper}") } else { plain.to_owned() };
         let rspec = "bundle exec rspec --format progress --format RspecJunitFormatter --out report.xml";
         Some(match () {
-            () if self.has("pom.xml") => {
-                proposal(None, &format!("{} -B -q test --fail-at-end", tool("mvnw", "mvn")), surefire, JVM_TESTS)
-            }
+            () if self.has("pom.xml") => proposal(
+                None,
+                &format!(
+                    r#"{} -B -q test --fail-at-end -Dmaven.repo.local="$HOME/.m2/repository""#,
+                    tool("mvnw", "mvn")
+                ),
+                surefire,
+                JVM_TESTS,
+            ),
             () if self.has("build.gradle") || self.has("build.gradle.kts") || self.has("gradlew") => proposal(
                 None,
                 &format!("{} --no-daemon test --continue", tool("gradlew", "gradle")),

@@ -3,10 +3,13 @@
 use anyhow::Result;
 use atta_config::{Check, Config};
 use atta_flow::evidence::{self, Take};
+use atta_flow::junit::Outcome;
 use atta_flow::text::some_of;
 use atta_git::{Mirror, Purpose};
 use atta_wire::report::Body;
-use atta_wire::{CheckResult, CheckStatus, EvidenceOrder, Failure, FailureKind, Judged, Phase, Proof, Report};
+use atta_wire::{
+    CheckResult, CheckStatus, EvidenceOrder, Failure, FailureKind, Judged, Phase, Proof, ProofKind, Report,
+};
 
 use super::check;
 use super::workspace::{self, Workspace};
@@ -37,6 +40,9 @@ pub(super) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Conf
         tests: tests.unwrap_or_default(),
         start: order.start.clone(),
     };
+    if let Some(proved) = order.proved.as_ref().filter(|proved| !bench.mirror.has(&proved.commit)) {
+        bench.mirror.import_checkpoint(&proved.commit, &attempt.pack_of(proved).await?).await?;
+    }
     let judged = bench.judge().await;
     match judged.map_err(anyhow::Error::downcast::<Failure>) {
         _ if attempt.stop.is_cancelled() => {
@@ -50,6 +56,11 @@ pub(super) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Conf
 impl Bench<'_> {
     async fn judge(&mut self) -> Result<Judged> {
         let (attempt, parent) = (self.attempt, self.attempt.parent());
+        let is_current = |proof: &Proof| proof.after == attempt.head.tree;
+        let proved = self.order.proved.as_ref().is_some_and(|proved| proved.tree == attempt.head.tree);
+        if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
+            return Ok(Judged::new("pass", "The evidence was taken on this very work."));
+        }
         let first = if self.order.phase() == Phase::Again { &attempt.base.commit } else { &parent.commit };
         // The baseline leaves out what is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
@@ -65,29 +76,57 @@ impl Bench<'_> {
                 let now = self.without_the_change(first).await?;
                 Ok(evidence::before(&self.order.proofs[0], &self.order.retired, &start, &now))
             }
-            Phase::After if attempt.head.tree == parent.tree => {
-                Ok(Judged { objects: true, ..Judged::new("fail", "Nothing has been changed.") })
+            Phase::After if self.changes_nothing().await? => {
+                Ok(Judged { objects: true, ..Judged::new("fail", "Nothing but tests has been changed.") })
             }
             Phase::After => {
                 let before = self.load(self.order.proofs.first().map_or(&[], |proof| &proof.before)).await?;
-                self.with_the_change(&self.order.proofs, &[&start, &before]).await
+                self.with_the_change(&self.order.proofs, &[&start, &before], None).await
             }
-            _ => {
-                let mut proofs = Ok(self.order.proofs.clone());
-                if self.changed().await?.iter().any(|path| self.config.checks.is_test(path)) {
-                    proofs = evidence::still_red(
-                        &self.order.proofs,
-                        &self.order.retired,
-                        &start,
-                        &self.without_the_change(first).await?,
-                    );
-                }
-                match proofs {
-                    Ok(proofs) => self.with_the_change(&proofs, &[&start]).await,
-                    Err(cause) => Ok(Judged { objects: true, ..Judged::new("fail", cause) }),
+            _ => self.again(&start).await,
+        }
+    }
+
+    async fn changes_nothing(&self) -> Result<bool> {
+        let changed = self.changed().await?;
+        let tests_suffice =
+            self.order.proofs.iter().all(|proof| matches!(proof.kind(), ProofKind::Refactoring | ProofKind::Captured));
+        Ok(changed.iter().all(|path| self.config.checks.is_test(path) && !tests_suffice))
+    }
+
+    async fn again(&self, base: &Take) -> Result<Judged> {
+        let (mut proofs, mut doubt) = (self.order.proofs.clone(), None);
+        let proved_apart = proofs.windows(2).any(|pair| pair[0].after != pair[1].after);
+        if proved_apart || self.changed().await?.iter().any(|path| self.config.checks.is_test(path)) {
+            let without = self.without_the_change(&self.attempt.base.commit).await?;
+            match evidence::still_red(&proofs, &self.order.retired, base, &without) {
+                Ok(renewed) => proofs = renewed,
+                Err(cause) => return Ok(Judged { objects: true, ..Judged::new("fail", cause) }),
+            }
+            for proof in proofs.iter().filter(|proof| !without.shows(proof, Outcome::Failed)) {
+                if doubt.is_none() && !self.passes_as_written(proof).await? {
+                    doubt = Some(format!("{} no longer pass as they were first written", some_of(&proof.tests)));
                 }
             }
         }
+        self.with_the_change(&proofs, &[base, &self.load(&self.order.latest).await?], doubt).await
+    }
+
+    /// A test that does not load on the base cannot show there whether it has been weakened.
+    async fn passes_as_written(&self, proof: &Proof) -> Result<bool> {
+        if !self.mirror.has(&proof.commit) {
+            return Ok(false);
+        }
+        let is_test = |path: &str| self.config.checks.is_test(path);
+        Ok(match self.mirror.graft(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base).await? {
+            Some(grafted) => self.load(&self.run(&grafted, &self.tests).await?).await?.shows(proof, Outcome::Passed),
+            None => true,
+        })
+    }
+
+    /// The last commit that was proved.
+    fn proved(&self) -> String {
+        self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit
     }
 
     /// The test files as they are now, and all else as in `commit`.
@@ -99,7 +138,7 @@ impl Bench<'_> {
         self.load(&self.run(grafted.as_deref().unwrap_or(commit), &self.tests).await?).await
     }
 
-    async fn with_the_change(&self, proofs: &[Proof], earlier: &[&Take]) -> Result<Judged> {
+    async fn with_the_change(&self, proofs: &[Proof], earlier: &[&Take], doubt: Option<String>) -> Result<Judged> {
         let (head, checks) = (&self.attempt.head, &self.config.checks);
         let all_changed = self.mirror.changed_paths(&self.attempt.base.commit, &head.commit).await?;
         let concerned = |check: &Check| {
@@ -115,11 +154,10 @@ impl Bench<'_> {
         }
         let mut changed = self.changed().await?;
         changed.retain(|path| !checks.is_test(path));
-        let mut doubt = self.tampering(&changed).await;
+        let mut doubt = self.tampering(&changed).await.or(doubt);
         changed.retain(|path| checks.steers_tests(path));
         let steers = |path: &str| changed.iter().any(|own| own == path);
-        if let Some(plain) =
-            self.mirror.graft(&head.commit, &self.attempt.parent().commit, steers, &self.attempt.base).await?
+        if let Some(plain) = self.mirror.graft(&head.commit, &self.proved(), steers, &self.attempt.base).await?
             && verdict(&self.load(&self.run(&plain, &self.tests).await?).await?).outcome != "pass"
         {
             doubt = Some(format!("the tests pass only with the changes to {}", some_of(&changed)));
@@ -136,7 +174,7 @@ impl Bench<'_> {
 
     /// Since the last commit that was proved, but for what a merge of the base brought.
     async fn changed(&self) -> Result<Vec<String>> {
-        let (head, parent) = (&self.attempt.head.commit, self.attempt.parent().commit);
+        let (head, parent) = (&self.attempt.head.commit, self.proved());
         let own =
             std::collections::BTreeSet::from_iter(self.mirror.changed_paths(&self.attempt.base.commit, head).await?);
         Ok(self.mirror.changed_paths(&parent, head).await?.into_iter().filter(|path| own.contains(path)).collect())
@@ -144,7 +182,7 @@ impl Bench<'_> {
 
     async fn tampering(&self, changed: &[String]) -> Option<String> {
         let reports: Vec<&str> = self.tests.iter().filter_map(|check| check.junit?.rsplit('/').next()).collect();
-        let parent = self.attempt.parent().commit;
+        let parent = self.proved();
         for path in changed
             .iter()
             .filter(|path| ![".md", ".rst", ".txt", ".gitignore"].iter().any(|ending| path.ends_with(ending)))

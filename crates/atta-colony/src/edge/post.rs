@@ -139,7 +139,8 @@ impl<'a> Post<'a> {
         };
         // What a person has closed stays closed. A child that atta closed itself is opened again if its work is given up.
         let now = tracker.ticket(&wanted.ticket).await?.stage;
-        if now == Stage::Dropped || (now == Stage::Merged && !(stage == Stage::Todo && self.closes_children())) {
+        if now == Stage::Dropped || (now == Stage::Merged && !(stage == Stage::Todo && self.outlets.closes_children()))
+        {
             return Ok(false);
         }
         match tracker.set_stage(&wanted.ticket, stage).await {
@@ -150,14 +151,6 @@ impl<'a> Post<'a> {
             moved => moved?,
         }
         Ok(true)
-    }
-
-    fn closes_children(&self) -> bool {
-        let states = &self.outlets.config.tracker.states;
-        states
-            .in_review
-            .as_ref()
-            .is_some_and(|name| states.merged.as_ref().is_none_or(|merged| merged.eq_ignore_ascii_case(name)))
     }
 
     /// The title, and what people have written above or below atta's part, are left as they are.

@@ -18,6 +18,7 @@ const MAX_ITEMS: usize = 100;
 struct Tree {
     root: tracker::Ticket,
     below: Vec<(tracker::Ticket, bool)>,
+    closes_children: bool,
 }
 
 fn is_closed(ticket: &tracker::Ticket) -> bool {
@@ -27,7 +28,8 @@ fn is_closed(ticket: &tracker::Ticket) -> bool {
 impl Tree {
     async fn read(outlets: &Outlets, id: &str) -> Result<Self> {
         let tracker = outlets.tracker()?;
-        let mut tree = Self { root: tracker.ticket(id).await?, below: Vec::new() };
+        let mut tree =
+            Self { root: tracker.ticket(id).await?, below: Vec::new(), closes_children: outlets.closes_children() };
         let mut unread =
             if outlets.config.tracker.shape == Some(Shape::Flat) { Vec::new() } else { tracker.children(id).await? };
         unread.reverse();
@@ -45,39 +47,47 @@ impl Tree {
         Ok(tree)
     }
 
-    /// Ticking a box, or a change of status, is no edit. Dropping a child is.
     fn digest(&self) -> String {
-        let text = |ticket: &tracker::Ticket| {
-            let words: Vec<&str> = ticket.title.split_whitespace().chain(ticket.body.split_whitespace()).collect();
-            format!(
-                "{} {} {}",
-                ticket.id,
-                ticket.stage == Stage::Dropped,
-                words.join(" ").replace("[x]", "[ ]").replace("[X]", "[ ]")
-            )
-        };
-        digest(
-            [text(&self.root)]
-                .into_iter()
-                .chain(self.below.iter().map(|(child, _)| text(child)))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        let all = [&self.root].into_iter().chain(self.below.iter().map(|(child, _)| child));
+        digest(all.map(|ticket| self.substance(ticket)).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// The open descendants that have children, or those that have none.
+    fn open(&self, with_children: bool) -> impl Iterator<Item = &tracker::Ticket> {
+        self.below.iter().filter(move |(child, has)| *has == with_children && !is_closed(child)).map(|(child, _)| child)
     }
 
     fn items(&self) -> impl Iterator<Item = &tracker::Ticket> {
-        let leaves = self.below.iter().filter(|(_, has_children)| !has_children).map(|(child, _)| child);
-        leaves.filter(|child| !is_closed(child) && child.stage != Stage::InReview)
+        self.open(false).filter(|child| child.stage != Stage::InReview)
     }
 
     async fn task(&self, outlets: &Outlets, notes: &mut Vec<String>) -> Result<Task> {
-        let (mut writers, mut items) = (Writers::default(), Vec::new());
-        for child in self.items() {
-            items.push(task(outlets, child, &mut writers, notes).await?);
+        let mut writers = Writers::default();
+        let mut whole = task(outlets, &self.root, &mut writers, notes).await?;
+        for group in self.open(true).filter(|group| group.stage != Stage::InReview) {
+            let group = task(outlets, group, &mut writers, notes).await?;
+            whole.body += &format!("\n\n{}", group.body);
+            whole.criteria.extend(group.criteria);
+            whole.groups.extend(group.ticket);
         }
-        let whole = task(outlets, &self.root, &mut writers, notes).await?;
-        notes.retain(|note| items.is_empty() || !note.contains("acceptance criteria"));
-        Ok(Task { items, digest: self.digest(), ..whole })
+        for child in self.open(false) {
+            let item = task(outlets, child, &mut writers, notes).await?;
+            whole.items.push(Task {
+                digest: digest(self.substance(child)),
+                in_review: child.stage == Stage::InReview,
+                ..item
+            });
+        }
+        notes.retain(|note| whole.items.is_empty() || !note.contains("acceptance criteria"));
+        Ok(Task { digest: self.digest(), ..whole })
+    }
+
+    /// Ticking a box, or a change of status, is no edit. A person's closing of a child is.
+    fn substance(&self, ticket: &tracker::Ticket) -> String {
+        let words: Vec<&str> = ticket.title.split_whitespace().chain(ticket.body.split_whitespace()).collect();
+        let text = words.join(" ").replace("[x]", "[ ]").replace("[X]", "[ ]");
+        let closed = if self.closes_children { ticket.stage == Stage::Dropped } else { is_closed(ticket) };
+        format!("{} {closed} {text}", ticket.id)
     }
 }
 
@@ -142,13 +152,16 @@ pub(super) async fn read(outlets: &Outlets, url: &str) -> Result<ReadTicket> {
         );
     }
     let mut read = ReadTicket::default();
-    for ticket in [&tree.root].into_iter().chain(tree.items()) {
+    for ticket in [&tree.root].into_iter().chain(tree.open(true)).chain(tree.items()) {
         defer_to_pull(outlets, ticket).await?;
         if let Some(reservation) = reservation(outlets, ticket).await? {
             read.reservation = reservation;
         }
     }
-    read.task = Some(tree.task(outlets, &mut read.notes).await?);
+    if let Some(child) = tree.items().find(|child| child.stage == Stage::Other) {
+        read.reservation = format!("{} is neither to do nor in progress", child.id);
+    }
+    read.task.insert(tree.task(outlets, &mut read.notes).await?).items.retain(|item| !item.in_review);
     Ok(read)
 }
 
@@ -180,7 +193,11 @@ pub(super) async fn digest_of(outlets: &Outlets, id: &str) -> Result<String> {
 pub(super) async fn news(outlets: &Outlets, id: &str, digest: Option<&str>) -> Result<TicketNews> {
     let tree = match digest {
         Some(_) => Tree::read(outlets, id).await?,
-        None => Tree { root: outlets.tracker()?.ticket(id).await?, below: Vec::new() },
+        None => Tree {
+            root: outlets.tracker()?.ticket(id).await?,
+            below: Vec::new(),
+            closes_children: outlets.closes_children(),
+        },
     };
     let closed = is_closed(&tree.root);
     let edited = if !closed && digest.is_some_and(|known| known != tree.digest()) {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_config::tracker::Shape as Configured;
+use atta_connectors::Error;
 use atta_connectors::tracker::Shape;
 use atta_flow::run::Run;
 use atta_wire::{State, Unit, WorkList};
@@ -32,12 +33,19 @@ pub(super) async fn list(bus: &Bus, repo: &str, outlets: &Outlets) -> Result<Wor
     let (listed, mut units) = (tracker.list().await?, Vec::new());
     let mut above = Vec::new();
     for ticket in &listed {
-        // A child whose parent is atta's is an item of that, also once the parent has left the list.
-        let has_unit = match &ticket.parent {
-            Some(parent) if listed.iter().any(|other| other.id == *parent) => true,
-            Some(parent) => bus.runs_of_ticket(repo, parent).await?.0.is_some_and(|run| is_unfinished(&run)),
-            None => false,
-        };
+        // A descendant of a ticket of atta's is an item of that, also once it has left the list.
+        let (mut parent, mut seen, mut has_unit) = (ticket.parent.clone(), vec![ticket.id.clone()], false);
+        while let Some(id) = parent.take().filter(|id| !has_unit && !seen.contains(id)) {
+            has_unit = listed.iter().any(|other| other.id == id)
+                || bus.runs_of_ticket(repo, &id).await?.0.is_some_and(|run| is_unfinished(&run));
+            if !has_unit {
+                parent = match tracker.ticket(&id).await {
+                    Err(Error::NotFound(_)) => None,
+                    ancestor => ancestor?.parent,
+                };
+            }
+            seen.push(id);
+        }
         above.extend((!has_unit).then_some(ticket));
     }
     for ticket in above {

@@ -84,6 +84,7 @@ impl Decision<'_> {
                     round: earlier as u32 + 1,
                     reviews: casting.reviews,
                     writes: casting.writes,
+                    tests: casting.tests,
                     skipped: self.skips(role),
                 }
             }

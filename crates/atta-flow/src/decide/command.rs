@@ -2,7 +2,7 @@
 
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Cleared, Command, Continued, Halt, Problem, Reply, Resume, State, Woke};
+use atta_wire::{Cleared, Command, Continued, Halt, Problem, Reopened, Reply, Resume, State, Woke};
 
 use super::Decision;
 use super::chores::SCREEN;
@@ -166,6 +166,11 @@ impl Decision<'_> {
             State::Cancelled => {}
             State::Done => return Err(self.refusal("is done already", "delete its branch if you do not want it")),
             State::Running => self.emit(Event::Halting(halt)),
+            // Its tickets have to be moved back.
+            _ if self.run.task.ticket.is_some() => {
+                self.emit(Event::Reopened(Reopened { briefly: true }));
+                self.emit(Event::Halting(halt));
+            }
             _ => self.emit(Event::Halted(halt)),
         }
         Ok(())

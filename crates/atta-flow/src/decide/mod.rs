@@ -48,6 +48,8 @@ pub struct Casting {
     pub players: Vec<Player>,
     pub reviews: bool,
     pub writes: bool,
+    /// Tests, and nothing else.
+    pub tests: bool,
 }
 
 #[derive(Debug, Clone)]

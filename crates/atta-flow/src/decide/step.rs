@@ -52,7 +52,9 @@ impl<'a> Decision<'a> {
         let (visit, turn) = (self.visit(), &self.visit().turns[0]);
         let idle = turn.result().is_some_and(|result| result.verdict() == Verdict::Done && result.disputes.is_empty())
             && turn.test_problem().is_none();
+        // An author may stand by its tests, or claim other evidence. The evidence then decides.
         turn.part.writes
+            && !turn.part.tests
             && idle
             && self.run.stretch.rejected.contains(&(visit.path.clone(), self.run.head.tree.clone()))
     }

@@ -13,6 +13,7 @@ use crate::text::{headline, some_of};
 pub fn is_weak(proof: &Proof) -> bool {
     matches!(proof.kind(), ProofKind::NewInterface | ProofKind::ExitStatus | ProofKind::Captured)
         || !proof.doubt.is_empty()
+        || (proof.kind() == ProofKind::Refactoring && !proof.after.is_empty() && proof.passed == 0)
 }
 
 /// Its kind, its tests, and how they did before and after.
@@ -24,6 +25,9 @@ pub(crate) fn cells(run: &Run, proof: &Proof) -> [String; 4] {
             (say("weak: a new interface", "弱い: 新しいインターフェース"), say("did not load", "読み込み不可"))
         }
         ProofKind::ExitStatus => (say("weak: exit status only", "弱い: 終了コードのみ"), failed),
+        ProofKind::Refactoring if is_weak(proof) && proof.doubt.is_empty() => {
+            (say("weak: a refactoring, by exit status only", "弱い: リファクタリング (終了コードのみ)"), passed.clone())
+        }
         ProofKind::Refactoring => {
             (say("refactoring: the same tests on both sides", "リファクタリング: 前後で同じテスト"), passed.clone())
         }

@@ -15,7 +15,7 @@ fn pattern(text: &str) -> Regex {
 
 static SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?-u)SyntaxError|IndentationError|TabError|error: (expected|unexpected|unknown start|mismatched closing|this file contains an unclosed)|[Ss]yntax error|Parse error|Transform failed|Failed to parse source|: expected '",
+        r"(?-u)SyntaxError|IndentationError|TabError|error: (expected|unexpected|unknown start|mismatched closing|this file contains an unclosed)|error(\[E\d+\])?: unterminated|TS1[01]\d\d:|[Ss]yntax error|Parse error|Transform failed|Failed to parse source|: expected '",
     )
 });
 static UNLOADED: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,14 +60,21 @@ impl Take {
         self.tests.get(test) == Some(&Outcome::Passed)
     }
 
+    /// Whether each of the proof's tests ran, and ended so.
+    pub fn shows(&self, proof: &Proof, outcome: Outcome) -> bool {
+        proof.tests.iter().all(|test| self.tests.get(test) == Some(&outcome))
+    }
+
     fn check(&self, name: &str) -> Option<&CheckResult> {
         self.checks.iter().find(|check| check.name == name)
     }
 
     /// Of the tests that passed `earlier`, those that are skipped or gone here.
     fn lost(&self, earlier: &Self, retired: &[String]) -> Vec<String> {
-        let gone =
-            |test: &&String| matches!(self.tests.get(*test), None | Some(Outcome::Skipped)) && !retired.contains(test);
+        let gone = |test: &&String| match self.tests.get(*test) {
+            None => !retired.contains(test),
+            outcome => outcome == Some(&Outcome::Skipped),
+        };
         earlier.with(Outcome::Passed).filter(gone).cloned().collect()
     }
 
@@ -131,7 +138,8 @@ pub fn before(claim: &Proof, retired: &[String], start: &Take, now: &Take) -> Ju
         _ if !broke.is_empty() => {
             proved("red", ProofKind::ExitStatus, Vec::new(), "The test command fails. With no report, that is weak evidence.".to_owned())
         }
-        _ if itemised && now.tests.keys().eq(start.tests.keys()) => refuse("green", "No new test ran, and none fails that did not fail before.".to_owned()),
+        _ if !claim.commit.is_empty() => refuse("proven", "The item's commit has been proved, and no test asks for more.".to_owned()),
+_ if itemised && now.tests.keys().eq(start.tests.keys()) => refuse("green", "No new test ran, and none fails that did not fail before.".to_owned()),
         _ if !now.flaky.is_empty() => refuse("green", format!("No test fails each time. Flaky: {}", some_of(&Vec::from_iter(now.flaky.clone())))),
         _ => refuse("green", "The tests pass without any change, so they show nothing that is wrong or missing.".to_owned()),
     }
@@ -166,6 +174,13 @@ pub fn after(proofs: &[Proof], retired: &[String], earlier: &[&Take], now: &Take
                 .then(|| "the test command must pass at the first try".to_owned()),
         );
         (proof.after, proof.passed) = (tree.to_owned(), now.with(Outcome::Passed).count() as u32);
+    }
+    let mut removed = BTreeSet::from_iter(
+        retired.iter().filter(|test| earlier.iter().any(|take| take.passes(test)) && !now.tests.contains_key(*test)),
+    );
+    removed.retain(|test| !proofs.iter().any(|proof| proof.retired.contains(test)));
+    if let Some(last) = proofs.last_mut() {
+        last.retired.extend(removed.into_iter().cloned());
     }
     faults.dedup();
     match faults.is_empty() && !proofs.is_empty() {

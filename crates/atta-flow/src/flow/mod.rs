@@ -85,7 +85,7 @@ const PHASES: [(&str, Phase); 3] = [("before", Phase::Before), ("after", Phase::
 
 fn evidence_outcomes(phase: Phase) -> &'static [&'static str] {
     match phase {
-        Phase::Before => &["red", "green", "invalid", "untestable", "unprovable"],
+        Phase::Before => &["red", "green", "invalid", "untestable", "unprovable", "proven"],
         _ => &["pass", "fail", "doubtful"],
     }
 }

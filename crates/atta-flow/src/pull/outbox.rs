@@ -120,7 +120,7 @@ fn moves(run: &Run, playbook: &Playbook) -> Vec<Write> {
             Kind::Move(Move { ticket: ticket.id.clone(), stage: stage.into() }),
         )
     };
-    children.chain(run.task.ticket.iter().map(|ticket| (ticket, own))).map(write).collect()
+    children.chain(run.task.groups.iter().chain(&run.task.ticket).map(|ticket| (ticket, own))).map(write).collect()
 }
 
 pub(crate) fn ticket_comment(run: &Run) -> String {

@@ -3,8 +3,8 @@
 use atta_wire::event::Kind;
 use atta_wire::report::Body;
 use atta_wire::{
-    CheckStatus, Continued, FailureKind, Job, Judged, Left, Ordered, Record, Reply, Report, Revision, RoleResult,
-    Verdict, left,
+    CheckResult, CheckStatus, Continued, FailureKind, Job, Judged, Left, Ordered, Record, Reply, Report, Revision,
+    RoleResult, Verdict, left,
 };
 
 use super::{Attempt, OpenDispute, Position, Product, Revising, Run, Status, Stretch, Turn, Visit};
@@ -77,8 +77,11 @@ impl Run {
             Kind::Cast(cast) => self.revision.iter_mut().for_each(|revision| revision.cast = Some(cast.roles.clone())),
             Kind::FellBehind(_) => self.stretch.owes_adoption = true,
             Kind::Sealed(_) => {
-                let evidence = self.turns().rev().map(Turn::checks).find(|checks| !checks.is_empty());
-                (self.reference, self.sealed) = (evidence.unwrap_or_default().to_vec(), Some(self.head.clone()));
+                (self.reference, self.sealed) = (self.latest_checks(), Some(self.head.clone()));
+                let item = self.item().unwrap_or("1").to_owned();
+                for proof in self.proofs.iter_mut().filter(|proof| proof.item == item && proof.commit.is_empty()) {
+                    proof.commit.clone_from(&self.head.commit);
+                }
             }
             Kind::Noted(noted) => self.notes.push(noted.text.clone()),
             Kind::Continued(continued) => self.continued(continued),
@@ -96,6 +99,10 @@ impl Run {
                 self.disputes.retain(|_, dispute| !dispute.stands);
             }
         }
+    }
+
+    fn latest_checks(&self) -> Vec<CheckResult> {
+        self.turns().rev().map(Turn::checks).find(|checks| !checks.is_empty()).unwrap_or_default().to_vec()
     }
 
     fn judged(&mut self, judged: &Judged) {
@@ -151,6 +158,7 @@ impl Run {
         }
         if let Some(base) = &report.base {
             (self.base, self.baseline) = (base.clone(), None);
+            self.proved.iter_mut().for_each(|(_, checks)| checks.clear());
         }
         self.revision.iter_mut().for_each(|revision| revision.lines += report.lines);
         self.outside.reported(report, now);
@@ -239,6 +247,10 @@ impl Run {
     }
 
     fn left(&mut self, left: &Left) {
+        if ["pass", "accept"].contains(&&*left.outcome) && self.proofs.iter().any(|proof| proof.after == self.head.tree)
+        {
+            self.proved = Some((self.head.clone(), self.latest_checks()));
+        }
         let blocking = if left.counted { self.blocking() } else { Default::default() };
         let Some(visit) = self.visits.last_mut() else { return };
         visit.outcome = Some(left.outcome.clone());

@@ -38,17 +38,23 @@ impl Run {
 
     /// Takes the ticket as it is now. An item whose text has changed is to do again.
     pub(super) fn take_edit(&mut self, mut edited: Task) {
-        let old = std::mem::take(&mut self.task.items);
-        let is_listed = |items: &[Task], item: &Task| items.iter().any(|own| own.ticket == item.ticket);
-        // Those that atta has finished have left the tracker's list of children to do.
-        let before = Self { task: Task { items: old.clone(), ..self.task.clone() }, ..Self::default() };
-        let finished = before
-            .items()
-            .into_iter()
-            .filter(|(key, item)| !old.is_empty() && self.finished.contains(key) && !is_listed(&edited.items, item));
-        let kept: Vec<(String, Task)> = finished.map(|(key, item)| (key, item.clone())).collect();
-        self.finished = kept.iter().map(|(key, _)| key.clone()).collect();
-        edited.items.splice(..0, kept.into_iter().map(|(_, item)| item));
-        self.task = Task { language: self.task.language.clone(), ..edited };
+        let interrupted = self.item().map(str::to_owned);
+        let old = if self.task.items.is_empty() { Vec::new() } else { self.items() };
+        edited.items.retain(|item| !item.in_review || old.iter().any(|(_, own)| own.ticket == item.ticket));
+        let is_changed =
+            |own: &Task| edited.items.iter().any(|item| item.ticket == own.ticket && item.digest != own.digest);
+        let kept = old.into_iter().filter(|(key, own)| self.finished.contains(key) && !is_changed(own));
+        let (finished, mut items): (_, Vec<Task>) = kept.map(|(key, own)| (key, own.clone())).unzip();
+        edited.items.retain(|item| !items.iter().any(|own| own.ticket == item.ticket));
+        items.append(&mut edited.items);
+        (self.finished, self.task) = (finished, Task { language: self.task.language.clone(), items, ..edited });
+
+        let keys: Vec<String> = self.items().into_iter().map(|(key, _)| key).collect();
+        self.proofs.retain(|proof| keys.contains(&proof.item));
+        // Its unfinished work would otherwise become part of another item's commit.
+        if interrupted.is_some() && interrupted.as_ref() != keys.iter().find(|key| !self.finished.contains(*key)) {
+            self.head = self.parent();
+            self.proofs.retain(|proof| !proof.commit.is_empty());
+        }
     }
 }

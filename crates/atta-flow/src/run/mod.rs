@@ -71,6 +71,8 @@ pub struct Run {
     pub(crate) sealed: Option<Checkpoint>,
     /// The checks on that commit.
     pub(crate) reference: Vec<CheckResult>,
+    /// The last work whose evidence passed or was accepted, and its checks while the base is the same.
+    pub(crate) proved: Option<(Checkpoint, Vec<CheckResult>)>,
     /// The branch that holds an unfinished item, and its commit.
     pub(crate) aside: Option<(String, String)>,
     /// The files in which a merge has left conflicts.

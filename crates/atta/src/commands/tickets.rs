@@ -145,7 +145,7 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
     }
     print(&match question {
         Some(question) => safe(&format!("{question}\nSettle it under [tracker] in atta.toml.")),
-        None if rows.len() == 1 => "No ticket matches the filter.".to_owned(),
+        None if rows.len() == 1 => "No ticket that matches the filter is to do or in progress.".to_owned(),
         None => table(&rows, 3..4),
     });
 }

@@ -102,6 +102,12 @@ fn next_move(run: &RunView) -> Option<String> {
         ),
         (_, "low_disk") => format!("free some space, then `atta resume {id}`"),
         (_, "branch_moved") => format!("`atta resume {id}` goes on from what is on the branch"),
+        ("stopped", _) if run.branch.as_ref().is_some_and(|branch| branch.contains("-wip")) => {
+            format!("`atta resume {id}`")
+        }
+        (_, "setup_failed") => format!(
+            "`atta logs {id}` has the output; mend the cause, then `atta resume {id}` (with --reload if you changed atta.toml). If you mend it by a commit, cancel this run and start anew"
+        ),
         ("stopped", _) => format!("`atta resume {id}`; commits that you add to the branch first are kept"),
         _ => format!(
             "`atta logs {id}` has the output; mend the cause, then `atta resume {id}` (with --reload if you changed atta.toml)"
