@@ -1,10 +1,11 @@
-//! Forges, trackers and chat. Connectors keep nothing that matters: the caller decides when to try again.
+//! Forges, trackers, chat and signals. Connectors keep nothing that matters: the caller decides when to try again.
 
 pub mod chat;
 mod error;
 pub mod forge;
 pub mod http;
 mod json;
+pub mod signals;
 mod throttle;
 pub mod tracker;
 

@@ -1,9 +1,10 @@
-//! Servers for tests: a real Gitea and Redmine, and stand-ins for GitHub, GitLab, Notion and Slack.
+//! Servers for tests: a real Gitea and Redmine, and stand-ins for GitHub, GitLab, Notion, Slack, Sentry and Datadog.
 //!
 //! Every call blocks, may be made inside or outside a runtime, and panics when it fails.
 
 mod background;
 mod caller;
+mod datadog;
 mod desk;
 mod folder;
 mod git;
@@ -12,12 +13,14 @@ mod hosting;
 mod inbox;
 mod notion;
 mod redmine;
+mod sentry;
 mod standin;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use background::{Answer, Asked};
+pub use datadog::{Datadog, Spans};
 pub use desk::{Desk, LABEL};
 pub use folder::Folder;
 pub use git::git;
@@ -26,6 +29,7 @@ pub use hosting::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, 
 pub use inbox::Inbox;
 pub use notion::Notion;
 pub use redmine::Redmine;
+pub use sentry::Sentry;
 pub use standin::{AppKey, Counts, Fault, StandIn};
 
 /// Whether a test can go on. Without what it needs it is skipped, loudly, and in CI it fails.

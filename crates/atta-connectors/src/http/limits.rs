@@ -45,7 +45,8 @@ fn after(now: Timestamp, seconds: i64) -> Timestamp {
 }
 
 fn figure(headers: &HeaderMap, name: &str) -> Option<i64> {
-    let value = headers.get(format!("x-ratelimit-{name}")).or_else(|| headers.get(format!("ratelimit-{name}")))?;
+    let prefixes = ["x-ratelimit", "ratelimit", "x-sentry-rate-limit"];
+    let value = prefixes.iter().find_map(|prefix| headers.get(format!("{prefix}-{name}")))?;
     value.to_str().ok()?.parse().ok()
 }
 

@@ -5,6 +5,7 @@ mod forges;
 mod http;
 mod limits;
 mod openapi;
+mod signals;
 mod trackers;
 
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use atta_testbed::{Answer, AppKey, Asked, Ci, Notion, StandIn, have, shared};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-use crate::{app, contract, forge_with, trackers};
+use crate::{app, contract, forge_with, signals, trackers};
 
 /// Used by atta, but not in the cut-down description.
 const UNDESCRIBED: [&str; 7] = [
@@ -75,6 +75,26 @@ async fn notions_requests_and_replies_fit_its_description() {
     assert_eq!(Vec::from_iter(undescribed), ["/v1/users", "/v1/users/me"]);
 }
 
+#[tokio::test]
+async fn datadogs_requests_and_replies_fit_its_description() {
+    let file = shared("samples/openapi/datadog-v2.json");
+    if !have("../shared", file.exists()) {
+        return;
+    }
+    let datadog = signals::datadog::busy();
+    signals::observe(&signals::datadog::source(&datadog), signals::NOW).await.unwrap();
+    let mut document = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    allow_nulls(&mut document);
+    let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
+    let mut paths = BTreeSet::new();
+    for (asked, answer) in datadog.exchanges() {
+        assert!(description.check(&asked.path, &asked, &answer), "{} is not in the description", asked.path);
+        paths.insert(asked.path);
+    }
+    assert!(description.faults.is_empty(), "{:#?}", description.faults);
+    assert_eq!(paths.len(), 2);
+}
+
 struct Description {
     document: Value,
     validators: HashMap<String, Validator>,
@@ -100,7 +120,7 @@ impl Description {
             self.validate(&what, &schema, &number.map_or(json!(text), Value::from));
         }
         if !asked.body.is_empty() {
-            let schema = &operation["requestBody"]["content"]["application/json"]["schema"];
+            let schema = &self.resolve(&operation["requestBody"]["content"]["application/json"]["schema"]);
             self.validate(&what, schema, &asked.json());
             for field in asked.json().as_object().unwrap().keys() {
                 let mut forms = schema["oneOf"].as_array().into_iter().flatten().chain([schema]);

@@ -1,0 +1,56 @@
+//! The body of Alertmanager's webhook.
+
+use atta_field::meta;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::finding::{Finding, endpoint, fingerprint};
+use super::privacy;
+use super::strengths::{ALERT, RUNTIME_ERROR};
+use crate::cut;
+use crate::json::Lenient;
+
+pub fn read(group: &Value) -> Result<Vec<Finding>, String> {
+    let alerts = group["alerts"].as_array().ok_or("it has no list `alerts`, so it is not from Alertmanager")?;
+    let mut findings = Vec::new();
+    for (index, alert) in alerts.iter().enumerate() {
+        if alert["status"].as_str().unwrap_or(group["status"].text()) != "resolved" {
+            findings.push(firing(alert).map_err(|cause| format!("alert {}: {cause}", index + 1))?);
+        }
+    }
+    Ok(findings)
+}
+
+fn firing(alert: &Value) -> Result<Finding, &'static str> {
+    let first = |of: &str, names: &[&str]| {
+        names.iter().map(|name| cut(alert[of][name].text(), 4000)).find(|text| !text.is_empty()).unwrap_or_default()
+    };
+    let label = |names: &[&str]| first("labels", names);
+    if !alert["labels"].is_object() {
+        return Err("it has no `labels`");
+    }
+    // Only the start is the same each time that an alert is sent again.
+    let at: Timestamp = alert["startsAt"].text().parse().map_err(|_| "`startsAt` is not a time")?;
+    let name = Some(label(&["alertname"])).filter(|name| !name.is_empty()).unwrap_or("alert");
+    let (service, environment) = (label(&["service", "app", "job"]), label(&["environment", "env"]));
+    let critical = ["critical", "fatal", "emergency", "page"].contains(&label(&["severity"]).to_lowercase().as_str());
+    let category = if critical { RUNTIME_ERROR } else { ALERT };
+
+    let routes = ["endpoint", "handler", "route", "path"];
+    let route = routes.iter().find_map(|name| endpoint(label(&["method"]), label(&[name])));
+    let (scope, location) = match (label(&["file"]), &route) {
+        ("", Some(route)) => ("endpoint", route.clone()),
+        ("", None) => ("fingerprint", privacy::mask(format!("{name} {service}").trim_end())),
+        (file, _) => ("file", file.to_owned()),
+    };
+    // Alertmanager's own fingerprint takes in the instance, which would make a finding of every replica.
+    let fingerprint = fingerprint("alert", &[name, service, environment, category, &location]);
+    let summary = first("annotations", &["summary"]);
+    Ok(Finding::new("alertmanager-worker", category, fingerprint, scope, &location)
+        .at(Some(at))
+        .with(meta::TITLE, &if summary.is_empty() { name.to_owned() } else { format!("{name}: {summary}") })
+        .with(meta::DETAIL, first("annotations", &["description", "message"]))
+        .with(meta::URL, first("annotations", &["runbook_url", "runbook"]))
+        .with(meta::ENVIRONMENT, environment)
+        .with(meta::ENDPOINT, &route.filter(|_| scope == "file").unwrap_or_default()))
+}

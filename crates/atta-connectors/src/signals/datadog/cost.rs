@@ -1,0 +1,72 @@
+//! Days on which one of Datadog's products cost far more than usual.
+
+use std::collections::BTreeMap;
+
+use atta_field::meta;
+use serde_json::Value;
+
+use super::{DAYS, WORKER, midnight};
+use crate::Result;
+use crate::http::encode;
+use crate::json::{Lenient, lacks};
+use crate::signals::finding::{Finding, day, fingerprint};
+use crate::signals::strengths::COST_SPIKE;
+
+/// Estimates lag by up to 72 hours.
+const LAG: i64 = 3;
+const USUAL_DAYS: i64 = 7;
+const FEWEST_USUAL_DAYS: usize = 3;
+/// Any ratio is soon reached from nearly nothing.
+const SMALLEST_RISE: f64 = 10.0;
+
+/// For each product and day, the cost of the month so far.
+pub type Totals = BTreeMap<String, BTreeMap<i64, f64>>;
+
+pub fn path(today: i64) -> String {
+    let start = midnight(today - LAG - DAYS - USUAL_DAYS - 1).to_string();
+    format!("/api/v2/usage/estimated_cost?view=summary&cost_aggregation=cumulative&start_date={}", encode(&start))
+}
+
+pub fn totals(reply: &Value) -> Result<Totals> {
+    let mut totals = Totals::new();
+    for row in reply["data"].as_array().ok_or_else(|| lacks("data"))?.iter().map(|row| &row["attributes"]) {
+        // A `total` may stand beside its parts.
+        let mut products = BTreeMap::<String, (Option<f64>, f64)>::new();
+        for charge in row["charges"].items() {
+            let (total, parts) = products.entry(charge.need("product_name")?).or_default();
+            let cost = charge["cost"].as_f64().unwrap_or_default();
+            if charge["charge_type"] == "total" { *total = Some(cost) } else { *parts += cost }
+        }
+        let day = day(row.time("date")?);
+        for (product, (total, parts)) in products {
+            *totals.entry(product).or_default().entry(day).or_default() += total.unwrap_or(parts);
+        }
+    }
+    Ok(totals)
+}
+
+pub fn spikes(totals: &Totals, ratio: f64, today: i64) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (product, so_far) in totals {
+        // The first of a month has no day before it, and may carry the whole month's commitment.
+        let cost_on = |day: i64| {
+            let first = midnight(day).strftime("%d").to_string() == "01";
+            Some((so_far.get(&day)? - so_far.get(&(day - 1))?).max(0.0)).filter(|_| !first)
+        };
+        for day in today - LAG - DAYS..today - LAG {
+            let mut before: Vec<_> = (day - USUAL_DAYS..day).filter_map(cost_on).collect();
+            let Some(cost) = cost_on(day).filter(|_| before.len() >= FEWEST_USUAL_DAYS) else { continue };
+            before.sort_by(f64::total_cmp);
+            let usual = before[before.len() / 2];
+            if cost >= usual * ratio && cost - usual >= SMALLEST_RISE {
+                let date = midnight(day).strftime("%F");
+                let finding =
+                    Finding::new(WORKER, COST_SPIKE, fingerprint("datadog", &["cost", product]), "cost", product)
+                        .with(meta::TITLE, &format!("Cost spike: {product}"))
+                        .with(meta::DETAIL, &format!("{cost:.2} on {date}, against a usual {usual:.2} a day"));
+                findings.push(finding.at(Some(midnight(day))));
+            }
+        }
+    }
+    findings
+}

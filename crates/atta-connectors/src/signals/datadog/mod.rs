@@ -1,0 +1,128 @@
+//! Asks Datadog about whole UTC days, so that the hour of asking changes nothing.
+
+mod cost;
+#[cfg(test)]
+mod samples;
+mod spans;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use reqwest::header::HeaderValue;
+use serde_json::Value;
+
+use self::spans::Signal;
+use super::finding::{DAY, Finding, day, deposits};
+use super::{Context, Observed, Source};
+use crate::http::{Client, Method, Request};
+use crate::{Error, Result, Throttle};
+
+const WORKER: &str = "datadog-worker";
+/// A pass makes up for those that were missed.
+const DAYS: i64 = 7;
+
+#[derive(Clone)]
+pub struct DatadogSettings {
+    /// `https://api.SITE`
+    pub url: String,
+    pub api_key: String,
+    pub app_key: String,
+    pub service: String,
+    pub environment: Option<String>,
+    /// The 95th percentile of a day from which an endpoint is slow.
+    pub slow_ms: f64,
+    pub slow_sql_ms: f64,
+    /// Fewer spans in a day are no signal.
+    pub min_count: u64,
+    /// A day's cost over the usual one. 0 switches cost off.
+    pub cost_spike: f64,
+    /// Whole span queries for `endpoints`, `sql` and `errors`. An empty one switches its signal off.
+    pub queries: BTreeMap<String, String>,
+}
+
+pub fn datadog(settings: DatadogSettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
+    if let Some(name) = settings.queries.keys().find(|name| Signal::ALL.iter().all(|signal| signal.name() != *name)) {
+        return Err(Error::Refused(format!("Datadog's queries are `endpoints`, `sql` and `errors`, not `{name}`")));
+    }
+    if settings.service.trim().is_empty() {
+        return Err(Error::Refused("no Datadog service is named".into()));
+    }
+    let mut app_key = HeaderValue::try_from(settings.app_key.trim())
+        .map_err(|_| Error::Credential("Datadog's application key holds a control character".into()))?;
+    app_key.set_sensitive(true);
+    let http = Client::new("Datadog", &settings.url, throttle)?;
+    let http = http.credential("dd-api-key", "", Arc::new(settings.api_key.clone()));
+    Ok(Arc::new(Datadog { http, app_key, settings }))
+}
+
+struct Datadog {
+    http: Client,
+    app_key: HeaderValue,
+    settings: DatadogSettings,
+}
+
+#[derive(Default)]
+struct Pass {
+    findings: Vec<Finding>,
+    notes: Vec<String>,
+    answered: bool,
+}
+
+#[async_trait]
+impl Source for Datadog {
+    async fn observe(&self, context: &Context<'_>) -> Result<Observed> {
+        let (today, mut pass, mut failure) = (day(context.now), Pass::default(), None);
+        for signal in Signal::ALL.map(Some).into_iter().chain([None]) {
+            let outcome = match signal {
+                Some(signal) => self.spans(signal, today, &mut pass).await,
+                None => self.cost(today, &mut pass).await,
+            };
+            let Err(error) = outcome else { continue };
+            // Each signal has its own query and permission.
+            let only_this = matches!(error, Error::Refused(_) | Error::Forbidden(_) | Error::NotFound(_));
+            let rest = if only_this { "" } else { " and all after it" };
+            pass.notes.push(format!("{}{rest}: {error}", signal.map_or("cost", Signal::name)));
+            failure = Some(failure.filter(|_| only_this).unwrap_or(error));
+            if !only_this {
+                break;
+            }
+        }
+        match failure {
+            Some(error) if !pass.answered => Err(error),
+            _ => Ok(Observed { deposits: deposits(pass.findings, context), notes: pass.notes }),
+        }
+    }
+}
+
+impl Datadog {
+    async fn spans(&self, signal: Signal, today: i64, pass: &mut Pass) -> Result<()> {
+        for day in (today - DAYS..today).rev() {
+            let Some(body) = signal.request(&self.settings, day) else { break };
+            let reply = self.ask(Request::json(Method::POST, "/api/v2/spans/analytics/aggregate", &body)).await?;
+            pass.findings.extend(signal.read(&reply, &self.settings, day, &mut pass.notes)?);
+            pass.answered = true;
+        }
+        Ok(())
+    }
+
+    async fn cost(&self, today: i64, pass: &mut Pass) -> Result<()> {
+        if self.settings.cost_spike > 0.0 {
+            let reply = self.ask(Request::new(Method::GET, &cost::path(today))).await?;
+            pass.findings.extend(cost::spikes(&cost::totals(&reply)?, self.settings.cost_spike, today));
+            pass.answered = true;
+        }
+        Ok(())
+    }
+
+    async fn ask(&self, mut request: Request) -> Result<Value> {
+        request.write = false;
+        request.headers.insert("dd-application-key", self.app_key.clone());
+        self.http.send(&request).await?.json()
+    }
+}
+
+fn midnight(day: i64) -> Timestamp {
+    Timestamp::from_second(day * DAY).unwrap_or_default()
+}

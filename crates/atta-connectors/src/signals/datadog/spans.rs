@@ -1,0 +1,127 @@
+//! Slow endpoints, slow SQL and 5xx, from one day's spans grouped by resource.
+
+use atta_field::meta;
+use serde_json::{Value, json};
+
+use super::{DatadogSettings, WORKER, midnight};
+use crate::json::{Lenient, lacks};
+use crate::signals::finding::{DAY, Finding, endpoint, fingerprint};
+use crate::signals::privacy;
+use crate::signals::strengths::{RUNTIME_ERROR, SLOW_QUERY, SLOW_REQUEST};
+use crate::{Result, cut};
+
+const MOST_GROUPS: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signal {
+    Endpoints,
+    Sql,
+    Errors,
+}
+
+impl Signal {
+    pub const ALL: [Self; 3] = [Self::Errors, Self::Endpoints, Self::Sql];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Endpoints => "endpoints",
+            Self::Sql => "sql",
+            Self::Errors => "errors",
+        }
+    }
+
+    fn query(self, settings: &DatadogSettings) -> String {
+        let service = escaped(&settings.service);
+        let environment =
+            settings.environment.as_deref().map(|name| format!("env:{} ", escaped(name))).unwrap_or_default();
+        settings.queries.get(self.name()).cloned().unwrap_or_else(|| match self {
+            Self::Endpoints => format!("service:{service} {environment}@span.kind:server"),
+            // Tracers put queries under a service of the database's own.
+            Self::Sql => format!("{environment}type:sql"),
+            Self::Errors => format!("service:{service} {environment}@http.status_code:[500 TO 599]"),
+        })
+    }
+
+    /// `None` when the signal is switched off.
+    pub fn request(self, settings: &DatadogSettings, day: i64) -> Option<Value> {
+        let query = Some(self.query(settings)).filter(|query| !query.trim().is_empty())?;
+        let mut compute = vec![json!({ "aggregation": "count", "type": "total" })];
+        let mut sort = json!({ "type": "measure", "order": "desc", "aggregation": "count" });
+        if self != Self::Errors {
+            compute.push(json!({ "aggregation": "pc95", "metric": "@duration", "type": "total" }));
+            (sort["aggregation"], sort["metric"]) = ("pc95".into(), "@duration".into());
+        }
+        let (from, to) = (day * DAY * 1000, (day + 1) * DAY * 1000 - 1);
+        let attributes = json!({
+            "filter": { "query": query, "from": from.to_string(), "to": to.to_string() },
+            "compute": compute,
+            "group_by": [{ "facet": "resource_name", "limit": MOST_GROUPS, "sort": sort }],
+        });
+        Some(json!({ "data": { "type": "aggregate_request", "attributes": attributes } }))
+    }
+
+    pub fn read(
+        self,
+        reply: &Value,
+        settings: &DatadogSettings,
+        day: i64,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Finding>> {
+        let date = midnight(day).strftime("%F").to_string();
+        let mut note = |text: &str| notes.push(format!("{} on {date}: {text}", self.name()));
+        // A percentile of some of the spans could leave a deposit that nothing takes back.
+        if reply["meta"]["status"] == "timeout" {
+            note("Datadog timed out, so the day is left for the next pass");
+            return Ok(Vec::new());
+        }
+        if let Some(warning) = reply["meta"]["warnings"].items().first() {
+            let said = warning["detail"].as_str().unwrap_or(warning["title"].text());
+            note(&format!("the result may be partial ({})", cut(said, 200)));
+        }
+        let buckets =
+            reply.get("data").filter(|data| data.is_array() || data.is_null()).ok_or_else(|| lacks("data"))?.items();
+        let mut findings = Vec::new();
+        for (index, bucket) in buckets.iter().map(|bucket| &bucket["attributes"]).enumerate() {
+            let computed = bucket.get("compute").or(bucket.get("computes")).ok_or_else(|| lacks("compute"))?;
+            let series = || computed["c0"].items().iter().filter_map(|point| point["value"].as_f64()).sum();
+            let count = computed["c0"].as_f64().unwrap_or_else(series) as u64;
+            let milliseconds = computed["c1"].as_f64().unwrap_or_default() / 1e6;
+            let (enough, slow) = (
+                count >= settings.min_count.max(1),
+                format!("95th percentile {milliseconds:.0} ms over {count} spans"),
+            );
+            let (category, over, title, detail) = match self {
+                Self::Endpoints => (SLOW_REQUEST, milliseconds >= settings.slow_ms, "Slow requests", slow),
+                Self::Sql => (SLOW_QUERY, milliseconds >= settings.slow_sql_ms, "Slow query", slow),
+                Self::Errors => (RUNTIME_ERROR, enough, "Server errors", format!("{count} spans with a 5xx status")),
+            };
+            if over && index + 1 == MOST_GROUPS {
+                note(&format!("only the worst {MOST_GROUPS} resources were read"));
+            }
+            if over && enough {
+                let (scope, location) = self.place(bucket["by"]["resource_name"].text(), &settings.service);
+                let environment = settings.environment.as_deref().unwrap_or_default();
+                let fingerprint = fingerprint("datadog", &[self.name(), &settings.service, environment, &location]);
+                let finding = Finding::new(WORKER, category, fingerprint, scope, &location)
+                    .with(meta::TITLE, &format!("{title}: {location}"))
+                    .with(meta::DETAIL, &format!("{detail} on {date}"))
+                    .with(meta::ENVIRONMENT, environment);
+                findings.push(finding.at(Some(midnight(day))));
+            }
+        }
+        Ok(findings)
+    }
+
+    fn place(self, resource: &str, service: &str) -> (&'static str, String) {
+        match endpoint("", resource) {
+            _ if self == Self::Sql && !resource.trim().is_empty() => ("sql", privacy::statement(resource)),
+            Some(route) => ("endpoint", route),
+            None => ("fingerprint", privacy::mask(format!("{service} {resource}").trim_end())),
+        }
+    }
+}
+
+fn escaped(value: &str) -> String {
+    let special = |c: char| " ?><:=\"~/\\()[]{}*!".contains(c);
+    value.trim().chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect()
+}

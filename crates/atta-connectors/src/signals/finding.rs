@@ -1,0 +1,132 @@
+//! What every source maps to, and the one place where ids are made and fields are capped.
+
+use std::collections::HashMap;
+
+use atta_field::{Deposit, meta};
+use jiff::Timestamp;
+use ring::digest;
+use serde_json::{Map, Value};
+
+use super::strengths::ACCEPTED;
+use super::{Context, privacy};
+use crate::cut;
+
+pub const DAY: i64 = 86_400;
+pub const LONGEST_LOCATION: usize = 1000;
+pub const MOST_FRAMES: usize = 12;
+
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub worker: String,
+    pub category: &'static str,
+    pub fingerprint: String,
+    pub scope: &'static str,
+    pub location: String,
+    /// Without a time it is a state of things, and counts once.
+    pub at: Option<Timestamp>,
+    pub metadata: Map<String, Value>,
+}
+
+impl Finding {
+    pub fn new(worker: &str, category: &'static str, fingerprint: String, scope: &'static str, location: &str) -> Self {
+        let location = cut(location, LONGEST_LOCATION).replace(char::is_control, " ");
+        Self { worker: worker.into(), category, fingerprint, scope, location, at: None, metadata: Map::new() }
+    }
+
+    pub fn at(self, at: Option<Timestamp>) -> Self {
+        Self { at, ..self }
+    }
+
+    /// An empty text leaves the field as it is.
+    pub fn with(mut self, key: &str, text: &str) -> Self {
+        let (text, most) = match key {
+            meta::DETAIL => (privacy::mask(text), 2000),
+            meta::SQL => (privacy::statement(text), LONGEST_LOCATION),
+            meta::URL => (privacy::link(text), 500),
+            meta::ENVIRONMENT => (cut(text, 64).replace(char::is_control, " "), 64),
+            _ => (privacy::mask(text).replace(char::is_control, " "), 200),
+        };
+        if !text.trim().is_empty() {
+            self.metadata.insert(key.into(), cut(text.trim(), most).into());
+        }
+        self
+    }
+
+    pub fn line(mut self, line: Option<u64>) -> Self {
+        self.metadata.extend(line.filter(|line| *line > 0).map(|line| (meta::LINE.into(), line.into())));
+        self
+    }
+
+    pub fn frames<'a>(mut self, paths: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut kept = Vec::new();
+        for path in paths.into_iter().map(|path| cut(path, LONGEST_LOCATION)) {
+            if kept.len() < MOST_FRAMES && !kept.contains(&path) {
+                kept.push(path);
+            }
+        }
+        if !kept.is_empty() {
+            self.metadata.insert(meta::FRAMES.into(), kept.into());
+        }
+        self
+    }
+
+    pub fn accepted(self, reason: &str, returns_when: &str) -> Self {
+        Self { category: ACCEPTED, ..self }.with(meta::REASON, reason).with(meta::RETURNS_WHEN, returns_when)
+    }
+
+    fn id(&self) -> String {
+        match self.at {
+            _ if self.category == ACCEPTED => format!("{}:accepted", self.fingerprint),
+            Some(at) => format!("{}:{}", self.fingerprint, at.strftime("%F")),
+            None => self.fingerprint.clone(),
+        }
+    }
+}
+
+pub fn fingerprint(source: &str, parts: &[&str]) -> String {
+    let hash = digest::digest(&digest::SHA256, parts.join("\0").as_bytes());
+    format!("{source}:{}", hex::encode(&hash.as_ref()[..10]))
+}
+
+/// Days since the epoch, in UTC.
+pub fn day(at: Timestamp) -> i64 {
+    at.as_second().div_euclid(DAY)
+}
+
+/// One deposit for each worker and id: the strongest, and of those the first.
+pub fn deposits(findings: Vec<Finding>, context: &Context) -> Vec<Deposit> {
+    let (mut deposits, mut places) = (Vec::<Deposit>::new(), HashMap::new());
+    for finding in findings {
+        let values = context.strengths.get(finding.category).filter(|(strength, _)| *strength != 0.0);
+        let Some((strength, half_life_days)) = values else { continue };
+        let id = finding.id();
+        let Finding { worker, category, fingerprint, scope, location, at, mut metadata } = finding;
+        metadata.insert(meta::CATEGORY.into(), category.into());
+        metadata.insert(meta::FINGERPRINT.into(), fingerprint.into());
+        let worker = context.worker.map_or(worker, str::to_owned);
+        // A sender's clock may be ahead, and a deposit from the future would not fade.
+        let at = at.map_or(context.now, |at| at.min(context.now));
+        let place = *places.entry((worker.clone(), id.clone())).or_insert(deposits.len());
+        let deposit = Deposit { scope: scope.into(), location, worker, strength, half_life_days, metadata, id, at };
+        match deposits.get_mut(place) {
+            Some(kept) if kept.strength < strength => *kept = deposit,
+            Some(_) => {}
+            None => deposits.push(deposit),
+        }
+    }
+    deposits
+}
+
+/// `METHOD /path` or `/path`, from either of those or from a URL.
+pub fn endpoint(method: &str, target: &str) -> Option<String> {
+    let is_method = |word: &str| (3..=7).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let target = target.trim();
+    let (method, target) = target.split_once(' ').filter(|(word, _)| is_method(word)).unwrap_or((method, target));
+    let target = target.split(['?', '#']).next()?;
+    let path = match target.split_once("://") {
+        Some((_, rest)) => rest.find('/').map_or("/", |start| &rest[start..]),
+        None => target.starts_with('/').then_some(target)?,
+    };
+    let path = privacy::mask(path);
+    Some(if is_method(method) { format!("{} {path}", method.to_ascii_uppercase()) } else { path })
+}

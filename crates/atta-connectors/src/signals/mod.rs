@@ -1,0 +1,113 @@
+//! Production signals and static findings, as deposits. Ids come from content, so reading again adds nothing.
+
+mod alertmanager;
+mod coverage;
+mod datadog;
+mod documents;
+mod finding;
+mod privacy;
+mod sarif;
+mod sentry;
+mod strengths;
+
+use async_trait::async_trait;
+use atta_field::Deposit;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::datadog::{DatadogSettings, datadog};
+use self::documents::Documents;
+pub use self::sentry::{SentrySettings, sentry, sentry_signed};
+pub use self::strengths::Strengths;
+use crate::Result;
+
+/// The most bytes that [`read`] takes.
+pub const LARGEST_INPUT: usize = 64 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Sentry,
+    Sarif,
+    Alertmanager,
+    Lcov,
+    Cobertura,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    pub now: Timestamp,
+    pub strengths: &'a Strengths,
+    /// In place of the worker that is named after the source.
+    pub worker: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Observed {
+    pub deposits: Vec<Deposit>,
+    /// What is missing from the deposits, and why.
+    pub notes: Vec<String>,
+}
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// Gives all deposits of the source's window, also those it gave before, so a lost pass loses nothing.
+    async fn observe(&self, context: &Context<'_>) -> Result<Observed>;
+}
+
+/// Takes a file or a webhook's body whole, or not at all. Without a `format`, the content tells.
+pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(Format, Vec<Deposit>), String> {
+    if bytes.len() > LARGEST_INPUT {
+        return Err(format!("it is larger than {} MiB; split it", LARGEST_INPUT >> 20));
+    }
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        return Err("it is compressed with gzip; unpack it first".into());
+    }
+    let (text, encoding, lossy) = encoding_rs::UTF_8.decode(bytes);
+    let start = text.trim_start();
+    if start.is_empty() {
+        return Err("it is empty".into());
+    }
+    let format = match format {
+        None if start.starts_with('<') => Some(Format::Cobertura),
+        None if ["TN:", "SF:", "#"].iter().any(|tag| start.starts_with(tag)) => Some(Format::Lcov),
+        None if !start.starts_with(['{', '[']) => return Err(UNKNOWN.into()),
+        format => format,
+    };
+    let (format, findings) = match format {
+        Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&text)?),
+        Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&text)?),
+        _ => {
+            // An envelope counts its binary attachments in bytes, which decoding changes.
+            let binary = lossy && encoding == encoding_rs::UTF_8;
+            let bytes = if binary { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes) } else { text.as_bytes() };
+            from_json(&documents::split(bytes)?, format)?
+        }
+    };
+    Ok((format, finding::deposits(findings, context)))
+}
+
+const UNKNOWN: &str = "it is not from Sentry or Alertmanager, nor SARIF, LCOV or Cobertura";
+
+fn from_json(documents: &Documents, format: Option<Format>) -> Result<(Format, Vec<finding::Finding>), String> {
+    let first = documents.values.first().map(|(_, value)| value);
+    let format = match (format, first) {
+        (Some(format), _) => format,
+        (_, Some(first)) if first.get("runs").is_some() => Format::Sarif,
+        (_, Some(first)) if first.get("alerts").is_some() => Format::Alertmanager,
+        _ if documents.enveloped || first.is_some_and(sentry::recognises) => Format::Sentry,
+        _ => return Err(UNKNOWN.into()),
+    };
+    let read = match format {
+        Format::Sarif if !documents.enveloped => sarif::read,
+        Format::Alertmanager if !documents.enveloped => alertmanager::read,
+        Format::Sentry => sentry::read,
+        _ => return Err("it is a Sentry envelope, and not of the format that was named".into()),
+    };
+    let mut findings = Vec::new();
+    for (line, value) in &documents.values {
+        let placed = |cause| if documents.values.len() > 1 { format!("line {line}: {cause}") } else { cause };
+        findings.extend(read(value).map_err(placed)?);
+    }
+    Ok((format, findings))
+}

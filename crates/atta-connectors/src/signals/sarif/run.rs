@@ -1,0 +1,167 @@
+//! What a result leaves to its run: rules, levels, messages and the bases of paths.
+
+use std::collections::HashMap;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::cut;
+use crate::json::Lenient;
+use crate::signals::finding::LONGEST_LOCATION;
+
+const MOST_BASES: usize = 16;
+const LONGEST_MESSAGE: usize = 1000;
+
+pub struct Run<'a> {
+    json: &'a Value,
+    /// In lower case, with dashes between its words.
+    pub tool: String,
+    rules: HashMap<&'a str, &'a Value>,
+    overrides: HashMap<&'a str, &'a str>,
+    folder: String,
+}
+
+pub struct Place {
+    /// Empty when there is no file.
+    pub path: String,
+    /// Without the folder of the checkout, where the log says which that is.
+    pub stable: String,
+    pub line: Option<u64>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(json: &'a Value) -> Self {
+        let tool = &json["tool"];
+        let name = cut(tool["driver"]["name"].text(), 50).to_lowercase();
+        let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let components = tool["extensions"].items().iter().chain([&tool["driver"]]);
+        let rules = components.flat_map(|component| component["rules"].items());
+        let overrides = json["invocations"].items().iter().flat_map(|call| call["ruleConfigurationOverrides"].items());
+        let overrides = overrides.filter_map(|entry| {
+            let indexed = || at(&tool["driver"]["rules"], &entry["descriptor"]["index"])["id"].as_str();
+            Some((
+                cut(entry["descriptor"]["id"].as_str().or_else(indexed)?, 200),
+                entry["configuration"]["level"].as_str()?,
+            ))
+        });
+        Self {
+            json,
+            tool: if words.is_empty() { "unknown".into() } else { words.join("-") },
+            rules: rules.filter_map(|rule| Some((rule["id"].as_str()?, rule))).collect(),
+            overrides: overrides.collect(),
+            folder: decoded(json["invocations"][0]["workingDirectory"]["uri"].text()),
+        }
+    }
+
+    pub fn results(&self) -> Option<&'a Vec<Value>> {
+        self.json["results"].as_array()
+    }
+
+    /// By its id where there is one, since tools get the index wrong.
+    pub fn rule(&self, result: &'a Value) -> &'a Value {
+        if let Some(rule) = stated_id(result).and_then(|id| self.rules.get(id)) {
+            return rule;
+        }
+        let (tool, reference) = (&self.json["tool"], &result["rule"]);
+        let extension = at(&tool["extensions"], &reference["toolComponent"]["index"]);
+        let component = if extension.is_null() { &tool["driver"] } else { extension };
+        let rule = at(&component["rules"], result.get("ruleIndex").unwrap_or(&reference["index"]));
+        // An id may go on below its rule's, as in `CA5350/md5`.
+        if stated_id(result).is_none_or(|id| id.starts_with(rule["id"].text())) { rule } else { &Value::Null }
+    }
+
+    pub fn rule_id(&self, result: &'a Value) -> &'a str {
+        cut(stated_id(result).unwrap_or_else(|| self.rule(result)["id"].text()), 200)
+    }
+
+    pub fn level(&self, result: &'a Value) -> &'a str {
+        let level = result["level"].as_str().or_else(|| self.overrides.get(self.rule_id(result)).copied());
+        level.or_else(|| self.rule(result)["defaultConfiguration"]["level"].as_str()).unwrap_or("warning")
+    }
+
+    pub fn message(&self, result: &'a Value) -> String {
+        let message = &result["message"];
+        let (id, arguments) = (message["id"].text(), message["arguments"].items());
+        let texts = [
+            &message["text"],
+            &self.rule(result)["messageStrings"][id]["text"],
+            &self.json["tool"]["driver"]["globalMessageStrings"][id]["text"],
+            &message["markdown"],
+            message,
+        ];
+        let text = cut(texts.into_iter().find_map(Value::as_str).unwrap_or(id), LONGEST_MESSAGE);
+        // Tools that give no arguments do not double their braces.
+        if arguments.is_empty() { text.to_owned() } else { filled(text, arguments) }
+    }
+
+    pub fn place(&self, result: &Value) -> Result<Place, &'static str> {
+        let mut places = result["locations"].items().iter().map(|location| &location["physicalLocation"]);
+        let physical = places.find(|physical| physical.is_object()).unwrap_or(&Value::Null);
+        let mut artifact = &physical["artifactLocation"];
+        if artifact["uri"].is_null() {
+            artifact = &at(&self.json["artifacts"], &artifact["index"])["location"];
+        }
+        let line = physical["region"]["startLine"].as_u64();
+        let mut path = decoded(artifact["uri"].text());
+        if matches!(path.as_str(), "" | ".") {
+            return Ok(Place { path: String::new(), stable: String::new(), line });
+        }
+        let folder = self.folder.trim_end_matches('/');
+        let inside = path.strip_prefix(folder).filter(|_| !folder.is_empty()).and_then(|rest| rest.strip_prefix('/'));
+        let mut stable = inside.unwrap_or(&path).to_owned();
+        for _ in 0..MOST_BASES {
+            artifact = &self.json["originalUriBaseIds"][cut(artifact["uriBaseId"].text(), 200)];
+            // A base that is not defined is the root of the repository.
+            if artifact.is_null() || is_absolute(&path) {
+                return Ok(Place { path, stable, line });
+            }
+            let base = decoded(artifact["uri"].text());
+            if !matches!(base.as_str(), "" | ".") {
+                path = format!("{}/{path}", base.trim_end_matches('/'));
+            }
+            if !is_absolute(&path) {
+                stable.clone_from(&path);
+            }
+        }
+        Err("its `uriBaseId` leads in a circle")
+    }
+}
+
+fn stated_id(result: &Value) -> Option<&str> {
+    result["ruleId"].as_str().or(result["rule"]["id"].as_str())
+}
+
+fn at<'a>(list: &'a Value, index: &Value) -> &'a Value {
+    index.as_u64().and_then(|index| list.get(usize::try_from(index).ok()?)).unwrap_or(&Value::Null)
+}
+
+fn decoded(uri: &str) -> String {
+    let uri = cut(uri, 3 * LONGEST_LOCATION);
+    let path = ["file://localhost", "file://", "file:"].iter().find_map(|scheme| uri.strip_prefix(scheme));
+    let path = percent_decode_str(path.unwrap_or(uri)).decode_utf8_lossy();
+    let drive = path.strip_prefix('/').filter(|rest| rest.get(1..2) == Some(":"));
+    drive.unwrap_or(&path).trim_start_matches("./").to_owned()
+}
+
+fn is_absolute(path: &str) -> bool {
+    path.starts_with('/') || path.get(1..2) == Some(":") || path.contains("://")
+}
+
+fn filled(mut template: &str, arguments: &[Value]) -> String {
+    let mut text = String::new();
+    while let Some(first) = template.chars().next().filter(|_| text.len() < LONGEST_MESSAGE) {
+        let (before, rest) = template.split_at(first.len_utf8());
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).take(4).count();
+        let placeholder = rest[digits..].strip_prefix('}').filter(|_| first == '{');
+        let argument =
+            placeholder.and_then(|after| Some((arguments.get(rest[..digits].parse::<usize>().ok()?)?, after)));
+        let (piece, after) = match argument {
+            Some((argument, after)) => (cut(argument.text(), LONGEST_MESSAGE), after),
+            None if matches!(first, '{' | '}') => (before, rest.strip_prefix(first).unwrap_or(rest)),
+            None => (before, rest),
+        };
+        text += piece;
+        template = after;
+    }
+    text
+}

@@ -1,0 +1,83 @@
+//! An issue says on which days something happened. Its event, where there is one, says where.
+
+use std::collections::BTreeMap;
+
+use atta_field::meta;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::stack::Frame;
+use super::{WORKER, category, event, message, of_issue, time};
+use crate::json::Lenient;
+use crate::signals::finding::{Finding, day, endpoint};
+
+const MOST_DAYS: usize = 30;
+
+pub struct Issue<'a> {
+    json: &'a Value,
+    pub id: String,
+    pub archived: bool,
+    category: &'static str,
+    /// One time for each day.
+    pub days: BTreeMap<i64, Timestamp>,
+}
+
+pub fn read(json: &Value, status: &str) -> Result<Vec<Finding>, String> {
+    Ok(Issue::new(json, status)?.map(|issue| issue.findings(&issue.describe(None))).unwrap_or_default())
+}
+
+impl<'a> Issue<'a> {
+    /// `None` for one that is resolved or is no error: feedback, for one, is all user data.
+    pub fn new(json: &'a Value, status: &str) -> Result<Option<Self>, String> {
+        let archived = matches!(status, "ignored" | "archived" | "muted");
+        let wanted =
+            (archived || matches!(status, "" | "unresolved")) && matches!(json["issueCategory"].text(), "" | "error");
+        let Some(category) = category(json["level"].text()).filter(|_| wanted) else { return Ok(None) };
+        let id = json["id"].some().ok_or("the issue has no `id`")?;
+        let figures = if json["filtered"]["lastSeen"].is_string() { &json["filtered"] } else { json };
+        let last = time(&figures["lastSeen"]).ok_or("the issue's `lastSeen` is not a time")?;
+        let first = time(&figures["firstSeen"]).unwrap_or(Timestamp::MIN);
+        // The histogram holds the days between two polls.
+        let buckets =
+            figures["stats"].as_object().into_iter().flat_map(|periods| periods.values()).flat_map(Lenient::items);
+        let busy = buckets.filter(|bucket| bucket[1].as_f64() > Some(0.0)).filter_map(|bucket| time(&bucket[0]));
+        let mut days: BTreeMap<_, _> =
+            busy.map(|at| at.max(first).min(last)).chain([last]).map(|at| (day(at), at)).collect();
+        while days.len() > MOST_DAYS {
+            days.pop_first();
+        }
+        Ok(Some(Self { json, id, archived, category, days }))
+    }
+
+    pub fn describe(&self, latest: Option<&Value>) -> Finding {
+        let fingerprint = of_issue(&self.id);
+        if let Some(latest) = latest {
+            let finding = event::describe(latest, self.category);
+            let location = if finding.scope == "fingerprint" { fingerprint.clone() } else { finding.location.clone() };
+            return Finding { fingerprint, location, ..finding };
+        }
+        let (frame, route) = (Frame::new(&self.json["metadata"]), endpoint("", self.json["culprit"].text()));
+        let (scope, location) = match (&frame, &route) {
+            (Some(frame), _) => frame.place(),
+            (None, Some(route)) => ("endpoint", route.clone()),
+            (None, None) => ("fingerprint", fingerprint.clone()),
+        };
+        let title = message(self.json["title"].text());
+        Finding::new(WORKER, self.category, fingerprint, scope, &location)
+            .with(meta::TITLE, title)
+            .with(meta::DETAIL, &format!("{title}\n{}", frame.as_ref().map(Frame::describe).unwrap_or_default()))
+            .with(meta::ENDPOINT, &frame.and(route).unwrap_or_default())
+    }
+
+    pub fn findings(&self, described: &Finding) -> Vec<Finding> {
+        let finding =
+            Finding { category: self.category, ..described.clone() }.with(meta::URL, self.json["permalink"].text());
+        if self.archived {
+            let finding = finding.at(self.days.values().next_back().copied());
+            return vec![
+                finding.accepted("archived in Sentry", "the issue escalates, or is unarchived, and happens again"),
+            ];
+        }
+        self.days.values().map(|at| finding.clone().at(Some(*at))).collect()
+    }
+}

@@ -1,0 +1,142 @@
+//! Asks Sentry's API for the issues of the last 14 days.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use super::issue::Issue;
+use crate::error::Found;
+use crate::http::{Client, Method, Reply, Request, encode};
+use crate::json::{Lenient, lacks};
+use crate::signals::finding::{Finding, deposits};
+use crate::signals::{Context, Observed, Source};
+use crate::{Error, Result, Throttle};
+
+const MOST_PAGES: usize = 20;
+const MOST_EVENTS: usize = 200;
+/// One broken event must not keep the others back, and a broken server must not be asked for them all.
+const MOST_FAILURES: usize = 3;
+
+#[derive(Clone)]
+pub struct SentrySettings {
+    /// Such as `https://us.sentry.io`.
+    pub url: String,
+    pub organization: String,
+    /// Slugs or ids. None means all.
+    pub projects: Vec<String>,
+    pub environments: Vec<String>,
+    /// Without one, issues of every status are listed, so that archived ones are seen too.
+    pub query: Option<String>,
+    pub token: String,
+}
+
+pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
+    let SentrySettings { url, organization, mut projects, environments, query, token } = settings;
+    if organization.trim().is_empty() {
+        return Err(Error::Refused("no Sentry organization is named".into()));
+    }
+    if projects.is_empty() {
+        projects.push("-1".into());
+    }
+    let repeated =
+        |name, values: &[String]| values.iter().map(|value| format!("&{name}={}", encode(value))).collect::<String>();
+    let (projects, environments) = (repeated("project", &projects), repeated("environment", &environments));
+    let issues = format!("/api/0/organizations/{}/issues/", encode(organization.trim()));
+    let query = encode(&query.unwrap_or_default());
+    Ok(Arc::new(Sentry {
+        http: Client::new("Sentry", &url, throttle)?.credential("authorization", "Bearer ", Arc::new(token)),
+        list: format!(
+            "{issues}?query={query}&statsPeriod=14d&groupStatsPeriod=14d&sort=date&limit=100{projects}{environments}"
+        ),
+        issues,
+        environments: environments.replacen('&', "?", 1),
+        known: Mutex::default(),
+    }))
+}
+
+struct Sentry {
+    http: Client,
+    issues: String,
+    list: String,
+    environments: String,
+    known: Mutex<HashMap<String, Known>>,
+}
+
+struct Known {
+    days: BTreeSet<i64>,
+    described: Finding,
+}
+
+#[async_trait]
+impl Source for Sentry {
+    async fn observe(&self, context: &Context<'_>) -> Result<Observed> {
+        let mut known = self.known.lock().await;
+        let (mut notes, mut findings, mut listed) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut fetched, mut waiting, mut failures) = (0, 0, Vec::new());
+        for json in self.list(&mut notes).await? {
+            let issue = Issue::new(&json, json["status"].text());
+            let issue = issue.inspect_err(|cause| notes.push(format!("an issue was left out: {cause}")));
+            let Ok(Some(issue)) = issue else { continue };
+            listed.insert(issue.id.clone());
+            let seen = |known: &Known| issue.archived || issue.days.keys().all(|day| known.days.contains(day));
+            if !known.get(&issue.id).is_some_and(seen) {
+                let stopped = failures.len() >= MOST_FAILURES || matches!(failures.last(), Some(Error::Limited { .. }));
+                // The first deposit with an id is the one that counts, so it waits for its stack.
+                if stopped || fetched >= MOST_EVENTS {
+                    waiting += 1;
+                    continue;
+                }
+                fetched += 1;
+                let latest = format!("{}{}/events/latest/{}", self.issues, encode(&issue.id), self.environments);
+                match self.http.get(&latest).await.found() {
+                    Ok(event) => {
+                        let described = issue.describe(event.as_ref().filter(|event| event.is_object()));
+                        known.insert(issue.id.clone(), Known { days: issue.days.keys().copied().collect(), described });
+                    }
+                    Err(error @ Error::Credential(_)) => return Err(error),
+                    Err(error) => {
+                        failures.push(error);
+                        waiting += 1;
+                        continue;
+                    }
+                }
+            }
+            findings.extend(issue.findings(&known[&issue.id].described));
+        }
+        known.retain(|id, _| listed.contains(id));
+        match failures.pop() {
+            Some(error) if findings.is_empty() => return Err(error),
+            Some(error) => notes.push(format!("issues left for the next pass: {waiting}, because {error}")),
+            None if waiting > 0 => notes.push(format!("issues left for the next pass: {waiting}")),
+            None => {}
+        }
+        Ok(Observed { deposits: deposits(findings, context), notes })
+    }
+}
+
+impl Sentry {
+    async fn list(&self, notes: &mut Vec<String>) -> Result<Vec<Value>> {
+        let (mut all, mut path) = (Vec::new(), self.list.clone());
+        for _ in 0..MOST_PAGES {
+            let reply = self.http.send(&Request::new(Method::GET, &path)).await?;
+            let Value::Array(page) = reply.json()? else { return Err(lacks("list")) };
+            all.extend(page);
+            let Some(cursor) = next_cursor(&reply) else { return Ok(all) };
+            path = format!("{}&cursor={}", self.list, encode(&cursor));
+        }
+        notes.push(format!("only the {} latest issues were read; narrow the projects or the query", all.len()));
+        Ok(all)
+    }
+}
+
+/// The last page has a next link too. Only its cursor is used, since a proxied Sentry may misname its own host.
+fn next_cursor(reply: &Reply) -> Option<String> {
+    let headers = reply.headers.get_all("link").into_iter().filter_map(|header| header.to_str().ok());
+    let mut links = headers.flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));
+    let (url, _) = links.find(|(_, about)| about.contains("rel=\"next\"") && about.contains("results=\"true\""))?;
+    let mut parameters = url::form_urlencoded::parse(url.split_once('?')?.1.as_bytes());
+    parameters.find(|(name, _)| name == "cursor").map(|(_, cursor)| cursor.into_owned())
+}

@@ -1,0 +1,85 @@
+mod alerts;
+mod coverage;
+pub mod datadog;
+mod polling;
+mod sarif;
+mod sentry;
+
+use std::sync::Arc;
+
+use atta_connectors::Result;
+use atta_connectors::signals::{Context, Format, LARGEST_INPUT, Observed, Source, Strengths, read};
+use atta_field::Deposit;
+use atta_testbed::{have, shared};
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub const NOW: &str = "2026-03-20T09:00:00Z";
+
+fn time(text: &str) -> Timestamp {
+    text.parse().unwrap()
+}
+
+fn read_at(bytes: &[u8], now: &str) -> Result<(Format, Vec<Deposit>), String> {
+    read(bytes, None, &Context { now: time(now), strengths: &Strengths::default(), worker: None })
+}
+
+/// Also checks that neither the day of reading nor the way the file is saved matters.
+fn deposits(text: &str, format: Format) -> Vec<Deposit> {
+    let (recognised, deposits) = read_at(text.as_bytes(), NOW).unwrap();
+    assert_eq!(recognised, format);
+    let untidy = format!("\u{feff}\r\n{}\r\n", text.replace("\r\n", "\n").replace('\n', "\r\n\r\n"));
+    assert_eq!(read_at(untidy.as_bytes(), NOW).unwrap().1, deposits);
+    let wide: Vec<_> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read_at(&wide, NOW).unwrap().1, deposits);
+    assert_eq!(ids(&read_at(text.as_bytes(), "2026-05-01T00:00:00Z").unwrap().1), ids(&deposits));
+    deposits
+}
+
+fn of_json(value: &Value, format: Format) -> Vec<Deposit> {
+    deposits(&value.to_string(), format)
+}
+
+fn sample(path: &str, format: Format) -> Option<Vec<Deposit>> {
+    let file = shared(&format!("samples/{path}"));
+    have("../shared", file.exists()).then(|| deposits(&std::fs::read_to_string(file).unwrap(), format))
+}
+
+fn refusal(text: &str) -> String {
+    read_at(text.as_bytes(), NOW).unwrap_err()
+}
+
+fn ids(deposits: &[Deposit]) -> Vec<&str> {
+    deposits.iter().map(|deposit| deposit.id.as_str()).collect()
+}
+
+fn field<'a>(deposit: &'a Deposit, key: &str) -> &'a str {
+    deposit.metadata.get(key).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn brief(deposits: &[Deposit]) -> Vec<String> {
+    deposits.iter().map(|one| format!("{} {} {}", field(one, "category"), one.scope, one.location)).collect()
+}
+
+pub async fn observe(source: &Arc<dyn Source>, now: &str) -> Result<Observed> {
+    source.observe(&Context { now: time(now), strengths: &Strengths::default(), worker: None }).await
+}
+
+#[test]
+fn what_cannot_be_read_says_why() {
+    assert_eq!(refusal(" \n"), "it is empty");
+    assert!(refusal("hello").contains("nor SARIF") && refusal(r#"{"a": 1}"#).contains("nor SARIF"));
+    assert!(refusal("\n{\n\"runs\": [,]}").starts_with("line 3: it is not valid JSON"));
+    assert!(read_at(&[0x1f, 0x8b, 8], NOW).unwrap_err().contains("gzip"));
+    assert!(read_at(&vec![0; LARGEST_INPUT + 1], NOW).unwrap_err().contains("64 MiB"));
+}
+
+#[test]
+fn the_context_sets_worker_and_strength() {
+    let (mut strengths, event) = (Strengths::default(), br#"{"event_id": "1", "message": "Oh", "timestamp": 4e9}"#);
+    strengths.set("runtime_error", Some(3.0), None);
+    let context = Context { now: time(NOW), strengths: &strengths, worker: Some("mine") };
+    let one = read(event, Some(Format::Sentry), &context).unwrap().1.remove(0);
+    assert_eq!((one.worker.as_str(), one.strength, one.half_life_days, one.at), ("mine", 3.0, 14.0, time(NOW)));
+    assert!(read(event, Some(Format::Sarif), &context).unwrap_err().contains("no list `runs`"));
+}
