@@ -95,6 +95,12 @@ pub struct Check<'a> {
     pub retries: u8,
 }
 
+impl<'a> Check<'a> {
+pub(crate) fn plain(name: &'a str, run: &'a str, timeout: Option<Duration>) -> Self {
+Self { name, run, timeout, ..Self::default() }
+}
+}
+
 impl Service {
     /// How long it may take to be ready, or to stop.
     pub fn patience(&self) -> Duration {

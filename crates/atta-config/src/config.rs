@@ -14,6 +14,7 @@ use crate::checks::Checks;
 use crate::outside::{Chat, Forge, Names};
 use crate::prices::Prices;
 use crate::safety::{Sandbox, Screen};
+use crate::signals::{Integrator, Observer, Strength, Webhooks};
 use crate::tracker::Tracker;
 use crate::values::{Count, Name, Span, Usd};
 
@@ -33,6 +34,10 @@ pub struct Config {
     pub forge: Option<Forge>,
     pub tracker: Tracker,
     pub chat: Chat,
+pub(crate) observers: BTreeMap<Name, Spanned<Observer>>,
+pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
+pub integrator: Integrator,
+pub webhooks: Webhooks,
     pub(crate) people: BTreeMap<String, Names>,
     pub git: Git,
     pub colony: Colony,
@@ -131,7 +136,7 @@ impl Config {
             _ => problem,
         })?;
         config.settle_agents(source)?;
-        config.checks.validate(source)?;
+        config.checks.validate(source)?; config.settle_signals(source)?;
         Ok(config)
     }
 

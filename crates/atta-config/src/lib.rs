@@ -8,6 +8,7 @@ mod outside;
 mod prices;
 mod release;
 mod safety;
+mod signals;
 pub mod tracker;
 mod values;
 
@@ -17,3 +18,4 @@ pub use config::{CONFIG_FILE, Colony, Config, Lfs};
 pub use outside::{Forge, ForgeKind};
 pub use prices::Prices;
 pub use release::{RELEASE_PLACES, Release, is_release_path, read_config};
+pub use signals::{Observer, ObserverKind};

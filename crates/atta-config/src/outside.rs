@@ -198,7 +198,7 @@ impl Config {
         named
             .map(|name| name.0.as_str())
             .chain(self.forge.iter().map(Forge::token_env))
-            .chain(self.tracker.token_env())
+            .chain(self.tracker.token_env()).chain(self.signal_credentials())
             .chain(["ATTA_NATS_*"])
     }
 

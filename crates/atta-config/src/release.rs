@@ -7,6 +7,7 @@ use std::path::Path;
 
 use atta_flow::decide::{Casting, Playbook, Player};
 use atta_flow::flow::{Action, Flow, Known};
+use atta_flow::observation;
 use atta_flow::prompt::Guidance;
 use atta_flow::role::{Files, Role};
 use atta_flow::source::Source;
@@ -57,7 +58,7 @@ const BUILTIN: &[(&str, &str)] = builtin![
     "flows/follow.toml",
     "flows/resolve.toml",
     "flows/work-item.toml",
-    "flows/plan.toml",
+    "flows/plan.toml", "flows/integrate.toml", "roles/integrator.md", "roles/integrator.toml", "roles/quality.md", "roles/quality.toml",
     "roles/test-case-author.md",
     "roles/test-case-author.toml",
     "roles/implementer.md",
@@ -146,6 +147,11 @@ impl Release {
         release.config = Config::parse(release.source(CONFIG_FILE))?;
         release.list_prices = Config::parse(release.source(LIST_PRICES))?.prices;
         release.roles = release.read_roles()?;
+for (name, _) in release.roles.iter().filter(|(_, role)| role.observes) {
+let path = format!("{FLOWS}{}.toml", observation::flow_name(name));
+let text = format!("start = 'read'\n[steps.read]\nrole = '{name}'\non.done = {{ end = 'done', reason = 'observed' }}\n");
+release.files.entry(path.clone()).or_insert(ReleaseFile { path, text, builtin: true });
+}
         if let Some(name) = release.config.roles.keys().find(|name| !release.roles.contains_key(name.get_ref())) {
             let hint = suggest(name.get_ref(), release.roles.keys().map(String::as_str));
             return Err(release.source(CONFIG_FILE).problem(name.span(), format!("unknown role `{name}`"), hint));

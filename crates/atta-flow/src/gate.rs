@@ -5,6 +5,7 @@ use atta_wire::{Assumed, Halt, Judged, Reply, Ruled, State};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::matter::{self, Class};
 use crate::run::{Run, Turn};
 use crate::task::is_japanese;
 use crate::text::Gist;
@@ -15,9 +16,7 @@ pub enum Gate {
     Approval,
     Changes,
     Disputes,
-    TestProblem,
-    Capture,
-}
+    TestProblem, Capture, Class, }
 
 pub(crate) enum Ruling {
     Outcome(Judged),
@@ -35,8 +34,8 @@ struct Decision {
 }
 
 impl Gate {
-    pub const ALL: [Self; 6] =
-        [Self::OpenDecisions, Self::Approval, Self::Changes, Self::Disputes, Self::TestProblem, Self::Capture];
+    pub const ALL: [Self; 7] =
+        [Self::OpenDecisions, Self::Approval, Self::Changes, Self::Disputes, Self::TestProblem, Self::Capture, Self::Class];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -45,7 +44,7 @@ impl Gate {
             Self::Changes => "changes",
             Self::Disputes => "disputes",
             Self::TestProblem => "test-problem",
-            Self::Capture => "capture",
+            Self::Capture => "capture", Self::Class => "class",
         }
     }
 
@@ -56,7 +55,7 @@ impl Gate {
             Self::Changes => &["changed", "unchanged"],
             Self::Disputes => &["open", "answered", "cleared"],
             Self::TestProblem => &["none", "raised"],
-            Self::Capture => &["needed", "unneeded"],
+            Self::Capture => &["needed", "unneeded"], Self::Class => &["fine", "issue", "declined", "answered"],
         }
     }
 
@@ -72,7 +71,7 @@ impl Gate {
             Self::OpenDecisions => open_decisions(run, &turns, reply),
             Self::Approval => (None, approval(run, &turns, reply)),
             Self::Changes => (None, outcome(if run.changed() { "changed" } else { "unchanged" }, "")),
-            Self::Disputes => disputes(run, reply),
+            Self::Disputes => disputes(run, reply), Self::Class => (None, class(run, reply)),
             Self::TestProblem => match run.last_written().and_then(Turn::test_problem) {
                 Some(problem) => (
                     None,
@@ -99,6 +98,21 @@ fn outcome(outcome: &str, summary: &str) -> Ruling {
 fn question(reason: &str, message: String, choices: &[&str]) -> Ruling {
     let choices = choices.iter().map(|choice| (*choice).to_owned()).collect();
     Ruling::Question(Halt { choices, takes_text: true, ..Halt::new(State::Waiting, reason, message) })
+}
+
+fn class(run: &Run, reply: Option<&Reply>) -> Ruling {
+let class = matter::class(run);
+let name = class.map(|class| format!("class {class:?}")).unwrap_or_default();
+match (matter::issue(run).filter(|_| class != Some(Class::A)), reply.map(|reply| reply.choice.as_str())) {
+(None, _) => outcome("fine", &name),
+(Some(issue), None) if matter::of(run).held => {
+let ask = say(run, "Shall this issue be filed?", "この Issue を起票しますか?");
+question("approval", format!("{ask} ({name})\n\n# {}\n\n{}", issue.title, issue.body), &["approve", "decline"])
+}
+(_, None | Some("approve")) => outcome("issue", &name),
+(_, Some("decline")) => outcome("declined", &name),
+_ => outcome("answered", &name),
+}
 }
 
 pub(crate) fn say(run: &Run, english: &'static str, japanese: &'static str) -> &'static str {

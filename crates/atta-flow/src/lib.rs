@@ -7,6 +7,8 @@ mod findings;
 pub mod flow;
 mod gate;
 pub mod junit;
+pub mod matter;
+pub mod observation;
 pub mod order;
 mod plan;
 pub mod prompt;

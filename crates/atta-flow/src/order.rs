@@ -45,7 +45,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         (_, Job::Adopt) => Work::Adopt(branch()),
         (_, Job::Merge) => Work::Merge(branch()),
         (_, Job::Evidence) => Work::Evidence(evidence(run, context.playbook.flow.find(run.path_of(attempt)))),
-        (None, _) => Work::Checks(ChecksOrder { fresh: run.trial, ..ChecksOrder::default() }),
+        (None, _) => Work::Checks(ChecksOrder { fresh: run.trial, observer: run.task.observer.clone(), ..ChecksOrder::default() }),
         (Some((visit, turn)), _) => {
             let visit = &run.visits[visit];
             let step = context.playbook.flow.find(&visit.path).expect("a run is in a step of its own flow");
@@ -57,7 +57,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
                         Selection::Deferred => run.deferred_checks(),
                     },
                     focused: *selection == Selection::Focused,
-                    fresh: false,
+                    fresh: false, observer: String::new(),
                     baseline: Some(run.baseline.clone().unwrap_or_default()),
                 }),
                 Action::Role(_) => Work::Role(brief(run, attempt, step, &visit.turns[turn], context)),

@@ -13,24 +13,17 @@ const PARTS: [(&str, &str, &str); 6] = [
 ];
 
 pub(crate) fn tasks(output: &Value, japanese: bool) -> Vec<Description> {
-    let task = |task: &Value| {
-        let part = |(key, english, in_japanese): &(&str, &str, &str)| {
-            let text = match &task[key] {
-                Value::Array(items) => items
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .map(|item| format!("- [ ] {}\n", item.replace('\n', " ")))
-                    .collect(),
-                other => other.as_str()?.to_owned(),
-            };
-            (!text.trim().is_empty())
-                .then(|| format!("## {}\n{}\n", if japanese { in_japanese } else { english }, text.trim()))
+    output["tasks"].as_array().into_iter().flatten().map(|one| task(one, japanese)).collect()
+}
+
+pub(crate) fn task(task: &Value, japanese: bool) -> Description {
+    let part = |(key, english, in_japanese): &(&str, &str, &str)| {
+        let text = match &task[key] {
+            Value::Array(items) => items.iter().filter_map(Value::as_str).map(|item| format!("- [ ] {}\n", item.replace('\n', " "))).collect(),
+            other => other.as_str()?.to_owned(),
         };
-        let title = crate::text::headline(task["title"].as_str().unwrap_or_default(), 200);
-        Description {
-            title,
-            body: crate::pull::markdown::inert(&PARTS.iter().filter_map(part).collect::<Vec<_>>().join("\n")),
-        }
+        (!text.trim().is_empty()).then(|| format!("## {}\n{}\n", if japanese { in_japanese } else { english }, text.trim()))
     };
-    output["tasks"].as_array().into_iter().flatten().map(task).collect()
+    let title = crate::text::headline(task["title"].as_str().unwrap_or_default(), 200);
+    Description { title, body: crate::pull::markdown::inert(&PARTS.iter().filter_map(part).collect::<Vec<_>>().join("\n")) }
 }

@@ -17,6 +17,8 @@ pub struct Role {
     pub only: Option<Files>,
     /// It may run anything in a checkout that is set up, though none of its changes is kept.
     pub runs: bool,
+/// It reads code on a schedule, and its `output.signals` become deposits.
+pub observes: bool,
     scope: GlobSet,
     pub(crate) output: Value,
 }
@@ -31,8 +33,7 @@ struct RoleFile {
     tier: Tier,
     only: Option<Files>,
     #[serde(default)]
-    runs: bool,
-    output: Option<toml::Table>,
+    runs: bool, #[serde(default)] observes: bool, output: Option<toml::Table>,
 }
 
 /// Narrows what a role writes.
@@ -68,13 +69,16 @@ impl Role {
                 settings.problem(patterns.span(), error.to_string(), r#"write patterns such as "docs/**""#)
             })?,
         };
-        let output = file.output.map_or_else(|| json!({"type": "object"}), |schema| json!(schema));
+        let output = match file.output {
+_ if file.observes => crate::observation::schema(),
+schema => schema.map_or_else(|| json!({"type": "object"}), |schema| json!(schema)),
+};
         Ok(Self {
             prompt: prompt.to_owned(),
             reviews: file.reviews,
             tier: file.tier,
             only: file.only,
-            runs: file.runs,
+            runs: file.runs, observes: file.observes,
             scope,
             output,
         })

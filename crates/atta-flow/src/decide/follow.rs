@@ -56,7 +56,7 @@ impl Decision<'_> {
             (Effect::MergeBase, _) => self.delegate(Job::Merge),
             (Effect::Commit, _) => self.commit_item(),
             (Effect::Ticket, _) => self.hand_over_ticket(),
-            (Effect::FileTasks, _) => self.file_tasks(),
+            (Effect::FileTasks, _) => self.file_tasks(), (Effect::FileIssue, _) => self.file_issue(),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::flow::Flow;
 use crate::gate::say;
 use crate::pull::outbox;
 use crate::run::HANDED_OVER;
-use crate::{plan, task};
+use crate::{matter, plan, task};
 
 impl Decision<'_> {
     /// Where an `each` step goes on, unless all its items are done.
@@ -59,7 +59,14 @@ impl Decision<'_> {
         }
     }
 
-    /// A closed ticket cancels its run at once.
+    pub(super) fn file_issue(&mut self) {
+if !self.queue(matter::issue(self.run).map(|issue| Write::new("issue", Wanted::Issue(issue)))) {
+let url = matter::filed(self.run).map_or("there is nothing to file", |issue| &issue.url);
+self.rule(Judged::new("done", url.to_owned()));
+}
+}
+
+/// A closed ticket cancels its run at once.
     pub(super) fn mind_closure(&mut self) {
         let halt = Halt::new(State::Cancelled, "ticket_closed", "the ticket was closed");
         match self.run.state() {

@@ -58,15 +58,13 @@ pub enum Effect {
     Ready,
     MergeBase,
     Commit,
-    Ticket,
-    FileTasks,
-}
+    Ticket, FileTasks, FileIssue, }
 
 impl Effect {
-    pub const ALL: [(&str, Self); 6] = [
+    pub const ALL: [(&str, Self); 7] = [
         ("commit", Self::Commit),
         ("ticket", Self::Ticket),
-        ("file-tasks", Self::FileTasks),
+        ("file-tasks", Self::FileTasks), ("file-issue", Self::FileIssue),
         ("pull-request", Self::PullRequest),
         ("ready", Self::Ready),
         ("merge-base", Self::MergeBase),
@@ -75,7 +73,7 @@ impl Effect {
     fn outcomes(self) -> &'static [&'static str] {
         match self {
             Self::PullRequest => &["done", "local"],
-            Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks => &["done"],
+            Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks | Self::FileIssue => &["done"],
             Self::MergeBase => &["done", "refused"],
         }
     }

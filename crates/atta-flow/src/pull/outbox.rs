@@ -8,6 +8,7 @@ use super::{ForgeRules, Outlet, describe};
 use crate::decide::Playbook;
 use crate::flow::{self, Effect};
 use crate::gate::say;
+use crate::matter;
 use crate::run::{HANDED_OVER, Position, Product, Run};
 use crate::text::headline;
 
@@ -75,7 +76,7 @@ pub(crate) fn owed(run: &Run, playbook: &Playbook) -> Owed {
     writes.extend(moves(run, playbook));
     let reachable = |write: &Write| match &write.kind {
         Some(Kind::Comment(comment)) if comment.venue() == Venue::Ticket => !outside.ticket_closed,
-        Some(Kind::Move(_) | Kind::Filing(_)) => !outside.ticket_closed,
+        Some(Kind::Move(_) | Kind::Filing(_) | Kind::Issue(_)) => !outside.ticket_closed,
         _ => has_pull,
     };
     writes.retain(|write| outside.owes(write) && reachable(write));
@@ -195,8 +196,11 @@ pub(crate) fn ready_comment(run: &Run, outlet: &Outlet) -> String {
 /// For chat, while the run is about to halt.
 pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
     let halt = run.halting.as_ref().filter(|_| outlet.chat && !run.trial && !run.outside.pull_has_ended())?;
-    let kind = match (halt.state(), halt.reason.as_str()) {
+    let issue = matter::filed(run).zip(matter::issue(run));
+let kind = match (halt.state(), halt.reason.as_str()) {
         (State::Cancelled, _) => return None,
+(State::Done, _) if issue.is_some() => "issue".to_owned(),
+(State::Done, _) if run.task.matter.is_some() || !run.task.observer.is_empty() => return None,
         (State::Waiting, "approval" | "screen") => "approval".to_owned(),
         (State::Waiting, _) => "question".to_owned(),
         (State::Done, "completed") if run.outside.pull.is_some() => "ready".to_owned(),
@@ -206,7 +210,10 @@ pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
         (run.outside.pull.as_ref().map(|pull| &pull.url), run.task.ticket.as_ref().map(|ticket| &ticket.url));
     let url = if kind == "ready" { pull } else { ticket.or(pull) }.cloned().unwrap_or_default();
     let mentions = outlet.chat_mentions(&run.requester, kind == "ready");
-    let notice = Notice { kind, title: run.task.title.clone(), text: halt.message.clone(), url, mentions };
+    let notice = match issue {
+Some((ticket, issue)) => Notice { kind, title: issue.title, text: matter::reasoning(run), url: ticket.url.clone(), mentions },
+None => Notice { kind, title: run.task.title.clone(), text: halt.message.clone(), url, mentions },
+};
     Some(Write::new(format!("chat-{}", halt_key(run, halt)), Kind::Notice(notice)))
         .filter(|write| run.outside.owes(write))
 }

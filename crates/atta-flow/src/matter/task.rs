@@ -1,0 +1,93 @@
+//! What the integrator is told about a matter, and the evidence that its issue shows.
+
+use std::collections::BTreeSet;
+
+use atta_field::{Candidate, Deposit, Finding, meta};
+use atta_wire::{Matter, Task};
+
+use super::choose::digest_of;
+use crate::pull::markdown::line;
+use crate::task::is_japanese;
+use crate::text::headline;
+
+const SHOWN: usize = 12;
+const OPEN_ISSUES: usize = 100;
+
+pub struct Circumstances<'a> {
+    /// Newest first.
+    pub deposits: &'a [Deposit],
+    /// Titles and URLs.
+    pub open_issues: &'a [(String, String)],
+    pub language: &'a str,
+    pub held: bool,
+}
+
+fn said<'a>(deposit: &'a Deposit, key: &str) -> &'a str {
+    deposit.metadata.get(key).and_then(|value| value.as_str()).unwrap_or_default()
+}
+
+fn newest<'a>(finding: &Finding, deposits: &'a [Deposit]) -> Option<&'a Deposit> {
+    let own = |deposit: &&Deposit| deposit.strength > 0.0 && deposit.worker == finding.worker;
+    let named = |deposit: &&Deposit| said(deposit, meta::FINGERPRINT) == finding.fingerprint;
+    let unnamed = |deposit: &&Deposit| said(deposit, meta::FINGERPRINT).is_empty() && finding.fingerprint.ends_with(said(deposit, meta::CATEGORY));
+    deposits.iter().filter(own).find(named).or(deposits.iter().filter(own).find(unnamed))
+}
+
+/// Strangers can write an error's message, so it is shown as code and never as prose.
+fn signal(finding: &Finding, deposit: Option<&Deposit>) -> String {
+    let head = format!("{}, {:+.1}, {}", line(&finding.worker), finding.strength, finding.newest.strftime("%F"));
+    let keys = [meta::TITLE, meta::CATEGORY, meta::LINE, meta::ENDPOINT, meta::SQL, meta::URL, meta::DETAIL];
+    let fact = |key: &&str| {
+        let value = deposit?.metadata.get(*key)?;
+        Some(format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+    };
+    let place = deposit.map(|deposit| format!("{}: {}", deposit.scope, deposit.location));
+    let facts: Vec<String> = place.into_iter().chain(keys.iter().filter_map(fact)).map(|fact| fact.chars().take(1200).collect()).collect();
+    let facts = facts.join("\n").replace("```", "'" .repeat(3).as_str());
+    if facts.is_empty() { format!("{head}\n") } else { format!("{head}\n```text\n{facts}\n```\n") }
+}
+
+pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
+    let (hotspot, deposits) = (&candidate.hotspot, around.deposits);
+    let mut task = Task { language: around.language.to_owned(), ..Task::default() };
+    let japanese = is_japanese(&task);
+    let say = |english: &'static str, in_japanese: &'static str| if japanese { in_japanese } else { english };
+    let shown: Vec<_> = candidate.findings.iter().take(SHOWN).map(|finding| (finding, newest(finding, deposits))).collect();
+    let against: Vec<&Deposit> = deposits.iter().filter(|deposit| deposit.strength < 0.0).collect();
+
+    let mut evidence = format!("## {}\n{} ({}): {:.1}\n\n", say("Signals", "シグナル"), line(&hotspot.location), line(&hotspot.scope), hotspot.score);
+    evidence.extend(shown.iter().map(|(finding, deposit)| signal(finding, *deposit) + "\n"));
+    let more = candidate.findings.len() - shown.len();
+    evidence.extend((more > 0).then(|| format!("{} {more}\n\n", say("Weaker signals:", "これより弱いシグナル:"))));
+    if let Some(last) = against.first() {
+        let describe = |deposit: &&Deposit| format!("- {}, {}: {}\n", deposit.at.strftime("%F"), line(&deposit.worker), line(&headline(said(deposit, meta::REASON), 400)));
+        evidence += &format!("## {}\n", say("Decided earlier", "これまでの判断"));
+        evidence.extend(against.iter().map(describe).collect::<BTreeSet<_>>().into_iter().rev().take(SHOWN));
+        let since = shown.iter().filter(|(finding, _)| finding.newest > last.at).map(|(finding, deposit)| {
+            let title = deposit.map(|deposit| said(deposit, meta::TITLE)).filter(|title| !title.is_empty());
+            format!("- {}, {:+.1}: `{}`\n", line(&finding.worker), finding.strength, headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'"))
+        });
+        let since: String = since.collect();
+        evidence.extend((!since.is_empty()).then(|| format!("\n## {}\n{since}", say("What has changed since", "その後の変化"))));
+    }
+
+    task.title = headline(&format!("{} {}", say("Signals at", "シグナル:"), hotspot.location), 200);
+    task.body = format!("# {}\n\n{evidence}", task.title);
+    if !around.open_issues.is_empty() {
+        task.body += "\n## Open issues\n";
+        task.body.extend(around.open_issues.iter().take(OPEN_ISSUES).map(|(title, url)| format!("- {} ({url})\n", line(&headline(title, 200)))));
+    }
+    let cited: Vec<&Deposit> = shown.iter().filter_map(|(_, deposit)| *deposit).collect();
+    task.matter = Some(Matter {
+        scope: hotspot.scope.clone(),
+        location: hotspot.location.clone(),
+        findings: BTreeSet::from_iter(candidate.findings.iter().map(|finding| finding.fingerprint.clone())).into_iter().collect(),
+        digest: digest_of(candidate),
+        strength: hotspot.current_strength,
+        deposits: serde_json::to_string(&cited).unwrap_or_default(),
+        evidence,
+        returned: !candidate.overrules.is_empty(),
+        held: around.held,
+    });
+    task
+}

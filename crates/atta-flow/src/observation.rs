@@ -1,0 +1,75 @@
+//! A role that observes: what it is asked to read, and the deposits that its result becomes.
+
+use atta_field::{Deposit, meta};
+use atta_wire::{Task, digest};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::text::{headline, slug};
+
+const MOST_SIGNALS: usize = 100;
+
+#[derive(Deserialize)]
+pub struct Signal {
+    pub file: String,
+    line: Option<u64>,
+    category: String,
+    title: String,
+    detail: Option<String>,
+    doubtful: Option<bool>,
+}
+
+pub fn flow_name(role: &str) -> String {
+    format!("observe-{role}")
+}
+
+pub(crate) fn schema() -> Value {
+    json!({"type": "object", "required": ["signals"], "properties": {"signals": {
+        "type": "array",
+        "description": "What you found. None is a good answer.",
+        "maxItems": MOST_SIGNALS,
+        "items": {"type": "object", "required": ["file", "category", "title"], "properties": {
+            "file": {"type": "string", "description": "From the repository's root."},
+            "line": {"type": "integer", "minimum": 0},
+            "category": {"type": "string", "description": "The kind of fault, in snake_case. Use the same word for the same kind."},
+            "title": {"type": "string"},
+            "detail": {"type": "string", "description": "What goes wrong, and when."},
+            "doubtful": {"type": "boolean", "description": "You could not confirm it."}
+        }}
+    }}})
+}
+
+/// Each file with why it was chosen.
+pub fn task(observer: &str, files: &[(String, String)]) -> Task {
+    let title = format!("A pass of the observer {observer}");
+    let files: String = files.iter().map(|(file, why)| format!("- {} ({why})\n", file.escape_debug())).collect();
+    let body = format!("# {title}\n\nRead these files, and others only as far as you need to understand them.\n\n{files}");
+    Task { title, body, observer: observer.to_owned(), ..Task::default() }
+}
+
+pub fn signals(output: &str) -> Vec<Signal> {
+    let output: Value = serde_json::from_str(output).unwrap_or_default();
+    Vec::deserialize(&output["signals"]).unwrap_or_default()
+}
+
+impl Signal {
+    /// A model words a finding anew each time, so only its file and category identify it.
+    pub fn deposit(&self, observer: &str, weigh: impl Fn(&str) -> Option<(f64, f64)>, at: Timestamp) -> Option<Deposit> {
+        let category = Some(slug(&self.category, 40).replace('-', "_")).filter(|word| !word.is_empty()).unwrap_or("finding".to_owned());
+        let doubtful = self.doubtful == Some(true);
+        let (strength, half_life_days) = if doubtful { weigh("doubtful")? } else { weigh(&category).filter(|(strength, _)| *strength >= 0.0).or(weigh("finding"))? };
+        let location = self.file.trim_start_matches("./").to_owned();
+        let fingerprint = format!("{observer}:{category}:{:.12}", digest(&location));
+        let facts = [
+            (meta::CATEGORY, json!(category)),
+            (meta::FINGERPRINT, json!(fingerprint)),
+            (meta::TITLE, json!(headline(&self.title, 200))),
+            (meta::DETAIL, json!(self.detail.as_ref().map(|detail| detail.chars().take(600).collect::<String>()))),
+            (meta::LINE, json!(self.line)),
+        ];
+        let metadata = facts.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)).collect();
+        let id = if doubtful { format!("{fingerprint}:doubtful") } else { fingerprint };
+        (strength > 0.0).then(|| Deposit { scope: "file".to_owned(), location, worker: observer.to_owned(), strength, half_life_days, metadata, id, at })
+    }
+}
