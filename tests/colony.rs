@@ -67,17 +67,18 @@ fn groups_in_processes_of_their_own_share_only_the_broker() {
     world.env = vec![("ATTA_NATS_URL".into(), url)];
     assert_has(world.atta(&["doctor"]).exit(2).out, "no worker runs this group");
 
-    let _workers = [("engine", "home"), ("agents", "agent"), ("edge", "shop")].map(|(group, dir)| {
-        let mut command = world.atta_command(&["serve", "--groups", group]);
-        Running(
-            command
-                .current_dir(world.path(dir))
-                .env("ATTA_HOME", world.path(group).join("state"))
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        )
-    });
+    let _workers =
+        [("engine", "home"), ("agents", "agent"), ("field", "home"), ("edge", "shop")].map(|(group, dir)| {
+            let mut command = world.atta_command(&["serve", "--groups", group]);
+            Running(
+                command
+                    .current_dir(world.path(dir))
+                    .env("ATTA_HOME", world.path(group).join("state"))
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap(),
+            )
+        });
     until("the doctor is content", || world.atta(&["doctor"]).code == 0);
     assert_eq!(world.changed_on(&world.run(0)), "work.txt");
 

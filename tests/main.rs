@@ -9,6 +9,7 @@ mod colony;
 mod commands;
 mod crashes;
 mod evidence;
+mod field;
 mod hostile;
 mod money;
 mod pauses;

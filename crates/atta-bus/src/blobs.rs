@@ -75,7 +75,7 @@ impl Bus {
     }
 }
 
-async fn read(store: &ObjectStore, name: &str) -> Result<Vec<u8>> {
+pub(crate) async fn read(store: &ObjectStore, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     download(store, name, &mut bytes).await?;
     Ok(bytes)

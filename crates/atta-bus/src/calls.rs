@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use async_nats::{Request, RequestErrorKind, Subscriber};
-use atta_wire::{Command, Input, Message, Presence, Problems, Query, QueryResult, Receipt, input, query, query_result};
+use atta_wire::{
+    Command, FieldQuery, Input, Message, Presence, Problems, Query, QueryResult, Receipt, input, query, query_result,
+};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::blobs::Life;
-use crate::subjects::{PING, QUERY};
+use crate::subjects::{FIELD, PING, QUERY};
 use crate::{Bus, RunKey, Source};
 
 /// Stands for a pool when any will do.
@@ -104,6 +106,11 @@ impl Bus {
         Ok(Calls { bus: self.clone(), requests })
     }
 
+    pub async fn field_queries(&self) -> Result<Calls> {
+        let requests = self.0.client.queue_subscribe(format!("{FIELD}.*"), "field".to_owned()).await?;
+        Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
+    }
+
     pub async fn pings(&self, pool: &str) -> Result<Calls> {
         let mut requests = SelectAll::new();
         for pool in [pool, ANY] {
@@ -167,6 +174,12 @@ impl Calls {
 impl Call {
     pub fn query(&self) -> Result<Query> {
         Ok(Query::decode(self.message.payload.clone())?)
+    }
+
+    /// With the repository that it is about.
+    pub fn field_query(&self) -> Result<(&str, FieldQuery)> {
+        let repo = self.message.subject.rsplit('.').next().unwrap_or_default();
+        Ok((repo, FieldQuery::decode(self.message.payload.clone())?))
     }
 
     pub async fn answer(self, answer: &impl Message) -> Result<()> {

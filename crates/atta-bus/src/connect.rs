@@ -10,7 +10,7 @@ use async_nats::{ConnectOptions, ServerAddr};
 use atta_wire::Problem;
 use semver::Version;
 
-use crate::subjects::{INPUT, LOG, TRANSCRIPT, WORK};
+use crate::subjects::{DEPOSIT, INPUT, LOG, TRANSCRIPT, WORK};
 use crate::{Bus, Handles};
 
 /// Earlier servers can lose a replicated stream in a crash.
@@ -105,6 +105,9 @@ async fn open(client: async_nats::Client) -> Result<Handles> {
         state: bucket(&js, "atta_state", FOR_EVER).await?,
         blobs: store(&js, "atta_blobs", FOR_EVER).await?,
         transfers: store(&js, "atta_transfers", ORDER_AFTERLIFE).await?,
+        deposits: stream(&js, "ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOR_EVER).await?,
+        snapshots: store(&js, "atta_field", FOR_EVER).await?,
+        asked_keeper: false.into(),
         jetstream: js,
         client,
     })

@@ -3,6 +3,8 @@
 mod blobs;
 mod calls;
 mod connect;
+mod deposits;
+mod field;
 mod leases;
 pub mod local;
 mod logs;
@@ -17,6 +19,7 @@ use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{Context, kv};
 pub use calls::{Call, Calls};
 pub use connect::{Address, OLDEST_SERVER, check_version};
+pub use deposits::Folded;
 pub use leases::{Held, LeaseState};
 pub use logs::{Journal, LogHead};
 pub use queues::{Delivery, Queue};
@@ -38,6 +41,9 @@ struct Handles {
     state: kv::Store,
     blobs: ObjectStore,
     transfers: ObjectStore,
+    deposits: Stream<()>,
+    snapshots: ObjectStore,
+    asked_keeper: std::sync::atomic::AtomicBool,
 }
 
 /// Random lower-case letters and digits, without those that are easily confused.

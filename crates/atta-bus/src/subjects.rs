@@ -7,6 +7,8 @@ pub(crate) const INPUT: &str = "atta.v1.input";
 pub(crate) const WORK: &str = "atta.v1.work";
 pub(crate) const TRANSCRIPT: &str = "atta.v1.transcript";
 pub(crate) const QUERY: &str = "atta.v1.query";
+pub(crate) const DEPOSIT: &str = "atta.v1.deposit";
+pub(crate) const FIELD: &str = "atta.v1.field";
 pub(crate) const PING: &str = "atta.v1.ping";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,6 +4,7 @@ mod agents;
 mod attempt;
 mod edge;
 mod engine;
+mod field;
 mod health;
 mod intake;
 mod lane;
@@ -41,6 +42,7 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener, stop: Cancellatio
         let children = match group {
             Group::Engine => engine::children(&worker),
             Group::Agents => agents::children(&worker),
+            Group::Field => field::children(&worker),
             Group::Edge => edge::children(&worker)?,
         };
         tree.push(Child::group(group.name(), children));

@@ -12,7 +12,7 @@ use atta_git::Shelf;
 use atta_git::origin::Origin;
 use atta_wire::{Message, ReleaseFiles};
 
-use crate::edge::{Outlets, Repository};
+use crate::edge::{Outlets, RemoteBase, Repository};
 
 const RELEASES_KEPT: usize = 16;
 
@@ -20,16 +20,18 @@ const RELEASES_KEPT: usize = 16;
 pub enum Group {
     Engine,
     Agents,
+    Field,
     Edge,
 }
 
 impl Group {
-    pub const ALL: [Self; 3] = [Self::Engine, Self::Agents, Self::Edge];
+    pub const ALL: [Self; 4] = [Self::Engine, Self::Agents, Self::Field, Self::Edge];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Engine => "engine",
             Self::Agents => "agents",
+            Self::Field => "field",
             Self::Edge => "edge",
         }
     }
@@ -64,6 +66,7 @@ pub struct Worker {
     active: Mutex<Instant>,
     needed: Mutex<Instant>,
     pub(crate) outlets: Mutex<Option<Arc<Outlets>>>,
+    pub(crate) remote_base: Arc<Mutex<RemoteBase>>,
 }
 
 /// Every value behind these locks is whole between statements, so a panic leaves nothing broken.
@@ -82,6 +85,7 @@ impl Worker {
             active: Mutex::new(Instant::now()),
             needed: Mutex::new(Instant::now()),
             outlets: Mutex::default(),
+            remote_base: Arc::default(),
         })
     }
 

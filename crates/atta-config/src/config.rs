@@ -11,6 +11,7 @@ use toml::Spanned;
 
 use crate::agents::{Agent, RoleSettings};
 use crate::checks::Checks;
+use crate::field::Field;
 use crate::outside::{Chat, Forge, Names};
 use crate::prices::Prices;
 use crate::safety::{Sandbox, Screen};
@@ -34,6 +35,7 @@ pub struct Config {
     pub tracker: Tracker,
     pub chat: Chat,
     pub(crate) people: BTreeMap<String, Names>,
+    pub field: Field,
     pub git: Git,
     pub colony: Colony,
     pub prices: Prices,

@@ -4,6 +4,7 @@ mod agents;
 mod checks;
 mod config;
 mod conventions;
+mod field;
 mod outside;
 mod prices;
 mod release;

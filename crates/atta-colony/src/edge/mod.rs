@@ -9,6 +9,7 @@ mod outlets;
 mod post;
 mod repository;
 mod settings;
+mod survey;
 mod throttle;
 mod tickets;
 mod watcher;
@@ -22,6 +23,7 @@ use atta_flow::decide::EFFECTS_LANE;
 use futures_util::FutureExt;
 pub use outlets::Outlets;
 pub use repository::{Pinned, Repository};
+pub(crate) use survey::RemoteBase;
 
 use crate::lane::Lane;
 use crate::supervise::Child;

@@ -12,7 +12,7 @@ use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
 use tokio::time::sleep;
 
-use super::{outlets, repository, tickets, work_list};
+use super::{outlets, repository, survey, tickets, work_list};
 use crate::supervise::Scope;
 use crate::worker::Worker;
 
@@ -84,6 +84,7 @@ async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>>
         Some(Query::ListWork(_)) => {
             Some(Answer::Work(work_list::list(&worker.bus, &repository.name, &*outlets::current(worker)?).await?))
         }
+        Some(Query::Survey(query)) => Some(Answer::Surveyed(survey::survey(worker, query).await?)),
         Some(Query::Refresh(_)) => {
             worker.bus.set_limits(&repository.name, &repository.config()?.limits()).await.map(|()| None)?
         }

@@ -86,7 +86,7 @@ impl Origin {
     }
 
     /// The branch's name and its commit on the remote, or as last fetched if the remote does not answer.
-    async fn remote_tip(
+    pub(super) async fn remote_tip(
         &self,
         asked: &str,
         remote: &str,
@@ -127,7 +127,12 @@ impl Origin {
         Ok(Some((branch.to_owned(), commit.to_owned())))
     }
 
-    async fn choose(&self, branch: &str, theirs: Option<String>, notes: &mut Vec<String>) -> Result<String, Problem> {
+    pub(super) async fn choose(
+        &self,
+        branch: &str,
+        theirs: Option<String>,
+        notes: &mut Vec<String>,
+    ) -> Result<String, Problem> {
         match (self.git.commit_of(&format!("refs/heads/{branch}")).await, theirs) {
             (Some(ours), Some(theirs)) if self.forge.is_some() => {
                 let ahead = !self.git.is_ancestor(&ours, &theirs).await;

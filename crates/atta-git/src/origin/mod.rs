@@ -6,6 +6,7 @@ mod export;
 mod merge;
 mod remote;
 mod submodules;
+mod survey;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -5,9 +5,11 @@ mod approve;
 mod cancel;
 mod completions;
 mod cost;
+mod deposit;
 mod diff;
 mod doctor;
 mod down;
+mod field;
 mod init;
 mod logs;
 mod ls;
@@ -91,6 +93,10 @@ enum Command {
     Revise(revise::Args),
     /// End a run; its work so far goes on its branch
     Cancel(Which),
+    /// Add deposits to the field
+    Deposit(deposit::Args),
+    /// List the hottest locations of the field
+    Field(field::Args),
     /// Run actors in the foreground
     Serve(serve::Args),
     /// Show the colony's broker, workers and runs
@@ -126,6 +132,8 @@ impl Cli {
             Command::Resume(args) => resume::run(args, global).await,
             Command::Revise(args) => revise::run(args, global).await,
             Command::Cancel(which) => cancel::run(which, global).await,
+            Command::Deposit(args) => deposit::run(args, global).await,
+            Command::Field(args) => field::run(args, global).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Status => status::run(global).await,
             Command::Down => down::run(global).await,

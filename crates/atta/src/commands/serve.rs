@@ -16,7 +16,7 @@ use crate::place::Place;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The groups of actors to run: engine, agents, edge [default: all]
+    /// The groups of actors to run: engine, agents, field, edge [default: all]
     #[arg(long, value_delimiter = ',', value_parser = group, value_name = "G,…")]
     groups: Vec<Group>,
     /// Where /healthz, /readyz and /metrics are served

@@ -1,0 +1,226 @@
+//! The deposit stream, and the keepers' snapshots of it.
+//!
+//! A message without a header is anyone's JSON. atta's own are JSON Lines. A batch too large for one message is
+//! stored as parts on a subject that no keeper follows, and counts from the one message that lists them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use async_nats::HeaderMap;
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
+use async_nats::jetstream::message::StreamMessage;
+use async_nats::jetstream::stream::RawMessageErrorKind;
+use atta_field::{Address, Deposit, Field, Record, SNAPSHOT_FORMAT, parse};
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use tokio::time::timeout;
+
+use crate::scan::{next_after, sequence};
+use crate::subjects::DEPOSIT;
+use crate::{Bus, blobs, random_id};
+
+const FORMAT_HEADER: &str = "Atta-Format";
+const LINES: &str = "lines/1";
+const COMMIT: &str = "commit/1";
+const CITATION: &str = "citation/1";
+/// Large enough to spread a sync over many deposits, and small enough to fetch for one.
+const PART_BYTES: usize = 128 << 10;
+const IN_FLIGHT: usize = 8;
+const PAGE: usize = 32;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What one pass over the stream came across.
+#[derive(Default)]
+pub struct Folded {
+    pub messages: usize,
+    pub deposits: usize,
+    /// The sequence numbers of bad messages, and what is wrong with each.
+    pub skipped: Vec<(u64, String)>,
+}
+
+struct Stored {
+    sequence: u64,
+    time: Timestamp,
+    format: Option<String>,
+    payload: Bytes,
+}
+
+impl Stored {
+    fn new(sequence: u64, nanos: i128, headers: Option<&HeaderMap>, payload: Bytes) -> Self {
+        let format = headers.and_then(|headers| headers.get(FORMAT_HEADER)).map(ToString::to_string);
+        Self { sequence, time: Timestamp::from_nanosecond(nanos).unwrap_or_default(), format, payload }
+    }
+
+    /// Defaults come from the broker's clock, so that every keeper fills in the same.
+    fn deposits(&self) -> Result<Vec<Deposit>> {
+        Ok(match self.format.as_deref() {
+            None => parse(&self.payload, self.time)?,
+            Some(LINES) => serde_json::Deserializer::from_slice(&self.payload).into_iter().collect::<Result<_, _>>()?,
+            Some(other) => bail!("its format, {other}, is not known to this version"),
+        })
+    }
+}
+
+impl From<StreamMessage> for Stored {
+    fn from(message: StreamMessage) -> Self {
+        Self::new(message.sequence, message.time.unix_timestamp_nanos(), Some(&message.headers), message.payload)
+    }
+}
+
+impl Bus {
+    /// Durable when it returns, and taken whole or not at all. An empty id is replaced with a random one.
+    pub async fn deposit(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
+        let (now, mut parts) = (Timestamp::now(), Vec::<Vec<u8>>::new());
+        for (deposit, number) in deposits.iter().zip(1..) {
+            deposit.check(now).map_err(|problem| problem.at("deposits", number))?;
+            if parts.last().is_none_or(|part| part.len() >= PART_BYTES) {
+                parts.push(Vec::new());
+            }
+            let part = parts.last_mut().context("there is no part")?;
+            match deposit.id.as_str() {
+                "" => serde_json::to_writer(&mut *part, &Deposit { id: random_id(26), ..deposit.clone() })?,
+                _ => serde_json::to_writer(&mut *part, deposit)?,
+            }
+            part.push(b'\n');
+        }
+        let subject = format!("{DEPOSIT}.{repo}");
+        let (format, payload) = match parts.len() {
+            0 => return Ok(()),
+            1 => (LINES, parts.remove(0)),
+            _ => {
+                let stored =
+                    stream::iter(parts).map(|part| self.publish_deposits(format!("{subject}.part"), LINES, part));
+                (COMMIT, serde_json::to_vec(&stored.buffered(IN_FLIGHT).try_collect::<Vec<u64>>().await?)?)
+            }
+        };
+        self.publish_deposits(subject, format, payload).await.map(drop)
+    }
+
+    /// Keeps these deposits beyond the retention, as those that an issue cites must be.
+    pub async fn cite(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
+        for deposits in deposits.chunks(100) {
+            let names: Vec<_> = deposits.iter().map(|deposit| (&deposit.worker, &deposit.id)).collect();
+            self.publish_deposits(format!("{DEPOSIT}.{repo}"), CITATION, serde_json::to_vec(&names)?).await?;
+        }
+        Ok(())
+    }
+
+    async fn publish_deposits(&self, subject: String, format: &str, payload: Vec<u8>) -> Result<u64> {
+        let mut headers = HeaderMap::new();
+        headers.insert(FORMAT_HEADER, format);
+        Ok(self.0.jetstream.publish_with_headers(subject, headers, payload.into()).await?.await?.sequence)
+    }
+
+    /// `None` once it has been dropped, or if it is another repository's.
+    async fn stored(&self, repo: &str, sequence: u64) -> Result<Option<Stored>> {
+        match self.0.deposits.get_raw_message(sequence).await {
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+            message => Ok(Some(message?).filter(|it| it.subject.split('.').nth(3) == Some(repo)).map(Stored::from)),
+        }
+    }
+
+    /// In the order of `addresses`, reading each message once.
+    pub(crate) async fn deposits_at(&self, repo: &str, addresses: &[Address]) -> Result<Vec<Deposit>> {
+        let (mut wanted, mut found) = (BTreeMap::<u64, Vec<(usize, u32)>>::new(), BTreeMap::new());
+        for (position, address) in addresses.iter().enumerate() {
+            wanted.entry(address.sequence).or_default().push((position, address.index));
+        }
+        let sequences: Vec<u64> = wanted.keys().copied().collect();
+        let mut messages = stream::iter(sequences).map(|sequence| self.stored(repo, sequence)).buffered(IN_FLIGHT);
+        while let Some(message) = messages.try_next().await? {
+            let Some(message) = message else { continue };
+            let deposits = message.deposits()?;
+            for (position, index) in &wanted[&message.sequence] {
+                found.extend(deposits.get(*index as usize).map(|deposit| (*position, deposit.clone())));
+            }
+        }
+        Ok(found.into_values().collect())
+    }
+
+    /// Folds all that was acknowledged before the call. What it has folded is noted even if it then fails.
+    pub async fn fold_deposits(&self, repo: &str, field: &mut Field, folded: &mut Folded) -> Result<()> {
+        let (stream, subject) = (&self.0.deposits, format!("{DEPOSIT}.{repo}"));
+        // A few messages are not worth a consumer.
+        for _ in 0..IN_FLIGHT {
+            let Some(message) = next_after(stream, &subject, field.position()).await? else { return Ok(()) };
+            self.fold(repo, message.into(), field, folded).await?;
+        }
+        let config = pull::Config {
+            filter_subject: subject,
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: field.position() + 1 },
+            ack_policy: AckPolicy::None,
+            memory_storage: true,
+            inactive_threshold: PATIENCE * 10,
+            ..pull::Config::default()
+        };
+        let consumer = stream.create_consumer(config).await?;
+        let mut pending = consumer.cached_info().num_pending as usize;
+        while pending > 0 {
+            let page = consumer.fetch().max_messages(pending.min(PAGE)).messages().await?;
+            let page: Vec<_> = timeout(PATIENCE, page.try_collect()).await?.map_err(|error| anyhow!(error))?;
+            ensure!(!page.is_empty(), "the broker stopped sending deposits");
+            pending = pending.saturating_sub(page.len());
+            for message in page {
+                let nanos = message.info().map_err(|error| anyhow!(error))?.published.unix_timestamp_nanos();
+                let stored = Stored::new(sequence(&message)?, nanos, message.headers.as_ref(), message.payload.clone());
+                self.fold(repo, stored, field, folded).await?;
+            }
+        }
+        stream.delete_consumer(&consumer.cached_info().name).await?;
+        Ok(())
+    }
+
+    /// If it fails among the parts, the position stays, and their ids make the next try harmless.
+    async fn fold(&self, repo: &str, message: Stored, field: &mut Field, folded: &mut Folded) -> Result<()> {
+        let mut record = Record { sequence: message.sequence, stored: message.time, parts: Vec::new() };
+        let mut add = |field: &mut Field, message: &Stored| match message.deposits() {
+            Ok(deposits) => {
+                folded.deposits += deposits.len();
+                field.add(message.sequence, &deposits);
+            }
+            Err(error) => folded.skipped.push((message.sequence, error.to_string())),
+        };
+        match message.format.as_deref() {
+            Some(CITATION) if let Ok(cited) = serde_json::from_slice::<Vec<_>>(&message.payload) => {
+                field.cite(message.sequence, &cited);
+                return Ok(());
+            }
+            Some(COMMIT) if let Ok(parts) = serde_json::from_slice::<Vec<u64>>(&message.payload) => {
+                let mut stored = stream::iter(parts).map(|part| self.stored(repo, part)).buffered(IN_FLIGHT);
+                while let Some(part) = stored.try_next().await? {
+                    let Some(part) = part else { continue };
+                    add(field, &part);
+                    record.parts.push(part.sequence);
+                }
+            }
+            _ => add(field, &message),
+        }
+        field.close(record);
+        folded.messages += 1;
+        Ok(())
+    }
+
+    pub async fn drop_deposit_messages(&self, sequences: &[u64]) {
+        for sequence in sequences {
+            // Another keeper may have been first.
+            let _ = self.0.deposits.delete_message(*sequence).await;
+        }
+    }
+
+    pub async fn repos_with_deposits(&self) -> Result<Vec<String>> {
+        let subjects = self.0.deposits.info_with_subjects(format!("{DEPOSIT}.*")).await?;
+        Ok(subjects.map_ok(|(subject, _)| subject[DEPOSIT.len() + 1..].to_owned()).try_collect().await?)
+    }
+
+    /// `None` when there is none to be read; the stream holds all that it would.
+    pub async fn field_snapshot(&self, repo: &str) -> Option<Vec<u8>> {
+        blobs::read(&self.0.snapshots, &format!("{repo}.{SNAPSHOT_FORMAT}")).await.ok()
+    }
+
+    pub async fn put_field_snapshot(&self, repo: &str, mut snapshot: &[u8]) -> Result<()> {
+        self.0.snapshots.put(format!("{repo}.{SNAPSHOT_FORMAT}").as_str(), &mut snapshot).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! One repository's field in a keeper's memory, and its upkeep.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use atta_bus::{Bus, Folded};
+use atta_field::{Field, Question, Tree};
+use atta_wire::{Survey, query, query_result};
+use jiff::Timestamp;
+use tokio::task::block_in_place;
+
+/// How old the files and settings behind a ranking may be.
+const SURVEY_LASTS: Duration = Duration::from_secs(2);
+/// Each look for an edge that is gone keeps questions waiting.
+const EDGE_REST: Duration = Duration::from_secs(30);
+const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
+/// A snapshot is due when a restart would replay this many deposits; a message is as much work as ten.
+const SNAPSHOT_AFTER: usize = 5000;
+/// Snapshots are at least this far apart, and more so as they grow.
+const SNAPSHOT_MICROS: i64 = 5_000_000;
+const SNAPSHOT_MICROS_EACH: i64 = 10;
+
+pub(super) struct Kept {
+    bus: Bus,
+    repo: String,
+    field: Field,
+    restored: bool,
+    commit: String,
+    surveyed: Option<Instant>,
+    edge_missed: Option<Instant>,
+    pruned: Option<Instant>,
+    unsaved: usize,
+}
+
+impl Kept {
+    pub fn new(bus: Bus, repo: &str) -> Self {
+        Self {
+            bus,
+            repo: repo.to_owned(),
+            field: Field::default(),
+            restored: false,
+            commit: String::new(),
+            surveyed: None,
+            edge_missed: None,
+            pruned: None,
+            unsaved: 0,
+        }
+    }
+
+    pub async fn answer(&mut self, question: Question, first: bool) -> Result<Vec<u8>> {
+        self.catch_up().await?;
+        let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_LASTS);
+        let will_do = (recent && matches!(question, Question::Hotspots { .. }))
+            || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_REST));
+        if first || !will_do {
+            match self.survey().await {
+                // A file that is being edited, or an edge that is away, leaves things as they last were.
+                Err(error) if self.surveyed.is_some() && !(first && error.is::<atta_wire::Problems>()) => {
+                    tracing::warn!(repo = self.repo, "the field goes by its last files and settings: {error:#}");
+                }
+                other => other?,
+            }
+        }
+        let (field, now) = (&mut self.field, Timestamp::now());
+        Ok(block_in_place(|| match question {
+            Question::Hotspots { top, scope, at } => {
+                serde_json::to_vec(&field.hotspots(now, top, scope.as_deref(), at))
+            }
+            Question::History { scope, location, limit } => {
+                serde_json::to_vec(&field.history(now, scope.as_deref(), &location, limit))
+            }
+            Question::Candidates { limit } => serde_json::to_vec(&field.candidates(now, limit)),
+            Question::Explore { budget, shares, seed } => serde_json::to_vec(&field.explore(now, budget, shares, seed)),
+        })?)
+    }
+
+    /// Does ahead of time what a question would otherwise wait for, and keeps restarts short.
+    pub async fn tend(&mut self) -> Result<()> {
+        self.catch_up().await?;
+        // Without the repository's own retention, nothing may be dropped.
+        let edge_rests = self.edge_missed.is_some_and(|then| then.elapsed() < PRUNE_EVERY);
+        if self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_rests {
+            self.pruned = Some(Instant::now());
+            self.survey().await?;
+            let before = self.field.deposits();
+            let spent = block_in_place(|| self.field.prune(Timestamp::now()));
+            self.bus.drop_deposit_messages(&spent).await;
+            self.unsaved += if self.field.deposits() < before || !spent.is_empty() { SNAPSHOT_AFTER } else { 0 };
+        }
+        if self.surveyed.is_some() {
+            block_in_place(|| self.field.settle(Timestamp::now()));
+        }
+        if self.unsaved >= SNAPSHOT_AFTER {
+            self.save().await?;
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self) -> Result<()> {
+        if !self.restored {
+            let snapshot = self.bus.field_snapshot(&self.repo).await;
+            self.field = snapshot.and_then(|bytes| block_in_place(|| Field::restore(&bytes))).unwrap_or_default();
+            self.restored = true;
+        }
+        let mut folded = Folded::default();
+        let ending = self.bus.fold_deposits(&self.repo, &mut self.field, &mut folded).await;
+        self.unsaved += folded.deposits + 10 * folded.messages;
+        for (sequence, cause) in &folded.skipped {
+            tracing::warn!(repo = self.repo, sequence, ?cause, "skipped a message that holds a bad deposit");
+            metrics::counter!("atta_deposit_messages_skipped_total").increment(1);
+        }
+        metrics::gauge!("atta_field_deposits", "repo" => self.repo.clone()).set(self.field.deposits() as f64);
+        ending
+    }
+
+    async fn survey(&mut self) -> Result<()> {
+        let answer = self.bus.query(None, &self.repo, query::Kind::Survey(Survey { known: self.commit.clone() })).await;
+        self.edge_missed = answer.as_ref().is_err_and(|error| !error.is::<atta_wire::Problems>()).then(Instant::now);
+        let Some(query_result::Kind::Surveyed(surveyed)) = answer? else { bail!("the edge did not survey the base") };
+        self.field.set_settings(serde_json::from_str(&surveyed.settings)?);
+        if let Some(files) = surveyed.files {
+            block_in_place(|| self.field.set_tree(Tree::new(files)));
+        }
+        (self.commit, self.surveyed) = (surveyed.commit, Some(Instant::now()));
+        Ok(())
+    }
+
+    /// Replicas take turns, since two writers of one object would spoil each other's.
+    async fn save(&mut self) -> Result<()> {
+        let now = crate::now();
+        let next = now + SNAPSHOT_MICROS + SNAPSHOT_MICROS_EACH * self.field.deposits() as i64;
+        if self.bus.move_time(&format!("snapshot.{}", self.repo), |due| (due <= now).then_some(next)).await?.is_some() {
+            self.bus.put_field_snapshot(&self.repo, &block_in_place(|| self.field.snapshot())).await?;
+            self.unsaved = 0;
+            tracing::debug!(repo = self.repo, position = self.field.position(), "saved a snapshot of the field");
+            metrics::gauge!("atta_field_snapshot_deposits", "repo" => self.repo.clone())
+                .set(self.field.deposits() as f64);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! `[field]`: weights, aliases, thresholds and the retention.
+
+use std::collections::BTreeMap;
+
+use atta_field::Settings;
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Field {
+    threshold: Option<Number<0>>,
+    recurrence: Option<Number<1>>,
+    agreement: Option<Number<0>>,
+    overrule: Option<Number<0>>,
+    refusal_half_lives: Option<Number<0>>,
+    retention_days: Option<Number<0>>,
+    weights: Weights,
+    aliases: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Weights {
+    worker: BTreeMap<String, Number<0>>,
+    category: BTreeMap<String, Number<0>>,
+    environment: BTreeMap<String, Number<0>>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+struct Number<const LEAST: u8>(f64);
+
+impl<const LEAST: u8> TryFrom<f64> for Number<LEAST> {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let sensible = (f64::from(LEAST)..=100_000.0).contains(&number);
+        sensible.then_some(Self(number)).ok_or_else(|| format!("{number} is not between {LEAST} and 100000"))
+    }
+}
+
+impl Field {
+    pub fn settings(&self) -> Settings {
+        let default = Settings::default();
+        let or = |number: Option<Number<0>>, default: f64| number.map_or(default, |number| number.0);
+        let weights = |weights: &BTreeMap<String, Number<0>>| {
+            weights.iter().map(|(name, weight)| (name.to_lowercase(), weight.0)).collect()
+        };
+        Settings {
+            threshold: or(self.threshold, default.threshold),
+            recurrence: self.recurrence.map_or(default.recurrence, |number| number.0),
+            agreement: or(self.agreement, default.agreement),
+            overrule: or(self.overrule, default.overrule),
+            refusal_half_lives: or(self.refusal_half_lives, default.refusal_half_lives),
+            retention_days: or(self.retention_days, default.retention_days),
+            workers: weights(&self.weights.worker),
+            categories: weights(&self.weights.category),
+            environments: weights(&self.weights.environment),
+            aliases: self.aliases.iter().map(|(scope, aliases)| (scope.to_lowercase(), aliases.clone())).collect(),
+        }
+    }
+}

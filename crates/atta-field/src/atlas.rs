@@ -1,0 +1,180 @@
+//! Gathers sites into places, and knows which place adds up into which file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use crate::ledger::Site;
+use crate::location::{Code, ENDPOINT, FILE, FUNCTION, SQL, Tree, spell};
+use crate::{Mapping, Settings};
+
+/// A scope and a location in its one spelling.
+pub(crate) type Name = (String, String);
+
+pub(crate) struct Place {
+    pub mapping: Mapping,
+    pub sites: Vec<usize>,
+    pub parent: Option<usize>,
+    pub children: BTreeSet<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Atlas {
+    pub places: IndexMap<Name, Place, FxBuildHasher>,
+    /// The place of each site that has been mapped.
+    pub site_places: Vec<usize>,
+    /// Paths and the files that the configuration says they mean.
+    paths: BTreeMap<String, String>,
+    configured: Aliases,
+    taught: Aliases,
+    /// The places that only an alias can join to code.
+    outside: Vec<usize>,
+    linked: bool,
+}
+
+#[derive(Default)]
+struct Aliases(BTreeMap<Name, BTreeSet<(String, bool)>>);
+
+/// An endpoint's path, if it has a method.
+fn route((scope, location): &Name) -> Option<&str> {
+    location.split_once(' ').map(|(_, path)| path).filter(|path| scope == ENDPOINT && path.starts_with('/'))
+}
+
+impl Aliases {
+    /// Whether it is news.
+    fn add(&mut self, name: Name, code: &Code) -> bool {
+        let file = (code.file.clone(), code.mapping == Mapping::Mapped);
+        if let Some(path) = route(&name) {
+            self.0.entry((name.0.clone(), format!("* {path}"))).or_default().insert(file.clone());
+        }
+        self.0.entry(name).or_default().insert(file)
+    }
+
+    /// An endpoint without a method meets those with any.
+    fn files(&self, name: &Name) -> Option<&BTreeSet<(String, bool)>> {
+        let loose = || route(name).map_or_else(|| format!("* {}", name.1), str::to_owned);
+        self.0.get(name).or_else(|| self.0.get(&(name.0.clone(), loose())))
+    }
+}
+
+impl Atlas {
+    pub fn new(tree: &Tree, settings: &Settings) -> Self {
+        let mut atlas = Self::default();
+        for (scope, aliases) in &settings.aliases {
+            for (location, file) in aliases {
+                if scope == FILE {
+                    atlas.paths.insert(Code::find(tree, location).file, file.clone());
+                } else {
+                    atlas.configured.add((scope.clone(), spell(scope, location)), &Code::find(tree, file));
+                }
+            }
+        }
+        atlas
+    }
+
+    fn code(&self, tree: &Tree, text: &str) -> Code {
+        let code = Code::find(tree, text);
+        match self.paths.get(&code.file) {
+            Some(file) => Code { function: code.function, ..Code::find(tree, file) },
+            None => code,
+        }
+    }
+
+    pub fn find(&self, tree: &Tree, scope: &str, location: &str) -> Option<usize> {
+        let name = match scope {
+            FILE | FUNCTION => name_of(scope, &self.code(tree, location)),
+            _ => (scope.to_owned(), spell(scope, location)),
+        };
+        self.places.get_index_of(&name)
+    }
+
+    pub fn add(&mut self, tree: &Tree, site: &Site) {
+        let framed =
+            || site.frames.iter().map(|text| self.code(tree, text)).find(|code| code.mapping == Mapping::Mapped);
+        let place = if matches!(&*site.scope, FILE | FUNCTION) {
+            let own = self.code(tree, &site.location);
+            let code = if own.mapping == Mapping::Mapped { own } else { framed().unwrap_or(own) };
+            for (scope, location) in [(ENDPOINT, &site.endpoint), (SQL, &site.sql)] {
+                if code.mapping == Mapping::Mapped && !location.is_empty() {
+                    self.linked &= !self.taught.add((scope.to_owned(), spell(scope, location)), &code);
+                }
+            }
+            let place = self.place(name_of(&site.scope, &code), code.mapping);
+            if &*site.scope == FUNCTION && code.function.is_some() {
+                let file = self.place((FILE.to_owned(), code.file), code.mapping);
+                self.places[place].parent = Some(file);
+                self.places[file].children.insert(place);
+            }
+            place
+        } else {
+            let name = (site.scope.to_string(), spell(&site.scope, &site.location));
+            if let Some(code) = matches!(&*site.scope, ENDPOINT | SQL).then(framed).flatten() {
+                self.linked &= !self.taught.add(name.clone(), &code);
+            }
+            let (known, place) = (self.places.len(), self.place(name, Mapping::Unmapped));
+            if place == known {
+                self.outside.push(place);
+                self.linked = false;
+            }
+            place
+        };
+        self.places[place].sites.push(self.site_places.len());
+        self.site_places.push(place);
+    }
+
+    fn place(&mut self, name: Name, mapping: Mapping) -> usize {
+        let entry = self.places.entry(name);
+        let index = entry.index();
+        let place = entry.or_insert(Place { mapping, sites: Vec::new(), parent: None, children: BTreeSet::new() });
+        // Two spellings may be tidied alike and fit differently; their order must not decide.
+        if mapping == Mapping::Ambiguous {
+            place.mapping = mapping;
+        }
+        index
+    }
+
+    /// Follows the aliases as they now stand. Gives the files that gained or lost a part.
+    pub fn link(&mut self) -> Vec<usize> {
+        let mut changed = Vec::new();
+        if std::mem::replace(&mut self.linked, true) {
+            return changed;
+        }
+        for place in self.outside.clone() {
+            let name = self.name(place);
+            let Some(files) = self.configured.files(name).or(self.taught.files(name)) else { continue };
+            let (parent, mapping) = match files.first().cloned() {
+                Some((file, true)) if files.len() == 1 => {
+                    (Some(self.place((FILE.to_owned(), file), Mapping::Mapped)), Mapping::Mapped)
+                }
+                _ => (None, if files.len() == 1 { Mapping::Unmapped } else { Mapping::Ambiguous }),
+            };
+            self.places[place].mapping = mapping;
+            let former = std::mem::replace(&mut self.places[place].parent, parent);
+            if former != parent {
+                former.inspect(|file| _ = self.places[*file].children.remove(&place));
+                parent.inspect(|file| _ = self.places[*file].children.insert(place));
+                changed.extend(former.into_iter().chain(parent));
+            }
+        }
+        changed
+    }
+
+    pub fn name(&self, place: usize) -> &Name {
+        self.places.get_index(place).expect("places are never removed").0
+    }
+
+    /// Its own sites and those that add up into it, each with its place.
+    pub fn sites(&self, place: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
+        let places = [place].into_iter().chain(self.places[place].children.iter().copied());
+        places.flat_map(|place| self.places[place].sites.iter().map(move |site| (place, *site)))
+    }
+}
+
+fn name_of(scope: &str, code: &Code) -> Name {
+    match (scope, &code.function) {
+        (FUNCTION, Some(function)) => (FUNCTION.to_owned(), format!("{}::{function}", code.file)),
+        (FUNCTION, None) if code.mapping != Mapping::Mapped => (FUNCTION.to_owned(), code.file.clone()),
+        _ => (FILE.to_owned(), code.file.clone()),
+    }
+}

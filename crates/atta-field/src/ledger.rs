@@ -1,0 +1,214 @@
+//! The fold of the deposit stream: what reading needs of each deposit, and where the rest of it is stored.
+
+use std::collections::{BTreeSet, HashSet};
+
+use indexmap::IndexSet;
+use jiff::Timestamp;
+use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{DAY, Deposit, FIXED, meta};
+
+pub const SNAPSHOT_FORMAT: u8 = 1;
+/// A deposit has faded once a thousandth of it is left.
+const FADED_HALF_LIVES: f64 = 10.0;
+const FRAMES_KEPT: usize = 32;
+
+type Table<T> = IndexSet<T, FxBuildHasher>;
+
+/// A stored message, and a deposit's position in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Address {
+    pub sequence: u64,
+    pub index: u32,
+}
+
+/// A message of the stream, with the earlier ones that it commits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub sequence: u64,
+    pub stored: Timestamp,
+    pub parts: Vec<u64>,
+}
+
+/// A location as it was written, with all that bears on its mapping.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Site {
+    pub scope: Box<str>,
+    pub location: Box<str>,
+    pub frames: Box<[Box<str>]>,
+    pub endpoint: Box<str>,
+    pub sql: Box<str>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub worker: Box<str>,
+    pub category: Box<str>,
+    pub environment: Box<str>,
+    /// The fingerprint of its deposits that name none.
+    pub finding: Box<str>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    /// Of the worker and the id.
+    pub key: u64,
+    pub at: i64,
+    pub strength: f64,
+    pub half_life: f64,
+    pub sequence: u64,
+    pub index: u32,
+    pub source: u32,
+    pub fingerprint: u32,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    pub position: u64,
+    pub sites: Table<Site>,
+    pub sources: Table<Source>,
+    pub fingerprints: Table<Box<str>>,
+    /// For each site.
+    pub marks: Vec<Vec<Mark>>,
+    records: Vec<Record>,
+    cited: BTreeSet<u64>,
+    #[serde(skip)]
+    keys: HashSet<u64, FxBuildHasher>,
+}
+
+pub(crate) fn key(first: &str, second: &str) -> u64 {
+    let hash = Sha256::new().chain_update((first.len() as u64).to_le_bytes()).chain_update(first).chain_update(second);
+    hash.finalize().iter().take(8).fold(0, |key, byte| key << 8 | u64::from(*byte))
+}
+
+fn intern<T: std::hash::Hash + Eq>(table: &mut Table<T>, value: T) -> u32 {
+    table.insert_full(value).0 as u32
+}
+
+impl Source {
+    pub fn is_fix(&self) -> bool {
+        self.category.eq_ignore_ascii_case(FIXED)
+    }
+}
+
+impl Ledger {
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// The site that it went to, unless it is a repeat.
+    pub fn add(&mut self, deposit: &Deposit, address: Address) -> Option<usize> {
+        let key = key(&deposit.worker, &deposit.id);
+        if !self.keys.insert(key) {
+            return None;
+        }
+        let text = |name: &str| match deposit.metadata.get(name) {
+            Some(Value::String(text)) => text.trim().into(),
+            None | Some(Value::Null) => Box::<str>::default(),
+            Some(other) => other.to_string().into(),
+        };
+        let frames = deposit.metadata.get(meta::FRAMES).and_then(Value::as_array).into_iter().flatten();
+        let site = Site {
+            scope: deposit.scope.trim().to_lowercase().into(),
+            location: deposit.location.as_str().into(),
+            frames: frames.filter_map(Value::as_str).take(FRAMES_KEPT).map(Box::from).collect(),
+            endpoint: text(meta::ENDPOINT),
+            sql: text(meta::SQL),
+        };
+        let (worker, category): (Box<str>, _) = (deposit.worker.as_str().into(), text(meta::CATEGORY));
+        let finding = if category.is_empty() { worker.clone() } else { [&worker, ":", &category].concat().into() };
+        let source = Source { worker, category, environment: text(meta::ENVIRONMENT), finding };
+        let mark = Mark {
+            key,
+            at: deposit.at.as_microsecond(),
+            strength: deposit.strength,
+            half_life: deposit.half_life_days * DAY,
+            sequence: address.sequence,
+            index: address.index,
+            source: intern(&mut self.sources, source),
+            fingerprint: intern(&mut self.fingerprints, text(meta::FINGERPRINT)),
+        };
+        Some(self.place(site, [mark]))
+    }
+
+    fn place(&mut self, site: Site, marks: impl IntoIterator<Item = Mark>) -> usize {
+        let site = intern(&mut self.sites, site) as usize;
+        self.marks.resize_with(self.sites.len(), Vec::new);
+        self.marks[site].extend(marks);
+        site
+    }
+
+    pub fn close(&mut self, record: Record) {
+        self.position = record.sequence;
+        self.records.push(record);
+    }
+
+    pub fn cite(&mut self, sequence: u64, cited: &[(String, String)]) {
+        self.position = sequence;
+        self.cited.extend(cited.iter().map(|(worker, id)| key(worker, id)));
+    }
+
+    /// Drops what has faded, was stored before `before` and is not cited. Gives the messages that nothing needs.
+    pub fn prune(&mut self, before: Timestamp, now: i64) -> Vec<u64> {
+        let messages = |record: &Record| record.parts.clone().into_iter().chain([record.sequence]);
+        let old: BTreeSet<u64> =
+            self.records.iter().filter(|record| record.stored < before).flat_map(messages).collect();
+        if old.is_empty() {
+            return Vec::new();
+        }
+        let faded = |mark: &Mark| (now - mark.at) as f64 > FADED_HALF_LIVES * mark.half_life;
+        let signals = self.marks.iter().flatten().filter(|mark| mark.strength > 0.0 && !faded(mark));
+        let oldest_signal = signals.map(|mark| mark.at).min().unwrap_or(i64::MAX);
+        let mut needed = BTreeSet::new();
+        for marks in &mut self.marks {
+            marks.retain(|mark| {
+                // Without its fix, a signal that outlasts it would come back.
+                let cancels = mark.at >= oldest_signal && self.sources[mark.source as usize].is_fix();
+                let kept = !old.contains(&mark.sequence) || !faded(mark) || cancels || self.cited.contains(&mark.key);
+                let _ = if kept { needed.insert(mark.sequence) } else { self.keys.remove(&mark.key) };
+                kept
+            });
+        }
+        let mut spent = Vec::new();
+        self.records.retain_mut(|record| {
+            if record.stored >= before {
+                return true;
+            }
+            spent.extend(record.parts.extract_if(.., |part| !needed.contains(part)));
+            let kept = needed.contains(&record.sequence) || !record.parts.is_empty();
+            spent.extend((!kept).then_some(record.sequence));
+            kept
+        });
+        self.compact();
+        spent
+    }
+
+    /// Forgets the names that no deposit uses.
+    fn compact(&mut self) {
+        use std::mem::take;
+        let (sources, fingerprints) = (take(&mut self.sources), take(&mut self.fingerprints));
+        for (site, mut marks) in take(&mut self.sites).into_iter().zip(take(&mut self.marks)) {
+            for mark in &mut marks {
+                mark.source = intern(&mut self.sources, sources[mark.source as usize].clone());
+                mark.fingerprint = intern(&mut self.fingerprints, fingerprints[mark.fingerprint as usize].clone());
+            }
+            if !marks.is_empty() {
+                self.place(site, marks);
+            }
+        }
+    }
+
+    pub fn snapshot(&self) -> Vec<u8> {
+        postcard::to_extend(self, vec![SNAPSHOT_FORMAT]).expect("every part of a ledger has a length")
+    }
+
+    pub fn restore(snapshot: &[u8]) -> Option<Self> {
+        let mut ledger: Self = postcard::from_bytes(snapshot.strip_prefix(&[SNAPSHOT_FORMAT])?).ok()?;
+        ledger.keys.reserve(ledger.marks.iter().map(Vec::len).sum());
+        ledger.keys.extend(ledger.marks.iter().flatten().map(|mark| mark.key));
+        Some(ledger)
+    }
+}

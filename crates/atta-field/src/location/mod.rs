@@ -1,0 +1,51 @@
+//! Gives each location one spelling, so that signals meet. Spelling a result again leaves it as it is.
+
+mod endpoint;
+mod path;
+mod sql;
+mod tree;
+
+pub use endpoint::endpoint;
+pub use sql::sql;
+pub use tree::Tree;
+
+use crate::Mapping;
+
+pub const FILE: &str = "file";
+pub const FUNCTION: &str = "function";
+pub const ENDPOINT: &str = "endpoint";
+pub const SQL: &str = "sql";
+
+/// A file, and perhaps a function in it.
+pub(crate) struct Code {
+    pub file: String,
+    pub function: Option<String>,
+    pub mapping: Mapping,
+}
+
+impl Code {
+    pub fn find(tree: &Tree, text: &str) -> Self {
+        // A file's own name may look like anything.
+        if tree.has(text) {
+            return Self { file: text.to_owned(), function: None, mapping: Mapping::Mapped };
+        }
+        let (path, mut function) = path::split(text);
+        let (mut file, mut mapping) = tree.find(path);
+        if let (Mapping::Unmapped, None, Some((module, name))) = (mapping, function, path.rsplit_once('.'))
+            && path::is_module(path)
+            && let (found, Mapping::Mapped) = tree.find_module(module)
+        {
+            (file, mapping, function) = (found, Mapping::Mapped, Some(name));
+        }
+        Self { file, function: function.map(str::to_owned), mapping }
+    }
+}
+
+/// For the scopes that are not code.
+pub(crate) fn spell(scope: &str, location: &str) -> String {
+    match scope {
+        ENDPOINT => endpoint(location),
+        SQL => sql(location),
+        _ => location.to_owned(),
+    }
+}

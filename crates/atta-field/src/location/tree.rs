@@ -1,0 +1,148 @@
+//! The files of the base branch, and which of them a foreign path means.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use atta_wire::BaseFiles;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+
+use super::path::{Path, SOURCE_EXTENSIONS, is_module};
+use crate::Mapping;
+
+/// Languages whose traces name a module or a class.
+const MODULE_ENDINGS: [&str; 7] = [".py", "/__init__.py", ".java", ".kt", ".scala", ".groovy", ".cs"];
+const NOT_OURS: [&str; 8] = ["vendor", "node_modules", "third_party", "dist", "target", "generated", ".venv", ".atta"];
+
+#[derive(Default)]
+pub struct Tree {
+    /// The current files, and after them the names that files once had.
+    names: IndexSet<Box<str>, FxBuildHasher>,
+    /// The current file of each name.
+    current: Vec<usize>,
+    by_base_name: IndexMap<Box<str>, Vec<usize>, FxBuildHasher>,
+    top_folders: BTreeSet<String>,
+    changed: Vec<usize>,
+}
+
+impl Tree {
+    pub fn new(files: BaseFiles) -> Self {
+        let mut tree = Self { names: files.paths.into_iter().map(Box::from).collect(), ..Self::default() };
+        tree.current = (0..tree.names.len()).collect();
+        let mut moved: BTreeMap<&str, &str> = BTreeMap::new();
+        for rename in &files.renames {
+            let to = moved.get(rename.to.as_str()).copied().unwrap_or(&rename.to);
+            moved.insert(&rename.from, to);
+            if let Some(file) = tree.file(to)
+                && tree.names.insert(rename.from.as_str().into())
+            {
+                tree.current.push(file);
+            }
+        }
+        for (index, name) in tree.names.iter().enumerate() {
+            let base = name.rsplit('/').next().unwrap_or_default().to_lowercase();
+            tree.by_base_name.entry(base.into()).or_default().push(index);
+            if let Some((top, _)) = name.split_once('/').filter(|(top, _)| !tree.top_folders.contains(*top)) {
+                tree.top_folders.insert(top.to_owned());
+            }
+        }
+        tree.changed = files.changed.iter().filter_map(|path| tree.file(path)).collect();
+        tree
+    }
+
+    fn file(&self, name: &str) -> Option<usize> {
+        self.names.get_index_of(name).map(|index| self.current[index])
+    }
+
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.names.get_index_of(path).is_some_and(|index| self.current[index] == index)
+    }
+
+    /// The file that `text` means; failing that, its tidied spelling.
+    pub fn find(&self, text: &str) -> (String, Mapping) {
+        let path = Path::read(text);
+        let mut files = self.matches(&path);
+        if files.is_empty() && is_module(text) {
+            files = self.modules(text);
+        }
+        self.only(&files, || path.text())
+    }
+
+    pub(super) fn find_module(&self, module: &str) -> (String, Mapping) {
+        self.only(&self.modules(module), || module.to_owned())
+    }
+
+    fn only(&self, files: &BTreeSet<usize>, otherwise: impl FnOnce() -> String) -> (String, Mapping) {
+        match (files.first(), files.len()) {
+            (Some(file), 1) => (self.names[*file].to_string(), Mapping::Mapped),
+            (Some(_), _) => (otherwise(), Mapping::Ambiguous),
+            (None, _) => (otherwise(), Mapping::Unmapped),
+        }
+    }
+
+    fn modules(&self, module: &str) -> BTreeSet<usize> {
+        let stem = module.split('$').next().unwrap_or_default().replace('.', "/");
+        let ends = |ending: &str| {
+            let path = Path::read(&format!("{stem}{ending}"));
+            self.sharing(&path)
+                .filter(|(_, shared)| *shared == path.parts.len())
+                .map(|(name, _)| self.current[name])
+                .collect::<Vec<_>>()
+        };
+        MODULE_ENDINGS.into_iter().flat_map(ends).collect()
+    }
+
+    /// The names that end as `path` does, each with the number of parts that it shares.
+    fn sharing<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (usize, usize)> + 'a {
+        let namesakes = path.parts.last().and_then(|base| self.by_base_name.get(base.to_lowercase().as_str()));
+        namesakes.into_iter().flatten().map(|&name| {
+            let pairs = self.names[name].rsplit('/').zip(path.parts.iter().rev());
+            (name, pairs.take_while(|(a, b)| a == b || (path.windows && a.eq_ignore_ascii_case(b))).count())
+        })
+    }
+
+    /// The files that fit best.
+    fn matches(&self, path: &Path) -> BTreeSet<usize> {
+        if let Some(file) = self.file(&path.parts.join("/")) {
+            return BTreeSet::from([file]);
+        }
+        let length = path.parts.len();
+        // It names a place in this repository, so a namesake in another folder is another file.
+        let ours = !path.rooted && path.parts.first().is_some_and(|top| self.top_folders.contains(top));
+        let library = path.library();
+        let fits = self.sharing(path).filter_map(|(name, shared)| {
+            let whole = shared == self.names[name].split('/').count();
+            let fits = match library {
+                // The repository's own package may be installed, and then all that lies in it matches.
+                Some(start) => {
+                    shared >= 2 && shared >= length - start - 1 && path.parts[start].ends_with("-packages")
+                        || (whole && shared >= length - start)
+                }
+                None if ours => shared == length,
+                // An image often has one folder of the repository as `/app`.
+                None => whole || shared >= 2 || shared == length || (path.rooted && length == 2 && shared == 1),
+            };
+            fits.then_some(((shared, whole, self.current[name] == name), self.current[name]))
+        });
+        let fits: Vec<_> = fits.collect();
+        let best = fits.iter().map(|fit| fit.0).max();
+        fits.into_iter().filter(|fit| Some(fit.0) == best).map(|fit| fit.1).collect()
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &str> {
+        let files = self.names.iter().enumerate().filter(|(index, _)| self.current[*index] == *index);
+        files.map(|(_, name)| &**name).filter(|name| is_source(name))
+    }
+
+    /// Newest first.
+    pub(crate) fn changed_sources(&self) -> impl Iterator<Item = &str> {
+        self.changed.iter().map(|file| &*self.names[*file]).filter(|name| is_source(name))
+    }
+}
+
+fn is_source(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(stem, extension)| {
+        SOURCE_EXTENSIONS.contains(&extension)
+            && ![".min", ".pb", "_pb2", ".generated"].iter().any(|mark| stem.ends_with(mark))
+            && !path.split('/').any(|part| NOT_OURS.contains(&part))
+    })
+}

@@ -1,0 +1,153 @@
+//! Reads deposits as people and programs write them: one, an array, or JSON Lines.
+
+use atta_flow::text::{decode, headline, suggest};
+use atta_wire::{Problem, digest};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde_json::{Deserializer, Map, Value};
+
+use crate::limits::{FILE_BYTES, FILE_DEPOSITS};
+use crate::{Deposit, meta};
+
+const KEYS: [&str; 8] = ["scope", "location", "worker", "strength", "half_life_days", "metadata", "id", "at"];
+const HALF_LIFE_DAYS: f64 = 14.0;
+const SHAPE: &str = "write one JSON object, an array of them, or one on each line";
+
+/// All or nothing. A problem has its line, and the file name `deposits` for the caller to replace.
+pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
+    let whole = |message: String, hint: &str| Problem::new(message, hint).at("deposits", 0);
+    if bytes.len() > FILE_BYTES {
+        return Err(whole(format!("it is larger than {} MiB", FILE_BYTES >> 20), "split it"));
+    }
+    let text = decode(bytes).ok_or_else(|| whole("it is not Unicode text".to_owned(), "save it as UTF-8"))?;
+    let (mut reader, mut deposits, mut stem) = (Reader { text: &text, at: 0, in_array: false }, Vec::new(), None);
+    while let Some((start, value)) = reader.next()? {
+        if deposits.len() == FILE_DEPOSITS {
+            return Err(whole(format!("it has more than {FILE_DEPOSITS} deposits"), "split it"));
+        }
+        let mut deposit = read(value, now).map_err(|problem| problem.at("deposits", reader.line(start)))?;
+        if deposit.id.is_empty() {
+            // Another file, time or position gives another id, so each occurrence counts.
+            let stem = stem.get_or_insert_with(|| digest(format!("{now} {}", digest(bytes))));
+            deposit.id = format!("{}-{}", &stem[..16], deposits.len());
+        }
+        deposits.push(deposit);
+    }
+    Ok(deposits)
+}
+
+/// A date, with or without a time and an offset. Without an offset it is in UTC.
+pub fn parse_time(text: &str) -> Result<Timestamp, Problem> {
+    let plain = text.trim().to_uppercase().replace('/', "-").replace(" UTC", "Z").replace(" +", "+").replace(" -", "-");
+    let civil = || plain.parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time));
+    plain.parse().or_else(|_| civil()).map_err(|_| {
+        Problem::new(
+            format!("`{}` is no time", headline(text, 60)),
+            "write it as 2026-01-31, 2026-01-31 09:00 or 2026-01-31T09:00:00+09:00",
+        )
+    })
+}
+
+/// Steps through arrays itself, so that each element has a line.
+struct Reader<'a> {
+    text: &'a str,
+    at: usize,
+    in_array: bool,
+}
+
+impl Reader<'_> {
+    fn line(&self, offset: usize) -> u32 {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
+    }
+
+    fn peek(&mut self) -> Option<char> {
+        // Files that were joined have a byte-order mark in the middle.
+        let rest = self.text[self.at..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        self.at = self.text.len() - rest.len();
+        rest.chars().next()
+    }
+
+    fn next(&mut self) -> Result<Option<(usize, Value)>, Problem> {
+        loop {
+            match (self.peek(), self.in_array) {
+                (None, false) => return Ok(None),
+                (None, true) => return Err(self.problem(self.text.trim_end().len(), "the array is not closed")),
+                (Some('['), false) | (Some(']'), true) => (self.at, self.in_array) = (self.at + 1, !self.in_array),
+                _ => break,
+            }
+        }
+        let start = self.at;
+        let mut values = Deserializer::from_str(&self.text[start..]).into_iter::<Value>();
+        let value = values.next().transpose().map_err(|error| self.syntax(start, &error))?.unwrap_or_default();
+        self.at += values.byte_offset();
+        match self.peek() {
+            Some(',') => self.at += 1,
+            Some(next) if self.in_array && next != ']' => return Err(self.problem(self.at, "a comma is missing")),
+            _ => {}
+        }
+        Ok(Some((start, value)))
+    }
+
+    fn problem(&self, offset: usize, message: &str) -> Problem {
+        Problem::new(message, SHAPE).at("deposits", self.line(offset))
+    }
+
+    fn syntax(&self, start: usize, error: &serde_json::Error) -> Problem {
+        let cause = error.to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
+        let mut problem = self.problem(start, &format!("this is not JSON: {cause}"));
+        // A line that was cut short is noticed only where the next deposit starts.
+        let noticed = self.text[start..].lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+        if !error.is_eof() && error.column() > 0 && !noticed.starts_with('{') {
+            problem.line += error.line().saturating_sub(1) as u32;
+        }
+        problem
+    }
+}
+
+fn read(value: Value, now: Timestamp) -> Result<Deposit, Problem> {
+    let Value::Object(mut object) = value else { return Err(Problem::new("a deposit is a JSON object", SHAPE)) };
+    if let Some(key) = object.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        let known = [meta::CATEGORY, meta::ENVIRONMENT, meta::FINGERPRINT, meta::TITLE, meta::URL, meta::LINE];
+        let hint = if known.contains(&key.as_str()) { "put it in `metadata`".to_owned() } else { suggest(key, KEYS) };
+        return Err(Problem::new(format!("unknown key `{}`", headline(key, 60)), hint));
+    }
+    let mut take = |key: &str| object.get_mut(key).map(Value::take).filter(|value| !value.is_null());
+    let missing = |key: &str| Problem::new(format!("`{key}` is missing"), "add it");
+    let mut text = |key: &str| match take(key) {
+        Some(Value::String(text)) => Ok(text.trim().to_owned()),
+        Some(_) => Err(Problem::new(format!("`{key}` is not text"), "put it in double quotes")),
+        None => Err(missing(key)),
+    };
+    let (scope, location, worker) = (text("scope")?.to_lowercase(), text("location")?, text("worker")?);
+    let mut number = |key: &str| {
+        let number = take(key).map(|value| value.as_f64());
+        let wrong = || Problem::new(format!("`{key}` is not a number"), "write it as 1.5, without quotes");
+        number.map(|number| number.ok_or_else(wrong)).transpose()
+    };
+    let deposit = Deposit {
+        scope,
+        location,
+        worker,
+        strength: number("strength")?.ok_or_else(|| missing("strength"))?,
+        half_life_days: number("half_life_days")?.unwrap_or(HALF_LIFE_DAYS),
+        metadata: match take("metadata") {
+            Some(Value::Object(metadata)) => metadata,
+            Some(_) => return Err(Problem::new("`metadata` is not an object", r#"write it as {"category": "…"}"#)),
+            None => Map::new(),
+        },
+        id: match take("id") {
+            Some(Value::String(id)) => id,
+            Some(Value::Number(id)) => id.to_string(),
+            Some(_) => return Err(Problem::new("`id` is not text", "put it in double quotes")),
+            None => String::new(),
+        },
+        at: match take("at") {
+            Some(at) => parse_time(&at.as_str().map_or_else(|| at.to_string(), str::to_owned))
+                .map_err(|problem| Problem { message: format!("`at`: {}", problem.message), ..problem })?,
+            None => now,
+        },
+    };
+    deposit.check(now).map(|()| deposit)
+}

@@ -1,0 +1,52 @@
+//! What applies on reading, so that changing it needs no replay.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The score at which a location becomes a candidate.
+    pub threshold: f64,
+    /// One finding of one worker scores at most this multiple of its strongest deposit.
+    pub recurrence: f64,
+    /// What all workers but the strongest add counts this much more.
+    pub agreement: f64,
+    /// The least gain in strength that overrules a refusal.
+    pub overrule: f64,
+    pub refusal_half_lives: f64,
+    pub retention_days: f64,
+    /// Weights, by names in lower case.
+    pub workers: BTreeMap<String, f64>,
+    pub categories: BTreeMap<String, f64>,
+    pub environments: BTreeMap<String, f64>,
+    /// For each scope, from a location to its file.
+    pub aliases: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            threshold: 2.5,
+            recurrence: 3.0,
+            agreement: 0.5,
+            overrule: 1.0,
+            refusal_half_lives: 2.0,
+            retention_days: 180.0,
+            workers: BTreeMap::new(),
+            categories: BTreeMap::new(),
+            environments: BTreeMap::new(),
+            aliases: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn weight(&self, worker: &str, category: &str, environment: &str) -> f64 {
+        [(&self.workers, worker), (&self.categories, category), (&self.environments, environment)]
+            .into_iter()
+            .filter_map(|(weights, name)| weights.get(&name.to_lowercase()))
+            .product()
+    }
+}

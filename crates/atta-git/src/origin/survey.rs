@@ -1,0 +1,42 @@
+//! The base branch's files, renames and recent changes, which the field maps locations onto.
+
+use anyhow::Result;
+use atta_wire::{BaseFiles, Rename};
+
+use super::Origin;
+
+/// How far back renames are followed, in commits of the base branch itself.
+const RENAME_DEPTH: &str = "--max-count=2000";
+const RECENT: &str = "--since=14.days";
+
+impl Origin {
+    /// The base branch's name and commit on the remote, fetched. An empty `wanted` takes its default branch.
+    pub async fn remote_base(&self, wanted: &str) -> Option<(String, String)> {
+        let remote = self.remote().await;
+        let asked = self.forge.as_ref().or(remote.as_ref())?;
+        self.remote_tip(asked, remote.as_deref().unwrap_or("origin"), wanted, &mut Vec::new()).await
+    }
+
+    /// The commit that a run would start from, given what the remote last said. `None` before the first commit.
+    pub async fn base_commit(&self, wanted: &str, theirs: Option<(String, String)>) -> Result<Option<String>> {
+        let (branch, theirs) = match theirs {
+            Some((branch, commit)) => (branch, Some(commit)),
+            None if wanted.is_empty() => return Ok(self.git.commit_of("HEAD").await),
+            None => (wanted.to_owned(), None),
+        };
+        Ok(Some(self.choose(&branch, theirs, &mut Vec::new()).await?))
+    }
+
+    pub async fn base_files(&self, commit: &str) -> Result<BaseFiles> {
+        let log = ["log", "-z", "--format=", "--no-show-signature", "--first-parent", "-m", RENAME_DEPTH];
+        let paths = ["ls-tree", "-r", "-z", "--name-only", commit];
+        let renames = [&log[..], &["-M", "--diff-filter=R", "--name-status", commit, "--"]].concat();
+        let changed = [&log[..], &[RECENT, "--no-renames", "--name-only", commit, "--"]].concat();
+        let (paths, renames, mut changed) =
+            tokio::try_join!(self.git.list(&paths), self.git.list(&renames), self.git.list(&changed))?;
+        let renames = renames.as_chunks().0.iter().map(|[_, from, to]| Rename { from: from.clone(), to: to.clone() });
+        let mut seen = std::collections::HashSet::new();
+        changed.retain(|path| seen.insert(path.clone()));
+        Ok(BaseFiles { paths, renames: renames.collect(), changed })
+    }
+}
