@@ -1,10 +1,14 @@
 //! `make bench`: atta beside its floor and its peers, in one run. Arguments choose parts by name.
 
+mod field;
 mod following;
 mod hand_over;
+mod postgres;
 mod relay;
 mod rig;
 mod sandbox;
+mod simulation;
+mod world;
 
 use anyhow::Result;
 
@@ -23,6 +27,12 @@ async fn main() -> Result<()> {
     }
     if wanted("following") {
         following::measure()?;
+    }
+    if wanted("simulation") {
+        simulation::measure()?;
+    }
+    if wanted("field") {
+        field::measure().await?;
     }
     Ok(())
 }

@@ -33,6 +33,7 @@ pub(crate) struct Atlas {
     linked: bool,
 }
 
+/// The files of each location, and whether each is in the repository.
 #[derive(Default)]
 struct Aliases(BTreeMap<Name, BTreeSet<(String, bool)>>);
 
@@ -152,8 +153,12 @@ impl Atlas {
             self.places[place].mapping = mapping;
             let former = std::mem::replace(&mut self.places[place].parent, parent);
             if former != parent {
-                former.inspect(|file| _ = self.places[*file].children.remove(&place));
-                parent.inspect(|file| _ = self.places[*file].children.insert(place));
+                if let Some(file) = former {
+                    self.places[file].children.remove(&place);
+                }
+                if let Some(file) = parent {
+                    self.places[file].children.insert(place);
+                }
                 changed.extend(former.into_iter().chain(parent));
             }
         }

@@ -80,8 +80,11 @@ impl Field {
     /// Drops faded deposits that were stored longer ago than the retention. Gives the messages to delete.
     pub fn prune(&mut self, now: Timestamp) -> Vec<u64> {
         let before = now - SignedDuration::from_secs_f64(self.settings.retention_days * 86_400.0);
-        let spent = self.ledger.prune(before, now.as_microsecond());
-        self.remap();
+        let (had, spent) = (self.deposits(), self.ledger.prune(before, now.as_microsecond()));
+        if self.deposits() < had {
+            self.ledger.compact();
+            self.remap();
+        }
         spent
     }
 

@@ -168,7 +168,11 @@ impl Ledger {
                 // Without its fix, a signal that outlasts it would come back.
                 let cancels = mark.at >= oldest_signal && self.sources[mark.source as usize].is_fix();
                 let kept = !old.contains(&mark.sequence) || !faded(mark) || cancels || self.cited.contains(&mark.key);
-                let _ = if kept { needed.insert(mark.sequence) } else { self.keys.remove(&mark.key) };
+                if kept {
+                    needed.insert(mark.sequence);
+                } else {
+                    self.keys.remove(&mark.key);
+                }
                 kept
             });
         }
@@ -182,12 +186,11 @@ impl Ledger {
             spent.extend((!kept).then_some(record.sequence));
             kept
         });
-        self.compact();
         spent
     }
 
-    /// Forgets the names that no deposit uses.
-    fn compact(&mut self) {
+    /// Forgets the names that no deposit uses, and numbers the rest anew.
+    pub fn compact(&mut self) {
         use std::mem::take;
         let (sources, fingerprints) = (take(&mut self.sources), take(&mut self.fingerprints));
         for (site, mut marks) in take(&mut self.sites).into_iter().zip(take(&mut self.marks)) {

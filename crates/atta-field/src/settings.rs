@@ -28,7 +28,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            threshold: 2.5,
+            threshold: 3.0,
             recurrence: 3.0,
             agreement: 0.5,
             overrule: 1.0,

@@ -1,0 +1,198 @@
+//! The field at a million deposits and at ten, beside Postgres.
+
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use atta_bus::local::LocalBroker;
+use atta_bus::{Address, Bus};
+use atta_field::{Deposit, Field, meta};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Map;
+
+use crate::postgres::Postgres;
+use crate::rig::{Rig, median, output, seconds, verdict};
+
+const REPO: &str = "repo";
+const MILLION: usize = 1_000_000;
+const LOCATIONS: usize = 100_000;
+const BATCH: usize = 10_000;
+const ROUNDS: usize = 5;
+const WORKERS: [(&str, f64, f64); 4] =
+    [("sentry", 14.0, 1.0), ("datadog", 7.0, 1.0), ("quality", 21.0, 1.0), ("refactor", 60.0, -1.0)];
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+impl Process {
+    fn serve(rig: &Rig, address: &Address, group: &str) -> Result<Self> {
+        let url = address.url.replace("://", &format!("://{}@", address.token.as_deref().unwrap_or_default()));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_atta"));
+        command.args(["serve", "--groups", group]).current_dir(rig.path(REPO)).stderr(Stdio::null());
+        Ok(Self(command.env("ATTA_HOME", rig.path("home")).env("ATTA_NATS_URL", url).spawn()?))
+    }
+
+    /// At its peak where the system tells, else now.
+    fn megabytes(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
+        let kilobytes = match status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+            Some(peak) => peak.replace("kB", ""),
+            None => output(Command::new("ps").args(["-o", "rss=", "-p", &self.0.id().to_string()]))?,
+        };
+        Ok(kilobytes.trim().parse::<f64>()? * 1024.0 / 1e6)
+    }
+}
+
+fn location(number: usize) -> String {
+    format!("app/services/module_{number}.py")
+}
+
+fn million(seed: u64, now: Timestamp) -> Vec<Deposit> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let deposit = |number| {
+        let (worker, half_life_days, sign) = WORKERS[rng.usize(..WORKERS.len())];
+        Deposit {
+            scope: "file".to_owned(),
+            location: location(rng.usize(..LOCATIONS)),
+            worker: worker.to_owned(),
+            strength: sign * (0.5 + 1.5 * rng.f64()),
+            half_life_days,
+            metadata: Map::from_iter([(meta::CATEGORY.to_owned(), "test_gap".into())]),
+            id: format!("{seed}-{number}"),
+            at: now - SignedDuration::from_secs(rng.i64(0..90 * 86_400)),
+        }
+    };
+    (0..MILLION).map(deposit).collect()
+}
+
+/// Seconds until all are durable, and until a query shows them.
+async fn ingest(bus: &Bus, deposits: &[Deposit]) -> Result<(f64, f64)> {
+    let start = Instant::now();
+    for batch in deposits.chunks(BATCH) {
+        bus.deposit(REPO, batch).await?;
+    }
+    let durable = start.elapsed().as_secs_f64();
+    bus.field(REPO, 20, None, None).await?;
+    Ok((durable, start.elapsed().as_secs_f64()))
+}
+
+async fn top(bus: &Bus, at: Option<Timestamp>, times: usize) -> Result<f64> {
+    let mut millis = Vec::new();
+    for _ in 0..times {
+        let start = Instant::now();
+        ensure!(bus.field(REPO, 20, None, at).await?.len() == 20, "the field is short of hotspots");
+        millis.push(start.elapsed().as_secs_f64() * 1000.0);
+    }
+    Ok(median(millis))
+}
+
+fn least(value: f64, least: f64) -> String {
+    format!("target: at least {least}, {}", if value >= least { "met" } else { "MISSED" })
+}
+
+pub async fn measure() -> Result<()> {
+    let rig = Rig::new([("README".to_owned(), String::new())])?;
+    // Only the commit needs the files.
+    rig.sh(&format!(
+        "empty=$(git hash-object -w /dev/null)
+         seq 0 {} | sed \"s|.*|100644 $empty\tapp/services/module_&.py|\" | git update-index --index-info
+         git -c user.name=b -c user.email=b@localhost commit -qm Files",
+        LOCATIONS - 1
+    ))?;
+    let broker = LocalBroker::new(&rig.path("home"), &rig.path("colony"));
+    broker.create_dir()?;
+    let measured = compare(&rig, &broker.ensure().await?).await;
+    broker.stop().await?;
+    measured
+}
+
+async fn compare(rig: &Rig, address: &Address) -> Result<()> {
+    let (bus, now) = (Bus::connect(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
+    let (_edge, mut keeper) = (Process::serve(rig, address, "edge")?, Process::serve(rig, address, "field")?);
+    bus.field(REPO, 20, None, None).await?;
+    println!("\nThe field: {MILLION} deposits on {LOCATIONS} files");
+    let postgres = Postgres::start().inspect_err(|error| println!("  Postgres is left out: {error}")).ok();
+    let (deposits, mut commits) = (million(0, now), None);
+    if let Some(postgres) = &postgres {
+        let rate = *commits.insert(postgres.commit_rate()?);
+        println!("  Postgres, 16 clients' commits {rate:9.0} /s");
+        println!("  Postgres, one COPY            {:9.0} /s", MILLION as f64 / seconds(|| postgres.copy(&deposits))?);
+        postgres.fold(now)?;
+    }
+    let (durable, visible) = ingest(&bus, &deposits).await?;
+    drop(deposits);
+    for (name, rate) in [("durable", MILLION as f64 / durable), ("and folded", MILLION as f64 / visible)] {
+        let ratio = commits.map(|commits| format!("{:.1}x ({})", rate / commits, least(rate / commits, 3.0)));
+        println!("  atta, {name:23} {rate:9.0} /s  {}", ratio.unwrap_or_default());
+    }
+
+    let saved = |snapshot: Vec<u8>| Field::restore(&snapshot).is_some_and(|field| field.deposits() == MILLION);
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !bus.field_snapshot(REPO).await.is_some_and(saved) {
+        ensure!(Instant::now() < deadline, "the keeper saved no snapshot");
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        ours.push(top(&bus, None, 200).await?);
+        theirs.extend(postgres.as_ref().map(|postgres| postgres.top(now)).transpose()?);
+    }
+    let small = median(ours);
+    println!("  top 20, atta                  {small:9.2} ms");
+    println!("  top 20 at a given time, atta  {:9.2} ms", top(&bus, Some(now), ROUNDS).await?);
+    if let Some(postgres) = postgres {
+        let theirs = median(theirs);
+        println!(
+            "  top 20, Postgres, pre-folded  {theirs:9.2} ms  {:.0}x ({})",
+            theirs / small,
+            least(theirs / small, 10.0)
+        );
+        for hotspot in bus.field(REPO, 20, None, Some(now)).await? {
+            let apart = (postgres.net(&hotspot.location, now)? - hotspot.current_strength).abs();
+            ensure!(apart < 1e-6, "Postgres has another strength for {}", hotspot.location);
+        }
+    }
+    let (mut memory, mut restarts) = (keeper.megabytes()?, Vec::new());
+    for _ in 0..ROUNDS {
+        drop(keeper);
+        let start = Instant::now();
+        keeper = Process::serve(rig, address, "field")?;
+        bus.field(REPO, 20, None, None).await?;
+        restarts.push(start.elapsed().as_secs_f64());
+        memory = memory.max(keeper.megabytes()?);
+    }
+    let restart = median(restarts);
+    println!("  keeper's peak memory          {memory:9.0} MB  ({})", verdict(memory, 300.0));
+    println!("  restart to first answer       {restart:9.2} s   ({})", verdict(restart, 2.0));
+    grow(&bus, now, &keeper).await
+}
+
+/// The figure at a million is taken again, so that both are from the same process.
+async fn grow(bus: &Bus, now: Timestamp, keeper: &Process) -> Result<()> {
+    let mut sizes = Vec::new();
+    for seeds in [0..0, 1..10] {
+        for seed in seeds {
+            ingest(bus, &million(seed, now)).await?;
+        }
+        let mut rounds = Vec::new();
+        for _ in 0..2 * ROUNDS + 1 {
+            rounds.push(top(bus, None, 200).await?);
+            tokio::time::sleep(Duration::from_millis(300)).await;
+        }
+        sizes.push(median(rounds));
+    }
+    let (small, large) = sizes.first().zip(sizes.last()).context("nothing was measured")?;
+    println!(
+        "  top 20 at 1M, then at 10M     {small:9.2} ms, {large:.2} ms  {:.2}x ({})",
+        large / small,
+        verdict(large / small, 1.0)
+    );
+    println!("  keeper's peak memory at 10M   {:9.0} MB", keeper.megabytes()?);
+    Ok(())
+}
