@@ -65,36 +65,40 @@ impl Atlas {
         for (scope, aliases) in &settings.aliases {
             for (location, file) in aliases {
                 if scope == FILE {
-                    atlas.paths.insert(Code::find(tree, location).file, file.clone());
+                    atlas.paths.insert(Code::find(tree, FILE, location).file, file.clone());
                 } else {
-                    atlas.configured.add((scope.clone(), spell(scope, location)), &Code::find(tree, file));
+                    atlas.configured.add((scope.clone(), spell(scope, location)), &Code::find(tree, FILE, file));
                 }
             }
         }
         atlas
     }
 
-    fn code(&self, tree: &Tree, text: &str) -> Code {
-        let code = Code::find(tree, text);
+    fn code(&self, tree: &Tree, scope: &str, text: &str) -> Code {
+        let code = Code::find(tree, scope, text);
         match self.paths.get(&code.file) {
-            Some(file) => Code { function: code.function, ..Code::find(tree, file) },
+            Some(file) => Code { function: code.function, ..Code::find(tree, FILE, file) },
             None => code,
         }
     }
 
     pub fn find(&self, tree: &Tree, scope: &str, location: &str) -> Option<usize> {
         let name = match scope {
-            FILE | FUNCTION => name_of(scope, &self.code(tree, location)),
+            FILE | FUNCTION => name_of(scope, &self.code(tree, scope, location)),
             _ => (scope.to_owned(), spell(scope, location)),
         };
         self.places.get_index_of(&name)
     }
 
     pub fn add(&mut self, tree: &Tree, site: &Site) {
-        let framed =
-            || site.frames.iter().map(|text| self.code(tree, text)).find(|code| code.mapping == Mapping::Mapped);
+        let framed = || {
+            site.frames
+                .iter()
+                .map(|text| self.code(tree, &site.scope, text))
+                .find(|code| code.mapping == Mapping::Mapped)
+        };
         let place = if matches!(&*site.scope, FILE | FUNCTION) {
-            let own = self.code(tree, &site.location);
+            let own = self.code(tree, &site.scope, &site.location);
             let code = if own.mapping == Mapping::Mapped { own } else { framed().unwrap_or(own) };
             for (scope, location) in [(ENDPOINT, &site.endpoint), (SQL, &site.sql)] {
                 if code.mapping == Mapping::Mapped && !location.is_empty() {

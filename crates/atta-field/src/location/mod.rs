@@ -1,4 +1,4 @@
-//! Gives each location one spelling, so that signals meet. Spelling a result again leaves it as it is.
+//! Gives each location one spelling, so that signals meet.
 
 mod endpoint;
 mod path;
@@ -24,7 +24,7 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub fn find(tree: &Tree, text: &str) -> Self {
+    pub fn find(tree: &Tree, scope: &str, text: &str) -> Self {
         // A file's own name may look like anything.
         if tree.has(text) {
             return Self { file: text.to_owned(), function: None, mapping: Mapping::Mapped };
@@ -32,6 +32,7 @@ impl Code {
         let (path, mut function) = path::split(text);
         let (mut file, mut mapping) = tree.find(path);
         if let (Mapping::Unmapped, None, Some((module, name))) = (mapping, function, path.rsplit_once('.'))
+            && scope == FUNCTION
             && path::is_module(path)
             && let (found, Mapping::Mapped) = tree.find_module(module)
         {

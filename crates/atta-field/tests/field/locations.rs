@@ -41,6 +41,7 @@ fn paths_from_any_platform_meet_the_repository() {
     for (path, mapping) in [
         ("utils.py", Ambiguous),
         ("tools/billing.py", Unmapped),
+        ("billing.yaml", Unmapped),
         ("tools/a.py", Unmapped),
         ("/usr/lib/python3.12/json/decoder.py", Unmapped),
         ("/venv/site-packages/requests/utils.py", Unmapped),
@@ -115,4 +116,24 @@ fn aliases_join_endpoints_and_queries_to_their_file() {
     let aliases = serde_json::from_value(json!({"sql": {"SELECT 5": "b.py"}})).unwrap();
     field.set_settings(Settings { aliases, ..Settings::default() });
     assert_eq!(strength(&mut field, "b.py"), 2.0);
+}
+
+#[test]
+fn a_deposit_at_a_hotspots_own_spelling_lands_on_it() {
+    for place in [
+        r"file C:\build\Gone.cs:4",
+        "file https://cdn.example/static/main.js?v=1",
+        "file webpack://shop/./gone/x.ts",
+        "function /srv/gone.py:run",
+        "function utils.py#run",
+        "function com.other.Gone.run",
+        "endpoint post_/v1/orders/7/items/:item",
+        "endpoint GET /",
+        r#"sql SELECT a::text, COUNT(*), x - 1 FROM "s"."t" WHERE b != -1 AND c LIKE '%s%' AND d->>'k' = $2 LIMIT 5"#,
+        "sql INSERT INTO [t] (a, b) VALUES (1, now()), (2, now())",
+    ] {
+        let first = one(place);
+        let spelling = mapped(first.clone());
+        assert_eq!(mapped(Deposit { location: spelling.0.clone(), ..first }), spelling);
+    }
 }
