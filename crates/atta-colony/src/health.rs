@@ -34,7 +34,8 @@ pub(crate) fn children(worker: &Arc<Worker>, listener: TcpListener) -> Result<Ve
     let routes = Router::new()
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(ready))
-        .route("/metrics", get(move || async move { metrics.render() }));
+        .route("/metrics", get(move || async move { metrics.render() }))
+        .merge(if settings.repository.is_some() { crate::edge::routes(worker) } else { Router::new() });
     Ok(vec![
         Child::job("http", &(Arc::new(listener.into_std()?), routes), |(listener, routes), _| async move {
             Ok(axum::serve(TcpListener::from_std(listener.try_clone()?)?, routes).await?)

@@ -1,13 +1,16 @@
 //! How a run comes to start, whether a command or the loop starts it.
 
 use anyhow::{Result, bail};
-use atta_bus::Bus;
+use atta_bus::{Bus, Journal, RunKey, Source, random_id};
 use atta_config::Release;
+use atta_flow::run::Run;
+use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, State, Task};
+use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, State, Task};
 
 use crate::STABLE_TRACK;
+use crate::worker::Worker;
 
 pub struct Intake {
     pub bus: Bus,
@@ -17,6 +20,31 @@ pub struct Intake {
 }
 
 impl Intake {
+    pub(crate) fn of(worker: &Worker, repo: &str, requester: &str) -> Self {
+        Self {
+            bus: worker.bus.clone(),
+            repo: repo.to_owned(),
+            pool: worker.settings.pool.clone(),
+            requester: requester.to_owned(),
+        }
+    }
+
+    /// `None` if its id has been taken meanwhile.
+    pub(crate) async fn start(&self, source: Source, started: Started) -> Result<Option<Run>> {
+        let mut journal = Journal::new(RunKey::new(&self.repo, &started.id));
+        let command = Command {
+            id: random_id(16),
+            by: self.requester.clone(),
+            action: Some(Action::Start(started)),
+            ..Command::default()
+        };
+        match self.bus.command(source, &journal.key, command).await {
+            Err(error) if error.is::<Problem>() => Ok(None),
+            Err(error) => Err(error),
+            Ok(_) => Ok(self.bus.catch_up(&mut journal).await?.then_some(journal.run)),
+        }
+    }
+
     pub async fn ask(&self, query: Query) -> Result<Option<Answer>> {
         self.bus.query(Some(&self.pool), &self.repo, query).await
     }

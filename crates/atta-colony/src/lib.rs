@@ -4,9 +4,12 @@ mod agents;
 mod attempt;
 mod edge;
 mod engine;
+mod field;
 mod health;
 mod intake;
 mod lane;
+mod matters;
+pub mod observe;
 mod secrets;
 mod supervise;
 mod ticket_loop;
@@ -19,6 +22,7 @@ pub use agents::sandbox_caveat;
 use anyhow::Result;
 pub use edge::{Outlets, Pinned, Repository};
 pub use intake::Intake;
+pub use matters::{Matters, fix_of};
 pub use secrets::known_secrets;
 use supervise::Child;
 pub use ticket_loop::{News, TicketLoop};
@@ -41,6 +45,7 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener, stop: Cancellatio
         let children = match group {
             Group::Engine => engine::children(&worker),
             Group::Agents => agents::children(&worker),
+            Group::Field => field::children(&worker),
             Group::Edge => edge::children(&worker)?,
         };
         tree.push(Child::group(group.name(), children));

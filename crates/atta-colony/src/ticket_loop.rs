@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use atta_bus::{Journal, RunKey, Source, random_id};
+use atta_bus::{Journal, RunKey, Source};
 use atta_config::Config;
 use atta_flow::run::Run;
-use atta_wire::command::Action;
-use atta_wire::{Command, ListWork, Problem, State, Unit, WorkList, query, query_result};
+
+use atta_wire::{ListWork, Problem, State, Unit, WorkList, query, query_result};
 
 use crate::intake::Intake;
 
@@ -109,16 +109,8 @@ async fn start(intake: &Intake, source: Source, config: &Config, unit: &Unit) ->
     let flow = config.tracker.flow.as_deref().unwrap_or("resolve");
     let (mut started, _) = intake.draft(id.clone(), read.task.unwrap_or_default(), flow, "").await?;
     started.notes.extend(read.notes);
-    let command = Command {
-        id: random_id(16),
-        by: intake.requester.clone(),
-        action: Some(Action::Start(started)),
-        ..Command::default()
-    };
-    match intake.bus.command(source, &RunKey::new(&intake.repo, &id), command).await {
-        Err(error) if !error.is::<Problem>() => Err(error),
-        _ => follow(intake, id).await,
-    }
+    intake.start(source, started).await?;
+    follow(intake, id).await
 }
 
 async fn follow(intake: &Intake, id: String) -> Result<Result<Journal, String>> {

@@ -12,7 +12,7 @@ use atta_git::Shelf;
 use atta_git::origin::Origin;
 use atta_wire::{Message, ReleaseFiles};
 
-use crate::edge::{Outlets, Repository};
+use crate::edge::{Outlets, RemoteBase, Repository};
 
 const RELEASES_KEPT: usize = 16;
 
@@ -20,16 +20,18 @@ const RELEASES_KEPT: usize = 16;
 pub enum Group {
     Engine,
     Agents,
+    Field,
     Edge,
 }
 
 impl Group {
-    pub const ALL: [Self; 3] = [Self::Engine, Self::Agents, Self::Edge];
+    pub const ALL: [Self; 4] = [Self::Engine, Self::Agents, Self::Field, Self::Edge];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Engine => "engine",
             Self::Agents => "agents",
+            Self::Field => "field",
             Self::Edge => "edge",
         }
     }
@@ -49,6 +51,8 @@ pub struct Settings {
     pub config: Config,
     /// The edge needs one.
     pub repository: Option<Repository>,
+    /// The one whose observers the field group runs.
+    pub observed: Option<Repository>,
     /// Take over the runs of pools that have no worker. Only on one machine are all pools alike.
     pub adopts: bool,
     /// A command started it, and not a person.
@@ -64,6 +68,7 @@ pub struct Worker {
     active: Mutex<Instant>,
     needed: Mutex<Instant>,
     pub(crate) outlets: Mutex<Option<Arc<Outlets>>>,
+    pub(crate) remote_base: Arc<Mutex<RemoteBase>>,
 }
 
 /// Every value behind these locks is whole between statements, so a panic leaves nothing broken.
@@ -72,6 +77,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Worker {
+    /// True for one replica in each period. A time in the future is a clock that was wrong.
+    pub(crate) async fn is_due(&self, name: &str, every: std::time::Duration) -> anyhow::Result<bool> {
+        let due = |last: i64| Some(crate::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
+        Ok(self.bus.move_time(name, due).await?.is_some())
+    }
+
     pub fn new(bus: Bus, settings: Settings) -> Arc<Self> {
         Arc::new(Self {
             bus,
@@ -82,6 +93,7 @@ impl Worker {
             active: Mutex::new(Instant::now()),
             needed: Mutex::new(Instant::now()),
             outlets: Mutex::default(),
+            remote_base: Arc::default(),
         })
     }
 

@@ -96,9 +96,9 @@ pub struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
-pub(crate) fn plain(name: &'a str, run: &'a str, timeout: Option<Duration>) -> Self {
-Self { name, run, timeout, ..Self::default() }
-}
+    pub(crate) fn plain(name: &'a str, run: &'a str, timeout: Option<Duration>) -> Self {
+        Self { name, run, timeout, ..Self::default() }
+    }
 }
 
 impl Service {

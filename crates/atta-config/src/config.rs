@@ -11,6 +11,7 @@ use toml::Spanned;
 
 use crate::agents::{Agent, RoleSettings};
 use crate::checks::Checks;
+use crate::field::Field;
 use crate::outside::{Chat, Forge, Names};
 use crate::prices::Prices;
 use crate::safety::{Sandbox, Screen};
@@ -34,11 +35,12 @@ pub struct Config {
     pub forge: Option<Forge>,
     pub tracker: Tracker,
     pub chat: Chat,
-pub(crate) observers: BTreeMap<Name, Spanned<Observer>>,
-pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
-pub integrator: Integrator,
-pub webhooks: Webhooks,
+    pub(crate) observers: BTreeMap<Name, Spanned<Observer>>,
+    pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
+    pub integrator: Integrator,
+    pub webhooks: Webhooks,
     pub(crate) people: BTreeMap<String, Names>,
+    pub field: Field,
     pub git: Git,
     pub colony: Colony,
     pub prices: Prices,
@@ -136,7 +138,8 @@ impl Config {
             _ => problem,
         })?;
         config.settle_agents(source)?;
-        config.checks.validate(source)?; config.settle_signals(source)?;
+        config.checks.validate(source)?;
+        config.settle_signals(source)?;
         Ok(config)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use atta_flow::matter::Caps;
+use atta_field::matter::Caps;
 use atta_flow::source::Source;
 use atta_wire::Problem;
 use serde::Deserialize;
@@ -119,7 +119,11 @@ impl Integrator {
     }
 
     pub fn caps(&self) -> Caps {
-        Caps { candidates: self.candidates.0 as usize, issues_a_day: self.issues_a_day.0 as usize, open_fixes: self.open_pull_requests.0 as usize }
+        Caps {
+            candidates: self.candidates.0 as usize,
+            issues_a_day: self.issues_a_day.0 as usize,
+            open_fixes: self.open_pull_requests.0 as usize,
+        }
     }
 }
 
@@ -152,7 +156,10 @@ impl Observer {
     /// How many files a role reads, and the shares of changed, random, hot and cooling ones.
     pub fn budget(&self) -> (usize, [f64; 4]) {
         let Shares { changed, random, hot, cooling } = self.shares;
-        (self.files.map_or(20, |count| count.0 as usize), [changed, random, hot, cooling].map(|share| f64::from(share) / 100.0))
+        (
+            self.files.map_or(20, |count| count.0 as usize),
+            [changed, random, hot, cooling].map(|share| f64::from(share) / 100.0),
+        )
     }
 }
 
@@ -171,18 +178,30 @@ impl Config {
                 ObserverKind::Sentry if observer.organization.is_empty() => "`organization`",
                 ObserverKind::Datadog if observer.service.is_empty() => "`service`",
                 ObserverKind::Command if observer.run.is_empty() => "`run`",
-                ObserverKind::Command | ObserverKind::File if observer.file.is_none() => "`file`, the path of its report",
+                ObserverKind::Command | ObserverKind::File if observer.file.is_none() => {
+                    "`file`, the path of its report"
+                }
                 ObserverKind::Role if !(observer.organization.is_empty() && observer.service.is_empty()) => "`kind`",
                 _ if (observer.budget().1.iter().sum::<f64>() - 1.0).abs() > 0.001 => "`shares` that add up to 100",
                 _ => continue,
             };
-            return Err(source.problem(span, format!("observer `{}` needs {lacking}", name.0), "see docs/observers.md"));
+            return Err(source.problem(
+                span,
+                format!("observer `{}` needs {lacking}", name.0),
+                "see docs/observers.md",
+            ));
         }
         for (name, own) in &self.strengths {
             let Strength { strength, half_life_days } = own.get_ref();
             let range = if name.0.eq_ignore_ascii_case("accepted") { -100.0..=0.0 } else { 0.0..=100.0 };
-            if strength.is_some_and(|strength| !range.contains(&strength)) || half_life_days.is_some_and(|days| !(0.01..=3650.0).contains(&days)) {
-                let hint = format!("`strength` is from {} to {}, and `half_life_days` from 0.01 to 3650", range.start(), range.end());
+            if strength.is_some_and(|strength| !range.contains(&strength))
+                || half_life_days.is_some_and(|days| !(0.01..=3650.0).contains(&days))
+            {
+                let hint = format!(
+                    "`strength` is from {} to {}, and `half_life_days` from 0.01 to 3650",
+                    range.start(),
+                    range.end()
+                );
                 return Err(source.problem(own.span(), format!("the strength of `{}` is out of range", name.0), hint));
             }
         }

@@ -19,11 +19,19 @@ pub(crate) fn tasks(output: &Value, japanese: bool) -> Vec<Description> {
 pub(crate) fn task(task: &Value, japanese: bool) -> Description {
     let part = |(key, english, in_japanese): &(&str, &str, &str)| {
         let text = match &task[key] {
-            Value::Array(items) => items.iter().filter_map(Value::as_str).map(|item| format!("- [ ] {}\n", item.replace('\n', " "))).collect(),
+            Value::Array(items) => items
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|item| format!("- [ ] {}\n", item.replace('\n', " ")))
+                .collect(),
             other => other.as_str()?.to_owned(),
         };
-        (!text.trim().is_empty()).then(|| format!("## {}\n{}\n", if japanese { in_japanese } else { english }, text.trim()))
+        (!text.trim().is_empty())
+            .then(|| format!("## {}\n{}\n", if japanese { in_japanese } else { english }, text.trim()))
     };
     let title = crate::text::headline(task["title"].as_str().unwrap_or_default(), 200);
-    Description { title, body: crate::pull::markdown::inert(&PARTS.iter().filter_map(part).collect::<Vec<_>>().join("\n")) }
+    Description {
+        title,
+        body: crate::pull::markdown::inert(&PARTS.iter().filter_map(part).collect::<Vec<_>>().join("\n")),
+    }
 }

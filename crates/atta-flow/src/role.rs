@@ -17,8 +17,8 @@ pub struct Role {
     pub only: Option<Files>,
     /// It may run anything in a checkout that is set up, though none of its changes is kept.
     pub runs: bool,
-/// It reads code on a schedule, and its `output.signals` become deposits.
-pub observes: bool,
+    /// It reads code on a schedule, and its `output.signals` become deposits.
+    pub observes: bool,
     scope: GlobSet,
     pub(crate) output: Value,
 }
@@ -33,7 +33,10 @@ struct RoleFile {
     tier: Tier,
     only: Option<Files>,
     #[serde(default)]
-    runs: bool, #[serde(default)] observes: bool, output: Option<toml::Table>,
+    runs: bool,
+    #[serde(default)]
+    observes: bool,
+    output: Option<toml::Table>,
 }
 
 /// Narrows what a role writes.
@@ -70,15 +73,16 @@ impl Role {
             })?,
         };
         let output = match file.output {
-_ if file.observes => crate::observation::schema(),
-schema => schema.map_or_else(|| json!({"type": "object"}), |schema| json!(schema)),
-};
+            _ if file.observes => crate::observation::schema(),
+            schema => schema.map_or_else(|| json!({"type": "object"}), |schema| json!(schema)),
+        };
         Ok(Self {
             prompt: prompt.to_owned(),
             reviews: file.reviews,
             tier: file.tier,
             only: file.only,
-            runs: file.runs, observes: file.observes,
+            runs: file.runs,
+            observes: file.observes,
             scope,
             output,
         })

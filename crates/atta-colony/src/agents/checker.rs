@@ -7,8 +7,8 @@ use atta_git::Purpose;
 use atta_wire::report::Body;
 use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Report, digest};
 
-use super::check;
 use super::workspace::Workspace;
+use super::{check, observer};
 use crate::attempt::{Attempt, failure, report};
 
 type Results = Result<Result<Vec<CheckResult>, Failure>>;
@@ -18,6 +18,7 @@ pub(super) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config)
     checks.retain(|check| order.names.is_empty() || order.names.iter().any(|name| name == check.name));
     let body = |checks: Vec<CheckResult>| Body::Checks(ChecksResult { checks, reused: false });
     let body = match &order.baseline {
+        None if !order.observer.is_empty() => observer::command(attempt, &order.observer, config).await?,
         None => baseline(attempt, config, checks, order.fresh).await?,
         Some(_) if checks.is_empty() => body(Vec::new()),
         Some(baseline) => {

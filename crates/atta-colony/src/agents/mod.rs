@@ -5,6 +5,7 @@ mod checker;
 mod commit;
 mod confine;
 mod evidence;
+mod observer;
 mod pause;
 mod role;
 mod services;

@@ -91,6 +91,9 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
             .and_then(|valid| resolved(&workspace, brief, valid.0.verdict()).map(|()| valid))
             .map_err(|why| Failure::new(FailureKind::InvalidResult, why))
     });
+    if let Some((result, _)) = result.as_ref().ok().filter(|_| role.observes) {
+        super::observer::role(attempt, &workspace, &brief.role, &result.output, &release.config).await?;
+    }
     // Also after a failure: what the agent got done is the next attempt's start.
     let Kept { checkpoint, lines, files, refusal } =
         keep_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;

@@ -72,9 +72,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
         {
             worker.stay();
         }
-        // Whatever the number of replicas, one of them polls. A time in the future is a clock that was wrong.
-        let due = |last: i64| Some(crate::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
-        if !followed.is_empty() && bus.move_time(&format!("poll.{repo}"), due).await?.is_some() {
+        if !followed.is_empty() && worker.is_due(&format!("poll.{repo}"), every).await? {
             polls += 1;
             if let Err(error) = poll(&worker, &outlets, &mut followed, polls % SPOT_CHECK == 0).await {
                 tracing::warn!("the forge could not be polled: {error:#}");

@@ -16,23 +16,14 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
     let (bus, repo) = (&worker.bus, &super::repository(&worker)?.name);
-    let intake = Intake {
-        bus: bus.clone(),
-        repo: repo.clone(),
-        pool: worker.settings.pool.clone(),
-        requester: "loop".to_owned(),
-    };
+    let intake = Intake::of(&worker, repo, "loop");
     let mut tickets = TicketLoop::new(Source::Edge);
     loop {
         sleep(TICK).await;
         let Some(outlets) = outlets::current(&worker).ok().filter(|outlets| outlets.config.has_tracker()) else {
             continue;
         };
-        let every = outlets.config.tracker.every().as_micros() as u64;
-        let due = bus
-            .move_time(&format!("loop.{repo}"), |last| Some(crate::now()).filter(|now| now.abs_diff(last) >= every))
-            .await?
-            .is_some();
+        let due = worker.is_due(&format!("loop.{repo}"), outlets.config.tracker.every()).await?;
         let trouble = match tickets.advance(&intake, &outlets.config, outlets.config.tracker.parallel(), due).await {
             Ok(news) => news
                 .into_iter()

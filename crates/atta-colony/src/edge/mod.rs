@@ -3,15 +3,19 @@
 mod conversation;
 mod courier;
 mod follower;
+mod integrator;
+mod issue;
 mod look;
 mod looper;
 mod outlets;
 mod post;
 mod repository;
 mod settings;
+mod survey;
 mod throttle;
 mod tickets;
 mod watcher;
+mod webhooks;
 mod work_list;
 
 use std::sync::Arc;
@@ -22,6 +26,9 @@ use atta_flow::decide::EFFECTS_LANE;
 use futures_util::FutureExt;
 pub use outlets::Outlets;
 pub use repository::{Pinned, Repository};
+pub(crate) use settings::{mistake, secret};
+pub(crate) use survey::RemoteBase;
+pub(crate) use webhooks::routes;
 
 use crate::lane::Lane;
 use crate::supervise::Child;
@@ -40,14 +47,18 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
         perform: |attempt| courier::perform(attempt).boxed(),
     };
     // A colony that started by itself never spends on a schedule.
-    let looper = (!worker.settings.background).then(|| Child::job("loop", worker, |worker, _| looper::run(worker)));
+    let scheduled = [
+        Child::job("loop", worker, |worker, _| looper::run(worker)),
+        Child::job("integrator", worker, |worker, _| integrator::run(worker)),
+    ];
+    let scheduled = scheduled.into_iter().filter(|_| !worker.settings.background);
     let children = [
         courier.with_slots(COURIER_SLOTS),
         Child::job("watcher", worker, watcher::answer_queries),
         Child::job("follower", worker, |worker, _| follower::run(worker)),
         Child::job("limits", worker, |worker, _| watcher::watch_limits(worker)),
     ];
-    Ok(children.into_iter().chain(looper).collect())
+    Ok(children.into_iter().chain(scheduled).collect())
 }
 
 fn repository(worker: &Worker) -> Result<&Repository> {

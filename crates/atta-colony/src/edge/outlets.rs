@@ -30,6 +30,7 @@ pub struct Outlets {
     secrets: Secrets,
     forge: Result<(forge::Settings, Arc<dyn Forge>), Problem>,
     tracker: Result<Arc<dyn Tracker>, Problem>,
+    peoples_tracker: Option<Result<Arc<dyn Tracker>, Problem>>,
     pub chats: Vec<Result<Arc<dyn Chat>, Problem>>,
 }
 
@@ -43,6 +44,7 @@ impl Default for Outlets {
             secrets: Secrets::default(),
             forge,
             tracker: Err(no_forge()),
+            peoples_tracker: None,
             chats: Vec::new(),
         }
     }
@@ -68,7 +70,7 @@ impl Outlets {
         let forge = forge_settings(&config).and_then(|settings| {
             Ok((settings.clone(), forge::connect(settings.clone(), for_forge(&settings)).map_err(mistake)?))
         });
-        let tracker = tracker_settings(&config, root).and_then(|settings| {
+        let connect_tracker = |settings: tracker::Settings| {
             let throttle = match &settings.source {
                 tracker::Source::Forge(settings) => for_forge(settings),
                 tracker::Source::Notion { token, api_url, .. } => {
@@ -78,6 +80,12 @@ impl Outlets {
                 tracker::Source::Files { .. } => Arc::new(LocalThrottle::default()),
             };
             tracker::connect(settings, throttle).map_err(mistake)
+        };
+        let tracker = tracker_settings(&config, root).and_then(connect_tracker);
+        let peoples_tracker = config.integrator.tracker.clone().map(|own| {
+            let mut other = config.clone();
+            other.tracker = own;
+            tracker_settings(&other, root).and_then(connect_tracker)
         });
         let connect = |settings: chat::Settings| {
             let (chat::Settings::SlackWebhook { url: key }
@@ -86,7 +94,7 @@ impl Outlets {
             chat::connect(settings.clone(), throttle(key, Pace::default())).map_err(mistake)
         };
         let chats = chat_settings(&config).into_iter().map(|settings| settings.and_then(connect)).collect();
-        Ok(Self { text, secrets: crate::known_secrets(&config, None), config, forge, tracker, chats })
+        Ok(Self { text, secrets: crate::known_secrets(&config, None), config, forge, tracker, peoples_tracker, chats })
     }
 
     pub(super) fn secrets(&self) -> &Secrets {
@@ -99,6 +107,14 @@ impl Outlets {
 
     pub fn tracker(&self) -> Result<&dyn Tracker, Problem> {
         self.tracker.as_deref().map_err(Problem::clone)
+    }
+
+    /// Where the integrator's issues go.
+    pub(super) fn issue_tracker(&self, for_loop: bool) -> Result<&dyn Tracker, Problem> {
+        match self.peoples_tracker.as_ref().filter(|_| !(for_loop && self.config.has_tracker())) {
+            Some(tracker) => tracker.as_deref().map_err(Problem::clone),
+            None => self.tracker(),
+        }
     }
 
     /// Whether a pull request can close a ticket by its number.

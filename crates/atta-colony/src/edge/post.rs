@@ -7,10 +7,10 @@ use atta_connectors::Error;
 use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
 use atta_connectors::tracker::Stage;
 use atta_wire::write::Kind;
-use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Venue, Write};
+use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, Venue, Write};
 
 use super::conversation::{Conversation, Said, key_in, mark};
-use super::{Outlets, tickets};
+use super::{Outlets, issue, tickets};
 use crate::attempt::Attempt;
 
 const END: &str = "<!-- atta:end -->";
@@ -23,6 +23,7 @@ pub(super) struct Post<'a> {
     pub pull: Option<forge::Pull>,
     pub deliveries: Vec<Delivery>,
     read: BTreeMap<Venue, Vec<Said>>,
+    filed: Option<Ticket>,
 }
 
 impl<'a> Post<'a> {
@@ -41,7 +42,7 @@ impl<'a> Post<'a> {
                 .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
             number => Some(outlets.forge()?.pull(number).await?),
         };
-        Ok(Self { attempt, order, outlets, pull, deliveries: Vec::new(), read: BTreeMap::new() })
+        Ok(Self { attempt, order, outlets, pull, deliveries: Vec::new(), read: BTreeMap::new(), filed: None })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -81,7 +82,7 @@ impl<'a> Post<'a> {
                 }
                 done => done?,
             };
-            self.deliveries.push(write.delivered(!done));
+            self.deliveries.push(Delivery { ticket: self.filed.take(), ..write.delivered(!done) });
         }
         for venue in self.read.keys() {
             self.conversation(*venue)?.remove_twins().await?;
@@ -124,6 +125,7 @@ impl<'a> Post<'a> {
                 let url = tickets::file(self.outlets, &key, self.order.ticket.as_ref(), filing, secrets).await?;
                 self.attempt.note([format!("the tasks are filed under {url}")]);
             }
+            Some(Kind::Issue(wanted)) => self.filed = Some(issue::file(self.attempt, self.outlets, key, wanted).await?),
             Some(Kind::Notice(_)) | None => return Ok(false),
         }
         Ok(true)

@@ -11,7 +11,7 @@ use atta_wire::Problem;
 
 const LABEL: &str = "atta";
 
-fn secret(name: &str, table: &str) -> Result<String, Problem> {
+pub(crate) fn secret(name: &str, table: &str) -> Result<String, Problem> {
     let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
     value.ok_or_else(|| {
         Problem::new(
@@ -21,7 +21,7 @@ fn secret(name: &str, table: &str) -> Result<String, Problem> {
     })
 }
 
-pub(super) fn mistake(error: impl ToString) -> Problem {
+pub(crate) fn mistake(error: impl ToString) -> Problem {
     Problem::new(error.to_string(), "").at(CONFIG_FILE, 0)
 }
 

@@ -56,7 +56,8 @@ impl Decision<'_> {
             (Effect::MergeBase, _) => self.delegate(Job::Merge),
             (Effect::Commit, _) => self.commit_item(),
             (Effect::Ticket, _) => self.hand_over_ticket(),
-            (Effect::FileTasks, _) => self.file_tasks(), (Effect::FileIssue, _) => self.file_issue(),
+            (Effect::FileTasks, _) => self.file_tasks(),
+            (Effect::FileIssue, _) => self.file_issue(),
         }
     }
 

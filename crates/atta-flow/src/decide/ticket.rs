@@ -60,13 +60,13 @@ impl Decision<'_> {
     }
 
     pub(super) fn file_issue(&mut self) {
-if !self.queue(matter::issue(self.run).map(|issue| Write::new("issue", Wanted::Issue(issue)))) {
-let url = matter::filed(self.run).map_or("there is nothing to file", |issue| &issue.url);
-self.rule(Judged::new("done", url.to_owned()));
-}
-}
+        if !self.queue(matter::issue(self.run).map(|issue| Write::new("issue", Wanted::Issue(issue)))) {
+            let url = matter::filed(self.run).map_or("there is nothing to file", |issue| &issue.url);
+            self.rule(Judged::new("done", url.to_owned()));
+        }
+    }
 
-/// A closed ticket cancels its run at once.
+    /// A closed ticket cancels its run at once.
     pub(super) fn mind_closure(&mut self) {
         let halt = Halt::new(State::Cancelled, "ticket_closed", "the ticket was closed");
         match self.run.state() {

@@ -58,13 +58,17 @@ pub enum Effect {
     Ready,
     MergeBase,
     Commit,
-    Ticket, FileTasks, FileIssue, }
+    Ticket,
+    FileTasks,
+    FileIssue,
+}
 
 impl Effect {
     pub const ALL: [(&str, Self); 7] = [
         ("commit", Self::Commit),
         ("ticket", Self::Ticket),
-        ("file-tasks", Self::FileTasks), ("file-issue", Self::FileIssue),
+        ("file-tasks", Self::FileTasks),
+        ("file-issue", Self::FileIssue),
         ("pull-request", Self::PullRequest),
         ("ready", Self::Ready),
         ("merge-base", Self::MergeBase),

@@ -1,23 +1,15 @@
 //! A matter: one hot location, from the integrator's look at it to the end of its issue.
 
-mod choose;
 mod issue;
-mod outcome;
 mod owners;
-mod task;
 
 use atta_wire::{Matter, Ticket};
-pub use choose::{Caps, Known, Standing, choose};
-pub(crate) use issue::issue;
-pub use outcome::{Ending, Outcome, aftermath, outcome};
+pub use issue::issue;
 pub use owners::{OWNER_FILES, owners};
-pub use task::{Circumstances, task};
 
 use crate::run::{Run, Turn};
 
 pub const FLOW: &str = "integrate";
-/// The worker of atta's own negative deposits.
-pub const WORKER: &str = "integrator";
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub enum Class {

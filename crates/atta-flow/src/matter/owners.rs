@@ -3,7 +3,14 @@
 use crate::role::globs;
 
 /// In the order in which they are looked for.
-pub const OWNER_FILES: [&str; 6] = [".github/CODEOWNERS", ".gitlab/CODEOWNERS", ".gitea/CODEOWNERS", ".forgejo/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
+pub const OWNER_FILES: [&str; 6] = [
+    ".github/CODEOWNERS",
+    ".gitlab/CODEOWNERS",
+    ".gitea/CODEOWNERS",
+    ".forgejo/CODEOWNERS",
+    "CODEOWNERS",
+    "docs/CODEOWNERS",
+];
 
 /// Of the last rule that matches. Gitea's rules are regular expressions, and the others' are patterns.
 pub fn owners(rules: &str, path: &str) -> Vec<String> {
@@ -12,7 +19,8 @@ pub fn owners(rules: &str, path: &str) -> Vec<String> {
         let pattern = if rule.starts_with('/') || bare.contains('/') { bare.to_owned() } else { format!("**/{bare}") };
         let within = if bare.ends_with("/*") { pattern.clone() } else { format!("{pattern}/**") };
         globs(&[pattern, within]).is_ok_and(|globs| globs.is_match(path))
-            || (rule.contains(['\\', '*']) && regex::Regex::new(&format!("^(?:{rule})$")).is_ok_and(|rule| rule.is_match(path)))
+            || (rule.contains(['\\', '*'])
+                && regex::Regex::new(&format!("^(?:{rule})$")).is_ok_and(|rule| rule.is_match(path)))
     };
     let lines = rules.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
     let found = lines.rev().find_map(|mut words| matches(words.next()?).then_some(words));

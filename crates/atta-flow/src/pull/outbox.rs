@@ -197,10 +197,10 @@ pub(crate) fn ready_comment(run: &Run, outlet: &Outlet) -> String {
 pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
     let halt = run.halting.as_ref().filter(|_| outlet.chat && !run.trial && !run.outside.pull_has_ended())?;
     let issue = matter::filed(run).zip(matter::issue(run));
-let kind = match (halt.state(), halt.reason.as_str()) {
+    let kind = match (halt.state(), halt.reason.as_str()) {
         (State::Cancelled, _) => return None,
-(State::Done, _) if issue.is_some() => "issue".to_owned(),
-(State::Done, _) if run.task.matter.is_some() || !run.task.observer.is_empty() => return None,
+        (State::Done, _) if issue.is_some() => "issue".to_owned(),
+        (State::Done, _) if run.task.matter.is_some() || !run.task.observer.is_empty() => return None,
         (State::Waiting, "approval" | "screen") => "approval".to_owned(),
         (State::Waiting, _) => "question".to_owned(),
         (State::Done, "completed") if run.outside.pull.is_some() => "ready".to_owned(),
@@ -211,9 +211,11 @@ let kind = match (halt.state(), halt.reason.as_str()) {
     let url = if kind == "ready" { pull } else { ticket.or(pull) }.cloned().unwrap_or_default();
     let mentions = outlet.chat_mentions(&run.requester, kind == "ready");
     let notice = match issue {
-Some((ticket, issue)) => Notice { kind, title: issue.title, text: matter::reasoning(run), url: ticket.url.clone(), mentions },
-None => Notice { kind, title: run.task.title.clone(), text: halt.message.clone(), url, mentions },
-};
+        Some((ticket, issue)) => {
+            Notice { kind, title: issue.title, text: matter::reasoning(run), url: ticket.url.clone(), mentions }
+        }
+        None => Notice { kind, title: run.task.title.clone(), text: halt.message.clone(), url, mentions },
+    };
     Some(Write::new(format!("chat-{}", halt_key(run, halt)), Kind::Notice(notice)))
         .filter(|write| run.outside.owes(write))
 }

@@ -5,12 +5,17 @@ mod approve;
 mod cancel;
 mod completions;
 mod cost;
+mod deposit;
 mod diff;
 mod doctor;
 mod down;
+mod field;
+mod ingest;
 mod init;
+mod integrate;
 mod logs;
 mod ls;
+mod observe;
 mod resume;
 mod revise;
 mod run;
@@ -20,6 +25,7 @@ mod show;
 mod status;
 mod tickets;
 mod wait;
+mod why;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand};
@@ -91,6 +97,18 @@ enum Command {
     Revise(revise::Args),
     /// End a run; its work so far goes on its branch
     Cancel(Which),
+    /// Add deposits to the field
+    Deposit(deposit::Args),
+    /// Turn Sentry, SARIF, Alertmanager or coverage files into deposits
+    Ingest(ingest::Args),
+    /// List the hottest locations of the field
+    Field(field::Args),
+    /// Show the history behind a location, an issue, a run or a pull request
+    Why(why::Args),
+    /// Make one pass of an observer, now
+    Observe(observe::Args),
+    /// Have the hottest locations judged, and issues filed for those that deserve one
+    Integrate(integrate::Args),
     /// Run actors in the foreground
     Serve(serve::Args),
     /// Show the colony's broker, workers and runs
@@ -126,6 +144,12 @@ impl Cli {
             Command::Resume(args) => resume::run(args, global).await,
             Command::Revise(args) => revise::run(args, global).await,
             Command::Cancel(which) => cancel::run(which, global).await,
+            Command::Deposit(args) => deposit::run(args, global).await,
+            Command::Field(args) => field::run(args, global).await,
+            Command::Ingest(args) => ingest::run(args, global).await,
+            Command::Why(args) => why::run(args, global).await,
+            Command::Observe(args) => observe::run(args, global).await,
+            Command::Integrate(args) => integrate::run(args, global).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Status => status::run(global).await,
             Command::Down => down::run(global).await,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_colony::{DEFAULT_POOL, Group, STABLE_TRACK, Settings, Worker};
+use atta_colony::{DEFAULT_POOL, Group, Repository, STABLE_TRACK, Settings, Worker};
 use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_flow::text::suggest;
 use atta_wire::Problem;
@@ -16,7 +16,7 @@ use crate::place::Place;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The groups of actors to run: engine, agents, edge [default: all]
+    /// The groups of actors to run: engine, agents, field, edge [default: all]
     #[arg(long, value_delimiter = ',', value_parser = group, value_name = "G,…")]
     groups: Vec<Group>,
     /// Where /healthz, /readyz and /metrics are served
@@ -91,6 +91,7 @@ fn settings(args: &Args, place: &Place) -> Result<Settings> {
     repository.iter_mut().for_each(|repository| repository.config_file.clone_from(&file));
     let pool = args.background.clone().unwrap_or_else(|| DEFAULT_POOL.to_owned());
     Ok(Settings {
+        observed: place.repository().ok().map(|found| Repository { config_file: file.clone(), ..found.clone() }),
         groups,
         pool,
         track: STABLE_TRACK.to_owned(),

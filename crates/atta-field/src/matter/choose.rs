@@ -1,6 +1,6 @@
 //! Which hot locations are worth a model call now.
 
-use atta_field::Candidate;
+use crate::Candidate;
 use atta_wire::digest;
 
 const DAY_MICROS: i64 = 86_400_000_000;
@@ -17,8 +17,13 @@ pub enum Standing {
     /// Its run, which may yet file an issue.
     Judging(String),
     /// Its issue. `fixing` while that has a pull request, or is to get one.
-    Open { url: String, fixing: bool },
-    Settled { filed: bool },
+    Open {
+        url: String,
+        fixing: bool,
+    },
+    Settled {
+        filed: bool,
+    },
 }
 
 /// An earlier matter, under the name that its location has now.
@@ -33,7 +38,8 @@ pub struct Known {
 
 /// Fading is no change.
 pub(super) fn digest_of(candidate: &Candidate) -> String {
-    let mut findings: Vec<_> = candidate.findings.iter().map(|finding| (&finding.fingerprint, &finding.worker, finding.newest)).collect();
+    let mut findings: Vec<_> =
+        candidate.findings.iter().map(|finding| (&finding.fingerprint, &finding.worker, finding.newest)).collect();
     findings.sort();
     digest(format!("{findings:?}"))
 }
@@ -41,7 +47,8 @@ pub(super) fn digest_of(candidate: &Candidate) -> String {
 /// For each candidate, why it is left, or `None` to take it up.
 pub fn choose(candidates: &[Candidate], known: &[Known], caps: Caps, now: i64) -> Vec<Option<String>> {
     let count = |counts: &dyn Fn(&Known) -> bool| known.iter().filter(|matter| counts(matter)).count();
-    let today = count(&|matter| now - matter.began < DAY_MICROS && matter.standing != Standing::Settled { filed: false });
+    let today =
+        count(&|matter| now - matter.began < DAY_MICROS && matter.standing != Standing::Settled { filed: false });
     let fixing = count(&|matter| match matter.standing {
         Standing::Open { fixing, .. } => fixing,
         Standing::Judging(_) => now - matter.began < DAY_MICROS,
@@ -54,11 +61,17 @@ pub fn choose(candidates: &[Candidate], known: &[Known], caps: Caps, now: i64) -
         let left = own.find_map(|matter| match &matter.standing {
             Standing::Judging(run) => Some(format!("run {run} has it")),
             Standing::Open { url, .. } => Some(format!("it has an open issue, {url}")),
-            Standing::Settled { .. } => (matter.digest == digest_of(candidate)).then(|| "nothing has changed since it was judged".to_owned()),
+            Standing::Settled { .. } => {
+                (matter.digest == digest_of(candidate)).then(|| "nothing has changed since it was judged".to_owned())
+            }
         });
-        let capped = [(today, caps.issues_a_day, "issues_a_day"), (fixing, caps.open_fixes, "open_pull_requests"), (0, caps.candidates, "candidates")]
-            .into_iter()
-            .find(|(used, cap, _)| used + taken >= *cap);
+        let capped = [
+            (today, caps.issues_a_day, "issues_a_day"),
+            (fixing, caps.open_fixes, "open_pull_requests"),
+            (0, caps.candidates, "candidates"),
+        ]
+        .into_iter()
+        .find(|(used, cap, _)| used + taken >= *cap);
         let left = left.or(capped.map(|(_, cap, key)| format!("`{key}` under [integrator] is {cap}")));
         taken += usize::from(left.is_none());
         left

@@ -1,0 +1,75 @@
+//! The observers that need a checkout: a command's report, and a role's signals.
+
+use anyhow::{Context as _, Result};
+use atta_config::Config;
+use atta_connectors::signals::{self, Context, LARGEST_INPUT};
+use atta_field::{Deposit, observation};
+use atta_git::Purpose;
+use atta_sandbox::files;
+use atta_wire::report::Body;
+use atta_wire::{ChecksResult, Failure, FailureKind};
+use jiff::Timestamp;
+
+use super::check;
+use super::workspace::Workspace;
+use crate::attempt::Attempt;
+use crate::observe::{leave, strengths};
+
+pub(super) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
+    let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
+    let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
+    let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await? {
+        Ok(workspace) => workspace,
+        Err(failure) => return Ok(Body::Failure(failure)),
+    };
+    if let Some(setup) = workspace.set_up(attempt, config).await? {
+        return failed(format!("set-up (`{}`) failed: {}\n{}", setup.command, setup.detail, setup.tail));
+    }
+    let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
+    files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
+    // A linter that finds something fails, so only its report counts.
+    let result = check::run(attempt, &workspace, &observer.check(name), &[], None).await?;
+    let context = Context { now: Timestamp::now(), strengths: &strengths(config), worker: None };
+    let read = files::read(root, file, LARGEST_INPUT as _).map_err(|error| error.to_string()).and_then(|bytes| {
+        // The checkout's path would otherwise become part of each finding's identity.
+        let root = regex::escape(&format!("{}/", root.display()));
+        let own = regex::bytes::Regex::new(&format!("(file:/*)?{root}")).map_err(|error| error.to_string())?;
+        signals::read(&own.replace_all(&bytes, &b"/checkout/"[..]), None, &context)
+    });
+    match read {
+        Ok((_, deposits)) if result.ended => deposit(attempt, name, deposits).await?,
+        Ok(_) => return failed(format!("`{}` did not end: {}", result.command, result.detail)),
+        Err(cause) => return failed(format!("{file}: {cause}\n{}", result.tail)),
+    }
+    Ok(Body::Checks(ChecksResult::default()))
+}
+
+/// Signals about files that the repository does not have are left out.
+pub(super) async fn role(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    name: &str,
+    output: &str,
+    config: &Config,
+) -> Result<()> {
+    let (strengths, now) = (strengths(config), Timestamp::now());
+    let is_real = |signal: &observation::Signal| {
+        files::inside(workspace.checkout.path(), signal.file.trim_start_matches("./"))
+            .is_some_and(|file| file.is_file())
+    };
+    let (real, unreal): (Vec<_>, Vec<_>) = observation::signals(output).into_iter().partition(is_real);
+    attempt.note(unreal.iter().map(|signal| format!("there is no file {}, so its signal was left out", signal.file)));
+    deposit(
+        attempt,
+        name,
+        real.iter().filter_map(|signal| signal.deposit(name, |category| strengths.get(category), now)).collect(),
+    )
+    .await
+}
+
+async fn deposit(attempt: &Attempt, name: &str, deposits: Vec<Deposit>) -> Result<()> {
+    let source = format!("observer {name} in run {}", attempt.order.run);
+    let count = leave(&attempt.worker.bus, &attempt.order.repo, &source, deposits, attempt.secrets()).await?;
+    attempt.note([format!("deposits left: {count}")]);
+    Ok(())
+}

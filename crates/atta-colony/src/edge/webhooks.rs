@@ -1,0 +1,96 @@
+//! `/webhooks/<source>`: signals that are sent to atta.
+
+use std::sync::Arc;
+
+use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT, sentry_signed};
+use atta_wire::digest;
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{outlets, secret};
+use crate::observe::{leave, strengths};
+use crate::worker::Worker;
+
+/// It is read before its sender is known.
+const LARGEST_SIGNED: usize = 2 << 20;
+
+type Refusal = (StatusCode, String);
+
+pub(crate) fn routes(worker: &Arc<Worker>) -> Router {
+    let receive = async |State(worker): State<Arc<Worker>>, Path(source): Path<String>, request: Request| {
+        let (status, body) = match take(&worker, &source, request).await {
+            Ok(count) => (StatusCode::OK, json!({"deposits": count})),
+            Err((status, cause)) => (status, json!({"error": cause})),
+        };
+        (status, [("content-type", "application/json")], format!("{body}\n"))
+    };
+    Router::new().route("/webhooks/{source}", post(receive)).with_state(worker.clone())
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// The cause goes to the log, since the sender may be anyone.
+fn unavailable(error: impl std::fmt::Display) -> Refusal {
+    tracing::warn!("a webhook could not be taken: {error:#}");
+    (StatusCode::SERVICE_UNAVAILABLE, "it cannot be taken now; the worker's log has the cause".to_owned())
+}
+
+async fn take(worker: &Worker, source: &str, request: Request) -> Result<usize, Refusal> {
+    let format = match source {
+        "sentry" => Some(Format::Sentry),
+        "alertmanager" => Some(Format::Alertmanager),
+        "sarif" => Some(Format::Sarif),
+        "coverage" | "deposit" => None,
+        _ => {
+            return Err((
+                StatusCode::NOT_FOUND,
+                "the sources are deposit, sentry, alertmanager, sarif and coverage".to_owned(),
+            ));
+        }
+    };
+    let (outlets, (head, body)) = (outlets::current(worker).map_err(unavailable)?, request.into_parts());
+    let (signed, hooks) = (source == "sentry", &outlets.config.webhooks);
+    let (name, key) =
+        if signed { (&hooks.sentry_secret_env, "sentry_secret_env") } else { (&hooks.token_env, "token_env") };
+    let name =
+        name.as_ref().ok_or((StatusCode::NOT_FOUND, format!("set `{key}` under [webhooks] to switch this on")))?;
+    let secret = secret(&name.0, "webhooks").map_err(unavailable)?;
+    let (scheme, token) = header(&head.headers, "authorization").split_once(' ').unwrap_or_default();
+    // By their digests, so that the time taken says nothing of the token.
+    if !(signed || (scheme.eq_ignore_ascii_case("bearer") && digest(token.trim()) == digest(&secret))) {
+        return Err((StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer …`".to_owned()));
+    }
+    let largest = if signed { LARGEST_SIGNED } else { LARGEST_INPUT };
+    let too_large =
+        |_| (StatusCode::PAYLOAD_TOO_LARGE, format!("it was cut off, or is larger than {} MiB", largest >> 20));
+    let body = to_bytes(body, largest).await.map_err(too_large)?;
+    if signed && !sentry_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
+        return Err((StatusCode::UNAUTHORIZED, "the signature does not match".to_owned()));
+    }
+    let (now, strengths) = (Timestamp::now(), strengths(&outlets.config));
+    let deposits = tokio::task::block_in_place(|| match source {
+        "deposit" => {
+            atta_field::parse(&body, now).map_err(|problem| format!("line {}: {}", problem.line, problem.message))
+        }
+        _ => signals::read(&body, format, &Context { now, strengths: &strengths, worker: None })
+            .map(|(_, deposits)| deposits),
+    });
+    let (deposits, repo) = (
+        deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?,
+        &super::repository(worker).map_err(unavailable)?.name,
+    );
+    worker.touch();
+    leave(&worker.bus, repo, &format!("webhook {source}"), deposits, outlets.secrets()).await.map_err(|error| {
+        match error.downcast::<atta_wire::Problem>() {
+            Ok(problem) => (StatusCode::BAD_REQUEST, problem.message),
+            Err(error) => unavailable(error),
+        }
+    })
+}

@@ -1,0 +1,9 @@
+//! The field's side of a matter: which to take up, what to say of it, and what its end leaves behind.
+
+mod choose;
+mod outcome;
+mod task;
+
+pub use choose::{Caps, Known, Standing, choose};
+pub use outcome::{Ending, Outcome, aftermath, outcome};
+pub use task::{Circumstances, task};

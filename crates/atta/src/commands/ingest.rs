@@ -1,0 +1,57 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_colony::known_secrets;
+use atta_colony::observe::{leave, read_signals, strengths};
+use atta_config::Config;
+use atta_connectors::signals::Context;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::local::Need;
+use crate::output::{print, print_json, safe};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Their content tells the format; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The worker to count them for [default: named after the source]
+    #[arg(long, value_name = "NAME")]
+    worker: Option<String>,
+    /// Check the files, and add nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let client = Client::connect(global, Need::Look).await?;
+    let config = client.place.repository().map_or_else(|_| Config::from_text(""), |repository| repository.config())?;
+    let context = Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref() };
+    let (mut all, mut files, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    for path in &args.files {
+        let name = path.display().to_string();
+        let (format, deposits) = match path == Path::new("-") {
+            true => read_signals("standard input", Ok(std::io::stdin()), None, &context)?,
+            false => read_signals(&name, File::open(path), None, &context)?,
+        };
+        let (count, verb) = (deposits.len(), if args.dry_run { "Would take" } else { "Took" });
+        lines.push(safe(&format!("{verb} {count} deposit{} from {name}.", if count == 1 { "" } else { "s" })));
+        files.push(json!({"file": name, "format": format, "deposits": count}));
+        all.extend(deposits);
+    }
+    let count = all.len();
+    if !args.dry_run {
+        leave(&client.bus, &client.repo, &format!("ingest at {:.0}", context.now), all, &known_secrets(&config, None))
+            .await?;
+    }
+    match global.json {
+        true => print_json(&json!({"deposits": count, "files": files, "dry_run": args.dry_run})),
+        false => print(&lines.join("\n")),
+    }
+    Ok(Exit::Done)
+}

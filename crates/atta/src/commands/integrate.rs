@@ -1,0 +1,79 @@
+use anyhow::{Result, bail};
+use atta_bus::{Journal, RunKey};
+use atta_flow::matter;
+use atta_flow::run::Run;
+use atta_flow::view::RunView;
+use atta_wire::{Choice, Integrate, State, query, query_result};
+use serde_json::{Value, json};
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::watch;
+use crate::local::Need;
+use crate::output::progress::Progress;
+use crate::output::run::outcome;
+use crate::output::{print, print_json, safe, tell};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show what would be judged, and call no model
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let mut client = Client::connect(global, Need::Act).await?;
+    let requester = client.person().await;
+    let pass = |choose: bool| {
+        query::Kind::Integrate(Integrate { choose, dry_run: args.dry_run, requester: requester.clone() })
+    };
+    let Some(query_result::Kind::Integrated(integrated)) = client.ask(pass(true)).await? else {
+        bail!("the edge gave no answer")
+    };
+    let mut judged = Vec::new();
+    for choice in integrated.choices {
+        let mut journal = Journal::new(RunKey::new(&client.repo, &choice.run));
+        if !choice.run.is_empty() {
+            tell(&safe(&format!("run {}: {}", choice.run, choice.location)));
+            let mut progress = Progress::new(&journal.run);
+            watch(&mut client, &mut journal, &mut progress).await?;
+        }
+        judged.push((choice, Some(journal.run).filter(Run::exists)));
+    }
+    // What has been accepted leaves its deposits now.
+    client.ask(pass(false)).await?;
+    match global.json {
+        true => print_json(&judged.iter().map(as_json).collect::<Vec<_>>()),
+        false if judged.is_empty() => print("No location is hot enough."),
+        false => print(&judged.iter().map(describe).collect::<Vec<_>>().join("\n")),
+    }
+    let any = |state: &State| judged.iter().any(|(_, run)| run.as_ref().is_some_and(|run| run.state() == *state));
+    Ok([State::Waiting, State::Failed, State::Stopped].into_iter().find(any).map_or(Exit::Done, Exit::of))
+}
+
+fn as_json((choice, run): &(Choice, Option<Run>)) -> Value {
+    json!({
+        "scope": choice.scope,
+        "location": choice.location,
+        "score": choice.score,
+        "skipped": Some(&choice.skipped).filter(|why| !why.is_empty()),
+        "run": run.as_ref().map(|run| &run.id),
+        "state": run.as_ref().map(|run| run.state().word()),
+        "class": run.as_ref().and_then(matter::class),
+        "issue": run.as_ref().and_then(matter::filed).map(|issue| &issue.url),
+    })
+}
+
+fn describe((choice, run): &(Choice, Option<Run>)) -> String {
+    let what = match run.as_ref().map(|run| (run, matter::class(run), matter::filed(run))) {
+        None if choice.skipped.is_empty() => "would be judged".to_owned(),
+        None => format!("left, because {}", safe(&choice.skipped)),
+        Some((_, Some(class), Some(issue))) => format!("class {class:?}, filed as {}", safe(&issue.url)),
+        Some((run, Some(class), None)) if run.state() == State::Done => {
+            format!("class {class:?}, no issue. {}", safe(&matter::reasoning(run)))
+        }
+        Some((run, ..)) => outcome(&RunView::of(run)),
+    };
+    format!("{} ({:.1}): {what}", safe(&choice.location), choice.score)
+}

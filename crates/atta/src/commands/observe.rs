@@ -1,0 +1,30 @@
+use anyhow::Result;
+use atta_bus::{Journal, RunKey, Source};
+use atta_colony::observe::{Pass, observe};
+use serde_json::json;
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::follow;
+use crate::local::Need;
+use crate::output::{print, print_json, safe, tell, warning};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One under [observers] in atta.toml, `quality`, or a role of yours that observes
+    name: String,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let mut client = Client::connect(global, Need::Act).await?;
+    match observe(&client.intake().await, Source::Operator, client.place.repository()?, &args.name).await? {
+        Pass::Started(run) => return follow(&mut client, Journal::new(RunKey::new(&run.repo, &run.id)), global).await,
+        Pass::Done { deposits, notes } if global.json => print_json(&json!({"deposits": deposits, "notes": notes})),
+        Pass::Done { deposits, notes } => {
+            notes.iter().for_each(|note| tell(&warning(&safe(note))));
+            print(&format!("Took {deposits} deposit{}.", if deposits == 1 { "" } else { "s" }));
+        }
+    }
+    Ok(Exit::Done)
+}

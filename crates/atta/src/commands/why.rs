@@ -1,0 +1,157 @@
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use atta_colony::{Matters, fix_of};
+use atta_field::{Deposit, Hotspot, meta};
+use atta_flow::matter;
+use atta_flow::run::Run;
+use atta_flow::text::headline;
+use atta_wire::Problem;
+use serde_json::{Value, json};
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::local::Need;
+use crate::output::table::table;
+use crate::output::{print, print_json, safe, when};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A location, a run's id, or the URL or number of an issue or a pull request
+    thing: String,
+    /// How many deposits to show for a location
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(..=1000))]
+    top: u16,
+}
+
+/// A matter's run, and its issue's.
+struct Chain {
+    run: Run,
+    fix: Option<Run>,
+}
+
+struct Place {
+    hotspot: Hotspot,
+    deposits: Vec<Deposit>,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let (client, thing) = (Client::connect(global, Need::Look).await?, args.thing.trim().trim_end_matches('/'));
+    let (bus, repo, mut chains) = (&client.bus, &client.repo, Vec::new());
+    for run in Matters::load(bus, repo).await?.runs {
+        chains.push(Chain { fix: fix_of(bus, &run).await?, run });
+    }
+    let named: BTreeSet<_> = chains.iter().filter(|chain| chain.has(thing)).map(Chain::place).collect();
+    let wanted: Vec<_> = match named.is_empty() {
+        true => vec![(None, args.thing.trim())],
+        false => named.iter().map(|(scope, location)| (Some(scope.as_str()), location.as_str())).collect(),
+    };
+    let mut places = Vec::new();
+    for (scope, location) in wanted {
+        let history = bus.history(repo, scope, location, args.top.into()).await?;
+        places.extend(history.into_iter().map(|(hotspot, deposits)| Place { hotspot, deposits }));
+    }
+    chains.retain(|chain| {
+        let own = chain.place();
+        named.contains(&own)
+            || own.1 == thing
+            || places.iter().any(|place| (&place.hotspot.scope, &place.hotspot.location) == (&own.0, &own.1))
+    });
+    if places.is_empty() && chains.is_empty() {
+        let hint = "`atta field` lists the locations; a run that did not come from the field has only `atta show`";
+        return Err(Problem::new(format!("the field knows nothing of `{}`", args.thing), hint).into());
+    }
+    if global.json {
+        let places: Vec<Value> =
+            places.iter().map(|place| json!({"hotspot": place.hotspot, "deposits": place.deposits})).collect();
+        print_json(&json!({"locations": places, "matters": chains.iter().map(Chain::as_json).collect::<Vec<_>>()}));
+    } else {
+        print(
+            &chains
+                .iter()
+                .rev()
+                .map(Chain::describe)
+                .chain(places.iter().map(Place::describe))
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        );
+    }
+    Ok(Exit::Done)
+}
+
+impl Chain {
+    fn place(&self) -> (String, String) {
+        let matter = matter::of(&self.run);
+        (matter.scope, matter.location)
+    }
+
+    fn pull(&self) -> Option<&atta_wire::Pull> {
+        self.fix.as_ref()?.outside.pull.as_ref()
+    }
+
+    fn has(&self, thing: &str) -> bool {
+        let number = thing.trim_start_matches(['#', '!']);
+        [&self.run]
+            .into_iter()
+            .chain(&self.fix)
+            .any(|run| (thing.len() >= 4 && run.id.starts_with(thing)) || run.branch == thing)
+            || matter::filed(&self.run).is_some_and(|issue| issue.url == thing || issue.id == number)
+            || self.pull().is_some_and(|pull| pull.url == thing || pull.number.to_string() == number)
+    }
+
+    fn cited(&self) -> Vec<Deposit> {
+        serde_json::from_str(&matter::of(&self.run).deposits).unwrap_or_default()
+    }
+
+    fn as_json(&self) -> Value {
+        let (scope, location) = self.place();
+        json!({
+            "scope": scope,
+            "location": location,
+            "run": self.run.id,
+            "class": matter::class(&self.run),
+            "reason": matter::reasoning(&self.run),
+            "issue": matter::filed(&self.run).map(|issue| &issue.url),
+            "fix_run": self.fix.as_ref().map(|run| &run.id),
+            "pr_url": self.pull().map(|pull| &pull.url),
+            "pr_outcome": self.fix.as_ref().and_then(|run| run.outside.outcome()),
+            "deposits": self.cited(),
+        })
+    }
+
+    fn describe(&self) -> String {
+        let run = &self.run;
+        let judged = matter::class(run)
+            .map_or(run.state().word(), |class| format!("class {class:?}. {}", matter::reasoning(run)));
+        let outcome = self.fix.as_ref().and_then(|fix| fix.outside.outcome()).unwrap_or("open");
+        let lines = [
+            self.pull().map(|pull| format!("pull request {} ({outcome})", pull.url)),
+            self.fix.as_ref().map(|fix| format!("run {} ({}) worked on", fix.id, fix.state().word())),
+            matter::filed(run).map(|issue| format!("issue {}, filed by", issue.url)),
+            Some(format!("run {}, {}, on {}: {judged}", run.id, when(run.created_at), self.place().1)),
+        ];
+        format!("{}\n{}", safe(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n")), list(&self.cited()))
+    }
+}
+
+impl Place {
+    fn describe(&self) -> String {
+        let Hotspot { scope, location, current_strength, positive_strength, negative_mass, .. } = &self.hotspot;
+        let head = format!(
+            "{location} ({scope}) is now at {current_strength:.2}: {positive_strength:.2} for, {negative_mass:.2} against"
+        );
+        format!("{}\n{}", safe(&head), list(&self.deposits))
+    }
+}
+
+fn list(deposits: &[Deposit]) -> String {
+    let row = |deposit: &Deposit| {
+        let said = |key: &str| deposit.metadata.get(key)?.as_str();
+        let what = [meta::REASON, meta::TITLE, meta::CATEGORY].into_iter().find_map(said).unwrap_or_default();
+        let (strength, source) = (format!("{:+.1}", deposit.strength), said(meta::SOURCE).unwrap_or_default());
+        [&when(deposit.at.as_microsecond()), &strength, &deposit.worker, &headline(what, 80), source].map(safe).to_vec()
+    };
+    let head = ["WHEN", "STRENGTH", "WORKER", "WHAT", "FROM"].map(str::to_owned).to_vec();
+    table(&[head].into_iter().chain(deposits.iter().map(row)).collect::<Vec<_>>(), 1..2)
+}
