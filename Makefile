@@ -11,7 +11,8 @@ test bench: export PATH := $(PATH):$(TOOLS)/bin
 .PHONY: demo test lint bench dist build broker
 
 demo: broker
-	@sh scripts/demo.sh "$(ATTA)" "$(AGENT)"
+	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
+	@PATH="$(TOOLS)/python/bin:$$PATH" sh scripts/demo.sh "$(ATTA)" "$(AGENT)"
 
 test: broker
 	sh scripts/test-tools.sh "$(TOOLS)"

@@ -39,7 +39,4 @@ from_npm claude "@anthropic-ai/claude-code-$platform@2.1.358" claude
 from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
 from_npm opencode "opencode-$platform@1.19.5" bin/opencode
 command -v git-lfs >/dev/null || from_debian git-lfs usr/bin/git-lfs || echo "git-lfs could not be installed" >&2
-if [ ! -x "$tools/python/bin/pytest" ]; then
-    python3 -m venv "$tools/python" && "$tools/python/bin/pip" install --quiet --disable-pip-version-check pytest==9.0.2 ||
-        echo "pytest could not be installed" >&2
-fi
+sh scripts/python-tools.sh "$tools" || echo "the Python tools could not be installed" >&2

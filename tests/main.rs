@@ -18,6 +18,7 @@ mod questions;
 mod relay;
 mod repositories;
 mod screen;
+mod signals;
 mod suites;
 mod support;
 mod tickets;
