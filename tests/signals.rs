@@ -116,7 +116,7 @@ fn what_is_accepted_stays_quiet_until_stronger_evidence_takes_it_to_a_person() {
     world.git(&["mv", "a.py", "z.py"]);
     world.commit("Rename");
     assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "it has an open issue");
-    assert_eq!(world.json(&["loop", "--dry-run"], 0)["tickets"], json!([]));
+    assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "is for a person");
     assert_eq!(hook.received().iter().map(|asked| asked.json()["kind"].clone()).collect::<Vec<_>>(), ["issue"]);
 }
 
@@ -194,7 +194,7 @@ fn observers_keep_their_schedules_and_polling_again_adds_nothing() {
     datadog.add_spans(Spans::Served, "GET /carts/7", Timestamp::now() - 24.hours(), 50, 4000.0);
     let mut world = World::new(&format!(
         "[observers.sentry]\nurl = '{}'\norganization = '{}'\nevery = '1s'\n[observers.datadog]\nurl = '{}'\nservice = 'shop'\n\
-         [observers.broken]\nrun = 'echo No linter.'\nfile = 'out.sarif'\nenabled = false\n[strengths]\nruntime_error.strength = 5",
+         [observers.broken]\nrun = 'echo No linter.; exit 127'\nfile = 'out.sarif'\nenabled = false\n[strengths]\nruntime_error.strength = 5",
         sentry.url(),
         Sentry::ORGANIZATION,
         datadog.url()

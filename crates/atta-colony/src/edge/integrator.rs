@@ -7,8 +7,8 @@ use anyhow::Result;
 use atta_bus::{Bus, Source};
 use atta_connectors::Error;
 use atta_connectors::tracker::Stage;
-use atta_field::Candidate;
 use atta_field::matter::{Circumstances, Ending, Known, Standing, aftermath, choose, outcome, task};
+use atta_field::{Candidate, Deposit};
 use atta_flow::matter::{self, Class};
 use atta_flow::run::Run;
 use atta_wire::{Choice, Integrate, Integrated, State, Task};
@@ -78,6 +78,9 @@ pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integ
                     open_issues = Some(pass.open_issues(&matters, &known).await?);
                 }
                 let task = pass.task(candidate, open_issues.as_deref().unwrap_or_default()).await?;
+                let cited: Vec<Deposit> =
+                    serde_json::from_str(task.matter.as_ref().map_or("[]", |matter| &matter.deposits))?;
+                bus.cite(repo, &cited).await?;
                 let (started, _) = intake.draft(matters.next(bus, repo).await?.run, task, matter::FLOW, "").await?;
                 // Another replica has got there first, and goes on with the rest.
                 let Some(run) = intake.start(Source::Edge, started).await? else { break };

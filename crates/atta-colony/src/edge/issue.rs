@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;
-use atta_flow::matter::{OWNER_FILES, owners};
+use atta_flow::matter::{NEEDS_PERSON, OWNER_FILES, owners};
 use atta_flow::text::decode;
 use atta_wire::{Issue, Ticket};
 
@@ -20,6 +20,7 @@ pub(super) async fn file(attempt: &Attempt, outlets: &Outlets, key: String, issu
         );
     }
     let (secrets, tracker) = (attempt.secrets(), outlets.issue_tracker(issue.for_loop)?);
+    people.extend((!issue.for_loop && outlets.takes_every_ticket()).then(|| format!("\n\n`{NEEDS_PERSON}`")));
     let body = format!("{}\n\n{}", secrets.mask(&issue.body), people.join(" "));
     let new = NewTicket {
         key,

@@ -109,6 +109,15 @@ impl Outlets {
         self.tracker.as_deref().map_err(Problem::clone)
     }
 
+    /// On a forge, the filter is a label by default.
+    pub(super) fn takes_every_ticket(&self) -> bool {
+        let (kind, filter) = (self.config.tracker.kind, &self.config.tracker.filter);
+        kind.is_some_and(|kind| settings::forge_kind(kind).is_none())
+            && filter.labels.0.is_empty()
+            && filter.assignee.is_none()
+            && filter.fields.is_empty()
+    }
+
     /// Where the integrator's issues go.
     pub(super) fn issue_tracker(&self, for_loop: bool) -> Result<&dyn Tracker, Problem> {
         match self.peoples_tracker.as_ref().filter(|_| !(for_loop && self.config.has_tracker())) {

@@ -72,7 +72,7 @@ pub(super) fn chat_settings(config: &Config) -> Vec<Result<chat::Settings, Probl
     slack.chain(webhook).collect()
 }
 
-fn forge_kind(kind: TrackerKind) -> Option<Kind> {
+pub(super) fn forge_kind(kind: TrackerKind) -> Option<Kind> {
     [(TrackerKind::Github, Kind::Github), (TrackerKind::Gitlab, Kind::Gitlab), (TrackerKind::Gitea, Kind::Gitea)]
         .into_iter()
         .find(|known| known.0 == kind)

@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_config::tracker::Shape;
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, NewTicket, Stage};
+use atta_flow::matter::NEEDS_PERSON;
 use atta_flow::pull::orders::is_order;
 use atta_flow::secrets::Secrets;
 use atta_wire::{Description, Filing, Problem, ReadTicket, Task, Ticket, TicketNews, digest};
@@ -131,6 +132,9 @@ pub(super) async fn reservation(outlets: &Outlets, ticket: &tracker::Ticket) -> 
     Ok(match ticket.assignees.first() {
         _ if ticket.private && outlets.config.forge.is_some() => {
             Some(format!("{} is private, and a pull request would not be", ticket.id))
+        }
+        _ if ticket.body.contains(NEEDS_PERSON) && outlets.tracker()?.children(&ticket.id).await?.is_empty() => {
+            Some(format!("{} is for a person, until `{NEEDS_PERSON}` is taken out of its text", ticket.id))
         }
         Some(person) if !ticket.assignees.iter().any(is_ours) => Some(format!("{} is assigned to {person}", ticket.id)),
         _ => None,

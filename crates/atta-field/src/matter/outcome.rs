@@ -81,11 +81,26 @@ pub fn aftermath(run: &Run, outcome: &Outcome, refusal: (f64, f64), at: Timestam
         }
     };
     match outcome.name {
-        FIXED => vec![deposit(
-            None,
-            (-matter.strength.clamp(1.0, 100.0), COOLING_DAYS),
-            "signals that are newer than the fix reach the threshold",
-        )],
+        FIXED => {
+            let cooling = |strength: f64| {
+                deposit(
+                    None,
+                    (-strength.clamp(0.1, 100.0), COOLING_DAYS),
+                    "signals that are newer than the fix reach the threshold",
+                )
+            };
+            // A function or an endpoint is also ranked by itself.
+            let cited: Vec<Deposit> = serde_json::from_str(&matter.deposits).unwrap_or_default();
+            let part = |(index, part): (usize, Deposit)| {
+                let mut own = cooling(part.strength);
+                own.metadata.extend(part.metadata.into_iter().filter(|(key, _)| key == meta::FRAMES));
+                Deposit { scope: part.scope, location: part.location, id: format!("{}:{index}", own.id), ..own }
+            };
+            let mut all: Vec<Deposit> =
+                cited.into_iter().filter(|cited| cited.scope != matter.scope).enumerate().map(part).collect();
+            all.push(cooling(matter.strength + all.iter().map(|part| part.strength).sum::<f64>()));
+            all
+        }
         _ if refusal.0 >= 0.0 => Vec::new(),
         _ => matter.findings.iter().map(|finding| deposit(Some(finding), refusal, RETURNS_WHEN)).collect(),
     }

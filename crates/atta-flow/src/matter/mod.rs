@@ -10,6 +10,8 @@ pub use owners::{OWNER_FILES, owners};
 use crate::run::{Run, Turn};
 
 pub const FLOW: &str = "integrate";
+/// In an issue that is for people, where no filter would keep the loop from it.
+pub const NEEDS_PERSON: &str = "atta:needs-person";
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub enum Class {
