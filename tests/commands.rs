@@ -71,15 +71,23 @@ fn resume_from_a_step_reopens_a_run_that_was_done() {
 }
 
 #[test]
-fn the_demo_fixes_the_examples() { let mut world = World::new(""); let Some(_) = world.python() else { return };
+fn the_demo_fixes_the_examples() {
+    let mut world = World::new("");
+    let Some(_) = world.python() else { return };
     let mut demo = world.command("sh", &[project("scripts/demo.sh").to_str().unwrap(), env!("CARGO_BIN_EXE_atta")]);
     let said =
         Said::from(demo.env("TMPDIR", world.path("home")).env("ATTA_NATS_SERVER", nats_server()).output().unwrap())
             .exit(0);
     assert!(
-        ["replies are scripted", "test: passed", "+fn shares_are_fair_and_add_up", "class B1, filed as", "+def test_a_coupon_takes_its_share_off"]
-            .iter()
-            .all(|part| said.out.contains(part)),
+        [
+            "replies are scripted",
+            "test: passed",
+            "+fn shares_are_fair_and_add_up",
+            "class B1, filed as",
+            "+def test_a_coupon_takes_its_share_off"
+        ]
+        .iter()
+        .all(|part| said.out.contains(part)),
         "{}",
         said.out
     );

@@ -267,3 +267,50 @@ fn webhooks_take_only_what_is_authenticated() {
     assert_eq!(taken, ["200"; 3]);
     assert_eq!(world.json(&["field", "--scope", "file"], 0)[0]["workers"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn the_end_of_a_matter_hides_nothing_that_was_not_judged() {
+    let folder = Folder::start();
+    let world = in_folder(&folder, "");
+    judge(&world, "C");
+    deposit(&world, "a.py", "one", 4.0);
+    world.json(&["integrate"], 0);
+    deposit(&world, "a.py", "other", 9.0);
+    folder.close_ticket("01-signals-at-a-py", true);
+    world.json(&["integrate", "--dry-run"], 0);
+    assert_eq!(world.json(&["integrate"], 0)[0]["score"].as_f64().map(f64::round), Some(9.0));
+
+    folder.close_ticket("02-signals-at-a-py", false);
+    deposit(&world, "a.py", "other", 40.0);
+    assert_eq!(world.json(&["integrate"], 0)[0]["class"], "C");
+    assert_eq!(tickets(&folder).len(), 3);
+}
+
+#[test]
+fn an_issue_gets_no_twin_by_an_alias_a_missing_tracker_or_being_reopened() {
+    let folder = Folder::start();
+    let world = in_folder(&folder, "");
+    let held = || assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "it has an open issue");
+    judge(&world, "C");
+    world.put("slow.json", r#"{"scope":"endpoint","location":"GET /users/1","worker":"d","strength":4}"#);
+    world.put(
+        "joins.json",
+        r#"{"scope":"file","location":"a.py","worker":"s","strength":1,"metadata":{"endpoint":"GET /users/2"}}"#,
+    );
+    world.atta(&["deposit", "../slow.json"]).exit(0);
+    world.json(&["integrate"], 0);
+    world.atta(&["deposit", "../joins.json"]).exit(0);
+    held();
+    std::fs::rename(folder.path(), world.path("away")).unwrap();
+    held();
+    std::fs::rename(world.path("away"), folder.path()).unwrap();
+
+    deposit(&world, "b.py", "one", 20.0);
+    world.json(&["integrate"], 0);
+    folder.close_ticket("02-signals-at-b-py", true);
+    world.json(&["integrate"], 0);
+    folder.set_ticket_status("02-signals-at-b-py", "todo");
+    deposit(&world, "b.py", "one", 20.0);
+    held();
+    assert_eq!(tickets(&folder).len(), 2);
+}

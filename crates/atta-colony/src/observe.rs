@@ -54,6 +54,11 @@ pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, O
     roles.chain(config.observers().map(|(name, observer)| (name.to_lowercase(), observer.clone()))).collect()
 }
 
+pub(crate) fn mask(deposit: &mut Deposit, secrets: &Secrets) {
+    secrets.mask_in_place(&mut deposit.location);
+    deposit.metadata.values_mut().for_each(|value| secrets.mask_json(value));
+}
+
 /// Marks them with where they came from, and gives their number.
 pub async fn leave(
     bus: &Bus,
@@ -63,7 +68,7 @@ pub async fn leave(
     secrets: &Secrets,
 ) -> Result<usize> {
     for deposit in &mut deposits {
-        deposit.metadata.values_mut().for_each(|value| secrets.mask_json(value));
+        mask(deposit, secrets);
         deposit.metadata.entry(meta::SOURCE).or_insert_with(|| source.into());
     }
     bus.deposit(repo, &deposits).await.map(|()| deposits.len())

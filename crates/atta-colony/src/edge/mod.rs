@@ -7,6 +7,7 @@ mod integrator;
 mod issue;
 mod look;
 mod looper;
+mod matter_pass;
 mod outlets;
 mod post;
 mod repository;

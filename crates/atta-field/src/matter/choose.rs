@@ -32,7 +32,8 @@ pub struct Known {
     pub scope: String,
     pub location: String,
     pub digest: String,
-    pub began: i64,
+    /// When its run last moved, which for a filed one is its filing.
+    pub at: i64,
     pub standing: Standing,
 }
 
@@ -47,13 +48,12 @@ pub(super) fn digest_of(candidate: &Candidate) -> String {
 /// For each candidate, why it is left, or `None` to take it up.
 pub fn choose(candidates: &[Candidate], known: &[Known], caps: Caps, now: i64) -> Vec<Option<String>> {
     let count = |counts: &dyn Fn(&Known) -> bool| known.iter().filter(|matter| counts(matter)).count();
-    let today =
-        count(&|matter| now - matter.began < DAY_MICROS && matter.standing != Standing::Settled { filed: false });
-    let fixing = count(&|matter| match matter.standing {
-        Standing::Open { fixing, .. } => fixing,
-        Standing::Judging(_) => now - matter.began < DAY_MICROS,
-        Standing::Settled { .. } => false,
+    let today = count(&|matter| match matter.standing {
+        Standing::Judging(_) => true,
+        Standing::Settled { filed: false } => false,
+        _ => now - matter.at < DAY_MICROS,
     });
+    let fixing = count(&|matter| matches!(matter.standing, Standing::Judging(_) | Standing::Open { fixing: true, .. }));
     let mut taken = 0;
     let decide = |candidate: &Candidate| {
         let place = (&candidate.hotspot.scope, &candidate.hotspot.location);

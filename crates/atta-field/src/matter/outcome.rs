@@ -29,11 +29,13 @@ pub struct Outcome {
     pub reason: String,
     /// A rejected pull request leaves its issue open.
     pub settles: bool,
+    /// When, if that is known.
+    pub at: Option<i64>,
 }
 
 /// `fix` is the latest run of its issue.
 pub fn outcome(run: &Run, ending: Option<Ending>, fix: Option<&Run>) -> Option<Outcome> {
-    let settled = |name: &'static str, reason: String| Some(Outcome { name, reason, settles: true });
+    let settled = |name: &'static str, reason: String| Some(Outcome { name, reason, settles: true, at: None });
     let Some(issue) = filed(run) else {
         return match run.state() {
             State::Done if class(run) == Some(Class::A) => {
@@ -47,61 +49,61 @@ pub fn outcome(run: &Run, ending: Option<Ending>, fix: Option<&Run>) -> Option<O
     };
     let pull = fix.and_then(|fix| Some((&fix.outside.pull.as_ref()?.url, fix.outside.outcome())));
     match (ending, pull) {
-        (_, Some((url, Some(how)))) if how != "rejected" => settled(FIXED, format!("{url} was merged")),
+        (_, Some((url, Some(how)))) if how != "rejected" => Some(Outcome {
+            name: FIXED,
+            reason: format!("{url} was merged"),
+            settles: true,
+            at: fix.map(|fix| fix.updated_at),
+        }),
         (Some(Ending::Unwanted), _) => settled("refused", format!("{} was closed as unwanted", issue.url)),
-        (_, Some((url, Some(_)))) => {
-            Some(Outcome { name: "refused", reason: format!("{url} was rejected"), settles: ending.is_some() })
-        }
+        (_, Some((url, Some(_)))) => Some(Outcome {
+            name: "refused",
+            reason: format!("{url} was rejected"),
+            settles: ending.is_some(),
+            at: None,
+        }),
         // Where *in review* is the done status, the merge is still to come.
         (Some(Ending::Done), None) => settled(FIXED, format!("{} was closed as done", issue.url)),
         _ => None,
     }
 }
 
-/// `refusal` is a refusal's strength and half-life.
-pub fn aftermath(run: &Run, outcome: &Outcome, refusal: (f64, f64), at: Timestamp) -> Vec<Deposit> {
-    let matter = of(run);
-    let deposit = |finding: Option<&String>, (strength, half_life_days): (f64, f64), returns: &str| {
+/// Only for the findings that were judged. `refusal` is a refusal's strength and half-life.
+pub fn aftermath(run: &Run, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
+    let (matter, fixed) = (of(run), outcome.name == FIXED);
+    let cited: Vec<Deposit> = serde_json::from_str(&matter.deposits).unwrap_or_default();
+    // A refusal answers what was known when the matter was taken up, and not what has come since.
+    let at =
+        Timestamp::from_microsecond(if fixed { outcome.at.unwrap_or(now.as_microsecond()) } else { run.created_at })
+            .unwrap_or(now);
+    let deposit = |finding: &String| {
+        let signal = cited.iter().find(|cited| cited.metadata.get(meta::FINGERPRINT).is_some_and(|own| own == finding));
+        // A function or an endpoint is also ranked by itself, so it cools too.
+        let part = signal.filter(|signal| fixed && signal.scope != matter.scope);
+        let heat = signal.map_or(matter.strength / matter.findings.len() as f64, |signal| signal.strength);
+        let (strength, half_life_days) = if fixed { (-heat.clamp(0.1, 100.0), COOLING_DAYS) } else { refusal };
         let facts = [
             (meta::CATEGORY, outcome.name),
+            (meta::FINGERPRINT, finding),
             (meta::REASON, &outcome.reason),
-            (meta::RETURNS_WHEN, returns),
+            (meta::RETURNS_WHEN, if fixed { "it occurs again after the fix" } else { RETURNS_WHEN }),
             (meta::SOURCE, &run.id),
         ];
-        let facts = facts.into_iter().chain(finding.map(|finding| (meta::FINGERPRINT, finding.as_str())));
+        let mut metadata: Map<_, _> = facts.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect();
+        metadata
+            .extend(part.and_then(|part| Some((meta::FRAMES.to_owned(), part.metadata.get(meta::FRAMES)?.clone()))));
+        let (scope, location) = part.map_or((&matter.scope, &matter.location), |part| (&part.scope, &part.location));
+        let id = format!("{}:{}:{:.16}", run.id, outcome.name, atta_wire::digest(finding));
         Deposit {
-            scope: matter.scope.clone(),
-            location: matter.location.clone(),
+            scope: scope.clone(),
+            location: location.clone(),
             worker: WORKER.to_owned(),
             strength,
             half_life_days,
-            metadata: facts.map(|(key, value)| (key.to_owned(), json!(value))).collect::<Map<_, _>>(),
-            id: format!("{}:{}:{:.16}", run.id, outcome.name, atta_wire::digest(finding.map_or("", String::as_str))),
+            metadata,
+            id,
             at,
         }
     };
-    match outcome.name {
-        FIXED => {
-            let cooling = |strength: f64| {
-                deposit(
-                    None,
-                    (-strength.clamp(0.1, 100.0), COOLING_DAYS),
-                    "signals that are newer than the fix reach the threshold",
-                )
-            };
-            // A function or an endpoint is also ranked by itself.
-            let cited: Vec<Deposit> = serde_json::from_str(&matter.deposits).unwrap_or_default();
-            let part = |(index, part): (usize, Deposit)| {
-                let mut own = cooling(part.strength);
-                own.metadata.extend(part.metadata.into_iter().filter(|(key, _)| key == meta::FRAMES));
-                Deposit { scope: part.scope, location: part.location, id: format!("{}:{index}", own.id), ..own }
-            };
-            let mut all: Vec<Deposit> =
-                cited.into_iter().filter(|cited| cited.scope != matter.scope).enumerate().map(part).collect();
-            all.push(cooling(matter.strength + all.iter().map(|part| part.strength).sum::<f64>()));
-            all
-        }
-        _ if refusal.0 >= 0.0 => Vec::new(),
-        _ => matter.findings.iter().map(|finding| deposit(Some(finding), refusal, RETURNS_WHEN)).collect(),
-    }
+    matter.findings.iter().map(deposit).filter(|deposit| deposit.strength < 0.0).collect()
 }

@@ -86,7 +86,7 @@ pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
                 "- {}, {:+.1}: `{}`\n",
                 line(&finding.worker),
                 finding.strength,
-                headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'")
+                headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'").replace(char::is_control, " ")
             )
         });
         let since: String = since.collect();

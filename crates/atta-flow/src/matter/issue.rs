@@ -3,7 +3,7 @@
 use atta_wire::Issue;
 use serde_json::json;
 
-use super::{Class, class, judgement, of, reasoning};
+use super::{Class, NEEDS_PERSON, class, judgement, of, reasoning};
 use crate::gate::say;
 use crate::plan;
 use crate::pull::markdown::{closing_nothing, inert};
@@ -54,7 +54,13 @@ pub fn issue(run: &Run) -> Option<Issue> {
     let parts = [task.body.as_str(), if next.is_empty() { "" } else { &decide }, &matter.evidence, &origin];
     Some(Issue {
         title: closing_nothing(&task.title),
-        body: parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"),
+        body: parts
+            .iter()
+            .map(|part| part.trim())
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
+            .replace(NEEDS_PERSON, &NEEDS_PERSON.replace(':', ": ")),
         for_loop: class == Class::B1,
         path: if matter.scope == "file" { matter.location } else { String::new() },
     })

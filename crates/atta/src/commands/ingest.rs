@@ -39,7 +39,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             true => read_signals("standard input", Ok(std::io::stdin()), None, &context)?,
             false => read_signals(&name, File::open(path), None, &context)?,
         };
-        let (count, verb) = (deposits.len(), if args.dry_run { "Would take" } else { "Took" });
+        let (count, verb) = (deposits.len(), if args.dry_run { "Would read" } else { "Read" });
         lines.push(safe(&format!("{verb} {count} deposit{} from {name}.", if count == 1 { "" } else { "s" })));
         files.push(json!({"file": name, "format": format, "deposits": count}));
         all.extend(deposits);

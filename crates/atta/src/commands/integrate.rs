@@ -13,7 +13,7 @@ use crate::follow::watch;
 use crate::local::Need;
 use crate::output::progress::Progress;
 use crate::output::run::outcome;
-use crate::output::{print, print_json, safe, tell};
+use crate::output::{print, print_json, safe};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +35,6 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     for choice in integrated.choices {
         let mut journal = Journal::new(RunKey::new(&client.repo, &choice.run));
         if !choice.run.is_empty() {
-            tell(&safe(&format!("run {}: {}", choice.run, choice.location)));
             let mut progress = Progress::new(&journal.run);
             watch(&mut client, &mut journal, &mut progress).await?;
         }

@@ -23,7 +23,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         Pass::Done { deposits, notes } if global.json => print_json(&json!({"deposits": deposits, "notes": notes})),
         Pass::Done { deposits, notes } => {
             notes.iter().for_each(|note| tell(&warning(&safe(note))));
-            print(&format!("Took {deposits} deposit{}.", if deposits == 1 { "" } else { "s" }));
+            print(&format!("Read {deposits} deposit{}.", if deposits == 1 { "" } else { "s" }));
         }
     }
     Ok(Exit::Done)

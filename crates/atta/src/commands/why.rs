@@ -7,6 +7,7 @@ use atta_flow::matter;
 use atta_flow::run::Run;
 use atta_flow::text::headline;
 use atta_wire::Problem;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Global;
@@ -14,7 +15,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::table::table;
-use crate::output::{print, print_json, safe, when};
+use crate::output::{print, print_json, safe};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,6 +57,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let own = chain.place();
         named.contains(&own)
             || own.1 == thing
+            || chain.cited().iter().any(|cited| places.iter().any(|place| place.deposits.contains(cited)))
             || places.iter().any(|place| (&place.hotspot.scope, &place.hotspot.location) == (&own.0, &own.1))
     });
     if places.is_empty() && chains.is_empty() {
@@ -129,7 +131,12 @@ impl Chain {
             self.pull().map(|pull| format!("pull request {} ({outcome})", pull.url)),
             self.fix.as_ref().map(|fix| format!("run {} ({}) worked on", fix.id, fix.state().word())),
             matter::filed(run).map(|issue| format!("issue {}, filed by", issue.url)),
-            Some(format!("run {}, {}, on {}: {judged}", run.id, when(run.created_at), self.place().1)),
+            Some(format!(
+                "run {}, {}, on {}: {judged}",
+                run.id,
+                minute(Timestamp::from_microsecond(run.created_at).unwrap_or_default()),
+                self.place().1
+            )),
         ];
         format!("{}\n{}", safe(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n")), list(&self.cited()))
     }
@@ -137,20 +144,25 @@ impl Chain {
 
 impl Place {
     fn describe(&self) -> String {
-        let Hotspot { scope, location, current_strength, positive_strength, negative_mass, .. } = &self.hotspot;
+        let Hotspot { scope, location, score, positive_strength, negative_mass, .. } = &self.hotspot;
         let head = format!(
-            "{location} ({scope}) is now at {current_strength:.2}: {positive_strength:.2} for, {negative_mass:.2} against"
+            "{location} ({scope}) now scores {score:.2}: {positive_strength:.2} for, {negative_mass:.2} against"
         );
         format!("{}\n{}", safe(&head), list(&self.deposits))
     }
+}
+
+fn minute(time: Timestamp) -> String {
+    time.strftime("%F %RZ").to_string()
 }
 
 fn list(deposits: &[Deposit]) -> String {
     let row = |deposit: &Deposit| {
         let said = |key: &str| deposit.metadata.get(key)?.as_str();
         let what = [meta::REASON, meta::TITLE, meta::CATEGORY].into_iter().find_map(said).unwrap_or_default();
+        let what = deposit.metadata.get(meta::LINE).map_or(what.to_owned(), |line| format!("line {line}: {what}"));
         let (strength, source) = (format!("{:+.1}", deposit.strength), said(meta::SOURCE).unwrap_or_default());
-        [&when(deposit.at.as_microsecond()), &strength, &deposit.worker, &headline(what, 80), source].map(safe).to_vec()
+        [&minute(deposit.at), &strength, &deposit.worker, &headline(&what, 80), source].map(safe).to_vec()
     };
     let head = ["WHEN", "STRENGTH", "WORKER", "WHAT", "FROM"].map(str::to_owned).to_vec();
     table(&[head].into_iter().chain(deposits.iter().map(row)).collect::<Vec<_>>(), 1..2)
