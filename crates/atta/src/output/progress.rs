@@ -85,6 +85,7 @@ fn asleep(sleep: &Sleep) -> String {
 fn label(run: &Run, attempt: &Attempt) -> String {
     let path = run.path_of(attempt);
     match run.turn_of(attempt).map(|turn| (turn.part.role.as_str(), turn.part.round)) {
+        None if !run.task.observer.is_empty() && run.trial => run.task.observer.clone(),
         None if attempt.job == Job::Baseline => "checks on the base".to_owned(),
         None => path.trim_matches(['(', ')']).to_owned(),
         Some(("", 1)) => path.to_owned(),

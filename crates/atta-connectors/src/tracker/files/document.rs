@@ -10,6 +10,8 @@ pub struct Document {
     fields: Vec<(String, Vec<String>, Range<usize>)>,
     /// Where the front matter's last line begins, and where it ends.
     fence: Option<Range<usize>>,
+    /// Its front matter has a status, and no end.
+    pub unclosed: bool,
 }
 
 impl Document {
@@ -39,8 +41,9 @@ impl Document {
                 },
             }
         }
+        let unclosed = fence.is_none() && fields.iter().any(|(key, ..)| key == "status");
         fields.retain(|_| fence.is_some());
-        Self { text, fields, fence }
+        Self { text, fields, fence, unclosed }
     }
 
     pub fn values(&self, key: &str) -> &[String] {

@@ -31,6 +31,9 @@ impl<'a> Shelf<'a> {
     pub fn read(&self, id: &str) -> Result<(Ticket, Document)> {
         let path = self.path(id)?;
         let document = Document::new(folder::read(path)?);
+        if document.unclosed {
+            return Err(crate::Error::Refused(format!("{}: its front matter has no closing `---`", path.display())));
+        }
         let ((_, title, body), statuses) = (document.content(), &self.setup.statuses);
         let status = document.value("status").unwrap_or(&statuses.target(Stage::Todo)?.name);
         let status =
