@@ -128,3 +128,14 @@ fn a_result_that_no_conductor_had_read_yet_is_not_lost() {
     world.json(&["wait", id(&run)], 0);
     assert_eq!(world.calls(), "director-1 curator-1 artist-1 critic-1 editor-1");
 }
+
+#[test]
+fn a_queue_whose_numbers_the_broker_has_lost_is_read_from_its_start() {
+    let world = World::new("");
+    world.run(0);
+    world.atta(&["down"]).exit(0);
+    world.sh("rm ../atta/colonies/*/broker/data/jetstream/*/streams/ATTA_WORK/msgs/*");
+    let run = world.start();
+    world.once(&run, "it is done", |now| now["state"] == "done");
+    assert!(world.sh("cat ../atta/colonies/*/worker.log").contains("has lost its place"));
+}

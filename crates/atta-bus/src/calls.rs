@@ -121,9 +121,15 @@ impl Bus {
 
     /// One live worker of a pool, or of any.
     pub async fn ping(&self, pool: Option<&str>) -> Result<Option<Presence>> {
-        match self.0.client.request(format!("{PING}.{}", pool.unwrap_or(ANY)), Bytes::new()).await {
-            Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(None),
-            reply => Ok(Some(Presence::decode(reply?.payload)?)),
+        let mut tries = 1;
+        loop {
+            let request = async_nats::Request::new().timeout(Some(Duration::from_secs(4)));
+            match self.0.client.send_request(format!("{PING}.{}", pool.unwrap_or(ANY)), request).await {
+                Err(error) if error.kind() == RequestErrorKind::NoResponders => return Ok(None),
+                // A worker may have died with the ping in hand.
+                Err(error) if error.kind() == RequestErrorKind::TimedOut && tries < 3 => tries += 1,
+                reply => return Ok(Some(Presence::decode(reply?.payload)?)),
+            }
         }
     }
 

@@ -23,11 +23,15 @@ const PULL_LASTS: Duration = Duration::from_secs(2);
 
 pub struct Queue {
     bus: Bus,
+    stream: Stream<()>,
+    config: pull::Config,
     consumer: PullConsumer,
     inbox: Subject,
     replies: Subscriber,
     /// When the request that is out should have been answered.
     awaited: Option<Instant>,
+    /// The message that waited when the last pull came back empty.
+    passed_over: Option<u64>,
 }
 
 pub struct Delivery {
@@ -87,10 +91,19 @@ impl Bus {
             inactive_threshold,
             ..Default::default()
         };
-        let consumer = stream.create_consumer(config).await?;
+        let consumer = stream.create_consumer(config.clone()).await?;
         let inbox = Subject::from(self.0.client.new_inbox());
         let replies = self.0.client.subscribe(inbox.clone()).await?;
-        Ok(Queue { bus: self.clone(), consumer, inbox, replies, awaited: None })
+        Ok(Queue {
+            bus: self.clone(),
+            stream: stream.clone(),
+            config,
+            consumer,
+            inbox,
+            replies,
+            awaited: None,
+            passed_over: None,
+        })
     }
 }
 
@@ -109,12 +122,32 @@ impl Queue {
             let message = reply.context("the connection to the broker was closed")?;
             match message.status {
                 None => return Ok(Delivery { bus: self.bus.clone(), message }),
-                Some(StatusCode::TIMEOUT) => {}
+                Some(StatusCode::TIMEOUT) => {
+                    if let Err(error) = self.rewind().await {
+                        tracing::warn!("a queue could not be checked: {error:#}");
+                    }
+                }
                 Some(status) => {
                     bail!("the broker refused a pull: {status} {}", message.description.unwrap_or_default())
                 }
             }
         }
+    }
+
+    /// A broker that is killed while a queue is empty can start its numbers anew, and its consumers
+    /// then take new messages for ones that they have delivered.
+    async fn rewind(&mut self) -> Result<()> {
+        let waiting = next_after(&self.stream, &self.config.filter_subject, 0).await?.map(|message| message.sequence);
+        let Some(sequence) = std::mem::replace(&mut self.passed_over, waiting).filter(|_| waiting.is_some()) else {
+            return Ok(());
+        };
+        let info = self.consumer.info().await?;
+        if Some(sequence) == waiting && sequence <= info.ack_floor.stream_sequence {
+            tracing::warn!(queue = info.name, "the broker has lost its place in a queue, which is read from its start");
+            self.stream.delete_consumer(&info.name).await?;
+            self.consumer = self.stream.create_consumer(self.config.clone()).await?;
+        }
+        Ok(())
     }
 
     async fn pull(&mut self) -> Result<Instant> {
