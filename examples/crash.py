@@ -14,6 +14,8 @@ class Printer(Transport):
             sys.stdout.buffer.write(envelope.serialize())
 
 
-sentry_sdk.init(dsn="http://key@localhost/1", transport=Printer, project_root=sys.argv[1])
+sentry_sdk.init(
+    dsn="http://key@localhost/1", transport=Printer, project_root=sys.argv[1]
+)
 sys.path.insert(0, sys.argv[1])
 importlib.import_module("cart").total([250, 750], "TEN")
