@@ -56,7 +56,7 @@ leave
 printf '\n== 2. A crash and a finding of a linter become an issue, and then a proven fix\n'
 if ! python -c 'import sentry_sdk' 2>/dev/null; then
     echo "SKIPPED: this part needs python3 with venv and pip." >&2
-    exit 1
+    exit 0
 fi
 enter shop
 printf '\n[tracker]\nkind = "files"\n' >>atta.toml
