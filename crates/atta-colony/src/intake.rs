@@ -7,7 +7,7 @@ use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, State, Task};
+use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, Task};
 
 use crate::STABLE_TRACK;
 use crate::worker::Worker;
@@ -63,7 +63,7 @@ impl Intake {
         };
         let id = read.task.as_ref().and_then(|task| task.ticket.as_ref()).map_or("", |ticket| &ticket.id);
         let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
-        match latest.filter(|run| !matches!(run.state(), State::Done | State::Cancelled)) {
+        match latest.filter(Run::is_unfinished) {
             Some(run) => {
                 let hint = format!("carry that on, or `atta cancel {}` first", run.id);
                 Err(Problem::new(format!("run {} has this ticket, and is {}", run.id, run.state().word()), hint).into())

@@ -79,6 +79,11 @@ impl Client {
         self.bus.query(Some(&self.pool), &self.repo, query).await
     }
 
+    /// The defaults, outside a repository.
+    pub fn config(&self) -> Result<atta_config::Config, Problem> {
+        self.place.repository().map_or_else(|_| atta_config::Config::from_text(""), |repository| repository.config())
+    }
+
     pub async fn intake(&self) -> Intake {
         Intake {
             bus: self.bus.clone(),

@@ -17,6 +17,14 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// For several runs. One that waits for a person comes first.
+    pub fn of_several(any: impl Fn(State) -> bool) -> Self {
+        [State::Waiting, State::Failed, State::Stopped]
+            .into_iter()
+            .find(|state| any(*state))
+            .map_or(Self::Done, Self::of)
+    }
+
     pub fn of(state: State) -> Self {
         match state {
             State::Done | State::Running => Self::Done,

@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod exit;
 mod follow;
+mod input;
 mod local;
 mod output;
 mod place;

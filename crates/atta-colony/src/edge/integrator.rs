@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Source;
-use atta_field::Deposit;
-use atta_field::matter::choose;
-use atta_flow::matter::{self};
+
+use atta_field::matter::{choose, cited};
+use atta_flow::matter;
 use atta_wire::{Choice, Integrate, Integrated};
 use tokio::time::sleep;
 
@@ -68,9 +68,9 @@ pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integ
                     open_issues = Some(pass.open_issues(&matters, &known).await?);
                 }
                 let task = pass.task(candidate, open_issues.as_deref().unwrap_or_default()).await?;
-                let cited: Vec<Deposit> =
-                    serde_json::from_str(task.matter.as_ref().map_or("[]", |matter| &matter.deposits))?;
-                bus.cite(repo, &cited).await?;
+                if let Some(matter) = &task.matter {
+                    bus.cite(repo, &cited(matter)?).await?;
+                }
                 let (started, _) = intake.draft(matters.next(bus, repo).await?.run, task, matter::FLOW, "").await?;
                 // Another replica has got there first, and goes on with the rest.
                 let Some(run) = intake.start(Source::Edge, started).await? else { break };

@@ -4,11 +4,11 @@ use anyhow::{Context, Result, bail};
 use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{Stage, Tracker};
-use atta_field::matter::{Circumstances, Ending, Known, Standing, aftermath, outcome, task};
+use atta_field::matter::{Circumstances, Ending, Known, Standing, aftermath, cited, outcome, task};
 use atta_field::{Candidate, Deposit, Hotspot};
 use atta_flow::matter::{self, Class};
 use atta_flow::run::Run;
-use atta_wire::{State, Task, Ticket};
+use atta_wire::{Task, Ticket};
 use jiff::Timestamp;
 
 use super::Outlets;
@@ -85,7 +85,7 @@ impl Pass<'_> {
         let deposits =
             if scope == "file" && known.iter().any(may_join) { self.deposits(candidate).await? } else { Vec::new() };
         for (run, own) in runs.iter().zip(known).filter(|(_, own)| !deposits.is_empty() && may_join(own)) {
-            let cited: Vec<Deposit> = serde_json::from_str(&matter::of(run).deposits)?;
+            let cited = cited(&matter::of(run))?;
             if cited
                 .iter()
                 .any(|cited| deposits.iter().any(|one| (&one.scope, &one.location) == (&cited.scope, &cited.location)))
@@ -105,27 +105,32 @@ impl Pass<'_> {
         Ok(deposits)
     }
 
+    /// The name of the time at which `what` was done for a matter.
+    fn mark(&self, run: &Run, what: &str) -> String {
+        format!("matter.{}.{}.{what}", self.repo, run.id)
+    }
+
     async fn settle(&self, run: &Run) -> Result<Standing> {
-        let (issue, mark) = (matter::filed(run), |what: &str| format!("matter.{}.{}.{what}", self.repo, run.id));
+        let issue = matter::filed(run);
         let settled = Standing::Settled { filed: issue.is_some() };
-        if self.bus.time(&mark("settled")).await? != 0 {
+        if self.bus.time(&self.mark(run, "settled")).await? != 0 {
             return Ok(settled);
         }
         let (for_loop, fix) = (matter::class(run) == Some(Class::B1), fix_of(self.bus, run).await?);
         let ending = self.ending(run).await;
         let outcome = outcome(run, ending, fix.as_ref());
         if let Some(outcome) = outcome.as_ref().filter(|_| !self.dry_run) {
-            if self.bus.time(&mark(outcome.name)).await? == 0 {
+            if self.bus.time(&self.mark(run, outcome.name)).await? == 0 {
                 let refusal = strengths(&self.outlets.config).get("accepted").unwrap_or_default();
                 self.bus.deposit(self.repo, &aftermath(run, outcome, refusal, Timestamp::now())).await?;
             }
             for what in [outcome.name].into_iter().chain(outcome.settles.then_some("settled")) {
-                self.bus.move_time(&mark(what), |known| (known == 0).then(crate::now)).await?;
+                self.bus.move_time(&self.mark(run, what), |known| (known == 0).then(crate::now)).await?;
             }
         }
         let under_way = |fix: &Run| match fix.outside.pull {
             Some(_) => !fix.outside.pull_has_ended(),
-            None => !matches!(fix.state(), State::Done | State::Cancelled),
+            None => fix.is_unfinished(),
         };
         Ok(match issue {
             _ if outcome.is_some_and(|outcome| outcome.settles) => settled,
@@ -141,18 +146,18 @@ impl Pass<'_> {
             (&known.scope, &known.location) == place && matches!(known.standing, Standing::Open { .. })
         });
         let Some((run, issue)) = open.and_then(|(run, _)| Some((run, matter::filed(run)?))) else { return Ok(()) };
-        let mark = |what: &str| format!("matter.{}.{}.{what}", self.repo, run.id);
+
         if self.dry_run
             || candidate.overrules.is_empty()
-            || self.bus.time(&mark("refused")).await? == 0
-            || self.bus.time(&mark("reminded")).await? != 0
+            || self.bus.time(&self.mark(run, "refused")).await? == 0
+            || self.bus.time(&self.mark(run, "reminded")).await? != 0
         {
             return Ok(());
         }
         let conversation = Conversation::Ticket(self.tracker_of(run, issue)?, &issue.id);
         let evidence = self.task(candidate, &[]).await?.matter.unwrap_or_default().evidence;
         conversation.put(&conversation.read().await?, &format!("{}:returned", run.id), &evidence, false).await?;
-        self.bus.move_time(&mark("reminded"), |_| Some(crate::now())).await.map(drop)
+        self.bus.move_time(&self.mark(run, "reminded"), |_| Some(crate::now())).await.map(drop)
     }
 
     pub async fn open_issues(&self, matters: &Matters, known: &[Known]) -> Result<Vec<(String, String)>> {

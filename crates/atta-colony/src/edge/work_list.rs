@@ -5,8 +5,8 @@ use atta_bus::Bus;
 use atta_config::tracker::Shape as Configured;
 use atta_connectors::Error;
 use atta_connectors::tracker::Shape;
-use atta_flow::run::Run;
-use atta_wire::{State, Unit, WorkList};
+
+use atta_wire::{Unit, WorkList};
 
 use super::{Outlets, tickets};
 
@@ -37,7 +37,7 @@ pub(super) async fn list(bus: &Bus, repo: &str, outlets: &Outlets) -> Result<Wor
         let (mut parent, mut seen, mut has_unit) = (ticket.parent.clone(), vec![ticket.id.clone()], false);
         while let Some(id) = parent.take().filter(|id| !has_unit && !seen.contains(id)) {
             has_unit = listed.iter().any(|other| other.id == id)
-                || bus.runs_of_ticket(repo, &id).await?.0.is_some_and(|run| is_unfinished(&run));
+                || bus.runs_of_ticket(repo, &id).await?.0.is_some_and(|run| run.is_unfinished());
             if !has_unit {
                 parent = match tracker.ticket(&id).await {
                     Err(Error::NotFound(_)) => None,
@@ -61,7 +61,7 @@ pub(super) async fn list(bus: &Bus, repo: &str, outlets: &Outlets) -> Result<Wor
             ..Unit::default()
         };
         match bus.runs_of_ticket(repo, &ticket.id).await?.0 {
-            Some(run) if is_unfinished(&run) => unit.run = run.id,
+            Some(run) if run.is_unfinished() => unit.run = run.id,
             // What was rejected, or could not be reproduced, returns only with something new.
             Some(run) if run.task.digest == tickets::digest_of(outlets, &ticket.id).await? => {
                 unit.skipped = format!(
@@ -75,8 +75,4 @@ pub(super) async fn list(bus: &Bus, repo: &str, outlets: &Outlets) -> Result<Wor
         units.push(unit);
     }
     Ok(WorkList { units, question })
-}
-
-fn is_unfinished(run: &Run) -> bool {
-    !matches!(run.state(), State::Done | State::Cancelled)
 }

@@ -6,4 +6,4 @@ mod task;
 
 pub use choose::{Caps, Known, Standing, choose};
 pub use outcome::{Ending, Outcome, aftermath, outcome};
-pub use task::{Circumstances, task};
+pub use task::{Circumstances, cited, task};

@@ -71,7 +71,7 @@ pub fn outcome(run: &Run, ending: Option<Ending>, fix: Option<&Run>) -> Option<O
 /// Only for the findings that were judged. `refusal` is a refusal's strength and half-life.
 pub fn aftermath(run: &Run, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
     let (matter, fixed) = (of(run), outcome.name == FIXED);
-    let cited: Vec<Deposit> = serde_json::from_str(&matter.deposits).unwrap_or_default();
+    let cited = super::cited(&matter).unwrap_or_default();
     // A refusal answers what was known when the matter was taken up, and not what has come since.
     let at =
         Timestamp::from_microsecond(if fixed { outcome.at.unwrap_or(now.as_microsecond()) } else { run.created_at })

@@ -123,3 +123,8 @@ pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
     });
     task
 }
+
+/// The deposits that [`task`] has put into a matter.
+pub fn cited(matter: &Matter) -> serde_json::Result<Vec<Deposit>> {
+    serde_json::from_str(&matter.deposits)
+}

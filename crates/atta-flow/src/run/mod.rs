@@ -287,6 +287,11 @@ impl Run {
             .collect()
     }
 
+    /// Any other halt keeps its ticket, since it can be carried on.
+    pub fn is_unfinished(&self) -> bool {
+        !matches!(self.state(), State::Done | State::Cancelled)
+    }
+
     fn start(&mut self, started: &Started) {
         let Started {
             id,

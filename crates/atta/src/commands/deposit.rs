@@ -1,4 +1,3 @@
-use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,7 +11,7 @@ use super::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
-use crate::output::{print, print_json, tell};
+use crate::output::{print, print_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,17 +39,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 }
 
 fn read(path: &Path) -> Result<Vec<Deposit>, Problem> {
-    let (mut bytes, limit) = (Vec::new(), FILE_BYTES as u64 + 1);
-    let (name, read) = if path == Path::new("-") {
-        if std::io::stdin().is_terminal() {
-            tell("Type the deposits, and end them with Ctrl-D.");
-        }
-        ("standard input".to_owned(), std::io::stdin().take(limit).read_to_end(&mut bytes))
-    } else {
-        let read = std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
-        (path.display().to_string(), read)
-    };
+    let (name, read) = crate::input::read(path, FILE_BYTES, "Type the deposits, and end them with Ctrl-D.");
     read.map_err(|error| Problem::new(format!("cannot read it: {error}"), "name a JSON file, or `-`"))
-        .and_then(|_| parse(&bytes, Timestamp::now()))
+        .and_then(|bytes| parse(&bytes, Timestamp::now()))
         .map_err(|problem| Problem { file: name, ..problem })
 }

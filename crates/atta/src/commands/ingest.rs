@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_colony::known_secrets;
 use atta_colony::observe::{leave, read_signals, strengths};
-use atta_config::Config;
+
 use atta_connectors::signals::Context;
 use jiff::Timestamp;
 use serde_json::json;
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Look).await?;
-    let config = client.place.repository().map_or_else(|_| Config::from_text(""), |repository| repository.config())?;
+    let config = client.config()?;
     let context = Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref() };
     let (mut all, mut files, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.files {

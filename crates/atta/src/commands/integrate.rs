@@ -47,8 +47,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         false if judged.is_empty() => print("No location is hot enough."),
         false => print(&judged.iter().map(describe).collect::<Vec<_>>().join("\n")),
     }
-    let any = |state: &State| judged.iter().any(|(_, run)| run.as_ref().is_some_and(|run| run.state() == *state));
-    Ok([State::Waiting, State::Failed, State::Stopped].into_iter().find(any).map_or(Exit::Done, Exit::of))
+    Ok(Exit::of_several(|state| judged.iter().any(|(_, run)| run.as_ref().is_some_and(|run| run.state() == state))))
 }
 
 fn as_json((choice, run): &(Choice, Option<Run>)) -> Value {

@@ -1,5 +1,5 @@
 use std::borrow::Cow;
-use std::io::{IsTerminal, Read};
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -92,25 +92,14 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
 }
 
 fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
-    let (mut bytes, limit) = (Vec::new(), MAX_TASK_BYTES as u64 + 1);
-    let (name, read) = if path == Path::new("-") {
-        if std::io::stdin().is_terminal() {
-            tell("Type the task, and end it with Ctrl-D.");
-        }
-        ("standard input".to_owned(), std::io::stdin().take(limit).read_to_end(&mut bytes))
-    } else {
-        (
-            path.display().to_string(),
-            std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
-        )
-    };
+    let (name, read) = crate::input::read(path, MAX_TASK_BYTES, "Type the task, and end it with Ctrl-D.");
     read.map_err(|error| {
         Problem::new(
             format!("cannot read the task: {error}"),
             "name a Markdown file, or pipe the words in: echo '…' | atta run -",
         )
     })
-    .and_then(|_| parse(&bytes))
+    .and_then(|bytes| parse(&bytes))
     .map_err(|problem| problem.at(&name, 0))
 }
 

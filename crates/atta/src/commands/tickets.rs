@@ -35,7 +35,7 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let mut client = Client::connect(global, Need::Act).await?;
-    let config = client.place.repository().map_or_else(|_| Config::from_text(""), |repository| repository.config())?;
+    let config = client.config()?;
     let mut tickets = TicketLoop::new(Source::Operator);
     let question = match args.dry_run {
         true => rehearse(&client.intake().await, &mut tickets).await?,
@@ -49,13 +49,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     summarise(&tickets, question.as_deref(), global);
     let any = |state: State| tickets.runs.values().any(|journal| journal.run.state() == state);
-    Ok(match () {
-        () if question.is_some() => Exit::Waiting,
-        () => [State::Waiting, State::Failed, State::Stopped]
-            .into_iter()
-            .find(|state| any(*state))
-            .map_or(Exit::Done, Exit::of),
-    })
+    Ok(if question.is_some() { Exit::Waiting } else { Exit::of_several(any) })
 }
 
 /// Reads each ticket as a start would.

@@ -103,7 +103,7 @@ impl Chain {
     }
 
     fn cited(&self) -> Vec<Deposit> {
-        serde_json::from_str(&matter::of(&self.run).deposits).unwrap_or_default()
+        atta_field::matter::cited(&matter::of(&self.run)).unwrap_or_default()
     }
 
     fn as_json(&self) -> Value {
