@@ -3,6 +3,8 @@
 set -eu
 tools=$1
 mkdir -p "$tools/bin"
+sh scripts/python-tools.sh "$tools" || echo "the Python tools could not be installed" >&2
+
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -39,4 +41,3 @@ from_npm claude "@anthropic-ai/claude-code-$platform@2.1.358" claude
 from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
 from_npm opencode "opencode-$platform@1.19.5" bin/opencode
 command -v git-lfs >/dev/null || from_debian git-lfs usr/bin/git-lfs || echo "git-lfs could not be installed" >&2
-sh scripts/python-tools.sh "$tools" || echo "the Python tools could not be installed" >&2
