@@ -11,6 +11,8 @@ mod crashes;
 mod evidence;
 mod field;
 mod hostile;
+mod investigations;
+mod learning;
 mod money;
 mod pauses;
 mod pulls;

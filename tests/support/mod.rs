@@ -181,6 +181,11 @@ impl World {
         self.put(&format!("agent/{turn}.sh"), script);
     }
 
+    /// Has the agent give this result as `role`, or as `role-round`.
+    pub fn reply(&self, turn: &str, result: Value) {
+        self.script(turn, &format!("cat <<'END'\n{result}\nEND\n"));
+    }
+
     /// Waits until the agent is in `hold NAME`, and gives its process id.
     pub fn held(&self, name: &str) -> String {
         until("the agent is held", || self.path(&format!("agent/{name}.pid")).exists());

@@ -17,7 +17,8 @@ fn is_write(request: &[u8]) -> bool {
     let line =
         String::from_utf8_lossy(&request[..request.len().min(200)]).lines().next().unwrap_or_default().to_owned();
     ["POST ", "PATCH ", "PUT ", "DELETE "].iter().any(|method| line.starts_with(method))
-        && !line.contains("git-upload-pack")
+        // An upload to Redmine changes nothing until a later write names it.
+&& !["git-upload-pack", "/uploads.json"].iter().any(|path| line.contains(path))
 }
 
 impl Proxy {

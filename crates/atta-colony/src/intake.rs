@@ -29,16 +29,17 @@ impl Intake {
         }
     }
 
+    /// `halt` is the number of the halt that the person has seen.
+    pub async fn command(&self, source: Source, key: &RunKey, halt: u32, action: Action) -> Result<()> {
+        let command =
+            Command { id: random_id(16), by: self.requester.clone(), halt, action: Some(action), ..Command::default() };
+        self.bus.command(source, key, command).await
+    }
+
     /// `None` if its id has been taken meanwhile.
     pub(crate) async fn start(&self, source: Source, started: Started) -> Result<Option<Run>> {
         let mut journal = Journal::new(RunKey::new(&self.repo, &started.id));
-        let command = Command {
-            id: random_id(16),
-            by: self.requester.clone(),
-            action: Some(Action::Start(started)),
-            ..Command::default()
-        };
-        match self.bus.command(source, &journal.key, command).await {
+        match self.command(source, &journal.key, 0, Action::Start(started)).await {
             Err(error) if error.is::<Problem>() => Ok(None),
             Err(error) => Err(error),
             Ok(_) => Ok(self.bus.catch_up(&mut journal).await?.then_some(journal.run)),
@@ -56,11 +57,15 @@ impl Intake {
         }
     }
 
+    /// For a query whose answer is a task.
+    pub async fn read(&self, query: Query) -> Result<ReadTicket> {
+        let Some(Answer::Ticket(read)) = self.ask(query).await? else { bail!("the edge gave no task") };
+        Ok(read)
+    }
+
     /// With the id of its next run.
     pub async fn ticket(&self, url: &str) -> Result<(ReadTicket, String)> {
-        let Some(Answer::Ticket(read)) = self.ask(Query::Ticket(url.to_owned())).await? else {
-            bail!("the edge gave no task")
-        };
+        let read = self.read(Query::Ticket(url.to_owned())).await?;
         let id = read.task.as_ref().and_then(|task| task.ticket.as_ref()).map_or("", |ticket| &ticket.id);
         let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
         match latest.filter(Run::is_unfinished) {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod attempt;
+pub mod case;
 mod edge;
 mod engine;
 mod field;
@@ -10,6 +11,7 @@ mod intake;
 mod lane;
 mod matters;
 pub mod observe;
+pub mod proposals;
 mod secrets;
 mod supervise;
 mod ticket_loop;

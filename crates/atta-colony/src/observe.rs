@@ -111,20 +111,37 @@ pub async fn observe(intake: &Intake, source: Source, repository: &Repository, n
     Ok(Pass::Done { deposits, notes: observed.notes })
 }
 
+fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Problem> {
+    let own = observer.clone();
+    Ok(SentrySettings {
+        url: own.url.map_or("https://sentry.io".to_owned(), |url| url.0),
+        organization: own.organization,
+        projects: own.projects.0,
+        environments: own.environments.0,
+        query: own.query,
+        token: secret(observer.keys()[0], &format!("observers.{name}"))?,
+    })
+}
+
+/// As a bug report. `None` unless the URL is that of an issue in the Sentry of an observer.
+pub async fn sentry_issue(config: &Config, url: &str) -> Result<Option<String>> {
+    let Some((site, rest)) = url.split_once("/issues/") else { return Ok(None) };
+    let id = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let owns = |(_, observer): &(&str, &Observer)| {
+        let (site, own) = (site.to_lowercase(), observer.organization.to_lowercase());
+        observer.kind() == ObserverKind::Sentry
+            && (site.ends_with(&format!("/organizations/{own}")) || site.ends_with(&format!("//{own}.sentry.io")))
+    };
+    let Some((name, observer)) = config.observers().find(owns) else { return Ok(None) };
+    Ok(Some(signals::sentry_issue(sentry_settings(name, observer)?, id, Arc::new(LocalThrottle::default())).await?))
+}
+
 fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, Problem> {
     let (own, throttle) = (observer.clone(), Arc::new(LocalThrottle::default()));
     let key = |index: usize| secret(observer.keys()[index], &format!("observers.{name}"));
     let url = |usual: &str| observer.url.as_ref().map_or(usual, |url| &url.0).to_owned();
     let source = if observer.kind() == ObserverKind::Sentry {
-        let settings = SentrySettings {
-            url: url("https://sentry.io"),
-            organization: own.organization,
-            projects: own.projects.0,
-            environments: own.environments.0,
-            query: own.query,
-            token: key(0)?,
-        };
-        signals::sentry(settings, throttle)
+        signals::sentry(sentry_settings(name, observer)?, throttle)
     } else {
         let settings = DatadogSettings {
             url: url("https://api.datadoghq.com"),

@@ -57,6 +57,7 @@ struct LimitSettings {
     attempts: Count,
     step_timeout: Span,
     silence_timeout: Span,
+    time_budget: Span,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -94,6 +95,7 @@ impl Default for LimitSettings {
             attempts: Count(3),
             step_timeout: Span::minutes(30),
             silence_timeout: Span::minutes(15),
+            time_budget: Span::minutes(60),
         }
     }
 }
@@ -154,6 +156,7 @@ impl Config {
             attempts: limits.attempts.0,
             step_timeout_millis: limits.step_timeout.0.as_millis() as u64,
             silence_timeout_millis: limits.silence_timeout.0.as_millis() as u64,
+            time_budget_millis: limits.time_budget.0.as_millis() as u64,
         }
     }
 }

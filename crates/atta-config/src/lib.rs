@@ -1,6 +1,8 @@
 //! `atta.toml` and `.atta/`: their schema, defaults and diagnostics, and the releases made of them.
 
 mod agents;
+mod audit;
+mod builtin;
 mod checks;
 mod config;
 mod conventions;

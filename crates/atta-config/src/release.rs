@@ -5,8 +5,10 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use atta_flow::criterion::Criterion;
 use atta_flow::decide::{Casting, Playbook, Player};
 use atta_flow::flow::{Action, Flow, Known};
+use atta_flow::learning::{INSTRUCTIONS, REVIEW};
 use atta_flow::observation;
 use atta_flow::prompt::Guidance;
 use atta_flow::role::{Files, Role};
@@ -15,13 +17,14 @@ use atta_flow::text::{decode, is_name, suggest};
 use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
 
 use crate::agents::{Agent, Billing};
+use crate::builtin::BUILTIN;
 use crate::config::{CONFIG_FILE, Config};
 use crate::prices::Prices;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const FLOWS: &str = ".atta/flows/";
 const ROLES: &str = ".atta/roles/";
-const REVIEW: &str = ".atta/review/";
+
 const RULES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// In lower case, and in the order in which they are looked for.
 const TEMPLATES: [&str; 6] = [
@@ -48,48 +51,6 @@ pub const RELEASE_PLACES: [&str; 11] = [
 ];
 const LIST_PRICES: &str = ".atta/prices.toml";
 
-macro_rules! builtin {
-    ($($path:literal),*) => { &[$((concat!(".atta/", $path), include_str!(concat!("../builtin/", $path)))),*] };
-}
-
-const BUILTIN: &[(&str, &str)] = builtin![
-    "prices.toml",
-    "flows/relay.toml",
-    "flows/follow.toml",
-    "flows/resolve.toml",
-    "flows/work-item.toml",
-    "flows/plan.toml",
-    "flows/integrate.toml",
-    "roles/integrator.md",
-    "roles/integrator.toml",
-    "roles/quality.md",
-    "roles/quality.toml",
-    "roles/test-case-author.md",
-    "roles/test-case-author.toml",
-    "roles/implementer.md",
-    "roles/implementer.toml",
-    "roles/code-reviewer.md",
-    "roles/code-reviewer.toml",
-    "roles/pr-reviewer.md",
-    "roles/pr-reviewer.toml",
-    "roles/evidence-collector.md",
-    "roles/evidence-collector.toml",
-    "roles/planner.md",
-    "roles/planner.toml",
-    "roles/plan-reviewer.md",
-    "roles/plan-reviewer.toml",
-    "roles/director.md",
-    "roles/director.toml",
-    "roles/curator.md",
-    "roles/curator.toml",
-    "roles/artist.md",
-    "roles/artist.toml",
-    "roles/critic.md",
-    "roles/critic.toml",
-    "roles/editor.md",
-    "roles/editor.toml"
-];
-
 /// Whether a file of the repository goes into its releases.
 pub fn is_release_path(path: &str) -> bool {
     let hidden = path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
@@ -98,7 +59,11 @@ pub fn is_release_path(path: &str) -> bool {
     };
     RULES.contains(&path)
         || TEMPLATES.contains(&path.to_lowercase().as_str())
-        || (!hidden && (is(FLOWS, &[".toml"]) || is(ROLES, &[".md", ".toml"]) || is(REVIEW, &[".md", ".txt"])))
+        || (!hidden
+            && (is(FLOWS, &[".toml"])
+                || is(ROLES, &[".md", ".toml"])
+                || is(REVIEW, &[".md", ".txt"])
+                || is(INSTRUCTIONS, &[".md"])))
 }
 
 /// Empty when there is no such file.
@@ -127,6 +92,8 @@ pub struct Release {
     pub config: Config,
     pub list_prices: Prices,
     pub roles: BTreeMap<String, Role>,
+    /// By path.
+    criteria: BTreeMap<String, Criterion>,
     files: BTreeMap<String, ReleaseFile>,
 }
 
@@ -147,11 +114,26 @@ impl Release {
 
     pub fn parse(files: ReleaseFiles) -> Result<Self, Problem> {
         let files = files.files.into_iter().map(|file| (file.path.to_lowercase(), file)).collect();
-        let mut release =
-            Self { config: Config::default(), list_prices: Prices::default(), roles: BTreeMap::new(), files };
+        let mut release = Self {
+            config: Config::default(),
+            list_prices: Prices::default(),
+            roles: BTreeMap::new(),
+            criteria: BTreeMap::new(),
+            files,
+        };
         release.config = Config::parse(release.source(CONFIG_FILE))?;
         release.list_prices = Config::parse(release.source(LIST_PRICES))?.prices;
         release.roles = release.read_roles()?;
+        let criteria = release
+            .named(REVIEW, "")
+            .map(|(_, file)| Ok((file.path.clone(), Criterion::parse(release.source(&file.path))?)));
+        release.criteria = criteria.collect::<Result<_, Problem>>()?;
+        if let Some((name, file)) =
+            release.named(INSTRUCTIONS, ".md").find(|(name, _)| !release.roles.contains_key(*name))
+        {
+            let hint = suggest(name, release.roles.keys().map(String::as_str));
+            return Err(Problem::new(format!("unknown role `{name}`"), hint).at(&file.path, 0));
+        }
         for (name, _) in release.roles.iter().filter(|(_, role)| role.observes) {
             let path = format!("{FLOWS}{}.toml", observation::flow_name(name));
             let text = format!(
@@ -206,6 +188,11 @@ impl Release {
             table
         };
         pinned(self.source(CONFIG_FILE).text) != pinned(config)
+    }
+
+    /// What it was assembled from.
+    pub fn own_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        self.files.values().filter(|file| !file.builtin).map(|file| (file.path.clone(), file.text.clone().into_bytes()))
     }
 
     pub fn flows(&self) -> impl Iterator<Item = &str> {
@@ -263,6 +250,7 @@ impl Release {
             has_checks: set_up || (checked && !checks.is_empty()),
             flow,
             cast,
+            roles: self.roles.keys().cloned().collect(),
             outlet: self.config.outlet(self.template()),
         })
     }
@@ -274,9 +262,10 @@ impl Release {
 
     pub fn guidance(&self, role: &str) -> Option<Guidance<'_>> {
         let rules = RULES.iter().filter_map(|path| self.files.get(&path.to_lowercase()));
-        let criteria = self.named(REVIEW, "").map(|(_, file)| file);
+        let general = self.criteria.iter().filter(|(_, criterion)| criterion.paths.is_empty());
+        let general = general.map(|(path, criterion)| (path.as_str(), criterion.text.as_str()));
         let mut rules: Vec<(&str, &str)> =
-            rules.chain(criteria).map(|file| (file.path.as_str(), file.text.as_str())).collect();
+            rules.map(|file| (file.path.as_str(), file.text.as_str())).chain(general).collect();
         // CLAUDE.md is often a link to AGENTS.md.
         rules.dedup_by_key(|(_, text)| *text);
         let checks = self.config.checks.all().into_iter().flat_map(|check| {
@@ -299,10 +288,14 @@ impl Release {
             });
             [(name.clone(), check.run.to_owned())].into_iter().chain(focused).chain(services).collect::<Vec<_>>()
         });
-        let instructions = self.config.roles.get(role).map_or("", |settings| &settings.instructions);
+        let (configured, file) = (
+            self.config.roles.get(role).map_or("", |settings| &settings.instructions),
+            format!("{INSTRUCTIONS}{role}.md"),
+        );
         Some(Guidance {
             role: self.roles.get(role)?,
-            instructions,
+            instructions: format!("{configured}\n\n{}", self.source(&file).text).trim().to_owned(),
+            criteria: self.criteria.values().filter(|criterion| !criterion.paths.is_empty()).collect(),
             rules,
             checks: checks.collect(),
             template: self.template(),

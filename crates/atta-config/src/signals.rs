@@ -80,6 +80,8 @@ pub struct Integrator {
     issues_a_day: Count,
     open_pull_requests: Count,
     pub approve: bool,
+    /// An issue whose cause is unknown is investigated.
+    pub investigate: bool,
     pub mention: Names,
     /// For the issues that are for people.
     pub tracker: Option<Tracker>,
@@ -107,6 +109,7 @@ impl Default for Integrator {
             issues_a_day: Count(5),
             open_pull_requests: Count(5),
             approve: false,
+            investigate: false,
             mention: Names::default(),
             tracker: None,
         }

@@ -5,10 +5,12 @@ use atta_wire::{Assumed, Halt, Judged, Reply, Ruled, State};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::decide::Playbook;
 use crate::matter::{self, Class};
 use crate::run::{Run, Turn};
 use crate::task::is_japanese;
 use crate::text::Gist;
+use crate::{investigation, learning};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Gate {
@@ -19,6 +21,11 @@ pub enum Gate {
     TestProblem,
     Capture,
     Class,
+    IsBug,
+    NewEvidence,
+    Report,
+    Posting,
+    Proposals,
 }
 
 pub(crate) enum Ruling {
@@ -37,7 +44,7 @@ struct Decision {
 }
 
 impl Gate {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 12] = [
         Self::OpenDecisions,
         Self::Approval,
         Self::Changes,
@@ -45,6 +52,11 @@ impl Gate {
         Self::TestProblem,
         Self::Capture,
         Self::Class,
+        Self::IsBug,
+        Self::NewEvidence,
+        Self::Report,
+        Self::Posting,
+        Self::Proposals,
     ];
 
     pub fn name(self) -> &'static str {
@@ -56,6 +68,11 @@ impl Gate {
             Self::TestProblem => "test-problem",
             Self::Capture => "capture",
             Self::Class => "class",
+            Self::IsBug => "is-bug",
+            Self::NewEvidence => "new-evidence",
+            Self::Report => "report",
+            Self::Posting => "posting",
+            Self::Proposals => "proposals",
         }
     }
 
@@ -68,6 +85,10 @@ impl Gate {
             Self::TestProblem => &["none", "raised"],
             Self::Capture => &["needed", "unneeded"],
             Self::Class => &["fine", "issue", "declined", "answered"],
+            Self::IsBug => &["bug", "not_a_bug"],
+            Self::NewEvidence => &["new", "stale"],
+            Self::Report | Self::Proposals => &["pass", "fail"],
+            Self::Posting => &["post", "none", "local"],
         }
     }
 
@@ -76,7 +97,13 @@ impl Gate {
     }
 
     /// `reply` is the person's answer to the question that an earlier call put.
-    pub(crate) fn rule(self, run: &Run, inputs: &[String], reply: Option<&Reply>) -> (Option<Event>, Ruling) {
+    pub(crate) fn rule(
+        self,
+        run: &Run,
+        playbook: &Playbook,
+        inputs: &[String],
+        reply: Option<&Reply>,
+    ) -> (Option<Event>, Ruling) {
         let turns: Vec<&Turn> =
             inputs.iter().filter_map(|step| run.latest(step)).flat_map(|visit| &visit.turns).collect();
         match self {
@@ -85,6 +112,11 @@ impl Gate {
             Self::Changes => (None, outcome(if run.changed() { "changed" } else { "unchanged" }, "")),
             Self::Disputes => disputes(run, reply),
             Self::Class => (None, class(run, reply)),
+            Self::IsBug => (None, investigation::is_bug(run)),
+            Self::NewEvidence => (None, investigation::new_evidence(run)),
+            Self::Report => investigation::check_report(run),
+            Self::Posting => investigation::posting_choice(run, reply),
+            Self::Proposals => learning::check_proposals(run, &playbook.roles),
             Self::TestProblem => match run.last_written().and_then(Turn::test_problem) {
                 Some(problem) => (
                     None,
@@ -104,7 +136,7 @@ impl Gate {
     }
 }
 
-fn outcome(outcome: &str, summary: &str) -> Ruling {
+pub(crate) fn outcome(outcome: &str, summary: &str) -> Ruling {
     Ruling::Outcome(Judged::new(outcome, summary))
 }
 

@@ -1,15 +1,19 @@
 //! Flows, roles, gates and the run state machine. Nothing here has a clock, randomness or I/O.
 
 pub mod checks;
+pub mod criterion;
 pub mod decide;
 pub mod evidence;
 mod findings;
 pub mod flow;
 mod gate;
+pub mod investigation;
 pub mod junit;
+pub mod learning;
 pub mod matter;
 pub mod observation;
 pub mod order;
+pub mod personal;
 mod plan;
 pub mod prompt;
 pub mod pull;
@@ -19,6 +23,7 @@ pub mod run;
 pub mod screen;
 pub mod secrets;
 pub mod source;
+pub mod stats;
 pub mod task;
 pub mod text;
 pub mod usage;

@@ -80,7 +80,10 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         head: Some(run.head.clone()),
         published: run.published.clone(),
         parent: Some(run.parent()),
-        timeout_millis: context.limits.step_timeout_millis,
+        timeout_millis: match context.playbook.flow.find(run.path_of(attempt)).filter(|step| step.is_timed()) {
+            Some(_) => context.limits.step_timeout_millis.min(context.millis_left(run).max(1)),
+            None => context.limits.step_timeout_millis,
+        },
         silence_millis: context.limits.silence_timeout_millis,
         work: Some(work),
     }
@@ -153,7 +156,8 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
     let child = run.item().filter(|_| !run.task.items.is_empty()).and_then(|key| run.item_task(key));
     let players = &context.playbook.cast[&part.role].players;
     let player = players.iter().find(|player| player.lane() == attempt.lane).unwrap_or(&players[0]);
-    Brief {
+    let mut brief = Brief {
+        now: context.now,
         role: part.role.clone(),
         round: part.round,
         may_reject: step.may_reject(),
@@ -182,7 +186,11 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
         revision: run.revision.iter().filter(|_| !part.reviews).flat_map(|revision| revision.wishes.clone()).collect(),
         conflicts: if part.writes { run.conflicts.clone() } else { Vec::new() },
         budget_usd: player.metered.then(|| context.usd_left(run)),
+    };
+    if run.task.case.is_some() {
+        crate::investigation::narrow_down(run, &mut brief);
     }
+    brief
 }
 
 fn hand_over(run: &Run, visit: &Visit, turn: &Turn) -> HandOver {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use atta_wire::{Brief, Finding, HandOver, Task};
 use serde_json::Value;
 
+use crate::criterion::Criterion;
 use crate::role::Role;
 use crate::task::is_japanese;
-use crate::text::tail;
+use crate::text::{fenced, tail};
 
 const PREAMBLE: &str = include_str!("preamble.md");
 const DIFF_EXCERPT: usize = 96 << 10;
@@ -34,9 +35,11 @@ pub struct Attachment {
 /// What the release says to a role.
 pub struct Guidance<'a> {
     pub role: &'a Role,
-    pub instructions: &'a str,
+    pub instructions: String,
     /// By path: the repository's rules, then its review criteria.
     pub rules: Vec<(&'a str, &'a str)>,
+    /// Those that hold only for some files.
+    pub criteria: Vec<&'a Criterion>,
     /// By name: the commands that atta will run.
     pub checks: Vec<(String, String)>,
     /// Of the repository's pull requests.
@@ -50,10 +53,13 @@ pub struct Evidence {
     pub diff: Option<Attachment>,
     /// By blob.
     pub logs: BTreeMap<String, Attachment>,
+    pub changed: Vec<String>,
+    /// The files that came with a bug report: each one's name, and where it lies.
+    pub exhibits: Vec<(String, String)>,
 }
 
 pub fn render(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> Prompt {
-    Prompt { standing: standing(guidance), brief: briefing(brief, evidence, &guidance.role.schema(brief.may_reject)) }
+    Prompt { standing: standing(guidance), brief: briefing(guidance, brief, evidence) }
 }
 
 #[derive(Default)]
@@ -65,11 +71,8 @@ impl Page {
         self
     }
 
-    /// The fence is longer than any in the text, so the text cannot close it.
     fn quote(&mut self, text: &str) -> &mut Self {
-        let longest = text.split(|c: char| c != '`').map(str::len).max().unwrap_or_default();
-        let fence = "`".repeat(longest.max(3) + 1);
-        self.say(&format!("{fence}\n{text}{}{fence}", if text.ends_with('\n') { "" } else { "\n" }))
+        self.say(&fenced(text))
     }
 }
 
@@ -99,7 +102,7 @@ fn standing(guidance: &Guidance) -> String {
         page.say("## What counts as a test file here").quote(&guidance.test_files.join("\n"));
     }
     if !guidance.instructions.is_empty() {
-        page.say("## More instructions from the team").say(guidance.instructions);
+        page.say("## More instructions from the team").say(&guidance.instructions);
     }
     if !guidance.role.writes() && !guidance.role.runs {
         page.say("Do not write in the checkout. Judge by reading, and by the results of the checks where you are shown them; say what you could not run.");
@@ -107,7 +110,7 @@ fn standing(guidance: &Guidance) -> String {
     page.0
 }
 
-fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
+fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
     let mut page = Page::default();
     if let Some(unit) = &brief.unit {
         let titles: Vec<&str> = unit.items.iter().map(|item| item.title.as_str()).collect();
@@ -117,6 +120,10 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
         page.say("Its items, in order:").quote(&titles.join("\n"));
     }
     brief.task.iter().for_each(|task| describe_task(&mut page, task));
+    if !evidence.exhibits.is_empty() {
+        let files: Vec<String> = evidence.exhibits.iter().map(|(name, path)| format!("{name}: {path}")).collect();
+        page.say("# Attached files").say("Open each of them, images too.").quote(&files.join("\n"));
+    }
     if !brief.replies.is_empty() {
         page.say("# What a person has decided")
             .say("These answers settle their questions, and outrank the task and the design. Do not ask again.");
@@ -153,8 +160,16 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
             .say(&format!("The checkout holds this change on top of commit {}.", evidence.base_commit));
         let shown = &diff.text[..diff.text.floor_char_boundary(DIFF_EXCERPT)];
         excerpt(&mut page, diff, shown, "beginning");
-    } else {
+    } else if brief.task.as_ref().is_none_or(|task| task.case.is_none()) {
         page.say("# The change so far").say("There is none yet.");
+    }
+    // Whoever writes may touch any file, so it is told them all.
+    for criterion in
+        guidance.criteria.iter().filter(|criterion| guidance.role.writes() || criterion.concerns(&evidence.changed))
+    {
+        page.say("# A review criterion of the team's, for these files")
+            .quote(&criterion.paths.join("\n"))
+            .quote(&criterion.text);
     }
     if !brief.revision.is_empty() {
         page.say("# The revision that is wanted now").say(
@@ -183,8 +198,9 @@ fn briefing(brief: &Brief, evidence: &Evidence, schema: &Value) -> String {
         page.say("# The attempt before this one failed").say("Avoid the cause:").quote(&brief.last_failure);
     }
     page.say("# Now")
+        .say(&format!("It is {:.16}Z.", crate::view::time(brief.now)))
         .say(&format!("Do the {}'s work. End with your result, as one JSON object in this schema:", brief.role));
-    page.quote(&schema.to_string());
+    page.quote(&guidance.role.schema(brief.may_reject).to_string());
     page.0
 }
 

@@ -9,6 +9,7 @@ use crate::text::headline;
 
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
 const MAX_FINDINGS: usize = 200;
+const MAX_LEARNINGS: usize = 5;
 
 #[derive(Deserialize)]
 struct Claimed {
@@ -17,6 +18,7 @@ struct Claimed {
     findings: Option<Vec<ClaimedFinding>>,
     question: Option<String>,
     output: Option<Value>,
+    learnings: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -64,8 +66,19 @@ pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleRes
         )?;
     }
     let disputes = disputes(&output);
+    let noted = claimed.learnings.into_iter().flatten().filter(|text| !text.trim().is_empty());
+    let learnings = noted.take(MAX_LEARNINGS).map(|text| headline(&text.replace('\n', " "), 600)).collect();
     Ok((
-        RoleResult { verdict: verdict.into(), summary, findings, question, output: output.to_string(), disputes },
+        RoleResult {
+            verdict: verdict.into(),
+            summary,
+            findings,
+            question,
+            output: output.to_string(),
+            disputes,
+            learnings,
+            absent: Vec::new(),
+        },
         notes,
     ))
 }

@@ -124,6 +124,7 @@ impl Role {
                     }
                 }},
                 "question": {"type": "string", "description": "Only with the verdict ask."},
+                "learnings": {"type": "array", "items": {"type": "string"}, "description": "Rarely: what would help in other tasks too."},
                 "output": self.output
             }
         })

@@ -15,6 +15,30 @@ pub fn fold(text: &str) -> String {
     text.nfkc().flat_map(char::to_lowercase).collect()
 }
 
+/// Full-width letters, digits and dashes as ASCII, one character for one.
+pub fn narrow(text: &str) -> String {
+    let mut after_digit = false;
+    let plain = |c: char| {
+        let plain = match c {
+            '！'..='～' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
+            '\u{3000}' => ' ',
+            '‐'..='―' | '−' => '-',
+            'ー' | 'ｰ' if after_digit => '-',
+            _ => c,
+        };
+        after_digit = plain.is_ascii_digit();
+        plain
+    };
+    text.chars().map(plain).collect()
+}
+
+/// In a fence that is longer than any in the text, so that the text cannot close it.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c: char| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(3) + 1);
+    format!("{fence}\n{text}{}{fence}", if text.ends_with('\n') { "" } else { "\n" })
+}
+
 /// The first line, cut to `limit` characters.
 pub fn headline(text: &str, limit: usize) -> String {
     let line = text.trim().lines().next().unwrap_or_default();

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::decide::AGENT_LANE_PREFIX;
+use crate::investigation::Stop;
 use crate::run::{Attempt, Run, Turn};
 use crate::usage::Breakdown;
 
@@ -30,6 +31,8 @@ pub struct RunView {
     pub pr_url: Option<String>,
     pub pr_outcome: Option<&'static str>,
     pub ticket_url: Option<String>,
+    pub release: String,
+    pub report: Option<ReportView>,
     pub requester: String,
     pub created_at: String,
     pub updated_at: String,
@@ -39,6 +42,13 @@ pub struct RunView {
     pub assumptions: Vec<String>,
     pub notes: Vec<String>,
     pub usage: Breakdown,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ReportView {
+    pub stop: Stop,
+    pub markdown: String,
+    pub comment: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -157,7 +167,13 @@ impl RunView {
                 .cloned(),
             pr_url: run.outside.pull.as_ref().map(|pull| pull.url.clone()),
             pr_outcome: run.outside.outcome(),
-            ticket_url: run.task.ticket.as_ref().map(|ticket| ticket.url.clone()),
+            ticket_url: run.ticket().map(|ticket| ticket.url.clone()),
+            release: run.release.clone(),
+            report: run.draft.clone().map(|draft| ReportView {
+                stop: Stop::of(run),
+                markdown: draft.report,
+                comment: draft.comment,
+            }),
             requester: run.requester.clone(),
             created_at: time(run.created_at),
             updated_at: time(run.updated_at),

@@ -78,7 +78,7 @@ impl Write {
     }
 
     pub fn delivered(&self, unable: bool) -> Delivery {
-        Delivery { key: self.key.clone(), version: self.version.clone(), unable, ticket: None }
+        Delivery { key: self.key.clone(), version: self.version.clone(), unable, ..Delivery::default() }
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::Journal;
 use atta_flow::decide::{Context, Sender, decide};
 use atta_wire::command::Action;
-use atta_wire::{Command, Input, Refresh, input, query};
+use atta_wire::{Command, Input, Refresh, Write, event, input, query, write};
 use serde_json::json;
 
 use crate::client::Client;
@@ -12,6 +12,7 @@ use crate::commands::Global;
 use crate::exit::Exit;
 use crate::follow::Detach;
 use crate::output::{print, print_json};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Carry {
@@ -41,12 +42,18 @@ async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Act
     let limits = client.bus.limits(&run.repo).await?.unwrap_or_else(|| release.config.limits());
     let context = Context { playbook: &release.playbook(&run.flow)?, limits, others_usd: 0.0, now: atta_colony::now() };
     let command = Command { id: "rehearsal".to_owned(), halt: run.halts, action: Some(action), ..Command::default() };
-    decide(&mut run, Sender::Operator, &Input { kind: Some(input::Kind::Command(command)) }, &context)?;
-    match (global.json, run.step()) {
-        (true, step) => print_json(&json!({"run": run.id, "state": run.state().word(), "step": step})),
-        (_, step) => {
-            print(&format!("Run {} would be {}, at {}.", run.id, run.state().word(), step.unwrap_or("its end")))
-        }
+    let queued = |event: atta_wire::Event| match event.kind? {
+        event::Kind::Queued(Write { kind: Some(write::Kind::Posting(posting)), .. }) => Some(posting),
+        _ => None,
+    };
+    let record = decide(&mut run, Sender::Operator, &Input { kind: Some(input::Kind::Command(command)) }, &context)?;
+    let (posting, state) = (record.into_iter().flat_map(|record| record.events).find_map(queued), run.state().word());
+    match (global.json, posting) {
+        (true, posting) => print_json(
+            &json!({"run": run.id, "state": state, "step": run.step(), "would_write": posting.as_ref().map(report::write_as_json)}),
+        ),
+        (_, Some(posting)) => print(&report::describe_write(&posting)),
+        (_, None) => print(&format!("Run {} would be {state}, at {}.", run.id, run.step().unwrap_or("its end"))),
     }
     Ok(Exit::Done)
 }

@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Journal;
+use atta_flow::investigation;
+use atta_flow::run::Run;
+use atta_flow::view::RunView;
+use serde_json::json;
 
 use atta_wire::State;
 use tokio::time::{Instant, sleep};
@@ -12,7 +16,8 @@ use crate::client::Client;
 use crate::commands::Global;
 use crate::exit::Exit;
 use crate::output::progress::Progress;
-use crate::output::{print, print_run, tell};
+use crate::output::{print, print_json, print_run, tell};
+use crate::report;
 
 const QUICKEST: Duration = Duration::from_millis(10);
 const SLOWEST: Duration = Duration::from_millis(200);
@@ -58,8 +63,28 @@ pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) 
     };
     drop(progress);
     followed?;
-    print_run(&journal.run, global);
+    present(client, &journal.run, global)?;
     Ok(Exit::of(journal.run.state()))
+}
+
+/// How a run stands. If it has a report, that is saved.
+pub fn present(client: &Client, run: &Run, global: &Global) -> Result<()> {
+    let Some(path) = report::save(&client.place, run)? else {
+        print_run(run, global);
+        return Ok(());
+    };
+    let unwritten = investigation::posting(run).filter(|_| investigation::is_dry(run));
+    if global.json {
+        let mut view = json!(RunView::of(run));
+        view["report"]["path"] = json!(path);
+        view["report"]["would_write"] = json!(unwritten.as_ref().map(report::write_as_json));
+        print_json(&view);
+    } else {
+        print_run(run, global);
+        print(&format!("Report: {}", path.display()));
+        unwritten.iter().for_each(|posting| print(&format!("\n{}", report::describe_write(posting))));
+    }
+    Ok(())
 }
 
 pub async fn watch(client: &mut Client, journal: &mut Journal, progress: &mut Progress) -> Result<()> {

@@ -10,6 +10,7 @@ mod local;
 mod output;
 mod place;
 mod project;
+mod report;
 mod trial;
 
 use std::process::ExitCode;

@@ -2,6 +2,7 @@
 
 mod check;
 mod checker;
+mod citations;
 mod commit;
 mod confine;
 mod evidence;

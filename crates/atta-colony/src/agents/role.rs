@@ -9,7 +9,7 @@ use atta_config::Release;
 use atta_flow::prompt::{Attachment, Evidence, render};
 use atta_flow::pull::markdown::closing_nothing;
 use atta_flow::result::validate;
-use atta_flow::text::headline;
+use atta_flow::text::{headline, slug};
 use atta_git::{Mirror, Purpose};
 use atta_sandbox::{MAX_OUTPUT_BYTES, files};
 use atta_wire::report::Body;
@@ -52,7 +52,8 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     let was_rigged = workspace.checkout.is_rigged();
     let (scratch, mut env) = (&workspace.scratch, workspace.env.clone());
     env.extend(atta_agents::own_environment(&agent, &release.config));
-    let prompt = render(&guidance, brief, &evidence(attempt, brief, &workspace.mirror, scratch).await?);
+    let evidence = evidence(attempt, brief, &workspace.mirror, scratch).await?;
+    let prompt = render(&guidance, brief, &evidence);
     attempt.transcript.prompt(prompt.whole());
     let task = brief.task.clone().unwrap_or_default();
     let request = Request {
@@ -86,13 +87,18 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     attempt.spent(outcome.spend);
 
     let message = commit_message(outcome.result.as_ref().ok(), &task.title, &order.run);
-    let result = outcome.result.and_then(|value| {
+    let mut result = outcome.result.and_then(|value| {
         validate(&value, role, brief.may_reject)
             .and_then(|valid| resolved(&workspace, brief, valid.0.verdict()).map(|()| valid))
             .map_err(|why| Failure::new(FailureKind::InvalidResult, why))
     });
     if let Some((result, _)) = result.as_ref().ok().filter(|_| role.observes) {
         super::observer::role(attempt, &workspace, &brief.role, &result.output, &release.config).await?;
+    }
+    if let (Ok((result, _)), Some(_)) = (&mut result, &task.case) {
+        result.absent =
+            super::citations::absent(&workspace.mirror, &attempt.head.commit, &result.output, &evidence.exhibits)
+                .await?;
     }
     // Also after a failure: what the agent got done is the next attempt's start.
     let Kept { checkpoint, lines, files, refusal } =
@@ -140,7 +146,15 @@ async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &P
             attach(&format!("check-{}.log", logs.len() + 1), attempt.worker.bus.blob(&check.log).await?)?,
         );
     }
-    Ok(Evidence { base_commit: base.commit.clone(), diff, logs })
+    let mut exhibits = Vec::new();
+    for exhibit in brief.task.iter().flat_map(|task| &task.case).flat_map(|case| &case.exhibits) {
+        let ending = slug(exhibit.name.rsplit('.').next().unwrap_or_default(), 8);
+        let path = scratch.join(format!("attachment-{}.{ending}", exhibits.len() + 1));
+        std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;
+        exhibits.push((exhibit.name.clone(), path.display().to_string()));
+    }
+    let changed = if diff.is_some() { mirror.changed_paths(&base.commit, &head.commit).await? } else { Vec::new() };
+    Ok(Evidence { base_commit: base.commit.clone(), diff, logs, changed, exhibits })
 }
 
 fn commit_message(result: Option<&Value>, title: &str, run: &str) -> String {

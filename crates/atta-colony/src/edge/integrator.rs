@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_bus::Source;
 
-use atta_field::matter::{choose, cited};
-use atta_flow::matter;
+use atta_field::matter::{Standing, choose, cited};
+use atta_flow::matter::{self, Class};
 use atta_wire::{Choice, Integrate, Integrated};
 use tokio::time::sleep;
 
 use super::matter_pass::Pass;
 use super::{Outlets, outlets};
+use crate::case::investigations;
 use crate::intake::Intake;
 use crate::matters::Matters;
 use crate::worker::Worker;
@@ -43,6 +44,16 @@ pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integ
     let (mut matters, mut known) = (Matters::load(bus, repo).await?, Vec::new());
     for run in &matters.runs {
         known.push(pass.review(run).await?);
+    }
+    if outlets.config.integrator.investigate && !query.dry_run {
+        let unexplained = matters.runs.iter().zip(&known).filter(|(run, known)| {
+            matter::class(run) == Some(Class::C) && matches!(known.standing, Standing::Open { .. })
+        });
+        for issue in unexplained.filter_map(|(run, _)| matter::filed(run)).collect::<Vec<_>>() {
+            if let Err(error) = investigate(&Intake::of(worker, repo, &query.requester), &outlets, &issue.url).await {
+                tracing::warn!("{} cannot be investigated: {error:#}", issue.url);
+            }
+        }
     }
     if !query.choose {
         return Ok(Integrated::default());
@@ -81,4 +92,12 @@ pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integ
         choices.push(choice);
     }
     Ok(Integrated { choices })
+}
+
+/// Once for each issue. Its report waits for a person, like any other.
+async fn investigate(intake: &Intake, outlets: &Outlets, url: &str) -> Result<()> {
+    let (None, key) = investigations(&intake.bus, &intake.repo, url).await? else { return Ok(()) };
+    let task = super::investigation::read(&intake.bus, outlets, url).await?.task.unwrap_or_default();
+    let (started, _) = intake.draft(key.run, task, atta_flow::investigation::FLOW, "").await?;
+    intake.start(Source::Edge, started).await.map(drop)
 }

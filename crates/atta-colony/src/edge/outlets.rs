@@ -126,6 +126,16 @@ impl Outlets {
         }
     }
 
+    /// The tracker that a ticket's URL belongs to, and its id there.
+    pub(super) fn tracker_of(&self, url: &str) -> Result<Option<(&dyn Tracker, String)>, Problem> {
+        let trackers: Vec<_> =
+            [true, false].into_iter().filter_map(|for_loop| self.issue_tracker(for_loop).ok()).collect();
+        if trackers.is_empty() {
+            self.tracker()?;
+        }
+        Ok(trackers.into_iter().find_map(|tracker| Some((tracker, tracker.id_of(url)?))))
+    }
+
     /// Whether a pull request can close a ticket by its number.
     pub(super) fn tracks_on_forge(&self) -> bool {
         settings::is_forges_own(&self.config)

@@ -10,7 +10,7 @@ use atta_wire::write::Kind;
 use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, Venue, Write};
 
 use super::conversation::{Conversation, Said, key_in, mark};
-use super::{Outlets, issue, tickets};
+use super::{Outlets, investigation, issue, tickets};
 use crate::attempt::Attempt;
 
 const END: &str = "<!-- atta:end -->";
@@ -24,6 +24,7 @@ pub(super) struct Post<'a> {
     pub deliveries: Vec<Delivery>,
     read: BTreeMap<Venue, Vec<Said>>,
     filed: Option<Ticket>,
+    answer: String,
 }
 
 impl<'a> Post<'a> {
@@ -42,7 +43,16 @@ impl<'a> Post<'a> {
                 .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
             number => Some(outlets.forge()?.pull(number).await?),
         };
-        Ok(Self { attempt, order, outlets, pull, deliveries: Vec::new(), read: BTreeMap::new(), filed: None })
+        Ok(Self {
+            attempt,
+            order,
+            outlets,
+            pull,
+            deliveries: Vec::new(),
+            read: BTreeMap::new(),
+            filed: None,
+            answer: String::new(),
+        })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -82,7 +92,11 @@ impl<'a> Post<'a> {
                 }
                 done => done?,
             };
-            self.deliveries.push(Delivery { ticket: self.filed.take(), ..write.delivered(!done) });
+            self.deliveries.push(Delivery {
+                ticket: self.filed.take(),
+                answer: std::mem::take(&mut self.answer),
+                ..write.delivered(!done)
+            });
         }
         for venue in self.read.keys() {
             self.conversation(*venue)?.remove_twins().await?;
@@ -126,6 +140,8 @@ impl<'a> Post<'a> {
                 self.attempt.note([format!("the tasks are filed under {url}")]);
             }
             Some(Kind::Issue(wanted)) => self.filed = Some(issue::file(self.attempt, self.outlets, key, wanted).await?),
+            Some(Kind::Search(search)) => self.answer = investigation::search(self.outlets, search).await?,
+            Some(Kind::Posting(posting)) => self.answer = investigation::post(self.outlets, &key, posting).await?,
             Some(Kind::Notice(_)) | None => return Ok(false),
         }
         Ok(true)

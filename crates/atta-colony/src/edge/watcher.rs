@@ -12,7 +12,7 @@ use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
 use tokio::time::sleep;
 
-use super::{integrator, outlets, repository, survey, tickets, work_list};
+use super::{integrator, investigation, learning, outlets, repository, survey, tickets, work_list};
 use crate::supervise::Scope;
 use crate::worker::Worker;
 
@@ -81,6 +81,13 @@ async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>>
         Some(Query::Fetch(query)) => Some(Answer::Fetched(fetch(worker, query).await?)),
         Some(Query::Diff(query)) => Some(Answer::Diff(diff(worker, query).await?)),
         Some(Query::Ticket(url)) => Some(Answer::Ticket(tickets::read(&*outlets::current(worker)?, &url).await?)),
+        Some(Query::Case(url)) => {
+            Some(Answer::Ticket(investigation::read(&worker.bus, &*outlets::current(worker)?, &url).await?))
+        }
+        Some(Query::Gather(query)) => Some(Answer::Ticket(learning::gather(worker, query).await?)),
+        Some(Query::Enact(proposal)) => {
+            Some(Answer::Start(learning::enact(worker, &*outlets::current(worker)?, &proposal).await?))
+        }
         Some(Query::ListWork(_)) => {
             Some(Answer::Work(work_list::list(&worker.bus, &repository.name, &*outlets::current(worker)?).await?))
         }

@@ -30,6 +30,8 @@ pub trait Forge: Send + Sync {
 
     /// The cheap poll. It includes those from forks, and `mergeable` is often unknown here.
     async fn open_pulls(&self) -> Result<Vec<Pull>>;
+    /// Up to `most` in any state, the most recently active first.
+    async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>>;
     /// From this repository's own branch, in any state: an open one first, else the newest.
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>>;
     async fn pull(&self, number: u64) -> Result<Pull>;

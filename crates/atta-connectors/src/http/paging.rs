@@ -12,6 +12,11 @@ const MOST_PAGES: usize = 500;
 impl Client {
     /// Follows `Link` to the end.
     pub async fn pages(&self, path: &str, field: &str) -> Result<Vec<Value>> {
+        self.first_pages(path, field, usize::MAX).await
+    }
+
+    /// Follows `Link` until it has `enough`.
+    pub async fn first_pages(&self, path: &str, field: &str, enough: usize) -> Result<Vec<Value>> {
         let (request, mut url, mut all) = (Request::new(Method::GET, path), self.url(path)?, Vec::new());
         for _ in 0..MOST_PAGES {
             let reply = self.send_to(url.clone(), &request).await?;
@@ -20,6 +25,7 @@ impl Client {
             let may_go_on = reply.status == 304 && parameter(&url, "per_page") == Some(page.len());
             all.extend(page);
             match next_link(&reply).and_then(|link| url.join(link).ok()) {
+                _ if all.len() >= enough => return Ok(all),
                 Some(next) if next.origin() == url.origin() => url = next,
                 // A server behind a proxy may know itself by another name, which must not get the credential.
                 Some(next) => url.set_query(next.query()),

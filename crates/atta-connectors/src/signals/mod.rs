@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::datadog::{DatadogSettings, datadog};
 use self::documents::Documents;
-pub use self::sentry::{SentrySettings, sentry, sentry_signed};
+pub use self::sentry::{SentrySettings, sentry, sentry_issue, sentry_signed};
 pub use self::strengths::Strengths;
 use crate::Result;
 

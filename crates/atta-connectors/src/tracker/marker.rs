@@ -41,7 +41,7 @@ pub fn unwritten(
     file: Option<(&str, &[u8])>,
 ) -> Result<Vec<(String, String)>> {
     check_key(key)?;
-    let mut notes = parts(key, text);
+    let mut notes = if text.is_empty() { Vec::new() } else { parts(key, text) };
     if let Some((name, bytes)) = file {
         let text = str::from_utf8(bytes)
             .map_err(|_| Error::Refused(format!("{name} is not text, and this tracker takes no such attachment")))?;

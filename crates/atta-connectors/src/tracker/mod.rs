@@ -8,6 +8,7 @@ mod notion;
 mod redmine;
 mod statuses;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -33,6 +34,17 @@ pub trait Tracker: Send + Sync {
     /// By whether the parent relation is used in the data.
     async fn shape(&self) -> Result<Shape>;
     async fn ticket(&self, id: &str) -> Result<Ticket>;
+    /// All that writing a note must leave as it is, by name.
+    async fn fields(&self, id: &str) -> Result<BTreeMap<String, String>> {
+        let Ticket { title, body, assignees, status, .. } = self.ticket(id).await?;
+        let fields = [("title", title), ("description", body), ("assignee", assignees.join(", ")), ("status", status)];
+        Ok(fields.map(|(name, value)| (name.to_owned(), value)).into())
+    }
+    /// The names that its author, assignees and commenters go by.
+    async fn people(&self, id: &str) -> Result<Vec<String>> {
+        let (ticket, notes) = (self.ticket(id).await?, self.notes(id).await?);
+        Ok(notes.into_iter().map(|note| note.author).chain(ticket.assignees).chain([ticket.author]).collect())
+    }
     /// The direct ones, closed ones too, in the tracker's order.
     async fn children(&self, id: &str) -> Result<Vec<Ticket>>;
     /// Reopens a closed ticket where the stage is an open one. `Refused` when the service ignored it.
@@ -42,7 +54,12 @@ pub trait Tracker: Send + Sync {
     async fn notes(&self, id: &str) -> Result<Vec<Note>>;
     /// Writes only what is not yet there under `key`, so a repeat completes a write that was cut off. Long text goes
     /// on under `KEY-part2` and so on. Where a file cannot be attached, its text follows under `KEY-file`.
+    /// With a file and no text, only the file is written.
     async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()>;
+    /// What the tracker recorded as changed along with the note or file under `key`, other than those.
+    async fn side_effects(&self, _id: &str, _key: &str, _file: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
     /// One of our own. False where the tracker cannot.
     async fn remove_note(&self, id: &str, note: &str) -> Result<bool>;
     async fn may_order(&self, author: &str) -> Result<bool>;

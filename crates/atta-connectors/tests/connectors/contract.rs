@@ -108,6 +108,8 @@ async fn one_pull_for_a_branch(host: &dyn Hosting, forge: &dyn Forge) {
     assert_eq!(forge.find_pull(branch).await.unwrap().unwrap().number, second);
     assert_eq!(forge.open_pulls().await.unwrap().iter().map(|pull| pull.number).collect::<Vec<_>>(), [second]);
     host.close(bed::Topic::Pull(second));
+    assert!(forge.recent_pulls(100).await.unwrap().iter().any(|pull| pull.number == second));
+    assert_eq!(forge.recent_pulls(1).await.unwrap().len(), 1);
     assert_eq!(forge.find_pull(branch).await.unwrap().unwrap().number, second);
 }
 

@@ -102,6 +102,10 @@ impl Decision<'_> {
         let visit = &self.run.visits[index];
         match &self.step_at(&visit.path).kind {
             Kind::Work(actions) => {
+                let unplayed = visit.turns[0].product.is_none() && self.run.open_attempts().next().is_none();
+                if unplayed && self.step_at(&visit.path).is_timed() && self.context.millis_left(self.run) == 0 {
+                    return self.rule(Judged::new("timeout", "the time budget is spent"));
+                }
                 if matches!(actions[..], [Action::Checks(Selection::Deferred)])
                     && visit.turns[0].product.is_none()
                     && self.run.deferred_checks().is_empty()

@@ -2,13 +2,14 @@
 
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Cleared, Command, Continued, Halt, Problem, Reopened, Reply, Resume, State, Woke};
+use atta_wire::{Cleared, Command, Continued, Decided, Halt, Problem, Reopened, Reply, Resume, State, Woke};
 
 use super::Decision;
 use super::chores::SCREEN;
 use crate::flow::{Kind, path};
 use crate::run::Position;
 use crate::text::suggest;
+use crate::{investigation, learning};
 
 impl Decision<'_> {
     pub(super) fn command(&mut self, command: &Command) -> Result<(), Problem> {
@@ -30,6 +31,11 @@ impl Decision<'_> {
             (_, false) => Err(Problem::new("there is no such run", "`atta ls` lists the runs")),
             _ if self.run.outside.pull_has_ended() => {
                 Err(self.refusal("has a pull request that is merged or closed", "start a new run"))
+            }
+            (Some(Action::Decide(decided)), _) => {
+                learning::check_decision(self.run, decided)?;
+                self.emit(Event::Decided(Decided { by: command.by.clone(), ..decided.clone() }));
+                Ok(())
             }
             (Some(Action::Revise(revision)), _) => self.revise(command, revision),
             (Some(Action::Answer(answer)), _) => self.reply(command, None, &answer.text),
@@ -82,6 +88,11 @@ impl Decision<'_> {
             ),
         };
         let reply = Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() };
+        if let Some(refusal) =
+            investigation::refusal_of_edit(self.run, &reply).filter(|_| halt.reason == investigation::APPROVAL)
+        {
+            return Err(refusal);
+        }
         let (screened, edited) = (halt.reason == SCREEN, halt.reason == super::TICKET_CHANGED);
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),

@@ -58,6 +58,8 @@ impl Decision<'_> {
             (Effect::Ticket, _) => self.hand_over_ticket(),
             (Effect::FileTasks, _) => self.file_tasks(),
             (Effect::FileIssue, _) => self.file_issue(),
+            (Effect::SearchTickets, _) => self.search_tickets(),
+            (Effect::PostReport, _) => self.post_report(),
         }
     }
 

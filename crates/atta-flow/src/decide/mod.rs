@@ -4,6 +4,7 @@ mod advance;
 mod chores;
 mod command;
 mod follow;
+mod investigation;
 mod report;
 mod retry;
 mod revise;
@@ -38,6 +39,8 @@ pub enum Sender {
 pub struct Playbook {
     pub flow: Flow,
     pub cast: BTreeMap<String, Casting>,
+    /// All of the release's, also those that the flow does not use.
+    pub roles: Vec<String>,
     pub has_checks: bool,
     pub outlet: Outlet,
 }
@@ -80,6 +83,13 @@ impl Context<'_> {
 
     fn day_usd_left(&self, run: &Run) -> f64 {
         self.limits.day_usd - self.others_usd - run.spent_usd_on(crate::run::day_of(self.now))
+    }
+
+    /// Of the time budget. Waits between attempts use none of it.
+    pub(crate) fn millis_left(&self, run: &Run) -> u64 {
+        let worked: i64 =
+            run.attempts.iter().map(|attempt| attempt.ended_at.unwrap_or(self.now) - attempt.ordered_at).sum();
+        self.limits.time_budget_millis.saturating_sub(worked.max(0) as u64 / 1000)
     }
 
     pub(crate) fn usd_left(&self, run: &Run) -> f64 {

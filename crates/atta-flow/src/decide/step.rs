@@ -26,6 +26,10 @@ impl<'a> Decision<'a> {
         let said = |verdict: Verdict| {
             visit.turns.iter().filter_map(Turn::result).filter(move |result| result.verdict() == verdict)
         };
+        let routed = [Verdict::Ask, Verdict::Fail].into_iter().filter(|verdict| said(*verdict).next().is_some());
+        if let Some(outcome) = routed.map(Verdict::word).find(|word| self.step().edges.contains_key(word)) {
+            return self.leave(&outcome);
+        }
         let questions: Vec<&str> = said(Verdict::Ask).map(|result| result.question.as_str()).collect();
         let halt = if let Some(result) = said(Verdict::Fail).next() {
             Halt::new(State::Failed, "agent_failed", format!("{} gave up: {}", visit.path, result.summary))
@@ -67,7 +71,7 @@ impl<'a> Decision<'a> {
             (Kind::Work(_) | Kind::Effect(_) | Kind::Wait | Kind::Call(_) | Kind::Each(_) | Kind::Evidence(_), _) => {
                 return;
             }
-            (Kind::Gate(gate), _) => gate.rule(self.run, &inputs, reply),
+            (Kind::Gate(gate), _) => gate.rule(self.run, self.context.playbook, &inputs, reply),
             (Kind::Ask { .. }, Some(reply)) => {
                 let outcome = if reply.choice.is_empty() { "answered" } else { &reply.choice };
                 (None, Ruling::Outcome(Judged::new(outcome, &reply.text)))

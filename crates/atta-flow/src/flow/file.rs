@@ -267,7 +267,11 @@ impl Reader<'_> {
         let (needed, optional): (Vec<&str>, Vec<&str>) = match kind {
             Kind::Work(actions) => match actions.as_slice() {
                 [Action::Checks(_)] if file.parallel.is_none() => (vec!["pass", "fail"], vec![]),
+                [action] if self.judges(action) && file.parallel.is_none() => {
+                    (vec!["done", "reject"], vec!["ask", "fail", "timeout"])
+                }
                 _ if actions.iter().any(|action| self.judges(action)) => (vec!["done", "reject"], vec![]),
+                [_] => (vec!["done"], vec!["reject", "ask", "fail", "timeout"]),
                 _ => (vec!["done"], vec!["reject"]),
             },
             Kind::Gate(gate) => (gate.outcomes().to_vec(), vec![]),

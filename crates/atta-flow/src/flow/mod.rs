@@ -61,10 +61,14 @@ pub enum Effect {
     Ticket,
     FileTasks,
     FileIssue,
+    SearchTickets,
+    PostReport,
 }
 
 impl Effect {
-    pub const ALL: [(&str, Self); 7] = [
+    pub const ALL: [(&str, Self); 9] = [
+        ("search-tickets", Self::SearchTickets),
+        ("post-report", Self::PostReport),
         ("commit", Self::Commit),
         ("ticket", Self::Ticket),
         ("file-tasks", Self::FileTasks),
@@ -78,7 +82,8 @@ impl Effect {
         match self {
             Self::PullRequest => &["done", "local"],
             Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks | Self::FileIssue => &["done"],
-            Self::MergeBase => &["done", "refused"],
+            Self::MergeBase | Self::PostReport => &["done", "refused"],
+            Self::SearchTickets => &["found", "none"],
         }
     }
 }
@@ -230,6 +235,11 @@ impl Step {
 
     pub fn with_called(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.called().into_iter().flat_map(Flow::all_steps)).collect()
+    }
+
+    /// Whether the time budget bounds it.
+    pub fn is_timed(&self) -> bool {
+        self.edges.contains_key("timeout")
     }
 
     pub fn may_reject(&self) -> bool {

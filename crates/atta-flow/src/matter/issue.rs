@@ -37,7 +37,11 @@ pub fn issue(run: &Run) -> Option<Issue> {
             "This needs a decision. Write it in a comment; `atta plan` with this issue's URL then turns it into tasks.",
             "設計上の判断が必要です。コメントで決定を書き、この URL で `atta plan` を実行するとタスクに分割されます。",
         ),
-        Class::C => say(run, "The cause is not known yet.", "原因はまだ分かっていません。"),
+        Class::C => say(
+            run,
+            "The cause is not known yet. `atta investigate` with this issue's URL looks for it.",
+            "原因はまだ分かっていません。この URL で `atta investigate` を実行すると調査します。",
+        ),
         Class::A | Class::B1 => "",
     };
     let question = inert(output["question"].as_str().unwrap_or_default());

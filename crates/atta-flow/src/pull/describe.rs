@@ -49,8 +49,10 @@ pub(super) fn folded(hand_overs: &[String]) -> String {
 
 pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let written = run.last_written();
-    let (output, summary) =
-        (written.map(Turn::output).unwrap_or_default(), written.and_then(Turn::summary).unwrap_or_default());
+    let (output, summary) = (
+        written.map(Turn::output).unwrap_or_default(),
+        written.and_then(Turn::summary).unwrap_or_else(|| run.task.body.clone()),
+    );
     let summary = if run.sealed_any() { item_summaries(run) } else { summary };
     let proposed = |key: &str| {
         output[key]

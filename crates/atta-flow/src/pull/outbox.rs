@@ -77,6 +77,7 @@ pub(crate) fn owed(run: &Run, playbook: &Playbook) -> Owed {
     let reachable = |write: &Write| match &write.kind {
         Some(Kind::Comment(comment)) if comment.venue() == Venue::Ticket => !outside.ticket_closed,
         Some(Kind::Move(_) | Kind::Filing(_) | Kind::Issue(_)) => !outside.ticket_closed,
+        Some(Kind::Posting(_) | Kind::Search(_)) => true,
         _ => has_pull,
     };
     writes.retain(|write| outside.owes(write) && reachable(write));
@@ -199,6 +200,7 @@ pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
     let issue = matter::filed(run).zip(matter::issue(run));
     let kind = match (halt.state(), halt.reason.as_str()) {
         (State::Cancelled, _) => return None,
+        _ if crate::investigation::is_dry(run) => return None,
         (State::Done, _) if issue.is_some() => "issue".to_owned(),
         (State::Done, _) if run.task.matter.is_some() || !run.task.observer.is_empty() => return None,
         (State::Waiting, "approval" | "screen") => "approval".to_owned(),
@@ -206,8 +208,7 @@ pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
         (State::Done, "completed") if run.outside.pull.is_some() => "ready".to_owned(),
         (state, _) => state.word(),
     };
-    let (pull, ticket) =
-        (run.outside.pull.as_ref().map(|pull| &pull.url), run.task.ticket.as_ref().map(|ticket| &ticket.url));
+    let (pull, ticket) = (run.outside.pull.as_ref().map(|pull| &pull.url), run.ticket().map(|ticket| &ticket.url));
     let url = if kind == "ready" { pull } else { ticket.or(pull) }.cloned().unwrap_or_default();
     let mentions = outlet.chat_mentions(&run.requester, kind == "ready");
     let notice = match issue {

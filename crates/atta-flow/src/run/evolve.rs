@@ -66,6 +66,7 @@ impl Run {
             Kind::Halted(halt) => {
                 (self.halting, self.halt, self.halts, self.sleep) = (None, Some(halt.clone()), self.halts + 1, None);
                 self.revision.take_if(|_| halt.state() == atta_wire::State::Done);
+                self.done_at = self.done_at.or((halt.state() == atta_wire::State::Done).then_some(self.updated_at));
             }
             Kind::Sighted(sighting) => self.outside.sighted(sighting, self.updated_at),
             Kind::Queued(write) => self.outside.queued.push(write.clone()),
@@ -83,6 +84,9 @@ impl Run {
                     proof.commit.clone_from(&self.head.commit);
                 }
             }
+            Kind::Drafted(draft) => self.draft = Some(draft.clone()),
+            Kind::Proposed(proposed) => self.proposals.clone_from(&proposed.proposals),
+            Kind::Decided(decided) => self.decisions.push(decided.clone()),
             Kind::Noted(noted) => self.notes.push(noted.text.clone()),
             Kind::Continued(continued) => self.continued(continued),
             Kind::Moved(moved) => self.pool.clone_from(&moved.pool),

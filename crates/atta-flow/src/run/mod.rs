@@ -8,8 +8,8 @@ mod turn;
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{
-    Base, CheckResult, Checkpoint, ChecksResult, Concern, Finding, Halt, Job, Proof, Reply, Sleep, Started, State,
-    Task, Verdict,
+    Base, CheckResult, Checkpoint, ChecksResult, Concern, Decided, Draft, Finding, Halt, Job, Proof, Proposal, Reply,
+    Sleep, Started, State, Task, Ticket, Verdict,
 };
 
 pub use self::outside::Outside;
@@ -41,6 +41,8 @@ pub struct Run {
     pub trial: bool,
     pub created_at: i64,
     pub updated_at: i64,
+    /// When it first came to be done.
+    pub done_at: Option<i64>,
 
     pub position: Position,
     pub halting: Option<Halt>,
@@ -65,6 +67,10 @@ pub struct Run {
     pub added_usd: f64,
     pub outside: Outside,
     pub proofs: Vec<Proof>,
+    /// An investigation's report.
+    pub draft: Option<Draft>,
+    pub proposals: Vec<Proposal>,
+    pub decisions: Vec<Decided>,
     /// The keys of the work items that are done.
     pub finished: BTreeSet<String>,
     /// The last item's commit, while it is not yet published.
@@ -137,6 +143,11 @@ pub(crate) struct OpenDispute {
 impl Run {
     pub fn exists(&self) -> bool {
         !self.id.is_empty()
+    }
+
+    /// The one that it works on or investigates.
+    pub fn ticket(&self) -> Option<&Ticket> {
+        self.task.ticket.as_ref().or_else(|| self.task.case.as_ref()?.ticket.as_ref())
     }
 
     pub fn state(&self) -> State {
@@ -307,9 +318,12 @@ impl Run {
             approve_design,
             notes,
             trial,
+            head,
+            cleared,
         } = started.clone();
         let (task, base) = (task.unwrap_or_default(), base.unwrap_or_default());
-        let (head, created_at, updated_at) = (base.checkpoint(), self.updated_at, self.updated_at);
+        let (head, created_at, updated_at) =
+            (head.unwrap_or_else(|| base.checkpoint()), self.updated_at, self.updated_at);
         let commands = std::mem::take(&mut self.commands);
         *self = Self {
             id,
@@ -329,6 +343,7 @@ impl Run {
             created_at,
             updated_at,
             commands,
+            cleared: cleared.into_iter().collect(),
             ..Self::default()
         };
     }

@@ -36,7 +36,7 @@ impl Origin {
         }
     }
 
-    async fn packed(&self, commit: String, base: &Base) -> Result<Packed> {
+    pub(super) async fn packed(&self, commit: String, base: &Base) -> Result<Packed> {
         let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &base.commit))?;
         Ok(Packed(Checkpoint { commit, tree, pack: String::new() }, pack))
     }

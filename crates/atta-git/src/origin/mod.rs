@@ -1,5 +1,6 @@
 //! The user's own repository. Its checkout, index and branches are only read; objects and `atta/…` are added.
 
+mod append;
 mod base;
 mod branch;
 mod export;

@@ -15,7 +15,7 @@ pub struct Args {
     /// One of the run's choices, if it has several
     #[arg(long)]
     choice: Option<String>,
-    /// A remark for the later roles
+    /// A remark for the later roles, or with `--choice edit` the comment to post
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
     #[command(flatten)]

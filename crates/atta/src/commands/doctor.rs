@@ -90,6 +90,16 @@ impl Examination {
         for flow in release.flows() {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
         }
+        // A flow's own mistakes are listed above.
+        for problem in release
+            .audit()
+            .err()
+            .into_iter()
+            .flat_map(|found| found.0)
+            .filter(|problem| !problem.file.contains("/flows/"))
+        {
+            self.note("definitions", Status::Warning, &problem.headline(), &problem.hint);
+        }
         match config.checks.all().iter().map(|check| check.name).collect::<Vec<_>>().join(", ").as_str() {
             "" => self.note(
                 "checks",

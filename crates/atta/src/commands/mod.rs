@@ -10,18 +10,23 @@ mod diff;
 mod doctor;
 mod down;
 mod field;
+mod fix;
 mod ingest;
 mod init;
 mod integrate;
+mod investigate;
+mod learn;
 mod logs;
 mod ls;
 mod observe;
+mod proposals;
 mod resume;
 mod revise;
 mod run;
 mod serve;
 mod setup;
 mod show;
+mod stats;
 mod status;
 mod tickets;
 mod wait;
@@ -75,6 +80,16 @@ enum Command {
     Loop(tickets::Args),
     /// Split a requirement into tasks, and once you approve, file them in the tracker
     Plan(run::Start),
+    /// Find a bug's root cause by reading, and once you approve, post the report on its ticket
+    Investigate(investigate::Args),
+    /// Start a resolve run from an investigation's approved fix plan
+    Fix(fix::Args),
+    /// Find what reviewers keep asking for, and propose it as the team's criteria
+    Learn(learn::Args),
+    /// List what `learn` has proposed, and accept or reject it
+    Proposals(proposals::Args),
+    /// Show how atta's pull requests have fared, over time and by release
+    Stats,
     /// List the runs
     Ls(ls::Args),
     /// Show a run, with each step's hand-over
@@ -133,6 +148,11 @@ impl Cli {
             Command::Run(args) => run::run(args, global).await,
             Command::Loop(args) => tickets::run(args, global).await,
             Command::Plan(start) => run::plan(start, global).await,
+            Command::Investigate(args) => investigate::run(args, global).await,
+            Command::Fix(args) => fix::run(args, global).await,
+            Command::Learn(args) => learn::run(args, global).await,
+            Command::Proposals(args) => proposals::run(args, global).await,
+            Command::Stats => stats::run(global).await,
             Command::Ls(args) => ls::run(args, global).await,
             Command::Show(which) => show::run(which, global).await,
             Command::Logs(args) => logs::run(args, global).await,

@@ -54,7 +54,7 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let args = &wanted.start;
     let url = args.task.to_str().filter(|task| task.contains("://"));
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
-    let mut client = Client::connect(global, Need::Act).await?;
+    let client = Client::connect(global, Need::Act).await?;
     let intake = client.intake().await;
     let (task, mut notes, id) = match from_file {
         Some((task, notes)) => (task, notes, random_id(10)),
@@ -65,7 +65,7 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     };
     let (mut started, release) =
         intake.draft(id, task.clone(), &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
-    check_flow(&client, &release, &wanted)?;
+    check_approval(&release, &wanted)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
     let secrets = atta_colony::known_secrets(&release.config, checkout);
     if let (Cow::Owned(body), Some(task)) = (secrets.mask(&task.body), &mut started.task) {
@@ -79,19 +79,30 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     started.notes.splice(..0, notes);
     started.approve_design = wanted.approve_design;
     if args.dry_run {
-        describe(started, global);
-        return Ok(Exit::Done);
+        locate_agents(&client, &release, &started.flow)?;
+        return Ok(describe(started, global));
     }
+    launch(client, started, &release, &args.detach, global).await
+}
+
+pub async fn launch(
+    mut client: Client,
+    started: Started,
+    release: &Release,
+    detach: &Detach,
+    global: &Global,
+) -> Result<Exit> {
+    locate_agents(&client, release, &started.flow)?;
     // A follower shows these as part of the run's progress.
-    if args.detach.wanted() {
+    if detach.wanted() {
         started.notes.iter().for_each(|note| tell(&warning(note)));
     }
     let key = RunKey::new(&started.repo, &started.id);
     client.send(&key, 0, Action::Start(started)).await?;
-    args.detach.then(client, Journal::new(key), global).await
+    detach.then(client, Journal::new(key), global).await
 }
 
-fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
+pub fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
     let (name, read) = crate::input::read(path, MAX_TASK_BYTES, "Type the task, and end it with Ctrl-D.");
     read.map_err(|error| {
         Problem::new(
@@ -103,7 +114,7 @@ fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
     .map_err(|problem| problem.at(&name, 0))
 }
 
-fn check_flow(client: &Client, release: &Release, args: &Args) -> Result<()> {
+fn check_approval(release: &Release, args: &Args) -> Result<()> {
     let playbook = release.playbook(&args.flow)?;
     if args.approve_design && !playbook.flow.has_gate(Gate::Approval) {
         return Err(Problem::new(
@@ -112,9 +123,13 @@ fn check_flow(client: &Client, release: &Release, args: &Args) -> Result<()> {
         )
         .into());
     }
+    Ok(())
+}
+
+fn locate_agents(client: &Client, release: &Release, flow: &str) -> Result<()> {
     // Only a worker that this command started has this command's PATH.
     if let (true, Ok(repository)) = (client.pool != atta_colony::DEFAULT_POOL, client.place.repository()) {
-        for role in playbook.cast.keys() {
+        for role in release.playbook(flow)?.cast.keys() {
             let found = release
                 .players(role)
                 .into_iter()
@@ -125,13 +140,14 @@ fn check_flow(client: &Client, release: &Release, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn describe(started: Started, global: &Global) {
+pub fn describe(started: Started, global: &Global) -> Exit {
     let (task, base) = (started.task.unwrap_or_default(), started.base.unwrap_or_default());
     if global.json {
         let Started { flow, notes, .. } = started;
-        return print_json(
+        print_json(
             &json!({"title": task.title, "criteria": task.criteria, "flow": flow, "base": base.branch, "base_commit": base.commit, "notes": notes}),
         );
+        return Exit::Done;
     }
     started.notes.iter().for_each(|note| tell(&warning(note)));
     let criteria: String = task.criteria.iter().map(|criterion| format!("\n  - {criterion}")).collect();
@@ -139,4 +155,5 @@ fn describe(started: Started, global: &Global) {
         "Would run `{}` from {} at {:.10}: {}{criteria}",
         started.flow, base.branch, base.commit, task.title
     )));
+    Exit::Done
 }

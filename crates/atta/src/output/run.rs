@@ -80,6 +80,15 @@ fn next_move(run: &RunView) -> Option<String> {
         ("waiting", "screen") => {
             format!("read `atta diff {id}`; then `atta approve {id}`, or `atta answer {id} \"…\"` with what to change")
         }
+        ("waiting", _) if run.report.is_some() => {
+            format!(
+                "read the report; then `atta approve {id} --choice post|attach|none`, or `--choice edit --text \"…\"`"
+            )
+        }
+        ("done", "posted" | "reported") if run.steps.iter().any(|step| step.role.as_deref() == Some("fix-planner")) => {
+            format!("`atta fix {id}` has the fix plan carried out")
+        }
+        ("done", "learnt") => "`atta proposals`".to_owned(),
         ("waiting", _) => match run.choices.as_slice() {
             [] => format!("`atta answer {id} \"…\"`"),
             [only] => format!("`atta approve {id}` to {}, or `atta answer {id} \"…\"`", safe(only)),
@@ -92,7 +101,7 @@ fn next_move(run: &RunView) -> Option<String> {
         }
         (_, "forge_refused") => format!("mend the credential or the permission, then `atta resume {id}`"),
         ("done", _) if run.commit.is_some() => format!("`atta diff {id}` shows the change"),
-        ("done" | "cancelled", _) | (_, "flow_ended") => return None,
+        ("done" | "cancelled", _) | (_, "flow_ended" | "not_confirmed") => return None,
         (_, "run_usd") => format!("`atta resume {id} --add-usd N`"),
         (_, limit @ ("day_usd" | "run_steps")) => {
             format!("raise {limit} under [limits] in atta.toml, then `atta resume {id}`")

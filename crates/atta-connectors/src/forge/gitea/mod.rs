@@ -79,6 +79,10 @@ impl Forge for Gitea {
         self.pulls("state=open", ALL).await
     }
 
+    async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>> {
+        Ok(self.pulls("state=all&sort=recentupdate", most).await?.into_iter().take(most).collect())
+    }
+
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
         // The list has no filter by branch and is slow, so an old one is found only by its branch and its base.
         for (filter, enough) in [("state=open", ALL), ("state=closed&sort=recentupdate", 200)] {

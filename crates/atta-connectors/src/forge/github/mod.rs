@@ -123,6 +123,16 @@ impl Forge for Github {
         self.pulls("state=open").await
     }
 
+    async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>> {
+        self.http
+            .first_pages(&format!("{}/pulls?state=all&sort=updated&direction=desc&per_page=100", self.repo), "", most)
+            .await?
+            .iter()
+            .take(most)
+            .map(wire::pull)
+            .collect()
+    }
+
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
         // Without the owner, the filter is ignored.
         let filter = format!("state=all&head={}", encode(&format!("{}:{branch}", self.owner)));

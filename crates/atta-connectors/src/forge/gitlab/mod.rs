@@ -86,6 +86,20 @@ impl Forge for Gitlab {
         self.pulls("state=opened").await
     }
 
+    async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>> {
+        self.http
+            .first_pages(
+                &format!("{}/merge_requests?state=all&order_by=updated_at&sort=desc&per_page=100", self.project),
+                "",
+                most,
+            )
+            .await?
+            .iter()
+            .take(most)
+            .map(wire::pull)
+            .collect()
+    }
+
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
         Ok(common::best_pull(self.pulls(&format!("state=all&source_branch={}", encode(branch))).await?, branch))
     }

@@ -11,6 +11,7 @@ use crate::signals::finding::{Finding, endpoint, fingerprint};
 use crate::signals::privacy;
 
 const FRAMES_SHOWN: usize = 8;
+const FRAMES_REPORTED: usize = 50;
 const CAUSES_SHOWN: usize = 3;
 
 pub fn read(event: &Value) -> Result<Option<Finding>, String> {
@@ -66,6 +67,23 @@ pub fn describe(event: &Value, category: &'static str) -> Finding {
         .frames(ranked.iter().map(|frame| frame.path.as_str()).filter(|path| *path != best.path))
         .with(meta::ENDPOINT, &route.unwrap_or_default())
         .with(meta::SQL, sql.unwrap_or_default())
+}
+
+pub fn as_report(event: &Value) -> String {
+    let exceptions = values(part(event, "exception"));
+    let mut errors: Vec<String> = exceptions.iter().rev().map(|one| short(&headline(one))).collect();
+    errors.extend(errors.is_empty().then(|| short(logged(event, ["formatted", "message"]))));
+    let tags = ["environment", "release", "os", "browser", "device", "runtime"]
+        .map(|name| (name, tag(event, name).to_owned()));
+    let facts =
+        tags.into_iter().chain(route(event).map(|route| ("endpoint", route))).filter(|(_, value)| !value.is_empty());
+    let facts: String = facts.map(|(name, value)| format!("- {name}: {}\n", short(&value))).collect();
+    let stack: String = frames(event, exceptions)
+        .iter()
+        .take(FRAMES_REPORTED)
+        .map(|frame| format!("- {}\n", frame.describe()))
+        .collect();
+    format!("# {}\n\n{facts}\n## Stack, innermost first\n\n{stack}", errors.join("\n\nCaused by: "))
 }
 
 /// Masked before it is cut, since half an address is not recognised.

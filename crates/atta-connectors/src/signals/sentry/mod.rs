@@ -11,7 +11,7 @@ use jiff::tz::Offset;
 use ring::hmac;
 use serde_json::Value;
 
-pub use self::poll::{SentrySettings, sentry};
+pub use self::poll::{SentrySettings, sentry, sentry_issue};
 use super::finding::Finding;
 use super::strengths::{DOUBTFUL, RUNTIME_ERROR};
 use crate::json::Lenient;

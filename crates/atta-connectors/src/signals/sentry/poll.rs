@@ -34,6 +34,16 @@ pub struct SentrySettings {
 }
 
 pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
+    Ok(Arc::new(connect(settings, throttle)?))
+}
+
+/// An issue's latest event as a bug report in Markdown, with the chosen fields only.
+pub async fn sentry_issue(settings: SentrySettings, id: &str, throttle: Arc<dyn Throttle>) -> Result<String> {
+    let sentry = connect(settings, throttle)?;
+    Ok(super::event::as_report(&sentry.http.get(&format!("{}{}/events/latest/", sentry.issues, encode(id))).await?))
+}
+
+fn connect(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Sentry> {
     let SentrySettings { url, organization, mut projects, environments, query, token } = settings;
     if organization.trim().is_empty() {
         return Err(Error::Refused("no Sentry organization is named".into()));
@@ -46,7 +56,7 @@ pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<A
     let (projects, environments) = (repeated("project", &projects), repeated("environment", &environments));
     let issues = format!("/api/0/organizations/{}/issues/", encode(organization.trim()));
     let query = encode(&query.unwrap_or_default());
-    Ok(Arc::new(Sentry {
+    Ok(Sentry {
         http: Client::new("Sentry", &url, throttle)?.credential("authorization", "Bearer ", Arc::new(token)),
         list: format!(
             "{issues}?query={query}&statsPeriod=14d&groupStatsPeriod=14d&sort=date&limit=100{projects}{environments}"
@@ -54,7 +64,7 @@ pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<A
         issues,
         environments: environments.replacen('&', "?", 1),
         known: Mutex::default(),
-    }))
+    })
 }
 
 struct Sentry {

@@ -147,7 +147,7 @@ impl Tracker for Files {
                     &bytes,
                 )?;
             }
-            notes::append(&path, &key, &text)
+            if text.is_empty() { Ok(()) } else { notes::append(&path, &key, &text) }
         })
         .await
     }

@@ -2,10 +2,13 @@
 
 mod api;
 mod filter;
+mod notes;
 mod textile;
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
+
 use serde_json::{Value, json};
 use url::Url;
 
@@ -99,13 +102,6 @@ impl Redmine {
         self.api.http.write(Method::PUT, &format!("/issues/{number}.json"), &json!({ "issue": fields })).await.map(drop)
     }
 
-    async fn upload(&self, name: &str, bytes: &[u8]) -> Result<Value> {
-        let mut request = Request::new(Method::POST, &format!("/uploads.json?filename={}", encode(name)));
-        request.body = Some(bytes.to_vec());
-        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
-        Ok(json!({ "token": self.api.http.send(&request).await?.json()?["upload"].need("token")?, "filename": name }))
-    }
-
     async fn file(&self, new: &NewTicket, parent: Option<u64>) -> Result<Value> {
         let description = mark(&new.key, cut(&self.markup(&new.body), LONGEST));
         let mut issue = json!({ "subject": title(&new.title), "description": description });
@@ -194,21 +190,32 @@ impl Tracker for Redmine {
     }
 
     async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
-        let number = numbered(id)?;
-        for (part, text) in marker::unwritten(&self.notes(id).await?, key, &self.markup(markdown), None)? {
-            let mut fields = json!({ "notes": mark(&part, &text) });
-            if let Some((name, bytes)) = file.filter(|_| part == key) {
-                fields["uploads"] = json!([self.upload(name, bytes).await?]);
-            }
-            self.update(number, fields).await?;
+        self.write_note(numbered(id)?, &self.notes(id).await?, key, markdown, file).await
+    }
+
+    async fn side_effects(&self, id: &str, key: &str, file: &str) -> Result<Vec<String>> {
+        let journals = self.own_journals(numbered(id)?, key, Some(file)).await?;
+        let details = journals.iter().flat_map(|journal| journal["details"].items());
+        Ok(details
+            .filter(|detail| detail["property"] != "attachment")
+            .map(|detail| detail["name"].text().to_owned())
+            .collect())
+    }
+
+    async fn fields(&self, id: &str) -> Result<BTreeMap<String, String>> {
+        let issue = self.api.issue(numbered(id)?, "").await?;
+        let fields = issue.as_object().into_iter().flatten().filter(|(name, _)| *name != "updated_on");
+        Ok(fields.map(|(name, value)| (name.clone(), value.to_string())).collect())
+    }
+
+    async fn people(&self, id: &str) -> Result<Vec<String>> {
+        let (issue, mut names) = (self.api.issue(numbered(id)?, "journals,watchers").await?, Vec::new());
+        let commenters = issue["journals"].items().iter().map(|journal| &journal["user"]);
+        for user in commenters.chain(issue["watchers"].items()).chain([&issue["author"], &issue["assigned_to"]]) {
+            let login = self.api.login(user).await?;
+            names.extend(user["name"].some().into_iter().chain(Some(login).filter(|login| !login.contains("(#"))));
         }
-        let (me, issue) = (self.api.me().await?, self.api.issue(number, "journals").await?);
-        let ours = |one: &&Value| unmark(&one["notes"], one["user"]["id"] == me["id"]).0.as_deref() == Some(key);
-        let attached = |one: &Value| one["details"].items().iter().any(|detail| detail["property"] == "attachment");
-        if !issue["journals"].items().iter().filter(ours).any(|one| file.is_none() || attached(one)) {
-            return Err(Error::Refused(format!("Redmine took the note on #{number}, but dropped it or its file")));
-        }
-        Ok(())
+        Ok(names)
     }
 
     async fn remove_note(&self, id: &str, note: &str) -> Result<bool> {

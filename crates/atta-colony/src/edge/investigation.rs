@@ -1,0 +1,117 @@
+//! What an investigation needs of a tracker: the bug report, related tickets, and the posting of its own report.
+
+use anyhow::Result;
+use atta_bus::Bus;
+use atta_connectors::Error;
+use atta_connectors::tracker::{self, Tracker};
+use atta_flow::pull::orders::is_order;
+use atta_flow::text::fenced;
+use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
+
+use super::Outlets;
+use super::conversation::Conversation;
+use crate::case::CaseFile;
+
+const MOST_RELATED: usize = 8;
+const RELATED_BYTES: usize = 4000;
+
+/// With everyone's public comments: those who report bugs are rarely members, and no role here can write.
+async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<String> {
+    let mut text = format!("# {}\n\n{}\n", ticket.title, ticket.body.trim());
+    for note in tracker
+        .notes(&ticket.id)
+        .await?
+        .iter()
+        .filter(|note| note.key.is_none() && !note.private && !is_order(&note.body))
+    {
+        let whose = if note.author == ticket.author { "its author" } else { "someone else" };
+        text += &format!("\n## Comment by {whose}\n\n{}\n", note.body);
+    }
+    Ok(text)
+}
+
+pub(super) async fn read(bus: &Bus, outlets: &Outlets, url: &str) -> Result<ReadTicket> {
+    let unknown = || {
+        Problem::new(
+            "that is no ticket of this repository's tracker",
+            "give a ticket's URL, a Sentry issue's, or a file",
+        )
+    };
+    let (tracker, id) = outlets.tracker_of(url)?.ok_or_else(unknown)?;
+    let ticket = match tracker.ticket(&id).await {
+        Err(Error::NotFound(_)) => return Err(unknown().into()),
+        ticket => ticket?,
+    };
+    let mut file = CaseFile::new(&tracker.people(&id).await?, outlets.secrets());
+    for attachment in
+        ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::investigation::REPORT_PREFIX))
+    {
+        file.attach(bus, &attachment.name, async { Ok(tracker.download(attachment).await?) }).await?;
+    }
+    let own = Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference: String::new() };
+    file.close(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
+}
+
+fn locate<'a>(outlets: &'a Outlets, ticket: &Option<Ticket>) -> Result<(&'a dyn Tracker, String), Problem> {
+    let url = ticket.as_ref().map_or("", |ticket| &ticket.url);
+    outlets
+        .tracker_of(url)?
+        .ok_or_else(|| Problem::new(format!("{url} is in no tracker of atta.toml"), "put its [tracker] back"))
+}
+
+/// Masked, and with the ones that more terms find first. A private ticket stays out of a report that is not.
+pub(super) async fn search(outlets: &Outlets, search: &Search) -> Result<String> {
+    let (tracker, own) = locate(outlets, &search.ticket)?;
+    let mut found: Vec<(tracker::Ticket, usize)> = Vec::new();
+    for term in &search.terms {
+        for ticket in tracker.search(term).await?.into_iter().filter(|ticket| ticket.id != own && !ticket.private) {
+            match found.iter_mut().find(|(known, _)| known.id == ticket.id) {
+                Some((_, hits)) => *hits += 1,
+                None => found.push((ticket, 1)),
+            }
+        }
+    }
+    found.sort_by_key(|(_, hits)| std::cmp::Reverse(*hits));
+    let (mut people, mut texts) = (tracker.people(&own).await?, Vec::new());
+    for (ticket, _) in found.iter().take(MOST_RELATED) {
+        people.extend(tracker.people(&ticket.id).await?);
+        texts.push((ticket, whole_text(tracker, ticket).await?));
+    }
+    let file = CaseFile::new(&people, outlets.secrets());
+    let describe = |(ticket, text): (&tracker::Ticket, String)| {
+        let text = file.masked(&text);
+        format!(
+            "Ticket {} ({}):\n{}",
+            ticket.id,
+            ticket.status,
+            fenced(&text[..text.floor_char_boundary(RELATED_BYTES)])
+        )
+    };
+    Ok(texts.into_iter().map(describe).collect::<Vec<_>>().join("\n\n"))
+}
+
+/// Writes the comment and the file, and nothing else. Gives what is wrong when the ticket is read back.
+pub(super) async fn post(outlets: &Outlets, key: &str, posting: &Posting) -> Result<String> {
+    let (tracker, id) = locate(outlets, &posting.ticket)?;
+    let (before, name) = (tracker.fields(&id).await?, &posting.file_name);
+    tracker.note(&id, key, &posting.comment, Some((name, posting.report.as_bytes()))).await?;
+    Conversation::Ticket(tracker, &id).remove_twins().await?;
+
+    let (ticket, notes, mut trouble) = (tracker.ticket(&id).await?, tracker.notes(&id).await?, Vec::new());
+    let has_note = |key: &str| notes.iter().any(|note| note.key.as_deref() == Some(key));
+    let arrived = match ticket.attachments.iter().find(|attachment| attachment.name == *name) {
+        Some(attachment) => tracker.download(attachment).await? == posting.report.as_bytes(),
+        None => has_note(&format!("{key}-file")),
+    };
+    trouble.extend((!arrived).then(|| "the report did not arrive whole".to_owned()));
+    trouble.extend((!posting.comment.is_empty() && !has_note(key)).then(|| "the comment did not arrive".to_owned()));
+    let after = tracker.fields(&id).await?;
+    let mut changed = tracker.side_effects(&id, key, name).await?;
+    changed.extend(before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).cloned());
+    changed.sort();
+    changed.dedup();
+    trouble.extend(
+        (!changed.is_empty()).then(|| format!("while the report was posted, this changed too: {}", changed.join(", "))),
+    );
+    Ok(trouble.join("; "))
+}

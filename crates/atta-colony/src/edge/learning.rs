@@ -1,0 +1,101 @@
+//! Reads what reviewers have said on the forge, and turns an accepted proposal into a commit.
+
+use anyhow::Result;
+use atta_config::Release;
+use atta_connectors::forge::{Forge, Topic, User};
+use atta_flow::learning::{self, OFFER_FLOW};
+use atta_flow::pull::markdown::closing_nothing;
+use atta_flow::pull::orders::is_order;
+use atta_git::Screen;
+use atta_git::origin::Packed;
+use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
+
+use super::conversation::{Conversation, Writers, key_in};
+use super::{Outlets, outlets, repository};
+use crate::intake::Intake;
+use crate::worker::Worker;
+
+/// Of atta's own, the latest so many are read.
+const OWN_PULLS: usize = 100;
+
+/// By people with write access. What a pull request's author says in its defence is no review.
+async fn comments(
+    forge: &dyn Forge,
+    number: u64,
+    url: &str,
+    author: &str,
+    writers: &mut Writers,
+) -> Result<Vec<Lesson>> {
+    let mut said: Vec<(String, User, String, String)> = Vec::new();
+    for thread in forge.threads(number).await? {
+        let comments = thread.comments.into_iter();
+        said.extend(comments.map(|one| (format!("line {}", one.id), one.author, one.body, thread.file.clone())));
+    }
+    let (reviews, general) = (forge.reviews(number).await?, forge.comments(Topic::Pull(number)).await?);
+    said.extend(reviews.into_iter().map(|one| (format!("review {}", one.id), one.author, one.body, String::new())));
+    said.extend(general.into_iter().map(|one| (format!("comment {}", one.id), one.author, one.body, String::new())));
+    let mut lessons = Vec::new();
+    for (key, user, body, file) in said {
+        let asks_for_change =
+            !is_order(&body) || body.split_whitespace().nth(1).is_some_and(|word| word.eq_ignore_ascii_case("revise"));
+        let is_review =
+            !user.bot && user.login != author && key_in(&body).is_none() && asks_for_change && !body.trim().is_empty();
+        if is_review && writers.include(Conversation::Pull(forge, number), &user.login).await? {
+            lessons.push(learning::lesson(&key, &user.login, &body, &file, url));
+        }
+    }
+    Ok(lessons)
+}
+
+/// It has no task when there is nothing new to learn from.
+pub(super) async fn gather(worker: &Worker, query: Gather) -> Result<ReadTicket> {
+    let (runs, outlets) = (worker.bus.runs(&repository(worker)?.name).await?, outlets::current(worker)?);
+    let own = runs.iter().rev().filter(|run| run.flow != OFFER_FLOW).filter_map(|run| run.outside.pull.as_ref());
+    let mut pulls: Vec<(u64, String, String)> =
+        own.take(OWN_PULLS).map(|pull| (pull.number, pull.url.clone(), String::new())).collect();
+    if query.history > 0 {
+        let mut past = outlets.forge()?.recent_pulls(query.history as usize).await?;
+        past.retain(|pull| !pulls.iter().any(|(number, ..)| *number == pull.number));
+        pulls.extend(past.into_iter().map(|pull| (pull.number, pull.url, pull.author.login)));
+    }
+    let (mut lessons, mut writers) = (Vec::new(), Writers::default());
+    for (number, url, author) in pulls.iter().filter(|_| outlets.config.forge.is_some()) {
+        lessons.extend(comments(outlets.forge()?, *number, url, author, &mut writers).await?);
+    }
+    let bots = outlets.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
+    lessons.retain(|lesson| !bots.iter().any(|bot| bot.eq_ignore_ascii_case(&lesson.author)));
+    let reviewed = lessons.len();
+    lessons.extend(runs.iter().rev().flat_map(learning::noted));
+    lessons.iter_mut().for_each(|lesson| outlets.secrets().mask_in_place(&mut lesson.text));
+    let read = format!(
+        "read {reviewed} comments on {} pull requests, and {} notes of roles",
+        pulls.len(),
+        lessons.len() - reviewed
+    );
+    Ok(ReadTicket { task: learning::task(lessons, &runs), notes: vec![read], reservation: String::new() })
+}
+
+/// The run that would offer the change. Its id follows from the proposal's, so it starts only once.
+pub(super) async fn enact(worker: &Worker, outlets: &Outlets, proposal: &Proposal) -> Result<Started> {
+    let (repository, bus) = (repository(worker)?, &worker.bus);
+    let id = crate::proposals::offer_key(bus, &repository.name, proposal).await?.run;
+    let (started, release) =
+        Intake::of(worker, &repository.name, "").draft(id, learning::offer(proposal), OFFER_FLOW, "").await?;
+    let (base, (path, text)) = (started.base.clone().unwrap_or_default(), learning::change(proposal));
+    let title = closing_nothing(started.task.as_ref().map_or("", |task| &task.title));
+    let (Packed(head, pack), content) =
+        repository.origin.append(&base, &path, &text, &format!("{title}\n\nAtta-Run: {}\n", started.id)).await?;
+    Release::parse(Release::assemble(release.own_files().chain([(path, content)]))?)?.audit()?;
+    let screen = Screen { secrets: outlets.secrets(), rules: release.config.screen.rules() };
+    let found = repository.origin.screen(&screen, &[&base.commit], &head.commit, &pack).await?;
+    if !found.leaks.is_empty() {
+        return Err(
+            Problem::new(format!("the proposal cannot be offered, because {}", found.leaks), "reject it").into()
+        );
+    }
+    let (head, cleared) = (
+        Checkpoint { pack: bus.put_blob(&pack).await?, ..head },
+        found.concerns.into_iter().map(|concern| concern.key),
+    );
+    Ok(Started { head: Some(head), cleared: cleared.collect(), ..started })
+}

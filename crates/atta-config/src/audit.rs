@@ -1,0 +1,29 @@
+//! Whether a release's definitions hold together, all of them and not only those of one flow.
+
+use atta_wire::{Problem, Problems};
+
+use crate::{CONFIG_FILE, Release};
+
+impl Release {
+    /// Every flow is sound and names roles that exist, no reading role can write, and the budgets agree.
+    pub fn audit(&self) -> Result<(), Problems> {
+        let mut problems: Vec<Problem> =
+            self.flows().filter_map(|flow| self.flow(flow).err()).flat_map(|found| found.0).collect();
+        let builtin = Self::parse(Self::assemble([])?)?;
+        for (name, role) in self.roles.iter().filter(|(_, role)| role.writes()) {
+            if role.reviews || role.observes || builtin.roles.get(name).is_some_and(|own| !own.writes()) {
+                let problem =
+                    Problem::new(format!("role `{name}` is one that reads, and it may write"), "remove its `writes`");
+                problems.push(problem.at(&format!(".atta/roles/{name}.toml"), 0));
+            }
+        }
+        let limits = self.config.limits();
+        let budgets = [("run_usd", limits.run_usd), ("day_usd", limits.day_usd)];
+        for pair in budgets.windows(2).filter(|pair| pair[0].1 > pair[1].1) {
+            let message = format!("{} (${}) is more than {} (${})", pair[0].0, pair[0].1, pair[1].0, pair[1].1);
+            problems.push(Problem::new(message, "make them agree under [limits]").at(CONFIG_FILE, 0));
+        }
+        problems.dedup();
+        if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
+    }
+}

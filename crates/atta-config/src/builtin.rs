@@ -1,0 +1,20 @@
+//! The flows, roles and prices that come with atta, as the files that a repository could have.
+
+macro_rules! files {
+    (flows: [$($flow:literal),*], roles: [$($role:literal),*]) => {&[
+        files!("prices.toml"),
+        $(files!("flows/", $flow, ".toml"),)*
+        $(files!("roles/", $role, ".md"), files!("roles/", $role, ".toml"),)*
+    ]};
+    ($($part:literal),*) => { (concat!(".atta/", $($part),*), include_str!(concat!("../builtin/", $($part),*))) };
+}
+
+pub(crate) const BUILTIN: &[(&str, &str)] = files! {
+    flows: ["relay", "follow", "resolve", "work-item", "plan", "integrate", "investigate", "learn", "propose"],
+    roles: [
+        "director", "curator", "artist", "critic", "editor",
+        "test-case-author", "implementer", "code-reviewer", "pr-reviewer", "evidence-collector",
+        "planner", "plan-reviewer", "integrator", "quality", "learner",
+        "ticket-analyst", "code-investigator", "hypothesis-builder", "falsifier", "fix-planner", "reporter"
+    ]
+};

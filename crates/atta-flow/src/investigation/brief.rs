@@ -1,0 +1,43 @@
+//! What an investigation's roles are shown, and what is kept from them.
+
+use atta_wire::Brief;
+use serde_json::Value;
+
+use super::evidence::catalogue;
+use super::{ANALYST, REPORTER, mask, report};
+use crate::run::Run;
+
+/// Only the analyst sees the attached files, and the names and addresses that it marks.
+pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
+    // The falsifier's rejection is a finding to go on from, and not work to do over.
+    let (faults, rejections) = std::mem::take(&mut brief.objections).into_iter().partition(|from| from.role.is_empty());
+    brief.objections = faults;
+    brief.inputs.extend::<Vec<_>>(rejections);
+    brief.replies.retain(|reply| reply.choice.is_empty());
+    if brief.role == REPORTER {
+        brief.circumstances.push(format!("The investigation has ended. {}", report::why_it_ended(run)));
+    }
+    brief.circumstances.extend(catalogue(run).iter().map(|item| {
+        let place = item.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
+        let warning = if item.absent { ", which may not be cited, since the commit has no such place" } else { "" };
+        format!("Evidence {}{place}{warning}: {}", item.id, item.text)
+    }));
+    if brief.role == ANALYST {
+        return;
+    }
+    let (mask, mut texts) = (mask(run), Vec::from_iter(&mut brief.circumstances));
+    if let Some(task) = &mut brief.task {
+        task.case.iter_mut().for_each(|case| case.exhibits.clear());
+        texts.extend([&mut task.title, &mut task.body].into_iter().chain(&mut task.criteria));
+    }
+    for from in &mut brief.inputs {
+        if let Ok(Value::Object(mut fields)) = serde_json::from_str(&from.output) {
+            fields.retain(|key, _| !["personal", "search_terms", "evidence"].contains(&key.as_str()));
+            let mut output = Value::Object(fields);
+            mask.apply_to_json(&mut output);
+            from.output = output.to_string();
+        }
+        texts.extend([&mut from.summary].into_iter().chain(from.findings.iter_mut().map(|finding| &mut finding.text)));
+    }
+    texts.into_iter().for_each(|text| *text = mask.apply(text));
+}

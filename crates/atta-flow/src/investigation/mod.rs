@@ -1,0 +1,103 @@
+//! An investigation: from a bug report to a report on its root cause.
+
+mod brief;
+mod evidence;
+mod faults;
+mod gates;
+mod report;
+
+use atta_wire::{Case, Posting, Search, Task, Verdict};
+pub(crate) use brief::narrow_down;
+pub use evidence::{Place, cited};
+pub(crate) use gates::{APPROVAL, check_report, is_bug, new_evidence, posting_choice, refusal_of_edit};
+pub use report::file_name;
+use serde::Serialize;
+
+use crate::personal::Mask;
+use crate::run::{Run, Turn};
+
+pub const FLOW: &str = "investigate";
+/// Begins the name of a report's file.
+pub const REPORT_PREFIX: &str = "investigation-";
+const ANALYST: &str = "ticket-analyst";
+const BUILDER: &str = "hypothesis-builder";
+const FALSIFIER: &str = "falsifier";
+const PLANNER: &str = "fix-planner";
+const REPORTER: &str = "reporter";
+const MOST_TERMS: usize = 8;
+const MOST_MARKS: usize = 500;
+
+/// Why the loop ended.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Survived,
+    Rounds,
+    NoNewEvidence,
+    NotABug,
+    Time,
+    NeedsPerson,
+}
+
+impl Stop {
+    /// The first cause that came.
+    pub fn of(run: &Run) -> Self {
+        let mut causes = run.visits.iter().filter_map(|visit| {
+            Some(match (visit.outcome.as_deref()?, visit.turns[0].part.role.as_str()) {
+                ("not_a_bug", _) => Self::NotABug,
+                ("timeout", _) => Self::Time,
+                ("ask" | "fail", role) if !role.is_empty() => Self::NeedsPerson,
+                ("stale", _) => Self::NoNewEvidence,
+                ("done", FALSIFIER) => Self::Survived,
+                _ => return None,
+            })
+        });
+        causes.next().unwrap_or(Self::Rounds)
+    }
+}
+
+pub fn case(run: &Run) -> Option<&Case> {
+    run.task.case.as_ref()
+}
+
+pub fn is_dry(run: &Run) -> bool {
+    case(run).is_some_and(|case| case.dry_run)
+}
+
+fn played<'a>(run: &'a Run, role: &'a str) -> impl DoubleEndedIterator<Item = &'a Turn> {
+    run.turns().filter(move |turn| turn.part.role == role && turn.result().is_some())
+}
+
+fn strings(list: &serde_json::Value) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten().filter_map(|item| item.as_str());
+    items.map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+}
+
+/// For contacts, and the names and addresses that the analyst has marked.
+fn mask(run: &Run) -> Mask {
+    Mask::of(played(run, ANALYST).flat_map(|turn| strings(&turn.output()["personal"])).take(MOST_MARKS))
+}
+
+pub(crate) fn search(run: &Run) -> Option<Search> {
+    let mut terms = strings(&played(run, ANALYST).next_back()?.output()["search_terms"]);
+    terms.truncate(MOST_TERMS);
+    Some(Search { ticket: Some(case(run)?.ticket.clone()?), terms }).filter(|search| !search.terms.is_empty())
+}
+
+/// The write, for the latest draft and what a person chose.
+pub fn posting(run: &Run) -> Option<Posting> {
+    let (draft, attach_only) = (run.draft.clone()?, run.replies.last().is_some_and(|reply| reply.choice == "attach"));
+    Some(Posting {
+        ticket: Some(case(run)?.ticket.clone()?),
+        comment: if attach_only { String::new() } else { draft.comment },
+        file_name: report::file_name(run),
+        report: draft.report,
+    })
+}
+
+/// `task`, with the investigation's cause and fix plan. `None` without a plan.
+pub fn fix_task(run: &Run, task: Task) -> Option<Task> {
+    played(run, PLANNER).rfind(|turn| turn.result().is_some_and(|result| result.verdict() == Verdict::Done))?;
+    let body = format!("{}\n\n{}", task.body.trim_end(), report::for_fix(run));
+    Some(Task { body, case: None, ..task })
+}

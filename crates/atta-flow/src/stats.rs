@@ -1,0 +1,127 @@
+//! How atta's pull requests have fared. Scripts rely on these shapes.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::Offset;
+use jiff::{Timestamp, ToSpan};
+use serde::Serialize;
+
+use crate::run::Run;
+use crate::usage::Breakdown;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct PullStats {
+    pub run: String,
+    pub title: String,
+    pub pr_url: String,
+    /// `open`, until it has an outcome.
+    pub outcome: &'static str,
+    pub release: String,
+    /// The Monday of the week in which the run began, in UTC.
+    pub week: String,
+    pub rounds: u32,
+    /// From the run's start until its pull request was first ready for people.
+    pub seconds: Option<f64>,
+    pub usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Summary {
+    pub name: String,
+    pub pull_requests: usize,
+    pub merged_untouched: usize,
+    pub merged_after_changes: usize,
+    pub rejected: usize,
+    pub open: usize,
+    /// Of those that have ended.
+    pub untouched_share: Option<f64>,
+    pub median_rounds: Option<f64>,
+    pub median_seconds: Option<f64>,
+    pub median_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Stats {
+    pub total: Summary,
+    pub by_week: Vec<Summary>,
+    pub by_release: Vec<Summary>,
+    pub pull_requests: Vec<PullStats>,
+}
+
+/// How often the work was written: once, and again each time that it was sent back.
+pub fn rounds(run: &Run) -> u32 {
+    let written =
+        run.visits.iter().filter(|visit| visit.outcome.is_some() && visit.turns.iter().any(|turn| turn.part.writes));
+    let (mut steps, mut visits) = (std::collections::BTreeSet::new(), 0);
+    for visit in written {
+        steps.insert(&visit.path);
+        visits += 1;
+    }
+    visits - steps.len() as u32 + 1
+}
+
+fn week_of(micros: i64) -> String {
+    let day = Offset::UTC.to_datetime(Timestamp::from_microsecond(micros).unwrap_or_default()).date();
+    day.saturating_sub(i64::from(day.weekday().to_monday_zero_offset()).days()).to_string()
+}
+
+impl PullStats {
+    /// `None` without a pull request, and for one that no agent wrote.
+    pub fn of(run: &Run) -> Option<Self> {
+        let pull = run.outside.pull.as_ref().filter(|_| run.last_written().is_some())?;
+        Some(Self {
+            run: run.id.clone(),
+            title: run.task.title.clone(),
+            pr_url: pull.url.clone(),
+            outcome: run.outside.outcome().unwrap_or("open"),
+            release: run.release.chars().take(10).collect(),
+            week: week_of(run.created_at),
+            rounds: rounds(run),
+            seconds: run.done_at.map(|at| (at - run.created_at) as f64 / 1e6),
+            usd: Breakdown::of([run]).total.usd,
+        })
+    }
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
+}
+
+impl Summary {
+    fn of(name: &str, pulls: &[&PullStats]) -> Self {
+        let count = |outcome: &str| pulls.iter().filter(|pull| pull.outcome == outcome).count();
+        let (untouched, ended) = (count("merged_untouched"), pulls.len() - count("open"));
+        Self {
+            name: name.to_owned(),
+            pull_requests: pulls.len(),
+            merged_untouched: untouched,
+            merged_after_changes: count("merged_after_changes"),
+            rejected: count("rejected"),
+            open: count("open"),
+            untouched_share: (ended > 0).then(|| untouched as f64 / ended as f64),
+            median_rounds: median(pulls.iter().map(|pull| pull.rounds.into())),
+            median_seconds: median(pulls.iter().filter_map(|pull| pull.seconds)),
+            median_usd: median(pulls.iter().filter_map(|pull| pull.usd)),
+        }
+    }
+}
+
+impl Stats {
+    /// `pulls` has the oldest first, and so has each list here.
+    pub fn of(pulls: Vec<PullStats>) -> Self {
+        let by = |key: fn(&PullStats) -> &str| {
+            let mut groups: BTreeMap<&str, (usize, Vec<&PullStats>)> = BTreeMap::new();
+            pulls
+                .iter()
+                .enumerate()
+                .for_each(|(index, pull)| groups.entry(key(pull)).or_insert((index, Vec::new())).1.push(pull));
+            let mut groups = Vec::from_iter(groups);
+            groups.sort_by_key(|(_, (first, _))| *first);
+            groups.into_iter().map(|(name, (_, pulls))| Summary::of(name, &pulls)).collect()
+        };
+        let (by_week, by_release) = (by(|pull| &pull.week), by(|pull| &pull.release));
+        Self { total: Summary::of("total", &Vec::from_iter(&pulls)), by_week, by_release, pull_requests: pulls }
+    }
+}

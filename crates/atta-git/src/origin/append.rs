@@ -1,0 +1,25 @@
+//! Makes a commit that adds text to one file, with no checkout.
+
+use anyhow::Result;
+use atta_wire::Base;
+
+use super::{Origin, Packed};
+use crate::git::trimmed;
+use crate::mirror::commit_tree;
+
+impl Origin {
+    /// Gives the commit, and the file's whole new content.
+    pub async fn append(&self, base: &Base, path: &str, text: &str, message: &str) -> Result<(Packed, Vec<u8>)> {
+        let mut content =
+            self.git.bytes(&["cat-file", "blob", &format!("{}:{path}", base.commit)]).await.unwrap_or_default();
+        let gap = if content.ends_with(b"\n") { "\n" } else { "\n\n" };
+        content.extend([if content.is_empty() { "" } else { gap }, text].concat().bytes());
+        let blob = trimmed(&self.git.feed(&["hash-object", "-w", "--stdin"], &content).await?);
+        let dir = tempfile::tempdir()?;
+        let git = self.git.clone().env("GIT_INDEX_FILE", dir.path().join("index")).set("core.splitIndex=false");
+        git.bytes(&["read-tree", &base.commit]).await?;
+        git.bytes(&["update-index", "--add", "--cacheinfo", "100644", &blob, path]).await?;
+        let commit = commit_tree(&git, &git.text(&["write-tree"]).await?, &base.commit, base, message).await?;
+        Ok((self.packed(commit, base).await?, content))
+    }
+}

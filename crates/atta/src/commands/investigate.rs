@@ -1,0 +1,78 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_bus::{Journal, RunKey, random_id};
+use atta_colony::case::{CaseFile, LARGEST_EXHIBIT, investigations};
+use atta_colony::observe::sentry_issue;
+use atta_flow::investigation::FLOW;
+use atta_flow::run::Run;
+use atta_wire::{ReadTicket, query};
+
+use super::Global;
+use super::run::{launch, read_task};
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::Detach;
+use crate::local::Need;
+use crate::output::tell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A ticket's URL, a Sentry issue's URL, a Markdown file, or - for standard input
+    report: String,
+    /// A screenshot or a log that goes with a file or a Sentry issue
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+    /// The branch or commit to read [default: as for `run`]
+    #[arg(long)]
+    base: Option<String>,
+    /// Investigate, show what would be posted, and post nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    detach: Detach,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let is_url = args.report.contains("://");
+    let typed = (!is_url).then(|| read_task(Path::new(&args.report))).transpose()?.map(|(task, _)| task.body);
+    let client = Client::connect(global, Need::Act).await?;
+    let (intake, config) = (client.intake().await, client.config()?);
+    let read = match if is_url { sentry_issue(&config, &args.report).await? } else { typed } {
+        Some(text) => own_case(&client, &args, &text).await?,
+        None if args.attach.is_empty() => intake.read(query::Kind::Case(args.report.clone())).await?,
+        None => return Err(atta_wire::Problem::new("a ticket has its own attachments", "attach the file there").into()),
+    };
+    let mut task = read.task.unwrap_or_default();
+    let case = task.case.get_or_insert_default();
+    case.dry_run = args.dry_run;
+    let (latest, next) =
+        investigations(&client.bus, &client.repo, if is_url { &case.source } else { &task.body }).await?;
+    if let Some(run) = latest.filter(Run::is_unfinished).filter(|_| !args.dry_run) {
+        tell(&format!("Run {} has this report already. `atta cancel {0}` lets a new one start.", run.id));
+        let mut journal = Journal::new(RunKey::new(&run.repo, &run.id));
+        client.bus.catch_up(&mut journal).await?;
+        return args.detach.then(client, journal, global).await;
+    }
+    let id = if args.dry_run { random_id(10) } else { next.run };
+    let (mut started, release) = intake.draft(id, task, FLOW, args.base.as_deref().unwrap_or_default()).await?;
+    started.notes.extend(read.notes);
+    launch(client, started, &release, &args.detach, global).await
+}
+
+async fn own_case(client: &Client, args: &Args, text: &str) -> Result<ReadTicket> {
+    let secrets = atta_colony::known_secrets(&client.config()?, None);
+    let mut file = CaseFile::new(&[], &secrets);
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    for path in &args.attach {
+        let (shown, bytes) = crate::input::read(path, LARGEST_EXHIBIT, "");
+        let bytes =
+            bytes.map_err(|error| atta_wire::Problem::new(format!("cannot read it: {error}"), "").at(&shown, 0))?;
+        file.attach(&client.bus, &name(path), async { Ok(bytes) }).await?;
+    }
+    let source = match args.report.contains("://") {
+        true => args.report.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').to_owned(),
+        false => name(Path::new(&args.report)),
+    };
+    file.close(source, None, text)
+}

@@ -1,0 +1,85 @@
+use anyhow::Result;
+use atta_bus::{Journal, Source};
+use atta_colony::proposals::{ProposalView, decide, list};
+use serde_json::json;
+
+use super::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::Detach;
+use crate::local::Need;
+use crate::output::{print, print_json, safe, tell};
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Also list those that have been accepted or rejected
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Check all definitions with the change, and offer it as a pull request or a branch
+    Accept {
+        /// The proposal's id, or any unambiguous start of it
+        id: String,
+        /// Only check
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        detach: Detach,
+    },
+    /// Refuse a proposal for good
+    Reject {
+        /// The proposal's id, or any unambiguous start of it
+        id: String,
+        /// Later runs of `atta learn` are told it
+        #[arg(long)]
+        reason: Option<String>,
+    },
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let client = Client::connect(global, if args.action.is_some() { Need::Act } else { Need::Look }).await?;
+    let intake = client.intake().await;
+    let (id, state) = match args.action {
+        None => return Ok(show(list(&client.bus.runs(&client.repo).await?), args.all, global)),
+        Some(Action::Accept { id, dry_run, detach }) => {
+            match decide(&intake, Source::Operator, &id, true, "", dry_run).await? {
+                Some(key) => return detach.then(client, Journal::new(key), global).await,
+                None => (id, "acceptable"),
+            }
+        }
+        Some(Action::Reject { id, reason }) => {
+            decide(&intake, Source::Operator, &id, false, &reason.unwrap_or_default(), false).await?;
+            (id, "rejected")
+        }
+    };
+    if global.json {
+        print_json(&json!({"id": id, "state": state}))
+    } else {
+        print(&safe(&format!("Proposal {id} is {state}.")))
+    }
+    Ok(Exit::Done)
+}
+
+fn show(mut proposals: Vec<ProposalView>, all: bool, global: &Global) -> Exit {
+    proposals.retain(|proposal| all || proposal.state == "open");
+    let describe = |proposal: &ProposalView| {
+        let sources = proposal.sources.iter().map(|one| format!("  - {} ({}): {}\n", one.author, one.origin, one.text));
+        let ProposalView { id, state, title, diff, .. } = proposal;
+        safe(&format!("{id} ({state}): {title}\n\n{diff}\nIt comes from:\n{}", sources.collect::<String>()))
+    };
+    match proposals.is_empty() {
+        _ if global.json => print_json(&proposals),
+        true => tell("No proposal waits. `atta learn` looks for some."),
+        false => {
+            print(&proposals.iter().map(describe).collect::<Vec<_>>().join("\n"));
+            tell("Decide with `atta proposals accept ID` or `atta proposals reject ID`.");
+        }
+    }
+    Exit::Done
+}

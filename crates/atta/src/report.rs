@@ -1,0 +1,36 @@
+//! An investigation's report on this machine.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use atta_flow::investigation::file_name;
+use atta_flow::run::Run;
+use atta_wire::Posting;
+use serde_json::{Value, json};
+
+use crate::output::safe;
+use crate::place::Place;
+
+/// Outside the checkout, so that it is never committed by accident. `None` for a run that has no report.
+pub fn save(place: &Place, run: &Run) -> Result<Option<PathBuf>> {
+    let Some(draft) = &run.draft else { return Ok(None) };
+    let dir = place.dir().join("reports");
+    std::fs::create_dir_all(&dir)?;
+    std::fs::write(dir.join(file_name(run)), &draft.report)?;
+    Ok(Some(dir.join(file_name(run))))
+}
+
+pub fn write_as_json(posting: &Posting) -> Value {
+    let (url, comment) =
+        (posting.ticket.as_ref().map(|ticket| &ticket.url), Some(&posting.comment).filter(|text| !text.is_empty()));
+    json!({"url": url, "comment": comment, "file_name": posting.file_name, "file": posting.report})
+}
+
+pub fn describe_write(posting: &Posting) -> String {
+    let url = posting.ticket.as_ref().map_or("", |ticket| &ticket.url);
+    let comment = if posting.comment.is_empty() { "(none)" } else { &posting.comment };
+    safe(&format!(
+        "This would be written to {url}, and nothing else.\n\n--- comment\n{comment}\n\n--- {}\n{}",
+        posting.file_name, posting.report
+    ))
+}
