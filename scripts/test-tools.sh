@@ -26,18 +26,18 @@ from_npm() {
     fi
 }
 
-# from_debian PACKAGE PROGRAM: without root, and without touching the system's lists.
+# from_debian PACKAGE PROGRAM...: without root, and without touching the system's lists.
 from_debian() {
     mkdir -p lists/partial cache
-    set -- "$1" "$2" -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache"
-    package=$1 program=$2
-    shift 2
-    apt-get -qq "$@" update && apt-get -qq "$@" download "$package" &&
+    package=$1 lists="Dir::State::Lists=$work/lists" cache="Dir::Cache=$work/cache"
+    shift
+    apt-get -qq -o "$lists" -o "$cache" update && apt-get -qq -o "$lists" -o "$cache" download "$package" &&
         dpkg -x "$package"_*.deb "$package" &&
-        install "$package/$program" "$tools/bin/"
+        (cd "$package/usr/bin" && install "$@" "$tools/bin/") || echo "$package could not be installed" >&2
 }
 
 from_npm claude "@anthropic-ai/claude-code-$platform@2.1.358" claude
 from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
 from_npm opencode "opencode-$platform@1.19.5" bin/opencode
-command -v git-lfs >/dev/null || from_debian git-lfs usr/bin/git-lfs || echo "git-lfs could not be installed" >&2
+command -v git-lfs >/dev/null || from_debian git-lfs git-lfs
+[ -x "$tools/bin/promtool" ] || from_debian prometheus prometheus promtool

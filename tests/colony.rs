@@ -1,8 +1,6 @@
-use std::io::{Read, Write};
 use std::process::Stdio;
 
-use serde_json::json;
-
+use crate::support::serve::get;
 use crate::support::{Running, World, alive, assert_has, id, nats_server, until};
 
 #[test]
@@ -49,12 +47,6 @@ fn an_idle_colony_clears_its_checkouts_exits_and_comes_back_with_its_runs() {
 }
 
 #[test]
-fn too_little_disk_stops_a_run_before_it_spends() {
-    let world = World::new("[colony]\nmin_free_mb = 999999999999");
-    assert_eq!((&world.run(4)["reason"], world.calls()), (&json!("low_disk"), String::new()));
-}
-
-#[test]
 fn groups_in_processes_of_their_own_share_only_the_broker() {
     let mut world = World::new("[checks]\ntest = 'true'");
     world.put("ports/.keep", "");
@@ -84,13 +76,15 @@ fn groups_in_processes_of_their_own_share_only_the_broker() {
 
     let status = world.json(&["status"], 0);
     let engine = status["workers"].as_array().unwrap().iter().find(|worker| worker["groups"][0] == "engine").unwrap();
-    for (path, expected) in
-        [("healthz", "200 OK"), ("readyz", "200 OK"), ("metrics", r#"atta_run_halts_total{state="done"} 1"#)]
-    {
-        let (mut socket, mut reply) =
-            (std::net::TcpStream::connect(engine["listen"].as_str().unwrap()).unwrap(), String::new());
-        write!(socket, "GET /{path} HTTP/1.0\r\n\r\n").and_then(|()| socket.read_to_string(&mut reply)).unwrap();
-        assert_has(reply, expected);
+    for (path, expected) in [
+        ("healthz", "200 OK"),
+        ("readyz", "200 OK"),
+        ("metrics", r#"atta_run_halts_total{state="done",reason="completed",track="stable"} 1"#),
+    ] {
+        assert_has(
+            format!("{:?}", get(engine["listen"].as_str().unwrap(), &format!("/{path}"))).replace('\\', ""),
+            expected,
+        );
     }
 }
 

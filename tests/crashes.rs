@@ -61,7 +61,7 @@ fn down_saves_the_work_of_a_step_under_way() {
 /// The kills fall wherever the runs happen to be.
 #[test]
 fn repeated_kills_of_worker_and_broker_leave_each_step_with_one_result() {
-    let world = World::new("[checks]\ntest = 'true'");
+    let world = World::new("[checks]\ntest = 'true'\n[limits]\nworker_losses = 10");
     world.script("critic", r#"if [ "$ATTA_ROUND" -lt 4 ]; then finding "bug $ATTA_ROUND"; else plain; fi"#);
     let (mut runs, mut finished) = (Vec::new(), Vec::new());
     for round in 0..8_u64 {

@@ -176,8 +176,17 @@ fn each_stop_condition_is_named_in_a_report() {
     investigate("not_a_bug", "reporter-1");
 
     world.script("hypothesis-builder", r#"say ask '"question":"Which tax rate was set?"'"#);
+    world.script("falsifier", "say done");
     let run = investigate("needs_person", "code-investigator-1 hypothesis-builder-1 reporter-1");
     assert_has(markdown(&run), "**Next step:** Which tax rate was set?");
+
+    let run = world.json(&["resume", id(&run), "--from", "hypotheses"], 3);
+    assert_eq!((&run["report"]["stop"], markdown(&run).contains("tax rate")), (&json!("survived"), false));
+
+    world.script("reporter", "echo nonsense");
+    let run = world.json(&["investigate", &file_bug(&redmine).0], 1);
+    assert_has(markdown(&run), "+round(x)");
+    cast(&world);
 
     // The falsifier is cut off, and the hypothesis that stands still gets its plan.
     world.configure(&format!("{}[limits]\ntime_budget = '10s'", tracker(&redmine.url())));
@@ -304,7 +313,7 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
     );
     assert_has(world.prompt(&run, "code-investigator-1"), "cart.py:2 in total");
 
-    world.put("bug.md", "\u{feff}# Short total\r\n\r\nIt is one yen short.\r\n");
+    world.put("bug.md", "\u{feff}# Short total\r\n\r\nIt is one yen short. Ring 090-1234-5678.\r\n");
     world.put("shot.png", PNG);
     let run = world.json(&["investigate", "../bug.md", "--attach", "../shot.png"], 0);
     assert_has(world.prompt(&run, "ticket-analyst-1"), "shot.png: /");
@@ -314,6 +323,7 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
         (&json!("reported"), &json!("resolve"), &json!(true))
     );
     assert_has(world.prompt(&fix, "test-case-author-1"), "1.5 gives 2");
+    assert!(!world.prompt(&fix, "test-case-author-1").contains("090-"));
 }
 
 #[test]
@@ -329,6 +339,7 @@ fn an_issue_whose_cause_is_unknown_can_start_an_investigation() {
     let issue = world.json(&["integrate"], 0)[0]["issue"].clone();
     let run = world.json(&["wait", id(&world.json(&["ls"], 0)[0])], 3);
     assert_eq!((&run["flow"], &run["ticket_url"]), (&json!("investigate"), &issue));
+    assert_eq!(id(&world.json(&["investigate", issue.as_str().unwrap()], 3)), id(&run));
     world.json(&["approve", id(&run), "--choice", "post"], 0);
     world.json(&["integrate"], 0);
     assert_eq!(world.json(&["ls"], 0).as_array().unwrap().len(), 2);

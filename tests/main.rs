@@ -2,6 +2,8 @@
 
 mod agents;
 mod backends;
+mod backup;
+mod canary;
 mod checks;
 mod ci;
 mod claude;
@@ -13,6 +15,7 @@ mod field;
 mod hostile;
 mod investigations;
 mod learning;
+mod liveness;
 mod money;
 mod pauses;
 mod pulls;
@@ -21,6 +24,8 @@ mod relay;
 mod repositories;
 mod screen;
 mod signals;
+mod stops;
 mod suites;
 mod support;
+mod telemetry;
 mod tickets;

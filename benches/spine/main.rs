@@ -1,5 +1,6 @@
 //! `make bench`: atta beside its floor and its peers, in one run. Arguments choose parts by name.
 
+mod canary;
 mod field;
 mod following;
 mod hand_over;
@@ -30,6 +31,9 @@ async fn main() -> Result<()> {
     }
     if wanted("simulation") {
         simulation::measure()?;
+    }
+    if wanted("canary") {
+        canary::measure();
     }
     if wanted("field") {
         field::measure().await?;

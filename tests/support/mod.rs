@@ -3,7 +3,9 @@
 pub mod clis;
 pub mod forge;
 pub mod model;
+pub mod prometheus;
 pub mod proxy;
+pub mod serve;
 
 use std::fs;
 
@@ -281,6 +283,7 @@ impl World {
 impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
+            eprintln!("{}", self.read("serve.log"));
             for colony in fs::read_dir(self.path("atta/colonies")).into_iter().flatten().flatten() {
                 for log in ["worker.log", "broker/log"] {
                     eprintln!("{}", fs::read_to_string(colony.path().join(log)).unwrap_or_default());

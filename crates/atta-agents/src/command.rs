@@ -23,7 +23,7 @@ impl Backend for Command {
             "flow": request.flow,
             "step": request.step,
             "role": request.role,
-            "round": request.round,
+            "round": request.round, "budget_usd": request.budget_usd,
             "model": (!request.agent.model.is_empty()).then_some(&request.agent.model),
             "task": {"title": request.task.title, "body": request.task.body},
             "prompt": request.prompt.whole(),

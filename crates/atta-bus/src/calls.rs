@@ -1,4 +1,4 @@
-//! Requests that are answered at once and need no storage: queries, pings and receipts.
+//! Requests that are answered at once and need no storage: queries and receipts.
 
 use std::time::Duration;
 
@@ -10,22 +10,22 @@ use atta_wire::{
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::blobs::Life;
-use crate::subjects::{FIELD, PING, QUERY};
+use crate::subjects::{FIELD, QUERY};
 use crate::{Bus, RunKey, Source};
 
 /// Stands for a pool when any will do.
-const ANY: &str = "any";
+pub(crate) const ANY: &str = "any";
 /// Long enough to fetch a large repository.
 const QUERY_LASTS: Duration = Duration::from_secs(30 * 60);
 const EDGE_WAIT: Duration = Duration::from_secs(10);
 const RECEIPT_WAIT: Duration = Duration::from_secs(8);
 
 pub struct Calls {
-    bus: Bus,
-    requests: SelectAll<Subscriber>,
+    pub(crate) bus: Bus,
+    pub(crate) requests: SelectAll<Subscriber>,
 }
 
 pub struct Call {
@@ -109,44 +109,6 @@ impl Bus {
     pub async fn field_queries(&self) -> Result<Calls> {
         let requests = self.0.client.queue_subscribe(format!("{FIELD}.*"), "field".to_owned()).await?;
         Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
-    }
-
-    pub async fn pings(&self, pool: &str) -> Result<Calls> {
-        let mut requests = SelectAll::new();
-        for pool in [pool, ANY] {
-            requests.push(self.0.client.subscribe(format!("{PING}.{pool}")).await?);
-        }
-        Ok(Calls { bus: self.clone(), requests })
-    }
-
-    /// One live worker of a pool, or of any.
-    pub async fn ping(&self, pool: Option<&str>) -> Result<Option<Presence>> {
-        let mut tries = 1;
-        loop {
-            let request = async_nats::Request::new().timeout(Some(Duration::from_secs(4)));
-            match self.0.client.send_request(format!("{PING}.{}", pool.unwrap_or(ANY)), request).await {
-                Err(error) if error.kind() == RequestErrorKind::NoResponders => return Ok(None),
-                // A worker may have died with the ping in hand.
-                Err(error) if error.kind() == RequestErrorKind::TimedOut && tries < 3 => tries += 1,
-                reply => return Ok(Some(Presence::decode(reply?.payload)?)),
-            }
-        }
-    }
-
-    /// The workers that answer promptly.
-    pub async fn workers(&self) -> Result<Vec<Presence>> {
-        let inbox = self.0.client.new_inbox();
-        let mut replies = self.0.client.subscribe(inbox.clone()).await?;
-        self.0.client.publish_with_reply(format!("{PING}.{ANY}"), inbox, Bytes::new()).await?;
-        let (mut workers, mut deadline) = (Vec::new(), Instant::now() + Duration::from_secs(5));
-        while let Ok(Some(reply)) = timeout_at(deadline, replies.next()).await {
-            if reply.status.is_some() {
-                break;
-            }
-            workers.push(Presence::decode(reply.payload)?);
-            deadline = Instant::now() + Duration::from_millis(200);
-        }
-        Ok(workers)
     }
 
     /// Sends a person's command and waits for the conductor's receipt.

@@ -22,7 +22,6 @@ const FOR_EVER: Duration = Duration::ZERO;
 const ORDER_AGE: Duration = DAY;
 /// Longer than an order lasts, so that a late copy of one still finds its lease and its payload.
 const ORDER_AFTERLIFE: Duration = DAY.saturating_mul(2);
-const TRANSCRIPT_AGE: Duration = DAY.saturating_mul(90);
 
 #[derive(Clone)]
 pub struct Address {
@@ -100,7 +99,7 @@ async fn open(client: async_nats::Client) -> Result<Handles> {
         logs: stream(&js, "ATTA_LOGS", LOG, RetentionPolicy::Limits, FOR_EVER).await?,
         inputs: stream(&js, "ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOR_EVER).await?,
         work: stream(&js, "ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
-        transcripts: stream(&js, "ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, TRANSCRIPT_AGE).await?,
+        transcripts: stream(&js, "ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOR_EVER).await?,
         leases: bucket(&js, "atta_leases", ORDER_AFTERLIFE).await?,
         state: bucket(&js, "atta_state", FOR_EVER).await?,
         blobs: store(&js, "atta_blobs", FOR_EVER).await?,

@@ -36,6 +36,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Folded {
     pub messages: usize,
     pub deposits: usize,
+    /// By worker, and the minute in which they were stored: how many were no repeats.
+    pub fresh: BTreeMap<(String, i64), f64>,
     /// The sequence numbers of bad messages, and what is wrong with each.
     pub skipped: Vec<(u64, String)>,
 }
@@ -69,22 +71,28 @@ impl From<StreamMessage> for Stored {
     }
 }
 
+/// In parts that each fit in a message.
+fn lines(deposits: &[Deposit]) -> Result<Vec<Vec<u8>>> {
+    let (now, mut parts) = (Timestamp::now(), Vec::<Vec<u8>>::new());
+    for (deposit, number) in deposits.iter().zip(1..) {
+        deposit.check(now).map_err(|problem| problem.at("deposits", number))?;
+        if parts.last().is_none_or(|part| part.len() >= PART_BYTES) {
+            parts.push(Vec::new());
+        }
+        let part = parts.last_mut().context("there is no part")?;
+        match deposit.id.as_str() {
+            "" => serde_json::to_writer(&mut *part, &Deposit { id: random_id(26), ..deposit.clone() })?,
+            _ => serde_json::to_writer(&mut *part, deposit)?,
+        }
+        part.push(b'\n');
+    }
+    Ok(parts)
+}
+
 impl Bus {
     /// Durable when it returns, and taken whole or not at all. An empty id is replaced with a random one.
     pub async fn deposit(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
-        let (now, mut parts) = (Timestamp::now(), Vec::<Vec<u8>>::new());
-        for (deposit, number) in deposits.iter().zip(1..) {
-            deposit.check(now).map_err(|problem| problem.at("deposits", number))?;
-            if parts.last().is_none_or(|part| part.len() >= PART_BYTES) {
-                parts.push(Vec::new());
-            }
-            let part = parts.last_mut().context("there is no part")?;
-            match deposit.id.as_str() {
-                "" => serde_json::to_writer(&mut *part, &Deposit { id: random_id(26), ..deposit.clone() })?,
-                _ => serde_json::to_writer(&mut *part, deposit)?,
-            }
-            part.push(b'\n');
-        }
+        let mut parts = lines(deposits)?;
         let subject = format!("{DEPOSIT}.{repo}");
         let (format, payload) = match parts.len() {
             0 => return Ok(()),
@@ -96,6 +104,27 @@ impl Bus {
             }
         };
         self.publish_deposits(subject, format, payload).await.map(drop)
+    }
+
+    /// For a canary's observers: stored where no keeper looks.
+    pub async fn hold_deposits(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
+        for part in lines(deposits)? {
+            self.publish_deposits(format!("{DEPOSIT}.{repo}.held"), LINES, part).await?;
+        }
+        Ok(())
+    }
+
+    /// Moves what is held into the field. Their ids make a repeat harmless.
+    pub async fn release_deposits(&self, repo: &str) -> Result<()> {
+        while let Some(held) = next_after(&self.0.deposits, &format!("{DEPOSIT}.{repo}.held"), 0).await? {
+            self.publish_deposits(format!("{DEPOSIT}.{repo}"), LINES, held.payload.into()).await?;
+            self.0.deposits.delete_message(held.sequence).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn drop_held_deposits(&self, repo: &str) -> Result<()> {
+        self.purge("ATTA_DEPOSITS", format!("{DEPOSIT}.{repo}.held")).await
     }
 
     /// Keeps these deposits beyond the retention, as those that an issue cites must be.
@@ -177,8 +206,15 @@ impl Bus {
         let mut record = Record { sequence: message.sequence, stored: message.time, parts: Vec::new() };
         let mut add = |field: &mut Field, message: &Stored| match message.deposits() {
             Ok(deposits) => {
+                let known = field.deposits();
                 folded.deposits += deposits.len();
                 field.add(message.sequence, &deposits);
+                let (share, mut counts) =
+                    ((field.deposits() - known) as f64 / deposits.len() as f64, BTreeMap::<&str, f64>::new());
+                deposits.iter().for_each(|deposit| *counts.entry(&deposit.worker).or_default() += share);
+                for (worker, count) in counts {
+                    *folded.fresh.entry((worker.to_owned(), message.time.as_second() / 60)).or_default() += count;
+                }
             }
             Err(error) => folded.skipped.push((message.sequence, error.to_string())),
         };

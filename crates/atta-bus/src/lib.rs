@@ -1,13 +1,16 @@
 //! JetStream as atta uses it: run logs, queues, leases and blobs; and the local broker.
 
+mod backup;
 mod blobs;
 mod calls;
 mod connect;
 mod deposits;
 mod field;
+mod index;
 mod leases;
 pub mod local;
 mod logs;
+mod presence;
 mod queues;
 mod scan;
 mod state;
@@ -17,12 +20,14 @@ mod transcripts;
 use async_nats::jetstream::object_store::ObjectStore;
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{Context, kv};
+pub use backup::Backup;
 pub use calls::{Call, Calls};
 pub use connect::{Address, OLDEST_SERVER, check_version};
 pub use deposits::Folded;
+pub use index::Index;
 pub use leases::{Held, LeaseState};
 pub use logs::{Journal, LogHead};
-pub use queues::{Delivery, Queue};
+pub use queues::{Delivery, Queue, Waiting};
 pub use state::Stored;
 pub use subjects::{Lane, RunKey, Source};
 

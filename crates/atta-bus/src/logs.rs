@@ -7,7 +7,9 @@ use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use async_nats::jetstream::context::PublishErrorKind;
 use atta_flow::run::Run;
-use atta_wire::{LOG_FORMAT, Problem, Record, State};
+use atta_flow::summary::summarise;
+use atta_wire::{LOG_FORMAT, Message, Problem, Record, Summary};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;
 
 use crate::Bus;
@@ -15,10 +17,9 @@ use crate::blobs::Life;
 use crate::scan::{next_after, scan, sequence};
 use crate::subjects::{LOG, RunKey};
 
-/// On each record that leaves its run moving: the run's pool. So the last records are an index.
-const MOVING_HEADER: &str = "Atta-Moving-In";
-
-/// Likewise, for a run that the watcher is to follow.
+/// On each record: its run's summary. So the last records are an index.
+const SUMMARY_HEADER: &str = "Atta-Summary";
+/// On each record of a run that the watcher is to follow.
 const FOLLOWED_HEADER: &str = "Atta-Followed";
 
 /// A run, and how much of its log it reflects.
@@ -31,8 +32,7 @@ pub struct Journal {
 
 pub struct LogHead {
     pub key: RunKey,
-    /// The run's pool, unless it has halted.
-    pub moving_in: Option<String>,
+    pub summary: Summary,
     pub followed: bool,
     pub sequence: u64,
 }
@@ -55,6 +55,13 @@ impl Journal {
 }
 
 impl Bus {
+    /// An empty run, if there is no such log.
+    pub async fn journal(&self, key: RunKey) -> Result<Journal> {
+        let mut journal = Journal::new(key);
+        self.catch_up(&mut journal).await?;
+        Ok(journal)
+    }
+
     /// Reads one more record, if there is one.
     pub async fn read_next(&self, journal: &mut Journal) -> Result<Option<Record>> {
         let Some(message) = next_after(&self.0.logs, &format!("{LOG}.{}", journal.key), journal.revision).await? else {
@@ -76,9 +83,7 @@ impl Bus {
     pub async fn append(&self, journal: &mut Journal, record: &Record) -> Result<bool> {
         let (mut headers, payload) = self.pack(record, Life::Kept).await?;
         headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, journal.revision.to_string());
-        if journal.run.state() == State::Running {
-            headers.insert(MOVING_HEADER, journal.run.pool.as_str());
-        }
+        headers.insert(SUMMARY_HEADER, BASE64_STANDARD.encode(summarise(&journal.run).encode_to_vec()));
         if journal.run.is_followed() {
             headers.insert(FOLLOWED_HEADER, "yes");
         }
@@ -124,9 +129,9 @@ impl Bus {
         Ok(runs)
     }
 
-    /// How the logs have moved since a sequence number, in order. From 0, only each log's end.
-    pub async fn log_heads(&self, after: u64) -> Result<Vec<LogHead>> {
-        let filter_subject = format!("{LOG}.>");
+    /// How the logs have moved since a sequence number, in order. From 0, only each log's end. `repo` may be `*`.
+    pub async fn log_heads(&self, repo: &str, after: u64) -> Result<Vec<LogHead>> {
+        let filter_subject = format!("{LOG}.{repo}.*");
         if next_after(&self.0.logs, &filter_subject, after).await?.is_none() {
             return Ok(Vec::new());
         }
@@ -142,8 +147,14 @@ impl Bus {
         .await?;
         let heads = messages.iter().map(|message| {
             let header = |name: &str| message.headers.as_ref()?.get(name).map(ToString::to_string);
-            let (moving_in, followed) = (header(MOVING_HEADER), header(FOLLOWED_HEADER).is_some());
-            Ok(LogHead { key: RunKey::ending(&message.subject), moving_in, followed, sequence: sequence(message)? })
+            let summary =
+                Summary::decode(BASE64_STANDARD.decode(header(SUMMARY_HEADER).unwrap_or_default())?.as_slice())?;
+            Ok(LogHead {
+                key: RunKey::ending(&message.subject),
+                summary,
+                followed: header(FOLLOWED_HEADER).is_some(),
+                sequence: sequence(message)?,
+            })
         });
         heads.collect()
     }

@@ -19,6 +19,7 @@ use crate::subjects::{INPUT, Lane, RunKey, Source, WORK};
 
 /// Short, since nothing is held unacknowledged while a step runs: its lease takes over.
 const ACK_WAIT: Duration = Duration::from_secs(5);
+const TRACE_HEADER: &str = "traceparent";
 const PULL_LASTS: Duration = Duration::from_secs(2);
 
 pub struct Queue {
@@ -32,6 +33,13 @@ pub struct Queue {
     awaited: Option<Instant>,
     /// The message that waited when the last pull came back empty.
     passed_over: Option<u64>,
+}
+
+pub struct Waiting {
+    pub pool: String,
+    pub track: String,
+    pub lane: String,
+    pub key: RunKey,
 }
 
 pub struct Delivery {
@@ -52,8 +60,31 @@ impl Bus {
         self.queue(&self.0.inputs, "conductor".to_owned(), format!("{INPUT}.>")).await
     }
 
-    pub async fn send_order(&self, lane: Lane<'_>, order: &Order) -> Result<()> {
-        self.store(format!("{}.{}.{}", lane.subject(), order.run, order.attempt), order, Life::Passing).await
+    /// `trace` is a W3C `traceparent`.
+    pub async fn send_order(&self, lane: Lane<'_>, order: &Order, trace: &str) -> Result<()> {
+        let (mut headers, payload) = self.pack(order, Life::Passing).await?;
+        headers.insert(TRACE_HEADER, trace);
+        self.0
+            .jetstream
+            .publish_with_headers(format!("{}.{}.{}", lane.subject(), order.run, order.attempt), headers, payload)
+            .await?
+            .await?;
+        Ok(())
+    }
+
+    /// Every order that waits. One may be stale, or stand twice.
+    pub async fn waiting_orders(&self) -> Result<Vec<Waiting>> {
+        let subjects = self.0.work.info_with_subjects(format!("{WORK}.>")).await?;
+        let read = |(subject, _): (String, usize)| {
+            let [pool, track, lane, repo, run] =
+                [3, 4, 5, 6, 7].map(|token| subject.split('.').nth(token).unwrap_or_default().to_owned());
+            Waiting { pool, track, lane, key: RunKey { repo, run } }
+        };
+        Ok(subjects.map_ok(read).try_collect().await?)
+    }
+
+    pub async fn waiting_inputs(&self) -> Result<u64> {
+        Ok(self.0.inputs.get_info().await?.state.messages)
     }
 
     pub async fn order_waits(&self, lane: Lane<'_>, run: &str, attempt: u32) -> Result<bool> {
@@ -167,8 +198,21 @@ impl Delivery {
         (RunKey::ending(&self.message.subject), Source::of(&self.message.subject))
     }
 
+    pub fn trace(&self) -> &str {
+        self.message.headers.as_ref().and_then(|headers| headers.get(TRACE_HEADER)).map_or("", |value| value.as_str())
+    }
+
     pub async fn ack(self) -> Result<()> {
+        self.answer(Bytes::new()).await
+    }
+
+    /// For whoever pulls next.
+    pub async fn put_back(self) -> Result<()> {
+        self.answer(Bytes::from_static(b"-NAK")).await
+    }
+
+    async fn answer(self, word: Bytes) -> Result<()> {
         let reply = self.message.reply.context("a queued message has no reply subject")?;
-        Ok(self.bus.0.client.publish(reply, Bytes::new()).await?)
+        Ok(self.bus.0.client.publish(reply, word).await?)
     }
 }

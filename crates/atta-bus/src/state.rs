@@ -1,8 +1,8 @@
-//! Small shared values: live limits, daily spend, paused agents, and what the checks gave on each base.
+//! Small shared values: live limits, daily spend, stops, canaries, paused agents, and what the checks gave on each base.
 
 use anyhow::Result;
 use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
-use atta_wire::{DaySpend, Limits, Message, Pause};
+use atta_wire::{Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
 use crate::{Bus, RunKey};
@@ -43,18 +43,54 @@ impl Bus {
         Ok(read(&self.0.state, &format!("spend.{repo}.{day}")).await?.value.unwrap_or_default())
     }
 
-    /// Sets the run's total for the day, so doing it twice is harmless.
-    pub async fn set_day_spend(&self, key: &RunKey, day: i64, usd: f64) -> Result<()> {
-        let name = format!("spend.{}.{day}", key.repo);
+    /// Sets the run's totals for the day, so doing it twice is harmless.
+    pub async fn set_day_spend(&self, key: &RunKey, day: i64, usd: f64, unpriced: u32) -> Result<()> {
+        let set = |spend: &mut DaySpend| {
+            spend.runs.extend((usd > 0.0).then(|| (key.run.clone(), usd)));
+            spend.unpriced.extend((unpriced > 0).then(|| (key.run.clone(), unpriced)));
+        };
+        self.update(&format!("spend.{}.{day}", key.repo), set).await
+    }
+
+    /// Applies `change` until nobody else has come between. What it leaves as it was is not written.
+    async fn update<M: Message + Default + Clone + PartialEq, T>(
+        &self,
+        key: &str,
+        change: impl Fn(&mut M) -> T,
+    ) -> Result<T> {
         loop {
-            let stored: Stored<DaySpend> = read(&self.0.state, &name).await?;
-            let mut spend = stored.value.unwrap_or_default();
-            if spend.runs.insert(key.run.clone(), usd) == Some(usd)
-                || swap(&self.0.state, &name, &spend, stored.revision).await?.is_some()
-            {
-                return Ok(());
+            let Stored { value, revision } = read::<M>(&self.0.state, key).await?;
+            let known = value.unwrap_or_default();
+            let mut value = known.clone();
+            let answer = change(&mut value);
+            if value == known || swap(&self.0.state, key, &value, revision).await?.is_some() {
+                return Ok(answer);
             }
         }
+    }
+
+    pub async fn stops(&self) -> Result<Stops> {
+        Ok(read(&self.0.state, "stops").await?.value.unwrap_or_default())
+    }
+
+    pub async fn update_stops<T>(&self, change: impl Fn(&mut Stops) -> T) -> Result<T> {
+        self.update("stops", change).await
+    }
+
+    pub async fn canary(&self, repo: &str) -> Result<Canary> {
+        Ok(read(&self.0.state, &format!("canary.{repo}")).await?.value.unwrap_or_default())
+    }
+
+    pub async fn update_canary<T>(&self, repo: &str, change: impl Fn(&mut Canary) -> T) -> Result<T> {
+        self.update(&format!("canary.{repo}"), change).await
+    }
+
+    pub async fn observers(&self, repo: &str) -> Result<Observers> {
+        Ok(read(&self.0.state, &format!("observers.{repo}")).await?.value.unwrap_or_default())
+    }
+
+    pub async fn update_observers(&self, repo: &str, change: impl Fn(&mut Observers)) -> Result<()> {
+        self.update(&format!("observers.{repo}"), change).await
     }
 
     pub async fn pause(&self, pool: &str, agent: &str) -> Result<Stored<Pause>> {

@@ -9,6 +9,7 @@ pub(crate) const TRANSCRIPT: &str = "atta.v1.transcript";
 pub(crate) const QUERY: &str = "atta.v1.query";
 pub(crate) const DEPOSIT: &str = "atta.v1.deposit";
 pub(crate) const FIELD: &str = "atta.v1.field";
+pub(crate) const HEARTBEAT: &str = "atta.v1.heartbeat";
 pub(crate) const PING: &str = "atta.v1.ping";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -16,7 +16,9 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::lane::Perform;
+use crate::telemetry::{metrics, trace};
 use crate::transcript::Transcript;
+use crate::wakefulness::Wakefulness;
 use crate::worker::{Worker, lock};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -63,6 +65,11 @@ impl Attempt {
     pub fn secrets(&self) -> &Secrets {
         static NONE: Secrets = Secrets::NONE;
         self.secrets.get().unwrap_or(&NONE)
+    }
+
+    /// A step has several commands, each within `timeout`, and may wait for others' turns first.
+    pub fn allow(&self, timeout: Duration) {
+        crate::pulse::allow(4 * timeout + self.worker.settings.config.colony.stuck());
     }
 
     /// For the report, however the attempt ends.
@@ -117,6 +124,9 @@ async fn persist<T, F: Future<Output = Result<T>>>(action: impl Fn() -> F) -> Re
 
 pub(crate) async fn carry_out(attempt: Attempt, mut lease: Held, source: Source, perform: Perform) -> Result<()> {
     let (bus, order) = (&attempt.worker.bus, &attempt.order);
+    let _working = attempt.worker.working(&format!("run {} {}", order.run, order.path));
+    attempt.allow(Duration::from_millis(order.timeout_millis));
+    let (awake, began) = (Wakefulness::new(), Instant::now());
     let work = async {
         let connections = bus.connections();
         let outcome =
@@ -126,21 +136,23 @@ pub(crate) async fn carry_out(attempt: Attempt, mut lease: Held, source: Source,
             let broker_went = !bus.connected() || bus.connections() != connections;
             failure(if broker_went { FailureKind::Lost } else { FailureKind::Internal }, format!("{error:#}"))
         });
+        // Its connections have dropped, and its time limits may have run out, through no fault of the step.
+        if let Some(Body::Failure(cause)) = report.body.as_mut().filter(|_| awake.has_slept()) {
+            *cause = Failure::new(FailureKind::Interrupted, format!("the machine was asleep: {}", cause.message));
+        }
         (report.attempt, report.spend) = (order.attempt, lock(&attempt.spend).clone());
         report.notes.splice(..0, std::mem::take(&mut *lock(&attempt.notes)));
         attempt.secrets().mask_report(&mut report);
-        let ending = match &report.body {
-            Some(Body::Failure(failure)) => failure.kind().word(),
-            _ => "result".to_owned(),
-        };
-        metrics::counter!("atta_attempts_total", "ending" => ending).increment(1);
+        trace::step_ended(&report);
+        metrics::step_ended(order, &report, began.elapsed());
         let (key, input) = (RunKey::new(&order.repo, &order.run), Input { kind: Some(input::Kind::Report(report)) });
         persist(|| bus.send_input(source, &key, &input)).await
     };
     tokio::select! {
-        sent = work => sent,
-        never = heartbeat(&attempt, &mut lease) => match never {},
-    }
+            sent = work => sent,
+            never = heartbeat(&attempt, &mut lease) => match never {},
+    never = awake.watch() => match never {},
+        }
 }
 
 async fn heartbeat(attempt: &Attempt, lease: &mut Held) -> Infallible {

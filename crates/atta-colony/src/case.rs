@@ -16,6 +16,7 @@ const IMAGES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 /// Everything in it has been masked.
 pub struct CaseFile<'a> {
     mask: Mask,
+    people: Vec<String>,
     secrets: &'a Secrets,
     exhibits: Vec<Exhibit>,
     notes: Vec<String>,
@@ -23,7 +24,7 @@ pub struct CaseFile<'a> {
 
 impl<'a> CaseFile<'a> {
     pub fn new(people: &[String], secrets: &'a Secrets) -> Self {
-        Self { mask: Mask::of(people), secrets, exhibits: Vec::new(), notes: Vec::new() }
+        Self { mask: Mask::of(people, &[]), people: people.to_vec(), secrets, exhibits: Vec::new(), notes: Vec::new() }
     }
 
     pub(crate) fn masked(&self, text: &str) -> String {
@@ -39,6 +40,7 @@ impl<'a> CaseFile<'a> {
                 bytes if bytes.len() > LARGEST_EXHIBIT => bail!("it is larger than {} MiB", LARGEST_EXHIBIT >> 20),
                 // GitHub's uploads have no ending.
                 bytes if bytes.starts_with(b"\x89PNG") && !is_image => Ok((".png", bytes)),
+                bytes if bytes.starts_with(b"\xff\xd8\xff") && !is_image => Ok((".jpg", bytes)),
                 bytes if is_image => Ok(("", bytes)),
                 bytes => match decode(&bytes) {
                     Some(text) => Ok(("", self.masked(&text).into_bytes())),
@@ -57,7 +59,14 @@ impl<'a> CaseFile<'a> {
 
     pub fn close(self, source: String, ticket: Option<Ticket>, text: &str) -> Result<ReadTicket> {
         let (task, _) = atta_flow::task::parse(self.masked(text).as_bytes())?;
-        let case = Case { source, ticket, exhibits: self.exhibits, dry_run: false };
+        let case = Case {
+            source,
+            ticket,
+            exhibits: self.exhibits,
+            dry_run: false,
+            people: self.people,
+            unread: self.notes.clone(),
+        };
         Ok(ReadTicket { task: Some(Task { case: Some(case), ..task }), notes: self.notes, reservation: String::new() })
     }
 }

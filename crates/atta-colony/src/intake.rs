@@ -9,13 +9,14 @@ use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, Task};
 
-use crate::STABLE_TRACK;
 use crate::worker::Worker;
 
 pub struct Intake {
     pub bus: Bus,
     pub repo: String,
     pub pool: String,
+    /// Of whoever asks. On the stable one, each run's is drawn.
+    pub track: String,
     pub requester: String,
 }
 
@@ -25,6 +26,7 @@ impl Intake {
             bus: worker.bus.clone(),
             repo: repo.to_owned(),
             pool: worker.settings.pool.clone(),
+            track: worker.settings.track.clone(),
             requester: requester.to_owned(),
         }
     }
@@ -50,8 +52,17 @@ impl Intake {
         self.bus.query(Some(&self.pool), &self.repo, query).await
     }
 
-    pub async fn prepare(&self, flow: &str, base: &str) -> Result<Prepared> {
-        match self.ask(Query::Prepare(Prepare { flow: flow.to_owned(), base: base.to_owned() })).await? {
+    /// Without a `run` to draw for, it is on `track`.
+    pub async fn prepare(&self, flow: &str, base: &str, run: &str, track: &str) -> Result<Prepared> {
+        match self
+            .ask(Query::Prepare(Prepare {
+                flow: flow.to_lowercase(),
+                base: base.to_owned(),
+                run: run.to_owned(),
+                track: track.to_owned(),
+            }))
+            .await?
+        {
             Some(Answer::Prepared(prepared)) => Ok(prepared),
             _ => bail!("the edge gave no release"),
         }
@@ -79,14 +90,22 @@ impl Intake {
 
     /// Fetches the base and pins a release. Nothing has started yet.
     pub async fn draft(&self, id: String, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
-        let prepared = self.prepare(flow, base).await?;
+        let prepared = self.prepare(flow, base, &id, &self.track).await?;
+        let earlier = match &task.ticket {
+            Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0.unwrap_or_default(),
+            None => Run::default(),
+        };
         let release = Release::parse(ReleaseFiles::decode(self.bus.blob(&prepared.release).await?.as_slice())?)?;
         let started = Started {
             branch: release.config.branch_for(&id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
             id,
             repo: self.repo.clone(),
             flow: flow.to_lowercase(),
-            track: STABLE_TRACK.to_owned(),
+            track: prepared.track,
+            draw: prepared.draw,
+            canary_workers: prepared.canary_workers,
+            earlier_usd: earlier.earlier.0 + earlier.spent_usd(),
+            earlier_sessions: earlier.earlier.1 + earlier.sessions().count() as u32,
             pool: self.pool.clone(),
             release: prepared.release,
             task: Some(Task { language: prepared.language, ..task }),

@@ -17,7 +17,7 @@ use atta_flow::role::Role;
 use atta_flow::run::Run;
 use atta_flow::secrets::Secrets;
 use atta_flow::text::{decode, suggest};
-use atta_wire::{Problem, Started, Task};
+use atta_wire::{CANARY_TRACK, Problem, Started, Task};
 use jiff::Timestamp;
 
 use crate::edge::{mistake, secret};
@@ -59,10 +59,11 @@ pub(crate) fn mask(deposit: &mut Deposit, secrets: &Secrets) {
     deposit.metadata.values_mut().for_each(|value| secrets.mask_json(value));
 }
 
-/// Marks them with where they came from, and gives their number.
+/// Marks them with where they came from, and gives their number. A canary's are held until its promotion.
 pub async fn leave(
     bus: &Bus,
     repo: &str,
+    track: &str,
     source: &str,
     mut deposits: Vec<Deposit>,
     secrets: &Secrets,
@@ -71,7 +72,12 @@ pub async fn leave(
         mask(deposit, secrets);
         deposit.metadata.entry(meta::SOURCE).or_insert_with(|| source.into());
     }
-    bus.deposit(repo, &deposits).await.map(|()| deposits.len())
+    if track == CANARY_TRACK {
+        bus.hold_deposits(repo, &deposits).await?
+    } else {
+        bus.deposit(repo, &deposits).await?
+    }
+    Ok(deposits.len())
 }
 
 /// `name` is for messages.
@@ -107,7 +113,9 @@ pub async fn observe(intake: &Intake, source: Source, repository: &Repository, n
         ObserverKind::Sentry | ObserverKind::Datadog => connect(&name, observer)?.observe(&context).await?,
     };
     let pass = format!("observer {name} at {:.0}", context.now);
-    let deposits = leave(&intake.bus, &intake.repo, &pass, observed.deposits, &known_secrets(&config, None)).await?;
+    let deposits =
+        leave(&intake.bus, &intake.repo, &intake.track, &pass, observed.deposits, &known_secrets(&config, None))
+            .await?;
     Ok(Pass::Done { deposits, notes: observed.notes })
 }
 

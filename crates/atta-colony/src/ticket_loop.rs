@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use atta_bus::{Journal, RunKey, Source};
+use atta_bus::{Index, Journal, RunKey, Source};
 use atta_config::Config;
-use atta_flow::run::Run;
+use atta_flow::run::{Run, SHARED_STOPS};
 
-use atta_wire::{ListWork, Problem, State, Unit, WorkList, query, query_result};
+use atta_wire::{ListWork, Problem, State, Stop, Unit, WorkList, query, query_result};
 
 use crate::intake::Intake;
-
-/// The next unit would stop for the same cause.
-const SHARED_STOPS: [&str; 3] = ["day_usd", "low_disk", "forge_refused"];
+use crate::status::stops_of;
 
 pub enum News {
     Started(Box<Run>),
@@ -22,22 +20,30 @@ pub enum News {
 
 pub struct TicketLoop {
     source: Source,
+    index: Index,
+    /// What kept it from starting the next unit, when it last tried.
+    pub held: Option<Stop>,
     /// As last listed.
     pub units: Vec<Unit>,
     /// The runs of listed tickets, and those that it has started, by id.
     pub runs: BTreeMap<String, Journal>,
 }
 
+/// It does if the next unit would stop for the same cause.
 fn keeps_its_place(run: &Run, holds: bool) -> bool {
     match &run.halt {
         None => true,
-        Some(halt) => (holds && halt.state() == State::Waiting) || SHARED_STOPS.contains(&halt.reason.as_str()),
+        Some(halt) => {
+            (holds && halt.state() == State::Waiting)
+                || SHARED_STOPS.contains(&halt.reason.as_str())
+                || halt.reason == "forge_refused"
+        }
     }
 }
 
 impl TicketLoop {
     pub fn new(source: Source) -> Self {
-        Self { source, units: Vec::new(), runs: BTreeMap::new() }
+        Self { source, index: Index::default(), held: None, units: Vec::new(), runs: BTreeMap::new() }
     }
 
     pub async fn list(intake: &Intake) -> Result<WorkList> {
@@ -61,7 +67,7 @@ impl TicketLoop {
         }
         let list = Self::list(intake).await?;
         news.extend((!list.question.is_empty()).then_some(News::Question(list.question)));
-        self.units = list.units;
+        (self.units, self.held) = (list.units, None);
         for id in self.units.iter().map(|unit| &unit.run).filter(|id| !id.is_empty()) {
             intake
                 .bus
@@ -73,6 +79,12 @@ impl TicketLoop {
                 >= parallel
             {
                 break;
+            }
+            self.index.refresh(&intake.bus, &intake.repo).await?;
+            self.held = stops_of(&intake.bus, &intake.repo, &self.index).await?.into_iter().find(|stop| stop.holds);
+            if let Some(stop) = &self.held {
+                unit.skipped = format!("{}; that lifts {}", stop.message, stop.lifts);
+                continue;
             }
             match start(intake, self.source, config, unit).await? {
                 Ok(journal) => {

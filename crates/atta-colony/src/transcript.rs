@@ -42,6 +42,7 @@ impl Transcript {
     }
 
     pub fn say(&self, line: &str) {
+        crate::pulse::progress();
         let mut unsent = lock(&self.unsent);
         let Some(room) = MAX_BYTES.checked_sub(unsent.bytes).filter(|_| !line.is_empty()) else { return };
         unsent.text.extend([&line[..line.floor_char_boundary(room)], "\n"]);

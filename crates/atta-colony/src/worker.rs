@@ -2,17 +2,21 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Bus, random_id};
+use atta_bus::{Bus, Index, random_id};
 use atta_config::{Config, Release};
 use atta_git::Shelf;
 use atta_git::origin::Origin;
-use atta_wire::{Message, ReleaseFiles};
+use atta_wire::{Message, Presence, ReleaseFiles};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::edge::{Outlets, RemoteBase, Repository};
+use crate::heartbeat::Roster;
+use crate::pulse::{self, Pulses, Working};
 
 const RELEASES_KEPT: usize = 16;
 
@@ -63,6 +67,14 @@ pub struct Worker {
     pub bus: Bus,
     pub settings: Settings,
     pub(crate) id: String,
+    pub(crate) started_at: i64,
+    pub(crate) listens: OnceLock<String>,
+    pub(crate) pulses: Pulses,
+    pub(crate) roster: Mutex<Roster>,
+    /// Once it is cancelled, no lane takes another step.
+    pub(crate) draining: CancellationToken,
+    pub(crate) steps: TaskTracker,
+    index: tokio::sync::Mutex<Index>,
     releases: Mutex<HashMap<String, Arc<Release>>>,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     active: Mutex<Instant>,
@@ -88,6 +100,13 @@ impl Worker {
             bus,
             settings,
             id: random_id(10),
+            started_at: crate::now(),
+            listens: OnceLock::new(),
+            pulses: Pulses::default(),
+            roster: Mutex::default(),
+            draining: CancellationToken::new(),
+            steps: TaskTracker::new(),
+            index: Default::default(),
             releases: Mutex::default(),
             turns: Mutex::default(),
             active: Mutex::new(Instant::now()),
@@ -95,6 +114,36 @@ impl Worker {
             outlets: Mutex::default(),
             remote_base: Arc::default(),
         })
+    }
+
+    /// Takes no more steps, and gives those under way their time to finish.
+    pub async fn drain(&self) {
+        self.draining.cancel();
+        self.steps.close();
+        let _ = tokio::time::timeout(self.settings.config.colony.drain(), self.steps.wait()).await;
+    }
+
+    /// Of all the colony's runs, up to date.
+    pub async fn index(&self) -> Result<tokio::sync::MutexGuard<'_, Index>> {
+        let mut index = self.index.lock().await;
+        index.refresh(&self.bus, "*").await?;
+        Ok(index)
+    }
+
+    /// Those whose heartbeats it hears.
+    pub fn workers(&self) -> Vec<Presence> {
+        lock(&self.roster).workers().0
+    }
+
+    pub(crate) fn working(&self, at: &str) -> Working {
+        pulse::working(at, self.settings.config.colony.stuck())
+    }
+
+    /// Why no step can start here, if the disk is too full.
+    pub(crate) fn low_disk(&self) -> Option<String> {
+        let (dir, wanted) = (&self.settings.dir, self.settings.config.colony.min_free_mb);
+        let free = Shelf(dir.clone()).free_bytes().ok()? / 1_000_000;
+        (free < wanted).then(|| format!("less than min_free_mb, {wanted} MB, is free under {}", dir.display()))
     }
 
     /// How long ago it last had a run to move or a command to answer.

@@ -17,9 +17,7 @@ impl Release {
                 problems.push(problem.at(&format!(".atta/roles/{name}.toml"), 0));
             }
         }
-        let limits = self.config.limits();
-        let budgets = [("run_usd", limits.run_usd), ("day_usd", limits.day_usd)];
-        for pair in budgets.windows(2).filter(|pair| pair[0].1 > pair[1].1) {
+        for pair in self.config.limits.nested().into_iter().filter(|pair| pair[0].1 > pair[1].1) {
             let message = format!("{} (${}) is more than {} (${})", pair[0].0, pair[0].1, pair[1].0, pair[1].1);
             problems.push(Problem::new(message, "make them agree under [limits]").at(CONFIG_FILE, 0));
         }

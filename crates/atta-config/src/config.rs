@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use atta_flow::source::Source;
 
-use atta_wire::{Limits, Problem};
+use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::agents::{Agent, RoleSettings};
 use crate::checks::Checks;
 use crate::field::Field;
+use crate::limits::{CanarySettings, LimitSettings};
 use crate::outside::{Chat, Forge, Names};
 use crate::prices::Prices;
 use crate::safety::{Sandbox, Screen};
 use crate::signals::{Integrator, Observer, Strength, Webhooks};
 use crate::tracker::Tracker;
-use crate::values::{Count, Name, Span, Usd};
+use crate::values::{Name, Span};
 
 pub const CONFIG_FILE: &str = "atta.toml";
 
@@ -29,7 +30,8 @@ pub struct Config {
     pub(crate) agents: BTreeMap<Name, Spanned<Agent>>,
     pub(crate) roles: BTreeMap<Spanned<String>, RoleSettings>,
     pub checks: Checks,
-    limits: LimitSettings,
+    pub(crate) limits: LimitSettings,
+    pub(crate) canary: CanarySettings,
     pub sandbox: Sandbox,
     pub screen: Screen,
     pub forge: Option<Forge>,
@@ -44,20 +46,6 @@ pub struct Config {
     pub git: Git,
     pub colony: Colony,
     pub prices: Prices,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-struct LimitSettings {
-    review_rounds: Count,
-    ci_rounds: Count,
-    run_usd: Usd,
-    day_usd: Usd,
-    run_steps: Count,
-    attempts: Count,
-    step_timeout: Span,
-    silence_timeout: Span,
-    time_budget: Span,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -80,24 +68,11 @@ pub struct Colony {
     idle: Span,
     lease: Span,
     keep_checkouts: Span,
+    pub(crate) keep_transcripts: Span,
+    drain: Span,
+    stuck: Span,
     pub checkouts_mb: u64,
     pub min_free_mb: u64,
-}
-
-impl Default for LimitSettings {
-    fn default() -> Self {
-        Self {
-            review_rounds: Count(5),
-            ci_rounds: Count(5),
-            run_usd: Usd(25.0),
-            day_usd: Usd(100.0),
-            run_steps: Count(100),
-            attempts: Count(3),
-            step_timeout: Span::minutes(30),
-            silence_timeout: Span::minutes(15),
-            time_budget: Span::minutes(60),
-        }
-    }
 }
 
 impl Default for Colony {
@@ -106,6 +81,9 @@ impl Default for Colony {
             idle: Span::minutes(15),
             lease: Span(Duration::from_secs(10)),
             keep_checkouts: Span::minutes(7 * 24 * 60),
+            keep_transcripts: Span::minutes(90 * 24 * 60),
+            drain: Span(Duration::from_secs(20)),
+            stuck: Span::minutes(10),
             checkouts_mb: 20_000,
             min_free_mb: 500,
         }
@@ -120,6 +98,16 @@ impl Colony {
     /// How long a worker may go without a heartbeat before its steps go to another.
     pub fn lease(&self) -> Duration {
         self.lease.0.max(Duration::from_secs(1))
+    }
+
+    /// How long steps under way get to finish after SIGTERM.
+    pub fn drain(&self) -> Duration {
+        self.drain.0
+    }
+
+    /// How long an actor at work may go without progress.
+    pub fn stuck(&self) -> Duration {
+        self.stuck.0
     }
 
     pub fn keep_checkouts(&self) -> Duration {
@@ -143,21 +131,6 @@ impl Config {
         config.checks.validate(source)?;
         config.settle_signals(source)?;
         Ok(config)
-    }
-
-    pub fn limits(&self) -> Limits {
-        let limits = &self.limits;
-        Limits {
-            review_rounds: limits.review_rounds.0,
-            ci_rounds: limits.ci_rounds.0,
-            run_usd: limits.run_usd.0,
-            day_usd: limits.day_usd.0,
-            run_steps: limits.run_steps.0,
-            attempts: limits.attempts.0,
-            step_timeout_millis: limits.step_timeout.0.as_millis() as u64,
-            silence_timeout_millis: limits.silence_timeout.0.as_millis() as u64,
-            time_budget_millis: limits.time_budget.0.as_millis() as u64,
-        }
     }
 }
 

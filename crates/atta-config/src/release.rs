@@ -184,7 +184,7 @@ impl Release {
     pub fn differs_from(&self, config: &str) -> bool {
         let pinned = |text: &str| {
             let mut table: toml::Table = text.parse().unwrap_or_default();
-            table.retain(|key, _| !["limits", "colony"].contains(&key));
+            table.retain(|key, _| !["limits", "colony", "canary"].contains(&key));
             table
         };
         pinned(self.source(CONFIG_FILE).text) != pinned(config)

@@ -43,7 +43,8 @@ pub fn lesson(key: &str, author: &str, text: &str, file: &str, origin: &str) -> 
 pub fn noted(run: &Run) -> Vec<Lesson> {
     let notes = run.turns().filter_map(|turn| Some((&turn.part.role, turn.result()?)));
     let notes = notes.flat_map(|(role, result)| result.learnings.iter().map(move |text| (role, text)));
-    notes.map(|(role, text)| lesson(text, role, text, "", &run.id)).collect()
+    let mask = crate::investigation::mask(run);
+    notes.map(|(role, text)| lesson(text, role, &mask.apply(text), "", &run.id)).collect()
 }
 
 /// Each proposal of these runs, with its run and a person's word on it.
@@ -99,7 +100,7 @@ fn proposal(claimed: Claimed, task: &Task, roles: &[String]) -> Result<Proposal,
     } else if role.is_empty() == paths.is_empty() {
         return Err("it needs either `paths` or a `role`".to_owned());
     }
-    crate::role::globs(&paths).map_err(|error| error.to_string())?;
+    crate::criterion::Scope::of(&paths)?;
     let title = headline(if claimed.title.trim().is_empty() { &text } else { &claimed.title }, 100);
     let id = digest(format!("{role} {paths:?} {text}"))[..8].to_owned();
     Ok(Proposal { id, title, role, paths, text, lessons })

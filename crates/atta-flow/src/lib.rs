@@ -24,6 +24,7 @@ pub mod screen;
 pub mod secrets;
 pub mod source;
 pub mod stats;
+pub mod summary;
 pub mod task;
 pub mod text;
 pub mod usage;

@@ -74,6 +74,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         run: run.id.clone(),
         attempt: attempt.number,
         flow: run.flow.clone(),
+        track: run.track.clone(),
         path: run.path_of(attempt).to_owned(),
         release: run.release.clone(),
         base: Some(run.base.clone()),
@@ -185,7 +186,7 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
         agent: player.agent.clone(),
         revision: run.revision.iter().filter(|_| !part.reviews).flat_map(|revision| revision.wishes.clone()).collect(),
         conflicts: if part.writes { run.conflicts.clone() } else { Vec::new() },
-        budget_usd: player.metered.then(|| context.usd_left(run)),
+        budget_usd: player.metered.then(|| context.step_budget(run)),
     };
     if run.task.case.is_some() {
         crate::investigation::narrow_down(run, &mut brief);

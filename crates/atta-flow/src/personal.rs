@@ -1,53 +1,94 @@
 //! E-mail addresses, phone numbers and people's names in what strangers wrote.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::text::narrow;
 
 const NAME: &str = "[name]";
-/// Accounts whose names are everyday words, which a bug report needs.
-const NOBODY: [&str; 10] =
-    ["admin", "administrator", "anonymous", "atta", "guest", "root", "someone", "support", "test", "user"];
+/// An account with one of these in its name is no person, and a bug report needs such words.
+const NOBODY: [&str; 16] = [
+    "admin",
+    "administrator",
+    "anonymous",
+    "atta",
+    "bot",
+    "group",
+    "guest",
+    "inc",
+    "ltd",
+    "redmine",
+    "root",
+    "someone",
+    "support",
+    "team",
+    "test",
+    "user",
+];
 const HONORIFICS: [&str; 5] = ["さん", "様", "さま", "氏", "殿"];
+const FILE_ENDINGS: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "js", "css"];
 
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[A-Za-z0-9._%+-]+@(?:[A-Za-z0-9-]+\.)+([A-Za-z]{2,})").expect("the pattern is fixed")
+    Regex::new(r"([A-Za-z0-9._%+-]+|[一-龠]{1,8})(?:@|%40)((?:[A-Za-z0-9-]+\.)+)([A-Za-z]{2,})")
+        .expect("the pattern is fixed")
 });
 static PHONE: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
-        r"\+[1-9](?:[ .()-]{0,2}[0-9]){7,14}",
-        r"\(?0[1-9][0-9]{0,3}[ .()-]{0,2}[0-9]{1,4}[ .()-]{0,2}[0-9]{3,4}",
-        r"(?:\([2-9][0-9]{2}\) ?|[2-9][0-9]{2}[.-])[0-9]{3}[.-][0-9]{4}",
+        r"(?:\+|00)[1-9](?:~[0-9]){9,14}",
+        r"\(?0[1-9][0-9]{0,3}~[0-9]{1,4}~[0-9]{3,4}",
+        r"(?:1[ .-])?(?:\([2-9][0-9]{2}\) ?|[2-9][0-9]{2}[ .-])[0-9]{3}[ .-][0-9]{4}",
     ];
-    Regex::new(&forms.join("|")).expect("the pattern is fixed")
+    Regex::new(&forms.join("|").replace('~', "(?: - |[ .()・-]{0,2})")).expect("the pattern is fixed")
 });
 
-/// Whether a match is all of its word, and not part of a hash, a version or a longer number.
+/// Whether a match is all of its word.
 fn stands_alone(text: &str, at: &Range<usize>) -> bool {
-    let joins = |near: &[u8]| match near {
-        [b'.' | b'-', next, ..] => next.is_ascii_digit(),
-        [first, ..] => first.is_ascii_alphanumeric() || *first == b'_',
-        [] => false,
-    };
-    let before: Vec<u8> = text.as_bytes()[..at.start].iter().rev().take(2).copied().collect();
-    let labelled = before.eq_ignore_ascii_case(b"le") || before.eq_ignore_ascii_case(b"xa");
-    (labelled || !joins(&before)) && !joins(&text.as_bytes()[at.end..])
+    let is_word = |c: char| c.is_ascii_alphanumeric();
+    !text[..at.start].ends_with(is_word) && !text[at.end..].starts_with(is_word)
+}
+
+/// And not part of a hash, a version, a date, a decimal or a longer number.
+fn is_phone(text: &str, at: &Range<usize>) -> bool {
+    let (before, number, after) = (&text[..at.start], &text[at.clone()], &text[at.end..]);
+    let (digits, is_digit) = (number.bytes().filter(u8::is_ascii_digit).count(), |c: char| c.is_ascii_digit());
+    let label = before.rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default().to_lowercase();
+    let continues = before
+        .strip_suffix(['.', '-', ':', '/'])
+        .is_some_and(|rest| rest.ends_with(is_digit) && !before.ends_with('/'))
+        || after.strip_prefix(['.', '-']).is_some_and(|rest| rest.starts_with(is_digit))
+        || after.trim_start_matches('x').starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        || after.starts_with(is_digit);
+    let abroad = number.starts_with('+') || (number.starts_with("00") && number.contains(['-', ' ']));
+    let is_decimal = number.matches('.').count() == 1 && !number.contains([' ', '-']);
+    (abroad || (!number.starts_with("00") && (10..=11).contains(&digits)))
+        && !is_decimal
+        && !continues
+        && ["", "tel", "fax", "phone", "mobile"].contains(&&*label)
 }
 
 /// Where in `plain`, which is narrow, and what goes in each one's place.
 fn contacts(plain: &str) -> Vec<(Range<usize>, &'static str)> {
-    let is_file = |ending: &str| ["png", "jpg", "jpeg", "gif", "webp", "svg", "js", "css"].contains(&ending);
-    let emails = EMAIL.captures_iter(plain).filter(|found| !is_file(&found[1].to_lowercase()));
-    let phones = PHONE.find_iter(plain).filter(|found| {
-        let digits = found.as_str().bytes().filter(u8::is_ascii_digit).count();
-        (found.as_str().starts_with('+') || (10..=11).contains(&digits)) && stands_alone(plain, &found.range())
-    });
-    let emails = emails.map(|found| (found.get_match().range(), "[email]"));
-    emails.chain(phones.map(|found| (found.range(), "[phone]"))).collect()
+    // Not an image for a dense screen, a remote, a package's version, or a Java object.
+    let is_address = |found: &Captures| {
+        let (host, ending) = (&found[2], &found[3]);
+        let is_version = host.split('.').next().is_some_and(|first| first.bytes().all(|byte| byte.is_ascii_digit()))
+            && host.matches('.').count() > 1;
+        let is_class = ["com.", "org.", "java."].iter().any(|package| host.starts_with(package));
+        !(FILE_ENDINGS.contains(&&*ending.to_lowercase()) || &found[1] == "git" || is_version || is_class)
+    };
+    let mut found: Vec<_> =
+        EMAIL.captures_iter(plain).filter(is_address).map(|found| (found.get_match().range(), "[email]")).collect();
+    let mut from = 0;
+    while let Some(at) = PHONE.find_at(plain, from).map(|number| number.range()) {
+        // What only looks like one may have taken in the start of one that is.
+        from = if is_phone(plain, &at) { at.end } else { at.start + 1 };
+        found.extend((from == at.end).then_some((at, "[phone]")));
+    }
+    found
 }
 
 /// "[email]" or "[phone]", for each that the text holds.
@@ -55,40 +96,66 @@ pub fn contacts_in(text: &str) -> impl Iterator<Item = &'static str> {
     contacts(&narrow(text)).into_iter().map(|(_, what)| what)
 }
 
-/// Masks contacts, and these names in the ways in which people write them.
+/// Masks contacts, and names in the ways in which people write them.
 #[derive(Default)]
-pub struct Mask(Vec<String>);
+pub struct Mask {
+    /// In lower case.
+    wholes: BTreeSet<String>,
+    /// One word in another case may be an ordinary word: Mark and mark.
+    parts: BTreeSet<String>,
+}
 
 impl Mask {
-    pub fn of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
-        let mut forms = Vec::new();
-        for name in names.into_iter().map(|name| narrow(name.as_ref())) {
-            let parts: Vec<&str> = name.split_whitespace().collect();
-            let reversed: Vec<&str> = parts.iter().rev().copied().collect();
-            forms.extend([parts.join(" "), parts.concat(), reversed.join(" "), reversed.concat()]);
-            forms.extend(parts.iter().filter(|part| part.contains(char::is_alphabetic)).map(|part| part.to_string()));
+    /// `people` are accounts. `marked` are names and addresses exactly as they stand in the text.
+    pub fn of(people: &[String], marked: &[String]) -> Self {
+        let mut mask = Self::default();
+        for (name, is_marked) in people.iter().map(|name| (name, false)).chain(marked.iter().map(|name| (name, true))) {
+            let name = narrow(name);
+            let words: Vec<&str> = name.split_whitespace().collect();
+            let is_person = words.len() <= 3
+                && !words.iter().any(|word| NOBODY.contains(&&*word.to_lowercase()))
+                && (words.len() == 1 || !name.contains(|c: char| c.is_ascii_digit() || c == ','));
+            if is_marked && (words.len() > 1 || !name.is_ascii()) {
+                mask.wholes.insert(words.join(" ").to_ascii_lowercase());
+            }
+            for order in [words.clone(), words.iter().rev().copied().collect()]
+                .into_iter()
+                .filter(|words| is_person && words.len() > 1)
+            {
+                mask.wholes.extend([" ", "", "_", ".", "-"].map(|joint| order.join(joint).to_ascii_lowercase()));
+            }
+            let parts = words.iter().filter(|word| (is_person && word.len() >= 3) || (is_marked && words.len() == 1));
+            mask.parts.extend(parts.flat_map(|word| [word.to_string(), word.to_uppercase()]));
         }
-        forms.retain(|form| form.len() >= 3 && !NOBODY.contains(&form.to_lowercase().as_str()));
-        forms.sort();
-        forms.dedup();
-        Self(forms)
+        mask
     }
 
     pub fn apply(&self, text: &str) -> String {
         let plain = narrow(text);
-        let mut found = contacts(&plain);
-        let lower = plain.to_ascii_lowercase();
-        for form in &self.0 {
-            // One word in another case may be an ordinary word: Mark and mark.
-            let (form, within) =
-                if form.contains(' ') { (form.to_ascii_lowercase(), &lower) } else { (form.clone(), &plain) };
-            let is_name = |at: &Range<usize>| match form.chars().count() {
-                _ if form.is_ascii() => stands_alone(&plain, at),
-                1 => HONORIFICS.iter().any(|title| plain[at.end..].trim_start().starts_with(title)),
-                _ => true,
+        let (lower, mut found) = (plain.to_ascii_lowercase(), contacts(&plain));
+        let places = |within: &str, form: &String| {
+            within.match_indices(form).map(|(start, _)| start..start + form.len()).collect::<Vec<_>>()
+        };
+        for form in &self.wholes {
+            found.extend(
+                places(&lower, form)
+                    .into_iter()
+                    .filter(|at| !form.is_ascii() || stands_alone(&plain, at))
+                    .map(|at| (at, NAME)),
+            );
+        }
+        for form in &self.parts {
+            let is_name = |at: &Range<usize>| {
+                let after = &plain[at.end..];
+                let in_path = after.starts_with('/')
+                    || after.strip_prefix('.').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
+                match form.chars().count() {
+                    _ if form.is_ascii() => stands_alone(&plain, at) && !in_path,
+                    1 => HONORIFICS.iter().any(|title| after.trim_start().starts_with(title)),
+                    _ => true,
+                }
             };
-            let places = within.match_indices(&form).map(|(start, _)| start..start + form.len());
-            found.extend(places.filter(is_name).map(|at| (at, NAME)));
+            found.extend(places(&plain, form).into_iter().filter(is_name).map(|at| (at, NAME)));
         }
         found.sort_by_key(|(at, _)| (at.start, std::cmp::Reverse(at.end)));
         let (mut masked, mut found, mut hidden_to) = (String::new(), found.into_iter().peekable(), 0);
@@ -134,9 +201,21 @@ mod tests {
             "090 1234 5678",
             "+81-90-1234-5678",
             "(415) 555-0123",
+            "1-800-555-0123",
+            "415 555 0123",
+            "090 - 1234 - 5678",
+            "090・1234・5678",
+            "0081-90-1234-5678",
         ] {
             assert_eq!(mask(phone), "連絡先は[phone]です", "{phone}");
         }
+        for before in ["2026-01-05 ", "10:05 ", "12/01 ", "Phone", "03-1234-5678/"] {
+            assert_eq!(
+                mask(&format!("{before}09012345678x12")),
+                format!("連絡先は{}[phone]x12です", before.replace("03-1234-5678", "[phone]"))
+            );
+        }
+        assert_eq!([mask("山田@example.co.jp"), mask("taro%40example.com")], ["連絡先は[email]です"; 2]);
         assert_eq!(mask("TEL03-1234-5678"), "連絡先はTEL[phone]です");
         assert_eq!(mask("ｔａｒｏ＠ｅｘａｍｐｌｅ．ｃｏ．ｊｐ"), "連絡先は[email]です");
         for other in [
@@ -147,6 +226,10 @@ mod tests {
             "logo@2x.png",
             "1767225600",
             "+09:00",
+            "git@github.com:a/b.git",
+            "react@18.2.0-rc.next",
+            "Object@com.foo.Bar",
+            "+135.68123620",
             "ユーザー１２",
         ] {
             assert_eq!(mask(other), format!("連絡先は{other}です"));
@@ -155,7 +238,14 @@ mod tests {
 
     #[test]
     fn names_are_masked_however_they_are_put_and_words_are_not() {
-        let mask = Mask::of(["太郎 山田", "林 花子", "Mark Hall", "admin"]);
+        let mask = Mask::of(
+            &["太郎 山田", "林 花子", "Mark Hall", "admin", "Cart Bot"].map(String::from),
+            &["12 Main Street", "Li", "東"].map(String::from),
+        );
+        assert_eq!(
+            mask.apply("Li, 東, 12 MAIN STREET, Mark_Hall.png; the Main Cart in Hall.java"),
+            "[name], [name], [name], [name].png; the Main Cart in Hall.java"
+        );
         assert_eq!(
             mask.apply("山田太郎と山田　太郎、林さんが森林の画面で"),
             "[name]と[name]、[name]さんが森林の画面で"

@@ -6,16 +6,13 @@ use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
 use serde::Serialize;
 
-use crate::run::Run;
-use crate::usage::Breakdown;
-
 #[derive(Debug, Clone, Serialize)]
 pub struct PullStats {
     pub run: String,
     pub title: String,
     pub pr_url: String,
     /// `open`, until it has an outcome.
-    pub outcome: &'static str,
+    pub outcome: String,
     pub release: String,
     /// The Monday of the week in which the run began, in UTC.
     pub week: String,
@@ -26,7 +23,7 @@ pub struct PullStats {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Summary {
+pub struct Tally {
     pub name: String,
     pub pull_requests: usize,
     pub merged_untouched: usize,
@@ -42,22 +39,10 @@ pub struct Summary {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Stats {
-    pub total: Summary,
-    pub by_week: Vec<Summary>,
-    pub by_release: Vec<Summary>,
+    pub total: Tally,
+    pub by_week: Vec<Tally>,
+    pub by_release: Vec<Tally>,
     pub pull_requests: Vec<PullStats>,
-}
-
-/// How often the work was written: once, and again each time that it was sent back.
-pub fn rounds(run: &Run) -> u32 {
-    let written =
-        run.visits.iter().filter(|visit| visit.outcome.is_some() && visit.turns.iter().any(|turn| turn.part.writes));
-    let (mut steps, mut visits) = (std::collections::BTreeSet::new(), 0);
-    for visit in written {
-        steps.insert(&visit.path);
-        visits += 1;
-    }
-    visits - steps.len() as u32 + 1
 }
 
 fn week_of(micros: i64) -> String {
@@ -67,18 +52,17 @@ fn week_of(micros: i64) -> String {
 
 impl PullStats {
     /// `None` without a pull request, and for one that no agent wrote.
-    pub fn of(run: &Run) -> Option<Self> {
-        let pull = run.outside.pull.as_ref().filter(|_| run.last_written().is_some())?;
-        Some(Self {
-            run: run.id.clone(),
-            title: run.task.title.clone(),
-            pr_url: pull.url.clone(),
-            outcome: run.outside.outcome().unwrap_or("open"),
-            release: run.release.chars().take(10).collect(),
+    pub fn of(id: &str, run: &atta_wire::Summary) -> Option<Self> {
+        (!run.pr_url.is_empty() && run.rounds > 0).then(|| Self {
+            run: id.to_owned(),
+            title: run.title.clone(),
+            pr_url: run.pr_url.clone(),
+            outcome: if run.pr_outcome.is_empty() { "open" } else { &run.pr_outcome }.to_owned(),
+            release: run.release.clone(),
             week: week_of(run.created_at),
-            rounds: rounds(run),
-            seconds: run.done_at.map(|at| (at - run.created_at) as f64 / 1e6),
-            usd: Breakdown::of([run]).total.usd,
+            rounds: run.rounds,
+            seconds: (run.done_at > 0).then(|| (run.done_at - run.created_at) as f64 / 1e6),
+            usd: run.usd,
         })
     }
 }
@@ -89,7 +73,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
 }
 
-impl Summary {
+impl Tally {
     fn of(name: &str, pulls: &[&PullStats]) -> Self {
         let count = |outcome: &str| pulls.iter().filter(|pull| pull.outcome == outcome).count();
         let (untouched, ended) = (count("merged_untouched"), pulls.len() - count("open"));
@@ -119,9 +103,9 @@ impl Stats {
                 .for_each(|(index, pull)| groups.entry(key(pull)).or_insert((index, Vec::new())).1.push(pull));
             let mut groups = Vec::from_iter(groups);
             groups.sort_by_key(|(_, (first, _))| *first);
-            groups.into_iter().map(|(name, (_, pulls))| Summary::of(name, &pulls)).collect()
+            groups.into_iter().map(|(name, (_, pulls))| Tally::of(name, &pulls)).collect()
         };
         let (by_week, by_release) = (by(|pull| &pull.week), by(|pull| &pull.release));
-        Self { total: Summary::of("total", &Vec::from_iter(&pulls)), by_week, by_release, pull_requests: pulls }
+        Self { total: Tally::of("total", &Vec::from_iter(&pulls)), by_week, by_release, pull_requests: pulls }
     }
 }

@@ -92,7 +92,8 @@ impl World {
             .iter()
             .map(|finding| Dispute { finding: finding.id.clone(), reason: String::new() })
             .collect();
-        let context = Context { playbook: &self.playbook, limits: self.limits, others_usd: 0.0, now: 0 };
+        let context =
+            Context { playbook: &self.playbook, limits: self.limits, others_usd: 0.0, others_unpriced: 0, now: 0 };
         let dispatch = match order(&self.run, attempt, &context).work {
             Some(order::Work::Publish(dispatch) | order::Work::Notify(dispatch)) => dispatch,
             _ => BranchOrder::default(),
@@ -160,6 +161,7 @@ impl World {
             playbook: &self.playbook,
             limits: self.limits,
             others_usd: 0.0,
+            others_unpriced: 0,
             now: self.log.len() as i64 + self.slept,
         };
         let before = self.run.clone();
@@ -244,7 +246,7 @@ impl World {
                 let lost = vec![Report::failed(attempt.number, Failure::new(FailureKind::Lost, ""))];
                 self.sent.push((
                     Sender::Engine,
-                    Input { kind: Some(input::Kind::Sweep(Sweep { lost, pool: String::new() })) },
+                    Input { kind: Some(input::Kind::Sweep(Sweep { lost, ..Sweep::default() })) },
                 ));
             }
             (0..5, None) if self.run.sleep.is_some() => self.wake(),

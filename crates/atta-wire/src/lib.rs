@@ -15,6 +15,9 @@ use sha2::{Digest, Sha256};
 /// The newest log format that this version reads, and the one that it writes.
 pub const LOG_FORMAT: u32 = 1;
 
+pub const STABLE_TRACK: &str = "stable";
+pub const CANARY_TRACK: &str = "canary";
+
 /// The name of a blob with this content.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
@@ -112,5 +115,5 @@ words!(
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",
     CheckStatus => "CHECK_STATUS_",
-    FailureKind => "FAILURE_KIND_", CiState => "CI_STATE_", PullState => "PULL_STATE_", ProofKind => "PROOF_KIND_", Stage => "STAGE_"
+    FailureKind => "FAILURE_KIND_", CiState => "CI_STATE_", PullState => "PULL_STATE_", ProofKind => "PROOF_KIND_", Stage => "STAGE_", CanaryState => "CANARY_STATE_"
 );

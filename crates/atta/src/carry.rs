@@ -40,7 +40,13 @@ async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Act
     let reloaded = if let Action::Resume(resume) = &action { resume.release.as_str() } else { "" };
     let release = client.release(if reloaded.is_empty() { &run.release } else { reloaded }).await?;
     let limits = client.bus.limits(&run.repo).await?.unwrap_or_else(|| release.config.limits());
-    let context = Context { playbook: &release.playbook(&run.flow)?, limits, others_usd: 0.0, now: atta_colony::now() };
+    let context = Context {
+        playbook: &release.playbook(&run.flow)?,
+        limits,
+        others_usd: 0.0,
+        others_unpriced: 0,
+        now: atta_colony::now(),
+    };
     let command = Command { id: "rehearsal".to_owned(), halt: run.halts, action: Some(action), ..Command::default() };
     let queued = |event: atta_wire::Event| match event.kind? {
         event::Kind::Queued(Write { kind: Some(write::Kind::Posting(posting)), .. }) => Some(posting),

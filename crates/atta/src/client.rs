@@ -1,7 +1,7 @@
 //! A command's connection to its colony.
 
 use anyhow::Result;
-use atta_bus::{Bus, Journal, RunKey, Source, random_id};
+use atta_bus::{Bus, Index, Journal, RunKey, Source, random_id};
 use atta_colony::{DEFAULT_POOL, Intake};
 use atta_config::Release;
 use atta_flow::text::{is_name, some_of};
@@ -89,8 +89,15 @@ impl Client {
             bus: self.bus.clone(),
             repo: self.repo.clone(),
             pool: self.pool.clone(),
+            track: atta_wire::STABLE_TRACK.to_owned(),
             requester: self.person().await,
         }
+    }
+
+    pub async fn index(&self) -> Result<Index> {
+        let mut index = Index::default();
+        index.refresh(&self.bus, &self.repo).await?;
+        Ok(index)
     }
 
     pub async fn release(&self, name: &str) -> Result<Release> {

@@ -9,6 +9,7 @@ use atta_flow::run::Run;
 use atta_flow::view::RunView;
 use serde_json::json;
 
+use atta_warden::stops::paused;
 use atta_wire::State;
 use tokio::time::{Instant, sleep};
 
@@ -16,7 +17,7 @@ use crate::client::Client;
 use crate::commands::Global;
 use crate::exit::Exit;
 use crate::output::progress::Progress;
-use crate::output::{print, print_json, print_run, tell};
+use crate::output::{print, print_json, print_run, tell, warning};
 use crate::report;
 
 const QUICKEST: Duration = Duration::from_millis(10);
@@ -107,11 +108,12 @@ pub async fn watch(client: &mut Client, journal: &mut Journal, progress: &mut Pr
 pub struct Pace {
     pause: Duration,
     checked: Instant,
+    told_of_pause: bool,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { pause: QUICKEST, checked: Instant::now() }
+        Self { pause: QUICKEST, checked: Instant::now(), told_of_pause: false }
     }
 }
 
@@ -125,6 +127,11 @@ impl Pace {
         self.pause = self.pause.mul_f32(1.2).min(SLOWEST);
         if self.checked.elapsed() > CHECK_COLONY {
             client.revive().await?;
+            if let Some(pause) = client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.told_of_pause)
+            {
+                tell(&warning(&format!("{}; that lifts {}", pause.message, pause.lifts)));
+                self.told_of_pause = true;
+            }
             self.checked = Instant::now();
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use atta_flow::investigation::cited;
 use atta_git::Mirror;
+use atta_wire::RoleResult;
 use serde_json::Value;
 
 /// So many files of one name are read to find a line.
@@ -14,18 +15,25 @@ const NAMESAKES: usize = 10;
 pub(super) async fn absent(
     mirror: &Mirror,
     commit: &str,
-    output: &str,
+    result: &RoleResult,
     exhibits: &[(String, String)],
 ) -> Result<Vec<String>> {
-    let mut places = cited(&serde_json::from_str::<Value>(output)?);
+    let mut places = cited(&result.summary, &serde_json::from_str::<Value>(&result.output)?);
     places.retain(|place| !exhibits.iter().any(|(name, path)| *name == place.file || path.ends_with(&place.file)));
     let files = if places.is_empty() { Vec::new() } else { mirror.files(commit).await? };
     let (mut lengths, mut absent) = (HashMap::new(), Vec::new());
     for place in places {
-        let is_it = |path: &&String| {
-            path.strip_suffix(&place.file).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+        let begins = |before: &str| {
+            before.is_empty()
+                || before.ends_with('/')
+                || (place.in_prose && !before.ends_with(|c: char| c.is_ascii_alphanumeric()))
         };
-        let mut found = false;
+        let is_it = |path: &&String| path.strip_suffix(place.file.trim_start_matches('/')).is_some_and(begins);
+        let ending = place.file.rsplit('.').next().unwrap_or_default();
+        let is_host = place.in_prose
+            && !place.file.contains('/')
+            && !files.iter().any(|(path, _)| path.rsplit(['.', '/']).next() == Some(ending));
+        let mut found = is_host;
         for path in files.iter().map(|(path, _)| path).filter(is_it).take(NAMESAKES) {
             if !lengths.contains_key(path) {
                 lengths.extend([(path, mirror.text_of(commit, path).await.lines().count())]);

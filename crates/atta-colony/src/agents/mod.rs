@@ -13,8 +13,7 @@ mod services;
 mod turns;
 mod workspace;
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -30,7 +29,7 @@ pub use self::confine::caveat as sandbox_caveat;
 use crate::attempt::{Attempt, failure};
 use crate::lane::Lane;
 use crate::supervise::{Child, Scope};
-use crate::worker::{Worker, lock};
+use crate::worker::Worker;
 
 const LOOK_FOR_LANES: Duration = Duration::from_secs(1);
 const PRUNE_AFTER: Duration = Duration::from_secs(10);
@@ -39,7 +38,7 @@ const PRUNE_EVERY: Duration = Duration::from_secs(600);
 pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
     vec![
         lane(worker, CHECKS_LANE, worker.settings.config.checks.slots()),
-        Child::job("lanes", &(worker.clone(), Arc::default()), |(worker, open), scope| open_lanes(worker, open, scope)),
+        Child::job("lanes", worker, open_lanes),
         Child::job("janitor", worker, |worker, _| prune(worker)),
     ]
 }
@@ -59,6 +58,16 @@ fn lane(worker: &Arc<Worker>, name: &str, slots: usize) -> Child {
 
 async fn perform(attempt: &Attempt) -> Result<Report> {
     let release = attempt.release().await?;
+    attempt.allow(
+        release
+            .config
+            .checks
+            .all()
+            .iter()
+            .chain(&release.config.checks.setup())
+            .filter_map(|check| check.timeout)
+            .sum(),
+    );
     let caveats = match confine::caveat(&release.config) {
         Ok(caveat) => Vec::from_iter(caveat),
         Err(problem) => return Ok(failure(FailureKind::NoSandbox, problem.to_string())),
@@ -73,11 +82,9 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
 }
 
 /// A run may have pinned an agent that this process's configuration does not name.
-async fn open_lanes(worker: Arc<Worker>, open: Arc<Mutex<BTreeSet<String>>>, scope: Scope) -> Result<()> {
+async fn open_lanes(worker: Arc<Worker>, scope: Scope) -> Result<()> {
     let settings = &worker.settings;
-    let ensure = |name: String, agent: &Agent| {
-        if lock(&open).insert(name.clone()) { scope.add(lane(&worker, &name, agent.slots())) } else { Ok(()) }
-    };
+    let ensure = |name: String, agent: &Agent| scope.add(lane(&worker, &name, agent.slots()));
     for (name, agent) in settings.config.agents() {
         ensure(format!("{AGENT_LANE_PREFIX}{name}"), agent)?;
     }

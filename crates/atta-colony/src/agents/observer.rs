@@ -69,7 +69,9 @@ pub(super) async fn role(
 
 async fn deposit(attempt: &Attempt, name: &str, deposits: Vec<Deposit>) -> Result<()> {
     let source = format!("observer {name} in run {}", attempt.order.run);
-    let count = leave(&attempt.worker.bus, &attempt.order.repo, &source, deposits, attempt.secrets()).await?;
+    let count =
+        leave(&attempt.worker.bus, &attempt.order.repo, &attempt.order.track, &source, deposits, attempt.secrets())
+            .await?;
     attempt.note([format!("deposits left: {count}")]);
     Ok(())
 }

@@ -38,6 +38,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     let player = release.players(&brief.role).into_iter().find(|(name, _)| *name == brief.agent);
     let (role, (_, agent)) =
         (guidance.role, player.with_context(|| format!("the release has no agent `{}`", brief.agent))?);
+    crate::telemetry::trace::agent_chosen(&agent);
     let purpose = if role.writes() || role.runs { Purpose::Write } else { Purpose::Read };
     let workspace = match Workspace::open(attempt, purpose, &attempt.head.commit, &release.config).await? {
         Ok(workspace) => workspace,
@@ -97,8 +98,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     }
     if let (Ok((result, _)), Some(_)) = (&mut result, &task.case) {
         result.absent =
-            super::citations::absent(&workspace.mirror, &attempt.head.commit, &result.output, &evidence.exhibits)
-                .await?;
+            super::citations::absent(&workspace.mirror, &attempt.head.commit, result, &evidence.exhibits).await?;
     }
     // Also after a failure: what the agent got done is the next attempt's start.
     let Kept { checkpoint, lines, files, refusal } =

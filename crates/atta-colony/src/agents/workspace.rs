@@ -36,12 +36,7 @@ impl Workspace {
     ) -> Result<Result<Self, Failure>> {
         let (worker, base) = (&attempt.worker, &attempt.base);
         let shelf = worker.shelf(&attempt.order.repo);
-        let (free_mb, wanted_mb) = (shelf.free_bytes()? / 1_000_000, config.colony.min_free_mb);
-        if free_mb < wanted_mb {
-            let message = format!(
-                "only {free_mb} MB are free under {}, and min_free_mb is {wanted_mb}",
-                worker.settings.dir.display()
-            );
+        if let Some(message) = worker.low_disk() {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }
         let mirror = mirror(attempt).await?;

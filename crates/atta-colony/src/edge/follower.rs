@@ -51,9 +51,9 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
         let Some(outlets) = outlets.filter(|outlets| outlets.forge().is_ok() || outlets.tracker().is_ok()) else {
             continue;
         };
-        for head in bus.log_heads(cursor).await? {
+        for head in bus.log_heads(repo, cursor).await? {
             cursor = cursor.max(head.sequence);
-            if head.followed && head.key.repo == *repo {
+            if head.followed {
                 let fresh = |key: &RunKey| Followed {
                     journal: Journal::new(key.clone()),
                     stale: true,
@@ -74,6 +74,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
         }
         if !followed.is_empty() && worker.is_due(&format!("poll.{repo}"), every).await? {
             polls += 1;
+            let _working = worker.working("a poll");
             if let Err(error) = poll(&worker, &outlets, &mut followed, polls % SPOT_CHECK == 0).await {
                 tracing::warn!("the forge could not be polled: {error:#}");
             }
@@ -100,6 +101,7 @@ async fn poll(
         poll.open = outlets.forge()?.open_pulls().await?.into_iter().map(|pull| (pull.number, pull)).collect();
     }
     for (key, one) in followed {
+        crate::pulse::progress();
         if let Err(error) = poll.look_at(one).await {
             one.again = true;
             tracing::warn!(run = key.run, "its pull request or ticket could not be read: {error:#}");

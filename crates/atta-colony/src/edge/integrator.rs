@@ -8,7 +8,8 @@ use atta_bus::Source;
 
 use atta_field::matter::{Standing, choose, cited};
 use atta_flow::matter::{self, Class};
-use atta_wire::{Choice, Integrate, Integrated};
+use atta_warden::stops::FLOOD;
+use atta_wire::{Choice, Integrate, Integrated, Stop};
 use tokio::time::sleep;
 
 use super::matter_pass::Pass;
@@ -16,6 +17,7 @@ use super::{Outlets, outlets};
 use crate::case::investigations;
 use crate::intake::Intake;
 use crate::matters::Matters;
+use crate::status::stops_of;
 use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -29,6 +31,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
         let wanted = |outlets: &Arc<Outlets>| outlets.config.integrator.enabled && outlets.issue_tracker(false).is_ok();
         let Some(outlets) = outlets::current(&worker).ok().filter(wanted) else { continue };
         let query = Integrate { choose: true, dry_run: false, requester: "integrator".to_owned() };
+        let _working = worker.working("a pass");
         if worker.is_due(&name, outlets.config.integrator.every()).await?
             && let Err(error) = integrate(&worker, query).await
         {
@@ -40,12 +43,15 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
 pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integrated> {
     let (bus, repo, outlets) = (&worker.bus, &super::repository(worker)?.name, outlets::current(worker)?);
     outlets.issue_tracker(false)?;
+    let stops = stops_of(bus, repo, &*worker.index().await?).await?;
+    let held = stops.iter().find(|stop| stop.holds);
     let pass = Pass { bus, repo, outlets: &outlets, dry_run: query.dry_run };
     let (mut matters, mut known) = (Matters::load(bus, repo).await?, Vec::new());
     for run in &matters.runs {
+        crate::pulse::progress();
         known.push(pass.review(run).await?);
     }
-    if outlets.config.integrator.investigate && !query.dry_run {
+    if outlets.config.integrator.investigate && !query.dry_run && held.is_none() {
         let unexplained = matters.runs.iter().zip(&known).filter(|(run, known)| {
             matter::class(run) == Some(Class::C) && matches!(known.standing, Standing::Open { .. })
         });
@@ -66,9 +72,12 @@ pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integ
     let (mut choices, mut open_issues) = (Vec::new(), None);
     for (candidate, left) in candidates.iter().zip(choose(&candidates, &known, caps, crate::now())) {
         let hotspot = candidate.hotspot.clone();
+        let floods = |stop: &&Stop| stop.reason == FLOOD && hotspot.workers.contains(&stop.subject);
+        let stop = held.or(stops.iter().find(floods));
         let mut choice =
             Choice { scope: hotspot.scope, location: hotspot.location, score: hotspot.score, ..Choice::default() };
         match left {
+            _ if let Some(stop) = stop => choice.skipped = format!("of the stop `{}`: {}", stop.reason, stop.message),
             Some(why) => {
                 pass.remind(candidate, matters.runs.iter().zip(&known)).await?;
                 choice.skipped = why;

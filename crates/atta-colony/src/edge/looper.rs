@@ -24,6 +24,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
             continue;
         };
         let due = worker.is_due(&format!("loop.{repo}"), outlets.config.tracker.every()).await?;
+        let _working = worker.working("the tracker");
         let trouble = match tickets.advance(&intake, &outlets.config, outlets.config.tracker.parallel(), due).await {
             Ok(news) => news
                 .into_iter()

@@ -3,6 +3,7 @@
 mod conversation;
 mod courier;
 mod follower;
+mod herald;
 mod integrator;
 mod investigation;
 mod issue;
@@ -59,6 +60,7 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
         courier.with_slots(COURIER_SLOTS),
         Child::job("watcher", worker, watcher::answer_queries),
         Child::job("follower", worker, |worker, _| follower::run(worker)),
+        Child::job("herald", worker, |worker, _| herald::run(worker)),
         Child::job("limits", worker, |worker, _| watcher::watch_limits(worker)),
     ];
     Ok(children.into_iter().chain(scheduled).collect())

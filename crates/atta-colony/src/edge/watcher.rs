@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use atta_bus::random_id;
+use atta_config::Release;
 use atta_connectors::Error;
 use atta_flow::flow::{Action, Effect};
 use atta_wire::query::Kind as Query;
@@ -56,7 +57,7 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
             worker.touch();
             call.answer(&result).await
         };
-        scope.spawn(respond).await?;
+        scope.spawn("answer", respond).await?;
     }
 }
 
@@ -112,7 +113,12 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
         return Err(error);
     }
     let mut pinned = repository.pin(&query.base, &worker.settings.dir, &outlets).await?;
-    let (config, playbook) = (&pinned.release.config, pinned.release.playbook(&query.flow)?);
+    worker.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;
+    // Two writers of one blob would spoil each other's.
+    let _turn = worker.turn("release".to_owned()).await;
+    let (assigned, files) = crate::canary::assign(&worker.bus, &repository.name, &query, pinned.files.clone()).await?;
+    let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
+    let (config, playbook) = (&release.config, release.playbook(&query.flow)?);
     if config.checks.all().is_empty() && playbook.flow.takes_evidence() {
         return Err(Problem::new(
             format!("flow `{}` takes evidence, and no tests are configured", query.flow),
@@ -128,12 +134,14 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
             "no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".to_owned(),
         );
     }
-    worker.bus.set_limits(&repository.name, &config.limits()).await?;
-    let release = {
-        let _turn = worker.turn("release".to_owned()).await;
-        worker.bus.put_blob(&pinned.files.encode_to_vec()).await?
-    };
-    Ok(Prepared { base: Some(pinned.base), release, language: config.language.clone(), notes: pinned.notes })
+    let release = worker.bus.put_blob(&files.encode_to_vec()).await?;
+    Ok(Prepared {
+        base: Some(pinned.base),
+        release,
+        language: config.language.clone(),
+        notes: pinned.notes,
+        ..assigned
+    })
 }
 
 async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {

@@ -87,10 +87,10 @@ async fn take(worker: &Worker, source: &str, request: Request) -> Result<usize, 
         &super::repository(worker).map_err(unavailable)?.name,
     );
     worker.touch();
-    leave(&worker.bus, repo, &format!("webhook {source}"), deposits, outlets.secrets()).await.map_err(|error| {
-        match error.downcast::<atta_wire::Problem>() {
+    leave(&worker.bus, repo, &worker.settings.track, &format!("webhook {source}"), deposits, outlets.secrets())
+        .await
+        .map_err(|error| match error.downcast::<atta_wire::Problem>() {
             Ok(problem) => (StatusCode::BAD_REQUEST, problem.message),
             Err(error) => unavailable(error),
-        }
-    })
+        })
 }

@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Delivery, Journal, RunKey, Source};
-use atta_flow::decide::{Context, Playbook, Sender, decide};
+use atta_flow::decide::{Context, Playbook, Sender, decide, stable_release};
 use atta_flow::order::order;
 use atta_flow::run::{Attempt, Run, day_of};
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{DecodeError, Input, Limits, Problem, Receipt, Record, State, input};
+use atta_wire::{DaySpend, DecodeError, Input, Limits, Problem, Receipt, Record, State, input};
 use futures_util::future::try_join_all;
+use tracing::Instrument;
 
+use crate::telemetry::{self, trace};
 use crate::worker::Worker;
 
 const LIMITS_FRESH: Duration = Duration::from_secs(1);
@@ -35,7 +37,8 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
     loop {
         let delivery = inputs.next().await?;
         let (key, _) = delivery.origin();
-        match conductor.take(&delivery).await {
+        let (_working, span) = (conductor.worker.working(&format!("run {}", key.run)), trace::decision(&key));
+        match conductor.take(&delivery).instrument(span).await {
             Ok(()) => delivery.ack().await?,
             Err(error) if error.is::<DecodeError>() => {
                 tracing::error!(run = key.run, "dropping an input: {error:#}");
@@ -86,10 +89,15 @@ impl Conductor {
                 Err(refusal) => return Ok(Some(refusal)),
             };
             let (now, limits) = (crate::now(), self.limits(&key.repo, release).await?);
-            let metered = playbook.cast.values().flat_map(|casting| &casting.players).any(|player| player.metered);
-            let mut today = if metered { bus.day_spend(&key.repo, day_of(now)).await?.runs } else { HashMap::new() };
-            let counted = today.remove(&key.run).unwrap_or(0.0);
-            let context = Context { playbook: &playbook, limits, others_usd: today.values().sum(), now };
+            let mut today = if playbook.cast.is_empty() {
+                DaySpend::default()
+            } else {
+                bus.day_spend(&key.repo, day_of(now)).await?
+            };
+            let counted = (today.runs.remove(&key.run).unwrap_or(0.0), today.unpriced.remove(&key.run).unwrap_or(0));
+            let (others_usd, others_unpriced) = (today.runs.values().sum(), today.unpriced.values().sum());
+            let context = Context { playbook: &playbook, limits, others_usd, others_unpriced, now };
+            let was = (journal.run.ended, journal.run.outside.ended_at);
             let decided = decide(&mut journal.run, sender, input, &context);
             let record = decided.as_ref().ok().and_then(Option::as_ref);
             match record {
@@ -103,9 +111,10 @@ impl Conductor {
             if decided.is_ok() {
                 self.dispatch(&journal, record, &context).await?;
             }
-            let spent = journal.run.spent_usd_on(day_of(now));
+            record.inspect(|record| telemetry::recorded(&journal.run, record, was));
+            let spent = (journal.run.spent_usd_on(day_of(now)), journal.run.unpriced_on(day_of(now)));
             if spent != counted {
-                bus.set_day_spend(key, day_of(now), spent).await?;
+                bus.set_day_spend(key, day_of(now), spent.0, spent.1).await?;
             }
             self.remember(journal);
             return Ok(decided.err());
@@ -121,19 +130,22 @@ impl Conductor {
                 || events().any(|event| match event {
                     Event::Ordered(ordered) => ordered.attempt == number,
                     Event::Halting(halt) => halt.state() == State::Cancelled,
-                    other => matches!(other, Event::Moved(_)),
+                    other => matches!(other, Event::Moved(_) | Event::Retracked(_)),
                 })
         };
+        let trace = trace::parent(&journal.key);
         let send = async |attempt: &Attempt| match run.recalls(attempt) {
             true => bus.recall(&journal.key, attempt.number).await,
-            false => bus.send_order(super::lane(run, attempt), &order(run, attempt, context)).await,
+            false => {
+                bus.send_order(super::lane(&self.worker, run, attempt), &order(run, attempt, context), &trace).await
+            }
         };
         let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
         try_join_all(sends).await?;
-        for event in events() {
-            if let (Event::Halted(halt), false) = (event, run.trial) {
-                tracing::info!(run = run.id, state = halt.state().word(), reason = halt.reason, "a run halted");
-                metrics::counter!("atta_run_halts_total", "state" => halt.state().word()).increment(1);
+        // A rollback gives up attempts whose workers are alive.
+        for event in events().filter(|_| events().any(|event| matches!(event, Event::Retracked(_)))) {
+            if let Event::Reported(report) = event {
+                bus.recall(&journal.key, report.attempt).await?;
             }
         }
         Ok(())
@@ -176,6 +188,9 @@ impl Conductor {
 /// The release and the flow by which this input is decided.
 fn pinned<'a>(run: &'a Run, input: &'a Input) -> Option<(&'a str, &'a str)> {
     let action = match &input.kind {
+        Some(input::Kind::Sweep(sweep)) if let Some(release) = stable_release(run, sweep) => {
+            return Some((release, &run.flow));
+        }
         Some(input::Kind::Command(command)) => command.action.as_ref(),
         _ => None,
     };

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_bus::{Journal, LeaseState, RunKey, Source};
 use atta_flow::run::Run;
-use atta_wire::{Failure, FailureKind, Input, Report, Sweep, input};
+use atta_wire::{Failure, FailureKind, Input, Report, State, Sweep, input};
 use tokio::time::sleep;
 
+use crate::wakefulness::Wakefulness;
 use crate::worker::Worker;
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -27,12 +28,12 @@ struct Watched {
 }
 
 pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
-    let (bus, mut cursor) = (&worker.bus, 0);
+    let (bus, mut cursor, mut slept) = (&worker.bus, 0, false);
     let (mut moving, mut connections) = (BTreeMap::<RunKey, Watched>::new(), bus.connections());
     loop {
-        for head in bus.log_heads(cursor).await? {
+        for head in bus.log_heads("*", cursor).await? {
             cursor = cursor.max(head.sequence);
-            if head.moving_in.is_none() {
+            if head.summary.state() != State::Running {
                 moving.remove(&head.key);
                 continue;
             }
@@ -44,17 +45,20 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
             };
             moving.entry(head.key).or_insert_with_key(fresh).lively = true;
         }
-        // While the broker was away nobody could renew anything.
-        if std::mem::replace(&mut connections, bus.connections()) != connections {
+        // While the broker was away, or this machine asleep, nobody could renew anything.
+        if std::mem::replace(&mut connections, bus.connections()) != connections || slept {
             moving.values_mut().for_each(|watched| watched.leases.clear());
         }
         for (key, watched) in &mut moving {
+            let _working = worker.working("a sweep");
             if let Err(error) = sweep(&worker, watched).await {
                 tracing::warn!(run = key.run, "cannot sweep: {error:#}");
                 watched.leases.clear();
             }
         }
+        let awake = Wakefulness::new();
         sleep(INTERVAL).await;
+        slept = awake.has_slept();
     }
 }
 
@@ -85,7 +89,7 @@ async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
     for attempt in run.open_attempts() {
         let spend = match bus.lease(key, attempt.number).await? {
             LeaseState::Unclaimed => {
-                unqueued |= !bus.order_waits(super::lane(run, attempt), &run.id, attempt.number).await?;
+                unqueued |= !bus.order_waits(super::lane(worker, run, attempt), &run.id, attempt.number).await?;
                 continue;
             }
             LeaseState::Held { revision, spend } => {
@@ -109,7 +113,7 @@ async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
         });
     }
     if orphaned || unqueued || due(run) == Some(true) || !lost.is_empty() {
-        let sweep = Sweep { lost, pool: if orphaned { own_pool.clone() } else { String::new() } };
+        let sweep = Sweep { lost, pool: if orphaned { own_pool.clone() } else { String::new() }, ..Sweep::default() };
         bus.send_input(Source::Engine, key, &Input { kind: Some(input::Kind::Sweep(sweep)) }).await?;
     }
     Ok(())

@@ -28,7 +28,7 @@ pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
     let keeper = Arc::new(Keeper { worker, repos: Mutex::default() });
     let answer = async {
         loop {
-            scope.spawn(keeper.clone().respond(calls.next().await?)).await?;
+            scope.spawn("answer", keeper.clone().respond(calls.next().await?)).await?;
         }
     };
     let tend = async {
@@ -54,6 +54,7 @@ impl Keeper {
 
     async fn tend(&self) -> Result<()> {
         for repo in self.worker.bus.repos_with_deposits().await?.iter().filter(|repo| is_name(repo)) {
+            let _working = self.worker.working(repo);
             if let Err(error) = self.kept(repo).await.tend().await {
                 tracing::warn!(repo, "cannot tend the field: {error:#}");
             }

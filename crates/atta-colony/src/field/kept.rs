@@ -9,10 +9,14 @@ use atta_wire::{Survey, query, query_result};
 use jiff::Timestamp;
 use tokio::task::block_in_place;
 
+use super::flood::Tide;
+
 /// How old the files and settings behind a ranking may be.
 const SURVEY_LASTS: Duration = Duration::from_secs(2);
 /// Each look for an edge that is gone keeps questions waiting.
 const EDGE_REST: Duration = Duration::from_secs(30);
+/// Candidates, for the metric.
+const COUNTED: usize = 100;
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 /// A snapshot is due when a restart would replay this many deposits; a message is as much work as ten.
 const SNAPSHOT_AFTER: usize = 5000;
@@ -30,6 +34,7 @@ pub(super) struct Kept {
     edge_missed: Option<Instant>,
     pruned: Option<Instant>,
     unsaved: usize,
+    tide: Tide,
 }
 
 impl Kept {
@@ -44,6 +49,7 @@ impl Kept {
             edge_missed: None,
             pruned: None,
             unsaved: 0,
+            tide: Tide::default(),
         }
     }
 
@@ -88,7 +94,12 @@ impl Kept {
             self.unsaved += if self.field.deposits() < before || !spent.is_empty() { SNAPSHOT_AFTER } else { 0 };
         }
         if self.surveyed.is_some() {
-            block_in_place(|| self.field.settle(Timestamp::now()));
+            let (hottest, candidates) = block_in_place(|| {
+                (self.field.hotspots(Timestamp::now(), 1, None, None), self.field.candidates(Timestamp::now(), COUNTED))
+            });
+            metrics::gauge!("atta_field_top_score", "repo" => self.repo.clone())
+                .set(hottest.first().map_or(0.0, |place| place.score));
+            metrics::gauge!("atta_field_candidates", "repo" => self.repo.clone()).set(candidates.len() as f64);
         }
         if self.unsaved >= SNAPSHOT_AFTER {
             self.save().await?;
@@ -110,7 +121,8 @@ impl Kept {
             metrics::counter!("atta_deposit_messages_skipped_total").increment(1);
         }
         metrics::gauge!("atta_field_deposits", "repo" => self.repo.clone()).set(self.field.deposits() as f64);
-        ending
+        metrics::counter!("atta_deposits_total").increment(folded.fresh.values().sum::<f64>().round() as u64);
+        ending.and(self.tide.mind(&self.bus, &self.repo, folded.fresh).await)
     }
 
     async fn survey(&mut self) -> Result<()> {

@@ -1,15 +1,20 @@
 //! Starts each observer's pass when it is due, as an actor of its own.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, Source};
-use atta_wire::State;
+use atta_config::ObserverKind;
+use atta_flow::text::headline;
+use atta_wire::{CanaryState, ObserverState, Observers, STABLE_TRACK, State};
 use tokio::time::sleep;
 
+use crate::Repository;
 use crate::intake::Intake;
 use crate::observe::{Pass, observe, observers};
+use crate::status::holding;
 use crate::supervise::Scope;
 use crate::worker::Worker;
 
@@ -18,6 +23,7 @@ const TICK: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
+    let (bus, track, mut listed) = (&worker.bus, &worker.settings.track, None);
     loop {
         sleep(TICK).await;
         let Some((repository, config)) =
@@ -25,34 +31,62 @@ pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
         else {
             continue;
         };
-        for (name, observer) in observers(repository, &config) {
-            let (Some(every), key) = (observer.every(), format!("observer.{}.{name}", repository.name)) else {
-                continue;
-            };
-            let (bus, done) = (&worker.bus, format!("{key}.done"));
-            let owed = crate::now().abs_diff(bus.time(&done).await?) >= every.as_micros() as u64;
-            if !owed || !worker.is_due(&key, every.min(RETRY)).await? {
-                continue;
+        let mut schedule = observers(repository, &config);
+        schedule.retain(|_, observer| observer.every().is_some());
+        let periods: BTreeMap<String, Duration> =
+            schedule.iter().filter_map(|(name, one)| Some((name.clone(), one.every()?))).collect();
+        if track == STABLE_TRACK && listed.as_ref() != Some(&periods) {
+            bus.update_observers(&repository.name, |known| list(known, &periods)).await?;
+            listed = Some(periods.clone());
+        } else if track != STABLE_TRACK && bus.canary(&repository.name).await?.state() != CanaryState::Running {
+            continue;
+        }
+        for (name, every) in periods {
+            let key = format!("observer.{}.{track}.{name}", repository.name);
+            let owed = crate::now().abs_diff(bus.time(&format!("{key}.done")).await?) >= every.as_micros() as u64;
+            let spends = schedule[&name].kind() == ObserverKind::Role;
+            if owed
+                && !(spends && holding(&worker, &repository.name).await?.is_some())
+                && worker.is_due(&key, every.min(RETRY)).await?
+            {
+                scope.spawn(&format!("observers/{name}"), pass(worker.clone(), repository.clone(), name, key)).await?;
             }
-            let (intake, repository) = (Intake::of(&worker, &repository.name, "observer"), repository.clone());
-            let pass = async move {
-                let began = crate::now();
-                let passed = observe(&intake, Source::Edge, &repository, &name).await;
-                // A model that fails would cost money at each try.
-                let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
-                let result = async { finish(&intake.bus, &key, passed?).await }.await;
-                let outcome = if result.is_ok() { "done" } else { "failed" };
-                metrics::counter!("atta_observer_passes_total", "observer" => name.clone(), "outcome" => outcome)
-                    .increment(1);
-                match &result {
-                    Ok(notes) => notes.iter().for_each(|note| tracing::info!(observer = name, "{note}")),
-                    Err(error) => tracing::warn!(observer = name, "its pass failed: {error:#}"),
-                }
-                intake.bus.move_time(&done, |_| (paid || result.is_ok()).then_some(began)).await.map(drop)
-            };
-            scope.spawn(pass).await?;
         }
     }
+}
+
+fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
+    known.observers.retain(|name, _| periods.contains_key(name));
+    for (name, every) in periods {
+        let new = || ObserverState { passed_at: crate::now(), ..ObserverState::default() };
+        known.observers.entry(name.clone()).or_insert_with(new).every_micros = every.as_micros() as i64;
+    }
+}
+
+async fn pass(worker: Arc<Worker>, repository: Repository, name: String, key: String) -> Result<()> {
+    let (intake, began, _working) =
+        (Intake::of(&worker, &repository.name, "observer"), crate::now(), worker.working("a pass"));
+    let passed = observe(&intake, Source::Edge, &repository, &name).await;
+    // A model that fails would cost money at each try.
+    let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
+    let result = async { finish(&intake.bus, &key, passed?).await }.await;
+    let outcome = if result.is_ok() { "done" } else { "failed" };
+    metrics::counter!("atta_observer_passes_total", "observer" => name.clone(), "outcome" => outcome).increment(1);
+    let secrets = crate::known_secrets(&worker.settings.config, None);
+    let error =
+        result.as_ref().err().map(|error| headline(&secrets.mask(&format!("{error:#}")), 300)).unwrap_or_default();
+    match &result {
+        Ok(notes) => notes.iter().for_each(|note| tracing::info!(observer = name, "{note}")),
+        Err(_) => tracing::warn!(observer = name, "its pass failed: {error}"),
+    }
+    let record = |known: &mut Observers| {
+        if let Some(state) = known.observers.get_mut(&name).filter(|_| intake.track == STABLE_TRACK) {
+            (state.passed_at, state.error) =
+                (if error.is_empty() { crate::now() } else { state.passed_at }, error.clone());
+        }
+    };
+    intake.bus.update_observers(&repository.name, record).await?;
+    intake.bus.move_time(&format!("{key}.done"), |_| (paid || result.is_ok()).then_some(began)).await.map(drop)
 }
 
 /// Gives its notes. While its run goes on, the time under `key` keeps the next pass from starting.
@@ -68,6 +102,7 @@ async fn finish(bus: &Bus, key: &str, pass: Pass) -> Result<Vec<String>> {
             Some(halt) => bail!("run {} is {}: {}", journal.run.id, halt.state().word(), halt.message),
             None => bus.move_time(key, |_| Some(crate::now())).await.map(drop)?,
         }
+        crate::pulse::progress();
         sleep(TICK / 2).await;
     }
 }

@@ -76,7 +76,8 @@ fn message(notice: &Notice) -> Value {
     let people = notice.mentions.iter().filter(|id| is_user_id(id)).take(30);
     let people: String = people.map(|id| format!("<@{id}> ")).collect();
     let title = escape(&notice.title.replace(['\r', '\n'], " "), 300);
-    let about = escape(&format!("{} · {} · run {}", notice.kind, notice.repo, notice.run), 300);
+    let about =
+        escape(format!("{} · {} · run {}", notice.kind, notice.repo, notice.run).trim_end_matches(" · run "), 300);
     let url = notice.url.as_deref().and_then(|url| Url::parse(url).ok());
     let url = url.filter(|url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= 400);
     let heading = match url {

@@ -176,7 +176,12 @@ impl Client {
                 Some(secret) => Some(secret.reveal().await?),
                 None => None,
             };
-            let reply = self.follow(url.clone(), request, token.as_deref(), etag).await?;
+            let reply = self.follow(url.clone(), request, token.as_deref(), etag).await;
+            let status = reply.as_ref().map_or("unreachable".to_owned(), |reply| {
+                if limits::refused(reply) { "limited".to_owned() } else { format!("{}xx", reply.status / 100) }
+            });
+            metrics::counter!("atta_connector_requests_total", "service" => self.service.to_lowercase(), "status" => status).increment(1);
+            let reply = reply?;
             match (secret, &token) {
                 (Some(secret), Some(used)) if reply.status == 401 && !renewed && secret.discard(used).await => {
                     renewed = true;

@@ -146,37 +146,4 @@ impl Decision<'_> {
             None => self.conclude(),
         }
     }
-
-    fn limit_reached(&self, player: &Player) -> Option<Halt> {
-        let played = self.run.attempts.iter().filter(|attempt| attempt.job == Job::Role);
-        let sessions = played.filter(|attempt| !attempt.failure().is_some_and(atta_wire::Failure::passes)).count();
-        let limit = self.context.limits.run_steps;
-        if sessions >= limit as usize {
-            return Some(Halt::new(
-                State::Stopped,
-                "run_steps",
-                format!("the run has used its {limit} agent sessions"),
-            ));
-        }
-        self.out_of_money().filter(|_| player.metered)
-    }
-
-    pub(super) fn out_of_money(&self) -> Option<Halt> {
-        // Sums of cents are not exact, and no request costs less than this.
-        const DUST: f64 = 1e-9;
-        let limits = &self.context.limits;
-        if self.context.run_usd_left(self.run) < DUST {
-            let message = format!(
-                "the run has spent ${:.2} of its ${:.2}",
-                self.run.spent_usd(),
-                limits.run_usd + self.run.added_usd
-            );
-            Some(Halt::new(State::Stopped, "run_usd", message))
-        } else if self.context.day_usd_left(self.run) < DUST {
-            let message = format!("the repository's runs have spent their ${:.2} for today (UTC)", limits.day_usd);
-            Some(Halt::new(State::Stopped, "day_usd", message))
-        } else {
-            None
-        }
-    }
 }

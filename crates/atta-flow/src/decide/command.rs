@@ -164,7 +164,7 @@ impl Decision<'_> {
         Ok(())
     }
 
-    fn has_step(&self, path: &str) -> bool {
+    pub(super) fn has_step(&self, path: &str) -> bool {
         let in_each = path.contains('/')
             && self.flow().find(path::outermost(path)).is_some_and(|step| matches!(step.kind, Kind::Each(_)));
         self.flow().find(path).is_some()

@@ -5,17 +5,20 @@ mod chores;
 mod command;
 mod follow;
 mod investigation;
+mod limits;
 mod report;
 mod retry;
 mod revise;
 mod step;
+mod sweep;
 mod ticket;
 
 use std::collections::BTreeMap;
 
 use atta_wire::event::Kind as Event;
-use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, Woke, input};
+use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
 
+pub use self::sweep::stable_release;
 use crate::flow::{Flow, Step};
 use crate::pull::Outlet;
 use crate::run::Run;
@@ -71,30 +74,10 @@ impl Player {
 pub struct Context<'a> {
     pub playbook: &'a Playbook,
     pub limits: Limits,
-    /// What the repository's other runs have spent today.
+    /// What the repository's other runs have spent today, and how many sessions of theirs had no price.
     pub others_usd: f64,
+    pub others_unpriced: u32,
     pub now: i64,
-}
-
-impl Context<'_> {
-    fn run_usd_left(&self, run: &Run) -> f64 {
-        self.limits.run_usd + run.added_usd - run.spent_usd()
-    }
-
-    fn day_usd_left(&self, run: &Run) -> f64 {
-        self.limits.day_usd - self.others_usd - run.spent_usd_on(crate::run::day_of(self.now))
-    }
-
-    /// Of the time budget. Waits between attempts use none of it.
-    pub(crate) fn millis_left(&self, run: &Run) -> u64 {
-        let worked: i64 =
-            run.attempts.iter().map(|attempt| attempt.ended_at.unwrap_or(self.now) - attempt.ordered_at).sum();
-        self.limits.time_budget_millis.saturating_sub(worked.max(0) as u64 / 1000)
-    }
-
-    pub(crate) fn usd_left(&self, run: &Run) -> f64 {
-        self.run_usd_left(run).min(self.day_usd_left(run))
-    }
 }
 
 /// Applies the decision to `run` and returns its record, or `None` when there is nothing to do.
@@ -106,13 +89,7 @@ pub fn decide(run: &mut Run, sender: Sender, input: &Input, context: &Context) -
         (Some(input::Kind::Command(command)), Sender::Operator | Sender::Edge) => decision.command(command)?,
         (Some(input::Kind::Report(report)), Sender::Agents | Sender::Edge) => decision.report(report, sender),
         (Some(input::Kind::Sighting(sighting)), Sender::Edge) if decision.run.exists() => decision.sighted(sighting),
-        (Some(input::Kind::Sweep(sweep)), Sender::Engine) if decision.run.exists() => {
-            sweep.lost.iter().for_each(|report| decision.report(report, sender));
-            decision.move_to(&sweep.pool);
-            if decision.run.sleep.as_ref().is_some_and(|sleep| sleep.until <= context.now) {
-                decision.emit(Event::Woke(Woke { early: false }));
-            }
-        }
+        (Some(input::Kind::Sweep(sweep)), Sender::Engine) if decision.run.exists() => decision.sweep(sweep),
         _ => return Err(Problem::new("this input is not accepted from its sender", "")),
     }
     if decision.record.events.is_empty() {
@@ -155,6 +132,11 @@ impl<'a> Decision<'a> {
     /// The first cause is the one that is reported.
     fn halt(&mut self, halt: Halt) {
         if self.run.halting.is_none() {
+            let at_role =
+                self.run.step().and_then(|path| self.flow().find(path)).is_some_and(|step| !step.actions().is_empty());
+            if let Some(draft) = crate::investigation::interim(self.run).filter(|_| at_role) {
+                self.emit(Event::Drafted(draft));
+            }
             self.emit(Event::Halting(halt));
         }
     }

@@ -5,8 +5,8 @@ use atta_wire::{Failure, FailureKind, Halt, Job, Sleep, State};
 use super::Decision;
 use crate::run::Attempt;
 
-/// A lost worker is rarely the step's fault, but a step that kills its worker must not go on for ever.
-const MAX_LOSSES: usize = 10;
+/// A publish has many writes, and gets further each time.
+const PUBLISH_LOSSES: usize = 100;
 
 /// In a row, within a minute. No run has cause for so many.
 const MAX_CHORES: usize = 100;
@@ -81,9 +81,9 @@ impl Decision<'_> {
         let tries = failed.iter().filter(|(_, other)| counts(other)).count();
         let allowed = match job {
             _ if !lost(failure) => self.context.limits.attempts as usize,
-            // It has many writes, and gets further each time.
-            Job::Publish => 10 * MAX_LOSSES,
-            _ => MAX_LOSSES,
+            Job::Publish => PUBLISH_LOSSES,
+            // It is rarely the step's fault, but a step that kills its worker must not go on for ever.
+            _ => self.context.limits.worker_losses as usize,
         };
         let step = self.run.path_of(last).trim_matches(['(', ')']);
         match recovery(failure) {
@@ -100,7 +100,7 @@ impl Decision<'_> {
                 format!("{step} failed in attempt {tries} of {allowed}: {}", failure.message),
             )),
             Recovery::Halt(state, reason) => {
-                let limit = self.out_of_money().filter(|_| failure.kind() == FailureKind::Budget);
+                let limit = self.budget_met(last).filter(|_| failure.kind() == FailureKind::Budget);
                 Prospect::Spent(
                     limit.unwrap_or_else(|| Halt::new(state, reason, format!("{step}: {}", failure.message))),
                 )

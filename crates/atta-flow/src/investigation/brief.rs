@@ -22,6 +22,10 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
         let warning = if item.absent { ", which may not be cited, since the commit has no such place" } else { "" };
         format!("Evidence {}{place}{warning}: {}", item.id, item.text)
     }));
+    for case in brief.task.iter_mut().flat_map(|task| &mut task.case) {
+        case.people.clear();
+        brief.circumstances.append(&mut case.unread);
+    }
     if brief.role == ANALYST {
         return;
     }

@@ -3,38 +3,40 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Deserialize;
+
 use serde_json::Value;
 
 use crate::run::{Run, Turn};
 use crate::text::narrow;
 
 static IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(://[!-~]*)|([0-9A-Za-z_./-]+\.([A-Za-z]{1,10})):([0-9]{1,7})").expect("the pattern is fixed")
+    let file = r"[0-9A-Za-z_./-]+\.[A-Za-z]{1,10}|[0-9A-Za-z_./-]*(?:Make|Docker|Gem|Rake)file";
+    Regex::new(&format!(r"://[!-~]*|Node\.js|({file})(?::|#L)(?:[0-9]{{1,7}}-L?)?([0-9]{{1,7}})"))
+        .expect("the pattern is fixed")
 });
-/// What ends like this is a host and a port.
-const HOSTS: [&str; 8] = ["com", "jp", "org", "net", "io", "dev", "local", "internal"];
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Place {
     pub file: String,
     pub line: Option<u32>,
+    /// It may be only the end of a path, or no file at all but a host and a port.
+    pub in_prose: bool,
 }
 
 impl Place {
     fn of(item: &Value) -> Option<Self> {
         let file = item["file"].as_str()?.trim().trim_start_matches("./").to_owned();
         let line = item["line"].as_i64().map(|line| u32::try_from(line).unwrap_or(0));
-        (!file.is_empty()).then_some(Self { file, line })
+        (!file.is_empty()).then_some(Self { file, line, in_prose: false })
     }
 
-    pub(super) fn in_prose(text: &str) -> Vec<Self> {
-        let named =
-            IN_PROSE.captures_iter(text).filter(|found| found.get(3).is_some_and(|end| !HOSTS.contains(&end.as_str())));
-        named
-            .map(|found| Self { file: found[2].trim_start_matches("./").to_owned(), line: found[4].parse().ok() })
-            .collect()
+    /// Each with its words as they stand in the narrow text.
+    pub(super) fn in_prose(text: &str) -> Vec<(Self, String)> {
+        let place = |found: regex::Captures| {
+            let file = found.get(1)?.as_str().trim_start_matches("./").to_owned();
+            Some((Self { file, line: found[2].parse().ok(), in_prose: true }, found[0].to_owned()))
+        };
+        IN_PROSE.captures_iter(&narrow(text)).filter_map(place).collect()
     }
 }
 
@@ -91,16 +93,11 @@ pub(super) fn items(turn: &Turn) -> Vec<Item> {
     list(&turn.output()["evidence"]).iter().map(item).filter(|item| !item.id.is_empty()).collect()
 }
 
-/// All of a run's. An id that is given again means what it was last given for.
+/// All of a run's, in order. An id that a role has given to two facts stands for both.
 pub(super) fn catalogue(run: &Run) -> Vec<Item> {
-    let mut all: Vec<Item> = Vec::new();
-    for item in run.turns().filter(|turn| turn.part.role != super::REPORTER).flat_map(items) {
-        match all.iter_mut().find(|known| known.id == item.id) {
-            Some(known) => *known = item,
-            None => all.push(item),
-        }
-    }
-    all
+    let mut seen = std::collections::BTreeSet::new();
+    let all = run.turns().filter(|turn| turn.part.role != super::REPORTER).flat_map(items);
+    all.filter(|item| seen.insert((item.id.clone(), item.text.clone()))).collect()
 }
 
 pub(super) fn claims(output: &Value) -> Vec<Claim> {
@@ -111,14 +108,24 @@ pub(super) fn claims(output: &Value) -> Vec<Claim> {
         about: text(&claim["about"]).to_lowercase(),
         confidence: text(&claim["confidence"]),
         check: ["who", "where", "how"].map(|key| text(&claim[key])),
-        places: Place::of(claim).into_iter().chain(Place::in_prose(&text(&claim["text"]))).collect(),
+        places: Place::of(claim).into_iter().collect(),
     };
     list(&output["claims"]).iter().map(claim).collect()
 }
 
-/// Every place in a role's output that has to be in the commit.
-pub fn cited(output: &Value) -> Vec<Place> {
-    let listed = list(&output["evidence"]).iter().filter_map(Place::of);
-    let claimed = claims(output).into_iter().flat_map(|claim| claim.places);
-    listed.chain(claimed).chain(Place::in_prose(&text(&output["comment"]))).collect()
+fn prose(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(prose).collect(),
+        Value::Object(fields) => {
+            fields.iter().filter(|(key, _)| *key != "diff").flat_map(|(_, value)| prose(value)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Every place in a role's result that has to be in the commit.
+pub fn cited(summary: &str, output: &Value) -> Vec<Place> {
+    let listed = list(&output["evidence"]).iter().chain(list(&output["claims"])).filter_map(Place::of);
+    listed.chain(prose(output).into_iter().chain([summary]).flat_map(Place::in_prose).map(|(place, _)| place)).collect()
 }

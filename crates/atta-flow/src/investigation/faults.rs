@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::evidence::{Claim, Item, Place};
+use super::evidence::{Claim, Item, Place, catalogue};
 use crate::personal::contacts_in;
+use crate::run::{Run, Turn};
 use crate::text::narrow;
 
 fn pattern(text: &str) -> Regex {
@@ -19,7 +20,7 @@ static LEFTOVER: LazyLock<Regex> = LazyLock::new(|| {
         r"\{\{[^}]*\}\}",
         r"(?i-u:[<\[](?:insert|placeholder|fill in|your |todo|tbd))",
         r"(?i-u:lorem ipsum|note to self|working note|fill (?:this )?in later)",
-        "[○〇◯]{2}|ここに.{0,12}(?:記入|記載|書く)|作業メモ|自分用メモ|(?:後|あと)で(?:書く|埋める|追記)",
+        "[○〇◯]{2}|ここに.{0,12}(?:記入|記載|書く)|作業メモ|自分用メモ|(?:後|あと)で(?:書く|埋める|追記する)",
     ];
     pattern(&forms.join("|"))
 });
@@ -27,58 +28,98 @@ static HEADING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^ {0,3}(?:#{1,6} |#{2,6}[^#]|h[1-6]\. )|[^\n]\n {0,3}(?:={3,}|-{3,}) *$"));
 /// An M1 Mac and the F5 key are no evidence.
 static ID: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?-u:\b)([TMFP][0-9]+)(?-u:\b)( ?(?:Mac|chip|key|チップ|キー))?"));
+    LazyLock::new(|| pattern(r"(Apple )?(?-u:\b)([TMFP][0-9]+)(?-u:\b)( ?(?:Mac|chip|key|チップ|キー))?"));
+static CITATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\[|[Ss]ee )([TMFP][0-9]+)(?-u:\b)"));
 
-fn in_prose(text: &str) -> Vec<String> {
-    let plain = narrow(text);
-    let prose = CODE.replace_all(&plain, "");
-    let leftover =
-        LEFTOVER.find(&prose).map(|found| format!("a placeholder or working note is left in it ({})", found.as_str()));
-    let contact = |what: &str| if what == "[email]" { "it holds an e-mail address" } else { "it holds a phone number" };
-    leftover.into_iter().chain(contacts_in(text).map(|what| contact(what).to_owned())).collect()
+/// What a text is held against.
+pub(super) struct Facts {
+    pub evidence: Vec<Item>,
+    /// The places that any role has cited and the commit lacks.
+    absent: Vec<String>,
+    /// A word that the ticket itself has, as of a TODO list, is no leftover.
+    ticket: String,
 }
 
-fn lacking<'a>(places: &'a [Place], absent: &'a [String]) -> impl Iterator<Item = String> + 'a {
-    let places = places.iter().map(Place::to_string);
-    places.filter(|place| absent.contains(place)).map(|place| format!("{place} is not in the commit"))
-}
+impl Facts {
+    pub fn of(run: &Run) -> Self {
+        let absent = run.turns().filter_map(Turn::result).flat_map(|result| result.absent.clone()).collect();
+        Self { evidence: catalogue(run), absent, ticket: narrow(&run.task.body) }
+    }
 
-/// `absent` has the places that the reporter cites and the commit lacks.
-pub(super) fn of_claim(claim: &Claim, evidence: &[Item], absent: &[String]) -> Vec<String> {
-    let cites = |id: &String| match evidence.iter().find(|item| item.id == *id) {
-        None => Some(format!("there is no evidence {id}")),
-        Some(Item { absent: true, place: Some(place), .. }) => {
-            Some(format!("{id} cites {place}, which is not in the commit"))
-        }
-        Some(_) => None,
-    };
-    let incomplete = match claim.kind.as_str() {
-        "confirmed" if claim.evidence.is_empty() => Some("it is confirmed, but cites no evidence"),
-        "inferred" if claim.confidence.is_empty() => Some("it is inferred, but has no `confidence`"),
-        "unverified" if claim.check.iter().any(String::is_empty) => {
-            Some("it is unverified, but lacks `who`, `where` or `how`")
-        }
-        _ => None,
-    };
-    let cited = claim.evidence.iter().filter_map(cites).chain(lacking(&claim.places, absent));
-    cited
-        .chain(incomplete.map(str::to_owned))
-        .chain(in_prose(&format!("{}\n{}", claim.text, claim.check.join("\n"))))
-        .collect()
-}
+    fn knows(&self, id: &str) -> bool {
+        self.evidence.iter().any(|item| item.id == id)
+    }
 
-pub(super) fn of_comment(comment: &str, evidence: &[Item], absent: &[String]) -> Vec<String> {
-    let (plain, mut faults) = (narrow(comment), in_prose(comment));
-    faults.extend(comment.trim().is_empty().then(|| "it is empty".to_owned()));
-    faults.extend(HEADING.is_match(&plain).then(|| "it has a heading".to_owned()));
-    let is_evidence =
-        |id: &str, before: &str| evidence.iter().any(|item| item.id == id) || before.ends_with(['[', '(']);
-    let id = ID
-        .captures_iter(&plain)
-        .find(|found| found.get(2).is_none() && is_evidence(&found[1], &plain[..found.get_match().start()]));
-    faults.extend(id.map(|found| format!("it names the evidence id {}", &found[1])));
-    faults.extend(lacking(&Place::in_prose(comment), absent));
-    faults
+    /// The words that are at fault, each with why.
+    fn blemishes(&self, text: &str) -> Vec<(String, String)> {
+        let plain = narrow(text);
+        let prose = CODE.replace_all(&plain, "");
+        let leftovers =
+            LEFTOVER.find_iter(&prose).map(|found| found.as_str()).filter(|words| !self.ticket.contains(words));
+        let leftovers = leftovers.map(|words| {
+            (
+                words.to_owned(),
+                format!("a placeholder or working note is left in it ({words}; if that is meant, put it in backticks)"),
+            )
+        });
+        let ids = CITATION.captures_iter(&prose).map(|found| found[1].to_owned()).filter(|id| !self.knows(id));
+        let places = Place::in_prose(text).into_iter().filter(|(place, _)| self.absent.contains(&place.to_string()));
+        let places = places.map(|(place, words)| (words, format!("{place} is not in the commit")));
+        leftovers.chain(ids.map(|id| (id.clone(), format!("there is no evidence {id}")))).chain(places).collect()
+    }
+
+    /// For what another role than the reporter wrote, which nobody is asked to mend.
+    pub fn scrub(&self, text: &str) -> String {
+        let blemishes = self.blemishes(text);
+        let start = if blemishes.is_empty() { text.to_owned() } else { narrow(text) };
+        blemishes.into_iter().fold(start, |text, (words, _)| text.replace(&words, "…"))
+    }
+
+    fn in_prose(&self, text: &str) -> Vec<String> {
+        let contact =
+            |what: &str| if what == "[email]" { "it holds an e-mail address" } else { "it holds a phone number" };
+        self.blemishes(text)
+            .into_iter()
+            .map(|(_, why)| why)
+            .chain(contacts_in(text).map(|what| contact(what).to_owned()))
+            .collect()
+    }
+
+    pub fn of_claim(&self, claim: &Claim) -> Vec<String> {
+        let cites = |id: &String| match self.evidence.iter().rfind(|item| item.id == *id) {
+            None => Some(format!("there is no evidence {id}")),
+            Some(Item { absent: true, place: Some(place), .. }) => {
+                Some(format!("{id} cites {place}, which is not in the commit"))
+            }
+            Some(_) => None,
+        };
+        let incomplete = match claim.kind.as_str() {
+            "confirmed" if claim.evidence.is_empty() => Some("it is confirmed, but cites no evidence"),
+            "inferred" if claim.confidence.is_empty() => Some("it is inferred, but has no `confidence`"),
+            "unverified" if claim.check.iter().any(String::is_empty) => {
+                Some("it is unverified, but lacks `who`, `where` or `how`")
+            }
+            _ => None,
+        };
+        let places = claim.places.iter().map(Place::to_string).filter(|place| self.absent.contains(place));
+        let cited =
+            claim.evidence.iter().filter_map(cites).chain(places.map(|place| format!("{place} is not in the commit")));
+        cited
+            .chain(incomplete.map(str::to_owned))
+            .chain(self.in_prose(&format!("{}\n{}", claim.text, claim.check.join("\n"))))
+            .collect()
+    }
+
+    pub fn of_comment(&self, comment: &str) -> Vec<String> {
+        let (plain, mut faults) = (narrow(comment), self.in_prose(comment));
+        faults.extend(comment.trim().is_empty().then(|| "it is empty".to_owned()));
+        faults.extend(HEADING.is_match(&plain).then(|| "it has a heading".to_owned()));
+        let prose = CODE.replace_all(&plain, "");
+        let id =
+            ID.captures_iter(&prose).find(|found| found.get(1).or(found.get(3)).is_none() && self.knows(&found[2]));
+        faults.extend(id.map(|found| format!("it names the evidence id {}", &found[2])));
+        faults
+    }
 }
 
 #[cfg(test)]
@@ -87,18 +128,23 @@ mod tests {
 
     #[test]
     fn a_comment_is_refused_for_what_it_holds_and_not_for_what_only_looks_like_it() {
-        let evidence = [Item { id: "M1".into(), text: String::new(), place: None, absent: false }];
-        let faults = |comment: &str| of_comment(comment, &evidence, &[]).join("; ");
+        let evidence = vec![Item { id: "M1".into(), text: String::new(), place: None, absent: false }];
+        let facts = Facts { evidence, absent: vec!["gone.py:9".into()], ticket: "The WIP limit".into() };
+        let faults = |comment: &str| facts.of_comment(comment).join("; ");
+        assert_eq!(facts.scrub("TBD: gone.py:2-9 [M7] [M1]"), "…: … […] [M1]");
         for (comment, fault) in [
             ("＃＃原因\n丸め", "heading"),
             ("Cause\n=====", "heading"),
             ("原因はＭ１のとおり", "evidence id M1"),
-            ("It rounds [F9].", "evidence id F9"),
+            ("It rounds [F9].", "no evidence F9"),
             ("○○画面で起きます", "placeholder"),
             ("It rounds. TODO: check", "placeholder"),
         ] {
             assert!(faults(comment).contains(fault), "{comment}");
         }
-        assert_eq!(faults("#12 is alike. On an M1 Mac, F5 reloads it, and a `TODO` in the code says so.\n\n- P2"), "");
+        assert_eq!(
+            faults("#12 is alike. On an M1 Mac, (F5) reloads the WIP limit, and a `TODO` in the code says so.\n\n- P2"),
+            ""
+        );
     }
 }

@@ -3,8 +3,9 @@
 use atta_wire::event::Kind as Event;
 use atta_wire::{Draft, Halt, Judged, Problem, Reply, State};
 
-use super::evidence::{Item, catalogue, claims, items, text};
-use super::{ANALYST, FALSIFIER, REPORTER, case, faults, is_dry, played, report};
+use super::evidence::{Item, claims, items, text};
+use super::faults::Facts;
+use super::{ANALYST, FALSIFIER, REPORTER, Stop, case, hypothesis_stands, is_dry, played, report};
 use crate::gate::{Ruling, outcome, say};
 use crate::run::Run;
 use crate::text::Gist;
@@ -37,19 +38,21 @@ pub(crate) fn new_evidence(run: &Run) -> Ruling {
 
 /// The draft leaves out whatever is at fault, so that there is a sound report even if the reporter never mends it.
 pub(crate) fn check_report(run: &Run) -> (Option<Event>, Ruling) {
-    let (turn, evidence) = (played(run, REPORTER).next_back(), catalogue(run));
-    let output = turn.map(|turn| turn.output()).unwrap_or_default();
-    let absent = turn.and_then(|turn| turn.result()).map_or(&[][..], |result| &result.absent);
+    let (output, facts) =
+        (played(run, REPORTER).next_back().map(|turn| turn.output()).unwrap_or_default(), Facts::of(run));
+    let may_name_cause = hypothesis_stands(run) || Stop::of(run) == Stop::NotABug;
     let (mut sound, mut found, all) = (Vec::new(), Vec::new(), claims(&output));
     let count = all.len();
     for (claim, number) in all.into_iter().zip(1..) {
-        match faults::of_claim(&claim, &evidence, absent) {
+        let unfounded = (claim.about == "cause" && !may_name_cause)
+            .then(|| "it is about the cause, and no hypothesis stands".to_owned());
+        match facts.of_claim(&claim).into_iter().chain(unfounded).collect::<Vec<_>>() {
             faults if faults.is_empty() => sound.push(claim),
             faults => found.push(format!("- claim {number}: {}", faults.join("; "))),
         }
     }
     let comment = text(&output["comment"]);
-    let faults = faults::of_comment(&comment, &evidence, absent);
+    let faults = facts.of_comment(&comment);
     found.extend((!faults.is_empty()).then(|| format!("- the comment: {}", faults.join("; "))));
     let draft = report::draft(run, &sound, count - sound.len(), faults.is_empty().then_some(&comment));
     let ruling = match found.is_empty() {
@@ -66,13 +69,13 @@ pub(crate) fn check_report(run: &Run) -> (Option<Event>, Ruling) {
 pub(crate) fn refusal_of_edit(run: &Run, reply: &Reply) -> Option<Problem> {
     let faults = match reply.choice.as_str() {
         _ if run.draft.is_none() => return None,
-        "edit" => faults::of_comment(&reply.text, &catalogue(run), &[]),
+        "edit" => Facts::of(run).of_comment(&reply.text),
         "post" | "attach" if !reply.text.is_empty() => {
             return Some(Problem::new("that text would not be posted", "choose `edit` to post it as the comment"));
         }
         _ => return None,
     };
-    let hint = "give the whole comment as the text that goes with the choice `edit`";
+    let hint = "choose `edit` again, with the whole comment as its text";
     (!faults.is_empty()).then(|| Problem::new(format!("the comment cannot be posted: {}", faults.join("; ")), hint))
 }
 

@@ -6,7 +6,7 @@ mod faults;
 mod gates;
 mod report;
 
-use atta_wire::{Case, Posting, Search, Task, Verdict};
+use atta_wire::{Case, Draft, Posting, Search, Task, Verdict};
 pub(crate) use brief::narrow_down;
 pub use evidence::{Place, cited};
 pub(crate) use gates::{APPROVAL, check_report, is_bug, new_evidence, posting_choice, refusal_of_edit};
@@ -14,7 +14,7 @@ pub use report::file_name;
 use serde::Serialize;
 
 use crate::personal::Mask;
-use crate::run::{Run, Turn};
+use crate::run::{Run, Turn, Visit};
 
 pub const FLOW: &str = "investigate";
 /// Begins the name of a report's file.
@@ -37,13 +37,21 @@ pub enum Stop {
     NotABug,
     Time,
     NeedsPerson,
+    /// The run has halted, and can be resumed.
+    Unfinished,
+}
+
+/// From the latest visit to a role of the loop on, since a person may have sent the run back into it.
+fn last_stretch(run: &Run) -> &[Visit] {
+    let in_loop = |visit: &Visit| !["", PLANNER, REPORTER].contains(&visit.turns[0].part.role.as_str());
+    &run.visits[run.visits.iter().rposition(in_loop).unwrap_or(0)..]
 }
 
 impl Stop {
-    /// The first cause that came.
     pub fn of(run: &Run) -> Self {
-        let mut causes = run.visits.iter().filter_map(|visit| {
-            Some(match (visit.outcome.as_deref()?, visit.turns[0].part.role.as_str()) {
+        let mut causes = last_stretch(run).iter().filter_map(|visit| {
+            Some(match (visit.outcome.as_deref().unwrap_or_default(), visit.turns[0].part.role.as_str()) {
+                (_, REPORTER) => Self::Rounds,
                 ("not_a_bug", _) => Self::NotABug,
                 ("timeout", _) => Self::Time,
                 ("ask" | "fail", role) if !role.is_empty() => Self::NeedsPerson,
@@ -52,8 +60,24 @@ impl Stop {
                 _ => return None,
             })
         });
-        causes.next().unwrap_or(Self::Rounds)
+        causes.next().unwrap_or(Self::Unfinished)
     }
+}
+
+/// It has survived, or time ran out before it was put to the test.
+fn hypothesis_stands(run: &Run) -> bool {
+    let last = last_stretch(run).first().filter(|visit| visit.turns[0].part.role == FALSIFIER);
+    last.is_some_and(|visit| matches!(visit.outcome.as_deref(), Some("done" | "timeout")))
+}
+
+fn plan(run: &Run) -> Option<&Turn> {
+    let mut turns = last_stretch(run).iter().flat_map(|visit| &visit.turns).filter(|turn| turn.part.role == PLANNER);
+    turns.rfind(|turn| turn.result().is_some_and(|result| result.verdict() == Verdict::Done))
+}
+
+/// What there is to report when an agent or a budget halts the run before the reporter has finished.
+pub(crate) fn interim(run: &Run) -> Option<Draft> {
+    case(run).map(|_| report::draft(run, &[], 0, None))
 }
 
 pub fn case(run: &Run) -> Option<&Case> {
@@ -73,9 +97,11 @@ fn strings(list: &serde_json::Value) -> Vec<String> {
     items.map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
 }
 
-/// For contacts, and the names and addresses that the analyst has marked.
-fn mask(run: &Run) -> Mask {
-    Mask::of(played(run, ANALYST).flat_map(|turn| strings(&turn.output()["personal"])).take(MOST_MARKS))
+/// For contacts, the ticket's people, and the names and addresses that the analyst has marked.
+pub(crate) fn mask(run: &Run) -> Mask {
+    let marked: Vec<String> =
+        played(run, ANALYST).flat_map(|turn| strings(&turn.output()["personal"])).take(MOST_MARKS).collect();
+    Mask::of(case(run).map_or(&[], |case| &case.people), &marked)
 }
 
 pub(crate) fn search(run: &Run) -> Option<Search> {
@@ -95,9 +121,16 @@ pub fn posting(run: &Run) -> Option<Posting> {
     })
 }
 
-/// `task`, with the investigation's cause and fix plan. `None` without a plan.
-pub fn fix_task(run: &Run, task: Task) -> Option<Task> {
-    played(run, PLANNER).rfind(|turn| turn.result().is_some_and(|result| result.verdict() == Verdict::Done))?;
-    let body = format!("{}\n\n{}", task.body.trim_end(), report::for_fix(run));
-    Some(Task { body, case: None, ..task })
+/// `task`, masked as the investigation's was, with its cause and fix plan. `None` without a plan.
+pub fn fix_task(run: &Run, mut task: Task) -> Option<Task> {
+    let mask = plan(run).map(|_| mask(run))?;
+    let hide = |task: &mut Task| {
+        [&mut task.title, &mut task.body]
+            .into_iter()
+            .chain(&mut task.criteria)
+            .for_each(|text| *text = mask.apply(text))
+    };
+    task.items.iter_mut().for_each(hide);
+    hide(&mut task);
+    Some(Task { body: format!("{}\n\n{}", task.body.trim_end(), report::for_fix(run)), case: None, ..task })
 }

@@ -4,8 +4,12 @@ use atta_wire::{Draft, Verdict};
 use serde_json::Value;
 
 use super::evidence::{Claim, catalogue, claims, list, text};
-use super::{ANALYST, BUILDER, FALSIFIER, PLANNER, REPORTER, Stop, case, mask, played, strings};
+use super::faults::Facts;
+use super::{
+    ANALYST, BUILDER, FALSIFIER, REPORTER, Stop, case, hypothesis_stands, last_stretch, mask, plan, played, strings,
+};
 use crate::gate::say;
+use crate::personal::Mask;
 use crate::pull::markdown::{inert, line};
 use crate::run::{Run, Turn};
 use crate::text::fenced;
@@ -31,11 +35,12 @@ pub(super) fn verdict(run: &Run) -> &'static str {
     match Stop::of(run) {
         Stop::Survived => say(run, "A likely cause was found.", "原因の有力な候補が見つかりました。"),
         Stop::NotABug => say(run, "This is not a bug.", "不具合ではないと判断しました。"),
-        Stop::Time if played(run, PLANNER).next().is_some() => say(
+        Stop::Time if hypothesis_stands(run) => say(
             run,
             "A possible cause was found, and has not been put to the test.",
             "原因の候補はありますが、反証は済んでいません。",
         ),
+        Stop::Unfinished => say(run, "The investigation is not finished.", "調査は完了していません。"),
         Stop::NeedsPerson => say(run, "More information is needed.", "追加の情報が必要です。"),
         Stop::Rounds | Stop::NoNewEvidence | Stop::Time => {
             say(run, "The cause was not found.", "原因は特定できませんでした。")
@@ -53,6 +58,7 @@ pub(super) fn why_it_ended(run: &Run) -> &'static str {
         ),
         Stop::NoNewEvidence => say(run, "A round brought no new evidence.", "新しい根拠が得られませんでした。"),
         Stop::NotABug => say(run, "The ticket describes no bug.", "チケットの内容は不具合ではありません。"),
+        Stop::Unfinished => say(run, "Its run has halted, and can be resumed.", "実行が中断しました。再開できます。"),
         Stop::Time => say(run, "The time budget is spent.", "制限時間に達しました。"),
         Stop::NeedsPerson => {
             say(run, "Only a person can supply what is missing.", "不足している情報は人にしか分かりません。")
@@ -60,8 +66,29 @@ pub(super) fn why_it_ended(run: &Run) -> &'static str {
     }
 }
 
-fn bullets(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().filter(|item| !item.is_empty()).map(|item| format!("- {}\n", line(&item))).collect()
+/// Every word of a role's goes through this on its way into the report.
+struct Pen(Mask, Facts);
+
+impl Pen {
+    fn of(run: &Run) -> Self {
+        Self(mask(run), Facts::of(run))
+    }
+
+    fn line(&self, text: &str) -> String {
+        line(&self.0.apply(&self.1.scrub(text)))
+    }
+
+    fn bullets(&self, items: impl IntoIterator<Item = String>) -> String {
+        items.into_iter().filter(|item| !item.is_empty()).map(|item| format!("- {}\n", self.line(&item))).collect()
+    }
+
+    /// The plus before a number is the diff's own.
+    fn diff(&self, diff: &str) -> String {
+        let lines = diff.lines().map(|line| {
+            line.strip_prefix('+').map_or_else(|| self.0.apply(line), |rest| format!("+{}", self.0.apply(rest)))
+        });
+        fenced(&lines.collect::<Vec<_>>().join("\n"))
+    }
 }
 
 fn last_output(run: &Run, role: &str) -> Value {
@@ -85,7 +112,11 @@ fn describe(run: &Run, claim: &Claim) -> String {
 }
 
 fn questions(run: &Run) -> impl Iterator<Item = String> {
-    let results = run.turns().filter(|turn| turn.part.role != REPORTER).filter_map(Turn::result);
+    let results = last_stretch(run)
+        .iter()
+        .flat_map(|visit| &visit.turns)
+        .filter(|turn| turn.part.role != REPORTER)
+        .filter_map(Turn::result);
     results.filter_map(|result| match result.verdict() {
         Verdict::Ask => Some(result.question.clone()),
         Verdict::Fail => Some(result.summary.clone()),
@@ -93,7 +124,7 @@ fn questions(run: &Run) -> impl Iterator<Item = String> {
     })
 }
 
-fn hypotheses(run: &Run) -> String {
+fn hypotheses(run: &Run, pen: &Pen) -> String {
     let told = |turn: &Turn| match (turn.part.role.as_str(), turn.result().map(|result| result.verdict())) {
         (BUILDER, Some(Verdict::Done)) => {
             let one = |one: &Value| format!("{} {}", text(&one["id"]), text(&one["text"]));
@@ -110,11 +141,11 @@ fn hypotheses(run: &Run) -> String {
         }
         _ => Vec::new(),
     };
-    bullets(run.turns().flat_map(told))
+    pen.bullets(run.turns().flat_map(told))
 }
 
-fn fix_plan(run: &Run) -> String {
-    let Some(turn) = played(run, PLANNER).next_back() else { return String::new() };
+fn fix_plan(run: &Run, pen: &Pen) -> String {
+    let Some(turn) = plan(run) else { return String::new() };
     let (output, labelled) =
         (turn.output(), |label: &str, text: String| if text.is_empty() { text } else { format!("{label} {text}") });
     let tests =
@@ -124,10 +155,14 @@ fn fix_plan(run: &Run) -> String {
     let sketch = match text(&output["diff"]) {
         diff if diff.is_empty() => diff,
         diff => {
-            format!("\n{}\n\n{}", say(run, "A sketch, which has not been applied:", "修正案 (未適用):"), fenced(&diff))
+            format!(
+                "\n{}\n\n{}",
+                say(run, "A sketch, which has not been applied:", "修正案 (未適用):"),
+                pen.diff(&diff)
+            )
         }
     };
-    bullets(points.into_iter().chain(tests)) + &sketch
+    pen.bullets(points.into_iter().chain(tests)) + &sketch
 }
 
 fn next_step(run: &Run) -> String {
@@ -138,7 +173,7 @@ fn next_step(run: &Run) -> String {
             "Explain the behaviour, or take the ticket as a request.",
             "仕様を説明するか、要望として扱ってください。",
         ),
-        _ if played(run, PLANNER).next().is_some() => say(
+        _ if plan(run).is_some() => say(
             run,
             "Reproduce it with the regression test, and then apply the fix plan.",
             "回帰テストで再現を確認してから、修正方針を適用してください。",
@@ -152,9 +187,9 @@ fn next_step(run: &Run) -> String {
     usual.to_owned()
 }
 
-fn sections(run: &Run, claims: &[Claim], left_out: usize) -> [(&'static str, String); 10] {
+fn sections(run: &Run, pen: &Pen, claims: &[Claim], left_out: usize) -> [(&'static str, String); 10] {
     let of_kind =
-        |kind: &str| bullets(claims.iter().filter(|claim| claim.kind == kind).map(|claim| describe(run, claim)));
+        |kind: &str| pen.bullets(claims.iter().filter(|claim| claim.kind == kind).map(|claim| describe(run, claim)));
     let (analysis, source) = (last_output(run, ANALYST), case(run).map(|case| case.source.clone()).unwrap_or_default());
     let related =
         list(&analysis["related"]).iter().map(|one| format!("{}: {}", text(&one["ticket"]), text(&one["relation"])));
@@ -181,16 +216,19 @@ fn sections(run: &Run, claims: &[Claim], left_out: usize) -> [(&'static str, Str
     ];
     let summary = played(run, ANALYST).next().and_then(Turn::summary).unwrap_or_default();
     [
-        (say(run, "What was reported", "報告の内容"), bullets([source, summary])),
-        (say(run, "Conditions", "発生条件"), bullets(strings(&analysis["conditions"]))),
-        (say(run, "Related tickets", "関連チケット"), bullets(related)),
+        (say(run, "What was reported", "報告の内容"), pen.bullets([source, summary])),
+        (say(run, "Conditions", "発生条件"), pen.bullets(strings(&analysis["conditions"]))),
+        (say(run, "Related tickets", "関連チケット"), pen.bullets(related)),
         (say(run, "Confirmed", "確認できたこと"), of_kind("confirmed")),
         (say(run, "Inferred", "推定"), of_kind("inferred")),
-        (say(run, "Unverified", "未確認の事項"), of_kind("unverified") + &bullets(questions(run))),
-        (say(run, "Hypotheses", "仮説と反証"), hypotheses(run)),
-        (say(run, "Fix plan", "修正方針"), fix_plan(run)),
-        (say(run, "Evidence", "根拠"), bullets(evidence)),
-        (say(run, "How this was investigated", "調査の方法"), bullets(method)),
+        (say(run, "Unverified", "未確認の事項"), of_kind("unverified") + &pen.bullets(questions(run))),
+        (say(run, "Hypotheses", "仮説と反証"), hypotheses(run, pen)),
+        (say(run, "Fix plan", "修正方針"), fix_plan(run, pen)),
+        (say(run, "Evidence", "根拠"), pen.bullets(evidence)),
+        (
+            say(run, "How this was investigated", "調査の方法"),
+            pen.bullets(method.into_iter().chain(case(run).into_iter().flat_map(|case| case.unread.clone()))),
+        ),
     ]
 }
 
@@ -200,7 +238,7 @@ fn first_about(run: &Run, claims: &[Claim], topics: &[&str]) -> Option<String> {
 
 /// Without a sound `comment`, atta writes its own.
 pub(super) fn draft(run: &Run, claims: &[Claim], left_out: usize, comment: Option<&str>) -> Draft {
-    let (mask, unknown) = (mask(run), || say(run, "Not established.", "特定できていません。").to_owned());
+    let (pen, unknown) = (Pen::of(run), || say(run, "Not established.", "特定できていません。").to_owned());
     let details = say(
         run,
         "Sections 1 to 10 below. Ids in brackets are those of section 9.",
@@ -208,7 +246,11 @@ pub(super) fn draft(run: &Run, claims: &[Claim], left_out: usize, comment: Optio
     );
     let head = [
         (say(run, "Verdict", "結論"), format!("{} {}", verdict(run), why_it_ended(run))),
-        (say(run, "Root cause", "根本原因"), first_about(run, claims, &["cause", ""]).unwrap_or_else(unknown)),
+        (
+            say(run, "Root cause", "根本原因"),
+            first_about(run, claims, if hypothesis_stands(run) { &["cause", ""] } else { &["cause"] })
+                .unwrap_or_else(unknown),
+        ),
         (
             say(run, "Reading of the conditions", "発生条件の解釈"),
             first_about(run, claims, &["conditions"]).unwrap_or_else(unknown),
@@ -217,23 +259,21 @@ pub(super) fn draft(run: &Run, claims: &[Claim], left_out: usize, comment: Optio
         (say(run, "Details", "詳細"), details.to_owned()),
     ];
     let mut report =
-        format!("# {} {}\n\n> {}\n\n", say(run, "Investigation:", "調査報告:"), line(&run.task.title), notice(run));
-    report.extend(head.map(|(label, text)| format!("- **{label}:** {}\n", line(&text))));
-    for ((heading, text), number) in sections(run, claims, left_out).into_iter().zip(1..) {
+        format!("# {} {}\n\n> {}\n\n", say(run, "Investigation:", "調査報告:"), pen.line(&run.task.title), notice(run));
+    report.extend(head.map(|(label, text)| format!("- **{label}:** {}\n", pen.line(&text))));
+    for ((heading, text), number) in sections(run, &pen, claims, left_out).into_iter().zip(1..) {
         let text = if text.is_empty() { say(run, "None.", "なし。") } else { text.trim_end() };
         report += &format!("\n## {number}. {heading}\n\n{text}\n");
     }
     let own =
         || format!("{} {}", verdict(run), say(run, "The report has the details.", "詳細は報告書を参照してください。"));
-    Draft {
-        report: mask.apply(&report),
-        comment: with_notice(run, &inert(&mask.apply(&comment.map_or_else(own, str::to_owned)))),
-    }
+    Draft { report, comment: with_notice(run, &inert(&pen.0.apply(&comment.map_or_else(own, str::to_owned)))) }
 }
 
 /// For the roles that make the fix.
 pub(super) fn for_fix(run: &Run) -> String {
     let cause = first_about(run, &claims(&last_output(run, REPORTER)), &["cause", ""]).unwrap_or_default();
     let heading = say(run, "The fix plan of an investigation", "調査による修正方針");
-    mask(run).apply(&format!("## {heading}\n\n{}\n\n{}{}\n", notice(run), bullets([cause]), fix_plan(run)))
+    let pen = Pen::of(run);
+    format!("## {heading}\n\n{}\n\n{}{}\n", notice(run), pen.bullets([cause]), fix_plan(run, &pen))
 }

@@ -200,6 +200,8 @@ pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
     let issue = matter::filed(run).zip(matter::issue(run));
     let kind = match (halt.state(), halt.reason.as_str()) {
         (State::Cancelled, _) => return None,
+        // The warden announces these once, for all the runs that they stop.
+        (State::Stopped, reason) if crate::run::SHARED_STOPS.contains(&reason) => return None,
         _ if crate::investigation::is_dry(run) => return None,
         (State::Done, _) if issue.is_some() => "issue".to_owned(),
         (State::Done, _) if run.task.matter.is_some() || !run.task.observer.is_empty() => return None,

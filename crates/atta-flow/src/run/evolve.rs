@@ -3,8 +3,8 @@
 use atta_wire::event::Kind;
 use atta_wire::report::Body;
 use atta_wire::{
-    CheckResult, CheckStatus, Continued, FailureKind, Job, Judged, Left, Ordered, Record, Reply, Report, Revision,
-    RoleResult, Verdict, left,
+    CheckResult, CheckStatus, Continued, FailureKind, Halt, Job, Judged, Left, Ordered, Record, Reply, Report,
+    Revision, RoleResult, State, Verdict, left,
 };
 
 use super::{Attempt, OpenDispute, Position, Product, Revising, Run, Status, Stretch, Turn, Visit};
@@ -63,10 +63,12 @@ impl Run {
                 self.cleared.extend(cleared.keys.iter().cloned());
                 self.withheld = None;
             }
-            Kind::Halted(halt) => {
-                (self.halting, self.halt, self.halts, self.sleep) = (None, Some(halt.clone()), self.halts + 1, None);
-                self.revision.take_if(|_| halt.state() == atta_wire::State::Done);
-                self.done_at = self.done_at.or((halt.state() == atta_wire::State::Done).then_some(self.updated_at));
+            Kind::Halted(halt) => self.halted(halt),
+            Kind::Retracked(retracked) => {
+                self.canary_workers = false;
+                if retracked.wholly {
+                    atta_wire::STABLE_TRACK.clone_into(&mut self.track);
+                }
             }
             Kind::Sighted(sighting) => self.outside.sighted(sighting, self.updated_at),
             Kind::Queued(write) => self.outside.queued.push(write.clone()),
@@ -103,6 +105,16 @@ impl Run {
                 self.disputes.retain(|_, dispute| !dispute.stands);
             }
         }
+    }
+
+    fn halted(&mut self, halt: &Halt) {
+        let (now, done) = (self.updated_at, halt.state() == State::Done);
+        (self.halting, self.halt, self.halts, self.sleep) = (None, Some(halt.clone()), self.halts + 1, None);
+        self.revision.take_if(|_| done);
+        let badly =
+            matches!(halt.state(), State::Failed | State::Stopped) && !super::SHARED_STOPS.contains(&&*halt.reason);
+        (self.halted_at, self.done_at) = (now, self.done_at.or(done.then_some(now)));
+        self.ended = self.ended.or((done || badly).then_some((now, badly)));
     }
 
     fn latest_checks(&self) -> Vec<CheckResult> {

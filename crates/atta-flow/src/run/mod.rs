@@ -3,26 +3,21 @@
 mod evolve;
 mod items;
 mod outside;
+mod spending;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{
-    Base, CheckResult, Checkpoint, ChecksResult, Concern, Decided, Draft, Finding, Halt, Job, Proof, Proposal, Reply,
-    Sleep, Started, State, Task, Ticket, Verdict,
+    Base, CheckResult, Checkpoint, ChecksResult, Concern, Decided, Draft, Draw, Finding, Halt, Job, Proof, Proposal,
+    Reply, Sleep, Started, State, Task, Ticket, Verdict,
 };
 
 pub use self::outside::Outside;
 pub(crate) use self::outside::{HANDED_OVER, READY, RERUN, UNDRAFT};
+pub use self::spending::{MICROS_PER_DAY, SHARED_STOPS, day_of};
 pub use self::turn::{Attempt, Product, Status, Turn, Visit};
 use crate::flow::path;
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
-
-/// The UTC day of a time, counted from the Unix epoch.
-pub fn day_of(micros: i64) -> i64 {
-    micros.div_euclid(MICROS_PER_DAY)
-}
 
 /// Before its first event a run is empty, and `exists` is false.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -43,6 +38,13 @@ pub struct Run {
     pub updated_at: i64,
     /// When it first came to be done.
     pub done_at: Option<i64>,
+    pub halted_at: i64,
+    /// When it first came to be done, failed, or stopped through its own fault; and whether that was not done.
+    pub ended: Option<(i64, bool)>,
+    pub draw: Option<Draw>,
+    pub canary_workers: bool,
+    /// Dollars and agent sessions of its ticket's earlier runs.
+    pub earlier: (f64, u32),
 
     pub position: Position,
     pub halting: Option<Halt>,
@@ -238,14 +240,6 @@ impl Run {
         latest.into_iter().filter(|(_, deferred)| *deferred).map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn spent_usd(&self) -> f64 {
-        billed(self.attempts.iter())
-    }
-
-    pub fn spent_usd_on(&self, day: i64) -> f64 {
-        billed(self.attempts.iter().filter(|attempt| attempt.ended_at.map(day_of) == Some(day)))
-    }
-
     /// The findings of each reviewing role's latest review, but for those that a person waived.
     pub fn open_findings(&self) -> Vec<&Finding> {
         let mut latest: BTreeMap<&str, &Turn> = BTreeMap::new();
@@ -304,51 +298,31 @@ impl Run {
     }
 
     fn start(&mut self, started: &Started) {
-        let Started {
-            id,
-            repo,
-            flow,
-            track,
-            pool,
-            release,
-            task,
-            base,
-            branch,
-            requester,
-            approve_design,
-            notes,
-            trial,
-            head,
-            cleared,
-        } = started.clone();
-        let (task, base) = (task.unwrap_or_default(), base.unwrap_or_default());
-        let (head, created_at, updated_at) =
-            (head.unwrap_or_else(|| base.checkpoint()), self.updated_at, self.updated_at);
-        let commands = std::mem::take(&mut self.commands);
+        let (started, now) = (started.clone(), self.updated_at);
+        let base = started.base.unwrap_or_default();
         *self = Self {
-            id,
-            repo,
-            flow,
-            track,
-            pool,
-            release,
-            task,
+            id: started.id,
+            repo: started.repo,
+            flow: started.flow,
+            track: started.track,
+            pool: started.pool,
+            release: started.release,
+            task: started.task.unwrap_or_default(),
+            head: started.head.unwrap_or_else(|| base.checkpoint()),
             base,
-            branch,
-            requester,
-            approve_design,
-            trial,
-            notes,
-            head,
-            created_at,
-            updated_at,
-            commands,
-            cleared: cleared.into_iter().collect(),
+            branch: started.branch,
+            requester: started.requester,
+            approve_design: started.approve_design,
+            trial: started.trial,
+            notes: started.notes,
+            cleared: started.cleared.into_iter().collect(),
+            draw: started.draw,
+            canary_workers: started.canary_workers,
+            earlier: (started.earlier_usd, started.earlier_sessions),
+            created_at: now,
+            updated_at: now,
+            commands: std::mem::take(&mut self.commands),
             ..Self::default()
         };
     }
-}
-
-fn billed<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> f64 {
-    attempts.filter_map(|attempt| attempt.spend.as_ref()).fold(0.0, |sum, spend| sum + spend.billed_usd())
 }

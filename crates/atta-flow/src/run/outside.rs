@@ -11,6 +11,8 @@ pub struct Outside {
     pub pending: Vec<Remark>,
     pub heard: BTreeSet<String>,
     pub pushed_at: i64,
+    /// When the pull request was first seen merged or closed.
+    pub ended_at: Option<i64>,
     /// The ticket as it is now, until a person has said what to do about that.
     pub edited: Option<Task>,
     pub(crate) ticket_closed: bool,
@@ -107,6 +109,7 @@ impl Outside {
         if known.ci != pull.ci {
             self.ci_changed_at = now;
         }
+        self.ended_at = self.ended_at.or((pull.state() != PullState::Open).then_some(now));
         self.pull = Some(pull);
     }
 
@@ -133,7 +136,8 @@ impl Outside {
         // The courier sees less of it than the watcher does.
         match (&report.pull, &mut self.pull) {
             (Some(pull), Some(known)) if known.head == pull.head => {
-                (known.state, known.draft) = (pull.state, pull.draft)
+                (known.state, known.draft) = (pull.state, pull.draft);
+                self.ended_at = self.ended_at.or((pull.state() != PullState::Open).then_some(now));
             }
             (Some(pull), _) => self.see(pull.clone(), now),
             (None, _) => {}

@@ -26,7 +26,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (run, intake) = (client.find(&args.which.run).await?.run, client.intake().await);
     let refuse = |what: &str, hint: &str| Problem::new(format!("run {} {what}", run.id), hint);
     let case = case(&run).ok_or_else(|| refuse("is no investigation", "`atta investigate` starts one"))?;
-    if run.state() != State::Done || run.replies.last().is_some_and(|reply| reply.choice == "none") {
+    if run.state() != State::Done
+        || (case.dry_run && case.ticket.is_some())
+        || run.replies.last().is_some_and(|reply| reply.choice == "none")
+    {
         return Err(refuse("has no approved report", "approve it first, with the choice post, edit or attach").into());
     }
     let (task, id) = match &case.ticket {

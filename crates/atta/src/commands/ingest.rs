@@ -46,8 +46,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     let count = all.len();
     if !args.dry_run {
-        leave(&client.bus, &client.repo, &format!("ingest at {:.0}", context.now), all, &known_secrets(&config, None))
-            .await?;
+        leave(
+            &client.bus,
+            &client.repo,
+            atta_wire::STABLE_TRACK,
+            &format!("ingest at {:.0}", context.now),
+            all,
+            &known_secrets(&config, None),
+        )
+        .await?;
     }
     match global.json {
         true => print_json(&json!({"deposits": count, "files": files, "dry_run": args.dry_run})),

@@ -38,7 +38,16 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let typed = (!is_url).then(|| read_task(Path::new(&args.report))).transpose()?.map(|(task, _)| task.body);
     let client = Client::connect(global, Need::Act).await?;
     let (intake, config) = (client.intake().await, client.config()?);
+    // A file may be a ticket of the files tracker.
+    let filed = match std::fs::canonicalize(&args.report) {
+        Ok(path) if config.has_tracker() && args.attach.is_empty() => {
+            intake.read(query::Kind::Case(path.display().to_string())).await.ok()
+        }
+        _ => None,
+    };
+    let by_source = is_url || filed.is_some();
     let read = match if is_url { sentry_issue(&config, &args.report).await? } else { typed } {
+        _ if let Some(read) = filed => read,
         Some(text) => own_case(&client, &args, &text).await?,
         None if args.attach.is_empty() => intake.read(query::Kind::Case(args.report.clone())).await?,
         None => return Err(atta_wire::Problem::new("a ticket has its own attachments", "attach the file there").into()),
@@ -47,9 +56,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let case = task.case.get_or_insert_default();
     case.dry_run = args.dry_run;
     let (latest, next) =
-        investigations(&client.bus, &client.repo, if is_url { &case.source } else { &task.body }).await?;
+        investigations(&client.bus, &client.repo, if by_source { &case.source } else { &task.body }).await?;
     if let Some(run) = latest.filter(Run::is_unfinished).filter(|_| !args.dry_run) {
-        tell(&format!("Run {} has this report already. `atta cancel {0}` lets a new one start.", run.id));
+        tell(&format!("Run {} is investigating this already. `atta cancel {0}` lets a new one start.", run.id));
         let mut journal = Journal::new(RunKey::new(&run.repo, &run.id));
         client.bus.catch_up(&mut journal).await?;
         return args.detach.then(client, journal, global).await;

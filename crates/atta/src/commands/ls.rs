@@ -1,54 +1,54 @@
 use anyhow::Result;
+use atta_bus::RunKey;
 use atta_flow::text::headline;
 use atta_flow::view::RunView;
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::table::table;
-use crate::output::{dollars, print, print_json, tell};
+use crate::output::{age, dollars, print, print_json, tell};
+
+const AT_ONCE: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only the runs that you started
     #[arg(long)]
     mine: bool,
+    /// Only the newest N
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Look).await?;
-    let (mut runs, me) = (client.bus.runs(&client.repo).await?, client.person().await);
-    runs.retain(|run| !args.mine || run.requester == me);
-    runs.reverse();
-    let views: Vec<RunView> = runs.iter().map(RunView::of).collect();
+    let (index, me) = (client.index().await?, client.person().await);
+    let wanted = index.of(&client.repo).into_iter().rev().filter(|(_, run)| !args.mine || run.requester == me);
+    let runs: Vec<_> = wanted.take(args.limit.unwrap_or(usize::MAX)).collect();
     if global.json {
-        print_json(&views);
-    } else if views.is_empty() {
+        let read = |(id, _): &(&str, _)| {
+            client.bus.journal(RunKey::new(&client.repo, id)).map_ok(|journal| RunView::of(&journal.run))
+        };
+        print_json(&stream::iter(&runs).map(read).buffered(AT_ONCE).try_collect::<Vec<_>>().await?);
+    } else if runs.is_empty() {
         tell("No runs yet. Start one with `atta run task.md`.");
     } else {
         let mut rows = vec![["RUN", "STATE", "STEP/REASON", "COST", "AGE", "TASK"].map(str::to_owned).to_vec()];
-        for (run, view) in runs.iter().zip(views) {
-            let at = view.reason.or(run.step().map(str::to_owned)).unwrap_or_default();
+        for (id, run) in runs {
+            let at = if run.reason.is_empty() { &run.step } else { &run.reason };
             rows.push(vec![
-                view.id,
-                view.state,
-                at,
-                dollars(view.usage.total.usd),
+                id.to_owned(),
+                run.state().word(),
+                at.clone(),
+                dollars(run.usd),
                 age(run.created_at),
-                headline(&view.title, 60),
+                headline(&run.title, 60),
             ]);
         }
         print(&table(&rows, 3..5));
     }
     Ok(Exit::Done)
-}
-
-fn age(since: i64) -> String {
-    match (atta_colony::now() - since).max(0) / 1_000_000 {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
 }

@@ -2,6 +2,8 @@
 
 mod answer;
 mod approve;
+mod backup;
+mod canary;
 mod cancel;
 mod completions;
 mod cost;
@@ -19,6 +21,7 @@ mod learn;
 mod logs;
 mod ls;
 mod observe;
+mod pause;
 mod proposals;
 mod resume;
 mod revise;
@@ -126,8 +129,19 @@ enum Command {
     Integrate(integrate::Args),
     /// Run actors in the foreground
     Serve(serve::Args),
-    /// Show the colony's broker, workers and runs
+    /// Show the colony's supervisor tree, queues and stops
     Status,
+    /// Stop all new steps and outside writes in the colony
+    Pause(pause::Args),
+    /// Go on after `pause`, and lift the stops that wait for a person
+    Unpause,
+    /// Try a release on a share of the runs
+    #[command(subcommand)]
+    Canary(canary::Command),
+    /// Save the colony's whole state in a file
+    Backup(backup::Args),
+    /// Bring a colony back from a backup
+    Restore(backup::RestoreArgs),
     /// Stop the local colony; its runs go on when it is next started
     Down,
     /// Print a completion script for a shell
@@ -172,6 +186,11 @@ impl Cli {
             Command::Integrate(args) => integrate::run(args, global).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Status => status::run(global).await,
+            Command::Pause(args) => pause::pause(args, global).await,
+            Command::Unpause => pause::unpause(global).await,
+            Command::Canary(command) => canary::run(command, global).await,
+            Command::Backup(args) => backup::backup(args, global).await,
+            Command::Restore(args) => backup::restore(args, global).await,
             Command::Down => down::run(global).await,
             Command::Completions(args) => Ok(completions::run(&args)),
         }

@@ -32,7 +32,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let journal = client.find(&args.which.run).await?;
     let run = &journal.run;
     let release = if args.reload {
-        client.intake().await.prepare(&run.flow, &run.base.branch).await?.release
+        client.intake().await.prepare(&run.flow, &run.base.branch, "", &run.track).await?.release
     } else {
         String::new()
     };

@@ -2,14 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_colony::{DEFAULT_POOL, Group, Repository, STABLE_TRACK, Settings, Worker};
+use atta_colony::{DEFAULT_POOL, Group, Repository, Settings, Worker};
 use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_flow::text::suggest;
-use atta_wire::Problem;
+use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 use crate::exit::Exit;
 use crate::place::Place;
@@ -25,6 +24,9 @@ pub struct Args {
     /// The configuration [default: atta.toml at the repository's root]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// With `canary`, it runs only agents and observers, and only for a canary
+    #[arg(long, default_value = STABLE_TRACK, value_parser = [STABLE_TRACK, CANARY_TRACK])]
+    track: String,
     /// Serve this pool of the local colony, and exit when no longer needed
     #[arg(long, hide = true, value_name = "POOL")]
     background: Option<String>,
@@ -35,8 +37,7 @@ fn group(name: &str) -> Result<Group, String> {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let filter = EnvFilter::try_from_env("ATTA_LOG").unwrap_or_else(|_| EnvFilter::new("warn,atta=info"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr).init();
+    let _telemetry = atta_colony::telemetry::start()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let place = Place::here().await?;
     let settings = settings(&args, &place)?;
@@ -52,8 +53,16 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (worker, stop) = (Worker::new(bus, settings), CancellationToken::new());
     let until_unwanted = async {
         let _stop = stop.drop_guard_ref();
+        let terminated = async {
+            terminate.recv().await;
+            // `atta down` is in a hurry, and so is whoever sends a second signal.
+            if !place.local_colony().is_ok_and(|colony| place.remote.is_none() && colony.was_shut_down()) {
+                tracing::info!("draining");
+                tokio::select! { () = worker.drain() => {}, _ = terminate.recv() => {} }
+            }
+        };
         tokio::select! {
-            _ = terminate.recv() => Ok(()),
+            () = terminated => Ok(()),
             _ = interrupt.recv() => Ok(()),
             () = stop.cancelled() => Ok(()),
             Some(kept) = async { Some(keeper.as_mut()?.watch(&worker).await) } => kept,
@@ -72,8 +81,16 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 fn settings(args: &Args, place: &Place) -> Result<Settings> {
-    let groups: Vec<Group> =
-        Group::ALL.into_iter().filter(|group| args.groups.is_empty() || args.groups.contains(group)).collect();
+    let allowed = |group: &Group| args.track == STABLE_TRACK || matches!(group, Group::Agents | Group::Field);
+    if let Some(group) = args.groups.iter().find(|group| !allowed(group)) {
+        return Err(
+            Problem::new(format!("the group `{}` has no canary", group.name()), "use --groups agents,field").into()
+        );
+    }
+    let groups: Vec<Group> = Group::ALL
+        .into_iter()
+        .filter(|group| allowed(group) && (args.groups.is_empty() || args.groups.contains(group)))
+        .collect();
     let file = match (&args.config, &place.repository) {
         (Some(file), _) if !file.is_file() => {
             return Err(Problem::new(format!("{} is no file", file.display()), "correct --config").into());
@@ -94,7 +111,7 @@ fn settings(args: &Args, place: &Place) -> Result<Settings> {
         observed: place.repository().ok().map(|found| Repository { config_file: file.clone(), ..found.clone() }),
         groups,
         pool,
-        track: STABLE_TRACK.to_owned(),
+        track: args.track.clone(),
         home: place.home.clone(),
         checkout: place.repository.as_ref().ok().map(|repository| repository.origin.clone()),
         dir: place.dir(),

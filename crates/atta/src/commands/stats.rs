@@ -1,5 +1,5 @@
 use anyhow::Result;
-use atta_flow::stats::{PullStats, Stats, Summary};
+use atta_flow::stats::{PullStats, Stats, Tally};
 
 use super::Global;
 use crate::client::Client;
@@ -12,14 +12,16 @@ const LATEST: usize = 20;
 
 pub async fn run(global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Look).await?;
-    let stats = Stats::of(client.bus.runs(&client.repo).await?.iter().filter_map(PullStats::of).collect());
+    let stats = Stats::of(
+        client.index().await?.of(&client.repo).into_iter().filter_map(|(id, run)| PullStats::of(id, run)).collect(),
+    );
     if global.json {
         print_json(&stats);
     } else if stats.pull_requests.is_empty() {
         tell("atta has opened no pull request here yet.");
     } else {
-        let weeks = summaries("WEEK OF", stats.by_week.iter().chain([&stats.total]));
-        print(&[pulls(&stats.pull_requests), weeks, summaries("RELEASE", &stats.by_release)].join("\n\n"));
+        let weeks = tallies("WEEK OF", stats.by_week.iter().chain([&stats.total]));
+        print(&[pulls(&stats.pull_requests), weeks, tallies("RELEASE", &stats.by_release)].join("\n\n"));
         tell("\nShares are of the pull requests that have ended. Rounds, time until ready, and cost are medians.");
     }
     Ok(Exit::Done)
@@ -37,11 +39,11 @@ fn pulls(pulls: &[PullStats]) -> String {
     table(&rows, 2..5)
 }
 
-fn summaries<'a>(by: &str, summaries: impl IntoIterator<Item = &'a Summary>) -> String {
+fn tallies<'a>(by: &str, tallies: impl IntoIterator<Item = &'a Tally>) -> String {
     let mut rows = vec![
         [by, "UNTOUCHED", "CHANGED", "REJECTED", "OPEN", "SHARE", "ROUNDS", "TIME", "COST"].map(str::to_owned).to_vec(),
     ];
-    for one in summaries {
+    for one in tallies {
         let counts =
             [one.merged_untouched, one.merged_after_changes, one.rejected, one.open].map(|count| count.to_string());
         let share = one.untouched_share.map_or("-".to_owned(), |share| format!("{:.0}%", share * 100.0));

@@ -1,87 +1,125 @@
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use atta_bus::Bus;
-use atta_flow::run::day_of;
-use atta_flow::view::time;
-use atta_wire::{Pause, Presence, State};
-use serde_json::{Value, json};
+use atta_bus::{Bus, Index};
+use atta_colony::status::{Status, WorkerView};
+use atta_wire::State;
+use serde_json::json;
 
 use super::Global;
 use crate::client::repo_name;
 use crate::exit::Exit;
 use crate::output::table::table;
-use crate::output::{dollars, print, print_json, safe, when};
+use crate::output::{ago, dollars, print, print_json, safe};
 use crate::place::Place;
+
+const RUNS_SHOWN: usize = 20;
 
 /// Unlike the other commands, this starts nothing.
 pub async fn run(global: &Global) -> Result<Exit> {
     let place = Place::here().await?;
     let colony = if place.remote.is_some() { None } else { Some(place.local_colony()?) };
+    let report = |status: &Status, broker: serde_json::Value| {
+        let mut json = json!(status);
+        (json["running"], json["broker"]) = (json!(!broker.is_null()), broker);
+        print_json(&json);
+    };
     let Some(address) = place.remote.clone().or_else(|| colony.as_ref()?.broker.address()) else {
-        let idle = json!({"running": false, "broker": null, "workers": [], "pauses": [], "loop_trouble": null, "runs": null, "spent_today_usd": null});
-        if global.json {
-            print_json(&idle)
-        } else {
-            print("The local colony is not running. Any command that needs it starts it.")
+        match global.json {
+            true => report(&Status::default(), json!(null)),
+            false => print("The local colony is not running. Any command that needs it starts it."),
         }
         return Ok(Exit::Done);
     };
-    let bus = Bus::connect(&address).await?;
-    let (workers, repo) = (bus.workers().await?, repo_name(&place, global).ok());
-    let runs = bus.runs(repo.as_deref().unwrap_or("*")).await?;
-    let mut pauses = bus.pauses().await?;
-    pauses.retain(|pause| workers.iter().any(|worker| worker.pool == pause.pool));
-    let trouble =
-        Some(bus.loop_trouble(repo.as_deref().unwrap_or("none")).await?).filter(|trouble| !trouble.is_empty());
-    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    runs.iter().for_each(|run| *counts.entry(run.state().word()).or_default() += 1);
-    let today = runs.iter().fold(0.0, |sum, run| sum + run.spent_usd_on(day_of(atta_colony::now())));
-    let pid = colony.as_ref().and_then(|colony| colony.broker.pid());
+    let (bus, repo, mut index) = (Bus::connect(&address).await?, repo_name(&place, global).ok(), Index::default());
+    let (workers, ()) = tokio::try_join!(bus.workers(), index.refresh(&bus, "*"))?;
+    let (status, pid) = (
+        Status::read(&bus, repo.as_deref(), &index, workers).await?,
+        colony.as_ref().and_then(|colony| colony.broker.pid()),
+    );
     if global.json {
-        let broker = json!({"version": bus.server_version(), "local": colony.is_some(), "pid": pid});
-        print_json(
-            &json!({"running": true, "broker": broker, "workers": workers.iter().map(worker).collect::<Vec<_>>(), "pauses": pauses.iter().map(pause).collect::<Vec<_>>(), "loop_trouble": trouble, "runs": counts, "spent_today_usd": today}),
-        );
+        report(&status, json!({"version": bus.server_version(), "local": colony.is_some(), "pid": pid}));
         return Ok(Exit::Done);
     }
-    let counts: Vec<String> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
     print(&format!(
         "Broker: nats-server {}{}",
         bus.server_version(),
         pid.map(|pid| format!(", local, process {pid}")).unwrap_or_default()
     ));
     colony.inspect(|colony| print(&format!("Log:    {}", colony.log().display())));
-    print(&format!(
-        "Runs:   {}; {} spent today (UTC)\n",
-        if runs.is_empty() { "none".to_owned() } else { counts.join(", ") },
-        dollars(Some(today))
-    ));
-    let mut rows =
-        vec![["WORKER", "PROCESS", "VERSION", "GROUPS", "POOL", "REPOSITORY", "LISTENS"].map(str::to_owned).to_vec()];
-    for Presence { worker, pid, version, groups, pool, repos, listen, .. } in workers {
-        rows.push(vec![worker, pid.to_string(), version, groups.join(","), pool, repos.join(","), listen]);
-    }
-    print(&if rows.len() > 1 { table(&rows, 0..0) } else { "No worker answers, so no run moves.".to_owned() });
-    trouble.iter().for_each(|trouble| print(&safe(&format!("The ticket loop cannot go on: {trouble}"))));
-    for Pause { agent, cause, until, .. } in pauses {
-        let cause = cause.unwrap_or_default();
-        print(&safe(&format!("Agent {agent} is paused ({}): {}", cause.kind().word(), cause.message)));
-        print(&format!("  It is tried again {}, or at once on `atta resume RUN`.", when(until)));
-    }
-    for run in runs.iter().filter(|run| matches!(run.state(), State::Waiting | State::Stopped)) {
-        let reason = run.halt.as_ref().map_or("", |halt| &halt.reason);
-        print(&safe(&format!("{} is {} ({reason}): {}", run.id, run.state().word(), run.task.title)));
+    print(&safe(&describe(&status)));
+    let runs = index.of(repo.as_deref().unwrap_or_default());
+    for (id, run) in
+        runs.iter().filter(|(_, run)| matches!(run.state(), State::Waiting | State::Stopped)).take(RUNS_SHOWN)
+    {
+        print(&safe(&format!("{id} is {} ({}): {}", run.state().word(), run.reason, run.title)));
     }
     Ok(Exit::Done)
 }
 
-fn worker(presence: &Presence) -> Value {
-    let Presence { worker, version, pid, pool, groups, repos, listen, started_at } = presence;
-    json!({"id": worker, "pid": pid, "version": version, "groups": groups, "pool": pool, "repos": repos, "listen": listen, "started_at": time(*started_at)})
+fn describe(status: &Status) -> String {
+    let counts: Vec<String> = status.runs.iter().flatten().map(|(state, count)| format!("{count} {state}")).collect();
+    let (counts, limit) = (
+        if counts.is_empty() { "none".to_owned() } else { counts.join(", ") },
+        status.day_usd.map(|usd| format!(" of {}", dollars(Some(usd)))),
+    );
+    let mut parts = vec![format!(
+        "Runs:   {counts}; {}{} spent today (UTC)",
+        dollars(status.spent_today_usd),
+        limit.unwrap_or_default()
+    )];
+    parts.extend(status.workers.iter().map(tree));
+    parts.extend(status.workers.is_empty().then(|| "No worker answers, so no run moves.".to_owned()));
+    let mut rows = vec![["QUEUE", "WAITING", ""].map(str::to_owned).to_vec()];
+    for queue in status.queues.iter().filter(|queue| queue.depth > 0 || !queue.served) {
+        rows.push(vec![
+            queue.name.clone(),
+            queue.depth.to_string(),
+            if queue.served { "" } else { "nobody serves it" }.to_owned(),
+        ]);
+    }
+    parts.extend((rows.len() > 1).then(|| table(&rows, 1..2)));
+    parts.extend(status.loop_trouble.iter().map(|trouble| format!("The ticket loop cannot go on: {trouble}")));
+    for stop in status.stops.iter().filter(|stop| stop.scope != "agent") {
+        let (subject, effect) =
+            (stop.subject.as_deref().unwrap_or("atta"), if stop.holds { " atta starts no run by itself." } else { "" });
+        parts.push(format!(
+            "Stop, {} {subject} ({}): {}\n {effect} It lifts {}.",
+            stop.scope, stop.reason, stop.message, stop.lifts
+        ));
+    }
+    for pause in &status.pauses {
+        let again = format!("It is tried again at {:.19}Z, or at once on `atta resume RUN`.", pause.until);
+        parts.push(format!("Agent {} is paused ({}): {}\n  {again}", pause.agent, pause.reason, pause.message));
+    }
+    parts.join("\n\n") + "\n"
 }
 
-fn pause(pause: &Pause) -> Value {
-    let cause = pause.cause.clone().unwrap_or_default();
-    json!({"agent": pause.agent, "pool": pause.pool, "reason": cause.kind().word(), "message": cause.message, "until": time(pause.until)})
+/// A line for each group, and one more for each actor that is at work or has failed.
+fn tree(worker: &WorkerView) -> String {
+    let WorkerView { id, pid, host, version, track, pool, listen, .. } = worker;
+    let mut lines = vec![format!(
+        "Worker {id}: process {pid} on {host}, atta {version}, {track}, pool {pool}, {listen}{}",
+        if worker.draining { ", draining" } else { "" }
+    )];
+    for group in &worker.groups {
+        let names = worker
+            .actors
+            .iter()
+            .filter_map(|actor| actor.path.strip_prefix(&format!("{group}/")))
+            .filter(|name| !name.contains('#'));
+        lines.push(format!("  {group:<7} {}", names.collect::<Vec<_>>().join(", ")));
+    }
+    for actor in &worker.actors {
+        let name = actor.path.split('#').next().unwrap_or_default();
+        lines.extend(
+            actor.work.iter().map(|work| format!("    {name}: {work}; last progress {} ago", ago(&actor.progress_at))),
+        );
+        let state = if actor.running { "running again" } else { "waiting to restart" };
+        lines.extend(
+            actor
+                .last_failure
+                .iter()
+                .map(|cause| format!("    {name}: {state}, after failure {}: {cause}", actor.restarts)),
+        );
+    }
+    lines.join("\n")
 }

@@ -49,7 +49,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     summarise(&tickets, question.as_deref(), global);
     let any = |state: State| tickets.runs.values().any(|journal| journal.run.state() == state);
-    Ok(if question.is_some() { Exit::Waiting } else { Exit::of_several(any) })
+    Ok(match Exit::of_several(any) {
+        _ if question.is_some() => Exit::Waiting,
+        Exit::Done if tickets.held.is_some() => Exit::Stopped,
+        exit => exit,
+    })
 }
 
 /// Reads each ticket as a start would.

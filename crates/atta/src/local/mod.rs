@@ -64,6 +64,16 @@ impl LocalColony {
         Ok((Bus::connect(&address).await?, address))
     }
 
+    /// Nobody starts a worker meanwhile, and a broker that was started for this is stopped again.
+    pub async fn with_broker<T>(&self, act: impl AsyncFnOnce(&Bus) -> Result<T>) -> Result<T> {
+        let _turn = self.turn().await?;
+        let done = act(&self.start_broker().await?.0).await;
+        if self.workers().is_empty() {
+            self.broker.stop().await?;
+        }
+        done
+    }
+
     /// Starts what is missing. Gives the pool that is to serve this command's run.
     pub async fn ensure(&self, need: Need) -> Result<(Bus, String)> {
         let config = match need {

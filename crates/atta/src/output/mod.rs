@@ -73,3 +73,17 @@ pub fn when(micros: i64) -> String {
     let wait = humantime::format_duration(Duration::from_secs(seconds.max(0.0) as u64));
     format!("in {wait} (at {})", atta_flow::view::time(micros / 1_000_000 * 1_000_000))
 }
+
+pub fn age(since: i64) -> String {
+    match (atta_colony::now() - since).max(0) / 1_000_000 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// For a time as JSON has it.
+pub fn ago(time: &str) -> String {
+    age(time.parse::<jiff::Timestamp>().unwrap_or_default().as_microsecond())
+}

@@ -85,7 +85,12 @@ fn next_move(run: &RunView) -> Option<String> {
                 "read the report; then `atta approve {id} --choice post|attach|none`, or `--choice edit --text \"…\"`"
             )
         }
-        ("done", "posted" | "reported") if run.steps.iter().any(|step| step.role.as_deref() == Some("fix-planner")) => {
+        ("done", "posted" | "reported")
+            if run
+                .steps
+                .iter()
+                .any(|step| step.role.as_deref() == Some("fix-planner") && step.verdict.as_deref() == Some("done")) =>
+        {
             format!("`atta fix {id}` has the fix plan carried out")
         }
         ("done", "learnt") => "`atta proposals`".to_owned(),
@@ -102,14 +107,20 @@ fn next_move(run: &RunView) -> Option<String> {
         (_, "forge_refused") => format!("mend the credential or the permission, then `atta resume {id}`"),
         ("done", _) if run.commit.is_some() => format!("`atta diff {id}` shows the change"),
         ("done" | "cancelled", _) | (_, "flow_ended" | "not_confirmed") => return None,
-        (_, "run_usd") => format!("`atta resume {id} --add-usd N`"),
-        (_, limit @ ("day_usd" | "run_steps")) => {
+        (_, "run_usd" | "ticket_usd") => format!("`atta resume {id} --add-usd N`"),
+        (_, limit @ ("day_usd" | "day_steps")) => {
+            format!("it goes on by itself tomorrow (UTC), or once you raise {limit} under [limits] in atta.toml")
+        }
+        (_, "step_usd") => {
+            format!("`atta resume {id}` gives the step another session; step_usd under [limits] gives each more")
+        }
+        (_, limit @ "run_steps") => {
             format!("raise {limit} under [limits] in atta.toml, then `atta resume {id}`")
         }
         (_, "secret") => format!(
             "`atta resume {id}` gives the agent more tries; with `--from STEP` if the secret is committed already"
         ),
-        (_, "low_disk") => format!("free some space, then `atta resume {id}`"),
+        (_, "low_disk") => "free some space, and it goes on by itself".to_owned(),
         (_, "branch_moved") => format!("`atta resume {id}` goes on from what is on the branch"),
         ("stopped", _) if run.branch.as_ref().is_some_and(|branch| branch.contains("-wip")) => {
             format!("`atta resume {id}`")

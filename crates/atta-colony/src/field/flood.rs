@@ -1,0 +1,42 @@
+//! Notices a worker that leaves far more deposits than any should.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use atta_bus::Bus;
+use atta_warden::stops::{FLOOD, raise, stop};
+use atta_wire::Stop;
+
+const MINUTE: i64 = 60_000_000;
+
+/// New deposits in the last hour, by worker and minute.
+#[derive(Default)]
+pub(super) struct Tide(BTreeMap<(String, i64), f64>);
+
+impl Tide {
+    /// The deposits are kept. The stop only keeps the integrator from acting on them.
+    pub async fn mind(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
+        let now = crate::now();
+        let fresh: Vec<_> =
+            fresh.into_iter().filter(|((_, minute), count)| *minute > now / MINUTE - 60 && *count > 0.0).collect();
+        let Some(limits) = (if fresh.is_empty() { None } else { bus.limits(repo).await? }) else { return Ok(()) };
+        self.0.retain(|(_, minute), _| *minute > now / MINUTE - 60);
+        for (key, count) in &fresh {
+            *self.0.entry(key.clone()).or_default() += count;
+        }
+        let most = limits.deposits_an_hour;
+        for ((worker, _), _) in fresh {
+            let hour = self.0.range((worker.clone(), 0)..(worker.clone(), i64::MAX));
+            if hour.map(|(_, count)| count).sum::<f64>() > f64::from(most) {
+                let message = format!(
+                    "it has left over {most} deposits in an hour, so the integrator leaves its locations alone"
+                );
+                let flood = stop("observer", &worker, FLOOD, message, "an hour after the flood, or on `atta unpause`");
+                let flood = Stop { repo: repo.to_owned(), until: now + 60 * MINUTE, ..flood };
+                bus.update_stops(|stops| raise(stops, flood.clone(), now)).await?;
+                self.0.retain(|(own, _), _| *own != worker);
+            }
+        }
+        Ok(())
+    }
+}

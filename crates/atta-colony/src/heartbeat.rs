@@ -1,0 +1,102 @@
+//! This worker's heartbeat, and the roster that it keeps of the others'.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use atta_wire::{Presence, STABLE_TRACK};
+use futures_util::StreamExt;
+use tokio::time::{sleep, timeout};
+
+use crate::worker::{Group, Worker, lock};
+
+const PERIOD: Duration = Duration::from_secs(2);
+const SHORTEST_SILENCE: Duration = Duration::from_secs(5);
+const MOURNING: Duration = Duration::from_secs(600);
+
+impl Worker {
+    pub(crate) fn presence(&self) -> Presence {
+        let (settings, takes_steps) = (&self.settings, self.settings.groups.contains(&Group::Agents));
+        Presence {
+            worker: self.id.clone(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            pid: std::process::id(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            pool: settings.pool.clone(),
+            track: settings.track.clone(),
+            groups: settings.groups.iter().map(|group| group.name().to_owned()).collect(),
+            repos: settings.repository.iter().map(|repository| repository.name.clone()).collect(),
+            listen: self.listens.get().cloned().unwrap_or_default(),
+            started_at: self.started_at,
+            actors: self.pulses.read(),
+            draining: self.draining.is_cancelled(),
+            gone: false,
+            sent_at: crate::now(),
+            low_disk: self.low_disk().filter(|_| takes_steps).unwrap_or_default(),
+            lease_millis: settings.config.colony.lease().as_millis() as u64,
+        }
+    }
+}
+
+/// One message carries the pulse of each of the process's actors.
+pub(crate) async fn beat(worker: Arc<Worker>) -> Result<()> {
+    loop {
+        worker.bus.send_heartbeat(&worker.presence()).await?;
+        sleep(PERIOD.min(worker.settings.config.colony.lease() / 4)).await;
+    }
+}
+
+pub(crate) async fn answer_pings(worker: Arc<Worker>) -> Result<()> {
+    let mut pings = worker.bus.pings(&worker.settings.pool, worker.settings.track == STABLE_TRACK).await?;
+    loop {
+        let ping = pings.next().await?;
+        worker.touch();
+        ping.answer(&worker.presence()).await?;
+    }
+}
+
+/// Silence is timed on this process's own clock, and only while it could have heard.
+#[derive(Default)]
+pub struct Roster {
+    heard: BTreeMap<String, (Presence, Instant)>,
+    /// Since when it has listened without a break, and when it last did.
+    listening: Option<(Instant, Instant)>,
+}
+
+impl Roster {
+    /// Whether it has listened for long enough to know that a worker is not there.
+    pub fn is_sure(&self) -> bool {
+        self.listening.is_some_and(|(since, last)| since.elapsed() > SHORTEST_SILENCE && last.elapsed() < PERIOD)
+    }
+
+    /// The living, and those that have fallen silent without a word.
+    pub fn workers(&self) -> (Vec<Presence>, Vec<Presence>) {
+        let lives = |(worker, at): &&(Presence, Instant)| {
+            !self.is_sure() || at.elapsed() < Duration::from_millis(worker.lease_millis).max(SHORTEST_SILENCE)
+        };
+        let those = |alive: bool| {
+            self.heard.values().filter(|one| lives(one) == alive).map(|(worker, _)| worker.clone()).collect()
+        };
+        (those(true), those(false))
+    }
+}
+
+pub(crate) async fn listen(worker: Arc<Worker>) -> Result<()> {
+    let (bus, mut connections) = (&worker.bus, worker.bus.connections());
+    let mut heartbeats = bus.heartbeats().await?;
+    loop {
+        let heard = timeout(PERIOD / 2, heartbeats.next())
+            .await
+            .ok()
+            .map(|one| one.context("the connection to the broker was closed"))
+            .transpose()?;
+        let (roster, now) = (&mut *lock(&worker.roster), Instant::now());
+        let unbroken = bus.connected() && std::mem::replace(&mut connections, bus.connections()) == connections;
+        let since =
+            roster.listening.filter(|(_, last)| unbroken && last.elapsed() < PERIOD).map_or(now, |(since, _)| since);
+        roster.listening = Some((since, now));
+        roster.heard.extend(heard.map(|presence| (presence.worker.clone(), (presence, now))));
+        roster.heard.retain(|_, (presence, at)| !presence.gone && at.elapsed() < MOURNING);
+    }
+}

@@ -1,0 +1,156 @@
+//! Every metric. No label holds a run's id, or text that nobody has bounded.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_flow::run::Run;
+use atta_flow::summary::summarise;
+use atta_wire::event::Kind as Event;
+use atta_wire::order::Work;
+use atta_wire::report::Body;
+use atta_wire::{Order, Report, Spend};
+use metrics::{counter, gauge, histogram};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+
+use crate::worker::{Settings, lock};
+
+/// Agents name their models themselves.
+const MOST_MODELS: usize = 32;
+const SECONDS: [f64; 13] =
+    [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
+
+const HELP: [(&str, &str); 31] = [
+    ("atta_build_info", "Always 1, with the version and the track of this worker."),
+    ("atta_runs_started_total", "Runs that have started."),
+    ("atta_run_halts_total", "Times that a run has come to wait, or has ended."),
+    ("atta_run_duration_seconds", "From a run's start to its first end."),
+    ("atta_review_rounds", "How often a run's work was written."),
+    ("atta_runs", "Runs in the colony."),
+    ("atta_attempts_total", "Attempts at steps that this worker has ended."),
+    ("atta_step_duration_seconds", "The length of an attempt."),
+    ("atta_queue_depth", "Orders or inputs that wait."),
+    ("atta_queues_unserved", "Queues that no worker takes from."),
+    ("atta_tokens_total", "Tokens that agents have used."),
+    ("atta_cost_microdollars_total", "What agents have cost, in millionths of a dollar."),
+    ("atta_day_spent_usd", "Dollars that count against day_usd today."),
+    ("atta_day_limit_usd", "The limit day_usd."),
+    ("atta_pull_requests", "The pull requests that runs have opened."),
+    ("atta_pull_request_outcomes_total", "Pull requests that have been merged or closed."),
+    ("atta_field_deposits", "Deposits in the field."),
+    ("atta_field_snapshot_deposits", "Deposits in the last snapshot that this keeper saved."),
+    ("atta_field_top_score", "The score of the hottest location."),
+    ("atta_field_candidates", "Locations at or over the threshold, up to 100."),
+    ("atta_deposits_total", "New deposits that this keeper has folded."),
+    ("atta_deposit_messages_skipped_total", "Messages that held a bad deposit."),
+    ("atta_observer_passes_total", "Passes of observers."),
+    ("atta_forge_polls_total", "Polls of the forge and the tracker."),
+    ("atta_connector_requests_total", "Requests to forges, trackers, chat and signal sources."),
+    ("atta_actor_restarts_total", "Restarts of actors that failed or were stuck."),
+    ("atta_workers", "Workers whose heartbeats are heard."),
+    ("atta_stops", "Stops that stand."),
+    ("atta_canary_share", "The share of new runs that go to the canary."),
+    ("atta_canary_decisions_total", "Ramps, promotions and rollbacks that this worker has decided."),
+    ("atta_steps_lost_total", "Attempts whose worker stopped answering."),
+];
+
+pub(crate) fn install(settings: &Settings) -> Result<PrometheusHandle> {
+    let rounds = Matcher::Full("atta_review_rounds".to_owned());
+    let handle = PrometheusBuilder::new()
+        .set_buckets(&SECONDS)?
+        .set_buckets_for_metric(rounds, &[1.0, 2.0, 3.0, 4.0, 5.0, 10.0])?
+        .install_recorder()?;
+    // The exporter keeps descriptions by name, whatever their kind.
+    HELP.into_iter().for_each(|(name, help)| metrics::describe_gauge!(name, help));
+    gauge!("atta_build_info", "version" => env!("CARGO_PKG_VERSION"), "track" => settings.track.clone()).set(1);
+    // A rate needs a series that was there before its first event.
+    counter!("atta_actor_restarts_total", "actor" => "http").increment(0);
+    counter!("atta_steps_lost_total").increment(0);
+    counter!("atta_canary_decisions_total", "action" => "rollback").increment(0);
+    Ok(handle)
+}
+
+/// Without a scraper, histograms would keep every sample.
+pub(crate) async fn tend(handle: PrometheusHandle) -> Infallible {
+    loop {
+        tokio::time::sleep(Duration::from_secs(30)).await;
+        handle.run_upkeep();
+    }
+}
+
+pub(super) fn kind(order: &Order) -> &'static str {
+    match order.work {
+        Some(Work::Role(_)) => "role",
+        Some(Work::Checks(_)) => "checks",
+        Some(Work::Evidence(_)) => "evidence",
+        _ => "effect",
+    }
+}
+
+pub(crate) fn step_ended(order: &Order, report: &Report, took: Duration) {
+    let ending =
+        if let Some(Body::Failure(failure)) = &report.body { failure.kind().word() } else { "result".to_owned() };
+    let role = if let Some(Work::Role(brief)) = &order.work { brief.role.clone() } else { String::new() };
+    tracing::info!(ending, seconds = took.as_secs_f32(), "the attempt has ended");
+    counter!("atta_attempts_total", "kind" => kind(order), "ending" => ending, "track" => order.track.clone())
+        .increment(1);
+    histogram!("atta_step_duration_seconds", "kind" => kind(order), "role" => role).record(took);
+}
+
+fn model(name: &str) -> String {
+    static KNOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let (mut known, name) = (lock(&KNOWN), atta_flow::text::headline(name, 60));
+    if known.contains(&name) || (known.len() < MOST_MODELS && known.insert(name.clone())) {
+        name
+    } else {
+        "other".to_owned()
+    }
+}
+
+fn spent(run: &Run, attempt: u32, spend: &Spend) {
+    let role = run
+        .attempt(attempt)
+        .and_then(|attempt| run.turn_of(attempt))
+        .map(|turn| turn.part.role.clone())
+        .unwrap_or_default();
+    for usage in &spend.models {
+        let labels = [("role", role.clone()), ("model", model(&usage.model)), ("track", run.track.clone())];
+        let with = |key: &'static str, value: &str| [&labels[..], &[(key, value.to_owned())]].concat();
+        for (kind, count) in [
+            ("input", usage.input),
+            ("output", usage.output),
+            ("cache_read", usage.cache_read),
+            ("cache_write", usage.cache_write),
+        ] {
+            counter!("atta_tokens_total", &with("kind", kind)).increment(count.unwrap_or(0));
+        }
+        let billing = with("billing", if spend.notional { "subscription" } else { "api" });
+        counter!("atta_cost_microdollars_total", &billing).increment((usage.usd.unwrap_or(0.0) * 1e6).round() as u64);
+    }
+}
+
+/// Only the conductor that has stored an event counts it, so it counts once in the colony.
+pub(super) fn event(run: &Run, event: &Event) {
+    match event {
+        Event::Started(_) => counter!("atta_runs_started_total", "flow" => run.flow.clone(), "track" => run.track.clone()).increment(1),
+        Event::Halted(halt) => {
+            counter!("atta_run_halts_total", "state" => halt.state().word(), "reason" => halt.reason.clone(), "track" => run.track.clone()).increment(1)
+        }
+        Event::Reported(report) => {
+            let lost = matches!(&report.body, Some(Body::Failure(failure)) if failure.kind() == atta_wire::FailureKind::Lost);
+            counter!("atta_steps_lost_total").increment(lost.into());
+            report.spend.iter().for_each(|spend| spent(run, report.attempt, spend));
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn run_ended(run: &Run) {
+    let (summary, labels) = (summarise(run), [("flow", run.flow.clone()), ("track", run.track.clone())]);
+    if !run.trial && run.ended.is_some() {
+        histogram!("atta_run_duration_seconds", &labels).record((summary.ended_at - run.created_at) as f64 / 1e6);
+        (summary.rounds > 0).then(|| histogram!("atta_review_rounds", &labels).record(summary.rounds));
+    }
+}

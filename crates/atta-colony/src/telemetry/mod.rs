@@ -1,0 +1,68 @@
+//! Logs, metrics and traces.
+
+pub(crate) mod metrics;
+pub(crate) mod trace;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_flow::run::Run;
+use atta_wire::Record;
+use atta_wire::event::Kind as Event;
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, fmt};
+
+/// A collector that is away holds an exit up no longer.
+const LAST_EXPORT: Duration = Duration::from_secs(1);
+
+/// Sends the last spans when it is dropped.
+pub struct Telemetry(Option<SdkTracerProvider>);
+
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|provider| drop(provider.shutdown_with_timeout(LAST_EXPORT)));
+    }
+}
+
+pub fn start() -> Result<Telemetry> {
+    let filter = EnvFilter::try_from_env("ATTA_LOG").unwrap_or_else(|_| EnvFilter::new("warn,atta=info"));
+    let logs = fmt::layer().with_target(false).with_writer(std::io::stderr);
+    let logs = match std::env::var("ATTA_LOG_FORMAT").is_ok_and(|format| format.eq_ignore_ascii_case("json")) {
+        true => logs.json().flatten_event(true).with_span_list(false).boxed(),
+        false => logs.boxed(),
+    };
+    let provider = trace::provider()?;
+    // Log lines may quote what a program printed, so they stay out of traces.
+    let own_spans = filter_fn(|about| about.is_span() && about.target().starts_with("atta"));
+    let spans = provider.as_ref().map(|provider| {
+        tracing_opentelemetry::layer()
+            .with_tracer(provider.tracer("atta"))
+            .with_location(false)
+            .with_threads(false)
+            .with_filter(own_spans)
+    });
+    tracing_subscriber::registry().with(logs.with_filter(filter)).with(spans).init();
+    Ok(Telemetry(provider))
+}
+
+/// `was` has when the run and its pull request had ended, before the record.
+pub(crate) fn recorded(run: &Run, record: &Record, was: (Option<(i64, bool)>, Option<i64>)) {
+    for event in record.events.iter().filter_map(|event| event.kind.as_ref()).filter(|_| !run.trial) {
+        if let Event::Halted(halt) = event {
+            tracing::info!(state = halt.state().word(), reason = halt.reason, "the run has halted");
+        }
+        metrics::event(run, event);
+    }
+    let cancelled = run.state() == atta_wire::State::Cancelled && run.halted_at == record.at;
+    if was.0.is_none() && (run.ended.is_some() || cancelled) {
+        trace::run_ended(run);
+        metrics::run_ended(run);
+    }
+    if let (None, Some(outcome)) = (was.1, run.outside.outcome()) {
+        ::metrics::counter!("atta_pull_request_outcomes_total", "outcome" => outcome, "track" => run.track.clone())
+            .increment(1);
+    }
+}

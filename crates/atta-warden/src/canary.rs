@@ -1,0 +1,169 @@
+//! Which track a run gets, and when a canary is ramped up, promoted or rolled back.
+
+use atta_wire::{Canary, CanaryDecision, CanaryRules, CanaryState, Draw, Overlay, Presence, Problem, digest};
+
+use crate::compare::{Comparison, Measure};
+
+/// Fewer bad runs than this roll nothing back, however they look.
+const FOR_A_ROLLBACK: u32 = 5;
+/// With this much evidence of harm, a canary neither grows nor is promoted.
+const SUSPICION: f64 = 3.0;
+const SAFE: f64 = 10.0;
+const RESTARTS: u32 = 5;
+const DECISIONS_KEPT: usize = 200;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Action {
+    Wait,
+    Ramp(u32),
+    Promote,
+    Rollback,
+}
+
+/// It is as good as random, and the same each time that it is asked.
+pub fn draw(canary: &Canary, run: &str) -> Option<Draw> {
+    let lot = u32::from_str_radix(&digest(format!("{} {run}", canary.id))[..8], 16).ok()? % 100;
+    let draw =
+        Draw { canary: canary.id.clone(), chosen: lot < canary.percent, percent: canary.percent, ..Draw::default() };
+    (canary.state() == CanaryState::Running).then_some(draw)
+}
+
+fn log(canary: &mut Canary, action: &str, reason: &str, by: &str, now: i64) {
+    let [action, reason, by] = [action, reason, by].map(str::to_owned);
+    canary.decisions.push(CanaryDecision {
+        at: now,
+        canary: canary.id.clone(),
+        action,
+        reason,
+        by,
+        percent: canary.percent,
+    });
+    canary.decisions.drain(..canary.decisions.len().saturating_sub(DECISIONS_KEPT));
+}
+
+pub fn start(
+    canary: &mut Canary,
+    overlay: Overlay,
+    percent: u32,
+    workers: bool,
+    by: &str,
+    now: i64,
+) -> Result<(), Problem> {
+    if canary.state() == CanaryState::Running {
+        return Err(Problem::new(
+            "a canary is running already",
+            "`atta canary promote` or `atta canary rollback` ends it",
+        ));
+    }
+    *canary = Canary {
+        id: digest(format!("{} {now}", overlay.files))[..8].to_owned(),
+        state: CanaryState::Running.into(),
+        percent,
+        started_at: now,
+        overlay: Some(overlay),
+        workers,
+        promoted: std::mem::take(&mut canary.promoted),
+        decisions: std::mem::take(&mut canary.decisions),
+        ..Canary::default()
+    };
+    log(canary, "start", if workers { "with workers of its own" } else { "on the stable workers" }, by, now);
+    Ok(())
+}
+
+/// `ended` is the number of the canary's runs that have.
+pub fn apply(canary: &mut Canary, action: Action, reason: &str, ended: u32, by: &str, now: i64) -> Result<(), Problem> {
+    if canary.state() != CanaryState::Running {
+        return Err(Problem::new("no canary is running", "`atta canary status` says what became of the last"));
+    }
+    let word = match action {
+        Action::Wait => return Ok(()),
+        Action::Ramp(percent) => {
+            (canary.percent, canary.ramped_after) = (percent, ended);
+            "ramp"
+        }
+        Action::Promote => {
+            canary.promoted.extend(canary.overlay.clone());
+            (canary.state, canary.percent) = (CanaryState::Promoted.into(), 100);
+            "promote"
+        }
+        Action::Rollback => {
+            (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
+            "rollback"
+        }
+    };
+    log(canary, word, reason, by, now);
+    Ok(())
+}
+
+/// Why its workers call for a rollback. `live` and `silent` are those of the canary track.
+pub fn worker_trouble(
+    canary: &Canary,
+    live: &[Presence],
+    silent: &[Presence],
+    rules: &CanaryRules,
+    now: i64,
+) -> Option<String> {
+    let restarts = |worker: &&Presence| worker.actors.iter().map(|actor| actor.restarts).sum::<u32>() >= RESTARTS;
+    let overdue = canary.workers_seen || now - canary.started_at > rules.grace_millis as i64 * 1000;
+    match (silent.first(), live.iter().find(restarts)) {
+        _ if !canary.workers => None,
+        (Some(worker), _) => Some(format!("the canary worker {} has died or hangs", worker.worker)),
+        (_, Some(worker)) => Some(format!("actors of the canary worker {} keep crashing", worker.worker)),
+        _ => (overdue && !live.iter().any(runs_agents)).then(|| "no canary worker runs agents".to_owned()),
+    }
+}
+
+pub fn runs_agents(worker: &Presence) -> bool {
+    worker.groups.iter().any(|group| group == "agents")
+}
+
+fn describe(measure: &Measure) -> String {
+    let what = match measure.name {
+        "failures" => "failed or stopped",
+        "rounds" => "took over twice the usual rounds",
+        "usd" => "cost over twice the usual",
+        "seconds" => "took over twice the usual time",
+        _ => "were not merged untouched",
+    };
+    let Measure { canary, stable, .. } = measure;
+    format!(
+        "{} of {} canary runs {what}, against {} of {} stable ones",
+        canary.bad, canary.runs, stable.bad, stable.runs
+    )
+}
+
+pub fn judge(canary: &Canary, comparison: &Comparison, rules: &CanaryRules) -> (Action, String) {
+    let [failures, .., touched] = &comparison.measures;
+    let (ended, wait) = (failures.canary.runs, |why: String| (Action::Wait, format!("not enough evidence yet: {why}")));
+    let proven = comparison
+        .measures
+        .iter()
+        .find(|one| one.evidence >= one.threshold && one.canary.runs >= rules.min_runs.min(FOR_A_ROLLBACK));
+    if let Some(measure) = proven {
+        return (
+            Action::Rollback,
+            format!("{} (evidence {:.0}, of {:.0} needed)", describe(measure), measure.evidence, measure.threshold),
+        );
+    } else if canary.percent == 100 && ended >= rules.min_runs && comparison.safety < SAFE.powi(-3) {
+        // With no stable runs beside it, the test above has nothing to go by.
+        return (Action::Rollback, describe(failures));
+    } else if let Some(measure) = comparison.measures.iter().find(|measure| measure.evidence_now >= SUSPICION) {
+        return wait(describe(measure));
+    }
+    let pulls_wanted = comparison.pulls.min(rules.min_runs.div_ceil(2));
+    let (percent, well) = ((canary.percent * 2).min(rules.max_percent), describe(failures));
+    if ended >= rules.min_runs && comparison.safety >= SAFE && touched.canary.runs >= pulls_wanted {
+        (Action::Promote, format!("{well}, and nothing else looks worse"))
+    } else if percent > canary.percent
+        && ended >= canary.ramped_after + rules.min_runs.div_ceil(2)
+        && comparison.safety >= 1.0
+    {
+        (Action::Ramp(percent), well)
+    } else if ended < rules.min_runs {
+        wait(format!("{ended} of at least {} canary runs have ended", rules.min_runs))
+    } else if comparison.safety < SAFE {
+        wait(format!("{well}, which does not yet rule out that it is much worse"))
+    } else {
+        wait(format!("{} of {pulls_wanted} pull requests have had their time to be merged", touched.canary.runs))
+    }
+}

@@ -1,0 +1,196 @@
+//! What trips a stop. Each follows from stored state, so all replicas agree and a restart forgets none.
+
+use atta_flow::run::SHARED_STOPS;
+use atta_wire::{DaySpend, Limits, Observers, Pause, Presence, State, Stop, Summary};
+
+use crate::stops::stop;
+
+const MINUTE: i64 = 60_000_000;
+/// After this, one more run is let through to see whether the cause has gone.
+const COOL_DOWN: i64 = 60 * MINUTE;
+/// With less left, a stopped run would only stop again.
+const USABLE_USD: f64 = 0.01;
+
+pub struct Repository<'a> {
+    pub name: &'a str,
+    pub runs: &'a [(&'a str, &'a Summary)],
+    pub limits: Limits,
+    pub today: DaySpend,
+    /// When a person last lifted its stops.
+    pub lifted_at: i64,
+    pub now: i64,
+}
+
+impl Repository<'_> {
+    fn count(&self, wanted: impl Fn(&Summary) -> bool) -> u32 {
+        self.runs.iter().filter(|(_, run)| wanted(run)).count() as u32
+    }
+
+    /// How many of the latest events in a row were bad, and when the last came. An event is its time, and whether it was bad.
+    fn streak(&self, event: impl Fn(&Summary) -> Option<(i64, bool)>) -> (u32, i64) {
+        let events = || self.runs.iter().filter_map(|(_, run)| event(run));
+        let since = events().filter(|(_, bad)| !bad).fold(self.lifted_at, |latest, (at, _)| latest.max(at));
+        events().filter(|(at, _)| *at > since).fold((0, 0), |(count, latest), (at, _)| (count + 1, latest.max(at)))
+    }
+
+    pub fn stops(&self) -> Vec<Stop> {
+        let limits = &self.limits;
+        let (spent, unpriced): (f64, u32) = (self.today.runs.values().sum(), self.today.unpriced.values().sum());
+        let is_wanted = spent > 0.0 || self.count(|run| run.reason == "day_usd") > 0;
+        let (failures, failed_at) = self.streak(|run| match run.state() {
+            State::Failed => Some((run.halted_at, true)),
+            // A pass of an observer or the integrator says nothing of whether changes can be made.
+            _ => (run.done_at > 0 && run.rounds > 0).then_some((run.done_at, false)),
+        });
+        let (rejections, _) =
+            self.streak(|run| (run.pr_ended_at > 0).then_some((run.pr_ended_at, run.pr_outcome == "rejected")));
+        let open =
+            self.count(|run| !run.pr_url.is_empty() && run.pr_outcome.is_empty() && run.state() != State::Cancelled);
+        let issues = self.count(|run| !run.issue_url.is_empty() && self.now - run.done_at < 24 * 60 * MINUTE);
+        let tomorrow = "at midnight (UTC), or when you raise the limit; the runs that it stopped then go on";
+        let trips = [
+            (
+                is_wanted && limits.day_usd - spent < USABLE_USD,
+                "day_usd",
+                format!("today's ${:.2} are spent", limits.day_usd),
+                tomorrow,
+            ),
+            (
+                unpriced >= limits.day_steps,
+                "day_steps",
+                format!("agents that report no price have had today's {} sessions", limits.day_steps),
+                tomorrow,
+            ),
+            (
+                failures >= limits.failures && self.now - failed_at < COOL_DOWN,
+                "failures",
+                format!("{failures} runs in a row have failed"),
+                "an hour after the last, when a run makes a change, or on `atta unpause`",
+            ),
+            (
+                rejections >= limits.rejections,
+                "rejections",
+                format!("{rejections} pull requests in a row were closed unmerged"),
+                "when one is merged, or on `atta unpause`",
+            ),
+            (
+                open >= limits.open_pull_requests,
+                "open_pull_requests",
+                format!("{open} of atta's pull requests are open"),
+                "when fewer are, or when you raise the limit",
+            ),
+            (
+                issues >= limits.issues_a_day,
+                "issues_a_day",
+                format!("the integrator has filed {issues} issues in 24 hours"),
+                "as those grow older",
+            ),
+        ];
+        let raised = trips.into_iter().filter(|trip| trip.0).map(|(_, reason, message, lifts)| Stop {
+            repo: self.name.to_owned(),
+            // The integrator keeps to that one by itself, and tickets still need doing.
+            holds: reason != "issues_a_day",
+            ..stop("repository", self.name, reason, message, lifts)
+        });
+        raised.collect()
+    }
+
+    /// The runs whose shared stop is not among `standing`.
+    pub fn freed<'b>(&'b self, standing: &'b [Stop]) -> impl Iterator<Item = &'b str> {
+        let stands = |run: &Summary| {
+            let concerns = |stop: &Stop| stop.repo == self.name || (stop.repo.is_empty() && stop.subject == run.pool);
+            standing.iter().any(|stop| stop.reason == run.reason && concerns(stop))
+        };
+        let stopped =
+            self.runs.iter().filter(|(_, run)| run.state() == State::Stopped && SHARED_STOPS.contains(&&*run.reason));
+        stopped.filter(move |(_, run)| !stands(run)).map(|(id, _)| *id)
+    }
+}
+
+pub fn of_observers(repo: &str, observers: &Observers, now: i64) -> Vec<Stop> {
+    let troubles = observers.observers.iter().filter_map(|(name, state)| {
+        let late = now - state.passed_at > 2 * state.every_micros + state.every_micros.min(MINUTE);
+        let (reason, message) = match state.error.as_str() {
+            "" if late => (
+                "missed_schedule",
+                format!("it has made no pass since {:.19}Z", atta_flow::view::time(state.passed_at)),
+            ),
+            "" => return None,
+            error => ("failing", error.to_owned()),
+        };
+        Some(Stop { repo: repo.to_owned(), ..stop("observer", name, reason, message, "with its next good pass") })
+    });
+    troubles.collect()
+}
+
+/// `silent` have stopped their heartbeats without a word.
+pub fn of_workers(live: &[Presence], silent: &[Presence], pauses: &[Pause]) -> Vec<Stop> {
+    let full = live.iter().filter(|worker| !worker.low_disk.is_empty()).map(|worker| Stop {
+        holds: true,
+        ..stop(
+            "colony",
+            &worker.pool,
+            "low_disk",
+            worker.low_disk.clone(),
+            "when there is room; the runs that it stopped then go on",
+        )
+    });
+    let dead = silent.iter().map(|worker| {
+        let message = format!(
+            "process {} on {} ({}) sends no heartbeat; its steps go to others",
+            worker.pid,
+            worker.host,
+            worker.groups.join(", ")
+        );
+        stop("worker", &worker.worker, "silent", message, "when it is heard again, or after ten minutes")
+    });
+    let refused = pauses.iter().filter(|pause| live.iter().any(|worker| worker.pool == pause.pool)).map(|pause| {
+        let cause = pause.cause.clone().unwrap_or_default();
+        stop("agent", &pause.agent, &cause.kind().word(), cause.message, "when a try, which comes by itself, ends well")
+    });
+    full.chain(dead).chain(refused).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reasons(runs: &[Summary], lifted_at: i64, now: i64) -> String {
+        let runs: Vec<_> = runs.iter().map(|run| ("id", run)).collect();
+        let limits = Limits {
+            failures: 2,
+            rejections: 2,
+            open_pull_requests: 2,
+            issues_a_day: 1,
+            day_steps: 1,
+            ..Limits::default()
+        };
+        let stops = Repository { name: "r", runs: &runs, limits, today: DaySpend::default(), lifted_at, now }.stops();
+        stops.into_iter().map(|stop| stop.reason).collect()
+    }
+
+    #[test]
+    fn failures_in_a_row_trip_until_a_success_an_hour_or_a_person() {
+        let failed = |halted_at| Summary { state: State::Failed.into(), halted_at, ..Summary::default() };
+        let done = |done_at| Summary { state: State::Done.into(), done_at, rounds: 1, ..Summary::default() };
+        assert_eq!(reasons(&[done(1), failed(2), failed(4)], 0, 5), "failures");
+        assert_eq!(reasons(&[done(3), failed(2), failed(4)], 0, 5), "");
+        assert_eq!(reasons(&[failed(2), failed(4)], 3, 5), "");
+        assert_eq!(reasons(&[failed(2), failed(4)], 0, 4 + COOL_DOWN), "");
+    }
+
+    #[test]
+    fn pull_requests_and_issues_trip_by_their_number() {
+        let pull = |outcome: &str, at| Summary {
+            pr_url: "u".into(),
+            pr_outcome: outcome.into(),
+            pr_ended_at: at,
+            ..Summary::default()
+        };
+        assert_eq!(reasons(&[pull("rejected", 1), pull("rejected", 3), pull("", 0)], 0, 9 * COOL_DOWN), "rejections");
+        assert_eq!(reasons(&[pull("rejected", 1), pull("merged_untouched", 2), pull("rejected", 3)], 0, 5), "");
+        assert_eq!(reasons(&[pull("", 0), pull("", 0)], 0, 5), "open_pull_requests");
+        let filed = [Summary { issue_url: "u".into(), done_at: 1, ..Summary::default() }];
+        assert_eq!([reasons(&filed, 0, 5), reasons(&filed, 0, 25 * COOL_DOWN)], ["issues_a_day", ""]);
+    }
+}

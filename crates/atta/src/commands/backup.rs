@@ -1,0 +1,95 @@
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_bus::{Backup, Bus, Index};
+use atta_wire::Problem;
+use serde_json::json;
+
+use super::Global;
+use crate::exit::Exit;
+use crate::output::{print, print_json, tell, warning};
+use crate::place::Place;
+
+#[derive(clap::Args)]
+pub struct Args {
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    file: PathBuf,
+    /// Replace the runs and deposits that the colony has
+    #[arg(long)]
+    force: bool,
+}
+
+fn about(file: &Path, error: impl ToString) -> Problem {
+    Problem::new(error.to_string(), "").at(&file.display().to_string(), 0)
+}
+
+/// It starts no worker, so no run moves because of this.
+async fn with_broker<T>(place: &Place, act: impl AsyncFnOnce(&Bus) -> Result<T>) -> Result<T> {
+    match &place.remote {
+        Some(address) => act(&Bus::connect(address).await?).await,
+        None => place.local_colony()?.with_broker(act).await,
+    }
+}
+
+async fn report(bus: &Bus, file: &Path, verb: &str, global: &Global) -> Result<Index> {
+    let mut index = Index::default();
+    index.refresh(bus, "*").await?;
+    let (runs, bytes) = (index.all().count(), file.metadata()?.len());
+    match global.json {
+        true => print_json(&json!({"file": file, "runs": runs, "bytes": bytes})),
+        false => print(&format!("{verb} {}: {runs} runs, {:.1} MB.", file.display(), bytes as f64 / 1e6)),
+    }
+    Ok(index)
+}
+
+pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
+    let path = std::path::absolute(&args.file)?;
+    // It is for its owner alone, and an older backup is replaced only by a whole one.
+    let file =
+        tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path)).map_err(|error| about(&args.file, error))?;
+    let save = async |bus: &Bus| {
+        bus.back_up(BufWriter::new(file.as_file())).await?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map_err(|error| about(&args.file, error.error))?;
+        report(bus, &args.file, "Saved", global).await
+    };
+    with_broker(&Place::here().await?, save).await.map(|_| Exit::Done)
+}
+
+pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
+    let (place, backup) =
+        (Place::here().await?, Backup::open(File::open(&args.file).map_err(|error| about(&args.file, error))?)?);
+    let in_use = || {
+        Problem::new(
+            "this colony has runs or deposits of its own",
+            "back them up, and then add --force to replace them",
+        )
+    };
+    anyhow::ensure!(args.force || with_broker(&place, async |bus| bus.is_empty().await).await?, in_use());
+    if place.remote.is_none() {
+        place.local_colony()?.shut_down().await?;
+    }
+    let restore = async |bus: &Bus| {
+        anyhow::ensure!(
+            bus.workers().await?.is_empty(),
+            Problem::new("workers are running", "stop them all, restore, and start them again")
+        );
+        bus.restore(backup).await?;
+        report(bus, &args.file, "Restored", global).await
+    };
+    let index = with_broker(&place, restore).await?;
+    if let (None, Some(theirs)) = (&place.remote, index.repos().keys().next())
+        && !index.repos().contains_key(&place.repository()?.name)
+    {
+        tell(&warning(&format!(
+            "its runs are those of `{theirs}`, and show only in a checkout whose folder has that name"
+        )));
+    }
+    Ok(Exit::Done)
+}

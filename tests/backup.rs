@@ -1,0 +1,133 @@
+//! A colony comes back whole, also from a release's fixture; and what is old goes, unless it exists nowhere else.
+
+use serde_json::{Value, json};
+
+use crate::support::{World, assert_has, id, project, until};
+
+/// It needs nothing but `sh`, so that a stored run can go on wherever it is opened.
+const CONFIG: &str = r#"
+[agents.default]
+command = ["sh", "-c", """
+brief=$(cat)
+case $ATTA_ROLE-$brief in
+artist-*) echo work >work.txt ;;
+critic-*"In their words"*) ;;
+critic-*"Ask first"*) echo '{"verdict":"ask","question":"May I?"}'; exit ;;
+esac
+echo '{"verdict":"done","summary":"Done.","usage":{"model":"m","input":1,"output":2,"usd":0.5}}'
+"""]
+"#;
+
+/// Its commit is the same everywhere.
+fn world() -> World {
+    let world = World::new("");
+    world.sh("GIT_COMMITTER_DATE='1700000000 +0000' git commit -q --amend --no-edit --date='1700000000 +0000'");
+    world.put("shop/atta.toml", CONFIG);
+    world
+}
+
+fn fill(world: &World) {
+    world.run(0);
+    world.put("task.md", "# Ask first\n\n- [ ] 作業ファイルがある\n");
+    world.run(3);
+    // Enough for a snapshot.
+    let one = |id: u32| json!({"scope": "file", "location": "README.md", "worker": "w", "strength": 0.001, "half_life_days": 3650, "id": id.to_string()});
+    world.put("many.json", json!((0..5000).map(one).collect::<Vec<_>>()).to_string());
+    world.atta(&["deposit", "../many.json"]).exit(0);
+    world.json(&["canary", "start", "--config", "atta.toml", "--percent", "1"], 0);
+    world.atta(&["pause"]).exit(0);
+}
+
+/// What a person can see of it.
+fn state(world: &World) -> Value {
+    let runs = world.json(&["ls"], 0);
+    let logs: Vec<Value> = runs.as_array().unwrap().iter().map(|run| world.json(&["logs", id(run)], 0)).collect();
+    let field = world.json(&["field", "--at", "2040-01-01T00:00:00Z"], 0);
+    let strength = format!("{:.6}", field[0]["positive_strength"].as_f64().unwrap());
+    json!({"runs": runs, "logs": logs, "field": strength, "canary": world.json(&["canary", "status"], 0)["decisions"], "stops": world.stops()})
+}
+
+fn carries_on(world: &World) {
+    world.atta(&["unpause"]).exit(0);
+    let done = world.json(&["answer", id(&world.json(&["ls"], 0)[0]), "Yes."], 0);
+    assert_eq!(world.file_on(&done, "work.txt"), "work");
+}
+
+/// Later releases may add fields.
+#[track_caller]
+fn assert_holds(now: &Value, then: &Value) {
+    match then {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| assert_holds(&now[key], value)),
+        Value::Array(items) if now.as_array().is_some_and(|own| own.len() == items.len()) => {
+            (0..items.len()).for_each(|index| assert_holds(&now[index], &items[index]))
+        }
+        _ => assert_eq!(now, then),
+    }
+}
+
+#[test]
+fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_goes_on() {
+    let (old, new) = (world(), world());
+    let worker = old.serve(&[]);
+    fill(&old);
+    let listen = old.worker(&worker)["listen"].clone();
+    until("the field has a snapshot", || {
+        crate::support::serve::get(listen.as_str().unwrap(), "/metrics").1.contains("atta_field_snapshot_deposits{")
+    });
+    let (before, file) = (state(&old), old.path("colony.backup").display().to_string());
+    assert_eq!(old.json(&["backup", &file], 0)["runs"], 2);
+    if std::env::var_os("UPDATE_FIXTURES").is_some() {
+        std::fs::copy(&file, project("tests/fixtures/format-1.backup")).unwrap();
+        let lasting = json!({"runs": before["runs"], "field": before["field"], "canary": before["canary"], "stops": before["stops"]});
+        std::fs::write(project("tests/fixtures/format-1.json"), format!("{lasting}\n")).unwrap();
+    }
+    assert_has(old.atta(&["restore", &file]).exit(2).err, "--force");
+
+    let whole = std::fs::read(&file).unwrap();
+    for (bytes, cause) in
+        [(&whole[..whole.len() - 99], "damaged or cut short"), (b"atta backup 2\n", "a newer atta"), (b"", "no backup")]
+    {
+        new.put("bad", bytes);
+        assert_has(new.atta(&["restore", "../bad"]).exit(2).err, cause);
+    }
+    new.run(0);
+    new.json(&["restore", &file, "--force"], 0);
+    assert_eq!(state(&new), before);
+    carries_on(&new);
+}
+
+#[test]
+fn what_format_1_stored_opens_whole() {
+    let world = world();
+    world.json(&["restore", &project("tests/fixtures/format-1.backup").display().to_string()], 0);
+    assert_holds(
+        &state(&world),
+        &serde_json::from_slice(&std::fs::read(project("tests/fixtures/format-1.json")).unwrap()).unwrap(),
+    );
+    carries_on(&world);
+}
+
+#[test]
+fn a_step_that_was_under_way_at_the_backup_runs_again() {
+    let world = World::new("");
+    world.script("artist", "hold artist; plain");
+    let run = world.start();
+    world.held("artist");
+    world.json(&["backup", "../colony.backup"], 0);
+    world.json(&["restore", "../colony.backup", "--force"], 0);
+    world.release("artist");
+    world.json(&["wait", id(&run)], 0);
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-1 critic-1 editor-1");
+}
+
+#[test]
+fn only_a_finished_runs_transcript_goes_and_no_work_does() {
+    let world = World::new("[colony]\nkeep_transcripts = '1s'\nkeep_checkouts = '1s'");
+    world.script("critic", r#"say ask '"question":"May I?"'"#);
+    let waiting = world.run(3);
+    world.script("critic", "plain");
+    let done = world.run(0);
+    until("its transcript is gone", || world.json(&["logs", id(&done)], 0) == json!([]));
+    assert_ne!(world.json(&["logs", id(&waiting)], 0), json!([]));
+    [waiting, done].iter().for_each(|run| assert_has(world.atta(&["diff", id(run)]).exit(0).out, "+round 1"));
+}
