@@ -33,13 +33,13 @@ impl Field {
         let mut pools = [
             self.tree.changed_sources().collect(),
             shuffled(self.tree.sources().collect()),
-            those(|it| it.verdict.score > 0.0 && !it.verdict.cooling).collect(),
-            shuffled(those(|it| it.verdict.cooling).collect()),
+            those(|it| it.figures.score() > 0.0 && !it.fold.cooling(it.time)).collect(),
+            shuffled(those(|it| it.fold.cooling(it.time)).collect()),
         ];
         // Chance comes to hot and cooling files last, or it would take the few that those shares have.
         let marked: BTreeSet<&str> = pools[2].iter().chain(&pools[3]).copied().collect();
         pools[..2].iter_mut().for_each(|pool| pool.make_contiguous().sort_by_key(|file| marked.contains(file)));
-        let mut taken: BTreeSet<&str> = those(|it| it.verdict.suppressed).collect();
+        let mut taken: BTreeSet<&str> = those(|it| it.fold.verdict.suppressed).collect();
         let (mut chosen, mut counts) = (Vec::new(), [0.0; 4]);
         while chosen.len() < budget {
             // Sainte-Laguë's rule. A kind without a share gets only what the others cannot fill.

@@ -1,43 +1,29 @@
 //! The field of one repository: a ledger, read through the current files and settings.
-//!
-//! Each place has a ceiling that its score cannot pass within the hour. A ranking visits places from the highest
-//! ceiling down, and stops at the first that cannot get in, so its cost does not grow with the field.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use jiff::{SignedDuration, Timestamp};
 
 use crate::atlas::Atlas;
-use crate::judge::{Term, bounds, faded, judge, sort};
+use crate::fold::Fold;
+use crate::judge::{Role, Term};
 use crate::ledger::{Address, Ledger, Record};
 use crate::reading::Reading;
+use crate::standings::{Standings, rank};
 use crate::{Candidate, Deposit, Hotspot, Settings, Tree};
-
-const CEILINGS_LAST: i64 = 3_600_000_000;
-/// Covers rounding in a ceiling.
-const SLACK: f64 = 1e-9;
 
 #[derive(Default)]
 pub struct Field {
-    ledger: Ledger,
+    pub(crate) ledger: Ledger,
     pub(crate) tree: Tree,
-    settings: Settings,
+    pub(crate) settings: Settings,
     pub(crate) atlas: Atlas,
     /// For each source.
     weights: Vec<f64>,
-    /// For each place: its ceiling, and the most that its findings can score.
-    ceilings: Vec<(i64, f64)>,
-    order: BTreeSet<(i64, usize)>,
-    /// From when and until when the ceilings hold.
-    valid: std::ops::Range<i64>,
+    standings: Standings,
     touched: BTreeSet<usize>,
-}
-
-/// An integer that sorts as the number does.
-fn rank(value: f64) -> i64 {
-    let bits = value.to_bits() as i64;
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 
 impl Field {
@@ -102,7 +88,7 @@ impl Field {
 
     fn remap(&mut self) {
         self.atlas = Atlas::new(&self.tree, &self.settings);
-        (self.weights, self.touched, self.valid) = Default::default();
+        (self.weights, self.touched, self.standings) = Default::default();
     }
 
     /// Does the work that new deposits, files, settings or the time have left for the next reading.
@@ -114,65 +100,44 @@ impl Field {
         let mapped = self.atlas.site_places.len();
         self.ledger.sites.iter().skip(mapped).for_each(|site| self.atlas.add(&self.tree, site));
         let mut stale = self.atlas.link();
-        let touched = std::mem::take(&mut self.touched);
-        if self.valid.contains(&now) {
-            for place in touched.iter().chain(&self.atlas.site_places[mapped..]) {
-                stale.extend([*place].into_iter().chain(self.atlas.places[*place].parent));
-            }
-            stale.sort_unstable();
-            stale.dedup();
-        } else {
-            (self.order, self.ceilings, self.valid.end) = (BTreeSet::new(), Vec::new(), now + CEILINGS_LAST);
-            stale = (0..self.atlas.places.len()).collect();
+        stale.extend(self.standings.advance(now, self.atlas.places.len(), &self.settings));
+        for place in std::mem::take(&mut self.touched).iter().chain(&self.atlas.site_places[mapped..]) {
+            stale.extend([*place].into_iter().chain(self.atlas.places[*place].parent));
         }
-        self.valid.start = now;
-        self.ceilings.resize(self.atlas.places.len(), (0, 0.0));
+        stale.sort_unstable();
+        stale.dedup();
         for place in stale {
-            let (most, against) = bounds(&self.terms(place, now, i64::MAX), self.valid.end, &self.settings);
-            let most = most * (1.0 + SLACK);
-            let ceiling = rank(most - against * (1.0 - SLACK));
-            self.order.remove(&(self.ceilings[place].0, place));
-            self.order.insert((ceiling, place));
-            self.ceilings[place] = (ceiling, most);
+            self.standings.put(place, self.fold(place, now, i64::MAX), &self.settings);
         }
     }
 
-    fn terms(&self, place: usize, now: i64, latest: i64) -> Vec<Term<'_>> {
-        let mut terms = Vec::new();
+    fn fold(&self, place: usize, now: i64, latest: i64) -> Fold {
+        let mut terms =
+            Vec::with_capacity(self.atlas.sites(place).map(|(_, site)| self.ledger.marks[site].len()).sum());
         for (part, site) in self.atlas.sites(place) {
-            terms.extend(self.ledger.marks[site].iter().filter(|mark| mark.at <= latest).map(|mark| {
-                let source = &self.ledger.sources[mark.source as usize];
-                let fingerprint = &self.ledger.fingerprints[mark.fingerprint as usize];
-                let strength = mark.strength * self.weights[mark.source as usize];
-                Term {
-                    finding: if fingerprint.is_empty() { &source.finding } else { fingerprint },
-                    worker: &source.worker,
-                    named: !fingerprint.is_empty(),
-                    fix: source.is_fix(),
-                    part: (part != place).then_some(part),
-                    key: mark.key,
-                    at: mark.at,
-                    half_life: mark.half_life,
-                    strength,
-                    now: faded(strength, mark.half_life, now - mark.at),
-                }
+            terms.extend(self.ledger.marks[site].iter().filter(|mark| mark.at <= latest).map(|mark| Term {
+                mark,
+                finding: self.ledger.finding(mark.label()),
+                worker: self.ledger.worker(mark.label()),
+                named: !self.ledger.fingerprints[mark.fingerprint as usize].is_empty(),
+                fix: self.ledger.sources[mark.source as usize].is_fix(),
+                part: (part != place).then_some(part),
+                strength: mark.strength * self.weights[mark.source as usize],
+                role: Role::Aside,
             }));
         }
-        sort(&mut terms);
-        terms
+        Fold::new(terms, now, &self.settings)
     }
 
-    /// `None` where nothing had been left by then.
+    /// `None` where nothing had been left by then. Only with `at` does it read deposits.
     pub(crate) fn read(&self, place: usize, now: Timestamp, at: Option<Timestamp>) -> Option<Reading<'_>> {
         let time = at.unwrap_or(now).as_microsecond();
-        let terms = self.terms(place, time, at.map_or(i64::MAX, |_| time));
-        let workers: BTreeSet<&str> = terms.iter().map(|term| term.worker).collect();
-        (!terms.is_empty()).then(|| Reading {
-            atlas: &self.atlas,
-            place,
-            workers,
-            verdict: judge(&terms, time, &self.settings),
-        })
+        let fold = match at {
+            Some(_) => Cow::Owned(self.fold(place, time, time)),
+            None => Cow::Borrowed(&self.standings.places[place].fold),
+        };
+        let figures = fold.figures(time, &self.settings);
+        (!fold.is_empty()).then_some(Reading { field: self, place, time, fold, figures })
     }
 
     /// The `top` hottest of the places that `read` gives a reading of.
@@ -183,15 +148,15 @@ impl Field {
         read: impl Fn(usize) -> Option<Reading<'a>>,
     ) -> Vec<Reading<'a>> {
         let (mut best, mut scores) = (Vec::new(), BinaryHeap::new());
-        for &(ceiling, place) in self.order.iter().rev() {
+        for &(ceiling, place) in self.standings.order.iter().rev() {
             let least = scores.peek().filter(|_| scores.len() >= top).map(|Reverse(score)| *score);
             if top == 0 || (capped && least.is_some_and(|least| ceiling < least)) {
                 break;
             }
-            let Some(reading) = read(place).filter(|reading| Some(rank(reading.verdict.score)) >= least) else {
+            let Some(reading) = read(place).filter(|reading| Some(rank(reading.figures.score())) >= least) else {
                 continue;
             };
-            scores.push(Reverse(rank(reading.verdict.score)));
+            scores.push(Reverse(rank(reading.figures.score())));
             if scores.len() > top {
                 scores.pop();
             }
@@ -221,9 +186,9 @@ impl Field {
         self.settle(now);
         let threshold = self.settings.threshold;
         let read = |place: usize| {
-            let possible = self.ceilings[place].1 >= threshold && self.atlas.places[place].parent.is_none();
+            let possible = self.standings.places[place].most >= threshold && self.atlas.places[place].parent.is_none();
             let reading = possible.then(|| self.read(place, now, None)).flatten();
-            reading.filter(|reading| reading.verdict.pressure >= threshold && !reading.verdict.live.is_empty())
+            reading.filter(|reading| reading.pressure() >= threshold && reading.fold.live().next().is_some())
         };
         self.hottest(limit, true, read).iter().map(Reading::candidate).collect()
     }

@@ -65,6 +65,13 @@ pub(crate) struct Mark {
     pub fingerprint: u32,
 }
 
+/// Names a deposit's worker and finding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Label {
+    source: u32,
+    fingerprint: u32,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Ledger {
     pub position: u64,
@@ -94,7 +101,22 @@ impl Source {
     }
 }
 
+impl Mark {
+    pub fn label(&self) -> Label {
+        Label { source: self.source, fingerprint: self.fingerprint }
+    }
+}
+
 impl Ledger {
+    pub fn worker(&self, label: Label) -> &str {
+        &self.sources[label.source as usize].worker
+    }
+
+    pub fn finding(&self, label: Label) -> &str {
+        let fingerprint = &self.fingerprints[label.fingerprint as usize];
+        if fingerprint.is_empty() { &self.sources[label.source as usize].finding } else { fingerprint }
+    }
+
     pub fn len(&self) -> usize {
         self.keys.len()
     }
@@ -131,13 +153,19 @@ impl Ledger {
             source: intern(&mut self.sources, source),
             fingerprint: intern(&mut self.fingerprints, text(meta::FINGERPRINT)),
         };
-        Some(self.place(site, [mark]))
+        let site = self.place(site);
+        let marks = &mut self.marks[site];
+        if marks.len() == marks.capacity() {
+            // Marks are most of the memory, and doubling would leave a third of it empty.
+            marks.reserve_exact(2 + marks.len() / 4);
+        }
+        marks.push(mark);
+        Some(site)
     }
 
-    fn place(&mut self, site: Site, marks: impl IntoIterator<Item = Mark>) -> usize {
+    fn place(&mut self, site: Site) -> usize {
         let site = intern(&mut self.sites, site) as usize;
         self.marks.resize_with(self.sites.len(), Vec::new);
-        self.marks[site].extend(marks);
         site
     }
 
@@ -199,13 +227,17 @@ impl Ledger {
                 mark.fingerprint = intern(&mut self.fingerprints, fingerprints[mark.fingerprint as usize].clone());
             }
             if !marks.is_empty() {
-                self.place(site, marks);
+                let site = self.place(site);
+                self.marks[site] = marks;
             }
         }
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
-        postcard::to_extend(self, vec![SNAPSHOT_FORMAT]).expect("every part of a ledger has a length")
+        // Room that is never written costs no memory, while each step of growth may leave a copy behind.
+        let mut bytes = Vec::with_capacity(size_of::<Mark>() * self.len() + size_of::<Site>() * self.sites.len());
+        bytes.push(SNAPSHOT_FORMAT);
+        postcard::to_extend(self, bytes).expect("every part of a ledger has a length")
     }
 
     pub fn restore(snapshot: &[u8]) -> Option<Self> {

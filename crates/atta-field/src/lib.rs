@@ -4,6 +4,7 @@ mod atlas;
 mod deposit;
 mod explore;
 mod field;
+mod fold;
 mod judge;
 mod ledger;
 pub mod limits;
@@ -13,6 +14,7 @@ pub mod observation;
 mod parse;
 mod reading;
 mod settings;
+mod standings;
 
 pub use deposit::{Deposit, meta};
 pub use field::Field;

@@ -1,13 +1,15 @@
 //! What the field is asked, and what it answers.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::atlas::Atlas;
-use crate::judge::Verdict;
+use crate::Field;
+use crate::fold::{Figures, Fold, Strand, bounded};
+use crate::judge::Role;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hotspot {
@@ -63,24 +65,30 @@ pub enum Question {
 
 /// One place at one time.
 pub(crate) struct Reading<'a> {
-    pub atlas: &'a Atlas,
+    pub field: &'a Field,
     pub place: usize,
-    pub workers: BTreeSet<&'a str>,
-    pub verdict: Verdict<'a>,
+    pub time: i64,
+    pub fold: Cow<'a, Fold>,
+    pub figures: Figures,
 }
 
 impl Reading<'_> {
     /// Hottest first. At one score, a conflict comes before silence.
     pub fn before(&self, other: &Self) -> Ordering {
-        let (ours, theirs) = (&self.verdict, &other.verdict);
-        (theirs.score.total_cmp(&ours.score))
+        let (ours, theirs) = (&self.figures, &other.figures);
+        (theirs.score().total_cmp(&ours.score()))
             .then((theirs.positive + theirs.negative).total_cmp(&(ours.positive + ours.negative)))
-            .then_with(|| self.atlas.name(self.place).cmp(other.atlas.name(other.place)))
+            .then_with(|| self.field.atlas.name(self.place).cmp(other.field.atlas.name(other.place)))
+    }
+
+    /// The score without a refusal that is overruled.
+    pub fn pressure(&self) -> f64 {
+        if self.fold.verdict.overruled { self.figures.heat } else { self.figures.score() }
     }
 
     pub fn hotspot(&self) -> Hotspot {
-        let (scope, location) = self.atlas.name(self.place).clone();
-        let Verdict { positive, negative, score, .. } = self.verdict;
+        let (scope, location) = self.field.atlas.name(self.place).clone();
+        let Figures { positive, negative, .. } = self.figures;
         let total = positive + negative;
         Hotspot {
             scope,
@@ -90,22 +98,28 @@ impl Reading<'_> {
             negative_mass: negative,
             total_variation: total,
             conflict_ratio: if total > 0.0 { 1.0 - (positive - negative).abs() / total } else { 0.0 },
-            workers: self.workers.iter().map(|worker| (*worker).to_owned()).collect(),
-            score,
-            mapping: self.atlas.places[self.place].mapping,
+            workers: self.fold.workers().map(|strands| self.field.ledger.worker(strands[0].label).to_owned()).collect(),
+            score: self.figures.score(),
+            mapping: self.field.atlas.places[self.place].mapping,
+        }
+    }
+
+    fn finding(&self, strands: &[Strand]) -> Finding {
+        let newest = strands.iter().map(|strand| strand.newest).max().unwrap_or_default();
+        Finding {
+            fingerprint: self.field.ledger.finding(strands[0].label).to_owned(),
+            worker: self.field.ledger.worker(strands[0].label).to_owned(),
+            strength: bounded(strands, self.time, &self.field.settings).1,
+            newest: Timestamp::from_microsecond(newest).unwrap_or_default(),
         }
     }
 
     pub fn candidate(&self) -> Candidate {
-        let findings = self.verdict.live.iter().map(|live| Finding {
-            fingerprint: live.finding.to_owned(),
-            worker: live.worker.to_owned(),
-            strength: live.strength,
-            newest: Timestamp::from_microsecond(live.newest).unwrap_or_default(),
-        });
-        let mut findings: Vec<Finding> = findings.collect();
-        findings.sort_by(|a, b| b.strength.total_cmp(&a.strength));
-        let overrules = self.verdict.overrules.iter().map(|finding| (*finding).to_owned()).collect();
-        Candidate { hotspot: self.hotspot(), findings, overrules }
+        let mut findings: Vec<Finding> = self.fold.live().map(|strands| self.finding(strands)).collect();
+        findings.sort_by(|a, b| b.strength.total_cmp(&a.strength).then_with(|| a.fingerprint.cmp(&b.fingerprint)));
+        let overruling = self.fold.live().filter(|strands| strands[0].role == Role::Overruling);
+        let overrules: BTreeSet<&str> = overruling.map(|strands| self.field.ledger.finding(strands[0].label)).collect();
+        let overrules = overrules.into_iter().chain(self.fold.verdict.overruled.then_some(""));
+        Candidate { hotspot: self.hotspot(), findings, overrules: overrules.map(str::to_owned).collect() }
     }
 }

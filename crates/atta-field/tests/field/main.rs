@@ -1,8 +1,10 @@
 //! The field's rules, through its public interface.
 
+mod folding;
 mod locations;
 mod parsing;
 mod properties;
+mod reference;
 mod scores;
 
 use atta_field::{Deposit, Field, Tree};

@@ -1,0 +1,81 @@
+//! The fold of each place, and the order in which a ranking visits them.
+//!
+//! Each place has a ceiling that its score cannot pass within the hour. A ranking visits places from the highest
+//! ceiling down, and stops at the first that cannot get in, so its cost does not grow with the field.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use crate::Settings;
+use crate::fold::Fold;
+
+const CEILINGS_LAST: i64 = 3_600_000_000;
+/// Covers rounding in a ceiling.
+const SLACK: f64 = 1e-9;
+
+#[derive(Default)]
+pub(crate) struct Standing {
+    pub fold: Fold,
+    /// The most that its findings can score.
+    pub most: f64,
+    ceiling: i64,
+}
+
+#[derive(Default)]
+pub(crate) struct Standings {
+    pub places: Vec<Standing>,
+    /// Ceilings, each with its place.
+    pub order: BTreeSet<(i64, usize)>,
+    /// The folds that end before the ceilings do, each with its place.
+    ending: BTreeSet<(i64, usize)>,
+    /// From when and until when the ceilings hold.
+    valid: Range<i64>,
+}
+
+/// An integer that sorts as the number does.
+pub(crate) fn rank(value: f64) -> i64 {
+    let bits = value.to_bits() as i64;
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+impl Standing {
+    /// While a fold holds its findings only fade, and so does what counts against them.
+    fn new(fold: Fold, valid: &Range<i64>, settings: &Settings) -> Self {
+        let most = fold.figures(valid.start, settings).heat * (1.0 + SLACK);
+        let against = fold.figures(valid.end, settings).against * (1.0 - SLACK);
+        Self { fold, most, ceiling: rank(most - against) }
+    }
+}
+
+impl Standings {
+    /// Moves on to `now` and to `count` places. Gives those that are new or whose fold has ended, which must be `put`.
+    pub fn advance(&mut self, now: i64, count: usize, settings: &Settings) -> Vec<usize> {
+        if now < self.valid.start {
+            // A fold has forgotten the refusals that had ended.
+            *self = Self::default();
+        }
+        self.valid.start = now;
+        if self.valid.is_empty() {
+            self.valid.end = now + CEILINGS_LAST;
+            for standing in &mut self.places {
+                *standing = Standing::new(std::mem::take(&mut standing.fold), &self.valid, settings);
+            }
+            self.order = self.places.iter().map(|standing| standing.ceiling).zip(0..).collect();
+            let ends = self.places.iter().map(|standing| standing.fold.verdict.until).zip(0..);
+            self.ending = ends.filter(|(until, _)| *until < self.valid.end).collect();
+        }
+        let ended = self.ending.range(..=(now, usize::MAX)).map(|(_, place)| *place);
+        let stale = ended.chain(self.places.len()..count).collect();
+        self.places.resize_with(count, Standing::default);
+        stale
+    }
+
+    pub fn put(&mut self, place: usize, fold: Fold, settings: &Settings) {
+        let (old, new) = (&self.places[place], Standing::new(fold, &self.valid, settings));
+        self.order.remove(&(old.ceiling, place));
+        self.order.insert((new.ceiling, place));
+        self.ending.remove(&(old.fold.verdict.until, place));
+        self.ending.extend(Some((new.fold.verdict.until, place)).filter(|(until, _)| *until < self.valid.end));
+        self.places[place] = new;
+    }
+}
