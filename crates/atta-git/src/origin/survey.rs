@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_wire::{BaseFiles, Rename};
 
 use super::Origin;
+use crate::git::fields;
 
 /// How far back renames are followed, in commits of the base branch itself.
 const RENAME_DEPTH: &str = "--max-count=2000";
@@ -32,11 +33,12 @@ impl Origin {
         let paths = ["ls-tree", "-r", "-z", "--name-only", commit];
         let renames = [&log[..], &["-M", "--diff-filter=R", "--name-status", commit, "--"]].concat();
         let changed = [&log[..], &[RECENT, "--no-renames", "--name-only", commit, "--"]].concat();
-        let (paths, renames, mut changed) =
-            tokio::try_join!(self.git.list(&paths), self.git.list(&renames), self.git.list(&changed))?;
+        let (paths, renames, changed) =
+            tokio::try_join!(self.git.list(&paths), self.git.list(&renames), self.git.bytes(&changed))?;
         let renames = renames.as_chunks().0.iter().map(|[_, from, to]| Rename { from: from.clone(), to: to.clone() });
         let mut seen = std::collections::HashSet::new();
-        changed.retain(|path| seen.insert(path.clone()));
+        let changed = fields(&changed).filter(|path| seen.insert(*path));
+        let changed = changed.map(|path| String::from_utf8_lossy(path).into_owned()).collect();
         Ok(BaseFiles { paths, renames: renames.collect(), changed })
     }
 }
