@@ -3,7 +3,7 @@
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use atta_bus::local::LocalBroker;
 use atta_bus::{Address, Bus};
 use atta_field::{Deposit, Field, meta};
@@ -18,6 +18,7 @@ const MILLION: usize = 1_000_000;
 const LOCATIONS: usize = 100_000;
 const BATCH: usize = 10_000;
 const ROUNDS: usize = 5;
+const TURNS: usize = 500;
 const WORKERS: [(&str, f64, f64); 4] =
     [("sentry", 14.0, 1.0), ("datadog", 7.0, 1.0), ("quality", 21.0, 1.0), ("refactor", 60.0, -1.0)];
 
@@ -38,14 +39,18 @@ impl Process {
         Ok(Self(command.env("ATTA_HOME", rig.path("home")).env("ATTA_NATS_URL", url).spawn()?))
     }
 
-    /// At its peak where the system tells, else now.
     fn megabytes(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
-        let kilobytes = match status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
-            Some(peak) => peak.replace("kB", ""),
-            None => output(Command::new("ps").args(["-o", "rss=", "-p", &self.0.id().to_string()]))?,
-        };
+        let kilobytes = output(Command::new("ps").args(["-o", "rss=", "-p", &self.0.id().to_string()]))?;
         Ok(kilobytes.trim().parse::<f64>()? * 1024.0 / 1e6)
+    }
+
+    /// Its memory now, where the system keeps no peak.
+    fn peak_megabytes(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
+        match status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+            Some(peak) => Ok(peak.replace("kB", "").trim().parse::<f64>()? * 1024.0 / 1e6),
+            None => self.megabytes(),
+        }
     }
 }
 
@@ -97,6 +102,10 @@ fn least(value: f64, least: f64) -> String {
 }
 
 pub async fn measure() -> Result<()> {
+    with_broker(compare).await
+}
+
+async fn with_broker(work: impl AsyncFnOnce(&Rig, &Address) -> Result<()>) -> Result<()> {
     let rig = Rig::new([("README".to_owned(), String::new())])?;
     // Only the commit needs the files.
     rig.sh(&format!(
@@ -107,14 +116,14 @@ pub async fn measure() -> Result<()> {
     ))?;
     let broker = LocalBroker::new(&rig.path("home"), &rig.path("colony"));
     broker.create_dir()?;
-    let measured = compare(&rig, &broker.ensure().await?).await;
+    let measured = work(&rig, &broker.ensure().await?).await;
     broker.stop().await?;
     measured
 }
 
 async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     let (bus, now) = (Bus::connect(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
-    let (_edge, mut keeper) = (Process::serve(rig, address, "edge")?, Process::serve(rig, address, "field")?);
+    let (edge, mut keeper) = (Process::serve(rig, address, "edge")?, Process::serve(rig, address, "field")?);
     bus.field(REPO, 20, None, None).await?;
     println!("\nThe field: {MILLION} deposits on {LOCATIONS} files");
     let postgres = Postgres::start().inspect_err(|error| println!("  Postgres is left out: {error}")).ok();
@@ -158,41 +167,55 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
             ensure!(apart < 1e-6, "Postgres has another strength for {}", hotspot.location);
         }
     }
-    let (mut memory, mut restarts) = (keeper.megabytes()?, Vec::new());
+    let (mut memory, mut restarts) = (keeper.peak_megabytes()?, Vec::new());
     for _ in 0..ROUNDS {
         drop(keeper);
         let start = Instant::now();
         keeper = Process::serve(rig, address, "field")?;
         bus.field(REPO, 20, None, None).await?;
         restarts.push(start.elapsed().as_secs_f64());
-        memory = memory.max(keeper.megabytes()?);
+        memory = memory.max(keeper.peak_megabytes()?);
     }
     let restart = median(restarts);
     println!("  keeper's peak memory          {memory:9.0} MB  ({})", verdict(memory, 300.0));
     println!("  restart to first answer       {restart:9.2} s   ({})", verdict(restart, 2.0));
-    grow(&bus, now, &keeper).await
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let memory = edge.megabytes()?;
+    println!("  edge's memory afterwards      {memory:9.0} MB  ({})", verdict(memory, 50.0));
+    with_broker(async |rig, address| outgrow(&bus, now, rig, address).await).await
 }
 
-/// The figure at a million is taken again, so that both are from the same process.
-async fn grow(bus: &Bus, now: Timestamp, keeper: &Process) -> Result<()> {
-    let mut sizes = Vec::new();
-    for seeds in [0..0, 1..10] {
-        for seed in seeds {
-            ingest(bus, &million(seed, now)).await?;
-        }
-        let mut rounds = Vec::new();
-        for _ in 0..2 * ROUNDS + 1 {
-            rounds.push(top(bus, None, 200).await?);
-            tokio::time::sleep(Duration::from_millis(300)).await;
-        }
-        sizes.push(median(rounds));
+/// A second colony takes ten million.
+async fn outgrow(small: &Bus, now: Timestamp, rig: &Rig, address: &Address) -> Result<()> {
+    let large = Bus::connect(address).await?;
+    let (_edge, keeper) = (Process::serve(rig, address, "edge")?, Process::serve(rig, address, "field")?);
+    for seed in 0..10 {
+        ingest(&large, &million(seed, now)).await?;
     }
-    let (small, large) = sizes.first().zip(sizes.last()).context("nothing was measured")?;
-    println!(
-        "  top 20 at 1M, then at 10M     {small:9.2} ms, {large:.2} ms  {:.2}x ({})",
-        large / small,
-        verdict(large / small, 1.0)
-    );
-    println!("  keeper's peak memory at 10M   {:9.0} MB", keeper.megabytes()?);
+    let (ratio, text) = in_turns([small, &large], 20).await?;
+    println!("  top 20 at 1M and at 10M       {text} ({})", verdict(ratio, 1.0));
+    // What differs here is not the ranking's doing, nor its answer's.
+    println!("  top 0 at 1M and at 10M        {}", in_turns([small, &large], 0).await?.1);
+    println!("  keeper's peak memory at 10M   {:9.0} MB", keeper.peak_megabytes()?);
     Ok(())
+}
+
+/// The second colony's median time over the first's, and the figures. Turns give both the same noise.
+async fn in_turns(colonies: [&Bus; 2], top: usize) -> Result<(f64, String)> {
+    let (mut millis, mut ratios) = ([Vec::new(), Vec::new()], Vec::new());
+    for round in 0..4 * ROUNDS {
+        for _ in 0..TURNS {
+            for (millis, bus) in millis.iter_mut().zip(colonies) {
+                let start = Instant::now();
+                ensure!(bus.field(REPO, top, None, None).await?.len() == top, "the field is short of hotspots");
+                millis.push(start.elapsed().as_secs_f64() * 1000.0);
+            }
+        }
+        let [first, second] = millis.each_ref().map(|millis| median(millis[round * TURNS..].to_vec()));
+        ratios.push(second / first);
+    }
+    ratios.sort_by(f64::total_cmp);
+    let ([first, second], low, high) = (millis.map(median), ratios[0], ratios[ratios.len() - 1]);
+    let ratio = second / first;
+    Ok((ratio, format!("{first:9.3} ms, {second:.3} ms  {ratio:.3}x, in single rounds {low:.2} to {high:.2}")))
 }

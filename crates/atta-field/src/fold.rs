@@ -84,7 +84,7 @@ impl Fold {
         terms.iter_mut().filter(|term| !term.role.is_live()).for_each(|term| term.finding = "");
         let pace = |term: &Term| (term.mark.half_life.to_bits(), term.mark.at > now);
         terms.sort_by_key(|term| (term.worker, term.role, term.finding, pace(term), term.mark.at));
-        let mut strands = Vec::new();
+        let mut strands = Vec::with_capacity(terms.len());
         for terms in terms.chunk_by(|a, b| a.worker == b.worker) {
             let worker = terms[0].mark.source;
             for terms in terms.chunk_by(|a, b| (a.role, a.finding) == (b.role, b.finding)) {

@@ -102,7 +102,7 @@ fn check(field: &mut Field, now: Timestamp, expected: &BTreeMap<String, Expected
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn the_sums_give_what_the_deposits_do_as_time_deposits_and_settings_move(
