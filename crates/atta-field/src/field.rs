@@ -115,15 +115,19 @@ impl Field {
         let mut terms =
             Vec::with_capacity(self.atlas.sites(place).map(|(_, site)| self.ledger.marks[site].len()).sum());
         for (part, site) in self.atlas.sites(place) {
-            terms.extend(self.ledger.marks[site].iter().filter(|mark| mark.at <= latest).map(|mark| Term {
-                mark,
-                finding: self.ledger.finding(mark.label()),
-                worker: self.ledger.worker(mark.label()),
-                named: !self.ledger.fingerprints[mark.fingerprint as usize].is_empty(),
-                fix: self.ledger.sources[mark.source as usize].is_fix(),
-                part: (part != place).then_some(part),
-                strength: mark.strength * self.weights[mark.source as usize],
-                role: Role::Aside,
+            terms.extend(self.ledger.marks[site].iter().filter(|mark| mark.at <= latest).map(|mark| {
+                let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
+                Term {
+                    mark,
+                    finding: self.ledger.finding(mark.kind),
+                    worker: &source.worker,
+                    named: !self.ledger.fingerprints[kind.fingerprint as usize].is_empty(),
+                    fix: source.is_fix(),
+                    part: (part != place).then_some(part),
+                    half_life: kind.half_life(),
+                    strength: mark.strength * self.weights[kind.source as usize],
+                    role: Role::Aside,
+                }
             }));
         }
         Fold::new(terms, now, &self.settings)

@@ -4,15 +4,14 @@
 
 use crate::Settings;
 use crate::judge::{Role, Term, Verdict, faded, judge};
-use crate::ledger::Label;
 
 /// The deposits of one worker with one role and half-life, and of one finding if they are live.
 #[derive(Clone)]
 pub(crate) struct Strand {
     /// Equal in the strands of one worker.
     worker: u32,
-    /// Equal in the strands of one live finding of one worker.
-    pub label: Label,
+    /// Names the worker and the finding. Equal in the strands of one live finding of one worker.
+    pub kind: u32,
     pub role: Role,
     /// The sums are as of this time and not that of the folding, so every replica has the same digits.
     pub newest: i64,
@@ -45,13 +44,13 @@ impl Figures {
 }
 
 impl Strand {
-    fn new(terms: &[Term], worker: u32, label: Label, now: i64) -> Self {
+    fn new(terms: &[Term], worker: u32, kind: u32, now: i64) -> Self {
         let last = &terms[terms.len() - 1];
-        let (newest, half_life) = (last.mark.at, last.mark.half_life);
+        let (newest, half_life) = (last.mark.at, last.half_life);
         // Those that are ahead of their time all count in full.
         let values = terms.iter().map(|term| faded(term.strength.abs(), half_life, newest.min(now) - term.mark.at));
         let (sum, strongest) = values.fold((0.0, 0.0), |(sum, most), value| (sum + value, value.max(most)));
-        Self { worker, label, role: last.role, newest, half_life, sum, strongest }
+        Self { worker, kind, role: last.role, newest, half_life, sum, strongest }
     }
 
     /// The share of its sums that is left.
@@ -72,7 +71,7 @@ pub(crate) fn bounded(strands: &[Strand], now: i64, settings: &Settings) -> (f64
 }
 
 fn by_finding(strands: &[Strand]) -> impl Iterator<Item = &[Strand]> {
-    strands.chunk_by(|a, b| a.label == b.label)
+    strands.chunk_by(|a, b| a.kind == b.kind)
 }
 
 impl Fold {
@@ -82,14 +81,14 @@ impl Fold {
         // A deposit that is ahead starts to fade at its time.
         verdict.until = terms.iter().map(|term| term.mark.at).filter(|at| *at > now).fold(verdict.until, i64::min);
         terms.iter_mut().filter(|term| !term.role.is_live()).for_each(|term| term.finding = "");
-        let pace = |term: &Term| (term.mark.half_life.to_bits(), term.mark.at > now);
+        let pace = |term: &Term| (term.half_life.to_bits(), term.mark.at > now);
         terms.sort_by_key(|term| (term.worker, term.role, term.finding, pace(term), term.mark.at));
         let mut strands = Vec::with_capacity(terms.len());
         for terms in terms.chunk_by(|a, b| a.worker == b.worker) {
-            let worker = terms[0].mark.source;
+            let worker = terms[0].mark.kind;
             for terms in terms.chunk_by(|a, b| (a.role, a.finding) == (b.role, b.finding)) {
-                let (label, alike) = (terms[0].mark.label(), terms.chunk_by(|a, b| pace(a) == pace(b)));
-                strands.extend(alike.map(|terms| Strand::new(terms, worker, label, now)));
+                let (kind, alike) = (terms[0].mark.kind, terms.chunk_by(|a, b| pace(a) == pace(b)));
+                strands.extend(alike.map(|terms| Strand::new(terms, worker, kind, now)));
             }
         }
         // Copied, since shrinking in place would leave a gap behind each.

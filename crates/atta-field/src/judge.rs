@@ -29,6 +29,7 @@ pub(crate) struct Term<'a> {
     pub fix: bool,
     /// The function, endpoint or query that it was left on, if that is not the place itself.
     pub part: Option<usize>,
+    pub half_life: f64,
     /// Weighted, as it was left.
     pub strength: f64,
     /// Given by `judge`.
@@ -64,7 +65,7 @@ fn outgrown(terms: &[Term], refused: i64, settings: &Settings) -> bool {
         let (before, after) = terms.split_at(terms.partition_point(|term| term.mark.at <= refused));
         let [before, after] = [before, after].map(|terms| terms.iter().filter(|term| term.role.is_live()));
         let last = before.clone().next_back().map_or(0.0, |term| term.strength);
-        let then = |term: &Term| faded(term.strength, term.mark.half_life, refused - term.mark.at);
+        let then = |term: &Term| faded(term.strength, term.half_life, refused - term.mark.at);
         let level = before.map(then).fold(last, f64::max);
         had += level;
         gain += after.map(|term| term.strength - level).fold(0.0, f64::max);
@@ -79,7 +80,7 @@ pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdic
     for term in terms.iter_mut().filter(|term| term.strength < 0.0) {
         term.role = if term.named || term.fix { Role::Remark } else { Role::Against };
         let (finding, at) = (term.named.then_some(term.finding), term.mark.at);
-        let ends = at.saturating_add((settings.refusal_half_lives * term.mark.half_life).ceil() as i64);
+        let ends = at.saturating_add((settings.refusal_half_lives * term.half_life).ceil() as i64);
         if term.fix {
             let newest = fixes.entry((finding, term.part.filter(|_| !term.named))).or_insert(at);
             *newest = at.max(*newest);

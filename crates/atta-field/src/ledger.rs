@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{DAY, Deposit, FIXED, meta};
 
-pub const SNAPSHOT_FORMAT: u8 = 1;
+pub const SNAPSHOT_FORMAT: u8 = 2;
 /// A deposit has faded once a thousandth of it is left.
 const FADED_HALF_LIVES: f64 = 10.0;
 const FRAMES_KEPT: usize = 32;
@@ -58,18 +58,17 @@ pub(crate) struct Mark {
     pub key: u64,
     pub at: i64,
     pub strength: f64,
-    pub half_life: f64,
     pub sequence: u64,
     pub index: u32,
-    pub source: u32,
-    pub fingerprint: u32,
+    pub kind: u32,
 }
 
-/// Names a deposit's worker and finding.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Label {
-    source: u32,
-    fingerprint: u32,
+/// What many deposits have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Kind {
+    pub source: u32,
+    pub fingerprint: u32,
+    half_life_bits: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -78,6 +77,7 @@ pub(crate) struct Ledger {
     pub sites: Table<Site>,
     pub sources: Table<Source>,
     pub fingerprints: Table<Box<str>>,
+    pub kinds: Table<Kind>,
     /// For each site.
     pub marks: Vec<Vec<Mark>>,
     records: Vec<Record>,
@@ -101,20 +101,20 @@ impl Source {
     }
 }
 
-impl Mark {
-    pub fn label(&self) -> Label {
-        Label { source: self.source, fingerprint: self.fingerprint }
+impl Kind {
+    pub fn half_life(&self) -> f64 {
+        f64::from_bits(self.half_life_bits)
     }
 }
 
 impl Ledger {
-    pub fn worker(&self, label: Label) -> &str {
-        &self.sources[label.source as usize].worker
+    pub fn source(&self, kind: u32) -> &Source {
+        &self.sources[self.kinds[kind as usize].source as usize]
     }
 
-    pub fn finding(&self, label: Label) -> &str {
-        let fingerprint = &self.fingerprints[label.fingerprint as usize];
-        if fingerprint.is_empty() { &self.sources[label.source as usize].finding } else { fingerprint }
+    pub fn finding(&self, kind: u32) -> &str {
+        let fingerprint = &self.fingerprints[self.kinds[kind as usize].fingerprint as usize];
+        if fingerprint.is_empty() { &self.source(kind).finding } else { fingerprint }
     }
 
     pub fn len(&self) -> usize {
@@ -143,15 +143,18 @@ impl Ledger {
         let (worker, category): (Box<str>, _) = (deposit.worker.as_str().into(), text(meta::CATEGORY));
         let finding = if category.is_empty() { worker.clone() } else { [&worker, ":", &category].concat().into() };
         let source = Source { worker, category, environment: text(meta::ENVIRONMENT), finding };
+        let kind = Kind {
+            source: intern(&mut self.sources, source),
+            fingerprint: intern(&mut self.fingerprints, text(meta::FINGERPRINT)),
+            half_life_bits: (deposit.half_life_days * DAY).to_bits(),
+        };
         let mark = Mark {
             key,
             at: deposit.at.as_microsecond(),
             strength: deposit.strength,
-            half_life: deposit.half_life_days * DAY,
             sequence: address.sequence,
             index: address.index,
-            source: intern(&mut self.sources, source),
-            fingerprint: intern(&mut self.fingerprints, text(meta::FINGERPRINT)),
+            kind: intern(&mut self.kinds, kind),
         };
         let site = self.place(site);
         let marks = &mut self.marks[site];
@@ -187,14 +190,16 @@ impl Ledger {
         if old.is_empty() {
             return Vec::new();
         }
-        let faded = |mark: &Mark| (now - mark.at) as f64 > FADED_HALF_LIVES * mark.half_life;
+        let faded =
+            |mark: &Mark| (now - mark.at) as f64 > FADED_HALF_LIVES * self.kinds[mark.kind as usize].half_life();
         let signals = self.marks.iter().flatten().filter(|mark| mark.strength > 0.0 && !faded(mark));
         let oldest_signal = signals.map(|mark| mark.at).min().unwrap_or(i64::MAX);
         let mut needed = BTreeSet::new();
         for marks in &mut self.marks {
             marks.retain(|mark| {
                 // Without its fix, a signal that outlasts it would come back.
-                let cancels = mark.at >= oldest_signal && self.sources[mark.source as usize].is_fix();
+                let source = self.kinds[mark.kind as usize].source;
+                let cancels = mark.at >= oldest_signal && self.sources[source as usize].is_fix();
                 let kept = !old.contains(&mark.sequence) || !faded(mark) || cancels || self.cited.contains(&mark.key);
                 if kept {
                     needed.insert(mark.sequence);
@@ -221,10 +226,13 @@ impl Ledger {
     pub fn compact(&mut self) {
         use std::mem::take;
         let (sources, fingerprints) = (take(&mut self.sources), take(&mut self.fingerprints));
+        let kinds = take(&mut self.kinds);
         for (site, mut marks) in take(&mut self.sites).into_iter().zip(take(&mut self.marks)) {
             for mark in &mut marks {
-                mark.source = intern(&mut self.sources, sources[mark.source as usize].clone());
-                mark.fingerprint = intern(&mut self.fingerprints, fingerprints[mark.fingerprint as usize].clone());
+                let mut kind = kinds[mark.kind as usize];
+                kind.source = intern(&mut self.sources, sources[kind.source as usize].clone());
+                kind.fingerprint = intern(&mut self.fingerprints, fingerprints[kind.fingerprint as usize].clone());
+                mark.kind = intern(&mut self.kinds, kind);
             }
             if !marks.is_empty() {
                 let site = self.place(site);

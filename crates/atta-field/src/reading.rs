@@ -98,7 +98,11 @@ impl Reading<'_> {
             negative_mass: negative,
             total_variation: total,
             conflict_ratio: if total > 0.0 { 1.0 - (positive - negative).abs() / total } else { 0.0 },
-            workers: self.fold.workers().map(|strands| self.field.ledger.worker(strands[0].label).to_owned()).collect(),
+            workers: self
+                .fold
+                .workers()
+                .map(|strands| self.field.ledger.source(strands[0].kind).worker.to_string())
+                .collect(),
             score: self.figures.score(),
             mapping: self.field.atlas.places[self.place].mapping,
         }
@@ -107,8 +111,8 @@ impl Reading<'_> {
     fn finding(&self, strands: &[Strand]) -> Finding {
         let newest = strands.iter().map(|strand| strand.newest).max().unwrap_or_default();
         Finding {
-            fingerprint: self.field.ledger.finding(strands[0].label).to_owned(),
-            worker: self.field.ledger.worker(strands[0].label).to_owned(),
+            fingerprint: self.field.ledger.finding(strands[0].kind).to_owned(),
+            worker: self.field.ledger.source(strands[0].kind).worker.to_string(),
             strength: bounded(strands, self.time, &self.field.settings).1,
             newest: Timestamp::from_microsecond(newest).unwrap_or_default(),
         }
@@ -118,7 +122,7 @@ impl Reading<'_> {
         let mut findings: Vec<Finding> = self.fold.live().map(|strands| self.finding(strands)).collect();
         findings.sort_by(|a, b| b.strength.total_cmp(&a.strength).then_with(|| a.fingerprint.cmp(&b.fingerprint)));
         let overruling = self.fold.live().filter(|strands| strands[0].role == Role::Overruling);
-        let overrules: BTreeSet<&str> = overruling.map(|strands| self.field.ledger.finding(strands[0].label)).collect();
+        let overrules: BTreeSet<&str> = overruling.map(|strands| self.field.ledger.finding(strands[0].kind)).collect();
         let overrules = overrules.into_iter().chain(self.fold.verdict.overruled.then_some(""));
         Candidate { hotspot: self.hotspot(), findings, overrules: overrules.map(str::to_owned).collect() }
     }

@@ -99,5 +99,5 @@ proptest! {
 fn a_snapshot_of_another_format_or_cut_short_is_not_read() {
     let snapshot = field(&[crate::finding("x", "w", 1.0, 0.0)]).snapshot();
     assert!(Field::restore(&snapshot[..snapshot.len() - 1]).is_none());
-    assert!(Field::restore(&[&[2], &snapshot[1..]].concat()).is_none());
+    assert!(Field::restore(&[&[snapshot[0] + 1], &snapshot[1..]].concat()).is_none());
 }
