@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{World, assert_has, id, until};
+use crate::support::{World, assert_has, id, until, step};
 
 const ONE_STEP: &str = "start = 'a'\n[steps.a]\nrole = 'director'\non.done = { end = 'done' }";
 const MARK: &str = "Mind the canary.";
@@ -39,7 +39,7 @@ fn a_bad_release_is_rolled_back() {
     let world = world("");
     world.script(
         "director",
-        &format!(r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-1.json"; then say fail; else plain; fi"#),
+        &format!(r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then say fail; else plain; fi"#),
     );
     assert_eq!(status(&world)["state"], "none");
     world.put("typo.toml", "\n[limits]\nrun_usb = 1");
@@ -79,7 +79,7 @@ fn a_canary_worker_that_dies_rolls_back_at_once_and_its_runs_carry_on_under_stab
     let world = world("[colony]\nlease = '2s'");
     world.script(
         "director",
-        &format!(r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-1.json"; then hold canary; fi; plain"#),
+        &format!(r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then hold canary; fi; plain"#),
     );
     let (stable, canary) = (world.serve(&[]), world.serve(&["--track", "canary"]));
     assert_eq!(
@@ -97,7 +97,7 @@ fn a_canary_worker_that_dies_rolls_back_at_once_and_its_runs_carry_on_under_stab
     for run in [start(&world), held] {
         let done = finish(&world, &run);
         assert_eq!(
-            (&done["state"], &done["track"], world.prompt(&run, "director-1").contains(MARK)),
+            (&done["state"], &done["track"], world.prompt(&run, &format!("director-{}", step(&done, "design")["round"])).contains(MARK)),
             (&json!("done"), &json!("stable"), false),
             "{done}"
         );

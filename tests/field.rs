@@ -125,7 +125,7 @@ async fn colony(world: &mut World) -> Colony {
     until("the broker listens", || ports().is_some());
     let url = ports().unwrap()["nats"][0].as_str().unwrap().to_owned();
     world.set("ATTA_NATS_URL", &url);
-    let bus = Bus::connect(&Address { url: url.clone(), token: None }).await.unwrap();
+    let bus = Bus::connect(&Address { url: url.clone(), ..Address::default() }).await.unwrap();
     Colony { bus, nats: async_nats::connect(url).await.unwrap(), _processes: [serve(world, "edge"), broker] }
 }
 

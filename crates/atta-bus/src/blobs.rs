@@ -34,7 +34,7 @@ impl Bus {
     }
 
     pub async fn blob(&self, name: &str) -> Result<Vec<u8>> {
-        read(&self.0.blobs, name).await
+        read_checked(&self.0.blobs, name, name).await
     }
 
     pub async fn put_transfer(&self, name: &str, file: &Path) -> Result<()> {
@@ -56,8 +56,8 @@ impl Bus {
             _ if bytes.len() <= MAX_INLINE_BYTES => return Ok((headers, bytes.into())),
             Life::Kept => headers.insert(BLOB_HEADER, self.put_blob(&bytes).await?),
             Life::Passing => {
-                // Not by its hash: storing a name again would pull the first copy from under its reader.
-                let name = crate::random_id(26);
+                // Not by its hash alone: storing a name again would pull the first copy from under its reader.
+                let name = format!("{}-{}", crate::random_id(26), digest(&bytes));
                 self.0.transfers.put(name.as_str(), &mut bytes.as_slice()).await?;
                 headers.insert(TRANSFER_HEADER, name);
             }
@@ -69,7 +69,10 @@ impl Bus {
         let header = |name: &str| headers.and_then(|headers| headers.get(name));
         Ok(match (header(BLOB_HEADER), header(TRANSFER_HEADER)) {
             (Some(name), _) => M::decode(self.blob(name.as_str()).await?.as_slice())?,
-            (_, Some(name)) => M::decode(read(&self.0.transfers, name.as_str()).await?.as_slice())?,
+            (_, Some(name)) => {
+                let sum = name.as_str().rsplit('-').next().unwrap_or_default();
+                M::decode(read_checked(&self.0.transfers, name.as_str(), sum).await?.as_slice())?
+            }
             _ => M::decode(payload)?,
         })
     }
@@ -78,6 +81,13 @@ impl Bus {
 pub(crate) async fn read(store: &ObjectStore, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     download(store, name, &mut bytes).await?;
+    Ok(bytes)
+}
+
+/// Agents' workers write to the same stores, and must not be able to put something else under a name.
+async fn read_checked(store: &ObjectStore, name: &str, sum: &str) -> Result<Vec<u8>> {
+    let bytes = read(store, name).await?;
+    ensure!(digest(&bytes) == sum, "blob {name} has been replaced");
     Ok(bytes)
 }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use async_nats::{Request, RequestErrorKind, Subscriber};
 use atta_wire::{
-    Command, FieldQuery, Input, Message, Presence, Problems, Query, QueryResult, Receipt, input, query, query_result,
+    Command, FieldQuery, Input, Message, Presence, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input,
+    query, query_result,
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -13,7 +14,7 @@ use futures_util::stream::SelectAll;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::blobs::Life;
-use crate::subjects::{FIELD, QUERY};
+use crate::subjects::{CONSOLE, FIELD, QUERY};
 use crate::{Bus, RunKey, Source};
 
 /// Stands for a pool when any will do.
@@ -106,6 +107,30 @@ impl Bus {
         Ok(Calls { bus: self.clone(), requests })
     }
 
+    /// On a subject of their own, so that a broker's permissions can keep them for operators.
+    pub async fn sign_ins(&self) -> Result<Calls> {
+        let requests = self.0.client.queue_subscribe(CONSOLE, "edge".to_owned()).await?;
+        Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
+    }
+
+    pub async fn sign_in(&self, wanted: &SignIn) -> Result<SignedIn> {
+        let patience = Instant::now() + Duration::from_secs(2);
+        loop {
+            match self.0.client.request(CONSOLE, wanted.encode_to_vec().into()).await {
+                Err(error) if error.kind() != RequestErrorKind::NoResponders => return Err(error.into()),
+                Err(_) if Instant::now() < patience => sleep(Duration::from_millis(20)).await,
+                Err(_) => {
+                    return Err(atta_wire::Problem::new(
+                        "no worker serves the console",
+                        "start `atta serve` with the group `edge`",
+                    )
+                    .into());
+                }
+                Ok(reply) => return Ok(SignedIn::decode(reply.payload)?),
+            }
+        }
+    }
+
     pub async fn field_queries(&self) -> Result<Calls> {
         let requests = self.0.client.queue_subscribe(format!("{FIELD}.*"), "field".to_owned()).await?;
         Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
@@ -140,8 +165,8 @@ impl Calls {
 }
 
 impl Call {
-    pub fn query(&self) -> Result<Query> {
-        Ok(Query::decode(self.message.payload.clone())?)
+    pub fn read<M: Message + Default>(&self) -> Result<M> {
+        Ok(M::decode(self.message.payload.clone())?)
     }
 
     /// With the repository that it is about.
@@ -152,7 +177,9 @@ impl Call {
 
     pub async fn answer(self, answer: &impl Message) -> Result<()> {
         let (headers, payload) = self.bus.pack(answer, Life::Passing).await?;
-        let reply = self.message.reply.context("a request has no reply subject")?;
+        // Anything else could be a subject of the colony's own, which whoever asks may not write.
+        let reply =
+            self.message.reply.filter(|reply| reply.starts_with("_INBOX.")).context("a request has no inbox")?;
         Ok(self.bus.0.client.publish_with_headers(reply, headers, payload).await?)
     }
 }

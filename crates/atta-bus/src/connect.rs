@@ -1,5 +1,6 @@
 //! Connects, checks the server's version, and makes the streams that are missing.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use anyhow::{Context as _, Result};
 use async_nats::jetstream::stream::{Config, RetentionPolicy, Stream};
 use async_nats::jetstream::{self, Context, kv, object_store};
 use async_nats::{ConnectOptions, ServerAddr};
+use atta_flow::text::is_name;
 use atta_wire::Problem;
 use semver::Version;
 
@@ -23,10 +25,53 @@ const ORDER_AGE: Duration = DAY;
 /// Longer than an order lasts, so that a late copy of one still finds its lease and its payload.
 const ORDER_AFTERLIFE: Duration = DAY.saturating_mul(2);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Address {
+    /// Those of a cluster are separated by commas.
     pub url: String,
     pub token: Option<String>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub credentials_file: Option<PathBuf>,
+    pub authority: Option<PathBuf>,
+    /// The client's certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+    /// Of the streams that have to be created.
+    pub replicas: usize,
+}
+
+impl Address {
+    async fn options(&self, server: &ServerAddr) -> Result<ConnectOptions> {
+        let in_url =
+            server.username().zip(server.password()).map(|(user, password)| (user.to_owned(), password.to_owned()));
+        let mut options = match (
+            self.user.clone().zip(self.password.clone()).or(in_url),
+            self.token.as_deref().or(server.username()),
+        ) {
+            (Some((user, password)), _) => ConnectOptions::with_user_and_password(user, password),
+            (None, Some(token)) => ConnectOptions::with_token(token.to_owned()),
+            (None, None) => ConnectOptions::new(),
+        };
+        // So that a broker's permissions can keep one user from reading another's answers.
+        if let Some(user) = self.user.as_deref().filter(|user| is_name(user)) {
+            options = options.custom_inbox_prefix(format!("_INBOX.{user}"));
+        }
+        if let Some(file) = &self.credentials_file {
+            options =
+                options.credentials_file(file).await.with_context(|| format!("cannot read {}", file.display()))?;
+        }
+        if let Some(file) = &self.authority {
+            options = options.add_root_certificates(file.clone()).require_tls(true);
+        }
+        if let Some((certificate, key)) = self.identity.clone() {
+            options = options.add_client_certificate(certificate, key).require_tls(true);
+        }
+        // A broker that is frozen or cut off closes nothing, so only a ping shows it.
+        Ok(options
+            .name("atta")
+            .ping_interval(Duration::from_secs(3))
+            .reconnect_delay_callback(|tries| Duration::from_millis(50 * tries.min(10) as u64)))
+    }
 }
 
 pub fn check_version(version: &str) -> Result<(), Problem> {
@@ -41,21 +86,16 @@ pub fn check_version(version: &str) -> Result<(), Problem> {
 
 impl Bus {
     pub async fn connect(address: &Address) -> Result<Self> {
-        let server: ServerAddr = address.url.parse().map_err(|error| {
-            Problem::new(format!("the broker's URL is wrong: {error}"), "write ATTA_NATS_URL as nats://HOST:PORT")
-        })?;
-        let options = match (&address.token, server.username(), server.password()) {
-            (Some(token), ..) => ConnectOptions::with_token(token.clone()),
-            (None, Some(user), Some(password)) => {
-                ConnectOptions::with_user_and_password(user.to_owned(), password.to_owned())
-            }
-            (None, Some(token), None) => ConnectOptions::with_token(token.to_owned()),
-            (None, None, _) => ConnectOptions::new(),
-        };
-        let place = format!("{}:{}", server.host(), server.port());
-        let options =
-            options.name("atta").reconnect_delay_callback(|tries| Duration::from_millis(50 * tries.min(10) as u64));
-        let client = options.connect(server).await.map_err(|error| {
+        let servers = address
+            .url
+            .split(',')
+            .map(|url| url.trim().parse())
+            .collect::<Result<Vec<ServerAddr>, _>>()
+            .map_err(|error| {
+                Problem::new(format!("the broker's URL is wrong: {error}"), "write ATTA_NATS_URL as nats://HOST:PORT")
+            })?;
+        let place = format!("{}:{}", servers[0].host(), servers[0].port());
+        let client = address.options(&servers[0]).await?.connect(servers).await.map_err(|error| {
             Problem::new(
                 format!("cannot connect to the broker at {place}: {error}"),
                 "see that it runs, and check ATTA_NATS_URL",
@@ -67,7 +107,8 @@ impl Bus {
                 Problem::new(format!("the broker at {place} has no JetStream"), "start nats-server with -js").into()
             );
         }
-        let handles = open(client).await.context("cannot open atta's streams on the broker")?;
+        let handles =
+            open(client, address.replicas.max(1)).await.context("cannot open atta's streams on the broker")?;
         Ok(Self(Arc::new(handles)))
     }
 
@@ -93,19 +134,19 @@ impl Bus {
     }
 }
 
-async fn open(client: async_nats::Client) -> Result<Handles> {
+async fn open(client: async_nats::Client, replicas: usize) -> Result<Handles> {
     let js = jetstream::new(client.clone());
     Ok(Handles {
-        logs: stream(&js, "ATTA_LOGS", LOG, RetentionPolicy::Limits, FOR_EVER).await?,
-        inputs: stream(&js, "ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOR_EVER).await?,
-        work: stream(&js, "ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
-        transcripts: stream(&js, "ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOR_EVER).await?,
-        leases: bucket(&js, "atta_leases", ORDER_AFTERLIFE).await?,
-        state: bucket(&js, "atta_state", FOR_EVER).await?,
-        blobs: store(&js, "atta_blobs", FOR_EVER).await?,
-        transfers: store(&js, "atta_transfers", ORDER_AFTERLIFE).await?,
-        deposits: stream(&js, "ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOR_EVER).await?,
-        snapshots: store(&js, "atta_field", FOR_EVER).await?,
+        logs: stream(&js, replicas, "ATTA_LOGS", LOG, RetentionPolicy::Limits, FOR_EVER).await?,
+        inputs: stream(&js, replicas, "ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOR_EVER).await?,
+        work: stream(&js, replicas, "ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
+        transcripts: stream(&js, replicas, "ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOR_EVER).await?,
+        leases: bucket(&js, replicas, "atta_leases", ORDER_AFTERLIFE).await?,
+        state: bucket(&js, replicas, "atta_state", FOR_EVER).await?,
+        blobs: store(&js, replicas, "atta_blobs", FOR_EVER).await?,
+        transfers: store(&js, replicas, "atta_transfers", ORDER_AFTERLIFE).await?,
+        deposits: stream(&js, replicas, "ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOR_EVER).await?,
+        snapshots: store(&js, replicas, "atta_field", FOR_EVER).await?,
         asked_keeper: false.into(),
         jetstream: js,
         client,
@@ -114,6 +155,7 @@ async fn open(client: async_nats::Client) -> Result<Handles> {
 
 async fn stream(
     js: &Context,
+    num_replicas: usize,
     name: &str,
     prefix: &str,
     retention: RetentionPolicy,
@@ -124,26 +166,38 @@ async fn stream(
         subjects: vec![format!("{prefix}.>")],
         retention,
         max_age,
+        num_replicas,
         ..Config::default()
     };
     js.get_or_create_stream(config).await?;
     Ok(js.get_stream_no_info(name).await?)
 }
 
-async fn bucket(js: &Context, name: &str, max_age: Duration) -> Result<kv::Store> {
+async fn bucket(js: &Context, num_replicas: usize, name: &str, max_age: Duration) -> Result<kv::Store> {
     match js.get_key_value(name).await {
         Ok(bucket) => Ok(bucket),
         Err(_) => Ok(js
-            .create_key_value(kv::Config { bucket: name.to_owned(), history: 1, max_age, ..kv::Config::default() })
+            .create_key_value(kv::Config {
+                bucket: name.to_owned(),
+                history: 1,
+                max_age,
+                num_replicas,
+                ..kv::Config::default()
+            })
             .await?),
     }
 }
 
-async fn store(js: &Context, name: &str, max_age: Duration) -> Result<object_store::ObjectStore> {
+async fn store(js: &Context, num_replicas: usize, name: &str, max_age: Duration) -> Result<object_store::ObjectStore> {
     match js.get_object_store(name).await {
         Ok(store) => Ok(store),
         Err(_) => Ok(js
-            .create_object_store(object_store::Config { bucket: name.to_owned(), max_age, ..Default::default() })
+            .create_object_store(object_store::Config {
+                bucket: name.to_owned(),
+                max_age,
+                num_replicas,
+                ..Default::default()
+            })
             .await?),
     }
 }

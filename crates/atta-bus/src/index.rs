@@ -45,6 +45,10 @@ impl Index {
         runs
     }
 
+    pub fn unordered(&self, repo: &str) -> impl Iterator<Item = &Summary> {
+        self.repos.get(repo).into_iter().flat_map(BTreeMap::values)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Summary> {
         self.repos.values().flat_map(BTreeMap::values)
     }

@@ -83,6 +83,27 @@ impl Bus {
         Ok(subjects.map_ok(read).try_collect().await?)
     }
 
+    /// The repositories that have orders in a lane.
+    pub async fn repos_in(&self, lane: Lane<'_>) -> Result<BTreeSet<String>> {
+        let subjects = self.0.work.info_with_subjects(format!("{}.>", lane.subject())).await?;
+        Ok(subjects
+            .map_ok(|(subject, _)| subject.split('.').nth(6).unwrap_or_default().to_owned())
+            .try_collect()
+            .await?)
+    }
+
+    /// Takes the lane's oldest order out of turn, with its trace. If it is then lost, the sweeper queues it again.
+    pub async fn snatch(&self, lane: Lane<'_>) -> Result<Option<(Order, String)>> {
+        let Some(message) = next_after(&self.0.work, &format!("{}.>", lane.subject()), 0).await? else {
+            return Ok(None);
+        };
+        if self.0.work.delete_message(message.sequence).await.is_err() {
+            return Ok(None);
+        }
+        let trace = message.headers.get(TRACE_HEADER).map(ToString::to_string).unwrap_or_default();
+        Ok(Some((self.unpack(Some(&message.headers), &message.payload).await?, trace)))
+    }
+
     pub async fn waiting_inputs(&self) -> Result<u64> {
         Ok(self.0.inputs.get_info().await?.state.messages)
     }
@@ -196,6 +217,12 @@ impl Delivery {
     /// For an input: its run and its sender.
     pub fn origin(&self) -> (RunKey, Option<Source>) {
         (RunKey::ending(&self.message.subject), Source::of(&self.message.subject))
+    }
+
+    /// For an order: its repository, if other orders wait behind it.
+    pub fn ahead_of_others(&self) -> Option<&str> {
+        let behind = self.message.reply.as_ref()?.rsplit('.').next()?;
+        self.message.subject.split('.').nth(6).filter(|_| behind != "0")
     }
 
     pub fn trace(&self) -> &str {

@@ -10,6 +10,7 @@ pub(crate) const QUERY: &str = "atta.v1.query";
 pub(crate) const DEPOSIT: &str = "atta.v1.deposit";
 pub(crate) const FIELD: &str = "atta.v1.field";
 pub(crate) const HEARTBEAT: &str = "atta.v1.heartbeat";
+pub(crate) const CONSOLE: &str = "atta.v1.console";
 pub(crate) const PING: &str = "atta.v1.ping";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +45,7 @@ pub enum Source {
     Engine,
     Agents,
     Edge,
+    Field,
 }
 
 impl Source {
@@ -53,12 +55,15 @@ impl Source {
             Self::Engine => "engine",
             Self::Agents => "agents",
             Self::Edge => "edge",
+            Self::Field => "field",
         }
     }
 
     pub(crate) fn of(subject: &str) -> Option<Self> {
         let token = subject.split('.').nth(3)?;
-        [Self::Operator, Self::Engine, Self::Agents, Self::Edge].into_iter().find(|source| source.token() == token)
+        [Self::Operator, Self::Engine, Self::Agents, Self::Edge, Self::Field]
+            .into_iter()
+            .find(|source| source.token() == token)
     }
 }
 

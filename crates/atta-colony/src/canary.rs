@@ -12,10 +12,11 @@ use atta_warden::stops::announce;
 use atta_wire::{
     CANARY_TRACK, Canary, CanaryState, Message, Notice, Overlay, Prepare, Prepared, ReleaseFiles, STABLE_TRACK,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Scripts rely on these shapes.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CanaryView {
     pub state: String,
     pub id: Option<String>,
@@ -27,7 +28,7 @@ pub struct CanaryView {
     pub decisions: Vec<DecisionView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct DecisionView {
     pub at: String,
     pub canary: String,

@@ -26,7 +26,12 @@ impl Worker {
             pool: settings.pool.clone(),
             track: settings.track.clone(),
             groups: settings.groups.iter().map(|group| group.name().to_owned()).collect(),
-            repos: settings.repository.iter().map(|repository| repository.name.clone()).collect(),
+            repos: settings
+                .repositories
+                .iter()
+                .filter(|_| settings.groups.contains(&Group::Edge))
+                .map(|repository| repository.name.clone())
+                .collect(),
             listen: self.listens.get().cloned().unwrap_or_default(),
             started_at: self.started_at,
             actors: self.pulses.read(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
@@ -20,11 +20,20 @@ pub(crate) fn server(worker: &Arc<Worker>, listener: TcpListener, more: Router) 
             _ => (StatusCode::OK, "ok\n"),
         }
     };
-    let scraped = metrics.clone();
+    let (scraped, own) = (metrics.clone(), worker.clone());
+    let scrape = move |headers: HeaderMap| async move {
+        // An ingress for the console passes every path on, and metrics need no sign-in.
+        let public = own.settings.config.console.url.as_ref().and_then(|url| url.0.split('/').nth(2));
+        if public.is_some_and(|public| headers.get("host").is_some_and(|host| host == public)) {
+            return Err(StatusCode::NOT_FOUND);
+        }
+        metrics::gauge!("atta_broker_connected").set(u8::from(own.bus.connected()));
+        Ok(scraped.render())
+    };
     let routes = Router::new()
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(ready))
-        .route("/metrics", get(move || async move { scraped.render() }))
+        .route("/metrics", get(scrape))
         .merge(more);
     Ok(Child::job(
         "http",

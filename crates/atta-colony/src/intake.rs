@@ -1,8 +1,12 @@
 //! How a run comes to start, whether a command or the loop starts it.
 
+use std::borrow::Cow;
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, Source, random_id};
 use atta_config::Release;
+use atta_flow::investigation;
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
@@ -21,7 +25,7 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub(crate) fn of(worker: &Worker, repo: &str, requester: &str) -> Self {
+    pub fn of(worker: &Worker, repo: &str, requester: &str) -> Self {
         Self {
             bus: worker.bus.clone(),
             repo: repo.to_owned(),
@@ -88,6 +92,36 @@ impl Intake {
         }
     }
 
+    /// `task` is Markdown, or a ticket's URL alone. For the flow `investigate` it has to be a URL.
+    pub async fn open(&self, source: Source, task: &str, flow: &str) -> Result<Run> {
+        let url = Some(task.trim()).filter(|text| text.contains("://") && !text.contains(char::is_whitespace));
+        let (read, id) = match (url, flow == investigation::FLOW) {
+            (Some(url), true) => {
+                let read = self.read(Query::Case(url.to_owned())).await?;
+                let source = read.task.iter().flat_map(|task| &task.case).next().map_or(url, |case| &case.source);
+                match crate::case::investigations(&self.bus, &self.repo, source).await? {
+                    (Some(run), _) if run.is_unfinished() => return Ok(run),
+                    (_, next) => (read, next.run),
+                }
+            }
+            (None, true) => {
+                return Err(
+                    Problem::new("an investigation starts from a ticket", "give its URL, and nothing else").into()
+                );
+            }
+            (Some(url), false) => self.ticket(url).await?,
+            (None, false) => atta_flow::task::parse(task.as_bytes()).map(|(task, notes)| {
+                (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10))
+            })?,
+        };
+        let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), flow, "").await?;
+        mask_task(&mut started, &release, None);
+        started.notes.splice(..0, read.notes);
+        let key = RunKey::new(&self.repo, &started.id);
+        self.command(source, &key, 0, Action::Start(started)).await?;
+        Ok(self.bus.journal(key).await?.run)
+    }
+
     /// Fetches the base and pins a release. Nothing has started yet.
     pub async fn draft(&self, id: String, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
         let prepared = self.prepare(flow, base, &id, &self.track).await?;
@@ -115,5 +149,17 @@ impl Intake {
             ..Started::default()
         };
         Ok((started, release))
+    }
+}
+
+/// A secret in a task reaches neither the broker nor a branch's name.
+pub fn mask_task(started: &mut Started, release: &Release, checkout: Option<&Path>) {
+    let (secrets, Some(task)) = (crate::known_secrets(&release.config, checkout), &mut started.task) else { return };
+    if let Cow::Owned(body) = secrets.mask(&task.body) {
+        task.body = body;
+        task.criteria.iter_mut().chain([&mut task.title]).for_each(|text| secrets.mask_in_place(text));
+        started.branch =
+            release.config.branch_for(&started.id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title);
+        started.notes.push("the task holds a secret, which has been masked".to_owned());
     }
 }

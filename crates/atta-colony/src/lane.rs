@@ -8,13 +8,14 @@ use atta_bus::{Delivery, RunKey, Source};
 use atta_warden::stops::paused;
 use atta_wire::{Order, Report};
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::attempt::{Attempt, carry_out};
+use crate::rota::Rota;
 use crate::supervise::{Child, Scope};
 use crate::telemetry::trace;
 use crate::worker::Worker;
@@ -42,14 +43,9 @@ impl Lane {
 
     async fn serve(self, slots: Arc<Semaphore>, scope: Scope) -> Result<()> {
         let bus = &self.worker.bus;
-        let mut orders = bus
-            .orders(atta_bus::Lane {
-                pool: &self.pool,
-                track: &self.worker.settings.track,
-                name: &self.name,
-                repo: &self.repo,
-            })
-            .await?;
+        let lane =
+            atta_bus::Lane { pool: &self.pool, track: &self.worker.settings.track, name: &self.name, repo: &self.repo };
+        let (mut orders, mut rota) = (bus.orders(lane).await?, Rota::default());
         loop {
             let next = async { anyhow::Ok((slots.clone().acquire_owned().await?, orders.next().await?)) };
             let Some(next) = self.worker.draining.run_until_cancelled(next).await else { break };
@@ -61,7 +57,20 @@ impl Lane {
                 }
                 continue;
             }
-            let take = self.clone().take(delivery, scope.stop.child_token());
+            let (order, trace, delivery) = match rota.out_of_turn(bus, lane, &delivery).await? {
+                Some((order, trace)) => delivery.put_back().await.map(|()| (order, trace, None))?,
+                None => match delivery.read::<Order>().await {
+                    Ok(order) => (order, delivery.trace().to_owned(), Some(delivery)),
+                    // It must not bring the lane down. The sweeper queues a sound one.
+                    Err(error) => {
+                        tracing::warn!(lane = self.name, "dropping an order: {error:#}");
+                        delivery.ack().await?;
+                        continue;
+                    }
+                },
+            };
+            rota.served(&order.repo);
+            let take = self.clone().take(order, trace, delivery, scope.stop.child_token());
             scope
                 .spawn(
                     &format!("{}/step", self.name),
@@ -74,16 +83,21 @@ impl Lane {
         std::future::pending().await
     }
 
-    async fn take(self, delivery: Delivery, stop: CancellationToken) -> Result<()> {
-        let order: Order = delivery.read().await?;
+    async fn take(
+        self,
+        order: Order,
+        trace: String,
+        delivery: Option<Delivery>,
+        stop: CancellationToken,
+    ) -> Result<()> {
         let lease =
             self.worker.bus.claim(&RunKey::new(&order.repo, &order.run), order.attempt, &self.worker.id).await?;
-        let span = trace::step(&order, delivery.trace());
+        let span = trace::step(&order, &trace);
         let done = async {
             let Some(lease) = lease else { return Ok(()) };
             carry_out(Attempt::new(self.worker, order, stop), lease, self.source, self.perform).instrument(span).await
         };
         // From here the lease stands for the order, so a lost acknowledgement does no harm.
-        tokio::join!(delivery.ack(), done).1
+        tokio::join!(OptionFuture::from(delivery.map(Delivery::ack)), done).1
     }
 }

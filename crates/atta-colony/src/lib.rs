@@ -15,7 +15,9 @@ mod matters;
 pub mod observe;
 pub mod proposals;
 mod pulse;
+mod rota;
 mod secrets;
+pub mod sign_in;
 pub mod status;
 mod supervise;
 pub mod telemetry;
@@ -30,7 +32,7 @@ pub use agents::sandbox_caveat;
 use anyhow::Result;
 use atta_wire::Presence;
 pub use edge::{Outlets, Pinned, Repository};
-pub use intake::Intake;
+pub use intake::{Intake, mask_task};
 pub use matters::{Matters, fix_of};
 pub use secrets::known_secrets;
 use std::time::Duration;
@@ -41,6 +43,8 @@ use tokio_util::sync::CancellationToken;
 pub use worker::{Group, Settings, Worker};
 
 pub const DEFAULT_POOL: &str = "default";
+/// Begins the name of a pool that a command has started.
+pub const LOCAL_POOLS: &str = "local-";
 
 /// Microseconds since the Unix epoch.
 pub fn now() -> i64 {
@@ -48,9 +52,15 @@ pub fn now() -> i64 {
 }
 
 /// Runs the worker's groups until `stop`, and then lets the steps under way save their work.
-pub async fn serve(worker: Arc<Worker>, listener: TcpListener, stop: CancellationToken) -> Result<()> {
+pub async fn serve(
+    worker: Arc<Worker>,
+    listener: TcpListener,
+    routes: axum::Router,
+    stop: CancellationToken,
+) -> Result<()> {
     let _ = worker.listens.set(listener.local_addr()?.to_string());
-    let routes = if worker.settings.repository.is_some() { edge::routes(&worker) } else { axum::Router::new() };
+    let each = worker.for_each_repository();
+    let routes = if worker.settings.groups.contains(&Group::Edge) { routes.merge(edge::routes(&each)) } else { routes };
     let mut tree = vec![
         http::server(&worker, listener, routes)?,
         Child::job("heartbeat", &worker, |worker, _| heartbeat::beat(worker)),
@@ -63,8 +73,14 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener, stop: Cancellatio
         let children = match group {
             Group::Engine => engine::children(&worker),
             Group::Agents => agents::children(&worker),
-            Group::Field => field::children(&worker),
-            Group::Edge => edge::children(&worker)?,
+            Group::Field => {
+                [field::children(&worker), for_each(&each, |one| Ok(field::children_for_repository(one)))?].concat()
+            }
+            Group::Edge => [
+                for_each(&each, edge::children)?,
+                vec![Child::job("sign-in", &worker, |worker, _| sign_in::answer(worker))],
+            ]
+            .concat(),
         };
         tree.push(Child::group(group.name(), children));
     }
@@ -82,4 +98,15 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener, stop: Cancellatio
     };
     let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
     Ok(())
+}
+
+/// Among several, each repository has a supervisor of its own.
+fn for_each(workers: &[Arc<Worker>], children: fn(&Arc<Worker>) -> Result<Vec<Child>>) -> Result<Vec<Child>> {
+    if let [only] = workers {
+        return children(only);
+    }
+    let group = |worker: &Arc<Worker>| {
+        Ok(Child::group(worker.repository.as_ref().map_or("", |own| &own.name), children(worker)?))
+    };
+    workers.iter().map(group).collect()
 }

@@ -1,17 +1,18 @@
 //! Proposals as people see them, and a person's word on one.
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, Journal, RunKey, Source};
-use atta_flow::learning::{change, proposals};
+use atta_bus::{Bus, Index, Journal, RunKey, Source};
+use atta_flow::learning::{FLOW, change, proposals};
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::{Decided, Problem, Proposal, Started, query, query_result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::intake::Intake;
 
 /// Scripts rely on this shape.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ProposalView {
     pub id: String,
     /// `open`, `accepted` or `rejected`.
@@ -29,7 +30,7 @@ pub struct ProposalView {
     pub decided_by: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct SourceView {
     pub author: String,
     pub text: String,
@@ -64,6 +65,17 @@ pub fn list(runs: &[Run]) -> Vec<ProposalView> {
     proposals(runs).map(view).collect()
 }
 
+/// The runs that may have proposals, oldest first.
+pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for (id, _) in
+        index.of(repo).into_iter().filter(|(_, run)| run.open_proposals > 0 || (!only_open && run.flow == FLOW))
+    {
+        runs.push(bus.journal(RunKey::new(repo, id)).await?.run);
+    }
+    Ok(runs)
+}
+
 pub(crate) async fn offer_key(bus: &Bus, repo: &str, proposal: &Proposal) -> Result<RunKey> {
     bus.ticket_run(repo, &format!("\0proposal {}", proposal.id), 0).await
 }
@@ -77,7 +89,9 @@ pub async fn decide(
     reason: &str,
     dry_run: bool,
 ) -> Result<Option<RunKey>> {
-    let (runs, prefix) = (intake.bus.runs(&intake.repo).await?, prefix.trim().to_lowercase());
+    let mut index = Index::default();
+    index.refresh(&intake.bus, &intake.repo).await?;
+    let (runs, prefix) = (runs(&intake.bus, &intake.repo, &index, false).await?, prefix.trim().to_lowercase());
     let found: Vec<_> =
         proposals(&runs).filter(|(_, proposal, _)| !prefix.is_empty() && proposal.id.starts_with(&prefix)).collect();
     let [(run, proposal, decided)] = found[..] else {

@@ -9,11 +9,12 @@ use atta_flow::run::day_of;
 use atta_flow::view::time;
 use atta_warden::trips::{self, Repository};
 use atta_wire::{Presence, State, Stop, Stops, Summary};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::worker::Worker;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Status {
     pub workers: Vec<WorkerView>,
     pub queues: Vec<Queue>,
@@ -26,7 +27,7 @@ pub struct Status {
     pub day_usd: Option<f64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct WorkerView {
     pub id: String,
     pub pid: u32,
@@ -43,7 +44,7 @@ pub struct WorkerView {
     pub actors: Vec<ActorView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ActorView {
     pub path: String,
     pub running: bool,
@@ -53,7 +54,7 @@ pub struct ActorView {
     pub last_failure: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Queue {
     pub name: String,
     pub pool: String,
@@ -63,7 +64,7 @@ pub struct Queue {
     pub served: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct StopView {
     pub scope: String,
     pub subject: Option<String>,
@@ -74,7 +75,7 @@ pub struct StopView {
     pub holds: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PauseView {
     pub agent: String,
     pub pool: String,
@@ -83,7 +84,7 @@ pub struct PauseView {
     pub until: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ObserverView {
     pub name: String,
     pub passed_at: String,
@@ -137,7 +138,12 @@ pub(crate) async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Re
     for order in bus.waiting_orders().await? {
         let on_canary = order.track == atta_wire::CANARY_TRACK;
         let current = |run: &Summary| {
-            run.state() == State::Running && if on_canary { run.canary_workers } else { run.pool == order.pool }
+            run.state() == State::Running
+                && if on_canary {
+                    run.canary_workers
+                } else {
+                    run.pool == order.pool || !order.pool.starts_with(crate::LOCAL_POOLS)
+                }
         };
         if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
             let serves = |worker: &Presence| match order.lane.as_str() {

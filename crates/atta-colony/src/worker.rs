@@ -41,6 +41,7 @@ impl Group {
     }
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub groups: Vec<Group>,
     pub pool: String,
@@ -53,17 +54,18 @@ pub struct Settings {
     pub dir: PathBuf,
     /// As it was when the process started. Only slots and disk use are taken from it.
     pub config: Config,
-    /// The edge needs one.
-    pub repository: Option<Repository>,
-    /// The one whose observers the field group runs.
-    pub observed: Option<Repository>,
+    /// Those that the edge serves, and whose observers the field group runs.
+    pub repositories: Vec<Repository>,
+    /// For every lane of agents and checks, in place of the configured number.
+    pub slots: Option<usize>,
     /// Take over the runs of pools that have no worker. Only on one machine are all pools alike.
     pub adopts: bool,
     /// A command started it, and not a person.
     pub background: bool,
 }
 
-pub struct Worker {
+/// What a process's actors share.
+pub struct Process {
     pub bus: Bus,
     pub settings: Settings,
     pub(crate) id: String,
@@ -79,8 +81,22 @@ pub struct Worker {
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     active: Mutex<Instant>,
     needed: Mutex<Instant>,
+}
+
+/// The process, as the actors of one repository see it, or those of none.
+pub struct Worker {
+    process: Arc<Process>,
+    pub(crate) repository: Option<Repository>,
     pub(crate) outlets: Mutex<Option<Arc<Outlets>>>,
     pub(crate) remote_base: Arc<Mutex<RemoteBase>>,
+}
+
+impl std::ops::Deref for Worker {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
 }
 
 /// Every value behind these locks is whole between statements, so a panic leaves nothing broken.
@@ -96,7 +112,7 @@ impl Worker {
     }
 
     pub fn new(bus: Bus, settings: Settings) -> Arc<Self> {
-        Arc::new(Self {
+        let process = Process {
             bus,
             settings,
             id: random_id(10),
@@ -111,9 +127,23 @@ impl Worker {
             turns: Mutex::default(),
             active: Mutex::new(Instant::now()),
             needed: Mutex::new(Instant::now()),
+        };
+        Arc::new(Self {
+            process: Arc::new(process),
+            repository: None,
             outlets: Mutex::default(),
             remote_base: Arc::default(),
         })
+    }
+
+    pub(crate) fn for_each_repository(&self) -> Vec<Arc<Self>> {
+        let one = |repository: &Repository| Self {
+            process: self.process.clone(),
+            repository: Some(repository.clone()),
+            outlets: Mutex::default(),
+            remote_base: Arc::default(),
+        };
+        self.settings.repositories.iter().map(one).map(Arc::new).collect()
     }
 
     /// Takes no more steps, and gives those under way their time to finish.
@@ -160,11 +190,11 @@ impl Worker {
         *lock(&self.needed) = Instant::now();
     }
 
-    pub(crate) fn touch(&self) {
+    pub fn touch(&self) {
         *lock(&self.active) = Instant::now();
     }
 
-    pub(crate) async fn release(&self, name: &str) -> Result<Arc<Release>> {
+    pub async fn release(&self, name: &str) -> Result<Arc<Release>> {
         if let Some(release) = lock(&self.releases).get(name) {
             return Ok(release.clone());
         }

@@ -47,6 +47,7 @@ pub enum Billing {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RoleSettings {
+    pub pool: Option<Name>,
     agent: Option<Spanned<String>>,
     fallback: Option<Spanned<String>>,
     model: Option<String>,

@@ -27,6 +27,11 @@ pub const CONFIG_FILE: &str = "atta.toml";
 pub struct Config {
     pub base: String,
     pub language: String,
+    pub(crate) pool: Option<Name>,
+    /// `repos` reads them.
+    #[serde(rename = "repos")]
+    _repos: Vec<toml::Table>,
+    pub console: crate::Console,
     pub(crate) agents: BTreeMap<Name, Spanned<Agent>>,
     pub(crate) roles: BTreeMap<Spanned<String>, RoleSettings>,
     pub checks: Checks,

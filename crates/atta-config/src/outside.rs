@@ -200,7 +200,8 @@ impl Config {
             .chain(self.forge.iter().map(Forge::token_env))
             .chain(self.tracker.token_env())
             .chain(self.signal_credentials())
-            .chain(["ATTA_NATS_*"])
+            .chain(self.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str()))
+            .chain(["ATTA_NATS_URL", "ATTA_NATS_PASSWORD", "ATTA_CONSOLE_SECRET"])
     }
 
     pub fn branch_for(&self, run: &str, ticket: Option<&str>, title: &str) -> String {

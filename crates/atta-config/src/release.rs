@@ -184,10 +184,14 @@ impl Release {
     pub fn differs_from(&self, config: &str) -> bool {
         let pinned = |text: &str| {
             let mut table: toml::Table = text.parse().unwrap_or_default();
-            table.retain(|key, _| !["limits", "colony", "canary"].contains(&key));
+            table.retain(|key, _| !["limits", "colony", "canary", "console"].contains(&key));
             table
         };
         pinned(self.source(CONFIG_FILE).text) != pinned(config)
+    }
+
+    pub fn is_builtin_flow(name: &str) -> bool {
+        BUILTIN.iter().any(|(path, _)| path.eq_ignore_ascii_case(&format!("{FLOWS}{name}.toml")))
     }
 
     /// What it was assembled from.
@@ -250,6 +254,14 @@ impl Release {
             has_checks: set_up || (checked && !checks.is_empty()),
             flow,
             cast,
+            pools: self
+                .config
+                .roles
+                .iter()
+                .map(|(role, own)| (role.get_ref().as_str(), &own.pool))
+                .chain([("", &self.config.pool)])
+                .filter_map(|(role, pool)| Some((role.to_owned(), pool.clone()?.0)))
+                .collect(),
             roles: self.roles.keys().cloned().collect(),
             outlet: self.config.outlet(self.template()),
         })

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Deposit {
     pub scope: String,
     /// As its source wrote it. It is mapped onto the repository on reading.
@@ -15,6 +15,7 @@ pub struct Deposit {
     pub metadata: Map<String, Value>,
     /// A repeat from the same worker counts once.
     pub id: String,
+    #[schemars(with = "String")]
     pub at: Timestamp,
 }
 

@@ -11,7 +11,7 @@ use crate::Field;
 use crate::fold::{Figures, Fold, Strand, bounded};
 use crate::judge::Role;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Hotspot {
     pub scope: String,
     pub location: String,
@@ -27,7 +27,7 @@ pub struct Hotspot {
 }
 
 /// Whether a location is, or adds up into, one file of the repository.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mapping {
     Mapped,

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct PullStats {
     pub run: String,
     pub title: String,
@@ -22,7 +23,7 @@ pub struct PullStats {
     pub usd: Option<f64>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Tally {
     pub name: String,
     pub pull_requests: usize,
@@ -37,7 +38,7 @@ pub struct Tally {
     pub median_usd: Option<f64>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Stats {
     pub total: Tally,
     pub by_week: Vec<Tally>,

@@ -17,6 +17,7 @@ fn rounds(run: &Run) -> u32 {
 
 pub fn summarise(run: &Run) -> Summary {
     let (ended_at, ended_badly) = run.ended.unwrap_or_default();
+    let matter = run.task.matter.as_ref();
     let url = |ticket: Option<&atta_wire::Ticket>| ticket.map(|ticket| ticket.url.clone()).unwrap_or_default();
     Summary {
         flow: run.flow.clone(),
@@ -46,5 +47,7 @@ pub fn summarise(run: &Run) -> Summary {
         canary_workers: run.canary_workers,
         open_proposals: run.proposals.len().saturating_sub(run.decisions.len()) as u32,
         agent_millis: run.agent_millis(),
+        scope: matter.map(|matter| matter.scope.clone()).unwrap_or_default(),
+        location: matter.map(|matter| matter.location.clone()).unwrap_or_default(),
     }
 }

@@ -8,6 +8,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use crate::text::{decode, fold, headline};
 
 pub const MAX_TASK_BYTES: usize = 4 << 20;
+pub const TEMPLATE: &str = include_str!("templates/task.md");
+pub const JAPANESE_TEMPLATE: &str = include_str!("templates/task.ja.md");
 const THIN_CHARS: usize = 60;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use atta_wire::{Job, Spend, Usage};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::run::{Run, Status};
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Totals {
     pub input: Option<u64>,
     pub output: Option<u64>,
@@ -23,7 +24,7 @@ pub struct Totals {
     pub complete: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Breakdown {
     pub total: Totals,
     pub by_role: BTreeMap<String, Totals>,

@@ -1,7 +1,8 @@
 //! A run as JSON. Scripts rely on these shapes: add fields, never rename or remove them.
 
-use atta_wire::{Finding, State};
+use atta_wire::{Finding, State, Summary};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::investigation::Stop;
 use crate::run::{Attempt, Run, Turn};
 use crate::usage::Breakdown;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RunView {
     pub id: String,
     pub repo: String,
@@ -22,6 +23,11 @@ pub struct RunView {
     pub message: Option<String>,
     pub question: Option<String>,
     pub choices: Vec<String>,
+    /// Whether its question takes an answer in words.
+    pub takes_text: bool,
+    /// How often it has halted. A reply that names this number answers no later question.
+    pub halts: u32,
+    pub acts: Vec<ActView>,
     pub waiting_for: Option<SleepView>,
     pub withheld: Vec<String>,
     pub base: String,
@@ -44,14 +50,64 @@ pub struct RunView {
     pub usage: Breakdown,
 }
 
-#[derive(Debug, Serialize)]
+/// A run in a list.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct BriefView {
+    pub id: String,
+    pub title: String,
+    pub flow: String,
+    pub track: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub step: Option<String>,
+    pub requester: String,
+    pub usd: Option<f64>,
+    pub pr_url: Option<String>,
+    pub pr_outcome: Option<String>,
+    pub ticket_url: Option<String>,
+    /// Of the issue that it filed.
+    pub issue_url: Option<String>,
+    pub created_at: String,
+    pub updated_at: String,
+}
+
+impl BriefView {
+    pub fn of(id: &str, run: &Summary) -> Self {
+        Self {
+            id: id.to_owned(),
+            title: run.title.clone(),
+            flow: run.flow.clone(),
+            track: run.track.clone(),
+            state: run.state().word(),
+            reason: unless_empty(&run.reason),
+            step: unless_empty(&run.step),
+            requester: run.requester.clone(),
+            usd: run.usd,
+            pr_url: unless_empty(&run.pr_url),
+            pr_outcome: unless_empty(&run.pr_outcome),
+            ticket_url: unless_empty(&run.ticket_url),
+            issue_url: unless_empty(&run.issue_url),
+            created_at: time(run.created_at),
+            updated_at: time(run.updated_at),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ActView {
+    pub at: String,
+    pub by: String,
+    pub what: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ReportView {
     pub stop: Stop,
     pub markdown: String,
     pub comment: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct EvidenceView {
     pub item: String,
     pub title: String,
@@ -63,14 +119,14 @@ pub struct EvidenceView {
     pub summary: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SleepView {
     pub reason: String,
     pub message: String,
     pub until: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct StepView {
     pub step: String,
     pub path: String,
@@ -87,7 +143,7 @@ pub struct StepView {
     pub failures: Vec<FailureView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FindingView {
     pub id: String,
     pub role: String,
@@ -97,7 +153,7 @@ pub struct FindingView {
     pub line: Option<u32>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CheckView {
     pub name: String,
     pub status: String,
@@ -108,7 +164,7 @@ pub struct CheckView {
     pub focus: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FailureView {
     pub kind: String,
     pub message: String,
@@ -150,6 +206,9 @@ impl RunView {
             message: ended.map(|halt| halt.message.clone()),
             question: waiting.map(|halt| halt.message.clone()),
             choices: waiting.map(|halt| halt.choices.clone()).unwrap_or_default(),
+            takes_text: waiting.is_some_and(|halt| halt.takes_text),
+            halts: run.halts,
+            acts: run.acts.iter().cloned().map(|(at, by, what)| ActView { at: time(at), by, what }).collect(),
             waiting_for: run.sleep.as_ref().map(|sleep| SleepView {
                 reason: sleep.reason.clone(),
                 message: sleep.message.clone(),

@@ -43,6 +43,7 @@ fn log(canary: &mut Canary, action: &str, reason: &str, by: &str, now: i64) {
 
 pub fn start(
     canary: &mut Canary,
+    id: &str,
     overlay: Overlay,
     percent: u32,
     workers: bool,
@@ -56,7 +57,7 @@ pub fn start(
         ));
     }
     *canary = Canary {
-        id: digest(format!("{} {now}", overlay.files))[..8].to_owned(),
+        id: id.to_owned(),
         state: CanaryState::Running.into(),
         percent,
         started_at: now,

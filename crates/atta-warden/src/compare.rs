@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use atta_flow::stats::median;
 use atta_wire::{CanaryRules, Summary};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::sequential::{Sample, harm, safety};
@@ -15,7 +16,7 @@ const ALPHA_OTHERS: f64 = 0.0025;
 const FOR_A_MEDIAN: usize = 3;
 
 /// Scripts rely on these shapes.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Measure {
     pub name: &'static str,
     pub canary: Figures,
@@ -28,7 +29,7 @@ pub struct Measure {
     pub(crate) evidence_now: f64,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Figures {
     pub runs: u32,
     pub bad: u32,

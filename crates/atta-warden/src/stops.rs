@@ -60,10 +60,14 @@ pub fn reconcile(stops: &mut Stops, repo: &str, wanted: Vec<Stop>, now: i64) {
 }
 
 /// A person's `atta unpause`. One whose cause is still there stays.
-pub fn lift(stops: &mut Stops, repo: &str, now: i64) {
+pub fn lift(stops: &mut Stops, repo: &str, by: &str, now: i64) {
     stops.lifted.insert(repo.to_owned(), now);
     let yields = |stop: &Stop| {
         stop.reason == PAUSED || (stop.repo == repo && [FLOOD, "failures", "rejections"].contains(&&*stop.reason))
     };
-    stops.stops.retain(|stop| !yields(stop));
+    let reasons: Vec<String> = stops.stops.extract_if(.., |stop| yields(stop)).map(|stop| stop.reason).collect();
+    if !reasons.is_empty() {
+        let (title, text) = (format!("lifted: {}", reasons.join(", ")), format!("{by} has let the colony go on."));
+        announce(stops, repo, Notice { kind: "lifted".to_owned(), title, text, ..Notice::default() }, now);
+    }
 }

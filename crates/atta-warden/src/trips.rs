@@ -98,7 +98,7 @@ impl Repository<'_> {
     /// The runs whose shared stop is not among `standing`.
     pub fn freed<'b>(&'b self, standing: &'b [Stop]) -> impl Iterator<Item = &'b str> {
         let stands = |run: &Summary| {
-            let concerns = |stop: &Stop| stop.repo == self.name || (stop.repo.is_empty() && stop.subject == run.pool);
+            let concerns = |stop: &Stop| stop.repo == self.name || stop.repo.is_empty();
             standing.iter().any(|stop| stop.reason == run.reason && concerns(stop))
         };
         let stopped =

@@ -33,7 +33,19 @@ pub fn home() -> Result<PathBuf> {
 
 impl Place {
     pub async fn here() -> Result<Self> {
-        let remote = variable("ATTA_NATS_URL").map(|url| Address { url, token: None });
+        let file = |name: &str| variable(name).map(PathBuf::from);
+        let replicas = variable("ATTA_NATS_REPLICAS").map_or(Ok(1), |count| count.parse());
+        let replicas = replicas.map_err(|_| Problem::new("ATTA_NATS_REPLICAS is no number", "set it to 1, 3 or 5"))?;
+        let remote = variable("ATTA_NATS_URL").map(|url| Address {
+            url,
+            token: None,
+            user: variable("ATTA_NATS_USER"),
+            password: variable("ATTA_NATS_PASSWORD"),
+            credentials_file: file("ATTA_NATS_CREDS"),
+            authority: file("ATTA_NATS_CA"),
+            identity: file("ATTA_NATS_CERT").zip(file("ATTA_NATS_KEY")),
+            replicas,
+        });
         Ok(Self { home: home()?, repository: Repository::discover(&std::env::current_dir()?).await, remote })
     }
 

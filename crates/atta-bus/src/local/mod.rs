@@ -71,6 +71,7 @@ impl LocalBroker {
         Some(Address {
             url: ports["nats"][0].as_str()?.to_owned(),
             token: Some(fs::read_to_string(self.dir.join("token")).ok()?),
+            ..Address::default()
         })
     }
 

@@ -53,7 +53,7 @@ fn lane(worker: &Arc<Worker>, name: &str, slots: usize) -> Child {
         source: Source::Agents,
         perform: |attempt| perform(attempt).boxed(),
     }
-    .with_slots(slots)
+    .with_slots(worker.settings.slots.unwrap_or(slots))
 }
 
 async fn perform(attempt: &Attempt) -> Result<Report> {

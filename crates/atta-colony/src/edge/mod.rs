@@ -67,5 +67,5 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
 }
 
 fn repository(worker: &Worker) -> Result<&Repository> {
-    worker.settings.repository.as_ref().context("the edge group needs a repository")
+    worker.repository.as_ref().context("the edge group needs a repository")
 }

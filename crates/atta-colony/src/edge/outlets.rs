@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_config::{Config, read_config};
+use atta_config::Config;
 use atta_connectors::chat::{self, Chat};
 use atta_connectors::forge::{self, Credential, Forge};
 use atta_connectors::tracker::{self, Tracker};
@@ -177,7 +177,7 @@ impl Outlets {
 /// A file that is being edited keeps the connections that it last had.
 pub(super) fn current(worker: &Worker) -> Result<Arc<Outlets>> {
     let repository = super::repository(worker)?;
-    let (text, mut known) = (read_config(&repository.config_file), lock(&worker.outlets));
+    let (text, mut known) = (repository.config_text(), lock(&worker.outlets));
     match (text, known.clone()) {
         (Ok(text), Some(outlets)) if text == outlets.text => Ok(outlets),
         (text, last) => match text.and_then(|text| Outlets::new(text, repository.origin.root(), Some(&worker.bus))) {

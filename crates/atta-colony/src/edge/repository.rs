@@ -1,6 +1,8 @@
 //! A repository that the edge serves, and the release that a run in it would pin now.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, read_config};
@@ -10,12 +12,15 @@ use atta_git::origin::Origin;
 use atta_wire::{Base, Problem, ReleaseFiles, digest};
 
 use super::Outlets;
+use crate::worker::lock;
 
 #[derive(Clone)]
 pub struct Repository {
     pub name: String,
     pub origin: Origin,
     pub config_file: PathBuf,
+    /// It is one of the file's `[[repos]]`, and atta keeps the clone.
+    pub listed: bool,
 }
 
 pub struct Pinned {
@@ -38,16 +43,40 @@ impl Repository {
         // An untracked file is not in a linked worktree, which then goes by the main checkout's.
         let files = [origin.root(), named].map(|dir| dir.join(CONFIG_FILE));
         let config_file = files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone();
-        Ok(Self { name, config_file, origin })
+        Ok(Self { name, config_file, origin, listed: false })
+    }
+
+    /// One of `[[repos]]`. Its clone is empty until an edge fetches it.
+    pub async fn listed(name: &str, config_file: &Path, dir: &Path) -> Result<Self> {
+        let origin = Origin::create(&dir.join("clones").join(name)).await?;
+        Ok(Self { name: name.to_owned(), origin, config_file: config_file.to_owned(), listed: true })
+    }
+
+    pub fn config_text(&self) -> Result<String, Problem> {
+        /// The last file that was split, since each of its repositories asks every second.
+        static SPLIT: Mutex<(String, BTreeMap<String, String>)> = Mutex::new((String::new(), BTreeMap::new()));
+        let text = read_config(&self.config_file)?;
+        if !self.listed {
+            return Ok(text);
+        }
+        let mut split = lock(&SPLIT);
+        if split.0 != text {
+            *split = (text.clone(), atta_config::repos(&text)?.into_iter().collect());
+        }
+        split
+            .1
+            .get(&self.name)
+            .cloned()
+            .ok_or_else(|| Problem::new(format!("`{}` is no longer under [[repos]]", self.name), "restart the worker"))
     }
 
     pub fn config(&self) -> Result<Config, Problem> {
-        Config::from_text(&read_config(&self.config_file)?)
+        Config::from_text(&self.config_text()?)
     }
 
     /// Submodules' commits are kept under `dir`.
     pub async fn pin(&self, base: &str, dir: &Path, outlets: &Outlets) -> Result<Pinned> {
-        let text = read_config(&self.config_file)?;
+        let text = self.config_text()?;
         let config = Config::from_text(&text)?;
         let wanted = if base.is_empty() { &config.base } else { base };
         let origin = match outlets.config.forge {
@@ -58,6 +87,9 @@ impl Repository {
             })?,
             None => self.origin.clone(),
         };
+        if self.listed {
+            origin.track().await;
+        }
         let (base, notes) = origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
         let own = self.origin.files(&base.commit, &RELEASE_PLACES, is_release_path).await?;
         let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;

@@ -39,7 +39,7 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
     loop {
         let (call, worker) = (calls.next().await?, worker.clone());
         let respond = async move {
-            let result = match patiently(&worker, call.query()?.kind).await {
+            let result = match patiently(&worker, call.read::<atta_wire::Query>()?.kind).await {
                 Ok(kind) => QueryResult { kind, ..QueryResult::default() },
                 Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
                     (Some(problem), _) => QueryResult { problems: vec![problem.clone()], ..QueryResult::default() },

@@ -1,12 +1,13 @@
 //! `/webhooks/<source>`: signals that are sent to atta.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT, sentry_signed};
 use atta_wire::digest;
 use axum::Router;
 use axum::body::to_bytes;
-use axum::extract::{Path, Request, State};
+use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use jiff::Timestamp;
@@ -21,15 +22,28 @@ const LARGEST_SIGNED: usize = 2 << 20;
 
 type Refusal = (StatusCode, String);
 
-pub(crate) fn routes(worker: &Arc<Worker>) -> Router {
-    let receive = async |State(worker): State<Arc<Worker>>, Path(source): Path<String>, request: Request| {
-        let (status, body) = match take(&worker, &source, request).await {
+/// Among several repositories, `?repo=` names one.
+pub(crate) fn routes(workers: &[Arc<Worker>]) -> Router {
+    let receive = async |State(workers): State<Arc<[Arc<Worker>]>>,
+                         Path(source): Path<String>,
+                         Query(query): Query<HashMap<String, String>>,
+                         request: Request| {
+        let is_it = |worker: &&Arc<Worker>| {
+            query
+                .get("repo")
+                .map_or(workers.len() == 1, |name| worker.repository.as_ref().is_some_and(|own| own.name == *name))
+        };
+        let taken = match workers.iter().find(is_it) {
+            Some(worker) => take(worker, &source, request).await,
+            None => Err((StatusCode::NOT_FOUND, "name one of this worker's repositories with ?repo=".to_owned())),
+        };
+        let (status, body) = match taken {
             Ok(count) => (StatusCode::OK, json!({"deposits": count})),
             Err((status, cause)) => (status, json!({"error": cause})),
         };
         (status, [("content-type", "application/json")], format!("{body}\n"))
     };
-    Router::new().route("/webhooks/{source}", post(receive)).with_state(worker.clone())
+    Router::new().route("/webhooks/{source}", post(receive)).with_state(workers.into())
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {

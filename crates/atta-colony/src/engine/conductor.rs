@@ -58,6 +58,7 @@ impl Conductor {
             Source::Engine => Sender::Engine,
             Source::Agents => Sender::Agents,
             Source::Edge => Sender::Edge,
+            Source::Field => Sender::Field,
         };
         let Some(input::Kind::Command(command)) = &input.kind else {
             return self.conduct(&key, sender, &input).await.map(drop);

@@ -25,15 +25,12 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
 }
 
 fn lane<'a>(worker: &Worker, run: &'a Run, attempt: &'a Attempt) -> Lane<'a> {
-    let (name, repo) = (attempt.lane.as_str(), run.repo.as_str());
-    match run.canary_workers && name != EFFECTS_LANE {
-        // A person starts them, so on one machine they are not in the pool that a command has started.
-        true => Lane {
-            pool: if worker.settings.adopts { DEFAULT_POOL } else { &run.pool },
-            track: CANARY_TRACK,
-            name,
-            repo,
-        },
-        false => Lane { pool: &run.pool, track: STABLE_TRACK, name, repo },
-    }
+    let on_canary = run.canary_workers && attempt.lane != EFFECTS_LANE;
+    let pool = match worker.settings.adopts {
+        // On one machine, a person starts the canary's workers, and a command the others.
+        true if on_canary => DEFAULT_POOL,
+        false if !attempt.pool.is_empty() => &attempt.pool,
+        _ => &run.pool,
+    };
+    Lane { pool, track: if on_canary { CANARY_TRACK } else { STABLE_TRACK }, name: &attempt.lane, repo: &run.repo }
 }

@@ -166,7 +166,7 @@ impl Warden {
         silent.retain(|one| one.track == CANARY_TRACK && one.sent_at > canary.started_at);
         if canary.state() == CanaryState::Running {
             self.looked.remove(repo);
-            if !canary.workers_seen && live.iter().any(runs_agents) {
+            if !canary.workers_seen && live.iter().any(|one| runs_agents(one) && !one.draining) {
                 bus.update_canary(repo, |known| (known.workers, known.workers_seen) = (true, true)).await?;
             }
             let comparison =

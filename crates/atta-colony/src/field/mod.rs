@@ -11,8 +11,12 @@ use crate::supervise::Child;
 use crate::worker::Worker;
 
 pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
-    let observers = (!worker.settings.background).then(|| Child::job("observers", worker, schedule::run));
     // A canary has no say in the field.
-    let keeper = (worker.settings.track == atta_wire::STABLE_TRACK).then(|| Child::job("keeper", worker, keeper::run));
-    keeper.into_iter().chain(observers).collect()
+    Vec::from_iter(
+        (worker.settings.track == atta_wire::STABLE_TRACK).then(|| Child::job("keeper", worker, keeper::run)),
+    )
+}
+
+pub(crate) fn children_for_repository(worker: &Arc<Worker>) -> Vec<Child> {
+    Vec::from_iter((!worker.settings.background).then(|| Child::job("observers", worker, schedule::run)))
 }

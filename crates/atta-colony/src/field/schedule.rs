@@ -26,8 +26,7 @@ pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
     let (bus, track, mut listed) = (&worker.bus, &worker.settings.track, None);
     loop {
         sleep(TICK).await;
-        let Some((repository, config)) =
-            worker.settings.observed.as_ref().and_then(|own| Some((own, own.config().ok()?)))
+        let Some((repository, config)) = worker.repository.as_ref().and_then(|own| Some((own, own.config().ok()?)))
         else {
             continue;
         };
@@ -66,7 +65,7 @@ fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
 async fn pass(worker: Arc<Worker>, repository: Repository, name: String, key: String) -> Result<()> {
     let (intake, began, _working) =
         (Intake::of(&worker, &repository.name, "observer"), crate::now(), worker.working("a pass"));
-    let passed = observe(&intake, Source::Edge, &repository, &name).await;
+    let passed = observe(&intake, Source::Field, &repository, &name).await;
     // A model that fails would cost money at each try.
     let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
     let result = async { finish(&intake.bus, &key, passed?).await }.await;

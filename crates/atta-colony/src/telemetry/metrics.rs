@@ -22,8 +22,9 @@ const MOST_MODELS: usize = 32;
 const SECONDS: [f64; 13] =
     [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
 
-const HELP: [(&str, &str); 31] = [
+const HELP: [(&str, &str); 32] = [
     ("atta_build_info", "Always 1, with the version and the track of this worker."),
+    ("atta_broker_connected", "1 while this worker has its broker, otherwise 0."),
     ("atta_runs_started_total", "Runs that have started."),
     ("atta_run_halts_total", "Times that a run has come to wait, or has ended."),
     ("atta_run_duration_seconds", "From a run's start to its first end."),

@@ -2,8 +2,10 @@
 
 mod choose;
 mod outcome;
+mod refusal;
 mod task;
 
 pub use choose::{Caps, Known, Standing, choose};
 pub use outcome::{Ending, Outcome, aftermath, outcome};
+pub use refusal::not_now;
 pub use task::{Circumstances, cited, task};

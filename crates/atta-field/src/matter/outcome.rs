@@ -12,7 +12,7 @@ use atta_flow::text::headline;
 /// Of atta's own negative deposits.
 const WORKER: &str = "integrator";
 const COOLING_DAYS: f64 = 14.0;
-const RETURNS_WHEN: &str =
+pub(super) const RETURNS_WHEN: &str =
     "a new finding, or this one markedly stronger, brings the location over the threshold; or this refusal has faded";
 
 /// How its issue has been closed.

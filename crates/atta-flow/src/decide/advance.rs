@@ -45,7 +45,11 @@ impl Decision<'_> {
 
     pub(super) fn order(&mut self, job: Job, part: usize, lane: &str) {
         let attempt = self.run.attempts.len() as u32 + 1;
-        self.emit(Event::Ordered(Ordered { attempt, job: job.into(), part: part as u32, lane: lane.to_owned() }));
+        let role = self.run.visits.last().filter(|_| job == Job::Role).map_or("", |visit| &visit.turns[part].part.role);
+        let pools = &self.context.playbook.pools;
+        let pool =
+            pools.get(role).or(pools.get("")).filter(|_| lane != super::EFFECTS_LANE).cloned().unwrap_or_default();
+        self.emit(Event::Ordered(Ordered { attempt, job: job.into(), part: part as u32, lane: lane.to_owned(), pool }));
     }
 
     fn enter(&mut self, path: &str) {

@@ -35,6 +35,7 @@ pub enum Sender {
     Engine,
     Agents,
     Edge,
+    Field,
 }
 
 /// What the engine needs of a release.
@@ -44,6 +45,8 @@ pub struct Playbook {
     pub cast: BTreeMap<String, Casting>,
     /// All of the release's, also those that the flow does not use.
     pub roles: Vec<String>,
+    /// By role, where its steps run. That of no role is for all other agents and checks.
+    pub pools: BTreeMap<String, String>,
     pub has_checks: bool,
     pub outlet: Outlet,
 }
@@ -87,6 +90,7 @@ pub fn decide(run: &mut Run, sender: Sender, input: &Input, context: &Context) -
         Decision { run, context, record: Record { format: LOG_FORMAT, at: context.now, ..Record::default() } };
     match (&input.kind, sender) {
         (Some(input::Kind::Command(command)), Sender::Operator | Sender::Edge) => decision.command(command)?,
+        (Some(input::Kind::Command(command)), Sender::Field) if observes(command) => decision.command(command)?,
         (Some(input::Kind::Report(report)), Sender::Agents | Sender::Edge) => decision.report(report, sender),
         (Some(input::Kind::Sighting(sighting)), Sender::Edge) if decision.run.exists() => decision.sighted(sighting),
         (Some(input::Kind::Sweep(sweep)), Sender::Engine) if decision.run.exists() => decision.sweep(sweep),
@@ -150,4 +154,9 @@ impl<'a> Decision<'a> {
             self.emit(Event::Moved(Moved { pool: pool.to_owned() }));
         }
     }
+}
+
+/// All that the field group may ask for is an observer's pass.
+fn observes(command: &atta_wire::Command) -> bool {
+    matches!(&command.action, Some(atta_wire::command::Action::Start(started)) if started.flow.starts_with(&crate::observation::flow_name("")))
 }

@@ -11,6 +11,7 @@ pub(crate) use brief::narrow_down;
 pub use evidence::{Place, cited};
 pub(crate) use gates::{APPROVAL, check_report, is_bug, new_evidence, posting_choice, refusal_of_edit};
 pub use report::file_name;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::personal::Mask;
@@ -28,7 +29,7 @@ const MOST_TERMS: usize = 8;
 const MOST_MARKS: usize = 500;
 
 /// Why the loop ended.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     Survived,

@@ -147,6 +147,7 @@ impl Run {
             job: ordered.job(),
             turn: in_step.then(|| (self.visits.len() - 1, ordered.part as usize)),
             lane: ordered.lane.clone(),
+            pool: ordered.pool.clone(),
             status: Status::Open,
             spend: None,
             ordered_at: self.updated_at,
@@ -304,6 +305,12 @@ impl Run {
     }
 
     fn continued(&mut self, continued: &Continued) {
+        let what = match &continued.reply {
+            Some(reply) if reply.choice.is_empty() => "answered".to_owned(),
+            Some(reply) => format!("chose {}", reply.choice),
+            None => if continued.revision.is_some() { "asked for a revision" } else { "carried it on" }.to_owned(),
+        };
+        self.acts.push((self.updated_at, continued.by.clone(), what));
         let asked_about_edit = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::decide::TICKET_CHANGED);
         self.outside.ticket_closed = false;
         let asked_about_ci = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI);

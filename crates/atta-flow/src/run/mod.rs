@@ -63,6 +63,8 @@ pub struct Run {
     pub attempts: Vec<Attempt>,
 
     pub replies: Vec<Reply>,
+    /// What people have done to it: when, who and what.
+    pub acts: Vec<(i64, String, String)>,
     /// By the gate that made them, in order.
     assumed: Vec<(String, Vec<String>)>,
     pub notes: Vec<String>,

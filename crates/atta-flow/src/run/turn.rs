@@ -40,6 +40,8 @@ pub struct Attempt {
     /// The visit and the turn, for a role or a check step.
     pub turn: Option<(usize, usize)>,
     pub lane: String,
+    /// Empty for the run's own.
+    pub pool: String,
     pub status: Status,
     pub spend: Option<Spend>,
     pub ordered_at: i64,

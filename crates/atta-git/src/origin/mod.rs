@@ -48,6 +48,28 @@ impl Origin {
         Ok(Self { root: root.into(), common_dir: common_dir.into(), git: Git::as_user(Path::new(root)), forge: None })
     }
 
+    /// An empty one of atta's own, unless it is there already.
+    pub async fn create(dir: &Path) -> Result<Self> {
+        if !dir.join(".git").exists() {
+            std::fs::create_dir_all(dir)?;
+            Git::as_user(dir)
+                .bytes(&["init", "--quiet", "--template=", "--initial-branch=main", "--object-format=sha1"])
+                .await?;
+        }
+        Ok(Self { root: dir.to_owned(), common_dir: dir.join(".git"), git: Git::as_user(dir), forge: None })
+    }
+
+    /// For one of atta's own: keeps a ref to what it has of the forge, so that the next fetch brings only what is new.
+    pub async fn track(&self) {
+        if let Some(forge) = &self.forge {
+            // Whatever needs the forge next says what is wrong with it.
+            let _ =
+                self.git.bytes(&[&base::FETCH[..], &["--", forge, "+HEAD:refs/remotes/origin/HEAD"]].concat()).await;
+            // Submodules' relative addresses start from it.
+            let _ = self.git.bytes(&["config", "remote.origin.url", forge]).await;
+        }
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

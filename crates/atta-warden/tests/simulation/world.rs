@@ -37,7 +37,7 @@ fn outcome(release: Release, random: &mut fastrand::Rng, now: i64) -> Summary {
 pub fn play(stable: Release, other: Release, percent: u32, promotes: bool, seed: u64) -> (Action, u32) {
     let rules = CanaryRules { min_runs: 20, max_percent: 50, window_millis: 72 * 3_600_000, grace_millis: 0 };
     let (mut canary, mut random, mut runs) = (Canary::default(), fastrand::Rng::with_seed(seed), Vec::new());
-    start(&mut canary, Overlay::default(), percent, false, "", seed as i64).unwrap();
+    start(&mut canary, &seed.to_string(), Overlay::default(), percent, false, "", 0).unwrap();
     loop {
         let (now, draw) = ((runs.len() as i64 + 1) * HOUR, draw(&canary, &runs.len().to_string()).unwrap());
         runs.push(Summary {

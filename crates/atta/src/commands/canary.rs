@@ -37,6 +37,9 @@ pub struct Start {
     /// Its steps go to workers started with `--track canary` [default: if any is running]
     #[arg(long)]
     workers: bool,
+    /// Its id. If one of this name has been started before, nothing is done
+    #[arg(long)]
+    name: Option<String>,
 }
 
 pub async fn run(command: Command, global: &Global) -> Result<Exit> {
@@ -83,6 +86,10 @@ fn own_files(client: &Client, config: &Path) -> Result<Vec<(String, Vec<u8>)>> {
 
 async fn start(client: &Client, args: Start, by: &str) -> Result<()> {
     let (bus, repo) = (&client.bus, &client.repo);
+    if bus.canary(repo).await?.decisions.iter().any(|decision| Some(&decision.canary) == args.name.as_ref()) {
+        return Ok(());
+    }
+    let id = args.name.clone().unwrap_or_else(|| atta_bus::random_id(8));
     let own = args.config.as_deref().map(|file| own_files(client, file)).transpose()?.unwrap_or_default();
     let text = own.first().map(|(_, text)| String::from_utf8_lossy(text).into_owned()).unwrap_or_default();
     let (over, before) =
@@ -111,7 +118,7 @@ async fn start(client: &Client, args: Start, by: &str) -> Result<()> {
     }
     Ok(bus
         .update_canary(repo, |known| {
-            canary::start(known, overlay.clone(), args.percent, workers, by, atta_colony::now())
+            canary::start(known, &id, overlay.clone(), args.percent, workers, by, atta_colony::now())
         })
         .await??)
 }

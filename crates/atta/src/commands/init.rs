@@ -34,8 +34,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     let japanese =
         args.language.clone().or_else(|| std::env::var("LANG").ok()).is_some_and(|language| language.starts_with("ja"));
-    let template =
-        if japanese { include_str!("../../templates/task.ja.md") } else { include_str!("../../templates/task.md") };
+    let template = if japanese { atta_flow::task::JAPANESE_TEMPLATE } else { atta_flow::task::TEMPLATE };
     let (mut files, mut lines) = (Vec::new(), Vec::new());
     for (path, text) in [
         (

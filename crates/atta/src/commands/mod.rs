@@ -6,6 +6,7 @@ mod backup;
 mod canary;
 mod cancel;
 mod completions;
+mod console;
 mod cost;
 mod deposit;
 mod diff;
@@ -20,6 +21,7 @@ mod investigate;
 mod learn;
 mod logs;
 mod ls;
+mod mcp;
 mod observe;
 mod pause;
 mod proposals;
@@ -52,7 +54,7 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Global {
     /// Print the result as one JSON value
@@ -131,6 +133,10 @@ enum Command {
     Serve(serve::Args),
     /// Show the colony's supervisor tree, queues and stops
     Status,
+    /// Print a link that signs you in to the web console
+    Console(console::Args),
+    /// Serve editors and coding assistants over MCP, on standard input and output
+    Mcp,
     /// Stop all new steps and outside writes in the colony
     Pause(pause::Args),
     /// Go on after `pause`, and lift the stops that wait for a person
@@ -191,6 +197,8 @@ impl Cli {
             Command::Canary(command) => canary::run(command, global).await,
             Command::Backup(args) => backup::backup(args, global).await,
             Command::Restore(args) => backup::restore(args, global).await,
+            Command::Console(args) => console::run(args, global).await,
+            Command::Mcp => mcp::run(global).await,
             Command::Down => down::run(global).await,
             Command::Completions(args) => Ok(completions::run(&args)),
         }

@@ -31,7 +31,8 @@ pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
 
 pub async fn unpause(global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Look).await?;
-    client.bus.update_stops(|known| stops::lift(known, &client.repo, atta_colony::now())).await?;
+    let by = client.person().await;
+    client.bus.update_stops(|known| stops::lift(known, &client.repo, &by, atta_colony::now())).await?;
     let standing: Vec<StopView> =
         stops_of(&client.bus, &client.repo, &client.index().await?).await?.into_iter().map(Into::into).collect();
     if global.json {

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::{Journal, Source};
-use atta_colony::proposals::{ProposalView, decide, list};
+use atta_colony::proposals::{ProposalView, decide, list, runs};
 use serde_json::json;
 
 use super::Global;
@@ -46,7 +46,13 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, if args.action.is_some() { Need::Act } else { Need::Look }).await?;
     let intake = client.intake().await;
     let (id, state) = match args.action {
-        None => return Ok(show(list(&client.bus.runs(&client.repo).await?), args.all, global)),
+        None => {
+            return Ok(show(
+                list(&runs(&client.bus, &client.repo, &client.index().await?, !args.all).await?),
+                args.all,
+                global,
+            ));
+        }
         Some(Action::Accept { id, dry_run, detach }) => {
             match decide(&intake, Source::Operator, &id, true, "", dry_run).await? {
                 Some(key) => return detach.then(client, Journal::new(key), global).await,

@@ -1,5 +1,3 @@
-use std::borrow::Cow;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -56,26 +54,17 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let client = Client::connect(global, Need::Act).await?;
     let intake = client.intake().await;
-    let (task, mut notes, id) = match from_file {
+    let (task, notes, id) = match from_file {
         Some((task, notes)) => (task, notes, random_id(10)),
         None => intake
             .ticket(url.unwrap_or_default())
             .await
             .map(|(read, id)| (read.task.unwrap_or_default(), read.notes, id))?,
     };
-    let (mut started, release) =
-        intake.draft(id, task.clone(), &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
+    let (mut started, release) = intake.draft(id, task, &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
     check_approval(&release, &wanted)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
-    let secrets = atta_colony::known_secrets(&release.config, checkout);
-    if let (Cow::Owned(body), Some(task)) = (secrets.mask(&task.body), &mut started.task) {
-        task.criteria.iter_mut().chain([&mut task.title]).for_each(|text| secrets.mask_in_place(text));
-        (task.body, started.branch) = (
-            body,
-            release.config.branch_for(&started.id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
-        );
-        notes.push("the task holds a secret, which has been masked".to_owned());
-    }
+    atta_colony::mask_task(&mut started, &release, checkout);
     started.notes.splice(..0, notes);
     started.approve_design = wanted.approve_design;
     if args.dry_run {

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::Bus;
+use atta_bus::{Address, Bus};
 use atta_colony::{DEFAULT_POOL, Group, Repository, Settings, Worker};
 use atta_config::{CONFIG_FILE, Config, read_config};
-use atta_flow::text::suggest;
+use atta_flow::text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,7 +19,7 @@ pub struct Args {
     /// The groups of actors to run: engine, agents, field, edge [default: all]
     #[arg(long, value_delimiter = ',', value_parser = group, value_name = "G,…")]
     groups: Vec<Group>,
-    /// Where /healthz, /readyz and /metrics are served
+    /// Where /healthz, /readyz, /metrics and the edge's console are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
     listen: String,
     /// The configuration [default: atta.toml at the repository's root]
@@ -27,6 +28,12 @@ pub struct Args {
     /// With `canary`, it runs only agents and observers, and only for a canary
     #[arg(long, default_value = STABLE_TRACK, value_parser = [STABLE_TRACK, CANARY_TRACK])]
     track: String,
+    /// The pool whose agents and checks it runs, in a colony with your own broker
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_POOL, value_parser = name)]
+    pool: String,
+    /// How many steps it runs at once on each agent, and how many checks [default: `slots` in atta.toml]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    slots: Option<u16>,
     /// Serve this pool of the local colony, and exit when no longer needed
     #[arg(long, hide = true, value_name = "POOL")]
     background: Option<String>,
@@ -36,16 +43,37 @@ fn group(name: &str) -> Result<Group, String> {
     Group::ALL.into_iter().find(|group| group.name() == name).ok_or_else(|| suggest(name, Group::ALL.map(Group::name)))
 }
 
+fn name(name: &str) -> Result<String, &'static str> {
+    is_name(name).then(|| name.to_owned()).ok_or("use letters, digits, - and _")
+}
+
+/// The broker, or the worker that may create its streams, can be a little later than this process.
+async fn connect(address: &Address) -> Result<Bus> {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        match Bus::connect(address).await {
+            Err(error) if Instant::now() < deadline && !error.to_string().contains("too old") => {
+                tracing::warn!("{error:#}")
+            }
+            connected => return connected,
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     let _telemetry = atta_colony::telemetry::start()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let place = Place::here().await?;
-    let settings = settings(&args, &place)?;
+    let settings = settings(&args, &place).await?;
     let listener = TcpListener::bind(&args.listen).await.map_err(|error| {
         Problem::new(format!("cannot listen on {}: {error}", args.listen), "give --listen a free HOST:PORT")
     })?;
     let (bus, mut keeper) = match &place.remote {
-        Some(address) => (Bus::connect(address).await?, None),
+        Some(address) => (
+            tokio::select! { bus = connect(address) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
+            None,
+        ),
         None => place.local_colony()?.join(args.background.is_some()).await.map(|(bus, keeper)| (bus, Some(keeper)))?,
     };
     std::fs::create_dir_all(&settings.dir)?;
@@ -70,7 +98,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     let serve = async {
         let _stop = stop.drop_guard_ref();
-        atta_colony::serve(worker.clone(), listener, stop.clone()).await
+        let routes = if worker.settings.groups.contains(&Group::Edge) {
+            atta_console::routes(&worker)?
+        } else {
+            Default::default()
+        };
+        atta_colony::serve(worker.clone(), listener, routes, stop.clone()).await
     };
     let (served, kept) = tokio::join!(serve, until_unwanted);
     tracing::info!("stopped");
@@ -80,7 +113,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     served.and(kept).map(|()| Exit::Done)
 }
 
-fn settings(args: &Args, place: &Place) -> Result<Settings> {
+async fn settings(args: &Args, place: &Place) -> Result<Settings> {
     let allowed = |group: &Group| args.track == STABLE_TRACK || matches!(group, Group::Agents | Group::Field);
     if let Some(group) = args.groups.iter().find(|group| !allowed(group)) {
         return Err(
@@ -104,11 +137,23 @@ fn settings(args: &Args, place: &Place) -> Result<Settings> {
         Err(_) if args.background.is_some() => Config::from_text("")?,
         config => config?,
     };
-    let mut repository = groups.contains(&Group::Edge).then(|| place.repository().cloned()).transpose()?;
-    repository.iter_mut().for_each(|repository| repository.config_file.clone_from(&file));
-    let pool = args.background.clone().unwrap_or_else(|| DEFAULT_POOL.to_owned());
+    let mut repositories = Vec::new();
+    if [Group::Edge, Group::Field].iter().any(|group| groups.contains(group)) {
+        for (name, _) in read_config(&file)
+            .and_then(|text| atta_config::repos(&text))
+            .or_else(|problem| args.background.as_ref().map(|_| Vec::new()).ok_or(problem))?
+        {
+            repositories.push(Repository::listed(&name, &file, &place.dir()).await?);
+        }
+        if place.remote.is_none() && !repositories.is_empty() {
+            return Err(Problem::new("[[repos]] is for a colony with your own broker", "set ATTA_NATS_URL").into());
+        } else if repositories.is_empty() && (groups.contains(&Group::Edge) || place.repository.is_ok()) {
+            repositories.push(Repository { config_file: file.clone(), ..place.repository()?.clone() });
+        }
+    }
+    let pool = args.background.clone().unwrap_or_else(|| args.pool.clone());
     Ok(Settings {
-        observed: place.repository().ok().map(|found| Repository { config_file: file.clone(), ..found.clone() }),
+        slots: args.slots.map(Into::into),
         groups,
         pool,
         track: args.track.clone(),
@@ -116,7 +161,7 @@ fn settings(args: &Args, place: &Place) -> Result<Settings> {
         checkout: place.repository.as_ref().ok().map(|repository| repository.origin.clone()),
         dir: place.dir(),
         config,
-        repository,
+        repositories,
         adopts: place.remote.is_none(),
         background: args.background.is_some(),
     })

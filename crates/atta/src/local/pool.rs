@@ -21,5 +21,5 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
         (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
     // The broker's token salts the hash, since keys go into it and it becomes a subject.
     let all = format!("{:?}", (&broker.token, process, agents, env, config.checks.slots(), &config.colony));
-    Ok(format!("local-{}", &digest(all)[..10]))
+    Ok(format!("{}{}", atta_colony::LOCAL_POOLS, &digest(all)[..10]))
 }

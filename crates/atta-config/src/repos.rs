@@ -1,0 +1,53 @@
+//! `[[repos]]`: the repositories of a colony that serves several. The file's top-level keys are their defaults.
+
+use atta_flow::source::Source;
+use atta_flow::text::{is_name, slug};
+use atta_wire::Problem;
+use toml::{Table, Value};
+
+use crate::config::{CONFIG_FILE, Config};
+
+/// Each one's name, and its settings as the text of an atta.toml of its own. Empty without `[[repos]]`.
+pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
+    let mut defaults: Table = Source { path: CONFIG_FILE, text }.parse()?;
+    let (Some(Value::Array(entries)), mut repos) = (defaults.remove("repos"), Vec::<(String, String)>::new()) else {
+        return Ok(Vec::new());
+    };
+    for (entry, number) in entries.into_iter().zip(1..) {
+        let refuse = |message: String, hint: &str| {
+            Problem::new(format!("in entry {number} of [[repos]]: {message}"), hint).at(CONFIG_FILE, 0)
+        };
+        let mut own = defaults.clone();
+        own.extend(entry.as_table().cloned().unwrap_or_default());
+        let (name, text) = (own.remove("name"), own.to_string());
+        let config = Config::from_text(&text).map_err(|problem| refuse(problem.message, &problem.hint))?;
+        let forge =
+            config.forge.ok_or_else(|| refuse("it has no forge to be fetched from".to_owned(), "add [repos.forge]"))?;
+        let last = forge.repo.trim_matches('/').trim_end_matches(".git").rsplit('/').next().unwrap_or_default();
+        let name = name.map_or_else(|| slug(last, 40), |name| name.as_str().unwrap_or_default().to_owned());
+        if !is_name(&name) || repos.iter().any(|(known, _)| *known == name) {
+            return Err(refuse(
+                format!("`{name}` is no name, or is another's too"),
+                "give it a `name` of letters, digits, - and _",
+            ));
+        }
+        repos.push((name, text));
+    }
+    Ok(repos)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_take_the_defaults_and_are_named_after_their_forges() {
+        let entry = |more: &str| format!("[[repos]]\nforge = {{ kind = 'github', repo = 'team/Shop.git' }}\n{more}\n");
+        let found = repos(&format!("base = 'a'\n{}{}", entry(""), entry("name = 'old'\nbase = 'b'"))).unwrap();
+        let found: Vec<String> =
+            found.iter().map(|(name, text)| format!("{name} {}", Config::from_text(text).unwrap().base)).collect();
+        assert_eq!(found, ["shop a", "old b"]);
+        assert!(repos(&entry("").repeat(2)).unwrap_err().message.contains("entry 2"));
+        assert!(repos(&entry("bsae = 'b'")).unwrap_err().hint.contains("`base`"));
+    }
+}

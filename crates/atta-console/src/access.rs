@@ -1,0 +1,141 @@
+//! Who may see and do what, and what keeps other sites from acting in their name.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use atta_colony::sign_in::Person;
+use atta_wire::digest;
+use axum::extract::{Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use url::Url;
+
+use crate::App;
+use crate::visit::Refusal;
+
+const HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+const PROXY_SECRET: &str = "x-atta-proxy-secret";
+const HOW: &str = "`atta console` prints a link that signs you in";
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn public_url(app: &App) -> Option<Url> {
+    Url::parse(&app.worker.settings.config.console.url.as_ref()?.0).ok()
+}
+
+/// Another site can point its own name at this address, but it cannot be an address or localhost.
+fn is_ours(app: &App, host: &str) -> bool {
+    let Some(name) = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned())) else {
+        return false;
+    };
+    name == "localhost"
+        || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || public_url(app).is_some_and(|url| url.host_str() == Some(&name))
+}
+
+pub(crate) async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let mut response = match is_ours(&app, header(request.headers(), "host")) {
+        true => next.run(request).await,
+        false => (StatusCode::MISDIRECTED_REQUEST, "atta is not served under this name; see `url` under [console]\n")
+            .into_response(),
+    };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// Browsers share a host's cookies among its ports, and each colony has its own.
+fn cookie_name(headers: &HeaderMap) -> String {
+    format!("atta-{}", &digest(header(headers, "host"))[..8])
+}
+
+pub(crate) async fn sign_in(
+    State(app): State<Arc<App>>,
+    Query(query): Query<HashMap<String, String>>,
+    headers: HeaderMap,
+) -> Response {
+    let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_colony::now()).is_some()) else {
+        return Refusal::new(StatusCode::UNAUTHORIZED, "this link has expired, or is another colony's", HOW).page();
+    };
+    let secure =
+        if public_url(&app).is_some_and(|url| url.scheme() == "https" && url.authority() == header(&headers, "host")) {
+            "; Secure"
+        } else {
+            ""
+        };
+    let cookie = format!("{}={token}; Path=/; Max-Age=31536000; HttpOnly; SameSite=Lax{secure}", cookie_name(&headers));
+    ([("set-cookie", cookie)], Redirect::to("/")).into_response()
+}
+
+fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {
+    let proxy = app.worker.settings.config.console.proxy.as_ref()?;
+    let secret = std::env::var(&proxy.secret_env.0).ok().filter(|secret| !secret.trim().is_empty())?;
+    let name = String::from_utf8_lossy(headers.get(&proxy.user_header)?.as_bytes()).into_owned();
+    let operates = proxy.operators.0.iter().any(|operator| operator == "*" || operator.eq_ignore_ascii_case(&name));
+    // By their digests, so that the time taken says nothing of the secret.
+    (digest(header(headers, PROXY_SECRET)) == digest(secret.trim()) && !name.is_empty())
+        .then_some(Person { name, operates })
+}
+
+/// A browser sends cookies, and passes a proxy, for any site's request. So it has to say that this one is the console's own.
+fn is_same_origin(headers: &HeaderMap) -> bool {
+    match header(headers, "sec-fetch-site") {
+        "" => header(headers, "origin").split_once("://").is_some_and(|(_, host)| host == header(headers, "host")),
+        site => site == "same-origin",
+    }
+}
+
+fn admit(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, Refusal> {
+    let verify = |token: &str| app.signer.verify(token.trim(), atta_colony::now());
+    let bearer = header(headers, "authorization")
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .and_then(|(_, token)| verify(token));
+    let mut cookies = header(headers, "cookie").split(';').filter_map(|cookie| cookie.trim().split_once('='));
+    let cookie = cookies.find(|(name, _)| *name == cookie_name(headers)).and_then(|(_, token)| verify(token));
+    let own_request = bearer.is_some() || is_same_origin(headers);
+    match bearer.or(cookie).or_else(|| by_proxy(app, headers)) {
+        None => Err(Refusal::new(StatusCode::UNAUTHORIZED, "you are not signed in", HOW)),
+        Some(person) if matches!(*method, Method::GET | Method::HEAD) => Ok(person),
+        Some(_) if !own_request => Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "this request comes from another site",
+            "a program sends `Authorization: Bearer TOKEN`",
+        )),
+        Some(person) if !person.operates => {
+            Err(Refusal::new(StatusCode::FORBIDDEN, "you may only read", "ask an operator"))
+        }
+        Some(person) => Ok(person),
+    }
+}
+
+pub(crate) async fn signed_in(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    let person = match admit(&app, &method, request.headers()) {
+        Ok(person) => person,
+        Err(refusal) if path.starts_with("/api/") => return refusal.into_response(),
+        Err(refusal) => return refusal.page(),
+    };
+    // A local colony stays while someone looks at it.
+    app.worker.touch();
+    request.extensions_mut().insert(person.clone());
+    let response = next.run(request).await;
+    if method == Method::POST {
+        tracing::info!(by = person.name, path, status = response.status().as_u16(), "an action in the console");
+    }
+    response
+}

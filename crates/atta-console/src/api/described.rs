@@ -1,0 +1,114 @@
+//! Routes that describe themselves, so the OpenAPI description cannot drift from them.
+
+use std::sync::Arc;
+
+use axum::extract::Query;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::App;
+use crate::visit::{Outcome, Refusal, Visit};
+
+const ROOT: &str = "/api/v1";
+
+pub(super) struct Api {
+    router: Router<Arc<App>>,
+    paths: Value,
+    schemas: SchemaGenerator,
+}
+
+impl Api {
+    pub fn new() -> Self {
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
+    }
+
+    fn describe<R: JsonSchema>(
+        &mut self,
+        method: &str,
+        path: &str,
+        summary: &str,
+        mut parameters: Vec<Value>,
+    ) -> &mut Value {
+        let text = json!({"type": "string"});
+        parameters.push(json!({"name": "repo", "in": "query", "schema": text, "description": "Among several repositories. The default is the first."}));
+        parameters.extend(
+            path.contains("{id}").then(|| json!({"name": "id", "in": "path", "required": true, "schema": text})),
+        );
+        let error = json!({"type": "object", "properties": {"message": text, "hint": text}});
+        let refusal = json!({"type": "object", "required": ["errors"], "properties": {"errors": {"type": "array", "items": error}}});
+        let reply = |description: &str, schema: Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
+        let responses = json!({"200": reply("It was done.", self.schemas.subschema_for::<R>().to_value()), "default": reply("It was refused, or failed.", refusal)});
+        self.paths[path][method] = json!({"summary": summary, "parameters": parameters, "responses": responses});
+        &mut self.paths[path][method]
+    }
+
+    pub fn get<Q, R, F>(mut self, path: &str, summary: &str, read: fn(Visit, Q) -> F) -> Self
+    where
+        Q: DeserializeOwned + JsonSchema + Send + 'static,
+        R: Serialize + JsonSchema + 'static,
+        F: Future<Output = Outcome<R>> + Send + 'static,
+    {
+        let schema = Q::json_schema(&mut self.schemas).to_value();
+        let required = |name: &String| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+        let fields = schema["properties"].as_object().into_iter().flatten();
+        self.describe::<R>(
+            "get",
+            path,
+            summary,
+            fields
+                .map(|(name, own)| json!({"name": name, "in": "query", "required": required(name), "schema": own}))
+                .collect(),
+        );
+        let handler = move |visit: Visit, query: Result<Query<Q>, QueryRejection>| async move {
+            read(visit, query.map_err(|wrong| Refusal::new(wrong.status(), wrong.body_text(), ""))?.0).await.map(Json)
+        };
+        Self { router: self.router.route(&format!("{ROOT}{path}"), get(handler)), ..self }
+    }
+
+    pub fn post<B, R, F>(mut self, path: &str, summary: &str, act: fn(Visit, B) -> F) -> Self
+    where
+        B: DeserializeOwned + JsonSchema + Send + 'static,
+        R: Serialize + JsonSchema + 'static,
+        F: Future<Output = Outcome<R>> + Send + 'static,
+    {
+        let body =
+            json!({"required": true, "content": {"application/json": {"schema": self.schemas.subschema_for::<B>()}}});
+        self.describe::<R>("post", path, summary, Vec::new())["requestBody"] = body;
+        let handler = move |visit: Visit, body: Result<Json<B>, JsonRejection>| async move {
+            act(
+                visit,
+                body.map_err(|wrong| {
+                    Refusal::new(wrong.status(), wrong.body_text(), "send a JSON object, if only {}")
+                })?
+                .0,
+            )
+            .await
+            .map(Json)
+        };
+        Self { router: self.router.route(&format!("{ROOT}{path}"), post(handler)), ..self }
+    }
+
+    pub fn finish(mut self) -> Router<Arc<App>> {
+        let description = json!({
+            "openapi": "3.1.0",
+            "info": {"title": "atta", "version": env!("CARGO_PKG_VERSION")},
+            "servers": [{"url": ROOT}],
+            "security": [{"token": []}],
+            "paths": self.paths,
+            "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "schemas": self.schemas.take_definitions(true)},
+        });
+        let description: Arc<str> = description.to_string().into();
+        self.router.route(
+            &format!("{ROOT}/openapi.json"),
+            get(move || async move { ([("content-type", "application/json")], description.to_string()) }),
+        )
+    }
+}

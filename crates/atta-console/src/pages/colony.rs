@@ -1,0 +1,146 @@
+//! The colony's health: spending, stops, the canary, queues and the supervisor tree.
+
+use std::sync::Arc;
+
+use atta_colony::canary::CanaryView;
+use atta_colony::status::{Status, WorkerView};
+use atta_flow::stats::{Stats, Tally};
+use atta_warden::compare::Figures;
+use maud::{Markup, html};
+
+use super::controls::button;
+use super::parts::{ago, badge, dollars, run_link, said, sentence, span};
+use super::{Page, inbox, markdown};
+use crate::reads::{self, Nothing};
+use crate::visit::{Outcome, Visit};
+
+const WEEKS: usize = 8;
+
+fn share(tally: &Tally) -> String {
+    tally.untouched_share.map_or("–".to_owned(), |share| format!("{:.0}%", share * 100.0))
+}
+
+fn overview(status: &Status, stats: &Stats) -> Markup {
+    let runs = |state: &str| status.runs.as_ref().and_then(|runs| runs.get(state)).copied().unwrap_or(0);
+    html! {
+        dl.figures.card {
+            div {
+                dt { "Spent today (UTC)" }
+                dd { (dollars(status.spent_today_usd)) @if status.day_usd.is_some() { small { " of " (dollars(status.day_usd)) } } }
+                @if let Some(limit) = status.day_usd { dd { progress max=(limit) value=(status.spent_today_usd.unwrap_or(0.0)) aria-label="Of today's budget" {} } }
+            }
+            div { dt { "Merged untouched" } dd { (share(&stats.total)) small { " of " (stats.total.pull_requests - stats.total.open) " ended" } } }
+            div { dt { "Running" } dd { (runs("running")) } }
+            div { dt { "Waiting for people" } dd { (runs("waiting")) } }
+        }
+    }
+}
+
+fn canary(visit: &Visit, canary: &CanaryView) -> Markup {
+    let cell = |figures: &Figures| html! { td.figure { (figures.bad) " of " (figures.runs) } };
+    let name = |name: &str| match name {
+        "failures" => "Failed or stopped",
+        "rounds" => "Many rounds",
+        "usd" => "Costly",
+        "seconds" => "Slow",
+        _ => "Not merged untouched",
+    };
+    html! {
+        section.card #canary {
+            header { h2 { "Canary" } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.state == "running" { span.quiet { (canary.percent) "% of new runs" } } }
+            @if canary.id.is_none() { (markdown::render("Try other prompts or models on a share of the runs with `atta canary start --config FILE`.")) } @else {
+                p { (sentence(canary.reason.as_deref().unwrap_or_default())) }
+                table {
+                    thead { tr { th { "Runs that were" } th.figure { "Canary" } th.figure { "Stable" } th.figure { "Evidence" } } }
+                    tbody { @for one in &canary.figures { tr { th scope="row" { (name(one.name)) } (cell(&one.canary)) (cell(&one.stable)) td.figure { (format!("{:.1} of {:.0}", one.evidence, one.threshold)) } } } }
+                }
+                details { summary { "Decisions" } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (one.action) } " at " (one.percent) "%, by " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
+            }
+            @if canary.state == "running" {
+                div.row { (button(visit, "/canary/promote", "Promote", Some("Make the canary stable now?"))) (button(visit, "/canary/rollback", "Roll back", Some("End the canary now?"))) }
+            }
+        }
+    }
+}
+
+fn pulls(stats: &Stats) -> Markup {
+    html! {
+        section.card {
+            h2 { "Pull requests" }
+            @if stats.by_week.is_empty() { (markdown::render("None yet. With a `[forge]` in atta.toml, each run ends in one.")) } @else {
+                table {
+                    thead { tr { th { "Week of" } th.figure { "Opened" } th.figure { "Untouched" } th.figure.wide { "Rounds" } th.figure.wide { "Time" } th.figure { "Cost" } } }
+                    tbody { @for week in stats.by_week.iter().rev().take(WEEKS) {
+                        tr {
+                            th scope="row" { (week.name) } td.figure { (week.pull_requests) } td.figure { (share(week)) }
+                            td.figure.wide { (week.median_rounds.unwrap_or_default()) } td.figure.wide { (week.median_seconds.map(span).unwrap_or_default()) } td.figure { (dollars(week.median_usd)) }
+                        }
+                    } }
+                }
+            }
+        }
+    }
+}
+
+fn worker(visit: &Visit, worker: &WorkerView) -> Markup {
+    let actors =
+        |group: String| worker.actors.iter().filter_map(move |actor| Some((actor.path.strip_prefix(&group)?, actor)));
+    // In an edge with many repositories, the others' actors are on their own pages.
+    let is_others = |name: &str| {
+        worker.repos.len() > 1
+            && worker.repos.iter().any(|repo| repo != visit.repo() && name.split('/').next() == Some(repo))
+    };
+    html! {
+        article.card id=(format!("worker-{}", worker.id)) {
+            header { (badge(if worker.draining { "waiting" } else { "done" }, if worker.draining { "draining" } else { "alive" })) h3 { (worker.host) ", process " (worker.pid) } span.quiet { "heartbeat " (ago(&worker.heartbeat_at)) } }
+            p.facts { span { "atta " (worker.version) } span { (worker.track) } span { "pool " (worker.pool) } span { "started " (ago(&worker.started_at)) } }
+            ul.tree { @for group in &worker.groups { li {
+                strong { (group) }
+                ul { @for (name, actor) in actors(format!("{group}/")).filter(|(name, actor)| !is_others(name) && (actor.work.is_some() || !name.contains('#'))) {
+                    li.busy[actor.work.is_some()].broken[!actor.running] {
+                        (name.split('#').next().unwrap_or_default())
+                        @if let Some(work) = &actor.work {
+                            " " span.quiet {
+                                @match work.strip_prefix("run ").and_then(|rest| rest.split(' ').next()) { Some(id) => (run_link(visit, id, work)), None => (work) }
+                                ", progress " (ago(&actor.progress_at))
+                            }
+                        }
+                        @if let Some(cause) = &actor.last_failure { p.quiet { "Restarts: " (actor.restarts) ". " (said(cause)) } }
+                    }
+                } }
+            } } }
+        }
+    }
+}
+
+pub(super) async fn page(visit: Arc<Visit>, _: Nothing) -> Outcome<Page> {
+    let (status, stats, trial) =
+        (reads::status(&visit).await?, reads::stats(&visit).await?, reads::canary(&visit).await?);
+    let paused = status.stops.iter().any(|stop| stop.reason == atta_warden::stops::PAUSED);
+    let body = html! {
+        div.heading { h1 { "Colony" } @if !paused { (button(&visit, "/pause", "Pause", Some("Stop all new steps and outside writes in the colony?"))) } }
+        (overview(&status, &stats))
+        @for stop in &status.stops { (inbox::stop(&visit, stop)) }
+        @if let Some(trouble) = &status.loop_trouble { p.card.attention { "The ticket loop cannot go on: " (said(trouble)) } }
+        div.halves {
+            (canary(&visit, &trial))
+            div {
+                (pulls(&stats))
+                section.card {
+                    h2 { "Queues" }
+                    table { tbody { @for queue in &status.queues {
+                        tr { th scope="row" { (queue.name) " " @if !queue.served { (badge("failed", "nobody serves it")) } } td.figure { (queue.depth) " waiting" } }
+                    } } }
+                }
+                @if !status.observers.is_empty() {
+                    section.card { h2 { "Observers" } table { tbody { @for one in &status.observers {
+                        tr { th scope="row" { (one.name) " " @if one.error.is_some() { (badge("failed", "failing")) } } td.figure { (ago(&one.passed_at)) } }
+                    } } } }
+                }
+            }
+        }
+        h2 { "Workers" }
+        @for one in &status.workers { (worker(&visit, one)) }
+    };
+    Ok(Page { title: "Colony".to_owned(), body })
+}

@@ -1,0 +1,84 @@
+//! Draws a run's flow: its steps in order, the rounds taken, the current one, and the ways back.
+
+use std::collections::BTreeSet;
+
+use atta_flow::flow::{Flow, Kind, Target, path};
+use atta_flow::run::Run;
+use maud::{Markup, html};
+
+const GAP: usize = 22;
+const TOP: usize = 46;
+const HEIGHT: usize = 44;
+
+/// Each step comes after those that lead to it, except along a loop.
+fn order(flow: &Flow) -> Vec<&str> {
+    fn walk<'a>(flow: &'a Flow, name: &'a str, seen: &mut BTreeSet<&'a str>, done: &mut Vec<&'a str>) {
+        if seen.insert(name) {
+            for edge in flow.steps[name].edges.values() {
+                let target = if let Target::Step(step) = &edge.target { Some(step) } else { None };
+                target.into_iter().chain(&edge.exhausted).for_each(|next| walk(flow, next, seen, done));
+            }
+            done.push(name);
+        }
+    }
+    let mut done = Vec::new();
+    walk(flow, &flow.start, &mut BTreeSet::new(), &mut done);
+    done.into_iter().rev().collect()
+}
+
+fn player(kind: &Kind) -> String {
+    match kind {
+        Kind::Work(actions) => {
+            let name = |action: &atta_flow::flow::Action| {
+                if let atta_flow::flow::Action::Role(role) = action { role.clone() } else { "checks".to_owned() }
+            };
+            actions.iter().map(name).collect::<Vec<_>>().join(", ")
+        }
+        Kind::Gate(_) => "gate".to_owned(),
+        Kind::Ask { .. } => "a person".to_owned(),
+        Kind::Call(_) | Kind::Each(_) => "flow".to_owned(),
+        Kind::Effect(_) | Kind::Wait | Kind::Evidence(_) => "atta".to_owned(),
+    }
+}
+
+pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
+    let (steps, current) = (order(flow), run.step().map(path::outermost));
+    let mut trail: Vec<&str> = run.visits.iter().map(|visit| visit.path.as_str()).collect();
+    // The steps of a called flow are one round of the step that calls it.
+    trail.dedup_by(|later, earlier| later.contains('/') && path::outermost(later) == path::outermost(earlier));
+    let trail: Vec<usize> =
+        trail.into_iter().filter_map(|step| steps.iter().position(|name| *name == path::outermost(step))).collect();
+    let widths: Vec<usize> =
+        steps.iter().map(|name| 20 + (name.len() * 15 / 2).max(player(&flow.steps[*name].kind).len() * 6)).collect();
+    let left = |index: usize| 4 + widths[..index].iter().sum::<usize>() + index * GAP;
+    let middle = |index: usize| left(index) + widths[index] / 2;
+    let jumps: BTreeSet<(usize, usize)> =
+        trail.windows(2).map(|pair| (pair[0], pair[1])).filter(|(from, to)| *to != from + 1 && to != from).collect();
+    let width = left(steps.len()) - GAP + 12;
+    html! {
+        div.flow tabindex="0" role="img" aria-label=(format!("The flow {}, at {}", run.flow, current.unwrap_or("its end"))) {
+            svg width=(width) height=(TOP + HEIGHT + 34) {
+                defs { marker #tip viewBox="0 0 6 6" refX="5" refY="3" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0 6 3 0 6z" {} } }
+                @for (from, to) in jumps {
+                    @let (y, bend) = if to < from { (TOP, TOP - 40) } else { (TOP + HEIGHT, TOP + HEIGHT + 36) };
+                    path.edge.back[to < from] marker-end="url(#tip)" d=(format!("M{0} {y} C{0} {bend} {1} {bend} {1} {y}", middle(from), middle(to))) {}
+                }
+                @for (index, name) in steps.iter().enumerate() {
+                    @let rounds = trail.iter().filter(|visited| **visited == index).count();
+                    @if index > 0 && flow.steps[steps[index - 1]].edges.values().any(|edge| matches!(&edge.target, Target::Step(step) if step == name)) {
+                        path.edge marker-end="url(#tip)" d=(format!("M{} {} h{}", left(index) - GAP, TOP + HEIGHT / 2, GAP - 2)) {}
+                    }
+                    g.node.visited[rounds > 0].current[current == Some(*name)] {
+                        rect x=(left(index)) y=(TOP) width=(widths[index]) height=(HEIGHT) rx="8" {}
+                        text x=(middle(index)) y=(TOP + 19) { (name) }
+                        text.by x=(middle(index)) y=(TOP + 34) { (player(&flow.steps[*name].kind)) }
+                        @if rounds > 1 {
+                            circle cx=(left(index) + widths[index] - 2) cy=(TOP + 1) r="9" {}
+                            text.rounds x=(left(index) + widths[index] - 2) y=(TOP + 5) { (rounds) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

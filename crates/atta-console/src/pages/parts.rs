@@ -1,0 +1,106 @@
+//! Small pieces that several pages use.
+
+use atta_flow::view::BriefView;
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use crate::visit::Visit;
+
+/// So that the browser takes Japanese glyphs, and breaks lines by Japanese rules.
+pub(super) fn language(text: &str) -> Option<&'static str> {
+    text.contains(|c: char| ('\u{3041}'..='\u{30ff}').contains(&c) || ('\u{4e00}'..='\u{9fff}').contains(&c))
+        .then_some("ja")
+}
+
+pub(super) fn said(text: &str) -> Markup {
+    html! { span lang=[language(text)] { (text) } }
+}
+
+pub(super) fn is_web(url: &str) -> bool {
+    url.starts_with("https://") || url.starts_with("http://")
+}
+
+/// A ticket in a folder has only a path.
+pub(super) fn outside(url: &str, label: &str) -> Markup {
+    let last = url.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let label =
+        if last.bytes().all(|byte| byte.is_ascii_digit()) { format!("{label} #{last}") } else { label.to_owned() };
+    html! { @if is_web(url) { a.out href=(url) rel="noreferrer" { (label) } } @else { span title=(url) { (label) " " code { (last) } } } }
+}
+
+pub(super) fn sentence(text: &str) -> String {
+    let mut letters = text.trim().chars();
+    let end = if text.is_empty() || text.ends_with(['.', '?', '。']) { "" } else { "." };
+    letters.next().map(|first| first.to_uppercase().chain(letters).collect::<String>()).unwrap_or_default() + end
+}
+
+pub(super) fn span(seconds: f64) -> String {
+    match seconds.max(0.0) as u64 {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}
+
+/// `time` is as JSON has it.
+pub(super) fn ago(time: &str) -> Markup {
+    let then: Timestamp = time.parse().unwrap_or_default();
+    let seconds = (Timestamp::now().as_second() - then.as_second()) as f64;
+    html! { time datetime=(time) title=(then.strftime("%F %T UTC")) { @if seconds < 5.0 { "just now" } @else { (span(seconds)) " ago" } } }
+}
+
+pub(super) fn dollars(usd: Option<f64>) -> String {
+    usd.map_or("–".to_owned(), |usd| format!("${usd:.2}"))
+}
+
+pub(super) fn words(code: &str) -> String {
+    code.replace('_', " ")
+}
+
+/// `tone` is a class that colours it, such as a run's state.
+pub(super) fn badge(tone: &str, text: &str) -> Markup {
+    html! { span.badge.(tone) { (words(text)) } }
+}
+
+pub(super) fn run_link(visit: &Visit, id: &str, title: &str) -> Markup {
+    html! { a href=(visit.url(&format!("/runs/{id}"), &[])) { (said(title)) } }
+}
+
+pub(super) fn place_url(visit: &Visit, scope: &str, location: &str) -> String {
+    visit.url("/field/location", &[("scope", scope), ("location", location)])
+}
+
+pub(super) fn pull(run: &BriefView) -> Markup {
+    html! { @if let Some(url) = &run.pr_url { (outside(url, "Pull request")) @if let Some(outcome) = &run.pr_outcome { " " span.quiet { (words(outcome)) } } } }
+}
+
+pub(super) fn empty(heading: &str, how: &str) -> Markup {
+    html! { section.empty { h2 { (heading) } (super::markdown::render(how)) } }
+}
+
+/// `link` makes the address of the page that begins at an offset.
+pub(super) fn pager(offset: usize, size: usize, total: usize, link: impl Fn(&str) -> String) -> Markup {
+    html! {
+        @if total > size {
+            nav.pager aria-label="Pages" {
+                @if offset > 0 { a.button href=(link(&offset.saturating_sub(size).to_string())) { "Previous" } }
+                span.quiet { (offset.saturating_add(1).min(total)) "–" (offset.saturating_add(size).min(total)) " of " (total) }
+                @if offset.saturating_add(size) < total { a.button href=(link(&(offset + size).to_string())) { "Next" } }
+            }
+        }
+    }
+}
+
+pub(super) fn diff(text: &str) -> Markup {
+    let class = |line: &str| match line.as_bytes() {
+        _ if line.starts_with("diff --git") || line.starts_with("+++ .atta") => "file",
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'@', b'@', ..] | [b'i', b'n', b'd', ..] => {
+            "about"
+        }
+        [b'+', ..] => "added",
+        [b'-', ..] => "removed",
+        _ => "same",
+    };
+    html! { pre.diff tabindex="0" lang=[language(text)] { @for line in text.lines() { span.(class(line)) { (line) "\n" } } } }
+}

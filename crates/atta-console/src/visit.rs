@@ -1,0 +1,118 @@
+//! One request: who makes it, about which repository, and how it is refused.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use atta_bus::{Bus, RunKey};
+use atta_colony::sign_in::Person;
+use atta_colony::{Intake, Repository};
+use atta_flow::run::Run;
+use atta_flow::text::is_name;
+use atta_wire::{Problem, Problems};
+use axum::extract::{FromRequestParts, Query, RawPathParams};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::{Json, RequestPartsExt};
+use serde_json::json;
+
+use crate::App;
+
+pub(crate) type Outcome<T> = Result<T, Refusal>;
+
+pub(crate) struct Refusal {
+    pub status: StatusCode,
+    pub problems: Vec<Problem>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<String>, hint: &str) -> Self {
+        Self { status, problems: vec![Problem::new(message, hint)] }
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
+            (Some(problem), _) => Self { status: StatusCode::BAD_REQUEST, problems: vec![problem.clone()] },
+            (_, Some(problems)) => Self { status: StatusCode::BAD_REQUEST, problems: problems.0.clone() },
+            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}"), "try again in a moment"),
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let errors: Vec<_> =
+            self.problems.iter().map(|problem| json!({"message": problem.headline(), "hint": problem.hint})).collect();
+        (self.status, Json(json!({"errors": errors}))).into_response()
+    }
+}
+
+pub(crate) struct Visit {
+    pub app: Arc<App>,
+    pub person: Person,
+    pub repository: Repository,
+    /// The one in its path, if it has one.
+    pub id: String,
+}
+
+impl FromRequestParts<Arc<App>> for Visit {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Outcome<Self> {
+        let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default();
+        let served =
+            app.worker.settings.repositories.iter().find(|own| query.get("repo").is_none_or(|name| *name == own.name));
+        let repository = served.cloned().ok_or_else(|| {
+            Refusal::new(StatusCode::NOT_FOUND, "this console has no such repository", "leave out `repo`")
+        })?;
+        let id = parts
+            .extract::<RawPathParams>()
+            .await
+            .ok()
+            .and_then(|path| Some(path.iter().next()?.1.to_owned()))
+            .unwrap_or_default();
+        let person = parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "you are not signed in", ""))?;
+        Ok(Self { app: app.clone(), person, repository, id })
+    }
+}
+
+impl Visit {
+    pub fn bus(&self) -> &Bus {
+        &self.app.worker.bus
+    }
+
+    pub fn repo(&self) -> &str {
+        &self.repository.name
+    }
+
+    pub fn intake(&self) -> Intake {
+        Intake::of(&self.app.worker, self.repo(), &self.person.name)
+    }
+
+    pub fn key(&self) -> Outcome<RunKey> {
+        is_name(&self.id).then(|| RunKey::new(self.repo(), &self.id)).ok_or_else(no_run)
+    }
+
+    pub async fn run(&self) -> Outcome<Run> {
+        Some(self.bus().journal(self.key()?).await?.run).filter(Run::exists).ok_or_else(no_run)
+    }
+
+    /// A path of the console's, for this repository.
+    pub fn url(&self, path: &str, query: &[(&str, &str)]) -> String {
+        let repo = (self.app.worker.settings.repositories.len() > 1).then_some(("repo", self.repo()));
+        let pairs = repo.iter().chain(query).filter(|(_, value)| !value.is_empty());
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    }
+}
+
+fn no_run() -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, "there is no such run", "give its whole id")
+}
