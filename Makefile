@@ -8,7 +8,7 @@ ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test lint bench dist build broker
+.PHONY: demo test lint bench chaos dist build broker
 
 demo: broker
 	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -25,6 +25,10 @@ lint:
 bench: broker
 	sh scripts/bench-tools.sh "$(TOOLS)"
 	cargo bench --locked -p atta --bench spine -- $(ONLY)
+
+chaos: broker
+	sh scripts/test-servers.sh "$(TOOLS)"
+	cargo bench --locked -p atta --bench spine -- chaos
 
 dist:
 	cargo build --locked --release -p atta

@@ -16,3 +16,11 @@ git ls-files -z '*.sh' .ci/run | xargs -0 "$venv/bin/shellcheck"
 "$venv/bin/ruff" format --no-cache --check benches examples
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" benches/peers
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py
+
+node_tools=$1/console-lint
+mkdir -p "$node_tools"
+cp scripts/console-lint/* "$node_tools"
+npm install --prefix "$node_tools" --silent --no-audit --no-fund
+script=crates/atta-console/assets/console.js
+"$node_tools/node_modules/.bin/eslint" --config "$node_tools/eslint.config.js" "$script" scripts/console-lint/*.js
+"$node_tools/node_modules/.bin/tsc" --noEmit --strict --checkJs --target es2022 --module es2022 --moduleDetection force "$script"

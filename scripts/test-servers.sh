@@ -20,12 +20,16 @@ install_gitea() {
 "$tools/bin/gitea" --version 2>/dev/null | grep -qF "version $gitea_version " ||
     install_gitea || echo "Gitea $gitea_version could not be installed" >&2
 
-# Redmine is a Rails application with many gems, so it comes from Debian, and only root can install it.
-install_redmine() {
+# Redmine and Chromium need many other packages, so they come from Debian, and only root can install them.
+from_debian() {
     [ "$(id -u)" -eq 0 ] && command -v apt-get >/dev/null || return 1
     apt-get update -qq >/dev/null &&
-        DEBIAN_FRONTEND=noninteractive apt-get install --yes -qq --no-install-recommends redmine-sqlite redmine puma >/dev/null
+        DEBIAN_FRONTEND=noninteractive apt-get install --yes -qq --no-install-recommends "$@" >/dev/null
 }
 
 { [ -f /usr/share/redmine/config.ru ] && command -v puma >/dev/null; } ||
-    install_redmine || echo "Redmine could not be installed: that takes root and Debian's redmine-sqlite, redmine and puma" >&2
+    from_debian redmine-sqlite redmine puma ||
+    echo "Redmine could not be installed: that takes root and Debian's redmine-sqlite, redmine and puma" >&2
+
+command -v chromedriver >/dev/null || from_debian chromium chromium-driver fonts-noto-cjk ||
+    echo "Chromium could not be installed: that takes root and Debian's chromium and chromium-driver" >&2

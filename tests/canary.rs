@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{World, assert_has, id, until, step};
+use crate::support::{World, assert_has, id, step, until};
 
 const ONE_STEP: &str = "start = 'a'\n[steps.a]\nrole = 'director'\non.done = { end = 'done' }";
 const MARK: &str = "Mind the canary.";
@@ -39,7 +39,9 @@ fn a_bad_release_is_rolled_back() {
     let world = world("");
     world.script(
         "director",
-        &format!(r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then say fail; else plain; fi"#),
+        &format!(
+            r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then say fail; else plain; fi"#
+        ),
     );
     assert_eq!(status(&world)["state"], "none");
     world.put("typo.toml", "\n[limits]\nrun_usb = 1");
@@ -79,7 +81,9 @@ fn a_canary_worker_that_dies_rolls_back_at_once_and_its_runs_carry_on_under_stab
     let world = world("[colony]\nlease = '2s'");
     world.script(
         "director",
-        &format!(r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then hold canary; fi; plain"#),
+        &format!(
+            r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then hold canary; fi; plain"#
+        ),
     );
     let (stable, canary) = (world.serve(&[]), world.serve(&["--track", "canary"]));
     assert_eq!(
@@ -97,7 +101,11 @@ fn a_canary_worker_that_dies_rolls_back_at_once_and_its_runs_carry_on_under_stab
     for run in [start(&world), held] {
         let done = finish(&world, &run);
         assert_eq!(
-            (&done["state"], &done["track"], world.prompt(&run, &format!("director-{}", step(&done, "design")["round"])).contains(MARK)),
+            (
+                &done["state"],
+                &done["track"],
+                world.prompt(&run, &format!("director-{}", step(&done, "a")["round"])).contains(MARK)
+            ),
             (&json!("done"), &json!("stable"), false),
             "{done}"
         );
@@ -138,4 +146,47 @@ fn a_canary_observers_deposits_wait_for_its_promotion() {
         world.json(&["canary", ending], 0);
         assert_eq!(world.json(&["field"], 0).as_array().unwrap().len(), places);
     }
+}
+
+#[test]
+fn a_canary_whose_credential_is_refused_holds_up_no_stable_run_and_is_rolled_back() {
+    let world = world("");
+    let refused = r#"echo '{"error":{"kind":"credential","message":"It has expired.","retry_after":1}}'"#;
+    world.script(
+        "director",
+        &format!(
+            r#"if grep -q '{MARK}' "$here/input-$ATTA_RUN-director-$ATTA_ROUND.json"; then {refused}; else plain; fi"#
+        ),
+    );
+    world.json(&["canary", "start", "--config", "../next/atta.toml", "--percent", "100"], 0);
+    let done = finish(&world, &start(&world));
+    assert_eq!((&done["state"], &done["track"]), (&json!("done"), &json!("stable")));
+    assert_has(&status(&world)["reason"], "is refused, and stable's is not");
+}
+
+#[test]
+fn neither_a_rolled_back_nor_a_reverted_release_runs_again() {
+    let world = world("");
+    world.script("director-1", r#"say ask '"question":"Which?"'"#);
+    let begin = || world.json(&["canary", "start", "--config", "../next/atta.toml", "--percent", "100"], 0);
+    let is_marked = || world.prompt(&finish(&world, &start(&world)), "director-1").contains(MARK);
+    begin();
+    let run = finish(&world, &start(&world));
+    world.json(&["canary", "rollback"], 0);
+    let done = world.json(&["answer", id(&run), "That."], 0);
+    let last = world.prompt(&run, &format!("director-{}", step(&done, "a")["round"]));
+    assert_eq!((&done["track"], last.contains(MARK), last.contains("That.")), (&json!("stable"), false, true));
+    assert_eq!(world.calls().split(' ').count(), 2);
+
+    begin();
+    world.json(&["canary", "promote"], 0);
+    world.json(&["canary", "revert"], 0);
+    assert!(!is_marked());
+    begin();
+    world.json(&["canary", "promote"], 0);
+    let before = world.read("shop/atta.toml");
+    world.configure_more(&world.read("next/atta.toml"));
+    assert!(is_marked());
+    world.put("shop/atta.toml", before);
+    assert!(!is_marked());
 }

@@ -7,7 +7,7 @@ use atta_field::{Deposit, parse};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::support::{Running, World, assert_has, nats_server, until};
+use crate::support::{Running, World, assert_has, until};
 
 fn shop() -> World {
     let world = World::new("");
@@ -118,13 +118,7 @@ fn serve(world: &World, group: &str) -> Running {
 }
 
 async fn colony(world: &mut World) -> Colony {
-    world.put("ports/keep", "");
-    let arguments = ["-js", "-sd", "../js", "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", "../ports"];
-    let broker = Running(world.command(nats_server(), &arguments).stderr(Stdio::null()).spawn().unwrap());
-    let ports = || serde_json::from_str::<Value>(&world.sh("cat ../ports/*.ports || true")).ok();
-    until("the broker listens", || ports().is_some());
-    let url = ports().unwrap()["nats"][0].as_str().unwrap().to_owned();
-    world.set("ATTA_NATS_URL", &url);
+    let (broker, url) = world.own_broker();
     let bus = Bus::connect(&Address { url: url.clone(), ..Address::default() }).await.unwrap();
     Colony { bus, nats: async_nats::connect(url).await.unwrap(), _processes: [serve(world, "edge"), broker] }
 }

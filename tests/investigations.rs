@@ -35,7 +35,7 @@ fn cast(world: &World) {
     world.reply("reporter", report(sound_claim(), "It rounds down."));
 }
 
-fn world(config: &str) -> World {
+pub fn world(config: &str) -> World {
     let world = World::new(config);
     world.put("shop/cart.py", "def total(x):\n    return int(x)\n");
     world.commit("Add the cart");

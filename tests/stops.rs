@@ -192,3 +192,30 @@ fn an_observer_with_an_expired_key_or_no_worker_is_reported() {
     });
     assert_has(&world.json(&["status"], 0)["observers"][0]["error"], "401");
 }
+
+#[test]
+fn a_queued_step_gets_only_what_the_day_has_left_when_it_starts() {
+    let mut world = World::new("");
+    let (_broker, _) = world.own_broker();
+    costs(&world, "director", 1.0);
+    let _others = world.serve(&["--groups", "engine,edge"]);
+    let runs = [(); 3].map(|()| world.start());
+    world.configure("[limits]\nday_usd = 0.5\n[colony]\nmin_free_mb = 1000000000");
+    until("the limit is live", || world.atta(&["status"]).out.contains("$0.50"));
+    let _full = world.serve(&["--groups", "agents"]);
+    world.configure("[limits]\nday_usd = 0.5");
+    // The next may not start before the first is counted.
+    world.script("director", &format!("hold first\n{}", world.read("agent/director.sh")));
+    let agents = world.serve(&["--groups", "agents", "--slots", "1"]);
+    world.held("first");
+    agents.signal(rustix::process::Signal::TERM);
+    until("it drains", || world.worker(&agents)["draining"] != false);
+    world.release("first");
+    until("the day is spent", || world.stops().contains("day_usd"));
+    let _agents = world.serve(&["--groups", "agents"]);
+    for run in &runs {
+        assert_eq!(world.json(&["wait", id(run)], 4)["reason"], "day_usd");
+    }
+    assert_eq!(world.calls(), "director-1");
+    assert_has(world.sh("cat ../agent/input-*"), r#""budget_usd":0.5"#);
+}

@@ -13,7 +13,7 @@ use crate::support::prometheus::Prometheus;
 use crate::support::serve::get;
 use crate::support::{World, assert_has, id, until};
 
-const USAGE: &str =
+pub const USAGE: &str =
     r#"say done '"usage":{"model":"m","input":100,"output":50,"cache_read":800,"cache_write":100,"usd":0.25}'"#;
 
 #[test]

@@ -1,19 +1,17 @@
 //! The field at a million deposits and at ten, beside Postgres.
 
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use atta_bus::local::LocalBroker;
 use atta_bus::{Address, Bus};
 use atta_field::{Deposit, Field, meta};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Map;
 
 use crate::postgres::Postgres;
-use crate::rig::{Rig, median, output, seconds, verdict};
+use crate::process::{Process, with_broker};
+use crate::rig::{REPO, Rig, least, median, seconds, verdict};
 
-const REPO: &str = "repo";
 const MILLION: usize = 1_000_000;
 const LOCATIONS: usize = 100_000;
 const BATCH: usize = 10_000;
@@ -22,43 +20,11 @@ const TURNS: usize = 500;
 const WORKERS: [(&str, f64, f64); 4] =
     [("sentry", 14.0, 1.0), ("datadog", 7.0, 1.0), ("quality", 21.0, 1.0), ("refactor", 60.0, -1.0)];
 
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-impl Process {
-    fn serve(rig: &Rig, address: &Address, group: &str) -> Result<Self> {
-        let url = address.url.replace("://", &format!("://{}@", address.token.as_deref().unwrap_or_default()));
-        let mut command = Command::new(env!("CARGO_BIN_EXE_atta"));
-        command.args(["serve", "--groups", group]).current_dir(rig.path(REPO)).stderr(Stdio::null());
-        Ok(Self(command.env("ATTA_HOME", rig.path("home")).env("ATTA_NATS_URL", url).spawn()?))
-    }
-
-    fn megabytes(&self) -> Result<f64> {
-        let kilobytes = output(Command::new("ps").args(["-o", "rss=", "-p", &self.0.id().to_string()]))?;
-        Ok(kilobytes.trim().parse::<f64>()? * 1024.0 / 1e6)
-    }
-
-    /// Its memory now, where the system keeps no peak.
-    fn peak_megabytes(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
-        match status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
-            Some(peak) => Ok(peak.replace("kB", "").trim().parse::<f64>()? * 1024.0 / 1e6),
-            None => self.megabytes(),
-        }
-    }
-}
-
 fn location(number: usize) -> String {
     format!("app/services/module_{number}.py")
 }
 
-fn million(seed: u64, now: Timestamp) -> Vec<Deposit> {
+pub fn million(seed: u64, now: Timestamp) -> Vec<Deposit> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let deposit = |number| {
         let (worker, half_life_days, sign) = WORKERS[rng.usize(..WORKERS.len())];
@@ -77,7 +43,7 @@ fn million(seed: u64, now: Timestamp) -> Vec<Deposit> {
 }
 
 /// Seconds until all are durable, and until a query shows them.
-async fn ingest(bus: &Bus, deposits: &[Deposit]) -> Result<(f64, f64)> {
+pub async fn ingest(bus: &Bus, deposits: &[Deposit]) -> Result<(f64, f64)> {
     let start = Instant::now();
     for batch in deposits.chunks(BATCH) {
         bus.deposit(REPO, batch).await?;
@@ -97,33 +63,25 @@ async fn top(bus: &Bus, at: Option<Timestamp>, times: usize) -> Result<f64> {
     Ok(median(millis))
 }
 
-fn least(value: f64, least: f64) -> String {
-    format!("target: at least {least}, {}", if value >= least { "met" } else { "MISSED" })
-}
-
 pub async fn measure() -> Result<()> {
-    with_broker(compare).await
+    with_broker(large_repository(&[])?, compare).await
 }
 
-async fn with_broker(work: impl AsyncFnOnce(&Rig, &Address) -> Result<()>) -> Result<()> {
-    let rig = Rig::new([("README".to_owned(), String::new())])?;
-    // Only the commit needs the files.
+/// Its commit has a file for each location.
+pub fn large_repository(files: &[(&str, &str)]) -> Result<Rig> {
+    let rig = Rig::of(&[&[("README", "")], files].concat())?;
     rig.sh(&format!(
         "empty=$(git hash-object -w /dev/null)
          seq 0 {} | sed \"s|.*|100644 $empty\tapp/services/module_&.py|\" | git update-index --index-info
          git -c user.name=b -c user.email=b@localhost commit -qm Files",
         LOCATIONS - 1
     ))?;
-    let broker = LocalBroker::new(&rig.path("home"), &rig.path("colony"));
-    broker.create_dir()?;
-    let measured = work(&rig, &broker.ensure().await?).await;
-    broker.stop().await?;
-    measured
+    Ok(rig)
 }
 
 async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     let (bus, now) = (Bus::connect(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
-    let (edge, mut keeper) = (Process::serve(rig, address, "edge")?, Process::serve(rig, address, "field")?);
+    let (edge, mut keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
     bus.field(REPO, 20, None, None).await?;
     println!("\nThe field: {MILLION} deposits on {LOCATIONS} files");
     let postgres = Postgres::start().inspect_err(|error| println!("  Postgres is left out: {error}")).ok();
@@ -171,7 +129,7 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     for _ in 0..ROUNDS {
         drop(keeper);
         let start = Instant::now();
-        keeper = Process::serve(rig, address, "field")?;
+        keeper = Process::serve(rig, "field")?;
         bus.field(REPO, 20, None, None).await?;
         restarts.push(start.elapsed().as_secs_f64());
         memory = memory.max(keeper.peak_megabytes()?);
@@ -182,13 +140,13 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     tokio::time::sleep(Duration::from_secs(3)).await;
     let memory = edge.megabytes()?;
     println!("  edge's memory afterwards      {memory:9.0} MB  ({})", verdict(memory, 50.0));
-    with_broker(async |rig, address| outgrow(&bus, now, rig, address).await).await
+    with_broker(large_repository(&[])?, async |rig, address| outgrow(&bus, now, rig, address).await).await
 }
 
 /// A second colony takes ten million.
 async fn outgrow(small: &Bus, now: Timestamp, rig: &Rig, address: &Address) -> Result<()> {
     let large = Bus::connect(address).await?;
-    let (_edge, keeper) = (Process::serve(rig, address, "edge")?, Process::serve(rig, address, "field")?);
+    let (_edge, keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
     for seed in 0..10 {
         ingest(&large, &million(seed, now)).await?;
     }

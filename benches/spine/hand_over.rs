@@ -9,6 +9,7 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
 use atta_bus::local::LocalBroker;
 use atta_bus::{Address, Bus};
+use atta_flow::run::Run;
 use atta_wire::Job;
 use futures_util::StreamExt;
 
@@ -18,12 +19,19 @@ const STEPS: usize = 20;
 const RUNS: usize = 30;
 
 /// A check step with no commands takes the whole path: order, lease, report, decision and log.
-fn flow() -> String {
+pub fn flow() -> String {
     let next = |step: usize| if step + 1 < STEPS { format!("'s{}'", step + 1) } else { "{ end = 'done' }".to_owned() };
     let steps = (0..STEPS).map(|step| {
         format!("[steps.s{step}]\ncheck = 'all'\non.pass = {}\non.fail = {{ end = 'failed' }}\n", next(step))
     });
     format!("start = 's0'\n{}", steps.collect::<String>())
+}
+
+/// In milliseconds.
+pub fn gaps(run: &Run) -> Vec<f64> {
+    let steps = run.attempts.iter().filter(|attempt| attempt.job == Job::Checks);
+    let starts: Vec<i64> = steps.map(|attempt| attempt.ordered_at).collect();
+    starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64 / 1000.0).collect()
 }
 
 pub async fn measure() -> Result<()> {
@@ -36,16 +44,7 @@ pub async fn measure() -> Result<()> {
         bare.extend(bare_loop(&address, run).await?);
         rig.atta(&["run", "../task.md", "--flow", "no-op"])?;
     }
-    let mut gaps = Vec::new();
-    for run in Bus::connect(&address).await?.runs("repo").await? {
-        let starts: Vec<i64> = run
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.job == Job::Checks)
-            .map(|attempt| attempt.ordered_at)
-            .collect();
-        gaps.extend(starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64 / 1000.0));
-    }
+    let gaps = Bus::connect(&address).await?.runs("repo").await?.iter().flat_map(gaps).collect();
     let (bare, atta) = (median(bare), median(gaps));
     println!(
         "\nHand-over between no-op steps (medians of {RUNS} runs of {STEPS} steps; one broker, sync_interval: always)"

@@ -1,14 +1,19 @@
 //! `make bench`: atta beside its floor and its peers, in one run. Arguments choose parts by name.
 
 mod canary;
+mod chaos;
+mod console;
 mod field;
 mod following;
 mod hand_over;
 mod postgres;
+mod process;
 mod relay;
 mod rig;
 mod sandbox;
+mod scale;
 mod simulation;
+mod starter;
 mod world;
 
 use anyhow::Result;
@@ -37,6 +42,15 @@ async fn main() -> Result<()> {
     }
     if wanted("field") {
         field::measure().await?;
+    }
+    if wanted("scale") {
+        scale::measure().await?;
+    }
+    if wanted("console") {
+        console::measure().await?;
+    }
+    if chosen == ["chaos"] {
+        chaos::run().await?;
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
+pub const REPO: &str = "repo";
+
 pub struct Rig {
     dir: tempfile::TempDir,
     pub env: Vec<(&'static str, String)>,
@@ -37,7 +39,15 @@ pub fn verdict(value: f64, most: f64) -> String {
     format!("target: at most {most}, {}", if value <= most { "met" } else { "MISSED" })
 }
 
+pub fn least(value: f64, least: f64) -> String {
+    format!("target: at least {least}, {}", if value >= least { "met" } else { "MISSED" })
+}
+
 impl Rig {
+    pub fn of(files: &[(&str, &str)]) -> Result<Self> {
+        Self::new(files.iter().map(|(path, text)| (path.to_string(), text.to_string())))
+    }
+
     pub fn new(files: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let rig = Self { dir: tempfile::tempdir()?, env: Vec::new() };
         std::fs::write(rig.path("task.md"), "# Do nothing much\n\n- [ ] It is done\n")?;
@@ -54,7 +64,7 @@ impl Rig {
         self.dir.path().join(path)
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
             .current_dir(self.path("repo"))

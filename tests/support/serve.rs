@@ -2,11 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{Running, World, until};
+use super::{Running, World, nats_server, until};
 
 impl Running {
     pub fn signal(&self, signal: Signal) {
@@ -15,6 +16,18 @@ impl Running {
 }
 
 impl World {
+    /// From now on the world uses this broker, not a local colony. Gives its URL too.
+    pub fn own_broker(&mut self) -> (Running, String) {
+        self.put("ports/keep", "");
+        let arguments = ["-js", "-sd", "../js", "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", "../ports"];
+        let broker = Running(self.command(nats_server(), &arguments).stderr(Stdio::null()).spawn().unwrap());
+        let ports = || serde_json::from_str::<Value>(&self.sh("cat ../ports/*.ports || true")).ok();
+        until("the broker listens", || ports().is_some());
+        let url = ports().unwrap()["nats"][0].as_str().unwrap().to_owned();
+        self.set("ATTA_NATS_URL", &url);
+        (broker, url)
+    }
+
     /// Returns once it answers. Its log is `serve.log`.
     pub fn serve(&self, args: &[&str]) -> Running {
         let log = std::fs::File::options().create(true).append(true).open(self.path("serve.log")).unwrap();
@@ -50,9 +63,15 @@ impl World {
 
 /// The head and the body of the reply. Both are empty if nothing listens.
 pub fn get(address: &str, path: &str) -> (String, String) {
-    let mut reply = String::new();
+    send(address, &format!("GET {path}"), &[], "")
+}
+
+pub fn send(address: &str, request: &str, headers: &[&str], body: &str) -> (String, String) {
+    let (mut reply, headers) = (String::new(), headers.iter().map(|line| format!("{line}\r\n")).collect::<String>());
     if let Ok(mut socket) = TcpStream::connect(address) {
-        let _ = write!(socket, "GET {path} HTTP/1.0\r\n\r\n").and_then(|()| socket.read_to_string(&mut reply));
+        // A refusal may come before all of the body has been taken.
+        let _ = write!(socket, "{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
+        let _ = socket.read_to_string(&mut reply);
     }
     reply.split_once("\r\n\r\n").map(|(head, body)| (head.to_owned(), body.to_owned())).unwrap_or_default()
 }

@@ -9,9 +9,7 @@ use atta_flow::view::time;
 use atta_warden::canary::{Action, apply, draw, judge};
 use atta_warden::compare::{Measure, compare};
 use atta_warden::stops::announce;
-use atta_wire::{
-    CANARY_TRACK, Canary, CanaryState, Message, Notice, Overlay, Prepare, Prepared, ReleaseFiles, STABLE_TRACK,
-};
+use atta_wire::{CANARY_TRACK, Canary, CanaryState, Message, Notice, Prepare, Prepared, ReleaseFiles, STABLE_TRACK};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -114,8 +112,14 @@ pub(crate) async fn assign(
     own: ReleaseFiles,
 ) -> Result<(Prepared, ReleaseFiles)> {
     let (canary, mut stable) = (bus.canary(repo).await?, own);
-    for Overlay { files: over, before } in &canary.promoted {
-        stable = Release::overlay(&stable, &files(bus, over).await?, Some(&files(bus, before).await?))?;
+    for overlay in &canary.promoted {
+        let laid =
+            Release::overlay(&stable, &files(bus, &overlay.files).await?, Some(&files(bus, &overlay.before).await?))?;
+        // The team has taken it over. Kept, it would come back if they went back to what they had before.
+        if laid == stable && query.base.is_empty() {
+            bus.update_canary(repo, |known| known.promoted.retain(|other| other != overlay)).await?;
+        }
+        stable = laid;
     }
     // These say nothing of a release, and an observer's deposits would be held back.
     let drawn = !query.run.is_empty() && query.flow != OFFER_FLOW && !query.flow.starts_with(&flow_name(""));

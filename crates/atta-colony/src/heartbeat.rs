@@ -13,7 +13,7 @@ use crate::worker::{Group, Worker, lock};
 
 const PERIOD: Duration = Duration::from_secs(2);
 const SHORTEST_SILENCE: Duration = Duration::from_secs(5);
-const MOURNING: Duration = Duration::from_secs(600);
+pub(crate) const MOURNING: Duration = Duration::from_secs(600);
 
 impl Worker {
     pub(crate) fn presence(&self) -> Presence {

@@ -50,9 +50,9 @@ impl Lane {
             let next = async { anyhow::Ok((slots.clone().acquire_owned().await?, orders.next().await?)) };
             let Some(next) = self.worker.draining.run_until_cancelled(next).await else { break };
             let (slot, delivery) = next?;
-            if paused(&bus.stops().await?).is_some() {
+            if self.must_wait().await? {
                 delivery.put_back().await?;
-                while paused(&bus.stops().await?).is_some() {
+                while self.must_wait().await? {
                     sleep(PAUSE_POLL).await;
                 }
                 continue;
@@ -81,6 +81,12 @@ impl Lane {
         // Without its subscription, the broker sends its last pull nothing.
         drop(orders);
         std::future::pending().await
+    }
+
+    /// A full worker leaves steps to the others. On one machine they are as full, so the step is taken and stops its run.
+    async fn must_wait(&self) -> Result<bool> {
+        let full = self.source == Source::Agents && !self.worker.settings.adopts && self.worker.low_disk().is_some();
+        Ok(full || paused(&self.worker.bus.stops().await?).is_some())
     }
 
     async fn take(

@@ -201,7 +201,7 @@ impl Config {
             .chain(self.tracker.token_env())
             .chain(self.signal_credentials())
             .chain(self.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str()))
-            .chain(["ATTA_NATS_URL", "ATTA_NATS_PASSWORD", "ATTA_CONSOLE_SECRET"])
+            .chain(["ATTA_NATS_*", "ATTA_CONSOLE_SECRET"])
     }
 
     pub fn branch_for(&self, run: &str, ticket: Option<&str>, title: &str) -> String {

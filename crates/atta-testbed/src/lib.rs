@@ -3,6 +3,7 @@
 //! Every call blocks, may be made inside or outside a runtime, and panics when it fails.
 
 mod background;
+mod browser;
 mod caller;
 mod datadog;
 mod desk;
@@ -20,6 +21,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use background::{Answer, Asked};
+pub use browser::Browser;
 pub use datadog::{Datadog, Spans};
 pub use desk::{Desk, LABEL};
 pub use folder::Folder;

@@ -1,6 +1,8 @@
 //! Which track a run gets, and when a canary is ramped up, promoted or rolled back.
 
-use atta_wire::{Canary, CanaryDecision, CanaryRules, CanaryState, Draw, Overlay, Presence, Problem, digest};
+use atta_wire::{
+    Canary, CanaryDecision, CanaryRules, CanaryState, Draw, FailureKind, Overlay, Pause, Presence, Problem, digest,
+};
 
 use crate::compare::{Comparison, Measure};
 
@@ -10,6 +12,7 @@ const FOR_A_ROLLBACK: u32 = 5;
 const SUSPICION: f64 = 3.0;
 const SAFE: f64 = 10.0;
 const RESTARTS: u32 = 5;
+const REFUSALS: u32 = 2;
 const DECISIONS_KEPT: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -96,6 +99,22 @@ pub fn apply(canary: &mut Canary, action: Action, reason: &str, ended: u32, by: 
     Ok(())
 }
 
+/// Takes the last promotion back.
+pub fn revert(canary: &mut Canary, by: &str, now: i64) -> Result<(), Problem> {
+    if canary.state() == CanaryState::Running || canary.promoted.pop().is_none() {
+        return Err(Problem::new("a canary is running, or no promotion stands", "`atta canary status` says which"));
+    }
+    (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
+    log(canary, "revert", "by hand", by, now);
+    Ok(())
+}
+
+/// Whether a run that was drawn for the canary is to go on under stable.
+pub fn is_rolled_back(canary: &Canary, draw: Option<&Draw>) -> bool {
+    let id = draw.map_or(&canary.id, |draw| &draw.canary);
+    canary.decisions.iter().any(|decision| decision.canary == *id && decision.action == "rollback")
+}
+
 /// Why its workers call for a rollback. `live` and `silent` are those of the canary track.
 pub fn worker_trouble(
     canary: &Canary,
@@ -112,6 +131,21 @@ pub fn worker_trouble(
         (_, Some(worker)) => Some(format!("actors of the canary worker {} keep crashing", worker.worker)),
         _ => (overdue && !live.iter().any(runs_agents)).then(|| "no canary worker runs agents".to_owned()),
     }
+}
+
+/// Ends the name under which an agent is paused for a repository's canary alone.
+pub fn pause_suffix(repo: &str) -> String {
+    format!(".canary-of-{repo}")
+}
+
+/// Its runs wait for ever, and so would never count against it.
+pub fn refusal(repo: &str, pauses: &[Pause]) -> Option<String> {
+    pauses.iter().filter(|pause| pause.strikes >= REFUSALS).find_map(|pause| {
+        let agent = pause.agent.strip_suffix(&pause_suffix(repo))?;
+        let cause = pause.cause.as_ref().filter(|cause| cause.kind() == FailureKind::Credential)?;
+        let alone = !pauses.iter().any(|other| other.agent == agent);
+        alone.then(|| format!("the canary's agent `{agent}` is refused, and stable's is not: {}", cause.message))
+    })
 }
 
 pub fn runs_agents(worker: &Presence) -> bool {

@@ -97,10 +97,7 @@ impl Repository<'_> {
 
     /// The runs whose shared stop is not among `standing`.
     pub fn freed<'b>(&'b self, standing: &'b [Stop]) -> impl Iterator<Item = &'b str> {
-        let stands = |run: &Summary| {
-            let concerns = |stop: &Stop| stop.repo == self.name || stop.repo.is_empty();
-            standing.iter().any(|stop| stop.reason == run.reason && concerns(stop))
-        };
+        let stands = |run: &Summary| standing.iter().any(|stop| stop.reason == run.reason);
         let stopped =
             self.runs.iter().filter(|(_, run)| run.state() == State::Stopped && SHARED_STOPS.contains(&&*run.reason));
         stopped.filter(move |(_, run)| !stands(run)).map(|(id, _)| *id)

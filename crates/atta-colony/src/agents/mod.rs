@@ -20,8 +20,9 @@ use anyhow::{Result, bail};
 use atta_bus::Source;
 use atta_config::Agent;
 use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
+use atta_flow::run::day_of;
 use atta_wire::order::Work;
-use atta_wire::{FailureKind, Report};
+use atta_wire::{Brief, FailureKind, Report};
 use futures_util::FutureExt;
 use tokio::time::sleep;
 
@@ -73,12 +74,22 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
         Err(problem) => return Ok(failure(FailureKind::NoSandbox, problem.to_string())),
     };
     let report = match &attempt.order.work {
-        Some(Work::Role(brief)) => pause::guard(attempt, &brief.agent, role::play(attempt, brief, &release)).await?,
+        Some(Work::Role(brief)) => match within_the_day(attempt, brief).await? {
+            Some(brief) => pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await?,
+            None => failure(FailureKind::Interrupted, "the day's budget was spent while this step waited"),
+        },
         Some(Work::Evidence(order)) => evidence::take(attempt, order, &release.config).await?,
         Some(Work::Checks(checks)) => checker::run(attempt, checks, &release.config).await?,
         _ => bail!("this worker does not know that kind of order"),
     };
     Ok(Report { caveats, ..report })
+}
+
+/// Other runs have gone on spending since the step was ordered. `None` when they have left nothing.
+async fn within_the_day(attempt: &Attempt, brief: &Brief) -> Result<Option<Brief>> {
+    let (bus, repo) = (&attempt.worker.bus, &attempt.order.repo);
+    let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, day_of(crate::now())))?;
+    Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::decide::within_the_day(brief, &limits, &today)))
 }
 
 /// A run may have pinned an agent that this process's configuration does not name.

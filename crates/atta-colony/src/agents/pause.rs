@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Stored;
+use atta_warden::canary::pause_suffix;
 use atta_wire::report::Body;
-use atta_wire::{Failure, Pause, Report};
+use atta_wire::{CANARY_TRACK, Failure, Pause, Report};
 
 use crate::attempt::{Attempt, report};
 
@@ -33,6 +34,9 @@ pub(super) async fn guard(
     play: impl Future<Output = Result<Report>>,
 ) -> Result<Report> {
     let (bus, pool) = (&attempt.worker.bus, &attempt.worker.settings.pool);
+    // A canary may have another key or model, whose refusal must not hold up stable.
+    let own = (attempt.order.track == CANARY_TRACK).then(|| format!("{agent}{}", pause_suffix(&attempt.order.repo)));
+    let agent = own.as_deref().unwrap_or(agent);
     let probing = loop {
         let Stored { value: Some(pause), revision } = bus.pause(pool, agent).await? else { break false };
         if pause.until > crate::now() {

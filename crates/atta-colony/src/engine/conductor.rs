@@ -9,9 +9,10 @@ use atta_bus::{Delivery, Journal, RunKey, Source};
 use atta_flow::decide::{Context, Playbook, Sender, decide, stable_release};
 use atta_flow::order::order;
 use atta_flow::run::{Attempt, Run, day_of};
+use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{DaySpend, DecodeError, Input, Limits, Problem, Receipt, Record, State, input};
+use atta_wire::{CANARY_TRACK, DaySpend, DecodeError, Input, Limits, Problem, Receipt, Record, State, Sweep, input};
 use futures_util::future::try_join_all;
 use tracing::Instrument;
 
@@ -109,10 +110,16 @@ impl Conductor {
                 }
                 _ => {}
             }
+            record.inspect(|record| telemetry::recorded(&journal.run, record, was));
+            // Before anything is queued: a run that was waiting at the rollback has not been moved yet.
+            let on_canary = journal.run.track == CANARY_TRACK && record.is_some() && sender != Sender::Engine;
+            if on_canary && is_rolled_back(&bus.canary(&key.repo).await?, journal.run.draw.as_ref()) {
+                let sweep = Input { kind: Some(input::Kind::Sweep(Sweep { roll_back: true, ..Sweep::default() })) };
+                return Box::pin(self.conduct(key, Sender::Engine, &sweep)).await.map(|_| None);
+            }
             if decided.is_ok() {
                 self.dispatch(&journal, record, &context).await?;
             }
-            record.inspect(|record| telemetry::recorded(&journal.run, record, was));
             let spent = (journal.run.spent_usd_on(day_of(now)), journal.run.unpriced_on(day_of(now)));
             if spent != counted {
                 bus.set_day_spend(key, day_of(now), spent.0, spent.1).await?;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Index, RunKey, Source};
-use atta_warden::canary::{Action, judge, runs_agents, worker_trouble};
+use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, runs_agents, worker_trouble};
 use atta_warden::compare::compare;
 use atta_warden::stops::{reconcile, stop};
 use atta_warden::trips;
@@ -16,6 +16,7 @@ use atta_wire::{CANARY_TRACK, Canary, CanaryState, Input, Limits, Presence, Stat
 use tokio::time::sleep;
 
 use super::gauges::Gauges;
+use crate::heartbeat::MOURNING;
 use crate::status::{queues, standing};
 use crate::worker::{Worker, lock};
 
@@ -100,10 +101,11 @@ impl Warden {
                 ));
             }
         }
-        // A warden that has only just begun to listen does not know better than the others.
-        let unknown = |stop: &&Stop| {
-            ["silent", "unserved"].contains(&&*stop.reason)
-                && (!is_sure || crate::now() - worker.started_at < 2 * UNSERVED_FOR.as_micros() as i64)
+        // A warden that began to listen later does not know better than the others.
+        let unknown = |stop: &&Stop| match stop.reason.as_str() {
+            "silent" => crate::now() - stop.since < MOURNING.as_micros() as i64,
+            "unserved" => crate::now() - worker.started_at < 2 * UNSERVED_FOR.as_micros() as i64,
+            _ => false,
         };
         let settle = |stops: &mut Stops| {
             let kept = stops.stops.iter().filter(|stop| stop.repo.is_empty() && (!is_sure || unknown(stop)));
@@ -137,8 +139,8 @@ impl Warden {
             let repository = standing(bus, repo, &runs, &known).await?;
             self.gauges.spending(&repository);
             let wanted = repository.stops();
-            let full = trips::of_workers(live, &[], &[]);
-            let freed: Vec<String> = repository.freed(&[&wanted[..], &full].concat()).map(str::to_owned).collect();
+
+            let freed: Vec<String> = repository.freed(&wanted).map(str::to_owned).collect();
             (wanted, freed)
         };
         // Nobody expects a colony that a command has started to keep a schedule.
@@ -172,6 +174,7 @@ impl Warden {
             let comparison =
                 compare(&canary.id, self.worker.index().await?.of(repo).into_iter().map(|(_, run)| run), &rules, now);
             let trouble = worker_trouble(&canary, &live, &silent, &rules, now).filter(|_| is_sure);
+            let trouble = trouble.or(refusal(repo, &bus.pauses().await?));
             let (action, reason) =
                 trouble.map_or_else(|| judge(&canary, &comparison, &rules), |cause| (Action::Rollback, cause));
             if action != Action::Wait {
@@ -186,6 +189,11 @@ impl Warden {
                 )
                 .await?;
                 canary = bus.canary(repo).await?;
+            }
+        }
+        if canary.state() != CanaryState::Running {
+            for pause in bus.pauses().await?.iter().filter(|pause| pause.agent.ends_with(&pause_suffix(repo))) {
+                bus.lift_pause(&pause.pool, &pause.agent).await?;
             }
         }
         let deserted = is_sure && !live.iter().any(runs_agents) && canary.state() != CanaryState::Running;
@@ -228,11 +236,9 @@ impl Warden {
 
 /// The moving runs of a canary that has been rolled back, and those whose workers are gone.
 fn strays(index: &Index, repo: &str, canary: &Canary, deserted: bool) -> [Vec<String>; 2] {
-    let rolled_back =
-        |id: &str| canary.decisions.iter().any(|decision| decision.canary == id && decision.action == "rollback");
     let mut strays = [Vec::new(), Vec::new()];
     for (id, run) in index.of(repo).into_iter().filter(|(_, run)| run.state() == State::Running) {
-        if run.track == CANARY_TRACK && rolled_back(run.draw.as_ref().map_or(&canary.id, |draw| &draw.canary)) {
+        if run.track == CANARY_TRACK && is_rolled_back(canary, run.draw.as_ref()) {
             strays[0].push(id.to_owned());
         } else if run.canary_workers && (deserted || !canary.workers) {
             strays[1].push(id.to_owned());

@@ -1,6 +1,6 @@
 //! The budgets that are checked before each agent session, and that the agent is handed as its own.
 
-use atta_wire::{Halt, State};
+use atta_wire::{Brief, DaySpend, Halt, Limits, State};
 
 use super::{Context, Decision, Player};
 use crate::run::{Attempt, Run, day_of};
@@ -11,6 +11,14 @@ const DUST: f64 = 1e-9;
 const SHORTEST_MILLIS: u64 = 500;
 /// A ticket's runs together get so many times the sessions of one.
 const RUNS_OF_A_TICKET: u32 = 2;
+
+/// The brief with no more than the day has left, or `None` if that is nothing.
+pub fn within_the_day(brief: &Brief, limits: &Limits, today: &DaySpend) -> Option<Brief> {
+    let left = limits.day_usd - today.runs.values().sum::<f64>();
+    let may_start =
+        today.unpriced.values().sum::<u32>() < limits.day_steps && (brief.budget_usd.is_none() || left >= DUST);
+    may_start.then(|| Brief { budget_usd: brief.budget_usd.map(|budget| budget.min(left)), ..brief.clone() })
+}
 
 impl Context<'_> {
     /// Of each budget: its reason, what has been spent, what may be, and by whom.
@@ -55,7 +63,7 @@ impl Decision<'_> {
                 limits.run_steps * RUNS_OF_A_TICKET,
                 "the ticket's runs have used their",
             ),
-            ("day_steps", unpriced, limits.day_steps, "today (UTC), agents that report no price have used their"),
+            ("day_steps", unpriced, limits.day_steps, "today (UTC), agents that bill no price have used their"),
         ];
         match counts.into_iter().find(|(_, used, limit, _)| used >= limit) {
             Some((reason, _, limit, who)) => {

@@ -28,6 +28,8 @@ pub const CHECKS_LANE: &str = "checks";
 pub const EFFECTS_LANE: &str = "effects";
 pub const AGENT_LANE_PREFIX: &str = "agent-";
 
+pub use limits::within_the_day;
+
 /// Who sent an input, as told by the subject that it came on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Sender {

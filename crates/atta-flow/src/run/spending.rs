@@ -33,10 +33,16 @@ impl Run {
         billed(self.attempts.iter().filter(|attempt| attempt.ended_at.map(day_of) == Some(day)))
     }
 
-    /// The sessions of that day whose price nobody knows.
+    /// The sessions of that day whose price nobody knows, or that a subscription covers.
     pub fn unpriced_on(&self, day: i64) -> u32 {
-        let priced =
-            |attempt: &Attempt| attempt.spend.iter().flat_map(|spend| &spend.models).any(|usage| usage.usd.is_some());
+        let priced = |attempt: &Attempt| {
+            attempt
+                .spend
+                .iter()
+                .filter(|spend| !spend.notional)
+                .flat_map(|spend| &spend.models)
+                .any(|usage| usage.usd.is_some())
+        };
         self.sessions().filter(|attempt| attempt.ended_at.map(day_of) == Some(day) && !priced(attempt)).count() as u32
     }
 

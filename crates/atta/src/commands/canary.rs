@@ -24,6 +24,8 @@ pub enum Command {
     Promote,
     /// End the canary, now; its runs carry on under stable
     Rollback,
+    /// Take the last promotion back, for new runs
+    Revert,
 }
 
 #[derive(clap::Args)]
@@ -49,6 +51,7 @@ pub async fn run(command: Command, global: &Global) -> Result<Exit> {
     match command {
         Command::Start(args) => start(&client, args, &by).await?,
         Command::Status => {}
+        Command::Revert => bus.update_canary(repo, |known| canary::revert(known, &by, atta_colony::now())).await??,
         Command::Promote => decide(bus, repo, &bus.canary(repo).await?, Action::Promote, "by hand", 0, &by).await?,
         Command::Rollback => decide(bus, repo, &bus.canary(repo).await?, Action::Rollback, "by hand", 0, &by).await?,
     }

@@ -1,0 +1,168 @@
+//! `make chaos`: runs on three brokers and a real Gitea, while processes are killed, frozen and cut off.
+//! RUNS and SEED choose the size and the faults. It then takes the fencing away, and expects the checker to fail.
+
+mod check;
+mod link;
+mod nodes;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use atta_bus::{Address, Bus, Index};
+use atta_testbed::{Gitea, Hosting};
+use atta_wire::State;
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use self::nodes::{Fault, Node};
+use crate::rig::{REPO, Rig, project};
+use crate::starter::Starter;
+
+const AT_ONCE: usize = 24;
+/// With no run ending for so long, the rest count as stuck.
+const PATIENCE: Duration = Duration::from_secs(150);
+const AGENT: &str = r#"sleep 0.3
+[ "$ATTA_ROLE" != artist ] || touch "$ATTA_RUN"
+[ "$ATTA_ROLE" != integrator ] || more=',"output":{"class":"C"}'
+echo "{\"verdict\":\"done\",\"summary\":\"$ATTA_ROLE in $ATTA_RUN\"$more}""#;
+const SETTINGS: &str = "colony.lease = '3s'
+limits = { worker_losses = 50, open_pull_requests = 100000, day_steps = 1000000 }
+integrator = { every = '5s', candidates = 2, issues_a_day = 100000 }";
+const READ: &str = "start = 'first'
+steps.first = { role = 'curator', on = { done = 'check', reject = { end = 'failed' } } }
+steps.check = { check = 'all', on = { pass = 'second', fail = { end = 'failed' } } }
+steps.second = { role = 'curator', on = { done = { end = 'done' }, reject = { end = 'failed' } } }";
+const CHANGE: &str = "start = 'write'
+steps.write = { role = 'artist', on = { done = 'follow' } }
+[steps.follow]
+call = 'follow'
+on = { ready = { end = 'done' }, fix = { end = 'failed' }, updated = { end = 'failed' }, merged = { end = 'failed' }, closed = { end = 'failed' } }";
+
+pub async fn run() -> Result<()> {
+    let number = |name: &str, default: usize| std::env::var(name).map_or(Ok(default), |text| text.parse());
+    let (runs, seed) = (number("RUNS", 1000)?, number("SEED", 1)? as u64);
+    let faults = trial(runs, seed, false).await?;
+    ensure!(faults.is_empty(), "the checker has found faults; the processes' logs are in target/chaos");
+    let faults = trial(runs.min(100), seed, true).await?;
+    ensure!(
+        faults.iter().any(|fault| fault.contains("twice")),
+        "without fencing, the checker should have found something twice"
+    );
+    Ok(())
+}
+
+/// One run in ten opens a pull request, and one in twenty is the integrator's and files an issue.
+async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
+    let (gitea, began) = (Gitea::start().context("there is no Gitea")?, Instant::now());
+    let forge =
+        format!("kind = 'gitea', url = '{}', repo = '{}', ci = 'none', poll = '10s'", gitea.url(), atta_testbed::REPO);
+    let config = format!("{SETTINGS}\nforge = {{ {forge} }}\nagents.default.command = {}", json!(["sh", "-c", AGENT]));
+    let mut rig =
+        Rig::of(&[("atta.toml", &config), (".atta/flows/read.toml", READ), (".atta/flows/change.toml", CHANGE)])?;
+    rig.sh(&format!("git push -qf '{}' HEAD:main", gitea.clone_url("owner")))?;
+    rig.env.push(("GITEA_TOKEN", gitea.token("atta")));
+    let logs = project("target/chaos").join(if unfenced { "unfenced" } else { "fenced" });
+    let _ = std::fs::remove_dir_all(&logs);
+    std::fs::create_dir_all(&logs)?;
+    let (mut brokers, ports) = nodes::brokers(&rig, &logs)?;
+    let address = Address { url: nodes::urls(&ports), replicas: 3, ..Address::default() };
+    let bus = patiently(async || Bus::connect(&address).await).await?;
+    let mut workers = nodes::workers(&rig, &ports, unfenced, &logs)?;
+    let starters = [Starter::of(&bus, "read").await?, Starter::of(&bus, "change").await?];
+    let (mut struck, mut accepted) = (BTreeMap::new(), Vec::new());
+    tokio::select! {
+        failed = torment(&mut brokers, &mut workers, seed, &mut struck) => failed?,
+        fed = feed(&bus, &starters, runs, &mut accepted) => fed?,
+    }
+    brokers.iter_mut().chain(&mut workers).try_for_each(Node::heal)?;
+    // What was frozen or cut off may yet write.
+    sleep(Duration::from_secs(15)).await;
+    let stored = patiently(async || check::read_logs(&address.url).await).await?;
+    let (mut faults, comments) = check::faults_on_forge(&gitea, runs / 10, runs / 20);
+    faults.splice(..0, check::faults_in_logs(&stored, &accepted, runs));
+    println!(
+        "\n{} runs, seed {seed}, {} fencing, in {:.0} s",
+        stored.len(),
+        if unfenced { "WITHOUT" } else { "with" },
+        began.elapsed().as_secs_f64()
+    );
+    struck.iter().for_each(|((kind, fault), count)| println!("  {kind} {fault:?}: {count}"));
+    println!(
+        "  {} events and {comments} comments were checked: {} faults",
+        stored.values().map(Vec::len).sum::<usize>(),
+        faults.len()
+    );
+    faults.iter().take(12).for_each(|fault| println!("    {fault}"));
+    Ok(faults)
+}
+
+async fn patiently<T>(work: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match work().await {
+            Err(_) if Instant::now() < deadline => sleep(Duration::from_secs(1)).await,
+            result => return result,
+        }
+    }
+}
+
+/// Up to two workers and one broker at a time, so that the brokers keep their majority.
+async fn torment(
+    brokers: &mut [Node],
+    workers: &mut [Node],
+    seed: u64,
+    struck: &mut BTreeMap<(&str, Fault), usize>,
+) -> Result<()> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    loop {
+        sleep(Duration::from_millis(rng.u64(3000..6000))).await;
+        for (kind, nodes, count) in
+            [("worker", &mut *workers, rng.usize(1..=2)), ("broker", &mut *brokers, usize::from(rng.u8(..3) == 0))]
+        {
+            for node in rng.choose_multiple(nodes.iter_mut(), count) {
+                let fault = [Fault::Killed, Fault::Frozen, Fault::CutOff][rng.usize(..3)];
+                node.strike(fault)?;
+                *struck.entry((kind, fault)).or_default() += 1;
+            }
+        }
+        sleep(Duration::from_millis(rng.u64(1000..10_000))).await;
+        brokers.iter_mut().chain(&mut *workers).try_for_each(Node::heal)?;
+    }
+}
+
+/// Returns when all runs have ended, or none does any more.
+async fn feed(bus: &Bus, starters: &[Starter; 2], runs: usize, accepted: &mut Vec<String>) -> Result<()> {
+    let (mut index, mut next, mut ended, mut moved) = (Index::default(), 0, 0, Instant::now());
+    while ended < runs && moved.elapsed() < PATIENCE {
+        let numbers = next..runs.min(ended + AT_ONCE).max(next);
+        let asked = numbers.clone().map(|number| {
+            patiently(async move || timeout(Duration::from_secs(10), ask(bus, starters, number)).await?)
+        });
+        accepted.extend(futures_util::future::try_join_all(asked).await?.into_iter().flatten());
+        next = numbers.end;
+        sleep(Duration::from_millis(200)).await;
+        let _ = timeout(Duration::from_secs(10), index.refresh(bus, REPO)).await;
+        let count = index.all().filter(|run| run.state() != State::Running).count();
+        if count > ended {
+            (count / 100 > ended / 100).then(|| println!("{count} runs have ended"));
+            (ended, moved) = (count, Instant::now());
+        }
+    }
+    Ok(())
+}
+
+/// It can be repeated. Gives the id of a run that the colony has confirmed.
+async fn ask(bus: &Bus, starters: &[Starter; 2], number: usize) -> Result<Option<String>> {
+    if number % 20 == 19 {
+        let name = format!("file{number}.py");
+        let deposit = json!({"scope": "file", "location": name, "worker": "w", "strength": 5, "id": name, "metadata": {"title": name}});
+        bus.deposit(REPO, &atta_field::parse(deposit.to_string().as_bytes(), jiff::Timestamp::now())?).await?;
+        return Ok(None);
+    }
+    let starter = &starters[usize::from(number % 10 == 5)];
+    match starter.start(number).await {
+        Err(error) if !error.to_string().contains("exists") => Err(error),
+        _ => Ok(Some(starter.id(number))),
+    }
+}

@@ -1,0 +1,56 @@
+//! Starts runs through the broker, faster than a command for each could.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use atta_bus::{Bus, Index, RunKey, Source};
+use atta_colony::{DEFAULT_POOL, Intake};
+use atta_wire::command::Action;
+use atta_wire::{STABLE_TRACK, Started, State, Task};
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::rig::REPO;
+
+pub struct Starter {
+    intake: Intake,
+    draft: Started,
+}
+
+impl Starter {
+    /// It waits for an edge.
+    pub async fn of(bus: &Bus, flow: &str) -> Result<Self> {
+        let [repo, pool, track, requester] = [REPO, DEFAULT_POOL, STABLE_TRACK, "bench"].map(str::to_owned);
+        let intake = Intake { bus: bus.clone(), repo, pool, track, requester };
+        let task = Task { title: "Do nothing much".to_owned(), body: "It is done.".to_owned(), ..Task::default() };
+        for _ in 0..30 {
+            if let Ok((draft, _)) = intake.draft(String::new(), task.clone(), flow, "").await {
+                return Ok(Self { intake, draft });
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Ok(Self { draft: intake.draft(String::new(), task, flow, "").await?.0, intake })
+    }
+
+    pub fn id(&self, number: usize) -> String {
+        format!("{}{number:05}", self.draft.flow.replace('-', ""))
+    }
+
+    pub async fn start(&self, number: usize) -> Result<()> {
+        let (id, branch) = (self.id(number), format!("atta/{}", self.id(number)));
+        let (key, started) = (RunKey::new(REPO, &id), Started { id, branch, ..self.draft.clone() });
+        self.intake.command(Source::Operator, &key, 0, Action::Start(started)).await
+    }
+
+    /// Returns once they have all come to `state`.
+    pub async fn bring(&self, numbers: std::ops::Range<usize>, state: State, index: &mut Index) -> Result<()> {
+        stream::iter(numbers.clone()).map(|number| self.start(number)).buffer_unordered(32).try_collect::<()>().await?;
+        for id in numbers.map(|number| self.id(number)) {
+            while index.get(REPO, &id).is_none_or(|run| run.state() == State::Running) {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                index.refresh(&self.intake.bus, REPO).await?;
+            }
+            ensure!(index.get(REPO, &id).is_some_and(|run| run.state() == state), "{:?}", index.get(REPO, &id));
+        }
+        Ok(())
+    }
+}

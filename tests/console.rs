@@ -1,0 +1,213 @@
+//! The console in headless Chromium. With SCREENSHOTS set to a folder, each page is photographed into it.
+
+use atta_testbed::{Browser, Desk, Folder, Gitea, Hosting};
+use serde_json::{Value, json};
+
+use crate::support::forge::the_pull;
+use crate::support::{World, assert_has, id};
+
+const SCRIPT: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
+const CONTROL_ENTER: &str = "\u{e009}\u{e007}";
+
+/// Also gives the console's URL.
+fn sign_in(world: &World) -> Option<(Browser, String)> {
+    let (browser, link) = (Browser::start()?, world.json(&["console", "--name", "Reviewer"], 0));
+    browser.open(link["url"].as_str().unwrap());
+    Some((browser, link["api"].as_str().unwrap().replace("/api/v1", "")))
+}
+
+/// The page fits a phone, holds no markup of a stranger's, and has broken no rule.
+#[track_caller]
+fn inspect(browser: &Browser, name: &str) {
+    for (look, width, dark) in [("narrow", 390, true), ("wide", 1280, false)] {
+        browser.look_as(width, dark);
+        if let Some(folder) = std::env::var_os("SCREENSHOTS") {
+            browser.photograph(&std::path::Path::new(&folder).join(format!("{name}-{look}.png")));
+        }
+        assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), width, "{name} is too wide");
+    }
+    let foreign = "main script, main img, [onerror], a[href^='javascript' i]";
+    assert_eq!(browser.evaluate(&format!("document.querySelectorAll(`{foreign}`).length")), 0, "{name}");
+    assert_eq!(browser.errors(), Vec::<String>::new(), "{name}");
+}
+
+fn deposit(world: &World, deposits: impl IntoIterator<Item = Value>) {
+    world.put("deposits.jsonl", deposits.into_iter().map(|one| format!("{one}\n")).collect::<String>());
+    world.atta(&["deposit", "../deposits.jsonl"]).exit(0);
+}
+
+#[test]
+fn a_run_is_started_watched_and_answered_without_a_reload() {
+    let world = World::new("[checks]\ntest = 'true'");
+    world.script("director", "echo 'Reading the shop.' >&2; hold design; plain");
+    world.script("artist-1", r#"say ask '"question":"金額は**税込み**で表示しますか？"'"#);
+    world.script("critic-1", r#"finding 'The total is rounded twice.'"#);
+    let Some((browser, url)) = sign_in(&world) else { return };
+    for (page, words) in
+        [("", "Nothing waits"), ("field", "The field is empty"), ("colony", "conductor"), ("runs", "No runs yet")]
+    {
+        browser.open(&format!("{url}/{page}"));
+        browser.sees(words);
+        inspect(&browser, &format!("empty-{page}"));
+    }
+    browser.click("Start a run");
+    inspect(&browser, "form");
+    browser.enter("task", "# 合計金額を表示する\n\n- [ ] カートに合計が出る\n");
+    browser.click("Start");
+    browser.click("Transcript");
+    browser.sees("Reading the shop.");
+    assert_has(browser.evaluate("document.querySelector('.flow .current').textContent"), "design");
+    inspect(&browser, "transcript");
+
+    browser.evaluate("window.unchanged = true");
+    world.release("design");
+    browser.sees("金額は税込みで表示しますか？");
+    assert_has(browser.evaluate("document.querySelector('.flow .current').textContent"), "implement");
+    assert_eq!(browser.evaluate("window.unchanged && document.title"), "(1) 合計金額を表示する · atta");
+    inspect(&browser, "run-waiting");
+    browser.click("Inbox");
+    inspect(&browser, "inbox");
+    browser.enter("text", "はい、税込みで。");
+    // What is being typed outlasts a refresh.
+    world.atta(&["pause"]).exit(0);
+    browser.sees("Let it go on");
+    assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "はい、税込みで。");
+    browser.click("Let it go on");
+    browser.enter("text", &format!("はい、税込みで。{CONTROL_ENTER}"));
+    browser.sees("Nothing waits for you");
+
+    let run = world.done(&json!({"id": world.json(&["ls"], 0)[0]["id"]}));
+    assert_has(world.prompt(&run, "artist-2"), "はい、税込みで。");
+    assert_eq!((&run["requester"], &run["acts"][0]["by"]), (&json!("Reviewer"), &json!("Reviewer")));
+    browser.click("Runs");
+    inspect(&browser, "runs");
+    browser.click("合計金額");
+    browser.sees("The total is rounded twice.");
+    inspect(&browser, "run-done");
+    browser.click("Diff");
+    browser.sees("+round 2");
+    inspect(&browser, "diff");
+    browser.enter("message", "Use yen.");
+    browser.click("Ask for a revision");
+    browser.sees("+round 4");
+}
+
+#[test]
+fn a_report_is_posted_only_once_it_is_approved() {
+    let folder = Folder::start();
+    let world =
+        crate::investigations::world(&format!("[tracker]\nkind = 'files'\nproject = '{}'", folder.path().display()));
+    let ticket = folder.file_ticket("owner", "The total is short", "It is one yen short.", false, None);
+    let run = world.json(&["investigate", &folder.ticket_url(&ticket)], 3);
+    let Some((browser, _)) = sign_in(&world) else { return };
+    browser.click("The report");
+    browser.sees("The total is rounded down at cart.py:2.");
+    inspect(&browser, "report");
+    assert_eq!(folder.ticket_notes(&ticket).len(), 0);
+    browser.click("Post comment and report");
+    assert_eq!(world.done(&run)["acts"][0]["what"], "chose post");
+    assert_has(&folder.ticket_notes(&ticket)[0].body, "It rounds down.");
+}
+
+#[test]
+fn a_hotspot_leads_to_its_pull_request_and_back() {
+    let Some(gitea) = Gitea::start() else { return };
+    let world = World::on(&gitea, "ci = 'none'\n[tracker]\nflow = 'relay'");
+    let areas = ["billing", "cart", "catalog", "users", "search"];
+    let parts = ["models", "views", "service", "forms", "tasks", "api", "rules"];
+    let files: Vec<String> = areas
+        .iter()
+        .zip([7, 5, 6, 4, 3])
+        .flat_map(|(area, count)| parts[..count].iter().map(move |part| format!("{area}/{part}.py")))
+        .collect();
+    files.iter().for_each(|file| world.put(&format!("shop/{file}"), "pass\n"));
+    world.commit("Add the code");
+    world.git(&["push", "-q", &gitea.clone_url("owner"), "main"]);
+    let signal = |scope: &str, location: &str, worker: &str, strength: f64, days: i64, title: &str| {
+        let at = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
+        json!({"scope": scope, "location": location, "worker": worker, "strength": strength, "at": at, "metadata": {"title": title}})
+    };
+    deposit(
+        &world,
+        [
+            signal("file", "billing/service.py", "sentry", 2.0, 9, "KeyError: 'currency'"),
+            signal("file", "billing/service.py", "sentry", 2.0, 2, "ZeroDivisionError in split_bill"),
+            signal("file", "billing/service.py", "ruff", 2.0, 4, "F821 Undefined name `rate`"),
+            signal("file", "billing/tasks.py", "datadog", 2.0, 1, "A slow task"),
+            signal("file", "cart/views.py", "quality", 2.0, 0, "An error is swallowed"),
+            signal("file", "cart/views.py", "person", -1.8, 0, "It is meant so"),
+            signal("file", "catalog/api.py", "person", -2.0, 0, "It will be replaced"),
+            signal("file", "users/models.py", "coverage", 1.0, 3, "It has no tests"),
+            signal("endpoint", "GET /cart/{id}", "datadog", 1.2, 0, "It is slow"),
+        ],
+    );
+    world.script("integrator", r#"say done '"output":{"class":"B1"}'"#);
+    world.json(&["integrate"], 0);
+    world.json(&["loop", "--once"], 0);
+    let Some((browser, _)) = sign_in(&world) else { return };
+    browser.click("Field");
+    let classes = browser.evaluate(
+        "['.silent', '.conflict', '.suppressed'].map((kind) => document.querySelectorAll(`.map .tile${kind}`).length)",
+    );
+    assert_eq!(classes, json!([files.len() - 5, 1, 1]));
+    inspect(&browser, "field");
+    browser.click("billing/service.py");
+    browser.sees("ZeroDivisionError in split_bill");
+    inspect(&browser, "location");
+    browser.click("relay run");
+    inspect(&browser, "run-chain");
+    let links = browser.evaluate("[...document.querySelectorAll('.chain a')].map((link) => link.href)");
+    assert_has(&links, &gitea.ticket_url("1"));
+    assert_has(&links, &format!("{}/{}/pulls/{}", gitea.url(), atta_testbed::REPO, the_pull(&gitea).number));
+    browser.click("Deposits at billing/service.py");
+    browser.enter("reason", "It is being rewritten.");
+    browser.click("Not now");
+    browser.sees("Reviewer\n");
+    browser.sees("It is being rewritten.");
+    assert!(
+        world.json(&["why", "billing/service.py"], 0)["locations"][0].to_string().contains("It is being rewritten.")
+    );
+    world.put("next.toml", world.read("shop/atta.toml"));
+    world.json(&["canary", "start", "--config", "../next.toml"], 0);
+    browser.click("Colony");
+    browser.sees("Promote");
+    inspect(&browser, "colony");
+    browser.evaluate("window.confirm = () => true");
+    browser.click("Roll back");
+    crate::support::until("it is rolled back", || world.json(&["canary", "status"], 0)["state"] == "rolled_back");
+}
+
+#[test]
+fn script_in_a_title_a_finding_a_location_and_a_transcript_stays_text() {
+    let folder = Folder::start();
+    let world = World::new(&format!("[tracker]\nkind = 'files'\nproject = '{}'", folder.path().display()));
+    let markdown =
+        format!("{SCRIPT}\n\n[here](JavaScript:alert(3)) ![](http://127.0.0.1:9/pixel) {}", "long".repeat(60));
+    let ticket =
+        folder.file_ticket("owner", &format!("Title {SCRIPT}"), &format!("{markdown}\n\n- [ ] It works"), false, None);
+    world.script("director", &format!("echo 'Said {SCRIPT}' >&2; plain"));
+    world.reply("critic-1", json!({"verdict": "done", "summary": markdown, "findings": [{"severity": "high", "text": format!("Found {SCRIPT}"), "file": "work.txt"}]}));
+    let run = world.json(&["run", &folder.ticket_url(&ticket)], 0);
+    deposit(
+        &world,
+        [
+            json!({"scope": "other", "location": format!("At {SCRIPT}"), "worker": "w", "strength": 2, "metadata": {"title": SCRIPT, "url": "javascript:alert(4)"}}),
+        ],
+    );
+    let Some((browser, url)) = sign_in(&world) else { return };
+    let own = format!("runs/{}", id(&run));
+    for (page, word) in [
+        ("runs", "Title"),
+        (&own, "Found"),
+        (&format!("{own}?tab=transcript"), "Said"),
+        (&format!("{own}?tab=task"), "Title"),
+        ("field", "At"),
+    ] {
+        browser.open(&format!("{url}/{page}"));
+        browser.sees(&format!("{word} {SCRIPT}"));
+        inspect(&browser, &format!("script-{word}"));
+    }
+    browser.click("At <img");
+    browser.sees("Set it aside");
+    inspect(&browser, "script-location");
+}

@@ -1,0 +1,135 @@
+//! The console's API, and who is let in.
+
+use serde_json::{Value, json};
+
+use crate::support::serve::send;
+use crate::support::{TASK, World, assert_has, id};
+
+struct Console {
+    address: String,
+    bearer: String,
+    token: String,
+}
+
+impl Console {
+    fn of(world: &World, more: &[&str]) -> Self {
+        let token = world.json(&[&["console"], more].concat(), 0)["token"].as_str().unwrap().to_owned();
+        let address = world.json(&["status"], 0)["workers"][0]["listen"].as_str().unwrap().to_owned();
+        Self { address, bearer: format!("Authorization: Bearer {token}"), token }
+    }
+
+    fn send(&self, request: &str, headers: &[&str], body: &str) -> (String, String) {
+        let own = format!("Host: {}", self.address);
+        let host = Some(own.as_str()).filter(|_| !headers.iter().any(|line| line.starts_with("Host")));
+        send(&self.address, request, &[headers, host.as_slice(), &["Content-Type: application/json"]].concat(), body)
+    }
+
+    fn status(&self, request: &str, headers: &[&str]) -> u16 {
+        self.send(request, headers, "{}").0[9..12].parse().unwrap()
+    }
+
+    fn api(&self, request: &str, body: Value) -> Value {
+        let reply = self.send(&request.replacen(" /", " /api/v1/", 1), &[&self.bearer], &body.to_string());
+        serde_json::from_str(&reply.1).unwrap_or_else(|_| panic!("{request}: {reply:?}"))
+    }
+}
+
+#[test]
+fn it_needs_a_sign_in_its_own_name_and_its_own_origin() {
+    let world = World::new("");
+    let (console, reader, stranger) = (Console::of(&world, &[]), Console::of(&world, &["--read-only"]), World::new(""));
+    assert!(console.address.starts_with("127.0.0.1:"));
+    let (head, _) = console.send(&format!("GET /sign-in?token={}", console.token), &[], "");
+    for part in ["HttpOnly; SameSite=Lax", "default-src 'none'; script-src 'self';", "frame-ancestors 'none'"] {
+        assert_has(&head, part);
+    }
+    let cookie = format!("Cookie: {}", head.split_once("set-cookie: ").unwrap().1.split_once(';').unwrap().0);
+    let (own, promoted) = (format!("Origin: http://{}", console.address), reader.bearer.replace("reader", "operator"));
+    let act = "POST /api/v1/unpause";
+    for (request, headers, status) in [
+        ("GET /", vec![], 401),
+        ("GET /api/v1/runs", vec![], 401),
+        ("GET /sign-in?token=operator.9.QQ.QQ", vec![], 401),
+        ("GET /", vec![Console::of(&stranger, &[]).bearer.as_str()], 401),
+        ("GET /", vec![&cookie], 200),
+        ("GET /", vec![&cookie, "Host: other.example"], 421),
+        ("GET /", vec![&reader.bearer], 200),
+        ("GET /runs/nothing", vec![&cookie], 404),
+        ("GET /api/v1/runs/%3E", vec![&cookie], 404),
+        (act, vec![&reader.bearer], 403),
+        (act, vec![&promoted], 401),
+        (act, vec![&cookie], 403),
+        (act, vec![&cookie, "Origin: http://other.example"], 403),
+        (act, vec![&cookie, &own, "Sec-Fetch-Site: same-site"], 403),
+        (act, vec![&cookie, &own], 200),
+    ] {
+        assert_eq!(console.status(request, &headers), status, "{request} {headers:?}");
+    }
+    assert!(!reader.send("GET /runs/new", &[&reader.bearer], "").1.contains("<form"));
+    let large = json!({"task": "x".repeat(2 * atta_flow::task::MAX_TASK_BYTES)}).to_string();
+    assert_has(console.send("POST /api/v1/runs", &[&console.bearer], &large).0, " 413 ");
+}
+
+#[test]
+fn a_proxy_signs_people_in_and_its_public_name_has_no_metrics() {
+    let mut world = World::new(
+        "[console]\nurl = 'https://atta.example'\nproxy = { user_header = 'X-User', secret_env = 'PROXY', operators = ['Lead'] }",
+    );
+    world.set("PROXY", "known-to-the-proxy");
+    let _worker = world.serve(&[]);
+    let (console, secret, host) =
+        (Console::of(&world, &[]), "X-Atta-Proxy-Secret: known-to-the-proxy", "Host: atta.example");
+    let (act, origin) = ("POST /api/v1/pause", "Origin: https://atta.example");
+    for (request, headers, status) in [
+        ("GET /", vec![host, "X-User: lead"], 401),
+        ("GET /", vec![host, "X-User: lead", "X-Atta-Proxy-Secret: guessed"], 401),
+        ("GET /", vec![host, secret], 401),
+        ("GET /", vec![host, secret, "X-User: guest"], 200),
+        (act, vec![host, secret, origin, "X-User: guest"], 403),
+        (act, vec![host, secret, "X-User: lead"], 403),
+        (act, vec![host, secret, origin, "X-User: lead"], 200),
+        ("GET /metrics", vec![host], 404),
+        ("GET /metrics", vec![], 200),
+    ] {
+        assert_eq!(console.status(request, &headers), status, "{request} {headers:?}");
+    }
+    assert_has(&world.json(&["status"], 0)["stops"][0]["message"], "lead");
+}
+
+#[test]
+fn the_api_acts_as_the_commands_do_and_describes_every_route() {
+    let world = World::new("");
+    world.script("director-1", r#"say ask '"question":"Which?"'"#);
+    world.script("artist-1", "say fail");
+    world.script("critic", "hold review");
+    let console = Console::of(&world, &["--name", "robot"]);
+    assert_has(&console.api("POST /runs", json!({"task": TASK, "flow": "rely"}))["errors"][0], "relay");
+    assert_has(&console.api("POST /runs", json!({"tsak": TASK}))["errors"][0], "tsak");
+    let run = console.api("POST /runs", json!({"task": TASK}));
+    let act = |action: &str, body: Value| console.api(&format!("POST /runs/{}/{action}", id(&run)), body);
+    let waiting = world.json(&["wait", id(&run)], 3);
+    assert_eq!(console.api("GET /inbox", json!({}))["runs"], json!([waiting]));
+    assert!(act("answer", json!({"text": "Late.", "halt": 7}))["errors"].is_array());
+    act("answer", json!({"text": "That.", "halt": waiting["halts"]}));
+    world.once(&run, "it has failed", |now| now["state"] == "failed");
+    act("resume", json!({}));
+    world.held("review");
+    act("cancel", json!({}));
+    let ended = world.once(&run, "it is cancelled", |now| now["state"] == "cancelled");
+    assert!(ended["acts"].as_array().unwrap().iter().all(|act| act["by"] == "robot"));
+    assert_has(&ended["message"], "robot");
+    let found = ["state=cancelled&q=WORK+file", "state=done"]
+        .map(|query| console.api(&format!("GET /runs?{query}"), json!({}))["total"].take());
+    assert_eq!(found, [1, 0]);
+
+    let described = console.api("GET /openapi.json", json!({}));
+    let reads = described["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.ends_with("location"));
+    for (path, _) in reads.filter(|(_, methods)| methods["get"].is_object()) {
+        let request = format!("GET /api/v1{}", path.replace("{id}", id(&run)));
+        assert_eq!(console.status(&request, &[&console.bearer]), 200, "{path}");
+    }
+    for reference in described.to_string().split("\"$ref\":\"#").skip(1) {
+        assert!(described.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
+    }
+    assert_has(&described["paths"]["/runs/{id}/approve"]["post"], "requestBody");
+}
