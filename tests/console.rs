@@ -64,6 +64,7 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     browser.sees("金額は税込みで表示しますか？");
     assert_has(browser.evaluate("document.querySelector('.flow .current').textContent"), "implement");
     assert_eq!(browser.evaluate("window.unchanged && document.title"), "(1) 合計金額を表示する · atta");
+    browser.click("Timeline");
     inspect(&browser, "run-waiting");
     browser.click("Inbox");
     inspect(&browser, "inbox");
@@ -149,7 +150,7 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     let classes = browser.evaluate(
         "['.silent', '.conflict', '.suppressed'].map((kind) => document.querySelectorAll(`.map .tile${kind}`).length)",
     );
-    assert_eq!(classes, json!([files.len() - 5, 1, 1]));
+    assert_eq!(classes, json!([21, 1, 1]));
     inspect(&browser, "field");
     browser.click("billing/service.py");
     browser.sees("ZeroDivisionError in split_bill");

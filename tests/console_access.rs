@@ -73,7 +73,7 @@ fn it_needs_a_sign_in_its_own_name_and_its_own_origin() {
 #[test]
 fn a_proxy_signs_people_in_and_its_public_name_has_no_metrics() {
     let mut world = World::new(
-        "[console]\nurl = 'https://atta.example'\nproxy = { user_header = 'X-User', secret_env = 'PROXY', operators = ['Lead'] }",
+        "[console]\nurl = 'https://Atta.example/'\nproxy = { user_header = 'X-User', secret_env = 'PROXY', operators = ['Lead'] }",
     );
     world.set("PROXY", "known-to-the-proxy");
     let _worker = world.serve(&[]);
@@ -132,4 +132,23 @@ fn the_api_acts_as_the_commands_do_and_describes_every_route() {
         assert!(described.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
     }
     assert_has(&described["paths"]["/runs/{id}/approve"]["post"], "requestBody");
+}
+
+#[test]
+fn its_link_outlasts_the_worker_and_a_superseded_worker_starts_no_run() {
+    let mut world = World::new("");
+    let first = Console::of(&world, &[]);
+    world.atta(&["down"]).exit(0);
+    assert_eq!(Console::of(&world, &[]).address, first.address);
+    world.script("director", "hold design; plain");
+    assert_has(&first.api("POST /runs", json!({"task": "../task.md"}))["errors"], "a file's name");
+    first.api("POST /runs", json!({"task": TASK}));
+    world.held("design");
+    world.set("PATH", format!("{}:/nowhere", std::env::var("PATH").unwrap()));
+    for _ in 0..4 {
+        assert!(!world.json(&["console"], 0)["api"].to_string().contains(&first.address));
+    }
+    assert_has(&first.api("POST /runs", json!({"task": TASK}))["errors"], "a newer worker");
+    assert_has(&first.api("GET /runs?state=wating", json!({}))["errors"], "is no state");
+    assert_has(&first.api("GET /nothing", json!({}))["errors"], "no such");
 }

@@ -3,6 +3,7 @@
 use atta_testbed::{Hosting, REPO, StandIn};
 use serde_json::Value;
 
+use crate::support::serve::send;
 use crate::support::{Running, World, assert_has, id, until};
 
 /// The repositories `big` and `small`, and no checkout of either.
@@ -54,6 +55,11 @@ fn a_role_waits_for_its_own_pool() {
     until("the queue is reported", || world.json(&["status"], 0)["queues"].to_string().contains("rust"));
     assert_eq!(world.calls(), "director-1 curator-1");
     assert_has(world.json(&["status"], 0)["queues"].clone(), r#""served":false"#);
+    world.script("artist-1", r#"say ask '"question":"Which?"'"#);
     let _pool = world.serve(&["--groups", "agents", "--pool", "rust"]);
-    world.json(&["--repo", "big", "wait", id(&run)], 0);
+    world.json(&["--repo", "big", "wait", id(&run)], 3);
+    let link = world.json(&["--repo", "small", "console"], 0);
+    let address = link["api"].as_str().unwrap().split('/').nth(2).unwrap();
+    let headers = [format!("Host: {address}"), format!("Authorization: Bearer {}", link["token"].as_str().unwrap())];
+    assert_has(send(address, "GET /?repo=small", &[&headers[0], &headers[1]], "").1, "1 in big");
 }

@@ -27,7 +27,7 @@ const AGENT: &str = r#"sleep 0.3
 [ "$ATTA_ROLE" != integrator ] || more=',"output":{"class":"C"}'
 echo "{\"verdict\":\"done\",\"summary\":\"$ATTA_ROLE in $ATTA_RUN\"$more}""#;
 const SETTINGS: &str = "colony.lease = '3s'
-limits = { worker_losses = 50, open_pull_requests = 100000, day_steps = 1000000 }
+limits = { worker_losses = 50, open_pull_requests = 100000, day_steps = 100000 }
 integrator = { every = '5s', candidates = 2, issues_a_day = 100000 }";
 const READ: &str = "start = 'first'
 steps.first = { role = 'curator', on = { done = 'check', reject = { end = 'failed' } } }

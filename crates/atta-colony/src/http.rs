@@ -23,8 +23,8 @@ pub(crate) fn server(worker: &Arc<Worker>, listener: TcpListener, more: Router) 
     let (scraped, own) = (metrics.clone(), worker.clone());
     let scrape = move |headers: HeaderMap| async move {
         // An ingress for the console passes every path on, and metrics need no sign-in.
-        let public = own.settings.config.console.url.as_ref().and_then(|url| url.0.split('/').nth(2));
-        if public.is_some_and(|public| headers.get("host").is_some_and(|host| host == public)) {
+        let host = headers.get("host").and_then(|host| host.to_str().ok()).unwrap_or_default();
+        if own.settings.config.console.url.as_ref().is_some_and(|url| url.is_host(host)) {
             return Err(StatusCode::NOT_FOUND);
         }
         metrics::gauge!("atta_broker_connected").set(u8::from(own.bus.connected()));

@@ -110,6 +110,15 @@ impl Intake {
                 );
             }
             (Some(url), false) => self.ticket(url).await?,
+            (None, false)
+                if task.trim().is_ascii() && task.contains(['/', '.']) && task.split_whitespace().count() == 1 =>
+            {
+                return Err(Problem::new(
+                    "this is a file's name, and no task",
+                    "give the task's text, or a ticket's URL",
+                )
+                .into());
+            }
             (None, false) => atta_flow::task::parse(task.as_bytes()).map(|(task, notes)| {
                 (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10))
             })?,

@@ -58,6 +58,11 @@ pub(crate) async fn answer(worker: Arc<Worker>) -> Result<()> {
     loop {
         let call = calls.next().await?;
         let Ok(wanted) = call.read() else { continue };
+        if worker.is_superseded() {
+            drop(calls);
+            call.answer(&worker.bus.sign_in(&wanted).await?).await?;
+            return std::future::pending().await;
+        }
         let listening =
             || format!("http://{}", worker.listens.get().map_or("", String::as_str).replace("0.0.0.0", "127.0.0.1"));
         let url = worker.settings.config.console.url.as_ref().map_or_else(listening, |url| url.0.clone());

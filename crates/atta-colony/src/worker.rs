@@ -190,6 +190,12 @@ impl Worker {
         *lock(&self.needed) = Instant::now();
     }
 
+    /// A later command has started a worker with another environment, which is to take all new runs.
+    pub fn is_superseded(&self) -> bool {
+        let current = || std::fs::read_to_string(self.settings.dir.join("pool"));
+        self.settings.background && current().is_ok_and(|pool| pool != self.settings.pool)
+    }
+
     pub fn touch(&self) {
         *lock(&self.active) = Instant::now();
     }

@@ -9,7 +9,7 @@ use crate::values::{Url, Variable};
 #[serde(deny_unknown_fields, default)]
 pub struct Console {
     /// Where people reach it, if not at the address that it listens on.
-    pub url: Option<Url>,
+    pub url: Option<Origin>,
     pub proxy: Option<Proxy>,
 }
 
@@ -22,4 +22,27 @@ pub struct Proxy {
     /// Everyone else may only read. `*` is everyone.
     #[serde(default)]
     pub operators: Names,
+}
+
+/// A scheme, a host and perhaps a port, in lower case.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "Url")]
+pub struct Origin(pub String);
+
+impl TryFrom<Url> for Origin {
+    type Error = &'static str;
+
+    fn try_from(Url(url): Url) -> Result<Self, Self::Error> {
+        (url.matches('/').count() == 2)
+            .then(|| Self(url.to_lowercase()))
+            .ok_or("the console needs a host of its own: leave out the path")
+    }
+}
+
+impl Origin {
+    /// Whether a `Host` header names it, with whatever port.
+    pub fn is_host(&self, header: &str) -> bool {
+        let name = |host: &str| host.split(':').next().unwrap_or_default().to_lowercase();
+        self.0.rsplit('/').next().map(name) == Some(name(header))
+    }
 }

@@ -18,7 +18,7 @@ pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
             Problem::new(format!("in entry {number} of [[repos]]: {message}"), hint).at(CONFIG_FILE, 0)
         };
         let mut own = defaults.clone();
-        own.extend(entry.as_table().cloned().unwrap_or_default());
+        lay_over(&mut own, entry.as_table().cloned().unwrap_or_default());
         let (name, text) = (own.remove("name"), own.to_string());
         let config = Config::from_text(&text).map_err(|problem| refuse(problem.message, &problem.hint))?;
         let forge =
@@ -36,6 +36,16 @@ pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
     Ok(repos)
 }
 
+/// Key by key, so that an entry with one limit of its own keeps the others.
+fn lay_over(table: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (table.get_mut(&key), value) {
+            (Some(Value::Table(inner)), Value::Table(over)) => lay_over(inner, over),
+            (_, value) => drop(table.insert(key, value)),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -47,6 +57,9 @@ mod tests {
         let found: Vec<String> =
             found.iter().map(|(name, text)| format!("{name} {}", Config::from_text(text).unwrap().base)).collect();
         assert_eq!(found, ["shop a", "old b"]);
+        let both = repos(&format!("limits.run_steps = 1\n{}", entry("limits.run_usd = 5"))).unwrap();
+        let limits = Config::from_text(&both[0].1).unwrap().limits();
+        assert_eq!((limits.run_steps, limits.run_usd), (1, 5.0));
         assert!(repos(&entry("").repeat(2)).unwrap_err().message.contains("entry 2"));
         assert!(repos(&entry("bsae = 'b'")).unwrap_err().hint.contains("`base`"));
     }

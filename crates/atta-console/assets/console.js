@@ -71,7 +71,7 @@ async function readTranscript(box) {
     if (!reply.ok) return;
     /** @type {{ chunks: Chunk[], cursor: number, more: boolean }} */
     const read = await reply.json();
-    const atEnd = innerHeight + scrollY >= document.body.scrollHeight - 40 && cursor > 0;
+    const atEnd = innerHeight + scrollY >= document.body.scrollHeight - 40 && scrollY > 0;
     for (const chunk of read.chunks) {
       box.querySelector(":scope > p")?.remove();
       let output = document.getElementById(`attempt-${chunk.attempt}`);

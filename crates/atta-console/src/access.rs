@@ -131,7 +131,9 @@ pub(crate) async fn signed_in(State(app): State<Arc<App>>, mut request: Request,
         Err(refusal) => return refusal.page(),
     };
     // A local colony stays while someone looks at it.
-    app.worker.touch();
+    if !app.worker.is_superseded() {
+        app.worker.touch();
+    }
     request.extensions_mut().insert(person.clone());
     let response = next.run(request).await;
     if method == Method::POST {

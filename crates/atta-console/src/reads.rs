@@ -41,8 +41,21 @@ pub(crate) struct Inbox {
     pub stops: Vec<StopView>,
 }
 
-pub(crate) fn needs_person(run: &Summary) -> bool {
+fn needs_person(run: &Summary) -> bool {
     run.state() == State::Waiting || (run.state() == State::Stopped && !SHARED_STOPS.contains(&&*run.reason))
+}
+
+/// The other repositories in which something waits, with how much.
+pub(crate) async fn waiting_elsewhere(visit: &Visit) -> Outcome<Vec<(String, usize)>> {
+    let index = visit.app.worker.index().await?;
+    let others = visit.app.worker.settings.repositories.iter().filter(|other| other.name != visit.repo());
+    let counts = others.map(|other| (other.name.clone(), index.unordered(&other.name).map(matters).sum()));
+    Ok(counts.filter(|(_, count)| *count > 0).collect())
+}
+
+/// How many entries of the inbox a run stands for.
+pub(crate) fn matters(run: &Summary) -> usize {
+    usize::from(needs_person(run)) + run.open_proposals as usize
 }
 
 pub(crate) async fn inbox(visit: &Visit, paging: Paging) -> Outcome<Inbox> {
@@ -85,6 +98,7 @@ pub(crate) struct Runs {
 
 pub(crate) async fn runs(visit: &Visit, filter: &RunFilter) -> Outcome<Runs> {
     let (index, words) = (visit.app.worker.index().await?, fold(&filter.q));
+    let state = atta_flow::view::state_named(&filter.state)?;
     let mut runs = index.of(visit.repo());
     runs.retain(|(id, run)| {
         let has_words = || {
@@ -92,7 +106,7 @@ pub(crate) async fn runs(visit: &Visit, filter: &RunFilter) -> Outcome<Runs> {
             let text = if text.is_ascii() { text.to_ascii_lowercase() } else { fold(&text) };
             words.split_whitespace().all(|word| text.contains(word))
         };
-        (filter.state.is_empty() || run.state().word() == filter.state)
+        state.is_none_or(|state| run.state() == state)
             && (filter.flow.is_empty() || run.flow == filter.flow)
             && (words.is_empty() || has_words())
     });

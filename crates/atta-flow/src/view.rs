@@ -305,3 +305,14 @@ impl EvidenceView {
         }
     }
 }
+
+/// For a filter, which no word leaves open.
+pub fn state_named(word: &str) -> Result<Option<State>, atta_wire::Problem> {
+    let states = [State::Running, State::Waiting, State::Done, State::Stopped, State::Failed, State::Cancelled];
+    match states.into_iter().find(|state| state.word().eq_ignore_ascii_case(word.trim())) {
+        None if !word.is_empty() => {
+            Err(atta_wire::Problem::new(format!("`{word}` is no state"), states.map(|state| state.word()).join(", ")))
+        }
+        state => Ok(state),
+    }
+}

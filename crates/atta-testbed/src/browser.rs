@@ -116,6 +116,7 @@ impl Browser {
 
     /// Of the whole page.
     pub fn photograph(&self, file: &Path) {
+        self.evaluate("scrollTo(0, 0)");
         let size = self.evaluate("[innerWidth, document.documentElement.scrollHeight]");
         let clip = json!({"x": 0, "y": 0, "width": size[0], "height": size[1], "scale": 1});
         let taken = self.devtools("Page.captureScreenshot", json!({"clip": clip, "captureBeyondViewport": true}));

@@ -147,6 +147,9 @@ pub fn repo_name(place: &Place, global: &Global) -> Result<String, Problem> {
             format!("the local colony serves only `{}`", place.repository()?.name),
             "run atta in the other repository, or set ATTA_NATS_URL",
         )),
+        None if place.remote.is_some() && place.repository.is_err() => {
+            Err(Problem::new("this is no git checkout", "name a repository of the colony with --repo"))
+        }
         _ => Ok(place.repository()?.name.clone()),
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, Source};
 use atta_config::ObserverKind;
 use atta_flow::text::headline;
-use atta_wire::{CanaryState, ObserverState, Observers, STABLE_TRACK, State};
+use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, State, query};
 use tokio::time::sleep;
 
 use crate::Repository;
@@ -24,6 +24,7 @@ const RETRY: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
     let (bus, track, mut listed) = (&worker.bus, &worker.settings.track, None);
+    let mut edge_seen = false;
     loop {
         sleep(TICK).await;
         let Some((repository, config)) = worker.repository.as_ref().and_then(|own| Some((own, own.config().ok()?)))
@@ -44,6 +45,11 @@ pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
             let key = format!("observer.{}.{track}.{name}", repository.name);
             let owed = crate::now().abs_diff(bus.time(&format!("{key}.done")).await?) >= every.as_micros() as u64;
             let spends = schedule[&name].kind() == ObserverKind::Role;
+            // Workers start in any order, and a pass that fails waits long for its next try.
+            if owed && !edge_seen && (spends || schedule[&name].kind() == ObserverKind::Command) {
+                edge_seen = bus.query(None, &repository.name, query::Kind::Refresh(Refresh {})).await.is_ok();
+                continue;
+            }
             if owed
                 && !(spends && holding(&worker, &repository.name).await?.is_some())
                 && worker.is_due(&key, every.min(RETRY)).await?

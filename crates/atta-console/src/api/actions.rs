@@ -25,6 +25,13 @@ pub(super) struct Start {
 }
 
 pub(super) async fn start(visit: Visit, Start { task, flow }: Start) -> Outcome<RunView> {
+    if visit.app.worker.is_superseded() {
+        return Err(atta_wire::Problem::new(
+            "a newer worker has taken this one's place",
+            "`atta console` prints its link",
+        )
+        .into());
+    }
     Ok(RunView::of(&visit.intake().open(Source::Edge, &task, flow.as_deref().unwrap_or("relay")).await?))
 }
 

@@ -1,5 +1,7 @@
 //! The forms with which an operator carries a run on. The script sends each to the API.
 
+use std::collections::BTreeSet;
+
 use atta_flow::view::RunView;
 use maud::{Markup, html};
 
@@ -69,6 +71,14 @@ pub(super) fn carry_on(visit: &Visit, run: &RunView) -> Markup {
             "stopped" | "failed" => (form(visit, &format!("/runs/{}/resume", run.id), &html! {
                 button.primary { "Resume" }
                 @if needs_money { label { "with $ " input type="number" name="add_usd" value="10" min="0" step="any" data-number; " more" } }
+                @if run.state == "failed" {
+                    select name="from" aria-label="From which step" {
+                        option value="" { "where it ended" }
+                        @for path in run.steps.iter().map(|step| &step.path).collect::<BTreeSet<_>>() { option value=(path) { "from " (path) } }
+                    }
+                } @else if let Some(limit @ ("run_steps" | "step_usd")) = run.reason.as_deref() {
+                    span.quiet { "Raise " code { (limit) } " under [limits] first." }
+                }
                 label { input type="checkbox" name="reload"; " with the current settings" }
             })),
             _ => {}

@@ -37,7 +37,7 @@ pub(super) struct Folder {
 pub(super) fn kind(hotspot: &Hotspot, threshold: f64) -> (&'static str, &'static str) {
     match hotspot {
         Hotspot { total_variation, .. } if *total_variation < TRACE => ("silent", "silent"),
-        Hotspot { score, conflict_ratio, .. } if *score <= 0.0 && *conflict_ratio < 0.5 => ("suppressed", "suppressed"),
+        Hotspot { score, .. } if *score <= 0.0 && hotspot.conflict_ratio < 0.5 => ("suppressed", "suppressed"),
         Hotspot { conflict_ratio, .. } if *conflict_ratio >= 0.5 => ("conflict", "in conflict"),
         Hotspot { score, .. } if *score >= 2.0 * threshold => ("heat-4", "very hot"),
         Hotspot { score, .. } if *score >= threshold => ("heat-3", "hot"),

@@ -57,7 +57,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
     let width = left(steps.len()) - GAP + 12;
     html! {
         div.flow tabindex="0" role="img" aria-label=(format!("The flow {}, at {}", run.flow, current.unwrap_or("its end"))) {
-            svg width=(width) height=(TOP + HEIGHT + 34) {
+            svg width=(width) height=(TOP + HEIGHT + 34) viewBox=(format!("0 0 {width} {}", TOP + HEIGHT + 34)) {
                 defs { marker #tip viewBox="0 0 6 6" refX="5" refY="3" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0 6 3 0 6z" {} } }
                 @for (from, to) in jumps {
                     @let (y, bend) = if to < from { (TOP, TOP - 40) } else { (TOP + HEIGHT, TOP + HEIGHT + 36) };

@@ -14,7 +14,12 @@ use crate::reads::{self, Paging};
 use crate::visit::{Outcome, Visit};
 
 pub(super) async fn page(visit: Arc<Visit>, paging: Paging) -> Outcome<Page> {
-    let (offset, inbox) = (paging.offset, reads::inbox(&visit, paging).await?);
+    let (mut offset, mut inbox) = (paging.offset, reads::inbox(&visit, paging).await?);
+    // Its last entry has just been settled.
+    if offset > 0 && inbox.runs.is_empty() {
+        (offset, inbox) = (0, reads::inbox(&visit, Paging { offset: 0 }).await?);
+    }
+    let elsewhere = reads::waiting_elsewhere(&visit).await?;
     let mut cards: Vec<(&str, Markup)> =
         inbox.runs.iter().map(|one| (one.updated_at.as_str(), run(&visit, one))).collect();
     if offset == 0 {
@@ -25,7 +30,9 @@ pub(super) async fn page(visit: Arc<Visit>, paging: Paging) -> Outcome<Page> {
     let body = html! {
         div.narrow {
             h1 { "Inbox" }
-            @if cards.is_empty() {
+            @if !elsewhere.is_empty() {
+                p.facts { @for (repo, count) in &elsewhere { a href=(format!("/?repo={repo}")) { (count) " in " (repo) } } }
+            } @else if cards.is_empty() {
                 (empty("Nothing waits for you", "Questions, approvals, proposals and stops appear here. Give atta work with `atta run task.md`, or under Runs."))
             }
             @for (_, card) in &cards { (card) }
@@ -64,7 +71,7 @@ fn run(visit: &Visit, run: &RunView) -> Markup {
                 (ago(&run.updated_at))
             }
             p.facts {
-                span { (run.flow) } span { (run.requester) } span { (dollars(run.usage.total.usd)) }
+                span { (run.flow) } span { (run.requester) } @if run.usage.total.usd.is_some() { span { (dollars(run.usage.total.usd)) } }
                 @if let Some(url) = &run.ticket_url { (outside(url, "Ticket")) }
                 @if let Some(url) = &run.pr_url { (outside(url, "Pull request")) }
             }

@@ -25,7 +25,7 @@ use maud::{DOCTYPE, Markup, html};
 use serde::de::DeserializeOwned;
 
 use crate::App;
-use crate::reads::needs_person;
+use crate::reads;
 use crate::visit::{Outcome, Refusal, Visit};
 
 const SECTIONS: [(&str, &str); 4] = [("/", "Inbox"), ("/runs", "Runs"), ("/field", "Field"), ("/colony", "Colony")];
@@ -90,13 +90,9 @@ fn document(title: &str, body: &Markup) -> Markup {
 
 async fn frame(visit: &Visit, section: &str, page: Page) -> Outcome<Markup> {
     let (worker, stops) = (&visit.app.worker, visit.bus().stops().await?);
-    let waiting: usize = worker
-        .index()
-        .await?
-        .unordered(visit.repo())
-        .map(|run| usize::from(needs_person(run)) + run.open_proposals as usize)
-        .sum();
+    let waiting: usize = worker.index().await?.unordered(visit.repo()).map(reads::matters).sum();
     let waiting = waiting + stops.stops.iter().filter(|stop| stop.repo.is_empty() || stop.repo == visit.repo()).count();
+    let waiting = waiting + reads::waiting_elsewhere(visit).await?.iter().map(|(_, count)| count).sum::<usize>();
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
         header.bar {
@@ -140,6 +136,7 @@ impl Refusal {
     }
 }
 
-pub(crate) async fn not_found() -> Response {
-    Refusal::new(StatusCode::NOT_FOUND, "there is no such page", "").page()
+pub(crate) async fn not_found(uri: axum::http::Uri) -> Response {
+    let refusal = Refusal::new(StatusCode::NOT_FOUND, "there is no such page", "");
+    if uri.path().starts_with("/api/") { refusal.into_response() } else { refusal.page() }
 }

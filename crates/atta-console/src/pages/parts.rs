@@ -82,7 +82,7 @@ pub(super) fn empty(heading: &str, how: &str) -> Markup {
 /// `link` makes the address of the page that begins at an offset.
 pub(super) fn pager(offset: usize, size: usize, total: usize, link: impl Fn(&str) -> String) -> Markup {
     html! {
-        @if total > size {
+        @if total > size || offset > 0 {
             nav.pager aria-label="Pages" {
                 @if offset > 0 { a.button href=(link(&offset.saturating_sub(size).to_string())) { "Previous" } }
                 span.quiet { (offset.saturating_add(1).min(total)) "–" (offset.saturating_add(size).min(total)) " of " (total) }

@@ -118,7 +118,7 @@ fn step(step: &StepView, since: i64, running: bool) -> Markup {
     html! {
         header {
             strong { (step.path) }
-            span.quiet { @if let Some(role) = &step.role { (role) } @if step.round > 1 { " · round " (step.round) } }
+            span.quiet { @if let Some(role) = &step.role { (role) @if step.round > 1 { " · " } } @if step.round > 1 { "round " (step.round) } }
             (badge(tone, verdict)) (ago(&time(since)))
         }
         @if let Some(summary) = step.summary.as_ref().filter(|text| !text.is_empty()) { (markdown::render(summary)) }

@@ -308,6 +308,7 @@ impl Run {
         let what = match &continued.reply {
             Some(reply) if reply.choice.is_empty() => "answered".to_owned(),
             Some(reply) => format!("chose {}", reply.choice),
+            None if continued.added_usd > 0.0 => format!("carried it on with ${:.2} more", continued.added_usd),
             None => if continued.revision.is_some() { "asked for a revision" } else { "carried it on" }.to_owned(),
         };
         self.acts.push((self.updated_at, continued.by.clone(), what));

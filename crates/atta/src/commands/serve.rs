@@ -1,3 +1,4 @@
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -19,9 +20,9 @@ pub struct Args {
     /// The groups of actors to run: engine, agents, field, edge [default: all]
     #[arg(long, value_delimiter = ',', value_parser = group, value_name = "G,…")]
     groups: Vec<Group>,
-    /// Where /healthz, /readyz, /metrics and the edge's console are served
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
-    listen: String,
+    /// Where /healthz, /readyz, /metrics and the edge's console are served [default: a port on loopback]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
     /// The configuration [default: atta.toml at the repository's root]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -61,14 +62,28 @@ async fn connect(address: &Address) -> Result<Bus> {
     }
 }
 
+/// Unless told, an edge takes the port that it had first, so that links to its console last.
+async fn listen(address: Option<&str>, settings: &Settings) -> Result<TcpListener> {
+    if let Some(address) = address {
+        let refusal =
+            |error| Problem::new(format!("cannot listen on {address}: {error}"), "give --listen a free HOST:PORT");
+        return Ok(TcpListener::bind(address).await.map_err(refusal)?);
+    }
+    let (file, is_edge) = (settings.dir.join("console-port"), settings.groups.contains(&Group::Edge));
+    let first: Option<u16> = std::fs::read_to_string(&file).ok().and_then(|port| port.parse().ok());
+    let ports = [first.filter(|_| is_edge).unwrap_or(0), 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    let listener = TcpListener::bind(&ports[..]).await?;
+    if is_edge && first.is_none() {
+        std::fs::write(file, listener.local_addr()?.port().to_string())?;
+    }
+    Ok(listener)
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     let _telemetry = atta_colony::telemetry::start()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let place = Place::here().await?;
     let settings = settings(&args, &place).await?;
-    let listener = TcpListener::bind(&args.listen).await.map_err(|error| {
-        Problem::new(format!("cannot listen on {}: {error}", args.listen), "give --listen a free HOST:PORT")
-    })?;
     let (bus, mut keeper) = match &place.remote {
         Some(address) => (
             tokio::select! { bus = connect(address) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
@@ -77,6 +92,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         None => place.local_colony()?.join(args.background.is_some()).await.map(|(bus, keeper)| (bus, Some(keeper)))?,
     };
     std::fs::create_dir_all(&settings.dir)?;
+    let listener = listen(args.listen.as_deref(), &settings).await?;
     tracing::info!(pool = settings.pool, listen = %listener.local_addr()?, "serving");
     let (worker, stop) = (Worker::new(bus, settings), CancellationToken::new());
     let until_unwanted = async {

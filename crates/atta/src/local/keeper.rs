@@ -68,8 +68,7 @@ impl Keeper {
     }
 
     fn unneeded(&self, worker: &Worker) -> bool {
-        let superseded =
-            fs::read_to_string(self.colony.dir.join("pool")).is_ok_and(|pool| pool != worker.settings.pool);
+        let superseded = worker.is_superseded();
         let patience = if superseded { Duration::ZERO } else { worker.settings.config.colony.idle() };
         let idle = if superseded { worker.idle() } else { worker.idle().min(worker.unneeded()) };
         self.background && idle > patience.max(SHORTEST_IDLE)
