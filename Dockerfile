@@ -1,0 +1,25 @@
+# atta with git, and no agent CLI or toolchain: docs/kubernetes.md shows how to add those.
+ARG BASE=docker.io/library/debian:bookworm-slim
+
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --locked --release -p atta
+
+# `--build-context program=FOLDER` takes FOLDER/atta instead, and skips the build.
+FROM scratch AS program
+COPY --from=build /src/target/release/atta /atta
+
+FROM $BASE
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --create-home atta \
+    && install -d -o atta -g atta /var/lib/atta
+COPY --from=program --chmod=755 /atta /usr/local/bin/atta
+ENV ATTA_HOME=/var/lib/atta/state
+USER 10001:10001
+WORKDIR /home/atta
+EXPOSE 8080
+# tini collects what git leaves running in the background.
+ENTRYPOINT ["tini", "--", "atta"]

@@ -1,0 +1,14 @@
+#!/bin/sh
+# Starts the chart's canary in each repository, in place of any other. Usage: canary.sh NAME PERCENT CONFIG REPO...
+set -eu
+name=$1 percent=$2 config=$3
+shift 3
+for repo in "$@"; do
+    status=$(atta --repo "$repo" canary status --json)
+    case $(printf %s "$status" | tr -d ' \n') in
+    *"\"id\":\"$name\""*) ;;
+    # Its workers have just been replaced, so nothing more can be learnt about it.
+    *'"state":"running"'*) atta --repo "$repo" canary rollback ;;
+    esac
+    atta --repo "$repo" canary start --workers --name "$name" --percent "$percent" ${config:+--config "$config"}
+done

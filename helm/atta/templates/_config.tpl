@@ -1,0 +1,70 @@
+{{/* Helm's toToml writes every number as a float, which atta refuses for a count. */}}
+{{- define "atta.tomlValue" -}}
+{{- $items := list -}}
+{{- if kindIs "map" . -}}
+  {{- range $key, $value := . -}}
+    {{- if not (kindIs "invalid" $value) -}}
+      {{- $items = append $items (printf "%s = %s" (toJson $key) (include "atta.tomlValue" $value)) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- printf "{ %s }" (join ", " $items) -}}
+{{- else if kindIs "slice" . -}}
+  {{- range . -}}{{- $items = append $items (include "atta.tomlValue" .) -}}{{- end -}}
+  {{- printf "[%s]" (join ", " $items) -}}
+{{- else -}}
+  {{- toRawJson . -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "atta.toml" -}}
+{{- range $key, $value := . -}}
+{{- if not (kindIs "invalid" $value) -}}
+{{ toJson $key }} = {{ include "atta.tomlValue" $value }}
+{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* One [[repos]] entry, with the pools that claim the repository or its roles. */}}
+{{- define "atta.repo" -}}
+{{- $name := .name -}}
+{{- $repo := set (deepCopy (get .values.repos $name)) "name" $name -}}
+{{- $roles := deepCopy (ternary $repo.roles .values.config.roles (hasKey $repo "roles") | default dict) -}}
+{{- $claims := dict -}}
+{{- range $pool, $spec := .values.pools -}}
+  {{- if or (not $spec.repos) (has $name $spec.repos) -}}
+    {{- range $role := $spec.roles | default (list "") -}}
+      {{- $claim := printf "%s/%s" $role (ternary "all" "named" (not $spec.repos)) -}}
+      {{- with get $claims $claim -}}
+        {{- fail (printf "the pools %s and %s both claim %s" . $pool (trim (printf "%s %s" $name $role))) -}}
+      {{- end -}}
+      {{- $_ := set $claims $claim $pool -}}
+      {{- if $role -}}
+        {{- $chosen := get $claims (printf "%s/named" $role) | default $pool -}}
+        {{- $_ := set $repo "roles" (set $roles $role (set (get $roles $role | default dict) "pool" $chosen)) -}}
+      {{- else -}}
+        {{- $_ := set $repo "pool" $pool -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- include "atta.toml" $repo -}}
+{{- end -}}
+
+{{- define "atta.config" -}}
+{{- if not .Values.repos -}}{{- fail "set `repos`: a colony needs a repository" -}}{{- end -}}
+{{- $named := .Values.canary.repos -}}
+{{- range .Values.pools -}}{{- $named = concat $named (.repos | default list) -}}{{- end -}}
+{{- range $named -}}
+  {{- if not (hasKey $.Values.repos .) -}}{{- fail (printf "the repository %s is not in `repos`" .) -}}{{- end -}}
+{{- end -}}
+{{- $config := deepCopy .Values.config -}}
+{{- $_ := set $config "colony" (set ($config.colony | default dict) "drain" (printf "%ds" (int .Values.drainSeconds))) -}}
+{{- with .Values.ingress.host -}}
+  {{- $_ := set $config "console" (merge ($config.console | default dict) (dict "url" (printf "https://%s" .))) -}}
+{{- end -}}
+{{- include "atta.toml" $config -}}
+{{- range $name, $_ := .Values.repos }}
+[[repos]]
+{{ include "atta.repo" (dict "name" $name "values" $.Values) }}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,33 @@
+{{- define "atta.name" -}}
+{{- ternary .Release.Name (printf "%s-atta" .Release.Name) (contains "atta" .Release.Name) | trunc 30 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "atta.selector" -}}
+app.kubernetes.io/name: atta
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "atta.labels" -}}
+{{ include "atta.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "atta.image" -}}
+{{- required "set `image`: docs/kubernetes.md says how to build one" .Values.image -}}
+{{- end -}}
+
+{{- define "atta.passwords" -}}
+{{- .Values.existingPasswords | default (printf "%s-passwords" (include "atta.name" .)) -}}
+{{- end -}}
+
+{{/* A changed image or configuration is another canary. */}}
+{{- define "atta.canaryName" -}}
+{{- $canary := .Values.canary -}}
+{{- $canary.name | default (printf "helm-%s" (list $canary.images $canary.config | toJson | sha256sum | trunc 10)) -}}
+{{- end -}}
+
+{{/* The metrics of this colony, among those of others. */}}
+{{- define "atta.series" -}}
+job="{{ include "atta.name" . }}-metrics",namespace="{{ .Release.Namespace }}"
+{{- end -}}

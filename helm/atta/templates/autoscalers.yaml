@@ -1,0 +1,51 @@
+{{- range $name, $worker := include "atta.workers" . | fromJson }}
+{{- if $worker.maxReplicas }}
+{{- if not (and $worker.replicas (le (int $worker.replicas) (int $worker.maxReplicas))) }}
+{{- fail (printf "the pool %s needs 1 <= replicas <= maxReplicas" $worker.pool) }}
+{{- end }}
+{{- /* An empty queue does not mean idle pods, so they go slowly. */}}
+{{- $behavior := dict "scaleDown" (dict "stabilizationWindowSeconds" 600 "policies" (list (dict "type" "Percent" "value" 25 "periodSeconds" 120))) }}
+---
+{{- if eq $.Values.autoscaler.kind "keda" }}
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "atta.labels" $ | nindent 4 }}
+spec:
+  scaleTargetRef: {name: {{ $name }}}
+  minReplicaCount: {{ int $worker.replicas }}
+  maxReplicaCount: {{ int $worker.maxReplicas }}
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior: {{ toJson $behavior }}
+  triggers:
+    - type: prometheus
+      metadata:
+        serverAddress: {{ required "set autoscaler.prometheusUrl for KEDA" $.Values.autoscaler.prometheusUrl | quote }}
+        query: 'sum(max by (lane) (atta_queue_depth{ {{- include "atta.series" $ }},pool="{{ $worker.pool }}",track="stable",lane!="effects"}))'
+        threshold: {{ int $worker.slots | quote }}
+{{- else }}
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "atta.labels" $ | nindent 4 }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $name }}}
+  minReplicas: {{ int $worker.replicas }}
+  maxReplicas: {{ int $worker.maxReplicas }}
+  behavior: {{ toJson $behavior }}
+  metrics:
+    - type: External
+      external:
+        metric:
+          name: atta_queue_depth
+          selector:
+            matchLabels: {job: {{ include "atta.name" $ }}-metrics, pool: {{ quote $worker.pool }}, track: stable}
+        target: {type: AverageValue, averageValue: {{ int $worker.slots | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
