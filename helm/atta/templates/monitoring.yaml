@@ -1,0 +1,60 @@
+{{- $name := include "atta.name" . }}
+{{- $labels := merge (include "atta.labels" . | fromYaml) .Values.monitoring.labels }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-metrics
+  labels:
+    {{- include "atta.labels" . | nindent 4 }}
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  # A worker that drains, or has lost the broker, is not ready and still has figures.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "atta.selector" . | nindent 4 }}
+  # By name, so that it leaves out the pods that are no workers.
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+{{- if .Values.monitoring.prometheusOperator }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ $name }}
+  labels: {{ toJson $labels }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "atta.selector" . | nindent 6 }}
+      app.kubernetes.io/component: metrics
+  endpoints:
+    # The operator's own label `service` would displace that of atta_connector_requests_total.
+    - {port: http, interval: 30s, honorLabels: true}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ $name }}
+  labels: {{ toJson $labels }}
+spec:
+  {{- $rules := .Files.Get "files/alerts.yaml" | replace "job=\"atta\"" (include "atta.series" .) | fromYaml }}
+  groups:
+    {{- range $rules.groups }}
+    {{- range .rules }}{{ $_ := set .labels "namespace" $.Release.Namespace }}{{ $_ := set .labels "colony" $name }}{{ end }}
+    - {{ toYaml . | indent 6 | trim }}
+    {{- end }}
+{{- end }}
+{{- if .Values.monitoring.dashboards }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-dashboards
+  labels: {{ merge (dict "grafana_dashboard" "1") $labels | toJson }}
+data:
+  # The sidecar puts the files of all ConfigMaps into one folder.
+  {{- range $path, $_ := .Files.Glob "dashboards/*.json" }}
+  atta-{{ base $path }}: {{ $.Files.Get $path | toJson }}
+  {{- end }}
+{{- end }}
