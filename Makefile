@@ -8,7 +8,7 @@ ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test lint bench chaos dist build broker
+.PHONY: demo test test-cluster lint bench chaos dist build broker
 
 demo: broker
 	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -18,6 +18,9 @@ test: broker
 	sh scripts/test-tools.sh "$(TOOLS)"
 	sh scripts/test-servers.sh "$(TOOLS)"
 	cargo test --locked --workspace
+
+test-cluster: build
+	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"
 
 lint:
 	sh scripts/lint.sh "$(TOOLS)"

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# The agent in the pods. It tells the test where it is and what it can see, and goes on when the test lets it.
+set -eu
+title=$(sed -n 's/.*"task":{"title":"\([a-z]*\).*/\1/p')
+# The variables that hold a credential, in its own environment and in that of any other process.
+visible=$(cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -oE '^[A-Z_]*(PASSWORD|TOKEN|SECRET|KEY)=' | sort -u | tr -d '\n')
+exec 3<>"/dev/tcp/$1/$2"
+echo "$title $ATTA_ROLE $HOSTNAME $visible" >&3
+read -r _ <&3
+
+output='{}'
+case $ATTA_ROLE in
+test-case-author)
+    echo "grep -qx $title $title.txt" >"tests/test_$title.sh"
+    output='{"decisions":[]}'
+    ;;
+implementer) echo "$title" >"$title.txt" ;;
+esac
+echo "{\"verdict\":\"done\",\"summary\":\"Played on $HOSTNAME.\",\"output\":$output}"

@@ -1,0 +1,113 @@
+"""One release of the chart, in a namespace of its own."""
+
+import json
+import os
+import subprocess
+from base64 import b64decode
+from pathlib import Path
+from typing import Any
+
+from gitea import Gitea
+from sessions import Sessions
+from shell import run, until
+
+CHART = Path(__file__).resolve().parents[2] / "helm/atta"
+WORK = Path(os.environ["WORK"])
+
+
+class Colony:
+    def __init__(self, namespace: str, gitea: Gitea, sessions: Sessions) -> None:
+        self.namespace, self.gitea, self.sessions = namespace, gitea, sessions
+        self.repo = namespace
+        # How the CLI reaches the broker.
+        self.operator: dict[str, str] = {}
+        self.values: dict[str, Any] = {
+            "image": "localhost/colony:1",
+            "repos": {self.repo: {"forge": gitea.create(self.repo)}},
+            "config": {
+                "agents": {"default": {"command": sessions.command, "env": ["MODEL_KEY"]}},
+                "checks": {"test": "cat tests/*.sh | sh -e"},
+                "tracker": {"every": "2s", "poll": "5s", "parallel": 3},
+                "canary": {"grace": "20s", "max_percent": 100},
+            },
+            "engine": {"replicas": 1},
+            "edge": {"secrets": {"GITEA_TOKEN": gitea.tokens["atta"]}},
+            "agents": {
+                "replicas": 1,
+                "slots": 1,
+                "secrets": {"MODEL_KEY": "no-model-takes-this"},
+                "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}},
+            },
+            "broker": {"image": "localhost/nats:1"},
+        }
+        run("kubectl", "create", "namespace", namespace)
+        run("kubectl", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+
+    def kubectl(self, *arguments: str, text: str = "") -> str:
+        return run("kubectl", f"--namespace={self.namespace}", *arguments, text=text)
+
+    def helm(self, *arguments: str, text: str = "") -> str:
+        return run("helm", f"--namespace={self.namespace}", *arguments, text=text)
+
+    def atta(self, *arguments: str, repo: str = "") -> Any:
+        env = {"PATH": os.defpath, "HOME": str(WORK), "ATTA_NATS_USER": "operator", **self.operator}
+        return json.loads(run(os.environ["ATTA"], "--repo", repo or self.repo, *arguments, "--json", env=env))
+
+    def install(self) -> None:
+        # The cluster has no provisioner.
+        for number in range(self.values["broker"].get("replicas", 1)):
+            folder = WORK / f"{self.namespace}-{number}"
+            folder.mkdir()
+            folder.chmod(0o777)
+            spec = {
+                "capacity": {"storage": "20Gi"},
+                "accessModes": ["ReadWriteOnce"],
+                "hostPath": {"path": str(folder)},
+            }
+            volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": folder.name}, "spec": spec}
+            self.kubectl("create", "--filename=-", text=json.dumps(volume))
+        self.upgrade("--install", "--wait")
+        self.operator = self.operator or {
+            "ATTA_NATS_URL": f"nats://{self.address('atta-broker')}:4222",
+            "ATTA_NATS_PASSWORD": self.passwords()["operator"],
+        }
+
+    def upgrade(self, *flags: str) -> None:
+        self.helm("upgrade", "atta", str(CHART), "--values=-", "--timeout=3m", *flags, text=json.dumps(self.values))
+
+    def address(self, service: str) -> str:
+        return self.kubectl("get", "service", service, "--output=jsonpath={.spec.clusterIP}")
+
+    def passwords(self) -> dict[str, str]:
+        data = json.loads(self.kubectl("get", "secret", "atta-passwords", "--output=json"))["data"]
+        return {user: b64decode(password).decode() for user, password in data.items()}
+
+    def pods(self, selector: str) -> list[str]:
+        return self.kubectl("get", "pods", f"--selector={selector}", "--output=jsonpath={..metadata.name}").split()
+
+    def delivered(self, ticket: str, repo: str = "") -> Any:
+        """Waits for the ticket's one run, and sees that it has made one pull request."""
+
+        def ended() -> list[Any]:
+            runs = self.atta("ls", repo=repo)
+            return [one for one in runs if one["title"] == ticket and one["state"] != "running"]
+
+        [found] = until(f"the run for {ticket} has ended", ended)
+        assert found["state"] == "done", found
+        changes = self.gitea.changes(repo or self.repo, ticket)
+        assert changes == [sorted([f"{ticket}.txt", f"tests/test_{ticket}.sh"])], changes
+        return found
+
+    def refusals(self) -> list[str]:
+        """What the broker has refused since it started. A worker can hide a missing permission by trying again."""
+        log = self.kubectl("logs", "--selector=app.kubernetes.io/component=broker", "--tail=-1")
+        # Workers that start before the engine ask to make the streams.
+        return [line for line in log.splitlines() if "Violation" in line and "STREAM.CREATE" not in line]
+
+    def show(self) -> None:
+        for command in [
+            "get pods",
+            "events --types=Warning",
+            "logs --selector=app.kubernetes.io/name=atta --prefix --tail=8 --ignore-errors",
+        ]:
+            subprocess.run(["kubectl", f"--namespace={self.namespace}", *command.split()], check=False)

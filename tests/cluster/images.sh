@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Builds the product's Dockerfile and the test's own images into WORK/images. Usage: images.sh TOOLS WORK ATTA
+# It needs a mount namespace of its own.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+tools=$1 work=$2 atta=$3
+mkdir -p "$work"/{images,context}
+# buildah keeps a cache there, whatever its root.
+mount -t tmpfs tmpfs /var/lib
+buildah=(buildah --root "$work/storage" --runroot "$work/storage-run" --storage-driver overlay)
+
+build() {
+    "${buildah[@]}" build --isolation chroot --pull-never --layers "$@" >"$work/build.log" 2>&1 ||
+        { cat "$work/build.log" && false; }
+}
+
+export_image() {
+    "${buildah[@]}" push --quiet "localhost/$1" "docker-archive:$work/images/${1%:*}.tar:localhost/$1"
+}
+
+if ! "${buildah[@]}" inspect localhost/base >/dev/null 2>&1; then
+    container=$("${buildah[@]}" from scratch)
+    "${buildah[@]}" add --quiet "$container" "$tools/base.tar" / >/dev/null
+    "${buildah[@]}" config --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$container"
+    "${buildah[@]}" commit --quiet --rm "$container" localhost/base >/dev/null
+fi
+
+strip -o "$work/context/atta" "$atta"
+cp /bin/busybox "$tools/bin/nats-server" "$here/agent.sh" "$work/context/"
+build --build-arg BASE=localhost/base --build-context "program=$work/context" --tag localhost/atta \
+    --file "$here/../../Dockerfile" "$work/context"
+for image in pause nats colony; do
+    build --target "$image" --tag "localhost/$image:1" --file "$here/Containerfile" "$work/context"
+    export_image "$image:1"
+done

@@ -1,0 +1,250 @@
+"""What `make test-cluster` shows. It runs beside the cluster: scenarios.py [SCENARIO...]"""
+
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from urllib.request import urlopen
+
+from colony import CHART, WORK, Colony
+from gitea import Gitea
+from permissions import allows
+from sessions import Sessions
+from shell import run, until
+
+NODE = os.environ["NODE_IP"]
+ROLES = ["test-case-author", "implementer", "code-reviewer", "pr-reviewer"]
+COMPONENT = "app.kubernetes.io/component"
+
+
+def two_repositories_and_three_pools(colony: Colony) -> None:
+    colony.values["repos"]["blog"] = {"forge": colony.gitea.create("blog")}
+    colony.values["pools"] = {"review": {"roles": ROLES[2:], "replicas": 1}, "blog": {"repos": ["blog"], "replicas": 1}}
+    colony.values["engine"]["replicas"] = 2
+    colony.values["ingress"] = {"host": "atta.example.test"}
+    colony.install()
+    colony.helm("test", "atta", "--logs")
+
+
+def tickets_become_pull_requests_across_pools(colony: Colony) -> None:
+    colony.gitea.file(colony.repo, "first")
+    colony.gitea.file("blog", "post")
+    colony.delivered("first")
+    colony.delivered("post", "blog")
+    [default], [blog], [review] = (colony.pods(f"atta/pool={pool}") for pool in ["default", "blog", "review"])
+    for ticket, writer in [("first", default), ("post", blog)]:
+        played = [(session.role, session.pod) for session in colony.sessions.of(ticket)]
+        assert played == list(zip(ROLES, [writer, writer, review, review])), played
+
+
+def agents_scale_up_and_drain_on_the_way_down(colony: Colony) -> None:
+    tickets, sessions = ["red", "green", "blue"], colony.sessions
+    sessions.hold(ROLES[0])
+    for ticket in tickets:
+        colony.gitea.file(colony.repo, ticket)
+    sessions.wait(1, ROLES[0], *tickets)
+    waiting = ("default/stable/agent-default", 2)
+    until("two steps wait", lambda: waiting in [(one["name"], one["depth"]) for one in colony.atta("status")["queues"]])
+    colony.values["agents"]["replicas"] = 3
+    colony.upgrade()
+    assert len(set(sessions.wait(3, ROLES[0], *tickets))) == 3
+    colony.values["agents"]["replicas"] = 1
+    colony.upgrade()
+    until("two pods drain", lambda: sum(one["draining"] for one in colony.atta("status")["workers"]) == 2)
+    sessions.release()
+    for ticket in tickets:
+        colony.delivered(ticket)
+        assert [session.role for session in sessions.of(ticket)] == ROLES
+    until("one pod is left", lambda: len(colony.pods("atta/pool=default")) == 1)
+
+
+def agents_cannot_approve_or_order(colony: Colony) -> None:
+    assert not colony.refusals(), colony.refusals()
+    visible = {session.visible for session in colony.sessions.of("first")}
+    assert visible == {"MODEL_KEY="}, visible
+    lines = colony.kubectl("exec", colony.pods("atta/pool=default")[0], "--", "env").splitlines()
+    env = dict(line.split("=", 1) for line in lines)
+    others = {*colony.passwords().values(), colony.gitea.tokens["atta"]} - {colony.passwords()["agents"]}
+    assert not others & set(env.values())
+    login = colony.address("atta-broker"), env["ATTA_NATS_USER"], env["ATTA_NATS_PASSWORD"]
+    assert allows(*login, "publish", "atta.v1.ping.nobody")
+    for subject in [
+        "atta.v1.input.operator.shop.run",
+        "atta.v1.input.edge.shop.run",
+        "atta.v1.work.default.stable.effects.shop.run.1",
+        "atta.v1.log.shop.run",
+        "atta.v1.console",
+        "$KV.atta_state.limits.shop",
+        "$JS.API.STREAM.DELETE.ATTA_LOGS",
+    ]:
+        assert not allows(*login, "publish", subject), subject
+    for subject in ["_INBOX.operator.>", "atta.v1.console", "atta.v1.query.>"]:
+        assert not allows(*login, "subscribe", subject), subject
+
+
+def a_run_outlives_every_pod(colony: Colony) -> None:
+    colony.sessions.hold("implementer")
+    colony.gitea.file(colony.repo, "survivor")
+    colony.sessions.wait(1, "implementer", "survivor")
+    colony.kubectl("delete", "pods", "--all", "--grace-period=1")
+    lost, second = colony.sessions.wait(2, "implementer", "survivor")
+    assert lost != second
+    colony.sessions.release()
+    colony.delivered("survivor")
+    assert len(colony.sessions.pods(ROLES[0], "survivor")) == 1
+
+
+def an_upgrade_lets_a_step_finish(colony: Colony) -> None:
+    sessions, passwords = colony.sessions, colony.passwords()
+    sessions.hold(ROLES[0])
+    colony.gitea.file(colony.repo, "upgraded")
+    sessions.wait(1, ROLES[0], "upgraded")
+    old = set(colony.pods(f"{COMPONENT}=agents"))
+    colony.values["image"] = "localhost/colony:2"
+    colony.upgrade()
+    until("only the busy pod is left", lambda: len(old & set(colony.pods(f"{COMPONENT}=agents"))) == 1)
+    until("it drains", lambda: any(one["draining"] and one["host"] in old for one in colony.atta("status")["workers"]))
+    sessions.release()
+    colony.delivered("upgraded")
+    assert [session.pod in old for session in sessions.of("upgraded")] == [True, False, False, False]
+    assert colony.passwords() == passwords
+
+
+def a_broken_canary_is_rolled_back(colony: Colony) -> None:
+    sessions = colony.sessions
+    canary = {"enabled": True, "percent": 100, "repos": [colony.repo], "config": {"language": "en"}}
+    colony.values["canary"] = {**canary, "name": "sound"}
+    colony.upgrade("--wait")
+    sessions.hold("implementer")
+    colony.gitea.file(colony.repo, "tried")
+    assert sessions.wait(1, "implementer", "tried") == colony.pods("atta/track=canary,atta/pool=default")
+    sessions.release()
+    assert colony.delivered("tried")["track"] == "canary"
+
+    # An image without atta in it.
+    images = dict.fromkeys(["default", *colony.values["pools"]], "localhost/nats:1")
+    colony.values["canary"] = {**canary, "name": "broken", "images": images}
+    colony.upgrade()
+    colony.gitea.file(colony.repo, "stranded")
+    colony.delivered("stranded")
+    assert {session.pod for session in sessions.of("stranded")} <= set(colony.pods("atta/track=stable"))
+    status = colony.atta("canary", "status")
+    last = status["decisions"][-1]
+    assert (status["state"], last["canary"], last["by"]) == ("rolled_back", "broken", "warden"), status
+    colony.upgrade()
+    assert colony.atta("canary", "status")["decisions"] == status["decisions"]
+    colony.values["canary"] = {}
+    colony.upgrade()
+
+
+def the_console_and_the_field_work(colony: Colony) -> None:
+    assert colony.atta("console")["url"].startswith("https://atta.example.test/")
+    with urlopen(f"http://{colony.address('atta-edge')}:8080/readyz", timeout=30) as reply:
+        assert reply.status == 200
+    deposit = WORK / "deposit.json"
+    deposit.write_text('{"scope": "file", "location": "README.md", "worker": "test", "strength": 0.5}')
+    colony.atta("deposit", str(deposit))
+    assert "README.md" in [place["location"] for place in colony.atta("field")]
+    assert not colony.refusals(), colony.refusals()
+
+
+def helm_test_misses_a_pool(colony: Colony) -> None:
+    colony.kubectl("scale", "deployment/atta-agents-review", "--replicas=0")
+    until("the pool has gone", lambda: not colony.pods("atta/pool=review"))
+    try:
+        colony.helm("test", "atta")
+    except RuntimeError:
+        assert "no worker serves the pool review" in colony.kubectl("logs", "atta-test")
+    else:
+        raise AssertionError("helm test passed")
+
+
+def a_run_outlives_one_of_three_brokers(colony: Colony) -> None:
+    colony.values["broker"]["replicas"] = 3
+    colony.install()
+    colony.sessions.hold("implementer")
+    colony.gitea.file(colony.repo, "replicated")
+    colony.sessions.wait(1, "implementer", "replicated")
+    colony.kubectl("scale", "statefulset/atta-broker", "--replicas=2")
+    until("a broker has gone", lambda: len(colony.pods(f"{COMPONENT}=broker")) == 2)
+    colony.sessions.release()
+    colony.delivered("replicated")
+
+
+def a_broker_of_ones_own_with_tls(colony: Colony) -> None:
+    key, certificate, settings = (WORK / name for name in ["nats.key", "nats.crt", "nats.conf"])
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey=rsa:2048",
+        "-noenc",
+        "-subj=/CN=broker",
+        f"-addext=subjectAltName=IP:{NODE}",
+        "-addext=basicConstraints=CA:FALSE",
+        f"-keyout={key}",
+        f"-out={certificate}",
+    )
+    users = (CHART / "files/users.conf").read_text()
+    settings.write_text(
+        f'jetstream {{store_dir: "{WORK}"}}\ntls {{cert_file: "{certificate}", key_file: "{key}"}}\n{users}'
+    )
+    passwords = {user: f"p{secrets.token_hex()}" for user in ["engine", "agents", "field", "edge", "operator"]}
+    env = {f"{user.upper()}_PASSWORD": password for user, password in passwords.items()}
+    subprocess.Popen(
+        ["nats-server", f"--addr={NODE}", f"--config={settings}"], env={**os.environ, **env}, stderr=subprocess.DEVNULL
+    )
+    for user, password in passwords.items():
+        colony.kubectl("create", "secret", "generic", user, f"--from-literal=password={password}")
+    colony.kubectl("create", "secret", "generic", "ca", f"--from-file=ca.crt={certificate}")
+    url = f"tls://{NODE}:4222"
+    colony.values["externalBroker"] = {"url": url, "caSecret": "ca", "secrets": {user: user for user in passwords}}
+    colony.operator = {
+        "ATTA_NATS_URL": url,
+        "ATTA_NATS_CA": str(certificate),
+        "ATTA_NATS_PASSWORD": passwords["operator"],
+    }
+    colony.install()
+    assert not colony.pods(f"{COMPONENT}=broker")
+    colony.gitea.file(colony.repo, "outside")
+    colony.delivered("outside")
+
+
+# Each has a release of its own, and its parts build on each other.
+SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
+    "shop": [
+        two_repositories_and_three_pools,
+        tickets_become_pull_requests_across_pools,
+        agents_scale_up_and_drain_on_the_way_down,
+        agents_cannot_approve_or_order,
+        a_run_outlives_every_pod,
+        an_upgrade_lets_a_step_finish,
+        a_broken_canary_is_rolled_back,
+        the_console_and_the_field_work,
+        helm_test_misses_a_pool,
+    ],
+    "replicated": [a_run_outlives_one_of_three_brokers],
+    "external": [a_broker_of_ones_own_with_tls],
+}
+
+
+def main() -> None:
+    run("ctr", "--namespace=k8s.io", "images", "tag", "localhost/colony:1", "localhost/colony:2")
+    gitea, sessions = Gitea(WORK / "gitea", NODE), Sessions(NODE)
+    for name in sys.argv[1:] or SCENARIOS:
+        colony = Colony(name, gitea, sessions)
+        for part in SCENARIOS[name]:
+            began = time.monotonic()
+            try:
+                part(colony)
+            except Exception:
+                colony.show()
+                raise
+            print(f"ok: {part.__name__.replace('_', ' ')} ({time.monotonic() - began:.0f}s)", flush=True)
+        colony.helm("uninstall", "atta")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Installs Kubernetes, Gitea, NATS and a base system for images into a folder. Usage: tools.sh FOLDER
+set -euo pipefail
+tools=$1
+mkdir -p "$tools/bin"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+packages=(buildah busybox-static containerd containernetworking-plugins debootstrap iproute2 iptables openssl runc)
+if [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ]; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install --yes -qq --no-install-recommends "${packages[@]}" >/dev/null
+fi
+
+# shellcheck source=/dev/null
+suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
+mirror=http://deb.debian.org/debian
+
+# This system's own release, so that a program built here runs in it.
+base() {
+    debootstrap --variant=minbase "$suite" "$scratch/base" "$mirror" >"$scratch/log" || { tail "$scratch/log" && false; }
+    tar -C "$scratch/base" --exclude='*.deb' --exclude=./usr/share/{doc,locale,man} -cf "$tools/base.part" .
+    mv "$tools/base.part" "$tools/base.tar"
+}
+[ -e "$tools/base.tar" ] || base &
+bootstrap=$!
+
+# Debian 12's are too old. The system's own sources stay as they are.
+if [ ! -x "$tools/bin/nats-server" ]; then
+    mkdir -p "$scratch"/{lists/partial,cache}
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$scratch/sources.list"
+    apt=(apt-get -qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o Dir::Etc::SourceParts=- -o APT::Sandbox::User=root
+        -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch/cache")
+    "${apt[@]}" update
+    (cd "$scratch" && "${apt[@]}" download etcd-server/trixie nats-server/trixie)
+    for package in "$scratch"/*.deb; do dpkg -x "$package" "$scratch/unpacked"; done
+    install "$scratch"/unpacked/usr/*bin/{etcd,nats-server} "$tools/bin/"
+fi
+
+pinned=(kubernetes-{server,node,client}"=1.34" kubernetes-helm=4 coredns gitea=1.25.5)
+if [ "$(cat "$tools/conda/pinned" 2>/dev/null)" != "${pinned[*]}" ]; then
+    rm -rf "$tools/conda"
+    micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge "${pinned[@]}" >/dev/null
+    echo "${pinned[*]}" >"$tools/conda/pinned"
+fi
+wait "$bootstrap"
