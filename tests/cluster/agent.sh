@@ -2,8 +2,9 @@
 # The agent in the pods. It tells the test where it is and what it can see, and goes on when the test lets it.
 set -eu
 title=$(sed -n 's/.*"task":{"title":"\([a-z]*\).*/\1/p')
-# The variables that hold a credential, in its own environment and in that of any other process.
+# The credentials that it can read: variables of any process, and the broker's files.
 visible=$(cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -oE '^[A-Z_]*(PASSWORD|TOKEN|SECRET|KEY)=' | sort -u | tr -d '\n')
+[ -z "$(cat /run/atta/user/* 2>/dev/null)" ] || visible+=files
 exec 3<>"/dev/tcp/$1/$2"
 echo "$title $ATTA_ROLE $HOSTNAME $visible" >&3
 read -r _ <&3

@@ -1,12 +1,16 @@
 """What `make test-cluster` shows. It runs beside the cluster: scenarios.py [SCENARIO...]"""
 
+import json
 import os
-import secrets
+import re
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from urllib.request import urlopen
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.request import Request, urlopen
 
 from colony import CHART, WORK, Colony
 from gitea import Gitea
@@ -21,6 +25,12 @@ COMPONENT = "app.kubernetes.io/component"
 
 def two_repositories_and_three_pools(colony: Colony) -> None:
     colony.values["repos"]["blog"] = {"forge": colony.gitea.create("blog")}
+    place = {"physicalLocation": {"artifactLocation": {"uri": "README.md"}}}
+    results = [{"ruleId": "rule", "message": {"text": "A finding"}, "locations": [place]}]
+    sarif = json.dumps({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": results}]})
+    colony.values["repos"]["blog"]["observers"] = {
+        "lint": {"run": f"echo '{sarif}' >lint.sarif", "file": "lint.sarif", "every": "30s"}
+    }
     colony.values["pools"] = {"review": {"roles": ROLES[2:], "replicas": 1}, "blog": {"repos": ["blog"], "replicas": 1}}
     colony.values["engine"]["replicas"] = 2
     colony.values["ingress"] = {"host": "atta.example.test"}
@@ -37,6 +47,11 @@ def tickets_become_pull_requests_across_pools(colony: Colony) -> None:
     for ticket, writer in [("first", default), ("post", blog)]:
         played = [(session.role, session.pod) for session in colony.sessions.of(ticket)]
         assert played == list(zip(ROLES, [writer, writer, review, review])), played
+
+
+def an_observer_feeds_the_field(colony: Colony) -> None:
+    places = until("the observer has passed", lambda: colony.atta("field", repo="blog"))
+    assert "README.md" in [place["location"] for place in places]
 
 
 def agents_scale_up_and_drain_on_the_way_down(colony: Colony) -> None:
@@ -139,14 +154,13 @@ def a_broken_canary_is_rolled_back(colony: Colony) -> None:
     colony.upgrade()
 
 
-def the_console_and_the_field_work(colony: Colony) -> None:
-    assert colony.atta("console")["url"].startswith("https://atta.example.test/")
-    with urlopen(f"http://{colony.address('atta-edge')}:8080/readyz", timeout=30) as reply:
-        assert reply.status == 200
-    deposit = WORK / "deposit.json"
-    deposit.write_text('{"scope": "file", "location": "README.md", "worker": "test", "strength": 0.5}')
-    colony.atta("deposit", str(deposit))
-    assert "README.md" in [place["location"] for place in colony.atta("field")]
+def the_console_signs_the_operator_in(colony: Colony) -> None:
+    link = colony.atta("console")
+    assert link["url"].startswith("https://atta.example.test/")
+    headers = {"Host": "atta.example.test", "Authorization": f"Bearer {link['token']}"}
+    url = f"http://{colony.address('atta-edge')}:8080/api/v1/runs?repo={colony.repo}"
+    with urlopen(Request(url, headers=headers), timeout=30) as reply:
+        assert b"survivor" in reply.read()
     assert not colony.refusals(), colony.refusals()
 
 
@@ -173,43 +187,46 @@ def a_run_outlives_one_of_three_brokers(colony: Colony) -> None:
     colony.delivered("replicated")
 
 
-def a_broker_of_ones_own_with_tls(colony: Colony) -> None:
-    key, certificate, settings = (WORK / name for name in ["nats.key", "nats.crt", "nats.conf"])
-    run(
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey=rsa:2048",
-        "-noenc",
-        "-subj=/CN=broker",
-        f"-addext=subjectAltName=IP:{NODE}",
-        "-addext=basicConstraints=CA:FALSE",
-        f"-keyout={key}",
-        f"-out={certificate}",
-    )
-    users = (CHART / "files/users.conf").read_text()
+def a_broker_of_ones_own_with_certificates(colony: Colony) -> None:
+    users = ["engine", "agents", "field", "edge", "operator"]
+    ca = issue("ca")
+    server = issue("server", f"IP:{NODE}")
+    settings = WORK / "nats.conf"
     settings.write_text(
-        f'jetstream {{store_dir: "{WORK}"}}\ntls {{cert_file: "{certificate}", key_file: "{key}"}}\n{users}'
+        f'jetstream {{store_dir: "{WORK}"}}\n'
+        f'tls {{cert_file: "{server}.crt", key_file: "{server}.key", ca_file: "{ca}.crt", verify_and_map: true}}\n'
+        + re.sub(r"password: \$\w+", "", (CHART / "files/users.conf").read_text())
     )
-    passwords = {user: f"p{secrets.token_hex()}" for user in ["engine", "agents", "field", "edge", "operator"]}
-    env = {f"{user.upper()}_PASSWORD": password for user, password in passwords.items()}
-    subprocess.Popen(
-        ["nats-server", f"--addr={NODE}", f"--config={settings}"], env={**os.environ, **env}, stderr=subprocess.DEVNULL
-    )
-    for user, password in passwords.items():
-        colony.kubectl("create", "secret", "generic", user, f"--from-literal=password={password}")
-    colony.kubectl("create", "secret", "generic", "ca", f"--from-file=ca.crt={certificate}")
+    subprocess.Popen(["nats-server", f"--addr={NODE}", f"--config={settings}", f"--log={WORK}/nats.log"])
+    for user in users:
+        own = issue(user, f"DNS:{user}")
+        colony.kubectl("create", "secret", "tls", user, f"--cert={own}.crt", f"--key={own}.key")
+    colony.kubectl("create", "secret", "generic", "ca", f"--from-file={ca}.crt")
     url = f"tls://{NODE}:4222"
-    colony.values["externalBroker"] = {"url": url, "caSecret": "ca", "secrets": {user: user for user in passwords}}
+    secrets = {user: user for user in users}
+    colony.values["externalBroker"] = {"url": url, "auth": "certificate", "caSecret": "ca", "secrets": secrets}
     colony.operator = {
         "ATTA_NATS_URL": url,
-        "ATTA_NATS_CA": str(certificate),
-        "ATTA_NATS_PASSWORD": passwords["operator"],
+        "ATTA_NATS_CA": f"{ca}.crt",
+        "ATTA_NATS_CERT": f"{WORK}/operator.crt",
+        "ATTA_NATS_KEY": f"{WORK}/operator.key",
     }
     colony.install()
     assert not colony.pods(f"{COMPONENT}=broker")
     colony.gitea.file(colony.repo, "outside")
     colony.delivered("outside")
+    assert {session.visible for session in colony.sessions.of("outside")} == {"MODEL_KEY="}
+
+
+def issue(name: str, subject: str = "") -> Path:
+    """Writes NAME.crt and NAME.key. The one without a subject signs the others."""
+    stem, signed = WORK / name, []
+    if subject:
+        signed = [f"-CA={WORK}/ca.crt", f"-CAkey={WORK}/ca.key"]
+        signed += [f"-addext=subjectAltName={subject}", "-addext=basicConstraints=CA:FALSE"]
+    files = [f"-keyout={stem}.key", f"-out={stem}.crt"]
+    run("openssl", "req", "-x509", "-newkey=ed25519", "-noenc", f"-subj=/CN={name}", *files, *signed)
+    return stem
 
 
 # Each has a release of its own, and its parts build on each other.
@@ -217,33 +234,42 @@ SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
     "shop": [
         two_repositories_and_three_pools,
         tickets_become_pull_requests_across_pools,
+        an_observer_feeds_the_field,
         agents_scale_up_and_drain_on_the_way_down,
         agents_cannot_approve_or_order,
         a_run_outlives_every_pod,
         an_upgrade_lets_a_step_finish,
         a_broken_canary_is_rolled_back,
-        the_console_and_the_field_work,
+        the_console_signs_the_operator_in,
         helm_test_misses_a_pool,
     ],
     "replicated": [a_run_outlives_one_of_three_brokers],
-    "external": [a_broker_of_ones_own_with_tls],
+    "external": [a_broker_of_ones_own_with_certificates],
 }
 
 
+def play(name: str, gitea: Gitea) -> None:
+    colony = Colony(name, gitea, Sessions(NODE))
+    for part in SCENARIOS[name]:
+        began, title = time.monotonic(), part.__name__.replace("_", " ")
+        try:
+            part(colony)
+        except Exception:
+            print(f"FAILED: {title}", flush=True)
+            colony.show()
+            raise
+        print(f"ok: {title} ({time.monotonic() - began:.0f}s)", flush=True)
+    colony.helm("uninstall", "atta")
+
+
 def main() -> None:
+    # Otherwise Ctrl-C would wait for the threads.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     run("ctr", "--namespace=k8s.io", "images", "tag", "localhost/colony:1", "localhost/colony:2")
-    gitea, sessions = Gitea(WORK / "gitea", NODE), Sessions(NODE)
-    for name in sys.argv[1:] or SCENARIOS:
-        colony = Colony(name, gitea, sessions)
-        for part in SCENARIOS[name]:
-            began = time.monotonic()
-            try:
-                part(colony)
-            except Exception:
-                colony.show()
-                raise
-            print(f"ok: {part.__name__.replace('_', ' ')} ({time.monotonic() - began:.0f}s)", flush=True)
-        colony.helm("uninstall", "atta")
+    gitea = Gitea(WORK / "gitea", NODE)
+    # The short ones run while the long one waits.
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda name: play(name, gitea), sys.argv[1:] or SCENARIOS))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ class Session:
     ticket: str
     role: str
     pod: str
-    # The variables with a credential that the agent could read.
+    # The credentials that the agent could read.
     visible: str
 
 

@@ -24,5 +24,5 @@ def until(what: str, look: Callable[[], T | None], seconds: int = 120) -> T:
                 return found
         except (OSError, RuntimeError) as error:
             trouble = str(error)
-        time.sleep(0.5)
+        time.sleep(1)
     raise TimeoutError(f"waited in vain until {what}\n{trouble}")
