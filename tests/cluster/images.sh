@@ -5,9 +5,9 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 tools=$1 work=$2 atta=$3
 mkdir -p "$work"/{images,context}
-# buildah keeps a cache there, whatever its root.
+# The layers are many small files, which go with the namespace.
 mount -t tmpfs tmpfs /var/lib
-buildah=(buildah --root "$work/storage" --runroot "$work/storage-run" --storage-driver overlay)
+buildah=(buildah --root /var/lib/storage --runroot /var/lib/storage-run --storage-driver overlay)
 
 build() {
     "${buildah[@]}" build --isolation chroot --pull-never --layers "$@" >"$work/build.log" 2>&1 ||
@@ -18,12 +18,10 @@ export_image() {
     "${buildah[@]}" push --quiet "localhost/$1" "docker-archive:$work/images/${1%:*}.tar:localhost/$1"
 }
 
-if ! "${buildah[@]}" inspect localhost/base >/dev/null 2>&1; then
-    container=$("${buildah[@]}" from scratch)
-    "${buildah[@]}" add --quiet "$container" "$tools/base.tar" / >/dev/null
-    "${buildah[@]}" config --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$container"
-    "${buildah[@]}" commit --quiet --rm "$container" localhost/base >/dev/null
-fi
+container=$("${buildah[@]}" from scratch)
+"${buildah[@]}" add --quiet "$container" "$tools/base.tar" / >/dev/null
+"${buildah[@]}" config --env PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$container"
+"${buildah[@]}" commit --quiet --rm "$container" localhost/base >/dev/null
 
 strip -o "$work/context/atta" "$atta"
 cp /bin/busybox "$tools/bin/nats-server" "$here/agent.sh" "$work/context/"
