@@ -140,16 +140,25 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     tokio::time::sleep(Duration::from_secs(3)).await;
     let memory = edge.megabytes()?;
     println!("  edge's memory afterwards      {memory:9.0} MB  ({})", verdict(memory, 50.0));
-    with_broker(large_repository(&[])?, async |rig, address| outgrow(&bus, now, rig, address).await).await
+    for (name, repeats) in [("nine other millions", false), ("nine repeats of the million", true)] {
+        println!("\nThe field with {name}");
+        with_broker(large_repository(&[])?, async |rig, address| outgrow(&bus, now, repeats, rig, address).await)
+            .await?;
+    }
+    Ok(())
 }
 
-/// A second colony takes ten million.
-async fn outgrow(small: &Bus, now: Timestamp, rig: &Rig, address: &Address) -> Result<()> {
+/// A second colony takes ten million. With `repeats` its files have the same workers, so its answer is as long.
+async fn outgrow(small: &Bus, now: Timestamp, repeats: bool, rig: &Rig, address: &Address) -> Result<()> {
     let large = Bus::connect(address).await?;
     let (_edge, keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
     for seed in 0..10 {
-        ingest(&large, &million(seed, now)).await?;
+        let mut deposits = million(if repeats { 0 } else { seed }, now);
+        deposits.iter_mut().for_each(|deposit| deposit.id = format!("{seed}-{}", deposit.id));
+        ingest(&large, &deposits).await?;
     }
+    let length = async |bus: &Bus| anyhow::Ok(serde_json::to_vec(&bus.field(REPO, 20, None, None).await?)?.len());
+    println!("  the answer at 1M and at 10M   {:9} bytes, {} bytes", length(small).await?, length(&large).await?);
     let (ratio, text) = in_turns([small, &large], 20).await?;
     println!("  top 20 at 1M and at 10M       {text} ({})", verdict(ratio, 1.0));
     // What differs here is not the ranking's doing, nor its answer's.

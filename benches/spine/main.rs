@@ -9,6 +9,7 @@ mod hand_over;
 mod postgres;
 mod process;
 mod relay;
+mod repositories;
 mod rig;
 mod sandbox;
 mod scale;
@@ -45,6 +46,9 @@ async fn main() -> Result<()> {
     }
     if wanted("scale") {
         scale::measure().await?;
+    }
+    if wanted("repositories") {
+        repositories::measure().await?;
     }
     if wanted("console") {
         console::measure().await?;

@@ -25,8 +25,7 @@ impl Process {
     }
 
     pub fn megabytes(&self) -> Result<f64> {
-        let kilobytes = output(Command::new("ps").args(["-o", "rss=", "-p", &self.0.id().to_string()]))?;
-        Ok(kilobytes.trim().parse::<f64>()? * 1024.0 / 1e6)
+        megabytes(self.0.id())
     }
 
     /// Its memory now, where the system keeps no peak.
@@ -37,6 +36,11 @@ impl Process {
             None => self.megabytes(),
         }
     }
+}
+
+pub fn megabytes(pid: u32) -> Result<f64> {
+    let kilobytes = output(Command::new("ps").args(["-o", "rss=", "-p", &pid.to_string()]))?;
+    Ok(kilobytes.trim().parse::<f64>()? * 1024.0 / 1e6)
 }
 
 /// What its threads have used so far. Linux only.
