@@ -3,7 +3,7 @@
 use atta_testbed::{Hosting, REPO, StandIn};
 use serde_json::Value;
 
-use crate::support::serve::send;
+use crate::support::serve::{get, send};
 use crate::support::{Running, World, assert_has, id, until};
 
 /// The repositories `big` and `small`, and no checkout of either.
@@ -50,16 +50,72 @@ fn repositories_take_turns_at_a_slot_and_each_gets_its_own_pull_requests() {
 fn a_role_waits_for_its_own_pool() {
     let forges = [StandIn::github(), StandIn::github()];
     let (world, _broker) = colony(&forges, "[roles.artist]\npool = 'rust'");
-    let _most = world.serve(&[]);
+    let most = world.serve(&[]);
     let run = start(&world, "big");
     until("the queue is reported", || world.json(&["status"], 0)["queues"].to_string().contains("rust"));
     assert_eq!(world.calls(), "director-1 curator-1");
     assert_has(world.json(&["status"], 0)["queues"].clone(), r#""served":false"#);
-    world.script("artist-1", r#"say ask '"question":"Which?"'"#);
+    world.script("artist-1", r#"hold artist; say ask '"question":"Which?"'"#);
+    let listen = world.worker(&most)["listen"].as_str().unwrap().to_owned();
+    let counted = |figures: &[&str]| {
+        until("the steps are counted", || {
+            let metrics = get(&listen, "/metrics").1;
+            figures.iter().all(|figure| metrics.contains(figure))
+        })
+    };
+    let steps = r#"atta_pool_steps{pool="rust",track="stable"} 1"#;
+    counted(&[steps, r#"atta_pool_steps{pool="default",track="stable"} 0"#]);
     let _pool = world.serve(&["--groups", "agents", "--pool", "rust"]);
+    world.held("artist");
+    counted(&[steps, r#"lane="agent-default"} 0"#, "atta_queues_unserved 0"]);
+    world.release("artist");
     world.json(&["--repo", "big", "wait", id(&run)], 3);
     let link = world.json(&["--repo", "small", "console"], 0);
     let address = link["api"].as_str().unwrap().split('/').nth(2).unwrap();
     let headers = [format!("Host: {address}"), format!("Authorization: Bearer {}", link["token"].as_str().unwrap())];
     assert_has(send(address, "GET /?repo=small", &[&headers[0], &headers[1]], "").1, "1 in big");
+}
+
+#[test]
+fn a_new_edge_carries_on_a_run_whose_base_it_has_never_fetched() {
+    let forges = [StandIn::github(), StandIn::github()];
+    let (world, _broker) = colony(&forges, "");
+    forges[0].commit(
+        "owner",
+        "main",
+        "atta.toml",
+        "\u{feff}base = 'unread'\r\n[checks]\r\ntest = 'test ! -e late'\r\n",
+    );
+    world.script("artist-1", r#"say ask '"question":"Which?"'"#);
+    let _engine = world.serve(&["--groups", "engine"]);
+    let mut others = Some(world.serve(&["--groups", "edge,agents"]));
+    let run = start(&world, "big");
+    world.json(&["--repo", "big", "wait", id(&run)], 3);
+    forges[0].commit("owner", "main", "late", "");
+    let mut replace = |groups: &str| {
+        others.take();
+        world.sh("find ../atta '(' -name clones -o -name mirror.git ')' -prune -print0 | xargs -0 rm -r");
+        others = Some(world.serve(&["--groups", groups]));
+    };
+    replace("edge,agents");
+    world.json(&["--repo", "big", "answer", id(&run), "That."], 0);
+    let done = world.json(&["--repo", "big", "wait", id(&run)], 0);
+    assert_has(&done, "test: passed");
+    replace("edge");
+    assert_has(world.atta(&["--repo", "big", "diff", id(&run)]).exit(0).out, "diff --git");
+}
+
+#[test]
+fn a_canary_is_rolled_back_when_one_pool_has_no_worker_for_it() {
+    let forges = [StandIn::github(), StandIn::github()];
+    let (world, _broker) = colony(&forges, "[roles.artist]\npool = 'rust'\n[canary]\ngrace = '2s'\nmax_percent = 100");
+    let _workers =
+        [&[][..], &["--track", "canary"], &["--groups", "agents", "--pool", "rust"]].map(|flags| world.serve(flags));
+    world.json(&["--repo", "big", "canary", "start", "--workers", "--percent", "100"], 0);
+    let run = start(&world, "big");
+    assert_eq!(
+        (&run["track"], &world.json(&["--repo", "big", "wait", id(&run)], 0)["track"]),
+        (&"canary".into(), &"stable".into())
+    );
+    assert_has(&world.json(&["--repo", "big", "canary", "status"], 0)["reason"], "rust/canary/");
 }

@@ -91,6 +91,7 @@ def agents_cannot_approve_or_order(colony: Colony) -> None:
         "atta.v1.work.default.stable.effects.shop.run.1",
         "atta.v1.log.shop.run",
         "atta.v1.console",
+        "atta.v1.query.any.shop",
         "$KV.atta_state.limits.shop",
         "$JS.API.STREAM.DELETE.ATTA_LOGS",
     ]:
@@ -130,7 +131,7 @@ def an_upgrade_lets_a_step_finish(colony: Colony) -> None:
 def a_broken_canary_is_rolled_back(colony: Colony) -> None:
     sessions = colony.sessions
     canary = {"enabled": True, "percent": 100, "repos": [colony.repo], "config": {"language": "en"}}
-    colony.values["canary"] = {**canary, "name": "sound"}
+    colony.values["canary"] = {**canary, "name": "trial"}
     colony.upgrade("--wait")
     sessions.hold("implementer")
     colony.gitea.file(colony.repo, "tried")
@@ -138,16 +139,16 @@ def a_broken_canary_is_rolled_back(colony: Colony) -> None:
     sessions.release()
     assert colony.delivered("tried")["track"] == "canary"
 
-    # An image without atta in it.
-    images = dict.fromkeys(["default", *colony.values["pools"]], "localhost/nats:1")
-    colony.values["canary"] = {**canary, "name": "broken", "images": images}
+    # An image without atta in it, under the same name. The other pools' canary pods are sound.
+    colony.values["canary"] |= {"images": {"default": "localhost/nats:1"}}
     colony.upgrade()
     colony.gitea.file(colony.repo, "stranded")
     colony.delivered("stranded")
     assert {session.pod for session in sessions.of("stranded")} <= set(colony.pods("atta/track=stable"))
     status = colony.atta("canary", "status")
     last = status["decisions"][-1]
-    assert (status["state"], last["canary"], last["by"]) == ("rolled_back", "broken", "warden"), status
+    assert (status["state"], last["by"]) == ("rolled_back", "warden"), status
+    assert "default/canary" in last["reason"], status
     colony.upgrade()
     assert colony.atta("canary", "status")["decisions"] == status["decisions"]
     colony.values["canary"] = {}

@@ -14,7 +14,7 @@ use futures_util::stream::SelectAll;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::blobs::Life;
-use crate::subjects::{CONSOLE, FIELD, QUERY};
+use crate::subjects::{CONSOLE, FETCH, FIELD, QUERY};
 use crate::{Bus, RunKey, Source};
 
 /// Stands for a pool when any will do.
@@ -34,6 +34,11 @@ pub struct Call {
     message: async_nats::Message,
 }
 
+/// Agents ask only for commits, and a broker's permissions can keep them to that.
+fn prefix_of(query: &query::Kind) -> &'static str {
+    if matches!(query, query::Kind::Fetch(_)) { FETCH } else { QUERY }
+}
+
 impl Bus {
     /// Asks the edge of a pool, or of any pool, about a repository.
     pub async fn query(
@@ -42,11 +47,12 @@ impl Bus {
         repo: &str,
         query: query::Kind,
     ) -> Result<Option<query_result::Kind>> {
+        let prefix = prefix_of(&query);
         let (payload, patience) =
             (Bytes::from(Query { kind: Some(query) }.encode_to_vec()), Instant::now() + EDGE_WAIT);
         let mut pool = pool;
         let reply = loop {
-            let subject = format!("{QUERY}.{}.{repo}", pool.unwrap_or(ANY));
+            let subject = format!("{prefix}.{}.{repo}", pool.unwrap_or(ANY));
             let request =
                 self.0.client.send_request(subject, Request::new().payload(payload.clone()).timeout(Some(QUERY_LASTS)));
             let reply = tokio::select! {
@@ -101,8 +107,8 @@ impl Bus {
 
     pub async fn queries(&self, pool: &str, repo: &str) -> Result<Calls> {
         let mut requests = SelectAll::new();
-        for pool in [pool, ANY] {
-            requests.push(self.0.client.queue_subscribe(format!("{QUERY}.{pool}.{repo}"), "edge".to_owned()).await?);
+        for (prefix, pool) in [(QUERY, pool), (QUERY, ANY), (FETCH, pool), (FETCH, ANY)] {
+            requests.push(self.0.client.queue_subscribe(format!("{prefix}.{pool}.{repo}"), "edge".to_owned()).await?);
         }
         Ok(Calls { bus: self.clone(), requests })
     }
@@ -167,6 +173,11 @@ impl Calls {
 impl Call {
     pub fn read<M: Message + Default>(&self) -> Result<M> {
         Ok(M::decode(self.message.payload.clone())?)
+    }
+
+    /// `None` for a kind that this version does not know, or that has come on another kind's subject.
+    pub fn query(&self) -> Result<Option<query::Kind>> {
+        Ok(self.read::<Query>()?.kind.filter(|kind| self.message.subject.starts_with(prefix_of(kind))))
     }
 
     /// With the repository that it is about.

@@ -7,6 +7,7 @@ pub(crate) const INPUT: &str = "atta.v1.input";
 pub(crate) const WORK: &str = "atta.v1.work";
 pub(crate) const TRANSCRIPT: &str = "atta.v1.transcript";
 pub(crate) const QUERY: &str = "atta.v1.query";
+pub(crate) const FETCH: &str = "atta.v1.fetch";
 pub(crate) const DEPOSIT: &str = "atta.v1.deposit";
 pub(crate) const FIELD: &str = "atta.v1.field";
 pub(crate) const HEARTBEAT: &str = "atta.v1.heartbeat";

@@ -26,5 +26,5 @@ pub use console::Console;
 pub use outside::{Forge, ForgeKind};
 pub use prices::Prices;
 pub use release::{RELEASE_PLACES, Release, is_release_path, read_config};
-pub use repos::repos;
+pub use repos::{repos, with_own_checks};
 pub use signals::{Observer, ObserverKind};

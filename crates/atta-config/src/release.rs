@@ -77,7 +77,7 @@ pub fn read_config(file: &Path) -> Result<String, Problem> {
     }
 }
 
-fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
+pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(
             Problem::new(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "shorten it").at(path, 0)

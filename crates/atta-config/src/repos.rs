@@ -6,6 +6,7 @@ use atta_wire::Problem;
 use toml::{Table, Value};
 
 use crate::config::{CONFIG_FILE, Config};
+use crate::release::text_of;
 
 /// Each one's name, and its settings as the text of an atta.toml of its own. Empty without `[[repos]]`.
 pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
@@ -34,6 +35,17 @@ pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
         repos.push((name, text));
     }
     Ok(repos)
+}
+
+/// Settings that name no checks take those of the atta.toml that the repository has `committed`.
+pub fn with_own_checks(text: String, committed: &[u8]) -> Result<String, Problem> {
+    let mut settings: Table = Source { path: CONFIG_FILE, text: &text }.parse()?;
+    if settings.contains_key("checks") {
+        return Ok(text);
+    }
+    let mut own: Table = Source { path: CONFIG_FILE, text: &text_of(CONFIG_FILE, committed)? }.parse()?;
+    settings.extend(own.remove_entry("checks"));
+    Ok(settings.to_string())
 }
 
 /// Key by key, so that an entry with one limit of its own keeps the others.

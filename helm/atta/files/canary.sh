@@ -1,8 +1,8 @@
 #!/bin/sh
-# Starts the chart's canary in each repository, in place of any other. Usage: canary.sh NAME PERCENT CONFIG REPO...
+# Starts the chart's canary in each repository, in place of any other. Usage: canary.sh NAME PERCENT REPO...
 set -eu
-name=$1 percent=$2 config=$3
-shift 3
+name=$1 percent=$2
+shift 2
 for repo in "$@"; do
     status=$(atta --repo "$repo" canary status --json)
     case $(printf %s "$status" | tr -d ' \n') in
@@ -10,5 +10,7 @@ for repo in "$@"; do
     # Its workers have just been replaced, so nothing more can be learnt about it.
     *'"state":"running"'*) atta --repo "$repo" canary rollback ;;
     esac
+    config=/etc/atta/canary-$repo.toml
+    [ -e "$config" ] || config=
     atta --repo "$repo" canary start --workers --name "$name" --percent "$percent" ${config:+--config "$config"}
 done

@@ -24,7 +24,7 @@
 {{- end -}}
 {{- end -}}
 
-{{/* One [[repos]] entry, with the pools that claim the repository or its roles. */}}
+{{/* One [[repos]] entry as JSON, with the pools that claim the repository or its roles. */}}
 {{- define "atta.repo" -}}
 {{- $name := .name -}}
 {{- $repo := set (deepCopy (get .values.repos $name)) "name" $name -}}
@@ -47,7 +47,19 @@
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- include "atta.toml" $repo -}}
+{{- toJson $repo -}}
+{{- end -}}
+
+{{/* A canary's tables replace those of stable, so each is laid over the repository's first. */}}
+{{- define "atta.canaryConfig" -}}
+{{- $canary := .values.canary.config -}}
+{{- $all := mergeOverwrite (deepCopy .values.config) (include "atta.repo" . | fromJson) (deepCopy $canary) -}}
+{{- range $key, $_ := $all -}}{{- if not (hasKey $canary $key) -}}{{- $_ := unset $all $key -}}{{- end -}}{{- end -}}
+{{- include "atta.toml" $all -}}
+{{- end -}}
+
+{{- define "atta.canaryRepos" -}}
+{{- .Values.canary.repos | default (keys .Values.repos | sortAlpha) | toJson -}}
 {{- end -}}
 
 {{- define "atta.config" -}}
@@ -65,6 +77,6 @@
 {{- include "atta.toml" $config -}}
 {{- range $name, $_ := .Values.repos }}
 [[repos]]
-{{ include "atta.repo" (dict "name" $name "values" $.Values) }}
+{{ include "atta.toml" (include "atta.repo" (dict "name" $name "values" $.Values) | fromJson) }}
 {{- end -}}
 {{- end -}}

@@ -1,5 +1,6 @@
 {{- define "atta.name" -}}
-{{- ternary .Release.Name (printf "%s-atta" .Release.Name) (contains "atta" .Release.Name) | trunc 30 | trimSuffix "-" -}}
+{{- $name := ternary .Release.Name (printf "%s-atta" .Release.Name) (contains "atta" .Release.Name) -}}
+{{- ternary (printf "%s-%s" (trunc 24 $name | trimSuffix "-") (sha256sum $name | trunc 5)) $name (gt (len $name) 30) -}}
 {{- end -}}
 
 {{- define "atta.selector" -}}
@@ -24,7 +25,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{/* A changed image or configuration is another canary. */}}
 {{- define "atta.canaryName" -}}
 {{- $canary := .Values.canary -}}
-{{- $canary.name | default (printf "helm-%s" (list $canary.images $canary.config | toJson | sha256sum | trunc 10)) -}}
+{{- printf "%s-%s" ($canary.name | default "helm") (list $canary.images $canary.config | toJson | sha256sum | trunc 10) -}}
 {{- end -}}
 
 {{/* The metrics of this colony, among those of others. */}}

@@ -105,4 +105,7 @@ containers:
       - {name: config, mountPath: /etc/atta}
 volumes:
   {{- include "atta.volumes" $as | nindent 2 }}
+  {{- range (.root.Values.engine.pod | default dict).volumes }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end -}}

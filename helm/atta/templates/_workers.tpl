@@ -14,6 +14,7 @@
   {{- $suffix := ternary "" (printf "-%s" $pool) (eq $pool "default") -}}
   {{- $name := printf "%s-agents%s" $prefix $suffix -}}
   {{- $spec := merge (dict "group" "agents" "track" "stable" "pool" $pool "secretName" $name) (deepCopy $.Values.agents) -}}
+  {{- if or (hasKey $own "secrets") (hasKey $own "existingSecret") -}}{{- $spec = omit $spec "secrets" "existingSecret" -}}{{- end -}}
   {{- range $key, $value := $own -}}{{- $_ := set $spec $key $value -}}{{- end -}}
   {{- $_ := set $workers $name $spec -}}
   {{- if $.Values.canary.enabled -}}

@@ -3,7 +3,7 @@
 {{- if not (and $worker.replicas (le (int $worker.replicas) (int $worker.maxReplicas))) }}
 {{- fail (printf "the pool %s needs 1 <= replicas <= maxReplicas" $worker.pool) }}
 {{- end }}
-{{- /* An empty queue does not mean idle pods, so they go slowly. */}}
+{{- /* Kubernetes cannot tell an idle pod from a busy one, so they go slowly. */}}
 {{- $behavior := dict "scaleDown" (dict "stabilizationWindowSeconds" 600 "policies" (list (dict "type" "Percent" "value" 25 "periodSeconds" 120))) }}
 ---
 {{- if eq $.Values.autoscaler.kind "keda" }}
@@ -24,7 +24,7 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: {{ required "set autoscaler.prometheusUrl for KEDA" $.Values.autoscaler.prometheusUrl | quote }}
-        query: 'sum(max by (lane) (atta_queue_depth{ {{- include "atta.series" $ }},pool="{{ $worker.pool }}",track="stable",lane!="effects"}))'
+        query: 'max(atta_pool_steps{ {{- include "atta.series" $ }},pool="{{ $worker.pool }}",track="stable"})'
         threshold: {{ int $worker.slots | quote }}
 {{- else }}
 apiVersion: autoscaling/v2
@@ -42,7 +42,7 @@ spec:
     - type: External
       external:
         metric:
-          name: atta_queue_depth
+          name: atta_pool_steps
           selector:
             matchLabels: {job: {{ include "atta.name" $ }}-metrics, pool: {{ quote $worker.pool }}, track: stable}
         target: {type: AverageValue, averageValue: {{ int $worker.slots | quote }}}

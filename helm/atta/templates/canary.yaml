@@ -1,6 +1,5 @@
 {{- if .Values.canary.enabled }}
-{{- $canary := .Values.canary }}
-{{- $args := list (include "atta.canaryName" .) (toString $canary.percent) (ternary "" "/etc/atta/canary.toml" (not $canary.config)) }}
+{{- $args := list (include "atta.canaryName" .) (toString .Values.canary.percent) }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -18,6 +17,6 @@ spec:
         {{- include "atta.selector" . | nindent 8 }}
         app.kubernetes.io/component: operator
     spec:
-      {{- $repos := $canary.repos | default (keys .Values.repos | sortAlpha) }}
+      {{- $repos := include "atta.canaryRepos" . | fromJsonArray }}
       {{- include "atta.operatorPod" (dict "root" . "script" "canary.sh" "args" (concat $args $repos)) | nindent 6 }}
 {{- end }}

@@ -7,5 +7,9 @@ metadata:
 data:
   atta.toml: |
     {{- include "atta.config" . | nindent 4 }}
-  canary.toml: {{ include "atta.toml" .Values.canary.config | toJson }}
+  {{- if and .Values.canary.enabled .Values.canary.config }}
+  {{- range include "atta.canaryRepos" . | fromJsonArray }}
+  canary-{{ . }}.toml: {{ include "atta.canaryConfig" (dict "name" . "values" $.Values) | toJson }}
+  {{- end }}
+  {{- end }}
   {{- (.Files.Glob "files/*.sh").AsConfig | nindent 2 }}

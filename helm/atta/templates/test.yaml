@@ -2,6 +2,10 @@
 {{- range include "atta.workers" . | fromJson }}
 {{- if and .pool .replicas (eq .track "stable") }}{{ $pools = append $pools .pool }}{{ end }}
 {{- end }}
+{{- $repos := list }}
+{{- range $name, $repo := .Values.repos }}
+{{- $repos = append $repos (printf "%s:%s" $name (dig "tracker" "flow" (dig "tracker" "flow" "resolve" $.Values.config) $repo)) }}
+{{- end }}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -12,4 +16,4 @@ metadata:
   annotations:
     helm.sh/hook: test
 spec:
-  {{- include "atta.operatorPod" (dict "root" . "script" "test.sh" "args" (prepend (keys .Values.repos | sortAlpha) (join " " $pools))) | nindent 2 }}
+  {{- include "atta.operatorPod" (dict "root" . "script" "test.sh" "args" (prepend $repos (join " " $pools))) | nindent 2 }}

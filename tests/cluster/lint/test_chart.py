@@ -57,6 +57,21 @@ def test_pools_reach_the_configuration() -> None:
     }
 
 
+def test_a_canary_keeps_the_settings_that_it_does_not_name() -> None:
+    flags = ["--set=canary.config.roles.critic.effort=high", "--set=config.sandbox.enabled=true"]
+    flags += ["--set=canary.config.sandbox.enabled=false"]
+    assert tomllib.loads(render("everything", *flags)["ConfigMap/atta"]["data"]["canary-shop.toml"]) == {
+        "language": "ja",
+        "roles": {"critic": {"model": "opus", "effort": "high", "pool": "review"}, "editor": {"pool": "review"}},
+        "sandbox": {"enabled": False},
+    }
+
+
+def test_a_pool_with_a_secret_of_its_own_gets_no_other() -> None:
+    pool = render("everything", "--set=agents.existingSecret=shared")["Deployment/atta-agents-node"]
+    assert pool["spec"]["template"]["spec"]["containers"][0]["envFrom"] == [{"secretRef": {"name": "atta-agents-node"}}]
+
+
 def test_each_deployment_has_only_its_own_secrets() -> None:
     objects, found = render("everything"), {}
     for name, one in objects.items():

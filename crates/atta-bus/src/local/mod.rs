@@ -127,8 +127,9 @@ impl LocalBroker {
         let (token_file, ports) = (self.dir.join("token"), self.dir.join("ports"));
         let token = fs::read_to_string(&token_file).unwrap_or_else(|_| random_id(52));
         write_private(&token_file, &token)?;
+        // By default the store may use a share of what is free at its start, which can be less than it holds.
         let config = format!(
-            "authorization {{ token: \"{token}\" }}\njetstream {{ store_dir: \"data\", sync_interval: always }}\n"
+            "authorization {{ token: \"{token}\" }}\njetstream {{ store_dir: \"data\", sync_interval: always, max_file_store: 1PB }}\n"
         );
         write_private(&self.dir.join("config"), &config)?;
         let _ = fs::remove_dir_all(&ports);

@@ -79,7 +79,11 @@ async fn carry_out(
         }
     }
     let origin = match outlets.as_ref().filter(|_| release.config.forge.is_some()) {
-        Some(outlets) => outlets.at_forge(&repository.origin, refresh).await?,
+        Some(outlets) => {
+            let origin = outlets.at_forge(&repository.origin, refresh).await?;
+            repository.regain(&attempt.base, &attempt.worker.settings.dir, outlets).await?;
+            origin
+        }
         None => repository.origin.clone(),
     };
     let work = Packed(attempt.head.clone(), attempt.pack_of(&attempt.head).await?);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::Result;
-use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, read_config};
+use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, read_config, with_own_checks};
 use atta_connectors::Error;
 use atta_flow::text::slug;
 use atta_git::origin::Origin;
@@ -76,7 +76,7 @@ impl Repository {
 
     /// Submodules' commits are kept under `dir`.
     pub async fn pin(&self, base: &str, dir: &Path, outlets: &Outlets) -> Result<Pinned> {
-        let text = self.config_text()?;
+        let mut text = self.config_text()?;
         let config = Config::from_text(&text)?;
         let wanted = if base.is_empty() { &config.base } else { base };
         let origin = match outlets.config.forge {
@@ -91,9 +91,21 @@ impl Repository {
             origin.track().await;
         }
         let (base, notes) = origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
+        if self.listed {
+            let committed = self.origin.files(&base.commit, &[CONFIG_FILE], |path| path == CONFIG_FILE).await?;
+            text = with_own_checks(text, committed.get(CONFIG_FILE).map_or(&[], Vec::as_slice))?;
+        }
         let own = self.origin.files(&base.commit, &RELEASE_PLACES, is_release_path).await?;
         let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;
         Ok(Pinned { base, release: Release::parse(files.clone())?, files, notes })
+    }
+
+    /// A clone of atta's own goes with its pod, so the edge that carries a run on may never have seen its base.
+    pub(super) async fn regain(&self, base: &Base, dir: &Path, outlets: &Outlets) -> Result<()> {
+        if !self.listed {
+            return Ok(());
+        }
+        outlets.at_forge(&self.origin, false).await?.regain(base, &self.sources(dir)).await
     }
 
     pub(crate) fn sources(&self, dir: &Path) -> PathBuf {

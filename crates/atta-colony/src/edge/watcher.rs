@@ -1,16 +1,17 @@
 //! Answers questions about the repository, and keeps its live limits in the broker.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use atta_bus::random_id;
 use atta_config::Release;
 use atta_connectors::Error;
 use atta_flow::flow::{Action, Effect};
+use atta_git::origin::RemoteError;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
+use atta_wire::{Base, Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
 use tokio::time::sleep;
 
 use super::{integrator, investigation, learning, outlets, repository, survey, tickets, work_list};
@@ -18,6 +19,8 @@ use crate::supervise::Scope;
 use crate::worker::Worker;
 
 const LIMIT_PATIENCE: Duration = Duration::from_secs(3 * 60);
+/// For a step that needs its base. The query itself lasts 30 minutes.
+const FORGE_PATIENCE: Duration = Duration::from_secs(25 * 60);
 const REREAD: Duration = Duration::from_secs(2);
 
 pub(super) async fn watch_limits(worker: Arc<Worker>) -> Result<()> {
@@ -39,7 +42,7 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
     loop {
         let (call, worker) = (calls.next().await?, worker.clone());
         let respond = async move {
-            let result = match patiently(&worker, call.read::<atta_wire::Query>()?.kind).await {
+            let result = match patiently(&worker, call.query()?).await {
                 Ok(kind) => QueryResult { kind, ..QueryResult::default() },
                 Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
                     (Some(problem), _) => QueryResult { problems: vec![problem.clone()], ..QueryResult::default() },
@@ -61,11 +64,23 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
     }
 }
 
-/// Waits out rate limits that are short enough for a person to sit through.
+/// Waits out rate limits that are short enough for a person to sit through, and for a step, a forge that is down.
 async fn patiently(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>> {
     let deadline = crate::now() + LIMIT_PATIENCE.as_micros() as i64;
+    let began = Instant::now();
     loop {
         let answer = answer(worker, query.clone()).await;
+        let is_down = |error: &anyhow::Error| {
+            matches!(error.downcast_ref(), Some(RemoteError::Down(_)))
+                || matches!(error.downcast_ref(), Some(Error::Down(_)))
+        };
+        if matches!(query, Some(Query::Fetch(_)))
+            && answer.as_ref().is_err_and(is_down)
+            && began.elapsed() < FORGE_PATIENCE
+        {
+            sleep((began.elapsed() / 4).max(REREAD)).await;
+            continue;
+        }
         match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
             Some(Error::Limited { until }) if until.as_microsecond().max(crate::now()) < deadline => {
                 sleep(Duration::from_micros((until.as_microsecond() - crate::now()).max(100_000) as u64)).await;
@@ -144,8 +159,20 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
     })
 }
 
+async fn regain(worker: &Worker, base: &Base) -> Result<()> {
+    let repository = repository(worker)?;
+    if repository.listed {
+        repository.regain(base, &worker.settings.dir, &*outlets::current(worker)?).await
+    } else {
+        Ok(())
+    }
+}
+
 async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
     let (repository, dir, pack) = (repository(worker)?, &worker.settings.dir, random_id(26));
+    if let Some(base) = &query.base {
+        regain(worker, base).await?;
+    }
     let file = tempfile::NamedTempFile::new_in(dir)?;
     let shallow = repository.origin.export(&query.commit, &query.haves, &repository.sources(dir), file.path()).await?;
     worker.bus.put_transfer(&pack, file.path()).await?;
@@ -161,5 +188,6 @@ async fn diff(worker: &Worker, query: Diff) -> Result<Vec<u8>> {
     if head.pack.is_empty() {
         return Ok(Vec::new());
     }
+    regain(worker, &base).await?;
     repository(worker)?.origin.diff(&base.commit, &head.commit, &worker.bus.blob(&head.pack).await?).await
 }

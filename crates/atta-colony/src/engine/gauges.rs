@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use atta_bus::Index;
+use atta_flow::decide::EFFECTS_LANE;
+use atta_warden::canary::runs_agents;
 use atta_warden::trips::Repository;
 use atta_wire::{CANARY_TRACK, Canary, Presence, STABLE_TRACK, Stop};
 use metrics::Label;
@@ -40,6 +42,15 @@ impl Gauges {
         for Queue { pool, track, lane, depth, served, .. } in queues {
             self.add("atta_queue_depth", [("pool", pool), ("track", track), ("lane", lane)], *depth);
             self.add("atta_queues_unserved", [], usize::from(!served));
+            if !pool.is_empty() && lane != EFFECTS_LANE {
+                self.add("atta_pool_steps", [("pool", pool), ("track", track)], *depth);
+            }
+        }
+        // A pod that drains is being replaced or removed already.
+        for worker in workers.iter().filter(|worker| runs_agents(worker) && !worker.draining) {
+            let steps =
+                worker.actors.iter().filter(|actor| actor.path.starts_with("agents/") && actor.path.contains("/step#"));
+            self.add("atta_pool_steps", [("pool", &worker.pool), ("track", &worker.track)], steps.count());
         }
         for (worker, group) in workers.iter().flat_map(|worker| worker.groups.iter().map(move |group| (worker, group)))
         {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Index, RunKey, Source};
+use atta_flow::decide::EFFECTS_LANE;
 use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, runs_agents, worker_trouble};
 use atta_warden::compare::compare;
 use atta_warden::stops::{reconcile, stop};
@@ -33,6 +34,8 @@ struct Warden {
     looked: HashMap<String, (u64, Instant)>,
     tidied: HashMap<String, Instant>,
     unserved: BTreeMap<String, Instant>,
+    /// Those of them that canary workers should serve.
+    unserved_by_canary: Vec<String>,
     gauges: Gauges,
 }
 
@@ -42,6 +45,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
         looked: HashMap::new(),
         tidied: HashMap::new(),
         unserved: BTreeMap::new(),
+        unserved_by_canary: Vec::new(),
         gauges: Gauges::default(),
     };
     loop {
@@ -89,6 +93,9 @@ impl Warden {
         };
         let queues = queues(bus, &*worker.index().await?, &live).await?;
         self.unserved.retain(|name, _| queues.iter().any(|queue| queue.name == *name && !queue.served));
+        let of_canary =
+            queues.iter().filter(|queue| !queue.served && queue.track == CANARY_TRACK && queue.lane != EFFECTS_LANE);
+        self.unserved_by_canary = of_canary.map(|queue| queue.name.clone()).collect();
         let mut wanted = trips::of_workers(&live, &silent, &bus.pauses().await?);
         for queue in queues.iter().filter(|queue| !queue.served) {
             if self.unserved.entry(queue.name.clone()).or_insert_with(Instant::now).elapsed() > UNSERVED_FOR {
@@ -173,7 +180,9 @@ impl Warden {
             }
             let comparison =
                 compare(&canary.id, self.worker.index().await?.of(repo).into_iter().map(|(_, run)| run), &rules, now);
-            let trouble = worker_trouble(&canary, &live, &silent, &rules, now).filter(|_| is_sure);
+            let trouble = worker_trouble(&canary, &live, &silent, &rules, now);
+            let trouble =
+                trouble.or(self.stranded(repo, Duration::from_millis(rules.grace_millis)).await?).filter(|_| is_sure);
             let trouble = trouble.or(refusal(repo, &bus.pauses().await?));
             let (action, reason) =
                 trouble.map_or_else(|| judge(&canary, &comparison, &rules), |cause| (Action::Rollback, cause));
@@ -204,6 +213,15 @@ impl Warden {
         let [rolled_back, homeless] = strays(&*self.worker.index().await?, repo, &canary, deserted);
         self.sweep(repo, rolled_back, Sweep { roll_back: true, ..Sweep::default() }).await?;
         self.sweep(repo, homeless, Sweep { rehome: true, ..Sweep::default() }).await
+    }
+
+    /// One pool's canary workers may fail to come while the others' do. Its runs never end, and so never count.
+    async fn stranded(&self, repo: &str, grace: Duration) -> Result<Option<String>> {
+        let is_late = |name: &&String| self.unserved.get(*name).is_some_and(|since| since.elapsed() > grace);
+        let Some(queue) = self.unserved_by_canary.iter().find(is_late) else { return Ok(None) };
+        let waits =
+            self.worker.index().await?.unordered(repo).any(|run| run.canary_workers && run.state() == State::Running);
+        Ok(waits.then(|| format!("no canary worker takes from the queue {queue}")))
     }
 
     /// Logs and checkpoints stay for good, since they may be all that there is of some work.

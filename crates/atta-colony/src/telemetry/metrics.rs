@@ -22,7 +22,7 @@ const MOST_MODELS: usize = 32;
 const SECONDS: [f64; 13] =
     [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
 
-const HELP: [(&str, &str); 32] = [
+const HELP: [(&str, &str); 33] = [
     ("atta_build_info", "Always 1, with the version and the track of this worker."),
     ("atta_broker_connected", "1 while this worker has its broker, otherwise 0."),
     ("atta_runs_started_total", "Runs that have started."),
@@ -33,6 +33,7 @@ const HELP: [(&str, &str); 32] = [
     ("atta_attempts_total", "Attempts at steps that this worker has ended."),
     ("atta_step_duration_seconds", "The length of an attempt."),
     ("atta_queue_depth", "Orders or inputs that wait."),
+    ("atta_pool_steps", "Steps that wait for a pool's workers, or run on them."),
     ("atta_queues_unserved", "Queues that no worker takes from."),
     ("atta_tokens_total", "Tokens that agents have used."),
     ("atta_cost_microdollars_total", "What agents have cost, in millionths of a dollar."),
@@ -69,7 +70,9 @@ pub(crate) fn install(settings: &Settings) -> Result<PrometheusHandle> {
     // A rate needs a series that was there before its first event.
     counter!("atta_actor_restarts_total", "actor" => "http").increment(0);
     counter!("atta_steps_lost_total").increment(0);
-    counter!("atta_canary_decisions_total", "action" => "rollback").increment(0);
+    for action in ["ramp", "promote", "rollback"] {
+        counter!("atta_canary_decisions_total", "action" => action).increment(0);
+    }
     Ok(handle)
 }
 
@@ -136,6 +139,12 @@ fn spent(run: &Run, attempt: u32, spend: &Spend) {
 pub(super) fn event(run: &Run, event: &Event) {
     match event {
         Event::Started(_) => counter!("atta_runs_started_total", "flow" => run.flow.clone(), "track" => run.track.clone()).increment(1),
+        // So that the series of its end are there before it.
+        Event::Entered(_) => {
+            let labels = [("flow", run.flow.clone()), ("track", run.track.clone())];
+            let _ = (histogram!("atta_run_duration_seconds", &labels), histogram!("atta_review_rounds", &labels));
+            counter!("atta_run_halts_total", "state" => "done", "reason" => "completed", "track" => run.track.clone()).increment(0);
+        }
         Event::Halted(halt) => {
             counter!("atta_run_halts_total", "state" => halt.state().word(), "reason" => halt.reason.clone(), "track" => run.track.clone()).increment(1)
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use atta_flow::text::headline;
 use atta_wire::{Base, Problem};
 use tokio::time::timeout;
@@ -74,6 +74,20 @@ impl Origin {
             Base { branch, commit, tree: tree?, submodules: submodules?, lfs_content, author_name, author_email },
             notes,
         ))
+    }
+
+    /// Fetches what a run has pinned into a clone that may be newer than the run.
+    pub async fn regain(&self, base: &Base, sources: &Path) -> Result<()> {
+        ensure!(base.commit.bytes().all(|byte| byte.is_ascii_hexdigit()), "not a commit id");
+        if self.git.commit_of(&base.commit).await.is_none() {
+            self.track().await;
+            self.fetch_by(&base.commit, &base.commit).await?;
+        }
+        if base.lfs_content || !base.submodules.is_empty() {
+            self.track().await;
+            self.moved_base(base, base.commit.clone(), sources).await?;
+        }
+        Ok(())
     }
 
     pub async fn remote_url(&self) -> Option<String> {

@@ -41,7 +41,7 @@ impl Origin {
         Ok(Packed(Checkpoint { commit, tree, pack: String::new() }, pack))
     }
 
-    async fn moved_base(&self, base: &Base, commit: String, sources: &Path) -> Result<Base> {
+    pub(super) async fn moved_base(&self, base: &Base, commit: String, sources: &Path) -> Result<Base> {
         let remote = self.remote().await;
         if base.lfs_content {
             self.fetch_lfs(&commit, remote.as_deref()).await?;

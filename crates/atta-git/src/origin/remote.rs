@@ -79,8 +79,13 @@ impl Origin {
     }
 
     pub(super) async fn fetch(&self, branch: &str, commit: &str) -> Result<()> {
+        self.fetch_by(&format!("refs/heads/{branch}"), commit).await
+    }
+
+    /// `name` is a ref that holds the commit, or the commit's own id.
+    pub(super) async fn fetch_by(&self, name: &str, commit: &str) -> Result<()> {
         if let (Some(url), None) = (&self.forge, self.git.commit_of(commit).await) {
-            self.talk(&[&FETCH[..], &["--", url, &format!("refs/heads/{branch}")]].concat()).await?;
+            self.talk(&[&FETCH[..], &["--", url, name]].concat()).await?;
         }
         Ok(())
     }
