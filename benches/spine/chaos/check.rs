@@ -12,7 +12,7 @@ use serde_json::Value;
 pub type Logs = BTreeMap<String, Vec<Event>>;
 
 pub async fn read_logs(urls: &str) -> Result<Logs> {
-    let broker = async_nats::jetstream::new(async_nats::connect(urls).await?);
+    let broker = async_nats::jetstream::new(async_nats::connect(urls.split(',').collect::<Vec<_>>()).await?);
     let (stream, mut logs) = (broker.get_stream(broker.stream_by_subject("atta.v1.log.>").await?).await?, Logs::new());
     for sequence in 1..=stream.cached_info().state.last_sequence {
         let message = stream.get_raw_message(sequence).await?;
@@ -66,25 +66,28 @@ pub fn faults_in_logs(logs: &Logs, accepted: &[String], expected: usize) -> Vec<
     faults
 }
 
-/// Also gives how many comments there are.
-pub fn faults_on_forge(gitea: &Gitea, pulls: usize, issues: usize) -> (Vec<String>, usize) {
+/// What is closed does not stand. Also gives how many comments there are, and how many twins atta has closed.
+pub fn faults_on_forge(gitea: &Gitea, pulls: usize, issues: usize) -> (Vec<String>, usize, usize) {
     let page = |page: usize| {
         gitea.api("owner", "GET", &format!("/repos/{REPO}/issues?type=issues&state=all&page={page}"), Value::Null)
     };
-    let filed: Vec<Value> = (1..)
+    let mut filed: Vec<Value> = (1..)
         .map_while(|number| page(number).as_array().filter(|found| !found.is_empty()).cloned())
         .flatten()
         .collect();
-    let (opened, mut faults) = (gitea.pulls(), Vec::new());
+    let (mut opened, mut faults) = (gitea.pulls(), Vec::new());
+    let all = opened.len() + filed.len();
+    opened.retain(|pull| pull.open);
+    filed.retain(|issue| issue["state"] == "open");
     for (name, found, expected) in [("pull requests", opened.len(), pulls), ("issues", filed.len(), issues)] {
         faults.extend((found != expected).then(|| format!("on the forge: {found} {name}, not {expected}")));
     }
     let mut things: Vec<String> = opened.iter().map(|pull| format!("a pull request of {}", pull.branch)).collect();
     things.extend(filed.iter().map(|issue| format!("the issue {}", issue["title"])));
-    for number in 1..=(opened.len() + filed.len()) as u64 {
+    for number in 1..=all as u64 {
         things.extend(gitea.comments(Topic::Issue(number)).iter().map(|said| format!("on #{number}: {:?}", said.body)));
     }
     let comments = things.len() - opened.len() - filed.len();
     faults.extend(twice(things).map(|thing| format!("standing twice: {thing:.200}")));
-    (faults, comments)
+    (faults, comments, all - opened.len() - filed.len())
 }

@@ -79,7 +79,7 @@ async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
     // What was frozen or cut off may yet write.
     sleep(Duration::from_secs(15)).await;
     let stored = patiently(async || check::read_logs(&address.url).await).await?;
-    let (mut faults, comments) = check::faults_on_forge(&gitea, runs / 10, runs / 20);
+    let (mut faults, comments, closed) = check::faults_on_forge(&gitea, runs / 10, runs / 20);
     faults.splice(..0, check::faults_in_logs(&stored, &accepted, runs));
     println!(
         "\n{} runs, seed {seed}, {} fencing, in {:.0} s",
@@ -89,7 +89,7 @@ async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
     );
     struck.iter().for_each(|((kind, fault), count)| println!("  {kind} {fault:?}: {count}"));
     println!(
-        "  {} events and {comments} comments were checked: {} faults",
+        "  {} events and {comments} comments were checked, and atta had closed {closed} twins: {} faults",
         stored.values().map(Vec::len).sum::<usize>(),
         faults.len()
     );

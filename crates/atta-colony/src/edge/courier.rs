@@ -130,7 +130,9 @@ async fn carry_out(
             };
             let delivered = if matches!(body, Body::Published(_)) { post.deliver_all().await } else { Ok(()) };
             (progress.pull, progress.deliveries) = (post.pull.as_ref().map(look::outline), post.deliveries);
-            delivered.map(|()| report(body))
+            delivered?;
+            let cut_short = attempt.stop.is_cancelled() && progress.deliveries.len() < order.writes.len();
+            Ok(if cut_short { failure(FailureKind::Interrupted, "its worker was told to stop") } else { report(body) })
         }
     }
 }

@@ -74,6 +74,10 @@ impl<'a> Post<'a> {
         // Once a pull request has ended, nothing is written until the conductor has heard of that.
         let unheard = self.has_ended() && !self.order.pull_ended;
         for write in self.order.writes.iter().filter(|_| !unheard) {
+            // Its successor may be further on, and a late write would undo that.
+            if self.attempt.stop.is_cancelled() {
+                break;
+            }
             // Such as the comment that goes with being ready.
             let orphaned = self
                 .deliveries

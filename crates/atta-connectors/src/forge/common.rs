@@ -35,7 +35,8 @@ pub fn stamp(pull: &Value, fields: &[&str]) -> String {
 
 pub fn best_pull(pulls: impl IntoIterator<Item = Pull>, branch: &str) -> Option<Pull> {
     let ours = pulls.into_iter().filter(|pull| pull.branch == branch && !pull.fork);
-    ours.max_by_key(|pull| (pull.state == PullState::Open, pull.number))
+    // Of open twins, the oldest is the one that stays.
+    ours.max_by_key(|pull| ((pull.state == PullState::Open).then_some(std::cmp::Reverse(pull.number)), pull.number))
 }
 
 /// The pull request that a refused one would have repeated.

@@ -45,6 +45,39 @@ impl Gitea {
         pulls.iter().filter(|pull| !pull.is_null()).map(wire::pull).collect()
     }
 
+    /// Gitea refuses a duplicate only once the first is stored, so two at once both get in. Both keep the oldest.
+    async fn close_twins(&self, opened: Pull) -> Result<Pull> {
+        // The list of pull requests is slow. Closed ones are listed too, so that the pages hold still as twins close.
+        let path = format!("{}/issues?type=pulls&state=all&limit=50", self.repo);
+        let mut alike = Vec::new();
+        let newest = self.http.counted_pages(&path, "", 50).await?;
+        let begins_alike = |one: &&Value| one["body"].text().lines().next() == opened.body.lines().next();
+        for listed in newest.iter().filter(|one| one["state"] == "open").filter(begins_alike) {
+            match listed["number"].as_u64().unwrap_or_default() {
+                number if number == opened.number => alike.push(opened.clone()),
+                number => alike.push(self.pull(number).await?),
+            }
+        }
+        alike.retain(|pull| {
+            !pull.fork
+                && (&pull.branch, &pull.base, &pull.author.login)
+                    == (&opened.branch, &opened.base, &opened.author.login)
+        });
+        alike.sort_by_key(|pull| std::cmp::Reverse(pull.number));
+        alike.dedup_by_key(|pull| pull.number);
+        let oldest = alike.pop();
+        for twin in alike {
+            let path = format!("{}/issues/{}", self.repo, twin.number);
+            if let Err(error) = self.http.write(Method::PATCH, &path, &json!({ "state": "closed" })).await
+                // It is an error if the other has closed it first.
+                && self.pull(twin.number).await?.state == PullState::Open
+            {
+                return Err(error);
+            }
+        }
+        Ok(oldest.unwrap_or(opened))
+    }
+
     async fn all_reviews(&self, number: u64) -> Result<Vec<Value>> {
         self.http.counted_pages(&format!("{}/pulls/{number}/reviews?limit=50", self.repo), "", ALL).await
     }
@@ -109,7 +142,7 @@ impl Forge for Gitea {
             Err(Error::Refused(why)) if why.contains("already exists") => {
                 common::existing(self.find_pull(&new.branch).await?, why)
             }
-            opened => wire::pull(&opened?),
+            opened => self.close_twins(wire::pull(&opened?)?).await,
         }
     }
 

@@ -21,6 +21,7 @@ use crate::json::Lenient;
 use crate::{Error, Result, Throttle, cut};
 
 const RECENT: Option<usize> = Some(200);
+const JUST_FILED: Option<usize> = Some(50);
 
 pub struct Issues {
     forge: Arc<dyn Forge>,
@@ -257,7 +258,25 @@ impl Tracker for Issues {
         // This also finds a child that was filed but not yet linked.
         let issue = match self.api.issues(false, "", RECENT).await?.into_iter().rfind(ours) {
             Some(issue) => issue,
-            None => self.file(new).await?,
+            None => {
+                // A worker that was taken for dead may have filed one as well. Both keep the oldest.
+                let filed = self.file(new).await?;
+                let mut alike = self.api.issues(false, "", JUST_FILED).await?;
+                alike.retain(ours);
+                // A page repeats what a newer issue has pushed off the one before.
+                alike.sort_by_key(|issue| std::cmp::Reverse(self.api.number(issue).ok()));
+                alike.dedup_by_key(|issue| self.api.number(issue).ok());
+                let oldest = alike.pop();
+                for twin in &alike {
+                    let number = self.api.number(twin)?;
+                    if let Err(error) = self.api.set_closed(number, Some("not_planned")).await
+                        && self.api.issue(number).await?["state"] != "closed"
+                    {
+                        return Err(error);
+                    }
+                }
+                oldest.unwrap_or(filed)
+            }
         };
         if let Some(parent) = parent {
             self.adopt(parent, &issue).await?;

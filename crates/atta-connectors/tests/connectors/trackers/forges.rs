@@ -1,6 +1,7 @@
 use atta_connectors::forge::Credential;
 use atta_connectors::tracker::{Source, Stage, States};
 use atta_testbed::{Desk, Fault, Gitea, Hosting, LABEL, StandIn};
+use futures_util::future::try_join_all;
 
 use super::{contract, ids, labelled, new_ticket, on_forge, refused, tracker, tracker_with};
 use crate::{forge, open, settings};
@@ -65,4 +66,20 @@ async fn a_strangers_task_list_adopts_nothing_and_an_ignored_move_is_refused() {
     let credential = Credential::Token(host.token("stranger"));
     let reader = tracker(&Source::Forge(settings(&host, credential)));
     refused(reader.set_stage(&id, Stage::InProgress).await, "did not make it");
+}
+
+#[tokio::test]
+async fn couriers_that_write_at_once_leave_one_issue_and_one_pull_request_open() {
+    let Some(gitea) = Gitea::start() else { return };
+    let (tracker, forge) = (tracker(&on_forge(&gitea)), forge(&gitea));
+    let (ticket, pull) = (new_ticket("same", None), crate::new_pull("work", true));
+    tracker.create(&new_ticket("other", None)).await.unwrap();
+    let filed = try_join_all([(); 3].map(|()| tracker.create(&ticket))).await.unwrap();
+    assert!(filed.iter().all(|one| one.id == "2"), "{filed:?}");
+    assert_eq!(ids(tracker.list().await), ["1", "2"]);
+
+    gitea.commit("atta", "work", "work.txt", "work\n");
+    let opened = try_join_all([(); 4].map(|()| forge.open_pull(&pull))).await.unwrap();
+    let open: Vec<u64> = forge.open_pulls().await.unwrap().iter().map(|pull| pull.number).collect();
+    assert!(opened.iter().all(|pull| open == [pull.number]), "{open:?} {opened:?}");
 }
