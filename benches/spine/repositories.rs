@@ -16,7 +16,7 @@ const IDLE: Duration = Duration::from_secs(300);
 
 pub async fn measure() -> Result<()> {
     println!("\nIdle repositories: the share of a core, and memory");
-    for count in [1, 100, 1000] {
+    for count in [100, 1000] {
         let github = StandIn::github();
         github.set_allowance(1_000_000, Duration::from_secs(3600));
         let forge = format!("forge = {{ kind = 'github', url = '{}', repo = '{REPO}' }}\n", github.url());
@@ -35,7 +35,7 @@ async fn idle(rig: &Rig, address: &Address, github: &StandIn, count: usize) -> R
         ensure!(began.elapsed() < IDLE, "the edge has not started");
         sleep(Duration::from_millis(200)).await;
     }
-    sleep(Duration::from_secs(90)).await;
+    sleep(Duration::from_secs(60)).await;
     let broker: u32 = rig.sh("cat ../colony/broker/pid")?.trim().parse()?;
     let pids: Vec<u32> = workers.iter().map(|worker| worker.0.id()).chain([broker]).collect();
     let used = || pids.iter().map(|pid| cpu_seconds(*pid)).collect::<Result<Vec<f64>>>();

@@ -79,6 +79,7 @@ pub struct Process {
     index: tokio::sync::Mutex<Index>,
     releases: Mutex<HashMap<String, Arc<Release>>>,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    times: Mutex<HashMap<String, i64>>,
     active: Mutex<Instant>,
     needed: Mutex<Instant>,
 }
@@ -108,7 +109,15 @@ impl Worker {
     /// True for one replica in each period. A time in the future is a clock that was wrong.
     pub(crate) async fn is_due(&self, name: &str, every: std::time::Duration) -> anyhow::Result<bool> {
         let due = |last: i64| Some(crate::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
-        Ok(self.bus.move_time(name, due).await?.is_some())
+        // Others only ever move it on, so what is not due by the last reading needs no new one.
+        if lock(&self.times).get(name).is_some_and(|last| due(*last).is_none()) {
+            return Ok(false);
+        }
+        let read = |last: i64| {
+            lock(&self.times).insert(name.to_owned(), last);
+            due(last)
+        };
+        Ok(self.bus.move_time(name, read).await?.is_some())
     }
 
     pub fn new(bus: Bus, settings: Settings) -> Arc<Self> {
@@ -125,6 +134,7 @@ impl Worker {
             index: Default::default(),
             releases: Mutex::default(),
             turns: Mutex::default(),
+            times: Mutex::default(),
             active: Mutex::new(Instant::now()),
             needed: Mutex::new(Instant::now()),
         };

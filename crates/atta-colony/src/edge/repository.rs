@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, read_config, with_own_checks};
@@ -13,6 +14,9 @@ use atta_wire::{Base, Problem, ReleaseFiles, digest};
 
 use super::Outlets;
 use crate::worker::lock;
+
+/// When a file was written, and its length.
+type Stamp = Option<(SystemTime, u64)>;
 
 #[derive(Clone)]
 pub struct Repository {
@@ -53,15 +57,15 @@ impl Repository {
     }
 
     pub fn config_text(&self) -> Result<String, Problem> {
-        /// The last file that was split, since each of its repositories asks every second.
-        static SPLIT: Mutex<(String, BTreeMap<String, String>)> = Mutex::new((String::new(), BTreeMap::new()));
-        let text = read_config(&self.config_file)?;
+        /// The last file that was split. Each of its repositories asks every second, so it is not read each time.
+        static SPLIT: Mutex<(Stamp, BTreeMap<String, String>)> = Mutex::new((None, BTreeMap::new()));
         if !self.listed {
-            return Ok(text);
+            return read_config(&self.config_file);
         }
+        let stamp = self.config_file.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok();
         let mut split = lock(&SPLIT);
-        if split.0 != text {
-            *split = (text.clone(), atta_config::repos(&text)?.into_iter().collect());
+        if split.0 != stamp || stamp.is_none() {
+            *split = (stamp, atta_config::repos(&read_config(&self.config_file)?)?.into_iter().collect());
         }
         split
             .1
