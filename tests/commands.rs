@@ -100,11 +100,16 @@ fn the_command_reference_is_the_help_text() {
     let help = |args: &[&str]| world.atta(args).exit(0).out;
     let overview = help(&["--help"]);
     let mut page = format!("# Commands\n\nThis page is generated from `atta --help`.\n\n```text\n{overview}```\n");
-    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    for name in
-        listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !["", "help"].contains(name))
-    {
-        let text = help(&[name, "--help"]);
+    let listed = |text: &str, parent: &str| {
+        let lines = text.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        let names = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        names.filter(|name| !["", "help"].contains(name)).map(|name| format!("{parent}{name}")).collect::<Vec<_>>()
+    };
+    let mut names = listed(&overview, "");
+    while !names.is_empty() {
+        let name = names.remove(0);
+        let text = help(&name.split(' ').chain(["--help"]).collect::<Vec<_>>());
+        names.splice(..0, listed(&text, &format!("{name} ")));
         let own = text.split("Options of every command:").next().unwrap().trim_end();
         page += &format!("\n## atta {name}\n\n```text\n{own}\n```\n");
     }
@@ -132,4 +137,14 @@ fn the_examples_in_the_docs_are_accepted() {
     atta_config::Config::from_text(&example("docs/configuration.md")).unwrap();
     world.put("shop/.atta/flows/quick.toml", example("docs/flows.md"));
     world.json(&["run", "../task.md", "--flow", "quick"], 0);
+}
+
+#[test]
+fn doctor_names_a_missing_script_and_the_variables_that_serving_needs() {
+    let world =
+        World::new("[webhooks]\ntoken_env = 'HOOK'\n[observers.sentry]\norganization = 'acme'\nprojects = ['shop']");
+    let said = world.atta(&["doctor", "--quick"]).exit(0).out;
+    ["HOOK is not set", "SENTRY_AUTH_TOKEN is not set"].into_iter().for_each(|part| assert_has(&said, part));
+    world.sh("rm ../agent/agent.sh");
+    assert_has(world.atta(&["doctor", "--quick"]).exit(2).out, "agent.sh does not exist");
 }

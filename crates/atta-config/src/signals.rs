@@ -223,7 +223,7 @@ impl Config {
         self.strengths.iter().map(|(name, strength)| (name.0.to_lowercase(), strength.get_ref()))
     }
 
-    pub(crate) fn signal_credentials(&self) -> impl Iterator<Item = &str> {
+    pub fn signal_credentials(&self) -> impl Iterator<Item = &str> {
         let hooks = [&self.webhooks.token_env, &self.webhooks.sentry_secret_env];
         let hooks = hooks.into_iter().flatten().map(|name| name.0.as_str());
         let tracker = self.integrator.tracker.as_ref().and_then(Tracker::token_env);

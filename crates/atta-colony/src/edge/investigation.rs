@@ -39,7 +39,7 @@ pub(super) async fn read(bus: &Bus, outlets: &Outlets, url: &str) -> Result<Read
     };
     let (tracker, id) = outlets.tracker_of(url)?.ok_or_else(unknown)?;
     let ticket = match tracker.ticket(&id).await {
-        Err(Error::NotFound(_)) => return Err(unknown().into()),
+        Err(Error::NotFound(_)) => return Err(super::tickets::missing(&id).into()),
         ticket => ticket?,
     };
     let mut file = CaseFile::new(&tracker.people(&id).await?, outlets.secrets());

@@ -94,7 +94,10 @@ fn source(config: &Config, root: &Path) -> Result<Source, Problem> {
     let (url, api_url) = (own.url.clone().map(|url| url.0), own.api_url.clone().map(|url| url.0));
     Ok(match own.kind {
         None if config.forge.is_none() => {
-            return Err(Problem::new("atta.toml has no [tracker] and no [forge]", "add a [tracker] with its `kind`"));
+            return Err(Problem::new(
+                "atta.toml has no [tracker] and no [forge]",
+                "add a [tracker] whose `kind` is github, gitlab, gitea, redmine, notion or files",
+            ));
         }
         None => Source::Forge(forge_settings(config)?),
         Some(_) if is_forges_own(config) && own.token_env().is_none() => Source::Forge(forge_settings(config)?),

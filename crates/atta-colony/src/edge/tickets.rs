@@ -141,11 +141,16 @@ pub(super) async fn reservation(outlets: &Outlets, ticket: &tracker::Ticket) -> 
     })
 }
 
+pub(super) fn missing(id: &str) -> Problem {
+    Problem::new(format!("the tracker has no ticket {id}"), "check its address, and that atta's account may see it")
+}
+
 pub(super) async fn read(outlets: &Outlets, url: &str) -> Result<ReadTicket> {
     let unknown =
         || Problem::new("that is no ticket of this repository's tracker", "give a ticket's URL, or a Markdown file");
-    let tree = match Tree::read(outlets, &outlets.tracker()?.id_of(url).ok_or_else(unknown)?).await {
-        Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => return Err(unknown().into()),
+    let id = outlets.tracker()?.id_of(url).ok_or_else(unknown)?;
+    let tree = match Tree::read(outlets, &id).await {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => return Err(missing(&id).into()),
         tree => tree?,
     };
     if is_closed(&tree.root) {

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_bus::local::{find_program, version_of};
@@ -123,6 +125,7 @@ impl Examination {
         }) {
             self.test(&format!("agent {name}"), probe(agent, config, repository).await, String::clone);
         }
+        self.variables(config);
         let enough = |free: u64| match free / 1_000_000 {
             free if free >= config.colony.min_free_mb => Ok(free),
             free => Err(Problem::new(
@@ -132,6 +135,23 @@ impl Examination {
             .into()),
         };
         self.test("disk", Shelf(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
+    }
+
+    /// Those of the parts that only `atta serve` uses, which may have another environment than this shell.
+    fn variables(&mut self, config: &Config) {
+        let proxy = config.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str());
+        for name in config.signal_credentials().chain(proxy) {
+            if std::env::var(name).is_ok_and(|value| !value.trim().is_empty()) {
+                self.note("variable", Status::Ok, &format!("{name} is set; it was not tried"), "");
+            } else {
+                self.note(
+                    "variable",
+                    Status::Warning,
+                    &format!("{name} is not set, and atta.toml needs it"),
+                    "set it for `atta serve`",
+                );
+            }
+        }
     }
 
     /// Whether the forge works.
@@ -205,6 +225,10 @@ impl Examination {
 /// Costs nothing: no model is called.
 async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Result<String, Problem> {
     let program = atta_agents::locate(agent, repository.origin.root())?;
+    let script = agent.command.get(1).map(Path::new).filter(|path| path.is_absolute() && !path.exists());
+    if let Some(script) = script {
+        return Err(Problem::new(format!("{} does not exist", script.display()), "correct its `command` in atta.toml"));
+    }
     atta_agents::check_login(agent, config, &program).await?;
     Ok(program.display().to_string())
 }
@@ -212,8 +236,9 @@ async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Resul
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (place, mut exam) = (Place::here().await?, Examination::default());
     exam.test("git", atta_git::check_version().await, String::clone);
-    let repository =
-        exam.test("repository", place.repository(), |repository| repository.origin.root().display().to_string());
+    let is_elsewhere = place.remote.is_some() && global.repo.is_some() && place.repository().is_err();
+    let describe = |repository: &&Repository| repository.origin.root().display().to_string();
+    let repository = if is_elsewhere { None } else { exam.test("repository", place.repository(), describe) };
     if let Some(repository) = repository {
         exam.repository(repository, &place).await;
     }

@@ -33,6 +33,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             client.bus.journal(RunKey::new(&client.repo, id)).map_ok(|journal| RunView::of(&journal.run))
         };
         print_json(&stream::iter(&runs).map(read).buffered(AT_ONCE).try_collect::<Vec<_>>().await?);
+    } else if runs.is_empty() && client.bus.limits(&client.repo).await?.is_none() && global.repo.is_some() {
+        tell(&format!("The colony knows no repository `{}`. `atta status` lists those that it serves.", client.repo));
     } else if runs.is_empty() {
         tell("No runs yet. Start one with `atta run task.md`.");
     } else {

@@ -47,6 +47,11 @@ pub fn tell(text: &str) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
+/// Of a step, which may tell of something good as well as of trouble.
+pub fn note(text: &str) -> String {
+    format!("{} {}", style("note:").for_stderr().yellow(), safe(text))
+}
+
 pub fn warning(text: &str) -> String {
     format!("{} {}", style("warning:").for_stderr().yellow(), safe(text))
 }

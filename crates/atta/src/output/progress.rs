@@ -10,7 +10,7 @@ use atta_wire::{Job, Record, Report, Sleep};
 use console::style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{dollars, safe, span, tell, warning, when};
+use super::{dollars, note, safe, span, tell, warning, when};
 
 /// With what the run was last said to wait for.
 pub struct Progress(ProgressBar, String);
@@ -104,11 +104,11 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
         (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
         (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),
         (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::checks::summary(result)),
-        _ => return report.notes.iter().map(|note| warning(note)).collect(),
+        _ => return report.notes.iter().map(|text| note(text)).collect(),
     };
     let good = ["done", "pass", "finished", "red"].contains(&verdict.as_str());
     let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
     let took = span((attempt.ended_at.unwrap_or_default() - attempt.ordered_at).max(0) as f64 / 1e6);
     let line = format!("{}: {verdict} after {took}. {}", label(run, attempt), safe(&headline(&summary, 110)));
-    [line.trim_end().to_owned()].into_iter().chain(report.notes.iter().map(|note| warning(note))).collect()
+    [line.trim_end().to_owned()].into_iter().chain(report.notes.iter().map(|text| note(text))).collect()
 }
