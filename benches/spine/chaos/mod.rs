@@ -161,8 +161,10 @@ async fn ask(bus: &Bus, starters: &[Starter; 2], number: usize) -> Result<Option
         return Ok(None);
     }
     let starter = &starters[usize::from(number % 10 == 5)];
-    match starter.start(number).await {
-        Err(error) if !error.to_string().contains("exists") => Err(error),
-        _ => Ok(Some(starter.id(number))),
+    // As two loops would that see one ticket, so the engines contend for each new log.
+    let (first, second) = tokio::join!(starter.start(number), starter.start(number));
+    match [first, second].into_iter().filter_map(Result::err).find(|error| !error.to_string().contains("exists")) {
+        Some(error) => Err(error),
+        None => Ok(Some(starter.id(number))),
     }
 }
