@@ -6,18 +6,20 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
-test bench: export PATH := $(PATH):$(TOOLS)/bin
+test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-cluster lint bench chaos dist build broker
+.PHONY: demo test test-tools test-cluster lint bench chaos dist build broker
 
 demo: broker
 	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
 	@PATH="$(TOOLS)/python/bin:$$PATH" sh scripts/demo.sh "$(ATTA)" "$(AGENT)"
 
-test: broker
+test: broker test-tools
+	cargo test --locked --workspace
+
+test-tools:
 	sh scripts/test-tools.sh "$(TOOLS)"
 	sh scripts/test-servers.sh "$(TOOLS)"
-	cargo test --locked --workspace
 
 test-cluster: build
 	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"

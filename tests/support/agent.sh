@@ -21,7 +21,7 @@ hold() {
 }
 
 # The first word of the task's title.
-name=$(sed -n 's/.*"task":{"title":"\([A-Za-z]*\).*/\1/p' "$here/input-$ATTA_RUN-$ATTA_ROLE-$ATTA_ROUND.json")
+name=$(grep -o '"task":{"title":"[A-Za-z]*' "$here/input-$ATTA_RUN-$ATTA_ROLE-$ATTA_ROUND.json" | cut -d '"' -f 6)
 
 plain() {
     case $ATTA_ROLE in

@@ -21,8 +21,9 @@ impl World {
     }
 
     pub fn use_forge(&self, host: &dyn Hosting, url: &str, config: &str) {
-        let kind = host.kind();
-        self.configure(&format!("[forge]\nkind = '{kind}'\nurl = '{url}'\nrepo = '{REPO}'\ntoken_env = 'FORGE_TOKEN'\npoll = '200ms'\n{config}"));
+        // A real server works hard for each poll.
+        let (kind, poll) = (host.kind(), if host.kind() == "gitea" { "600ms" } else { "200ms" });
+        self.configure(&format!("[forge]\nkind = '{kind}'\nurl = '{url}'\nrepo = '{REPO}'\ntoken_env = 'FORGE_TOKEN'\npoll = '{poll}'\n{config}"));
     }
 
     /// Waits until the run is as `holds` wants it.

@@ -31,9 +31,14 @@ pub fn nats_server() -> PathBuf {
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
-    while !holds() {
+    loop {
+        let asked = Instant::now();
+        if holds() {
+            return;
+        }
         assert!(Instant::now() < deadline, "it never came true that {what}");
-        std::thread::sleep(Duration::from_millis(25));
+        // A question that starts a program must not take the core from what it waits for.
+        std::thread::sleep((asked.elapsed() * 3).clamp(Duration::from_millis(25), Duration::from_millis(500)));
     }
 }
 
