@@ -47,6 +47,29 @@ fn repositories_take_turns_at_a_slot_and_each_gets_its_own_pull_requests() {
 }
 
 #[test]
+fn workers_that_share_a_home_can_start_together() {
+    let mut world = World::new("");
+    let forge = StandIn::github();
+    world.set("GITHUB_TOKEN", forge.token("atta"));
+    let entry = |number| {
+        format!(
+            "[[repos]]\nname = 'r{number}'\nforge = {{ kind = 'github', url = '{}', repo = '{REPO}' }}\n",
+            forge.url()
+        )
+    };
+    world.configure(&format!("[sandbox]\n{}", (0..40).map(entry).collect::<String>()));
+    let (_broker, _) = world.own_broker();
+    let mut workers = [(); 3].map(|()| {
+        let mut serve = world.atta_command(&["serve", "--groups", "field"]);
+        Running(serve.stderr(std::process::Stdio::null()).spawn().unwrap())
+    });
+    until("all three serve", || {
+        assert!(workers.iter_mut().all(|worker| worker.0.try_wait().unwrap().is_none()));
+        world.json(&["--repo", "r0", "status"], 0)["workers"].as_array().unwrap().len() == 3
+    });
+}
+
+#[test]
 fn a_role_waits_for_its_own_pool() {
     let forges = [StandIn::github(), StandIn::github()];
     let (world, _broker) = colony(&forges, "[roles.artist]\npool = 'rust'");

@@ -30,7 +30,7 @@ pub async fn measure() -> Result<()> {
 
 async fn idle(rig: &Rig, address: &Address, github: &StandIn, count: usize) -> Result<()> {
     let (bus, began) = (Bus::connect(address).await?, Instant::now());
-    let workers = GROUPS.map(|group| Process::serve(rig, group)).into_iter().collect::<Result<Vec<_>>>()?;
+    let mut workers = GROUPS.map(|group| Process::serve(rig, group)).into_iter().collect::<Result<Vec<_>>>()?;
     while bus.limits(&format!("r{}", count - 1)).await?.is_none() {
         ensure!(began.elapsed() < IDLE, "the edge has not started");
         sleep(Duration::from_millis(200)).await;
@@ -41,6 +41,9 @@ async fn idle(rig: &Rig, address: &Address, github: &StandIn, count: usize) -> R
     let used = || pids.iter().map(|pid| cpu_seconds(*pid)).collect::<Result<Vec<f64>>>();
     let (before, asked) = (used()?, github.counts());
     sleep(IDLE).await;
+    for (name, worker) in GROUPS.iter().zip(&mut workers) {
+        ensure!(worker.0.try_wait()?.is_none(), "the {name} has ended");
+    }
     println!("  {count} of them");
     for (number, (name, after)) in GROUPS.into_iter().chain(["broker"]).zip(used()?).enumerate() {
         let share = (after - before[number]) / IDLE.as_secs_f64() * 100.0;

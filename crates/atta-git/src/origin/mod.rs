@@ -52,9 +52,16 @@ impl Origin {
     pub async fn create(dir: &Path) -> Result<Self> {
         if !dir.join(".git").exists() {
             std::fs::create_dir_all(dir)?;
-            Git::as_user(dir)
+            // It appears whole, since workers that share a home may start together.
+            let aside = tempfile::tempdir_in(dir)?;
+            Git::as_user(aside.path())
                 .bytes(&["init", "--quiet", "--template=", "--initial-branch=main", "--object-format=sha1"])
                 .await?;
+            if let Err(error) = std::fs::rename(aside.path().join(".git"), dir.join(".git"))
+                && !dir.join(".git").exists()
+            {
+                return Err(error.into());
+            }
         }
         Ok(Self { root: dir.to_owned(), common_dir: dir.join(".git"), git: Git::as_user(dir), forge: None })
     }
