@@ -8,6 +8,9 @@ use atta_wire::ActorPulse;
 
 use crate::worker::lock;
 
+/// An edge has eight actors for each repository, and a heartbeat must fit into one message.
+const MOST_SHOWN: usize = 500;
+
 tokio::task_local! {
     static CURRENT: Pulse;
 }
@@ -38,11 +41,20 @@ impl Pulses {
         lock(&self.0).remove(path);
     }
 
+    /// By path. Of too many, those that are down, at work or have failed come first, and then the top of the tree.
     pub fn read(&self) -> Vec<ActorPulse> {
-        lock(&self.0)
+        let mut all: Vec<_> = lock(&self.0)
             .iter()
             .map(|(path, pulse)| ActorPulse { path: path.clone(), ..lock(&pulse.0).shown.clone() })
-            .collect()
+            .collect();
+        if all.len() > MOST_SHOWN {
+            all.sort_by_cached_key(|one| {
+                (one.running, one.work.is_empty(), one.restarts == 0, one.path.matches('/').count())
+            });
+            all.truncate(MOST_SHOWN);
+            all.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        all
     }
 }
 
@@ -112,4 +124,29 @@ pub(crate) fn allow(patience: Duration) {
         let state = &mut *lock(&pulse.0);
         state.patience = state.patience.max(Some(patience));
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use atta_wire::{Message, Presence};
+
+    use super::*;
+
+    #[test]
+    fn a_heartbeat_fits_into_one_message_and_keeps_what_is_wrong() {
+        let pulses = Pulses::default();
+        let paths = || (0..10_000).map(|number| format!("edge/repository-{number}/follower"));
+        paths().for_each(|path| pulses.of(&path).started());
+        pulses.of("presence").started();
+        pulses.of("edge/repository-9999/follower").failed("down");
+        pulses.of("edge/repository-9998/follower").set("a poll", None);
+        let shown: Vec<_> = pulses.read().into_iter().map(|pulse| pulse.path).collect();
+        assert_eq!(
+            shown[shown.len() - 3..],
+            ["edge/repository-9998/follower", "edge/repository-9999/follower", "presence"]
+        );
+
+        paths().for_each(|path| pulses.of(&path).failed(&"障".repeat(1000)));
+        assert!(Presence { actors: pulses.read(), ..Presence::default() }.encoded_len() < 1_000_000);
+    }
 }
