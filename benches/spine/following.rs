@@ -27,6 +27,12 @@ pub fn measure() -> Result<()> {
     for _ in 0..PULLS {
         rig.atta(&["run", "../task.md"])?;
     }
+    // GraphQL's reads are posted too.
+    let is_write = |method: &str, path: &str, body: &[u8]| {
+        method != "GET" && (!path.ends_with("/graphql") || String::from_utf8_lossy(body).contains("mutation"))
+    };
+    let writes = github.exchanges().iter().filter(|(one, _)| is_write(&one.method, &one.path, &one.body)).count();
+    println!("\nWrites to the API for each relay's pull request: {:.1}", writes as f64 / PULLS as f64);
     let polls = || {
         github
             .exchanges()

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Folded};
 use atta_field::{Field, Question, Tree};
-use atta_wire::{Survey, query, query_result};
+use atta_wire::{Survey, Surveyed, query, query_result};
 use jiff::Timestamp;
-use tokio::task::block_in_place;
+use tokio::task::{JoinHandle, block_in_place};
 
 use super::flood::Tide;
 
@@ -23,6 +23,9 @@ const SNAPSHOT_AFTER: usize = 5000;
 /// Snapshots are at least this far apart, and more so as they grow.
 const SNAPSHOT_MICROS: i64 = 5_000_000;
 const SNAPSHOT_MICROS_EACH: i64 = 10;
+
+/// The edge's answer, with the tree of its files if those have changed.
+type Asked = JoinHandle<Result<(Surveyed, Option<Tree>)>>;
 
 pub(super) struct Kept {
     bus: Bus,
@@ -54,12 +57,13 @@ impl Kept {
     }
 
     pub async fn answer(&mut self, question: Question, first: bool) -> Result<Vec<u8>> {
-        self.catch_up().await?;
         let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_LASTS);
         let will_do = (recent && matches!(question, Question::Hotspots { .. }))
             || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_REST));
-        if first || !will_do {
-            match self.survey().await {
+        let asked = (first || !will_do).then(|| self.ask_edge());
+        self.catch_up().await?;
+        if let Some(asked) = asked {
+            match self.survey(asked).await {
                 // A file that is being edited, or an edge that is away, leaves things as they last were.
                 Err(error) if self.surveyed.is_some() && !(first && error.is::<atta_wire::Problems>()) => {
                     tracing::warn!(repo = self.repo, "the field goes by its last files and settings: {error:#}");
@@ -82,12 +86,18 @@ impl Kept {
 
     /// Does ahead of time what a question would otherwise wait for, and keeps restarts short.
     pub async fn tend(&mut self) -> Result<()> {
-        self.catch_up().await?;
         // Without the repository's own retention, nothing may be dropped.
         let edge_rests = self.edge_missed.is_some_and(|then| then.elapsed() < PRUNE_EVERY);
-        if self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_rests {
+        let prunes = self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_rests;
+        let (asked, starting) = (prunes.then(|| self.ask_edge()), !self.restored);
+        self.catch_up().await?;
+        if let Some(asked) = asked {
+            // After a restart a question may be waiting, so the rest is left for the next round.
+            if starting {
+                return self.survey(asked).await;
+            }
             self.pruned = Some(Instant::now());
-            self.survey().await?;
+            self.survey(asked).await?;
             let before = self.field.deposits();
             let spent = block_in_place(|| self.field.prune(Timestamp::now()));
             self.bus.drop_deposit_messages(&spent).await;
@@ -125,13 +135,26 @@ impl Kept {
         ending.and(self.tide.mind(&self.bus, &self.repo, folded.fresh).await)
     }
 
-    async fn survey(&mut self) -> Result<()> {
-        let answer = self.bus.query(None, &self.repo, query::Kind::Survey(Survey { known: self.commit.clone() })).await;
+    /// The edge lists the files while the keeper catches up.
+    fn ask_edge(&self) -> Asked {
+        let (bus, repo, survey) = (self.bus.clone(), self.repo.clone(), Survey { known: self.commit.clone() });
+        tokio::spawn(async move {
+            let answer = bus.query(None, &repo, query::Kind::Survey(survey)).await?;
+            let Some(query_result::Kind::Surveyed(mut surveyed)) = answer else {
+                bail!("the edge did not survey the base")
+            };
+            let tree = surveyed.files.take().map(|files| block_in_place(|| Tree::new(files)));
+            Ok((surveyed, tree))
+        })
+    }
+
+    async fn survey(&mut self, asked: Asked) -> Result<()> {
+        let answer = asked.await?;
         self.edge_missed = answer.as_ref().is_err_and(|error| !error.is::<atta_wire::Problems>()).then(Instant::now);
-        let Some(query_result::Kind::Surveyed(surveyed)) = answer? else { bail!("the edge did not survey the base") };
+        let (surveyed, tree) = answer?;
         self.field.set_settings(serde_json::from_str(&surveyed.settings)?);
-        if let Some(files) = surveyed.files {
-            block_in_place(|| self.field.set_tree(Tree::new(files)));
+        if let Some(tree) = tree {
+            block_in_place(|| self.field.set_tree(tree));
         }
         (self.commit, self.surveyed) = (surveyed.commit, Some(Instant::now()));
         Ok(())
