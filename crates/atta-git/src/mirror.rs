@@ -19,13 +19,24 @@ pub struct Mirror {
 }
 
 pub(crate) async fn init_bare(dir: &Path) -> Result<()> {
+    make_whole(dir, async |fresh| {
+        Git::sealed(fresh).bytes(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).await?;
+        Ok(fresh.to_owned())
+    })
+    .await
+}
+
+/// Unless `dir` is there, has `make` build it in an empty folder and say where. It appears whole, since others may be at it too.
+pub(crate) async fn make_whole(dir: &Path, make: impl AsyncFnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
     if !dir.exists() {
         let parent = dir.parent().unwrap_or(dir);
         fs::create_dir_all(parent)?;
         let fresh = tempfile::tempdir_in(parent)?;
-        Git::sealed(fresh.path()).bytes(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).await?;
-        // It fails only when someone else was quicker.
-        let _ = fs::rename(fresh.path(), dir);
+        if let Err(error) = fs::rename(make(fresh.path()).await?, dir)
+            && !dir.exists()
+        {
+            return Err(error.into());
+        }
     }
     Ok(())
 }

@@ -50,19 +50,13 @@ impl Origin {
 
     /// An empty one of atta's own, unless it is there already.
     pub async fn create(dir: &Path) -> Result<Self> {
-        if !dir.join(".git").exists() {
-            std::fs::create_dir_all(dir)?;
-            // It appears whole, since workers that share a home may start together.
-            let aside = tempfile::tempdir_in(dir)?;
-            Git::as_user(aside.path())
+        crate::mirror::make_whole(&dir.join(".git"), async |fresh| {
+            Git::as_user(fresh)
                 .bytes(&["init", "--quiet", "--template=", "--initial-branch=main", "--object-format=sha1"])
                 .await?;
-            if let Err(error) = std::fs::rename(aside.path().join(".git"), dir.join(".git"))
-                && !dir.join(".git").exists()
-            {
-                return Err(error.into());
-            }
-        }
+            Ok(fresh.join(".git"))
+        })
+        .await?;
         Ok(Self { root: dir.to_owned(), common_dir: dir.join(".git"), git: Git::as_user(dir), forge: None })
     }
 
