@@ -1,5 +1,6 @@
 //! The real binary against a real broker and real git. Only agents' replies and the model are scripted.
 
+mod accounts;
 mod agents;
 mod backends;
 mod backup;

@@ -106,8 +106,9 @@ class Colony:
 
     def show(self) -> None:
         for command in [
-            "get pods",
+            "logs --selector=app.kubernetes.io/name=atta,app.kubernetes.io/component!=broker --prefix --tail=3 --ignore-errors",
+            "get pods,endpointslices",
+            "logs --selector=app.kubernetes.io/component=broker --prefix --tail=40 --ignore-errors",
             "events --types=Warning",
-            "logs --selector=app.kubernetes.io/name=atta --prefix --tail=8 --ignore-errors",
         ]:
             subprocess.run(["kubectl", f"--namespace={self.namespace}", *command.split()], check=False)

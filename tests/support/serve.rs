@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -18,9 +18,13 @@ impl Running {
 impl World {
     /// From now on the world uses this broker, not a local colony. Gives its URL too.
     pub fn own_broker(&mut self) -> (Running, String) {
+        self.own_broker_with(&[])
+    }
+
+    pub fn own_broker_with(&mut self, more: &[&str]) -> (Running, String) {
         self.put("ports/keep", "");
         let arguments = ["-js", "-sd", "../js", "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", "../ports"];
-        let broker = Running(self.command(nats_server(), &arguments).stderr(Stdio::null()).spawn().unwrap());
+        let broker = Running(self.command(nats_server(), &arguments).args(more).stderr(Stdio::null()).spawn().unwrap());
         let ports = || serde_json::from_str::<Value>(&self.sh("cat ../ports/*.ports || true")).ok();
         until("the broker listens", || ports().is_some());
         let url = ports().unwrap()["nats"][0].as_str().unwrap().to_owned();
@@ -30,8 +34,12 @@ impl World {
 
     /// Returns once it answers. Its log is `serve.log`.
     pub fn serve(&self, args: &[&str]) -> Running {
+        self.serve_with(self.atta_command(&[&["serve"], args].concat()))
+    }
+
+    pub fn serve_with(&self, mut command: Command) -> Running {
         let log = std::fs::File::options().create(true).append(true).open(self.path("serve.log")).unwrap();
-        let worker = Running(self.atta_command(&[&["serve"], args].concat()).stderr(log).spawn().unwrap());
+        let worker = Running(command.stderr(log).spawn().unwrap());
         until("the worker answers", || !self.worker(&worker).is_null());
         worker
     }

@@ -1,22 +1,26 @@
 //! Blobs, which are kept; transfers, which expire; and messages too large to travel whole.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_nats::HeaderMap;
 use async_nats::jetstream::object_store::ObjectStore;
+use async_nats::jetstream::stream::Stream;
 use atta_wire::{Message, digest};
 use bytes::Bytes;
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use crate::Bus;
+use crate::scan::next_after;
 
 const MAX_INLINE_BYTES: usize = 32 << 10;
-const STALLED: Duration = Duration::from_secs(10);
 const BLOB_HEADER: &str = "Atta-Blob";
 const TRANSFER_HEADER: &str = "Atta-Transfer";
+
+pub(crate) struct Store {
+    pub objects: ObjectStore,
+    pub chunks: Stream<()>,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Life {
@@ -27,8 +31,8 @@ pub(crate) enum Life {
 impl Bus {
     pub async fn put_blob(&self, bytes: &[u8]) -> Result<String> {
         let name = digest(bytes);
-        if self.0.blobs.info(&name).await.is_err() {
-            self.0.blobs.put(name.as_str(), &mut &*bytes).await?;
+        if self.0.blobs.objects.info(&name).await.is_err() {
+            self.0.blobs.objects.put(name.as_str(), &mut &*bytes).await?;
         }
         Ok(name)
     }
@@ -38,7 +42,7 @@ impl Bus {
     }
 
     pub async fn put_transfer(&self, name: &str, file: &Path) -> Result<()> {
-        self.0.transfers.put(name, &mut tokio::fs::File::open(file).await?).await?;
+        self.0.transfers.objects.put(name, &mut tokio::fs::File::open(file).await?).await?;
         Ok(())
     }
 
@@ -47,7 +51,7 @@ impl Bus {
     }
 
     pub async fn drop_transfer(&self, name: &str) -> Result<()> {
-        Ok(self.0.transfers.delete(name).await?)
+        Ok(self.0.transfers.objects.delete(name).await?)
     }
 
     pub(crate) async fn pack(&self, message: &impl Message, life: Life) -> Result<(HeaderMap, Bytes)> {
@@ -58,7 +62,7 @@ impl Bus {
             Life::Passing => {
                 // Not by its hash alone: storing a name again would pull the first copy from under its reader.
                 let name = format!("{}-{}", crate::random_id(26), digest(&bytes));
-                self.0.transfers.put(name.as_str(), &mut bytes.as_slice()).await?;
+                self.0.transfers.objects.put(name.as_str(), &mut bytes.as_slice()).await?;
                 headers.insert(TRANSFER_HEADER, name);
             }
         }
@@ -78,30 +82,33 @@ impl Bus {
     }
 }
 
-pub(crate) async fn read(store: &ObjectStore, name: &str) -> Result<Vec<u8>> {
+pub(crate) async fn read(store: &Store, name: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     download(store, name, &mut bytes).await?;
     Ok(bytes)
 }
 
 /// Agents' workers write to the same stores, and must not be able to put something else under a name.
-async fn read_checked(store: &ObjectStore, name: &str, sum: &str) -> Result<Vec<u8>> {
+async fn read_checked(store: &Store, name: &str, sum: &str) -> Result<Vec<u8>> {
     let bytes = read(store, name).await?;
     ensure!(digest(&bytes) == sum, "blob {name} has been replaced");
     Ok(bytes)
 }
 
-async fn download(store: &ObjectStore, name: &str, to: &mut (impl AsyncWrite + Unpin)) -> Result<()> {
-    let mut object = store.get(name).await.with_context(|| format!("cannot read blob {name}"))?;
-    let (size, mut read, mut chunk) = (object.info().size, 0, vec![0; 128 << 10]);
-    while read < size {
-        // The client would wait for ever for the rest from a broker that has been restarted.
-        let count = timeout(STALLED, object.read(&mut chunk))
-            .await
-            .with_context(|| format!("blob {name} stopped coming"))??;
-        ensure!(count > 0, "blob {name} is cut short");
-        to.write_all(&chunk[..count]).await?;
-        read += count;
+/// Asks for each chunk, since the client's own download needs a consumer, which agents may not make.
+async fn download(store: &Store, name: &str, to: &mut (impl AsyncWrite + Unpin)) -> Result<()> {
+    let object = store.objects.info(name).await.with_context(|| format!("cannot read blob {name}"))?;
+    ensure!(!object.deleted, "blob {name} has been deleted");
+    let (subject, mut sequence) = (format!("$O.{}.C.{}", object.bucket, object.nuid), 0);
+    for _ in 0..object.chunks {
+        let chunk = match store.chunks.direct_get_next_for_subject(&subject, Some(sequence + 1)).await {
+            Ok(chunk) => Some(chunk),
+            // The replica that answered may be behind. The leader's answer is slower to decode.
+            Err(_) => next_after(&store.chunks, &subject, sequence).await?,
+        };
+        let chunk = chunk.with_context(|| format!("blob {name} is cut short"))?;
+        to.write_all(&chunk.payload).await?;
+        sequence = chunk.sequence;
     }
     Ok(to.flush().await?)
 }

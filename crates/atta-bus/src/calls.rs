@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use async_nats::{Request, RequestErrorKind, Subscriber};
+use async_nats::{Request, RequestErrorKind, Subject, Subscriber};
 use atta_wire::{
-    Command, FieldQuery, Input, Message, Presence, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input,
-    query, query_result,
+    Command, FieldQuery, Input, Message, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input, query,
+    query_result,
 };
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -14,7 +14,7 @@ use futures_util::stream::SelectAll;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::blobs::Life;
-use crate::subjects::{CONSOLE, FETCH, FIELD, QUERY};
+use crate::subjects::{CONSOLE, EDGE_PING, FETCH, FIELD, QUERY};
 use crate::{Bus, RunKey, Source};
 
 /// Stands for a pool when any will do.
@@ -31,7 +31,7 @@ pub struct Calls {
 
 pub struct Call {
     bus: Bus,
-    message: async_nats::Message,
+    pub(crate) message: async_nats::Message,
 }
 
 /// Agents ask only for commits, and a broker's permissions can keep them to that.
@@ -62,8 +62,7 @@ impl Bus {
             match reply {
                 Err(error) if error.kind() == RequestErrorKind::NoResponders && Instant::now() < patience => {
                     // An edge that has only just started is worth a wait: it knows this pool's checkout.
-                    let has_edge = |worker: Presence| worker.groups.iter().any(|group| group == "edge");
-                    if pool.is_some() && !self.ping(pool).await?.is_some_and(has_edge) {
+                    if pool.is_some() && self.first_answer(EDGE_PING, pool).await?.is_none() {
                         pool = None;
                     } else {
                         sleep(Duration::from_millis(20)).await;
@@ -90,7 +89,7 @@ impl Bus {
         let (connections, mut known) = (self.connections(), Vec::new());
         loop {
             sleep(Duration::from_secs(1)).await;
-            let Ok(workers) = self.workers().await else { return };
+            let Ok(workers) = self.roll_call(EDGE_PING).await else { return };
             let edges: Vec<String> = workers
                 .into_iter()
                 .filter(|worker| worker.repos.iter().any(|own| own == repo))
@@ -188,9 +187,9 @@ impl Call {
 
     pub async fn answer(self, answer: &impl Message) -> Result<()> {
         let (headers, payload) = self.bus.pack(answer, Life::Passing).await?;
-        // Anything else could be a subject of the colony's own, which whoever asks may not write.
-        let reply =
-            self.message.reply.filter(|reply| reply.starts_with("_INBOX.")).context("a request has no inbox")?;
+        // The broker puts `_R_` for another account's inbox. Anything else could be a subject of the colony's own.
+        let is_inbox = |reply: &Subject| reply.starts_with("_INBOX.") || reply.starts_with("_R_.");
+        let reply = self.message.reply.filter(is_inbox).context("a request has no inbox")?;
         Ok(self.bus.0.client.publish_with_headers(reply, headers, payload).await?)
     }
 }

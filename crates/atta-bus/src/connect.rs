@@ -12,6 +12,7 @@ use atta_flow::text::is_name;
 use atta_wire::Problem;
 use semver::Version;
 
+use crate::blobs::Store;
 use crate::subjects::{DEPOSIT, INPUT, LOG, TRANSCRIPT, WORK};
 use crate::{Bus, Handles};
 
@@ -188,16 +189,13 @@ async fn bucket(js: &Context, num_replicas: usize, name: &str, max_age: Duration
     }
 }
 
-async fn store(js: &Context, num_replicas: usize, name: &str, max_age: Duration) -> Result<object_store::ObjectStore> {
-    match js.get_object_store(name).await {
-        Ok(store) => Ok(store),
-        Err(_) => Ok(js
-            .create_object_store(object_store::Config {
-                bucket: name.to_owned(),
-                max_age,
-                num_replicas,
-                ..Default::default()
-            })
-            .await?),
-    }
+async fn store(js: &Context, num_replicas: usize, name: &str, max_age: Duration) -> Result<Store> {
+    let objects = match js.get_object_store(name).await {
+        Ok(objects) => objects,
+        Err(_) => {
+            let config = object_store::Config { bucket: name.to_owned(), max_age, num_replicas, ..Default::default() };
+            js.create_object_store(config).await?
+        }
+    };
+    Ok(Store { objects, chunks: js.get_stream_no_info(format!("OBJ_{name}")).await? })
 }

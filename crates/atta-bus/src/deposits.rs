@@ -256,7 +256,7 @@ impl Bus {
     }
 
     pub async fn put_field_snapshot(&self, repo: &str, mut snapshot: &[u8]) -> Result<()> {
-        self.0.snapshots.put(format!("{repo}.{SNAPSHOT_FORMAT}").as_str(), &mut snapshot).await?;
+        self.0.snapshots.objects.put(format!("{repo}.{SNAPSHOT_FORMAT}").as_str(), &mut snapshot).await?;
         Ok(())
     }
 }

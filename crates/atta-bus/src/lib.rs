@@ -4,6 +4,7 @@ mod backup;
 mod blobs;
 mod calls;
 mod connect;
+mod consumers;
 mod deposits;
 mod field;
 mod index;
@@ -17,7 +18,6 @@ mod state;
 mod subjects;
 mod transcripts;
 
-use async_nats::jetstream::object_store::ObjectStore;
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{Context, kv};
 pub use backup::Backup;
@@ -44,10 +44,10 @@ struct Handles {
     transcripts: Stream<()>,
     leases: kv::Store,
     state: kv::Store,
-    blobs: ObjectStore,
-    transfers: ObjectStore,
+    blobs: blobs::Store,
+    transfers: blobs::Store,
     deposits: Stream<()>,
-    snapshots: ObjectStore,
+    snapshots: blobs::Store,
     asked_keeper: std::sync::atomic::AtomicBool,
 }
 

@@ -14,11 +14,10 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::Bus;
 use crate::blobs::Life;
+use crate::consumers::{conductor, of_lane};
 use crate::scan::next_after;
 use crate::subjects::{INPUT, Lane, RunKey, Source, WORK};
 
-/// Short, since nothing is held unacknowledged while a step runs: its lease takes over.
-const ACK_WAIT: Duration = Duration::from_secs(5);
 const TRACE_HEADER: &str = "traceparent";
 const PULL_LASTS: Duration = Duration::from_secs(2);
 
@@ -57,7 +56,7 @@ impl Bus {
     }
 
     pub async fn inputs(&self) -> Result<Queue> {
-        self.queue(&self.0.inputs, "conductor".to_owned(), format!("{INPUT}.>")).await
+        self.queue(&self.0.inputs, conductor()).await
     }
 
     /// `trace` is a W3C `traceparent`.
@@ -113,9 +112,7 @@ impl Bus {
     }
 
     pub async fn orders(&self, lane: Lane<'_>) -> Result<Queue> {
-        // No name holds a `~`, so two lanes never share a consumer.
-        let name = [lane.pool, lane.track, lane.name, lane.repo].join("~").replace('*', "");
-        self.queue(&self.0.work, name, format!("{}.>", lane.subject())).await
+        self.queue(&self.0.work, of_lane(lane)).await
     }
 
     /// The names of a pool's lanes in which orders wait.
@@ -133,17 +130,8 @@ impl Bus {
         Ok(())
     }
 
-    async fn queue(&self, stream: &Stream<()>, name: String, filter_subject: String) -> Result<Queue> {
-        // Consumers of pools that are gone clear themselves away; their messages stay.
-        let inactive_threshold = Duration::from_secs(7 * 24 * 3600);
-        let config = pull::Config {
-            durable_name: Some(name),
-            filter_subject,
-            ack_wait: ACK_WAIT,
-            inactive_threshold,
-            ..Default::default()
-        };
-        let consumer = stream.create_consumer(config.clone()).await?;
+    async fn queue(&self, stream: &Stream<()>, config: pull::Config) -> Result<Queue> {
+        let consumer = self.consumer(stream, &config).await?;
         let inbox = Subject::from(self.0.client.new_inbox());
         let replies = self.0.client.subscribe(inbox.clone()).await?;
         Ok(Queue {
@@ -197,7 +185,7 @@ impl Queue {
         if Some(sequence) == waiting && sequence <= info.ack_floor.stream_sequence {
             tracing::warn!(queue = info.name, "the broker has lost its place in a queue, which is read from its start");
             self.stream.delete_consumer(&info.name).await?;
-            self.consumer = self.stream.create_consumer(self.config.clone()).await?;
+            self.consumer = self.bus.consumer(&self.stream, &self.config).await?;
         }
         Ok(())
     }

@@ -13,6 +13,8 @@ pub(crate) const FIELD: &str = "atta.v1.field";
 pub(crate) const HEARTBEAT: &str = "atta.v1.heartbeat";
 pub(crate) const CONSOLE: &str = "atta.v1.console";
 pub(crate) const PING: &str = "atta.v1.ping";
+pub(crate) const EDGE_PING: &str = "atta.v1.edge";
+pub(crate) const LANE: &str = "atta.v1.lane";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunKey {

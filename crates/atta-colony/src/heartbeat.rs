@@ -53,7 +53,9 @@ pub(crate) async fn beat(worker: Arc<Worker>) -> Result<()> {
 }
 
 pub(crate) async fn answer_pings(worker: Arc<Worker>) -> Result<()> {
-    let mut pings = worker.bus.pings(&worker.settings.pool, worker.settings.track == STABLE_TRACK).await?;
+    let settings = &worker.settings;
+    let (stable, edge) = (settings.track == STABLE_TRACK, settings.groups.contains(&Group::Edge));
+    let mut pings = worker.bus.pings(&settings.pool, stable, edge).await?;
     loop {
         let ping = pings.next().await?;
         worker.touch();

@@ -21,7 +21,17 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
         Child::job("conductor", worker, |worker, _| conductor::run(worker)),
         Child::job("sweeper", worker, |worker, _| sweeper::run(worker)),
         Child::job("warden", worker, |worker, _| warden::run(worker)),
+        Child::job("lanes", worker, |worker, _| open_lanes(worker)),
     ]
+}
+
+async fn open_lanes(worker: Arc<Worker>) -> anyhow::Result<()> {
+    let mut requests = worker.bus.lane_requests().await?;
+    loop {
+        if let Err(error) = worker.bus.open_lane(requests.next().await?).await {
+            tracing::warn!("cannot answer a request for a lane: {error:#}");
+        }
+    }
 }
 
 fn lane<'a>(worker: &Worker, run: &'a Run, attempt: &'a Attempt) -> Lane<'a> {

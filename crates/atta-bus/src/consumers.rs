@@ -1,0 +1,89 @@
+//! The queues' consumers. Whoever may make one can have it deliver to any subject, so the engine makes the agents'.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use async_nats::RequestErrorKind;
+use async_nats::jetstream::consumer::{PullConsumer, pull};
+use async_nats::jetstream::stream::{ConsumerErrorKind, Stream};
+use atta_flow::decide::AGENT_LANE_PREFIX;
+use atta_flow::text::is_name;
+use atta_wire::{Message, Problem, Receipt};
+use futures_util::stream::SelectAll;
+use tokio::time::sleep;
+
+use crate::subjects::{INPUT, LANE, Lane};
+use crate::{Bus, Call, Calls};
+
+/// Short, since nothing is held unacknowledged while a step runs: its lease takes over.
+const ACK_WAIT: Duration = Duration::from_secs(5);
+/// Consumers of pools that are gone clear themselves away; their messages stay.
+const UNUSED_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
+const ENGINE_POLL: Duration = Duration::from_secs(1);
+
+fn durable(name: String, filter_subject: String) -> pull::Config {
+    pull::Config {
+        durable_name: Some(name),
+        filter_subject,
+        ack_wait: ACK_WAIT,
+        inactive_threshold: UNUSED_LASTS,
+        ..Default::default()
+    }
+}
+
+pub(crate) fn conductor() -> pull::Config {
+    durable("conductor".to_owned(), format!("{INPUT}.>"))
+}
+
+pub(crate) fn of_lane(lane: Lane<'_>) -> pull::Config {
+    // No name holds a `~`, so two lanes never share a consumer.
+    let name = [lane.pool, lane.track, lane.name, lane.repo].join("~").replace('*', "");
+    durable(name, format!("{}.>", lane.subject()))
+}
+
+/// Agents' lanes are those of all repositories.
+fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
+    let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
+    let tokens = [pool, track, name.strip_prefix(AGENT_LANE_PREFIX).unwrap_or(name)];
+    tokens.into_iter().all(is_name).then_some(Lane { pool, track, name, repo: "*" })
+}
+
+impl Bus {
+    pub(crate) async fn consumer(&self, stream: &Stream<()>, config: &pull::Config) -> Result<PullConsumer> {
+        let name = config.durable_name.as_deref().unwrap_or_default();
+        match stream.create_consumer(config.clone()).await {
+            // In the agents' account, nothing answers that request.
+            Err(error) if error.kind() == ConsumerErrorKind::Request && agents_lane(name).is_some() => {}
+            made => return Ok(made?),
+        }
+        loop {
+            if let Ok(consumer) = stream.get_consumer(name).await {
+                return Ok(consumer);
+            }
+            match self.0.client.request(LANE, name.to_owned().into()).await {
+                Err(error) if error.kind() == RequestErrorKind::NoResponders => sleep(ENGINE_POLL).await,
+                reply => {
+                    Receipt::decode(reply?.payload)?.refusal.map_or(Ok(()), Err)?;
+                    return stream.get_consumer(name).await.map_err(|error| anyhow!(error));
+                }
+            }
+        }
+    }
+
+    pub async fn lane_requests(&self) -> Result<Calls> {
+        let requests = self.0.client.queue_subscribe(LANE, "engine".to_owned()).await?;
+        Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
+    }
+
+    pub async fn open_lane(&self, request: Call) -> Result<()> {
+        let made = async {
+            let lane = agents_lane(str::from_utf8(&request.message.payload)?).context("that names no lane")?;
+            anyhow::Ok(self.0.work.create_consumer(of_lane(lane)).await?)
+        };
+        let refusal = made
+            .await
+            .err()
+            .map(|error| Problem::new(format!("cannot open a lane: {error:#}"), "see the broker's log"));
+        request.answer(&Receipt { refusal }).await
+    }
+}

@@ -1,0 +1,101 @@
+//! The broker's accounts, as the chart and Compose set them up.
+
+use std::time::Duration;
+
+use async_nats::jetstream::{self, Context};
+use async_nats::{Client, ConnectOptions};
+use atta_wire::{Command, Input, Message, command, input};
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use serde_json::json;
+
+use crate::support::{Running, World, id, project, until};
+
+const USERS: [&str; 5] = ["engine", "agents", "field", "edge", "operator"];
+
+fn sign_in(world: &mut World, user: &str) {
+    world.set("ATTA_NATS_USER", user);
+    world.set("ATTA_NATS_PASSWORD", format!("{user}-password"));
+}
+
+/// A process for each group, each as its own user. The world goes on as the operator.
+fn colony(world: &mut World) -> (Vec<Running>, String) {
+    USERS.iter().for_each(|user| world.set(&format!("{}_PASSWORD", user.to_uppercase()), format!("{user}-password")));
+    let users = project("helm/atta/files/users.conf");
+    let (broker, url) = world.own_broker_with(&["-c", users.to_str().unwrap(), "-l", "../broker.log"]);
+    let mut processes = vec![broker];
+    // The agents come before the engine that opens their lanes.
+    for group in ["agents", "engine", "field", "edge"] {
+        sign_in(world, group);
+        let command = world.atta_command(&["serve", "--groups", group]);
+        sign_in(world, "operator");
+        processes.push(world.serve_with(command));
+    }
+    (processes, url)
+}
+
+async fn connect(url: &str, user: &str) -> Client {
+    let options = ConnectOptions::with_user_and_password(user.to_owned(), format!("{user}-password"));
+    options.custom_inbox_prefix(format!("_INBOX.{user}")).connect(url).await.unwrap()
+}
+
+/// Everything that is stored on a subject with the word `forged` in it.
+async fn forged(js: &Context) -> Vec<String> {
+    let mut found = Vec::new();
+    for name in js.stream_names().try_collect::<Vec<_>>().await.unwrap() {
+        let subjects = js.get_stream(name).await.unwrap().info_with_subjects(">").await.unwrap();
+        found.extend(subjects.map_ok(|(subject, _)| subject).try_collect::<Vec<_>>().await.unwrap());
+    }
+    found.retain(|subject| subject.contains("forged"));
+    found
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_brokers_answers() {
+    let mut world = World::new("[checks]\ntest = 'test -s work.txt'");
+    let (_processes, url) = colony(&mut world);
+    // It travels in several chunks, and a protected path has the run wait for approval.
+    world.put("shop/noise", (0..400_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>());
+    world.commit("Noise");
+    world.script("artist", "echo '# more' >>.gitmodules; plain");
+    let run = world.run(3);
+    assert_eq!(run["reason"], "screen");
+
+    let (agents, operator) = (connect(&url, "agents").await, connect(&url, "operator").await);
+    let approve = Command { halt: 1, action: Some(command::Action::Approve(Default::default())), ..Command::default() };
+    let approval = Bytes::from(Input { kind: Some(input::Kind::Command(approve)) }.encode_to_vec());
+    agents.request("$KV.atta_leases.bait", approval.clone()).await.unwrap();
+    let bait = "$JS.API.DIRECT.GET.KV_atta_leases.$KV.atta_leases.bait";
+    assert_eq!(agents.request(bait, Bytes::new()).await.unwrap().payload, approval);
+    let approving = |source: &str| format!("atta.v1.input.{source}.{}.{}", run["repo"].as_str().unwrap(), id(&run));
+    for target in [
+        &approving("operator"),
+        &approving("edge"),
+        "atta.v1.log.shop.forged",
+        "atta.v1.work.nowhere.stable.effects.shop.forged.1",
+        "$KV.atta_state.limits.forged",
+        "$JS.API.STREAM.DELETE.ATTA_LOGS",
+    ] {
+        agents.publish(target.to_owned(), approval.clone()).await.unwrap();
+        agents.publish_with_reply(bait, target.to_owned(), Bytes::new()).await.unwrap();
+    }
+    agents.publish(approving("agents"), approval.clone()).await.unwrap();
+    for stream in ["ATTA_WORK", "KV_atta_leases", "OBJ_atta_blobs"] {
+        let pushing = json!({"stream_name": stream, "config": {"deliver_subject": approving("operator")}}).to_string();
+        for form in ["CREATE.STREAM", "CREATE.STREAM.name", "DURABLE.CREATE.STREAM.name"] {
+            let subject = format!("$JS.API.CONSUMER.{}", form.replace("STREAM", stream));
+            let refusal = agents.request(subject, pushing.clone().into()).await.unwrap_err();
+            assert_eq!(refusal.kind(), async_nats::RequestErrorKind::NoResponders);
+        }
+    }
+    let odd_lane = agents.request("atta.v1.lane", "default~stable~>~".into()).await.unwrap();
+    assert!(atta_wire::Receipt::decode(odd_lane.payload).unwrap().refusal.is_some());
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(forged(&jetstream::new(operator.clone())).await, [""; 0]);
+    assert_eq!(world.json(&["wait", id(&run)], 3)["reason"], "screen");
+
+    // The same request from inside the colony's account does approve, so the test can fail.
+    operator.publish_with_reply(bait, approving("operator"), Bytes::new()).await.unwrap();
+    until("the run is done", || world.json(&["show", id(&run)], 0)["state"] == "done");
+    assert!(!world.read("broker.log").contains("Violation"), "{}", world.read("broker.log"));
+}
