@@ -1,4 +1,4 @@
-# atta with git, and no agent CLI or toolchain: docs/kubernetes.md shows how to add those.
+# atta with git and Claude Code. docs/kubernetes.md shows how to add toolchains and other agent CLIs.
 ARG BASE=docker.io/library/debian:bookworm-slim
 
 FROM docker.io/library/rust:1.95-bookworm AS build
@@ -10,7 +10,17 @@ RUN cargo build --locked --release -p atta
 FROM scratch AS program
 COPY --from=build /src/target/release/atta /atta
 
-FROM $BASE
+FROM docker.io/library/node:22-bookworm-slim AS fetch
+ARG CLAUDE_VERSION=2.1.358
+WORKDIR /fetched
+RUN tar -xzf "$(npm pack --silent "@anthropic-ai/claude-code-linux-$(node -p process.arch)@$CLAUDE_VERSION")"
+
+# `--build-context claude=FOLDER` takes FOLDER/claude instead.
+FROM scratch AS claude
+COPY --from=fetch /fetched/package/claude /claude
+
+# `--target bare` leaves Claude Code out.
+FROM $BASE AS bare
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git git-lfs tini \
     && rm -rf /var/lib/apt/lists/* \
@@ -23,3 +33,6 @@ WORKDIR /home/atta
 EXPOSE 8080
 # tini collects what git leaves running in the background.
 ENTRYPOINT ["tini", "--", "atta"]
+
+FROM bare
+COPY --from=claude --chmod=755 /claude /usr/local/bin/claude

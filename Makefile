@@ -8,7 +8,7 @@ ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster lint bench chaos dist build broker
+.PHONY: demo test test-tools test-cluster lint bench chaos dist chart build broker
 
 demo: broker
 	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -22,6 +22,7 @@ test-tools:
 	sh scripts/test-servers.sh "$(TOOLS)"
 
 test-cluster: build
+	sh scripts/test-tools.sh "$(TOOLS)"
 	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"
 
 lint:
@@ -42,6 +43,10 @@ dist:
 	cp -R "$(TARGET)/release/atta" README.md LICENSE docs examples skills "dist/$(ARCHIVE)/"
 	tar -C dist -czf "dist/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
 	rm -r "dist/$(ARCHIVE)"
+
+# The packaged chart has IMAGE as its default.
+chart:
+	sh scripts/chart.sh "$(IMAGE)" "$(VERSION)" dist
 
 build:
 	cargo build --locked -p atta

@@ -67,7 +67,8 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
     agents.request("$KV.atta_leases.bait", approval.clone()).await.unwrap();
     let bait = "$JS.API.DIRECT.GET.KV_atta_leases.$KV.atta_leases.bait";
     assert_eq!(agents.request(bait, Bytes::new()).await.unwrap().payload, approval);
-    let approving = |source: &str| format!("atta.v1.input.{source}.{}.{}", run["repo"].as_str().unwrap(), id(&run));
+    let repo = run["repo"].as_str().unwrap();
+    let approving = |source: &str| format!("atta.v1.input.{source}.{repo}.{}", id(&run));
     for target in [
         &approving("operator"),
         &approving("edge"),
@@ -87,6 +88,10 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
             let refusal = agents.request(subject, pushing.clone().into()).await.unwrap_err();
             assert_eq!(refusal.kind(), async_nats::RequestErrorKind::NoResponders);
         }
+    }
+    for subject in ["atta.v1.console", &format!("atta.v1.query.any.{repo}")] {
+        let refusal = agents.request(subject.to_owned(), Bytes::new()).await.unwrap_err();
+        assert_eq!(refusal.kind(), async_nats::RequestErrorKind::NoResponders);
     }
     let odd_lane = agents.request("atta.v1.lane", "default~stable~>~".into()).await.unwrap();
     assert!(atta_wire::Receipt::decode(odd_lane.payload).unwrap().refusal.is_some());

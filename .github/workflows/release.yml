@@ -60,7 +60,7 @@ jobs:
       - name: Publish the chart
         run: |
           version=${GITHUB_REF_NAME#v}
-          helm package helm/atta --version "$version" --app-version "$version" --destination dist
+          sh scripts/chart.sh "ghcr.io/${GITHUB_REPOSITORY,,}:$version" "$version" dist
           helm push "dist/atta-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
       - name: Publish the release
         working-directory: dist

@@ -1,6 +1,6 @@
 # docs/kubernetes.md describes each value.
 
-# Built from the Dockerfile, with your agent CLI and toolchain added.
+# Built from the Dockerfile. A released chart names its release's image here.
 image: ""
 imagePullSecrets: []
 

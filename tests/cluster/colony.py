@@ -18,7 +18,7 @@ WORK = Path(os.environ["WORK"])
 class Colony:
     def __init__(self, namespace: str, gitea: Gitea, sessions: Sessions) -> None:
         self.namespace, self.gitea, self.sessions = namespace, gitea, sessions
-        self.repo = namespace
+        self.repo, self.chart = namespace, CHART
         # How the CLI reaches the broker.
         self.operator: dict[str, str] = {}
         self.values: dict[str, Any] = {
@@ -38,7 +38,6 @@ class Colony:
                 "secrets": {"MODEL_KEY": "no-model-takes-this"},
                 "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}},
             },
-            "broker": {"image": "localhost/nats:1"},
         }
         run("kubectl", "create", "namespace", namespace)
         run("kubectl", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -55,7 +54,7 @@ class Colony:
 
     def install(self) -> None:
         # The cluster has no provisioner.
-        for number in range(self.values["broker"].get("replicas", 1)):
+        for number in range(self.values.get("broker", {}).get("replicas", 1)):
             folder = WORK / f"{self.namespace}-{number}"
             folder.mkdir()
             folder.chmod(0o777)
@@ -73,7 +72,7 @@ class Colony:
         }
 
     def upgrade(self, *flags: str) -> None:
-        self.helm("upgrade", "atta", str(CHART), "--values=-", "--timeout=3m", *flags, text=json.dumps(self.values))
+        self.helm("upgrade", "atta", str(self.chart), "--values=-", "--timeout=3m", *flags, text=json.dumps(self.values))
 
     def address(self, service: str) -> str:
         return self.kubectl("get", "service", service, "--output=jsonpath={.spec.clusterIP}")

@@ -71,9 +71,12 @@ class Gitea:
     def create(self, repo: str) -> dict[str, str]:
         """Gives the `[forge]` table for a new repository."""
         self.api("user/repos", {"name": repo, "auto_init": True, "default_branch": "main"})
-        self.api(f"repos/team/{repo}/contents/tests/test_base.sh", {"content": b64encode(b"true\n").decode()})
+        self.commit(repo, "tests/test_base.sh", "true\n")
         self.api(f"repos/team/{repo}/labels", {"name": "atta", "color": "#000000"})
         return {"kind": "gitea", "url": self.url, "repo": f"team/{repo}", "ci": "none", "poll": "3s"}
+
+    def commit(self, repo: str, path: str, content: str) -> None:
+        self.api(f"repos/team/{repo}/contents/{path}", {"content": b64encode(content.encode()).decode()})
 
     def file(self, repo: str, title: str) -> None:
         labels = [label["id"] for label in self.api(f"repos/team/{repo}/labels") if label["name"] == "atta"]

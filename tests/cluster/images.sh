@@ -25,8 +25,13 @@ container=$("${buildah[@]}" from scratch)
 
 strip -o "$work/context/atta" "$atta"
 cp /bin/busybox "$tools/bin/nats-server" "$here/agent.sh" "$work/context/"
-build --build-arg BASE=localhost/base --build-context "program=$work/context" --tag localhost/atta \
-    --file "$here/../../Dockerfile" "$work/context"
+product=(--build-arg BASE=localhost/base --build-context "program=$work/context" --build-context "claude=$tools/../claude"
+    --file "$here/../../Dockerfile" "$work/context")
+build --target bare --tag localhost/atta "${product[@]}"
+build --tag localhost/release:1 "${product[@]}"
+unshare --net "${buildah[@]}" run --isolation chroot "$("${buildah[@]}" from localhost/release:1)" \
+    env -i HOME=/home/atta /usr/local/bin/claude --version
+export_image release:1
 for image in pause nats colony; do
     build --target "$image" --tag "localhost/$image:1" --file "$here/Containerfile" "$work/context"
     export_image "$image:1"

@@ -14,7 +14,6 @@ from urllib.request import Request, urlopen
 
 from colony import CHART, WORK, Colony
 from gitea import Gitea
-from permissions import allows
 from sessions import Sessions
 from shell import run, until
 
@@ -75,7 +74,7 @@ def agents_scale_up_and_drain_on_the_way_down(colony: Colony) -> None:
     until("one pod is left", lambda: len(colony.pods("atta/pool=default")) == 1)
 
 
-def agents_cannot_approve_or_order(colony: Colony) -> None:
+def agents_hold_only_their_own_credentials(colony: Colony) -> None:
     assert not colony.refusals(), colony.refusals()
     visible = {session.visible for session in colony.sessions.of("first")}
     assert visible == {"MODEL_KEY="}, visible
@@ -83,21 +82,8 @@ def agents_cannot_approve_or_order(colony: Colony) -> None:
     env = dict(line.split("=", 1) for line in lines)
     others = {*colony.passwords().values(), colony.gitea.tokens["atta"]} - {colony.passwords()["agents"]}
     assert not others & set(env.values())
-    login = colony.address("atta-broker"), env["ATTA_NATS_USER"], env["ATTA_NATS_PASSWORD"]
-    assert allows(*login, "publish", "atta.v1.ping.nobody")
-    for subject in [
-        "atta.v1.input.operator.shop.run",
-        "atta.v1.input.edge.shop.run",
-        "atta.v1.work.default.stable.effects.shop.run.1",
-        "atta.v1.log.shop.run",
-        "atta.v1.console",
-        "atta.v1.query.any.shop",
-        "$KV.atta_state.limits.shop",
-        "$JS.API.STREAM.DELETE.ATTA_LOGS",
-    ]:
-        assert not allows(*login, "publish", subject), subject
-    for subject in ["_INBOX.operator.>", "atta.v1.console", "atta.v1.query.>"]:
-        assert not allows(*login, "subscribe", subject), subject
+    # tests/accounts.rs tries what this user can do.
+    assert (env["ATTA_NATS_USER"], env["ATTA_NATS_PASSWORD"]) == ("agents", colony.passwords()["agents"])
 
 
 def a_run_outlives_every_pod(colony: Colony) -> None:
@@ -176,8 +162,19 @@ def helm_test_misses_a_pool(colony: Colony) -> None:
         raise AssertionError("helm test passed")
 
 
+def the_released_chart_needs_a_repository_a_token_and_a_key(colony: Colony) -> None:
+    run("sh", str(CHART / "../../scripts/chart.sh"), "localhost/release:1", "1.0.0", str(WORK))
+    colony.chart = WORK / "atta-1.0.0.tgz"
+    colony.gitea.commit(colony.repo, "atta.toml", '[checks]\ntest = "cat tests/*.sh | sh -e"\n')
+    colony.values = {key: colony.values[key] for key in ["repos", "edge"]}
+    colony.values["agents"] = {"secrets": {"ANTHROPIC_API_KEY": "no-model-takes-this"}}
+    colony.install()
+    colony.helm("test", "atta", "--logs")
+    colony.kubectl("exec", "deployment/atta-agents", "--", "sh", "-c", "command -v claude")
+
+
 def a_run_outlives_one_of_three_brokers(colony: Colony) -> None:
-    colony.values["broker"]["replicas"] = 3
+    colony.values["broker"] = {"replicas": 3}
     colony.install()
     colony.sessions.hold("implementer")
     colony.gitea.file(colony.repo, "replicated")
@@ -237,7 +234,7 @@ SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
         tickets_become_pull_requests_across_pools,
         an_observer_feeds_the_field,
         agents_scale_up_and_drain_on_the_way_down,
-        agents_cannot_approve_or_order,
+        agents_hold_only_their_own_credentials,
         a_run_outlives_every_pod,
         an_upgrade_lets_a_step_finish,
         a_broken_canary_is_rolled_back,
@@ -245,6 +242,7 @@ SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
         helm_test_misses_a_pool,
     ],
     "replicated": [a_run_outlives_one_of_three_brokers],
+    "minimal": [the_released_chart_needs_a_repository_a_token_and_a_key],
     "external": [a_broker_of_ones_own_with_certificates],
 }
 
@@ -267,6 +265,8 @@ def main() -> None:
     # Otherwise Ctrl-C would wait for the threads.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     run("ctr", "--namespace=k8s.io", "images", "tag", "localhost/colony:1", "localhost/colony:2")
+    [broker] = re.findall(r"image: (nats:.*)", (CHART / "values.yaml").read_text())
+    run("ctr", "--namespace=k8s.io", "images", "tag", "localhost/nats:1", f"docker.io/library/{broker}")
     gitea = Gitea(WORK / "gitea", NODE)
     # The short ones run while the long one waits.
     with ThreadPoolExecutor(2) as threads:
