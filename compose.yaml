@@ -26,7 +26,7 @@ x-environment: &environment
 services:
   broker:
     <<: *confined
-    image: nats:2.10.27-alpine
+    image: nats:2.15.1-alpine
     command: [--config, /etc/nats/broker.conf]
     # nats-server reads a variable as configuration, so each is quoted.
     environment:

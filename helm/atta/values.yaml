@@ -58,7 +58,7 @@ canary:
 
 # NATS with JetStream. It is not installed if externalBroker.url is set.
 broker:
-  image: nats:2.10.27-alpine
+  image: nats:2.15.1-alpine
   replicas: 1
   storage: 20Gi
   storageClass: ""

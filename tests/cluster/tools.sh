@@ -25,16 +25,18 @@ base() {
 [ -e "$tools/base.tar" ] || base &
 bootstrap=$!
 
-# Debian 12's are too old. The system's own sources stay as they are.
-if [ ! -x "$tools/bin/nats-server" ]; then
+# Debian 12's are too old, and Debian 13's nats-server can start mute in a cluster. The system's own sources stay as they are.
+debian=(etcd-server/trixie nats-server/forky)
+if [ "$(cat "$tools/bin/pinned" 2>/dev/null)" != "${debian[*]}" ]; then
     mkdir -p "$scratch"/{lists/partial,cache}
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$scratch/sources.list"
+    printf "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror %s main\n" trixie forky >"$scratch/sources.list"
     apt=(apt-get -qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o Dir::Etc::SourceParts=- -o APT::Sandbox::User=root
         -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch/cache")
     "${apt[@]}" update
-    (cd "$scratch" && "${apt[@]}" download etcd-server/trixie nats-server/trixie)
+    (cd "$scratch" && "${apt[@]}" download "${debian[@]}")
     for package in "$scratch"/*.deb; do dpkg -x "$package" "$scratch/unpacked"; done
     install "$scratch"/unpacked/usr/*bin/{etcd,nats-server} "$tools/bin/"
+    echo "${debian[*]}" >"$tools/bin/pinned"
 fi
 
 pinned=(kubernetes-{server,node,client}"=1.34" kubernetes-helm=4 coredns gitea=1.25.5)

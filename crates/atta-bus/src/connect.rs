@@ -18,6 +18,8 @@ use crate::{Bus, Handles};
 
 /// Earlier servers can lose a replicated stream in a crash.
 pub const OLDEST_SERVER: Version = Version::new(2, 10, 23);
+/// An earlier one can start with its Raft sender dead. It looks healthy, and holds no replica until it is restarted.
+const OLDEST_IN_CLUSTER: Version = Version::new(2, 11, 0);
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const FOR_EVER: Duration = Duration::ZERO;
@@ -108,8 +110,15 @@ impl Bus {
                 Problem::new(format!("the broker at {place} has no JetStream"), "start nats-server with -js").into()
             );
         }
-        let handles =
-            open(client, address.replicas.max(1)).await.context("cannot open atta's streams on the broker")?;
+        let unsound = Version::parse(&client.server_info().version).is_ok_and(|found| found < OLDEST_IN_CLUSTER);
+        let handles = open(client, address.replicas.max(1)).await.with_context(|| {
+            let advice =
+                format!(" (a server before {OLDEST_IN_CLUSTER} can fail to join its cluster: restart or upgrade them)");
+            format!(
+                "cannot open atta's streams on the broker{}",
+                if unsound && address.replicas > 1 { &advice } else { "" }
+            )
+        })?;
         Ok(Self(Arc::new(handles)))
     }
 
