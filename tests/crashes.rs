@@ -137,5 +137,8 @@ fn a_queue_whose_numbers_the_broker_has_lost_is_read_from_its_start() {
     world.sh("rm ../atta/colonies/*/broker/data/jetstream/*/streams/ATTA_WORK/msgs/*");
     let run = world.start();
     world.once(&run, "it is done", |now| now["state"] == "done");
-    assert!(world.sh("cat ../atta/colonies/*/worker.log").contains("has lost its place"));
+    // A later server puts its consumers right by itself.
+    if world.sh(r#""$ATTA_NATS_SERVER" --version"#).contains("v2.10.") {
+        assert!(world.sh("cat ../atta/colonies/*/worker.log").contains("has lost its place"));
+    }
 }

@@ -1,4 +1,4 @@
-image: registry.example.com/atta-claude:1
+image: registry.example.com/atta:1
 repos:
   shop:
     forge: {kind: github, repo: team/shop}
