@@ -1,10 +1,8 @@
 //! The broker's accounts, as the chart and Compose set them up.
 
-use std::time::Duration;
-
 use async_nats::jetstream::{self, Context};
 use async_nats::{Client, ConnectOptions};
-use atta_wire::{Command, Input, Message, command, input};
+use atta_wire::{Command, Input, Message, Receipt, command, input};
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use serde_json::json;
@@ -89,18 +87,30 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
             assert_eq!(refusal.kind(), async_nats::RequestErrorKind::NoResponders);
         }
     }
-    for subject in ["atta.v1.console", &format!("atta.v1.query.any.{repo}")] {
+    for subject in [
+        "atta.v1.console",
+        &format!("atta.v1.query.any.{repo}"),
+        "$JS.ACK.ATTA_INPUTS.conductor.1.1.1.1.0",
+        &format!("atta.v1.input.agents.x@{}", approving("operator")),
+    ] {
         let refusal = agents.request(subject.to_owned(), Bytes::new()).await.unwrap_err();
         assert_eq!(refusal.kind(), async_nats::RequestErrorKind::NoResponders);
     }
-    let odd_lane = agents.request("atta.v1.lane", "default~stable~>~".into()).await.unwrap();
-    assert!(atta_wire::Receipt::decode(odd_lane.payload).unwrap().refusal.is_some());
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    for lane in ["default~stable~>~", "other~stable~effects~"] {
+        let reply = agents.request("atta.v1.lane", lane.into()).await.unwrap();
+        assert!(Receipt::decode(reply.payload).unwrap().refusal.is_some());
+    }
+    let mut unreadable = async_nats::HeaderMap::new();
+    unreadable.insert("Atta-Blob", "missing");
+    agents.request_with_headers(approving("agents"), unreadable, Bytes::new()).await.unwrap();
+    until("what cannot be read is dropped", || world.read("serve.log").contains("dropping an input"));
     assert_eq!(forged(&jetstream::new(operator.clone())).await, [""; 0]);
     assert_eq!(world.json(&["wait", id(&run)], 3)["reason"], "screen");
 
     // The same request from inside the colony's account does approve, so the test can fail.
     operator.publish_with_reply(bait, approving("operator"), Bytes::new()).await.unwrap();
     until("the run is done", || world.json(&["show", id(&run)], 0)["state"] == "done");
+    let work = jetstream::new(operator).get_stream("ATTA_WORK").await.unwrap();
+    assert_eq!(work.cached_info().state.messages, 0, "the agents' acknowledgements did not arrive");
     assert!(!world.read("broker.log").contains("Violation"), "{}", world.read("broker.log"));
 }

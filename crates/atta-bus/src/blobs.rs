@@ -7,7 +7,9 @@ use async_nats::HeaderMap;
 use async_nats::jetstream::object_store::ObjectStore;
 use async_nats::jetstream::stream::Stream;
 use atta_wire::{Message, digest};
+use base64::prelude::{BASE64_URL_SAFE, Engine};
 use bytes::Bytes;
+use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use crate::Bus;
@@ -100,6 +102,7 @@ async fn download(store: &Store, name: &str, to: &mut (impl AsyncWrite + Unpin))
     let object = store.objects.info(name).await.with_context(|| format!("cannot read blob {name}"))?;
     ensure!(!object.deleted, "blob {name} has been deleted");
     let (subject, mut sequence) = (format!("$O.{}.C.{}", object.bucket, object.nuid), 0);
+    let mut sum = Sha256::new();
     for _ in 0..object.chunks {
         let chunk = match store.chunks.direct_get_next_for_subject(&subject, Some(sequence + 1)).await {
             Ok(chunk) => Some(chunk),
@@ -108,7 +111,10 @@ async fn download(store: &Store, name: &str, to: &mut (impl AsyncWrite + Unpin))
         };
         let chunk = chunk.with_context(|| format!("blob {name} is cut short"))?;
         to.write_all(&chunk.payload).await?;
+        sum.update(&chunk.payload);
         sequence = chunk.sequence;
     }
+    let sum = format!("SHA-256={}", BASE64_URL_SAFE.encode(sum.finalize()));
+    ensure!(object.digest == Some(sum), "blob {name} is damaged");
     Ok(to.flush().await?)
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use async_nats::RequestErrorKind;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::{ConsumerErrorKind, Stream};
-use atta_flow::decide::AGENT_LANE_PREFIX;
+use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
 use atta_flow::text::is_name;
 use atta_wire::{Message, Problem, Receipt};
 use futures_util::stream::SelectAll;
@@ -44,7 +44,7 @@ pub(crate) fn of_lane(lane: Lane<'_>) -> pull::Config {
 /// Agents' lanes are those of all repositories.
 fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
     let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
-    let tokens = [pool, track, name.strip_prefix(AGENT_LANE_PREFIX).unwrap_or(name)];
+    let tokens = [pool, track, name.strip_prefix(AGENT_LANE_PREFIX).or((name == CHECKS_LANE).then_some(name))?];
     tokens.into_iter().all(is_name).then_some(Lane { pool, track, name, repo: "*" })
 }
 

@@ -213,6 +213,11 @@ impl Delivery {
         self.message.subject.split('.').nth(6).filter(|_| behind != "0")
     }
 
+    /// How often it has been delivered, this time included.
+    pub fn times(&self) -> u32 {
+        self.message.reply.as_ref().and_then(|reply| reply.rsplit('.').nth(4)?.parse().ok()).unwrap_or(1)
+    }
+
     pub fn trace(&self) -> &str {
         self.message.headers.as_ref().and_then(|headers| headers.get(TRACE_HEADER)).map_or("", |value| value.as_str())
     }

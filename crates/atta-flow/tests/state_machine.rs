@@ -25,7 +25,8 @@ struct World {
 }
 
 fn checkpoint(name: impl std::fmt::Display) -> Checkpoint {
-    Checkpoint { commit: format!("commit-{name}"), tree: format!("tree-{name}"), pack: String::new() }
+    let id = |kind| atta_wire::digest(format!("{kind} {name}"));
+    Checkpoint { commit: id("commit"), tree: id("tree"), pack: String::new() }
 }
 
 impl World {
@@ -345,6 +346,18 @@ impl World {
         }
         panic!("the run is stuck: {:?}", self.run.halt);
     }
+}
+
+#[test]
+fn a_report_whose_commit_is_no_id_is_ignored() {
+    let mut world = World::new(false);
+    let attempt = world.run.open_attempts().next().unwrap().clone();
+    world.report(&attempt, 0);
+    let (sender, sound) = world.sent.pop().unwrap();
+    let Some(input::Kind::Report(report)) = sound.kind.clone() else { panic!("it is no report") };
+    let checkpoint = Some(Checkpoint { commit: "--output=file".into(), ..checkpoint(1) });
+    assert_eq!(world.decide(sender, &Input { kind: Some(input::Kind::Report(Report { checkpoint, ..report })) }), None);
+    assert!(world.decide(sender, &sound).is_some());
 }
 
 #[test]

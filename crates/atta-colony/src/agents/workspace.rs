@@ -134,12 +134,8 @@ async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bo
     if mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
         return Ok(());
     }
-    let fetch = Fetch {
-        commit: commit.to_owned(),
-        haves: mirror.haves().await?,
-        lfs_content,
-        base: Some(attempt.base.clone()),
-    };
+    let fetch =
+        Fetch { commit: commit.to_owned(), haves: mirror.haves().await?, lfs_content, run: attempt.order.run.clone() };
     let Some(query_result::Kind::Fetched(fetched)) =
         worker.bus.query(Some(&worker.settings.pool), repo, query::Kind::Fetch(fetch)).await?
     else {

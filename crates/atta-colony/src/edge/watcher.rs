@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use atta_bus::random_id;
+use anyhow::{Result, bail, ensure};
+use atta_bus::{RunKey, random_id};
 use atta_config::Release;
 use atta_connectors::Error;
 use atta_flow::flow::{Action, Effect};
+use atta_flow::text::is_name;
 use atta_git::origin::RemoteError;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
@@ -170,8 +171,12 @@ async fn regain(worker: &Worker, base: &Base) -> Result<()> {
 
 async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
     let (repository, dir, pack) = (repository(worker)?, &worker.settings.dir, random_id(26));
-    if let Some(base) = &query.base {
-        regain(worker, base).await?;
+    if repository.listed {
+        // A base of the agents' choosing could name any URL as a submodule.
+        ensure!(is_name(&query.run), "`{}` names no run", query.run);
+        let run = worker.bus.journal(RunKey::new(&repository.name, &query.run)).await?.run;
+        ensure!(run.exists(), "there is no run {}", query.run);
+        regain(worker, &run.base).await?;
     }
     let file = tempfile::NamedTempFile::new_in(dir)?;
     let shallow = repository.origin.export(&query.commit, &query.haves, &repository.sources(dir), file.path()).await?;

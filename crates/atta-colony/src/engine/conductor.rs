@@ -22,6 +22,8 @@ use crate::worker::Worker;
 const LIMITS_FRESH: Duration = Duration::from_secs(1);
 /// Runs that another conductor finishes are never seen to end here.
 const CACHED_AT_MOST: usize = 1000;
+/// Seconds apart, and only while the broker answers.
+const READS_AT_MOST: u32 = 4;
 
 struct Conductor {
     worker: Arc<Worker>,
@@ -53,7 +55,14 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
 impl Conductor {
     async fn take(&mut self, delivery: &Delivery) -> Result<()> {
         let (key, Some(source)) = delivery.origin() else { return Ok(()) };
-        let input: Input = delivery.read().await?;
+        let input: Input = match delivery.read().await {
+            // Too many that wait for ever would stop the queue. Without its report, an attempt is made again.
+            Err(error) if source == Source::Agents && delivery.times() >= READS_AT_MOST => {
+                tracing::error!(run = key.run, "dropping an input: {error:#}");
+                return Ok(());
+            }
+            read => read?,
+        };
         let sender = match source {
             Source::Operator => Sender::Operator,
             Source::Engine => Sender::Engine,
@@ -67,7 +76,10 @@ impl Conductor {
         // A person acts on what is true now, such as a limit that they have just raised.
         self.limits.remove(&key.repo);
         let refusal = self.conduct(&key, sender, &input).await?;
-        self.worker.bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await
+        if let Err(error) = self.worker.bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await {
+            tracing::warn!(run = key.run, "cannot send a receipt: {error:#}");
+        }
+        Ok(())
     }
 
     /// Gives the refusal, if the input was refused.

@@ -2,7 +2,7 @@
 
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Halt, Job, Report, Settled, State};
+use atta_wire::{Checkpoint, Halt, Job, Report, Settled, State};
 
 use super::{Decision, Sender};
 use crate::run::{Position, Status};
@@ -24,10 +24,18 @@ fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
     }
 }
 
+/// The edge hands these to git, which must not take one for an option.
+fn names_objects(checkpoint: &Checkpoint) -> bool {
+    [&checkpoint.commit, &checkpoint.tree].iter().all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 impl Decision<'_> {
     pub(super) fn report(&mut self, report: &Report, sender: Sender) {
         let Some(attempt) = self.run.attempt(report.attempt).cloned() else { return };
         if !report.body.as_ref().is_some_and(|body| entitled(sender, attempt.job, body)) {
+            return;
+        }
+        if !report.checkpoint.iter().all(names_objects) {
             return;
         }
         if attempt.status != Status::Open {
