@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use jiff::{SignedDuration, Timestamp};
+use serde::Serializer;
 
 use crate::atlas::Atlas;
 use crate::fold::Fold;
@@ -13,6 +14,9 @@ use crate::ledger::{Address, Ledger, Record};
 use crate::reading::Reading;
 use crate::standings::{Standings, rank};
 use crate::{Candidate, Deposit, Hotspot, Settings, Tree};
+
+/// Enough for most, as JSON.
+const HOTSPOT_BYTES: usize = 400;
 
 #[derive(Default)]
 pub struct Field {
@@ -151,7 +155,8 @@ impl Field {
         capped: bool,
         read: impl Fn(usize) -> Option<Reading<'a>>,
     ) -> Vec<Reading<'a>> {
-        let (mut best, mut scores) = (Vec::new(), BinaryHeap::new());
+        let room = top.min(1024) + 8;
+        let (mut best, mut scores) = (Vec::with_capacity(room), BinaryHeap::with_capacity(room));
         for &(ceiling, place) in self.standings.order.iter().rev() {
             let least = scores.peek().filter(|_| scores.len() >= top).map(|Reverse(score)| *score);
             if top == 0 || (capped && least.is_some_and(|least| ceiling < least)) {
@@ -177,13 +182,31 @@ impl Field {
 
     /// With `at`, the field as it stands at that time, without the deposits that are later.
     pub fn hotspots(&mut self, now: Timestamp, top: usize, scope: Option<&str>, at: Option<Timestamp>) -> Vec<Hotspot> {
+        self.ranking(now, top, scope, at).iter().map(Reading::hotspot).collect()
+    }
+
+    /// The same as JSON. Each is written and freed in turn: fresh memory is slow to find in a large field's heap.
+    pub fn hotspots_json(
+        &mut self,
+        now: Timestamp,
+        top: usize,
+        scope: Option<&str>,
+        at: Option<Timestamp>,
+    ) -> serde_json::Result<Vec<u8>> {
+        let ranking = self.ranking(now, top, scope, at);
+        let mut json = serde_json::Serializer::new(Vec::with_capacity(ranking.len() * HOTSPOT_BYTES));
+        json.collect_seq(ranking.iter().map(Reading::hotspot))?;
+        Ok(json.into_inner())
+    }
+
+    fn ranking(&mut self, now: Timestamp, top: usize, scope: Option<&str>, at: Option<Timestamp>) -> Vec<Reading<'_>> {
         self.settle(now);
         let scope = scope.map(|scope| scope.trim().to_lowercase());
         let read = |place: usize| {
             let wanted = scope.as_ref().is_none_or(|scope| *scope == self.atlas.name(place).0);
             wanted.then(|| self.read(place, now, at)).flatten()
         };
-        self.hottest(top, at.is_none(), read).iter().map(Reading::hotspot).collect()
+        self.hottest(top, at.is_none(), read)
     }
 
     pub fn candidates(&mut self, now: Timestamp, limit: usize) -> Vec<Candidate> {

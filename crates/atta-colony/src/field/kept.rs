@@ -73,9 +73,7 @@ impl Kept {
         }
         let (field, now) = (&mut self.field, Timestamp::now());
         Ok(block_in_place(|| match question {
-            Question::Hotspots { top, scope, at } => {
-                serde_json::to_vec(&field.hotspots(now, top, scope.as_deref(), at))
-            }
+            Question::Hotspots { top, scope, at } => field.hotspots_json(now, top, scope.as_deref(), at),
             Question::History { scope, location, limit } => {
                 serde_json::to_vec(&field.history(now, scope.as_deref(), &location, limit))
             }
