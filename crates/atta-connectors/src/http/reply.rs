@@ -69,6 +69,8 @@ impl Reply {
             403 => Error::Forbidden(what),
             404 | 410 => Error::NotFound(what),
             408 => Error::Down(what),
+            // Gitea, to the loser of two edits at once.
+            400 | 409 if what.contains("is already changed") => Error::Down(what),
             400..500 => Error::Refused(what),
             _ => Error::Down(what),
         }

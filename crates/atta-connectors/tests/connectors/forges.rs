@@ -45,6 +45,18 @@ async fn on_gitea_a_team_that_only_reads_does_not_pass_for_writers() {
 }
 
 #[tokio::test]
+async fn on_gitea_an_edit_that_loses_to_another_can_be_tried_again() {
+    let Some(gitea) = Gitea::start() else { return };
+    let forge = forge(&gitea);
+    let number = open(&gitea, &*forge, "atta/twice", false).await.number;
+    let bodies: Vec<String> = (0..16).map(|count| format!("Edit {count}")).collect();
+    let edits = bodies.iter().map(|body| forge.edit_pull(number, "Title", body, false));
+    for edited in futures_util::future::join_all(edits).await {
+        assert!(matches!(edited, Ok(()) | Err(Error::Down(_))), "{edited:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_github_plan_without_drafts_gets_a_normal_pull_request() {
     let host = StandIn::github();
     host.refuse_drafts();
