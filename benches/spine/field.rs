@@ -1,4 +1,4 @@
-//! The field at a million deposits and at ten, beside Postgres.
+//! The field at a million deposits, beside Postgres.
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +16,6 @@ const MILLION: usize = 1_000_000;
 const LOCATIONS: usize = 100_000;
 const BATCH: usize = 10_000;
 const ROUNDS: usize = 5;
-const TURNS: usize = 500;
 const WORKERS: [(&str, f64, f64); 4] =
     [("sentry", 14.0, 1.0), ("datadog", 7.0, 1.0), ("quality", 21.0, 1.0), ("refactor", 60.0, -1.0)];
 
@@ -140,49 +139,5 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     tokio::time::sleep(Duration::from_secs(3)).await;
     let memory = edge.megabytes()?;
     println!("  edge's memory afterwards      {memory:9.0} MB  ({})", verdict(memory, 50.0));
-    for (name, repeats) in [("nine other millions", false), ("nine repeats of the million", true)] {
-        println!("\nThe field with {name}");
-        with_broker(large_repository(&[])?, async |rig, address| outgrow(&bus, now, repeats, rig, address).await)
-            .await?;
-    }
     Ok(())
-}
-
-/// A second colony takes ten million. With `repeats` its files have the same workers, so its answer is as long.
-async fn outgrow(small: &Bus, now: Timestamp, repeats: bool, rig: &Rig, address: &Address) -> Result<()> {
-    let large = Bus::connect(address).await?;
-    let (_edge, keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
-    for seed in 0..10 {
-        let mut deposits = million(if repeats { 0 } else { seed }, now);
-        deposits.iter_mut().for_each(|deposit| deposit.id = format!("{seed}-{}", deposit.id));
-        ingest(&large, &deposits).await?;
-    }
-    let length = async |bus: &Bus| anyhow::Ok(serde_json::to_vec(&bus.field(REPO, 20, None, None).await?)?.len());
-    println!("  the answer at 1M and at 10M   {:9} bytes, {} bytes", length(small).await?, length(&large).await?);
-    let (ratio, text) = in_turns([small, &large], 20).await?;
-    println!("  top 20 at 1M and at 10M       {text} ({})", verdict(ratio, 1.0));
-    // What differs here is not the ranking's doing, nor its answer's.
-    println!("  top 0 at 1M and at 10M        {}", in_turns([small, &large], 0).await?.1);
-    println!("  keeper's peak memory at 10M   {:9.0} MB", keeper.peak_megabytes()?);
-    Ok(())
-}
-
-/// The second colony's median time over the first's, and the figures. Turns give both the same noise.
-async fn in_turns(colonies: [&Bus; 2], top: usize) -> Result<(f64, String)> {
-    let (mut millis, mut ratios) = ([Vec::new(), Vec::new()], Vec::new());
-    for round in 0..4 * ROUNDS {
-        for _ in 0..TURNS {
-            for (millis, bus) in millis.iter_mut().zip(colonies) {
-                let start = Instant::now();
-                ensure!(bus.field(REPO, top, None, None).await?.len() == top, "the field is short of hotspots");
-                millis.push(start.elapsed().as_secs_f64() * 1000.0);
-            }
-        }
-        let [first, second] = millis.each_ref().map(|millis| median(millis[round * TURNS..].to_vec()));
-        ratios.push(second / first);
-    }
-    ratios.sort_by(f64::total_cmp);
-    let ([first, second], low, high) = (millis.map(median), ratios[0], ratios[ratios.len() - 1]);
-    let ratio = second / first;
-    Ok((ratio, format!("{first:9.3} ms, {second:.3} ms  {ratio:.3}x, in single rounds {low:.2} to {high:.2}")))
 }

@@ -5,6 +5,7 @@ mod chaos;
 mod console;
 mod field;
 mod following;
+mod growth;
 mod hand_over;
 mod postgres;
 mod process;
@@ -43,6 +44,9 @@ async fn main() -> Result<()> {
     }
     if wanted("field") {
         field::measure().await?;
+    }
+    if wanted("growth") {
+        growth::measure().await?;
     }
     if wanted("scale") {
         scale::measure().await?;
