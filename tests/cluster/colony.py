@@ -72,7 +72,9 @@ class Colony:
         }
 
     def upgrade(self, *flags: str) -> None:
-        self.helm("upgrade", "atta", str(self.chart), "--values=-", "--timeout=3m", *flags, text=json.dumps(self.values))
+        self.helm(
+            "upgrade", "atta", str(self.chart), "--values=-", "--timeout=3m", *flags, text=json.dumps(self.values)
+        )
 
     def address(self, service: str) -> str:
         return self.kubectl("get", "service", service, "--output=jsonpath={.spec.clusterIP}")
