@@ -113,4 +113,14 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
     let work = jetstream::new(operator).get_stream("ATTA_WORK").await.unwrap();
     assert_eq!(work.cached_info().state.messages, 0, "the agents' acknowledgements did not arrive");
     assert!(!world.read("broker.log").contains("Violation"), "{}", world.read("broker.log"));
+    for subject in ["_INBOX.operator.>", "atta.v1.console", "atta.v1.query.>"] {
+        let _listening = agents.subscribe(subject).await.unwrap();
+        let refusal = format!("Subject \"{subject}\"");
+        until("the broker refuses the subscription", || {
+            world
+                .read("broker.log")
+                .lines()
+                .any(|line| line.contains("Subscription Violation") && line.contains(&refusal))
+        });
+    }
 }
