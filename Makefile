@@ -22,7 +22,7 @@ test-tools:
 	sh scripts/test-servers.sh "$(TOOLS)"
 
 test-cluster: build
-	sh scripts/test-tools.sh "$(TOOLS)"
+	test -x "$(TOOLS)/claude/claude" || sh scripts/test-tools.sh "$(TOOLS)"
 	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"
 
 lint:
