@@ -114,7 +114,12 @@ impl Bus {
 
     /// On a subject of their own, so that a broker's permissions can keep them for operators.
     pub async fn sign_ins(&self) -> Result<Calls> {
-        let requests = self.0.client.queue_subscribe(CONSOLE, "edge".to_owned()).await?;
+        self.calls(CONSOLE, "edge").await
+    }
+
+    /// Each request goes to one worker of the group.
+    pub(crate) async fn calls(&self, subject: &str, group: &str) -> Result<Calls> {
+        let requests = self.0.client.queue_subscribe(subject.to_owned(), group.to_owned()).await?;
         Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
     }
 
@@ -137,8 +142,7 @@ impl Bus {
     }
 
     pub async fn field_queries(&self) -> Result<Calls> {
-        let requests = self.0.client.queue_subscribe(format!("{FIELD}.*"), "field".to_owned()).await?;
-        Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
+        self.calls(&format!("{FIELD}.*"), "field").await
     }
 
     /// Sends a person's command and waits for the conductor's receipt.

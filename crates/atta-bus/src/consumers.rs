@@ -9,7 +9,6 @@ use async_nats::jetstream::stream::{ConsumerErrorKind, Stream};
 use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
 use atta_flow::text::is_name;
 use atta_wire::{Message, Problem, Receipt};
-use futures_util::stream::SelectAll;
 use tokio::time::sleep;
 
 use crate::subjects::{INPUT, LANE, Lane};
@@ -71,8 +70,7 @@ impl Bus {
     }
 
     pub async fn lane_requests(&self) -> Result<Calls> {
-        let requests = self.0.client.queue_subscribe(LANE, "engine".to_owned()).await?;
-        Ok(Calls { bus: self.clone(), requests: SelectAll::from_iter([requests]) })
+        self.calls(LANE, "engine").await
     }
 
     pub async fn open_lane(&self, request: Call) -> Result<()> {

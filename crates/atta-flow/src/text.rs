@@ -80,6 +80,11 @@ pub fn is_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.chars().all(allowed)
 }
 
+/// For an object's id from another worker, which git must not take for an option or a revision.
+pub fn is_hex(id: &str) -> bool {
+    id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Lower-case ASCII words joined by hyphens. Empty when the text has none.
 pub fn slug(text: &str, limit: usize) -> String {
     let folded = fold(text);

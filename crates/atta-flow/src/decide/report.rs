@@ -2,10 +2,11 @@
 
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Checkpoint, Halt, Job, Report, Settled, State};
+use atta_wire::{Halt, Job, Report, Settled, State};
 
 use super::{Decision, Sender};
 use crate::run::{Position, Status};
+use crate::text::is_hex;
 use crate::{checks, findings};
 
 /// Whether this sender may end this kind of job in this way.
@@ -24,18 +25,13 @@ fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
     }
 }
 
-/// The edge hands these to git, which must not take one for an option.
-fn names_objects(checkpoint: &Checkpoint) -> bool {
-    [&checkpoint.commit, &checkpoint.tree].iter().all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
 impl Decision<'_> {
     pub(super) fn report(&mut self, report: &Report, sender: Sender) {
         let Some(attempt) = self.run.attempt(report.attempt).cloned() else { return };
         if !report.body.as_ref().is_some_and(|body| entitled(sender, attempt.job, body)) {
             return;
         }
-        if !report.checkpoint.iter().all(names_objects) {
+        if !report.checkpoint.iter().all(|checkpoint| is_hex(&checkpoint.commit) && is_hex(&checkpoint.tree)) {
             return;
         }
         if attempt.status != Status::Open {

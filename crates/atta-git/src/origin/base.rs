@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use atta_flow::text::headline;
+use atta_flow::text::{headline, is_hex};
 use atta_wire::{Base, Problem};
 use tokio::time::timeout;
 
@@ -78,7 +78,7 @@ impl Origin {
 
     /// Fetches what a run has pinned into a clone that may be newer than the run.
     pub async fn regain(&self, base: &Base, sources: &Path) -> Result<()> {
-        ensure!(base.commit.bytes().all(|byte| byte.is_ascii_hexdigit()), "not a commit id");
+        ensure!(is_hex(&base.commit), "not a commit id");
         if self.git.commit_of(&base.commit).await.is_none() {
             self.track().await;
             self.fetch_by(&base.commit, &base.commit).await?;

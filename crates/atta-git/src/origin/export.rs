@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Result, ensure};
+use atta_flow::text::is_hex;
 use atta_wire::Problem;
 
 use super::Origin;
@@ -15,10 +16,7 @@ impl Origin {
     /// Writes a pack of `commit`, of this repository or of a submodule, less what `haves` hold.
     /// Gives the commits at which a shallow history ends.
     pub async fn export(&self, commit: &str, haves: &[String], sources: &Path, pack: &Path) -> Result<Vec<String>> {
-        ensure!(
-            haves.iter().map(String::as_str).chain([commit]).all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())),
-            "not a commit id"
-        );
+        ensure!(haves.iter().map(String::as_str).chain([commit]).all(is_hex), "not a commit id");
         let (git, dir) = match self.git.commit_of(commit).await {
             None if sources.exists() => (Git::sealed(sources), sources),
             _ => (self.git.clone(), self.common_dir.as_path()),
