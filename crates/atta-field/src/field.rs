@@ -117,9 +117,9 @@ impl Field {
 
     fn fold(&self, place: usize, now: i64, latest: i64) -> Fold {
         let mut terms =
-            Vec::with_capacity(self.atlas.sites(place).map(|(_, site)| self.ledger.marks[site].len()).sum());
+            Vec::with_capacity(self.atlas.sites(place).map(|(_, site)| self.ledger.marks.of(site).count()).sum());
         for (part, site) in self.atlas.sites(place) {
-            terms.extend(self.ledger.marks[site].iter().filter(|mark| mark.at <= latest).map(|mark| {
+            terms.extend(self.ledger.marks.of(site).filter(|mark| mark.at <= latest).map(|mark| {
                 let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
                 Term {
                     mark,
@@ -239,7 +239,7 @@ impl Field {
         let mut readings: Vec<_> = places.into_iter().filter_map(|place| self.read(place, now, None)).collect();
         readings.sort_by(Reading::before);
         let newest = |reading: &Reading| {
-            let marks = self.atlas.sites(reading.place).flat_map(|(_, site)| &self.ledger.marks[site]);
+            let marks = self.atlas.sites(reading.place).flat_map(|(_, site)| self.ledger.marks.of(site));
             let mut marks: Vec<_> =
                 marks.map(|mark| (mark.at, Address { sequence: mark.sequence, index: mark.index })).collect();
             marks.sort_unstable();

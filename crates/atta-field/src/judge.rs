@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Settings;
-use crate::ledger::Mark;
+use crate::marks::Mark;
 
 /// What a deposit counts for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

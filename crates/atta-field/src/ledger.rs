@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::marks::{Mark, Marks};
 use crate::{DAY, Deposit, FIXED, meta};
 
-pub const SNAPSHOT_FORMAT: u8 = 2;
+pub const SNAPSHOT_FORMAT: u8 = 3;
 /// A deposit has faded once a thousandth of it is left.
 const FADED_HALF_LIVES: f64 = 10.0;
 const FRAMES_KEPT: usize = 32;
@@ -52,17 +53,6 @@ pub(crate) struct Source {
     pub finding: Box<str>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    /// Of the worker and the id.
-    pub key: u64,
-    pub at: i64,
-    pub strength: f64,
-    pub sequence: u64,
-    pub index: u32,
-    pub kind: u32,
-}
-
 /// What many deposits have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Kind {
@@ -78,8 +68,7 @@ pub(crate) struct Ledger {
     pub sources: Table<Source>,
     pub fingerprints: Table<Box<str>>,
     pub kinds: Table<Kind>,
-    /// For each site.
-    pub marks: Vec<Vec<Mark>>,
+    pub marks: Marks,
     records: Vec<Record>,
     cited: BTreeSet<u64>,
     #[serde(skip)]
@@ -148,28 +137,17 @@ impl Ledger {
             fingerprint: intern(&mut self.fingerprints, text(meta::FINGERPRINT)),
             half_life_bits: (deposit.half_life_days * DAY).to_bits(),
         };
-        let mark = Mark {
+        let site = intern(&mut self.sites, site);
+        self.marks.push(Mark {
             key,
             at: deposit.at.as_microsecond(),
             strength: deposit.strength,
             sequence: address.sequence,
             index: address.index,
             kind: intern(&mut self.kinds, kind),
-        };
-        let site = self.place(site);
-        let marks = &mut self.marks[site];
-        if marks.len() == marks.capacity() {
-            // Marks are most of the memory, and doubling would leave a third of it empty.
-            marks.reserve_exact(2 + marks.len() / 4);
-        }
-        marks.push(mark);
-        Some(site)
-    }
-
-    fn place(&mut self, site: Site) -> usize {
-        let site = intern(&mut self.sites, site) as usize;
-        self.marks.resize_with(self.sites.len(), Vec::new);
-        site
+            site,
+        });
+        Some(site as usize)
     }
 
     pub fn close(&mut self, record: Record) {
@@ -192,10 +170,10 @@ impl Ledger {
         }
         let faded =
             |mark: &Mark| (now - mark.at) as f64 > FADED_HALF_LIVES * self.kinds[mark.kind as usize].half_life();
-        let signals = self.marks.iter().flatten().filter(|mark| mark.strength > 0.0 && !faded(mark));
+        let signals = self.marks.all().iter().filter(|mark| mark.strength > 0.0 && !faded(mark));
         let oldest_signal = signals.map(|mark| mark.at).min().unwrap_or(i64::MAX);
         let mut needed = BTreeSet::new();
-        for marks in &mut self.marks {
+        self.marks.edit(|marks| {
             marks.retain(|mark| {
                 // Without its fix, a signal that outlasts it would come back.
                 let source = self.kinds[mark.kind as usize].source;
@@ -208,7 +186,7 @@ impl Ledger {
                 }
                 kept
             });
-        }
+        });
         let mut spent = Vec::new();
         self.records.retain_mut(|record| {
             if record.stored >= before {
@@ -226,19 +204,17 @@ impl Ledger {
     pub fn compact(&mut self) {
         use std::mem::take;
         let (sources, fingerprints) = (take(&mut self.sources), take(&mut self.fingerprints));
-        let kinds = take(&mut self.kinds);
-        for (site, mut marks) in take(&mut self.sites).into_iter().zip(take(&mut self.marks)) {
-            for mark in &mut marks {
-                let mut kind = kinds[mark.kind as usize];
+        let (sites, kinds) = (take(&mut self.sites), take(&mut self.kinds));
+        let mut renumbered = vec![None; sites.len()];
+        self.marks.edit(|marks| {
+            for mark in marks {
+                let (mut kind, site) = (kinds[mark.kind as usize], mark.site as usize);
                 kind.source = intern(&mut self.sources, sources[kind.source as usize].clone());
                 kind.fingerprint = intern(&mut self.fingerprints, fingerprints[kind.fingerprint as usize].clone());
                 mark.kind = intern(&mut self.kinds, kind);
+                mark.site = *renumbered[site].get_or_insert_with(|| intern(&mut self.sites, sites[site].clone()));
             }
-            if !marks.is_empty() {
-                let site = self.place(site);
-                self.marks[site] = marks;
-            }
-        }
+        });
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
@@ -250,8 +226,7 @@ impl Ledger {
 
     pub fn restore(snapshot: &[u8]) -> Option<Self> {
         let mut ledger: Self = postcard::from_bytes(snapshot.strip_prefix(&[SNAPSHOT_FORMAT])?).ok()?;
-        ledger.keys.reserve(ledger.marks.iter().map(Vec::len).sum());
-        ledger.keys.extend(ledger.marks.iter().flatten().map(|mark| mark.key));
+        ledger.keys.extend(ledger.marks.all().iter().map(|mark| mark.key));
         Some(ledger)
     }
 }

@@ -9,6 +9,7 @@ mod judge;
 mod ledger;
 pub mod limits;
 pub mod location;
+mod marks;
 pub mod matter;
 pub mod observation;
 mod parse;

@@ -89,6 +89,21 @@ fn pruning_keeps_what_is_recent_strong_cited_or_still_cancels() {
 }
 
 #[test]
+fn what_pruning_leaves_stays_at_its_own_location() {
+    let at = |place, worker, on| deposit(place, worker, 2.0, on, Value::Null);
+    let faded = [at("note gone", "u", 0.0), at("file b.py", "u", 1.0)];
+    let kept = [at("file a.py", "v", 270.0), at("file b.py", "w", 271.0), at("file a.py", "w", 272.0)];
+    let later = [at("file b.py", "v", 280.0), at("note gone", "w", 280.5)];
+    let mut pruned = field(&[]);
+    pruned.add(1, &[faded.as_slice(), &kept].concat());
+    pruned.close(Record { sequence: 1, stored: day(100.0), parts: vec![] });
+    pruned.prune(day(281.0));
+    pruned.add(2, &later);
+    let expected = field(&[kept.as_slice(), &later].concat()).hotspots(day(281.0), 9, None, None);
+    assert_eq!((pruned.hotspots(day(281.0), 9, None, None), expected.len()), (expected.clone(), 3));
+}
+
+#[test]
 fn exploring_follows_the_shares_and_avoids_what_is_suppressed() {
     let mut field = field(&[
         finding("x", "w", 2.0, 0.0),

@@ -1,0 +1,81 @@
+//! What reading needs of each deposit, found by its site.
+//!
+//! All are in one block. A list for each site would leave gaps in the heap as it grew, and the more gaps there are,
+//! the slower is every allocation of an answer.
+
+use std::iter::successors;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    /// Of the worker and the id.
+    pub key: u64,
+    pub at: i64,
+    pub strength: f64,
+    pub sequence: u64,
+    pub index: u32,
+    pub kind: u32,
+    pub site: u32,
+}
+
+/// A position among all marks, counted from one.
+type Link = Option<NonZeroU32>;
+
+#[derive(Default)]
+pub(crate) struct Marks {
+    all: Vec<Mark>,
+    /// For each mark, the one that came to its site before it.
+    before: Vec<Link>,
+    /// For each site.
+    last: Vec<Link>,
+}
+
+impl Marks {
+    pub fn all(&self) -> &[Mark] {
+        &self.all
+    }
+
+    pub fn of(&self, site: usize) -> impl Iterator<Item = &Mark> {
+        let position = |link: Link| link.map(|link| link.get() as usize - 1);
+        let last = self.last.get(site).copied().and_then(position);
+        successors(last, move |mark| position(self.before[*mark])).map(|mark| &self.all[mark])
+    }
+
+    pub fn push(&mut self, mark: Mark) {
+        self.all.push(mark);
+        self.link();
+    }
+
+    /// `change` may drop marks, and move them to other sites.
+    pub fn edit(&mut self, change: impl FnOnce(&mut Vec<Mark>)) {
+        change(&mut self.all);
+        self.all.shrink_to_fit();
+        (self.before, self.last) = Default::default();
+        self.link();
+    }
+
+    fn link(&mut self) {
+        for mark in &self.all[self.before.len()..] {
+            let site = mark.site as usize;
+            self.last.resize(self.last.len().max(site + 1), None);
+            self.before.push(self.last[site]);
+            self.last[site] = NonZeroU32::new(self.before.len() as u32);
+        }
+    }
+}
+
+impl Serialize for Marks {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.all.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Marks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut marks = Self { all: Vec::deserialize(deserializer)?, ..Self::default() };
+        marks.link();
+        Ok(marks)
+    }
+}
