@@ -26,6 +26,8 @@ const INHERITED: [&str; 7] = [
 ];
 const SETTINGS: [&str; 5] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0", "maintenance.auto=false"];
+/// What looking at a base branch takes. In the user's repository, these do no harm if they outlive their worker.
+const LOOKS: [&str; 8] = ["fetch", "log", "ls-remote", "ls-tree", "merge-base", "remote", "rev-parse", "symbolic-ref"];
 
 const SLOW: Duration = Duration::from_secs(3);
 const TREE_PATIENCE: Duration = Duration::from_secs(10 * 60);
@@ -38,6 +40,8 @@ pub(crate) struct Git {
     settings: Vec<&'static str>,
     /// `dir` is a checkout, in which an agent may have left anything.
     on_tree: bool,
+    /// The commands that need not die with this process.
+    harmless: &'static [&'static str],
 }
 
 impl Git {
@@ -54,12 +58,13 @@ impl Git {
             env: env.map(|(name, value)| (name, value.into())).into(),
             settings: SETTINGS.into(),
             on_tree: false,
+            harmless: &LOOKS,
         }
     }
 
     /// In a repository of atta's own, with no configuration but atta's.
     pub fn sealed(git_dir: &Path) -> Self {
-        let git = Self::as_user(git_dir)
+        let git = Self { harmless: &[], ..Self::as_user(git_dir) }
             .env("GIT_DIR", git_dir)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1");
@@ -81,20 +86,13 @@ impl Git {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new("git");
+        // The standard library would fork to search a changed PATH.
+        let program = which::which_in_global("git", absolute_folders("PATH")).ok().and_then(|mut found| found.next());
+        let mut command = Command::new(program.unwrap_or_else(|| "git".into()));
         for name in INHERITED {
             command.env_remove(name);
         }
-        // A relative entry would lead to a program or library that an agent has written.
-        for (name, folders) in
-            ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
-        {
-            command.env(
-                name,
-                std::env::join_paths(std::env::split_paths(&folders).filter(|folder| folder.is_absolute()))
-                    .unwrap_or_default(),
-            );
-        }
+        command.envs(["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, absolute_folders(name)?))));
         command
             .envs(self.env.iter().cloned())
             .args(self.settings.iter().flat_map(|setting| ["-c", setting]))
@@ -105,13 +103,16 @@ impl Git {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        #[cfg(target_os = "linux")]
-        // SAFETY: the closure makes one system call and allocates nothing.
-        unsafe {
-            // A git that outlived a killed worker would go on writing in a checkout that another has taken.
-            command.pre_exec(|| {
-                Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?)
-            });
+        // A git that outlived a killed worker would go on writing in a checkout that another has taken. The guard
+        // takes a fork, whose cost grows with the worker's memory, and so with the number of its repositories.
+        if !self.harmless.contains(&args[0]) {
+            #[cfg(target_os = "linux")]
+            // SAFETY: the closure makes one system call and allocates nothing.
+            unsafe {
+                command.pre_exec(|| {
+                    Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?)
+                });
+            }
         }
         command
     }
@@ -172,6 +173,14 @@ impl Git {
         // The base has none.
         if pack.is_empty() { Ok(()) } else { self.feed(&["unpack-objects", "-q"], pack).await.map(drop) }
     }
+}
+
+/// A relative entry of a search path would lead to a program or library that an agent has written.
+fn absolute_folders(variable: &str) -> Option<OsString> {
+    let folders = std::env::var_os(variable)?;
+    Some(
+        std::env::join_paths(std::env::split_paths(&folders).filter(|folder| folder.is_absolute())).unwrap_or_default(),
+    )
 }
 
 pub(crate) async fn finish(args: &[&str], command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
