@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_sandbox::files::{self, remove};
+use atta_sandbox::files::remove;
 use atta_wire::Base;
 
 use crate::git::Git;
@@ -18,7 +18,7 @@ const LITTER: &str =
     "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n";
 
 pub struct Checkout {
-    mirror: Mirror,
+    pub(crate) mirror: Mirror,
     pub(crate) base: Base,
     pub(crate) git: Git,
     tree: PathBuf,
@@ -74,7 +74,7 @@ impl Checkout {
         self.file("home")
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.place.dir.join(name)
     }
 
@@ -116,7 +116,7 @@ impl Checkout {
             git.bytes(&["read-tree", "--reset", "-u", &submodule.commit]).await?;
             self.sweep(&git, &dir).await?;
         }
-        self.furnish(commit)
+        self.write_git_dir(commit)
     }
 
     /// Undoes what a command did to tracked files.
@@ -146,47 +146,6 @@ impl Checkout {
         // A `.gitignore` outranks the patterns.
         products.extend(self.private.iter().map(PathBuf::from));
         Ok(paths(&listed).filter(|path| !products.contains(path)).collect())
-    }
-
-    /// Gives agents and checks a `.git` in which `git log`, `diff` and `status` work. atta never reads it.
-    fn furnish(&self, commit: &str) -> Result<()> {
-        let dot_git = self.tree.join(".git");
-        for dir in ["objects/info", "refs/heads", "info"] {
-            fs::create_dir_all(dot_git.join(dir))?;
-        }
-        for (name, text) in [
-            ("HEAD", "ref: refs/heads/work\n".to_owned()),
-            ("refs/heads/work", format!("{commit}\n")),
-            ("refs/heads/base", format!("{}\n", self.base.commit)),
-            ("objects/info/alternates", format!("{}\n", self.mirror.dir.join("objects").display())),
-            ("config", self.settings()),
-        ] {
-            fs::write(dot_git.join(name), text)?;
-        }
-        fs::copy(self.file("excludes"), dot_git.join("info/exclude"))?;
-        fs::copy(self.file("index"), dot_git.join("index"))?;
-        // The index's own time tells git which files may have changed in the moment it was written.
-        fs::File::options()
-            .write(true)
-            .open(dot_git.join("index"))?
-            .set_modified(fs::metadata(self.file("index"))?.modified()?)?;
-        if self.mirror.dir.join("shallow").exists() {
-            fs::copy(self.mirror.dir.join("shallow"), dot_git.join("shallow"))?;
-        }
-        Ok(())
-    }
-
-    fn settings(&self) -> String {
-        let plain = "[core]\nrepositoryformatversion = 0\n[user]\nname = atta\nemail = atta@localhost\n";
-        let lfs = format!("[lfs]\nstorage = \"{}\"\n", self.mirror.dir.join("lfs").display());
-        format!("{plain}{}", if self.base.lfs_content { &lfs } else { "" })
-    }
-
-    /// Whether git hooks or settings have been put in the `.git`, where they have no effect on atta.
-    pub fn is_rigged(&self) -> bool {
-        let hooks = fs::read_dir(self.tree.join(".git/hooks")).into_iter().flatten().flatten();
-        hooks.into_iter().any(|hook| hook.path().extension().is_none())
-            || files::read(&self.tree, ".git/config", 1 << 20).is_ok_and(|text| text != self.settings().as_bytes())
     }
 
     /// The untracked files that a pattern such as `**/TEST-*.xml` stands for. A plain path stands for itself.

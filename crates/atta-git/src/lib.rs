@@ -2,6 +2,7 @@
 
 mod checkout;
 mod git;
+mod git_dir;
 mod mirror;
 pub mod origin;
 mod screen;

@@ -11,8 +11,8 @@ use atta_wire::{
     CheckResult, CheckStatus, EvidenceOrder, Failure, FailureKind, Judged, Phase, Proof, ProofKind, Report,
 };
 
-use super::check;
-use super::workspace::{self, Workspace};
+use super::workspace::Workspace;
+use super::{check, mirror};
 use crate::attempt::{Attempt, failure, report};
 
 struct Bench<'a> {
@@ -36,7 +36,7 @@ pub(super) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Conf
         attempt,
         order,
         config,
-        mirror: workspace::mirror(attempt).await?,
+        mirror: mirror::open(attempt).await?,
         tests: tests.unwrap_or_default(),
         start: order.start.clone(),
     };

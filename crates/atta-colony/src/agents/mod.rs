@@ -6,6 +6,7 @@ mod citations;
 mod commit;
 mod confine;
 mod evidence;
+mod mirror;
 mod observer;
 mod pause;
 mod role;

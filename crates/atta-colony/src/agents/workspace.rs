@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use atta_bus::local::Lock;
 use atta_config::Config;
 use atta_git::{Checkout, Mirror, Purpose};
 use atta_sandbox::env::{Env, user_home};
 use atta_sandbox::{Cell, Launch, files};
-use atta_wire::{CheckResult, CheckStatus, Failure, FailureKind, Fetch, digest, query, query_result};
+use atta_wire::{CheckResult, CheckStatus, Failure, FailureKind, digest};
 
-use super::{check, confine, turns};
+use super::{check, confine, mirror, turns};
 use crate::attempt::Attempt;
 
 pub(super) struct Workspace {
@@ -39,7 +39,7 @@ impl Workspace {
         if let Some(message) = worker.low_disk() {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }
-        let mirror = mirror(attempt).await?;
+        let mirror = mirror::open(attempt).await?;
         let mut checkout = Checkout::open(&shelf, purpose, &mirror, base, commit).await?;
         let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
         checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
@@ -103,20 +103,6 @@ impl Workspace {
     }
 }
 
-/// With the base and the work.
-pub(super) async fn mirror(attempt: &Attempt) -> Result<Mirror> {
-    let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
-    let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
-    fetch(attempt, &mirror, &base.commit, base.lfs_content).await?;
-    for submodule in &base.submodules {
-        fetch(attempt, &mirror, &submodule.commit, false).await?;
-    }
-    if !mirror.has(&head.commit) {
-        mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
-    }
-    Ok(mirror)
-}
-
 fn copy(attempt: &Attempt, path: &str, checkout: &Checkout) -> Result<(), Failure> {
     let from = attempt.worker.settings.checkout.as_ref().map_or(Path::new(""), |origin| origin.root()).join(path);
     files::make_way(checkout.path(), path).and_then(|to| std::fs::copy(&from, to)).map(drop).map_err(|error| {
@@ -125,37 +111,4 @@ fn copy(attempt: &Attempt, path: &str, checkout: &Checkout) -> Result<(), Failur
             format!("{} (under `copy` in [checks]) cannot be copied: {error}", from.display()),
         )
     })
-}
-
-async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool) -> Result<()> {
-    let (worker, repo) = (&attempt.worker, &attempt.order.repo);
-    let _turn = worker.turn(format!("fetch {repo}")).await;
-    let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));
-    if mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
-        return Ok(());
-    }
-    let fetch =
-        Fetch { commit: commit.to_owned(), haves: mirror.haves().await?, lfs_content, run: attempt.order.run.clone() };
-    let Some(query_result::Kind::Fetched(fetched)) =
-        worker.bus.query(Some(&worker.settings.pool), repo, query::Kind::Fetch(fetch)).await?
-    else {
-        bail!("the edge sent no pack");
-    };
-    let download = async |name: &str| {
-        let file = tempfile::NamedTempFile::new_in(mirror.dir())?;
-        worker.bus.save_transfer(name, file.path()).await?;
-        worker.bus.drop_transfer(name).await?;
-        anyhow::Ok(file)
-    };
-    for id in &fetched.lfs_objects {
-        ensure!(id.len() == 64 && atta_flow::text::is_hex(id), "`{id}` is no LFS id");
-        let target = mirror.lfs_object(id);
-        std::fs::create_dir_all(target.parent().unwrap_or(Path::new("")))?;
-        download(&format!("{}-{id}", fetched.pack)).await?.persist(target)?;
-    }
-    mirror.import_base(commit, download(&fetched.pack).await?.path(), &fetched.shallow).await?;
-    if lfs_content {
-        std::fs::write(lfs_mark, "")?;
-    }
-    Ok(())
 }

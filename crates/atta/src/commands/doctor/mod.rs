@@ -1,3 +1,5 @@
+mod baseline;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -5,9 +7,8 @@ use atta_bus::Bus;
 use atta_bus::local::{find_program, version_of};
 use atta_colony::{Group, Outlets, Repository};
 use atta_config::{Agent, Config, read_config};
-use atta_flow::run::Run;
 use atta_git::Shelf;
-use atta_wire::{CheckStatus, Problem, State};
+use atta_wire::Problem;
 use console::style;
 use serde::Serialize;
 use serde_json::json;
@@ -169,31 +170,6 @@ impl Examination {
 
     fn is_sound(&self) -> bool {
         self.0.iter().all(|line| line.status != Status::Error)
-    }
-
-    fn trial(&mut self, run: &Run) {
-        if let Some(halt) = run.halt.as_ref().filter(|halt| halt.state() != State::Done) {
-            self.note(
-                "checks",
-                Status::Error,
-                &halt.message,
-                "install what is missing, or mend [checks] or [sandbox] in atta.toml",
-            );
-        }
-        for check in run.baseline.iter().flat_map(|baseline| &baseline.checks) {
-            let part = format!("check {}", check.name);
-            match check.status() {
-                CheckStatus::Passed => self.note(&part, Status::Ok, "it passes on the base", ""),
-                _ => self.note(
-                    &part,
-                    Status::Warning,
-                    &format!("{} on the base ({})\n{}", check.status().word(), check.detail, check.tail.trim_end()),
-                    "a run will not hold this against its change",
-                ),
-            }
-        }
-        let denials = run.notes.iter().filter(|note| note.starts_with("the sandbox") && note.contains("denied"));
-        denials.for_each(|note| self.note("sandbox", Status::Warning, note, ""));
     }
 
     async fn remote(&mut self, bus: &Bus) {
