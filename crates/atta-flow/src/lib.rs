@@ -20,6 +20,7 @@ pub mod pull;
 pub mod result;
 pub mod role;
 pub mod run;
+pub mod runner;
 pub mod screen;
 pub mod secrets;
 pub mod source;

@@ -1,0 +1,158 @@
+//! A forgiving XML reader. Runners copy whatever a test prints into their reports, though XML forbids much of it.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use quick_xml::escape::resolve_predefined_entity;
+use quick_xml::events::{BytesStart, Event};
+use regex::{Captures, Regex};
+
+use super::pattern;
+
+static DECLARED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?-u)^\s*<\?xml\s[ -=\s_a-zA-Z]*?encoding\s*=\s*["']([\w.:-]+)["']"#));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)&(#x|#|)(\w+);"));
+
+/// The elements in the order in which they open. The list is flat, so that no depth can overflow the stack.
+pub struct Document {
+    elements: Vec<Stored>,
+    /// Whether some bytes were not valid in the encoding. Each such place holds U+FFFD.
+    pub damaged: bool,
+    pub encoding: &'static str,
+}
+
+struct Stored {
+    tag: String,
+    attributes: Vec<(String, String)>,
+    text: String,
+    /// The index of the first element after this one's descendants.
+    end: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Element<'a> {
+    document: &'a Document,
+    index: usize,
+}
+
+impl Document {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let (text, encoding, damaged) = encoding_of(bytes)?.decode(bytes);
+        let mut reader = quick_xml::Reader::from_str(&text);
+        reader.config_mut().allow_dangling_amp = true;
+        reader.config_mut().expand_empty_elements = true;
+        let (mut elements, mut open) = (Vec::<Stored>::new(), Vec::new());
+        loop {
+            let content = match reader.read_event().map_err(|error| error.to_string())? {
+                Event::Start(start) => {
+                    open.push(elements.len());
+                    elements.push(Stored::new(&start)?);
+                    continue;
+                }
+                Event::End(_) => {
+                    let closed = open.pop().ok_or("it closes an element that is not open")?;
+                    elements[closed].end = elements.len();
+                    continue;
+                }
+                Event::Text(text) => text.into_inner(),
+                Event::CData(text) => text.into_inner(),
+                Event::GeneralRef(name) => unescape(&format!("&{};", name.into_inner())).into_owned().into(),
+                Event::Eof => break,
+                // A DOCTYPE is skipped with the rest, so its entities are never expanded.
+                _ => continue,
+            };
+            if let Some(&inner) = open.last() {
+                elements[inner].text += &content;
+            }
+        }
+        match open.last() {
+            Some(&inner) => Err(format!("it is cut off inside <{}>", elements[inner].tag)),
+            None if elements.is_empty() => Err("it holds no XML".to_owned()),
+            None => Ok(Self { elements, damaged, encoding: encoding.name() }),
+        }
+    }
+
+    /// There are several when a command has appended one report to another.
+    pub fn roots(&self) -> impl Iterator<Item = Element<'_>> {
+        self.siblings(0, self.elements.len())
+    }
+
+    fn siblings(&self, first: usize, end: usize) -> impl Iterator<Item = Element<'_>> {
+        let before_end = move |index: usize| (index < end).then_some(index);
+        std::iter::successors(before_end(first), move |&index| before_end(self.elements[index].end))
+            .map(|index| Element { document: self, index })
+    }
+}
+
+impl Stored {
+    fn new(start: &BytesStart) -> Result<Self, String> {
+        let mut attributes = Vec::new();
+        for attribute in start.attributes().with_checks(false) {
+            let attribute = attribute.map_err(|error| error.to_string())?;
+            let value = attribute.value.replace("\r\n", " ").replace(['\t', '\n', '\r'], " ");
+            attributes.push((attribute.key.into_inner().to_owned(), unescape(&value).into_owned()));
+        }
+        Ok(Self { tag: start.local_name().into_inner().to_owned(), attributes, text: String::new(), end: 0 })
+    }
+}
+
+impl<'a> Element<'a> {
+    fn stored(self) -> &'a Stored {
+        &self.document.elements[self.index]
+    }
+
+    pub fn tag(self) -> &'a str {
+        &self.stored().tag
+    }
+
+    pub fn text(self) -> &'a str {
+        &self.stored().text
+    }
+
+    /// A missing attribute reads as an empty one.
+    pub fn attribute(self, key: &str) -> &'a str {
+        self.stored().attributes.iter().find(|(known, _)| known == key).map_or("", |(_, value)| value)
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Element<'a>> {
+        self.document.siblings(self.index + 1, self.stored().end)
+    }
+}
+
+/// The encoding that the XML declaration gives. A byte-order mark overrides it when the bytes are decoded.
+fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
+    match (bytes, DECLARED.captures(&head)) {
+        ([b'<', 0, ..], _) => Ok(UTF_16LE),
+        ([0, b'<', ..], _) => Ok(UTF_16BE),
+        (_, None) => Ok(UTF_8),
+        (_, Some(declared)) => {
+            // Python declares its own names for some encodings.
+            let label = declared[1].to_ascii_lowercase().replace('_', "-");
+            let label = match label.as_str() {
+                "cp932" => "windows-31j",
+                "latin-1" => "latin1",
+                _ => &label,
+            };
+            // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+            Encoding::for_label_no_replacement(declared[1].as_bytes())
+                .or_else(|| Encoding::for_label_no_replacement(label.as_bytes()))
+                .map(Encoding::output_encoding)
+                .ok_or_else(|| format!("it declares the unknown encoding `{}`", &declared[1]))
+        }
+    }
+}
+
+/// The library's own function refuses `&#0;` and unknown entities. Here, what cannot be resolved stays as written.
+fn unescape(text: &str) -> Cow<'_, str> {
+    REFERENCE.replace_all(text, |found: &Captures| {
+        let character = |radix| u32::from_str_radix(&found[2], radix).ok().and_then(char::from_u32).map(String::from);
+        let resolved = match &found[1] {
+            "#x" => character(16),
+            "#" => character(10),
+            _ => resolve_predefined_entity(&found[2]).map(str::to_owned),
+        };
+        resolved.unwrap_or_else(|| found[0].to_owned())
+    })
+}
