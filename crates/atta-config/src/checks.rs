@@ -27,6 +27,7 @@ pub struct Checks {
     pub setup_env: Vec<String>,
     pub setup_files: Vec<InHome>,
     pub copy: Vec<Inside>,
+    format: String,
     test_files: Option<Globs>,
     retries: Option<u8>,
     slots: Option<Count>,
@@ -160,6 +161,11 @@ macro_rules! check {
 impl Checks {
     pub fn setup(&self) -> Option<Check<'_>> {
         (!self.setup.trim().is_empty()).then(|| Check { name: "setup", run: &self.setup, ..Check::default() })
+    }
+
+    /// The formatter, which runs after each role that writes.
+    pub fn format(&self) -> Option<Check<'_>> {
+        (!self.format.trim().is_empty()).then(|| Check::plain("format", &self.format, None))
     }
 
     /// Whether set-up has to run again when this file changes.

@@ -124,6 +124,18 @@ impl Checkout {
         self.git.bytes(&["read-tree", "--reset", "-u", commit]).await.map(drop)
     }
 
+    /// The tracked files whose content a command has changed or deleted.
+    pub async fn rewritten(&self) -> Result<Vec<String>> {
+        let git = self.git.clone().set("core.fileMode=false");
+        git.list(&["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all"]).await
+    }
+
+    /// What a command did to the first hundred of these tracked files.
+    pub async fn diff_of(&self, files: &[String]) -> Result<Vec<u8>> {
+        let args = ["diff", "--no-renames", "--"].into_iter().chain(files.iter().take(100).map(String::as_str));
+        self.git.clone().env("GIT_LITERAL_PATHSPECS", "1").bytes(&args.collect::<Vec<_>>()).await
+    }
+
     /// Removes untracked files, and the folders that this empties.
     async fn sweep(&self, git: &Git, root: &Path) -> Result<()> {
         loop {

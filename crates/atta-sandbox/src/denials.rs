@@ -24,6 +24,8 @@ static PATH_BEFORE: LazyLock<Regex> =
 #[derive(Default)]
 pub(crate) struct Denials {
     pub notes: Vec<String>,
+    /// Those of the notes that name a path which the policy closes. The others are guesses.
+    pub certain: Vec<String>,
     /// The end of what came before.
     earlier: String,
 }
@@ -38,11 +40,13 @@ impl Denials {
         for denied in DENIED.find_iter(line).take(MOST.saturating_sub(self.notes.len())) {
             let before = format!("{}{}", self.earlier, last(&line[..denied.start()], 500));
             let named = PATH_AFTER.captures(&line[denied.end()..]).or_else(|| PATH_BEFORE.captures(&before));
+            let is_certain = named.is_some();
             let note = match named {
                 Some(named) => explain(policy, named[1].trim_end()),
                 None => is_error.then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
             };
             if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
+                self.certain.extend(is_certain.then(|| note.clone()));
                 self.notes.push(note);
             }
         }

@@ -168,6 +168,11 @@ impl Process {
         let _ = self.sender.send(text);
     }
 
+    /// What the sandbox is known to have denied, each with its remedy.
+    pub fn denials(&self) -> &[String] {
+        &self.denials.certain
+    }
+
     /// What the sandbox was seen to deny, and whether processes were left behind.
     pub fn take_notes(&mut self) -> Vec<String> {
         let leftovers =

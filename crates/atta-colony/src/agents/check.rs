@@ -39,29 +39,25 @@ pub(super) async fn run(
     let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
     let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
     let play = || async {
-        // A check that mends files would otherwise pass on its second try.
-        workspace.restore().await?;
-        once(attempt, workspace, check, workspace.shell(&script, &arguments, &dir), base).await
+        workspace.begin_try().await?;
+        let work = once(attempt, workspace, check, workspace.shell(&script, &arguments, &dir), base);
+        match services::during(attempt, workspace, &check.services, work).await? {
+            Ok(result) => workspace.end_try(attempt, result?).await,
+            Err((cause, log)) => conclude(attempt, check, Err(cause), &log, None, base).await,
+        }
     };
     let _turns = turns::take(attempt, &check.locks()).await?;
     if attempt.stop.is_cancelled() {
         return conclude(attempt, check, Err("it was stopped".to_owned()), "", None, base).await;
     }
-    workspace.cell.empty_tmp()?;
-    let tries = async {
-        let mut result = play().await?;
-        for _ in 0..check.retries {
-            if result.status() != CheckStatus::Failed || !result.ended || attempt.stop.is_cancelled() {
-                break;
-            }
-            result = after_retry(result, play().await?);
+    let mut result = play().await?;
+    for _ in 0..check.retries {
+        let settled = result.status() != CheckStatus::Failed || !result.ended || !result.rewritten.is_empty();
+        if settled || attempt.stop.is_cancelled() {
+            break;
         }
-        anyhow::Ok(result)
-    };
-    let result = match services::during(attempt, workspace, &check.services, tries).await? {
-        Ok(result) => result?,
-        Err((cause, log)) => conclude(attempt, check, Err(cause), &log, None, base).await?,
-    };
+        result = after_retry(result, play().await?);
+    }
     Ok(CheckResult { focus: focus.to_vec(), ..result })
 }
 
@@ -84,7 +80,7 @@ pub(super) async fn once(
         .filter_map(|report| files::inside(root, report))
         .try_for_each(|report| files::remove(&report))?;
     attempt.transcript.say(&format!("$ {}", check.run.replace(FILES, &launch.command[4..].join(" "))));
-    let (exit, log) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
+    let (exit, log, denials) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
     attempt.transcript.say(&exit.clone().err().unwrap_or_default());
     let written = reports().await?;
     let read = |pattern: &str| match written.is_empty() {
@@ -93,7 +89,7 @@ pub(super) async fn once(
             written.iter().map(|report| read_report(root, report)).collect::<Result<Vec<_>, _>>().map(junit::merge)
         }
     };
-    conclude(attempt, check, exit, &log, check.junit.map(read), base).await
+    Ok(CheckResult { denials, ..conclude(attempt, check, exit, &log, check.junit.map(read), base).await? })
 }
 
 async fn conclude(
@@ -122,7 +118,8 @@ async fn conclude(
     Ok(result)
 }
 
-async fn execute(attempt: &Attempt, launch: Launch, total: Duration) -> Result<(Exit, String)> {
+/// Gives the exit, the output and what the sandbox denied.
+pub(super) async fn execute(attempt: &Attempt, launch: Launch, total: Duration) -> Result<(Exit, String, Vec<String>)> {
     // Test suites may be silent for as long as they run.
     let mut process = Process::spawn(launch, Bounds { total, silence: total, ..attempt.bounds() })?;
     let mut log = String::new();
@@ -134,7 +131,7 @@ async fn execute(attempt: &Attempt, launch: Launch, total: Duration) -> Result<(
     let notes = process.take_notes();
     log.extend(notes.iter().map(|note| format!("atta: {note}\n")));
     attempt.note(notes);
-    Ok((exit, log))
+    Ok((exit, log, process.denials().to_vec()))
 }
 
 pub(super) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> Exit {

@@ -121,6 +121,7 @@ async fn on_head(
         };
         // Nor is a failure excused as a whole on the word of an old baseline, whose cause may have passed.
         let doubtful = match result.status() {
+            _ if !result.rewritten.is_empty() => false,
             CheckStatus::Failed => known.is_none() && !focus.is_empty() && result.ended,
             CheckStatus::Inherited => !result.itemised && (baseline.reused || !focus.is_empty()),
             _ => false,

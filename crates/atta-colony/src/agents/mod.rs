@@ -11,6 +11,7 @@ mod observer;
 mod pause;
 mod role;
 mod services;
+mod tries;
 mod turns;
 mod workspace;
 

@@ -21,7 +21,7 @@ pub(super) struct Workspace {
     pub cell: Cell,
     /// For agents and checks alike.
     pub env: Env,
-    commit: String,
+    pub commit: String,
     /// A check has run in it.
     used: AtomicBool,
     _slot: Lock,
