@@ -152,8 +152,25 @@ impl Git {
         Ok(fields(&self.bytes(args).await?).map(|field| String::from_utf8_lossy(field).into_owned()).collect())
     }
 
+    /// A partial clone would otherwise download each object that it is asked about. Git before 2.45 may know only
+    /// the second variable.
+    pub fn offline(&self) -> Self {
+        self.clone().env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "")
+    }
+
     pub async fn commit_of(&self, name: &str) -> Option<String> {
-        self.probe(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).await
+        let commit = format!("{name}^{{commit}}");
+        self.offline().probe(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
+    }
+
+    /// The objects among `ids` that are not in this repository.
+    pub async fn lacking(&self, ids: impl Iterator<Item = &str>) -> Result<Vec<String>> {
+        let asked: String = ids.map(|id| format!("{id}\n")).collect();
+        if asked.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answer = trimmed(&self.offline().feed(&["cat-file", "--batch-check", "--buffer"], asked.as_bytes()).await?);
+        Ok(answer.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
     }
 
     pub async fn tree_of(&self, commit: &str) -> Result<String> {

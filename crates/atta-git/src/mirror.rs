@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_wire::{Base, Checkpoint};
+use atta_wire::{Base, Checkpoint, Message, Tags, digest};
 
 use crate::git::{Git, fields, finish, trimmed};
 use crate::screen::{Findings, Screen};
@@ -91,6 +91,31 @@ impl Mirror {
         finish(&args, self.git.command(&args).stdin(fs::File::open(pack)?), &[]).await?;
         self.git.bytes(&["update-ref", &format!("refs/bases/{commit}"), commit]).await?;
         self.mark(commit)
+    }
+
+    /// Whether the blob that `Base::tags` names has been imported.
+    pub fn has_tags(&self, blob: &str) -> bool {
+        blob.is_empty() || self.dir.join("tags").join(blob).exists()
+    }
+
+    /// Each run has its own tags, so they become no refs here. A checkout copies its list of them.
+    pub async fn import_tags(&self, bytes: &[u8]) -> Result<()> {
+        make_whole(&self.dir.join("tags").join(digest(bytes)), async |fresh| {
+            for list in Tags::decode(bytes)?.lists {
+                if !list.pack.is_empty() {
+                    self.git.feed(&["index-pack", "--stdin"], &list.pack).await?;
+                }
+                let header = "# pack-refs with: peeled fully-peeled sorted \n";
+                fs::write(fresh.join(digest(&list.path)), format!("{header}{}", list.refs))?;
+            }
+            Ok(fresh.to_owned())
+        })
+        .await
+    }
+
+    /// A `packed-refs` file with the tags of the submodule at `path`, or of the repository itself if that is empty.
+    pub(crate) fn tag_list(&self, base: &Base, path: &str) -> PathBuf {
+        self.dir.join("tags").join(&base.tags).join(digest(path))
     }
 
     pub async fn import_checkpoint(&self, commit: &str, pack: &[u8]) -> Result<()> {

@@ -16,6 +16,9 @@ pub(super) async fn open(attempt: &Attempt) -> Result<Mirror> {
     for submodule in &base.submodules {
         fetch(attempt, &mirror, &submodule.commit, false).await?;
     }
+    if !mirror.has_tags(&base.tags) {
+        mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
+    }
     if !mirror.has(&head.commit) {
         mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
     }
@@ -29,8 +32,13 @@ async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bo
     if mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
         return Ok(());
     }
-    let fetch =
-        Fetch { commit: commit.to_owned(), haves: mirror.haves().await?, lfs_content, run: attempt.order.run.clone() };
+    let fetch = Fetch {
+        commit: commit.to_owned(),
+        haves: mirror.haves().await?,
+        lfs_content,
+        run: attempt.order.run.clone(),
+        shallow: Vec::new(),
+    };
     let Some(query_result::Kind::Fetched(fetched)) =
         worker.bus.query(Some(&worker.settings.pool), repo, query::Kind::Fetch(fetch)).await?
     else {

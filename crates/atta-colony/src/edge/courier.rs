@@ -12,8 +12,8 @@ use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::write::Kind;
 use atta_wire::{
-    Adopted, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Problem, Published, Report, TicketNews,
-    Withheld,
+    Adopted, Base, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Problem, Published, Report,
+    TicketNews, Withheld,
 };
 
 use super::post::Post;
@@ -112,7 +112,7 @@ async fn carry_out(
             };
             Ok(Report {
                 checkpoint: Some(keep(attempt, merged).await?),
-                base: Some(base),
+                base: Some(with_tags(attempt, &origin, base).await?),
                 ..report(Body::Judged(judged))
             })
         }
@@ -217,9 +217,13 @@ async fn adopt(
             attempt.note(theirs.then(|| {
                 format!("a person's commits up to {:.10} on {} are part of the work", tip.commit, order.branch)
             }));
+            let base = match base {
+                Some(base) => Some(with_tags(attempt, origin, *base).await?),
+                None => None,
+            };
             Report {
                 checkpoint: theirs.then_some(head),
-                base: base.map(|base| *base),
+                base,
                 ..report(Body::Adopted(Adopted { tip: Some(tip), conflicts }))
             }
         }
@@ -228,6 +232,13 @@ async fn adopt(
 
 async fn keep(attempt: &Attempt, Packed(checkpoint, pack): Packed) -> Result<Checkpoint> {
     Ok(Checkpoint { pack: attempt.keep(&pack).await?, ..checkpoint })
+}
+
+/// A base that has moved may reach more tags.
+async fn with_tags(attempt: &Attempt, origin: &Origin, base: Base) -> Result<Base> {
+    let sources = super::repository(&attempt.worker)?.sources(&attempt.worker.settings.dir);
+    let tags = origin.tags(&base, &sources).await?;
+    Ok(Base { tags: if tags.is_empty() { String::new() } else { attempt.keep(&tags).await? }, ..base })
 }
 
 async fn notify(

@@ -9,7 +9,7 @@ use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, read_config, with_own_checks};
 use atta_connectors::Error;
 use atta_flow::text::slug;
-use atta_git::origin::Origin;
+use atta_git::origin::{Origin, Start};
 use atta_wire::{Base, Problem, ReleaseFiles, digest};
 
 use super::Outlets;
@@ -29,6 +29,8 @@ pub struct Repository {
 
 pub struct Pinned {
     pub base: Base,
+    /// The blob that `base.tags` names.
+    pub tags: Vec<u8>,
     pub files: ReleaseFiles,
     pub release: Release,
     pub notes: Vec<String>,
@@ -94,14 +96,15 @@ impl Repository {
         if self.listed {
             origin.track().await;
         }
-        let (base, notes) = origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
+        let Start { base, tags, notes } =
+            origin.base(wanted, config.git.lfs == Lfs::Content, &self.sources(dir)).await?;
         if self.listed {
             let committed = self.origin.files(&base.commit, &[CONFIG_FILE], |path| path == CONFIG_FILE).await?;
             text = with_own_checks(text, committed.get(CONFIG_FILE).map_or(&[], Vec::as_slice))?;
         }
         let own = self.origin.files(&base.commit, &RELEASE_PLACES, is_release_path).await?;
         let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;
-        Ok(Pinned { base, release: Release::parse(files.clone())?, files, notes })
+        Ok(Pinned { base, tags, release: Release::parse(files.clone())?, files, notes })
     }
 
     /// A clone of atta's own goes with its pod, so the edge that carries a run on may never have seen its base.

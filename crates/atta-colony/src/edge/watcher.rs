@@ -151,6 +151,9 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
         );
     }
     let release = worker.bus.put_blob(&files.encode_to_vec()).await?;
+    if !pinned.tags.is_empty() {
+        worker.bus.put_blob(&pinned.tags).await?;
+    }
     Ok(Prepared {
         base: Some(pinned.base),
         release,
@@ -185,7 +188,7 @@ async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
     for (id, file) in &objects {
         worker.bus.put_transfer(&format!("{pack}-{id}"), file).await?;
     }
-    Ok(Fetched { pack, shallow, lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
+    Ok(Fetched { pack, shallow, deepened: Vec::new(), lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
 }
 
 async fn diff(worker: &Worker, query: Diff) -> Result<Vec<u8>> {

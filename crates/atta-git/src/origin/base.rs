@@ -5,28 +5,54 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use atta_flow::text::{headline, is_hex};
-use atta_wire::{Base, Problem};
+use atta_wire::{Base, Problem, digest};
 use tokio::time::timeout;
 
 use super::Origin;
+use super::tags::Listing;
 
 const REMOTE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Fetches objects and moves no ref.
-pub(super) const FETCH: [&str; 6] =
-    ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+pub(super) const FETCH: [&str; 8] = [
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-prune",
+    "--no-prune-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--refmap=",
+];
+
+/// What a run starts from.
+pub struct Start {
+    pub base: Base,
+    /// The blob that `base.tags` names.
+    pub tags: Vec<u8>,
+    pub notes: Vec<String>,
+}
+
+/// The base branch on the remote.
+pub(super) struct RemoteTip {
+    pub branch: String,
+    pub commit: String,
+    /// It is empty unless the tags were asked for and the remote answered.
+    tags: Listing,
+}
 
 impl Origin {
     /// An empty `wanted` takes the remote's default branch, else the current one. `sources` keeps submodules.
-    pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<(Base, Vec<String>)> {
+    pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<Start> {
         let (format, clash, current, name, email, remote) = tokio::join!(
             self.git.text(&["rev-parse", "--show-object-format"]),
             self.git.commit_of("refs/heads/atta"),
-            self.git.probe(&["symbolic-ref", "--quiet", "--short", "HEAD"]),
+            self.git.probe(&["branch", "--show-current"]),
             self.setting("user.name"),
             self.setting("user.email"),
             self.remote(),
         );
+        let current = current.filter(|name| !name.is_empty());
         if format? != "sha1" {
             return Err(Problem::new(
                 "this repository names its objects by SHA-256",
@@ -42,22 +68,24 @@ impl Origin {
             .into());
         }
         let mut notes = Vec::new();
-        let theirs = match self.forge.as_ref().or(remote.as_ref()) {
-            Some(asked) => self.remote_tip(asked, remote.as_deref().unwrap_or("origin"), wanted, &mut notes).await,
+        let (asked, remote_name) = (self.forge.as_ref().or(remote.as_ref()), remote.as_deref().unwrap_or("origin"));
+        let theirs = match asked {
+            Some(asked) => self.remote_tip(asked, remote_name, wanted, true, &mut notes).await,
             None => None,
         };
         let branch = match &theirs {
-            Some((branch, _)) => branch.clone(),
+            Some(tip) => tip.branch.clone(),
             None if wanted.is_empty() => current.clone().unwrap_or_else(|| "HEAD".to_owned()),
             None => wanted.to_owned(),
         };
-        let commit = self.choose(&branch, theirs.map(|(_, commit)| commit), &mut notes).await?;
+        let commit = self.choose(&branch, theirs.as_ref().map(|tip| tip.commit.clone()), &mut notes).await?;
         if wanted.is_empty() && current.as_ref().is_some_and(|current| *current != branch) {
             notes.push(format!(
                 "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
             ));
         }
-        let (tree, submodules, uncommitted) = tokio::join!(
+        let (refs, tree, submodules, uncommitted) = tokio::join!(
+            self.refs_for(&branch, theirs.is_some() || current.as_ref() == Some(&branch), remote_name),
             self.git.tree_of(&commit),
             self.submodules(&commit, remote.as_deref(), sources),
             self.uncommitted(&[":!atta.toml", ":!.atta"]),
@@ -70,10 +98,30 @@ impl Origin {
         }
         let (author_name, author_email) =
             (name.unwrap_or_else(|| "atta".to_owned()), email.unwrap_or_else(|| "atta@localhost".to_owned()));
-        Ok((
-            Base { branch, commit, tree: tree?, submodules: submodules?, lfs_content, author_name, author_email },
-            notes,
-        ))
+        let (tree, submodules) = (tree?, submodules?);
+        let mut base =
+            Base { branch, commit, tree, submodules, lfs_content, author_name, author_email, refs, ..Base::default() };
+        let tags = self.tags_with(&base, asked.cloned().zip(theirs.map(|tip| tip.tags)), sources).await?;
+        if !tags.is_empty() {
+            base.tags = digest(&tags);
+        }
+        Ok(Start { base, tags, notes })
+    }
+
+    /// The refs that name the base in a checkout. A base that was given as a commit or a tag has none.
+    async fn refs_for(&self, given: &str, is_branch: bool, remote: &str) -> Vec<String> {
+        let full = match is_branch {
+            true => format!("refs/heads/{given}"),
+            false => {
+                let args = ["rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", given];
+                self.git.probe(&args).await.unwrap_or_default()
+            }
+        };
+        let tracked = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+        let Some(name) = full.strip_prefix("refs/heads/").or_else(tracked) else { return Vec::new() };
+        let mut refs = vec![format!("refs/heads/{name}"), format!("refs/remotes/origin/{name}")];
+        refs.extend((remote.split('/').next() != Some("origin")).then(|| format!("refs/remotes/{remote}/{name}")));
+        refs
     }
 
     /// Fetches what a run has pinned into a clone that may be newer than the run.
@@ -105,9 +153,10 @@ impl Origin {
         asked: &str,
         remote: &str,
         wanted: &str,
+        with_tags: bool,
         notes: &mut Vec<String>,
-    ) -> Option<(String, String)> {
-        let error = match self.fetch_tip(asked, wanted).await {
+    ) -> Option<RemoteTip> {
+        let error = match self.fetch_tip(asked, wanted, with_tags).await {
             Ok(tip) => return tip,
             Err(error) => headline(&error.to_string(), 200),
         };
@@ -117,14 +166,18 @@ impl Origin {
             "" => self.git.probe(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")]).await?,
             branch => format!("{tracking}{branch}"),
         };
-        Some((name.strip_prefix(&tracking)?.to_owned(), self.git.commit_of(&name).await?))
+        let (branch, commit) = (name.strip_prefix(&tracking)?.to_owned(), self.git.commit_of(&name).await?);
+        Some(RemoteTip { branch, commit, tags: Listing::default() })
     }
 
-    async fn fetch_tip(&self, remote: &str, wanted: &str) -> Result<Option<(String, String)>> {
+    pub(super) async fn list_remote(&self, remote: &str, patterns: &[&str]) -> Result<String> {
+        let args = [&["ls-remote", "--symref", "--", remote], patterns].concat();
+        timeout(REMOTE_PATIENCE, self.git.text(&args)).await.context("no answer")?
+    }
+
+    async fn fetch_tip(&self, remote: &str, wanted: &str, with_tags: bool) -> Result<Option<RemoteTip>> {
         let name = if wanted.is_empty() { "HEAD".to_owned() } else { format!("refs/heads/{wanted}") };
-        let listed = timeout(REMOTE_PATIENCE, self.git.text(&["ls-remote", "--symref", "--", remote, &name]))
-            .await
-            .context("no answer")??;
+        let listed = self.list_remote(remote, &[&name, "refs/tags/*"][..1 + usize::from(with_tags)]).await?;
         let mut values = listed
             .lines()
             .filter_map(|line| line.split_once('\t'))
@@ -138,7 +191,7 @@ impl Origin {
         if self.git.commit_of(commit).await.is_none() {
             self.git.bytes(&[&FETCH[..], &["--", remote, &format!("refs/heads/{branch}")]].concat()).await?;
         }
-        Ok(Some((branch.to_owned(), commit.to_owned())))
+        Ok(Some(RemoteTip { branch: branch.to_owned(), commit: commit.to_owned(), tags: Listing::parse(&listed) }))
     }
 
     pub(super) async fn choose(

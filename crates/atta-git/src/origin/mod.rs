@@ -8,12 +8,14 @@ mod merge;
 mod remote;
 mod submodules;
 mod survey;
+mod tags;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_wire::Problem;
+pub use base::Start;
 pub use branch::Publication;
 pub use merge::{Adoption, Packed};
 pub use remote::RemoteError;

@@ -77,10 +77,16 @@ async fn declared(git: &Git, commit: &str) -> Result<Vec<(Submodule, String)>> {
         let url = entries.iter().find(|(key, _)| key.strip_suffix(".url") == Some(name)).map_or("", |(_, url)| url);
         let listed = git.list(&["ls-tree", "-z", commit, "--", path]).await.unwrap_or_default();
         let pinned = listed.first().and_then(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
-        found
-            .extend(pinned.map(|(commit, path)| {
-                (Submodule { path: path.to_owned(), commit: commit.to_owned() }, url.to_owned())
-            }));
+        found.extend(pinned.map(|(commit, path)| {
+            (
+                Submodule {
+                    path: path.to_owned(),
+                    commit: commit.to_owned(),
+                    name: name.trim_start_matches("submodule.").to_owned(),
+                },
+                url.to_owned(),
+            )
+        }));
     }
     Ok(found)
 }

@@ -15,7 +15,8 @@ impl Origin {
     pub async fn remote_base(&self, wanted: &str) -> Option<(String, String)> {
         let remote = self.remote().await;
         let asked = self.forge.as_ref().or(remote.as_ref())?;
-        self.remote_tip(asked, remote.as_deref().unwrap_or("origin"), wanted, &mut Vec::new()).await
+        let tip = self.remote_tip(asked, remote.as_deref().unwrap_or("origin"), wanted, false, &mut Vec::new()).await?;
+        Some((tip.branch, tip.commit))
     }
 
     /// The commit that a run would start from, given what the remote last said. `None` before the first commit.
