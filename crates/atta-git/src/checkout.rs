@@ -154,10 +154,15 @@ impl Checkout {
     /// But for what set-up made. A repository inside the checkout is listed as its folder, with a trailing slash.
     pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
         let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
-        let mut products: BTreeSet<PathBuf> = paths(&fs::read(self.file("products")).unwrap_or_default()).collect();
         // A `.gitignore` outranks the patterns.
-        products.extend(self.private.iter().map(PathBuf::from));
-        Ok(paths(&listed).filter(|path| !products.contains(path)).collect())
+        let kept_out = self.kept_out();
+        Ok(paths(&listed).filter(|path| !kept_out.contains(path)).collect())
+    }
+
+    /// The private files, and the products of set-up that the repository does not ignore.
+    pub(crate) fn kept_out(&self) -> BTreeSet<PathBuf> {
+        let products = fs::read(self.file("products")).unwrap_or_default();
+        paths(&products).chain(self.private.iter().map(PathBuf::from)).collect()
     }
 
     /// The untracked files that a pattern such as `**/TEST-*.xml` stands for. A plain path stands for itself.

@@ -4,17 +4,15 @@ use anyhow::Result;
 use atta_config::Config;
 use atta_flow::role::Role;
 use atta_git::{MAX_DIFF_BYTES, Screen};
-use atta_wire::{Checkpoint, Failure, FailureKind};
+use atta_wire::{Checkpoint, Failure, FailureKind, Report};
 
 use super::workspace::Workspace;
 use crate::attempt::Attempt;
 
 #[derive(Default)]
 pub(super) struct Kept {
-    /// If the work has moved.
-    pub checkpoint: Option<Checkpoint>,
-    pub lines: u64,
-    pub files: Vec<String>,
+    /// The part of the attempt's report that describes the work.
+    pub report: Report,
     /// Why some of it was not kept.
     pub refusal: Option<Failure>,
 }
@@ -72,10 +70,11 @@ pub(super) async fn keep_work(
             return Ok(Kept::nothing(refusal));
         }
     }
-    let parent = attempt.parent();
+    let (parent, report) =
+        (attempt.parent(), Report { lines: findings.lines, files: findings.files, ..Report::default() });
     // Going back to what is published must not undo a merge of the base.
     if tree == parent.tree && mirror.contains(&parent.commit, &attempt.base.commit).await {
-        return Ok(Kept { checkpoint: Some(parent), lines: findings.lines, files: findings.files, refusal });
+        return Ok(Kept { report: Report { checkpoint: Some(parent), ..report }, refusal });
     }
     let ((commit, pack), diff) = tokio::try_join!(
         mirror.commit(&tree, &parent, &attempt.base, message),
@@ -84,10 +83,6 @@ pub(super) async fn keep_work(
     if diff.len() as u64 > MAX_DIFF_BYTES {
         return Ok(Kept::nothing(Some(oversized(""))));
     }
-    Ok(Kept {
-        checkpoint: Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? }),
-        lines: findings.lines,
-        files: findings.files,
-        refusal,
-    })
+    let checkpoint = Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? });
+    Ok(Kept { report: Report { checkpoint, ..report }, refusal })
 }

@@ -50,6 +50,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     {
         attempt.note([format!("set-up failed in the {}'s checkout ({})", brief.role, setup.detail)]);
     }
+    workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
     let was_rigged = workspace.checkout.is_rigged();
     let (scratch, mut env) = (&workspace.scratch, workspace.env.clone());
     env.extend(atta_agents::own_environment(&agent, &release.config));
@@ -101,13 +102,13 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
             super::citations::absent(&workspace.mirror, &attempt.head.commit, result, &evidence.exhibits).await?;
     }
     // Also after a failure: what the agent got done is the next attempt's start.
-    let Kept { checkpoint, lines, files, refusal } =
+    let Kept { report: kept, refusal } =
         keep_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;
     let body = refusal.map_or(result, Err).map_or_else(Body::Failure, |(result, filled)| {
         attempt.note(filled);
         Body::Role(result)
     });
-    Ok(Report { checkpoint, lines, files, ..report(body) })
+    Ok(Report { body: Some(body), ..kept })
 }
 
 fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<(), String> {

@@ -1,5 +1,7 @@
 //! Turns what an agent left in a checkout into a tree, within the role's write scope.
 
+mod ignored;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
