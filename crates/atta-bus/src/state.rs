@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
-use atta_wire::{Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
+use atta_wire::{Approvals, Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
 use crate::{Bus, RunKey};
@@ -161,6 +161,15 @@ impl Bus {
                 None => drop(swap(&self.0.state, "colony", &crate::random_id(26), 0).await?),
             }
         }
+    }
+
+    /// The checks that people have accepted as unproven.
+    pub async fn approvals(&self, repo: &str) -> Result<Approvals> {
+        Ok(read(&self.0.state, &format!("approvals.{repo}")).await?.value.unwrap_or_default())
+    }
+
+    pub async fn update_approvals(&self, repo: &str, change: impl Fn(&mut Approvals)) -> Result<()> {
+        self.update(&format!("approvals.{repo}"), change).await
     }
 
     /// The blob that holds a baseline.

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use atta_flow::checks::PlannedCheck;
 use atta_flow::criterion::Criterion;
 use atta_flow::decide::{Casting, Playbook, Player};
 use atta_flow::flow::{Action, Flow, Known};
@@ -250,7 +251,14 @@ impl Release {
         let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
         let checked = flow.takes_evidence() || flow.actions().any(|action| matches!(action, Action::Checks(_)));
         let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
+        let planned = |check: &crate::Check| PlannedCheck {
+            name: check.name.to_owned(),
+            command: check.run.to_owned(),
+            in_flow: flow.runs_check(check.name),
+            selective: check.paths.is_some(),
+        };
         Ok(Playbook {
+            checks: checks.iter().map(planned).collect(),
             has_checks: set_up || (checked && !checks.is_empty()),
             flow,
             cast,

@@ -8,7 +8,6 @@ mod findings;
 pub mod flow;
 mod gate;
 pub mod investigation;
-pub mod junit;
 pub mod learning;
 pub mod matter;
 pub mod observation;

@@ -5,8 +5,6 @@ use atta_wire::{
     BranchOrder, Brief, ChecksOrder, Contested, EvidenceOrder, FailureKind, HandOver, Job, Order, Phase, Proof,
     ProofKind, Task,
 };
-use serde::Deserialize;
-use serde_json::Value;
 
 use crate::decide::Context;
 use crate::flow::{Action, Kind, Selection, Step, path};
@@ -63,6 +61,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
                     focused: *selection == Selection::Focused,
                     fresh: false,
                     observer: String::new(),
+                    removed_tests: run.removed_tests(),
                     baseline: Some(run.baseline.clone().unwrap_or_default()),
                 }),
                 Action::Role(_) => Work::Role(brief(run, attempt, step, &visit.turns[turn], context)),
@@ -99,11 +98,7 @@ fn evidence(run: &Run, step: Option<&Step>) -> EvidenceOrder {
             .filter(|visit| *phase == Phase::Again || path::item(&visit.path).unwrap_or("1") == item)
             .flat_map(|visit| &visit.turns)
     };
-    let names = |output: Value| Vec::<String>::deserialize(&output["retired"]).unwrap_or_default();
-    // Only an author retires a test, and within an item only as the evidence before found it gone.
-    let authors = own().filter(|turn| turn.part.tests && *phase != Phase::After);
-    let mut retired: Vec<String> = authors.flat_map(|turn| names(turn.output())).collect();
-    retired.extend(run.proofs.iter().flat_map(|proof| proof.retired.clone()));
+    let retired = run.turns().filter(|turn| turn.part.tests).flat_map(Turn::removed_tests).collect();
     let claim = run.last_written().map(Turn::output).unwrap_or_default();
     // Whoever has tried to show it with tests cannot then declare that it needs none.
     let by_tests = |turn: &Turn| !matches!(turn.output()["evidence"].as_str(), Some("refactoring" | "capture"));
@@ -133,7 +128,8 @@ fn evidence(run: &Run, step: Option<&Step>) -> EvidenceOrder {
     let from_base = *phase == Phase::Again || run.reference.is_empty();
     let start = if from_base { run.baseline.clone().unwrap_or_default().checks } else { run.reference.clone() };
     let (proved, latest) = run.proved.clone().filter(|_| *phase == Phase::Again).unzip();
-    EvidenceOrder { phase: (*phase).into(), start, proofs, retired, proved, latest: latest.unwrap_or_default() }
+    let (removed_tests, latest) = (run.removed_tests(), latest.unwrap_or_default());
+    EvidenceOrder { phase: (*phase).into(), start, proofs, retired, proved, latest, removed_tests }
 }
 
 fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Context) -> Brief {
@@ -182,6 +178,7 @@ fn brief(run: &Run, attempt: &Attempt, step: &Step, turn: &Turn, context: &Conte
                     .then(|| PUBLISHED.to_owned()),
             )
             .collect(),
+        removed_tests: run.removed_tests(),
         last_failure: last_failure.map(|failure| failure.message.clone()).unwrap_or_default(),
         agent: player.agent.clone(),
         revision: run.revision.iter().filter(|_| !part.reviews).flat_map(|revision| revision.wishes.clone()).collect(),

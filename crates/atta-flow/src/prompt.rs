@@ -11,6 +11,7 @@ use crate::task::is_japanese;
 use crate::text::{fenced, tail};
 
 const PREAMBLE: &str = include_str!("preamble.md");
+const LOST_TESTS: &str = "Tests that passed without the change, and are now skipped or did not run. They must run again. Only if the task calls for removing or renaming one, name it in `output.removed_tests`:";
 const DIFF_EXCERPT: usize = 96 << 10;
 const LOG_EXCERPT: usize = 16 << 10;
 
@@ -155,6 +156,11 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
     if !brief.circumstances.is_empty() {
         page.say("# What atta has found").quote(&brief.circumstances.join("\n"));
     }
+    if guidance.role.reviews && !brief.removed_tests.is_empty() {
+        page.say("# Tests that were removed on purpose")
+            .say("A writing role has named these tests as removed, renamed or skipped, so the checks do not miss them. Where that is still so in the change, judge whether the task calls for it. If it does not, that is a finding.")
+            .quote(&brief.removed_tests.join("\n"));
+    }
     if let Some(diff) = &evidence.diff {
         page.say("# The change so far")
             .say(&format!("The checkout holds this change on top of commit {}.", evidence.base_commit));
@@ -253,6 +259,7 @@ fn hand_over(page: &mut Page, from: &HandOver, reader: &str, evidence: &Evidence
         page.say(&format!("Check `{}`: {}. The command:", check.name, check.status().word())).quote(&check.command);
         for (label, tests) in [
             ("Tests that fail now, and not on the base:", &check.failed_tests),
+            (LOST_TESTS, &check.lost_tests),
             ("Tests that fail on the base too:", &check.inherited_tests),
             ("Tests that both failed and passed:", &check.flaky_tests),
         ] {

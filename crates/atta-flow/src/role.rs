@@ -72,10 +72,17 @@ impl Role {
                 settings.problem(patterns.span(), error.to_string(), r#"write patterns such as "docs/**""#)
             })?,
         };
-        let output = match file.output {
+        let mut output = match file.output {
             _ if file.observes => crate::observation::schema(),
             schema => schema.map_or_else(|| json!({"type": "object"}), |schema| json!(schema)),
         };
+        if !scope.is_empty() && output.get("properties").is_none_or(Value::is_object) {
+            output["properties"]["removed_tests"] = json!({
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Each existing test that you removed, renamed or skipped on purpose, by its name. Reviewers are shown these."
+            });
+        }
         Ok(Self {
             prompt: prompt.to_owned(),
             reviews: file.reviews,

@@ -163,9 +163,10 @@ impl Secrets {
             }
             _ => &mut [],
         };
+        // The names of tests were masked when their report was read.
         for check in checks {
             texts.extend([&mut check.detail, &mut check.tail]);
-            texts.extend(check.failed_tests.iter_mut().chain(&mut check.inherited_tests).chain(&mut check.flaky_tests));
+            texts.extend(check.denials.iter_mut().chain(&mut check.rewritten));
         }
         texts.into_iter().for_each(|text| self.mask_in_place(text));
     }

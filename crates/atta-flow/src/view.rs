@@ -159,9 +159,13 @@ pub struct CheckView {
     pub status: String,
     pub detail: String,
     pub failed_tests: Vec<String>,
+    pub lost_tests: Vec<String>,
+    pub removed_tests: Vec<String>,
     pub inherited_tests: Vec<String>,
     pub flaky_tests: Vec<String>,
     pub focus: Vec<String>,
+    /// Why the check proves nothing about the change, if that is so.
+    pub unproven: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -253,6 +257,9 @@ impl StepView {
             status: check.status().word(),
             detail: check.detail.clone(),
             failed_tests: check.failed_tests.clone(),
+            lost_tests: check.lost_tests.clone(),
+            removed_tests: check.removed_tests.clone(),
+            unproven: (check.unproven() != atta_wire::Unproven::Unspecified).then(|| check.unproven().word()),
             inherited_tests: check.inherited_tests.clone(),
             flaky_tests: check.flaky_tests.clone(),
             focus: check.focus.clone(),

@@ -80,10 +80,7 @@ impl World {
         };
         let failure = |kind| Body::Failure(Failure::new(kind, ""));
         let checks = |status: CheckStatus| {
-            Body::Checks(ChecksResult {
-                checks: vec![CheckResult { status: status.into(), ..Default::default() }],
-                reused: false,
-            })
+            Body::Checks(ChecksResult { checks: vec![CheckResult { status: status.into(), ..Default::default() }] })
         };
         let finding =
             Finding { severity: Severity::High.into(), text: format!("bug {}", luck % 2), ..Finding::default() };
@@ -93,8 +90,14 @@ impl World {
             .iter()
             .map(|finding| Dispute { finding: finding.id.clone(), reason: String::new() })
             .collect();
-        let context =
-            Context { playbook: &self.playbook, limits: self.limits, others_usd: 0.0, others_unpriced: 0, now: 0 };
+        let context = Context {
+            playbook: &self.playbook,
+            limits: self.limits,
+            others_usd: 0.0,
+            others_unpriced: 0,
+            approvals: &[],
+            now: 0,
+        };
         let dispatch = match order(&self.run, attempt, &context).work {
             Some(order::Work::Publish(dispatch) | order::Work::Notify(dispatch)) => dispatch,
             _ => BranchOrder::default(),
@@ -163,6 +166,7 @@ impl World {
             limits: self.limits,
             others_usd: 0.0,
             others_unpriced: 0,
+            approvals: &[],
             now: self.log.len() as i64 + self.slept,
         };
         let before = self.run.clone();

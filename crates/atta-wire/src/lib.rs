@@ -115,5 +115,6 @@ words!(
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",
     CheckStatus => "CHECK_STATUS_",
+    Unproven => "UNPROVEN_",
     FailureKind => "FAILURE_KIND_", CiState => "CI_STATE_", PullState => "PULL_STATE_", ProofKind => "PROOF_KIND_", Stage => "STAGE_", CanaryState => "CANARY_STATE_"
 );

@@ -41,6 +41,7 @@ async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Act
     let release = client.release(if reloaded.is_empty() { &run.release } else { reloaded }).await?;
     let limits = client.bus.limits(&run.repo).await?.unwrap_or_else(|| release.config.limits());
     let context = Context {
+        approvals: &[],
         playbook: &release.playbook(&run.flow)?,
         limits,
         others_usd: 0.0,

@@ -1,4 +1,4 @@
-//! Runs one of the repository's commands and judges it.
+//! Runs one of the repository's commands, and keeps what it gave.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_config::{Check, FILES};
-use atta_flow::checks::{Observed, after_retry, judge};
-use atta_flow::junit::{self, Tests};
+use atta_flow::checks::{Judgement, Standard, Tests, Try, judge};
+use atta_flow::runner::{self, Case, Outcome};
 use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, files};
 use atta_wire::{CheckResult, CheckStatus};
@@ -17,105 +17,151 @@ use super::{services, turns};
 use crate::attempt::Attempt;
 
 const TAIL_BYTES: usize = 1500;
+const SETTINGS_BYTES: usize = 1 << 20;
 
 /// An error says why the command did not come to its own end.
 pub(super) type Exit = Result<i32, String>;
 
-/// In full, or for the files in `focus`. `base` is the same check's result on the base, unless this is the base.
+/// The runs of one check on one commit. They can be judged again when more is known of the base.
+pub(super) struct Tries {
+    name: String,
+    command: String,
+    focus: Vec<String>,
+    seen: Vec<Try>,
+    logs: Vec<String>,
+}
+
+impl Tries {
+    fn new(check: &Check, focus: &[String]) -> Self {
+        let (name, command) = (check.name.to_owned(), check.run.to_owned());
+        Self { name, command, focus: focus.to_vec(), seen: Vec::new(), logs: Vec::new() }
+    }
+
+    fn add(&mut self, attempt: &Attempt, seen: Try, log: &str) {
+        let log = attempt.secrets().mask(log).into_owned();
+        self.seen.push(Try { tail: tail(&log, TAIL_BYTES).to_owned(), ..seen });
+        self.logs.push(log);
+    }
+
+    pub fn judge(&self, standard: Standard) -> Judgement {
+        judge(&self.name, &self.seen, Standard { focused: !self.focus.is_empty(), ..standard })
+    }
+
+    /// Stores the tests, and the output unless the check simply passed.
+    pub async fn keep(self, attempt: &Attempt, judgement: Judgement) -> Result<CheckResult> {
+        let Judgement { mut result, tests, telling, .. } = judgement;
+        if let Some(tests) = tests {
+            result.tests = attempt.keep(&serde_json::to_vec(&tests)?).await?;
+        }
+        match result.status() {
+            CheckStatus::Passed => result.tail.clear(),
+            _ => result.log = attempt.keep(self.logs[telling].as_bytes()).await?,
+        }
+        Ok(CheckResult { command: self.command, focus: self.focus, ..result })
+    }
+
+    async fn keep_as_base(self, attempt: &Attempt) -> Result<CheckResult> {
+        let judgement = self.judge(Standard::default());
+        self.keep(attempt, judgement).await
+    }
+}
+
+/// Runs a check where there is nothing to compare it with, as on the base.
 pub(super) async fn run(
     attempt: &Attempt,
     workspace: &Workspace,
     check: &Check<'_>,
     focus: &[String],
-    base: Option<&CheckResult>,
 ) -> Result<CheckResult> {
-    let dir = workspace.checkout.path().join(check.dir);
-    if !dir.is_dir() {
-        return conclude(attempt, check, Err(format!("its folder `{}` does not exist", check.dir)), "", None, base)
-            .await;
-    }
-    let check = &Check::with_focus(check, !focus.is_empty());
-    // As arguments, so that no file's name becomes a command or an option.
-    let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
-    let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
-    let play = || async {
-        workspace.begin_try().await?;
-        let work = once(attempt, workspace, check, workspace.shell(&script, &arguments, &dir), base);
-        match services::during(attempt, workspace, &check.services, work).await? {
-            Ok(result) => workspace.end_try(attempt, result?).await,
-            Err((cause, log)) => conclude(attempt, check, Err(cause), &log, None, base).await,
-        }
-    };
-    let _turns = turns::take(attempt, &check.locks()).await?;
-    if attempt.stop.is_cancelled() {
-        return conclude(attempt, check, Err("it was stopped".to_owned()), "", None, base).await;
-    }
-    let mut result = play().await?;
-    for _ in 0..check.retries {
-        let settled = result.status() != CheckStatus::Failed || !result.ended || !result.rewritten.is_empty();
-        if settled || attempt.stop.is_cancelled() {
-            break;
-        }
-        result = after_retry(result, play().await?);
-    }
-    Ok(CheckResult { focus: focus.to_vec(), ..result })
+    try_out(attempt, workspace, check, focus, Standard::default()).await?.keep_as_base(attempt).await
 }
 
+/// Runs a check in full or for the files in `focus`, and again while it fails by `standard` and has retries left.
+pub(super) async fn try_out(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    check: &Check<'_>,
+    focus: &[String],
+    standard: Standard<'_>,
+) -> Result<Tries> {
+    let check = &check.with_focus(!focus.is_empty());
+    let (dir, mut tries) = (workspace.checkout.path().join(check.dir), Tries::new(check, focus));
+    // The files are arguments, so that no file's name becomes a command or an option.
+    let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
+    let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
+    let play = async || {
+        if attempt.stop.is_cancelled() {
+            return Ok((Try::new(Err("it was stopped".to_owned())), String::new()));
+        }
+        workspace.begin_try().await?;
+        if !dir.is_dir() {
+            return Ok((Try::new(Err(format!("its folder `{}` does not exist", check.dir))), String::new()));
+        }
+        let work = observe(attempt, workspace, check, workspace.shell(&script, &arguments, &dir));
+        let (mut seen, mut log) = match services::during(attempt, workspace, &check.services, work).await? {
+            Ok(observed) => observed?,
+            Err((cause, log)) => return Ok((Try::new(Err(cause)), log)),
+        };
+        if let Some(rewrite) = workspace.end_try(attempt).await? {
+            let addition =
+                format!("atta: the check rewrote files. Make these edits part of the change:\n{}", rewrite.diff);
+            attempt.transcript.say(&addition);
+            log += &addition;
+            seen.rewritten = rewrite.files;
+        }
+        anyhow::Ok((seen, log))
+    };
+    let _turns = turns::take(attempt, &check.locks()).await?;
+    for retries_left in (0..=check.retries).rev() {
+        let (seen, log) = play().await?;
+        let is_final = retries_left == 0 || seen.exit.is_err() || !seen.rewritten.is_empty();
+        tries.add(attempt, seen, &log);
+        if is_final || attempt.stop.is_cancelled() || tries.judge(standard).result.status() != CheckStatus::Failed {
+            break;
+        }
+    }
+    Ok(tries)
+}
+
+/// Runs a command once in the checkout as it is, with no services.
 pub(super) async fn once(
     attempt: &Attempt,
     workspace: &Workspace,
     check: &Check<'_>,
     launch: Launch,
-    base: Option<&CheckResult>,
 ) -> Result<CheckResult> {
+    let ((seen, log), mut tries) = (observe(attempt, workspace, check, launch).await?, Tries::new(check, &[]));
+    tries.add(attempt, seen, &log);
+    tries.keep_as_base(attempt).await
+}
+
+/// Gives what was seen of one run, and its output.
+async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, launch: Launch) -> Result<(Try, String)> {
     let root = workspace.checkout.path();
     let reports = async || match check.junit {
         Some(pattern) => workspace.checkout.matching(pattern).await,
         None => Ok(Vec::new()),
     };
     // A report that is there beforehand proves nothing.
-    reports()
-        .await?
-        .iter()
-        .filter_map(|report| files::inside(root, report))
-        .try_for_each(|report| files::remove(&report))?;
+    let stale = reports().await?;
+    stale.iter().filter_map(|report| files::inside(root, report)).try_for_each(|report| files::remove(&report))?;
     attempt.transcript.say(&format!("$ {}", check.run.replace(FILES, &launch.command[4..].join(" "))));
+    let folder = |name: &str| Some(launch.env.get(std::ffi::OsStr::new(name))?.to_str()?.to_owned());
+    let places: Vec<String> =
+        [root.to_str().map(str::to_owned), folder("TMPDIR"), folder("HOME")].into_iter().flatten().collect();
     let (exit, log, denials) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
     attempt.transcript.say(&exit.clone().err().unwrap_or_default());
-    let written = reports().await?;
-    let read = |pattern: &str| match written.is_empty() {
-        true => Err(format!("it wrote no report at {pattern}")),
-        false => {
-            written.iter().map(|report| read_report(root, report)).collect::<Result<Vec<_>, _>>().map(junit::merge)
+    let mut seen = Try { denials, ..Try::new(exit) };
+    if let Some(pattern) = check.junit {
+        let cases = read_reports(root, pattern, &reports().await?, &places);
+        if let Some(cases) = cases.as_ref().ok().filter(|cases| cases.iter().any(|case| case.1 >= Outcome::Failed)) {
+            seen.stopped_early = runner::stopped_early(check.run, &runner_settings(root, check.dir), &log, cases);
         }
-    };
-    Ok(CheckResult { denials, ..conclude(attempt, check, exit, &log, check.junit.map(read), base).await? })
-}
-
-async fn conclude(
-    attempt: &Attempt,
-    check: &Check<'_>,
-    exit: Exit,
-    log: &str,
-    report: Option<Result<Tests, String>>,
-    base: Option<&CheckResult>,
-) -> Result<CheckResult> {
-    let log = attempt.secrets().mask(log);
-    let tests = match &report {
-        Some(Ok(tests)) => attempt.keep(attempt.secrets().mask(&serde_json::to_string(tests)?).as_bytes()).await?,
-        _ => String::new(),
-    };
-    let (name, command, tail) = (check.name.to_owned(), check.run.to_owned(), tail(&log, TAIL_BYTES).to_owned());
-    let mut result = judge(
-        CheckResult { name, command, tail, tests, ended: exit.is_ok(), ..CheckResult::default() },
-        Observed { exit, report },
-        base,
-    );
-    match result.status() {
-        CheckStatus::Passed => result.tail.clear(),
-        _ => result.log = attempt.keep(log.as_bytes()).await?,
+        let secrets = attempt.secrets();
+        let masked = |(name, outcome): Case| (secrets.mask(&name).into_owned(), outcome);
+        seen.report = Some(cases.map(|cases| Tests::from_iter(cases.into_iter().map(masked))));
     }
-    Ok(result)
+    Ok((seen, log))
 }
 
 /// Gives the exit, the output and what the sandbox denied.
@@ -150,10 +196,24 @@ pub(super) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> 
     }
 }
 
-fn read_report(root: &Path, report: &str) -> Result<Tests, String> {
-    let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => format!("it wrote no report at {report}"),
-        _ => format!("its report {report} cannot be read: {error}"),
-    })?;
-    junit::read(&String::from_utf8_lossy(&xml)).map_err(|error| format!("its report {report} is no JUnit XML: {error}"))
+fn read_reports(root: &Path, pattern: &str, reports: &[String], places: &[String]) -> Result<Vec<Case>, String> {
+    let (mut cases, places) = (Vec::new(), Vec::from_iter(places.iter().map(String::as_str)));
+    if reports.is_empty() {
+        return Err(format!("it wrote no report at {pattern}"));
+    }
+    for report in reports {
+        let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => format!("it wrote no report at {report}"),
+            _ => format!("its report {report} cannot be read: {error}"),
+        })?;
+        let read = runner::read_report(&xml, &places);
+        cases.extend(read.map_err(|error| format!("its report {report} is no JUnit XML: {error}"))?);
+    }
+    Ok(cases)
+}
+
+fn runner_settings(root: &Path, dir: &str) -> String {
+    let read = |name: &&str| files::read(root, &Path::new(dir).join(name).to_string_lossy(), SETTINGS_BYTES).ok();
+    String::from_utf8_lossy(&runner::SETTINGS_FILES.iter().filter_map(read).collect::<Vec<_>>().join(&b'\n'))
+        .into_owned()
 }

@@ -3,17 +3,17 @@
 use anyhow::Result;
 use atta_config::{Check, Config};
 use atta_flow::evidence::{self, Take};
-use atta_flow::junit::Outcome;
+use atta_flow::runner::Outcome;
 use atta_flow::text::some_of;
-use atta_git::{Mirror, Purpose};
+use atta_git::Mirror;
 use atta_wire::report::Body;
-use atta_wire::{
-    CheckResult, CheckStatus, EvidenceOrder, Failure, FailureKind, Judged, Phase, Proof, ProofKind, Report,
-};
+use atta_wire::{CheckResult, EvidenceOrder, Judged, Phase, Proof, ProofKind, Report};
 
+use super::baseline::{Start, tests_of};
+use super::comparison::{Comparison, Request, concerns};
 use super::workspace::Workspace;
-use super::{check, mirror};
-use crate::attempt::{Attempt, failure, report};
+use super::{checker, mirror};
+use crate::attempt::Attempt;
 
 struct Bench<'a> {
     attempt: &'a Attempt,
@@ -22,6 +22,8 @@ struct Bench<'a> {
     mirror: Mirror,
     /// The checks whose tests count. The others only have to pass in the end.
     tests: Vec<Check<'a>>,
+    /// The commit without the change and without its tests, and the checks on it.
+    first: String,
     start: Vec<CheckResult>,
 }
 
@@ -38,50 +40,43 @@ pub(super) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Conf
         config,
         mirror: mirror::open(attempt).await?,
         tests: tests.unwrap_or_default(),
+        first: if order.phase() == Phase::Again { attempt.base.commit.clone() } else { attempt.parent().commit },
         start: order.start.clone(),
     };
     if let Some(proved) = order.proved.as_ref().filter(|proved| !bench.mirror.has(&proved.commit)) {
         bench.mirror.import_checkpoint(&proved.commit, &attempt.pack_of(proved).await?).await?;
     }
-    let judged = bench.judge().await;
-    match judged.map_err(anyhow::Error::downcast::<Failure>) {
-        _ if attempt.stop.is_cancelled() => {
-            Ok(failure(FailureKind::Interrupted, "the checks were stopped from outside"))
-        }
-        Ok(judged) => Ok(report(Body::Judged(judged))),
-        Err(cause) => Ok(report(Body::Failure(cause?))),
-    }
+    checker::conclude(attempt, bench.judge().await.map(Body::Judged))
 }
 
 impl Bench<'_> {
     async fn judge(&mut self) -> Result<Judged> {
-        let (attempt, parent) = (self.attempt, self.attempt.parent());
+        let attempt = self.attempt;
         let is_current = |proof: &Proof| proof.after == attempt.head.tree;
         let proved = self.order.proved.as_ref().is_some_and(|proved| proved.tree == attempt.head.tree);
         if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
             return Ok(Judged::new("pass", "The evidence was taken on this very work."));
         }
-        let first = if self.order.phase() == Phase::Again { &attempt.base.commit } else { &parent.commit };
         // The baseline leaves out what is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
         let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
         if !unknown.is_empty() {
-            let results = self.run(first, &unknown).await?;
+            let results = self.start().run(&unknown, &[]).await??;
             self.start.extend(results);
         }
         let counted = self.start.iter().filter(|result| self.tests.iter().any(|check| check.name == result.name));
         let start = self.load(&counted.cloned().collect::<Vec<_>>()).await?;
         match self.order.phase() {
             Phase::Before => {
-                let now = self.without_the_change(first).await?;
-                Ok(evidence::before(&self.order.proofs[0], &self.order.retired, &start, &now))
+                let now = self.without_the_change().await?;
+                Ok(evidence::before(&self.order.proofs[0], &start, &now))
             }
             Phase::After if self.changes_nothing().await? => {
                 Ok(Judged { objects: true, ..Judged::new("fail", "Nothing but tests has been changed.") })
             }
             Phase::After => {
-                let before = self.load(self.order.proofs.first().map_or(&[], |proof| &proof.before)).await?;
-                self.with_the_change(&self.order.proofs, &[&start, &before], None).await
+                let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
+                self.with_the_change(&self.order.proofs, &start, before, None).await
             }
             _ => self.again(&start).await,
         }
@@ -98,8 +93,8 @@ impl Bench<'_> {
         let (mut proofs, mut doubt) = (self.order.proofs.clone(), None);
         let proved_apart = proofs.windows(2).any(|pair| pair[0].after != pair[1].after);
         if proved_apart || self.changed().await?.iter().any(|path| self.config.checks.is_test(path)) {
-            let without = self.without_the_change(&self.attempt.base.commit).await?;
-            match evidence::still_red(&proofs, &self.order.retired, base, &without) {
+            let without = self.without_the_change().await?;
+            match evidence::still_red(&proofs, &self.order.retired, &without) {
                 Ok(renewed) => proofs = renewed,
                 Err(cause) => return Ok(Judged { objects: true, ..Judged::new("fail", cause) }),
             }
@@ -109,7 +104,7 @@ impl Bench<'_> {
                 }
             }
         }
-        self.with_the_change(&proofs, &[base, &self.load(&self.order.latest).await?], doubt).await
+        self.with_the_change(&proofs, base, &self.order.latest, doubt).await
     }
 
     /// A test that does not load on the base cannot show there whether it has been weakened.
@@ -119,7 +114,7 @@ impl Bench<'_> {
         }
         let is_test = |path: &str| self.config.checks.is_test(path);
         Ok(match self.mirror.graft(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base).await? {
-            Some(grafted) => self.load(&self.run(&grafted, &self.tests).await?).await?.shows(proof, Outcome::Passed),
+            Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
             None => true,
         })
     }
@@ -129,26 +124,30 @@ impl Bench<'_> {
         self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit
     }
 
-    /// The test files as they are now, and all else as in `commit`.
-    async fn without_the_change(&self, commit: &str) -> Result<Take> {
-        let grafted = self
-            .mirror
-            .graft(commit, &self.attempt.head.commit, |path| self.config.checks.is_test(path), &self.attempt.base)
-            .await?;
-        self.load(&self.run(grafted.as_deref().unwrap_or(commit), &self.tests).await?).await
+    /// Runs the test files as they are now, with all else as it was first.
+    async fn without_the_change(&self) -> Result<Take> {
+        let is_test = |path: &str| self.config.checks.is_test(path);
+        let grafted = self.mirror.graft(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
+        self.run(grafted.as_deref().unwrap_or(&self.first), &self.tests, &[]).await
     }
 
-    async fn with_the_change(&self, proofs: &[Proof], earlier: &[&Take], doubt: Option<String>) -> Result<Judged> {
+    /// The tests that pass in `passed` must still pass.
+    async fn with_the_change(
+        &self,
+        proofs: &[Proof],
+        start: &Take,
+        passed: &[CheckResult],
+        doubt: Option<String>,
+    ) -> Result<Judged> {
         let (head, checks) = (&self.attempt.head, &self.config.checks);
         let all_changed = self.mirror.changed_paths(&self.attempt.base.commit, &head.commit).await?;
         let concerned = |check: &Check| {
             self.tests.iter().any(|test| test.name == check.name)
-                || (check.full != atta_config::Full::Ci
-                    && check.paths.is_none_or(|paths| all_changed.iter().any(|path| paths.is_match(path))))
+                || (check.full != atta_config::Full::Ci && concerns(check, &all_changed))
         };
-        let results = self.run(&head.commit, &checks.all().into_iter().filter(concerned).collect::<Vec<_>>()).await?;
-        let verdict = |take: &Take| evidence::after(proofs, &self.order.retired, earlier, take, &head.tree);
-        let mut judged = verdict(&self.load(&results).await?);
+        let concerned: Vec<Check> = checks.all().into_iter().filter(concerned).collect();
+        let verdict = |take: &Take| evidence::after(proofs, start, take, &head.tree);
+        let mut judged = verdict(&self.run(&head.commit, &concerned, passed).await?);
         if judged.outcome != "pass" {
             return Ok(judged);
         }
@@ -158,7 +157,7 @@ impl Bench<'_> {
         changed.retain(|path| checks.steers_tests(path));
         let steers = |path: &str| changed.iter().any(|own| own == path);
         if let Some(plain) = self.mirror.graft(&head.commit, &self.proved(), steers, &self.attempt.base).await?
-            && verdict(&self.load(&self.run(&plain, &self.tests).await?).await?).outcome != "pass"
+            && verdict(&self.run(&plain, &self.tests, passed).await?).outcome != "pass"
         {
             doubt = Some(format!("the tests pass only with the changes to {}", some_of(&changed)));
         }
@@ -196,34 +195,24 @@ impl Bench<'_> {
         None
     }
 
-    async fn run(&self, commit: &str, checks: &[Check<'_>]) -> Result<Vec<CheckResult>> {
-        let workspace = Workspace::open(self.attempt, Purpose::Check, commit, self.config).await??;
-        if let Some(setup) = workspace.set_up(self.attempt, self.config).await? {
-            return Ok(vec![CheckResult { status: CheckStatus::Failed.into(), ..setup }]);
-        }
-        let mut results = Vec::new();
-        for check in checks {
-            let mut start = self.start.iter().find(|result| result.name == check.name).cloned().unwrap_or_default();
-            // What an earlier item inherited, this one does too.
-            start.failed_tests.append(&mut start.inherited_tests);
-            if start.status() == CheckStatus::Inherited {
-                start.set_status(CheckStatus::Failed);
-            }
-            results.push(check::run(self.attempt, &workspace, check, &[], Some(&start)).await?);
-        }
-        Ok(results)
+    fn start(&self) -> Start<'_> {
+        Start { attempt: self.attempt, config: self.config, commit: &self.first }
+    }
+
+    async fn run(&self, commit: &str, checks: &[Check<'_>], passed: &[CheckResult]) -> Result<Take> {
+        let named: Vec<CheckResult> = self.order.proofs.iter().flat_map(|proof| proof.before.clone()).collect();
+        let (known, removed) = (&self.start, &self.order.removed_tests);
+        let comparison = Comparison { start: self.start(), known, passed, named: &named, removed };
+        let whole = async |_: &Workspace| Ok(checks.iter().cloned().map(Request::whole).collect());
+        self.load(&comparison.run(commit, whole).await?).await
     }
 
     async fn load(&self, results: &[CheckResult]) -> Result<Take> {
-        let (bus, mut take) = (&self.attempt.worker.bus, Take::default());
+        let mut take = Take::default();
         for result in results {
-            let tests = if result.tests.is_empty() {
-                Default::default()
-            } else {
-                serde_json::from_slice(&bus.blob(&result.tests).await?)?
-            };
-            let output = if result.log.is_empty() { Vec::new() } else { bus.blob(&result.log).await? };
-            take.add(result.clone(), tests, &String::from_utf8_lossy(&output));
+            let output =
+                if result.log.is_empty() { Vec::new() } else { self.attempt.worker.bus.blob(&result.log).await? };
+            take.add(result.clone(), tests_of(self.attempt, result).await?, &String::from_utf8_lossy(&output));
         }
         Ok(take)
     }

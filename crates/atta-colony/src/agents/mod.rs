@@ -1,9 +1,11 @@
 //! The `agents` group: an actor for each role at work, and the checker.
 
+mod baseline;
 mod check;
 mod checker;
 mod citations;
 mod commit;
+mod comparison;
 mod confine;
 mod evidence;
 mod mirror;

@@ -28,7 +28,7 @@ pub(super) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
     let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
     files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
     // A linter that finds something fails, so only its report counts.
-    let result = check::run(attempt, &workspace, &observer.check(name), &[], None).await?;
+    let result = check::run(attempt, &workspace, &observer.check(name), &[]).await?;
     let context = Context { now: Timestamp::now(), strengths: &strengths(config), worker: None };
     let read = files::read(root, file, LARGEST_INPUT as _).map_err(|error| error.to_string()).and_then(|bytes| {
         // The checkout's path would otherwise become part of each finding's identity.

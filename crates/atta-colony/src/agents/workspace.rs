@@ -95,7 +95,7 @@ impl Workspace {
         for file in &config.checks.setup_files {
             self.cell.lend(&mut launch, &file.0, &user_home().join(&file.0), false)?;
         }
-        let result = check::once(attempt, self, &setup, launch, None).await?;
+        let result = check::once(attempt, self, &setup, launch).await?;
         config.checks.setup_files.iter().try_for_each(|file| self.cell.restore(&file.0))?;
         let passed = result.status() == CheckStatus::Passed;
         self.checkout.end_setup(&self.commit, passed.then_some(&key)).await?;

@@ -6,13 +6,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Delivery, Journal, RunKey, Source};
-use atta_flow::decide::{Context, Playbook, Sender, decide, stable_release};
+use atta_flow::checks::{consults_approvals, update_approvals};
+use atta_flow::decide::{Context, Playbook, Sender, UNPROVEN, decide, stable_release};
 use atta_flow::order::order;
 use atta_flow::run::{Attempt, Run, day_of};
 use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{CANARY_TRACK, DaySpend, DecodeError, Input, Limits, Problem, Receipt, Record, State, Sweep, input};
+use atta_wire::{
+    Approvals, CANARY_TRACK, DaySpend, DecodeError, Input, Limits, Problem, Receipt, Record, State, Sweep, input,
+};
 use futures_util::future::try_join_all;
 use tracing::Instrument;
 
@@ -110,10 +113,18 @@ impl Conductor {
             };
             let counted = (today.runs.remove(&key.run).unwrap_or(0.0), today.unpriced.remove(&key.run).unwrap_or(0));
             let (others_usd, others_unpriced) = (today.runs.values().sum(), today.unpriced.values().sum());
-            let context = Context { playbook: &playbook, limits, others_usd, others_unpriced, now };
+            let known = match consults_approvals(&journal.run, input) {
+                true => Some(bus.approvals(&key.repo).await?),
+                false => None,
+            };
+            let approvals = known.as_ref().map_or(&[][..], |known| &known.approvals);
+            let context = Context { playbook: &playbook, limits, others_usd, others_unpriced, approvals, now };
             let was = (journal.run.ended, journal.run.outside.ended_at);
             let decided = decide(&mut journal.run, sender, input, &context);
             let record = decided.as_ref().ok().and_then(Option::as_ref);
+            if let (Some(record), Some(known)) = (record, &known) {
+                self.share_approvals(&journal, record, &playbook, known).await?;
+            }
             match record {
                 Some(record) if !bus.append(&mut journal, record).await? => continue,
                 None if bus.catch_up(&mut journal).await? => {
@@ -139,6 +150,28 @@ impl Conductor {
             self.remember(journal);
             return Ok(decided.err());
         }
+    }
+
+    /// This comes before the record is stored, so that a crash cannot leave an approval that should have ended.
+    async fn share_approvals(
+        &self,
+        journal: &Journal,
+        record: &Record,
+        playbook: &Playbook,
+        known: &Approvals,
+    ) -> Result<()> {
+        let (bus, repo, mut updated) = (&self.worker.bus, &journal.key.repo, known.clone());
+        let update = |approvals: &mut Approvals| update_approvals(approvals, &journal.run, record, &playbook.checks);
+        update(&mut updated);
+        if updated == *known {
+            return Ok(());
+        }
+        bus.update_approvals(repo, update).await?;
+        let look_again = Input { kind: Some(input::Kind::Sweep(Sweep::default())) };
+        for head in bus.log_heads(repo, 0).await?.iter().filter(|head| head.summary.reason == UNPROVEN) {
+            bus.send_input(Source::Engine, &head.key, &look_again).await?;
+        }
+        Ok(())
     }
 
     /// Does what the record orders. With no record, the input is a repeat, and all that is owed is done again.

@@ -36,6 +36,7 @@ impl Decision<'_> {
             (None, None) if self.run.trial => self.halt(Halt::new(State::Done, "completed", "")),
             (None, None) if !outbox::owed(self.run, self.context.playbook).is_empty() => self.chore(Job::Publish),
             (None, None) => match self.run.position.clone() {
+                Position::Before(_) | Position::End(_) if self.wait_for_proof() => {}
                 Position::Before(step) => self.enter(&step),
                 Position::Inside => self.work(),
                 Position::End(end) => self.halt(end),

@@ -4,8 +4,8 @@ use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Cleared, Command, Continued, Decided, Halt, Problem, Reopened, Reply, Resume, State, Woke};
 
-use super::Decision;
 use super::chores::SCREEN;
+use super::{Decision, UNPROVEN};
 use crate::flow::{Kind, path};
 use crate::run::Position;
 use crate::text::suggest;
@@ -93,6 +93,7 @@ impl Decision<'_> {
         {
             return Err(refusal);
         }
+        let unproven = halt.reason == UNPROVEN;
         let (screened, edited) = (halt.reason == SCREEN, halt.reason == super::TICKET_CHANGED);
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
@@ -101,6 +102,7 @@ impl Decision<'_> {
         }));
         self.move_to(&command.pool);
         match &self.flow().reenter {
+            _ if unproven => self.reply_to_unproven(&command.by, &reply),
             _ if edited && reply.choice == "restart" => self.redirect(&self.flow().start),
             _ if edited => {}
             Some(reenter) if screened && reply.choice.is_empty() => self.redirect(reenter),
@@ -117,6 +119,7 @@ impl Decision<'_> {
     fn resume(&mut self, command: &Command, resume: &Resume) -> Result<(), Problem> {
         let (id, steered) = (&self.run.id, !resume.from.is_empty());
         let ended = matches!(&self.run.position, Position::End(end) if Some(end) == self.run.halt.as_ref());
+        let unproven = self.run.halt.as_ref().is_some_and(|halt| halt.reason == UNPROVEN);
         match self.run.state() {
             State::Running if *resume == Resume::default() => {
                 if self.run.sleep.is_some() {
@@ -128,7 +131,7 @@ impl Decision<'_> {
             State::Running => {
                 return Err(self.refusal("is still running", format!("wait for it, or `atta cancel {id}` first")));
             }
-            State::Waiting if !steered => {
+            State::Waiting if !steered && !unproven => {
                 return Err(self.refusal(
                     "is waiting for a person",
                     format!("`atta show {id}` has the question and how to answer it"),
@@ -144,8 +147,11 @@ impl Decision<'_> {
         }
         let reloaded = !resume.release.is_empty() && resume.release != self.run.release;
         // A reloaded step may have other parts, so it starts afresh.
-        let from =
-            if steered { Some(resume.from.as_str()) } else { self.run.step().filter(|_| reloaded) }.map(str::to_owned);
+        let from = match unproven.then(|| self.last_checking_step()).flatten() {
+            _ if steered => Some(resume.from.clone()),
+            Some(checking) => Some(checking),
+            None => self.run.step().filter(|_| reloaded).map(str::to_owned),
+        };
         if let Some(step) = from.as_ref().filter(|step| !self.has_step(step)) {
             let hint = format!("for --from, {}", suggest(step, self.flow().steps.keys().map(String::as_str)));
             return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.flow), hint));

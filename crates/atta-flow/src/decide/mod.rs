@@ -12,13 +12,16 @@ mod revise;
 mod step;
 mod sweep;
 mod ticket;
+mod unproven;
 
 use std::collections::BTreeMap;
 
 use atta_wire::event::Kind as Event;
-use atta_wire::{Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
+use atta_wire::{Approval, Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
 
 pub use self::sweep::stable_release;
+pub use self::unproven::UNPROVEN;
+use crate::checks::PlannedCheck;
 use crate::flow::{Flow, Step};
 use crate::pull::Outlet;
 use crate::run::Run;
@@ -49,7 +52,9 @@ pub struct Playbook {
     pub roles: Vec<String>,
     /// By role, where its steps run. That of no role is for all other agents and checks.
     pub pools: BTreeMap<String, String>,
+    /// Set-up or checks have to run on the base.
     pub has_checks: bool,
+    pub checks: Vec<PlannedCheck>,
     pub outlet: Outlet,
 }
 
@@ -82,6 +87,8 @@ pub struct Context<'a> {
     /// What the repository's other runs have spent today, and how many sessions of theirs had no price.
     pub others_usd: f64,
     pub others_unpriced: u32,
+    /// The checks that people have accepted as unproven in this repository.
+    pub approvals: &'a [Approval],
     pub now: i64,
 }
 

@@ -142,7 +142,9 @@ impl Decision<'_> {
         let concerned =
             |role: &&String| claim["concerns"].as_array().is_some_and(|roles| roles.iter().any(|own| own == *role));
         let concerned: Vec<String> = reviewers.iter().filter(concerned).cloned().collect();
+        let removes_tests = run.last_written().is_some_and(|turn| !turn.removed_tests().is_empty());
         let (roles, why) = match (revision.lines, spelled_out) {
+            _ if removes_tests => (reviewers, say(run, "it removes tests", "テストを削除するため")),
             (..=SMALL, true) if run.open_findings().iter().all(|finding| !finding.must_fix()) => (
                 Vec::new(),
                 say(run, "it is small, and you spelled it out", "小さな変更で、内容が具体的に指定されているため"),

@@ -35,6 +35,7 @@ impl Decision<'_> {
         if sweep.lifted && shared {
             self.emit(Event::Continued(Continued { by: WARDEN.to_owned(), ..Continued::default() }));
         }
+        self.follow_other_approvals();
         if self.run.sleep.as_ref().is_some_and(|sleep| sleep.until <= self.context.now) {
             self.emit(Event::Woke(Woke { early: false }));
         }

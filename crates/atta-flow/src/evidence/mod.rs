@@ -1,9 +1,11 @@
 //! Evidence that a change does what its ticket asks, read test by test from runs that atta made itself.
 
 mod rules;
+mod take;
 
 use atta_wire::{Proof, ProofKind};
-pub use rules::{Take, after, before, still_red, tampers};
+pub use rules::{after, before, still_red, tampers};
+pub use take::Take;
 
 use crate::flow::path;
 use crate::gate::say;

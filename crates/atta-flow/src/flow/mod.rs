@@ -78,6 +78,15 @@ impl Effect {
         ("merge-base", Self::MergeBase),
     ];
 
+    /// Whether it puts the work before people.
+    pub(crate) fn offers_work(self) -> bool {
+        match self {
+            Self::PullRequest | Self::Ready | Self::Ticket => true,
+            Self::MergeBase | Self::Commit | Self::FileTasks | Self::FileIssue => false,
+            Self::SearchTickets | Self::PostReport => false,
+        }
+    }
+
     fn outcomes(self) -> &'static [&'static str] {
         match self {
             Self::PullRequest => &["done", "local"],
@@ -191,6 +200,16 @@ impl Flow {
 
     pub fn has_effect(&self, wanted: Effect) -> bool {
         self.has(|kind| matches!(kind, Kind::Effect(effect) if *effect == wanted))
+    }
+
+    /// Whether some step runs the check of this name.
+    pub fn runs_check(&self, name: &str) -> bool {
+        let selects = |action: &Action| match action {
+            Action::Checks(Selection::All | Selection::Focused) => true,
+            Action::Checks(Selection::Named(names)) => names.iter().any(|own| own == name),
+            Action::Checks(Selection::Deferred) | Action::Role(_) => false,
+        };
+        self.takes_evidence() || self.actions().any(selects)
     }
 
     pub fn takes_evidence(&self) -> bool {

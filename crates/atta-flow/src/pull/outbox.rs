@@ -205,7 +205,7 @@ pub(crate) fn notice(run: &Run, outlet: &Outlet) -> Option<Write> {
         _ if crate::investigation::is_dry(run) => return None,
         (State::Done, _) if issue.is_some() => "issue".to_owned(),
         (State::Done, _) if run.task.matter.is_some() || !run.task.observer.is_empty() => return None,
-        (State::Waiting, "approval" | "screen") => "approval".to_owned(),
+        (State::Waiting, "approval" | "screen" | crate::decide::UNPROVEN) => "approval".to_owned(),
         (State::Waiting, _) => "question".to_owned(),
         (State::Done, "completed") if run.outside.pull.is_some() => "ready".to_owned(),
         (state, _) => state.word(),

@@ -63,6 +63,7 @@ impl Run {
                 self.cleared.extend(cleared.keys.iter().cloned());
                 self.withheld = None;
             }
+            Kind::Accepted(accepted) => self.approvals.extend_from_slice(&accepted.approvals),
             Kind::Halted(halt) => self.halted(halt),
             Kind::Retracked(retracked) => {
                 self.canary_workers = false;
@@ -315,6 +316,7 @@ impl Run {
         let asked_about_edit = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::decide::TICKET_CHANGED);
         self.outside.ticket_closed = false;
         let asked_about_ci = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI);
+        let asked_about_proof = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::decide::UNPROVEN);
         (self.halt, self.sleep) = (None, None);
         continued.revision.iter().for_each(|revision| self.revised(revision));
         match &continued.reply {
@@ -326,6 +328,9 @@ impl Run {
             Some(reply) if asked_about_ci && reply.choice == "accept" => {
                 self.outside.excused.clone_from(&self.head.commit)
             }
+            Some(reply) if asked_about_proof && reply.text.is_empty() => {}
+            // The person may have mended the cause.
+            None if asked_about_proof => self.baseline = None,
             reply => self.replies.extend(reply.clone().filter(|_| !asked_about_ci)),
         }
         self.added_usd += continued.added_usd;

@@ -9,8 +9,8 @@ mod turn;
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{
-    Base, CheckResult, Checkpoint, ChecksResult, Concern, Decided, Draft, Draw, Finding, Halt, Job, Proof, Proposal,
-    Reply, Sleep, Started, State, Task, Ticket, Verdict,
+    Approval, Base, CheckResult, Checkpoint, ChecksResult, Concern, Decided, Draft, Draw, Finding, Halt, Job, Proof,
+    Proposal, Reply, Sleep, Started, State, Task, Ticket, Verdict,
 };
 
 pub use self::outside::Outside;
@@ -59,6 +59,8 @@ pub struct Run {
     pub(crate) withheld: Option<(String, Vec<Concern>)>,
     pub(crate) cleared: BTreeSet<String>,
     pub baseline: Option<ChecksResult>,
+    /// The checks that may prove nothing, by a person's word.
+    pub(crate) approvals: Vec<Approval>,
     pub visits: Vec<Visit>,
     pub attempts: Vec<Attempt>,
 
@@ -224,6 +226,12 @@ impl Run {
     /// The last turn in which a writing role had a result.
     pub(crate) fn last_written(&self) -> Option<&Turn> {
         self.turns().rfind(|turn| turn.part.writes && turn.result().is_some())
+    }
+
+    /// The tests that writing roles have said they removed on purpose.
+    pub(crate) fn removed_tests(&self) -> Vec<String> {
+        let named: BTreeSet<String> = self.turns().flat_map(Turn::removed_tests).collect();
+        named.into_iter().collect()
     }
 
     pub(crate) fn unpublished(&self) -> bool {

@@ -85,6 +85,14 @@ impl Turn {
         self.output()["test_problem"].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
     }
 
+    pub(crate) fn removed_tests(&self) -> Vec<String> {
+        let output = if self.part.writes { self.output() } else { serde_json::Value::Null };
+        // The test author of a format-1 release calls them `retired`.
+        let lists = [Some(&output["removed_tests"]), self.part.tests.then(|| &output["retired"])];
+        let names = lists.into_iter().flatten().filter_map(|list| list.as_array()).flatten();
+        names.filter_map(|name| name.as_str()).map(str::to_owned).collect()
+    }
+
     pub fn result(&self) -> Option<&RoleResult> {
         match &self.product {
             Some(Product::Role(result)) => Some(result),

@@ -80,6 +80,9 @@ fn next_move(run: &RunView) -> Option<String> {
         ("waiting", "screen") => {
             format!("read `atta diff {id}`; then `atta approve {id}`, or `atta answer {id} \"…\"` with what to change")
         }
+        ("waiting", "unproven") => format!(
+            "mend the check, then `atta resume {id}` (with --reload if you changed atta.toml); or `atta approve {id}` to go on without that proof. If you mend it by a commit, cancel this run and start anew"
+        ),
         ("waiting", _) if run.report.is_some() => {
             format!(
                 "read the report; then `atta approve {id} --choice post|attach|none`, or `--choice edit --text \"…\"`"

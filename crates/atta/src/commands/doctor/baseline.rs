@@ -1,7 +1,7 @@
 //! What a trial run says of set-up and the checks on the base.
 
 use atta_flow::run::Run;
-use atta_wire::{CheckStatus, State};
+use atta_wire::{CheckResult, CheckStatus, State, Unproven};
 
 use super::{Examination, Status};
 
@@ -15,19 +15,26 @@ impl Examination {
                 "install what is missing, or mend [checks] or [sandbox] in atta.toml",
             );
         }
-        for check in run.baseline.iter().flat_map(|baseline| &baseline.checks) {
-            let part = format!("check {}", check.name);
-            match check.status() {
-                CheckStatus::Passed => self.note(&part, Status::Ok, "it passes on the base", ""),
-                _ => self.note(
-                    &part,
-                    Status::Warning,
-                    &format!("{} on the base ({})\n{}", check.status().word(), check.detail, check.tail.trim_end()),
-                    "a run will not hold this against its change",
-                ),
-            }
-        }
+        run.baseline.iter().flat_map(|baseline| &baseline.checks).for_each(|check| self.check(check));
         let denials = run.notes.iter().filter(|note| note.starts_with("the sandbox") && note.contains("denied"));
         denials.for_each(|note| self.note("sandbox", Status::Warning, note, ""));
+    }
+
+    fn check(&mut self, check: &CheckResult) {
+        let part = format!("check {}", check.name);
+        let hint = match (check.status(), check.unproven()) {
+            (CheckStatus::Passed, Unproven::Unspecified) => {
+                return self.note(&part, Status::Ok, "it passes on the base", "");
+            }
+            (_, Unproven::Unspecified) => "a run will not hold these failures against its change",
+            (_, Unproven::NothingPassed) => "a run in which no test passes will wait as `unproven`",
+            (_, Unproven::NoReport | Unproven::StoppedEarly | Unproven::Denied) => {
+                "a run will wait as `unproven` until this is mended, or a person approves it"
+            }
+        };
+        let tests: String = check.failed_tests.iter().map(|test| format!("\n  fails: {test}")).collect();
+        let evidence = if tests.is_empty() { format!("\n{}", check.tail) } else { tests };
+        let message = format!("{} on the base ({}){evidence}", check.status().word(), check.detail);
+        self.note(&part, Status::Warning, message.trim_end(), hint);
     }
 }

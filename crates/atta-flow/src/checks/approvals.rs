@@ -1,0 +1,63 @@
+//! A person's word that runs of a repository may end as done, although a check proves nothing.
+
+use atta_wire::event::Kind as Event;
+use atta_wire::report::Body;
+use atta_wire::{Approval, Approvals, CheckResult, CheckStatus, Input, Job, Record, Unproven, input};
+
+use crate::run::{Run, Turn};
+
+/// A check of the release that a run has pinned.
+#[derive(Debug, Clone)]
+pub struct PlannedCheck {
+    pub name: String,
+    pub command: String,
+    /// Some step of the flow runs it.
+    pub in_flow: bool,
+    /// Only changes to some files concern it.
+    pub selective: bool,
+}
+
+impl PlannedCheck {
+    pub(crate) fn is_covered_by(&self, approval: &Approval) -> bool {
+        approval.check == self.name && approval.command == self.command
+    }
+}
+
+/// Whether the decision on this input may read or change the repository's approvals. Most need no such request.
+pub fn consults_approvals(run: &Run, input: &Input) -> bool {
+    let reported = match &input.kind {
+        Some(input::Kind::Report(report)) => match &report.body {
+            _ if run.attempt(report.attempt).is_some_and(|attempt| attempt.job == Job::Baseline) => return true,
+            Some(Body::Checks(result)) => result.checks.as_slice(),
+            Some(Body::Judged(judged)) => judged.checks.as_slice(),
+            _ => &[],
+        },
+        _ => &[],
+    };
+    let on_base = run.baseline.iter().flat_map(|base| &base.checks);
+    let mut results = reported.iter().chain(on_base).chain(run.turns().flat_map(Turn::checks));
+    results.any(|result| result.unproven() != Unproven::Unspecified)
+}
+
+/// Brings a repository's approvals up to date with a record that `run` has just taken in.
+pub fn update_approvals(approvals: &mut Approvals, run: &Run, record: &Record, planned: &[PlannedCheck]) {
+    let proves = |check: &CheckResult| {
+        matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky) && check.unproven() == Unproven::Unspecified
+    };
+    for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
+        match event {
+            Event::Reported(report) if run.attempt(report.attempt).is_some_and(|own| own.job == Job::Baseline) => {
+                let Some(Body::Checks(base)) = &report.body else { continue };
+                approvals.approvals.retain(|approval| {
+                    planned.iter().any(|check| check.is_covered_by(approval))
+                        && !base.checks.iter().any(|check| check.name == approval.check && proves(check))
+                });
+            }
+            Event::Accepted(accepted) => {
+                approvals.approvals.retain(|known| accepted.approvals.iter().all(|new| new.check != known.check));
+                approvals.approvals.extend_from_slice(&accepted.approvals);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! Judges the tries of one check.
+
+use atta_wire::{CheckResult, CheckStatus, Unproven};
+
+use super::{Reference, Tests, removal};
+use crate::runner::Outcome;
+use crate::text::some_of;
+
+/// Launchers exit with the status of a failed test, and say in these words that there was nothing to launch.
+const NO_RUNNER: [&str; 7] = [
+    ": No module named ",
+    ": can't open file ",
+    "Missing script: ",
+    "*** No rule to make target",
+    "error: no such command",
+    "error: could not find `Cargo.toml`",
+    "sh: 0: cannot open ",
+];
+
+/// What was seen of one run of a check's command.
+#[derive(Debug, Clone)]
+pub struct Try {
+    /// An error says why the command did not come to its own end.
+    pub exit: Result<i32, String>,
+    /// This is `None` for a check that writes no report.
+    pub report: Option<Result<Tests, String>>,
+    /// The last lines of the output.
+    pub tail: String,
+    /// Why the runner may have left tests out.
+    pub stopped_early: Option<String>,
+    /// What the sandbox denied the command, each with its remedy.
+    pub denials: Vec<String>,
+    /// The files of the change that the command rewrote.
+    pub rewritten: Vec<String>,
+}
+
+/// What a check is judged by.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Standard<'a> {
+    /// This is `None` on the base itself.
+    pub reference: Option<&'a Reference>,
+    /// The names that roles gave in `output.removed_tests`.
+    pub removed: &'a [String],
+    /// The command was given only some files.
+    pub focused: bool,
+}
+
+pub struct Judgement {
+    /// The caller adds the command and the blobs.
+    pub result: CheckResult,
+    /// The best outcome of each test over all tries, if there is a report.
+    pub tests: Option<Tests>,
+    /// The index of the try whose output explains the result.
+    pub telling: usize,
+    pub doubt: Doubt,
+}
+
+/// Whether another run of the base could clear a failure, by showing that names vary.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Doubt {
+    None,
+    /// Names of the reference are missing.
+    Gone,
+    /// Names of the reference are missing, and there are new ones.
+    Renamed,
+}
+
+/// From the try that tells least to the one that tells most.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Clone, Copy)]
+enum Ending {
+    Broken,
+    /// The command failed, and no test in a report explains why.
+    Unexplained,
+    Explained,
+}
+
+impl Try {
+    pub fn new(exit: Result<i32, String>) -> Self {
+        Self {
+            exit,
+            report: None,
+            tail: String::new(),
+            stopped_early: None,
+            denials: Vec::new(),
+            rewritten: Vec::new(),
+        }
+    }
+
+    fn tests(&self) -> Option<&Tests> {
+        self.report.as_ref()?.as_ref().ok()
+    }
+
+    /// Why this try says nothing about the tests.
+    fn breakage(&self) -> Option<String> {
+        let lacks_runner = |line: &str| NO_RUNNER.iter().any(|sign| line.contains(sign)) && !line.contains("Error: ");
+        Some(match (&self.exit, &self.report) {
+            (Err(cause), _) => cause.clone(),
+            _ if !self.rewritten.is_empty() => format!("it rewrote files of the change: {}", some_of(&self.rewritten)),
+            (_, Some(Ok(tests))) if tests.failing().next().is_some() => return None,
+            (Ok(code @ (126 | 127)), _) => format!("a command was not found or cannot be run (exit status {code})"),
+            (Ok(1..), _) if self.tail.lines().rev().take(8).any(lacks_runner) => {
+                "its runner or script was not found".to_owned()
+            }
+            (Ok(0), Some(Err(cause))) => cause.clone(),
+            (Ok(code), Some(Err(cause))) => format!("exit status {code}, and {cause}"),
+            _ => return None,
+        })
+    }
+
+    fn ending(&self) -> Ending {
+        match self.breakage() {
+            Some(_) => Ending::Broken,
+            None if self.exit == Ok(0) || self.tests().is_some_and(|tests| tests.failing().next().is_some()) => {
+                Ending::Explained
+            }
+            None => Ending::Unexplained,
+        }
+    }
+}
+
+/// Judges the check `name` by all its `tries` on one commit. There is at least one.
+pub fn judge(name: &str, tries: &[Try], standard: Standard) -> Judgement {
+    let mut all = judge_together(name, tries, standard);
+    if tries.len() > 1 && !matches!(all.result.status(), CheckStatus::Failed | CheckStatus::Unrunnable) {
+        let first = judge_together(name, &tries[..1], standard).result;
+        if matches!(first.status(), CheckStatus::Failed | CheckStatus::Unrunnable) {
+            let flaky = match all.result.flaky_tests.as_slice() {
+                [] => "it failed, and then passed on the same commit".to_owned(),
+                tests => format!("both failed and passed on the same commit: {}", some_of(tests)),
+            };
+            all.result.detail = clauses([flaky, all.result.detail]);
+            all.result.set_status(CheckStatus::Flaky);
+            all.telling = 0;
+        }
+    }
+    all
+}
+
+fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
+    let endings: Vec<Ending> = tries.iter().map(Try::ending).collect();
+    let ending = endings.iter().copied().max().unwrap_or(Ending::Broken);
+    let telling = endings.iter().position(|own| *own == ending).unwrap_or_default();
+    let usable: Vec<&Try> = tries.iter().zip(&endings).filter(|(_, own)| **own == ending).map(|(one, _)| one).collect();
+    let (first, none) = (&tries[telling], Tests::default());
+    let earlier = standard.reference.map_or(&none, Reference::tests);
+    let (tests, flaky_tests) = merge(&usable, earlier);
+    let mut result = CheckResult {
+        name: name.to_owned(),
+        tail: first.tail.clone(),
+        ended: first.exit.is_ok(),
+        stopped_early: usable.iter().all(|one| one.stopped_early.is_some()),
+        flaky_tests,
+        denials: first.denials.clone(),
+        rewritten: first.rewritten.clone(),
+        ..CheckResult::default()
+    };
+    match (first.breakage(), standard.reference) {
+        // The command ran on the base, so the change is what broke it.
+        (Some(cause), Some(_)) => set(&mut result, CheckStatus::Failed, cause),
+        (Some(cause), None) => set(&mut result, CheckStatus::Unrunnable, cause),
+        (None, _) => {
+            tests.iter().for_each(|tests| compare(&mut result, tests, earlier, standard.removed));
+            let seen = Seen { first, tests: tests.as_ref(), ending };
+            conclude(&mut result, &seen, standard);
+        }
+    }
+    let doubt = tests.as_ref().map_or(Doubt::None, |tests| doubt(&result, tests, earlier));
+    Judgement { result, tests, telling, doubt }
+}
+
+fn doubt(result: &CheckResult, tests: &Tests, earlier: &Tests) -> Doubt {
+    let may_be_renamed = |test: &String| earlier.get(test).is_none() && tests.get(test) == Some(Outcome::Failed);
+    let is_about_names = result.status() == CheckStatus::Failed
+        && result.itemised
+        && !result.stopped_early
+        && result.failed_tests.iter().all(may_be_renamed);
+    match (earlier.absent_from(tests).next(), tests.absent_from(earlier).next()) {
+        (Some(_), Some(_)) if is_about_names => Doubt::Renamed,
+        (Some(_), None) if is_about_names => Doubt::Gone,
+        _ => Doubt::None,
+    }
+}
+
+/// Gives each test's best outcome, and the tests that both failed and passed. Absence from a try is no pass.
+fn merge(tries: &[&Try], earlier: &Tests) -> (Option<Tests>, Vec<String>) {
+    let mut reports = tries
+        .iter()
+        .filter_map(|one| Some((one.tests()?.named_as(earlier, &Tests::default()), one.stopped_early.is_none())));
+    let Some((mut all, whole)) = reports.next() else { return (None, Vec::new()) };
+    let mut flaky = std::collections::BTreeSet::new();
+    for (later, later_whole) in reports {
+        if whole && later_whole {
+            all.learn_varying(&later, earlier);
+        }
+        let later = later.named_as(&all, earlier);
+        for (test, outcome) in later.iter() {
+            let Some(known) = all.get(test) else { continue };
+            let passed_once = outcome.min(known) == Outcome::Passed;
+            flaky.extend((passed_once && outcome.max(known) >= Outcome::Failed).then(|| test.clone()));
+            all.set(test, if passed_once { Outcome::Passed } else { outcome.max(known) });
+        }
+        all.add_missing(&later, Some);
+    }
+    (Some(all), flaky.into_iter().collect())
+}
+
+/// Fills in the lists of tests. A known failure excuses only itself, and a test that fails cannot be called removed.
+fn compare(result: &mut CheckResult, tests: &Tests, earlier: &Tests, claims: &[String]) {
+    let is_known = |test: &String| earlier.get(test) >= Some(Outcome::Failed);
+    (result.inherited_tests, result.failed_tests) = tests.failing().cloned().partition(is_known);
+    let is_lost = |test: &&String| tests.get(test).is_none_or(|outcome| outcome == Outcome::Skipped);
+    let lost: Vec<&String> = earlier.with(Outcome::Passed).filter(is_lost).collect();
+    let removed = removal::named(&result.name, &lost, claims);
+    (result.removed_tests, result.lost_tests) = lost.into_iter().cloned().partition(|test| removed.contains(test));
+}
+
+/// What the usable tries showed.
+struct Seen<'a> {
+    first: &'a Try,
+    tests: Option<&'a Tests>,
+    ending: Ending,
+}
+
+fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
+    let list = |label: &str, tests: &[String]| match tests {
+        [] => String::new(),
+        tests => format!("{label}: {}", some_of(tests)),
+    };
+    let (on_base, unexplained) = (standard.reference.is_none(), seen.ending == Ending::Unexplained);
+    let denied = !result.denials.is_empty();
+    let has_failures = !(result.failed_tests.is_empty() && result.inherited_tests.is_empty());
+    let none_ran = seen.tests.is_some_and(|tests| tests.iter().all(|(_, outcome)| !ran(outcome)));
+    if on_base && has_failures && none_ran {
+        let cause = list("no test ran, since these did not load", &result.failed_tests);
+        return set(result, CheckStatus::Unrunnable, cause);
+    }
+    if on_base && unexplained && denied {
+        return set(result, CheckStatus::Unrunnable, "the sandbox denied it something".to_owned());
+    }
+    result.itemised = !unexplained && (has_failures || !result.lost_tests.is_empty());
+    let fails_anew = unexplained && !standard.reference.is_some_and(|reference| reference.fails_unexplained);
+    let status = match () {
+        () if fails_anew || !result.failed_tests.is_empty() || !result.lost_tests.is_empty() => CheckStatus::Failed,
+        () if unexplained || has_failures => CheckStatus::Inherited,
+        () => CheckStatus::Passed,
+    };
+    let stop = seen.first.stopped_early.as_ref().filter(|_| result.stopped_early);
+    let none_passed = seen.tests.is_some_and(|tests| tests.with(Outcome::Passed).next().is_none());
+    let (unproven, why) = match stop {
+        _ if status == CheckStatus::Failed && !on_base => (Unproven::Unspecified, String::new()),
+        _ if unexplained => (Unproven::NoReport, "no report says what failed".to_owned()),
+        Some(stop) if has_failures => (Unproven::StoppedEarly, stop.clone()),
+        _ if has_failures && denied => (Unproven::Denied, "the sandbox denied it something".to_owned()),
+        _ if none_passed && !standard.focused => (Unproven::NothingPassed, "no test passed".to_owned()),
+        _ => (Unproven::Unspecified, String::new()),
+    };
+    let exit = match &seen.first.exit {
+        Ok(code) if unexplained && status == CheckStatus::Inherited => {
+            format!("exit status {code}; it fails on the base too")
+        }
+        Ok(code) if unexplained => format!("exit status {code}"),
+        _ => String::new(),
+    };
+    let lost_label = stop.map_or_else(|| "skipped or gone".to_owned(), |stop| format!("{stop}, so these did not run"));
+    let known = if status == CheckStatus::Inherited { result.inherited_tests.as_slice() } else { &[] };
+    let detail = clauses([
+        exit,
+        list("failing", &result.failed_tests),
+        list(&lost_label, &result.lost_tests),
+        list("only tests that fail on the base too", known),
+        list("removed on purpose", &result.removed_tests),
+        if why.is_empty() || (on_base && unproven == Unproven::NothingPassed && has_failures) {
+            String::new()
+        } else {
+            format!("{why}, so it proves nothing about a change")
+        },
+    ]);
+    result.set_unproven(unproven);
+    set(result, status, detail);
+}
+
+fn ran(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Passed | Outcome::Failed)
+}
+
+fn set(result: &mut CheckResult, status: CheckStatus, detail: String) {
+    result.set_status(status);
+    result.detail = detail;
+}
+
+fn clauses(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,75 @@
+//! What a check gave without the change, and so what the change is held to.
+
+use atta_wire::{CheckResult, CheckStatus};
+
+use super::Tests;
+use crate::runner::Outcome;
+
+/// The default one expects no test and excuses no failure.
+#[derive(Debug, Clone, Default)]
+pub struct Reference {
+    /// Those that passed must pass again. Those that failed are known failures.
+    pub(super) tests: Tests,
+    /// The command failed, and no test in a report explains why.
+    pub(super) fails_unexplained: bool,
+    /// The report may lack tests.
+    stopped_early: bool,
+    was_rerun: bool,
+}
+
+impl Reference {
+    pub fn new(result: &CheckResult, mut tests: Tests) -> Self {
+        result.flaky_tests.iter().for_each(|test| tests.set(test, Outcome::Passed));
+        let fails = matches!(result.status(), CheckStatus::Failed | CheckStatus::Inherited);
+        let fails_unexplained = fails && !result.itemised;
+        Self { tests, fails_unexplained, stopped_early: result.stopped_early, was_rerun: false }
+    }
+
+    pub fn tests(&self) -> &Tests {
+        &self.tests
+    }
+
+    pub fn fails(&self) -> bool {
+        self.fails_unexplained || self.tests.failing().next().is_some()
+    }
+
+    pub fn was_rerun(&self) -> bool {
+        self.was_rerun
+    }
+
+    /// Takes in a later run of the same code. Its names count, and a test that passed in either run must pass.
+    pub fn rerun(&mut self, mut later: Self) {
+        self.was_rerun = true;
+        if later.tests.is_empty() || (later.fails_unexplained && !self.fails_unexplained) {
+            return;
+        }
+        let none = Tests::default();
+        if self.stopped_early || later.stopped_early {
+            later.tests.add_missing(&self.tests, Some);
+        } else {
+            later.tests.learn_varying(&self.tests, &none);
+        }
+        self.tests
+            .named_as(&later.tests, &none)
+            .with(Outcome::Passed)
+            .for_each(|test| later.tests.set(test, Outcome::Passed));
+        *self = Self { was_rerun: true, ..later };
+    }
+
+    /// Takes in a run of earlier work on this branch. What passed there must pass, and what failed is not excused.
+    pub fn add_passes(&mut self, work: &Self) {
+        let tests = work.tests.named_as(&self.tests, &Tests::default());
+        tests.with(Outcome::Passed).for_each(|test| self.tests.set(test, Outcome::Passed));
+        self.tests.add_missing(&tests, |outcome| Some(outcome.min(Outcome::Skipped)));
+    }
+
+    /// Takes in only the names of earlier work, so that a test whose name varies keeps the name that it had there.
+    pub fn add_names(&mut self, work: &Self) {
+        self.tests.add_missing(&work.tests.named_as(&self.tests, &Tests::default()), |_| Some(Outcome::Skipped));
+    }
+
+    /// Takes in a wider run of the same code. Its failures are known, but its other tests are not asked for.
+    pub fn add_failures(&mut self, whole: &Self) {
+        self.tests.add_missing(&whole.tests, |outcome| (outcome >= Outcome::Failed).then_some(outcome));
+    }
+}
