@@ -166,7 +166,7 @@ mod tests {
 
     /// Each test is its outcome's letter and its name. The base has `+a -old`.
     fn take(tests: &str, output: &str) -> Take {
-        let outcome = |letter| match letter {
+        let outcome = |letter: &str| match letter {
             "+" => Outcome::Passed,
             "-" => Outcome::Failed,
             "~" => Outcome::Skipped,
