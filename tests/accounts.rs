@@ -1,5 +1,7 @@
 //! The broker's accounts, as the chart and Compose set them up.
 
+use std::fs::File;
+
 use async_nats::jetstream::{self, Context};
 use async_nats::{Client, ConnectOptions};
 use atta_wire::{Command, Input, Message, Receipt, command, input};
@@ -7,7 +9,7 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use serde_json::json;
 
-use crate::support::{Running, World, id, project, until};
+use crate::support::{Running, World, assert_has, id, project, until};
 
 const USERS: [&str; 5] = ["engine", "agents", "field", "edge", "operator"];
 
@@ -16,20 +18,44 @@ fn sign_in(world: &mut World, user: &str) {
     world.set("ATTA_NATS_PASSWORD", format!("{user}-password"));
 }
 
-/// A process for each group, each as its own user. The world goes on as the operator.
-fn colony(world: &mut World) -> (Vec<Running>, String) {
+/// Starts a broker with the chart's accounts. The world goes on as the operator.
+fn broker(world: &mut World) -> (Running, String) {
     USERS.iter().for_each(|user| world.set(&format!("{}_PASSWORD", user.to_uppercase()), format!("{user}-password")));
     let users = project("helm/atta/files/users.conf");
-    let (broker, url) = world.own_broker_with(&["-c", users.to_str().unwrap(), "-l", "../broker.log"]);
-    let mut processes = vec![broker];
-    // The agents come before the engine that opens their lanes.
-    for group in ["agents", "engine", "field", "edge"] {
-        sign_in(world, group);
-        let command = world.atta_command(&["serve", "--groups", group]);
-        sign_in(world, "operator");
-        processes.push(world.serve_with(command));
-    }
+    sign_in(world, "operator");
+    world.own_broker_with(&["-c", users.to_str().unwrap(), "-l", "../broker.log"])
+}
+
+/// Starts a group as its own user, and does not wait for it. Its log is `GROUP.log`.
+fn start(world: &mut World, group: &str) -> Running {
+    sign_in(world, group);
+    let mut command = world.atta_command(&["serve", "--groups", group]);
+    sign_in(world, "operator");
+    Running(command.stderr(File::create(world.path(&format!("{group}.log"))).unwrap()).spawn().unwrap())
+}
+
+/// Starts a process for each group. The engine comes last, as it may in a fresh cluster.
+fn colony(world: &mut World) -> (Vec<Running>, String) {
+    let (broker, url) = broker(world);
+    let early = ["agents", "field", "edge"];
+    let mut processes = Vec::from(early.map(|group| start(world, group)));
+    let refusal = world.atta(&["ls"]).exit(2).err;
+    assert_has(&refusal, "no engine has created the stream ATTA_LOGS");
+    assert_has(&refusal, "atta serve --groups engine");
+    until("each group has waited for the engine", || {
+        early.iter().all(|group| world.read(&format!("{group}.log")).contains("no engine has created"))
+    });
+    processes.push(start(world, "engine"));
+    until("each group answers", || processes.iter().all(|process| !world.worker(process).is_null()));
+    assert_no_violation(world);
+    processes.push(broker);
     (processes, url)
+}
+
+#[track_caller]
+fn assert_no_violation(world: &World) {
+    let log = world.read("broker.log");
+    assert!(log.contains("Server is ready") && !log.contains("Violation"), "{log}");
 }
 
 async fn connect(url: &str, user: &str) -> Client {
@@ -46,6 +72,17 @@ async fn forged(js: &Context) -> Vec<String> {
     }
     found.retain(|subject| subject.contains("forged"));
     found
+}
+
+#[test]
+fn a_restore_needs_no_engine_before_it() {
+    let mut world = World::new("");
+    let _broker = broker(&mut world);
+    let backup = project("tests/fixtures/format-1.backup");
+    assert_eq!(world.json(&["restore", backup.to_str().unwrap()], 0)["runs"], 2);
+    let field = start(&mut world, "field");
+    until("a group that creates nothing answers", || !world.worker(&field).is_null());
+    assert_no_violation(&world);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -103,7 +140,7 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
     let mut unreadable = async_nats::HeaderMap::new();
     unreadable.insert("Atta-Blob", "missing");
     agents.request_with_headers(approving("agents"), unreadable, Bytes::new()).await.unwrap();
-    until("what cannot be read is dropped", || world.read("serve.log").contains("dropping an input"));
+    until("what cannot be read is dropped", || world.read("engine.log").contains("dropping an input"));
     assert_eq!(forged(&jetstream::new(operator.clone())).await, [""; 0]);
     assert_eq!(world.json(&["wait", id(&run)], 3)["reason"], "screen");
 
@@ -112,7 +149,7 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
     until("the run is done", || world.json(&["show", id(&run)], 0)["state"] == "done");
     let work = jetstream::new(operator).get_stream("ATTA_WORK").await.unwrap();
     assert_eq!(work.cached_info().state.messages, 0, "the agents' acknowledgements did not arrive");
-    assert!(!world.read("broker.log").contains("Violation"), "{}", world.read("broker.log"));
+    assert_no_violation(&world);
     for subject in ["_INBOX.operator.>", "atta.v1.console", "atta.v1.query.>"] {
         let _listening = agents.subscribe(subject).await.unwrap();
         let refusal = format!("Subject \"{subject}\"");

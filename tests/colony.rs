@@ -57,20 +57,16 @@ fn groups_in_processes_of_their_own_share_only_the_broker() {
     until("the broker listens", || ports().is_some());
     let url = ports().unwrap()["nats"][0].as_str().unwrap().replace("://", "://sesame@");
     world.env = vec![("ATTA_NATS_URL".into(), url)];
-    assert_has(world.atta(&["doctor"]).exit(2).out, "no worker runs this group");
+    assert_has(world.atta(&["doctor"]).exit(2).out, "no engine has created the stream ATTA_LOGS");
 
-    let _workers =
-        [("engine", "home"), ("agents", "agent"), ("field", "home"), ("edge", "shop")].map(|(group, dir)| {
-            let mut command = world.atta_command(&["serve", "--groups", group]);
-            Running(
-                command
-                    .current_dir(world.path(dir))
-                    .env("ATTA_HOME", world.path(group).join("state"))
-                    .stderr(Stdio::null())
-                    .spawn()
-                    .unwrap(),
-            )
-        });
+    let serve = |(group, dir): (&str, &str)| {
+        let mut command = world.atta_command(&["serve", "--groups", group]);
+        command.current_dir(world.path(dir)).env("ATTA_HOME", world.path(group).join("state"));
+        world.serve_with(command)
+    };
+    let _engine = serve(("engine", "home"));
+    assert_has(world.atta(&["doctor"]).exit(2).out, "no worker runs this group");
+    let _others = [("agents", "agent"), ("field", "home"), ("edge", "shop")].map(serve);
     until("the doctor is content", || world.atta(&["doctor"]).code == 0);
     assert_eq!(world.changed_on(&world.run(0)), "work.txt");
 

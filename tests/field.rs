@@ -119,7 +119,7 @@ fn serve(world: &World, group: &str) -> Running {
 
 async fn colony(world: &mut World) -> Colony {
     let (broker, url) = world.own_broker();
-    let bus = Bus::connect(&Address { url: url.clone(), ..Address::default() }).await.unwrap();
+    let bus = Bus::create(&Address { url: url.clone(), ..Address::default() }).await.unwrap();
     Colony { bus, nats: async_nats::connect(url).await.unwrap(), _processes: [serve(world, "edge"), broker] }
 }
 

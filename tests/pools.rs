@@ -59,13 +59,14 @@ fn workers_that_share_a_home_can_start_together() {
     };
     world.configure(&format!("[sandbox]\n{}", (0..40).map(entry).collect::<String>()));
     let (_broker, _) = world.own_broker();
+    let _engine = world.serve(&["--groups", "engine"]);
     let mut workers = [(); 3].map(|()| {
         let mut serve = world.atta_command(&["serve", "--groups", "field"]);
         Running(serve.stderr(std::process::Stdio::null()).spawn().unwrap())
     });
     until("all three serve", || {
         assert!(workers.iter_mut().all(|worker| worker.0.try_wait().unwrap().is_none()));
-        world.json(&["--repo", "r0", "status"], 0)["workers"].as_array().unwrap().len() == 3
+        world.json(&["--repo", "r0", "status"], 0)["workers"].as_array().unwrap().len() == 1 + workers.len()
     });
 }
 

@@ -30,7 +30,7 @@ pub async fn measure() -> Result<()> {
 }
 
 async fn pages(rig: &Rig, address: &Address) -> Result<()> {
-    let (bus, _worker) = (Bus::connect(address).await?, Process::serve(rig, "engine,agents,edge,field")?);
+    let (bus, _worker) = (Bus::create(address).await?, Process::serve(rig, "engine,agents,edge,field")?);
     Starter::of(&bus, "ask").await?.bring(0..WAITING, State::Waiting, &mut Index::default()).await?;
     ingest(&bus, &million(0, jiff::Timestamp::now())).await?;
     let link = rig.atta(&["console"])?;

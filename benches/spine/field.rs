@@ -79,7 +79,7 @@ pub fn large_repository(files: &[(&str, &str)]) -> Result<Rig> {
 }
 
 async fn compare(rig: &Rig, address: &Address) -> Result<()> {
-    let (bus, now) = (Bus::connect(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
+    let (bus, now) = (Bus::create(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
     let (edge, mut keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
     bus.field(REPO, 20, None, None).await?;
     println!("\nThe field: {MILLION} deposits on {LOCATIONS} files");

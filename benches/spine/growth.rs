@@ -51,7 +51,7 @@ async fn grow(mut colonies: Vec<Bus>, now: Timestamp) -> Result<()> {
         return compare(&colonies).await;
     }
     with_broker(large_repository(&[])?, async |rig, address| {
-        let bus = Bus::connect(address).await?;
+        let bus = Bus::create(address).await?;
         let (_edge, keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
         for number in 0..if kind == Kind::Million { 1 } else { 10 } {
             ingest(&bus, &kind.million(copy as u64, number, now)).await?;

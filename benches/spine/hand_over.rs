@@ -44,7 +44,7 @@ pub async fn measure() -> Result<()> {
         bare.extend(bare_loop(&address, run).await?);
         rig.atta(&["run", "../task.md", "--flow", "no-op"])?;
     }
-    let gaps = Bus::connect(&address).await?.runs("repo").await?.iter().flat_map(gaps).collect();
+    let gaps = Bus::create(&address).await?.runs("repo").await?.iter().flat_map(gaps).collect();
     let (bare, atta) = (median(bare), median(gaps));
     println!(
         "\nHand-over between no-op steps (medians of {RUNS} runs of {STEPS} steps; one broker, sync_interval: always)"

@@ -29,7 +29,7 @@ pub async fn measure() -> Result<()> {
 }
 
 async fn idle(rig: &Rig, address: &Address, github: &StandIn, count: usize) -> Result<()> {
-    let (bus, began) = (Bus::connect(address).await?, Instant::now());
+    let (bus, began) = (Bus::create(address).await?, Instant::now());
     let mut workers = GROUPS.map(|group| Process::serve(rig, group)).into_iter().collect::<Result<Vec<_>>>()?;
     while bus.limits(&format!("r{}", count - 1)).await?.is_none() {
         ensure!(began.elapsed() < IDLE, "the edge has not started");

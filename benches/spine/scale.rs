@@ -47,7 +47,7 @@ pub async fn measure() -> Result<()> {
 }
 
 async fn throughput(rig: &Rig, address: &Address, workers: usize) -> Result<f64> {
-    let (bus, _others) = (Bus::connect(address).await?, Process::serve(rig, "engine,edge")?);
+    let (bus, _others) = (Bus::create(address).await?, Process::serve(rig, "engine,edge")?);
     let _agents =
         (0..workers).map(|_| Process::serve(rig, &format!("agents --slots {SLOTS}"))).collect::<Result<Vec<_>>>()?;
     let (starter, slots, mut index) = (Starter::of(&bus, "nap").await?, workers * SLOTS, Index::default());
@@ -66,7 +66,7 @@ struct Colony {
 
 impl Colony {
     async fn of(rig: &Rig, address: &Address) -> Result<Self> {
-        let (bus, broker) = (Bus::connect(address).await?, rig.sh("cat ../colony/broker/pid")?.trim().parse()?);
+        let (bus, broker) = (Bus::create(address).await?, rig.sh("cat ../colony/broker/pid")?.trim().parse()?);
         Ok(Self { bus, worker: Process::serve(rig, "engine,agents,edge,field")?, broker, index: Index::default() })
     }
 

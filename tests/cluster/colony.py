@@ -102,8 +102,7 @@ class Colony:
     def refusals(self) -> list[str]:
         """What the broker has refused since it started. A worker can hide a missing permission by trying again."""
         log = self.kubectl("logs", "--selector=app.kubernetes.io/component=broker", "--tail=-1")
-        # Workers that start before the engine ask to make the streams.
-        return [line for line in log.splitlines() if "Violation" in line and "STREAM.CREATE" not in line]
+        return [line for line in log.splitlines() if "Violation" in line]
 
     def show(self) -> None:
         for command in [

@@ -67,7 +67,7 @@ async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
     std::fs::create_dir_all(&logs)?;
     let (mut brokers, ports) = nodes::brokers(&rig, &logs)?;
     let address = Address { url: nodes::urls(&ports), replicas: 3, ..Address::default() };
-    let bus = patiently(async || Bus::connect(&address).await).await?;
+    let bus = patiently(async || Bus::create(&address).await).await?;
     let mut workers = nodes::workers(&rig, &ports, unfenced, &logs)?;
     let starters = [Starter::of(&bus, "read").await?, Starter::of(&bus, "change").await?];
     let (mut struck, mut accepted) = (BTreeMap::new(), Vec::new());

@@ -1,32 +1,22 @@
-//! Connects, checks the server's version, and makes the streams that are missing.
+//! Connects, and checks the server's version.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use async_nats::jetstream::stream::{Config, RetentionPolicy, Stream};
-use async_nats::jetstream::{self, Context, kv, object_store};
 use async_nats::{ConnectOptions, ServerAddr};
 use atta_flow::text::is_name;
 use atta_wire::Problem;
 use semver::Version;
 
-use crate::blobs::Store;
-use crate::subjects::{DEPOSIT, INPUT, LOG, TRANSCRIPT, WORK};
-use crate::{Bus, Handles};
+use crate::Bus;
+use crate::streams::{self, IfMissing};
 
 /// Earlier servers can lose a replicated stream in a crash.
 pub const OLDEST_SERVER: Version = Version::new(2, 10, 23);
 /// An earlier one can start with its Raft sender dead. It looks healthy, and holds no replica until it is restarted.
 const OLDEST_IN_CLUSTER: Version = Version::new(2, 11, 0);
-
-const DAY: Duration = Duration::from_secs(24 * 3600);
-const FOR_EVER: Duration = Duration::ZERO;
-/// The sweeper queues again what is still owed after this.
-const ORDER_AGE: Duration = DAY;
-/// Longer than an order lasts, so that a late copy of one still finds its lease and its payload.
-const ORDER_AFTERLIFE: Duration = DAY.saturating_mul(2);
 
 #[derive(Clone, Default)]
 pub struct Address {
@@ -88,7 +78,18 @@ pub fn check_version(version: &str) -> Result<(), Problem> {
 }
 
 impl Bus {
+    /// Connects, and creates nothing. If a stream is missing, it waits a few seconds for the engine to create it.
     pub async fn connect(address: &Address) -> Result<Self> {
+        Self::open(address, IfMissing::Wait).await
+    }
+
+    /// Connects, and creates the streams that are missing. This is for the engine, for a restore, which runs without
+    /// an engine, and for the command that starts a local broker.
+    pub async fn create(address: &Address) -> Result<Self> {
+        Self::open(address, IfMissing::Create { replicas: address.replicas.max(1) }).await
+    }
+
+    async fn open(address: &Address, if_missing: IfMissing) -> Result<Self> {
         let servers = address
             .url
             .split(',')
@@ -111,7 +112,7 @@ impl Bus {
             );
         }
         let unsound = Version::parse(&client.server_info().version).is_ok_and(|found| found < OLDEST_IN_CLUSTER);
-        let handles = open(client, address.replicas.max(1)).await.with_context(|| {
+        let handles = streams::open(client, if_missing).await.with_context(|| {
             let advice =
                 format!(" (a server before {OLDEST_IN_CLUSTER} can fail to join its cluster: restart or upgrade them)");
             format!(
@@ -142,69 +143,4 @@ impl Bus {
     pub async fn flush(&self) -> Result<()> {
         Ok(self.0.client.flush().await?)
     }
-}
-
-async fn open(client: async_nats::Client, replicas: usize) -> Result<Handles> {
-    let js = jetstream::new(client.clone());
-    Ok(Handles {
-        logs: stream(&js, replicas, "ATTA_LOGS", LOG, RetentionPolicy::Limits, FOR_EVER).await?,
-        inputs: stream(&js, replicas, "ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOR_EVER).await?,
-        work: stream(&js, replicas, "ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
-        transcripts: stream(&js, replicas, "ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOR_EVER).await?,
-        leases: bucket(&js, replicas, "atta_leases", ORDER_AFTERLIFE).await?,
-        state: bucket(&js, replicas, "atta_state", FOR_EVER).await?,
-        blobs: store(&js, replicas, "atta_blobs", FOR_EVER).await?,
-        transfers: store(&js, replicas, "atta_transfers", ORDER_AFTERLIFE).await?,
-        deposits: stream(&js, replicas, "ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOR_EVER).await?,
-        snapshots: store(&js, replicas, "atta_field", FOR_EVER).await?,
-        asked_keeper: false.into(),
-        jetstream: js,
-        client,
-    })
-}
-
-async fn stream(
-    js: &Context,
-    num_replicas: usize,
-    name: &str,
-    prefix: &str,
-    retention: RetentionPolicy,
-    max_age: Duration,
-) -> Result<Stream<()>> {
-    let config = Config {
-        name: name.to_owned(),
-        subjects: vec![format!("{prefix}.>")],
-        retention,
-        max_age,
-        num_replicas,
-        ..Config::default()
-    };
-    js.get_or_create_stream(config).await?;
-    Ok(js.get_stream_no_info(name).await?)
-}
-
-async fn bucket(js: &Context, num_replicas: usize, name: &str, max_age: Duration) -> Result<kv::Store> {
-    match js.get_key_value(name).await {
-        Ok(bucket) => Ok(bucket),
-        Err(_) => Ok(js
-            .create_key_value(kv::Config {
-                bucket: name.to_owned(),
-                history: 1,
-                max_age,
-                num_replicas,
-                ..kv::Config::default()
-            })
-            .await?),
-    }
-}
-
-async fn store(js: &Context, num_replicas: usize, name: &str, max_age: Duration) -> Result<Store> {
-    let objects = match js.get_object_store(name).await {
-        Ok(objects) => objects,
-        Err(_) => {
-            let config = object_store::Config { bucket: name.to_owned(), max_age, num_replicas, ..Default::default() };
-            js.create_object_store(config).await?
-        }
-    };
-    Ok(Store { objects, chunks: js.get_stream_no_info(format!("OBJ_{name}")).await? })
 }

@@ -15,6 +15,7 @@ mod presence;
 mod queues;
 mod scan;
 mod state;
+mod streams;
 mod subjects;
 mod transcripts;
 

@@ -65,6 +65,10 @@ pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
 pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
     let (place, backup) =
         (Place::here().await?, Backup::open(File::open(&args.file).map_err(|error| about(&args.file, error))?)?);
+    if let Some(address) = &place.remote {
+        // No worker may run during a restore, so there may never have been an engine on this broker.
+        Bus::create(address).await?;
+    }
     let in_use = || {
         Problem::new(
             "this colony has runs or deposits of its own",

@@ -48,17 +48,20 @@ fn name(name: &str) -> Result<String, &'static str> {
     is_name(name).then(|| name.to_owned()).ok_or("use letters, digits, - and _")
 }
 
-/// The broker, or the worker that may create its streams, can be a little later than this process.
-async fn connect(address: &Address) -> Result<Bus> {
+/// The broker, or the engine that creates its streams, can start a little later than this process.
+async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
     let deadline = Instant::now() + Duration::from_secs(60);
     loop {
-        match Bus::connect(address).await {
+        let next_try = tokio::time::sleep(Duration::from_secs(2));
+        let connected =
+            if groups.contains(&Group::Engine) { Bus::create(address).await } else { Bus::connect(address).await };
+        match connected {
             Err(error) if Instant::now() < deadline && !error.to_string().contains("too old") => {
                 tracing::warn!("{error:#}")
             }
             connected => return connected,
         }
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        next_try.await;
     }
 }
 
@@ -86,7 +89,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings = settings(&args, &place).await?;
     let (bus, mut keeper) = match &place.remote {
         Some(address) => (
-            tokio::select! { bus = connect(address) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
+            tokio::select! { bus = connect(address, &settings.groups) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
             None,
         ),
         None => place.local_colony()?.join(args.background.is_some()).await.map(|(bus, keeper)| (bus, Some(keeper)))?,

@@ -61,7 +61,7 @@ impl LocalColony {
     async fn start_broker(&self) -> Result<(Bus, Address)> {
         let _ = fs::remove_file(self.dir.join("down"));
         let address = self.broker.ensure().await?;
-        Ok((Bus::connect(&address).await?, address))
+        Ok((Bus::create(&address).await?, address))
     }
 
     /// Nobody starts a worker meanwhile, and a broker that was started for this is stopped again.

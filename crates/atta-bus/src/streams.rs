@@ -1,0 +1,122 @@
+//! The colony's streams and buckets. The engine creates them, and all other processes wait for them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use async_nats::jetstream::context::GetStreamErrorKind;
+use async_nats::jetstream::stream::{Config, RetentionPolicy, Stream};
+use async_nats::jetstream::{self, Context, ErrorCode, kv, object_store};
+use atta_wire::Problem;
+use tokio::time::{Instant, sleep};
+
+use crate::Handles;
+use crate::blobs::Store;
+use crate::subjects::{DEPOSIT, INPUT, LOG, TRANSCRIPT, WORK};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const FOR_EVER: Duration = Duration::ZERO;
+/// The sweeper queues again what is still owed after this.
+const ORDER_AGE: Duration = DAY;
+/// Longer than an order lasts, so that a late copy of one still finds its lease and its payload.
+const ORDER_AFTERLIFE: Duration = DAY.saturating_mul(2);
+/// A script may start the engine and a command at the same moment, so the command waits this long for each stream.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What a process does about a stream that the broker does not have.
+#[derive(Clone, Copy)]
+pub(crate) enum IfMissing {
+    Create { replicas: usize },
+    Wait,
+}
+
+pub(crate) async fn open(client: async_nats::Client, if_missing: IfMissing) -> Result<Handles> {
+    let opener = Opener { js: jetstream::new(client.clone()), if_missing };
+    Ok(Handles {
+        logs: opener.stream("ATTA_LOGS", LOG, RetentionPolicy::Limits, FOR_EVER).await?,
+        inputs: opener.stream("ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOR_EVER).await?,
+        work: opener.stream("ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
+        transcripts: opener.stream("ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOR_EVER).await?,
+        leases: opener.bucket("atta_leases", ORDER_AFTERLIFE).await?,
+        state: opener.bucket("atta_state", FOR_EVER).await?,
+        blobs: opener.store("atta_blobs", FOR_EVER).await?,
+        transfers: opener.store("atta_transfers", ORDER_AFTERLIFE).await?,
+        deposits: opener.stream("ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOR_EVER).await?,
+        snapshots: opener.store("atta_field", FOR_EVER).await?,
+        asked_keeper: false.into(),
+        jetstream: opener.js,
+        client,
+    })
+}
+
+struct Opener {
+    js: Context,
+    if_missing: IfMissing,
+}
+
+impl Opener {
+    /// Only the broker's own "not found" counts as missing. A time-out says nothing about the stream.
+    async fn exists(&self, stream: &str) -> Result<bool> {
+        let Err(error) = self.js.get_stream(stream).await else { return Ok(true) };
+        match error.kind() {
+            GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(false),
+            _ => Err(error.into()),
+        }
+    }
+
+    /// Returns the number of replicas if this process must create the stream, and `None` once the stream exists.
+    async fn replicas_to_create(&self, stream: &str) -> Result<Option<usize>> {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.exists(stream).await? {
+            match self.if_missing {
+                IfMissing::Create { replicas } => return Ok(Some(replicas)),
+                IfMissing::Wait if Instant::now() < deadline => sleep(Duration::from_millis(100)).await,
+                IfMissing::Wait => {
+                    let message = format!("no engine has created the stream {stream} on this broker yet");
+                    let hint = "start `atta serve` or `atta serve --groups engine` of this version, and read its log";
+                    return Err(Problem::new(message, hint).into());
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn stream(
+        &self,
+        name: &str,
+        prefix: &str,
+        retention: RetentionPolicy,
+        max_age: Duration,
+    ) -> Result<Stream<()>> {
+        if let Some(num_replicas) = self.replicas_to_create(name).await? {
+            let (name, subjects) = (name.to_owned(), vec![format!("{prefix}.>")]);
+            self.js
+                .create_stream(Config { name, subjects, retention, max_age, num_replicas, ..Config::default() })
+                .await?;
+        }
+        Ok(self.js.get_stream_no_info(name).await?)
+    }
+
+    async fn bucket(&self, name: &str, max_age: Duration) -> Result<kv::Store> {
+        Ok(match self.replicas_to_create(&format!("KV_{name}")).await? {
+            Some(num_replicas) => {
+                let config =
+                    kv::Config { bucket: name.to_owned(), history: 1, max_age, num_replicas, ..Default::default() };
+                self.js.create_key_value(config).await?
+            }
+            None => self.js.get_key_value(name).await?,
+        })
+    }
+
+    async fn store(&self, name: &str, max_age: Duration) -> Result<Store> {
+        let stream = format!("OBJ_{name}");
+        let objects = match self.replicas_to_create(&stream).await? {
+            Some(num_replicas) => {
+                let config =
+                    object_store::Config { bucket: name.to_owned(), max_age, num_replicas, ..Default::default() };
+                self.js.create_object_store(config).await?
+            }
+            None => self.js.get_object_store(name).await?,
+        };
+        Ok(Store { objects, chunks: self.js.get_stream_no_info(stream).await? })
+    }
+}
