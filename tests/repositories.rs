@@ -38,9 +38,9 @@ fn submodules_are_populated_recursively_or_named_before_any_model_call() {
         "artist",
         "cat vendor/lib/lib.txt vendor/lib/inner/inner.txt > seen.txt; echo x > vendor/lib/new.txt; say done",
     );
-    let run = world.run(0);
+    let run = world.run(3);
     assert_eq!((world.changed_on(&run), world.file_on(&run, "seen.txt")), ("seen.txt".into(), "lib\ninner".into()));
-    assert_has(&run["steps"], "discarded changes inside submodules: vendor/lib");
+    assert_has(&run["question"], "`vendor/lib/new.txt`: it is inside a submodule");
     assert!(!run["notes"].to_string().contains("already fails"));
 }
 
@@ -53,11 +53,13 @@ fn lfs_files_are_pointers_or_content_and_never_committed_whole() {
     world.sh("git lfs install; git lfs track '*.bin'; echo big > model.bin");
     world.commit("Add a model");
     world.script("artist", "head -n 1 model.bin > seen.txt; echo bigger > model.bin; echo new > other.bin; say done");
-    assert_has(world.file_on(&world.run(0), "seen.txt"), "git-lfs.github.com");
+    assert_has(world.file_on(&world.run(3), "seen.txt"), "git-lfs.github.com");
     world.configure("[git]\nlfs = 'content'");
-    let run = world.run(0);
+    let run = world.run(3);
     assert_eq!((world.changed_on(&run), world.file_on(&run, "seen.txt")), ("seen.txt".into(), "big".into()));
-    assert_has(&run["steps"], "belong in Git LFS: model.bin, other.bin");
+    for file in ["model.bin", "other.bin"] {
+        assert_has(&run["question"], &format!("`{file}`: it belongs in Git LFS"));
+    }
 }
 
 #[test]
@@ -123,7 +125,7 @@ fn moved_files_stay_whatever_ignores_them_and_untouched_ones_stay_untouched() {
         "touch dos.txt; mv old new; echo '*.bin filter=lfs' > new/.gitattributes; echo raw > new/m.bin; say done",
     );
     assert_eq!(
-        world.changed_on(&world.run(0)),
+        world.changed_on(&world.run(3)),
         "new/.gitattributes new/logo.png new/sample.log old/logo.png old/sample.log"
     );
 }

@@ -150,6 +150,7 @@ impl Secrets {
     /// All of it but a role's result, which is masked as JSON.
     pub fn mask_report(&self, report: &mut Report) {
         let mut texts: Vec<&mut String> = report.notes.iter_mut().chain(&mut report.files).collect();
+        texts.extend(report.left_out.iter_mut().map(|left| &mut left.path));
         texts.extend(report.spend.iter_mut().flat_map(|spend| &mut spend.models).map(|usage| &mut usage.model));
         let checks = match &mut report.body {
             Some(Body::Failure(failure)) => {

@@ -37,7 +37,7 @@ const TREE_PATIENCE: Duration = Duration::from_secs(10 * 60);
 pub(crate) struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
-    settings: Vec<&'static str>,
+    settings: Vec<String>,
     /// `dir` is a checkout, in which an agent may have left anything.
     on_tree: bool,
     /// The commands that need not die with this process.
@@ -56,7 +56,7 @@ impl Git {
         Self {
             dir: dir.to_owned(),
             env: env.map(|(name, value)| (name, value.into())).into(),
-            settings: SETTINGS.into(),
+            settings: SETTINGS.map(str::to_owned).into(),
             on_tree: false,
             harmless: &LOOKS,
         }
@@ -76,8 +76,8 @@ impl Git {
         self
     }
 
-    pub fn set(mut self, setting: &'static str) -> Self {
-        self.settings.push(setting);
+    pub fn set(mut self, setting: impl Into<String>) -> Self {
+        self.settings.push(setting.into());
         self
     }
 
@@ -95,7 +95,7 @@ impl Git {
         command.envs(["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, absolute_folders(name)?))));
         command
             .envs(self.env.iter().cloned())
-            .args(self.settings.iter().flat_map(|setting| ["-c", setting]))
+            .args(self.settings.iter().flat_map(|setting| ["-c", setting.as_str()]))
             .args(args);
         command
             .current_dir(&self.dir)

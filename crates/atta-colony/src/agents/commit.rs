@@ -3,11 +3,13 @@
 use anyhow::Result;
 use atta_config::Config;
 use atta_flow::role::Role;
-use atta_git::{MAX_DIFF_BYTES, Screen};
-use atta_wire::{Checkpoint, Failure, FailureKind, Report};
+use atta_git::{Changes, MAX_DIFF_BYTES, Screen};
+use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
 
 use super::workspace::Workspace;
 use crate::attempt::Attempt;
+
+const MOST_NAMED: usize = 50;
 
 #[derive(Default)]
 pub(super) struct Kept {
@@ -40,17 +42,42 @@ pub(super) async fn keep_work(
     conflicts: &[String],
     message: &str,
 ) -> Result<Kept> {
-    let (mirror, head) = (&workspace.mirror, &attempt.head);
-    let changes = workspace
+    if !role.writes() {
+        attempt.note(workspace.checkout.strays().await?);
+        return Ok(Kept::default());
+    }
+    let mut changes = workspace
         .checkout
-        .snapshot(|path| {
+        .snapshot(&attempt.head.commit, |path| {
             role.may_write(path)
                 && role
                     .only
                     .is_none_or(|only| config.checks.allows(only, path) || conflicts.iter().any(|own| own == path))
         })
         .await?;
-    attempt.note(changes.notes);
+    attempt.note(std::mem::take(&mut changes.notes));
+    let left_out = shortened(std::mem::take(&mut changes.left_out));
+    let Kept { report, refusal } = commit(attempt, workspace, config, changes, message).await?;
+    Ok(Kept { report: Report { left_out, ..report }, refusal })
+}
+
+/// Keeps the run's log small when a role has changed a whole folder of such files.
+fn shortened(mut left_out: Vec<LeftOut>) -> Vec<LeftOut> {
+    if let Some(rest @ [first, _, ..]) = left_out.get(MOST_NAMED..) {
+        let summary = LeftOut { path: format!("{} and {} more", first.path, rest.len() - 1), why: first.why.clone() };
+        left_out.splice(MOST_NAMED.., [summary]);
+    }
+    left_out
+}
+
+async fn commit(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    config: &Config,
+    changes: Changes,
+    message: &str,
+) -> Result<Kept> {
+    let (mirror, head) = (&workspace.mirror, &attempt.head);
     let Some(mut tree) = changes.tree.filter(|tree| *tree != head.tree) else {
         return Ok(Kept::nothing(changes.oversized.map(|path| oversized(&format!("; the largest file is {path}")))));
     };

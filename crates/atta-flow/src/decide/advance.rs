@@ -34,6 +34,7 @@ impl Decision<'_> {
                 self.chore(Job::Baseline)
             }
             (None, None) if self.run.trial => self.halt(Halt::new(State::Done, "completed", "")),
+            (None, None) if self.owes_uncommitted_question() => self.halt(self.uncommitted_question()),
             (None, None) if !outbox::owed(self.run, self.context.playbook).is_empty() => self.chore(Job::Publish),
             (None, None) => match self.run.position.clone() {
                 Position::Before(_) | Position::End(_) if self.wait_for_proof() => {}

@@ -5,7 +5,7 @@ use atta_wire::event::Kind as Event;
 use atta_wire::{Cleared, Command, Continued, Decided, Halt, Problem, Reopened, Reply, Resume, State, Woke};
 
 use super::chores::SCREEN;
-use super::{Decision, UNPROVEN};
+use super::{Decision, UNCOMMITTED, UNPROVEN};
 use crate::flow::{Kind, path};
 use crate::run::Position;
 use crate::text::suggest;
@@ -93,7 +93,7 @@ impl Decision<'_> {
         {
             return Err(refusal);
         }
-        let unproven = halt.reason == UNPROVEN;
+        let (unproven, uncommitted) = (halt.reason == UNPROVEN, halt.reason == UNCOMMITTED);
         let (screened, edited) = (halt.reason == SCREEN, halt.reason == super::TICKET_CHANGED);
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
@@ -103,6 +103,7 @@ impl Decision<'_> {
         self.move_to(&command.pool);
         match &self.flow().reenter {
             _ if unproven => self.reply_to_unproven(&command.by, &reply),
+            _ if uncommitted => self.reply_to_uncommitted(&reply),
             _ if edited && reply.choice == "restart" => self.redirect(&self.flow().start),
             _ if edited => {}
             Some(reenter) if screened && reply.choice.is_empty() => self.redirect(reenter),

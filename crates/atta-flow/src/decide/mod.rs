@@ -12,6 +12,7 @@ mod revise;
 mod step;
 mod sweep;
 mod ticket;
+mod uncommitted;
 mod unproven;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use atta_wire::event::Kind as Event;
 use atta_wire::{Approval, Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
 
 pub use self::sweep::stable_release;
+pub(crate) use self::uncommitted::UNCOMMITTED;
 pub use self::unproven::UNPROVEN;
 use crate::checks::PlannedCheck;
 use crate::flow::{Flow, Step};

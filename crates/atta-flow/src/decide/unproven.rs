@@ -46,7 +46,7 @@ impl<'a> Decision<'a> {
     }
 
     /// Whether the work is about to be offered to people, or the run to end as done.
-    fn is_delivering(&self) -> bool {
+    pub(super) fn is_delivering(&self) -> bool {
         match &self.run.position {
             Position::End(end) => end.state() == State::Done && !self.run.outside.pull_has_ended(),
             Position::Before(step) => self

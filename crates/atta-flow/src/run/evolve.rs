@@ -183,6 +183,10 @@ impl Run {
         let Some((visit, turn)) = turn else { return self.chore_reported(report) };
         let turn = &mut self.visits[visit].turns[turn];
         turn.notes.extend_from_slice(&report.notes);
+        if turn.part.writes {
+            self.left_out.retain(|path, _| !report.files.contains(path));
+            self.left_out.extend(report.left_out.iter().map(|left| (left.path.clone(), left.why.clone())));
+        }
         match &report.body {
             Some(Body::Checks(result)) => turn.product = Some(Product::Checks(result.clone())),
             Some(Body::Role(result)) => {
@@ -317,6 +321,11 @@ impl Run {
         self.outside.ticket_closed = false;
         let asked_about_ci = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI);
         let asked_about_proof = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::decide::UNPROVEN);
+        let asked_about_left_out = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::decide::UNCOMMITTED);
+        if asked_about_left_out && continued.reply.as_ref().is_some_and(|reply| !reply.choice.is_empty()) {
+            let note = |(path, why)| format!("{} accepted that atta did not commit `{path}`: {why}", continued.by);
+            self.notes.extend(std::mem::take(&mut self.left_out).into_iter().map(note));
+        }
         (self.halt, self.sleep) = (None, None);
         continued.revision.iter().for_each(|revision| self.revised(revision));
         match &continued.reply {

@@ -58,6 +58,8 @@ pub struct Run {
     /// The commit that the screen keeps off the branch, and why.
     pub(crate) withheld: Option<(String, Vec<Concern>)>,
     pub(crate) cleared: BTreeSet<String>,
+    /// The paths whose changes atta could not commit, each with the reason.
+    pub(crate) left_out: BTreeMap<String, String>,
     pub baseline: Option<ChecksResult>,
     /// The checks that may prove nothing, by a person's word.
     pub(crate) approvals: Vec<Approval>,

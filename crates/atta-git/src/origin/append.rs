@@ -1,11 +1,12 @@
 //! Makes a commit that adds text to one file, with no checkout.
 
 use anyhow::Result;
-use atta_wire::Base;
+use atta_wire::{Base, Problem};
 
 use super::{Origin, Packed};
 use crate::git::trimmed;
 use crate::mirror::commit_tree;
+use crate::snapshot::filters;
 
 impl Origin {
     /// Gives the commit, and the file's whole new content.
@@ -14,10 +15,14 @@ impl Origin {
             self.git.bytes(&["cat-file", "blob", &format!("{}:{path}", base.commit)]).await.unwrap_or_default();
         let gap = if content.ends_with(b"\n") { "\n" } else { "\n\n" };
         content.extend([if content.is_empty() { "" } else { gap }, text].concat().bytes());
-        let blob = trimmed(&self.git.feed(&["hash-object", "-w", "--stdin"], &content).await?);
         let dir = tempfile::tempdir()?;
         let git = self.git.clone().env("GIT_INDEX_FILE", dir.path().join("index")).set("core.splitIndex=false");
         git.bytes(&["read-tree", &base.commit]).await?;
+        if let Some(filter) = filters(&git, &[path.into()].into()).await?.into_values().next() {
+            let message = format!("{path} must pass through the git filter `{filter}`, which atta cannot run");
+            return Err(Problem::new(message, "add the text to it yourself").into());
+        }
+        let blob = trimmed(&self.git.feed(&["hash-object", "-w", "--stdin"], &content).await?);
         git.bytes(&["update-index", "--add", "--cacheinfo", "100644", &blob, path]).await?;
         let commit = commit_tree(&git, &git.text(&["write-tree"]).await?, &base.commit, base, message).await?;
         Ok((self.packed(commit, base).await?, content))

@@ -1,14 +1,30 @@
 //! Finds what a role wrote among the files that git does not show.
 
-use std::fs;
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, Metadata};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::files;
 use atta_wire::digest;
 
+use super::wanted::{self, Surroundings, Verdict};
+use super::{Paths, Work, note, paths};
 use crate::checkout::Checkout;
 
 const MOST_BYTES: usize = 64 << 20;
+/// An ignored folder with more entries was filled by a tool, and is not read any further.
+const MOST_ENTRIES: usize = 200;
+/// Tools put one of these in a folder of their own.
+const CACHE_MARKS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+const IGNORED: &str = "it is a new file that git ignores; if it belongs in the change, .gitignore needs an exception";
+const COPIED: &str = "it is under `copy` in [checks], and such files are never committed";
+
+fn changed_at(about: &Metadata) -> (i64, i64) {
+    (about.ctime(), about.ctime_nsec())
+}
 
 impl Checkout {
     /// Marks the moment at which a role starts, and the content of the private files that were copied in.
@@ -21,4 +37,176 @@ impl Checkout {
     fn digest_of(&self, path: &str) -> String {
         files::read(self.path(), path, MOST_BYTES).map(digest).unwrap_or_default()
     }
+
+    async fn list_ignored(&self, which: &[&str]) -> Result<Paths> {
+        let litter = self.excludes()?;
+        let args = [&["ls-files", "-z", "--ignored", "--exclude-standard", &litter], which].concat();
+        Ok(paths(&self.git.bytes(&args).await?).collect())
+    }
+
+    /// Adds the ignored files that are plainly wanted to the work, and names those that may be.
+    pub(super) async fn weigh_ignored(&self, work: &mut Work) -> Result<()> {
+        // With `--directory`, git does not look into ignored folders.
+        let places = self.list_ignored(&["--others", "--directory"]).await?;
+        let (began, kept_out) = (fs::metadata(self.file("began"))?, self.kept_out());
+        for (before, path) in
+            fs::read_to_string(self.file("began"))?.split('\0').filter_map(|copy| copy.split_once(' '))
+        {
+            if !work.before.contains_key(Path::new(path)) && ![before, ""].contains(&&*self.digest_of(path)) {
+                work.leave_out(path.into(), COPIED);
+            }
+        }
+        let mut touched = BTreeMap::new();
+        for place in &places {
+            let found = self.files_in(place, MOST_ENTRIES + work.deleted.len()).unwrap_or_default();
+            touched.extend(found.into_iter().filter(|(_, about)| changed_at(about) >= changed_at(&began)));
+        }
+        let is_new = |path: &PathBuf| {
+            !(work.before.contains_key(path) || work.written.contains(path) || kept_out.contains(path))
+        };
+        touched.retain(|path, _| is_new(path));
+        let forced: Paths = work.staged.keys().filter(|path| is_new(path) && self.holds_file(path)).cloned().collect();
+        let mut kept = self.take_forced(work, &forced);
+        touched.retain(|path, _| !forced.contains(path));
+
+        let changes_rules = work.changes(".gitignore");
+        let precedents = match touched.is_empty() && !changes_rules {
+            true => Paths::new(),
+            false => self.list_ignored(&["--cached"]).await?,
+        };
+        if changes_rules && !work.staged.is_empty() {
+            // The role ran `git rm --cached`, which leaves the file in its place.
+            for path in precedents.iter().filter(|path| !work.staged.contains_key(*path)) {
+                work.written.remove(path);
+                work.deleted.insert(path.clone());
+            }
+        }
+        let was_made =
+            |about: &Metadata| about.created().ok().zip(began.created().ok()).is_none_or(|(own, start)| own >= start);
+        let gone = work.gone();
+        if !gone.is_empty() {
+            // A build may copy a file before the role deletes it. A file that was moved keeps its time of birth.
+            for (path, id) in self.ids(touched.keys(), &[]).await? {
+                if gone.get(&id).is_some_and(|source| precedents.contains(source) || !was_made(&touched[&path])) {
+                    touched.remove(&path);
+                    kept.insert(path);
+                }
+            }
+        }
+        // Set-up made the older ones, so a change to them is a tool's.
+        let made: Paths = touched.into_iter().filter(|(_, about)| was_made(about)).map(|(path, _)| path).collect();
+        let mut output = Paths::new();
+        for (path, verdict) in self.judge(work, made, &precedents).await? {
+            match verdict {
+                Verdict::Commit => _ = kept.insert(path),
+                Verdict::Ask => work.leave_out(path, IGNORED),
+                Verdict::Output => output.extend(path.ancestors().find_map(|place| places.get(place)).cloned()),
+            }
+        }
+        work.written.extend(kept.iter().cloned());
+        work.notes.extend(note("kept although git ignores them", kept));
+        work.notes.extend(note("not committed, since git ignores them", output));
+        Ok(())
+    }
+
+    /// Gives the files that the role added by force and that are safe to commit, and names the others.
+    fn take_forced(&self, work: &mut Work, forced: &Paths) -> Paths {
+        let mut kept = Paths::new();
+        for path in forced {
+            let is_cache =
+                |folder: &&Path| folder.file_name().is_some_and(|name| wanted::is_cache(&name.to_string_lossy()));
+            match path.ancestors().skip(1).filter(is_cache).last() {
+                _ if wanted::may_be_private(path) => {
+                    work.leave_out(path.clone(), "git ignores it, and it may be private")
+                }
+                Some(cache) => work.leave_out(cache.into(), "git ignores it, and it looks like a tool's folder"),
+                None => _ = kept.insert(path.clone()),
+            }
+        }
+        kept
+    }
+
+    async fn judge(&self, work: &Work, made: Paths, precedents: &Paths) -> Result<BTreeMap<PathBuf, Verdict>> {
+        if made.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let added = self.added_lines(work).await?;
+        let surroundings = Surroundings::new(work.before.keys().chain(&work.written), precedents, &added);
+        let judge = |path: &PathBuf| {
+            let is_script = path.extension().is_none() && self.start_of(path).starts_with("#!");
+            match surroundings.judge(path, is_script) {
+                Verdict::Ask | Verdict::Commit if wanted::says_it_is_generated(&self.start_of(path)) => Verdict::Output,
+                verdict => verdict,
+            }
+        };
+        let mut verdicts: BTreeMap<PathBuf, Verdict> = made.iter().map(|path| (path.clone(), judge(path))).collect();
+        let doubtful = verdicts.iter().filter(|(_, verdict)| **verdict != Verdict::Output).map(|(path, _)| path);
+        let ids = self.ids(doubtful, &[]).await?;
+        if !ids.is_empty() {
+            // A copy of a tracked file holds nothing that could be lost.
+            let tracked: HashSet<&String> = work.before.values().map(|entry| &entry.id).collect();
+            verdicts.extend(
+                ids.into_iter().filter(|(_, id)| tracked.contains(id)).map(|(path, _)| (path, Verdict::Output)),
+            );
+        }
+        Ok(verdicts)
+    }
+
+    /// The lines that the role added, each with whether it is in a source file.
+    async fn added_lines(&self, work: &Work) -> Result<Vec<(bool, String)>> {
+        let diff = self.git.text(&["diff", "--unified=0", "--no-renames", "--ignore-submodules=all"]).await?;
+        let (mut lines, mut is_source) = (Vec::new(), false);
+        for line in diff.lines().filter_map(|line| line.strip_prefix('+')) {
+            match line.strip_prefix("++ b/") {
+                Some(path) => is_source = wanted::is_source(Path::new(path.trim_end())),
+                None => lines.push((is_source, line.to_owned())),
+            }
+        }
+        for path in work.written.iter().filter(|path| !work.before.contains_key(*path)) {
+            let bytes = files::read(self.path(), &path.to_string_lossy(), 1 << 20).unwrap_or_default();
+            let is_source = wanted::is_source(path);
+            lines.extend(String::from_utf8_lossy(&bytes).lines().map(|line| (is_source, line.to_owned())));
+        }
+        Ok(lines)
+    }
+
+    /// The plain files at or under an ignored place. Gives `None` for a place with more than `most` entries.
+    fn files_in(&self, place: &Path, mut most: usize) -> Option<Vec<(PathBuf, Metadata)>> {
+        // Git ends a folder's name with a slash, with which a link would be followed.
+        let (mut found, mut queue) = (Vec::new(), vec![place.components().collect::<PathBuf>()]);
+        while let Some(path) = queue.pop() {
+            let full = self.path().join(&path);
+            let Ok(about) = full.symlink_metadata() else { continue };
+            if about.is_file() {
+                found.push((path, about));
+            } else if about.is_dir() && !is_cache(&full) {
+                for entry in full.read_dir().into_iter().flatten().flatten() {
+                    most = most.checked_sub(1)?;
+                    queue.push(path.join(entry.file_name()));
+                }
+            }
+        }
+        Some(found)
+    }
+
+    /// The path comes from the role's own index, so it may lead anywhere.
+    fn holds_file(&self, path: &Path) -> bool {
+        let is_plain =
+            path.components().all(|part| matches!(part, std::path::Component::Normal(name) if name != ".git"));
+        let inside = files::inside(self.path(), &path.to_string_lossy()).filter(|_| is_plain);
+        inside.and_then(|file| file.symlink_metadata().ok()).is_some_and(|about| about.is_file() || about.is_symlink())
+    }
+
+    fn start_of(&self, path: &Path) -> String {
+        let mut start = Vec::new();
+        let _ = fs::File::open(self.path().join(path)).and_then(|file| file.take(1024).read_to_end(&mut start));
+        String::from_utf8_lossy(&start).into_owned()
+    }
+}
+
+fn is_cache(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    wanted::is_cache(&name)
+        || wanted::is_package_cache(&name, |manifest| folder.with_file_name(manifest).exists())
+        || CACHE_MARKS.iter().any(|mark| folder.join(mark).exists())
 }

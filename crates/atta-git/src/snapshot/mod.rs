@@ -1,6 +1,9 @@
-//! Turns what an agent left in a checkout into a tree, within the role's write scope.
+//! Turns what an agent left in a checkout into a tree, and names each change that is not in that tree.
 
+mod attributes;
 mod ignored;
+mod submodules;
+mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -9,25 +12,52 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_flow::text::some_of;
-use atta_sandbox::files::remove;
+use atta_sandbox::files;
+use atta_wire::LeftOut;
 
+pub(crate) use self::attributes::filters;
 use crate::checkout::Checkout;
-use crate::git::fields;
+use crate::git::{Git, fields};
 
 /// For the changed files of one step together, and for the diff of a whole run.
 pub const MAX_DIFF_BYTES: u64 = 20 << 20;
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const MAX_INDEX_BYTES: usize = 1 << 30;
+const GITLINK: &str = "160000";
+const OUT_OF_SCOPE: &str = "discarded changes that this role may not make";
 
 #[derive(Default)]
 pub struct Changes {
     /// `None` when nothing was kept.
     pub tree: Option<String>,
     pub notes: Vec<String>,
+    /// The changes that the role was allowed to make, but that atta cannot commit.
+    pub left_out: Vec<LeftOut>,
     /// The largest of the files, when they come to too much. Then nothing is kept.
     pub oversized: Option<String>,
 }
 
 type Paths = BTreeSet<PathBuf>;
+type Index = BTreeMap<PathBuf, Entry>;
+
+#[derive(PartialEq)]
+struct Entry {
+    id: String,
+    is_submodule: bool,
+}
+
+/// A snapshot while it is being put together.
+#[derive(Default)]
+struct Work {
+    /// The commit that the role started from.
+    before: Index,
+    /// What the role staged in the checkout's own `.git`. It only shows what the role meant.
+    staged: Index,
+    written: Paths,
+    deleted: Paths,
+    /// Each path has its reason.
+    left_out: BTreeMap<PathBuf, String>,
+    notes: Vec<String>,
+}
 
 pub(crate) fn paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
     fields(listed).map(|path| PathBuf::from(OsStr::from_bytes(path)))
@@ -37,42 +67,78 @@ pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8
     paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
 }
 
-impl Changes {
-    fn discard(&mut self, why: &str, paths: impl IntoIterator<Item = PathBuf>) {
-        let names: Vec<String> = paths.into_iter().map(|path| path.display().to_string()).collect();
-        if !names.is_empty() {
-            self.notes.push(format!("discarded changes {why}: {}", some_of(&names)));
-        }
+fn note(what: &str, paths: impl IntoIterator<Item = PathBuf>) -> Option<String> {
+    let names: Vec<String> = paths.into_iter().map(|path| path.display().to_string()).collect();
+    (!names.is_empty()).then(|| format!("{what}: {}", some_of(&names)))
+}
+
+async fn index(git: &Git) -> Result<Index> {
+    let entry = |line: &[u8]| {
+        let tab = line.iter().position(|byte| *byte == b'\t')?;
+        let mut about = str::from_utf8(&line[..tab]).ok()?.split(' ');
+        let entry = Entry { is_submodule: about.next()? == GITLINK, id: about.next()?.to_owned() };
+        Some((PathBuf::from(OsStr::from_bytes(&line[tab + 1..])), entry))
+    };
+    Ok(fields(&git.bytes(&["ls-files", "-z", "--stage"]).await?).filter_map(entry).collect())
+}
+
+impl Work {
+    fn leave_out(&mut self, path: PathBuf, why: impl Into<String>) {
+        self.written.remove(&path);
+        self.deleted.remove(&path);
+        self.left_out.insert(path, why.into());
+    }
+
+    fn changes(&self, name: &str) -> bool {
+        self.written.iter().chain(&self.deleted).any(|path| path.ends_with(name))
+    }
+
+    /// The deleted files, by the ids of their content.
+    fn gone(&self) -> BTreeMap<String, PathBuf> {
+        self.deleted.iter().filter_map(|path| Some((self.before.get(path)?.id.clone(), path.clone()))).collect()
+    }
+
+    fn keep_to(&mut self, may_write: impl Fn(&str) -> bool) {
+        let forbidden = |path: &PathBuf| !may_write(&path.to_string_lossy());
+        let mut discarded: Paths = self.written.extract_if(.., forbidden).collect();
+        discarded.extend(self.deleted.extract_if(.., forbidden));
+        discarded.extend(self.left_out.extract_if(.., |path, _| forbidden(path)).map(|(path, _)| path));
+        self.notes.extend(note(OUT_OF_SCOPE, discarded));
     }
 }
 
 impl Checkout {
-    pub async fn snapshot(&self, may_write: impl Fn(&str) -> bool) -> Result<Changes> {
-        let ((mut written, mut deleted), added) = tokio::try_join!(self.tracked_changes(), self.added())?;
+    /// For a role that may write nothing. Gives a note on what it changed all the same.
+    pub async fn strays(&self) -> Result<Option<String>> {
+        let ((written, deleted), added) = tokio::try_join!(self.tracked_changes(), self.untracked(&self.git))?;
+        Ok(note(OUT_OF_SCOPE, written.into_iter().chain(deleted).chain(added).collect::<Paths>()))
+    }
+
+    /// `head` is the commit that the role started from.
+    pub async fn snapshot(&self, head: &str, may_write: impl Fn(&str) -> bool) -> Result<Changes> {
+        let ((mut written, deleted), (added, nested), before, staged) =
+            tokio::try_join!(self.tracked_changes(), self.added(), index(&self.git), self.staged())?;
         written.extend(added);
-        let mut in_lfs = self.in_lfs(&written).await?;
-        let moved = self.moved(&deleted, &in_lfs).await?;
-        in_lfs.retain(|path| !moved.contains(path));
-        written.extend(moved);
+        let mut work = Work { before, staged, written, deleted, ..Work::default() };
+        self.weigh_ignored(&mut work).await?;
+        self.hold_back_submodules(&mut work, nested).await?;
+        work.keep_to(may_write);
+        let converted = self.hold_back_filtered(&mut work, head).await?;
 
-        let mut changes = Changes::default();
-        let forbidden = |path: &PathBuf| !may_write(&path.to_string_lossy());
-        let kept = deleted.extract_if(.., |path, _| forbidden(path)).map(|(path, _)| path);
-        changes.discard("that this role may not make", written.extract_if(.., forbidden).chain(kept));
-        changes.discard("to files that belong in Git LFS", written.extract_if(.., |path| in_lfs.contains(path)));
-        changes.discard("inside submodules", self.touched_submodules().await?);
-
+        let (mut changes, Work { written, deleted, .. }) = (Changes::default(), &work);
         if written.iter().map(|path| self.size(path)).sum::<u64>() > MAX_DIFF_BYTES {
             changes.oversized =
                 written.iter().max_by_key(|path| self.size(path)).map(|path| path.display().to_string());
         } else if !(written.is_empty() && deleted.is_empty()) {
             if !deleted.is_empty() {
-                self.git.feed(&["update-index", "-z", "--force-remove", "--stdin"], &joined(deleted.keys())).await?;
+                self.git.feed(&["update-index", "-z", "--force-remove", "--stdin"], &joined(deleted)).await?;
             }
-            self.git.feed(&["update-index", "-z", "--add", "--replace", "--stdin"], &joined(&written)).await?;
+            self.git.feed(&["update-index", "-z", "--add", "--replace", "--stdin"], &joined(written)).await?;
             changes.tree = Some(self.git.text(&["write-tree"]).await?);
+            work.notes.extend(self.conversions(&converted).await?);
         }
-        Ok(changes)
+        let left_out = work.left_out.into_iter().map(|(path, why)| LeftOut { path: path.display().to_string(), why });
+        Ok(Changes { notes: work.notes, left_out: left_out.collect(), ..changes })
     }
 
     /// The last snapshot, with these files as they are in `commit`.
@@ -88,16 +154,23 @@ impl Checkout {
         self.path().join(path).symlink_metadata().ok().filter(|about| about.is_file()).map_or(0, |about| about.len())
     }
 
-    /// The files that were written, and those that were deleted with the ids of their content.
-    async fn tracked_changes(&self) -> Result<(Paths, BTreeMap<PathBuf, String>)> {
+    /// Empty when the role has damaged or removed its index.
+    async fn staged(&self) -> Result<Index> {
+        let Ok(bytes) = files::read(self.path(), ".git/index", MAX_INDEX_BYTES) else { return Ok(Index::new()) };
+        std::fs::write(self.file("staged"), bytes)?;
+        Ok(index(&self.git.clone().env("GIT_INDEX_FILE", self.file("staged"))).await.unwrap_or_default())
+    }
+
+    /// The files that were written, and those that were deleted.
+    async fn tracked_changes(&self) -> Result<(Paths, Paths)> {
         let listed =
             self.git.bytes(&["diff", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=all"]).await?;
-        let (mut written, mut deleted, mut edited) = (Paths::new(), BTreeMap::new(), BTreeMap::new());
+        let (mut written, mut deleted, mut edited) = (Paths::new(), Paths::new(), BTreeMap::new());
         for pair in paths(&listed).collect::<Vec<_>>().chunks_exact(2) {
             let (about, path) = (pair[0].to_string_lossy(), pair[1].clone());
             let [old_mode, mode, id, _, status] = about[1..].split(' ').collect::<Vec<_>>()[..] else { continue };
             if status == "D" {
-                deleted.insert(path, id.to_owned());
+                deleted.insert(path);
                 continue;
             }
             if old_mode == mode {
@@ -114,15 +187,16 @@ impl Checkout {
         Ok((written, deleted))
     }
 
+    /// The id that each plain file's content would get. Empty files are left out.
     async fn ids<'a>(
         &self,
         paths: impl Iterator<Item = &'a PathBuf>,
         options: &[&str],
-    ) -> Result<Vec<(PathBuf, String)>> {
+    ) -> Result<BTreeMap<PathBuf, String>> {
         let plain: Vec<&PathBuf> =
             paths.filter(|path| self.size(path) > 0 && !path.as_os_str().as_bytes().contains(&b'\n')).collect();
         if plain.is_empty() {
-            return Ok(Vec::new());
+            return Ok(BTreeMap::new());
         }
         let lines: Vec<u8> =
             plain.iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\n"].concat()).collect();
@@ -130,76 +204,20 @@ impl Checkout {
         Ok(plain.into_iter().cloned().zip(String::from_utf8_lossy(&ids).lines().map(str::to_owned)).collect())
     }
 
-    /// LFS files and ignored files that are deleted ones in a new place. Leaving them out would lose them.
-    async fn moved(&self, deleted: &BTreeMap<PathBuf, String>, in_lfs: &Paths) -> Result<Paths> {
-        if deleted.is_empty() {
-            return Ok(Paths::new());
-        }
-        let (excludes, mut candidates) = (self.excludes()?, in_lfs.clone());
-        let ignored = ["ls-files", "-z", "--ignored", "--exclude-standard", &excludes];
-        let forced = self.git.bytes(&[&ignored[..], &["--cached"]].concat()).await?;
-        let names: BTreeSet<PathBuf> = paths(&forced)
-            .filter(|path| deleted.contains_key(path))
-            .filter_map(|path| Some(path.file_name()?.into()))
-            .collect();
-        if !names.is_empty() {
-            let others = self.git.bytes(&[&ignored[..], &["--others"]].concat()).await?;
-            candidates.extend(
-                paths(&others).filter(|path| path.file_name().is_some_and(|name| names.contains(Path::new(name)))),
-            );
-        }
-        let gone: BTreeSet<&String> = deleted.values().collect();
-        Ok(self
-            .ids(candidates.iter(), &[])
-            .await?
-            .into_iter()
-            .filter(|(_, id)| gone.contains(id))
-            .map(|(path, _)| path)
-            .collect())
-    }
-
-    /// Project generators run `git init`. What they made is wanted, as plain files.
-    async fn added(&self) -> Result<Vec<PathBuf>> {
+    /// The new files, and the folders among them that were repositories.
+    /// Project generators run `git init`, and what they made is wanted as plain files.
+    async fn added(&self) -> Result<(Vec<PathBuf>, Paths)> {
+        let mut repositories = Paths::new();
         loop {
             let added = self.untracked(&self.git).await?;
-            let nested = added
-                .iter()
-                .filter(|path| path.as_os_str().as_bytes().ends_with(b"/"))
-                .map(|path| self.path().join(path).join(".git"));
-            let nested: Vec<PathBuf> = nested.filter(|dot_git| dot_git.symlink_metadata().is_ok()).collect();
+            let dot_git = |folder: &PathBuf| self.path().join(folder).join(".git");
+            let folders = added.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
+            let nested: Paths = folders.filter(|folder| dot_git(folder).symlink_metadata().is_ok()).cloned().collect();
             if nested.is_empty() {
-                return Ok(added);
+                return Ok((added, repositories));
             }
-            nested.iter().try_for_each(|dot_git| remove(dot_git))?;
+            nested.iter().try_for_each(|folder| files::remove(&dot_git(folder)))?;
+            repositories.extend(nested);
         }
-    }
-
-    /// Those that hold content where a pointer belongs, by the attributes as they were or as they now are.
-    async fn in_lfs(&self, written: &Paths) -> Result<Paths> {
-        if written.is_empty() {
-            return Ok(Paths::new());
-        }
-        let (asked, now) = (joined(written), ["check-attr", "-z", "--stdin", "filter"]);
-        let before = [&now[..], &["--cached"]].concat();
-        let (before, now) = tokio::try_join!(self.git.feed(&before, &asked), self.git.feed(&now, &asked))?;
-        let answers: Vec<PathBuf> = paths(&before).chain(paths(&now)).collect();
-        let is_pointer = |path: &PathBuf| {
-            (1..1024).contains(&self.size(path))
-                && std::fs::read(self.path().join(path)).is_ok_and(|bytes| bytes.starts_with(LFS_POINTER))
-        };
-        let tracked =
-            answers.chunks_exact(3).filter(|answer| answer[2] == Path::new("lfs")).map(|answer| answer[0].clone());
-        Ok(tracked.filter(|path| !is_pointer(path)).collect())
-    }
-
-    async fn touched_submodules(&self) -> Result<Vec<PathBuf>> {
-        let mut touched = Vec::new();
-        for (index, submodule) in self.base.submodules.iter().enumerate() {
-            let git = self.submodule(index);
-            let clean = git.probe(&["diff", "--quiet", "--ignore-submodules=all"]).await.is_some()
-                && self.untracked(&git).await?.is_empty();
-            touched.extend((!clean).then(|| PathBuf::from(&submodule.path)));
-        }
-        Ok(touched)
     }
 }

@@ -1,0 +1,129 @@
+//! Holds back files that git would have to pass through a filter. A filter is a program of the user's, often with a
+//! key, so no worker has it. This happens before git stores any of their content.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_sandbox::files;
+
+use super::{Paths, Work, joined, note, paths};
+use crate::checkout::Checkout;
+use crate::git::Git;
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const ATTRIBUTES: &str = ".gitattributes";
+
+/// Each path that has the attribute, with its value.
+type Values = BTreeMap<PathBuf, String>;
+
+async fn values<const N: usize>(git: &Git, options: &[&str], names: [&str; N], asked: &Paths) -> Result<[Values; N]> {
+    let answer = git.feed(&[&["check-attr", "-z", "--stdin"], options, &names].concat(), &joined(asked)).await?;
+    // A value can be empty, so empty fields count here.
+    let fields: Vec<&[u8]> = answer.split(|byte| *byte == 0).collect();
+    Ok(names.map(|name| {
+        let own = fields.chunks_exact(3).filter(|answer| answer[1] == name.as_bytes());
+        let set = own.filter(|answer| ![&b"unspecified"[..], b"unset", b""].contains(&answer[2]));
+        set.filter_map(|answer| Some((paths(answer[0]).next()?, String::from_utf8_lossy(answer[2]).into_owned())))
+            .collect()
+    }))
+}
+
+/// The filters of these paths, by the attributes in git's index.
+pub(crate) async fn filters(git: &Git, asked: &Paths) -> Result<Values> {
+    values(git, &["--cached"], ["filter"], asked).await.map(|[filters]| filters)
+}
+
+fn reason(filter: &str) -> String {
+    match filter {
+        "lfs" => "it belongs in Git LFS".to_owned(),
+        _ => format!("it must pass through the git filter `{filter}`, which atta cannot run"),
+    }
+}
+
+impl Checkout {
+    /// Gives the files that are kept, and that git may convert as it stores them.
+    pub(super) async fn hold_back_filtered(&self, work: &mut Work, head: &str) -> Result<Paths> {
+        if work.written.is_empty() {
+            return Ok(Paths::new());
+        }
+        let mut git = self.git.clone();
+        if !self.base.filters.is_empty() {
+            std::fs::write(self.file("attributes"), &self.base.filters)?;
+            git = git.set(format!("core.attributesFile={}", self.file("attributes").display()));
+        }
+        let mut asked: Paths = work.written.union(&work.deleted).cloned().collect();
+        if work.changes(ATTRIBUTES) {
+            asked.extend(work.before.keys().cloned());
+        }
+        let names = ["filter", "working-tree-encoding", "text", "eol", "ident"];
+        let (before, [now, encoded, text, eol, ident]) =
+            tokio::try_join!(self.filters_so_far(&git, head, &asked), values(&git, &[], names, &asked))?;
+
+        // Git runs no filter on a link.
+        let has_content = |path: &&PathBuf| self.size(path) > 0;
+        let filter_of = |path: &PathBuf| now.get(path).or(before.get(path));
+        let filtered: Paths =
+            work.written.iter().filter(|path| filter_of(path).is_some()).filter(has_content).cloned().collect();
+        let (ids, gone) = (self.ids(filtered.iter(), &[]).await?, work.gone());
+        for (path, filter) in filtered.iter().filter_map(|path| Some((path, filter_of(path)?))) {
+            let same_content = |id: &String| match work.before.get(path) {
+                Some(entry) if entry.id == *id => Some(path),
+                _ => gone.get(id),
+            };
+            // A file that was only moved, or made executable, is still in the form that its filter gave it.
+            let source = ids.get(path).and_then(same_content);
+            let is_stored_form = source.is_some_and(|source| before.get(source) == Some(filter));
+            if !(is_stored_form || filter == "lfs" && self.is_pointer(path)) {
+                work.leave_out(path.clone(), reason(filter));
+                source.map(|source| work.deleted.remove(source));
+            }
+        }
+        // A new rule also covers files that the role did not touch, and those are stored unfiltered.
+        let is_untouched = |path: &PathBuf| !work.written.contains(path) && !work.deleted.contains(path);
+        let covered = now.iter().filter(|(path, filter)| before.get(*path) != Some(filter) && is_untouched(path));
+        let covered: Vec<_> = covered.filter(|(path, _)| has_content(path) && !self.is_pointer(path)).collect();
+        covered.into_iter().for_each(|(path, filter)| work.leave_out(path.clone(), reason(filter)));
+
+        for (path, encoding) in encoded {
+            if work.written.contains(&path) && self.ids([&path].into_iter(), &["-w"]).await.is_err() {
+                work.leave_out(path, format!("it is not in {encoding}, which its `working-tree-encoding` demands"));
+            }
+        }
+        let may_convert = |path: &&PathBuf| {
+            ident.contains_key(*path) || eol.get(*path).map_or(text.contains_key(*path), |ending| ending == "lf")
+        };
+        Ok(work.written.iter().filter(may_convert).filter(|path| !filtered.contains(*path)).cloned().collect())
+    }
+
+    /// The filters that these paths have had in this run, so that taking a rule away first does not lift it.
+    async fn filters_so_far(&self, git: &Git, head: &str, asked: &Paths) -> Result<Values> {
+        let mut found = filters(git, asked).await?;
+        let other = git.clone().env("GIT_INDEX_FILE", self.file("attributes-index"));
+        files::remove(&self.file("attributes-index"))?;
+        // With an empty index only the user's rules count. No rule of the repository outranks `info/attributes`.
+        if !self.base.filters.is_empty() {
+            found.extend(filters(&other, asked).await?);
+        }
+        if head != self.base.commit {
+            let changed = self.mirror.changed_paths(&self.base.commit, head).await?;
+            if changed.iter().any(|path| Path::new(path).ends_with(ATTRIBUTES)) {
+                other.bytes(&["read-tree", &self.base.commit]).await?;
+                found.extend(filters(&other, asked).await?);
+            }
+        }
+        Ok(found)
+    }
+
+    fn is_pointer(&self, path: &Path) -> bool {
+        files::read(self.path(), &path.to_string_lossy(), 1024).is_ok_and(|bytes| bytes.starts_with(LFS_POINTER))
+    }
+
+    /// A note on the files whose line endings or `$Id$` git has changed, as it does for anyone who commits them.
+    pub(super) async fn conversions(&self, candidates: &Paths) -> Result<Option<String>> {
+        let (stored, written) =
+            tokio::try_join!(self.ids(candidates.iter(), &[]), self.ids(candidates.iter(), &["--no-filters"]))?;
+        let differing = stored.into_iter().filter(|(path, id)| written.get(path) != Some(id));
+        Ok(note("converted for storage, as .gitattributes demands", differing.map(|(path, _)| path)))
+    }
+}
