@@ -1,5 +1,7 @@
 //! Drives the built-in relay with inputs that come twice, late, out of order or from the wrong sender.
 
+mod unproven;
+
 use std::collections::BTreeSet;
 
 use atta_config::Release;
@@ -22,6 +24,7 @@ struct World {
     sent: Vec<(Sender, Input)>,
     answered: BTreeSet<u32>,
     slept: i64,
+    approvals: Vec<Approval>,
 }
 
 fn checkpoint(name: impl std::fmt::Display) -> Checkpoint {
@@ -47,6 +50,7 @@ impl World {
             sent: vec![],
             answered: BTreeSet::new(),
             slept: 0,
+            approvals: vec![],
         };
         let base = Base { commit: "commit-base".into(), tree: "tree-base".into(), ..Base::default() };
         world.command(Action::Start(Started {
@@ -80,7 +84,9 @@ impl World {
         };
         let failure = |kind| Body::Failure(Failure::new(kind, ""));
         let checks = |status: CheckStatus| {
-            Body::Checks(ChecksResult { checks: vec![CheckResult { status: status.into(), ..Default::default() }] })
+            let unproven = if luck % 20 == 8 { Unproven::NoReport } else { Unproven::Unspecified };
+            let (name, status, unproven) = ("test".into(), status.into(), unproven.into());
+            Body::Checks(ChecksResult { checks: vec![CheckResult { name, status, unproven, ..Default::default() }] })
         };
         let finding =
             Finding { severity: Severity::High.into(), text: format!("bug {}", luck % 2), ..Finding::default() };
@@ -166,7 +172,7 @@ impl World {
             limits: self.limits,
             others_usd: 0.0,
             others_unpriced: 0,
-            approvals: &[],
+            approvals: &self.approvals,
             now: self.log.len() as i64 + self.slept,
         };
         let before = self.run.clone();
@@ -196,6 +202,7 @@ impl World {
         assert!(
             before.halt.is_none()
                 || sender == Sender::Operator
+                || !self.approvals.is_empty()
                 || matches!(record.events[0].kind, Some(Event::Sighted(_)))
                 || before.halt == run.halt,
             "only a person or the forge moves a halted run"
@@ -236,6 +243,13 @@ impl World {
                     );
                 }
                 Event::Halted(halt) if halt.reason == "completed" && run.changed() => {
+                    let latest = run.turns().flat_map(|turn| turn.checks()).rfind(|check| check.name == "test");
+                    let mut events = self.log.iter().chain([record]).flat_map(|record| &record.events);
+                    assert!(
+                        latest.is_none_or(|check| check.unproven() == Unproven::Unspecified)
+                            || events.any(|event| matches!(event.kind, Some(Event::Accepted(_)))),
+                        "done on a check that proves nothing"
+                    );
                     assert_eq!(run.published.as_ref(), Some(&run.head))
                 }
                 _ => {}
@@ -394,6 +408,7 @@ fn no_order_of_inputs_loses_repeats_or_strands_a_step() {
         "branch_moved",
         "no_change",
         "screen",
+        "unproven",
         "ci",
         "ci_rounds",
         "merged",
