@@ -19,7 +19,7 @@ fn the_base_is_checked_once_and_its_failures_are_not_the_artists() {
     let world = World::new("[checks]\ntest = 'sh test.sh'\njunit = 'report.xml'");
     let script = r#"echo run
 new=; [ -e bad ] && new='<testcase name="new"><failure/></testcase>'
-echo "<testsuite><testcase name='old'><failure/></testcase>$new</testsuite>" > report.xml; exit 1"#;
+echo "<testsuite><testcase name='old'><failure/></testcase><testcase name='fine'/>$new</testsuite>" > report.xml; exit 1"#;
     world.put("shop/test.sh", script);
     world.commit("Add a red test");
     world.script("artist-1", "touch bad; sh test.sh >&2 || true; plain");
@@ -91,10 +91,17 @@ fn a_base_that_failed_only_once_excuses_no_later_run() {
         "[checks]\ntest = \"test -e '{}' && test ! -e work.txt\"",
         world.path("agent/up").display()
     ));
-    assert_has(&world.run(0)["steps"], "inherited");
+    let waiting = world.run(3);
+    assert_eq!((&waiting["reason"], world.calls()), (&json!("unproven"), String::new()));
+    assert_has(&world.json(&["approve", id(&waiting)], 0)["steps"], "inherited");
     world.put("agent/up", "");
     world.script("artist-2", "mv work.txt fine.txt; say done");
-    assert_has(world.prompt(&world.run(0), "artist-2"), "does not on the base now");
+    assert_has(world.prompt(&world.run(0), "artist-2"), "test: failed (exit status 1)");
+    // The approval has ended, since the check passed on the base.
+    std::fs::remove_file(world.path("agent/up")).unwrap();
+    world.put("shop/README.md", "A newer base.\n");
+    world.commit("Move on");
+    assert_eq!(world.run(3)["reason"], "unproven");
 }
 
 #[test]

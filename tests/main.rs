@@ -35,3 +35,4 @@ mod suites;
 mod support;
 mod telemetry;
 mod tickets;
+mod verdicts;

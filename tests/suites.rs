@@ -35,7 +35,8 @@ fn a_suite_that_is_left_to_ci_never_runs_in_full_and_old_failures_are_still_told
     assert_eq!(step(&world.run(0), "checks")["summary"], "test: skipped (left to CI)");
     world.script("artist-1", "echo false > new.sh; plain");
     world.script("artist-2", "rm new.sh; echo '# more' >> red.sh; plain");
-    let run = world.run(0);
+    let run = world.run(3);
+    assert_eq!(run["reason"], "unproven");
     assert_has(world.prompt(&run, "artist-2"), "test: failed");
     assert_eq!(
         (&step(&run, "checks")["checks"][0]["status"], world.path("agent/ran").exists()),

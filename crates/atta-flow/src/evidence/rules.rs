@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind};
+use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
 use regex::Regex;
 
 use super::Take;
@@ -46,6 +46,9 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     let lost = now.listed(|check| if check.stopped_early && !red.is_empty() { &[] } else { &check.lost_tests });
     let flaky = now.listed(|check| &check.flaky_tests);
     match claim.kind() {
+        _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
+            refuse("unprovable", "The tests cannot run without any change, so they can prove nothing.".to_owned())
+        }
         _ if broke.iter().any(|check| !check.ended) => refuse("invalid", "The tests did not come to an end.".to_owned()),
         _ if unloaded && malformed => refuse("invalid", "The tests have a syntax error, which is no failing test.".to_owned()),
         ProofKind::NewInterface if unloaded => {
@@ -61,8 +64,9 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
         ProofKind::Captured if broke.is_empty() => {
             proved("untestable", ProofKind::Captured, Vec::new(), "Its author says that no test can show this, so it will be observed instead.".to_owned())
         }
-        _ if !itemised && start.checks.iter().any(|check| !matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky)) => {
-            refuse("unprovable", "The tests fail without any change and write no report, so they can prove nothing. Set `junit` under [checks].".to_owned())
+        // The engine lets no run go on from here without a person's approval.
+        _ if !itemised && now.checks.iter().any(|check| check.unproven() == Unproven::NoReport) && broke.is_empty() => {
+            proved("untestable", ProofKind::Captured, Vec::new(), "The tests fail without any change and write no report, so the change will be observed instead.".to_owned())
         }
         ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => {
             proved("untestable", ProofKind::Refactoring, Vec::new(), "Its author says that this is a refactoring: the same tests must pass afterwards.".to_owned())
