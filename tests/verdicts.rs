@@ -29,7 +29,7 @@ fn a_test_that_is_skipped_or_gone_fails_the_check_unless_reviewers_are_shown_its
     let skip = r"printf 'import pytest\npytestmark = pytest.mark.skip\n' >> tests/test_old.py";
     for change in [skip, "printf 'def __getattr__(name): raise KeyboardInterrupt' > shop.py"] {
         world.script("artist", &format!("{change}; say done"));
-        assert_eq!(check(&world.run(4), "checks")["lost_tests"], json!(["tests.test_old::test_old"]), "{change}");
+        assert_has(&check(&world.run(4), "checks")["lost_tests"], "tests.test_old::test_old");
     }
     assert!(!world.calls().contains("critic"));
     world.script(

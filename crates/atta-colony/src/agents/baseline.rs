@@ -62,7 +62,7 @@ impl Start<'_> {
         }
     }
 
-    /// Runs the check now. The reference is empty if this commit has none of the files, or cannot be set up.
+    /// Runs the check now. The reference is empty if this commit has none of the files.
     pub async fn sample(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Reference> {
         let (Sample::Focused(focus) | Sample::Rerun(focus)) = sample;
         let result = ChecksResult { checks: self.run(std::slice::from_ref(check), focus).await?? };
