@@ -1,7 +1,7 @@
 //! Reads a ticket and its children as a task, and files tasks as children.
 
 use anyhow::Result;
-use atta_config::tracker::Shape;
+use atta_config::tracker::{Markup, Shape};
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, NewTicket, Stage};
 use atta_flow::matter::NEEDS_PERSON;
@@ -100,15 +100,18 @@ async fn task(
 ) -> Result<Task> {
     let conversation = Conversation::Ticket(outlets.tracker()?, &ticket.id);
     let heading = format!("# {}", ticket.title);
-    let (mut body, mut left_out) =
-        (format!("{heading}\n\n{}\n", ticket.body.trim_start().trim_start_matches(&heading).trim()), 0);
+    let text = format!("\n{}\n", ticket.body.trim_start().trim_start_matches(&heading).trim());
+    let (mut pieces, mut left_out) = (vec![heading + "\n", text], 0);
     for said in conversation.read().await?.iter().filter(|said| said.key.is_none() && !is_order(&said.body)) {
         match !said.private && !said.author.bot && writers.include(conversation, &said.author.login).await? {
-            true => body += &format!("\n## Comment by {}\n\n{}\n", said.author.login, said.body),
+            true => pieces.push(format!("\n## Comment by {}\n\n{}\n", said.author.login, said.body)),
             false => left_out += 1,
         }
     }
-    let (task, warnings) = atta_flow::task::parse(outlets.secrets().mask(&body).as_bytes())?;
+    let secrets = outlets.secrets();
+    pieces.iter_mut().for_each(|piece| secrets.mask_in_place(piece));
+    let (task, warnings) =
+        atta_flow::task::parse_pieces(&pieces, outlets.config.tracker.markup == Some(Markup::Textile))?;
     notes.extend(warnings);
     notes.extend(
         (left_out > 0).then(|| {

@@ -1,0 +1,97 @@
+//! Tasks: Markdown in any shape, from which the title and the acceptance criteria are read.
+
+mod choose;
+mod html;
+mod lines;
+mod marks;
+mod outline;
+#[cfg(test)]
+mod tests;
+mod textile;
+mod words;
+
+use std::collections::BTreeSet;
+
+use atta_wire::{Problem, Task};
+
+use self::lines::{Block, Line};
+use self::outline::Outline;
+use crate::text::{decode, headline};
+
+pub const MAX_TASK_BYTES: usize = 4 << 20;
+pub const TEMPLATE: &str = include_str!("../templates/task.md");
+pub const JAPANESE_TEMPLATE: &str = include_str!("../templates/task.ja.md");
+const THIN_CHARS: usize = 60;
+
+/// The task, and warnings about it.
+pub fn parse(bytes: &[u8]) -> Result<(Task, Vec<String>), Problem> {
+    parse_pieces(&[bytes], false)
+}
+
+/// Reads a task that several people wrote: a ticket's title, its text and each comment.
+///
+/// Each piece is read by itself, so a section or a code fence that one leaves open does not take in the next.
+pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Task, Vec<String>), Problem> {
+    if pieces.iter().map(|piece| piece.as_ref().len()).sum::<usize>() > MAX_TASK_BYTES {
+        let message = format!("the task is larger than {} MiB", MAX_TASK_BYTES >> 20);
+        return Err(Problem::new(message, "commit long logs or data to the repository and name them in the task"));
+    }
+    let pieces: Option<Vec<String>> = pieces.iter().map(|piece| decode(piece.as_ref())).collect();
+    let pieces = pieces
+        .ok_or_else(|| Problem::new("the task is not UTF-8 text", "save it as UTF-8 (not Shift_JIS) and try again"))?;
+    let outlines: Vec<Outline> = pieces.iter().map(|piece| Outline::of(&read_lines(piece, is_textile))).collect();
+    let Some(title) = outlines.iter().find_map(|outline| outline.title.as_ref().or(outline.first_text.as_ref())) else {
+        return Err(Problem::new("the task is empty", "say what should change; `atta init` writes a template"));
+    };
+    let mut criteria = without_quoted(outlines.iter().map(choose::listed));
+    if criteria.is_empty() {
+        criteria = without_quoted(outlines.iter().map(choose::checklist));
+    }
+    let warnings = match (criteria.is_empty(), outlines.iter().map(weight).sum::<usize>() < THIN_CHARS) {
+        (true, true) => {
+            vec!["the task is thin: it says little and has no acceptance criteria, so the roles must guess".to_owned()]
+        }
+        (true, false) => vec!["the task has no acceptance criteria, so the review has less to go by".to_owned()],
+        (false, _) => Vec::new(),
+    };
+    Ok((Task { title: headline(title, 200), body: pieces.concat(), criteria, ..Task::default() }, warnings))
+}
+
+/// Text that was copied from Redmine shows by its headings that it is Textile.
+fn read_lines(text: &str, is_textile: bool) -> Vec<Line> {
+    let lines = lines::read(text);
+    let is_heading = |line: &Line| line.block == Block::Text && textile::heading(&line.text).is_some();
+    if is_textile || lines.iter().any(is_heading) { lines::read(&textile::to_markdown(text)) } else { lines }
+}
+
+/// Joins the lists of the pieces. A comment that repeats a criterion does not add a second one.
+fn without_quoted(lists: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let (mut all, mut earlier) = (Vec::new(), BTreeSet::new());
+    for mut list in lists {
+        list.retain(|text| !earlier.contains(text));
+        earlier.extend(list.iter().cloned());
+        all.append(&mut list);
+    }
+    all
+}
+
+/// Roughly, how many letters of English the text amounts to.
+fn weight(outline: &Outline) -> usize {
+    let texts = outline.sections.iter().flat_map(|section| {
+        let name = Some(&section.name).filter(|_| section.part.is_none());
+        section.items.iter().map(|item| &item.text).chain(&section.prose).chain(name)
+    });
+    texts.flat_map(|text| text.chars()).map(|c| if c.is_ascii() { 1 } else { 2 }).sum()
+}
+
+/// Whether atta's own questions about this task should be in Japanese.
+pub fn is_japanese(task: &Task) -> bool {
+    match task.language.to_lowercase().as_str() {
+        "" => {
+            // Kana carry Japanese grammar: an English task that quotes a label has few of them.
+            let kana = task.body.chars().filter(|c| ('\u{3041}'..='\u{30ff}').contains(c)).count();
+            kana * 12 > task.body.chars().filter(char::is_ascii_alphabetic).count()
+        }
+        language => ["ja", "japanese", "日本語"].contains(&language) || language.starts_with("ja-"),
+    }
+}

@@ -1,0 +1,150 @@
+//! The words and signs that people use in tasks, beyond Markdown. docs/tasks.md describes this table.
+//!
+//! Only the letters of a name count. A `*` stands for any further letters.
+
+use std::sync::LazyLock;
+
+use crate::text::fold;
+
+/// What a heading says about the text under it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Criteria,
+    /// It says what is wanted, so it may be a sub-heading of the criteria, and its boxes are no form's.
+    Wish,
+    /// It is no part of the criteria, but its checklist counts in a task that has none.
+    Context,
+    /// Nothing in it is a criterion.
+    Aside,
+    /// It says what must not be done, so its items would mean the opposite as criteria.
+    Excluded,
+}
+
+const PARTS: [(Part, &str); 5] = [
+    (
+        Part::Excluded,
+        "*out of scope*, *not in scope*, *non-goal*, not in this*, not part of*, not included, not needed, not required, \
+         *not to do, *not do, *won't do, *won't fix, do not, don't, don'ts, must not, excluded, exclusions, \
+         *対象外, *対象外とする, *対象外とします, *対象外です, *範囲外, *スコープ外, *やらないこと, しないこと, \
+         *対応しないこと, *実装しないこと, *変更しないこと, *いけないこと, *含まないもの, *含めないもの, 禁止事項, 非目標",
+    ),
+    (
+        Part::Criteria,
+        "acceptance criteria*, *acceptance criteria, *acceptance criteria are, acceptance criterion, acceptance, \
+         acceptance tests, acceptance conditions, criteria, AC, ACs, success criteria, completion criteria, \
+         definition of done, DoD, done when, *受け入れ条件, *受け入れ基準, *受入条件, *受入基準, *受入れ条件, *受入れ基準, \
+         *受けいれ条件, *完了条件, 完了の条件, 完了基準, 完了の定義, 達成条件, 合格条件, 合格基準, 検収条件",
+    ),
+    (
+        Part::Wish,
+        "goal, goals, expected behaviour, expected behavior, expected result, expected results, what should*, \
+         what did you expect*, requirements, tasks, to do, 実現したいこと, 期待する動作, 期待される動作, 期待する結果, \
+         要件, やること, タスク",
+    ),
+    (Part::Context, "background, context, scope, in scope, 背景, 目的, 背景・目的, 背景と目的, 対象範囲, スコープ"),
+    (
+        Part::Aside,
+        "note, notes, additional notes, technical notes, implementation notes, remarks, additional context, \
+         additional information, references, links, related, related issues, see also, questions, open questions, \
+         future work, follow-up, follow-ups, nice to have, steps to reproduce, environment, screenshots, sub-issues, \
+         before you*, before submitting*, preflight*, prerequisites, code of conduct, 備考, 補足, 補足事項, メモ, 参考, \
+         参考資料, 参考情報, 参考リンク, 関連, 関連チケット, 関連Issue, 注意事項, 質問, 未決事項, 今後の課題, 再現手順, 環境, 子チケット, 事前確認, \
+         *前の確認, *報告する前に, *起票する前に, 行動規範",
+    ),
+];
+
+/// What reporters say of themselves, in a box that they tick.
+const REPORTER: &str = "I have*, I've*, I am willing*, I am using*, I'm willing*, I'm using*, I would like to*, \
+    I'd like to*, I agree*, I accept*, I confirm*, I understand*, I searched*, I checked*, I looked*, I read*, \
+    *code of conduct*, *ました, *同意します";
+/// What stands in a part that was left empty.
+const PLACEHOLDERS: &str = "no response, none, N/A, TBD, TODO, なし, 無し, 特になし, 未定";
+
+pub(super) const BULLETS: &str = "・･•·∙◦‣▪▫●○◯〇◎★☆✓✔✅-–—−－ー*＊+＋";
+/// These begin a heading when a list with other bullets follows, and otherwise an item.
+pub(super) const HEADING_MARKS: &str = "■◆◇▼▽▶▷►";
+pub(super) const BOXES: [(&str, bool); 10] = [
+    ("[ ]", false),
+    ("[]", false),
+    ("[\u{3000}]", false),
+    ("［\u{3000}］", false),
+    ("□", false),
+    ("☐", false),
+    ("[x]", true),
+    ("[X]", true),
+    ("☑", true),
+    ("☒", true),
+];
+pub(super) const EMPHASIS: [(&str, &str); 6] =
+    [("**", "**"), ("__", "__"), ("*", "*"), ("_", "_"), ("<b>", "</b>"), ("<strong>", "</strong>")];
+pub(super) const BRACKETS: [(&str, &str); 9] = [
+    ("【", "】"),
+    ("[", "]"),
+    ("［", "］"),
+    ("〔", "〕"),
+    ("〈", "〉"),
+    ("《", "》"),
+    ("＜", "＞"),
+    ("<", ">"),
+    ("=", "="),
+];
+/// A line that begins with one of these goes on with the scenario of the line before it.
+pub(super) const SCENARIO_STEPS: [&str; 4] = ["When ", "Then ", "And ", "But "];
+
+/// No name in the table is near this long, and a longer line is not worth folding.
+const LONGEST_NAME: usize = 200;
+
+struct Names(Vec<(bool, String, bool)>);
+
+impl Names {
+    fn of(list: &str) -> Self {
+        Self(list.split(", ").map(|name| (name.starts_with('*'), letters(name), name.ends_with('*'))).collect())
+    }
+
+    fn has(&self, letters: &str, fit: Fit) -> bool {
+        self.0.iter().any(|(before, name, after)| match (fit, before, after) {
+            (Fit::Loose, true, true) => letters.contains(name),
+            (Fit::Loose, true, false) => letters.ends_with(name),
+            (Fit::Loose, false, true) => letters.starts_with(name),
+            _ => letters == name,
+        })
+    }
+}
+
+/// Whether a `*` in the table may stand for letters. A line that does not look like a heading must fit exactly.
+#[derive(Clone, Copy)]
+pub(super) enum Fit {
+    Exact,
+    Loose,
+}
+
+fn letters(text: &str) -> String {
+    fold(text).chars().filter(|c| c.is_alphabetic()).collect()
+}
+
+/// The part that a heading names. A translation or a remark may follow: `完了条件（必須）`, `Goal / 目的`.
+pub(super) fn part_named(heading: &str, fit: Fit) -> Option<Part> {
+    static TABLE: LazyLock<[(Part, Names); 5]> = LazyLock::new(|| PARTS.map(|(part, names)| (part, Names::of(names))));
+    let folded = fold(Some(heading).filter(|heading| heading.len() <= LONGEST_NAME)?);
+    let name = match folded.rsplit_once('(') {
+        Some((name, remark)) if remark.split_once(')').is_some_and(|(_, after)| letters(after).is_empty()) => name,
+        _ => &folded,
+    };
+    let part = |name: &str| {
+        let letters = letters(name);
+        TABLE.iter().find(|(_, names)| names.has(&letters, fit)).map(|(part, _)| *part)
+    };
+    part(name)
+        .or_else(|| part(name.split_once('/')?.0))
+        .or_else(|| (name.len() < folded.len()).then(|| part(&folded))?)
+}
+
+pub(super) fn is_about_reporter(item: &str) -> bool {
+    static NAMES: LazyLock<Names> = LazyLock::new(|| Names::of(REPORTER));
+    NAMES.has(&letters(item), Fit::Loose)
+}
+
+pub(super) fn is_placeholder(text: &str) -> bool {
+    static NAMES: LazyLock<Names> = LazyLock::new(|| Names::of(PLACEHOLDERS));
+    text.len() <= LONGEST_NAME && NAMES.has(&letters(text), Fit::Exact)
+}
