@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use atta_flow::checks::{Doubt, Judgement, Reference, Standard, Try, judge};
+use atta_flow::evidence::{self, Take};
 use atta_flow::runner::{Outcome, read_report};
-use atta_wire::{CheckResult, CheckStatus, Unproven};
+use atta_wire::{CheckResult, CheckStatus, Proof, Unproven};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
@@ -159,6 +160,19 @@ fn a_name_varies_only_if_a_second_run_of_the_base_shows_it() {
     for worse in ["+k[y] +k[31] -f[32]", "+k[x] -f[32]", "+k[x] ~k[31] -f[32]", "+k[x] -k[31] +f[32]", "+k[x] +g[31]"] {
         assert_eq!(against(&base, &[report(worse)], &[]).result.status(), CheckStatus::Failed, "{worse}");
     }
+}
+
+#[test]
+fn a_run_that_began_in_format_1_keeps_its_proof_and_its_passing_tests() {
+    let old = CheckResult { name: "test".into(), ..CheckResult::default() };
+    let mut known = reference(&[report("+sum::test::a")]);
+    known.add_passes(&Reference::new(&old, report("+test::a +test::b -test::new").report.unwrap().unwrap()));
+    assert_eq!(against(&known, &[report("+sum::test::a")], &[]).result.lost_tests, ["test::b"]);
+    let now = against(&known, &[report("+sum::test::a +sum::test::b +product::test::new")], &[]);
+    let (mut take, proof) =
+        (Take::default(), Proof { tests: vec!["test::new".into()], before: vec![old], ..Proof::default() });
+    take.add(now.result, now.tests.unwrap(), "");
+    assert_eq!(evidence::after(&[proof], &Take::default(), &take, "tree").proofs[0].tests, ["product::test::new"]);
 }
 
 /// A test of the made-up suite. Few names are used, so that there are many namesakes.

@@ -141,8 +141,9 @@ fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
     let ending = endings.iter().copied().max().unwrap_or(Ending::Broken);
     let telling = endings.iter().position(|own| *own == ending).unwrap_or_default();
     let usable: Vec<&Try> = tries.iter().zip(&endings).filter(|(_, own)| **own == ending).map(|(one, _)| one).collect();
-    let (first, none) = (&tries[telling], Tests::default());
-    let earlier = standard.reference.map_or(&none, Reference::tests);
+    let (first, none) = (&tries[telling], Reference::default());
+    let reference = standard.reference.unwrap_or(&none);
+    let earlier = reference.tests();
     let (tests, flaky_tests) = merge(&usable, earlier);
     let mut result = CheckResult {
         name: name.to_owned(),
@@ -150,6 +151,7 @@ fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
         ended: first.exit.is_ok(),
         stopped_early: usable.iter().all(|one| one.stopped_early.is_some()),
         flaky_tests,
+        full_names: true,
         denials: first.denials.clone(),
         rewritten: first.rewritten.clone(),
         ..CheckResult::default()
@@ -159,7 +161,7 @@ fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
         (Some(cause), Some(_)) => set(&mut result, CheckStatus::Failed, cause),
         (Some(cause), None) => set(&mut result, CheckStatus::Unrunnable, cause),
         (None, _) => {
-            tests.iter().for_each(|tests| compare(&mut result, tests, earlier, standard.removed));
+            tests.iter().for_each(|tests| compare(&mut result, tests, reference, standard.removed));
             let seen = Seen { first, tests: tests.as_ref(), ending };
             conclude(&mut result, &seen, standard);
         }
@@ -205,11 +207,10 @@ fn merge(tries: &[&Try], earlier: &Tests) -> (Option<Tests>, Vec<String>) {
 }
 
 /// Fills in the lists of tests. A known failure excuses only itself, and a test that fails cannot be called removed.
-fn compare(result: &mut CheckResult, tests: &Tests, earlier: &Tests, claims: &[String]) {
-    let is_known = |test: &String| earlier.get(test) >= Some(Outcome::Failed);
+fn compare(result: &mut CheckResult, tests: &Tests, reference: &Reference, claims: &[String]) {
+    let is_known = |test: &String| reference.tests.get(test) >= Some(Outcome::Failed);
     (result.inherited_tests, result.failed_tests) = tests.failing().cloned().partition(is_known);
-    let is_lost = |test: &&String| tests.get(test).is_none_or(|outcome| outcome == Outcome::Skipped);
-    let lost: Vec<&String> = earlier.with(Outcome::Passed).filter(is_lost).collect();
+    let lost = reference.lost_in(tests);
     let removed = removal::named(&result.name, &lost, claims);
     (result.removed_tests, result.lost_tests) = lost.into_iter().cloned().partition(|test| removed.contains(test));
 }

@@ -56,6 +56,11 @@ impl FromIterator<Case> for Tests {
     }
 }
 
+/// The name, and what is left of it without one or more of its first parts.
+pub(crate) fn endings(name: &str) -> impl Iterator<Item = &str> {
+    [name].into_iter().chain(name.match_indices("::").map(|(at, _)| &name[at + 2..]))
+}
+
 impl Tests {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -1,8 +1,11 @@
 //! What a check gave without the change, and so what the change is held to.
 
+use std::collections::HashSet;
+
 use atta_wire::{CheckResult, CheckStatus};
 
 use super::Tests;
+use super::outcomes::endings;
 use crate::runner::Outcome;
 
 /// The default one expects no test and excuses no failure.
@@ -15,6 +18,10 @@ pub struct Reference {
     /// The report may lack tests.
     stopped_early: bool,
     was_rerun: bool,
+    /// The result is of format 1, whose names are the endings of today's.
+    has_short_names: bool,
+    /// The endings of the tests that passed in earlier work of format 1.
+    passed_endings: Vec<String>,
 }
 
 impl Reference {
@@ -22,11 +29,24 @@ impl Reference {
         result.flaky_tests.iter().for_each(|test| tests.set(test, Outcome::Passed));
         let fails = matches!(result.status(), CheckStatus::Failed | CheckStatus::Inherited);
         let fails_unexplained = fails && !result.itemised;
-        Self { tests, fails_unexplained, stopped_early: result.stopped_early, was_rerun: false }
+        let (stopped_early, has_short_names) = (result.stopped_early, !result.full_names);
+        Self { tests, fails_unexplained, stopped_early, has_short_names, ..Self::default() }
     }
 
     pub fn tests(&self) -> &Tests {
         &self.tests
+    }
+
+    /// The tests that passed, and that `now` skips or does not have.
+    pub(super) fn lost_in(&self, now: &Tests) -> Vec<&String> {
+        let is_lost = |test: &&String| now.get(test).is_none_or(|outcome| outcome == Outcome::Skipped);
+        let mut lost: Vec<&String> = self.tests.with(Outcome::Passed).filter(is_lost).collect();
+        if !self.passed_endings.is_empty() {
+            let ran = now.iter().filter(|(_, outcome)| *outcome != Outcome::Skipped).map(|(name, _)| name);
+            let seen: HashSet<&str> = ran.chain(lost.iter().copied()).flat_map(|name| endings(name)).collect();
+            lost.extend(self.passed_endings.iter().filter(|name| !seen.contains(name.as_str())));
+        }
+        lost
     }
 
     pub fn fails(&self) -> bool {
@@ -58,6 +78,9 @@ impl Reference {
 
     /// Takes in a run of earlier work on this branch. What passed there must pass, and what failed is not excused.
     pub fn add_passes(&mut self, work: &Self) {
+        if work.has_short_names {
+            return self.passed_endings.extend(work.tests.with(Outcome::Passed).cloned());
+        }
         let tests = work.tests.named_as(&self.tests, &Tests::default());
         tests.with(Outcome::Passed).for_each(|test| self.tests.set(test, Outcome::Passed));
         self.tests.add_missing(&tests, |outcome| Some(outcome.min(Outcome::Skipped)));

@@ -22,15 +22,7 @@ static TAMPERING: LazyLock<Regex> = LazyLock::new(|| {
 pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     let proved = |outcome: &str, kind: ProofKind, tests: Vec<String>, summary: String| {
         let (item, retired) = (claim.item.clone(), now.listed(|check| &check.removed_tests));
-        let proof = Proof {
-            item,
-            kind: kind.into(),
-            tests,
-            retired,
-            before: now.checks.clone(),
-            full_names: true,
-            ..Proof::default()
-        };
+        let proof = Proof { item, kind: kind.into(), tests, retired, before: now.checks.clone(), ..Proof::default() };
         now.verdict(outcome, summary, vec![proof])
     };
     let refuse = |outcome: &str, summary: String| now.verdict(outcome, summary, Vec::new());

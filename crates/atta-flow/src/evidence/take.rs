@@ -1,8 +1,10 @@
 //! One run of the checks on one commit, with the tests of all their reports.
 
+use std::collections::HashMap;
+
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof};
 
-use crate::checks::Tests;
+use crate::checks::{Tests, endings};
 use crate::runner::{self, LoadFailure, Outcome};
 
 /// A test of another check than `test` is named `CHECK: NAME` here.
@@ -51,18 +53,15 @@ impl Take {
 
     /// Gives a proof of format 1 the names that its tests have here, if they all ran.
     pub(super) fn with_full_names(&self, proof: &Proof) -> Proof {
-        let full_names = |test: &String| {
-            let names = self.each().flat_map(|(check, tests)| {
-                let ending = test.strip_prefix(&prefix(check)).map(|short| format!("::{short}"));
-                let fits = move |name: &String| ending.as_ref().is_some_and(|end| format!("::{name}").ends_with(end));
-                tests.iter().filter(move |(name, _)| fits(name)).map(move |(name, _)| prefix(check) + name)
-            });
-            Some(names.collect::<Vec<_>>()).filter(|names| !names.is_empty())
-        };
-        match (!proof.full_names).then(|| proof.tests.iter().map(full_names).collect::<Option<Vec<_>>>()).flatten() {
-            Some(names) => Proof { tests: names.concat(), full_names: true, ..proof.clone() },
-            None => proof.clone(),
+        if proof.before.iter().all(|check| check.full_names) {
+            return proof.clone();
         }
+        let mut by_ending: HashMap<String, Vec<String>> = HashMap::new();
+        for (check, name) in self.each().flat_map(|(check, tests)| tests.iter().map(move |(name, _)| (check, name))) {
+            endings(name).for_each(|end| by_ending.entry(prefix(check) + end).or_default().push(prefix(check) + name));
+        }
+        let names: Option<Vec<Vec<String>>> = proof.tests.iter().map(|test| by_ending.get(test).cloned()).collect();
+        Proof { tests: names.map_or_else(|| proof.tests.clone(), |names| names.concat()), ..proof.clone() }
     }
 
     /// The tests in one list of each check.
