@@ -234,7 +234,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
     }
     if !args.quick && exam.is_sound() {
-        let trial = crate::trial::run(global).await;
+        let trial = crate::trial::run(global, None).await;
         exam.test("trial", trial, |run| {
             format!("set-up and the checks were started; `atta logs {}` has their output", run.id)
         })

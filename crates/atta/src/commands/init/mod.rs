@@ -1,0 +1,144 @@
+mod config;
+mod summary;
+mod trying;
+
+use std::path::Path;
+
+use anyhow::Result;
+use atta_config::{CONFIG_FILE, Config};
+use atta_connectors::forge::recognise;
+use atta_flow::text::some_of;
+use serde_json::json;
+
+use super::Global;
+use crate::exit::{Exit, problems_of};
+use crate::output::{print, print_json, safe};
+use crate::place::Place;
+use crate::project::{Check, Proposal, Repository, propose};
+use trying::Trial;
+
+const TEMPLATE_FILE: &str = ".atta/task-template.md";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The language of the task template and of what atta's roles write, such as ja [default: each task's own]
+    #[arg(long)]
+    language: Option<String>,
+    /// Print what would be written, and write and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not try set-up and the checks on the base
+    #[arg(long)]
+    quick: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let place = Place::here().await?;
+    let origin = &place.repository()?.origin;
+    let (root, (tracked, new)) = (origin.root(), tracked_and_new(origin.root())?);
+    let files = tracked.into_iter().chain(new.iter().cloned()).collect();
+    let mut proposal = propose(&Repository { root, files, installed: &|program| which::which(program).is_ok() });
+    warn_of_new_manifests(&mut proposal, new)?;
+    let forge = match origin.remote_url().await.and_then(|url| recognise(&url)) {
+        Some(remote) => remote.locate().await,
+        None => None,
+    };
+    let is_new = !root.join(CONFIG_FILE).exists();
+    let (trial, exit) = match () {
+        () if !is_new => (Trial::not_made(format!("{CONFIG_FILE} is there already")), Exit::Done),
+        () if args.dry_run => (Trial::not_made("--dry-run was given"), Exit::Done),
+        () if args.quick => (Trial::not_made("--quick was given"), Exit::Done),
+        () if place.remote.is_some() => (Trial::not_made("the colony is a remote one"), Exit::Done),
+        () => try_out(&mut proposal, global).await,
+    };
+
+    let japanese =
+        args.language.clone().or_else(|| std::env::var("LANG").ok()).is_some_and(|language| language.starts_with("ja"));
+    let template = if japanese { atta_flow::task::JAPANESE_TEMPLATE } else { atta_flow::task::TEMPLATE };
+    let config = config::whole(&proposal, args.language.as_deref(), forge.as_ref());
+    let (mut files, mut lines) = (Vec::new(), Vec::new());
+    for (path, text) in [(CONFIG_FILE, config.as_str()), (TEMPLATE_FILE, template)] {
+        let (file, exists) = (root.join(path), root.join(path).exists());
+        lines.push(match (exists, args.dry_run) {
+            (true, _) => format!("Kept {path}, which is there already."),
+            (false, true) => format!("Would write {path}:\n\n{text}"),
+            (false, false) => {
+                std::fs::create_dir_all(file.parent().unwrap_or(Path::new("")))?;
+                std::fs::write(&file, text)?;
+                format!("Wrote {path}.")
+            }
+        });
+        files.push(json!({"path": path, "written": !exists && !args.dry_run}));
+    }
+
+    let warnings = summary::warnings(&proposal);
+    let next = match (is_new, args.dry_run) {
+        (false, _) => format!("to use this proposal, move {CONFIG_FILE} away and run `atta init` again."),
+        (true, true) => "`atta init` tries the checks and writes these files.".to_owned(),
+        (true, false) => summary::next_step(&proposal, &trial, TEMPLATE_FILE),
+    };
+    if global.json {
+        let test = proposal.test();
+        print_json(&json!({
+            "files": files, "setup": proposal.setup_command(), "test": test.map(Check::run_from_root),
+            "junit": test.and_then(|test| test.junit.as_ref()), "test_files": proposal.test_files,
+            "forge": forge.as_ref().map(|forge| forge.kind), "format": proposal.format_command(),
+            "found": proposal.found, "checks": proposal.checks, "left_out": proposal.left_out,
+            "trial": trial, "warnings": warnings, "next": next,
+        }));
+        return Ok(exit);
+    }
+    lines.extend(summary::findings(&proposal, &trial));
+    lines.extend(trial.not_made.iter().map(|why| format!("The checks were not tried: {why}")));
+    let is_troubled = trial.blocks_runs || !proposal.left_out.is_empty();
+    lines.extend(
+        trial.runs.first().filter(|_| is_troubled).map(|run| format!("`atta logs {run}` has the whole output.")),
+    );
+    lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(forge.filter(|_| is_new).map(|forge| {
+        format!(
+            "Runs will open pull requests on {}, with the token in {}. Without [forge], they end in a local branch.",
+            forge.url,
+            config::token_variable(&forge)
+        )
+    }));
+    lines.push(format!("Next: {next}"));
+    print(&safe(&lines.join("\n")));
+    Ok(exit)
+}
+
+/// The file is written whatever becomes of the trial.
+async fn try_out(proposal: &mut Proposal, global: &Global) -> (Trial, Exit) {
+    let mut trial = Trial::default();
+    let (made, exit) = tokio::select! {
+        made = trial.make(proposal, global) => (made, Exit::Done),
+        _ = tokio::signal::ctrl_c() => {
+            (Err(anyhow::anyhow!("it was interrupted. `atta down` ends what is still running")), Exit::Interrupted)
+        }
+    };
+    trial.not_made = made.err().map(|error| {
+        let said = problems_of(&error).0.into_iter().map(|problem| match problem.hint.as_str() {
+            "" => problem.headline(),
+            hint => format!("{}\nhint: {hint}", problem.headline()),
+        });
+        said.collect::<Vec<_>>().join("\n")
+    });
+    (trial, exit)
+}
+
+fn warn_of_new_manifests(proposal: &mut Proposal, mut new: Vec<String>) -> Result<()> {
+    let usual = Config::from_text("")?.checks;
+    new.retain(|path| usual.setup_reads(path) && !path.contains("node_modules/"));
+    let warning = format!("Checks see only what is committed, and these files are not: {}.", some_of(&new));
+    proposal.warnings.extend((!new.is_empty()).then_some(warning));
+    Ok(())
+}
+
+fn tracked_and_new(root: &Path) -> Result<(Vec<String>, Vec<String>)> {
+    let list = |more: &[&str]| {
+        let listed =
+            std::process::Command::new("git").args(["ls-files", "-z"]).args(more).current_dir(root).output()?;
+        anyhow::Ok(String::from_utf8_lossy(&listed.stdout).split_terminator('\0').map(str::to_owned).collect())
+    };
+    Ok((list(&[])?, list(&["--others", "--exclude-standard"])?))
+}

@@ -1,0 +1,141 @@
+//! Tries a proposal on the base, in the sandbox, and keeps the checks that can judge a change.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use atta_flow::text::some_of;
+use atta_wire::{CheckResult, CheckStatus, Unproven};
+use serde::Serialize;
+
+use super::config;
+use crate::commands::Global;
+use crate::output::{safe, tell};
+use crate::project::{Check, Proposal, TEST};
+
+const SHOWN_LINES: usize = 6;
+
+#[derive(Default, Serialize)]
+pub struct Trial {
+    /// The runs that were made for it. `atta logs` has their output.
+    pub runs: Vec<String>,
+    /// What each check that was tried gave on the base, by its name.
+    pub results: BTreeMap<String, Outcome>,
+    /// Why it was not made, or not to its end.
+    pub not_made: Option<String>,
+    /// Set-up or a check that was kept would make each run fail or wait.
+    pub blocks_runs: bool,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub status: String,
+    pub failed_tests: Vec<String>,
+    /// The last lines that a check printed, if it cannot judge a change.
+    pub output: String,
+}
+
+/// Why a check with this result on the base cannot judge a change.
+fn fault(result: &CheckResult) -> Option<String> {
+    Some(match (result.status(), result.unproven()) {
+        _ if result.tail.lines().any(|line| line == config::NOT_INSTALLED) => {
+            "what it needs cannot be installed here".to_owned()
+        }
+        (CheckStatus::Unrunnable, _) => format!("it cannot run on the base: {}", result.detail),
+        (_, Unproven::NoReport) => "it fails on the base, and no report says what failed".to_owned(),
+        (_, Unproven::StoppedEarly) => "it stops early, at a test that fails on the base".to_owned(),
+        (_, Unproven::Denied) => "it fails on the base, where the sandbox denied it something".to_owned(),
+        (_, Unproven::Unspecified | Unproven::NothingPassed) => return None,
+    })
+}
+
+impl Trial {
+    pub fn not_made(why: impl Into<String>) -> Self {
+        Self { not_made: Some(why.into()), ..Self::default() }
+    }
+
+    /// Changes `proposal` by what is seen. After an error, the checks that were not tried are still in it.
+    pub async fn make(&mut self, proposal: &mut Proposal, global: &Global) -> Result<()> {
+        let mut first_results = BTreeMap::new();
+        let mut waiting = proposal.checks.clone();
+        while !waiting.is_empty() {
+            let names: Vec<&str> = waiting.iter().map(|check| check.name.as_str()).collect();
+            let what = if self.runs.is_empty() { "set-up and" } else { "another command for" };
+            tell(&safe(&format!(
+                "Trying {what} {} on the base, in the sandbox. No model is called.",
+                names.join(", ")
+            )));
+            let run = crate::trial::run(global, Some(config::for_trial(&proposal.setup, &waiting))).await?;
+            self.runs.push(run.id.clone());
+            let Some(baseline) = run.baseline else {
+                self.blocks_runs = true;
+                bail!("{}", run.halt.map(|halt| halt.message).unwrap_or_default());
+            };
+            for check in std::mem::take(&mut waiting) {
+                let Some(result) = baseline.checks.iter().find(|result| result.name == check.name) else { continue };
+                let first = first_results.entry(check.name.clone()).or_insert_with(|| result.clone());
+                // Tests that ran would give the same under another command.
+                let has_run = !result.failed_tests.is_empty() && result.status() != CheckStatus::Unrunnable;
+                match (fault(result), check.fallback.clone().filter(|_| !has_run)) {
+                    (None, _) => self.keep(proposal, check, result, first),
+                    (Some(_), Some(next)) => waiting.push(next.named(&check.name)),
+                    (Some(_), None) => self.give_up(proposal, &check.name, first),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, name: &str, result: &CheckResult) {
+        let lines: Vec<&str> =
+            result.tail.lines().filter(|line| !["", config::NOT_INSTALLED].contains(&line.trim())).collect();
+        let shown = if fault(result).is_some() { SHOWN_LINES } else { 0 };
+        let outcome = Outcome {
+            status: result.status().word().to_owned(),
+            failed_tests: result.failed_tests.clone(),
+            output: lines[lines.len().saturating_sub(shown)..].join("\n"),
+        };
+        self.results.insert(name.to_owned(), outcome);
+    }
+
+    /// `first` is the result of the command that was proposed first.
+    fn keep(&mut self, proposal: &mut Proposal, check: Check, result: &CheckResult, first: &CheckResult) {
+        self.record(&check.name, result);
+        let (name, failing) = (check.name.clone(), &result.failed_tests);
+        let Some(own) = proposal.checks.iter_mut().find(|own| own.name == name) else { return };
+        let replaced = std::mem::replace(own, check);
+        if let Some(fault) = fault(first) {
+            let replaced = replaced.named(&format!("{name} as first proposed"));
+            self.record(&replaced.name, first);
+            proposal.leave_out(&replaced, fault);
+        }
+        if !failing.is_empty() {
+            proposal.warnings.push(format!(
+                "In `{name}`, these tests fail on the base, so runs will not hold them against a change: {}.",
+                some_of(failing)
+            ));
+        }
+        if result.unproven() == Unproven::NothingPassed {
+            proposal
+                .warnings
+                .push(format!("No test of `{name}` passes on the base. A run that adds none will wait as `unproven`."));
+        }
+    }
+
+    fn give_up(&mut self, proposal: &mut Proposal, name: &str, result: &CheckResult) {
+        self.record(name, result);
+        let fault = fault(result).unwrap_or_default();
+        if name == TEST {
+            self.blocks_runs = true;
+            let then = match result.status() {
+                CheckStatus::Unrunnable => "fail",
+                _ => "wait as `unproven`",
+            };
+            proposal.warnings.push(format!(
+                "`{TEST}` was kept, though {fault}. Until that is mended, each run will {then} before any model is paid."
+            ));
+        } else if let Some(at) = proposal.checks.iter().position(|own| own.name == name) {
+            let check = proposal.checks.remove(at);
+            proposal.leave_out(&check, fault);
+        }
+    }
+}

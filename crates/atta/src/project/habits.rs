@@ -1,0 +1,50 @@
+//! What the project runs in its Makefile and its CI. That shows which of a toolchain's tools it uses, and with which flags.
+
+use serde_json::Value;
+
+use super::folder::{Folder, entries, items, strings};
+use super::make::Makefile;
+use super::shell::{Command, split};
+
+const CI_FILES: [&str; 6] =
+    [".github/workflows/", ".gitea/workflows/", ".forgejo/workflows/", ".gitlab-ci.yml", ".circleci/", ".travis.yml"];
+const OTHER_FILES: [&str; 5] = ["Makefile", "justfile", "Justfile", ".pre-commit-config.yaml", "lefthook.yml"];
+
+pub struct Habits {
+    pub makefile: Makefile,
+    commands: Vec<Command>,
+    text: String,
+}
+
+impl Habits {
+    pub fn read(folder: &Folder) -> Self {
+        let (root, makefile) = (folder.root(), Makefile::read(folder));
+        let (mut commands, mut scripts) = (makefile.commands(), Vec::new());
+        let files = CI_FILES.iter().flat_map(|start| root.starting(start));
+        files.for_each(|file| collect(&root.data(file), &mut scripts));
+        let text = scripts.join("\n").replace("\\\n", " ");
+        // A line with a variable means something else outside CI.
+        commands.extend(text.lines().filter(|line| !line.contains('$')).filter_map(split).flatten());
+        let others = OTHER_FILES.iter().map(|name| folder.text(name));
+        Self { makefile, commands, text: others.fold(text, |all, more| all + "\n" + &more) }
+    }
+
+    /// The arguments of each use of a call such as `cargo clippy`.
+    pub fn uses(&self, call: &str) -> impl Iterator<Item = Command> {
+        self.commands.iter().filter_map(move |command| command.arguments_of(call))
+    }
+
+    pub fn mentions(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.text.contains(text))
+    }
+}
+
+fn collect(value: &Value, scripts: &mut Vec<String>) {
+    for (key, inner) in entries(value) {
+        if ["run", "script", "command", "uses"].contains(&key) {
+            scripts.extend(inner.as_str().into_iter().chain(strings(inner)).map(str::to_owned));
+        }
+        collect(inner, scripts);
+    }
+    items(value).for_each(|item| collect(item, scripts));
+}

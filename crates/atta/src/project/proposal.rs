@@ -1,0 +1,153 @@
+//! What is proposed for a repository, or for one part of it.
+
+use serde::Serialize;
+
+use super::shell::within;
+
+#[derive(Debug, Default, Clone)]
+pub struct Proposal {
+    /// The kinds of project that were recognised, in words.
+    pub found: Vec<String>,
+    pub setup: Vec<String>,
+    pub checks: Vec<Check>,
+    pub test_files: Vec<&'static str>,
+    pub left_out: Vec<LeftOut>,
+    /// What the user should know or do.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Tests,
+    #[default]
+    Lint,
+    /// It rewrites files, and becomes a part of `format`.
+    Format,
+}
+
+#[derive(Debug, Default, Clone, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub kind: Kind,
+    pub run: String,
+    /// Empty for the repository's root.
+    pub dir: String,
+    pub junit: Option<String>,
+    /// What set-up must do for this check alone.
+    #[serde(skip)]
+    pub setup: Option<String>,
+    /// What to try when this command cannot run.
+    #[serde(skip)]
+    pub fallback: Option<Box<Check>>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct LeftOut {
+    pub name: String,
+    pub run: String,
+    pub reason: String,
+}
+
+/// The name of the main test check.
+pub const TEST: &str = "test";
+
+impl Check {
+    pub fn tests(run: impl Into<String>, junit: Option<&str>) -> Self {
+        Self { kind: Kind::Tests, junit: junit.map(str::to_owned), ..Self::lint(TEST, run) }
+    }
+
+    pub fn lint(name: &str, run: impl Into<String>) -> Self {
+        Self { name: name.to_owned(), run: run.into(), ..Self::default() }
+    }
+
+    pub fn format(run: impl Into<String>) -> Self {
+        Self { kind: Kind::Format, ..Self::lint("format", run) }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
+    pub fn needing(self, setup: Option<String>) -> Self {
+        Self { setup, ..self }
+    }
+
+    /// Adds `other` as the last thing to try, unless it is the same command.
+    pub fn or(mut self, other: Check) -> Self {
+        if self.run != other.run {
+            self.fallback = Some(Box::new(match self.fallback.take() {
+                Some(next) => next.or(other),
+                None => other,
+            }));
+        }
+        self
+    }
+
+    /// Its command, as it is typed at the repository's root.
+    pub fn run_from_root(&self) -> String {
+        within(&self.dir, &self.run)
+    }
+
+    fn move_to(&mut self, dir: &str) {
+        dir.clone_into(&mut self.dir);
+        self.junit = self.junit.take().map(|report| format!("{dir}/{report}"));
+        self.fallback.iter_mut().for_each(|next| next.move_to(dir));
+    }
+}
+
+impl Proposal {
+    pub fn of(found: impl Into<String>, test_files: &[&'static str]) -> Self {
+        Self { found: vec![found.into()], test_files: test_files.to_vec(), ..Self::default() }
+    }
+
+    pub fn test(&self) -> Option<&Check> {
+        self.checks.iter().find(|check| check.name == TEST)
+    }
+
+    /// The set-up of the project, and then that of each check.
+    pub fn setup_command(&self) -> Option<String> {
+        let mut steps = self.setup.clone();
+        for own in self.checks.iter().filter_map(|check| Some(within(&check.dir, check.setup.as_ref()?))) {
+            if !steps.contains(&own) {
+                steps.push(own);
+            }
+        }
+        (!steps.is_empty()).then(|| steps.join(" && "))
+    }
+
+    /// A formatter that fails does not keep the next one from running.
+    pub fn format_command(&self) -> Option<String> {
+        let formatters = self.checks.iter().filter(|check| check.kind == Kind::Format);
+        let commands: Vec<String> = formatters.map(Check::run_from_root).collect();
+        (!commands.is_empty()).then(|| super::shell::each(&commands))
+    }
+
+    /// Takes in what was proposed for the folder `dir`. A name that is taken gets `label` added.
+    pub fn add(&mut self, part: Proposal, dir: &str, label: &str) {
+        let place = if dir.is_empty() { String::new() } else { format!(" in {dir}/") };
+        self.found.extend(part.found.iter().map(|found| format!("{found}{place}")));
+        self.setup.extend(part.setup.iter().map(|step| within(dir, step)));
+        for mut check in part.checks {
+            if !dir.is_empty() {
+                check.move_to(dir);
+            }
+            let labelled = format!("{}-{label}", check.name);
+            let numbered = (2..).map(|number| format!("{labelled}-{number}"));
+            let mut names = [check.name.clone(), labelled.clone()].into_iter().chain(numbered);
+            let free = names.find(|name| self.checks.iter().all(|own| own.name != *name));
+            self.checks.push(check.named(&free.unwrap_or_default()));
+        }
+        for pattern in part.test_files {
+            if !self.test_files.contains(&pattern) {
+                self.test_files.push(pattern);
+            }
+        }
+        self.left_out.extend(part.left_out);
+        self.warnings.extend(part.warnings);
+    }
+
+    pub fn leave_out(&mut self, check: &Check, reason: impl Into<String>) {
+        self.left_out.push(LeftOut { name: check.name.clone(), run: check.run_from_root(), reason: reason.into() });
+    }
+}

@@ -1,0 +1,158 @@
+//! Installs a Python project with what its tests and linters need, through the tool that the project uses.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::tox::Tox;
+use crate::project::folder::{Folder, entries, strings};
+use crate::project::pinned::Tool;
+use crate::project::shell::{is_one_of, quote, words};
+
+/// Puts the programs of the project's virtual environment first.
+pub const PATH: &str = r#"PATH="$PWD/.venv/bin:$PATH""#;
+
+/// The usual names of the groups, extras and requirement files that tests and linters need.
+const USUAL: &str = "dev develop development test tests testing lint linting style typing types typecheck mypy";
+
+pub struct Environment {
+    pub manager: &'static str,
+    pub setup: Vec<String>,
+    /// What goes before a program of the environment.
+    pub launcher: String,
+    /// Builds compiled modules again, which an editable install does not do by itself.
+    pub rebuild: Option<String>,
+    /// Installs further requirements.
+    add: String,
+    packages: BTreeSet<String>,
+}
+
+pub fn makes_venv(step: &str) -> bool {
+    !step.starts_with('(') && (step.contains(".venv") || step.contains(" sync") || step.contains("IN_PROJECT"))
+}
+
+fn package_name(requirement: &str) -> String {
+    let name = requirement.trim_matches(['\'', '"', ' ']).split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
+    name.take(1).collect::<String>().to_lowercase().replace('_', "-")
+}
+
+/// The names in a table of groups or extras that are usual, or that tox asks for.
+fn chosen<'a>(table: &'a Value, asked: &[String]) -> Vec<&'a str> {
+    let names = entries(table).map(|(name, _)| name);
+    names.filter(|name| is_one_of(&name.to_lowercase(), USUAL) || asked.iter().any(|own| own == name)).collect()
+}
+
+fn flags(flag: &str, names: &[&str]) -> String {
+    names.iter().map(|name| format!("{flag} {}", quote(name))).collect::<Vec<_>>().join(" ")
+}
+
+fn requirement_files<'a>(folder: &Folder<'a>) -> Vec<&'a str> {
+    let is_usual = |path: &&str| {
+        let Some(stem) = path.strip_suffix(".txt").filter(|stem| stem.contains("requirements")) else { return false };
+        stem.split(['/', '-', '_', '.']).all(|part| is_one_of(part, USUAL) || is_one_of(part, "requirements base"))
+    };
+    folder.starting("").filter(is_usual).collect()
+}
+
+impl Environment {
+    pub fn of(folder: &Folder, pyproject: &Value, tox: &Tox) -> Self {
+        let (project, tool) = (&pyproject["project"], &pyproject["tool"]);
+        let setup_files = folder.text("setup.cfg") + &folder.text("setup.py");
+        let (all_groups, all_extras) = (&pyproject["dependency-groups"], &project["optional-dependencies"]);
+        let (mut groups, mut extras) = (chosen(all_groups, &tox.groups), chosen(all_extras, &tox.extras));
+        let mut declared: Vec<&str> = strings(&project["dependencies"]).collect();
+        declared.extend(groups.iter().flat_map(|name| strings(&all_groups[name])));
+        declared.extend(extras.iter().flat_map(|name| strings(&all_extras[name])));
+        let mut packages: BTreeSet<String> = declared.into_iter().map(package_name).collect();
+        let manager = match () {
+            () if folder.has("uv.lock") => "uv",
+            () if folder.has("poetry.lock") || tool["poetry"].is_object() => "poetry",
+            () if folder.has("pdm.lock") => "pdm",
+            () if tool["uv"].is_object() => "uv",
+            () => "pip",
+        };
+        let own = if manager == "pip" {
+            Tool::at_hand(".venv/bin/pip")
+        } else {
+            Tool::installed_or_from_pypi(folder, manager)
+        };
+        let (program, mut setup) = (own.program, Vec::from_iter(own.setup));
+        let (launcher, add) = match manager {
+            "uv" => {
+                packages.extend(strings(&tool["uv"]["dev-dependencies"]).map(package_name));
+                let frozen = if folder.has("uv.lock") { "--frozen" } else { "" };
+                let members = if tool["uv"]["workspace"].is_object() { "--all-packages" } else { "" };
+                let wanted = words([flags("--group", &groups).as_str(), &flags("--extra", &extras)]);
+                setup.push(words([program.as_str(), "sync", frozen, members, &wanted]));
+                (format!("{program} run --no-sync"), format!("{program} pip install -q"))
+            }
+            "poetry" => {
+                let (poetry, all) = (&tool["poetry"], &tool["poetry"]["group"]);
+                let optional: Vec<&str> =
+                    chosen(all, &tox.groups).into_iter().filter(|name| all[name]["optional"] == true).collect();
+                let used = entries(all).filter(|(name, group)| group["optional"] != true || optional.contains(name));
+                let tables = used
+                    .map(|(_, group)| &group["dependencies"])
+                    .chain([&poetry["dependencies"], &poetry["dev-dependencies"]]);
+                packages.extend(tables.flat_map(entries).map(|(name, _)| package_name(name)));
+                extras.extend(chosen(&poetry["extras"], &tox.extras));
+                let wanted = words([flags("--with", &optional).as_str(), &flags("--extras", &extras)]);
+                setup.push(words(["POETRY_VIRTUALENVS_IN_PROJECT=true", &program, "install", &wanted]));
+                (format!("{program} run"), format!("{program} run pip install -q"))
+            }
+            "pdm" => {
+                packages
+                    .extend(entries(&tool["pdm"]["dev-dependencies"]).flat_map(|own| strings(own.1)).map(package_name));
+                groups.append(&mut extras);
+                setup.push(words([program.as_str(), "sync", &flags("--group", &groups)]));
+                (
+                    format!("{program} run"),
+                    format!("{program} run python -m ensurepip && {program} run python -m pip install -q"),
+                )
+            }
+            _ => {
+                // pip only warns of an extra that does not exist.
+                let is_named = |name: &&str| {
+                    [format!("\"{name}\":"), format!("'{name}':"), format!("\n{name} =")]
+                        .iter()
+                        .any(|own| setup_files.contains(own))
+                };
+                extras.extend(USUAL.split(' ').filter(is_named).chain(tox.extras.iter().map(String::as_str)));
+                let extras = BTreeSet::from_iter(extras).into_iter().collect::<Vec<_>>().join(",");
+                let is_package = folder.has("setup.py") || project.is_object() || pyproject["build-system"].is_object();
+                let itself = if extras.is_empty() { ".".to_owned() } else { format!(".[{extras}]") };
+                let files = requirement_files(folder);
+                let lines = files.iter().map(|file| folder.text(file)).collect::<Vec<_>>().join("\n");
+                packages.extend(lines.lines().chain(tox.requirements.iter().map(String::as_str)).map(package_name));
+                let mut wanted = Vec::from_iter(is_package.then(|| format!("-e {}", quote(&itself))));
+                wanted.extend([flags("--group", &groups), flags("-r", &files)]);
+                wanted.extend(tox.requirements.iter().cloned());
+                let wanted = words(wanted.iter().map(String::as_str));
+                setup.push("python3 -m venv .venv".to_owned());
+                setup.extend((!groups.is_empty()).then(|| format!("{program} install -q 'pip>=25.1'")));
+                setup.extend((!wanted.is_empty()).then(|| format!("{program} install -q {wanted}")));
+                (PATH.to_owned(), format!("{program} install -q"))
+            }
+        };
+        let build = (pyproject["build-system"].to_string() + &setup_files).to_lowercase();
+        let compiles =
+            ["maturin", "scikit-build", "scikit_build", "setuptools-rust", "cython", "ext_modules", "pybind11"];
+        let compiles = compiles.iter().any(|sign| build.contains(sign));
+        let force = if manager == "uv" { "--reinstall" } else { "--force-reinstall" };
+        let rebuild = compiles.then(|| format!("{add} {force} --no-deps -e ."));
+        Self { manager, setup, launcher, rebuild, add, packages }
+    }
+
+    pub fn has(&self, package: &str) -> bool {
+        self.packages.contains(package)
+    }
+
+    pub fn run(&self, command: &str) -> String {
+        format!("{} {command}", self.launcher)
+    }
+
+    /// The step of set-up that installs a package, unless the project asks for it itself.
+    pub fn adding(&self, package: &str) -> Option<String> {
+        (!self.has(package)).then(|| format!("{} {package}", self.add))
+    }
+}
