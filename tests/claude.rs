@@ -38,6 +38,7 @@ fn claude_code_plays_all_five_roles_and_fixes_the_example() {
         let test =
             "printf '#[test]\\nfn it_adds_up() { assert_eq!(split(1001, 3), [334, 334, 333]); }\\n' >> tests/split.rs";
         let fix = json!({"file_path": "src/lib.rs", "old_string": "|_| total / people", "new_string": "|n| total / people + u64::from(n < total % people)"});
+        let met = |number: u32| json!({"number": number, "met": true, "note": "A test shows it."});
         match (role.as_str(), replies) {
             (_, 0) => Reply::Tool("Read", json!({"file_path": "src/lib.rs"})),
             ("director", _) => result(&role, json!({"decisions": []})),
@@ -45,6 +46,9 @@ fn claude_code_plays_all_five_roles_and_fixes_the_example() {
             ("artist", 2) => Reply::Tool("Bash", json!({"command": test})),
             ("critic", 1) => Reply::Tool("Bash", json!({"command": "git log --format=%s"})),
             ("editor", 1) => Reply::Tool("Bash", json!({"command": "echo no > README.md"})),
+            // The CLI must refuse the first of these, which has no verdict on the second criterion.
+            ("editor", 2) => result(&role, json!({"criteria": [met(1), met(1)]})),
+            ("editor", _) => result(&role, json!({"criteria": [met(1), met(2)]})),
             _ => result(&role, json!({})),
         }
     });
@@ -53,6 +57,7 @@ fn claude_code_plays_all_five_roles_and_fixes_the_example() {
     let run = world.run(0);
     assert_eq!(world.changed_on(&run), "src/lib.rs tests/split.rs");
     assert_has(world.sh(&format!("git checkout -q {} && cargo test --offline", branch(&run))), "it_adds_up ... ok");
+    assert_eq!([&run["criteria"][0]["met"], &run["criteria"][1]["met"]], [true, true]);
     assert!(!world.path("hook ran").exists());
     assert!(
         run["steps"].as_array().unwrap().iter().all(|step| step["notes"] == json!([])),

@@ -13,6 +13,7 @@ mod commands;
 mod console;
 mod console_access;
 mod crashes;
+mod criteria;
 mod dashboards;
 mod evidence;
 mod field;

@@ -23,6 +23,12 @@ hold() {
 # The first word of the task's title.
 name=$(grep -o '"task":{"title":"[A-Za-z]*' "$here/input-$ATTA_RUN-$ATTA_ROLE-$ATTA_ROUND.json" | cut -d '"' -f 6)
 
+# Finds each criterion met that the schema asks about.
+verdicts() {
+    grep -o '"number":{"const":[0-9]*' "$here/input-$ATTA_RUN-$ATTA_ROLE-$ATTA_ROUND.json" |
+        sed 's/.*:\(.*\)/{"number":\1,"met":true,"note":"seen"}/' | paste -sd , -
+}
+
 plain() {
     case $ATTA_ROLE in
     director) say "done" '"output":{"decisions":[]}' ;;
@@ -32,6 +38,7 @@ plain() {
         ;;
     implementer) echo "$name = 1 # round $ATTA_ROUND" >>shop.py && say "done" ;;
     artist) echo "round $ATTA_ROUND" >>work.txt && say "done" ;;
+    editor | code-reviewer | pr-reviewer) say "done" "\"output\":{\"criteria\":[$(verdicts)]}" ;;
     *) say "done" ;;
     esac
 }

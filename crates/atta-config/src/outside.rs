@@ -223,6 +223,7 @@ impl Config {
         Outlet {
             forge: self.forge.as_ref().map(|forge| forge.rules(template)),
             chat: self.chat.slack.is_some() || self.chat.webhook.is_some(),
+            review_closes: self.tracker.review_closes(),
             people: self.people.iter().map(person).collect(),
             mention: self.forge.iter().flat_map(|forge| forge.mention.clone()).collect(),
         }

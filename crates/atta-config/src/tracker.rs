@@ -121,6 +121,12 @@ impl Tracker {
         self.hold.unwrap_or(true)
     }
 
+    /// Whether *in review* may be the tracker's done status.
+    pub fn review_closes(&self) -> bool {
+        let States { in_review, merged, .. } = &self.states;
+        in_review.as_ref().is_some_and(|name| merged.as_ref().is_none_or(|merged| merged.eq_ignore_ascii_case(name)))
+    }
+
     pub fn every(&self) -> Duration {
         self.every.unwrap_or(Span::minutes(5)).0
     }

@@ -22,11 +22,18 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
             .disputes
             .contains_key(&finding.id)
             .then(|| earlier.iter().position(|(known, _)| known.id == finding.id));
-        let same = upheld
-            .flatten()
-            .or_else(|| earlier.iter().position(|(known, said)| known.file == finding.file && is_same(known, said)));
-        finding.id = match same {
-            Some(index) => earlier.remove(index).0.id.clone(),
+        let is_like = |(known, said): &(&Finding, Gist)| {
+            // A criterion stays the same finding however its note is worded.
+            let is_reworded = || known.file == finding.file && is_same(known, said);
+            known.criterion == finding.criterion && (!finding.criterion.is_empty() || is_reworded())
+        };
+        let same = upheld.flatten().or_else(|| earlier.iter().position(is_like)).map(|index| earlier.remove(index).0);
+        // A person who has waived a criterion is not asked again for the next reviewer.
+        let is_waived_criterion = |known: &&Finding| {
+            !known.criterion.is_empty() && known.criterion == finding.criterion && run.waived.contains(&known.id)
+        };
+        finding.id = match run.findings.iter().find(is_waived_criterion).or(same) {
+            Some(known) => known.id.clone(),
             None => {
                 count += 1;
                 format!("F{count}")

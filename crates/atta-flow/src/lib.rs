@@ -1,5 +1,6 @@
 //! Flows, roles, gates and the run state machine. Nothing here has a clock, randomness or I/O.
 
+pub mod acceptance;
 pub mod checks;
 pub mod criterion;
 pub mod decide;

@@ -206,7 +206,7 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
     page.say("# Now")
         .say(&format!("It is {:.16}Z.", crate::view::time(brief.now)))
         .say(&format!("Do the {}'s work. End with your result, as one JSON object in this schema:", brief.role));
-    page.quote(&guidance.role.schema(brief.may_reject).to_string());
+    page.quote(&guidance.role.schema(brief).to_string());
     page.0
 }
 
@@ -215,13 +215,9 @@ fn describe_task(page: &mut Page, task: &Task) {
     for item in &task.items {
         page.say("One of its work items:").quote(&item.body);
     }
-    if !task.criteria.is_empty() {
-        let numbered: Vec<String> = task
-            .criteria
-            .iter()
-            .zip(1..)
-            .map(|(criterion, number): (_, u32)| format!("{number}. {criterion}"))
-            .collect();
+    let criteria = crate::acceptance::unjudged(task);
+    if !criteria.is_empty() {
+        let numbered: Vec<String> = criteria.iter().map(|one| format!("{}. {}", one.number, one.label())).collect();
         page.say("Its acceptance criteria:").quote(&numbered.join("\n"));
     }
     let language = match task.language.as_str() {

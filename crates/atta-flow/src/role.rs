@@ -1,11 +1,12 @@
 //! A role: a prompt, the shape of its result and what it may write.
 
-use atta_wire::Problem;
+use atta_wire::{Brief, Problem};
 use globset::{GlobBuilder, GlobSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
+use crate::acceptance::schema::demand_verdicts;
 use crate::source::Source;
 
 #[derive(Debug, Clone)]
@@ -109,9 +110,12 @@ impl Role {
     }
 
     /// The JSON Schema of the role's whole result.
-    pub fn schema(&self, may_reject: bool) -> Value {
-        let verdicts: &[&str] = if may_reject { &["done", "reject", "ask", "fail"] } else { &["done", "ask", "fail"] };
-        let needs_output = self.output.get("required").is_some();
+    pub fn schema(&self, brief: &Brief) -> Value {
+        let judged = brief.task.as_ref().filter(|_| self.reviews);
+        let output = judged.map_or_else(|| self.output.clone(), |task| demand_verdicts(&self.output, task));
+        let verdicts: &[&str] =
+            if brief.may_reject { &["done", "reject", "ask", "fail"] } else { &["done", "ask", "fail"] };
+        let needs_output = output.get("required").is_some();
         let required: &[&str] = if needs_output { &["verdict", "summary", "output"] } else { &["verdict", "summary"] };
         json!({
             "type": "object",
@@ -132,7 +136,7 @@ impl Role {
                 }},
                 "question": {"type": "string", "description": "Only with the verdict ask."},
                 "learnings": {"type": "array", "items": {"type": "string"}, "description": "Rarely: what would help in other tasks too."},
-                "output": self.output
+                "output": output
             }
         })
     }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::acceptance::{self, CriterionView};
 use crate::decide::AGENT_LANE_PREFIX;
 use crate::investigation::Stop;
 use crate::run::{Attempt, Run, Turn};
@@ -42,6 +43,9 @@ pub struct RunView {
     pub requester: String,
     pub created_at: String,
     pub updated_at: String,
+    pub criteria: Vec<CriterionView>,
+    #[serde(skip)]
+    has_written: bool,
     pub evidence: Vec<EvidenceView>,
     pub steps: Vec<StepView>,
     pub findings: Vec<FindingView>,
@@ -183,6 +187,11 @@ fn unless_empty(text: &str) -> Option<String> {
 }
 
 impl RunView {
+    /// Whether people need to see the verdicts. A plan or an investigation changes no code, so nobody judges its criteria.
+    pub fn is_held_to_criteria(&self) -> bool {
+        self.has_written || self.criteria.iter().any(|criterion| criterion.met.is_some())
+    }
+
     pub fn of(run: &Run) -> Self {
         let halt = run.halt.as_ref();
         let (waiting, ended) = if run.state() == State::Waiting { (halt, None) } else { (None, halt) };
@@ -240,6 +249,8 @@ impl RunView {
             requester: run.requester.clone(),
             created_at: time(run.created_at),
             updated_at: time(run.updated_at),
+            criteria: acceptance::judged(run),
+            has_written: run.last_written().is_some(),
             evidence: run.proofs.iter().map(|proof| EvidenceView::of(run, proof)).collect(),
             steps: steps.collect(),
             findings: run.open_findings().into_iter().map(FindingView::of).collect(),

@@ -67,7 +67,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
         round: brief.round,
         task: &task,
         prompt: &prompt,
-        schema: role.schema(brief.may_reject),
+        schema: role.schema(brief),
         writes: purpose == Purpose::Write,
         budget_usd: brief.budget_usd,
         checkout: workspace.checkout.path(),

@@ -141,15 +141,6 @@ impl Outlets {
         settings::is_forges_own(&self.config)
     }
 
-    /// Whether *in review* is the tracker's done status.
-    pub(super) fn closes_children(&self) -> bool {
-        let states = &self.config.tracker.states;
-        states
-            .in_review
-            .as_ref()
-            .is_some_and(|name| states.merged.as_ref().is_none_or(|merged| merged.eq_ignore_ascii_case(name)))
-    }
-
     fn forge_settings(&self) -> Result<&forge::Settings, Problem> {
         self.forge.as_ref().map(|(settings, _)| settings).map_err(Problem::clone)
     }

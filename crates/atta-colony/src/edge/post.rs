@@ -161,7 +161,8 @@ impl<'a> Post<'a> {
         };
         // What a person has closed stays closed. A child that atta closed itself is opened again if its work is given up.
         let now = tracker.ticket(&wanted.ticket).await?.stage;
-        if now == Stage::Dropped || (now == Stage::Merged && !(stage == Stage::Todo && self.outlets.closes_children()))
+        if now == Stage::Dropped
+            || (now == Stage::Merged && !(stage == Stage::Todo && self.outlets.config.tracker.review_closes()))
         {
             return Ok(false);
         }

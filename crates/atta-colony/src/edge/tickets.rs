@@ -29,8 +29,11 @@ fn is_closed(ticket: &tracker::Ticket) -> bool {
 impl Tree {
     async fn read(outlets: &Outlets, id: &str) -> Result<Self> {
         let tracker = outlets.tracker()?;
-        let mut tree =
-            Self { root: tracker.ticket(id).await?, below: Vec::new(), closes_children: outlets.closes_children() };
+        let mut tree = Self {
+            root: tracker.ticket(id).await?,
+            below: Vec::new(),
+            closes_children: outlets.config.tracker.review_closes(),
+        };
         let mut unread =
             if outlets.config.tracker.shape == Some(Shape::Flat) { Vec::new() } else { tracker.children(id).await? };
         unread.reverse();
@@ -180,7 +183,12 @@ pub(super) async fn read(outlets: &Outlets, url: &str) -> Result<ReadTicket> {
 async fn defer_to_pull(outlets: &Outlets, ticket: &tracker::Ticket) -> Result<()> {
     let Some(forge) = outlets.config.forge.as_ref().map(|_| outlets.forge()).transpose()? else { return Ok(()) };
     let names = match outlets.tracks_on_forge() {
-        true => format!(r"(?i-u)\b(close[sd]?|fix(e[sd])?|resolve[sd]?):? +#{}\b", regex::escape(&ticket.id)),
+        true => {
+            let closes = r"\b(close[sd]?|fix(e[sd])?|resolve[sd]?):?";
+            // atta's own description only refers to its tickets until their criteria are met.
+            let refers = r"<!-- atta:[\w:-]+ -->\s*((closes|refs) #\d+\s+)*refs";
+            format!(r"(?i-u)({closes}|{refers}) +#{}\b", regex::escape(&ticket.id))
+        }
         false => format!("{}($|[^0-9A-Za-z])", regex::escape(&ticket.url)),
     };
     let (names, mut writers) = (Regex::new(&names)?, Writers::default());
@@ -208,7 +216,7 @@ pub(super) async fn news(outlets: &Outlets, id: &str, digest: Option<&str>) -> R
         None => Tree {
             root: outlets.tracker()?.ticket(id).await?,
             below: Vec::new(),
-            closes_children: outlets.closes_children(),
+            closes_children: outlets.config.tracker.review_closes(),
         },
     };
     let closed = is_closed(&tree.root);

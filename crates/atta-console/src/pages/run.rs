@@ -156,6 +156,14 @@ fn timeline(run: &Run, view: &RunView) -> Markup {
 fn facts(view: &RunView) -> Markup {
     let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (said(text)) } } } } } };
     html! {
+        @if !view.criteria.is_empty() && (view.state == "running" || view.is_held_to_criteria()) {
+            section { h2 { "Acceptance criteria" } ul.findings { @for one in &view.criteria {
+                li {
+                    (badge(one.met.map_or("waiting", |met| if met { "done" } else { "failed" }), one.status())) " " (said(&one.label()))
+                    @if let Some(note) = &one.note { " " span.quiet { (said(note)) } }
+                }
+            } } }
+        }
         @if !view.evidence.is_empty() {
             section { h2 { "Evidence" } ul.findings { @for one in &view.evidence {
                 li { (badge(if one.holds && !one.weak { "done" } else { "waiting" }, &one.kind)) " " (said(&one.summary)) }

@@ -7,7 +7,7 @@ use atta_wire::{Halt, Job, Report, Settled, State};
 use super::{Decision, Sender};
 use crate::run::{Position, Status};
 use crate::text::is_hex;
-use crate::{checks, findings};
+use crate::{acceptance, checks, findings};
 
 /// Whether this sender may end this kind of job in this way.
 fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
@@ -50,6 +50,9 @@ impl Decision<'_> {
         }
         let was_open = !self.run.outside.pull_has_ended();
         if let Some(Body::Role(result)) = &mut report.body {
+            if part.reviews {
+                acceptance::raise_unmet(self.run, self.run.path_of(&attempt), result);
+            }
             findings::identify(self.run, &part.role, result);
         }
         let tree = self.run.head.tree.clone();

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use atta_wire::{Description, Finding, Proof, Verdict};
+use atta_wire::{Description, Finding, Proof};
 
 use super::ForgeRules;
 use super::markdown::{inert, line};
-use crate::evidence;
 use crate::flow::path;
 use crate::gate::say;
 use crate::run::{Run, Turn, Visit};
 use crate::text::headline;
 use crate::usage::Breakdown;
+use crate::{acceptance, evidence};
 
 /// So that every part fits in a forge's 65,536 characters.
 const PART_BYTES: usize = 15_000;
@@ -64,11 +64,13 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         Some(filled) => shortened(filled, PART_BYTES),
         None => with_summary(&rules.template, &shortened(&summary, PART_BYTES), say(run, "Summary", "概要")),
     };
+    let unfinished = acceptance::unfinished_tickets(run);
     let ticket =
         [&run.task].into_iter().chain(&run.task.items).filter_map(|task| task.ticket.as_ref()).map(
             |ticket| match ticket.reference.as_str() {
                 "" if ticket.url.starts_with("http") => format!("{} {}", say(run, "Ticket:", "チケット:"), ticket.url),
                 "" => format!("{} {}", say(run, "Ticket:", "チケット:"), line(&ticket.id)),
+                reference if unfinished.contains(&ticket) => format!("Refs {reference}"),
                 reference => format!("Closes {reference}"),
             },
         );
@@ -76,7 +78,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let sections = [
         (say(run, "Design", "設計"), design.map(|design| shortened(&design.summary, PART_BYTES)).unwrap_or_default()),
         (say(run, "Evidence", "エビデンス"), evidence(run)),
-        (say(run, "Acceptance criteria", "受け入れ条件"), criteria(run)),
+        (acceptance::text::heading(run), acceptance::text::checklist(run)),
         (say(run, "Assumptions", "前提"), list(run.assumptions())),
         (say(run, "Checks", "チェック"), checks(run)),
         (say(run, "Open findings", "未対応の指摘"), list(run.open_findings().into_iter().map(finding))),
@@ -134,34 +136,6 @@ fn with_summary(template: &str, summary: &str, heading: &str) -> String {
     }
     .trim_end()
     .to_owned()
-}
-
-/// As the last reviewer who went through them found them.
-fn criteria(run: &Run) -> String {
-    let turns = run.visits.iter().flat_map(|visit| visit.turns.iter().map(move |turn| (visit, turn)));
-    let mut reviews = turns.filter(|(_, turn)| turn.part.reviews && turn.result().is_some());
-    let review = reviews.rfind(|(_, turn)| {
-        ["editor", "pr-reviewer"].contains(&turn.part.role.as_str()) || turn.output()["criteria"].is_array()
-    });
-    let output = review.map(|(_, turn)| turn.output()).unwrap_or_default();
-    let content = review.and_then(|(_, turn)| turn.result()).is_some_and(|result| result.verdict() == Verdict::Done);
-    let item = |(text, number): (&String, u64)| {
-        let mut results = output["criteria"].as_array().into_iter().flatten();
-        let result = results.find(|result| result["number"] == number);
-        let met = result.map_or(content, |result| result["met"] == true);
-        let note =
-            result.and_then(|result| result["note"].as_str()).map(|note| format!(" — {note}")).unwrap_or_default();
-        format!("[{}] {text}{note}", if met { 'x' } else { ' ' })
-    };
-    let remark = match review {
-        _ if run.task.criteria.is_empty() => "",
-        None => say(run, "Not reviewed yet.", "まだレビューされていません。"),
-        Some((visit, _)) if visit.tree != run.head.tree => {
-            say(run, "As reviewed before the latest change.", "最新の変更より前のレビュー結果です。")
-        }
-        Some(_) => "",
-    };
-    format!("{}\n{remark}", list(run.task.criteria.iter().zip(1..).map(item))).trim().to_owned()
 }
 
 fn checks(run: &Run) -> String {

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 /// It is invisible, and breaks a word for a forge's parser.
 const JOINER: char = '\u{2060}';
 
-const CLOSING: &str = r"(?i-u:\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issues? )?([\w./-]*#\d|https?:))";
+const CLOSING: &str = r"(?i-u:\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issues? )?([\w./-]*#\d|gh-\d|https?:))";
 
 static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"<|!\[|&#?[0-9A-Za-z]+;|@[0-9A-Za-z_]|{CLOSING}")).expect("the pattern is fixed")

@@ -17,6 +17,8 @@ pub struct Outlet {
     /// Without one, the result is a local branch.
     pub forge: Option<ForgeRules>,
     pub chat: bool,
+    /// Whether a ticket is closed by moving it to *in review*.
+    pub review_closes: bool,
     pub people: Vec<Person>,
     /// Who is told. Empty stands for whoever asked for the run.
     pub mention: Vec<String>,

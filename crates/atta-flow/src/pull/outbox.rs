@@ -8,9 +8,9 @@ use super::{ForgeRules, Outlet, describe};
 use crate::decide::Playbook;
 use crate::flow::{self, Effect};
 use crate::gate::say;
-use crate::matter;
 use crate::run::{HANDED_OVER, Position, Product, Run};
 use crate::text::headline;
+use crate::{acceptance, matter};
 
 /// Begins the key of the comment that announces a halt, and is followed by the halt's number.
 pub const HALT: &str = "halt-";
@@ -122,15 +122,23 @@ fn moves(run: &Run, playbook: &Playbook) -> Vec<Write> {
             Kind::Move(Move { ticket: ticket.id.clone(), stage: stage.into() }),
         )
     };
-    children.chain(run.task.groups.iter().chain(&run.task.ticket).map(|ticket| (ticket, own))).map(write).collect()
+    let unfinished = acceptance::unfinished_tickets(run);
+    let last_open_stage = if playbook.outlet.review_closes { Stage::InProgress } else { Stage::InReview };
+    let kept_open = |(ticket, stage)| match stage {
+        Stage::InReview | Stage::Merged if unfinished.contains(&ticket) => (ticket, last_open_stage),
+        _ => (ticket, stage),
+    };
+    let above = run.task.groups.iter().chain(&run.task.ticket).map(|ticket| (ticket, own));
+    children.chain(above).map(kept_open).map(write).collect()
 }
 
 pub(crate) fn ticket_comment(run: &Run) -> String {
     let place = run.outside.pull.as_ref().map_or_else(|| format!("`{}`", run.branch), |pull| pull.url.clone());
     format!(
-        "{} {place}\n\n{}",
+        "{} {place}\n\n{}{}",
         say(run, "**atta has finished this.** The work is in", "**対応が完了しました。** 変更:"),
-        describe::evidence(run)
+        describe::evidence(run),
+        acceptance::text::appendix(run)
     )
 }
 
@@ -184,7 +192,8 @@ fn announcement(run: &Run, halt: &Halt, outlet: &Outlet) -> String {
     // A failure's further lines are a program's output, which may tell of the worker's machine.
     let message = if halt.state() == State::Failed { headline(&halt.message, 500) } else { halt.message.clone() };
     let mentions = outlet.forge_mentions(&run.requester, false);
-    format!("{mentions}**{heading}** (run `{}`, {})\n\n{}\n\n{reply}", run.id, halt.reason, inert(&message))
+    let criteria = if halt.reason == "no_change" { acceptance::text::appendix(run) } else { String::new() };
+    format!("{mentions}**{heading}** (run `{}`, {})\n\n{}{criteria}\n\n{reply}", run.id, halt.reason, inert(&message))
         .trim_end()
         .to_owned()
 }

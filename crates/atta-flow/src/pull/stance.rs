@@ -254,6 +254,7 @@ impl<'a> Watch<'a> {
             line: remark.line,
             role: remark.author.clone(),
             remark: Some(atta_wire::Remark { text: String::new(), ..remark.clone() }),
+            criterion: String::new(),
         };
         new.zip(self.run.findings.len() + 1..).map(finding).collect()
     }

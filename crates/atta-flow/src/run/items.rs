@@ -38,6 +38,7 @@ impl Run {
 
     /// Takes the ticket as it is now. An item whose text has changed is to do again.
     pub(super) fn take_edit(&mut self, mut edited: Task) {
+        self.visits_before_edit = self.visits.len();
         let interrupted = self.item().map(str::to_owned);
         let old = if self.task.items.is_empty() { Vec::new() } else { self.items() };
         edited.items.retain(|item| !item.in_review || old.iter().any(|(_, own)| own.ticket == item.ticket));

@@ -64,6 +64,8 @@ pub struct Run {
     /// The checks that may prove nothing, by a person's word.
     pub(crate) approvals: Vec<Approval>,
     pub visits: Vec<Visit>,
+    /// How many of them worked on an earlier text of the ticket.
+    pub(crate) visits_before_edit: usize,
     pub attempts: Vec<Attempt>,
 
     pub replies: Vec<Reply>,

@@ -1,5 +1,6 @@
 //! Drives the built-in relay with inputs that come twice, late, out of order or from the wrong sender.
 
+mod criteria;
 mod unproven;
 
 use std::collections::BTreeSet;

@@ -16,6 +16,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Detach;
 use crate::local::Need;
+use crate::output::run::task_criteria;
 use crate::output::{print, print_json, safe, tell, warning};
 
 #[derive(clap::Args)]
@@ -84,6 +85,7 @@ pub async fn launch(
     locate_agents(&client, release, &started.flow)?;
     // A follower shows these as part of the run's progress.
     if detach.wanted() {
+        started.task.iter().filter_map(task_criteria).for_each(|criteria| tell(&criteria));
         started.notes.iter().for_each(|note| tell(&warning(note)));
     }
     let key = RunKey::new(&started.repo, &started.id);
@@ -139,7 +141,7 @@ pub fn describe(started: Started, global: &Global) -> Exit {
         return Exit::Done;
     }
     started.notes.iter().for_each(|note| tell(&warning(note)));
-    let criteria: String = task.criteria.iter().map(|criterion| format!("\n  - {criterion}")).collect();
+    let criteria = task_criteria(&task).map(|criteria| format!("\n{criteria}")).unwrap_or_default();
     print(&safe(&format!(
         "Would run `{}` from {} at {:.10}: {}{criteria}",
         started.flow, base.branch, base.commit, task.title

@@ -40,7 +40,11 @@ impl Progress {
                         "run {}: {} (from {} at {:.10})",
                         run.id, run.task.title, run.base.branch, run.base.commit
                     );
-                    [safe(&heading)].into_iter().chain(run.notes.iter().map(|note| warning(note))).collect()
+                    [safe(&heading)]
+                        .into_iter()
+                        .chain(super::run::task_criteria(&run.task))
+                        .chain(run.notes.iter().map(|note| warning(note)))
+                        .collect()
                 }
                 // A terminal has the live line for this.
                 Event::Ordered(ordered)

@@ -1,6 +1,8 @@
 //! A run in words: how it stands, and what the person can do next.
 
+use atta_flow::acceptance::{self, CriterionView};
 use atta_flow::view::{FindingView, RunView, StepView};
+use atta_wire::Task;
 use console::style;
 
 use super::{dollars, safe};
@@ -19,6 +21,24 @@ fn finding(finding: &FindingView) -> String {
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = finding.file.as_ref().map(|file| format!(" {file}{line}")).unwrap_or_default();
     format!("{} [{}, {}]{place}: {}", finding.id, finding.severity, finding.role, finding.text)
+}
+
+/// The criteria that atta has read from a task, so that a person can stop a run that has misread them.
+pub fn task_criteria(task: &Task) -> Option<String> {
+    numbered(&acceptance::unjudged(task), CriterionView::label)
+}
+
+fn verdicts(run: &RunView) -> Option<String> {
+    let describe = |criterion: &CriterionView| {
+        let note = criterion.note.as_ref().map(|note| format!(" — {note}")).unwrap_or_default();
+        format!("{}: {}{note}", criterion.status(), criterion.label())
+    };
+    numbered(&run.criteria, describe).filter(|_| run.is_held_to_criteria())
+}
+
+fn numbered(criteria: &[CriterionView], describe: impl Fn(&CriterionView) -> String) -> Option<String> {
+    let lines = criteria.iter().map(|one| indented(&format!("{}. {}", one.number, describe(one).replace('\n', " "))));
+    (!criteria.is_empty()).then(|| format!("Acceptance criteria:\n{}", lines.collect::<Vec<_>>().join("\n")))
 }
 
 pub fn outcome(run: &RunView) -> String {
@@ -63,6 +83,7 @@ pub fn outcome(run: &RunView) -> String {
             "Not on the branch until you approve it:",
             run.withheld.iter().filter(|_| run.reason.as_deref() != Some("screen")).cloned(),
         ),
+        verdicts(run),
         list("Evidence:", run.evidence.iter().map(|evidence| evidence.summary.clone())),
         list("Checks:", checks),
         list("Open findings:", run.findings.iter().map(finding)),
