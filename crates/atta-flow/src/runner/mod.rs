@@ -1,15 +1,32 @@
 //! Reads what test runners write: their JUnit reports and their output.
 
+/// Declares regular expressions in which `^` and `$` match at each line.
+macro_rules! patterns {
+    ($($(#[$note:meta])* $visibility:vis $name:ident = $text:expr;)*) => {$(
+        $(#[$note])*
+        $visibility static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::RegexBuilder::new($text).multi_line(true).build().expect("the pattern is fixed")
+        });
+    )*};
+}
+
+mod commands;
+mod hooks;
 mod load;
 mod name;
 mod outcome;
+mod output;
+mod quirks;
 mod report;
 mod stop;
+#[cfg(test)]
+mod tests;
 mod xml;
 
+pub use commands::SETTINGS_FILES;
 pub use load::{LoadFailure, load_failure};
-pub use report::read_report;
-pub use stop::{SETTINGS_FILES, stopped_early};
+pub use report::{read_report, read_report_with};
+pub use stop::stopped_early;
 
 /// How a test ended, from the best to the worst. The names of the variants are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -24,7 +41,3 @@ pub enum Outcome {
 
 /// A test's name and its outcome.
 pub type Case = (String, Outcome);
-
-fn pattern(text: &str) -> regex::Regex {
-    regex::Regex::new(text).expect("the pattern is fixed")
-}

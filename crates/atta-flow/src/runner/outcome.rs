@@ -1,16 +1,150 @@
 //! Tells a test whose body failed from one that failed elsewhere.
+//! Each sign is looked for only where the runner puts it, because a test's own message can say anything.
 
 use super::Outcome;
+use super::name::SCRIPT;
 use super::xml::Element;
 
+patterns! {
+    PYTEST_ERROR = r"\A(collection failure\z|internal error\z|failed on (setup|teardown) with |test (setup|teardown) failure\z)";
+    /// These are the frames of pytest's long and short tracebacks, and of Python's own.
+    PYTHON_FRAME = r#"^(?:>? +(?:async )?def |(?:async )?def |[^ \n]+\.py:[0-9]+: in |  File ".*", line [0-9]+, in )([[:word:]]+)"#;
+    PYTHON_HOOK = r"\A(asyncSetUp|asyncTearDown|(setUp|tearDown)(Class|Module)?)( \(.*\))?\z";
+    MOCHA_HOOK = r#"\A("(before|after) (each|all)" hook(\z|: | for "| in ")|Uncaught error outside test suite\z)"#;
+    JEST_HOOK = concat!(
+        r"^    at _callCircusHook \(|",
+        r#"\A(Error: )?thrown: "Exceeded timeout of .* for a hook|\AError: Failing test passed even though"#,
+    );
+    VITEST_HOOK = r"\A(Hook timed out in [0-9]+ms\.|Expect test to fail\z)";
+    /// Bats lists the calls from the innermost to the outermost, which closes the bracket.
+    BATS_HOOK = r"\A\((?:from function .*,\n )*from function `(setup|teardown)(_file|_suite)?' in .*\)$";
+    JAVA_FRAME = r"^[ \t]+at (?:[^ /(\n]*/)*([^ (\n]+)\.([^.(\n]*[^.( \n])\(";
+    JAVA_HOOK = concat!(
+        r"\A(invoke(Before|After)(Each|All)(Methods|Callbacks)|invokeBeforeTestExecutionCallbacks|",
+        r"instantiateTestClass|invokeTestClassConstructor|createTest|resolveParameters?)\z",
+    );
+}
+
+/// One `<failure>` or `<error>`, with the case that holds it.
+struct Failure<'a> {
+    name: &'a str,
+    class: &'a str,
+    file: &'a str,
+    is_error: bool,
+    kind: &'a str,
+    message: &'a str,
+    text: &'a str,
+}
+
 pub fn of(case: Element) -> Outcome {
-    let child = |tags: &[&str]| case.children().find(|child| tags.contains(&child.tag()));
-    let Some(failure) = child(&["failure", "error"]) else {
-        let off = matches!(case.attribute("status"), "disabled" | "skipped" | "notrun");
-        return if off || child(&["skipped"]).is_some() { Outcome::Skipped } else { Outcome::Passed };
+    let skipped = case.child("skipped");
+    // Node runs a test that is marked as "todo", and does not count its failure.
+    if skipped.is_some_and(|skipped| skipped.attribute("type") == "todo") {
+        return Outcome::Skipped;
+    }
+    // The first failure decides, because a hook that cleans up after a failed body often fails too.
+    let Some(failure) = case.children().find(|child| ["failure", "error"].contains(&child.tag())) else {
+        return match case.attribute("status") {
+            "failed" | "fail" | "failure" | "errored" | "error" => Outcome::Failed,
+            "disabled" | "skipped" | "notrun" => Outcome::Skipped,
+            _ if skipped.is_some() => Outcome::Skipped,
+            _ => Outcome::Passed,
+        };
     };
-    let message = Some(failure.attribute("message")).filter(|text| !text.is_empty()).unwrap_or(failure.text());
-    let outside = ["collection failure", "failed on setup", "failed on teardown"];
-    let is_file = case.attribute("name").starts_with('/') || case.attribute("name") == case.attribute("classname");
-    if is_file || outside.iter().any(|sign| message.starts_with(sign)) { Outcome::Unloaded } else { Outcome::Failed }
+    let failure = Failure {
+        name: case.attribute("name"),
+        class: case.attribute("classname"),
+        file: case.attribute("file"),
+        is_error: failure.tag() == "error",
+        kind: failure.attribute("type"),
+        message: failure.attribute("message"),
+        text: failure.text().trim(),
+    };
+    let outside_body = [python, jest, vitest, mocha, node, bats, nextest, go, java];
+    if outside_body.iter().any(|sign| sign(&failure)) { Outcome::Unloaded } else { Outcome::Failed }
+}
+
+fn python(failure: &Failure) -> bool {
+    let in_hook = || PYTHON_FRAME.captures(failure.text).is_some_and(|outermost| PYTHON_HOOK.is_match(&outermost[1]));
+    (failure.is_error && (PYTEST_ERROR.is_match(failure.message) || PYTHON_HOOK.is_match(failure.name)))
+        || failure.class == "unittest.loader._FailedTest"
+        // The body of a test that was expected to fail has passed.
+        || failure.message.starts_with("[XPASS(strict)]")
+        || (failure.name.starts_with("test") && in_hook())
+}
+
+fn jest(failure: &Failure) -> bool {
+    failure.class == "Test suite failed to run"
+        || failure.name.ends_with("Test execution failure: could be caused by test hooks like 'afterAll'.")
+        || (failure.is_error && failure.text.starts_with("● Test suite failed to run"))
+        || JEST_HOOK.is_match(failure.text)
+}
+
+/// Vitest names a file that did not load after the file. A title that only ends like a file has spaces.
+fn vitest(failure: &Failure) -> bool {
+    let is_file = failure.name == failure.class && SCRIPT.is_match(failure.name);
+    (is_file && (!failure.name.contains(' ') || failure.name.contains(".test.") || failure.name.contains(".spec.")))
+        || VITEST_HOOK.is_match(failure.message)
+}
+
+fn mocha(failure: &Failure) -> bool {
+    MOCHA_HOOK.is_match(failure.name) || MOCHA_HOOK.is_match(failure.class)
+}
+
+fn node(failure: &Failure) -> bool {
+    let is_file = SCRIPT.is_match(failure.name) && failure.file.ends_with(&format!("/{}", failure.name));
+    let in_describe = failure.text.contains("at SuiteContext.") && !failure.text.contains("at TestContext.");
+    failure.class == "test"
+        && (["hookFailed", "cancelledByParent", "parentAlreadyFinished"].contains(&failure.kind)
+            || (failure.message == "test failed" && failure.text.contains("exitCode: "))
+            || (failure.kind == "testTimeoutFailure" && SCRIPT.is_match(failure.name) && failure.name.starts_with('/'))
+            || is_file
+            || in_describe)
+}
+
+fn bats(failure: &Failure) -> bool {
+    BATS_HOOK.is_match(failure.text) || ["setup_file failed", "bats-gather-tests"].contains(&failure.name)
+}
+
+fn nextest(failure: &Failure) -> bool {
+    failure.kind == "execution failure" || failure.class.starts_with("@setup-script:")
+}
+
+/// A parent that failed with its subtest is not outside its body, because that body ran the subtest.
+fn go(failure: &Failure) -> bool {
+    // gotestsum reports each failure of a whole package, such as a failed build, under this name.
+    let is_package = failure.name == "TestMain" && !failure.text.starts_with("=== RUN");
+    // A parallel test was still waiting for its turn when its package crashed.
+    let never_resumed = failure.text.lines().last().is_some_and(|line| line.starts_with("=== PAUSE "));
+    (failure.message == "Failed" && (is_package || never_resumed))
+        || ["[build failed]", "[setup failed]"].contains(&failure.name)
+}
+
+fn java(failure: &Failure) -> bool {
+    let own_stack = failure.text.split("\nCaused by: ").next().and_then(|text| text.split("\tSuppressed: ").next());
+    let frames: Vec<(&str, &str)> =
+        (JAVA_FRAME.captures_iter(own_stack.unwrap_or_default())).map(|frame| frame.extract().1.into()).collect();
+    if failure.name == "initializationError" {
+        return true;
+    }
+    let Some(&(outermost_class, outermost_method)) = frames.last() else { return false };
+    // Surefire gives a failure of the whole class the class's name or none, and Gradle a name of its own.
+    if ["", failure.class, "executionError", "classMethod"].contains(&failure.name) {
+        return true;
+    }
+    let method = failure.name.split(['(', '[', '{']).next().unwrap_or_default();
+    if frames.iter().any(|frame| frame.1 == method && !frame.0.starts_with("org.junit.")) {
+        return false;
+    }
+    let junit = || frames.iter().filter(|frame| frame.0.starts_with("org.junit."));
+    if junit().any(|frame| frame.1 == "invokeExplosively" || frame.0.contains(".descriptor.")) {
+        // JUnit 4 calls a hook straight from these classes, and a body through other statements.
+        let mut callers = frames.windows(2).filter(|pair| pair[0].1 == "invokeExplosively").map(|pair| pair[1].0);
+        return junit().any(|frame| JAVA_HOOK.is_match(frame.1))
+            || callers.any(|class| class.ends_with(".RunBefores") || class.ends_with(".RunAfters"));
+    }
+    // Surefire 2 cuts the stack down to the test's class, so the last frame is the method that JUnit called.
+    // A display name is no method's name, and a lambda may run on another thread.
+    let is_method = method.chars().all(|c| c.is_alphanumeric() || c == '_');
+    outermost_class == failure.class && is_method && !outermost_method.starts_with("lambda$")
 }

@@ -1,18 +1,16 @@
 //! A forgiving XML reader. Runners copy whatever a test prints into their reports, though XML forbids much of it.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
-use regex::{Captures, Regex};
+use regex::Captures;
 
-use super::pattern;
-
-static DECLARED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?-u)^\s*<\?xml\s[ -=\s_a-zA-Z]*?encoding\s*=\s*["']([\w.:-]+)["']"#));
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)&(#x|#|)(\w+);"));
+patterns! {
+    DECLARED = r#"(?-u)\A\s*<\?xml\s[\w\s=."']*?encoding\s*=\s*["']([\w.:-]+)["']"#;
+    REFERENCE = r"(?-u)&(#x|#|)(\w+);";
+}
 
 /// The elements in the order in which they open. The list is flat, so that no depth can overflow the stack.
 pub struct Document {
@@ -115,6 +113,14 @@ impl<'a> Element<'a> {
         self.stored().attributes.iter().find(|(known, _)| known == key).map_or("", |(_, value)| value)
     }
 
+    pub fn keys(self) -> impl Iterator<Item = &'a str> {
+        self.stored().attributes.iter().map(|(key, _)| key.as_str())
+    }
+
+    pub fn child(self, tag: &str) -> Option<Element<'a>> {
+        self.children().find(|child| child.tag() == tag)
+    }
+
     pub fn children(self) -> impl Iterator<Item = Element<'a>> {
         self.document.siblings(self.index + 1, self.stored().end)
     }
@@ -129,15 +135,14 @@ fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
         (_, None) => Ok(UTF_8),
         (_, Some(declared)) => {
             // Python declares its own names for some encodings.
-            let label = declared[1].to_ascii_lowercase().replace('_', "-");
-            let label = match label.as_str() {
+            let label = match declared[1].to_ascii_lowercase().replace(['_', '-'], "").as_str() {
                 "cp932" => "windows-31j",
-                "latin-1" => "latin1",
-                _ => &label,
+                "eucjp" => "euc-jp",
+                "latin1" => "latin1",
+                _ => &declared[1],
             };
             // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-            Encoding::for_label_no_replacement(declared[1].as_bytes())
-                .or_else(|| Encoding::for_label_no_replacement(label.as_bytes()))
+            Encoding::for_label_no_replacement(label.as_bytes())
                 .map(Encoding::output_encoding)
                 .ok_or_else(|| format!("it declares the unknown encoding `{}`", &declared[1]))
         }

@@ -1,0 +1,104 @@
+//! Early stops of the programs that start several runners: Maven, Gradle, pnpm, Turborepo, make and the shell.
+
+use std::collections::BTreeMap;
+
+use super::{RUNNERS, Run, number};
+use crate::runner::commands::{PACKAGE_MANAGERS, runs};
+use crate::runner::output::{SUMMARY, after_last};
+
+patterns! {
+    MAVEN_SKIPPED = r"^\[INFO\] (.*?) \.* ?SKIPPED$";
+    MAVEN_CRASH = r"^\[ERROR\] .*(The forked VM terminated without properly saying goodbye|There was a timeout .*the fork)";
+    MAVEN_RESUME = r"^\[ERROR\] +mvn <[a-z]+> -rf :";
+    GRADLE = r"^Execution failed for task '(:[^']*)'\.$";
+    GRADLE_PROJECTS = r#"^include[ (]+["']"#;
+    PNPM = r"^[^[:word:]\n]*ERR_PNPM_RECURSIVE_(RUN|EXEC)_FIRST_FAIL";
+    PNPM_SCOPE = r"^Scope: (?:all )?([0-9]+) ";
+    TURBO = r"^ Tasks: +([0-9]+) successful, ([0-9]+) total\n.*\n.*\nFailed: +(.*)";
+    TURBO_SCOPE = r"^ *• Running .* in ([0-9]+) packages$";
+    MAKE = r"^g?make(?:\[[0-9]+\])?: \*\*\* \[(?:.*: )?(.*)\] Error [0-9]+$";
+}
+
+/// `streams` holds each package's output, and the launcher's own.
+pub fn gave_up(run: &Run, streams: &BTreeMap<String, String>) -> Option<String> {
+    let ending = after_last(&SUMMARY, run.output);
+    (maven(run, ending).or_else(|| gradle(run, ending)))
+        .or_else(|| pnpm(run, ending, streams))
+        .or_else(|| turbo(run, ending, streams.len() - 1))
+        .or_else(|| make(run, ending))
+        .or_else(|| chain(run))
+}
+
+fn maven(run: &Run, ending: &str) -> Option<String> {
+    let reactor = ending.rsplit_once("[INFO] Reactor Summary").map(|(_, modules)| modules);
+    if let Some(module) = reactor.and_then(|modules| MAVEN_SKIPPED.captures(modules)) {
+        return Some(format!("Maven skipped the module `{}`", &module[1]));
+    }
+    let before_failsafe = ending.contains("Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin")
+        && run.settings.contains("maven-failsafe-plugin")
+        && run.commands.has(&["verify", "install", "integration-test"]);
+    let reason = match () {
+        () if MAVEN_CRASH.is_match(ending) => "Maven's test process crashed or ran out of time",
+        // With --quiet, Maven does not list its modules.
+        () if reactor.is_none() && MAVEN_RESUME.is_match(ending) => "Maven stopped at a module that failed",
+        () if before_failsafe => "Maven stopped before the integration tests",
+        () => return None,
+    };
+    Some(reason.to_owned())
+}
+
+fn gradle(run: &Run, ending: &str) -> Option<String> {
+    let task = GRADLE.captures(ending)?;
+    let several_projects = task[1].matches(':').count() > 1 || GRADLE_PROJECTS.is_match(run.settings);
+    (several_projects && !run.commands.has(&["--continue"])).then(|| format!("Gradle stopped at `{}`", &task[1]))
+}
+
+fn pnpm(run: &Run, ending: &str, streams: &BTreeMap<String, String>) -> Option<String> {
+    let ended = streams.values().filter(|stream| matches!(stream.lines().last(), Some("Done" | "Failed"))).count();
+    let some_left = match PNPM_SCOPE.captures(run.output) {
+        Some(scope) => ended.max(1) < number(&scope[1]),
+        None => run.commands.running(&["pnpm"]).flatten().any(|word| ["-r", "--recursive"].contains(word)),
+    };
+    (some_left && PNPM.is_match(ending)).then(|| "pnpm stopped at the first package that failed".to_owned())
+}
+
+fn turbo(run: &Run, ending: &str, started: usize) -> Option<String> {
+    let [successful, total, failed] = TURBO.captures(ending)?.extract().1;
+    let cancelled = number(successful).saturating_add(failed.split(", ").count()) < number(total);
+    let unstarted = TURBO_SCOPE.captures(run.output).is_some_and(|scope| started.max(1) < number(&scope[1]));
+    let goes_on = run.commands.all().flatten().any(|word| ["--continue", "--continue=always"].contains(word));
+    ((cancelled || unstarted) && !goes_on).then(|| "Turborepo stopped at the first package that failed".to_owned())
+}
+
+fn make(run: &Run, ending: &str) -> Option<String> {
+    let target = MAKE.captures_iter(ending).last()?.extract::<1>().1[0];
+    let goes_on = run.commands.has(&["-k", "--keep-going"]);
+    let later_goal = run.commands.running(&["make"]).any(|words| {
+        let mut later = words.iter().skip_while(|word| **word != target).skip(1);
+        later.any(|word| word.starts_with(char::is_alphabetic) && !word.contains('='))
+    });
+    let later_step = run.commands.rules.iter().any(|rule| {
+        let at = rule.needs.iter().position(|need| *need == target);
+        at.is_some_and(|at| !rule.recipe.is_empty() || (at + 1 < rule.needs.len() && !goes_on))
+    });
+    (later_step || (later_goal && !goes_on)).then(|| format!("make stopped at `{target}`"))
+}
+
+/// In `a && b`, or in a recipe of two lines, a failing test in the first keeps the second from starting.
+fn chain(run: &Run) -> Option<String> {
+    let is_runner = |words: &[&str]| runs(words, &RUNNERS) || (runs(words, &["node"]) && words.contains(&"--test"));
+    let is_test_task = |words: &[&str]| {
+        (runs(words, &PACKAGE_MANAGERS) || runs(words, &["make", "go", "cargo", "mvn", "mvnw", "gradle", "gradlew"]))
+            && words.iter().any(|word| *word == "test" || word.starts_with("test:"))
+    };
+    let tests = |words: &[&str]| is_runner(words) || is_test_task(words);
+    // Each runner that ran has left a summary.
+    let ended = SUMMARY.find_iter(run.output).count();
+    let runners = run.commands.all().filter(|words| is_runner(words)).count();
+    run.commands.chains.iter().find_map(|chain| {
+        let (last, before) = chain.split_last()?;
+        let earlier = before.iter().filter(|words| tests(words)).count();
+        (earlier > 0 && (!tests(last) || ended < runners.max(earlier + 1)))
+            .then(|| format!("`{}` runs only when the tests before it pass", last.join(" ")))
+    })
+}
