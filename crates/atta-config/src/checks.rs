@@ -168,6 +168,11 @@ impl Checks {
         (!self.format.trim().is_empty()).then(|| Check::plain("format", &self.format, None))
     }
 
+    /// Whether the configuration says itself which files set-up depends on.
+    pub fn has_setup_paths(&self) -> bool {
+        self.setup_paths.is_some()
+    }
+
     /// Whether set-up has to run again when this file changes.
     pub fn setup_reads(&self, path: &str) -> bool {
         match &self.setup_paths {

@@ -1,6 +1,8 @@
 //! Git: the origin that only the edge talks to, and each worker's disposable mirror and checkouts.
 
 mod checkout;
+mod clean;
+mod edits;
 mod git;
 mod git_dir;
 mod mirror;
@@ -10,6 +12,7 @@ mod snapshot;
 mod warm;
 
 pub use checkout::Checkout;
+pub use clean::{Label, Listing, Saved};
 pub use git::check_version;
 pub use mirror::Mirror;
 pub use screen::{Findings, Screen};

@@ -1,6 +1,7 @@
 //! The surroundings of one step's commands: what they may touch, and a home and a temporary folder of their own.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -46,7 +47,6 @@ impl Cell {
                 .chain([plan.home, cell.tmp.path()])
                 .for_each(|path| policy.allow_write(path));
             cell.policy = Some(policy);
-            toolchains::HOME_SETTINGS.iter().try_for_each(|name| cell.restore(name))?;
         }
         Ok(cell)
     }
@@ -69,8 +69,11 @@ impl Cell {
         self.tmp.path()
     }
 
-    pub fn empty_tmp(&self) -> io::Result<()> {
-        tidy_home(self.tmp(), false)
+    /// Empties the temporary folder, and puts the user's settings in the private home.
+    pub fn reset(&self) -> io::Result<()> {
+        std::fs::set_permissions(self.tmp(), std::fs::Permissions::from_mode(0o700))?;
+        std::fs::read_dir(self.tmp())?.try_for_each(|entry| remove(&entry?.path()))?;
+        toolchains::HOME_SETTINGS.iter().filter(|_| self.is_confined()).try_for_each(|name| self.restore(name))
     }
 
     pub fn home(&self) -> &Path {
@@ -117,15 +120,4 @@ impl Drop for Cell {
     fn drop(&mut self) {
         let _ = remove(self.tmp.path());
     }
-}
-
-/// Removes all but caches from a private home, so that no agent leaves settings or scripts for the next.
-pub fn tidy_home(home: &Path, keep_caches: bool) -> io::Result<()> {
-    for entry in std::fs::read_dir(home).into_iter().flatten() {
-        let entry = entry?;
-        if !(keep_caches && toolchains::HOME_CACHES.iter().any(|name| entry.file_name() == *name)) {
-            remove(&entry.path())?;
-        }
-    }
-    Ok(())
 }

@@ -13,7 +13,7 @@ pub mod reaper;
 mod seatbelt;
 mod toolchains;
 
-pub use cell::{Cell, Plan, tidy_home};
+pub use cell::{Cell, Plan};
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
 

@@ -123,9 +123,6 @@ pub(crate) const HOME_SETTINGS: &[&str] = &[
     ".config/uv/uv.toml",
 ];
 
-pub(crate) const HOME_CACHES: &[&str] =
-    &[".cache", ".cargo", ".npm", ".local", ".yarn", ".bun", ".m2", ".gradle", ".gem", ".bundle", "go", "Library"];
-
 /// Whether a setting, or a URL, may hold one.
 pub(crate) fn has_credential(text: &str) -> bool {
     let text = text.to_lowercase();

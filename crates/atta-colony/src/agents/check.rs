@@ -102,7 +102,7 @@ pub(super) async fn try_out(
             Ok(observed) => observed?,
             Err((cause, log)) => return Ok((Try::new(Err(cause)), log)),
         };
-        if let Some(rewrite) = workspace.end_try(attempt).await? {
+        if let Some(rewrite) = workspace.end_try(attempt, check.run).await? {
             let addition =
                 format!("atta: the check rewrote files. Make these edits part of the change:\n{}", rewrite.diff);
             attempt.transcript.say(&addition);

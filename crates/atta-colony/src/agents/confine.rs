@@ -7,7 +7,7 @@ use atta_config::Config;
 use atta_git::origin::Origin;
 use atta_git::{Checkout, Mirror, Purpose};
 use atta_sandbox::env::expand;
-use atta_sandbox::{Cell, Plan, tidy_home};
+use atta_sandbox::{Cell, Plan};
 use atta_wire::Problem;
 
 use crate::worker::Settings;
@@ -36,9 +36,6 @@ pub(super) fn cell(
     scratch: PathBuf,
 ) -> Result<Cell> {
     let home = checkout.home();
-    if purpose != Purpose::Check {
-        tidy_home(&home, purpose == Purpose::Write)?;
-    }
     let mut read: Vec<PathBuf> =
         config.sandbox.read.iter().map(|path| expand(&path.0)).chain(mirror.shared()).chain([scratch]).collect();
     let mut write: Vec<PathBuf> = config.sandbox.write.iter().map(|path| expand(&path.0)).collect();

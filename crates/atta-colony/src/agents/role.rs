@@ -101,6 +101,9 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
         result.absent =
             super::citations::absent(&workspace.mirror, &attempt.head.commit, result, &evidence.exhibits).await?;
     }
+    if role.writes() {
+        super::format::run(attempt, &workspace, &release.config).await?;
+    }
     // Also after a failure: what the agent got done is the next attempt's start.
     let Kept { report: kept, refusal } =
         keep_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;

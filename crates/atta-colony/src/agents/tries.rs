@@ -1,4 +1,4 @@
-//! What surrounds each try of a check: a clean start, and a look at what it left.
+//! Looks at what a try of a check left behind.
 
 use anyhow::Result;
 
@@ -12,20 +12,19 @@ pub(super) struct Rewrite {
 }
 
 impl Workspace {
-    /// Undoes all that earlier tries wrote. Services start after this, since it also empties `$TMPDIR`.
-    pub async fn begin_try(&self) -> Result<()> {
-        self.restore().await?;
-        Ok(self.cell.empty_tmp()?)
-    }
-
-    /// Tells whether the try rewrote files of the change. Services have stopped by now, and the try's files stay in place.
-    pub async fn end_try(&self, attempt: &Attempt) -> Result<Option<Rewrite>> {
-        if self.commit == attempt.base.commit {
+    /// Keeps the caches that `command` left on the base. On any other commit, it tells whether the try rewrote files of
+    /// the change. Services have stopped by now, and the try's files stay in place.
+    pub async fn end_try(&self, attempt: &Attempt, command: &str) -> Result<Option<Rewrite>> {
+        let (base, commit) = (&attempt.base.commit, &self.listing.commit);
+        if commit == base {
+            if !attempt.stop.is_cancelled() {
+                self.start_from(self.checkout.save_caches(&self.listing, &self.start(), command).await?);
+            }
             return Ok(None);
         }
         let mut rewritten = self.checkout.rewritten().await?;
         if !rewritten.is_empty() {
-            let mut changed = self.mirror.changed_paths(&attempt.base.commit, &self.commit).await?;
+            let mut changed = self.mirror.changed_paths(base, commit).await?;
             changed.sort();
             rewritten.retain(|path| changed.binary_search(path).is_ok());
         }

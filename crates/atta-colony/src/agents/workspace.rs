@@ -1,33 +1,49 @@
 //! Gets an attempt a checkout of its commit, from the broker alone.
 
+use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use atta_bus::local::Lock;
 use atta_config::Config;
-use atta_git::{Checkout, Mirror, Purpose};
-use atta_sandbox::env::{Env, user_home};
-use atta_sandbox::{Cell, Launch, files};
-use atta_wire::{CheckResult, CheckStatus, Failure, FailureKind, digest};
+use atta_git::{Checkout, Listing, Mirror, Purpose, Saved};
+use atta_sandbox::env::Env;
+use atta_sandbox::{Cell, Launch};
+use atta_wire::{Failure, FailureKind};
 
-use super::{check, confine, mirror, turns};
+use super::{confine, mirror, turns};
 use crate::attempt::Attempt;
+use crate::worker::lock;
+
+/// A file of the user's that `copy` names.
+pub(super) struct Copied {
+    pub path: String,
+    pub content: Vec<u8>,
+    pub permissions: Permissions,
+}
 
 pub(super) struct Workspace {
     pub mirror: Mirror,
     pub checkout: Checkout,
     pub scratch: PathBuf,
-    pub cell: Cell,
+    pub cell: Arc<Cell>,
     /// For agents and checks alike.
     pub env: Env,
-    pub commit: String,
-    /// A check has run in it.
+    pub purpose: Purpose,
+    /// The files of its commit.
+    pub listing: Arc<Listing>,
+    pub copies: Vec<Copied>,
+    /// What each try starts from, besides the commit.
+    start: Mutex<Arc<Saved>>,
+    /// A try has begun since it was last restored.
     used: AtomicBool,
     _slot: Lock,
 }
 
 impl Workspace {
+    /// A checkout for reading is ready at once. Any other is filled by `set_up`.
     pub async fn open(
         attempt: &Attempt,
         purpose: Purpose,
@@ -40,14 +56,14 @@ impl Workspace {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }
         let mirror = mirror::open(attempt).await?;
-        let mut checkout = Checkout::open(&shelf, purpose, &mirror, base, commit).await?;
+        let mut checkout = Checkout::take(&shelf, purpose, &mirror, base)?;
         let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
         checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
-        if purpose != Purpose::Read
-            && let Err(failure) = copies().try_for_each(|path| copy(attempt, path, &checkout))
+        let copies = match copies().filter(|_| purpose != Purpose::Read).map(|path| read_copy(attempt, path)).collect()
         {
-            return Ok(Err(failure));
-        }
+            Ok(copies) => copies,
+            Err(failure) => return Ok(Err(failure)),
+        };
         let scratch = checkout.fresh_scratch()?;
         let cell = confine::cell(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
         let ((slot, lock), mut env) = (turns::slot(&worker.settings.home)?, atta_agents::shared_environment(config));
@@ -55,21 +71,43 @@ impl Workspace {
             ("ATTA_RUN".into(), attempt.order.run.clone().into()),
             ("ATTA_SLOT".into(), slot.to_string().into()),
         ]);
-        Ok(Ok(Self {
-            mirror,
-            checkout,
-            scratch,
-            cell,
-            env,
-            commit: commit.to_owned(),
-            used: false.into(),
-            _slot: lock,
-        }))
+        let listing = checkout.listing(commit).await?;
+        let (cell, start, used) = (Arc::new(cell), Mutex::default(), false.into());
+        let workspace =
+            Self { mirror, checkout, scratch, cell, env, purpose, listing, copies, start, used, _slot: lock };
+        if purpose == Purpose::Read
+            && let Err(error) = workspace.restore(&workspace.listing, &Arc::default()).await
+        {
+            workspace.start_afresh(&error).await?;
+            workspace.restore(&workspace.listing, &Arc::default()).await?;
+        }
+        Ok(Ok(workspace))
     }
 
-    /// Before each run of a check, so that it sees the tracked files as they were committed.
-    pub async fn restore(&self) -> Result<()> {
-        if self.used.swap(true, Ordering::Relaxed) { self.checkout.restore(&self.commit).await } else { Ok(()) }
+    /// Makes the checkout and the home hold exactly this, and empties `$TMPDIR`.
+    pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<Saved>) -> Result<()> {
+        self.checkout.restore(listing, saved).await?;
+        let cell = self.cell.clone();
+        Ok(tokio::task::spawn_blocking(move || cell.reset()).await??)
+    }
+
+    /// Gives up a checkout that could not be restored, with all that was saved for it.
+    pub async fn start_afresh(&self, cause: &anyhow::Error) -> Result<()> {
+        tracing::warn!("starting {} afresh: {cause:#}", self.checkout.path().display());
+        self.checkout.discard().await
+    }
+
+    pub fn start(&self) -> Arc<Saved> {
+        lock(&self.start).clone()
+    }
+
+    pub fn start_from(&self, saved: Arc<Saved>) {
+        *lock(&self.start) = saved;
+    }
+
+    /// Undoes all that earlier tries wrote. Services start after this, since it also empties `$TMPDIR`.
+    pub async fn begin_try(&self) -> Result<()> {
+        if self.used.swap(true, Ordering::Relaxed) { self.restore(&self.listing, &self.start()).await } else { Ok(()) }
     }
 
     /// A command of the repository's. `arguments` are its `"$@"`.
@@ -79,33 +117,13 @@ impl Workspace {
         env.insert("CI".into(), "true".into());
         self.cell.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
     }
-
-    /// Runs set-up unless this checkout has had it for the same manifests. Gives its result if it failed.
-    pub async fn set_up(&self, attempt: &Attempt, config: &Config) -> Result<Option<CheckResult>> {
-        let Some(setup) = config.checks.setup() else { return self.checkout.forget_setup().await.map(|()| None) };
-        let mut manifests = self.mirror.files(&self.commit).await?;
-        manifests.retain(|(path, _)| config.checks.setup_reads(path));
-        let key = digest(format!("{} {} {manifests:?}", attempt.worker.settings.pool, setup.run));
-        if self.checkout.setup_key().as_ref() == Some(&key) {
-            return Ok(None);
-        }
-        self.checkout.forget_setup().await?;
-        let mut launch = self.shell(setup.run, &[], self.checkout.path());
-        launch.env.extend(atta_agents::passed_on(config.checks.setup_env.iter().map(String::as_str), config));
-        for file in &config.checks.setup_files {
-            self.cell.lend(&mut launch, &file.0, &user_home().join(&file.0), false)?;
-        }
-        let result = check::once(attempt, self, &setup, launch).await?;
-        config.checks.setup_files.iter().try_for_each(|file| self.cell.restore(&file.0))?;
-        let passed = result.status() == CheckStatus::Passed;
-        self.checkout.end_setup(&self.commit, passed.then_some(&key)).await?;
-        Ok((!passed).then_some(result))
-    }
 }
 
-fn copy(attempt: &Attempt, path: &str, checkout: &Checkout) -> Result<(), Failure> {
+fn read_copy(attempt: &Attempt, path: &str) -> Result<Copied, Failure> {
     let from = attempt.worker.settings.checkout.as_ref().map_or(Path::new(""), |origin| origin.root()).join(path);
-    files::make_way(checkout.path(), path).and_then(|to| std::fs::copy(&from, to)).map(drop).map_err(|error| {
+    let read =
+        || Ok(Copied { path: path.to_owned(), content: fs::read(&from)?, permissions: from.metadata()?.permissions() });
+    read().map_err(|error: std::io::Error| {
         Failure::new(
             FailureKind::Setup,
             format!("{} (under `copy` in [checks]) cannot be copied: {error}", from.display()),

@@ -1,0 +1,46 @@
+//! Runs the repository's formatter over what a role wrote.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use atta_config::Config;
+use atta_git::MAX_DIFF_BYTES;
+use atta_sandbox::files;
+use atta_wire::CheckStatus;
+
+use super::check;
+use super::workspace::Workspace;
+use crate::attempt::Attempt;
+
+/// Keeps the formatter's edits to the files that the role changed, and undoes the others.
+///
+/// Its exit status fails nothing, because many formatters fail when they have changed a file. The checks judge the code.
+pub(super) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Config) -> Result<()> {
+    let Some(format) = config.checks.format().filter(|_| !attempt.stop.is_cancelled()) else { return Ok(()) };
+    let (root, edited) = (workspace.checkout.path(), workspace.checkout.edited().await?);
+    if edited.is_empty() {
+        return Ok(());
+    }
+    let mut room = MAX_DIFF_BYTES as usize;
+    let read = |path: &PathBuf| {
+        let name = path.to_str()?.to_owned();
+        let content = files::read(root, &name, room).ok()?;
+        room -= content.len();
+        Some((root.join(&name).metadata().ok()?.permissions(), name, content))
+    };
+    let unformatted: Vec<_> = edited.iter().filter_map(read).collect();
+
+    let result = check::once(attempt, workspace, &format, workspace.shell(format.run, &[], root)).await?;
+    if !result.ended {
+        // A formatter that was stopped may have left a file half written.
+        for (permissions, name, content) in unformatted {
+            let path = files::make_way(root, &name)?;
+            std::fs::write(&path, content)?;
+            std::fs::set_permissions(path, permissions)?;
+        }
+    }
+    if result.status() != CheckStatus::Passed {
+        attempt.note([format!("the formatter (`{}`) failed: {}", format.run, result.detail)]);
+    }
+    workspace.checkout.undo_all_but(&edited).await
+}

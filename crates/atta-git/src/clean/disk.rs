@@ -1,0 +1,139 @@
+//! Reads the folders of a checkout quickly. No link in them is followed.
+
+use std::ffi::OsStr;
+use std::fs::{self, Metadata, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const MOST_THREADS: usize = 8;
+/// Less work than this is not worth a thread.
+const ITEMS_PER_THREAD: usize = 16;
+
+/// A path from the folder that holds a checkout and its home, such as `tree/src/lib.rs`.
+pub(super) type Name = Vec<u8>;
+pub(super) const TREE: &[u8] = b"tree";
+pub(super) const HOME: &[u8] = b"home";
+
+/// Any change to a file changes this, since no command can set the time of the last change.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    inode: u64,
+    changed: (i64, i64),
+    size: u64,
+    mode: u32,
+}
+
+impl Stamp {
+    pub fn of(about: &Metadata) -> Self {
+        let changed = (about.ctime(), about.ctime_nsec());
+        Self { inode: about.ino(), changed, size: about.size(), mode: about.mode() }
+    }
+
+    pub fn at(path: &Path) -> io::Result<Self> {
+        path.symlink_metadata().map(|about| Self::of(&about))
+    }
+}
+
+pub(super) fn path(dir: &Path, name: &[u8]) -> PathBuf {
+    dir.join(OsStr::from_bytes(name))
+}
+
+pub(super) fn parent(name: &[u8]) -> &[u8] {
+    &name[..name.iter().rposition(|byte| *byte == b'/').unwrap_or(0)]
+}
+
+pub(super) fn permissions(about: &Metadata) -> u32 {
+    about.mode() & 0o7777
+}
+
+pub(super) fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Adds rights that the owner lacks.
+pub(super) fn allow(path: &Path, rights: u32) -> io::Result<()> {
+    match permissions(&path.symlink_metadata()?) {
+        mode if mode & rights == rights => Ok(()),
+        mode => set_permissions(path, mode | rights),
+    }
+}
+
+/// Shows each entry of the checkout and the home to `visit`, which may keep something and says whether to go inside.
+pub(super) fn walk<T: Send>(
+    dir: &Path,
+    visit: impl Fn(&[u8], &Metadata) -> (Option<T>, bool) + Sync,
+) -> io::Result<Vec<T>> {
+    let (mut found, mut level) = (Vec::new(), vec![TREE.to_vec(), HOME.to_vec()]);
+    while !level.is_empty() {
+        let read = in_parallel(&level, |folder| {
+            let (mut kept, mut inner, place) = (Vec::new(), Vec::new(), path(dir, folder));
+            allow(&place, 0o500)?;
+            for entry in fs::read_dir(place)? {
+                let entry = entry?;
+                let (name, about) = ([folder, &b"/"[..], entry.file_name().as_bytes()].concat(), entry.metadata()?);
+                let (value, enter) = visit(&name, &about);
+                kept.extend(value);
+                inner.extend((enter && about.is_dir()).then_some(name));
+            }
+            Ok((kept, inner))
+        })?;
+        level.clear();
+        for (kept, inner) in read {
+            found.extend(kept);
+            level.extend(inner);
+        }
+    }
+    Ok(found)
+}
+
+/// The results come in no particular order.
+pub(super) fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> io::Result<R> + Sync,
+) -> io::Result<Vec<R>> {
+    let next = AtomicUsize::new(0);
+    let share = || -> io::Result<Vec<R>> {
+        std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed))).map(&work).collect()
+    };
+    let helpers = match items.len() / ITEMS_PER_THREAD {
+        0 => 0,
+        most => most.min(std::thread::available_parallelism()?.get().min(MOST_THREADS) - 1),
+    };
+    std::thread::scope(|scope| {
+        let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(share)).collect();
+        let mut results = share()?;
+        for helper in helpers {
+            results.extend(helper.join().map_err(|_| io::Error::other("a thread that works on files panicked"))??);
+        }
+        Ok(results)
+    })
+}
+
+/// Waits for the file system's clock to tick. A change in the same tick as a stamp would not show in it.
+pub(super) fn await_tick(dir: &Path) -> io::Result<()> {
+    let now = || fs::write(dir.join("clock"), "-").and_then(|()| Stamp::at(&dir.join("clock")));
+    let first = now()?.changed;
+    while now()?.changed == first {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+/// Gives `None` for a file that is missing or damaged, since all of these files can be made again.
+pub(super) fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    postcard::from_bytes(&fs::read(file).ok()?).ok()
+}
+
+/// A worker that is killed leaves the old file or the new one.
+pub(super) fn store<T: Serialize>(file: &Path, value: &T) -> io::Result<()> {
+    let draft = file.with_extension("draft");
+    fs::write(&draft, postcard::to_extend(value, Vec::new()).map_err(io::Error::other)?)?;
+    fs::rename(draft, file)
+}

@@ -1,0 +1,85 @@
+//! The files and folders of a commit, with those of its submodules.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::disk::{self, Name, TREE};
+use super::{Item, blocking};
+use crate::checkout::Checkout;
+use crate::git::fields;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub commit: String,
+    /// The commit, and all else that decides what git writes for it.
+    pub(super) key: String,
+    /// A folder comes before what it holds.
+    pub(super) items: Vec<(Name, Item)>,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Listing {
+    /// Each file's path, with a number that stands for its content.
+    pub fn files(&self) -> impl Iterator<Item = (Cow<'_, str>, u64)> {
+        self.items.iter().filter_map(|(name, item)| match item {
+            Item::Tracked(id) => Some((String::from_utf8_lossy(&name[TREE.len() + 1..]), *id)),
+            _ => None,
+        })
+    }
+
+    pub fn has(&self, file: &Path) -> bool {
+        let name = [TREE, b"/", file.as_os_str().as_encoded_bytes()].concat();
+        self.items.iter().any(|(own, _)| *own == name)
+    }
+
+    /// Reads what `git ls-tree` gave for each repository, with the repository's place in the checkout.
+    fn read(trees: &[(Name, Vec<u8>)], lfs_content: bool) -> Result<Vec<(Name, Item)>> {
+        let mut entries = Vec::new();
+        for (place, listed) in trees {
+            for entry in fields(listed) {
+                let tab = entry.iter().position(|byte| *byte == b'\t').context("git listed a file with no name")?;
+                entries.push(([place, &b"/"[..], &entry[tab + 1..]].concat(), &entry[..tab]));
+            }
+        }
+        // Attributes change how git writes files whose content stays the same.
+        let attributes: Vec<_> = entries.iter().filter(|(name, _)| name.ends_with(b"/.gitattributes")).collect();
+        let manner = hash((attributes, lfs_content));
+        let item = |about: &[u8]| match about.starts_with(b"040000") || about.starts_with(b"160000") {
+            true => Item::PLAIN_FOLDER,
+            false => Item::Tracked(hash((about, manner))),
+        };
+        Ok(entries.into_iter().map(|(name, about)| (name, item(about))).collect())
+    }
+}
+
+impl Checkout {
+    pub async fn listing(&self, commit: &str) -> Result<Arc<Listing>> {
+        let (file, lfs_content) = (self.file("listing"), self.base.lfs_content);
+        let (commit, key) = (commit.to_owned(), format!("{commit} {lfs_content} {:?}", self.base.submodules));
+        let last = self.file("listing");
+        if let Some(last) = blocking(move || Ok(disk::load::<Listing>(&last))).await?.filter(|last| last.key == key) {
+            return Ok(Arc::new(last));
+        }
+        let submodules = self.base.submodules.iter().map(|own| (format!("tree/{}", own.path).into(), &own.commit));
+        let mut trees = Vec::new();
+        for (place, commit) in [(TREE.to_vec(), &commit)].into_iter().chain(submodules).collect::<Vec<_>>() {
+            trees.push((place, self.mirror.git.bytes(&["ls-tree", "-r", "-t", "-z", commit]).await?));
+        }
+        blocking(move || {
+            let listing = Listing { commit, key, items: Listing::read(&trees, lfs_content)? };
+            disk::store(&file, &listing)?;
+            Ok(Arc::new(listing))
+        })
+        .await
+    }
+}

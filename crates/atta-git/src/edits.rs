@@ -1,0 +1,61 @@
+//! What a formatter or a check did to the files of a checkout.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_sandbox::files::remove;
+
+use crate::checkout::Checkout;
+use crate::git::Git;
+use crate::snapshot::{joined, paths};
+
+const CHANGED: [&str; 5] = ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all"];
+/// More paths might not fit on a command line.
+const MOST_IN_A_DIFF: usize = 100;
+
+impl Checkout {
+    /// The tracked files whose content a command has changed or deleted.
+    pub async fn rewritten(&self) -> Result<Vec<String>> {
+        self.git.clone().set("core.fileMode=false").list(&CHANGED).await
+    }
+
+    /// What a command did to these tracked files.
+    pub async fn diff_of(&self, files: &[String]) -> Result<Vec<u8>> {
+        let files = files.iter().take(MOST_IN_A_DIFF).map(String::as_str);
+        let args: Vec<&str> = ["diff", "--no-renames", "--"].into_iter().chain(files).collect();
+        self.git.clone().env("GIT_LITERAL_PATHSPECS", "1").bytes(&args).await
+    }
+
+    /// The paths of all files that were changed, deleted or added, apart from ignored ones.
+    pub async fn edited(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut edited = BTreeSet::new();
+        for (git, place) in self.repositories() {
+            let (changed, added) = tokio::try_join!(git.bytes(&CHANGED), self.untracked(&git))?;
+            edited.extend(paths(&changed).chain(added).map(|path| place.join(path)));
+        }
+        Ok(edited)
+    }
+
+    /// Undoes the edits to all files but these.
+    pub async fn undo_all_but(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
+        for (git, place) in self.repositories() {
+            let (changed, added) = tokio::try_join!(git.bytes(&CHANGED), self.untracked(&git))?;
+            let is_other = |path: &PathBuf| !kept.contains(&place.join(path));
+            added.into_iter().filter(is_other).try_for_each(|path| remove(&self.path().join(place).join(path)))?;
+            let changed: Vec<PathBuf> = paths(&changed).filter(is_other).collect();
+            if !changed.is_empty() {
+                git.feed(&["checkout-index", "--force", "-u", "-z", "--stdin"], &joined(&changed)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The checkout's own, and each submodule that a real folder still stands for.
+    fn repositories(&self) -> Vec<(Git, &Path)> {
+        let is_there = |path: &str| atta_sandbox::files::inside(self.path(), &format!("{path}/.git")).is_some();
+        let submodules = self.base.submodules.iter().enumerate().filter(|(_, own)| is_there(&own.path));
+        let submodules = submodules.map(|(index, own)| (self.submodule(index), Path::new(&own.path)));
+        [(self.git.clone(), Path::new(""))].into_iter().chain(submodules).collect()
+    }
+}
