@@ -10,6 +10,9 @@ use crate::env::Env;
 use crate::files::{self, make_way, remove};
 use crate::{Input, Launch, Policy, toolchains};
 
+/// A socket's path may have only about a hundred bytes, and test runners use most of them.
+const LONGEST_TMP: usize = 32;
+
 pub struct Plan<'a> {
     /// False when the user has switched the sandbox off.
     pub confined: bool,
@@ -32,8 +35,11 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(plan: Plan) -> io::Result<Self> {
-        // Short, because a socket's path may have only about a hundred bytes.
-        let tmp = tempfile::Builder::new().prefix("atta-").tempdir()?;
+        let (usual, make) = (std::env::temp_dir(), |at: &Path| tempfile::Builder::new().prefix("atta-").tempdir_in(at));
+        let tmp = match usual.as_os_str().len() > LONGEST_TMP {
+            true => make(Path::new("/tmp")).or_else(|_| make(&usual))?,
+            false => make(&usual)?,
+        };
         let mut cell = Self { policy: None, home: plan.home.to_owned(), user_home: crate::env::user_home(), tmp };
         std::fs::create_dir_all(plan.home)?;
         if plan.confined {
@@ -109,6 +115,7 @@ impl Cell {
             {
                 toolchains::admit_file(policy, file, &self.user_home);
             }
+            toolchains::redirect_java(&mut env, &self.home, self.tmp());
             env.insert("HOME".into(), self.home.clone().into());
         }
         env.insert("TMPDIR".into(), self.tmp().into());

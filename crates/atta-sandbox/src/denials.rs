@@ -14,9 +14,12 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
 }
 
-static DENIED: LazyLock<Regex> = LazyLock::new(|| pattern("[Pp]ermission denied|[Oo]peration not permitted"));
+/// Java names the path in an exception of its own.
+static DENIED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"[Pp]ermission denied|[Oo]peration not permitted|AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)"#)
+});
 /// As in `Permission denied: '/x'` and `permission denied, open '/x'`.
-static PATH_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[:,] (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
+static PATH_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
 /// As in `cat: /x: ` and `cannot touch '/x': `, and with Rust's `Caused by:` in between.
 static PATH_BEFORE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#));
@@ -37,12 +40,14 @@ fn last(text: &str, bytes: usize) -> &str {
 impl Denials {
     /// A denial that names no path counts only on standard error, since agents also quote such words.
     pub fn hear(&mut self, policy: &Policy, line: &str, is_error: bool) {
-        for denied in DENIED.find_iter(line).take(MOST.saturating_sub(self.notes.len())) {
+        for found in DENIED.captures_iter(line).take(MOST.saturating_sub(self.notes.len())) {
+            let denied = found.get_match();
             let before = format!("{}{}", self.earlier, last(&line[..denied.start()], 500));
             let named = PATH_AFTER.captures(&line[denied.end()..]).or_else(|| PATH_BEFORE.captures(&before));
+            let named = found.name("path").or(named.and_then(|named| named.get(1)));
             let is_certain = named.is_some();
             let note = match named {
-                Some(named) => explain(policy, named[1].trim_end()),
+                Some(named) => explain(policy, named.as_str().trim_end()),
                 None => is_error.then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
             };
             if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
@@ -71,6 +76,14 @@ fn explain(policy: &Policy, named: &str) -> Option<String> {
         }
         () if policy.is_hidden(&path) => "this step may only read there".to_owned(),
         () if path.starts_with("/proc") => "other processes are closed to it".to_owned(),
+        () if path.starts_with("/dev/pts") => format!(
+            "a command may open only its own terminals, for both reading and writing; {} under [sandbox] would open all, yours too",
+            line("write", Path::new("/dev/pts"))
+        ),
+        () if path.starts_with(resolved(Path::new("/tmp"))) && existing != path => format!(
+            "use $TMPDIR instead, or else {} under [sandbox] would allow it",
+            line("write", existing)
+        ),
         () if policy.may_read(&path) => format!(
             "{} under [sandbox] would allow it; but if a toolchain wants to install something, install it yourself",
             line("write", existing)
@@ -100,6 +113,9 @@ mod tests {
             "touch: cannot touch ‘/no such/x’: Permission denied",
             "PermissionError: [Errno 13] Permission denied: '/no such/x'",
             "Error: EACCES: permission denied, mkdir '/no such/x'",
+            "java.nio.file.AccessDeniedException: /no such/x",
+            "java.io.FileNotFoundException: /no such/x (Permission denied)",
+            "Error: listen EACCES: permission denied /no such/x",
             "go: open /no such/x: permission denied",
             "error: failed to create directory `/no such/x`\n\nCaused by:\n  Permission denied (os error 13)",
             r#"{"content":"cat: /no such/x: Permission denied\n"}"#,

@@ -11,6 +11,8 @@ mod process;
 pub mod reaper;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+#[cfg(target_os = "linux")]
+mod terminals;
 mod toolchains;
 
 pub use cell::{Cell, Plan};

@@ -49,6 +49,8 @@ pub fn run_if_asked() -> Option<ExitCode> {
 
 fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
     let terms: Terms = serde_json::from_str(terms)?;
+    #[cfg(target_os = "linux")]
+    let terminals = terms.policy.as_ref().map(|_| crate::terminals::Broker::install()).transpose()?.flatten();
     let mut command =
         terms.policy.map_or_else(|| Ok(Command::new(program)), |policy| crate::platform::confined(program, &policy))?;
     command.args(args).current_dir(&terms.dir).process_group(0);
@@ -58,10 +60,20 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
     #[cfg(target_os = "linux")]
     {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        // SAFETY: the closure makes one system call and allocates nothing.
-        unsafe { command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
+        // SAFETY: the closure makes only system calls and allocates nothing.
+        unsafe {
+            command.pre_exec(|| {
+                // A worker that was started in the background ignores these, and tests that send them would hang.
+                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+            })
+        };
     }
     let child = Pid::from_child(&command.spawn()?);
+    #[cfg(target_os = "linux")]
+    terminals.map(|broker| std::thread::spawn(move || broker.serve()));
     std::thread::spawn(move || {
         // It is watched and not read, since what comes through it is the command's.
         let stdin = io::stdin();
@@ -108,13 +120,18 @@ fn signal_all(group: Pid, signal: Signal) {
 }
 
 fn children() -> impl Iterator<Item = Pid> {
-    let me = std::process::id().to_string();
-    std::fs::read_dir("/proc").into_iter().flatten().filter_map(move |entry| {
+    let me = rustix::process::getpid();
+    processes().filter_map(move |(pid, parent)| (parent == me).then_some(pid))
+}
+
+/// Each process on this machine, with its parent.
+pub(crate) fn processes() -> impl Iterator<Item = (Pid, Pid)> {
+    std::fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| {
         let entry = entry.ok()?;
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         // The name, in brackets, may hold anything. The state and the parent follow it.
-        let parent = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)? == me;
-        parent.then_some(pid)
+        let parent = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
+        Some((pid, Pid::from_raw(parent)?))
     })
 }

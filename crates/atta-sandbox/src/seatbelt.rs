@@ -16,6 +16,7 @@ const PRELUDE: &str = r#"(version 1)
 (deny mach-lookup (global-name "com.apple.SecurityServer"))
 (allow signal process-info* (target same-sandbox))
 (allow file-read-data (literal "/"))
+(allow file-read-data file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
 (allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
 "#;
 

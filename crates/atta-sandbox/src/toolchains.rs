@@ -23,6 +23,7 @@ const SYSTEM: &[&str] = &[
     "/home/linuxbrew",
     "/var/lib/ca-certificates",
     "/var/cache/fontconfig",
+    "/var/lib/sss/mc",
     "/dev/random",
     "/dev/urandom",
     "/System",
@@ -31,7 +32,21 @@ const SYSTEM: &[&str] = &[
     "/private/var/db",
     "/private/var/select",
 ];
-const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
+/// `/dev/tty` is never the user's terminal, because the reaper gives that up. On macOS it does not, so it stays closed.
+const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/shm",
+    "/dev/ptmx",
+    #[cfg(target_os = "linux")]
+    "/dev/tty",
+    #[cfg(target_os = "macos")]
+    "/dev/fd",
+];
+
+/// The C library asks these for users that the password file does not list.
+const NAME_SERVICES: &[&str] = &["/var/lib/sss/pipes/nss", "/run/nscd/socket"];
 
 const SYSTEM_SECRETS: &[&str] = &[
     "/etc/shadow",
@@ -106,6 +121,7 @@ const CACHE_VARIABLES: &[&str] = &[
     "GOPATH",
     "GOCACHE",
     "GOMODCACHE",
+    "GRADLE_USER_HOME",
     "PNPM_HOME",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
@@ -141,7 +157,7 @@ pub(crate) fn baseline(user_home: &Path) -> Policy {
     SYSTEM_SECRETS.iter().for_each(|path| policy.hide(path));
     HOME_SECRETS.iter().for_each(|path| policy.hide(user_home.join(path)));
     SYSTEM.iter().for_each(|path| policy.allow_read(path));
-    DEVICES.iter().for_each(|path| policy.allow_write(path));
+    DEVICES.iter().chain(NAME_SERVICES).for_each(|path| policy.allow_write(path));
     policy
 }
 
@@ -169,6 +185,13 @@ pub(crate) fn admit(policy: &mut Policy, env: &mut Env, user_home: &Path) {
         admit_folder(policy, &path, user_home);
         admit_installation(policy, &path, user_home);
     }
+}
+
+/// Java ignores `HOME` and `TMPDIR`, and the folders that it would use are closed.
+pub(crate) fn redirect_java(env: &mut Env, home: &Path, tmp: &Path) {
+    let options = env.entry("JAVA_TOOL_OPTIONS".into()).or_default();
+    let own = format!(r#"-Duser.home="{}" -Djava.io.tmpdir="{}" "#, home.display(), tmp.display());
+    *options = [own.into(), std::mem::take(options)].into_iter().collect();
 }
 
 /// Opens a program or a script, with the package or folder that it lies in.
