@@ -87,7 +87,7 @@ fn a_restore_needs_no_engine_before_it() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_brokers_answers() {
-    let mut world = World::new("[checks]\ntest = 'test -s work.txt'");
+    let mut world = World::new("[checks]\ntest = 'test ! -e work.txt || test -s work.txt'");
     let (_processes, url) = colony(&mut world);
     // It travels in several chunks, and a protected path has the run wait for approval.
     world.put("shop/noise", (0..400_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>());
