@@ -18,7 +18,7 @@ patterns! {
     PYTEST_FAILURES = r"^=+ FAILURES =+$";
     /// Each of these lines opens a runner's account of a file that did not load.
     OPENS = concat!(
-        r"^_+ ERROR collecting .* _+$|^ImportError while loading conftest |^ImportError: Failed to import test module|",
+        r"^(_+ )?ERROR collecting |^ImportError while loading conftest |^ImportError: Failed to import test module|",
         r"^  ● Test suite failed to run$|^ FAIL  .* \[ .* \]$|^ Exception during run: |",
         r"^not ok [0-9]+ (bats-gather-tests|setup_file failed|setup_suite)$|^An error occurred while loading ",
     );
