@@ -19,7 +19,8 @@ static DENIED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"[Pp]ermission denied|[Oo]peration not permitted|AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)"#)
 });
 /// As in `Permission denied: '/x'` and `permission denied, open '/x'`.
-static PATH_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
+static PATH_AFTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
 /// As in `cat: /x: ` and `cannot touch '/x': `, and with Rust's `Caused by:` in between.
 static PATH_BEFORE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#));
@@ -80,10 +81,9 @@ fn explain(policy: &Policy, named: &str) -> Option<String> {
             "a command may open only its own terminals, for both reading and writing; {} under [sandbox] would open all, yours too",
             line("write", Path::new("/dev/pts"))
         ),
-        () if path.starts_with(resolved(Path::new("/tmp"))) && existing != path => format!(
-            "use $TMPDIR instead, or else {} under [sandbox] would allow it",
-            line("write", existing)
-        ),
+        () if path.starts_with(resolved(Path::new("/tmp"))) && existing != path => {
+            format!("use $TMPDIR instead, or else {} under [sandbox] would allow it", line("write", existing))
+        }
         () if policy.may_read(&path) => format!(
             "{} under [sandbox] would allow it; but if a toolchain wants to install something, install it yourself",
             line("write", existing)

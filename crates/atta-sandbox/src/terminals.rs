@@ -148,7 +148,8 @@ fn number_behind(fdinfo: impl AsRef<std::path::Path>) -> Option<u32> {
 fn is_held_by_the_command(number: u32) -> bool {
     let (processes, mut family): (Vec<(Pid, Pid)>, _) = (crate::reaper::processes().collect(), vec![getpid()]);
     while let Some(pid) = family.pop() {
-        let mut descriptors = fs::read_dir(format!("/proc/{}/fdinfo", pid.as_raw_pid())).into_iter().flatten().flatten();
+        let mut descriptors =
+            fs::read_dir(format!("/proc/{}/fdinfo", pid.as_raw_pid())).into_iter().flatten().flatten();
         if descriptors.any(|descriptor| number_behind(descriptor.path()) == Some(number)) {
             return true;
         }

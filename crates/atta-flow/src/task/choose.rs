@@ -31,7 +31,6 @@ pub(super) fn checklist(outline: &Outline) -> Vec<String> {
     let is_form = is_form(outline);
     let counts = |section: &&Section| match section.part {
         Some(Part::Aside | Part::Excluded) => false,
-        Some(Part::Wish) => true,
         _ => !is_answered_by_reporter(section, is_form),
     };
     let boxes = outline.sections.iter().filter(counts).flat_map(boxes).map(|item| &item.text);
@@ -57,7 +56,9 @@ fn is_answered_by_reporter(section: &Section, is_form: bool) -> bool {
     let is_field = is_form && section.is_like_field && section.prose.is_empty();
     let is_answer = section.name.ends_with(['?', '？']) && boxes(section).any(|item| item.ticked == Some(true));
     let statements = boxes(section).filter(|item| is_about_reporter(&item.text)).count();
-    is_field || is_answer || statements * 2 >= boxes(section).count()
+    // Under a heading such as "Requirements", only boxes that are all ticked are a form's.
+    let is_wish = section.part == Some(Part::Wish) && boxes(section).any(|item| item.ticked == Some(false));
+    ((is_field || is_answer) && !is_wish) || statements * 2 >= boxes(section).count()
 }
 
 /// An item that is struck out has been withdrawn.

@@ -88,6 +88,10 @@ pub(super) fn check_box(text: &str) -> Option<(bool, &str)> {
     (!is_link).then(|| (ticked, rest.trim_start_matches('\u{fe0f}').trim_start()))
 }
 
+pub(super) fn unboxed(text: &str) -> (Option<bool>, &str) {
+    check_box(text).map_or((None, text), |(ticked, text)| (Some(ticked), text))
+}
+
 /// How a heading is typed. Headings of one style are siblings.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Style {

@@ -138,13 +138,13 @@ impl Outline {
     }
 
     fn item(&mut self, marker: Marker, text: &str, line: &Line, next: Option<(Marker, usize)>) {
-        let (ticked, text) = marks::check_box(text).map_or((None, text), |(ticked, text)| (Some(ticked), text));
+        let (ticked, text) = marks::unboxed(text);
         match self.item_as_heading(marker, text, line, next).filter(|_| ticked.is_none()) {
             Some((style, part)) => {
                 let label = marks::label(text);
                 self.begin(style, label.name, part, line);
                 self.open.last_mut().into_iter().for_each(|open| open.marker = Some(marker));
-                self.prose(label.rest, false);
+                self.rest_of_heading(label.rest);
             }
             None => {
                 self.indents.truncate(self.indents.partition_point(|indent| *indent < line.indent));
@@ -186,7 +186,8 @@ impl Outline {
                 (!in_criteria || part == Part::Excluded).then_some((Style::Item(line.indent), Some(part)))
             }
             Some(_) if marker.number.is_some() || !"-*+・".contains(marker.sign) => {
-                (!in_criteria || leads_list || marker.may_begin_heading()).then_some((style, part))
+                let ends_criteria = leads_list && matches!(part, Some(Part::Aside | Part::Excluded));
+                (!in_criteria || ends_criteria || marker.may_begin_heading()).then_some((style, part))
             }
             Some(Part::Criteria | Part::Excluded) if text.ends_with(COLONS) || leads_list => Some((Style::Label, part)),
             _ => None,
@@ -209,11 +210,13 @@ impl Outline {
             .or_else(|| (leads_list && !follows_item).then(|| part_named(&line.text, Fit::Loose))?);
         let is_sibling = self.open.iter().any(|open| open.style == label.style);
         let is_like_part = self.open.iter().any(|open| open.style == label.style && open.names_part);
+        let is_wrapped = follows_item && line.joined && !is_decorated && line.text.starts_with(char::is_lowercase);
         match (label.style, part) {
+            _ if is_wrapped => self.continue_item(&line.text),
             (Style::Level(level), _) if !is_inside => self.markdown_heading(level, label.name, line),
             (_, Some(Part::Criteria)) if !is_inside || self.part() != Some(Part::Criteria) => {
                 self.begin(label.style, label.name, part, line);
-                self.prose(label.rest, false);
+                self.rest_of_heading(label.rest);
             }
             (_, Some(Part::Excluded | Part::Aside)) if is_inside && is_bare && leads_list => {
                 let around = self.indents.iter().rfind(|indent| **indent < line.indent);
@@ -222,7 +225,7 @@ impl Outline {
             // `Note: …` between two items is a remark, unless the headings look like that too.
             (style, Some(_)) if !is_inside && (is_bare || is_like_part || matches!(style, Style::Marked(_))) => {
                 self.begin(style, label.name, part, line);
-                self.prose(label.rest, false);
+                self.rest_of_heading(label.rest);
             }
             (style, None) if is_bare && stands_alone && is_short(label.name) && (is_decorated || leads_list) => {
                 // A label straight under the heading leads in to its list.
@@ -250,7 +253,7 @@ impl Outline {
 
     fn label(&mut self, style: Style, label: &Label, line: &Line) {
         self.begin(style, label.name, part_named(label.name, Fit::Exact), line);
-        self.prose(label.rest, false);
+        self.rest_of_heading(label.rest);
     }
 
     fn begin(&mut self, style: Style, name: &str, named: Option<Part>, line: &Line) {
@@ -291,6 +294,18 @@ impl Outline {
             ..Section::default()
         });
         (self.last, self.indents) = (None, Vec::new());
+    }
+
+    /// The first item may stand on the heading's own line.
+    fn rest_of_heading(&mut self, rest: &str) {
+        match marks::marker(rest, None) {
+            Some((marker, text)) => {
+                let (ticked, text) = marks::unboxed(text);
+                self.last = Some(marker);
+                self.add_item(text, ticked);
+            }
+            None => self.prose(rest, false),
+        }
     }
 
     fn see(&mut self, text: &str) {

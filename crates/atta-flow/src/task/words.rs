@@ -24,8 +24,9 @@ const PARTS: [(Part, &str); 5] = [
     (
         Part::Excluded,
         "*out of scope*, *not in scope*, *non-goal*, not in this*, not part of*, not included, not needed, not required, \
-         *not to do, *not do, *won't do, *won't fix, do not, don't, don'ts, must not, excluded, exclusions, \
-         *対象外, *対象外とする, *対象外とします, *対象外です, *範囲外, *スコープ外, *やらないこと, しないこと, \
+         *not to do, *not do, *won't do, *won't fix, won't have, not doing, \
+         do not, don't, don'ts, must not, excluded, exclusions, \
+         *対象外, *対象外とする, *対象外とします, *対象外です, *範囲外, *スコープ外, *やらないこと*, しないこと, \
          *対応しないこと, *実装しないこと, *変更しないこと, *いけないこと, *含まないもの, *含めないもの, 禁止事項, 非目標",
     ),
     (
@@ -46,7 +47,8 @@ const PARTS: [(Part, &str); 5] = [
         Part::Aside,
         "note, notes, additional notes, technical notes, implementation notes, remarks, additional context, \
          additional information, references, links, related, related issues, see also, questions, open questions, \
-         future work, follow-up, follow-ups, nice to have, steps to reproduce, environment, screenshots, sub-issues, \
+         future work, future ideas, later, \
+         follow-up, follow-ups, nice to have, steps to reproduce, environment, screenshots, sub-issues, \
          before you*, before submitting*, preflight*, prerequisites, code of conduct, 備考, 補足, 補足事項, メモ, 参考, \
          参考資料, 参考情報, 参考リンク, 関連, 関連チケット, 関連Issue, 注意事項, 質問, 未決事項, 今後の課題, 再現手順, 環境, 子チケット, 事前確認, \
          *前の確認, *報告する前に, *起票する前に, 行動規範",
@@ -63,7 +65,8 @@ const PLACEHOLDERS: &str = "no response, none, N/A, TBD, TODO, なし, 無し, �
 pub(super) const BULLETS: &str = "・･•·∙◦‣▪▫●○◯〇◎★☆✓✔✅-–—−－ー*＊+＋";
 /// These begin a heading when a list with other bullets follows, and otherwise an item.
 pub(super) const HEADING_MARKS: &str = "■◆◇▼▽▶▷►";
-pub(super) const BOXES: [(&str, bool); 10] = [
+pub(super) const BOXES: [(&str, bool); 11] = [
+    ("[\u{a0}]", false),
     ("[ ]", false),
     ("[]", false),
     ("[\u{3000}]", false),
