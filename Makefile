@@ -20,6 +20,7 @@ test: broker test-tools
 test-tools:
 	sh scripts/test-tools.sh "$(TOOLS)"
 	sh scripts/test-servers.sh "$(TOOLS)"
+	sh scripts/test-runners.sh "$(TOOLS)"
 
 test-cluster: build
 	test -x "$(TOOLS)/claude/claude" || sh scripts/test-tools.sh "$(TOOLS)"

@@ -50,6 +50,11 @@ pub fn shared(path: &str) -> PathBuf {
     folder("ATTA_SHARED", "../shared").join(path)
 }
 
+/// The folder that `make test-tools` fills, or `ATTA_TOOLS`.
+pub fn tools() -> PathBuf {
+    folder("ATTA_TOOLS", ".tools")
+}
+
 fn folder(variable: &str, in_workspace: &str) -> PathBuf {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     std::env::var_os(variable).map_or_else(|| workspace.join(in_workspace), PathBuf::from)

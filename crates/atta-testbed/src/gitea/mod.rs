@@ -22,7 +22,7 @@ pub struct Gitea {
 
 impl Gitea {
     pub fn program() -> PathBuf {
-        crate::folder("ATTA_TOOLS", ".tools").join("bin/gitea")
+        crate::tools().join("bin/gitea")
     }
 
     /// `None`, after [`have`](crate::have) has had its say, when it is not installed.
