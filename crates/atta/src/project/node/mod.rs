@@ -113,7 +113,7 @@ impl Project<'_> {
     fn build_before(&self, name: &str) -> Option<String> {
         let (build, reach) = (self.build()?, self.workspace.reach(name));
         let own = self.workspace.root.script(build);
-        (!own.is_some_and(|own| reach.contains(own))).then(|| self.run(build))
+        (!own.is_some_and(|own| reach.contains(&format!("&& {} &&", own.trim())))).then(|| self.run(build))
     }
 
     fn add_tests(&self, proposal: &mut Proposal) {
@@ -122,7 +122,11 @@ impl Project<'_> {
             Some(_) => workspace.steps(&workspace.root, name),
             None => workspace.command(&workspace.root, &self.in_workspace(name)),
         };
-        let build: Vec<Step> = self.build_before(name).map(|run| Step(Does::Other, run)).into_iter().collect();
+        let turbo = self.folder.data("turbo.json");
+        let mut needs = ["tasks", "pipeline"].into_iter().flat_map(|key| strings(&turbo[key][name]["dependsOn"]));
+        let turbo_builds = needs.any(|task| task == "build") && steps.iter().any(|step| step.1.contains("turbo "));
+        let build: Vec<Step> =
+            self.build_before(name).filter(|_| !turbo_builds).map(|run| Step(Does::Other, run)).into_iter().collect();
         let check = |steps: &[&[Step]]| {
             let check = suite::check(self.folder, &steps.concat());
             let fetches = check.run.contains("/jest/node_modules/jest-junit");

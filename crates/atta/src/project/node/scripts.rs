@@ -12,7 +12,7 @@ use super::calls::{Spread, called_script, listed_scripts, spread};
 use super::manager::{Brand, Manager};
 use super::runner::{Runner, is_unreported};
 use crate::project::folder::Folder;
-use crate::project::shell::{Command, split, words};
+use crate::project::shell::{Command, split};
 use crate::project::suite::{Does, Step};
 
 pub struct Package {
@@ -162,7 +162,7 @@ impl Workspace {
         self.having(script).flat_map(own).collect()
     }
 
-    /// The text of a root script and of all that it calls.
+    /// The text of a root script and of all that it calls, each with `&&` on both sides.
     pub fn reach(&self, name: &str) -> String {
         let (scripts, mut seen) = (&self.root.manifest["scripts"], BTreeSet::new());
         let mut open = vec![name.to_owned()];
@@ -176,6 +176,6 @@ impl Workspace {
             let beside = ["pre", "post"].iter().filter(|_| self.manager.runs_pre_and_post_scripts());
             open.extend(beside.map(|when| format!("{when}{name}")));
         }
-        words(seen.iter().filter_map(|name| self.root.script(name)))
+        seen.iter().filter_map(|name| self.root.script(name)).map(|script| format!("&& {} &&", script.trim())).collect()
     }
 }
