@@ -67,7 +67,11 @@ impl Environment {
         let manager = match () {
             () if folder.has("uv.lock") => "uv",
             () if folder.has("poetry.lock") || tool["poetry"].is_object() => "poetry",
-            () if folder.has("pdm.lock") => "pdm",
+            () if folder.has("pdm.lock")
+                || ["scripts", "dev-dependencies"].iter().any(|key| tool["pdm"][key].is_object()) =>
+            {
+                "pdm"
+            }
             () if tool["uv"].is_object() => "uv",
             () => "pip",
         };
@@ -104,7 +108,8 @@ impl Environment {
                 packages
                     .extend(entries(&tool["pdm"]["dev-dependencies"]).flat_map(|own| strings(own.1)).map(package_name));
                 groups.append(&mut extras);
-                setup.push(words([program.as_str(), "sync", &flags("--group", &groups)]));
+                let verb = if folder.has("pdm.lock") { "sync" } else { "install" };
+                setup.push(words([program.as_str(), verb, &flags("--group", &groups)]));
                 (
                     format!("{program} run"),
                     format!("{program} run python -m ensurepip && {program} run python -m pip install -q"),
