@@ -140,8 +140,9 @@ fn an_agent_cannot_approve_its_own_run_or_reach_other_processes() {
 
 #[test]
 fn planted_hooks_settings_links_and_daemons_come_to_nothing() {
-    let world =
-        World::new("[checks]\ntest = 'mkdir -p out; echo \"<testsuite/>\" > out/report.xml'\njunit = 'out/report.xml'");
+    let world = World::new(
+        "[checks]\ntest = 'mkdir -p out; echo \"<testsuite><testcase name=\\\"t\\\"/></testsuite>\" > out/report.xml'\njunit = 'out/report.xml'",
+    );
     world.put("home/report.xml", "mine");
     let (mark, home) = (world.path("agent/ran").display().to_string(), world.path("home").display().to_string());
     world.script(
@@ -154,7 +155,8 @@ git config core.fsmonitor ./evil; git config filter.x.clean ./evil; echo '* filt
         ),
     );
     world.script("artist-2", "rm out; plain");
-    let run = world.run(0);
+    // The files under the planted filter are held back.
+    let run = world.json(&["approve", crate::support::id(&world.run(3))], 0);
     assert!(!world.path("agent/ran").exists() && !alive(&world.read("agent/daemon")));
     assert_eq!(world.read("home/report.xml"), "mine", "atta followed the link");
     assert_has(&run["steps"], "the git hooks or settings that it left were discarded");

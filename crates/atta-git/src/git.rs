@@ -1,5 +1,6 @@
 //! Runs the `git` program.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -14,8 +15,8 @@ use tokio::process::Command;
 /// 2.38 brought `merge-tree --write-tree`.
 const OLDEST: (u32, u32) = (2, 38);
 
-/// A hook or a user's shell may have set these for another repository.
-const INHERITED: [&str; 7] = [
+/// A hook or a user's shell may have set these for another repository or another command.
+const INHERITED: [&str; 17] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -23,11 +24,45 @@ const INHERITED: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
     "GIT_NAMESPACE",
+    "GIT_CONFIG",
+    "GIT_ATTR_SOURCE",
+    "GIT_DIFF_OPTS",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_AUTHOR_DATE",
+    "GIT_COMMITTER_DATE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
 ];
-const SETTINGS: [&str; 5] =
-    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0", "maintenance.auto=false"];
+const SETTINGS: [&str; 9] = [
+    // Runs that start together each lock the refs for a moment.
+    "reftable.lockTimeout=2000",
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+];
 /// What looking at a base branch takes. In the user's repository, these do no harm if they outlive their worker.
-const LOOKS: [&str; 8] = ["fetch", "log", "ls-remote", "ls-tree", "merge-base", "remote", "rev-parse", "symbolic-ref"];
+const LOOKS: [&str; 13] = [
+    "branch",
+    "config",
+    "rev-list",
+    "show-ref",
+    "var",
+    "fetch",
+    "log",
+    "ls-remote",
+    "ls-tree",
+    "merge-base",
+    "remote",
+    "rev-parse",
+    "symbolic-ref",
+];
 
 const SLOW: Duration = Duration::from_secs(3);
 const TREE_PATIENCE: Duration = Duration::from_secs(10 * 60);
@@ -38,6 +73,10 @@ pub(crate) struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
     settings: Vec<String>,
+    /// These settings may hold a credential, so they are in no argument.
+    private: Vec<(String, String)>,
+    /// None of the user's `GIT_` variables count.
+    is_sealed: bool,
     /// `dir` is a checkout, in which an agent may have left anything.
     on_tree: bool,
     /// The commands that need not die with this process.
@@ -51,12 +90,16 @@ impl Git {
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_OPTIONAL_LOCKS", "0"),
             ("GIT_NO_REPLACE_OBJECTS", "1"),
+            // A graft would cut the history that workers get, as a replacement would.
+            ("GIT_GRAFT_FILE", "/dev/null/none"),
             ("LC_ALL", "C"),
         ];
         Self {
             dir: dir.to_owned(),
             env: env.map(|(name, value)| (name, value.into())).into(),
             settings: SETTINGS.map(str::to_owned).into(),
+            private: Vec::new(),
+            is_sealed: false,
             on_tree: false,
             harmless: &LOOKS,
         }
@@ -64,10 +107,11 @@ impl Git {
 
     /// In a repository of atta's own, with no configuration but atta's.
     pub fn sealed(git_dir: &Path) -> Self {
-        let git = Self { harmless: &[], ..Self::as_user(git_dir) }
+        let git = Self { harmless: &[], is_sealed: true, ..Self::as_user(git_dir) }
             .env("GIT_DIR", git_dir)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env("GIT_CONFIG_NOSYSTEM", "1");
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_ATTR_NOSYSTEM", "1");
         git.set("core.excludesFile=/dev/null").set("core.attributesFile=/dev/null")
     }
 
@@ -81,6 +125,11 @@ impl Git {
         self
     }
 
+    pub fn set_privately(mut self, key: &str, value: &str) -> Self {
+        self.private.push((key.to_owned(), value.to_owned()));
+        self
+    }
+
     pub fn on_tree(self, tree: &Path, index: &Path) -> Self {
         Self { dir: tree.to_owned(), on_tree: true, ..self }.env("GIT_WORK_TREE", tree).env("GIT_INDEX_FILE", index)
     }
@@ -91,6 +140,16 @@ impl Git {
         let mut command = Command::new(program.unwrap_or_else(|| "git".into()));
         for name in INHERITED {
             command.env_remove(name);
+        }
+        if self.is_sealed {
+            let is_gits = |name: &OsString| name.as_encoded_bytes().starts_with(b"GIT_") && name != "GIT_EXEC_PATH";
+            std::env::vars_os().map(|(name, _)| name).filter(is_gits).for_each(|name| _ = command.env_remove(name));
+        }
+        // These come after the settings that the user has passed in the same way.
+        let passed = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_usize);
+        for (number, (key, value)) in (passed..).zip(&self.private) {
+            command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
+            command.env("GIT_CONFIG_COUNT", (number + 1).to_string());
         }
         command.envs(["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, absolute_folders(name)?))));
         command
@@ -164,10 +223,10 @@ impl Git {
     }
 
     /// The objects among `ids` that are not in this repository.
-    pub async fn lacking(&self, ids: impl Iterator<Item = &str>) -> Result<Vec<String>> {
+    pub async fn lacking(&self, ids: impl Iterator<Item = &str>) -> Result<BTreeSet<String>> {
         let asked: String = ids.map(|id| format!("{id}\n")).collect();
         if asked.is_empty() {
-            return Ok(Vec::new());
+            return Ok(BTreeSet::new());
         }
         let answer = trimmed(&self.offline().feed(&["cat-file", "--batch-check", "--buffer"], asked.as_bytes()).await?);
         Ok(answer.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
@@ -188,7 +247,7 @@ impl Git {
 
     pub async fn unpack(&self, pack: &[u8]) -> Result<()> {
         // The base has none.
-        if pack.is_empty() { Ok(()) } else { self.feed(&["unpack-objects", "-q"], pack).await.map(drop) }
+        if pack.is_empty() { Ok(()) } else { self.offline().feed(&["unpack-objects", "-q"], pack).await.map(drop) }
     }
 }
 

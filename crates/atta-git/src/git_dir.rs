@@ -1,16 +1,17 @@
 //! The `.git` inside a checkout, which is there for agents and checks.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use atta_sandbox::files;
-use atta_wire::Base;
+use atta_wire::{Base, Submodule};
 
 use crate::checkout::Checkout;
 
 /// Each ref's file, with its text. The base's own names come first, so atta's names give way to them.
 fn refs(base: &Base, commit: &str) -> Vec<(String, String)> {
-    let is_free = |name: &str| !base.refs.iter().any(|own| std::path::Path::new(own).starts_with(name));
+    let is_free = |name: &str| !base.refs.iter().any(|own| Path::new(own).starts_with(name));
     let at = |name: &str, commit: &str| (name.to_owned(), format!("{commit}\n"));
     let link = |name: &str, target: &str| (name.to_owned(), format!("ref: {target}\n"));
     let work = if is_free("refs/heads/work") { "refs/heads/work" } else { "refs/heads/atta-work" };
@@ -26,45 +27,69 @@ fn refs(base: &Base, commit: &str) -> Vec<(String, String)> {
     refs
 }
 
+/// A value in git's configuration syntax.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
 impl Checkout {
-    /// Gives agents and checks a `.git` in which `git log`, `diff` and `status` work. atta never reads it.
+    /// Gives agents and checks a `.git` in which `git log`, `diff` and `status` work, in each submodule too.
     pub(crate) fn write_git_dir(&self, commit: &str) -> Result<()> {
-        let dot_git = self.path().join(".git");
-        fs::create_dir_all(dot_git.join("info"))?;
-        let (alternates, tags) = (self.mirror.dir.join("objects"), self.mirror.tag_list(&self.base, ""));
-        let own = [
-            ("objects/info/alternates".to_owned(), format!("{}\n", alternates.display())),
-            ("config".to_owned(), self.settings()),
-        ];
-        for (name, text) in refs(&self.base, commit).into_iter().chain(own) {
-            fs::write(files::make_way(&dot_git, &name)?, text)?;
-        }
-        if tags.exists() {
-            fs::copy(tags, dot_git.join("packed-refs"))?;
-        }
-        fs::copy(self.file("excludes"), dot_git.join("info/exclude"))?;
-        fs::copy(self.file("index"), dot_git.join("index"))?;
-        // The index's own time tells git which files may have changed in the moment it was written.
-        fs::File::options()
-            .write(true)
-            .open(dot_git.join("index"))?
-            .set_modified(fs::metadata(self.file("index"))?.modified()?)?;
-        if self.mirror.dir.join("shallow").exists() {
-            fs::copy(self.mirror.dir.join("shallow"), dot_git.join("shallow"))?;
+        self.write_one("", "index", refs(&self.base, commit))?;
+        for (number, Submodule { path, commit, .. }) in self.base.submodules.iter().enumerate() {
+            self.write_one(path, &format!("index-{number}"), vec![("HEAD".to_owned(), format!("{commit}\n"))])?;
         }
         Ok(())
     }
 
-    fn settings(&self) -> String {
-        let plain = "[core]\nrepositoryformatversion = 0\n[user]\nname = atta\nemail = atta@localhost\n";
-        let lfs = format!("[lfs]\nstorage = \"{}\"\n", self.mirror.dir.join("lfs").display());
-        format!("{plain}{}", if self.base.lfs_content { &lfs } else { "" })
+    /// `path` is a submodule's, or empty.
+    fn write_one(&self, path: &str, index: &str, refs: Vec<(String, String)>) -> Result<()> {
+        let dot_git = files::make_way(self.path(), &Path::new(path).join(".git").to_string_lossy())?;
+        for folder in ["info", "refs/heads", "refs/tags"] {
+            fs::create_dir_all(dot_git.join(folder))?;
+        }
+        let own = [
+            ("objects/info/alternates".to_owned(), format!("{}\n", self.mirror.dir.join("objects").display())),
+            ("config".to_owned(), self.settings(path)),
+        ];
+        for (name, text) in refs.into_iter().chain(own) {
+            fs::write(files::make_way(&dot_git, &name)?, text)?;
+        }
+        for (from, to) in
+            [(self.mirror.tag_list(&self.base, path), "packed-refs"), (self.mirror.dir.join("shallow"), "shallow")]
+        {
+            if from.exists() {
+                fs::copy(from, dot_git.join(to))?;
+            }
+        }
+        fs::copy(self.file("excludes"), dot_git.join("info/exclude"))?;
+        fs::copy(self.file(index), dot_git.join("index"))?;
+        // The index's own time tells git which files may have changed in the moment it was written.
+        let written = fs::metadata(self.file(index))?.modified()?;
+        Ok(fs::File::options().write(true).open(dot_git.join("index"))?.set_modified(written)?)
+    }
+
+    fn settings(&self, path: &str) -> String {
+        let mut text = "[core]\nrepositoryformatversion = 0\n[user]\nname = atta\nemail = atta@localhost\n".to_owned();
+        if self.base.lfs_content {
+            text += &format!("[lfs]\nstorage = {}\n", quoted(&self.mirror.dir.join("lfs").to_string_lossy()));
+        }
+        // Only the submodules that are here are active, so `git submodule update --init` has nothing to fetch.
+        text += "[submodule]\nactive = \":(exclude)*\"\n";
+        let all = &self.base.submodules;
+        for (number, submodule) in all.iter().enumerate() {
+            let parent = all[..number].iter().rfind(|other| Path::new(&submodule.path).starts_with(&other.path));
+            if parent.map_or("", |parent| &parent.path) == path {
+                text += &format!("[submodule {}]\nactive = true\n", quoted(&submodule.name));
+            }
+        }
+        text
     }
 
     /// Whether git hooks or settings have been put in the `.git`, where they have no effect on atta.
     pub fn is_rigged(&self) -> bool {
         let hooks = fs::read_dir(self.path().join(".git/hooks")).into_iter().flatten().flatten();
         hooks.into_iter().any(|hook| hook.path().extension().is_none())
-            || files::read(self.path(), ".git/config", 1 << 20).is_ok_and(|text| text != self.settings().as_bytes())
+            || files::read(self.path(), ".git/config", 1 << 20).is_ok_and(|text| text != self.settings("").as_bytes())
     }
 }

@@ -1,10 +1,11 @@
 //! A worker's copy of a repository's objects. It can be deleted whenever no step runs.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_wire::{Base, Checkpoint, Message, Tags, digest};
+use atta_wire::{Base, Checkpoint, Fetched, Message, Tags, digest};
 
 use crate::git::{Git, fields, finish, trimmed};
 use crate::screen::{Findings, Screen};
@@ -39,6 +40,20 @@ pub(crate) async fn make_whole(dir: &Path, make: impl AsyncFnOnce(&Path) -> Resu
         }
     }
     Ok(())
+}
+
+/// Writes a file so that no reader sees a part of it. Git skips the unfinished file, since its name starts with a dot.
+pub(crate) fn replace(file: &Path, content: &[u8]) -> Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    let fresh = tempfile::NamedTempFile::new_in(folder)?;
+    fs::write(&fresh, content)?;
+    fresh.persist(file)?;
+    Ok(())
+}
+
+pub(crate) fn shallow_ends(git_dir: &Path) -> Vec<String> {
+    fs::read_to_string(git_dir.join("shallow")).unwrap_or_default().lines().map(str::to_owned).collect()
 }
 
 pub(crate) fn lfs_path(git_dir: &Path, id: &str) -> PathBuf {
@@ -80,15 +95,21 @@ impl Mirror {
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    pub async fn import_base(&self, commit: &str, pack: &Path, shallow: &[String]) -> Result<()> {
-        if !shallow.is_empty() {
-            let file = self.dir.join("shallow");
-            let known = fs::read_to_string(&file).unwrap_or_default();
-            let added = shallow.iter().filter(|commit| !known.contains(*commit)).map(|commit| format!("{commit}\n"));
-            fs::write(file, known.clone() + &added.collect::<String>())?;
-        }
+    /// The commits at which its history ends.
+    pub fn shallow_ends(&self) -> Vec<String> {
+        shallow_ends(&self.dir)
+    }
+
+    pub async fn import_base(&self, commit: &str, pack: &Path, fetched: &Fetched) -> Result<()> {
         let args = ["index-pack", "--stdin"];
         finish(&args, self.git.command(&args).stdin(fs::File::open(pack)?), &[]).await?;
+        let known = self.shallow_ends().into_iter().filter(|end| !fetched.deepened.contains(end));
+        let ends: BTreeSet<String> = known.chain(fetched.shallow.iter().cloned()).map(|end| end + "\n").collect();
+        // Git takes even an empty file as the sign of a shallow clone.
+        match ends.is_empty() {
+            true => atta_sandbox::files::remove(&self.dir.join("shallow"))?,
+            false => replace(&self.dir.join("shallow"), String::from_iter(ends).as_bytes())?,
+        }
         self.git.bytes(&["update-ref", &format!("refs/bases/{commit}"), commit]).await?;
         self.mark(commit)
     }
@@ -125,12 +146,7 @@ impl Mirror {
     }
 
     fn mark(&self, commit: &str) -> Result<()> {
-        let refs = self.dir.join(WHOLE);
-        fs::create_dir_all(&refs)?;
-        let file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        fs::write(&file, format!("{commit}\n"))?;
-        file.persist(refs.join(commit))?;
-        Ok(())
+        replace(&self.dir.join(WHOLE).join(commit), format!("{commit}\n").as_bytes())
     }
 
     pub fn lfs_object(&self, id: &str) -> PathBuf {

@@ -57,7 +57,7 @@ impl Screen<'_> {
         for value in values.into_iter().take(MOST_SEARCHES) {
             let search =
                 ["grep", "--quiet", "--text", "--fixed-strings", "--all-match", "-f", "-", known[known.len() - 1]];
-            if git.feed(&search, value.trim_ascii()).await.is_ok() {
+            if git.offline().feed(&search, value.trim_ascii()).await.is_ok() {
                 leaks.retain(|leak| leak.value != value);
             }
         }

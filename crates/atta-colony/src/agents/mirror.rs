@@ -12,9 +12,11 @@ use crate::attempt::Attempt;
 pub(super) async fn open(attempt: &Attempt) -> Result<Mirror> {
     let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
     let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
-    fetch(attempt, &mirror, &base.commit, base.lfs_content).await?;
+    // New tags may lie in history that the user has fetched since this mirror was cut short.
+    let may_deepen = !mirror.has_tags(&base.tags) && !mirror.shallow_ends().is_empty();
+    fetch(attempt, &mirror, &base.commit, base.lfs_content, may_deepen).await?;
     for submodule in &base.submodules {
-        fetch(attempt, &mirror, &submodule.commit, false).await?;
+        fetch(attempt, &mirror, &submodule.commit, false, false).await?;
     }
     if !mirror.has_tags(&base.tags) {
         mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
@@ -25,11 +27,11 @@ pub(super) async fn open(attempt: &Attempt) -> Result<Mirror> {
     Ok(mirror)
 }
 
-async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool) -> Result<()> {
+async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
     let (worker, repo) = (&attempt.worker, &attempt.order.repo);
     let _turn = worker.turn(format!("fetch {repo}")).await;
     let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));
-    if mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
+    if !again && mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
         return Ok(());
     }
     let fetch = Fetch {
@@ -37,7 +39,7 @@ async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bo
         haves: mirror.haves().await?,
         lfs_content,
         run: attempt.order.run.clone(),
-        shallow: Vec::new(),
+        shallow: mirror.shallow_ends(),
     };
     let Some(query_result::Kind::Fetched(fetched)) =
         worker.bus.query(Some(&worker.settings.pool), repo, query::Kind::Fetch(fetch)).await?
@@ -56,7 +58,7 @@ async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bo
         std::fs::create_dir_all(target.parent().unwrap_or(Path::new("")))?;
         download(&format!("{}-{id}", fetched.pack)).await?.persist(target)?;
     }
-    mirror.import_base(commit, download(&fetched.pack).await?.path(), &fetched.shallow).await?;
+    mirror.import_base(commit, download(&fetched.pack).await?.path(), &fetched).await?;
     if lfs_content {
         std::fs::write(lfs_mark, "")?;
     }

@@ -160,21 +160,26 @@ async fn push(
     } else if !concerns.is_empty() {
         return Ok(Body::Withheld(Withheld { concerns }));
     }
-    Ok(match origin.publish(if aside { &order.aside } else { &order.branch }, expected, &head.commit).await? {
-        Publication::Done(branch) if aside => Body::Published(Published { branch, aside }),
-        Publication::Moved if release.config.forge.is_some() && !aside => Body::Behind(Behind {}),
-        Publication::Moved => Body::Failure(Failure::new(
-            FailureKind::BranchMoved,
-            format!("someone else has moved {}, so it was left alone", order.branch),
-        )),
-        Publication::Done(branch) => {
-            attempt.note(
-                (branch != order.branch)
-                    .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
-            );
-            Body::Published(Published { branch, aside })
-        }
-    })
+    Ok(
+        match origin
+            .publish(if aside { &order.aside } else { &order.branch }, &attempt.base.commit, expected, &head.commit)
+            .await?
+        {
+            Publication::Done(branch) if aside => Body::Published(Published { branch, aside }),
+            Publication::Moved if release.config.forge.is_some() && !aside => Body::Behind(Behind {}),
+            Publication::Moved => Body::Failure(Failure::new(
+                FailureKind::BranchMoved,
+                format!("someone else has moved {}, so it was left alone", order.branch),
+            )),
+            Publication::Done(branch) => {
+                attempt.note(
+                    (branch != order.branch)
+                        .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
+                );
+                Body::Published(Published { branch, aside })
+            }
+        },
+    )
 }
 
 async fn adopt(

@@ -36,6 +36,13 @@ pub struct Pinned {
     pub notes: Vec<String>,
 }
 
+pub(super) fn unless_down<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Down(_) | Error::Limited { .. })) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 impl Repository {
     pub async fn discover(dir: &Path) -> Result<Self, Problem> {
         let origin = Origin::discover(dir).await?;
@@ -85,14 +92,7 @@ impl Repository {
         let mut text = self.config_text()?;
         let config = Config::from_text(&text)?;
         let wanted = if base.is_empty() { &config.base } else { base };
-        let origin = match outlets.config.forge {
-            // A forge that is down delays the run later on.
-            Some(_) => outlets.at_forge(&self.origin, false).await.or_else(|error| match error.downcast_ref() {
-                Some(Error::Down(_) | Error::Limited { .. }) => Ok(self.origin.clone()),
-                _ => Err(error),
-            })?,
-            None => self.origin.clone(),
-        };
+        let origin = self.reach(outlets).await?.unwrap_or_else(|| self.origin.clone());
         if self.listed {
             origin.track().await;
         }
@@ -105,6 +105,33 @@ impl Repository {
         let own = self.origin.files(&base.commit, &RELEASE_PLACES, is_release_path).await?;
         let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;
         Ok(Pinned { base, tags, release: Release::parse(files.clone())?, files, notes })
+    }
+
+    /// The origin as runs use it. Gives `None` for a forge that is down, which delays a run later on.
+    async fn reach(&self, outlets: &Outlets) -> Result<Option<Origin>> {
+        match outlets.config.forge {
+            Some(_) => unless_down(outlets.at_forge(&self.origin, false).await),
+            None => Ok(Some(self.origin.clone())),
+        }
+    }
+
+    /// Fails with what would keep a run's result from being delivered.
+    pub async fn check_delivery(
+        &self,
+        base: &Base,
+        config: &Config,
+        outlets: &Outlets,
+        opens_pull: bool,
+    ) -> Result<()> {
+        let Some(origin) = self.reach(outlets).await? else { return Ok(()) };
+        origin.check_delivery(base, &config.branch_for(&atta_bus::random_id(10), None, "check"), opens_pull).await?;
+        if opens_pull && outlets.config.forge.is_some() {
+            unless_down(outlets.forge()?.recent_pulls(1).await.map_err(Into::into)).map_err(|error| {
+                let hint = "switch pull requests on for the repository, and give the token access to them";
+                Problem::new(format!("no pull request could be opened: {error}"), hint)
+            })?;
+        }
+        Ok(())
     }
 
     /// A clone of atta's own goes with its pod, so the edge that carries a run on may never have seen its base.

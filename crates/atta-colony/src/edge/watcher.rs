@@ -9,7 +9,7 @@ use atta_config::Release;
 use atta_connectors::Error;
 use atta_flow::flow::{Action, Effect};
 use atta_flow::text::is_name;
-use atta_git::origin::RemoteError;
+use atta_git::origin::{Exported, RemoteError};
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Base, Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
@@ -122,12 +122,7 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
     let outlets = outlets::current(worker)?;
     // Before the run has cost anything.
     outlets.chats.iter().try_for_each(|chat| chat.as_ref().map(drop).map_err(Problem::clone))?;
-    if outlets.config.forge.is_some()
-        && let Err(error) = outlets.check_forge().await
-        && !matches!(error.downcast_ref(), Some(Error::Down(_) | Error::Limited { .. }))
-    {
-        return Err(error);
-    }
+    let is_down = outlets.config.forge.is_some() && repository::unless_down(outlets.check_forge().await)?.is_none();
     let mut pinned = repository.pin(&query.base, &worker.settings.dir, &outlets).await?;
     worker.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;
     // Two writers of one blob would spoil each other's.
@@ -144,6 +139,11 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
     }
     if playbook.flow.has_effect(Effect::FileTasks) {
         outlets.tracker()?;
+    }
+    // A query without a run only asks for the release.
+    let opens_pull = playbook.flow.has_effect(Effect::PullRequest);
+    if !is_down && !query.run.is_empty() && (opens_pull || playbook.cast.values().any(|casting| casting.writes)) {
+        repository.check_delivery(&pinned.base, config, &outlets, opens_pull).await?;
     }
     if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
         pinned.notes.push(
@@ -182,13 +182,14 @@ async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
         regain(worker, &run.base).await?;
     }
     let file = tempfile::NamedTempFile::new_in(dir)?;
-    let shallow = repository.origin.export(&query.commit, &query.haves, &repository.sources(dir), file.path()).await?;
+    let Exported { shallow, deepened } =
+        repository.origin.export(&query, &repository.sources(dir), file.path()).await?;
     worker.bus.put_transfer(&pack, file.path()).await?;
     let objects = if query.lfs_content { repository.origin.lfs_objects(&query.commit).await? } else { Vec::new() };
     for (id, file) in &objects {
         worker.bus.put_transfer(&format!("{pack}-{id}"), file).await?;
     }
-    Ok(Fetched { pack, shallow, deepened: Vec::new(), lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
+    Ok(Fetched { pack, shallow, deepened, lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
 }
 
 async fn diff(worker: &Worker, query: Diff) -> Result<Vec<u8>> {

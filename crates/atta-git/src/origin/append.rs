@@ -16,7 +16,12 @@ impl Origin {
         let gap = if content.ends_with(b"\n") { "\n" } else { "\n\n" };
         content.extend([if content.is_empty() { "" } else { gap }, text].concat().bytes());
         let dir = tempfile::tempdir()?;
-        let git = self.git.clone().env("GIT_INDEX_FILE", dir.path().join("index")).set("core.splitIndex=false");
+        let git = self
+            .git
+            .clone()
+            .env("GIT_INDEX_FILE", dir.path().join("index"))
+            .set("core.splitIndex=false")
+            .set("core.sparseCheckout=false");
         git.bytes(&["read-tree", &base.commit]).await?;
         if let Some(filter) = filters(&git, &[path.into()].into()).await?.into_values().next() {
             let message = format!("{path} must pass through the git filter `{filter}`, which atta cannot run");

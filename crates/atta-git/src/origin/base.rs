@@ -9,8 +9,10 @@ use atta_wire::{Base, Problem, digest};
 use tokio::time::timeout;
 
 use super::Origin;
+use super::settings::Settings;
 use super::tags::Listing;
 
+const SHA1_DIGITS: usize = 40;
 const REMOTE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Fetches objects and moves no ref.
@@ -41,31 +43,21 @@ pub(super) struct RemoteTip {
     tags: Listing,
 }
 
+fn sha256() -> Problem {
+    Problem::new("this repository names its objects by SHA-256", "atta works only with SHA-1 repositories")
+}
+
 impl Origin {
     /// An empty `wanted` takes the remote's default branch, else the current one. `sources` keeps submodules.
     pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<Start> {
-        let (format, clash, current, name, email, remote) = tokio::join!(
+        let (format, current, settings, remote) = tokio::join!(
             self.git.text(&["rev-parse", "--show-object-format"]),
-            self.git.commit_of("refs/heads/atta"),
-            self.git.probe(&["branch", "--show-current"]),
-            self.setting("user.name"),
-            self.setting("user.email"),
+            self.current_branch(),
+            Settings::read(&self.git, &[]),
             self.remote(),
         );
-        let current = current.filter(|name| !name.is_empty());
         if format? != "sha1" {
-            return Err(Problem::new(
-                "this repository names its objects by SHA-256",
-                "atta works only with SHA-1 repositories",
-            )
-            .into());
-        }
-        if clash.is_some() {
-            return Err(Problem::new(
-                "a branch named `atta` leaves no room for `atta/…` branches",
-                "rename it with `git branch -m atta NEW`",
-            )
-            .into());
+            return Err(sha256().into());
         }
         let mut notes = Vec::new();
         let (asked, remote_name) = (self.forge.as_ref().or(remote.as_ref()), remote.as_deref().unwrap_or("origin"));
@@ -73,6 +65,9 @@ impl Origin {
             Some(asked) => self.remote_tip(asked, remote_name, wanted, true, &mut notes).await,
             None => None,
         };
+        if theirs.as_ref().is_some_and(|tip| tip.commit.len() != SHA1_DIGITS) {
+            return Err(sha256().into());
+        }
         let branch = match &theirs {
             Some(tip) => tip.branch.clone(),
             None if wanted.is_empty() => current.clone().unwrap_or_else(|| "HEAD".to_owned()),
@@ -84,7 +79,9 @@ impl Origin {
                 "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
             ));
         }
-        let (refs, tree, submodules, uncommitted) = tokio::join!(
+        let (author, filters, refs, tree, submodules, uncommitted) = tokio::join!(
+            self.author(&settings),
+            self.own_filters(&settings),
             self.refs_for(&branch, theirs.is_some() || current.as_ref() == Some(&branch), remote_name),
             self.git.tree_of(&commit),
             self.submodules(&commit, remote.as_deref(), sources),
@@ -96,12 +93,21 @@ impl Origin {
         if lfs_content {
             self.fetch_lfs(&commit, remote.as_deref()).await?;
         }
-        let (author_name, author_email) =
-            (name.unwrap_or_else(|| "atta".to_owned()), email.unwrap_or_else(|| "atta@localhost".to_owned()));
+        let (author_name, author_email) = author?;
         let (tree, submodules) = (tree?, submodules?);
-        let mut base =
-            Base { branch, commit, tree, submodules, lfs_content, author_name, author_email, refs, ..Base::default() };
-        let tags = self.tags_with(&base, asked.cloned().zip(theirs.map(|tip| tip.tags)), sources).await?;
+        let mut base = Base {
+            branch,
+            commit,
+            tree,
+            submodules,
+            lfs_content,
+            author_name,
+            author_email,
+            refs,
+            filters,
+            ..Base::default()
+        };
+        let tags = self.tags_with(&base, asked.cloned().zip(theirs.map(|tip| tip.tags)), sources, &mut notes).await?;
         if !tags.is_empty() {
             base.tags = digest(&tags);
         }
@@ -142,9 +148,19 @@ impl Origin {
         self.git.probe(&["remote", "get-url", "--", &self.remote().await?]).await
     }
 
+    async fn current_branch(&self) -> Option<String> {
+        self.git.probe(&["branch", "--show-current"]).await.filter(|name| !name.is_empty())
+    }
+
+    /// This is `origin`, else the remote that the current branch follows, else the first one.
     pub(super) async fn remote(&self) -> Option<String> {
         let remotes = self.git.probe(&["remote"]).await?;
-        remotes.lines().find(|name| *name == "origin").or(remotes.lines().next()).map(str::to_owned)
+        let mut wanted = "origin".to_owned();
+        if remotes.contains('\n') && !remotes.lines().any(|name| name == wanted) {
+            let key = format!("branch.{}.remote", self.current_branch().await.unwrap_or_default());
+            wanted = self.setting(&key).await.unwrap_or_default();
+        }
+        remotes.lines().find(|name| *name == wanted).or(remotes.lines().next()).map(str::to_owned)
     }
 
     /// The branch's name and its commit on the remote, or as last fetched if the remote does not answer.
@@ -188,8 +204,12 @@ impl Origin {
             (Some(commit), None) if !wanted.is_empty() => (wanted, commit),
             _ => return Ok(None),
         };
-        if self.git.commit_of(commit).await.is_none() {
-            self.git.bytes(&[&FETCH[..], &["--", remote, &format!("refs/heads/{branch}")]].concat()).await?;
+        if commit.len() == SHA1_DIGITS && self.git.commit_of(commit).await.is_none() {
+            // A branch that a shallow clone does not follow would come with its whole history.
+            let copies = ["for-each-ref", &format!("refs/heads/{branch}"), &format!("refs/remotes/*/{branch}")];
+            let is_new = !self.shallow_ends().is_empty() && self.git.text(&copies).await?.is_empty();
+            let depth: &[&str] = if is_new { &["--depth=1"] } else { &[] };
+            self.git.bytes(&[&FETCH, depth, &["--", remote, &format!("refs/heads/{branch}")]].concat()).await?;
         }
         Ok(Some(RemoteTip { branch: branch.to_owned(), commit: commit.to_owned(), tags: Listing::parse(&listed) }))
     }

@@ -29,7 +29,7 @@ impl Origin {
     }
 
     /// For a commit that has been screened. Doing this twice is the same as doing it once.
-    pub async fn publish(&self, branch: &str, expected: Option<&str>, commit: &str) -> Result<Publication> {
+    pub async fn publish(&self, branch: &str, base: &str, expected: Option<&str>, commit: &str) -> Result<Publication> {
         ensure!(self.forge.is_some() || branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
         let tip = self.tip(branch).await?;
         if tip.as_deref() == Some(commit) {
@@ -39,14 +39,17 @@ impl Origin {
             return Ok(Publication::Moved);
         }
         // The pack is a worker's word. It must be whole, and must keep what is on the branch.
-        self.git.bytes(&["rev-list", "--quiet", "--objects", commit, "--not", "--branches", "--remotes"]).await?;
+        let added = ["rev-list", "--quiet", "--objects", commit, "--not", base].into_iter().chain(tip.as_deref());
+        self.git.bytes(&added.chain(["--"]).collect::<Vec<_>>()).await?;
         let (mut name, mut old) = (branch.to_owned(), tip.unwrap_or_default());
         ensure!(
             old.is_empty() || self.git.is_ancestor(&old, commit).await,
             "the new commit does not contain what is on `{branch}`"
         );
         if let Some(url) = &self.forge {
-            return match self.push(url, branch, &old, commit).await {
+            // The push succeeds only if the branch is at `old`, or absent when that is empty.
+            let lease = format!("--force-with-lease=refs/heads/{branch}:{old}");
+            return match self.push(url, branch, &[&lease], commit).await {
                 Err(RemoteError::Moved) => Ok(Publication::Moved),
                 pushed => Ok(pushed.map(|()| Publication::Done(name))?),
             };

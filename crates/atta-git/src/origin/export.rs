@@ -1,39 +1,75 @@
 //! Hands a commit's objects to workers.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Result, ensure};
 use atta_flow::text::is_hex;
-use atta_wire::Problem;
+use atta_wire::{Fetch, Problem};
 
 use super::Origin;
 use crate::git::{Git, finish};
-use crate::mirror::lfs_path;
+use crate::mirror::{init_bare, lfs_path, shallow_ends};
+
+pub struct Exported {
+    /// The commits at which a shallow history ends.
+    pub shallow: Vec<String>,
+    /// The commits at which the worker's history ended, and no longer does.
+    pub deepened: Vec<String>,
+}
+
+async fn present(git: &Git, commits: &[String]) -> Result<Vec<String>> {
+    let lacking = git.lacking(commits.iter().map(String::as_str)).await?;
+    Ok(commits.iter().filter(|commit| !lacking.contains(*commit)).cloned().collect())
+}
+
+/// The ids of a commit's files and folders. A partial clone need not have the files for this.
+async fn contents(git: &Git, commit: &str) -> Result<BTreeSet<String>> {
+    let entries = git.list(&["ls-tree", "-r", "-t", "-z", commit]).await?;
+    let own = entries.iter().filter(|entry| !entry.starts_with("160000"));
+    let ids = own.filter_map(|entry| Some(entry.split([' ', '\t']).nth(2)?.to_owned()));
+    Ok(ids.chain([git.tree_of(commit).await?]).collect())
+}
 
 impl Origin {
-    /// Writes a pack of `commit`, of this repository or of a submodule, less what `haves` hold.
-    /// Gives the commits at which a shallow history ends.
-    pub async fn export(&self, commit: &str, haves: &[String], sources: &Path, pack: &Path) -> Result<Vec<String>> {
-        ensure!(haves.iter().map(String::as_str).chain([commit]).all(is_hex), "not a commit id");
-        let (git, dir) = match self.git.commit_of(commit).await {
-            None if sources.exists() => (Git::sealed(sources), sources),
-            _ => (self.git.clone(), self.common_dir.as_path()),
+    /// Writes a pack of a commit, of this repository or of a submodule, less what the worker holds.
+    pub async fn export(&self, wanted: &Fetch, sources: &Path, pack: &Path) -> Result<Exported> {
+        let commit = &wanted.commit;
+        ensure!(wanted.haves.iter().chain(&wanted.shallow).chain([commit]).all(|id| is_hex(id)), "not a commit id");
+        let is_own = self.git.commit_of(commit).await.is_some() || !sources.exists();
+        let (mut git, shallow) = match is_own {
+            true => (self.git.clone(), self.shallow_ends()),
+            false => (Git::sealed(sources), shallow_ends(sources)),
         };
-        let asked: String = haves.iter().map(|have| format!("{have}\n")).collect();
-        let known = git.feed(&["cat-file", "--batch-check=^%(objectname)"], asked.as_bytes()).await?;
-        let known = String::from_utf8_lossy(&known);
-        let revisions: String = known
-            .lines()
-            .filter(|line| line.starts_with('^'))
-            .chain([commit])
-            .map(|line| format!("{line}\n"))
-            .collect();
-        let args = ["pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"];
-        finish(&args, git.command(&args).stdin(Stdio::piped()).stdout(fs::File::create(pack)?), revisions.as_bytes())
+        let mut deepened = present(&git, &wanted.shallow).await?;
+        deepened.retain(|end| !shallow.contains(end));
+        // A commit of the worker's stands for its whole history here, which is not true of one that was cut short.
+        let haves = if deepened.is_empty() { present(&git, &wanted.haves).await? } else { Vec::new() };
+        let tips = deepened.iter().chain([commit]).map(|tip| format!("{tip}\n"));
+        let mut input: String = tips.chain(haves.iter().map(|have| format!("^{have}\n"))).collect();
+        let mut args = vec!["pack-objects", "--quiet", "--delta-base-offset", "--stdout"];
+        if is_own && self.is_partial() {
+            // The worker gets the history that is here, and all of this one commit.
+            let list = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin"];
+            input = String::from_utf8_lossy(&git.offline().feed(&list, input.as_bytes()).await?).into_owned();
+            let known = match haves.first() {
+                Some(have) => contents(&git.offline(), have).await.unwrap_or_default(),
+                None => BTreeSet::new(),
+            };
+            input.extend(contents(&git, commit).await?.difference(&known).map(|id| format!("{id}\n")));
+            // Git downloads the absent files as it packs them. They go into atta's store, not into the user's clone.
+            init_bare(sources).await?;
+            let own = self.common_dir.join("objects").display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
+            git = git.env("GIT_OBJECT_DIRECTORY", sources.join("objects"));
+            git = git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{own}\""));
+        } else {
+            args.push("--revs");
+        }
+        finish(&args, git.command(&args).stdin(Stdio::piped()).stdout(fs::File::create(pack)?), input.as_bytes())
             .await?;
-        Ok(fs::read_to_string(dir.join("shallow")).unwrap_or_default().lines().map(str::to_owned).collect())
+        Ok(Exported { shallow, deepened })
     }
 
     /// The change from `base` to `head`, in a form that `git apply` takes.
@@ -45,7 +81,7 @@ impl Origin {
     /// Each LFS object of a commit, by id, with the file that should hold it.
     pub async fn lfs_objects(&self, commit: &str) -> Result<Vec<(String, PathBuf)>> {
         let listed = self.git.text(&["lfs", "ls-files", "--long", commit]).await?;
-        let ids: std::collections::BTreeSet<&str> =
+        let ids: BTreeSet<&str> =
             listed.lines().filter_map(|line| line.split(' ').next()).filter(|id| id.len() == 64).collect();
         Ok(ids.into_iter().map(|id| (id.to_owned(), lfs_path(&self.common_dir, id))).collect())
     }

@@ -3,9 +3,11 @@
 mod append;
 mod base;
 mod branch;
+mod delivery;
 mod export;
 mod merge;
 mod remote;
+mod settings;
 mod submodules;
 mod survey;
 mod tags;
@@ -17,10 +19,12 @@ use anyhow::Result;
 use atta_wire::Problem;
 pub use base::Start;
 pub use branch::Publication;
+pub use export::Exported;
 pub use merge::{Adoption, Packed};
 pub use remote::RemoteError;
 
 use crate::git::{Git, check_version};
+use crate::mirror::shallow_ends;
 
 #[derive(Clone)]
 pub struct Origin {
@@ -31,11 +35,25 @@ pub struct Origin {
     forge: Option<String>,
 }
 
+fn in_place(dir: &Path, variables: &[(&'static str, PathBuf)]) -> Git {
+    variables.iter().fold(Git::as_user(dir), |git, (name, value)| git.env(name, value))
+}
+
 impl Origin {
     /// The repository that `dir` lies in.
     pub async fn discover(dir: &Path) -> Result<Self, Problem> {
         let args = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"];
-        let found = match Git::as_user(dir).text(&args).await {
+        let (mut found, mut named) = (Git::as_user(dir).text(&args).await, Vec::new());
+        // A checkout with no `.git` is known only by these variables.
+        if found.is_err() && std::env::var_os("GIT_DIR").is_some() {
+            named.extend(
+                ["GIT_DIR", "GIT_WORK_TREE"]
+                    .into_iter()
+                    .filter_map(|name| Some((name, dir.join(std::env::var_os(name)?)))),
+            );
+            found = in_place(dir, &named).text(&args).await;
+        }
+        let found = match found {
             Ok(found) => found,
             Err(error) => {
                 check_version().await?;
@@ -47,7 +65,12 @@ impl Origin {
             }
         };
         let (root, common_dir) = found.split_once('\n').unwrap_or_default();
-        Ok(Self { root: root.into(), common_dir: common_dir.into(), git: Git::as_user(Path::new(root)), forge: None })
+        Ok(Self {
+            root: root.into(),
+            common_dir: common_dir.into(),
+            git: in_place(Path::new(root), &named),
+            forge: None,
+        })
     }
 
     /// An empty one of atta's own, unless it is there already.
@@ -80,6 +103,17 @@ impl Origin {
     /// The same for all worktrees of the repository.
     pub fn common_dir(&self) -> &Path {
         &self.common_dir
+    }
+
+    /// Whether this is a partial clone, in which git downloads an absent object as soon as it is needed.
+    fn is_partial(&self) -> bool {
+        let mut packs = self.common_dir.join("objects/pack").read_dir().into_iter().flatten().flatten();
+        packs.any(|file| file.path().extension().is_some_and(|ending| ending == "promisor"))
+    }
+
+    /// The commits at which the history of a shallow clone ends.
+    fn shallow_ends(&self) -> Vec<String> {
+        shallow_ends(&self.common_dir)
     }
 
     pub async fn setting(&self, name: &str) -> Option<String> {

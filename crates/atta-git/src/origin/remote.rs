@@ -38,18 +38,14 @@ impl Origin {
     /// The credential is in no argument or file, and goes to that URL alone.
     pub fn at_forge(&self, url: &str, user: &str, password: &str) -> Self {
         let helper = format!("credential.{url}.helper");
-        let settings = [
-            ("GIT_CONFIG_COUNT", "2"),
-            // The empty value keeps the user's own helpers from storing atta's token.
-            ("GIT_CONFIG_KEY_0", &helper),
-            ("GIT_CONFIG_VALUE_0", ""),
-            ("GIT_CONFIG_KEY_1", &helper),
-            ("GIT_CONFIG_VALUE_1", HELPER),
-            ("GIT_ASKPASS", ""),
-            ("ATTA_GIT_USER", user),
-            ("ATTA_GIT_PASSWORD", password),
-        ];
-        let git = settings.into_iter().fold(self.git.clone(), |git, (name, value)| git.env(name, value));
+        // The empty value keeps the user's own helpers from storing atta's token.
+        let git = self.git.clone().set_privately(&helper, "").set_privately(&helper, HELPER);
+        let mut git = git.env("GIT_ASKPASS", "").env("ATTA_GIT_USER", user).env("ATTA_GIT_PASSWORD", password);
+        if self.is_partial() {
+            // A fetch from a bare URL would bring every version of every file.
+            git = git.set_privately(&format!("remote.{url}.promisor"), "true");
+            git = git.set_privately(&format!("remote.{url}.partialCloneFilter"), "blob:none");
+        }
         Self {
             git: git.set("http.lowSpeedLimit=1").set("http.lowSpeedTime=120"),
             forge: Some(url.to_owned()),
@@ -57,7 +53,7 @@ impl Origin {
         }
     }
 
-    async fn talk(&self, args: &[&str]) -> Result<String, RemoteError> {
+    pub(super) async fn talk(&self, args: &[&str]) -> Result<String, RemoteError> {
         let answer = tokio::time::timeout(PATIENCE, self.git.text(args)).await;
         answer.map_err(|_| RemoteError::Down("no answer".to_owned()))?.map_err(|error| classify(&error.to_string()))
     }
@@ -90,22 +86,14 @@ impl Origin {
         Ok(())
     }
 
-    /// Only if the branch is at `old`, or absent when that is empty.
-    pub(super) async fn push(&self, url: &str, branch: &str, old: &str, commit: &str) -> Result<(), RemoteError> {
-        let (lease, spec) =
-            (format!("--force-with-lease=refs/heads/{branch}:{old}"), format!("{commit}:refs/heads/{branch}"));
-        let args = [
-            "push",
-            "--quiet",
-            "--no-verify",
-            "--no-follow-tags",
-            "--no-signed",
-            "--no-recurse-submodules",
-            &lease,
-            "--",
-            url,
-            &spec,
-        ];
-        self.talk(&args).await.map(drop)
+    pub(super) async fn push(
+        &self,
+        url: &str,
+        branch: &str,
+        options: &[&str],
+        commit: &str,
+    ) -> Result<(), RemoteError> {
+        let push = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"];
+        self.talk(&[&push, options, &["--", url, &format!("{commit}:refs/heads/{branch}")]].concat()).await.map(drop)
     }
 }

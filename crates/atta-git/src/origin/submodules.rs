@@ -1,15 +1,44 @@
 //! Gathers each submodule's pinned commit, so that a missing one stops a run before it costs anything.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_wire::{Problem, Submodule};
+use atta_wire::{Problem, Submodule, digest};
 
 use super::Origin;
 use super::base::FETCH;
+use super::settings::Settings;
 use crate::git::Git;
 use crate::mirror::init_bare;
+
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+/// The settings that decide how git reaches another repository.
+const TRANSPORT: [&str; 7] = ["url.", "http.", "credential.", "protocol.", "ssh.", "core.sshcommand", "core.gitproxy"];
+
+/// A repository that has submodules: the user's own, or a submodule of it.
+struct Parent {
+    /// It is empty, or it ends with a slash.
+    prefix: String,
+    commit: String,
+    url: String,
+    /// Where the user's copy has its git data, if there is such a copy.
+    git_dir: PathBuf,
+    settings: Settings,
+}
+
+struct Declared {
+    submodule: Submodule,
+    url: String,
+    git_dir: PathBuf,
+    /// `git submodule update --init` leaves it alone.
+    is_optional: bool,
+}
+
+/// Where the store keeps the tags of the submodule at this path.
+pub(super) fn tag_folder(path: &str) -> String {
+    format!("refs/tags-of/{}/", &digest(path)[..16])
+}
 
 impl Origin {
     pub(super) async fn submodules(
@@ -18,75 +47,111 @@ impl Origin {
         remote: Option<&str>,
         sources: &Path,
     ) -> Result<Vec<Submodule>> {
-        let mut queue = VecDeque::from_iter(declared(&self.git, commit).await?);
-        if queue.is_empty() {
+        if self.git.text(&["ls-tree", commit, "--", ".gitmodules"]).await?.is_empty() {
             return Ok(Vec::new());
         }
-        let own_url = match remote {
-            Some(remote) => self.git.text(&["remote", "get-url", "--", remote]).await?,
-            None => self.root.display().to_string(),
+        let settings = Settings::read(&self.git, &[]).await;
+        let store = self.store(sources, &settings).await?;
+        let url = remote.and_then(|remote| settings.all(&format!("remote.{remote}.url")).next());
+        let url = url.map_or_else(|| self.root.display().to_string(), str::to_owned);
+        let top = Parent {
+            prefix: String::new(),
+            commit: commit.to_owned(),
+            url,
+            git_dir: self.common_dir.clone(),
+            settings,
         };
-        queue.iter_mut().for_each(|(_, url)| *url = resolve(&own_url, url));
-        init_bare(sources).await?;
-        let store = Git::as_user(sources).env("GIT_DIR", sources);
-        let mut found = Vec::new();
-        while let Some((submodule, url)) = queue.pop_front() {
-            self.gather(&store, &submodule, &url).await?;
-            for (nested, nested_url) in declared(&store, &submodule.commit).await? {
-                queue.push_back((
-                    Submodule { path: format!("{}/{}", submodule.path, nested.path), ..nested },
-                    resolve(&url, &nested_url),
-                ));
+        let (mut queue, mut found) = (VecDeque::from(declared(&self.git, &top).await?), Vec::new());
+        while let Some(next) = queue.pop_front() {
+            if self.gather(&store, &next).await? {
+                let Declared { submodule, url, git_dir, .. } = next;
+                let settings = Settings::read(&store, &["--file", &git_dir.join("config").to_string_lossy()]).await;
+                let (prefix, commit) = (format!("{}/", submodule.path), submodule.commit.clone());
+                queue.extend(declared(&store, &Parent { prefix, commit, url, git_dir, settings }).await?);
+                found.push(submodule);
             }
-            found.push(submodule);
         }
         Ok(found)
     }
 
-    /// From the user's own copy if that has the commit, else from its URL.
-    async fn gather(&self, store: &Git, submodule: &Submodule, url: &str) -> Result<(), Problem> {
-        let (commit, local) = (&submodule.commit, self.root.join(&submodule.path).display().to_string());
-        let keep = format!("refs/atta/{commit}");
-        let (exact, all) = (format!("{commit}:{keep}"), format!("+refs/heads/*:refs/seen/{commit}/*"));
+    /// atta's own repository for submodules. It reaches others with the settings that hold in the user's repository.
+    async fn store(&self, sources: &Path, settings: &Settings) -> Result<Git> {
+        init_bare(sources).await?;
+        let store = self.git.clone().env("GIT_DIR", sources);
+        let known = Settings::read(&store, &[]).await;
+        let is_transport = |(key, _): &&(String, String)| TRANSPORT.iter().any(|start| key.starts_with(start));
+        let lacking = settings.0.iter().filter(is_transport).filter(|entry| !known.0.contains(entry));
+        Ok(lacking.fold(store, |store, (key, value)| store.set_privately(key, value)))
+    }
+
+    /// Takes it from the user's own copy if that has the commit, else from its URL. Returns false if it is left out.
+    async fn gather(&self, store: &Git, declared: &Declared) -> Result<bool, Problem> {
+        let (Submodule { path, commit, name }, url) = (&declared.submodule, &declared.url);
+        let checked_out = self.root.join(path).join(".git");
+        if declared.is_optional && !checked_out.exists() {
+            return Ok(false);
+        }
+        let (exact, all) = (format!("{commit}:refs/atta/{commit}"), format!("+refs/heads/*:refs/seen/{commit}/*"));
+        let tags = format!("+refs/tags/*:{}*", tag_folder(path));
+        let copies = [&checked_out, &declared.git_dir].into_iter().filter(|copy| copy.exists());
+        let mut ways: Vec<(String, &str)> = copies.map(|copy| (copy.display().to_string(), &*exact)).collect();
+        ways.extend([(url.clone(), &*exact), (url.clone(), &*all)].into_iter().filter(|_| !declared.is_optional));
         let mut cause = "the commit is not there".to_owned();
-        for (source, refspec) in [(local.as_str(), &exact), (url, &exact), (url, &all)] {
+        for (source, refspec) in ways {
             if store.commit_of(commit).await.is_some() {
-                return Ok(());
+                return Ok(true);
             }
-            if let Err(error) = store.bytes(&[&FETCH[..], &["--update-shallow", "--", source, refspec]].concat()).await
+            if let Err(error) =
+                store.bytes(&[&FETCH[..], &["--update-shallow", "--", &source, refspec, &tags]].concat()).await
             {
                 cause = atta_flow::text::headline(&error.to_string(), 300);
             }
         }
-        store.commit_of(commit).await.map(drop).ok_or_else(|| {
-            let hint = "see that `git submodule update --init --recursive` works here";
-            Problem::new(format!("submodule `{}` cannot be fetched at {commit}: {cause}", submodule.path), hint)
-        })
+        let is_there = store.commit_of(commit).await.is_some();
+        if is_there || declared.is_optional {
+            return Ok(is_there);
+        }
+        let hint = format!(
+            "see that `git submodule update --init --recursive` works here, or leave it out with `git config submodule.{name}.update none`"
+        );
+        Err(Problem::new(format!("submodule `{path}` cannot be fetched at {commit}: {cause}"), hint))
     }
 }
 
-/// The submodules that a commit both declares and pins, each with its URL.
-async fn declared(git: &Git, commit: &str) -> Result<Vec<(Submodule, String)>> {
-    let entries =
-        git.list(&["config", "-z", "--blob", &format!("{commit}:.gitmodules"), "--list"]).await.unwrap_or_default();
-    let entries: Vec<(&str, &str)> = entries.iter().filter_map(|entry| entry.split_once('\n')).collect();
+/// The submodules that a commit both declares and pins. As in git, the user's settings outrank `.gitmodules`.
+async fn declared(git: &Git, parent: &Parent) -> Result<Vec<Declared>> {
+    let (own, commit) = (&parent.settings, parent.commit.as_str());
+    let shared = Settings::read(git, &["--blob", &format!("{commit}:.gitmodules")]).await;
+    let patterns: Vec<&str> = own.all("submodule.active").collect();
+    let active = match patterns[..] {
+        [] | ["."] => None,
+        _ => Some(
+            git.list(&[&["diff-tree", "-r", "-z", "--name-only", EMPTY_TREE, commit, "--"], &patterns[..]].concat())
+                .await?,
+        ),
+    };
     let mut found = Vec::new();
-    for (name, path) in
-        entries.iter().filter_map(|(key, path)| Some((key.strip_suffix(".path")?, path.trim_end_matches('/'))))
-    {
-        let url = entries.iter().find(|(key, _)| key.strip_suffix(".url") == Some(name)).map_or("", |(_, url)| url);
-        let listed = git.list(&["ls-tree", "-z", commit, "--", path]).await.unwrap_or_default();
+    for (key, path) in &shared.0 {
+        let Some(name) = key.strip_prefix("submodule.").and_then(|key| key.strip_suffix(".path")) else { continue };
+        let listed = git.list(&["ls-tree", "-z", commit, "--", path.trim_end_matches('/')]).await.unwrap_or_default();
         let pinned = listed.first().and_then(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
-        found.extend(pinned.map(|(commit, path)| {
-            (
-                Submodule {
-                    path: path.to_owned(),
-                    commit: commit.to_owned(),
-                    name: name.trim_start_matches("submodule.").to_owned(),
-                },
-                url.to_owned(),
-            )
-        }));
+        let Some((pin, path)) = pinned else { continue };
+        let key = |what: &str| format!("submodule.{name}.{what}");
+        let setting = |what: &str| own.get(&key(what)).or(shared.get(&key(what))).unwrap_or_default();
+        let is_active = match own.get(&key("active")) {
+            Some(value) => !["false", "no", "off", "0"].contains(&&*value.to_ascii_lowercase()),
+            None => active.as_ref().is_none_or(|paths| paths.iter().any(|own| own == path)),
+        };
+        found.push(Declared {
+            submodule: Submodule {
+                path: format!("{}{path}", parent.prefix),
+                commit: pin.to_owned(),
+                name: name.to_owned(),
+            },
+            url: resolve(&parent.url, setting("url")),
+            git_dir: parent.git_dir.join("modules").join(name),
+            is_optional: !is_active || setting("update") == "none",
+        });
     }
     Ok(found)
 }

@@ -29,13 +29,26 @@ impl Origin {
         Ok(Some(self.choose(&branch, theirs, &mut Vec::new()).await?))
     }
 
+    /// The files that git tracks, and those that it neither tracks nor ignores.
+    pub async fn tracked_and_new(&self) -> Result<(Vec<String>, Vec<String>)> {
+        let new = ["ls-files", "-z", "--others", "--exclude-standard"];
+        tokio::try_join!(self.git.list(&["ls-files", "-z"]), self.git.list(&new))
+    }
+
     pub async fn base_files(&self, commit: &str) -> Result<BaseFiles> {
         let log = ["log", "-z", "--format=", "--no-show-signature", "--first-parent", "-m", RENAME_DEPTH];
+        // A partial clone would download old files to compare them, and old folders to list them.
+        let (is_partial, offline) = (self.is_partial(), self.git.offline());
+        let likeness = if is_partial { "-M100%" } else { "-M" };
         let paths = ["ls-tree", "-r", "-z", "--name-only", commit];
-        let renames = [&log[..], &["-M", "--diff-filter=R", "--name-status", commit, "--"]].concat();
+        let renames = [&log[..], &[likeness, "--diff-filter=R", "--name-status", commit, "--"]].concat();
         let changed = [&log[..], &[RECENT, "--no-renames", "--name-only", commit, "--"]].concat();
         let (paths, renames, changed) =
-            tokio::try_join!(self.git.list(&paths), self.git.list(&renames), self.git.bytes(&changed))?;
+            tokio::join!(self.git.list(&paths), offline.list(&renames), offline.bytes(&changed));
+        let (paths, (renames, changed)) = match is_partial {
+            true => (paths?, (renames.unwrap_or_default(), changed.unwrap_or_default())),
+            false => (paths?, (renames?, changed?)),
+        };
         let renames = renames.as_chunks().0.iter().map(|[_, from, to]| Rename { from: from.clone(), to: to.clone() });
         let mut seen = std::collections::HashSet::new();
         let changed = fields(&changed).filter(|path| seen.insert(*path));

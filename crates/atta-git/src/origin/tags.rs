@@ -4,16 +4,22 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use atta_wire::{Base, Message, TagList, Tags};
+use atta_flow::text::headline;
+use atta_wire::{Base, Message, Submodule, TagList, Tags, digest};
 
 use super::Origin;
 use super::base::FETCH;
+use super::submodules::tag_folder;
 use crate::git::Git;
+use crate::mirror::replace;
+
+const TAGS: &str = "refs/tags/";
 
 /// Tags by the full names of their refs.
 #[derive(Default)]
 pub(super) struct Listing(BTreeMap<String, Tag>);
 
+#[derive(Debug)]
 struct Tag {
     id: String,
     /// It differs from `id` for an annotated tag.
@@ -25,15 +31,17 @@ impl Listing {
     pub fn parse(listed: &str) -> Self {
         let mut tags = BTreeMap::new();
         let lines = listed.lines().filter_map(|line| line.split_once([' ', '\t']));
-        for (id, name) in lines.filter(|(_, name)| name.starts_with("refs/tags/")) {
+        for (id, name) in lines.filter(|(_, name)| name.starts_with(TAGS)) {
             let entry = tags.entry(name.trim_end_matches("^{}").to_owned());
             id.clone_into(&mut entry.or_insert_with(|| Tag { id: id.to_owned(), commit: String::new() }).commit);
         }
         Self(tags)
     }
 
-    pub async fn of(git: &Git) -> Self {
-        Self::parse(&git.probe(&["show-ref", "--tags", "--dereference"]).await.unwrap_or_default())
+    /// The refs under `folder`, as tags.
+    async fn of(git: &Git, folder: &str) -> Self {
+        let args = &["show-ref", "--dereference", "--tags"][..if folder == TAGS { 3 } else { 2 }];
+        Self::parse(&git.probe(args).await.unwrap_or_default().replace(&format!(" {folder}"), &format!(" {TAGS}")))
     }
 
     /// Adds the tags whose names are still free.
@@ -77,7 +85,7 @@ impl Origin {
             }
             None => None,
         };
-        self.tags_with(base, theirs, sources).await
+        self.tags_with(base, theirs, sources, &mut Vec::new()).await
     }
 
     /// `theirs` names a remote, with its tags. A tag of this clone wins over one with the same name there.
@@ -85,19 +93,54 @@ impl Origin {
         &self,
         base: &Base,
         theirs: Option<(String, Listing)>,
-        _sources: &Path,
+        sources: &Path,
+        notes: &mut Vec<String>,
     ) -> Result<Vec<u8>> {
         let (asked, theirs) = theirs.unwrap_or_default();
-        let tags = Listing::of(&self.git).await.or(theirs).reached_from(&self.git, &base.commit).await?;
-        let lacking = self.git.lacking(tags.annotated().map(|tag| tag.id.as_str())).await?;
-        if !lacking.is_empty() {
-            // No ref may lead to the base yet, and the remote would then send its history again.
-            let known = format!("--negotiation-tip={}", base.commit);
-            let args = [&FETCH[..], &[&known, "--stdin", "--", &asked]].concat();
-            self.git.feed(&args, lacking.join("\n").as_bytes()).await?;
+        let tags = Listing::of(&self.git, TAGS).await.or(theirs);
+        let mut lists = Vec::new();
+        if !tags.0.is_empty() {
+            // A walk through a long history is slow, and most runs start from the same base as the last one.
+            let key = digest(format!("{} {:?} {:?}", base.commit, self.shallow_ends(), tags.0));
+            let memo = sources.with_file_name("tags");
+            let known =
+                std::fs::read(&memo).ok().and_then(|bytes| TagList::decode(bytes.strip_prefix(key.as_bytes())?).ok());
+            lists.push(match known {
+                Some(list) => list,
+                None => {
+                    let mut tags = tags.reached_from(&self.git, &base.commit).await?;
+                    let trouble = self.fetch_tags(&mut tags, &asked, &base.commit).await?;
+                    let list = tags.packed(&self.git, "").await?;
+                    match trouble {
+                        Some(note) => notes.push(note),
+                        None => replace(&memo, &[key.into_bytes(), list.encode_to_vec()].concat())?,
+                    }
+                    list
+                }
+            });
         }
-        let mut lists = vec![tags.packed(&self.git, "").await?];
+        let store = Git::sealed(sources);
+        for Submodule { path, commit, .. } in &base.submodules {
+            let tags = Listing::of(&store, &tag_folder(path)).await.reached_from(&store, commit).await?;
+            lists.push(tags.packed(&store, path).await?);
+        }
         lists.retain(|list| !list.refs.is_empty());
         Ok(Tags { lists }.encode_to_vec())
+    }
+
+    /// Fetches the annotated tags that only the remote has. If that fails, it drops them and gives a note.
+    async fn fetch_tags(&self, tags: &mut Listing, remote: &str, base: &str) -> Result<Option<String>> {
+        let lacking = self.git.lacking(tags.annotated().map(|tag| tag.id.as_str())).await?;
+        if lacking.is_empty() {
+            return Ok(None);
+        }
+        // No ref may lead to the base yet, and the remote would then send its history again.
+        let known = format!("--negotiation-tip={base}");
+        let wanted: String = lacking.iter().map(|id| format!("{id}\n")).collect();
+        let args = [&FETCH[..], &[&known, "--stdin", "--", remote]].concat();
+        Ok(self.git.feed(&args, wanted.as_bytes()).await.err().map(|error| {
+            tags.0.retain(|_, tag| !lacking.contains(&tag.id));
+            format!("the run lacks {} of the remote's tags ({})", lacking.len(), headline(&error.to_string(), 200))
+        }))
     }
 }

@@ -22,6 +22,8 @@ const CACHE_MARKS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 const IGNORED: &str = "it is a new file that git ignores; if it belongs in the change, .gitignore needs an exception";
 const COPIED: &str = "it is under `copy` in [checks], and such files are never committed";
 
+type Found = BTreeMap<PathBuf, Metadata>;
+
 fn changed_at(about: &Metadata) -> (i64, i64) {
     (about.ctime(), about.ctime_nsec())
 }
@@ -56,21 +58,24 @@ impl Checkout {
                 work.leave_out(path.into(), COPIED);
             }
         }
-        let mut touched = BTreeMap::new();
-        for place in &places {
-            let found = self.files_in(place, MOST_ENTRIES + work.deleted.len()).unwrap_or_default();
-            touched.extend(found.into_iter().filter(|(_, about)| changed_at(about) >= changed_at(&began)));
-        }
         let is_new = |path: &PathBuf| {
             !(work.before.contains_key(path) || work.written.contains(path) || kept_out.contains(path))
         };
-        touched.retain(|path, _| is_new(path));
+        let found = places.iter().filter_map(|place| self.files_in(place, MOST_ENTRIES + work.deleted.len()));
+        let mut found: Found = found.flatten().filter(|(path, _)| is_new(path)).collect();
         let forced: Paths = work.staged.keys().filter(|path| is_new(path) && self.holds_file(path)).cloned().collect();
         let mut kept = self.take_forced(work, &forced);
-        touched.retain(|path, _| !forced.contains(path));
+        let vacated = if found.is_empty() || work.deleted.is_empty() { HashSet::new() } else { self.vacated().await? };
+        // Set-up made the older files, so a change to one of them is a tool's.
+        let was_made = |about: &Metadata| {
+            let births = about.created().ok().zip(began.created().ok());
+            births.map_or(changed_at(about) >= changed_at(&began), |(own, start)| own >= start)
+        };
+        let was_moved = |about: &Metadata| !was_made(about) && vacated.contains(&(about.ino() as u32));
+        found.retain(|path, about| !forced.contains(path) && (was_made(about) || was_moved(about)));
 
         let changes_rules = work.changes(".gitignore");
-        let precedents = match touched.is_empty() && !changes_rules {
+        let precedents = match found.is_empty() && !changes_rules {
             true => Paths::new(),
             false => self.list_ignored(&["--cached"]).await?,
         };
@@ -81,20 +86,17 @@ impl Checkout {
                 work.deleted.insert(path.clone());
             }
         }
-        let was_made =
-            |about: &Metadata| about.created().ok().zip(began.created().ok()).is_none_or(|(own, start)| own >= start);
-        let gone = work.gone();
-        if !gone.is_empty() {
-            // A build may copy a file before the role deletes it. A file that was moved keeps its time of birth.
-            for (path, id) in self.ids(touched.keys(), &[]).await? {
-                if gone.get(&id).is_some_and(|source| precedents.contains(source) || !was_made(&touched[&path])) {
-                    touched.remove(&path);
-                    kept.insert(path);
-                }
+        // A tracked file in a new place must not be lost. A build's copy of a file that was then deleted is no such file.
+        let (gone, mut made) = (work.gone(), Paths::new());
+        let ids = self.ids(found.keys().filter(|_| !gone.is_empty()), &[]).await?;
+        for (path, about) in found {
+            match (ids.get(&path).and_then(|id| gone.get(id)), was_moved(&about)) {
+                (Some(source), moved) if moved || precedents.contains(source) => _ = kept.insert(path),
+                (None, true) if about.len() == 0 => _ = kept.insert(path),
+                (None, true) => work.leave_out(path, IGNORED),
+                _ => _ = made.insert(path),
             }
         }
-        // Set-up made the older ones, so a change to them is a tool's.
-        let made: Paths = touched.into_iter().filter(|(_, about)| was_made(about)).map(|(path, _)| path).collect();
         let mut output = Paths::new();
         for (path, verdict) in self.judge(work, made, &precedents).await? {
             match verdict {
@@ -107,6 +109,12 @@ impl Checkout {
         work.notes.extend(note("kept although git ignores them", kept));
         work.notes.extend(note("not committed, since git ignores them", output));
         Ok(())
+    }
+
+    /// The inodes of the tracked files that are gone from their places. Git keeps their lower 32 bits.
+    async fn vacated(&self) -> Result<HashSet<u32>> {
+        let listed = self.git.text(&["ls-files", "--deleted", "--debug"]).await?;
+        Ok(listed.lines().filter_map(|line| line.split_once("\tino: ")?.1.parse().ok()).collect())
     }
 
     /// Gives the files that the role added by force and that are safe to commit, and names the others.

@@ -111,7 +111,7 @@ impl Checkout {
     /// For a role that may write nothing. Gives a note on what it changed all the same.
     pub async fn strays(&self) -> Result<Option<String>> {
         let ((written, deleted), added) = tokio::try_join!(self.tracked_changes(), self.untracked(&self.git))?;
-        Ok(note(OUT_OF_SCOPE, written.into_iter().chain(deleted).chain(added).collect::<Paths>()))
+        Ok(note(OUT_OF_SCOPE, written.into_iter().chain(added).chain(deleted)))
     }
 
     /// `head` is the commit that the role started from.

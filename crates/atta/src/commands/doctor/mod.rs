@@ -90,6 +90,12 @@ impl Examination {
         };
         pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, note, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
+        if place.remote.is_none() && config.forge.is_some() == outlets.config.forge.is_some() {
+            let what = if config.forge.is_some() { "the forge takes a push" } else { "a run's branch can be written" };
+            self.test("delivery", repository.check_delivery(&pinned.base, config, &outlets, true).await, |()| {
+                what.to_owned()
+            });
+        }
         for flow in release.flows() {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
         }

@@ -1,0 +1,98 @@
+//! Finds out at the start of a run what would keep its branch from being written at the end. No ref changes.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use atta_wire::{Base, Problem};
+use rustix::fs::{Access, access};
+
+use super::{Origin, RemoteError};
+
+/// A forge that takes longer counts as down, which only delays a run.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// For `team/atta/1`, these are `team/atta` and `team`. A branch with such a name leaves no room for it.
+fn folders_of(branch: &str) -> impl Iterator<Item = &str> {
+    branch.rmatch_indices('/').map(|(end, _)| &branch[..end])
+}
+
+fn in_the_way(branch: &str, place: &str, hint: &str) -> Problem {
+    Problem::new(format!("a branch named `{branch}`{place} leaves no room for `{branch}/…` branches"), hint)
+}
+
+fn ensure_writable(folder: &Path) -> Result<(), Problem> {
+    let refusal = match access(folder, Access::WRITE_OK) {
+        Ok(()) if folder.is_dir() => return Ok(()),
+        Ok(()) => "it is not a folder".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    let message =
+        format!("the result could not be stored, because git cannot write in {}: {refusal}", folder.display());
+    Err(Problem::new(message, "make it a folder that this user may write"))
+}
+
+impl Origin {
+    /// `branch` is named as the run's own will be. `opens_pull` says that a pull request will need the base.
+    pub async fn check_delivery(&self, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
+        let objects = self.common_dir.join("objects");
+        let inner = objects.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name().len() == 2);
+        let mut folders = inner.map(|entry| entry.path()).chain([objects.clone()]);
+        folders.try_for_each(|folder: PathBuf| ensure_writable(&folder))?;
+        match &self.forge {
+            Some(url) => {
+                tokio::time::timeout(PATIENCE, self.check_push(url, base, branch, opens_pull)).await.unwrap_or(Ok(()))
+            }
+            None => self.check_branch(base, branch).await,
+        }
+    }
+
+    async fn check_branch(&self, base: &Base, branch: &str) -> Result<(), Problem> {
+        // Git takes all the locks for this transaction, and then gives them back.
+        let transaction = format!("start\nupdate refs/heads/{branch} {}\nprepare\nabort\n", base.commit);
+        if let Err(error) = self.git.feed(&["update-ref", "--stdin"], transaction.as_bytes()).await {
+            for name in folders_of(branch) {
+                if self.git.commit_of(&format!("refs/heads/{name}")).await.is_some() {
+                    return Err(in_the_way(name, "", &format!("rename it with `git branch -m {name} NEW`")));
+                }
+            }
+            let cause = atta_flow::text::headline(&error.to_string(), 400);
+            let hint = format!("see that `git branch {branch}` works here, and remove a lock that a crash has left");
+            return Err(Problem::new(format!("the run's branch could not be made ({cause})"), hint));
+        }
+        // Git writes the reflog only when a transaction is committed.
+        let log = self.common_dir.join("logs/refs/heads").join(branch);
+        log.ancestors().skip(1).find(|folder| folder.exists()).map_or(Ok(()), ensure_writable)
+    }
+
+    async fn check_push(&self, url: &str, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
+        let names: Vec<String> =
+            folders_of(branch).chain([&*base.branch]).map(|name| format!("refs/heads/{name}")).collect();
+        let list: Vec<&str> = ["ls-remote", "--", url].into_iter().chain(names.iter().map(String::as_str)).collect();
+        let listed =
+            match tokio::try_join!(self.talk(&list), self.push(url, branch, &["--dry-run", "--force"], &base.commit)) {
+                Ok((listed, ())) => listed,
+                Err(RemoteError::Down(_) | RemoteError::Moved) => return Ok(()),
+                Err(error) => {
+                    let hint =
+                        "see that the repository exists and is not archived, and that the token may write its contents";
+                    return Err(Problem::new(format!("the result could not be pushed: {error}"), hint));
+                }
+            };
+        let has = |name: &str| listed.lines().any(|line| line.ends_with(&format!("\trefs/heads/{name}")));
+        if let Some(name) = folders_of(branch).find(|name| has(name)) {
+            return Err(in_the_way(
+                name,
+                " on the forge",
+                "rename it, or set another `branch` under [forge] in atta.toml",
+            ));
+        }
+        // A forge refuses a push whose history ends at commits that it does not have.
+        if !has(&base.branch) && (opens_pull || !self.shallow_ends().is_empty()) {
+            return Err(Problem::new(
+                format!("the forge has no branch `{}` to take the result", base.branch),
+                "push that branch first, or choose another with --base",
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! What atta takes from the user's git configuration.
+
+use std::path::PathBuf;
+
+use atta_wire::Problem;
+
+use super::Origin;
+use crate::git::Git;
+
+/// Keys with their values, in git's order, in which the last one counts.
+#[derive(Default)]
+pub(super) struct Settings(pub Vec<(String, String)>);
+
+impl Settings {
+    /// `source` are options of `git config`, such as `--file`. A source that is absent has no settings.
+    pub async fn read(git: &Git, source: &[&str]) -> Self {
+        let entries = git.list(&[&["config", "-z", "--list"], source].concat()).await.unwrap_or_default();
+        let entry = |entry: &String| {
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+            (key.to_owned(), value.to_owned())
+        };
+        Self(entries.iter().map(entry).collect())
+    }
+
+    pub fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.all(key).last().filter(|value| !value.is_empty())
+    }
+}
+
+/// The lines of attributes files that can set or unset a filter, directly or through a macro.
+fn filter_rules(text: &str) -> String {
+    let lines =
+        || text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.starts_with('#'));
+    let macros: Vec<&str> = lines().filter_map(|line| line.strip_prefix("[attr]")?.split_whitespace().next()).collect();
+    let counts = |line: &&str| line.contains("filter") || macros.iter().any(|name| line.contains(name));
+    if text.contains("filter") {
+        lines().filter(counts).map(|line| format!("{line}\n")).collect()
+    } else {
+        String::new()
+    }
+}
+
+impl Origin {
+    /// The name and address that the user's own commits get. Git's guess from the machine's name is not taken.
+    pub(super) async fn author(&self, settings: &Settings) -> Result<(String, String), Problem> {
+        let mut git = self.git.clone().set("user.useConfigOnly=true");
+        let email = std::env::var("EMAIL").ok().filter(|email| !email.is_empty());
+        for (key, default) in [("user.name", "atta"), ("user.email", email.as_deref().unwrap_or("atta@localhost"))] {
+            git = git.set(format!("{key}={}", settings.get(key).unwrap_or(default)));
+        }
+        let ident = git.text(&["var", "GIT_AUTHOR_IDENT"]).await.map_err(|error| {
+            let cause = error.to_string().lines().last().unwrap_or_default().to_owned();
+            Problem::new(
+                format!("git cannot commit under your name ({cause})"),
+                "correct `user.name` in git's settings",
+            )
+        })?;
+        let (name, rest) = ident.split_once(" <").unwrap_or_default();
+        Ok((name.to_owned(), rest.split_once('>').unwrap_or_default().0.to_owned()))
+    }
+
+    /// For `Base::filters`: from the attributes files that no commit holds, the weakest first.
+    pub(super) async fn own_filters(&self, settings: &Settings) -> String {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let global = match settings.get("core.attributesfile") {
+            Some(_) => {
+                self.git.probe(&["config", "--type=path", "core.attributesFile"]).await.map(|path| self.root.join(path))
+            }
+            None => variable("XDG_CONFIG_HOME")
+                .or_else(|| Some(variable("HOME")?.join(".config")))
+                .map(|folder| folder.join("git/attributes")),
+        };
+        let files = [Some("/etc/gitattributes".into()), global, Some(self.common_dir.join("info/attributes"))];
+        let read = |file: PathBuf| String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
+        filter_rules(&files.into_iter().flatten().map(read).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::filter_rules;
+
+    #[test]
+    fn only_the_rules_about_filters_are_taken() {
+        let text =
+            "\u{feff}*.key filter=vault\r\n# no filter\n*.png binary\n[attr]locked filter=vault\nsafe/** locked\n";
+        assert_eq!(filter_rules(text), "*.key filter=vault\n[attr]locked filter=vault\nsafe/** locked\n");
+        assert_eq!(filter_rules("[attr]art binary\n*.png art\n"), "");
+    }
+}
