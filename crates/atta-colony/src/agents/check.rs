@@ -17,7 +17,7 @@ use super::{services, turns};
 use crate::attempt::Attempt;
 
 const TAIL_BYTES: usize = 1500;
-const SETTINGS_BYTES: usize = 1 << 20;
+const TEXT_BYTES: usize = 1 << 20;
 
 /// An error says why the command did not come to its own end.
 pub(super) type Exit = Result<i32, String>;
@@ -153,7 +153,7 @@ async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, la
     attempt.transcript.say(&exit.clone().err().unwrap_or_default());
     let mut seen = Try { denials, ..Try::new(exit) };
     if let Some(pattern) = check.junit {
-        let cases = read_reports(root, pattern, &reports().await?, &places);
+        let cases = read_reports(root, check.dir, pattern, &reports().await?, &places);
         if let Some(cases) = cases.as_ref().ok().filter(|cases| cases.iter().any(|case| case.1 >= Outcome::Failed)) {
             seen.stopped_early = runner::stopped_early(check.run, &runner_settings(root, check.dir), &log, cases);
         }
@@ -196,7 +196,13 @@ pub(super) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> 
     }
 }
 
-fn read_reports(root: &Path, pattern: &str, reports: &[String], places: &[String]) -> Result<Vec<Case>, String> {
+fn read_reports(
+    root: &Path,
+    dir: &str,
+    pattern: &str,
+    reports: &[String],
+    places: &[String],
+) -> Result<Vec<Case>, String> {
     let (mut cases, places) = (Vec::new(), Vec::from_iter(places.iter().map(String::as_str)));
     if reports.is_empty() {
         return Err(format!("it wrote no report at {pattern}"));
@@ -206,14 +212,20 @@ fn read_reports(root: &Path, pattern: &str, reports: &[String], places: &[String
             ErrorKind::NotFound => format!("it wrote no report at {report}"),
             _ => format!("its report {report} cannot be read: {error}"),
         })?;
-        let read = runner::read_report(&xml, &places);
+        // A runner gives paths from its own folder, which in a workspace is that of its report.
+        let folders = [Path::new(report).parent().unwrap_or(Path::new("")), Path::new(dir), Path::new("")];
+        let source = |path: &str| folders.iter().find_map(|folder| read_text(root, &folder.join(path)));
+        let read = runner::read_report_with(&xml, &places, &source);
         cases.extend(read.map_err(|error| format!("its report {report} is no JUnit XML: {error}"))?);
     }
     Ok(cases)
 }
 
 fn runner_settings(root: &Path, dir: &str) -> String {
-    let read = |name: &&str| files::read(root, &Path::new(dir).join(name).to_string_lossy(), SETTINGS_BYTES).ok();
-    String::from_utf8_lossy(&runner::SETTINGS_FILES.iter().filter_map(read).collect::<Vec<_>>().join(&b'\n'))
-        .into_owned()
+    let texts = runner::SETTINGS_FILES.iter().filter_map(|name| read_text(root, &Path::new(dir).join(name)));
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+fn read_text(root: &Path, path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&files::read(root, path.to_str()?, TEXT_BYTES).ok()?).into_owned())
 }

@@ -47,6 +47,8 @@ impl Run<'_> {
 /// For a command that had failing tests: why it may have left tests out, as a clause for people.
 /// `settings` is the text of those `SETTINGS_FILES` that are in the check's folder.
 pub fn stopped_early(command: &str, settings: &str, output: &str, cases: &[Case]) -> Option<String> {
+    // A file may have been saved with a byte-order mark.
+    let settings = &settings.replace('\u{feff}', "");
     let (commands, streams) = (Commands::follow(command, settings), output::streams(output));
     let run = |output| Run { commands: &commands, settings, output, cases };
     let by_output = [pytest::stopped, javascript::stopped, javascript::left_out, cargo, go, bats, killed];
