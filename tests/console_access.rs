@@ -102,6 +102,7 @@ fn the_api_acts_as_the_commands_do_and_describes_every_route() {
     world.script("director-1", r#"say ask '"question":"Which?"'"#);
     world.script("artist-1", "say fail");
     world.script("critic", "hold review");
+    world.script("editor", "say done");
     let console = Console::of(&world, &["--name", "robot"]);
     assert_has(&console.api("POST /runs", json!({"task": TASK, "flow": "rely"}))["errors"][0], "relay");
     assert_has(&console.api("POST /runs", json!({"tsak": TASK}))["errors"][0], "tsak");
@@ -118,11 +119,13 @@ fn the_api_acts_as_the_commands_do_and_describes_every_route() {
     let ended = world.once(&run, "it is cancelled", |now| now["state"] == "cancelled");
     assert!(ended["acts"].as_array().unwrap().iter().all(|act| act["by"] == "robot"));
     assert_has(&ended["message"], "robot");
+    assert_has(console.send(&format!("GET /runs/{}", id(&run)), &[&console.bearer], "").1, ">not judged<");
     let found = ["state=cancelled&q=WORK+file", "state=done"]
         .map(|query| console.api(&format!("GET /runs?{query}"), json!({}))["total"].take());
     assert_eq!(found, [1, 0]);
 
     let described = console.api("GET /openapi.json", json!({}));
+    assert_has(&described, "CriterionView");
     let reads = described["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.ends_with("location"));
     for (path, _) in reads.filter(|(_, methods)| methods["get"].is_object()) {
         let request = format!("GET /api/v1{}", path.replace("{id}", id(&run)));

@@ -101,6 +101,10 @@ fn a_ticket_stays_in_progress_where_in_review_would_close_it() {
     for role in ["code-reviewer", "pr-reviewer"] {
         world.script(role, r#"if [ "$name" = Judged ]; then plain; else say done; fi"#);
     }
-    world.json(&["loop", "--once"], 0);
-    assert_eq!(tickets.map(|ticket| folder.ticket_status(&ticket)), ["done", "in-progress"]);
+    let run = world.json(&["loop", "--once"], 0)["runs"][1].clone();
+    assert_eq!(tickets.each_ref().map(|ticket| folder.ticket_status(ticket)), ["done", "in-progress"]);
+
+    world.script("pr-reviewer", "plain");
+    world.json(&["revise", id(&run), "--roles", "pr-reviewer"], 0);
+    assert_eq!(folder.ticket_status(&tickets[1]), "done");
 }
