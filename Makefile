@@ -8,7 +8,7 @@ ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster lint bench chaos dist chart build broker
+.PHONY: demo test test-tools test-cluster trials lint bench chaos dist chart build broker
 
 demo: broker
 	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -25,6 +25,10 @@ test-tools:
 test-cluster: build
 	test -x "$(TOOLS)/claude/claude" || sh scripts/test-tools.sh "$(TOOLS)"
 	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"
+
+trials: broker
+	sh tests/trials/tools.sh "$(TOOLS)/trials"
+	PATH="$(TOOLS)/trials/bin:$$PATH" python3 -B tests/trials/run.py "$(ATTA)" $(ONLY)
 
 lint:
 	sh scripts/lint.sh "$(TOOLS)"

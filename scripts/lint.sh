@@ -10,11 +10,12 @@ cargo fmt --all --check
 cargo fmt --manifest-path examples/bill/Cargo.toml --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 git ls-files -z '*.sh' .ci/run | xargs -0 "$venv/bin/shellcheck"
-"$venv/bin/ruff" check --no-cache benches tests/support
+"$venv/bin/ruff" check --no-cache benches tests/support tests/trials
 # The shop's undefined name is the bug that the demo finds.
 "$venv/bin/ruff" check --no-cache --per-file-ignores examples/shop/cart.py:F821 examples
-"$venv/bin/ruff" format --no-cache --check benches examples tests/support
+"$venv/bin/ruff" format --no-cache --check benches examples tests/support tests/trials
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" benches/peers
+"$venv/bin/mypy" --strict --cache-dir "$venv/cache" tests/trials
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/support/ordinary.py
 
 node_tools=$1/console-lint

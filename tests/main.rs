@@ -19,6 +19,7 @@ mod dashboards;
 mod evidence;
 mod field;
 mod hostile;
+mod init;
 mod investigations;
 mod learning;
 mod liveness;
