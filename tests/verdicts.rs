@@ -97,6 +97,25 @@ fn a_failure_in_a_fixture_is_not_red() {
 }
 
 #[test]
+fn a_hook_that_vitest_reports_as_a_test_is_found_in_the_test_file() {
+    let command = "r=base; [ -e web/a.test.js ] && r=head; cp $r.txt web/report.xml; [ $r = base ]";
+    let world = World::new(&format!("[checks]\ntest = '{command}'\njunit = 'web/report.xml'\n{ONE_ROUND}"));
+    let new = "<testcase name='new'><failure>Error\n ❯ a.test.js:1:18</failure></testcase>";
+    for (file, more) in [("base", ""), ("head", new)] {
+        let xml =
+            format!("<testsuites name='vitest tests'><testsuite><testcase name='old'/>{more}</testsuite></testsuites>");
+        world.put(&format!("shop/{file}.txt"), xml);
+    }
+    world.put("shop/web/lib.js", "");
+    world.commit("Add the reports");
+    world.script(
+        "test-case-author",
+        r#"echo "beforeEach(() => open()); it('new', () => {});" > web/a.test.js; say done '"output":{"decisions":[]}'"#,
+    );
+    assert_has(&step(&resolve(&world, 4), "items[1]/before")["summary"], "failed in a fixture or a hook");
+}
+
+#[test]
 fn namesakes_in_two_suites_are_two_tests_and_a_thrown_syntax_error_is_a_failure() {
     if !have("node", which::which("node").is_ok()) {
         return;
