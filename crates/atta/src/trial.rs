@@ -5,7 +5,9 @@ use atta_bus::{Journal, RunKey, random_id};
 use atta_config::{CONFIG_FILE, Release};
 use atta_flow::run::Run;
 use atta_wire::command::Action;
-use atta_wire::{Message, Started, Task};
+use atta_wire::event::Kind as Event;
+use atta_wire::report::Body;
+use atta_wire::{ChecksResult, Message, Report, Started, Task};
 
 use crate::client::Client;
 use crate::commands::Global;
@@ -15,13 +17,13 @@ use crate::output::progress::Progress;
 
 const FLOW: &str = "relay";
 
-/// `settings` stands in for `atta.toml`, which then need not exist.
+/// `settings` stands in for `atta.toml`, which then need not exist. The baseline then also has the checks that cannot run.
 pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
     let mut client = Client::connect(global, Need::Act).await?;
     let task = Task { title: "trying set-up and the checks".to_owned(), ..Task::default() };
     let (mut started, _) = client.intake().await.draft(random_id(10), task, FLOW, "").await?;
-    if let Some(settings) = settings {
-        let files = Release::assemble([(CONFIG_FILE.to_owned(), settings.into_bytes())])?;
+    if let Some(settings) = &settings {
+        let files = Release::assemble([(CONFIG_FILE.to_owned(), settings.clone().into_bytes())])?;
         Release::parse(files.clone())?;
         started.release = client.bus.put_blob(&files.encode_to_vec()).await?;
     }
@@ -31,5 +33,21 @@ pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
     let mut journal = Journal::new(key);
     let mut progress = Progress::new(&journal.run);
     watch(&mut client, &mut journal, &mut progress).await?;
+    if settings.is_some() && journal.run.baseline.is_none() {
+        journal.run.baseline = last_checks(&client, journal.key).await?;
+    }
     Ok(journal.run)
+}
+
+/// A run keeps no baseline in which a check cannot run, but its log has the results of all checks.
+async fn last_checks(client: &Client, key: RunKey) -> Result<Option<ChecksResult>> {
+    let (mut journal, mut last) = (Journal::new(key), None);
+    while let Some(record) = client.bus.read_next(&mut journal).await? {
+        for event in record.events {
+            if let Some(Event::Reported(Report { body: Some(Body::Checks(checks)), .. })) = event.kind {
+                last = Some(checks);
+            }
+        }
+    }
+    Ok(last)
 }

@@ -35,7 +35,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let place = Place::here().await?;
     let origin = &place.repository()?.origin;
-    let (root, (tracked, new)) = (origin.root(), tracked_and_new(origin.root())?);
+    let (root, (tracked, new)) = (origin.root(), origin.tracked_and_new().await?);
     let files = tracked.into_iter().chain(new.iter().cloned()).collect();
     let mut proposal = propose(&Repository { root, files, installed: &|program| which::which(program).is_ok() });
     warn_of_new_manifests(&mut proposal, new)?;
@@ -132,13 +132,4 @@ fn warn_of_new_manifests(proposal: &mut Proposal, mut new: Vec<String>) -> Resul
     let warning = format!("Checks see only what is committed, and these files are not: {}.", some_of(&new));
     proposal.warnings.extend((!new.is_empty()).then_some(warning));
     Ok(())
-}
-
-fn tracked_and_new(root: &Path) -> Result<(Vec<String>, Vec<String>)> {
-    let list = |more: &[&str]| {
-        let listed =
-            std::process::Command::new("git").args(["ls-files", "-z"]).args(more).current_dir(root).output()?;
-        anyhow::Ok(String::from_utf8_lossy(&listed.stdout).split_terminator('\0').map(str::to_owned).collect())
-    };
-    Ok((list(&[])?, list(&["--others", "--exclude-standard"])?))
 }
