@@ -18,6 +18,7 @@ mod criteria;
 mod dashboards;
 mod evidence;
 mod field;
+mod git;
 mod hostile;
 mod init;
 mod investigations;
