@@ -1,11 +1,17 @@
 //! A colony comes back whole, also from a release's fixture; and what is old goes, unless it exists nowhere else.
 
+use atta_wire::LOG_FORMAT;
 use serde_json::{Value, json};
 
 use crate::support::{World, assert_has, id, project, until};
 
 /// It needs nothing but `sh`, so that a stored run can go on wherever it is opened.
 const CONFIG: &str = r#"
+[checks]
+named.red.run = "false"
+test = '''echo "<testsuite name='shop'><testcase name='opens'/></testsuite>" >report.xml'''
+junit = "report.xml"
+
 [agents.default]
 command = ["sh", "-c", """
 brief=$(cat)
@@ -18,6 +24,10 @@ echo '{"verdict":"done","summary":"Done.","usage":{"model":"m","input":1,"output
 """]
 "#;
 
+fn fixture(format: u32, ending: &str) -> String {
+    project(&format!("tests/fixtures/format-{format}.{ending}")).display().to_string()
+}
+
 /// Its commit is the same everywhere.
 fn world() -> World {
     let world = World::new("");
@@ -27,7 +37,7 @@ fn world() -> World {
 }
 
 fn fill(world: &World) {
-    world.run(0);
+    world.json(&["approve", id(&world.run(3))], 0);
     world.put("task.md", "# Ask first\n\n- [ ] 作業ファイルがある\n");
     world.run(3);
     // Enough for a snapshot.
@@ -77,9 +87,9 @@ fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_goes_on() 
     let (before, file) = (state(&old), old.path("colony.backup").display().to_string());
     assert_eq!(old.json(&["backup", &file], 0)["runs"], 2);
     if std::env::var_os("UPDATE_FIXTURES").is_some() {
-        std::fs::copy(&file, project("tests/fixtures/format-1.backup")).unwrap();
+        std::fs::copy(&file, fixture(LOG_FORMAT, "backup")).unwrap();
         let lasting = json!({"runs": before["runs"], "field": before["field"], "canary": before["canary"], "stops": before["stops"]});
-        std::fs::write(project("tests/fixtures/format-1.json"), format!("{lasting}\n")).unwrap();
+        std::fs::write(fixture(LOG_FORMAT, "json"), format!("{lasting}\n")).unwrap();
     }
     assert_has(old.atta(&["restore", &file]).exit(2).err, "--force");
 
@@ -90,21 +100,27 @@ fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_goes_on() 
         new.put("bad", bytes);
         assert_has(new.atta(&["restore", "../bad"]).exit(2).err, cause);
     }
-    new.run(0);
+    new.run(3);
     new.json(&["restore", &file, "--force"], 0);
     assert_eq!(state(&new), before);
     carries_on(&new);
 }
 
 #[test]
-fn what_format_1_stored_opens_whole() {
-    let world = world();
-    world.json(&["restore", &project("tests/fixtures/format-1.backup").display().to_string()], 0);
-    assert_holds(
-        &state(&world),
-        &serde_json::from_slice(&std::fs::read(project("tests/fixtures/format-1.json")).unwrap()).unwrap(),
-    );
-    carries_on(&world);
+fn what_each_format_stored_opens_whole() {
+    for format in 1..=LOG_FORMAT {
+        let world = world();
+        world.json(&["restore", &fixture(format, "backup")], 0);
+        assert_holds(
+            &state(&world),
+            &serde_json::from_slice(&std::fs::read(fixture(format, "json")).unwrap()).unwrap(),
+        );
+        carries_on(&world);
+        if format >= 2 {
+            let next = world.json(&["run", "../task.md"], 0);
+            assert_has(&next["notes"], "check `red` may prove nothing");
+        }
+    }
 }
 
 #[test]

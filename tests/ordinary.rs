@@ -30,10 +30,7 @@ fn terminals_sockets_signals_and_java_work_but_the_users_terminal_stays_closed()
     let (python, broken) = (project(".tools/python/bin"), world.path("agent/broken"));
     world.set("PATH", format!("{}:{}", python.display(), std::env::var("PATH").unwrap()));
     let java = if have("java", which::which("javac").is_ok()) { "java Files.java || echo Java" } else { "" };
-    world.configure(&format!(
-        "[checks]\ntest = '(python3 ordinary.py {terminal}; {java}) > \"{}\"'",
-        broken.display()
-    ));
+    world.configure(&format!("[checks]\ntest = '(python3 ordinary.py {terminal}; {java}) > \"{}\"'", broken.display()));
     // A shell starts its background jobs with interrupts ignored.
     let doctor = world.command("sh", &["-c", "trap '' INT; exec \"$0\" doctor", env!("CARGO_BIN_EXE_atta")]).output();
     let said = Said::from(doctor.unwrap());

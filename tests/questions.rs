@@ -95,8 +95,8 @@ fn a_dispute_that_stands_goes_to_a_person() {
     assert_has(world.atta(&["approve", id(&waived)]).exit(2).err, "--choice waive|uphold");
     let done = world.json(&["approve", id(&waived), "--choice", "waive"], 0);
     assert_eq!(
-        (&done["findings"], &done["notes"]),
-        (&json!([]), &json!(["a person waived F1: use a constant", "no check is configured, so no test ran"]))
+        (&done["findings"], done["notes"].as_array().unwrap().last().unwrap()),
+        (&json!([]), &json!("a person waived F1: use a constant"))
     );
     assert!(!world.calls().contains("artist-3"));
 

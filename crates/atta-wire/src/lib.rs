@@ -12,8 +12,8 @@ pub use problem::Problems;
 pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
 
-/// The newest log format that this version reads, and the one that it writes.
-pub const LOG_FORMAT: u32 = 1;
+/// The newest log format that this version reads.
+pub const LOG_FORMAT: u32 = 2;
 
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";
@@ -38,7 +38,35 @@ impl Failure {
     }
 }
 
+impl event::Kind {
+    /// The oldest log format that can hold this event. A reader of format 1 would miss what keeps a run from `done`.
+    pub fn format(&self) -> u32 {
+        let needs_a_person = match self {
+            Self::Accepted(_) => true,
+            Self::Reported(report) => {
+                !report.left_out.is_empty() || report.checks().iter().any(CheckResult::is_unproven)
+            }
+            _ => false,
+        };
+        if needs_a_person { 2 } else { 1 }
+    }
+}
+
+impl CheckResult {
+    pub fn is_unproven(&self) -> bool {
+        self.unproven() != Unproven::Unspecified
+    }
+}
+
 impl Report {
+    pub fn checks(&self) -> &[CheckResult] {
+        match &self.body {
+            Some(report::Body::Checks(result)) => &result.checks,
+            Some(report::Body::Judged(judged)) => &judged.checks,
+            _ => &[],
+        }
+    }
+
     pub fn failed(attempt: u32, failure: Failure) -> Self {
         Self { attempt, body: Some(report::Body::Failure(failure)), ..Self::default() }
     }

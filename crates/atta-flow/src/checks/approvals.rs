@@ -2,7 +2,7 @@
 
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Approval, Approvals, CheckResult, CheckStatus, Input, Job, Record, Unproven, input};
+use atta_wire::{Approval, Approvals, CheckResult, CheckStatus, Input, Job, Record, Report, input};
 
 use crate::run::{Run, Turn};
 
@@ -23,30 +23,30 @@ impl PlannedCheck {
     }
 }
 
+fn is_baseline(run: &Run, report: &Report) -> bool {
+    run.attempt(report.attempt).is_some_and(|attempt| attempt.job == Job::Baseline)
+}
+
 /// Whether the decision on this input may read or change the repository's approvals. Most need no such request.
 pub fn consults_approvals(run: &Run, input: &Input) -> bool {
     let reported = match &input.kind {
-        Some(input::Kind::Report(report)) => match &report.body {
-            _ if run.attempt(report.attempt).is_some_and(|attempt| attempt.job == Job::Baseline) => return true,
-            Some(Body::Checks(result)) => result.checks.as_slice(),
-            Some(Body::Judged(judged)) => judged.checks.as_slice(),
-            _ => &[],
-        },
+        Some(input::Kind::Report(report)) if is_baseline(run, report) => return true,
+        Some(input::Kind::Report(report)) => report.checks(),
         _ => &[],
     };
     let on_base = run.baseline.iter().flat_map(|base| &base.checks);
     let mut results = reported.iter().chain(on_base).chain(run.turns().flat_map(Turn::checks));
-    results.any(|result| result.unproven() != Unproven::Unspecified)
+    results.any(CheckResult::is_unproven)
 }
 
 /// Brings a repository's approvals up to date with a record that `run` has just taken in.
 pub fn update_approvals(approvals: &mut Approvals, run: &Run, record: &Record, planned: &[PlannedCheck]) {
     let proves = |check: &CheckResult| {
-        matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky) && check.unproven() == Unproven::Unspecified
+        matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky) && !check.is_unproven()
     };
     for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
         match event {
-            Event::Reported(report) if run.attempt(report.attempt).is_some_and(|own| own.job == Job::Baseline) => {
+            Event::Reported(report) if is_baseline(run, report) => {
                 let Some(Body::Checks(base)) = &report.body else { continue };
                 approvals.approvals.retain(|approval| {
                     planned.iter().any(|check| check.is_covered_by(approval))

@@ -18,7 +18,7 @@ mod unproven;
 use std::collections::BTreeMap;
 
 use atta_wire::event::Kind as Event;
-use atta_wire::{Approval, Halt, Input, LOG_FORMAT, Limits, Moved, Problem, Record, Redirected, input};
+use atta_wire::{Approval, Halt, Input, Limits, Moved, Problem, Record, Redirected, input};
 
 pub use self::sweep::stable_release;
 pub(crate) use self::uncommitted::UNCOMMITTED;
@@ -97,8 +97,7 @@ pub struct Context<'a> {
 /// Applies the decision to `run` and returns its record, or `None` when there is nothing to do.
 /// A refusal leaves `run` as it was. If the record cannot be stored, `run` must be thrown away.
 pub fn decide(run: &mut Run, sender: Sender, input: &Input, context: &Context) -> Result<Option<Record>, Problem> {
-    let mut decision =
-        Decision { run, context, record: Record { format: LOG_FORMAT, at: context.now, ..Record::default() } };
+    let mut decision = Decision { run, context, record: Record { at: context.now, ..Record::default() } };
     match (&input.kind, sender) {
         (Some(input::Kind::Command(command)), Sender::Operator | Sender::Edge) => decision.command(command)?,
         (Some(input::Kind::Command(command)), Sender::Field) if observes(command) => decision.command(command)?,
@@ -141,6 +140,7 @@ impl<'a> Decision<'a> {
             self.run.begin_record(self.record.at, &self.record.command);
         }
         self.run.evolve(&event);
+        self.record.format = self.record.format.max(event.format());
         self.record.events.push(atta_wire::Event { kind: Some(event) });
     }
 

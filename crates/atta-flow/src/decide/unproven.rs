@@ -7,7 +7,7 @@ use atta_wire::{Approval, Approvals, CheckResult, CheckStatus, Continued, Halt, 
 
 use super::Decision;
 use crate::checks::PlannedCheck;
-use crate::flow::Kind;
+use crate::flow::{Action, Kind};
 use crate::gate::say;
 use crate::run::{Attempt, Position, Status};
 
@@ -41,7 +41,7 @@ impl<'a> Decision<'a> {
         planned
             .filter(|check| !self.run.approvals.iter().any(|approval| check.is_covered_by(approval)))
             .filter_map(|check| Some((check, result(check)?)))
-            .filter(|(_, result)| result.unproven() != Unproven::Unspecified)
+            .filter(|(_, result)| result.is_unproven())
             .collect()
     }
 
@@ -202,7 +202,9 @@ impl<'a> Decision<'a> {
             Some(format!("{} `{}` {what}", say(run, "check", "チェック"), check.name))
         };
         let mut notes: Vec<String> = planned.iter().filter_map(note).collect();
-        notes.extend(planned.is_empty().then(|| {
+        // A flow with a step for checks has said this at its start.
+        let has_step = self.flow().actions().any(|action| matches!(action, Action::Checks(_)));
+        notes.extend((planned.is_empty() && !has_step).then(|| {
             say(
                 run,
                 "no check is configured, so no test ran",

@@ -69,6 +69,7 @@ fn an_approval_holds_until_the_check_passes_on_the_base_or_its_command_changes()
     first.tell(stored, Action::Approve(Approve::default()));
     first.play(stored, &base, &head);
     assert_eq!((first.reason(), first.run.replies.len()), ("completed", 1), "only the design's approval is for roles");
+    assert_eq!((first.log[0].format, first.log[1].format), (1, 2));
     assert!(first.run.notes.iter().any(|note| note.contains("may prove nothing")));
 
     beside.wake();
@@ -120,7 +121,13 @@ fn a_run_that_is_done_says_what_did_not_run() {
     assert_eq!(world.reason(), "completed");
     assert_eq!(world.run.notes, ["check `test` did not run in full: it is left to CI"]);
     let mut world = World::new(false);
-    world.playbook.checks.clear();
+    let flow = (
+        ".atta/flows/bare.toml".to_owned(),
+        b"start = 'a'\n[steps.a]\nrole = 'artist'\non.done = { end = 'done' }".to_vec(),
+    );
+    world.playbook = Release::parse(Release::assemble([flow]).unwrap()).unwrap().playbook("bare").unwrap();
+    (world.run, world.log) = Default::default();
+    world.deliver(0);
     world.play(stored, &green, &green);
     assert_eq!(world.reason(), "completed");
     assert_eq!(world.run.notes, ["no check is configured, so no test ran"]);
