@@ -76,7 +76,7 @@ fn nothing_that_a_branch_wrote_reaches_a_retry_another_run_or_the_next_worker() 
 
 #[test]
 fn set_up_runs_again_for_what_it_read_and_never_keeps_a_branchs_work() {
-    let install = "for name in $(cat requirements.txt); do touch ~/.cache/pip/$name; done; cp -r src dist";
+    let install = "for name in $(cat requirements.txt); do touch ~/.cache/pip/$name; done; cp -r src dist; git describe --always --dirty";
     let config = |more: &str| {
         format!(
             "[checks]\nsetup = 'mkdir -p ~/.cache/pip; {install}; {more}'\n\
@@ -91,7 +91,7 @@ fn set_up_runs_again_for_what_it_read_and_never_keeps_a_branchs_work() {
         (take(&world, "setups"), take(&world, "seen"))
     };
     assert_eq!(run("echo b >> requirements.txt"), ("ran ran".into(), "a ab".into()));
-    assert_eq!(run("true"), (String::new(), "a".into()));
+    assert_eq!(run("echo More. >> README.md"), (String::new(), "a".into()));
     assert_eq!(run("echo 2 > src/sum.js"), ("ran".into(), "a".into()));
     assert_eq!(run("echo 3 > src/new.js"), ("ran".into(), "a".into()));
 
@@ -180,4 +180,9 @@ fn the_formatter_edits_only_the_roles_files_and_a_check_may_not() {
     assert_eq!(world.changed_on(&run), "edited.txt new.txt");
     assert_eq!([world.file_on(&run, "edited.txt"), world.file_on(&run, "new.txt")], ["neat\nmore", "neat right"]);
     assert_has(&step(&run, "implement")["notes"], "the formatter");
+
+    configure(&world, "[checks]\nformat = 'no-such-formatter'");
+    assert_has(world.atta(&["doctor"]).exit(0).out, "(format): failed on the base (a command was not found");
+    configure(&world, "[checks]\nformat = ': > new.txt; yes $(printf %09999d 0)'");
+    assert_eq!(world.file_on(&world.run(0), "new.txt"), "ugly wrong", "a formatter that is cut short leaves no edit");
 }

@@ -2,6 +2,7 @@
 
 mod canary;
 mod chaos;
+mod clean;
 mod console;
 mod field;
 mod following;
@@ -29,6 +30,12 @@ async fn main() -> Result<()> {
     }
     if wanted("relay") {
         relay::measure()?;
+    }
+    if wanted("clean") {
+        clean::node_modules()?;
+    }
+    if wanted("cargo") {
+        clean::cargo()?;
     }
     if wanted("sandbox") {
         sandbox::measure()?;

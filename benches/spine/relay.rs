@@ -30,7 +30,7 @@ pub fn measure() -> Result<()> {
     let (warm, worktree) = (median(relays), median(worktrees));
     println!("\nA relay with an instant agent on {FILES} files (medians of {ROUNDS}, interleaved)");
     println!("  git worktree add      {worktree:6.2} s");
-    println!("  atta, warm checkouts  {warm:6.2} s  {:5.2}x  ({})", warm / worktree, verdict(warm / worktree, 3.0));
+    println!("  atta, warm checkouts  {warm:6.2} s  {:5.2}x  ({})", warm / worktree, verdict(warm / worktree, 2.0));
     println!("  atta, first run       {cold:6.2} s  {:5.2}x", cold / worktree);
 
     std::thread::sleep(std::time::Duration::from_secs(3));

@@ -14,10 +14,13 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
 }
 
-/// Java names the path in an exception of its own.
+/// Java and Python also have words of their own for it.
 static DENIED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"[Pp]ermission denied|[Oo]peration not permitted|AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)"#)
+    let own_words = r#"AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)|(?<terminal>OSError: out of pty devices)"#;
+    pattern(&format!("[Pp]ermission denied|[Oo]peration not permitted|{own_words}"))
 });
+/// These calls name no path. They fail where the reaper cannot open terminals for a command.
+static MAKES_A_TERMINAL: LazyLock<Regex> = LazyLock::new(|| pattern("openpty|forkpty"));
 /// As in `Permission denied: '/x'` and `permission denied, open '/x'`.
 static PATH_AFTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
@@ -41,18 +44,21 @@ fn last(text: &str, bytes: usize) -> &str {
 impl Denials {
     /// A denial that names no path counts only on standard error, since agents also quote such words.
     pub fn hear(&mut self, policy: &Policy, line: &str, is_error: bool) {
-        for found in DENIED.captures_iter(line).take(MOST.saturating_sub(self.notes.len())) {
+        for found in DENIED.captures_iter(line).take(MOST - self.certain.len()) {
             let denied = found.get_match();
             let before = format!("{}{}", self.earlier, last(&line[..denied.start()], 500));
             let named = PATH_AFTER.captures(&line[denied.end()..]).or_else(|| PATH_BEFORE.captures(&before));
-            let named = found.name("path").or(named.and_then(|named| named.get(1)));
-            let is_certain = named.is_some();
+            let named = found.name("path").or(named.and_then(|named| named.get(1))).map(|path| path.as_str());
+            let is_terminal = || found.name("terminal").is_some() || MAKES_A_TERMINAL.is_match(last(&before, 200));
+            let named = named.or_else(|| is_terminal().then_some("/dev/pts"));
+            // Guesses never crowd out what is certain.
             let note = match named {
-                Some(named) => explain(policy, named.as_str().trim_end()),
-                None => is_error.then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
+                Some(path) => explain(policy, path.trim_end_matches([' ', '('])),
+                None => (is_error && self.notes.len() < MOST)
+                    .then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
             };
             if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
-                self.certain.extend(is_certain.then(|| note.clone()));
+                self.certain.extend(named.map(|_| note.clone()));
                 self.notes.push(note);
             }
         }
@@ -125,6 +131,19 @@ mod tests {
                 [r#"the sandbox denied access to /no such/x: `write = ["/"]` under [sandbox] would allow it"#],
                 "{output}"
             );
+        }
+    }
+
+    #[test]
+    fn a_terminal_that_cannot_be_made_is_a_certain_denial_after_any_number_of_guesses() {
+        for output in
+            ["> a, b = os.openpty()\nE PermissionError: [Errno 13] Permission denied", "OSError: out of pty devices"]
+        {
+            let (policy, mut denials) = (Policy::default(), Denials::default());
+            (0..2 * MOST).for_each(|number| denials.hear(&policy, &format!("{number}: Permission denied"), true));
+            output.lines().for_each(|line| denials.hear(&policy, line, false));
+            assert_eq!(denials.notes.len(), MOST + 1);
+            assert!(matches!(&denials.certain[..], [note] if note.contains(r#"`write = ["/dev/pts"]`"#)), "{output}");
         }
     }
 

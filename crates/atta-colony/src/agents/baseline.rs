@@ -28,7 +28,8 @@ pub(super) enum Sample<'a> {
 }
 
 impl Start<'_> {
-    /// Gives the results of all checks that are not left to CI. With `fresh`, no stored result is used.
+    /// Gives the results of all checks that are not left to CI. With `fresh`, which is for `doctor`, no stored result
+    /// is used, and the formatter is tried too.
     pub async fn baseline(&self, fresh: bool) -> Result<Result<ChecksResult, Failure>> {
         let key = self.key("");
         let _turn = self.attempt.worker.turn(format!("baseline {} {key}", self.attempt.order.repo)).await;
@@ -51,6 +52,9 @@ impl Start<'_> {
             Err(failure) => return Ok(Err(failure)),
         }
         self.store(&key, &result).await?;
+        if fresh {
+            result.checks.extend(super::format::try_out(self.attempt, self.config).await?);
+        }
         Ok(Ok(result))
     }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_config::Config;
-use atta_git::MAX_DIFF_BYTES;
+use atta_git::{MAX_DIFF_BYTES, Purpose};
 use atta_sandbox::files;
-use atta_wire::CheckStatus;
+use atta_wire::{CheckResult, CheckStatus, Unproven};
 
 use super::check;
 use super::workspace::Workspace;
@@ -43,4 +43,21 @@ pub(super) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Confi
         attempt.note([format!("the formatter (`{}`) failed: {}", format.run, result.detail)]);
     }
     workspace.checkout.undo_all_but(&edited).await
+}
+
+/// Runs the formatter on the base. Its failure holds up no run, so it never counts as unrunnable or unproven.
+pub(super) async fn try_out(attempt: &Attempt, config: &Config) -> Result<Option<CheckResult>> {
+    let Some(format) = config.checks.format() else { return Ok(None) };
+    let workspace = Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await??;
+    if workspace.set_up(attempt, config).await?.is_some() {
+        return Ok(None);
+    }
+    let launch = workspace.shell(format.run, &[], workspace.checkout.path());
+    let mut result = check::once(attempt, &workspace, &format, launch).await?;
+    result.set_unproven(Unproven::Unspecified);
+    if result.status() != CheckStatus::Passed {
+        result.set_status(CheckStatus::Failed);
+    }
+    // A named check may be called `format`.
+    Ok(Some(CheckResult { name: "(format)".to_owned(), ..result }))
 }
