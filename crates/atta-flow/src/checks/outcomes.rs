@@ -1,6 +1,6 @@
 //! The tests of one check, each under a name of its own.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -42,7 +42,7 @@ impl Entry {
 /// The second test of one name becomes `NAME #2`, so that neither can stand for the other.
 impl FromIterator<Case> for Tests {
     fn from_iter<I: IntoIterator<Item = Case>>(cases: I) -> Self {
-        let (mut tests, mut namesakes) = (IndexMap::new(), HashMap::new());
+        let (mut tests, mut namesakes) = (IndexMap::new(), BTreeMap::new());
         for (name, outcome) in cases {
             let mut unique = name.clone();
             while tests.contains_key(&unique) {

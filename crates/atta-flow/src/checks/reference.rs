@@ -1,6 +1,6 @@
 //! What a check gave without the change, and so what the change is held to.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use atta_wire::{CheckResult, CheckStatus};
 
@@ -43,7 +43,7 @@ impl Reference {
         let mut lost: Vec<&String> = self.tests.with(Outcome::Passed).filter(is_lost).collect();
         if !self.passed_endings.is_empty() {
             let ran = now.iter().filter(|(_, outcome)| *outcome != Outcome::Skipped).map(|(name, _)| name);
-            let seen: HashSet<&str> = ran.chain(lost.iter().copied()).flat_map(|name| endings(name)).collect();
+            let seen: BTreeSet<&str> = ran.chain(lost.iter().copied()).flat_map(|name| endings(name)).collect();
             lost.extend(self.passed_endings.iter().filter(|name| !seen.contains(name.as_str())));
         }
         lost

@@ -1,16 +1,16 @@
 //! Finds the tests that a role means by the names in `output.removed_tests`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The `lost` tests of the check `check` that `claims` name. A short name counts only if it fits one test.
-pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> HashSet<&'a String> {
+pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> BTreeSet<&'a String> {
     let own_prefix = format!("{check}: ");
     let claims =
         claims.iter().map(|claim| claim.trim()).flat_map(|claim| [Some(claim), claim.strip_prefix(&own_prefix)]);
-    let mut meant: HashMap<String, Vec<(String, &String)>> =
+    let mut meant: BTreeMap<String, Vec<(String, &String)>> =
         claims.flatten().map(|claim| (plain(claim), Vec::new())).collect();
     if meant.is_empty() {
-        return HashSet::new();
+        return BTreeSet::new();
     }
     for test in lost {
         for stem in stems(test).map(plain) {

@@ -1,6 +1,6 @@
 //! Names of tests that hold a random id, a port or the time, and so differ between runs of the same code.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -55,11 +55,14 @@ fn steady_start<'a>(name: &'a str, sorted: &[String]) -> &'a str {
 }
 
 /// Earlier names that wait for a test of their shape, by prefix and then by suffix.
-pub(super) struct Places<'a>(HashMap<&'a str, HashMap<&'a str, VecDeque<(&'a str, &'a Shape)>>>);
+pub(super) struct Places<'a>(BTreeMap<&'a str, BTreeMap<&'a str, VecDeque<Place<'a>>>>);
+
+/// An earlier name, and its shape.
+type Place<'a> = (&'a str, &'a Shape);
 
 impl<'a> Places<'a> {
-    pub fn new(names: impl Iterator<Item = (&'a str, &'a Shape)>) -> Self {
-        let mut places = Self(HashMap::new());
+    pub fn new(names: impl Iterator<Item = Place<'a>>) -> Self {
+        let mut places = Self(BTreeMap::new());
         for (name, shape) in names {
             places.0.entry(&shape.prefix).or_default().entry(&shape.suffix).or_default().push_back((name, shape));
         }
@@ -67,7 +70,7 @@ impl<'a> Places<'a> {
     }
 
     /// Takes the first waiting name of the most specific shape that fits `name`.
-    pub fn take(&mut self, name: &str) -> Option<(&'a str, &'a Shape)> {
+    pub fn take(&mut self, name: &str) -> Option<Place<'a>> {
         if self.0.is_empty() {
             return None;
         }

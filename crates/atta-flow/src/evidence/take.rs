@@ -1,6 +1,6 @@
 //! One run of the checks on one commit, with the tests of all their reports.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof};
 
@@ -56,7 +56,7 @@ impl Take {
         if proof.before.iter().all(|check| check.full_names) {
             return proof.clone();
         }
-        let mut by_ending: HashMap<String, Vec<String>> = HashMap::new();
+        let mut by_ending: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (check, name) in self.each().flat_map(|(check, tests)| tests.iter().map(move |(name, _)| (check, name))) {
             endings(name).for_each(|end| by_ending.entry(prefix(check) + end).or_default().push(prefix(check) + name));
         }
