@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use atta_connectors::Error;
+use atta_connectors::forge::{Credential, PullState, Settings, connect};
 use atta_connectors::http::{Client, Method};
 use atta_testbed::{Answer, Inbox};
 use serde_json::json;
@@ -49,4 +50,16 @@ async fn a_failure_is_sorted_by_what_can_be_done_about_it() {
         let error = format!("{:?}", client(&server).pages("/list", "").await.unwrap_err());
         assert!(error.starts_with(kind) && !error.contains("the-secret"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_pull_request_that_gitea_is_merging_is_not_taken_for_rejected() {
+    let server = Inbox::start();
+    for merged in [false, true] {
+        let pull = json!({ "number": 1, "state": "closed", "merged": merged, "base": { "ref": "main" } });
+        server.answer_next(Answer::json(200, pull));
+    }
+    let (kind, credential) = (serde_json::from_value(json!("gitea")).unwrap(), Credential::Token("t".into()));
+    let settings = Settings { kind, url: server.url(), api_url: None, repo: "a/b".into(), credential };
+    assert_eq!(connect(settings, crate::throttle()).unwrap().pull(1).await.unwrap().state, PullState::Merged);
 }

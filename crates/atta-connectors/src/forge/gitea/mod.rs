@@ -130,7 +130,12 @@ impl Forge for Gitea {
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        let value = self.http.get(&format!("{}/pulls/{number}", self.repo)).await?;
+        let path = format!("{}/pulls/{number}", self.repo);
+        let mut value = self.http.get(&path).await?;
+        // An answer that is made during a merge can say "closed" without "merged", which would cancel the run.
+        if wire::pull(&value)?.state == PullState::Closed {
+            value = self.http.get(&path).await?;
+        }
         let pull = wire::pull(&value)?;
         Ok(Pull { mergeable: self.doubts.settle(&pull, value["base"]["sha"].text()), ..pull })
     }
