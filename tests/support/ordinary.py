@@ -44,24 +44,49 @@ with trying("controlling terminal"):
     assert os.read(ours, 5) == b"hello"
     os.write(ours, b"\n")
     assert os.waitpid(child, 0)[1] == 0
-with trying("semaphore and shared memory"):
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply(abs, [-1]) == 1
+with trying("semaphore"), multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply(abs, [-1]) == 1
 with trying("standard streams"):
-    assert shell("echo a | cat /dev/stdin <(echo b) > /dev/stdout; : > /dev/stderr; cat /dev/stdin") == "a\nb\n"
+    assert (
+        shell(
+            "echo a | cat /dev/stdin <(echo b) > /dev/stdout; : > /dev/stderr; cat /dev/stdin"
+        )
+        == "a\nb\n"
+    )
 with trying("devices"):
-    shell("! echo x 2> /dev/null > /dev/full; head -c1 /dev/urandom /dev/zero /dev/full > /dev/null")
+    shell(
+        "! echo x 2> /dev/null > /dev/full; head -c1 /dev/urandom /dev/zero /dev/full > /dev/null"
+    )
 with trying("pipe, links and renames"):
-    shell('mkfifo "$TMPDIR/p"; echo x > "$TMPDIR/p" & cat "$TMPDIR/p" > a; mkdir b; ln a b/a; mv b ~/b; rm a')
-with trying("socket"), socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
+    shell(
+        'mkfifo "$TMPDIR/p"; echo x > "$TMPDIR/p" & cat "$TMPDIR/p" > a; mkdir b; ln a b/a; mv b ~/b; rm a'
+    )
+with (
+    trying("socket"),
+    socket.socket(socket.AF_UNIX) as server,
+    socket.socket(socket.AF_UNIX) as client,
+):
     server.bind(str(tmp / ("s" * 60)))
     server.listen()
     client.connect(server.getsockname())
 with trying("own process"):
-    assert Path("/proc/self/environ").read_bytes() and Path("/proc/self/exe").exists() and os.listdir("/proc/self/fd")
+    assert (
+        Path("/proc/self/environ").read_bytes()
+        and Path("/proc/self/exe").exists()
+        and os.listdir("/proc/self/fd")
+    )
 with trying("user, locale and time zone"):
-    assert pwd.getpwuid(os.getuid()).pw_name and getpass.getuser() and locale.setlocale(locale.LC_ALL, "C.UTF-8")
-    assert shell("TZ=Etc/GMT-9 date +%z") == "+0900\n" or not Path("/usr/share/zoneinfo/Etc").exists()
+    assert (
+        pwd.getpwuid(os.getuid()).pw_name
+        and getpass.getuser()
+        and locale.setlocale(locale.LC_ALL, "C.UTF-8")
+    )
+    assert (
+        shell("TZ=Etc/GMT-9 date +%z") == "+0900\n"
+        or not Path("/usr/share/zoneinfo/Etc").exists()
+    )
+with trying("bytecode"):
+    assert not sys.dont_write_bytecode
 with trying("signal"):
     sleeper = subprocess.Popen(["sleep", "600"], start_new_session=True)
     sleeper.send_signal(signal.SIGINT)

@@ -106,8 +106,6 @@ pub fn common() -> Env {
             .into_iter()
             .filter(|(_, url)| !crate::toolchains::has_credential(&url.to_string_lossy())),
     );
-    // Python trusts bytecode whose source has the same size and second, which a quick edit can have.
-    env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
     env
 }
 

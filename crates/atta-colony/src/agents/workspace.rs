@@ -71,6 +71,10 @@ impl Workspace {
             ("ATTA_RUN".into(), attempt.order.run.clone().into()),
             ("ATTA_SLOT".into(), slot.to_string().into()),
         ]);
+        if purpose != Purpose::Check {
+            // Python trusts bytecode whose source has the same size and second, which a role's quick edit can have.
+            env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        }
         let listing = checkout.listing(commit).await?;
         let (cell, start, used) = (Arc::new(cell), Mutex::default(), false.into());
         let workspace =
