@@ -1,6 +1,6 @@
 //! Follows a check's command into the scripts of package.json and the rules of a Makefile.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use regex::Regex;
 
@@ -68,12 +68,12 @@ pub struct Commands<'a> {
 impl<'a> Commands<'a> {
     pub fn follow(command: &'a str, settings: &'a str) -> Self {
         let pair = |found: regex::Captures<'a>| <(&str, &str)>::from(found.extract().1);
-        let mut scripts: HashMap<&str, &str> = SCRIPTS
+        let mut scripts: BTreeMap<&str, &str> = SCRIPTS
             .captures_iter(settings)
             .flat_map(|all| SCRIPT.captures_iter(all.extract::<1>().1[0]))
             .map(pair)
             .collect();
-        let mut rules: HashMap<&str, Rule> = (RULE.captures_iter(settings).map(|rule| rule.extract().1))
+        let mut rules: BTreeMap<&str, Rule> = (RULE.captures_iter(settings).map(|rule| rule.extract().1))
             .map(|[target, needs, recipe]| (target, Rule { needs: words(needs), recipe }))
             .collect();
         let mut commands = Self { chains: Vec::new(), rules: Vec::new() };

@@ -1,7 +1,7 @@
 //! Finds out from a JavaScript test file whether a failure came from a hook.
 //! Vitest reports a failed `beforeEach` just like a failed test, and so does Jest when the hook is asynchronous.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::name::Places;
@@ -21,12 +21,12 @@ type Position = (usize, usize);
 pub struct Hooks<'a> {
     places: &'a Places<'a>,
     source: &'a dyn Fn(&str) -> Option<String>,
-    by_file: HashMap<String, Vec<Range<Position>>>,
+    by_file: BTreeMap<String, Vec<Range<Position>>>,
 }
 
 impl<'a> Hooks<'a> {
     pub fn new(places: &'a Places<'a>, source: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { places, source, by_file: HashMap::new() }
+        Self { places, source, by_file: BTreeMap::new() }
     }
 
     /// Whether the outermost frame of the project's own code lies in a hook.

@@ -1,6 +1,6 @@
 //! Corrects what a runner reports in a misleading way, where one case alone does not show it.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::Outcome;
 use super::hooks::Hooks;
@@ -75,11 +75,11 @@ pub fn correct(entries: &mut Vec<Entry>, runner: Runner, hooks: &mut Hooks) {
 /// pytest-rerunfailures writes each failed try but the last as a passing case.
 /// pytest itself writes a failed test again when its teardown fails too.
 fn drop_pytest_repeats(entries: &mut Vec<Entry>) {
-    let mut later = HashSet::new();
+    let mut later = BTreeSet::new();
     entries.reverse();
     entries.retain(|entry| later.insert(entry.name.clone()) || entry.outcome != Outcome::Passed);
     entries.reverse();
-    let mut failed = HashSet::new();
+    let mut failed = BTreeSet::new();
     entries.retain(|entry| match entry.outcome {
         Outcome::Failed => {
             failed.insert(entry.name.clone());
@@ -92,7 +92,7 @@ fn drop_pytest_repeats(entries: &mut Vec<Entry>) {
 
 /// When `beforeAll` or `afterAll` fails, Vitest adds a case with the block's title after the file's tests.
 fn mark_vitest_blocks(file: &mut [Entry]) {
-    let blocks: HashSet<&str> = file.iter().flat_map(|e| e.element.attribute("name").rsplit(" > ").skip(1)).collect();
+    let blocks: BTreeSet<&str> = file.iter().flat_map(|e| e.element.attribute("name").rsplit(" > ").skip(1)).collect();
     let is_block =
         |entry: &Entry| entry.outcome == Outcome::Unloaded || blocks.contains(entry.element.attribute("name"));
     for entry in file.iter_mut().rev().take_while(|entry| entry.outcome >= Outcome::Failed && is_block(entry)) {

@@ -3,6 +3,8 @@
 //! In a project, `== file PATH` starts a file and `== run COMMAND` starts a run. Under a run stands what must be
 //! read from it: the cases of `report.xml` by name, why it stopped early, and why its tests did not load.
 
+#![allow(clippy::disallowed_methods, reason = "these tests read what real programs write to files")]
+
 mod samples;
 
 use std::fs;

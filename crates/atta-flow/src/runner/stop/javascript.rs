@@ -1,6 +1,6 @@
 //! Early stops of Jest, Vitest, Mocha and `node --test`.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::{RUNNERS, Run, number};
 
@@ -43,8 +43,8 @@ pub fn left_out(run: &Run) -> Option<String> {
         return Some("Vitest left an unhandled error out of its report".to_owned());
     }
     let (_, list) = run.output.rsplit_once("\n✖ failing tests:\n")?;
-    let suites: HashSet<&str> = run.cases.iter().flat_map(|(name, _)| name.rsplit("::").skip(2)).collect();
-    let reported: HashSet<&str> = run.failures().flat_map(|name| name.split("::")).collect();
+    let suites: BTreeSet<&str> = run.cases.iter().flat_map(|(name, _)| name.rsplit("::").skip(2)).collect();
+    let reported: BTreeSet<&str> = run.failures().flat_map(|name| name.split("::")).collect();
     let mut failed = NODE_FAILURE.captures_iter(list).map(|failure| failure.extract::<1>().1[0]);
     let hidden = failed.find(|name| suites.contains(name) && !reported.contains(name))?;
     Some(format!("Node left the failure of `{hidden}` out of its report"))
