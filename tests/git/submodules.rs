@@ -47,8 +47,8 @@ fn a_submodule_that_git_would_skip_needs_no_access_and_keeps_its_pin() {
 fn the_users_own_addresses_count_and_git_works_inside_a_submodule() {
     let world = with_submodules("");
     world.sh("mv ../extra ../moved; git config submodule.extra.url ../moved
-              git config -f .gitmodules submodule.lib.url team:lib; git commit -qam Short
-              git config \"url.$(dirname \"$PWD\")/.insteadOf\" team:");
+              git config -f .gitmodules submodule.lib.url /no/such/team/lib; git commit -qam Short
+              git config \"url.$(dirname \"$PWD\")/.insteadOf\" /no/such/team/");
     let script = "cat extra/extra.txt; git -C lib describe; git -C lib status -s; git -C lib/inner rev-parse HEAD
                   git submodule status --recursive | grep -c '^ '; git submodule -q foreach --recursive 'echo $name'";
     world.solo(script, &[], 0);
