@@ -29,7 +29,7 @@ fn pre_commit(root: &Folder) -> Option<Check> {
     let path = if root.has_starting(&["pyproject.toml", "setup.", "requirements"]) { super::python::PATH } else { "" };
     let run = super::shell::words([path, &format!("{skip}{} run --all-files --show-diff-on-failure", tool.program)]);
     let setup: Vec<String> = tool.setup.into_iter().chain([format!("{} install-hooks", tool.program)]).collect();
-    Some(Check::lint("pre-commit", run).needing(Some(setup.join(" && "))))
+    Some(Check::lint("pre-commit", run).needing(setup))
 }
 
 fn lefthook(root: &Folder) -> Option<Check> {

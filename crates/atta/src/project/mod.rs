@@ -61,7 +61,7 @@ const ECOSYSTEMS: [Ecosystem; 8] = [
 
 /// A project in one of these folders is not the repository's own work.
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos doc docs test tests testing testdata fixtures \
-    template templates vendor third_party node_modules bench benches benchmarks fuzz";
+    template templates vendor third_party node_modules bench benches benchmarks fuzz site website";
 
 const SETTINGS: [&str; 7] = [
     "package.json",

@@ -36,7 +36,10 @@ pub struct Check {
     pub junit: Option<String>,
     /// What set-up must do for this check alone.
     #[serde(skip)]
-    pub setup: Option<String>,
+    pub setup: Vec<String>,
+    /// The steps of the proposal's set-up that belong to this check's project.
+    #[serde(skip)]
+    shared_setup: Vec<String>,
     /// What to try when this command cannot run.
     #[serde(skip)]
     pub fallback: Option<Box<Check>>,
@@ -61,6 +64,11 @@ impl Check {
         Self { name: name.to_owned(), run: run.into(), ..Self::default() }
     }
 
+    /// The same check with another command.
+    pub fn running(&self, run: String) -> Self {
+        Self { run, ..self.clone() }
+    }
+
     pub fn format(run: impl Into<String>) -> Self {
         Self { kind: Kind::Format, ..Self::lint("format", run) }
     }
@@ -69,8 +77,8 @@ impl Check {
         Self { name: name.to_owned(), ..self }
     }
 
-    pub fn needing(self, setup: Option<String>) -> Self {
-        Self { setup, ..self }
+    pub fn needing(self, setup: impl IntoIterator<Item = String>) -> Self {
+        Self { setup: setup.into_iter().collect(), ..self }
     }
 
     /// Adds `other` as the last thing to try, unless it is the same command.
@@ -87,6 +95,11 @@ impl Check {
     /// Its command, as it is typed at the repository's root.
     pub fn run_from_root(&self) -> String {
         within(&self.dir, &self.run)
+    }
+
+    fn start_setup_with(&mut self, steps: &[String]) {
+        self.setup.splice(..0, steps.iter().cloned());
+        self.fallback.iter_mut().for_each(|next| next.start_setup_with(steps));
     }
 
     fn move_to(&mut self, dir: &str) {
@@ -108,7 +121,7 @@ impl Proposal {
     /// The set-up of the project, and then that of each check.
     pub fn setup_command(&self) -> Option<String> {
         let mut steps = self.setup.clone();
-        for own in self.checks.iter().filter_map(|check| Some(within(&check.dir, check.setup.as_ref()?))) {
+        for own in self.checks.iter().flat_map(|check| check.setup.iter().map(|step| within(&check.dir, step))) {
             if !steps.contains(&own) {
                 steps.push(own);
             }
@@ -129,6 +142,7 @@ impl Proposal {
         self.found.extend(part.found.iter().map(|found| format!("{found}{place}")));
         self.setup.extend(part.setup.iter().map(|step| within(dir, step)));
         for mut check in part.checks {
+            check.shared_setup.clone_from(&part.setup);
             if !dir.is_empty() {
                 check.move_to(dir);
             }
@@ -145,6 +159,22 @@ impl Proposal {
         }
         self.left_out.extend(part.left_out);
         self.warnings.extend(part.warnings);
+    }
+
+    /// Leaves the common set-up to the project of the main test check, and gives each other check its project's own.
+    /// Returns false if that changes nothing.
+    pub fn split_setup(&mut self) -> bool {
+        let Some(test) = self.test().cloned() else { return false };
+        let main: Vec<String> = test.shared_setup.iter().map(|step| within(&test.dir, step)).collect();
+        if std::mem::replace(&mut self.setup, main) == self.setup {
+            return false;
+        }
+        for check in
+            self.checks.iter_mut().filter(|own| (&own.dir, &own.shared_setup) != (&test.dir, &test.shared_setup))
+        {
+            check.start_setup_with(&check.shared_setup.clone());
+        }
+        true
     }
 
     pub fn leave_out(&mut self, check: &Check, reason: impl Into<String>) {

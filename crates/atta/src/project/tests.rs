@@ -135,7 +135,9 @@ fn python_gets_its_groups_and_the_flags_of_tox() {
     };
     let (setup, test) = seen("uv.lock");
     assert_eq!(setup, "uv sync --frozen --group lint --extra test --extra speed");
-    assert_eq!(test, format!("A='b c' uv run --no-sync python -m pytest -W error tests {PYTEST}"));
+    assert_eq!(test, format!("A='b c' uv run --no-sync python3 -m pytest -W error tests {PYTEST}"));
+    let bare = of(&[("tests/test_a.py", "")]);
+    assert_eq!((bare.setup_command(), run(&bare, TEST)), (None, format!("python3 -m pytest {PYTEST}").as_str()));
     assert!(seen("poetry.lock").0.ends_with("poetry install --extras test --extras speed"));
     assert_eq!(seen("pdm.lock").0, "pdm sync --group lint --group test --group speed");
     assert!(seen("requirements/dev.txt").0.ends_with("-e '.[speed,test]' --group lint -r requirements/dev.txt"));

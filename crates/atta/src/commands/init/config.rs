@@ -46,12 +46,9 @@ pub fn whole(proposal: &Proposal, language: Option<&str>, forge: Option<&Remote>
 
 /// Each check runs its own part of set-up, so that a tool which cannot be installed fails only that check.
 pub fn for_trial(setup: &[String], checks: &[Check]) -> String {
-    let with_setup = |check: &Check| match &check.setup {
-        Some(setup) => table(&Check {
-            run: format!("{setup} || {{ echo {NOT_INSTALLED}; exit 127; }}; {}", check.run),
-            ..check.clone()
-        }),
-        None => table(check),
+    let with_setup = |check: &Check| match check.setup.join(" && ").as_str() {
+        "" => table(check),
+        setup => table(&check.running(format!("{setup} || {{ echo {NOT_INSTALLED}; exit 127; }}; {}", check.run))),
     };
     format!("[checks]\n{}{}", line("setup", &setup.join(" && ")), checks.iter().map(with_setup).collect::<String>())
 }

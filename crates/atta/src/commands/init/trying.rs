@@ -59,7 +59,7 @@ impl Trial {
         let mut waiting = proposal.checks.clone();
         while !waiting.is_empty() {
             let names: Vec<&str> = waiting.iter().map(|check| check.name.as_str()).collect();
-            let what = if self.runs.is_empty() { "set-up and" } else { "another command for" };
+            let what = if first_results.is_empty() { "set-up and" } else { "another command for" };
             tell(&safe(&format!(
                 "Trying {what} {} on the base, in the sandbox. No model is called.",
                 names.join(", ")
@@ -67,6 +67,11 @@ impl Trial {
             let run = crate::trial::run(global, Some(config::for_trial(&proposal.setup, &waiting))).await?;
             self.runs.push(run.id.clone());
             let Some(baseline) = run.baseline else {
+                // The set-up of one project of the repository must not keep the others from being checked.
+                if self.runs.len() == 1 && proposal.split_setup() {
+                    waiting.clone_from(&proposal.checks);
+                    continue;
+                }
                 self.blocks_runs = true;
                 bail!("{}", run.halt.map(|halt| halt.message).unwrap_or_default());
             };

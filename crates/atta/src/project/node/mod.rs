@@ -66,7 +66,10 @@ pub fn propose(folder: &Folder, _: &Habits) -> Option<Proposal> {
     project.add_tests(&mut proposal);
     project.add_linters(&mut proposal);
     proposal.checks.extend(project.formatter());
-    Some(proposal)
+    // Hooks and Makefiles may need the packages too.
+    let is_needed =
+        folder.has_starting(&[".husky/", "lefthook.", "Makefile"]) || project.workspace.root.uses("lint-staged");
+    Some(proposal).filter(|proposal| is_needed || !proposal.checks.is_empty())
 }
 
 struct Project<'a> {
@@ -155,7 +158,7 @@ impl Project<'_> {
         // The types of one package of a workspace come from its build.
         let after_build = |script: &str, check: Check| match self.build_before(script) {
             Some(build) if !workspace.members.is_empty() => {
-                Check { run: format!("{build} && {}", check.run), ..check.clone() }.or(check)
+                check.running(format!("{build} && {}", check.run)).or(check)
             }
             _ => check,
         };

@@ -15,6 +15,7 @@ pub const PATH: &str = r#"PATH="$PWD/.venv/bin:$PATH""#;
 /// The usual names of the groups, extras and requirement files that tests and linters need.
 const USUAL: &str = "dev develop development test tests testing lint linting style typing types typecheck mypy";
 
+#[derive(Default)]
 pub struct Environment {
     pub manager: &'static str,
     pub setup: Vec<String>,
@@ -133,6 +134,10 @@ impl Environment {
                 wanted.extend([flags("--group", &groups), flags("-r", &files)]);
                 wanted.extend(tox.requirements.iter().cloned());
                 let wanted = words(wanted.iter().map(String::as_str));
+                // With nothing to install, the machine's own Python will do.
+                if wanted.is_empty() && folder.installed("pytest") {
+                    return Self { manager, packages: ["pytest".to_owned()].into(), ..Self::default() };
+                }
                 setup.push("python3 -m venv .venv".to_owned());
                 setup.extend((!groups.is_empty()).then(|| format!("{program} install -q 'pip>=25.1'")));
                 setup.extend((!wanted.is_empty()).then(|| format!("{program} install -q {wanted}")));
@@ -153,7 +158,7 @@ impl Environment {
     }
 
     pub fn run(&self, command: &str) -> String {
-        format!("{} {command}", self.launcher)
+        words([self.launcher.as_str(), command])
     }
 
     /// The step of set-up that installs a package, unless the project asks for it itself.

@@ -43,7 +43,7 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
     let mut proposal = Proposal::of(format!("a Python project ({})", environment.manager), TEST_FILES);
     let has_settings = pyproject["tool"]["pytest"].is_object() || folder.has("pytest.ini");
     if folder.has("manage.py") && !environment.has("pytest") {
-        proposal.checks.push(Check::tests(environment.run("python manage.py test"), None));
+        proposal.checks.push(Check::tests(environment.run("python3 manage.py test"), None));
         proposal.warnings.push("Add pytest-django to the project to get a report of each test.".to_owned());
     } else if has_tests || has_settings || environment.has("pytest") {
         proposal.checks.push(tests(folder, habits, &pyproject, &tox, &environment));
@@ -60,7 +60,7 @@ fn tests(folder: &Folder, habits: &Habits, pyproject: &Value, tox: &Tox, environ
     let pytest = |variables: &[String], arguments: &Command| {
         let arguments = arguments.without(REPLACED).to_string();
         // Unlike `pytest`, this finds the modules of a project that is not installed.
-        let run = environment.run(&words(["python -m pytest", &arguments, RUN_ALL]));
+        let run = environment.run(&words(["python3 -m pytest", &arguments, RUN_ALL]));
         Step(Does::Reports, format!("{} --junitxml={REPORT}", words([variables.join(" ").as_str(), &run])))
     };
     let recognise = |command: &Command| Some(pytest(command.parts().0, &command.arguments_of("pytest")?));

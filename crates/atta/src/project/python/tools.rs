@@ -98,6 +98,7 @@ impl Tools<'_> {
         let tool = match self.hook(hooks).filter(|hook| !self.environment.has(name) && hook.settings["entry"].is_null())
         {
             Some(hook) => Tool::from_pypi(self.folder, name, &hook.requirements(name)),
+            None if self.environment.setup.is_empty() => Tool::installed_or_from_pypi(self.folder, name),
             None => Tool { program: self.environment.run(name), setup: self.environment.adding(name) },
         };
         Check::lint(name, words([tool.program.as_str(), arguments])).needing(tool.setup)
