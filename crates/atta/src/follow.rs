@@ -15,13 +15,15 @@ use tokio::time::{Instant, sleep};
 
 use crate::client::Client;
 use crate::commands::Global;
-use crate::exit::Exit;
+use crate::exit::{Exit, ShutDown};
 use crate::output::progress::Progress;
 use crate::output::{print, print_json, print_run, tell, warning};
 use crate::report;
 
 const QUICKEST: Duration = Duration::from_millis(10);
 const SLOWEST: Duration = Duration::from_millis(200);
+/// A busy disk can keep the broker from answering for a while, and the run goes on meanwhile.
+const COLONY_PATIENCE: Duration = Duration::from_secs(120);
 const CHECK_COLONY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
@@ -108,12 +110,14 @@ pub async fn watch(client: &mut Client, journal: &mut Journal, progress: &mut Pr
 pub struct Pace {
     pause: Duration,
     checked: Instant,
+    /// When the colony first failed to answer, if it still does not.
+    silent_since: Option<Instant>,
     told_of_pause: bool,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { pause: QUICKEST, checked: Instant::now(), told_of_pause: false }
+        Self { pause: QUICKEST, checked: Instant::now(), silent_since: None, told_of_pause: false }
     }
 }
 
@@ -126,7 +130,15 @@ impl Pace {
         sleep(self.pause).await;
         self.pause = self.pause.mul_f32(1.2).min(SLOWEST);
         if self.checked.elapsed() > CHECK_COLONY {
-            client.revive().await?;
+            match client.revive().await {
+                Ok(()) => self.silent_since = None,
+                Err(error) => {
+                    let is_final = error.is::<atta_wire::Problem>() || error.is::<ShutDown>();
+                    if is_final || self.silent_since.get_or_insert_with(Instant::now).elapsed() > COLONY_PATIENCE {
+                        return Err(error);
+                    }
+                }
+            }
             if let Some(pause) = client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.told_of_pause)
             {
                 tell(&warning(&format!("{}; that lifts {}", pause.message, pause.lifts)));

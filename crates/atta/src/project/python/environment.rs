@@ -136,7 +136,7 @@ impl Environment {
                 let wanted = words(wanted.iter().map(String::as_str));
                 // With nothing to install, the machine's own Python will do.
                 if wanted.is_empty() && folder.installed("pytest") {
-                    return Self { manager, packages: ["pytest".to_owned()].into(), ..Self::default() };
+                    return Self { manager, ..Self::default() };
                 }
                 setup.push("python3 -m venv .venv".to_owned());
                 setup.extend((!groups.is_empty()).then(|| format!("{program} install -q 'pip>=25.1'")));
@@ -163,6 +163,6 @@ impl Environment {
 
     /// The step of set-up that installs a package, unless the project asks for it itself.
     pub fn adding(&self, package: &str) -> Option<String> {
-        (!self.has(package)).then(|| format!("{} {package}", self.add))
+        (!self.has(package) && !self.add.is_empty()).then(|| format!("{} {package}", self.add))
     }
 }
