@@ -27,7 +27,9 @@ DEFAULTS = {
     "env_logger": ("https://github.com/rust-cli/env_logger", "365fb0199aa43ec10fb2047b22f4c9ceb6462e61"),
     "pytest": ("https://github.com/pytest-dev/pytest", "df87db7b0462fb764ef73fa00561adf8ad047572"),
 }
-TASK = "# Add a remark\n\n## Goal\nA source file ends in a remark.\n\n## Acceptance criteria\n- [ ] The remark is there\n"
+TASK = (
+    "# Add a remark\n\n## Goal\nA source file ends in a remark.\n\n## Acceptance criteria\n- [ ] The remark is there\n"
+)
 COLUMNS = ("Project", "Commit", "Regression", "Type or lint error", "Skipped test", "Relay", "Left out", "init", "run")
 
 Json = dict[str, Any]
