@@ -1,5 +1,6 @@
 //! What files are called in most projects.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use atta_flow::role::globs;
@@ -15,7 +16,7 @@ const TESTS: &str = "**/test_*.py **/*_test.py **/*_test.go **/*.{test,spec}.{js
 /// Manifests and lock files.
 pub(crate) fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    MANIFESTS.split(' ').any(|known| known == name) || (path.contains("requirements") && name.ends_with(".txt"))
+    MANIFEST_NAMES.contains(name) || (path.contains("requirements") && name.ends_with(".txt"))
 }
 
 /// With their helpers and fixtures.
@@ -36,6 +37,7 @@ fn set(patterns: &str) -> GlobSet {
     globs(&patterns.split(' ').map(str::to_owned).collect::<Vec<_>>()).expect("the patterns are fixed")
 }
 
+static MANIFEST_NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| MANIFESTS.split(' ').collect());
 pub(crate) static RUNNABLE: LazyLock<GlobSet> = LazyLock::new(|| set(TESTS));
 pub(crate) static TEST: LazyLock<GlobSet> = LazyLock::new(|| set(TEST_FILES));
 pub(crate) static RUNNER: LazyLock<GlobSet> = LazyLock::new(|| set(RUNNER_FILES));
