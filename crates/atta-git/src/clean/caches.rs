@@ -65,7 +65,7 @@ impl Folders {
     pub fn hold(&self, name: &[u8]) -> bool {
         let is_cargos = |own: &&str| name.ends_with(own.as_bytes());
         let is_program = self.profiles.contains(parent(name))
-            && !["/.fingerprint", "/build", "/deps", "/incremental", "/examples"].iter().any(|own| is_cargos(&own));
+            && !["/.fingerprint", "/build", "/deps", "/incremental", "/examples"].iter().any(is_cargos);
         // Maven remembers a failed download in such a file, and then does not try again.
         !(is_program || name.ends_with(b".lastUpdated"))
             && ancestors(name).any(|folder| self.roots.contains(folder))
