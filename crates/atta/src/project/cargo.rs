@@ -3,7 +3,7 @@
 use super::folder::{Folder, items};
 use super::habits::Habits;
 use super::proposal::{Check, Proposal};
-use super::shell::{Command, quote, words};
+use super::shell::{Command, each, quote, split, words};
 use super::suite::{self, Does, Step};
 
 const SETTINGS: &str = r#"printf '[profile.default.junit]\npath = "junit.xml"' > "$TMPDIR/nextest.toml""#;
@@ -17,7 +17,8 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
     let scope = scope(habits);
     let is_runner =
         |command: &Command| ["cargo test", "cargo nextest"].iter().any(|c| command.arguments_of(c).is_some());
-    let made = habits.makefile.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, String::new())));
+    let made =
+        habits.makefile.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, command.to_string())));
     // The Makefile's other steps stay where they are, around one run of all tests.
     let around = |run: String| {
         let mut steps = made.clone().unwrap_or_default();
@@ -41,11 +42,21 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
         proposal.checks.push(plain);
         proposal.warnings.push("Install cargo-nextest to get a report of each Rust test.".to_owned());
     }
+    proposal.checks.extend(variants(made.as_deref().unwrap_or_default()));
     proposal.checks.extend(clippy(folder, habits));
     if folder.has_any(&["rustfmt.toml", ".rustfmt.toml"]) || habits.mentions(&["cargo fmt", "rustfmt", "id: fmt"]) {
         proposal.checks.push(Check::format("cargo fmt --all"));
     }
     Some(proposal)
+}
+
+/// The Makefile's runs of the tests that differ from the main check in more than their packages and features.
+fn variants(made: &[Step]) -> Option<Check> {
+    let covered = "cargo test nextest run --workspace --all --exclude= --all-features --features= -F= --doc --lib --tests --locked --no-fail-fast --verbose -v --quiet -q";
+    let commands = made.iter().filter(|step| step.is_test()).filter_map(|step| split(&step.1)?.pop());
+    let others: Vec<String> =
+        commands.filter(|own| !own.without(covered).0.is_empty()).map(|own| own.to_string()).collect();
+    (!others.is_empty()).then(|| Check::tests(each(&others), None).named("test-variants"))
 }
 
 /// The packages and features that the project tests, by its widest use of `cargo test`.

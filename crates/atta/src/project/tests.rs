@@ -76,6 +76,8 @@ fn a_script_is_written_out_so_that_no_step_is_lost_after_a_failure() {
         r#"A=1 PATH="$PWD/node_modules/.bin:$PATH" vitest run --coverage VITEST=report.xml"#
     );
     assert_eq!(test_for(json!({"test": "npm run test:x", "test:x": "npm test"})), "npm test");
+    let apart = of(&[("package.json", &package(json!({"test": "vitest", "test:e2e": "e2e", "test:watch": "w"})))]);
+    assert_eq!(apart.left_out.iter().map(|left| left.run.as_str()).collect::<Vec<_>>(), ["npm run test:e2e"]);
     let piped = of(&[("package.json", &package(json!({"test": "vitest | tee log"})))]);
     assert_eq!((run(&piped, TEST), &piped.test().unwrap().junit, piped.warnings.len()), ("npm test", &None, 1));
 }
@@ -168,6 +170,9 @@ fn cargo_keeps_the_projects_features_and_what_nextest_leaves_out() {
     assert!(run(&proposal, TEST).contains("--workspace --features x -E 'not binary(=ui)'"));
     assert_eq!(run(&proposal, "own-harness"), "cargo test --no-fail-fast --workspace --features x --test ui");
     assert_eq!(run(&proposal, "clippy"), "cargo clippy -- -D warnings");
+    let made =
+        of(&[("Cargo.toml", ""), ("Makefile", "test:\n\tcargo test --all\n\tcargo test --no-default-features\n")]);
+    assert_eq!(run(&made, "test-variants"), "cargo test --no-default-features");
     let plain = with(&["cargo-nextest"], &files);
     assert_eq!(run(&plain, TEST), "cargo test --no-fail-fast --workspace --features x");
     assert!(plain.warnings[0].contains("cargo-nextest"));

@@ -137,6 +137,18 @@ impl Project<'_> {
         };
         let plain = [Step(Does::Tests, self.run(name))];
         proposal.checks.push(check(&[&build, &steps]).or(check(&[&steps])).or(check(&[&build, &plain])));
+        let reach = workspace.reach(name);
+        for (other, script) in entries(&workspace.root.manifest["scripts"]) {
+            let is_mode = ["watch", "cov", "debug", "update", ":ui", ":ci"].iter().any(|mode| other.contains(mode));
+            if other.starts_with("test:")
+                && !is_mode
+                && !is_lint(other)
+                && !reach.contains(script.as_str().unwrap_or_default().trim())
+            {
+                proposal
+                    .leave_out(&Check::lint(other, self.run(other)), format!("the script `{name}` does not run it"));
+            }
+        }
         for step in steps.iter().filter(|step| step.0 == Does::Tests) {
             proposal.warnings.push(format!(
                 "`{}` is not known to write a JUnit report. Install your runner's JUnit reporter, and name its file as `junit` in atta.toml.",
