@@ -131,7 +131,7 @@ fn other_kinds_of_evidence_are_labelled_as_what_they_are() {
     assert_eq!((&waiting["reason"], &waiting["steps"]), (&json!("unproven"), &json!([])));
     assert_eq!(kind(&world.json(&["approve", id(&waiting)], 0)), (json!("captured"), json!(true)));
     world.configure("[checks]\ntest = 'no-such-runner'\nfull = 'ci'");
-    assert_eq!(resolve(&world, 1)["reason"], "unprovable");
+    assert_eq!(resolve(&world, 1)["reason"], "check_unrunnable");
     world.configure("");
     assert_has(world.atta(&["run", "../task.md", "--flow", "resolve"]).exit(2).err, "no tests are configured");
 }

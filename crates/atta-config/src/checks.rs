@@ -223,6 +223,13 @@ impl Checks {
         named.chain([check!(self, self, "test", &self.test)]).filter(|check| !check.run.trim().is_empty()).collect()
     }
 
+    /// The checks whose tests are evidence. They run in full for that, whatever `paths` and `full` say.
+    pub fn for_evidence(&self) -> Vec<Check<'_>> {
+        let choices: [fn(&Check) -> bool; 3] = [|check| check.junit.is_some(), |check| check.name == "test", |_| true];
+        let mut chosen = choices.into_iter().map(|wanted| self.all().into_iter().filter(wanted).collect::<Vec<_>>());
+        chosen.find(|checks| !checks.is_empty()).unwrap_or_default()
+    }
+
     /// All of them, for a check that names none.
     fn services_of(&self, names: Option<&[Spanned<String>]>) -> Vec<(&str, &Service)> {
         let all = self.service.iter().map(|(name, service)| (name.0.as_str(), service));

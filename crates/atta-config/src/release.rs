@@ -251,11 +251,12 @@ impl Release {
         let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
         let checked = flow.takes_evidence() || flow.actions().any(|action| matches!(action, Action::Checks(_)));
         let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
+        let evidence = if flow.takes_evidence() { self.config.checks.for_evidence() } else { Vec::new() };
         let planned = |check: &crate::Check| PlannedCheck {
             name: check.name.to_owned(),
-            command: check.run.to_owned(),
+            command: [check.run].into_iter().chain(check.focused).collect::<Vec<_>>().join("\n"),
             in_flow: flow.runs_check(check.name),
-            selective: check.paths.is_some(),
+            selective: check.paths.is_some() && evidence.iter().all(|test| test.name != check.name),
         };
         Ok(Playbook {
             checks: checks.iter().map(planned).collect(),

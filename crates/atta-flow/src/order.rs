@@ -45,6 +45,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         (_, Job::Evidence) => Work::Evidence(evidence(run, context.playbook.flow.find(run.path_of(attempt)))),
         (None, _) => Work::Checks(ChecksOrder {
             fresh: run.trial,
+            for_evidence: context.playbook.flow.takes_evidence(),
             observer: run.task.observer.clone(),
             ..ChecksOrder::default()
         }),
@@ -60,6 +61,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
                     },
                     focused: *selection == Selection::Focused,
                     fresh: false,
+                    for_evidence: false,
                     observer: String::new(),
                     removed_tests: run.removed_tests(),
                     baseline: Some(run.baseline.clone().unwrap_or_default()),

@@ -84,6 +84,8 @@ fn a_test_may_be_removed_by_name_but_not_left_failing() {
     let base = reference(&[report("+m::a +m::b +m::c")]);
     let result = against(&base, &[report("~m::b +m::c")], &["a", "m::b"]).result;
     assert_eq!((result.status(), result.detail.as_str()), (CheckStatus::Passed, "removed on purpose: m::a, m::b"));
+    let none_left = against(&base, &[Try { exit: Ok(5), ..report("") }], &["a", "b", "c"]).result;
+    assert_eq!((none_left.status(), none_left.unproven()), (CheckStatus::Passed, Unproven::NothingPassed));
     assert_eq!(against(&base, &[report("+m::c")], &["m::a"]).result.lost_tests, ["m::b"]);
     assert_eq!(against(&base, &[report("-m::a +m::b +m::c")], &["m::a"]).result.failed_tests, ["m::a"]);
 }
@@ -112,6 +114,7 @@ fn a_check_that_can_prove_nothing_says_so_on_both_sides() {
         (report("-old"), Unproven::NothingPassed),
         (report("~a"), Unproven::NothingPassed),
         (report(""), Unproven::NothingPassed),
+        (Try { exit: Ok(5), ..report("") }, Unproven::NothingPassed),
         (report("+a -old"), Unproven::Unspecified),
         (status(0), Unproven::Unspecified),
     ] {

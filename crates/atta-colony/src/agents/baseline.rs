@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_config::{Check, Config, Full};
 use atta_flow::checks::{Reference, Tests, unrunnable};
 use atta_git::Purpose;
-use atta_wire::{CheckResult, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
+use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
 
 use super::check;
 use super::workspace::Workspace;
@@ -28,31 +28,30 @@ pub(super) enum Sample<'a> {
 }
 
 impl Start<'_> {
-    /// Gives the results of all checks that are not left to CI. With `fresh`, which is for `doctor`, no stored result
-    /// is used, and the formatter is tried too.
-    pub async fn baseline(&self, fresh: bool) -> Result<Result<ChecksResult, Failure>> {
-        let key = self.key("");
+    /// Gives the results of the checks that the run may need in full. With `fresh`, which is for `doctor`, no stored
+    /// result is used, and the formatter is tried too.
+    pub async fn baseline(&self, order: &ChecksOrder) -> Result<Result<ChecksResult, Failure>> {
+        let (key, checks) = (self.key(""), &self.config.checks);
         let _turn = self.attempt.worker.turn(format!("baseline {} {key}", self.attempt.order.repo)).await;
-        let mut known = if fresh { None } else { self.stored(&key).await? };
-        let mut checks = self.config.checks.all();
-        checks.retain(|check| check.full != Full::Ci);
-        if let Some(known) = &known {
-            // The cause of such a result may have gone since, and a person would be asked for nothing.
-            let is_doubtful =
-                |result: &CheckResult| !matches!(result.unproven(), Unproven::Unspecified | Unproven::NothingPassed);
-            checks.retain(|check| known.checks.iter().any(|result| result.name == check.name && is_doubtful(result)));
+        let known = if order.fresh { None } else { self.stored(&key).await? };
+        let evidence = if order.for_evidence { checks.for_evidence() } else { Vec::new() };
+        let mut wanted = checks.all();
+        wanted.retain(|check| check.full != Full::Ci || evidence.iter().any(|test| test.name == check.name));
+        // The cause of an unproven result may have gone since, and a person would be asked for nothing.
+        let holds = |result: &CheckResult| matches!(result.unproven(), Unproven::Unspecified | Unproven::NothingPassed);
+        let (is_first, mut result) = (known.is_none(), known.unwrap_or_default());
+        result.checks.retain(holds);
+        let is_missing = |check: &&Check| result.checks.iter().all(|known| known.name != check.name);
+        let missing: Vec<Check> = wanted.iter().filter(is_missing).cloned().collect();
+        if is_first || !missing.is_empty() {
+            match self.run(&missing, &[]).await? {
+                Ok(fresh) => result.checks.extend(fresh),
+                Err(failure) => return Ok(Err(failure)),
+            }
+            self.store(&key, &result).await?;
         }
-        if let Some(known) = known.take_if(|_| checks.is_empty()) {
-            return Ok(Ok(known));
-        }
-        let mut result = known.unwrap_or_default();
-        result.checks.retain(|result| checks.iter().all(|check| check.name != result.name));
-        match self.run(&checks, &[]).await? {
-            Ok(fresh) => result.checks.extend(fresh),
-            Err(failure) => return Ok(Err(failure)),
-        }
-        self.store(&key, &result).await?;
-        if fresh {
+        result.checks.retain(|result| wanted.iter().any(|check| check.name == result.name));
+        if order.fresh {
             result.checks.extend(super::format::try_out(self.attempt, self.config).await?);
         }
         Ok(Ok(result))

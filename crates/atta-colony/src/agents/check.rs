@@ -216,9 +216,21 @@ fn read_reports(
         let folders = [Path::new(report).parent().unwrap_or(Path::new("")), Path::new(dir), Path::new("")];
         let source = |path: &str| folders.iter().find_map(|folder| read_text(root, &folder.join(path)));
         let read = runner::read_report_with(&xml, &places, &source);
-        cases.extend(read.map_err(|error| format!("its report {report} is no JUnit XML: {error}"))?);
+        let read = read.map_err(|error| format!("its report {report} is no JUnit XML: {error}"))?;
+        let package = package_of(pattern, report);
+        cases.extend(read.into_iter().map(|(name, outcome)| (package.clone() + &name, outcome)));
     }
     Ok(cases)
+}
+
+/// The start of the names in one of several reports: its folder, without the fixed folders at the pattern's end.
+fn package_of(pattern: &str, report: &str) -> String {
+    let fixed = pattern.rsplit('/').skip(1).take_while(|folder| !folder.contains('*')).count();
+    let folders: Vec<&str> = report.split('/').collect();
+    match folders[..folders.len().saturating_sub(fixed + 1)].join("/") {
+        package if package.is_empty() => package,
+        package => package + "::",
+    }
 }
 
 fn runner_settings(root: &Path, dir: &str) -> String {
@@ -228,4 +240,23 @@ fn runner_settings(root: &Path, dir: &str) -> String {
 
 fn read_text(root: &Path, path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&files::read(root, path.to_str()?, TEXT_BYTES).ok()?).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reports_of_several_packages_keep_their_tests_apart() {
+        let maven = "**/target/surefire-reports/TEST-*.xml";
+        for (pattern, report, package) in [
+            ("out/report.xml", "out/report.xml", ""),
+            ("out/*.xml", "out/a.xml", ""),
+            (maven, "target/surefire-reports/TEST-A.xml", ""),
+            (maven, "core/target/surefire-reports/TEST-A.xml", "core::"),
+            ("packages/*/report.xml", "packages/web/report.xml", "packages/web::"),
+        ] {
+            assert_eq!(package_of(pattern, report), package);
+        }
+    }
 }

@@ -15,7 +15,7 @@ pub(super) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config)
     let start = Start { attempt, config, commit: &attempt.base.commit };
     let body = match &order.baseline {
         None if !order.observer.is_empty() => observer::command(attempt, &order.observer, config).await,
-        None => Ok(start.baseline(order.fresh).await?.map_or_else(Body::Failure, Body::Checks)),
+        None => Ok(start.baseline(order).await?.map_or_else(Body::Failure, Body::Checks)),
         Some(base) => on_head(start, order, &base.checks).await.map(|checks| Body::Checks(ChecksResult { checks })),
     };
     conclude(attempt, body)

@@ -28,18 +28,12 @@ struct Bench<'a> {
 }
 
 pub(super) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Config) -> Result<Report> {
-    let all = config.checks.all();
-    let choices: [fn(&Check) -> bool; 3] = [|check| check.junit.is_some(), |check| check.name == "test", |_| true];
-    let tests = choices
-        .iter()
-        .map(|wanted| all.iter().filter(|check| wanted(check)).cloned().collect::<Vec<_>>())
-        .find(|tests| !tests.is_empty());
     let mut bench = Bench {
         attempt,
         order,
         config,
         mirror: mirror::open(attempt).await?,
-        tests: tests.unwrap_or_default(),
+        tests: config.checks.for_evidence(),
         first: if order.phase() == Phase::Again { attempt.base.commit.clone() } else { attempt.parent().commit },
         start: order.start.clone(),
     };
@@ -57,7 +51,7 @@ impl Bench<'_> {
         if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
             return Ok(Judged::new("pass", "The evidence was taken on this very work."));
         }
-        // The baseline leaves out what is left to CI.
+        // A baseline of format 1 leaves out what is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
         let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
         if !unknown.is_empty() {

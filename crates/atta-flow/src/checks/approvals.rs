@@ -10,6 +10,7 @@ use crate::run::{Run, Turn};
 #[derive(Debug, Clone)]
 pub struct PlannedCheck {
     pub name: String,
+    /// The focused command, if there is one, is on a second line.
     pub command: String,
     /// Some step of the flow runs it.
     pub in_flow: bool,

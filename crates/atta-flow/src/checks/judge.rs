@@ -1,5 +1,7 @@
 //! Judges the tries of one check.
 
+use std::collections::BTreeSet;
+
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 
 use super::{Reference, Tests, removal};
@@ -16,6 +18,11 @@ const NO_RUNNER: [&str; 7] = [
     "error: could not find `Cargo.toml`",
     "sh: 0: cannot open ",
 ];
+
+/// pytest ends with this status when it finds no test.
+const NO_TESTS_STATUS: i32 = 5;
+/// Vitest, Jest and nextest fail with these words when they find none.
+const NO_TESTS: [&str; 3] = ["No test files found", "No tests found", "no tests to run"];
 
 /// What was seen of one run of a check's command.
 #[derive(Debug, Clone)]
@@ -107,9 +114,15 @@ impl Try {
         })
     }
 
+    fn found_no_test(&self) -> bool {
+        self.tests().is_some_and(Tests::is_empty)
+            && (self.exit == Ok(NO_TESTS_STATUS) || NO_TESTS.iter().any(|sign| self.tail.contains(sign)))
+    }
+
     fn ending(&self) -> Ending {
         match self.breakage() {
             Some(_) => Ending::Broken,
+            None if self.found_no_test() => Ending::Explained,
             None if self.exit == Ok(0) || self.tests().is_some_and(|tests| tests.failing().next().is_some()) => {
                 Ending::Explained
             }
@@ -152,7 +165,7 @@ fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
         stopped_early: usable.iter().all(|one| one.stopped_early.is_some()),
         flaky_tests,
         full_names: true,
-        denials: first.denials.clone(),
+        denials: BTreeSet::from_iter(tries.iter().flat_map(|one| one.denials.clone())).into_iter().collect(),
         rewritten: first.rewritten.clone(),
         ..CheckResult::default()
     };
@@ -189,7 +202,7 @@ fn merge(tries: &[&Try], earlier: &Tests) -> (Option<Tests>, Vec<String>) {
         .iter()
         .filter_map(|one| Some((one.tests()?.named_as(earlier, &Tests::default()), one.stopped_early.is_none())));
     let Some((mut all, whole)) = reports.next() else { return (None, Vec::new()) };
-    let mut flaky = std::collections::BTreeSet::new();
+    let mut flaky = BTreeSet::new();
     for (later, later_whole) in reports {
         if whole && later_whole {
             all.learn_varying(&later, earlier);
@@ -269,6 +282,7 @@ fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
         list("failing", &result.failed_tests),
         list(&lost_label, &result.lost_tests),
         list("only tests that fail on the base too", known),
+        if standard.focused && seen.first.found_no_test() { "these files have no test" } else { "" }.to_owned(),
         list("removed on purpose", &result.removed_tests),
         if why.is_empty() || (on_base && unproven == Unproven::NothingPassed && has_failures) {
             String::new()

@@ -20,10 +20,22 @@ impl<'a> Decision<'a> {
         self.run.attempts.iter().filter(move |attempt| takes_checks(attempt.job) && attempt.status == Status::Succeeded)
     }
 
-    /// The latest result of each check that a step has run.
-    fn latest_results(&self) -> BTreeMap<&str, &CheckResult> {
-        let turns = self.check_attempts().filter_map(|attempt| self.run.turn_of(attempt));
-        turns.flat_map(|turn| turn.checks()).map(|result| (result.name.as_str(), result)).collect()
+    /// The latest result of each check that a step has run, with the tree that it ran on.
+    fn latest_results(&self) -> BTreeMap<&str, (&CheckResult, &str)> {
+        let turns = self.check_attempts().filter_map(|attempt| attempt.turn).map(|(visit, turn)| {
+            let visit = &self.run.visits[visit];
+            (visit.turns[turn].checks(), visit.tree.as_str())
+        });
+        let (mut latest, mut last_tree) = (BTreeMap::new(), "");
+        for (results, tree) in turns {
+            latest.extend(results.iter().map(|result| (result.name.as_str(), (result, tree))));
+            last_tree = tree;
+        }
+        // A check with `paths` that later work did not call for has nothing to say about that work.
+        for check in self.context.playbook.checks.iter().filter(|check| check.selective) {
+            latest.retain(|name, (_, tree)| *name != check.name || *tree == last_tree);
+        }
+        latest
     }
 
     /// The checks that prove nothing and have no approval. A result on the work counts before one on the base.
@@ -35,7 +47,7 @@ impl<'a> Decision<'a> {
                 check.in_flow && !check.selective && result.unproven() != Unproven::NothingPassed
             };
             let on_base = base.clone().find(|result| result.name == check.name).filter(is_hopeless);
-            latest.get(check.name.as_str()).copied().or(on_base)
+            latest.get(check.name.as_str()).map(|(result, _)| *result).or(on_base)
         };
         let planned = self.context.playbook.checks.iter();
         planned
@@ -88,7 +100,7 @@ impl<'a> Decision<'a> {
     fn unproven_question(&self) -> Halt {
         let (run, unproven) = (&*self.run, self.unproven());
         let line = |(check, result): &(&PlannedCheck, &CheckResult)| {
-            format!("\n- `{}`: {}. {}", check.name, result.detail, self.remedy(result.unproven()))
+            format!("\n- `{}`: {}\n  {}", check.name, result.detail, self.remedy(result.unproven()))
         };
         let message = format!(
             "{}{}\n\n{}",
@@ -108,23 +120,25 @@ impl<'a> Decision<'a> {
         Halt { choices: vec![APPROVE.to_owned()], takes_text, ..Halt::new(State::Waiting, UNPROVEN, message) }
     }
 
+    /// The Japanese text gives the cause too, since a result's detail is in English.
     fn remedy(&self, cause: Unproven) -> &'static str {
         let (english, japanese) = match cause {
             Unproven::NoReport => (
                 "Make it pass on the base, or have it write a JUnit report and set `junit`.",
-                "ベースで成功するように直すか、JUnit レポートを出力して `junit` を設定してください。",
+                "ベースでも失敗し、何が失敗したかを示すレポートがありません。ベースで成功するように直すか、JUnit レポートを出力して `junit` を設定してください。",
             ),
             Unproven::StoppedEarly => (
                 "Have the runner go on after a failure, or mend the failing test.",
-                "失敗してもテストを続けるようにするか、失敗しているテストを直してください。",
+                "既知の失敗のために、実行または報告されないテストがあります。失敗してもテストを続けるようにするか、失敗しているテストを直してください。",
             ),
             Unproven::Denied => (
                 "The run's notes name the line under [sandbox] that would allow it.",
-                "許可に必要な [sandbox] の設定は、この実行の備考にあります。",
+                "サンドボックスが拒否した操作のために、テストが失敗している可能性があります。許可に必要な [sandbox] の設定は、この実行の備考にあります。",
             ),
-            Unproven::NothingPassed | Unproven::Unspecified => {
-                ("See that its tests can run here.", "テストがこの環境で実行できるか確認してください。")
-            }
+            Unproven::NothingPassed | Unproven::Unspecified => (
+                "See that it has tests, and that they can run here.",
+                "成功したテストが1件もありません。テストがあり、この環境で実行できるか確認してください。",
+            ),
         };
         say(self.run, english, japanese)
     }
@@ -187,7 +201,10 @@ impl<'a> Decision<'a> {
             let what = match latest.get(check.name.as_str()) {
                 None if check.selective && check.in_flow => return None,
                 None => say(run, "did not run", "は実行されていません"),
-                Some(result) if result.status() == CheckStatus::Skipped || !result.focus.is_empty() => {
+                Some((_, tree)) if *tree != run.head.tree => {
+                    say(run, "did not run on the final work", "は最終的な変更に対して実行されていません")
+                }
+                Some((result, _)) if result.status() == CheckStatus::Skipped || !result.focus.is_empty() => {
                     match result.deferred {
                         true => say(run, "ran only for some files", "は一部のファイルでしか実行されていません"),
                         false => say(

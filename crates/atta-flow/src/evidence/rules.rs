@@ -37,6 +37,7 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     // A runner that stops at the new failure leaves tests out. They have to run after the change.
     let lost = now.listed(|check| if check.stopped_early && !red.is_empty() { &[] } else { &check.lost_tests });
     let flaky = now.listed(|check| &check.flaky_tests);
+    let hides_tests = |check: &CheckResult| matches!(check.unproven(), Unproven::NoReport | Unproven::StoppedEarly);
     match claim.kind() {
         _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
             refuse("unprovable", "The tests cannot run without any change, so they can prove nothing.".to_owned())
@@ -57,8 +58,8 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
             proved("untestable", ProofKind::Captured, Vec::new(), "Its author says that no test can show this, so it will be observed instead.".to_owned())
         }
         // The engine lets no run go on from here without a person's approval.
-        _ if !itemised && now.checks.iter().any(|check| check.unproven() == Unproven::NoReport) && broke.is_empty() => {
-            proved("untestable", ProofKind::Captured, Vec::new(), "The tests fail without any change and write no report, so the change will be observed instead.".to_owned())
+        _ if broke.is_empty() && now.checks.iter().any(hides_tests) => {
+            proved("untestable", ProofKind::Captured, Vec::new(), "The test command fails without any change, and cannot show whether the new tests ran. The change will be observed instead.".to_owned())
         }
         ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => {
             proved("untestable", ProofKind::Refactoring, Vec::new(), "Its author says that this is a refactoring: the same tests must pass afterwards.".to_owned())

@@ -9,6 +9,17 @@ fn check(status: CheckStatus, unproven: Unproven) -> CheckResult {
 }
 
 impl World {
+    /// The flow starts at the step `a`.
+    fn with_flow(config: &str, steps: &str) -> Self {
+        let files =
+            [("atta.toml", config.to_owned()), (".atta/flows/own.toml", format!("start = 'a'\nsteps = {{ {steps} }}"))];
+        let release = Release::assemble(files.map(|(path, text)| (path.to_owned(), text.into_bytes()))).unwrap();
+        let playbook = Release::parse(release).unwrap().playbook("own").unwrap();
+        let mut world = Self { playbook, run: Run::default(), log: Vec::new(), ..Self::new(false) };
+        world.deliver(0);
+        world
+    }
+
     fn reason(&self) -> &str {
         self.run.halt.as_ref().map_or("", |halt| &halt.reason)
     }
@@ -114,20 +125,30 @@ fn resuming_tries_the_base_again_and_is_no_way_around() {
 }
 
 #[test]
+fn a_result_does_not_speak_for_later_work() {
+    let (green, stored) = (check(CheckStatus::Passed, Unproven::Unspecified), &mut Approvals::default());
+    let mut world = World::new(false);
+    world.playbook.checks[0].selective = true;
+    world.play(stored, &green, &check(CheckStatus::Inherited, Unproven::NoReport));
+    assert_eq!(world.reason(), "unproven");
+    world.tell(stored, Action::Answer(Answer { text: "Leave those files alone.".into() }));
+    world.play(stored, &green, &CheckResult { name: "other".into(), ..green.clone() });
+    assert_eq!(world.reason(), "completed");
+
+    let steps = "a = { check = 'all', on = { pass = 'b', fail = 'b' } }, b = { role = 'artist', on.done.end = 'done' }";
+    let mut world = World::with_flow("checks.test = 't'", steps);
+    world.play(stored, &green, &green);
+    assert_eq!(world.run.notes, ["check `test` did not run on the final work"]);
+}
+
+#[test]
 fn a_run_that_is_done_says_what_did_not_run() {
     let (green, stored) = (check(CheckStatus::Passed, Unproven::Unspecified), &mut Approvals::default());
     let mut world = World::new(false);
     world.play(stored, &green, &check(CheckStatus::Skipped, Unproven::Unspecified));
     assert_eq!(world.reason(), "completed");
     assert_eq!(world.run.notes, ["check `test` did not run in full: it is left to CI"]);
-    let mut world = World::new(false);
-    let flow = (
-        ".atta/flows/bare.toml".to_owned(),
-        b"start = 'a'\n[steps.a]\nrole = 'artist'\non.done = { end = 'done' }".to_vec(),
-    );
-    world.playbook = Release::parse(Release::assemble([flow]).unwrap()).unwrap().playbook("bare").unwrap();
-    (world.run, world.log) = Default::default();
-    world.deliver(0);
+    let mut world = World::with_flow("", "a = { role = 'artist', on.done.end = 'done' }");
     world.play(stored, &green, &green);
     assert_eq!(world.reason(), "completed");
     assert_eq!(world.run.notes, ["no check is configured, so no test ran"]);
