@@ -45,7 +45,7 @@ dist:
 	cargo build --locked --release -p atta
 	rm -rf "dist/$(ARCHIVE)"
 	mkdir -p "dist/$(ARCHIVE)"
-	cp -R "$(TARGET)/release/atta" README.md LICENSE docs examples skills "dist/$(ARCHIVE)/"
+	cp -R "$(TARGET)/release/atta" README.md CHANGELOG.md LICENSE docs examples skills "dist/$(ARCHIVE)/"
 	tar -C dist -czf "dist/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
 	rm -r "dist/$(ARCHIVE)"
 
