@@ -12,7 +12,7 @@ use atta_wire::{CheckResult, CheckStatus, ChecksResult};
 pub use self::approvals::{PlannedCheck, consults_approvals, update_approvals};
 pub use self::judge::{Doubt, Judgement, Standard, Try, judge};
 pub use self::outcomes::Tests;
-pub(crate) use self::outcomes::endings;
+pub(crate) use self::outcomes::{endings, first_of_name};
 pub use self::reference::Reference;
 use crate::text::some_of;
 

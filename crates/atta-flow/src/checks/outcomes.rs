@@ -61,6 +61,11 @@ pub(crate) fn endings(name: &str) -> impl Iterator<Item = &str> {
     [name].into_iter().chain(name.match_indices("::").map(|(at, _)| &name[at + 2..]))
 }
 
+/// `NAME` for the namesake `NAME #2`.
+pub(crate) fn first_of_name(name: &str) -> Option<&str> {
+    name.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(first, _)| first)
+}
+
 impl Tests {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::first_of_name;
+
 /// The `lost` tests of the check `check` that `claims` name. A short name counts only if it fits one test.
 pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> BTreeSet<&'a String> {
     let own_prefix = format!("{check}: ");
@@ -30,11 +32,10 @@ pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> 
 
 /// The test's own name, and the names of what it is one case of: a namesake, a set of parameters or a subtest.
 fn stems(test: &str) -> impl Iterator<Item = &str> {
-    let unnumbered = test.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(name, _)| name);
     let without_parameters = test.split_once('[').map(|(name, _)| name);
     let own = test.rfind("::").unwrap_or_default();
     let parent = test[own..].find('/').map(|at| &test[..own + at]);
-    [Some(test), unnumbered, without_parameters, parent].into_iter().flatten()
+    [Some(test), first_of_name(test), without_parameters, parent].into_iter().flatten()
 }
 
 /// Runners print `tests/test_a.py::test_b` for the test that their report calls `tests.test_a::test_b`.

@@ -200,6 +200,7 @@ mod tests {
         ] {
             assert_eq!(judge(kind, tests, output), expected, "{tests}");
         }
+        assert_eq!(before(&Proof::default(), &take("+a", ""), &take("+a -new -new", "")).proofs[0].tests, ["new"]);
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! One run of the checks on one commit, with the tests of all their reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof};
 
-use crate::checks::{Tests, endings};
+use crate::checks::{Tests, endings, first_of_name};
 use crate::runner::{self, LoadFailure, Outcome};
 
 /// A test of another check than `test` is named `CHECK: NAME` here.
@@ -71,7 +71,10 @@ impl Take {
 
     /// The failures that are not known from the start: those whose body ran, and the others.
     pub(super) fn new_failures(&self) -> (Vec<String>, Vec<String>) {
-        let failed = self.listed(|check| &check.failed_tests);
+        let mut failed = self.listed(|check| &check.failed_tests);
+        // A test with several failed subtests is listed once for each, and only once when it passes.
+        let all = BTreeSet::from_iter(failed.clone());
+        failed.retain(|test| first_of_name(test).is_none_or(|first| !all.contains(first)));
         failed.into_iter().partition(|test| self.outcome(test) == Some(Outcome::Failed))
     }
 

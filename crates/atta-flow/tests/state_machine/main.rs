@@ -222,7 +222,8 @@ impl World {
                         "ran twice"
                     );
                     if attempt.job == Job::Role {
-                        assert!(run.spent_usd() < self.limits.run_usd + run.added_usd && run.baseline.is_some());
+                        assert!(run.spent_usd() < self.limits.run_usd + run.added_usd);
+                        assert_eq!(run.baseline.is_some(), self.playbook.has_checks);
                     }
                 }
                 Event::Reported(report) => {
