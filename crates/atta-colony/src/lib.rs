@@ -12,6 +12,7 @@ mod http;
 mod intake;
 mod lane;
 mod matters;
+mod memory;
 pub mod observe;
 pub mod proposals;
 mod pulse;

@@ -123,6 +123,12 @@ impl Workspace {
     }
 }
 
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        crate::memory::give_back_soon();
+    }
+}
+
 fn read_copy(attempt: &Attempt, path: &str) -> Result<Copied, Failure> {
     let from = attempt.worker.settings.checkout.as_ref().map_or(Path::new(""), |origin| origin.root()).join(path);
     let read =

@@ -44,25 +44,10 @@ pub(super) async fn survey(worker: &Worker, query: Survey) -> Result<Surveyed> {
         commit if commit.is_empty() => Some(Default::default()),
         commit => Some(repository.origin.base_files(commit).await?),
     };
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if files.is_some() {
-        tokio::spawn(return_memory());
+        crate::memory::give_back_soon();
     }
     Ok(Surveyed { settings: serde_json::to_string(&config.field.settings())?, commit, files })
-}
-
-/// glibc keeps the memory of a freed listing, once for each thread that has made one, until it is asked for it.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-async fn return_memory() {
-    // SAFETY: this is glibc's signature, and any thread may call it at any time.
-    unsafe extern "C" {
-        safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
-    }
-    // The listing is freed once it has been sent, which takes longer with a distant broker.
-    for seconds in [2, 30] {
-        tokio::time::sleep(Duration::from_secs(seconds)).await;
-        let _ = tokio::task::spawn_blocking(|| malloc_trim(0)).await;
-    }
 }
 
 fn is_due(known: &Mutex<RemoteBase>, wanted: &str) -> bool {
