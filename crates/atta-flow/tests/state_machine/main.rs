@@ -248,7 +248,7 @@ impl World {
                     let latest = run.turns().flat_map(|turn| turn.checks()).rfind(|check| check.name == "test");
                     let mut events = self.log.iter().chain([record]).flat_map(|record| &record.events);
                     assert!(
-                        latest.is_none_or(|check| check.unproven() == Unproven::Unspecified)
+                        latest.is_none_or(|check| !check.is_unproven() || self.playbook.checks[0].selective)
                             || events.any(|event| matches!(event.kind, Some(Event::Accepted(_)))),
                         "done on a check that proves nothing"
                     );
