@@ -37,3 +37,44 @@ fn terminals_sockets_signals_and_java_work_but_the_users_terminal_stays_closed()
     assert_eq!(world.read("agent/broken"), "another's terminal\n", "{}", said.out);
     assert_has(said.out, "a command may open only its own terminals");
 }
+
+/// Each script runs with its output captured, in a folder that the sandbox closes.
+const QUIET: &str = r#"import subprocess, sys, pytest
+
+def quietly(script):
+    start = f"import os, socket; os.chdir('CLOSED'); {script}"
+    return subprocess.run([sys.executable, "-Ic", start], capture_output=True).returncode
+
+def test_what_fails_anyway_or_is_only_a_probe():
+    assert quietly("os.openpty(); open('/dev/stderr', 'w')") == 0
+    for script in ["os.mkdir('file')", "open('absent/x', 'w')", "open('absent', 'r+')", "os.remove('absent')",
+                   "os.mkdir('hsperfdata_me')", "open('_tmp_1_ab', 'w')", "os.mkdir('tools/__pycache__')"]:
+        assert quietly(script) == 1
+
+@pytest.mark.parametrize("script", [
+    "open('CLOSED/file/x', 'w')", "os.mkdir('x', dir_fd=os.open('folder', os.O_PATH))",
+    "socket.socket(socket.AF_UNIX).bind('socket/x')", "os.symlink('y', 'link/x')",
+])
+def test_write(script):
+    assert quietly(script) == 0
+"#;
+
+#[test]
+fn a_denied_write_that_nothing_prints_is_not_excused_as_a_known_failure() {
+    let (mut world, closed) = (World::new(""), tempfile::tempdir_in("/tmp").unwrap());
+    let (kinds, place) = (["file", "folder", "socket", "link"], closed.path().display().to_string());
+    kinds.iter().chain(&["tools"]).for_each(|name| std::fs::create_dir(closed.path().join(name)).unwrap());
+    world.put("shop/tests/test_quiet.py", &QUIET.replace("CLOSED", &place));
+    let Some(checks) = world.python() else { return };
+    world.configure(&format!("{}\n[sandbox]\nread = ['{place}/tools']", checks.replace("retries = 0", "")));
+    let run = world.json(&["run", "../task.md"], 3);
+    assert_eq!((run["reason"].as_str(), world.calls().as_str()), (Some("unproven"), ""));
+    let remedy = |kind| {
+        let allow = format!(r#"`write = ["{place}/{kind}"]` under [sandbox] would allow it"#);
+        format!("the sandbox denied access to {place}/{kind}/x: use $TMPDIR instead, or else {allow}")
+    };
+    let notes = run["notes"].as_array().unwrap().iter().filter_map(|note| note.as_str());
+    assert_eq!(Vec::from_iter(notes.filter(|note| note.starts_with("the sandbox denied"))), kinds.map(remedy));
+    let doctor = world.atta(&["doctor"]).out;
+    assert!(doctor.contains("test_write") && !doctor.contains("only_a_probe"), "{doctor}");
+}

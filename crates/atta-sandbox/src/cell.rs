@@ -119,7 +119,7 @@ impl Cell {
             env.insert("HOME".into(), self.home.clone().into());
         }
         env.insert("TMPDIR".into(), self.tmp().into());
-        Launch { command, dir: dir.to_owned(), env, input: Input::Nothing, policy, gentle: false }
+        Launch { command, dir: dir.to_owned(), env, input: Input::Nothing, policy, gentle: false, watched: false }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Explains denials. The kernel tells nobody of them, so they are recognised in what a command prints.
+//! Explains denials. The kernel tells nobody of them, so they are recognised in what a command prints,
+//! or in the calls of a command that is watched.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -8,7 +9,7 @@ use regex::Regex;
 use crate::Policy;
 use crate::policy::resolved;
 
-const MOST: usize = 10;
+pub(crate) const MOST: usize = 10;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
@@ -57,12 +58,21 @@ impl Denials {
                 None => (is_error && self.notes.len() < MOST)
                     .then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
             };
-            if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
-                self.certain.extend(named.map(|_| note.clone()));
-                self.notes.push(note);
-            }
+            self.add(note, named.is_some());
         }
         self.earlier = format!("{}{}\n", last(&self.earlier, 500), last(line, 500));
+    }
+
+    /// Notes the paths that the reaper saw the command try to write.
+    pub fn add_seen(&mut self, policy: &Policy, paths: &[String]) {
+        paths.iter().take(MOST - self.certain.len()).for_each(|path| self.add(explain(policy, path), true));
+    }
+
+    fn add(&mut self, note: Option<String>, is_certain: bool) {
+        if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
+            self.certain.extend(is_certain.then(|| note.clone()));
+            self.notes.push(note);
+        }
     }
 }
 

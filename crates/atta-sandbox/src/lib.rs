@@ -1,5 +1,7 @@
 //! Child processes: their confinement, environment and limits, and an end that leaves nothing behind.
 
+#[cfg(target_os = "linux")]
+mod calls;
 mod cell;
 mod denials;
 pub mod env;
@@ -14,6 +16,8 @@ mod seatbelt;
 #[cfg(target_os = "linux")]
 mod terminals;
 mod toolchains;
+#[cfg(target_os = "linux")]
+mod writes;
 
 pub use cell::{Cell, Plan};
 pub use policy::Policy;

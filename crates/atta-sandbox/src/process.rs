@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Policy;
 use crate::denials::Denials;
 use crate::env::Env;
+use crate::policy::resolved;
 use crate::reaper::{self, Terms};
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -31,6 +32,8 @@ pub struct Launch {
     pub policy: Option<Policy>,
     /// It gets a moment to end by itself before it is killed.
     pub gentle: bool,
+    /// On Linux, denied writes are noticed even if it prints nothing about them. This slows each opening for writing.
+    pub watched: bool,
 }
 
 pub enum Input {
@@ -123,7 +126,10 @@ impl Process {
             Input::File(file) => Some(file),
             Input::Pipe => None,
         };
-        let terms = Terms { stdin, dir: launch.dir, policy: launch.policy, gentle: launch.gentle };
+        let watched = launch.watched.then(|| {
+            ["/tmp".into(), "/var/tmp".into(), crate::env::user_home()].map(|folder| resolved(&folder)).to_vec()
+        });
+        let terms = Terms { stdin, dir: launch.dir, policy: launch.policy, gentle: launch.gentle, watched };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
             .arg(serde_json::to_string(&terms)?)
@@ -192,6 +198,11 @@ impl Process {
                 if let Some(rest) = line.strip_suffix(reaper::LEFTOVERS).filter(|_| stream == Stream::Err) {
                     self.leftovers = true;
                     return Event::Line(stream, rest.to_owned());
+                }
+                if let Some((rest, paths)) = reaper::denied_in(&line).filter(|_| stream == Stream::Err) {
+                    self.policy.iter().for_each(|policy| self.denials.add_seen(policy, &paths));
+                    self.lines.push_front((stream, rest.to_owned()));
+                    continue;
                 }
                 self.policy.iter().for_each(|policy| self.denials.hear(policy, &line, stream == Stream::Err));
                 return Event::Line(stream, line);

@@ -20,6 +20,8 @@ use crate::Policy;
 pub const NAME: &str = "step-reaper";
 /// What it says on standard error when it has found processes to end.
 pub(crate) const LEFTOVERS: &str = "step-reaper: leftovers";
+/// What it says there last, before a JSON list of the paths that a watched command was denied.
+const DENIED: &str = "step-reaper: denied ";
 
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -32,6 +34,14 @@ pub(crate) struct Terms {
     /// The reaper itself stays outside the sandbox, where the command cannot reach it.
     pub policy: Option<Policy>,
     pub gentle: bool,
+    /// The folders in which denied writes are looked for.
+    pub watched: Option<Vec<PathBuf>>,
+}
+
+/// Splits a line into what the command left unfinished, and the denied paths that the reaper added.
+pub(crate) fn denied_in(line: &str) -> Option<(&str, Vec<String>)> {
+    let (rest, paths) = line.rsplit_once(DENIED)?;
+    Some((rest, serde_json::from_str(paths).ok()?))
 }
 
 /// Runs the reaper if this process was started as one. Call it first in `main`.
@@ -50,7 +60,13 @@ pub fn run_if_asked() -> Option<ExitCode> {
 fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
     let terms: Terms = serde_json::from_str(terms)?;
     #[cfg(target_os = "linux")]
-    let terminals = terms.policy.as_ref().map(|_| crate::terminals::Broker::install()).transpose()?.flatten();
+    let listener = match &terms.policy {
+        Some(policy) => {
+            let watch = terms.watched.map(|folders| crate::writes::Watch::new(policy.clone(), folders));
+            crate::calls::Listener::install(watch)?
+        }
+        None => None,
+    };
     let mut command =
         terms.policy.map_or_else(|| Ok(Command::new(program)), |policy| crate::platform::confined(program, &policy))?;
     command.args(args).current_dir(&terms.dir).process_group(0);
@@ -73,7 +89,11 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
     }
     let child = Pid::from_child(&command.spawn()?);
     #[cfg(target_os = "linux")]
-    terminals.map(|broker| std::thread::spawn(move || broker.serve()));
+    let denied = {
+        let (sender, denied) = std::sync::mpsc::channel();
+        listener.map(|listener| std::thread::spawn(move || listener.serve(sender)));
+        denied
+    };
     std::thread::spawn(move || {
         // It is watched and not read, since what comes through it is the command's.
         let stdin = io::stdin();
@@ -108,6 +128,11 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
     while wait(WaitOptions::NOHANG).is_ok() {
         signal_all(child, Signal::KILL);
         std::thread::sleep(Duration::from_millis(1));
+    }
+    #[cfg(target_os = "linux")]
+    if let paths @ [_, ..] = &Vec::from_iter(denied.try_iter().map(|path| path.display().to_string()))[..] {
+        let line = format!("{DENIED}{}\n", serde_json::to_string(paths)?);
+        let _ = io::Write::write_all(&mut io::stderr(), line.as_bytes());
     }
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }

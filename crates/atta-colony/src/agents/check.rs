@@ -89,7 +89,7 @@ pub(super) async fn try_out(
     // The files are arguments, so that no file's name becomes a command or an option.
     let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
     let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
-    let play = async || {
+    let play = async |watched| {
         if attempt.stop.is_cancelled() {
             return Ok((Try::new(Err("it was stopped".to_owned())), String::new()));
         }
@@ -97,7 +97,8 @@ pub(super) async fn try_out(
         if !dir.is_dir() {
             return Ok((Try::new(Err(format!("its folder `{}` does not exist", check.dir))), String::new()));
         }
-        let work = observe(attempt, workspace, check, workspace.shell(&script, &arguments, &dir));
+        let launch = Launch { watched, ..workspace.shell(&script, &arguments, &dir) };
+        let work = observe(attempt, workspace, check, launch);
         let (mut seen, mut log) = match services::during(attempt, workspace, &check.services, work).await? {
             Ok(observed) => observed?,
             Err((cause, log)) => return Ok((Try::new(Err(cause)), log)),
@@ -113,7 +114,8 @@ pub(super) async fn try_out(
     };
     let _turns = turns::take(attempt, &check.locks()).await?;
     for retries_left in (0..=check.retries).rev() {
-        let (seen, log) = play().await?;
+        // Tests that fail on the base are excused later, so a denial must not go unseen there.
+        let (seen, log) = play(retries_left == 0 && check.junit.is_some() && standard.reference.is_none()).await?;
         let is_final = retries_left == 0 || seen.exit.is_err() || !seen.rewritten.is_empty();
         tries.add(attempt, seen, &log);
         if is_final || attempt.stop.is_cancelled() || tries.judge(standard).result.status() != CheckStatus::Failed {
