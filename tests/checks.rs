@@ -31,6 +31,12 @@ echo "<testsuite><testcase name='old'><failure/></testcase><testcase name='fine'
     assert_eq!(world.changed_on(&first), "work.txt", "the report is never committed");
     let on_base = |run| world.json(&["logs", id(run), "--step", "(baseline)"], 0).as_array().unwrap().len();
     assert_eq!((on_base(&first), on_base(&second), &second["notes"]), (1, 0, &first["notes"]));
+    world.put(
+        "shop/atta.toml",
+        world.read("shop/atta.toml").replace("[checks]", "[checks]\nnamed.lint.run = 'echo linted'"),
+    );
+    let base = world.atta(&["logs", id(&world.run(0)), "--step", "(baseline)"]).out;
+    assert!(base.contains("linted") && !base.contains("test.sh"), "only the new check runs there: {base}");
 }
 
 #[test]

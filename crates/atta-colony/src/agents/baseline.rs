@@ -5,6 +5,7 @@ use atta_config::{Check, Config, Full};
 use atta_flow::checks::{Reference, Tests, unrunnable};
 use atta_git::Purpose;
 use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
+use futures_util::future::try_join_all;
 
 use super::check;
 use super::workspace::Workspace;
@@ -31,26 +32,33 @@ impl Start<'_> {
     /// Gives the results of the checks that the run may need in full. With `fresh`, which is for `doctor`, no stored
     /// result is used, and the formatter is tried too.
     pub async fn baseline(&self, order: &ChecksOrder) -> Result<Result<ChecksResult, Failure>> {
-        let (key, checks) = (self.key(""), &self.config.checks);
-        let _turn = self.attempt.worker.turn(format!("baseline {} {key}", self.attempt.order.repo)).await;
-        let known = if order.fresh { None } else { self.stored(&key).await? };
+        let (checks, setup_key) = (&self.config.checks, self.key(""));
+        let _turn = self.attempt.worker.turn(format!("baseline {} {setup_key}", self.attempt.order.repo)).await;
         let evidence = if order.for_evidence { checks.for_evidence() } else { Vec::new() };
         let mut wanted = checks.all();
         wanted.retain(|check| check.full != Full::Ci || evidence.iter().any(|test| test.name == check.name));
-        // The cause of an unproven result may have gone since, and a person would be asked for nothing.
-        let holds = |result: &CheckResult| matches!(result.unproven(), Unproven::Unspecified | Unproven::NothingPassed);
-        let (is_first, mut result) = (known.is_none(), known.unwrap_or_default());
-        result.checks.retain(holds);
-        let is_missing = |check: &&Check| result.checks.iter().all(|known| known.name != check.name);
-        let missing: Vec<Check> = wanted.iter().filter(is_missing).cloned().collect();
-        if is_first || !missing.is_empty() {
-            match self.run(&missing, &[]).await? {
-                Ok(fresh) => result.checks.extend(fresh),
-                Err(failure) => return Ok(Err(failure)),
+        let (mut result, mut missing) = (ChecksResult::default(), Vec::new());
+        let known = try_join_all(wanted.iter().map(|check| self.stored(self.check_key(check, None)))).await?;
+        for (check, known) in wanted.iter().zip(known) {
+            match known.filter(|_| !order.fresh) {
+                Some(known) => result.checks.extend(known.checks),
+                None => missing.push(check.clone()),
             }
-            self.store(&key, &result).await?;
         }
-        result.checks.retain(|result| wanted.iter().any(|check| check.name == result.name));
+        let only_setup = wanted.is_empty() && (order.fresh || self.stored(setup_key.clone()).await?.is_none());
+        if only_setup || !missing.is_empty() {
+            let fresh = match self.run(&missing, &[]).await? {
+                Ok(fresh) => fresh,
+                Err(failure) => return Ok(Err(failure)),
+            };
+            if only_setup {
+                self.store(setup_key, &[]).await?;
+            }
+            for (check, own) in missing.iter().zip(fresh.chunks(1)) {
+                self.store(self.check_key(check, None), own).await?;
+            }
+            result.checks.extend(fresh);
+        }
         if order.fresh {
             result.checks.extend(super::format::try_out(self.attempt, self.config).await?);
         }
@@ -59,7 +67,7 @@ impl Start<'_> {
 
     /// Gives `None` if no worker has stored that sample.
     pub async fn recall(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Option<Reference>> {
-        match self.stored(&self.sample_key(check, sample)).await? {
+        match self.stored(self.check_key(check, Some(sample))).await? {
             Some(result) => Ok(Some(reference(self.attempt, result.checks.first()).await?)),
             None => Ok(None),
         }
@@ -68,11 +76,9 @@ impl Start<'_> {
     /// Runs the check now. The reference is empty if this commit has none of the files.
     pub async fn sample(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Reference> {
         let (Sample::Focused(focus) | Sample::Rerun(focus)) = sample;
-        let result = ChecksResult { checks: self.run(std::slice::from_ref(check), focus).await?? };
-        if result.checks.iter().all(|check| check.unproven() == Unproven::Unspecified) {
-            self.store(&self.sample_key(check, sample), &result).await?;
-        }
-        reference(self.attempt, result.checks.first()).await
+        let results = self.run(std::slice::from_ref(check), focus).await??;
+        self.store(self.check_key(check, Some(sample)), &results).await?;
+        reference(self.attempt, results.first()).await
     }
 
     /// With a `focus`, the checks run only for those of its files that this commit has.
@@ -96,32 +102,34 @@ impl Start<'_> {
         Ok(Ok(results))
     }
 
-    fn sample_key(&self, check: &Check, sample: Sample) -> String {
-        self.key(&format!("{} {:?} {sample:?}", check.name, check.focused))
+    /// Each check has a key of its own, so a change to the linter's command does not run the whole suite again.
+    fn check_key(&self, check: &Check, sample: Option<Sample>) -> String {
+        let sample = sample.map(|sample| (sample, check.focused));
+        self.key(&format!("{:?}", (check.name, check.run, check.dir, check.junit, &check.services, sample)))
     }
 
     /// The key has the pool, because what fails for want of a tool must be tried again where the tool is.
-    fn key(&self, sample: &str) -> String {
+    fn key(&self, check: &str) -> String {
         let (base, checks) = (&self.attempt.base, &self.config.checks);
-        let commands = checks.setup().into_iter().chain(checks.all());
-        let commands: Vec<_> =
-            commands.map(|check| (check.name, check.run, check.dir, check.junit, check.full, check.services)).collect();
-        let given = (&checks.copy, &checks.setup_env, &checks.setup_files);
-        let surroundings = (&self.attempt.worker.settings.pool, &self.config.sandbox, given);
+        let setup = (checks.setup().map(|setup| setup.run), &checks.copy, &checks.setup_env, &checks.setup_files);
+        let surroundings = (&self.attempt.worker.settings.pool, &self.config.sandbox);
         let tree = (self.commit, base.lfs_content, &base.tags, &base.refs);
-        digest(format!("{tree:?} {surroundings:?} {commands:?} {sample}"))
+        digest(format!("{tree:?} {surroundings:?} {setup:?} {check}"))
     }
 
-    async fn stored(&self, key: &str) -> Result<Option<ChecksResult>> {
+    /// A result that could not run, or that would make a run wait, is not given, since its cause may have gone.
+    async fn stored(&self, key: String) -> Result<Option<ChecksResult>> {
         let bus = &self.attempt.worker.bus;
-        let Some(blob) = bus.baseline(&self.attempt.order.repo, key).await? else { return Ok(None) };
-        Ok(Some(ChecksResult::decode(bus.blob(&blob).await?.as_slice())?))
+        let Some(blob) = bus.baseline(&self.attempt.order.repo, &key).await? else { return Ok(None) };
+        let result = ChecksResult::decode(bus.blob(&blob).await?.as_slice())?;
+        let holds = |check: &CheckResult| matches!(check.unproven(), Unproven::Unspecified | Unproven::NothingPassed);
+        Ok((unrunnable(&result).is_none() && result.checks.iter().all(holds)).then_some(result))
     }
 
-    async fn store(&self, key: &str, result: &ChecksResult) -> Result<()> {
-        if unrunnable(result).is_none() && !self.attempt.stop.is_cancelled() {
-            let blob = self.attempt.keep(&result.encode_to_vec()).await?;
-            self.attempt.worker.bus.set_baseline(&self.attempt.order.repo, key, blob).await?;
+    async fn store(&self, key: String, results: &[CheckResult]) -> Result<()> {
+        if !self.attempt.stop.is_cancelled() {
+            let blob = self.attempt.keep(&ChecksResult { checks: results.to_vec() }.encode_to_vec()).await?;
+            self.attempt.worker.bus.set_baseline(&self.attempt.order.repo, &key, blob).await?;
         }
         Ok(())
     }
