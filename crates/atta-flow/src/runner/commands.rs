@@ -1,53 +1,19 @@
-//! Follows a check's command into the scripts of package.json and the rules of a Makefile.
+//! Follows a check's command into the scripts of package.json, shell scripts and the rules of a Makefile.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use regex::Regex;
-
-/// The files in a check's folder whose text `stopped_early` takes as `settings`, each starting on a new line.
-pub const SETTINGS_FILES: &[&str] = &[
-    "package.json",
-    ".mocharc.js",
-    ".mocharc.cjs",
-    ".mocharc.mjs",
-    ".mocharc.json",
-    ".mocharc.jsonc",
-    ".mocharc.yaml",
-    ".mocharc.yml",
-    "test/mocha.opts",
-    "jest.config.js",
-    "jest.config.cjs",
-    "jest.config.mjs",
-    "jest.config.ts",
-    "jest.config.json",
-    "vitest.config.js",
-    "vitest.config.mjs",
-    "vitest.config.ts",
-    "vitest.config.mts",
-    "vite.config.js",
-    "vite.config.ts",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "settings.gradle",
-    "settings.gradle.kts",
-    ".rspec",
-    "Makefile",
-];
+use super::Settings;
+use super::shell::{self, Ends, SHELLS, Words, runs, words};
 
 patterns! {
     SCRIPTS = r#""scripts"[[:space:]]*:[[:space:]]*\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)"#;
     SCRIPT = r#""([^"]+)"[[:space:]]*:[[:space:]]*"((?:[^"\\]|\\.)*)""#;
     RULE = r"^([[:alnum:]][^ :=\n]*) *:([^=\r\n]*)\r?\n((?:\t.*(?:\n|\z))*)";
-    /// What follows one of these runs after a failure too. A line that ends in `&&` or `\` goes on.
-    SHELL_BREAK = r";|\|\||(?-u:\b)[^[:word:]&\\\n]*\n";
-    RECIPE_BREAK = r";|\|\|";
-    STEP_BREAK = r"&&|(?-u:\b)[^[:word:]&\\\n]*\n";
 }
 
 pub const PACKAGE_MANAGERS: [&str; 6] = ["npm", "pnpm", "yarn", "bun", "run-s", "npm-run-all"];
-const CHORES: [&str; 13] =
-    ["cd", "echo", "printf", "cat", "cp", "mv", "rm", "mkdir", "touch", "true", "exit", "command", "which"];
+/// These are shell scripts too, but what they do is known.
+const WRAPPERS: [&str; 2] = ["gradlew", "mvnw"];
 
 /// A rule of a Makefile.
 pub struct Rule<'a> {
@@ -55,18 +21,21 @@ pub struct Rule<'a> {
     pub recipe: &'a str,
 }
 
-/// The words of one simple command.
-pub type Words<'a> = Vec<&'a str>;
-
 /// All that a command leads to.
+#[derive(Default)]
 pub struct Commands<'a> {
     /// In each chain, a command starts only if those before it succeed. The check's own command comes first.
     pub chains: Vec<Vec<Words<'a>>>,
+    /// The commands whose failure ends a loop, each with the number of rounds.
+    pub looped: Vec<(Words<'a>, usize)>,
     pub rules: Vec<Rule<'a>>,
+    /// The commands of each shell script, by its path.
+    pub scripts: BTreeMap<&'a str, Vec<Words<'a>>>,
 }
 
 impl<'a> Commands<'a> {
-    pub fn follow(command: &'a str, settings: &'a str) -> Self {
+    pub fn follow(command: &'a str, settings: &'a Settings) -> Self {
+        let (files, settings) = (&settings.scripts, settings.text.as_str());
         let pair = |found: regex::Captures<'a>| <(&str, &str)>::from(found.extract().1);
         let mut scripts: BTreeMap<&str, &str> = SCRIPTS
             .captures_iter(settings)
@@ -76,28 +45,43 @@ impl<'a> Commands<'a> {
         let mut rules: BTreeMap<&str, Rule> = (RULE.captures_iter(settings).map(|rule| rule.extract().1))
             .map(|[target, needs, recipe]| (target, Rule { needs: words(needs), recipe }))
             .collect();
-        let mut commands = Self { chains: Vec::new(), rules: Vec::new() };
-        let mut pending: VecDeque<_> = chains(command, &SHELL_BREAK).collect();
+        let mut commands = Self::default();
+        let mut pending = VecDeque::from(commands.take(shell::read(command, Ends::Never)));
         while let Some(chain) = pending.pop_front() {
             for step in chain.iter().filter(|step| runs(step, &PACKAGE_MANAGERS) && !in_other_packages(step)) {
                 for name in step {
                     let Some(script) = scripts.remove(name) else { continue };
-                    pending.extend(chains(script, &SHELL_BREAK));
+                    pending.extend(commands.take(shell::read(script, Ends::Never)));
                     let after = scripts.remove(format!("post{name}").as_str());
                     pending.extend(after.map(|after| vec![step.clone(), words(after)]));
                 }
+            }
+            for step in &chain {
+                let file = script_named(step).and_then(|path| files.get_key_value(path));
+                let Some((path, text)) = file.filter(|(path, _)| !commands.scripts.contains_key(path.as_str())) else {
+                    continue;
+                };
+                let chains = commands.take(read_script(step, text));
+                commands.scripts.insert(path, chains.concat());
+                pending.extend(chains);
             }
             let mut goals: Words =
                 chain.iter().filter(|step| runs(step, &["make", "$(MAKE"])).flatten().copied().collect();
             while let Some(goal) = goals.pop() {
                 let Some(rule) = rules.remove(goal) else { continue };
                 goals.extend(&rule.needs);
-                pending.extend(chains(rule.recipe, &RECIPE_BREAK));
+                pending.extend(commands.take(shell::read(rule.recipe, Ends::AtLineEnd)));
                 commands.rules.push(rule);
             }
             commands.chains.push(chain);
         }
         commands
+    }
+
+    /// Keeps the script's loops, and gives its chains to be followed.
+    fn take(&mut self, script: shell::Script<'a>) -> Vec<Vec<Words<'a>>> {
+        self.looped.extend(script.looped);
+        script.chains
     }
 
     pub fn all(&self) -> impl Iterator<Item = &[&'a str]> {
@@ -124,18 +108,25 @@ fn in_other_packages(words: &[&str]) -> bool {
     words.iter().take_while(|word| **word != "--").any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
 }
 
-/// Commands that check nothing are left out.
-fn chains<'a>(text: &'a str, breaks: &'static Regex) -> impl Iterator<Item = Vec<Words<'a>>> {
-    let checks = |step: &Words| step.first().is_some_and(|program| !CHORES.contains(program));
-    breaks.split(text).map(move |chain| STEP_BREAK.split(chain).map(words).filter(checks).collect())
+/// The file that a command may run as a shell script.
+pub fn script_named<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let is_shell = |word: &str| runs(&[word], &SHELLS);
+    let program = words.iter().copied().find(|word| !word.contains('=') && !["exec", "env", "time"].contains(word))?;
+    let path = match words.iter().position(|word| is_shell(word)) {
+        Some(at) => words[at + 1..].iter().copied().find(|word| !word.starts_with('-') && *word != "pipefail"),
+        None if [".", "source"].contains(&program) => words.get(1).copied(),
+        None if program.contains('/') => Some(program),
+        None => words.iter().copied().find(|word| word.starts_with("./") || word.ends_with(".sh")),
+    };
+    path.filter(|path| !runs(&[path], &WRAPPERS) && !path.contains("node_modules/"))
 }
 
-fn words(text: &str) -> Words<'_> {
-    let words = text.split_whitespace().map(|word| word.trim_matches(['"', '\'', '\\', '(', ')', '{', '}', '@']));
-    words.filter(|word| !word.is_empty()).take_while(|word| !word.starts_with('#')).collect()
-}
-
-pub fn runs(words: &[&str], programs: &[&str]) -> bool {
-    let program = |word: &&str| programs.contains(&word.rsplit('/').next().unwrap_or(word).trim_end_matches(".js"));
-    words.iter().any(program) && !words.iter().any(|word| ["install", "add", "--version"].contains(word))
+/// A script's shell can get `-e` from the command, or from the script's first line.
+fn read_script<'a>(step: &[&str], text: &'a str) -> shell::Script<'a> {
+    let first_line = words(text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default());
+    let has_errexit = |words: &[&str]| {
+        let at = words.iter().position(|word| runs(&[word], &SHELLS));
+        at.is_some_and(|at| shell::has_option(&words[at..], '-', 'e'))
+    };
+    shell::read(text, if has_errexit(step) || has_errexit(&first_line) { Ends::Always } else { Ends::Never })
 }

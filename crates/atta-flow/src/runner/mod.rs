@@ -18,14 +18,16 @@ mod outcome;
 mod output;
 mod quirks;
 mod report;
+mod settings;
+mod shell;
 mod stop;
 #[cfg(test)]
 mod tests;
 mod xml;
 
-pub use commands::SETTINGS_FILES;
 pub use load::{LoadFailure, load_failure};
 pub use report::{read_report, read_report_with};
+pub use settings::Settings;
 pub use stop::stopped_early;
 
 /// How a test ended, from the best to the worst. The names of the variants are stored.

@@ -6,6 +6,11 @@ use super::quirks::{self, Entry, Runner};
 use super::xml::{Document, Element};
 use super::{Case, Outcome, outcome};
 
+patterns! {
+    /// pytest adds this failure to those of the subtests.
+    SUBTESTS_FAILED = r"\Acontains [0-9]+ failed subtests?\z";
+}
+
 /// Each name repeats its suites, so a small report could otherwise ask for any amount of memory.
 const SPARE_NAME_BYTES: usize = 16 << 20;
 
@@ -33,13 +38,21 @@ pub fn read_report_with(
         let runner = Runner::of(root);
         let mut entries = walk(root, runner, &places, &mut name_bytes)?;
         quirks::correct(&mut entries, runner, &mut hooks);
-        cases.extend(entries.into_iter().map(|entry| (entry.name, entry.outcome)));
+        for Entry { name, outcome, element, .. } in entries {
+            cases.extend(std::iter::repeat_n((name, outcome), copies(element, outcome)));
+        }
     }
     // Two different names could have been decoded to the same text.
     match cases.iter().find(|(name, _)| document.damaged && name.contains(char::REPLACEMENT_CHARACTER)) {
         Some((name, _)) => Err(format!("the test name `{name}` is not valid {}", document.encoding)),
         None => Ok(cases),
     }
+}
+
+/// pytest writes a `<failure>` for each failed subtest. Each is a case, so that a known one excuses no other.
+fn copies(case: Element, outcome: Outcome) -> usize {
+    let failures = case.children().filter(|child| outcome >= Outcome::Failed && child.tag() == "failure");
+    failures.filter(|failure| !SUBTESTS_FAILED.is_match(failure.attribute("message"))).count().max(1)
 }
 
 /// An element that is still to be visited, with what it inherits from those around it.
@@ -83,9 +96,10 @@ fn walk<'a>(
         };
         if let Some(outcome) = outcome {
             let mut name = name::of_case(element, &suites, visit.file, runner, places);
-            *name_bytes = (name_bytes
-                .checked_sub(name.len() + suites.last().map_or(0, String::len) + visit.file.len()))
-            .ok_or("its suites are nested too deeply, or their names are too long")?;
+            let bytes = name.len() + suites.last().map_or(0, String::len) + visit.file.len();
+            *name_bytes = name_bytes
+                .checked_sub(bytes.saturating_mul(copies(element, outcome)))
+                .ok_or("its suites are nested too deeply, or their names are too long")?;
             if !visit.in_case || (name.is_empty() && outcome >= Outcome::Failed) {
                 name += if name.is_empty() { "(outside any test)" } else { "::(outside any test)" };
             }

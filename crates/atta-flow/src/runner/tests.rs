@@ -161,3 +161,9 @@ fn only_an_error_at_loading_is_a_load_failure() {
         assert_eq!(load_failure(&output), expected, "{output}");
     }
 }
+
+#[test]
+fn each_failure_of_a_case_is_a_case() {
+    let xml = suite("<testcase name='a'><failure/><failure/><error/></testcase><testcase name='b'/>");
+    assert_eq!(read(xml), ["Failed a", "Failed a", "Passed b"]);
+}

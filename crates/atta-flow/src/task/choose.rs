@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::marks::{COLONS, Style};
-use super::outline::{Item, Outline, Section};
-use super::words::{Part, is_about_reporter, is_placeholder};
+use super::outline::Outline;
+use super::section::{Item, Section};
+use super::words::{Fit, Part, is_about_reporter, is_placeholder, is_topic, part_named};
 
 /// An item of a task list that begins like this is a child issue, as the forges' trackers read it.
 static CHILD_ISSUE: LazyLock<Regex> = LazyLock::new(|| {
@@ -16,14 +17,33 @@ static CHILD_ISSUE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What stands under the headings for criteria: their items, or the statements of a section that has no list.
 pub(super) fn listed(outline: &Outline) -> Vec<String> {
-    let of_section = |section: &'_ Section| -> Vec<String> {
-        match section.items.is_empty() && !section.has_subsections {
-            true => section.prose.iter().filter(|text| !text.ends_with(COLONS)).cloned().collect(),
-            false => section.items.iter().map(|item| item.text.clone()).collect(),
-        }
+    let sections = || outline.sections.iter().filter(|section| section.part == Some(Part::Criteria));
+    let has_list = sections().any(|section| !items(section).is_empty());
+    let of_section = |section: &Section| -> Vec<String> {
+        let items = items(section);
+        // `AC2: …` is a criterion itself, whatever follows it.
+        let is_numbered = section.name.ends_with(char::is_numeric) && part_named(&section.name, Fit::Exact).is_some();
+        let is_prose = items.is_empty() && (!section.has_subsections || (!has_list && section.style.is_some()));
+        let counts = |text: &&String| (is_numbered || (is_prose && !text.ends_with(COLONS))) && says_something(text);
+        section.prose.iter().filter(counts).cloned().chain(items).collect()
     };
-    let sections = outline.sections.iter().filter(|section| section.part == Some(Part::Criteria));
-    sections.flat_map(of_section).filter(|text| says_something(text)).collect()
+    sections().flat_map(of_section).collect()
+}
+
+fn items(section: &Section) -> Vec<String> {
+    let is_topic = is_topic(&section.name);
+    let is_reference = |item: &Item| is_topic && item.ticked.is_none() && item.text.contains("://");
+    // An item such as "It must not:" is repeated in each item under it.
+    let is_lead_in = |item: &Item, next: &Item| {
+        item.text.ends_with(COLONS) && next.negation.is_some() && next.negation != item.negation
+    };
+    let nexts = section.items.iter().skip(1).map(Some).chain([None]);
+    (section.items.iter().zip(nexts))
+        .filter(|(item, next)| {
+            says_something(&item.text) && !is_reference(item) && !next.is_some_and(|next| is_lead_in(item, next))
+        })
+        .map(|(item, _)| item.criterion())
+        .collect()
 }
 
 /// The boxes that say what is wanted, for a task that has no heading for criteria.
@@ -33,8 +53,8 @@ pub(super) fn checklist(outline: &Outline) -> Vec<String> {
         Some(Part::Aside | Part::Excluded) => false,
         _ => !is_answered_by_reporter(section, is_form),
     };
-    let boxes = outline.sections.iter().filter(counts).flat_map(boxes).map(|item| &item.text);
-    boxes.filter(|text| says_something(text) && !CHILD_ISSUE.is_match(text)).cloned().collect()
+    let boxes = outline.sections.iter().filter(counts).flat_map(boxes);
+    boxes.filter(|item| says_something(&item.text) && !CHILD_ISSUE.is_match(&item.text)).map(Item::criterion).collect()
 }
 
 fn boxes(section: &Section) -> impl Iterator<Item = &Item> {
@@ -48,7 +68,8 @@ fn is_form(outline: &Outline) -> bool {
         matches!(section.style, None | Some(Style::Level(1))) && section.items.is_empty() && section.prose.is_empty()
     };
     let mut sections = outline.sections.iter().skip_while(is_title);
-    sections.next().is_some_and(is_field) && sections.any(is_field)
+    let is_ticked = |section: &Section| boxes(section).any(|item| item.ticked == Some(true));
+    sections.next().is_some_and(|first| is_field(first) && (is_ticked(first) || sections.any(is_field)))
 }
 
 fn is_answered_by_reporter(section: &Section, is_form: bool) -> bool {
@@ -56,14 +77,19 @@ fn is_answered_by_reporter(section: &Section, is_form: bool) -> bool {
     let is_field = is_form && section.is_like_field && section.prose.is_empty();
     let is_answer = section.name.ends_with(['?', '？']) && boxes(section).any(|item| item.ticked == Some(true));
     let statements = boxes(section).filter(|item| is_about_reporter(&item.text)).count();
-    // Under a heading such as "Requirements", only boxes that are all ticked are a form's.
-    let is_wish = section.part == Some(Part::Wish) && boxes(section).any(|item| item.ticked == Some(false));
-    ((is_field || is_answer) && !is_wish) || statements * 2 >= boxes(section).count()
+    let all_ticked = boxes(section).all(|item| item.ticked == Some(true));
+    all_ticked
+        || ((is_field || is_answer) && section.part != Some(Part::Wish))
+        || statements * 2 >= boxes(section).count()
 }
 
-/// An item that is struck out has been withdrawn.
+/// An item that is struck out has been withdrawn, and an address alone asks for nothing.
 fn says_something(text: &str) -> bool {
     let is_struck_out =
         text.strip_prefix("~~").and_then(|rest| rest.strip_suffix("~~")).is_some_and(|inner| !inner.contains("~~"));
-    text.contains(char::is_alphanumeric) && !is_placeholder(text) && !is_struck_out
+    let is_address = text.trim_start_matches('<').starts_with("http")
+        && text.contains("://")
+        && text.is_ascii()
+        && !text.contains(' ');
+    text.contains(char::is_alphanumeric) && !is_address && !is_placeholder(text) && !is_struck_out
 }

@@ -1,6 +1,6 @@
 //! The bullets, numbers and heading decorations that people type, and Markdown does not know.
 
-use super::words::{BOXES, BRACKETS, BULLETS, EMPHASIS, HEADING_MARKS};
+use super::words::{BOXES, BRACKETS, BULLETS, EMPHASIS, HEADING_MARKS, without_leading_shortcode};
 use crate::text::fold;
 
 /// What begins a list item.
@@ -130,6 +130,7 @@ pub(super) struct Label<'a> {
 pub(super) const COLONS: [char; 2] = [':', '：'];
 
 pub(super) fn label(line: &str) -> Label<'_> {
+    let line = without_leading_shortcode(line);
     let unhashed = line.trim_start_matches(['#', '＃']);
     let level = line[..line.len() - unhashed.len()].chars().count();
     // `#123` is an issue, and `#general` is a channel.

@@ -5,6 +5,7 @@ mod html;
 mod lines;
 mod marks;
 mod outline;
+mod section;
 #[cfg(test)]
 mod tests;
 mod textile;

@@ -2,30 +2,9 @@
 
 use super::lines::{Block, Line};
 use super::marks::{self, COLONS, Label, Marker, Style, is_short};
-use super::words::{Fit, Part, SCENARIO_STEPS, part_named};
-
-/// A heading and what stands under it, up to the next heading of any level.
-#[derive(Debug, Default)]
-pub(super) struct Section {
-    pub name: String,
-    /// `None` for the text before the first heading.
-    pub style: Option<Style>,
-    /// What its own heading names, or else the heading above it.
-    pub part: Option<Part>,
-    pub items: Vec<Item>,
-    /// One entry for each statement.
-    pub prose: Vec<String>,
-    pub has_subsections: bool,
-    /// Whether its heading is typed as a forge writes the label of a form's field.
-    pub is_like_field: bool,
-}
-
-#[derive(Debug)]
-pub(super) struct Item {
-    pub text: String,
-    /// `None` without a check box.
-    pub ticked: Option<bool>,
-}
+use super::section::{Item, Section};
+use super::words::{Fit, Part, SCENARIO_STEPS, is_notes, is_topic, negates, negates_list, part_named};
+use crate::text::{fold, headline};
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -37,6 +16,9 @@ pub(super) struct Outline {
     /// The marker of the section's last item, and the indents of that item and of those around it.
     last: Option<Marker>,
     indents: Vec<usize>,
+    /// What negates the next items: a sentence before their list, and an item around them with its indent.
+    negating_text: Option<String>,
+    negating_item: Option<(usize, String)>,
 }
 
 struct Open {
@@ -48,6 +30,7 @@ struct Open {
     quoted: bool,
     /// Whether it is divided by labels that name no part.
     has_labels: bool,
+    negation: Option<String>,
 }
 
 /// A line's marker and the text after it.
@@ -150,7 +133,11 @@ impl Outline {
                 self.indents.truncate(self.indents.partition_point(|indent| *indent < line.indent));
                 self.indents.push(line.indent);
                 self.last = Some(marker);
+                self.negating_item.take_if(|(indent, _)| line.indent <= *indent);
                 self.add_item(text, ticked);
+                if next.is_some_and(|(_, indent)| indent > line.indent) && negates_list(text) {
+                    self.negating_item = Some((line.indent, lead_in(text)));
+                }
             }
         }
     }
@@ -198,7 +185,8 @@ impl Outline {
         let label = marks::label(&line.text);
         let follows_item = !self.indents.is_empty() && (line.joined || is_inside);
         let leads_list = next.is_some_and(|(_, indent)| !follows_item || indent <= line.indent);
-        let is_decorated = label.style != Style::Label || line.text.ends_with(COLONS);
+        let is_negation = leads_list && negates_list(&line.text);
+        let is_decorated = label.style != Style::Label || line.text.ends_with(COLONS) || is_negation;
         let stands_alone = !follows_item || (!is_inside && is_decorated && (leads_list || label.style != Style::Label));
         let is_bare = label.rest.is_empty();
         let fit = if is_bare && ((is_decorated && stands_alone) || (leads_list && !follows_item)) {
@@ -233,6 +221,8 @@ impl Outline {
                     style == Style::Label && self.part() == Some(Part::Criteria) && self.section().items.is_empty();
                 if !(leads_in && is_sibling) {
                     self.begin(style, label.name, None, line);
+                } else {
+                    self.negating_text = negates(label.name).then(|| lead_in(label.name));
                 }
             }
             (style @ Style::Marked(_), None) if stands_alone && is_sibling => self.label(style, &label, line),
@@ -244,6 +234,8 @@ impl Outline {
             _ if follows_item && !(stands_alone && leads_list) => self.continue_item(&line.text),
             (_, part) => {
                 self.indents.clear();
+                let is_negation = is_negation || (label.style != Style::Label && is_bare && negates(label.name));
+                (self.negating_text, self.negating_item) = (is_negation.then(|| lead_in(&line.text)), None);
                 if part.is_none() || self.part() != Some(Part::Criteria) {
                     self.prose(&line.text, line.joined);
                 }
@@ -262,6 +254,14 @@ impl Outline {
         self.open.truncate(self.open.iter().position(ends).unwrap_or(self.open.len()));
         let (around, is_markdown) = (self.part(), matches!(style, Style::Level(_) | Style::Summary));
         let has_labels = self.open.last().is_some_and(|open| open.has_labels);
+        let divides_criteria = around == Some(Part::Criteria)
+            && (matches!(style, Style::Level(_)) || (style == Style::Bold && has_labels));
+        let named = named.filter(|named| !divides_criteria || self.holds_among_criteria(*named, name));
+        let negation = match named {
+            None if around == Some(Part::Criteria) && negates(name) => Some(lead_in(name)),
+            None => self.open.last().and_then(|open| open.negation.clone()),
+            Some(_) => None,
+        };
         let part = match (named, around) {
             (Some(Part::Wish), Some(Part::Criteria)) if is_markdown || style == Style::Bold => around,
             (Some(Part::Wish | Part::Context), Some(Part::Excluded)) if is_markdown => around,
@@ -284,6 +284,7 @@ impl Outline {
             names_part: named.is_some(),
             quoted: line.quoted,
             has_labels: false,
+            negation,
         });
         let is_like_field = style == Style::Level(3) && line.spaced;
         self.sections.push(Section {
@@ -294,6 +295,22 @@ impl Outline {
             ..Section::default()
         });
         (self.last, self.indents) = (None, Vec::new());
+        (self.negating_text, self.negating_item) = (None, None);
+    }
+
+    /// Whether a sub-heading of the criteria means the part that it names, and is not just about the product.
+    fn holds_among_criteria(&self, part: Part, name: &str) -> bool {
+        match part {
+            Part::Excluded => part_named(name, Fit::Padded) == Some(part),
+            Part::Aside if is_notes(name) => {
+                let is_first = self.open.last().is_some_and(|open| open.section + 1 == self.sections.len())
+                    && self.sections.last().is_some_and(|last| last.items.is_empty() && last.prose.is_empty());
+                let title = self.title.as_deref().map(|title| fold(&headline(title, 200)));
+                !is_first && !title.is_some_and(|title| title.contains(&fold(name)))
+            }
+            Part::Aside => !is_topic(name),
+            _ => true,
+        }
     }
 
     /// The first item may stand on the heading's own line.
@@ -316,7 +333,11 @@ impl Outline {
 
     fn add_item(&mut self, text: &str, ticked: Option<bool>) {
         self.see(text);
-        self.section().items.push(Item { text: text.to_owned(), ticked });
+        let negation = (self.negating_item.as_ref().map(|(_, text)| text))
+            .or(self.negating_text.as_ref())
+            .or_else(|| self.open.last()?.negation.as_ref())
+            .cloned();
+        self.section().items.push(Item { text: text.to_owned(), ticked, negation });
     }
 
     /// A row's number, its box and its empty cells are left out.
@@ -347,6 +368,11 @@ impl Outline {
             _ => prose.push(text.to_owned()),
         }
     }
+}
+
+/// Each item repeats its lead-in, so a long one is cut.
+fn lead_in(text: &str) -> String {
+    headline(text.trim_matches(['*', '_', ':', '：', '.', '。', ' ']), 200)
 }
 
 /// Japanese has no space where a line is wrapped.

@@ -4,6 +4,8 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
+
 use crate::text::fold;
 
 /// What a heading says about the text under it.
@@ -25,7 +27,9 @@ const PARTS: [(Part, &str); 5] = [
         Part::Excluded,
         "*out of scope*, *not in scope*, *non-goal*, not in this*, not part of*, not included, not needed, not required, \
          *not to do, *not do, *won't do, *won't fix, won't have, not doing, \
-         do not, don't, don'ts, must not, excluded, exclusions, \
+         do not, don't, don'ts, must not, excluded, exclusions, *to avoid, avoid, should not, shouldn't, mustn't, \
+         will not, won't, we will not, we won't, do not change, don't change, do not touch, don't touch, do not modify, \
+         *ほしくないこと, *欲しくないこと, NG, NG例, NGパターン, *対応しません, *実装しません, *変更しません, *やりません, \
          *対象外, *対象外とする, *対象外とします, *対象外です, *範囲外, *スコープ外, *やらないこと*, しないこと, \
          *対応しないこと, *実装しないこと, *変更しないこと, *いけないこと, *含まないもの, *含めないもの, 禁止事項, 非目標",
     ),
@@ -46,7 +50,8 @@ const PARTS: [(Part, &str); 5] = [
     (
         Part::Aside,
         "note, notes, additional notes, technical notes, implementation notes, remarks, additional context, \
-         additional information, references, links, related, related issues, see also, questions, open questions, \
+         additional information, references, links, related, related issues, see also, see, for reference, for reference see, \
+         questions, open questions, \
          future work, future ideas, later, \
          follow-up, follow-ups, nice to have, steps to reproduce, environment, screenshots, sub-issues, \
          before you*, before submitting*, preflight*, prerequisites, code of conduct, 備考, 補足, 補足事項, メモ, 参考, \
@@ -54,6 +59,36 @@ const PARTS: [(Part, &str); 5] = [
          *前の確認, *報告する前に, *起票する前に, 行動規範",
     ),
 ];
+
+/// Inside the criteria, a sub-heading with one of these names is about a part of the product.
+const TOPICS: &str = "links, environment, screenshots, questions, 環境, 質問";
+/// These may be a part of the product too, but more often they are remarks on the criteria before them.
+const NOTES: &str = "note, notes, メモ";
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is fixed")
+}
+
+/// The letters that may stand around a name without changing what it says.
+static PADDING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        "^(s|for|of|in|the|this|that|ticket|issue|task|pr|change|release|now|here|thing|item|what|we|are|is|following|",
+        "explicitly|今回|以下|本|この|チケット|対応|事項|項目|もの|こと|やって|して|で|は|の)*$",
+    ))
+});
+static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?-u:\b)(not|no|none|never|cannot|avoid[a-z]*|forbid[a-z]*|prohibit[a-z]*|disallow[a-z]*|exclud[a-z]*|",
+        r"unwanted|refrain|ng)(?-u:\b)|n['’]t|ない|ません|禁止|不可|不要|避け|除外|見送|ダメ",
+    ))
+});
+/// A condition, or a state that must last, leaves the meaning of the items under it as it is.
+static CONDITION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[^a-z]*(when|if|given|while|unless) |(場合|とき|時)は?[:*]*$|れないこと$"));
+static POINTS_AHEAD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r":[*_]*$|(not|never|n['’]t)[*_]*$|following|these|below|以下|下記|次の"));
+/// The forges show `:tada:` as a picture.
+static SHORTCODE: LazyLock<Regex> = LazyLock::new(|| pattern(":[a-z0-9_+-]+:"));
 
 /// What reporters say of themselves, in a box that they tick.
 const REPORTER: &str = "I have*, I've*, I am willing*, I am using*, I'm willing*, I'm using*, I would like to*, \
@@ -109,6 +144,9 @@ impl Names {
             (Fit::Loose, true, true) => letters.contains(name),
             (Fit::Loose, true, false) => letters.ends_with(name),
             (Fit::Loose, false, true) => letters.starts_with(name),
+            (Fit::Padded, ..) => letters
+                .split_once(name)
+                .is_some_and(|(before, after)| PADDING.is_match(before) && PADDING.is_match(after)),
             _ => letters == name,
         })
     }
@@ -119,6 +157,8 @@ impl Names {
 pub(super) enum Fit {
     Exact,
     Loose,
+    /// Only words such as "for this ticket" may stand around the name.
+    Padded,
 }
 
 fn letters(text: &str) -> String {
@@ -129,9 +169,10 @@ fn letters(text: &str) -> String {
 pub(super) fn part_named(heading: &str, fit: Fit) -> Option<Part> {
     static TABLE: LazyLock<[(Part, Names); 5]> = LazyLock::new(|| PARTS.map(|(part, names)| (part, Names::of(names))));
     let folded = fold(Some(heading).filter(|heading| heading.len() <= LONGEST_NAME)?);
+    let folded = SHORTCODE.replace_all(&folded, "");
     let name = match folded.rsplit_once('(') {
         Some((name, remark)) if remark.split_once(')').is_some_and(|(_, after)| letters(after).is_empty()) => name,
-        _ => &folded,
+        _ => &*folded,
     };
     let part = |name: &str| {
         let letters = letters(name);
@@ -140,6 +181,36 @@ pub(super) fn part_named(heading: &str, fit: Fit) -> Option<Part> {
     part(name)
         .or_else(|| part(name.split_once('/')?.0))
         .or_else(|| (name.len() < folded.len()).then(|| part(&folded))?)
+}
+
+pub(super) fn without_leading_shortcode(line: &str) -> &str {
+    let code = line.starts_with(':').then(|| SHORTCODE.find(line)).flatten().filter(|code| code.start() == 0);
+    code.map_or(line, |code| line[code.end()..].trim_start())
+}
+
+pub(super) fn is_topic(heading: &str) -> bool {
+    static NAMES: LazyLock<Names> = LazyLock::new(|| Names::of(TOPICS));
+    NAMES.has(&letters(heading), Fit::Exact)
+}
+
+pub(super) fn is_notes(heading: &str) -> bool {
+    static NAMES: LazyLock<Names> = LazyLock::new(|| Names::of(NOTES));
+    NAMES.has(&letters(heading), Fit::Exact)
+}
+
+/// Whether the items under this heading would mean the opposite without it.
+pub(super) fn negates(heading: &str) -> bool {
+    let folded = fold(heading);
+    (NEGATION.is_match(&folded) || part_named(heading, Fit::Loose) == Some(Part::Excluded))
+        && !CONDITION.is_match(&folded)
+}
+
+/// Like `negates`, for a sentence or an item, which must also point to the list after it.
+pub(super) fn negates_list(text: &str) -> bool {
+    let folded = fold(text);
+    POINTS_AHEAD.is_match(&folded)
+        && NEGATION.is_match(&folded)
+        && (!CONDITION.is_match(&folded) || folded.contains(','))
 }
 
 pub(super) fn is_about_reporter(item: &str) -> bool {

@@ -11,7 +11,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use atta_flow::runner::{SETTINGS_FILES, load_failure, read_report_with, stopped_early};
+use atta_flow::runner::{Settings, load_failure, read_report_with, stopped_early};
 use atta_testbed::{have, tools};
 
 /// The folders under `.tools/runners` that hold programs.
@@ -45,7 +45,7 @@ fn observe(command: &str, folder: &Path) -> (String, String) {
         fs::remove_file(&report).unwrap();
         read_report_with(&xml, &[folder.to_str().unwrap()], &text).unwrap()
     });
-    let settings = SETTINGS_FILES.iter().filter_map(|file| text(file)).collect::<Vec<_>>().join("\n");
+    let settings = Settings::read(command, &text);
     let stopped = stopped_early(command, &settings, &output, &cases);
     cases.sort();
     let lines = (cases.iter().map(|(name, outcome)| format!("{:9}{name}\n", format!("{outcome:?}"))))

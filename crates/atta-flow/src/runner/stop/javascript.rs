@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{RUNNERS, Run, number};
+use crate::runner::Outcome;
+use crate::runner::name::SCRIPT;
 
 patterns! {
     JEST = r"^Test Suites: (?<counts>.*?)(?:[0-9]+ of )?(?<total>[0-9]+) total$";
@@ -11,6 +13,8 @@ patterns! {
     /// A dependency that is called "bail" has a version in quotes.
     BAIL_SETTING = r#"^(?:(?:[^/#\n]|/[^/\n])*[{, \t])?["']?bail["']? *: *([[:word:]!]+)|^(--bail|-b)\r?$"#;
     VITEST_ERRORS = r"^      Tests  .*\n(.*\n)?     Errors  [0-9]+ errors?$";
+    /// Node ends its account of an error that nobody caught with its version.
+    NODE_CRASH = r"^(# )?Node\.js v[0-9.]+$";
     NODE_FAILURE = r"^test at .*\n✖ (.*?)(?: \([0-9.]+ms\))?$";
 }
 
@@ -48,6 +52,17 @@ pub fn left_out(run: &Run) -> Option<String> {
     let mut failed = NODE_FAILURE.captures_iter(list).map(|failure| failure.extract::<1>().1[0]);
     let hidden = failed.find(|name| suites.contains(name) && !reported.contains(name))?;
     Some(format!("Node left the failure of `{hidden}` out of its report"))
+}
+
+/// Node reports a file whose test ended the process like a file that did not load, but only the latter prints an error.
+pub fn exited(run: &Run) -> Option<String> {
+    let unloaded = run.cases.iter().filter(|(_, outcome)| *outcome == Outcome::Unloaded);
+    let names = unloaded
+        .filter_map(|(name, _)| name.rsplit_once("::"))
+        .filter(|(class, _)| *class == "test" || class.ends_with("::test"));
+    let files = names.filter(|(_, name)| SCRIPT.is_match(name)).count();
+    (files > NODE_CRASH.find_iter(run.output).count())
+        .then(|| "a Node test ended its whole file with an exit or a timeout".to_owned())
 }
 
 /// Mocha says nothing when it bails. Nor do Jest and Vitest when they write only the report.

@@ -1,20 +1,21 @@
 //! Early stops of the programs that start several runners: Maven, Gradle, pnpm, Turborepo, make and the shell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{RUNNERS, Run, number};
-use crate::runner::commands::{PACKAGE_MANAGERS, runs};
+use crate::runner::commands::{PACKAGE_MANAGERS, script_named};
 use crate::runner::output::{SUMMARY, after_last};
+use crate::runner::shell::{is_setting, runs};
 
 patterns! {
     MAVEN_SKIPPED = r"^\[INFO\] (.*?) \.* ?SKIPPED$";
     MAVEN_CRASH = r"^\[ERROR\] .*(The forked VM terminated without properly saying goodbye|There was a timeout .*the fork)";
     MAVEN_RESUME = r"^\[ERROR\] +mvn <[a-z]+> -rf :";
-    GRADLE = r"^Execution failed for task '(:[^']*)'\.$";
+    pub GRADLE = r"^Execution failed for task '(:[^']*)'\.$";
     GRADLE_PROJECTS = r#"^include[ (]+["']"#;
     PNPM = r"^[^[:word:]\n]*ERR_PNPM_RECURSIVE_(RUN|EXEC)_FIRST_FAIL";
     PNPM_SCOPE = r"^Scope: (?:all )?([0-9]+) ";
-    TURBO = r"^ Tasks: +([0-9]+) successful, ([0-9]+) total\n.*\n.*\nFailed: +(.*)";
+    pub TURBO = r"^ Tasks: +([0-9]+) successful, ([0-9]+) total\n.*\n.*\nFailed: +(.*)";
     TURBO_SCOPE = r"^ *• Running .* in ([0-9]+) packages$";
     MAKE = r"^g?make(?:\[[0-9]+\])?: \*\*\* \[(?:.*: )?(.*)\] Error [0-9]+$";
 }
@@ -84,18 +85,26 @@ fn make(run: &Run, ending: &str) -> Option<String> {
     (later_step || (later_goal && !goes_on)).then(|| format!("make stopped at `{target}`"))
 }
 
-/// In `a && b`, or in a recipe of two lines, a failing test in the first keeps the second from starting.
+/// In `a && b`, after `set -e`, or in a recipe of two lines, a failing test in the first keeps the second from starting.
 fn chain(run: &Run) -> Option<String> {
     let is_runner = |words: &[&str]| runs(words, &RUNNERS) || (runs(words, &["node"]) && words.contains(&"--test"));
     let is_test_task = |words: &[&str]| {
         (runs(words, &PACKAGE_MANAGERS) || runs(words, &["make", "go", "cargo", "mvn", "mvnw", "gradle", "gradlew"]))
             && words.iter().any(|word| *word == "test" || word.starts_with("test:"))
     };
-    let tests = |words: &[&str]| is_runner(words) || is_test_task(words);
+    let starts_tests = |words: &[&str]| is_runner(words) || is_test_task(words);
+    let scripts = run.commands.scripts.iter().filter(|(_, steps)| steps.iter().any(|words| starts_tests(words)));
+    let scripts: BTreeSet<&str> = scripts.map(|(path, _)| *path).collect();
+    let tests = |words: &[&str]| starts_tests(words) || script_named(words).is_some_and(|path| scripts.contains(path));
     // Each runner that ran has left a summary.
     let ended = SUMMARY.find_iter(run.output).count();
     let runners = run.commands.all().filter(|words| is_runner(words)).count();
+    let is_cut_short = |rounds: usize| rounds > 1 && ended < rounds.saturating_add(runners.saturating_sub(1));
+    if let Some((words, _)) = run.commands.looped.iter().find(|(words, rounds)| tests(words) && is_cut_short(*rounds)) {
+        return Some(format!("the loop over `{}` ends at the first failure", words.join(" ")));
+    }
     run.commands.chains.iter().find_map(|chain| {
+        let chain: Vec<_> = chain.iter().filter(|words| !is_setting(words)).collect();
         let (last, before) = chain.split_last()?;
         let earlier = before.iter().filter(|words| tests(words)).count();
         (earlier > 0 && (!tests(last) || ended < runners.max(earlier + 1)))

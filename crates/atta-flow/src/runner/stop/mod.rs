@@ -6,10 +6,11 @@ mod launchers;
 mod pytest;
 #[cfg(test)]
 mod tests;
+mod unreported;
 
 use super::commands::Commands;
 use super::output::{self, SUMMARY, after_last};
-use super::{Case, Outcome};
+use super::{Case, Outcome, Settings};
 
 patterns! {
     NEXTEST = r"^ +Summary \[.*\] ([0-9]+)(?:/([0-9]+))? tests? run: ";
@@ -45,17 +46,18 @@ impl Run<'_> {
 }
 
 /// For a command that had failing tests: why it may have left tests out, as a clause for people.
-/// `settings` is the text of those `SETTINGS_FILES` that are in the check's folder.
-pub fn stopped_early(command: &str, settings: &str, output: &str, cases: &[Case]) -> Option<String> {
-    // A file may have been saved with a byte-order mark.
-    let settings = &settings.replace('\u{feff}', "");
+pub fn stopped_early(command: &str, settings: &Settings, output: &str, cases: &[Case]) -> Option<String> {
     let (commands, streams) = (Commands::follow(command, settings), output::streams(output));
-    let run = |output| Run { commands: &commands, settings, output, cases };
+    let whole: String = streams.values().map(String::as_str).collect();
+    let run = |output| Run { commands: &commands, settings: &settings.text, output, cases };
     let by_output = [pytest::stopped, javascript::stopped, javascript::left_out, cargo, go, bats, killed];
     (streams.values().find_map(|output| by_output.iter().find_map(|rule| rule(&run(output)))))
         .or_else(|| launchers::gave_up(&run(&streams[""]), &streams))
         .or_else(|| javascript::told_to_bail(&run(&streams[""])))
         .or_else(|| told_to_fail_fast(&run(&streams[""])))
+        .or_else(|| pytest::told_to_stop(&run(&whole)))
+        .or_else(|| javascript::exited(&run(&whole)))
+        .or_else(|| unreported::failure(&run(&whole)))
 }
 
 fn number(digits: &str) -> usize {

@@ -1,7 +1,10 @@
 //! Reads how a pytest session ended. A failed test's output may hold whole sessions of another pytest.
 
+use std::collections::BTreeSet;
+
 use super::{Run, number};
 use crate::runner::output::{SUMMARY, before_first};
+use crate::runner::shell::is_setting;
 
 patterns! {
     BANNER = r"^!+ (.+) !+$|^(INTERNALERROR)> ";
@@ -10,28 +13,70 @@ patterns! {
     DETAILS = r"^=+ (FAILURES|ERRORS) =+$";
     COLLECTED = r"^(?:collecting \.\.\. )?collected ([0-9]+) items?(?:.* / ([0-9]+) selected)?$";
     CRASH = r"^\[gw[0-9]+\] node down: ";
+    ADDOPTS = r"^[ \t]*addopts *[=:](.*(?:\n[ \t].*)*)";
+    /// A letter such as `r` or `k` takes the rest of the word as its value.
+    EXIT_FIRST = r"\A(-[vqsl]*x[[:alpha:]]*|--exitfirst)\z";
     MAXFAIL = r"^!+ stopping after [0-9]+ failures !+$";
 }
 
 pub fn stopped(run: &Run) -> Option<String> {
     let progress = before_first(&DETAILS, run.output);
-    let reached_end = progress.lines().any(|line| line.ends_with("[100%]"));
     let reason = match last_banner(run.output) {
         Some(banner) if banner.contains("stopping after ") => {
-            let collected = COLLECTED.captures(progress).and_then(|found| found.get(2).or(found.get(1)));
-            let all_ran = reached_end || collected.is_some_and(|count| number(count.as_str()) == run.cases.len());
-            (!all_ran || sessions(run) > 1).then_some("stopped at a failure (-x or --maxfail)")?
+            (!all_ran(run) || sessions(run) > 1).then_some("stopped at a failure (-x or --maxfail)")?
         }
         Some(banner) if banner.ends_with("during collection") => "ran no test, because a file did not load",
         Some("INTERNALERROR") => "crashed",
         Some(banner) if ["Interrupt", "Exit: "].iter().any(|sign| banner.contains(sign)) => "was interrupted",
-        _ if CRASH.is_match(progress) && !reached_end => "gave up after one of its workers crashed",
+        _ if CRASH.is_match(progress) && !reached_end(progress) => "gave up after one of its workers crashed",
         _ if sessions(run) > 1 && run.commands.has(&["-x", "--exitfirst", "--maxfail"]) => {
             MAXFAIL.is_match(run.output).then_some("stopped at a failure (-x or --maxfail)")?
         }
         _ => return None,
     };
     Some(format!("pytest {reason}"))
+}
+
+/// A pipe or a redirection can hide pytest's banner, so its options count unless the output shows a whole run.
+pub fn told_to_stop(run: &Run) -> Option<String> {
+    let addopts = ADDOPTS.captures_iter(run.settings).last().map_or("", |found| found.extract::<1>().1[0]);
+    let uncommented = addopts.lines().map(|line| line.split('#').next().unwrap_or(line));
+    let from_file = uncommented.flat_map(|line| line.split([' ', '\t', '"', '\'', ',', '[', ']']));
+    let from_file: Vec<&str> = from_file.filter(|word| !word.is_empty()).collect();
+    let exported = run
+        .commands
+        .all()
+        .filter(|words| is_setting(words))
+        .flat_map(|words| words.iter().copied().skip_while(|word| !word.starts_with("PYTEST_ADDOPTS=")));
+    let exported: Vec<&str> = exported.collect();
+    let failures = run.failures().count();
+    let told = run.commands.running(&["pytest", "py.test", "tox", "nox", "hatch"]).any(|words| {
+        let own = words.split(|word| word.starts_with('|')).next().unwrap_or(words);
+        let from_file = if own.iter().any(|word| word.contains("addopts=")) { &[] } else { &from_file[..] };
+        (1..=failures).contains(&max_failures(&[from_file, &exported, own].concat()))
+    });
+    (told && !all_ran(run)).then(|| "pytest is set to stop at a failure (-x or --maxfail)".to_owned())
+}
+
+/// The last option counts, and 0 means no limit.
+fn max_failures(words: &[&str]) -> usize {
+    let limit = |at: usize| match words[at].trim_start_matches("PYTEST_ADDOPTS=").trim_start_matches(['"', '\'']) {
+        "--maxfail" => words.get(at + 1).copied(),
+        word if EXIT_FIRST.is_match(word) => Some("1"),
+        word => word.strip_prefix("--maxfail="),
+    };
+    (0..words.len()).rev().find_map(limit).map_or(0, |limit| limit.parse().unwrap_or(1))
+}
+
+fn reached_end(progress: &str) -> bool {
+    progress.lines().any(|line| line.ends_with("[100%]"))
+}
+
+fn all_ran(run: &Run) -> bool {
+    let progress = before_first(&DETAILS, run.output);
+    let collected = COLLECTED.captures(progress).and_then(|found| found.get(2).or(found.get(1)));
+    let tests = || run.cases.iter().map(|(name, _)| name).collect::<BTreeSet<_>>().len();
+    reached_end(progress) || collected.is_some_and(|count| number(count.as_str()) == tests())
 }
 
 fn sessions(run: &Run) -> usize {

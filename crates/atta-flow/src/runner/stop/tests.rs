@@ -3,7 +3,14 @@ use super::*;
 /// Each row has a command, settings, output, and whether the run with one failing test stopped early.
 fn check(rows: &[(&str, &str, &str, bool)]) {
     for (command, settings, output, expected) in rows {
-        let reason = stopped_early(command, settings, output, &[("known".to_owned(), Outcome::Failed)]);
+        let settings_file =
+            |path: &str| ["Makefile", "test.sh", "sub/run"].contains(&path).then(|| (*settings).to_owned());
+        let reason = stopped_early(
+            command,
+            &Settings::read(command, &settings_file),
+            output,
+            &[("known".to_owned(), Outcome::Failed)],
+        );
         assert_eq!(reason.is_some(), *expected, "{command} | {settings} | {output}: {reason:?}");
     }
 }
@@ -81,5 +88,82 @@ fn launchers_that_give_up_are_recognised() {
         ("mvn test", "  <skipAfterFailureCount>1</skipAfterFailureCount>", "", true),
         ("GOFLAGS=-failfast gotestsum", "", "", true),
         ("gotestsum -- -failfast=false", "", "", false),
+    ]);
+}
+
+#[test]
+fn a_shell_that_leaves_at_a_failure_stops_early() {
+    let (one, two) = ("1 failed in 0.1s", "1 passed in 0.1s\n1 failed in 0.1s");
+    let strict = "#!/usr/bin/env bash\r\nset -euo pipefail # strict; always\r\npytest a\r\npytest b\r\n";
+    check(&[
+        ("set -e\npytest a\npytest b\n", "", one, true),
+        ("set -e\npytest a\npytest b\n", "", two, false),
+        ("set -o errexit; pytest; mypy", "", one, true),
+        ("bash -ec 'pytest; mypy'", "", one, true),
+        ("set -e; mypy; pytest; code=$?; echo done", "", one, false),
+        ("set -e; pytest || code=1; mypy", "", one, false),
+        ("set -e; set +e; pytest; mypy", "", one, false),
+        ("set -e; if [ -n \"$CI\" ]; then pytest a; else pytest b; fi", "", one, false),
+        ("pytest || exit 1\nmypy", "", one, true),
+        ("pytest || { echo no; exit 1; }; mypy", "", one, true),
+        ("if ! pytest; then echo no; exit 1; fi; mypy", "", one, true),
+        ("sh test.sh", strict, one, true),
+        ("./test.sh", strict, two, false),
+        ("cd sub && CI=1 ./run", strict, one, true),
+        ("./test.sh", "#!/bin/sh -e\npytest\nmypy", one, true),
+        ("sh -e test.sh", "pytest\nmypy", one, true),
+        ("sh test.sh", "# set -e\npytest\nmypy\nsh test.sh", one, false),
+        ("sh test.sh && mypy", "pytest", one, true),
+        ("./test.sh", "#!/usr/bin/python3\npytest && mypy", one, false),
+        ("for d in a b; do pytest $d || exit 1; done", "", one, true),
+        ("for d in a b; do pytest $d || exit 1; done", "", two, false),
+        ("set -e; for d in */; do (cd $d && pytest); done", "", two, true),
+        ("for d in */; do pytest $d || code=1; done", "", one, false),
+        ("make test", "test:\n\tfor d in a b; do \\\n\t  pytest $$d || exit 1; \\\n\tdone\n", one, true),
+    ]);
+}
+
+#[test]
+fn no_script_outside_the_checks_folder_is_asked_for() {
+    Settings::read("sh ../a.sh; /bin/a.sh; cd .. && ./sub/../a.sh", &|path| {
+        assert!(!path.contains("a.sh"), "{path}");
+        None
+    });
+}
+
+#[test]
+fn pytests_options_count_when_its_banner_is_hidden() {
+    let one = "1 failed in 0.1s";
+    check(&[
+        ("pytest -x | tail -1", "", one, true),
+        ("pytest -vx > /dev/null", "", "", true),
+        ("pytest --maxfail 1 > /dev/null", "", "", true),
+        ("export PYTEST_ADDOPTS='-q -x'; pytest > log", "", "", true),
+        ("pytest > log", "addopts = [\n  \"-q\",\n  \"--exitfirst\",\n]", "", true),
+        ("pytest --maxfail=0 > log", "addopts = -x", "", false),
+        ("pytest > log", "addopts = -q # -x", "", false),
+        ("pytest --maxfail=2 > log", "", "", false),
+        ("pytest -rx | grep -x a", "", "", false),
+        ("pytest -x | head -1", "", ".F [100%]", false),
+        ("jest", "addopts = -x", "", false),
+    ]);
+}
+
+#[test]
+fn a_failure_beside_the_failing_tests_is_found() {
+    let test = "1 failed in 0.1s\nmake: *** [Makefile:2: test] Error 1\n";
+    let goal = |plugin: &str| format!("[ERROR] Failed to execute goal org.a:{plugin}:3.1:b (c) on project d: no\n");
+    let turbo = " Tasks:    0 successful, 2 total\nCached:    0 cached\n  Time:    1s\nFailed:    a#test, a#lint";
+    check(&[
+        ("make -k test lint", "", &format!("{test}make: *** [Makefile:4: lint] Error 1"), true),
+        ("make -k test lint", "", &format!("{test}make: *** No rule to make target 'lint'."), true),
+        ("make -k test lint", "", &format!("{test}make: Target 'all' not remade because of errors."), false),
+        ("make test", "", "make[1]: *** [Makefile:2: unit] Error 1\nmake: *** [Makefile:2: test] Error 2", false),
+        ("mvn -fae test", "", &goal("maven-surefire-plugin"), false),
+        ("mvn -fae test", "", &(goal("maven-surefire-plugin") + &goal("maven-compiler-plugin")), true),
+        ("gradle test --continue", "", "Execution failed for task ':b:compileTestJava'.", true),
+        ("turbo test lint --continue", "", turbo, true),
+        ("npm test --workspaces", "", "npm error workspace a@1\nnpm error workspace b@1", true),
+        ("jest | tail -5", "", "Test Suites: 2 failed, 2 total", true),
     ]);
 }

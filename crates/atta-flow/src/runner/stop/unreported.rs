@@ -1,0 +1,85 @@
+//! Finds what failed beside the report's failing cases. A known failure must not excuse it.
+
+use std::collections::BTreeSet;
+
+use super::launchers::{GRADLE, TURBO};
+use super::{Run, number};
+use crate::runner::Outcome;
+
+patterns! {
+    MAKE = r"^g?make(?:\[([0-9]+)\])?: \*\*\* (?:\[(?:.*: )?(.*)\] .*[^)\n]|No rule to make target .([^' ]*).*)$";
+    MAVEN = r"^\[ERROR\] Failed to execute goal (.*?)on project ([^ :]+):";
+    PNPM = r"^Summary: ([0-9]+) fails, [0-9]+ passes$";
+    NPM = r"^npm (?:error|ERR!) +(?:in )?workspace:? (.+)$";
+    /// A runner prints one of these when some of its tests have failed.
+    TESTS_FAILED = concat!(
+        r"^(?:=+ )?(?:[0-9]+ [a-z ]+, )*[0-9]+ (?:failed|errors?)(?:, .*)? in [0-9.]+s|^FAILED \(|",
+        r"^(?: Test Files  |Test Suites: )[0-9]+ failed|^  [0-9]+ failing$|^[#ℹ] fail [1-9]|^ +Summary \[.* failed|",
+        r"^test result: FAILED|^DONE [0-9]+ .* failures? |^[0-9]+ (?:examples?|tests?), [1-9][0-9]* failures?",
+    );
+    JEST_FAILED = r"^Test Suites: ([0-9]+) failed, ";
+    JEST_FILE = r"^ ?FAIL +(.*?)(?: \([0-9.]+ m?s.*\))?$|^  ● Test suite failed to run$";
+}
+
+/// `run` has the output of all packages.
+pub fn failure(run: &Run) -> Option<String> {
+    run.failures().next()?;
+    [jest, make, packages, maven, gradle].iter().find_map(|rule| rule(run))
+}
+
+fn jest(run: &Run) -> Option<String> {
+    let failed =
+        JEST_FAILED.captures_iter(run.output).map(|summary| number(&summary[1])).reduce(usize::saturating_add)?;
+    // Jest repeats each failure at the end of a long run.
+    let (mut file, mut unloaded) = ("", BTreeSet::new());
+    for line in JEST_FILE.captures_iter(run.output) {
+        match line.get(1) {
+            Some(path) => file = path.as_str(),
+            None => drop(unloaded.insert(file)),
+        }
+    }
+    let is_file =
+        |name: &str| ["Test suite failed to run", "Test execution failure"].iter().any(|sign| name.contains(sign));
+    let reported = run.cases.iter().filter(|(name, outcome)| *outcome == Outcome::Unloaded && is_file(name)).count();
+    (unloaded.len() > reported || failed > run.failures().count()).then(|| {
+        "Jest's report leaves out a file that failed (set JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true)".to_owned()
+    })
+}
+
+fn make(run: &Run) -> Option<String> {
+    run.commands.running(&["make", "gmake"]).next()?;
+    let (mut leaves, mut last_depth) = (Vec::new(), 0);
+    for error in MAKE.captures_iter(run.output) {
+        let depth = error.get(1).map_or(0, |depth| number(depth.as_str()));
+        // A target that started another make fails straight after it.
+        if depth >= last_depth {
+            leaves.push(error.get(2).or(error.get(3))?.as_str());
+        }
+        last_depth = depth;
+    }
+    let [first, second, ..] = leaves[..] else { return None };
+    Some(format!("make failed at both `{first}` and `{second}`, and the report may leave one of them out"))
+}
+
+/// Each package that failed must have failing tests of its own.
+fn packages(run: &Run) -> Option<String> {
+    let by_npm: BTreeSet<&str> = NPM.captures_iter(run.output).map(|line| line.extract::<1>().1[0]).collect();
+    let by_pnpm = PNPM.captures_iter(run.output).last().map(|summary| number(&summary[1]));
+    let by_turbo = TURBO.captures_iter(run.output).last().map(|summary| summary[3].split(", ").count());
+    let failed = by_pnpm.or(by_turbo).unwrap_or(by_npm.len());
+    let explained = TESTS_FAILED.find_iter(run.output).count().min(run.failures().count()).max(1);
+    (failed > explained)
+        .then(|| format!("{failed} packages or tasks failed, but only {explained} showed failing tests"))
+}
+
+fn maven(run: &Run) -> Option<String> {
+    let is_test = |goal: &str| goal.contains(":maven-surefire-plugin:") || goal.contains(":maven-failsafe-plugin:");
+    let other = MAVEN.captures_iter(run.output).find(|failure| !is_test(&failure[1]))?;
+    Some(format!("Maven's module `{}` failed outside its tests", &other[2]))
+}
+
+fn gradle(run: &Run) -> Option<String> {
+    let is_test = |task: &str| ["test", "Test", "Tests"].iter().any(|ending| task.ends_with(ending));
+    let other = GRADLE.captures_iter(run.output).find(|failure| !is_test(&failure[1]))?;
+    Some(format!("Gradle's task `{}` failed outside the tests", &other[1]))
+}
