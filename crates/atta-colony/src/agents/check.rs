@@ -157,7 +157,9 @@ async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, la
     if let Some(pattern) = check.junit {
         let cases = read_reports(root, check.dir, pattern, &reports().await?, &places);
         if let Some(cases) = cases.as_ref().ok().filter(|cases| cases.iter().any(|case| case.1 >= Outcome::Failed)) {
-            seen.stopped_early = runner::stopped_early(check.run, &runner_settings(root, check.dir), &log, cases);
+            let source = |path: &str| read_text(root, &Path::new(check.dir).join(path));
+            let settings = runner::Settings::read(check.run, &source);
+            seen.stopped_early = runner::stopped_early(check.run, &settings, &log, cases);
         }
         let secrets = attempt.secrets();
         let masked = |(name, outcome): Case| (secrets.mask(&name).into_owned(), outcome);
@@ -233,11 +235,6 @@ fn package_of(pattern: &str, report: &str) -> String {
         package if package.is_empty() => package,
         package => package + "::",
     }
-}
-
-fn runner_settings(root: &Path, dir: &str) -> String {
-    let texts = runner::SETTINGS_FILES.iter().filter_map(|name| read_text(root, &Path::new(dir).join(name)));
-    texts.collect::<Vec<_>>().join("\n")
 }
 
 fn read_text(root: &Path, path: &Path) -> Option<String> {
