@@ -64,7 +64,7 @@ fn a_denied_write_that_nothing_prints_is_not_excused_as_a_known_failure() {
     let (mut world, closed) = (World::new(""), tempfile::tempdir_in("/tmp").unwrap());
     let (kinds, place) = (["file", "folder", "socket", "link"], closed.path().display().to_string());
     kinds.iter().chain(&["tools"]).for_each(|name| std::fs::create_dir(closed.path().join(name)).unwrap());
-    world.put("shop/tests/test_quiet.py", &QUIET.replace("CLOSED", &place));
+    world.put("shop/tests/test_quiet.py", QUIET.replace("CLOSED", &place));
     let Some(checks) = world.python() else { return };
     world.configure(&format!("{}\n[sandbox]\nread = ['{place}/tools']", checks.replace("retries = 0", "")));
     let run = world.json(&["run", "../task.md"], 3);

@@ -41,9 +41,8 @@ const CALLS: &[(c_long, Option<usize>, usize, Act)] = &[
     (libc::SYS_bind, None, 1, Act::Bind),
     (libc::SYS_renameat2, Some(2), 3, Act::Replace),
     (libc::SYS_unlinkat, Some(0), 1, Act::Remove),
-    // The libc crate has no name for `renameat` on this processor.
-    #[cfg(target_arch = "aarch64")]
-    (38, Some(2), 3, Act::Replace),
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    (libc::SYS_renameat, Some(2), 3, Act::Replace),
 ];
 
 #[cfg(target_arch = "x86_64")]
@@ -55,7 +54,6 @@ const OLDER_CALLS: &[(c_long, Option<usize>, usize, Act)] = &[
     (libc::SYS_symlink, None, 1, Act::Make),
     (libc::SYS_link, None, 1, Act::Make),
     (libc::SYS_rename, None, 1, Act::Replace),
-    (libc::SYS_renameat, Some(2), 3, Act::Replace),
     (libc::SYS_unlink, None, 0, Act::Remove),
     (libc::SYS_rmdir, None, 0, Act::Remove),
 ];
