@@ -25,6 +25,7 @@ use atta_flow::text::{headline, slug};
 use folder::Folder;
 pub use folder::Repository;
 use habits::Habits;
+use proposal::LeftOut;
 pub use proposal::{Check, Kind, Proposal, TEST};
 use shell::{Command, is_one_of, words};
 use suite::{Does, Step};
@@ -62,6 +63,10 @@ const ECOSYSTEMS: [Ecosystem; 8] = [
 /// A project in one of these folders is not the repository's own work.
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos doc docs test tests testing testdata fixtures \
     template templates vendor third_party node_modules bench benches benchmarks fuzz site website";
+
+/// The files of task runners whose commands are not proposed, each with its program.
+const UNREAD_RUNNERS: [(&str, &str); 4] =
+    [("noxfile.py", "nox"), ("justfile", "just"), ("Justfile", "just"), ("Taskfile.yml", "task")];
 
 const SETTINGS: [&str; 7] = [
     "package.json",
@@ -104,6 +109,10 @@ pub fn propose(repository: &Repository) -> Proposal {
     all.add(made, "", "make");
     let hooks = hooks::propose(&root, &all);
     all.add(hooks, "", "hooks");
+    for (file, program) in UNREAD_RUNNERS.iter().filter(|(file, _)| root.has(file)) {
+        let reason = format!("atta does not take commands from {file}; add those that CI runs under [checks]");
+        all.left_out.push(LeftOut { name: (*program).to_owned(), run: (*program).to_owned(), reason });
+    }
     all
 }
 

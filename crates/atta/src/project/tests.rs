@@ -37,6 +37,12 @@ fn test_for(scripts: Value) -> String {
 }
 
 #[test]
+fn a_task_runner_that_is_not_read_is_named() {
+    let proposal = of(&[("noxfile.py", ""), ("justfile", "test:\n\tpytest -W error\n"), ("tests/test_a.py", "")]);
+    assert_eq!(proposal.left_out.iter().map(|left| left.name.as_str()).collect::<Vec<_>>(), ["nox", "just"]);
+}
+
+#[test]
 fn the_package_manager_is_the_projects_own() {
     let seen = |missing: &[&str], field: Option<&str>, (lock, text): (&str, &str)| {
         let manifest = json!({"packageManager": field, "scripts": {"test": "./t"}}).to_string();
