@@ -185,4 +185,8 @@ fn the_formatter_edits_only_the_roles_files_and_a_check_may_not() {
     assert_has(world.atta(&["doctor"]).exit(0).out, "(format): failed on the base (a command was not found");
     configure(&world, "[checks]\nformat = ': > new.txt; yes $(printf %09999d 0)'");
     assert_eq!(world.file_on(&world.run(0), "new.txt"), "ugly wrong", "a formatter that is cut short leaves no edit");
+    configure(&world, "[checks]\nformat = 'no-such-formatter < new.txt > next; mv next new.txt'");
+    let run = world.run(0);
+    assert_eq!(world.file_on(&run, "new.txt"), "ugly wrong");
+    assert_has(&run["steps"], "the formatter emptied new.txt");
 }

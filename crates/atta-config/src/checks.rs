@@ -177,8 +177,17 @@ impl Checks {
     pub fn setup_reads(&self, path: &str) -> bool {
         match &self.setup_paths {
             Some(paths) => paths.0.is_match(path),
-            None => is_manifest(path) || self.setup.contains(path),
+            None => is_manifest(path) || self.setup.contains(path) || self.setup_covers(path),
         }
+    }
+
+    /// Whether set-up may use this file without opening it: through a pattern such as `seed/*`, or through git.
+    fn setup_covers(&self, path: &str) -> bool {
+        let folder_before = |(at, _)| self.setup[..at].rsplit([' ', '"', '\'', '=']).next();
+        let mut starts =
+            self.setup.match_indices('*').filter_map(folder_before).map(|start| start.trim_start_matches("./"));
+        starts.any(|start| start.contains('/') && path.starts_with(start))
+            || ["git archive", "git show", "git cat-file"].iter().any(|reader| self.setup.contains(reader))
     }
 
     pub fn is_test(&self, path: &str) -> bool {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_config::{Check, FILES};
-use atta_flow::checks::{Judgement, Standard, Tests, Try, judge};
+use atta_flow::checks::{Judgement, Reference, Standard, Tests, Try, judge};
 use atta_flow::runner::{self, Case, Outcome};
 use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Ending, Event, Launch, MAX_OUTPUT_BYTES, Process, files};
@@ -59,11 +59,6 @@ impl Tries {
         }
         Ok(CheckResult { command: self.command, focus: self.focus, ..result })
     }
-
-    async fn keep_as_base(self, attempt: &Attempt) -> Result<CheckResult> {
-        let judgement = self.judge(Standard::default());
-        self.keep(attempt, judgement).await
-    }
 }
 
 /// Runs a check where there is nothing to compare it with, as on the base.
@@ -73,7 +68,9 @@ pub(super) async fn run(
     check: &Check<'_>,
     focus: &[String],
 ) -> Result<CheckResult> {
-    try_out(attempt, workspace, check, focus, Standard::default()).await?.keep_as_base(attempt).await
+    let tries = try_out(attempt, workspace, check, focus, Standard::default()).await?;
+    let judgement = tries.judge(Standard::default());
+    tries.keep(attempt, judgement).await
 }
 
 /// Runs a check in full or for the files in `focus`, and again while it fails by `standard` and has retries left.
@@ -125,7 +122,7 @@ pub(super) async fn try_out(
     Ok(tries)
 }
 
-/// Runs a command once in the checkout as it is, with no services.
+/// Runs a command once in the checkout as it is, with no services. It either passes or fails.
 pub(super) async fn once(
     attempt: &Attempt,
     workspace: &Workspace,
@@ -134,7 +131,8 @@ pub(super) async fn once(
 ) -> Result<CheckResult> {
     let ((seen, log), mut tries) = (observe(attempt, workspace, check, launch).await?, Tries::new(check, &[]));
     tries.add(attempt, seen, &log);
-    tries.keep_as_base(attempt).await
+    let judgement = tries.judge(Standard { reference: Some(&Reference::default()), ..Standard::default() });
+    tries.keep(attempt, judgement).await
 }
 
 /// Gives what was seen of one run, and its output.

@@ -1,12 +1,13 @@
 //! Runs the repository's formatter over what a role wrote.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_config::Config;
 use atta_git::{MAX_DIFF_BYTES, Purpose};
 use atta_sandbox::files;
-use atta_wire::{CheckResult, CheckStatus, Unproven};
+use atta_wire::{CheckResult, CheckStatus};
 
 use super::check;
 use super::workspace::Workspace;
@@ -31,7 +32,15 @@ pub(super) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Confi
     let unformatted: Vec<_> = edited.iter().filter_map(read).collect();
 
     let result = check::once(attempt, workspace, &format, workspace.shell(format.run, &[], root)).await?;
-    if !result.ended {
+    let is_blank = |bytes: &[u8]| bytes.trim_ascii().is_empty();
+    let is_emptied = |name: &str| match files::read(root, name, MAX_DIFF_BYTES as usize) {
+        Ok(now) => is_blank(&now),
+        Err(error) => error.kind() == ErrorKind::NotFound,
+    };
+    let emptied = unformatted.iter().find(|(_, name, content)| !is_blank(content) && is_emptied(name));
+    let emptied = emptied.map(|(_, name, _)| format!("the formatter emptied {name}, so all its edits were undone"));
+    if !result.ended || emptied.is_some() {
+        attempt.note(emptied);
         // A formatter that was stopped may have left a file half written.
         for (permissions, name, content) in unformatted {
             let path = files::make_way(root, &name)?;
@@ -53,11 +62,7 @@ pub(super) async fn try_out(attempt: &Attempt, config: &Config) -> Result<Option
         return Ok(None);
     }
     let launch = workspace.shell(format.run, &[], workspace.checkout.path());
-    let mut result = check::once(attempt, &workspace, &format, launch).await?;
-    result.set_unproven(Unproven::Unspecified);
-    if result.status() != CheckStatus::Passed {
-        result.set_status(CheckStatus::Failed);
-    }
+    let result = check::once(attempt, &workspace, &format, launch).await?;
     // A named check may be called `format`.
     Ok(Some(CheckResult { name: "(format)".to_owned(), ..result }))
 }

@@ -48,4 +48,14 @@ mod tests {
             assert_eq!(with(path), with(""), "{path}");
         }
     }
+
+    #[test]
+    fn set_up_depends_on_the_files_that_its_command_covers() {
+        for (setup, depends) in [("ln ./src/* lib", true), ("git archive HEAD:src", true), ("cd src && npm ci", false)]
+        {
+            let checks = atta_config::Config::from_text(&format!("checks.setup = '{setup}'")).unwrap().checks;
+            let with = |id| digest_of([("src/a.py", id)].into_iter(), &checks, &[]);
+            assert_eq!(with(0) != with(1), depends, "{setup}");
+        }
+    }
 }
