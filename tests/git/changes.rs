@@ -16,12 +16,13 @@ fn a_file_under_a_filter_is_stored_nowhere_and_only_a_person_gives_it_up() {
     let world = World::new("");
     world.sh("for way in clean smudge; do git config filter.vault.$way 'tr a-z n-za-m'; done
               mkdir safe; echo 'safe/** filter=vault' > .gitattributes; echo one > safe/one; echo two > safe/two; echo open > open.txt
-              echo '*.own filter=vault' > .git/info/attributes; mkdir -p ~/.config/git; echo '*.all filter=vault' > ~/.config/git/attributes");
+              echo '*.own filter=vault' > .git/info/attributes; mkdir -p ~/.config/git; echo '*.all filter=vault' > ~/.config/git/attributes
+              git config core.ignoreCase yes");
     world.commit("Add the vault");
-    let script = "for file in safe/one safe/new a.own a.all b.later; do echo plaintext > $file; done
+    let script = "for file in safe/one safe/new a.OWN a.all b.later; do echo plaintext > $file; done
                   echo '*.later filter=vault' > .gitattributes; mv safe/two safe/moved; mv open.txt safe/";
     let run = world.solo(script, &[], 3);
-    assert_eq!(named(&run), "a.all a.own b.later safe/new safe/one safe/open.txt");
+    assert_eq!(named(&run), "a.OWN a.all b.later safe/new safe/one safe/open.txt");
     assert_eq!(world.changed_on(&run), ".gitattributes safe/moved safe/two");
 
     // The first round took the rule away, and this one tries again without it.
@@ -45,10 +46,11 @@ fn what_git_converts_is_noted_and_what_it_cannot_convert_is_named() {
     world.put("shop/.gitattributes", "*.txt text\n*.bat eol=crlf\n*.c ident\n*.ps1 working-tree-encoding=UTF-16\n");
     world.commit("Add rules");
     let script = r"printf 'a\r\n' | tee dos.txt > run.bat; echo a > unix.txt; echo '$Id: mine $' > a.c
-                   printf '\377\376a\0\n\0' > good.ps1; echo plain > bad.ps1";
+                   printf '\377\376a\0\n\0' > good.ps1; echo plain > bad.ps1; git add --chmod=+x unix.txt";
     let run = world.solo(script, &[], 3);
     assert_eq!((named(&run), world.file_on(&run, "good.ps1")), ("bad.ps1".into(), "a".into()));
     assert_eq!(world.changed_on(&run), "a.c dos.txt good.ps1 run.bat unix.txt");
+    assert_has(world.git(&["ls-tree", crate::support::branch(&run), "unix.txt"]), "100755");
     assert_has(&run["steps"], "as .gitattributes demands: a.c, dos.txt\"");
 }
 

@@ -16,8 +16,7 @@ use crate::snapshot::paths;
 use crate::warm::{Place, Purpose, Shelf};
 
 /// Never committed unless tracked already, even where a repository forgot to ignore them.
-const LITTER: &str =
-    "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n";
+const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n.coverage\n/coverage.xml\n";
 
 pub struct Checkout {
     pub(crate) mirror: Mirror,

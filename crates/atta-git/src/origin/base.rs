@@ -105,6 +105,7 @@ impl Origin {
             author_email,
             refs,
             filters,
+            ignores_case: settings.is_on("core.ignorecase"),
             ..Base::default()
         };
         let tags = self.tags_with(&base, asked.cloned().zip(theirs.map(|tip| tip.tags)), sources, &mut notes).await?;

@@ -29,6 +29,10 @@ impl Settings {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.all(key).last().filter(|value| !value.is_empty())
     }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| !["false", "no", "off", "0"].contains(&value.to_lowercase().as_str()))
+    }
 }
 
 /// The lines of attributes files that can set or unset a filter, directly or through a macro.

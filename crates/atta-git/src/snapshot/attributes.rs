@@ -47,7 +47,7 @@ impl Checkout {
         if work.written.is_empty() {
             return Ok(Paths::new());
         }
-        let mut git = self.git.clone();
+        let mut git = self.git.clone().set(format!("core.ignoreCase={}", self.base.ignores_case));
         if !self.base.filters.is_empty() {
             std::fs::write(self.file("attributes"), &self.base.filters)?;
             git = git.set(format!("core.attributesFile={}", self.file("attributes").display()));

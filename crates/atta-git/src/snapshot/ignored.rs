@@ -143,7 +143,9 @@ impl Checkout {
         let judge = |path: &PathBuf| {
             let is_script = path.extension().is_none() && self.start_of(path).starts_with("#!");
             match surroundings.judge(path, is_script) {
-                Verdict::Ask | Verdict::Commit if wanted::says_it_is_generated(&self.start_of(path)) => Verdict::Output,
+                Verdict::Ask | Verdict::Commit if surroundings.says_it_is_generated(path, &self.start_of(path)) => {
+                    Verdict::Output
+                }
                 verdict => verdict,
             }
         };
@@ -198,7 +200,7 @@ impl Checkout {
     }
 
     /// The path comes from the role's own index, so it may lead anywhere.
-    fn holds_file(&self, path: &Path) -> bool {
+    pub(super) fn holds_file(&self, path: &Path) -> bool {
         let is_plain =
             path.components().all(|part| matches!(part, std::path::Component::Normal(name) if name != ".git"));
         let inside = files::inside(self.path(), &path.to_string_lossy()).filter(|_| is_plain);
@@ -214,7 +216,5 @@ impl Checkout {
 
 fn is_cache(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    wanted::is_cache(&name)
-        || wanted::is_package_cache(&name, |manifest| folder.with_file_name(manifest).exists())
-        || CACHE_MARKS.iter().any(|mark| folder.join(mark).exists())
+    wanted::is_cache(&name) || CACHE_MARKS.iter().any(|mark| folder.join(mark).exists())
 }

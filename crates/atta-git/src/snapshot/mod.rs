@@ -8,6 +8,7 @@ mod wanted;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -23,6 +24,7 @@ use crate::git::{Git, fields};
 pub const MAX_DIFF_BYTES: u64 = 20 << 20;
 const MAX_INDEX_BYTES: usize = 1 << 30;
 const GITLINK: &str = "160000";
+const EXECUTABLE: &str = "100755";
 const OUT_OF_SCOPE: &str = "discarded changes that this role may not make";
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ type Index = BTreeMap<PathBuf, Entry>;
 struct Entry {
     id: String,
     is_submodule: bool,
+    is_executable: bool,
 }
 
 /// A snapshot while it is being put together.
@@ -76,7 +79,8 @@ async fn index(git: &Git) -> Result<Index> {
     let entry = |line: &[u8]| {
         let tab = line.iter().position(|byte| *byte == b'\t')?;
         let mut about = str::from_utf8(&line[..tab]).ok()?.split(' ');
-        let entry = Entry { is_submodule: about.next()? == GITLINK, id: about.next()?.to_owned() };
+        let (mode, id) = (about.next()?, about.next()?.to_owned());
+        let entry = Entry { is_submodule: mode == GITLINK, is_executable: mode == EXECUTABLE, id };
         Some((PathBuf::from(OsStr::from_bytes(&line[tab + 1..])), entry))
     };
     Ok(fields(&git.bytes(&["ls-files", "-z", "--stage"]).await?).filter_map(entry).collect())
@@ -121,6 +125,7 @@ impl Checkout {
         written.extend(added);
         let mut work = Work { before, staged, written, deleted, ..Work::default() };
         self.weigh_ignored(&mut work).await?;
+        self.take_staged_modes(&mut work)?;
         self.hold_back_submodules(&mut work, nested).await?;
         work.keep_to(may_write);
         let converted = self.hold_back_filtered(&mut work, head).await?;
@@ -152,6 +157,25 @@ impl Checkout {
     /// Zero for anything but a plain file.
     fn size(&self, path: &Path) -> u64 {
         self.path().join(path).symlink_metadata().ok().filter(|about| about.is_file()).map_or(0, |about| about.len())
+    }
+
+    /// `git add --chmod` changes only the role's index, so the file itself is given that mode.
+    fn take_staged_modes(&self, work: &mut Work) -> Result<()> {
+        for (path, staged) in &work.staged {
+            let before = work.before.get(path);
+            if before.is_some_and(|entry| entry.is_executable) == staged.is_executable {
+                continue;
+            }
+            if (before.is_some() || work.written.contains(path))
+                && self.holds_file(path)
+                && !self.path().join(path).is_symlink()
+            {
+                let mode = if staged.is_executable { 0o755 } else { 0o644 };
+                std::fs::set_permissions(self.path().join(path), std::fs::Permissions::from_mode(mode))?;
+                work.written.insert(path.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Empty when the role has damaged or removed its index.
