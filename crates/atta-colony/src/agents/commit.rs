@@ -3,7 +3,7 @@
 use anyhow::Result;
 use atta_config::Config;
 use atta_flow::role::Role;
-use atta_git::{Changes, MAX_DIFF_BYTES, Screen};
+use atta_git::{Changes, MAX_DIFF_BYTES, Purpose, Screen};
 use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
 
 use super::workspace::Workspace;
@@ -43,7 +43,10 @@ pub(super) async fn keep_work(
     message: &str,
 ) -> Result<Kept> {
     if !role.writes() {
-        attempt.note(workspace.checkout.strays().await?);
+        // The sandbox lets nothing write in a checkout for reading, so there is nothing to look for.
+        if !(workspace.purpose == Purpose::Read && config.sandbox.enabled) {
+            attempt.note(workspace.checkout.strays().await?);
+        }
         return Ok(Kept::default());
     }
     let mut changes = workspace

@@ -26,6 +26,9 @@ pub use self::saved::{Label, Saved};
 use crate::checkout::Checkout;
 use crate::snapshot::joined;
 
+/// Up to this many files are quicker to write by name than through a look at the whole checkout.
+const FEW_FILES: usize = 1000;
+
 /// What should be at one path.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Item {
@@ -86,7 +89,7 @@ impl Checkout {
         let wanted = (listing.clone(), saved.clone());
         let cleared = self.on_disk(move |dir| Ok(restore::clear(dir, &wanted.0, &wanted.1)?)).await?;
         if cleared.needs_git {
-            self.write_tracked(&listing.commit).await?;
+            self.write_tracked(&listing.commit, &cleared.missing_tracked()).await?;
         }
         self.on_disk(|_| Ok(cleared.fill()?)).await?;
         fs::write(self.file("products"), &saved.products)?;
@@ -94,8 +97,16 @@ impl Checkout {
         self.write_git_dir(&listing.commit)
     }
 
-    async fn write_tracked(&self, commit: &str) -> Result<()> {
+    async fn write_tracked(&self, commit: &str, missing: &[&[u8]]) -> Result<()> {
         remove(&self.file("index.lock"))?;
+        if self.base.submodules.is_empty() && missing.len() <= FEW_FILES && self.file("index").exists() {
+            // All other files have just been found right, so git need not look at each of them again.
+            self.git.bytes(&["read-tree", "--reset", commit]).await?;
+            if !missing.is_empty() {
+                self.git.feed(&["checkout-index", "--force", "-u", "-z", "--stdin"], &missing.join(&0)).await?;
+            }
+            return Ok(());
+        }
         self.git.bytes(&["read-tree", "--reset", "-u", commit]).await?;
         for (index, submodule) in self.base.submodules.iter().enumerate() {
             let dir = self.path().join(&submodule.path);

@@ -115,6 +115,12 @@ fn unlock<'a>(dir: &Path, names: impl Iterator<Item = &'a Name>) -> io::Result<(
 }
 
 impl Cleared {
+    /// The paths of the commit's files that git has to write.
+    pub fn missing_tracked(&self) -> Vec<&[u8]> {
+        let tracked = self.missing.iter().filter(|(_, item)| matches!(item, Item::Tracked(_)));
+        tracked.map(|(name, _)| &name[TREE.len() + 1..]).collect()
+    }
+
     /// Puts back the saved files, once git has written its own.
     pub fn fill(mut self) -> io::Result<()> {
         let dir = &self.dir;
