@@ -1,11 +1,12 @@
 //! Compares a checkout with what it should hold, and writes only what differs.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use atta_sandbox::files::remove;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, HOME, Name, Stamp, TREE};
@@ -16,7 +17,7 @@ use super::{Item, Listing, Saved, saved};
 pub(super) struct Ledger {
     /// The key of the listing that git's index was made for, and the index's stamp.
     index: Option<(String, Stamp)>,
-    pub files: HashMap<Name, (Stamp, u64)>,
+    pub files: FxHashMap<Name, (Stamp, u64)>,
 }
 
 impl Ledger {
@@ -57,8 +58,8 @@ pub(crate) fn make_roots(dir: &Path) -> io::Result<()> {
 }
 
 /// What the commit has comes first. Saved things need a folder that is still there.
-fn wanted<'a>(listing: &'a Listing, saved: &'a Saved) -> HashMap<&'a [u8], &'a Item> {
-    let mut wanted = HashMap::with_capacity(listing.items.len() + saved.items.len() + 2);
+fn wanted<'a>(listing: &'a Listing, saved: &'a Saved) -> FxHashMap<&'a [u8], &'a Item> {
+    let mut wanted = FxHashMap::with_capacity_and_hasher(listing.items.len() + saved.items.len() + 2, FxBuildHasher);
     wanted.extend([(TREE, &Item::PLAIN_FOLDER), (HOME, &Item::PLAIN_FOLDER)]);
     for (name, item) in listing.items.iter().chain(&saved.items) {
         if matches!(wanted.get(disk::parent(name)), Some(Item::Folder { .. })) {
@@ -96,7 +97,7 @@ pub(super) fn clear(dir: &Path, listing: &Listing, saved: &Saved) -> io::Result<
         || ledger.index != index(dir, &listing.key)
         || missing.iter().any(|(_, item)| matches!(item, Item::Tracked(_)));
     if needs_git || !missing.is_empty() {
-        let names: HashSet<&Name> = listing.items.iter().chain(&saved.items).map(|(name, _)| name).collect();
+        let names: FxHashSet<&Name> = listing.items.iter().chain(&saved.items).map(|(name, _)| name).collect();
         ledger.files.retain(|name, _| names.contains(name));
         unlock(dir, folders.iter().chain(&missing).map(|(name, _)| name))?;
     }

@@ -178,9 +178,12 @@ impl Checkout {
         Ok(())
     }
 
-    /// Empty when the role has damaged or removed its index.
+    /// Empty when the role has left its index alone, or has damaged or removed it.
     async fn staged(&self) -> Result<Index> {
         let Ok(bytes) = files::read(self.path(), ".git/index", MAX_INDEX_BYTES) else { return Ok(Index::new()) };
+        if std::fs::read(self.file("index")).is_ok_and(|own| own == bytes) {
+            return Ok(Index::new());
+        }
         std::fs::write(self.file("staged"), bytes)?;
         Ok(index(&self.git.clone().env("GIT_INDEX_FILE", self.file("staged"))).await.unwrap_or_default())
     }
