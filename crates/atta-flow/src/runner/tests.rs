@@ -1,7 +1,7 @@
 use super::*;
 
 fn read(xml: impl AsRef<[u8]>) -> Vec<String> {
-    let cases = read_report(xml.as_ref(), &["/work/a/", "/work/a/home", "/tmp"]).unwrap();
+    let cases = read_report(xml.as_ref(), &["/repo/a/", "/repo/a/home", "/tmp"]).unwrap();
     cases.iter().map(|(name, outcome)| format!("{outcome:?} {name}")).collect()
 }
 
@@ -12,7 +12,7 @@ fn suite(cases: &str) -> String {
 #[test]
 fn a_name_has_suites_file_class_and_name() {
     let xml = "<testsuites name='label'><testsuite name='pytest'><testcase classname='m' name='t'/></testsuite>
-        <testsuite name='a' file='/work/a/x.js'><testsuite name='b'>
+        <testsuite name='a' file='/repo/a/x.js'><testsuite name='b'>
             <testcase name='a'/><testcase name='a'/><testcase file='./y.js' classname='c' name='t' line='3'/>
         </testsuite><testsuite name='a'><testcase name='a'/></testsuite><testcase name='a'/></testsuite>
         <testsuite name='C-20260101120000'><testcase classname='C' name='t'/></testsuite></testsuites>";
@@ -22,8 +22,8 @@ fn a_name_has_suites_file_class_and_name() {
 
 #[test]
 fn only_whole_places_are_taken_out_of_names() {
-    let xml = suite("<testcase name='[/work/a/home/x /work/a /work/ab/x /var/tmp/x /tmp/tmp/x]'/>");
-    assert_eq!(read(xml), ["Passed [x . /work/ab/x /var/tmp/x tmp/x]"]);
+    let xml = suite("<testcase name='[/repo/a/home/x /repo/a /repo/ab/x /var/tmp/x /tmp/tmp/x]'/>");
+    assert_eq!(read(xml), ["Passed [x . /repo/ab/x /var/tmp/x tmp/x]"]);
 }
 
 #[test]
@@ -130,10 +130,10 @@ fn a_hook_is_found_in_the_source_by_line_and_column() {
 
 #[test]
 fn no_source_outside_the_project_is_asked_for() {
-    for path in ["/other/a.js", "../a.js", "/work/../a.js"] {
+    for path in ["/other/a.js", "../a.js", "/repo/../a.js"] {
         let case = format!("<testcase name='t'><failure>Error\n    at f ({path}:1:1)</failure></testcase>");
         let xml = format!("<testsuites name='jest tests'>{}</testsuites>", suite(&case));
-        let cases = read_report_with(xml.as_bytes(), &["/work"], &|path| panic!("{path} was asked for"));
+        let cases = read_report_with(xml.as_bytes(), &["/repo"], &|path| panic!("{path} was asked for"));
         assert_eq!(cases, Ok(vec![("t".to_owned(), Outcome::Failed)]));
     }
 }
