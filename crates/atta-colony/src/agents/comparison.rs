@@ -75,7 +75,7 @@ impl Comparison<'_> {
         let workspace = Workspace::open(attempt, Purpose::Check, commit, config).await??;
         if let Some(setup) = workspace.set_up(attempt, config).await? {
             // Set-up worked without the change, so the role has to mend it.
-            return Ok(vec![CheckResult { status: CheckStatus::Failed.into(), ..setup }]);
+            return Ok(vec![setup]);
         }
         let mut tried = Vec::new();
         for request in choose(&workspace).await? {
