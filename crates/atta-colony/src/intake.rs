@@ -13,7 +13,7 @@ use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, Task};
 
-use crate::worker::Worker;
+use crate::runtime::process::Process;
 
 pub struct Intake {
     pub bus: Bus,
@@ -25,7 +25,7 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn of(worker: &Worker, repo: &str, requester: &str) -> Self {
+    pub fn of(worker: &Process, repo: &str, requester: &str) -> Self {
         Self {
             bus: worker.bus.clone(),
             repo: repo.to_owned(),

@@ -1,47 +1,41 @@
 //! The actors of a worker, and their supervisor tree. Actors know subjects, never each other.
 
 mod agents;
-mod attempt;
 pub mod canary;
 pub mod case;
 mod edge;
 mod engine;
 mod field;
-mod heartbeat;
-mod http;
 mod intake;
-mod lane;
 mod matters;
-mod memory;
 pub mod observe;
 pub mod proposals;
-mod pulse;
-mod rota;
+mod queue;
+mod runtime;
 mod secrets;
 pub mod sign_in;
 pub mod status;
-mod supervise;
 pub mod telemetry;
 mod ticket_loop;
-mod transcript;
-mod wakefulness;
-mod worker;
 
 use std::sync::Arc;
 
 pub use agents::sandbox_caveat;
 use anyhow::Result;
 use atta_wire::Presence;
+use edge::RepoContext;
 pub use edge::{Outlets, Pinned, Repository};
 pub use intake::{Intake, mask_task};
 pub use matters::{Matters, fix_of};
+pub use runtime::process::Process;
+pub use runtime::settings::{Group, Settings};
+use runtime::supervisor::{self, Child, Tree};
+use runtime::{heartbeat, http};
 pub use secrets::known_secrets;
 use std::time::Duration;
-use supervise::{Child, Tree};
 pub use ticket_loop::{News, TicketLoop};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-pub use worker::{Group, Settings, Worker};
 
 pub const DEFAULT_POOL: &str = "default";
 /// Begins the name of a pool that a command has started.
@@ -54,13 +48,14 @@ pub fn now() -> i64 {
 
 /// Runs the worker's groups until `stop`, and then lets the steps under way save their work.
 pub async fn serve(
-    worker: Arc<Worker>,
+    worker: Arc<Process>,
     listener: TcpListener,
     routes: axum::Router,
     stop: CancellationToken,
 ) -> Result<()> {
     let _ = worker.listens.set(listener.local_addr()?.to_string());
-    let each = worker.for_each_repository();
+    let each: Vec<_> =
+        worker.settings.repositories.iter().map(|repository| RepoContext::new(&worker, repository)).collect();
     let routes = if worker.settings.groups.contains(&Group::Edge) { routes.merge(edge::routes(&each)) } else { routes };
     let mut tree = vec![
         http::server(&worker, listener, routes)?,
@@ -74,9 +69,11 @@ pub async fn serve(
         let children = match group {
             Group::Engine => engine::children(&worker),
             Group::Agents => agents::children(&worker),
-            Group::Field => {
-                [field::children(&worker), for_each(&each, |one| Ok(field::children_for_repository(one)))?].concat()
-            }
+            Group::Field => [
+                field::children(&worker),
+                for_each(&each, |one| Ok(field::children_for_repository(&one.process, &one.repository)))?,
+            ]
+            .concat(),
             Group::Edge => [
                 for_each(&each, edge::children)?,
                 vec![Child::job("sign-in", &worker, |worker, _| sign_in::answer(worker))],
@@ -92,7 +89,7 @@ pub async fn serve(
         first_delay: Duration::from_millis(100),
         excused: Arc::new(move || !bus.connected()),
     };
-    supervise::run(tree, shared).await?;
+    supervisor::run(tree, shared).await?;
     // Without this word, the others take it for dead.
     let farewell = async {
         worker.bus.send_heartbeat(&Presence { gone: true, ..worker.presence() }).await.and(worker.bus.flush().await)
@@ -102,12 +99,10 @@ pub async fn serve(
 }
 
 /// Among several, each repository has a supervisor of its own.
-fn for_each(workers: &[Arc<Worker>], children: fn(&Arc<Worker>) -> Result<Vec<Child>>) -> Result<Vec<Child>> {
+fn for_each(workers: &[Arc<RepoContext>], children: fn(&Arc<RepoContext>) -> Result<Vec<Child>>) -> Result<Vec<Child>> {
     if let [only] = workers {
         return children(only);
     }
-    let group = |worker: &Arc<Worker>| {
-        Ok(Child::group(worker.repository.as_ref().map_or("", |own| &own.name), children(worker)?))
-    };
+    let group = |worker: &Arc<RepoContext>| Ok(Child::group(&worker.repository.name, children(worker)?));
     workers.iter().map(group).collect()
 }

@@ -7,7 +7,8 @@ use atta_wire::{SignIn, SignedIn};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use ring::hmac;
 
-use crate::worker::{Settings, Worker};
+use crate::runtime::process::Process;
+use crate::runtime::settings::Settings;
 
 #[derive(Clone)]
 pub struct Person {
@@ -53,7 +54,7 @@ impl Signer {
     }
 }
 
-pub(crate) async fn answer(worker: Arc<Worker>) -> Result<()> {
+pub(crate) async fn answer(worker: Arc<Process>) -> Result<()> {
     let (signer, mut calls) = (Signer::of(&worker.settings)?, worker.bus.sign_ins().await?);
     loop {
         let call = calls.next().await?;

@@ -12,7 +12,7 @@ use atta_wire::{Presence, State, Stop, Stops, Summary};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::worker::Worker;
+use crate::runtime::process::Process;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Status {
@@ -195,7 +195,7 @@ pub async fn stops_of(bus: &Bus, repo: &str, index: &Index) -> Result<Vec<Stop>>
 }
 
 /// What keeps atta from starting a run by itself.
-pub(crate) async fn holding(worker: &Worker, repo: &str) -> Result<Option<Stop>> {
+pub(crate) async fn holding(worker: &Process, repo: &str) -> Result<Option<Stop>> {
     Ok(stops_of(&worker.bus, repo, &*worker.index().await?).await?.into_iter().find(|stop| stop.holds))
 }
 

@@ -9,7 +9,7 @@ mod visit;
 use std::sync::Arc;
 
 use anyhow::Result;
-use atta_colony::Worker;
+use atta_colony::Process;
 use atta_colony::sign_in::Signer;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -20,12 +20,12 @@ use axum::routing::get;
 const LARGEST_BODY: usize = 2 * atta_flow::task::MAX_TASK_BYTES;
 
 struct App {
-    worker: Arc<Worker>,
+    worker: Arc<Process>,
     signer: Signer,
     trees: pages::Trees,
 }
 
-pub fn routes(worker: &Arc<Worker>) -> Result<Router> {
+pub fn routes(worker: &Arc<Process>) -> Result<Router> {
     let app =
         Arc::new(App { worker: worker.clone(), signer: Signer::of(&worker.settings)?, trees: Default::default() });
     let asset = |kind: &'static str, text: &'static str| get(move || async move { ([("content-type", kind)], text) });

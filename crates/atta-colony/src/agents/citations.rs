@@ -12,7 +12,7 @@ use serde_json::Value;
 const NAMESAKES: usize = 10;
 
 /// Those that the commit lacks. `exhibits` are not in it, and may be cited all the same.
-pub(super) async fn absent(
+pub(crate) async fn absent(
     mirror: &Mirror,
     commit: &str,
     result: &RoleResult,

@@ -7,12 +7,12 @@ use atta_git::{Changes, MAX_DIFF_BYTES, Purpose, Screen};
 use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
 
 use super::workspace::Workspace;
-use crate::attempt::Attempt;
+use crate::queue::attempt::Attempt;
 
 const MOST_NAMED: usize = 50;
 
 #[derive(Default)]
-pub(super) struct Kept {
+pub(crate) struct Kept {
     /// The part of the attempt's report that describes the work.
     pub report: Report,
     /// Why some of it was not kept.
@@ -34,7 +34,7 @@ fn oversized(detail: &str) -> Failure {
 }
 
 /// One commit on top of the parent.
-pub(super) async fn keep_work(
+pub(crate) async fn keep_work(
     attempt: &Attempt,
     workspace: &Workspace,
     role: &Role,

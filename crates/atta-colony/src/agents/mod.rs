@@ -1,23 +1,12 @@
 //! The `agents` group: an actor for each role at work, and the checker.
 
-mod baseline;
-mod check;
-mod checker;
+mod checks;
 mod citations;
+mod cleanup;
 mod commit;
-mod comparison;
-mod confine;
-mod evidence;
-mod format;
-mod inputs;
-mod mirror;
 mod observer;
-mod pause;
+mod provider_pause;
 mod role;
-mod services;
-mod setup;
-mod tries;
-mod turns;
 mod workspace;
 
 use std::sync::Arc;
@@ -30,38 +19,45 @@ use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
 use atta_flow::run::day_of;
 use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
-use futures_util::FutureExt;
 use tokio::time::sleep;
 
-pub use self::confine::caveat as sandbox_caveat;
-use crate::attempt::{Attempt, failure};
-use crate::lane::Lane;
-use crate::supervise::{Child, Scope};
-use crate::worker::Worker;
+use self::checks::{evidence, suite};
+use self::workspace::sandbox;
+pub use self::workspace::sandbox::caveat as sandbox_caveat;
+use crate::queue::attempt::{Attempt, Perform, failure};
+use crate::queue::consumer::Consumer;
+use crate::runtime::process::Process;
+use crate::runtime::supervisor::{Child, Scope};
 
 const LOOK_FOR_LANES: Duration = Duration::from_secs(1);
-const PRUNE_AFTER: Duration = Duration::from_secs(10);
-const PRUNE_EVERY: Duration = Duration::from_secs(600);
-
-pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
+pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![
         lane(worker, CHECKS_LANE, worker.settings.config.checks.slots()),
         Child::job("lanes", worker, open_lanes),
-        Child::job("janitor", worker, |worker, _| prune(worker)),
+        Child::job("janitor", worker, |worker, _| cleanup::run(worker)),
     ]
 }
 
-fn lane(worker: &Arc<Worker>, name: &str, slots: usize) -> Child {
+fn lane(worker: &Arc<Process>, name: &str, slots: usize) -> Child {
     let (pool, repo) = (worker.settings.pool.clone(), "*".to_owned());
-    Lane {
+    Consumer {
         worker: worker.clone(),
         name: name.to_owned(),
         pool,
         repo,
         source: Source::Agents,
-        perform: |attempt| perform(attempt).boxed(),
+        perform: Arc::new(Steps),
     }
     .with_slots(worker.settings.slots.unwrap_or(slots))
+}
+
+struct Steps;
+
+#[async_trait::async_trait]
+impl Perform for Steps {
+    async fn perform(&self, attempt: &Attempt) -> Result<Report> {
+        perform(attempt).await
+    }
 }
 
 async fn perform(attempt: &Attempt) -> Result<Report> {
@@ -76,17 +72,20 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
             .filter_map(|check| check.timeout)
             .sum(),
     );
-    let caveats = match confine::caveat(&release.config) {
+    let caveats = match sandbox::caveat(&release.config) {
         Ok(caveat) => Vec::from_iter(caveat),
         Err(problem) => return Ok(failure(FailureKind::NoSandbox, problem.to_string())),
     };
     let report = match &attempt.order.work {
         Some(Work::Role(brief)) => match within_the_day(attempt, brief).await? {
-            Some(brief) => pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await?,
+            Some(brief) => provider_pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await?,
             None => failure(FailureKind::Interrupted, "the day's budget was spent while this step waited"),
         },
         Some(Work::Evidence(order)) => evidence::take(attempt, order, &release.config).await?,
-        Some(Work::Checks(checks)) => checker::run(attempt, checks, &release.config).await?,
+        Some(Work::Checks(checks)) if checks.baseline.is_none() && !checks.observer.is_empty() => {
+            suite::conclude(attempt, observer::command(attempt, &checks.observer, &release.config).await)?
+        }
+        Some(Work::Checks(checks)) => suite::run(attempt, checks, &release.config).await?,
         _ => bail!("this worker does not know that kind of order"),
     };
     Ok(Report { caveats, ..report })
@@ -100,7 +99,7 @@ async fn within_the_day(attempt: &Attempt, brief: &Brief) -> Result<Option<Brief
 }
 
 /// A run may have pinned an agent that this process's configuration does not name.
-async fn open_lanes(worker: Arc<Worker>, scope: Scope) -> Result<()> {
+async fn open_lanes(worker: Arc<Process>, scope: Scope) -> Result<()> {
     let settings = &worker.settings;
     let ensure = |name: String, agent: &Agent| scope.add(lane(&worker, &name, agent.slots()));
     for (name, agent) in settings.config.agents() {
@@ -113,18 +112,5 @@ async fn open_lanes(worker: Arc<Worker>, scope: Scope) -> Result<()> {
                 ensure(name, &Agent::default())?;
             }
         }
-    }
-}
-
-async fn prune(worker: Arc<Worker>) -> Result<()> {
-    let colony = &worker.settings.config.colony;
-    let (keep, quota) = (colony.keep_checkouts(), colony.checkouts_mb.saturating_mul(1_000_000));
-    sleep(PRUNE_AFTER.min(keep)).await;
-    loop {
-        for repo in std::fs::read_dir(worker.repo_dir("")).into_iter().flatten() {
-            let shelf = worker.shelf(&repo?.file_name().to_string_lossy());
-            tokio::task::spawn_blocking(move || shelf.prune(keep, quota)).await??;
-        }
-        sleep(PRUNE_EVERY.min(keep)).await;
     }
 }

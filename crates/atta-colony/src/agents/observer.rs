@@ -10,12 +10,12 @@ use atta_wire::report::Body;
 use atta_wire::{ChecksResult, Failure, FailureKind};
 use jiff::Timestamp;
 
-use super::check;
+use super::checks::command;
 use super::workspace::Workspace;
-use crate::attempt::Attempt;
 use crate::observe::{leave, strengths};
+use crate::queue::attempt::Attempt;
 
-pub(super) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
+pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
     let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
     let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await? {
@@ -28,7 +28,7 @@ pub(super) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
     let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
     files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
     // A linter that finds something fails, so only its report counts.
-    let result = check::run(attempt, &workspace, &observer.check(name), &[]).await?;
+    let result = command::run(attempt, &workspace, &observer.check(name), &[]).await?;
     let context = Context { now: Timestamp::now(), strengths: &strengths(config), worker: None };
     let read = files::read(root, file, LARGEST_INPUT as _).map_err(|error| error.to_string()).and_then(|bytes| {
         // The checkout's path would otherwise become part of each finding's identity.
@@ -45,7 +45,7 @@ pub(super) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
 }
 
 /// Signals about files that the repository does not have are left out.
-pub(super) async fn role(
+pub(crate) async fn role(
     attempt: &Attempt,
     workspace: &Workspace,
     name: &str,

@@ -18,8 +18,8 @@ use serde_json::Value;
 
 use super::commit::{Kept, keep_work};
 use super::workspace::Workspace;
-use crate::attempt::{Attempt, report};
-use crate::worker::lock;
+use crate::queue::attempt::{Attempt, report};
+use crate::runtime::lock::lock;
 
 impl Watcher for Attempt {
     fn said(&self, text: &str) {
@@ -31,7 +31,7 @@ impl Watcher for Attempt {
     }
 }
 
-pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) -> Result<Report> {
+pub(crate) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) -> Result<Report> {
     let order = &attempt.order;
     let guidance =
         release.guidance(&brief.role).with_context(|| format!("the release has no role `{}`", brief.role))?;
@@ -102,7 +102,7 @@ pub(super) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
             super::citations::absent(&workspace.mirror, &attempt.head.commit, result, &evidence.exhibits).await?;
     }
     if role.writes() {
-        super::format::run(attempt, &workspace, &release.config).await?;
+        super::checks::format::run(attempt, &workspace, &release.config).await?;
     }
     // Also after a failure: what the agent got done is the next attempt's start.
     let Kept { report: kept, refusal } =

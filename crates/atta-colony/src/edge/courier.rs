@@ -16,25 +16,26 @@ use atta_wire::{
     TicketNews, Withheld,
 };
 
+use super::context::RepoContext;
 use super::post::Post;
 use super::{look, outlets, tickets};
-use crate::attempt::{Attempt, failure, report};
+use crate::queue::attempt::{Attempt, failure, report};
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 /// Chat that is down holds a run up only so often.
 const CHAT_TRIES: u32 = 4;
 
-pub(super) async fn perform(attempt: &Attempt) -> Result<Report> {
+pub(super) async fn perform(context: &RepoContext, attempt: &Attempt) -> Result<Report> {
     let Some(Work::Publish(order) | Work::Adopt(order) | Work::Notify(order) | Work::Merge(order)) =
         &attempt.order.work
     else {
         bail!("this worker does not know that kind of order");
     };
     let (release, mut progress) = (attempt.release().await?, Report::default());
-    let mut outcome = carry_out(attempt, order, &release, false, &mut progress).await;
+    let mut outcome = carry_out(context, attempt, order, &release, false, &mut progress).await;
     if outcome.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(RemoteError::Credential(_)))) {
-        outcome = carry_out(attempt, order, &release, true, &mut progress).await;
+        outcome = carry_out(context, attempt, order, &release, true, &mut progress).await;
     }
     let report =
         outcome.or_else(|error| setback(&error, order).map(|failure| report(Body::Failure(failure))).ok_or(error))?;
@@ -59,13 +60,14 @@ fn setback(error: &anyhow::Error, order: &BranchOrder) -> Option<Failure> {
 }
 
 async fn carry_out(
+    context: &RepoContext,
     attempt: &Attempt,
     order: &BranchOrder,
     release: &Release,
     refresh: bool,
     progress: &mut Report,
 ) -> Result<Report> {
-    let (repository, outlets) = (super::repository(&attempt.worker)?, outlets::current(&attempt.worker));
+    let (repository, outlets) = (super::repository(context)?, outlets::current(context));
     if matches!(attempt.order.work, Some(Work::Notify(_))) {
         return notify(attempt, order, &*outlets?, progress).await;
     }
@@ -92,6 +94,7 @@ async fn carry_out(
     match (&attempt.order.work, &outlets) {
         (Some(Work::Adopt(_)), _) => {
             adopt(
+                context,
                 attempt,
                 order,
                 release,
@@ -112,13 +115,13 @@ async fn carry_out(
             };
             Ok(Report {
                 checkpoint: Some(keep(attempt, merged).await?),
-                base: Some(with_tags(attempt, &origin, base).await?),
+                base: Some(with_tags(context, attempt, &origin, base).await?),
                 ..report(Body::Judged(judged))
             })
         }
         (_, None) => Ok(report(push(attempt, order, release, &origin, &work).await?)),
         (_, Some(outlets)) => {
-            let mut post = Post::begin(attempt, order, outlets).await?;
+            let mut post = Post::begin(context, attempt, order, outlets).await?;
             let undrafts = order.writes.iter().any(|write| matches!(write.kind, Some(Kind::Undraft(_))));
             let body = match () {
                 () if post.has_ended() => Body::Published(Published::default()),
@@ -183,6 +186,7 @@ async fn push(
 }
 
 async fn adopt(
+    context: &RepoContext,
     attempt: &Attempt,
     order: &BranchOrder,
     release: &Release,
@@ -223,7 +227,7 @@ async fn adopt(
                 format!("a person's commits up to {:.10} on {} are part of the work", tip.commit, order.branch)
             }));
             let base = match base {
-                Some(base) => Some(with_tags(attempt, origin, *base).await?),
+                Some(base) => Some(with_tags(context, attempt, origin, *base).await?),
                 None => None,
             };
             Report {
@@ -240,8 +244,8 @@ async fn keep(attempt: &Attempt, Packed(checkpoint, pack): Packed) -> Result<Che
 }
 
 /// A base that has moved may reach more tags.
-async fn with_tags(attempt: &Attempt, origin: &Origin, base: Base) -> Result<Base> {
-    let sources = super::repository(&attempt.worker)?.sources(&attempt.worker.settings.dir);
+async fn with_tags(context: &RepoContext, attempt: &Attempt, origin: &Origin, base: Base) -> Result<Base> {
+    let sources = super::repository(context)?.sources(&attempt.worker.settings.dir);
     let tags = origin.tags(&base, &sources).await?;
     Ok(Base { tags: if tags.is_empty() { String::new() } else { attempt.keep(&tags).await? }, ..base })
 }

@@ -14,10 +14,10 @@ use atta_git::origin::Origin;
 use atta_wire::{Input, Pull, Sighting, State, TicketNews, input};
 use tokio::time::sleep;
 
+use super::context::RepoContext;
 use super::conversation::{Conversation, Writers};
 use super::look::{Look, outline};
 use super::{Outlets, outlets, tickets};
-use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_secs(1);
 /// In so many polls, one pull request is read in full though nothing says that it has changed.
@@ -34,14 +34,14 @@ struct Followed {
 }
 
 struct Poll<'a> {
-    worker: &'a Worker,
+    worker: &'a RepoContext,
     outlets: &'a Outlets,
     open: HashMap<u64, forge::Pull>,
     /// By branch.
     bases: HashMap<String, Option<String>>,
 }
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<RepoContext>) -> Result<()> {
     let (bus, repo) = (&worker.bus, &super::repository(&worker)?.name);
     let (mut followed, mut cursor, mut polls) = (BTreeMap::<RunKey, Followed>::new(), 0, 0);
     loop {
@@ -84,7 +84,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
 }
 
 async fn poll(
-    worker: &Worker,
+    worker: &RepoContext,
     outlets: &Outlets,
     followed: &mut BTreeMap<RunKey, Followed>,
     spot_check: bool,
@@ -101,7 +101,7 @@ async fn poll(
         poll.open = outlets.forge()?.open_pulls().await?.into_iter().map(|pull| (pull.number, pull)).collect();
     }
     for (key, one) in followed {
-        crate::pulse::progress();
+        crate::runtime::activity::progress();
         if let Err(error) = poll.look_at(one).await {
             one.again = true;
             tracing::warn!(run = key.run, "its pull request or ticket could not be read: {error:#}");

@@ -8,14 +8,14 @@ use atta_connectors::chat;
 use atta_wire::{Announcement, Stops};
 use tokio::time::sleep;
 
+use super::context::RepoContext;
 use super::{outlets, repository};
-use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_secs(2);
 /// Also the wait before one that chat did not take is sent again.
 const CLAIM_MICROS: i64 = 60_000_000;
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<RepoContext>) -> Result<()> {
     let repo = &repository(&worker)?.name;
     loop {
         sleep(TICK).await;

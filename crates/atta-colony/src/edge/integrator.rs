@@ -12,19 +12,19 @@ use atta_warden::stops::FLOOD;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
 use tokio::time::sleep;
 
+use super::context::RepoContext;
 use super::matter_pass::Pass;
 use super::{Outlets, outlets};
 use crate::case::investigations;
 use crate::intake::Intake;
 use crate::matters::Matters;
 use crate::status::stops_of;
-use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_secs(1);
 /// Beyond those that earlier matters may hold.
 const CANDIDATES: usize = 20;
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<RepoContext>) -> Result<()> {
     let name = format!("integrator.{}", super::repository(&worker)?.name);
     loop {
         sleep(TICK).await;
@@ -40,7 +40,7 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
     }
 }
 
-pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integrated> {
+pub(super) async fn integrate(worker: &RepoContext, query: Integrate) -> Result<Integrated> {
     let (bus, repo, outlets) = (&worker.bus, &super::repository(worker)?.name, outlets::current(worker)?);
     outlets.issue_tracker(false)?;
     let stops = stops_of(bus, repo, &*worker.index().await?).await?;
@@ -48,7 +48,7 @@ pub(super) async fn integrate(worker: &Worker, query: Integrate) -> Result<Integ
     let pass = Pass { bus, repo, outlets: &outlets, dry_run: query.dry_run };
     let (mut matters, mut known) = (Matters::load(bus, repo).await?, Vec::new());
     for run in &matters.runs {
-        crate::pulse::progress();
+        crate::runtime::activity::progress();
         known.push(pass.review(run).await?);
     }
     if outlets.config.integrator.investigate && !query.dry_run && held.is_none() {

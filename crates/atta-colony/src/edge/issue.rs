@@ -7,10 +7,16 @@ use atta_flow::text::decode;
 use atta_wire::{Issue, Ticket};
 
 use super::Outlets;
-use crate::attempt::Attempt;
+use crate::queue::attempt::Attempt;
 
-pub(super) async fn file(attempt: &Attempt, outlets: &Outlets, key: String, issue: &Issue) -> Result<Ticket> {
-    let origin = &super::repository(&attempt.worker)?.origin;
+pub(super) async fn file(
+    context: &super::RepoContext,
+    attempt: &Attempt,
+    outlets: &Outlets,
+    key: String,
+    issue: &Issue,
+) -> Result<Ticket> {
+    let origin = &super::repository(context)?.origin;
     let files = origin.files(&attempt.base.commit, &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await?;
     let rules = OWNER_FILES.iter().find_map(|path| decode(files.get(*path)?)).unwrap_or_default();
     let mut people = if issue.path.is_empty() { Vec::new() } else { owners(&rules, &issue.path) };

@@ -10,10 +10,10 @@ use atta_git::Screen;
 use atta_git::origin::Packed;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
 
+use super::context::RepoContext;
 use super::conversation::{Conversation, Writers, key_in};
 use super::{Outlets, outlets, repository};
 use crate::intake::Intake;
-use crate::worker::Worker;
 
 /// Of atta's own, the latest so many are read.
 const OWN_PULLS: usize = 100;
@@ -48,7 +48,7 @@ async fn comments(
 }
 
 /// It has no task when there is nothing new to learn from.
-pub(super) async fn gather(worker: &Worker, query: Gather) -> Result<ReadTicket> {
+pub(super) async fn gather(worker: &RepoContext, query: Gather) -> Result<ReadTicket> {
     let (runs, outlets) = (worker.bus.runs(&repository(worker)?.name).await?, outlets::current(worker)?);
     let own = runs.iter().rev().filter(|run| run.flow != OFFER_FLOW).filter_map(|run| run.outside.pull.as_ref());
     let mut pulls: Vec<(u64, String, String)> =
@@ -76,7 +76,7 @@ pub(super) async fn gather(worker: &Worker, query: Gather) -> Result<ReadTicket>
 }
 
 /// The run that would offer the change. Its id follows from the proposal's, so it starts only once.
-pub(super) async fn enact(worker: &Worker, outlets: &Outlets, proposal: &Proposal) -> Result<Started> {
+pub(super) async fn enact(worker: &RepoContext, outlets: &Outlets, proposal: &Proposal) -> Result<Started> {
     let (repository, bus) = (repository(worker)?, &worker.bus);
     let id = crate::proposals::offer_key(bus, &repository.name, proposal).await?.run;
     let (started, release) =

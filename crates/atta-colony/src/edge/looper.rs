@@ -7,14 +7,14 @@ use anyhow::Result;
 use atta_bus::Source;
 use tokio::time::sleep;
 
+use super::context::RepoContext;
 use super::outlets;
 use crate::intake::Intake;
 use crate::ticket_loop::{News, TicketLoop};
-use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_secs(1);
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<RepoContext>) -> Result<()> {
     let (bus, repo) = (&worker.bus, &super::repository(&worker)?.name);
     let intake = Intake::of(&worker, repo, "loop");
     let mut tickets = TicketLoop::new(Source::Edge);

@@ -1,5 +1,6 @@
 //! The `edge` group: the only one that touches the user's repository, the forge and chat.
 
+mod context;
 mod conversation;
 mod courier;
 mod follower;
@@ -24,31 +25,29 @@ mod work_list;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use atta_bus::Source;
 use atta_flow::decide::EFFECTS_LANE;
-use futures_util::FutureExt;
 pub use outlets::Outlets;
 pub use repository::{Pinned, Repository};
 pub(crate) use settings::{mistake, secret};
-pub(crate) use survey::RemoteBase;
 pub(crate) use webhooks::routes;
 
-use crate::lane::Lane;
-use crate::supervise::Child;
-use crate::worker::Worker;
+use crate::queue::consumer::Consumer;
+use crate::runtime::supervisor::Child;
+pub(crate) use context::RepoContext;
 
 const COURIER_SLOTS: usize = 4;
 
-pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
-    let courier = Lane {
-        worker: worker.clone(),
+pub(crate) fn children(worker: &Arc<RepoContext>) -> Result<Vec<Child>> {
+    let courier = Consumer {
+        worker: worker.process.clone(),
         name: EFFECTS_LANE.to_owned(),
         // On one machine, each pool has the credentials of the shell that started it.
         pool: if worker.settings.adopts { worker.settings.pool.clone() } else { "*".to_owned() },
         repo: repository(worker)?.name.clone(),
         source: Source::Edge,
-        perform: |attempt| courier::perform(attempt).boxed(),
+        perform: worker.clone(),
     };
     // A colony that started by itself never spends on a schedule.
     let scheduled = [
@@ -66,6 +65,13 @@ pub(crate) fn children(worker: &Arc<Worker>) -> Result<Vec<Child>> {
     Ok(children.into_iter().chain(scheduled).collect())
 }
 
-fn repository(worker: &Worker) -> Result<&Repository> {
-    worker.repository.as_ref().context("the edge group needs a repository")
+fn repository(worker: &RepoContext) -> Result<&Repository> {
+    Ok(&worker.repository)
+}
+
+#[async_trait::async_trait]
+impl crate::queue::attempt::Perform for RepoContext {
+    async fn perform(&self, attempt: &crate::queue::attempt::Attempt) -> Result<atta_wire::Report> {
+        courier::perform(self, attempt).await
+    }
 }

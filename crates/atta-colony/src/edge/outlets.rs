@@ -15,9 +15,10 @@ use atta_flow::secrets::Secrets;
 use atta_git::origin::Origin;
 use atta_wire::Problem;
 
+use super::context::RepoContext;
 use super::settings::{self, chat_settings, forge_settings, mistake, no_forge, tracker_settings};
 use super::throttle::{Pace, SharedThrottle};
-use crate::worker::{Worker, lock};
+use crate::runtime::lock::lock;
 
 /// It allows 80 requests that create content in a minute.
 const GITHUB: Pace = Pace { every: Duration::from_secs(1), burst: 15, reads_too: false };
@@ -166,7 +167,7 @@ impl Outlets {
 }
 
 /// A file that is being edited keeps the connections that it last had.
-pub(super) fn current(worker: &Worker) -> Result<Arc<Outlets>> {
+pub(super) fn current(worker: &RepoContext) -> Result<Arc<Outlets>> {
     let repository = super::repository(worker)?;
     let (text, mut known) = (repository.config_text(), lock(&worker.outlets));
     match (text, known.clone()) {

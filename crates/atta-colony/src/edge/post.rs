@@ -11,11 +11,12 @@ use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, V
 
 use super::conversation::{Conversation, Said, key_in, mark};
 use super::{Outlets, investigation, issue, tickets};
-use crate::attempt::Attempt;
+use crate::queue::attempt::Attempt;
 
 const END: &str = "<!-- atta:end -->";
 
 pub(super) struct Post<'a> {
+    context: &'a super::RepoContext,
     attempt: &'a Attempt,
     order: &'a BranchOrder,
     outlets: &'a Outlets,
@@ -29,7 +30,12 @@ pub(super) struct Post<'a> {
 
 impl<'a> Post<'a> {
     /// Reads the pull request again, or finds one that an earlier attempt opened.
-    pub async fn begin(attempt: &'a Attempt, order: &'a BranchOrder, outlets: &'a Outlets) -> Result<Self> {
+    pub async fn begin(
+        context: &'a super::RepoContext,
+        attempt: &'a Attempt,
+        order: &'a BranchOrder,
+        outlets: &'a Outlets,
+    ) -> Result<Self> {
         let (own, describes) = (
             mark(&attempt.order.run, ""),
             order.writes.iter().any(|write| matches!(write.kind, Some(Kind::Description(_)))),
@@ -44,6 +50,7 @@ impl<'a> Post<'a> {
             number => Some(outlets.forge()?.pull(number).await?),
         };
         Ok(Self {
+            context,
             attempt,
             order,
             outlets,
@@ -143,7 +150,9 @@ impl<'a> Post<'a> {
                 let url = tickets::file(self.outlets, &key, self.order.ticket.as_ref(), filing, secrets).await?;
                 self.attempt.note([format!("the tasks are filed under {url}")]);
             }
-            Some(Kind::Issue(wanted)) => self.filed = Some(issue::file(self.attempt, self.outlets, key, wanted).await?),
+            Some(Kind::Issue(wanted)) => {
+                self.filed = Some(issue::file(self.context, self.attempt, self.outlets, key, wanted).await?)
+            }
             Some(Kind::Search(search)) => self.answer = investigation::search(self.outlets, search).await?,
             Some(Kind::Posting(posting)) => self.answer = investigation::post(self.outlets, &key, posting).await?,
             Some(Kind::Notice(_)) | None => return Ok(false),

@@ -13,7 +13,7 @@ use atta_git::origin::{Origin, Start};
 use atta_wire::{Base, Problem, ReleaseFiles, digest};
 
 use super::Outlets;
-use crate::worker::lock;
+use crate::runtime::lock::lock;
 
 /// When a file was written, and its length.
 type Stamp = Option<(SystemTime, u64)>;

@@ -7,8 +7,9 @@ use anyhow::Result;
 use atta_wire::{Survey, Surveyed};
 use tokio::time::timeout;
 
+use super::context::RepoContext;
 use super::{outlets, repository};
-use crate::worker::{Worker, lock};
+use crate::runtime::lock::lock;
 
 const REMOTE_EVERY: Duration = Duration::from_secs(60);
 /// A slower remote's answer is there for the next survey.
@@ -22,7 +23,7 @@ pub(crate) struct RemoteBase {
     tip: Option<(String, String)>,
 }
 
-pub(super) async fn survey(worker: &Worker, query: Survey) -> Result<Surveyed> {
+pub(super) async fn survey(worker: &RepoContext, query: Survey) -> Result<Surveyed> {
     let repository = repository(worker)?;
     let config = repository.config()?;
     if is_due(&worker.remote_base, &config.base) {
@@ -45,7 +46,7 @@ pub(super) async fn survey(worker: &Worker, query: Survey) -> Result<Surveyed> {
         commit => Some(repository.origin.base_files(commit).await?),
     };
     if files.is_some() {
-        crate::memory::give_back_soon();
+        crate::runtime::memory::give_back_soon();
     }
     Ok(Surveyed { settings: serde_json::to_string(&config.field.settings())?, commit, files })
 }

@@ -15,16 +15,16 @@ use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Base, Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
 use tokio::time::sleep;
 
+use super::context::RepoContext;
 use super::{integrator, investigation, learning, outlets, repository, survey, tickets, work_list};
-use crate::supervise::Scope;
-use crate::worker::Worker;
+use crate::runtime::supervisor::Scope;
 
 const LIMIT_PATIENCE: Duration = Duration::from_secs(3 * 60);
 /// For a step that needs its base. The query itself lasts 30 minutes.
 const FORGE_PATIENCE: Duration = Duration::from_secs(25 * 60);
 const REREAD: Duration = Duration::from_secs(2);
 
-pub(super) async fn watch_limits(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn watch_limits(worker: Arc<RepoContext>) -> Result<()> {
     let (repository, mut known) = (repository(&worker)?, None);
     loop {
         // A file that is being edited keeps the limits that it last had.
@@ -38,7 +38,7 @@ pub(super) async fn watch_limits(worker: Arc<Worker>) -> Result<()> {
     }
 }
 
-pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<()> {
+pub(super) async fn answer_queries(worker: Arc<RepoContext>, scope: Scope) -> Result<()> {
     let mut calls = worker.bus.queries(&worker.settings.pool, &repository(&worker)?.name).await?;
     loop {
         let (call, worker) = (calls.next().await?, worker.clone());
@@ -66,7 +66,7 @@ pub(super) async fn answer_queries(worker: Arc<Worker>, scope: Scope) -> Result<
 }
 
 /// Waits out rate limits that are short enough for a person to sit through, and for a step, a forge that is down.
-async fn patiently(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>> {
+async fn patiently(worker: &RepoContext, query: Option<Query>) -> Result<Option<Answer>> {
     let deadline = crate::now() + LIMIT_PATIENCE.as_micros() as i64;
     let began = Instant::now();
     loop {
@@ -91,7 +91,7 @@ async fn patiently(worker: &Worker, query: Option<Query>) -> Result<Option<Answe
     }
 }
 
-async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>> {
+async fn answer(worker: &RepoContext, query: Option<Query>) -> Result<Option<Answer>> {
     let repository = repository(worker)?;
     Ok(match query {
         Some(Query::Prepare(query)) => Some(Answer::Prepared(prepare(worker, query).await?)),
@@ -117,7 +117,7 @@ async fn answer(worker: &Worker, query: Option<Query>) -> Result<Option<Answer>>
     })
 }
 
-async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
+async fn prepare(worker: &RepoContext, query: Prepare) -> Result<Prepared> {
     let repository = repository(worker)?;
     let outlets = outlets::current(worker)?;
     // Before the run has cost anything.
@@ -163,7 +163,7 @@ async fn prepare(worker: &Worker, query: Prepare) -> Result<Prepared> {
     })
 }
 
-async fn regain(worker: &Worker, base: &Base) -> Result<()> {
+async fn regain(worker: &RepoContext, base: &Base) -> Result<()> {
     let repository = repository(worker)?;
     if repository.listed {
         repository.regain(base, &worker.settings.dir, &*outlets::current(worker)?).await
@@ -172,7 +172,7 @@ async fn regain(worker: &Worker, base: &Base) -> Result<()> {
     }
 }
 
-async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
+async fn fetch(worker: &RepoContext, query: Fetch) -> Result<Fetched> {
     let (repository, dir, pack) = (repository(worker)?, &worker.settings.dir, random_id(26));
     if repository.listed {
         // A base of the agents' choosing could name any URL as a submodule.
@@ -192,7 +192,7 @@ async fn fetch(worker: &Worker, query: Fetch) -> Result<Fetched> {
     Ok(Fetched { pack, shallow, deepened, lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
 }
 
-async fn diff(worker: &Worker, query: Diff) -> Result<Vec<u8>> {
+async fn diff(worker: &RepoContext, query: Diff) -> Result<Vec<u8>> {
     let (base, head) = (query.base.unwrap_or_default(), query.head.unwrap_or_default());
     if head.pack.is_empty() {
         return Ok(Vec::new());

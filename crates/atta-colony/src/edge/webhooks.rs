@@ -13,9 +13,9 @@ use axum::routing::post;
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::context::RepoContext;
 use super::{outlets, secret};
 use crate::observe::{leave, strengths};
-use crate::worker::Worker;
 
 /// It is read before its sender is known.
 const LARGEST_SIGNED: usize = 2 << 20;
@@ -23,15 +23,13 @@ const LARGEST_SIGNED: usize = 2 << 20;
 type Refusal = (StatusCode, String);
 
 /// Among several repositories, `?repo=` names one.
-pub(crate) fn routes(workers: &[Arc<Worker>]) -> Router {
-    let receive = async |State(workers): State<Arc<[Arc<Worker>]>>,
+pub(crate) fn routes(workers: &[Arc<RepoContext>]) -> Router {
+    let receive = async |State(workers): State<Arc<[Arc<RepoContext>]>>,
                          Path(source): Path<String>,
                          Query(query): Query<HashMap<String, String>>,
                          request: Request| {
-        let is_it = |worker: &&Arc<Worker>| {
-            query
-                .get("repo")
-                .map_or(workers.len() == 1, |name| worker.repository.as_ref().is_some_and(|own| own.name == *name))
+        let is_it = |worker: &&Arc<RepoContext>| {
+            query.get("repo").map_or(workers.len() == 1, |name| worker.repository.name == *name)
         };
         let taken = match workers.iter().find(is_it) {
             Some(worker) => take(worker, &source, request).await,
@@ -56,7 +54,7 @@ fn unavailable(error: impl std::fmt::Display) -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, "it cannot be taken now; the worker's log has the cause".to_owned())
 }
 
-async fn take(worker: &Worker, source: &str, request: Request) -> Result<usize, Refusal> {
+async fn take(worker: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
     let format = match source {
         "sentry" => Some(Format::Sentry),
         "alertmanager" => Some(Format::Alertmanager),

@@ -19,8 +19,8 @@ use atta_wire::{
 use futures_util::future::try_join_all;
 use tracing::Instrument;
 
+use crate::runtime::process::Process;
 use crate::telemetry::{self, trace};
-use crate::worker::Worker;
 
 const LIMITS_FRESH: Duration = Duration::from_secs(1);
 /// Runs that another conductor finishes are never seen to end here.
@@ -29,14 +29,14 @@ const CACHED_AT_MOST: usize = 1000;
 const READS_AT_MOST: u32 = 4;
 
 struct Conductor {
-    worker: Arc<Worker>,
+    worker: Arc<Process>,
     /// Moving runs. A stale one is harmless, since an append on top of it is refused.
     journals: BTreeMap<RunKey, Journal>,
     playbooks: HashMap<(String, String), Arc<Playbook>>,
     limits: HashMap<String, (Instant, Limits)>,
 }
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     let mut inputs = worker.bus.inputs().await?;
     let mut conductor =
         Conductor { worker, journals: BTreeMap::new(), playbooks: HashMap::new(), limits: HashMap::new() };

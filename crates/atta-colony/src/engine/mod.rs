@@ -1,7 +1,7 @@
 //! The `engine` group: it decides, and holds nothing secret.
 
 mod conductor;
-mod gauges;
+mod lane_admin;
 mod sweeper;
 mod warden;
 
@@ -13,28 +13,19 @@ use atta_flow::run::{Attempt, Run};
 use atta_wire::{CANARY_TRACK, STABLE_TRACK};
 
 use crate::DEFAULT_POOL;
-use crate::supervise::Child;
-use crate::worker::Worker;
+use crate::runtime::process::Process;
+use crate::runtime::supervisor::Child;
 
-pub(crate) fn children(worker: &Arc<Worker>) -> Vec<Child> {
+pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![
         Child::job("conductor", worker, |worker, _| conductor::run(worker)),
         Child::job("sweeper", worker, |worker, _| sweeper::run(worker)),
         Child::job("warden", worker, |worker, _| warden::run(worker)),
-        Child::job("lanes", worker, |worker, _| open_lanes(worker)),
+        Child::job("lanes", worker, |worker, _| lane_admin::run(worker)),
     ]
 }
 
-async fn open_lanes(worker: Arc<Worker>) -> anyhow::Result<()> {
-    let mut requests = worker.bus.lane_requests().await?;
-    loop {
-        if let Err(error) = worker.bus.open_lane(requests.next().await?).await {
-            tracing::warn!("cannot answer a request for a lane: {error:#}");
-        }
-    }
-}
-
-fn lane<'a>(worker: &Worker, run: &'a Run, attempt: &'a Attempt) -> Lane<'a> {
+fn lane<'a>(worker: &Process, run: &'a Run, attempt: &'a Attempt) -> Lane<'a> {
     let on_canary = run.canary_workers && attempt.lane != EFFECTS_LANE;
     let pool = match worker.settings.adopts {
         // On one machine, a person starts the canary's workers, and a command the others.

@@ -12,8 +12,8 @@ use atta_flow::run::Run;
 use atta_wire::{Failure, FailureKind, Input, Report, State, Sweep, input};
 use tokio::time::sleep;
 
-use crate::wakefulness::Wakefulness;
-use crate::worker::Worker;
+use crate::runtime::process::Process;
+use crate::runtime::suspend::SuspendWatch;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -27,7 +27,7 @@ struct Watched {
     leases: BTreeMap<u32, (u64, Instant)>,
 }
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     let (bus, mut cursor, mut slept) = (&worker.bus, 0, false);
     let (mut moving, mut connections) = (BTreeMap::<RunKey, Watched>::new(), bus.connections());
     loop {
@@ -56,13 +56,13 @@ pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
                 watched.leases.clear();
             }
         }
-        let awake = Wakefulness::new();
+        let awake = SuspendWatch::new();
         sleep(INTERVAL).await;
         slept = awake.has_slept();
     }
 }
 
-async fn sweep(worker: &Worker, watched: &mut Watched) -> Result<()> {
+async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     let (bus, own_pool) = (&worker.bus, &worker.settings.pool);
     if std::mem::take(&mut watched.lively) {
         worker.touch();

@@ -16,10 +16,11 @@ use atta_warden::trips;
 use atta_wire::{CANARY_TRACK, Canary, CanaryState, Input, Limits, Presence, State, Stop, Stops, Sweep, input};
 use tokio::time::sleep;
 
-use super::gauges::Gauges;
-use crate::heartbeat::MOURNING;
+use crate::runtime::lock::lock;
+use crate::runtime::peers::MOURNING;
+use crate::runtime::process::Process;
 use crate::status::{queues, standing};
-use crate::worker::{Worker, lock};
+use crate::telemetry::gauges::Gauges;
 
 const TICK: Duration = Duration::from_secs(1);
 /// For a repository whose runs have not moved, and for the queues.
@@ -29,7 +30,7 @@ const UNSERVED_FOR: Duration = Duration::from_secs(60);
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
 
 struct Warden {
-    worker: Arc<Worker>,
+    worker: Arc<Process>,
     /// By repository: the index's number for it at the last look, and when the next is due.
     looked: HashMap<String, (u64, Instant)>,
     tidied: HashMap<String, Instant>,
@@ -39,7 +40,7 @@ struct Warden {
     gauges: Gauges,
 }
 
-pub(super) async fn run(worker: Arc<Worker>) -> Result<()> {
+pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     let mut warden = Warden {
         worker,
         looked: HashMap::new(),
@@ -73,7 +74,7 @@ impl Warden {
             self.mind_colony().await?;
         }
         for (repo, moved) in repos {
-            crate::pulse::progress();
+            crate::runtime::activity::progress();
             if self.is_due(&repo, moved)
                 && let Some(limits) = worker.bus.limits(&repo).await?
             {
@@ -246,7 +247,7 @@ impl Warden {
             if finished && crate::now() - at > keep.as_micros() as i64 {
                 self.worker.bus.drop_transcript(&key).await?;
             }
-            crate::pulse::progress();
+            crate::runtime::activity::progress();
         }
         Ok(())
     }

@@ -11,9 +11,9 @@ const MINUTE: i64 = 60_000_000;
 
 /// New deposits in the last hour, by worker and minute.
 #[derive(Default)]
-pub(super) struct Tide(BTreeMap<(String, i64), f64>);
+pub(super) struct DepositRate(BTreeMap<(String, i64), f64>);
 
-impl Tide {
+impl DepositRate {
     /// The deposits are kept. The stop only keeps the integrator from acting on them.
     pub async fn mind(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
         let now = crate::now();

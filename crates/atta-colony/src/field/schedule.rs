@@ -14,24 +14,23 @@ use tokio::time::sleep;
 use crate::Repository;
 use crate::intake::Intake;
 use crate::observe::{Pass, observe, observers};
+use crate::runtime::process::Process;
+use crate::runtime::supervisor::Scope;
 use crate::status::holding;
-use crate::supervise::Scope;
-use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_secs(1);
 /// A nightly pass that fails does not wait for the next night.
 const RETRY: Duration = Duration::from_secs(10 * 60);
 
-pub(super) async fn run(worker: Arc<Worker>, scope: Scope) -> Result<()> {
+pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Scope) -> Result<()> {
     let (bus, track, mut listed) = (&worker.bus, &worker.settings.track, None);
     let mut edge_seen = false;
     loop {
         sleep(TICK).await;
-        let Some((repository, config)) = worker.repository.as_ref().and_then(|own| Some((own, own.config().ok()?)))
-        else {
+        let Ok(config) = repository.config() else {
             continue;
         };
-        let mut schedule = observers(repository, &config);
+        let mut schedule = observers(&repository, &config);
         schedule.retain(|_, observer| observer.every().is_some());
         let periods: BTreeMap<String, Duration> =
             schedule.iter().filter_map(|(name, one)| Some((name.clone(), one.every()?))).collect();
@@ -68,7 +67,7 @@ fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
     }
 }
 
-async fn pass(worker: Arc<Worker>, repository: Repository, name: String, key: String) -> Result<()> {
+async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: String) -> Result<()> {
     let (intake, began, _working) =
         (Intake::of(&worker, &repository.name, "observer"), crate::now(), worker.working("a pass"));
     let passed = observe(&intake, Source::Field, &repository, &name).await;
@@ -107,7 +106,7 @@ async fn finish(bus: &Bus, key: &str, pass: Pass) -> Result<Vec<String>> {
             Some(halt) => bail!("run {} is {}: {}", journal.run.id, halt.state().word(), halt.message),
             None => bus.move_time(key, |_| Some(crate::now())).await.map(drop)?,
         }
-        crate::pulse::progress();
+        crate::runtime::activity::progress();
         sleep(TICK / 2).await;
     }
 }

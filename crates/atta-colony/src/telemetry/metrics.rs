@@ -15,7 +15,8 @@ use atta_wire::{Order, Report, Spend};
 use metrics::{counter, gauge, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 
-use crate::worker::{Settings, lock};
+use crate::runtime::lock::lock;
+use crate::runtime::settings::Settings;
 
 /// Agents name their models themselves.
 const MOST_MODELS: usize = 32;

@@ -1,5 +1,6 @@
 //! Logs, metrics and traces.
 
+pub(crate) mod gauges;
 pub(crate) mod metrics;
 pub(crate) mod trace;
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Address, Bus};
-use atta_colony::{DEFAULT_POOL, Group, Repository, Settings, Worker};
+use atta_colony::{DEFAULT_POOL, Group, Process, Repository, Settings};
 use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_flow::text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
@@ -97,7 +97,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     std::fs::create_dir_all(&settings.dir)?;
     let listener = listen(args.listen.as_deref(), &settings).await?;
     tracing::info!(pool = settings.pool, listen = %listener.local_addr()?, "serving");
-    let (worker, stop) = (Worker::new(bus, settings), CancellationToken::new());
+    let (worker, stop) = (Process::new(bus, settings), CancellationToken::new());
     let until_unwanted = async {
         let _stop = stop.drop_guard_ref();
         let terminated = async {

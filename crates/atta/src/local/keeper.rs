@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use atta_bus::local::Lock;
 use atta_bus::{Address, Bus};
-use atta_colony::Worker;
+use atta_colony::Process;
 use tokio::time::sleep;
 
 use super::LocalColony;
@@ -45,7 +45,7 @@ impl LocalColony {
 
 impl Keeper {
     /// Returns when the worker should stop.
-    pub async fn watch(&mut self, worker: &Worker) -> Result<()> {
+    pub async fn watch(&mut self, worker: &Process) -> Result<()> {
         let colony = &self.colony;
         while colony.dir.exists() && colony.repository.origin.root().exists() {
             if !colony.was_shut_down() {
@@ -67,7 +67,7 @@ impl Keeper {
         Ok(())
     }
 
-    fn unneeded(&self, worker: &Worker) -> bool {
+    fn unneeded(&self, worker: &Process) -> bool {
         let superseded = worker.is_superseded();
         let patience = if superseded { Duration::ZERO } else { worker.settings.config.colony.idle() };
         let idle = if superseded { worker.idle() } else { worker.idle().min(worker.unneeded()) };

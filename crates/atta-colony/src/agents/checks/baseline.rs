@@ -1,0 +1,149 @@
+//! Runs checks without the change. The results are shared through the broker.
+
+use anyhow::Result;
+use atta_config::{Check, Config, Full};
+use atta_flow::checks::{Reference, Tests, unrunnable};
+use atta_git::Purpose;
+use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
+use futures_util::future::try_join_all;
+
+use super::command;
+use crate::agents::workspace::Workspace;
+use crate::queue::attempt::Attempt;
+
+/// The commit that a change is compared with: the base, or the commit of the work item before.
+#[derive(Clone, Copy)]
+pub(crate) struct Start<'a> {
+    pub attempt: &'a Attempt,
+    pub config: &'a Config,
+    pub commit: &'a str,
+}
+
+/// Which run of one check, besides the baseline.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Sample<'a> {
+    /// The first run of the focused command for these files.
+    Focused(&'a [String]),
+    /// A second run, for these files or in full, which shows the names that vary.
+    Rerun(&'a [String]),
+}
+
+impl Start<'_> {
+    /// Gives the results of the checks that the run may need in full. With `fresh`, which is for `doctor`, no stored
+    /// result is used, and the formatter is tried too.
+    pub async fn baseline(&self, order: &ChecksOrder) -> Result<Result<ChecksResult, Failure>> {
+        let (checks, setup_key) = (&self.config.checks, self.key(""));
+        let _turn = self.attempt.worker.turn(format!("baseline {} {setup_key}", self.attempt.order.repo)).await;
+        let evidence = if order.for_evidence { checks.for_evidence() } else { Vec::new() };
+        let mut wanted = checks.all();
+        wanted.retain(|check| check.full != Full::Ci || evidence.iter().any(|test| test.name == check.name));
+        let (mut result, mut missing) = (ChecksResult::default(), Vec::new());
+        let known = try_join_all(wanted.iter().map(|check| self.stored(self.check_key(check, None)))).await?;
+        for (check, known) in wanted.iter().zip(known) {
+            match known.filter(|_| !order.fresh) {
+                Some(known) => result.checks.extend(known.checks),
+                None => missing.push(check.clone()),
+            }
+        }
+        let only_setup = wanted.is_empty() && (order.fresh || self.stored(setup_key.clone()).await?.is_none());
+        if only_setup || !missing.is_empty() {
+            let fresh = match self.run(&missing, &[]).await? {
+                Ok(fresh) => fresh,
+                Err(failure) => return Ok(Err(failure)),
+            };
+            if only_setup {
+                self.store(setup_key, &[]).await?;
+            }
+            for (check, own) in missing.iter().zip(fresh.chunks(1)) {
+                self.store(self.check_key(check, None), own).await?;
+            }
+            result.checks.extend(fresh);
+        }
+        if order.fresh {
+            result.checks.extend(super::format::try_out(self.attempt, self.config).await?);
+        }
+        Ok(Ok(result))
+    }
+
+    /// Gives `None` if no worker has stored that sample.
+    pub async fn recall(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Option<Reference>> {
+        match self.stored(self.check_key(check, Some(sample))).await? {
+            Some(result) => Ok(Some(reference(self.attempt, result.checks.first()).await?)),
+            None => Ok(None),
+        }
+    }
+
+    /// Runs the check now. The reference is empty if this commit has none of the files.
+    pub async fn sample(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Reference> {
+        let (Sample::Focused(focus) | Sample::Rerun(focus)) = sample;
+        let results = self.run(std::slice::from_ref(check), focus).await??;
+        self.store(self.check_key(check, Some(sample)), &results).await?;
+        reference(self.attempt, results.first()).await
+    }
+
+    /// With a `focus`, the checks run only for those of its files that this commit has.
+    pub async fn run(&self, checks: &[Check<'_>], focus: &[String]) -> Result<Result<Vec<CheckResult>, Failure>> {
+        let workspace = match Workspace::open(self.attempt, Purpose::Check, self.commit, self.config).await? {
+            Ok(workspace) => workspace,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        if let Some(setup) = workspace.set_up(self.attempt, self.config).await? {
+            let message = format!("set-up (`{}`) failed: {}\n{}", setup.command, setup.detail, setup.tail);
+            return Ok(Err(Failure::new(FailureKind::Setup, message.trim_end())));
+        }
+        let mut results = Vec::new();
+        for check in checks {
+            let dir = workspace.checkout.path().join(check.dir);
+            let files: Vec<String> = focus.iter().filter(|file| dir.join(file).exists()).cloned().collect();
+            if focus.is_empty() || !files.is_empty() {
+                results.push(command::run(self.attempt, &workspace, check, &files).await?);
+            }
+        }
+        Ok(Ok(results))
+    }
+
+    /// Each check has a key of its own, so a change to the linter's command does not run the whole suite again.
+    fn check_key(&self, check: &Check, sample: Option<Sample>) -> String {
+        let sample = sample.map(|sample| (sample, check.focused));
+        self.key(&format!("{:?}", (check.name, check.run, check.dir, check.junit, &check.services, sample)))
+    }
+
+    /// The key has the pool, because what fails for want of a tool must be tried again where the tool is.
+    fn key(&self, check: &str) -> String {
+        let (base, checks) = (&self.attempt.base, &self.config.checks);
+        let setup = (checks.setup().map(|setup| setup.run), &checks.copy, &checks.setup_env, &checks.setup_files);
+        let surroundings = (&self.attempt.worker.settings.pool, &self.config.sandbox);
+        let tree = (self.commit, base.lfs_content, &base.tags, &base.refs);
+        digest(format!("{tree:?} {surroundings:?} {setup:?} {check}"))
+    }
+
+    /// A result that could not run, or that would make a run wait, is not given, since its cause may have gone.
+    async fn stored(&self, key: String) -> Result<Option<ChecksResult>> {
+        let bus = &self.attempt.worker.bus;
+        let Some(blob) = bus.baseline(&self.attempt.order.repo, &key).await? else { return Ok(None) };
+        let result = ChecksResult::decode(bus.blob(&blob).await?.as_slice())?;
+        let holds = |check: &CheckResult| matches!(check.unproven(), Unproven::Unspecified | Unproven::NothingPassed);
+        Ok((unrunnable(&result).is_none() && result.checks.iter().all(holds)).then_some(result))
+    }
+
+    async fn store(&self, key: String, results: &[CheckResult]) -> Result<()> {
+        if !self.attempt.stop.is_cancelled() {
+            let blob = self.attempt.keep(&ChecksResult { checks: results.to_vec() }.encode_to_vec()).await?;
+            self.attempt.worker.bus.set_baseline(&self.attempt.order.repo, &key, blob).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The tests of a result's report. They are empty if it has none.
+pub(crate) async fn tests_of(attempt: &Attempt, result: &CheckResult) -> Result<Tests> {
+    match result.tests.as_str() {
+        "" => Ok(Tests::default()),
+        blob => Ok(serde_json::from_slice(&attempt.worker.bus.blob(blob).await?)?),
+    }
+}
+
+pub(crate) async fn reference(attempt: &Attempt, result: Option<&CheckResult>) -> Result<Reference> {
+    let Some(result) = result else { return Ok(Reference::default()) };
+    Ok(Reference::new(result, tests_of(attempt, result).await?))
+}

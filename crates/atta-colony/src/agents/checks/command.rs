@@ -1,0 +1,242 @@
+//! Runs one of the repository's commands, and keeps what it gave.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_config::{Check, FILES};
+use atta_flow::checks::{Judgement, Reference, Standard, Tests, Try, judge};
+use atta_flow::runner::{self, Case, Outcome};
+use atta_flow::text::tail;
+use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};
+use atta_wire::{CheckResult, CheckStatus};
+
+use super::output::{Exit, drain};
+use super::services;
+use crate::agents::workspace::Workspace;
+use crate::agents::workspace::locks;
+use crate::queue::attempt::Attempt;
+
+const TAIL_BYTES: usize = 1500;
+const TEXT_BYTES: usize = 1 << 20;
+
+/// The runs of one check on one commit. They can be judged again when more is known of the base.
+pub(crate) struct Tries {
+    name: String,
+    command: String,
+    focus: Vec<String>,
+    seen: Vec<Try>,
+    logs: Vec<String>,
+}
+
+impl Tries {
+    fn new(check: &Check, focus: &[String]) -> Self {
+        let (name, command) = (check.name.to_owned(), check.run.to_owned());
+        Self { name, command, focus: focus.to_vec(), seen: Vec::new(), logs: Vec::new() }
+    }
+
+    fn add(&mut self, attempt: &Attempt, seen: Try, log: &str) {
+        let log = attempt.secrets().mask(log).into_owned();
+        self.seen.push(Try { tail: tail(&log, TAIL_BYTES).to_owned(), ..seen });
+        self.logs.push(log);
+    }
+
+    pub fn judge(&self, standard: Standard) -> Judgement {
+        judge(&self.name, &self.seen, Standard { focused: !self.focus.is_empty(), ..standard })
+    }
+
+    /// Stores the tests, and the output unless the check simply passed.
+    pub async fn keep(self, attempt: &Attempt, judgement: Judgement) -> Result<CheckResult> {
+        let Judgement { mut result, tests, telling, .. } = judgement;
+        if let Some(tests) = tests {
+            result.tests = attempt.keep(&serde_json::to_vec(&tests)?).await?;
+        }
+        match result.status() {
+            CheckStatus::Passed => result.tail.clear(),
+            _ => result.log = attempt.keep(self.logs[telling].as_bytes()).await?,
+        }
+        Ok(CheckResult { command: self.command, focus: self.focus, ..result })
+    }
+}
+
+/// Runs a check where there is nothing to compare it with, as on the base.
+pub(crate) async fn run(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    check: &Check<'_>,
+    focus: &[String],
+) -> Result<CheckResult> {
+    let tries = try_out(attempt, workspace, check, focus, Standard::default()).await?;
+    let judgement = tries.judge(Standard::default());
+    tries.keep(attempt, judgement).await
+}
+
+/// Runs a check in full or for the files in `focus`, and again while it fails by `standard` and has retries left.
+pub(crate) async fn try_out(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    check: &Check<'_>,
+    focus: &[String],
+    standard: Standard<'_>,
+) -> Result<Tries> {
+    let check = &check.with_focus(!focus.is_empty());
+    let (dir, mut tries) = (workspace.checkout.path().join(check.dir), Tries::new(check, focus));
+    // The files are arguments, so that no file's name becomes a command or an option.
+    let arguments: Vec<String> = focus.iter().map(|file| format!("./{file}")).collect();
+    let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
+    let play = async |watched| {
+        if attempt.stop.is_cancelled() {
+            return Ok((Try::new(Err("it was stopped".to_owned())), String::new()));
+        }
+        workspace.begin_try().await?;
+        if !dir.is_dir() {
+            return Ok((Try::new(Err(format!("its folder `{}` does not exist", check.dir))), String::new()));
+        }
+        let launch = Launch { watched, ..workspace.shell(&script, &arguments, &dir) };
+        let work = observe(attempt, workspace, check, launch);
+        let (mut seen, mut log) = match services::during(attempt, workspace, &check.services, work).await? {
+            Ok(observed) => observed?,
+            Err((cause, log)) => return Ok((Try::new(Err(cause)), log)),
+        };
+        if let Some(rewrite) = workspace.end_try(attempt, check.run).await? {
+            let addition =
+                format!("atta: the check rewrote files. Make these edits part of the change:\n{}", rewrite.diff);
+            attempt.transcript.say(&addition);
+            log += &addition;
+            seen.rewritten = rewrite.files;
+        }
+        anyhow::Ok((seen, log))
+    };
+    let _turns = locks::take(attempt, &check.locks()).await?;
+    for retries_left in (0..=check.retries).rev() {
+        // Tests that fail on the base are excused later, so a denial must not go unseen there.
+        let (seen, log) = play(retries_left == 0 && check.junit.is_some() && standard.reference.is_none()).await?;
+        let is_final = retries_left == 0 || seen.exit.is_err() || !seen.rewritten.is_empty();
+        tries.add(attempt, seen, &log);
+        if is_final || attempt.stop.is_cancelled() || tries.judge(standard).result.status() != CheckStatus::Failed {
+            break;
+        }
+    }
+    Ok(tries)
+}
+
+/// Runs a command once in the checkout as it is, with no services. It either passes or fails.
+pub(crate) async fn once(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    check: &Check<'_>,
+    launch: Launch,
+) -> Result<CheckResult> {
+    let ((seen, log), mut tries) = (observe(attempt, workspace, check, launch).await?, Tries::new(check, &[]));
+    tries.add(attempt, seen, &log);
+    let judgement = tries.judge(Standard { reference: Some(&Reference::default()), ..Standard::default() });
+    tries.keep(attempt, judgement).await
+}
+
+/// Gives what was seen of one run, and its output.
+async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, launch: Launch) -> Result<(Try, String)> {
+    let root = workspace.checkout.path();
+    let reports = async || match check.junit {
+        Some(pattern) => workspace.checkout.matching(pattern).await,
+        None => Ok(Vec::new()),
+    };
+    // A report that is there beforehand proves nothing.
+    let stale = reports().await?;
+    stale.iter().filter_map(|report| files::inside(root, report)).try_for_each(|report| files::remove(&report))?;
+    attempt.transcript.say(&format!("$ {}", check.run.replace(FILES, &launch.command[4..].join(" "))));
+    let folder = |name: &str| Some(launch.env.get(std::ffi::OsStr::new(name))?.to_str()?.to_owned());
+    let places: Vec<String> =
+        [root.to_str().map(str::to_owned), folder("TMPDIR"), folder("HOME")].into_iter().flatten().collect();
+    let (exit, log, denials) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
+    attempt.transcript.say(&exit.clone().err().unwrap_or_default());
+    let mut seen = Try { denials, ..Try::new(exit) };
+    if let Some(pattern) = check.junit {
+        let cases = read_reports(root, check.dir, pattern, &reports().await?, &places);
+        if let Some(cases) = cases.as_ref().ok().filter(|cases| cases.iter().any(|case| case.1 >= Outcome::Failed)) {
+            let source = |path: &str| read_text(root, &Path::new(check.dir).join(path));
+            let settings = runner::Settings::read(check.run, &source);
+            seen.stopped_early = runner::stopped_early(check.run, &settings, &log, cases);
+        }
+        let secrets = attempt.secrets();
+        let masked = |(name, outcome): Case| (secrets.mask(&name).into_owned(), outcome);
+        seen.report = Some(cases.map(|cases| Tests::from_iter(cases.into_iter().map(masked))));
+    }
+    Ok((seen, log))
+}
+
+/// Gives the exit, the output and what the sandbox denied.
+pub(crate) async fn execute(attempt: &Attempt, launch: Launch, total: Duration) -> Result<(Exit, String, Vec<String>)> {
+    // Test suites may be silent for as long as they run.
+    let mut process = Process::spawn(launch, Bounds { total, silence: total, ..attempt.bounds() })?;
+    let mut log = String::new();
+    let exit = drain(&mut process, |line| {
+        attempt.transcript.say(line);
+        log.extend([line, "\n"]);
+    })
+    .await;
+    let notes = process.take_notes();
+    log.extend(notes.iter().map(|note| format!("atta: {note}\n")));
+    attempt.note(notes);
+    Ok((exit, log, process.denials().to_vec()))
+}
+
+fn read_reports(
+    root: &Path,
+    dir: &str,
+    pattern: &str,
+    reports: &[String],
+    places: &[String],
+) -> Result<Vec<Case>, String> {
+    let (mut cases, places) = (Vec::new(), Vec::from_iter(places.iter().map(String::as_str)));
+    if reports.is_empty() {
+        return Err(format!("it wrote no report at {pattern}"));
+    }
+    for report in reports {
+        let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => format!("it wrote no report at {report}"),
+            _ => format!("its report {report} cannot be read: {error}"),
+        })?;
+        // A runner gives paths from its own folder, which in a workspace is that of its report.
+        let folders = [Path::new(report).parent().unwrap_or(Path::new("")), Path::new(dir), Path::new("")];
+        let source = |path: &str| folders.iter().find_map(|folder| read_text(root, &folder.join(path)));
+        let read = runner::read_report_with(&xml, &places, &source);
+        let read = read.map_err(|error| format!("its report {report} is no JUnit XML: {error}"))?;
+        let package = package_of(pattern, report);
+        cases.extend(read.into_iter().map(|(name, outcome)| (package.clone() + &name, outcome)));
+    }
+    Ok(cases)
+}
+
+/// The start of the names in one of several reports: its folder, without the fixed folders at the pattern's end.
+fn package_of(pattern: &str, report: &str) -> String {
+    let fixed = pattern.rsplit('/').skip(1).take_while(|folder| !folder.contains('*')).count();
+    let folders: Vec<&str> = report.split('/').collect();
+    match folders[..folders.len().saturating_sub(fixed + 1)].join("/") {
+        package if package.is_empty() => package,
+        package => package + "::",
+    }
+}
+
+fn read_text(root: &Path, path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&files::read(root, path.to_str()?, TEXT_BYTES).ok()?).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reports_of_several_packages_keep_their_tests_apart() {
+        let maven = "**/target/surefire-reports/TEST-*.xml";
+        for (pattern, report, package) in [
+            ("out/report.xml", "out/report.xml", ""),
+            ("out/*.xml", "out/a.xml", ""),
+            (maven, "target/surefire-reports/TEST-A.xml", ""),
+            (maven, "core/target/surefire-reports/TEST-A.xml", "core::"),
+            ("packages/*/report.xml", "packages/web/report.xml", "packages/web::"),
+        ] {
+            assert_eq!(package_of(pattern, report), package);
+        }
+    }
+}

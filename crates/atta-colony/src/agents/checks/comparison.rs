@@ -1,0 +1,157 @@
+//! Runs checks on the work, and judges them by the same commands without the change. Every flow comes through here.
+
+use anyhow::Result;
+use atta_config::Check;
+use atta_flow::checks::{Doubt, Judgement, Reference, Standard};
+use atta_git::Purpose;
+use atta_wire::{CheckResult, CheckStatus};
+
+use super::baseline::{Sample, Start, reference};
+use super::command::{self, Tries};
+use crate::agents::workspace::Workspace;
+
+pub(crate) struct Comparison<'a> {
+    pub start: Start<'a>,
+    /// The results of whole checks on the start.
+    pub known: &'a [CheckResult],
+    /// Results of earlier work on the branch, whose passing tests must still pass.
+    pub passed: &'a [CheckResult],
+    /// Results of earlier work that only say what its tests are called.
+    pub named: &'a [CheckResult],
+    /// The names that roles gave in `output.removed_tests`.
+    pub removed: &'a [String],
+}
+
+/// One check to run. Both lists of files are empty when it runs in full.
+pub(crate) struct Request<'a> {
+    pub check: Check<'a>,
+    pub focus: Vec<String>,
+    /// The test files that the change has deleted.
+    pub deleted: Vec<String>,
+}
+
+/// All that one check is judged by.
+struct Grounds {
+    start: Reference,
+    /// The result of the whole check, when `start` is for some files only.
+    whole: Option<Reference>,
+    passed: Vec<Reference>,
+    named: Vec<Reference>,
+}
+
+impl Grounds {
+    fn reference(&self) -> Reference {
+        let mut reference = self.start.clone();
+        self.whole.iter().for_each(|whole| reference.add_failures(whole));
+        self.passed.iter().for_each(|work| reference.add_passes(work));
+        self.named.iter().for_each(|work| reference.add_names(work));
+        reference
+    }
+}
+
+/// Whether a change to these files calls for the check.
+pub(crate) fn concerns(check: &Check, changed: &[String]) -> bool {
+    check.paths.is_none_or(|paths| changed.iter().any(|path| paths.is_match(path)))
+}
+
+impl<'a> Request<'a> {
+    pub fn whole(check: Check<'a>) -> Self {
+        Self { check, focus: Vec::new(), deleted: Vec::new() }
+    }
+
+    fn files_at_start(&self) -> Vec<String> {
+        [&self.focus[..], &self.deleted].concat()
+    }
+}
+
+impl Comparison<'_> {
+    /// Sets up a checkout of `commit`, and runs what `choose` asks for there. Its own failures are `Failure`s.
+    pub async fn run<'c>(
+        &self,
+        commit: &str,
+        choose: impl AsyncFnOnce(&Workspace) -> Result<Vec<Request<'c>>>,
+    ) -> Result<Vec<CheckResult>> {
+        let Start { attempt, config, .. } = self.start;
+        let workspace = Workspace::open(attempt, Purpose::Check, commit, config).await??;
+        if let Some(setup) = workspace.set_up(attempt, config).await? {
+            // Set-up worked without the change, so the role has to mend it.
+            return Ok(vec![setup]);
+        }
+        let mut tried = Vec::new();
+        for request in choose(&workspace).await? {
+            let grounds = self.grounds(&request).await?;
+            let reference = grounds.reference();
+            let tries =
+                command::try_out(attempt, &workspace, &request.check, &request.focus, self.standard(&reference));
+            let tries = tries.await?;
+            tried.push((request, grounds, tries));
+        }
+        // The start may have to run now, and this checkout is the warm one.
+        drop(workspace);
+        let mut results = Vec::new();
+        for (request, grounds, tries) in tried {
+            let judgement = self.settle(&request, grounds, &tries).await?;
+            results.push(tries.keep(attempt, judgement).await?);
+        }
+        Ok(results)
+    }
+
+    fn standard<'s>(&'s self, reference: &'s Reference) -> Standard<'s> {
+        Standard { reference: Some(reference), removed: self.removed, focused: false }
+    }
+
+    /// Gathers what is known without running anything.
+    async fn grounds(&self, request: &Request<'_>) -> Result<Grounds> {
+        let (attempt, check) = (self.start.attempt, &request.check);
+        let load = async |results: &[CheckResult]| {
+            let mut references = Vec::new();
+            for result in results.iter().filter(|result| result.name == check.name) {
+                references.push(reference(attempt, Some(result)).await?);
+            }
+            anyhow::Ok(references)
+        };
+        let (mut known, passed, named) = tokio::try_join!(load(self.known), load(self.passed), load(self.named))?;
+        let mut whole = known.pop();
+        let mut start = whole.take_if(|_| request.focus.is_empty()).unwrap_or_default();
+        if !start.tests().is_empty() {
+            self.start.recall(check, Sample::Rerun(&[])).await?.into_iter().for_each(|later| start.rerun(later));
+        }
+        Ok(Grounds { start, whole, passed, named })
+    }
+
+    /// Judges the tries, after running the start again where that could change the result.
+    async fn settle(&self, request: &Request<'_>, mut grounds: Grounds, tries: &Tries) -> Result<Judgement> {
+        let (check, files) = (&request.check, request.files_at_start());
+        let judge = |grounds: &Grounds| tries.judge(self.standard(&grounds.reference()));
+        let mut judgement = judge(&grounds);
+        let result = &judgement.result;
+        if self.start.attempt.stop.is_cancelled() || !result.ended || !result.rewritten.is_empty() {
+            return Ok(judgement);
+        }
+        // Only the same command on the start shows which tests a focused command was asked to run.
+        let may_be_old = result.status() == CheckStatus::Failed && grounds.whole.as_ref().is_none_or(Reference::fails);
+        if !files.is_empty() && (judgement.tests.is_some() || may_be_old) {
+            grounds.start = match self.start.recall(check, Sample::Focused(&files)).await? {
+                Some(known) => known,
+                None => self.start.sample(check, Sample::Focused(&files)).await?,
+            };
+            self.start
+                .recall(check, Sample::Rerun(&files))
+                .await?
+                .into_iter()
+                .for_each(|later| grounds.start.rerun(later));
+            judgement = judge(&grounds);
+        }
+        let needs_rerun = match judgement.doubt {
+            Doubt::None => false,
+            Doubt::Gone => !grounds.start.was_rerun(),
+            // An earlier rerun would not show a name that holds today's date.
+            Doubt::Renamed => true,
+        };
+        if needs_rerun {
+            grounds.start.rerun(self.start.sample(check, Sample::Rerun(&files)).await?);
+            judgement = judge(&grounds);
+        }
+        Ok(judgement)
+    }
+}

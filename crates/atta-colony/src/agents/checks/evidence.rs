@@ -1,0 +1,214 @@
+//! Takes evidence: runs the tests without a change and with it.
+
+use anyhow::Result;
+use atta_config::{Check, Config};
+use atta_flow::evidence::{self, Take};
+use atta_flow::runner::Outcome;
+use atta_flow::text::some_of;
+use atta_git::Mirror;
+use atta_wire::report::Body;
+use atta_wire::{CheckResult, EvidenceOrder, Judged, Phase, Proof, ProofKind, Report};
+
+use super::baseline::{Start, tests_of};
+use super::comparison::{Comparison, Request, concerns};
+use super::suite;
+use crate::agents::workspace::Workspace;
+use crate::agents::workspace::mirror;
+use crate::queue::attempt::Attempt;
+
+struct Bench<'a> {
+    attempt: &'a Attempt,
+    order: &'a EvidenceOrder,
+    config: &'a Config,
+    mirror: Mirror,
+    /// The checks whose tests count. The others only have to pass in the end.
+    tests: Vec<Check<'a>>,
+    /// The commit without the change and without its tests, and the checks on it.
+    first: String,
+    start: Vec<CheckResult>,
+}
+
+pub(crate) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Config) -> Result<Report> {
+    let mut bench = Bench {
+        attempt,
+        order,
+        config,
+        mirror: mirror::open(attempt).await?,
+        tests: config.checks.for_evidence(),
+        first: if order.phase() == Phase::Again { attempt.base.commit.clone() } else { attempt.parent().commit },
+        start: order.start.clone(),
+    };
+    if let Some(proved) = order.proved.as_ref().filter(|proved| !bench.mirror.has(&proved.commit)) {
+        bench.mirror.import_checkpoint(&proved.commit, &attempt.pack_of(proved).await?).await?;
+    }
+    suite::conclude(attempt, bench.judge().await.map(Body::Judged))
+}
+
+impl Bench<'_> {
+    async fn judge(&mut self) -> Result<Judged> {
+        let attempt = self.attempt;
+        let is_current = |proof: &Proof| proof.after == attempt.head.tree;
+        let proved = self.order.proved.as_ref().is_some_and(|proved| proved.tree == attempt.head.tree);
+        if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
+            return Ok(Judged::new("pass", "The evidence was taken on this very work."));
+        }
+        // A baseline of format 1 leaves out what is left to CI.
+        let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
+        let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
+        if !unknown.is_empty() {
+            let results = self.start().run(&unknown, &[]).await??;
+            self.start.extend(results);
+        }
+        let counted = self.start.iter().filter(|result| self.tests.iter().any(|check| check.name == result.name));
+        let start = self.load(&counted.cloned().collect::<Vec<_>>()).await?;
+        match self.order.phase() {
+            Phase::Before => {
+                let now = self.without_the_change().await?;
+                Ok(evidence::before(&self.order.proofs[0], &start, &now))
+            }
+            Phase::After if self.changes_nothing().await? => {
+                Ok(Judged { objects: true, ..Judged::new("fail", "Nothing but tests has been changed.") })
+            }
+            Phase::After => {
+                let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
+                self.with_the_change(&self.order.proofs, &start, before, None).await
+            }
+            _ => self.again(&start).await,
+        }
+    }
+
+    async fn changes_nothing(&self) -> Result<bool> {
+        let changed = self.changed().await?;
+        let tests_suffice =
+            self.order.proofs.iter().all(|proof| matches!(proof.kind(), ProofKind::Refactoring | ProofKind::Captured));
+        Ok(changed.iter().all(|path| self.config.checks.is_test(path) && !tests_suffice))
+    }
+
+    async fn again(&self, base: &Take) -> Result<Judged> {
+        let (mut proofs, mut doubt) = (self.order.proofs.clone(), None);
+        let proved_apart = proofs.windows(2).any(|pair| pair[0].after != pair[1].after);
+        if proved_apart || self.changed().await?.iter().any(|path| self.config.checks.is_test(path)) {
+            let without = self.without_the_change().await?;
+            match evidence::still_red(&proofs, &self.order.retired, &without) {
+                Ok(renewed) => proofs = renewed,
+                Err(cause) => return Ok(Judged { objects: true, ..Judged::new("fail", cause) }),
+            }
+            for proof in proofs.iter().filter(|proof| !without.shows(proof, Outcome::Failed)) {
+                if doubt.is_none() && !self.passes_as_written(proof).await? {
+                    doubt = Some(format!("{} no longer pass as they were first written", some_of(&proof.tests)));
+                }
+            }
+        }
+        self.with_the_change(&proofs, base, &self.order.latest, doubt).await
+    }
+
+    /// A test that does not load on the base cannot show there whether it has been weakened.
+    async fn passes_as_written(&self, proof: &Proof) -> Result<bool> {
+        if !self.mirror.has(&proof.commit) {
+            return Ok(false);
+        }
+        let is_test = |path: &str| self.config.checks.is_test(path);
+        Ok(match self.mirror.graft(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base).await? {
+            Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
+            None => true,
+        })
+    }
+
+    /// The last commit that was proved.
+    fn proved(&self) -> String {
+        self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit
+    }
+
+    /// Runs the test files as they are now, with all else as it was first.
+    async fn without_the_change(&self) -> Result<Take> {
+        let is_test = |path: &str| self.config.checks.is_test(path);
+        let grafted = self.mirror.graft(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
+        self.run(grafted.as_deref().unwrap_or(&self.first), &self.tests, &[]).await
+    }
+
+    /// The tests that pass in `passed` must still pass.
+    async fn with_the_change(
+        &self,
+        proofs: &[Proof],
+        start: &Take,
+        passed: &[CheckResult],
+        doubt: Option<String>,
+    ) -> Result<Judged> {
+        let (head, checks) = (&self.attempt.head, &self.config.checks);
+        let all_changed = self.mirror.changed_paths(&self.attempt.base.commit, &head.commit).await?;
+        let concerned = |check: &Check| {
+            self.tests.iter().any(|test| test.name == check.name)
+                || (check.full != atta_config::Full::Ci && concerns(check, &all_changed))
+        };
+        let concerned: Vec<Check> = checks.all().into_iter().filter(concerned).collect();
+        let verdict = |take: &Take| evidence::after(proofs, start, take, &head.tree);
+        let mut judged = verdict(&self.run(&head.commit, &concerned, passed).await?);
+        if judged.outcome != "pass" {
+            return Ok(judged);
+        }
+        let mut changed = self.changed().await?;
+        changed.retain(|path| !checks.is_test(path));
+        let mut doubt = self.tampering(&changed).await.or(doubt);
+        changed.retain(|path| checks.steers_tests(path));
+        let steers = |path: &str| changed.iter().any(|own| own == path);
+        if let Some(plain) = self.mirror.graft(&head.commit, &self.proved(), steers, &self.attempt.base).await?
+            && verdict(&self.run(&plain, &self.tests, passed).await?).outcome != "pass"
+        {
+            doubt = Some(format!("the tests pass only with the changes to {}", some_of(&changed)));
+        }
+        if let Some(doubt) = doubt {
+            judged.proofs.iter_mut().for_each(|proof| proof.doubt.clone_from(&doubt));
+            (judged.outcome, judged.summary) = (
+                "doubtful".to_owned(),
+                format!("The result could be forged, since {doubt}. Read the change before you accept it."),
+            );
+        }
+        Ok(judged)
+    }
+
+    /// Since the last commit that was proved, but for what a merge of the base brought.
+    async fn changed(&self) -> Result<Vec<String>> {
+        let (head, parent) = (&self.attempt.head.commit, self.proved());
+        let own =
+            std::collections::BTreeSet::from_iter(self.mirror.changed_paths(&self.attempt.base.commit, head).await?);
+        Ok(self.mirror.changed_paths(&parent, head).await?.into_iter().filter(|path| own.contains(path)).collect())
+    }
+
+    async fn tampering(&self, changed: &[String]) -> Option<String> {
+        let reports: Vec<&str> = self.tests.iter().filter_map(|check| check.junit?.rsplit('/').next()).collect();
+        let parent = self.proved();
+        for path in changed
+            .iter()
+            .filter(|path| ![".md", ".rst", ".txt", ".gitignore"].iter().any(|ending| path.ends_with(ending)))
+        {
+            let (old, new) =
+                tokio::join!(self.mirror.text_of(&parent, path), self.mirror.text_of(&self.attempt.head.commit, path));
+            if evidence::tampers(&old, &new, &reports) {
+                return Some(format!("{path} refers to the test runner or its report"));
+            }
+        }
+        None
+    }
+
+    fn start(&self) -> Start<'_> {
+        Start { attempt: self.attempt, config: self.config, commit: &self.first }
+    }
+
+    async fn run(&self, commit: &str, checks: &[Check<'_>], passed: &[CheckResult]) -> Result<Take> {
+        let named: Vec<CheckResult> = self.order.proofs.iter().flat_map(|proof| proof.before.clone()).collect();
+        let (known, removed) = (&self.start, &self.order.removed_tests);
+        let comparison = Comparison { start: self.start(), known, passed, named: &named, removed };
+        let whole = async |_: &Workspace| Ok(checks.iter().cloned().map(Request::whole).collect());
+        self.load(&comparison.run(commit, whole).await?).await
+    }
+
+    async fn load(&self, results: &[CheckResult]) -> Result<Take> {
+        let mut take = Take::default();
+        for result in results {
+            let output =
+                if result.log.is_empty() { Vec::new() } else { self.attempt.worker.bus.blob(&result.log).await? };
+            take.add(result.clone(), tests_of(self.attempt, result).await?, &String::from_utf8_lossy(&output));
+        }
+        Ok(take)
+    }
+}

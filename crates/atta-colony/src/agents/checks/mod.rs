@@ -1,0 +1,13 @@
+//! Runs the repository's own commands: set-up, the formatter and the checks.
+
+pub(crate) mod baseline;
+pub(crate) mod command;
+pub(crate) mod comparison;
+pub(crate) mod evidence;
+pub(crate) mod format;
+pub(crate) mod inputs;
+pub(crate) mod output;
+pub(crate) mod rewrites;
+pub(crate) mod services;
+pub(crate) mod setup;
+pub(crate) mod suite;

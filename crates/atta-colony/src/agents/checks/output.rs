@@ -1,0 +1,22 @@
+//! Reads the output of a command until it ends.
+
+use atta_sandbox::{Ending, Event, MAX_OUTPUT_BYTES, Process};
+
+/// An error says why the command did not come to its own end.
+pub(crate) type Exit = Result<i32, String>;
+
+pub(crate) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> Exit {
+    loop {
+        match process.next().await {
+            Event::Line(_, line) => hear(&line),
+            Event::Ended(Ending::Exited(code)) => return Ok(code),
+            Event::Ended(Ending::Flooded) => {
+                return Err(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20));
+            }
+            Event::Ended(Ending::TimedOut(limit) | Ending::Silent(limit)) => {
+                return Err(format!("it was still running after {limit:?}"));
+            }
+            Event::Ended(Ending::Stopped | Ending::Lingered) => return Err("it was stopped".to_owned()),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Looks at what a try of a check left behind.
+
+use anyhow::Result;
+
+use crate::agents::workspace::Workspace;
+use crate::queue::attempt::Attempt;
+
+/// What a check did to files of the change.
+pub(crate) struct Rewrite {
+    pub files: Vec<String>,
+    pub diff: String,
+}
+
+impl Workspace {
+    /// Keeps the caches that `command` left on the base. On any other commit, it tells whether the try rewrote files of
+    /// the change. Services have stopped by now, and the try's files stay in place.
+    pub async fn end_try(&self, attempt: &Attempt, command: &str) -> Result<Option<Rewrite>> {
+        let (base, commit) = (&attempt.base.commit, &self.listing.commit);
+        if commit == base {
+            if !attempt.stop.is_cancelled() {
+                self.start_from(self.checkout.save_caches(&self.listing, &self.start(), command).await?);
+            }
+            return Ok(None);
+        }
+        let mut rewritten = self.checkout.rewritten().await?;
+        if !rewritten.is_empty() {
+            let mut changed = self.mirror.changed_paths(base, commit).await?;
+            changed.sort();
+            rewritten.retain(|path| changed.binary_search(path).is_ok());
+        }
+        if rewritten.is_empty() {
+            return Ok(None);
+        }
+        let diff = String::from_utf8_lossy(&self.checkout.diff_of(&rewritten).await?).into_owned();
+        Ok(Some(Rewrite { files: rewritten, diff }))
+    }
+}

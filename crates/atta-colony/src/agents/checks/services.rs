@@ -1,0 +1,133 @@
+//! The services that a check needs start and stop with it.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_config::Service;
+use atta_flow::text::tail;
+use atta_sandbox::{Bounds, Launch, Process};
+use futures_util::future::BoxFuture;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::output::drain;
+use crate::agents::workspace::Workspace;
+use crate::queue::attempt::Attempt;
+use crate::runtime::lock::lock;
+
+const ASK_AGAIN: Duration = Duration::from_millis(100);
+const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
+const LOG_KEPT: usize = 16 << 10;
+/// A command that returns at once, as `pg_ctl start` does, would otherwise take its daemon with it.
+const KEEP_ALIVE: &str = r#"sh -c "$1" && exec sleep 2147483647"#;
+
+/// Why a service failed, and the end of its output.
+type Trouble = (String, String);
+type Work<'a, T> = BoxFuture<'a, Result<Result<T, Trouble>>>;
+
+pub(crate) async fn during<'a, T: Send + 'a>(
+    attempt: &'a Attempt,
+    workspace: &'a Workspace,
+    services: &[(&'a str, &'a Service)],
+    work: impl Future<Output = T> + Send + 'a,
+) -> Result<Result<T, Trouble>> {
+    let mut work: Work<T> = Box::pin(async { Ok(Ok(work.await)) });
+    for (name, service) in services.iter().rev() {
+        work = Box::pin(around(attempt, workspace, name, service, work));
+    }
+    work.await
+}
+
+async fn around<T>(
+    attempt: &Attempt,
+    workspace: &Workspace,
+    name: &str,
+    service: &Service,
+    work: Work<'_, T>,
+) -> Result<Result<T, Trouble>> {
+    let running = Running { attempt, workspace, service, log: Mutex::default() };
+    // A worker that was killed may have left it behind.
+    running.stop().await?;
+    attempt.transcript.say(&format!("service {name}: $ {}", service.run));
+    let stop = CancellationToken::new();
+    let launch = Launch { gentle: true, ..running.launch(KEEP_ALIVE, std::slice::from_ref(&service.run))? };
+    let mut process = Process::spawn(launch, Bounds { total: FOR_EVER, silence: FOR_EVER, stop: stop.clone() })?;
+    let gone = CancellationToken::new();
+    let serve = async {
+        let _gone = gone.drop_guard_ref();
+        let exit = drain(&mut process, |line| running.hear(line)).await;
+        (exit, process.take_notes())
+    };
+    let use_it = async {
+        let _stop = stop.drop_guard_ref();
+        let ready = attempt
+            .stop
+            .run_until_cancelled(gone.run_until_cancelled(timeout(service.patience(), running.await_ready())))
+            .await;
+        let outcome = match ready.flatten() {
+            Some(Ok(Ok(()))) => Some(work.await),
+            Some(Ok(Err(error))) => Some(Err(error)),
+            _ => None,
+        };
+        running.stop().await.and(outcome.transpose())
+    };
+    let ((exit, notes), outcome) = tokio::join!(serve, use_it);
+    Ok(outcome?.unwrap_or_else(|| {
+        let cause = exit.map_or_else(
+            |_| format!("was not ready after {:?}", service.patience()),
+            |code| format!("exited with status {code}"),
+        );
+        let log = lock(&running.log).clone() + &notes.join("\n");
+        attempt.transcript.say(&log);
+        Err((format!("its service `{name}` {cause}"), log))
+    }))
+}
+
+struct Running<'a> {
+    attempt: &'a Attempt,
+    workspace: &'a Workspace,
+    service: &'a Service,
+    log: Mutex<String>,
+}
+
+impl Running<'_> {
+    fn launch(&self, script: &str, arguments: &[String]) -> Result<Launch> {
+        let mut launch = self.workspace.shell(script, arguments, self.workspace.checkout.path());
+        if !self.service.is_confined() {
+            // Outside the sandbox, nothing that the branch or a check has written may be at hand.
+            (launch.policy, launch.dir) = (None, self.workspace.scratch.clone());
+            launch.env.extend(atta_sandbox::env::named(["HOME", "DOCKER_*", "XDG_RUNTIME_DIR"]));
+            launch.env.insert("TMPDIR".into(), self.workspace.scratch.clone().into());
+        }
+        Ok(launch)
+    }
+
+    fn hear(&self, line: &str) {
+        let mut log = lock(&self.log);
+        log.extend([line, "\n"]);
+        if log.len() > 2 * LOG_KEPT {
+            *log = tail(&log, LOG_KEPT).to_owned();
+        }
+    }
+
+    async fn succeeds(&self, script: &str, stop: CancellationToken) -> Result<bool> {
+        let bounds = Bounds { total: self.service.patience(), silence: FOR_EVER, stop };
+        Ok(drain(&mut Process::spawn(self.launch(script, &[])?, bounds)?, |_| {}).await == Ok(0))
+    }
+
+    async fn await_ready(&self) -> Result<()> {
+        while let Some(ready) = &self.service.ready
+            && !self.succeeds(ready, self.attempt.stop.clone()).await?
+        {
+            sleep(ASK_AGAIN).await;
+        }
+        Ok(())
+    }
+
+    /// Also for an attempt that has been stopped.
+    async fn stop(&self) -> Result<()> {
+        let Some(stop) = &self.service.stop else { return Ok(()) };
+        self.succeeds(stop, CancellationToken::new()).await.map(drop)
+    }
+}

@@ -1,0 +1,196 @@
+//! Finds or makes the saved state that a step starts from: what set-up made, with the base's caches.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_config::{Check, Config, Full};
+use atta_git::{Label, Listing, Purpose, Saved};
+use atta_sandbox::env::user_home;
+use atta_sandbox::{Bounds, Process, files};
+use atta_wire::{CheckResult, CheckStatus, digest};
+
+use super::command;
+use super::inputs;
+use crate::agents::workspace::Workspace;
+use crate::agents::workspace::locks;
+use crate::queue::attempt::Attempt;
+
+/// A build comes at the start of a check, so a slow suite need not run to its end to fill the caches.
+const LONGEST_WARM_UP: Duration = Duration::from_secs(15 * 60);
+const BUILD_TOOLS: [&str; 6] = ["cargo", "go", "mvn", "./mvnw", "gradle", "./gradlew"];
+const BUILD_MANIFESTS: [&str; 5] = ["Cargo.toml", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts"];
+
+/// A state to start from, and set-up's result if it failed.
+type Made = (Arc<Saved>, Option<CheckResult>);
+
+struct Preparation<'a> {
+    workspace: &'a Workspace,
+    attempt: &'a Attempt,
+    config: &'a Config,
+    /// A digest of the settings that set-up depends on. States with other settings share nothing.
+    settings: String,
+}
+
+impl Workspace {
+    /// Fills the checkout, and runs set-up unless what it made for the same inputs is saved. Gives its result if it failed.
+    pub async fn set_up(&self, attempt: &Attempt, config: &Config) -> Result<Option<CheckResult>> {
+        let (checks, pool) = (&config.checks, &attempt.worker.settings.pool);
+        let copies: Vec<_> = self.copies.iter().map(|copy| (&copy.path, digest(&copy.content))).collect();
+        let given = (&checks.setup_env, &checks.setup_files, copies);
+        let settings = digest(format!("{pool} {:?} {given:?} {:?}", checks.setup().map(|own| own.run), config.sandbox));
+        let preparation = Preparation { workspace: self, attempt, config, settings };
+        let (saved, failure) = match preparation.run().await {
+            Ok(made) => made,
+            Err(error) => {
+                self.start_afresh(&error).await?;
+                preparation.run().await?
+            }
+        };
+        self.start_from(saved);
+        Ok(failure)
+    }
+}
+
+impl Preparation<'_> {
+    async fn run(&self) -> Result<Made> {
+        let (workspace, listing) = (self.workspace, &self.workspace.listing);
+        let (is_base, builders) = (self.is_base(listing), self.builders());
+        let mut found = self.find(listing).await?;
+        let needs_base = match &found {
+            Some(label) => label.run.is_none() && builders.iter().any(|check| !label.warmed_by.contains(check.run)),
+            None => !is_base || !builders.is_empty(),
+        };
+        if needs_base {
+            // Set-up runs on the base where it can, so that other runs may use what it makes.
+            let base = workspace.checkout.listing(&self.attempt.base.commit).await?;
+            if !builders.is_empty() || self.inputs(&base, &[]) == self.inputs(listing, &[]) {
+                match self.prepare_base(&base, &builders).await? {
+                    Some(failed) if is_base => return self.enter(failed).await,
+                    _ => found = self.find(listing).await?,
+                }
+            }
+        }
+        self.enter(self.load_or_make(found, listing).await?).await
+    }
+
+    async fn enter(&self, made: Made) -> Result<Made> {
+        self.workspace.restore(&self.workspace.listing, &made.0).await.map(|()| made)
+    }
+
+    fn is_base(&self, listing: &Listing) -> bool {
+        listing.commit == self.attempt.base.commit
+    }
+
+    fn inputs(&self, listing: &Listing, opened: &[String]) -> String {
+        // Tools take the project's version from the tags.
+        format!("{} {}", inputs::digest_of(listing.files(), &self.config.checks, opened), self.attempt.base.tags)
+    }
+
+    /// The checks whose caches must be warm before the step starts. The base's own checks warm them as they run.
+    fn builders(&self) -> Vec<Check<'_>> {
+        let listing = &self.workspace.listing;
+        if self.is_base(listing) && self.workspace.purpose == Purpose::Check {
+            return Vec::new();
+        }
+        let builds = |check: &Check| {
+            let manifests = BUILD_MANIFESTS.map(|name| std::path::Path::new(check.dir).join(name));
+            check.run.split_whitespace().any(|word| BUILD_TOOLS.contains(&word))
+                || manifests.iter().any(|manifest| listing.has(manifest))
+        };
+        self.config.checks.all().into_iter().filter(|check| check.full != Full::Ci && builds(check)).collect()
+    }
+
+    async fn labels(&self) -> Result<impl Iterator<Item = Label>> {
+        Ok(self.workspace.checkout.labels().await?.into_iter().filter(|label| label.settings == self.settings))
+    }
+
+    /// What a branch's set-up made serves only that run, and never the base.
+    async fn find(&self, listing: &Listing) -> Result<Option<Label>> {
+        let may_use = |run: &String| *run == self.attempt.order.run && !self.is_base(listing);
+        let opened = |label: &Label| if self.watches() { label.opened.clone() } else { Vec::new() };
+        let mut labels = self.labels().await?.filter(|label| label.run.as_ref().is_none_or(may_use));
+        Ok(labels.find(|label| label.inputs == self.inputs(listing, &opened(label))))
+    }
+
+    /// A role changes the sources anyway, so only checks need a set-up that fits them exactly.
+    fn watches(&self) -> bool {
+        self.workspace.purpose == Purpose::Check && !self.config.checks.has_setup_paths()
+    }
+
+    async fn load_or_make(&self, found: Option<Label>, listing: &Arc<Listing>) -> Result<Made> {
+        match found {
+            Some(label) => Ok((self.workspace.checkout.load(label).await?, None)),
+            None => self.make(listing).await,
+        }
+    }
+
+    /// Gives this checkout the base's state with warm caches. Gives what was made if set-up failed.
+    async fn prepare_base(&self, base: &Arc<Listing>, builders: &[Check<'_>]) -> Result<Option<Made>> {
+        let (mut saved, failure) = self.load_or_make(self.find(base).await?, base).await?;
+        if failure.is_some() {
+            return Ok(Some((saved, failure)));
+        }
+        for check in builders {
+            if !saved.label.warmed_by.contains(check.run) && !self.attempt.stop.is_cancelled() {
+                saved = self.warm_up(base, saved, check).await?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs a check on the base only for its caches, which are tied to the path at which they were made.
+    async fn warm_up(&self, base: &Arc<Listing>, saved: Arc<Saved>, check: &Check<'_>) -> Result<Arc<Saved>> {
+        let (workspace, attempt) = (self.workspace, self.attempt);
+        workspace.restore(base, &saved).await?;
+        let dir = workspace.checkout.path().join(check.dir);
+        let _turns = locks::take(attempt, &check.locks()).await?;
+        attempt.transcript.say(&format!("running `{}` on the base once, to fill this checkout's caches", check.name));
+        let total = check.timeout.unwrap_or(attempt.bounds().total).min(LONGEST_WARM_UP);
+        let bounds = Bounds { total, silence: total, ..attempt.bounds() };
+        let _ = super::output::drain(&mut Process::spawn(workspace.shell(check.run, &[], &dir), bounds)?, |_| {}).await;
+        if attempt.stop.is_cancelled() {
+            return Ok(saved);
+        }
+        workspace.checkout.save_caches(base, &saved, check.run).await
+    }
+
+    /// Runs set-up on a checkout that holds only the commit, the copied files and the caches of the last base.
+    async fn make(&self, listing: &Arc<Listing>) -> Result<Made> {
+        let (workspace, checkout) = (self.workspace, &self.workspace.checkout);
+        let caches = match self.labels().await?.find(|label| label.run.is_none()) {
+            Some(label) => checkout.load(label).await?.only_caches(listing),
+            None => Saved::default(),
+        };
+        workspace.restore(listing, &Arc::new(caches)).await?;
+        for copy in &workspace.copies {
+            let path = files::make_way(checkout.path(), &copy.path)?;
+            std::fs::write(&path, &copy.content)?;
+            std::fs::set_permissions(path, copy.permissions.clone())?;
+        }
+        let (failure, opened) = match self.config.checks.setup() {
+            Some(setup) if self.watches() => checkout.watch(listing, self.run_setup(&setup)).await?,
+            Some(setup) => (self.run_setup(&setup).await, Vec::new()),
+            None => (Ok(None), Vec::new()),
+        };
+        let failure = failure?;
+        // A role works in what a failed set-up left. No later step does, since no inputs match that state.
+        let inputs = if failure.is_none() { self.inputs(listing, &opened) } else { String::new() };
+        let run = (failure.is_some() || !self.is_base(listing)).then(|| self.attempt.order.run.clone());
+        let label = Label { settings: self.settings.clone(), inputs, opened, run, ..Label::default() };
+        Ok((checkout.save(listing, label).await?, failure))
+    }
+
+    /// Gives the result if set-up failed.
+    async fn run_setup(&self, setup: &Check<'_>) -> Result<Option<CheckResult>> {
+        let (workspace, checks) = (self.workspace, &self.config.checks);
+        let mut launch = workspace.shell(setup.run, &[], workspace.checkout.path());
+        launch.env.extend(atta_agents::passed_on(checks.setup_env.iter().map(String::as_str), self.config));
+        for file in &checks.setup_files {
+            workspace.cell.lend(&mut launch, &file.0, &user_home().join(&file.0), false)?;
+        }
+        let result = command::once(self.attempt, workspace, setup, launch).await?;
+        checks.setup_files.iter().try_for_each(|file| workspace.cell.restore(&file.0))?;
+        Ok((result.status() != CheckStatus::Passed).then_some(result))
+    }
+}

@@ -1,0 +1,72 @@
+//! Carries out an order for checks: the baseline, or a step of checks.
+
+use anyhow::Result;
+use atta_config::{Check, Config, Full};
+use atta_wire::report::Body;
+use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, Failure, FailureKind, Report};
+
+use super::baseline::Start;
+use super::comparison::{Comparison, Request, concerns};
+use crate::agents::workspace::Workspace;
+use crate::queue::attempt::{Attempt, failure, report};
+
+pub(crate) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config) -> Result<Report> {
+    let start = Start { attempt, config, commit: &attempt.base.commit };
+    let body = match &order.baseline {
+        None => Ok(start.baseline(order).await?.map_or_else(Body::Failure, Body::Checks)),
+        Some(base) => on_head(start, order, &base.checks).await.map(|checks| Body::Checks(ChecksResult { checks })),
+    };
+    conclude(attempt, body)
+}
+
+/// Turns the end of a step of checks into its report.
+pub(crate) fn conclude(attempt: &Attempt, body: Result<Body>) -> Result<Report> {
+    match body.map_err(anyhow::Error::downcast::<Failure>) {
+        _ if attempt.stop.is_cancelled() => {
+            Ok(failure(FailureKind::Interrupted, "the checks were stopped from outside"))
+        }
+        Ok(body) => Ok(report(body)),
+        Err(cause) => Ok(report(Body::Failure(cause?))),
+    }
+}
+
+async fn on_head(start: Start<'_>, order: &ChecksOrder, known: &[CheckResult]) -> Result<Vec<CheckResult>> {
+    let Start { attempt, config, .. } = start;
+    let mut checks = config.checks.all();
+    checks.retain(|check| order.names.is_empty() || order.names.iter().any(|name| name == check.name));
+    if checks.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut left_to_ci = Vec::new();
+    let choose = async |workspace: &Workspace| {
+        let changed = match checks.iter().any(|check| check.paths.is_some() || check.focused.is_some()) {
+            true => workspace.mirror.changed_paths(start.commit, &attempt.head.commit).await?,
+            false => Vec::new(),
+        };
+        let (present, mut deleted): (Vec<String>, Vec<String>) =
+            changed.iter().cloned().partition(|path| workspace.checkout.path().join(path).is_file());
+        deleted.retain(|path| config.checks.is_test(path));
+        let mut requests = Vec::new();
+        for check in checks.iter().filter(|check| concerns(check, &changed)) {
+            let focus = if order.focused || check.full == Full::Ci { check.focus(&present) } else { Vec::new() };
+            match (focus.is_empty(), check.full) {
+                (true, Full::Ci) => left_to_ci.push(skipped(check)),
+                (true, Full::Last) => requests.push(Request::whole(check.clone())),
+                (false, _) => requests.push(Request { check: check.clone(), focus, deleted: check.focus(&deleted) }),
+            }
+        }
+        Ok(requests)
+    };
+    let comparison = Comparison { start, known, passed: &[], named: &[], removed: &order.removed_tests };
+    let mut results = comparison.run(&attempt.head.commit, choose).await?;
+    for result in results.iter_mut().filter(|result| !result.focus.is_empty()) {
+        result.deferred = checks.iter().any(|check| check.name == result.name && check.full == Full::Last);
+    }
+    results.append(&mut left_to_ci);
+    Ok(results)
+}
+
+fn skipped(check: &Check) -> CheckResult {
+    let (name, detail) = (check.name.to_owned(), "left to CI".to_owned());
+    CheckResult { name, detail, status: CheckStatus::Skipped.into(), ..CheckResult::default() }
+}

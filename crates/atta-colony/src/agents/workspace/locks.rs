@@ -1,0 +1,37 @@
+//! How steps on one machine keep out of each other's way, whatever their worker or repository.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use atta_bus::local::Lock;
+
+use crate::queue::attempt::Attempt;
+
+fn folder(home: &Path) -> Result<PathBuf> {
+    std::fs::create_dir_all(home.join("locks"))?;
+    Ok(home.join("locks"))
+}
+
+/// The lowest number that no other step has.
+pub(crate) fn slot(home: &Path) -> Result<(u32, Lock)> {
+    let (folder, mut number) = (folder(home)?, 0);
+    loop {
+        if let Some(lock) = Lock::take(&folder.join(format!("slot-{number}")))? {
+            return Ok((number, lock));
+        }
+        number += 1;
+    }
+}
+
+/// Gives up only when the attempt is stopped.
+pub(crate) async fn take(attempt: &Attempt, names: &[String]) -> Result<Vec<Lock>> {
+    let mut locks = Vec::new();
+    for name in names {
+        let file = folder(&attempt.worker.settings.home)?.join(name);
+        if Lock::is_held(&file) {
+            attempt.transcript.say(&format!("waiting for a turn at {name}"));
+        }
+        locks.extend(attempt.stop.run_until_cancelled(Lock::wait(&file)).await.transpose()?);
+    }
+    Ok(locks)
+}

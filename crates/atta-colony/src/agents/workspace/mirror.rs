@@ -1,0 +1,66 @@
+//! Fills a worker's mirror with the commits that an attempt needs.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use atta_git::Mirror;
+use atta_wire::{Fetch, query, query_result};
+
+use crate::queue::attempt::Attempt;
+
+/// With the base and the work.
+pub(crate) async fn open(attempt: &Attempt) -> Result<Mirror> {
+    let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
+    let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
+    // New tags may lie in history that the user has fetched since this mirror was cut short.
+    let may_deepen = !mirror.has_tags(&base.tags) && !mirror.shallow_ends().is_empty();
+    fetch(attempt, &mirror, &base.commit, base.lfs_content, may_deepen).await?;
+    for submodule in &base.submodules {
+        fetch(attempt, &mirror, &submodule.commit, false, false).await?;
+    }
+    if !mirror.has_tags(&base.tags) {
+        mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
+    }
+    if !mirror.has(&head.commit) {
+        mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
+    }
+    Ok(mirror)
+}
+
+async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
+    let (worker, repo) = (&attempt.worker, &attempt.order.repo);
+    let _turn = worker.turn(format!("fetch {repo}")).await;
+    let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));
+    if !again && mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
+        return Ok(());
+    }
+    let fetch = Fetch {
+        commit: commit.to_owned(),
+        haves: mirror.haves().await?,
+        lfs_content,
+        run: attempt.order.run.clone(),
+        shallow: mirror.shallow_ends(),
+    };
+    let Some(query_result::Kind::Fetched(fetched)) =
+        worker.bus.query(Some(&worker.settings.pool), repo, query::Kind::Fetch(fetch)).await?
+    else {
+        bail!("the edge sent no pack");
+    };
+    let download = async |name: &str| {
+        let file = tempfile::NamedTempFile::new_in(mirror.dir())?;
+        worker.bus.save_transfer(name, file.path()).await?;
+        worker.bus.drop_transfer(name).await?;
+        anyhow::Ok(file)
+    };
+    for id in &fetched.lfs_objects {
+        ensure!(id.len() == 64 && atta_flow::text::is_hex(id), "`{id}` is no LFS id");
+        let target = mirror.lfs_object(id);
+        std::fs::create_dir_all(target.parent().unwrap_or(Path::new("")))?;
+        download(&format!("{}-{id}", fetched.pack)).await?.persist(target)?;
+    }
+    mirror.import_base(commit, download(&fetched.pack).await?.path(), &fetched).await?;
+    if lfs_content {
+        std::fs::write(lfs_mark, "")?;
+    }
+    Ok(())
+}

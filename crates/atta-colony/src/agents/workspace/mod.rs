@@ -1,0 +1,145 @@
+//! Gets an attempt a checkout of its commit, from the broker alone.
+
+pub(crate) mod locks;
+pub(crate) mod mirror;
+pub(crate) mod sandbox;
+
+use std::fs::{self, Permissions};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use atta_bus::local::Lock;
+use atta_config::Config;
+use atta_git::{Checkout, Listing, Mirror, Purpose, Saved};
+use atta_sandbox::env::Env;
+use atta_sandbox::{Cell, Launch};
+use atta_wire::{Failure, FailureKind};
+
+use crate::queue::attempt::Attempt;
+use crate::runtime::lock::lock;
+
+/// A file of the user's that `copy` names.
+pub(crate) struct Copied {
+    pub path: String,
+    pub content: Vec<u8>,
+    pub permissions: Permissions,
+}
+
+pub(crate) struct Workspace {
+    pub mirror: Mirror,
+    pub checkout: Checkout,
+    pub scratch: PathBuf,
+    pub cell: Arc<Cell>,
+    /// For agents and checks alike.
+    pub env: Env,
+    pub purpose: Purpose,
+    /// The files of its commit.
+    pub listing: Arc<Listing>,
+    pub copies: Vec<Copied>,
+    /// What each try starts from, besides the commit.
+    start: Mutex<Arc<Saved>>,
+    /// A try has begun since it was last restored.
+    used: AtomicBool,
+    _slot: Lock,
+}
+
+impl Workspace {
+    /// A checkout for reading is ready at once. Any other is filled by `set_up`.
+    pub async fn open(
+        attempt: &Attempt,
+        purpose: Purpose,
+        commit: &str,
+        config: &Config,
+    ) -> Result<Result<Self, Failure>> {
+        let (worker, base) = (&attempt.worker, &attempt.base);
+        let shelf = worker.shelf(&attempt.order.repo);
+        if let Some(message) = worker.low_disk() {
+            return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
+        }
+        let mirror = mirror::open(attempt).await?;
+        let mut checkout = Checkout::take(&shelf, purpose, &mirror, base)?;
+        let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
+        checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
+        let copies = match copies().filter(|_| purpose != Purpose::Read).map(|path| read_copy(attempt, path)).collect()
+        {
+            Ok(copies) => copies,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let scratch = checkout.fresh_scratch()?;
+        let cell = sandbox::cell(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
+        let ((slot, lock), mut env) = (locks::slot(&worker.settings.home)?, atta_agents::shared_environment(config));
+        env.extend([
+            ("ATTA_RUN".into(), attempt.order.run.clone().into()),
+            ("ATTA_SLOT".into(), slot.to_string().into()),
+        ]);
+        if purpose != Purpose::Check {
+            // Python trusts bytecode whose source has the same size and second, which a role's quick edit can have.
+            env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        }
+        let listing = checkout.listing(commit).await?;
+        let (cell, start, used) = (Arc::new(cell), Mutex::default(), false.into());
+        let workspace =
+            Self { mirror, checkout, scratch, cell, env, purpose, listing, copies, start, used, _slot: lock };
+        if purpose == Purpose::Read
+            && let Err(error) = workspace.restore(&workspace.listing, &Arc::default()).await
+        {
+            workspace.start_afresh(&error).await?;
+            workspace.restore(&workspace.listing, &Arc::default()).await?;
+        }
+        Ok(Ok(workspace))
+    }
+
+    /// Makes the checkout and the home hold exactly this, and empties `$TMPDIR`.
+    pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<Saved>) -> Result<()> {
+        self.checkout.restore(listing, saved).await?;
+        let cell = self.cell.clone();
+        Ok(tokio::task::spawn_blocking(move || cell.reset()).await??)
+    }
+
+    /// Gives up a checkout that could not be restored, with all that was saved for it.
+    pub async fn start_afresh(&self, cause: &anyhow::Error) -> Result<()> {
+        tracing::warn!("starting {} afresh: {cause:#}", self.checkout.path().display());
+        self.checkout.discard().await
+    }
+
+    pub fn start(&self) -> Arc<Saved> {
+        lock(&self.start).clone()
+    }
+
+    pub fn start_from(&self, saved: Arc<Saved>) {
+        *lock(&self.start) = saved;
+    }
+
+    /// Undoes all that earlier tries wrote. Services start after this, since it also empties `$TMPDIR`.
+    pub async fn begin_try(&self) -> Result<()> {
+        if self.used.swap(true, Ordering::Relaxed) { self.restore(&self.listing, &self.start()).await } else { Ok(()) }
+    }
+
+    /// A command of the repository's. `arguments` are its `"$@"`.
+    pub fn shell(&self, script: &str, arguments: &[String], dir: &Path) -> Launch {
+        let mut env = self.env.clone();
+        env.retain(|name, _| !atta_agents::is_model_key(name));
+        env.insert("CI".into(), "true".into());
+        self.cell.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        crate::runtime::memory::give_back_soon();
+    }
+}
+
+fn read_copy(attempt: &Attempt, path: &str) -> Result<Copied, Failure> {
+    let from = attempt.worker.settings.checkout.as_ref().map_or(Path::new(""), |origin| origin.root()).join(path);
+    let read =
+        || Ok(Copied { path: path.to_owned(), content: fs::read(&from)?, permissions: from.metadata()?.permissions() });
+    read().map_err(|error: std::io::Error| {
+        Failure::new(
+            FailureKind::Setup,
+            format!("{} (under `copy` in [checks]) cannot be copied: {error}", from.display()),
+        )
+    })
+}

@@ -1,0 +1,57 @@
+//! What a step's commands may touch.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use atta_config::Config;
+use atta_git::origin::Origin;
+use atta_git::{Checkout, Mirror, Purpose};
+use atta_sandbox::env::expand;
+use atta_sandbox::{Cell, Plan};
+use atta_wire::Problem;
+
+use crate::runtime::settings::Settings;
+
+/// What is not enforced on this machine, if anything. An error when nothing could be, though it is wanted.
+pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
+    if !config.sandbox.enabled {
+        let note = "the sandbox is off: agents and checks can read and write all that you can, atta's state and your credentials included";
+        return Ok(Some(note.to_owned()));
+    }
+    let gaps = atta_sandbox::gaps().map_err(|cause| {
+        Problem::new(
+            format!("there is no sandbox: {cause}"),
+            "to run without one, set `enabled = false` under [sandbox] in atta.toml",
+        )
+    })?;
+    Ok((!gaps.is_empty()).then(|| format!("on this system the sandbox does not prevent: {}", gaps.join("; "))))
+}
+
+pub(crate) fn cell(
+    settings: &Settings,
+    config: &Config,
+    purpose: Purpose,
+    checkout: &Checkout,
+    mirror: &Mirror,
+    scratch: PathBuf,
+) -> Result<Cell> {
+    let home = checkout.home();
+    let mut read: Vec<PathBuf> =
+        config.sandbox.read.iter().map(|path| expand(&path.0)).chain(mirror.shared()).chain([scratch]).collect();
+    let mut write: Vec<PathBuf> = config.sandbox.write.iter().map(|path| expand(&path.0)).collect();
+    for cache in write.iter().filter(|path| !path.exists()) {
+        // Only what exists can be granted. If it cannot be made, the command's own message will say so.
+        let _ = std::fs::create_dir_all(cache);
+    }
+    if purpose == Purpose::Read { &mut read } else { &mut write }.push(checkout.path().to_owned());
+    let own = settings.checkout.as_ref();
+    let hidden = [settings.home.clone()].into_iter().chain(own.map(|origin| origin.common_dir().to_owned())).collect();
+    Ok(Cell::new(Plan {
+        confined: config.sandbox.enabled,
+        home: &home,
+        read,
+        write,
+        hidden,
+        checkout: own.map(Origin::root),
+    })?)
+}

@@ -1,0 +1,174 @@
+//! One repository's field in a keeper's memory, and its upkeep.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use atta_bus::{Bus, Folded};
+use atta_field::{Field, Question, Tree};
+use atta_wire::{Survey, Surveyed, query, query_result};
+use jiff::Timestamp;
+use tokio::task::{JoinHandle, block_in_place};
+
+use super::flood::DepositRate;
+
+/// How old the files and settings behind a ranking may be.
+const SURVEY_LASTS: Duration = Duration::from_secs(2);
+/// Each look for an edge that is gone keeps questions waiting.
+const EDGE_REST: Duration = Duration::from_secs(30);
+/// Candidates, for the metric.
+const COUNTED: usize = 100;
+const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
+/// A snapshot is due when a restart would replay this many deposits; a message is as much work as ten.
+const SNAPSHOT_AFTER: usize = 5000;
+/// Snapshots are at least this far apart, and more so as they grow.
+const SNAPSHOT_MICROS: i64 = 5_000_000;
+const SNAPSHOT_MICROS_EACH: i64 = 10;
+
+/// The edge's answer, with the tree of its files if those have changed.
+type Asked = JoinHandle<Result<(Surveyed, Option<Tree>)>>;
+
+pub(super) struct RepoField {
+    bus: Bus,
+    repo: String,
+    field: Field,
+    restored: bool,
+    commit: String,
+    surveyed: Option<Instant>,
+    edge_missed: Option<Instant>,
+    pruned: Option<Instant>,
+    unsaved: usize,
+    tide: DepositRate,
+}
+
+impl RepoField {
+    pub fn new(bus: Bus, repo: &str) -> Self {
+        Self {
+            bus,
+            repo: repo.to_owned(),
+            field: Field::default(),
+            restored: false,
+            commit: String::new(),
+            surveyed: None,
+            edge_missed: None,
+            pruned: None,
+            unsaved: 0,
+            tide: DepositRate::default(),
+        }
+    }
+
+    pub async fn answer(&mut self, question: Question, first: bool) -> Result<Vec<u8>> {
+        let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_LASTS);
+        let will_do = (recent && matches!(question, Question::Hotspots { .. }))
+            || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_REST));
+        let asked = (first || !will_do).then(|| self.ask_edge());
+        self.catch_up().await?;
+        if let Some(asked) = asked {
+            match self.survey(asked).await {
+                // A file that is being edited, or an edge that is away, leaves things as they last were.
+                Err(error) if self.surveyed.is_some() && !(first && error.is::<atta_wire::Problems>()) => {
+                    tracing::warn!(repo = self.repo, "the field goes by its last files and settings: {error:#}");
+                }
+                other => other?,
+            }
+        }
+        let (field, now) = (&mut self.field, Timestamp::now());
+        Ok(block_in_place(|| match question {
+            Question::Hotspots { top, scope, at } => field.hotspots_json(now, top, scope.as_deref(), at),
+            Question::History { scope, location, limit } => {
+                serde_json::to_vec(&field.history(now, scope.as_deref(), &location, limit))
+            }
+            Question::Candidates { limit } => serde_json::to_vec(&field.candidates(now, limit)),
+            Question::Explore { budget, shares, seed } => serde_json::to_vec(&field.explore(now, budget, shares, seed)),
+        })?)
+    }
+
+    /// Does ahead of time what a question would otherwise wait for, and keeps restarts short.
+    pub async fn tend(&mut self) -> Result<()> {
+        // Without the repository's own retention, nothing may be dropped.
+        let edge_rests = self.edge_missed.is_some_and(|then| then.elapsed() < PRUNE_EVERY);
+        let prunes = self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_rests;
+        let (asked, starting) = (prunes.then(|| self.ask_edge()), !self.restored);
+        self.catch_up().await?;
+        if let Some(asked) = asked {
+            // After a restart a question may be waiting, so the rest is left for the next round.
+            if starting {
+                return self.survey(asked).await;
+            }
+            self.pruned = Some(Instant::now());
+            self.survey(asked).await?;
+            let before = self.field.deposits();
+            let spent = block_in_place(|| self.field.prune(Timestamp::now()));
+            self.bus.drop_deposit_messages(&spent).await;
+            self.unsaved += if self.field.deposits() < before || !spent.is_empty() { SNAPSHOT_AFTER } else { 0 };
+        }
+        if self.surveyed.is_some() {
+            let (hottest, candidates) = block_in_place(|| {
+                (self.field.hotspots(Timestamp::now(), 1, None, None), self.field.candidates(Timestamp::now(), COUNTED))
+            });
+            metrics::gauge!("atta_field_top_score", "repo" => self.repo.clone())
+                .set(hottest.first().map_or(0.0, |place| place.score));
+            metrics::gauge!("atta_field_candidates", "repo" => self.repo.clone()).set(candidates.len() as f64);
+        }
+        if self.unsaved >= SNAPSHOT_AFTER {
+            self.save().await?;
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self) -> Result<()> {
+        if !self.restored {
+            let snapshot = self.bus.field_snapshot(&self.repo).await;
+            self.field = snapshot.and_then(|bytes| block_in_place(|| Field::restore(&bytes))).unwrap_or_default();
+            self.restored = true;
+        }
+        let mut folded = Folded::default();
+        let ending = self.bus.fold_deposits(&self.repo, &mut self.field, &mut folded).await;
+        self.unsaved += folded.deposits + 10 * folded.messages;
+        for (sequence, cause) in &folded.skipped {
+            tracing::warn!(repo = self.repo, sequence, ?cause, "skipped a message that holds a bad deposit");
+            metrics::counter!("atta_deposit_messages_skipped_total").increment(1);
+        }
+        metrics::gauge!("atta_field_deposits", "repo" => self.repo.clone()).set(self.field.deposits() as f64);
+        metrics::counter!("atta_deposits_total").increment(folded.fresh.values().sum::<f64>().round() as u64);
+        ending.and(self.tide.mind(&self.bus, &self.repo, folded.fresh).await)
+    }
+
+    /// The edge lists the files while the keeper catches up.
+    fn ask_edge(&self) -> Asked {
+        let (bus, repo, survey) = (self.bus.clone(), self.repo.clone(), Survey { known: self.commit.clone() });
+        tokio::spawn(async move {
+            let answer = bus.query(None, &repo, query::Kind::Survey(survey)).await?;
+            let Some(query_result::Kind::Surveyed(mut surveyed)) = answer else {
+                bail!("the edge did not survey the base")
+            };
+            let tree = surveyed.files.take().map(|files| block_in_place(|| Tree::new(files)));
+            Ok((surveyed, tree))
+        })
+    }
+
+    async fn survey(&mut self, asked: Asked) -> Result<()> {
+        let answer = asked.await?;
+        self.edge_missed = answer.as_ref().is_err_and(|error| !error.is::<atta_wire::Problems>()).then(Instant::now);
+        let (surveyed, tree) = answer?;
+        self.field.set_settings(serde_json::from_str(&surveyed.settings)?);
+        if let Some(tree) = tree {
+            block_in_place(|| self.field.set_tree(tree));
+        }
+        (self.commit, self.surveyed) = (surveyed.commit, Some(Instant::now()));
+        Ok(())
+    }
+
+    /// Replicas take turns, since two writers of one object would spoil each other's.
+    async fn save(&mut self) -> Result<()> {
+        let now = crate::now();
+        let next = now + SNAPSHOT_MICROS + SNAPSHOT_MICROS_EACH * self.field.deposits() as i64;
+        if self.bus.move_time(&format!("snapshot.{}", self.repo), |due| (due <= now).then_some(next)).await?.is_some() {
+            self.bus.put_field_snapshot(&self.repo, &block_in_place(|| self.field.snapshot())).await?;
+            self.unsaved = 0;
+            tracing::debug!(repo = self.repo, position = self.field.position(), "saved a snapshot of the field");
+            metrics::gauge!("atta_field_snapshot_deposits", "repo" => self.repo.clone())
+                .set(self.field.deposits() as f64);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Collects what an attempt prints and sends it on in chunks. Losing some never fails a step.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use atta_bus::{Bus, RunKey};
+use atta_wire::order::Work;
+use atta_wire::{Order, TranscriptChunk};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::runtime::lock::lock;
+
+const MAX_BYTES: usize = 8 << 20;
+const INTERVAL: Duration = Duration::from_millis(250);
+
+pub(crate) struct Transcript {
+    bus: Bus,
+    key: RunKey,
+    heading: TranscriptChunk,
+    unsent: Mutex<Unsent>,
+}
+
+#[derive(Default)]
+struct Unsent {
+    prompt: String,
+    text: String,
+    /// Of all that was said, sent or not.
+    bytes: usize,
+}
+
+impl Transcript {
+    pub fn new(bus: Bus, order: &Order) -> Self {
+        let role = if let Some(Work::Role(brief)) = &order.work { brief.role.clone() } else { String::new() };
+        let heading =
+            TranscriptChunk { attempt: order.attempt, path: order.path.clone(), role, ..TranscriptChunk::default() };
+        Self { bus, key: RunKey::new(&order.repo, &order.run), heading, unsent: Mutex::default() }
+    }
+
+    pub fn prompt(&self, prompt: String) {
+        lock(&self.unsent).prompt = prompt;
+    }
+
+    pub fn say(&self, line: &str) {
+        crate::runtime::activity::progress();
+        let mut unsent = lock(&self.unsent);
+        let Some(room) = MAX_BYTES.checked_sub(unsent.bytes).filter(|_| !line.is_empty()) else { return };
+        unsent.text.extend([&line[..line.floor_char_boundary(room)], "\n"]);
+        unsent.bytes += line.len() + 1;
+        if unsent.bytes > MAX_BYTES {
+            unsent.text += &format!("[atta keeps only the first {} MiB of a step's output]\n", MAX_BYTES >> 20);
+        }
+    }
+
+    pub async fn streamed_during<T>(&self, work: impl Future<Output = T>, mask: impl Fn(&mut String)) -> T {
+        let done = CancellationToken::new();
+        let work = async {
+            let _done = done.drop_guard_ref();
+            work.await
+        };
+        let stream = async {
+            while timeout(INTERVAL, done.cancelled()).await.is_err() {
+                self.send(&mask).await;
+            }
+            self.send(&mask).await;
+        };
+        tokio::join!(work, stream).0
+    }
+
+    async fn send(&self, mask: &impl Fn(&mut String)) {
+        let parts = {
+            let mut unsent = lock(&self.unsent);
+            [(true, std::mem::take(&mut unsent.prompt)), (false, std::mem::take(&mut unsent.text))]
+        };
+        for (prompt, mut text) in parts.into_iter().filter(|(_, text)| !text.is_empty()) {
+            mask(&mut text);
+            if let Err(error) =
+                self.bus.send_transcript(&self.key, &TranscriptChunk { prompt, text, ..self.heading.clone() }).await
+            {
+                tracing::warn!(run = self.key.run, "part of a transcript was lost: {error:#}");
+            }
+        }
+    }
+}

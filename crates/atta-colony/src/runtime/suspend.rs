@@ -1,0 +1,32 @@
+//! Notices that the process has not been running, as on a laptop that slept.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::time::Duration;
+
+const TICK: Duration = Duration::from_secs(1);
+const GAP_MICROS: i64 = 5_000_000;
+
+/// It goes by the wall clock, since the monotonic one stands still in a sleep.
+pub(crate) struct SuspendWatch {
+    seen: AtomicI64,
+    slept: AtomicBool,
+}
+
+impl SuspendWatch {
+    pub fn new() -> Self {
+        Self { seen: crate::now().into(), slept: false.into() }
+    }
+
+    pub fn has_slept(&self) -> bool {
+        let gap = crate::now() - self.seen.swap(crate::now(), Ordering::Relaxed) > GAP_MICROS;
+        self.slept.fetch_or(gap, Ordering::Relaxed) || gap
+    }
+
+    pub async fn watch(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(TICK).await;
+            self.has_slept();
+        }
+    }
+}

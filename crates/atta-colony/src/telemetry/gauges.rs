@@ -1,0 +1,84 @@
+//! The colony's state as metrics. Each warden gives the whole, so a query takes their maximum.
+
+use std::collections::BTreeMap;
+
+use atta_bus::Index;
+use atta_flow::decide::EFFECTS_LANE;
+use atta_warden::canary::runs_agents;
+use atta_warden::trips::Repository;
+use atta_wire::{CANARY_TRACK, Canary, Presence, STABLE_TRACK, Stop};
+use metrics::Label;
+
+use crate::status::Queue;
+
+type Series = (&'static str, Vec<(&'static str, String)>);
+
+/// It remembers what it has set, so that what has gone reads 0.
+#[derive(Default)]
+pub(crate) struct Gauges(BTreeMap<Series, f64>);
+
+impl Gauges {
+    fn add<const N: usize>(&mut self, name: &'static str, labels: [(&'static str, &str); N], amount: usize) {
+        *self.0.entry((name, labels.map(|(key, value)| (key, value.to_owned())).into())).or_default() += amount as f64;
+    }
+
+    pub fn colony(&mut self, index: &Index, queues: &[Queue], workers: &[Presence], stops: &[Stop]) {
+        self.0.values_mut().for_each(|value| *value = 0.0);
+        let (mut runs, mut pulls) = (BTreeMap::<_, usize>::new(), BTreeMap::<_, usize>::new());
+        for run in index.all() {
+            let track = if run.track == CANARY_TRACK { CANARY_TRACK } else { STABLE_TRACK };
+            *runs.entry((run.state(), track)).or_default() += 1;
+            if !run.pr_url.is_empty() {
+                *pulls.entry((if run.pr_outcome.is_empty() { "open" } else { &run.pr_outcome }, track)).or_default() +=
+                    1;
+            }
+        }
+        runs.into_iter().for_each(|((state, track), count)| {
+            self.add("atta_runs", [("state", &state.word()), ("track", track)], count)
+        });
+        pulls.into_iter().for_each(|((outcome, track), count)| {
+            self.add("atta_pull_requests", [("outcome", outcome), ("track", track)], count)
+        });
+        for Queue { pool, track, lane, depth, served, .. } in queues {
+            self.add("atta_queue_depth", [("pool", pool), ("track", track), ("lane", lane)], *depth);
+            self.add("atta_queues_unserved", [], usize::from(!served));
+            if !pool.is_empty() && lane != EFFECTS_LANE {
+                self.add("atta_pool_steps", [("pool", pool), ("track", track)], *depth);
+            }
+        }
+        // A pod that drains is being replaced or removed already.
+        for worker in workers.iter().filter(|worker| runs_agents(worker) && !worker.draining) {
+            let steps =
+                worker.actors.iter().filter(|actor| actor.path.starts_with("agents/") && actor.path.contains("/step#"));
+            self.add("atta_pool_steps", [("pool", &worker.pool), ("track", &worker.track)], steps.count());
+        }
+        for (worker, group) in workers.iter().flat_map(|worker| worker.groups.iter().map(move |group| (worker, group)))
+        {
+            self.add("atta_workers", [("group", group), ("track", &worker.track)], 1);
+        }
+        self.add("atta_stops", [("scope", "colony"), ("reason", atta_warden::stops::PAUSED)], 0);
+        stops.iter().for_each(|stop| self.add("atta_stops", [("scope", &stop.scope), ("reason", &stop.reason)], 1));
+        for ((name, labels), value) in &self.0 {
+            metrics::gauge!(
+                *name,
+                labels.iter().map(|(key, value)| Label::new(*key, value.clone())).collect::<Vec<_>>()
+            )
+            .set(*value);
+        }
+    }
+
+    pub fn spending(&self, repository: &Repository) {
+        metrics::gauge!("atta_day_spent_usd", "repo" => repository.name.to_owned())
+            .set(repository.today.runs.values().fold(0.0, |sum, usd| sum + usd));
+        metrics::gauge!("atta_day_limit_usd", "repo" => repository.name.to_owned()).set(repository.limits.day_usd);
+    }
+
+    pub fn canary(&self, repo: &str, canary: &Canary) {
+        let running = canary.state() == atta_wire::CanaryState::Running;
+        metrics::gauge!("atta_canary_share", "repo" => repo.to_owned()).set(if running {
+            f64::from(canary.percent) / 100.0
+        } else {
+            0.0
+        });
+    }
+}
