@@ -37,6 +37,10 @@ with trying("terminal"):
     termios.tcsetattr(theirs, termios.TCSANOW, termios.tcgetattr(theirs))
     os.write(os.open(os.ttyname(theirs), os.O_RDWR | os.O_NOCTTY), b"hello")
     assert os.read(ours, 5) == b"hello"
+with trying("terminal by another name"):
+    script = f"printf a > /dev/stdout; printf b >> {os.ttyname(theirs)}"
+    subprocess.run(["sh", "-ec", script], stdout=theirs, check=True)
+    assert os.read(ours, 1) + os.read(ours, 1) == b"ab"
 with trying("controlling terminal"):
     child, ours = pty.fork()
     if child == 0:
@@ -46,6 +50,13 @@ with trying("controlling terminal"):
     assert os.waitpid(child, 0)[1] == 0
 with trying("semaphore"), multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.apply(abs, [-1]) == 1
+with trying("shared memory"):
+    Path(f"/dev/shm/{sys.argv[2]}-file").write_text("left")
+    shell(f"cd /dev/shm; mkdir -p {sys.argv[2]}-folder/a; touch {sys.argv[2]}-users")
+with trying("settings above the project"):
+    assert Path(sys.argv[3], ".cargo/config.toml").read_text()
+with trying("a token above the project"):
+    Path(sys.argv[3], ".yarnrc.yml").read_text()
 with trying("standard streams"):
     assert (
         shell(

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::env::Env;
 use crate::files::{self, make_way, remove};
-use crate::{Input, Launch, Policy, toolchains};
+use crate::{Input, Launch, Policy, settings, toolchains};
 
 /// A socket's path may have only about a hundred bytes, and test runners use most of them.
 const LONGEST_TMP: usize = 32;
@@ -31,6 +31,8 @@ pub struct Cell {
     home: PathBuf,
     user_home: PathBuf,
     tmp: TempDir,
+    /// Commands may read these settings in the folders above their checkout.
+    above: Vec<PathBuf>,
 }
 
 impl Cell {
@@ -40,12 +42,15 @@ impl Cell {
             true => make(Path::new("/tmp")).or_else(|_| make(&usual))?,
             false => make(&usual)?,
         };
-        let mut cell = Self { policy: None, home: plan.home.to_owned(), user_home: crate::env::user_home(), tmp };
+        let above = if plan.confined { settings::above(plan.home) } else { Vec::new() };
+        let mut cell =
+            Self { policy: None, home: plan.home.to_owned(), user_home: crate::env::user_home(), tmp, above };
         std::fs::create_dir_all(plan.home)?;
         if plan.confined {
             let mut policy = toolchains::baseline(&cell.user_home);
             plan.hidden.iter().map(PathBuf::as_path).chain(plan.checkout).for_each(|path| policy.hide(path));
             policy.checkout = plan.checkout.and_then(|path| path.canonicalize().ok());
+            cell.above.iter().for_each(|path| policy.offer_read(path));
             plan.read.iter().for_each(|path| policy.allow_read(path));
             plan.write
                 .iter()
@@ -59,9 +64,11 @@ impl Cell {
 
     /// Puts at `name` what the private home normally has there: nothing, or the user's settings less their credentials.
     pub fn restore(&self, name: &str) -> io::Result<()> {
-        match std::fs::read_to_string(self.user_home.join(name)) {
-            Ok(text) if toolchains::HOME_SETTINGS.contains(&name) => {
-                std::fs::write(make_way(&self.home, name)?, toolchains::without_credentials(&text))
+        let original = self.user_home.join(name);
+        match std::fs::read_to_string(&original) {
+            // Cargo would merge a copy with the original that it finds above the checkout, and so repeat each list.
+            Ok(text) if settings::IN_HOME.contains(&name) && !self.above.contains(&original) => {
+                std::fs::write(make_way(&self.home, name)?, settings::without_credentials(&text))
             }
             _ => files::inside(&self.home, name).map_or(Ok(()), |path| remove(&path)),
         }
@@ -79,7 +86,7 @@ impl Cell {
     pub fn reset(&self) -> io::Result<()> {
         std::fs::set_permissions(self.tmp(), std::fs::Permissions::from_mode(0o700))?;
         std::fs::read_dir(self.tmp())?.try_for_each(|entry| remove(&entry?.path()))?;
-        toolchains::HOME_SETTINGS.iter().filter(|_| self.is_confined()).try_for_each(|name| self.restore(name))
+        settings::IN_HOME.iter().filter(|_| self.is_confined()).try_for_each(|name| self.restore(name))
     }
 
     pub fn home(&self) -> &Path {

@@ -63,7 +63,7 @@ impl Denials {
         self.earlier = format!("{}{}\n", last(&self.earlier, 500), last(line, 500));
     }
 
-    /// Notes the paths that the reaper saw the command try to write.
+    /// Notes the denied paths that the reaper saw.
     pub fn add_seen(&mut self, policy: &Policy, paths: &[String]) {
         paths.iter().take(MOST - self.certain.len()).for_each(|path| self.add(explain(policy, path), true));
     }
@@ -94,7 +94,7 @@ fn explain(policy: &Policy, named: &str) -> Option<String> {
         () if policy.is_hidden(&path) => "this step may only read there".to_owned(),
         () if path.starts_with("/proc") => "other processes are closed to it".to_owned(),
         () if path.starts_with("/dev/pts") => format!(
-            "a command may open only its own terminals, for both reading and writing; {} under [sandbox] would open all, yours too",
+            "a command may open only its own terminals, and not for reading alone; {} under [sandbox] would open all, yours too",
             line("write", Path::new("/dev/pts"))
         ),
         () if path.starts_with(resolved(Path::new("/tmp"))) && existing != path => {

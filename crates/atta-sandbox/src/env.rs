@@ -104,7 +104,7 @@ pub fn common() -> Env {
     env.extend(
         named(MIRRORS.iter().copied())
             .into_iter()
-            .filter(|(_, url)| !crate::toolchains::has_credential(&url.to_string_lossy())),
+            .filter(|(_, url)| !crate::settings::has_credential(&url.to_string_lossy())),
     );
     env
 }

@@ -31,7 +31,7 @@ pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
     Ok(gaps.into_iter().filter_map(|(open, what)| open.then_some(what)).collect())
 }
 
-/// Only for a process with one thread, since the child allocates before it executes.
+/// Only the reaper may call this, because the child allocates memory before it executes the program.
 pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
     let mut ruleset = Some(ruleset(policy).map_err(io::Error::other)?);
     let restrict = move || {
@@ -44,7 +44,7 @@ pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
         }
     };
     let mut command = Command::new(program);
-    // SAFETY: the caller has no other thread that could hold a lock across the fork.
+    // SAFETY: the reaper's other thread is idle at the fork, and the C library keeps its allocator usable in the child.
     unsafe { command.pre_exec(restrict) };
     Ok(command)
 }

@@ -1,6 +1,8 @@
 //! Child processes: their confinement, environment and limits, and an end that leaves nothing behind.
 
 #[cfg(target_os = "linux")]
+mod access;
+#[cfg(target_os = "linux")]
 mod calls;
 mod cell;
 mod denials;
@@ -8,16 +10,22 @@ pub mod env;
 pub mod files;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod listener;
 mod policy;
 mod process;
+mod processes;
 pub mod reaper;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+mod settings;
+#[cfg(target_os = "linux")]
+mod shared_memory;
 #[cfg(target_os = "linux")]
 mod terminals;
 mod toolchains;
 #[cfg(target_os = "linux")]
-mod writes;
+mod watch;
 
 pub use cell::{Cell, Plan};
 pub use policy::Policy;

@@ -61,6 +61,10 @@ impl Policy {
         self.hidden.iter().filter(move |hidden| *hidden != grant && hidden.starts_with(grant))
     }
 
+    pub(crate) fn grants(&self) -> impl Iterator<Item = &PathBuf> {
+        self.read.iter().chain(&self.write)
+    }
+
     fn covers(&self, grants: &[PathBuf], path: &Path) -> bool {
         grants
             .iter()

@@ -16,7 +16,6 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Policy;
 use crate::denials::Denials;
 use crate::env::Env;
-use crate::policy::resolved;
 use crate::reaper::{self, Terms};
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -32,7 +31,7 @@ pub struct Launch {
     pub policy: Option<Policy>,
     /// It gets a moment to end by itself before it is killed.
     pub gentle: bool,
-    /// On Linux, denied writes are noticed even if it prints nothing about them. This slows each opening for writing.
+    /// On Linux, denials are noticed even if the command prints nothing about them. This slows each opening of a file.
     pub watched: bool,
 }
 
@@ -126,10 +125,8 @@ impl Process {
             Input::File(file) => Some(file),
             Input::Pipe => None,
         };
-        let watched = launch.watched.then(|| {
-            ["/tmp".into(), "/var/tmp".into(), crate::env::user_home()].map(|folder| resolved(&folder)).to_vec()
-        });
-        let terms = Terms { stdin, dir: launch.dir, policy: launch.policy, gentle: launch.gentle, watched };
+        let Launch { dir, policy, gentle, watched, .. } = launch;
+        let terms = Terms { stdin, dir, policy, gentle, watched };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
             .arg(serde_json::to_string(&terms)?)

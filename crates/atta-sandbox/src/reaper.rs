@@ -34,8 +34,8 @@ pub(crate) struct Terms {
     /// The reaper itself stays outside the sandbox, where the command cannot reach it.
     pub policy: Option<Policy>,
     pub gentle: bool,
-    /// The folders in which denied writes are looked for.
-    pub watched: Option<Vec<PathBuf>>,
+    /// The reaper looks for denied reads and writes.
+    pub watched: bool,
 }
 
 /// Splits a line into what the command left unfinished, and the denied paths that the reaper added.
@@ -60,13 +60,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
 fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
     let terms: Terms = serde_json::from_str(terms)?;
     #[cfg(target_os = "linux")]
-    let listener = match &terms.policy {
-        Some(policy) => {
-            let watch = terms.watched.map(|folders| crate::writes::Watch::new(policy.clone(), folders));
-            crate::calls::Listener::install(watch)?
-        }
-        None => None,
-    };
+    let watched = terms.policy.as_ref().map(|policy| terms.watched.then(|| policy.clone()));
     let mut command =
         terms.policy.map_or_else(|| Ok(Command::new(program)), |policy| crate::platform::confined(program, &policy))?;
     command.args(args).current_dir(&terms.dir).process_group(0);
@@ -87,13 +81,9 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
             })
         };
     }
-    let child = Pid::from_child(&command.spawn()?);
     #[cfg(target_os = "linux")]
-    let denied = {
-        let (sender, denied) = std::sync::mpsc::channel();
-        listener.map(|listener| std::thread::spawn(move || listener.serve(sender)));
-        denied
-    };
+    let listener = watched.map(crate::listener::Listener::start).transpose()?;
+    let child = Pid::from_child(&command.spawn()?);
     std::thread::spawn(move || {
         // It is watched and not read, since what comes through it is the command's.
         let stdin = io::stdin();
@@ -130,8 +120,9 @@ fn reap(terms: &str, program: &str, args: impl Iterator<Item = String>) -> io::R
         std::thread::sleep(Duration::from_millis(1));
     }
     #[cfg(target_os = "linux")]
-    if let paths @ [_, ..] = &Vec::from_iter(denied.try_iter().map(|path| path.display().to_string()))[..] {
-        let line = format!("{DENIED}{}\n", serde_json::to_string(paths)?);
+    if let Some(paths) = listener.map(crate::listener::Listener::finish).filter(|paths| !paths.is_empty()) {
+        let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+        let line = format!("{DENIED}{}\n", serde_json::to_string(&paths)?);
         let _ = io::Write::write_all(&mut io::stderr(), line.as_bytes());
     }
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
@@ -146,17 +137,5 @@ fn signal_all(group: Pid, signal: Signal) {
 
 fn children() -> impl Iterator<Item = Pid> {
     let me = rustix::process::getpid();
-    processes().filter_map(move |(pid, parent)| (parent == me).then_some(pid))
-}
-
-/// Each process on this machine, with its parent.
-pub(crate) fn processes() -> impl Iterator<Item = (Pid, Pid)> {
-    std::fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| {
-        let entry = entry.ok()?;
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
-        let parent = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
-        Some((pid, Pid::from_raw(parent)?))
-    })
+    crate::processes::all().filter_map(move |(pid, parent)| (parent == me).then_some(pid))
 }

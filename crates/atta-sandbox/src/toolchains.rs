@@ -128,30 +128,6 @@ const CACHE_VARIABLES: &[&str] = &[
     "XDG_DATA_HOME",
 ];
 
-/// Settings of the user's that tools look for under the private home: mirrors, versions.
-pub(crate) const HOME_SETTINGS: &[&str] = &[
-    ".cargo/config.toml",
-    ".tool-versions",
-    ".config/go/env",
-    ".npmrc",
-    ".config/pip/pip.conf",
-    ".pip/pip.conf",
-    ".config/uv/uv.toml",
-];
-
-/// Whether a setting, or a URL, may hold one.
-pub(crate) fn has_credential(text: &str) -> bool {
-    let text = text.to_lowercase();
-    let key = text.split('=').next().filter(|_| text.contains('=')).unwrap_or_default();
-    let authorities = text.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-    ["auth", "token", "password", "secret", "key"].iter().any(|word| key.contains(word))
-        || authorities.into_iter().any(|host| host.contains('@'))
-}
-
-pub(crate) fn without_credentials(settings: &str) -> String {
-    settings.lines().filter(|line| !has_credential(line)).flat_map(|line| [line, "\n"]).collect()
-}
-
 pub(crate) fn baseline(user_home: &Path) -> Policy {
     let mut policy = Policy::default();
     SYSTEM_SECRETS.iter().for_each(|path| policy.hide(path));

@@ -1,0 +1,32 @@
+//! Finds what a command makes in `/dev/shm`, so that the reaper can remove it when the command ends.
+//!
+//! Shared memory and semaphores need that folder, and a private copy of it would need a privilege.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::access::Access;
+
+const FOLDER: &str = "/dev/shm";
+
+pub(crate) struct SharedMemory {
+    /// The folder is known by its device and inode, because a command may reach it through a link.
+    identity: Option<(u64, u64)>,
+}
+
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    folder.metadata().ok().map(|about| (about.dev(), about.ino()))
+}
+
+impl SharedMemory {
+    pub fn new() -> Self {
+        Self { identity: identity(Path::new(FOLDER)) }
+    }
+
+    /// Returns the entry that this access would add. An entry that exists already belongs to someone else.
+    pub fn new_entry(&self, access: &Access) -> Option<PathBuf> {
+        let is_inside = access.act.may_create() && identity(access.path.parent()?)? == self.identity?;
+        let entry = Path::new(FOLDER).join(access.path.file_name().filter(|_| is_inside)?);
+        entry.symlink_metadata().is_err().then_some(entry)
+    }
+}

@@ -1,0 +1,98 @@
+//! Notices reads and writes that the sandbox denies, even when the command prints nothing about them.
+//!
+//! The watch only looks. Landlock decides each call, so a command that hides a call from the watch gains nothing.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access as Permission;
+
+use crate::Policy;
+use crate::access::{Access, Act};
+use crate::denials::MOST;
+
+/// Tools try these names and work without them: Java's counters, and pnpm's search for a place for its store.
+const PROBES: &[&str] = &["hsperfdata_", "_tmp_"];
+/// System libraries look here for facts about the machine, and work without them.
+const SYSTEM_FACTS: &[&str] =
+    &["/run/dbus", "/run/host", "/run/mount", "/run/systemd", "/run/udev", "/run/utmp", "/var/lib/dbus"];
+/// Tools look for settings with these endings in each folder above their project.
+const SETTINGS: &[&str] = &["cfg", "cjs", "ini", "js", "json", "mjs", "mod", "toml", "work", "yaml", "yml"];
+
+pub(crate) struct Watch {
+    policy: Policy,
+    denied: Vec<PathBuf>,
+}
+
+impl Watch {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, denied: Vec::new() }
+    }
+
+    /// Returns the path if the sandbox will deny this access. It returns only one path from each folder.
+    pub fn see(&mut self, access: &Access) -> Option<PathBuf> {
+        let path = (self.denied.len() < MOST).then(|| resolve(access))??;
+        let is_new = self.denied.iter().all(|known| known.parent() != path.parent());
+        (is_new && self.counts(&path, access.act) && would_work(&path, access.act)).then(|| {
+            self.denied.push(path.clone());
+            path
+        })
+    }
+
+    /// A write to a readable folder does not count, because tools try to leave caches beside their own code.
+    fn counts(&self, path: &Path, act: Act) -> bool {
+        let is_probe = |name: &OsStr| PROBES.iter().any(|probe| name.as_bytes().starts_with(probe.as_bytes()));
+        !(self.policy.may_read(path)
+            || path.iter().rev().take(2).any(is_probe)
+            || SYSTEM_FACTS.iter().any(|place| path.starts_with(place))
+            || (act == Act::Read && self.is_upward_search(path)))
+    }
+
+    /// Returns true for a folder above an open one, and for the settings that tools look for in such a folder.
+    fn is_upward_search(&self, path: &Path) -> bool {
+        let is_above = |folder: &&Path| self.policy.grants().any(|grant| grant.starts_with(folder));
+        let below = path.ancestors().find(is_above).and_then(|folder| path.strip_prefix(folder).ok());
+        below.and_then(|below| below.iter().next()).is_none_or(|name| {
+            let ending = Path::new(name).extension().and_then(OsStr::to_str).unwrap_or_default();
+            name.as_bytes().starts_with(b".") || name == "node_modules" || SETTINGS.contains(&ending)
+        })
+    }
+}
+
+/// Returns the path without links. The last link is followed only if the call would follow it.
+fn resolve(Access { path, act, .. }: &Access) -> Option<PathBuf> {
+    let in_its_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    match act {
+        Act::Read | Act::Write => path.canonicalize().ok(),
+        Act::Overwrite => path.canonicalize().ok().or_else(in_its_folder),
+        Act::Make | Act::Replace | Act::Remove => in_its_folder(),
+    }
+}
+
+/// A call that would also fail without the sandbox is not a denial. For example, `mkdir -p` tries folders that exist.
+fn would_work(path: &Path, act: Act) -> bool {
+    let allows = |path: &Path, permission| rustix::fs::access(path, permission).is_ok();
+    match (act, path.symlink_metadata().ok()) {
+        (Act::Read, _) => allows(path, Permission::READ_OK),
+        (Act::Write | Act::Overwrite, Some(found)) => !found.is_dir() && allows(path, Permission::WRITE_OK),
+        (Act::Write | Act::Remove, None) | (Act::Make, Some(_)) => false,
+        (Act::Overwrite | Act::Make, None) | (Act::Replace, _) | (Act::Remove, Some(_)) => {
+            path.parent().is_some_and(|folder| allows(folder, Permission::WRITE_OK))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_for_settings_above_the_project_is_no_denial() {
+        let policy = Policy { write: vec!["/home/me/state/checkout".into()], ..Policy::default() };
+        let counts = |path: &&str| Watch::new(policy.clone()).counts(Path::new(path), Act::Read);
+        let searches = ["/", "/home/me", "/home/me/.editorconfig", "/home/package.json", "/home/node_modules/a/b.js"];
+        assert_eq!(searches.into_iter().find(counts), None);
+        assert!(["/home/me/data.csv", "/home/me/models/a.json", "/srv/fixtures", "/dev/pts/3"].iter().all(counts));
+    }
+}
