@@ -3,24 +3,33 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use atta_flow::pull::Outlet;
 use atta_flow::source::Source;
-
-use atta_wire::Problem;
+use atta_wire::{Limits, Problem};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::agents::{Agent, RoleSettings};
-use crate::checks::Checks;
-use crate::field::Field;
-use crate::limits::{CanarySettings, LimitSettings};
-use crate::outside::{Chat, Forge, Names};
-use crate::prices::Prices;
-use crate::safety::{Sandbox, Screen};
-use crate::signals::{Integrator, Observer, Strength, Webhooks};
-use crate::tracker::Tracker;
-use crate::values::{Name, Span};
-
-pub const CONFIG_FILE: &str = "atta.toml";
+use crate::file::CONFIG_FILE;
+use crate::schema::agents::{Agent, Agents, Roles};
+use crate::schema::canary::CanarySettings;
+use crate::schema::chat::Chat;
+use crate::schema::checks::Checks;
+use crate::schema::colony::Colony;
+use crate::schema::console::Console;
+use crate::schema::field::Field;
+use crate::schema::forge::{Forge, branch_name};
+use crate::schema::git::Git;
+use crate::schema::integrator::Integrator;
+use crate::schema::limits::LimitSettings;
+use crate::schema::observers::{self, Observer};
+use crate::schema::people::Accounts;
+use crate::schema::prices::Prices;
+use crate::schema::sandbox::Sandbox;
+use crate::schema::screen::Screen;
+use crate::schema::strengths::{self, Strength};
+use crate::schema::tracker::Tracker;
+use crate::schema::values::Name;
+use crate::schema::webhooks::Webhooks;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -31,9 +40,9 @@ pub struct Config {
     /// `repos` reads them.
     #[serde(rename = "repos")]
     _repos: Vec<toml::Table>,
-    pub console: crate::Console,
-    pub(crate) agents: BTreeMap<Name, Spanned<Agent>>,
-    pub(crate) roles: BTreeMap<Spanned<String>, RoleSettings>,
+    pub console: Console,
+    pub(crate) agents: Agents,
+    pub(crate) roles: Roles,
     pub checks: Checks,
     pub(crate) limits: LimitSettings,
     pub(crate) canary: CanarySettings,
@@ -46,78 +55,11 @@ pub struct Config {
     pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
     pub integrator: Integrator,
     pub webhooks: Webhooks,
-    pub(crate) people: BTreeMap<String, Names>,
+    pub(crate) people: BTreeMap<String, Accounts>,
     pub field: Field,
     pub git: Git,
     pub colony: Colony,
     pub prices: Prices,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Git {
-    pub lfs: Lfs,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Lfs {
-    #[default]
-    Pointers,
-    Content,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Colony {
-    idle: Span,
-    lease: Span,
-    keep_checkouts: Span,
-    pub(crate) keep_transcripts: Span,
-    drain: Span,
-    stuck: Span,
-    pub checkouts_mb: u64,
-    pub min_free_mb: u64,
-}
-
-impl Default for Colony {
-    fn default() -> Self {
-        Self {
-            idle: Span::minutes(15),
-            lease: Span(Duration::from_secs(10)),
-            keep_checkouts: Span::minutes(7 * 24 * 60),
-            keep_transcripts: Span::minutes(90 * 24 * 60),
-            drain: Span(Duration::from_secs(20)),
-            stuck: Span::minutes(10),
-            checkouts_mb: 20_000,
-            min_free_mb: 500,
-        }
-    }
-}
-
-impl Colony {
-    pub fn idle(&self) -> Duration {
-        self.idle.0
-    }
-
-    /// How long a worker may go without a heartbeat before its steps go to another.
-    pub fn lease(&self) -> Duration {
-        self.lease.0.max(Duration::from_secs(1))
-    }
-
-    /// How long steps under way get to finish after SIGTERM.
-    pub fn drain(&self) -> Duration {
-        self.drain.0
-    }
-
-    /// How long an actor at work may go without progress.
-    pub fn stuck(&self) -> Duration {
-        self.stuck.0
-    }
-
-    pub fn keep_checkouts(&self) -> Duration {
-        self.keep_checkouts.0
-    }
 }
 
 impl Config {
@@ -132,19 +74,108 @@ impl Config {
             }
             _ => problem,
         })?;
-        config.settle_agents(source)?;
+        config.agents.complete(&config.roles, source)?;
         config.checks.validate(source)?;
-        config.settle_signals(source)?;
+        observers::complete(&mut config.observers, source)?;
+        strengths::validate(&config.strengths, source)?;
         Ok(config)
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = (&str, &Agent)> {
+        self.agents.iter()
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits {
+            issues_a_day: self.integrator.caps().issues_a_day as u32,
+            keep_transcripts_millis: self.colony.keep_transcripts.millis(),
+            canary: Some(self.canary.rules()),
+            ..self.limits.to_wire()
+        }
+    }
+
+    pub fn has_tracker(&self) -> bool {
+        self.tracker.kind.is_some() || self.forge.is_some()
+    }
+
+    /// Between looks at the pull requests and tickets of runs.
+    pub fn poll(&self) -> Duration {
+        let own = self.tracker.poll.map(|span| span.0);
+        self.forge.iter().map(|forge| forge.poll()).chain(own).min().unwrap_or(Duration::from_secs(30))
+    }
+
+    pub fn observers(&self) -> impl Iterator<Item = (&str, &Observer)> {
+        self.observers.iter().map(|(name, observer)| (name.0.as_str(), observer.get_ref()))
+    }
+
+    pub fn observer(&self, name: &str) -> Option<&Observer> {
+        self.observers().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, observer)| observer)
+    }
+
+    pub fn strengths(&self) -> impl Iterator<Item = (String, &Strength)> {
+        self.strengths.iter().map(|(name, strength)| (name.0.to_lowercase(), strength.get_ref()))
+    }
+
+    pub fn signal_credentials(&self) -> impl Iterator<Item = &str> {
+        let hooks = [&self.webhooks.token_env, &self.webhooks.sentry_secret_env];
+        let hooks = hooks.into_iter().flatten().map(|name| name.0.as_str());
+        let tracker = self.integrator.tracker.as_ref().and_then(Tracker::token_env);
+        self.observers().flat_map(|(_, observer)| observer.keys()).chain(hooks).chain(tracker)
+    }
+
+    /// The variables that hold atta's own credentials.
+    pub fn credentials(&self) -> impl Iterator<Item = &str> {
+        let app_key = self.forge.iter().filter_map(|forge| Some(forge.app_key_env.as_ref()?.0.as_str()));
+        self.chat
+            .credentials()
+            .chain(app_key)
+            .chain(self.forge.iter().map(Forge::token_env))
+            .chain(self.tracker.token_env())
+            .chain(self.signal_credentials())
+            .chain(self.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str()))
+            .chain(["ATTA_NATS_*", "ATTA_CONSOLE_SECRET"])
+    }
+
+    pub fn branch_for(&self, run: &str, ticket: Option<&str>, title: &str) -> String {
+        branch_name(self.forge.as_ref(), run, ticket, title)
+    }
+
+    pub(crate) fn outlet(&self, template: &str) -> Outlet {
+        Outlet {
+            forge: self.forge.as_ref().map(|forge| forge.rules(template)),
+            chat: self.chat.is_configured(),
+            review_closes: self.tracker.review_closes(),
+            people: self.people.iter().map(|(name, accounts)| accounts.person(name)).collect(),
+            mention: self.forge.iter().flat_map(|forge| forge.mention.clone()).collect(),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use atta_flow::role::Tier;
+
     use super::*;
 
     fn parse(text: &str) -> Result<Config, Problem> {
         Config::parse(Source { path: CONFIG_FILE, text })
+    }
+
+    #[test]
+    fn a_role_takes_its_own_agent_model_and_tier() {
+        let text = "agents.default = { model = 'big', fallback = 'mine' }
+agents.mine = { command = ['x'], model = 'x1', light_model = 'x0' }
+roles.critic = { agent = 'mine', model = 'x2', fallback = 'default' }
+roles.editor.tier = 'light'";
+        let config = Config::from_text(text).unwrap();
+        let cast = |role| {
+            let players = config.agents.for_role(config.roles.get(role), Tier::Standard).into_iter();
+            players.map(|(name, agent)| format!("{name}:{}", agent.model)).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(
+            ["artist", "critic", "editor"].map(cast),
+            ["default:big mine:x1", "mine:x2 default:big", "default:haiku mine:x0"]
+        );
     }
 
     #[test]

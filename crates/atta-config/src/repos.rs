@@ -5,8 +5,8 @@ use atta_flow::text::{is_name, slug};
 use atta_wire::Problem;
 use toml::{Table, Value};
 
-use crate::config::{CONFIG_FILE, Config};
-use crate::release::text_of;
+use crate::config::Config;
+use crate::file::{CONFIG_FILE, text_of};
 
 /// Each one's name, and its settings as the text of an atta.toml of its own. Empty without `[[repos]]`.
 pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {

@@ -1,18 +1,9 @@
-//! `[sandbox]` and `[screen]`.
+//! `[screen]`.
 
 use atta_flow::screen::Rules;
 use serde::Deserialize;
 
-use crate::values::{Globs, Outside};
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Sandbox {
-    pub enabled: bool,
-    pub read: Vec<Outside>,
-    pub write: Vec<Outside>,
-    pub env: Vec<String>,
-}
+use super::values::Globs;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -23,12 +14,6 @@ pub struct Screen {
     pub secrets: Vec<String>,
     max_lines: u64,
     max_kb: u64,
-}
-
-impl Default for Sandbox {
-    fn default() -> Self {
-        Self { enabled: true, read: Vec::new(), write: Vec::new(), env: Vec::new() }
-    }
 }
 
 impl Default for Screen {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use atta_wire::Usage;
 use serde::Deserialize;
 
-use crate::values::Usd;
+use super::values::Usd;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Prices(BTreeMap<String, Price>);

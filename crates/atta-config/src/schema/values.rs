@@ -16,6 +16,10 @@ impl Span {
     pub const fn minutes(minutes: u64) -> Self {
         Self(Duration::from_secs(minutes * 60))
     }
+
+    pub fn millis(self) -> u64 {
+        self.0.as_millis() as u64
+    }
 }
 
 impl TryFrom<toml::Value> for Span {
@@ -173,5 +177,21 @@ impl TryFrom<String> for Url {
         } else {
             Err("this is no address: start it with https://, and leave out any credential")
         }
+    }
+}
+
+/// One name, or a list.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Names(pub Vec<String>);
+
+impl TryFrom<toml::Value> for Names {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let one = value.as_str().map(|name| vec![name.to_owned()]);
+        one.or_else(|| value.clone().try_into().ok())
+            .map(Self)
+            .ok_or_else(|| format!("{value} is no name or list of names"))
     }
 }

@@ -1,13 +1,12 @@
-//! `[forge]`, `[chat]` and `[people]`.
+//! `[forge]`.
 
 use std::time::Duration;
 
-use atta_flow::pull::{Ci, ForgeRules, Outlet, Person};
+use atta_flow::pull::{Ci, ForgeRules};
 use atta_flow::text::slug;
 use serde::Deserialize;
 
-use crate::config::Config;
-use crate::values::{Span, Url, Variable};
+use super::values::{Span, Url, Variable};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +29,7 @@ pub struct Forge {
     comments: Comments,
     branch: Option<BranchPattern>,
     #[serde(default)]
-    mention: Vec<String>,
+    pub(crate) mention: Vec<String>,
     poll: Option<Span>,
     draft_wait: Option<Span>,
     start_timeout: Option<Span>,
@@ -115,38 +114,6 @@ fn fill(pattern: &str, id: &str, ticket: &str, words: &str) -> String {
     worded.replace("{id}", id).replace("{ticket}", ticket)
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Chat {
-    pub slack: Option<Slack>,
-    pub webhook: Option<Webhook>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Slack {
-    pub webhook_env: Option<Variable>,
-    pub token_env: Option<Variable>,
-    pub channel: String,
-    pub api_url: Option<Url>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Webhook {
-    pub url_env: Variable,
-    pub secret_env: Option<Variable>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub(crate) struct Names {
-    email: Option<String>,
-    forge: Option<String>,
-    tracker: Option<String>,
-    slack: Option<String>,
-}
-
 impl Forge {
     /// Empty for a Gitea that has none.
     pub fn url(&self) -> &str {
@@ -171,7 +138,7 @@ impl Forge {
         self.poll.map_or(Duration::from_secs(30), |span| span.0)
     }
 
-    fn rules(&self, template: &str) -> ForgeRules {
+    pub(crate) fn rules(&self, template: &str) -> ForgeRules {
         let minutes = |span: Option<Span>, usual: u64| span.unwrap_or(Span::minutes(usual)).0;
         ForgeRules {
             early: self.open == Opening::Early,
@@ -188,44 +155,9 @@ impl Forge {
     }
 }
 
-impl Config {
-    /// The variables that hold atta's own credentials.
-    pub fn credentials(&self) -> impl Iterator<Item = &str> {
-        let slack = self.chat.slack.iter().flat_map(|slack| [slack.webhook_env.as_ref(), slack.token_env.as_ref()]);
-        let webhook =
-            self.chat.webhook.iter().flat_map(|webhook| [Some(&webhook.url_env), webhook.secret_env.as_ref()]);
-        let named = slack.chain(webhook).chain(self.forge.iter().map(|forge| forge.app_key_env.as_ref())).flatten();
-        named
-            .map(|name| name.0.as_str())
-            .chain(self.forge.iter().map(Forge::token_env))
-            .chain(self.tracker.token_env())
-            .chain(self.signal_credentials())
-            .chain(self.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str()))
-            .chain(["ATTA_NATS_*", "ATTA_CONSOLE_SECRET"])
-    }
-
-    pub fn branch_for(&self, run: &str, ticket: Option<&str>, title: &str) -> String {
-        let pattern = self
-            .forge
-            .as_ref()
-            .and_then(|forge| forge.branch.as_ref())
-            .map_or("atta/{id}-{slug}", |pattern| &pattern.0);
-        let ticket = ticket.map(|id| slug(id, 40)).filter(|id| !id.is_empty());
-        fill(pattern, run, ticket.as_deref().unwrap_or(run), &slug(title, 40))
-    }
-
-    pub(crate) fn outlet(&self, template: &str) -> Outlet {
-        let person = |(name, names): (&String, &Names)| Person {
-            names: [&names.email, &names.forge, &names.tracker].into_iter().flatten().chain([name]).cloned().collect(),
-            forge: names.forge.clone(),
-            slack: names.slack.clone(),
-        };
-        Outlet {
-            forge: self.forge.as_ref().map(|forge| forge.rules(template)),
-            chat: self.chat.slack.is_some() || self.chat.webhook.is_some(),
-            review_closes: self.tracker.review_closes(),
-            people: self.people.iter().map(person).collect(),
-            mention: self.forge.iter().flat_map(|forge| forge.mention.clone()).collect(),
-        }
-    }
+/// Names a run's branch by the forge's pattern, or by the default pattern.
+pub(crate) fn branch_name(forge: Option<&Forge>, run: &str, ticket: Option<&str>, title: &str) -> String {
+    let pattern = forge.and_then(|forge| forge.branch.as_ref()).map_or("atta/{id}-{slug}", |pattern| &pattern.0);
+    let ticket = ticket.map(|id| slug(id, 40)).filter(|id| !id.is_empty());
+    fill(pattern, run, ticket.as_deref().unwrap_or(run), &slug(title, 40))
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::config::Config;
-use crate::values::{Count, Span, Url, Variable};
+use super::values::{Count, Names, Span, Url, Variable};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -28,7 +27,7 @@ pub struct Tracker {
     parallel: Option<Count>,
     hold: Option<bool>,
     every: Option<Span>,
-    poll: Option<Span>,
+    pub(crate) poll: Option<Span>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -85,22 +84,6 @@ pub struct Properties {
     pub labels: Option<String>,
 }
 
-/// One name, or a list.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct Names(pub Vec<String>);
-
-impl TryFrom<toml::Value> for Names {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let one = value.as_str().map(|name| vec![name.to_owned()]);
-        one.or_else(|| value.clone().try_into().ok())
-            .map(Self)
-            .ok_or_else(|| format!("{value} is no name or list of names"))
-    }
-}
-
 impl Tracker {
     /// `None` for the forge's own, and for files.
     pub fn token_env(&self) -> Option<&str> {
@@ -129,17 +112,5 @@ impl Tracker {
 
     pub fn every(&self) -> Duration {
         self.every.unwrap_or(Span::minutes(5)).0
-    }
-}
-
-impl Config {
-    pub fn has_tracker(&self) -> bool {
-        self.tracker.kind.is_some() || self.forge.is_some()
-    }
-
-    /// Between looks at the pull requests and tickets of runs.
-    pub fn poll(&self) -> Duration {
-        let own = self.tracker.poll.map(|span| span.0);
-        self.forge.iter().map(|forge| forge.poll()).chain(own).min().unwrap_or(Duration::from_secs(30))
     }
 }

@@ -6,7 +6,8 @@ use atta_flow::source::Source;
 use atta_wire::{Problem, ReleaseFiles};
 use toml::Table;
 
-use crate::{CONFIG_FILE, Release};
+use super::Release;
+use crate::file::CONFIG_FILE;
 
 fn own(files: &ReleaseFiles) -> BTreeMap<&str, &str> {
     files.files.iter().filter(|file| !file.builtin).map(|file| (file.path.as_str(), file.text.as_str())).collect()

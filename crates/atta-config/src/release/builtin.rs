@@ -6,10 +6,10 @@ macro_rules! files {
         $(files!("flows/", $flow, ".toml"),)*
         $(files!("roles/", $role, ".md"), files!("roles/", $role, ".toml"),)*
     ]};
-    ($($part:literal),*) => { (concat!(".atta/", $($part),*), include_str!(concat!("../builtin/", $($part),*))) };
+    ($($part:literal),*) => { (concat!(".atta/", $($part),*), include_str!(concat!("../../builtin/", $($part),*))) };
 }
 
-pub(crate) const BUILTIN: &[(&str, &str)] = files! {
+pub(super) const BUILTIN: &[(&str, &str)] = files! {
     flows: ["relay", "follow", "resolve", "work-item", "plan", "integrate", "investigate", "learn", "propose"],
     roles: [
         "director", "curator", "artist", "critic", "editor",

@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::tracker::Names;
-use crate::values::{Url, Variable};
+use super::values::{Names, Url, Variable};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]

@@ -1,5 +1,7 @@
 //! `[agents]` and `[roles]`: who plays what.
 
+use std::collections::BTreeMap;
+
 use atta_flow::role::Tier;
 use atta_flow::source::Source;
 use atta_flow::text::suggest;
@@ -7,8 +9,7 @@ use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::config::Config;
-use crate::values::{Count, InHome, Name};
+use super::values::{Count, InHome, Name};
 
 const DEFAULT_AGENT: &str = "default";
 
@@ -87,13 +88,21 @@ impl Agent {
     }
 }
 
-impl Config {
-    pub(crate) fn settle_agents(&mut self, source: Source) -> Result<(), Problem> {
+/// The agents, by name.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(crate) struct Agents(BTreeMap<Name, Spanned<Agent>>);
+
+/// The settings of roles, by the role's name.
+pub(crate) type Roles = BTreeMap<Spanned<String>, RoleSettings>;
+
+impl Agents {
+    /// Adds the default agent, and checks that each agent has a command and that each name exists.
+    pub fn complete(&mut self, roles: &Roles, source: Source) -> Result<(), Problem> {
         // A lone agent plays every role, whatever its name. Otherwise the default one is Claude Code.
-        if self.agents.len() != 1 {
-            self.agents.entry(Name(DEFAULT_AGENT.to_owned())).or_insert_with(|| Spanned::new(0..0, Agent::default()));
+        if self.0.len() != 1 {
+            self.0.entry(Name(DEFAULT_AGENT.to_owned())).or_insert_with(|| Spanned::new(0..0, Agent::default()));
         }
-        for (name, agent) in self.agents.iter().filter(|(_, agent)| agent.get_ref().command.is_empty()) {
+        for (name, agent) in self.0.iter().filter(|(_, agent)| agent.get_ref().command.is_empty()) {
             let example = match agent.get_ref().kind() {
                 AgentKind::Claude | AgentKind::Codex => continue,
                 AgentKind::Acp => r#"["opencode", "acp"]"#,
@@ -103,27 +112,27 @@ impl Config {
                 (format!("agent `{}` has no command", name.0), format!("add one, as in command = {example}"));
             return Err(source.problem(agent.span(), message, hint));
         }
-        let by_roles = self.roles.values().flat_map(|role| [&role.agent, &role.fallback]);
-        let mut named = by_roles.chain(self.agents().map(|(_, agent)| &agent.fallback)).flatten();
-        match named.find(|name| !self.agents.contains_key(name.get_ref().as_str())) {
+        let by_roles = roles.values().flat_map(|role| [&role.agent, &role.fallback]);
+        let mut named = by_roles.chain(self.iter().map(|(_, agent)| &agent.fallback)).flatten();
+        match named.find(|name| !self.0.contains_key(name.get_ref().as_str())) {
             Some(name) => {
-                let hint = suggest(name.get_ref(), self.agents().map(|(name, _)| name));
+                let hint = suggest(name.get_ref(), self.iter().map(|(name, _)| name));
                 Err(source.problem(name.span(), format!("unknown agent `{name}`"), hint))
             }
             None => Ok(()),
         }
     }
 
-    pub fn agents(&self) -> impl Iterator<Item = (&str, &Agent)> {
-        self.agents.iter().map(|(name, agent)| (name.0.as_str(), agent.get_ref()))
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Agent)> {
+        self.0.iter().map(|(name, agent)| (name.0.as_str(), agent.get_ref()))
     }
 
     /// A role's agent and then its fallback, by name, each with the model that it is to use.
-    pub(crate) fn players(&self, role: &str, tier: Tier) -> Vec<(&str, Agent)> {
-        let settings = self.roles.get(role).cloned().unwrap_or_default();
-        let find = |wanted: &str| self.agents().find(|(name, _)| *name == wanted);
+    pub fn for_role(&self, settings: Option<&RoleSettings>, tier: Tier) -> Vec<(&str, Agent)> {
+        let settings = settings.cloned().unwrap_or_default();
+        let find = |wanted: &str| self.iter().find(|(name, _)| *name == wanted);
         let wanted = settings.agent.as_ref().map_or(DEFAULT_AGENT, |name| name.get_ref());
-        let Some((name, first)) = find(wanted).or_else(|| self.agents().next()) else { return Vec::new() };
+        let Some((name, first)) = find(wanted).or_else(|| self.iter().next()) else { return Vec::new() };
         let fallback = settings.fallback.as_ref().or(first.fallback.as_ref()).and_then(|name| find(name.get_ref()));
         let tier = settings.tier.unwrap_or(tier);
         let mut players = vec![(name, first.at(tier))];
@@ -132,27 +141,5 @@ impl Config {
             players[0].1.model = model;
         }
         players
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_role_takes_its_own_agent_model_and_tier() {
-        let text = "agents.default = { model = 'big', fallback = 'mine' }
-agents.mine = { command = ['x'], model = 'x1', light_model = 'x0' }
-roles.critic = { agent = 'mine', model = 'x2', fallback = 'default' }
-roles.editor.tier = 'light'";
-        let config = Config::from_text(text).unwrap();
-        let cast = |role| {
-            let players = config.players(role, Tier::Standard).into_iter();
-            players.map(|(name, agent)| format!("{name}:{}", agent.model)).collect::<Vec<_>>().join(" ")
-        };
-        assert_eq!(
-            ["artist", "critic", "editor"].map(cast),
-            ["default:big mine:x1", "mine:x2 default:big", "default:haiku mine:x0"]
-        );
     }
 }

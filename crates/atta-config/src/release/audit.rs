@@ -2,7 +2,8 @@
 
 use atta_wire::{Problem, Problems};
 
-use crate::{CONFIG_FILE, Release};
+use super::Release;
+use crate::file::CONFIG_FILE;
 
 impl Release {
     /// Every flow is sound and names roles that exist, no reading role can write, and the budgets agree.

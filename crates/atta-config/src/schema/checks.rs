@@ -13,8 +13,8 @@ use globset::GlobSet;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::conventions::{BUILD, RUNNABLE, RUNNER, TEST, TEST_FILES, is_manifest};
-use crate::values::{Count, Globs, InHome, Inside, Name, Span};
+use super::conventions::{BUILD, RUNNABLE, RUNNER, TEST, TEST_FILES, is_manifest};
+use super::values::{Count, Globs, InHome, Inside, Name, Span};
 
 /// Stands for the changed files in a focused command.
 pub const FILES: &str = "{files}";

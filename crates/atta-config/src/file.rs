@@ -1,0 +1,32 @@
+//! Reads the text of `atta.toml` and of the other files of a release.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use atta_flow::text::decode;
+use atta_wire::Problem;
+
+pub const CONFIG_FILE: &str = "atta.toml";
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+/// Empty when there is no such file.
+pub fn read_config(file: &Path) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    match File::open(file).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Problem::new(error.to_string(), "make it a readable file").at(CONFIG_FILE, 0))
+        }
+        _ => text_of(CONFIG_FILE, &bytes),
+    }
+}
+
+pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(
+            Problem::new(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "shorten it").at(path, 0)
+        );
+    }
+    decode(bytes)
+        .ok_or_else(|| Problem::new("the file is not UTF-8 text", "save it as UTF-8 (not Shift_JIS)").at(path, 0))
+}

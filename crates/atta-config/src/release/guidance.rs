@@ -1,0 +1,52 @@
+//! What a release tells a role about the repository.
+
+use atta_flow::learning::INSTRUCTIONS;
+use atta_flow::prompt::Guidance;
+
+use super::Release;
+use super::paths::RULES;
+
+impl Release {
+    pub fn guidance(&self, role: &str) -> Option<Guidance<'_>> {
+        let rules = RULES.iter().filter_map(|path| self.files.get(&path.to_lowercase()));
+        let general = self.criteria.iter().filter(|(_, criterion)| criterion.paths.is_empty());
+        let general = general.map(|(path, criterion)| (path.as_str(), criterion.text.as_str()));
+        let mut rules: Vec<(&str, &str)> =
+            rules.map(|file| (file.path.as_str(), file.text.as_str())).chain(general).collect();
+        // CLAUDE.md is often a link to AGENTS.md.
+        rules.dedup_by_key(|(_, text)| *text);
+        let checks = self.config.checks.all().into_iter().flat_map(|check| {
+            let name =
+                if check.dir.is_empty() { check.name.to_owned() } else { format!("{} (in {})", check.name, check.dir) };
+            let focused = check.focused.map(|command| (format!("{name}, for some files only"), command.to_owned()));
+            let services = check.services.iter().map(|(service, settings)| {
+                (
+                    format!("{name} needs the service {service}, which does not run in your session"),
+                    format!(
+                        "{}{}",
+                        settings.run,
+                        settings
+                            .ready
+                            .as_ref()
+                            .map(|ready| format!("  (ready once this succeeds: {ready})"))
+                            .unwrap_or_default()
+                    ),
+                )
+            });
+            [(name.clone(), check.run.to_owned())].into_iter().chain(focused).chain(services).collect::<Vec<_>>()
+        });
+        let (configured, file) = (
+            self.config.roles.get(role).map_or("", |settings| &settings.instructions),
+            format!("{INSTRUCTIONS}{role}.md"),
+        );
+        Some(Guidance {
+            role: self.roles.get(role)?,
+            instructions: format!("{configured}\n\n{}", self.source(&file).text).trim().to_owned(),
+            criteria: self.criteria.values().filter(|criterion| !criterion.paths.is_empty()).collect(),
+            rules,
+            checks: checks.collect(),
+            template: self.template(),
+            test_files: self.config.checks.test_patterns(),
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! Makes the plan of a run from a release.
+
+use std::collections::BTreeMap;
+
+use atta_flow::checks::PlannedCheck;
+use atta_flow::decide::{Casting, Playbook, Player};
+use atta_flow::flow::Action;
+use atta_flow::role::Files;
+use atta_wire::{Problem, Problems};
+
+use super::Release;
+use crate::schema::agents::{Agent, Billing};
+use crate::schema::checks::Check;
+
+impl Release {
+    pub fn playbook(&self, name: &str) -> Result<Playbook, Problems> {
+        let (flow, checks) = (self.flow(name)?, self.config.checks.all());
+        if flow.endings.is_some() {
+            return Err(Problem::new(
+                format!("flow `{name}` has endings of its own, so it can only be called"),
+                "run a flow that calls it",
+            )
+            .into());
+        }
+        let casting = |name: &str| {
+            let player = |(name, agent): (&str, Agent)| Player {
+                agent: name.to_owned(),
+                metered: agent.billing == Billing::Api,
+            };
+            let role = &self.roles[name];
+            Casting {
+                players: self.players(name).into_iter().map(player).collect(),
+                reviews: role.reviews,
+                writes: role.writes(),
+                tests: role.only == Some(Files::Tests),
+            }
+        };
+        let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
+        let checked = flow.takes_evidence() || flow.actions().any(|action| matches!(action, Action::Checks(_)));
+        let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
+        let evidence = if flow.takes_evidence() { self.config.checks.for_evidence() } else { Vec::new() };
+        let planned = |check: &Check| PlannedCheck {
+            name: check.name.to_owned(),
+            command: [check.run].into_iter().chain(check.focused).collect::<Vec<_>>().join("\n"),
+            in_flow: flow.runs_check(check.name),
+            selective: check.paths.is_some() && evidence.iter().all(|test| test.name != check.name),
+        };
+        Ok(Playbook {
+            checks: checks.iter().map(planned).collect(),
+            has_checks: set_up || (checked && !checks.is_empty()),
+            flow,
+            cast,
+            pools: self
+                .config
+                .roles
+                .iter()
+                .map(|(role, own)| (role.get_ref().as_str(), &own.pool))
+                .chain([("", &self.config.pool)])
+                .filter_map(|(role, pool)| Some((role.to_owned(), pool.clone()?.0)))
+                .collect(),
+            roles: self.roles.keys().cloned().collect(),
+            outlet: self.config.outlet(self.template()),
+        })
+    }
+
+    /// A role's agent and then its fallback, by name, each with the model that it is to use.
+    pub fn players(&self, role: &str) -> Vec<(&str, Agent)> {
+        self.config
+            .agents
+            .for_role(self.config.roles.get(role), self.roles.get(role).map(|role| role.tier).unwrap_or_default())
+    }
+}

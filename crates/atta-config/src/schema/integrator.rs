@@ -1,0 +1,55 @@
+//! `[integrator]`.
+
+use std::time::Duration;
+
+use atta_field::matter::Caps;
+use serde::Deserialize;
+
+use super::tracker::Tracker;
+use super::values::{Count, Names, Span};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Integrator {
+    pub enabled: bool,
+    every: Span,
+    candidates: Count,
+    issues_a_day: Count,
+    open_pull_requests: Count,
+    pub approve: bool,
+    /// An issue whose cause is unknown is investigated.
+    pub investigate: bool,
+    pub mention: Names,
+    /// For the issues that are for people.
+    pub tracker: Option<Tracker>,
+}
+
+impl Default for Integrator {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            every: Span::minutes(5),
+            candidates: Count(5),
+            issues_a_day: Count(5),
+            open_pull_requests: Count(5),
+            approve: false,
+            investigate: false,
+            mention: Names::default(),
+            tracker: None,
+        }
+    }
+}
+
+impl Integrator {
+    pub fn every(&self) -> Duration {
+        self.every.0
+    }
+
+    pub fn caps(&self) -> Caps {
+        Caps {
+            candidates: self.candidates.0 as usize,
+            issues_a_day: self.issues_a_day.0 as usize,
+            open_fixes: self.open_pull_requests.0 as usize,
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The tables of `atta.toml`, one file for each.
+
+pub mod agents;
+pub mod canary;
+pub mod chat;
+pub mod checks;
+pub mod colony;
+pub mod console;
+pub mod conventions;
+pub mod field;
+pub mod forge;
+pub mod git;
+pub mod integrator;
+pub mod limits;
+pub mod observers;
+pub mod people;
+pub mod prices;
+pub mod sandbox;
+pub mod screen;
+pub mod strengths;
+pub mod tracker;
+pub mod values;
+pub mod webhooks;

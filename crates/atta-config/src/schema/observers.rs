@@ -1,0 +1,130 @@
+//! `[observers]`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use atta_flow::source::Source;
+use atta_wire::Problem;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::checks::Check;
+use super::values::{Count, Inside, Name, Names, Span, Url, Variable};
+
+const DAY: Span = Span::minutes(24 * 60);
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ObserverKind {
+    Sentry,
+    Datadog,
+    File,
+    Command,
+    Role,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Observer {
+    kind: Option<ObserverKind>,
+    every: Option<Span>,
+    enabled: Option<bool>,
+    pub url: Option<Url>,
+    #[serde(alias = "api_key_env")]
+    token_env: Option<Variable>,
+    app_key_env: Option<Variable>,
+    #[serde(alias = "org")]
+    pub organization: String,
+    #[serde(alias = "project")]
+    pub projects: Names,
+    #[serde(alias = "environment")]
+    pub environments: Names,
+    pub query: Option<String>,
+    pub service: String,
+    pub slow_ms: Option<Count>,
+    pub slow_sql_ms: Option<Count>,
+    pub min_count: Option<Count>,
+    pub cost_spike: Option<f64>,
+    pub queries: BTreeMap<String, String>,
+    run: String,
+    pub file: Option<Inside>,
+    timeout: Option<Span>,
+    files: Option<Count>,
+    shares: Shares,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Shares {
+    changed: u8,
+    random: u8,
+    hot: u8,
+    cooling: u8,
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        Self { changed: 40, random: 30, hot: 20, cooling: 10 }
+    }
+}
+
+impl Observer {
+    pub fn kind(&self) -> ObserverKind {
+        self.kind.unwrap_or(ObserverKind::Role)
+    }
+
+    /// `None` for one that runs only when it is asked to.
+    pub fn every(&self) -> Option<Duration> {
+        let usual = if self.kind() == ObserverKind::Sentry { Span::minutes(10) } else { DAY };
+        (self.enabled != Some(false)).then(|| self.every.unwrap_or(usual).0)
+    }
+
+    /// The variables that hold its keys.
+    pub fn keys(&self) -> Vec<&str> {
+        let usual: &[&str] = match self.kind() {
+            ObserverKind::Sentry => &["SENTRY_AUTH_TOKEN"],
+            ObserverKind::Datadog => &["DD_API_KEY", "DD_APP_KEY"],
+            _ => &[],
+        };
+        let own = [&self.token_env, &self.app_key_env];
+        usual.iter().zip(own).map(|(usual, own)| own.as_ref().map_or(*usual, |name| &name.0)).collect()
+    }
+
+    pub fn check<'a>(&'a self, name: &'a str) -> Check<'a> {
+        Check::plain(name, &self.run, self.timeout.map(|span| span.0))
+    }
+
+    /// How many files a role reads, and the shares of changed, random, hot and cooling ones.
+    pub fn budget(&self) -> (usize, [f64; 4]) {
+        let Shares { changed, random, hot, cooling } = self.shares;
+        (
+            self.files.map_or(20, |count| count.0 as usize),
+            [changed, random, hot, cooling].map(|share| f64::from(share) / 100.0),
+        )
+    }
+}
+
+/// Infers the kind of each observer that names none, and checks that it has the keys which its kind needs.
+pub(crate) fn complete(observers: &mut BTreeMap<Name, Spanned<Observer>>, source: Source) -> Result<(), Problem> {
+    for (name, spanned) in observers {
+        let (span, observer) = (spanned.span(), spanned.get_mut());
+        let kind = *observer.kind.get_or_insert(match name.0.to_lowercase().as_str() {
+            _ if !observer.run.is_empty() => ObserverKind::Command,
+            _ if observer.file.is_some() => ObserverKind::File,
+            "sentry" => ObserverKind::Sentry,
+            "datadog" => ObserverKind::Datadog,
+            _ => ObserverKind::Role,
+        });
+        let lacking = match kind {
+            ObserverKind::Sentry if observer.organization.is_empty() => "`organization`",
+            ObserverKind::Datadog if observer.service.is_empty() => "`service`",
+            ObserverKind::Command if observer.run.is_empty() => "`run`",
+            ObserverKind::Command | ObserverKind::File if observer.file.is_none() => "`file`, the path of its report",
+            ObserverKind::Role if !(observer.organization.is_empty() && observer.service.is_empty()) => "`kind`",
+            _ if (observer.budget().1.iter().sum::<f64>() - 1.0).abs() > 0.001 => "`shares` that add up to 100",
+            _ => continue,
+        };
+        return Err(source.problem(span, format!("observer `{}` needs {lacking}", name.0), "see docs/observers.md"));
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! `[strengths]`: how strong each kind of signal is, and how fast it fades.
+
+use std::collections::BTreeMap;
+
+use atta_flow::source::Source;
+use atta_wire::Problem;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::values::Name;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Strength {
+    pub strength: Option<f64>,
+    pub half_life_days: Option<f64>,
+}
+
+pub(crate) fn validate(strengths: &BTreeMap<Name, Spanned<Strength>>, source: Source) -> Result<(), Problem> {
+    for (name, own) in strengths {
+        let Strength { strength, half_life_days } = own.get_ref();
+        let range = if name.0.eq_ignore_ascii_case("accepted") { -100.0..=0.0 } else { 0.0..=100.0 };
+        if strength.is_some_and(|strength| !range.contains(&strength))
+            || half_life_days.is_some_and(|days| !(0.01..=3650.0).contains(&days))
+        {
+            let hint = format!(
+                "`strength` is from {} to {}, and `half_life_days` from 0.01 to 3650",
+                range.start(),
+                range.end()
+            );
+            return Err(source.problem(own.span(), format!("the strength of `{}` is out of range", name.0), hint));
+        }
+    }
+    Ok(())
+}

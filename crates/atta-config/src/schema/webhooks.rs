@@ -1,0 +1,12 @@
+//! `[webhooks]`.
+
+use serde::Deserialize;
+
+use super::values::Variable;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Webhooks {
+    pub token_env: Option<Variable>,
+    pub sentry_secret_env: Option<Variable>,
+}
