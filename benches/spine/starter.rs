@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use atta_bus::{Bus, Index, RunKey, Source};
-use atta_colony::{DEFAULT_POOL, Intake};
+use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_wire::command::Action;
 use atta_wire::{STABLE_TRACK, Started, State, Task};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use crate::rig::REPO;
 
 pub struct Starter {
-    intake: Intake,
+    intake: RepoClient,
     draft: Started,
 }
 
@@ -20,7 +20,7 @@ impl Starter {
     /// It waits for an edge.
     pub async fn of(bus: &Bus, flow: &str) -> Result<Self> {
         let [repo, pool, track, requester] = [REPO, DEFAULT_POOL, STABLE_TRACK, "bench"].map(str::to_owned);
-        let intake = Intake { bus: bus.clone(), repo, pool, track, requester };
+        let intake = RepoClient { bus: bus.clone(), repo, pool, track, requester };
         let task = Task { title: "Do nothing much".to_owned(), body: "It is done.".to_owned(), ..Task::default() };
         for _ in 0..30 {
             if let Ok((draft, _)) = intake.draft(String::new(), task.clone(), flow, "").await {

@@ -1,22 +1,12 @@
 //! The actors of a worker, and their supervisor tree. Actors know subjects, never each other.
 
 mod agents;
-pub mod canary;
-pub mod case;
 mod edge;
 mod engine;
 mod field;
-mod intake;
-mod matters;
-pub mod observe;
-pub mod proposals;
 mod queue;
 mod runtime;
-mod secrets;
-pub mod sign_in;
-pub mod status;
 pub mod telemetry;
-mod ticket_loop;
 
 use std::sync::Arc;
 
@@ -24,27 +14,14 @@ pub use agents::sandbox_caveat;
 use anyhow::Result;
 use atta_wire::Presence;
 use edge::RepoContext;
-pub use edge::{Outlets, Pinned, Repository};
-pub use intake::{Intake, mask_task};
-pub use matters::{Matters, fix_of};
+pub use edge::{Connections, Pinned, check_delivery, pin};
 pub use runtime::process::Process;
 pub use runtime::settings::{Group, Settings};
 use runtime::supervisor::{self, Child, Tree};
 use runtime::{heartbeat, http};
-pub use secrets::known_secrets;
 use std::time::Duration;
-pub use ticket_loop::{News, TicketLoop};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-
-pub const DEFAULT_POOL: &str = "default";
-/// Begins the name of a pool that a command has started.
-pub const LOCAL_POOLS: &str = "local-";
-
-/// Microseconds since the Unix epoch.
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_microsecond()
-}
 
 /// Runs the worker's groups until `stop`, and then lets the steps under way save their work.
 pub async fn serve(
@@ -71,12 +48,12 @@ pub async fn serve(
             Group::Agents => agents::children(&worker),
             Group::Field => [
                 field::children(&worker),
-                for_each(&each, |one| Ok(field::children_for_repository(&one.process, &one.repository)))?,
+                for_each(&each, |one| field::children_for_repository(&one.process, &one.repository)),
             ]
             .concat(),
             Group::Edge => [
-                for_each(&each, edge::children)?,
-                vec![Child::job("sign-in", &worker, |worker, _| sign_in::answer(worker))],
+                for_each(&each, edge::children),
+                vec![Child::job("sign-in", &worker, |worker, _| edge::sign_in::answer(worker))],
             ]
             .concat(),
         };
@@ -99,10 +76,9 @@ pub async fn serve(
 }
 
 /// Among several, each repository has a supervisor of its own.
-fn for_each(workers: &[Arc<RepoContext>], children: fn(&Arc<RepoContext>) -> Result<Vec<Child>>) -> Result<Vec<Child>> {
-    if let [only] = workers {
-        return children(only);
+fn for_each(contexts: &[Arc<RepoContext>], children: fn(&Arc<RepoContext>) -> Vec<Child>) -> Vec<Child> {
+    match contexts {
+        [only] => children(only),
+        several => several.iter().map(|one| Child::group(&one.repository.name, children(one))).collect(),
     }
-    let group = |worker: &Arc<RepoContext>| Ok(Child::group(&worker.repository.name, children(worker)?));
-    workers.iter().map(group).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use atta_colony::sign_in::Person;
+use atta_client::sign_in::Person;
 use atta_wire::digest;
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -33,7 +33,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
 }
 
 fn public_url(app: &App) -> Option<Url> {
-    Url::parse(&app.worker.settings.config.console.url.as_ref()?.0).ok()
+    Url::parse(&app.host.config().console.url.as_ref()?.0).ok()
 }
 
 /// Another site can point its own name at this address, but it cannot be an address or localhost.
@@ -68,7 +68,7 @@ pub(crate) async fn sign_in(
     Query(query): Query<HashMap<String, String>>,
     headers: HeaderMap,
 ) -> Response {
-    let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_colony::now()).is_some()) else {
+    let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_client::now()).is_some()) else {
         return Refusal::new(StatusCode::UNAUTHORIZED, "this link has expired, or is another colony's", HOW).page();
     };
     let secure =
@@ -82,7 +82,7 @@ pub(crate) async fn sign_in(
 }
 
 fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {
-    let proxy = app.worker.settings.config.console.proxy.as_ref()?;
+    let proxy = app.host.config().console.proxy.as_ref()?;
     let secret = std::env::var(&proxy.secret_env.0).ok().filter(|secret| !secret.trim().is_empty())?;
     let name = String::from_utf8_lossy(headers.get(&proxy.user_header)?.as_bytes()).into_owned();
     let operates = proxy.operators.0.iter().any(|operator| operator == "*" || operator.eq_ignore_ascii_case(&name));
@@ -100,7 +100,7 @@ fn is_same_origin(headers: &HeaderMap) -> bool {
 }
 
 fn admit(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, Refusal> {
-    let verify = |token: &str| app.signer.verify(token.trim(), atta_colony::now());
+    let verify = |token: &str| app.signer.verify(token.trim(), atta_client::now());
     let bearer = header(headers, "authorization")
         .split_once(' ')
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
@@ -130,10 +130,7 @@ pub(crate) async fn signed_in(State(app): State<Arc<App>>, mut request: Request,
         Err(refusal) if path.starts_with("/api/") => return refusal.into_response(),
         Err(refusal) => return refusal.page(),
     };
-    // A local colony stays while someone looks at it.
-    if !app.worker.is_superseded() {
-        app.worker.touch();
-    }
+    app.host.visited();
     request.extensions_mut().insert(person.clone());
     let response = next.run(request).await;
     if method == Method::POST {

@@ -2,32 +2,31 @@
 
 mod access;
 mod api;
+mod host;
 mod pages;
 mod reads;
 mod visit;
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use atta_colony::Process;
-use atta_colony::sign_in::Signer;
+use atta_client::sign_in::Signer;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::routing::get;
+pub use host::Host;
 
 /// Above the largest task, with room for JSON's escapes.
 const LARGEST_BODY: usize = 2 * atta_flow::task::MAX_TASK_BYTES;
 
 struct App {
-    worker: Arc<Process>,
+    host: Box<dyn Host>,
     signer: Signer,
     trees: pages::Trees,
 }
 
-pub fn routes(worker: &Arc<Process>) -> Result<Router> {
-    let app =
-        Arc::new(App { worker: worker.clone(), signer: Signer::of(&worker.settings)?, trees: Default::default() });
+pub fn routes(host: impl Host + 'static, signer: Signer) -> Router {
+    let app = Arc::new(App { host: Box::new(host), signer, trees: Default::default() });
     let asset = |kind: &'static str, text: &'static str| get(move || async move { ([("content-type", kind)], text) });
     let routes = pages::routes()
         .merge(api::routes())
@@ -39,5 +38,5 @@ pub fn routes(worker: &Arc<Process>) -> Result<Router> {
         .fallback(pages::not_found)
         .layer(from_fn_with_state(app.clone(), access::guard))
         .layer(DefaultBodyLimit::max(LARGEST_BODY));
-    Ok(routes.with_state(app))
+    routes.with_state(app)
 }

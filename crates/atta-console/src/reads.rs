@@ -1,8 +1,8 @@
 //! What both the pages and the JSON show. Scripts rely on these shapes.
 
 use atta_bus::RunKey;
-use atta_colony::proposals::{self, ProposalView};
-use atta_colony::status::{Status, StopView, stops_of};
+use atta_client::proposals::{self, ProposalView};
+use atta_client::status::{Status, StopView, stops_of};
 use atta_field::{Deposit, Hotspot};
 use atta_flow::run::SHARED_STOPS;
 use atta_flow::stats::{PullStats, Stats};
@@ -47,8 +47,8 @@ fn needs_person(run: &Summary) -> bool {
 
 /// The other repositories in which something waits, with how much.
 pub(crate) async fn waiting_elsewhere(visit: &Visit) -> Outcome<Vec<(String, usize)>> {
-    let index = visit.app.worker.index().await?;
-    let others = visit.app.worker.settings.repositories.iter().filter(|other| other.name != visit.repo());
+    let index = visit.app.host.index().await?;
+    let others = visit.app.host.repositories().iter().filter(|other| other.name != visit.repo());
     let counts = others.map(|other| (other.name.clone(), index.unordered(&other.name).map(matters).sum()));
     Ok(counts.filter(|(_, count)| *count > 0).collect())
 }
@@ -61,7 +61,7 @@ pub(crate) fn matters(run: &Summary) -> usize {
 pub(crate) async fn inbox(visit: &Visit, paging: Paging) -> Outcome<Inbox> {
     let (bus, repo) = (visit.bus(), visit.repo());
     let (keys, total_runs, learnt, stops) = {
-        let index = visit.app.worker.index().await?;
+        let index = visit.app.host.index().await?;
         let mut waiting: Vec<_> = index.of(repo).into_iter().filter(|(_, run)| needs_person(run)).collect();
         waiting.sort_by_key(|(_, run)| run.halted_at);
         let keys: Vec<RunKey> =
@@ -97,7 +97,7 @@ pub(crate) struct Runs {
 }
 
 pub(crate) async fn runs(visit: &Visit, filter: &RunFilter) -> Outcome<Runs> {
-    let (index, words) = (visit.app.worker.index().await?, fold(&filter.q));
+    let (index, words) = (visit.app.host.index().await?, fold(&filter.q));
     let state = atta_flow::view::state_named(&filter.state)?;
     let mut runs = index.of(visit.repo());
     runs.retain(|(id, run)| {
@@ -150,7 +150,7 @@ pub(crate) async fn location(visit: &Visit, place: &Place) -> Outcome<Location> 
     let unknown =
         || Refusal::new(StatusCode::NOT_FOUND, "the field has no deposit for this location", "it may have faded");
     let (hotspot, deposits) = found.into_iter().next().ok_or_else(unknown)?;
-    let index = visit.app.worker.index().await?;
+    let index = visit.app.host.index().await?;
     let runs = index.of(visit.repo());
     // A file may have had another name.
     let is_here = |run: &Summary| {
@@ -166,7 +166,7 @@ pub(crate) async fn location(visit: &Visit, place: &Place) -> Outcome<Location> 
 }
 
 pub(crate) async fn status(visit: &Visit) -> Outcome<Status> {
-    let worker = &visit.app.worker;
+    let worker = &visit.app.host;
     Ok(Status::read(visit.bus(), Some(visit.repo()), &*worker.index().await?, worker.workers()).await?)
 }
 
@@ -174,7 +174,7 @@ pub(crate) async fn stats(visit: &Visit) -> Outcome<Stats> {
     Ok(Stats::of(
         visit
             .app
-            .worker
+            .host
             .index()
             .await?
             .of(visit.repo())
@@ -184,6 +184,6 @@ pub(crate) async fn stats(visit: &Visit) -> Outcome<Stats> {
     ))
 }
 
-pub(crate) async fn canary(visit: &Visit) -> Outcome<atta_colony::canary::CanaryView> {
-    Ok(atta_colony::canary::view(visit.bus(), visit.repo(), &*visit.app.worker.index().await?).await?)
+pub(crate) async fn canary(visit: &Visit) -> Outcome<atta_client::canary::CanaryView> {
+    Ok(atta_client::canary::view(visit.bus(), visit.repo(), &*visit.app.host.index().await?).await?)
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use atta_bus::{Bus, RunKey};
-use atta_colony::sign_in::Person;
-use atta_colony::{Intake, Repository};
+use atta_client::sign_in::Person;
+use atta_client::{RepoClient, Repository};
 use atta_flow::run::Run;
 use atta_flow::text::is_name;
 use atta_wire::{Problem, Problems};
@@ -63,8 +63,7 @@ impl FromRequestParts<Arc<App>> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Outcome<Self> {
         let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default();
-        let served =
-            app.worker.settings.repositories.iter().find(|own| query.get("repo").is_none_or(|name| *name == own.name));
+        let served = app.host.repositories().iter().find(|own| query.get("repo").is_none_or(|name| *name == own.name));
         let repository = served.cloned().ok_or_else(|| {
             Refusal::new(StatusCode::NOT_FOUND, "this console has no such repository", "leave out `repo`")
         })?;
@@ -85,15 +84,15 @@ impl FromRequestParts<Arc<App>> for Visit {
 
 impl Visit {
     pub fn bus(&self) -> &Bus {
-        &self.app.worker.bus
+        self.app.host.bus()
     }
 
     pub fn repo(&self) -> &str {
         &self.repository.name
     }
 
-    pub fn intake(&self) -> Intake {
-        Intake::of(&self.app.worker, self.repo(), &self.person.name)
+    pub fn intake(&self) -> RepoClient {
+        self.app.host.client(self.repo(), &self.person.name)
     }
 
     pub fn key(&self) -> Outcome<RunKey> {
@@ -106,7 +105,7 @@ impl Visit {
 
     /// A path of the console's, for this repository.
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> String {
-        let repo = (self.app.worker.settings.repositories.len() > 1).then_some(("repo", self.repo()));
+        let repo = (self.app.host.repositories().len() > 1).then_some(("repo", self.repo()));
         let pairs = repo.iter().chain(query).filter(|(_, value)| !value.is_empty());
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }

@@ -46,7 +46,7 @@ async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Act
         limits,
         others_usd: 0.0,
         others_unpriced: 0,
-        now: atta_colony::now(),
+        now: atta_client::now(),
     };
     let command = Command { id: "rehearsal".to_owned(), halt: run.halts, action: Some(action), ..Command::default() };
     let queued = |event: atta_wire::Event| match event.kind? {

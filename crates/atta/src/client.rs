@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Source, random_id};
-use atta_colony::{DEFAULT_POOL, Intake};
+use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_config::Release;
 use atta_flow::text::{is_name, some_of};
 use atta_wire::command::Action;
@@ -84,8 +84,8 @@ impl Client {
         self.place.repository().map_or_else(|_| atta_config::Config::from_text(""), |repository| repository.config())
     }
 
-    pub async fn intake(&self) -> Intake {
-        Intake {
+    pub async fn intake(&self) -> RepoClient {
+        RepoClient {
             bus: self.bus.clone(),
             repo: self.repo.clone(),
             pool: self.pool.clone(),

@@ -3,6 +3,7 @@
 mod carry;
 mod client;
 mod commands;
+mod console_host;
 mod exit;
 mod follow;
 mod input;

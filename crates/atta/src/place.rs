@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_bus::Address;
-use atta_colony::Repository;
+use atta_client::Repository;
 use atta_wire::{Problem, digest};
 use etcetera::BaseStrategy;
 

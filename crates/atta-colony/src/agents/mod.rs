@@ -94,7 +94,7 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
 /// Other runs have gone on spending since the step was ordered. `None` when they have left nothing.
 async fn within_the_day(attempt: &Attempt, brief: &Brief) -> Result<Option<Brief>> {
     let (bus, repo) = (&attempt.worker.bus, &attempt.order.repo);
-    let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, day_of(crate::now())))?;
+    let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, day_of(atta_client::now())))?;
     Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::decide::within_the_day(brief, &limits, &today)))
 }
 

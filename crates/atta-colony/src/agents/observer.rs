@@ -12,8 +12,8 @@ use jiff::Timestamp;
 
 use super::checks::command;
 use super::workspace::Workspace;
-use crate::observe::{leave, strengths};
 use crate::queue::attempt::Attempt;
+use atta_client::observe::{leave, strengths};
 
 pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;

@@ -18,13 +18,13 @@ const LONGEST_STATED: Duration = Duration::from_secs(6 * 3600);
 const SPACING: Duration = Duration::from_secs(5);
 
 fn after(delay: Duration) -> i64 {
-    crate::now() + delay.as_micros() as i64
+    atta_client::now() + delay.as_micros() as i64
 }
 
 fn refusal(pause: &Pause) -> Failure {
     let cause = pause.cause.clone().unwrap_or_default();
     let message = format!("agent `{}` is paused: {}", pause.agent, cause.message);
-    Failure { message, ..cause }.retry_after(Duration::from_micros((pause.until - crate::now()).max(0) as u64))
+    Failure { message, ..cause }.retry_after(Duration::from_micros((pause.until - atta_client::now()).max(0) as u64))
 }
 
 /// Plays unless the agent is paused.
@@ -39,7 +39,7 @@ pub(crate) async fn guard(
     let agent = own.as_deref().unwrap_or(agent);
     let probing = loop {
         let Stored { value: Some(pause), revision } = bus.pause(pool, agent).await? else { break false };
-        if pause.until > crate::now() {
+        if pause.until > atta_client::now() {
             return Ok(report(Body::Failure(refusal(&pause))));
         } else if bus.swap_pause(&Pause { until: after(SPACING), ..pause }, revision).await? {
             break true;

@@ -8,9 +8,9 @@ use atta_flow::pull::orders::is_order;
 use atta_flow::text::fenced;
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
-use super::Outlets;
-use super::conversation::Conversation;
-use crate::case::CaseFile;
+use crate::edge::comments::Conversation;
+use crate::edge::connections::Connections;
+use atta_client::bug_report::CaseFile;
 
 const MOST_RELATED: usize = 8;
 const RELATED_BYTES: usize = 4000;
@@ -30,19 +30,19 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
     Ok(text)
 }
 
-pub(super) async fn read(bus: &Bus, outlets: &Outlets, url: &str) -> Result<ReadTicket> {
+pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Result<ReadTicket> {
     let unknown = || {
         Problem::new(
             "that is no ticket of this repository's tracker",
             "give a ticket's URL, a Sentry issue's, or a file",
         )
     };
-    let (tracker, id) = outlets.tracker_of(url)?.ok_or_else(unknown)?;
+    let (tracker, id) = connections.tracker_of(url)?.ok_or_else(unknown)?;
     let ticket = match tracker.ticket(&id).await {
-        Err(Error::NotFound(_)) => return Err(super::tickets::missing(&id).into()),
+        Err(Error::NotFound(_)) => return Err(crate::edge::tickets::read::missing(&id).into()),
         ticket => ticket?,
     };
-    let mut file = CaseFile::new(&tracker.people(&id).await?, outlets.secrets());
+    let mut file = CaseFile::new(&tracker.people(&id).await?, connections.secrets());
     for attachment in
         ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::investigation::REPORT_PREFIX))
     {
@@ -52,16 +52,16 @@ pub(super) async fn read(bus: &Bus, outlets: &Outlets, url: &str) -> Result<Read
     file.close(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
 }
 
-fn locate<'a>(outlets: &'a Outlets, ticket: &Option<Ticket>) -> Result<(&'a dyn Tracker, String), Problem> {
+fn locate<'a>(connections: &'a Connections, ticket: &Option<Ticket>) -> Result<(&'a dyn Tracker, String), Problem> {
     let url = ticket.as_ref().map_or("", |ticket| &ticket.url);
-    outlets
+    connections
         .tracker_of(url)?
         .ok_or_else(|| Problem::new(format!("{url} is in no tracker of atta.toml"), "put its [tracker] back"))
 }
 
 /// Masked, and with the ones that more terms find first. A private ticket stays out of a report that is not.
-pub(super) async fn search(outlets: &Outlets, search: &Search) -> Result<String> {
-    let (tracker, own) = locate(outlets, &search.ticket)?;
+pub(super) async fn search(connections: &Connections, search: &Search) -> Result<String> {
+    let (tracker, own) = locate(connections, &search.ticket)?;
     let mut found: Vec<(tracker::Ticket, usize)> = Vec::new();
     for term in &search.terms {
         for ticket in tracker.search(term).await?.into_iter().filter(|ticket| ticket.id != own && !ticket.private) {
@@ -77,7 +77,7 @@ pub(super) async fn search(outlets: &Outlets, search: &Search) -> Result<String>
         people.extend(tracker.people(&ticket.id).await?);
         texts.push((ticket, whole_text(tracker, ticket).await?));
     }
-    let file = CaseFile::new(&people, outlets.secrets());
+    let file = CaseFile::new(&people, connections.secrets());
     let describe = |(ticket, text): (&tracker::Ticket, String)| {
         let text = file.masked(&text);
         format!(
@@ -91,8 +91,8 @@ pub(super) async fn search(outlets: &Outlets, search: &Search) -> Result<String>
 }
 
 /// Writes the comment and the file, and nothing else. Gives what is wrong when the ticket is read back.
-pub(super) async fn post(outlets: &Outlets, key: &str, posting: &Posting) -> Result<String> {
-    let (tracker, id) = locate(outlets, &posting.ticket)?;
+pub(super) async fn post(connections: &Connections, key: &str, posting: &Posting) -> Result<String> {
+    let (tracker, id) = locate(connections, &posting.ticket)?;
     let (before, name) = (tracker.fields(&id).await?, &posting.file_name);
     tracker.note(&id, key, &posting.comment, Some((name, posting.report.as_bytes()))).await?;
     Conversation::Ticket(tracker, &id).remove_twins().await?;

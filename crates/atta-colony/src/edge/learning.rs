@@ -10,10 +10,9 @@ use atta_git::Screen;
 use atta_git::origin::Packed;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
 
-use super::context::RepoContext;
-use super::conversation::{Conversation, Writers, key_in};
-use super::{Outlets, outlets, repository};
-use crate::intake::Intake;
+use crate::edge::comments::{Conversation, Writers, key_in};
+use crate::edge::connections::Connections;
+use crate::edge::context::RepoContext;
 
 /// Of atta's own, the latest so many are read.
 const OWN_PULLS: usize = 100;
@@ -48,25 +47,25 @@ async fn comments(
 }
 
 /// It has no task when there is nothing new to learn from.
-pub(super) async fn gather(worker: &RepoContext, query: Gather) -> Result<ReadTicket> {
-    let (runs, outlets) = (worker.bus.runs(&repository(worker)?.name).await?, outlets::current(worker)?);
+pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadTicket> {
+    let (runs, connections) = (context.process.bus.runs(&context.repository.name).await?, context.connections()?);
     let own = runs.iter().rev().filter(|run| run.flow != OFFER_FLOW).filter_map(|run| run.outside.pull.as_ref());
     let mut pulls: Vec<(u64, String, String)> =
         own.take(OWN_PULLS).map(|pull| (pull.number, pull.url.clone(), String::new())).collect();
     if query.history > 0 {
-        let mut past = outlets.forge()?.recent_pulls(query.history as usize).await?;
+        let mut past = connections.forge()?.recent_pulls(query.history as usize).await?;
         past.retain(|pull| !pulls.iter().any(|(number, ..)| *number == pull.number));
         pulls.extend(past.into_iter().map(|pull| (pull.number, pull.url, pull.author.login)));
     }
     let (mut lessons, mut writers) = (Vec::new(), Writers::default());
-    for (number, url, author) in pulls.iter().filter(|_| outlets.config.forge.is_some()) {
-        lessons.extend(comments(outlets.forge()?, *number, url, author, &mut writers).await?);
+    for (number, url, author) in pulls.iter().filter(|_| connections.config.forge.is_some()) {
+        lessons.extend(comments(connections.forge()?, *number, url, author, &mut writers).await?);
     }
-    let bots = outlets.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
+    let bots = connections.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
     lessons.retain(|lesson| !bots.iter().any(|bot| bot.eq_ignore_ascii_case(&lesson.author)));
     let reviewed = lessons.len();
     lessons.extend(runs.iter().rev().flat_map(learning::noted));
-    lessons.iter_mut().for_each(|lesson| outlets.secrets().mask_in_place(&mut lesson.text));
+    lessons.iter_mut().for_each(|lesson| connections.secrets().mask_in_place(&mut lesson.text));
     let read = format!(
         "read {reviewed} comments on {} pull requests, and {} notes of roles",
         pulls.len(),
@@ -76,17 +75,17 @@ pub(super) async fn gather(worker: &RepoContext, query: Gather) -> Result<ReadTi
 }
 
 /// The run that would offer the change. Its id follows from the proposal's, so it starts only once.
-pub(super) async fn enact(worker: &RepoContext, outlets: &Outlets, proposal: &Proposal) -> Result<Started> {
-    let (repository, bus) = (repository(worker)?, &worker.bus);
-    let id = crate::proposals::offer_key(bus, &repository.name, proposal).await?.run;
+pub(super) async fn enact(context: &RepoContext, connections: &Connections, proposal: &Proposal) -> Result<Started> {
+    let (repository, bus) = (&context.repository, &context.process.bus);
+    let id = atta_client::proposals::offer_key(bus, &repository.name, proposal).await?.run;
     let (started, release) =
-        Intake::of(worker, &repository.name, "").draft(id, learning::offer(proposal), OFFER_FLOW, "").await?;
+        context.process.client(&repository.name, "").draft(id, learning::offer(proposal), OFFER_FLOW, "").await?;
     let (base, (path, text)) = (started.base.clone().unwrap_or_default(), learning::change(proposal));
     let title = closing_nothing(started.task.as_ref().map_or("", |task| &task.title));
     let (Packed(head, pack), content) =
         repository.origin.append(&base, &path, &text, &format!("{title}\n\nAtta-Run: {}\n", started.id)).await?;
     Release::parse(Release::assemble(release.own_files().chain([(path, content)]))?)?.audit()?;
-    let screen = Screen { secrets: outlets.secrets(), rules: release.config.screen.rules() };
+    let screen = Screen { secrets: connections.secrets(), rules: release.config.screen.rules() };
     let found = repository.origin.screen(&screen, &[&base.commit], &head.commit, &pack).await?;
     if !found.leaks.is_empty() {
         return Err(

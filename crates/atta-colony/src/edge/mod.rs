@@ -1,77 +1,59 @@
 //! The `edge` group: the only one that touches the user's repository, the forge and chat.
 
+mod announce;
+mod base;
+mod comments;
+mod connections;
 mod context;
-mod conversation;
-mod courier;
-mod follower;
-mod herald;
-mod integrator;
+mod follow;
 mod investigation;
-mod issue;
 mod learning;
-mod look;
-mod looper;
-mod matter_pass;
-mod outlets;
-mod post;
-mod repository;
+mod publish;
+mod queries;
+mod rate_limit;
 mod settings;
-mod survey;
-mod throttle;
+pub(crate) mod sign_in;
 mod tickets;
-mod watcher;
+mod triage;
 mod webhooks;
-mod work_list;
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use atta_bus::Source;
 use atta_flow::decide::EFFECTS_LANE;
-pub use outlets::Outlets;
-pub use repository::{Pinned, Repository};
-pub(crate) use settings::{mistake, secret};
+pub use base::{Pinned, check_delivery, pin};
+pub use connections::Connections;
+pub(crate) use context::RepoContext;
 pub(crate) use webhooks::routes;
 
 use crate::queue::consumer::Consumer;
 use crate::runtime::supervisor::Child;
-pub(crate) use context::RepoContext;
 
-const COURIER_SLOTS: usize = 4;
+const PUBLISH_SLOTS: usize = 4;
 
-pub(crate) fn children(worker: &Arc<RepoContext>) -> Result<Vec<Child>> {
-    let courier = Consumer {
-        worker: worker.process.clone(),
+pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
+    let settings = &context.process.settings;
+    let publish = Consumer {
+        worker: context.process.clone(),
         name: EFFECTS_LANE.to_owned(),
         // On one machine, each pool has the credentials of the shell that started it.
-        pool: if worker.settings.adopts { worker.settings.pool.clone() } else { "*".to_owned() },
-        repo: repository(worker)?.name.clone(),
+        pool: if settings.adopts { settings.pool.clone() } else { "*".to_owned() },
+        repo: context.repository.name.clone(),
         source: Source::Edge,
-        perform: worker.clone(),
+        perform: context.clone(),
     };
     // A colony that started by itself never spends on a schedule.
     let scheduled = [
-        Child::job("loop", worker, |worker, _| looper::run(worker)),
-        Child::job("integrator", worker, |worker, _| integrator::run(worker)),
+        Child::job("loop", context, |context, _| tickets::schedule::run(context)),
+        Child::job("integrator", context, |context, _| triage::run(context)),
     ];
-    let scheduled = scheduled.into_iter().filter(|_| !worker.settings.background);
+    let scheduled = scheduled.into_iter().filter(|_| !settings.background);
     let children = [
-        courier.with_slots(COURIER_SLOTS),
-        Child::job("watcher", worker, watcher::answer_queries),
-        Child::job("follower", worker, |worker, _| follower::run(worker)),
-        Child::job("herald", worker, |worker, _| herald::run(worker)),
-        Child::job("limits", worker, |worker, _| watcher::watch_limits(worker)),
+        publish.with_slots(PUBLISH_SLOTS),
+        Child::job("watcher", context, queries::answer_queries),
+        Child::job("follower", context, |context, _| follow::run(context)),
+        Child::job("herald", context, |context, _| announce::run(context)),
+        Child::job("limits", context, |context, _| queries::watch_limits(context)),
     ];
-    Ok(children.into_iter().chain(scheduled).collect())
-}
-
-fn repository(worker: &RepoContext) -> Result<&Repository> {
-    Ok(&worker.repository)
-}
-
-#[async_trait::async_trait]
-impl crate::queue::attempt::Perform for RepoContext {
-    async fn perform(&self, attempt: &crate::queue::attempt::Attempt) -> Result<atta_wire::Report> {
-        courier::perform(self, attempt).await
-    }
+    children.into_iter().chain(scheduled).collect()
 }

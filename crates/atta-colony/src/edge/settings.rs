@@ -2,28 +2,15 @@
 
 use std::path::Path;
 
+use atta_client::credentials::{mistake, secret};
 use atta_config::tracker::{Markup, TrackerKind};
-use atta_config::{CONFIG_FILE, Config, ForgeKind};
+use atta_config::{Config, ForgeKind};
 use atta_connectors::chat;
 use atta_connectors::forge::{self, Credential, Kind};
 use atta_connectors::tracker::{self, Filter, NotionProperties, Source, States};
 use atta_wire::Problem;
 
 const LABEL: &str = "atta";
-
-pub(crate) fn secret(name: &str, table: &str) -> Result<String, Problem> {
-    let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-    value.ok_or_else(|| {
-        Problem::new(
-            format!("{name} is not set, and [{table}] needs it"),
-            format!("set it, or remove [{table}] from atta.toml"),
-        )
-    })
-}
-
-pub(crate) fn mistake(error: impl ToString) -> Problem {
-    Problem::new(error.to_string(), "").at(CONFIG_FILE, 0)
-}
 
 pub(super) fn no_forge() -> Problem {
     Problem::new("atta.toml has no [forge]", "add one, with `kind` and `repo`")

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use atta_client::credentials::secret;
 use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT, sentry_signed};
 use atta_wire::digest;
 use axum::Router;
@@ -13,9 +14,8 @@ use axum::routing::post;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::context::RepoContext;
-use super::{outlets, secret};
-use crate::observe::{leave, strengths};
+use crate::edge::context::RepoContext;
+use atta_client::observe::{leave, strengths};
 
 /// It is read before its sender is known.
 const LARGEST_SIGNED: usize = 2 << 20;
@@ -23,16 +23,16 @@ const LARGEST_SIGNED: usize = 2 << 20;
 type Refusal = (StatusCode, String);
 
 /// Among several repositories, `?repo=` names one.
-pub(crate) fn routes(workers: &[Arc<RepoContext>]) -> Router {
-    let receive = async |State(workers): State<Arc<[Arc<RepoContext>]>>,
+pub(crate) fn routes(contexts: &[Arc<RepoContext>]) -> Router {
+    let receive = async |State(contexts): State<Arc<[Arc<RepoContext>]>>,
                          Path(source): Path<String>,
                          Query(query): Query<HashMap<String, String>>,
                          request: Request| {
-        let is_it = |worker: &&Arc<RepoContext>| {
-            query.get("repo").map_or(workers.len() == 1, |name| worker.repository.name == *name)
+        let is_it = |context: &&Arc<RepoContext>| {
+            query.get("repo").map_or(contexts.len() == 1, |name| context.repository.name == *name)
         };
-        let taken = match workers.iter().find(is_it) {
-            Some(worker) => take(worker, &source, request).await,
+        let taken = match contexts.iter().find(is_it) {
+            Some(context) => take(context, &source, request).await,
             None => Err((StatusCode::NOT_FOUND, "name one of this worker's repositories with ?repo=".to_owned())),
         };
         let (status, body) = match taken {
@@ -41,7 +41,7 @@ pub(crate) fn routes(workers: &[Arc<RepoContext>]) -> Router {
         };
         (status, [("content-type", "application/json")], format!("{body}\n"))
     };
-    Router::new().route("/webhooks/{source}", post(receive)).with_state(workers.into())
+    Router::new().route("/webhooks/{source}", post(receive)).with_state(contexts.into())
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
@@ -54,7 +54,7 @@ fn unavailable(error: impl std::fmt::Display) -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, "it cannot be taken now; the worker's log has the cause".to_owned())
 }
 
-async fn take(worker: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
+async fn take(context: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
     let format = match source {
         "sentry" => Some(Format::Sentry),
         "alertmanager" => Some(Format::Alertmanager),
@@ -67,8 +67,8 @@ async fn take(worker: &RepoContext, source: &str, request: Request) -> Result<us
             ));
         }
     };
-    let (outlets, (head, body)) = (outlets::current(worker).map_err(unavailable)?, request.into_parts());
-    let (signed, hooks) = (source == "sentry", &outlets.config.webhooks);
+    let (connections, (head, body)) = (context.connections().map_err(unavailable)?, request.into_parts());
+    let (signed, hooks) = (source == "sentry", &connections.config.webhooks);
     let (name, key) =
         if signed { (&hooks.sentry_secret_env, "sentry_secret_env") } else { (&hooks.token_env, "token_env") };
     let name =
@@ -86,7 +86,7 @@ async fn take(worker: &RepoContext, source: &str, request: Request) -> Result<us
     if signed && !sentry_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
         return Err((StatusCode::UNAUTHORIZED, "the signature does not match".to_owned()));
     }
-    let (now, strengths) = (Timestamp::now(), strengths(&outlets.config));
+    let (now, strengths) = (Timestamp::now(), strengths(&connections.config));
     let deposits = tokio::task::block_in_place(|| match source {
         "deposit" => {
             atta_field::parse(&body, now).map_err(|problem| format!("line {}: {}", problem.line, problem.message))
@@ -94,15 +94,19 @@ async fn take(worker: &RepoContext, source: &str, request: Request) -> Result<us
         _ => signals::read(&body, format, &Context { now, strengths: &strengths, worker: None })
             .map(|(_, deposits)| deposits),
     });
-    let (deposits, repo) = (
-        deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?,
-        &super::repository(worker).map_err(unavailable)?.name,
-    );
-    worker.touch();
-    leave(&worker.bus, repo, &worker.settings.track, &format!("webhook {source}"), deposits, outlets.secrets())
-        .await
-        .map_err(|error| match error.downcast::<atta_wire::Problem>() {
-            Ok(problem) => (StatusCode::BAD_REQUEST, problem.message),
-            Err(error) => unavailable(error),
-        })
+    let (deposits, repo) = (deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?, &context.repository.name);
+    context.process.touch();
+    leave(
+        &context.process.bus,
+        repo,
+        &context.process.settings.track,
+        &format!("webhook {source}"),
+        deposits,
+        connections.secrets(),
+    )
+    .await
+    .map_err(|error| match error.downcast::<atta_wire::Problem>() {
+        Ok(problem) => (StatusCode::BAD_REQUEST, problem.message),
+        Err(error) => unavailable(error),
+    })
 }

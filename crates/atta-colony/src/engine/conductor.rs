@@ -105,7 +105,7 @@ impl Conductor {
                 Ok(playbook) => playbook,
                 Err(refusal) => return Ok(Some(refusal)),
             };
-            let (now, limits) = (crate::now(), self.limits(&key.repo, release).await?);
+            let (now, limits) = (atta_client::now(), self.limits(&key.repo, release).await?);
             let mut today = if playbook.cast.is_empty() {
                 DaySpend::default()
             } else {

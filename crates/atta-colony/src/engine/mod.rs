@@ -12,9 +12,9 @@ use atta_flow::decide::EFFECTS_LANE;
 use atta_flow::run::{Attempt, Run};
 use atta_wire::{CANARY_TRACK, STABLE_TRACK};
 
-use crate::DEFAULT_POOL;
 use crate::runtime::process::Process;
 use crate::runtime::supervisor::Child;
+use atta_client::DEFAULT_POOL;
 
 pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![

@@ -69,7 +69,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
         watched.current = false;
         return Ok(());
     }
-    let due = |run: &Run| run.sleep.as_ref().map(|sleep| sleep.until <= crate::now());
+    let due = |run: &Run| run.sleep.as_ref().map(|sleep| sleep.until <= atta_client::now());
     if watched.current && due(&watched.journal.run) == Some(false) {
         worker.stay();
         return Ok(());

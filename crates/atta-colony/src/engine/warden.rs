@@ -19,8 +19,8 @@ use tokio::time::sleep;
 use crate::runtime::lock::lock;
 use crate::runtime::peers::MOURNING;
 use crate::runtime::process::Process;
-use crate::status::{queues, standing};
 use crate::telemetry::gauges::Gauges;
+use atta_client::status::{queues, standing};
 
 const TICK: Duration = Duration::from_secs(1);
 /// For a repository whose runs have not moved, and for the queues.
@@ -111,8 +111,8 @@ impl Warden {
         }
         // A warden that began to listen later does not know better than the others.
         let unknown = |stop: &&Stop| match stop.reason.as_str() {
-            "silent" => crate::now() - stop.since < MOURNING.as_micros() as i64,
-            "unserved" => crate::now() - worker.started_at < 2 * UNSERVED_FOR.as_micros() as i64,
+            "silent" => atta_client::now() - stop.since < MOURNING.as_micros() as i64,
+            "unserved" => atta_client::now() - worker.started_at < 2 * UNSERVED_FOR.as_micros() as i64,
             _ => false,
         };
         let settle = |stops: &mut Stops| {
@@ -122,7 +122,7 @@ impl Warden {
                     || (stop.reason == "unserved" && !self.unserved.contains_key(&stop.subject))
             };
             let all = kept.filter(|stop| !back(stop)).cloned().chain(wanted.iter().cloned()).collect();
-            reconcile(stops, "", all, crate::now());
+            reconcile(stops, "", all, atta_client::now());
             stops.stops.clone()
         };
         let stops = bus.update_stops(settle).await?;
@@ -153,16 +153,17 @@ impl Warden {
         };
         // Nobody expects a colony that a command has started to keep a schedule.
         if !self.worker.settings.background {
-            wanted.extend(trips::of_observers(repo, &bus.observers(repo).await?, crate::now()));
+            wanted.extend(trips::of_observers(repo, &bus.observers(repo).await?, atta_client::now()));
         }
         let current = |stops: &Stops| stops.lifted.get(repo) == known.lifted.get(repo);
-        bus.update_stops(|stops| current(stops).then(|| reconcile(stops, repo, wanted.clone(), crate::now()))).await?;
+        bus.update_stops(|stops| current(stops).then(|| reconcile(stops, repo, wanted.clone(), atta_client::now())))
+            .await?;
         let has_room = live.iter().any(|one| runs_agents(one) && one.low_disk.is_empty());
         self.sweep(repo, if has_room { freed } else { Vec::new() }, Sweep { lifted: true, ..Sweep::default() }).await
     }
 
     async fn mind_canary(&mut self, repo: &str, limits: &Limits) -> Result<()> {
-        let (bus, rules, now) = (&self.worker.bus, limits.canary.unwrap_or_default(), crate::now());
+        let (bus, rules, now) = (&self.worker.bus, limits.canary.unwrap_or_default(), atta_client::now());
         let mut canary = bus.canary(repo).await?;
         self.gauges.canary(repo, &canary);
         if canary.state() == CanaryState::None {
@@ -188,7 +189,7 @@ impl Warden {
             let (action, reason) =
                 trouble.map_or_else(|| judge(&canary, &comparison, &rules), |cause| (Action::Rollback, cause));
             if action != Action::Wait {
-                crate::canary::decide(
+                atta_client::canary::decide(
                     bus,
                     repo,
                     &canary,
@@ -244,7 +245,7 @@ impl Warden {
                     .await
                     .map(|trial| (trial.run.halt.is_some(), trial.run.updated_at))?,
             };
-            if finished && crate::now() - at > keep.as_micros() as i64 {
+            if finished && atta_client::now() - at > keep.as_micros() as i64 {
                 self.worker.bus.drop_transcript(&key).await?;
             }
             crate::runtime::activity::progress();

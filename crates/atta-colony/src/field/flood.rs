@@ -16,7 +16,7 @@ pub(super) struct DepositRate(BTreeMap<(String, i64), f64>);
 impl DepositRate {
     /// The deposits are kept. The stop only keeps the integrator from acting on them.
     pub async fn mind(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
-        let now = crate::now();
+        let now = atta_client::now();
         let fresh: Vec<_> =
             fresh.into_iter().filter(|((_, minute), count)| *minute > now / MINUTE - 60 && *count > 0.0).collect();
         let Some(limits) = (if fresh.is_empty() { None } else { bus.limits(repo).await? }) else { return Ok(()) };

@@ -17,7 +17,7 @@ pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     )
 }
 
-pub(crate) fn children_for_repository(worker: &Arc<Process>, repository: &crate::Repository) -> Vec<Child> {
+pub(crate) fn children_for_repository(worker: &Arc<Process>, repository: &atta_client::Repository) -> Vec<Child> {
     Vec::from_iter((!worker.settings.background).then(|| {
         Child::job("observers", &(worker.clone(), repository.clone()), |(worker, repository), scope| {
             schedule::run(worker, repository, scope)

@@ -160,7 +160,7 @@ impl RepoField {
 
     /// Replicas take turns, since two writers of one object would spoil each other's.
     async fn save(&mut self) -> Result<()> {
-        let now = crate::now();
+        let now = atta_client::now();
         let next = now + SNAPSHOT_MICROS + SNAPSHOT_MICROS_EACH * self.field.deposits() as i64;
         if self.bus.move_time(&format!("snapshot.{}", self.repo), |due| (due <= now).then_some(next)).await?.is_some() {
             self.bus.put_field_snapshot(&self.repo, &block_in_place(|| self.field.snapshot())).await?;

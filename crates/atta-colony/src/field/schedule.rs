@@ -11,12 +11,11 @@ use atta_flow::text::headline;
 use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, State, query};
 use tokio::time::sleep;
 
-use crate::Repository;
-use crate::intake::Intake;
-use crate::observe::{Pass, observe, observers};
 use crate::runtime::process::Process;
 use crate::runtime::supervisor::Scope;
-use crate::status::holding;
+use atta_client::Repository;
+use atta_client::observe::{Pass, observe, observers};
+use atta_client::status::stops_of;
 
 const TICK: Duration = Duration::from_secs(1);
 /// A nightly pass that fails does not wait for the next night.
@@ -42,7 +41,7 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
         }
         for (name, every) in periods {
             let key = format!("observer.{}.{track}.{name}", repository.name);
-            let owed = crate::now().abs_diff(bus.time(&format!("{key}.done")).await?) >= every.as_micros() as u64;
+            let owed = atta_client::now().abs_diff(bus.time(&format!("{key}.done")).await?) >= every.as_micros() as u64;
             let spends = schedule[&name].kind() == ObserverKind::Role;
             // Workers start in any order, and a pass that fails waits long for its next try.
             if owed && !edge_seen && (spends || schedule[&name].kind() == ObserverKind::Command) {
@@ -50,7 +49,8 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
                 continue;
             }
             if owed
-                && !(spends && holding(&worker, &repository.name).await?.is_some())
+                && !(spends
+                    && stops_of(bus, &repository.name, &*worker.index().await?).await?.iter().any(|stop| stop.holds))
                 && worker.is_due(&key, every.min(RETRY)).await?
             {
                 scope.spawn(&format!("observers/{name}"), pass(worker.clone(), repository.clone(), name, key)).await?;
@@ -62,21 +62,21 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
 fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
     known.observers.retain(|name, _| periods.contains_key(name));
     for (name, every) in periods {
-        let new = || ObserverState { passed_at: crate::now(), ..ObserverState::default() };
+        let new = || ObserverState { passed_at: atta_client::now(), ..ObserverState::default() };
         known.observers.entry(name.clone()).or_insert_with(new).every_micros = every.as_micros() as i64;
     }
 }
 
 async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: String) -> Result<()> {
     let (intake, began, _working) =
-        (Intake::of(&worker, &repository.name, "observer"), crate::now(), worker.working("a pass"));
+        (worker.client(&repository.name, "observer"), atta_client::now(), worker.working("a pass"));
     let passed = observe(&intake, Source::Field, &repository, &name).await;
     // A model that fails would cost money at each try.
     let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
     let result = async { finish(&intake.bus, &key, passed?).await }.await;
     let outcome = if result.is_ok() { "done" } else { "failed" };
     metrics::counter!("atta_observer_passes_total", "observer" => name.clone(), "outcome" => outcome).increment(1);
-    let secrets = crate::known_secrets(&worker.settings.config, None);
+    let secrets = atta_client::known_secrets(&worker.settings.config, None);
     let error =
         result.as_ref().err().map(|error| headline(&secrets.mask(&format!("{error:#}")), 300)).unwrap_or_default();
     match &result {
@@ -86,7 +86,7 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
     let record = |known: &mut Observers| {
         if let Some(state) = known.observers.get_mut(&name).filter(|_| intake.track == STABLE_TRACK) {
             (state.passed_at, state.error) =
-                (if error.is_empty() { crate::now() } else { state.passed_at }, error.clone());
+                (if error.is_empty() { atta_client::now() } else { state.passed_at }, error.clone());
         }
     };
     intake.bus.update_observers(&repository.name, record).await?;
@@ -104,7 +104,7 @@ async fn finish(bus: &Bus, key: &str, pass: Pass) -> Result<Vec<String>> {
         match &journal.run.halt {
             Some(halt) if halt.state() == State::Done => return Ok(journal.run.notes),
             Some(halt) => bail!("run {} is {}: {}", journal.run.id, halt.state().word(), halt.message),
-            None => bus.move_time(key, |_| Some(crate::now())).await.map(drop)?,
+            None => bus.move_time(key, |_| Some(atta_client::now())).await.map(drop)?,
         }
         crate::runtime::activity::progress();
         sleep(TICK / 2).await;

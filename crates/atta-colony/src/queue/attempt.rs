@@ -64,7 +64,7 @@ impl Attempt {
     pub async fn release(&self) -> Result<Arc<Release>> {
         let release = self.worker.release(&self.order.release).await?;
         let checkout = self.worker.settings.checkout.as_ref().map(Origin::root);
-        self.secrets.get_or_init(|| crate::known_secrets(&release.config, checkout));
+        self.secrets.get_or_init(|| atta_client::known_secrets(&release.config, checkout));
         Ok(release)
     }
 

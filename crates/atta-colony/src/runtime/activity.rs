@@ -78,7 +78,7 @@ impl Pulse {
     fn set(&self, work: &str, patience: Option<Duration>) {
         let state = &mut *lock(&self.0);
         (state.shown.work, state.shown.progress_at, state.patience, state.stalled) =
-            (work.to_owned(), crate::now(), patience, Duration::ZERO);
+            (work.to_owned(), atta_client::now(), patience, Duration::ZERO);
     }
 
     /// Returns, with the cause, once the actor has been at one piece of work for too long.
@@ -114,7 +114,7 @@ impl Drop for Working {
 pub(crate) fn progress() {
     let _ = CURRENT.try_with(|pulse| {
         let state = &mut *lock(&pulse.0);
-        (state.shown.progress_at, state.stalled) = (crate::now(), Duration::ZERO);
+        (state.shown.progress_at, state.stalled) = (atta_client::now(), Duration::ZERO);
     });
 }
 

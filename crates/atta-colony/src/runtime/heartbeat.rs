@@ -35,7 +35,7 @@ impl Process {
             actors: self.pulses.read(),
             draining: self.draining.is_cancelled(),
             gone: false,
-            sent_at: crate::now(),
+            sent_at: atta_client::now(),
             low_disk: self.low_disk().filter(|_| takes_steps).unwrap_or_default(),
             lease_millis: settings.config.colony.lease().as_millis() as u64,
         }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Bus, Index, random_id};
+use atta_client::RepoClient;
 use atta_config::Release;
 use atta_git::Shelf;
 use atta_wire::{Message, Presence, ReleaseFiles};
@@ -43,7 +44,7 @@ pub struct Process {
 impl Process {
     /// True for one replica in each period. A time in the future is a clock that was wrong.
     pub(crate) async fn is_due(&self, name: &str, every: std::time::Duration) -> anyhow::Result<bool> {
-        let due = |last: i64| Some(crate::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
+        let due = |last: i64| Some(atta_client::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
         // Others only ever move it on, so what is not due by the last reading needs no new one.
         if lock(&self.times).get(name).is_some_and(|last| due(*last).is_none()) {
             return Ok(false);
@@ -60,7 +61,7 @@ impl Process {
             bus,
             settings,
             id: random_id(10),
-            started_at: crate::now(),
+            started_at: atta_client::now(),
             listens: OnceLock::new(),
             pulses: Pulses::default(),
             roster: Mutex::default(),
@@ -73,6 +74,17 @@ impl Process {
             active: Mutex::new(Instant::now()),
             needed: Mutex::new(Instant::now()),
         })
+    }
+
+    /// Acts on `repo` in the name of `requester`, from this worker's pool and track.
+    pub fn client(&self, repo: &str, requester: &str) -> RepoClient {
+        RepoClient {
+            bus: self.bus.clone(),
+            repo: repo.to_owned(),
+            pool: self.settings.pool.clone(),
+            track: self.settings.track.clone(),
+            requester: requester.to_owned(),
+        }
     }
 
     /// Takes no more steps, and gives those under way their time to finish.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use atta_config::Config;
 use atta_git::origin::Origin;
 
-use crate::Repository;
+use atta_client::Repository;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Group {

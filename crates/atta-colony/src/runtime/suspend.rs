@@ -15,11 +15,11 @@ pub(crate) struct SuspendWatch {
 
 impl SuspendWatch {
     pub fn new() -> Self {
-        Self { seen: crate::now().into(), slept: false.into() }
+        Self { seen: atta_client::now().into(), slept: false.into() }
     }
 
     pub fn has_slept(&self) -> bool {
-        let gap = crate::now() - self.seen.swap(crate::now(), Ordering::Relaxed) > GAP_MICROS;
+        let gap = atta_client::now() - self.seen.swap(atta_client::now(), Ordering::Relaxed) > GAP_MICROS;
         self.slept.fetch_or(gap, Ordering::Relaxed) || gap
     }
 

@@ -9,7 +9,7 @@ use atta_warden::trips::Repository;
 use atta_wire::{CANARY_TRACK, Canary, Presence, STABLE_TRACK, Stop};
 use metrics::Label;
 
-use crate::status::Queue;
+use atta_client::status::Queue;
 
 type Series = (&'static str, Vec<(&'static str, String)>);
 

@@ -1,10 +1,10 @@
 //! What an operator can do. Each act is recorded under their name.
 
 use atta_bus::Source;
-use atta_colony::canary::{self, CanaryView};
-use atta_colony::observe::strengths;
-use atta_colony::proposals;
-use atta_colony::status::Status;
+use atta_client::canary::{self, CanaryView};
+use atta_client::observe::strengths;
+use atta_client::proposals;
+use atta_client::status::Status;
 use atta_flow::view::RunView;
 use atta_warden::stops;
 use atta_wire::command::Action;
@@ -25,7 +25,7 @@ pub(super) struct Start {
 }
 
 pub(super) async fn start(visit: Visit, Start { task, flow }: Start) -> Outcome<RunView> {
-    if visit.app.worker.is_superseded() {
+    if visit.app.host.is_superseded() {
         return Err(atta_wire::Problem::new(
             "a newer worker has taken this one's place",
             "`atta console` prints its link",
@@ -161,13 +161,13 @@ pub(super) async fn decide(visit: Visit, accepted: bool, reason: String) -> Outc
 pub(super) async fn pause(visit: Visit, Reason { reason }: Reason) -> Outcome<Status> {
     visit
         .bus()
-        .update_stops(|known| stops::raise(known, stops::pause(&visit.person.name, &reason), atta_colony::now()))
+        .update_stops(|known| stops::raise(known, stops::pause(&visit.person.name, &reason), atta_client::now()))
         .await?;
     reads::status(&visit).await
 }
 
 pub(super) async fn unpause(visit: Visit, _: Nothing) -> Outcome<Status> {
-    visit.bus().update_stops(|known| stops::lift(known, visit.repo(), &visit.person.name, atta_colony::now())).await?;
+    visit.bus().update_stops(|known| stops::lift(known, visit.repo(), &visit.person.name, atta_client::now())).await?;
     reads::status(&visit).await
 }
 

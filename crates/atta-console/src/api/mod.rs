@@ -5,7 +5,7 @@ mod described;
 
 use std::sync::Arc;
 
-use atta_colony::proposals;
+use atta_client::proposals;
 use atta_field::Hotspot;
 use atta_flow::view::RunView;
 use atta_warden::canary::Action;
@@ -122,5 +122,5 @@ async fn field(visit: Visit, Ranking { top, scope }: Ranking) -> Outcome<Vec<Hot
 }
 
 async fn all_proposals(visit: Visit, _: Nothing) -> Outcome<Vec<proposals::ProposalView>> {
-    Ok(proposals::list(&proposals::runs(visit.bus(), visit.repo(), &*visit.app.worker.index().await?, false).await?))
+    Ok(proposals::list(&proposals::runs(visit.bus(), visit.repo(), &*visit.app.host.index().await?, false).await?))
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use atta_colony::canary::CanaryView;
-use atta_colony::status::{Status, WorkerView};
+use atta_client::canary::CanaryView;
+use atta_client::status::{Status, WorkerView};
 use atta_flow::stats::{Stats, Tally};
 use atta_warden::compare::Figures;
 use maud::{Markup, html};

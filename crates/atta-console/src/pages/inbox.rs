@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use atta_colony::proposals::ProposalView;
-use atta_colony::status::StopView;
+use atta_client::proposals::ProposalView;
+use atta_client::status::StopView;
 use atta_flow::view::RunView;
 use maud::{Markup, html};
 

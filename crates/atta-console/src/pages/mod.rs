@@ -89,8 +89,8 @@ fn document(title: &str, body: &Markup) -> Markup {
 }
 
 async fn frame(visit: &Visit, section: &str, page: Page) -> Outcome<Markup> {
-    let (worker, stops) = (&visit.app.worker, visit.bus().stops().await?);
-    let waiting: usize = worker.index().await?.unordered(visit.repo()).map(reads::matters).sum();
+    let (host, stops) = (&visit.app.host, visit.bus().stops().await?);
+    let waiting: usize = host.index().await?.unordered(visit.repo()).map(reads::matters).sum();
     let waiting = waiting + stops.stops.iter().filter(|stop| stop.repo.is_empty() || stop.repo == visit.repo()).count();
     let waiting = waiting + reads::waiting_elsewhere(visit).await?.iter().map(|(_, count)| count).sum::<usize>();
     let body = html! {
@@ -105,10 +105,10 @@ async fn frame(visit: &Visit, section: &str, page: Page) -> Outcome<Markup> {
                 }
             }
             div.who {
-                @if worker.settings.repositories.len() > 1 {
+                @if host.repositories().len() > 1 {
                     form action=(section) data-at-once {
                         select name="repo" aria-label="Repository" {
-                            @for one in &worker.settings.repositories { option selected[one.name == visit.repo()] { (one.name) } }
+                            @for one in host.repositories() { option selected[one.name == visit.repo()] { (one.name) } }
                         }
                     }
                 } @else { strong { (visit.repo()) } }

@@ -24,7 +24,7 @@ pub(super) struct Tab {
 pub(super) async fn page(visit: Arc<Visit>, Tab { tab }: Tab) -> Outcome<Page> {
     let run = visit.run().await?;
     let (view, own) = (RunView::of(&run), format!("/runs/{}", run.id));
-    let flow = visit.app.worker.release(&run.release).await?.flow(&run.flow)?;
+    let flow = visit.app.host.release(&run.release).await?.flow(&run.flow)?;
     let shown = match tab.as_str() {
         "transcript" => {
             html! { div #transcript data-keep data-source=(visit.url(&format!("/api/v1{own}/transcript"), &[])) { p.quiet { "Nothing has been said yet." } } }
@@ -70,7 +70,7 @@ pub(super) async fn page(visit: Arc<Visit>, Tab { tab }: Tab) -> Outcome<Page> {
 /// Deposits, issue, runs and pull request, as far as this run has them.
 async fn chain(visit: &Visit, run: &Run) -> Outcome<Markup> {
     let issue = atta_flow::matter::filed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
-    let index = visit.app.worker.index().await?;
+    let index = visit.app.host.index().await?;
     let runs = index.of(visit.repo());
     let judged = runs
         .iter()

@@ -25,7 +25,7 @@ const FLOWS: [(&str, &str); 4] = [
 pub(super) async fn list(visit: Arc<Visit>, filter: RunFilter) -> Outcome<Page> {
     let found = reads::runs(&visit, &filter).await?;
     let flows: Vec<String> =
-        BTreeSet::from_iter(visit.app.worker.index().await?.unordered(visit.repo()).map(|run| &run.flow))
+        BTreeSet::from_iter(visit.app.host.index().await?.unordered(visit.repo()).map(|run| &run.flow))
             .into_iter()
             .cloned()
             .collect();

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_colony::canary::{CanaryView, decide, view};
+use atta_client::canary::{CanaryView, decide, view};
 use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config};
 use atta_warden::canary::{self, Action, runs_agents};
 use atta_warden::compare::Figures;
@@ -51,7 +51,7 @@ pub async fn run(command: Command, global: &Global) -> Result<Exit> {
     match command {
         Command::Start(args) => start(&client, args, &by).await?,
         Command::Status => {}
-        Command::Revert => bus.update_canary(repo, |known| canary::revert(known, &by, atta_colony::now())).await??,
+        Command::Revert => bus.update_canary(repo, |known| canary::revert(known, &by, atta_client::now())).await??,
         Command::Promote => decide(bus, repo, &bus.canary(repo).await?, Action::Promote, "by hand", 0, &by).await?,
         Command::Rollback => decide(bus, repo, &bus.canary(repo).await?, Action::Rollback, "by hand", 0, &by).await?,
     }
@@ -121,7 +121,7 @@ async fn start(client: &Client, args: Start, by: &str) -> Result<()> {
     }
     Ok(bus
         .update_canary(repo, |known| {
-            canary::start(known, &id, overlay.clone(), args.percent, workers, by, atta_colony::now())
+            canary::start(known, &id, overlay.clone(), args.percent, workers, by, atta_client::now())
         })
         .await??)
 }

@@ -2,8 +2,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_colony::known_secrets;
-use atta_colony::observe::{leave, read_signals, strengths};
+use atta_client::known_secrets;
+use atta_client::observe::{leave, read_signals, strengths};
 
 use atta_connectors::signals::Context;
 use jiff::Timestamp;

@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
-use atta_colony::case::{CaseFile, LARGEST_EXHIBIT, investigations};
-use atta_colony::observe::sentry_issue;
+use atta_client::bug_report::{CaseFile, LARGEST_EXHIBIT, investigations};
+use atta_client::observe::sentry_issue;
 use atta_flow::investigation::FLOW;
 use atta_flow::run::Run;
 use atta_wire::{ReadTicket, query};
@@ -70,7 +70,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 }
 
 async fn own_case(client: &Client, args: &Args, text: &str) -> Result<ReadTicket> {
-    let secrets = atta_colony::known_secrets(&client.config()?, None);
+    let secrets = atta_client::known_secrets(&client.config()?, None);
     let mut file = CaseFile::new(&[], &secrets);
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     for path in &args.attach {

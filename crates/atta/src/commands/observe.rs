@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Source};
-use atta_colony::observe::{Pass, observe};
+use atta_client::observe::{Pass, observe};
 use serde_json::json;
 
 use super::Global;

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use atta_colony::status::{StopView, stops_of};
+use atta_client::status::{StopView, stops_of};
 use atta_warden::stops;
 use serde_json::json;
 
@@ -19,7 +19,7 @@ pub struct Args {
 pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Look).await?;
     let pause = stops::pause(&client.person().await, &args.reason.unwrap_or_default());
-    client.bus.update_stops(|known| stops::raise(known, pause.clone(), atta_colony::now())).await?;
+    client.bus.update_stops(|known| stops::raise(known, pause.clone(), atta_client::now())).await?;
     match global.json {
         true => print_json(&json!({"paused": true})),
         false => print(
@@ -32,7 +32,7 @@ pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
 pub async fn unpause(global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::Look).await?;
     let by = client.person().await;
-    client.bus.update_stops(|known| stops::lift(known, &client.repo, &by, atta_colony::now())).await?;
+    client.bus.update_stops(|known| stops::lift(known, &client.repo, &by, atta_client::now())).await?;
     let standing: Vec<StopView> =
         stops_of(&client.bus, &client.repo, &client.index().await?).await?.into_iter().map(Into::into).collect();
     if global.json {

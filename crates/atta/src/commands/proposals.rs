@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::{Journal, Source};
-use atta_colony::proposals::{ProposalView, decide, list, runs};
+use atta_client::proposals::{ProposalView, decide, list, runs};
 use serde_json::json;
 
 use super::Global;

@@ -65,7 +65,7 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let (mut started, release) = intake.draft(id, task, &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
     check_approval(&release, &wanted)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
-    atta_colony::mask_task(&mut started, &release, checkout);
+    atta_client::mask_task(&mut started, &release, checkout);
     started.notes.splice(..0, notes);
     started.approve_design = wanted.approve_design;
     if args.dry_run {
@@ -119,7 +119,7 @@ fn check_approval(release: &Release, args: &Args) -> Result<()> {
 
 fn locate_agents(client: &Client, release: &Release, flow: &str) -> Result<()> {
     // Only a worker that this command started has this command's PATH.
-    if let (true, Ok(repository)) = (client.pool != atta_colony::DEFAULT_POOL, client.place.repository()) {
+    if let (true, Ok(repository)) = (client.pool != atta_client::DEFAULT_POOL, client.place.repository()) {
         for role in release.playbook(flow)?.cast.keys() {
             let found = release
                 .players(role)

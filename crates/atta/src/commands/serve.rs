@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Address, Bus};
-use atta_colony::{DEFAULT_POOL, Group, Process, Repository, Settings};
+use atta_client::sign_in::Signer;
+use atta_client::{DEFAULT_POOL, Repository};
+use atta_colony::{Group, Process, Settings};
 use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_flow::text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
@@ -12,6 +14,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::console_host::ConsoleHost;
 use crate::exit::Exit;
 use crate::place::Place;
 
@@ -118,7 +121,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let serve = async {
         let _stop = stop.drop_guard_ref();
         let routes = if worker.settings.groups.contains(&Group::Edge) {
-            atta_console::routes(&worker)?
+            atta_console::routes(ConsoleHost(worker.clone()), Signer::of(&worker.settings.dir)?)
         } else {
             Default::default()
         };

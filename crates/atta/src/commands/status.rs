@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index};
-use atta_colony::status::{Status, WorkerView};
+use atta_client::status::{Status, WorkerView};
 use atta_wire::State;
 use serde_json::json;
 

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 use atta_bus::Source;
-use atta_colony::{Intake, News, TicketLoop};
+use atta_client::RepoClient;
+use atta_client::ticket_loop::{News, TicketLoop};
 use atta_config::Config;
 use atta_flow::text::headline;
 use atta_flow::view::RunView;
@@ -57,7 +58,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 }
 
 /// Reads each ticket as a start would.
-async fn rehearse(intake: &Intake, tickets: &mut TicketLoop) -> Result<Option<String>> {
+async fn rehearse(intake: &RepoClient, tickets: &mut TicketLoop) -> Result<Option<String>> {
     let list = TicketLoop::list(intake).await?;
     tickets.units = list.units;
     for unit in tickets.units.iter_mut().filter(|unit| unit.run.is_empty() && unit.skipped.is_empty()) {

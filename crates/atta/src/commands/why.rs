@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use atta_colony::{Matters, fix_of};
+use atta_client::triage_history::{Matters, fix_of};
 use atta_field::{Deposit, Hotspot, meta};
 use atta_flow::matter;
 use atta_flow::run::Run;

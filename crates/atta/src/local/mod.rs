@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use atta_bus::local::{LocalBroker, Lock, detach, terminate, write_private};
 use atta_bus::{Address, Bus};
-use atta_colony::{DEFAULT_POOL, Repository};
+use atta_client::{DEFAULT_POOL, Repository};
 use atta_config::Config;
 use atta_flow::text::tail;
 use futures_util::future::try_join_all;

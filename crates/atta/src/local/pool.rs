@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::Address;
-use atta_colony::Repository;
+use atta_client::Repository;
 use atta_config::Config;
 use atta_wire::digest;
 
@@ -23,5 +23,5 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
         (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
     // The broker's token salts the hash, since keys go into it and it becomes a subject.
     let all = format!("{:?}", (&broker.token, process, agents, env, config.checks.slots(), &config.colony));
-    Ok(format!("{}{}", atta_colony::LOCAL_POOLS, &digest(all)[..10]))
+    Ok(format!("{}{}", atta_client::LOCAL_POOLS, &digest(all)[..10]))
 }

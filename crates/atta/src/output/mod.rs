@@ -74,13 +74,13 @@ pub fn span(seconds: f64) -> String {
 
 /// A time that is still to come.
 pub fn when(micros: i64) -> String {
-    let seconds = ((micros - atta_colony::now()) as f64 / 1e6).ceil();
+    let seconds = ((micros - atta_client::now()) as f64 / 1e6).ceil();
     let wait = humantime::format_duration(Duration::from_secs(seconds.max(0.0) as u64));
     format!("in {wait} (at {})", atta_flow::view::time(micros / 1_000_000 * 1_000_000))
 }
 
 pub fn age(since: i64) -> String {
-    match (atta_colony::now() - since).max(0) / 1_000_000 {
+    match (atta_client::now() - since).max(0) / 1_000_000 {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),
         seconds @ ..86_400 => format!("{}h", seconds / 3600),

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_bus::local::{find_program, version_of};
-use atta_colony::{Group, Outlets, Repository};
+use atta_client::Repository;
+use atta_colony::{Connections, Group};
 use atta_config::{Agent, Config, read_config};
 use atta_git::Shelf;
 use atta_wire::Problem;
@@ -77,24 +78,32 @@ impl Examination {
         let describe = |pinned: &atta_colony::Pinned| {
             format!("runs start from {} at {:.10}", pinned.base.branch, pinned.base.commit)
         };
-        let outlets = match read_config(&repository.config_file)
-            .and_then(|text| Outlets::new(text, repository.origin.root(), None))
+        let connections = match read_config(&repository.config_file)
+            .and_then(|text| Connections::new(text, repository.origin.root(), None))
         {
-            Ok(outlets) => outlets,
+            Ok(connections) => connections,
             Err(problem) => return self.note("settings", Status::Error, &problem.headline(), &problem.hint),
         };
         // A remote colony's edge has the credentials, and this shell need not.
-        let outlets = if place.remote.is_none() && self.outlets(&outlets).await { outlets } else { Outlets::default() };
-        let Some(pinned) = self.test("settings", repository.pin("", &place.dir(), &outlets).await, describe) else {
+        let connections = if place.remote.is_none() && self.connections(&connections).await {
+            connections
+        } else {
+            Connections::default()
+        };
+        let Some(pinned) =
+            self.test("settings", atta_colony::pin(repository, "", &place.dir(), &connections).await, describe)
+        else {
             return;
         };
         pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, note, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
-        if place.remote.is_none() && config.forge.is_some() == outlets.config.forge.is_some() {
+        if place.remote.is_none() && config.forge.is_some() == connections.config.forge.is_some() {
             let what = if config.forge.is_some() { "the forge takes a push" } else { "a run's branch can be written" };
-            self.test("delivery", repository.check_delivery(&pinned.base, config, &outlets, true).await, |()| {
-                what.to_owned()
-            });
+            self.test(
+                "delivery",
+                atta_colony::check_delivery(repository, &pinned.base, config, &connections, true).await,
+                |()| what.to_owned(),
+            );
         }
         for flow in release.flows() {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
@@ -162,16 +171,16 @@ impl Examination {
     }
 
     /// Whether the forge works.
-    async fn outlets(&mut self, outlets: &Outlets) -> bool {
-        for chat in &outlets.chats {
+    async fn connections(&mut self, connections: &Connections) -> bool {
+        for chat in &connections.chats {
             self.test("chat", chat.clone(), |_| "it is configured; nothing was sent".to_owned());
         }
-        if outlets.config.tracker.kind.is_some() {
-            let checked = async { anyhow::Ok(outlets.tracker()?.check().await?) };
+        if connections.config.tracker.kind.is_some() {
+            let checked = async { anyhow::Ok(connections.tracker()?.check().await?) };
             self.test("tracker", checked.await, |()| "its credential, project and states are in order".to_owned());
         }
-        outlets.config.forge.is_some()
-            && self.test("forge", outlets.check_forge().await, |me| format!("atta acts as {me}")).is_some()
+        connections.config.forge.is_some()
+            && self.test("forge", connections.check_forge().await, |me| format!("atta acts as {me}")).is_some()
     }
 
     fn is_sound(&self) -> bool {

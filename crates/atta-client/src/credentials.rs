@@ -1,0 +1,18 @@
+//! Reads the credentials that atta.toml names.
+
+use atta_config::CONFIG_FILE;
+use atta_wire::Problem;
+
+pub fn secret(name: &str, table: &str) -> Result<String, Problem> {
+    let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    value.ok_or_else(|| {
+        Problem::new(
+            format!("{name} is not set, and [{table}] needs it"),
+            format!("set it, or remove [{table}] from atta.toml"),
+        )
+    })
+}
+
+pub fn mistake(error: impl ToString) -> Problem {
+    Problem::new(error.to_string(), "").at(CONFIG_FILE, 0)
+}

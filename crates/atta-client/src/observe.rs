@@ -1,0 +1,190 @@
+//! One pass of an observer, whether a command or its schedule asks for it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use atta_bus::{Bus, Source, random_id};
+use atta_config::{Config, Observer, ObserverKind};
+use atta_connectors::LocalThrottle;
+use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_INPUT, SentrySettings, Strengths};
+use atta_field::{Deposit, meta, observation};
+use atta_flow::observation::flow_name;
+use atta_flow::role::Role;
+use atta_flow::run::Run;
+use atta_flow::secrets::Secrets;
+use atta_flow::text::{decode, suggest};
+use atta_wire::{CANARY_TRACK, Problem, Started, Task};
+use jiff::Timestamp;
+
+use crate::credentials::{mistake, secret};
+use crate::known_secrets::known_secrets;
+use crate::repository::Repository;
+use crate::start_run::RepoClient;
+
+/// Any flow will do for a command, whose run ends before the first step.
+const COMMAND_FLOW: &str = "observe-quality";
+const BUILTIN: &str = "quality";
+
+pub enum Pass {
+    Done {
+        deposits: usize,
+        notes: Vec<String>,
+    },
+    /// A command or a role, which an agent worker runs in its sandbox.
+    Started(Box<Run>),
+}
+
+pub fn strengths(config: &Config) -> Strengths {
+    let mut strengths = Strengths::default();
+    config.strengths().for_each(|(category, own)| strengths.set(&category, own.strength, own.half_life_days));
+    strengths
+}
+
+/// Those of atta.toml, and the repository's own roles that observe.
+pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, Observer> {
+    let files = std::fs::read_dir(repository.origin.root().join(".atta/roles")).into_iter().flatten().flatten();
+    let roles = files.filter_map(|file| {
+        let name = file.file_name().to_str()?.to_lowercase().strip_suffix(".toml")?.to_owned();
+        let text = decode(&std::fs::read(file.path()).ok()?)?;
+        let role = Role::parse("", atta_flow::source::Source { path: &name, text: &text }).ok()?;
+        role.observes.then(|| (name, Observer::default()))
+    });
+    roles.chain(config.observers().map(|(name, observer)| (name.to_lowercase(), observer.clone()))).collect()
+}
+
+pub fn mask(deposit: &mut Deposit, secrets: &Secrets) {
+    secrets.mask_in_place(&mut deposit.location);
+    deposit.metadata.values_mut().for_each(|value| secrets.mask_json(value));
+}
+
+/// Marks them with where they came from, and gives their number. A canary's are held until its promotion.
+pub async fn leave(
+    bus: &Bus,
+    repo: &str,
+    track: &str,
+    source: &str,
+    mut deposits: Vec<Deposit>,
+    secrets: &Secrets,
+) -> Result<usize> {
+    for deposit in &mut deposits {
+        mask(deposit, secrets);
+        deposit.metadata.entry(meta::SOURCE).or_insert_with(|| source.into());
+    }
+    if track == CANARY_TRACK {
+        bus.hold_deposits(repo, &deposits).await?
+    } else {
+        bus.deposit(repo, &deposits).await?
+    }
+    Ok(deposits.len())
+}
+
+/// `name` is for messages.
+pub fn read_signals(
+    name: &str,
+    input: std::io::Result<impl Read>,
+    format: Option<Format>,
+    context: &Context,
+) -> Result<(Format, Vec<Deposit>), Problem> {
+    let mut bytes = Vec::new();
+    let read = input.and_then(|input| input.take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| format!("cannot read it: {error}"))
+        .and_then(|_| signals::read(&bytes, format, context))
+        .map_err(|cause| Problem::new(cause, "").at(name, 0))
+}
+
+pub async fn observe(intake: &RepoClient, source: Source, repository: &Repository, name: &str) -> Result<Pass> {
+    let (config, name) = (repository.config()?, name.to_lowercase());
+    let mut known = observers(repository, &config);
+    known.entry(BUILTIN.to_owned()).or_default();
+    let unknown =
+        || Problem::new(format!("unknown observer `{name}`"), suggest(&name, known.keys().map(String::as_str)));
+    let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
+    let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None };
+    let observed = match observer.kind() {
+        ObserverKind::Command | ObserverKind::Role => return start(intake, source, &name, observer).await,
+        ObserverKind::File => {
+            let path = observer.file.as_ref().map_or("", |file| &file.0);
+            let (_, deposits) =
+                read_signals(path, File::open(repository.origin.root().join(Path::new(path))), None, &context)?;
+            signals::Observed { deposits, notes: Vec::new() }
+        }
+        ObserverKind::Sentry | ObserverKind::Datadog => connect(&name, observer)?.observe(&context).await?,
+    };
+    let pass = format!("observer {name} at {:.0}", context.now);
+    let deposits =
+        leave(&intake.bus, &intake.repo, &intake.track, &pass, observed.deposits, &known_secrets(&config, None))
+            .await?;
+    Ok(Pass::Done { deposits, notes: observed.notes })
+}
+
+fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Problem> {
+    let own = observer.clone();
+    Ok(SentrySettings {
+        url: own.url.map_or("https://sentry.io".to_owned(), |url| url.0),
+        organization: own.organization,
+        projects: own.projects.0,
+        environments: own.environments.0,
+        query: own.query,
+        token: secret(observer.keys()[0], &format!("observers.{name}"))?,
+    })
+}
+
+/// As a bug report. `None` unless the URL is that of an issue in the Sentry of an observer.
+pub async fn sentry_issue(config: &Config, url: &str) -> Result<Option<String>> {
+    let Some((site, rest)) = url.split_once("/issues/") else { return Ok(None) };
+    let id = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let owns = |(_, observer): &(&str, &Observer)| {
+        let (site, own) = (site.to_lowercase(), observer.organization.to_lowercase());
+        observer.kind() == ObserverKind::Sentry
+            && (site.ends_with(&format!("/organizations/{own}")) || site.ends_with(&format!("//{own}.sentry.io")))
+    };
+    let Some((name, observer)) = config.observers().find(owns) else { return Ok(None) };
+    Ok(Some(signals::sentry_issue(sentry_settings(name, observer)?, id, Arc::new(LocalThrottle::default())).await?))
+}
+
+fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, Problem> {
+    let (own, throttle) = (observer.clone(), Arc::new(LocalThrottle::default()));
+    let key = |index: usize| secret(observer.keys()[index], &format!("observers.{name}"));
+    let url = |usual: &str| observer.url.as_ref().map_or(usual, |url| &url.0).to_owned();
+    let source = if observer.kind() == ObserverKind::Sentry {
+        signals::sentry(sentry_settings(name, observer)?, throttle)
+    } else {
+        let settings = DatadogSettings {
+            url: url("https://api.datadoghq.com"),
+            api_key: key(0)?,
+            app_key: key(1)?,
+            service: own.service,
+            environment: own.environments.0.into_iter().next(),
+            slow_ms: own.slow_ms.map_or(1000.0, |ms| ms.0.into()),
+            slow_sql_ms: own.slow_sql_ms.map_or(500.0, |ms| ms.0.into()),
+            min_count: own.min_count.map_or(10, |count| count.0.into()),
+            cost_spike: own.cost_spike.unwrap_or(0.0),
+            queries: own.queries,
+        };
+        signals::datadog(settings, throttle)
+    };
+    source.map_err(mistake)
+}
+
+async fn start(intake: &RepoClient, source: Source, name: &str, observer: &Observer) -> Result<Pass> {
+    let (trial, (budget, shares)) = (observer.kind() == ObserverKind::Command, observer.budget());
+    let (task, flow) = if trial {
+        (
+            Task { observer: name.to_owned(), title: format!("A pass of the observer {name}"), ..Task::default() },
+            COMMAND_FLOW.to_owned(),
+        )
+    } else {
+        let files = intake.bus.explore(&intake.repo, budget, shares, crate::clock::now() as u64).await?;
+        if files.is_empty() {
+            return Ok(Pass::Done { deposits: 0, notes: vec!["there is no source file to read".to_owned()] });
+        }
+        (observation::task(name, &files), flow_name(name))
+    };
+    let (started, _) = intake.draft(random_id(10), task, &flow, "").await?;
+    let run = intake.start(source, Started { trial, ..started }).await?.context("its run was refused")?;
+    Ok(Pass::Started(Box::new(run)))
+}

@@ -1,0 +1,127 @@
+//! Proposals as people see them, and a person's word on one.
+
+use anyhow::{Result, bail};
+use atta_bus::{Bus, Index, Journal, RunKey, Source};
+use atta_flow::learning::{FLOW, change, proposals};
+use atta_flow::run::Run;
+use atta_wire::command::Action;
+use atta_wire::{Decided, Problem, Proposal, Started, query, query_result};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::start_run::RepoClient;
+
+/// Scripts rely on this shape.
+#[derive(Serialize, JsonSchema)]
+pub struct ProposalView {
+    pub id: String,
+    /// `open`, `accepted` or `rejected`.
+    pub state: &'static str,
+    pub title: String,
+    pub text: String,
+    pub paths: Vec<String>,
+    pub role: Option<String>,
+    pub file: String,
+    pub diff: String,
+    pub sources: Vec<SourceView>,
+    /// The run that proposed it.
+    pub run: String,
+    pub created_at: String,
+    pub decided_by: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SourceView {
+    pub author: String,
+    pub text: String,
+    pub file: String,
+    pub origin: String,
+}
+
+pub fn list(runs: &[Run]) -> Vec<ProposalView> {
+    let view = |(run, proposal, decided): (&Run, &Proposal, Option<&Decided>)| {
+        let ((file, added), Proposal { id, title, role, paths, text, lessons }) = (change(proposal), proposal.clone());
+        let sources = lessons.into_iter().map(|one| SourceView {
+            author: one.author,
+            text: one.text,
+            file: one.file,
+            origin: one.origin,
+        });
+        ProposalView {
+            id,
+            state: decided.map_or("open", |decided| if decided.accepted { "accepted" } else { "rejected" }),
+            title,
+            text,
+            paths,
+            role: Some(role).filter(|role| !role.is_empty()),
+            diff: format!("+++ {file}\n{}", added.lines().map(|line| format!("+{line}\n")).collect::<String>()),
+            file,
+            sources: sources.collect(),
+            run: run.id.clone(),
+            created_at: atta_flow::view::time(run.done_at.unwrap_or(run.updated_at)),
+            decided_by: decided.map(|decided| decided.by.clone()),
+        }
+    };
+    proposals(runs).map(view).collect()
+}
+
+/// The runs that may have proposals, oldest first.
+pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for (id, _) in
+        index.of(repo).into_iter().filter(|(_, run)| run.open_proposals > 0 || (!only_open && run.flow == FLOW))
+    {
+        runs.push(bus.journal(RunKey::new(repo, id)).await?.run);
+    }
+    Ok(runs)
+}
+
+pub async fn offer_key(bus: &Bus, repo: &str, proposal: &Proposal) -> Result<RunKey> {
+    bus.ticket_run(repo, &format!("\0proposal {}", proposal.id), 0).await
+}
+
+/// For an accepted one, gives the run that offers its change. Accepting again after a crash completes the work.
+pub async fn decide(
+    intake: &RepoClient,
+    source: Source,
+    prefix: &str,
+    accepted: bool,
+    reason: &str,
+    dry_run: bool,
+) -> Result<Option<RunKey>> {
+    let mut index = Index::default();
+    index.refresh(&intake.bus, &intake.repo).await?;
+    let (runs, prefix) = (runs(&intake.bus, &intake.repo, &index, false).await?, prefix.trim().to_lowercase());
+    let found: Vec<_> =
+        proposals(&runs).filter(|(_, proposal, _)| !prefix.is_empty() && proposal.id.starts_with(&prefix)).collect();
+    let [(run, proposal, decided)] = found[..] else {
+        return Err(Problem::new(
+            format!("`{prefix}` does not name one proposal"),
+            "`atta proposals --all` lists them",
+        )
+        .into());
+    };
+    let mut offer = Journal::new(offer_key(&intake.bus, &intake.repo, proposal).await?);
+    let started =
+        match accepted && decided.is_none_or(|decided| decided.accepted) && !intake.bus.catch_up(&mut offer).await? {
+            false => None,
+            true => match intake.ask(query::Kind::Enact(proposal.clone())).await? {
+                Some(query_result::Kind::Start(started)) => Some(started),
+                _ => bail!("the edge made no change"),
+            },
+        };
+    if dry_run {
+        return Ok(None);
+    }
+    if decided.is_none_or(|decided| decided.accepted != accepted) {
+        let decision =
+            Decided { proposal: proposal.id.clone(), accepted, reason: reason.to_owned(), by: String::new() };
+        intake.command(source, &RunKey::new(&run.repo, &run.id), 0, Action::Decide(decision)).await?;
+    }
+    if let Some(started) = started {
+        intake
+            .start(source, Started { requester: intake.requester.clone(), pool: intake.pool.clone(), ..started })
+            .await?;
+    }
+    Ok(accepted.then_some(offer.key))
+}

@@ -1,0 +1,239 @@
+//! How the colony stands, for people and for whatever starts runs by itself. Scripts rely on these shapes.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use atta_bus::{Bus, Index};
+use atta_flow::decide::EFFECTS_LANE;
+use atta_flow::run::day_of;
+use atta_flow::view::time;
+use atta_warden::trips::{self, Repository};
+use atta_wire::{Presence, State, Stop, Stops, Summary};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Status {
+    pub workers: Vec<WorkerView>,
+    pub queues: Vec<Queue>,
+    pub stops: Vec<StopView>,
+    pub pauses: Vec<PauseView>,
+    pub observers: Vec<ObserverView>,
+    pub loop_trouble: Option<String>,
+    pub runs: Option<BTreeMap<String, usize>>,
+    pub spent_today_usd: Option<f64>,
+    pub day_usd: Option<f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct WorkerView {
+    pub id: String,
+    pub pid: u32,
+    pub host: String,
+    pub version: String,
+    pub track: String,
+    pub groups: Vec<String>,
+    pub pool: String,
+    pub repos: Vec<String>,
+    pub listen: String,
+    pub started_at: String,
+    pub heartbeat_at: String,
+    pub draining: bool,
+    pub actors: Vec<ActorView>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ActorView {
+    pub path: String,
+    pub running: bool,
+    pub work: Option<String>,
+    pub progress_at: String,
+    pub restarts: u32,
+    pub last_failure: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Queue {
+    pub name: String,
+    pub pool: String,
+    pub track: String,
+    pub lane: String,
+    pub depth: usize,
+    pub served: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct StopView {
+    pub scope: String,
+    pub subject: Option<String>,
+    pub reason: String,
+    pub message: String,
+    pub lifts: String,
+    pub since: String,
+    pub holds: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct PauseView {
+    pub agent: String,
+    pub pool: String,
+    pub reason: String,
+    pub message: String,
+    pub until: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ObserverView {
+    pub name: String,
+    pub passed_at: String,
+    pub error: Option<String>,
+}
+
+fn some(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+impl From<Presence> for WorkerView {
+    fn from(worker: Presence) -> Self {
+        let actor = |actor: atta_wire::ActorPulse| ActorView {
+            path: actor.path,
+            running: actor.running,
+            work: some(actor.work),
+            progress_at: time(actor.progress_at),
+            restarts: actor.restarts,
+            last_failure: some(actor.last_failure),
+        };
+        let Presence { worker: id, pid, host, version, track, groups, pool, repos, listen, draining, .. } = worker;
+        let (started_at, heartbeat_at) = (time(worker.started_at), time(worker.sent_at));
+        Self {
+            id,
+            pid,
+            host,
+            version,
+            track,
+            groups,
+            pool,
+            repos,
+            listen,
+            started_at,
+            heartbeat_at,
+            draining,
+            actors: worker.actors.into_iter().map(actor).collect(),
+        }
+    }
+}
+
+impl From<Stop> for StopView {
+    fn from(Stop { scope, subject, reason, message, lifts, since, holds, .. }: Stop) -> Self {
+        Self { scope, subject: some(subject), reason, message, lifts, since: time(since), holds }
+    }
+}
+
+/// Those in which something waits. Orders that their runs have left behind do not count.
+pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Vec<Queue>> {
+    let runs = |worker: &Presence, group: &str| !worker.draining && worker.groups.iter().any(|own| own == group);
+    let mut queues = BTreeMap::new();
+    for order in bus.waiting_orders().await? {
+        let on_canary = order.track == atta_wire::CANARY_TRACK;
+        let current = |run: &Summary| {
+            run.state() == State::Running
+                && if on_canary {
+                    run.canary_workers
+                } else {
+                    run.pool == order.pool || !order.pool.starts_with(crate::pools::LOCAL_POOLS)
+                }
+        };
+        if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
+            let serves = |worker: &Presence| match order.lane.as_str() {
+                EFFECTS_LANE => runs(worker, "edge") && worker.repos.contains(&order.key.repo),
+                _ => runs(worker, "agents") && (&worker.pool, &worker.track) == (&order.pool, &order.track),
+            };
+            let (served, name) = (workers.iter().any(serves), format!("{}/{}/{}", order.pool, order.track, order.lane));
+            let queue = queues.entry(name.clone()).or_insert(Queue {
+                name,
+                pool: order.pool,
+                track: order.track,
+                lane: order.lane,
+                depth: 0,
+                served,
+            });
+            (queue.depth, queue.served) = (queue.depth + 1, queue.served && served);
+        }
+    }
+    let (depth, served) = (bus.waiting_inputs().await? as usize, workers.iter().any(|worker| runs(worker, "engine")));
+    let inputs = Queue {
+        name: "inputs".to_owned(),
+        pool: String::new(),
+        track: String::new(),
+        lane: "inputs".to_owned(),
+        depth,
+        served,
+    };
+    Ok([inputs].into_iter().chain(queues.into_values()).collect())
+}
+
+pub async fn standing<'a>(
+    bus: &Bus,
+    name: &'a str,
+    runs: &'a [(&'a str, &'a Summary)],
+    stops: &Stops,
+) -> Result<Repository<'a>> {
+    let (now, lifted_at) = (crate::clock::now(), stops.lifted.get(name).copied().unwrap_or(0));
+    let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
+    Ok(Repository { name, runs, limits, today: bus.day_spend(name, day_of(now)).await?, lifted_at, now })
+}
+
+/// Those that concern a repository. Its own are derived afresh, since the warden may not have looked yet.
+pub async fn stops_of(bus: &Bus, repo: &str, index: &Index) -> Result<Vec<Stop>> {
+    let (mut stops, runs) = (bus.stops().await?, index.of(repo));
+    let mut wanted = standing(bus, repo, &runs, &stops).await?.stops();
+    wanted.extend(stops.stops.iter().filter(|stop| stop.repo == repo && stop.scope == "observer").cloned());
+    atta_warden::stops::reconcile(&mut stops, repo, wanted, crate::clock::now());
+    Ok(stops.stops.into_iter().filter(|stop| stop.repo.is_empty() || stop.repo == repo).collect())
+}
+
+impl Status {
+    /// Without a `repo`, only what concerns the whole colony.
+    pub async fn read(bus: &Bus, repo: Option<&str>, index: &Index, workers: Vec<Presence>) -> Result<Self> {
+        let mut pauses = bus.pauses().await?;
+        pauses.retain(|pause| workers.iter().any(|worker| worker.pool == pause.pool));
+        let (mut status, mut runs) =
+            (Self { queues: queues(bus, index, &workers).await?, ..Self::default() }, BTreeMap::new());
+        let mut stops = Stops {
+            stops: match repo {
+                Some(repo) => stops_of(bus, repo, index).await?,
+                None => bus.stops().await?.stops,
+            },
+            ..Stops::default()
+        };
+        trips::of_workers(&workers, &[], &pauses)
+            .into_iter()
+            .for_each(|stop| atta_warden::stops::raise(&mut stops, stop, crate::clock::now()));
+        for repo in repo.map_or_else(|| index.repos().keys().map(String::as_str).collect(), |repo| vec![repo]) {
+            index.of(repo).into_iter().for_each(|(_, run)| *runs.entry(run.state().word()).or_default() += 1);
+            *status.spent_today_usd.get_or_insert(0.0) +=
+                bus.day_spend(repo, day_of(crate::clock::now())).await?.runs.values().fold(0.0, |sum, usd| sum + usd);
+        }
+        if let Some(repo) = repo {
+            (status.loop_trouble, status.day_usd) =
+                (some(bus.loop_trouble(repo).await?), bus.limits(repo).await?.map(|limits| limits.day_usd));
+            let observers = BTreeMap::from_iter(bus.observers(repo).await?.observers).into_iter();
+            status.observers = observers
+                .map(|(name, one)| ObserverView { name, passed_at: time(one.passed_at), error: some(one.error) })
+                .collect();
+        }
+        let pauses = pauses.into_iter().map(|pause| {
+            let cause = pause.cause.unwrap_or_default();
+            PauseView {
+                agent: pause.agent,
+                pool: pause.pool,
+                reason: cause.kind().word(),
+                message: cause.message,
+                until: time(pause.until),
+            }
+        });
+        let (workers, stops) =
+            (workers.into_iter().map(Into::into).collect(), stops.stops.into_iter().map(Into::into).collect());
+        Ok(Self { workers, stops, pauses: pauses.collect(), runs: Some(runs), ..status })
+    }
+}

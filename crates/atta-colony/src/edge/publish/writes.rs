@@ -1,0 +1,231 @@
+//! Carries out a run's writes to the forge and the tracker. Each is looked for first, so any of them may be repeated.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use atta_connectors::Error;
+use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
+use atta_connectors::tracker::Stage;
+use atta_wire::write::Kind;
+use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, Venue, Write};
+
+use crate::edge::comments::{Conversation, Said, key_in, mark};
+use crate::edge::connections::Connections;
+use crate::edge::context::RepoContext;
+use crate::edge::triage::file_issue;
+use crate::edge::{investigation, tickets};
+use crate::queue::attempt::Attempt;
+
+const END: &str = "<!-- atta:end -->";
+
+pub(super) struct Post<'a> {
+    context: &'a RepoContext,
+    attempt: &'a Attempt,
+    order: &'a BranchOrder,
+    connections: &'a Connections,
+
+    pub pull: Option<forge::Pull>,
+    pub deliveries: Vec<Delivery>,
+    read: BTreeMap<Venue, Vec<Said>>,
+    filed: Option<Ticket>,
+    answer: String,
+}
+
+impl<'a> Post<'a> {
+    /// Reads the pull request again, or finds one that an earlier attempt opened.
+    pub async fn begin(
+        context: &'a RepoContext,
+        attempt: &'a Attempt,
+        order: &'a BranchOrder,
+        connections: &'a Connections,
+    ) -> Result<Self> {
+        let (own, describes) = (
+            mark(&attempt.order.run, ""),
+            order.writes.iter().any(|write| matches!(write.kind, Some(Kind::Description(_)))),
+        );
+        let pull = match order.pull {
+            0 if !describes => None,
+            0 => connections
+                .forge()?
+                .find_pull(&order.branch)
+                .await?
+                .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
+            number => Some(connections.forge()?.pull(number).await?),
+        };
+        Ok(Self {
+            context,
+            attempt,
+            order,
+            connections,
+            pull,
+            deliveries: Vec::new(),
+            read: BTreeMap::new(),
+            filed: None,
+            answer: String::new(),
+        })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open)
+    }
+
+    fn pull(&self) -> Result<&forge::Pull> {
+        self.pull.as_ref().context("there is no pull request")
+    }
+
+    fn conversation(&self, venue: Venue) -> Result<Conversation<'a>> {
+        match (venue, &self.order.ticket) {
+            (Venue::Ticket, Some(ticket)) => Ok(Conversation::Ticket(self.connections.tracker()?, &ticket.id)),
+            _ => Ok(Conversation::Pull(self.connections.forge()?, self.pull()?.number)),
+        }
+    }
+
+    pub async fn deliver_all(&mut self) -> Result<()> {
+        // Once a pull request has ended, nothing is written until the conductor has heard of that.
+        let unheard = self.has_ended() && !self.order.pull_ended;
+        for write in self.order.writes.iter().filter(|_| !unheard) {
+            // Its successor may be further on, and a late write would undo that.
+            if self.attempt.stop.is_cancelled() {
+                break;
+            }
+            // Such as the comment that goes with being ready.
+            let orphaned = self
+                .deliveries
+                .iter()
+                .any(|earlier| earlier.unable && write.key.strip_suffix("-comment") == Some(&earlier.key));
+            let done = match if orphaned { Ok(false) } else { self.deliver(write).await } {
+                // A deleted thread or a locked issue must not hold the run for good.
+                Err(error)
+                    if matches!(
+                        (&write.kind, error.downcast_ref()),
+                        (Some(Kind::Comment(_) | Kind::Reply(_)), Some(Error::Refused(_) | Error::NotFound(_)))
+                    ) =>
+                {
+                    self.attempt.note([format!("a comment could not be posted: {error}")]);
+                    false
+                }
+                done => done?,
+            };
+            self.deliveries.push(Delivery {
+                ticket: self.filed.take(),
+                answer: std::mem::take(&mut self.answer),
+                ..write.delivered(!done)
+            });
+        }
+        for venue in self.read.keys() {
+            self.conversation(*venue)?.remove_twins().await?;
+        }
+        Ok(())
+    }
+
+    /// False when it cannot be done.
+    async fn deliver(&mut self, write: &Write) -> Result<bool> {
+        let (key, secrets) = (format!("{}:{}", self.attempt.order.run, write.key), self.attempt.secrets());
+        match &write.kind {
+            Some(Kind::Description(description)) => self.describe(description).await?,
+            Some(Kind::Comment(comment)) => {
+                let conversation = self.conversation(comment.venue())?;
+                if !self.read.contains_key(&comment.venue()) {
+                    let known = conversation.read().await?;
+                    self.read.extend([(comment.venue(), known)]);
+                }
+                conversation
+                    .put(&self.read[&comment.venue()], &key, &secrets.mask(&comment.body), !write.version.is_empty())
+                    .await?;
+            }
+            Some(Kind::Reply(reply)) => return self.reply(&key, reply).await,
+            Some(Kind::Undraft(commit)) if *commit != self.attempt.head.commit => return Ok(false),
+            Some(Kind::Undraft(_)) => {
+                let pull = self.pull()?.clone();
+                if pull.draft {
+                    self.connections.forge()?.edit_pull(pull.number, &pull.title, &pull.body, false).await?;
+                    self.pull = Some(forge::Pull { draft: false, ..pull });
+                }
+            }
+            Some(Kind::Rerun(asked)) => {
+                let current: Vec<CiCheck> = self.connections.forge()?.ci(&self.attempt.head.commit).await?;
+                // If it is not there, it has been run again already.
+                let Some(check) = current.iter().find(|check| check.id == asked.id) else { return Ok(true) };
+                return Ok(self.connections.forge()?.rerun(check).await?);
+            }
+            Some(Kind::Move(wanted)) => return self.move_ticket(wanted).await,
+            Some(Kind::Filing(filing)) => {
+                let url =
+                    tickets::read::file(self.connections, &key, self.order.ticket.as_ref(), filing, secrets).await?;
+                self.attempt.note([format!("the tasks are filed under {url}")]);
+            }
+            Some(Kind::Issue(wanted)) => {
+                self.filed = Some(file_issue::file(self.context, self.attempt, self.connections, key, wanted).await?)
+            }
+            Some(Kind::Search(search)) => self.answer = investigation::search(self.connections, search).await?,
+            Some(Kind::Posting(posting)) => self.answer = investigation::post(self.connections, &key, posting).await?,
+            Some(Kind::Notice(_)) | None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    async fn move_ticket(&self, wanted: &Move) -> Result<bool> {
+        let tracker = self.connections.tracker()?;
+        let stage = match wanted.stage() {
+            atta_wire::Stage::InProgress => Stage::InProgress,
+            atta_wire::Stage::InReview => Stage::InReview,
+            atta_wire::Stage::Merged => Stage::Merged,
+            _ => Stage::Todo,
+        };
+        // What a person has closed stays closed. A child that atta closed itself is opened again if its work is given up.
+        let now = tracker.ticket(&wanted.ticket).await?.stage;
+        if now == Stage::Dropped
+            || (now == Stage::Merged && !(stage == Stage::Todo && self.connections.config.tracker.review_closes()))
+        {
+            return Ok(false);
+        }
+        match tracker.set_stage(&wanted.ticket, stage).await {
+            // A workflow need not have a way back.
+            Err(Error::Refused(cause)) if stage == Stage::Todo => {
+                self.attempt.note([format!("ticket {} was not moved back: {cause}", wanted.ticket)])
+            }
+            moved => moved?,
+        }
+        Ok(true)
+    }
+
+    /// The title, and what people have written above or below atta's part, are left as they are.
+    async fn describe(&mut self, description: &Description) -> Result<()> {
+        let (run, secrets) = (&self.attempt.order.run, self.attempt.secrets());
+        let own = format!("{}\n\n{END}", mark(run, &secrets.mask(&description.body)));
+        let Some(pull) = self.pull.clone() else {
+            let (branch, base) = (self.order.branch.clone(), self.attempt.base.branch.clone());
+            let new = NewPull { branch, base, title: secrets.mask(&description.title).into(), body: own, draft: true };
+            self.pull = Some(self.connections.forge()?.open_pull(&new).await?);
+            return Ok(());
+        };
+        let body = match pull.body.split_once(mark(run, "").trim()) {
+            Some((above, rest)) => format!("{above}{own}{}", rest.rsplit_once(END).map_or("", |(_, below)| below)),
+            None => format!("{}\n\n{own}", pull.body).trim_start().to_owned(),
+        };
+        if body != pull.body {
+            self.connections.forge()?.edit_pull(pull.number, &pull.title, &body, pull.draft).await?;
+            self.pull = Some(forge::Pull { body, ..pull });
+        }
+        Ok(())
+    }
+
+    async fn reply(&self, key: &str, reply: &ThreadReply) -> Result<bool> {
+        let number = self.pull()?.number;
+        let Some(thread) =
+            self.connections.forge()?.threads(number).await?.into_iter().find(|thread| thread.id == reply.thread)
+        else {
+            return Ok(false);
+        };
+        if !thread.comments.iter().any(|comment| key_in(&comment.body) == Some(key)) {
+            self.connections
+                .forge()?
+                .reply(number, &thread, &mark(key, &self.attempt.secrets().mask(&reply.body)))
+                .await?;
+        }
+        if reply.resolve && !thread.resolved {
+            self.connections.forge()?.resolve(number, &thread).await?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,56 @@
+//! Tells a keeper of the field the repository's files and settings.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use atta_wire::{Survey, Surveyed};
+use tokio::time::timeout;
+
+use crate::edge::context::{RemoteBase, RepoContext};
+use crate::runtime::lock::lock;
+
+const REMOTE_EVERY: Duration = Duration::from_secs(60);
+/// A slower remote's answer is there for the next survey.
+const REMOTE_WAIT: Duration = Duration::from_secs(2);
+
+pub(super) async fn survey(context: &RepoContext, query: Survey) -> Result<Surveyed> {
+    let repository = &context.repository;
+    let config = repository.config()?;
+    if is_due(&context.remote_base, &config.base) {
+        let (known, origin, wanted) =
+            (Arc::clone(&context.remote_base), repository.origin.clone(), config.base.clone());
+        let connections = context.connections()?;
+        let ask = tokio::spawn(async move {
+            let origin = connections.at_forge(&origin, false).await.unwrap_or(origin);
+            let (tip, mut known) = (origin.remote_base(&wanted).await, lock(&known));
+            if known.wanted == wanted {
+                known.tip = tip;
+            }
+        });
+        let _ = timeout(REMOTE_WAIT, ask).await;
+    }
+    let theirs = lock(&context.remote_base).tip.clone();
+    let commit = repository.origin.base_commit(&config.base, theirs).await?.unwrap_or_default();
+    let files = match &commit {
+        commit if *commit == query.known => None,
+        commit if commit.is_empty() => Some(Default::default()),
+        commit => Some(repository.origin.base_files(commit).await?),
+    };
+    if files.is_some() {
+        crate::runtime::memory::give_back_soon();
+    }
+    Ok(Surveyed { settings: serde_json::to_string(&config.field.settings())?, commit, files })
+}
+
+fn is_due(known: &Mutex<RemoteBase>, wanted: &str) -> bool {
+    let mut known = lock(known);
+    if known.wanted != wanted {
+        *known = RemoteBase { wanted: wanted.to_owned(), ..RemoteBase::default() };
+    }
+    let due = known.asked.is_none_or(|asked| asked.elapsed() > REMOTE_EVERY);
+    if due {
+        known.asked = Some(Instant::now());
+    }
+    due
+}

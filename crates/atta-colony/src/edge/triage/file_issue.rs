@@ -1,0 +1,41 @@
+//! Files a matter's issue, with a mention of those who own its code.
+
+use anyhow::Result;
+use atta_connectors::tracker::NewTicket;
+use atta_flow::matter::{NEEDS_PERSON, OWNER_FILES, owners};
+use atta_flow::text::decode;
+use atta_wire::{Issue, Ticket};
+
+use crate::edge::connections::Connections;
+use crate::edge::context::RepoContext;
+use crate::queue::attempt::Attempt;
+
+pub(in crate::edge) async fn file(
+    context: &RepoContext,
+    attempt: &Attempt,
+    connections: &Connections,
+    key: String,
+    issue: &Issue,
+) -> Result<Ticket> {
+    let origin = &context.repository.origin;
+    let files = origin.files(&attempt.base.commit, &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await?;
+    let rules = OWNER_FILES.iter().find_map(|path| decode(files.get(*path)?)).unwrap_or_default();
+    let mut people = if issue.path.is_empty() { Vec::new() } else { owners(&rules, &issue.path) };
+    if people.is_empty() {
+        people.extend(
+            connections.config.integrator.mention.0.iter().map(|name| format!("@{}", name.trim_start_matches('@'))),
+        );
+    }
+    let (secrets, tracker) = (attempt.secrets(), connections.issue_tracker(issue.for_loop)?);
+    people.extend((!issue.for_loop && connections.takes_every_ticket()).then(|| format!("\n\n`{NEEDS_PERSON}`")));
+    let body = format!("{}\n\n{}", secrets.mask(&issue.body), people.join(" "));
+    let new = NewTicket {
+        key,
+        title: secrets.mask(&issue.title).into(),
+        body: body.trim_end().to_owned(),
+        parent: None,
+        matches_filter: issue.for_loop,
+    };
+    let ticket = tracker.create(&new).await?;
+    Ok(Ticket { id: ticket.id, url: ticket.url, reference: String::new() })
+}
