@@ -7,7 +7,7 @@ use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use async_nats::jetstream::context::PublishErrorKind;
 use atta_flow::run::Run;
-use atta_flow::summary::summarise;
+use atta_flow::view::summarise;
 use atta_wire::{LOG_FORMAT, Message, Problem, Record, Summary};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;

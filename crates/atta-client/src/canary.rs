@@ -3,8 +3,8 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_config::Release;
-use atta_flow::learning::OFFER_FLOW;
-use atta_flow::observation::flow_name;
+use atta_flow::definition::observer::flow_name;
+use atta_flow::features::learning::OFFER_FLOW;
 use atta_flow::view::time;
 use atta_warden::canary::{Action, apply, draw, judge};
 use atta_warden::compare::{Measure, compare};

@@ -12,8 +12,8 @@ use atta_config::{Config, Observer, ObserverKind};
 use atta_connectors::LocalThrottle;
 use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_INPUT, SentrySettings, Strengths};
 use atta_field::{Deposit, meta, observation};
-use atta_flow::observation::flow_name;
-use atta_flow::role::Role;
+use atta_flow::definition::observer::flow_name;
+use atta_flow::definition::role::Role;
 use atta_flow::run::Run;
 use atta_flow::secrets::Secrets;
 use atta_flow::text::{decode, suggest};
@@ -50,7 +50,7 @@ pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, O
     let roles = files.filter_map(|file| {
         let name = file.file_name().to_str()?.to_lowercase().strip_suffix(".toml")?.to_owned();
         let text = decode(&std::fs::read(file.path()).ok()?)?;
-        let role = Role::parse("", atta_flow::source::Source { path: &name, text: &text }).ok()?;
+        let role = Role::parse("", atta_flow::definition::Source { path: &name, text: &text }).ok()?;
         role.observes.then(|| (name, Observer::default()))
     });
     roles.chain(config.observers().map(|(name, observer)| (name.to_lowercase(), observer.clone()))).collect()

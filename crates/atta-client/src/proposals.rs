@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Index, Journal, RunKey, Source};
-use atta_flow::learning::{FLOW, change, proposals};
+use atta_flow::features::learning::{FLOW, change, proposals};
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::{Decided, Problem, Proposal, Started, query, query_result};

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, Source, random_id};
 use atta_config::Release;
-use atta_flow::investigation;
+use atta_flow::features::investigation;
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;

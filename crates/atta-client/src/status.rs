@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_bus::{Bus, Index};
-use atta_flow::decide::EFFECTS_LANE;
+use atta_flow::engine::EFFECTS_LANE;
 use atta_flow::run::day_of;
 use atta_flow::view::time;
 use atta_warden::trips::{self, Repository};

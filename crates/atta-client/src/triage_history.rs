@@ -31,7 +31,7 @@ impl Matters {
 
 /// The latest run of a matter's issue.
 pub async fn fix_of(bus: &Bus, matter: &Run) -> Result<Option<Run>> {
-    let Some(issue) = atta_flow::matter::filed(matter) else { return Ok(None) };
+    let Some(issue) = atta_flow::features::triage::filed(matter) else { return Ok(None) };
     let latest = bus.runs_of_ticket(&matter.repo, &issue.id).await?.0;
     // Another tracker's ticket may have the same number.
     Ok(latest.filter(|run| run.task.ticket.as_ref().is_some_and(|ticket| ticket.url == issue.url)))

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use atta_flow::pull::Outlet;
-use atta_flow::source::Source;
+use atta_flow::definition::Source;
+use atta_flow::features::pull_request::Outlet;
 use atta_wire::{Limits, Problem};
 use serde::Deserialize;
 use toml::Spanned;
@@ -153,7 +153,7 @@ impl Config {
 
 #[cfg(test)]
 mod tests {
-    use atta_flow::role::Tier;
+    use atta_flow::definition::role::Tier;
 
     use super::*;
 

@@ -1,32 +1,15 @@
 //! Flows, roles, gates and the run state machine. Nothing here has a clock, randomness or I/O.
 
-pub mod acceptance;
-pub mod checks;
-pub mod criterion;
-pub mod decide;
-pub mod evidence;
-mod findings;
-pub mod flow;
-mod gate;
-pub mod investigation;
-pub mod learning;
-pub mod matter;
-pub mod observation;
-pub mod order;
+pub mod definition;
+pub mod engine;
+pub mod features;
+pub mod model;
 pub mod personal;
-mod plan;
 pub mod prompt;
-pub mod pull;
-pub mod result;
-pub mod role;
 pub mod run;
 pub mod runner;
 pub mod screen;
 pub mod secrets;
-pub mod source;
-pub mod stats;
-pub mod summary;
 pub mod task;
 pub mod text;
-pub mod usage;
 pub mod view;

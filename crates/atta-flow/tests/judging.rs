@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use atta_flow::checks::{Doubt, Judgement, Reference, Standard, Try, judge};
-use atta_flow::evidence::{self, Take};
+use atta_flow::features::checks::{Doubt, Judgement, Reference, Standard, Try, judge};
+use atta_flow::features::evidence;
+use atta_flow::features::evidence::Take;
 use atta_flow::runner::{Outcome, read_report};
 use atta_wire::{CheckResult, CheckStatus, Proof, Unproven};
 use proptest::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atta_flow::stats::median;
+use atta_flow::view::median;
 use atta_wire::{CanaryRules, Summary};
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::Journal;
-use atta_flow::decide::{Context, Sender, decide};
+use atta_flow::engine::{Context, Sender, decide};
 use atta_wire::command::Action;
 use atta_wire::{Command, Input, Refresh, Write, event, input, query, write};
 use serde_json::json;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Journal;
-use atta_flow::investigation;
+use atta_flow::features::investigation;
 use atta_flow::run::Run;
 use atta_flow::view::RunView;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use atta_flow::investigation::file_name;
+use atta_flow::features::investigation::file_name;
 use atta_flow::run::Run;
 use atta_wire::Posting;
 use serde_json::{Value, json};

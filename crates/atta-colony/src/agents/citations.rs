@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use atta_flow::investigation::cited;
+use atta_flow::features::investigation::cited;
 use atta_git::Mirror;
 use atta_wire::RoleResult;
 use serde_json::Value;

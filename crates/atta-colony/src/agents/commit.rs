@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_config::Config;
-use atta_flow::role::Role;
+use atta_flow::definition::role::Role;
 use atta_git::{Changes, MAX_DIFF_BYTES, Purpose, Screen};
 use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
 

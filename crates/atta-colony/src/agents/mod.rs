@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use atta_bus::Source;
 use atta_config::Agent;
-use atta_flow::decide::{AGENT_LANE_PREFIX, CHECKS_LANE};
+use atta_flow::engine::{AGENT_LANE_PREFIX, CHECKS_LANE};
 use atta_flow::run::day_of;
 use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
@@ -95,7 +95,7 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
 async fn within_the_day(attempt: &Attempt, brief: &Brief) -> Result<Option<Brief>> {
     let (bus, repo) = (&attempt.worker.bus, &attempt.order.repo);
     let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, day_of(atta_client::now())))?;
-    Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::decide::within_the_day(brief, &limits, &today)))
+    Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::engine::within_the_day(brief, &limits, &today)))
 }
 
 /// A run may have pinned an agent that this process's configuration does not name.

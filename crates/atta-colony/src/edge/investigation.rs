@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, Tracker};
-use atta_flow::pull::orders::is_order;
+use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_flow::text::fenced;
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
@@ -44,7 +44,7 @@ pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Res
     };
     let mut file = CaseFile::new(&tracker.people(&id).await?, connections.secrets());
     for attachment in
-        ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::investigation::REPORT_PREFIX))
+        ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::features::investigation::REPORT_PREFIX))
     {
         file.attach(bus, &attachment.name, async { Ok(tracker.download(attachment).await?) }).await?;
     }

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use atta_config::Release;
 use atta_connectors::forge::{Forge, Topic, User};
-use atta_flow::learning::{self, OFFER_FLOW};
-use atta_flow::pull::markdown::closing_nothing;
-use atta_flow::pull::orders::is_order;
+use atta_flow::features::learning;
+use atta_flow::features::learning::OFFER_FLOW;
+use atta_flow::features::pull_request::markdown::closing_nothing;
+use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_git::Screen;
 use atta_git::origin::Packed;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};

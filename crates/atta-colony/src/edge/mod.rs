@@ -20,7 +20,7 @@ mod webhooks;
 use std::sync::Arc;
 
 use atta_bus::Source;
-use atta_flow::decide::EFFECTS_LANE;
+use atta_flow::engine::EFFECTS_LANE;
 pub use base::{Pinned, check_delivery, pin};
 pub use connections::Connections;
 pub(crate) use context::RepoContext;

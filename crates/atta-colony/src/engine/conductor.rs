@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Delivery, Journal, RunKey, Source};
-use atta_flow::checks::{consults_approvals, update_approvals};
-use atta_flow::decide::{Context, Playbook, Sender, UNPROVEN, decide, stable_release};
-use atta_flow::order::order;
+use atta_flow::engine::order;
+use atta_flow::engine::{Context, RunPlan, Sender, UNPROVEN, decide, stable_release};
+use atta_flow::features::checks::{consults_approvals, update_approvals};
 use atta_flow::run::{Attempt, Run, day_of};
 use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
@@ -32,7 +32,7 @@ struct Conductor {
     worker: Arc<Process>,
     /// Moving runs. A stale one is harmless, since an append on top of it is refused.
     journals: BTreeMap<RunKey, Journal>,
-    playbooks: HashMap<(String, String), Arc<Playbook>>,
+    playbooks: HashMap<(String, String), Arc<RunPlan>>,
     limits: HashMap<String, (Instant, Limits)>,
 }
 
@@ -157,7 +157,7 @@ impl Conductor {
         &self,
         journal: &Journal,
         record: &Record,
-        playbook: &Playbook,
+        playbook: &RunPlan,
         known: &Approvals,
     ) -> Result<()> {
         let (bus, repo, mut updated) = (&self.worker.bus, &journal.key.repo, known.clone());
@@ -213,7 +213,7 @@ impl Conductor {
         }
     }
 
-    async fn playbook(&mut self, release: &str, flow: &str) -> Result<Result<Arc<Playbook>, Problem>> {
+    async fn playbook(&mut self, release: &str, flow: &str) -> Result<Result<Arc<RunPlan>, Problem>> {
         let name = (release.to_owned(), flow.to_owned());
         if let Some(playbook) = self.playbooks.get(&name) {
             return Ok(Ok(playbook.clone()));

@@ -8,7 +8,7 @@ mod warden;
 use std::sync::Arc;
 
 use atta_bus::Lane;
-use atta_flow::decide::EFFECTS_LANE;
+use atta_flow::engine::EFFECTS_LANE;
 use atta_flow::run::{Attempt, Run};
 use atta_wire::{CANARY_TRACK, STABLE_TRACK};
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Index, RunKey, Source};
-use atta_flow::decide::EFFECTS_LANE;
+use atta_flow::engine::EFFECTS_LANE;
 use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, runs_agents, worker_trouble};
 use atta_warden::compare::compare;
 use atta_warden::stops::{reconcile, stop};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_bus::Index;
-use atta_flow::decide::EFFECTS_LANE;
+use atta_flow::engine::EFFECTS_LANE;
 use atta_warden::canary::runs_agents;
 use atta_warden::trips::Repository;
 use atta_wire::{CANARY_TRACK, Canary, Presence, STABLE_TRACK, Stop};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_flow::run::Run;
-use atta_flow::summary::summarise;
+use atta_flow::view::summarise;
 use atta_wire::event::Kind as Event;
 use atta_wire::order::Work;
 use atta_wire::report::Body;

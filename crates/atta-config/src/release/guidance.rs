@@ -1,6 +1,6 @@
 //! What a release tells a role about the repository.
 
-use atta_flow::learning::INSTRUCTIONS;
+use atta_flow::features::learning::INSTRUCTIONS;
 use atta_flow::prompt::Guidance;
 
 use super::Release;

@@ -9,12 +9,12 @@ mod plan;
 
 use std::collections::BTreeMap;
 
-use atta_flow::criterion::Criterion;
-use atta_flow::flow::{Flow, Known};
-use atta_flow::learning::{INSTRUCTIONS, REVIEW};
-use atta_flow::observation;
-use atta_flow::role::Role;
-use atta_flow::source::Source;
+use atta_flow::definition::Source;
+use atta_flow::definition::criteria::Criterion;
+use atta_flow::definition::observer;
+use atta_flow::definition::role::Role;
+use atta_flow::definition::{Flow, Known};
+use atta_flow::features::learning::{INSTRUCTIONS, REVIEW};
 use atta_flow::text::{is_name, suggest};
 use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
 
@@ -72,7 +72,7 @@ impl Release {
             return Err(Problem::new(format!("unknown role `{name}`"), hint).at(&file.path, 0));
         }
         for (name, _) in release.roles.iter().filter(|(_, role)| role.observes) {
-            let path = format!("{FLOWS}{}.toml", observation::flow_name(name));
+            let path = format!("{FLOWS}{}.toml", observer::flow_name(name));
             let text = format!(
                 "start = 'read'\n[steps.read]\nrole = '{name}'\non.done = {{ end = 'done', reason = 'observed' }}\n"
             );

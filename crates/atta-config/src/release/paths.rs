@@ -1,6 +1,6 @@
 //! Which files of a repository go into a release.
 
-use atta_flow::learning::{INSTRUCTIONS, REVIEW};
+use atta_flow::features::learning::{INSTRUCTIONS, REVIEW};
 
 pub(super) const FLOWS: &str = ".atta/flows/";
 pub(super) const ROLES: &str = ".atta/roles/";

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use atta_flow::checks::PlannedCheck;
-use atta_flow::decide::{Casting, Playbook, Player};
-use atta_flow::flow::Action;
-use atta_flow::role::Files;
+use atta_flow::definition::Action;
+use atta_flow::definition::role::Files;
+use atta_flow::engine::{AgentChoice, RoleSetup, RunPlan};
+use atta_flow::features::checks::PlannedCheck;
 use atta_wire::{Problem, Problems};
 
 use super::Release;
@@ -13,7 +13,7 @@ use crate::schema::agents::{Agent, Billing};
 use crate::schema::checks::Check;
 
 impl Release {
-    pub fn playbook(&self, name: &str) -> Result<Playbook, Problems> {
+    pub fn playbook(&self, name: &str) -> Result<RunPlan, Problems> {
         let (flow, checks) = (self.flow(name)?, self.config.checks.all());
         if flow.endings.is_some() {
             return Err(Problem::new(
@@ -23,19 +23,19 @@ impl Release {
             .into());
         }
         let casting = |name: &str| {
-            let player = |(name, agent): (&str, Agent)| Player {
+            let player = |(name, agent): (&str, Agent)| AgentChoice {
                 agent: name.to_owned(),
                 metered: agent.billing == Billing::Api,
             };
             let role = &self.roles[name];
-            Casting {
+            RoleSetup {
                 players: self.players(name).into_iter().map(player).collect(),
                 reviews: role.reviews,
                 writes: role.writes(),
                 tests: role.only == Some(Files::Tests),
             }
         };
-        let cast: BTreeMap<String, Casting> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
+        let cast: BTreeMap<String, RoleSetup> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
         let checked = flow.takes_evidence() || flow.actions().any(|action| matches!(action, Action::Checks(_)));
         let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
         let evidence = if flow.takes_evidence() { self.config.checks.for_evidence() } else { Vec::new() };
@@ -45,7 +45,7 @@ impl Release {
             in_flow: flow.runs_check(check.name),
             selective: check.paths.is_some() && evidence.iter().all(|test| test.name != check.name),
         };
-        Ok(Playbook {
+        Ok(RunPlan {
             checks: checks.iter().map(planned).collect(),
             has_checks: set_up || (checked && !checks.is_empty()),
             flow,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use atta_flow::role::Tier;
-use atta_flow::source::Source;
+use atta_flow::definition::Source;
+use atta_flow::definition::role::Tier;
 use atta_flow::text::suggest;
 use atta_wire::Problem;
 use serde::Deserialize;

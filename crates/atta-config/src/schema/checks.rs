@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use atta_flow::flow::Selection;
-use atta_flow::role::Files;
-use atta_flow::source::Source;
+use atta_flow::definition::Selection;
+use atta_flow::definition::Source;
+use atta_flow::definition::role::Files;
 use atta_flow::text::suggest;
 use atta_wire::Problem;
 use globset::GlobSet;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use atta_flow::role::globs;
+use atta_flow::definition::role::globs;
 use globset::GlobSet;
 
 const MANIFESTS: &str = "package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock pyproject.toml setup.py setup.cfg uv.lock \

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atta_flow::pull::{Ci, ForgeRules};
+use atta_flow::features::pull_request::{Ci, ForgeRules};
 use atta_flow::text::slug;
 use serde::Deserialize;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use atta_flow::source::Source;
+use atta_flow::definition::Source;
 use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atta_flow::source::Source;
+use atta_flow::definition::Source;
 use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;

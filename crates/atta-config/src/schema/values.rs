@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use atta_flow::role::globs;
+use atta_flow::definition::role::globs;
 use atta_flow::text::is_name;
 use globset::GlobSet;
 use serde::Deserialize;

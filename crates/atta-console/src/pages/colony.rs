@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use atta_client::canary::CanaryView;
 use atta_client::status::{Status, WorkerView};
-use atta_flow::stats::{Stats, Tally};
+use atta_flow::view::{Stats, Tally};
 use atta_warden::compare::Figures;
 use maud::{Markup, html};
 

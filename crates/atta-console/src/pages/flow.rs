@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use atta_flow::flow::{Flow, Kind, Target, path};
+use atta_flow::definition::{Flow, Kind, Target};
+use atta_flow::model::path;
 use atta_flow::run::Run;
 use maud::{Markup, html};
 
@@ -29,8 +30,8 @@ fn order(flow: &Flow) -> Vec<&str> {
 fn player(kind: &Kind) -> String {
     match kind {
         Kind::Work(actions) => {
-            let name = |action: &atta_flow::flow::Action| {
-                if let atta_flow::flow::Action::Role(role) = action { role.clone() } else { "checks".to_owned() }
+            let name = |action: &atta_flow::definition::Action| {
+                if let atta_flow::definition::Action::Role(role) = action { role.clone() } else { "checks".to_owned() }
             };
             actions.iter().map(name).collect::<Vec<_>>().join(", ")
         }

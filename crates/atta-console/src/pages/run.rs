@@ -69,7 +69,7 @@ pub(super) async fn page(visit: Arc<Visit>, Tab { tab }: Tab) -> Outcome<Page> {
 
 /// Deposits, issue, runs and pull request, as far as this run has them.
 async fn chain(visit: &Visit, run: &Run) -> Outcome<Markup> {
-    let issue = atta_flow::matter::filed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
+    let issue = atta_flow::features::triage::filed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
     let index = visit.app.host.index().await?;
     let runs = index.of(visit.repo());
     let judged = runs

@@ -5,7 +5,7 @@ use atta_wire::State;
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
-use atta_flow::matter::{Class, class, filed, of, reasoning};
+use atta_flow::features::triage::{Class, class, filed, of, reasoning};
 use atta_flow::run::Run;
 use atta_flow::text::headline;
 

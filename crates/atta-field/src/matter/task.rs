@@ -6,7 +6,7 @@ use crate::{Candidate, Deposit, Finding, meta};
 use atta_wire::{Matter, Task};
 
 use super::choose::digest_of;
-use atta_flow::pull::markdown::line;
+use atta_flow::features::pull_request::markdown::line;
 use atta_flow::task::is_japanese;
 use atta_flow::text::headline;
 

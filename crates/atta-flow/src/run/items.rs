@@ -3,7 +3,7 @@
 use atta_wire::{Checkpoint, Task};
 
 use super::Run;
-use crate::flow::path;
+use crate::model::path;
 use crate::text::is_name;
 
 impl Run {

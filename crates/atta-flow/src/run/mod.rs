@@ -1,10 +1,10 @@
 //! The state of a run: a fold over its log.
 
-mod evolve;
+mod apply;
+mod budget;
+mod history;
 mod items;
 mod outside;
-mod spending;
-mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,11 +13,11 @@ use atta_wire::{
     Proposal, Reply, Sleep, Started, State, Task, Ticket, Verdict,
 };
 
+pub use self::budget::{MICROS_PER_DAY, SHARED_STOPS, day_of};
+pub use self::history::{Attempt, Product, Status, Turn, Visit};
 pub use self::outside::Outside;
 pub(crate) use self::outside::{HANDED_OVER, READY, RERUN, UNDRAFT};
-pub use self::spending::{MICROS_PER_DAY, SHARED_STOPS, day_of};
-pub use self::turn::{Attempt, Product, Status, Turn, Visit};
-use crate::flow::path;
+use crate::model::path;
 
 /// Before its first event a run is empty, and `exists` is false.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -212,7 +212,8 @@ impl Run {
     }
 
     pub fn awaits_ci(&self) -> bool {
-        self.sleep.is_some() || self.halt.as_ref().is_some_and(|halt| halt.reason == crate::pull::stance::CI)
+        self.sleep.is_some()
+            || self.halt.as_ref().is_some_and(|halt| halt.reason == crate::features::pull_request::next_action::CI)
     }
 
     pub fn assumptions(&self) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! Criteria that a reviewer finds unmet.
 
-use atta_flow::acceptance::judged;
+use atta_flow::features::acceptance::judged;
 use serde_json::json;
 
 use super::*;

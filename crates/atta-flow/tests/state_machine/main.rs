@@ -6,8 +6,8 @@ mod unproven;
 use std::collections::BTreeSet;
 
 use atta_config::Release;
-use atta_flow::decide::{Context, Playbook, Sender, decide};
-use atta_flow::order::order;
+use atta_flow::engine::order;
+use atta_flow::engine::{Context, RunPlan, Sender, decide};
 use atta_flow::run::{Attempt, Run, Status};
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
@@ -17,7 +17,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 struct World {
-    playbook: Playbook,
+    playbook: RunPlan,
     limits: Limits,
     run: Run,
     log: Vec<Record>,

@@ -1,6 +1,6 @@
 //! Runs whose check proves nothing.
 
-use atta_flow::checks::{consults_approvals, update_approvals};
+use atta_flow::features::checks::{consults_approvals, update_approvals};
 
 use super::*;
 

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use atta_flow::usage::{Breakdown, Totals};
+use atta_flow::view::{Breakdown, Totals};
 
 use super::Global;
 use crate::client::Client;

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::random_id;
-use atta_flow::investigation::{case, fix_task};
+use atta_flow::features::investigation::{case, fix_task};
 use atta_wire::{Problem, State};
 
 use super::run::{describe, launch};

@@ -1,6 +1,6 @@
 use anyhow::{Result, bail};
 use atta_bus::{Journal, RunKey};
-use atta_flow::matter;
+use atta_flow::features::triage;
 use atta_flow::run::Run;
 use atta_flow::view::RunView;
 use atta_wire::{Choice, Integrate, State, query, query_result};
@@ -58,18 +58,18 @@ fn as_json((choice, run): &(Choice, Option<Run>)) -> Value {
         "skipped": Some(&choice.skipped).filter(|why| !why.is_empty()),
         "run": run.as_ref().map(|run| &run.id),
         "state": run.as_ref().map(|run| run.state().word()),
-        "class": run.as_ref().and_then(matter::class),
-        "issue": run.as_ref().and_then(matter::filed).map(|issue| &issue.url),
+        "class": run.as_ref().and_then(triage::class),
+        "issue": run.as_ref().and_then(triage::filed).map(|issue| &issue.url),
     })
 }
 
 fn describe((choice, run): &(Choice, Option<Run>)) -> String {
-    let what = match run.as_ref().map(|run| (run, matter::class(run), matter::filed(run))) {
+    let what = match run.as_ref().map(|run| (run, triage::class(run), triage::filed(run))) {
         None if choice.skipped.is_empty() => "would be judged".to_owned(),
         None => format!("left, because {}", safe(&choice.skipped)),
         Some((_, Some(class), Some(issue))) => format!("class {class:?}, filed as {}", safe(&issue.url)),
         Some((run, Some(class), None)) if run.state() == State::Done => {
-            format!("class {class:?}, no issue. {}", safe(&matter::reasoning(run)))
+            format!("class {class:?}, no issue. {}", safe(&triage::reasoning(run)))
         }
         Some((run, ..)) => outcome(&RunView::of(run)),
     };

@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_client::bug_report::{CaseFile, LARGEST_EXHIBIT, investigations};
 use atta_client::observe::sentry_issue;
-use atta_flow::investigation::FLOW;
+use atta_flow::features::investigation::FLOW;
 use atta_flow::run::Run;
 use atta_wire::{ReadTicket, query};
 

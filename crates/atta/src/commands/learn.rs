@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::random_id;
-use atta_flow::learning::FLOW;
+use atta_flow::features::learning::FLOW;
 use atta_wire::{Gather, query};
 use serde_json::Value;
 

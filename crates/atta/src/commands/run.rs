@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 
 use atta_config::Release;
-use atta_flow::flow::Gate;
+use atta_flow::definition::Gate;
 use atta_flow::task::{MAX_TASK_BYTES, parse};
 
 use atta_wire::command::Action;

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use atta_flow::stats::{PullStats, Stats, Tally};
+use atta_flow::view::{PullStats, Stats, Tally};
 
 use super::Global;
 use crate::client::Client;

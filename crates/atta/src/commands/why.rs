@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use atta_client::triage_history::{Matters, fix_of};
 use atta_field::{Deposit, Hotspot, meta};
-use atta_flow::matter;
+use atta_flow::features::triage;
 use atta_flow::run::Run;
 use atta_flow::text::headline;
 use atta_wire::Problem;
@@ -84,7 +84,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 
 impl Chain {
     fn place(&self) -> (String, String) {
-        let matter = matter::of(&self.run);
+        let matter = triage::of(&self.run);
         (matter.scope, matter.location)
     }
 
@@ -98,12 +98,12 @@ impl Chain {
             .into_iter()
             .chain(&self.fix)
             .any(|run| (thing.len() >= 4 && run.id.starts_with(thing)) || run.branch == thing)
-            || matter::filed(&self.run).is_some_and(|issue| issue.url == thing || issue.id == number)
+            || triage::filed(&self.run).is_some_and(|issue| issue.url == thing || issue.id == number)
             || self.pull().is_some_and(|pull| pull.url == thing || pull.number.to_string() == number)
     }
 
     fn cited(&self) -> Vec<Deposit> {
-        atta_field::matter::cited(&matter::of(&self.run)).unwrap_or_default()
+        atta_field::matter::cited(&triage::of(&self.run)).unwrap_or_default()
     }
 
     fn as_json(&self) -> Value {
@@ -112,9 +112,9 @@ impl Chain {
             "scope": scope,
             "location": location,
             "run": self.run.id,
-            "class": matter::class(&self.run),
-            "reason": matter::reasoning(&self.run),
-            "issue": matter::filed(&self.run).map(|issue| &issue.url),
+            "class": triage::class(&self.run),
+            "reason": triage::reasoning(&self.run),
+            "issue": triage::filed(&self.run).map(|issue| &issue.url),
             "fix_run": self.fix.as_ref().map(|run| &run.id),
             "pr_url": self.pull().map(|pull| &pull.url),
             "pr_outcome": self.fix.as_ref().and_then(|run| run.outside.outcome()),
@@ -124,13 +124,13 @@ impl Chain {
 
     fn describe(&self) -> String {
         let run = &self.run;
-        let judged = matter::class(run)
-            .map_or(run.state().word(), |class| format!("class {class:?}. {}", matter::reasoning(run)));
+        let judged = triage::class(run)
+            .map_or(run.state().word(), |class| format!("class {class:?}. {}", triage::reasoning(run)));
         let outcome = self.fix.as_ref().and_then(|fix| fix.outside.outcome()).unwrap_or("open");
         let lines = [
             self.pull().map(|pull| format!("pull request {} ({outcome})", pull.url)),
             self.fix.as_ref().map(|fix| format!("run {} ({}) worked on", fix.id, fix.state().word())),
-            matter::filed(run).map(|issue| format!("issue {}, filed by", issue.url)),
+            triage::filed(run).map(|issue| format!("issue {}, filed by", issue.url)),
             Some(format!(
                 "run {}, {}, on {}: {judged}",
                 run.id,

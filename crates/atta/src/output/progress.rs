@@ -107,7 +107,7 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
         }
         (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
         (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),
-        (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::checks::summary(result)),
+        (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::features::checks::summary(result)),
         _ => return report.notes.iter().map(|text| note(text)).collect(),
     };
     let good = ["done", "pass", "finished", "red"].contains(&verdict.as_str());

@@ -1,6 +1,7 @@
 //! A run in words: how it stands, and what the person can do next.
 
-use atta_flow::acceptance::{self, CriterionView};
+use atta_flow::features::acceptance;
+use atta_flow::features::acceptance::CriterionView;
 use atta_flow::view::{FindingView, RunView, StepView};
 use atta_wire::Task;
 use console::style;

@@ -142,7 +142,7 @@ fn matching<'a, 'p>(dirs: Vec<&'a str>, patterns: impl Iterator<Item = &'p str>)
     let set = |patterns: Vec<&str>| {
         let plain =
             patterns.iter().map(|own| own.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/'));
-        atta_flow::role::globs(&plain.map(str::to_owned).collect::<Vec<_>>()).unwrap_or_default()
+        atta_flow::definition::role::globs(&plain.map(str::to_owned).collect::<Vec<_>>()).unwrap_or_default()
     };
     let (with, without) = (set(with), set(without));
     dirs.into_iter().filter(|dir| with.is_match(dir) && !without.is_match(dir)).collect()

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
-use atta_flow::checks::{Reference, Tests, unrunnable};
+use atta_flow::features::checks::{Reference, Tests, unrunnable};
 use atta_git::Purpose;
 use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
 use futures_util::future::try_join_all;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_config::{Check, FILES};
-use atta_flow::checks::{Judgement, Reference, Standard, Tests, Try, judge};
+use atta_flow::features::checks::{Judgement, Reference, Standard, Tests, Try, judge};
 use atta_flow::runner::{self, Case, Outcome};
 use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};

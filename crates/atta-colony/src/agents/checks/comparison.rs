@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_config::Check;
-use atta_flow::checks::{Doubt, Judgement, Reference, Standard};
+use atta_flow::features::checks::{Doubt, Judgement, Reference, Standard};
 use atta_git::Purpose;
 use atta_wire::{CheckResult, CheckStatus};
 

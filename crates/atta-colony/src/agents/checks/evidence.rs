@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use atta_config::{Check, Config};
-use atta_flow::evidence::{self, Take};
+use atta_flow::features::evidence;
+use atta_flow::features::evidence::Take;
 use atta_flow::runner::Outcome;
 use atta_flow::text::some_of;
 use atta_git::Mirror;

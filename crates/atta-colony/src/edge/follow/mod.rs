@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Source};
 use atta_connectors::forge;
-use atta_flow::pull::minds_ticket;
+use atta_flow::features::pull_request::minds_ticket;
 use atta_git::origin::Origin;
 use atta_wire::{Input, Pull, Sighting, State, TicketNews, input};
 use tokio::time::sleep;

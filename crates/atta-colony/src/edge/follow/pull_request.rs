@@ -3,8 +3,8 @@
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::forge::{self, Comment, Forge, Topic, User, Verdict};
-use atta_flow::pull::orders::is_order;
-use atta_flow::pull::{HALT, ci_log};
+use atta_flow::features::pull_request::slash_commands::is_order;
+use atta_flow::features::pull_request::{HALT, ci_log};
 use atta_flow::run::Run;
 use atta_flow::secrets::Secrets;
 use atta_wire::{CiResult, CiState, Pull, PullState, Remark, Venue};

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use atta_bus::{RunKey, random_id};
 use atta_config::Release;
 use atta_connectors::Error;
-use atta_flow::flow::{Action, Effect};
+use atta_flow::definition::{Action, Effect};
 use atta_flow::text::is_name;
 use atta_git::origin::{Exported, RemoteError};
 use atta_wire::query::Kind as Query;

@@ -11,7 +11,8 @@ use atta_bus::Source;
 use atta_client::RepoClient;
 
 use atta_field::matter::{Standing, choose, cited};
-use atta_flow::matter::{self, Class};
+use atta_flow::features::triage;
+use atta_flow::features::triage::Class;
 use atta_warden::stops::FLOOD;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
 use tokio::time::sleep;
@@ -57,9 +58,9 @@ pub(super) async fn integrate(context: &RepoContext, query: Integrate) -> Result
     }
     if connections.config.integrator.investigate && !query.dry_run && held.is_none() {
         let unexplained = matters.runs.iter().zip(&known).filter(|(run, known)| {
-            matter::class(run) == Some(Class::C) && matches!(known.standing, Standing::Open { .. })
+            triage::class(run) == Some(Class::C) && matches!(known.standing, Standing::Open { .. })
         });
-        for issue in unexplained.filter_map(|(run, _)| matter::filed(run)).collect::<Vec<_>>() {
+        for issue in unexplained.filter_map(|(run, _)| triage::filed(run)).collect::<Vec<_>>() {
             if let Err(error) =
                 investigate(&context.process.client(repo, &query.requester), &connections, &issue.url).await
             {
@@ -97,7 +98,7 @@ pub(super) async fn integrate(context: &RepoContext, query: Integrate) -> Result
                 if let Some(matter) = &task.matter {
                     bus.cite(repo, &cited(matter)?).await?;
                 }
-                let (started, _) = intake.draft(matters.next(bus, repo).await?.run, task, matter::FLOW, "").await?;
+                let (started, _) = intake.draft(matters.next(bus, repo).await?.run, task, triage::FLOW, "").await?;
                 // Another replica has got there first, and goes on with the rest.
                 let Some(run) = intake.start(Source::Edge, started).await? else { break };
                 choice.run.clone_from(&run.id);
@@ -113,6 +114,6 @@ pub(super) async fn integrate(context: &RepoContext, query: Integrate) -> Result
 async fn investigate(intake: &RepoClient, connections: &Connections, url: &str) -> Result<()> {
     let (None, key) = investigations(&intake.bus, &intake.repo, url).await? else { return Ok(()) };
     let task = crate::edge::investigation::read(&intake.bus, connections, url).await?.task.unwrap_or_default();
-    let (started, _) = intake.draft(key.run, task, atta_flow::investigation::FLOW, "").await?;
+    let (started, _) = intake.draft(key.run, task, atta_flow::features::investigation::FLOW, "").await?;
     intake.start(Source::Edge, started).await.map(drop)
 }

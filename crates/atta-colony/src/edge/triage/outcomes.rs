@@ -6,7 +6,8 @@ use atta_connectors::Error;
 use atta_connectors::tracker::{Stage, Tracker};
 use atta_field::matter::{Circumstances, Ending, Known, Standing, aftermath, cited, outcome, task};
 use atta_field::{Candidate, Deposit, Hotspot};
-use atta_flow::matter::{self, Class};
+use atta_flow::features::triage;
+use atta_flow::features::triage::Class;
 use atta_flow::run::Run;
 use atta_wire::{Task, Ticket};
 use jiff::Timestamp;
@@ -27,7 +28,7 @@ pub(super) struct Pass<'a> {
 
 impl Pass<'_> {
     pub async fn review(&self, run: &Run) -> Result<Known> {
-        let (own, standing) = (matter::of(run), self.settle(run).await?);
+        let (own, standing) = (triage::of(run), self.settle(run).await?);
         // Its file may have been renamed since.
         let places = match standing {
             Standing::Settled { .. } => Vec::new(),
@@ -42,7 +43,7 @@ impl Pass<'_> {
 
     /// An issue that cannot be read counts as open, so that it gets no twin and holds up no other.
     async fn ending(&self, run: &Run) -> Option<Ending> {
-        let issue = matter::filed(run)?;
+        let issue = triage::filed(run)?;
         let read = async {
             let tracker = self.tracker_of(run, issue)?;
             match tracker.ticket(&issue.id).await {
@@ -60,7 +61,7 @@ impl Pass<'_> {
     }
 
     fn tracker_of(&self, run: &Run, issue: &Ticket) -> Result<&dyn Tracker> {
-        let for_loop = matter::class(run) == Some(Class::B1);
+        let for_loop = triage::class(run) == Some(Class::B1);
         let mut trackers =
             [for_loop, !for_loop].into_iter().filter_map(|for_loop| self.connections.issue_tracker(for_loop).ok());
         trackers.find(|tracker| tracker.id_of(&issue.url).is_some()).context("it is in no tracker of atta.toml")
@@ -73,11 +74,11 @@ impl Pass<'_> {
         let last = runs
             .iter()
             .zip(&mut *known)
-            .rfind(|(run, own)| (&own.scope, &own.location) == (scope, location) && matter::filed(run).is_some());
+            .rfind(|(run, own)| (&own.scope, &own.location) == (scope, location) && triage::filed(run).is_some());
         if let Some((run, own)) = last.filter(|(_, own)| matches!(own.standing, Standing::Settled { .. }))
             && self.ending(run).await.is_none()
         {
-            own.standing = Standing::Open { url: matter::filed(run).cloned().unwrap_or_default().url, fixing: false };
+            own.standing = Standing::Open { url: triage::filed(run).cloned().unwrap_or_default().url, fixing: false };
         }
         let may_join = |own: &Known| {
             own.scope != *scope && own.scope != "file" && !matches!(own.standing, Standing::Settled { .. })
@@ -85,7 +86,7 @@ impl Pass<'_> {
         let deposits =
             if scope == "file" && known.iter().any(may_join) { self.deposits(candidate).await? } else { Vec::new() };
         for (run, own) in runs.iter().zip(known).filter(|(_, own)| !deposits.is_empty() && may_join(own)) {
-            let cited = cited(&matter::of(run))?;
+            let cited = cited(&triage::of(run))?;
             if cited
                 .iter()
                 .any(|cited| deposits.iter().any(|one| (&one.scope, &one.location) == (&cited.scope, &cited.location)))
@@ -111,12 +112,12 @@ impl Pass<'_> {
     }
 
     async fn settle(&self, run: &Run) -> Result<Standing> {
-        let issue = matter::filed(run);
+        let issue = triage::filed(run);
         let settled = Standing::Settled { filed: issue.is_some() };
         if self.bus.time(&self.mark(run, "settled")).await? != 0 {
             return Ok(settled);
         }
-        let (for_loop, fix) = (matter::class(run) == Some(Class::B1), fix_of(self.bus, run).await?);
+        let (for_loop, fix) = (triage::class(run) == Some(Class::B1), fix_of(self.bus, run).await?);
         let ending = self.ending(run).await;
         let outcome = outcome(run, ending, fix.as_ref());
         if let Some(outcome) = outcome.as_ref().filter(|_| !self.dry_run) {
@@ -145,7 +146,7 @@ impl Pass<'_> {
         let open = matters.find(|(_, known)| {
             (&known.scope, &known.location) == place && matches!(known.standing, Standing::Open { .. })
         });
-        let Some((run, issue)) = open.and_then(|(run, _)| Some((run, matter::filed(run)?))) else { return Ok(()) };
+        let Some((run, issue)) = open.and_then(|(run, _)| Some((run, triage::filed(run)?))) else { return Ok(()) };
 
         if self.dry_run
             || candidate.overrules.is_empty()
@@ -162,7 +163,7 @@ impl Pass<'_> {
 
     pub async fn open_issues(&self, matters: &Matters, known: &[Known]) -> Result<Vec<(String, String)>> {
         let own = matters.runs.iter().zip(known).filter_map(|(run, known)| match &known.standing {
-            Standing::Open { url, .. } => Some((matter::issue(run)?.title, url.clone())),
+            Standing::Open { url, .. } => Some((triage::issue(run)?.title, url.clone())),
             _ => None,
         });
         let mut issues: Vec<(String, String)> = own.collect();

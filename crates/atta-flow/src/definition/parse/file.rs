@@ -1,0 +1,308 @@
+//! Reads a flow file and checks each step by itself.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use atta_wire::{Problem, Problems};
+use serde::Deserialize;
+use toml::{Spanned, Value};
+
+use crate::definition::Source;
+use crate::definition::flow::{
+    Action, ENDINGS, Effect, Flow, Gate, Kind, PHASES, Selection, Step, WAIT_OUTCOMES, evidence_outcomes,
+};
+use crate::definition::role::Role;
+use crate::text::{is_name, suggest};
+
+const MAX_STEPS: usize = 1000;
+const MAX_DEPTH: usize = 4;
+
+/// What a flow may refer to.
+pub struct Known<'a> {
+    pub roles: &'a BTreeMap<String, Role>,
+    pub checks: Vec<&'a str>,
+    /// By name.
+    pub flows: BTreeMap<&'a str, Source<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FlowFile {
+    start: Spanned<String>,
+    reenter: Option<Spanned<String>>,
+    endings: Option<Vec<String>>,
+    steps: BTreeMap<Spanned<String>, StepFile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StepFile {
+    role: Option<Spanned<String>>,
+    check: Option<Spanned<CheckNames>>,
+    gate: Option<Spanned<String>>,
+    ask: Option<String>,
+    effect: Option<Spanned<String>>,
+    wait: Option<Spanned<String>>,
+    call: Option<Spanned<String>>,
+    each: Option<Spanned<String>>,
+    evidence: Option<Spanned<String>>,
+    choices: Option<Spanned<Vec<String>>>,
+    parallel: Option<Spanned<Vec<Member>>>,
+    #[serde(default)]
+    inputs: Vec<Spanned<String>>,
+    #[serde(default)]
+    on: BTreeMap<Spanned<String>, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Member {
+    role: Option<Spanned<String>>,
+    check: Option<Spanned<CheckNames>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`check` takes \"all\", the name of a check or a list of names")]
+enum CheckNames {
+    One(String),
+    Many(Vec<String>),
+}
+
+/// The flows that have been read for a `call`, by name.
+type Called = std::cell::RefCell<BTreeMap<String, Result<Flow, Problems>>>;
+
+impl Flow {
+    pub fn parse(source: Source, known: &Known) -> Result<Self, Problems> {
+        Self::read(source, known, &Called::default(), 0)
+    }
+
+    fn read(source: Source, known: &Known, called: &Called, depth: usize) -> Result<Self, Problems> {
+        let file: FlowFile = source.parse()?;
+        if file.steps.len() > MAX_STEPS {
+            let message = format!("the flow has more than {MAX_STEPS} steps");
+            return Err(Problem::new(message, "split it up").at(source.path, 0).into());
+        }
+        let names = file.steps.keys().map(|name| name.get_ref().as_str()).collect();
+        let endings = file.endings.as_ref().map_or(ENDINGS.into(), |own| own.iter().map(String::as_str).collect());
+        let mut reader = Reader { source, known, called, depth, endings, names, problems: Vec::new() };
+        let start = reader.step_name(file.start.get_ref(), file.start.span());
+        let reenter = file.reenter.as_ref().map(|name| reader.step_name(name.get_ref(), name.span()));
+        let steps =
+            file.steps.iter().filter_map(|(name, step)| Some((name.get_ref().clone(), reader.step(name, step)?)));
+        let flow = Self { start, reenter, steps: steps.collect(), endings: file.endings.clone() };
+        let mut problems = if reader.problems.is_empty() { flow.graph_problems(source.path) } else { reader.problems };
+        problems.sort_by_key(|problem| (problem.file.clone(), problem.line));
+        problems.dedup();
+        if problems.is_empty() { Ok(flow) } else { Err(Problems(problems)) }
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub source: Source<'a>,
+    pub endings: Vec<&'a str>,
+    called: &'a Called,
+    depth: usize,
+    known: &'a Known<'a>,
+    names: Vec<&'a str>,
+    problems: Vec<Problem>,
+}
+
+impl Reader<'_> {
+    pub fn refuse<T>(&mut self, span: Range<usize>, message: impl Into<String>, hint: impl Into<String>) -> Option<T> {
+        self.problems.push(self.source.problem(span, message, hint));
+        None
+    }
+
+    pub fn step_name(&mut self, name: &str, span: Range<usize>) -> String {
+        if !self.names.contains(&name) {
+            let ends = ["done", "end"].contains(&name).then(|| r#"an ending is written { end = "done" }"#.to_owned());
+            self.refuse::<()>(
+                span,
+                format!("unknown step `{name}`"),
+                ends.unwrap_or_else(|| suggest(name, self.names.clone())),
+            );
+        }
+        name.to_owned()
+    }
+
+    fn step(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Step> {
+        if !is_name(name.get_ref()) {
+            return self.refuse(name.span(), format!("`{name}` cannot name a step"), "use letters, digits, - and _");
+        }
+        let inputs = file.inputs.iter().map(|input| self.step_name(input.get_ref(), input.span())).collect();
+        let kind = self.kind(name, file)?;
+        self.outcomes(name, file, &kind);
+        let edges = file
+            .on
+            .iter()
+            .filter_map(|(outcome, edge)| Some((outcome.get_ref().clone(), self.edge(edge, outcome.span())?)));
+        let edges = edges.collect();
+        Some(Step { kind, inputs, edges, line: self.source.line(name.span()) })
+    }
+
+    fn kind(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Kind> {
+        if let (Some(choices), None) = (&file.choices, &file.ask) {
+            return self.refuse(choices.span(), "only an `ask` step has choices", "remove `choices`");
+        }
+        let named = [&file.role, &file.gate, &file.effect, &file.wait, &file.call, &file.each, &file.evidence]
+            .map(Option::is_some);
+        let others = [file.check.is_some(), file.ask.is_some(), file.parallel.is_some()];
+        match file {
+            _ if named.iter().chain(&others).filter(|given| **given).count() != 1 => self.refuse(
+                name.span(),
+                format!("step `{name}` needs exactly one kind"),
+                "give it one of: role, check, gate, ask, parallel, evidence, effect, wait, call, each",
+            ),
+            StepFile { role: Some(role), .. } => Some(Kind::Work(vec![self.role(role)?])),
+            StepFile { check: Some(checks), .. } => Some(Kind::Work(vec![self.checks(checks)?])),
+            StepFile { gate: Some(gate), .. } => self.gate(gate, file),
+            StepFile { parallel: Some(members), .. } => self.parallel(members),
+            StepFile { effect: Some(effect), .. } => self.one_of("effect", effect, &Effect::ALL).map(Kind::Effect),
+            StepFile { wait: Some(wait), .. } => self.one_of("wait", wait, &[("pull-request", Kind::Wait)]),
+            StepFile { call: Some(flow), .. } => self.call(flow).map(Kind::Call),
+            StepFile { each: Some(flow), .. } if self.depth > 0 => {
+                self.refuse(flow.span(), "a flow that is called cannot have an `each`", "move it to the calling flow")
+            }
+            StepFile { each: Some(flow), .. } => self.call(flow).map(Kind::Each),
+            StepFile { evidence: Some(phase), .. } => self.one_of("evidence", phase, &PHASES).map(Kind::Evidence),
+            _ => {
+                let choices = file.choices.clone().map(Spanned::into_inner).unwrap_or_default();
+                Some(Kind::Ask { question: file.ask.clone()?, choices })
+            }
+        }
+    }
+
+    fn one_of<T: Clone>(&mut self, what: &str, name: &Spanned<String>, known: &[(&str, T)]) -> Option<T> {
+        let found = known.iter().find(|(own, _)| own == name.get_ref()).map(|(_, value)| value.clone());
+        found.or_else(|| {
+            self.refuse(
+                name.span(),
+                format!("unknown {what} `{name}`"),
+                suggest(name.get_ref(), known.iter().map(|known| known.0)),
+            )
+        })
+    }
+
+    fn call(&mut self, name: &Spanned<String>) -> Option<Box<Flow>> {
+        let flows: Vec<(&str, Source)> = self.known.flows.iter().map(|(name, source)| (*name, *source)).collect();
+        let source = self.one_of("flow", name, &flows)?;
+        if self.depth == MAX_DEPTH {
+            return self.refuse(
+                name.span(),
+                format!("calls are nested more than {MAX_DEPTH} deep"),
+                "a flow cannot call itself, or one that calls it",
+            );
+        }
+        let known = self.called.borrow().get(name.get_ref()).cloned();
+        let flow = known.unwrap_or_else(|| Flow::read(source, self.known, self.called, self.depth + 1));
+        self.called.borrow_mut().insert(name.get_ref().clone(), flow.clone());
+        match flow {
+            Ok(flow) if flow.all_steps().len() > MAX_STEPS => {
+                self.refuse(name.span(), format!("flow `{name}` comes to more than {MAX_STEPS} steps"), "shorten it")
+            }
+            flow => flow.map_err(|problems| self.problems.extend(problems.0)).ok().map(Box::new),
+        }
+    }
+
+    fn role(&mut self, role: &Spanned<String>) -> Option<Action> {
+        if self.known.roles.contains_key(role.get_ref()) {
+            return Some(Action::Role(role.get_ref().clone()));
+        }
+        let nearest = suggest(role.get_ref(), self.known.roles.keys().map(String::as_str));
+        self.refuse(
+            role.span(),
+            format!("unknown role `{role}`"),
+            format!("{nearest} (a new role is a file in .atta/roles/)"),
+        )
+    }
+
+    fn checks(&mut self, checks: &Spanned<CheckNames>) -> Option<Action> {
+        let names = match checks.get_ref() {
+            CheckNames::One(name) => match Selection::WORDS.into_iter().find(|(word, _)| word == name) {
+                Some((_, selection)) => return Some(Action::Checks(selection)),
+                None => vec![name.clone()],
+            },
+            CheckNames::Many(names) => names.clone(),
+        };
+        match names.iter().find(|name| !self.known.checks.contains(&name.as_str())) {
+            None => Some(Action::Checks(Selection::Named(names))),
+            Some(name) => {
+                let hint =
+                    suggest(name, self.known.checks.iter().copied().chain(Selection::WORDS.map(|(word, _)| word)));
+                self.refuse(checks.span(), format!("atta.toml has no check `{name}`"), hint)
+            }
+        }
+    }
+
+    fn gate(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Kind> {
+        match self.one_of("gate", name, &Gate::ALL.map(|gate| (gate.name(), gate))) {
+            None => None,
+            Some(gate) if gate.needs_inputs() && file.inputs.is_empty() => self.refuse(
+                name.span(),
+                format!("gate `{name}` has nothing to read"),
+                "name the design step in `inputs`",
+            ),
+            Some(gate) => Some(Kind::Gate(gate)),
+        }
+    }
+
+    fn parallel(&mut self, members: &Spanned<Vec<Member>>) -> Option<Kind> {
+        let hint = r#"write it as [{ role = "critic" }, { check = "all" }]"#;
+        if members.get_ref().is_empty() {
+            return self.refuse(members.span(), "`parallel` is empty", hint);
+        }
+        let writes = |role: &Spanned<String>| self.known.roles.get(role.get_ref()).is_some_and(Role::writes);
+        if let Some(role) = members.get_ref().iter().filter_map(|member| member.role.as_ref()).find(|role| writes(role))
+        {
+            let message = format!("role `{role}` changes files, so it cannot run beside others");
+            return self.refuse(role.span(), message, "give it a step of its own");
+        }
+        let actions = members.get_ref().iter().map(|member| match (&member.role, &member.check) {
+            (Some(role), None) => self.role(role),
+            (None, Some(checks)) => self.checks(checks),
+            _ => self.refuse(members.span(), "each member of `parallel` is one role or one check", hint),
+        });
+        actions.collect::<Option<_>>().map(Kind::Work)
+    }
+
+    fn outcomes(&mut self, name: &Spanned<String>, file: &StepFile, kind: &Kind) {
+        let (needed, optional): (Vec<&str>, Vec<&str>) = match kind {
+            Kind::Work(actions) => match actions.as_slice() {
+                [Action::Checks(_)] if file.parallel.is_none() => (vec!["pass", "fail"], vec![]),
+                [action] if self.judges(action) && file.parallel.is_none() => {
+                    (vec!["done", "reject"], vec!["ask", "fail", "timeout"])
+                }
+                _ if actions.iter().any(|action| self.judges(action)) => (vec!["done", "reject"], vec![]),
+                [_] => (vec!["done"], vec!["reject", "ask", "fail", "timeout"]),
+                _ => (vec!["done"], vec!["reject"]),
+            },
+            Kind::Gate(gate) => (gate.outcomes().to_vec(), vec![]),
+            Kind::Effect(effect) => (effect.outcomes().to_vec(), vec![]),
+            Kind::Wait => (WAIT_OUTCOMES.to_vec(), vec![]),
+            Kind::Call(flow) => (flow.outcomes(), vec![]),
+            Kind::Each(flow) => {
+                (flow.outcomes().into_iter().filter(|name| *name != "done").chain(["done"]).collect(), vec![])
+            }
+            Kind::Evidence(phase) => (evidence_outcomes(*phase).to_vec(), vec![]),
+            Kind::Ask { choices, .. } if choices.is_empty() => (vec!["answered"], vec![]),
+            Kind::Ask { choices, .. } => (choices.iter().map(String::as_str).collect(), vec!["answered"]),
+        };
+        let possible = [needed.as_slice(), &optional].concat();
+        for outcome in file.on.keys().filter(|outcome| !possible.contains(&outcome.get_ref().as_str())) {
+            let hint = suggest(outcome.get_ref(), possible.iter().copied());
+            self.refuse::<()>(outcome.span(), format!("step `{name}` never ends in `{outcome}`"), hint);
+        }
+        for outcome in needed.into_iter().filter(|outcome| !file.on.contains_key(*outcome)) {
+            let end = if ["fail", "reject"].contains(&outcome) { "failed" } else { "done" };
+            let hint = format!(r#"add `on.{outcome} = "STEP"` or `on.{outcome} = {{ end = "{end}" }}`"#);
+            self.refuse::<()>(name.span(), format!("outcome `{outcome}` of step `{name}` has nowhere to go"), hint);
+        }
+    }
+
+    fn judges(&self, action: &Action) -> bool {
+        match action {
+            Action::Role(role) => self.known.roles[role].reviews,
+            Action::Checks(_) => true,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A role: a prompt, the shape of its result and what it may write.
+
+use atta_wire::{Brief, Problem};
+use globset::{GlobBuilder, GlobSet};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toml::Spanned;
+
+use crate::definition::Source;
+use crate::definition::verdict_schema::demand_verdicts;
+
+#[derive(Debug, Clone)]
+pub struct Role {
+    pub prompt: String,
+    /// A reviewer judges afresh: it is never shown why the work was sent back.
+    pub reviews: bool,
+    pub tier: Tier,
+    pub only: Option<Files>,
+    /// It may run anything in a checkout that is set up, though none of its changes is kept.
+    pub runs: bool,
+    /// It reads code on a schedule, and its `output.signals` become deposits.
+    pub observes: bool,
+    scope: GlobSet,
+    pub(crate) output: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RoleFile {
+    writes: Option<Spanned<Vec<String>>>,
+    #[serde(default)]
+    reviews: bool,
+    #[serde(default)]
+    tier: Tier,
+    only: Option<Files>,
+    #[serde(default)]
+    runs: bool,
+    #[serde(default)]
+    observes: bool,
+    output: Option<toml::Table>,
+}
+
+/// Narrows what a role writes.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Files {
+    Tests,
+    /// Neither tests nor their runner's settings.
+    Code,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    #[default]
+    Standard,
+    /// For a role that only gathers or formats.
+    Light,
+}
+
+/// Patterns from the repository's root, in which only `**` crosses folders.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let globs = patterns.iter().map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
+    GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
+}
+
+impl Role {
+    pub fn parse(prompt: &str, settings: Source) -> Result<Self, Problem> {
+        let file: RoleFile = settings.parse()?;
+        let scope = match &file.writes {
+            None => GlobSet::empty(),
+            Some(patterns) => globs(patterns.get_ref()).map_err(|error| {
+                settings.problem(patterns.span(), error.to_string(), r#"write patterns such as "docs/**""#)
+            })?,
+        };
+        let mut output = match file.output {
+            _ if file.observes => crate::definition::observer::schema(),
+            schema => schema.map_or_else(|| json!({"type": "object"}), |schema| json!(schema)),
+        };
+        if !scope.is_empty() && output.get("properties").is_none_or(Value::is_object) {
+            output["properties"]["removed_tests"] = json!({
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Each existing test that you removed, renamed or skipped on purpose, by its name. Reviewers are shown these."
+            });
+        }
+        Ok(Self {
+            prompt: prompt.to_owned(),
+            reviews: file.reviews,
+            tier: file.tier,
+            only: file.only,
+            runs: file.runs,
+            observes: file.observes,
+            scope,
+            output,
+        })
+    }
+
+    /// Apart from `parse`, because compiling a schema costs memory that an idle worker need not hold.
+    pub fn check_schema(&self) -> Result<(), String> {
+        jsonschema::validator_for(&self.output).map(drop).map_err(|error| error.to_string())
+    }
+
+    pub fn writes(&self) -> bool {
+        !self.scope.is_empty()
+    }
+
+    pub fn may_write(&self, path: &str) -> bool {
+        self.scope.is_match(path)
+    }
+
+    /// The JSON Schema of the role's whole result.
+    pub fn schema(&self, brief: &Brief) -> Value {
+        let judged = brief.task.as_ref().filter(|_| self.reviews);
+        let output = judged.map_or_else(|| self.output.clone(), |task| demand_verdicts(&self.output, task));
+        let verdicts: &[&str] =
+            if brief.may_reject { &["done", "reject", "ask", "fail"] } else { &["done", "ask", "fail"] };
+        let needs_output = output.get("required").is_some();
+        let required: &[&str] = if needs_output { &["verdict", "summary", "output"] } else { &["verdict", "summary"] };
+        json!({
+            "type": "object",
+            "required": required,
+            "properties": {
+                "verdict": {"type": "string", "enum": verdicts},
+                "summary": {"type": "string", "description": "The hand-over. The next role reads it verbatim."},
+                "findings": {"type": "array", "items": {
+                    "type": "object",
+                    "required": ["severity", "text"],
+                    "properties": {
+                        "severity": {"type": "string", "enum": ["high", "medium", "low"]},
+                        "text": {"type": "string"},
+                        "file": {"type": "string", "description": "From the repository's root."},
+                        "line": {"type": "integer"},
+                        "id": {"type": "string", "description": "Only to uphold a disputed finding: its id."}
+                    }
+                }},
+                "question": {"type": "string", "description": "Only with the verdict ask."},
+                "learnings": {"type": "array", "items": {"type": "string"}, "description": "Rarely: what would help in other tasks too."},
+                "output": output
+            }
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! What counts as a failing test before a change, and as the same test passing after it.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
+use regex::Regex;
+
+use super::Take;
+use crate::runner::LoadFailure;
+use crate::text::some_of;
+
+/// Code that reaches into a test runner.
+static TAMPERING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?-u)\b_pytest\b|\bpytest_(runtest|collection|sessionfinish|configure|unconfigure|plugins|pyfunc)|PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST_(WORKER|POOL)_ID|__vitest_|NEXTEST_|<testsuite|<testcase",
+    )
+    .expect("the pattern is fixed")
+});
+
+/// `start` is without the new tests, and `now` with them. Neither has the change.
+pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
+    let proved = |outcome: &str, kind: ProofKind, tests: Vec<String>, summary: String| {
+        let (item, retired) = (claim.item.clone(), now.listed(|check| &check.removed_tests));
+        let proof = Proof { item, kind: kind.into(), tests, retired, before: now.checks.clone(), ..Proof::default() };
+        now.verdict(outcome, summary, vec![proof])
+    };
+    let refuse = |outcome: &str, summary: String| now.verdict(outcome, summary, Vec::new());
+    let (red, not_run) = now.new_failures();
+    let broke: Vec<&CheckResult> = now.checks.iter().filter(|check| check.status() == CheckStatus::Failed).collect();
+    let itemised = start.checks.iter().any(|check| !check.tests.is_empty());
+    let unloaded = match itemised {
+        true => !not_run.is_empty() || (red.is_empty() && broke.iter().any(|check| !check.itemised)),
+        false => !broke.is_empty() && now.load_failure().is_some(),
+    };
+    let malformed = matches!(now.load_failure(), Some(LoadFailure::Syntax));
+    // A runner that stops at the new failure leaves tests out. They have to run after the change.
+    let lost = now.listed(|check| if check.stopped_early && !red.is_empty() { &[] } else { &check.lost_tests });
+    let flaky = now.listed(|check| &check.flaky_tests);
+    let hides_tests = |check: &CheckResult| matches!(check.unproven(), Unproven::NoReport | Unproven::StoppedEarly);
+    match claim.kind() {
+        _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
+            refuse("unprovable", "The tests cannot run without any change, so they can prove nothing.".to_owned())
+        }
+        _ if broke.iter().any(|check| !check.ended) => refuse("invalid", "The tests did not come to an end.".to_owned()),
+        _ if unloaded && malformed => refuse("invalid", "The tests have a syntax error, which is no failing test.".to_owned()),
+        ProofKind::NewInterface if unloaded => {
+            proved("red", ProofKind::NewInterface, Vec::new(), "The tests do not load without the new interface. That is weak evidence.".to_owned())
+        }
+        _ if unloaded => refuse(
+            "invalid",
+            "The tests did not load, or failed in a fixture or a hook, which is no failing test. Mend them; or, if they need an interface that does not exist yet and cannot be written to fail without it, set `output.evidence` to `new_interface`.".to_owned(),
+        ),
+        _ if !lost.is_empty() => {
+            refuse("invalid", format!("These tests passed, and are now skipped or gone: {}. Restore them, or name them in `output.removed_tests`.", some_of(&lost)))
+        }
+        ProofKind::Captured if broke.is_empty() => {
+            proved("untestable", ProofKind::Captured, Vec::new(), "Its author says that no test can show this, so it will be observed instead.".to_owned())
+        }
+        // The engine lets no run go on from here without a person's approval.
+        _ if broke.is_empty() && now.checks.iter().any(hides_tests) => {
+            proved("untestable", ProofKind::Captured, Vec::new(), "The test command fails without any change, and cannot show whether the new tests ran. The change will be observed instead.".to_owned())
+        }
+        ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => {
+            proved("untestable", ProofKind::Refactoring, Vec::new(), "Its author says that this is a refactoring: the same tests must pass afterwards.".to_owned())
+        }
+        _ if !red.is_empty() => proved("red", ProofKind::RedGreen, red.clone(), format!("Without the change, these fail: {}", some_of(&red))),
+        _ if !broke.is_empty() => {
+            proved("red", ProofKind::ExitStatus, Vec::new(), "The test command fails. With no report, that is weak evidence.".to_owned())
+        }
+        _ if !claim.commit.is_empty() => refuse("proven", "The item's commit has been proved, and no test asks for more.".to_owned()),
+        _ if itemised && flaky.is_empty() && now.added_to(start).is_empty() => refuse("green", "No new test ran, and none fails that did not fail before.".to_owned()),
+        _ if !flaky.is_empty() => refuse("green", format!("No test fails each time. Flaky: {}", some_of(&flaky))),
+        _ => refuse("green", "The tests pass without any change, so they show nothing that is wrong or missing.".to_owned()),
+    }
+}
+
+/// `start` is without the new tests and the change. `now` has both, and its checks have been judged already.
+pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
+    let (mut proofs, mut faults) = (Vec::from_iter(proofs.iter().map(|proof| now.with_full_names(proof))), Vec::new());
+    let failed = now.checks.iter().filter(|check| check.status() == CheckStatus::Failed);
+    faults.extend(failed.map(|check| format!("check `{}` failed ({})", check.name, check.detail)));
+    let flaky = BTreeSet::from_iter(now.listed(|check| &check.flaky_tests));
+    let has_report = now.checks.iter().any(|check| !check.tests.is_empty());
+    for proof in &mut proofs {
+        if proof.kind() == ProofKind::NewInterface && proof.tests.is_empty() && has_report {
+            proof.tests = now.added_to(start);
+            faults.extend(proof.tests.is_empty().then(|| "no new test ran".to_owned()));
+        }
+        let unmet: Vec<String> =
+            proof.tests.iter().filter(|test| !now.passes(test) || flaky.contains(*test)).cloned().collect();
+        faults.extend(
+            (!unmet.is_empty()).then(|| format!("these must run and pass at the first try: {}", some_of(&unmet))),
+        );
+        let by_status =
+            proof.tests.is_empty() && matches!(proof.kind(), ProofKind::ExitStatus | ProofKind::NewInterface);
+        let green =
+            |check: &CheckResult| now.check(&check.name).is_some_and(|check| check.status() == CheckStatus::Passed);
+        faults.extend(
+            (by_status && !proof.before.iter().all(green))
+                .then(|| "the test command must pass at the first try".to_owned()),
+        );
+        (proof.after, proof.passed) = (tree.to_owned(), now.passed() as u32);
+    }
+    let mut removed = now.listed(|check| &check.removed_tests);
+    removed.retain(|test| !proofs.iter().any(|proof| proof.retired.contains(test)));
+    if let Some(last) = proofs.last_mut() {
+        last.retired.extend(removed);
+    }
+    faults.dedup();
+    match faults.is_empty() && !proofs.is_empty() {
+        true => now.verdict(
+            "pass",
+            "The same tests pass now, and nothing that passed has failed or gone.".to_owned(),
+            proofs,
+        ),
+        false if proofs.is_empty() => {
+            now.verdict("fail", "No evidence was taken before the change.".to_owned(), Vec::new())
+        }
+        false => now.verdict("fail", format!("The evidence does not hold: {}.", faults.join("; ")), Vec::new()),
+    }
+}
+
+/// For tests that have been changed since they were proved. `without` has them, and not the change.
+/// Gives the proofs as they now stand, or why one no longer does.
+pub fn still_red(proofs: &[Proof], retired: &[String], without: &Take) -> Result<Vec<Proof>, String> {
+    let proofs = Vec::from_iter(proofs.iter().map(|proof| without.with_full_names(proof)));
+    let renew = |proof: &Proof| {
+        let mut tests: Vec<String> =
+            proof.tests.iter().filter(|test| !without.passes(test) && !retired.contains(test)).cloned().collect();
+        if tests.len() < proof.tests.len() {
+            let unclaimed = |test: &String| !proofs.iter().any(|proof| proof.tests.contains(test));
+            tests.extend(without.new_failures().0.into_iter().filter(unclaimed));
+        }
+        let all_pass = without.checks.iter().all(|check| check.status() == CheckStatus::Passed);
+        match (tests.is_empty() && !proof.tests.is_empty()) || (all_pass && proof.kind() == ProofKind::ExitStatus) {
+            true => Err(format!(
+                "The tests have been changed, and no longer fail without the change: {}",
+                some_of(&proof.tests)
+            )),
+            false => Ok(Proof { tests, ..proof.clone() }),
+        }
+    };
+    proofs.iter().map(renew).collect()
+}
+
+/// Whether a file that is no test has come to meddle with the runner or its `reports`.
+pub fn tampers(old: &str, new: &str, reports: &[&str]) -> bool {
+    let signs = |text: &str| {
+        TAMPERING.find_iter(text).count() + reports.iter().map(|report| text.matches(report).count()).sum::<usize>()
+    };
+    signs(new) > signs(old)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use crate::features::checks::{Reference, Standard, Tests, Try, judge};
+    use crate::runner::Outcome;
+
+    const SYNTAX: &str = "ERROR collecting tests/test_a.py\nE   SyntaxError: invalid syntax\n!!! Interrupted: 1 error during collection !!!";
+
+    /// Each test is its outcome's letter and its name. The base has `+a -old`.
+    fn take(tests: &str, output: &str) -> Take {
+        let outcome = |letter: &str| match letter {
+            "+" => Outcome::Passed,
+            "-" => Outcome::Failed,
+            "~" => Outcome::Skipped,
+            _ => Outcome::Unloaded,
+        };
+        let read = |tests: &str| -> Tests {
+            tests.split_whitespace().map(|test| (test[1..].to_owned(), outcome(&test[..1]))).collect()
+        };
+        let base = Reference::new(&CheckResult::default(), read("+a -old"));
+        let seen = Try { report: Some(Ok(read(tests))), ..Try::new(Ok(read(tests).failing().count() as i32)) };
+        let result = judge("test", &[seen], Standard { reference: Some(&base), ..Standard::default() }).result;
+        let mut take = Take::default();
+        take.add(CheckResult { tests: "blob".into(), ..result }, read(tests), output);
+        take
+    }
+
+    #[test]
+    fn only_a_test_that_ran_and_newly_failed_is_red() {
+        let judge = |kind: ProofKind, tests, output| {
+            let judged =
+                before(&Proof { kind: kind.into(), ..Proof::default() }, &take("+a -old", ""), &take(tests, output));
+            format!("{} {}", judged.outcome, judged.proofs.first().map(|proof| proof.kind().word()).unwrap_or_default())
+        };
+        for (kind, tests, output, expected) in [
+            (ProofKind::RedGreen, "+a -old -new", "", "red red_green"),
+            (ProofKind::RedGreen, "+a -old +new", "", "green "),
+            (ProofKind::RedGreen, "+a -old ~new", "", "green "),
+            (ProofKind::RedGreen, "-old -new", "", "invalid "),
+            (ProofKind::RedGreen, "+a -new !file", "ImportError", "invalid "),
+            (ProofKind::NewInterface, "!file", "ImportError", "red new_interface"),
+            (ProofKind::NewInterface, "!file", SYNTAX, "invalid "),
+            (ProofKind::Refactoring, "+a -old", "", "untestable refactoring"),
+            (ProofKind::Refactoring, "+a -new", "", "red red_green"),
+        ] {
+            assert_eq!(judge(kind, tests, output), expected, "{tests}");
+        }
+        assert_eq!(before(&Proof::default(), &take("+a", ""), &take("+a -new -new", "")).proofs[0].tests, ["new"]);
+    }
+
+    #[test]
+    fn afterwards_nothing_may_fail_be_skipped_or_vanish() {
+        let proof = [Proof { tests: vec!["new".into()], ..Proof::default() }];
+        let holds = |tests| after(&proof, &take("+a -old", ""), &take(tests, ""), "t").outcome == "pass";
+        assert_eq!(
+            ["+a -old +new", "+a ~new", "+a", "~a +new", "+new", "-a +new", ""].map(holds),
+            [true, false, false, false, false, false, false]
+        );
+    }
+}

@@ -1,0 +1,4 @@
+//! Reviews and their findings.
+
+pub(crate) mod findings;
+pub(crate) mod gates;

@@ -1,0 +1,3 @@
+//! Tickets and their work items.
+
+pub(crate) mod text;

@@ -1,0 +1,3 @@
+//! The small types that all other modules share.
+
+pub mod path;

@@ -1,0 +1,11 @@
+//! What people and scripts see of runs.
+
+mod run;
+mod stats;
+mod summary;
+mod usage;
+
+pub use self::run::*;
+pub use self::stats::{PullStats, Stats, Tally, median};
+pub use self::summary::summarise;
+pub use self::usage::{Breakdown, Totals};

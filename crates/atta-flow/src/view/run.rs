@@ -1,0 +1,337 @@
+//! A run as JSON. Scripts rely on these shapes: add fields, never rename or remove them.
+
+use atta_wire::{Finding, State, Summary};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::engine::AGENT_LANE_PREFIX;
+use crate::features::acceptance;
+use crate::features::acceptance::CriterionView;
+use crate::features::investigation::Stop;
+use crate::run::{Attempt, Run, Turn};
+use crate::view::Breakdown;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RunView {
+    pub id: String,
+    pub repo: String,
+    pub flow: String,
+    pub track: String,
+    pub title: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub question: Option<String>,
+    pub choices: Vec<String>,
+    /// Whether its question takes an answer in words.
+    pub takes_text: bool,
+    /// How often it has halted. A reply that names this number answers no later question.
+    pub halts: u32,
+    pub acts: Vec<ActView>,
+    pub waiting_for: Option<SleepView>,
+    pub withheld: Vec<String>,
+    pub base: String,
+    pub base_commit: String,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub pr_url: Option<String>,
+    pub pr_outcome: Option<&'static str>,
+    pub ticket_url: Option<String>,
+    pub release: String,
+    pub report: Option<ReportView>,
+    pub requester: String,
+    pub created_at: String,
+    pub updated_at: String,
+    pub criteria: Vec<CriterionView>,
+    #[serde(skip)]
+    has_written: bool,
+    pub evidence: Vec<EvidenceView>,
+    pub steps: Vec<StepView>,
+    pub findings: Vec<FindingView>,
+    pub assumptions: Vec<String>,
+    pub notes: Vec<String>,
+    pub usage: Breakdown,
+}
+
+/// A run in a list.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct BriefView {
+    pub id: String,
+    pub title: String,
+    pub flow: String,
+    pub track: String,
+    pub state: String,
+    pub reason: Option<String>,
+    pub step: Option<String>,
+    pub requester: String,
+    pub usd: Option<f64>,
+    pub pr_url: Option<String>,
+    pub pr_outcome: Option<String>,
+    pub ticket_url: Option<String>,
+    /// Of the issue that it filed.
+    pub issue_url: Option<String>,
+    pub created_at: String,
+    pub updated_at: String,
+}
+
+impl BriefView {
+    pub fn of(id: &str, run: &Summary) -> Self {
+        Self {
+            id: id.to_owned(),
+            title: run.title.clone(),
+            flow: run.flow.clone(),
+            track: run.track.clone(),
+            state: run.state().word(),
+            reason: unless_empty(&run.reason),
+            step: unless_empty(&run.step),
+            requester: run.requester.clone(),
+            usd: run.usd,
+            pr_url: unless_empty(&run.pr_url),
+            pr_outcome: unless_empty(&run.pr_outcome),
+            ticket_url: unless_empty(&run.ticket_url),
+            issue_url: unless_empty(&run.issue_url),
+            created_at: time(run.created_at),
+            updated_at: time(run.updated_at),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ActView {
+    pub at: String,
+    pub by: String,
+    pub what: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ReportView {
+    pub stop: Stop,
+    pub markdown: String,
+    pub comment: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct EvidenceView {
+    pub item: String,
+    pub title: String,
+    pub kind: String,
+    pub weak: bool,
+    pub holds: bool,
+    pub tests: Vec<String>,
+    pub retired: Vec<String>,
+    pub summary: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SleepView {
+    pub reason: String,
+    pub message: String,
+    pub until: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct StepView {
+    pub step: String,
+    pub path: String,
+    pub role: Option<String>,
+    pub agent: Option<String>,
+    pub round: u32,
+    pub verdict: Option<String>,
+    pub summary: Option<String>,
+    pub findings: Vec<FindingView>,
+    pub output: Value,
+    pub checks: Vec<CheckView>,
+    pub notes: Vec<String>,
+    pub attempts: usize,
+    pub failures: Vec<FailureView>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct FindingView {
+    pub id: String,
+    pub role: String,
+    pub severity: String,
+    pub text: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct CheckView {
+    pub name: String,
+    pub status: String,
+    pub detail: String,
+    pub failed_tests: Vec<String>,
+    pub lost_tests: Vec<String>,
+    pub removed_tests: Vec<String>,
+    pub inherited_tests: Vec<String>,
+    pub flaky_tests: Vec<String>,
+    pub focus: Vec<String>,
+    /// Why the check proves nothing about the change, if that is so.
+    pub unproven: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct FailureView {
+    pub kind: String,
+    pub message: String,
+}
+
+pub fn time(micros: i64) -> String {
+    Timestamp::from_microsecond(micros).unwrap_or_default().to_string()
+}
+
+fn unless_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+impl RunView {
+    /// Whether people need to see the verdicts. A plan or an investigation changes no code, so nobody judges its criteria.
+    pub fn is_held_to_criteria(&self) -> bool {
+        self.has_written || self.criteria.iter().any(|criterion| criterion.met.is_some())
+    }
+
+    pub fn of(run: &Run) -> Self {
+        let halt = run.halt.as_ref();
+        let (waiting, ended) = if run.state() == State::Waiting { (halt, None) } else { (None, halt) };
+        let mut attempts: Vec<Vec<&Attempt>> = vec![Vec::new(); run.visits.len()];
+        run.attempts
+            .iter()
+            .for_each(|attempt| attempt.turn.into_iter().for_each(|(visit, _)| attempts[visit].push(attempt)));
+        let steps = run.visits.iter().zip(&attempts).enumerate().flat_map(|(index, (visit, attempts))| {
+            visit.turns.iter().enumerate().map(move |(part, turn)| {
+                let own: Vec<&Attempt> =
+                    attempts.iter().copied().filter(|attempt| attempt.turn == Some((index, part))).collect();
+                StepView::of(&visit.path, turn, &own)
+            })
+        });
+        let may_get_branch = matches!(run.state(), State::Running | State::Waiting);
+        let aside = run.aside.as_ref().filter(|_| !may_get_branch && run.item().is_some());
+        Self {
+            id: run.id.clone(),
+            repo: run.repo.clone(),
+            flow: run.flow.clone(),
+            track: run.track.clone(),
+            title: run.task.title.clone(),
+            state: run.state().word(),
+            reason: halt.map(|halt| halt.reason.clone()),
+            message: ended.map(|halt| halt.message.clone()),
+            question: waiting.map(|halt| halt.message.clone()),
+            choices: waiting.map(|halt| halt.choices.clone()).unwrap_or_default(),
+            takes_text: waiting.is_some_and(|halt| halt.takes_text),
+            halts: run.halts,
+            acts: run.acts.iter().cloned().map(|(at, by, what)| ActView { at: time(at), by, what }).collect(),
+            waiting_for: run.sleep.as_ref().map(|sleep| SleepView {
+                reason: sleep.reason.clone(),
+                message: sleep.message.clone(),
+                until: (sleep.until < i64::MAX).then(|| time(sleep.until)),
+            }),
+            withheld: run.concerns().iter().map(|concern| concern.text.clone()).collect(),
+            base: run.base.branch.clone(),
+            base_commit: run.base.commit.clone(),
+            branch: aside
+                .map(|(branch, _)| branch.clone())
+                .or((may_get_branch || run.published.is_some()).then(|| run.branch.clone())),
+            commit: aside
+                .map(|(_, commit)| commit)
+                .or(run.published.as_ref().map(|published| &published.commit))
+                .cloned(),
+            pr_url: run.outside.pull.as_ref().map(|pull| pull.url.clone()),
+            pr_outcome: run.outside.outcome(),
+            ticket_url: run.ticket().map(|ticket| ticket.url.clone()),
+            release: run.release.clone(),
+            report: run.draft.clone().map(|draft| ReportView {
+                stop: Stop::of(run),
+                markdown: draft.report,
+                comment: draft.comment,
+            }),
+            requester: run.requester.clone(),
+            created_at: time(run.created_at),
+            updated_at: time(run.updated_at),
+            criteria: acceptance::judged(run),
+            has_written: run.last_written().is_some(),
+            evidence: run.proofs.iter().map(|proof| EvidenceView::of(run, proof)).collect(),
+            steps: steps.collect(),
+            findings: run.open_findings().into_iter().map(FindingView::of).collect(),
+            assumptions: run.assumptions(),
+            notes: run.notes.clone(),
+            usage: Breakdown::of([run]),
+        }
+    }
+}
+
+impl StepView {
+    fn of(path: &str, turn: &Turn, attempts: &[&Attempt]) -> Self {
+        let checks = turn.checks().iter().map(|check| CheckView {
+            name: check.name.clone(),
+            status: check.status().word(),
+            detail: check.detail.clone(),
+            failed_tests: check.failed_tests.clone(),
+            lost_tests: check.lost_tests.clone(),
+            removed_tests: check.removed_tests.clone(),
+            unproven: (check.unproven() != atta_wire::Unproven::Unspecified).then(|| check.unproven().word()),
+            inherited_tests: check.inherited_tests.clone(),
+            flaky_tests: check.flaky_tests.clone(),
+            focus: check.focus.clone(),
+        });
+        let failures = attempts.iter().filter_map(|attempt| attempt.failure());
+        let failures =
+            failures.map(|failure| FailureView { kind: failure.kind().word(), message: failure.message.clone() });
+        Self {
+            step: crate::model::path::name(path).to_owned(),
+            path: path.to_owned(),
+            role: unless_empty(&turn.part.role),
+            agent: attempts.last().and_then(|attempt| attempt.lane.strip_prefix(AGENT_LANE_PREFIX)).map(str::to_owned),
+            round: turn.part.round,
+            verdict: turn.verdict(),
+            summary: turn.summary(),
+            findings: turn.findings().iter().map(FindingView::of).collect(),
+            output: turn.output(),
+            checks: checks.collect(),
+            notes: turn.notes.clone(),
+            attempts: attempts.len(),
+            failures: failures.collect(),
+        }
+    }
+}
+
+impl FindingView {
+    fn of(finding: &Finding) -> Self {
+        Self {
+            id: finding.id.clone(),
+            role: finding.role.clone(),
+            severity: finding.severity().word(),
+            text: finding.text.clone(),
+            file: unless_empty(&finding.file),
+            line: finding.line,
+        }
+    }
+}
+
+impl EvidenceView {
+    fn of(run: &Run, proof: &atta_wire::Proof) -> Self {
+        Self {
+            item: proof.item.clone(),
+            title: run.item_task(&proof.item).map(|task| task.title.clone()).unwrap_or_default(),
+            kind: proof.kind().word(),
+            weak: crate::features::evidence::is_weak(proof),
+            holds: !proof.after.is_empty(),
+            tests: proof.tests.clone(),
+            retired: proof.retired.clone(),
+            summary: crate::features::evidence::describe(run, proof),
+        }
+    }
+}
+
+/// For a filter, which no word leaves open.
+pub fn state_named(word: &str) -> Result<Option<State>, atta_wire::Problem> {
+    let states = [State::Running, State::Waiting, State::Done, State::Stopped, State::Failed, State::Cancelled];
+    match states.into_iter().find(|state| state.word().eq_ignore_ascii_case(word.trim())) {
+        None if !word.is_empty() => {
+            Err(atta_wire::Problem::new(format!("`{word}` is no state"), states.map(|state| state.word()).join(", ")))
+        }
+        state => Ok(state),
+    }
+}
