@@ -55,7 +55,7 @@ pub fn kill(pid: impl ToString) {
 #[track_caller]
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
-    assert!(text.contains(part), "{part:?} is not in:\n{}", atta_flow::text::tail(&text, 6000));
+    assert!(text.contains(part), "{part:?} is not in:\n{}", atta_text::tail(&text, 6000));
 }
 
 /// A process of the test's own, which ends with the test.
@@ -84,7 +84,7 @@ impl From<Output> for Said {
 impl Said {
     #[track_caller]
     pub fn exit(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "{}\n{}", self.err, atta_flow::text::tail(&self.out, 6000));
+        assert_eq!(self.code, code, "{}\n{}", self.err, atta_text::tail(&self.out, 6000));
         self
     }
 

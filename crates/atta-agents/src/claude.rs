@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use atta_flow::text::headline;
 use atta_sandbox::Ending;
+use atta_text::headline;
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::Value;
 

@@ -135,7 +135,7 @@ impl Rollout {
             let entry: Value = serde_json::from_str(&std::mem::take(&mut line)).unwrap_or_default();
             let (payload, total) = (&entry["payload"], &entry["payload"]["info"]["total_token_usage"]);
             if entry["type"] == "turn_context" {
-                self.model = atta_flow::text::headline(text(&payload["model"]), 100);
+                self.model = atta_text::headline(text(&payload["model"]), 100);
             } else if total.is_object() {
                 self.total = Some(total.clone());
             }

@@ -1,7 +1,7 @@
 //! Any program: one JSON object in, and the result as the last line out.
 
-use atta_flow::text::headline;
 use atta_sandbox::Ending;
+use atta_text::headline;
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::{Value, json};
 

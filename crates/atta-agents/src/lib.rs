@@ -167,5 +167,5 @@ fn text(value: &Value) -> &str {
 
 /// On one line, for a transcript.
 fn flat(value: &Value) -> String {
-    atta_flow::text::headline(&value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " ⏎ ")), 1000)
+    atta_text::headline(&value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', " ⏎ ")), 1000)
 }

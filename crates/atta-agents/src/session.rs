@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use atta_config::{AgentKind, Billing, Release};
-use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Ending, Event, Input, MAX_OUTPUT_BYTES, Process, Stream};
+use atta_text::tail;
 use atta_wire::{Failure, FailureKind, Spend};
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use atta_flow::text::headline;
+use atta_text::headline;
 use atta_wire::{Failure, FailureKind};
 use regex::Regex;
 use serde_json::Value;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use async_nats::{ConnectOptions, ServerAddr};
-use atta_flow::text::is_name;
+use atta_text::is_name;
 use atta_wire::Problem;
 use semver::Version;
 

@@ -7,7 +7,7 @@ use async_nats::RequestErrorKind;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::{ConsumerErrorKind, Stream};
 use atta_flow::engine::{AGENT_LANE_PREFIX, CHECKS_LANE};
-use atta_flow::text::is_name;
+use atta_text::is_name;
 use atta_wire::{Message, Problem, Receipt};
 use tokio::time::sleep;
 

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, RunKey};
-use atta_flow::personal::Mask;
 use atta_flow::run::Run;
-use atta_flow::secrets::Secrets;
-use atta_flow::text::decode;
+use atta_screen::personal::Mask;
+use atta_screen::secrets::Secrets;
+use atta_text::decode;
 use atta_wire::{Case, Exhibit, ReadTicket, Task, Ticket, digest};
 
 const MOST_EXHIBITS: usize = 10;

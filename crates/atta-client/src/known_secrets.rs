@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use atta_config::Config;
-use atta_flow::secrets::Secrets;
 use atta_sandbox::env::{matches, user_home};
+use atta_screen::secrets::Secrets;
 
 /// Its variables, the agents' logins, and the files that checks are given from the user's `checkout`.
 pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {

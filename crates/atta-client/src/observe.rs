@@ -15,8 +15,8 @@ use atta_field::{Deposit, meta, observation};
 use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
 use atta_flow::run::Run;
-use atta_flow::secrets::Secrets;
-use atta_flow::text::{decode, suggest};
+use atta_screen::secrets::Secrets;
+use atta_text::{decode, suggest};
 use atta_wire::{CANARY_TRACK, Problem, Started, Task};
 use jiff::Timestamp;
 

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config, read_config};
-use atta_flow::text::slug;
 use atta_git::origin::Origin;
+use atta_text::slug;
 use atta_wire::{Problem, digest};
 
 /// When a file was written, and its length.

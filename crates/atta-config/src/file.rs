@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use atta_flow::text::decode;
+use atta_text::decode;
 use atta_wire::Problem;
 
 pub const CONFIG_FILE: &str = "atta.toml";

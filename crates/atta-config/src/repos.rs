@@ -1,7 +1,7 @@
 //! `[[repos]]`: the repositories of a colony that serves several. The file's top-level keys are their defaults.
 
 use atta_flow::definition::Source;
-use atta_flow::text::{is_name, slug};
+use atta_text::{is_name, slug};
 use atta_wire::Problem;
 use toml::{Table, Value};
 

@@ -7,7 +7,7 @@ use atta_bus::{Bus, RunKey};
 use atta_client::sign_in::Person;
 use atta_client::{RepoClient, Repository};
 use atta_flow::run::Run;
-use atta_flow::text::is_name;
+use atta_text::is_name;
 use atta_wire::{Problem, Problems};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::StatusCode;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use atta_flow::text::{headline, slug};
+use atta_text::{headline, slug};
 
 #[derive(Deserialize)]
 pub struct Signal {

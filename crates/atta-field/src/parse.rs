@@ -1,6 +1,6 @@
 //! Reads deposits as people and programs write them: one, an array, or JSON Lines.
 
-use atta_flow::text::{decode, headline, suggest};
+use atta_text::{decode, headline, suggest};
 use atta_wire::{Problem, digest};
 use jiff::Timestamp;
 use jiff::civil::DateTime;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use atta_flow::screen::{self, ChangedFile, Rules};
-use atta_flow::secrets::Secrets;
+use atta_screen::change::{self as screen, ChangedFile, Rules};
+use atta_screen::secrets::Secrets;
 use atta_wire::Concern;
 
 use crate::git::Git;

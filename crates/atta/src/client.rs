@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Source, random_id};
 use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_config::Release;
-use atta_flow::text::{is_name, some_of};
+use atta_text::{is_name, some_of};
 use atta_wire::command::Action;
 use atta_wire::{Command, Message, Problem, ReleaseFiles, query, query_result};
 

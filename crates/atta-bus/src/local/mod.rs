@@ -100,11 +100,7 @@ impl LocalBroker {
             }
         }
         let log = fs::read_to_string(self.log()).unwrap_or_default();
-        bail!(
-            "the local broker did not start; the end of {}:\n{}",
-            self.log().display(),
-            atta_flow::text::tail(&log, 600)
-        );
+        bail!("the local broker did not start; the end of {}:\n{}", self.log().display(), atta_text::tail(&log, 600));
     }
 
     /// `None` once it is clear that no server runs.

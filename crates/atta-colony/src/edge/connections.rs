@@ -12,8 +12,8 @@ use atta_connectors::chat::{self, Chat};
 use atta_connectors::forge::{self, Credential, Forge};
 use atta_connectors::tracker::{self, Tracker};
 use atta_connectors::{LocalThrottle, Throttle};
-use atta_flow::secrets::Secrets;
 use atta_git::origin::Origin;
+use atta_screen::secrets::Secrets;
 use atta_wire::Problem;
 
 use super::rate_limit::{Pace, SharedThrottle};

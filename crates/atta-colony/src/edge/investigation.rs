@@ -5,7 +5,7 @@ use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, Tracker};
 use atta_flow::features::pull_request::slash_commands::is_order;
-use atta_flow::text::fenced;
+use atta_text::fenced;
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
 use crate::edge::comments::Conversation;

@@ -5,10 +5,10 @@ use atta_config::Release;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_flow::features::learning;
 use atta_flow::features::learning::OFFER_FLOW;
-use atta_flow::features::pull_request::markdown::closing_nothing;
 use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_git::Screen;
 use atta_git::origin::Packed;
+use atta_text::markdown::closing_nothing;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
 
 use crate::edge::comments::{Conversation, Writers, key_in};

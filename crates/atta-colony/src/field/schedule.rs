@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, Source};
 use atta_config::ObserverKind;
-use atta_flow::text::headline;
+use atta_text::headline;
 use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, State, query};
 use tokio::time::sleep;
 

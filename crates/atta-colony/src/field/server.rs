@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use atta_bus::Call;
 use atta_field::Question;
-use atta_flow::text::is_name;
+use atta_text::is_name;
 use atta_wire::{Problem, Problems, QueryResult, query_result};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::sleep;

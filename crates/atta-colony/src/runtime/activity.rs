@@ -72,7 +72,7 @@ impl Pulse {
     pub fn failed(&self, cause: &str) {
         let shown = &mut lock(&self.0).shown;
         (shown.running, shown.restarts, shown.last_failure) =
-            (false, shown.restarts + 1, atta_flow::text::headline(cause, 300));
+            (false, shown.restarts + 1, atta_text::headline(cause, 300));
     }
 
     fn set(&self, work: &str, patience: Option<Duration>) {

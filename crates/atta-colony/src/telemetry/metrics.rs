@@ -106,7 +106,7 @@ pub(crate) fn step_ended(order: &Order, report: &Report, took: Duration) {
 
 fn model(name: &str) -> String {
     static KNOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let (mut known, name) = (lock(&KNOWN), atta_flow::text::headline(name, 60));
+    let (mut known, name) = (lock(&KNOWN), atta_text::headline(name, 60));
     if known.contains(&name) || (known.len() < MOST_MODELS && known.insert(name.clone())) {
         name
     } else {

@@ -15,7 +15,7 @@ use atta_flow::definition::observer;
 use atta_flow::definition::role::Role;
 use atta_flow::definition::{Flow, Known};
 use atta_flow::features::learning::{INSTRUCTIONS, REVIEW};
-use atta_flow::text::{is_name, suggest};
+use atta_text::{is_name, suggest};
 use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
 
 use self::builtin::BUILTIN;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use atta_flow::definition::Source;
 use atta_flow::definition::role::Tier;
-use atta_flow::text::suggest;
+use atta_text::suggest;
 use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;

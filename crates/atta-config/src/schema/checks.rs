@@ -7,7 +7,7 @@ use std::time::Duration;
 use atta_flow::definition::Selection;
 use atta_flow::definition::Source;
 use atta_flow::definition::role::Files;
-use atta_flow::text::suggest;
+use atta_text::suggest;
 use atta_wire::Problem;
 use globset::GlobSet;
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use atta_flow::features::pull_request::{Ci, ForgeRules};
-use atta_flow::text::slug;
+use atta_text::slug;
 use serde::Deserialize;
 
 use super::values::{Span, Url, Variable};

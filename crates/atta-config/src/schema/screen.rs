@@ -1,6 +1,6 @@
 //! `[screen]`.
 
-use atta_flow::screen::Rules;
+use atta_screen::change::Rules;
 use serde::Deserialize;
 
 use super::values::Globs;

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 use std::time::Duration;
 
 use atta_flow::definition::role::globs;
-use atta_flow::text::is_name;
+use atta_text::is_name;
 use globset::GlobSet;
 use serde::Deserialize;
 
@@ -153,7 +153,7 @@ impl TryFrom<String> for Variable {
         let plain = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         // The value is not repeated: it may be the secret itself.
-        if plain && atta_flow::secrets::shapes(name.as_bytes()).next().is_none() {
+        if plain && atta_screen::secrets::shapes(name.as_bytes()).next().is_none() {
             Ok(Self(name))
         } else {
             Err("this is no name of a variable: put the secret in one, and its name here")

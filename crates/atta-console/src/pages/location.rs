@@ -71,7 +71,7 @@ fn deposit(visit: &Visit, deposit: &Deposit) -> Markup {
         .rsplit_once("in run ")
         .map(|(_, id)| id)
         .or((deposit.worker == "integrator").then_some(source))
-        .filter(|id| atta_flow::text::is_name(id));
+        .filter(|id| atta_text::is_name(id));
     html! {
         li {
             span.figure.negative[deposit.strength < 0.0] { (format!("{:+.1}", deposit.strength)) }

@@ -6,6 +6,6 @@ mod refusal;
 mod task;
 
 pub use choose::{Caps, Known, Standing, choose};
-pub use outcome::{Ending, Outcome, aftermath, outcome};
+pub use outcome::{Ending, Fix, Outcome, TriageRun, aftermath, outcome};
 pub use refusal::not_now;
 pub use task::{Circumstances, cited, task};

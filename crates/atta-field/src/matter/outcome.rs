@@ -1,13 +1,11 @@
 //! How a matter ends, and what that leaves in the field.
 
 use crate::{Deposit, FIXED, meta};
-use atta_wire::State;
+use atta_wire::{Matter, State};
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
-use atta_flow::features::triage::{Class, class, filed, of, reasoning};
-use atta_flow::run::Run;
-use atta_flow::text::headline;
+use atta_text::headline;
 
 /// Of atta's own negative deposits.
 const WORKER: &str = "integrator";
@@ -33,45 +31,59 @@ pub struct Outcome {
     pub at: Option<i64>,
 }
 
-/// `fix` is the latest run of its issue.
-pub fn outcome(run: &Run, ending: Option<Ending>, fix: Option<&Run>) -> Option<Outcome> {
+/// The facts about the run in which the integrator judged a matter.
+pub struct TriageRun {
+    pub id: String,
+    pub state: State,
+    pub created_at: i64,
+    pub matter: Matter,
+    /// The integrator's reasoning, if it decided that the code should stay as it is.
+    pub accepted: Option<String>,
+    /// The URL of the issue that the run filed.
+    pub issue: Option<String>,
+}
+
+/// The pull request of the latest run that worked on the matter's issue.
+pub struct Fix {
+    pub url: String,
+    pub state: atta_wire::PullState,
+    pub updated_at: i64,
+}
+
+/// Returns `None` while the matter is still open.
+pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Option<Outcome> {
+    use atta_wire::PullState::{Closed, Merged};
     let settled = |name: &'static str, reason: String| Some(Outcome { name, reason, settles: true, at: None });
-    let Some(issue) = filed(run) else {
-        return match run.state() {
-            State::Done if class(run) == Some(Class::A) => {
-                settled("accepted", headline(&reasoning(run).replace('\n', " "), 500))
-            }
-            State::Done | State::Cancelled => {
+    let Some(issue) = &run.issue else {
+        return match (run.state, &run.accepted) {
+            (State::Done, Some(reasoning)) => settled("accepted", headline(&reasoning.replace('\n', " "), 500)),
+            (State::Done | State::Cancelled, _) => {
                 settled("refused", format!("a person declined the issue of run {}", run.id))
             }
             _ => None,
         };
     };
-    let pull = fix.and_then(|fix| Some((&fix.outside.pull.as_ref()?.url, fix.outside.outcome())));
-    match (ending, pull) {
-        (_, Some((url, Some(how)))) if how != "rejected" => Some(Outcome {
-            name: FIXED,
-            reason: format!("{url} was merged"),
-            settles: true,
-            at: fix.map(|fix| fix.updated_at),
-        }),
-        (Some(Ending::Unwanted), _) => settled("refused", format!("{} was closed as unwanted", issue.url)),
-        (_, Some((url, Some(_)))) => Some(Outcome {
+    match (ending, fix) {
+        (_, Some(Fix { url, state: Merged, updated_at })) => {
+            Some(Outcome { name: FIXED, reason: format!("{url} was merged"), settles: true, at: Some(*updated_at) })
+        }
+        (Some(Ending::Unwanted), _) => settled("refused", format!("{issue} was closed as unwanted")),
+        (_, Some(Fix { url, state: Closed, .. })) => Some(Outcome {
             name: "refused",
             reason: format!("{url} was rejected"),
             settles: ending.is_some(),
             at: None,
         }),
         // Where *in review* is the done status, the merge is still to come.
-        (Some(Ending::Done), None) => settled(FIXED, format!("{} was closed as done", issue.url)),
+        (Some(Ending::Done), None) => settled(FIXED, format!("{issue} was closed as done")),
         _ => None,
     }
 }
 
 /// Only for the findings that were judged. `refusal` is a refusal's strength and half-life.
-pub fn aftermath(run: &Run, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
-    let (matter, fixed) = (of(run), outcome.name == FIXED);
-    let cited = super::cited(&matter).unwrap_or_default();
+pub fn aftermath(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
+    let (matter, fixed) = (&run.matter, outcome.name == FIXED);
+    let cited = super::cited(matter).unwrap_or_default();
     // A refusal answers what was known when the matter was taken up, and not what has come since.
     let at =
         Timestamp::from_microsecond(if fixed { outcome.at.unwrap_or(now.as_microsecond()) } else { run.created_at })

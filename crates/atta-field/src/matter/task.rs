@@ -6,9 +6,9 @@ use crate::{Candidate, Deposit, Finding, meta};
 use atta_wire::{Matter, Task};
 
 use super::choose::digest_of;
-use atta_flow::features::pull_request::markdown::line;
-use atta_flow::task::is_japanese;
-use atta_flow::text::headline;
+use atta_text::Language;
+use atta_text::headline;
+use atta_text::markdown::line;
 
 const SHOWN: usize = 12;
 const OPEN_ISSUES: usize = 100;
@@ -53,7 +53,7 @@ fn signal(finding: &Finding, deposit: Option<&Deposit>) -> String {
 pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
     let (hotspot, deposits) = (&candidate.hotspot, around.deposits);
     let mut task = Task { language: around.language.to_owned(), ..Task::default() };
-    let japanese = is_japanese(&task);
+    let japanese = Language::named(around.language) == Language::Japanese;
     let say = |english: &'static str, in_japanese: &'static str| if japanese { in_japanese } else { english };
     let shown: Vec<_> =
         candidate.findings.iter().take(SHOWN).map(|finding| (finding, newest(finding, deposits))).collect();

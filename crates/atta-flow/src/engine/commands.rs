@@ -1,5 +1,6 @@
 //! What a person's commands do. Every refusal comes before the first event.
 
+use atta_text::suggest;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Cleared, Command, Continued, Decided, Halt, Problem, Reopened, Reply, Resume, State, Woke};
@@ -10,7 +11,6 @@ use crate::definition::Kind;
 use crate::features::{investigation, learning};
 use crate::model::path;
 use crate::run::Position;
-use crate::text::suggest;
 
 impl Decision<'_> {
     pub(super) fn command(&mut self, command: &Command) -> Result<(), Problem> {

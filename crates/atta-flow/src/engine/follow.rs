@@ -1,5 +1,6 @@
 //! The steps that offer the work as a pull request and follow it, and what news from the forge does to a run.
 
+use atta_text::markdown::inert;
 use atta_wire::event::Kind as Event;
 use atta_wire::write::Kind as Wanted;
 use atta_wire::{
@@ -9,7 +10,6 @@ use atta_wire::{
 
 use super::Decision;
 use crate::definition::{Effect, Kind};
-use crate::features::pull_request::markdown::inert;
 use crate::features::pull_request::next_action::{CI, Stance, stance};
 use crate::features::pull_request::outbox;
 use crate::features::review::gates::say;

@@ -1,5 +1,6 @@
 //! What the end of an attempt does.
 
+use atta_text::is_hex;
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{Halt, Job, Report, Settled, State};
@@ -8,7 +9,6 @@ use super::{Decision, Sender};
 use crate::features::review::findings;
 use crate::features::{acceptance, checks};
 use crate::run::{Position, Status};
-use crate::text::is_hex;
 
 /// Whether this sender may end this kind of job in this way.
 fn entitled(sender: Sender, job: Job, body: &Body) -> bool {

@@ -1,15 +1,15 @@
 //! People's feedback, and their orders in comments.
 
+use atta_text::markdown::inert;
+use atta_text::suggest;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Cast, Command, Continued, Heard, Problem, Remark, Reopened, Revision, State, Venue, Write, command};
 
 use super::Decision;
 use crate::definition::{Action, Step};
-use crate::features::pull_request::markdown::inert;
 use crate::features::pull_request::slash_commands;
 use crate::features::review::gates::say;
 use crate::run::Outside;
-use crate::text::suggest;
 
 /// A change of up to so many lines is small.
 const SMALL: u64 = 20;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use atta_text::{fenced, tail};
 use atta_wire::{Brief, Finding, HandOver, Task};
 use serde_json::Value;
 
 use crate::definition::criteria::Criterion;
 use crate::definition::role::Role;
 use crate::task::is_japanese;
-use crate::text::{fenced, tail};
 
 const PREAMBLE: &str = include_str!("preamble.md");
 const LOST_TESTS: &str = "Tests that passed without the change, and are now skipped or did not run. They must run again. Only if the task calls for removing or renaming one, name it in `output.removed_tests`:";

@@ -1,11 +1,11 @@
 //! Validates what an agent says that its result is.
 
+use atta_text::headline;
 use atta_wire::{Dispute, Finding, RoleResult, Severity, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::definition::role::Role;
-use crate::text::headline;
 
 pub const MAX_RESULT_BYTES: usize = 8 << 20;
 const MAX_FINDINGS: usize = 200;

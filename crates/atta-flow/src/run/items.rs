@@ -1,10 +1,10 @@
 //! A run's work items: the children of its ticket, or else its task.
 
+use atta_text::is_name;
 use atta_wire::{Checkpoint, Task};
 
 use super::Run;
 use crate::model::path;
-use crate::text::is_name;
 
 impl Run {
     /// Each with its key, as in `items[42]/review`.

@@ -1,7 +1,8 @@
 //! The bullets, numbers and heading decorations that people type, and Markdown does not know.
 
+use atta_text::fold;
+
 use super::words::{BOXES, BRACKETS, BULLETS, EMPHASIS, HEADING_MARKS, without_leading_shortcode};
-use crate::text::fold;
 
 /// What begins a list item.
 #[derive(Debug, Clone, Copy, PartialEq)]

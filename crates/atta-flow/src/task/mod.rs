@@ -13,11 +13,11 @@ mod words;
 
 use std::collections::BTreeSet;
 
+use atta_text::{decode, headline};
 use atta_wire::{Problem, Task};
 
 use self::lines::{Block, Line};
 use self::outline::Outline;
-use crate::text::{decode, headline};
 
 pub const MAX_TASK_BYTES: usize = 4 << 20;
 pub const TEMPLATE: &str = include_str!("../templates/task.md");
@@ -87,12 +87,5 @@ fn weight(outline: &Outline) -> usize {
 
 /// Whether atta's own questions about this task should be in Japanese.
 pub fn is_japanese(task: &Task) -> bool {
-    match task.language.to_lowercase().as_str() {
-        "" => {
-            // Kana carry Japanese grammar: an English task that quotes a label has few of them.
-            let kana = task.body.chars().filter(|c| ('\u{3041}'..='\u{30ff}').contains(c)).count();
-            kana * 12 > task.body.chars().filter(char::is_ascii_alphabetic).count()
-        }
-        language => ["ja", "japanese", "日本語"].contains(&language) || language.starts_with("ja-"),
-    }
+    atta_text::Language::of(task) == atta_text::Language::Japanese
 }

@@ -1,10 +1,11 @@
 //! Divides a task's lines into sections, and each section into its items and its prose.
 
+use atta_text::{fold, headline};
+
 use super::lines::{Block, Line};
 use super::marks::{self, COLONS, Label, Marker, Style, is_short};
 use super::section::{Item, Section};
 use super::words::{Fit, Part, SCENARIO_STEPS, is_notes, is_topic, negates, negates_list, part_named};
-use crate::text::{fold, headline};
 
 #[derive(Default)]
 pub(super) struct Outline {

@@ -4,9 +4,8 @@
 
 use std::sync::LazyLock;
 
+use atta_text::fold;
 use regex::Regex;
-
-use crate::text::fold;
 
 /// What a heading says about the text under it.
 #[derive(Debug, Clone, Copy, PartialEq)]

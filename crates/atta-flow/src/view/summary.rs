@@ -1,9 +1,9 @@
 //! A run in brief, for lists and for the warden.
 
+use atta_text::headline;
 use atta_wire::Summary;
 
 use crate::run::Run;
-use crate::text::headline;
 use crate::view::Breakdown;
 
 /// How often the work was written: once, and again each time that it was sent back.

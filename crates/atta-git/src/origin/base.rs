@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use atta_flow::text::{headline, is_hex};
+use atta_text::{headline, is_hex};
 use atta_wire::{Base, Problem, digest};
 use tokio::time::timeout;
 

@@ -55,7 +55,7 @@ impl Origin {
                     return Err(in_the_way(name, "", &format!("rename it with `git branch -m {name} NEW`")));
                 }
             }
-            let cause = atta_flow::text::headline(&error.to_string(), 400);
+            let cause = atta_text::headline(&error.to_string(), 400);
             let hint = format!("see that `git branch {branch}` works here, and remove a lock that a crash has left");
             return Err(Problem::new(format!("the run's branch could not be made ({cause})"), hint));
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Result, ensure};
-use atta_flow::text::is_hex;
+use atta_text::is_hex;
 use atta_wire::{Fetch, Problem};
 
 use super::Origin;

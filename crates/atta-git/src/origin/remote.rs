@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_flow::text::headline;
+use atta_text::headline;
 
 use super::Origin;
 use super::base::FETCH;

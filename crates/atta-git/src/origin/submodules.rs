@@ -104,7 +104,7 @@ impl Origin {
             if let Err(error) =
                 store.bytes(&[&FETCH[..], &["--update-shallow", "--", &source, refspec, &tags]].concat()).await
             {
-                cause = atta_flow::text::headline(&error.to_string(), 300);
+                cause = atta_text::headline(&error.to_string(), 300);
             }
         }
         let is_there = store.commit_of(commit).await.is_some();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use atta_flow::text::headline;
+use atta_text::headline;
 use atta_wire::{Base, Message, Submodule, TagList, Tags, digest};
 
 use super::Origin;

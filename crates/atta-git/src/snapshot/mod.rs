@@ -12,8 +12,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_flow::text::some_of;
 use atta_sandbox::files;
+use atta_text::some_of;
 use atta_wire::LeftOut;
 
 pub(crate) use self::attributes::filters;

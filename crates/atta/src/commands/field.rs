@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_field::{Hotspot, Mapping, parse_time};
-use atta_flow::text::{headline, some_of};
+use atta_text::{headline, some_of};
 use jiff::Timestamp;
 
 use super::Global;

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use atta_flow::text::suggest;
+use atta_text::suggest;
 use atta_wire::{Problem, State, TranscriptChunk};
 use console::style;
 use serde_json::json;

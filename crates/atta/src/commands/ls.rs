@@ -1,7 +1,7 @@
 use anyhow::Result;
 use atta_bus::RunKey;
-use atta_flow::text::headline;
 use atta_flow::view::RunView;
+use atta_text::headline;
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::Global;

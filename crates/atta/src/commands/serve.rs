@@ -8,7 +8,7 @@ use atta_client::sign_in::Signer;
 use atta_client::{DEFAULT_POOL, Repository};
 use atta_colony::{Group, Process, Settings};
 use atta_config::{CONFIG_FILE, Config, read_config};
-use atta_flow::text::{is_name, suggest};
+use atta_text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};

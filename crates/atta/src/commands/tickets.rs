@@ -7,8 +7,8 @@ use atta_bus::Source;
 use atta_client::RepoClient;
 use atta_client::ticket_loop::{News, TicketLoop};
 use atta_config::Config;
-use atta_flow::text::headline;
 use atta_flow::view::RunView;
+use atta_text::headline;
 use atta_wire::{State, Unit};
 use serde_json::{Value, json};
 

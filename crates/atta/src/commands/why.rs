@@ -5,7 +5,7 @@ use atta_client::triage_history::{Matters, fix_of};
 use atta_field::{Deposit, Hotspot, meta};
 use atta_flow::features::triage;
 use atta_flow::run::Run;
-use atta_flow::text::headline;
+use atta_text::headline;
 use atta_wire::Problem;
 use jiff::Timestamp;
 use serde_json::{Value, json};

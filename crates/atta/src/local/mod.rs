@@ -16,7 +16,7 @@ use atta_bus::local::{LocalBroker, Lock, detach, terminate, write_private};
 use atta_bus::{Address, Bus};
 use atta_client::{DEFAULT_POOL, Repository};
 use atta_config::Config;
-use atta_flow::text::tail;
+use atta_text::tail;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use atta_flow::run::{Attempt, Run};
-use atta_flow::text::headline;
+use atta_text::headline;
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{Job, Record, Report, Sleep};

@@ -20,7 +20,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use atta_flow::text::{headline, slug};
+use atta_text::{headline, slug};
 
 use folder::Folder;
 pub use folder::Repository;

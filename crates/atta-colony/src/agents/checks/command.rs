@@ -8,8 +8,8 @@ use anyhow::Result;
 use atta_config::{Check, FILES};
 use atta_flow::features::checks::{Judgement, Reference, Standard, Tests, Try, judge};
 use atta_flow::runner::{self, Case, Outcome};
-use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};
+use atta_text::tail;
 use atta_wire::{CheckResult, CheckStatus};
 
 use super::output::{Exit, drain};

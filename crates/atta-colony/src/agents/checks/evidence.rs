@@ -5,8 +5,8 @@ use atta_config::{Check, Config};
 use atta_flow::features::evidence;
 use atta_flow::features::evidence::Take;
 use atta_flow::runner::Outcome;
-use atta_flow::text::some_of;
 use atta_git::Mirror;
+use atta_text::some_of;
 use atta_wire::report::Body;
 use atta_wire::{CheckResult, EvidenceOrder, Judged, Phase, Proof, ProofKind, Report};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_config::Service;
-use atta_flow::text::tail;
 use atta_sandbox::{Bounds, Launch, Process};
+use atta_text::tail;
 use futures_util::future::BoxFuture;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;

@@ -53,7 +53,7 @@ async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bo
         anyhow::Ok(file)
     };
     for id in &fetched.lfs_objects {
-        ensure!(id.len() == 64 && atta_flow::text::is_hex(id), "`{id}` is no LFS id");
+        ensure!(id.len() == 64 && atta_text::is_hex(id), "`{id}` is no LFS id");
         let target = mirror.lfs_object(id);
         std::fs::create_dir_all(target.parent().unwrap_or(Path::new("")))?;
         download(&format!("{}-{id}", fetched.pack)).await?.persist(target)?;

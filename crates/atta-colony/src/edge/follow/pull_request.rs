@@ -6,7 +6,7 @@ use atta_connectors::forge::{self, Comment, Forge, Topic, User, Verdict};
 use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_flow::features::pull_request::{HALT, ci_log};
 use atta_flow::run::Run;
-use atta_flow::secrets::Secrets;
+use atta_screen::secrets::Secrets;
 use atta_wire::{CiResult, CiState, Pull, PullState, Remark, Venue};
 
 use crate::edge::comments::{Conversation, Said, Writers, key_in};

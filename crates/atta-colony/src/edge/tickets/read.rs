@@ -6,7 +6,7 @@ use atta_connectors::Error;
 use atta_connectors::tracker::{self, NewTicket, Stage};
 use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_flow::features::triage::NEEDS_PERSON;
-use atta_flow::secrets::Secrets;
+use atta_screen::secrets::Secrets;
 use atta_wire::{Description, Filing, Problem, ReadTicket, Task, Ticket, TicketNews, digest};
 use regex::Regex;
 

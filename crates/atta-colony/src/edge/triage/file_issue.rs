@@ -3,7 +3,7 @@
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;
 use atta_flow::features::triage::{NEEDS_PERSON, OWNER_FILES, owners};
-use atta_flow::text::decode;
+use atta_text::decode;
 use atta_wire::{Issue, Ticket};
 
 use crate::edge::connections::Connections;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{Stage, Tracker};
-use atta_field::matter::{Circumstances, Ending, Known, Standing, aftermath, cited, outcome, task};
+use atta_field::matter::{Circumstances, Ending, Fix, Known, Standing, TriageRun, aftermath, cited, outcome, task};
 use atta_field::{Candidate, Deposit, Hotspot};
 use atta_flow::features::triage;
 use atta_flow::features::triage::Class;
@@ -119,11 +119,23 @@ impl Pass<'_> {
         }
         let (for_loop, fix) = (triage::class(run) == Some(Class::B1), fix_of(self.bus, run).await?);
         let ending = self.ending(run).await;
-        let outcome = outcome(run, ending, fix.as_ref());
+        let triage = TriageRun {
+            id: run.id.clone(),
+            state: run.state(),
+            created_at: run.created_at,
+            matter: triage::of(run),
+            accepted: (triage::class(run) == Some(Class::A)).then(|| triage::reasoning(run)),
+            issue: issue.map(|issue| issue.url.clone()),
+        };
+        let pull = fix.as_ref().and_then(|fix| {
+            let pull = fix.outside.pull.as_ref()?;
+            Some(Fix { url: pull.url.clone(), state: pull.state(), updated_at: fix.updated_at })
+        });
+        let outcome = outcome(&triage, ending, pull.as_ref());
         if let Some(outcome) = outcome.as_ref().filter(|_| !self.dry_run) {
             if self.bus.time(&self.mark(run, outcome.name)).await? == 0 {
                 let refusal = strengths(&self.connections.config).get("accepted").unwrap_or_default();
-                self.bus.deposit(self.repo, &aftermath(run, outcome, refusal, Timestamp::now())).await?;
+                self.bus.deposit(self.repo, &aftermath(&triage, outcome, refusal, Timestamp::now())).await?;
             }
             for what in [outcome.name].into_iter().chain(outcome.settles.then_some("settled")) {
                 self.bus.move_time(&self.mark(run, what), |known| (known == 0).then(atta_client::now)).await?;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use atta_text::{is_name, suggest};
 use toml::Value;
 
 use super::file::Reader;
 use crate::definition::flow::{Bound, Edge, Target};
-use crate::text::{is_name, suggest};
 
 impl Reader<'_> {
     pub(super) fn edge(&mut self, value: &Value, span: Range<usize>) -> Option<Edge> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use atta_text::{is_name, suggest};
 use atta_wire::{Problem, Problems};
 use serde::Deserialize;
 use toml::{Spanned, Value};
@@ -12,7 +13,6 @@ use crate::definition::flow::{
     Action, ENDINGS, Effect, Flow, Gate, Kind, PHASES, Selection, Step, WAIT_OUTCOMES, evidence_outcomes,
 };
 use crate::definition::role::Role;
-use crate::text::{is_name, suggest};
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 4;

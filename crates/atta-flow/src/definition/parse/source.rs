@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
+use atta_text::suggest;
 use atta_wire::Problem;
 use serde::de::DeserializeOwned;
-
-use crate::text::suggest;
 
 #[derive(Clone, Copy)]
 pub struct Source<'a> {

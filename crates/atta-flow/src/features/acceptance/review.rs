@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use atta_text::headline;
 use atta_wire::{Finding, RoleResult, Severity, Verdict, digest};
 use serde_json::Value;
 
 use super::{asked_in, with_owners};
 use crate::features::review::gates::say;
 use crate::run::Run;
-use crate::text::headline;
 
 /// The work goes back with at most this many. The rest come up in a later round.
 const MAX_UNMET: usize = 200;

@@ -1,10 +1,11 @@
 //! The criteria with their verdicts, as Markdown for a pull request or a ticket.
 
+use atta_text::headline;
+use atta_text::markdown::line;
+
 use super::{CriterionView, judged};
-use crate::features::pull_request::markdown::line;
 use crate::features::review::gates::say;
 use crate::run::Run;
-use crate::text::headline;
 
 /// The list must fit into a forge's 65,536 characters, together with the other parts.
 const LIST_BYTES: usize = 15_000;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::some_of;
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 
 use super::{Reference, Tests, removal};
 use crate::runner::Outcome;
-use crate::text::some_of;
 
 /// Launchers exit with the status of a failed test, and say in these words that there was nothing to launch.
 const NO_RUNNER: [&str; 7] = [

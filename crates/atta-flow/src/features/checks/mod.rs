@@ -7,6 +7,7 @@ mod reference;
 mod removal;
 mod varying;
 
+use atta_text::some_of;
 use atta_wire::{CheckResult, CheckStatus, ChecksResult};
 
 pub use self::approvals::{PlannedCheck, consults_approvals, update_approvals};
@@ -14,7 +15,6 @@ pub use self::judge::{Doubt, Judgement, Standard, Try, judge};
 pub use self::outcomes::Tests;
 pub(crate) use self::outcomes::{endings, first_of_name};
 pub use self::reference::Reference;
-use crate::text::some_of;
 
 pub fn passed(result: &ChecksResult) -> bool {
     let fails = |status| matches!(status, CheckStatus::Failed | CheckStatus::Unrunnable | CheckStatus::Unspecified);

@@ -3,6 +3,7 @@
 mod rules;
 mod take;
 
+use atta_text::{headline, some_of};
 use atta_wire::{Proof, ProofKind};
 pub use rules::{after, before, still_red, tampers};
 pub use take::Take;
@@ -10,7 +11,6 @@ pub use take::Take;
 use crate::features::review::gates::say;
 use crate::model::path;
 use crate::run::{Run, Turn};
-use crate::text::{headline, some_of};
 
 pub fn is_weak(proof: &Proof) -> bool {
     matches!(proof.kind(), ProofKind::NewInterface | ProofKind::ExitStatus | ProofKind::Captured)

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use atta_text::some_of;
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
 use regex::Regex;
 
 use super::Take;
 use crate::runner::LoadFailure;
-use crate::text::some_of;
 
 /// Code that reaches into a test runner.
 static TAMPERING: LazyLock<Regex> = LazyLock::new(|| {

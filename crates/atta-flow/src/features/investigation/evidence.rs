@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use atta_text::narrow;
 use regex::Regex;
 
 use serde_json::Value;
 
 use crate::run::{Run, Turn};
-use crate::text::narrow;
 
 static IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
     let file = r"[0-9A-Za-z_./-]+\.[A-Za-z]{1,10}|[0-9A-Za-z_./-]*(?:Make|Docker|Gem|Rake)file";

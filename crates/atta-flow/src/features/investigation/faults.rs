@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use atta_screen::personal::contacts_in;
+use atta_text::narrow;
 use regex::Regex;
 
 use super::evidence::{Claim, Item, Place, catalogue};
-use crate::personal::contacts_in;
 use crate::run::{Run, Turn};
-use crate::text::narrow;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")

@@ -1,5 +1,6 @@
 //! The rules that end an investigation's loop, check its report, and ask whether to post it.
 
+use atta_text::Gist;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Draft, Halt, Judged, Problem, Reply, State};
 
@@ -8,7 +9,6 @@ use super::faults::Facts;
 use super::{ANALYST, FALSIFIER, REPORTER, Stop, case, hypothesis_stands, is_dry, played, report};
 use crate::features::review::gates::{Ruling, outcome, say};
 use crate::run::Run;
-use crate::text::Gist;
 
 pub(crate) const APPROVAL: &str = "approval";
 const CHOICES: [&str; 4] = ["post", "edit", "attach", "none"];

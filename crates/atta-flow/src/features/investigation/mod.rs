@@ -6,6 +6,7 @@ mod faults;
 mod gates;
 mod report;
 
+use atta_screen::personal::Mask;
 use atta_wire::{Case, Draft, Posting, Search, Task, Verdict};
 pub(crate) use brief::narrow_down;
 pub use evidence::{Place, cited};
@@ -14,7 +15,6 @@ pub use report::file_name;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::personal::Mask;
 use crate::run::{Run, Turn, Visit};
 
 pub const FLOW: &str = "investigate";

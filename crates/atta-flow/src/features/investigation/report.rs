@@ -1,5 +1,8 @@
 //! The report, which has the same shape every time, and its comment.
 
+use atta_screen::personal::Mask;
+use atta_text::fenced;
+use atta_text::markdown::{inert, line};
 use atta_wire::{Draft, Verdict};
 use serde_json::Value;
 
@@ -8,11 +11,8 @@ use super::faults::Facts;
 use super::{
     ANALYST, BUILDER, FALSIFIER, REPORTER, Stop, case, hypothesis_stands, last_stretch, mask, plan, played, strings,
 };
-use crate::features::pull_request::markdown::{inert, line};
 use crate::features::review::gates::say;
-use crate::personal::Mask;
 use crate::run::{Run, Turn};
-use crate::text::fenced;
 
 pub fn file_name(run: &Run) -> String {
     format!("{}{}.md", super::REPORT_PREFIX, run.id)

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::{Gist, headline, slug, suggest};
 use atta_wire::event::Kind as Event;
 use atta_wire::{Decided, Judged, Lesson, Problem, Proposal, Proposed, Task, digest};
 use serde::Deserialize;
 
 use crate::features::review::gates::{Ruling, outcome};
 use crate::run::Run;
-use crate::text::{Gist, headline, slug, suggest};
 
 pub const FLOW: &str = "learn";
 /// The flow that offers an accepted proposal's change.

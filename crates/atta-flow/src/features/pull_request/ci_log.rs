@@ -31,7 +31,7 @@ pub fn up_to_failure(log: &str) -> String {
 
 /// For a log that has been through `up_to_failure`.
 pub fn blames_infrastructure(log: &str) -> bool {
-    INFRASTRUCTURE.is_match(crate::text::tail(log, 2000))
+    INFRASTRUCTURE.is_match(atta_text::tail(log, 2000))
 }
 
 #[cfg(test)]

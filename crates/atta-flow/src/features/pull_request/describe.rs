@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use atta_text::headline;
+use atta_text::markdown::{inert, line};
 use atta_wire::{Description, Finding, Proof};
 
 use super::ForgeRules;
-use super::markdown::{inert, line};
 use crate::features::review::gates::say;
 use crate::features::{acceptance, evidence};
 use crate::model::path;
 use crate::run::{Run, Turn, Visit};
-use crate::text::headline;
 use crate::view::Breakdown;
 
 /// So that every part fits in a forge's 65,536 characters.
@@ -90,7 +90,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         .filter(|(_, text)| !text.is_empty())
         .map(|(heading, text)| format!("## {heading}\n\n{}", text.trim_end()));
     Description {
-        title: super::markdown::title(&title),
+        title: atta_text::markdown::title(&title),
         body: ticket.chain([opening]).chain(sections).collect::<Vec<_>>().join("\n\n"),
     }
 }

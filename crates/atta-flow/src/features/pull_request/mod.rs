@@ -2,7 +2,6 @@
 
 pub mod ci_log;
 mod describe;
-pub mod markdown;
 pub(crate) mod next_action;
 pub(crate) mod outbox;
 pub mod slash_commands;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use atta_text::some_of;
 use atta_wire::write::Kind;
 use atta_wire::{
     CheckResult, CheckStatus, CiResult, CiState, Finding, Halt, Judged, Pull, PullState, Severity, Sleep, State, Venue,
@@ -12,7 +13,6 @@ use atta_wire::{
 use super::{Ci, ForgeRules};
 use crate::features::review::gates::say;
 use crate::run::{RERUN, Run, UNDRAFT};
-use crate::text::some_of;
 
 pub(crate) const CI: &str = "ci";
 

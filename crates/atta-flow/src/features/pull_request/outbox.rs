@@ -1,9 +1,10 @@
 //! The writes that a run owes. They follow from its state, so a crash loses none.
 
+use atta_text::headline;
+use atta_text::markdown::inert;
 use atta_wire::write::Kind;
 use atta_wire::{Halt, Move, Notice, Stage, State, Ticket, Venue, Write, digest};
 
-use super::markdown::inert;
 use super::{ForgeRules, Outlet, describe};
 use crate::definition;
 use crate::definition::Effect;
@@ -11,7 +12,6 @@ use crate::engine::RunPlan;
 use crate::features::review::gates::say;
 use crate::features::{acceptance, triage};
 use crate::run::{HANDED_OVER, Position, Product, Run};
-use crate::text::headline;
 
 /// Begins the key of the comment that announces a halt, and is followed by the halt's number.
 pub const HALT: &str = "halt-";

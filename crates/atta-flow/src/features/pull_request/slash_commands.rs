@@ -1,9 +1,8 @@
 //! Orders that people give in comments, such as `/atta answer In the API.`
 
+use atta_text::{fold, suggest};
 use atta_wire::command::Action;
 use atta_wire::{Answer, Approve, Cancel, Problem, Remark, Resume, Revision};
-
-use crate::text::{fold, suggest};
 
 const WORDS: [&str; 5] = ["answer", "approve", "revise", "resume", "cancel"];
 

@@ -1,9 +1,9 @@
 //! Gives findings ids that hold from round to round.
 
+use atta_text::Gist;
 use atta_wire::{Finding, RoleResult, Severity, Verdict};
 
 use crate::run::Run;
-use crate::text::Gist;
 
 /// Names each finding, lets a waived one block nothing, and drops disputes of nothing.
 pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {

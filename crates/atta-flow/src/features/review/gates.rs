@@ -1,5 +1,6 @@
 //! Gates: named rules over a run's results. Some of them put a question to a person.
 
+use atta_text::Gist;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Assumed, Halt, Judged, Reply, Ruled, State};
 use serde::Deserialize;
@@ -11,7 +12,6 @@ use crate::features::triage::Class;
 use crate::features::{investigation, learning};
 use crate::run::{Run, Turn};
 use crate::task::is_japanese;
-use crate::text::Gist;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Gate {

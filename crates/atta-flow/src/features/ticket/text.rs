@@ -29,11 +29,9 @@ pub(crate) fn task(task: &Value, japanese: bool) -> Description {
         (!text.trim().is_empty())
             .then(|| format!("## {}\n{}\n", if japanese { in_japanese } else { english }, text.trim()))
     };
-    let title = crate::text::headline(task["title"].as_str().unwrap_or_default(), 200);
+    let title = atta_text::headline(task["title"].as_str().unwrap_or_default(), 200);
     Description {
         title,
-        body: crate::features::pull_request::markdown::inert(
-            &PARTS.iter().filter_map(part).collect::<Vec<_>>().join("\n"),
-        ),
+        body: atta_text::markdown::inert(&PARTS.iter().filter_map(part).collect::<Vec<_>>().join("\n")),
     }
 }

@@ -1,10 +1,10 @@
 //! The issue that a judged matter becomes.
 
+use atta_text::markdown::{closing_nothing, inert};
 use atta_wire::Issue;
 use serde_json::json;
 
 use super::{Class, NEEDS_PERSON, class, judgement, of, reasoning};
-use crate::features::pull_request::markdown::{closing_nothing, inert};
 use crate::features::review::gates::say;
 use crate::features::ticket::text as plan;
 use crate::run::Run;

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config};
 use atta_connectors::forge::recognise;
-use atta_flow::text::some_of;
+use atta_text::some_of;
 use serde_json::json;
 
 use super::Global;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use atta_flow::text::some_of;
+use atta_text::some_of;
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 use serde::Serialize;
 

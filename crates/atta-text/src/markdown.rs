@@ -20,7 +20,7 @@ pub fn closing_nothing(text: &str) -> String {
     CLOSES.replace_all(text, "Refs $1").into_owned()
 }
 
-pub(super) fn title(text: &str) -> String {
+pub fn title(text: &str) -> String {
     closing_nothing(text).replace('@', &format!("@{JOINER}"))
 }
 

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use atta_text::narrow;
 use regex::{Captures, Regex};
 use serde_json::Value;
-
-use crate::text::narrow;
 
 const NAME: &str = "[name]";
 /// An account with one of these in its name is no person, and a bug report needs such words.

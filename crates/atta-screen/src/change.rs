@@ -82,7 +82,7 @@ pub fn keep_new(leaks: &mut Vec<Leak>, old: &[u8], secrets: &Secrets) {
 
 pub fn describe(leaks: &[Leak]) -> String {
     let lines: BTreeSet<String> = leaks.iter().map(|leak| format!("{} holds {}", leak.path, leak.what)).collect();
-    crate::text::some_of(&Vec::from_iter(lines))
+    atta_text::some_of(&Vec::from_iter(lines))
 }
 
 pub fn concerns(files: &[ChangedFile], rules: &Rules) -> Vec<Concern> {

@@ -103,7 +103,7 @@ pub fn slug(text: &str, limit: usize) -> String {
 
 /// A sentence reduced to its words, for telling whether two say nearly the same.
 #[derive(PartialEq)]
-pub(crate) struct Gist(BTreeSet<String>);
+pub struct Gist(BTreeSet<String>);
 
 impl Gist {
     pub fn of(text: &str) -> Self {

@@ -1,0 +1,5 @@
+//! Finds what must not leave atta: secrets, personal data and risky changes. Nothing here does I/O.
+
+pub mod change;
+pub mod personal;
+pub mod secrets;
