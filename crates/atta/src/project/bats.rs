@@ -26,7 +26,7 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
         Some(Step(Does::Reports, words([format!("{VARIABLE}{REPORT}").as_str(), &command.to_string()])))
     };
     let usual = || Some(vec![step(&Command([vec!["bats".to_owned()], dirs].concat()))?]);
-    let steps = habits.makefile.test_steps("", &step).or_else(usual)?;
+    let steps = habits.test_steps("", &step).or_else(usual)?;
     let mut proposal = Proposal::of("tests for Bats", &["**/*.bats", "**/{test,tests}/**"]);
     proposal.checks.push(suite::check(folder, &steps));
     Some(proposal)

@@ -17,8 +17,7 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
     let scope = scope(habits);
     let is_runner =
         |command: &Command| ["cargo test", "cargo nextest"].iter().any(|c| command.arguments_of(c).is_some());
-    let made =
-        habits.makefile.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, command.to_string())));
+    let made = habits.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, command.to_string())));
     // The Makefile's other steps stay where they are, around one run of all tests.
     let around = |run: String| {
         let mut steps = made.clone().unwrap_or_default();

@@ -24,7 +24,7 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
     let all = Command(vec!["./...".to_owned()]);
     let is_whole = |own: &Command| own.has("./...") && !own.has("-run -bench -fuzz -short -c -exec");
     let in_ci = habits.uses("go test").find(is_whole).unwrap_or_else(|| all.clone());
-    let steps = habits.makefile.test_steps("", &recognise).unwrap_or_else(|| vec![step("", &in_ci)]);
+    let steps = habits.test_steps("", &recognise).unwrap_or_else(|| vec![step("", &in_ci)]);
     proposal.checks.push(suite::check(folder, &steps).or(suite::check(folder, &[step("", &all)])));
     proposal.warnings.extend((!reports).then(|| "Install gotestsum to get a report of each Go test.".to_owned()));
 

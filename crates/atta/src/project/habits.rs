@@ -1,32 +1,38 @@
-//! What the project runs in its Makefile and its CI. That shows which of a toolchain's tools it uses, and with which flags.
+//! What the project runs in its task runners and its CI. That shows which of a toolchain's tools it uses, and with which flags.
 
 use serde_json::Value;
 
 use super::folder::{Folder, entries, items, strings};
-use super::make::Makefile;
+use super::recipes::{self, Recipes};
 use super::shell::{Command, split};
+use super::suite::Step;
 
 const CI_FILES: [&str; 6] =
     [".github/workflows/", ".gitea/workflows/", ".forgejo/workflows/", ".gitlab-ci.yml", ".circleci/", ".travis.yml"];
-const OTHER_FILES: [&str; 5] = ["Makefile", "justfile", "Justfile", ".pre-commit-config.yaml", "lefthook.yml"];
+const OTHER_FILES: [&str; 2] = [".pre-commit-config.yaml", "lefthook.yml"];
 
 pub struct Habits {
-    pub makefile: Makefile,
+    pub recipes: Vec<Recipes>,
     commands: Vec<Command>,
     text: String,
 }
 
 impl Habits {
     pub fn read(folder: &Folder) -> Self {
-        let (root, makefile) = (folder.root(), Makefile::read(folder));
-        let (mut commands, mut scripts) = (makefile.commands(), Vec::new());
+        let (root, recipes) = (folder.root(), recipes::read(folder));
+        let (mut commands, mut scripts) = (Vec::from_iter(recipes.iter().flat_map(Recipes::commands)), Vec::new());
         let files = CI_FILES.iter().flat_map(|start| root.starting(start));
         files.for_each(|file| collect(&root.data(file), &mut scripts));
         let text = scripts.join("\n").replace("\\\n", " ");
         // A line with a variable means something else outside CI.
         commands.extend(text.lines().filter(|line| !line.contains('$')).filter_map(split).flatten());
-        let others = OTHER_FILES.iter().map(|name| folder.text(name));
-        Self { makefile, commands, text: others.fold(text, |all, more| all + "\n" + &more) }
+        let others = OTHER_FILES.into_iter().chain(recipes.iter().map(|own| own.file)).map(|name| folder.text(name));
+        Self { text: others.fold(text, |all, more| all + "\n" + &more), recipes, commands }
+    }
+
+    /// Returns the steps of the first test target that calls a runner which `recognise` knows.
+    pub fn test_steps(&self, launcher: &str, recognise: &dyn Fn(&Command) -> Option<Step>) -> Option<Vec<Step>> {
+        self.recipes.iter().find_map(|recipes| recipes.test_steps(launcher, recognise))
     }
 
     /// The arguments of each use of a call such as `cargo clippy`.

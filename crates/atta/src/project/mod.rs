@@ -7,11 +7,11 @@ mod go;
 mod habits;
 mod hooks;
 mod jvm;
-mod make;
 mod node;
 mod pinned;
 mod proposal;
 mod python;
+mod recipes;
 mod ruby;
 mod shell;
 mod suite;
@@ -25,9 +25,9 @@ use atta_text::{headline, slug};
 use folder::Folder;
 pub use folder::Repository;
 use habits::Habits;
-use proposal::LeftOut;
 pub use proposal::{Check, Kind, Proposal, TEST};
-use shell::{Command, is_one_of, words};
+use recipes::Recipes;
+use shell::{Command, is_one_of};
 use suite::{Does, Step};
 
 struct Ecosystem {
@@ -64,12 +64,9 @@ const ECOSYSTEMS: [Ecosystem; 8] = [
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos doc docs test tests testing testdata fixtures \
     template templates vendor third_party node_modules bench benches benchmarks fuzz site website";
 
-/// The files of task runners whose commands are not proposed, each with its program.
-const UNREAD_RUNNERS: [(&str, &str); 4] =
-    [("noxfile.py", "nox"), ("justfile", "just"), ("Justfile", "just"), ("Taskfile.yml", "task")];
-
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     "package.json",
+    "Taskfile.yml",
     "pnpm-workspace.yaml",
     "pyproject.toml",
     "Cargo.toml",
@@ -105,14 +102,12 @@ pub fn propose(repository: &Repository) -> Proposal {
         let part = (ecosystem.propose)(&folder, &Habits::read(&folder));
         all.add(part.filter(|part| !part.checks.is_empty()).unwrap_or_default(), dir, &label(dir));
     }
-    let made = from_makefile(&habits, &all);
-    all.add(made, "", "make");
+    for recipes in &habits.recipes {
+        let targets = from_targets(recipes, &all);
+        all.add(targets, "", recipes.program);
+    }
     let hooks = hooks::propose(&root, &all);
     all.add(hooks, "", "hooks");
-    for (file, program) in UNREAD_RUNNERS.iter().filter(|(file, _)| root.has(file)) {
-        let reason = format!("atta does not take commands from {file}; add those that CI runs under [checks]");
-        all.left_out.push(LeftOut { name: (*program).to_owned(), run: (*program).to_owned(), reason });
-    }
     all
 }
 
@@ -148,28 +143,28 @@ fn matching<'a, 'p>(dirs: Vec<&'a str>, patterns: impl Iterator<Item = &'p str>)
     dirs.into_iter().filter(|dir| with.is_match(dir) && !without.is_match(dir)).collect()
 }
 
-/// The targets of the Makefile that do something which the checks in `known` do not.
-fn from_makefile(habits: &Habits, known: &Proposal) -> Proposal {
-    let (makefile, mut proposal) = (&habits.makefile, Proposal::default());
+/// Proposes the targets that do something which the checks in `known` do not.
+fn from_targets(file: &Recipes, known: &Proposal) -> Proposal {
+    let mut proposal = Proposal::default();
     let path = if known.setup.iter().any(|step| python::makes_venv(step)) { python::PATH } else { "" };
-    let make = |target: &str| words([path, "make -k", target]);
+    let command = |target: &str| file.command(target, path);
     let steps = |is_runner: &dyn Fn(&Command) -> bool| {
-        makefile.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, String::new())))
+        file.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, String::new())))
     };
     let runners = || ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.runners);
     let is_read = steps(&|command| runners().any(|call| command.arguments_of(call).is_some())).is_some();
     let calls = steps(&|command| is_one_of(command.program(), "npm pnpm yarn bun mvn mvnw gradle gradlew"));
     let is_taken_over = known.test().is_some() && (is_read || calls.is_some_and(|all| all.iter().all(Step::is_test)));
     let mut checks: Vec<(&str, Check)> = Vec::new();
-    checks.extend(makefile.test_target().filter(|_| !is_taken_over).map(|own| (own, Check::tests(make(own), None))));
-    let types = makefile.target(&["typecheck", "type-check", "types", "mypy"]);
-    for (name, target) in [("lint", makefile.target(&["lint"])), ("types", types)] {
-        checks.extend(target.map(|target| (target, Check::lint(name, make(target)))));
+    checks.extend(file.test_target().filter(|_| !is_taken_over).map(|own| (own, Check::tests(command(own), None))));
+    let types = file.target(&["typecheck", "type-check", "types", "mypy"]);
+    for (name, target) in [("lint", file.target(&["lint"])), ("types", types)] {
+        checks.extend(target.map(|target| (target, Check::lint(name, command(target)))));
     }
-    let formats = makefile.target(&["format", "fmt"]).filter(|_| known.format_command().is_none());
-    checks.extend(formats.map(|target| (target, Check::format(make(target)))));
+    let formats = file.target(&["format", "fmt"]).filter(|_| known.format_command().is_none());
+    checks.extend(formats.map(|target| (target, Check::format(command(target)))));
     for (target, check) in checks {
-        let recipes = makefile.recipes(target);
+        let recipes = file.recipes(target);
         let is_known = |line: &str| {
             line.starts_with("echo")
                 || known.checks.iter().any(|own| own.kind == Kind::Lint && line.contains(&own.name))
@@ -180,6 +175,6 @@ fn from_makefile(habits: &Habits, known: &Proposal) -> Proposal {
             proposal.checks.push(check);
         }
     }
-    proposal.found.extend((!proposal.checks.is_empty()).then(|| "a Makefile".to_owned()));
+    proposal.found.extend((!proposal.checks.is_empty()).then(|| format!("a {}", file.file)));
     proposal
 }

@@ -51,7 +51,7 @@ pub fn check(folder: &Folder, steps: &[Step]) -> Check {
     }
     if let Some(first) = steps.iter().position(Step::is_test) {
         let tests = commands.split_off(first);
-        commands.push(each(&tests));
+        commands.push(all_of(&steps[first..], &tests));
     }
     let junit = match () {
         () if alone => "report.xml",
@@ -59,4 +59,17 @@ pub fn check(folder: &Folder, steps: &[Step]) -> Check {
         () => "atta-report-*.xml",
     };
     Check::tests(commands.join(" && "), (count > 0).then_some(junit))
+}
+
+/// Steps without a report get an exit status of their own, so that a known test failure cannot hide theirs.
+fn all_of(steps: &[Step], commands: &[String]) -> String {
+    if steps.iter().all(|step| step.reports() == steps[0].reports()) {
+        return each(commands);
+    }
+    let record =
+        |(step, command): (&Step, _)| format!("{command} || {}; ", if step.reports() { "tests=1" } else { "others=2" });
+    format!(
+        "(tests=0; others=0; {}exit $((tests + others)))",
+        steps.iter().zip(commands).map(record).collect::<String>()
+    )
 }

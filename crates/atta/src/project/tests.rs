@@ -37,9 +37,52 @@ fn test_for(scripts: Value) -> String {
 }
 
 #[test]
-fn a_task_runner_that_is_not_read_is_named() {
-    let proposal = of(&[("noxfile.py", ""), ("justfile", "test:\n\tpytest -W error\n"), ("tests/test_a.py", "")]);
-    assert_eq!(proposal.left_out.iter().map(|left| left.name.as_str()).collect::<Vec<_>>(), ["nox", "just"]);
+fn a_justfile_or_a_taskfile_gives_its_steps_and_flags() {
+    let justfile = "\u{feff}flags := '-race'\r\n# Run: the tests\r\n[group('dev')]\r\n@test *args pkg=\"./...\": gen # all\r\n    \
+        go test {{ flags }} {{args}} {{pkg}}\r\n\r\n[windows]\r\ngen:\r\n  gen.exe\r\n[unix]\r\ngen:\r\n  ./gen $HOME\r\nlint:\r\n  ./lint\r\n";
+    let taskfile = "vars: {FLAGS: -race}\ntasks:\n  gen: ./gen $HOME\n  lint: [./lint]\n  test:\n    cmds:\n      \
+        - task: gen\n      - cmd: go test {{.FLAGS}} {{.CLI_ARGS}} ./...\n";
+    for (program, file) in [("just", ("justfile", justfile)), ("task", ("Taskfile.yml", taskfile))] {
+        let seen = |missing: &[&str]| {
+            let proposal = with(missing, &[("go.mod", ""), file]);
+            format!("{} / {}", run(&proposal, TEST), run(&proposal, "lint"))
+        };
+        let tests = "gotestsum --junitfile report.xml -- -race ./...";
+        assert_eq!(seen(&[]), format!("{program} gen && {tests} / {program} lint"));
+        assert_eq!(seen(&[program]), format!("./gen $HOME && {tests} / ./lint"));
+    }
+    for (file, expected) in [
+        (("justfile", "test:\n  #!/bin/sh\n  go test ./...\n"), "just test"),
+        (("justfile", "all := `./list`\ntest:\n  go test {{all}}\n"), "just test"),
+        (("Taskfile.yml", "tasks:\n  test: {dir: sub, cmd: go test ./...}\n"), "task test"),
+    ] {
+        assert_eq!(run(&of(&[("go.mod", ""), file]), &format!("test-{}", &expected[..4])), expected);
+    }
+}
+
+#[test]
+fn a_noxfile_gives_its_requirements_flags_and_linters() {
+    let noxfile = r#"import nox
+@nox.session
+def docs(session):
+    session.install("sphinx")
+    session.run("pytest", "docs")
+@nox.session(python=["3.12"])
+def tests(session: nox.Session) -> None:
+    session.install("-e", ".[fast]", "-r", "pins.txt", "hypothesis>=6", *more)
+    # session.run("pytest", "old")
+    session.run(
+        "pytest", "-W", "error",  # Don't miss warnings, (any).
+        "--basetemp", folder, *session.posargs, env={"A": "b,c"},
+    )
+@nox.session
+def lint(session):
+    session.run('mypy', '--strict', 'src')
+"#;
+    let proposal = of(&[("noxfile.py", noxfile), ("pyproject.toml", "[project]"), ("tests/test_a.py", "")]);
+    assert!(run(&proposal, TEST).ends_with(&format!("python3 -m pytest -W error {PYTEST}")), "{proposal:#?}");
+    assert!(run(&proposal, "mypy").ends_with("mypy --strict src"));
+    assert_eq!(proposal.setup[1], ".venv/bin/pip install -q -e '.[fast]' -r pins.txt 'hypothesis>=6'");
 }
 
 #[test]
@@ -75,7 +118,7 @@ fn a_script_is_written_out_so_that_no_step_is_lost_after_a_failure() {
     let scripts = json!({"pretest": "gen", "test": "run-s test:*", "test:a": "vitest", "test:b": "tsd"});
     assert_eq!(
         test_for(scripts),
-        "npm run pretest && (failed=0; npm run test:a -- VITEST=report.xml || failed=1; npm run test:b || failed=1; exit $failed)"
+        "npm run pretest && (tests=0; others=0; npm run test:a -- VITEST=report.xml || tests=1; npm run test:b || others=2; exit $((tests + others)))"
     );
     assert_eq!(
         test_for(json!({"test": "A=1 vitest run --bail 1 --coverage"})),
@@ -109,7 +152,7 @@ fn a_workspace_goes_on_after_a_failure_and_reports_for_each_package() {
     assert_eq!(seen("nx run-many -t test", "vitest"), "pnpm exec nx run-many -t test --skip-nx-cache -- FLAGS");
     assert_eq!(
         seen("pnpm -r test", "./own"),
-        "(failed=0; (cd p/a && pnpm test FLAGS) || failed=1; (cd p/b && pnpm test) || failed=1; exit $failed)"
+        "(tests=0; others=0; (cd p/a && pnpm test FLAGS) || tests=1; (cd p/b && pnpm test) || others=2; exit $((tests + others)))"
     );
 }
 

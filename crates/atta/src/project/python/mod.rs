@@ -1,6 +1,7 @@
 //! Python.
 
 mod environment;
+mod nox;
 mod tools;
 mod tox;
 
@@ -18,6 +19,7 @@ use super::proposal::{Check, Proposal};
 use super::shell::{Command, split, words};
 use super::suite::{self, Does, REPORT, Step};
 
+const NOX: &str = "noxfile.py";
 const TEST_FILES: &[&str] = &["**/test_*.py", "**/*_test.py", "**/conftest.py", "**/{test,tests,testing}/**"];
 const MARKS: &[&str] = &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini"];
 
@@ -38,7 +40,8 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
         return None;
     }
     let pyproject = folder.data("pyproject.toml");
-    let tox = Tox::read(folder, &pyproject);
+    let tox = Some(Tox::read(folder, &pyproject)).filter(|tox| !tox.commands.is_empty() || !folder.has(NOX));
+    let tox = tox.unwrap_or_else(|| nox::read(&folder.text(NOX)));
     let environment = Environment::of(folder, &pyproject, &tox);
     let mut proposal = Proposal::of(format!("a Python project ({})", environment.manager), TEST_FILES);
     let has_settings = pyproject["tool"]["pytest"].is_object() || folder.has("pytest.ini");
@@ -73,7 +76,7 @@ fn tests(folder: &Folder, habits: &Habits, pyproject: &Value, tox: &Tox, environ
     let other = |command: &Command| Step(Does::Other, command.through(&environment.launcher));
     let from_script = script.iter().map(|command| recognise(command).unwrap_or_else(|| other(command))).collect();
     let usual = vec![pytest(&[], &Command(Vec::new()))];
-    let made = habits.makefile.test_steps(&environment.launcher, &recognise).unwrap_or_default();
+    let made = habits.test_steps(&environment.launcher, &recognise).unwrap_or_default();
     let own = [made, from_script, from_tox].into_iter().find(|steps| steps.iter().any(Step::is_test));
     let check = |steps: Vec<Step>| {
         let rebuild = environment.rebuild.iter().map(|run| Step(Does::Other, run.clone()));

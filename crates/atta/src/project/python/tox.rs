@@ -106,7 +106,7 @@ fn defaults(text: &str) -> String {
 }
 
 /// Drops each word that only tox can fill in, together with the flag whose value it is.
-fn literal(words: Vec<String>) -> Command {
+pub fn literal(words: Vec<String>) -> Command {
     let mut kept: Vec<String> = Vec::new();
     for word in words.iter().map(|word| defaults(word)).filter(|word| !word.is_empty()) {
         if !word.contains('{') {

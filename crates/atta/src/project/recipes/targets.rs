@@ -1,68 +1,49 @@
-//! Reads what the targets of a Makefile run. Asking `make` itself would run the project's code in the user's checkout.
+//! Works out what the targets of a task runner's file run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::folder::Folder;
-use super::shell::{Command, quote, split};
-use super::suite::{Does, Step};
+use crate::project::shell::{Command, quote, split, words};
+use crate::project::suite::{Does, Step};
 
 /// Variables and targets may refer to each other in a circle.
 const DEPTH: usize = 8;
 
 #[derive(Default)]
-pub struct Makefile {
-    /// A variable that is set under a condition has no known value.
-    variables: BTreeMap<String, Option<String>>,
-    targets: BTreeMap<String, Target>,
+pub struct Recipes {
+    pub program: &'static str,
+    /// The repository's file, for messages.
+    pub file: &'static str,
+    /// The program is not installed.
+    pub is_missing: bool,
+    /// A variable that only the program can compute has no value.
+    pub(super) variables: BTreeMap<String, Option<String>>,
+    pub(super) targets: BTreeMap<String, Target>,
 }
 
 #[derive(Default)]
-struct Target {
-    needs: String,
-    recipe: Vec<String>,
-    conditional: bool,
+pub(super) struct Target {
+    pub needs: String,
+    /// Each line has make's syntax for variables.
+    pub recipe: Vec<String>,
+    /// Only the program can tell what this target runs.
+    pub opaque: bool,
 }
 
 /// Gives the step for a command that runs tests.
 pub type Recognise<'a> = &'a dyn Fn(&Command) -> Option<Step>;
 
-impl Makefile {
-    pub fn read(folder: &Folder) -> Self {
-        let name = ["GNUmakefile", "makefile", "Makefile"].into_iter().find(|name| folder.has(name));
-        let (mut file, mut current, mut conditions) = (Self::default(), Vec::<String>::new(), 0_usize);
-        file.variables.extend([("MAKE", "make"), ("CURDIR", "$$PWD")].map(|(k, v)| (k.to_owned(), Some(v.to_owned()))));
-        for line in folder.text(name.unwrap_or_default()).replace("\\\n", " ").lines() {
-            if let Some(command) = line.strip_prefix('\t') {
-                for name in &current {
-                    let target = file.targets.entry(name.clone()).or_default();
-                    target.recipe.push(command.trim_start_matches(['@', '+', ' ', '\t']).to_owned());
-                    target.conditional |= conditions > 0;
-                }
-                continue;
-            }
-            let line = line.split('#').next().unwrap_or_default();
-            let assignment = line.split_once('=').filter(|(name, _)| !name.trim_end_matches(':').contains(':'));
-            match (line.split_whitespace().next(), assignment, line.split_once(':')) {
-                (Some("ifeq" | "ifneq" | "ifdef" | "ifndef"), ..) => conditions += 1,
-                (Some("endif"), ..) => conditions = conditions.saturating_sub(1),
-                (_, Some((name, value)), _) => {
-                    let known = (conditions == 0 && !name.ends_with(['+', '!'])).then(|| value.trim().to_owned());
-                    file.variables.insert(name.trim_matches([':', '?', '+', '!', ' ', '\t']).to_owned(), known);
-                }
-                (_, _, Some((names, rest))) => {
-                    current = names.split_whitespace().map(str::to_owned).collect();
-                    let (needs, recipe) = rest.trim_start_matches(':').split_once(';').unwrap_or((rest, ""));
-                    for name in &current {
-                        let target = file.targets.entry(name.clone()).or_default();
-                        target.needs += &format!(" {}", needs.replace(['|', ':'], ""));
-                        target.recipe.extend((!recipe.is_empty()).then(|| recipe.to_owned()));
-                        target.conditional |= needs.contains('=');
-                    }
-                }
-                _ => {}
-            }
+impl Recipes {
+    pub fn of(program: &'static str) -> Self {
+        Self { program, ..Self::default() }
+    }
+
+    /// Returns the command that runs a target. If its program is missing, the target's own commands are used instead.
+    pub fn command(&self, name: &str, launcher: &str) -> String {
+        let steps = self.steps(name, launcher, &|_| None, DEPTH).filter(|steps| self.is_missing && !steps.is_empty());
+        match steps {
+            Some(steps) => steps.into_iter().map(|step| step.1).collect::<Vec<_>>().join(" && "),
+            None => words([launcher, self.program, if self.program == "make" { "-k" } else { "" }, &quote(name)]),
         }
-        file
     }
 
     /// The first of these targets that it has.
@@ -74,7 +55,7 @@ impl Makefile {
         self.target(&["test", "tests", "check"])
     }
 
-    /// `None` if only `make` can know a value.
+    /// `None` if only the program can know a value.
     fn expand(&self, text: &str, depth: usize) -> Option<String> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once('$') {
@@ -119,10 +100,10 @@ impl Makefile {
 
     fn steps(&self, name: &str, launcher: &str, recognise: Recognise, depth: usize) -> Option<Vec<Step>> {
         let Some(target) = self.targets.get(name) else { return Some(Vec::new()) };
-        let depth = depth.checked_sub(1).filter(|_| !target.conditional)?;
+        let depth = depth.checked_sub(1).filter(|_| !target.opaque)?;
         let call = |name: &str| match self.steps(name, launcher, recognise, depth) {
-            Some(steps) if steps.is_empty() || steps.iter().any(Step::is_test) => steps,
-            _ => vec![Step(Does::Other, super::shell::words([launcher, "make", &quote(name)]))],
+            Some(steps) if steps.is_empty() || self.is_missing || steps.iter().any(Step::is_test) => steps,
+            _ => vec![Step(Does::Other, words([launcher, self.program, &quote(name)]))],
         };
         let mut steps: Vec<Step> = self.expand(&target.needs, DEPTH)?.split_whitespace().flat_map(call).collect();
         for line in &target.recipe {
@@ -131,7 +112,7 @@ impl Makefile {
                 match command.0[0].as_str() {
                     _ if command.is_stateful() || command.program().starts_with('-') => return None,
                     "echo" | "printf" => {}
-                    "make" if names.clone().all(|name| self.targets.contains_key(name)) => {
+                    program if program == self.program && names.clone().all(|name| self.targets.contains_key(name)) => {
                         steps.extend(names.flat_map(|name| call(name)));
                     }
                     _ => steps.push(recognise(&command).unwrap_or(Step(Does::Other, command.through(launcher)))),
@@ -140,4 +121,16 @@ impl Makefile {
         }
         Some(steps)
     }
+}
+
+/// Puts a line in make's syntax. `fill` may give the value of a `{{name}}`, and any other name becomes a variable.
+pub(super) fn with_variables(line: &str, fill: impl Fn(&str) -> Option<String>) -> String {
+    let line = line.replace('$', "$$");
+    let mut parts = line.split("{{");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |done, part| {
+        let (name, rest) = part.split_once("}}").unwrap_or((part, ""));
+        done + &fill(name.trim()).map_or_else(|| format!("${{{}}}", name.trim()), |value| value.replace('$', "$$"))
+            + rest
+    })
 }
