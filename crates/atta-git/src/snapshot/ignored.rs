@@ -10,15 +10,14 @@ use anyhow::Result;
 use atta_sandbox::files;
 use atta_wire::digest;
 
+use super::tool_folders::{self, Folder};
 use super::wanted::{self, Surroundings, Verdict};
 use super::{Paths, Work, note, paths};
 use crate::checkout::Checkout;
 
 const MOST_BYTES: usize = 64 << 20;
-/// An ignored folder with more entries was filled by a tool, and is not read any further.
-const MOST_ENTRIES: usize = 200;
-/// Tools put one of these in a folder of their own.
-const CACHE_MARKS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+/// Of the new files in one ignored folder, at most so many are judged. Source files come first.
+const MOST_JUDGED: usize = 200;
 const IGNORED: &str = "it is a new file that git ignores; if it belongs in the change, .gitignore needs an exception";
 const COPIED: &str = "it is under `copy` in [checks], and such files are never committed";
 
@@ -61,18 +60,32 @@ impl Checkout {
         let is_new = |path: &PathBuf| {
             !(work.before.contains_key(path) || work.written.contains(path) || kept_out.contains(path))
         };
-        let found = places.iter().filter_map(|place| self.files_in(place, MOST_ENTRIES + work.deleted.len()));
-        let mut found: Found = found.flatten().filter(|(path, _)| is_new(path)).collect();
+        let is_touched = |about: &Metadata| changed_at(about) >= changed_at(&began);
+        let (mut found, mut output) = (Found::new(), Paths::new());
+        for place in &places {
+            // A folder that was moved holds untouched files, and then tracked files are gone.
+            let (mut files, has_output) = self.files_in(place, &is_touched, !work.deleted.is_empty());
+            files.retain(|(path, _)| is_new(path));
+            files.sort_by_cached_key(|(path, _)| (!wanted::is_source(path), path.components().count()));
+            let most = MOST_JUDGED + work.deleted.len();
+            output.extend(
+                (has_output || files.iter().skip(most).any(|(_, about)| is_touched(about))).then(|| place.clone()),
+            );
+            found.extend(files.into_iter().take(most));
+        }
         let forced: Paths = work.staged.keys().filter(|path| is_new(path) && self.holds_file(path)).cloned().collect();
         let mut kept = self.take_forced(work, &forced);
         let vacated = if found.is_empty() || work.deleted.is_empty() { HashSet::new() } else { self.vacated().await? };
         // Set-up made the older files, so a change to one of them is a tool's.
         let was_made = |about: &Metadata| {
             let births = about.created().ok().zip(began.created().ok());
-            births.map_or(changed_at(about) >= changed_at(&began), |(own, start)| own >= start)
+            births.map_or(is_touched(about), |(own, start)| own >= start)
         };
         let was_moved = |about: &Metadata| !was_made(about) && vacated.contains(&(about.ino() as u32));
-        found.retain(|path, about| !forced.contains(path) && (was_made(about) || was_moved(about)));
+        let place_of = |path: &Path| path.ancestors().find_map(|place| places.get(place)).cloned();
+        found.retain(|path, _| !forced.contains(path));
+        let older = found.extract_if(.., |_, about| !(was_made(about) || was_moved(about)));
+        output.extend(older.filter(|(_, about)| is_touched(about)).filter_map(|(path, _)| place_of(&path)));
 
         let changes_rules = work.changes(".gitignore");
         let precedents = match found.is_empty() && !changes_rules {
@@ -97,12 +110,11 @@ impl Checkout {
                 _ => _ = made.insert(path),
             }
         }
-        let mut output = Paths::new();
         for (path, verdict) in self.judge(work, made, &precedents).await? {
             match verdict {
                 Verdict::Commit => _ = kept.insert(path),
                 Verdict::Ask => work.leave_out(path, IGNORED),
-                Verdict::Output => output.extend(path.ancestors().find_map(|place| places.get(place)).cloned()),
+                Verdict::Output => output.extend(place_of(&path)),
             }
         }
         work.written.extend(kept.iter().cloned());
@@ -121,9 +133,8 @@ impl Checkout {
     fn take_forced(&self, work: &mut Work, forced: &Paths) -> Paths {
         let mut kept = Paths::new();
         for path in forced {
-            let is_cache =
-                |folder: &&Path| folder.file_name().is_some_and(|name| wanted::is_cache(&name.to_string_lossy()));
-            match path.ancestors().skip(1).filter(is_cache).last() {
+            let is_cache = |folder: &&Path| self.kind_of(folder) != Folder::Ordinary;
+            match path.ancestors().skip(1).filter(|folder| folder.file_name().is_some()).filter(is_cache).last() {
                 _ if wanted::may_be_private(path) => {
                     work.leave_out(path.clone(), "git ignores it, and it may be private")
                 }
@@ -180,23 +191,40 @@ impl Checkout {
         Ok(lines)
     }
 
-    /// The plain files at or under an ignored place. Gives `None` for a place with more than `most` entries.
-    fn files_in(&self, place: &Path, mut most: usize) -> Option<Vec<(PathBuf, Metadata)>> {
+    fn kind_of(&self, folder: &Path) -> Folder {
+        tool_folders::kind(folder, |name| self.path().join(folder).join(name).symlink_metadata().is_ok())
+    }
+
+    /// Returns the touched files at or under an ignored place, or with `all` every file, outside tools' folders.
+    /// It also says whether a file in a tool's folder was touched.
+    fn files_in(
+        &self,
+        place: &Path,
+        is_touched: &dyn Fn(&Metadata) -> bool,
+        all: bool,
+    ) -> (Vec<(PathBuf, Metadata)>, bool) {
         // Git ends a folder's name with a slash, with which a link would be followed.
-        let (mut found, mut queue) = (Vec::new(), vec![place.components().collect::<PathBuf>()]);
-        while let Some(path) = queue.pop() {
-            let full = self.path().join(&path);
-            let Ok(about) = full.symlink_metadata() else { continue };
-            if about.is_file() {
+        let place: PathBuf = place.components().collect();
+        let about = self.path().join(&place).symlink_metadata();
+        let mut queue = Vec::from_iter(about.map(|about| (place, about, false)));
+        let (mut found, mut has_output) = (Vec::new(), false);
+        while let Some((path, about, in_tools)) = queue.pop() {
+            if about.is_file() && in_tools {
+                has_output |= is_touched(&about);
+            } else if about.is_file() && (all || is_touched(&about)) {
                 found.push((path, about));
-            } else if about.is_dir() && !is_cache(&full) {
-                for entry in full.read_dir().into_iter().flatten().flatten() {
-                    most = most.checked_sub(1)?;
-                    queue.push(path.join(entry.file_name()));
-                }
+            } else if about.is_dir() && !(in_tools && has_output) {
+                let entries = self.path().join(&path).read_dir().into_iter().flatten().flatten();
+                let entries: Vec<_> = entries.map(|entry| (entry.file_name(), entry)).collect();
+                let kind = tool_folders::kind(&path, |name| entries.iter().any(|(own, _)| own == name));
+                let in_tools = in_tools || kind == Folder::Tools;
+                let wanted = entries.iter().filter(|_| kind != Folder::Cache);
+                queue.extend(
+                    wanted.filter_map(|(name, entry)| Some((path.join(name), entry.metadata().ok()?, in_tools))),
+                );
             }
         }
-        Some(found)
+        (found, has_output)
     }
 
     /// The path comes from the role's own index, so it may lead anywhere.
@@ -212,9 +240,4 @@ impl Checkout {
         let _ = fs::File::open(self.path().join(path)).and_then(|file| file.take(1024).read_to_end(&mut start));
         String::from_utf8_lossy(&start).into_owned()
     }
-}
-
-fn is_cache(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    wanted::is_cache(&name) || CACHE_MARKS.iter().any(|mark| folder.join(mark).exists())
 }

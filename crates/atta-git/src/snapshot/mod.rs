@@ -3,6 +3,7 @@
 mod attributes;
 mod ignored;
 mod submodules;
+mod tool_folders;
 mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -9,10 +9,7 @@ const SOURCES: &str = "astro bash bats c cc cjs clj coffee cpp cs css cts cxx da
     scala scss sh sol sql svelte swift tf ts tsx vue zig";
 /// The endings of what runs leave behind, even where the repository tracks a sample of them.
 const TRACES: &str = "a bak class db dll exe jar lock log map o orig out pid pyc rej so sqlite sqlite3 swp tmp";
-/// Folders that hold only what tools made, wherever they are.
-const CACHES: &str = "__generated__ __pycache__ _build bower_components DerivedData generated htmlcov lcov-report \
-    node_modules Pods site-packages venv";
-/// Hidden folders that people write. Any other hidden folder is a tool's.
+/// People write the files in these hidden folders, whatever their endings.
 const HIDDEN_SOURCES: &str =
     ".atta .cargo .changeset .circleci .config .devcontainer .gitea .github .gitlab .storybook";
 /// Folders in which tools usually write, and in which people sometimes keep source.
@@ -75,14 +72,6 @@ pub(super) fn is_source(path: &Path) -> bool {
 pub(super) fn may_be_private(path: &Path) -> bool {
     let path = path.to_string_lossy().to_lowercase();
     path.split(['/', '.', '-']).flat_map(|part| part.split('_').chain([part])).any(|word| among(PRIVATE_WORDS, word))
-}
-
-/// Whether only tools write in an ignored folder of this name, wherever it is.
-pub(super) fn is_cache(name: &str) -> bool {
-    (name.starts_with('.') && !among(HIDDEN_SOURCES, name))
-        || among(CACHES, name)
-        || name.ends_with(".egg-info")
-        || name.ends_with(".dist-info")
 }
 
 /// What the repository and the change show about a new file.
