@@ -1,4 +1,4 @@
-# atta with git and Claude Code. docs/kubernetes.md shows how to add toolchains and other agent CLIs.
+# This image has atta, git and Claude Code. docs/kubernetes.md shows how to add toolchains and other agent CLIs.
 ARG BASE=docker.io/library/debian:bookworm-slim
 
 FROM docker.io/library/rust:1.95-bookworm AS build
@@ -31,7 +31,7 @@ ENV ATTA_HOME=/var/lib/atta/state
 USER 10001:10001
 WORKDIR /home/atta
 EXPOSE 8080
-# tini collects what git leaves running in the background.
+# tini reaps the background processes that git leaves behind.
 ENTRYPOINT ["tini", "--", "atta"]
 
 FROM bare

@@ -1,4 +1,5 @@
-# A colony on one server, with the chart's broker and users. docs/kubernetes.md lists the files that it needs.
+# This file runs a colony on one server, with the chart's broker and users.
+# docs/kubernetes.md lists the files that it needs.
 name: atta
 
 x-confined: &confined
@@ -9,15 +10,15 @@ x-confined: &confined
 
 x-worker: &worker
   <<: *confined
-  image: ${ATTA_IMAGE:?name your image}
+  image: ${ATTA_IMAGE:?set ATTA_IMAGE to your image}
   depends_on: [broker]
   volumes:
     - {type: bind, source: ./colony.toml, target: /etc/atta/atta.toml, read_only: true, bind: {create_host_path: false}}
-    # Anonymous, so that no two workers share them.
+    # These volumes are anonymous, so that no two workers share them.
     - /var/lib/atta
     - /home/atta
     - /tmp
-  # Room for a `[colony] drain` of 30 minutes.
+  # This leaves time for a `[colony] drain` of 30 minutes.
   stop_grace_period: 30m30s
 
 x-environment: &environment
@@ -28,7 +29,7 @@ services:
     <<: *confined
     image: nats:2.15.1-alpine
     command: [--config, /etc/nats/broker.conf]
-    # nats-server reads a variable as configuration, so each is quoted.
+    # nats-server parses a variable's value as configuration, so each value is quoted.
     environment:
       ENGINE_PASSWORD: '"${ENGINE_PASSWORD:?}"'
       AGENTS_PASSWORD: '"${AGENTS_PASSWORD:?}"'

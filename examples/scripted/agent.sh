@@ -1,5 +1,5 @@
 #!/bin/sh
-# A `command` agent with no model behind it: it replays the files beside it, by role and round.
+# This `command` agent calls no model. For each role and round, it applies ROLE-ROUND.patch and prints ROLE-ROUND.json.
 set -eu
 here=$(dirname "$0")
 turn="$ATTA_ROLE-$ATTA_ROUND"

@@ -1,17 +1,17 @@
 # docs/kubernetes.md describes each value.
 
-# Built from the Dockerfile. A released chart names its release's image here.
+# The image that the Dockerfile builds. A released chart has its own image here.
 image: ""
 imagePullSecrets: []
 
-# By name: the keys of atta.toml for each repository. Each needs a `forge`.
+# Maps each repository's name to its keys of atta.toml. Each repository needs a `forge`.
 repos: {}
-# The keys of atta.toml that hold for all repositories.
+# The keys of atta.toml that apply to all repositories.
 config: {}
 
 # Variables for all workers, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env: {}
-# How long the steps under way get to finish when their pod is told to stop.
+# How long running steps get to finish when their pod must stop.
 drainSeconds: 1800
 
 # Each group also takes env, secrets, existingSecret, pod and volumeMounts.
@@ -30,7 +30,7 @@ edge:
   resources:
     requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 2Gi}
-# The pool `default`. It also takes image and maxReplicas.
+# This is the pool `default`. It also takes image and maxReplicas.
 agents:
   replicas: 2
   slots: 4
@@ -38,10 +38,10 @@ agents:
     requests: {cpu: 500m, memory: 2Gi}
     limits: {memory: 8Gi}
 
-# By name: more pools. Each names its `repos`, `roles` or both, and has the keys of `agents` that it does not repeat.
+# More pools, by name. Each lists its `repos`, its `roles` or both. It inherits the keys of `agents` that it does not set.
 pools: {}
 
-# Scales each pool that has maxReplicas.
+# The autoscaler scales each pool that has maxReplicas.
 autoscaler:
   kind: keda
   prometheusUrl: ""
@@ -52,11 +52,11 @@ canary:
   percent: 10
   replicas: 1
   repos: []
-  # By pool.
+  # Maps a pool's name to its canary image.
   images: {}
   config: {}
 
-# NATS with JetStream. It is not installed if externalBroker.url is set.
+# The broker is NATS with JetStream. The chart does not install it if externalBroker.url is set.
 broker:
   image: nats:2.15.1-alpine
   replicas: 1
@@ -70,12 +70,12 @@ broker:
 externalBroker:
   url: ""
   auth: password
-  # By user: engine, agents, field, edge and operator.
+  # The name of a Secret for each user: engine, agents, field, edge and operator.
   secrets: {}
   caSecret: ""
   streamReplicas: 1
 
-# A Secret to use in place of the passwords that the chart generates.
+# A Secret to use instead of the passwords that the chart generates.
 existingPasswords: ""
 
 ingress:
@@ -86,9 +86,9 @@ ingress:
 
 networkPolicy:
   enabled: true
-  # Who may reach the console, webhooks and metrics. Empty: anyone.
+  # Who may reach the console, webhooks and metrics. An empty list allows anyone.
   from: []
-  # Where agents may connect, besides DNS and the broker. This leaves out private networks and metadata services.
+  # Where agents may connect, besides DNS and the broker. The default excludes private networks and metadata services.
   agentsEgress:
     - to:
         - ipBlock:
@@ -98,8 +98,8 @@ networkPolicy:
             cidr: 2000::/3
 
 monitoring:
-  # A ServiceMonitor and a PrometheusRule.
+  # Creates a ServiceMonitor and a PrometheusRule.
   prometheusOperator: false
   labels: {}
-  # A ConfigMap for Grafana's sidecar.
+  # Creates a ConfigMap for Grafana's sidecar.
   dashboards: false

@@ -1,6 +1,6 @@
 //! Splits a restaurant bill. Amounts are whole yen.
 
-/// What each of `people` pays. Nobody pays when there is nobody.
+/// Returns what each person pays. The list is empty if `people` is 0.
 pub fn split(total: u64, people: u64) -> Vec<u64> {
     if people == 0 {
         return Vec::new();

@@ -1,4 +1,4 @@
-# Prometheus rules. The chart narrows the job to its own workers. Each alert has an entry in docs/runbook.md.
+# These are Prometheus rules. The chart limits the job to its own workers. Each alert has an entry in docs/runbook.md.
 groups:
   - name: atta
     rules:
@@ -6,13 +6,13 @@ groups:
         expr: absent(atta_workers{job="atta",group="engine"} > 0)
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "No engine is at work, so no run moves."}
+        annotations: {summary: "No engine is working, so no run makes progress."}
       - alert: AttaBrokerAway
         expr: count(atta_broker_connected{job="atta"} == 0)
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "{{ $value }} workers cannot reach the broker."}
-      # An engine that has never heard a group has no series for it.
+      # If an engine has never had a heartbeat from a group, the group has no series.
       - alert: AttaGroupDown
         expr: |
           (label_replace(vector(1), "group", "edge", "", "") or label_replace(vector(1), "group", "field", "", ""))
@@ -25,17 +25,17 @@ groups:
         expr: max(atta_queues_unserved{job="atta"}) > 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "Steps wait in a queue that no worker takes from."}
+        annotations: {summary: "Steps wait in a queue that has no worker."}
       - alert: AttaBacklog
         expr: max by (pool, track, lane) (atta_queue_depth{job="atta"}) > 20
         for: 30m
         labels: {severity: warning}
-        annotations: {summary: "{{ $value }} wait in the lane {{ $labels.lane }}."}
+        annotations: {summary: "{{ $value }} messages wait in the lane {{ $labels.lane }}."}
       - alert: AttaCredentialRefused
         expr: max(atta_stops{job="atta",scope="agent",reason="credential"}) > 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "A model provider refuses an agent's credential."}
+        annotations: {summary: "A model provider rejects an agent's credential."}
       - alert: AttaStoppedItself
         expr: max by (reason) (atta_stops{job="atta",reason=~"day_usd|day_steps|failures|rejections|flood|low_disk"}) > 0
         for: 5m
@@ -66,8 +66,8 @@ groups:
         expr: max by (reason) (atta_stops{job="atta",scope="observer",reason=~"failing|missed_schedule"}) > 0
         for: 30m
         labels: {severity: warning}
-        annotations: {summary: "An observer leaves no deposits: {{ $labels.reason }}."}
+        annotations: {summary: "An observer adds no deposits: {{ $labels.reason }}."}
       - alert: AttaCanaryRolledBack
         expr: sum(increase(atta_canary_decisions_total{job="atta",action="rollback"}[1h])) > 0
         labels: {severity: info}
-        annotations: {summary: "The warden has rolled a canary back."}
+        annotations: {summary: "atta has rolled back a canary."}

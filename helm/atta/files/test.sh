@@ -4,7 +4,7 @@ set -eu
 pools=$1
 shift
 status=$(atta --repo "${1%:*}" status --json)
-# A line for each worker. No other object has `groups`, and a worker's `actors` come first or last.
+# This gives one line for each worker. No other object has `groups`, and a worker's `actors` come first or last.
 workers=$(printf %s "$status" | tr -d ' \n' | tr '{}' '\n' | grep -F '"groups"' | grep -F '"track":"stable"' || true)
 
 missing() {

@@ -24,7 +24,7 @@
 {{- end -}}
 {{- end -}}
 
-{{/* One [[repos]] entry as JSON, with the pools that claim the repository or its roles. */}}
+{{/* Returns one [[repos]] entry as JSON, with the pools that claim the repository or its roles. */}}
 {{- define "atta.repo" -}}
 {{- $name := .name -}}
 {{- $repo := set (deepCopy (get .values.repos $name)) "name" $name -}}
@@ -50,7 +50,7 @@
 {{- toJson $repo -}}
 {{- end -}}
 
-{{/* A canary's tables replace those of stable, so each is laid over the repository's first. */}}
+{{/* A canary's table replaces the whole stable table, so this first merges it with the repository's table. */}}
 {{- define "atta.canaryConfig" -}}
 {{- $canary := .values.canary.config -}}
 {{- $all := mergeOverwrite (deepCopy .values.config) (include "atta.repo" . | fromJson) (deepCopy $canary) -}}

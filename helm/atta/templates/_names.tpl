@@ -22,13 +22,13 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- .Values.existingPasswords | default (printf "%s-passwords" (include "atta.name" .)) -}}
 {{- end -}}
 
-{{/* A changed image or configuration is another canary. */}}
+{{/* A change of the image or the configuration gives the canary a new name. */}}
 {{- define "atta.canaryName" -}}
 {{- $canary := .Values.canary -}}
 {{- printf "%s-%s" ($canary.name | default "helm") (list $canary.images $canary.config | toJson | sha256sum | trunc 10) -}}
 {{- end -}}
 
-{{/* The metrics of this colony, among those of others. */}}
+{{/* Selects this colony's metrics in a Prometheus that also has other colonies. */}}
 {{- define "atta.series" -}}
 job="{{ include "atta.name" . }}-metrics",namespace="{{ .Release.Namespace }}"
 {{- end -}}

@@ -1,4 +1,4 @@
-{{/* What all pods share, under the fields of `pod`. `spread` selects the pods to keep on different nodes. */}}
+{{/* Returns the settings that all pods share. The fields of `pod` override them. `spread` selects the pods to keep on different nodes. */}}
 {{- define "atta.pod" -}}
 {{- $security := dict "runAsNonRoot" true "runAsUser" 10001 "runAsGroup" 10001 "fsGroup" 10001 "fsGroupChangePolicy" "OnRootMismatch" "seccompProfile" (dict "type" "RuntimeDefault") -}}
 {{- $pod := dict "automountServiceAccountToken" false "enableServiceLinks" false "securityContext" $security -}}
@@ -20,7 +20,7 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end -}}
 
-{{/* The rest is for pods that run atta as the broker's user `user`. */}}
+{{/* The templates below are for pods that run atta as the broker user `user`. */}}
 {{- define "atta.env" -}}
 {{- $name := include "atta.name" .root -}}
 {{- $external := .root.Values.externalBroker -}}
@@ -53,7 +53,7 @@ securityContext:
 {{- end }}
 {{- end -}}
 
-{{/* Credentials lie under /run, since sandboxed agents can read /etc. */}}
+{{/* Credentials are mounted under /run, because sandboxed agents can read /etc. */}}
 {{- define "atta.mounts" -}}
 {{- $external := .root.Values.externalBroker -}}
 - {name: state, mountPath: /var/lib/atta}
@@ -86,7 +86,7 @@ securityContext:
 {{- end }}
 {{- end -}}
 
-{{/* The spec of a pod that runs the file `script` with `args`, as the operator. It goes where the engine goes. */}}
+{{/* Returns the spec of a pod that runs the file `script` with `args`, as the operator. It is scheduled like the engine. */}}
 {{- define "atta.operatorPod" -}}
 {{- $as := dict "root" .root "user" "operator" -}}
 {{ include "atta.pod" (dict "root" .root "pod" .root.Values.engine.pod) }}

@@ -1,4 +1,4 @@
-{{/* Every Deployment of workers by name, as JSON: its values, with `group`, `track`, `pool` and `secretName`. */}}
+{{/* Returns JSON that maps each worker Deployment's name to its values, plus `group`, `track`, `pool` and `secretName`. */}}
 {{- define "atta.workers" -}}
 {{- $prefix := include "atta.name" . -}}
 {{- $workers := dict -}}
@@ -21,7 +21,7 @@
     {{- $canary := omit $spec "maxReplicas" -}}
     {{- $_ := set (set $canary "track" "canary") "replicas" $.Values.canary.replicas -}}
     {{- with get $.Values.canary.images $pool -}}{{- $_ := set $canary "image" . -}}{{- end -}}
-    {{- /* A Deployment for each canary: a rolling update would keep the last one's pods if this one's cannot start. */ -}}
+    {{- /* Each canary has its own Deployment. A rolling update would keep the previous canary's pods if the new ones cannot start. */ -}}
     {{- $_ := set $canary "canary" (include "atta.canaryName" $ | sha256sum | trunc 6) -}}
     {{- $_ := set $workers (printf "%s-canary%s-%s" $prefix $suffix $canary.canary) $canary -}}
   {{- end -}}

@@ -3,7 +3,7 @@
 {{- if not (and $worker.replicas (le (int $worker.replicas) (int $worker.maxReplicas))) }}
 {{- fail (printf "the pool %s needs 1 <= replicas <= maxReplicas" $worker.pool) }}
 {{- end }}
-{{- /* Kubernetes cannot tell an idle pod from a busy one, so they go slowly. */}}
+{{- /* Kubernetes cannot tell an idle pod from a busy one, so the pool shrinks slowly. */}}
 {{- $behavior := dict "scaleDown" (dict "stabilizationWindowSeconds" 600 "policies" (list (dict "type" "Percent" "value" 25 "periodSeconds" 120))) }}
 ---
 {{- if eq $.Values.autoscaler.kind "keda" }}

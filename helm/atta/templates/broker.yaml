@@ -38,7 +38,7 @@ metadata:
 spec:
   replicas: {{ $replicas }}
   serviceName: {{ $name }}-peers
-  # None is healthy before it has found another.
+  # A server becomes healthy only after it has found another server.
   podManagementPolicy: Parallel
   selector:
     matchLabels:
@@ -55,7 +55,7 @@ spec:
         - name: nats
           image: {{ quote .Values.broker.image }}
           args: [--config, /etc/nats/nats.conf]
-          # nats-server reads a variable as configuration, so each is quoted.
+          # nats-server parses a variable's value as configuration, so each value is quoted.
           env:
             {{- range list "engine" "agents" "field" "edge" "operator" "route" }}
             - name: {{ upper . }}
@@ -76,7 +76,7 @@ spec:
             - {name: client, containerPort: 4222}
             - {name: cluster, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
-          # It passes once the streams have caught up, so an upgrade waits for that before the next server.
+          # This probe passes once the streams have caught up. An upgrade waits for that before it replaces the next server.
           startupProbe:
             httpGet: {path: /healthz, port: monitor}
             periodSeconds: 2

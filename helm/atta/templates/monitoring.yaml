@@ -9,11 +9,11 @@ metadata:
     app.kubernetes.io/component: metrics
 spec:
   clusterIP: None
-  # A worker that drains, or has lost the broker, is not ready and still has figures.
+  # A worker that drains, or has lost the broker, is not ready, but it still has metrics.
   publishNotReadyAddresses: true
   selector:
     {{- include "atta.selector" . | nindent 4 }}
-  # By name, so that it leaves out the pods that are no workers.
+  # The port is selected by name, so that pods other than workers are left out.
   ports:
     - {name: http, port: 8080, targetPort: http}
 {{- if .Values.monitoring.prometheusOperator }}
@@ -29,7 +29,7 @@ spec:
       {{- include "atta.selector" . | nindent 6 }}
       app.kubernetes.io/component: metrics
   endpoints:
-    # The operator's own label `service` would displace that of atta_connector_requests_total.
+    # The operator's own label `service` would replace the label `service` of atta_connector_requests_total.
     - {port: http, interval: 30s, honorLabels: true}
 ---
 apiVersion: monitoring.coreos.com/v1

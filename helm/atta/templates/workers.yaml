@@ -61,7 +61,7 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 8080}
-          # A worker waits up to a minute for the broker, and for the engine to make the streams.
+          # A worker waits up to a minute for the broker, and for the engine to create the streams.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -78,7 +78,7 @@ spec:
           resources: {{ toJson $worker.resources }}
           volumeMounts:
             {{- include "atta.mounts" $as | nindent 12 }}
-            # A subPath is never updated, so an old version does not meet a new version's keys.
+            # Kubernetes never updates a subPath mount, so an old pod never reads the keys of a newer version.
             - {name: config, mountPath: /etc/atta/atta.toml, subPath: atta.toml}
             {{- range $worker.volumeMounts }}
             - {{ toJson . }}

@@ -10,7 +10,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No engine is at work, so no run moves."}
+            exp_annotations: {summary: "No engine is working, so no run makes progress."}
       # Without an engine, nothing is known of the others.
       - {alertname: AttaGroupDown, eval_time: 20m}
   - interval: 1m
@@ -53,7 +53,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Steps wait in a queue that no worker takes from."}
+            exp_annotations: {summary: "Steps wait in a queue that has no worker."}
   # Two engines report the same queue.
   - interval: 1m
     input_series:
@@ -65,7 +65,7 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: warning, pool: p, track: stable, lane: checks}
-            exp_annotations: {summary: "21 wait in the lane checks."}
+            exp_annotations: {summary: "21 messages wait in the lane checks."}
   - interval: 1m
     input_series:
       - {series: 'atta_stops{job="atta",scope="agent",reason="rate_limit"}', values: 1x50}
@@ -79,7 +79,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "A model provider refuses an agent's credential."}
+            exp_annotations: {summary: "A model provider rejects an agent's credential."}
       - {alertname: AttaStoppedItself, eval_time: 14m}
       - alertname: AttaStoppedItself
         eval_time: 15m
@@ -91,7 +91,7 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: warning, reason: failing}
-            exp_annotations: {summary: "An observer leaves no deposits: failing."}
+            exp_annotations: {summary: "An observer adds no deposits: failing."}
   - interval: 1m
     input_series:
       - {series: 'atta_day_spent_usd{job="atta",repo="shop"}', values: 80x9 90x9 100x9}
@@ -150,5 +150,5 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: info}
-            exp_annotations: {summary: "The warden has rolled a canary back."}
+            exp_annotations: {summary: "atta has rolled back a canary."}
       - {alertname: AttaCanaryRolledBack, eval_time: 75m}
