@@ -57,4 +57,4 @@ build:
 	cargo build --locked -p atta
 
 broker: build
-	@test -x "$(ATTA_NATS_SERVER)" || ATTA_NATS_SERVER= ATTA_HOME="$(TOOLS)" "$(ATTA)" setup --force
+	@test -x "$(ATTA_NATS_SERVER)" || sh scripts/broker.sh "$(TOOLS)" "$(ATTA)"

@@ -88,7 +88,7 @@ fn groups_in_processes_of_their_own_share_only_the_broker() {
 fn an_old_or_missing_broker_is_named_with_the_remedy() {
     let mut world = World::new("");
     world.sh("printf '#!/bin/sh\\necho nats-server: v2.10.22\\n' > ../old; chmod +x ../old");
-    for (program, cause) in [("old", "2.10.22 is too old"), ("none", "no program")] {
+    for (program, cause) in [("old", "2.10.22 is too old"), ("none", "not a program")] {
         world.env = vec![("ATTA_NATS_SERVER".into(), world.path(program).display().to_string())];
         let message = world.atta(&["run", "../task.md"]).exit(2).err;
         assert!(message.contains(cause) && message.contains("atta setup"), "{message}");
@@ -96,7 +96,7 @@ fn an_old_or_missing_broker_is_named_with_the_remedy() {
 }
 
 #[test]
-fn setup_installs_a_release_only_if_its_checksum_is_the_published_one() {
+fn setup_installs_a_release_only_if_it_has_the_expected_checksum() {
     let mut world = World::new("");
     world.env = vec![("ATTA_NATS_SERVER".into(), String::new())];
     let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
@@ -111,8 +111,13 @@ fn setup_installs_a_release_only_if_its_checksum_is_the_published_one() {
 
     world.put("m/v2.12.15/SHA256SUMS", format!("{}  {name}.tar.gz\n", "0".repeat(64)));
     assert_has(world.atta(&["setup", "--mirror", &mirror]).exit(1).err, "checksum");
-    assert!(!world.path("atta/bin/nats-server").exists());
+    // A site that serves another archive can also serve a matching list, so the pinned checksum must win.
     world.put("m/v2.12.15/SHA256SUMS", format!("{sum}  {name}.tar.gz\n"));
-    world.atta(&["setup", "--mirror", &mirror]).exit(0);
+    if cfg!(target_os = "linux") {
+        assert_has(world.atta(&["setup", "--mirror", &mirror]).exit(1).err, "checksum");
+    }
+    assert_has(world.atta(&["setup", "--mirror", &mirror, "--sha256", &"0".repeat(64)]).exit(1).err, "checksum");
+    assert!(!world.path("atta/bin/nats-server").exists());
+    world.atta(&["setup", "--mirror", &mirror, "--sha256", &sum]).exit(0);
     world.run(0);
 }

@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
-use atta_bus::local::LocalBroker;
 use atta_bus::{Address, Bus};
 use atta_flow::run::Run;
 use atta_wire::Job;
 use futures_util::StreamExt;
 
+use crate::broker::LocalBroker;
 use crate::rig::{Rig, median, output, project, verdict};
 
 const STEPS: usize = 20;

@@ -4,8 +4,8 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::Result;
 use atta_bus::Address;
-use atta_bus::local::LocalBroker;
 
+use crate::broker::LocalBroker;
 use crate::rig::{Rig, output};
 
 pub struct Process(pub Child);

@@ -41,7 +41,7 @@ impl Proxy {
                 .flat_map(|colony| std::fs::read_dir(colony.path().join("workers")).unwrap());
             workers
                 .flatten()
-                .filter(|file| atta_bus::local::Lock::is_held(&file.path()))
+                .filter(|file| atta_sandbox::Lock::is_held(&file.path()))
                 .for_each(|file| kill(file.file_name().display()));
         });
         std::thread::spawn(move || {

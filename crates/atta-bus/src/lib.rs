@@ -1,4 +1,4 @@
-//! JetStream as atta uses it: run logs, queues, leases and blobs; and the local broker.
+//! JetStream as atta uses it: run logs, queues, leases and blobs.
 
 mod backup;
 mod blobs;
@@ -9,7 +9,6 @@ mod deposits;
 mod field;
 mod index;
 mod leases;
-pub mod local;
 mod logs;
 mod presence;
 mod queues;

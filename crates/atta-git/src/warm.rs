@@ -1,11 +1,12 @@
 //! Warm checkouts: taken under a file lock, kept between steps, and removed when old or too many.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
+use atta_sandbox::Lock;
 use atta_sandbox::files::remove;
 
 /// Each has checkouts of its own, so that nothing an agent leaves behind can sway a check.
@@ -21,20 +22,12 @@ pub struct Shelf(pub PathBuf);
 
 pub(crate) struct Place {
     pub dir: PathBuf,
-    lock: File,
+    lock: Lock,
 }
 
 impl Place {
     fn try_take(dir: PathBuf) -> Result<Option<Self>> {
-        let lock = File::options().append(true).create(true).open(dir.with_extension("lock"))?;
-        Ok(lock.try_lock().is_ok().then(|| Self { dir, lock }))
-    }
-}
-
-impl Drop for Place {
-    fn drop(&mut self) {
-        // Not left to the close: a child that is being started shares the open file for a moment.
-        let _ = self.lock.unlock();
+        Ok(Lock::take(&dir.with_extension("lock"))?.map(|lock| Self { dir, lock }))
     }
 }
 
@@ -45,7 +38,7 @@ impl Shelf {
         let mut number = 0;
         loop {
             if let Some(place) = Place::try_take(self.0.join(format!("{name}-{number}")))? {
-                place.lock.set_modified(SystemTime::now())?;
+                place.lock.touch()?;
                 return Ok(place);
             }
             number += 1;

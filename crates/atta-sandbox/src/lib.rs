@@ -12,6 +12,7 @@ pub mod files;
 mod landlock;
 #[cfg(target_os = "linux")]
 mod listener;
+mod lock;
 mod policy;
 mod process;
 mod processes;
@@ -28,6 +29,7 @@ mod toolchains;
 mod watch;
 
 pub use cell::{Cell, Plan};
+pub use lock::Lock;
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
 

@@ -1,5 +1,6 @@
 //! The `atta` command. It is only ever a client of a colony, or with `serve` one of its workers.
 
+mod broker;
 mod carry;
 mod client;
 mod commands;
@@ -7,6 +8,7 @@ mod console_host;
 mod exit;
 mod follow;
 mod input;
+mod install;
 mod local;
 mod output;
 mod place;

@@ -163,7 +163,7 @@ impl Cli {
         let global = &self.global;
         match self.command {
             Command::Init(args) => init::run(args, global).await,
-            Command::Setup(args) => setup::run(&args, global),
+            Command::Setup(args) => setup::run(&args, global).await,
             Command::Doctor(args) => doctor::run(args, global).await,
             Command::Run(args) => run::run(args, global).await,
             Command::Loop(args) => tickets::run(args, global).await,

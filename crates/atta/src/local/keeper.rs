@@ -4,9 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use atta_bus::local::Lock;
 use atta_bus::{Address, Bus};
 use atta_colony::Process;
+use atta_sandbox::Lock;
 use tokio::time::sleep;
 
 use super::LocalColony;
@@ -86,7 +86,7 @@ impl Keeper {
                 .broker_pid
                 .filter(|_| std::net::TcpStream::connect(self.address.url.trim_start_matches("nats://")).is_ok())
             {
-                Some(pid) => atta_bus::local::terminate(pid, || false).await,
+                Some(pid) => crate::broker::terminate(pid, || false).await,
                 None => Ok(()),
             };
         }

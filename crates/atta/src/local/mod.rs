@@ -12,13 +12,15 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use atta_bus::local::{LocalBroker, Lock, detach, terminate, write_private};
 use atta_bus::{Address, Bus};
 use atta_client::{DEFAULT_POOL, Repository};
 use atta_config::Config;
+use atta_sandbox::Lock;
 use atta_text::tail;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep};
+
+use crate::broker::{LocalBroker, detach, terminate, write_private};
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_LOG_BYTES: u64 = 10 << 20;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_bus::local::Lock;
+use atta_sandbox::Lock;
 
 use crate::queue::attempt::Attempt;
 

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use atta_bus::local::Lock;
 use atta_config::Config;
 use atta_git::{Checkout, Listing, Mirror, Purpose, Saved};
+use atta_sandbox::Lock;
 use atta_sandbox::env::Env;
 use atta_sandbox::{Cell, Launch};
 use atta_wire::{Failure, FailureKind};

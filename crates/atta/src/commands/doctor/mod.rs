@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_bus::local::{find_program, version_of};
 use atta_client::Repository;
 use atta_colony::{Connections, Group};
 use atta_config::{Agent, Config, read_config};
@@ -15,6 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Global;
+use crate::broker::program::{find_program, version_of};
 use crate::client::Client;
 use crate::exit::{Exit, problems_of};
 use crate::local::Need;

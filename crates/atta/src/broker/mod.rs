@@ -1,29 +1,26 @@
-//! A repository's own broker: a `nats-server` on loopback that outlives the command which started it.
+//! The local colony's broker. It is a `nats-server` on loopback that outlives the command which started it.
 
-mod install;
-mod lock;
-mod program;
+mod process;
+pub mod program;
 
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use atta_bus::{Address, random_id};
+use atta_sandbox::Lock;
 use atta_wire::Problem;
-pub use install::install;
-pub use lock::Lock;
-pub use program::{find_program, version_of};
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{Instant, sleep};
 
-use crate::{Address, random_id};
+use self::process::POLL;
+pub use self::process::{detach, terminate};
+use self::program::find_program;
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(5);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct LocalBroker {
@@ -31,13 +28,7 @@ pub struct LocalBroker {
     dir: PathBuf,
 }
 
-/// Puts a command in a session of its own, out of reach of the terminal's signals.
-pub fn detach(command: &mut std::process::Command) {
-    // SAFETY: the closure makes one system call and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-}
-
-/// Replaces a file in one step, readable by its owner alone.
+/// Replaces a file atomically. Only its owner can read the new file.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().context("a file needs a folder")?)?;
     file.write_all(text.as_bytes())?;
@@ -64,7 +55,7 @@ impl LocalBroker {
         fs::read_to_string(self.dir.join("pid")).ok().filter(|_| self.alive())?.trim().parse().ok()
     }
 
-    /// Where it listens, if it runs.
+    /// Returns `None` if the server is not running or does not listen yet.
     pub fn address(&self) -> Option<Address> {
         let ports = fs::read_dir(self.dir.join("ports")).ok().filter(|_| self.alive())?.next()?.ok()?;
         let ports: serde_json::Value = serde_json::from_slice(&fs::read(ports.path()).ok()?).ok()?;
@@ -75,7 +66,7 @@ impl LocalBroker {
         })
     }
 
-    /// It and the folders above it are for the owner alone.
+    /// Creates the broker's folder and its missing parents. Only the owner can open them.
     pub fn create_dir(&self) -> Result<(), Problem> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).map_err(|error| {
             Problem::new(
@@ -85,12 +76,13 @@ impl LocalBroker {
         })
     }
 
+    /// Starts the server if it is not running.
     pub async fn ensure(&self) -> Result<Address> {
-        let _turn = Lock::wait(&self.dir.join("turn")).await?;
+        let _guard = Lock::wait(&self.dir.join("turn")).await?;
         if let Some(address) = self.await_address().await? {
             return Ok(address);
         }
-        // The same port if it is free, so that workers with steps under way find their way back.
+        // The last port is tried first, so that workers with running steps can reconnect.
         let last_port = fs::read_to_string(self.dir.join("port")).ok();
         for port in last_port.as_deref().into_iter().chain(["-1"]) {
             self.spawn(port).await?;
@@ -103,9 +95,9 @@ impl LocalBroker {
         bail!("the local broker did not start; the end of {}:\n{}", self.log().display(), atta_text::tail(&log, 600));
     }
 
-    /// `None` once it is clear that no server runs.
+    /// Waits until the server listens. Returns `None` if no server is running.
     async fn await_address(&self) -> Result<Option<Address>> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         while self.alive() {
             if let Some(address) = self.address() {
                 return Ok(Some(address));
@@ -123,7 +115,7 @@ impl LocalBroker {
         let (token_file, ports) = (self.dir.join("token"), self.dir.join("ports"));
         let token = fs::read_to_string(&token_file).unwrap_or_else(|_| random_id(52));
         write_private(&token_file, &token)?;
-        // By default the store may use a share of what is free at its start, which can be less than it holds.
+        // By default the store's limit is a share of the free disk space, which can be less than the store already holds.
         let config = format!(
             "authorization {{ token: \"{token}\" }}\njetstream {{ store_dir: \"data\", sync_interval: always, max_file_store: 1PB }}\n"
         );
@@ -137,36 +129,20 @@ impl LocalBroker {
             .current_dir(&self.dir)
             .env_clear();
         let alive = Lock::wait(&self.dir.join("alive")).await?;
-        command.stdin(Stdio::from(alive.into_file())).stdout(log.try_clone()?).stderr(log);
+        command.stdin(Stdio::from(alive.into_file()?)).stdout(log.try_clone()?).stderr(log);
         detach(&mut command);
         tokio::process::Command::from(command).spawn().context("cannot start nats-server")?;
         Ok(())
     }
 
-    /// Whether one was running.
+    /// Returns true if a server was running.
     pub async fn stop(&self) -> Result<bool> {
         if !self.alive() {
             return Ok(false);
         }
-        let _turn = Lock::wait(&self.dir.join("turn")).await?;
+        let _guard = Lock::wait(&self.dir.join("turn")).await?;
         let Some(pid) = self.pid() else { return Ok(false) };
         terminate(pid, || self.alive()).await?;
         Ok(true)
     }
-}
-
-/// Asks a process to end, and kills it if it has not after a while.
-pub async fn terminate(pid: u32, alive: impl Fn() -> bool) -> Result<()> {
-    let target = Pid::from_raw(pid as i32).context("no process has id 0")?;
-    for signal in [Signal::TERM, Signal::KILL] {
-        let _ = kill_process(target, signal);
-        let deadline = Instant::now() + Duration::from_secs(20);
-        while Instant::now() < deadline {
-            if !alive() {
-                return Ok(());
-            }
-            sleep(POLL).await;
-        }
-    }
-    bail!("process {pid} does not end")
 }

@@ -3,22 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use atta_bus::check_version;
 use atta_wire::Problem;
 
-use crate::check_version;
+pub const PROGRAM: &str = "nats-server";
 
-pub(super) const PROGRAM: &str = "nats-server";
-
-pub(super) fn installed_at(home: &Path) -> PathBuf {
+pub fn installed_at(home: &Path) -> PathBuf {
     home.join("bin").join(PROGRAM)
 }
 
-/// `ATTA_NATS_SERVER`, else the one that `atta setup` installed, else the one on the `PATH`.
+/// Looks at `ATTA_NATS_SERVER`, then at the place where `atta setup` installs, then on the `PATH`.
 pub fn find_program(home: &Path) -> Result<PathBuf, Problem> {
     let program = match std::env::var_os("ATTA_NATS_SERVER").filter(|name| !name.is_empty()) {
         Some(name) => which::which(&name).map_err(|_| {
             Problem::new(
-                format!("ATTA_NATS_SERVER names {}, which is no program", name.display()),
+                format!("ATTA_NATS_SERVER names {}, which is not a program", name.display()),
                 "correct it, or unset it and run `atta setup`",
             )
         })?,
