@@ -81,6 +81,21 @@ fn a_known_failure_excuses_only_itself() {
 }
 
 #[test]
+fn a_higher_exit_status_is_not_explained_by_the_known_failures() {
+    let ending = |exit, tests| Try { exit: Ok(exit), ..report(tests) };
+    for (before, now, tests, expected) in [
+        (0, 1, "+a -old", CheckStatus::Failed),
+        (1, 3, "+a -old", CheckStatus::Failed),
+        (3, 1, "+a -old", CheckStatus::Inherited),
+        (1, 1, "+a -old", CheckStatus::Inherited),
+    ] {
+        assert_eq!(compared(ending(before, tests), ending(now, tests)).status(), expected, "{before} {now}");
+    }
+    let passed_on_base = |base| compared(base, status(1)).passed_on_base;
+    assert_eq!([status(0), status(1)].map(passed_on_base), [true, false]);
+}
+
+#[test]
 fn a_test_may_be_removed_by_name_but_not_left_failing() {
     let base = reference(&[report("+m::a +m::b +m::c")]);
     let result = against(&base, &[report("~m::b +m::c")], &["a", "m::b"]).result;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Settings;
-use super::shell::{self, Ends, SHELLS, Words, runs, words};
+use super::shell::{self, Ends, SHELLS, Weight, Words, runs, words};
 
 patterns! {
     SCRIPTS = r#""scripts"[[:space:]]*:[[:space:]]*\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)"#;
@@ -11,6 +11,9 @@ patterns! {
     RULE = r"^([[:alnum:]][^ :=\n]*) *:([^=\r\n]*)\r?\n((?:\t.*(?:\n|\z))*)";
 }
 
+pub const RUNNERS: [&str; 9] =
+    ["pytest", "unittest", "vitest", "jest", "mocha", "bats", "nextest", "gotestsum", "rspec"];
+const BUILD_TOOLS: [&str; 9] = ["make", "just", "task", "go", "cargo", "mvn", "mvnw", "gradle", "gradlew"];
 pub const PACKAGE_MANAGERS: [&str; 6] = ["npm", "pnpm", "yarn", "bun", "run-s", "npm-run-all"];
 /// These are shell scripts too, but what they do is known.
 const WRAPPERS: [&str; 2] = ["gradlew", "mvnw"];
@@ -28,6 +31,8 @@ pub struct Commands<'a> {
     pub chains: Vec<Vec<Words<'a>>>,
     /// The commands whose failure ends a loop, each with the number of rounds.
     pub looped: Vec<(Words<'a>, usize)>,
+    /// The commands of each piece of shell text, with what their failures do to its exit status.
+    pub weighed: Vec<Vec<(Words<'a>, Weight)>>,
     pub rules: Vec<Rule<'a>>,
     /// The commands of each shell script, by its path.
     pub scripts: BTreeMap<&'a str, Vec<Words<'a>>>,
@@ -78,10 +83,17 @@ impl<'a> Commands<'a> {
         commands
     }
 
-    /// Keeps the script's loops, and gives its chains to be followed.
+    /// Keeps the script's loops and weights, and returns its chains to be followed.
     fn take(&mut self, script: shell::Script<'a>) -> Vec<Vec<Words<'a>>> {
         self.looped.extend(script.looped);
+        self.weighed.push(script.weighed);
         script.chains
+    }
+
+    /// Returns true if a command runs tests: itself, as a task, or through a shell script.
+    pub fn starts_tests(&self, words: &[&str]) -> bool {
+        let script = script_named(words).and_then(|path| self.scripts.get(path));
+        is_test(words) || script.is_some_and(|steps| steps.iter().any(|words| is_test(words)))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &[&'a str]> {
@@ -100,6 +112,15 @@ impl<'a> Commands<'a> {
             flags.contains(&flag) && !["false", "0"].contains(&value)
         })
     }
+}
+
+pub fn is_runner(words: &[&str]) -> bool {
+    runs(words, &RUNNERS) || (runs(words, &["node"]) && words.contains(&"--test"))
+}
+
+fn is_test(words: &[&str]) -> bool {
+    let has_tasks = runs(words, &PACKAGE_MANAGERS) || runs(words, &BUILD_TOOLS);
+    is_runner(words) || (has_tasks && words.iter().any(|word| *word == "test" || word.starts_with("test:")))
 }
 
 /// Such a command runs the scripts of other packages, which are not in the settings.

@@ -68,15 +68,21 @@ impl Settings {
         let files: Vec<String> = FILES.iter().filter_map(|file| text(file)).collect();
         let mut settings = Self { text: files.join("\n"), scripts: BTreeMap::new() };
         let folders: Vec<&str> = FOLDER.captures_iter(command).map(|cd| cd.extract::<1>().1[0]).collect();
-        let script = |path: &str| {
-            let mut in_folders = folders.iter().filter_map(|folder| text(&format!("{folder}/{path}")));
+        let script = |path: &str, known: &BTreeMap<String, String>| {
+            // A path that starts with a variable is usually meant from the root, or from a script's own folder.
+            let (start, rest) = path.split_once('/').unwrap_or_default();
+            let path = if start.contains('$') { rest } else { path };
+            let beside = known.keys().filter(|_| start.contains('$')).filter_map(|own| Some(own.rsplit_once('/')?.0));
+            let mut in_folders =
+                beside.chain(folders.iter().copied()).filter_map(|folder| text(&format!("{folder}/{path}")));
             in_folders.next().or_else(|| text(path)).filter(|text| is_shell(text))
         };
         let mut asked = BTreeSet::new();
         for _ in 0..SCRIPT_DEPTH {
             let commands = Commands::follow(command, &settings);
             let named = commands.all().filter_map(script_named).filter(|path| asked.insert((*path).to_owned()));
-            let found: Vec<_> = named.filter_map(|path| Some((path.to_owned(), script(path)?))).collect();
+            let found: Vec<_> =
+                named.filter_map(|path| Some((path.to_owned(), script(path, &settings.scripts)?))).collect();
             if found.is_empty() {
                 break;
             }

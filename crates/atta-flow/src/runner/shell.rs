@@ -9,6 +9,10 @@ const CHORES: [&str; 14] =
 const KEYWORDS: [&str; 11] = ["do", "done", "if", "then", "else", "elif", "fi", "esac", "while", "until", "!"];
 
 patterns! {
+    /// The branch that a failure leads to sets a variable, as in `failed=1` and `((errors++))`.
+    RECORDS = r"\A[[:space:]\\]*(?:\{[^}]*?|;[[:space:]]*then(?:[^;\n]*[;\n]){0,3}?)?[[:space:](]*[[:word:]]+(?:=([0-9]*)|\+[+=])";
+    /// The next statement keeps the exit status.
+    KEEPS = r"\A[;\n][[:space:]]*(?:[[:word:]]+=|exit )[^;\n]*\$\?";
     /// The branch that a failure leads to ends the script.
     LEAVES = r"\A(?s:[[:space:]\\]*(\{[^}]*?|[^;\n]*;[[:space:]\\]*then (?:[^;\n]*[;\n]){0,3}?[[:space:]]*)?(exit|return|die)(?-u:\b))";
 }
@@ -30,12 +34,25 @@ pub struct Script<'a> {
     pub chains: Vec<Vec<Words<'a>>>,
     /// The commands whose failure ends a loop, each with the number of rounds. An unknown number is `usize::MAX`.
     pub looped: Vec<(Words<'a>, usize)>,
+    /// All commands in their order, each with what its failure does to the script's exit status.
+    pub weighed: Vec<(Words<'a>, Weight)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Weight {
+    Ignored,
+    /// The failure is kept in a variable, so the script ends with at least this status.
+    Recorded(i32),
+    /// The failure ends the script, or the command is its last.
+    Final,
 }
 
 /// Commands that check nothing are left out.
 pub fn read(text: &str, mut ends: Ends) -> Script<'_> {
     let (mut script, mut chain, mut loops) = (Script::default(), Vec::new(), Vec::new());
-    for (start, statement) in statements(text) {
+    let all_statements = statements(text);
+    let last = all_statements.iter().rfind(|(_, statement)| !words(statement).is_empty()).map(|(start, _)| *start);
+    for (start, statement) in all_statements {
         let all = words(statement);
         let keywords = &all[..all.iter().take_while(|word| KEYWORDS.contains(word)).count()];
         let has = |any: &[&str]| keywords.iter().any(|word| any.contains(word));
@@ -60,6 +77,12 @@ pub fn read(text: &str, mut ends: Ends) -> Script<'_> {
             None if ends == Ends::AtLineEnd => !after.starts_with(';') && !first.trim_start().starts_with('-'),
             None => ends == Ends::Always,
         };
+        let weight = match recorded(after, has(&["!"])) {
+            Some(status) => Weight::Recorded(status),
+            None if is_fatal || (Some(start) == last && !after.starts_with("||")) => Weight::Final,
+            None => Weight::Ignored,
+        };
+        script.weighed.extend(own.iter().filter(|step| !is_setting(step)).map(|step| (step.clone(), weight)));
         if let Some(&rounds) = loops.iter().max().filter(|_| is_fatal) {
             script.looped.extend(own.iter().map(|step| (step.clone(), rounds)));
         }
@@ -75,6 +98,15 @@ pub fn read(text: &str, mut ends: Ends) -> Script<'_> {
     }
     script.chains.push(chain);
     script
+}
+
+/// Returns the status that the text after a command keeps when the command fails. A computed status is at least 1.
+fn recorded(after: &str, is_negated: bool) -> Option<i32> {
+    let after = &after[..after.floor_char_boundary(400)];
+    match after.strip_prefix("||").or(is_negated.then_some(after)) {
+        Some(branch) => Some(RECORDS.captures(branch)?.get(1).and_then(|own| own.as_str().parse().ok()).unwrap_or(1)),
+        None => KEEPS.is_match(after).then_some(1),
+    }
 }
 
 fn leaves(branch: &str) -> bool {

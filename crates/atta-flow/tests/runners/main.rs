@@ -38,7 +38,8 @@ fn shell(command: &str, folder: &Path) -> Command {
 
 /// Gives what atta reads from the run, and the run's output.
 fn observe(command: &str, folder: &Path) -> (String, String) {
-    let output = String::from_utf8_lossy(&shell(command, folder).output().unwrap().stdout).into_owned();
+    let ended = shell(command, folder).output().unwrap();
+    let output = String::from_utf8_lossy(&ended.stdout).into_owned();
     let text = |path: &str| fs::read_to_string(folder.join(path)).ok();
     let report = folder.join("report.xml");
     let mut cases = fs::read(&report).map_or(Vec::new(), |xml| {
@@ -46,7 +47,7 @@ fn observe(command: &str, folder: &Path) -> (String, String) {
         read_report_with(&xml, &[folder.to_str().unwrap()], &text).unwrap()
     });
     let settings = Settings::read(command, &text);
-    let stopped = stopped_early(command, &settings, &output, &cases);
+    let stopped = stopped_early(command, &settings, ended.status.code().unwrap(), &output, &cases);
     cases.sort();
     let lines = (cases.iter().map(|(name, outcome)| format!("{:9}{name}\n", format!("{outcome:?}"))))
         .chain([format!("stopped: {}\n", stopped.as_deref().unwrap_or("no"))])

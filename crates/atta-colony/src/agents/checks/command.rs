@@ -156,7 +156,8 @@ async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, la
         if let Some(cases) = cases.as_ref().ok().filter(|cases| cases.iter().any(|case| case.1 >= Outcome::Failed)) {
             let source = |path: &str| read_text(root, &Path::new(check.dir).join(path));
             let settings = runner::Settings::read(check.run, &source);
-            seen.stopped_early = runner::stopped_early(check.run, &settings, &log, cases);
+            seen.stopped_early =
+                runner::stopped_early(check.run, &settings, seen.exit.clone().unwrap_or(1), &log, cases);
         }
         let secrets = attempt.secrets();
         let masked = |(name, outcome): Case| (secrets.mask(&name).into_owned(), outcome);

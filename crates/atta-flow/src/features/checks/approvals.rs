@@ -2,8 +2,9 @@
 
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Approval, Approvals, CheckResult, CheckStatus, Input, Job, Record, Report, input};
+use atta_wire::{Approval, Approvals, CheckResult, Input, Job, Record, Report, input};
 
+use super::reference::proves;
 use crate::run::{Run, Turn};
 
 /// A check of the release that a run has pinned.
@@ -37,14 +38,17 @@ pub fn consults_approvals(run: &Run, input: &Input) -> bool {
     };
     let on_base = run.baseline.iter().flat_map(|base| &base.checks);
     let mut results = reported.iter().chain(on_base).chain(run.turns().flat_map(Turn::checks));
-    results.any(CheckResult::is_unproven)
+    results.any(CheckResult::is_unproven) || reported.iter().any(|check| passed_in_part(run, check))
+}
+
+/// A check that is left to CI never runs whole on the base, so a pass of its focused command there must do.
+fn passed_in_part(run: &Run, check: &CheckResult) -> bool {
+    let ran_whole = run.baseline.iter().flat_map(|base| &base.checks).any(|own| own.name == check.name);
+    check.passed_on_base && !check.focus.is_empty() && !ran_whole
 }
 
 /// Brings a repository's approvals up to date with a record that `run` has just taken in.
 pub fn update_approvals(approvals: &mut Approvals, run: &Run, record: &Record, planned: &[PlannedCheck]) {
-    let proves = |check: &CheckResult| {
-        matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky) && !check.is_unproven()
-    };
     for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
         match event {
             Event::Reported(report) if is_baseline(run, report) => {
@@ -53,6 +57,12 @@ pub fn update_approvals(approvals: &mut Approvals, run: &Run, record: &Record, p
                     planned.iter().any(|check| check.is_covered_by(approval))
                         && !base.checks.iter().any(|check| check.name == approval.check && proves(check))
                 });
+            }
+            Event::Reported(report) => {
+                let passed = |approval: &Approval| {
+                    report.checks().iter().any(|check| check.name == approval.check && passed_in_part(run, check))
+                };
+                approvals.approvals.retain(|approval| !passed(approval));
             }
             Event::Accepted(accepted) => {
                 approvals.approvals.retain(|known| accepted.approvals.iter().all(|new| new.check != known.check));

@@ -119,6 +119,12 @@ impl Try {
             && (self.exit == Ok(NO_TESTS_STATUS) || NO_TESTS.iter().any(|sign| self.tail.contains(sign)))
     }
 
+    /// A higher exit status shows a failure outside the report, unless it counts the failing tests, as Mocha's does.
+    fn ends_worse_than(&self, before: i32) -> bool {
+        let failing = self.tests().map_or(0, |tests| tests.failing().count());
+        self.exit.as_ref().is_ok_and(|now| failing > 0 && *now > before && (before == 0 || *now as usize != failing))
+    }
+
     fn ending(&self) -> Ending {
         match self.breakage() {
             Some(_) => Ending::Broken,
@@ -165,6 +171,8 @@ fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
         stopped_early: usable.iter().all(|one| one.stopped_early.is_some()),
         flaky_tests,
         full_names: true,
+        exit_status: first.exit.clone().ok(),
+        passed_on_base: reference.passes,
         denials: BTreeSet::from_iter(tries.iter().flat_map(|one| one.denials.clone())).into_iter().collect(),
         rewritten: first.rewritten.clone(),
         ..CheckResult::default()
@@ -175,7 +183,13 @@ fn judge_together(name: &str, tries: &[Try], standard: Standard) -> Judgement {
         (Some(cause), None) => set(&mut result, CheckStatus::Unrunnable, cause),
         (None, _) => {
             tests.iter().for_each(|tests| compare(&mut result, tests, reference, standard.removed));
-            let seen = Seen { first, tests: tests.as_ref(), ending };
+            // A try in which a flaky test failed has its own reason for its status.
+            let is_steady =
+                |one: &&&Try| one.tests().is_some_and(|own| own.failing().count() <= result.inherited_tests.len());
+            let mut steady = usable.iter().filter(is_steady).peekable();
+            let is_worse = steady.peek().is_some()
+                && reference.exit_status.is_some_and(|before| steady.all(|one| one.ends_worse_than(before)));
+            let seen = Seen { first, tests: tests.as_ref(), ending, is_worse };
             conclude(&mut result, &seen, standard);
         }
     }
@@ -233,6 +247,8 @@ struct Seen<'a> {
     first: &'a Try,
     tests: Option<&'a Tests>,
     ending: Ending,
+    /// The tries in which only known failures occurred ended with a higher status than the base did.
+    is_worse: bool,
 }
 
 fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
@@ -251,8 +267,10 @@ fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
     if on_base && unexplained && denied {
         return set(result, CheckStatus::Unrunnable, "the sandbox denied it something".to_owned());
     }
-    result.itemised = !unexplained && (has_failures || !result.lost_tests.is_empty());
-    let fails_anew = unexplained && !standard.reference.is_some_and(|reference| reference.fails_unexplained);
+    let fails_elsewhere = seen.is_worse && result.failed_tests.is_empty();
+    result.itemised = !unexplained && !fails_elsewhere && (has_failures || !result.lost_tests.is_empty());
+    let fails_anew =
+        fails_elsewhere || (unexplained && !standard.reference.is_some_and(|reference| reference.fails_unexplained));
     let status = match () {
         () if fails_anew || !result.failed_tests.is_empty() || !result.lost_tests.is_empty() => CheckStatus::Failed,
         () if unexplained || has_failures => CheckStatus::Inherited,
@@ -273,6 +291,7 @@ fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
             format!("exit status {code}; it fails on the base too")
         }
         Ok(code) if unexplained => format!("exit status {code}"),
+        Ok(code) if fails_elsewhere => format!("exit status {code}, which the known failures do not explain"),
         _ => String::new(),
     };
     let lost_label = stop.map_or_else(|| "skipped or gone".to_owned(), |stop| format!("{stop}, so these did not run"));

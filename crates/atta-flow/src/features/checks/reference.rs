@@ -15,6 +15,9 @@ pub struct Reference {
     pub(super) tests: Tests,
     /// The command failed, and no test in a report explains why.
     pub(super) fails_unexplained: bool,
+    pub(super) exit_status: Option<i32>,
+    /// The command passed, and that proves something.
+    pub(super) passes: bool,
     /// The report may lack tests.
     stopped_early: bool,
     was_rerun: bool,
@@ -24,13 +27,19 @@ pub struct Reference {
     passed_endings: Vec<String>,
 }
 
+pub(super) fn proves(check: &CheckResult) -> bool {
+    matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky) && !check.is_unproven()
+}
+
 impl Reference {
     pub fn new(result: &CheckResult, mut tests: Tests) -> Self {
         result.flaky_tests.iter().for_each(|test| tests.set(test, Outcome::Passed));
         let fails = matches!(result.status(), CheckStatus::Failed | CheckStatus::Inherited);
         let fails_unexplained = fails && !result.itemised;
         let (stopped_early, has_short_names) = (result.stopped_early, !result.full_names);
-        Self { tests, fails_unexplained, stopped_early, has_short_names, ..Self::default() }
+        let has_pass = result.tests.is_empty() || tests.with(Outcome::Passed).next().is_some();
+        let (exit_status, passes) = (result.exit_status, proves(result) && has_pass);
+        Self { tests, fails_unexplained, exit_status, passes, stopped_early, has_short_names, ..Self::default() }
     }
 
     pub fn tests(&self) -> &Tests {

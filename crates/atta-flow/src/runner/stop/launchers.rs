@@ -1,11 +1,11 @@
 //! Early stops of the programs that start several runners: Maven, Gradle, pnpm, Turborepo, make and the shell.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{RUNNERS, Run, number};
-use crate::runner::commands::{PACKAGE_MANAGERS, script_named};
+use super::{Run, number};
+use crate::runner::commands::is_runner;
 use crate::runner::output::{SUMMARY, after_last};
-use crate::runner::shell::{is_setting, runs};
+use crate::runner::shell::is_setting;
 
 patterns! {
     MAVEN_SKIPPED = r"^\[INFO\] (.*?) \.* ?SKIPPED$";
@@ -87,15 +87,7 @@ fn make(run: &Run, ending: &str) -> Option<String> {
 
 /// In `a && b`, after `set -e`, or in a recipe of two lines, a failing test in the first keeps the second from starting.
 fn chain(run: &Run) -> Option<String> {
-    let is_runner = |words: &[&str]| runs(words, &RUNNERS) || (runs(words, &["node"]) && words.contains(&"--test"));
-    let is_test_task = |words: &[&str]| {
-        (runs(words, &PACKAGE_MANAGERS) || runs(words, &["make", "go", "cargo", "mvn", "mvnw", "gradle", "gradlew"]))
-            && words.iter().any(|word| *word == "test" || word.starts_with("test:"))
-    };
-    let starts_tests = |words: &[&str]| is_runner(words) || is_test_task(words);
-    let scripts = run.commands.scripts.iter().filter(|(_, steps)| steps.iter().any(|words| starts_tests(words)));
-    let scripts: BTreeSet<&str> = scripts.map(|(path, _)| *path).collect();
-    let tests = |words: &[&str]| starts_tests(words) || script_named(words).is_some_and(|path| scripts.contains(path));
+    let tests = |words: &[&str]| run.commands.starts_tests(words);
     // Each runner that ran has left a summary.
     let ended = SUMMARY.find_iter(run.output).count();
     let runners = run.commands.all().filter(|words| is_runner(words)).count();

@@ -8,7 +8,7 @@ mod pytest;
 mod tests;
 mod unreported;
 
-use super::commands::Commands;
+use super::commands::{Commands, RUNNERS};
 use super::output::{self, SUMMARY, after_last};
 use super::{Case, Outcome, Settings};
 
@@ -28,8 +28,6 @@ patterns! {
     );
 }
 
-const RUNNERS: [&str; 9] = ["pytest", "unittest", "vitest", "jest", "mocha", "bats", "nextest", "gotestsum", "rspec"];
-
 /// What is known of a command that had failing tests.
 struct Run<'a> {
     commands: &'a Commands<'a>,
@@ -37,6 +35,7 @@ struct Run<'a> {
     /// The output of one package, or that of the command itself.
     output: &'a str,
     cases: &'a [Case],
+    status: i32,
 }
 
 impl Run<'_> {
@@ -46,10 +45,10 @@ impl Run<'_> {
 }
 
 /// For a command that had failing tests: why it may have left tests out, as a clause for people.
-pub fn stopped_early(command: &str, settings: &Settings, output: &str, cases: &[Case]) -> Option<String> {
+pub fn stopped_early(command: &str, settings: &Settings, status: i32, output: &str, cases: &[Case]) -> Option<String> {
     let (commands, streams) = (Commands::follow(command, settings), output::streams(output));
     let whole: String = streams.values().map(String::as_str).collect();
-    let run = |output| Run { commands: &commands, settings: &settings.text, output, cases };
+    let run = |output| Run { commands: &commands, settings: &settings.text, output, cases, status };
     let by_output = [pytest::stopped, javascript::stopped, javascript::left_out, cargo, go, bats, killed];
     (streams.values().find_map(|output| by_output.iter().find_map(|rule| rule(&run(output)))))
         .or_else(|| launchers::gave_up(&run(&streams[""]), &streams))

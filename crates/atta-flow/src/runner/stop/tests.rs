@@ -2,12 +2,17 @@ use super::*;
 
 /// Each row has a command, settings, output, and whether the run with one failing test stopped early.
 fn check(rows: &[(&str, &str, &str, bool)]) {
+    check_with_status(1, rows);
+}
+
+fn check_with_status(status: i32, rows: &[(&str, &str, &str, bool)]) {
     for (command, settings, output, expected) in rows {
         let settings_file =
             |path: &str| ["Makefile", "test.sh", "sub/run"].contains(&path).then(|| (*settings).to_owned());
         let reason = stopped_early(
             command,
             &Settings::read(command, &settings_file),
+            status,
             output,
             &[("known".to_owned(), Outcome::Failed)],
         );
@@ -53,8 +58,6 @@ fn a_chain_stops_at_failing_tests() {
     check(&[
         ("cd a && pip install pytest && pytest 2>&1 | tee log", "", one, false),
         ("npm run build && vitest run && echo done", "", "", false),
-        ("pytest; mypy", "", one, false),
-        ("pytest\nmypy", "", one, false),
         ("pytest && mypy", "", one, true),
         ("pytest &&\n  mypy", "", one, true),
         ("pytest a && pytest b", "", one, true),
@@ -101,8 +104,6 @@ fn a_shell_that_leaves_at_a_failure_stops_early() {
         ("set -o errexit; pytest; mypy", "", one, true),
         ("bash -ec 'pytest; mypy'", "", one, true),
         ("set -e; mypy; pytest; code=$?; echo done", "", one, false),
-        ("set -e; pytest || code=1; mypy", "", one, false),
-        ("set -e; set +e; pytest; mypy", "", one, false),
         ("set -e; if [ -n \"$CI\" ]; then pytest a; else pytest b; fi", "", one, false),
         ("pytest || exit 1\nmypy", "", one, true),
         ("pytest || { echo no; exit 1; }; mypy", "", one, true),
@@ -110,9 +111,10 @@ fn a_shell_that_leaves_at_a_failure_stops_early() {
         ("sh test.sh", strict, one, true),
         ("./test.sh", strict, two, false),
         ("cd sub && CI=1 ./run", strict, one, true),
+        ("sh \"$PWD/test.sh\"", strict, one, true),
+        ("\"${ROOT}\"/sub/run", strict, one, true),
         ("./test.sh", "#!/bin/sh -e\npytest\nmypy", one, true),
         ("sh -e test.sh", "pytest\nmypy", one, true),
-        ("sh test.sh", "# set -e\npytest\nmypy\nsh test.sh", one, false),
         ("sh test.sh && mypy", "pytest", one, true),
         ("./test.sh", "#!/usr/bin/python3\npytest && mypy", one, false),
         ("for d in a b; do pytest $d || exit 1; done", "", one, true),
@@ -165,5 +167,34 @@ fn a_failure_beside_the_failing_tests_is_found() {
         ("turbo test lint --continue", "", turbo, true),
         ("npm test --workspaces", "", "npm error workspace a@1\nnpm error workspace b@1", true),
         ("jest | tail -5", "", "Test Suites: 2 failed, 2 total", true),
+    ]);
+}
+
+#[test]
+fn a_known_failure_does_not_hide_another_command_that_fails() {
+    let (one, two) = ("1 failed in 0.1s", "1 passed in 0.1s\n1 failed in 0.1s");
+    let later = [
+        ("pytest; mypy", "", one, false),
+        ("pytest\nmypy", "", one, false),
+        ("set -e; pytest || code=1; mypy", "", one, false),
+        ("set -e; set +e; pytest; mypy", "", one, false),
+        ("sh test.sh", "# set -e\npytest\nmypy\nsh test.sh\nmypy", one, false),
+        ("pytest; code=$?; mypy; exit $((code + $?))", "", one, false),
+    ];
+    check_with_status(0, &later);
+    check(&later.map(|(command, settings, output, _)| (command, settings, output, true)));
+    let apart = "(tests=0; others=0; npm run test:a || tests=1; npm run test:b || others=2; exit $((tests + others)))";
+    check_with_status(3, &[(apart, "", one, true)]);
+    check(&[
+        (apart, "", one, false),
+        ("mypy; a=$?; pytest; exit $((a + $?))", "", one, true),
+        ("ruff check || { echo no; bad=1; }\npytest || bad=1\nexit $bad", "", one, true),
+        ("if ! mypy; then echo no; ((n++)); fi; pytest || n=1; exit $n", "", one, true),
+        ("npm run test:a || f=1; npm run test:b || f=1; exit $f", "", one, true),
+        ("npm run test:a || f=1; npm run test:b || f=1; exit $f", "", two, false),
+        ("mypy || true; pytest", "", one, false),
+        ("mypy && pytest", "", one, false),
+        ("pytest; code=$?; docker compose down; exit $code", "", one, false),
+        ("pytest --cov", "", "FAIL Required test coverage of 90% not reached.\n1 failed in 0.1s", true),
     ]);
 }

@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use super::launchers::{GRADLE, TURBO};
 use super::{Run, number};
 use crate::runner::Outcome;
+use crate::runner::commands::is_runner;
+use crate::runner::output::SUMMARY;
+use crate::runner::shell::{Weight, Words};
 
 patterns! {
     MAKE = r"^g?make(?:\[([0-9]+)\])?: \*\*\* (?:\[(?:.*: )?(.*)\] .*[^)\n]|No rule to make target .([^' ]*).*)$";
@@ -17,6 +20,11 @@ patterns! {
         r"^(?: Test Files  |Test Suites: )[0-9]+ failed|^  [0-9]+ failing$|^[#ℹ] fail [1-9]|^ +Summary \[.* failed|",
         r"^test result: FAILED|^DONE [0-9]+ .* failures? |^[0-9]+ (?:examples?|tests?), [1-9][0-9]* failures?",
     );
+    /// pytest-cov, Jest, and Vitest or nyc print these.
+    COVERAGE = concat!(
+        r"^FAIL Required test coverage of |^Jest: .* threshold for .* not met|",
+        r"^ERROR: Coverage for .* does not meet .*threshold",
+    );
     JEST_FAILED = r"^Test Suites: ([0-9]+) failed, ";
     JEST_FILE = r"^ ?FAIL +(.*?)(?: \([0-9.]+ m?s.*\))?$|^  ● Test suite failed to run$";
 }
@@ -24,7 +32,30 @@ patterns! {
 /// `run` has the output of all packages.
 pub fn failure(run: &Run) -> Option<String> {
     run.failures().next()?;
-    [jest, make, packages, maven, gradle].iter().find_map(|rule| rule(run))
+    [jest, make, packages, maven, gradle, coverage, other_command].iter().find_map(|rule| rule(run))
+}
+
+fn coverage(run: &Run) -> Option<String> {
+    COVERAGE.is_match(run.output).then(|| "the coverage is too low, which the report does not show".to_owned())
+}
+
+/// In `pytest; mypy`, or where a script adds up its failures, the exit status may be that of a command with no report.
+fn other_command(run: &Run) -> Option<String> {
+    let summaries = SUMMARY.find_iter(run.output).count().max(1);
+    run.commands.weighed.iter().find_map(|steps| {
+        let first_tests = steps.iter().position(|(words, _)| run.commands.starts_tests(words))?;
+        let may_have_failed = |(at, (_, weight)): &(usize, &(Words, Weight))| match weight {
+            Weight::Ignored => false,
+            Weight::Recorded(least) => run.status >= *least.max(&1),
+            Weight::Final => run.status != 0 && *at > first_tests,
+        };
+        let suspects = Vec::from_iter(steps.iter().enumerate().filter(may_have_failed).map(|(_, (words, _))| words));
+        // A task that is named like tests may run anything, but each runner leaves a summary.
+        let is_tests =
+            |words: &Words| is_runner(words) || (run.commands.starts_tests(words) && summaries >= suspects.len());
+        let other = suspects.iter().rfind(|words| !is_tests(words))?;
+        Some(format!("`{}` may have failed too (make it a check of its own)", other.join(" ")))
+    })
 }
 
 fn jest(run: &Run) -> Option<String> {
