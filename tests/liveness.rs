@@ -78,7 +78,7 @@ fn sigterm_lets_a_step_finish_or_hands_it_back_and_takes_no_other() {
             world.release("artist");
         }
         assert!(draining.0.wait().unwrap().success());
-        until("the queue is seen", || world.atta(&["status"]).out.contains("nobody serves it"));
+        until("the queue is seen", || world.atta(&["status"]).out.contains("no worker serves it"));
         assert_eq!((world.calls(), world.stops()), ("director-1 curator-1 artist-1".into(), String::new()));
         let _next = world.serve(&AGENTS);
         world.json(&["wait", id(&run)], 0);

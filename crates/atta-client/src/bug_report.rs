@@ -1,4 +1,4 @@
-//! A bug report on its way to an investigation, from wherever it came.
+//! Turns a bug report from any source into an investigation's task.
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, RunKey};
@@ -8,37 +8,45 @@ use atta_screen::secrets::Secrets;
 use atta_text::decode;
 use atta_wire::{Case, Exhibit, ReadTicket, Task, Ticket, digest};
 
-const MOST_EXHIBITS: usize = 10;
-/// Model providers take no larger image.
-pub const LARGEST_EXHIBIT: usize = 5 << 20;
-const IMAGES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
+const MAX_ATTACHMENTS: usize = 10;
+/// Model providers accept no larger image.
+pub const MAX_ATTACHMENT_BYTES: usize = 5 << 20;
+const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
-/// Everything in it has been masked.
-pub struct CaseFile<'a> {
+/// Collects a report's attachments. Secrets and personal data are masked in all text that it holds.
+pub struct BugReport<'a> {
     mask: Mask,
     people: Vec<String>,
     secrets: &'a Secrets,
-    exhibits: Vec<Exhibit>,
+    attachments: Vec<Exhibit>,
     notes: Vec<String>,
 }
 
-impl<'a> CaseFile<'a> {
+impl<'a> BugReport<'a> {
     pub fn new(people: &[String], secrets: &'a Secrets) -> Self {
-        Self { mask: Mask::of(people, &[]), people: people.to_vec(), secrets, exhibits: Vec::new(), notes: Vec::new() }
+        Self {
+            mask: Mask::of(people, &[]),
+            people: people.to_vec(),
+            secrets,
+            attachments: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn masked(&self, text: &str) -> String {
         self.mask.apply(&self.secrets.mask(text))
     }
 
-    /// `read` is called only if there is room. A file that cannot be used is left out, with a note.
+    /// Adds a file. `read` is awaited only if there is room. A file that cannot be used is left out, with a note.
     pub async fn attach(&mut self, bus: &Bus, name: &str, read: impl Future<Output = Result<Vec<u8>>>) -> Result<()> {
-        let is_image = IMAGES.contains(&name.rsplit('.').next().unwrap_or_default().to_lowercase().as_str());
+        let is_image = IMAGE_EXTENSIONS.contains(&name.rsplit('.').next().unwrap_or_default().to_lowercase().as_str());
         let content = async {
-            anyhow::ensure!(self.exhibits.len() < MOST_EXHIBITS, "only {MOST_EXHIBITS} files are read");
+            anyhow::ensure!(self.attachments.len() < MAX_ATTACHMENTS, "only {MAX_ATTACHMENTS} files are read");
             match read.await? {
-                bytes if bytes.len() > LARGEST_EXHIBIT => bail!("it is larger than {} MiB", LARGEST_EXHIBIT >> 20),
-                // GitHub's uploads have no ending.
+                bytes if bytes.len() > MAX_ATTACHMENT_BYTES => {
+                    bail!("it is larger than {} MiB", MAX_ATTACHMENT_BYTES >> 20)
+                }
+                // GitHub's uploads have no file extension.
                 bytes if bytes.starts_with(b"\x89PNG") && !is_image => Ok((".png", bytes)),
                 bytes if bytes.starts_with(b"\xff\xd8\xff") && !is_image => Ok((".jpg", bytes)),
                 bytes if is_image => Ok(("", bytes)),
@@ -49,20 +57,20 @@ impl<'a> CaseFile<'a> {
             }
         };
         match (content.await, self.masked(name)) {
-            (Ok((ending, bytes)), name) => {
-                self.exhibits.push(Exhibit { name: name + ending, blob: bus.put_blob(&bytes).await? })
+            (Ok((extension, bytes)), name) => {
+                self.attachments.push(Exhibit { name: name + extension, blob: bus.put_blob(&bytes).await? })
             }
             (Err(cause), name) => self.notes.push(format!("the attachment {name} was not read: {cause}")),
         }
         Ok(())
     }
 
-    pub fn close(self, source: String, ticket: Option<Ticket>, text: &str) -> Result<ReadTicket> {
+    pub fn into_task(self, source: String, ticket: Option<Ticket>, text: &str) -> Result<ReadTicket> {
         let (task, _) = atta_flow::task::parse(self.masked(text).as_bytes())?;
         let case = Case {
             source,
             ticket,
-            exhibits: self.exhibits,
+            exhibits: self.attachments,
             dry_run: false,
             people: self.people,
             unread: self.notes.clone(),
@@ -71,7 +79,7 @@ impl<'a> CaseFile<'a> {
     }
 }
 
-/// The latest investigation of a URL, or of a file with this text, and the key for the next.
+/// Returns the latest investigation of a report, and the key for the next. `source` is its URL or its text.
 pub async fn investigations(bus: &Bus, repo: &str, source: &str) -> Result<(Option<Run>, RunKey)> {
     bus.runs_of_ticket(repo, &format!("\0case {}", digest(source))).await
 }

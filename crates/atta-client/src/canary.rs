@@ -1,17 +1,20 @@
-//! A repository's canary: as people see it, the decisions on it, and the release that it gives a run.
+//! Starts, shows and ends a repository's canary.
 
-use anyhow::Result;
-use atta_bus::{Bus, Index};
+use anyhow::{Result, ensure};
+use atta_bus::{Bus, Index, random_id};
 use atta_config::Release;
-use atta_flow::definition::observer::flow_name;
-use atta_flow::features::learning::OFFER_FLOW;
 use atta_flow::view::time;
-use atta_warden::canary::{Action, apply, draw, judge};
+use atta_warden::canary::{self, Action, apply, judge, runs_agents};
 use atta_warden::compare::{Measure, compare};
 use atta_warden::stops::announce;
-use atta_wire::{CANARY_TRACK, Canary, CanaryState, Message, Notice, Prepare, Prepared, ReleaseFiles, STABLE_TRACK};
+use atta_wire::{CANARY_TRACK, Canary, CanaryState, Message, Notice, Overlay, Problems, ReleaseFiles, STABLE_TRACK};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::clock::now;
+use crate::releases;
+use crate::repo_client::RepoClient;
+use crate::start_run::DEFAULT_FLOW;
 
 /// Scripts rely on these shapes.
 #[derive(Serialize, JsonSchema)]
@@ -40,7 +43,7 @@ pub async fn view(bus: &Bus, repo: &str, index: &Index) -> Result<CanaryView> {
     let (canary, rules) =
         (bus.canary(repo).await?, bus.limits(repo).await?.and_then(|limits| limits.canary).unwrap_or_default());
     let (comparison, exists) = (
-        compare(&canary.id, index.of(repo).into_iter().map(|(_, run)| run), &rules, crate::clock::now()),
+        compare(&canary.id, index.of(repo).into_iter().map(|(_, run)| run), &rules, now()),
         canary.state() != CanaryState::None,
     );
     let decisions = canary.decisions.iter().cloned().map(|one| DecisionView {
@@ -66,7 +69,7 @@ pub async fn view(bus: &Bus, repo: &str, index: &Index) -> Result<CanaryView> {
     })
 }
 
-/// It does nothing if someone else has decided since `seen` was read.
+/// Records a decision and announces it. It does nothing if someone else has decided since `seen` was read.
 pub async fn decide(
     bus: &Bus,
     repo: &str,
@@ -77,9 +80,7 @@ pub async fn decide(
     by: &str,
 ) -> Result<()> {
     let change = |canary: &mut Canary| match canary.decisions.last() == seen.decisions.last() {
-        true => {
-            apply(canary, action, reason, ended, by, crate::clock::now()).map(|()| canary.decisions.last().cloned())
-        }
+        true => apply(canary, action, reason, ended, by, now()).map(|()| canary.decisions.last().cloned()),
         false => Ok(None),
     };
     let Some(decision) = bus.update_canary(repo, change).await?? else { return Ok(()) };
@@ -102,38 +103,47 @@ pub async fn decide(
     }
 }
 
-async fn files(bus: &Bus, blob: &str) -> Result<ReleaseFiles> {
-    Ok(ReleaseFiles::decode(bus.blob(blob).await?.as_slice())?)
+/// Promotes the canary or rolls it back, because a person asked for that.
+pub async fn decide_by_hand(bus: &Bus, repo: &str, action: Action, by: &str) -> Result<()> {
+    decide(bus, repo, &bus.canary(repo).await?, action, "by hand", 0, by).await
 }
 
-/// Gives a run its track, and the files of its release. `own` are the repository's.
-pub async fn assign(bus: &Bus, repo: &str, query: &Prepare, own: ReleaseFiles) -> Result<(Prepared, ReleaseFiles)> {
-    let (canary, mut stable) = (bus.canary(repo).await?, own);
-    for overlay in &canary.promoted {
-        let laid =
-            Release::overlay(&stable, &files(bus, &overlay.files).await?, Some(&files(bus, &overlay.before).await?))?;
-        // The team has taken it over. Kept, it would come back if they went back to what they had before.
-        if laid == stable && query.base.is_empty() {
-            bus.update_canary(repo, |known| known.promoted.retain(|other| other != overlay)).await?;
-        }
-        stable = laid;
+/// Undoes the last promotion for new runs.
+pub async fn revert(bus: &Bus, repo: &str, by: &str) -> Result<()> {
+    Ok(bus.update_canary(repo, |known| canary::revert(known, by, now())).await??)
+}
+
+/// Returns true if a canary with this id was ever started in the repository.
+pub async fn was_started(bus: &Bus, repo: &str, id: &str) -> Result<bool> {
+    Ok(bus.canary(repo).await?.decisions.iter().any(|decision| decision.canary == id))
+}
+
+pub struct NewCanary {
+    /// The default is a random id.
+    pub id: Option<String>,
+    /// These are laid over the files of the stable release.
+    pub files: ReleaseFiles,
+    pub percent: u32,
+    /// Sends its steps to canary workers even if none is running yet.
+    pub workers: bool,
+}
+
+/// Checks all flows of the resulting release, and then starts the canary.
+pub async fn start(client: &RepoClient, new: NewCanary) -> Result<()> {
+    let (bus, repo) = (&client.bus, &client.repo);
+    let before = client.prepare(DEFAULT_FLOW, "", "", STABLE_TRACK).await?.release;
+    let release = Release::overlay(&releases::files(bus, &before).await?, &new.files, None).and_then(Release::parse)?;
+    let problems: Vec<_> =
+        release.flows().filter_map(|flow| release.flow(flow).err()).flat_map(|found| found.0).collect();
+    ensure!(problems.is_empty(), Problems(problems));
+    let overlay = Overlay { files: bus.put_blob(&new.files.encode_to_vec()).await?, before };
+    let workers =
+        new.workers || bus.workers().await?.iter().any(|worker| worker.track == CANARY_TRACK && runs_agents(worker));
+    if bus.canary(repo).await?.state() == CanaryState::RolledBack {
+        bus.drop_held_deposits(repo).await?;
     }
-    // These say nothing of a release, and an observer's deposits would be held back.
-    let drawn = !query.run.is_empty() && query.flow != OFFER_FLOW && !query.flow.starts_with(&flow_name(""));
-    let mut draw = draw(&canary, &query.run).filter(|_| drawn);
-    let chosen =
-        draw.as_ref().map_or(query.track == CANARY_TRACK && canary.state() == CanaryState::Running, |draw| draw.chosen);
-    let Some(overlay) = canary.overlay.as_ref().filter(|_| chosen) else {
-        let canary_workers = canary.workers && canary.state() == CanaryState::Promoted && drawn;
-        return Ok((Prepared { track: STABLE_TRACK.to_owned(), draw, canary_workers, ..Prepared::default() }, stable));
-    };
-    if let Some(draw) = draw
-        .as_mut()
-        .filter(|_| Release::parse(stable.clone()).is_ok_and(|release| release.playbook(&query.flow).is_ok()))
-    {
-        draw.stable_release = bus.put_blob(&stable.encode_to_vec()).await?;
-    }
-    let prepared =
-        Prepared { track: CANARY_TRACK.to_owned(), draw, canary_workers: canary.workers, ..Prepared::default() };
-    Ok((prepared, Release::overlay(&stable, &files(bus, &overlay.files).await?, None)?))
+    let id = new.id.unwrap_or_else(|| random_id(8));
+    let start =
+        |known: &mut Canary| canary::start(known, &id, overlay.clone(), new.percent, workers, &client.requester, now());
+    Ok(bus.update_canary(repo, start).await??)
 }

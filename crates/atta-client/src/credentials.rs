@@ -3,6 +3,7 @@
 use atta_config::CONFIG_FILE;
 use atta_wire::Problem;
 
+/// Reads the variable `name`, which the table `table` of atta.toml needs.
 pub fn secret(name: &str, table: &str) -> Result<String, Problem> {
     let value = std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
     value.ok_or_else(|| {
@@ -13,6 +14,7 @@ pub fn secret(name: &str, table: &str) -> Result<String, Problem> {
     })
 }
 
+/// Reports an error as a mistake in atta.toml.
 pub fn mistake(error: impl ToString) -> Problem {
     Problem::new(error.to_string(), "").at(CONFIG_FILE, 0)
 }

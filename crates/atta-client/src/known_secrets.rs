@@ -1,4 +1,4 @@
-//! The secrets that this process can know of.
+//! Collects the secrets that this process can see, so that they can be masked.
 
 use std::path::Path;
 
@@ -6,23 +6,23 @@ use atta_config::Config;
 use atta_sandbox::env::{matches, user_home};
 use atta_screen::secrets::Secrets;
 
-/// Its variables, the agents' logins, and the files that checks are given from the user's `checkout`.
+/// Reads the process's variables, the agents' logins, and the files that checks get from the user's `checkout`.
 pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {
     let mut secrets = Secrets::default();
     for (name, value) in std::env::vars_os() {
         let named = matches(&name, config.screen.secrets.iter().map(String::as_str).chain(config.credentials()));
         let for_setup = matches(&name, config.checks.setup_env.iter().map(String::as_str));
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        let is_place = value.starts_with('/') || value.contains("://");
-        if (named && !name.starts_with("ATTA_")) || (for_setup && !is_place) {
+        let is_path_or_url = value.starts_with('/') || value.contains("://");
+        if (named && !name.starts_with("ATTA_")) || (for_setup && !is_path_or_url) {
             secrets.add(&name, &value);
         }
         secrets.consider(&name, &value);
     }
     let logins = config.agents().flat_map(|(_, agent)| atta_agents::logins(agent)).map(|(_, file)| file);
-    let lent = config.checks.setup_files.iter().map(|path| user_home().join(&path.0));
+    let setup_files = config.checks.setup_files.iter().map(|path| user_home().join(&path.0));
     let copied = config.checks.copy.iter().filter_map(|path| Some(checkout?.join(&path.0)));
-    let texts = logins.chain(lent).chain(copied).filter_map(|file| std::fs::read_to_string(file).ok());
+    let texts = logins.chain(setup_files).chain(copied).filter_map(|file| std::fs::read_to_string(file).ok());
     texts.for_each(|text| secrets.consider_file(&text));
     secrets
 }

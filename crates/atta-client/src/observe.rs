@@ -1,4 +1,4 @@
-//! One pass of an observer, whether a command or its schedule asks for it.
+//! Makes one pass of an observer, for a command or for the schedule.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use atta_bus::{Bus, Source, random_id};
 use atta_config::{Config, Observer, ObserverKind};
 use atta_connectors::LocalThrottle;
@@ -22,10 +22,10 @@ use jiff::Timestamp;
 
 use crate::credentials::{mistake, secret};
 use crate::known_secrets::known_secrets;
+use crate::repo_client::RepoClient;
 use crate::repository::Repository;
-use crate::start_run::RepoClient;
 
-/// Any flow will do for a command, whose run ends before the first step.
+/// A command's run ends before its first step, so any flow works for it.
 const COMMAND_FLOW: &str = "observe-quality";
 const BUILTIN: &str = "quality";
 
@@ -34,7 +34,7 @@ pub enum Pass {
         deposits: usize,
         notes: Vec<String>,
     },
-    /// A command or a role, which an agent worker runs in its sandbox.
+    /// The observer is a command or a role. A run was started, so that an agent worker executes it in its sandbox.
     Started(Box<Run>),
 }
 
@@ -44,7 +44,7 @@ pub fn strengths(config: &Config) -> Strengths {
     strengths
 }
 
-/// Those of atta.toml, and the repository's own roles that observe.
+/// Returns the observers of atta.toml, and the repository's own roles that observe.
 pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, Observer> {
     let files = std::fs::read_dir(repository.origin.root().join(".atta/roles")).into_iter().flatten().flatten();
     let roles = files.filter_map(|file| {
@@ -61,8 +61,9 @@ pub fn mask(deposit: &mut Deposit, secrets: &Secrets) {
     deposit.metadata.values_mut().for_each(|value| secrets.mask_json(value));
 }
 
-/// Marks them with where they came from, and gives their number. A canary's are held until its promotion.
-pub async fn leave(
+/// Masks the deposits, records their source, stores them and returns their number. A canary's deposits are held until
+/// it is promoted.
+pub async fn store_deposits(
     bus: &Bus,
     repo: &str,
     track: &str,
@@ -82,7 +83,7 @@ pub async fn leave(
     Ok(deposits.len())
 }
 
-/// `name` is for messages.
+/// Parses a file of signals. `name` appears in error messages.
 pub fn read_signals(
     name: &str,
     input: std::io::Result<impl Read>,
@@ -96,7 +97,7 @@ pub fn read_signals(
         .map_err(|cause| Problem::new(cause, "").at(name, 0))
 }
 
-pub async fn observe(intake: &RepoClient, source: Source, repository: &Repository, name: &str) -> Result<Pass> {
+pub async fn observe(client: &RepoClient, source: Source, repository: &Repository, name: &str) -> Result<Pass> {
     let (config, name) = (repository.config()?, name.to_lowercase());
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
@@ -105,7 +106,7 @@ pub async fn observe(intake: &RepoClient, source: Source, repository: &Repositor
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
     let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None };
     let observed = match observer.kind() {
-        ObserverKind::Command | ObserverKind::Role => return start(intake, source, &name, observer).await,
+        ObserverKind::Command | ObserverKind::Role => return start(client, source, &name, observer).await,
         ObserverKind::File => {
             let path = observer.file.as_ref().map_or("", |file| &file.0);
             let (_, deposits) =
@@ -115,9 +116,15 @@ pub async fn observe(intake: &RepoClient, source: Source, repository: &Repositor
         ObserverKind::Sentry | ObserverKind::Datadog => connect(&name, observer)?.observe(&context).await?,
     };
     let pass = format!("observer {name} at {:.0}", context.now);
-    let deposits =
-        leave(&intake.bus, &intake.repo, &intake.track, &pass, observed.deposits, &known_secrets(&config, None))
-            .await?;
+    let deposits = store_deposits(
+        &client.bus,
+        &client.repo,
+        &client.track,
+        &pass,
+        observed.deposits,
+        &known_secrets(&config, None),
+    )
+    .await?;
     Ok(Pass::Done { deposits, notes: observed.notes })
 }
 
@@ -133,7 +140,7 @@ fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Pr
     })
 }
 
-/// As a bug report. `None` unless the URL is that of an issue in the Sentry of an observer.
+/// Reads a Sentry issue as a bug report. It returns `None` if the URL belongs to no observer's Sentry.
 pub async fn sentry_issue(config: &Config, url: &str) -> Result<Option<String>> {
     let Some((site, rest)) = url.split_once("/issues/") else { return Ok(None) };
     let id = rest.split(['/', '?', '#']).next().unwrap_or_default();
@@ -170,7 +177,7 @@ fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, 
     source.map_err(mistake)
 }
 
-async fn start(intake: &RepoClient, source: Source, name: &str, observer: &Observer) -> Result<Pass> {
+async fn start(client: &RepoClient, source: Source, name: &str, observer: &Observer) -> Result<Pass> {
     let (trial, (budget, shares)) = (observer.kind() == ObserverKind::Command, observer.budget());
     let (task, flow) = if trial {
         (
@@ -178,13 +185,13 @@ async fn start(intake: &RepoClient, source: Source, name: &str, observer: &Obser
             COMMAND_FLOW.to_owned(),
         )
     } else {
-        let files = intake.bus.explore(&intake.repo, budget, shares, crate::clock::now() as u64).await?;
+        let files = client.bus.explore(&client.repo, budget, shares, crate::clock::now() as u64).await?;
         if files.is_empty() {
             return Ok(Pass::Done { deposits: 0, notes: vec!["there is no source file to read".to_owned()] });
         }
         (observation::task(name, &files), flow_name(name))
     };
-    let (started, _) = intake.draft(random_id(10), task, &flow, "").await?;
-    let run = intake.start(source, Started { trial, ..started }).await?.context("its run was refused")?;
+    let (started, _) = client.draft(random_id(10), task, &flow, "").await?;
+    let run = client.start(source, Started { trial, ..started }).await?.into_journal().run;
     Ok(Pass::Started(Box::new(run)))
 }

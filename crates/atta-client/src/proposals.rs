@@ -1,4 +1,4 @@
-//! Proposals as people see them, and a person's word on one.
+//! Lists what `atta learn` proposed, and records a person's decision on a proposal.
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Index, Journal, RunKey, Source};
@@ -9,14 +9,22 @@ use atta_wire::{Decided, Problem, Proposal, Started, query, query_result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::start_run::RepoClient;
+use crate::repo_client::RepoClient;
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ProposalState {
+    Open,
+    Accepted,
+    Rejected,
+}
 
 /// Scripts rely on this shape.
 #[derive(Serialize, JsonSchema)]
 pub struct ProposalView {
     pub id: String,
-    /// `open`, `accepted` or `rejected`.
-    pub state: &'static str,
+    pub state: ProposalState,
     pub title: String,
     pub text: String,
     pub paths: Vec<String>,
@@ -24,7 +32,7 @@ pub struct ProposalView {
     pub file: String,
     pub diff: String,
     pub sources: Vec<SourceView>,
-    /// The run that proposed it.
+    /// Holds the id of the run that made the proposal.
     pub run: String,
     pub created_at: String,
     pub decided_by: Option<String>,
@@ -49,7 +57,11 @@ pub fn list(runs: &[Run]) -> Vec<ProposalView> {
         });
         ProposalView {
             id,
-            state: decided.map_or("open", |decided| if decided.accepted { "accepted" } else { "rejected" }),
+            state: match decided {
+                None => ProposalState::Open,
+                Some(decided) if decided.accepted => ProposalState::Accepted,
+                Some(_) => ProposalState::Rejected,
+            },
             title,
             text,
             paths,
@@ -65,7 +77,7 @@ pub fn list(runs: &[Run]) -> Vec<ProposalView> {
     proposals(runs).map(view).collect()
 }
 
-/// The runs that may have proposals, oldest first.
+/// Reads the runs that may have proposals, oldest first.
 pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for (id, _) in
@@ -76,13 +88,15 @@ pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Resu
     Ok(runs)
 }
 
+/// Returns the key of the run that offers a proposal. It is derived from the proposal's id, so that run starts once.
 pub async fn offer_key(bus: &Bus, repo: &str, proposal: &Proposal) -> Result<RunKey> {
     bus.ticket_run(repo, &format!("\0proposal {}", proposal.id), 0).await
 }
 
-/// For an accepted one, gives the run that offers its change. Accepting again after a crash completes the work.
+/// Accepts or rejects the proposal whose id starts with `prefix`. For an accepted one, it returns the run that offers
+/// the change. Accepting again after a failure completes the work.
 pub async fn decide(
-    intake: &RepoClient,
+    client: &RepoClient,
     source: Source,
     prefix: &str,
     accepted: bool,
@@ -90,8 +104,8 @@ pub async fn decide(
     dry_run: bool,
 ) -> Result<Option<RunKey>> {
     let mut index = Index::default();
-    index.refresh(&intake.bus, &intake.repo).await?;
-    let (runs, prefix) = (runs(&intake.bus, &intake.repo, &index, false).await?, prefix.trim().to_lowercase());
+    index.refresh(&client.bus, &client.repo).await?;
+    let (runs, prefix) = (runs(&client.bus, &client.repo, &index, false).await?, prefix.trim().to_lowercase());
     let found: Vec<_> =
         proposals(&runs).filter(|(_, proposal, _)| !prefix.is_empty() && proposal.id.starts_with(&prefix)).collect();
     let [(run, proposal, decided)] = found[..] else {
@@ -101,13 +115,13 @@ pub async fn decide(
         )
         .into());
     };
-    let mut offer = Journal::new(offer_key(&intake.bus, &intake.repo, proposal).await?);
+    let mut offer = Journal::new(offer_key(&client.bus, &client.repo, proposal).await?);
     let started =
-        match accepted && decided.is_none_or(|decided| decided.accepted) && !intake.bus.catch_up(&mut offer).await? {
+        match accepted && decided.is_none_or(|decided| decided.accepted) && !client.bus.catch_up(&mut offer).await? {
             false => None,
-            true => match intake.ask(query::Kind::Enact(proposal.clone())).await? {
+            true => match client.ask(query::Kind::Enact(proposal.clone())).await? {
                 Some(query_result::Kind::Start(started)) => Some(started),
-                _ => bail!("the edge made no change"),
+                _ => bail!("the edge returned no change"),
             },
         };
     if dry_run {
@@ -116,11 +130,11 @@ pub async fn decide(
     if decided.is_none_or(|decided| decided.accepted != accepted) {
         let decision =
             Decided { proposal: proposal.id.clone(), accepted, reason: reason.to_owned(), by: String::new() };
-        intake.command(source, &RunKey::new(&run.repo, &run.id), 0, Action::Decide(decision)).await?;
+        client.command(source, &RunKey::new(&run.repo, &run.id), 0, Action::Decide(decision)).await?;
     }
     if let Some(started) = started {
-        intake
-            .start(source, Started { requester: intake.requester.clone(), pool: intake.pool.clone(), ..started })
+        client
+            .start(source, Started { requester: client.requester.clone(), pool: client.pool.clone(), ..started })
             .await?;
     }
     Ok(accepted.then_some(offer.key))

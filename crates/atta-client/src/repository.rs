@@ -1,8 +1,8 @@
-//! A repository that the edge serves.
+//! A repository that atta works on, and its settings.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -11,7 +11,7 @@ use atta_git::origin::Origin;
 use atta_text::slug;
 use atta_wire::{Problem, digest};
 
-/// When a file was written, and its length.
+/// Holds a file's modification time and length.
 type Stamp = Option<(SystemTime, u64)>;
 
 #[derive(Clone)]
@@ -19,8 +19,9 @@ pub struct Repository {
     pub name: String,
     pub origin: Origin,
     pub config_file: PathBuf,
-    /// It is one of the file's `[[repos]]`, and atta keeps the clone.
+    /// Is true for an entry of `[[repos]]`. atta keeps its own clone of those.
     pub listed: bool,
+    last_valid_config: Arc<Mutex<Option<Config>>>,
 }
 
 impl Repository {
@@ -33,20 +34,26 @@ impl Repository {
             name if name.is_empty() => format!("repo-{}", &digest(folder.as_bytes())[..6]),
             name => name,
         };
-        // An untracked file is not in a linked worktree, which then goes by the main checkout's.
+        // A linked worktree lacks untracked files, so it uses the atta.toml of the main checkout.
         let files = [origin.root(), named].map(|dir| dir.join(CONFIG_FILE));
         let config_file = files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone();
-        Ok(Self { name, config_file, origin, listed: false })
+        Ok(Self { name, config_file, origin, listed: false, last_valid_config: Arc::default() })
     }
 
-    /// One of `[[repos]]`. Its clone is empty until an edge fetches it.
+    /// Opens an entry of `[[repos]]`. Its clone is empty until an edge fetches it.
     pub async fn listed(name: &str, config_file: &Path, dir: &Path) -> Result<Self> {
         let origin = Origin::create(&dir.join("clones").join(name)).await?;
-        Ok(Self { name: name.to_owned(), origin, config_file: config_file.to_owned(), listed: true })
+        Ok(Self {
+            name: name.to_owned(),
+            origin,
+            config_file: config_file.to_owned(),
+            listed: true,
+            last_valid_config: Arc::default(),
+        })
     }
 
     pub fn config_text(&self) -> Result<String, Problem> {
-        /// The last file that was split. Each of its repositories asks every second, so it is not read each time.
+        /// Caches the file, split by repository. Each repository asks every second.
         static SPLIT: Mutex<(Stamp, BTreeMap<String, String>)> = Mutex::new((None, BTreeMap::new()));
         if !self.listed {
             return read_config(&self.config_file);
@@ -67,7 +74,23 @@ impl Repository {
         Config::from_text(&self.config_text()?)
     }
 
-    pub fn sources(&self, dir: &Path) -> PathBuf {
+    /// Returns the settings, or while atta.toml has a mistake, the last ones that this method returned.
+    /// Background work uses it. The edge reports the mistake, so callers need not.
+    pub fn last_valid_config(&self) -> Option<Config> {
+        let mut last = self.last_valid_config.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Ok(config) = self.config() {
+            *last = Some(config);
+        }
+        last.clone()
+    }
+
+    /// Returns the same repository with its settings in another file.
+    pub fn with_config_file(&self, config_file: PathBuf) -> Self {
+        Self { config_file, last_valid_config: Arc::default(), ..self.clone() }
+    }
+
+    /// Returns the git directory under `dir` that stores the commits of submodules.
+    pub fn submodule_store(&self, dir: &Path) -> PathBuf {
         dir.join("repos").join(&self.name).join("submodules.git")
     }
 }

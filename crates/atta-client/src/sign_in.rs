@@ -10,13 +10,14 @@ use ring::hmac;
 #[derive(Clone)]
 pub struct Person {
     pub name: String,
-    /// Otherwise they may only read.
+    /// A person who is not an operator may only read.
     pub operates: bool,
 }
 
 pub struct Signer(hmac::Key);
 
 impl Signer {
+    /// Uses `ATTA_CONSOLE_SECRET`, or else a secret that is kept in `dir`.
     pub fn of(dir: &Path) -> Result<Self> {
         let file = dir.join("console-secret");
         let secret = match std::env::var("ATTA_CONSOLE_SECRET").ok().filter(|secret| !secret.is_empty()) {
@@ -24,7 +25,7 @@ impl Signer {
             None => {
                 let mut fresh = tempfile::NamedTempFile::new_in(dir)?;
                 std::io::Write::write_all(&mut fresh, atta_bus::random_id(52).as_bytes())?;
-                // It fails if there is one already.
+                // If another process wrote the file first, this fails and that secret is used.
                 let _ = fresh.persist_noclobber(&file);
                 std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?
             }

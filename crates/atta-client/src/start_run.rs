@@ -1,115 +1,109 @@
-//! How a run comes to start, whether a command or the loop starts it.
+//! Starts runs, for a person's command and for atta's own schedules.
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, Journal, RunKey, Source, random_id};
-use atta_config::Release;
+use atta_bus::{Journal, RunKey, Source, random_id};
+use atta_config::{Config, Release};
 use atta_flow::features::investigation;
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
-use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Command, Message, Prepare, Prepared, Problem, ReadTicket, ReleaseFiles, Started, Task};
+use atta_wire::{Problem, ReadTicket, Started, Task};
 
-pub struct RepoClient {
-    pub bus: Bus,
-    pub repo: String,
-    pub pool: String,
-    /// Of whoever asks. On the stable one, each run's is drawn.
-    pub track: String,
-    pub requester: String,
+use crate::bug_report::investigations;
+use crate::known_secrets::known_secrets;
+use crate::releases;
+use crate::repo_client::RepoClient;
+
+pub const DEFAULT_FLOW: &str = "relay";
+
+/// Returns the flow that works on the tracker's tickets.
+pub fn ticket_flow(config: &Config) -> &str {
+    config.tracker.flow.as_deref().unwrap_or("resolve")
+}
+
+/// The result of a start. Both variants hold the run that now has the id.
+pub enum Start {
+    New(Journal),
+    /// Another process started a run with this id first.
+    IdTaken(Journal),
+}
+
+impl Start {
+    pub fn into_journal(self) -> Journal {
+        let (Self::New(journal) | Self::IdTaken(journal)) = self;
+        journal
+    }
+}
+
+/// Says whether a ticket can have a new run.
+pub(crate) enum TicketClaim {
+    Free { next_run: String },
+    TakenBy(Box<Run>),
 }
 
 impl RepoClient {
-    /// `halt` is the number of the halt that the person has seen.
-    pub async fn command(&self, source: Source, key: &RunKey, halt: u32, action: Action) -> Result<()> {
-        let command =
-            Command { id: random_id(16), by: self.requester.clone(), halt, action: Some(action), ..Command::default() };
-        self.bus.command(source, key, command).await
-    }
-
-    /// `None` if its id has been taken meanwhile.
-    pub async fn start(&self, source: Source, started: Started) -> Result<Option<Run>> {
+    /// Starts a run. A refusal is an error, unless a run with this id really exists.
+    pub async fn start(&self, source: Source, started: Started) -> Result<Start> {
         let mut journal = Journal::new(RunKey::new(&self.repo, &started.id));
-        match self.command(source, &journal.key, 0, Action::Start(started)).await {
-            Err(error) if error.is::<Problem>() => Ok(None),
-            Err(error) => Err(error),
-            Ok(_) => Ok(self.bus.catch_up(&mut journal).await?.then_some(journal.run)),
+        let refusal = match self.command(source, &journal.key, 0, Action::Start(started)).await {
+            Ok(()) => None,
+            Err(error) => Some(error.downcast::<Problem>()?),
+        };
+        match (self.bus.catch_up(&mut journal).await?, refusal) {
+            (true, None) => Ok(Start::New(journal)),
+            (true, Some(_)) => Ok(Start::IdTaken(journal)),
+            (false, Some(refusal)) => Err(refusal.into()),
+            (false, None) => bail!("the engine accepted run {}, but it has no log", journal.key.run),
         }
     }
 
-    pub async fn ask(&self, query: Query) -> Result<Option<Answer>> {
-        self.bus.query(Some(&self.pool), &self.repo, query).await
-    }
-
-    /// Without a `run` to draw for, it is on `track`.
-    pub async fn prepare(&self, flow: &str, base: &str, run: &str, track: &str) -> Result<Prepared> {
-        match self
-            .ask(Query::Prepare(Prepare {
-                flow: flow.to_lowercase(),
-                base: base.to_owned(),
-                run: run.to_owned(),
-                track: track.to_owned(),
-            }))
-            .await?
-        {
-            Some(Answer::Prepared(prepared)) => Ok(prepared),
-            _ => bail!("the edge gave no release"),
-        }
-    }
-
-    /// For a query whose answer is a task.
-    pub async fn read(&self, query: Query) -> Result<ReadTicket> {
-        let Some(Answer::Ticket(read)) = self.ask(query).await? else { bail!("the edge gave no task") };
-        Ok(read)
-    }
-
-    /// With the id of its next run.
-    pub async fn ticket(&self, url: &str) -> Result<(ReadTicket, String)> {
-        let read = self.read(Query::Ticket(url.to_owned())).await?;
+    pub(crate) async fn read_ticket(&self, url: &str) -> Result<(ReadTicket, TicketClaim)> {
+        let read = self.read_task(Query::Ticket(url.to_owned())).await?;
         let id = read.task.as_ref().and_then(|task| task.ticket.as_ref()).map_or("", |ticket| &ticket.id);
         let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
-        match latest.filter(Run::is_unfinished) {
-            Some(run) => {
-                let hint = format!("carry that on, or `atta cancel {}` first", run.id);
+        let claim = match latest.filter(Run::is_unfinished) {
+            Some(run) => TicketClaim::TakenBy(Box::new(run)),
+            None => TicketClaim::Free { next_run: next.run },
+        };
+        Ok((read, claim))
+    }
+
+    /// Reads a ticket and returns it with the id of its next run. It fails if an unfinished run has the ticket.
+    pub async fn read_free_ticket(&self, url: &str) -> Result<(ReadTicket, String)> {
+        match self.read_ticket(url).await? {
+            (read, TicketClaim::Free { next_run }) => Ok((read, next_run)),
+            (_, TicketClaim::TakenBy(run)) => {
+                let hint = format!("continue that run, or `atta cancel {}` first", run.id);
                 Err(Problem::new(format!("run {} has this ticket, and is {}", run.id, run.state().word()), hint).into())
             }
-            None => Ok((read, next.run)),
         }
     }
 
-    /// `task` is Markdown, or a ticket's URL alone. For the flow `investigate` it has to be a URL.
-    pub async fn open(&self, source: Source, task: &str, flow: &str) -> Result<Run> {
-        let url = Some(task.trim()).filter(|text| text.contains("://") && !text.contains(char::is_whitespace));
-        let (read, id) = match (url, flow == investigation::FLOW) {
+    /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
+    pub async fn start_from_text(&self, source: Source, text: &str, flow: Option<&str>) -> Result<Run> {
+        let flow = flow.unwrap_or(DEFAULT_FLOW);
+        let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
+        let (read, id) = match (word.filter(|word| word.contains("://")), flow == investigation::FLOW) {
             (Some(url), true) => {
-                let read = self.read(Query::Case(url.to_owned())).await?;
-                let source = read.task.iter().flat_map(|task| &task.case).next().map_or(url, |case| &case.source);
-                match crate::bug_report::investigations(&self.bus, &self.repo, source).await? {
+                let read = self.read_task(Query::Case(url.to_owned())).await?;
+                let report = read.task.iter().flat_map(|task| &task.case).next().map_or(url, |case| &case.source);
+                match investigations(&self.bus, &self.repo, report).await? {
                     (Some(run), _) if run.is_unfinished() => return Ok(run),
                     (_, next) => (read, next.run),
                 }
             }
-            (None, true) => {
-                return Err(
-                    Problem::new("an investigation starts from a ticket", "give its URL, and nothing else").into()
-                );
+            (None, true) => bail!(Problem::new("an investigation starts from a ticket", "give only the ticket's URL")),
+            (Some(url), false) => self.read_free_ticket(url).await?,
+            (None, false) if word.is_some_and(|word| word.is_ascii() && word.contains(['/', '.'])) => {
+                bail!(Problem::new("this is a file's name, not a task", "give the task's text, or a ticket's URL"))
             }
-            (Some(url), false) => self.ticket(url).await?,
-            (None, false)
-                if task.trim().is_ascii() && task.contains(['/', '.']) && task.split_whitespace().count() == 1 =>
-            {
-                return Err(Problem::new(
-                    "this is a file's name, and no task",
-                    "give the task's text, or a ticket's URL",
-                )
-                .into());
-            }
-            (None, false) => atta_flow::task::parse(task.as_bytes()).map(|(task, notes)| {
+            (None, false) => {
+                let (task, notes) = atta_flow::task::parse(text.as_bytes())?;
                 (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10))
-            })?,
+            }
         };
         let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), flow, "").await?;
         mask_task(&mut started, &release, None);
@@ -119,14 +113,14 @@ impl RepoClient {
         Ok(self.bus.journal(key).await?.run)
     }
 
-    /// Fetches the base and pins a release. Nothing has started yet.
+    /// Fetches the base, pins a release and builds the event that would start the run. It starts nothing.
     pub async fn draft(&self, id: String, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
         let prepared = self.prepare(flow, base, &id, &self.track).await?;
         let earlier = match &task.ticket {
             Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0.unwrap_or_default(),
             None => Run::default(),
         };
-        let release = Release::parse(ReleaseFiles::decode(self.bus.blob(&prepared.release).await?.as_slice())?)?;
+        let release = releases::load(&self.bus, &prepared.release).await?;
         let started = Started {
             branch: release.config.branch_for(&id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
             id,
@@ -149,10 +143,9 @@ impl RepoClient {
     }
 }
 
-/// A secret in a task reaches neither the broker nor a branch's name.
+/// Masks the secrets in a task, so that they reach neither the broker nor the branch's name.
 pub fn mask_task(started: &mut Started, release: &Release, checkout: Option<&Path>) {
-    let (secrets, Some(task)) = (crate::known_secrets::known_secrets(&release.config, checkout), &mut started.task)
-    else {
+    let (secrets, Some(task)) = (known_secrets(&release.config, checkout), &mut started.task) else {
         return;
     };
     if let Cow::Owned(body) = secrets.mask(&task.body) {

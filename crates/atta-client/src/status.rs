@@ -1,4 +1,4 @@
-//! How the colony stands, for people and for whatever starts runs by itself. Scripts rely on these shapes.
+//! The colony's status: workers, queues, stops and spending. Scripts rely on these shapes.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,15 @@ use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_flow::engine::EFFECTS_LANE;
 use atta_flow::run::day_of;
-use atta_flow::view::time;
-use atta_warden::trips::{self, Repository};
-use atta_wire::{Presence, State, Stop, Stops, Summary};
+use atta_flow::view::{PullStats, Stats, time};
+use atta_warden::trips;
+use atta_wire::{Presence, State, Stops, Summary};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::clock::now;
+use crate::pools::LOCAL_POOLS;
+use crate::stops::{StopView, stops_of};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Status {
@@ -63,17 +67,6 @@ pub struct Queue {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct StopView {
-    pub scope: String,
-    pub subject: Option<String>,
-    pub reason: String,
-    pub message: String,
-    pub lifts: String,
-    pub since: String,
-    pub holds: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
 pub struct PauseView {
     pub agent: String,
     pub pool: String,
@@ -89,7 +82,7 @@ pub struct ObserverView {
     pub error: Option<String>,
 }
 
-fn some(text: String) -> Option<String> {
+fn non_empty(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
@@ -98,10 +91,10 @@ impl From<Presence> for WorkerView {
         let actor = |actor: atta_wire::ActorPulse| ActorView {
             path: actor.path,
             running: actor.running,
-            work: some(actor.work),
+            work: non_empty(actor.work),
             progress_at: time(actor.progress_at),
             restarts: actor.restarts,
-            last_failure: some(actor.last_failure),
+            last_failure: non_empty(actor.last_failure),
         };
         let Presence { worker: id, pid, host, version, track, groups, pool, repos, listen, draining, .. } = worker;
         let (started_at, heartbeat_at) = (time(worker.started_at), time(worker.sent_at));
@@ -123,13 +116,7 @@ impl From<Presence> for WorkerView {
     }
 }
 
-impl From<Stop> for StopView {
-    fn from(Stop { scope, subject, reason, message, lifts, since, holds, .. }: Stop) -> Self {
-        Self { scope, subject: some(subject), reason, message, lifts, since: time(since), holds }
-    }
-}
-
-/// Those in which something waits. Orders that their runs have left behind do not count.
+/// Returns the queue of inputs, and each queue that holds orders. Orders that a run no longer needs are not counted.
 pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Vec<Queue>> {
     let runs = |worker: &Presence, group: &str| !worker.draining && worker.groups.iter().any(|own| own == group);
     let mut queues = BTreeMap::new();
@@ -140,7 +127,7 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
                 && if on_canary {
                     run.canary_workers
                 } else {
-                    run.pool == order.pool || !order.pool.starts_with(crate::pools::LOCAL_POOLS)
+                    run.pool == order.pool || !order.pool.starts_with(LOCAL_POOLS)
                 }
         };
         if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
@@ -172,28 +159,8 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
     Ok([inputs].into_iter().chain(queues.into_values()).collect())
 }
 
-pub async fn standing<'a>(
-    bus: &Bus,
-    name: &'a str,
-    runs: &'a [(&'a str, &'a Summary)],
-    stops: &Stops,
-) -> Result<Repository<'a>> {
-    let (now, lifted_at) = (crate::clock::now(), stops.lifted.get(name).copied().unwrap_or(0));
-    let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
-    Ok(Repository { name, runs, limits, today: bus.day_spend(name, day_of(now)).await?, lifted_at, now })
-}
-
-/// Those that concern a repository. Its own are derived afresh, since the warden may not have looked yet.
-pub async fn stops_of(bus: &Bus, repo: &str, index: &Index) -> Result<Vec<Stop>> {
-    let (mut stops, runs) = (bus.stops().await?, index.of(repo));
-    let mut wanted = standing(bus, repo, &runs, &stops).await?.stops();
-    wanted.extend(stops.stops.iter().filter(|stop| stop.repo == repo && stop.scope == "observer").cloned());
-    atta_warden::stops::reconcile(&mut stops, repo, wanted, crate::clock::now());
-    Ok(stops.stops.into_iter().filter(|stop| stop.repo.is_empty() || stop.repo == repo).collect())
-}
-
 impl Status {
-    /// Without a `repo`, only what concerns the whole colony.
+    /// Reads the status. Without a `repo`, it covers only what applies to the whole colony.
     pub async fn read(bus: &Bus, repo: Option<&str>, index: &Index, workers: Vec<Presence>) -> Result<Self> {
         let mut pauses = bus.pauses().await?;
         pauses.retain(|pause| workers.iter().any(|worker| worker.pool == pause.pool));
@@ -208,18 +175,18 @@ impl Status {
         };
         trips::of_workers(&workers, &[], &pauses)
             .into_iter()
-            .for_each(|stop| atta_warden::stops::raise(&mut stops, stop, crate::clock::now()));
+            .for_each(|stop| atta_warden::stops::raise(&mut stops, stop, now()));
         for repo in repo.map_or_else(|| index.repos().keys().map(String::as_str).collect(), |repo| vec![repo]) {
             index.of(repo).into_iter().for_each(|(_, run)| *runs.entry(run.state().word()).or_default() += 1);
             *status.spent_today_usd.get_or_insert(0.0) +=
-                bus.day_spend(repo, day_of(crate::clock::now())).await?.runs.values().fold(0.0, |sum, usd| sum + usd);
+                bus.day_spend(repo, day_of(now())).await?.runs.values().fold(0.0, |sum, usd| sum + usd);
         }
         if let Some(repo) = repo {
             (status.loop_trouble, status.day_usd) =
-                (some(bus.loop_trouble(repo).await?), bus.limits(repo).await?.map(|limits| limits.day_usd));
+                (non_empty(bus.loop_trouble(repo).await?), bus.limits(repo).await?.map(|limits| limits.day_usd));
             let observers = BTreeMap::from_iter(bus.observers(repo).await?.observers).into_iter();
             status.observers = observers
-                .map(|(name, one)| ObserverView { name, passed_at: time(one.passed_at), error: some(one.error) })
+                .map(|(name, one)| ObserverView { name, passed_at: time(one.passed_at), error: non_empty(one.error) })
                 .collect();
         }
         let pauses = pauses.into_iter().map(|pause| {
@@ -236,4 +203,9 @@ impl Status {
             (workers.into_iter().map(Into::into).collect(), stops.stops.into_iter().map(Into::into).collect());
         Ok(Self { workers, stops, pauses: pauses.collect(), runs: Some(runs), ..status })
     }
+}
+
+/// Returns the results of a repository's pull requests.
+pub fn pull_request_stats(index: &Index, repo: &str) -> Stats {
+    Stats::of(index.of(repo).into_iter().filter_map(|(id, run)| PullStats::of(id, run)).collect())
 }

@@ -1,4 +1,4 @@
-//! Works through the tracker. It only lists and delegates: one run manages each ticket.
+//! Starts a run for each ticket that is due. The loop only lists and starts: the run manages its ticket.
 
 use std::collections::BTreeMap;
 
@@ -6,132 +6,168 @@ use anyhow::{Result, bail};
 use atta_bus::{Index, Journal, RunKey, Source};
 use atta_config::Config;
 use atta_flow::run::{Run, SHARED_STOPS};
+use atta_wire::{ListWork, Problems, State, Stop, Unit, query, query_result};
 
-use atta_wire::{ListWork, Problem, State, Stop, Unit, WorkList, query, query_result};
+use crate::repo_client::RepoClient;
+use crate::start_run::{TicketClaim, ticket_flow};
+use crate::stops::stops_of;
 
-use crate::start_run::RepoClient;
-use crate::status::stops_of;
-
-pub enum News {
+pub enum LoopEvent {
     Started(Box<Run>),
     Halted(Box<Run>),
+    /// One ticket could not be started. The loop continues with the others.
+    Failed(String),
+    /// The tracker's settings are unclear, so no ticket is started.
     Question(String),
 }
 
 pub struct TicketLoop {
     source: Source,
     index: Index,
-    /// What kept it from starting the next unit, when it last tried.
-    pub held: Option<Stop>,
-    /// As last listed.
-    pub units: Vec<Unit>,
-    /// The runs of listed tickets, and those that it has started, by id.
+    /// Holds the stop that blocked a start when the tracker was last read.
+    pub blocked_by: Option<Stop>,
+    /// Holds the tickets as they were last listed.
+    pub listed: Vec<Unit>,
+    /// Holds the runs of the listed tickets and the runs that this loop started, by id.
     pub runs: BTreeMap<String, Journal>,
+    /// The caller takes these. They are kept here so that an error loses none.
+    pub events: Vec<LoopEvent>,
 }
 
-/// It does if the next unit would stop for the same cause.
-fn keeps_its_place(run: &Run, holds: bool) -> bool {
+/// Returns true if this run still uses a `parallel` slot. A stopped run keeps its slot if the next ticket would hit
+/// the same limit.
+fn uses_slot(run: &Run, waiting_counts: bool) -> bool {
     match &run.halt {
         None => true,
         Some(halt) => {
-            (holds && halt.state() == State::Waiting)
+            (waiting_counts && halt.state() == State::Waiting)
                 || SHARED_STOPS.contains(&halt.reason.as_str())
                 || halt.reason == "forge_refused"
         }
     }
 }
 
+fn is_startable(ticket: &Unit) -> bool {
+    ticket.run.is_empty() && ticket.skipped.is_empty()
+}
+
+fn id_of(ticket: &Unit) -> &str {
+    ticket.ticket.as_ref().map_or("", |ticket| &ticket.id)
+}
+
+/// Returns the edge's reason for not taking a ticket, if the error is one.
+fn refusal(error: &anyhow::Error) -> Option<String> {
+    Some(error.downcast_ref::<Problems>()?.0.first()?.message.clone())
+}
+
 impl TicketLoop {
     pub fn new(source: Source) -> Self {
-        Self { source, index: Index::default(), held: None, units: Vec::new(), runs: BTreeMap::new() }
+        let (listed, runs, events) = Default::default();
+        Self { source, index: Index::default(), blocked_by: None, listed, runs, events }
     }
 
-    pub async fn list(intake: &RepoClient) -> Result<WorkList> {
-        match intake.ask(query::Kind::ListWork(ListWork {})).await? {
-            Some(query_result::Kind::Work(list)) => Ok(list),
-            _ => bail!("the edge gave no list"),
-        }
+    async fn list(&mut self, client: &RepoClient) -> Result<()> {
+        let Some(query_result::Kind::Work(list)) = client.ask(query::Kind::ListWork(ListWork {})).await? else {
+            bail!("the edge returned no list of tickets")
+        };
+        self.events.extend((!list.question.is_empty()).then_some(LoopEvent::Question(list.question)));
+        (self.listed, self.blocked_by) = (list.units, None);
+        Ok(())
     }
 
-    /// The tracker is read when that is `due`, or a run has halted.
-    pub async fn advance(
-        &mut self,
-        intake: &RepoClient,
-        config: &Config,
-        parallel: usize,
-        due: bool,
-    ) -> Result<Vec<News>> {
-        let mut news = Vec::new();
-        for journal in self.runs.values_mut().filter(|journal| keeps_its_place(&journal.run, true)) {
-            let known = journal.run.halts;
-            if intake.bus.catch_up(journal).await? && journal.run.halt.is_some() && journal.run.halts != known {
-                news.push(News::Halted(Box::new(journal.run.clone())));
+    /// Lists the tickets and reads each as a start would, but starts nothing.
+    pub async fn dry_run(&mut self, client: &RepoClient) -> Result<()> {
+        self.list(client).await?;
+        for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
+            match client.read_free_ticket(id_of(ticket)).await {
+                Ok((read, _)) => {
+                    ticket.items = read.task.unwrap_or_default().items.into_iter().map(|item| item.title).collect();
+                    ticket.skipped = read.reservation;
+                }
+                Err(error) => ticket.skipped = refusal(&error).unwrap_or_else(|| format!("{error:#}")),
             }
         }
-        if !due && news.is_empty() {
-            return Ok(news);
+        Ok(())
+    }
+
+    /// Reads the runs' progress. If the tracker is `due` or a run has halted, it also fills the free slots.
+    pub async fn advance(&mut self, client: &RepoClient, config: &Config, parallel: usize, due: bool) -> Result<()> {
+        let mut any_halted = false;
+        for journal in self.runs.values_mut().filter(|journal| uses_slot(&journal.run, true)) {
+            let known = journal.run.halts;
+            if client.bus.catch_up(journal).await? && journal.run.halt.is_some() && journal.run.halts != known {
+                self.events.push(LoopEvent::Halted(Box::new(journal.run.clone())));
+                any_halted = true;
+            }
         }
-        let list = Self::list(intake).await?;
-        news.extend((!list.question.is_empty()).then_some(News::Question(list.question)));
-        (self.units, self.held) = (list.units, None);
-        for id in self.units.iter().map(|unit| &unit.run).filter(|id| !id.is_empty()) {
-            intake
-                .bus
-                .catch_up(self.runs.entry(id.clone()).or_insert_with(|| Journal::new(RunKey::new(&intake.repo, id))))
-                .await?;
+        if due || any_halted {
+            self.list(client).await?;
+            self.fill_slots(client, config, parallel).await?;
         }
-        for unit in self.units.iter_mut().filter(|unit| unit.run.is_empty() && unit.skipped.is_empty()) {
-            if self.runs.values().filter(|journal| keeps_its_place(&journal.run, config.tracker.holds())).count()
-                >= parallel
+        Ok(())
+    }
+
+    async fn fill_slots(&mut self, client: &RepoClient, config: &Config, parallel: usize) -> Result<()> {
+        let (bus, repo) = (&client.bus, &client.repo);
+        for id in self.listed.iter().map(|ticket| &ticket.run).filter(|id| !id.is_empty()) {
+            bus.catch_up(self.runs.entry(id.clone()).or_insert_with(|| Journal::new(RunKey::new(repo, id)))).await?;
+        }
+        for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
+            if self.runs.values().filter(|journal| uses_slot(&journal.run, config.tracker.holds())).count() >= parallel
             {
                 break;
             }
-            self.index.refresh(&intake.bus, &intake.repo).await?;
-            self.held = stops_of(&intake.bus, &intake.repo, &self.index).await?.into_iter().find(|stop| stop.holds);
-            if let Some(stop) = &self.held {
-                unit.skipped = format!("{}; that lifts {}", stop.message, stop.lifts);
+            self.index.refresh(bus, repo).await?;
+            self.blocked_by = stops_of(bus, repo, &self.index).await?.into_iter().find(|stop| stop.holds);
+            if let Some(stop) = &self.blocked_by {
+                ticket.skipped = format!("{}; that lifts {}", stop.message, stop.lifts);
                 continue;
             }
-            match start(intake, self.source, config, unit).await? {
-                Ok(journal) => {
-                    unit.run.clone_from(&journal.key.run);
-                    news.push(News::Started(Box::new(journal.run.clone())));
-                    self.runs.insert(unit.run.clone(), journal);
+            match start(client, self.source, config, id_of(ticket)).await? {
+                TicketStart::Running(journal) => {
+                    ticket.run.clone_from(&journal.key.run);
+                    self.events.push(LoopEvent::Started(Box::new(journal.run.clone())));
+                    self.runs.insert(ticket.run.clone(), *journal);
                 }
-                Err(reason) => unit.skipped = reason,
+                TicketStart::Skipped(reason) => ticket.skipped = reason,
+                TicketStart::Failed(error) => {
+                    ticket.skipped = format!("{error:#}");
+                    self.events.push(LoopEvent::Failed(format!("ticket {} was not started: {error:#}", id_of(ticket))));
+                }
             }
         }
-        Ok(news)
+        Ok(())
     }
 
-    /// For a loop that goes on for ever.
+    /// Drops the runs that have ended, so that a loop that never ends does not grow.
     pub fn forget_ended(&mut self) {
-        self.runs.retain(|_, journal| keeps_its_place(&journal.run, true));
+        self.runs.retain(|_, journal| uses_slot(&journal.run, true));
     }
 }
 
-/// Or why this ticket is passed over.
-async fn start(intake: &RepoClient, source: Source, config: &Config, unit: &Unit) -> Result<Result<Journal, String>> {
-    let ticket = unit.ticket.clone().unwrap_or_default();
-    let (read, id) = match intake.ticket(&ticket.id).await.map_err(anyhow::Error::downcast::<atta_wire::Problems>) {
-        Ok((read, _)) if !read.reservation.is_empty() => return Ok(Err(read.reservation)),
-        Ok(found) => found,
-        Err(Ok(problems)) => return Ok(Err(problems.0[0].message.clone())),
-        // Another loop has just claimed it, so it takes up a place here too.
-        Err(Err(error)) if error.is::<Problem>() => {
-            return follow(intake, intake.bus.runs_of_ticket(&intake.repo, &ticket.id).await?.0.unwrap_or_default().id)
-                .await;
-        }
-        Err(Err(error)) => return Err(error),
-    };
-    let flow = config.tracker.flow.as_deref().unwrap_or("resolve");
-    let (mut started, _) = intake.draft(id.clone(), read.task.unwrap_or_default(), flow, "").await?;
-    started.notes.extend(read.notes);
-    intake.start(source, started).await?;
-    follow(intake, id).await
+enum TicketStart {
+    /// The run uses a slot here even if another loop started it.
+    Running(Box<Journal>),
+    Skipped(String),
+    Failed(anyhow::Error),
 }
 
-async fn follow(intake: &RepoClient, id: String) -> Result<Result<Journal, String>> {
-    let mut journal = Journal::new(RunKey::new(&intake.repo, &id));
-    Ok(if intake.bus.catch_up(&mut journal).await? { Ok(journal) } else { Err("its run was refused".to_owned()) })
+/// Returns an error only for a cause that every other ticket would meet too.
+async fn start(client: &RepoClient, source: Source, config: &Config, ticket: &str) -> Result<TicketStart> {
+    let (read, id) = match client.read_ticket(ticket).await {
+        Ok((_, TicketClaim::TakenBy(run))) => {
+            return Ok(TicketStart::Running(Box::new(client.bus.journal(RunKey::new(&client.repo, &run.id)).await?)));
+        }
+        Ok((read, _)) if !read.reservation.is_empty() => return Ok(TicketStart::Skipped(read.reservation)),
+        Ok((read, TicketClaim::Free { next_run })) => (read, next_run),
+        Err(error) => return Ok(refusal(&error).map_or(TicketStart::Failed(error), TicketStart::Skipped)),
+    };
+    let (mut started, _) = client.draft(id, read.task.unwrap_or_default(), ticket_flow(config), "").await?;
+    started.notes.extend(read.notes);
+    Ok(match client.start(source, started).await {
+        Ok(start) => TicketStart::Running(Box::new(start.into_journal())),
+        Err(error) if error.is::<atta_wire::Problem>() => TicketStart::Failed(error),
+        // The command may still be queued, so another start could exceed `parallel`.
+        Err(error) => return Err(error),
+    })
 }

@@ -1,38 +1,37 @@
-//! The integrator's runs. They are numbered, so that whoever starts the next one has seen all before it.
+//! Reads a repository's triage runs. They are numbered, so whoever starts the next one has seen all earlier ones.
 
 use anyhow::Result;
 use atta_bus::{Bus, Journal, RunKey};
+use atta_flow::features::triage;
 use atta_flow::run::Run;
 
-/// No tracker has such a ticket.
+/// The runs are numbered like those of one ticket. Their ids depend on this name, which no tracker can use.
 const SERIES: &str = "\0matter";
 
-pub struct Matters {
-    /// Oldest first.
-    pub runs: Vec<Run>,
+/// Returns the key of the triage run with this number, counting from 0.
+pub async fn key(bus: &Bus, repo: &str, number: usize) -> Result<RunKey> {
+    bus.ticket_run(repo, SERIES, number as u32).await
 }
 
-impl Matters {
-    pub async fn load(bus: &Bus, repo: &str) -> Result<Self> {
-        let mut matters = Self { runs: Vec::new() };
-        loop {
-            let mut journal = Journal::new(matters.next(bus, repo).await?);
-            if !bus.catch_up(&mut journal).await? {
-                return Ok(matters);
-            }
-            matters.runs.push(journal.run);
-        }
-    }
-
-    pub async fn next(&self, bus: &Bus, repo: &str) -> Result<RunKey> {
-        bus.ticket_run(repo, SERIES, self.runs.len() as u32).await
-    }
+/// Returns `None` if the run with this number has not started yet.
+pub async fn read(bus: &Bus, repo: &str, number: usize) -> Result<Option<Run>> {
+    let mut journal = Journal::new(key(bus, repo, number).await?);
+    Ok(bus.catch_up(&mut journal).await?.then_some(journal.run))
 }
 
-/// The latest run of a matter's issue.
-pub async fn fix_of(bus: &Bus, matter: &Run) -> Result<Option<Run>> {
-    let Some(issue) = atta_flow::features::triage::filed(matter) else { return Ok(None) };
-    let latest = bus.runs_of_ticket(&matter.repo, &issue.id).await?.0;
+/// Returns all triage runs, oldest first.
+pub async fn read_all(bus: &Bus, repo: &str) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    while let Some(run) = read(bus, repo, runs.len()).await? {
+        runs.push(run);
+    }
+    Ok(runs)
+}
+
+/// Returns the latest run for the issue that a triage run filed.
+pub async fn fix_of(bus: &Bus, triage_run: &Run) -> Result<Option<Run>> {
+    let Some(issue) = triage::filed(triage_run) else { return Ok(None) };
+    let latest = bus.runs_of_ticket(&triage_run.repo, &issue.id).await?.0;
     // Another tracker's ticket may have the same number.
     Ok(latest.filter(|run| run.task.ticket.as_ref().is_some_and(|ticket| ticket.url == issue.url)))
 }

@@ -1,11 +1,11 @@
-// Keeps a page live, and sends its forms to the API. Text from the server is only ever set as text.
+// Keeps a page up to date, and sends its forms to the API. Text from the API is never parsed as HTML.
 
 const PERIOD_MS = 2000;
 const SLOW_PERIOD_MS = 10000;
 const TRANSCRIPT_CHARACTERS = 2_000_000;
 
 /**
- * Makes `old` like `fresh` in place, so that focus, typed text and open sections stay.
+ * Updates `old` in place to match `fresh`, so that the focus, typed text and open sections are kept.
  * @param {Node} old
  * @param {Node} fresh
  */
@@ -41,18 +41,18 @@ function morph(old, fresh) {
   }
 }
 
-let tag = "";
-let latest = 0;
+let etag = "";
+let latestRequest = 0;
 
 async function refresh() {
-  const own = ++latest;
-  const reply = await fetch(location.href, { headers: { "if-none-match": tag } }).catch(() => null);
+  const own = ++latestRequest;
+  const reply = await fetch(location.href, { headers: { "if-none-match": etag } }).catch(() => null);
   const text = reply?.ok ? await reply.text() : "";
-  if (own !== latest) return;
+  if (own !== latestRequest) return;
   if (reply?.status === 401) location.reload();
   document.getElementById("offline")?.toggleAttribute("hidden", reply?.status === 304 || text !== "");
   if (text === "") return;
-  tag = reply?.headers.get("etag") ?? "";
+  etag = reply?.headers.get("etag") ?? "";
   const fresh = new DOMParser().parseFromString(text, "text/html");
   document.title = fresh.title;
   morph(document.body, fresh.body);
@@ -94,7 +94,7 @@ async function readTranscript(box) {
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} button
  */
-async function act(form, button) {
+async function submitForm(form, button) {
   if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return;
   /** @type {Record<string, unknown>} */
   const body = Object.fromEntries(new FormData(form, button));
@@ -119,7 +119,7 @@ async function act(form, button) {
 document.addEventListener("submit", (event) => {
   if (!(event.target instanceof HTMLFormElement && event.target.matches(".act"))) return;
   event.preventDefault();
-  void act(event.target, event.submitter);
+  void submitForm(event.target, event.submitter);
 });
 
 document.addEventListener("change", (event) => {
@@ -127,7 +127,7 @@ document.addEventListener("change", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  // Enter also confirms a conversion while typing Japanese.
+  // A Japanese input method also uses Enter, to confirm a conversion.
   if (event.key !== "Enter" || event.isComposing || !(event.ctrlKey || event.metaKey)) return;
   const form = event.target instanceof HTMLTextAreaElement ? event.target.form : null;
   form?.requestSubmit(form.querySelector("button"));

@@ -1,4 +1,4 @@
-//! Who may see and do what, and what keeps other sites from acting in their name.
+//! Decides who may see and do what, and keeps other sites from acting in a person's name.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -10,10 +10,11 @@ use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use cookie::{Cookie, SameSite};
 use url::Url;
 
-use crate::App;
-use crate::visit::Refusal;
+use crate::app::App;
+use crate::request::Refusal;
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -26,7 +27,7 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 const PROXY_SECRET: &str = "x-atta-proxy-secret";
-const HOW: &str = "`atta console` prints a link that signs you in";
+const SIGN_IN_HINT: &str = "`atta console` prints a link that signs you in";
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -36,8 +37,9 @@ fn public_url(app: &App) -> Option<Url> {
     Url::parse(&app.host.config().console.url.as_ref()?.0).ok()
 }
 
-/// Another site can point its own name at this address, but it cannot be an address or localhost.
-fn is_ours(app: &App, host: &str) -> bool {
+/// Guards against DNS rebinding. Another site can point its own name at this address, but its name cannot be an IP
+/// address or localhost.
+fn is_own_host(app: &App, host: &str) -> bool {
     let Some(name) = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned())) else {
         return false;
     };
@@ -47,7 +49,7 @@ fn is_ours(app: &App, host: &str) -> bool {
 }
 
 pub(crate) async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    let mut response = match is_ours(&app, header(request.headers(), "host")) {
+    let mut response = match is_own_host(&app, header(request.headers(), "host")) {
         true => next.run(request).await,
         false => (StatusCode::MISDIRECTED_REQUEST, "atta is not served under this name; see `url` under [console]\n")
             .into_response(),
@@ -58,7 +60,7 @@ pub(crate) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
     response
 }
 
-/// Browsers share a host's cookies among its ports, and each colony has its own.
+/// Browsers share a host's cookies among its ports, so each colony needs a cookie name of its own.
 fn cookie_name(headers: &HeaderMap) -> String {
     format!("atta-{}", &digest(header(headers, "host"))[..8])
 }
@@ -69,16 +71,22 @@ pub(crate) async fn sign_in(
     headers: HeaderMap,
 ) -> Response {
     let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_client::now()).is_some()) else {
-        return Refusal::new(StatusCode::UNAUTHORIZED, "this link has expired, or is another colony's", HOW).page();
+        return Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "this link has expired, or belongs to another colony",
+            SIGN_IN_HINT,
+        )
+        .page();
     };
     let secure =
-        if public_url(&app).is_some_and(|url| url.scheme() == "https" && url.authority() == header(&headers, "host")) {
-            "; Secure"
-        } else {
-            ""
-        };
-    let cookie = format!("{}={token}; Path=/; Max-Age=31536000; HttpOnly; SameSite=Lax{secure}", cookie_name(&headers));
-    ([("set-cookie", cookie)], Redirect::to("/")).into_response()
+        public_url(&app).is_some_and(|url| url.scheme() == "https" && url.authority() == header(&headers, "host"));
+    let cookie = Cookie::build((cookie_name(&headers), token))
+        .path("/")
+        .max_age(cookie::time::Duration::days(365))
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(secure);
+    ([("set-cookie", cookie.to_string())], Redirect::to("/")).into_response()
 }
 
 fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {
@@ -86,12 +94,13 @@ fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {
     let secret = std::env::var(&proxy.secret_env.0).ok().filter(|secret| !secret.trim().is_empty())?;
     let name = String::from_utf8_lossy(headers.get(&proxy.user_header)?.as_bytes()).into_owned();
     let operates = proxy.operators.0.iter().any(|operator| operator == "*" || operator.eq_ignore_ascii_case(&name));
-    // By their digests, so that the time taken says nothing of the secret.
+    // Digests are compared, so that the time taken reveals nothing about the secret.
     (digest(header(headers, PROXY_SECRET)) == digest(secret.trim()) && !name.is_empty())
         .then_some(Person { name, operates })
 }
 
-/// A browser sends cookies, and passes a proxy, for any site's request. So it has to say that this one is the console's own.
+/// A browser sends cookies and passes a proxy for any site's request. So an action is accepted only if the browser says
+/// that it comes from the console.
 fn is_same_origin(headers: &HeaderMap) -> bool {
     match header(headers, "sec-fetch-site") {
         "" => header(headers, "origin").split_once("://").is_some_and(|(_, host)| host == header(headers, "host")),
@@ -99,17 +108,17 @@ fn is_same_origin(headers: &HeaderMap) -> bool {
     }
 }
 
-fn admit(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, Refusal> {
+fn authorize(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, Refusal> {
     let verify = |token: &str| app.signer.verify(token.trim(), atta_client::now());
     let bearer = header(headers, "authorization")
         .split_once(' ')
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .and_then(|(_, token)| verify(token));
-    let mut cookies = header(headers, "cookie").split(';').filter_map(|cookie| cookie.trim().split_once('='));
-    let cookie = cookies.find(|(name, _)| *name == cookie_name(headers)).and_then(|(_, token)| verify(token));
+    let mut cookies = Cookie::split_parse(header(headers, "cookie")).flatten();
+    let cookie = cookies.find(|cookie| cookie.name() == cookie_name(headers)).and_then(|cookie| verify(cookie.value()));
     let own_request = bearer.is_some() || is_same_origin(headers);
     match bearer.or(cookie).or_else(|| by_proxy(app, headers)) {
-        None => Err(Refusal::new(StatusCode::UNAUTHORIZED, "you are not signed in", HOW)),
+        None => Err(Refusal::new(StatusCode::UNAUTHORIZED, "you are not signed in", SIGN_IN_HINT)),
         Some(person) if matches!(*method, Method::GET | Method::HEAD) => Ok(person),
         Some(_) if !own_request => Err(Refusal::new(
             StatusCode::FORBIDDEN,
@@ -125,7 +134,7 @@ fn admit(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, Refu
 
 pub(crate) async fn signed_in(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
-    let person = match admit(&app, &method, request.headers()) {
+    let person = match authorize(&app, &method, request.headers()) {
         Ok(person) => person,
         Err(refusal) if path.starts_with("/api/") => return refusal.into_response(),
         Err(refusal) => return refusal.page(),

@@ -3,15 +3,16 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Source, random_id};
 use atta_client::{DEFAULT_POOL, RepoClient};
-use atta_config::Release;
 use atta_text::{is_name, some_of};
 use atta_wire::command::Action;
-use atta_wire::{Command, Message, Problem, ReleaseFiles, query, query_result};
+use atta_wire::{Command, Problem};
 
-use crate::commands::Global;
+use crate::args::Global;
 use crate::exit::ShutDown;
 use crate::local::{LocalColony, Need};
 use crate::place::Place;
+
+const SEND_TRIES: u32 = 4;
 
 pub struct Client {
     pub bus: Bus,
@@ -39,14 +40,14 @@ impl Client {
         Ok(Self { bus, repo, pool, place, local })
     }
 
-    /// Brings a local colony back if part of it has died. A remote one is its operator's business.
-    pub async fn revive(&mut self) -> Result<()> {
+    /// Restarts a local colony if part of it has died. A remote colony is left to its operator.
+    pub async fn restart_if_down(&mut self) -> Result<()> {
         let Some(colony) = &self.local else { return Ok(()) };
         if colony.was_shut_down() {
             return Err(ShutDown.into());
         }
         if !(self.bus.connected() && self.bus.ping(None).await.is_ok_and(|worker| worker.is_some())) {
-            (self.bus, self.pool) = colony.ensure(Need::Look).await?;
+            (self.bus, self.pool) = colony.ensure(Need::AnyWorker).await?;
         }
         Ok(())
     }
@@ -75,22 +76,24 @@ impl Client {
         Ok(journal)
     }
 
-    pub async fn ask(&self, query: query::Kind) -> Result<Option<query_result::Kind>> {
-        self.bus.query(Some(&self.pool), &self.repo, query).await
-    }
-
-    /// The defaults, outside a repository.
+    /// Returns the repository's settings, or the defaults outside a repository.
     pub fn config(&self) -> Result<atta_config::Config, Problem> {
         self.place.repository().map_or_else(|_| atta_config::Config::from_text(""), |repository| repository.config())
     }
 
-    pub async fn intake(&self) -> RepoClient {
+    /// Returns a client that acts in the person's name.
+    pub async fn repo_client(&self) -> RepoClient {
+        RepoClient { requester: self.person().await, ..self.unnamed() }
+    }
+
+    /// Returns a client for queries. It saves the call to git that finds the person's name.
+    pub fn unnamed(&self) -> RepoClient {
         RepoClient {
             bus: self.bus.clone(),
             repo: self.repo.clone(),
             pool: self.pool.clone(),
             track: atta_wire::STABLE_TRACK.to_owned(),
-            requester: self.person().await,
+            requester: String::new(),
         }
     }
 
@@ -100,11 +103,7 @@ impl Client {
         Ok(index)
     }
 
-    pub async fn release(&self, name: &str) -> Result<Release> {
-        Ok(Release::parse(ReleaseFiles::decode(self.bus.blob(name).await?.as_slice())?)?)
-    }
-
-    /// `halt` is the number of the halt that the person has seen.
+    /// Sends a command and waits for its receipt. `halt` is the number of the halt that the person saw.
     pub async fn send(&mut self, key: &RunKey, halt: u32, action: Action) -> Result<()> {
         let pool = if self.local.is_some() { self.pool.clone() } else { String::new() };
         let command = Command {
@@ -115,17 +114,17 @@ impl Client {
             action: Some(action),
             ..Command::default()
         };
-        // The conductor knows a repeated command by its id, so it is safe to send again after a crash.
-        for _ in 1..SENDS {
+        // The engine recognizes a repeated command by its id, so it is safe to send it again after a crash.
+        for _ in 1..SEND_TRIES {
             match self.bus.command(Source::Operator, key, command.clone()).await {
-                Err(error) if !error.is::<Problem>() => self.revive().await?,
+                Err(error) if !error.is::<Problem>() => self.restart_if_down().await?,
                 receipt => return receipt,
             }
         }
         self.bus.command(Source::Operator, key, command).await
     }
 
-    /// Who is at the keyboard, as git or the system knows them.
+    /// Returns the person's name, as git or the system knows it.
     pub async fn person(&self) -> String {
         let email = match &self.place.repository {
             Ok(repository) => repository.origin.setting("user.email").await,
@@ -135,12 +134,10 @@ impl Client {
     }
 }
 
-const SENDS: u32 = 4;
-
 pub fn repo_name(place: &Place, global: &Global) -> Result<String, Problem> {
     match &global.repo {
         Some(name) if !is_name(name) => {
-            Err(Problem::new(format!("`{name}` names no repository"), "`atta status` lists them"))
+            Err(Problem::new(format!("`{name}` is not the name of a repository"), "`atta status` lists them"))
         }
         Some(name) if place.remote.is_some() => Ok(name.clone()),
         Some(name) if *name != place.repository()?.name => Err(Problem::new(
@@ -148,7 +145,7 @@ pub fn repo_name(place: &Place, global: &Global) -> Result<String, Problem> {
             "run atta in the other repository, or set ATTA_NATS_URL",
         )),
         None if place.remote.is_some() && place.repository.is_err() => {
-            Err(Problem::new("this is no git checkout", "name a repository of the colony with --repo"))
+            Err(Problem::new("this is not a git checkout", "name a repository of the colony with --repo"))
         }
         _ => Ok(place.repository()?.name.clone()),
     }

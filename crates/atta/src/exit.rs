@@ -1,4 +1,4 @@
-//! The one place that picks an exit status.
+//! Chooses the exit status, and prints errors.
 
 use atta_wire::{Problem, Problems, State};
 use console::style;
@@ -17,7 +17,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// For several runs. One that waits for a person comes first.
+    /// Returns the status for several runs. A run that waits for a person counts first.
     pub fn of_several(any: impl Fn(State) -> bool) -> Self {
         [State::Waiting, State::Failed, State::Stopped]
             .into_iter()
@@ -35,12 +35,12 @@ impl Exit {
     }
 }
 
-/// `atta down` ended the colony under a command.
+/// Means that `atta down` stopped the colony while this command was using it.
 #[derive(Debug, thiserror::Error)]
-#[error("the local colony was stopped; the next atta command starts it again, and the run goes on")]
+#[error("the local colony was stopped; the next atta command starts it again, and the run continues")]
 pub struct ShutDown;
 
-/// What an error says, and whether it is the user's to mend.
+/// Returns an error's messages, and the status that says whether the user can fix it.
 pub fn problems_of(error: &anyhow::Error) -> (Vec<Problem>, Exit) {
     match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
         (Some(problem), _) => (vec![problem.clone()], Exit::Mistake),

@@ -1,4 +1,4 @@
-//! Follows a run until it ends or waits for a person. The run does not depend on its follower.
+//! Follows a run until it ends or waits for a person. The run does not depend on this process.
 
 use std::time::Duration;
 
@@ -13,22 +13,22 @@ use atta_warden::stops::paused;
 use atta_wire::State;
 use tokio::time::{Instant, sleep};
 
+use crate::args::Global;
 use crate::client::Client;
-use crate::commands::Global;
 use crate::exit::{Exit, ShutDown};
 use crate::output::progress::Progress;
 use crate::output::{print, print_json, print_run, tell, warning};
 use crate::report;
 
-const QUICKEST: Duration = Duration::from_millis(10);
-const SLOWEST: Duration = Duration::from_millis(200);
-/// A busy disk can keep the broker from answering for a while, and the run goes on meanwhile.
-const COLONY_PATIENCE: Duration = Duration::from_secs(120);
-const CHECK_COLONY: Duration = Duration::from_secs(1);
+const MIN_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_INTERVAL: Duration = Duration::from_millis(200);
+/// A busy disk can keep the broker from answering for a while. The run continues meanwhile.
+const COLONY_TIMEOUT: Duration = Duration::from_secs(120);
+const CHECK_COLONY_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Detach {
-    /// Return at once; the run goes on in the colony
+    /// Return at once; the run continues in the colony
     #[arg(long)]
     detach: bool,
 }
@@ -38,7 +38,8 @@ impl Detach {
         self.detach
     }
 
-    /// What follows a command that has set a run going. `journal` is from before that command.
+    /// Follows the run that a command has started or continued, or only names it. `journal` is from before that
+    /// command.
     pub async fn then(&self, mut client: Client, mut journal: Journal, global: &Global) -> Result<Exit> {
         if !self.detach {
             return follow(&mut client, journal, global).await;
@@ -60,7 +61,7 @@ pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) 
         followed = watch(client, &mut journal, &mut progress) => followed,
         _ = tokio::signal::ctrl_c() => {
             drop(progress);
-            tell(&format!("The run goes on. Follow it with `atta wait {id}`, or end it with `atta cancel {id}`."));
+            tell(&format!("The run continues. Follow it with `atta wait {id}`, or end it with `atta cancel {id}`."));
             return Ok(Exit::Interrupted);
         }
     };
@@ -70,79 +71,80 @@ pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) 
     Ok(Exit::of(journal.run.state()))
 }
 
-/// How a run stands. If it has a report, that is saved.
+/// Prints a run's state. If the run has a report, that is saved to a file.
 pub fn present(client: &Client, run: &Run, global: &Global) -> Result<()> {
     let Some(path) = report::save(&client.place, run)? else {
         print_run(run, global);
         return Ok(());
     };
-    let unwritten = investigation::posting(run).filter(|_| investigation::is_dry(run));
+    let would_post = investigation::posting(run).filter(|_| investigation::is_dry(run));
     if global.json {
         let mut view = json!(RunView::of(run));
         view["report"]["path"] = json!(path);
-        view["report"]["would_write"] = json!(unwritten.as_ref().map(report::write_as_json));
+        view["report"]["would_write"] = json!(would_post.as_ref().map(report::write_as_json));
         print_json(&view);
     } else {
         print_run(run, global);
         print(&format!("Report: {}", path.display()));
-        unwritten.iter().for_each(|posting| print(&format!("\n{}", report::describe_write(posting))));
+        would_post.iter().for_each(|posting| print(&format!("\n{}", report::describe_write(posting))));
     }
     Ok(())
 }
 
 pub async fn watch(client: &mut Client, journal: &mut Journal, progress: &mut Progress) -> Result<()> {
-    let mut pace = Pace::default();
+    let mut poller = Poller::default();
     loop {
         match client.bus.read_next(journal).await {
             Ok(Some(record)) => {
                 progress.show(&journal.run, &record);
-                pace.hurry();
+                poller.reset();
             }
             Ok(None) if journal.run.state() != State::Running => return Ok(()),
             Err(error) if error.is::<atta_wire::Problem>() => return Err(error),
-            // A broker that is away is no reason to stop following.
-            Ok(None) | Err(_) => pace.rest(client).await?,
+            // The broker may be unreachable for a moment, so an error does not end the loop.
+            Ok(None) | Err(_) => poller.wait(client).await?,
         }
     }
 }
 
-/// Polls quickly after news and slowly without, and meanwhile keeps the colony alive.
-pub struct Pace {
-    pause: Duration,
+/// Polls quickly after a change and slowly without one. Meanwhile it keeps a local colony running.
+pub struct Poller {
+    interval: Duration,
     checked: Instant,
-    /// When the colony first failed to answer, if it still does not.
+    /// Holds the time when the colony first failed to answer, if it still does not answer.
     silent_since: Option<Instant>,
-    told_of_pause: bool,
+    warned_of_pause: bool,
 }
 
-impl Default for Pace {
+impl Default for Poller {
     fn default() -> Self {
-        Self { pause: QUICKEST, checked: Instant::now(), silent_since: None, told_of_pause: false }
+        Self { interval: MIN_INTERVAL, checked: Instant::now(), silent_since: None, warned_of_pause: false }
     }
 }
 
-impl Pace {
-    pub fn hurry(&mut self) {
-        self.pause = QUICKEST;
+impl Poller {
+    pub fn reset(&mut self) {
+        self.interval = MIN_INTERVAL;
     }
 
-    pub async fn rest(&mut self, client: &mut Client) -> Result<()> {
-        sleep(self.pause).await;
-        self.pause = self.pause.mul_f32(1.2).min(SLOWEST);
-        if self.checked.elapsed() > CHECK_COLONY {
-            match client.revive().await {
+    pub async fn wait(&mut self, client: &mut Client) -> Result<()> {
+        sleep(self.interval).await;
+        self.interval = self.interval.mul_f32(1.2).min(MAX_INTERVAL);
+        if self.checked.elapsed() > CHECK_COLONY_EVERY {
+            match client.restart_if_down().await {
                 Ok(()) => self.silent_since = None,
                 Err(error) => {
                     let is_final = error.is::<atta_wire::Problem>() || error.is::<ShutDown>();
-                    if is_final || self.silent_since.get_or_insert_with(Instant::now).elapsed() > COLONY_PATIENCE {
+                    if is_final || self.silent_since.get_or_insert_with(Instant::now).elapsed() > COLONY_TIMEOUT {
                         return Err(error);
                     }
                 }
             }
-            if let Some(pause) = client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.told_of_pause)
+            if let Some(pause) =
+                client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.warned_of_pause)
             {
                 tell(&warning(&format!("{}; that lifts {}", pause.message, pause.lifts)));
-                self.told_of_pause = true;
+                self.warned_of_pause = true;
             }
             self.checked = Instant::now();
         }

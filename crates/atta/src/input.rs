@@ -1,4 +1,4 @@
-//! A file that a command is given, or standard input for `-`.
+//! Reads a file that a command was given, or standard input for `-`.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::output::tell;
 
-/// Gives its name for messages, and at most one byte more than `limit`, so that its parser can refuse it.
+/// Returns a name for messages, and the content. It reads one byte more than `limit`, so that the parser can refuse a
+/// larger file.
 pub fn read(path: &Path, limit: usize, prompt: &str) -> (String, io::Result<Vec<u8>>) {
     let (mut bytes, limit) = (Vec::new(), limit as u64 + 1);
     let (name, read) = if path == Path::new("-") {

@@ -1,10 +1,11 @@
-//! The `atta` command. It is only ever a client of a colony, or with `serve` one of its workers.
+//! The `atta` command. It is a client of a colony, or with `serve` one of its workers.
 
+mod args;
 mod broker;
-mod carry;
 mod client;
 mod commands;
 mod console_host;
+mod continue_run;
 mod exit;
 mod follow;
 mod input;

@@ -9,11 +9,9 @@ use atta_client::Repository;
 use atta_wire::{Problem, digest};
 use etcetera::BaseStrategy;
 
-use crate::local::LocalColony;
-
 pub struct Place {
     pub home: PathBuf,
-    /// A command for a remote colony can do without one.
+    /// A command for a remote colony works without a repository.
     pub repository: Result<Repository, Problem>,
     pub remote: Option<Address>,
 }
@@ -35,7 +33,8 @@ impl Place {
     pub async fn here() -> Result<Self> {
         let file = |name: &str| variable(name).map(PathBuf::from);
         let replicas = variable("ATTA_NATS_REPLICAS").map_or(Ok(1), |count| count.parse());
-        let replicas = replicas.map_err(|_| Problem::new("ATTA_NATS_REPLICAS is no number", "set it to 1, 3 or 5"))?;
+        let replicas =
+            replicas.map_err(|_| Problem::new("ATTA_NATS_REPLICAS is not a number", "set it to 1, 3 or 5"))?;
         let remote = variable("ATTA_NATS_URL").map(|url| Address {
             url,
             token: None,
@@ -53,15 +52,11 @@ impl Place {
         self.repository.as_ref().map_err(Problem::clone)
     }
 
-    /// This machine's state for the repository.
+    /// Returns the folder with this machine's state for the repository.
     pub fn dir(&self) -> PathBuf {
         let folder = self.repository.as_ref().map_or("elsewhere".to_owned(), |repository| {
             format!("{}-{}", repository.name, &digest(repository.origin.common_dir().as_os_str().as_bytes())[..10])
         });
         self.home.join("colonies").join(folder)
-    }
-
-    pub fn local_colony(&self) -> Result<LocalColony, Problem> {
-        Ok(LocalColony::new(&self.home, self.dir(), self.repository()?.clone()))
     }
 }

@@ -1,4 +1,4 @@
-//! An investigation's report on this machine.
+//! Saves and describes an investigation's report.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use crate::output::safe;
 use crate::place::Place;
 
-/// Outside the checkout, so that it is never committed by accident. `None` for a run that has no report.
+/// Saves the report outside the checkout, so that it is never committed by accident. It returns `None` if the run has
+/// no report.
 pub fn save(place: &Place, run: &Run) -> Result<Option<PathBuf>> {
     let Some(draft) = &run.draft else { return Ok(None) };
     let dir = place.dir().join("reports");

@@ -1,4 +1,4 @@
-//! A run that ends after the baseline, so that set-up and the checks are tried as a real run would, at no cost.
+//! Makes a run that ends after the baseline. It tries set-up and the checks as a real run would, and calls no model.
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
@@ -9,19 +9,18 @@ use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{ChecksResult, Message, Report, Started, Task};
 
+use crate::args::Global;
 use crate::client::Client;
-use crate::commands::Global;
 use crate::follow::watch;
 use crate::local::Need;
 use crate::output::progress::Progress;
 
-const FLOW: &str = "relay";
-
-/// `settings` stands in for `atta.toml`, which then need not exist. The baseline then also has the checks that cannot run.
+/// `settings` replaces atta.toml, which then need not exist. The baseline then also includes the checks that cannot
+/// run.
 pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
-    let mut client = Client::connect(global, Need::Act).await?;
+    let mut client = Client::connect(global, Need::OwnWorker).await?;
     let task = Task { title: "trying set-up and the checks".to_owned(), ..Task::default() };
-    let (mut started, _) = client.intake().await.draft(random_id(10), task, FLOW, "").await?;
+    let (mut started, _) = client.repo_client().await.draft(random_id(10), task, atta_client::DEFAULT_FLOW, "").await?;
     if let Some(settings) = &settings {
         let files = Release::assemble([(CONFIG_FILE.to_owned(), settings.clone().into_bytes())])?;
         Release::parse(files.clone())?;
@@ -39,7 +38,7 @@ pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
     Ok(journal.run)
 }
 
-/// A run keeps no baseline in which a check cannot run, but its log has the results of all checks.
+/// A run stores no baseline if a check cannot run, but its log has the results of all checks.
 async fn last_checks(client: &Client, key: RunKey) -> Result<Option<ChecksResult>> {
     let (mut journal, mut last) = (Journal::new(key), None);
     while let Some(record) = client.bus.read_next(&mut journal).await? {

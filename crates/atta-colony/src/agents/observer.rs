@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::checks::command;
 use super::workspace::Workspace;
 use crate::queue::attempt::Attempt;
-use atta_client::observe::{leave, strengths};
+use atta_client::observe::{store_deposits, strengths};
 
 pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
@@ -69,9 +69,15 @@ pub(crate) async fn role(
 
 async fn deposit(attempt: &Attempt, name: &str, deposits: Vec<Deposit>) -> Result<()> {
     let source = format!("observer {name} in run {}", attempt.order.run);
-    let count =
-        leave(&attempt.worker.bus, &attempt.order.repo, &attempt.order.track, &source, deposits, attempt.secrets())
-            .await?;
+    let count = store_deposits(
+        &attempt.worker.bus,
+        &attempt.order.repo,
+        &attempt.order.track,
+        &source,
+        deposits,
+        attempt.secrets(),
+    )
+    .await?;
     attempt.note([format!("deposits left: {count}")]);
     Ok(())
 }

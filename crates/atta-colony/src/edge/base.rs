@@ -1,43 +1,36 @@
-//! The base and the release that a run would pin now.
+//! Pins the base and the release that a run would start with now.
 
 use std::path::Path;
 
 use anyhow::Result;
 use atta_client::Repository;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, with_own_checks};
-use atta_connectors::Error;
 use atta_git::origin::{Origin, Start};
 use atta_wire::{Base, Problem, ReleaseFiles};
 
 use super::connections::Connections;
+use super::errors::unless_down;
 
 pub struct Pinned {
     pub base: Base,
-    /// The blob that `base.tags` names.
+    /// Holds the content of the blob that `base.tags` names.
     pub tags: Vec<u8>,
     pub files: ReleaseFiles,
     pub release: Release,
     pub notes: Vec<String>,
 }
 
-pub(super) fn unless_down<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.downcast_ref(), Some(Error::Down(_) | Error::Limited { .. })) => Ok(None),
-        result => result.map(Some),
-    }
-}
-
-/// Submodules' commits are kept under `dir`.
+/// Fetches the base and assembles its release. The commits of submodules are stored under `dir`.
 pub async fn pin(repository: &Repository, base: &str, dir: &Path, connections: &Connections) -> Result<Pinned> {
     let mut text = repository.config_text()?;
     let config = Config::from_text(&text)?;
     let wanted = if base.is_empty() { &config.base } else { base };
-    let origin = reach(repository, connections).await?.unwrap_or_else(|| repository.origin.clone());
+    let origin = origin_for_runs(repository, connections).await?.unwrap_or_else(|| repository.origin.clone());
     if repository.listed {
         origin.track().await;
     }
     let Start { base, tags, notes } =
-        origin.base(wanted, config.git.lfs == Lfs::Content, &repository.sources(dir)).await?;
+        origin.base(wanted, config.git.lfs == Lfs::Content, &repository.submodule_store(dir)).await?;
     if repository.listed {
         let committed = repository.origin.files(&base.commit, &[CONFIG_FILE], |path| path == CONFIG_FILE).await?;
         text = with_own_checks(text, committed.get(CONFIG_FILE).map_or(&[], Vec::as_slice))?;
@@ -47,15 +40,15 @@ pub async fn pin(repository: &Repository, base: &str, dir: &Path, connections: &
     Ok(Pinned { base, tags, release: Release::parse(files.clone())?, files, notes })
 }
 
-/// The origin as runs use it. Gives `None` for a forge that is down, which delays a run later on.
-async fn reach(repository: &Repository, connections: &Connections) -> Result<Option<Origin>> {
+/// Returns the origin as runs use it. It returns `None` if the forge is down, which only delays a run later.
+async fn origin_for_runs(repository: &Repository, connections: &Connections) -> Result<Option<Origin>> {
     match connections.config.forge {
         Some(_) => unless_down(connections.at_forge(&repository.origin, false).await),
         None => Ok(Some(repository.origin.clone())),
     }
 }
 
-/// Fails with what would keep a run's result from being delivered.
+/// Fails if something would keep a run's result from being delivered.
 pub async fn check_delivery(
     repository: &Repository,
     base: &Base,
@@ -63,7 +56,7 @@ pub async fn check_delivery(
     connections: &Connections,
     opens_pull: bool,
 ) -> Result<()> {
-    let Some(origin) = reach(repository, connections).await? else { return Ok(()) };
+    let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(()) };
     origin.check_delivery(base, &config.branch_for(&atta_bus::random_id(10), None, "check"), opens_pull).await?;
     if opens_pull && connections.config.forge.is_some() {
         unless_down(connections.forge()?.recent_pulls(1).await.map_err(Into::into)).map_err(|error| {
@@ -74,10 +67,16 @@ pub async fn check_delivery(
     Ok(())
 }
 
-/// A clone of atta's own goes with its pod, so the edge that carries a run on may never have seen its base.
-pub(crate) async fn regain(repository: &Repository, base: &Base, dir: &Path, connections: &Connections) -> Result<()> {
+/// Makes sure that the clone has a run's base. atta's own clone is lost with its pod, so this edge may never have seen
+/// it.
+pub(crate) async fn fetch_base_again(
+    repository: &Repository,
+    base: &Base,
+    dir: &Path,
+    connections: &Connections,
+) -> Result<()> {
     if !repository.listed {
         return Ok(());
     }
-    connections.at_forge(&repository.origin, false).await?.regain(base, &repository.sources(dir)).await
+    connections.at_forge(&repository.origin, false).await?.regain(base, &repository.submodule_store(dir)).await
 }

@@ -1,4 +1,5 @@
-//! The comments on a pull request or a ticket. atta's own carry a key, since its account may be a person's too.
+//! The comments on a pull request or a ticket. atta's own comments carry a key, because its account may also be a
+//! person's.
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,51 +19,51 @@ pub(super) fn key_in(body: &str) -> Option<&str> {
     Some(body.trim_start().strip_prefix(OPEN)?.split_once(CLOSE)?.0)
 }
 
-pub(super) struct Said {
+pub(super) struct PostedComment {
     pub id: String,
     pub author: User,
     pub body: String,
-    /// If atta wrote it.
+    /// Is set if atta wrote the comment.
     pub key: Option<String>,
     pub private: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Conversation<'a> {
+pub(super) enum Comments<'a> {
     Pull(&'a dyn Forge, u64),
     Ticket(&'a dyn Tracker, &'a str),
 }
 
-impl Conversation<'_> {
-    /// Oldest first.
-    pub async fn read(&self) -> Result<Vec<Said>> {
+impl Comments<'_> {
+    /// Returns the comments, oldest first.
+    pub async fn read(&self) -> Result<Vec<PostedComment>> {
         Ok(match *self {
             Self::Pull(forge, number) => {
                 let (me, comments) = (forge.me().await?, forge.comments(Topic::Pull(number)).await?);
-                let said = comments.into_iter().map(|comment| {
+                let posted = comments.into_iter().map(|comment| {
                     let key = key_in(&comment.body)
                         .filter(|_| comment.author.login.eq_ignore_ascii_case(&me))
                         .map(str::to_owned);
-                    Said { key, id: comment.id, author: comment.author, body: comment.body, private: false }
+                    PostedComment { key, id: comment.id, author: comment.author, body: comment.body, private: false }
                 });
-                said.collect()
+                posted.collect()
             }
             Self::Ticket(tracker, id) => {
-                let said = tracker.notes(id).await?.into_iter().map(|note| {
+                let posted = tracker.notes(id).await?.into_iter().map(|note| {
                     let author = User { bot: note.author.ends_with("[bot]"), login: note.author };
-                    Said { key: note.key, id: note.id, author, body: note.body, private: note.private }
+                    PostedComment { key: note.key, id: note.id, author, body: note.body, private: note.private }
                 });
-                said.collect()
+                posted.collect()
             }
         })
     }
 
-    /// `known` is what `read` gave. A comment with this key is not repeated.
-    pub async fn put(&self, known: &[Said], key: &str, body: &str, editable: bool) -> Result<()> {
-        match (*self, known.iter().find(|said| said.key.as_deref() == Some(key))) {
+    /// Posts a comment, unless `known` already has one with this key. That one is updated if it is `editable`.
+    pub async fn put(&self, known: &[PostedComment], key: &str, body: &str, editable: bool) -> Result<()> {
+        match (*self, known.iter().find(|posted| posted.key.as_deref() == Some(key))) {
             (Self::Ticket(tracker, id), _) => tracker.note(id, key, body, None).await?,
-            (Self::Pull(forge, number), Some(said)) if editable => {
-                forge.edit_comment(Topic::Pull(number), &said.id, &mark(key, body)).await?
+            (Self::Pull(forge, number), Some(posted)) if editable => {
+                forge.edit_comment(Topic::Pull(number), &posted.id, &mark(key, body)).await?
             }
             (Self::Pull(..), Some(_)) => {}
             (Self::Pull(forge, number), None) => drop(forge.comment(Topic::Pull(number), &mark(key, body)).await?),
@@ -70,38 +71,46 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    /// A write that was under way when its worker died can land after the retry has looked for it.
-    pub async fn remove_twins(&self) -> Result<()> {
+    /// Removes duplicates of atta's comments. A request from a worker that timed out can arrive after the retry has
+    /// looked for it.
+    pub async fn remove_duplicates(&self) -> Result<()> {
         let mut seen = HashSet::new();
-        for said in
-            self.read().await?.iter().filter(|said| said.key.as_ref().is_some_and(|key| !seen.insert(key.clone())))
+        for posted in
+            self.read().await?.iter().filter(|posted| posted.key.as_ref().is_some_and(|key| !seen.insert(key.clone())))
         {
-            match *self {
-                Self::Pull(forge, number) => forge.delete_comment(Topic::Pull(number), &said.id).await?,
-                Self::Ticket(tracker, id) => drop(tracker.remove_note(id, &said.id).await?),
+            let removed = match *self {
+                Self::Pull(forge, number) => forge.delete_comment(Topic::Pull(number), &posted.id).await,
+                Self::Ticket(tracker, id) => tracker.remove_note(id, &posted.id).await.map(drop),
+            };
+            match removed {
+                // Another worker removed it first.
+                Err(Error::NotFound(_)) => {}
+                removed => removed?,
             }
         }
         Ok(())
     }
 }
 
-/// Who may give orders. Each name is asked about once.
+/// Caches who has write access, and so may give slash commands.
 #[derive(Default)]
-pub(super) struct Writers(HashMap<(bool, String), bool>);
+pub(super) struct WriteAccess(HashMap<(bool, String), bool>);
 
-impl Writers {
-    pub async fn include(&mut self, on: Conversation<'_>, login: &str) -> Result<bool> {
-        let key = (matches!(on, Conversation::Pull(..)), login.to_owned());
+impl WriteAccess {
+    pub async fn is_granted(&mut self, on: Comments<'_>, login: &str) -> Result<bool> {
+        let key = (matches!(on, Comments::Pull(..)), login.to_owned());
         if let Some(known) = self.0.get(&key) {
             return Ok(*known);
         }
         let answer = match on {
-            Conversation::Pull(forge, _) => forge.may_write(login).await,
-            Conversation::Ticket(tracker, _) => tracker.may_order(login).await,
+            Comments::Pull(forge, _) => forge.may_write(login).await,
+            Comments::Ticket(tracker, _) => tracker.may_order(login).await,
         };
         let may = match answer {
             Err(Error::Forbidden(cause)) => {
-                tracing::warn!("{login} is not obeyed, since it cannot be told whether they may write: {cause}");
+                tracing::warn!(
+                    "comments by {login} are ignored, because their write access cannot be checked: {cause}"
+                );
                 false
             }
             answer => answer?,

@@ -1,12 +1,15 @@
 //! What the edge's actors for one repository share.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
-use atta_client::Repository;
+use atta_client::{RepoClient, Repository};
+use atta_wire::{Limits, Problem};
 
 use super::connections::Connections;
+use super::triage_record::TriageRecord;
 use crate::runtime::lock::lock;
 use crate::runtime::process::Process;
 
@@ -15,9 +18,12 @@ pub(crate) struct RepoContext {
     pub repository: Repository,
     connections: Mutex<Option<Arc<Connections>>>,
     pub remote_base: Arc<Mutex<RemoteBase>>,
+    pub applied_config: tokio::sync::Mutex<AppliedConfig>,
+    /// Holds the triage runs that have ended and cannot change, by number, so that later passes need not read them.
+    pub settled_triage: Mutex<HashMap<usize, TriageRecord>>,
 }
 
-/// What the remote last said about the base branch.
+/// Caches the remote's last answer about the base branch.
 #[derive(Default)]
 pub(crate) struct RemoteBase {
     pub wanted: String,
@@ -25,13 +31,38 @@ pub(crate) struct RemoteBase {
     pub tip: Option<(String, String)>,
 }
 
+/// Records what the edge last did about atta.toml.
+#[derive(Default, PartialEq)]
+pub(crate) enum AppliedConfig {
+    #[default]
+    NotRead,
+    Valid(Limits),
+    Mistake {
+        problem: Problem,
+        since: Instant,
+    },
+}
+
 impl RepoContext {
     pub fn new(process: &Arc<Process>, repository: &Repository) -> Arc<Self> {
         let (process, repository) = (process.clone(), repository.clone());
-        Arc::new(Self { process, repository, connections: Mutex::default(), remote_base: Arc::default() })
+        Arc::new(Self {
+            process,
+            repository,
+            connections: Mutex::default(),
+            remote_base: Arc::default(),
+            applied_config: Default::default(),
+            settled_triage: Mutex::default(),
+        })
     }
 
-    /// A file that is being edited keeps the connections that it last had.
+    /// Acts on this repository in the name of `requester`.
+    pub fn client(&self, requester: &str) -> RepoClient {
+        self.process.client(&self.repository.name, requester)
+    }
+
+    /// Returns the connections that atta.toml describes. While that file has a mistake, the last valid ones are kept,
+    /// and `live_config` reports the mistake.
     pub fn connections(&self) -> Result<Arc<Connections>> {
         let repository = &self.repository;
         let (text, mut known) = (repository.config_text(), lock(&self.connections));

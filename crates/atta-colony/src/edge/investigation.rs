@@ -1,4 +1,4 @@
-//! What an investigation needs of a tracker: the bug report, related tickets, and the posting of its own report.
+//! Does an investigation's work on the tracker: it reads the bug report, finds related tickets and posts the result.
 
 use anyhow::Result;
 use atta_bus::Bus;
@@ -8,14 +8,16 @@ use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_text::fenced;
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
-use crate::edge::comments::Conversation;
+use crate::edge::comments::Comments;
 use crate::edge::connections::Connections;
-use atta_client::bug_report::CaseFile;
+use crate::edge::errors::{affects_all_items, is_permanent};
+use atta_client::bug_report::BugReport;
 
-const MOST_RELATED: usize = 8;
+const MAX_RELATED: usize = 8;
 const RELATED_BYTES: usize = 4000;
 
-/// With everyone's public comments: those who report bugs are rarely members, and no role here can write.
+/// Returns the ticket with all public comments. People who report bugs are rarely members, and no role of this flow can
+/// write.
 async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<String> {
     let mut text = format!("# {}\n\n{}\n", ticket.title, ticket.body.trim());
     for note in tracker
@@ -33,7 +35,7 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
 pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Result<ReadTicket> {
     let unknown = || {
         Problem::new(
-            "that is no ticket of this repository's tracker",
+            "that is not a ticket of this repository's tracker",
             "give a ticket's URL, a Sentry issue's, or a file",
         )
     };
@@ -42,24 +44,25 @@ pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Res
         Err(Error::NotFound(_)) => return Err(crate::edge::tickets::read::missing(&id).into()),
         ticket => ticket?,
     };
-    let mut file = CaseFile::new(&tracker.people(&id).await?, connections.secrets());
+    let mut file = BugReport::new(&tracker.people(&id).await?, connections.secrets());
     for attachment in
         ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::features::investigation::REPORT_PREFIX))
     {
         file.attach(bus, &attachment.name, async { Ok(tracker.download(attachment).await?) }).await?;
     }
     let own = Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference: String::new() };
-    file.close(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
+    file.into_task(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
 }
 
 fn locate<'a>(connections: &'a Connections, ticket: &Option<Ticket>) -> Result<(&'a dyn Tracker, String), Problem> {
     let url = ticket.as_ref().map_or("", |ticket| &ticket.url);
     connections
         .tracker_of(url)?
-        .ok_or_else(|| Problem::new(format!("{url} is in no tracker of atta.toml"), "put its [tracker] back"))
+        .ok_or_else(|| Problem::new(format!("{url} is in no tracker of atta.toml"), "restore its [tracker]"))
 }
 
-/// Masked, and with the ones that more terms find first. A private ticket stays out of a report that is not.
+/// Returns the related tickets as masked text. Those that match more terms come first. Private tickets are left out,
+/// because the report may be public.
 pub(super) async fn search(connections: &Connections, search: &Search) -> Result<String> {
     let (tracker, own) = locate(connections, &search.ticket)?;
     let mut found: Vec<(tracker::Ticket, usize)> = Vec::new();
@@ -73,11 +76,20 @@ pub(super) async fn search(connections: &Connections, search: &Search) -> Result
     }
     found.sort_by_key(|(_, hits)| std::cmp::Reverse(*hits));
     let (mut people, mut texts) = (tracker.people(&own).await?, Vec::new());
-    for (ticket, _) in found.iter().take(MOST_RELATED) {
-        people.extend(tracker.people(&ticket.id).await?);
-        texts.push((ticket, whole_text(tracker, ticket).await?));
+    for (ticket, _) in found.iter().take(MAX_RELATED) {
+        let read = async { anyhow::Ok((tracker.people(&ticket.id).await?, whole_text(tracker, ticket).await?)) };
+        match read.await {
+            Ok((names, text)) => {
+                people.extend(names);
+                texts.push((ticket, text));
+            }
+            Err(error) if is_permanent(&error) && !affects_all_items(&error) => {
+                tracing::warn!("related ticket {} is left out: {error:#}", ticket.id);
+            }
+            Err(error) => return Err(error),
+        }
     }
-    let file = CaseFile::new(&people, connections.secrets());
+    let file = BugReport::new(&people, connections.secrets());
     let describe = |(ticket, text): (&tracker::Ticket, String)| {
         let text = file.masked(&text);
         format!(
@@ -90,28 +102,28 @@ pub(super) async fn search(connections: &Connections, search: &Search) -> Result
     Ok(texts.into_iter().map(describe).collect::<Vec<_>>().join("\n\n"))
 }
 
-/// Writes the comment and the file, and nothing else. Gives what is wrong when the ticket is read back.
+/// Posts the comment and the file, then reads the ticket back. It returns what it finds wrong there.
 pub(super) async fn post(connections: &Connections, key: &str, posting: &Posting) -> Result<String> {
     let (tracker, id) = locate(connections, &posting.ticket)?;
     let (before, name) = (tracker.fields(&id).await?, &posting.file_name);
     tracker.note(&id, key, &posting.comment, Some((name, posting.report.as_bytes()))).await?;
-    Conversation::Ticket(tracker, &id).remove_twins().await?;
+    Comments::Ticket(tracker, &id).remove_duplicates().await?;
 
-    let (ticket, notes, mut trouble) = (tracker.ticket(&id).await?, tracker.notes(&id).await?, Vec::new());
+    let (ticket, notes, mut problems) = (tracker.ticket(&id).await?, tracker.notes(&id).await?, Vec::new());
     let has_note = |key: &str| notes.iter().any(|note| note.key.as_deref() == Some(key));
     let arrived = match ticket.attachments.iter().find(|attachment| attachment.name == *name) {
         Some(attachment) => tracker.download(attachment).await? == posting.report.as_bytes(),
         None => has_note(&format!("{key}-file")),
     };
-    trouble.extend((!arrived).then(|| "the report did not arrive whole".to_owned()));
-    trouble.extend((!posting.comment.is_empty() && !has_note(key)).then(|| "the comment did not arrive".to_owned()));
+    problems.extend((!arrived).then(|| "the report did not arrive whole".to_owned()));
+    problems.extend((!posting.comment.is_empty() && !has_note(key)).then(|| "the comment did not arrive".to_owned()));
     let after = tracker.fields(&id).await?;
     let mut changed = tracker.side_effects(&id, key, name).await?;
     changed.extend(before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).cloned());
     changed.sort();
     changed.dedup();
-    trouble.extend(
+    problems.extend(
         (!changed.is_empty()).then(|| format!("while the report was posted, this changed too: {}", changed.join(", "))),
     );
-    Ok(trouble.join("; "))
+    Ok(problems.join("; "))
 }

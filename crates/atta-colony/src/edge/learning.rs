@@ -1,4 +1,4 @@
-//! Reads what reviewers have said on the forge, and turns an accepted proposal into a commit.
+//! Reads reviewers' comments on the forge, and turns an accepted proposal into a commit.
 
 use anyhow::Result;
 use atta_config::Release;
@@ -11,43 +11,44 @@ use atta_git::origin::Packed;
 use atta_text::markdown::closing_nothing;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
 
-use crate::edge::comments::{Conversation, Writers, key_in};
+use crate::edge::comments::{Comments, WriteAccess, key_in};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
+use crate::edge::errors::is_not_found;
 
-/// Of atta's own, the latest so many are read.
+/// Only this many of atta's latest pull requests are read.
 const OWN_PULLS: usize = 100;
 
-/// By people with write access. What a pull request's author says in its defence is no review.
-async fn comments(
+/// Returns the comments of people with write access. The replies of the pull request's author do not count as a review.
+async fn review_comments(
     forge: &dyn Forge,
     number: u64,
     url: &str,
     author: &str,
-    writers: &mut Writers,
+    access: &mut WriteAccess,
 ) -> Result<Vec<Lesson>> {
-    let mut said: Vec<(String, User, String, String)> = Vec::new();
+    let mut posted: Vec<(String, User, String, String)> = Vec::new();
     for thread in forge.threads(number).await? {
         let comments = thread.comments.into_iter();
-        said.extend(comments.map(|one| (format!("line {}", one.id), one.author, one.body, thread.file.clone())));
+        posted.extend(comments.map(|one| (format!("line {}", one.id), one.author, one.body, thread.file.clone())));
     }
     let (reviews, general) = (forge.reviews(number).await?, forge.comments(Topic::Pull(number)).await?);
-    said.extend(reviews.into_iter().map(|one| (format!("review {}", one.id), one.author, one.body, String::new())));
-    said.extend(general.into_iter().map(|one| (format!("comment {}", one.id), one.author, one.body, String::new())));
+    posted.extend(reviews.into_iter().map(|one| (format!("review {}", one.id), one.author, one.body, String::new())));
+    posted.extend(general.into_iter().map(|one| (format!("comment {}", one.id), one.author, one.body, String::new())));
     let mut lessons = Vec::new();
-    for (key, user, body, file) in said {
+    for (key, user, body, file) in posted {
         let asks_for_change =
             !is_order(&body) || body.split_whitespace().nth(1).is_some_and(|word| word.eq_ignore_ascii_case("revise"));
         let is_review =
             !user.bot && user.login != author && key_in(&body).is_none() && asks_for_change && !body.trim().is_empty();
-        if is_review && writers.include(Conversation::Pull(forge, number), &user.login).await? {
+        if is_review && access.is_granted(Comments::Pull(forge, number), &user.login).await? {
             lessons.push(learning::lesson(&key, &user.login, &body, &file, url));
         }
     }
     Ok(lessons)
 }
 
-/// It has no task when there is nothing new to learn from.
+/// Collects what there is to learn from. The result has no task if nothing is new.
 pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadTicket> {
     let (runs, connections) = (context.process.bus.runs(&context.repository.name).await?, context.connections()?);
     let own = runs.iter().rev().filter(|run| run.flow != OFFER_FLOW).filter_map(|run| run.outside.pull.as_ref());
@@ -58,9 +59,14 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
         past.retain(|pull| !pulls.iter().any(|(number, ..)| *number == pull.number));
         pulls.extend(past.into_iter().map(|pull| (pull.number, pull.url, pull.author.login)));
     }
-    let (mut lessons, mut writers) = (Vec::new(), Writers::default());
+    let (mut lessons, mut notes, mut access) = (Vec::new(), Vec::new(), WriteAccess::default());
     for (number, url, author) in pulls.iter().filter(|_| connections.config.forge.is_some()) {
-        lessons.extend(comments(connections.forge()?, *number, url, author, &mut writers).await?);
+        crate::runtime::activity::progress();
+        match review_comments(connections.forge()?, *number, url, author, &mut access).await {
+            Ok(found) => lessons.extend(found),
+            Err(error) if is_not_found(&error) => notes.push(format!("left out {url}, which no longer exists")),
+            Err(error) => return Err(error),
+        }
     }
     let bots = connections.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
     lessons.retain(|lesson| !bots.iter().any(|bot| bot.eq_ignore_ascii_case(&lesson.author)));
@@ -72,15 +78,15 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
         pulls.len(),
         lessons.len() - reviewed
     );
-    Ok(ReadTicket { task: learning::task(lessons, &runs), notes: vec![read], reservation: String::new() })
+    notes.insert(0, read);
+    Ok(ReadTicket { task: learning::task(lessons, &runs), notes, reservation: String::new() })
 }
 
-/// The run that would offer the change. Its id follows from the proposal's, so it starts only once.
-pub(super) async fn enact(context: &RepoContext, connections: &Connections, proposal: &Proposal) -> Result<Started> {
+/// Builds the start of the run that offers a proposal's change.
+pub(super) async fn offer(context: &RepoContext, connections: &Connections, proposal: &Proposal) -> Result<Started> {
     let (repository, bus) = (&context.repository, &context.process.bus);
     let id = atta_client::proposals::offer_key(bus, &repository.name, proposal).await?.run;
-    let (started, release) =
-        context.process.client(&repository.name, "").draft(id, learning::offer(proposal), OFFER_FLOW, "").await?;
+    let (started, release) = context.client("").draft(id, learning::offer(proposal), OFFER_FLOW, "").await?;
     let (base, (path, text)) = (started.base.clone().unwrap_or_default(), learning::change(proposal));
     let title = closing_nothing(started.task.as_ref().map_or("", |task| &task.title));
     let (Packed(head, pack), content) =

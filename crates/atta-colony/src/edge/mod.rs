@@ -1,13 +1,16 @@
-//! The `edge` group: the only one that touches the user's repository, the forge and chat.
+//! The `edge` group. Only it touches the user's repository, the forge, the tracker and chat.
 
 mod announce;
 mod base;
 mod comments;
 mod connections;
 mod context;
+mod deleted;
+mod errors;
 mod follow;
 mod investigation;
 mod learning;
+mod live_config;
 mod publish;
 mod queries;
 mod rate_limit;
@@ -15,6 +18,7 @@ mod settings;
 pub(crate) mod sign_in;
 mod tickets;
 mod triage;
+mod triage_record;
 mod webhooks;
 
 use std::sync::Arc;
@@ -42,18 +46,19 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
         source: Source::Edge,
         perform: context.clone(),
     };
-    // A colony that started by itself never spends on a schedule.
+    // A colony that a command started in the background never spends money on a schedule.
     let scheduled = [
         Child::job("loop", context, |context, _| tickets::schedule::run(context)),
         Child::job("integrator", context, |context, _| triage::run(context)),
     ];
     let scheduled = scheduled.into_iter().filter(|_| !settings.background);
+    // These names are shown by `atta status` and label metrics, so they stay as they are.
     let children = [
         publish.with_slots(PUBLISH_SLOTS),
         Child::job("watcher", context, queries::answer_queries),
         Child::job("follower", context, |context, _| follow::run(context)),
         Child::job("herald", context, |context, _| announce::run(context)),
-        Child::job("limits", context, |context, _| queries::watch_limits(context)),
+        Child::job("limits", context, |context, _| live_config::run(context)),
     ];
     children.into_iter().chain(scheduled).collect()
 }

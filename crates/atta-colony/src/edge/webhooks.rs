@@ -1,4 +1,4 @@
-//! `/webhooks/<source>`: signals that are sent to atta.
+//! Serves `/webhooks/<source>`, where other services send signals to atta.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,24 +15,24 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::edge::context::RepoContext;
-use atta_client::observe::{leave, strengths};
+use atta_client::observe::{store_deposits, strengths};
 
-/// It is read before its sender is known.
-const LARGEST_SIGNED: usize = 2 << 20;
+/// A signed body is read before its sender is known, so it has a lower limit.
+const MAX_SIGNED_BYTES: usize = 2 << 20;
 
 type Refusal = (StatusCode, String);
 
-/// Among several repositories, `?repo=` names one.
+/// If the worker serves several repositories, `?repo=` names one.
 pub(crate) fn routes(contexts: &[Arc<RepoContext>]) -> Router {
     let receive = async |State(contexts): State<Arc<[Arc<RepoContext>]>>,
                          Path(source): Path<String>,
                          Query(query): Query<HashMap<String, String>>,
                          request: Request| {
-        let is_it = |context: &&Arc<RepoContext>| {
+        let is_named = |context: &&Arc<RepoContext>| {
             query.get("repo").map_or(contexts.len() == 1, |name| context.repository.name == *name)
         };
-        let taken = match contexts.iter().find(is_it) {
-            Some(context) => take(context, &source, request).await,
+        let taken = match contexts.iter().find(is_named) {
+            Some(context) => store(context, &source, request).await,
             None => Err((StatusCode::NOT_FOUND, "name one of this worker's repositories with ?repo=".to_owned())),
         };
         let (status, body) = match taken {
@@ -48,13 +48,13 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-/// The cause goes to the log, since the sender may be anyone.
+/// The cause goes only to the log, because the sender may be anyone.
 fn unavailable(error: impl std::fmt::Display) -> Refusal {
-    tracing::warn!("a webhook could not be taken: {error:#}");
-    (StatusCode::SERVICE_UNAVAILABLE, "it cannot be taken now; the worker's log has the cause".to_owned())
+    tracing::warn!("a webhook could not be stored: {error:#}");
+    (StatusCode::SERVICE_UNAVAILABLE, "it cannot be stored now; the worker's log has the cause".to_owned())
 }
 
-async fn take(context: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
+async fn store(context: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
     let format = match source {
         "sentry" => Some(Format::Sentry),
         "alertmanager" => Some(Format::Alertmanager),
@@ -75,11 +75,11 @@ async fn take(context: &RepoContext, source: &str, request: Request) -> Result<u
         name.as_ref().ok_or((StatusCode::NOT_FOUND, format!("set `{key}` under [webhooks] to switch this on")))?;
     let secret = secret(&name.0, "webhooks").map_err(unavailable)?;
     let (scheme, token) = header(&head.headers, "authorization").split_once(' ').unwrap_or_default();
-    // By their digests, so that the time taken says nothing of the token.
+    // Digests are compared, so that the time taken reveals nothing about the token.
     if !(signed || (scheme.eq_ignore_ascii_case("bearer") && digest(token.trim()) == digest(&secret))) {
         return Err((StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer …`".to_owned()));
     }
-    let largest = if signed { LARGEST_SIGNED } else { LARGEST_INPUT };
+    let largest = if signed { MAX_SIGNED_BYTES } else { LARGEST_INPUT };
     let too_large =
         |_| (StatusCode::PAYLOAD_TOO_LARGE, format!("it was cut off, or is larger than {} MiB", largest >> 20));
     let body = to_bytes(body, largest).await.map_err(too_large)?;
@@ -96,7 +96,7 @@ async fn take(context: &RepoContext, source: &str, request: Request) -> Result<u
     });
     let (deposits, repo) = (deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?, &context.repository.name);
     context.process.touch();
-    leave(
+    store_deposits(
         &context.process.bus,
         repo,
         &context.process.settings.track,

@@ -20,7 +20,8 @@ use crate::runtime::lock::lock;
 use crate::runtime::peers::MOURNING;
 use crate::runtime::process::Process;
 use crate::telemetry::gauges::Gauges;
-use atta_client::status::{queues, standing};
+use atta_client::status::queues;
+use atta_client::stops::stop_inputs;
 
 const TICK: Duration = Duration::from_secs(1);
 /// For a repository whose runs have not moved, and for the queues.
@@ -144,7 +145,7 @@ impl Warden {
         let (mut wanted, freed) = {
             let index = self.worker.index().await?;
             let runs = index.of(repo);
-            let repository = standing(bus, repo, &runs, &known).await?;
+            let repository = stop_inputs(bus, repo, &runs, &known).await?;
             self.gauges.spending(&repository);
             let wanted = repository.stops();
 

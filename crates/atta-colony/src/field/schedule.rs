@@ -15,7 +15,7 @@ use crate::runtime::process::Process;
 use crate::runtime::supervisor::Scope;
 use atta_client::Repository;
 use atta_client::observe::{Pass, observe, observers};
-use atta_client::status::stops_of;
+use atta_client::stops::stops_of;
 
 const TICK: Duration = Duration::from_secs(1);
 /// A nightly pass that fails does not wait for the next night.
@@ -26,7 +26,7 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
     let mut edge_seen = false;
     loop {
         sleep(TICK).await;
-        let Ok(config) = repository.config() else {
+        let Some(config) = repository.last_valid_config() else {
             continue;
         };
         let mut schedule = observers(&repository, &config);

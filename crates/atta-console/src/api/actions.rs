@@ -1,93 +1,85 @@
-//! What an operator can do. Each act is recorded under their name.
+//! The actions of an operator. Each is recorded under that person's name.
 
 use atta_bus::Source;
 use atta_client::canary::{self, CanaryView};
 use atta_client::observe::strengths;
-use atta_client::proposals;
 use atta_client::status::Status;
+use atta_client::{proposals, stops};
 use atta_flow::view::RunView;
-use atta_warden::stops;
 use atta_wire::command::Action;
 use atta_wire::{Problem, Remark, Revision};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::reads::{self, Location, Nothing, Place};
-use crate::visit::{Outcome, Visit};
+use crate::reads::{self, Location, LocationKey, NoInput};
+use crate::request::{Caller, Reply};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Start {
-    /// Markdown, or a ticket's URL alone.
+    /// Holds Markdown, or only a ticket's URL.
     task: String,
-    /// `relay` by default.
+    /// The default is `relay`.
     flow: Option<String>,
 }
 
-pub(super) async fn start(visit: Visit, Start { task, flow }: Start) -> Outcome<RunView> {
-    if visit.app.host.is_superseded() {
-        return Err(atta_wire::Problem::new(
-            "a newer worker has taken this one's place",
-            "`atta console` prints its link",
-        )
-        .into());
+pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<RunView> {
+    if caller.app.host.is_superseded() {
+        return Err(Problem::new("a newer worker has replaced this one", "`atta console` prints its link").into());
     }
-    Ok(RunView::of(&visit.intake().open(Source::Edge, &task, flow.as_deref().unwrap_or("relay")).await?))
+    Ok(RunView::of(&caller.client().start_from_text(Source::Edge, &task, flow.as_deref()).await?))
 }
 
-async fn command(visit: &Visit, halt: Option<u32>, action: Action) -> Outcome<RunView> {
-    let (intake, halts) = (visit.intake(), visit.run().await?.halts);
-    // Under the limits that atta.toml has now.
-    intake.ask(atta_wire::query::Kind::Refresh(atta_wire::Refresh {})).await?;
-    intake.command(Source::Edge, &visit.key()?, halt.unwrap_or(halts), action).await?;
-    Ok(RunView::of(&visit.run().await?))
+async fn command(caller: &Caller, halt: Option<u32>, action: Action) -> Reply<RunView> {
+    let (client, halts) = (caller.client(), caller.run().await?.halts);
+    // The run continues under the limits that atta.toml has now.
+    client.refresh_limits().await?;
+    client.command(Source::Edge, &caller.key()?, halt.unwrap_or(halts), action).await?;
+    Ok(RunView::of(&caller.run().await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Answer {
     text: String,
-    /// The run's `halts` as you saw it, so that this answers no later question.
+    /// Give the run's `halts` as you saw it, so that this cannot answer a later question.
     halt: Option<u32>,
 }
 
-pub(super) async fn answer(visit: Visit, Answer { text, halt }: Answer) -> Outcome<RunView> {
-    command(&visit, halt, Action::Answer(atta_wire::Answer { text })).await
+pub(super) async fn answer(caller: Caller, Answer { text, halt }: Answer) -> Reply<RunView> {
+    command(&caller, halt, Action::Answer(atta_wire::Answer { text })).await
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Approve {
-    /// It may be left out when there is only one.
+    /// You may leave this out if the run has only one choice.
     choice: String,
-    /// A remark, or with the choice `edit` the comment to post.
+    /// Holds a remark for later roles. With the choice `edit`, it is the comment to post.
     text: String,
-    /// The run's `halts` as you saw it, so that this approves nothing later.
+    /// Give the run's `halts` as you saw it, so that this cannot approve a later request.
     halt: Option<u32>,
 }
 
-pub(super) async fn approve(visit: Visit, Approve { choice, text, halt }: Approve) -> Outcome<RunView> {
-    command(&visit, halt, Action::Approve(atta_wire::Approve { choice, text })).await
+pub(super) async fn approve(caller: Caller, Approve { choice, text, halt }: Approve) -> Reply<RunView> {
+    command(&caller, halt, Action::Approve(atta_wire::Approve { choice, text })).await
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Resume {
-    /// The path of the step to go on from.
+    /// Names the step to continue from.
     from: String,
     add_usd: f64,
     /// Take the current flows, prompts and settings.
     reload: bool,
 }
 
-pub(super) async fn resume(visit: Visit, Resume { from, add_usd, reload }: Resume) -> Outcome<RunView> {
-    let run = visit.run().await?;
-    let release = if reload {
-        visit.intake().prepare(&run.flow, &run.base.branch, "", &run.track).await?.release
-    } else {
-        String::new()
-    };
-    command(&visit, None, Action::Resume(atta_wire::Resume { from, add_usd, release })).await
+pub(super) async fn resume(caller: Caller, Resume { from, add_usd, reload }: Resume) -> Reply<RunView> {
+    let (client, run) = (caller.client(), caller.run().await?);
+    let action = client.resume_action(&run, from, add_usd, reload).await?;
+    client.clear_agent_pauses(&run).await?;
+    command(&caller, None, action).await
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -97,17 +89,17 @@ pub(super) struct Revise {
     roles: Vec<String>,
 }
 
-pub(super) async fn revise(visit: Visit, Revise { message, roles }: Revise) -> Outcome<RunView> {
+pub(super) async fn revise(caller: Caller, Revise { message, roles }: Revise) -> Reply<RunView> {
     command(
-        &visit,
+        &caller,
         None,
         Action::Revise(Revision { remarks: vec![Remark { text: message, ..Remark::default() }], roles }),
     )
     .await
 }
 
-pub(super) async fn cancel(visit: Visit, _: Nothing) -> Outcome<RunView> {
-    command(&visit, None, Action::Cancel(atta_wire::Cancel {})).await
+pub(super) async fn cancel(caller: Caller, _: NoInput) -> Reply<RunView> {
+    command(&caller, None, Action::Cancel(atta_wire::Cancel {})).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -118,24 +110,24 @@ pub(super) struct NotNow {
     reason: String,
 }
 
-pub(super) async fn not_now(visit: Visit, NotNow { scope, location, reason }: NotNow) -> Outcome<Location> {
+pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: NotNow) -> Reply<Location> {
     if reason.trim().is_empty() {
         return Err(Problem::new("say why", "whoever finds this later needs the reason").into());
     }
     let (place, refusal) =
-        (Place { scope, location }, strengths(&visit.repository.config()?).get("accepted").unwrap_or_default());
-    let Location { hotspot, deposits, .. } = reads::location(&visit, &place).await?;
+        (LocationKey { scope, location }, strengths(&caller.repository.config()?).get("accepted").unwrap_or_default());
+    let Location { hotspot, deposits, .. } = reads::location(&caller, &place).await?;
     let refusals = atta_field::matter::not_now(
         &hotspot.scope,
         &hotspot.location,
         &deposits,
-        &visit.person.name,
+        &caller.person.name,
         reason.trim(),
         refusal,
         jiff::Timestamp::now(),
     );
-    visit.bus().deposit(visit.repo(), &refusals).await?;
-    reads::location(&visit, &place).await
+    caller.bus().deposit(caller.repo(), &refusals).await?;
+    reads::location(&caller, &place).await
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -146,33 +138,29 @@ pub(super) struct Reason {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Offer {
-    /// The run that offers an accepted proposal's change.
+    /// Holds the id of the run that offers an accepted proposal's change.
     run: Option<String>,
 }
 
-pub(super) async fn decide(visit: Visit, accepted: bool, reason: String) -> Outcome<Offer> {
+pub(super) async fn decide(caller: Caller, accepted: bool, reason: String) -> Reply<Offer> {
     Ok(Offer {
-        run: proposals::decide(&visit.intake(), Source::Edge, &visit.id, accepted, &reason, false)
+        run: proposals::decide(&caller.client(), Source::Edge, &caller.id, accepted, &reason, false)
             .await?
             .map(|key| key.run),
     })
 }
 
-pub(super) async fn pause(visit: Visit, Reason { reason }: Reason) -> Outcome<Status> {
-    visit
-        .bus()
-        .update_stops(|known| stops::raise(known, stops::pause(&visit.person.name, &reason), atta_client::now()))
-        .await?;
-    reads::status(&visit).await
+pub(super) async fn pause(caller: Caller, Reason { reason }: Reason) -> Reply<Status> {
+    stops::pause(caller.bus(), &caller.person.name, &reason).await?;
+    reads::status(&caller).await
 }
 
-pub(super) async fn unpause(visit: Visit, _: Nothing) -> Outcome<Status> {
-    visit.bus().update_stops(|known| stops::lift(known, visit.repo(), &visit.person.name, atta_client::now())).await?;
-    reads::status(&visit).await
+pub(super) async fn unpause(caller: Caller, _: NoInput) -> Reply<Status> {
+    stops::unpause(caller.bus(), caller.repo(), &caller.person.name).await?;
+    reads::status(&caller).await
 }
 
-pub(super) async fn end_canary(visit: Visit, action: atta_warden::canary::Action) -> Outcome<CanaryView> {
-    let (bus, repo) = (visit.bus(), visit.repo());
-    canary::decide(bus, repo, &bus.canary(repo).await?, action, "by hand", 0, &visit.person.name).await?;
-    reads::canary(&visit).await
+pub(super) async fn end_canary(caller: Caller, action: atta_warden::canary::Action) -> Reply<CanaryView> {
+    canary::decide_by_hand(caller.bus(), caller.repo(), action, &caller.person.name).await?;
+    reads::canary(&caller).await
 }

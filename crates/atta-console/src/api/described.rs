@@ -1,4 +1,4 @@
-//! Routes that describe themselves, so the OpenAPI description cannot drift from them.
+//! Registers each route together with its OpenAPI description, so that the two cannot differ.
 
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::App;
-use crate::visit::{Outcome, Refusal, Visit};
+use crate::app::App;
+use crate::request::{Caller, Refusal, Reply};
 
 const ROOT: &str = "/api/v1";
 
@@ -38,23 +38,23 @@ impl Api {
         mut parameters: Vec<Value>,
     ) -> &mut Value {
         let text = json!({"type": "string"});
-        parameters.push(json!({"name": "repo", "in": "query", "schema": text, "description": "Among several repositories. The default is the first."}));
+        parameters.push(json!({"name": "repo", "in": "query", "schema": text, "description": "The repository, if the colony serves several. The default is the first."}));
         parameters.extend(
             path.contains("{id}").then(|| json!({"name": "id", "in": "path", "required": true, "schema": text})),
         );
         let error = json!({"type": "object", "properties": {"message": text, "hint": text}});
         let refusal = json!({"type": "object", "required": ["errors"], "properties": {"errors": {"type": "array", "items": error}}});
         let reply = |description: &str, schema: Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
-        let responses = json!({"200": reply("It was done.", self.schemas.subschema_for::<R>().to_value()), "default": reply("It was refused, or failed.", refusal)});
+        let responses = json!({"200": reply("The request succeeded.", self.schemas.subschema_for::<R>().to_value()), "default": reply("The request was refused or failed.", refusal)});
         self.paths[path][method] = json!({"summary": summary, "parameters": parameters, "responses": responses});
         &mut self.paths[path][method]
     }
 
-    pub fn get<Q, R, F>(mut self, path: &str, summary: &str, read: fn(Visit, Q) -> F) -> Self
+    pub fn get<Q, R, F>(mut self, path: &str, summary: &str, read: fn(Caller, Q) -> F) -> Self
     where
         Q: DeserializeOwned + JsonSchema + Send + 'static,
         R: Serialize + JsonSchema + 'static,
-        F: Future<Output = Outcome<R>> + Send + 'static,
+        F: Future<Output = Reply<R>> + Send + 'static,
     {
         let schema = Q::json_schema(&mut self.schemas).to_value();
         let required = |name: &String| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
@@ -67,26 +67,28 @@ impl Api {
                 .map(|(name, own)| json!({"name": name, "in": "query", "required": required(name), "schema": own}))
                 .collect(),
         );
-        let handler = move |visit: Visit, query: Result<Query<Q>, QueryRejection>| async move {
-            read(visit, query.map_err(|wrong| Refusal::new(wrong.status(), wrong.body_text(), ""))?.0).await.map(Json)
+        let handler = move |caller: Caller, query: Result<Query<Q>, QueryRejection>| async move {
+            read(caller, query.map_err(|rejection| Refusal::new(rejection.status(), rejection.body_text(), ""))?.0)
+                .await
+                .map(Json)
         };
         Self { router: self.router.route(&format!("{ROOT}{path}"), get(handler)), ..self }
     }
 
-    pub fn post<B, R, F>(mut self, path: &str, summary: &str, act: fn(Visit, B) -> F) -> Self
+    pub fn post<B, R, F>(mut self, path: &str, summary: &str, act: fn(Caller, B) -> F) -> Self
     where
         B: DeserializeOwned + JsonSchema + Send + 'static,
         R: Serialize + JsonSchema + 'static,
-        F: Future<Output = Outcome<R>> + Send + 'static,
+        F: Future<Output = Reply<R>> + Send + 'static,
     {
         let body =
             json!({"required": true, "content": {"application/json": {"schema": self.schemas.subschema_for::<B>()}}});
         self.describe::<R>("post", path, summary, Vec::new())["requestBody"] = body;
-        let handler = move |visit: Visit, body: Result<Json<B>, JsonRejection>| async move {
+        let handler = move |caller: Caller, body: Result<Json<B>, JsonRejection>| async move {
             act(
-                visit,
-                body.map_err(|wrong| {
-                    Refusal::new(wrong.status(), wrong.body_text(), "send a JSON object, if only {}")
+                caller,
+                body.map_err(|rejection| {
+                    Refusal::new(rejection.status(), rejection.body_text(), "send a JSON object; {} is enough")
                 })?
                 .0,
             )

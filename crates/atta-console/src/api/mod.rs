@@ -1,10 +1,11 @@
-//! `/api/v1/`. The pages act through it too.
+//! Serves `/api/v1/`. The pages send their actions here too.
 
 mod actions;
 mod described;
 
 use std::sync::Arc;
 
+use atta_client::inbox::{self, Inbox};
 use atta_client::proposals;
 use atta_field::Hotspot;
 use atta_flow::view::RunView;
@@ -14,50 +15,58 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::described::Api;
-use crate::App;
-use crate::reads::{self, Nothing, Place, RunFilter};
-use crate::visit::{Outcome, Visit};
+use crate::app::App;
+use crate::reads::{self, LocationKey, NoInput, Paging, RunFilter};
+use crate::request::{Caller, Reply};
 
-const MOST_HOTSPOTS: usize = 2000;
+const MAX_HOTSPOTS: usize = 2000;
 const TRANSCRIPT_BYTES: usize = 256 << 10;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     Api::new()
-        .get("/inbox", "What waits for a person", |visit, paging| async move { reads::inbox(&visit, paging).await })
-        .get("/runs", "List runs", |visit, filter: RunFilter| async move { reads::runs(&visit, &filter).await })
+        .get("/inbox", "What waits for a person", read_inbox)
+        .get("/runs", "List runs", |caller, filter: RunFilter| async move { reads::runs(&caller, &filter).await })
         .post("/runs", "Start a run", actions::start)
-        .get("/runs/{id}", "A run", |visit, Nothing {}| async move { Ok(RunView::of(&visit.run().await?)) })
+        .get("/runs/{id}", "A run", |caller, NoInput {}| async move { Ok(RunView::of(&caller.run().await?)) })
         .get("/runs/{id}/diff", "A run's change so far", diff)
-        .get("/runs/{id}/transcript", "What a run's agents and checks said", transcript)
+        .get("/runs/{id}/transcript", "The output of a run's agents and checks", transcript)
         .post("/runs/{id}/answer", "Answer a question in words", actions::answer)
-        .post("/runs/{id}/approve", "Consent, or pick a choice", actions::approve)
-        .post("/runs/{id}/resume", "Carry on a stopped or failed run", actions::resume)
+        .post("/runs/{id}/approve", "Approve, or pick a choice", actions::approve)
+        .post("/runs/{id}/resume", "Continue a stopped or failed run", actions::resume)
         .post("/runs/{id}/revise", "Ask for a change to a run's work", actions::revise)
         .post("/runs/{id}/cancel", "End a run", actions::cancel)
         .get("/field", "The hottest locations", field)
-        .get("/field/location", "A location's deposits, issues and runs", |visit, place: Place| async move {
-            reads::location(&visit, &place).await
+        .get("/field/location", "A location's deposits, issues and runs", |caller, place: LocationKey| async move {
+            reads::location(&caller, &place).await
         })
-        .post("/field/not-now", "Set a location's present findings aside", actions::not_now)
+        .post("/field/not-now", "Suppress a location's current findings", actions::not_now)
         .get("/proposals", "All proposals", all_proposals)
-        .post("/proposals/{id}/accept", "Accept a proposal, and offer its change", |visit, Nothing {}| {
-            actions::decide(visit, true, String::new())
+        .post("/proposals/{id}/accept", "Accept a proposal, and offer its change", |caller, NoInput {}| {
+            actions::decide(caller, true, String::new())
         })
-        .post("/proposals/{id}/reject", "Refuse a proposal for good", |visit, why: actions::Reason| {
-            actions::decide(visit, false, why.reason)
+        .post("/proposals/{id}/reject", "Reject a proposal permanently", |caller, why: actions::Reason| {
+            actions::decide(caller, false, why.reason)
         })
-        .get("/status", "Workers, queues, stops and spending", |visit, Nothing {}| async move {
-            reads::status(&visit).await
+        .get("/status", "Workers, queues, stops and spending", |caller, NoInput {}| async move {
+            reads::status(&caller).await
         })
         .post("/pause", "Stop all new steps and outside writes", actions::pause)
-        .post("/unpause", "Go on, and lift the stops that wait for a person", actions::unpause)
-        .get("/stats", "How pull requests have fared", |visit, Nothing {}| async move { reads::stats(&visit).await })
-        .get("/canary", "The canary against stable", |visit, Nothing {}| async move { reads::canary(&visit).await })
-        .post("/canary/promote", "Make the canary stable", |visit, Nothing {}| {
-            actions::end_canary(visit, Action::Promote)
+        .post("/unpause", "End a pause, and clear the stops that wait for a person", actions::unpause)
+        .get("/stats", "The results of pull requests", |caller, NoInput {}| async move { reads::stats(&caller).await })
+        .get(
+            "/canary",
+            "The canary compared with stable",
+            |caller, NoInput {}| async move { reads::canary(&caller).await },
+        )
+        .post("/canary/promote", "Make the canary stable", |caller, NoInput {}| {
+            actions::end_canary(caller, Action::Promote)
         })
-        .post("/canary/rollback", "End the canary", |visit, Nothing {}| actions::end_canary(visit, Action::Rollback))
+        .post("/canary/rollback", "End the canary", |caller, NoInput {}| actions::end_canary(caller, Action::Rollback))
         .finish()
+}
+
+async fn read_inbox(caller: Caller, Paging { offset }: Paging) -> Reply<Inbox> {
+    Ok(inbox::by_kind(caller.bus(), caller.repo(), &*caller.app.host.index().await?, offset).await?)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,13 +74,13 @@ struct Change {
     diff: String,
 }
 
-async fn diff(visit: Visit, _: Nothing) -> Outcome<Change> {
-    Ok(Change { diff: reads::diff(&visit, &visit.run().await?).await? })
+async fn diff(caller: Caller, _: NoInput) -> Reply<Change> {
+    Ok(Change { diff: reads::diff(&caller, &caller.run().await?).await? })
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Cursor {
-    /// The `cursor` of the reply before.
+    /// Give the `cursor` of the previous reply.
     #[serde(default)]
     after: u64,
 }
@@ -80,7 +89,7 @@ struct Cursor {
 struct Transcript {
     chunks: Vec<Chunk>,
     cursor: u64,
-    /// More is there already.
+    /// Is true if more can be read right away.
     more: bool,
 }
 
@@ -92,10 +101,10 @@ struct Chunk {
     text: String,
 }
 
-async fn transcript(visit: Visit, Cursor { after }: Cursor) -> Outcome<Transcript> {
-    let (key, mut read, mut bytes) = (visit.key()?, Transcript { chunks: Vec::new(), cursor: after, more: false }, 0);
+async fn transcript(caller: Caller, Cursor { after }: Cursor) -> Reply<Transcript> {
+    let (key, mut read, mut bytes) = (caller.key()?, Transcript { chunks: Vec::new(), cursor: after, more: false }, 0);
     while !read.more
-        && let Some(chunk) = visit.bus().next_transcript(&key, &mut read.cursor).await?
+        && let Some(chunk) = caller.bus().next_transcript(&key, &mut read.cursor).await?
     {
         bytes += chunk.text.len();
         read.more = bytes > TRANSCRIPT_BYTES;
@@ -112,15 +121,15 @@ async fn transcript(visit: Visit, Cursor { after }: Cursor) -> Outcome<Transcrip
 
 #[derive(Deserialize, JsonSchema)]
 struct Ranking {
-    /// 20 by default, and 2000 at most.
+    /// The default is 20, and the maximum is 2000.
     top: Option<usize>,
     scope: Option<String>,
 }
 
-async fn field(visit: Visit, Ranking { top, scope }: Ranking) -> Outcome<Vec<Hotspot>> {
-    Ok(visit.bus().field(visit.repo(), top.unwrap_or(20).min(MOST_HOTSPOTS), scope.as_deref(), None).await?)
+async fn field(caller: Caller, Ranking { top, scope }: Ranking) -> Reply<Vec<Hotspot>> {
+    Ok(caller.bus().field(caller.repo(), top.unwrap_or(20).min(MAX_HOTSPOTS), scope.as_deref(), None).await?)
 }
 
-async fn all_proposals(visit: Visit, _: Nothing) -> Outcome<Vec<proposals::ProposalView>> {
-    Ok(proposals::list(&proposals::runs(visit.bus(), visit.repo(), &*visit.app.host.index().await?, false).await?))
+async fn all_proposals(caller: Caller, _: NoInput) -> Reply<Vec<proposals::ProposalView>> {
+    Ok(proposals::list(&proposals::runs(caller.bus(), caller.repo(), &*caller.app.host.index().await?, false).await?))
 }

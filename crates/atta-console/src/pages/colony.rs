@@ -1,4 +1,4 @@
-//! The colony's health: spending, stops, the canary, queues and the supervisor tree.
+//! The colony page: spending, stops, the canary, queues and the supervisor tree.
 
 use std::sync::Arc;
 
@@ -9,10 +9,11 @@ use atta_warden::compare::Figures;
 use maud::{Markup, html};
 
 use super::controls::button;
-use super::parts::{ago, badge, dollars, run_link, said, sentence, span};
-use super::{Page, inbox, markdown};
-use crate::reads::{self, Nothing};
-use crate::visit::{Outcome, Visit};
+use super::frame::Page;
+use super::parts::{ago, badge, dollars, run_link, sentence, span, user_text};
+use super::{inbox, markdown};
+use crate::reads::{self, NoInput};
+use crate::request::{Caller, Reply};
 
 const WEEKS: usize = 8;
 
@@ -36,7 +37,7 @@ fn overview(status: &Status, stats: &Stats) -> Markup {
     }
 }
 
-fn canary(visit: &Visit, canary: &CanaryView) -> Markup {
+fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
     let cell = |figures: &Figures| html! { td.figure { (figures.bad) " of " (figures.runs) } };
     let name = |name: &str| match name {
         "failures" => "Failed or stopped",
@@ -57,7 +58,7 @@ fn canary(visit: &Visit, canary: &CanaryView) -> Markup {
                 details { summary { "Decisions" } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (one.action) } " at " (one.percent) "%, by " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
             }
             @if canary.state == "running" {
-                div.row { (button(visit, "/canary/promote", "Promote", Some("Make the canary stable now?"))) (button(visit, "/canary/rollback", "Roll back", Some("End the canary now?"))) }
+                div.row { (button(caller, "/canary/promote", "Promote", Some("Make the canary stable now?"))) (button(caller, "/canary/rollback", "Roll back", Some("End the canary now?"))) }
             }
         }
     }
@@ -82,13 +83,13 @@ fn pulls(stats: &Stats) -> Markup {
     }
 }
 
-fn worker(visit: &Visit, worker: &WorkerView) -> Markup {
+fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
     let actors =
         |group: String| worker.actors.iter().filter_map(move |actor| Some((actor.path.strip_prefix(&group)?, actor)));
-    // In an edge with many repositories, the others' actors are on their own pages.
+    // If an edge serves several repositories, the actors of the others are shown on their own pages.
     let is_others = |name: &str| {
         worker.repos.len() > 1
-            && worker.repos.iter().any(|repo| repo != visit.repo() && name.split('/').next() == Some(repo))
+            && worker.repos.iter().any(|repo| repo != caller.repo() && name.split('/').next() == Some(repo))
     };
     html! {
         article.card id=(format!("worker-{}", worker.id)) {
@@ -101,11 +102,11 @@ fn worker(visit: &Visit, worker: &WorkerView) -> Markup {
                         (name.split('#').next().unwrap_or_default())
                         @if let Some(work) = &actor.work {
                             " " span.quiet {
-                                @match work.strip_prefix("run ").and_then(|rest| rest.split(' ').next()) { Some(id) => (run_link(visit, id, work)), None => (work) }
+                                @match work.strip_prefix("run ").and_then(|rest| rest.split(' ').next()) { Some(id) => (run_link(caller, id, work)), None => (work) }
                                 ", progress " (ago(&actor.progress_at))
                             }
                         }
-                        @if let Some(cause) = &actor.last_failure { p.quiet { "Restarts: " (actor.restarts) ". " (said(cause)) } }
+                        @if let Some(cause) = &actor.last_failure { p.quiet { "Restarts: " (actor.restarts) ". " (user_text(cause)) } }
                     }
                 } }
             } } }
@@ -113,23 +114,23 @@ fn worker(visit: &Visit, worker: &WorkerView) -> Markup {
     }
 }
 
-pub(super) async fn page(visit: Arc<Visit>, _: Nothing) -> Outcome<Page> {
-    let (status, stats, trial) =
-        (reads::status(&visit).await?, reads::stats(&visit).await?, reads::canary(&visit).await?);
+pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
+    let (status, stats, canary_view) =
+        (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
     let paused = status.stops.iter().any(|stop| stop.reason == atta_warden::stops::PAUSED);
     let body = html! {
-        div.heading { h1 { "Colony" } @if !paused { (button(&visit, "/pause", "Pause", Some("Stop all new steps and outside writes in the colony?"))) } }
+        div.heading { h1 { "Colony" } @if !paused { (button(&caller, "/pause", "Pause", Some("Stop all new steps and outside writes in the colony?"))) } }
         (overview(&status, &stats))
-        @for stop in &status.stops { (inbox::stop(&visit, stop)) }
-        @if let Some(trouble) = &status.loop_trouble { p.card.attention { "The ticket loop cannot go on: " (said(trouble)) } }
+        @for stop in &status.stops { (inbox::stop(&caller, stop)) }
+        @if let Some(trouble) = &status.loop_trouble { p.card.attention { "The ticket loop has a problem: " (user_text(trouble)) } }
         div.halves {
-            (canary(&visit, &trial))
+            (canary(&caller, &canary_view))
             div {
                 (pulls(&stats))
                 section.card {
                     h2 { "Queues" }
                     table { tbody { @for queue in &status.queues {
-                        tr { th scope="row" { (queue.name) " " @if !queue.served { (badge("failed", "nobody serves it")) } } td.figure { (queue.depth) " waiting" } }
+                        tr { th scope="row" { (queue.name) " " @if !queue.served { (badge("failed", "no worker serves it")) } } td.figure { (queue.depth) " waiting" } }
                     } } }
                 }
                 @if !status.observers.is_empty() {
@@ -140,7 +141,7 @@ pub(super) async fn page(visit: Arc<Visit>, _: Nothing) -> Outcome<Page> {
             }
         }
         h2 { "Workers" }
-        @for one in &status.workers { (worker(&visit, one)) }
+        @for one in &status.workers { (worker(&caller, one)) }
     };
     Ok(Page { title: "Colony".to_owned(), body })
 }

@@ -1,24 +1,25 @@
-//! The forms with which an operator carries a run on. The script sends each to the API.
+//! The forms with which an operator acts on a run. The script sends each to the API.
 
 use std::collections::BTreeSet;
 
 use atta_flow::view::RunView;
 use maud::{Markup, html};
 
-use super::parts::{language, sentence, words};
-use crate::visit::Visit;
+use super::parts::{sentence, words};
+use super::text::language;
+use crate::request::Caller;
 
-/// Nothing, for someone who may only read.
-pub(super) fn form(visit: &Visit, path: &str, fields: &Markup) -> Markup {
+/// Renders nothing for a person who may only read.
+pub(super) fn form(caller: &Caller, path: &str, fields: &Markup) -> Markup {
     html! {
-        @if visit.person.operates {
-            form.act method="post" action=(visit.url(&format!("/api/v1{path}"), &[])) { (fields) p.error role="alert" data-keep {} }
+        @if caller.person.operates {
+            form.act method="post" action=(caller.url(&format!("/api/v1{path}"), &[])) { (fields) p.error role="alert" data-keep {} }
         }
     }
 }
 
-pub(super) fn button(visit: &Visit, path: &str, label: &str, confirm: Option<&str>) -> Markup {
-    form(visit, path, &html! { button data-confirm=[confirm] { (label) } })
+pub(super) fn button(caller: &Caller, path: &str, label: &str, confirm: Option<&str>) -> Markup {
+    form(caller, path, &html! { button data-confirm=[confirm] { (label) } })
 }
 
 fn label(choice: &str) -> String {
@@ -30,22 +31,22 @@ fn label(choice: &str) -> String {
     }
 }
 
-fn reply(visit: &Visit, run: &RunView) -> Markup {
+fn reply(caller: &Caller, run: &RunView) -> Markup {
     let (path, halt) =
         (format!("/runs/{}", run.id), html! { input type="hidden" name="halt" value=(run.halts) data-number; });
     let editable = run.report.as_ref().filter(|_| run.choices.iter().any(|choice| choice == "edit"));
     let choices = run.choices.iter().filter(|choice| editable.is_none() || *choice != "edit");
     html! {
         @if !run.choices.is_empty() {
-            (form(visit, &format!("{path}/approve"), &html! {
+            (form(caller, &format!("{path}/approve"), &html! {
                 (halt)
                 @for (index, choice) in choices.enumerate() { button.primary[index == 0] name="choice" value=(choice) { (label(choice)) } }
             }))
         }
-        @if let Some(report) = editable.filter(|_| visit.person.operates) {
+        @if let Some(report) = editable.filter(|_| caller.person.operates) {
             details {
                 summary { "Edit the comment" }
-                (form(visit, &format!("{path}/approve"), &html! {
+                (form(caller, &format!("{path}/approve"), &html! {
                     (halt)
                     textarea name="text" rows="6" required aria-label="The comment" lang=[language(&report.comment)] { (report.comment) }
                     button name="choice" value="edit" { "Post my comment and the report" }
@@ -53,7 +54,7 @@ fn reply(visit: &Visit, run: &RunView) -> Markup {
             }
         }
         @if run.takes_text {
-            (form(visit, &format!("{path}/answer"), &html! {
+            (form(caller, &format!("{path}/answer"), &html! {
                 (halt)
                 textarea name="text" rows="2" required aria-label="Your answer" placeholder=(if run.choices.is_empty() { "Your answer" } else { "Or answer in words" }) {}
                 button.primary[run.choices.is_empty()] { "Answer" }
@@ -62,13 +63,13 @@ fn reply(visit: &Visit, run: &RunView) -> Markup {
     }
 }
 
-/// What moves a halted run on.
-pub(super) fn carry_on(visit: &Visit, run: &RunView) -> Markup {
+/// Renders the forms that continue a halted run.
+pub(super) fn continue_forms(caller: &Caller, run: &RunView) -> Markup {
     let needs_money = matches!(run.reason.as_deref(), Some("run_usd" | "ticket_usd"));
     html! {
         @match run.state.as_str() {
-            "waiting" => (reply(visit, run)),
-            "stopped" | "failed" => (form(visit, &format!("/runs/{}/resume", run.id), &html! {
+            "waiting" => (reply(caller, run)),
+            "stopped" | "failed" => (form(caller, &format!("/runs/{}/resume", run.id), &html! {
                 button.primary { "Resume" }
                 @if needs_money { label { "with $ " input type="number" name="add_usd" value="10" min="0" step="any" data-number; " more" } }
                 @if run.state == "failed" {
@@ -86,13 +87,13 @@ pub(super) fn carry_on(visit: &Visit, run: &RunView) -> Markup {
     }
 }
 
-pub(super) fn cancel(visit: &Visit, run: &RunView) -> Markup {
-    html! { @if !["done", "cancelled"].contains(&&*run.state) { (button(visit, &format!("/runs/{}/cancel", run.id), "Cancel run", Some("Cancel this run? Its work so far is kept."))) } }
+pub(super) fn cancel(caller: &Caller, run: &RunView) -> Markup {
+    html! { @if !["done", "cancelled"].contains(&&*run.state) { (button(caller, &format!("/runs/{}/cancel", run.id), "Cancel run", Some("Cancel this run? Its work so far is kept."))) } }
 }
 
-pub(super) fn revise(visit: &Visit, run: &RunView) -> Markup {
+pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {
     form(
-        visit,
+        caller,
         &format!("/runs/{}/revise", run.id),
         &html! {
             textarea name="message" rows="2" required aria-label="What should change" placeholder="What should change?" {}

@@ -1,4 +1,4 @@
-//! One location: its heat over time, who left what, and what came of it.
+//! The page of one location: its strength over time, its deposits, and the issues and runs that followed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,18 +7,19 @@ use atta_field::{Deposit, meta};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::Page;
 use super::controls::form;
-use super::parts::{ago, badge, is_web, outside, pull, run_link, said, words};
-use crate::reads::{self, DEPOSITS, Location, Matter, Place};
-use crate::visit::{Outcome, Visit};
+use super::frame::Page;
+use super::parts::{ago, badge, external_link, pull, run_link, user_text, words};
+use super::text::is_web;
+use crate::reads::{self, DEPOSITS, Location, LocationKey, Triage};
+use crate::request::{Caller, Reply};
 
 const POINTS: usize = 180;
 const SHOWN: usize = 10;
 
-/// The sums of the positive and of the negative deposits, as each has faded by then.
+/// Draws the sums of the positive and of the negative deposits over time, with their decay.
 fn curve(deposits: &[Deposit]) -> Markup {
-    // To the next ten minutes, so that the picture holds still.
+    // The time is rounded up to ten minutes, so that the picture does not change with each reload.
     let now = (Timestamp::now().as_second() / 600 + 1) * 600;
     let age = |deposit: &Deposit| (now - deposit.at.as_second()) as f64 / 86_400.0;
     let days = (deposits.iter().map(age).fold(0.0, f64::max) * 1.1).clamp(7.0, 365.0).ceil();
@@ -51,20 +52,20 @@ fn curve(deposits: &[Deposit]) -> Markup {
     }
 }
 
-fn matter(visit: &Visit, Matter { judged, runs }: &Matter) -> Markup {
+fn triage(caller: &Caller, Triage { judged, runs }: &Triage) -> Markup {
     html! {
         ol.chain {
-            li { (run_link(visit, &judged.id, "Judgement")) " " span.quiet { (words(judged.reason.as_ref().unwrap_or(&judged.state))) ", " (ago(&judged.created_at)) } }
-            @if let Some(url) = &judged.issue_url { li { (outside(url, "Issue")) } }
+            li { (run_link(caller, &judged.id, "Judgement")) " " span.quiet { (words(judged.reason.as_ref().unwrap_or(&judged.state))) ", " (ago(&judged.created_at)) } }
+            @if let Some(url) = &judged.issue_url { li { (external_link(url, "Issue")) } }
             @for run in runs {
-                li { (run_link(visit, &run.id, &format!("{} run", run.flow))) " " (badge(&run.state, &run.state)) }
+                li { (run_link(caller, &run.id, &format!("{} run", run.flow))) " " (badge(&run.state, &run.state)) }
                 @if run.pr_url.is_some() { li { (pull(run)) } }
             }
         }
     }
 }
 
-fn deposit(visit: &Visit, deposit: &Deposit) -> Markup {
+fn deposit(caller: &Caller, deposit: &Deposit) -> Markup {
     let text = |key: &str| deposit.metadata.get(key).and_then(|value| value.as_str()).filter(|text| !text.is_empty());
     let source = text(meta::SOURCE).unwrap_or_default();
     let run = source
@@ -76,11 +77,11 @@ fn deposit(visit: &Visit, deposit: &Deposit) -> Markup {
         li {
             span.figure.negative[deposit.strength < 0.0] { (format!("{:+.1}", deposit.strength)) }
             div {
-                (said([meta::REASON, meta::TITLE, meta::CATEGORY].into_iter().find_map(text).unwrap_or("No description")))
+                (user_text([meta::REASON, meta::TITLE, meta::CATEGORY].into_iter().find_map(text).unwrap_or("No description")))
                 p.facts {
                     @if let Some(line) = deposit.metadata.get(meta::LINE) { span { "line " (line) } }
-                    @if let Some(id) = run { (run_link(visit, id, "its run")) } @else if !source.is_empty() { span { (source) } }
-                    @if let Some(url) = text(meta::URL).filter(|url| is_web(url)) { (outside(url, "Source")) }
+                    @if let Some(id) = run { (run_link(caller, id, "its run")) } @else if !source.is_empty() { span { (source) } }
+                    @if let Some(url) = text(meta::URL).filter(|url| is_web(url)) { (external_link(url, "Source")) }
                 }
                 @if let Some(detail) = text(meta::DETAIL) { details { summary { "Detail" } pre { (detail) } } }
             }
@@ -89,10 +90,12 @@ fn deposit(visit: &Visit, deposit: &Deposit) -> Markup {
     }
 }
 
-pub(super) async fn page(visit: Arc<Visit>, place: Place) -> Outcome<Page> {
-    let Location { hotspot, deposits, matters } = reads::location(&visit, &place).await?;
-    let (class, state) =
-        super::field::kind(&hotspot, visit.repository.config().unwrap_or_default().field.settings().threshold);
+pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page> {
+    let Location { hotspot, deposits, matters } = reads::location(&caller, &place).await?;
+    let (class, state) = super::field::kind(
+        &hotspot,
+        caller.repository.last_valid_config().unwrap_or_default().field.settings().threshold,
+    );
     let mut by_worker: BTreeMap<&str, Vec<&Deposit>> = BTreeMap::new();
     deposits.iter().for_each(|one| by_worker.entry(&one.worker).or_default().push(one));
     let not_now = html! {
@@ -101,7 +104,7 @@ pub(super) async fn page(visit: Arc<Visit>, place: Place) -> Outcome<Page> {
         button { "Not now" }
     };
     let body = html! {
-        h1 { (said(&hotspot.location)) }
+        h1 { (user_text(&hotspot.location)) }
         p.facts { span { span.swatch.(class) {} (state) } span { (hotspot.scope) } }
         div.columns {
             div {
@@ -113,19 +116,19 @@ pub(super) async fn page(visit: Arc<Visit>, place: Place) -> Outcome<Page> {
                     (curve(&deposits))
                 }
                 h2 { "Issues and pull requests" }
-                @if matters.is_empty() { p.quiet { "The integrator has not taken it up. It does once the score passes the threshold." } }
-                @for one in &matters { (matter(&visit, one)) }
+                @if matters.is_empty() { p.quiet { "The integrator has not judged it. It does so once the score reaches the threshold." } }
+                @for one in &matters { (triage(&caller, one)) }
                 @for (worker, own) in &by_worker {
-                    h2 { (said(worker)) " " span.quiet { (own.len()) @if own.len() > SHOWN { ", of which the newest " (SHOWN) } } }
-                    ol.list { @for one in own.iter().take(SHOWN) { (deposit(&visit, one)) } }
+                    h2 { (user_text(worker)) " " span.quiet { (own.len()) @if own.len() > SHOWN { ", of which the newest " (SHOWN) } } }
+                    ol.list { @for one in own.iter().take(SHOWN) { (deposit(&caller, one)) } }
                 }
                 @if deposits.len() == DEPOSITS { p.quiet { "The curve and the lists have the newest " (DEPOSITS) " deposits." } }
             }
-            @if visit.person.operates {
+            @if caller.person.operates {
                 aside { section {
                     h2 { "Set it aside" }
-                    p.quiet { "Its present findings stay quiet until the refusal fades. New or markedly stronger ones bring it back." }
-                    (form(&visit, "/field/not-now", &not_now))
+                    p.quiet { "Its current findings are suppressed until the refusal decays. New or much stronger findings bring it back." }
+                    (form(&caller, "/field/not-now", &not_now))
                 } }
             }
         }

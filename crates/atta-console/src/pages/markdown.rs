@@ -1,15 +1,16 @@
-//! Markdown from tickets and agents. Its HTML stays text, its links lead only to the web, and it loads nothing.
+//! Renders Markdown from tickets and agents. HTML in it stays text, its links lead only to the web, and it loads
+//! nothing.
 
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::parts::{is_web, language};
+use super::text::{is_web, language};
 
-const LONGEST: usize = 100 << 10;
+const MAX_BYTES: usize = 100 << 10;
 
 pub(super) fn render(text: &str) -> Markup {
-    let (shown, mut links) = (&text[..text.floor_char_boundary(LONGEST)], Vec::new());
-    // Below the page's own headings.
+    let (shown, mut links) = (&text[..text.floor_char_boundary(MAX_BYTES)], Vec::new());
+    // Its headings are put below the page's own.
     let lower = |level: HeadingLevel| HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6);
     let events =
         Parser::new_ext(shown, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH)

@@ -4,24 +4,15 @@ use atta_flow::view::BriefView;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use crate::visit::Visit;
+use super::text::{is_web, language};
+use crate::request::Caller;
 
-/// So that the browser takes Japanese glyphs, and breaks lines by Japanese rules.
-pub(super) fn language(text: &str) -> Option<&'static str> {
-    text.contains(|c: char| ('\u{3041}'..='\u{30ff}').contains(&c) || ('\u{4e00}'..='\u{9fff}').contains(&c))
-        .then_some("ja")
-}
-
-pub(super) fn said(text: &str) -> Markup {
+pub(super) fn user_text(text: &str) -> Markup {
     html! { span lang=[language(text)] { (text) } }
 }
 
-pub(super) fn is_web(url: &str) -> bool {
-    url.starts_with("https://") || url.starts_with("http://")
-}
-
-/// A ticket in a folder has only a path.
-pub(super) fn outside(url: &str, label: &str) -> Markup {
+/// Links to a page outside atta. A ticket in a folder has only a path, which is shown as text.
+pub(super) fn external_link(url: &str, label: &str) -> Markup {
     let last = url.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     let label =
         if last.bytes().all(|byte| byte.is_ascii_digit()) { format!("{label} #{last}") } else { label.to_owned() };
@@ -43,7 +34,7 @@ pub(super) fn span(seconds: f64) -> String {
     }
 }
 
-/// `time` is as JSON has it.
+/// Shows the age of a time that is written as in JSON.
 pub(super) fn ago(time: &str) -> Markup {
     let then: Timestamp = time.parse().unwrap_or_default();
     let seconds = (Timestamp::now().as_second() - then.as_second()) as f64;
@@ -58,28 +49,28 @@ pub(super) fn words(code: &str) -> String {
     code.replace('_', " ")
 }
 
-/// `tone` is a class that colours it, such as a run's state.
+/// `tone` is the CSS class that colours the badge, such as a run's state.
 pub(super) fn badge(tone: &str, text: &str) -> Markup {
     html! { span.badge.(tone) { (words(text)) } }
 }
 
-pub(super) fn run_link(visit: &Visit, id: &str, title: &str) -> Markup {
-    html! { a href=(visit.url(&format!("/runs/{id}"), &[])) { (said(title)) } }
+pub(super) fn run_link(caller: &Caller, id: &str, title: &str) -> Markup {
+    html! { a href=(caller.url(&format!("/runs/{id}"), &[])) { (user_text(title)) } }
 }
 
-pub(super) fn place_url(visit: &Visit, scope: &str, location: &str) -> String {
-    visit.url("/field/location", &[("scope", scope), ("location", location)])
+pub(super) fn location_url(caller: &Caller, scope: &str, location: &str) -> String {
+    caller.url("/field/location", &[("scope", scope), ("location", location)])
 }
 
 pub(super) fn pull(run: &BriefView) -> Markup {
-    html! { @if let Some(url) = &run.pr_url { (outside(url, "Pull request")) @if let Some(outcome) = &run.pr_outcome { " " span.quiet { (words(outcome)) } } } }
+    html! { @if let Some(url) = &run.pr_url { (external_link(url, "Pull request")) @if let Some(outcome) = &run.pr_outcome { " " span.quiet { (words(outcome)) } } } }
 }
 
 pub(super) fn empty(heading: &str, how: &str) -> Markup {
     html! { section.empty { h2 { (heading) } (super::markdown::render(how)) } }
 }
 
-/// `link` makes the address of the page that begins at an offset.
+/// `link` returns the address of the page that begins at an offset.
 pub(super) fn pager(offset: usize, size: usize, total: usize, link: impl Fn(&str) -> String) -> Markup {
     html! {
         @if total > size || offset > 0 {

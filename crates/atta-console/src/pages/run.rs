@@ -1,4 +1,4 @@
-//! One run: where it stands, how it got there, and what it has changed and cost.
+//! The page of one run: its state, its history, its change and its cost.
 
 use std::sync::Arc;
 
@@ -7,10 +7,11 @@ use atta_flow::view::{BriefView, FindingView, RunView, StepView, time};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{ago, badge, diff, dollars, empty, outside, place_url, run_link, said, span, words};
-use super::{Page, controls, flow, inbox, markdown};
+use super::frame::Page;
+use super::parts::{ago, badge, diff, dollars, empty, external_link, location_url, run_link, span, user_text, words};
+use super::{controls, flow_diagram, inbox, markdown};
 use crate::reads;
-use crate::visit::{Outcome, Visit};
+use crate::request::{Caller, Reply};
 
 const TABS: [(&str, &str); 4] = [("", "Timeline"), ("transcript", "Transcript"), ("diff", "Diff"), ("task", "Task")];
 const DIFF_BYTES: usize = 400 << 10;
@@ -21,17 +22,17 @@ pub(super) struct Tab {
     tab: String,
 }
 
-pub(super) async fn page(visit: Arc<Visit>, Tab { tab }: Tab) -> Outcome<Page> {
-    let run = visit.run().await?;
+pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
+    let run = caller.run().await?;
     let (view, own) = (RunView::of(&run), format!("/runs/{}", run.id));
-    let flow = visit.app.host.release(&run.release).await?.flow(&run.flow)?;
+    let flow = caller.app.host.release(&run.release).await?.flow(&run.flow)?;
     let shown = match tab.as_str() {
         "transcript" => {
-            html! { div #transcript data-keep data-source=(visit.url(&format!("/api/v1{own}/transcript"), &[])) { p.quiet { "Nothing has been said yet." } } }
+            html! { div #transcript data-keep data-source=(caller.url(&format!("/api/v1{own}/transcript"), &[])) { p.quiet { "There is no output yet." } } }
         }
         "diff" if !run.changed() => empty("No change yet", "It shows here once a role has written something."),
         "diff" => {
-            let text = reads::diff(&visit, &run).await?;
+            let text = reads::diff(&caller, &run).await?;
             html! { (diff(&text[..text.floor_char_boundary(DIFF_BYTES)])) @if text.len() > DIFF_BYTES { (markdown::render("`atta diff` has the rest.")) } }
         }
         "task" => html! { div.card { (markdown::render(&run.task.body)) } },
@@ -42,24 +43,24 @@ pub(super) async fn page(visit: Arc<Visit>, Tab { tab }: Tab) -> Outcome<Page> {
         && view.commit.is_some()
         && (view.state != "waiting" && (view.state != "running" || run.awaits_ci()));
     let body = html! {
-        div.heading { h1 { (said(&view.title)) } (controls::cancel(&visit, &view)) }
+        div.heading { h1 { (user_text(&view.title)) } (controls::cancel(&caller, &view)) }
         p.facts {
             (badge(&view.state, &view.state)) code { (view.id) } span { (view.flow) } span { (view.track) } span { (view.requester) } (ago(&view.created_at))
             @if let Some(branch) = view.branch.as_ref().filter(|_| view.commit.is_some()) { code { (branch) } }
         }
-        (chain(&visit, &run).await?)
-        (flow::draw(&flow, &run))
-        @if let Some(sleep) = &view.waiting_for { p.card { (said(&super::parts::sentence(&sleep.message))) } }
+        (chain(&caller, &run).await?)
+        (flow_diagram::draw(&flow, &run))
+        @if let Some(sleep) = &view.waiting_for { p.card { (user_text(&super::parts::sentence(&sleep.message))) } }
         @if !["running", "done"].contains(&&*view.state) {
-            section.card.attention id=(format!("halt-{}", view.halts)) { header { (badge(&view.state, view.reason.as_deref().unwrap_or_default())) } (inbox::question(&visit, &view)) }
+            section.card.attention id=(format!("halt-{}", view.halts)) { header { (badge(&view.state, view.reason.as_deref().unwrap_or_default())) } (inbox::question(&caller, &view)) }
         }
         div.columns {
             div {
-                nav.tabs aria-label="Views" { @for (key, name) in TABS { a href=(visit.url(&own, &[("tab", key)])) aria-current=[(key == tab).then_some("page")] { (name) } } }
+                nav.tabs aria-label="Views" { @for (key, name) in TABS { a href=(caller.url(&own, &[("tab", key)])) aria-current=[(key == tab).then_some("page")] { (name) } } }
                 (shown)
             }
             aside {
-                @if may_revise { (controls::revise(&visit, &view)) }
+                @if may_revise { (controls::revise(&caller, &view)) }
                 (facts(&view))
             }
         }
@@ -67,26 +68,26 @@ pub(super) async fn page(visit: Arc<Visit>, Tab { tab }: Tab) -> Outcome<Page> {
     Ok(Page { title: view.title, body })
 }
 
-/// Deposits, issue, runs and pull request, as far as this run has them.
-async fn chain(visit: &Visit, run: &Run) -> Outcome<Markup> {
+/// Shows the chain from the deposits through the issue and its runs to the pull request, as far as it exists.
+async fn chain(caller: &Caller, run: &Run) -> Reply<Markup> {
     let issue = atta_flow::features::triage::filed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
-    let index = visit.app.host.index().await?;
-    let runs = index.of(visit.repo());
+    let index = caller.app.host.index().await?;
+    let runs = index.of(caller.repo());
     let judged = runs
         .iter()
         .find(|(id, one)| !one.location.is_empty() && (*id == run.id || (!issue.is_empty() && one.issue_url == issue)));
     let related = runs.iter().filter(|(id, one)| *id == run.id || (!issue.is_empty() && one.ticket_url == issue));
     let related: Vec<BriefView> =
         related.filter(|(_, one)| one.location.is_empty()).map(|(id, one)| BriefView::of(id, one)).collect();
-    let step = |id: &str, name: &str| html! { @if id == run.id { strong { "This run" } } @else { (run_link(visit, id, name)) } };
+    let step = |id: &str, name: &str| html! { @if id == run.id { strong { "This run" } } @else { (run_link(caller, id, name)) } };
     Ok(html! {
         @if judged.is_some() || !issue.is_empty() || run.outside.pull.is_some() {
             ol.chain aria-label="From the signals to the pull request" {
                 @if let Some((id, judged)) = judged {
-                    li { a href=(place_url(visit, &judged.scope, &judged.location)) { "Deposits at " (said(&judged.location)) } }
+                    li { a href=(location_url(caller, &judged.scope, &judged.location)) { "Deposits at " (user_text(&judged.location)) } }
                     li { (step(id, "Judgement")) }
                 }
-                @if !issue.is_empty() { li { (outside(issue, "Issue")) } }
+                @if !issue.is_empty() { li { (external_link(issue, "Issue")) } }
                 @for one in &related {
                     li { (step(&one.id, &format!("{} run", one.flow))) }
                     @if one.pr_url.is_some() { li { (super::parts::pull(one)) } }
@@ -101,7 +102,7 @@ fn finding(finding: &FindingView) -> Markup {
         li {
             (badge(&finding.severity, &finding.severity)) " "
             @if let Some(file) = &finding.file { code { (file) @if let Some(line) = finding.line { ":" (line) } } " " }
-            (said(&finding.text))
+            (user_text(&finding.text))
         }
     }
 }
@@ -124,22 +125,22 @@ fn step(step: &StepView, since: i64, running: bool) -> Markup {
         @if let Some(summary) = step.summary.as_ref().filter(|text| !text.is_empty()) { (markdown::render(summary)) }
         @if !step.findings.is_empty() { ul.findings { @for one in &step.findings { (finding(one)) } } }
         @for check in step.checks.iter().filter(|check| !check.failed_tests.is_empty()) { p { (check.name) ": " code { (check.failed_tests.join(", ")) } } }
-        @for failure in &step.failures { p.quiet { "An attempt failed (" (words(&failure.kind)) "): " (said(&failure.message)) } }
-        @for note in &step.notes { p.quiet { (said(note)) } }
+        @for failure in &step.failures { p.quiet { "An attempt failed (" (words(&failure.kind)) "): " (user_text(&failure.message)) } }
+        @for note in &step.notes { p.quiet { (user_text(note)) } }
     }
 }
 
 fn timeline(run: &Run, view: &RunView) -> Markup {
     let times = run.visits.iter().flat_map(|visit| visit.turns.iter().map(|_| visit.at));
     let last = run.visits.last().map_or(0, |visit| visit.at);
-    // A gate that only let the run through has nothing to tell.
-    let told = view
+    // A gate that only let the run pass is not shown.
+    let shown = view
         .steps
         .iter()
         .zip(times)
         .filter(|(one, _)| one.role.is_some() || one.summary.as_ref().is_none_or(|text| !text.is_empty()));
     let mut entries: Vec<(i64, Markup)> =
-        told.map(|(one, at)| (at, step(one, at, view.state == "running" && at == last))).collect();
+        shown.map(|(one, at)| (at, step(one, at, view.state == "running" && at == last))).collect();
     entries.extend(
         run.acts.iter().map(|(at, by, what)| {
             (at - 1, html! { header { strong { (by) } span.quiet { (what) } (ago(&time(*at))) } })
@@ -148,25 +149,25 @@ fn timeline(run: &Run, view: &RunView) -> Markup {
     entries.sort_by_key(|(at, _)| *at);
     html! {
         @if let Some(report) = view.report.as_ref().filter(|_| view.state != "waiting") { details.card open { summary { "The report" } (markdown::render(&report.markdown)) } }
-        @if entries.is_empty() { (empty("It has yet to begin", "Its first step waits for a worker.")) }
+        @if entries.is_empty() { (empty("It has not started yet", "Its first step waits for a worker.")) }
         ol.timeline { @for (_, entry) in &entries { li { (entry) } } }
     }
 }
 
 fn facts(view: &RunView) -> Markup {
-    let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (said(text)) } } } } } };
+    let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (user_text(text)) } } } } } };
     html! {
         @if !view.criteria.is_empty() && (view.state == "running" || view.is_held_to_criteria()) {
             section { h2 { "Acceptance criteria" } ul.findings { @for one in &view.criteria {
                 li {
-                    (badge(one.met.map_or("waiting", |met| if met { "done" } else { "failed" }), one.status())) " " (said(&one.label()))
-                    @if let Some(note) = &one.note { " " span.quiet { (said(note)) } }
+                    (badge(one.met.map_or("waiting", |met| if met { "done" } else { "failed" }), one.status())) " " (user_text(&one.label()))
+                    @if let Some(note) = &one.note { " " span.quiet { (user_text(note)) } }
                 }
             } } }
         }
         @if !view.evidence.is_empty() {
             section { h2 { "Evidence" } ul.findings { @for one in &view.evidence {
-                li { (badge(if one.holds && !one.weak { "done" } else { "waiting" }, &one.kind)) " " (said(&one.summary)) }
+                li { (badge(if one.holds && !one.weak { "done" } else { "waiting" }, &one.kind)) " " (user_text(&one.summary)) }
             } } }
         }
         @if !view.findings.is_empty() { section { h2 { "Open findings" } ul.findings { @for one in &view.findings { (finding(one)) } } } }

@@ -9,10 +9,10 @@ use atta_wire::Task;
 use maud::html;
 use serde::Deserialize;
 
-use super::Page;
+use super::frame::Page;
 use super::parts::{ago, badge, dollars, empty, pager, pull, run_link, words};
 use crate::reads::{self, RUNS_PAGE, RunFilter};
-use crate::visit::{Outcome, Visit};
+use crate::request::{Caller, Reply};
 
 const STATES: [&str; 6] = ["running", "waiting", "done", "stopped", "failed", "cancelled"];
 const FLOWS: [(&str, &str); 4] = [
@@ -22,20 +22,20 @@ const FLOWS: [(&str, &str); 4] = [
     ("plan", "split it into tasks"),
 ];
 
-pub(super) async fn list(visit: Arc<Visit>, filter: RunFilter) -> Outcome<Page> {
-    let found = reads::runs(&visit, &filter).await?;
+pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> {
+    let found = reads::runs(&caller, &filter).await?;
     let flows: Vec<String> =
-        BTreeSet::from_iter(visit.app.host.index().await?.unordered(visit.repo()).map(|run| &run.flow))
+        BTreeSet::from_iter(caller.app.host.index().await?.unordered(caller.repo()).map(|run| &run.flow))
             .into_iter()
             .cloned()
             .collect();
     let body = html! {
-        div.heading { h1 { "Runs" } @if visit.person.operates { a.button.primary href=(visit.url("/runs/new", &[])) { "Start a run" } } }
+        div.heading { h1 { "Runs" } @if caller.person.operates { a.button.primary href=(caller.url("/runs/new", &[])) { "Start a run" } } }
         @if flows.is_empty() {
             (empty("No runs yet", "Start one here, or with `atta run task.md`. `atta loop` takes them from your tracker."))
         } @else {
             form.filter role="search" data-at-once {
-                input type="hidden" name="repo" value=(visit.repo());
+                input type="hidden" name="repo" value=(caller.repo());
                 input type="search" name="q" value=(filter.q) placeholder="Search titles, ids and people" aria-label="Search";
                 select name="state" aria-label="State" { option value="" { "Any state" } @for state in STATES { option selected[state == filter.state] { (state) } } }
                 select name="flow" aria-label="Flow" { option value="" { "Any flow" } @for flow in &flows { option selected[*flow == filter.flow] { (flow) } } }
@@ -46,7 +46,7 @@ pub(super) async fn list(visit: Arc<Visit>, filter: RunFilter) -> Outcome<Page> 
                     li id=(format!("run-{}", run.id)) {
                         (badge(&run.state, &run.state))
                         div {
-                            strong { (run_link(&visit, &run.id, &run.title)) }
+                            strong { (run_link(&caller, &run.id, &run.title)) }
                             p.facts {
                                 code { (run.id) } span { (run.flow) }
                                 @if let Some(at) = run.reason.as_ref().or(run.step.as_ref()).filter(|at| **at != run.state && *at != "completed") { span { (words(at)) } }
@@ -58,7 +58,7 @@ pub(super) async fn list(visit: Arc<Visit>, filter: RunFilter) -> Outcome<Page> 
                     }
                 }
             }
-            (pager(filter.offset, RUNS_PAGE, found.total, |offset| visit.url("/runs", &[("q", &filter.q), ("state", &filter.state), ("flow", &filter.flow), ("offset", offset)])))
+            (pager(filter.offset, RUNS_PAGE, found.total, |offset| caller.url("/runs", &[("q", &filter.q), ("state", &filter.state), ("flow", &filter.flow), ("offset", offset)])))
         }
     };
     Ok(Page { title: "Runs".to_owned(), body })
@@ -69,30 +69,30 @@ pub(super) struct Template {
     language: Option<String>,
 }
 
-/// The repository's own that are in its checkout.
-fn own_flows(visit: &Visit) -> Vec<String> {
-    let files = std::fs::read_dir(visit.repository.origin.root().join(".atta/flows")).into_iter().flatten().flatten();
+/// Returns the repository's own flows, as they are in its checkout.
+fn own_flows(caller: &Caller) -> Vec<String> {
+    let files = std::fs::read_dir(caller.repository.origin.root().join(".atta/flows")).into_iter().flatten().flatten();
     let names = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()));
     names.filter(|name| !Release::is_builtin_flow(name)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-pub(super) async fn form(visit: Arc<Visit>, template: Template) -> Outcome<Page> {
-    let language = template.language.map_or_else(|| visit.repository.config().map(|config| config.language), Ok)?;
+pub(super) async fn form(caller: Arc<Caller>, template: Template) -> Reply<Page> {
+    let language = template.language.map_or_else(|| caller.repository.config().map(|config| config.language), Ok)?;
     let japanese = is_japanese(&Task { language, ..Task::default() });
     let fields = html! {
         label for="task" { "The task in Markdown, or a ticket's URL alone" }
         textarea #task.code name="task" rows="22" required spellcheck="false" lang=[japanese.then_some("ja")] { (if japanese { JAPANESE_TEMPLATE } else { TEMPLATE }) }
         select name="flow" aria-label="Flow" {
             @for (flow, does) in FLOWS { option value=(flow) { (flow) ": " (does) } }
-            @for flow in own_flows(&visit) { option { (flow) } }
+            @for flow in own_flows(&caller) { option { (flow) } }
         }
-        button.primary data-then=(visit.url("/runs/ID", &[])) { "Start" }
+        button.primary data-then=(caller.url("/runs/ID", &[])) { "Start" }
     };
     let (other, name) = if japanese { ("en", "English template") } else { ("ja", "日本語のテンプレート") };
     let body = html! {
         div.narrow {
-            div.heading { h1 { "Start a run" } a href=(visit.url("/runs/new", &[("language", other)])) lang=(other) { (name) } }
-            @if visit.person.operates { (super::controls::form(&visit, "/runs", &fields)) } @else { (empty("You may only read", "An operator can start runs.")) }
+            div.heading { h1 { "Start a run" } a href=(caller.url("/runs/new", &[("language", other)])) lang=(other) { (name) } }
+            @if caller.person.operates { (super::controls::form(&caller, "/runs", &fields)) } @else { (empty("You may only read", "An operator can start runs.")) }
         }
     };
     Ok(Page { title: "Start a run".to_owned(), body })

@@ -1,4 +1,4 @@
-//! Lays rectangles out so that each has its share of the area, and is as square as may be.
+//! Lays out rectangles so that each has its share of the area and is as square as possible.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Area {
@@ -8,7 +8,7 @@ pub(super) struct Area {
     pub height: f64,
 }
 
-/// The squarified treemap of Bruls, Huizing and van Wijk. `weights` are above zero, the largest first.
+/// Implements the squarified treemap of Bruls, Huizing and van Wijk. `weights` are above zero, the largest first.
 pub(super) fn lay_out(weights: &[f64], mut free: Area) -> Vec<Area> {
     let scale = free.width * free.height / weights.iter().sum::<f64>();
     let (sizes, mut areas): (Vec<f64>, Vec<Area>) = (weights.iter().map(|weight| weight * scale).collect(), Vec::new());

@@ -2,16 +2,16 @@ use anyhow::Result;
 use atta_wire::Approve;
 use atta_wire::command::Action;
 
-use super::{Global, Which};
-use crate::carry::Carry;
+use crate::args::{Global, RunArg};
 use crate::client::Client;
+use crate::continue_run::ContinueArgs;
 use crate::exit::Exit;
 use crate::local::Need;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    which: Which,
+    id: RunArg,
     /// One of the run's choices, if it has several
     #[arg(long)]
     choice: Option<String>,
@@ -19,12 +19,12 @@ pub struct Args {
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
     #[command(flatten)]
-    carry: Carry,
+    next: ContinueArgs,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Act).await?;
-    let journal = client.find(&args.which.run).await?;
+    let client = Client::connect(global, Need::OwnWorker).await?;
+    let journal = client.find(&args.id.run).await?;
     let approve = Approve { choice: args.choice.unwrap_or_default(), text: args.text.unwrap_or_default() };
-    args.carry.on(client, journal, Action::Approve(approve), global).await
+    args.next.send(client, journal, Action::Approve(approve), global).await
 }

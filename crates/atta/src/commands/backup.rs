@@ -7,7 +7,7 @@ use atta_bus::{Backup, Bus, Index};
 use atta_wire::Problem;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{print, print_json, tell, warning};
 use crate::place::Place;
@@ -25,11 +25,11 @@ pub struct RestoreArgs {
     force: bool,
 }
 
-fn about(file: &Path, error: impl ToString) -> Problem {
+fn file_problem(file: &Path, error: impl ToString) -> Problem {
     Problem::new(error.to_string(), "").at(&file.display().to_string(), 0)
 }
 
-/// It starts no worker, so no run moves because of this.
+/// Starts no worker, so no run continues because of this command.
 async fn with_broker<T>(place: &Place, act: impl AsyncFnOnce(&Bus) -> Result<T>) -> Result<T> {
     match &place.remote {
         Some(address) => act(&Bus::connect(address).await?).await,
@@ -50,13 +50,13 @@ async fn report(bus: &Bus, file: &Path, verb: &str, global: &Global) -> Result<I
 
 pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
     let path = std::path::absolute(&args.file)?;
-    // It is for its owner alone, and an older backup is replaced only by a whole one.
-    let file =
-        tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path)).map_err(|error| about(&args.file, error))?;
+    // Only its owner can read the file, and an older backup is replaced only by a complete one.
+    let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))
+        .map_err(|error| file_problem(&args.file, error))?;
     let save = async |bus: &Bus| {
         bus.back_up(BufWriter::new(file.as_file())).await?;
         file.as_file().sync_all()?;
-        file.persist(&path).map_err(|error| about(&args.file, error.error))?;
+        file.persist(&path).map_err(|error| file_problem(&args.file, error.error))?;
         report(bus, &args.file, "Saved", global).await
     };
     with_broker(&Place::here().await?, save).await.map(|_| Exit::Done)
@@ -64,9 +64,9 @@ pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
 
 pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
     let (place, backup) =
-        (Place::here().await?, Backup::open(File::open(&args.file).map_err(|error| about(&args.file, error))?)?);
+        (Place::here().await?, Backup::open(File::open(&args.file).map_err(|error| file_problem(&args.file, error))?)?);
     if let Some(address) = &place.remote {
-        // No worker may run during a restore, so there may never have been an engine on this broker.
+        // No worker may run during a restore, so this broker may never have had an engine that creates its streams.
         Bus::create(address).await?;
     }
     let in_use = || {

@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_client::canary::{CanaryView, decide, view};
+use atta_client::canary::{self, CanaryView, NewCanary};
 use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config};
-use atta_warden::canary::{self, Action, runs_agents};
+use atta_warden::canary::Action;
 use atta_warden::compare::Figures;
-use atta_wire::{CANARY_TRACK, Message, Overlay, Problem, Problems, ReleaseFiles, STABLE_TRACK};
+use atta_wire::Problem;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -22,40 +22,41 @@ pub enum Command {
     Status,
     /// Make the canary stable, now
     Promote,
-    /// End the canary, now; its runs carry on under stable
+    /// End the canary, now; its runs continue under stable
     Rollback,
-    /// Take the last promotion back, for new runs
+    /// Undo the last promotion, for new runs
     Revert,
 }
 
 #[derive(clap::Args)]
 pub struct Start {
-    /// Its tables replace those of atta.toml, and the files of an .atta/ beside it replace the repository's
+    /// A file whose tables replace those of atta.toml; the files of an .atta/ beside it replace the repository's
     #[arg(long, value_name = "FILE", required_unless_present = "workers")]
     config: Option<PathBuf>,
     /// The share of new runs to begin with
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100))]
     percent: u32,
-    /// Its steps go to workers started with `--track canary` [default: if any is running]
+    /// Send the canary's steps to workers started with `--track canary` [default: if any is running]
     #[arg(long)]
     workers: bool,
-    /// Its id. If one of this name has been started before, nothing is done
+    /// The canary's id. If a canary of this name was started before, nothing is done
     #[arg(long)]
     name: Option<String>,
 }
 
 pub async fn run(command: Command, global: &Global) -> Result<Exit> {
     let client =
-        Client::connect(global, if matches!(command, Command::Start(_)) { Need::Act } else { Need::Look }).await?;
+        Client::connect(global, if matches!(command, Command::Start(_)) { Need::OwnWorker } else { Need::AnyWorker })
+            .await?;
     let (bus, repo, by) = (&client.bus, &client.repo, client.person().await);
     match command {
-        Command::Start(args) => start(&client, args, &by).await?,
+        Command::Start(args) => start(&client, args).await?,
         Command::Status => {}
-        Command::Revert => bus.update_canary(repo, |known| canary::revert(known, &by, atta_client::now())).await??,
-        Command::Promote => decide(bus, repo, &bus.canary(repo).await?, Action::Promote, "by hand", 0, &by).await?,
-        Command::Rollback => decide(bus, repo, &bus.canary(repo).await?, Action::Rollback, "by hand", 0, &by).await?,
+        Command::Revert => canary::revert(bus, repo, &by).await?,
+        Command::Promote => canary::decide_by_hand(bus, repo, Action::Promote, &by).await?,
+        Command::Rollback => canary::decide_by_hand(bus, repo, Action::Rollback, &by).await?,
     }
-    let view = view(bus, repo, &client.index().await?).await?;
+    let view = canary::view(bus, repo, &client.index().await?).await?;
     if global.json {
         print_json(&view)
     } else {
@@ -69,7 +70,7 @@ fn own_files(client: &Client, config: &Path) -> Result<Vec<(String, Vec<u8>)>> {
         .canonicalize()
         .map_err(|error| Problem::new(format!("cannot read {}: {error}", config.display()), "correct --config"))?;
     let mut files = vec![(CONFIG_FILE.to_owned(), read_config(&file)?.into_bytes())];
-    // The repository's own .atta/ is stable's.
+    // The repository's own .atta/ belongs to the stable release.
     let beside = file
         .parent()
         .filter(|dir| client.place.repository().ok().is_none_or(|repository| *dir != repository.origin.root()));
@@ -87,43 +88,24 @@ fn own_files(client: &Client, config: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     Ok(files)
 }
 
-async fn start(client: &Client, args: Start, by: &str) -> Result<()> {
-    let (bus, repo) = (&client.bus, &client.repo);
-    if bus.canary(repo).await?.decisions.iter().any(|decision| Some(&decision.canary) == args.name.as_ref()) {
+async fn start(client: &Client, args: Start) -> Result<()> {
+    if let Some(name) = &args.name
+        && canary::was_started(&client.bus, &client.repo, name).await?
+    {
         return Ok(());
     }
-    let id = args.name.clone().unwrap_or_else(|| atta_bus::random_id(8));
     let own = args.config.as_deref().map(|file| own_files(client, file)).transpose()?.unwrap_or_default();
     let text = own.first().map(|(_, text)| String::from_utf8_lossy(text).into_owned()).unwrap_or_default();
-    let (over, before) =
-        (Release::assemble(own)?, client.intake().await.prepare("relay", "", "", STABLE_TRACK).await?.release);
-    let stable = ReleaseFiles::decode(bus.blob(&before).await?.as_slice())?;
-    let release = Release::overlay(&stable, &over, None).and_then(Release::parse).map_err(|problem| {
-        // The merged text has other lines than the file that was given.
-        let (name, own) = (
-            args.config.clone().unwrap_or_default(),
-            Config::from_text(&text).err().filter(|own| own.message == problem.message),
-        );
-        if problem.file == CONFIG_FILE {
-            problem.at(&name.display().to_string(), own.map_or(0, |own| own.line))
-        } else {
-            problem
+    let new = NewCanary { id: args.name, files: Release::assemble(own)?, percent: args.percent, workers: args.workers };
+    canary::start(&client.repo_client().await, new).await.map_err(|error| match error.downcast::<Problem>() {
+        // The problem's line is one of the merged settings, so it is looked up again in the given file.
+        Ok(problem) if problem.file == CONFIG_FILE => {
+            let own = Config::from_text(&text).err().filter(|own| own.message == problem.message);
+            problem.at(&args.config.unwrap_or_default().display().to_string(), own.map_or(0, |own| own.line)).into()
         }
-    })?;
-    let problems: Vec<Problem> =
-        release.flows().filter_map(|flow| release.flow(flow).err()).flat_map(|found| found.0).collect();
-    anyhow::ensure!(problems.is_empty(), Problems(problems));
-    let overlay = Overlay { files: bus.put_blob(&over.encode_to_vec()).await?, before };
-    let workers =
-        args.workers || bus.workers().await?.iter().any(|worker| worker.track == CANARY_TRACK && runs_agents(worker));
-    if bus.canary(repo).await?.state() == atta_wire::CanaryState::RolledBack {
-        bus.drop_held_deposits(repo).await?;
-    }
-    Ok(bus
-        .update_canary(repo, |known| {
-            canary::start(known, &id, overlay.clone(), args.percent, workers, by, atta_client::now())
-        })
-        .await??)
+        Ok(problem) => problem.into(),
+        Err(error) => error,
+    })
 }
 
 fn describe(view: &CanaryView) -> String {
@@ -154,7 +136,7 @@ fn describe(view: &CanaryView) -> String {
         .map(|one| format!("{:.19}Z {} ({}%), by {}: {}", one.at, one.action, one.percent, one.by, one.reason));
     let state = match view.state.as_str() {
         "running" => format!("takes {}% of new runs", view.percent),
-        "promoted" => "is promoted, and stands until you change those parts of atta.toml or .atta/".to_owned(),
+        "promoted" => "is promoted, and applies until you change those parts of atta.toml or .atta/".to_owned(),
         _ => "is rolled back".to_owned(),
     };
     format!(

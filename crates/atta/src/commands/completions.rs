@@ -1,6 +1,3 @@
-use clap::CommandFactory;
-
-use super::Cli;
 use crate::exit::Exit;
 use crate::output::write;
 
@@ -10,9 +7,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: &Args) -> Exit {
+pub fn run(args: &Args, mut command: clap::Command) -> Exit {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "atta", &mut script);
+    clap_complete::generate(args.shell, &mut command, "atta", &mut script);
     write(&script);
     Exit::Done
 }

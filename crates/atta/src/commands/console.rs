@@ -2,7 +2,7 @@ use anyhow::Result;
 use atta_wire::SignIn;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -10,19 +10,19 @@ use crate::output::{print, print_json, safe, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A link that can see everything and do nothing
+    /// Make a link that can read everything and change nothing
     #[arg(long)]
     read_only: bool,
-    /// Who its actions are recorded under [default: you]
+    /// The name under which the link's actions are recorded [default: you]
     #[arg(long)]
     name: Option<String>,
-    /// How long it is good for
+    /// How many days the link is valid
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..=365))]
     days: u16,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Act).await?;
+    let client = Client::connect(global, Need::OwnWorker).await?;
     let (me, until) =
         (client.person().await, atta_client::now() + i64::from(args.days) * atta_flow::run::MICROS_PER_DAY);
     let signed =

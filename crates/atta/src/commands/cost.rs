@@ -1,7 +1,7 @@
 use anyhow::Result;
 use atta_flow::view::{Breakdown, Totals};
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Look).await?;
+    let client = Client::connect(global, Need::AnyWorker).await?;
     let usage = match &args.run {
         Some(prefix) => Breakdown::of([&client.find(prefix).await?.run]),
         None => Breakdown::of(&client.bus.runs(&client.repo).await?),

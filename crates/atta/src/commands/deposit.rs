@@ -7,7 +7,7 @@ use atta_wire::Problem;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -25,7 +25,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let deposits = read(&args.file)?;
     if !args.dry_run {
-        let client = Client::connect(global, Need::Look).await?;
+        let client = Client::connect(global, Need::AnyWorker).await?;
         client.bus.deposit(&client.repo, &deposits).await?;
     }
     let count = deposits.len();

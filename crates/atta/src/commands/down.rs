@@ -2,7 +2,7 @@ use anyhow::Result;
 use atta_wire::Problem;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{print, print_json};
 use crate::place::Place;

@@ -3,15 +3,15 @@ use atta_field::{Hotspot, Mapping, parse_time};
 use atta_text::{headline, some_of};
 use jiff::Timestamp;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::table::table;
 use crate::output::{print, print_json, tell};
 
-/// Below this, one side is no more than a trace.
-const CONFLICT: f64 = 0.1;
+/// A smaller conflict is not worth a note.
+const MIN_CONFLICT: f64 = 0.1;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,14 +21,14 @@ pub struct Args {
     /// Only this scope: file, function, endpoint, sql, fingerprint or any other
     #[arg(long, value_name = "S")]
     scope: Option<String>,
-    /// The field at this time, without later deposits; UTC unless it has an offset [default: now]
+    /// Show the field at this time, without later deposits; UTC unless it has an offset [default: now]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     at: Option<Timestamp>,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Look).await?;
-    // One more shows whether the list goes on.
+    let client = Client::connect(global, Need::AnyWorker).await?;
+    // One extra location shows whether the list is longer.
     let mut hotspots =
         client.bus.field(&client.repo, args.top.saturating_add(1), args.scope.as_deref(), args.at).await?;
     let more = hotspots.len() > args.top;
@@ -39,7 +39,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let narrowed = args.scope.is_some() || args.at.is_some();
         tell(if narrowed { "No deposits match." } else { "The field is empty. Add to it with `atta deposit FILE`." });
     } else {
-        let heading = ["SCORE", "NET", "FOR", "AGAINST", "SCOPE", "LOCATION", "WORKERS", "NOTE"];
+        let heading = ["SCORE", "NET", "FOR", "AGAINST", "SCOPE", "LOCATION", "SOURCES", "NOTE"];
         let rows: Vec<_> = [heading.map(str::to_owned).to_vec()].into_iter().chain(hotspots.iter().map(row)).collect();
         print(&table(&rows, 0..4));
         if more {
@@ -51,7 +51,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 
 fn row(hotspot: &Hotspot) -> Vec<String> {
     let conflict =
-        (hotspot.conflict_ratio >= CONFLICT).then(|| format!("conflict {:.0}%", hotspot.conflict_ratio * 100.0));
+        (hotspot.conflict_ratio >= MIN_CONFLICT).then(|| format!("conflict {:.0}%", hotspot.conflict_ratio * 100.0));
     let mapping = match hotspot.mapping {
         Mapping::Mapped => None,
         Mapping::Unmapped => Some("unmapped".to_owned()),

@@ -3,13 +3,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_client::known_secrets;
-use atta_client::observe::{leave, read_signals, strengths};
+use atta_client::observe::{read_signals, store_deposits, strengths};
 
 use atta_connectors::signals::Context;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -17,10 +17,10 @@ use crate::output::{print, print_json, safe};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Their content tells the format; `-` is standard input
+    /// The files to read; their content decides the format, and `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The worker to count them for [default: named after the source]
+    /// The source to count the deposits for [default: taken from the file]
     #[arg(long, value_name = "NAME")]
     worker: Option<String>,
     /// Check the files, and add nothing
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Look).await?;
+    let client = Client::connect(global, Need::AnyWorker).await?;
     let config = client.config()?;
     let context = Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref() };
     let (mut all, mut files, mut lines) = (Vec::new(), Vec::new(), Vec::new());
@@ -46,7 +46,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     let count = all.len();
     if !args.dry_run {
-        leave(
+        store_deposits(
             &client.bus,
             &client.repo,
             atta_wire::STABLE_TRACK,

@@ -6,7 +6,7 @@ use atta_flow::view::RunView;
 use atta_wire::{Choice, Integrate, State, query, query_result};
 use serde_json::{Value, json};
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::watch;
@@ -23,13 +23,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let mut client = Client::connect(global, Need::Act).await?;
-    let requester = client.person().await;
+    let mut client = Client::connect(global, Need::OwnWorker).await?;
+    let repo_client = client.repo_client().await;
     let pass = |choose: bool| {
-        query::Kind::Integrate(Integrate { choose, dry_run: args.dry_run, requester: requester.clone() })
+        query::Kind::Integrate(Integrate { choose, dry_run: args.dry_run, requester: repo_client.requester.clone() })
     };
-    let Some(query_result::Kind::Integrated(integrated)) = client.ask(pass(true)).await? else {
-        bail!("the edge gave no answer")
+    let Some(query_result::Kind::Integrated(integrated)) = repo_client.ask(pass(true)).await? else {
+        bail!("the edge returned no answer")
     };
     let mut judged = Vec::new();
     for choice in integrated.choices {
@@ -40,8 +40,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
         judged.push((choice, Some(journal.run).filter(Run::exists)));
     }
-    // What has been accepted leaves its deposits now.
-    client.ask(pass(false)).await?;
+    // A second pass makes the deposits for the findings that these runs accepted.
+    client.unnamed().ask(pass(false)).await?;
     match global.json {
         true => print_json(&judged.iter().map(as_json).collect::<Vec<_>>()),
         false if judged.is_empty() => print("No location is hot enough."),
@@ -66,7 +66,7 @@ fn as_json((choice, run): &(Choice, Option<Run>)) -> Value {
 fn describe((choice, run): &(Choice, Option<Run>)) -> String {
     let what = match run.as_ref().map(|run| (run, triage::class(run), triage::filed(run))) {
         None if choice.skipped.is_empty() => "would be judged".to_owned(),
-        None => format!("left, because {}", safe(&choice.skipped)),
+        None => format!("skipped, because {}", safe(&choice.skipped)),
         Some((_, Some(class), Some(issue))) => format!("class {class:?}, filed as {}", safe(&issue.url)),
         Some((run, Some(class), None)) if run.state() == State::Done => {
             format!("class {class:?}, no issue. {}", safe(&triage::reasoning(run)))

@@ -2,14 +2,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
-use atta_client::bug_report::{CaseFile, LARGEST_EXHIBIT, investigations};
+use atta_client::bug_report::{BugReport, MAX_ATTACHMENT_BYTES, investigations};
 use atta_client::observe::sentry_issue;
 use atta_flow::features::investigation::FLOW;
 use atta_flow::run::Run;
 use atta_wire::{ReadTicket, query};
 
-use super::Global;
 use super::run::{launch, read_task};
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Detach;
@@ -36,20 +36,24 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let is_url = args.report.contains("://");
     let typed = (!is_url).then(|| read_task(Path::new(&args.report))).transpose()?.map(|(task, _)| task.body);
-    let client = Client::connect(global, Need::Act).await?;
-    let (intake, config) = (client.intake().await, client.config()?);
+    let client = Client::connect(global, Need::OwnWorker).await?;
+    let (repo_client, config) = (client.repo_client().await, client.config()?);
     // A file may be a ticket of the files tracker.
     let filed = match std::fs::canonicalize(&args.report) {
         Ok(path) if config.has_tracker() && args.attach.is_empty() => {
-            intake.read(query::Kind::Case(path.display().to_string())).await.ok()
+            match repo_client.read_task(query::Kind::Case(path.display().to_string())).await {
+                // The edge refuses a file that is not a ticket.
+                Err(error) if error.is::<atta_wire::Problems>() => None,
+                read => Some(read?),
+            }
         }
         _ => None,
     };
     let by_source = is_url || filed.is_some();
     let read = match if is_url { sentry_issue(&config, &args.report).await? } else { typed } {
         _ if let Some(read) = filed => read,
-        Some(text) => own_case(&client, &args, &text).await?,
-        None if args.attach.is_empty() => intake.read(query::Kind::Case(args.report.clone())).await?,
+        Some(text) => report_from_text(&client, &args, &text).await?,
+        None if args.attach.is_empty() => repo_client.read_task(query::Kind::Case(args.report.clone())).await?,
         None => return Err(atta_wire::Problem::new("a ticket has its own attachments", "attach the file there").into()),
     };
     let mut task = read.task.unwrap_or_default();
@@ -64,17 +68,17 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return args.detach.then(client, journal, global).await;
     }
     let id = if args.dry_run { random_id(10) } else { next.run };
-    let (mut started, release) = intake.draft(id, task, FLOW, args.base.as_deref().unwrap_or_default()).await?;
+    let (mut started, release) = repo_client.draft(id, task, FLOW, args.base.as_deref().unwrap_or_default()).await?;
     started.notes.extend(read.notes);
     launch(client, started, &release, &args.detach, global).await
 }
 
-async fn own_case(client: &Client, args: &Args, text: &str) -> Result<ReadTicket> {
+async fn report_from_text(client: &Client, args: &Args, text: &str) -> Result<ReadTicket> {
     let secrets = atta_client::known_secrets(&client.config()?, None);
-    let mut file = CaseFile::new(&[], &secrets);
+    let mut file = BugReport::new(&[], &secrets);
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     for path in &args.attach {
-        let (shown, bytes) = crate::input::read(path, LARGEST_EXHIBIT, "");
+        let (shown, bytes) = crate::input::read(path, MAX_ATTACHMENT_BYTES, "");
         let bytes =
             bytes.map_err(|error| atta_wire::Problem::new(format!("cannot read it: {error}"), "").at(&shown, 0))?;
         file.attach(&client.bus, &name(path), async { Ok(bytes) }).await?;
@@ -83,5 +87,5 @@ async fn own_case(client: &Client, args: &Args, text: &str) -> Result<ReadTicket
         true => args.report.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').to_owned(),
         false => name(Path::new(&args.report)),
     };
-    file.close(source, None, text)
+    file.into_task(source, None, text)
 }

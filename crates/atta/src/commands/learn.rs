@@ -4,8 +4,8 @@ use atta_flow::features::learning::FLOW;
 use atta_wire::{Gather, query};
 use serde_json::Value;
 
-use super::Global;
 use super::run::{describe, launch};
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Detach;
@@ -25,9 +25,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Act).await?;
-    let intake = client.intake().await;
-    let read = intake.read(query::Kind::Gather(Gather { history: args.from_history.unwrap_or(0) })).await?;
+    let client = Client::connect(global, Need::OwnWorker).await?;
+    let repo_client = client.repo_client().await;
+    let read = repo_client.read_task(query::Kind::Gather(Gather { history: args.from_history.unwrap_or(0) })).await?;
     let Some(task) = read.task else {
         match global.json {
             true => print_json(&Value::Null),
@@ -35,7 +35,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
         return Ok(Exit::Done);
     };
-    let (mut started, release) = intake.draft(random_id(10), task, FLOW, "").await?;
+    let (mut started, release) = repo_client.draft(random_id(10), task, FLOW, "").await?;
     started.notes.extend(read.notes);
     if args.dry_run {
         return Ok(describe(started, global));

@@ -6,17 +6,17 @@ use atta_wire::{Problem, State, TranscriptChunk};
 use console::style;
 use serde_json::json;
 
-use super::{Global, Which};
+use crate::args::{Global, RunArg};
 use crate::client::Client;
 use crate::exit::Exit;
-use crate::follow::Pace;
+use crate::follow::Poller;
 use crate::local::Need;
 use crate::output::{print, print_json, safe, write};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    which: Which,
+    id: RunArg,
     /// Keep printing until the run ends or waits for a person
     #[arg(short, long)]
     follow: bool,
@@ -29,8 +29,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let mut client = Client::connect(global, Need::Look).await?;
-    let mut journal = client.find(&args.which.run).await?;
+    let mut client = Client::connect(global, Need::AnyWorker).await?;
+    let mut journal = client.find(&args.id.run).await?;
     let wanted = |chunk: &TranscriptChunk| {
         chunk.prompt == args.prompts && args.step.as_ref().is_none_or(|name| [&chunk.path, &chunk.role].contains(&name))
     };
@@ -43,8 +43,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if let Some(name) = args.step.as_deref().filter(|name| !args.follow && !names.contains(name)) {
         return Err(Problem::new(format!("this run has no step or role `{name}`"), suggest(name, names)).into());
     }
-    let (mut cursor, mut pace, mut last_shown) = (0, Pace::default(), 0);
-    // Steps that ran side by side are put apart again, as far as they have been read.
+    let (mut cursor, mut poller, mut last_shown) = (0, Poller::default(), 0);
+    // The output of steps that ran in parallel is sorted by attempt, as far as it has been read.
     let mut unshown: BTreeMap<u32, TranscriptChunk> = BTreeMap::new();
     loop {
         let last_pass = !args.follow || journal.run.state() != State::Running;
@@ -59,7 +59,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         if last_pass {
             break;
         }
-        pace.rest(&mut client).await?;
+        poller.wait(&mut client).await?;
         client.bus.catch_up(&mut journal).await?;
     }
     if global.json {

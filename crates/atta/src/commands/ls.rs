@@ -4,7 +4,7 @@ use atta_flow::view::RunView;
 use atta_text::headline;
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Look).await?;
+    let client = Client::connect(global, Need::AnyWorker).await?;
     let (index, me) = (client.index().await?, client.person().await);
     let wanted = index.of(&client.repo).into_iter().rev().filter(|(_, run)| !args.mine || run.requester == me);
     let runs: Vec<_> = wanted.take(args.limit.unwrap_or(usize::MAX)).collect();

@@ -1,4 +1,4 @@
-//! Serves editors and coding assistants. A model may start runs and pass answers on, and never approves.
+//! Serves editors and coding assistants. A model may start runs and pass on answers, but it can never approve.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, from_value, json};
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::{Exit, problems_of};
 use crate::local::Need;
@@ -45,7 +45,7 @@ struct List {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Show {
-    /// Its id, or the start of it.
+    /// The run's id, or the start of it.
     run: String,
 }
 
@@ -55,7 +55,7 @@ struct Answer {
     run: String,
     /// The user's answer, in their words.
     text: String,
-    /// The run's `halts` as you saw it, so that this answers no later question.
+    /// The run's `halts` as you saw it, so that this cannot answer a later question.
     halt: Option<u32>,
 }
 
@@ -78,13 +78,16 @@ fn tool<T: JsonSchema + 'static>(name: &'static str, description: &'static str, 
 
 impl Server {
     async fn call(&self, name: &str, arguments: Value) -> Result<Value> {
-        let mut client =
-            Client::connect(&self.0, if ["start", "answer"].contains(&name) { Need::Act } else { Need::Look }).await?;
+        let mut client = Client::connect(
+            &self.0,
+            if ["start", "answer"].contains(&name) { Need::OwnWorker } else { Need::AnyWorker },
+        )
+        .await?;
         Ok(match name {
             "start" => {
                 let Start { task, flow } = from_value(arguments)?;
                 json!(RunView::of(
-                    &client.intake().await.open(Source::Operator, &task, flow.as_deref().unwrap_or("relay")).await?
+                    &client.repo_client().await.start_from_text(Source::Operator, &task, flow.as_deref()).await?
                 ))
             }
             "list" => {
@@ -101,7 +104,7 @@ impl Server {
             "answer" => {
                 let Answer { run, text, halt } = from_value(arguments)?;
                 let journal = client.find(&run).await?;
-                // The conductor takes an answer that names a choice for that choice.
+                // The engine treats an answer that names a choice as that choice, so such an answer is refused here.
                 let chooses =
                     |halt: &atta_wire::Halt| halt.choices.iter().any(|choice| choice.eq_ignore_ascii_case(text.trim()));
                 if journal
@@ -142,7 +145,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(vec![
-            tool::<Start>("start", "Start a run, and return at once. It goes on in the background.", false),
+            tool::<Start>("start", "Start a run, and return at once. It continues in the background.", false),
             tool::<List>("list", "List runs, newest first.", true),
             tool::<Show>("show", "A run's state, question, hand-overs, findings, pull request and cost.", true),
             tool::<Answer>(

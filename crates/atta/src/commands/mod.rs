@@ -33,16 +33,17 @@ mod setup;
 mod show;
 mod stats;
 mod status;
-mod tickets;
+mod ticket_loop;
 mod wait;
 mod why;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::args::{Global, RunArg};
 use crate::exit::Exit;
 
-const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or cancelled, 2 wrong usage, configuration or input, 3 waiting for a person, 4 stopped by a limit, 130 no longer following a run that goes on.";
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed or cancelled, 2 wrong usage, configuration or input, 3 waiting for a person, 4 stopped by a limit, 130 interrupted while the run continues.";
 
 /// Takes a task through a relay of coding agents to a reviewed pull request.
 #[derive(Parser)]
@@ -54,35 +55,18 @@ pub struct Cli {
     pub global: Global,
 }
 
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Options of every command")]
-pub struct Global {
-    /// Print the result as one JSON value
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// The repository, in a colony that serves several [default: the current checkout's]
-    #[arg(long, global = true, value_name = "NAME")]
-    pub repo: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Which {
-    /// The run's id, or any unambiguous start of it
-    run: String,
-}
-
 #[derive(Subcommand)]
 enum Command {
-    /// Write atta.toml and a task template from what the repository shows
+    /// Write atta.toml and a task template that fit the repository
     Init(init::Args),
     /// Install the broker for local colonies, without root
     Setup(setup::Args),
-    /// Test every configured part, and say how to mend it
+    /// Test every configured part, and say how to fix what is wrong
     Doctor(doctor::Args),
     /// Start a run, and follow it until it ends or waits for a person
     Run(run::Args),
     /// Work through the tracker's tickets, and end with a summary
-    Loop(tickets::Args),
+    Loop(ticket_loop::Args),
     /// Split a requirement into tasks, and once you approve, file them in the tracker
     Plan(run::Start),
     /// Find a bug's root cause by reading, and once you approve, post the report on its ticket
@@ -93,30 +77,30 @@ enum Command {
     Learn(learn::Args),
     /// List what `learn` has proposed, and accept or reject it
     Proposals(proposals::Args),
-    /// Show how atta's pull requests have fared, over time and by release
+    /// Show the results of atta's pull requests, over time and by release
     Stats,
     /// List the runs
     Ls(ls::Args),
     /// Show a run, with each step's hand-over
-    Show(Which),
-    /// Print what a run's agents and checks said
+    Show(RunArg),
+    /// Print the output of a run's agents and checks
     Logs(logs::Args),
     /// Print a run's change so far
-    Diff(Which),
+    Diff(RunArg),
     /// Follow a run until it ends or waits for a person
-    Wait(Which),
+    Wait(RunArg),
     /// Show tokens, time and money, for each role and in total
     Cost(cost::Args),
     /// Answer a run's question, and follow the run
     Answer(answer::Args),
-    /// Consent, or pick one of a run's choices, and follow the run
+    /// Approve, or pick one of a run's choices, and follow the run
     Approve(approve::Args),
-    /// Carry on a stopped or failed run, or retry a paused one now, and follow it
+    /// Continue a stopped or failed run, or retry a paused one now, and follow it
     Resume(resume::Args),
     /// Ask for a change to a run's work, and follow the run
     Revise(revise::Args),
-    /// End a run; its work so far goes on its branch
-    Cancel(Which),
+    /// End a run; its work so far is put on its branch
+    Cancel(RunArg),
     /// Add deposits to the field
     Deposit(deposit::Args),
     /// Turn Sentry, SARIF, Alertmanager or coverage files into deposits
@@ -127,7 +111,7 @@ enum Command {
     Why(why::Args),
     /// Make one pass of an observer, now
     Observe(observe::Args),
-    /// Have the hottest locations judged, and issues filed for those that deserve one
+    /// Judge the hottest locations, and file an issue for each that needs one
     Integrate(integrate::Args),
     /// Run actors in the foreground
     Serve(serve::Args),
@@ -139,16 +123,16 @@ enum Command {
     Mcp,
     /// Stop all new steps and outside writes in the colony
     Pause(pause::Args),
-    /// Go on after `pause`, and lift the stops that wait for a person
+    /// End a `pause`, and clear the stops that wait for a person
     Unpause,
     /// Try a release on a share of the runs
     #[command(subcommand)]
     Canary(canary::Command),
     /// Save the colony's whole state in a file
     Backup(backup::Args),
-    /// Bring a colony back from a backup
+    /// Restore a colony from a backup
     Restore(backup::RestoreArgs),
-    /// Stop the local colony; its runs go on when it is next started
+    /// Stop the local colony; its runs continue when it is next started
     Down,
     /// Print a completion script for a shell
     Completions(completions::Args),
@@ -166,7 +150,7 @@ impl Cli {
             Command::Setup(args) => setup::run(&args, global).await,
             Command::Doctor(args) => doctor::run(args, global).await,
             Command::Run(args) => run::run(args, global).await,
-            Command::Loop(args) => tickets::run(args, global).await,
+            Command::Loop(args) => ticket_loop::run(args, global).await,
             Command::Plan(start) => run::plan(start, global).await,
             Command::Investigate(args) => investigate::run(args, global).await,
             Command::Fix(args) => fix::run(args, global).await,
@@ -174,16 +158,16 @@ impl Cli {
             Command::Proposals(args) => proposals::run(args, global).await,
             Command::Stats => stats::run(global).await,
             Command::Ls(args) => ls::run(args, global).await,
-            Command::Show(which) => show::run(which, global).await,
+            Command::Show(id) => show::run(id, global).await,
             Command::Logs(args) => logs::run(args, global).await,
-            Command::Diff(which) => diff::run(which, global).await,
-            Command::Wait(which) => wait::run(which, global).await,
+            Command::Diff(id) => diff::run(id, global).await,
+            Command::Wait(id) => wait::run(id, global).await,
             Command::Cost(args) => cost::run(args, global).await,
             Command::Answer(args) => answer::run(args, global).await,
             Command::Approve(args) => approve::run(args, global).await,
             Command::Resume(args) => resume::run(args, global).await,
             Command::Revise(args) => revise::run(args, global).await,
-            Command::Cancel(which) => cancel::run(which, global).await,
+            Command::Cancel(id) => cancel::run(id, global).await,
             Command::Deposit(args) => deposit::run(args, global).await,
             Command::Field(args) => field::run(args, global).await,
             Command::Ingest(args) => ingest::run(args, global).await,
@@ -200,7 +184,7 @@ impl Cli {
             Command::Console(args) => console::run(args, global).await,
             Command::Mcp => mcp::run(global).await,
             Command::Down => down::run(global).await,
-            Command::Completions(args) => Ok(completions::run(&args)),
+            Command::Completions(args) => Ok(completions::run(&args, Self::command())),
         }
     }
 }

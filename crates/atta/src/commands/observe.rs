@@ -3,7 +3,7 @@ use atta_bus::{Journal, RunKey, Source};
 use atta_client::observe::{Pass, observe};
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::follow;
@@ -17,8 +17,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let mut client = Client::connect(global, Need::Act).await?;
-    match observe(&client.intake().await, Source::Operator, client.place.repository()?, &args.name).await? {
+    let mut client = Client::connect(global, Need::OwnWorker).await?;
+    match observe(&client.repo_client().await, Source::Operator, client.place.repository()?, &args.name).await? {
         Pass::Started(run) => return follow(&mut client, Journal::new(RunKey::new(&run.repo, &run.id)), global).await,
         Pass::Done { deposits, notes } if global.json => print_json(&json!({"deposits": deposits, "notes": notes})),
         Pass::Done { deposits, notes } => {

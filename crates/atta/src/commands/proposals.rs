@@ -1,9 +1,9 @@
 use anyhow::Result;
 use atta_bus::{Journal, Source};
-use atta_client::proposals::{ProposalView, decide, list, runs};
+use atta_client::proposals::{ProposalState, ProposalView, decide, list, runs};
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Detach;
@@ -26,25 +26,25 @@ enum Action {
     Accept {
         /// The proposal's id, or any unambiguous start of it
         id: String,
-        /// Only check
+        /// Check the change, and offer nothing
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
         detach: Detach,
     },
-    /// Refuse a proposal for good
+    /// Reject a proposal permanently
     Reject {
         /// The proposal's id, or any unambiguous start of it
         id: String,
-        /// Later runs of `atta learn` are told it
+        /// Why it is rejected; later runs of `atta learn` see this
         #[arg(long)]
         reason: Option<String>,
     },
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, if args.action.is_some() { Need::Act } else { Need::Look }).await?;
-    let intake = client.intake().await;
+    let client = Client::connect(global, if args.action.is_some() { Need::OwnWorker } else { Need::AnyWorker }).await?;
+    let repo_client = client.repo_client().await;
     let (id, state) = match args.action {
         None => {
             return Ok(show(
@@ -54,13 +54,13 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             ));
         }
         Some(Action::Accept { id, dry_run, detach }) => {
-            match decide(&intake, Source::Operator, &id, true, "", dry_run).await? {
+            match decide(&repo_client, Source::Operator, &id, true, "", dry_run).await? {
                 Some(key) => return detach.then(client, Journal::new(key), global).await,
                 None => (id, "acceptable"),
             }
         }
         Some(Action::Reject { id, reason }) => {
-            decide(&intake, Source::Operator, &id, false, &reason.unwrap_or_default(), false).await?;
+            decide(&repo_client, Source::Operator, &id, false, &reason.unwrap_or_default(), false).await?;
             (id, "rejected")
         }
     };
@@ -73,7 +73,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 }
 
 fn show(mut proposals: Vec<ProposalView>, all: bool, global: &Global) -> Exit {
-    proposals.retain(|proposal| all || proposal.state == "open");
+    proposals.retain(|proposal| all || proposal.state == ProposalState::Open);
     let describe = |proposal: &ProposalView| {
         let sources = proposal.sources.iter().map(|one| format!("  - {} ({}): {}\n", one.author, one.origin, one.text));
         let ProposalView { id, state, title, diff, .. } = proposal;

@@ -11,7 +11,7 @@ use atta_wire::command::Action;
 use atta_wire::{Problem, Started, Task};
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Detach;
@@ -22,9 +22,9 @@ use crate::output::{print, print_json, safe, tell, warning};
 #[derive(clap::Args)]
 pub struct Args {
     /// The flow to run
-    #[arg(long, default_value = "relay")]
+    #[arg(long, default_value = atta_client::DEFAULT_FLOW)]
     flow: String,
-    /// Wait for a person's consent to the reviewed design
+    /// Wait for a person to approve the reviewed design
     #[arg(long)]
     approve_design: bool,
     #[command(flatten)]
@@ -53,16 +53,17 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let args = &wanted.start;
     let url = args.task.to_str().filter(|task| task.contains("://"));
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
-    let client = Client::connect(global, Need::Act).await?;
-    let intake = client.intake().await;
+    let client = Client::connect(global, Need::OwnWorker).await?;
+    let repo_client = client.repo_client().await;
     let (task, notes, id) = match from_file {
         Some((task, notes)) => (task, notes, random_id(10)),
-        None => intake
-            .ticket(url.unwrap_or_default())
+        None => repo_client
+            .read_free_ticket(url.unwrap_or_default())
             .await
             .map(|(read, id)| (read.task.unwrap_or_default(), read.notes, id))?,
     };
-    let (mut started, release) = intake.draft(id, task, &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
+    let (mut started, release) =
+        repo_client.draft(id, task, &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
     check_approval(&release, &wanted)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
     atta_client::mask_task(&mut started, &release, checkout);
@@ -83,7 +84,7 @@ pub async fn launch(
     global: &Global,
 ) -> Result<Exit> {
     locate_agents(&client, release, &started.flow)?;
-    // A follower shows these as part of the run's progress.
+    // Without --detach, these are shown as part of the run's progress.
     if detach.wanted() {
         started.task.iter().filter_map(task_criteria).for_each(|criteria| tell(&criteria));
         started.notes.iter().for_each(|note| tell(&warning(note)));
@@ -98,7 +99,7 @@ pub fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
     read.map_err(|error| {
         Problem::new(
             format!("cannot read the task: {error}"),
-            "name a Markdown file, or pipe the words in: echo '…' | atta run -",
+            "name a Markdown file, or pipe the text in: echo '…' | atta run -",
         )
     })
     .and_then(|bytes| parse(&bytes))

@@ -51,7 +51,7 @@ fn name(name: &str) -> Result<String, &'static str> {
     is_name(name).then(|| name.to_owned()).ok_or("use letters, digits, - and _")
 }
 
-/// The broker, or the engine that creates its streams, can start a little later than this process.
+/// Retries for a minute, because the broker, or the engine that creates its streams, may start after this process.
 async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
     let deadline = Instant::now() + Duration::from_secs(60);
     loop {
@@ -68,7 +68,7 @@ async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
     }
 }
 
-/// Unless told, an edge takes the port that it had first, so that links to its console last.
+/// Without `--listen`, an edge reuses the port that it had first, so that links to its console keep working.
 async fn listen(address: Option<&str>, settings: &Settings) -> Result<TcpListener> {
     if let Some(address) = address {
         let refusal =
@@ -90,12 +90,16 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let place = Place::here().await?;
     let settings = settings(&args, &place).await?;
-    let (bus, mut keeper) = match &place.remote {
+    let (bus, mut membership) = match &place.remote {
         Some(address) => (
             tokio::select! { bus = connect(address, &settings.groups) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
             None,
         ),
-        None => place.local_colony()?.join(args.background.is_some()).await.map(|(bus, keeper)| (bus, Some(keeper)))?,
+        None => place
+            .local_colony()?
+            .join(args.background.is_some())
+            .await
+            .map(|(bus, membership)| (bus, Some(membership)))?,
     };
     std::fs::create_dir_all(&settings.dir)?;
     let listener = listen(args.listen.as_deref(), &settings).await?;
@@ -105,7 +109,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         let _stop = stop.drop_guard_ref();
         let terminated = async {
             terminate.recv().await;
-            // `atta down` is in a hurry, and so is whoever sends a second signal.
+            // The worker does not drain after `atta down`, and a second signal ends the drain.
             if !place.local_colony().is_ok_and(|colony| place.remote.is_none() && colony.was_shut_down()) {
                 tracing::info!("draining");
                 tokio::select! { () = worker.drain() => {}, _ = terminate.recv() => {} }
@@ -115,7 +119,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             () = terminated => Ok(()),
             _ = interrupt.recv() => Ok(()),
             () = stop.cancelled() => Ok(()),
-            Some(kept) = async { Some(keeper.as_mut()?.watch(&worker).await) } => kept,
+            Some(kept) = async { Some(membership.as_mut()?.watch(&worker).await) } => kept,
         }
     };
     let serve = async {
@@ -129,8 +133,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     let (served, kept) = tokio::join!(serve, until_unwanted);
     tracing::info!("stopped");
-    if let Some(keeper) = keeper {
-        keeper.leave().await?;
+    if let Some(membership) = membership {
+        membership.leave().await?;
     }
     served.and(kept).map(|()| Exit::Done)
 }
@@ -148,14 +152,14 @@ async fn settings(args: &Args, place: &Place) -> Result<Settings> {
         .collect();
     let file = match (&args.config, &place.repository) {
         (Some(file), _) if !file.is_file() => {
-            return Err(Problem::new(format!("{} is no file", file.display()), "correct --config").into());
+            return Err(Problem::new(format!("{} is not a file", file.display()), "correct --config").into());
         }
         (Some(file), _) => std::path::absolute(file)?,
         (None, Ok(repository)) => repository.config_file.clone(),
         (None, Err(_)) => CONFIG_FILE.into(),
     };
     let config = match read_config(&file).and_then(|text| Config::from_text(&text)) {
-        // Runs that have pinned their settings must not hang on a mistake made since.
+        // A later mistake must not block runs that have pinned their settings. The edge reports the mistake.
         Err(_) if args.background.is_some() => Config::from_text("")?,
         config => config?,
     };
@@ -170,7 +174,7 @@ async fn settings(args: &Args, place: &Place) -> Result<Settings> {
         if place.remote.is_none() && !repositories.is_empty() {
             return Err(Problem::new("[[repos]] is for a colony with your own broker", "set ATTA_NATS_URL").into());
         } else if repositories.is_empty() && (groups.contains(&Group::Edge) || place.repository.is_ok()) {
-            repositories.push(Repository { config_file: file.clone(), ..place.repository()?.clone() });
+            repositories.push(place.repository()?.with_config_file(file.clone()));
         }
     }
     let pool = args.background.clone().unwrap_or_else(|| args.pool.clone());

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::broker::program::{find_program, version_of};
 use crate::exit::Exit;
 use crate::install::{RELEASE, install};

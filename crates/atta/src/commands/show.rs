@@ -1,7 +1,7 @@
 use anyhow::Result;
 use atta_flow::view::RunView;
 
-use super::{Global, Which};
+use crate::args::{Global, RunArg};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::present;
@@ -9,9 +9,9 @@ use crate::local::Need;
 use crate::output::print;
 use crate::output::run::history;
 
-pub async fn run(which: Which, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Look).await?;
-    let run = client.find(&which.run).await?.run;
+pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
+    let client = Client::connect(global, Need::AnyWorker).await?;
+    let run = client.find(&id.run).await?.run;
     if !global.json && !run.visits.is_empty() {
         print(&format!("{}\n", history(&RunView::of(&run))));
     }

@@ -1,7 +1,7 @@
 use anyhow::Result;
-use atta_flow::view::{PullStats, Stats, Tally};
+use atta_flow::view::{PullStats, Tally};
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -11,10 +11,8 @@ use crate::output::{dollars, print, print_json, span, tell};
 const LATEST: usize = 20;
 
 pub async fn run(global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::Look).await?;
-    let stats = Stats::of(
-        client.index().await?.of(&client.repo).into_iter().filter_map(|(id, run)| PullStats::of(id, run)).collect(),
-    );
+    let client = Client::connect(global, Need::AnyWorker).await?;
+    let stats = atta_client::status::pull_request_stats(&client.index().await?, &client.repo);
     if global.json {
         print_json(&stats);
     } else if stats.pull_requests.is_empty() {

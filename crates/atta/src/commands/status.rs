@@ -4,7 +4,7 @@ use atta_client::status::{Status, WorkerView};
 use atta_wire::State;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::client::repo_name;
 use crate::exit::Exit;
 use crate::output::table::table;
@@ -67,17 +67,17 @@ fn describe(status: &Status) -> String {
         limit.unwrap_or_default()
     )];
     parts.extend(status.workers.iter().map(tree));
-    parts.extend(status.workers.is_empty().then(|| "No worker answers, so no run moves.".to_owned()));
+    parts.extend(status.workers.is_empty().then(|| "No worker answers, so no run can continue.".to_owned()));
     let mut rows = vec![["QUEUE", "WAITING", ""].map(str::to_owned).to_vec()];
     for queue in status.queues.iter().filter(|queue| queue.depth > 0 || !queue.served) {
         rows.push(vec![
             queue.name.clone(),
             queue.depth.to_string(),
-            if queue.served { "" } else { "nobody serves it" }.to_owned(),
+            if queue.served { "" } else { "no worker serves it" }.to_owned(),
         ]);
     }
     parts.extend((rows.len() > 1).then(|| table(&rows, 1..2)));
-    parts.extend(status.loop_trouble.iter().map(|trouble| format!("The ticket loop cannot go on: {trouble}")));
+    parts.extend(status.loop_trouble.iter().map(|trouble| format!("The ticket loop has a problem: {trouble}")));
     for stop in status.stops.iter().filter(|stop| stop.scope != "agent") {
         let (subject, effect) =
             (stop.subject.as_deref().unwrap_or("atta"), if stop.holds { " atta starts no run by itself." } else { "" });
@@ -93,7 +93,7 @@ fn describe(status: &Status) -> String {
     parts.join("\n\n") + "\n"
 }
 
-/// A line for each group, and one more for each actor that is at work or has failed.
+/// Returns a line for each group, and one more for each actor that is working or has failed.
 fn tree(worker: &WorkerView) -> String {
     let WorkerView { id, pid, host, version, track, pool, listen, .. } = worker;
     let mut lines = vec![format!(

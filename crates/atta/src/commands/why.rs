@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use atta_client::triage_history::{Matters, fix_of};
+use atta_client::triage_history::{self, fix_of};
 use atta_field::{Deposit, Hotspot, meta};
 use atta_flow::features::triage;
 use atta_flow::run::Run;
@@ -10,7 +10,7 @@ use atta_wire::Problem;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Global;
+use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
@@ -26,21 +26,21 @@ pub struct Args {
     top: u16,
 }
 
-/// A matter's run, and its issue's.
+/// Holds a triage run, and the latest run for its issue.
 struct Chain {
     run: Run,
     fix: Option<Run>,
 }
 
-struct Place {
+struct LocationHistory {
     hotspot: Hotspot,
     deposits: Vec<Deposit>,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let (client, thing) = (Client::connect(global, Need::Look).await?, args.thing.trim().trim_end_matches('/'));
+    let (client, thing) = (Client::connect(global, Need::AnyWorker).await?, args.thing.trim().trim_end_matches('/'));
     let (bus, repo, mut chains) = (&client.bus, &client.repo, Vec::new());
-    for run in Matters::load(bus, repo).await?.runs {
+    for run in triage_history::read_all(bus, repo).await? {
         chains.push(Chain { fix: fix_of(bus, &run).await?, run });
     }
     let named: BTreeSet<_> = chains.iter().filter(|chain| chain.has(thing)).map(Chain::place).collect();
@@ -51,7 +51,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let mut places = Vec::new();
     for (scope, location) in wanted {
         let history = bus.history(repo, scope, location, args.top.into()).await?;
-        places.extend(history.into_iter().map(|(hotspot, deposits)| Place { hotspot, deposits }));
+        places.extend(history.into_iter().map(|(hotspot, deposits)| LocationHistory { hotspot, deposits }));
     }
     chains.retain(|chain| {
         let own = chain.place();
@@ -74,7 +74,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
                 .iter()
                 .rev()
                 .map(Chain::describe)
-                .chain(places.iter().map(Place::describe))
+                .chain(places.iter().map(LocationHistory::describe))
                 .collect::<Vec<_>>()
                 .join("\n\n"),
         );
@@ -84,8 +84,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 
 impl Chain {
     fn place(&self) -> (String, String) {
-        let matter = triage::of(&self.run);
-        (matter.scope, matter.location)
+        let subject = triage::of(&self.run);
+        (subject.scope, subject.location)
     }
 
     fn pull(&self) -> Option<&atta_wire::Pull> {
@@ -142,7 +142,7 @@ impl Chain {
     }
 }
 
-impl Place {
+impl LocationHistory {
     fn describe(&self) -> String {
         let Hotspot { scope, location, score, positive_strength, negative_mass, .. } = &self.hotspot;
         let head = format!(
@@ -164,6 +164,6 @@ fn list(deposits: &[Deposit]) -> String {
         let (strength, source) = (format!("{:+.1}", deposit.strength), said(meta::SOURCE).unwrap_or_default());
         [&minute(deposit.at), &strength, &deposit.worker, &headline(&what, 80), source].map(safe).to_vec()
     };
-    let head = ["WHEN", "STRENGTH", "WORKER", "WHAT", "FROM"].map(str::to_owned).to_vec();
+    let head = ["WHEN", "STRENGTH", "SOURCE", "WHAT", "FROM"].map(str::to_owned).to_vec();
     table(&[head].into_iter().chain(deposits.iter().map(row)).collect::<Vec<_>>(), 1..2)
 }

@@ -1,4 +1,4 @@
-//! Names a background worker's pool after all that the process takes from its surroundings.
+//! Derives a background worker's pool name from everything that the process takes from its environment.
 
 use anyhow::Result;
 use atta_bus::Address;
@@ -21,7 +21,7 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
     env.extend(atta_sandbox::env::named(["GIT_CONFIG_*", "GIT_SSH*", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"]));
     let process =
         (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
-    // The broker's token salts the hash, since keys go into it and it becomes a subject.
+    // The broker's token salts the hash, because secrets go into the hash and it becomes part of a subject.
     let all = format!("{:?}", (&broker.token, process, agents, env, config.checks.slots(), &config.colony));
     Ok(format!("{}{}", atta_client::LOCAL_POOLS, &digest(all)[..10]))
 }

@@ -1,4 +1,4 @@
-//! A line for each thing that happens in a run, and on a terminal a live line for what is under way.
+//! Prints a line for each event of a run. On a terminal, a live line also shows the current work.
 
 use std::time::Duration;
 
@@ -10,10 +10,14 @@ use atta_wire::{Job, Record, Report, Sleep};
 use console::style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{dollars, note, safe, span, tell, warning, when};
+use super::terminal::{note, safe, tell, warning};
+use super::units::{dollars, span, when};
 
-/// With what the run was last said to wait for.
-pub struct Progress(ProgressBar, String);
+pub struct Progress {
+    bar: ProgressBar,
+    /// Holds the last message about what the run waits for, so that it is not repeated.
+    last_wait: String,
+}
 
 impl Progress {
     pub fn new(run: &Run) -> Self {
@@ -25,13 +29,13 @@ impl Progress {
             );
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        let progress = Self(bar, String::new());
-        run.sleep.iter().for_each(|sleep| tell(&asleep(sleep)));
+        let progress = Self { bar, last_wait: String::new() };
+        run.sleep.iter().for_each(|sleep| tell(&sleeping(sleep)));
         progress.update(run);
         progress
     }
 
-    /// `run` has had `record` applied.
+    /// Prints a record that has already been applied to `run`.
     pub fn show(&mut self, run: &Run, record: &Record) {
         for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
             let lines = match event {
@@ -46,9 +50,9 @@ impl Progress {
                         .chain(run.notes.iter().map(|note| warning(note)))
                         .collect()
                 }
-                // A terminal has the live line for this.
+                // On a terminal, the live line shows this.
                 Event::Ordered(ordered)
-                    if self.0.is_hidden()
+                    if self.bar.is_hidden()
                         && matches!(ordered.job(), Job::Role | Job::Checks | Job::Baseline | Job::Evidence) =>
                 {
                     run.attempt(ordered.attempt)
@@ -59,28 +63,28 @@ impl Progress {
                 Event::Reported(report) => reported(run, report),
                 Event::Slept(sleep)
                     if run.sleep.is_some()
-                        && std::mem::replace(&mut self.1, sleep.message.clone()) != sleep.message =>
+                        && std::mem::replace(&mut self.last_wait, sleep.message.clone()) != sleep.message =>
                 {
-                    vec![asleep(sleep)]
+                    vec![sleeping(sleep)]
                 }
                 Event::Judged(judged) if judged.objects || judged.outcome == "clean" => vec![safe(&judged.summary)],
                 Event::Noted(noted) => vec![safe(&noted.text)],
                 _ => Vec::new(),
             };
-            lines.iter().for_each(|line| self.0.suspend(|| tell(line)));
+            lines.iter().for_each(|line| self.bar.suspend(|| tell(line)));
         }
         self.update(run);
     }
 
     fn update(&self, run: &Run) {
-        let asleep = run.sleep.iter().map(|sleep| format!("waiting ({})", sleep.reason));
-        let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).chain(asleep).collect();
-        self.0.set_message(format!("{}   {} so far", working.join(", "), dollars(Some(run.spent_usd()))));
-        self.0.reset_elapsed();
+        let sleeping = run.sleep.iter().map(|sleep| format!("waiting ({})", sleep.reason));
+        let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).chain(sleeping).collect();
+        self.bar.set_message(format!("{}   {} so far", working.join(", "), dollars(Some(run.spent_usd()))));
+        self.bar.reset_elapsed();
     }
 }
 
-fn asleep(sleep: &Sleep) -> String {
+fn sleeping(sleep: &Sleep) -> String {
     let until =
         if sleep.until < i64::MAX { format!("; next step {} at the latest", when(sleep.until)) } else { String::new() };
     safe(&format!("waiting ({}): {}{until}", sleep.reason, sleep.message.trim_end_matches('.')))
@@ -103,7 +107,7 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
     let Some(attempt) = run.attempt(report.attempt) else { return Vec::new() };
     let (verdict, summary) = match (&report.body, run.turn_of(attempt)) {
         (Some(Body::Failure(failure)), _) if failure.passes() => {
-            (format!("put off ({})", failure.kind().word()), String::new())
+            (format!("postponed ({})", failure.kind().word()), String::new())
         }
         (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
         (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),

@@ -1,12 +1,21 @@
-//! A run in words: how it stands, and what the person can do next.
+//! Describes a run in text: its state, its results and its history.
 
 use atta_flow::features::acceptance;
 use atta_flow::features::acceptance::CriterionView;
+use atta_flow::run::Run;
 use atta_flow::view::{FindingView, RunView, StepView};
 use atta_wire::Task;
 use console::style;
 
-use super::{dollars, safe};
+use super::next_step::next_step;
+use super::terminal::{print, print_json, safe};
+use super::units::dollars;
+use crate::args::Global;
+
+pub fn print_run(run: &Run, global: &Global) {
+    let view = RunView::of(run);
+    if global.json { print_json(&view) } else { print(&outcome(&view)) }
+}
 
 fn indented(text: &str) -> String {
     safe(text.trim()).lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
@@ -24,7 +33,7 @@ fn finding(finding: &FindingView) -> String {
     format!("{} [{}, {}]{place}: {}", finding.id, finding.severity, finding.role, finding.text)
 }
 
-/// The criteria that atta has read from a task, so that a person can stop a run that has misread them.
+/// Lists the criteria that atta read from a task, so that a person can stop a run that misread them.
 pub fn task_criteria(task: &Task) -> Option<String> {
     numbered(&acceptance::unjudged(task), CriterionView::label)
 }
@@ -71,7 +80,7 @@ pub fn outcome(run: &RunView) -> String {
         facts.insert(0, format!("Branch: {branch} at {commit:.10}, from {}", safe(&run.base)));
     }
     facts.splice(..0, run.pr_url.iter().map(|url| format!("Pull:   {}", safe(url))));
-    facts.extend(next_move(run).map(|next| format!("Next:   {next}")));
+    facts.extend(next_step(run).map(|next| format!("Next:   {next}")));
     let parts = [
         Some(format!("Run {} {}{reason}: {}", run.id, state.bold(), safe(&run.title))),
         run.question
@@ -95,72 +104,7 @@ pub fn outcome(run: &RunView) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-fn next_move(run: &RunView) -> Option<String> {
-    let id = &run.id;
-    Some(match (run.state.as_str(), run.reason.as_deref().unwrap_or_default()) {
-        ("running", _) => format!("`atta wait {id}`"),
-        ("waiting", "screen") => {
-            format!("read `atta diff {id}`; then `atta approve {id}`, or `atta answer {id} \"…\"` with what to change")
-        }
-        ("waiting", "unproven") => format!(
-            "mend the check, then `atta resume {id}` (with --reload if you changed atta.toml); or `atta approve {id}` to go on without that proof. If you mend it by a commit, cancel this run and start anew"
-        ),
-        ("waiting", _) if run.report.is_some() => {
-            format!(
-                "read the report; then `atta approve {id} --choice post|attach|none`, or `--choice edit --text \"…\"`"
-            )
-        }
-        ("done", "posted" | "reported")
-            if run
-                .steps
-                .iter()
-                .any(|step| step.role.as_deref() == Some("fix-planner") && step.verdict.as_deref() == Some("done")) =>
-        {
-            format!("`atta fix {id}` has the fix plan carried out")
-        }
-        ("done", "learnt") => "`atta proposals`".to_owned(),
-        ("waiting", _) => match run.choices.as_slice() {
-            [] => format!("`atta answer {id} \"…\"`"),
-            [only] => format!("`atta approve {id}` to {}, or `atta answer {id} \"…\"`", safe(only)),
-            choices => {
-                format!("`atta approve {id} --choice {}`, or `atta answer {id} \"…\"`", safe(&choices.join("|")))
-            }
-        },
-        ("done", "completed") if run.pr_url.is_some() => {
-            "review it; atta follows your comments until it is merged or closed".to_owned()
-        }
-        (_, "forge_refused") => format!("mend the credential or the permission, then `atta resume {id}`"),
-        ("done", _) if run.commit.is_some() => format!("`atta diff {id}` shows the change"),
-        ("done" | "cancelled", _) | (_, "flow_ended" | "not_confirmed") => return None,
-        (_, "run_usd" | "ticket_usd") => format!("`atta resume {id} --add-usd N`"),
-        (_, limit @ ("day_usd" | "day_steps")) => {
-            format!("it goes on by itself tomorrow (UTC), or once you raise {limit} under [limits] in atta.toml")
-        }
-        (_, "step_usd") => {
-            format!("`atta resume {id}` gives the step another session; step_usd under [limits] gives each more")
-        }
-        (_, limit @ "run_steps") => {
-            format!("raise {limit} under [limits] in atta.toml, then `atta resume {id}`")
-        }
-        (_, "secret") => format!(
-            "`atta resume {id}` gives the agent more tries; with `--from STEP` if the secret is committed already"
-        ),
-        (_, "low_disk") => "free some space, and it goes on by itself".to_owned(),
-        (_, "branch_moved") => format!("`atta resume {id}` goes on from what is on the branch"),
-        ("stopped", _) if run.branch.as_ref().is_some_and(|branch| branch.contains("-wip")) => {
-            format!("`atta resume {id}`")
-        }
-        (_, "setup_failed") => format!(
-            "`atta logs {id}` has the output; mend the cause, then `atta resume {id}` (with --reload if you changed atta.toml). If you mend it by a commit, cancel this run and start anew"
-        ),
-        ("stopped", _) => format!("`atta resume {id}`; commits that you add to the branch first are kept"),
-        _ => format!(
-            "`atta logs {id}` has the output; mend the cause, then `atta resume {id}` (with --reload if you changed atta.toml)"
-        ),
-    })
-}
-
-/// Every step with its hand-over.
+/// Lists every step with its hand-over.
 pub fn history(run: &RunView) -> String {
     let describe = |step: &StepView| {
         let role = step.role.as_ref().map(|role| format!(", {role}")).unwrap_or_default();

@@ -1,8 +1,8 @@
-//! Columns that line up, Japanese text included.
+//! Formats tables whose columns line up, also with Japanese text.
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::safe;
+use super::terminal::safe;
 
 /// The first row is the heading. `numeric` columns are aligned to the right.
 pub fn table(rows: &[Vec<String>], numeric: std::ops::Range<usize>) -> String {

@@ -2,23 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use atta_connectors::Error;
 use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
 use atta_connectors::tracker::Stage;
 use atta_wire::write::Kind;
 use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, Venue, Write};
 
-use crate::edge::comments::{Conversation, Said, key_in, mark};
+use crate::edge::comments::{Comments, PostedComment, key_in, mark};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
+use crate::edge::deleted::{find_pull, find_ticket};
 use crate::edge::triage::file_issue;
 use crate::edge::{investigation, tickets};
 use crate::queue::attempt::Attempt;
 
 const END: &str = "<!-- atta:end -->";
 
-pub(super) struct Post<'a> {
+pub(super) struct Writer<'a> {
     context: &'a RepoContext,
     attempt: &'a Attempt,
     order: &'a BranchOrder,
@@ -26,13 +27,13 @@ pub(super) struct Post<'a> {
 
     pub pull: Option<forge::Pull>,
     pub deliveries: Vec<Delivery>,
-    read: BTreeMap<Venue, Vec<Said>>,
+    comments_read: BTreeMap<Venue, Vec<PostedComment>>,
     filed: Option<Ticket>,
     answer: String,
 }
 
-impl<'a> Post<'a> {
-    /// Reads the pull request again, or finds one that an earlier attempt opened.
+impl<'a> Writer<'a> {
+    /// Reads the pull request again, or finds the one that an earlier attempt opened.
     pub async fn begin(
         context: &'a RepoContext,
         attempt: &'a Attempt,
@@ -50,7 +51,11 @@ impl<'a> Post<'a> {
                 .find_pull(&order.branch)
                 .await?
                 .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
-            number => Some(connections.forge()?.pull(number).await?),
+            number => match find_pull(connections.forge()?, number).await? {
+                // The next poll reports it as closed. Until then, the run waits as for a forge that is down.
+                None if !order.pull_ended => bail!(Error::Down(format!("pull request {number} was deleted"))),
+                found => found,
+            },
         };
         Ok(Self {
             context,
@@ -59,13 +64,13 @@ impl<'a> Post<'a> {
             connections,
             pull,
             deliveries: Vec::new(),
-            read: BTreeMap::new(),
+            comments_read: BTreeMap::new(),
             filed: None,
             answer: String::new(),
         })
     }
 
-    pub fn has_ended(&self) -> bool {
+    pub fn pull_has_ended(&self) -> bool {
         self.pull.as_ref().is_some_and(|pull| pull.state != PullState::Open)
     }
 
@@ -73,28 +78,28 @@ impl<'a> Post<'a> {
         self.pull.as_ref().context("there is no pull request")
     }
 
-    fn conversation(&self, venue: Venue) -> Result<Conversation<'a>> {
+    fn comments(&self, venue: Venue) -> Result<Comments<'a>> {
         match (venue, &self.order.ticket) {
-            (Venue::Ticket, Some(ticket)) => Ok(Conversation::Ticket(self.connections.tracker()?, &ticket.id)),
-            _ => Ok(Conversation::Pull(self.connections.forge()?, self.pull()?.number)),
+            (Venue::Ticket, Some(ticket)) => Ok(Comments::Ticket(self.connections.tracker()?, &ticket.id)),
+            _ => Ok(Comments::Pull(self.connections.forge()?, self.pull()?.number)),
         }
     }
 
     pub async fn deliver_all(&mut self) -> Result<()> {
-        // Once a pull request has ended, nothing is written until the conductor has heard of that.
-        let unheard = self.has_ended() && !self.order.pull_ended;
-        for write in self.order.writes.iter().filter(|_| !unheard) {
-            // Its successor may be further on, and a late write would undo that.
+        // After a pull request has ended, nothing is written until the engine knows about that.
+        let end_is_unreported = self.pull_has_ended() && !self.order.pull_ended;
+        for write in self.order.writes.iter().filter(|_| !end_is_unreported) {
+            // The next attempt may already be further along, and a late write would undo its work.
             if self.attempt.stop.is_cancelled() {
                 break;
             }
-            // Such as the comment that goes with being ready.
+            // A write is dropped if the write that it depends on could not be done.
             let orphaned = self
                 .deliveries
                 .iter()
                 .any(|earlier| earlier.unable && write.key.strip_suffix("-comment") == Some(&earlier.key));
             let done = match if orphaned { Ok(false) } else { self.deliver(write).await } {
-                // A deleted thread or a locked issue must not hold the run for good.
+                // A deleted thread or a locked issue must not block the run forever.
                 Err(error)
                     if matches!(
                         (&write.kind, error.downcast_ref()),
@@ -112,25 +117,30 @@ impl<'a> Post<'a> {
                 ..write.delivered(!done)
             });
         }
-        for venue in self.read.keys() {
-            self.conversation(*venue)?.remove_twins().await?;
+        for venue in self.comments_read.keys() {
+            self.comments(*venue)?.remove_duplicates().await?;
         }
         Ok(())
     }
 
-    /// False when it cannot be done.
+    /// Returns false if the write can never be done.
     async fn deliver(&mut self, write: &Write) -> Result<bool> {
         let (key, secrets) = (format!("{}:{}", self.attempt.order.run, write.key), self.attempt.secrets());
         match &write.kind {
             Some(Kind::Description(description)) => self.describe(description).await?,
             Some(Kind::Comment(comment)) => {
-                let conversation = self.conversation(comment.venue())?;
-                if !self.read.contains_key(&comment.venue()) {
-                    let known = conversation.read().await?;
-                    self.read.extend([(comment.venue(), known)]);
+                let comments = self.comments(comment.venue())?;
+                if !self.comments_read.contains_key(&comment.venue()) {
+                    let known = comments.read().await?;
+                    self.comments_read.extend([(comment.venue(), known)]);
                 }
-                conversation
-                    .put(&self.read[&comment.venue()], &key, &secrets.mask(&comment.body), !write.version.is_empty())
+                comments
+                    .put(
+                        &self.comments_read[&comment.venue()],
+                        &key,
+                        &secrets.mask(&comment.body),
+                        !write.version.is_empty(),
+                    )
                     .await?;
             }
             Some(Kind::Reply(reply)) => return self.reply(&key, reply).await,
@@ -144,14 +154,15 @@ impl<'a> Post<'a> {
             }
             Some(Kind::Rerun(asked)) => {
                 let current: Vec<CiCheck> = self.connections.forge()?.ci(&self.attempt.head.commit).await?;
-                // If it is not there, it has been run again already.
+                // If the check is gone, it has already been started again.
                 let Some(check) = current.iter().find(|check| check.id == asked.id) else { return Ok(true) };
                 return Ok(self.connections.forge()?.rerun(check).await?);
             }
             Some(Kind::Move(wanted)) => return self.move_ticket(wanted).await,
             Some(Kind::Filing(filing)) => {
                 let url =
-                    tickets::read::file(self.connections, &key, self.order.ticket.as_ref(), filing, secrets).await?;
+                    tickets::file_tasks::file(self.connections, &key, self.order.ticket.as_ref(), filing, secrets)
+                        .await?;
                 self.attempt.note([format!("the tasks are filed under {url}")]);
             }
             Some(Kind::Issue(wanted)) => {
@@ -170,17 +181,18 @@ impl<'a> Post<'a> {
             atta_wire::Stage::InProgress => Stage::InProgress,
             atta_wire::Stage::InReview => Stage::InReview,
             atta_wire::Stage::Merged => Stage::Merged,
-            _ => Stage::Todo,
+            atta_wire::Stage::Todo | atta_wire::Stage::Unspecified => Stage::Todo,
         };
-        // What a person has closed stays closed. A child that atta closed itself is opened again if its work is given up.
-        let now = tracker.ticket(&wanted.ticket).await?.stage;
+        // A ticket that a person closed or deleted is left alone. A child that atta closed itself is reopened if its
+        // work is given up.
+        let now = find_ticket(tracker, &wanted.ticket).await?.map_or(Stage::Dropped, |ticket| ticket.stage);
         if now == Stage::Dropped
             || (now == Stage::Merged && !(stage == Stage::Todo && self.connections.config.tracker.review_closes()))
         {
             return Ok(false);
         }
         match tracker.set_stage(&wanted.ticket, stage).await {
-            // A workflow need not have a way back.
+            // Some workflows allow no way back.
             Err(Error::Refused(cause)) if stage == Stage::Todo => {
                 self.attempt.note([format!("ticket {} was not moved back: {cause}", wanted.ticket)])
             }
@@ -189,7 +201,8 @@ impl<'a> Post<'a> {
         Ok(true)
     }
 
-    /// The title, and what people have written above or below atta's part, are left as they are.
+    /// Writes atta's part of the description. The title, and what people wrote above or below that part, stay as they
+    /// are.
     async fn describe(&mut self, description: &Description) -> Result<()> {
         let (run, secrets) = (&self.attempt.order.run, self.attempt.secrets());
         let own = format!("{}\n\n{END}", mark(run, &secrets.mask(&description.body)));

@@ -1,34 +1,41 @@
-//! Tells a keeper of the field the repository's files and settings.
+//! Lists the base's files and the `[field]` settings, for the field server and the console.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_wire::{Survey, Surveyed};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::edge::context::{RemoteBase, RepoContext};
 use crate::runtime::lock::lock;
+use crate::runtime::supervisor::Scope;
 
 const REMOTE_EVERY: Duration = Duration::from_secs(60);
-/// A slower remote's answer is there for the next survey.
+/// If the remote is slower than this, its answer is used by the next query.
 const REMOTE_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) async fn survey(context: &RepoContext, query: Survey) -> Result<Surveyed> {
+pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Survey) -> Result<Surveyed> {
     let repository = &context.repository;
-    let config = repository.config()?;
+    let config = repository.last_valid_config().map_or_else(|| repository.config(), Ok)?;
     if is_due(&context.remote_base, &config.base) {
         let (known, origin, wanted) =
             (Arc::clone(&context.remote_base), repository.origin.clone(), config.base.clone());
         let connections = context.connections()?;
-        let ask = tokio::spawn(async move {
+        let (done, answered) = oneshot::channel::<()>();
+        let ask = async move {
+            let _done = done;
+            // Without a forge, git asks the repository's own remote.
             let origin = connections.at_forge(&origin, false).await.unwrap_or(origin);
             let (tip, mut known) = (origin.remote_base(&wanted).await, lock(&known));
             if known.wanted == wanted {
                 known.tip = tip;
             }
-        });
-        let _ = timeout(REMOTE_WAIT, ask).await;
+            Ok(())
+        };
+        scope.spawn("remote-base", ask).await?;
+        let _ = timeout(REMOTE_WAIT, answered).await;
     }
     let theirs = lock(&context.remote_base).tip.clone();
     let commit = repository.origin.base_commit(&config.base, theirs).await?.unwrap_or_default();

@@ -1,65 +1,40 @@
-//! Answers questions about the repository, and keeps its live limits in the broker.
+//! Answers queries about the repository.
 
+mod fetch;
 mod file_list;
+mod prepare;
+mod track;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use atta_bus::{RunKey, random_id};
-use atta_config::Release;
+use anyhow::{Result, bail};
+use atta_client::now;
 use atta_connectors::Error;
-use atta_flow::definition::{Action, Effect};
-use atta_git::origin::{Exported, RemoteError};
-use atta_text::is_name;
+use atta_git::origin::RemoteError;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Base, Diff, Fetch, Fetched, Message, Prepare, Prepared, Problem, Problems, QueryResult};
-use tokio::time::sleep;
+use atta_wire::{Problem, Problems, QueryResult};
+use backon::{ExponentialBuilder, Retryable};
 
-use crate::edge::context::RepoContext;
-use crate::edge::{base, investigation, learning, tickets, triage};
+use super::context::RepoContext;
+use super::errors::is_permanent;
+use super::{investigation, learning, live_config, tickets, triage};
+use crate::runtime::activity;
 use crate::runtime::supervisor::Scope;
 
-const LIMIT_PATIENCE: Duration = Duration::from_secs(3 * 60);
-/// For a step that needs its base. The query itself lasts 30 minutes.
-const FORGE_PATIENCE: Duration = Duration::from_secs(25 * 60);
-const REREAD: Duration = Duration::from_secs(2);
-
-pub(super) async fn watch_limits(context: Arc<RepoContext>) -> Result<()> {
-    let (repository, mut known) = (&context.repository, None);
-    loop {
-        // A file that is being edited keeps the limits that it last had.
-        if let Some(limits) =
-            repository.config().ok().map(|config| config.limits()).filter(|limits| Some(*limits) != known)
-        {
-            context.process.bus.set_limits(&repository.name, &limits).await?;
-            known = Some(limits);
-        }
-        sleep(REREAD).await;
-    }
-}
+/// A person waits for the answer, so only a rate limit that ends within this time is waited for.
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3 * 60);
+/// A step that needs its base waits this long for a forge that is down. The query itself expires after 30 minutes.
+const MAX_FORGE_WAIT: Duration = Duration::from_secs(25 * 60);
 
 pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> Result<()> {
     let mut calls = context.process.bus.queries(&context.process.settings.pool, &context.repository.name).await?;
     loop {
-        let (call, context) = (calls.next().await?, context.clone());
+        let (call, context, own_scope) = (calls.next().await?, context.clone(), scope.clone());
         let respond = async move {
-            let result = match patiently(&context, call.query()?).await {
-                Ok(kind) => QueryResult { kind, ..QueryResult::default() },
-                Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
-                    (Some(problem), _) => QueryResult { problems: vec![problem.clone()], ..QueryResult::default() },
-                    (_, Some(problems)) => QueryResult { problems: problems.0.clone(), ..QueryResult::default() },
-                    _ if matches!(
-                        error.downcast_ref(),
-                        Some(Error::Credential(_) | Error::Forbidden(_) | Error::NotFound(_) | Error::Refused(_))
-                    ) =>
-                    {
-                        QueryResult { problems: vec![Problem::new(error.to_string(), "")], ..QueryResult::default() }
-                    }
-                    _ => QueryResult { error: format!("{error:#}"), ..QueryResult::default() },
-                },
-            };
+            let answered = async { answer_with_retries(&context, &own_scope, call.query()?).await };
+            let result = to_result(answered.await);
             context.process.touch();
             call.answer(&result).await
         };
@@ -67,139 +42,59 @@ pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> R
     }
 }
 
-/// Waits out rate limits that are short enough for a person to sit through, and for a step, a forge that is down.
-async fn patiently(context: &RepoContext, query: Option<Query>) -> Result<Option<Answer>> {
-    let deadline = atta_client::now() + LIMIT_PATIENCE.as_micros() as i64;
-    let began = Instant::now();
-    loop {
-        let answer = answer(context, query.clone()).await;
-        let is_down = |error: &anyhow::Error| {
-            matches!(error.downcast_ref(), Some(RemoteError::Down(_)))
-                || matches!(error.downcast_ref(), Some(Error::Down(_)))
-        };
-        if matches!(query, Some(Query::Fetch(_)))
-            && answer.as_ref().is_err_and(is_down)
-            && began.elapsed() < FORGE_PATIENCE
-        {
-            sleep((began.elapsed() / 4).max(REREAD)).await;
-            continue;
-        }
-        match answer.as_ref().err().and_then(|error| error.downcast_ref()) {
-            Some(Error::Limited { until }) if until.as_microsecond().max(atta_client::now()) < deadline => {
-                sleep(Duration::from_micros((until.as_microsecond() - atta_client::now()).max(100_000) as u64)).await;
+fn to_result(answer: Result<Option<Answer>>) -> QueryResult {
+    let error = match answer {
+        Ok(kind) => return QueryResult { kind, ..QueryResult::default() },
+        Err(error) => error,
+    };
+    let problems = match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
+        (Some(problem), _) => vec![problem.clone()],
+        (_, Some(problems)) => problems.0.clone(),
+        _ if is_permanent(&error) => vec![Problem::new(error.to_string(), "")],
+        _ => return QueryResult { error: format!("{error:#}"), ..QueryResult::default() },
+    };
+    QueryResult { problems, ..QueryResult::default() }
+}
+
+async fn answer_with_retries(context: &RepoContext, scope: &Scope, query: Option<Query>) -> Result<Option<Answer>> {
+    let (began, waits_for_forge) = (now(), matches!(query, Some(Query::Fetch(_))));
+    let ends_within = |time: i64, longest: Duration| time.max(now()) - began < longest.as_micros() as i64;
+    let next_wait =
+        |error: &anyhow::Error, backoff: Option<Duration>| match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(Error::Limited { until }), _) => ends_within(until.as_microsecond(), MAX_RATE_LIMIT_WAIT)
+                .then(|| Duration::from_micros((until.as_microsecond() - now()).max(100_000) as u64)),
+            (Some(Error::Down(_)), _) | (_, Some(RemoteError::Down(_))) => {
+                backoff.filter(|_| waits_for_forge && ends_within(now(), MAX_FORGE_WAIT))
             }
-            _ => return answer,
+            _ => None,
+        };
+    let backoff =
+        ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_factor(1.25).without_max_times();
+    let once = || answer(context, scope, query.clone());
+    once.retry(backoff).adjust(next_wait).notify(|_, _| activity::progress()).await
+}
+
+async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> Result<Option<Answer>> {
+    let (bus, repo) = (&context.process.bus, &context.repository.name);
+    let Some(query) = query else { bail!("this worker does not know that kind of query") };
+    Ok(Some(match query {
+        Query::Prepare(query) => Answer::Prepared(prepare::prepare(context, query).await?),
+        Query::Fetch(query) => Answer::Fetched(fetch::fetch(context, query).await?),
+        Query::Diff(query) => Answer::Diff(fetch::diff(context, query).await?),
+        Query::Ticket(url) => Answer::Ticket(tickets::read::read(&*context.connections()?, &url).await?),
+        Query::Case(url) => Answer::Ticket(investigation::read(bus, &*context.connections()?, &url).await?),
+        Query::Gather(query) => Answer::Ticket(learning::gather(context, query).await?),
+        Query::Enact(proposal) => Answer::Start(learning::offer(context, &*context.connections()?, &proposal).await?),
+        Query::Survey(query) => Answer::Surveyed(file_list::list_files(context, scope, query).await?),
+        // These two check the stops next, so a mistake in atta.toml that was just fixed must be cleared first.
+        Query::ListWork(_) => {
+            live_config::apply(context).await?;
+            Answer::Work(tickets::list::list(bus, repo, &*context.connections()?).await?)
         }
-    }
-}
-
-async fn answer(context: &RepoContext, query: Option<Query>) -> Result<Option<Answer>> {
-    let repository = &context.repository;
-    Ok(match query {
-        Some(Query::Prepare(query)) => Some(Answer::Prepared(prepare(context, query).await?)),
-        Some(Query::Fetch(query)) => Some(Answer::Fetched(fetch(context, query).await?)),
-        Some(Query::Diff(query)) => Some(Answer::Diff(diff(context, query).await?)),
-        Some(Query::Ticket(url)) => Some(Answer::Ticket(tickets::read::read(&*context.connections()?, &url).await?)),
-        Some(Query::Case(url)) => {
-            Some(Answer::Ticket(investigation::read(&context.process.bus, &*context.connections()?, &url).await?))
+        Query::Integrate(query) => {
+            live_config::apply(context).await?;
+            Answer::Integrated(triage::pass(context, query).await?)
         }
-        Some(Query::Gather(query)) => Some(Answer::Ticket(learning::gather(context, query).await?)),
-        Some(Query::Enact(proposal)) => {
-            Some(Answer::Start(learning::enact(context, &*context.connections()?, &proposal).await?))
-        }
-        Some(Query::ListWork(_)) => Some(Answer::Work(
-            tickets::list::list(&context.process.bus, &repository.name, &*context.connections()?).await?,
-        )),
-        Some(Query::Survey(query)) => Some(Answer::Surveyed(file_list::survey(context, query).await?)),
-        Some(Query::Integrate(query)) => Some(Answer::Integrated(triage::integrate(context, query).await?)),
-        Some(Query::Refresh(_)) => {
-            context.process.bus.set_limits(&repository.name, &repository.config()?.limits()).await.map(|()| None)?
-        }
-        None => bail!("this worker does not know that kind of query"),
-    })
-}
-
-async fn prepare(context: &RepoContext, query: Prepare) -> Result<Prepared> {
-    let repository = &context.repository;
-    let connections = context.connections()?;
-    // Before the run has cost anything.
-    connections.chats.iter().try_for_each(|chat| chat.as_ref().map(drop).map_err(Problem::clone))?;
-    let is_down = connections.config.forge.is_some() && base::unless_down(connections.check_forge().await)?.is_none();
-    let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
-    context.process.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;
-    // Two writers of one blob would spoil each other's.
-    let _turn = context.process.turn("release".to_owned()).await;
-    let (assigned, files) =
-        atta_client::canary::assign(&context.process.bus, &repository.name, &query, pinned.files.clone()).await?;
-    let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
-    let (config, playbook) = (&release.config, release.playbook(&query.flow)?);
-    if config.checks.all().is_empty() && playbook.flow.takes_evidence() {
-        return Err(Problem::new(
-            format!("flow `{}` takes evidence, and no tests are configured", query.flow),
-            "set `test` and `junit` under [checks] in atta.toml",
-        )
-        .into());
-    }
-    if playbook.flow.has_effect(Effect::FileTasks) {
-        connections.tracker()?;
-    }
-    // A query without a run only asks for the release.
-    let opens_pull = playbook.flow.has_effect(Effect::PullRequest);
-    if !is_down && !query.run.is_empty() && (opens_pull || playbook.cast.values().any(|casting| casting.writes)) {
-        base::check_delivery(repository, &pinned.base, config, &connections, opens_pull).await?;
-    }
-    if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
-        pinned.notes.push(
-            "no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".to_owned(),
-        );
-    }
-    let release = context.process.bus.put_blob(&files.encode_to_vec()).await?;
-    if !pinned.tags.is_empty() {
-        context.process.bus.put_blob(&pinned.tags).await?;
-    }
-    Ok(Prepared {
-        base: Some(pinned.base),
-        release,
-        language: config.language.clone(),
-        notes: pinned.notes,
-        ..assigned
-    })
-}
-
-async fn regain(context: &RepoContext, base: &Base) -> Result<()> {
-    let repository = &context.repository;
-    if repository.listed {
-        base::regain(repository, base, &context.process.settings.dir, &*context.connections()?).await
-    } else {
-        Ok(())
-    }
-}
-
-async fn fetch(context: &RepoContext, query: Fetch) -> Result<Fetched> {
-    let (repository, dir, pack) = (&context.repository, &context.process.settings.dir, random_id(26));
-    if repository.listed {
-        // A base of the agents' choosing could name any URL as a submodule.
-        ensure!(is_name(&query.run), "`{}` names no run", query.run);
-        let run = context.process.bus.journal(RunKey::new(&repository.name, &query.run)).await?.run;
-        ensure!(run.exists(), "there is no run {}", query.run);
-        regain(context, &run.base).await?;
-    }
-    let file = tempfile::NamedTempFile::new_in(dir)?;
-    let Exported { shallow, deepened } =
-        repository.origin.export(&query, &repository.sources(dir), file.path()).await?;
-    context.process.bus.put_transfer(&pack, file.path()).await?;
-    let objects = if query.lfs_content { repository.origin.lfs_objects(&query.commit).await? } else { Vec::new() };
-    for (id, file) in &objects {
-        context.process.bus.put_transfer(&format!("{pack}-{id}"), file).await?;
-    }
-    Ok(Fetched { pack, shallow, deepened, lfs_objects: objects.into_iter().map(|(id, _)| id).collect() })
-}
-
-async fn diff(context: &RepoContext, query: Diff) -> Result<Vec<u8>> {
-    let (base, head) = (query.base.unwrap_or_default(), query.head.unwrap_or_default());
-    if head.pack.is_empty() {
-        return Ok(Vec::new());
-    }
-    regain(context, &base).await?;
-    context.repository.origin.diff(&base.commit, &head.commit, &context.process.bus.blob(&head.pack).await?).await
+        Query::Refresh(_) => return live_config::refresh(context).await.map(|()| None),
+    }))
 }

@@ -1,16 +1,17 @@
-//! Which tickets are atta's to work on.
+//! Lists the tickets that atta should work on.
 
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_config::tracker::Shape as Configured;
 use atta_connectors::Error;
-use atta_connectors::tracker::Shape;
-
+use atta_connectors::tracker::{Shape, Ticket, Tracker};
 use atta_wire::{Unit, WorkList};
 
+use super::read;
 use crate::edge::connections::Connections;
-use crate::edge::tickets;
+use crate::edge::errors::affects_all_items;
 
+/// A ticket that cannot be read is listed as skipped, with the cause. It does not hold up the others.
 pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connections) -> Result<WorkList> {
     let tracker = connections.tracker()?;
     tracker.check().await?;
@@ -32,48 +33,73 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
         return Ok(WorkList { question, units: Vec::new() });
     }
     let (listed, mut units) = (tracker.list().await?, Vec::new());
-    let mut above = Vec::new();
     for ticket in &listed {
-        // A descendant of a ticket of atta's is an item of that, also once it has left the list.
-        let (mut parent, mut seen, mut has_unit) = (ticket.parent.clone(), vec![ticket.id.clone()], false);
-        while let Some(id) = parent.take().filter(|id| !has_unit && !seen.contains(id)) {
-            has_unit = listed.iter().any(|other| other.id == id)
-                || bus.runs_of_ticket(repo, &id).await?.0.is_some_and(|run| run.is_unfinished());
-            if !has_unit {
-                parent = match tracker.ticket(&id).await {
-                    Err(Error::NotFound(_)) => None,
-                    ancestor => ancestor?.parent,
-                };
-            }
-            seen.push(id);
-        }
-        above.extend((!has_unit).then_some(ticket));
-    }
-    for ticket in above {
-        let items = listed
-            .iter()
-            .filter(|child| child.parent.as_ref() == Some(&ticket.id))
-            .map(|child| child.title.clone())
-            .collect();
+        let children = listed.iter().filter(|child| child.parent.as_ref() == Some(&ticket.id));
         let mut unit = Unit {
-            ticket: Some(tickets::read::reference(connections, ticket)),
+            ticket: Some(read::reference(connections, ticket)),
             title: ticket.title.clone(),
-            items,
+            items: children.map(|child| child.title.clone()).collect(),
             ..Unit::default()
         };
-        match bus.runs_of_ticket(repo, &ticket.id).await?.0 {
-            Some(run) if run.is_unfinished() => unit.run = run.id,
-            // What was rejected, or could not be reproduced, returns only with something new.
-            Some(run) if run.task.digest == tickets::read::digest_of(connections, &ticket.id).await? => {
-                unit.skipped = format!(
-                    "run {} has ended ({}); edit the ticket to have it taken again",
-                    run.id,
-                    run.halt.unwrap_or_default().reason
-                );
+        let checked = match is_work_item(bus, repo, tracker, &listed, ticket).await {
+            Ok(true) => continue,
+            Ok(false) => fill_in_progress(bus, repo, connections, ticket, &mut unit).await,
+            Err(error) => Err(error),
+        };
+        match checked {
+            Ok(()) => {}
+            Err(error) if affects_all_items(&error) => return Err(error),
+            Err(error) => {
+                tracing::warn!(repo, "ticket {} is skipped: {error:#}", ticket.id);
+                unit.skipped = format!("it could not be read: {error:#}");
             }
-            _ => unit.skipped = tickets::read::reservation(connections, ticket).await?.unwrap_or_default(),
         }
         units.push(unit);
     }
     Ok(WorkList { units, question })
+}
+
+/// Returns true if an ancestor is atta's ticket. That includes an ancestor that has left the list but still has a run.
+async fn is_work_item(
+    bus: &Bus,
+    repo: &str,
+    tracker: &dyn Tracker,
+    listed: &[Ticket],
+    ticket: &Ticket,
+) -> Result<bool> {
+    let (mut parent, mut seen) = (ticket.parent.clone(), vec![ticket.id.clone()]);
+    while let Some(id) = parent.filter(|id| !seen.contains(id)) {
+        if listed.iter().any(|other| other.id == id)
+            || bus.runs_of_ticket(repo, &id).await?.0.is_some_and(|run| run.is_unfinished())
+        {
+            return Ok(true);
+        }
+        parent = match tracker.ticket(&id).await {
+            // An ancestor that atta may not see cannot be atta's ticket.
+            Err(Error::NotFound(_) | Error::Forbidden(_)) => None,
+            ancestor => ancestor?.parent,
+        };
+        seen.push(id);
+    }
+    Ok(false)
+}
+
+/// Sets the run that has the ticket, or the reason why it gets no run.
+async fn fill_in_progress(
+    bus: &Bus,
+    repo: &str,
+    connections: &Connections,
+    ticket: &Ticket,
+    unit: &mut Unit,
+) -> Result<()> {
+    match bus.runs_of_ticket(repo, &ticket.id).await?.0 {
+        Some(run) if run.is_unfinished() => unit.run = run.id,
+        // A ticket that was rejected or could not be reproduced is taken again only after an edit.
+        Some(run) if run.task.digest == read::digest_of(connections, &ticket.id).await? => {
+            let reason = run.halt.unwrap_or_default().reason;
+            unit.skipped = format!("run {} has ended ({reason}); edit the ticket to have it taken again", run.id);
+        }
+        _ => unit.skipped = read::reason_to_skip(connections, ticket).await?.unwrap_or_default(),
+    }
+    Ok(())
 }

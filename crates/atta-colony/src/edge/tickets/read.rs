@@ -1,24 +1,24 @@
-//! Reads a ticket and its children as a task, and files tasks as children.
+//! Reads a ticket and its children as a task, and detects later changes to them.
 
 use anyhow::Result;
 use atta_config::tracker::{Markup, Shape};
-use atta_connectors::Error;
-use atta_connectors::tracker::{self, NewTicket, Stage};
+use atta_connectors::tracker::{self, Stage};
 use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_flow::features::triage::NEEDS_PERSON;
-use atta_screen::secrets::Secrets;
-use atta_wire::{Description, Filing, Problem, ReadTicket, Task, Ticket, TicketNews, digest};
+use atta_wire::{Problem, ReadTicket, Task, Ticket, TicketNews, digest};
 use regex::Regex;
 
-use crate::edge::comments::{Conversation, Writers};
+use crate::edge::comments::{Comments, WriteAccess};
 use crate::edge::connections::Connections;
+use crate::edge::deleted::find_stored_ticket;
+use crate::edge::errors::is_not_found;
 
 const MAX_ITEMS: usize = 100;
 
-/// A ticket, and its descendants in order, each with whether it has children of its own.
-struct Tree {
+/// Holds a ticket and its descendants in order. Each descendant comes with whether it has children.
+struct TicketTree {
     root: tracker::Ticket,
-    below: Vec<(tracker::Ticket, bool)>,
+    descendants: Vec<(tracker::Ticket, bool)>,
     closes_children: bool,
 }
 
@@ -26,14 +26,15 @@ fn is_closed(ticket: &tracker::Ticket) -> bool {
     matches!(ticket.stage, Stage::Merged | Stage::Dropped)
 }
 
-impl Tree {
+impl TicketTree {
     async fn read(connections: &Connections, id: &str) -> Result<Self> {
-        let tracker = connections.tracker()?;
-        let mut tree = Self {
-            root: tracker.ticket(id).await?,
-            below: Vec::new(),
-            closes_children: connections.config.tracker.review_closes(),
-        };
+        Self::read_below(connections, connections.tracker()?.ticket(id).await?).await
+    }
+
+    async fn read_below(connections: &Connections, root: tracker::Ticket) -> Result<Self> {
+        let (tracker, id) = (connections.tracker()?, &root.id.clone());
+        let mut tree =
+            Self { root, descendants: Vec::new(), closes_children: connections.config.tracker.review_closes() };
         let mut unread = if connections.config.tracker.shape == Some(Shape::Flat) {
             Vec::new()
         } else {
@@ -41,46 +42,57 @@ impl Tree {
         };
         unread.reverse();
         while let Some(child) = unread.pop() {
-            if child.id == id || tree.below.iter().any(|(known, _)| known.id == child.id) {
+            if child.id == *id || tree.descendants.iter().any(|(known, _)| known.id == child.id) {
                 continue;
             }
-            if tree.below.len() == MAX_ITEMS {
+            if tree.descendants.len() == MAX_ITEMS {
                 return Err(Problem::new(format!("the ticket has more than {MAX_ITEMS} children"), "split it").into());
             }
             let children = if is_closed(&child) { Vec::new() } else { tracker.children(&child.id).await? };
-            tree.below.push((child, !children.is_empty()));
+            tree.descendants.push((child, !children.is_empty()));
             unread.extend(children.into_iter().rev());
         }
         Ok(tree)
     }
 
     fn digest(&self) -> String {
-        let all = [&self.root].into_iter().chain(self.below.iter().map(|(child, _)| child));
-        digest(all.map(|ticket| self.substance(ticket)).collect::<Vec<_>>().join("\n"))
+        let all = [&self.root].into_iter().chain(self.descendants.iter().map(|(child, _)| child));
+        digest(all.map(|ticket| self.significant_text(ticket)).collect::<Vec<_>>().join("\n"))
     }
 
-    /// The open descendants that have children, or those that have none.
+    /// Returns the open descendants that have children, or those that have none.
     fn open(&self, with_children: bool) -> impl Iterator<Item = &tracker::Ticket> {
-        self.below.iter().filter(move |(child, has)| *has == with_children && !is_closed(child)).map(|(child, _)| child)
+        self.descendants
+            .iter()
+            .filter(move |(child, has)| *has == with_children && !is_closed(child))
+            .map(|(child, _)| child)
+    }
+
+    fn open_groups(&self) -> impl Iterator<Item = &tracker::Ticket> {
+        self.open(true)
+    }
+
+    fn open_leaves(&self) -> impl Iterator<Item = &tracker::Ticket> {
+        self.open(false)
     }
 
     fn items(&self) -> impl Iterator<Item = &tracker::Ticket> {
-        self.open(false).filter(|child| child.stage != Stage::InReview)
+        self.open_leaves().filter(|child| child.stage != Stage::InReview)
     }
 
     async fn task(&self, connections: &Connections, notes: &mut Vec<String>) -> Result<Task> {
-        let mut writers = Writers::default();
-        let mut whole = task(connections, &self.root, &mut writers, notes).await?;
-        for group in self.open(true).filter(|group| group.stage != Stage::InReview) {
-            let group = task(connections, group, &mut writers, notes).await?;
+        let mut access = WriteAccess::default();
+        let mut whole = task(connections, &self.root, &mut access, notes).await?;
+        for group in self.open_groups().filter(|group| group.stage != Stage::InReview) {
+            let group = task(connections, group, &mut access, notes).await?;
             whole.body += &format!("\n\n{}", group.body);
             whole.criteria.extend(group.criteria);
             whole.groups.extend(group.ticket);
         }
-        for child in self.open(false) {
-            let item = task(connections, child, &mut writers, notes).await?;
+        for child in self.open_leaves() {
+            let item = task(connections, child, &mut access, notes).await?;
             whole.items.push(Task {
-                digest: digest(self.substance(child)),
+                digest: digest(self.significant_text(child)),
                 in_review: child.stage == Stage::InReview,
                 ..item
             });
@@ -89,8 +101,9 @@ impl Tree {
         Ok(Task { digest: self.digest(), ..whole })
     }
 
-    /// Ticking a box, or a change of status, is no edit. A person's closing of a child is.
-    fn substance(&self, ticket: &tracker::Ticket) -> String {
+    /// Returns the text whose change counts as an edit. Ticking a box or changing the status is no edit, but a person
+    /// closing a child is one.
+    fn significant_text(&self, ticket: &tracker::Ticket) -> String {
         let words: Vec<&str> = ticket.title.split_whitespace().chain(ticket.body.split_whitespace()).collect();
         let text = words.join(" ").replace("[x]", "[ ]").replace("[X]", "[ ]");
         let closed = if self.closes_children { ticket.stage == Stage::Dropped } else { is_closed(ticket) };
@@ -101,16 +114,16 @@ impl Tree {
 async fn task(
     connections: &Connections,
     ticket: &tracker::Ticket,
-    writers: &mut Writers,
+    access: &mut WriteAccess,
     notes: &mut Vec<String>,
 ) -> Result<Task> {
-    let conversation = Conversation::Ticket(connections.tracker()?, &ticket.id);
+    let comments = Comments::Ticket(connections.tracker()?, &ticket.id);
     let heading = format!("# {}", ticket.title);
     let text = format!("\n{}\n", ticket.body.trim_start().trim_start_matches(&heading).trim());
     let (mut pieces, mut left_out) = (vec![heading + "\n", text], 0);
-    for said in conversation.read().await?.iter().filter(|said| said.key.is_none() && !is_order(&said.body)) {
-        match !said.private && !said.author.bot && writers.include(conversation, &said.author.login).await? {
-            true => pieces.push(format!("\n## Comment by {}\n\n{}\n", said.author.login, said.body)),
+    for comment in comments.read().await?.iter().filter(|comment| comment.key.is_none() && !is_order(&comment.body)) {
+        match !comment.private && !comment.author.bot && access.is_granted(comments, &comment.author.login).await? {
+            true => pieces.push(format!("\n## Comment by {}\n\n{}\n", comment.author.login, comment.body)),
             false => left_out += 1,
         }
     }
@@ -132,8 +145,8 @@ pub(in crate::edge) fn reference(connections: &Connections, ticket: &tracker::Ti
     Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference }
 }
 
-/// Why the loop leaves a ticket to people, if it does.
-pub(in crate::edge) async fn reservation(
+/// Returns the reason why the loop leaves this ticket to people, if there is one.
+pub(in crate::edge) async fn reason_to_skip(
     connections: &Connections,
     ticket: &tracker::Ticket,
 ) -> Result<Option<String>> {
@@ -159,23 +172,23 @@ pub(in crate::edge) fn missing(id: &str) -> Problem {
 
 pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Result<ReadTicket> {
     let unknown =
-        || Problem::new("that is no ticket of this repository's tracker", "give a ticket's URL, or a Markdown file");
+        || Problem::new("that is not a ticket of this repository's tracker", "give a ticket's URL, or a Markdown file");
     let id = connections.tracker()?.id_of(url).ok_or_else(unknown)?;
-    let tree = match Tree::read(connections, &id).await {
-        Err(error) if matches!(error.downcast_ref(), Some(Error::NotFound(_))) => return Err(missing(&id).into()),
+    let tree = match TicketTree::read(connections, &id).await {
+        Err(error) if is_not_found(&error) => return Err(missing(&id).into()),
         tree => tree?,
     };
     if is_closed(&tree.root) {
         return Err(Problem::new(format!("ticket {} is closed", tree.root.id), "reopen it first").into());
-    } else if !tree.below.is_empty() && tree.items().next().is_none() {
+    } else if !tree.descendants.is_empty() && tree.items().next().is_none() {
         return Err(
             Problem::new(format!("no child of ticket {} is left to do", tree.root.id), "close it, or add one").into()
         );
     }
     let mut read = ReadTicket::default();
-    for ticket in [&tree.root].into_iter().chain(tree.open(true)).chain(tree.items()) {
-        defer_to_pull(connections, ticket).await?;
-        if let Some(reservation) = reservation(connections, ticket).await? {
+    for ticket in [&tree.root].into_iter().chain(tree.open_groups()).chain(tree.items()) {
+        refuse_if_pull_is_open(connections, ticket).await?;
+        if let Some(reservation) = reason_to_skip(connections, ticket).await? {
             read.reservation = reservation;
         }
     }
@@ -186,23 +199,23 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
     Ok(read)
 }
 
-async fn defer_to_pull(connections: &Connections, ticket: &tracker::Ticket) -> Result<()> {
+async fn refuse_if_pull_is_open(connections: &Connections, ticket: &tracker::Ticket) -> Result<()> {
     let Some(forge) = connections.config.forge.as_ref().map(|_| connections.forge()).transpose()? else {
         return Ok(());
     };
     let names = match connections.tracks_on_forge() {
         true => {
             let closes = r"\b(close[sd]?|fix(e[sd])?|resolve[sd]?):?";
-            // atta's own description only refers to its tickets until their criteria are met.
+            // atta's own description says "refs" for its tickets until their criteria are met.
             let refers = r"<!-- atta:[\w:-]+ -->\s*((closes|refs) #\d+\s+)*refs";
             format!(r"(?i-u)({closes}|{refers}) +#{}\b", regex::escape(&ticket.id))
         }
         false => format!("{}($|[^0-9A-Za-z])", regex::escape(&ticket.url)),
     };
-    let (names, mut writers) = (Regex::new(&names)?, Writers::default());
+    let (names, mut access) = (Regex::new(&names)?, WriteAccess::default());
     for pull in forge.open_pulls().await?.iter().filter(|pull| names.is_match(&pull.body)) {
-        // A stranger could otherwise hold up any ticket.
-        if !pull.fork || writers.include(Conversation::Pull(forge, pull.number), &pull.author.login).await? {
+        // Without this condition, a stranger's pull request could block any ticket.
+        if !pull.fork || access.is_granted(Comments::Pull(forge, pull.number), &pull.author.login).await? {
             return Err(Problem::new(
                 format!("{} is open for this ticket already", pull.url),
                 "revise or close that first",
@@ -214,53 +227,21 @@ async fn defer_to_pull(connections: &Connections, ticket: &tracker::Ticket) -> R
 }
 
 pub(in crate::edge) async fn digest_of(connections: &Connections, id: &str) -> Result<String> {
-    Ok(Tree::read(connections, id).await?.digest())
+    Ok(TicketTree::read(connections, id).await?.digest())
 }
 
-/// What has become of a ticket that had this digest. Without one, only whether it is closed.
-pub(in crate::edge) async fn news(connections: &Connections, id: &str, digest: Option<&str>) -> Result<TicketNews> {
-    let tree = match digest {
-        Some(_) => Tree::read(connections, id).await?,
-        None => Tree {
-            root: connections.tracker()?.ticket(id).await?,
-            below: Vec::new(),
-            closes_children: connections.config.tracker.review_closes(),
-        },
-    };
-    let closed = is_closed(&tree.root);
-    let edited = if !closed && digest.is_some_and(|known| known != tree.digest()) {
-        Some(tree.task(connections, &mut Vec::new()).await?)
-    } else {
-        None
-    };
-    Ok(TicketNews { closed, edited })
-}
-
-/// Gives the parent's URL.
-pub(in crate::edge) async fn file(
+/// Returns what has happened to a run's ticket. A deleted ticket counts as closed. Edits are looked for only if the
+/// `digest` that the run knows is given.
+pub(in crate::edge) async fn changes(
     connections: &Connections,
-    key: &str,
-    parent: Option<&Ticket>,
-    filing: &Filing,
-    secrets: &Secrets,
-) -> Result<String> {
-    let tracker = connections.tracker()?;
-    let new = |key: String, task: &Description, parent: Option<String>| NewTicket {
-        key,
-        title: secrets.mask(&task.title).into(),
-        body: secrets.mask(&task.body).into(),
-        parent,
-        matches_filter: true,
+    ticket: &Ticket,
+    digest: Option<&str>,
+) -> Result<TicketNews> {
+    let Some(root) = find_stored_ticket(connections.tracker()?, ticket).await?.filter(|root| !is_closed(root)) else {
+        return Ok(TicketNews { closed: true, edited: None });
     };
-    let parent = match (parent, &filing.parent) {
-        (Some(ticket), _) => ticket.clone(),
-        (None, task) => reference(
-            connections,
-            &tracker.create(&new(key.to_owned(), &task.clone().unwrap_or_default(), None)).await?,
-        ),
-    };
-    for (index, child) in filing.children.iter().enumerate() {
-        tracker.create(&new(format!("{key}-{index}"), child, Some(parent.id.clone()))).await?;
-    }
-    Ok(parent.url)
+    let Some(known) = digest else { return Ok(TicketNews::default()) };
+    let tree = TicketTree::read_below(connections, root).await?;
+    let edited = if known == tree.digest() { None } else { Some(tree.task(connections, &mut Vec::new()).await?) };
+    Ok(TicketNews { closed: false, edited })
 }

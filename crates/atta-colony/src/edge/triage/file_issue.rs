@@ -1,4 +1,4 @@
-//! Files a matter's issue, with a mention of those who own its code.
+//! Files a triage run's issue, and mentions the owners of the code in it.
 
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;

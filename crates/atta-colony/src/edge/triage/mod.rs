@@ -1,5 +1,6 @@
-//! Takes in how earlier matters have ended, and starts a run for each hot location that deserves one.
+//! Records how earlier triage runs ended, and starts a run for each hot location that deserves one.
 
+mod candidates;
 pub(super) mod file_issue;
 mod outcomes;
 
@@ -8,112 +9,115 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Source;
-use atta_client::RepoClient;
-
-use atta_field::matter::{Standing, choose, cited};
-use atta_flow::features::triage;
-use atta_flow::features::triage::Class;
+use atta_client::bug_report::investigations;
+use atta_client::stops::stops_of;
+use atta_client::{RepoClient, Start, triage_history};
+use atta_field::matter::{choose, cited};
+use atta_flow::features::triage::{self, Class};
 use atta_warden::stops::FLOOD;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
 use tokio::time::sleep;
 
-use crate::edge::connections::Connections;
-use crate::edge::context::RepoContext;
-use atta_client::bug_report::investigations;
-use atta_client::status::stops_of;
-use atta_client::triage_history::Matters;
+use self::outcomes::Outcomes;
+use super::connections::Connections;
+use super::context::RepoContext;
+use super::investigation;
+use super::triage_record::TriageRecord;
 
 const TICK: Duration = Duration::from_secs(1);
-/// Beyond those that earlier matters may hold.
-const CANDIDATES: usize = 20;
+/// A pass asks for this many more candidates than it could start or earlier runs could account for.
+const SPARE_CANDIDATES: usize = 20;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
-    let name = format!("integrator.{}", context.repository.name);
+    let (process, timer) = (&context.process, format!("integrator.{}", context.repository.name));
     loop {
         sleep(TICK).await;
-        let wanted = |connections: &Arc<Connections>| {
-            connections.config.integrator.enabled && connections.issue_tracker(false).is_ok()
-        };
+        let wanted = |own: &Arc<Connections>| own.config.integrator.enabled && own.issue_tracker(false).is_ok();
         let Some(connections) = context.connections().ok().filter(wanted) else { continue };
         let query = Integrate { choose: true, dry_run: false, requester: "integrator".to_owned() };
-        let _working = context.process.working("a pass");
-        if context.process.is_due(&name, connections.config.integrator.every()).await?
-            && let Err(error) = integrate(&context, query).await
+        let _working = process.working("a pass");
+        if process.is_due(&timer, connections.config.integrator.every()).await?
+            && let Err(error) = pass(&context, query).await
         {
-            tracing::warn!("the integrator cannot go on: {error:#}");
+            tracing::warn!("the integrator's pass failed: {error:#}");
         }
     }
 }
 
-pub(super) async fn integrate(context: &RepoContext, query: Integrate) -> Result<Integrated> {
-    let (bus, repo, connections) = (&context.process.bus, &context.repository.name, context.connections()?);
+pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Integrated> {
+    let (connections, client) = (context.connections()?, context.client(&query.requester));
     connections.issue_tracker(false)?;
-    let stops = stops_of(bus, repo, &*context.process.index().await?).await?;
-    let held = stops.iter().find(|stop| stop.holds);
-    let pass = outcomes::Pass { bus, repo, connections: &connections, dry_run: query.dry_run };
-    let (mut matters, mut known) = (Matters::load(bus, repo).await?, Vec::new());
-    for run in &matters.runs {
-        crate::runtime::activity::progress();
-        known.push(pass.review(run).await?);
-    }
-    if connections.config.integrator.investigate && !query.dry_run && held.is_none() {
-        let unexplained = matters.runs.iter().zip(&known).filter(|(run, known)| {
-            triage::class(run) == Some(Class::C) && matches!(known.standing, Standing::Open { .. })
-        });
-        for issue in unexplained.filter_map(|(run, _)| triage::filed(run)).collect::<Vec<_>>() {
-            if let Err(error) =
-                investigate(&context.process.client(repo, &query.requester), &connections, &issue.url).await
-            {
+    let stops = stops_of(&client.bus, &client.repo, &*context.process.index().await?).await?;
+    let outcomes = Outcomes { context, connections: &connections, dry_run: query.dry_run };
+    let records = outcomes.review_all().await?;
+    if connections.config.integrator.investigate && !query.dry_run && !stops.iter().any(|stop| stop.holds) {
+        let unexplained = records.iter().filter(|record| record.class == Some(Class::C));
+        for issue in unexplained.filter_map(TriageRecord::open_issue).collect::<Vec<_>>() {
+            if let Err(error) = investigate(&client, &connections, &issue.url).await {
                 tracing::warn!("{} cannot be investigated: {error:#}", issue.url);
             }
         }
     }
-    if !query.choose {
-        return Ok(Integrated::default());
-    }
-    let (caps, intake) = (connections.config.integrator.caps(), context.process.client(repo, &query.requester));
-    let candidates = bus.candidates(repo, CANDIDATES + caps.candidates + known.len()).await?;
+    let choices = if query.choose { start_runs(&client, &outcomes, records, &stops).await? } else { Vec::new() };
+    Ok(Integrated { choices })
+}
+
+async fn start_runs(
+    client: &RepoClient,
+    outcomes: &Outcomes<'_>,
+    mut records: Vec<TriageRecord>,
+    stops: &[Stop],
+) -> Result<Vec<Choice>> {
+    let (bus, repo, caps) = (&client.bus, &client.repo, outcomes.connections.config.integrator.caps());
+    let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len()).await?;
     for candidate in &candidates {
-        pass.look_again(candidate, &matters.runs, &mut known).await?;
+        crate::runtime::activity::progress();
+        outcomes.find_hidden_issues(candidate, &mut records).await?;
     }
-    let (mut choices, mut open_issues) = (Vec::new(), None);
-    for (candidate, left) in candidates.iter().zip(choose(&candidates, &known, caps, atta_client::now())) {
+    let known: Vec<_> = records.iter().map(|record| record.known.clone()).collect();
+    let (mut choices, mut open_issues, mut next_number) = (Vec::new(), None, records.len());
+    for (candidate, skipped) in candidates.iter().zip(choose(&candidates, &known, caps, atta_client::now())) {
         let hotspot = candidate.hotspot.clone();
         let floods = |stop: &&Stop| stop.reason == FLOOD && hotspot.workers.contains(&stop.subject);
-        let stop = held.or(stops.iter().find(floods));
+        let stop = stops.iter().find(|stop| stop.holds).or(stops.iter().find(floods));
         let mut choice =
             Choice { scope: hotspot.scope, location: hotspot.location, score: hotspot.score, ..Choice::default() };
-        match left {
-            _ if let Some(stop) = stop => choice.skipped = format!("of the stop `{}`: {}", stop.reason, stop.message),
-            Some(why) => {
-                pass.remind(candidate, matters.runs.iter().zip(&known)).await?;
-                choice.skipped = why;
+        match (stop, skipped) {
+            (Some(stop), _) => choice.skipped = format!("of the stop `{}`: {}", stop.reason, stop.message),
+            (None, Some(reason)) => {
+                if let Err(error) = outcomes.remind(candidate, &records).await {
+                    tracing::warn!("new evidence for {} could not be added to its issue: {error:#}", choice.location);
+                }
+                choice.skipped = reason;
             }
-            None if query.dry_run => {}
-            None => {
+            (None, None) if outcomes.dry_run => {}
+            (None, None) => {
                 if open_issues.is_none() {
-                    open_issues = Some(pass.open_issues(&matters, &known).await?);
+                    open_issues = Some(outcomes.open_issues(&records).await?);
                 }
-                let task = pass.task(candidate, open_issues.as_deref().unwrap_or_default()).await?;
-                if let Some(matter) = &task.matter {
-                    bus.cite(repo, &cited(matter)?).await?;
+                let task = outcomes.task(candidate, open_issues.as_deref().unwrap_or_default()).await?;
+                if let Some(subject) = &task.matter {
+                    bus.cite(repo, &cited(subject)?).await?;
                 }
-                let (started, _) = intake.draft(matters.next(bus, repo).await?.run, task, triage::FLOW, "").await?;
-                // Another replica has got there first, and goes on with the rest.
-                let Some(run) = intake.start(Source::Edge, started).await? else { break };
-                choice.run.clone_from(&run.id);
-                matters.runs.push(run);
+                let id = triage_history::key(bus, repo, next_number).await?.run;
+                let (started, _) = client.draft(id, task, triage::FLOW, "").await?;
+                match client.start(Source::Edge, started).await? {
+                    Start::New(journal) => choice.run = journal.key.run,
+                    // Another replica is making the same pass, and it will handle the remaining candidates.
+                    Start::IdTaken(_) => break,
+                }
+                next_number += 1;
             }
         }
         choices.push(choice);
     }
-    Ok(Integrated { choices })
+    Ok(choices)
 }
 
-/// Once for each issue. Its report waits for a person, like any other.
-async fn investigate(intake: &RepoClient, connections: &Connections, url: &str) -> Result<()> {
-    let (None, key) = investigations(&intake.bus, &intake.repo, url).await? else { return Ok(()) };
-    let task = crate::edge::investigation::read(&intake.bus, connections, url).await?.task.unwrap_or_default();
-    let (started, _) = intake.draft(key.run, task, atta_flow::features::investigation::FLOW, "").await?;
-    intake.start(Source::Edge, started).await.map(drop)
+/// Starts an issue's first investigation. Its report waits for a person's approval, like any other.
+async fn investigate(client: &RepoClient, connections: &Connections, url: &str) -> Result<()> {
+    let (None, key) = investigations(&client.bus, &client.repo, url).await? else { return Ok(()) };
+    let task = investigation::read(&client.bus, connections, url).await?.task.unwrap_or_default();
+    let (started, _) = client.draft(key.run, task, atta_flow::features::investigation::FLOW, "").await?;
+    client.start(Source::Edge, started).await.map(drop)
 }

@@ -1,9 +1,9 @@
-//! What a trial run says of set-up and the checks on the base.
+//! Reports what a trial run found out about set-up and the checks on the base.
 
 use atta_flow::run::Run;
 use atta_wire::{CheckResult, CheckStatus, State, Unproven};
 
-use super::{Examination, Status};
+use super::examination::{Examination, Status};
 
 impl Examination {
     pub(super) fn trial(&mut self, run: &Run) {
@@ -12,7 +12,7 @@ impl Examination {
                 "checks",
                 Status::Error,
                 &halt.message,
-                "install what is missing, or mend [checks] or [sandbox] in atta.toml",
+                "install what is missing, or fix [checks] or [sandbox] in atta.toml",
             );
         }
         run.baseline.iter().flat_map(|baseline| &baseline.checks).for_each(|check| self.check(check));
@@ -26,10 +26,10 @@ impl Examination {
             (CheckStatus::Passed, Unproven::Unspecified) => {
                 return self.note(&part, Status::Ok, "it passes on the base", "");
             }
-            (_, Unproven::Unspecified) => "a run will not hold these failures against its change",
+            (_, Unproven::Unspecified) => "a run will not count these failures against its change",
             (_, Unproven::NothingPassed) => "a run in which no test passes will wait as `unproven`",
             (_, Unproven::NoReport | Unproven::StoppedEarly | Unproven::Denied) => {
-                "a run will wait as `unproven` until this is mended, or a person approves it"
+                "a run will wait as `unproven` until this is fixed, or a person approves it"
             }
         };
         let tests: String = check.failed_tests.iter().map(|test| format!("\n  fails: {test}")).collect();

@@ -1,4 +1,5 @@
 mod baseline;
+mod examination;
 
 use std::path::Path;
 
@@ -9,16 +10,15 @@ use atta_colony::{Connections, Group};
 use atta_config::{Agent, Config, read_config};
 use atta_git::Shelf;
 use atta_wire::Problem;
-use console::style;
-use serde::Serialize;
 use serde_json::json;
 
-use super::Global;
+use self::examination::{Examination, Status, show};
+use crate::args::Global;
 use crate::broker::program::{find_program, version_of};
 use crate::client::Client;
-use crate::exit::{Exit, problems_of};
+use crate::exit::Exit;
 use crate::local::Need;
-use crate::output::{print, print_json, safe};
+use crate::output::print_json;
 use crate::place::Place;
 
 #[derive(clap::Args)]
@@ -28,52 +28,7 @@ pub struct Args {
     quick: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    Warning,
-    Error,
-}
-
-#[derive(Serialize)]
-struct Line {
-    part: String,
-    status: Status,
-    message: String,
-    hint: String,
-}
-
-#[derive(Default)]
-struct Examination(Vec<Line>);
-
 impl Examination {
-    fn note(&mut self, part: &str, status: Status, message: &str, hint: &str) {
-        self.0.push(Line { part: part.to_owned(), status, message: message.to_owned(), hint: hint.to_owned() });
-    }
-
-    /// Records a part as sound, in the words that `describe` gives, or with what is wrong with it.
-    fn test<T>(
-        &mut self,
-        part: &str,
-        result: Result<T, impl Into<anyhow::Error>>,
-        describe: impl FnOnce(&T) -> String,
-    ) -> Option<T> {
-        match result.map_err(Into::into) {
-            Ok(value) => {
-                self.note(part, Status::Ok, &describe(&value), "");
-                Some(value)
-            }
-            Err(error) => {
-                problems_of(&error)
-                    .0
-                    .iter()
-                    .for_each(|problem| self.note(part, Status::Error, &problem.headline(), &problem.hint));
-                None
-            }
-        }
-    }
-
     async fn repository(&mut self, repository: &Repository, place: &Place) {
         let describe = |pinned: &atta_colony::Pinned| {
             format!("runs start from {} at {:.10}", pinned.base.branch, pinned.base.commit)
@@ -108,7 +63,7 @@ impl Examination {
         for flow in release.flows() {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
         }
-        // A flow's own mistakes are listed above.
+        // The mistakes in flows were listed above.
         for problem in release
             .audit()
             .err()
@@ -153,7 +108,7 @@ impl Examination {
         self.test("disk", Shelf(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
     }
 
-    /// Those of the parts that only `atta serve` uses, which may have another environment than this shell.
+    /// Checks the variables that only `atta serve` uses. It may have another environment than this shell, so these are only warnings.
     fn variables(&mut self, config: &Config) {
         let proxy = config.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str());
         for name in config.signal_credentials().chain(proxy) {
@@ -170,7 +125,7 @@ impl Examination {
         }
     }
 
-    /// Whether the forge works.
+    /// Checks chat, the tracker and the forge. It returns true if the forge works.
     async fn connections(&mut self, connections: &Connections) -> bool {
         for chat in &connections.chats {
             self.test("chat", chat.clone(), |_| "it is configured; nothing was sent".to_owned());
@@ -181,10 +136,6 @@ impl Examination {
         }
         connections.config.forge.is_some()
             && self.test("forge", connections.check_forge().await, |me| format!("atta acts as {me}")).is_some()
-    }
-
-    fn is_sound(&self) -> bool {
-        self.0.iter().all(|line| line.status != Status::Error)
     }
 
     async fn remote(&mut self, bus: &Bus) {
@@ -202,7 +153,10 @@ impl Examination {
             "a client cannot see whether it syncs each write",
             "set `sync_interval: always` in its jetstream block",
         );
-        let workers = bus.workers().await.unwrap_or_default();
+        let workers = match bus.workers().await {
+            Ok(workers) => workers,
+            Err(error) => return self.note("workers", Status::Error, &format!("{error:#}"), ""),
+        };
         for group in Group::ALL.map(Group::name) {
             let count = workers.iter().filter(|worker| worker.groups.iter().any(|own| own == group)).count();
             let some = (count > 0).then_some(count).ok_or_else(|| {
@@ -213,7 +167,7 @@ impl Examination {
     }
 }
 
-/// Costs nothing: no model is called.
+/// Checks that an agent is installed and logged in. No model is called.
 async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Result<String, Problem> {
     let program = atta_agents::locate(agent, repository.origin.root())?;
     let script = agent.command.get(1).map(Path::new).filter(|path| path.is_absolute() && !path.exists());
@@ -243,33 +197,23 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let program = find_program(&place.home)
             .and_then(|program| Ok(format!("nats-server {} at {}", version_of(&program)?, program.display())));
         if exam.test("broker", program, String::clone).is_some() && repository.is_some() {
-            exam.test("colony", Client::connect_from(place, global, Need::Look).await, |_| {
+            exam.test("colony", Client::connect_from(place, global, Need::AnyWorker).await, |_| {
                 "the broker and a worker answer".to_owned()
             });
         }
     }
-    if !args.quick && exam.is_sound() {
+    if !args.quick && exam.has_no_error() {
         let trial = crate::trial::run(global, None).await;
         exam.test("trial", trial, |run| {
             format!("set-up and the checks were started; `atta logs {}` has their output", run.id)
         })
         .inspect(|run| exam.trial(run));
     }
-    let sound = exam.is_sound();
+    let ok = exam.has_no_error();
     if global.json {
-        print_json(&json!({"ok": sound, "parts": exam.0}));
+        print_json(&json!({"ok": ok, "parts": exam.0}));
     } else {
         exam.0.iter().for_each(show);
     }
-    Ok(if sound { Exit::Done } else { Exit::Mistake })
-}
-
-fn show(line: &Line) {
-    let mark = match line.status {
-        Status::Ok => style("ok     ").green(),
-        Status::Warning => style("warning").yellow(),
-        Status::Error => style("error  ").red(),
-    };
-    let hint = if line.hint.is_empty() { String::new() } else { format!("\n        hint: {}", line.hint) };
-    print(&format!("{mark} {}", safe(&format!("{}: {}{hint}", line.part, line.message))));
+    Ok(if ok { Exit::Done } else { Exit::Mistake })
 }

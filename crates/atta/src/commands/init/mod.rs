@@ -10,7 +10,7 @@ use atta_connectors::forge::recognise;
 use atta_text::some_of;
 use serde_json::json;
 
-use super::Global;
+use crate::args::Global;
 use crate::exit::{Exit, problems_of};
 use crate::output::{print, print_json, safe};
 use crate::place::Place;

@@ -8,7 +8,7 @@ use atta_wire::{CheckResult, CheckStatus, Unproven};
 use serde::Serialize;
 
 use super::config;
-use crate::commands::Global;
+use crate::args::Global;
 use crate::output::{safe, tell};
 use crate::project::{Check, Proposal, TEST};
 

@@ -1,4 +1,4 @@
-//! A worker's duties towards the local colony: keep the broker alive, and leave when no longer needed.
+//! A worker's part in the local colony: it keeps the broker running, and exits when it is no longer needed.
 
 use std::fs;
 use std::time::Duration;
@@ -9,26 +9,26 @@ use atta_colony::Process;
 use atta_sandbox::Lock;
 use tokio::time::sleep;
 
-use super::LocalColony;
+use super::colony::LocalColony;
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// Longer than the sweeper needs to find a moving run.
-const SHORTEST_IDLE: Duration = Duration::from_secs(3);
+/// This is longer than the sweeper needs to find a running run.
+const MIN_IDLE: Duration = Duration::from_secs(3);
 
-pub struct Keeper {
+pub struct Membership {
     colony: LocalColony,
     address: Address,
-    /// Whether a command started this worker, and not a person.
+    /// Is true if a command started this worker in the background.
     background: bool,
     broker_pid: Option<u32>,
     alive: Lock,
-    turn: Option<Lock>,
+    lock: Option<Lock>,
 }
 
 impl LocalColony {
-    pub async fn join(&self, background: bool) -> Result<(Bus, Keeper)> {
-        // The command that starts a background worker has the turn until that worker answers.
-        let _turn = if background { None } else { Some(self.turn().await?) };
+    pub async fn join(&self, background: bool) -> Result<(Bus, Membership)> {
+        // The command that starts a background worker holds the lock until that worker answers.
+        let _lock = if background { None } else { Some(self.lock().await?) };
         let (bus, address) = self.start_broker().await?;
         let workers = self.dir.join("workers");
         fs::create_dir_all(&workers)?;
@@ -38,12 +38,12 @@ impl LocalColony {
         let alive = Lock::wait(&workers.join(std::process::id().to_string())).await?;
         Ok((
             bus,
-            Keeper { colony: self.clone(), address, background, broker_pid: self.broker.pid(), alive, turn: None },
+            Membership { colony: self.clone(), address, background, broker_pid: self.broker.pid(), alive, lock: None },
         ))
     }
 }
 
-impl Keeper {
+impl Membership {
     /// Returns when the worker should stop.
     pub async fn watch(&mut self, worker: &Process) -> Result<()> {
         let colony = &self.colony;
@@ -55,10 +55,10 @@ impl Keeper {
                 );
                 self.broker_pid = colony.broker.pid().or(self.broker_pid);
             }
-            if self.unneeded(worker) {
-                let turn = colony.turn().await?;
-                if self.unneeded(worker) {
-                    self.turn = Some(turn);
+            if self.is_unneeded(worker) {
+                let lock = colony.lock().await?;
+                if self.is_unneeded(worker) {
+                    self.lock = Some(lock);
                     break;
                 }
             }
@@ -67,11 +67,11 @@ impl Keeper {
         Ok(())
     }
 
-    fn unneeded(&self, worker: &Process) -> bool {
+    fn is_unneeded(&self, worker: &Process) -> bool {
         let superseded = worker.is_superseded();
-        let patience = if superseded { Duration::ZERO } else { worker.settings.config.colony.idle() };
+        let timeout = if superseded { Duration::ZERO } else { worker.settings.config.colony.idle() };
         let idle = if superseded { worker.idle() } else { worker.idle().min(worker.unneeded()) };
-        self.background && idle > patience.max(SHORTEST_IDLE)
+        self.background && idle > timeout.max(MIN_IDLE)
     }
 
     /// The last worker to leave stops the broker.
@@ -81,7 +81,7 @@ impl Keeper {
             return Ok(());
         }
         if !colony.dir.exists() {
-            // Its files are gone, and with them the record of which process it is.
+            // The broker's files are gone, including the one with its process id.
             return match self
                 .broker_pid
                 .filter(|_| std::net::TcpStream::connect(self.address.url.trim_start_matches("nats://")).is_ok())
@@ -91,9 +91,9 @@ impl Keeper {
             };
         }
         drop(self.alive);
-        let _turn = match self.turn {
-            Some(turn) => turn,
-            None => colony.turn().await?,
+        let _lock = match self.lock {
+            Some(lock) => lock,
+            None => colony.lock().await?,
         };
         if colony.workers().is_empty() {
             colony.broker.stop().await?;

@@ -1,4 +1,4 @@
-//! Draws a run's flow: its steps in order, the rounds taken, the current one, and the ways back.
+//! Draws a run's flow: its steps in order, their rounds, the current step, and the edges that led back.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ const GAP: usize = 22;
 const TOP: usize = 46;
 const HEIGHT: usize = 44;
 
-/// Each step comes after those that lead to it, except along a loop.
+/// Orders the steps so that each comes after those that lead to it, except along a loop.
 fn order(flow: &Flow) -> Vec<&str> {
     fn walk<'a>(flow: &'a Flow, name: &'a str, seen: &mut BTreeSet<&'a str>, done: &mut Vec<&'a str>) {
         if seen.insert(name) {
@@ -27,7 +27,7 @@ fn order(flow: &Flow) -> Vec<&str> {
     done.into_iter().rev().collect()
 }
 
-fn player(kind: &Kind) -> String {
+fn performer(kind: &Kind) -> String {
     match kind {
         Kind::Work(actions) => {
             let name = |action: &atta_flow::definition::Action| {
@@ -50,7 +50,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
     let trail: Vec<usize> =
         trail.into_iter().filter_map(|step| steps.iter().position(|name| *name == path::outermost(step))).collect();
     let widths: Vec<usize> =
-        steps.iter().map(|name| 20 + (name.len() * 15 / 2).max(player(&flow.steps[*name].kind).len() * 6)).collect();
+        steps.iter().map(|name| 20 + (name.len() * 15 / 2).max(performer(&flow.steps[*name].kind).len() * 6)).collect();
     let left = |index: usize| 4 + widths[..index].iter().sum::<usize>() + index * GAP;
     let middle = |index: usize| left(index) + widths[index] / 2;
     let jumps: BTreeSet<(usize, usize)> =
@@ -72,7 +72,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
                     g.node.visited[rounds > 0].current[current == Some(*name)] {
                         rect x=(left(index)) y=(TOP) width=(widths[index]) height=(HEIGHT) rx="8" {}
                         text x=(middle(index)) y=(TOP + 19) { (name) }
-                        text.by x=(middle(index)) y=(TOP + 34) { (player(&flow.steps[*name].kind)) }
+                        text.by x=(middle(index)) y=(TOP + 34) { (performer(&flow.steps[*name].kind)) }
                         @if rounds > 1 {
                             circle cx=(left(index) + widths[index] - 2) cy=(TOP + 1) r="9" {}
                             text.rounds x=(left(index) + widths[index] - 2) y=(TOP + 5) { (rounds) }

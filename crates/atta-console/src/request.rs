@@ -1,4 +1,4 @@
-//! One request: who makes it, about which repository, and how it is refused.
+//! Extracts who makes a request and for which repository, and defines how a request is refused.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, RequestPartsExt};
 use serde_json::json;
 
-use crate::App;
+use crate::app::App;
 
-pub(crate) type Outcome<T> = Result<T, Refusal>;
+pub(crate) type Reply<T> = Result<T, Refusal>;
 
 pub(crate) struct Refusal {
     pub status: StatusCode,
@@ -50,18 +50,18 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub(crate) struct Visit {
+pub(crate) struct Caller {
     pub app: Arc<App>,
     pub person: Person,
     pub repository: Repository,
-    /// The one in its path, if it has one.
+    /// Holds the id in the request's path, if there is one.
     pub id: String,
 }
 
-impl FromRequestParts<Arc<App>> for Visit {
+impl FromRequestParts<Arc<App>> for Caller {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Outcome<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Reply<Self> {
         let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default();
         let served = app.host.repositories().iter().find(|own| query.get("repo").is_none_or(|name| *name == own.name));
         let repository = served.cloned().ok_or_else(|| {
@@ -82,7 +82,7 @@ impl FromRequestParts<Arc<App>> for Visit {
     }
 }
 
-impl Visit {
+impl Caller {
     pub fn bus(&self) -> &Bus {
         self.app.host.bus()
     }
@@ -91,19 +91,19 @@ impl Visit {
         &self.repository.name
     }
 
-    pub fn intake(&self) -> RepoClient {
+    pub fn client(&self) -> RepoClient {
         self.app.host.client(self.repo(), &self.person.name)
     }
 
-    pub fn key(&self) -> Outcome<RunKey> {
+    pub fn key(&self) -> Reply<RunKey> {
         is_name(&self.id).then(|| RunKey::new(self.repo(), &self.id)).ok_or_else(no_run)
     }
 
-    pub async fn run(&self) -> Outcome<Run> {
+    pub async fn run(&self) -> Reply<Run> {
         Some(self.bus().journal(self.key()?).await?.run).filter(Run::exists).ok_or_else(no_run)
     }
 
-    /// A path of the console's, for this repository.
+    /// Builds a link to a page of the console, for the same repository.
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> String {
         let repo = (self.app.host.repositories().len() > 1).then_some(("repo", self.repo()));
         let pairs = repo.iter().chain(query).filter(|(_, value)| !value.is_empty());

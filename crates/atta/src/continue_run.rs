@@ -1,44 +1,45 @@
-//! The commands that carry a run on.
+//! Sends a command that continues a run, and then follows the run.
 
 use anyhow::Result;
 use atta_bus::Journal;
+use atta_client::releases;
 use atta_flow::engine::{Context, Sender, decide};
 use atta_wire::command::Action;
-use atta_wire::{Command, Input, Refresh, Write, event, input, query, write};
+use atta_wire::{Command, Input, Write, event, input, write};
 use serde_json::json;
 
+use crate::args::Global;
 use crate::client::Client;
-use crate::commands::Global;
 use crate::exit::Exit;
 use crate::follow::Detach;
 use crate::output::{print, print_json};
 use crate::report;
 
 #[derive(clap::Args)]
-pub struct Carry {
-    /// Say where the run would go on, and change nothing
+pub struct ContinueArgs {
+    /// Show where the run would continue, and change nothing
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
     detach: Detach,
 }
 
-impl Carry {
-    /// Under the limits that atta.toml has now.
-    pub async fn on(&self, mut client: Client, journal: Journal, action: Action, global: &Global) -> Result<Exit> {
-        client.ask(query::Kind::Refresh(Refresh {})).await?;
+impl ContinueArgs {
+    /// The run continues under the limits that atta.toml has now.
+    pub async fn send(&self, mut client: Client, journal: Journal, action: Action, global: &Global) -> Result<Exit> {
+        client.unnamed().refresh_limits().await?;
         if self.dry_run {
-            return rehearse(&client, journal, action, global).await;
+            return dry_run(&client, journal, action, global).await;
         }
         client.send(&journal.key, journal.run.halts, action).await?;
         self.detach.then(client, journal, global).await
     }
 }
 
-/// The conductor's own decision, on a copy of the run.
-async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Action, global: &Global) -> Result<Exit> {
+/// Applies the engine's own decision to a copy of the run, and prints the result.
+async fn dry_run(client: &Client, Journal { mut run, .. }: Journal, action: Action, global: &Global) -> Result<Exit> {
     let reloaded = if let Action::Resume(resume) = &action { resume.release.as_str() } else { "" };
-    let release = client.release(if reloaded.is_empty() { &run.release } else { reloaded }).await?;
+    let release = releases::load(&client.bus, if reloaded.is_empty() { &run.release } else { reloaded }).await?;
     let limits = client.bus.limits(&run.repo).await?.unwrap_or_else(|| release.config.limits());
     let context = Context {
         approvals: &[],
@@ -48,7 +49,7 @@ async fn rehearse(client: &Client, Journal { mut run, .. }: Journal, action: Act
         others_unpriced: 0,
         now: atta_client::now(),
     };
-    let command = Command { id: "rehearsal".to_owned(), halt: run.halts, action: Some(action), ..Command::default() };
+    let command = Command { id: "dry-run".to_owned(), halt: run.halts, action: Some(action), ..Command::default() };
     let queued = |event: atta_wire::Event| match event.kind? {
         event::Kind::Queued(Write { kind: Some(write::Kind::Posting(posting)), .. }) => Some(posting),
         _ => None,

@@ -1,0 +1,157 @@
+//! The inbox: everything that waits for a person.
+//!
+//! All kinds are counted, sorted and paged together. To add a kind, give it a variant of `Entry` and of `InboxItem`,
+//! and find it in `entries`. The compiler then names the other places, and the console's card.
+
+use anyhow::Result;
+use atta_bus::{Bus, Index, RunKey};
+use atta_flow::run::SHARED_STOPS;
+use atta_flow::view::RunView;
+use atta_wire::{State, Stop, Summary};
+use futures_util::future::try_join_all;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::proposals::{self, ProposalState, ProposalView};
+use crate::stops::{StopView, stops_of};
+
+pub const PAGE_SIZE: usize = 20;
+
+/// Holds all that one card shows.
+pub enum InboxItem {
+    Run(Box<RunView>),
+    Proposal(Box<ProposalView>),
+    Stop(StopView),
+}
+
+/// Refers to an item. Finding entries needs no call to the broker.
+enum Entry<'a> {
+    Run { id: &'a str },
+    Proposal { run: &'a str, nth_open: usize },
+    Stop(&'a Stop),
+}
+
+/// A stop that many runs share has one card of its own, so those runs get none.
+fn needs_person(run: &Summary) -> bool {
+    run.state() == State::Waiting || (run.state() == State::Stopped && !SHARED_STOPS.contains(&&*run.reason))
+}
+
+/// Returns each entry with the time since which it waits, oldest first.
+fn entries<'a>(
+    runs: impl IntoIterator<Item = (&'a str, &'a Summary)>,
+    stops: impl IntoIterator<Item = &'a Stop>,
+) -> Vec<(i64, Entry<'a>)> {
+    let mut entries = Vec::new();
+    for (id, run) in runs {
+        if needs_person(run) {
+            entries.push((run.halted_at, Entry::Run { id }));
+        }
+        for nth_open in 0..run.open_proposals as usize {
+            entries.push((run.halted_at, Entry::Proposal { run: id, nth_open }));
+        }
+    }
+    entries.extend(stops.into_iter().map(|stop| (stop.since, Entry::Stop(stop))));
+    entries.sort_by_key(|(since, _)| *since);
+    entries
+}
+
+/// Returns `None` if a person has dealt with the entry since the index was read.
+async fn load(bus: &Bus, repo: &str, entry: &Entry<'_>) -> Result<Option<InboxItem>> {
+    let read = async |id: &str| anyhow::Ok(bus.journal(RunKey::new(repo, id)).await?.run);
+    Ok(match *entry {
+        Entry::Run { id } => Some(InboxItem::Run(Box::new(RunView::of(&read(id).await?)))),
+        Entry::Proposal { run, nth_open } => {
+            let all = proposals::list(&[read(run).await?]);
+            let mut open = all.into_iter().filter(|proposal| proposal.state == ProposalState::Open);
+            open.nth(nth_open).map(|proposal| InboxItem::Proposal(Box::new(proposal)))
+        }
+        Entry::Stop(stop) => Some(InboxItem::Stop(stop.clone().into())),
+    })
+}
+
+async fn load_all(bus: &Bus, repo: &str, entries: &[(i64, Entry<'_>)]) -> Result<Vec<InboxItem>> {
+    let loads: Vec<_> = entries.iter().map(|(_, entry)| load(bus, repo, entry)).collect();
+    Ok(try_join_all(loads).await?.into_iter().flatten().collect())
+}
+
+/// Counts a repository's items. `stops` are the stops that count for it.
+pub fn count<'a>(index: &'a Index, repo: &str, stops: impl IntoIterator<Item = &'a Stop>) -> usize {
+    entries(index.of(repo), stops).len()
+}
+
+pub struct InboxPage {
+    pub items: Vec<InboxItem>,
+    pub offset: usize,
+    /// Counts the items of all pages.
+    pub total: usize,
+}
+
+/// Reads one page of items. If `offset` is past the end, as after the page's last item was answered, it reads the
+/// first page.
+pub async fn page(bus: &Bus, repo: &str, index: &Index, offset: usize) -> Result<InboxPage> {
+    let stops = stops_of(bus, repo, index).await?;
+    let entries = entries(index.of(repo), &stops);
+    let (total, offset) = (entries.len(), if offset < entries.len() { offset } else { 0 });
+    let items = load_all(bus, repo, &entries[offset..total.min(offset + PAGE_SIZE)]).await?;
+    Ok(InboxPage { items, offset, total })
+}
+
+/// What waits for a person, by kind. Each list has the oldest first.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Inbox {
+    /// Holds at most twenty of the runs that wait, or that one of their own limits has stopped.
+    pub runs: Vec<RunView>,
+    /// Counts all such runs.
+    pub total_runs: usize,
+    pub proposals: Vec<ProposalView>,
+    pub stops: Vec<StopView>,
+}
+
+/// Reads the inbox as the API shows it. There, `offset` applies only to the runs.
+pub async fn by_kind(bus: &Bus, repo: &str, index: &Index, offset: usize) -> Result<Inbox> {
+    let (stops, mut inbox) = (stops_of(bus, repo, index).await?, Inbox::default());
+    let mut entries = entries(index.of(repo), &stops);
+    entries.retain(|(_, entry)| {
+        let Entry::Run { .. } = entry else { return true };
+        inbox.total_runs += 1;
+        (offset..offset.saturating_add(PAGE_SIZE)).contains(&(inbox.total_runs - 1))
+    });
+    for item in load_all(bus, repo, &entries).await? {
+        match item {
+            InboxItem::Run(run) => inbox.runs.push(*run),
+            InboxItem::Proposal(proposal) => inbox.proposals.push(*proposal),
+            InboxItem::Stop(stop) => inbox.stops.push(stop),
+        }
+    }
+    Ok(inbox)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_kinds_are_in_one_list_with_the_oldest_first() {
+        let run = |state: State, reason: &str, halted_at| Summary {
+            state: state.into(),
+            reason: reason.to_owned(),
+            halted_at,
+            ..Summary::default()
+        };
+        let runs = [
+            ("asks", run(State::Waiting, "question", 4)),
+            ("failed", run(State::Failed, "attempts", 1)),
+            ("own-limit", run(State::Stopped, "run_usd", 1)),
+            ("shared-limit", run(State::Stopped, "day_usd", 1)),
+            ("learned", Summary { open_proposals: 2, ..run(State::Done, "learnt", 3) }),
+        ];
+        let stops = [Stop { since: 2, ..Stop::default() }];
+        let name = |(_, entry): &(i64, Entry)| match entry {
+            Entry::Run { id } => id.to_string(),
+            Entry::Proposal { run, nth_open } => format!("{run}/{nth_open}"),
+            _ => "other".to_owned(),
+        };
+        let found: Vec<_> = entries(runs.iter().map(|(id, run)| (*id, run)), &stops).iter().map(name).collect();
+        assert_eq!(found, ["own-limit", "other", "learned/0", "learned/1", "asks"]);
+    }
+}

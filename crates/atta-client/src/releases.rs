@@ -1,0 +1,14 @@
+//! Reads releases from the broker.
+
+use anyhow::Result;
+use atta_bus::Bus;
+use atta_config::Release;
+use atta_wire::{Message, ReleaseFiles};
+
+pub async fn files(bus: &Bus, id: &str) -> Result<ReleaseFiles> {
+    Ok(ReleaseFiles::decode(bus.blob(id).await?.as_slice())?)
+}
+
+pub async fn load(bus: &Bus, id: &str) -> Result<Release> {
+    Ok(Release::parse(files(bus, id).await?)?)
+}

@@ -1,0 +1,60 @@
+//! Sends commands to the engine and queries to the edge, for one repository.
+
+use anyhow::{Result, bail};
+use atta_bus::{Bus, RunKey, Source, random_id};
+use atta_flow::run::Run;
+use atta_wire::command::Action;
+use atta_wire::query::Kind as Query;
+use atta_wire::query_result::Kind as Answer;
+use atta_wire::{Command, Diff, Prepare, Prepared, ReadTicket, Refresh};
+
+pub struct RepoClient {
+    pub bus: Bus,
+    pub repo: String,
+    pub pool: String,
+    /// This is the caller's own track. On the stable track, each new run may still be drawn for a canary.
+    pub track: String,
+    /// Commands and new runs are recorded under this name.
+    pub requester: String,
+}
+
+impl RepoClient {
+    /// Sends a command and waits for its receipt. `halt` is the number of the halt that the person saw.
+    pub async fn command(&self, source: Source, key: &RunKey, halt: u32, action: Action) -> Result<()> {
+        let command =
+            Command { id: random_id(16), by: self.requester.clone(), halt, action: Some(action), ..Command::default() };
+        self.bus.command(source, key, command).await
+    }
+
+    pub async fn ask(&self, query: Query) -> Result<Option<Answer>> {
+        self.bus.query(Some(&self.pool), &self.repo, query).await
+    }
+
+    /// Sends a query whose answer is a task.
+    pub async fn read_task(&self, query: Query) -> Result<ReadTicket> {
+        let Some(Answer::Ticket(read)) = self.ask(query).await? else { bail!("the edge returned no task") };
+        Ok(read)
+    }
+
+    /// Makes the edge fetch the base and pin a release. If `run` is empty, no track is drawn and `track` is used.
+    pub async fn prepare(&self, flow: &str, base: &str, run: &str, track: &str) -> Result<Prepared> {
+        let query =
+            Prepare { flow: flow.to_lowercase(), base: base.to_owned(), run: run.to_owned(), track: track.to_owned() };
+        let Some(Answer::Prepared(prepared)) = self.ask(Query::Prepare(query)).await? else {
+            bail!("the edge returned no release")
+        };
+        Ok(prepared)
+    }
+
+    /// Makes the edge publish the limits that atta.toml has now. It fails if that file has a mistake.
+    pub async fn refresh_limits(&self) -> Result<()> {
+        self.ask(Query::Refresh(Refresh {})).await.map(drop)
+    }
+
+    /// Returns the run's change so far, as a patch.
+    pub async fn diff(&self, run: &Run) -> Result<Vec<u8>> {
+        let query = Diff { base: Some(run.base.clone()), head: Some(run.head.clone()) };
+        let Some(Answer::Diff(diff)) = self.ask(Query::Diff(query)).await? else { bail!("the edge returned no diff") };
+        Ok(diff)
+    }
+}

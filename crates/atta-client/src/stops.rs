@@ -1,0 +1,71 @@
+//! Reads the colony's stops, and pauses and unpauses it for a person.
+
+use anyhow::Result;
+use atta_bus::{Bus, Index};
+use atta_flow::run::day_of;
+use atta_flow::view::time;
+use atta_warden::stops;
+use atta_warden::trips::Repository;
+use atta_wire::{Stop, Stops, Summary};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::clock::now;
+
+/// Scripts rely on this shape.
+#[derive(Serialize, JsonSchema)]
+pub struct StopView {
+    pub scope: String,
+    pub subject: Option<String>,
+    pub reason: String,
+    pub message: String,
+    pub lifts: String,
+    pub since: String,
+    pub holds: bool,
+}
+
+impl From<Stop> for StopView {
+    fn from(Stop { scope, subject, reason, message, lifts, since, holds, .. }: Stop) -> Self {
+        Self {
+            scope,
+            subject: Some(subject).filter(|subject| !subject.is_empty()),
+            reason,
+            message,
+            lifts,
+            since: time(since),
+            holds,
+        }
+    }
+}
+
+/// Gathers the facts from which a repository's stops are computed.
+pub async fn stop_inputs<'a>(
+    bus: &Bus,
+    name: &'a str,
+    runs: &'a [(&'a str, &'a Summary)],
+    stops: &Stops,
+) -> Result<Repository<'a>> {
+    let (now, lifted_at) = (now(), stops.lifted.get(name).copied().unwrap_or(0));
+    let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
+    Ok(Repository { name, runs, limits, today: bus.day_spend(name, day_of(now)).await?, lifted_at, now })
+}
+
+/// Returns the stops that apply to a repository. Its own stops are computed again, because the stored ones may be out
+/// of date.
+pub async fn stops_of(bus: &Bus, repo: &str, index: &Index) -> Result<Vec<Stop>> {
+    let (mut stops, runs) = (bus.stops().await?, index.of(repo));
+    let mut wanted = stop_inputs(bus, repo, &runs, &stops).await?.stops();
+    wanted.extend(stops.stops.iter().filter(|stop| stop.repo == repo && stop.scope == "observer").cloned());
+    stops::reconcile(&mut stops, repo, wanted, now());
+    Ok(stops.stops.into_iter().filter(|stop| stop.repo.is_empty() || stop.repo == repo).collect())
+}
+
+/// Stops all new steps and outside writes in the colony.
+pub async fn pause(bus: &Bus, by: &str, reason: &str) -> Result<()> {
+    bus.update_stops(|known| stops::raise(known, stops::pause(by, reason), now())).await
+}
+
+/// Ends a pause, and clears the repository's stops that wait for a person.
+pub async fn unpause(bus: &Bus, repo: &str, by: &str) -> Result<()> {
+    bus.update_stops(|known| stops::lift(known, repo, by, now())).await
+}

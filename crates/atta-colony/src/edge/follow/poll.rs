@@ -1,0 +1,129 @@
+//! Reads one run's ticket and pull request, and tells the engine what has changed.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::Result;
+use atta_bus::{Journal, Source};
+use atta_connectors::forge;
+use atta_flow::features::pull_request::minds_ticket;
+use atta_flow::run::Run;
+use atta_wire::{Input, Pull, PullState, Sighting, State, TicketNews, input};
+
+use super::pull_request::{Reader, to_wire};
+use crate::edge::comments::{Comments, WriteAccess};
+use crate::edge::connections::Connections;
+use crate::edge::context::RepoContext;
+use crate::edge::deleted::{find_pull, find_stored_ticket};
+use crate::edge::errors::is_not_found;
+use crate::edge::tickets;
+
+/// Remembers what earlier polls learned about a run's pull request.
+pub(super) struct PullMemory {
+    /// Makes the next poll read all of it. The forge's stamp can miss a change that comes just after another.
+    pub read_again: bool,
+    pub read_at: Instant,
+    /// Holds the head and the base for which `mergeable` was last computed.
+    merged_for: (String, String),
+}
+
+impl Default for PullMemory {
+    fn default() -> Self {
+        Self { read_again: false, read_at: Instant::now(), merged_for: Default::default() }
+    }
+}
+
+pub(super) struct Poll<'a> {
+    pub context: &'a RepoContext,
+    pub connections: &'a Connections,
+    /// Holds the open pull requests by number. It is `None` if they were not listed, and then none is read.
+    pub open: Option<HashMap<u64, forge::Pull>>,
+    /// Caches the commit of each base branch.
+    pub bases: HashMap<String, Option<String>>,
+}
+
+impl Poll<'_> {
+    /// Reads the ticket and the pull request independently. If one of them fails, the other's changes are still sent.
+    pub async fn read(&mut self, journal: &Journal, memory: &mut PullMemory) -> Result<()> {
+        let (connections, run) = (self.connections, &journal.run);
+        let bots = connections.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
+        let mut reader =
+            Reader { run, bots, secrets: connections.secrets(), access: WriteAccess::default(), remarks: Vec::new() };
+        let ticket = self.read_ticket(run, &mut reader).await;
+        let pull = self.read_pull(run, &mut reader, memory).await;
+        memory.read_again |= pull.is_err();
+        let update = Sighting {
+            pull: pull.as_ref().ok().cloned().flatten(),
+            ticket: ticket.as_ref().ok().cloned().flatten(),
+            remarks: reader.remarks,
+        };
+        if update != Sighting::default() {
+            let input = Input { kind: Some(input::Kind::Sighting(update)) };
+            self.context.process.bus.send_input(Source::Edge, &journal.key, &input).await?;
+        }
+        ticket.and(pull).map(drop)
+    }
+
+    async fn read_ticket(&self, run: &Run, reader: &mut Reader<'_>) -> Result<Option<TicketNews>> {
+        let Some(ticket) = run.task.ticket.as_ref().filter(|_| run.state() != State::Done) else { return Ok(None) };
+        let tracker = self.connections.tracker()?;
+        match reader.slash_commands(Comments::Ticket(tracker, &ticket.id)).await {
+            Err(error) if is_not_found(&error) && find_stored_ticket(tracker, ticket).await?.is_none() => {}
+            read => read?,
+        }
+        if !minds_ticket(run) {
+            return Ok(None);
+        }
+        // Edits to the ticket of a halted run are looked for when the run continues.
+        let known = run.outside.edited.as_ref().unwrap_or(&run.task);
+        let digest = run.halt.is_none().then_some(known.digest.as_str());
+        let changes = tickets::read::changes(self.connections, ticket, digest).await?;
+        Ok(Some(changes).filter(|changes| *changes != TicketNews::default()))
+    }
+
+    /// Returns the pull request if it has changed.
+    async fn read_pull(&mut self, run: &Run, reader: &mut Reader<'_>, memory: &mut PullMemory) -> Result<Option<Pull>> {
+        let (Some(known), Some(open)) = (&run.outside.pull, &mut self.open) else { return Ok(None) };
+        let forge = self.connections.forge()?;
+        let seen = match open.remove(&known.number) {
+            Some(seen) => Some(seen),
+            None => find_pull(forge, known.number).await?,
+        };
+        let Some(seen) = seen else { return Ok(Some(Pull { state: PullState::Closed.into(), ..known.clone() })) };
+        let Pull { state, draft, head, url, .. } = to_wire(&seen);
+        let moved = head != known.head;
+        let details = if moved { to_wire(&seen) } else { known.clone() };
+        let mut now = Pull { state, draft, head, url, stamp: seen.stamp.clone(), ..details };
+        if seen.state == forge::PullState::Open {
+            let (changed, base) = (moved || seen.stamp != known.stamp, self.base(&seen.base).await?);
+            if changed || memory.read_again || run.sleep.as_ref().is_some_and(|sleep| sleep.reason == "bots") {
+                reader.discussion(forge, &mut now).await?;
+                memory.read_at = Instant::now();
+            }
+            if changed || memory.read_again || run.awaits_ci() {
+                reader.ci(forge, &self.context.process.bus, &mut now, base.as_deref()).await?;
+            }
+            memory.read_again = changed;
+            let (known_head, known_base) = &memory.merged_for;
+            if let Some(base) =
+                base.filter(|base| now.mergeable.is_none() || (&now.head, base) != (known_head, known_base))
+            {
+                // git is asked, because forges compute this late, and some never do for a draft.
+                let origin = self.connections.at_forge(&self.context.repository.origin, false).await?;
+                let merges = origin.merges((&seen.branch, &seen.head), (&seen.base, &base)).await;
+                now.mergeable =
+                    merges.inspect_err(|error| tracing::warn!(run = run.id, "{error:#}")).ok().or(seen.mergeable);
+                memory.merged_for = (now.head.clone(), base);
+            }
+        }
+        Ok((now != *known).then_some(now))
+    }
+
+    async fn base(&mut self, branch: &str) -> Result<Option<String>> {
+        if !self.bases.contains_key(branch) {
+            let head = self.connections.forge()?.branch_head(branch).await?;
+            self.bases.insert(branch.to_owned(), head);
+        }
+        Ok(self.bases[branch].clone())
+    }
+}

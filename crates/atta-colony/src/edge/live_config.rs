@@ -1,0 +1,136 @@
+//! Applies the live settings of atta.toml, and reports a mistake in that file.
+//!
+//! While the file has a mistake, all actors keep the last valid settings. A stop tells people so and blocks automatic
+//! runs, and a budget that was lowered in the same edit applies anyway.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use atta_client::now;
+use atta_config::{Config, read_config};
+use atta_warden::stops;
+use atta_wire::{Limits, Problem, Stop};
+use tokio::time::sleep;
+
+use super::context::{AppliedConfig, RepoContext};
+
+const READ_EVERY: Duration = Duration::from_secs(2);
+/// A file that is read while an editor writes it looks wrong for a moment. That should not notify anyone.
+const GRACE: Duration = Duration::from_secs(1);
+/// The stop is renewed while the mistake lasts. It expires by itself if this worker goes away.
+const STOP_LASTS_MICROS: i64 = 60_000_000;
+const REASON: &str = "config";
+
+pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    loop {
+        apply(&context).await?;
+        sleep(READ_EVERY).await;
+    }
+}
+
+/// Publishes the limits now, even if another worker has replaced them. It fails if the file has a mistake.
+pub(super) async fn refresh(context: &RepoContext) -> Result<()> {
+    apply(context).await?;
+    context.process.bus.set_limits(&context.repository.name, &context.repository.config()?.limits()).await
+}
+
+/// Reads the file and acts on what has changed. It makes no call to the broker while a valid file stays the same.
+pub(super) async fn apply(context: &RepoContext) -> Result<()> {
+    let (bus, repo) = (&context.process.bus, &context.repository.name);
+    let mut applied = context.applied_config.lock().await;
+    let problem = match context.repository.config().map(|config| config.limits()) {
+        Ok(limits) if *applied == AppliedConfig::Valid(limits) => return Ok(()),
+        Ok(limits) => {
+            bus.set_limits(repo, &limits).await?;
+            bus.update_stops(|known| known.stops.retain(|stop| !is_ours(stop, repo))).await?;
+            if let AppliedConfig::Mistake { .. } = std::mem::replace(&mut *applied, AppliedConfig::Valid(limits)) {
+                tracing::info!(repo, "atta.toml is valid again");
+            }
+            return Ok(());
+        }
+        Err(problem) => problem,
+    };
+    let (since, is_new) = match &*applied {
+        AppliedConfig::Mistake { problem: known, since } => (*since, *known != problem),
+        AppliedConfig::NotRead | AppliedConfig::Valid(_) => (Instant::now(), true),
+    };
+    if is_new {
+        tracing::error!(repo, "{}", describe(&problem));
+    }
+    *applied = AppliedConfig::Mistake { problem: problem.clone(), since };
+    if since.elapsed() > GRACE {
+        let limits = bus.limits(repo).await?.unwrap_or_else(|| Config::default().limits());
+        let text = read_config(&context.repository.config_file).unwrap_or_default();
+        bus.set_limits(repo, &with_lowered_budgets(limits, &text)).await?;
+        raise_stop(context, &problem).await?;
+    }
+    Ok(())
+}
+
+fn is_ours(stop: &Stop, repo: &str) -> bool {
+    stop.repo == repo && stop.reason == REASON
+}
+
+fn describe(problem: &Problem) -> String {
+    let hint = if problem.hint.is_empty() { String::new() } else { format!(" ({})", problem.hint) };
+    format!("the settings have a mistake, so the last valid ones stay in use: {}{hint}", problem.headline())
+}
+
+async fn raise_stop(context: &RepoContext, problem: &Problem) -> Result<()> {
+    let repo = &context.repository.name;
+    let stop = Stop {
+        repo: repo.clone(),
+        holds: true,
+        until: now() + STOP_LASTS_MICROS,
+        ..stops::stop("repository", repo, REASON, describe(problem), "when atta.toml is valid again")
+    };
+    let is_current = |known: &Stop| {
+        is_ours(known, repo) && known.message == stop.message && known.until > now() + STOP_LASTS_MICROS / 2
+    };
+    let raise = |known: &mut atta_wire::Stops| {
+        if !known.stops.iter().any(is_current) {
+            stops::raise(known, stop.clone(), now());
+        }
+    };
+    context.process.bus.update_stops(raise).await
+}
+
+/// Lowers each budget to the value under `[limits]` in a file that has a mistake elsewhere. It never raises one.
+fn with_lowered_budgets(limits: Limits, text: &str) -> Limits {
+    let Ok(file) = text.parse::<toml::Table>() else { return limits };
+    let mut entries = file.get("repos").and_then(toml::Value::as_array).into_iter().flatten();
+    // In a file with a mistake, it is not certain which entry of `[[repos]]` belongs to which repository.
+    if entries.any(|entry| entry.get("limits").is_some()) {
+        return limits;
+    }
+    let lower = |key: &str, current: f64| {
+        let value = file.get("limits").and_then(|table| table.get(key));
+        let wanted = value.and_then(|value| value.as_float().or(value.as_integer().map(|number| number as f64)));
+        wanted.filter(|wanted| *wanted >= 0.0).map_or(current, |wanted| wanted.min(current))
+    };
+    Limits {
+        step_usd: lower("step_usd", limits.step_usd),
+        run_usd: lower("run_usd", limits.run_usd),
+        ticket_usd: lower("ticket_usd", limits.ticket_usd),
+        day_usd: lower("day_usd", limits.day_usd),
+        run_steps: lower("run_steps", limits.run_steps.into()) as u32,
+        day_steps: lower("day_steps", limits.day_steps.into()) as u32,
+        ..limits
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_a_mistake_can_lower_a_budget_but_not_raise_one() {
+        let before = Config::default().limits();
+        let text =
+            "[limits]\nday_usd = 1\nrun_usd = 900.0\nrun_steps = 7\nstep_usd = -1\nticket_usd = 'x'\natempts = 2";
+        assert_eq!(with_lowered_budgets(before, text), Limits { day_usd: 1.0, run_steps: 7, ..before });
+        assert_eq!(with_lowered_budgets(before, "[limits\nday_usd = 1"), before);
+        assert_eq!(with_lowered_budgets(before, "[limits]\nday_usd = 1\n[[repos]]\nlimits.day_usd = 50"), before);
+    }
+}

@@ -1,0 +1,150 @@
+//! Pushes a run's branch, takes in people's commits, and merges the base.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use atta_config::Release;
+use atta_git::origin::{Adoption, Origin, Packed, Publication};
+use atta_git::{Findings, Screen};
+use atta_text::some_of;
+use atta_wire::report::Body;
+use atta_wire::{
+    Adopted, Base, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Published, Report, Withheld,
+};
+
+use crate::queue::attempt::{Attempt, failure, report};
+
+pub(super) struct Branch<'a> {
+    pub attempt: &'a Attempt,
+    pub order: &'a BranchOrder,
+    pub release: &'a Release,
+    pub origin: Origin,
+    pub work: Packed,
+    pub submodule_store: PathBuf,
+}
+
+impl Branch<'_> {
+    /// Returns the commit at which atta last left the branch.
+    pub fn published(&self) -> Option<&str> {
+        self.attempt.order.published.as_ref().map(|published| published.commit.as_str())
+    }
+
+    pub async fn merge_base(&self) -> Result<Report> {
+        let Self { attempt, origin, work, submodule_store, .. } = self;
+        let (merged, base, conflicts) =
+            origin.merge_base(&attempt.base, self.published(), work, submodule_store).await?;
+        let moved = format!("`{}` has moved on to {:.10}, and has been merged in", base.branch, base.commit);
+        let judged = match conflicts.is_empty() {
+            true => Judged::new("done", moved),
+            false => {
+                let summary = format!("{moved}. Resolve the conflicts in: {}", some_of(&conflicts));
+                Judged { objects: true, conflicts, ..Judged::new("refused", summary) }
+            }
+        };
+        Ok(Report {
+            checkpoint: Some(self.store(merged).await?),
+            base: Some(self.with_tags(base).await?),
+            ..report(Body::Judged(judged))
+        })
+    }
+
+    pub async fn push(&self) -> Result<Body> {
+        let Self { attempt, order, release, origin, work: Packed(head, pack), .. } = self;
+        ensure!(order.branch != attempt.base.branch, "a run's branch cannot be its base");
+        let aside = !order.aside.is_empty();
+        let expected = self.published().filter(|_| !aside);
+        // The screen runs again here, because the edge does not trust the agent's worker and knows other secrets.
+        let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
+        let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
+        let Findings { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit, pack).await?;
+        concerns.retain(|concern| !order.cleared.contains(&concern.key));
+        if !leaks.is_empty() {
+            return Ok(Body::Failure(Failure::new(
+                FailureKind::Secret,
+                format!("the work was not published, because {leaks}"),
+            )));
+        } else if !concerns.is_empty() {
+            return Ok(Body::Withheld(Withheld { concerns }));
+        }
+        Ok(
+            match origin
+                .publish(if aside { &order.aside } else { &order.branch }, &attempt.base.commit, expected, &head.commit)
+                .await?
+            {
+                Publication::Done(branch) if aside => Body::Published(Published { branch, aside }),
+                Publication::Moved if release.config.forge.is_some() && !aside => Body::Behind(Behind {}),
+                Publication::Moved => Body::Failure(Failure::new(
+                    FailureKind::BranchMoved,
+                    format!("someone else has moved {}, so it was left alone", order.branch),
+                )),
+                Publication::Done(branch) => {
+                    attempt.note(
+                        (branch != order.branch)
+                            .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
+                    );
+                    Body::Published(Published { branch, aside })
+                }
+            },
+        )
+    }
+
+    /// Takes in the commits that people have added to the branch.
+    pub async fn adopt(&self) -> Result<Report> {
+        let Self { attempt, order, release, origin, work, submodule_store } = self;
+        let adoption = origin.adopt(&order.branch, &attempt.base, self.published(), work, submodule_store).await?;
+        for former in &order.former {
+            if origin.is_ahead(former, &order.branch).await {
+                let message =
+                    format!("{former} has commits that {} lacks; merge them into it, or delete {former}", order.branch);
+                return Ok(failure(FailureKind::BranchMoved, message));
+            }
+        }
+        Ok(match adoption {
+            Adoption::Gone => report(Body::Adopted(Adopted::default())),
+            Adoption::Unchanged => {
+                report(Body::Adopted(Adopted { tip: attempt.order.published.clone(), conflicts: Vec::new() }))
+            }
+            // Without a forge, the person has both commits in their own repository and can merge them.
+            Adoption::Moved { conflicts, .. } if !conflicts.is_empty() && release.config.forge.is_none() => failure(
+                FailureKind::BranchMoved,
+                format!(
+                    "the commits on {} conflict with atta's own, {}; merge that into the branch",
+                    order.branch, attempt.head.commit
+                ),
+            ),
+            Adoption::Moved { tip, head, base, conflicts } => {
+                attempt.note((!conflicts.is_empty()).then(|| {
+                    format!(
+                        "a person's commits conflict with the work, and have left conflict markers in: {}",
+                        some_of(&conflicts)
+                    )
+                }));
+                let (tip, head) = (self.store(tip).await?, self.store(head).await?);
+                // The tip may be atta's own commit, from a push that succeeded but was not recorded.
+                let theirs = tip.commit != attempt.head.commit;
+                attempt.note(theirs.then(|| {
+                    format!("a person's commits up to {:.10} on {} are part of the work", tip.commit, order.branch)
+                }));
+                let base = match base {
+                    Some(base) => Some(self.with_tags(*base).await?),
+                    None => None,
+                };
+                Report {
+                    checkpoint: theirs.then_some(head),
+                    base,
+                    ..report(Body::Adopted(Adopted { tip: Some(tip), conflicts }))
+                }
+            }
+        })
+    }
+
+    async fn store(&self, Packed(checkpoint, pack): Packed) -> Result<Checkpoint> {
+        Ok(Checkpoint { pack: self.attempt.keep(&pack).await?, ..checkpoint })
+    }
+
+    /// Stores the tags again, because a base that has moved may reach more of them.
+    async fn with_tags(&self, base: Base) -> Result<Base> {
+        let tags = self.origin.tags(&base, &self.submodule_store).await?;
+        Ok(Base { tags: if tags.is_empty() { String::new() } else { self.attempt.keep(&tags).await? }, ..base })
+    }
+}

@@ -1,0 +1,57 @@
+//! Prepares a run: checks the connections, fetches the base and pins the release.
+
+use anyhow::Result;
+use atta_config::Release;
+use atta_flow::definition::{Action, Effect};
+use atta_wire::{Message, Prepare, Prepared, Problem};
+
+use super::track;
+use crate::edge::base;
+use crate::edge::context::RepoContext;
+use crate::edge::errors::unless_down;
+
+pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Prepared> {
+    let repository = &context.repository;
+    let connections = context.connections()?;
+    // A broken chat setting is reported now, before the run has cost anything.
+    connections.chats.iter().try_for_each(|chat| chat.as_ref().map(drop).map_err(Problem::clone))?;
+    let is_down = connections.config.forge.is_some() && unless_down(connections.check_forge().await)?.is_none();
+    let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
+    context.process.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;
+    // Two tasks that write the same blob at once would corrupt it.
+    let _lock = context.process.turn("release".to_owned()).await;
+    let (assigned, files) = track::assign(&context.process.bus, &repository.name, &query, pinned.files.clone()).await?;
+    let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
+    let (config, playbook) = (&release.config, release.playbook(&query.flow)?);
+    if config.checks.all().is_empty() && playbook.flow.takes_evidence() {
+        return Err(Problem::new(
+            format!("flow `{}` takes evidence, and no tests are configured", query.flow),
+            "set `test` and `junit` under [checks] in atta.toml",
+        )
+        .into());
+    }
+    if playbook.flow.has_effect(Effect::FileTasks) {
+        connections.tracker()?;
+    }
+    // A query without a run asks only for the release.
+    let opens_pull = playbook.flow.has_effect(Effect::PullRequest);
+    if !is_down && !query.run.is_empty() && (opens_pull || playbook.cast.values().any(|casting| casting.writes)) {
+        base::check_delivery(repository, &pinned.base, config, &connections, opens_pull).await?;
+    }
+    if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
+        pinned.notes.push(
+            "no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".to_owned(),
+        );
+    }
+    let release = context.process.bus.put_blob(&files.encode_to_vec()).await?;
+    if !pinned.tags.is_empty() {
+        context.process.bus.put_blob(&pinned.tags).await?;
+    }
+    Ok(Prepared {
+        base: Some(pinned.base),
+        release,
+        language: config.language.clone(),
+        notes: pinned.notes,
+        ..assigned
+    })
+}

@@ -1,0 +1,93 @@
+//! Relates a hot location to earlier triage runs, and writes the task for a new one.
+
+use anyhow::Result;
+use atta_client::observe::mask;
+use atta_field::matter::{Circumstances, Standing, task};
+use atta_field::{Candidate, Deposit, Hotspot};
+use atta_wire::Task;
+
+use super::outcomes::Outcomes;
+use crate::edge::comments::Comments;
+use crate::edge::triage_record::TriageRecord;
+
+const MAX_DEPOSITS: usize = 1000;
+
+impl Outcomes<'_> {
+    /// Finds open issues of a candidate that its name does not show. One kind is an issue that was reopened. The other
+    /// is an issue about an endpoint or a query whose deposits now count towards this file.
+    pub async fn find_hidden_issues(&self, candidate: &Candidate, records: &mut [TriageRecord]) -> Result<()> {
+        let Hotspot { scope, location, .. } = &candidate.hotspot;
+        let last = records.iter_mut().rfind(|record| record.is_at(scope, location) && record.issue.is_some());
+        if let Some(record) = last.filter(|record| record.is_settled())
+            && self.ending(record).await.is_none()
+        {
+            record.known.standing = Standing::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
+        }
+        let may_join = |record: &TriageRecord| record.known.scope != "file" && !record.is_settled();
+        if scope != "file" || !records.iter().any(may_join) {
+            return Ok(());
+        }
+        let deposits = self.deposits(candidate).await?;
+        let counts_here = |(scope, location): &(String, String)| {
+            deposits.iter().any(|deposit| deposit.scope == *scope && deposit.location == *location)
+        };
+        for record in records.iter_mut().filter(|record| may_join(record) && record.cited.iter().any(counts_here)) {
+            (record.known.scope, record.known.location) = (scope.clone(), location.clone());
+        }
+        Ok(())
+    }
+
+    async fn deposits(&self, candidate: &Candidate) -> Result<Vec<Deposit>> {
+        let Hotspot { scope, location, .. } = &candidate.hotspot;
+        let (bus, repo) = (&self.context.process.bus, &self.context.repository.name);
+        let places = bus.history(repo, Some(scope), location, MAX_DEPOSITS).await?;
+        let own = places.into_iter().find(|(place, _)| place.location == *location);
+        let mut deposits = own.map(|(_, deposits)| deposits).unwrap_or_default();
+        deposits.iter_mut().for_each(|deposit| mask(deposit, self.connections.secrets()));
+        Ok(deposits)
+    }
+
+    /// An issue whose fix was rejected stays open. If stronger evidence appears, this adds it to the issue, once.
+    pub async fn remind(&self, candidate: &Candidate, records: &[TriageRecord]) -> Result<()> {
+        let Hotspot { scope, location, .. } = &candidate.hotspot;
+        let mut here = records.iter().filter(|record| record.is_at(scope, location));
+        let Some((record, issue)) = here.find_map(|record| Some((record, record.open_issue()?))) else { return Ok(()) };
+        if self.dry_run
+            || candidate.overrules.is_empty()
+            || !self.is_marked(record, "refused").await?
+            || self.is_marked(record, "reminded").await?
+        {
+            return Ok(());
+        }
+        let comments = Comments::Ticket(self.tracker_of(record, issue)?, &issue.id);
+        let evidence = self.task(candidate, &[]).await?.matter.unwrap_or_default().evidence;
+        comments.put(&comments.read().await?, &format!("{}:returned", record.run), &evidence, false).await?;
+        self.mark(record, "reminded").await
+    }
+
+    /// Returns the title and URL of each open issue, so that the integrator can spot a duplicate.
+    pub async fn open_issues(&self, records: &[TriageRecord]) -> Result<Vec<(String, String)>> {
+        let own = records.iter().filter_map(|one| Some((one.issue_title.clone(), one.open_issue()?.url.clone())));
+        let mut issues: Vec<(String, String)> = own.collect();
+        for ticket in self.connections.issue_tracker(true)?.list().await?.into_iter().filter(|ticket| !ticket.private) {
+            if !issues.iter().any(|(_, url)| *url == ticket.url) {
+                issues.push((ticket.title, ticket.url));
+            }
+        }
+        Ok(issues)
+    }
+
+    pub async fn task(&self, candidate: &Candidate, open_issues: &[(String, String)]) -> Result<Task> {
+        let (config, secrets) = (&self.connections.config, self.connections.secrets());
+        let circumstances = Circumstances {
+            deposits: &self.deposits(candidate).await?,
+            open_issues,
+            language: &config.language,
+            held: config.integrator.approve,
+        };
+        let mut task = task(candidate, &circumstances);
+        [&mut task.title, &mut task.body].into_iter().for_each(|text| secrets.mask_in_place(text));
+        task.matter.iter_mut().for_each(|subject| secrets.mask_in_place(&mut subject.evidence));
+        Ok(task)
+    }
+}

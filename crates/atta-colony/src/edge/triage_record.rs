@@ -1,0 +1,61 @@
+//! The facts about a triage run that later passes need. They are much smaller than the run.
+
+use atta_field::matter::{Known, Standing};
+use atta_flow::features::triage::{self, Class};
+use atta_flow::run::Run;
+use atta_wire::Ticket;
+
+#[derive(Clone)]
+pub(crate) struct TriageRecord {
+    pub run: String,
+    pub class: Option<Class>,
+    pub issue: Option<Ticket>,
+    pub issue_title: String,
+    /// Holds the scope and location of each cited deposit. It is empty for a file, which cannot join another file.
+    pub cited: Vec<(String, String)>,
+    pub known: Known,
+}
+
+impl TriageRecord {
+    /// Returns the record of a run that is still judging. The caller sets another standing if it finds one.
+    pub fn of(run: &Run) -> Self {
+        let subject = triage::of(run);
+        let cited = match subject.scope.as_str() {
+            "file" => Vec::new(),
+            _ => atta_field::matter::cited(&subject)
+                .inspect_err(|error| tracing::warn!(run = run.id, "its cited deposits cannot be read: {error}"))
+                .unwrap_or_default(),
+        };
+        Self {
+            run: run.id.clone(),
+            class: triage::class(run),
+            issue: triage::filed(run).cloned(),
+            issue_title: triage::issue(run).map(|issue| issue.title).unwrap_or_default(),
+            cited: cited.into_iter().map(|deposit| (deposit.scope, deposit.location)).collect(),
+            known: Known {
+                scope: subject.scope,
+                location: subject.location,
+                digest: subject.digest,
+                at: run.updated_at,
+                standing: Standing::Judging(run.id.clone()),
+            },
+        }
+    }
+
+    pub fn is_at(&self, scope: &str, location: &str) -> bool {
+        self.known.scope == scope && self.known.location == location
+    }
+
+    pub fn is_settled(&self) -> bool {
+        matches!(self.known.standing, Standing::Settled { .. })
+    }
+
+    pub fn open_issue(&self) -> Option<&Ticket> {
+        self.issue.as_ref().filter(|_| matches!(self.known.standing, Standing::Open { .. }))
+    }
+
+    /// Returns true if the ticket loop is meant to fix the issue.
+    pub fn is_for_loop(&self) -> bool {
+        self.class == Some(Class::B1)
+    }
+}

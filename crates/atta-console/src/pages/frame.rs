@@ -1,0 +1,90 @@
+//! The frame around each page, and the pages for errors.
+
+use atta_client::inbox;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use maud::{DOCTYPE, Markup, html};
+
+use super::{markdown, parts};
+use crate::reads;
+use crate::request::{Caller, Refusal, Reply};
+
+const SECTIONS: [(&str, &str); 4] = [("/", "Inbox"), ("/runs", "Runs"), ("/field", "Field"), ("/colony", "Colony")];
+
+pub(super) struct Page {
+    pub title: String,
+    pub body: Markup,
+}
+
+fn document(title: &str, body: &Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · atta" }
+                link rel="icon" href="/assets/icon.svg";
+                link rel="stylesheet" href="/assets/console.css";
+                script type="module" src="/assets/console.js" {}
+            }
+            body { (body) }
+        }
+    }
+}
+
+pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<Markup> {
+    let (host, stops) = (&caller.app.host, caller.bus().stops().await?);
+    let waiting = {
+        let index = host.index().await?;
+        let own_stops = stops.stops.iter().filter(|stop| stop.repo.is_empty() || stop.repo == caller.repo());
+        let elsewhere = reads::other_inboxes(caller, &index, &stops).into_iter().map(|(_, count)| count);
+        inbox::count(&index, caller.repo(), own_stops) + elsewhere.sum::<usize>()
+    };
+    let body = html! {
+        a.skip href="#main" { "Skip to the content" }
+        header.bar {
+            a.brand href=(caller.url("/", &[])) { img src="/assets/icon.svg" alt="" width="22" height="22"; "atta" }
+            nav aria-label="Sections" {
+                @for (path, name) in SECTIONS {
+                    a href=(caller.url(path, &[])) aria-current=[(path == section).then_some("page")] {
+                        (name) @if path == "/" && waiting > 0 { span.count { (waiting) } }
+                    }
+                }
+            }
+            div.who {
+                @if host.repositories().len() > 1 {
+                    form action=(section) data-at-once {
+                        select name="repo" aria-label="Repository" {
+                            @for one in host.repositories() { option selected[one.name == caller.repo()] { (one.name) } }
+                        }
+                    }
+                } @else { strong { (caller.repo()) } }
+                span.person { (caller.person.name) @if !caller.person.operates { " (read-only)" } }
+            }
+        }
+        p #offline.banner hidden role="status" data-keep { "atta does not answer, so this page may be out of date." }
+        @if let Some(pause) = atta_warden::stops::paused(&stops) { p #paused.banner role="status" { (pause.message) "." } }
+        main #main data-live { (page.body) }
+    };
+    Ok(document(&if waiting > 0 { format!("({waiting}) {}", page.title) } else { page.title }, &body))
+}
+
+impl Refusal {
+    pub fn page(self) -> Response {
+        let body = html! {
+            main.alone {
+                img src="/assets/icon.svg" alt="" width="40" height="40";
+                @for problem in &self.problems { h1 { (parts::sentence(&problem.headline())) } (markdown::render(&parts::sentence(&problem.hint))) }
+                @if self.status != StatusCode::UNAUTHORIZED { a href="/" { "To the inbox" } }
+            }
+        };
+        (self.status, Html(document(self.status.canonical_reason().unwrap_or_default(), &body).into_string()))
+            .into_response()
+    }
+}
+
+pub(crate) async fn not_found(uri: axum::http::Uri) -> Response {
+    let refusal = Refusal::new(StatusCode::NOT_FOUND, "there is no such page", "");
+    if uri.path().starts_with("/api/") { refusal.into_response() } else { refusal.page() }
+}

@@ -1,0 +1,154 @@
+//! `atta loop`.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use atta_bus::Source;
+use atta_client::RepoClient;
+use atta_client::ticket_loop::{LoopEvent, TicketLoop};
+use atta_config::Config;
+use atta_flow::view::RunView;
+use atta_text::headline;
+use atta_wire::{State, Unit};
+use serde_json::{Value, json};
+
+use crate::args::Global;
+use crate::client::Client;
+use crate::exit::Exit;
+use crate::follow::Poller;
+use crate::local::Need;
+use crate::output::run::outcome;
+use crate::output::table::table;
+use crate::output::{dollars, print, print_json, safe, tell, warning};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// End when nothing more can be started, instead of checking again every five minutes
+    #[arg(long)]
+    once: bool,
+    /// How many tickets are worked on at once [default: `parallel` under [tracker], else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    parallel: Option<u32>,
+    /// List the tickets, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Records what the loop could not do.
+#[derive(Default)]
+struct Trouble {
+    question: Option<String>,
+    a_start_failed: bool,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<Exit> {
+    let mut client = Client::connect(global, Need::OwnWorker).await?;
+    let config = client.config()?;
+    let (mut tickets, mut trouble) = (TicketLoop::new(Source::Operator), Trouble::default());
+    if args.dry_run {
+        tickets.dry_run(&client.unnamed()).await?;
+        show_events(&mut tickets, &mut trouble);
+    } else {
+        tokio::select! {
+            worked = work(&args, &mut client, &config, &mut tickets, &mut trouble) => worked?,
+            _ = tokio::signal::ctrl_c() => tell("No more tickets are taken. The runs that have started continue."),
+        }
+    }
+    summarise(&tickets, trouble.question.as_deref(), global);
+    let any = |state: State| tickets.runs.values().any(|journal| journal.run.state() == state);
+    Ok(match Exit::of_several(any) {
+        _ if trouble.question.is_some() => Exit::Waiting,
+        Exit::Done if trouble.a_start_failed => Exit::Failed,
+        Exit::Done if tickets.blocked_by.is_some() => Exit::Stopped,
+        exit => exit,
+    })
+}
+
+fn show_events(tickets: &mut TicketLoop, trouble: &mut Trouble) {
+    for event in tickets.events.drain(..) {
+        match event {
+            LoopEvent::Question(question) => trouble.question = Some(question),
+            LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.id, run.task.title))),
+            LoopEvent::Halted(run) => tell(&format!("{}\n", outcome(&RunView::of(&run)))),
+            LoopEvent::Failed(message) => {
+                trouble.a_start_failed = true;
+                tell(&warning(&message));
+            }
+        }
+    }
+}
+
+/// Returns when the tracker's settings raise a question, or with `--once` when all runs have halted.
+async fn work(
+    args: &Args,
+    client: &mut Client,
+    config: &Config,
+    tickets: &mut TicketLoop,
+    trouble: &mut Trouble,
+) -> Result<()> {
+    let parallel = args.parallel.map_or(config.tracker.parallel(), |count| count as usize);
+    let (mut poller, mut listed_at, requester) = (Poller::default(), None::<Instant>, client.person().await);
+    loop {
+        let (first, due) = (listed_at.is_none(), listed_at.is_none_or(|at| at.elapsed() >= config.tracker.every()));
+        listed_at = if due { Some(Instant::now()) } else { listed_at };
+        // The connection is a new one after the local colony has been restarted.
+        let repo_client = RepoClient { requester: requester.clone(), ..client.unnamed() };
+        let advanced = tickets.advance(&repo_client, config, parallel, due).await;
+        show_events(tickets, trouble);
+        match advanced {
+            Err(error) if first || args.once => return Err(error),
+            Err(error) => tell(&warning(&format!("{error:#}"))),
+            Ok(()) => {}
+        }
+        if trouble.question.is_some() || (args.once && tickets.runs.values().all(|one| one.run.halt.is_some())) {
+            return Ok(());
+        }
+        poller.wait(client).await?;
+    }
+}
+
+fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
+    let mut runs: Vec<_> = tickets.runs.values().map(|journal| &journal.run).collect();
+    runs.sort_by_key(|run| run.created_at);
+    let worked = |entry: &&Unit| {
+        runs.iter().any(|run| {
+            run.task.ticket.as_ref().map(|ticket| &ticket.id) == entry.ticket.as_ref().map(|ticket| &ticket.id)
+        })
+    };
+    let others: Vec<&Unit> = tickets.listed.iter().filter(|entry| !worked(entry)).collect();
+    let id = |ticket: &Option<atta_wire::Ticket>| ticket.clone().unwrap_or_default().id;
+    if global.json {
+        let some = |text: &String| (!text.is_empty()).then(|| text.clone());
+        let entry = |entry: &&Unit| json!({"ticket": id(&entry.ticket), "url": entry.ticket.as_ref().map(|ticket| &ticket.url), "title": entry.title, "items": entry.items, "run": some(&entry.run), "skipped": some(&entry.skipped)});
+        let (runs, others): (Vec<RunView>, Vec<Value>) =
+            (runs.into_iter().map(RunView::of).collect(), others.iter().map(entry).collect());
+        return print_json(&json!({"runs": runs, "tickets": others, "question": question}));
+    }
+    let mut rows = vec![["TICKET", "TITLE", "STATE", "COST", "DETAIL"].map(str::to_owned).to_vec()];
+    for run in runs {
+        let view = RunView::of(run);
+        let place = view.pr_url.or(view.branch.filter(|_| view.commit.is_some())).unwrap_or_default();
+        let reason =
+            view.reason.filter(|reason| reason != "completed").map(|reason| format!(" ({reason})")).unwrap_or_default();
+        rows.push(vec![
+            id(&run.task.ticket),
+            headline(&view.title, 50),
+            view.state + &reason,
+            dollars(view.usage.total.usd),
+            format!("run {} {place}", view.id),
+        ]);
+    }
+    for entry in others {
+        let (state, detail) = match (entry.run.as_str(), entry.skipped.as_str()) {
+            ("", "") => ("to do", entry.items.join("; ")),
+            ("", reason) => ("left alone", reason.to_owned()),
+            (run, _) => ("taken", format!("run {run}")),
+        };
+        rows.push(vec![id(&entry.ticket), headline(&entry.title, 50), state.to_owned(), String::new(), detail]);
+    }
+    print(&match question {
+        Some(question) => safe(&format!("{question}\nCorrect this under [tracker] in atta.toml.")),
+        None if rows.len() == 1 => "No ticket that matches the filter is to do or in progress.".to_owned(),
+        None => table(&rows, 3..4),
+    });
+}
