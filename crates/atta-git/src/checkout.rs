@@ -1,4 +1,4 @@
-//! A checkout at a commit. atta's index of it lies outside it, and the `.git` inside it is a throwaway.
+//! A checkout of one commit. atta keeps its own index outside the checkout, and recreates the `.git` inside it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,26 +9,24 @@ use anyhow::Result;
 use atta_sandbox::files::remove;
 use atta_wire::Base;
 
-use crate::clean::make_roots;
-use crate::git::Git;
+use crate::git::{Git, paths};
 use crate::mirror::Mirror;
-use crate::snapshot::paths;
-use crate::warm::{Place, Purpose, Shelf};
+use crate::pool::{LockedDir, Purpose, Shelf, ensure_root_folders};
 
-/// Never committed unless tracked already, even where a repository forgot to ignore them.
-const LITTER: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n.coverage\n/coverage.xml\n";
+/// These files are never committed unless they are already tracked, even if the repository does not ignore them.
+const ALWAYS_IGNORED: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n.coverage\n/coverage.xml\n";
 
 pub struct Checkout {
     pub(crate) mirror: Mirror,
     pub(crate) base: Base,
     pub(crate) git: Git,
     tree: PathBuf,
-    /// Untracked files that a snapshot leaves out.
+    /// A snapshot leaves out these untracked files.
     private: Vec<String>,
-    pub(crate) place: Arc<Place>,
+    pub(crate) locked: Arc<LockedDir>,
 }
 
-/// A gitignore pattern for exactly this path.
+/// Returns a gitignore pattern that matches exactly this path.
 fn pattern(path: &str) -> String {
     let escaped =
         path.chars().flat_map(|c| matches!(c, '*' | '?' | '[' | '\\' | ' ').then_some('\\').into_iter().chain([c]));
@@ -36,28 +34,28 @@ fn pattern(path: &str) -> String {
 }
 
 impl Checkout {
-    /// Takes a free checkout. It holds whatever its last user left, until it is restored.
-    pub fn take(shelf: &Shelf, purpose: Purpose, mirror: &Mirror, base: &Base) -> Result<Self> {
-        let place = Arc::new(shelf.take(purpose)?);
-        make_roots(&place.dir)?;
-        let tree = place.dir.join("tree");
+    /// Takes a free checkout from the pool. It contains whatever its last user left until `restore` is called.
+    pub fn take(pool: &Shelf, purpose: Purpose, mirror: &Mirror, base: &Base) -> Result<Self> {
+        let locked = Arc::new(pool.take(purpose)?);
+        ensure_root_folders(&locked.dir)?;
+        let tree = locked.dir.join("tree");
         let mut git = mirror
             .git
             .clone()
-            .on_tree(&tree, &place.dir.join("index"))
+            .on_tree(&tree, &locked.dir.join("index"))
             .set("checkout.workers=0")
             .set("index.skipHash=true");
         if base.lfs_content {
             git = git.set("filter.lfs.process=git-lfs filter-process").set("filter.lfs.required=true");
         }
-        Ok(Self { mirror: mirror.clone(), base: base.clone(), git, tree, private: Vec::new(), place })
+        Ok(Self { mirror: mirror.clone(), base: base.clone(), git, tree, private: Vec::new(), locked })
     }
 
     pub fn path(&self) -> &Path {
         &self.tree
     }
 
-    /// An empty folder beside the checkout.
+    /// Creates an empty folder next to the checkout.
     pub fn fresh_scratch(&self) -> Result<PathBuf> {
         let scratch = self.file("scratch");
         remove(&scratch)?;
@@ -65,19 +63,19 @@ impl Checkout {
         Ok(scratch)
     }
 
-    /// Stands in for the user's home folder.
+    /// Returns the folder that commands use instead of the user's home folder.
     pub fn home(&self) -> PathBuf {
         self.file("home")
     }
 
     pub(crate) fn file(&self, name: &str) -> PathBuf {
-        self.place.dir.join(name)
+        self.locked.dir.join(name)
     }
 
     pub(crate) fn excludes(&self) -> Result<String> {
         let file = self.file("excludes");
         let private: Vec<String> = self.private.iter().map(|path| pattern(path)).collect();
-        fs::write(&file, format!("{LITTER}{}", private.join("\n")))?;
+        fs::write(&file, format!("{ALWAYS_IGNORED}{}", private.join("\n")))?;
         Ok(format!("--exclude-from={}", file.display()))
     }
 
@@ -88,21 +86,22 @@ impl Checkout {
             .on_tree(&self.tree.join(&self.base.submodules[index].path), &self.file(&format!("index-{index}")))
     }
 
-    /// But for what set-up made. A repository inside the checkout is listed as its folder, with a trailing slash.
+    /// Lists the untracked files, except those that set-up created. A nested repository is listed as its folder, with a
+    /// trailing slash.
     pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
         let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
-        // A `.gitignore` outranks the patterns.
-        let kept_out = self.kept_out();
-        Ok(paths(&listed).filter(|path| !kept_out.contains(path)).collect())
+        // A `.gitignore` can override the exclude patterns, so the paths are filtered again.
+        let never_committed = self.never_committed();
+        Ok(paths(&listed).filter(|path| !never_committed.contains(path)).collect())
     }
 
-    /// The private files, and the products of set-up that the repository does not ignore.
-    pub(crate) fn kept_out(&self) -> BTreeSet<PathBuf> {
-        let products = fs::read(self.file("products")).unwrap_or_default();
-        paths(&products).chain(self.private.iter().map(PathBuf::from)).collect()
+    /// Returns the private files, and the files that set-up created and the repository does not ignore.
+    pub(crate) fn never_committed(&self) -> BTreeSet<PathBuf> {
+        let setup_outputs = fs::read(self.file("products")).unwrap_or_default();
+        paths(&setup_outputs).chain(self.private.iter().map(PathBuf::from)).collect()
     }
 
-    /// The untracked files that a pattern such as `**/TEST-*.xml` stands for. A plain path stands for itself.
+    /// Lists the untracked files that match a pattern such as `**/TEST-*.xml`. A plain path is returned as it is.
     pub async fn matching(&self, pattern: &str) -> Result<Vec<String>> {
         if !pattern.contains('*') {
             return Ok(vec![pattern.to_owned()]);

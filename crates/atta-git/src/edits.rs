@@ -1,4 +1,4 @@
-//! What a formatter or a check did to the files of a checkout.
+//! Finds and undoes the changes that a formatter or a check made in a checkout.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,27 +7,26 @@ use anyhow::Result;
 use atta_sandbox::files::remove;
 
 use crate::checkout::Checkout;
-use crate::git::Git;
-use crate::snapshot::{joined, paths};
+use crate::git::{Git, joined, paths};
 
 const CHANGED: [&str; 5] = ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all"];
 /// More paths might not fit on a command line.
-const MOST_IN_A_DIFF: usize = 100;
+const MAX_DIFF_PATHS: usize = 100;
 
 impl Checkout {
-    /// The tracked files whose content a command has changed or deleted.
+    /// Lists the tracked files that a command has changed or deleted.
     pub async fn rewritten(&self) -> Result<Vec<String>> {
         self.git.clone().set("core.fileMode=false").list(&CHANGED).await
     }
 
-    /// What a command did to these tracked files.
+    /// Returns the diff of these tracked files.
     pub async fn diff_of(&self, files: &[String]) -> Result<Vec<u8>> {
-        let files = files.iter().take(MOST_IN_A_DIFF).map(String::as_str);
+        let files = files.iter().take(MAX_DIFF_PATHS).map(String::as_str);
         let args: Vec<&str> = ["diff", "--no-renames", "--"].into_iter().chain(files).collect();
         self.git.clone().env("GIT_LITERAL_PATHSPECS", "1").bytes(&args).await
     }
 
-    /// The paths of all files that were changed, deleted or added, apart from ignored ones.
+    /// Lists all files that were changed, deleted or added, except ignored files.
     pub async fn edited(&self) -> Result<BTreeSet<PathBuf>> {
         let mut edited = BTreeSet::new();
         for (git, place) in self.repositories() {
@@ -37,7 +36,7 @@ impl Checkout {
         Ok(edited)
     }
 
-    /// Undoes the edits to all files but these.
+    /// Undoes the edits to all files except those in `kept`.
     pub async fn undo_all_but(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
         for (git, place) in self.repositories() {
             let (changed, added) = tokio::try_join!(git.bytes(&CHANGED), self.untracked(&git))?;
@@ -45,13 +44,13 @@ impl Checkout {
             added.into_iter().filter(is_other).try_for_each(|path| remove(&self.path().join(place).join(path)))?;
             let changed: Vec<PathBuf> = paths(&changed).filter(is_other).collect();
             if !changed.is_empty() {
-                git.feed(&["checkout-index", "--force", "-u", "-z", "--stdin"], &joined(&changed)).await?;
+                git.with_input(&["checkout-index", "--force", "-u", "-z", "--stdin"], &joined(&changed)).await?;
             }
         }
         Ok(())
     }
 
-    /// The checkout's own, and each submodule that a real folder still stands for.
+    /// Returns the checkout's own repository, and each submodule whose path is still a real folder.
     fn repositories(&self) -> Vec<(Git, &Path)> {
         let is_there = |path: &str| atta_sandbox::files::inside(self.path(), &format!("{path}/.git")).is_some();
         let submodules = self.base.submodules.iter().enumerate().filter(|(_, own)| is_there(&own.path));

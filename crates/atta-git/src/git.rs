@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
@@ -12,11 +13,11 @@ use atta_wire::Problem;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-/// 2.38 brought `merge-tree --write-tree`.
-const OLDEST: (u32, u32) = (2, 38);
+/// Git 2.38 added `merge-tree --write-tree`.
+const MIN_VERSION: (u32, u32) = (2, 38);
 
-/// A hook or a user's shell may have set these for another repository or another command.
-const INHERITED: [&str; 17] = [
+/// These variables are removed, because a hook or the user's shell may have set them for another repository or command.
+const REMOVED_VARIABLES: [&str; 17] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -36,7 +37,7 @@ const INHERITED: [&str; 17] = [
     "GIT_ICASE_PATHSPECS",
 ];
 const SETTINGS: [&str; 9] = [
-    // Runs that start together each lock the refs for a moment.
+    // Runs that start at the same time each lock the refs briefly.
     "reftable.lockTimeout=2000",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -47,8 +48,9 @@ const SETTINGS: [&str; 9] = [
     "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
 ];
-/// What looking at a base branch takes. In the user's repository, these do no harm if they outlive their worker.
-const LOOKS: [&str; 13] = [
+/// These commands are needed to read a base branch. In the user's repository, they do no harm if they outlive the
+/// worker.
+const READ_ONLY_COMMANDS: [&str; 13] = [
     "branch",
     "config",
     "rev-list",
@@ -64,33 +66,41 @@ const LOOKS: [&str; 13] = [
     "symbolic-ref",
 ];
 
-const SLOW: Duration = Duration::from_secs(3);
-const TREE_PATIENCE: Duration = Duration::from_secs(10 * 60);
+const PIPE_CHECK_DELAY: Duration = Duration::from_secs(3);
+const CHECKOUT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// A way to run git in one place.
+/// A git command that exited with an error.
+#[derive(Debug, thiserror::Error)]
+#[error("git {subcommand}: {stderr}")]
+pub(crate) struct GitError {
+    subcommand: String,
+    pub stderr: String,
+}
+
+/// The folder, environment and settings with which git is run.
 #[derive(Clone)]
 pub(crate) struct Git {
     dir: PathBuf,
     env: Vec<(&'static str, OsString)>,
     settings: Vec<String>,
-    /// These settings may hold a credential, so they are in no argument.
+    /// These settings may contain a credential, so they are passed in the environment and not as arguments.
     private: Vec<(String, String)>,
-    /// None of the user's `GIT_` variables count.
-    is_sealed: bool,
-    /// `dir` is a checkout, in which an agent may have left anything.
+    /// If this is true, git gets none of the user's `GIT_` variables.
+    is_isolated: bool,
+    /// If this is true, `dir` is a checkout, where an agent may have left any kind of file.
     on_tree: bool,
-    /// The commands that need not die with this process.
-    harmless: &'static [&'static str],
+    /// These commands are not killed when this process dies.
+    may_outlive_worker: &'static [&'static str],
 }
 
 impl Git {
-    /// With the user's configuration, on which their credentials depend, but with no hooks.
+    /// Runs git with the user's configuration, because their credentials depend on it. Hooks are disabled.
     pub fn as_user(dir: &Path) -> Self {
         let env = [
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_OPTIONAL_LOCKS", "0"),
             ("GIT_NO_REPLACE_OBJECTS", "1"),
-            // A graft would cut the history that workers get, as a replacement would.
+            // A graft, like a replacement object, would shorten the history that workers get.
             ("GIT_GRAFT_FILE", "/dev/null/none"),
             ("LC_ALL", "C"),
         ];
@@ -99,15 +109,15 @@ impl Git {
             env: env.map(|(name, value)| (name, value.into())).into(),
             settings: SETTINGS.map(str::to_owned).into(),
             private: Vec::new(),
-            is_sealed: false,
+            is_isolated: false,
             on_tree: false,
-            harmless: &LOOKS,
+            may_outlive_worker: &READ_ONLY_COMMANDS,
         }
     }
 
-    /// In a repository of atta's own, with no configuration but atta's.
-    pub fn sealed(git_dir: &Path) -> Self {
-        let git = Self { harmless: &[], is_sealed: true, ..Self::as_user(git_dir) }
+    /// Runs git in one of atta's own repositories, with only atta's configuration.
+    pub fn isolated(git_dir: &Path) -> Self {
+        let git = Self { may_outlive_worker: &[], is_isolated: true, ..Self::as_user(git_dir) }
             .env("GIT_DIR", git_dir)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
@@ -135,17 +145,21 @@ impl Git {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        // The standard library would fork to search a changed PATH.
+        // With a changed PATH, the standard library would fork to search for the program.
         let program = which::which_in_global("git", absolute_folders("PATH")).ok().and_then(|mut found| found.next());
         let mut command = Command::new(program.unwrap_or_else(|| "git".into()));
-        for name in INHERITED {
+        for name in REMOVED_VARIABLES {
             command.env_remove(name);
         }
-        if self.is_sealed {
-            let is_gits = |name: &OsString| name.as_encoded_bytes().starts_with(b"GIT_") && name != "GIT_EXEC_PATH";
-            std::env::vars_os().map(|(name, _)| name).filter(is_gits).for_each(|name| _ = command.env_remove(name));
+        if self.is_isolated {
+            let is_git_variable =
+                |name: &OsString| name.as_encoded_bytes().starts_with(b"GIT_") && name != "GIT_EXEC_PATH";
+            std::env::vars_os()
+                .map(|(name, _)| name)
+                .filter(is_git_variable)
+                .for_each(|name| _ = command.env_remove(name));
         }
-        // These come after the settings that the user has passed in the same way.
+        // These settings are numbered after any that the user passes in the same variables.
         let passed = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_usize);
         for (number, (key, value)) in (passed..).zip(&self.private) {
             command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
@@ -162,9 +176,10 @@ impl Git {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        // A git that outlived a killed worker would go on writing in a checkout that another has taken. The guard
-        // takes a fork, whose cost grows with the worker's memory, and so with the number of its repositories.
-        if !self.harmless.contains(&args[0]) {
+        // A git process that outlives a killed worker would keep writing in a checkout that another worker has taken.
+        // Preventing that needs a fork. The fork's cost grows with the worker's memory, and so with its number of
+        // repositories.
+        if !self.may_outlive_worker.contains(&args[0]) {
             #[cfg(target_os = "linux")]
             // SAFETY: the closure makes one system call and allocates nothing.
             unsafe {
@@ -184,21 +199,22 @@ impl Git {
         Ok(trimmed(&self.bytes(args).await?))
     }
 
-    /// `None` when git says no.
-    pub async fn probe(&self, args: &[&str]) -> Option<String> {
+    /// Returns git's output, or `None` if git fails.
+    pub async fn try_text(&self, args: &[&str]) -> Option<String> {
         self.text(args).await.ok()
     }
 
-    pub async fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub async fn with_input(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         self.run(args, self.command(args).stdin(Stdio::piped()), input).await
     }
 
     async fn run(&self, args: &[&str], command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+        // If git is slow in a checkout, it may be blocked on a named pipe that an agent created.
         let unblock = async {
-            tokio::time::sleep(SLOW).await;
+            tokio::time::sleep(PIPE_CHECK_DELAY).await;
             let tree = self.dir.clone();
             let _ = tokio::task::spawn_blocking(move || remove_pipes(&tree)).await;
-            tokio::time::sleep(TREE_PATIENCE).await;
+            tokio::time::sleep(CHECKOUT_TIMEOUT).await;
         };
         tokio::select! {
         output = finish(args, command, input) => output,
@@ -206,29 +222,30 @@ impl Git {
         }
     }
 
-    /// For output that `-z` separates.
+    /// Returns the entries of output that is separated by zero bytes (`-z`).
     pub async fn list(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(fields(&self.bytes(args).await?).map(|field| String::from_utf8_lossy(field).into_owned()).collect())
     }
 
-    /// A partial clone would otherwise download each object that it is asked about. Git before 2.45 may know only
-    /// the second variable.
+    /// Disables downloads. A partial clone would otherwise download each object that it is asked about. Git before 2.45
+    /// may support only the second variable.
     pub fn offline(&self) -> Self {
         self.clone().env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "")
     }
 
     pub async fn commit_of(&self, name: &str) -> Option<String> {
         let commit = format!("{name}^{{commit}}");
-        self.offline().probe(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
+        self.offline().try_text(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
     }
 
-    /// The objects among `ids` that are not in this repository.
-    pub async fn lacking(&self, ids: impl Iterator<Item = &str>) -> Result<BTreeSet<String>> {
+    /// Returns those of `ids` that are not in this repository.
+    pub async fn missing_objects(&self, ids: impl Iterator<Item = &str>) -> Result<BTreeSet<String>> {
         let asked: String = ids.map(|id| format!("{id}\n")).collect();
         if asked.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let answer = trimmed(&self.offline().feed(&["cat-file", "--batch-check", "--buffer"], asked.as_bytes()).await?);
+        let answer =
+            trimmed(&self.offline().with_input(&["cat-file", "--batch-check", "--buffer"], asked.as_bytes()).await?);
         Ok(answer.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
     }
 
@@ -237,21 +254,26 @@ impl Git {
     }
 
     pub async fn is_ancestor(&self, older: &str, newer: &str) -> bool {
-        self.probe(&["merge-base", "--is-ancestor", older, newer]).await.is_some()
+        self.try_text(&["merge-base", "--is-ancestor", older, newer]).await.is_some()
     }
 
-    /// The objects of `commit` that `known` lacks.
+    /// Returns a pack with the objects of `commit` that are not in `known`.
     pub async fn pack(&self, commit: &str, known: &str) -> Result<Vec<u8>> {
-        self.feed(&["pack-objects", "--quiet", "--revs", "--stdout"], format!("{commit}\n^{known}\n").as_bytes()).await
+        self.with_input(&["pack-objects", "--quiet", "--revs", "--stdout"], format!("{commit}\n^{known}\n").as_bytes())
+            .await
     }
 
     pub async fn unpack(&self, pack: &[u8]) -> Result<()> {
-        // The base has none.
-        if pack.is_empty() { Ok(()) } else { self.offline().feed(&["unpack-objects", "-q"], pack).await.map(drop) }
+        // The base commit has an empty pack.
+        if pack.is_empty() {
+            Ok(())
+        } else {
+            self.offline().with_input(&["unpack-objects", "-q"], pack).await.map(drop)
+        }
     }
 }
 
-/// A relative entry of a search path would lead to a program or library that an agent has written.
+/// Returns a search path without its relative entries. They could lead to a program or library that an agent wrote.
 fn absolute_folders(variable: &str) -> Option<OsString> {
     let folders = std::env::var_os(variable)?;
     Some(
@@ -264,13 +286,13 @@ pub(crate) async fn finish(args: &[&str], command: &mut Command, input: &[u8]) -
     let stdin = child.stdin.take();
     let write = async {
         if let Some(mut stdin) = stdin {
-            // If git stops reading, its own message says why.
+            // If git stops reading its input, its error message explains why.
             let _ = stdin.write_all(input).await;
         }
     };
     let Output { status, stdout, stderr } = tokio::join!(write, child.wait_with_output()).1?;
     if !status.success() {
-        bail!("git {}: {}", args[0], trimmed(&stderr));
+        return Err(GitError { subcommand: args[0].to_owned(), stderr: trimmed(&stderr) }.into());
     }
     Ok(stdout)
 }
@@ -283,15 +305,29 @@ pub(crate) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
-/// Gives git's version.
+/// Parses paths that are separated by zero bytes.
+pub(crate) fn paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
+    fields(listed).map(|path| PathBuf::from(OsStr::from_bytes(path)))
+}
+
+/// Writes each path with a zero byte after it.
+pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
+}
+
+/// Returns git's version, or an error if git is missing or too old.
 pub async fn check_version() -> Result<String, Problem> {
-    let hint = format!("install git {}.{} or later", OLDEST.0, OLDEST.1);
-    let said = Git::as_user(Path::new("/"))
-        .probe(&["version"])
+    let hint = format!("install git {}.{} or later", MIN_VERSION.0, MIN_VERSION.1);
+    let printed = Git::as_user(Path::new("/"))
+        .try_text(&["version"])
         .await
         .ok_or_else(|| Problem::new("git was not found", &hint))?;
-    let version = said.trim_start_matches("git version ");
+    let version = printed.trim_start_matches("git version ");
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
     let found = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-    if found < OLDEST { Err(Problem::new(format!("git {version} is too old"), hint)) } else { Ok(version.to_owned()) }
+    if found < MIN_VERSION {
+        Err(Problem::new(format!("git {version} is too old"), hint))
+    } else {
+        Ok(version.to_owned())
+    }
 }

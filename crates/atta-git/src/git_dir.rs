@@ -1,4 +1,4 @@
-//! The `.git` inside a checkout, which is there for agents and checks.
+//! Writes the `.git` inside a checkout. It exists for agents and checks to use.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +9,7 @@ use atta_wire::{Base, Submodule};
 
 use crate::checkout::Checkout;
 
-/// Each ref's file, with its text. The base's own names come first, so atta's names give way to them.
+/// Returns the path and content of each ref's file. If a name of atta's clashes with one of the base, the base wins.
 fn refs(base: &Base, commit: &str) -> Vec<(String, String)> {
     let is_free = |name: &str| !base.refs.iter().any(|own| Path::new(own).starts_with(name));
     let at = |name: &str, commit: &str| (name.to_owned(), format!("{commit}\n"));
@@ -27,13 +27,14 @@ fn refs(base: &Base, commit: &str) -> Vec<(String, String)> {
     refs
 }
 
-/// A value in git's configuration syntax.
+/// Quotes a value for git's configuration file.
 fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
 impl Checkout {
-    /// Gives agents and checks a `.git` in which `git log`, `diff` and `status` work, in each submodule too.
+    /// Writes a `.git` in the checkout and in each submodule, so that agents and checks can run `git log`, `diff` and
+    /// `status`.
     pub(crate) fn write_git_dir(&self, commit: &str) -> Result<()> {
         self.write_one("", "index", refs(&self.base, commit))?;
         for (number, Submodule { path, commit, .. }) in self.base.submodules.iter().enumerate() {
@@ -42,7 +43,7 @@ impl Checkout {
         Ok(())
     }
 
-    /// `path` is a submodule's, or empty.
+    /// `path` is the path of a submodule, or empty for the main repository.
     fn write_one(&self, path: &str, index: &str, refs: Vec<(String, String)>) -> Result<()> {
         let dot_git = files::make_way(self.path(), &Path::new(path).join(".git").to_string_lossy())?;
         for folder in ["info", "refs/heads", "refs/tags"] {
@@ -64,7 +65,7 @@ impl Checkout {
         }
         fs::copy(self.file("excludes"), dot_git.join("info/exclude"))?;
         fs::copy(self.file(index), dot_git.join("index"))?;
-        // The index's own time tells git which files may have changed in the moment it was written.
+        // Git uses the index's modification time to detect files that changed while the index was written.
         let written = fs::metadata(self.file(index))?.modified()?;
         Ok(fs::File::options().write(true).open(dot_git.join("index"))?.set_modified(written)?)
     }
@@ -74,7 +75,7 @@ impl Checkout {
         if self.base.lfs_content {
             text += &format!("[lfs]\nstorage = {}\n", quoted(&self.mirror.dir.join("lfs").to_string_lossy()));
         }
-        // Only the submodules that are here are active, so `git submodule update --init` has nothing to fetch.
+        // Only the submodules that are checked out are active, so `git submodule update --init` fetches nothing.
         text += "[submodule]\nactive = \":(exclude)*\"\n";
         let all = &self.base.submodules;
         for (number, submodule) in all.iter().enumerate() {
@@ -86,7 +87,7 @@ impl Checkout {
         text
     }
 
-    /// Whether git hooks or settings have been put in the `.git`, where they have no effect on atta.
+    /// Returns true if hooks or settings were added to the checkout's `.git`. They have no effect on atta.
     pub fn is_rigged(&self) -> bool {
         let hooks = fs::read_dir(self.path().join(".git/hooks")).into_iter().flatten().flatten();
         hooks.into_iter().any(|hook| hook.path().extension().is_none())

@@ -10,8 +10,8 @@ use atta_wire::{Base, Checkpoint, Fetched, Message, Tags, digest};
 use crate::git::{Git, fields, finish, trimmed};
 use crate::screen::{Findings, Screen};
 
-/// A commit has a ref here only once all its objects have arrived.
-const WHOLE: &str = "refs/atta/";
+/// A commit gets a ref in this folder only after all its objects have arrived.
+const COMPLETE_REFS: &str = "refs/atta/";
 
 #[derive(Clone)]
 pub struct Mirror {
@@ -20,15 +20,16 @@ pub struct Mirror {
 }
 
 pub(crate) async fn init_bare(dir: &Path) -> Result<()> {
-    make_whole(dir, async |fresh| {
-        Git::sealed(fresh).bytes(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).await?;
+    create_atomically(dir, async |fresh| {
+        Git::isolated(fresh).bytes(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]).await?;
         Ok(fresh.to_owned())
     })
     .await
 }
 
-/// Unless `dir` is there, has `make` build it in an empty folder and say where. It appears whole, since others may be at it too.
-pub(crate) async fn make_whole(dir: &Path, make: impl AsyncFnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
+/// Creates `dir` atomically if it does not exist, because other processes may try at the same time. `make` builds the
+/// content in an empty folder, and returns the path to move into place.
+pub(crate) async fn create_atomically(dir: &Path, make: impl AsyncFnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
     if !dir.exists() {
         let parent = dir.parent().unwrap_or(dir);
         fs::create_dir_all(parent)?;
@@ -42,7 +43,7 @@ pub(crate) async fn make_whole(dir: &Path, make: impl AsyncFnOnce(&Path) -> Resu
     Ok(())
 }
 
-/// Writes a file so that no reader sees a part of it. Git skips the unfinished file, since its name starts with a dot.
+/// Writes a file atomically. Git ignores the temporary file, because its name starts with a dot.
 pub(crate) fn replace(file: &Path, content: &[u8]) -> Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
@@ -60,7 +61,7 @@ pub(crate) fn lfs_path(git_dir: &Path, id: &str) -> PathBuf {
     git_dir.join("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id)
 }
 
-/// A merge, when `parent` does not contain the base.
+/// Commits `tree` on top of `parent`. The result is a merge commit if `parent` does not contain the base.
 pub(crate) async fn commit_tree(git: &Git, tree: &str, parent: &str, base: &Base, message: &str) -> Result<String> {
     let git = git.clone().env("GIT_AUTHOR_NAME", &base.author_name).env("GIT_AUTHOR_EMAIL", &base.author_email);
     let git = git.env("GIT_COMMITTER_NAME", &base.author_name).env("GIT_COMMITTER_EMAIL", &base.author_email);
@@ -68,25 +69,25 @@ pub(crate) async fn commit_tree(git: &Git, tree: &str, parent: &str, base: &Base
     if parent != base.commit && !git.is_ancestor(&base.commit, parent).await {
         args.extend(["-p", &base.commit]);
     }
-    Ok(trimmed(&git.feed(&args, message.replace('\0', "").as_bytes()).await?))
+    Ok(trimmed(&git.with_input(&args, message.replace('\0', "").as_bytes()).await?))
 }
 
 impl Mirror {
     pub async fn open(dir: &Path) -> Result<Self> {
         init_bare(dir).await?;
-        Ok(Self { dir: dir.to_owned(), git: Git::sealed(dir) })
+        Ok(Self { dir: dir.to_owned(), git: Git::isolated(dir) })
     }
 
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
-    /// Nothing packs these refs, so a look at the file is enough.
+    /// These refs are never packed, so it is enough to check that the file exists.
     pub fn has(&self, commit: &str) -> bool {
-        self.dir.join(WHOLE).join(commit).exists()
+        self.dir.join(COMPLETE_REFS).join(commit).exists()
     }
 
-    /// The latest bases that it holds, for the edge to leave out of a pack.
+    /// Returns the newest bases in the mirror. The edge leaves their objects out of a pack.
     pub async fn haves(&self) -> Result<Vec<String>> {
         let listed = self
             .git
@@ -95,7 +96,7 @@ impl Mirror {
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// The commits at which its history ends.
+    /// Returns the commits at which the mirror's shallow history ends.
     pub fn shallow_ends(&self) -> Vec<String> {
         shallow_ends(&self.dir)
     }
@@ -105,26 +106,27 @@ impl Mirror {
         finish(&args, self.git.command(&args).stdin(fs::File::open(pack)?), &[]).await?;
         let known = self.shallow_ends().into_iter().filter(|end| !fetched.deepened.contains(end));
         let ends: BTreeSet<String> = known.chain(fetched.shallow.iter().cloned()).map(|end| end + "\n").collect();
-        // Git takes even an empty file as the sign of a shallow clone.
+        // Git treats a repository as shallow even if this file is empty.
         match ends.is_empty() {
             true => atta_sandbox::files::remove(&self.dir.join("shallow"))?,
             false => replace(&self.dir.join("shallow"), String::from_iter(ends).as_bytes())?,
         }
         self.git.bytes(&["update-ref", &format!("refs/bases/{commit}"), commit]).await?;
-        self.mark(commit)
+        self.mark_complete(commit)
     }
 
-    /// Whether the blob that `Base::tags` names has been imported.
+    /// Returns true if the blob that `Base::tags` names has been imported.
     pub fn has_tags(&self, blob: &str) -> bool {
         blob.is_empty() || self.dir.join("tags").join(blob).exists()
     }
 
-    /// Each run has its own tags, so they become no refs here. A checkout copies its list of them.
+    /// Each run has its own tags, so they are not stored as refs of the mirror. A checkout copies the run's list of
+    /// tags.
     pub async fn import_tags(&self, bytes: &[u8]) -> Result<()> {
-        make_whole(&self.dir.join("tags").join(digest(bytes)), async |fresh| {
+        create_atomically(&self.dir.join("tags").join(digest(bytes)), async |fresh| {
             for list in Tags::decode(bytes)?.lists {
                 if !list.pack.is_empty() {
-                    self.git.feed(&["index-pack", "--stdin"], &list.pack).await?;
+                    self.git.with_input(&["index-pack", "--stdin"], &list.pack).await?;
                 }
                 let header = "# pack-refs with: peeled fully-peeled sorted \n";
                 fs::write(fresh.join(digest(&list.path)), format!("{header}{}", list.refs))?;
@@ -134,7 +136,8 @@ impl Mirror {
         .await
     }
 
-    /// A `packed-refs` file with the tags of the submodule at `path`, or of the repository itself if that is empty.
+    /// Returns the `packed-refs` file with the tags of the submodule at `path`. An empty path means the main
+    /// repository.
     pub(crate) fn tag_list(&self, base: &Base, path: &str) -> PathBuf {
         self.dir.join("tags").join(&base.tags).join(digest(path))
     }
@@ -142,18 +145,18 @@ impl Mirror {
     pub async fn import_checkpoint(&self, commit: &str, pack: &[u8]) -> Result<()> {
         self.git.unpack(pack).await?;
         self.git.tree_of(commit).await?;
-        self.mark(commit)
+        self.mark_complete(commit)
     }
 
-    fn mark(&self, commit: &str) -> Result<()> {
-        replace(&self.dir.join(WHOLE).join(commit), format!("{commit}\n").as_bytes())
+    fn mark_complete(&self, commit: &str) -> Result<()> {
+        replace(&self.dir.join(COMPLETE_REFS).join(commit), format!("{commit}\n").as_bytes())
     }
 
     pub fn lfs_object(&self, id: &str) -> PathBuf {
         lfs_path(&self.dir, id)
     }
 
-    /// The commit, and a pack of all that the base lacks.
+    /// Creates a commit. Returns its id and a pack of the objects that are not in the base.
     pub async fn commit(
         &self,
         tree: &str,
@@ -162,12 +165,13 @@ impl Mirror {
         message: &str,
     ) -> Result<(String, Vec<u8>)> {
         let commit = commit_tree(&self.git, tree, &parent.commit, base, message).await?;
-        self.mark(&commit)?;
+        self.mark_complete(&commit)?;
         let pack = self.git.pack(&commit, &base.commit).await?;
         Ok((commit, pack))
     }
 
-    /// A private commit: `onto`, with the `wanted` files as they are in `from`. `None` when that changes nothing.
+    /// Creates a private commit on `onto`, with the `wanted` files taken from `from`. Returns `None` if nothing would
+    /// change.
     pub async fn graft(
         &self,
         onto: &str,
@@ -180,8 +184,8 @@ impl Mirror {
         for pair in
             fields(&listed).collect::<Vec<_>>().chunks_exact(2).filter(|pair| wanted(&String::from_utf8_lossy(pair[1])))
         {
-            let about: Vec<&[u8]> = pair[0].split(|byte| *byte == b' ').collect();
-            entries.extend([about[1], b" ", about[3], b"\t", pair[1], b"\0"].concat());
+            let details: Vec<&[u8]> = pair[0].split(|byte| *byte == b' ').collect();
+            entries.extend([details[1], b" ", details[3], b"\t", pair[1], b"\0"].concat());
         }
         if entries.is_empty() {
             return Ok(None);
@@ -189,13 +193,13 @@ impl Mirror {
         let dir = tempfile::tempdir_in(&self.dir)?;
         let git = self.git.clone().env("GIT_INDEX_FILE", dir.path().join("index"));
         git.bytes(&["read-tree", onto]).await?;
-        git.feed(&["update-index", "-z", "--replace", "--index-info"], &entries).await?;
+        git.with_input(&["update-index", "-z", "--replace", "--index-info"], &entries).await?;
         Ok(Some(commit_tree(&git, &git.text(&["write-tree"]).await?, onto, base, "For evidence\n").await?))
     }
 
-    /// Empty when the commit has no such file.
+    /// Returns the text of a file, or an empty string if the commit has no such file.
     pub async fn text_of(&self, commit: &str, path: &str) -> String {
-        self.git.probe(&["cat-file", "blob", &format!("{commit}:{path}")]).await.unwrap_or_default()
+        self.git.try_text(&["cat-file", "blob", &format!("{commit}:{path}")]).await.unwrap_or_default()
     }
 
     pub async fn contains(&self, commit: &str, ancestor: &str) -> bool {
@@ -210,7 +214,7 @@ impl Mirror {
         screen.inspect(&self.git, known, head).await
     }
 
-    /// What a checkout's own `.git` borrows.
+    /// Returns the folders that a checkout's `.git` reads objects from.
     pub fn shared(&self) -> [PathBuf; 2] {
         ["objects", "lfs"].map(|name| self.dir.join(name))
     }
@@ -219,13 +223,13 @@ impl Mirror {
         self.git.list(&["diff-tree", "-r", "-z", "--name-only", from, to]).await
     }
 
-    /// Each file of a commit, as its path and the id of its content.
+    /// Returns the path and the content id of each file in a commit.
     pub async fn files(&self, commit: &str) -> Result<Vec<(String, String)>> {
         let entries = self.git.list(&["ls-tree", "-r", "-z", commit]).await?;
         Ok(entries
             .iter()
             .filter_map(|entry| entry.split_once('\t'))
-            .map(|(about, path)| (path.to_owned(), about.to_owned()))
+            .map(|(details, path)| (path.to_owned(), details.to_owned()))
             .collect())
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a change for the screen: as whole files, since attributes can keep content out of a diff.
+//! Reads a change for the screen. It reads whole files, because attributes can hide content from a diff.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,10 +9,10 @@ use atta_wire::Concern;
 
 use crate::git::Git;
 
-/// Of the whole base, for a value that it may hold elsewhere.
-const MOST_SEARCHES: usize = 20;
+/// At most this many secrets are searched for in the whole base, which may already contain them in other files.
+const MAX_SEARCHES: usize = 20;
 const LINK: &str = "120000";
-/// Other modes, of submodules and of what is absent, have no content here.
+/// Only these modes have content. Submodules and missing files have other modes.
 const FILE_MODES: [&str; 3] = ["100644", "100755", LINK];
 
 pub struct Screen<'a> {
@@ -22,18 +22,18 @@ pub struct Screen<'a> {
 
 #[derive(Default)]
 pub struct Findings {
-    /// The files that hold new secrets.
+    /// These files contain new secrets.
     pub leaking: Vec<String>,
-    /// The same in words.
+    /// This describes the secrets for a person.
     pub leaks: String,
     pub concerns: Vec<Concern>,
     pub lines: u64,
-    /// The first of those that changed.
+    /// These are the first of the changed files.
     pub files: Vec<String>,
 }
 
 impl Screen<'_> {
-    /// Of the files in `head` that are in none of the `known` commits. Lines are counted from the first of those.
+    /// Screens the files in `head` that differ from all `known` commits. Changed lines are counted against `known[0]`.
     pub(crate) async fn inspect(&self, git: &Git, known: &[&str], head: &str) -> Result<Findings> {
         let mut files = changed(git, known[0], head).await?;
         for other in &known[1..] {
@@ -54,10 +54,10 @@ impl Screen<'_> {
             before.values().for_each(|old| screen::keep_new(&mut leaks, old, self.secrets));
         }
         let values: BTreeSet<&[u8]> = leaks.iter().map(|leak| leak.value).collect();
-        for value in values.into_iter().take(MOST_SEARCHES) {
+        for value in values.into_iter().take(MAX_SEARCHES) {
             let search =
                 ["grep", "--quiet", "--text", "--fixed-strings", "--all-match", "-f", "-", known[known.len() - 1]];
-            if git.offline().feed(&search, value.trim_ascii()).await.is_ok() {
+            if git.offline().with_input(&search, value.trim_ascii()).await.is_ok() {
                 leaks.retain(|leak| leak.value != value);
             }
         }
@@ -72,10 +72,10 @@ impl Screen<'_> {
     }
 }
 
-/// Each file without its content, and whether it has any.
+/// Lists the changed files without their content. The flag is true if the file has content to read.
 async fn changed(git: &Git, from: &str, to: &str) -> Result<Vec<(ChangedFile, bool)>> {
     let fields = git.list(&["diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", from, to]).await?;
-    // Two fields for each file, and then one with its counts.
+    // Git prints two fields for each file, and after all of those, one field with the line counts of each file.
     let (entries, counts) = fields.split_at(fields.len() / 3 * 2);
     let file = |(entry, count): (&[String], &String)| {
         let [old_mode, mode, old_id, id, _] = entry[0][1..].split(' ').collect::<Vec<_>>()[..] else { return None };
@@ -100,7 +100,7 @@ async fn changed(git: &Git, from: &str, to: &str) -> Result<Vec<(ChangedFile, bo
 async fn contents(git: &Git, ids: impl Iterator<Item = &str>) -> Result<BTreeMap<String, Vec<u8>>> {
     let ids: BTreeSet<&str> = ids.collect();
     let asked: String = ids.iter().map(|id| format!("{id}\n")).collect();
-    let answer = git.feed(&["cat-file", "--batch=%(objectsize)"], asked.as_bytes()).await?;
+    let answer = git.with_input(&["cat-file", "--batch=%(objectsize)"], asked.as_bytes()).await?;
     let mut rest = answer.as_slice();
     let next = |id: &str| {
         let (size, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')?);

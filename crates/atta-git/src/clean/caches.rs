@@ -1,12 +1,12 @@
-//! Which files are caches. Only tools that check their caches against the sources are named here.
+//! Decides which files are caches. Only tools that validate their caches against the sources are listed here.
 
 use std::collections::HashSet;
 
-use super::Listing;
 use super::disk::{Name, parent};
+use super::listing::Listing;
 
-/// Maven's `target` and Gradle's `build` are not caches, since they keep what was made from a file that is gone.
-/// Nor is uv's cache, which takes a project for unchanged while its manifest is.
+/// Maven's `target` and Gradle's `build` are not caches, because they keep the output of deleted source files. uv's
+/// cache is not listed either, because uv assumes that a project is unchanged if its manifest is unchanged.
 const IN_HOME: &[&str] = &[
     ".cargo/registry",
     ".cargo/git",
@@ -26,15 +26,16 @@ const IN_HOME: &[&str] = &[
     ".cache/pre-commit",
 ];
 
-/// In Cargo's folder, these hold what tests wrote.
+/// These folders in Cargo's target folder contain files that tests wrote.
 const TEST_OUTPUT: &[&str] = &["tmp", "nextest"];
 
-/// The folders that hold caches in one checkout and its home.
-pub(super) struct Folders {
+/// The cache folders of one checkout and its home.
+pub(super) struct CacheFolders {
     roots: HashSet<Name>,
     above: HashSet<Name>,
     excluded: HashSet<Name>,
-    /// Such as `target/debug`. Cargo links programs into them again, and a program whose source is gone would stay.
+    /// These are folders such as `target/debug`. The programs in them are not cached: Cargo links them again, and a
+    /// program whose source was deleted would otherwise stay.
     profiles: HashSet<Name>,
 }
 
@@ -46,13 +47,13 @@ fn join(folder: &[u8], name: &str) -> Name {
     [folder, b"/", name.as_bytes()].concat()
 }
 
-impl Folders {
+impl CacheFolders {
     pub fn find<'a>(listing: &Listing, untracked: impl Iterator<Item = &'a Name>) -> Self {
         let packages = listing.items.iter().filter_map(|(name, _)| name.strip_suffix(b"/Cargo.toml"));
         let mut targets: HashSet<Name> = packages.map(|package| join(package, "target")).collect();
         let mut profiles = HashSet::new();
         for name in untracked {
-            // Cargo puts this file in its folder, whatever that is called.
+            // Cargo puts this file in its target folder, whatever the folder's name is.
             targets.extend(name.strip_suffix(b"/.rustc_info.json").filter(|own| own.contains(&b'/')).map(Vec::from));
             profiles.extend(name.strip_suffix(b"/.fingerprint").map(Vec::from));
         }
@@ -62,26 +63,26 @@ impl Folders {
         Self { roots, above, excluded, profiles }
     }
 
-    pub fn hold(&self, name: &[u8]) -> bool {
-        let is_cargos = |own: &&str| name.ends_with(own.as_bytes());
+    pub fn contains(&self, name: &[u8]) -> bool {
+        let has_suffix = |own: &&str| name.ends_with(own.as_bytes());
         let is_program = self.profiles.contains(parent(name))
-            && !["/.fingerprint", "/build", "/deps", "/incremental", "/examples"].iter().any(is_cargos);
-        // Maven remembers a failed download in such a file, and then does not try again.
+            && !["/.fingerprint", "/build", "/deps", "/incremental", "/examples"].iter().any(has_suffix);
+        // Maven records a failed download in a `.lastUpdated` file, and then does not try again.
         !(is_program || name.ends_with(b".lastUpdated"))
             && ancestors(name).any(|folder| self.roots.contains(folder))
             && !ancestors(name).any(|folder| self.excluded.contains(folder))
     }
 
-    /// Whether a cache may lie somewhere in this folder.
-    pub fn lie_in(&self, folder: &[u8]) -> bool {
+    /// Returns true if a cache may be somewhere below this folder.
+    pub fn may_be_below(&self, folder: &[u8]) -> bool {
         self.above.contains(folder)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Item;
     use super::*;
+    use crate::clean::item::Item;
 
     #[test]
     fn only_what_a_tool_checks_against_the_sources_is_a_cache() {
@@ -91,8 +92,8 @@ mod tests {
         let others = "tree/a/target/debug/tool tree/a/target/tmp/x tree/a/target/nextest/junit.xml tree/target/classes/X \
             tree/dist/x.js tree/a/targets home/.cargo/config.toml home/.cargo/bin/x home/.m2/repository/x.lastUpdated";
         let names: Vec<Name> = caches.split(' ').chain(others.split(' ')).map(Vec::from).collect();
-        let folders = Folders::find(&listing, names.iter());
-        let held: Vec<_> = names.iter().filter(|name| folders.hold(name)).map(|name| name.escape_ascii()).collect();
+        let folders = CacheFolders::find(&listing, names.iter());
+        let held: Vec<_> = names.iter().filter(|name| folders.contains(name)).map(|name| name.escape_ascii()).collect();
         assert_eq!(held.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "), caches);
     }
 }

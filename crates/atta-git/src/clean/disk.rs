@@ -1,4 +1,4 @@
-//! Reads the folders of a checkout quickly. No link in them is followed.
+//! Fast file operations on a checkout. They never follow symbolic links.
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
@@ -12,16 +12,16 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const MOST_THREADS: usize = 8;
-/// Less work than this is not worth a thread.
+const MAX_THREADS: usize = 8;
+/// A thread is only worth starting for at least this many items.
 const ITEMS_PER_THREAD: usize = 16;
 
-/// A path from the folder that holds a checkout and its home, such as `tree/src/lib.rs`.
+/// A path relative to the folder that contains a checkout and its home, such as `tree/src/lib.rs`.
 pub(super) type Name = Vec<u8>;
 pub(super) const TREE: &[u8] = b"tree";
 pub(super) const HOME: &[u8] = b"home";
 
-/// Any change to a file changes this, since no command can set the time of the last change.
+/// A file's metadata. Every change to the file changes its stamp, because no command can set the change time (ctime).
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Stamp {
     inode: u64,
@@ -31,14 +31,21 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(about: &Metadata) -> Self {
-        let changed = (about.ctime(), about.ctime_nsec());
-        Self { inode: about.ino(), changed, size: about.size(), mode: about.mode() }
+    pub fn of(metadata: &Metadata) -> Self {
+        let changed = (metadata.ctime(), metadata.ctime_nsec());
+        Self { inode: metadata.ino(), changed, size: metadata.size(), mode: metadata.mode() }
     }
 
     pub fn at(path: &Path) -> io::Result<Self> {
-        path.symlink_metadata().map(|about| Self::of(&about))
+        path.symlink_metadata().map(|metadata| Self::of(&metadata))
     }
+}
+
+/// Runs `work` on a blocking thread, so that a slow disk does not hold up async tasks such as lease renewal.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    tokio::task::spawn_blocking(work).await?
 }
 
 pub(super) fn path(dir: &Path, name: &[u8]) -> PathBuf {
@@ -49,15 +56,15 @@ pub(super) fn parent(name: &[u8]) -> &[u8] {
     &name[..name.iter().rposition(|byte| *byte == b'/').unwrap_or(0)]
 }
 
-pub(super) fn permissions(about: &Metadata) -> u32 {
-    about.mode() & 0o7777
+pub(super) fn permissions(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
 }
 
 pub(super) fn set_permissions(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// Adds rights that the owner lacks.
+/// Adds these permission bits if they are missing.
 pub(super) fn allow(path: &Path, rights: u32) -> io::Result<()> {
     match permissions(&path.symlink_metadata()?) {
         mode if mode & rights == rights => Ok(()),
@@ -65,7 +72,8 @@ pub(super) fn allow(path: &Path, rights: u32) -> io::Result<()> {
     }
 }
 
-/// Shows each entry of the checkout and the home to `visit`, which may keep something and says whether to go inside.
+/// Calls `visit` for each entry of the checkout and its home. `visit` returns an optional value to collect, and whether
+/// to enter the folder.
 pub(super) fn walk<T: Send>(
     dir: &Path,
     visit: impl Fn(&[u8], &Metadata) -> (Option<T>, bool) + Sync,
@@ -77,10 +85,10 @@ pub(super) fn walk<T: Send>(
             allow(&place, 0o500)?;
             for entry in fs::read_dir(place)? {
                 let entry = entry?;
-                let (name, about) = ([folder, &b"/"[..], entry.file_name().as_bytes()].concat(), entry.metadata()?);
-                let (value, enter) = visit(&name, &about);
+                let (name, metadata) = ([folder, &b"/"[..], entry.file_name().as_bytes()].concat(), entry.metadata()?);
+                let (value, enter) = visit(&name, &metadata);
                 kept.extend(value);
-                inner.extend((enter && about.is_dir()).then_some(name));
+                inner.extend((enter && metadata.is_dir()).then_some(name));
             }
             Ok((kept, inner))
         })?;
@@ -93,7 +101,7 @@ pub(super) fn walk<T: Send>(
     Ok(found)
 }
 
-/// The results come in no particular order.
+/// Runs `work` for each item, on several threads. The results are in no particular order.
 pub(super) fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&T) -> io::Result<R> + Sync,
@@ -104,7 +112,7 @@ pub(super) fn in_parallel<T: Sync, R: Send>(
     };
     let helpers = match items.len() / ITEMS_PER_THREAD {
         0 => 0,
-        most => most.min(std::thread::available_parallelism()?.get().min(MOST_THREADS) - 1),
+        most => most.min(std::thread::available_parallelism()?.get().min(MAX_THREADS) - 1),
     };
     std::thread::scope(|scope| {
         let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(share)).collect();
@@ -116,8 +124,8 @@ pub(super) fn in_parallel<T: Sync, R: Send>(
     })
 }
 
-/// Waits for the file system's clock to tick. A change in the same tick as a stamp would not show in it.
-pub(super) fn await_tick(dir: &Path) -> io::Result<()> {
+/// Waits until the file system's clock advances. Otherwise a change in the same tick would leave a stamp unchanged.
+pub(super) fn wait_for_clock_tick(dir: &Path) -> io::Result<()> {
     let now = || fs::write(dir.join("clock"), "-").and_then(|()| Stamp::at(&dir.join("clock")));
     let first = now()?.changed;
     while now()?.changed == first {
@@ -126,12 +134,12 @@ pub(super) fn await_tick(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives `None` for a file that is missing or damaged, since all of these files can be made again.
+/// Returns `None` if the file is missing or damaged. That is safe because all these files can be recreated.
 pub(super) fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
     postcard::from_bytes(&fs::read(file).ok()?).ok()
 }
 
-/// A worker that is killed leaves the old file or the new one.
+/// Writes the file atomically, so a killed worker leaves either the old content or the new content.
 pub(super) fn store<T: Serialize>(file: &Path, value: &T) -> io::Result<()> {
     let draft = file.with_extension("draft");
     fs::write(&draft, postcard::to_extend(value, Vec::new()).map_err(io::Error::other)?)?;

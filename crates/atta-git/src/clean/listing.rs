@@ -1,4 +1,4 @@
-//! The files and folders of a commit, with those of its submodules.
+//! Lists the files and folders of a commit, including those of its submodules.
 
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,17 +8,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::disk::{self, Name, TREE};
-use super::{Item, blocking};
+use super::disk::{self, Name, TREE, blocking};
+use super::item::Item;
 use crate::checkout::Checkout;
 use crate::git::fields;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
     pub commit: String,
-    /// The commit, and all else that decides what git writes for it.
+    /// The key covers the commit and everything else that affects what git writes for it.
     pub(super) key: String,
-    /// A folder comes before what it holds.
+    /// A folder comes before its contents.
     pub(super) items: Vec<(Name, Item)>,
 }
 
@@ -29,11 +29,11 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 impl Listing {
-    /// Each file's path, with a number that stands for its content.
+    /// Returns each file's path with a hash of its content.
     pub fn files(&self) -> impl Iterator<Item = (Cow<'_, str>, u64)> {
         self.items.iter().filter_map(|(name, item)| match item {
             Item::Tracked(id) => Some((String::from_utf8_lossy(&name[TREE.len() + 1..]), *id)),
-            _ => None,
+            Item::Folder { .. } | Item::File { .. } | Item::Link { .. } => None,
         })
     }
 
@@ -42,7 +42,7 @@ impl Listing {
         self.items.iter().any(|(own, _)| *own == name)
     }
 
-    /// Reads what `git ls-tree` gave for each repository, with the repository's place in the checkout.
+    /// Parses the output of `git ls-tree`. `trees` has each repository's path in the checkout, and the output for it.
     fn read(trees: &[(Name, Vec<u8>)], lfs_content: bool) -> Result<Vec<(Name, Item)>> {
         let mut entries = Vec::new();
         for (place, listed) in trees {
@@ -51,14 +51,14 @@ impl Listing {
                 entries.push(([place, &b"/"[..], &entry[tab + 1..]].concat(), &entry[..tab]));
             }
         }
-        // Attributes change how git writes files whose content stays the same.
+        // Attributes can change how git writes a file even if its stored content is the same.
         let attributes: Vec<_> = entries.iter().filter(|(name, _)| name.ends_with(b"/.gitattributes")).collect();
-        let manner = hash((attributes, lfs_content));
-        let item = |about: &[u8]| match about.starts_with(b"040000") || about.starts_with(b"160000") {
+        let attributes_hash = hash((attributes, lfs_content));
+        let item = |details: &[u8]| match details.starts_with(b"040000") || details.starts_with(b"160000") {
             true => Item::PLAIN_FOLDER,
-            false => Item::Tracked(hash((about, manner))),
+            false => Item::Tracked(hash((details, attributes_hash))),
         };
-        Ok(entries.into_iter().map(|(name, about)| (name, item(about))).collect())
+        Ok(entries.into_iter().map(|(name, details)| (name, item(details))).collect())
     }
 }
 

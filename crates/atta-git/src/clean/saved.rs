@@ -1,4 +1,5 @@
-//! Copies of what set-up made and of the caches. They lie beside the checkout, where no command can write.
+//! Saved copies of the caches and of the files that set-up created. They are stored next to the checkout, where no
+//! command can write.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
@@ -11,37 +12,40 @@ use std::time::SystemTime;
 use atta_sandbox::files::remove;
 use serde::{Deserialize, Serialize};
 
+use super::caches;
 use super::disk::{self, Name, Stamp};
-use super::restore::Ledger;
-use super::{Item, Listing, caches};
-use crate::snapshot::{joined, paths};
+use super::item::Item;
+use super::ledger::Ledger;
+use super::listing::Listing;
+use crate::git::{joined, paths};
 
-/// How many of the base's states a checkout keeps, and how many of the runs' own. With two, runs can take turns.
-const KEPT: usize = 2;
+/// A checkout keeps this many states from bases, and this many from runs. With two, runs can alternate on it.
+const STATES_KEPT: usize = 2;
 
-/// Says what a saved state is good for.
+/// The conditions under which a saved state can be reused.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Label {
-    /// A digest of the settings that it was made with.
+    /// This is a digest of the settings that the state was created with.
     pub settings: String,
-    /// A digest of the files that set-up depends on. It is empty if set-up failed.
+    /// This is a digest of the files that set-up depends on. It is empty if set-up failed.
     pub inputs: String,
-    /// The files that set-up was seen to open.
+    /// Set-up opened these files.
     pub opened: Vec<String>,
-    /// The run whose branch it was made on. What was made on a base has none, and serves every run.
+    /// The state was created on this run's branch. A state that was created on a base has `None`, and every run may use
+    /// it.
     pub run: Option<String>,
-    /// The commands whose caches it holds.
+    /// The state contains the caches of these commands.
     pub warmed_by: BTreeSet<String>,
 }
 
-/// All that a checkout and its home hold besides the files of a commit.
+/// Everything in a checkout and its home, except the files of the commit.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Saved {
     #[serde(skip)]
     pub label: Label,
-    /// The saved files that git does not ignore, as git lists it.
-    pub(super) products: Vec<u8>,
-    /// A folder comes before what it holds.
+    /// These are the saved files that git does not ignore, separated by zero bytes.
+    pub(super) setup_outputs: Vec<u8>,
+    /// A folder comes before its contents.
     pub(super) items: Vec<(Name, Item)>,
 }
 
@@ -60,7 +64,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// The one that was used last comes first.
+/// Returns the labels of the saved states, most recently used first.
 pub(super) fn labels(dir: &Path) -> Vec<Label> {
     let read = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, disk::load::<Label>(&file)?));
     let mut labels: Vec<_> = entries(&dir.join("saved/states")).filter_map(|state| read(state.join("label"))).collect();
@@ -76,21 +80,21 @@ impl Saved {
         Ok(Self { label, ..saved })
     }
 
-    /// Its caches alone, as the start of another set-up.
+    /// Returns a state with only the caches. Another set-up can start from it.
     pub fn only_caches(&self, listing: &Listing) -> Self {
-        let folders = caches::Folders::find(listing, self.items.iter().map(|(name, _)| name));
-        let kept = |name: &Name| folders.hold(name) || folders.lie_in(name);
+        let folders = caches::CacheFolders::find(listing, self.items.iter().map(|(name, _)| name));
+        let kept = |name: &Name| folders.contains(name) || folders.may_be_below(name);
         Self { items: self.items.iter().filter(|(name, _)| kept(name)).cloned().collect(), ..Self::default() }
     }
 
-    /// Saves all that the checkout and its home hold besides the files of `listing`.
-    pub(super) fn take(dir: &Path, listing: &Listing, label: Label, products: Vec<u8>) -> io::Result<Self> {
+    /// Saves everything in the checkout and its home, except the files of `listing`.
+    pub(super) fn take(dir: &Path, listing: &Listing, label: Label, setup_outputs: Vec<u8>) -> io::Result<Self> {
         let mut items = record(dir, untracked(dir, listing)?)?;
         items.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Self { label, products, items }.store(dir)
+        Self { label, setup_outputs, items }.store(dir)
     }
 
-    /// This state, with the caches as they now are. `unignored` lists the new files that git would commit.
+    /// Saves this state again, with the current caches. `unignored` lists the new files that git would commit.
     pub(super) fn with_caches(
         &self,
         dir: &Path,
@@ -100,58 +104,60 @@ impl Saved {
     ) -> io::Result<Self> {
         let mut found = untracked(dir, listing)?;
         let names = found.iter().map(|(name, _)| name).chain(self.items.iter().map(|(name, _)| name));
-        let folders = caches::Folders::find(listing, names);
-        found.retain(|(name, about)| folders.hold(name) || (about.is_dir() && folders.lie_in(name)));
+        let folders = caches::CacheFolders::find(listing, names);
+        found.retain(|(name, metadata)| folders.contains(name) || (metadata.is_dir() && folders.may_be_below(name)));
         let mut items = BTreeMap::from_iter(record(dir, found)?);
-        items.extend(self.items.iter().filter(|(name, _)| !folders.hold(name)).cloned());
-        unignored.retain(|path| folders.hold(&[disk::TREE, b"/", path.as_os_str().as_bytes()].concat()));
-        let products = joined(&BTreeSet::from_iter(paths(&self.products).chain(unignored)));
-        Self { label, products, items: items.into_iter().collect() }.store(dir)
+        items.extend(self.items.iter().filter(|(name, _)| !folders.contains(name)).cloned());
+        unignored.retain(|path| folders.contains(&[disk::TREE, b"/", path.as_os_str().as_bytes()].concat()));
+        let setup_outputs = joined(&BTreeSet::from_iter(paths(&self.setup_outputs).chain(unignored)));
+        Self { label, setup_outputs, items: items.into_iter().collect() }.store(dir)
     }
 
-    /// The label comes last, so a worker that is killed leaves no state that is half there.
+    /// The label is written last, so a killed worker never leaves a partial state.
     fn store(self, dir: &Path) -> io::Result<Self> {
         let folder = self.label.folder(dir);
         fs::create_dir_all(&folder)?;
         disk::store(&folder.join("items"), &self)?;
         disk::store(&folder.join("label"), &self.label)?;
-        forget_old(dir, &self)?;
+        prune(dir, &self)?;
         Ok(self)
     }
 }
 
-/// Sockets and pipes are left out, and so is each `.git` that atta makes.
+/// Lists the files that are not in the commit. It skips sockets, pipes and each `.git` that atta creates.
 fn untracked(dir: &Path, listing: &Listing) -> io::Result<Vec<(Name, Metadata)>> {
     let tracked: HashMap<&[u8], &Item> = listing.items.iter().map(|(name, item)| (&name[..], item)).collect();
-    let is_attas = |name: &[u8]| {
+    let is_own_git_dir = |name: &[u8]| {
         name.strip_suffix(b"/.git").is_some_and(|folder| folder == disk::TREE || tracked.contains_key(folder))
     };
-    disk::walk(dir, |name, about| match tracked.get(name) {
+    disk::walk(dir, |name, metadata| match tracked.get(name) {
         Some(item) => (None, item.id().is_none()),
-        None if is_attas(name) || !(about.is_dir() || about.is_file() || about.is_symlink()) => (None, false),
-        None => (Some((name.to_vec(), about.clone())), true),
+        None if is_own_git_dir(name) || !(metadata.is_dir() || metadata.is_file() || metadata.is_symlink()) => {
+            (None, false)
+        }
+        None => (Some((name.to_vec(), metadata.clone())), true),
     })
 }
 
-/// Copies the files that have no copy yet.
+/// Saves a copy of each file that has none yet.
 fn record(dir: &Path, found: Vec<(Name, Metadata)>) -> io::Result<Vec<(Name, Item)>> {
     let mut ledger = Ledger::load(dir);
-    let mut recorded = disk::in_parallel(&found, |(name, about)| {
-        let (path, mode, modified) = (disk::path(dir, name), disk::permissions(about), about.modified()?);
-        let known = ledger.files.get(name).filter(|(stamp, _)| *stamp == Stamp::of(about)).map(|(_, id)| *id);
+    let mut recorded = disk::in_parallel(&found, |(name, metadata)| {
+        let (path, mode, modified) = (disk::path(dir, name), disk::permissions(metadata), metadata.modified()?);
+        let known = ledger.files.get(name).filter(|(stamp, _)| *stamp == Stamp::of(metadata)).map(|(_, id)| *id);
         let id = known.unwrap_or_else(|| fastrand::u64(..));
         let item = match () {
-            () if about.is_dir() => Item::Folder { mode: mode | 0o500, modified: Some(modified) },
-            () if about.is_symlink() => Item::Link { id, target: fs::read_link(&path)?.into_os_string().into_vec() },
-            () => Item::File { id, mode, modified, size: about.len() },
+            () if metadata.is_dir() => Item::Folder { mode: mode | 0o500, modified: Some(modified) },
+            () if metadata.is_symlink() => Item::Link { id, target: fs::read_link(&path)?.into_os_string().into_vec() },
+            () => Item::File { id, mode, modified, size: metadata.len() },
         };
-        if about.is_file() && known.is_none() {
+        if metadata.is_file() && known.is_none() {
             let copy = content(dir, id);
             copy.parent().filter(|folder| !folder.exists()).map_or(Ok(()), fs::create_dir_all)?;
             disk::allow(&path, 0o400)?;
             fs::copy(&path, copy)?;
         }
-        Ok((name.clone(), item, Stamp::of(about)))
+        Ok((name.clone(), item, Stamp::of(metadata)))
     })?;
     let notes = recorded.iter().filter_map(|(name, item, stamp)| Some((name.clone(), (*stamp, item.id()?))));
     ledger.files.extend(notes);
@@ -159,8 +165,8 @@ fn record(dir: &Path, found: Vec<(Name, Metadata)>) -> io::Result<Vec<(Name, Ite
     Ok(recorded.drain(..).map(|(name, item, _)| (name, item)).collect())
 }
 
-/// Writes a saved file or link. A hard link would be quicker, but a command could change the copy through it.
-pub(super) fn put_back(dir: &Path, item: &Item, path: &Path) -> io::Result<()> {
+/// Restores a saved file or link. A hard link would be faster, but a command could change the saved copy through it.
+pub(super) fn restore_item(dir: &Path, item: &Item, path: &Path) -> io::Result<()> {
     match item {
         Item::File { id, mode, modified, size } => {
             let mut file = File::create_new(path)?;
@@ -175,10 +181,10 @@ pub(super) fn put_back(dir: &Path, item: &Item, path: &Path) -> io::Result<()> {
     }
 }
 
-/// Removes the states that were used longest ago, and the copies that no state needs.
-fn forget_old(dir: &Path, newest: &Saved) -> io::Result<()> {
+/// Removes the least recently used states, and the copies that no remaining state needs.
+fn prune(dir: &Path, newest: &Saved) -> io::Result<()> {
     let (of_runs, of_bases): (Vec<_>, Vec<_>) = labels(dir).into_iter().partition(|label| label.run.is_some());
-    let kept = of_runs.iter().take(KEPT).chain(of_bases.iter().take(KEPT)).chain([&newest.label]);
+    let kept = of_runs.iter().take(STATES_KEPT).chain(of_bases.iter().take(STATES_KEPT)).chain([&newest.label]);
     let kept: BTreeSet<PathBuf> = kept.map(|label| label.folder(dir)).collect();
     let mut needed = HashSet::new();
     for folder in entries(&dir.join("saved/states")) {

@@ -1,4 +1,4 @@
-//! Sees which files of a commit a command opens.
+//! Uses inotify to record which files of a commit a command opens.
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
@@ -11,18 +11,19 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::disk::{self, Name, TREE};
-use super::{Item, Listing};
+use super::item::Item;
+use super::listing::Listing;
 
-const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 pub(super) struct Watcher {
     over: Arc<AtomicBool>,
-    /// The thread gives `None` if the kernel lost events.
+    /// The thread returns `None` if the kernel dropped events.
     thread: Option<JoinHandle<Option<BTreeSet<Name>>>>,
 }
 
 impl Watcher {
-    /// Fails when the user's limits on inotify are reached.
+    /// Starts watching. This fails if the user's inotify limits are reached.
     pub fn start(dir: &Path, listing: &Listing) -> std::io::Result<Self> {
         let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let tracked = listing.items.iter().filter(|(_, item)| matches!(item, Item::Folder { .. }));
@@ -47,13 +48,13 @@ impl Watcher {
                 if is_last {
                     return Some(opened);
                 }
-                let _ = poll(&mut [PollFd::new(&queue, PollFlags::IN)], Some(&LOOK_EVERY));
+                let _ = poll(&mut [PollFd::new(&queue, PollFlags::IN)], Some(&POLL_INTERVAL));
             }
         };
         Ok(Self { over, thread: Some(std::thread::Builder::new().spawn(listen)?) })
     }
 
-    /// When events were lost, every file counts as opened.
+    /// Returns the files that were opened. If events were dropped, it returns all files.
     pub fn finish(mut self, listing: &Listing) -> Vec<String> {
         self.over.store(true, Ordering::Relaxed);
         let opened = self.thread.take().and_then(|thread| thread.join().ok()?);

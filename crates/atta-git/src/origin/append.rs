@@ -1,15 +1,16 @@
-//! Makes a commit that adds text to one file, with no checkout.
+//! Creates a commit that appends text to one file, without a checkout.
 
 use anyhow::Result;
 use atta_wire::{Base, Problem};
 
-use super::{Origin, Packed};
+use super::merge::Packed;
+use super::repository::Origin;
 use crate::git::trimmed;
 use crate::mirror::commit_tree;
 use crate::snapshot::filters;
 
 impl Origin {
-    /// Gives the commit, and the file's whole new content.
+    /// Returns the commit and the complete new content of the file.
     pub async fn append(&self, base: &Base, path: &str, text: &str, message: &str) -> Result<(Packed, Vec<u8>)> {
         let mut content =
             self.git.bytes(&["cat-file", "blob", &format!("{}:{path}", base.commit)]).await.unwrap_or_default();
@@ -27,7 +28,7 @@ impl Origin {
             let message = format!("{path} must pass through the git filter `{filter}`, which atta cannot run");
             return Err(Problem::new(message, "add the text to it yourself").into());
         }
-        let blob = trimmed(&self.git.feed(&["hash-object", "-w", "--stdin"], &content).await?);
+        let blob = trimmed(&self.git.with_input(&["hash-object", "-w", "--stdin"], &content).await?);
         git.bytes(&["update-index", "--add", "--cacheinfo", "100644", &blob, path]).await?;
         let commit = commit_tree(&git, &git.text(&["write-tree"]).await?, &base.commit, base, message).await?;
         Ok((self.packed(commit, base).await?, content))

@@ -1,36 +1,21 @@
 //! Chooses and fetches the commit that a run starts from.
 
 use std::path::Path;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use atta_text::{headline, is_hex};
+use anyhow::Result;
+use atta_text::headline;
 use atta_wire::{Base, Problem, digest};
-use tokio::time::timeout;
 
-use super::Origin;
+use super::repository::{FETCH, Origin};
 use super::settings::Settings;
-use super::tags::Listing;
+use super::tags::TagSet;
 
 const SHA1_DIGITS: usize = 40;
-const REMOTE_PATIENCE: Duration = Duration::from_secs(30);
 
-/// Fetches objects and moves no ref.
-pub(super) const FETCH: [&str; 8] = [
-    "fetch",
-    "--quiet",
-    "--no-tags",
-    "--no-prune",
-    "--no-prune-tags",
-    "--no-write-fetch-head",
-    "--no-recurse-submodules",
-    "--refmap=",
-];
-
-/// What a run starts from.
+/// The base of a new run, with its tags and with notes for the user.
 pub struct Start {
     pub base: Base,
-    /// The blob that `base.tags` names.
+    /// This is the blob that `base.tags` names.
     pub tags: Vec<u8>,
     pub notes: Vec<String>,
 }
@@ -39,8 +24,8 @@ pub struct Start {
 pub(super) struct RemoteTip {
     pub branch: String,
     pub commit: String,
-    /// It is empty unless the tags were asked for and the remote answered.
-    tags: Listing,
+    /// This is empty unless the tags were requested and the remote answered.
+    tags: TagSet,
 }
 
 fn sha256() -> Problem {
@@ -48,7 +33,8 @@ fn sha256() -> Problem {
 }
 
 impl Origin {
-    /// An empty `wanted` takes the remote's default branch, else the current one. `sources` keeps submodules.
+    /// Resolves the base of a new run. If `wanted` is empty, this uses the remote's default branch, or else the current
+    /// branch. `sources` is the repository in which atta stores submodules.
     pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<Start> {
         let (format, current, settings, remote) = tokio::join!(
             self.git.text(&["rev-parse", "--show-object-format"]),
@@ -73,7 +59,8 @@ impl Origin {
             None if wanted.is_empty() => current.clone().unwrap_or_else(|| "HEAD".to_owned()),
             None => wanted.to_owned(),
         };
-        let commit = self.choose(&branch, theirs.as_ref().map(|tip| tip.commit.clone()), &mut notes).await?;
+        let commit =
+            self.choose_base_commit(&branch, theirs.as_ref().map(|tip| tip.commit.clone()), &mut notes).await?;
         if wanted.is_empty() && current.as_ref().is_some_and(|current| *current != branch) {
             notes.push(format!(
                 "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
@@ -81,7 +68,7 @@ impl Origin {
         }
         let (author, filters, refs, tree, submodules, uncommitted) = tokio::join!(
             self.author(&settings),
-            self.own_filters(&settings),
+            self.user_filter_rules(&settings),
             self.refs_for(&branch, theirs.is_some() || current.as_ref() == Some(&branch), remote_name),
             self.git.tree_of(&commit),
             self.submodules(&commit, remote.as_deref(), sources),
@@ -115,13 +102,13 @@ impl Origin {
         Ok(Start { base, tags, notes })
     }
 
-    /// The refs that name the base in a checkout. A base that was given as a commit or a tag has none.
+    /// Returns the refs that point to the base in a checkout. A base that was given as a commit or a tag has none.
     async fn refs_for(&self, given: &str, is_branch: bool, remote: &str) -> Vec<String> {
         let full = match is_branch {
             true => format!("refs/heads/{given}"),
             false => {
                 let args = ["rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", given];
-                self.git.probe(&args).await.unwrap_or_default()
+                self.git.try_text(&args).await.unwrap_or_default()
             }
         };
         let tracked = || Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1);
@@ -131,40 +118,8 @@ impl Origin {
         refs
     }
 
-    /// Fetches what a run has pinned into a clone that may be newer than the run.
-    pub async fn regain(&self, base: &Base, sources: &Path) -> Result<()> {
-        ensure!(is_hex(&base.commit), "not a commit id");
-        if self.git.commit_of(&base.commit).await.is_none() {
-            self.track().await;
-            self.fetch_by(&base.commit, &base.commit).await?;
-        }
-        if base.lfs_content || !base.submodules.is_empty() {
-            self.track().await;
-            self.moved_base(base, base.commit.clone(), sources).await?;
-        }
-        Ok(())
-    }
-
-    pub async fn remote_url(&self) -> Option<String> {
-        self.git.probe(&["remote", "get-url", "--", &self.remote().await?]).await
-    }
-
-    async fn current_branch(&self) -> Option<String> {
-        self.git.probe(&["branch", "--show-current"]).await.filter(|name| !name.is_empty())
-    }
-
-    /// This is `origin`, else the remote that the current branch follows, else the first one.
-    pub(super) async fn remote(&self) -> Option<String> {
-        let remotes = self.git.probe(&["remote"]).await?;
-        let mut wanted = "origin".to_owned();
-        if remotes.contains('\n') && !remotes.lines().any(|name| name == wanted) {
-            let key = format!("branch.{}.remote", self.current_branch().await.unwrap_or_default());
-            wanted = self.setting(&key).await.unwrap_or_default();
-        }
-        remotes.lines().find(|name| *name == wanted).or(remotes.lines().next()).map(str::to_owned)
-    }
-
-    /// The branch's name and its commit on the remote, or as last fetched if the remote does not answer.
+    /// Returns the branch's name and its commit on the remote. If the remote does not answer, the last fetched commit
+    /// is used.
     pub(super) async fn remote_tip(
         &self,
         asked: &str,
@@ -180,16 +135,11 @@ impl Origin {
         notes.push(format!("`{remote}` could not be asked, so the base may be out of date ({error})"));
         let tracking = format!("refs/remotes/{remote}/");
         let name = match wanted {
-            "" => self.git.probe(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")]).await?,
+            "" => self.git.try_text(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")]).await?,
             branch => format!("{tracking}{branch}"),
         };
         let (branch, commit) = (name.strip_prefix(&tracking)?.to_owned(), self.git.commit_of(&name).await?);
-        Some(RemoteTip { branch, commit, tags: Listing::default() })
-    }
-
-    pub(super) async fn list_remote(&self, remote: &str, patterns: &[&str]) -> Result<String> {
-        let args = [&["ls-remote", "--symref", "--", remote], patterns].concat();
-        timeout(REMOTE_PATIENCE, self.git.text(&args)).await.context("no answer")?
+        Some(RemoteTip { branch, commit, tags: TagSet::default() })
     }
 
     async fn fetch_tip(&self, remote: &str, wanted: &str, with_tags: bool) -> Result<Option<RemoteTip>> {
@@ -206,16 +156,16 @@ impl Origin {
             _ => return Ok(None),
         };
         if commit.len() == SHA1_DIGITS && self.git.commit_of(commit).await.is_none() {
-            // A branch that a shallow clone does not follow would come with its whole history.
+            // In a shallow clone, fetching a new branch would otherwise download its whole history.
             let copies = ["for-each-ref", &format!("refs/heads/{branch}"), &format!("refs/remotes/*/{branch}")];
             let is_new = !self.shallow_ends().is_empty() && self.git.text(&copies).await?.is_empty();
             let depth: &[&str] = if is_new { &["--depth=1"] } else { &[] };
             self.git.bytes(&[&FETCH, depth, &["--", remote, &format!("refs/heads/{branch}")]].concat()).await?;
         }
-        Ok(Some(RemoteTip { branch: branch.to_owned(), commit: commit.to_owned(), tags: Listing::parse(&listed) }))
+        Ok(Some(RemoteTip { branch: branch.to_owned(), commit: commit.to_owned(), tags: TagSet::parse(&listed) }))
     }
 
-    pub(super) async fn choose(
+    pub(super) async fn choose_base_commit(
         &self,
         branch: &str,
         theirs: Option<String>,

@@ -1,22 +1,22 @@
-//! A run's branch. It only ever moves forward, from the commit that atta last saw on it.
+//! Updates a run's branch. The branch only moves forward, from the commit that atta last saw on it.
 
 use anyhow::{Result, ensure};
 
-use super::{Origin, RemoteError};
-
+use super::forge::RemoteError;
+use super::repository::Origin;
 use crate::screen::{Findings, Screen};
 
 const BRANCH_PREFIX: &str = "atta/";
 
 pub enum Publication {
-    /// On this branch, which is a successor if the run's own is checked out.
+    /// The commit is on this branch. If the run's branch is checked out, this is a new branch with a number added.
     Done(String),
     /// Someone else has moved the branch.
     Moved,
 }
 
 impl Origin {
-    /// Looks at what `commit` adds to the `known` commits.
+    /// Screens the changes that `commit` adds to the `known` commits.
     pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], commit: &str, pack: &[u8]) -> Result<Findings> {
         self.git.unpack(pack).await?;
         let range = [&["log", "--no-show-signature", "--format=%B", commit, "--not"], known].concat();
@@ -28,7 +28,7 @@ impl Origin {
         Ok(findings)
     }
 
-    /// For a commit that has been screened. Doing this twice is the same as doing it once.
+    /// Puts a screened commit on the branch. The call is idempotent.
     pub async fn publish(&self, branch: &str, base: &str, expected: Option<&str>, commit: &str) -> Result<Publication> {
         ensure!(self.forge.is_some() || branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
         let tip = self.tip(branch).await?;
@@ -38,7 +38,7 @@ impl Origin {
         if tip.as_deref() != expected && tip.is_some() {
             return Ok(Publication::Moved);
         }
-        // The pack is a worker's word. It must be whole, and must keep what is on the branch.
+        // The pack comes from a worker and is not trusted. It must be complete, and must contain the branch's commits.
         let added = ["rev-list", "--quiet", "--objects", commit, "--not", base].into_iter().chain(tip.as_deref());
         self.git.bytes(&added.chain(["--"]).collect::<Vec<_>>()).await?;
         let (mut name, mut old) = (branch.to_owned(), tip.unwrap_or_default());
@@ -47,14 +47,14 @@ impl Origin {
             "the new commit does not contain what is on `{branch}`"
         );
         if let Some(url) = &self.forge {
-            // The push succeeds only if the branch is at `old`, or absent when that is empty.
+            // The push succeeds only if the branch is at `old`. If `old` is empty, the branch must not exist.
             let lease = format!("--force-with-lease=refs/heads/{branch}:{old}");
             return match self.push(url, branch, &[&lease], commit).await {
                 Err(RemoteError::Moved) => Ok(Publication::Moved),
                 pushed => Ok(pushed.map(|()| Publication::Done(name))?),
             };
         }
-        // Moving a branch under a checkout would make that checkout look as if it undid the change.
+        // If a checked-out branch were moved, that checkout would appear to revert the change.
         if !old.is_empty() && self.is_checked_out(branch).await? {
             for number in 2.. {
                 (name, old) = (format!("{branch}-{number}"), String::new());
@@ -81,7 +81,7 @@ impl Origin {
             .contains(&format!("branch refs/heads/{branch}")))
     }
 
-    /// Whether `former` has commits that `branch` lacks.
+    /// Returns true if `former` has commits that are not on `branch`.
     pub async fn is_ahead(&self, former: &str, branch: &str) -> bool {
         match (self.tip(former).await, self.tip(branch).await) {
             (Ok(Some(former)), Ok(Some(tip))) => !self.git.is_ancestor(&former, &tip).await,

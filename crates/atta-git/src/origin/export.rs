@@ -1,4 +1,4 @@
-//! Hands a commit's objects to workers.
+//! Exports a commit's objects for workers.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,23 +9,23 @@ use anyhow::{Result, ensure};
 use atta_text::is_hex;
 use atta_wire::{Fetch, Problem};
 
-use super::Origin;
+use super::repository::Origin;
 use crate::git::{Git, finish};
 use crate::mirror::{init_bare, lfs_path, shallow_ends};
 
 pub struct Exported {
-    /// The commits at which a shallow history ends.
+    /// The shallow history ends at these commits.
     pub shallow: Vec<String>,
-    /// The commits at which the worker's history ended, and no longer does.
+    /// The worker's history ended at these commits, and the pack adds their parents.
     pub deepened: Vec<String>,
 }
 
 async fn present(git: &Git, commits: &[String]) -> Result<Vec<String>> {
-    let lacking = git.lacking(commits.iter().map(String::as_str)).await?;
-    Ok(commits.iter().filter(|commit| !lacking.contains(*commit)).cloned().collect())
+    let missing_objects = git.missing_objects(commits.iter().map(String::as_str)).await?;
+    Ok(commits.iter().filter(|commit| !missing_objects.contains(*commit)).cloned().collect())
 }
 
-/// The ids of a commit's files and folders. A partial clone need not have the files for this.
+/// Returns the ids of a commit's files and folders. This works in a partial clone without downloading the files.
 async fn contents(git: &Git, commit: &str) -> Result<BTreeSet<String>> {
     let entries = git.list(&["ls-tree", "-r", "-t", "-z", commit]).await?;
     let own = entries.iter().filter(|entry| !entry.starts_with("160000"));
@@ -34,32 +34,34 @@ async fn contents(git: &Git, commit: &str) -> Result<BTreeSet<String>> {
 }
 
 impl Origin {
-    /// Writes a pack of a commit, of this repository or of a submodule, less what the worker holds.
+    /// Writes a pack for a commit of this repository or of a submodule. It leaves out the objects that the worker has.
     pub async fn export(&self, wanted: &Fetch, sources: &Path, pack: &Path) -> Result<Exported> {
         let commit = &wanted.commit;
         ensure!(wanted.haves.iter().chain(&wanted.shallow).chain([commit]).all(|id| is_hex(id)), "not a commit id");
         let is_own = self.git.commit_of(commit).await.is_some() || !sources.exists();
         let (mut git, shallow) = match is_own {
             true => (self.git.clone(), self.shallow_ends()),
-            false => (Git::sealed(sources), shallow_ends(sources)),
+            false => (Git::isolated(sources), shallow_ends(sources)),
         };
         let mut deepened = present(&git, &wanted.shallow).await?;
         deepened.retain(|end| !shallow.contains(end));
-        // A commit of the worker's stands for its whole history here, which is not true of one that was cut short.
+        // Git assumes that the worker has the whole history of each commit in `haves`. That is false for a shallow
+        // worker.
         let haves = if deepened.is_empty() { present(&git, &wanted.haves).await? } else { Vec::new() };
         let tips = deepened.iter().chain([commit]).map(|tip| format!("{tip}\n"));
         let mut input: String = tips.chain(haves.iter().map(|have| format!("^{have}\n"))).collect();
         let mut args = vec!["pack-objects", "--quiet", "--delta-base-offset", "--stdout"];
         if is_own && self.is_partial() {
-            // The worker gets the history that is here, and all of this one commit.
+            // The worker gets the history that this clone has, and all files of this one commit.
             let list = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin"];
-            input = String::from_utf8_lossy(&git.offline().feed(&list, input.as_bytes()).await?).into_owned();
+            input = String::from_utf8_lossy(&git.offline().with_input(&list, input.as_bytes()).await?).into_owned();
             let known = match haves.first() {
                 Some(have) => contents(&git.offline(), have).await.unwrap_or_default(),
                 None => BTreeSet::new(),
             };
             input.extend(contents(&git, commit).await?.difference(&known).map(|id| format!("{id}\n")));
-            // Git downloads the absent files as it packs them. They go into atta's store, not into the user's clone.
+            // Git downloads the missing files while it packs them. They are stored in atta's repository, not in the
+            // user's clone.
             init_bare(sources).await?;
             let own = self.common_dir.join("objects").display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
             git = git.env("GIT_OBJECT_DIRECTORY", sources.join("objects"));
@@ -72,13 +74,13 @@ impl Origin {
         Ok(Exported { shallow, deepened })
     }
 
-    /// The change from `base` to `head`, in a form that `git apply` takes.
+    /// Returns the change from `base` to `head`, as a patch for `git apply`.
     pub async fn diff(&self, base: &str, head: &str, pack: &[u8]) -> Result<Vec<u8>> {
         self.git.unpack(pack).await?;
         self.git.bytes(&["diff-tree", "-r", "-p", "--binary", "--find-renames", "--end-of-options", base, head]).await
     }
 
-    /// Each LFS object of a commit, by id, with the file that should hold it.
+    /// Returns the id of each LFS object of a commit, and the path where its content should be.
     pub async fn lfs_objects(&self, commit: &str) -> Result<Vec<(String, PathBuf)>> {
         let listed = self.git.text(&["lfs", "ls-files", "--long", commit]).await?;
         let ids: BTreeSet<&str> =
@@ -88,7 +90,7 @@ impl Origin {
 
     pub(super) async fn fetch_lfs(&self, commit: &str, remote: Option<&str>) -> Result<()> {
         let otherwise = r#"or set lfs = "pointers" under [git]"#;
-        if self.git.probe(&["lfs", "version"]).await.is_none() {
+        if self.git.try_text(&["lfs", "version"]).await.is_none() {
             return Err(Problem::new(
                 "LFS content is wanted, but git-lfs is not installed",
                 format!("install it, {otherwise}"),
@@ -98,7 +100,7 @@ impl Origin {
         let objects = self.lfs_objects(commit).await?;
         let missing = || objects.iter().find(|(_, file)| !file.exists());
         if let (Some(_), Some(remote)) = (missing(), remote) {
-            self.git.probe(&["lfs", "fetch", remote, commit]).await;
+            self.git.try_text(&["lfs", "fetch", remote, commit]).await;
         }
         match missing() {
             Some((id, _)) => Err(Problem::new(

@@ -1,21 +1,23 @@
-//! Takes into a run's work what has happened since: people's commits on its branch, and a base that has moved.
+//! Merges later changes into a run's work: people's commits on its branch, and new commits on the base branch.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use atta_text::is_hex;
 use atta_wire::{Base, Checkpoint};
 
-use super::Origin;
+use super::repository::Origin;
 use crate::git::fields;
 use crate::mirror::commit_tree;
 
+/// A commit, and a pack of its objects that are not in the base.
 pub struct Packed(pub Checkpoint, pub Vec<u8>);
 
 #[expect(clippy::large_enum_variant)]
 pub enum Adoption {
     Gone,
     Unchanged,
-    /// With a newer base, if people have merged that in.
+    /// The branch has new commits. `base` is set if people have merged a newer base into it.
     Moved {
         tip: Packed,
         head: Packed,
@@ -25,13 +27,13 @@ pub enum Adoption {
 }
 
 impl Origin {
-    /// The tree, and the files in which it has conflicts.
+    /// Merges two commits. Returns the tree and the files that have conflicts.
     async fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<String>)> {
         let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
         let output = self.git.command(&args).output().await?;
-        let mut said = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
-        match said.next() {
-            Some(tree) => Ok((tree, said.collect())),
+        let mut printed = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
+        match printed.next() {
+            Some(tree) => Ok((tree, printed.collect())),
             None => bail!("git merge-tree: {}", String::from_utf8_lossy(&output.stderr).trim()),
         }
     }
@@ -51,7 +53,21 @@ impl Origin {
         Ok(Base { commit, tree, submodules, ..base.clone() })
     }
 
-    /// `published` is what atta left on the branch.
+    /// Fetches a run's base again. This clone may have been created after the run started.
+    pub async fn regain(&self, base: &Base, sources: &Path) -> Result<()> {
+        ensure!(is_hex(&base.commit), "not a commit id");
+        if self.git.commit_of(&base.commit).await.is_none() {
+            self.track().await;
+            self.fetch_by(&base.commit, &base.commit).await?;
+        }
+        if base.lfs_content || !base.submodules.is_empty() {
+            self.track().await;
+            self.moved_base(base, base.commit.clone(), sources).await?;
+        }
+        Ok(())
+    }
+
+    /// Merges people's commits on `branch` into the work. `published` is the commit that atta last put on the branch.
     pub async fn adopt(
         &self,
         branch: &str,
@@ -65,7 +81,7 @@ impl Origin {
             return Ok(Adoption::Unchanged);
         }
         let newest = self.tip(&base.branch).await?.unwrap_or_else(|| base.commit.clone());
-        let moved = match self.git.probe(&["merge-base", &tip, &newest]).await {
+        let moved = match self.git.try_text(&["merge-base", &tip, &newest]).await {
             Some(shared)
                 if shared != base.commit && shared != tip && self.git.is_ancestor(&base.commit, &shared).await =>
             {
@@ -89,7 +105,7 @@ impl Origin {
         })
     }
 
-    /// The work with the base as it is now, that base, and the files that are left with conflicts.
+    /// Merges the current base branch into the work. Returns the merge, the new base and the files that have conflicts.
     pub async fn merge_base(
         &self,
         base: &Base,
@@ -107,7 +123,8 @@ impl Origin {
         Ok((self.packed(merged, &base).await?, base, conflicts))
     }
 
-    /// Whether `head` merges with the base branch, which is at `newest`. It costs none of a forge's allowance.
+    /// Returns true if `head` merges with the base branch at `newest` without conflicts. This makes no call to the
+    /// forge's API, so it does not count against the rate limit.
     pub async fn merges(&self, (branch, head): (&str, &str), (base, newest): (&str, &str)) -> Result<bool> {
         self.fetch(branch, head).await?;
         self.fetch(base, newest).await?;

@@ -1,18 +1,18 @@
-//! What atta takes from the user's git configuration.
+//! Reads the parts of the user's git configuration that atta uses.
 
 use std::path::PathBuf;
 
 use atta_wire::Problem;
 
-use super::Origin;
+use super::repository::Origin;
 use crate::git::Git;
 
-/// Keys with their values, in git's order, in which the last one counts.
+/// Keys and their values, in git's order. The last value of a key wins.
 #[derive(Default)]
 pub(super) struct Settings(pub Vec<(String, String)>);
 
 impl Settings {
-    /// `source` are options of `git config`, such as `--file`. A source that is absent has no settings.
+    /// `source` has options for `git config`, such as `--file`. A missing source gives no settings.
     pub async fn read(git: &Git, source: &[&str]) -> Self {
         let entries = git.list(&[&["config", "-z", "--list"], source].concat()).await.unwrap_or_default();
         let entry = |entry: &String| {
@@ -35,7 +35,7 @@ impl Settings {
     }
 }
 
-/// The lines of attributes files that can set or unset a filter, directly or through a macro.
+/// Returns the lines of an attributes file that can set or unset a filter, directly or through a macro.
 fn filter_rules(text: &str) -> String {
     let lines =
         || text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.starts_with('#'));
@@ -49,7 +49,7 @@ fn filter_rules(text: &str) -> String {
 }
 
 impl Origin {
-    /// The name and address that the user's own commits get. Git's guess from the machine's name is not taken.
+    /// Returns the name and address on the user's own commits. Git's guess from the host name is not used.
     pub(super) async fn author(&self, settings: &Settings) -> Result<(String, String), Problem> {
         let mut git = self.git.clone().set("user.useConfigOnly=true");
         let email = std::env::var("EMAIL").ok().filter(|email| !email.is_empty());
@@ -67,13 +67,15 @@ impl Origin {
         Ok((name.to_owned(), rest.split_once('>').unwrap_or_default().0.to_owned()))
     }
 
-    /// For `Base::filters`: from the attributes files that no commit holds, the weakest first.
-    pub(super) async fn own_filters(&self, settings: &Settings) -> String {
+    /// Returns `Base::filters`: the filter rules from attributes files outside any commit, lowest precedence first.
+    pub(super) async fn user_filter_rules(&self, settings: &Settings) -> String {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let global = match settings.get("core.attributesfile") {
-            Some(_) => {
-                self.git.probe(&["config", "--type=path", "core.attributesFile"]).await.map(|path| self.root.join(path))
-            }
+            Some(_) => self
+                .git
+                .try_text(&["config", "--type=path", "core.attributesFile"])
+                .await
+                .map(|path| self.root.join(path)),
             None => variable("XDG_CONFIG_HOME")
                 .or_else(|| Some(variable("HOME")?.join(".config")))
                 .map(|folder| folder.join("git/attributes")),

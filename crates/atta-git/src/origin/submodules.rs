@@ -1,4 +1,4 @@
-//! Gathers each submodule's pinned commit, so that a missing one stops a run before it costs anything.
+//! Fetches the pinned commit of each submodule, so that a missing commit stops a run before it spends money.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -6,23 +6,22 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_wire::{Problem, Submodule, digest};
 
-use super::Origin;
-use super::base::FETCH;
+use super::repository::{FETCH, Origin};
 use super::settings::Settings;
 use crate::git::Git;
 use crate::mirror::init_bare;
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
-/// The settings that decide how git reaches another repository.
+/// These settings control how git connects to another repository.
 const TRANSPORT: [&str; 7] = ["url.", "http.", "credential.", "protocol.", "ssh.", "core.sshcommand", "core.gitproxy"];
 
-/// A repository that has submodules: the user's own, or a submodule of it.
+/// A repository that has submodules. It is the user's repository or one of its submodules.
 struct Parent {
-    /// It is empty, or it ends with a slash.
+    /// The prefix is empty, or it ends with a slash.
     prefix: String,
     commit: String,
     url: String,
-    /// Where the user's copy has its git data, if there is such a copy.
+    /// The user's copy of the repository, if there is one, has its git data here.
     git_dir: PathBuf,
     settings: Settings,
 }
@@ -31,11 +30,11 @@ struct Declared {
     submodule: Submodule,
     url: String,
     git_dir: PathBuf,
-    /// `git submodule update --init` leaves it alone.
+    /// This is true if `git submodule update --init` would skip the submodule.
     is_optional: bool,
 }
 
-/// Where the store keeps the tags of the submodule at this path.
+/// Returns the ref prefix under which atta stores the tags of the submodule at this path.
 pub(super) fn tag_folder(path: &str) -> String {
     format!("refs/tags-of/{}/", &digest(path)[..16])
 }
@@ -63,7 +62,7 @@ impl Origin {
         };
         let (mut queue, mut found) = (VecDeque::from(declared(&self.git, &top).await?), Vec::new());
         while let Some(next) = queue.pop_front() {
-            if self.gather(&store, &next).await? {
+            if self.fetch_submodule(&store, &next).await? {
                 let Declared { submodule, url, git_dir, .. } = next;
                 let settings = Settings::read(&store, &["--file", &git_dir.join("config").to_string_lossy()]).await;
                 let (prefix, commit) = (format!("{}/", submodule.path), submodule.commit.clone());
@@ -74,18 +73,19 @@ impl Origin {
         Ok(found)
     }
 
-    /// atta's own repository for submodules. It reaches others with the settings that hold in the user's repository.
+    /// Opens atta's own repository for submodules. It uses the connection settings of the user's repository.
     async fn store(&self, sources: &Path, settings: &Settings) -> Result<Git> {
         init_bare(sources).await?;
         let store = self.git.clone().env("GIT_DIR", sources);
         let known = Settings::read(&store, &[]).await;
         let is_transport = |(key, _): &&(String, String)| TRANSPORT.iter().any(|start| key.starts_with(start));
-        let lacking = settings.0.iter().filter(is_transport).filter(|entry| !known.0.contains(entry));
-        Ok(lacking.fold(store, |store, (key, value)| store.set_privately(key, value)))
+        let missing = settings.0.iter().filter(is_transport).filter(|entry| !known.0.contains(entry));
+        Ok(missing.fold(store, |store, (key, value)| store.set_privately(key, value)))
     }
 
-    /// Takes it from the user's own copy if that has the commit, else from its URL. Returns false if it is left out.
-    async fn gather(&self, store: &Git, declared: &Declared) -> Result<bool, Problem> {
+    /// Fetches the submodule's commit from the user's copy, or else from its URL. Returns false if the submodule is
+    /// skipped.
+    async fn fetch_submodule(&self, store: &Git, declared: &Declared) -> Result<bool, Problem> {
         let (Submodule { path, commit, name }, url) = (&declared.submodule, &declared.url);
         let checked_out = self.root.join(path).join(".git");
         if declared.is_optional && !checked_out.exists() {
@@ -118,7 +118,7 @@ impl Origin {
     }
 }
 
-/// The submodules that a commit both declares and pins. As in git, the user's settings outrank `.gitmodules`.
+/// Returns the submodules that a commit both declares and pins. As in git, the user's settings override `.gitmodules`.
 async fn declared(git: &Git, parent: &Parent) -> Result<Vec<Declared>> {
     let (own, commit) = (&parent.settings, parent.commit.as_str());
     let shared = Settings::read(git, &["--blob", &format!("{commit}:.gitmodules")]).await;
@@ -156,7 +156,7 @@ async fn declared(git: &Git, parent: &Parent) -> Result<Vec<Declared>> {
     Ok(found)
 }
 
-/// A URL that starts with `./` or `../` is relative to the parent repository's.
+/// Resolves a URL that starts with `./` or `../` against the URL of the parent repository.
 fn resolve(parent: &str, url: &str) -> String {
     let parent = parent.trim_end_matches('/');
     match (url.strip_prefix("../"), url.strip_prefix("./")) {

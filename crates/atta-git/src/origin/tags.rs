@@ -1,4 +1,4 @@
-//! The tags that a base can reach, from which builds take their version.
+//! Collects the tags that are reachable from a base. Builds compute their version number from them.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
@@ -7,26 +7,25 @@ use anyhow::Result;
 use atta_text::headline;
 use atta_wire::{Base, Message, Submodule, TagList, Tags, digest};
 
-use super::Origin;
-use super::base::FETCH;
+use super::repository::{FETCH, Origin};
 use super::submodules::tag_folder;
 use crate::git::Git;
 use crate::mirror::replace;
 
 const TAGS: &str = "refs/tags/";
 
-/// Tags by the full names of their refs.
+/// Tags, keyed by the full names of their refs.
 #[derive(Default)]
-pub(super) struct Listing(BTreeMap<String, Tag>);
+pub(super) struct TagSet(BTreeMap<String, Tag>);
 
 #[derive(Debug)]
 struct Tag {
     id: String,
-    /// It differs from `id` for an annotated tag.
+    /// For an annotated tag, this differs from `id`.
     commit: String,
 }
 
-impl Listing {
+impl TagSet {
     /// Reads the output of `ls-remote` or `show-ref --dereference`.
     pub fn parse(listed: &str) -> Self {
         let mut tags = BTreeMap::new();
@@ -38,13 +37,13 @@ impl Listing {
         Self(tags)
     }
 
-    /// The refs under `folder`, as tags.
+    /// Reads the refs under `folder` as tags.
     async fn of(git: &Git, folder: &str) -> Self {
         let args = &["show-ref", "--dereference", "--tags"][..if folder == TAGS { 3 } else { 2 }];
-        Self::parse(&git.probe(args).await.unwrap_or_default().replace(&format!(" {folder}"), &format!(" {TAGS}")))
+        Self::parse(&git.try_text(args).await.unwrap_or_default().replace(&format!(" {folder}"), &format!(" {TAGS}")))
     }
 
-    /// Adds the tags whose names are still free.
+    /// Adds those tags of `other` whose names are not in use.
     fn or(mut self, mut other: Self) -> Self {
         other.0.append(&mut self.0);
         other
@@ -67,7 +66,7 @@ impl Listing {
     async fn packed(&self, git: &Git, path: &str) -> Result<TagList> {
         let wanted: String = self.annotated().map(|tag| format!("{}\n^{}\n", tag.id, tag.commit)).collect();
         let args = ["pack-objects", "-q", "--revs", "--stdout", "--window=0", "--no-reuse-object", "--compression=1"];
-        let pack = if wanted.is_empty() { Vec::new() } else { git.feed(&args, wanted.as_bytes()).await? };
+        let pack = if wanted.is_empty() { Vec::new() } else { git.with_input(&args, wanted.as_bytes()).await? };
         let line = |(name, tag): (&String, &Tag)| match tag.id == tag.commit {
             true => format!("{} {name}\n", tag.id),
             false => format!("{} {name}\n^{}\n", tag.id, tag.commit),
@@ -77,70 +76,76 @@ impl Listing {
 }
 
 impl Origin {
-    /// The blob for `Base::tags` of a base that has moved. It is empty when there is no tag.
+    /// Returns the blob for `Base::tags` after the base has moved. It is empty if there are no tags.
     pub async fn tags(&self, base: &Base, sources: &Path) -> Result<Vec<u8>> {
         let theirs = match self.forge.clone().or(self.remote().await) {
             Some(asked) => {
-                self.list_remote(&asked, &["refs/tags/*"]).await.ok().map(|all| (asked, Listing::parse(&all)))
+                self.list_remote(&asked, &["refs/tags/*"]).await.ok().map(|all| (asked, TagSet::parse(&all)))
             }
             None => None,
         };
         self.tags_with(base, theirs, sources, &mut Vec::new()).await
     }
 
-    /// `theirs` names a remote, with its tags. A tag of this clone wins over one with the same name there.
+    /// `theirs` is a remote and its tags. A local tag overrides a remote tag with the same name.
     pub(super) async fn tags_with(
         &self,
         base: &Base,
-        theirs: Option<(String, Listing)>,
+        theirs: Option<(String, TagSet)>,
         sources: &Path,
         notes: &mut Vec<String>,
     ) -> Result<Vec<u8>> {
         let (asked, theirs) = theirs.unwrap_or_default();
-        let tags = Listing::of(&self.git, TAGS).await.or(theirs);
+        let tags = TagSet::of(&self.git, TAGS).await.or(theirs);
         let mut lists = Vec::new();
         if !tags.0.is_empty() {
-            // A walk through a long history is slow, and most runs start from the same base as the last one.
+            // The result is cached: walking a long history is slow, and most runs have the same base as the previous
+            // run.
             let key = digest(format!("{} {:?} {:?}", base.commit, self.shallow_ends(), tags.0));
-            let memo = sources.with_file_name("tags");
-            let known =
-                std::fs::read(&memo).ok().and_then(|bytes| TagList::decode(bytes.strip_prefix(key.as_bytes())?).ok());
+            let cache_file = sources.with_file_name("tags");
+            let known = std::fs::read(&cache_file)
+                .ok()
+                .and_then(|bytes| TagList::decode(bytes.strip_prefix(key.as_bytes())?).ok());
             lists.push(match known {
                 Some(list) => list,
                 None => {
                     let mut tags = tags.reached_from(&self.git, &base.commit).await?;
-                    let trouble = self.fetch_tags(&mut tags, &asked, &base.commit).await?;
+                    let warning = self.fetch_tags(&mut tags, &asked, &base.commit).await?;
                     let list = tags.packed(&self.git, "").await?;
-                    match trouble {
+                    match warning {
                         Some(note) => notes.push(note),
-                        None => replace(&memo, &[key.into_bytes(), list.encode_to_vec()].concat())?,
+                        None => replace(&cache_file, &[key.into_bytes(), list.encode_to_vec()].concat())?,
                     }
                     list
                 }
             });
         }
-        let store = Git::sealed(sources);
+        let store = Git::isolated(sources);
         for Submodule { path, commit, .. } in &base.submodules {
-            let tags = Listing::of(&store, &tag_folder(path)).await.reached_from(&store, commit).await?;
+            let tags = TagSet::of(&store, &tag_folder(path)).await.reached_from(&store, commit).await?;
             lists.push(tags.packed(&store, path).await?);
         }
         lists.retain(|list| !list.refs.is_empty());
         Ok(Tags { lists }.encode_to_vec())
     }
 
-    /// Fetches the annotated tags that only the remote has. If that fails, it drops them and gives a note.
-    async fn fetch_tags(&self, tags: &mut Listing, remote: &str, base: &str) -> Result<Option<String>> {
-        let lacking = self.git.lacking(tags.annotated().map(|tag| tag.id.as_str())).await?;
-        if lacking.is_empty() {
+    /// Fetches the annotated tags that only the remote has. If that fails, it drops those tags and returns a note.
+    async fn fetch_tags(&self, tags: &mut TagSet, remote: &str, base: &str) -> Result<Option<String>> {
+        let missing_objects = self.git.missing_objects(tags.annotated().map(|tag| tag.id.as_str())).await?;
+        if missing_objects.is_empty() {
             return Ok(None);
         }
-        // No ref may lead to the base yet, and the remote would then send its history again.
+        // The base may have no ref yet. Without this option, the remote would then send the base's history again.
         let known = format!("--negotiation-tip={base}");
-        let wanted: String = lacking.iter().map(|id| format!("{id}\n")).collect();
+        let wanted: String = missing_objects.iter().map(|id| format!("{id}\n")).collect();
         let args = [&FETCH[..], &[&known, "--stdin", "--", remote]].concat();
-        Ok(self.git.feed(&args, wanted.as_bytes()).await.err().map(|error| {
-            tags.0.retain(|_, tag| !lacking.contains(&tag.id));
-            format!("the run lacks {} of the remote's tags ({})", lacking.len(), headline(&error.to_string(), 200))
+        Ok(self.git.with_input(&args, wanted.as_bytes()).await.err().map(|error| {
+            tags.0.retain(|_, tag| !missing_objects.contains(&tag.id));
+            format!(
+                "the run lacks {} of the remote's tags ({})",
+                missing_objects.len(),
+                headline(&error.to_string(), 200)
+            )
         }))
     }
 }

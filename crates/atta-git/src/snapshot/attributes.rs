@@ -1,5 +1,5 @@
-//! Holds back files that git would have to pass through a filter. A filter is a program of the user's, often with a
-//! key, so no worker has it. This happens before git stores any of their content.
+//! Leaves out the files that git would have to pass through a filter. A filter is a program on the user's machine, and
+//! often needs a key, so workers cannot run it. The files are left out before git stores any of their content.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_sandbox::files;
 
-use super::{Paths, Work, joined, note, paths};
+use super::draft::{Draft, Paths, note};
 use crate::checkout::Checkout;
-use crate::git::Git;
+use crate::git::{Git, joined, paths};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const ATTRIBUTES: &str = ".gitattributes";
 
-/// Each path that has the attribute, with its value.
+/// The paths that have an attribute, each with the attribute's value.
 type Values = BTreeMap<PathBuf, String>;
 
 async fn values<const N: usize>(git: &Git, options: &[&str], names: [&str; N], asked: &Paths) -> Result<[Values; N]> {
-    let answer = git.feed(&[&["check-attr", "-z", "--stdin"], options, &names].concat(), &joined(asked)).await?;
-    // A value can be empty, so empty fields count here.
+    let answer = git.with_input(&[&["check-attr", "-z", "--stdin"], options, &names].concat(), &joined(asked)).await?;
+    // A value can be empty, so empty fields must be kept.
     let fields: Vec<&[u8]> = answer.split(|byte| *byte == 0).collect();
     Ok(names.map(|name| {
         let own = fields.chunks_exact(3).filter(|answer| answer[1] == name.as_bytes());
@@ -29,7 +29,7 @@ async fn values<const N: usize>(git: &Git, options: &[&str], names: [&str; N], a
     }))
 }
 
-/// The filters of these paths, by the attributes in git's index.
+/// Returns the filter of each path, according to the attributes in git's index.
 pub(crate) async fn filters(git: &Git, asked: &Paths) -> Result<Values> {
     values(git, &["--cached"], ["filter"], asked).await.map(|[filters]| filters)
 }
@@ -42,9 +42,9 @@ fn reason(filter: &str) -> String {
 }
 
 impl Checkout {
-    /// Gives the files that are kept, and that git may convert as it stores them.
-    pub(super) async fn hold_back_filtered(&self, work: &mut Work, head: &str) -> Result<Paths> {
-        if work.written.is_empty() {
+    /// Leaves out the files that need a filter. Returns the remaining files that git may convert when it stores them.
+    pub(super) async fn leave_out_filtered(&self, draft: &mut Draft, head: &str) -> Result<Paths> {
+        if draft.written.is_empty() {
             return Ok(Paths::new());
         }
         let mut git = self.git.clone().set(format!("core.ignoreCase={}", self.base.ignores_case));
@@ -52,56 +52,57 @@ impl Checkout {
             std::fs::write(self.file("attributes"), &self.base.filters)?;
             git = git.set(format!("core.attributesFile={}", self.file("attributes").display()));
         }
-        let mut asked: Paths = work.written.union(&work.deleted).cloned().collect();
-        if work.changes(ATTRIBUTES) {
-            asked.extend(work.before.keys().cloned());
+        let mut asked: Paths = draft.written.union(&draft.deleted).cloned().collect();
+        if draft.changes(ATTRIBUTES) {
+            asked.extend(draft.before.keys().cloned());
         }
         let names = ["filter", "working-tree-encoding", "text", "eol", "ident"];
         let (before, [now, encoded, text, eol, ident]) =
             tokio::try_join!(self.filters_so_far(&git, head, &asked), values(&git, &[], names, &asked))?;
 
-        // Git runs no filter on a link.
+        // Git does not filter symbolic links.
         let has_content = |path: &&PathBuf| self.size(path) > 0;
         let filter_of = |path: &PathBuf| now.get(path).or(before.get(path));
         let filtered: Paths =
-            work.written.iter().filter(|path| filter_of(path).is_some()).filter(has_content).cloned().collect();
-        let (ids, gone) = (self.ids(filtered.iter(), &[]).await?, work.gone());
+            draft.written.iter().filter(|path| filter_of(path).is_some()).filter(has_content).cloned().collect();
+        let (blob_ids, deleted_by_id) = (self.blob_ids(filtered.iter(), &[]).await?, draft.deleted_by_id());
         for (path, filter) in filtered.iter().filter_map(|path| Some((path, filter_of(path)?))) {
-            let same_content = |id: &String| match work.before.get(path) {
+            let same_content = |id: &String| match draft.before.get(path) {
                 Some(entry) if entry.id == *id => Some(path),
-                _ => gone.get(id),
+                _ => deleted_by_id.get(id),
             };
-            // A file that was only moved, or made executable, is still in the form that its filter gave it.
-            let source = ids.get(path).and_then(same_content);
+            // A file that was only moved or made executable is still in its filtered form.
+            let source = blob_ids.get(path).and_then(same_content);
             let is_stored_form = source.is_some_and(|source| before.get(source) == Some(filter));
             if !(is_stored_form || filter == "lfs" && self.is_pointer(path)) {
-                work.leave_out(path.clone(), reason(filter));
-                source.map(|source| work.deleted.remove(source));
+                draft.leave_out(path.clone(), reason(filter));
+                source.map(|source| draft.deleted.remove(source));
             }
         }
-        // A new rule also covers files that the role did not touch, and those are stored unfiltered.
-        let is_untouched = |path: &PathBuf| !work.written.contains(path) && !work.deleted.contains(path);
+        // A new rule also applies to files that the role did not touch, and those are stored unfiltered.
+        let is_untouched = |path: &PathBuf| !draft.written.contains(path) && !draft.deleted.contains(path);
         let covered = now.iter().filter(|(path, filter)| before.get(*path) != Some(filter) && is_untouched(path));
         let covered: Vec<_> = covered.filter(|(path, _)| has_content(path) && !self.is_pointer(path)).collect();
-        covered.into_iter().for_each(|(path, filter)| work.leave_out(path.clone(), reason(filter)));
+        covered.into_iter().for_each(|(path, filter)| draft.leave_out(path.clone(), reason(filter)));
 
         for (path, encoding) in encoded {
-            if work.written.contains(&path) && self.ids([&path].into_iter(), &["-w"]).await.is_err() {
-                work.leave_out(path, format!("it is not in {encoding}, which its `working-tree-encoding` demands"));
+            if draft.written.contains(&path) && self.blob_ids([&path].into_iter(), &["-w"]).await.is_err() {
+                draft.leave_out(path, format!("it is not in {encoding}, which its `working-tree-encoding` demands"));
             }
         }
         let may_convert = |path: &&PathBuf| {
             ident.contains_key(*path) || eol.get(*path).map_or(text.contains_key(*path), |ending| ending == "lf")
         };
-        Ok(work.written.iter().filter(may_convert).filter(|path| !filtered.contains(*path)).cloned().collect())
+        Ok(draft.written.iter().filter(may_convert).filter(|path| !filtered.contains(*path)).cloned().collect())
     }
 
-    /// The filters that these paths have had in this run, so that taking a rule away first does not lift it.
+    /// Returns the filters that these paths have had during the run, so a role cannot avoid a filter by removing its
+    /// rule first.
     async fn filters_so_far(&self, git: &Git, head: &str, asked: &Paths) -> Result<Values> {
         let mut found = filters(git, asked).await?;
         let other = git.clone().env("GIT_INDEX_FILE", self.file("attributes-index"));
         files::remove(&self.file("attributes-index"))?;
-        // With an empty index only the user's rules count. No rule of the repository outranks `info/attributes`.
+        // With an empty index, only the user's rules apply. No rule in the repository overrides `info/attributes`.
         if !self.base.filters.is_empty() {
             found.extend(filters(&other, asked).await?);
         }
@@ -119,10 +120,12 @@ impl Checkout {
         files::read(self.path(), &path.to_string_lossy(), 1024).is_ok_and(|bytes| bytes.starts_with(LFS_POINTER))
     }
 
-    /// A note on the files whose line endings or `$Id$` git has changed, as it does for anyone who commits them.
+    /// Returns a note about the files whose line endings or `$Id$` git converted, as it does in any commit.
     pub(super) async fn conversions(&self, candidates: &Paths) -> Result<Option<String>> {
-        let (stored, written) =
-            tokio::try_join!(self.ids(candidates.iter(), &[]), self.ids(candidates.iter(), &["--no-filters"]))?;
+        let (stored, written) = tokio::try_join!(
+            self.blob_ids(candidates.iter(), &[]),
+            self.blob_ids(candidates.iter(), &["--no-filters"])
+        )?;
         let differing = stored.into_iter().filter(|(path, id)| written.get(path) != Some(id));
         Ok(note("converted for storage, as .gitattributes demands", differing.map(|(path, _)| path)))
     }

@@ -1,17 +1,18 @@
-//! The base branch's files, renames and recent changes, which the field maps locations onto.
+//! Lists the base branch's files, renames and recent changes. The field uses them to map locations to files.
 
 use anyhow::Result;
 use atta_wire::{BaseFiles, Rename};
 
-use super::Origin;
+use super::repository::Origin;
 use crate::git::fields;
 
-/// How far back renames are followed, in commits of the base branch itself.
+/// Renames are followed through this many first-parent commits of the base branch.
 const RENAME_DEPTH: &str = "--max-count=2000";
 const RECENT: &str = "--since=14.days";
 
 impl Origin {
-    /// The base branch's name and commit on the remote, fetched. An empty `wanted` takes its default branch.
+    /// Fetches the base branch from the remote, and returns its name and commit. An empty `wanted` means the default
+    /// branch.
     pub async fn remote_base(&self, wanted: &str) -> Option<(String, String)> {
         let remote = self.remote().await;
         let asked = self.forge.as_ref().or(remote.as_ref())?;
@@ -19,17 +20,18 @@ impl Origin {
         Some((tip.branch, tip.commit))
     }
 
-    /// The commit that a run would start from, given what the remote last said. `None` before the first commit.
+    /// Returns the commit that a run would start from, or `None` if there is no commit yet. `theirs` is the last result
+    /// of `remote_base`.
     pub async fn base_commit(&self, wanted: &str, theirs: Option<(String, String)>) -> Result<Option<String>> {
         let (branch, theirs) = match theirs {
             Some((branch, commit)) => (branch, Some(commit)),
             None if wanted.is_empty() => return Ok(self.git.commit_of("HEAD").await),
             None => (wanted.to_owned(), None),
         };
-        Ok(Some(self.choose(&branch, theirs, &mut Vec::new()).await?))
+        Ok(Some(self.choose_base_commit(&branch, theirs, &mut Vec::new()).await?))
     }
 
-    /// The files that git tracks, and those that it neither tracks nor ignores.
+    /// Returns the tracked files, and the files that are neither tracked nor ignored.
     pub async fn tracked_and_new(&self) -> Result<(Vec<String>, Vec<String>)> {
         let new = ["ls-files", "-z", "--others", "--exclude-standard"];
         tokio::try_join!(self.git.list(&["ls-files", "-z"]), self.git.list(&new))
@@ -39,9 +41,9 @@ impl Origin {
         let log = ["log", "-z", "--format=", "--no-show-signature", "--first-parent", "-m", RENAME_DEPTH];
         // A partial clone would download old files to compare them, and old folders to list them.
         let (is_partial, offline) = (self.is_partial(), self.git.offline());
-        let likeness = if is_partial { "-M100%" } else { "-M" };
+        let similarity = if is_partial { "-M100%" } else { "-M" };
         let paths = ["ls-tree", "-r", "-z", "--name-only", commit];
-        let renames = [&log[..], &[likeness, "--diff-filter=R", "--name-status", commit, "--"]].concat();
+        let renames = [&log[..], &[similarity, "--diff-filter=R", "--name-status", commit, "--"]].concat();
         let changed = [&log[..], &[RECENT, "--no-renames", "--name-only", commit, "--"]].concat();
         let (paths, renames, changed) =
             tokio::join!(self.git.list(&paths), offline.list(&renames), offline.bytes(&changed));

@@ -1,4 +1,4 @@
-//! Finds out at the start of a run what would keep its branch from being written at the end. No ref changes.
+//! Checks at the start of a run that its branch can be written at the end. The check changes no ref.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,17 +6,19 @@ use std::time::Duration;
 use atta_wire::{Base, Problem};
 use rustix::fs::{Access, access};
 
-use super::{Origin, RemoteError};
+use super::forge::RemoteError;
+use super::repository::Origin;
 
-/// A forge that takes longer counts as down, which only delays a run.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A forge that takes longer is treated as down. That only delays a run, so the check passes.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// For `team/atta/1`, these are `team/atta` and `team`. A branch with such a name leaves no room for it.
-fn folders_of(branch: &str) -> impl Iterator<Item = &str> {
+/// For `team/atta/1`, this returns `team/atta` and `team`. Git cannot create the branch if a branch with one of these
+/// names exists.
+fn parent_names(branch: &str) -> impl Iterator<Item = &str> {
     branch.rmatch_indices('/').map(|(end, _)| &branch[..end])
 }
 
-fn in_the_way(branch: &str, place: &str, hint: &str) -> Problem {
+fn name_conflict(branch: &str, place: &str, hint: &str) -> Problem {
     Problem::new(format!("a branch named `{branch}`{place} leaves no room for `{branch}/…` branches"), hint)
 }
 
@@ -32,7 +34,8 @@ fn ensure_writable(folder: &Path) -> Result<(), Problem> {
 }
 
 impl Origin {
-    /// `branch` is named as the run's own will be. `opens_pull` says that a pull request will need the base.
+    /// `branch` has the same form as the run's branch. `opens_pull` is true if a pull request will need the base branch
+    /// on the forge.
     pub async fn check_delivery(&self, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
         let objects = self.common_dir.join("objects");
         let inner = objects.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name().len() == 2);
@@ -40,19 +43,19 @@ impl Origin {
         folders.try_for_each(|folder: PathBuf| ensure_writable(&folder))?;
         match &self.forge {
             Some(url) => {
-                tokio::time::timeout(PATIENCE, self.check_push(url, base, branch, opens_pull)).await.unwrap_or(Ok(()))
+                tokio::time::timeout(TIMEOUT, self.check_push(url, base, branch, opens_pull)).await.unwrap_or(Ok(()))
             }
             None => self.check_branch(base, branch).await,
         }
     }
 
     async fn check_branch(&self, base: &Base, branch: &str) -> Result<(), Problem> {
-        // Git takes all the locks for this transaction, and then gives them back.
+        // Git takes all the locks for this transaction, and then releases them.
         let transaction = format!("start\nupdate refs/heads/{branch} {}\nprepare\nabort\n", base.commit);
-        if let Err(error) = self.git.feed(&["update-ref", "--stdin"], transaction.as_bytes()).await {
-            for name in folders_of(branch) {
+        if let Err(error) = self.git.with_input(&["update-ref", "--stdin"], transaction.as_bytes()).await {
+            for name in parent_names(branch) {
                 if self.git.commit_of(&format!("refs/heads/{name}")).await.is_some() {
-                    return Err(in_the_way(name, "", &format!("rename it with `git branch -m {name} NEW`")));
+                    return Err(name_conflict(name, "", &format!("rename it with `git branch -m {name} NEW`")));
                 }
             }
             let cause = atta_text::headline(&error.to_string(), 400);
@@ -66,27 +69,29 @@ impl Origin {
 
     async fn check_push(&self, url: &str, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
         let names: Vec<String> =
-            folders_of(branch).chain([&*base.branch]).map(|name| format!("refs/heads/{name}")).collect();
+            parent_names(branch).chain([&*base.branch]).map(|name| format!("refs/heads/{name}")).collect();
         let list: Vec<&str> = ["ls-remote", "--", url].into_iter().chain(names.iter().map(String::as_str)).collect();
-        let listed =
-            match tokio::try_join!(self.talk(&list), self.push(url, branch, &["--dry-run", "--force"], &base.commit)) {
-                Ok((listed, ())) => listed,
-                Err(RemoteError::Down(_) | RemoteError::Moved) => return Ok(()),
-                Err(error) => {
-                    let hint =
-                        "see that the repository exists and is not archived, and that the token may write its contents";
-                    return Err(Problem::new(format!("the result could not be pushed: {error}"), hint));
-                }
-            };
+        let listed = match tokio::try_join!(
+            self.run_on_forge(&list),
+            self.push(url, branch, &["--dry-run", "--force"], &base.commit)
+        ) {
+            Ok((listed, ())) => listed,
+            Err(RemoteError::Down(_) | RemoteError::Moved) => return Ok(()),
+            Err(error) => {
+                let hint =
+                    "see that the repository exists and is not archived, and that the token may write its contents";
+                return Err(Problem::new(format!("the result could not be pushed: {error}"), hint));
+            }
+        };
         let has = |name: &str| listed.lines().any(|line| line.ends_with(&format!("\trefs/heads/{name}")));
-        if let Some(name) = folders_of(branch).find(|name| has(name)) {
-            return Err(in_the_way(
+        if let Some(name) = parent_names(branch).find(|name| has(name)) {
+            return Err(name_conflict(
                 name,
                 " on the forge",
                 "rename it, or set another `branch` under [forge] in atta.toml",
             ));
         }
-        // A forge refuses a push whose history ends at commits that it does not have.
+        // A forge rejects a push from a shallow clone if it does not have the commits where the history ends.
         if !has(&base.branch) && (opens_pull || !self.shallow_ends().is_empty()) {
             return Err(Problem::new(
                 format!("the forge has no branch `{}` to take the result", base.branch),

@@ -1,14 +1,13 @@
-//! A forge's copy of the repository.
+//! Fetches from and pushes to the forge's copy of the repository.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use atta_text::headline;
 
-use super::Origin;
-use super::base::FETCH;
+use super::repository::{FETCH, Origin};
 
-const PATIENCE: Duration = Duration::from_secs(20 * 60);
+const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$ATTA_GIT_USER" "$ATTA_GIT_PASSWORD"; }; f"#;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,26 +22,29 @@ pub enum RemoteError {
     Moved,
 }
 
-fn classify(said: &str) -> RemoteError {
-    let has = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
-    let gist = headline(&said.split_whitespace().collect::<Vec<_>>().join(" "), 400);
+fn classify(printed: &str) -> RemoteError {
+    let has = |signs: &[&str]| signs.iter().any(|sign| printed.contains(sign));
+    let summary = headline(&printed.split_whitespace().collect::<Vec<_>>().join(" "), 400);
     match () {
         () if has(&["stale info", "cannot lock ref", "failed to update ref"]) => RemoteError::Moved,
-        () if has(&["Authentication failed", "could not read Username", "error: 401"]) => RemoteError::Credential(gist),
-        () if has(&["remote rejected", "error: 403", "not found"]) => RemoteError::Refused(gist),
-        () => RemoteError::Down(gist),
+        () if has(&["Authentication failed", "could not read Username", "error: 401"]) => {
+            RemoteError::Credential(summary)
+        }
+        () if has(&["remote rejected", "error: 403", "not found"]) => RemoteError::Refused(summary),
+        () => RemoteError::Down(summary),
     }
 }
 
 impl Origin {
-    /// The credential is in no argument or file, and goes to that URL alone.
+    /// Returns an origin that uses the forge at `url`. The credential is never put in an argument or a file, and is
+    /// sent only to that URL.
     pub fn at_forge(&self, url: &str, user: &str, password: &str) -> Self {
         let helper = format!("credential.{url}.helper");
-        // The empty value keeps the user's own helpers from storing atta's token.
+        // The empty value resets the list of helpers, so the user's own helpers cannot store atta's token.
         let git = self.git.clone().set_privately(&helper, "").set_privately(&helper, HELPER);
         let mut git = git.env("GIT_ASKPASS", "").env("ATTA_GIT_USER", user).env("ATTA_GIT_PASSWORD", password);
         if self.is_partial() {
-            // A fetch from a bare URL would bring every version of every file.
+            // Without these settings, a fetch from a plain URL would download every version of every file.
             git = git.set_privately(&format!("remote.{url}.promisor"), "true");
             git = git.set_privately(&format!("remote.{url}.partialCloneFilter"), "blob:none");
         }
@@ -53,16 +55,16 @@ impl Origin {
         }
     }
 
-    pub(super) async fn talk(&self, args: &[&str]) -> Result<String, RemoteError> {
-        let answer = tokio::time::timeout(PATIENCE, self.git.text(args)).await;
+    pub(super) async fn run_on_forge(&self, args: &[&str]) -> Result<String, RemoteError> {
+        let answer = tokio::time::timeout(TIMEOUT, self.git.text(args)).await;
         answer.map_err(|_| RemoteError::Down("no answer".to_owned()))?.map_err(|error| classify(&error.to_string()))
     }
 
-    /// Where the branch is, with that commit fetched.
+    /// Returns the commit that the branch points to, and fetches it if necessary.
     pub(super) async fn tip(&self, branch: &str) -> Result<Option<String>> {
         let name = format!("refs/heads/{branch}");
         let Some(url) = &self.forge else { return Ok(self.git.commit_of(&name).await) };
-        let listed = self.talk(&["ls-remote", "--", url, &name]).await?;
+        let listed = self.run_on_forge(&["ls-remote", "--", url, &name]).await?;
         let tip = listed
             .lines()
             .filter_map(|line| line.split_once('\t'))
@@ -78,10 +80,10 @@ impl Origin {
         self.fetch_by(&format!("refs/heads/{branch}"), commit).await
     }
 
-    /// `name` is a ref that holds the commit, or the commit's own id.
+    /// `name` is a ref that contains the commit, or the commit's id.
     pub(super) async fn fetch_by(&self, name: &str, commit: &str) -> Result<()> {
         if let (Some(url), None) = (&self.forge, self.git.commit_of(commit).await) {
-            self.talk(&[&FETCH[..], &["--", url, name]].concat()).await?;
+            self.run_on_forge(&[&FETCH[..], &["--", url, name]].concat()).await?;
         }
         Ok(())
     }
@@ -94,6 +96,8 @@ impl Origin {
         commit: &str,
     ) -> Result<(), RemoteError> {
         let push = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"];
-        self.talk(&[&push, options, &["--", url, &format!("{commit}:refs/heads/{branch}")]].concat()).await.map(drop)
+        self.run_on_forge(&[&push, options, &["--", url, &format!("{commit}:refs/heads/{branch}")]].concat())
+            .await
+            .map(drop)
     }
 }

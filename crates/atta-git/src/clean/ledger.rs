@@ -1,0 +1,28 @@
+//! Records which files atta has put in a checkout, so that unchanged files need not be written again.
+
+use std::io;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{self, Name, Stamp};
+
+/// A record of the files on the disk. An entry can never be wrong, because a changed file has a different stamp.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    /// This has the key of the listing that git's index was built for, and the stamp of that index.
+    pub index: Option<(String, Stamp)>,
+    pub files: FxHashMap<Name, (Stamp, u64)>,
+}
+
+impl Ledger {
+    pub fn load(dir: &Path) -> Self {
+        disk::load(&dir.join("ledger")).unwrap_or_default()
+    }
+
+    pub fn store(&self, dir: &Path) -> io::Result<()> {
+        disk::store(&dir.join("ledger"), self)?;
+        disk::wait_for_clock_tick(dir)
+    }
+}
