@@ -1,4 +1,4 @@
-//! Shows the reaper some of a command's system calls, through a seccomp filter.
+//! Forwards selected system calls of a command to the reaper, through a seccomp filter.
 
 use std::ffi::OsStr;
 use std::io;
@@ -11,7 +11,7 @@ use libc::{
     c_long, seccomp_notif, sock_filter,
 };
 
-/// This is the kernel's name for the processor's calls. Other processors get no filter.
+/// This is the kernel's audit id of the processor architecture. Other architectures get no filter.
 const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
     Some(0xC000_003E)
 } else if cfg!(target_arch = "aarch64") {
@@ -20,10 +20,10 @@ const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
     None
 };
 
-/// With this flag, the caller and the listener take turns on one processor, which is much quicker. Linux 6.6 added it.
+/// With this flag, the caller and the listener run on the same processor, which is much faster. Linux 6.6 added it.
 const SYNC_WAKE_UP: u64 = 1;
 
-/// A rule selects calls. It sees only the lower half of an argument.
+/// A rule that selects calls. It sees only the lower 32 bits of an argument.
 pub(crate) enum Rule {
     Always { call: c_long },
     AnyBit { call: c_long, argument: usize, bits: u32 },
@@ -55,7 +55,7 @@ fn filter(architecture: u32, rules: impl Iterator<Item = Rule>) -> Vec<sock_filt
     program
 }
 
-/// The caller of this call waits for the reaper's answer.
+/// An intercepted system call. Its caller is blocked until the reaper answers.
 pub(crate) struct Call {
     id: u64,
     pub caller: u32,
@@ -64,7 +64,7 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    /// Reads up to `length` bytes from where an argument points.
+    /// Reads up to `length` bytes of the caller's memory, at the address in an argument.
     pub fn memory(&self, argument: usize, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0_u8; length];
         let own = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
@@ -90,7 +90,7 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    /// Filters this thread and all that it starts. Returns `None` where no such filter can be added.
+    /// Installs the filter for this thread and its future children. Returns `None` if the filter cannot be installed.
     pub fn select(rules: impl Iterator<Item = Rule>) -> io::Result<Option<Self>> {
         let Some(mut filter) = ARCHITECTURE.map(|architecture| filter(architecture, rules)) else { return Ok(None) };
         rustix::thread::set_no_new_privs(true)?;
@@ -111,21 +111,21 @@ impl Calls {
     /// Waits for the next selected call.
     pub fn next(&self) -> Option<Call> {
         loop {
-            // SAFETY: the structure holds only numbers, and the kernel wants it empty.
+            // SAFETY: the structure contains only integers, and the kernel requires it to be zeroed.
             let mut notice: seccomp_notif = unsafe { std::mem::zeroed() };
             match self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice) {
                 Ok(()) => {
                     let seccomp_notif { id, pid: caller, data, .. } = notice;
                     return Some(Call { id, caller, number: data.nr.into(), arguments: data.args });
                 }
-                // The caller was ended or interrupted meanwhile.
+                // The caller was killed or interrupted in the meantime.
                 Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => {}
                 Err(_) => return None,
             }
         }
     }
 
-    /// Makes the call return a copy of `file`. Returns false if that failed, and the call still waits.
+    /// Makes the call return a copy of `file`. Returns false if that fails, and the call then still needs an answer.
     pub fn answer_with(&self, call: &Call, file: &OwnedFd, flags: i32) -> bool {
         let mut addition = libc::seccomp_notif_addfd {
             id: call.id,
@@ -137,8 +137,8 @@ impl Calls {
         self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition).is_ok()
     }
 
-    /// The call runs as usual, so Landlock decides it.
-    pub fn let_go_on(&self, call: &Call) {
+    /// Lets the call run normally, so Landlock decides whether it is allowed.
+    pub fn resume(&self, call: &Call) {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
         let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
         let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);

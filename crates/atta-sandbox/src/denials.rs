@@ -1,7 +1,8 @@
-//! Explains denials. The kernel tells nobody of them, so they are recognised in what a command prints,
-//! or in the calls of a command that is watched.
+//! Explains what the sandbox denied. The kernel does not report denials, so atta finds them in a command's output, or
+//! in the system calls of a watched command.
 
-use std::path::Path;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,32 +10,135 @@ use regex::Regex;
 use crate::Policy;
 use crate::policy::resolved;
 
-pub(crate) const MOST: usize = 10;
+pub(crate) const MAX_DENIALS: usize = 10;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
 }
 
-/// Java and Python also have words of their own for it.
+/// Java and Python also have their own messages for a denial.
 static DENIED: LazyLock<Regex> = LazyLock::new(|| {
     let own_words = r#"AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)|(?<terminal>OSError: out of pty devices)"#;
     pattern(&format!("[Pp]ermission denied|[Oo]peration not permitted|{own_words}"))
 });
-/// These calls name no path. They fail where the reaper cannot open terminals for a command.
+/// These calls name no path. They fail if the reaper cannot open terminals for a command.
 static MAKES_A_TERMINAL: LazyLock<Regex> = LazyLock::new(|| pattern("openpty|forkpty"));
-/// As in `Permission denied: '/x'` and `permission denied, open '/x'`.
+/// This matches the path in `Permission denied: '/x'` and `permission denied, open '/x'`.
 static PATH_AFTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
-/// As in `cat: /x: ` and `cannot touch '/x': `, and with Rust's `Caused by:` in between.
+/// This matches the path in `cat: /x: ` and `cannot touch '/x': `, even if Rust's `Caused by:` follows it.
 static PATH_BEFORE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#));
 
+/// Why a path is denied, or the setting that would allow it.
+#[derive(PartialEq)]
+enum Remedy {
+    Hidden,
+    ReadOnly,
+    OtherProcess,
+    Terminal,
+    UseTmpdir(PathBuf),
+    /// The folder is readable already, so it may belong to a toolchain.
+    AllowWriteToReadable(PathBuf),
+    AllowWrite(PathBuf),
+    AllowRead(PathBuf),
+}
+
+impl Remedy {
+    /// Returns `None` if the policy allows the path, so the sandbox did not cause the error.
+    fn of(policy: &Policy, path: &str) -> Option<Self> {
+        let path = resolved(Path::new(path));
+        // Access can only be granted to a path that exists.
+        let existing = path.ancestors().find(|path| path.exists())?.to_owned();
+        Some(match () {
+            () if policy.may_write(&path) => return None,
+            () if policy.is_hidden(&path) && !policy.may_read(&path) => Self::Hidden,
+            () if policy.is_hidden(&path) => Self::ReadOnly,
+            () if path.starts_with("/proc") => Self::OtherProcess,
+            () if path.starts_with("/dev/pts") => Self::Terminal,
+            () if path.starts_with(resolved(Path::new("/tmp"))) && existing != path => Self::UseTmpdir(existing),
+            () if policy.may_read(&path) => Self::AllowWriteToReadable(existing),
+            () if existing != path => Self::AllowWrite(existing),
+            () => Self::AllowRead(path),
+        })
+    }
+
+    /// Returns true if the advice is just to add one setting.
+    fn is_setting(&self) -> bool {
+        match self {
+            Self::AllowWriteToReadable(_) | Self::AllowWrite(_) | Self::AllowRead(_) => true,
+            Self::Hidden | Self::ReadOnly | Self::OtherProcess | Self::Terminal | Self::UseTmpdir(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let setting = |key: &str, path: &Path| format!("`{key} = [{:?}]` under [sandbox]", path.display().to_string());
+        match self {
+            Self::Hidden => write!(out, "it holds credentials, your checkout or atta's own state"),
+            Self::ReadOnly => write!(out, "this step may only read there"),
+            Self::OtherProcess => write!(out, "other processes are closed to it"),
+            Self::Terminal => write!(
+                out,
+                "a command may open only its own terminals, and not for reading alone; {} would open all, yours too",
+                setting("write", Path::new("/dev/pts"))
+            ),
+            Self::UseTmpdir(path) => {
+                write!(out, "use $TMPDIR instead, or else {} would allow it", setting("write", path))
+            }
+            Self::AllowWriteToReadable(path) => write!(
+                out,
+                "{} would allow it; but if a toolchain wants to install something, install it yourself",
+                setting("write", path)
+            ),
+            Self::AllowWrite(path) => write!(out, "{} would allow it", setting("write", path)),
+            Self::AllowRead(path) => {
+                write!(out, "{} would allow reading it, and `write` writing", setting("read", path))
+            }
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Denial {
+    /// The policy denies this path.
+    Certain { path: String, remedy: Remedy },
+    /// This line of output mentions a denial, but names no path.
+    Possible { line: String },
+}
+
+impl Denial {
+    fn at(policy: &Policy, path: &str) -> Option<Self> {
+        Some(Self::Certain { path: path.to_owned(), remedy: Remedy::of(policy, path)? })
+    }
+
+    /// Denials that one setting would fix count as one, because temporary files have a new name each time.
+    fn repeats(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Certain { remedy, .. }, Self::Certain { remedy: other, .. }) if remedy.is_setting() => {
+                remedy == other
+            }
+            (Self::Certain { .. } | Self::Possible { .. }, _) => self == other,
+        }
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Certain { path, remedy } => write!(out, "the sandbox denied access to {path}: {remedy}"),
+            Self::Possible { line } => write!(out, "the sandbox may have denied this: {line}"),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Denials {
-    pub notes: Vec<String>,
-    /// Those of the notes that name a path which the policy closes. The others are guesses.
+    found: Vec<Denial>,
+    /// These are the messages of the certain denials. `take_notes` does not clear them.
     pub certain: Vec<String>,
-    /// The end of what came before.
+    /// This is the end of the previous output, because a path may come a few lines before its error.
     earlier: String,
 }
 
@@ -43,73 +147,45 @@ fn last(text: &str, bytes: usize) -> &str {
 }
 
 impl Denials {
-    /// A denial that names no path counts only on standard error, since agents also quote such words.
-    pub fn hear(&mut self, policy: &Policy, line: &str, is_error: bool) {
-        for found in DENIED.captures_iter(line).take(MOST - self.certain.len()) {
+    /// Looks for denials in a line of output. A denial without a path counts only on standard error, because agents
+    /// also quote such messages.
+    pub fn scan_line(&mut self, policy: &Policy, line: &str, is_error: bool) {
+        for found in DENIED.captures_iter(line).take(MAX_DENIALS - self.certain.len()) {
             let denied = found.get_match();
             let before = format!("{}{}", self.earlier, last(&line[..denied.start()], 500));
             let named = PATH_AFTER.captures(&line[denied.end()..]).or_else(|| PATH_BEFORE.captures(&before));
             let named = found.name("path").or(named.and_then(|named| named.get(1))).map(|path| path.as_str());
             let is_terminal = || found.name("terminal").is_some() || MAKES_A_TERMINAL.is_match(last(&before, 200));
             let named = named.or_else(|| is_terminal().then_some("/dev/pts"));
-            // Guesses never crowd out what is certain.
-            let note = match named {
-                Some(path) => explain(policy, path.trim_end_matches([' ', '('])),
-                None => (is_error && self.notes.len() < MOST)
-                    .then(|| format!("the sandbox may have denied this: {}", last(line, 200))),
-            };
-            self.add(note, named.is_some());
+            // Guesses must not use up the room for certain denials.
+            self.add(match named {
+                Some(path) => Denial::at(policy, path.trim_end_matches([' ', '('])),
+                None => (is_error && self.found.len() < MAX_DENIALS)
+                    .then(|| Denial::Possible { line: last(line, 200).to_owned() }),
+            });
         }
         self.earlier = format!("{}{}\n", last(&self.earlier, 500), last(line, 500));
     }
 
-    /// Notes the denied paths that the reaper saw.
+    /// Records the denied paths that the reaper saw.
     pub fn add_seen(&mut self, policy: &Policy, paths: &[String]) {
-        paths.iter().take(MOST - self.certain.len()).for_each(|path| self.add(explain(policy, path), true));
+        paths.iter().take(MAX_DENIALS - self.certain.len()).for_each(|path| self.add(Denial::at(policy, path)));
     }
 
-    fn add(&mut self, note: Option<String>, is_certain: bool) {
-        if let Some(note) = note.filter(|note| !self.notes.iter().any(|known| same_remedy(known, note))) {
-            self.certain.extend(is_certain.then(|| note.clone()));
-            self.notes.push(note);
-        }
+    pub fn take_notes(&mut self) -> impl Iterator<Item = String> {
+        self.found.drain(..).map(|denial| denial.to_string())
     }
-}
 
-/// Temporary files have another name each time.
-fn same_remedy(known: &str, note: &str) -> bool {
-    known == note || note.find(": `").is_some_and(|at| known.ends_with(&note[at..]))
-}
-
-fn explain(policy: &Policy, named: &str) -> Option<String> {
-    let path = resolved(Path::new(named));
-    let line = |key: &str, path: &Path| format!("`{key} = [{:?}]`", path.display().to_string());
-    // Only what exists can be granted.
-    let existing = path.ancestors().find(|path| path.exists())?;
-    let remedy = match () {
-        () if policy.may_write(&path) => return None,
-        () if policy.is_hidden(&path) && !policy.may_read(&path) => {
-            "it holds credentials, your checkout or atta's own state".to_owned()
+    fn add(&mut self, denial: Option<Denial>) {
+        let Some(denial) = denial.filter(|denial| !self.found.iter().any(|known| denial.repeats(known))) else {
+            return;
+        };
+        match denial {
+            Denial::Certain { .. } => self.certain.push(denial.to_string()),
+            Denial::Possible { .. } => {}
         }
-        () if policy.is_hidden(&path) => "this step may only read there".to_owned(),
-        () if path.starts_with("/proc") => "other processes are closed to it".to_owned(),
-        () if path.starts_with("/dev/pts") => format!(
-            "a command may open only its own terminals, and not for reading alone; {} under [sandbox] would open all, yours too",
-            line("write", Path::new("/dev/pts"))
-        ),
-        () if path.starts_with(resolved(Path::new("/tmp"))) && existing != path => {
-            format!("use $TMPDIR instead, or else {} under [sandbox] would allow it", line("write", existing))
-        }
-        () if policy.may_read(&path) => format!(
-            "{} under [sandbox] would allow it; but if a toolchain wants to install something, install it yourself",
-            line("write", existing)
-        ),
-        () if existing != path => {
-            format!("{} under [sandbox] would allow it", line("write", existing))
-        }
-        () => format!("{} under [sandbox] would allow reading it, and `write` writing", line("read", &path)),
-    };
-    Some(format!("the sandbox denied access to {named}: {remedy}"))
+        self.found.push(denial);
+    }
 }
 
 #[cfg(test)]
@@ -118,8 +194,8 @@ mod tests {
 
     fn notes(output: &str) -> Vec<String> {
         let (policy, mut denials) = (Policy { write: vec!["/open".into()], ..Policy::default() }, Denials::default());
-        output.lines().for_each(|line| denials.hear(&policy, line, false));
-        denials.notes
+        output.lines().for_each(|line| denials.scan_line(&policy, line, false));
+        denials.take_notes().collect()
     }
 
     #[test]
@@ -150,15 +226,23 @@ mod tests {
             ["> a, b = os.openpty()\nE PermissionError: [Errno 13] Permission denied", "OSError: out of pty devices"]
         {
             let (policy, mut denials) = (Policy::default(), Denials::default());
-            (0..2 * MOST).for_each(|number| denials.hear(&policy, &format!("{number}: Permission denied"), true));
-            output.lines().for_each(|line| denials.hear(&policy, line, false));
-            assert_eq!(denials.notes.len(), MOST + 1);
+            (0..2 * MAX_DENIALS)
+                .for_each(|number| denials.scan_line(&policy, &format!("{number}: Permission denied"), true));
+            output.lines().for_each(|line| denials.scan_line(&policy, line, false));
+            assert_eq!(denials.found.len(), MAX_DENIALS + 1);
             assert!(matches!(&denials.certain[..], [note] if note.contains(r#"`write = ["/dev/pts"]`"#)), "{output}");
         }
     }
 
     #[test]
-    fn what_the_sandbox_allows_and_mere_talk_are_not_its_doing() {
+    fn denials_that_one_setting_would_fix_are_reported_once() {
+        let denied = |paths: [&str; 3]| notes(&paths.map(|path| format!("cat: {path}: Permission denied\n")).concat());
+        assert_eq!(denied(["/no such/a", "/no such/b", "/no such/a"]).len(), 1);
+        assert_eq!(denied(["/proc/0/a", "/proc/0/b", "/proc/0/a"]).len(), 2);
+    }
+
+    #[test]
+    fn an_allowed_path_or_a_quoted_message_is_not_a_denial() {
         assert!(notes("cat: /open/x: Permission denied\nassert message == 'Permission denied'").is_empty());
     }
 }

@@ -1,4 +1,4 @@
-//! The environment of agents and checks is an allow-list.
+//! Builds the environment of agents and checks from an allow-list.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 pub type Env = BTreeMap<OsString, OsString>;
 
-/// What shells and tools need. A trailing `*` matches any ending.
+/// Shells and tools need these variables. A trailing `*` matches any suffix.
 const COMMON: &[&str] = &[
     "HOME",
     "USER",
@@ -35,7 +35,7 @@ const COMMON: &[&str] = &[
     "PNPM_HOME",
 ];
 
-/// Where packages come from. One that holds a credential is left out.
+/// These variables name package registries. A variable that contains a credential is left out.
 const MIRRORS: &[&str] = &[
     "PIP_INDEX_URL",
     "PIP_EXTRA_INDEX_URL",
@@ -50,7 +50,7 @@ const MIRRORS: &[&str] = &[
     "GOSUMDB",
 ];
 
-/// As `COMMON`, and the sandbox opens the paths that these name.
+/// These variables are passed on like `COMMON`. The sandbox also allows reading the paths in them.
 const TOOLCHAINS: &[&str] = &[
     "PATH",
     "SSL_CERT_FILE",
@@ -80,7 +80,7 @@ const TOOLCHAINS: &[&str] = &[
     "DEVELOPER_DIR",
 ];
 
-/// A pattern is a name, or the start of one followed by `*`.
+/// Returns true if a pattern matches the name. A pattern is a whole name, or a prefix followed by `*`.
 pub fn matches<'a>(name: &OsStr, patterns: impl IntoIterator<Item = &'a str>) -> bool {
     let name = name.to_string_lossy();
     patterns
@@ -92,13 +92,13 @@ pub(crate) fn names_toolchain(name: &OsStr) -> bool {
     matches(name, TOOLCHAINS.iter().copied())
 }
 
-/// This process's variables that match.
+/// Returns this process's variables that match one of the patterns.
 pub fn named<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Env {
     let patterns: Vec<&str> = patterns.into_iter().collect();
     std::env::vars_os().filter(|(name, _)| matches(name, patterns.iter().copied())).collect()
 }
 
-/// What every agent and check gets.
+/// Returns the variables that every agent and check gets.
 pub fn common() -> Env {
     let mut env = named(COMMON.iter().chain(TOOLCHAINS).copied());
     env.extend(
@@ -113,7 +113,7 @@ pub fn user_home() -> PathBuf {
     std::env::home_dir().unwrap_or_else(|| "/nonexistent".into())
 }
 
-/// A path as users write it, which may start with `~/`.
+/// Expands a leading `~/` in a path that a user wrote.
 pub fn expand(path: &str) -> PathBuf {
     path.strip_prefix("~/").map_or_else(|| path.into(), |rest| user_home().join(rest))
 }

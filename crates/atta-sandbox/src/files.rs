@@ -1,4 +1,4 @@
-//! atta's own work in folders that an agent could write. No link in them is followed.
+//! File operations for folders that an agent could write. They never follow symbolic links.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -7,9 +7,9 @@ use std::{fs, process};
 /// Removes whatever is at `path`.
 pub fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
-        Ok(about) if !about.is_dir() => fs::remove_file(path),
+        Ok(metadata) if !metadata.is_dir() => fs::remove_file(path),
         Ok(_) if fs::remove_dir_all(path).is_err() => {
-            // Go and other tools leave folders that even their owner may not write.
+            // Go and other tools create read-only folders.
             process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output()?;
             fs::remove_dir_all(path)
         }
@@ -17,19 +17,19 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// `name` under `root`, if only real folders lead to it.
+/// Returns the path of `name` under `root`, or `None` if one of its parents is not a real folder.
 pub fn inside(root: &Path, name: &str) -> Option<PathBuf> {
     let mut folders = Path::new(name).ancestors().skip(1);
     folders
-        .all(|folder| root.join(folder).symlink_metadata().is_ok_and(|about| about.is_dir()))
+        .all(|folder| root.join(folder).symlink_metadata().is_ok_and(|metadata| metadata.is_dir()))
         .then(|| root.join(name))
 }
 
-/// Clears the place for a new file, and makes real folders lead to it.
+/// Prepares the path for a new file. It removes what is there, and makes each parent a real folder.
 pub fn make_way(root: &Path, name: &str) -> io::Result<PathBuf> {
     let mut path = root.to_owned();
     for part in Path::new(name) {
-        if !path.symlink_metadata().is_ok_and(|about| about.is_dir()) {
+        if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
             remove(&path)?;
             fs::create_dir(&path)?;
         }
@@ -41,12 +41,12 @@ pub fn make_way(root: &Path, name: &str) -> io::Result<PathBuf> {
 pub fn read(root: &Path, name: &str, limit: usize) -> io::Result<Vec<u8>> {
     let path = inside(root, name).ok_or(ErrorKind::NotFound)?;
     match path.symlink_metadata()? {
-        about if about.is_file() && about.len() <= limit as u64 => fs::read(path),
+        metadata if metadata.is_file() && metadata.len() <= limit as u64 => fs::read(path),
         _ => Err(io::Error::other(format!("it is not a plain file of at most {} MiB", limit >> 20))),
     }
 }
 
-/// A named pipe in the place of a `.gitignore` would hold git for ever. Whoever waits at one is let go.
+/// Removes named pipes, and unblocks any process that waits on one. A pipe named `.gitignore` would block git forever.
 pub fn remove_pipes(dir: &Path) {
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         match entry.file_type() {

@@ -1,4 +1,4 @@
-//! Confinement on Linux. Landlock needs no privilege, so it also works in a hardened pod.
+//! Confines commands on Linux. Landlock needs no privileges, so it also works in a hardened pod.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -13,13 +13,13 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use crate::Policy;
 
-/// The first that governs sockets by path. Older kernels enforce what they know of it.
-const WANTED: ABI = ABI::V9;
+/// This is the first ABI that controls access to sockets by path. Older kernels enforce the parts that they support.
+const TARGET_ABI: ABI = ABI::V9;
 
 pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
     let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let lacks = |access: AccessFs| strict().handle_access(access).is_err();
-    // Without `Refer`, no file could be moved between folders, and hardly a build would work.
+    // Without `Refer`, files could not be moved between folders, and almost every build would fail.
     if lacks(AccessFs::Refer) {
         return Err("this kernel has no usable Landlock (Linux 5.19 or later, with it enabled)");
     }
@@ -35,7 +35,8 @@ pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
 pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
     let mut ruleset = Some(ruleset(policy).map_err(io::Error::other)?);
     let restrict = move || {
-        // Root could otherwise read other processes' environments. With no new privileges, exec gives none back.
+        // Root could otherwise read other processes' environments. With `no_new_privs`, exec cannot regain
+        // capabilities.
         let none = CapabilitySet::empty();
         set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
         match ruleset.take().map(RulesetCreated::restrict_self) {
@@ -50,10 +51,12 @@ pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
 }
 
 fn ruleset(policy: &Policy) -> Result<RulesetCreated, landlock::RulesetError> {
-    let mut ruleset =
-        Ruleset::default().handle_access(AccessFs::from_all(WANTED))?.scope(Scope::from_all(WANTED))?.create()?;
+    let mut ruleset = Ruleset::default()
+        .handle_access(AccessFs::from_all(TARGET_ABI))?
+        .scope(Scope::from_all(TARGET_ABI))?
+        .create()?;
     let reading = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
-    for (paths, access) in [(&policy.read, reading), (&policy.write, AccessFs::from_all(WANTED))] {
+    for (paths, access) in [(&policy.read, reading), (&policy.write, AccessFs::from_all(TARGET_ABI))] {
         for path in paths {
             grant(&mut ruleset, policy, path, access)?;
         }
@@ -61,7 +64,7 @@ fn ruleset(policy: &Policy) -> Result<RulesetCreated, landlock::RulesetError> {
     Ok(ruleset)
 }
 
-/// Landlock cannot make exceptions, so a folder with a hidden path in it is granted entry by entry.
+/// Landlock has no deny rules, so a folder that contains a hidden path is granted one entry at a time.
 fn grant(
     ruleset: &mut RulesetCreated,
     policy: &Policy,
@@ -69,7 +72,7 @@ fn grant(
     mut access: BitFlags<AccessFs>,
 ) -> Result<(), landlock::RulesetError> {
     if policy.hidden_under(path).next().is_some() {
-        // A link is judged by where it leads.
+        // Symbolic links are skipped, because Landlock checks their targets.
         let entries = std::fs::read_dir(path)
             .into_iter()
             .flatten()

@@ -1,10 +1,10 @@
-//! Child processes: their confinement, environment and limits, and an end that leaves nothing behind.
+//! Runs child processes in a sandbox, with a restricted environment and limits, and cleans up everything that they
+//! leave.
 
 #[cfg(target_os = "linux")]
 mod access;
 #[cfg(target_os = "linux")]
 mod calls;
-mod cell;
 mod denials;
 pub mod env;
 pub mod files;
@@ -17,6 +17,7 @@ mod policy;
 mod process;
 mod processes;
 pub mod reaper;
+mod sandbox;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
 mod settings;
@@ -28,10 +29,10 @@ mod toolchains;
 #[cfg(target_os = "linux")]
 mod watch;
 
-pub use cell::{Cell, Plan};
 pub use lock::Lock;
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
+pub use sandbox::{Cell, Plan};
 
 #[cfg(target_os = "linux")]
 use crate::landlock as platform;

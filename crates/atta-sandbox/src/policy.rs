@@ -1,21 +1,21 @@
-//! What a confined command may read and write. All else is denied.
+//! The paths that a confined command may read and write. Everything else is denied.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Every path is free of links. A grant covers all beneath it, but for the hidden paths beneath it.
+/// No path here contains a symbolic link. A grant covers everything below it, except the hidden paths below it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
     pub(crate) read: Vec<PathBuf>,
     pub(crate) write: Vec<PathBuf>,
     pub(crate) hidden: Vec<PathBuf>,
-    /// The user's checkout. It is hidden, but may hold a toolchain, such as an activated `.venv`.
+    /// This is the user's checkout. It is hidden, but it may contain a toolchain, such as an activated `.venv`.
     #[serde(skip)]
     pub(crate) checkout: Option<PathBuf>,
 }
 
-/// Links resolved as far as the path exists.
+/// Resolves symbolic links in the part of the path that exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
     let known =
         path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
@@ -29,7 +29,7 @@ fn add(list: &mut Vec<PathBuf>, path: &Path) {
 }
 
 impl Policy {
-    /// A path that does not exist is passed over.
+    /// A path that does not exist is ignored.
     pub fn allow_read(&mut self, path: impl AsRef<Path>) {
         add(&mut self.read, path.as_ref());
     }
@@ -42,8 +42,8 @@ impl Policy {
         add(&mut self.hidden, path.as_ref());
     }
 
-    /// For a path that atta has guessed, and that must not open a hidden one.
-    pub(crate) fn offer_read(&mut self, path: impl AsRef<Path>) {
+    /// Allows reading a path that atta has guessed, unless that would expose a hidden path.
+    pub(crate) fn allow_read_unless_hidden(&mut self, path: impl AsRef<Path>) {
         let path = resolved(path.as_ref());
         let closes = |hidden: &PathBuf| {
             if Some(hidden) == self.checkout.as_ref() { path == *hidden } else { path.starts_with(hidden) }

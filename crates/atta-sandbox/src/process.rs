@@ -1,4 +1,4 @@
-//! A running command, read line by line under limits of time, silence and output.
+//! Runs a command and reads its output line by line, with limits on total time, silence and output size.
 
 use std::collections::VecDeque;
 use std::io;
@@ -16,10 +16,10 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Policy;
 use crate::denials::Denials;
 use crate::env::Env;
-use crate::reaper::{self, Terms};
+use crate::reaper::{self, Notice, Options};
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
-/// How long a command may linger once it has given its result.
+/// A command may take this long to exit after it has delivered its result.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Launch {
@@ -27,19 +27,20 @@ pub struct Launch {
     pub dir: PathBuf,
     pub env: Env,
     pub input: Input,
-    /// `None` leaves it unconfined.
+    /// With `None`, the command is not confined.
     pub policy: Option<Policy>,
-    /// It gets a moment to end by itself before it is killed.
+    /// If this is true, the command gets SIGTERM and a moment to exit before it is killed.
     pub gentle: bool,
-    /// On Linux, denials are noticed even if the command prints nothing about them. This slows each opening of a file.
+    /// If this is true, denials on Linux are noticed even if the command prints nothing about them. This slows down
+    /// each `open` call.
     pub watched: bool,
 }
 
 pub enum Input {
     Nothing,
-    /// A prompt may be too long for an argument.
+    /// The command reads this file, because a prompt may be too long for an argument.
     File(PathBuf),
-    /// What `Process::send` is given.
+    /// The command reads the text that is passed to `Process::send`.
     Pipe,
 }
 
@@ -59,7 +60,7 @@ pub enum Stream {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
     Exited(i32),
-    /// It gave its result and then did not exit.
+    /// The command delivered its result and then did not exit.
     Lingered,
     TimedOut(Duration),
     Silent(Duration),
@@ -72,11 +73,11 @@ pub enum Event {
     Ended(Ending),
 }
 
-/// Dropping it ends the command and all its descendants.
+/// A running command. Dropping this value kills the command and all its descendants.
 pub struct Process {
     reaper: Child,
-    /// The task holds the pipe to the reaper.
-    lifeline: AbortOnDropHandle<()>,
+    /// This task owns the pipe to the reaper. Aborting it closes the pipe, and the reaper then kills the command.
+    input_task: AbortOnDropHandle<()>,
     sender: UnboundedSender<String>,
     policy: Option<Policy>,
     denials: Denials,
@@ -86,7 +87,7 @@ pub struct Process {
     lines: VecDeque<(Stream, String)>,
     bounds: Bounds,
     started: Instant,
-    heard: Instant,
+    last_output_at: Instant,
     grace_ends: Option<Instant>,
     bytes: usize,
     exit: Option<i32>,
@@ -98,7 +99,7 @@ struct Pipe<R> {
 }
 
 impl<R: AsyncRead + Unpin> Pipe<R> {
-    /// The number of bytes read, and the lines that they completed.
+    /// Returns the number of bytes read, and the lines that those bytes completed.
     async fn read(&mut self) -> (usize, Vec<String>) {
         let Some(reader) = &mut self.reader else { return std::future::pending().await };
         self.unfinished.reserve(16 << 10);
@@ -118,7 +119,7 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
 
 impl Process {
     pub fn spawn(launch: Launch, bounds: Bounds) -> io::Result<Self> {
-        // The link still works after an upgrade has replaced the file.
+        // This link still works after an upgrade has replaced the program's file.
         let this_program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
         let stdin = match launch.input {
             Input::Nothing => Some("/dev/null".into()),
@@ -126,10 +127,10 @@ impl Process {
             Input::Pipe => None,
         };
         let Launch { dir, policy, gentle, watched, .. } = launch;
-        let terms = Terms { stdin, dir, policy, gentle, watched };
+        let options = Options { stdin, dir, policy, gentle, watched };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
-            .arg(serde_json::to_string(&terms)?)
+            .arg(serde_json::to_string(&options)?)
             .args(launch.command)
             // In the checkout, a relative library path could load an agent's code before it is confined.
             .current_dir("/")
@@ -144,14 +145,14 @@ impl Process {
             (unbounded_channel::<String>(), reaper.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?);
         let write = async move {
             while let Some(text) = unsent.recv().await {
-                // A command that has stopped reading says so by how it ends.
+                // If the command has stopped reading, its exit status reports the problem.
                 let _ = pipe.write_all(text.as_bytes()).await;
             }
         };
         Ok(Self {
-            lifeline: AbortOnDropHandle::new(tokio::spawn(write)),
+            input_task: AbortOnDropHandle::new(tokio::spawn(write)),
             sender,
-            policy: terms.policy,
+            policy: options.policy,
             denials: Denials::default(),
             leftovers: false,
             out: Pipe { reader: reaper.stdout.take(), unfinished: Vec::new() },
@@ -160,7 +161,7 @@ impl Process {
             lines: VecDeque::new(),
             bounds,
             started: Instant::now(),
-            heard: Instant::now(),
+            last_output_at: Instant::now(),
             grace_ends: None,
             bytes: 0,
             exit: None,
@@ -171,37 +172,40 @@ impl Process {
         let _ = self.sender.send(text);
     }
 
-    /// What the sandbox is known to have denied, each with its remedy.
+    /// Returns the certain denials, each with its remedy.
     pub fn denials(&self) -> &[String] {
         &self.denials.certain
     }
 
-    /// What the sandbox was seen to deny, and whether processes were left behind.
+    /// Returns notes about certain and possible denials, and about processes that the command left running.
     pub fn take_notes(&mut self) -> Vec<String> {
         let leftovers =
             std::mem::take(&mut self.leftovers).then(|| "processes that it left running were ended".to_owned());
-        self.denials.notes.drain(..).chain(leftovers).collect()
+        self.denials.take_notes().chain(leftovers).collect()
     }
 
-    /// Says whether what was read so far amounts to a result.
+    /// Records whether the output so far contains a result. If it does, the command has only `GRACE` left to exit.
     pub fn set_finished(&mut self, finished: bool) {
         self.grace_ends = finished.then(|| Instant::now() + GRACE);
     }
 
-    /// Once this has given `Ended`, no process of the command is left.
+    /// Waits for the next line or for the end. After `Ended`, none of the command's processes is left.
     pub async fn next(&mut self) -> Event {
         loop {
             if let Some((stream, line)) = self.lines.pop_front() {
-                if let Some(rest) = line.strip_suffix(reaper::LEFTOVERS).filter(|_| stream == Stream::Err) {
-                    self.leftovers = true;
-                    return Event::Line(stream, rest.to_owned());
+                match Notice::split_from(&line).filter(|_| stream == Stream::Err) {
+                    Some((output, Notice::Leftovers)) => {
+                        self.leftovers = true;
+                        return Event::Line(stream, output.to_owned());
+                    }
+                    Some((output, Notice::Denied(paths))) => {
+                        self.policy.iter().for_each(|policy| self.denials.add_seen(policy, &paths));
+                        self.lines.push_front((stream, output.to_owned()));
+                        continue;
+                    }
+                    None => {}
                 }
-                if let Some((rest, paths)) = reaper::denied_in(&line).filter(|_| stream == Stream::Err) {
-                    self.policy.iter().for_each(|policy| self.denials.add_seen(policy, &paths));
-                    self.lines.push_front((stream, rest.to_owned()));
-                    continue;
-                }
-                self.policy.iter().for_each(|policy| self.denials.hear(policy, &line, stream == Stream::Err));
+                self.policy.iter().for_each(|policy| self.denials.scan_line(policy, &line, stream == Stream::Err));
                 return Event::Line(stream, line);
             }
             let drained = self.out.reader.is_none() && self.err.reader.is_none();
@@ -224,7 +228,7 @@ impl Process {
                     }
                 },
             };
-            (self.bytes, self.heard) = (self.bytes + count, Instant::now());
+            (self.bytes, self.last_output_at) = (self.bytes + count, Instant::now());
             self.lines.extend(lines.into_iter().map(|line| (stream, line)));
         }
     }
@@ -233,14 +237,16 @@ impl Process {
         let Bounds { total, silence, .. } = self.bounds;
         match self.grace_ends {
             Some(end) => (end.min(self.started + total), self.exit.map_or(Ending::Lingered, Ending::Exited)),
-            None if self.heard + silence < self.started + total => (self.heard + silence, Ending::Silent(silence)),
+            None if self.last_output_at + silence < self.started + total => {
+                (self.last_output_at + silence, Ending::Silent(silence))
+            }
             None => (self.started + total, Ending::TimedOut(total)),
         }
     }
 
     pub async fn end(&mut self, ending: Ending) -> Ending {
-        self.lifeline.abort();
-        // Only a process that is stuck in the kernel outlasts SIGKILL this long.
+        self.input_task.abort();
+        // Only a process that is stuck in the kernel survives SIGKILL for this long.
         let _ = timeout(Duration::from_secs(10), self.reaper.wait()).await;
         ending
     }

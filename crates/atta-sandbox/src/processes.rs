@@ -8,7 +8,7 @@ pub(crate) fn all() -> impl Iterator<Item = (Pid, Pid)> {
         let entry = entry.ok()?;
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
+        // The name in parentheses may contain any character. The state and the parent follow it.
         let parent = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
         Some((pid, Pid::from_raw(parent)?))
     })

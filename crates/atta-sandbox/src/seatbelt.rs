@@ -1,4 +1,4 @@
-//! Confinement on macOS, through `sandbox-exec`.
+//! Confines commands on macOS, through `sandbox-exec`.
 
 use std::io;
 use std::path::Path;
@@ -8,7 +8,7 @@ use crate::Policy;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
-/// The last rule that matches decides.
+/// The last rule that matches wins.
 const PRELUDE: &str = r#"(version 1)
 (allow default)
 (deny file-read-data file-write* signal process-info* appleevent-send lsopen job-creation)
@@ -31,7 +31,7 @@ pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
 
 pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
     let (mut command, mut profile, mut count) = (Command::new(PROGRAM), PRELUDE.to_owned(), 0);
-    // Paths go in as parameters, so that none needs quoting.
+    // Paths are passed as parameters, so they need no quoting.
     let mut beneath = |path: &Path| {
         count += 1;
         command.arg("-D").arg(format!("P{count}={}", path.display()));
@@ -40,10 +40,10 @@ pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
     for (paths, writes) in [(&policy.read, false), (&policy.write, true)] {
         for path in paths {
             let place = beneath(path);
-            let holes: String =
+            let exceptions: String =
                 policy.hidden_under(path).map(|hidden| format!(" (require-not {})", beneath(hidden))).collect();
             profile += &format!(
-                "(allow file-read-data{} (require-all {place}{holes}))\n",
+                "(allow file-read-data{} (require-all {place}{exceptions}))\n",
                 if writes { " file-write*" } else { "" }
             );
             if writes {

@@ -1,4 +1,4 @@
-//! The user's settings files that tools need, and the credentials that must stay out of them.
+//! Finds the user's settings files that tools need, and keeps credentials out of them.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ pub(crate) const IN_HOME: &[&str] = &[
     ".config/uv/uv.toml",
 ];
 
-/// Tools look for these in each folder above their project, and many fail on one that they may not read.
+/// Tools look for these files in each folder above their project. Many tools fail if they may not read one.
 const ABOVE_A_PROJECT: &str = ".browserslistrc .cargo/config .cargo/config.toml .clippy.toml .editorconfig .eslintrc \
     .eslintrc.json .golangci.yaml .golangci.yml .node-version .nvmrc .prettierrc .prettierrc.json .python-version \
     .rubocop.yml .ruby-version .ruff.toml .rustfmt.toml .tool-versions .yarnrc .yarnrc.yml clippy.toml package.json \
@@ -32,7 +32,7 @@ pub(crate) fn without_credentials(settings: &str) -> String {
     settings.lines().filter(|line| !has_credential(line)).flat_map(|line| [line, "\n"]).collect()
 }
 
-/// Returns the settings above `folder` that hold no credential. Checkouts usually lie below the user's home.
+/// Returns the settings files above `folder` that contain no credential. Checkouts are usually below the user's home.
 pub(crate) fn above(folder: &Path) -> Vec<PathBuf> {
     // The whole line is searched for a secret's name, because JSON and YAML may have several keys on one line.
     let is_private = |line: &str| has_credential(&format!("{}=", line.replace('=', " ")));

@@ -1,6 +1,6 @@
-//! Finds what a command makes in `/dev/shm`, so that the reaper can remove it when the command ends.
+//! Records what a command creates in `/dev/shm`, so that the reaper can remove it when the command ends.
 //!
-//! Shared memory and semaphores need that folder, and a private copy of it would need a privilege.
+//! Shared memory and semaphores need that folder, and mounting a private copy would need privileges.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,12 @@ use crate::access::Access;
 const FOLDER: &str = "/dev/shm";
 
 pub(crate) struct SharedMemory {
-    /// The folder is known by its device and inode, because a command may reach it through a link.
+    /// The folder is identified by its device and inode, because a command may reach it through a symbolic link.
     identity: Option<(u64, u64)>,
 }
 
 fn identity(folder: &Path) -> Option<(u64, u64)> {
-    folder.metadata().ok().map(|about| (about.dev(), about.ino()))
+    folder.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
 impl SharedMemory {
@@ -25,7 +25,7 @@ impl SharedMemory {
 
     /// Returns the entry that this access would add. An entry that exists already belongs to someone else.
     pub fn new_entry(&self, access: &Access) -> Option<PathBuf> {
-        let is_inside = access.act.may_create() && identity(access.path.parent()?)? == self.identity?;
+        let is_inside = access.operation.may_create() && identity(access.path.parent()?)? == self.identity?;
         let entry = Path::new(FOLDER).join(access.path.file_name().filter(|_| is_inside)?);
         entry.symlink_metadata().is_err().then_some(entry)
     }

@@ -1,4 +1,4 @@
-//! What ordinary projects need to read, and the credentials that lie among it.
+//! Lists the paths that ordinary projects need to read, and the credentials among them that must stay hidden.
 
 use std::path::{Path, PathBuf};
 
@@ -32,7 +32,8 @@ const SYSTEM: &[&str] = &[
     "/private/var/db",
     "/private/var/select",
 ];
-/// `/dev/tty` is never the user's terminal, because the reaper gives that up. On macOS it does not, so it stays closed.
+/// On Linux, `/dev/tty` is never the user's terminal, because the reaper detaches from it. On macOS the reaper does not
+/// detach, so `/dev/tty` is denied.
 const DEVICES: &[&str] = &[
     "/dev/null",
     "/dev/zero",
@@ -45,7 +46,7 @@ const DEVICES: &[&str] = &[
     "/dev/fd",
 ];
 
-/// The C library asks these for users that the password file does not list.
+/// The C library asks these services about users who are not in the password file.
 const NAME_SERVICES: &[&str] = &["/var/lib/sss/pipes/nss", "/run/nscd/socket"];
 
 const SYSTEM_SECRETS: &[&str] = &[
@@ -88,7 +89,7 @@ const HOME_SECRETS: &[&str] = &[
     ".local/share/keyrings",
 ];
 
-/// Toolchains under the home folder, each with the variable that finds it when `HOME` is another.
+/// These toolchains are in the home folder. Each has the variable that locates it when `HOME` is changed.
 const HOME_TOOLS: &[(&str, &str)] = &[
     (".rustup", "RUSTUP_HOME"),
     (".pyenv", "PYENV_ROOT"),
@@ -111,11 +112,11 @@ const HOME_TOOLS: &[(&str, &str)] = &[
     ("sdk", ""),
 ];
 
-/// Of a virtual environment, a conda environment, Go, a JDK and a version manager.
+/// These entries identify a virtual environment, a conda environment, Go, a JDK and a version manager.
 const INSTALLATION_MARKS: &[&str] = &["pyvenv.cfg", "conda-meta", "pkg/tool", "jmods", "shims"];
 const INSTALLATION_PARTS: &[&str] = &["lib", "lib64", "libexec", "share", "include", "conf/security", "codex-path"];
 
-/// These name places to write. Without them, tools write under the private home.
+/// These variables name folders that tools write to. Without them, tools write in the private home.
 const CACHE_VARIABLES: &[&str] = &[
     "CARGO_HOME",
     "GOPATH",
@@ -128,7 +129,7 @@ const CACHE_VARIABLES: &[&str] = &[
     "XDG_DATA_HOME",
 ];
 
-pub(crate) fn baseline(user_home: &Path) -> Policy {
+pub(crate) fn default_policy(user_home: &Path) -> Policy {
     let mut policy = Policy::default();
     SYSTEM_SECRETS.iter().for_each(|path| policy.hide(path));
     HOME_SECRETS.iter().for_each(|path| policy.hide(user_home.join(path)));
@@ -137,14 +138,14 @@ pub(crate) fn baseline(user_home: &Path) -> Policy {
     policy
 }
 
-/// Opens the toolchains that the environment leads to, and keeps them working under a private home.
-pub(crate) fn admit(policy: &mut Policy, env: &mut Env, user_home: &Path) {
+/// Allows reading the toolchains that the environment refers to, and keeps them working with a private home.
+pub(crate) fn allow_toolchains(policy: &mut Policy, env: &mut Env, user_home: &Path) {
     for (folder, variable) in HOME_TOOLS
         .iter()
         .map(|(folder, variable)| (user_home.join(folder), variable))
         .filter(|(folder, _)| folder.exists())
     {
-        policy.offer_read(&folder);
+        policy.allow_read_unless_hidden(&folder);
         if !variable.is_empty() {
             env.entry(variable.into()).or_insert_with(|| folder.into());
         }
@@ -158,58 +159,59 @@ pub(crate) fn admit(policy: &mut Policy, env: &mut Env, user_home: &Path) {
         .filter(|(name, _)| crate::env::names_toolchain(name))
         .flat_map(|(_, value)| std::env::split_paths(value));
     for path in named.filter(|path| path.is_absolute()).collect::<Vec<_>>() {
-        admit_folder(policy, &path, user_home);
-        admit_installation(policy, &path, user_home);
+        allow_folder(policy, &path, user_home);
+        allow_installation(policy, &path, user_home);
     }
 }
 
-/// Java ignores `HOME` and `TMPDIR`, and the folders that it would use are closed.
+/// Java ignores `HOME` and `TMPDIR`, and the sandbox denies its default folders.
 pub(crate) fn redirect_java(env: &mut Env, home: &Path, tmp: &Path) {
     let options = env.entry("JAVA_TOOL_OPTIONS".into()).or_default();
     let own = format!(r#"-Duser.home="{}" -Djava.io.tmpdir="{}" "#, home.display(), tmp.display());
     *options = [own.into(), std::mem::take(options)].into_iter().collect();
 }
 
-/// Opens a program or a script, with the package or folder that it lies in.
-pub(crate) fn admit_file(policy: &mut Policy, file: &Path, user_home: &Path) {
+/// Allows reading a program or a script, and the package or folder that contains it.
+pub(crate) fn allow_file(policy: &mut Policy, file: &Path, user_home: &Path) {
     let file = resolved(file);
-    policy.offer_read(&file);
+    policy.allow_read_unless_hidden(&file);
     let packages = file.ancestors().filter(|dir| dir.ends_with("node_modules")).last();
     if let Some(folder) = packages.or(file.parent()) {
-        admit_folder(policy, folder, user_home);
-        admit_installation(policy, folder, user_home);
+        allow_folder(policy, folder, user_home);
+        allow_installation(policy, folder, user_home);
     }
 }
 
-/// What lies beside a folder of programs. Not all of it, since tools such as `~/.fly` keep their credentials there.
-fn admit_installation(policy: &mut Policy, programs: &Path, user_home: &Path) {
+/// Allows reading the libraries next to a folder of programs. The rest of the parent folder is not allowed by default,
+/// because folders such as `~/.fly` contain credentials.
+fn allow_installation(policy: &mut Policy, programs: &Path, user_home: &Path) {
     let Some(root) = programs
         .parent()
         .filter(|_| (programs.ends_with("bin") || programs.ends_with("shims")) && !programs.ends_with(".local/bin"))
     else {
         return;
     };
-    // A virtual environment's interpreter lies elsewhere.
+    // A virtual environment's interpreter is installed elsewhere.
     if let Some(python) = programs
         .join("python")
         .canonicalize()
         .ok()
         .filter(|python| root.join("pyvenv.cfg").exists() && !python.starts_with(root))
     {
-        admit_file(policy, &python, user_home);
+        allow_file(policy, &python, user_home);
     }
     if INSTALLATION_MARKS.iter().any(|mark| root.join(mark).exists()) {
-        admit_folder(policy, root, user_home);
+        allow_folder(policy, root, user_home);
     } else if root != user_home {
-        INSTALLATION_PARTS.iter().for_each(|part| policy.offer_read(root.join(part)));
+        INSTALLATION_PARTS.iter().for_each(|part| policy.allow_read_unless_hidden(root.join(part)));
     }
 }
 
-/// Never a folder so wide that it would hold the user's own files.
-fn admit_folder(policy: &mut Policy, folder: &Path, user_home: &Path) {
+/// Allows reading a folder, unless it contains the user's home or the temporary folder.
+fn allow_folder(policy: &mut Policy, folder: &Path, user_home: &Path) {
     let (folder, wide): (_, [PathBuf; 3]) =
         (resolved(folder), [user_home.to_owned(), std::env::temp_dir(), "/tmp".into()]);
     if !wide.iter().any(|own| resolved(own).starts_with(&folder)) && !policy.may_read(&folder) {
-        policy.offer_read(folder);
+        policy.allow_read_unless_hidden(folder);
     }
 }

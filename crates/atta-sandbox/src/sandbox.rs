@@ -1,4 +1,4 @@
-//! The surroundings of one step's commands: what they may touch, and a home and a temporary folder of their own.
+//! The sandbox for one step's commands: the paths that they may access, a private home and a temporary folder.
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -10,19 +10,19 @@ use crate::env::Env;
 use crate::files::{self, make_way, remove};
 use crate::{Input, Launch, Policy, settings, toolchains};
 
-/// A socket's path may have only about a hundred bytes, and test runners use most of them.
-const LONGEST_TMP: usize = 32;
+/// A socket's path is limited to about a hundred bytes, and test runners use most of them.
+const MAX_TMP_PATH_BYTES: usize = 32;
 
 pub struct Plan<'a> {
-    /// False when the user has switched the sandbox off.
+    /// This is false if the user has switched the sandbox off.
     pub confined: bool,
-    /// It stands in for the user's home, and so holds the caches.
+    /// Commands use this folder instead of the user's home, so it contains the caches.
     pub home: &'a Path,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
-    /// Closed even beneath a folder that is open.
+    /// These paths are denied even if they are below an allowed folder.
     pub hidden: Vec<PathBuf>,
-    /// The user's own, which is hidden too.
+    /// This is the user's own checkout, which is also hidden.
     pub checkout: Option<&'a Path>,
 }
 
@@ -31,42 +31,43 @@ pub struct Cell {
     home: PathBuf,
     user_home: PathBuf,
     tmp: TempDir,
-    /// Commands may read these settings in the folders above their checkout.
+    /// Commands may read these settings files in the folders above their checkout.
     above: Vec<PathBuf>,
 }
 
 impl Cell {
-    pub fn new(plan: Plan) -> io::Result<Self> {
+    pub fn new(spec: Plan) -> io::Result<Self> {
         let (usual, make) = (std::env::temp_dir(), |at: &Path| tempfile::Builder::new().prefix("atta-").tempdir_in(at));
-        let tmp = match usual.as_os_str().len() > LONGEST_TMP {
+        let tmp = match usual.as_os_str().len() > MAX_TMP_PATH_BYTES {
             true => make(Path::new("/tmp")).or_else(|_| make(&usual))?,
             false => make(&usual)?,
         };
-        let above = if plan.confined { settings::above(plan.home) } else { Vec::new() };
-        let mut cell =
-            Self { policy: None, home: plan.home.to_owned(), user_home: crate::env::user_home(), tmp, above };
-        std::fs::create_dir_all(plan.home)?;
-        if plan.confined {
-            let mut policy = toolchains::baseline(&cell.user_home);
-            plan.hidden.iter().map(PathBuf::as_path).chain(plan.checkout).for_each(|path| policy.hide(path));
-            policy.checkout = plan.checkout.and_then(|path| path.canonicalize().ok());
-            cell.above.iter().for_each(|path| policy.offer_read(path));
-            plan.read.iter().for_each(|path| policy.allow_read(path));
-            plan.write
+        let above = if spec.confined { settings::above(spec.home) } else { Vec::new() };
+        let mut sandbox =
+            Self { policy: None, home: spec.home.to_owned(), user_home: crate::env::user_home(), tmp, above };
+        std::fs::create_dir_all(spec.home)?;
+        if spec.confined {
+            let mut policy = toolchains::default_policy(&sandbox.user_home);
+            spec.hidden.iter().map(PathBuf::as_path).chain(spec.checkout).for_each(|path| policy.hide(path));
+            policy.checkout = spec.checkout.and_then(|path| path.canonicalize().ok());
+            sandbox.above.iter().for_each(|path| policy.allow_read_unless_hidden(path));
+            spec.read.iter().for_each(|path| policy.allow_read(path));
+            spec.write
                 .iter()
                 .map(PathBuf::as_path)
-                .chain([plan.home, cell.tmp.path()])
+                .chain([spec.home, sandbox.tmp.path()])
                 .for_each(|path| policy.allow_write(path));
-            cell.policy = Some(policy);
+            sandbox.policy = Some(policy);
         }
-        Ok(cell)
+        Ok(sandbox)
     }
 
-    /// Puts at `name` what the private home normally has there: nothing, or the user's settings less their credentials.
+    /// Resets `name` in the private home. It becomes a copy of the user's settings without credentials, or is removed.
     pub fn restore(&self, name: &str) -> io::Result<()> {
         let original = self.user_home.join(name);
         match std::fs::read_to_string(&original) {
-            // Cargo would merge a copy with the original that it finds above the checkout, and so repeat each list.
+            // Cargo would merge a copy with the original that it finds above the checkout, and would duplicate each
+            // list.
             Ok(text) if settings::IN_HOME.contains(&name) && !self.above.contains(&original) => {
                 std::fs::write(make_way(&self.home, name)?, settings::without_credentials(&text))
             }
@@ -82,7 +83,7 @@ impl Cell {
         self.tmp.path()
     }
 
-    /// Empties the temporary folder, and puts the user's settings in the private home.
+    /// Empties the temporary folder, and copies the user's settings into the private home.
     pub fn reset(&self) -> io::Result<()> {
         std::fs::set_permissions(self.tmp(), std::fs::Permissions::from_mode(0o700))?;
         std::fs::read_dir(self.tmp())?.try_for_each(|entry| remove(&entry?.path()))?;
@@ -93,7 +94,7 @@ impl Cell {
         &self.home
     }
 
-    /// Makes one of the user's files appear at `name` under the private home, for this launch.
+    /// Links one of the user's files at `name` in the private home, and lets this launch access it.
     pub fn lend(&self, launch: &mut Launch, name: &str, file: &Path, writable: bool) -> io::Result<()> {
         match &mut launch.policy {
             Some(policy) if writable => policy.allow_write(file),
@@ -104,23 +105,24 @@ impl Cell {
         if file.exists() { std::os::unix::fs::symlink(file, place) } else { Ok(()) }
     }
 
-    /// Ends a loan. Gives what a command has put in the link's place instead of writing through it.
+    /// Removes a link that `lend` created. If a command replaced the link with a file, this returns its
+    /// content.
     pub fn take_back(&self, name: &str) -> Option<Vec<u8>> {
         let content = files::read(&self.home, name, 1 << 20);
         remove(&files::inside(&self.home, name)?).and(content).ok()
     }
 
-    /// Files that the command names by their full paths are opened to it.
+    /// Prepares a command to run in the sandbox. It may read the files that its arguments name by absolute path.
     pub fn launch(&self, command: Vec<String>, dir: &Path, mut env: Env) -> Launch {
         let mut policy = self.policy.clone();
         if let Some(policy) = &mut policy {
-            toolchains::admit(policy, &mut env, &self.user_home);
+            toolchains::allow_toolchains(policy, &mut env, &self.user_home);
             for file in command
                 .iter()
                 .map(Path::new)
                 .filter(|path| path.is_absolute() && path.is_file() && !path.starts_with(dir))
             {
-                toolchains::admit_file(policy, file, &self.user_home);
+                toolchains::allow_file(policy, file, &self.user_home);
             }
             toolchains::redirect_java(&mut env, &self.home, self.tmp());
             env.insert("HOME".into(), self.home.clone().into());
