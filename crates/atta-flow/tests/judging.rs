@@ -1,4 +1,4 @@
-//! The rule that judges a check, on reports alone.
+//! Tests the rule that judges a check, using only reports.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -11,7 +11,8 @@ use atta_wire::{CheckResult, CheckStatus, Proof, Unproven};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-/// Each test is its outcome's sign and its name. The exit status is 1 if one of them fails.
+/// Builds a try from words such as `+a` (passed), `-a` (failed), `~a` (skipped) and `!a` (not loaded). The exit status
+/// is 1 if a test fails.
 fn report(tests: &str) -> Try {
     let case = |test: &str| {
         let outcome = match &test[..1] {
@@ -194,7 +195,7 @@ fn a_run_that_began_in_format_1_keeps_its_proof_and_its_passing_tests() {
     assert_eq!(evidence::after(&[proof], &Take::default(), &take, "tree").proofs[0].tests, ["product::test::new"]);
 }
 
-/// A test of the made-up suite. Few names are used, so that there are many namesakes.
+/// A test in the generated suite. There are few names, so many tests share a name.
 #[derive(Debug, Clone)]
 struct Case {
     suite: u8,
@@ -204,7 +205,7 @@ struct Case {
     renamed: bool,
 }
 
-/// `run` goes into each name that varies.
+/// Each varying name depends on `run`.
 fn xml(cases: &[Case], run: u32) -> Try {
     let case = |(index, case): (u32, &Case)| {
         let id =
@@ -250,7 +251,7 @@ fn no_regression_is_ever_excused() {
             regressions.extend((!what.is_empty() && case.outcome == Outcome::Passed).then_some((what, case.varies)));
             head.extend(edited);
         }
-        // As a worker does: the first verdict, and then the one after a second run of the base.
+        // Like a worker, this judges once, and judges again after a second try on the base if there is doubt.
         let (mut known, tries) = (reference(&[xml(&base, 1)]), [xml(&head, 2), xml(&head, 3)]);
         let tries = &tries[..1 + retry as usize];
         let mut judgement = against(&known, tries, &[]);

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Settings;
-use super::shell::{self, Ends, SHELLS, Weight, Words, runs, words};
+use super::shell::{self, ExitOnError, FailureEffect, SHELLS, Words, runs, words};
 
 patterns! {
     SCRIPTS = r#""scripts"[[:space:]]*:[[:space:]]*\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)"#;
@@ -15,7 +14,7 @@ pub const RUNNERS: [&str; 9] =
     ["pytest", "unittest", "vitest", "jest", "mocha", "bats", "nextest", "gotestsum", "rspec"];
 const BUILD_TOOLS: [&str; 9] = ["make", "just", "task", "go", "cargo", "mvn", "mvnw", "gradle", "gradlew"];
 pub const PACKAGE_MANAGERS: [&str; 6] = ["npm", "pnpm", "yarn", "bun", "run-s", "npm-run-all"];
-/// These are shell scripts too, but what they do is known.
+/// These are also shell scripts, but their behaviour is known, so they are not read.
 const WRAPPERS: [&str; 2] = ["gradlew", "mvnw"];
 
 /// A rule of a Makefile.
@@ -24,23 +23,23 @@ pub struct Rule<'a> {
     pub recipe: &'a str,
 }
 
-/// All that a command leads to.
+/// All commands that a check's command runs, directly or through scripts.
 #[derive(Default)]
 pub struct Commands<'a> {
     /// In each chain, a command starts only if those before it succeed. The check's own command comes first.
     pub chains: Vec<Vec<Words<'a>>>,
-    /// The commands whose failure ends a loop, each with the number of rounds.
+    /// A failure of one of these commands ends a loop. Each has the loop's number of iterations.
     pub looped: Vec<(Words<'a>, usize)>,
-    /// The commands of each piece of shell text, with what their failures do to its exit status.
-    pub weighed: Vec<Vec<(Words<'a>, Weight)>>,
+    /// This lists the commands of each piece of shell text, with the effect of a failure on its exit status.
+    pub failure_effects: Vec<Vec<(Words<'a>, FailureEffect)>>,
     pub rules: Vec<Rule<'a>>,
-    /// The commands of each shell script, by its path.
+    /// This maps the path of each shell script to its commands.
     pub scripts: BTreeMap<&'a str, Vec<Words<'a>>>,
 }
 
 impl<'a> Commands<'a> {
-    pub fn follow(command: &'a str, settings: &'a Settings) -> Self {
-        let (files, settings) = (&settings.scripts, settings.text.as_str());
+    /// `settings` is the text of the runners' settings files. `files` maps the path of each shell script to its text.
+    pub fn follow(command: &'a str, settings: &'a str, files: &'a BTreeMap<String, String>) -> Self {
         let pair = |found: regex::Captures<'a>| <(&str, &str)>::from(found.extract().1);
         let mut scripts: BTreeMap<&str, &str> = SCRIPTS
             .captures_iter(settings)
@@ -51,12 +50,12 @@ impl<'a> Commands<'a> {
             .map(|[target, needs, recipe]| (target, Rule { needs: words(needs), recipe }))
             .collect();
         let mut commands = Self::default();
-        let mut pending = VecDeque::from(commands.take(shell::read(command, Ends::Never)));
+        let mut pending = VecDeque::from(commands.record(shell::read(command, ExitOnError::Never)));
         while let Some(chain) = pending.pop_front() {
             for step in chain.iter().filter(|step| runs(step, &PACKAGE_MANAGERS) && !in_other_packages(step)) {
                 for name in step {
                     let Some(script) = scripts.remove(name) else { continue };
-                    pending.extend(commands.take(shell::read(script, Ends::Never)));
+                    pending.extend(commands.record(shell::read(script, ExitOnError::Never)));
                     let after = scripts.remove(format!("post{name}").as_str());
                     pending.extend(after.map(|after| vec![step.clone(), words(after)]));
                 }
@@ -66,7 +65,7 @@ impl<'a> Commands<'a> {
                 let Some((path, text)) = file.filter(|(path, _)| !commands.scripts.contains_key(path.as_str())) else {
                     continue;
                 };
-                let chains = commands.take(read_script(step, text));
+                let chains = commands.record(read_script(step, text));
                 commands.scripts.insert(path, chains.concat());
                 pending.extend(chains);
             }
@@ -75,7 +74,7 @@ impl<'a> Commands<'a> {
             while let Some(goal) = goals.pop() {
                 let Some(rule) = rules.remove(goal) else { continue };
                 goals.extend(&rule.needs);
-                pending.extend(commands.take(shell::read(rule.recipe, Ends::AtLineEnd)));
+                pending.extend(commands.record(shell::read(rule.recipe, ExitOnError::AtLineEnd)));
                 commands.rules.push(rule);
             }
             commands.chains.push(chain);
@@ -83,14 +82,14 @@ impl<'a> Commands<'a> {
         commands
     }
 
-    /// Keeps the script's loops and weights, and returns its chains to be followed.
-    fn take(&mut self, script: shell::Script<'a>) -> Vec<Vec<Words<'a>>> {
+    /// Records the script's loops and failure effects. Returns its chains, which the caller must follow.
+    fn record(&mut self, script: shell::Script<'a>) -> Vec<Vec<Words<'a>>> {
         self.looped.extend(script.looped);
-        self.weighed.push(script.weighed);
+        self.failure_effects.push(script.failure_effects);
         script.chains
     }
 
-    /// Returns true if a command runs tests: itself, as a task, or through a shell script.
+    /// Returns true if a command runs tests directly, as a task, or through a shell script.
     pub fn starts_tests(&self, words: &[&str]) -> bool {
         let script = script_named(words).and_then(|path| self.scripts.get(path));
         is_test(words) || script.is_some_and(|steps| steps.iter().any(|words| is_test(words)))
@@ -100,12 +99,12 @@ impl<'a> Commands<'a> {
         self.chains.iter().flatten().map(Vec::as_slice)
     }
 
-    /// The simple commands that start one of the programs.
+    /// Returns the simple commands that start one of the programs.
     pub fn running(&self, programs: &[&str]) -> impl Iterator<Item = &[&'a str]> {
         self.all().filter(move |words| runs(words, programs))
     }
 
-    /// Whether any command has one of the flags, and does not turn it off with `=false` or `=0`.
+    /// Returns true if a command has one of the flags, and does not turn it off with `=false` or `=0`.
     pub fn has(&self, flags: &[&str]) -> bool {
         self.all().flatten().any(|word| {
             let (flag, value) = word.split_once('=').unwrap_or((word, ""));
@@ -123,13 +122,13 @@ fn is_test(words: &[&str]) -> bool {
     is_runner(words) || (has_tasks && words.iter().any(|word| *word == "test" || word.starts_with("test:")))
 }
 
-/// Such a command runs the scripts of other packages, which are not in the settings.
+/// Returns true if the command runs the scripts of other packages. Those scripts are not in the settings.
 fn in_other_packages(words: &[&str]) -> bool {
     let flags = ["-r", "--recursive", "-F", "--filter", "--workspace", "--workspaces", "workspace", "workspaces"];
     words.iter().take_while(|word| **word != "--").any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
 }
 
-/// The file that a command may run as a shell script.
+/// Returns the file that a command may run as a shell script.
 pub fn script_named<'a>(words: &[&'a str]) -> Option<&'a str> {
     let is_shell = |word: &str| runs(&[word], &SHELLS);
     let program = words.iter().copied().find(|word| !word.contains('=') && !["exec", "env", "time"].contains(word))?;
@@ -149,5 +148,8 @@ fn read_script<'a>(step: &[&str], text: &'a str) -> shell::Script<'a> {
         let at = words.iter().position(|word| runs(&[word], &SHELLS));
         at.is_some_and(|at| shell::has_option(&words[at..], '-', 'e'))
     };
-    shell::read(text, if has_errexit(step) || has_errexit(&first_line) { Ends::Always } else { Ends::Never })
+    shell::read(
+        text,
+        if has_errexit(step) || has_errexit(&first_line) { ExitOnError::Always } else { ExitOnError::Never },
+    )
 }

@@ -1,14 +1,14 @@
-//! Finds out from a JavaScript test file whether a failure came from a hook.
-//! Vitest reports a failed `beforeEach` just like a failed test, and so does Jest when the hook is asynchronous.
+//! Reads a JavaScript test file to find out whether a failure came from a hook. Vitest reports a failed `beforeEach`
+//! like a failed test. Jest does the same if the hook is asynchronous.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::name::Places;
+use super::name::VaryingFolders;
 
 patterns! {
     FRAME = r"^ +(?:❯ (?:[^ /\n]+ )?|at (?:async )?(?:.* \()?)(?:file://)?(.+):([0-9]+):([0-9]+)\)?$";
-    /// Comments and strings are matched so that the brackets and words in them are passed over.
+    /// Comments and strings are matched so that the brackets and words inside them are skipped.
     TOKEN = concat!(
         r#"//.*|/\*(?s:.*?)(?:\*/|\z)|'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|`(?:[^`\\]|\\(?s:.))*`|\\.|\.[[:word:]]+|"#,
         r"(?-u:\b)(?:(?<hook>(?:before|after)(?:Each|All))|(?<test>it|test|describe)(?:\.[[:word:]]+)*) *\(|[()]",
@@ -19,19 +19,19 @@ patterns! {
 type Position = (usize, usize);
 
 pub struct Hooks<'a> {
-    places: &'a Places<'a>,
+    folders: &'a VaryingFolders<'a>,
     source: &'a dyn Fn(&str) -> Option<String>,
     by_file: BTreeMap<String, Vec<Range<Position>>>,
 }
 
 impl<'a> Hooks<'a> {
-    pub fn new(places: &'a Places<'a>, source: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { places, source, by_file: BTreeMap::new() }
+    pub fn new(folders: &'a VaryingFolders<'a>, source: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { folders, source, by_file: BTreeMap::new() }
     }
 
-    /// Whether the outermost frame of the project's own code lies in a hook.
-    pub fn threw(&mut self, stack: &str) -> bool {
-        // A stack that reaches Jest's own call of the test leaves no doubt.
+    /// Returns true if the outermost stack frame in the project's own code is inside a hook.
+    pub fn caused(&mut self, stack: &str) -> bool {
+        // If the stack includes Jest's call of the test body, the failure is certainly not in a hook.
         if stack.contains("at _callCircusTest ") {
             return false;
         }
@@ -41,8 +41,8 @@ impl<'a> Hooks<'a> {
             .filter(|frame| !frame[1].contains("node_modules") && !frame[1].starts_with("node:"));
         let Some(frame) = own.last() else { return false };
         let position = (frame[2].parse().unwrap_or(0), frame[3].parse().unwrap_or(0));
-        let path = self.places.strip(&frame[1]);
-        // A test wrote the stack, so its path must not lead out of the project.
+        let path = self.folders.strip(&frame[1]);
+        // A test controls the stack's text, so a path that leaves the project is not read.
         if path.split('/').any(|part| ["", ".."].contains(&part)) {
             return false;
         }
@@ -52,7 +52,7 @@ impl<'a> Hooks<'a> {
     }
 }
 
-/// A hook ends at its closing bracket. The next test ends it too, in case a bracket was miscounted.
+/// Returns the range of each hook. A hook ends at its closing bracket, or at the next test if a bracket was miscounted.
 fn hooks_in(source: &str) -> Vec<Range<Position>> {
     let (mut hooks, mut open, mut depth) = (Vec::new(), None, 0_usize);
     let (mut position, mut done) = ((1, 1), 0);

@@ -1,5 +1,5 @@
-//! Reads from a failed command's output whether its tests did not load.
-//! A test can throw any error, so an error counts only where a runner reports a failure to load.
+//! Reads a failed command's output to find out whether its tests failed to load. A test can throw any error, so an
+//! error counts only where a runner reports a load failure.
 
 use regex::Regex;
 
@@ -9,27 +9,27 @@ use super::output::{self, SUMMARY, before_first};
 pub enum LoadFailure {
     /// A file does not parse.
     Syntax,
-    /// An import, an export or a symbol does not exist, or something else kept the tests from starting.
+    /// An import, an export or a symbol does not exist, or something else prevented the tests from starting.
     Missing,
 }
 
 patterns! {
-    /// What follows is the output of test bodies.
+    /// The text after this line is the output of test bodies.
     PYTEST_FAILURES = r"^=+ FAILURES =+$";
-    /// Each of these lines opens a runner's account of a file that did not load.
-    OPENS = concat!(
+    /// Each of these lines starts a runner's message about a file that did not load.
+    LOAD_ERROR_START = concat!(
         r"^(_+ )?ERROR collecting |^ImportError while loading conftest |^ImportError: Failed to import test module|",
         r"^  ● Test suite failed to run$|^ FAIL  .* \[ .* \]$|^ Exception during run: |",
         r"^not ok [0-9]+ (bats-gather-tests|setup_file failed|setup_suite)$|^An error occurred while loading ",
     );
-    CLOSES = r"^(_+ .* _+|=+ .* =+|={70}|-{70})$|^  ● |^(FAIL|PASS|Test Suites:) |^⎯+\[|^(not )?ok [0-9]+ ";
+    LOAD_ERROR_END = r"^(_+ .* _+|=+ .* =+|={70}|-{70})$|^  ● |^(FAIL|PASS|Test Suites:) |^⎯+\[|^(not )?ok [0-9]+ ";
     DOES_NOT_PARSE = concat!(
         r"(SyntaxError|IndentationError|TabError):|syntax error|TS1[01][0-9][0-9]:|Transform failed|PARSE_ERROR|",
         r"Parse failure|Failed to parse source",
     );
-    /// Node throws a `SyntaxError` for these too.
+    /// Node also throws a `SyntaxError` for these errors, although the file parses.
     PARSES = r"does not provide an export|Named export .* not found|at JSON\.parse ";
-    NO_BODY = concat!(
+    NO_TEST_RAN = concat!(
         r"^(=+ )?no tests ran in |^_+ ERROR at setup of |^No tests found, exiting|^No test files found, exiting|",
         r"^Error: No test files found|^error: no tests to run|^NO TESTS RAN$",
     );
@@ -37,7 +37,7 @@ patterns! {
     GO_SYNTAX = r"^[^ \n]+\.go:[0-9]+:[0-9]+: (syntax error|expected |missing ','|illegal |.* not terminated)";
     JAVA_BUILD = r"^\[ERROR\] COMPILATION ERROR|^> Compilation (failed|error)";
     JAVA_SYNTAX = r"\.java:.*( expected$|illegal start of|reached end of file while parsing|unclosed |not a statement)";
-    /// A test can run a compiler or a script too, so these count only when no runner came to its end.
+    /// A test can also run a compiler or a script, so these errors count only if no runner printed its summary.
     COMPILER = concat!(
         r"^error: could not compile |(^|[ :])error TS[0-9]+: |^(PHP )?Parse error: |\((LoadError|SyntaxError)\)$|",
         r"^[^ \n]+: (line )?[0-9]+: [Ss]yntax error|^[^ \n]+:[0-9]+:[0-9]+: (fatal )?error: |: undefined reference to ",
@@ -46,7 +46,7 @@ patterns! {
         r"(^|: )error: (expected|unexpected|unknown start|mismatched closing|this file contains an unclosed)|",
         r"^error(\[E[0-9]+\])?: unterminated|error TS1[01][0-9][0-9]: |Parse error: |[Ss]yntax ?[Ee]rror",
     );
-    /// An error that nobody caught starts at the margin. Node's TAP output turns it into a comment.
+    /// An uncaught error starts in the first column. Node's TAP output turns it into a comment.
     NODE_SYNTAX = concat!(
         r"^(# )?SyntaxError( \[[A-Z_]+\])?: .*\n(# )? +at (.*\.)?",
         r"(wrapSafe|compileSourceTextModule|internalCompileFunction|compileFunction|moduleStrategy|parseTypeScript) ",
@@ -56,13 +56,13 @@ patterns! {
         r"SyntaxError: (The requested module .* does not provide an export|Named export .* not found))",
     );
     NODE_FILE_FAILED = r"^  (error: )?'test failed'$";
-    /// Python points at a file that does not parse with a frame that names no function.
+    /// Python reports a file that does not parse with a stack frame that has no function name.
     PYTHON_SYNTAX = r#"^  File "[^<\n].*", line [0-9]+\n(    .*\n)*(SyntaxError|IndentationError|TabError): "#;
     PYTHON_MISSING = r#", in <module>\n(    .*\n)*(ImportError|ModuleNotFoundError): "#;
     PYTHON_TEST_FRAME = r#"^  File ".*", line [0-9]+, in test"#;
 }
 
-/// Says why some tests did not load. It is `None` when all that failed were the bodies of tests.
+/// Returns the reason why some tests did not load, or `None` if only test bodies failed.
 pub fn load_failure(output: &str) -> Option<LoadFailure> {
     let found: Vec<LoadFailure> = output::streams(output).values().flat_map(|stream| failures(stream)).collect();
     found.iter().find(|failure| **failure == LoadFailure::Syntax).or(found.first()).copied()
@@ -75,9 +75,9 @@ fn failures(whole: &str) -> Vec<LoadFailure> {
     let crash = |syntax: &Regex, missing: &Regex| {
         (syntax.is_match(output) || missing.is_match(output)).then(|| kind(syntax.is_match(output)))
     };
-    let accounts = OPENS.split(output).skip(1).map(|rest| before_first(&CLOSES, rest));
+    let messages = LOAD_ERROR_START.split(output).skip(1).map(|rest| before_first(&LOAD_ERROR_END, rest));
     let mut found: Vec<LoadFailure> =
-        accounts.map(|account| kind(DOES_NOT_PARSE.is_match(account) && !PARSES.is_match(account))).collect();
+        messages.map(|message| kind(DOES_NOT_PARSE.is_match(message) && !PARSES.is_match(message))).collect();
     found.extend(build(&GO_BUILD, &GO_SYNTAX));
     found.extend(build(&JAVA_BUILD, &JAVA_SYNTAX));
     let no_runner_ended =
@@ -89,7 +89,7 @@ fn failures(whole: &str) -> Vec<LoadFailure> {
         found.extend(crash(&PYTHON_SYNTAX, &PYTHON_MISSING));
         found.extend(build(&COMPILER, &COMPILER_SYNTAX));
     }
-    if output.len() == whole.len() && NO_BODY.is_match(output) {
+    if output.len() == whole.len() && NO_TEST_RAN.is_match(output) {
         found.push(LoadFailure::Missing);
     }
     found

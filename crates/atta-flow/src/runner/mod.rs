@@ -11,6 +11,7 @@ macro_rules! patterns {
 }
 
 mod commands;
+mod detect;
 mod hooks;
 mod load;
 mod name;

@@ -1,5 +1,5 @@
-//! Tells a test whose body failed from one that failed elsewhere.
-//! Each sign is looked for only where the runner puts it, because a test's own message can say anything.
+//! Distinguishes a test whose body failed from a test that failed outside its body. Each marker is searched for only
+//! where the runner writes it, because a test's own message can contain any text.
 
 use super::Outcome;
 use super::name::SCRIPT;
@@ -16,7 +16,7 @@ patterns! {
         r#"\A(Error: )?thrown: "Exceeded timeout of .* for a hook|\AError: Failing test passed even though"#,
     );
     VITEST_HOOK = r"\A(Hook timed out in [0-9]+ms\.|Expect test to fail\z)";
-    /// Bats lists the calls from the innermost to the outermost, which closes the bracket.
+    /// Bats lists the calls from innermost to outermost. The outermost call ends with the closing bracket.
     BATS_HOOK = r"\A\((?:from function .*,\n )*from function `(setup|teardown)(_file|_suite)?' in .*\)$";
     JAVA_FRAME = r"^[ \t]+at (?:[^ /(\n]*/)*([^ (\n]+)\.([^.(\n]*[^.( \n])\(";
     JAVA_HOOK = concat!(
@@ -25,7 +25,7 @@ patterns! {
     );
 }
 
-/// One `<failure>` or `<error>`, with the case that holds it.
+/// One `<failure>` or `<error>`, with the attributes of its test case.
 struct Failure<'a> {
     name: &'a str,
     class: &'a str,
@@ -42,7 +42,7 @@ pub fn of(case: Element) -> Outcome {
     if skipped.is_some_and(|skipped| skipped.attribute("type") == "todo") {
         return Outcome::Skipped;
     }
-    // The first failure decides, because a hook that cleans up after a failed body often fails too.
+    // The first failure decides, because a clean-up hook often also fails after a failed body.
     let Some(failure) = case.children().find(|child| ["failure", "error"].contains(&child.tag())) else {
         return match case.attribute("status") {
             "failed" | "fail" | "failure" | "errored" | "error" => Outcome::Failed,
@@ -80,7 +80,8 @@ fn jest(failure: &Failure) -> bool {
         || JEST_HOOK.is_match(failure.text)
 }
 
-/// Vitest names a file that did not load after the file. A title that only ends like a file has spaces.
+/// Vitest reports a file that did not load as a test with the file's name. A title that merely ends like a file name
+/// contains spaces.
 fn vitest(failure: &Failure) -> bool {
     let is_file = failure.name == failure.class && SCRIPT.is_match(failure.name);
     (is_file && (!failure.name.contains(' ') || failure.name.contains(".test.") || failure.name.contains(".spec.")))
@@ -110,11 +111,11 @@ fn nextest(failure: &Failure) -> bool {
     failure.kind == "execution failure" || failure.class.starts_with("@setup-script:")
 }
 
-/// A parent that failed with its subtest is not outside its body, because that body ran the subtest.
+/// A parent test that failed because of its subtest failed in its body, because the body ran the subtest.
 fn go(failure: &Failure) -> bool {
     // gotestsum reports each failure of a whole package, such as a failed build, under this name.
     let is_package = failure.name == "TestMain" && !failure.text.starts_with("=== RUN");
-    // A parallel test was still waiting for its turn when its package crashed.
+    // A parallel test was still paused when its package crashed.
     let never_resumed = failure.text.lines().last().is_some_and(|line| line.starts_with("=== PAUSE "));
     (failure.message == "Failed" && (is_package || never_resumed))
         || ["[build failed]", "[setup failed]"].contains(&failure.name)
@@ -128,7 +129,7 @@ fn java(failure: &Failure) -> bool {
         return true;
     }
     let Some(&(outermost_class, outermost_method)) = frames.last() else { return false };
-    // Surefire gives a failure of the whole class the class's name or none, and Gradle a name of its own.
+    // For a failure of the whole class, Surefire uses the class's name or no name. Gradle uses special names.
     if ["", failure.class, "executionError", "classMethod"].contains(&failure.name) {
         return true;
     }
@@ -138,13 +139,13 @@ fn java(failure: &Failure) -> bool {
     }
     let junit = || frames.iter().filter(|frame| frame.0.starts_with("org.junit."));
     if junit().any(|frame| frame.1 == "invokeExplosively" || frame.0.contains(".descriptor.")) {
-        // JUnit 4 calls a hook straight from these classes, and a body through other statements.
+        // JUnit 4 calls a hook directly from these classes, and calls a body through other statements.
         let mut callers = frames.windows(2).filter(|pair| pair[0].1 == "invokeExplosively").map(|pair| pair[1].0);
         return junit().any(|frame| JAVA_HOOK.is_match(frame.1))
             || callers.any(|class| class.ends_with(".RunBefores") || class.ends_with(".RunAfters"));
     }
-    // Surefire 2 cuts the stack down to the test's class, so the last frame is the method that JUnit called.
-    // A display name is no method's name, and a lambda may run on another thread.
+    // Surefire 2 trims the stack to the test's class, so the last frame is the method that JUnit called. That does not
+    // work for a display name, which is not a method name, or for a lambda, which may run on another thread.
     let is_method = method.chars().all(|c| c.is_alphanumeric() || c == '_');
     outermost_class == failure.class && is_method && !outermost_method.starts_with("lambda$")
 }

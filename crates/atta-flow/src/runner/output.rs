@@ -1,12 +1,12 @@
-//! Prepares a command's output for reading.
+//! Normalises a command's output before it is parsed.
 
 use std::collections::BTreeMap;
 
 patterns! {
     ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]";
-    /// pnpm and Turborepo put the package and the script before each line.
+    /// pnpm and Turborepo prefix each line with the package and the script.
     PREFIX = r"\A([^ :]+[ :]test[[:word:]:-]*):(?: |\z)";
-    /// One of these lines ends each run of a runner. Bats prints its line at the start.
+    /// A runner prints one of these lines each time it finishes. Bats prints its line at the start.
     pub SUMMARY = concat!(
         r"^(?:=+ )?(?:[0-9]+ [a-z ]+, )*[0-9]+ [a-z ]+ in [0-9.]+s(?: \(.*\))?(?: =+)?$|^Ran [0-9]+ tests? in |",
         r"^ Test Files  |^Test Suites: |^  [0-9]+ passing \(|^[#ℹ] tests [0-9]+$|\A1\.\.[0-9]+$|",
@@ -15,7 +15,7 @@ patterns! {
     );
 }
 
-/// The output without colours, by the package that wrote it. Lines of no package are under the empty name.
+/// Removes colours and splits the output by package. Lines that belong to no package have the empty name.
 pub fn streams(output: &str) -> BTreeMap<String, String> {
     let mut streams = BTreeMap::from([(String::new(), String::new())]);
     for line in ESCAPE.replace_all(output, "").lines() {
@@ -28,12 +28,12 @@ pub fn streams(output: &str) -> BTreeMap<String, String> {
     streams
 }
 
-/// The text after the last match, or all of it.
+/// Returns the text after the last match, or all of the text if nothing matches.
 pub fn after_last<'a>(pattern: &regex::Regex, text: &'a str) -> &'a str {
     pattern.find_iter(text).last().map_or(text, |last| &text[last.end()..])
 }
 
-/// The text before the first match, or all of it.
+/// Returns the text before the first match, or all of the text if nothing matches.
 pub fn before_first<'a>(pattern: &regex::Regex, text: &'a str) -> &'a str {
     pattern.find(text).map_or(text, |first| &text[..first.start()])
 }

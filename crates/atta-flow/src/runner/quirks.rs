@@ -1,39 +1,11 @@
-//! Corrects what a runner reports in a misleading way, where one case alone does not show it.
+//! Corrects misleading results in a report, in cases that can only be seen by comparing several test cases.
 
 use std::collections::BTreeSet;
 
 use super::Outcome;
+use super::detect::Runner;
 use super::hooks::Hooks;
 use super::xml::Element;
-
-/// The runners whose reports need more than the common rules.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Runner {
-    Pytest,
-    Vitest,
-    Jest,
-    Node,
-    Surefire,
-    Other,
-}
-
-impl Runner {
-    /// Users can change a report's labels, so the order of a suite's attributes is taken as a sign too.
-    pub fn of(root: Element) -> Self {
-        let suite = root.child("testsuite").unwrap_or(root);
-        let begins = |keys: &str| suite.keys().take(keys.split(' ').count()).eq(keys.split(' '));
-        match root.attribute("name") {
-            "vitest tests" => Self::Vitest,
-            _ if begins("name timestamp hostname tests failures errors skipped time") => Self::Vitest,
-            "jest tests" => Self::Jest,
-            _ if begins("name errors failures skipped timestamp time tests") => Self::Jest,
-            _ if begins("name time disabled errors tests") => Self::Node,
-            _ if begins("name errors failures skipped tests time timestamp hostname") => Self::Pytest,
-            _ if root.attribute("xsi:noNamespaceSchemaLocation").contains("surefire") => Self::Surefire,
-            _ => Self::Other,
-        }
-    }
-}
 
 pub struct Entry<'a> {
     pub name: String,
@@ -46,12 +18,12 @@ pub struct Entry<'a> {
 pub fn correct(entries: &mut Vec<Entry>, runner: Runner, hooks: &mut Hooks) {
     match runner {
         Runner::Pytest => drop_pytest_repeats(entries),
-        // jest-junit reports a file that did not load twice.
+        // jest-junit writes two cases for a file that did not load.
         Runner::Jest => entries.dedup_by(|second, first| {
             first.name == second.name && first.element.child("error").is_some() && second.outcome == Outcome::Unloaded
         }),
         Runner::Vitest => {
-            // A clock that is too coarse would give the time 0 to tests that did run.
+            // With a coarse clock, tests that did run would also have the time 0.
             let fine_clock =
                 entries.iter().any(|e| e.outcome >= Outcome::Failed && e.element.attribute("time").len() > 8);
             for file in entries.chunk_by_mut(|a, b| a.suite == b.suite) {
@@ -63,17 +35,17 @@ pub fn correct(entries: &mut Vec<Entry>, runner: Runner, hooks: &mut Hooks) {
         }
         Runner::Node | Runner::Surefire | Runner::Other => {}
     }
-    if matches!(runner, Runner::Jest | Runner::Vitest) {
+    if runner.hides_hook_failures() {
         for entry in entries.iter_mut().filter(|entry| entry.outcome == Outcome::Failed) {
-            if entry.element.child("failure").is_some_and(|failure| hooks.threw(failure.text())) {
+            if entry.element.child("failure").is_some_and(|failure| hooks.caused(failure.text())) {
                 entry.outcome = Outcome::Unloaded;
             }
         }
     }
 }
 
-/// pytest-rerunfailures writes each failed try but the last as a passing case.
-/// pytest itself writes a failed test again when its teardown fails too.
+/// Removes duplicate cases. pytest-rerunfailures reports each failed try except the last as a passing case. pytest
+/// itself reports a failed test a second time if its teardown also fails.
 fn drop_pytest_repeats(entries: &mut Vec<Entry>) {
     let mut later = BTreeSet::new();
     entries.reverse();
@@ -100,7 +72,7 @@ fn mark_vitest_blocks(file: &mut [Entry]) {
     }
 }
 
-/// When Vitest bails, it writes the tests that it did not reach as passing in no time.
+/// When Vitest bails, it reports the tests that it did not reach as passed, with the time 0.
 fn mark_vitest_unrun(file: &mut [Entry]) {
     let unfailed = file.iter_mut().rev().skip_while(|entry| entry.outcome == Outcome::Unloaded);
     for entry in unfailed.take_while(|entry| entry.element.attribute("time") == "0") {

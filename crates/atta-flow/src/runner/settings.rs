@@ -1,4 +1,4 @@
-//! Gathers the files that say what a check's command runs, and when it stops.
+//! Reads the files that determine what a check's command runs, and when it stops.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,7 +41,7 @@ const FILES: &[&str] = &[
     "Makefile",
 ];
 
-/// How far scripts that start other scripts are followed.
+/// Scripts that start other scripts are followed to this depth.
 const SCRIPT_DEPTH: usize = 4;
 
 patterns! {
@@ -50,14 +50,14 @@ patterns! {
 
 #[derive(Default)]
 pub struct Settings {
-    /// The runners' settings files, each starting on a new line.
+    /// This is the text of the runners' settings files. Each file starts on a new line.
     pub(super) text: String,
-    /// The shell scripts that the command leads to, by the path that starts them.
+    /// These are the shell scripts that the command runs, keyed by the path that starts them.
     pub(super) scripts: BTreeMap<String, String>,
 }
 
 impl Settings {
-    /// `source` gives the text of a file. Its path is relative to the check's folder, and has no `..`.
+    /// `source` returns the text of a file. The path is relative to the check's folder, and has no `..`.
     pub fn read(command: &str, source: &dyn Fn(&str) -> Option<String>) -> Self {
         let text = |path: &str| {
             let parts: Vec<&str> = path.split('/').filter(|part| *part != ".").collect();
@@ -69,7 +69,7 @@ impl Settings {
         let mut settings = Self { text: files.join("\n"), scripts: BTreeMap::new() };
         let folders: Vec<&str> = FOLDER.captures_iter(command).map(|cd| cd.extract::<1>().1[0]).collect();
         let script = |path: &str, known: &BTreeMap<String, String>| {
-            // A path that starts with a variable is usually meant from the root, or from a script's own folder.
+            // A path that starts with a variable is usually relative to the root or to a script's own folder.
             let (start, rest) = path.split_once('/').unwrap_or_default();
             let path = if start.contains('$') { rest } else { path };
             let beside = known.keys().filter(|_| start.contains('$')).filter_map(|own| Some(own.rsplit_once('/')?.0));
@@ -79,7 +79,7 @@ impl Settings {
         };
         let mut asked = BTreeSet::new();
         for _ in 0..SCRIPT_DEPTH {
-            let commands = Commands::follow(command, &settings);
+            let commands = Commands::follow(command, &settings.text, &settings.scripts);
             let named = commands.all().filter_map(script_named).filter(|path| asked.insert((*path).to_owned()));
             let found: Vec<_> =
                 named.filter_map(|path| Some((path.to_owned(), script(path, &settings.scripts)?))).collect();

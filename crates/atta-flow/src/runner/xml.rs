@@ -1,4 +1,4 @@
-//! A forgiving XML reader. Runners copy whatever a test prints into their reports, though XML forbids much of it.
+//! A lenient XML reader. Runners copy test output into their reports, including characters that XML forbids.
 
 use std::borrow::Cow;
 
@@ -12,10 +12,10 @@ patterns! {
     REFERENCE = r"(?-u)&(#x|#|)(\w+);";
 }
 
-/// The elements in the order in which they open. The list is flat, so that no depth can overflow the stack.
+/// An XML document. Its elements are in a flat list in opening order, so deep nesting cannot overflow the stack.
 pub struct Document {
     elements: Vec<Stored>,
-    /// Whether some bytes were not valid in the encoding. Each such place holds U+FFFD.
+    /// This is true if some bytes were invalid in the encoding. They were replaced with U+FFFD.
     pub damaged: bool,
     pub encoding: &'static str,
 }
@@ -24,7 +24,7 @@ struct Stored {
     tag: String,
     attributes: Vec<(String, String)>,
     text: String,
-    /// The index of the first element after this one's descendants.
+    /// This is the index of the first element after this element's descendants.
     end: usize,
 }
 
@@ -57,7 +57,7 @@ impl Document {
                 Event::CData(text) => text.into_inner(),
                 Event::GeneralRef(name) => unescape(&format!("&{};", name.into_inner())).into_owned().into(),
                 Event::Eof => break,
-                // A DOCTYPE is skipped with the rest, so its entities are never expanded.
+                // A DOCTYPE is skipped like all other events, so its entities are never expanded.
                 _ => continue,
             };
             if let Some(&inner) = open.last() {
@@ -71,7 +71,7 @@ impl Document {
         }
     }
 
-    /// There are several when a command has appended one report to another.
+    /// Returns the root elements. There are several if a command appended one report to another.
     pub fn roots(&self) -> impl Iterator<Item = Element<'_>> {
         self.siblings(0, self.elements.len())
     }
@@ -126,7 +126,7 @@ impl<'a> Element<'a> {
     }
 }
 
-/// The encoding that the XML declaration gives. A byte-order mark overrides it when the bytes are decoded.
+/// Returns the encoding in the XML declaration. A byte-order mark overrides it when the bytes are decoded.
 fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
     match (bytes, DECLARED.captures(&head)) {
@@ -141,7 +141,7 @@ fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
                 "latin1" => "latin1",
                 _ => &declared[1],
             };
-            // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+            // If the declaration is readable as ASCII, the file is not UTF-16, whatever it declares.
             Encoding::for_label_no_replacement(label.as_bytes())
                 .map(Encoding::output_encoding)
                 .ok_or_else(|| format!("it declares the unknown encoding `{}`", &declared[1]))
@@ -149,7 +149,8 @@ fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
     }
 }
 
-/// The library's own function refuses `&#0;` and unknown entities. Here, what cannot be resolved stays as written.
+/// Resolves references, and leaves unknown ones unchanged. The library's function would reject `&#0;` and unknown
+/// entities.
 fn unescape(text: &str) -> Cow<'_, str> {
     REFERENCE.replace_all(text, |found: &Captures| {
         let character = |radix| u32::from_str_radix(&found[2], radix).ok().and_then(char::from_u32).map(String::from);

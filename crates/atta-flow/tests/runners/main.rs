@@ -1,7 +1,7 @@
-//! Runs real test runners on the small projects in `projects/`, and checks what atta reads from each run.
+//! Runs real test runners on the small projects in `projects/`, and checks what atta reads from their results.
 //!
-//! In a project, `== file PATH` starts a file and `== run COMMAND` starts a run. Under a run stands what must be
-//! read from it: the cases of `report.xml` by name, why it stopped early, and why its tests did not load.
+//! In a project, `== file PATH` starts a file and `== run COMMAND` starts a command. The lines under a command are the
+//! expected result: the cases of `report.xml` sorted by name, why it stopped early, and why its tests did not load.
 
 #![allow(clippy::disallowed_methods, reason = "these tests read what real programs write to files")]
 
@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use atta_flow::runner::{Settings, load_failure, read_report_with, stopped_early};
 use atta_testbed::{have, tools};
 
-/// The folders under `.tools/runners` that hold programs.
+/// These folders under `.tools/runners` contain programs.
 const PROGRAMS: [&str; 5] =
     ["python/bin", "npm/node_modules/.bin", "npm/node_modules/bats/bin", "conda/bin", "debian/usr/bin"];
 
@@ -29,14 +29,14 @@ fn shell(command: &str, folder: &Path) -> Command {
     shell.env_clear().envs(kept.iter().filter_map(|key| Some((key, std::env::var_os(key)?))));
     shell.env("PATH", std::env::join_paths(path).unwrap()).env("RUNNERS", &runners).env("LC_ALL", "C.UTF-8");
     shell.env("TMPDIR", folder.with_file_name("tmp")).env("npm_config_update_notifier", "false");
-    // Go's standard library takes seconds to compile, so its cache outlives the test.
+    // Go's standard library takes seconds to compile, so its cache is kept between tests.
     shell.env("GOCACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("go"));
     shell.envs([("GOPROXY", "off"), ("GOTOOLCHAIN", "local"), ("CGO_ENABLED", "0")]);
     shell.env("MAVEN_OPTS", format!("-XX:TieredStopAtLevel=1 -Dmaven.repo.local={}", repository.display()));
     shell
 }
 
-/// Gives what atta reads from the run, and the run's output.
+/// Runs the command. Returns what atta reads from its results, and its output.
 fn observe(command: &str, folder: &Path) -> (String, String) {
     let ended = shell(command, folder).output().unwrap();
     let output = String::from_utf8_lossy(&ended.stdout).into_owned();
@@ -55,7 +55,7 @@ fn observe(command: &str, folder: &Path) -> (String, String) {
     (lines.collect(), output)
 }
 
-/// `needs` are programs on the PATH, or paths under `.tools/runners`.
+/// `needs` lists programs on the PATH, or paths under `.tools/runners`.
 fn check(project: &str, needs: &[&str]) {
     let scratch = tempfile::tempdir().unwrap();
     let folder = scratch.path().canonicalize().unwrap().join("project");

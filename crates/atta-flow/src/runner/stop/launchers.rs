@@ -1,11 +1,11 @@
-//! Early stops of the programs that start several runners: Maven, Gradle, pnpm, Turborepo, make and the shell.
+//! Detects early stops of programs that start several runners: Maven, Gradle, pnpm, Turborepo, make and the shell.
 
 use std::collections::BTreeMap;
 
-use super::{Run, number};
+use super::execution::{Execution, number};
 use crate::runner::commands::is_runner;
 use crate::runner::output::{SUMMARY, after_last};
-use crate::runner::shell::is_setting;
+use crate::runner::shell::is_shell_setup;
 
 patterns! {
     MAVEN_SKIPPED = r"^\[INFO\] (.*?) \.* ?SKIPPED$";
@@ -20,24 +20,24 @@ patterns! {
     MAKE = r"^g?make(?:\[[0-9]+\])?: \*\*\* \[(?:.*: )?(.*)\] Error [0-9]+$";
 }
 
-/// `streams` holds each package's output, and the launcher's own.
-pub fn gave_up(run: &Run, streams: &BTreeMap<String, String>) -> Option<String> {
-    let ending = after_last(&SUMMARY, run.output);
-    (maven(run, ending).or_else(|| gradle(run, ending)))
-        .or_else(|| pnpm(run, ending, streams))
-        .or_else(|| turbo(run, ending, streams.len() - 1))
-        .or_else(|| make(run, ending))
-        .or_else(|| chain(run))
+/// `streams` has the output of each package, and the launcher's own output.
+pub fn stopped(execution: &Execution, streams: &BTreeMap<String, String>) -> Option<String> {
+    let ending = after_last(&SUMMARY, execution.output);
+    (maven(execution, ending).or_else(|| gradle(execution, ending)))
+        .or_else(|| pnpm(execution, ending, streams))
+        .or_else(|| turbo(execution, ending, streams.len() - 1))
+        .or_else(|| make(execution, ending))
+        .or_else(|| chain(execution))
 }
 
-fn maven(run: &Run, ending: &str) -> Option<String> {
+fn maven(execution: &Execution, ending: &str) -> Option<String> {
     let reactor = ending.rsplit_once("[INFO] Reactor Summary").map(|(_, modules)| modules);
     if let Some(module) = reactor.and_then(|modules| MAVEN_SKIPPED.captures(modules)) {
         return Some(format!("Maven skipped the module `{}`", &module[1]));
     }
     let before_failsafe = ending.contains("Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin")
-        && run.settings.contains("maven-failsafe-plugin")
-        && run.commands.has(&["verify", "install", "integration-test"]);
+        && execution.settings.contains("maven-failsafe-plugin")
+        && execution.commands.has(&["verify", "install", "integration-test"]);
     let reason = match () {
         () if MAVEN_CRASH.is_match(ending) => "Maven's test process crashed or ran out of time",
         // With --quiet, Maven does not list its modules.
@@ -48,55 +48,59 @@ fn maven(run: &Run, ending: &str) -> Option<String> {
     Some(reason.to_owned())
 }
 
-fn gradle(run: &Run, ending: &str) -> Option<String> {
+fn gradle(execution: &Execution, ending: &str) -> Option<String> {
     let task = GRADLE.captures(ending)?;
-    let several_projects = task[1].matches(':').count() > 1 || GRADLE_PROJECTS.is_match(run.settings);
-    (several_projects && !run.commands.has(&["--continue"])).then(|| format!("Gradle stopped at `{}`", &task[1]))
+    let several_projects = task[1].matches(':').count() > 1 || GRADLE_PROJECTS.is_match(execution.settings);
+    (several_projects && !execution.commands.has(&["--continue"])).then(|| format!("Gradle stopped at `{}`", &task[1]))
 }
 
-fn pnpm(run: &Run, ending: &str, streams: &BTreeMap<String, String>) -> Option<String> {
+fn pnpm(execution: &Execution, ending: &str, streams: &BTreeMap<String, String>) -> Option<String> {
     let ended = streams.values().filter(|stream| matches!(stream.lines().last(), Some("Done" | "Failed"))).count();
-    let some_left = match PNPM_SCOPE.captures(run.output) {
+    let some_left = match PNPM_SCOPE.captures(execution.output) {
         Some(scope) => ended.max(1) < number(&scope[1]),
-        None => run.commands.running(&["pnpm"]).flatten().any(|word| ["-r", "--recursive"].contains(word)),
+        None => execution.commands.running(&["pnpm"]).flatten().any(|word| ["-r", "--recursive"].contains(word)),
     };
     (some_left && PNPM.is_match(ending)).then(|| "pnpm stopped at the first package that failed".to_owned())
 }
 
-fn turbo(run: &Run, ending: &str, started: usize) -> Option<String> {
+fn turbo(execution: &Execution, ending: &str, started: usize) -> Option<String> {
     let [successful, total, failed] = TURBO.captures(ending)?.extract().1;
     let cancelled = number(successful).saturating_add(failed.split(", ").count()) < number(total);
-    let unstarted = TURBO_SCOPE.captures(run.output).is_some_and(|scope| started.max(1) < number(&scope[1]));
-    let goes_on = run.commands.all().flatten().any(|word| ["--continue", "--continue=always"].contains(word));
-    ((cancelled || unstarted) && !goes_on).then(|| "Turborepo stopped at the first package that failed".to_owned())
+    let unstarted = TURBO_SCOPE.captures(execution.output).is_some_and(|scope| started.max(1) < number(&scope[1]));
+    let continues = execution.commands.all().flatten().any(|word| ["--continue", "--continue=always"].contains(word));
+    ((cancelled || unstarted) && !continues).then(|| "Turborepo stopped at the first package that failed".to_owned())
 }
 
-fn make(run: &Run, ending: &str) -> Option<String> {
+fn make(execution: &Execution, ending: &str) -> Option<String> {
     let target = MAKE.captures_iter(ending).last()?.extract::<1>().1[0];
-    let goes_on = run.commands.has(&["-k", "--keep-going"]);
-    let later_goal = run.commands.running(&["make"]).any(|words| {
+    let continues = execution.commands.has(&["-k", "--keep-going"]);
+    let later_goal = execution.commands.running(&["make"]).any(|words| {
         let mut later = words.iter().skip_while(|word| **word != target).skip(1);
         later.any(|word| word.starts_with(char::is_alphabetic) && !word.contains('='))
     });
-    let later_step = run.commands.rules.iter().any(|rule| {
+    let later_step = execution.commands.rules.iter().any(|rule| {
         let at = rule.needs.iter().position(|need| *need == target);
-        at.is_some_and(|at| !rule.recipe.is_empty() || (at + 1 < rule.needs.len() && !goes_on))
+        at.is_some_and(|at| !rule.recipe.is_empty() || (at + 1 < rule.needs.len() && !continues))
     });
-    (later_step || (later_goal && !goes_on)).then(|| format!("make stopped at `{target}`"))
+    (later_step || (later_goal && !continues)).then(|| format!("make stopped at `{target}`"))
 }
 
-/// In `a && b`, after `set -e`, or in a recipe of two lines, a failing test in the first keeps the second from starting.
-fn chain(run: &Run) -> Option<String> {
-    let tests = |words: &[&str]| run.commands.starts_tests(words);
-    // Each runner that ran has left a summary.
-    let ended = SUMMARY.find_iter(run.output).count();
-    let runners = run.commands.all().filter(|words| is_runner(words)).count();
-    let is_cut_short = |rounds: usize| rounds > 1 && ended < rounds.saturating_add(runners.saturating_sub(1));
-    if let Some((words, _)) = run.commands.looped.iter().find(|(words, rounds)| tests(words) && is_cut_short(*rounds)) {
+/// In `a && b`, after `set -e`, or in a recipe with two lines, a failing test in the first command prevents the second
+/// from starting.
+fn chain(execution: &Execution) -> Option<String> {
+    let tests = |words: &[&str]| execution.commands.starts_tests(words);
+    // Each runner that ran has printed a summary.
+    let ended = SUMMARY.find_iter(execution.output).count();
+    let runners = execution.commands.all().filter(|words| is_runner(words)).count();
+    let is_cut_short =
+        |iterations: usize| iterations > 1 && ended < iterations.saturating_add(runners.saturating_sub(1));
+    if let Some((words, _)) =
+        execution.commands.looped.iter().find(|(words, iterations)| tests(words) && is_cut_short(*iterations))
+    {
         return Some(format!("the loop over `{}` ends at the first failure", words.join(" ")));
     }
-    run.commands.chains.iter().find_map(|chain| {
-        let chain: Vec<_> = chain.iter().filter(|words| !is_setting(words)).collect();
+    execution.commands.chains.iter().find_map(|chain| {
+        let chain: Vec<_> = chain.iter().filter(|words| !is_shell_setup(words)).collect();
         let (last, before) = chain.split_last()?;
         let earlier = before.iter().filter(|words| tests(words)).count();
         (earlier > 0 && (!tests(last) || ended < runners.max(earlier + 1)))

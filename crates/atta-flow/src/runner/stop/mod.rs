@@ -1,6 +1,7 @@
-//! Finds out whether a command gave up before it had run all tests.
-//! Tests can print anything, so a runner's words count only in the place where the runner writes them.
+//! Finds out whether a command stopped before it had run all tests. Tests can print anything, so a runner's message
+//! counts only at the position where the runner prints it.
 
+mod execution;
 mod javascript;
 mod launchers;
 mod pytest;
@@ -8,9 +9,10 @@ mod pytest;
 mod tests;
 mod unreported;
 
+use self::execution::{Execution, number};
 use super::commands::{Commands, RUNNERS};
 use super::output::{self, SUMMARY, after_last};
-use super::{Case, Outcome, Settings};
+use super::{Case, Settings};
 
 patterns! {
     NEXTEST = r"^ +Summary \[.*\] ([0-9]+)(?:/([0-9]+))? tests? run: ";
@@ -28,72 +30,53 @@ patterns! {
     );
 }
 
-/// What is known of a command that had failing tests.
-struct Run<'a> {
-    commands: &'a Commands<'a>,
-    settings: &'a str,
-    /// The output of one package, or that of the command itself.
-    output: &'a str,
-    cases: &'a [Case],
-    status: i32,
-}
-
-impl Run<'_> {
-    fn failures(&self) -> impl Iterator<Item = &str> {
-        self.cases.iter().filter(|(_, outcome)| *outcome >= Outcome::Failed).map(|(name, _)| name.as_str())
-    }
-}
-
-/// For a command that had failing tests: why it may have left tests out, as a clause for people.
+/// Returns the reason why a command with failing tests may not have run all tests. The text is a clause for a message.
 pub fn stopped_early(command: &str, settings: &Settings, status: i32, output: &str, cases: &[Case]) -> Option<String> {
-    let (commands, streams) = (Commands::follow(command, settings), output::streams(output));
+    let (commands, streams) = (Commands::follow(command, &settings.text, &settings.scripts), output::streams(output));
     let whole: String = streams.values().map(String::as_str).collect();
-    let run = |output| Run { commands: &commands, settings: &settings.text, output, cases, status };
-    let by_output = [pytest::stopped, javascript::stopped, javascript::left_out, cargo, go, bats, killed];
-    (streams.values().find_map(|output| by_output.iter().find_map(|rule| rule(&run(output)))))
-        .or_else(|| launchers::gave_up(&run(&streams[""]), &streams))
-        .or_else(|| javascript::told_to_bail(&run(&streams[""])))
-        .or_else(|| told_to_fail_fast(&run(&streams[""])))
-        .or_else(|| pytest::told_to_stop(&run(&whole)))
-        .or_else(|| javascript::exited(&run(&whole)))
-        .or_else(|| unreported::failure(&run(&whole)))
+    let execution = |output| Execution { commands: &commands, settings: &settings.text, output, cases, status };
+    let by_output = [pytest::stopped, javascript::stopped, javascript::unreported_failure, cargo, go, bats, killed];
+    (streams.values().find_map(|output| by_output.iter().find_map(|rule| rule(&execution(output)))))
+        .or_else(|| launchers::stopped(&execution(&streams[""]), &streams))
+        .or_else(|| javascript::configured_to_bail(&execution(&streams[""])))
+        .or_else(|| configured_to_fail_fast(&execution(&streams[""])))
+        .or_else(|| pytest::configured_to_stop(&execution(&whole)))
+        .or_else(|| javascript::exited(&execution(&whole)))
+        .or_else(|| unreported::failure(&execution(&whole)))
 }
 
-fn number(digits: &str) -> usize {
-    digits.parse().unwrap_or(usize::MAX)
-}
-
-fn cargo(run: &Run) -> Option<String> {
-    if CARGO.is_match(after_last(&SUMMARY, run.output)) && !run.commands.has(&["--no-fail-fast"]) {
+fn cargo(execution: &Execution) -> Option<String> {
+    if CARGO.is_match(after_last(&SUMMARY, execution.output)) && !execution.commands.has(&["--no-fail-fast"]) {
         return Some("cargo stopped at the first test program that failed".to_owned());
     }
-    let summary = NEXTEST.captures_iter(run.output).last()?;
+    let summary = NEXTEST.captures_iter(execution.output).last()?;
     Some(format!("nextest ran only {} of {} tests", &summary[1], summary.get(2)?.as_str()))
 }
 
-fn go(run: &Run) -> Option<String> {
-    let is_go =
-        run.commands.running(&["go", "gotestsum"]).next().is_some() || run.commands.running(&RUNNERS).next().is_none();
-    let crashed = || GO_UNFINISHED.is_match(run.output) || GO_CRASH.is_match(run.output);
-    (is_go && GO_FAILURE.is_match(run.output) && crashed())
+fn go(execution: &Execution) -> Option<String> {
+    let is_go = execution.commands.running(&["go", "gotestsum"]).next().is_some()
+        || execution.commands.running(&RUNNERS).next().is_none();
+    let crashed = || GO_UNFINISHED.is_match(execution.output) || GO_CRASH.is_match(execution.output);
+    (is_go && GO_FAILURE.is_match(execution.output) && crashed())
         .then(|| "a Go test ended its whole package with a panic, an exit or a timeout".to_owned())
 }
 
-fn bats(run: &Run) -> Option<String> {
-    let warning = BATS.captures(after_last(&BATS_TEST, run.output))?;
-    // The tests after a failed `setup_file` are like those of a file that did not load.
-    let explained = run.failures().any(|name| name.ends_with("setup_file failed")) && !run.commands.has(&["--abort"]);
+fn bats(execution: &Execution) -> Option<String> {
+    let warning = BATS.captures(after_last(&BATS_TEST, execution.output))?;
+    // The tests after a failed `setup_file` are treated like the tests of a file that did not load.
+    let explained =
+        execution.failures().any(|name| name.ends_with("setup_file failed")) && !execution.commands.has(&["--abort"]);
     (number(&warning[1]) < number(&warning[2]) && !explained)
         .then(|| format!("Bats ran only {} of {} tests", &warning[1], &warning[2]))
 }
 
-fn killed(run: &Run) -> Option<String> {
-    let mut last_lines = after_last(&SUMMARY, run.output).lines().filter(|line| !line.is_empty()).rev().take(4);
+fn killed(execution: &Execution) -> Option<String> {
+    let mut last_lines = after_last(&SUMMARY, execution.output).lines().filter(|line| !line.is_empty()).rev().take(4);
     last_lines.any(|line| KILLED.is_match(line)).then(|| "the runner was killed or ran out of time".to_owned())
 }
 
-/// These runners do not say whether any test was left.
-fn told_to_fail_fast(run: &Run) -> Option<String> {
+/// These runners do not report whether any tests were left, so the flag alone counts.
+fn configured_to_fail_fast(execution: &Execution) -> Option<String> {
     let flags = [
         "-failfast",
         "-test.failfast",
@@ -103,9 +86,9 @@ fn told_to_fail_fast(run: &Run) -> Option<String> {
         "--stop-on-defect",
         "-Dsurefire.skipAfterFailureCount",
     ];
-    let told = run.commands.has(&flags)
-        || run.commands.all().flatten().any(|word| word.starts_with("GOFLAGS=") && word.ends_with("-failfast"))
-        || FAIL_FAST_SETTING.is_match(run.settings);
-    (told && !run.commands.has(&["--no-fail-fast"]) && !NEXTEST.is_match(run.output))
+    let is_configured = execution.commands.has(&flags)
+        || execution.commands.all().flatten().any(|word| word.starts_with("GOFLAGS=") && word.ends_with("-failfast"))
+        || FAIL_FAST_SETTING.is_match(execution.settings);
+    (is_configured && !execution.commands.has(&["--no-fail-fast"]) && !NEXTEST.is_match(execution.output))
         .then(|| "the runner is set to stop at a failure".to_owned())
 }

@@ -1,10 +1,10 @@
-//! Reads how a pytest session ended. A failed test's output may hold whole sessions of another pytest.
+//! Finds out how a pytest session ended. A failed test's output may contain whole sessions of another pytest.
 
 use std::collections::BTreeSet;
 
-use super::{Run, number};
+use super::execution::{Execution, number};
 use crate::runner::output::{SUMMARY, before_first};
-use crate::runner::shell::is_setting;
+use crate::runner::shell::is_shell_setup;
 
 patterns! {
     BANNER = r"^!+ (.+) !+$|^(INTERNALERROR)> ";
@@ -19,46 +19,46 @@ patterns! {
     MAXFAIL = r"^!+ stopping after [0-9]+ failures !+$";
 }
 
-pub fn stopped(run: &Run) -> Option<String> {
-    let progress = before_first(&DETAILS, run.output);
-    let reason = match last_banner(run.output) {
+pub fn stopped(execution: &Execution) -> Option<String> {
+    let progress = before_first(&DETAILS, execution.output);
+    let reason = match last_banner(execution.output) {
         Some(banner) if banner.contains("stopping after ") => {
-            (!all_ran(run) || sessions(run) > 1).then_some("stopped at a failure (-x or --maxfail)")?
+            (!all_ran(execution) || sessions(execution) > 1).then_some("stopped at a failure (-x or --maxfail)")?
         }
         Some(banner) if banner.ends_with("during collection") => "ran no test, because a file did not load",
         Some("INTERNALERROR") => "crashed",
         Some(banner) if ["Interrupt", "Exit: "].iter().any(|sign| banner.contains(sign)) => "was interrupted",
         _ if CRASH.is_match(progress) && !reached_end(progress) => "gave up after one of its workers crashed",
-        _ if sessions(run) > 1 && run.commands.has(&["-x", "--exitfirst", "--maxfail"]) => {
-            MAXFAIL.is_match(run.output).then_some("stopped at a failure (-x or --maxfail)")?
+        _ if sessions(execution) > 1 && execution.commands.has(&["-x", "--exitfirst", "--maxfail"]) => {
+            MAXFAIL.is_match(execution.output).then_some("stopped at a failure (-x or --maxfail)")?
         }
         _ => return None,
     };
     Some(format!("pytest {reason}"))
 }
 
-/// A pipe or a redirection can hide pytest's banner, so its options count unless the output shows a whole run.
-pub fn told_to_stop(run: &Run) -> Option<String> {
-    let addopts = ADDOPTS.captures_iter(run.settings).last().map_or("", |found| found.extract::<1>().1[0]);
+/// A pipe or a redirection can hide pytest's banner, so its options count unless the output shows that all tests ran.
+pub fn configured_to_stop(execution: &Execution) -> Option<String> {
+    let addopts = ADDOPTS.captures_iter(execution.settings).last().map_or("", |found| found.extract::<1>().1[0]);
     let uncommented = addopts.lines().map(|line| line.split('#').next().unwrap_or(line));
     let from_file = uncommented.flat_map(|line| line.split([' ', '\t', '"', '\'', ',', '[', ']']));
     let from_file: Vec<&str> = from_file.filter(|word| !word.is_empty()).collect();
-    let exported = run
+    let exported = execution
         .commands
         .all()
-        .filter(|words| is_setting(words))
+        .filter(|words| is_shell_setup(words))
         .flat_map(|words| words.iter().copied().skip_while(|word| !word.starts_with("PYTEST_ADDOPTS=")));
     let exported: Vec<&str> = exported.collect();
-    let failures = run.failures().count();
-    let told = run.commands.running(&["pytest", "py.test", "tox", "nox", "hatch"]).any(|words| {
+    let failures = execution.failures().count();
+    let is_configured = execution.commands.running(&["pytest", "py.test", "tox", "nox", "hatch"]).any(|words| {
         let own = words.split(|word| word.starts_with('|')).next().unwrap_or(words);
         let from_file = if own.iter().any(|word| word.contains("addopts=")) { &[] } else { &from_file[..] };
         (1..=failures).contains(&max_failures(&[from_file, &exported, own].concat()))
     });
-    (told && !all_ran(run)).then(|| "pytest is set to stop at a failure (-x or --maxfail)".to_owned())
+    (is_configured && !all_ran(execution)).then(|| "pytest is set to stop at a failure (-x or --maxfail)".to_owned())
 }
 
-/// The last option counts, and 0 means no limit.
+/// Returns the limit on failures. The last option wins, and 0 means no limit.
 fn max_failures(words: &[&str]) -> usize {
     let limit = |at: usize| match words[at].trim_start_matches("PYTEST_ADDOPTS=").trim_start_matches(['"', '\'']) {
         "--maxfail" => words.get(at + 1).copied(),
@@ -72,15 +72,15 @@ fn reached_end(progress: &str) -> bool {
     progress.lines().any(|line| line.ends_with("[100%]"))
 }
 
-fn all_ran(run: &Run) -> bool {
-    let progress = before_first(&DETAILS, run.output);
+fn all_ran(execution: &Execution) -> bool {
+    let progress = before_first(&DETAILS, execution.output);
     let collected = COLLECTED.captures(progress).and_then(|found| found.get(2).or(found.get(1)));
-    let tests = || run.cases.iter().map(|(name, _)| name).collect::<BTreeSet<_>>().len();
+    let tests = || execution.cases.iter().map(|(name, _)| name).collect::<BTreeSet<_>>().len();
     reached_end(progress) || collected.is_some_and(|count| number(count.as_str()) == tests())
 }
 
-fn sessions(run: &Run) -> usize {
-    run.commands.running(&["pytest", "tox", "nox"]).count()
+fn sessions(execution: &Execution) -> usize {
+    execution.commands.running(&["pytest", "tox", "nox"]).count()
 }
 
 fn last_banner(output: &str) -> Option<&str> {

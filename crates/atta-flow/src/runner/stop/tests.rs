@@ -1,6 +1,7 @@
 use super::*;
+use crate::runner::Outcome;
 
-/// Each row has a command, settings, output, and whether the run with one failing test stopped early.
+/// Each row has a command, its settings, its output, and whether it stopped early. One test fails in every row.
 fn check(rows: &[(&str, &str, &str, bool)]) {
     check_with_status(1, rows);
 }

@@ -1,13 +1,13 @@
-//! Finds what failed beside the report's failing cases. A known failure must not excuse it.
+//! Finds failures that the report does not show, so that a known test failure cannot hide them.
 
 use std::collections::BTreeSet;
 
+use super::execution::{Execution, number};
 use super::launchers::{GRADLE, TURBO};
-use super::{Run, number};
 use crate::runner::Outcome;
 use crate::runner::commands::is_runner;
 use crate::runner::output::SUMMARY;
-use crate::runner::shell::{Weight, Words};
+use crate::runner::shell::{FailureEffect, Words};
 
 patterns! {
     MAKE = r"^g?make(?:\[([0-9]+)\])?: \*\*\* (?:\[(?:.*: )?(.*)\] .*[^)\n]|No rule to make target .([^' ]*).*)$";
@@ -29,41 +29,42 @@ patterns! {
     JEST_FILE = r"^ ?FAIL +(.*?)(?: \([0-9.]+ m?s.*\))?$|^  ● Test suite failed to run$";
 }
 
-/// `run` has the output of all packages.
-pub fn failure(run: &Run) -> Option<String> {
-    run.failures().next()?;
-    [jest, make, packages, maven, gradle, coverage, other_command].iter().find_map(|rule| rule(run))
+/// `execution` has the output of all packages.
+pub fn failure(execution: &Execution) -> Option<String> {
+    execution.failures().next()?;
+    [jest, make, packages, maven, gradle, coverage, other_command].iter().find_map(|rule| rule(execution))
 }
 
-fn coverage(run: &Run) -> Option<String> {
-    COVERAGE.is_match(run.output).then(|| "the coverage is too low, which the report does not show".to_owned())
+fn coverage(execution: &Execution) -> Option<String> {
+    COVERAGE.is_match(execution.output).then(|| "the coverage is too low, which the report does not show".to_owned())
 }
 
-/// In `pytest; mypy`, or where a script adds up its failures, the exit status may be that of a command with no report.
-fn other_command(run: &Run) -> Option<String> {
-    let summaries = SUMMARY.find_iter(run.output).count().max(1);
-    run.commands.weighed.iter().find_map(|steps| {
-        let first_tests = steps.iter().position(|(words, _)| run.commands.starts_tests(words))?;
-        let may_have_failed = |(at, (_, weight)): &(usize, &(Words, Weight))| match weight {
-            Weight::Ignored => false,
-            Weight::Recorded(least) => run.status >= *least.max(&1),
-            Weight::Final => run.status != 0 && *at > first_tests,
+/// In `pytest; mypy`, or in a script that adds up its failures, the exit status may come from a command that has no
+/// report.
+fn other_command(execution: &Execution) -> Option<String> {
+    let summaries = SUMMARY.find_iter(execution.output).count().max(1);
+    execution.commands.failure_effects.iter().find_map(|steps| {
+        let first_tests = steps.iter().position(|(words, _)| execution.commands.starts_tests(words))?;
+        let may_have_failed = |(at, (_, effect)): &(usize, &(Words, FailureEffect))| match effect {
+            FailureEffect::Ignored => false,
+            FailureEffect::Recorded(least) => execution.status >= *least.max(&1),
+            FailureEffect::Final => execution.status != 0 && *at > first_tests,
         };
         let suspects = Vec::from_iter(steps.iter().enumerate().filter(may_have_failed).map(|(_, (words, _))| words));
-        // A task that is named like tests may run anything, but each runner leaves a summary.
+        // A task with a name like `test` may run anything, but each real runner prints a summary.
         let is_tests =
-            |words: &Words| is_runner(words) || (run.commands.starts_tests(words) && summaries >= suspects.len());
+            |words: &Words| is_runner(words) || (execution.commands.starts_tests(words) && summaries >= suspects.len());
         let other = suspects.iter().rfind(|words| !is_tests(words))?;
         Some(format!("`{}` may have failed too (make it a check of its own)", other.join(" ")))
     })
 }
 
-fn jest(run: &Run) -> Option<String> {
+fn jest(execution: &Execution) -> Option<String> {
     let failed =
-        JEST_FAILED.captures_iter(run.output).map(|summary| number(&summary[1])).reduce(usize::saturating_add)?;
-    // Jest repeats each failure at the end of a long run.
+        JEST_FAILED.captures_iter(execution.output).map(|summary| number(&summary[1])).reduce(usize::saturating_add)?;
+    // Jest repeats each failure at the end of long output.
     let (mut file, mut unloaded) = ("", BTreeSet::new());
-    for line in JEST_FILE.captures_iter(run.output) {
+    for line in JEST_FILE.captures_iter(execution.output) {
         match line.get(1) {
             Some(path) => file = path.as_str(),
             None => drop(unloaded.insert(file)),
@@ -71,18 +72,19 @@ fn jest(run: &Run) -> Option<String> {
     }
     let is_file =
         |name: &str| ["Test suite failed to run", "Test execution failure"].iter().any(|sign| name.contains(sign));
-    let reported = run.cases.iter().filter(|(name, outcome)| *outcome == Outcome::Unloaded && is_file(name)).count();
-    (unloaded.len() > reported || failed > run.failures().count()).then(|| {
+    let reported =
+        execution.cases.iter().filter(|(name, outcome)| *outcome == Outcome::Unloaded && is_file(name)).count();
+    (unloaded.len() > reported || failed > execution.failures().count()).then(|| {
         "Jest's report leaves out a file that failed (set JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true)".to_owned()
     })
 }
 
-fn make(run: &Run) -> Option<String> {
-    run.commands.running(&["make", "gmake"]).next()?;
+fn make(execution: &Execution) -> Option<String> {
+    execution.commands.running(&["make", "gmake"]).next()?;
     let (mut leaves, mut last_depth) = (Vec::new(), 0);
-    for error in MAKE.captures_iter(run.output) {
+    for error in MAKE.captures_iter(execution.output) {
         let depth = error.get(1).map_or(0, |depth| number(depth.as_str()));
-        // A target that started another make fails straight after it.
+        // A target that started a nested make fails directly after that make fails.
         if depth >= last_depth {
             leaves.push(error.get(2).or(error.get(3))?.as_str());
         }
@@ -93,24 +95,24 @@ fn make(run: &Run) -> Option<String> {
 }
 
 /// Each package that failed must have failing tests of its own.
-fn packages(run: &Run) -> Option<String> {
-    let by_npm: BTreeSet<&str> = NPM.captures_iter(run.output).map(|line| line.extract::<1>().1[0]).collect();
-    let by_pnpm = PNPM.captures_iter(run.output).last().map(|summary| number(&summary[1]));
-    let by_turbo = TURBO.captures_iter(run.output).last().map(|summary| summary[3].split(", ").count());
+fn packages(execution: &Execution) -> Option<String> {
+    let by_npm: BTreeSet<&str> = NPM.captures_iter(execution.output).map(|line| line.extract::<1>().1[0]).collect();
+    let by_pnpm = PNPM.captures_iter(execution.output).last().map(|summary| number(&summary[1]));
+    let by_turbo = TURBO.captures_iter(execution.output).last().map(|summary| summary[3].split(", ").count());
     let failed = by_pnpm.or(by_turbo).unwrap_or(by_npm.len());
-    let explained = TESTS_FAILED.find_iter(run.output).count().min(run.failures().count()).max(1);
+    let explained = TESTS_FAILED.find_iter(execution.output).count().min(execution.failures().count()).max(1);
     (failed > explained)
         .then(|| format!("{failed} packages or tasks failed, but only {explained} showed failing tests"))
 }
 
-fn maven(run: &Run) -> Option<String> {
+fn maven(execution: &Execution) -> Option<String> {
     let is_test = |goal: &str| goal.contains(":maven-surefire-plugin:") || goal.contains(":maven-failsafe-plugin:");
-    let other = MAVEN.captures_iter(run.output).find(|failure| !is_test(&failure[1]))?;
+    let other = MAVEN.captures_iter(execution.output).find(|failure| !is_test(&failure[1]))?;
     Some(format!("Maven's module `{}` failed outside its tests", &other[2]))
 }
 
-fn gradle(run: &Run) -> Option<String> {
+fn gradle(execution: &Execution) -> Option<String> {
     let is_test = |task: &str| ["test", "Test", "Tests"].iter().any(|ending| task.ends_with(ending));
-    let other = GRADLE.captures_iter(run.output).find(|failure| !is_test(&failure[1]))?;
+    let other = GRADLE.captures_iter(execution.output).find(|failure| !is_test(&failure[1]))?;
     Some(format!("Gradle's task `{}` failed outside the tests", &other[1]))
 }
