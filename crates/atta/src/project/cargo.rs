@@ -1,29 +1,30 @@
-//! Rust.
+//! Proposes checks for Rust projects.
 
-use super::folder::{Folder, items};
-use super::habits::Habits;
+use super::folder::{Folder, items, strings, workspace_folders};
 use super::proposal::{Check, Proposal};
-use super::shell::{Command, each, quote, split, words};
-use super::suite::{self, Does, Step};
+use super::shell::{Command, quote, run_all, split, words};
+use super::suite::{self, Step, StepKind};
+use super::usage::Usage;
 
 const SETTINGS: &str = r#"printf '[profile.default.junit]\npath = "junit.xml"' > "$TMPDIR/nextest.toml""#;
 const NEXTEST: &str = r#"cargo nextest run --no-fail-fast --tool-config-file "atta:$TMPDIR/nextest.toml""#;
 
-pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
+pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
     let manifest = folder.has("Cargo.toml").then(|| folder.data("Cargo.toml"))?;
     let kind = if manifest["workspace"].is_object() { "a Cargo workspace" } else { "a Cargo package" };
     let mut proposal = Proposal::of(kind, &["**/tests/**", "**/tests.rs"]);
     proposal.setup.push("cargo fetch".to_owned());
-    let scope = scope(habits);
+    let scope = scope(usage);
     let is_runner =
         |command: &Command| ["cargo test", "cargo nextest"].iter().any(|c| command.arguments_of(c).is_some());
-    let made = habits.test_steps("", &|command| is_runner(command).then(|| Step(Does::Tests, command.to_string())));
-    // The Makefile's other steps stay where they are, around one run of all tests.
+    let from_makefile =
+        usage.test_steps("", &|command| is_runner(command).then(|| Step(StepKind::Tests, command.to_string())));
+    // The Makefile's other steps keep their order, and one command for all tests replaces its test steps.
     let around = |run: String| {
-        let mut steps = made.clone().unwrap_or_default();
+        let mut steps = from_makefile.clone().unwrap_or_default();
         let first = steps.iter().position(Step::is_test).unwrap_or_default();
         steps.retain(|step| !step.is_test());
-        steps.insert(first, Step(Does::Tests, run));
+        steps.insert(first, Step(StepKind::Tests, run));
         suite::check(folder, &steps).run
     };
     let plain = Check::tests(around(format!("cargo test --no-fail-fast {scope}")), None);
@@ -41,27 +42,28 @@ pub fn propose(folder: &Folder, habits: &Habits) -> Option<Proposal> {
         proposal.checks.push(plain);
         proposal.warnings.push("Install cargo-nextest to get a report of each Rust test.".to_owned());
     }
-    proposal.checks.extend(variants(made.as_deref().unwrap_or_default()));
-    proposal.checks.extend(clippy(folder, habits));
-    if folder.has_any(&["rustfmt.toml", ".rustfmt.toml"]) || habits.mentions(&["cargo fmt", "rustfmt", "id: fmt"]) {
+    proposal.checks.extend(variants(from_makefile.as_deref().unwrap_or_default()));
+    proposal.checks.extend(clippy(folder, usage));
+    if folder.has_any(&["rustfmt.toml", ".rustfmt.toml"]) || usage.mentions(&["cargo fmt", "rustfmt", "id: fmt"]) {
         proposal.checks.push(Check::format("cargo fmt --all"));
     }
     Some(proposal)
 }
 
-/// The Makefile's runs of the tests that differ from the main check in more than their packages and features.
-fn variants(made: &[Step]) -> Option<Check> {
+/// Proposes a check for the Makefile's test commands that differ from the main check in more than packages and
+/// features.
+fn variants(from_makefile: &[Step]) -> Option<Check> {
     let covered = "cargo test nextest run --workspace --all --exclude= --all-features --features= -F= --doc --lib --tests --locked --no-fail-fast --verbose -v --quiet -q";
-    let commands = made.iter().filter(|step| step.is_test()).filter_map(|step| split(&step.1)?.pop());
+    let commands = from_makefile.iter().filter(|step| step.is_test()).filter_map(|step| split(&step.1)?.pop());
     let others: Vec<String> =
         commands.filter(|own| !own.without(covered).0.is_empty()).map(|own| own.to_string()).collect();
-    (!others.is_empty()).then(|| Check::tests(each(&others), None).named("test-variants"))
+    (!others.is_empty()).then(|| Check::tests(run_all(&others), None).named("test-variants"))
 }
 
-/// The packages and features that the project tests, by its widest use of `cargo test`.
-fn scope(habits: &Habits) -> String {
+/// Returns the package and feature flags of the project's broadest `cargo test` command.
+fn scope(usage: &Usage) -> String {
     let calls = ["cargo test", "cargo nextest run", "cargo hack test", "cargo llvm-cov"];
-    let uses: Vec<Command> = calls.iter().flat_map(|call| habits.uses(call)).collect();
+    let uses: Vec<Command> = calls.iter().flat_map(|call| usage.uses(call)).collect();
     let only = |command: &Command, flags: &[&str]| {
         let pairs = command.0.iter().zip(command.0.iter().skip(1).map(Some).chain([None]));
         let kept = pairs.filter_map(|(word, next)| match word.split_once('=') {
@@ -79,10 +81,10 @@ fn scope(habits: &Habits) -> String {
     words(["--workspace", &excluded.unwrap_or_default(), &features.unwrap_or_default()])
 }
 
-/// The tests that have a harness of their own, which nextest cannot list, and whether any package can have doctests.
+/// Returns the tests with a custom harness, which nextest cannot list, and whether any package can have doctests.
 fn targets(folder: &Folder) -> (Vec<String>, bool) {
     let workspace = &folder.data("Cargo.toml")["workspace"];
-    let members = super::matching(folder.holding("Cargo.toml"), super::folder::strings(&workspace["members"]));
+    let members = workspace_folders(folder.folders_containing("Cargo.toml"), strings(&workspace["members"]));
     let (mut own, mut has_library) = (Vec::new(), false);
     for package in members.iter().map(|dir| folder.at(dir)).chain([folder.clone()]) {
         let manifest = package.data("Cargo.toml");
@@ -93,19 +95,19 @@ fn targets(folder: &Folder) -> (Vec<String>, bool) {
     (own, has_library)
 }
 
-/// A project's own settings for nextest take precedence over atta's.
+/// Returns the path of nextest's report. The project's own nextest settings override atta's.
 fn report(folder: &Folder) -> String {
     let settings = folder.data(".config/nextest.toml");
     let store = settings["store"]["dir"].as_str().unwrap_or("target/nextest");
     format!("{store}/default/{}", settings["profile"]["default"]["junit"]["path"].as_str().unwrap_or("junit.xml"))
 }
 
-fn clippy(folder: &Folder, habits: &Habits) -> Option<Check> {
-    let uses = habits.uses("cargo clippy").filter(|own| !own.has("--fix --message-format --target -p --package"));
+fn clippy(folder: &Folder, usage: &Usage) -> Option<Check> {
+    let uses = usage.uses("cargo clippy").filter(|own| !own.has("--fix --message-format --target -p --package"));
     let strictest = uses.max_by_key(|own| own.0.iter().any(|word| word.starts_with("-D") || word == "--deny"));
     let configured = folder.has_any(&["clippy.toml", ".clippy.toml"])
         || folder.text("Cargo.toml").contains("lints.clippy")
-        || habits.mentions(&["clippy"]);
+        || usage.mentions(&["clippy"]);
     let usual = configured.then(|| "--workspace --all-targets -- -D warnings".to_owned());
     let arguments = strictest.map(|own| own.to_string()).or(usual)?;
     Some(Check::lint("clippy", words(["cargo clippy", &arguments])))

@@ -1,4 +1,4 @@
-//! One folder of the repository, as git sees it: ignored files do not exist.
+//! Reads one folder of the repository. As in git, ignored files are not visible.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,14 +8,14 @@ use serde_json::Value;
 pub struct Repository<'a> {
     pub root: &'a Path,
     pub files: BTreeSet<String>,
-    /// Tells whether a program is on the `PATH`.
+    /// This returns true if a program is on the `PATH`.
     pub installed: &'a dyn Fn(&str) -> bool,
 }
 
 #[derive(Clone)]
 pub struct Folder<'a> {
     pub repository: &'a Repository<'a>,
-    /// From the repository's root, for which it is empty.
+    /// The path is relative to the repository's root. It is empty for the root itself.
     pub dir: String,
 }
 
@@ -44,29 +44,29 @@ impl<'a> Folder<'a> {
         names.iter().any(|name| self.has(name))
     }
 
-    /// The paths that start with `start`, at any depth, as seen from this folder.
-    pub fn starting(&self, start: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    /// Returns the paths with the prefix `start`, at any depth, relative to this folder.
+    pub fn paths_with_prefix(&self, start: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let (start, skip) = (self.path(start), self.path("").len());
         let later = self.repository.files.range(start.clone()..);
         later.take_while(move |path| path.starts_with(&start)).map(move |path| &path[skip..])
     }
 
-    pub fn has_starting(&self, starts: &[&str]) -> bool {
-        starts.iter().any(|start| self.starting(start).next().is_some())
+    pub fn has_prefix(&self, starts: &[&str]) -> bool {
+        starts.iter().any(|start| self.paths_with_prefix(start).next().is_some())
     }
 
-    /// The folders below this one that hold a file of this name.
-    pub fn holding(&self, name: &str) -> Vec<&'a str> {
-        self.starting("").filter_map(|path| path.strip_suffix(name)?.strip_suffix('/')).collect()
+    /// Returns the folders below this one that contain a file with this name.
+    pub fn folders_containing(&self, name: &str) -> Vec<&'a str> {
+        self.paths_with_prefix("").filter_map(|path| path.strip_suffix(name)?.strip_suffix('/')).collect()
     }
 
-    /// Empty for a file that is not there.
+    /// Returns the text of a file, or an empty string if the file does not exist.
     pub fn text(&self, name: &str) -> String {
         let bytes = self.has(name).then(|| std::fs::read(self.repository.root.join(self.path(name))).ok()).flatten();
         encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.replace("\r\n", "\n")
     }
 
-    /// The content of a JSON, TOML or YAML file. A file that is not there is null.
+    /// Parses a JSON, TOML or YAML file. A missing file gives null.
     pub fn parse(&self, name: &str) -> Result<Value, String> {
         let text = self.text(name);
         match name.rsplit('.').next() {
@@ -77,13 +77,25 @@ impl<'a> Folder<'a> {
         }
     }
 
-    /// As `parse`, and null for a broken file, of which `propose` warns.
+    /// Works like `parse`, but returns null for an invalid file. `propose` warns about such files.
     pub fn data(&self, name: &str) -> Value {
         self.parse(name).unwrap_or_default()
     }
 }
 
-/// The items of a list that are text.
+/// Returns the folders that match a workspace's patterns. A pattern that starts with `!` excludes folders.
+pub fn workspace_folders<'a, 'p>(dirs: Vec<&'a str>, patterns: impl Iterator<Item = &'p str>) -> Vec<&'a str> {
+    let (without, with): (Vec<&str>, Vec<&str>) = patterns.partition(|pattern| pattern.starts_with('!'));
+    let set = |patterns: Vec<&str>| {
+        let plain =
+            patterns.iter().map(|own| own.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/'));
+        atta_flow::definition::role::globs(&plain.map(str::to_owned).collect::<Vec<_>>()).unwrap_or_default()
+    };
+    let (with, without) = (set(with), set(without));
+    dirs.into_iter().filter(|dir| with.is_match(dir) && !without.is_match(dir)).collect()
+}
+
+/// Returns the strings in a list.
 pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
     items(list).filter_map(Value::as_str)
 }

@@ -1,4 +1,4 @@
-//! Hooks that run before a commit. atta's commits run no hooks, so they become checks, on all files.
+//! Turns pre-commit hooks into checks on all files, because atta's commits run no hooks.
 
 use super::folder::Folder;
 use super::node::Manager;
@@ -6,10 +6,10 @@ use super::pinned::{Hook, PRE_COMMIT, Tool};
 use super::proposal::{Check, Proposal};
 use super::shell::{Command, split};
 
-/// In a check nothing is staged, and lint-staged would pass without looking. Against the empty tree, every file is new.
+/// In a check nothing is staged, so lint-staged would check nothing. Compared with the empty tree, every file is new.
 const ALL_FILES: &str = r#"--diff="$(git hash-object -t tree /dev/null) HEAD""#;
 
-/// `known` has the checks so far, which are not run a second time.
+/// `known` has the checks that are already proposed, so that they do not run twice.
 pub fn propose(root: &Folder, known: &Proposal) -> Proposal {
     let mut proposal = Proposal::default();
     for (found, check) in
@@ -25,15 +25,15 @@ fn pre_commit(root: &Folder) -> Option<Check> {
     let tool = root.has(PRE_COMMIT).then(|| Tool::installed_or_from_pypi(root, "pre-commit"))?;
     let guards_branch = Hook::all(root).iter().any(|hook| hook.id == "no-commit-to-branch");
     let skip = if guards_branch { "SKIP=no-commit-to-branch " } else { "" };
-    // Hooks of the project's own may call the programs of its virtual environment.
-    let path = if root.has_starting(&["pyproject.toml", "setup.", "requirements"]) { super::python::PATH } else { "" };
+    // The project's local hooks may call programs in its virtual environment.
+    let path = if root.has_prefix(&["pyproject.toml", "setup.", "requirements"]) { super::python::PATH } else { "" };
     let run = super::shell::words([path, &format!("{skip}{} run --all-files --show-diff-on-failure", tool.program)]);
     let setup: Vec<String> = tool.setup.into_iter().chain([format!("{} install-hooks", tool.program)]).collect();
-    Some(Check::lint("pre-commit", run).needing(setup))
+    Some(Check::lint("pre-commit", run).with_setup(setup))
 }
 
 fn lefthook(root: &Folder) -> Option<Check> {
-    let mut files = ["lefthook.", ".lefthook."].into_iter().flat_map(|start| root.starting(start));
+    let mut files = ["lefthook.", ".lefthook."].into_iter().flat_map(|start| root.paths_with_prefix(start));
     files.find(|name| root.data(name)["pre-commit"].is_object())?;
     let command = split("lefthook run pre-commit --all-files")?.pop()?;
     let from_npm = root.text("package.json").contains("lefthook");
@@ -43,8 +43,7 @@ fn lefthook(root: &Folder) -> Option<Check> {
 fn husky(root: &Folder, known: &Proposal) -> Option<Check> {
     let manifest = root.data("package.json");
     let listed = [&manifest["husky"]["hooks"]["pre-commit"], &manifest["simple-git-hooks"]["pre-commit"]];
-    let has_settings =
-        !manifest["lint-staged"].is_null() || root.has_starting(&[".lintstagedrc", "lint-staged.config"]);
+    let has_settings = !manifest["lint-staged"].is_null() || root.has_prefix(&[".lintstagedrc", "lint-staged.config"]);
     let script = match listed.iter().find_map(|script| script.as_str()) {
         _ if root.has(".husky/pre-commit") => root.text(".husky/pre-commit"),
         Some(script) => script.to_owned(),

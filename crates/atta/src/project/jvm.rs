@@ -1,8 +1,8 @@
-//! Maven and Gradle.
+//! Proposes checks for Maven and Gradle projects.
 
 use super::folder::Folder;
-use super::habits::Habits;
 use super::proposal::{Check, Proposal};
+use super::usage::Usage;
 
 const TEST_FILES: &[&str] = &["**/src/test/**"];
 
@@ -10,13 +10,13 @@ fn program(folder: &Folder, wrapper: &str, plain: &str) -> String {
     if folder.has(wrapper) { format!("./{wrapper}") } else { plain.to_owned() }
 }
 
-pub fn maven(folder: &Folder, _: &Habits) -> Option<Proposal> {
+pub fn maven(folder: &Folder, _: &Usage) -> Option<Proposal> {
     let mut proposal = folder.has("pom.xml").then(|| Proposal::of("a Maven project", TEST_FILES))?;
-    // Java finds the home folder without looking at HOME.
+    // Java ignores HOME when it looks for the home folder.
     let maven = format!(r#"{} -B -q -Dmaven.repo.local="$HOME/.m2/repository""#, program(folder, "mvnw", "mvn"));
     let pom = folder.text("pom.xml");
     let phase = if pom.contains("maven-failsafe-plugin") { "verify" } else { "test" };
-    // With --fail-at-end alone, the modules that depend on one with a failing test are skipped.
+    // With only --fail-at-end, Maven would skip the modules that depend on a module with a failing test.
     let run = format!(
         "{maven} {phase} -DtrimStackTrace=false -Dmaven.test.failure.ignore=true -Dsurefire.skipAfterFailureCount=0"
     );
@@ -28,8 +28,8 @@ pub fn maven(folder: &Folder, _: &Habits) -> Option<Proposal> {
     Some(proposal)
 }
 
-pub fn gradle(folder: &Folder, _: &Habits) -> Option<Proposal> {
-    let found = folder.has_starting(&["build.gradle", "settings.gradle", "gradlew"]);
+pub fn gradle(folder: &Folder, _: &Usage) -> Option<Proposal> {
+    let found = folder.has_prefix(&["build.gradle", "settings.gradle", "gradlew"]);
     let mut proposal = found.then(|| Proposal::of("a Gradle project", TEST_FILES))?;
     let gradle = format!(r#"{} --no-daemon -g "$HOME/.gradle""#, program(folder, "gradlew", "gradle"));
     let build = folder.text("build.gradle") + &folder.text("build.gradle.kts");

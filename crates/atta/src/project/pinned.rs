@@ -1,4 +1,4 @@
-//! Tools that the project does not install itself, and the versions that its pre-commit hooks give them.
+//! Finds tools that the project does not install itself, and the versions that its pre-commit hooks pin.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use super::shell::quote;
 
 pub const PRE_COMMIT: &str = ".pre-commit-config.yaml";
 
-/// Where set-up installs such tools. It is in the sandbox's private home, so the project does not see them.
+/// Set-up installs such tools here. The folder is in the sandbox's private home, so the project does not see them.
 pub const TOOLS: &str = "$HOME/.cache/atta";
 
 pub struct Tool {
@@ -16,11 +16,11 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub fn at_hand(program: impl Into<String>) -> Self {
+    pub fn existing(program: impl Into<String>) -> Self {
         Self { program: program.into(), setup: None }
     }
 
-    /// Installs the requirements into a virtual environment of their own.
+    /// Installs the requirements into a separate virtual environment.
     pub fn from_pypi(folder: &Folder, name: &str, requirements: &[String]) -> Self {
         let wanted: Vec<String> = requirements.iter().map(|requirement| quote(requirement)).collect();
         let (venv, wanted) = (format!("{TOOLS}/{name}"), wanted.join(" "));
@@ -32,19 +32,19 @@ impl Tool {
     }
 
     pub fn installed_or_from_pypi(folder: &Folder, name: &str) -> Self {
-        if folder.installed(name) { Self::at_hand(name) } else { Self::from_pypi(folder, name, &[name.to_owned()]) }
+        if folder.installed(name) { Self::existing(name) } else { Self::from_pypi(folder, name, &[name.to_owned()]) }
     }
 }
 
 pub struct Hook {
     pub id: String,
-    /// The version of the tool, if the hook's revision tells it.
+    /// This is the tool's version, if the hook's revision shows it.
     version: Option<String>,
     pub settings: Value,
 }
 
 impl Hook {
-    /// The hooks that run before a commit.
+    /// Returns the hooks that run before a commit.
     pub fn all(folder: &Folder) -> Vec<Self> {
         let (root, mut hooks) = (folder.root(), Vec::new());
         let (text, config) = (root.text(PRE_COMMIT), root.data(PRE_COMMIT));

@@ -1,4 +1,4 @@
-//! What is proposed for a repository, or for one part of it.
+//! The set-up and checks that `atta init` proposes for a repository, or for one part of it.
 
 use serde::Serialize;
 
@@ -6,13 +6,15 @@ use super::shell::within;
 
 #[derive(Debug, Default, Clone)]
 pub struct Proposal {
-    /// The kinds of project that were recognised, in words.
+    /// These describe the kinds of project that were recognised.
     pub found: Vec<String>,
     pub setup: Vec<String>,
+    /// This is true if set-up creates a Python virtual environment in `.venv` at the root.
+    pub creates_venv: bool,
     pub checks: Vec<Check>,
     pub test_files: Vec<&'static str>,
     pub left_out: Vec<LeftOut>,
-    /// What the user should know or do.
+    /// These tell the user what to know or do.
     pub warnings: Vec<String>,
 }
 
@@ -22,7 +24,7 @@ pub enum Kind {
     Tests,
     #[default]
     Lint,
-    /// It rewrites files, and becomes a part of `format`.
+    /// The command rewrites files, and becomes part of `format`.
     Format,
 }
 
@@ -31,16 +33,16 @@ pub struct Check {
     pub name: String,
     pub kind: Kind,
     pub run: String,
-    /// Empty for the repository's root.
+    /// This is empty for the repository's root.
     pub dir: String,
     pub junit: Option<String>,
-    /// What set-up must do for this check alone.
+    /// Only this check needs these set-up steps.
     #[serde(skip)]
     pub setup: Vec<String>,
-    /// The steps of the proposal's set-up that belong to this check's project.
+    /// These steps of the proposal's set-up belong to this check's project.
     #[serde(skip)]
     shared_setup: Vec<String>,
-    /// What to try when this command cannot run.
+    /// This check is tried instead if the command cannot run.
     #[serde(skip)]
     pub fallback: Option<Box<Check>>,
 }
@@ -52,7 +54,7 @@ pub struct LeftOut {
     pub reason: String,
 }
 
-/// The name of the main test check.
+/// This is the name of the main test check.
 pub const TEST: &str = "test";
 
 impl Check {
@@ -64,8 +66,8 @@ impl Check {
         Self { name: name.to_owned(), run: run.into(), ..Self::default() }
     }
 
-    /// The same check with another command.
-    pub fn running(&self, run: String) -> Self {
+    /// Returns the same check with another command.
+    pub fn with_command(&self, run: String) -> Self {
         Self { run, ..self.clone() }
     }
 
@@ -77,11 +79,11 @@ impl Check {
         Self { name: name.to_owned(), ..self }
     }
 
-    pub fn needing(self, setup: impl IntoIterator<Item = String>) -> Self {
+    pub fn with_setup(self, setup: impl IntoIterator<Item = String>) -> Self {
         Self { setup: setup.into_iter().collect(), ..self }
     }
 
-    /// Adds `other` as the last thing to try, unless it is the same command.
+    /// Adds `other` as the last fallback, unless it has the same command.
     pub fn or(mut self, other: Check) -> Self {
         if self.run != other.run {
             self.fallback = Some(Box::new(match self.fallback.take() {
@@ -92,7 +94,7 @@ impl Check {
         self
     }
 
-    /// Its command, as it is typed at the repository's root.
+    /// Returns the command in a form that runs from the repository's root.
     pub fn run_from_root(&self) -> String {
         within(&self.dir, &self.run)
     }
@@ -118,7 +120,7 @@ impl Proposal {
         self.checks.iter().find(|check| check.name == TEST)
     }
 
-    /// The set-up of the project, and then that of each check.
+    /// Returns one command that runs the project's set-up, and then the set-up of each check.
     pub fn setup_command(&self) -> Option<String> {
         let mut steps = self.setup.clone();
         for own in self.checks.iter().flat_map(|check| check.setup.iter().map(|step| within(&check.dir, step))) {
@@ -129,18 +131,19 @@ impl Proposal {
         (!steps.is_empty()).then(|| steps.join(" && "))
     }
 
-    /// A formatter that fails does not keep the next one from running.
+    /// Returns one command that runs all formatters. If one fails, the next still runs.
     pub fn format_command(&self) -> Option<String> {
         let formatters = self.checks.iter().filter(|check| check.kind == Kind::Format);
         let commands: Vec<String> = formatters.map(Check::run_from_root).collect();
-        (!commands.is_empty()).then(|| super::shell::each(&commands))
+        (!commands.is_empty()).then(|| super::shell::run_all(&commands))
     }
 
-    /// Takes in what was proposed for the folder `dir`. A name that is taken gets `label` added.
+    /// Merges in the proposal for the folder `dir`. If a check's name is already used, `label` is appended to it.
     pub fn add(&mut self, part: Proposal, dir: &str, label: &str) {
         let place = if dir.is_empty() { String::new() } else { format!(" in {dir}/") };
         self.found.extend(part.found.iter().map(|found| format!("{found}{place}")));
         self.setup.extend(part.setup.iter().map(|step| within(dir, step)));
+        self.creates_venv |= part.creates_venv && dir.is_empty();
         for mut check in part.checks {
             check.shared_setup.clone_from(&part.setup);
             if !dir.is_empty() {
@@ -161,8 +164,8 @@ impl Proposal {
         self.warnings.extend(part.warnings);
     }
 
-    /// Leaves the common set-up to the project of the main test check, and gives each other check its project's own.
-    /// Returns false if that changes nothing.
+    /// Keeps only the main test check's project in the common set-up. Each other check then runs its own project's
+    /// set-up. Returns false if that changes nothing.
     pub fn split_setup(&mut self) -> bool {
         let Some(test) = self.test().cloned() else { return false };
         let main: Vec<String> = test.shared_setup.iter().map(|step| within(&test.dir, step)).collect();

@@ -1,22 +1,22 @@
-//! Ruby.
+//! Proposes checks for Ruby projects.
 
 use super::folder::Folder;
-use super::habits::Habits;
 use super::proposal::{Check, Proposal};
-use super::suite::{self, Does, REPORT, Step};
+use super::suite::{self, REPORT, Step, StepKind};
+use super::usage::Usage;
 
 const RSPEC: &str = "bundle exec rspec --no-fail-fast";
 
-pub fn propose(folder: &Folder, _: &Habits) -> Option<Proposal> {
+pub fn propose(folder: &Folder, _: &Usage) -> Option<Proposal> {
     let gems = folder.text("Gemfile") + &folder.text("Gemfile.lock");
     let found = folder.has(".rspec") || gems.contains("rspec");
     let mut proposal = found.then(|| Proposal::of("a Ruby project with RSpec", &["**/spec/**"]))?;
     proposal.setup.push("bundle install".to_owned());
     let step = if gems.contains("rspec_junit_formatter") {
-        Step(Does::Reports, format!("{RSPEC} --format progress --format RspecJunitFormatter --out {REPORT}"))
+        Step(StepKind::Reports, format!("{RSPEC} --format progress --format RspecJunitFormatter --out {REPORT}"))
     } else {
         proposal.warnings.push("Add the gem rspec_junit_formatter to get a report of each test.".to_owned());
-        Step(Does::Tests, RSPEC.to_owned())
+        Step(StepKind::Tests, RSPEC.to_owned())
     };
     proposal.checks.push(suite::check(folder, &[step]));
     proposal.checks.extend(folder.has(".rubocop.yml").then(|| Check::lint("rubocop", "bundle exec rubocop")));

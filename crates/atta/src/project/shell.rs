@@ -1,19 +1,21 @@
-//! Reads the simple shell scripts that projects test with, and joins commands.
+//! Parses the simple shell scripts that projects use for tests, and builds shell commands.
 
 use std::fmt;
 
-/// Programs that start the program which is named after them.
+use atta_text::is_one_of;
+
+/// These programs start another program that is named in their arguments.
 const LAUNCHERS: &str = "env cross-env dotenv time xvfb-run npx pnpx bunx pnpm yarn c8 nyc node \
     uv uvx poetry pdm pipenv hatch python python3 coverage";
 
-/// These change the shell for the commands after them.
+/// These commands change the shell's state for the commands after them.
 const STATEFUL: &str = "cd pushd export set unset source . trap exit if for while until case {";
 
 /// One simple command. Its words keep their quotes, so it can be written out again unchanged.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Command(pub Vec<String>);
 
-/// The commands of a script that only chains them with `&&`, `;` and line ends. Any other script gives `None`.
+/// Splits a script that only joins commands with `&&`, `;` and newlines. Returns `None` for any other script.
 pub fn split(script: &str) -> Option<Vec<Command>> {
     let (mut commands, mut word) = (vec![Vec::new()], String::new());
     let (mut quote, mut depth) = (None, 0_u32);
@@ -58,12 +60,8 @@ fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-pub fn is_one_of(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|own| own == word)
-}
-
 impl Command {
-    /// The variables that it sets, and the words after them.
+    /// Returns the leading variable assignments, and the words after them.
     pub fn parts(&self) -> (&[String], &[String]) {
         self.0.split_at(self.0.iter().take_while(|word| is_assignment(word)).count())
     }
@@ -76,14 +74,14 @@ impl Command {
         self.program().is_empty() || is_one_of(self.program(), STATEFUL)
     }
 
-    /// The place of the word `program`, if this command runs it, directly or through a launcher.
+    /// Returns the index of the word `program`, if this command runs it directly or through a launcher.
     pub fn find(&self, program: &str) -> Option<usize> {
         let at = self.0.iter().position(|word| !is_assignment(word) && base_name(word) == program)?;
         let installs = self.0[..at].iter().any(|word| is_one_of(word, "install add"));
         (self.program() == program || (is_one_of(self.program(), LAUNCHERS) && !installs)).then_some(at)
     }
 
-    /// What follows a program and its subcommands, such as `go test`, if this command runs that.
+    /// Returns the arguments after a program and its subcommands, such as `go test`, if this command runs them.
     pub fn arguments_of(&self, call: &str) -> Option<Command> {
         let mut wanted = call.split(' ');
         let mut rest = self.0[self.find(wanted.next()?)? + 1..].iter();
@@ -94,7 +92,8 @@ impl Command {
         self.0.iter().any(|word| is_one_of(word.split('=').next().unwrap_or(word), flags))
     }
 
-    /// The same command without these flags. One that is listed with a final `=` takes a value; any may take a number.
+    /// Returns the command without these flags. A flag that is listed with a final `=` takes a value. Any flag may take
+    /// a number.
     pub fn without(&self, flags: &str) -> Command {
         let (mut kept, mut words) = (Vec::new(), self.0.iter().peekable());
         while let Some(word) = words.next() {
@@ -109,8 +108,8 @@ impl Command {
         Command(kept)
     }
 
-    /// The same command with `launcher` before its program.
-    pub fn through(&self, launcher: &str) -> String {
+    /// Returns the command with `launcher` before its program.
+    pub fn with_launcher(&self, launcher: &str) -> String {
         let (variables, rest) = self.parts();
         words([variables.join(" ").as_str(), launcher, &rest.join(" ")])
     }
@@ -122,18 +121,18 @@ impl fmt::Display for Command {
     }
 }
 
-/// Joins the parts that are not empty with spaces.
+/// Joins the non-empty parts with spaces.
 pub fn words<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// Makes text from the project one word of a command.
+/// Quotes text from the project so that the shell reads it as one word.
 pub fn quote(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_=:/.@".contains(c));
     if is_plain { text.to_owned() } else { shlex::try_quote(text).unwrap_or_default().into_owned() }
 }
 
-/// Takes the quotes off a word.
+/// Removes the quotes from a word.
 pub fn unquote(word: &str) -> String {
     shlex::split(word).map_or_else(|| word.to_owned(), |parts| parts.concat())
 }
@@ -142,8 +141,8 @@ pub fn within(dir: &str, command: &str) -> String {
     if dir.is_empty() { command.to_owned() } else { format!("(cd {} && {command})", quote(dir)) }
 }
 
-/// A command that runs all of these, and fails if any of them did.
-pub fn each(commands: &[String]) -> String {
+/// Returns one command that runs all of these commands, and fails if any of them failed.
+pub fn run_all(commands: &[String]) -> String {
     match commands {
         [only] => only.clone(),
         _ => {

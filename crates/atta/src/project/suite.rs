@@ -1,46 +1,51 @@
-//! Joins the steps of a project's tests into one command that runs them all and leaves a report for each runner.
+//! Joins a project's test steps into one command that runs them all and writes a report for each runner.
 
 use super::folder::Folder;
 use super::proposal::Check;
-use super::shell::{each, within};
+use super::shell::{run_all, within};
 
-/// Stands for the name of a report in a step's command.
+/// This is a placeholder for the report's file name in a step's command.
 pub const REPORT: &str = "\0report\0";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Does {
-    /// It runs no tests: it builds, lints or clears up.
+pub enum StepKind {
+    /// The step runs no tests. It builds, lints or cleans up.
     Other,
-    /// It runs tests and writes no report.
+    /// The step runs tests and writes no report.
     Tests,
-    /// It runs tests and writes `REPORT` where it is started.
+    /// The step runs tests and writes `REPORT` in its working folder.
     Reports,
-    /// It runs tests and writes `REPORT` in folders below.
+    /// The step runs tests and writes `REPORT` in subfolders.
     ReportsBelow,
 }
 
+/// One shell command of a test check, with its kind.
 #[derive(Debug, Clone)]
-pub struct Step(pub Does, pub String);
+pub struct Step(pub StepKind, pub String);
 
 impl Step {
     pub fn is_test(&self) -> bool {
-        self.0 != Does::Other
+        self.0 != StepKind::Other
     }
 
     pub fn reports(&self) -> bool {
-        matches!(self.0, Does::Reports | Does::ReportsBelow)
+        match self.0 {
+            StepKind::Reports | StepKind::ReportsBelow => true,
+            StepKind::Tests | StepKind::Other => false,
+        }
     }
 
     pub fn within(self, dir: &str) -> Self {
-        Self(if self.0 == Does::Reports { Does::ReportsBelow } else { self.0 }, within(dir, &self.1))
+        Self(if self.0 == StepKind::Reports { StepKind::ReportsBelow } else { self.0 }, within(dir, &self.1))
     }
 }
 
-/// The steps before the first test must succeed. From there on every step runs, whichever fails.
+/// Builds the test check. The steps before the first test must succeed. Every later step runs even if another one
+/// fails.
 pub fn check(folder: &Folder, steps: &[Step]) -> Check {
     let count = steps.iter().filter(|step| step.reports()).count();
-    let below = steps.iter().any(|step| step.0 == Does::ReportsBelow);
-    // atta deletes a report before the check, so its name must be none of the project's own.
+    let below = steps.iter().any(|step| step.0 == StepKind::ReportsBelow);
+    // atta deletes the report before the check runs, so the name must not be one of the project's files.
     let alone = count == 1 && !below && !folder.has("report.xml");
     let mut number = 0;
     let mut commands: Vec<String> = Vec::new();
@@ -61,10 +66,10 @@ pub fn check(folder: &Folder, steps: &[Step]) -> Check {
     Check::tests(commands.join(" && "), (count > 0).then_some(junit))
 }
 
-/// Steps without a report get an exit status of their own, so that a known test failure cannot hide theirs.
+/// Steps without a report get a separate exit status, so that a known test failure cannot hide their failure.
 fn all_of(steps: &[Step], commands: &[String]) -> String {
     if steps.iter().all(|step| step.reports() == steps[0].reports()) {
-        return each(commands);
+        return run_all(commands);
     }
     let record =
         |(step, command): (&Step, _)| format!("{command} || {}; ", if step.reports() { "tests=1" } else { "others=2" });

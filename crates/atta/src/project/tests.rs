@@ -195,6 +195,31 @@ fn python_gets_its_groups_and_the_flags_of_tox() {
 }
 
 #[test]
+fn a_make_target_uses_the_virtual_environment_only_if_the_root_has_one() {
+    let lint = |manifest| run(&of(&[manifest, ("Makefile", "lint:\n\t./lint\n")]), "lint").to_owned();
+    let pyproject = "[project]\ndependencies = ['pytest']";
+    assert_eq!(lint(("pyproject.toml", pyproject)), format!("{} make -k lint", python::PATH));
+    assert_eq!(lint(("api/pyproject.toml", pyproject)), "make -k lint");
+}
+
+#[test]
+fn the_pytest_on_the_path_is_tried_if_nothing_is_installed() {
+    let commands = |missing: &[&str]| {
+        let proposal = with(missing, &[("tests/test_a.py", ""), ("Makefile", "test:\n\tpytest -q\n")]);
+        let checks = std::iter::successors(proposal.test(), |check| check.fallback.as_deref());
+        checks.map(|check| check.run.replace(&format!(" {PYTEST}"), "")).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        commands(&[]),
+        ["python3 -m pytest -q", "PYTHONPATH=. pytest -q", "python3 -m pytest", "PYTHONPATH=. pytest"]
+    );
+    assert_eq!(
+        commands(&["pytest"]),
+        ["python3 -m pytest -q", "python3 -m pytest"].map(|run| format!("{} {run}", python::PATH))
+    );
+}
+
+#[test]
 fn tools_that_hooks_pin_are_checks_of_their_own() {
     let hooks = "repos:\n- repo: r\n  rev: abc123  # frozen: v0.9.1\n  hooks:\n  - id: ruff-format\n- repo: m\n  rev: v1.2\n  hooks:\n  - id: mypy\n    additional_dependencies: [attrs>=19]\n  - id: pyright\n    stages: [manual]\n";
     let proposal = of(&[("setup.py", ""), (pinned::PRE_COMMIT, hooks)]);
@@ -219,9 +244,9 @@ fn cargo_keeps_the_projects_features_and_what_nextest_leaves_out() {
     assert!(run(&proposal, TEST).contains("--workspace --features x -E 'not binary(=ui)'"));
     assert_eq!(run(&proposal, "own-harness"), "cargo test --no-fail-fast --workspace --features x --test ui");
     assert_eq!(run(&proposal, "clippy"), "cargo clippy -- -D warnings");
-    let made =
+    let from_makefile =
         of(&[("Cargo.toml", ""), ("Makefile", "test:\n\tcargo test --all\n\tcargo test --no-default-features\n")]);
-    assert_eq!(run(&made, "test-variants"), "cargo test --no-default-features");
+    assert_eq!(run(&from_makefile, "test-variants"), "cargo test --no-default-features");
     let plain = with(&["cargo-nextest"], &files);
     assert_eq!(run(&plain, TEST), "cargo test --no-fail-fast --workspace --features x");
     assert!(plain.warnings[0].contains("cargo-nextest"));
@@ -229,13 +254,13 @@ fn cargo_keeps_the_projects_features_and_what_nextest_leaves_out() {
 
 #[test]
 fn a_makefile_gives_its_steps_and_flags_or_is_run_as_it_is() {
-    let made = |text: &str| of(&[("go.mod", ""), ("Makefile", text)]);
-    let proposal = made(
+    let from_makefile = |text: &str| of(&[("go.mod", ""), ("Makefile", text)]);
+    let proposal = from_makefile(
         "GO ?= go\ngen:\n\t./gen\ntest: gen\n\t@echo hi\n\t$(GO) test -failfast -race ./...\nlint:\n\tgo vet ./...\n",
     );
     assert_eq!(run(&proposal, TEST), "make gen && gotestsum --junitfile report.xml -- -race ./...");
     assert_eq!(names(&proposal), [TEST, "vet"]);
-    let unread = made("test:\n\tgo test $(shell ./list)\nlint:\n\tcurl x | sh\n");
+    let unread = from_makefile("test:\n\tgo test $(shell ./list)\nlint:\n\tcurl x | sh\n");
     assert_eq!((run(&unread, "test-make"), unread.left_out[0].name.as_str()), ("make -k test", "lint"));
     assert_eq!(run(&of(&[("Makefile", "test: test\n\t./t\n")]), TEST), "make -k test");
     let extra =

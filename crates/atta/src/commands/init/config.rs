@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::project::{Check, Kind, Proposal, TEST};
 
-/// In a trial, a check prints this line when its own part of set-up has failed.
+/// In a trial, a check prints this marker if its own set-up steps fail.
 pub const NOT_INSTALLED: &str = "atta-init:not-installed";
 
 fn line(key: &str, value: &str) -> String {
@@ -23,7 +23,7 @@ fn table(check: &Check) -> String {
     format!("\n[checks.named.{}]{lines}", check.name)
 }
 
-pub fn whole(proposal: &Proposal, language: Option<&str>, forge: Option<&Remote>) -> String {
+pub fn render(proposal: &Proposal, language: Option<&str>, forge: Option<&Remote>) -> String {
     let test = proposal.test();
     let unused = if proposal.test_files.is_empty() { "# " } else { "" };
     let mut checks = vec![
@@ -44,11 +44,12 @@ pub fn whole(proposal: &Proposal, language: Option<&str>, forge: Option<&Remote>
     text + &forge.map(forge_table).unwrap_or_default()
 }
 
-/// Each check runs its own part of set-up, so that a tool which cannot be installed fails only that check.
+/// Builds the configuration for a trial. Each check runs its own set-up steps, so a tool that cannot be installed fails
+/// only that check.
 pub fn for_trial(setup: &[String], checks: &[Check]) -> String {
     let with_setup = |check: &Check| match check.setup.join(" && ").as_str() {
         "" => table(check),
-        setup => table(&check.running(format!("{setup} || {{ echo {NOT_INSTALLED}; exit 127; }}; {}", check.run))),
+        setup => table(&check.with_command(format!("{setup} || {{ echo {NOT_INSTALLED}; exit 127; }}; {}", check.run))),
     };
     format!("[checks]\n{}{}", line("setup", &setup.join(" && ")), checks.iter().map(with_setup).collect::<String>())
 }

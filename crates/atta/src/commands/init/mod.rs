@@ -1,6 +1,8 @@
+//! `atta init` proposes checks for the repository, tries them, and writes `atta.toml` and a task template.
+
 mod config;
 mod summary;
-mod trying;
+mod trial;
 
 use std::path::Path;
 
@@ -15,7 +17,7 @@ use crate::exit::{Exit, problems_of};
 use crate::output::{print, print_json, safe};
 use crate::place::Place;
 use crate::project::{Check, Proposal, Repository, propose};
-use trying::Trial;
+use trial::Trial;
 
 const TEMPLATE_FILE: &str = ".atta/task-template.md";
 
@@ -38,7 +40,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (root, (tracked, new)) = (origin.root(), origin.tracked_and_new().await?);
     let files = tracked.into_iter().chain(new.iter().cloned()).collect();
     let mut proposal = propose(&Repository { root, files, installed: &|program| which::which(program).is_ok() });
-    warn_of_new_manifests(&mut proposal, new)?;
+    warn_about_uncommitted_manifests(&mut proposal, new)?;
     let forge = match origin.remote_url().await.and_then(|url| recognise(&url)) {
         Some(remote) => remote.locate().await,
         None => None,
@@ -49,13 +51,13 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         () if args.dry_run => (Trial::not_made("--dry-run was given"), Exit::Done),
         () if args.quick => (Trial::not_made("--quick was given"), Exit::Done),
         () if place.remote.is_some() => (Trial::not_made("the colony is a remote one"), Exit::Done),
-        () => try_out(&mut proposal, global).await,
+        () => try_proposal(&mut proposal, global).await,
     };
 
     let japanese =
         args.language.clone().or_else(|| std::env::var("LANG").ok()).is_some_and(|language| language.starts_with("ja"));
     let template = if japanese { atta_flow::task::JAPANESE_TEMPLATE } else { atta_flow::task::TEMPLATE };
-    let config = config::whole(&proposal, args.language.as_deref(), forge.as_ref());
+    let config = config::render(&proposal, args.language.as_deref(), forge.as_ref());
     let (mut files, mut lines) = (Vec::new(), Vec::new());
     for (path, text) in [(CONFIG_FILE, config.as_str()), (TEMPLATE_FILE, template)] {
         let (file, exists) = (root.join(path), root.join(path).exists());
@@ -90,9 +92,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     lines.extend(summary::findings(&proposal, &trial));
     lines.extend(trial.not_made.iter().map(|why| format!("The checks were not tried: {why}")));
-    let is_troubled = trial.blocks_runs || !proposal.left_out.is_empty();
+    let has_problems = trial.blocks_runs || !proposal.left_out.is_empty();
     lines.extend(
-        trial.runs.first().filter(|_| is_troubled).map(|run| format!("`atta logs {run}` has the whole output.")),
+        trial.runs.first().filter(|_| has_problems).map(|run| format!("`atta logs {run}` has the whole output.")),
     );
     lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(forge.filter(|_| is_new).map(|forge| {
@@ -107,26 +109,26 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     Ok(exit)
 }
 
-/// The file is written whatever becomes of the trial.
-async fn try_out(proposal: &mut Proposal, global: &Global) -> (Trial, Exit) {
+/// Tries the proposal. It returns no error, because the file is written even if the trial fails.
+async fn try_proposal(proposal: &mut Proposal, global: &Global) -> (Trial, Exit) {
     let mut trial = Trial::default();
-    let (made, exit) = tokio::select! {
-        made = trial.make(proposal, global) => (made, Exit::Done),
+    let (result, exit) = tokio::select! {
+        result = trial.run(proposal, global) => (result, Exit::Done),
         _ = tokio::signal::ctrl_c() => {
             (Err(anyhow::anyhow!("it was interrupted. `atta down` ends what is still running")), Exit::Interrupted)
         }
     };
-    trial.not_made = made.err().map(|error| {
-        let said = problems_of(&error).0.into_iter().map(|problem| match problem.hint.as_str() {
+    trial.not_made = result.err().map(|error| {
+        let messages = problems_of(&error).0.into_iter().map(|problem| match problem.hint.as_str() {
             "" => problem.headline(),
             hint => format!("{}\nhint: {hint}", problem.headline()),
         });
-        said.collect::<Vec<_>>().join("\n")
+        messages.collect::<Vec<_>>().join("\n")
     });
     (trial, exit)
 }
 
-fn warn_of_new_manifests(proposal: &mut Proposal, mut new: Vec<String>) -> Result<()> {
+fn warn_about_uncommitted_manifests(proposal: &mut Proposal, mut new: Vec<String>) -> Result<()> {
     let usual = Config::from_text("")?.checks;
     new.retain(|path| usual.setup_reads(path) && !path.contains("node_modules/"));
     let warning = format!("Checks see only what is committed, and these files are not: {}.", some_of(&new));

@@ -2,7 +2,7 @@
 
 use atta_config::CONFIG_FILE;
 
-use super::trying::Trial;
+use super::trial::Trial;
 use crate::project::{Kind, Proposal};
 
 fn indented(text: &str) -> String {
@@ -32,12 +32,12 @@ pub fn warnings(proposal: &Proposal) -> Vec<String> {
     if proposal.test().is_none() {
         warnings.push(format!("No test command was recognised: set `test` under [checks] in {CONFIG_FILE}."));
     }
-    let blind = proposal.checks.iter().filter(|check| check.kind == Kind::Tests && check.junit.is_none());
-    let blind: Vec<String> = blind.map(|check| format!("`{}`", check.name)).collect();
-    if !blind.is_empty() {
+    let without_report = proposal.checks.iter().filter(|check| check.kind == Kind::Tests && check.junit.is_none());
+    let without_report: Vec<String> = without_report.map(|check| format!("`{}`", check.name)).collect();
+    if !without_report.is_empty() {
         warnings.push(format!(
             "There is no JUnit report from {}, so atta cannot see a test there that is skipped or removed.",
-            blind.join(", ")
+            without_report.join(", ")
         ));
     }
     warnings.extend(proposal.warnings.iter().cloned());

@@ -1,22 +1,24 @@
-//! How one script calls others: in its own package, or in each package of the workspace.
+//! Finds the scripts that a script calls, in its own package or in each package of the workspace.
 
+use atta_text::is_one_of;
 use serde_json::Value;
 
 use crate::project::folder::entries;
-use crate::project::shell::{Command, is_one_of, unquote};
+use crate::project::shell::{Command, unquote};
 
 /// A command that runs one script in many packages.
-pub struct Spread {
+pub struct WorkspaceCall {
     pub script: String,
-    /// The same command, made to go on after a failure and ready for the runner's flags. Some tools cannot do that.
+    /// This is the same command, changed to continue after a failure and to accept the runner's flags. It is `None` for
+    /// tools that cannot do that.
     pub complete: Option<Command>,
 }
 
-/// The script that a command such as `npm run lint` calls in its own package.
+/// Returns the script that a command such as `npm run lint` calls in its own package.
 pub fn called_script<'a>(command: &Command, scripts: &'a Value) -> Option<&'a str> {
     let at = ["npm", "pnpm", "yarn", "bun", "node"].iter().find_map(|manager| command.find(manager))?;
     let is_own_runner = command.arguments_of("bun test").is_some();
-    if is_own_runner || (command.0[at].ends_with("node") && !command.has("--run")) || spreads(command) {
+    if is_own_runner || (command.0[at].ends_with("node") && !command.has("--run")) || in_workspace_packages(command) {
         return None;
     }
     let mut rest =
@@ -25,7 +27,7 @@ pub fn called_script<'a>(command: &Command, scripts: &'a Value) -> Option<&'a st
     entries(scripts).map(|(own, _)| own).find(|own| *own == name)
 }
 
-/// The scripts that a command such as `run-s lint test:*` calls.
+/// Returns the scripts that a command such as `run-s lint test:*` calls.
 pub fn listed_scripts<'a>(command: &Command, scripts: &'a Value) -> Option<Vec<&'a str>> {
     let arguments =
         ["run-s", "run-p", "npm-run-all", "concurrently"].iter().find_map(|own| command.arguments_of(own))?;
@@ -42,7 +44,7 @@ pub fn listed_scripts<'a>(command: &Command, scripts: &'a Value) -> Option<Vec<&
     Some(listed)
 }
 
-fn spreads(command: &Command) -> bool {
+fn in_workspace_packages(command: &Command) -> bool {
     let own = Command(command.0.iter().take_while(|word| *word != "--").cloned().collect());
     let runs = |program: &str| own.find(program).is_some();
     (runs("pnpm") && own.has("-r --recursive recursive --filter -F"))
@@ -54,17 +56,17 @@ fn spreads(command: &Command) -> bool {
         || (runs("lerna") && own.has("run"))
 }
 
-/// `is_script` tells whether some package of the workspace has a script of this name.
-pub fn spread(command: &Command, is_script: &dyn Fn(&str) -> bool) -> Vec<Spread> {
-    if !spreads(command) {
+/// `is_script` returns true if a package of the workspace has a script with that name.
+pub fn workspace_calls(command: &Command, is_script: &dyn Fn(&str) -> bool) -> Vec<WorkspaceCall> {
+    if !in_workspace_packages(command) {
         return Vec::new();
     }
     let names = command.0.iter().map(|word| unquote(word.rsplit('=').next().unwrap_or(word)));
     let names: Vec<String> = names.flat_map(|word| word.split(',').map(str::to_owned).collect::<Vec<_>>()).collect();
     let scripts: Vec<&String> = names.iter().filter(|name| is_script(name)).collect();
-    // A runner's flags would reach every script that the command names.
+    // A runner's flags would be passed to every script that the command names.
     let complete = complete(command).filter(|_| scripts.len() == 1 && !command.has("--"));
-    scripts.into_iter().map(|script| Spread { script: script.clone(), complete: complete.clone() }).collect()
+    scripts.into_iter().map(|script| WorkspaceCall { script: script.clone(), complete: complete.clone() }).collect()
 }
 
 fn complete(command: &Command) -> Option<Command> {
@@ -73,7 +75,7 @@ fn complete(command: &Command) -> Option<Command> {
         command.0.extend(added.iter().map(|word| (*word).to_owned()));
         Some(command)
     };
-    // A task that these tools take from their cache would write no report.
+    // If these tools took a task from their cache, it would write no report.
     if command.find("turbo").is_some() {
         ending("--continue --force --affected --env-mode=", &["--continue", "--force", "--env-mode=loose", "--"])
     } else if command.find("nx").is_some() {

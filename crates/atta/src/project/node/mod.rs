@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript.
+//! Proposes checks for JavaScript and TypeScript projects.
 
 mod calls;
 mod manager;
@@ -7,31 +7,21 @@ mod scripts;
 
 pub use calls::called_script;
 pub use manager::Manager;
-use scripts::Workspace;
+pub use scripts::members;
+use scripts::{LINT, TYPES, Workspace, is_lint};
 
 use super::folder::{Folder, entries, strings};
-use super::habits::Habits;
 use super::proposal::{Check, Proposal};
 use super::shell::{Command, split};
-use super::suite::{self, Does, Step};
+use super::suite::{self, Step, StepKind};
+use super::usage::Usage;
 
 const TEST_FILES: &[&str] = &["**/*.{test,spec}.*", "**/{test,tests,__tests__,__snapshots__,__mocks__}/**"];
 const TESTS: &[&str] = &["test", "test:ci", "test:unit"];
-const TYPES: &[&str] = &[
-    "typecheck",
-    "type-check",
-    "types",
-    "check-types",
-    "check:types",
-    "types:check",
-    "test:types",
-    "lint:types",
-    "tsc",
-];
-const LINT: &[&str] = &["lint", "lint:check", "check:lint", "test:lint"];
 const FORMAT: &[&str] = &["format", "fmt", "format:write", "format:fix", "fix:format", "prettier", "prettier:write"];
 
-/// Each has its command, its package, and the starts of the names of its settings. They count where no script is named for them.
+/// Each linter has its command, its package, and the prefixes of its settings files. A linter is proposed only if no
+/// other proposed script runs it.
 const LINTERS: [(&str, &str, &[&str]); 6] = [
     ("tsc --noEmit", "typescript", &["tsconfig.json"]),
     ("eslint .", "eslint", &["eslint.config.", ".eslintrc"]),
@@ -45,30 +35,18 @@ const FORMATTERS: [(&str, &str, &[&str]); 2] = [
     ("biome format --write", "@biomejs/biome", &["biome.json"]),
 ];
 
-fn is_lint(script: &str) -> bool {
-    TYPES.contains(&script) || LINT.contains(&script)
-}
-
-/// The folders of the workspace's packages.
-pub fn members<'a>(folder: &Folder<'a>) -> Vec<&'a str> {
-    let (manifest, pnpm, lerna) =
-        (folder.data("package.json"), folder.data("pnpm-workspace.yaml"), folder.data("lerna.json"));
-    let lists = [&pnpm["packages"], &manifest["workspaces"], &manifest["workspaces"]["packages"], &lerna["packages"]];
-    super::matching(folder.holding("package.json"), lists.into_iter().flat_map(strings))
-}
-
-pub fn propose(folder: &Folder, _: &Habits) -> Option<Proposal> {
+pub fn propose(folder: &Folder, _: &Usage) -> Option<Proposal> {
     let workspace = folder.has_any(&["package.json", "pnpm-workspace.yaml"]).then(|| Workspace::read(folder))?;
     let kind = if workspace.members.is_empty() { "package" } else { "workspace" };
-    let mut proposal = Proposal::of(format!("a JavaScript {kind} ({})", workspace.manager.brand.name()), TEST_FILES);
+    let mut proposal = Proposal::of(format!("a JavaScript {kind} ({})", workspace.manager.kind.name()), TEST_FILES);
     proposal.setup.push(workspace.manager.install());
     let project = Project { folder, workspace };
     project.add_tests(&mut proposal);
     project.add_linters(&mut proposal);
     proposal.checks.extend(project.formatter());
-    // Hooks and Makefiles may need the packages too.
+    // Hooks and Makefiles may also need the installed packages.
     let is_needed =
-        folder.has_starting(&[".husky/", "lefthook.", "Makefile"]) || project.workspace.root.uses("lint-staged");
+        folder.has_prefix(&[".husky/", "lefthook.", "Makefile"]) || project.workspace.root.uses("lint-staged");
     Some(proposal).filter(|proposal| is_needed || !proposal.checks.is_empty())
 }
 
@@ -78,13 +56,13 @@ struct Project<'a> {
 }
 
 impl Project<'_> {
-    /// The first of these scripts that the root has, or else a member.
+    /// Returns the first of these scripts that the root package has, or else the first that a member has.
     fn script<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
         let at_root = names.iter().find(|name| self.workspace.root.script(name).is_some());
         at_root.or_else(|| names.iter().find(|name| self.workspace.members_have(name))).copied()
     }
 
-    /// Runs a script of the root, or else of each member.
+    /// Returns the command that runs a script in the root package, or else in each member.
     fn run(&self, name: &str) -> String {
         let manager = &self.workspace.manager;
         match self.workspace.root.script(name) {
@@ -102,7 +80,8 @@ impl Project<'_> {
         Command(tool.split(' ').chain([script]).map(str::to_owned).collect())
     }
 
-    /// The script that builds. What installing builds from the sources is out of date after a change, so that counts too.
+    /// Returns the build script. Install scripts that build the sources also count, because their output is out of date
+    /// after a change.
     fn build(&self) -> Option<&'static str> {
         let builds = |name: &&str| {
             let hooks = ["husky", "simple-git-hooks", "lefthook", "patch-package", "playwright", "git config"];
@@ -112,11 +91,11 @@ impl Project<'_> {
         self.script(&["build", "compile"]).or_else(|| ["prepare", "postinstall"].into_iter().find(builds))
     }
 
-    /// The build, unless the script `name` makes it by itself.
+    /// Returns the build command, unless the script `name` already runs the build.
     fn build_before(&self, name: &str) -> Option<String> {
-        let (build, reach) = (self.build()?, self.workspace.reach(name));
+        let (build, reachable_text) = (self.build()?, self.workspace.reachable_text(name));
         let own = self.workspace.root.script(build);
-        (!own.is_some_and(|own| reach.contains(&format!("&& {} &&", own.trim())))).then(|| self.run(build))
+        (!own.is_some_and(|own| reachable_text.contains(&format!("&& {} &&", own.trim())))).then(|| self.run(build))
     }
 
     fn add_tests(&self, proposal: &mut Proposal) {
@@ -128,28 +107,32 @@ impl Project<'_> {
         let turbo = self.folder.data("turbo.json");
         let mut needs = ["tasks", "pipeline"].into_iter().flat_map(|key| strings(&turbo[key][name]["dependsOn"]));
         let turbo_builds = needs.any(|task| task == "build") && steps.iter().any(|step| step.1.contains("turbo "));
-        let build: Vec<Step> =
-            self.build_before(name).filter(|_| !turbo_builds).map(|run| Step(Does::Other, run)).into_iter().collect();
+        let build: Vec<Step> = self
+            .build_before(name)
+            .filter(|_| !turbo_builds)
+            .map(|run| Step(StepKind::Other, run))
+            .into_iter()
+            .collect();
         let check = |steps: &[&[Step]]| {
             let check = suite::check(self.folder, &steps.concat());
-            let fetches = check.run.contains("/jest/node_modules/jest-junit");
-            check.needing(fetches.then(runner::install_jest_junit))
+            let setup = runner::setup_for(&check.run);
+            check.with_setup(setup)
         };
-        let plain = [Step(Does::Tests, self.run(name))];
+        let plain = [Step(StepKind::Tests, self.run(name))];
         proposal.checks.push(check(&[&build, &steps]).or(check(&[&steps])).or(check(&[&build, &plain])));
-        let reach = workspace.reach(name);
+        let reachable_text = workspace.reachable_text(name);
         for (other, script) in entries(&workspace.root.manifest["scripts"]) {
             let is_mode = ["watch", "cov", "debug", "update", ":ui", ":ci"].iter().any(|mode| other.contains(mode));
             if other.starts_with("test:")
                 && !is_mode
                 && !is_lint(other)
-                && !reach.contains(script.as_str().unwrap_or_default().trim())
+                && !reachable_text.contains(script.as_str().unwrap_or_default().trim())
             {
                 proposal
                     .leave_out(&Check::lint(other, self.run(other)), format!("the script `{name}` does not run it"));
             }
         }
-        for step in steps.iter().filter(|step| step.0 == Does::Tests) {
+        for step in steps.iter().filter(|step| step.0 == StepKind::Tests) {
             proposal.warnings.push(format!(
                 "`{}` is not known to write a JUnit report. Install your runner's JUnit reporter, and name its file as `junit` in atta.toml.",
                 step.1
@@ -157,29 +140,29 @@ impl Project<'_> {
         }
     }
 
-    /// The command of a tool that the project depends on and has settings for.
+    /// Returns a tool's command if the project depends on the tool and has settings for it.
     fn configured(&self, (command, package, settings): &(&str, &str, &[&str])) -> Option<Command> {
         let (root, command) = (&self.workspace.root, split(command)?.pop()?);
         let inline = [command.program().to_owned(), format!("{package}Config")];
-        let has_settings = self.folder.has_starting(settings) || inline.iter().any(|key| !root.manifest[key].is_null());
+        let has_settings = self.folder.has_prefix(settings) || inline.iter().any(|key| !root.manifest[key].is_null());
         (root.uses(package) && has_settings).then_some(command)
     }
 
     fn add_linters(&self, proposal: &mut Proposal) {
         let workspace = &self.workspace;
-        // The types of one package of a workspace come from its build.
+        // In a workspace, a package's types come from its build.
         let after_build = |script: &str, check: Check| match self.build_before(script) {
             Some(build) if !workspace.members.is_empty() => {
-                check.running(format!("{build} && {}", check.run)).or(check)
+                check.with_command(format!("{build} && {}", check.run)).or(check)
             }
             _ => check,
         };
-        let mut reach = self.script(TESTS).map(|name| workspace.reach(name)).unwrap_or_default();
+        let mut reachable_text = self.script(TESTS).map(|name| workspace.reachable_text(name)).unwrap_or_default();
         for (check, names) in [("lint", LINT), ("types", TYPES), ("check", &["check"])] {
             let Some(name) = self.script(names) else { continue };
-            reach += &workspace.members.iter().filter_map(|member| member.script(name)).collect::<String>();
-            if check != "check" || !workspace.reach(name).contains(" test") {
-                reach += &workspace.reach(name);
+            reachable_text += &workspace.members.iter().filter_map(|member| member.script(name)).collect::<String>();
+            if check != "check" || !workspace.reachable_text(name).contains(" test") {
+                reachable_text += &workspace.reachable_text(name);
                 let own = Check::lint(check, self.run(name));
                 proposal.checks.push(if check == "lint" { own } else { after_build(name, own) });
             }
@@ -192,7 +175,7 @@ impl Project<'_> {
             };
             let mut scripts = entries(&workspace.root.manifest["scripts"]);
             let script = scripts.find(|(_, script)| script.as_str().is_some_and(is_only)).map(|(name, _)| name);
-            if !reach.contains(program) {
+            if !reachable_text.contains(program) {
                 let run = script.map_or_else(|| workspace.manager.exec(&command), |name| self.run(name));
                 let own = Check::lint(program, run);
                 proposal.checks.push(if program == "tsc" { after_build("", own) } else { own });
@@ -202,12 +185,12 @@ impl Project<'_> {
 
     fn formatter(&self) -> Option<Check> {
         let only_checks = |name: &&str| {
-            let text = self.workspace.reach(name);
+            let text = self.workspace.reachable_text(name);
             !text.contains("--write") && ["--check", "--list-different", " -c "].iter().any(|flag| text.contains(flag))
         };
         let names: Vec<&str> = FORMAT.iter().copied().filter(|name| !only_checks(name)).collect();
-        let direct = FORMATTERS.iter().find_map(|formatter| self.configured(formatter));
-        let direct = direct.map(|command| Check::format(self.workspace.manager.exec(&command)));
-        self.script(&names).map(|name| Check::format(self.run(name))).into_iter().chain(direct).reduce(Check::or)
+        let direct_runner = FORMATTERS.iter().find_map(|formatter| self.configured(formatter));
+        let direct_runner = direct_runner.map(|command| Check::format(self.workspace.manager.exec(&command)));
+        self.script(&names).map(|name| Check::format(self.run(name))).into_iter().chain(direct_runner).reduce(Check::or)
     }
 }

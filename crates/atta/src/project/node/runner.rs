@@ -8,19 +8,27 @@ use crate::project::suite::REPORT;
 const NODE_REPORTERS: &str =
     "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=";
 
-/// Runners that write no JUnit report by themselves.
+/// These runners write no JUnit report by themselves.
 const UNREPORTED: [&str; 11] =
     ["ava", "tap", "tape", "uvu", "jasmine", "karma", "qunit", "playwright", "cypress", "jest", "react-scripts"];
 
 pub struct Runner {
-    /// The command, less the flags that `flags` replaces.
+    /// This is the command without the flags that `flags` replaces.
     pub command: Command,
     pub variables: String,
     pub flags: String,
 }
 
-pub fn install_jest_junit() -> String {
-    format!(r#"npm install --silent --no-audit --prefix "{TOOLS}/jest" jest-junit@17"#)
+/// Returns the quoted path of jest-junit for projects that do not depend on it.
+fn own_jest_junit() -> String {
+    format!(r#""{TOOLS}/jest/node_modules/jest-junit""#)
+}
+
+/// Returns the set-up step that installs jest-junit, if `command` uses atta's own copy of it.
+pub fn setup_for(command: &str) -> Option<String> {
+    command
+        .contains(&own_jest_junit())
+        .then(|| format!(r#"npm install --silent --no-audit --prefix "{TOOLS}/jest" jest-junit@17"#))
 }
 
 pub fn is_unreported(command: &Command) -> bool {
@@ -28,7 +36,7 @@ pub fn is_unreported(command: &Command) -> bool {
 }
 
 impl Runner {
-    /// `uses` tells whether the project depends on a package.
+    /// `uses` returns true if the project depends on a package.
     pub fn of(command: &Command, uses: &dyn Fn(&str) -> bool) -> Option<Self> {
         let runs = |name: &str| command.find(name).is_some() && uses(name);
         let runner = |replaced: &str, variables: String, flags: String| {
@@ -41,7 +49,7 @@ impl Runner {
             let flags = format!("--bail=0 --reporter=default --reporter=junit --outputFile.junit={REPORT}");
             runner("--bail --watch -w --ui --reporter= --outputFile= --outputFile.junit=", String::new(), flags)
         } else if is_jest {
-            let fetched = format!(r#""{TOOLS}/jest/node_modules/jest-junit""#);
+            let fetched = own_jest_junit();
             let reporter = if uses("jest-junit") { "jest-junit" } else { &fetched };
             let variables = format!(
                 "JEST_JUNIT_OUTPUT_FILE={REPORT} JEST_JUNIT_CLASSNAME='{{filepath}}' JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true"
@@ -66,7 +74,8 @@ impl Runner {
         }
     }
 
-    /// Node takes a flag after the first file for another file, so only a variable gets past a script that names files.
+    /// Node reads a flag after the first file as another file. So if a script names files, the flags must be passed in
+    /// a variable.
     fn node(mut command: Command) -> Self {
         let reporters = format!("{NODE_REPORTERS}{REPORT}");
         let at = command.0.iter().position(|word| word == "--test").unwrap_or_default();
@@ -81,12 +90,12 @@ impl Runner {
         Self { command, variables, flags }
     }
 
-    /// Puts its variables before a command.
+    /// Puts the runner's variables before a command.
     pub fn with_variables(&self, command: &str) -> String {
         words([self.variables.as_str(), command])
     }
 
-    pub fn is_set_up_like(&self, other: &Self) -> bool {
+    pub fn has_same_options(&self, other: &Self) -> bool {
         (&self.variables, &self.flags) == (&other.variables, &other.flags)
     }
 }

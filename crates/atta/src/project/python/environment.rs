@@ -1,35 +1,54 @@
-//! Installs a Python project with what its tests and linters need, through the tool that the project uses.
+//! Installs a Python project and the dependencies of its tests and linters, with the project's own package manager.
 
 use std::collections::BTreeSet;
 
+use atta_text::is_one_of;
 use serde_json::Value;
 
 use super::tox::Tox;
 use crate::project::folder::{Folder, entries, strings};
 use crate::project::pinned::Tool;
-use crate::project::shell::{is_one_of, quote, words};
+use crate::project::shell::{quote, words};
 
-/// Puts the programs of the project's virtual environment first.
+/// This puts the project's virtual environment first on the `PATH`.
 pub const PATH: &str = r#"PATH="$PWD/.venv/bin:$PATH""#;
 
-/// The usual names of the groups, extras and requirement files that tests and linters need.
+/// These are the usual names of the groups, extras and requirements files that tests and linters need.
 const USUAL: &str = "dev develop development test tests testing lint linting style typing types typecheck mypy";
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum PackageManager {
+    #[default]
+    Pip,
+    Uv,
+    Poetry,
+    Pdm,
+}
+
+impl PackageManager {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pip => "pip",
+            Self::Uv => "uv",
+            Self::Poetry => "poetry",
+            Self::Pdm => "pdm",
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Environment {
-    pub manager: &'static str,
+    pub manager: PackageManager,
+    /// This is true if set-up is known to create `.venv` in the project's folder.
+    pub creates_venv: bool,
     pub setup: Vec<String>,
-    /// What goes before a program of the environment.
+    /// This prefix runs a program in the environment.
     pub launcher: String,
-    /// Builds compiled modules again, which an editable install does not do by itself.
+    /// This command rebuilds compiled modules, which an editable install does not do by itself.
     pub rebuild: Option<String>,
-    /// Installs further requirements.
+    /// This command installs more requirements.
     add: String,
     packages: BTreeSet<String>,
-}
-
-pub fn makes_venv(step: &str) -> bool {
-    !step.starts_with('(') && (step.contains(".venv") || step.contains(" sync") || step.contains("IN_PROJECT"))
 }
 
 fn package_name(requirement: &str) -> String {
@@ -37,7 +56,7 @@ fn package_name(requirement: &str) -> String {
     name.take(1).collect::<String>().to_lowercase().replace('_', "-")
 }
 
-/// The names in a table of groups or extras that are usual, or that tox asks for.
+/// Returns the groups or extras in a table that have a usual name, or that tox asks for.
 fn chosen<'a>(table: &'a Value, asked: &[String]) -> Vec<&'a str> {
     let names = entries(table).map(|(name, _)| name);
     names.filter(|name| is_one_of(&name.to_lowercase(), USUAL) || asked.iter().any(|own| own == name)).collect()
@@ -52,7 +71,7 @@ fn requirement_files<'a>(folder: &Folder<'a>) -> Vec<&'a str> {
         let Some(stem) = path.strip_suffix(".txt").filter(|stem| stem.contains("requirements")) else { return false };
         stem.split(['/', '-', '_', '.']).all(|part| is_one_of(part, USUAL) || is_one_of(part, "requirements base"))
     };
-    folder.starting("").filter(is_usual).collect()
+    folder.paths_with_prefix("").filter(is_usual).collect()
 }
 
 impl Environment {
@@ -66,24 +85,24 @@ impl Environment {
         declared.extend(extras.iter().flat_map(|name| strings(&all_extras[name])));
         let mut packages: BTreeSet<String> = declared.into_iter().map(package_name).collect();
         let manager = match () {
-            () if folder.has("uv.lock") => "uv",
-            () if folder.has("poetry.lock") || tool["poetry"].is_object() => "poetry",
+            () if folder.has("uv.lock") => PackageManager::Uv,
+            () if folder.has("poetry.lock") || tool["poetry"].is_object() => PackageManager::Poetry,
             () if folder.has("pdm.lock")
                 || ["scripts", "dev-dependencies"].iter().any(|key| tool["pdm"][key].is_object()) =>
             {
-                "pdm"
+                PackageManager::Pdm
             }
-            () if tool["uv"].is_object() => "uv",
-            () => "pip",
+            () if tool["uv"].is_object() => PackageManager::Uv,
+            () => PackageManager::Pip,
         };
-        let own = if manager == "pip" {
-            Tool::at_hand(".venv/bin/pip")
+        let own = if manager == PackageManager::Pip {
+            Tool::existing(".venv/bin/pip")
         } else {
-            Tool::installed_or_from_pypi(folder, manager)
+            Tool::installed_or_from_pypi(folder, manager.name())
         };
         let (program, mut setup) = (own.program, Vec::from_iter(own.setup));
         let (launcher, add) = match manager {
-            "uv" => {
+            PackageManager::Uv => {
                 packages.extend(strings(&tool["uv"]["dev-dependencies"]).map(package_name));
                 let frozen = if folder.has("uv.lock") { "--frozen" } else { "" };
                 let members = if tool["uv"]["workspace"].is_object() { "--all-packages" } else { "" };
@@ -91,7 +110,7 @@ impl Environment {
                 setup.push(words([program.as_str(), "sync", frozen, members, &wanted]));
                 (format!("{program} run --no-sync"), format!("{program} pip install -q"))
             }
-            "poetry" => {
+            PackageManager::Poetry => {
                 let (poetry, all) = (&tool["poetry"], &tool["poetry"]["group"]);
                 let optional: Vec<&str> =
                     chosen(all, &tox.groups).into_iter().filter(|name| all[name]["optional"] == true).collect();
@@ -105,7 +124,7 @@ impl Environment {
                 setup.push(words(["POETRY_VIRTUALENVS_IN_PROJECT=true", &program, "install", &wanted]));
                 (format!("{program} run"), format!("{program} run pip install -q"))
             }
-            "pdm" => {
+            PackageManager::Pdm => {
                 packages
                     .extend(entries(&tool["pdm"]["dev-dependencies"]).flat_map(|own| strings(own.1)).map(package_name));
                 groups.append(&mut extras);
@@ -116,8 +135,8 @@ impl Environment {
                     format!("{program} run python -m ensurepip && {program} run python -m pip install -q"),
                 )
             }
-            _ => {
-                // pip only warns of an extra that does not exist.
+            PackageManager::Pip => {
+                // pip only warns about an extra that does not exist.
                 let is_named = |name: &&str| {
                     [format!("\"{name}\":"), format!("'{name}':"), format!("\n{name} =")]
                         .iter()
@@ -134,7 +153,7 @@ impl Environment {
                 wanted.extend([flags("--group", &groups), flags("-r", &files)]);
                 wanted.extend(tox.requirements.iter().cloned());
                 let wanted = words(wanted.iter().map(String::as_str));
-                // With nothing to install, the machine's own Python will do.
+                // If there is nothing to install, the machine's own Python is enough.
                 if wanted.is_empty() && folder.installed("pytest") {
                     return Self { manager, ..Self::default() };
                 }
@@ -148,9 +167,10 @@ impl Environment {
         let compiles =
             ["maturin", "scikit-build", "scikit_build", "setuptools-rust", "cython", "ext_modules", "pybind11"];
         let compiles = compiles.iter().any(|sign| build.contains(sign));
-        let force = if manager == "uv" { "--reinstall" } else { "--force-reinstall" };
+        let force = if manager == PackageManager::Uv { "--reinstall" } else { "--force-reinstall" };
         let rebuild = compiles.then(|| format!("{add} {force} --no-deps -e ."));
-        Self { manager, setup, launcher, rebuild, add, packages }
+        let creates_venv = manager != PackageManager::Pdm || folder.has("pdm.lock");
+        Self { manager, creates_venv, setup, launcher, rebuild, add, packages }
     }
 
     pub fn has(&self, package: &str) -> bool {
@@ -161,8 +181,8 @@ impl Environment {
         words([self.launcher.as_str(), command])
     }
 
-    /// The step of set-up that installs a package, unless the project asks for it itself.
-    pub fn adding(&self, package: &str) -> Option<String> {
+    /// Returns the set-up step that installs a package, unless the project already depends on it.
+    pub fn install_step(&self, package: &str) -> Option<String> {
         (!self.has(package) && !self.add.is_empty()).then(|| format!("{} {package}", self.add))
     }
 }

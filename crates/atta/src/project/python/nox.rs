@@ -1,9 +1,11 @@
-//! Reads the plain `install` and `run` calls of a noxfile, which say what tox's settings would.
+//! Reads the simple `install` and `run` calls in a noxfile. They give the same information as tox's settings.
+
+use atta_text::is_one_of;
 
 use super::tox::{Tox, literal};
-use crate::project::shell::{Command, is_one_of, quote};
+use crate::project::shell::{Command, quote};
 
-/// An argument that only Python can compute is given as this, which `literal` drops.
+/// This placeholder replaces an argument that only Python can compute. `literal` drops it.
 const UNKNOWN: &str = "{}";
 
 pub fn read(text: &str) -> Tox {
@@ -47,7 +49,7 @@ fn word(argument: &str) -> Option<String> {
     }
 }
 
-/// Splits the text after a call's opening bracket at its own commas.
+/// Splits the text after a call's opening bracket at the top-level commas.
 fn arguments(text: &str) -> Vec<String> {
     let (mut all, mut current) = (Vec::new(), String::new());
     let (mut depth, mut open) = (0_usize, None);

@@ -1,18 +1,18 @@
-//! The linters, type checkers and formatters that a Python project has settings or hooks for.
+//! Proposes the linters, type checkers and formatters that a Python project has settings or hooks for.
 
 use serde_json::Value;
 
 use super::environment::Environment;
 use super::tox::Tox;
 use crate::project::folder::{Folder, strings};
-use crate::project::habits::Habits;
 use crate::project::pinned::{Hook, Tool};
 use crate::project::proposal::Check;
 use crate::project::shell::{Command, quote, words};
+use crate::project::usage::Usage;
 
 pub struct Tools<'a> {
     pub folder: &'a Folder<'a>,
-    pub habits: &'a Habits,
+    pub usage: &'a Usage,
     pub pyproject: &'a Value,
     pub tox: &'a Tox,
     pub environment: &'a Environment,
@@ -35,7 +35,7 @@ impl Tools<'_> {
         if self.is_used("mypy", &["mypy"]) {
             checks.push(self.check("mypy", &["mypy"], &self.mypy_arguments()));
         }
-        // Editors read these settings too, so they alone do not show that the project checks with the tool.
+        // Editors also read these settings, so the settings alone do not show that the project runs the tool.
         for name in ["pyright", "basedpyright"] {
             let configured = self.has_settings(name) && self.environment.has(name);
             let found = self.call(name).map(|own| own.to_string());
@@ -54,7 +54,7 @@ impl Tools<'_> {
             || (self.folder.text("ruff.toml") + &self.folder.text(".ruff.toml")).contains("[format]");
         let format = |name: &str, hook: &str, arguments: &str| {
             let check = self.check(name, &[hook], arguments);
-            Check::format(check.run).needing(check.setup)
+            Check::format(check.run).with_setup(check.setup)
         };
         if ruff {
             return vec![format("ruff", "ruff-format", "format")];
@@ -70,10 +70,10 @@ impl Tools<'_> {
         self.hooks.iter().find(|hook| ids.contains(&hook.id.as_str()))
     }
 
-    /// The arguments that the project gives to a tool in tox, its Makefile or its CI.
+    /// Returns the arguments that the project passes to a tool in tox, its Makefile or its CI.
     fn call(&self, tool: &str) -> Option<Command> {
         let in_tox = self.tox.all_commands.iter().filter_map(|command| command.arguments_of(tool));
-        in_tox.chain(self.habits.uses(tool)).find(|own| !own.has("--version --exit-zero"))
+        in_tox.chain(self.usage.uses(tool)).find(|own| !own.has("--version --exit-zero"))
     }
 
     fn settings_text(&self, name: &str) -> String {
@@ -93,15 +93,15 @@ impl Tools<'_> {
         self.has_settings(name) || self.hook(hooks).is_some() || self.call(name).is_some()
     }
 
-    /// The project's own version of the tool comes first, then the one that its hook pins.
+    /// The project's own version of the tool is preferred to the version that its hook pins.
     fn check(&self, name: &str, hooks: &[&str], arguments: &str) -> Check {
         let tool = match self.hook(hooks).filter(|hook| !self.environment.has(name) && hook.settings["entry"].is_null())
         {
             Some(hook) => Tool::from_pypi(self.folder, name, &hook.requirements(name)),
             None if self.environment.setup.is_empty() => Tool::installed_or_from_pypi(self.folder, name),
-            None => Tool { program: self.environment.run(name), setup: self.environment.adding(name) },
+            None => Tool { program: self.environment.run(name), setup: self.environment.install_step(name) },
         };
-        Check::lint(name, words([tool.program.as_str(), arguments])).needing(tool.setup)
+        Check::lint(name, words([tool.program.as_str(), arguments])).with_setup(tool.setup)
     }
 
     fn mypy_arguments(&self) -> String {
@@ -112,7 +112,7 @@ impl Tools<'_> {
         });
         let usual = match () {
             () if listed => "",
-            () if self.folder.has_starting(&["src/"]) => "src",
+            () if self.folder.has_prefix(&["src/"]) => "src",
             () => ".",
         };
         match (self.call("mypy"), self.hook(&["mypy"]).filter(|_| !self.environment.has("mypy"))) {

@@ -1,4 +1,4 @@
-//! What tox is told of the environment that runs the tests.
+//! Reads tox's settings for the environment that runs the tests.
 
 use configparser::ini::Ini;
 use serde_json::Value;
@@ -10,12 +10,12 @@ use crate::project::shell::{Command, quote, split};
 pub struct Tox {
     pub groups: Vec<String>,
     pub extras: Vec<String>,
-    /// As arguments for pip.
+    /// These are formatted as arguments for pip.
     pub requirements: Vec<String>,
-    /// As assignments for the shell.
+    /// These are formatted as shell assignments.
     pub variables: Vec<String>,
     pub commands: Vec<Command>,
-    /// The commands of all its environments.
+    /// These are the commands of all environments.
     pub all_commands: Vec<Command>,
 }
 
@@ -53,7 +53,7 @@ impl Tox {
         if ini.read(text).is_err() {
             return Self::default();
         }
-        // A line that starts with a condition, as in `py39: mock`, is for some environments only.
+        // A line that starts with a condition, such as `py39: mock`, applies only to some environments.
         let is_general =
             |line: &&str| line.split(' ').next().is_some_and(|first| !first.is_empty() && !first.ends_with(':'));
         let lines_in = |section: &str, key: &str| -> Vec<String> {
@@ -82,7 +82,7 @@ impl Tox {
     }
 }
 
-/// Puts in what tox would when it is given no arguments and no variables. What only tox knows stays in braces.
+/// Substitutes the values that tox uses when it gets no arguments and no variables. Other placeholders stay in braces.
 fn defaults(text: &str) -> String {
     let (mut done, mut starts) = (String::new(), Vec::new());
     for c in text.chars() {
@@ -105,7 +105,7 @@ fn defaults(text: &str) -> String {
     done
 }
 
-/// Drops each word that only tox can fill in, together with the flag whose value it is.
+/// Drops each word that only tox can substitute, together with the flag that it is the value of.
 pub fn literal(words: Vec<String>) -> Command {
     let mut kept: Vec<String> = Vec::new();
     for word in words.iter().map(|word| defaults(word)).filter(|word| !word.is_empty()) {

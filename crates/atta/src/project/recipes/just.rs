@@ -1,10 +1,11 @@
 //! Reads a justfile.
 
+use atta_text::is_one_of;
+
 use super::targets::{Recipes, with_variables};
-use crate::project::shell::is_one_of;
 
 /// These attributes do not change what a recipe runs.
-const HARMLESS: &str = "default doc group linux no-exit-message no-quiet positional-arguments private unix";
+const NEUTRAL: &str = "default doc group linux no-exit-message no-quiet positional-arguments private unix";
 
 pub fn read(text: &str) -> Recipes {
     let (mut file, mut attributes) = (Recipes::of("just"), Vec::new());
@@ -33,7 +34,7 @@ pub fn read(text: &str) -> Recipes {
             }
             let (target, known) = (file.targets.entry(name.to_owned()).or_default(), parameters_of(parameters));
             target.opaque =
-                known.is_none() || needs.contains(['(', '&']) || !attributes.iter().all(|own| is_one_of(own, HARMLESS));
+                known.is_none() || needs.contains(['(', '&']) || !attributes.iter().all(|own| is_one_of(own, NEUTRAL));
             needs.clone_into(&mut target.needs);
             (current, defaults) = (Some(name), known.unwrap_or_default());
         }

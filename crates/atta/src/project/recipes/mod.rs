@@ -1,4 +1,4 @@
-//! Reads the files of make, just and Task. Asking those programs would run the project's code in the user's checkout.
+//! Parses the files of make, just and Task. Calling those programs would run the project's code in the user's checkout.
 
 mod just;
 mod make;
@@ -13,7 +13,7 @@ const MAKE: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
 const JUST: &[&str] = &["justfile", "Justfile", ".justfile", "JUSTFILE"];
 const TASK: &[&str] = &["Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml", "Taskfile.dist.yml"];
 
-/// The files that have a target for tests come first.
+/// Reads each task runner's file. The files that have a test target come first.
 pub fn read(folder: &Folder) -> Vec<Recipes> {
     let one = |names: &[&'static str], read: &dyn Fn(&str) -> Recipes| {
         let file = names.iter().copied().find(|name| folder.has(name))?;

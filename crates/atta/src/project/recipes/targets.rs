@@ -1,21 +1,21 @@
-//! Works out what the targets of a task runner's file run.
+//! Works out which commands the targets in a task runner's file run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::project::shell::{Command, quote, split, words};
-use crate::project::suite::{Does, Step};
+use crate::project::suite::{Step, StepKind};
 
-/// Variables and targets may refer to each other in a circle.
+/// The depth is limited because variables and targets may refer to each other in a cycle.
 const DEPTH: usize = 8;
 
 #[derive(Default)]
 pub struct Recipes {
     pub program: &'static str,
-    /// The repository's file, for messages.
+    /// This is the file's name, which messages show.
     pub file: &'static str,
-    /// The program is not installed.
+    /// This is true if the program is not installed.
     pub is_missing: bool,
-    /// A variable that only the program can compute has no value.
+    /// A variable has no value if only the program can compute it.
     pub(super) variables: BTreeMap<String, Option<String>>,
     pub(super) targets: BTreeMap<String, Target>,
 }
@@ -23,13 +23,13 @@ pub struct Recipes {
 #[derive(Default)]
 pub(super) struct Target {
     pub needs: String,
-    /// Each line has make's syntax for variables.
+    /// Each line uses make's syntax for variables.
     pub recipe: Vec<String>,
-    /// Only the program can tell what this target runs.
+    /// This is true if only the program can work out what this target runs.
     pub opaque: bool,
 }
 
-/// Gives the step for a command that runs tests.
+/// A function that returns a step if the command runs tests.
 pub type Recognise<'a> = &'a dyn Fn(&Command) -> Option<Step>;
 
 impl Recipes {
@@ -46,7 +46,7 @@ impl Recipes {
         }
     }
 
-    /// The first of these targets that it has.
+    /// Returns the first of these targets that the file defines.
     pub fn target<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
         names.iter().copied().find(|name| self.targets.contains_key(*name))
     }
@@ -55,7 +55,7 @@ impl Recipes {
         self.target(&["test", "tests", "check"])
     }
 
-    /// `None` if only the program can know a value.
+    /// Expands variables. Returns `None` if only the program can compute one of them.
     fn expand(&self, text: &str, depth: usize) -> Option<String> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once('$') {
@@ -72,13 +72,13 @@ impl Recipes {
         Some(expanded + rest)
     }
 
-    /// The commands of all recipes, as far as they can be read.
+    /// Returns the commands of all recipes that can be parsed.
     pub fn commands(&self) -> Vec<Command> {
         let lines = self.targets.values().flat_map(|target| &target.recipe);
         lines.filter_map(|line| split(&self.expand(line, DEPTH)?)).flatten().collect()
     }
 
-    /// The text of the recipes of a target and of those that it needs.
+    /// Returns the recipe text of a target and of its prerequisites.
     pub fn recipes(&self, name: &str) -> String {
         let (mut text, mut seen, mut open) = (String::new(), BTreeSet::new(), vec![name]);
         while let Some(name) = open.pop() {
@@ -91,8 +91,8 @@ impl Recipes {
         text
     }
 
-    /// The steps of the test target, if they can be read and one of them is a runner that `recognise` knows.
-    /// `launcher` goes before every other command.
+    /// Returns the steps of the test target, if they can be parsed and `recognise` knows one of them as a runner.
+    /// `launcher` is put before every other command.
     pub fn test_steps(&self, launcher: &str, recognise: Recognise) -> Option<Vec<Step>> {
         let steps = self.steps(self.test_target()?, launcher, recognise, DEPTH)?;
         steps.iter().any(Step::is_test).then_some(steps)
@@ -103,7 +103,7 @@ impl Recipes {
         let depth = depth.checked_sub(1).filter(|_| !target.opaque)?;
         let call = |name: &str| match self.steps(name, launcher, recognise, depth) {
             Some(steps) if steps.is_empty() || self.is_missing || steps.iter().any(Step::is_test) => steps,
-            _ => vec![Step(Does::Other, words([launcher, self.program, &quote(name)]))],
+            _ => vec![Step(StepKind::Other, words([launcher, self.program, &quote(name)]))],
         };
         let mut steps: Vec<Step> = self.expand(&target.needs, DEPTH)?.split_whitespace().flat_map(call).collect();
         for line in &target.recipe {
@@ -115,7 +115,8 @@ impl Recipes {
                     program if program == self.program && names.clone().all(|name| self.targets.contains_key(name)) => {
                         steps.extend(names.flat_map(|name| call(name)));
                     }
-                    _ => steps.push(recognise(&command).unwrap_or(Step(Does::Other, command.through(launcher)))),
+                    _ => steps
+                        .push(recognise(&command).unwrap_or(Step(StepKind::Other, command.with_launcher(launcher)))),
                 }
             }
         }
@@ -123,7 +124,7 @@ impl Recipes {
     }
 }
 
-/// Puts a line in make's syntax. `fill` may give the value of a `{{name}}`, and any other name becomes a variable.
+/// Converts a line to make's syntax. `fill` may return the value of a `{{name}}`. Any other name becomes a variable.
 pub(super) fn with_variables(line: &str, fill: impl Fn(&str) -> Option<String>) -> String {
     let line = line.replace('$', "$$");
     let mut parts = line.split("{{");

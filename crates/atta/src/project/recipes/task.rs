@@ -1,13 +1,14 @@
 //! Reads a Taskfile.
 
+use atta_text::is_one_of;
 use serde_json::Value;
 
 use super::targets::{Recipes, Target, with_variables};
 use crate::project::folder::{entries, items};
-use crate::project::shell::{is_one_of, quote, words};
+use crate::project::shell::{quote, words};
 
 /// These keys do not change what a task runs.
-const HARMLESS: &str = "aliases cmd cmds deps desc env generates internal label method silent sources summary";
+const NEUTRAL: &str = "aliases cmd cmds deps desc env generates internal label method silent sources summary";
 
 pub fn read(data: &Value) -> Recipes {
     let mut file = Recipes::of("task");
@@ -35,7 +36,7 @@ fn target(task: &Value) -> Target {
     let variables: Option<Vec<String>> = entries(&task["env"]).map(assignment).collect();
     let lines: Option<Vec<String>> = commands.map(line).collect();
     let needs: Option<Vec<&str>> = items(&task["deps"]).map(Value::as_str).collect();
-    let is_plain = entries(task).all(|(key, _)| is_one_of(key, HARMLESS));
+    let is_plain = entries(task).all(|(key, _)| is_one_of(key, NEUTRAL));
     let opaque = !is_plain || variables.is_none() || lines.is_none() || needs.is_none();
     let variables = variables.unwrap_or_default().join(" ");
     let recipe = lines.iter().flatten().map(|line| with_variables(&words([variables.as_str(), line]), |_| None));

@@ -16,13 +16,13 @@ const SHOWN_LINES: usize = 6;
 
 #[derive(Default, Serialize)]
 pub struct Trial {
-    /// The runs that were made for it. `atta logs` has their output.
+    /// These are the ids of the trial's runs. `atta logs` shows their output.
     pub runs: Vec<String>,
-    /// What each check that was tried gave on the base, by its name.
+    /// This maps the name of each check that was tried to its result on the base.
     pub results: BTreeMap<String, Outcome>,
-    /// Why it was not made, or not to its end.
+    /// This is the reason why the trial was skipped or did not finish.
     pub not_made: Option<String>,
-    /// Set-up or a check that was kept would make each run fail or wait.
+    /// This is true if set-up or a check that was kept would make every run fail or wait.
     pub blocks_runs: bool,
 }
 
@@ -30,12 +30,12 @@ pub struct Trial {
 pub struct Outcome {
     pub status: String,
     pub failed_tests: Vec<String>,
-    /// The last lines that a check printed, if it cannot judge a change.
+    /// These are the last lines of the check's output, if the check cannot judge a change.
     pub output: String,
 }
 
-/// Why a check with this result on the base cannot judge a change.
-fn fault(result: &CheckResult) -> Option<String> {
+/// Returns the reason why a check with this result on the base cannot judge a change.
+fn unusable_reason(result: &CheckResult) -> Option<String> {
     Some(match (result.status(), result.unproven()) {
         _ if result.tail.lines().any(|line| line == config::NOT_INSTALLED) => {
             "what it needs cannot be installed here".to_owned()
@@ -53,8 +53,9 @@ impl Trial {
         Self { not_made: Some(why.into()), ..Self::default() }
     }
 
-    /// Changes `proposal` by what is seen. After an error, the checks that were not tried are still in it.
-    pub async fn make(&mut self, proposal: &mut Proposal, global: &Global) -> Result<()> {
+    /// Runs the checks and updates `proposal` with the results. After an error, the untried checks stay in the
+    /// proposal.
+    pub async fn run(&mut self, proposal: &mut Proposal, global: &Global) -> Result<()> {
         let mut first_results = BTreeMap::new();
         let mut waiting = proposal.checks.clone();
         while !waiting.is_empty() {
@@ -67,7 +68,7 @@ impl Trial {
             let run = crate::trial::run(global, Some(config::for_trial(&proposal.setup, &waiting))).await?;
             self.runs.push(run.id.clone());
             let Some(baseline) = run.baseline else {
-                // The set-up of one project of the repository must not keep the others from being checked.
+                // A failed set-up of one project must not prevent the repository's other projects from being checked.
                 if self.runs.len() == 1 && proposal.split_setup() {
                     waiting.clone_from(&proposal.checks);
                     continue;
@@ -78,12 +79,12 @@ impl Trial {
             for check in std::mem::take(&mut waiting) {
                 let Some(result) = baseline.checks.iter().find(|result| result.name == check.name) else { continue };
                 let first = first_results.entry(check.name.clone()).or_insert_with(|| result.clone());
-                // Tests that ran would give the same under another command.
+                // If the tests ran, another command would give the same result.
                 let has_run = !result.failed_tests.is_empty() && result.status() != CheckStatus::Unrunnable;
-                match (fault(result), check.fallback.clone().filter(|_| !has_run)) {
+                match (unusable_reason(result), check.fallback.clone().filter(|_| !has_run)) {
                     (None, _) => self.keep(proposal, check, result, first),
                     (Some(_), Some(next)) => waiting.push(next.named(&check.name)),
-                    (Some(_), None) => self.give_up(proposal, &check.name, first),
+                    (Some(_), None) => self.reject(proposal, &check.name, first),
                 }
             }
         }
@@ -93,7 +94,7 @@ impl Trial {
     fn record(&mut self, name: &str, result: &CheckResult) {
         let lines: Vec<&str> =
             result.tail.lines().filter(|line| !["", config::NOT_INSTALLED].contains(&line.trim())).collect();
-        let shown = if fault(result).is_some() { SHOWN_LINES } else { 0 };
+        let shown = if unusable_reason(result).is_some() { SHOWN_LINES } else { 0 };
         let outcome = Outcome {
             status: result.status().word().to_owned(),
             failed_tests: result.failed_tests.clone(),
@@ -108,10 +109,10 @@ impl Trial {
         let (name, failing) = (check.name.clone(), &result.failed_tests);
         let Some(own) = proposal.checks.iter_mut().find(|own| own.name == name) else { return };
         let replaced = std::mem::replace(own, check);
-        if let Some(fault) = fault(first) {
+        if let Some(unusable_reason) = unusable_reason(first) {
             let replaced = replaced.named(&format!("{name} as first proposed"));
             self.record(&replaced.name, first);
-            proposal.leave_out(&replaced, fault);
+            proposal.leave_out(&replaced, unusable_reason);
         }
         if !failing.is_empty() {
             proposal.warnings.push(format!(
@@ -126,21 +127,26 @@ impl Trial {
         }
     }
 
-    fn give_up(&mut self, proposal: &mut Proposal, name: &str, result: &CheckResult) {
+    fn reject(&mut self, proposal: &mut Proposal, name: &str, result: &CheckResult) {
         self.record(name, result);
-        let fault = fault(result).unwrap_or_default();
+        let unusable_reason = unusable_reason(result).unwrap_or_default();
         if name == TEST {
             self.blocks_runs = true;
             let then = match result.status() {
                 CheckStatus::Unrunnable => "fail",
-                _ => "wait as `unproven`",
+                CheckStatus::Unspecified
+                | CheckStatus::Passed
+                | CheckStatus::Failed
+                | CheckStatus::Inherited
+                | CheckStatus::Flaky
+                | CheckStatus::Skipped => "wait as `unproven`",
             };
             proposal.warnings.push(format!(
-                "`{TEST}` was kept, though {fault}. Until that is mended, each run will {then} before any model is paid."
+                "`{TEST}` was kept, though {unusable_reason}. Until that is mended, each run will {then} before any model is paid."
             ));
         } else if let Some(at) = proposal.checks.iter().position(|own| own.name == name) {
             let check = proposal.checks.remove(at);
-            proposal.leave_out(&check, fault);
+            proposal.leave_out(&check, unusable_reason);
         }
     }
 }
