@@ -10,6 +10,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::file::CONFIG_FILE;
+use crate::key_hints::{explain_misplaced, refuse_old_names, with_current_names};
 use crate::schema::agents::{Agent, Agents, Roles};
 use crate::schema::canary::CanarySettings;
 use crate::schema::chat::Chat;
@@ -27,7 +28,7 @@ use crate::schema::prices::Prices;
 use crate::schema::sandbox::Sandbox;
 use crate::schema::screen::Screen;
 use crate::schema::strengths::{self, Strength};
-use crate::schema::tracker::Tracker;
+use crate::schema::tracker;
 use crate::schema::values::Name;
 use crate::schema::webhooks::Webhooks;
 
@@ -37,7 +38,7 @@ pub struct Config {
     pub base: String,
     pub language: String,
     pub(crate) pool: Option<Name>,
-    /// `repos` reads them.
+    /// The function `repos` reads these entries.
     #[serde(rename = "repos")]
     _repos: Vec<toml::Table>,
     pub console: Console,
@@ -49,7 +50,7 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub screen: Screen,
     pub forge: Option<Forge>,
-    pub tracker: Tracker,
+    pub tracker: tracker::Settings,
     pub chat: Chat,
     pub(crate) observers: BTreeMap<Name, Spanned<Observer>>,
     pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
@@ -63,17 +64,19 @@ pub struct Config {
 }
 
 impl Config {
+    /// Reads a file that a user has written.
     pub fn from_text(text: &str) -> Result<Self, Problem> {
         Self::parse(Source { path: CONFIG_FILE, text })
+            .map_err(|problem| refuse_old_names(text).err().unwrap_or(problem))
     }
 
-    pub(crate) fn parse(source: Source) -> Result<Self, Problem> {
-        let mut config: Self = source.parse().map_err(|problem| match problem.message.as_str() {
-            "unknown key `base`" | "unknown key `language`" => {
-                Problem { hint: "it belongs at the top, before any [table]".to_owned(), ..problem }
-            }
-            _ => problem,
-        })?;
+    /// Reads a file of a release, which may use names that new files may not.
+    pub(crate) fn from_release(source: Source) -> Result<Self, Problem> {
+        Self::parse(source).or_else(|_| Self::parse(Source { text: &with_current_names(source.text), ..source }))
+    }
+
+    fn parse(source: Source) -> Result<Self, Problem> {
+        let mut config: Self = source.parse().map_err(|problem| explain_misplaced(source, problem))?;
         config.agents.complete(&config.roles, source)?;
         config.checks.validate(source)?;
         observers::complete(&mut config.observers, source)?;
@@ -98,7 +101,7 @@ impl Config {
         self.tracker.kind.is_some() || self.forge.is_some()
     }
 
-    /// Between looks at the pull requests and tickets of runs.
+    /// The time between two polls of the pull requests and tickets of runs.
     pub fn poll(&self) -> Duration {
         let own = self.tracker.poll.map(|span| span.0);
         self.forge.iter().map(|forge| forge.poll()).chain(own).min().unwrap_or(Duration::from_secs(30))
@@ -119,7 +122,7 @@ impl Config {
     pub fn signal_credentials(&self) -> impl Iterator<Item = &str> {
         let hooks = [&self.webhooks.token_env, &self.webhooks.sentry_secret_env];
         let hooks = hooks.into_iter().flatten().map(|name| name.0.as_str());
-        let tracker = self.integrator.tracker.as_ref().and_then(Tracker::token_env);
+        let tracker = self.integrator.tracker.as_ref().and_then(tracker::Settings::token_env);
         self.observers().flat_map(|(_, observer)| observer.keys()).chain(hooks).chain(tracker)
     }
 
@@ -157,10 +160,6 @@ mod tests {
 
     use super::*;
 
-    fn parse(text: &str) -> Result<Config, Problem> {
-        Config::parse(Source { path: CONFIG_FILE, text })
-    }
-
     #[test]
     fn a_role_takes_its_own_agent_model_and_tier() {
         let text = "agents.default = { model = 'big', fallback = 'mine' }
@@ -188,15 +187,17 @@ roles.editor.tier = 'light'";
                 "[roles.critic]\nagent = 'defualt'",
                 "atta.toml:2: unknown agent `defualt`\nhint: did you mean `default`?",
             ),
+            ("[limits]\nbase = 'main'", "atta.toml:2: unknown key `base`\nhint: move it to the top"),
+            ("[tracker]\nkind = 'gitae'", "atta.toml:2: unknown value `gitae`\nhint: did you mean `gitea`?"),
             ("[agents.a]\nfallback = 'b'", "atta.toml:2: unknown agent `b`"),
             ("[checks]\ntest = 't'\nservices = ['db']", "atta.toml:3: unknown service `db`"),
             ("[checks]\ntest = 't'\nfocused = 'pytest'", "atta.toml:3: a focused command needs {files}"),
-            ("[limits]\nstep_timeout = 30", "atta.toml:2: 30 is no length of time"),
-            ("[limits]\nrun_usd = -1", "atta.toml:2: -1 is no amount"),
+            ("[limits]\nstep_timeout = 30", "atta.toml:2: 30 is not a length of time"),
+            ("[limits]\nrun_usd = -1", "atta.toml:2: -1 is not an amount"),
             ("[limits]\nreview_rounds = 0", "atta.toml:2: 0 is not between"),
             ("[checks]\njunit = '../report.xml'", "atta.toml:2: `../report.xml` is not a relative path inside"),
         ] {
-            let message = parse(text).unwrap_err().to_string();
+            let message = Config::from_text(text).unwrap_err().to_string();
             assert!(message.starts_with(expected), "{message}");
         }
     }

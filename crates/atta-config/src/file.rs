@@ -10,7 +10,7 @@ use atta_wire::Problem;
 pub const CONFIG_FILE: &str = "atta.toml";
 const MAX_FILE_BYTES: usize = 1 << 20;
 
-/// Empty when there is no such file.
+/// Returns an empty text if the file does not exist.
 pub fn read_config(file: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     match File::open(file).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
@@ -29,4 +29,9 @@ pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
     }
     decode(bytes)
         .ok_or_else(|| Problem::new("the file is not UTF-8 text", "save it as UTF-8 (not Shift_JIS)").at(path, 0))
+}
+
+/// Reports an error as a mistake in atta.toml that has no line number.
+pub fn mistake(error: impl ToString) -> Problem {
+    Problem::new(error.to_string(), "").at(CONFIG_FILE, 0)
 }

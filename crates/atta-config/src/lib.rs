@@ -2,16 +2,19 @@
 
 mod config;
 mod file;
+mod key_hints;
 mod release;
 mod repos;
 mod schema;
 
 pub use config::Config;
-pub use file::{CONFIG_FILE, read_config};
+pub use file::{CONFIG_FILE, mistake, read_config};
+pub use key_hints::refuse_old_names;
 pub use release::Release;
 pub use release::paths::{RELEASE_PLACES, is_release_path};
 pub use repos::{repos, with_own_checks};
 pub use schema::agents::{Agent, AgentKind, Billing};
+pub use schema::chat::Chat;
 pub use schema::checks::{Check, Checks, FILES, Full, Service};
 pub use schema::colony::Colony;
 pub use schema::console::Console;

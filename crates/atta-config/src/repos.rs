@@ -8,7 +8,8 @@ use toml::{Table, Value};
 use crate::config::Config;
 use crate::file::{CONFIG_FILE, text_of};
 
-/// Each one's name, and its settings as the text of an atta.toml of its own. Empty without `[[repos]]`.
+/// Returns each repository's name, with its settings as the text of a separate atta.toml. The list is empty if the file
+/// has no `[[repos]]`.
 pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
     let mut defaults: Table = Source { path: CONFIG_FILE, text }.parse()?;
     let (Some(Value::Array(entries)), mut repos) = (defaults.remove("repos"), Vec::<(String, String)>::new()) else {
@@ -19,16 +20,16 @@ pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
             Problem::new(format!("in entry {number} of [[repos]]: {message}"), hint).at(CONFIG_FILE, 0)
         };
         let mut own = defaults.clone();
-        lay_over(&mut own, entry.as_table().cloned().unwrap_or_default());
+        merge(&mut own, entry.as_table().cloned().unwrap_or_default());
         let (name, text) = (own.remove("name"), own.to_string());
         let config = Config::from_text(&text).map_err(|problem| refuse(problem.message, &problem.hint))?;
         let forge =
-            config.forge.ok_or_else(|| refuse("it has no forge to be fetched from".to_owned(), "add [repos.forge]"))?;
-        let last = forge.repo.trim_matches('/').trim_end_matches(".git").rsplit('/').next().unwrap_or_default();
+            config.forge.ok_or_else(|| refuse("it has no forge to fetch it from".to_owned(), "add [repos.forge]"))?;
+        let last = forge.repo().rsplit('/').next().unwrap_or_default();
         let name = name.map_or_else(|| slug(last, 40), |name| name.as_str().unwrap_or_default().to_owned());
         if !is_name(&name) || repos.iter().any(|(known, _)| *known == name) {
             return Err(refuse(
-                format!("`{name}` is no name, or is another's too"),
+                format!("`{name}` is not a valid name, or another entry has it too"),
                 "give it a `name` of letters, digits, - and _",
             ));
         }
@@ -37,7 +38,7 @@ pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
     Ok(repos)
 }
 
-/// Settings that name no checks take those of the atta.toml that the repository has `committed`.
+/// If the settings have no `[checks]`, adds that table from the atta.toml that the repository has `committed`.
 pub fn with_own_checks(text: String, committed: &[u8]) -> Result<String, Problem> {
     let mut settings: Table = Source { path: CONFIG_FILE, text: &text }.parse()?;
     if settings.contains_key("checks") {
@@ -48,11 +49,11 @@ pub fn with_own_checks(text: String, committed: &[u8]) -> Result<String, Problem
     Ok(settings.to_string())
 }
 
-/// Key by key, so that an entry with one limit of its own keeps the others.
-fn lay_over(table: &mut Table, over: Table) {
+/// Merges tables key by key, so that an entry which sets one limit keeps the default's other limits.
+fn merge(table: &mut Table, over: Table) {
     for (key, value) in over {
         match (table.get_mut(&key), value) {
-            (Some(Value::Table(inner)), Value::Table(over)) => lay_over(inner, over),
+            (Some(Value::Table(inner)), Value::Table(over)) => merge(inner, over),
             (_, value) => drop(table.insert(key, value)),
         }
     }

@@ -1,14 +1,16 @@
+//! The errors of all connectors, sorted by what the caller can do about them.
+
 use jiff::Timestamp;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// No message holds a token or a webhook's URL.
+/// No message contains a token or a webhook's URL.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("the service's rate limit is reached; wait until {until:.0}")]
     Limited { until: Timestamp },
-    /// A write that ends this way may have been carried out.
-    #[error("{0}; try again later, and check the address if it lasts")]
+    /// The service is unreachable or failed. A write that ends in this error may still have taken effect.
+    #[error("{0}; try again later, and check the address if the error persists")]
     Down(String),
     #[error("{0}; check the credential, and replace it if it has expired")]
     Credential(String),
@@ -16,14 +18,14 @@ pub enum Error {
     Forbidden(String),
     #[error("{0}; check the name, and that atta's account may see it")]
     NotFound(String),
-    #[error("{0}; this must be put right before it is tried again")]
+    #[error("{0}; fix this before you try again")]
     Refused(String),
 }
 
 pub(crate) trait Found<T> {
-    /// `None` in place of `NotFound`.
+    /// Turns `NotFound` into `None`.
     fn found(self) -> Result<Option<T>>;
-    /// `None` too when the service will not do it, for things that the caller can do without.
+    /// Also turns a refusal into `None`. Use this for requests that the caller can do without.
     fn granted(self) -> Result<Option<T>>;
 }
 

@@ -1,13 +1,33 @@
-//! JSON on the wire. In replies, absent, null and empty are alike, except where a field is needed.
+//! Reads the JSON of replies, and writes the JSON of requests.
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Result, cut};
 
+/// Converts a reply to its struct. A missing or mistyped field is an error, and an unknown field is ignored.
+pub fn typed<T: DeserializeOwned>(reply: Value) -> Result<T> {
+    serde_json::from_value(reply).map_err(|error| {
+        let cause = error.to_string();
+        Error::Down(format!(
+            "the reply is not in the expected form ({}), so it may not be from the service",
+            cut(&cause, 200)
+        ))
+    })
+}
+
+/// For a field that is always present but may be null. A plain `Option` would also accept a wrong field name.
+pub fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(field: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(field)?.unwrap_or_default())
+}
+
+/// Reads documents whose fields depend on the user's data or on the tool that wrote them, such as Notion's pages and
+/// SARIF. An absent, null or empty field reads as empty, except in the methods that return a `Result`.
 pub trait Lenient {
     fn text(&self) -> &str;
-    /// A text that is not empty, or a number as text.
+    /// Returns a non-empty text, or a number as text.
     fn some(&self) -> Option<String>;
     fn items(&self) -> &[Value];
     fn need(&self, field: &str) -> Result<String>;
@@ -46,10 +66,11 @@ impl Lenient for Value {
 }
 
 pub fn lacks(field: &str) -> Error {
-    Error::Down(format!("the reply has no `{field}`, so it may not be the service's"))
+    Error::Down(format!("the reply has no `{field}`, so it may not be from the service"))
 }
 
-/// JSON with all else escaped, because Gitea garbles a character that falls across two of its read buffers.
+/// Writes JSON with every non-ASCII character escaped. Gitea corrupts a character that is split across two of its read
+/// buffers.
 pub fn ascii(value: &Value) -> String {
     let mut text = String::new();
     for unit in value.to_string().encode_utf16() {

@@ -1,6 +1,8 @@
-//! Forges, trackers, chat and signals. Connectors keep nothing that matters: the caller decides when to try again.
+//! Connectors to forges, trackers, chat and sources of signals. A connector keeps no important state, and the caller
+//! decides when to retry.
 
 pub mod chat;
+mod environment;
 mod error;
 pub mod forge;
 pub mod http;
@@ -9,10 +11,11 @@ pub mod signals;
 mod throttle;
 pub mod tracker;
 
+pub use environment::Environment;
 pub use error::{Error, Result};
-pub use throttle::{LocalThrottle, Throttle};
+pub use throttle::{LocalThrottle, Pace, Throttle};
 
-/// The beginning of `text`, in at most `bytes` bytes.
+/// Returns the start of `text`, in at most `bytes` bytes.
 fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }

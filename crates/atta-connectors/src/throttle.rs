@@ -1,53 +1,44 @@
+//! Rate limits.
+
 use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep_until};
 
 use crate::{Error, Result};
 
-/// One for each credential, shared by everything that uses it.
+/// The rate at which a service accepts requests. The default has no limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Pace {
+    /// The average time between two requests.
+    pub every: Duration,
+    /// How many requests may be sent at once.
+    pub burst: u32,
+    /// If false, only writes are paced.
+    pub reads_too: bool,
+}
+
+/// The rate limit of one credential. Every client that uses the credential shares it.
 #[async_trait]
 pub trait Throttle: Send + Sync {
-    /// Asked before every request. It may pace writes, or give `Limited`.
+    /// The client calls this before every request. It may wait, or return `Limited`.
     async fn admit(&self, write: bool) -> Result<()>;
-    /// The service has asked for a wait, or its allowance is used up.
+    /// Blocks requests until this time, because the service asked for a wait or the allowance is used up.
     async fn hold(&self, until: Timestamp);
 }
 
-/// A throttle for one process. The default does not pace writes.
+/// A throttle for one process. It obeys the waits that a service asks for, and does not pace requests.
 #[derive(Default)]
 pub struct LocalThrottle {
-    between_writes: Duration,
-    next_write: tokio::sync::Mutex<Option<Instant>>,
     held_until: Mutex<Timestamp>,
-}
-
-impl LocalThrottle {
-    pub fn new(between_writes: Duration) -> Self {
-        Self { between_writes, ..Self::default() }
-    }
-
-    fn open(&self) -> Result<()> {
-        let until = *self.held_until.lock().unwrap();
-        if until > Timestamp::now() { Err(Error::Limited { until }) } else { Ok(()) }
-    }
 }
 
 #[async_trait]
 impl Throttle for LocalThrottle {
-    async fn admit(&self, write: bool) -> Result<()> {
-        self.open()?;
-        if write {
-            let mut next = self.next_write.lock().await;
-            if let Some(turn) = *next {
-                sleep_until(turn).await;
-            }
-            *next = Some(Instant::now() + self.between_writes);
-        }
-        // A hold may have come during the wait.
-        self.open()
+    async fn admit(&self, _write: bool) -> Result<()> {
+        let until = *self.held_until.lock().unwrap();
+        if until > Timestamp::now() { Err(Error::Limited { until }) } else { Ok(()) }
     }
 
     async fn hold(&self, until: Timestamp) {
@@ -58,17 +49,7 @@ impl Throttle for LocalThrottle {
 
 #[cfg(test)]
 mod tests {
-    use futures_util::FutureExt;
-
     use super::*;
-
-    #[tokio::test]
-    async fn a_write_waits_for_its_turn_and_a_read_does_not() {
-        let throttle = LocalThrottle::new(Duration::from_secs(3600));
-        assert_eq!(throttle.admit(true).now_or_never(), Some(Ok(())));
-        assert_eq!(throttle.admit(true).now_or_never(), None);
-        assert_eq!(throttle.admit(false).now_or_never(), Some(Ok(())));
-    }
 
     #[tokio::test]
     async fn a_hold_is_never_shortened() {

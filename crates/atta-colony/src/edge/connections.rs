@@ -1,28 +1,21 @@
-//! The connections to the forge, the tracker and chat, as atta.toml has them now.
+//! The connections to the forge, the tracker and chat that one version of atta.toml describes.
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_client::credentials::mistake;
-use atta_config::Config;
+use atta_client::credentials::secret;
+use atta_config::{Config, mistake};
 use atta_connectors::chat::{self, Chat};
-use atta_connectors::forge::{self, Credential, Forge};
+use atta_connectors::forge::{self, Forge, no_forge};
 use atta_connectors::tracker::{self, Tracker};
-use atta_connectors::{LocalThrottle, Throttle};
+use atta_connectors::{Environment, LocalThrottle, Pace, Throttle};
 use atta_git::origin::Origin;
 use atta_screen::secrets::Secrets;
 use atta_wire::Problem;
 
-use super::rate_limit::{Pace, SharedThrottle};
-use super::settings::{self, chat_settings, forge_settings, no_forge, tracker_settings};
-
-/// It allows 80 requests that create content in a minute.
-const GITHUB: Pace = Pace { every: Duration::from_secs(1), burst: 15, reads_too: false };
-
-const NOTION: Pace = Pace { every: Duration::from_millis(340), burst: 3, reads_too: true };
+use super::rate_limit::SharedThrottle;
 
 pub struct Connections {
     pub(super) text: String,
@@ -51,7 +44,7 @@ impl Default for Connections {
 }
 
 impl Connections {
-    /// Without a broker, rate limits are this process's own.
+    /// Without a broker, rate limits apply to this process only.
     pub fn new(text: String, root: &Path, bus: Option<&Bus>) -> Result<Self, Problem> {
         let config = Config::from_text(&text)?;
         let throttle = |credential: &str, pace: Pace| -> Arc<dyn Throttle> {
@@ -60,40 +53,17 @@ impl Connections {
                 None => Arc::new(LocalThrottle::default()),
             }
         };
-        let for_forge = |settings: &forge::Settings| {
-            let (Credential::Token(credential) | Credential::App { id: credential, .. }) = &settings.credential;
-            throttle(
-                &format!("{} {credential}", settings.url),
-                if settings.url == "https://github.com" { GITHUB } else { Pace::default() },
-            )
-        };
-        let forge = forge_settings(&config).and_then(|settings| {
-            Ok((settings.clone(), forge::connect(settings.clone(), for_forge(&settings)).map_err(mistake)?))
+        let environment = Environment { root, secret: &secret, throttle: &throttle };
+        let forge = config.forge.as_ref().ok_or_else(no_forge).and_then(|table| {
+            let settings = forge::Settings::from_config(table, environment)?;
+            let forge = forge::connect(settings.clone(), settings.throttle(environment)).map_err(mistake)?;
+            Ok((settings, forge))
         });
-        let connect_tracker = |settings: tracker::Settings| {
-            let throttle = match &settings.source {
-                tracker::Source::Forge(settings) => for_forge(settings),
-                tracker::Source::Notion { token, api_url, .. } => {
-                    throttle(token, if api_url.is_none() { NOTION } else { Pace::default() })
-                }
-                tracker::Source::Redmine { key, .. } => throttle(key, Pace::default()),
-                tracker::Source::Files { .. } => Arc::new(LocalThrottle::default()),
-            };
-            tracker::connect(settings, throttle).map_err(mistake)
-        };
-        let tracker = tracker_settings(&config, root).and_then(connect_tracker);
-        let peoples_tracker = config.integrator.tracker.clone().map(|own| {
-            let mut other = config.clone();
-            other.tracker = own;
-            tracker_settings(&other, root).and_then(connect_tracker)
-        });
-        let connect = |settings: chat::Settings| {
-            let (chat::Settings::SlackWebhook { url: key }
-            | chat::Settings::SlackBot { token: key, .. }
-            | chat::Settings::Webhook { url: key, .. }) = &settings;
-            chat::connect(settings.clone(), throttle(key, Pace::default())).map_err(mistake)
-        };
-        let chats = chat_settings(&config).into_iter().map(|settings| settings.and_then(connect)).collect();
+        let connect_tracker =
+            |settings: &tracker::Settings| tracker::connect(settings, config.forge.as_ref(), environment);
+        let (tracker, peoples_tracker) =
+            (connect_tracker(&config.tracker), config.integrator.tracker.as_ref().map(connect_tracker));
+        let chats = chat::from_config(&config.chat, environment).into_iter().map(|(_, chat)| chat).collect();
         Ok(Self {
             text,
             secrets: atta_client::known_secrets(&config, None),
@@ -117,16 +87,11 @@ impl Connections {
         self.tracker.as_deref().map_err(Problem::clone)
     }
 
-    /// On a forge, the filter is a label by default.
     pub(super) fn takes_every_ticket(&self) -> bool {
-        let (kind, filter) = (self.config.tracker.kind, &self.config.tracker.filter);
-        kind.is_some_and(|kind| settings::forge_kind(kind).is_none())
-            && filter.labels.0.is_empty()
-            && filter.assignee.is_none()
-            && filter.fields.is_empty()
+        self.config.tracker.is_unfiltered()
     }
 
-    /// Where the integrator's issues go.
+    /// The tracker in which the integrator files issues.
     pub(super) fn issue_tracker(&self, for_loop: bool) -> Result<&dyn Tracker, Problem> {
         match self.peoples_tracker.as_ref().filter(|_| !(for_loop && self.config.has_tracker())) {
             Some(tracker) => tracker.as_deref().map_err(Problem::clone),
@@ -134,7 +99,7 @@ impl Connections {
         }
     }
 
-    /// The tracker that a ticket's URL belongs to, and its id there.
+    /// Finds the tracker that a ticket's URL belongs to, and the ticket's id there.
     pub(super) fn tracker_of(&self, url: &str) -> Result<Option<(&dyn Tracker, String)>, Problem> {
         let trackers: Vec<_> =
             [true, false].into_iter().filter_map(|for_loop| self.issue_tracker(for_loop).ok()).collect();
@@ -144,16 +109,16 @@ impl Connections {
         Ok(trackers.into_iter().find_map(|tracker| Some((tracker, tracker.id_of(url)?))))
     }
 
-    /// Whether a pull request can close a ticket by its number.
+    /// Returns true if a pull request can close a ticket by its number.
     pub(super) fn tracks_on_forge(&self) -> bool {
-        settings::is_forges_own(&self.config)
+        self.forge.is_ok() && self.config.forge.as_ref().is_some_and(|forge| self.config.tracker.is_issues_of(forge))
     }
 
     fn forge_settings(&self) -> Result<&forge::Settings, Problem> {
         self.forge.as_ref().map(|(settings, _)| settings).map_err(Problem::clone)
     }
 
-    /// Gives the account that atta acts as.
+    /// Checks that atta may push, and returns the account that it acts as.
     pub async fn check_forge(&self) -> Result<String> {
         let (me, repository) = (self.forge()?.me().await?, self.forge()?.repository().await?);
         if repository.can_push == Some(false) {
@@ -166,7 +131,7 @@ impl Connections {
         Ok(me)
     }
 
-    /// With a credential that is good now, since an App's lasts only an hour.
+    /// Points `origin` at the forge with a current credential. A GitHub App's token lasts only an hour.
     pub async fn at_forge(&self, origin: &Origin, refresh: bool) -> Result<Origin> {
         let access = self.forge()?.git_access(refresh).await?;
         Ok(origin.at_forge(&access.url, &access.user, &access.password))

@@ -4,20 +4,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use atta_bus::Bus;
-use atta_connectors::{Error, Result, Throttle};
+use atta_connectors::{Error, Pace, Result, Throttle};
 use jiff::Timestamp;
 
-/// A service that asks for a longer wait is asked again after this.
+/// The longest wait that a service can impose, in microseconds. After that, atta tries again.
 const LONGEST_HOLD: i64 = 2 * 3_600_000_000;
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Pace {
-    /// Between requests, on average.
-    pub every: Duration,
-    /// So many may come at once.
-    pub burst: u32,
-    pub reads_too: bool,
-}
 
 pub(super) struct SharedThrottle {
     bus: Bus,

@@ -29,13 +29,14 @@ pub struct Release {
     pub config: Config,
     pub list_prices: Prices,
     pub roles: BTreeMap<String, Role>,
-    /// By path.
+    /// The key is the file's path.
     criteria: BTreeMap<String, Criterion>,
     files: BTreeMap<String, ReleaseFile>,
 }
 
 impl Release {
-    /// Lays the repository's files over the built-in ones.
+    /// Combines the repository's files with the built-in ones. A repository's file replaces a built-in file of the same
+    /// path.
     pub fn assemble(own: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<ReleaseFiles, Problem> {
         let builtin = BUILTIN.iter().map(|(path, text)| ReleaseFile {
             path: (*path).to_owned(),
@@ -58,8 +59,8 @@ impl Release {
             criteria: BTreeMap::new(),
             files,
         };
-        release.config = Config::parse(release.source(CONFIG_FILE))?;
-        release.list_prices = Config::parse(release.source(LIST_PRICES))?.prices;
+        release.config = Config::from_release(release.source(CONFIG_FILE))?;
+        release.list_prices = Config::from_release(release.source(LIST_PRICES))?.prices;
         release.roles = release.read_roles()?;
         let criteria = release
             .named(REVIEW, "")
@@ -85,14 +86,14 @@ impl Release {
         Ok(release)
     }
 
-    /// A file that is absent reads as an empty one.
+    /// A missing file reads as an empty one.
     fn source<'a>(&'a self, path: &'a str) -> Source<'a> {
         self.files
             .get(&path.to_lowercase())
             .map_or(Source { path, text: "" }, |file| Source { path: &file.path, text: &file.text })
     }
 
-    /// The files of a folder that have this ending, each with its name in lower case.
+    /// Lists the files in `folder` that have this ending, each with its name in lower case.
     fn named<'a>(&'a self, folder: &'a str, ending: &'a str) -> impl Iterator<Item = (&'a str, &'a ReleaseFile)> {
         self.files.iter().filter_map(move |(path, file)| Some((path.strip_prefix(folder)?.strip_suffix(ending)?, file)))
     }
@@ -102,7 +103,7 @@ impl Release {
         for (name, file) in self.named(ROLES, ".md") {
             if !is_name(name) || file.text.trim().is_empty() {
                 let hint = "a role is a prompt in a file whose name has only letters, digits, - and _";
-                return Err(Problem::new("this file is no role", hint).at(&file.path, 0));
+                return Err(Problem::new("this file is not a valid role", hint).at(&file.path, 0));
             }
             roles.insert(name.to_owned(), Role::parse(&file.text, self.source(&format!("{ROLES}{name}.toml")))?);
         }
@@ -111,13 +112,13 @@ impl Release {
                 Problem::new("this role has no prompt", format!("write it in {ROLES}{name}.md")).at(&file.path, 0)
             })?;
             role.check_schema().map_err(|error| {
-                Problem::new(format!("`output` is no JSON Schema: {error}"), "correct it").at(&file.path, 0)
+                Problem::new(format!("`output` is not a valid JSON Schema: {error}"), "correct it").at(&file.path, 0)
             })?;
         }
         Ok(roles)
     }
 
-    /// Whether `config` would pin other agents, models or checks. Limits are live, so they do not count.
+    /// Returns true if `config` would pin other agents, models or checks. Limits are live, so they do not count.
     pub fn differs_from(&self, config: &str) -> bool {
         let pinned = |text: &str| {
             let mut table: toml::Table = text.parse().unwrap_or_default();
@@ -131,7 +132,7 @@ impl Release {
         BUILTIN.iter().any(|(path, _)| path.eq_ignore_ascii_case(&format!("{FLOWS}{name}.toml")))
     }
 
-    /// What it was assembled from.
+    /// The repository's own files, without the built-in ones.
     pub fn own_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
         self.files.values().filter(|file| !file.builtin).map(|file| (file.path.clone(), file.text.clone().into_bytes()))
     }

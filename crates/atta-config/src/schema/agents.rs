@@ -1,4 +1,4 @@
-//! `[agents]` and `[roles]`: who plays what.
+//! `[agents]` and `[roles]`: which agent plays each role.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ const DEFAULT_AGENT: &str = "default";
 pub struct Agent {
     kind: Option<AgentKind>,
     pub command: Vec<String>,
-    /// After atta's own.
+    /// These arguments follow the ones that atta adds.
     pub args: Vec<String>,
     pub model: String,
     light_model: Option<String>,
@@ -98,7 +98,7 @@ pub(crate) type Roles = BTreeMap<Spanned<String>, RoleSettings>;
 impl Agents {
     /// Adds the default agent, and checks that each agent has a command and that each name exists.
     pub fn complete(&mut self, roles: &Roles, source: Source) -> Result<(), Problem> {
-        // A lone agent plays every role, whatever its name. Otherwise the default one is Claude Code.
+        // A single agent plays every role, whatever its name. Otherwise the default agent is Claude Code.
         if self.0.len() != 1 {
             self.0.entry(Name(DEFAULT_AGENT.to_owned())).or_insert_with(|| Spanned::new(0..0, Agent::default()));
         }
@@ -127,7 +127,7 @@ impl Agents {
         self.0.iter().map(|(name, agent)| (name.0.as_str(), agent.get_ref()))
     }
 
-    /// A role's agent and then its fallback, by name, each with the model that it is to use.
+    /// Returns a role's agent and then its fallback. Each comes with its name, and has the model that the role uses.
     pub fn for_role(&self, settings: Option<&RoleSettings>, tier: Tier) -> Vec<(&str, Agent)> {
         let settings = settings.cloned().unwrap_or_default();
         let find = |wanted: &str| self.iter().find(|(name, _)| *name == wanted);
@@ -135,11 +135,11 @@ impl Agents {
         let Some((name, first)) = find(wanted).or_else(|| self.iter().next()) else { return Vec::new() };
         let fallback = settings.fallback.as_ref().or(first.fallback.as_ref()).and_then(|name| find(name.get_ref()));
         let tier = settings.tier.unwrap_or(tier);
-        let mut players = vec![(name, first.at(tier))];
-        players.extend(fallback.filter(|(other, _)| *other != name).map(|(name, agent)| (name, agent.at(tier))));
+        let mut choices = vec![(name, first.at(tier))];
+        choices.extend(fallback.filter(|(other, _)| *other != name).map(|(name, agent)| (name, agent.at(tier))));
         if let Some(model) = settings.model {
-            players[0].1.model = model;
+            choices[0].1.model = model;
         }
-        players
+        choices
     }
 }

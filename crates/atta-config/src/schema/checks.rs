@@ -16,7 +16,7 @@ use toml::Spanned;
 use super::conventions::{BUILD, RUNNABLE, RUNNER, TEST, TEST_FILES, is_manifest};
 use super::values::{Count, Globs, InHome, Inside, Name, Span};
 
-/// Stands for the changed files in a focused command.
+/// The placeholder for the changed files in a focused command.
 pub const FILES: &str = "{files}";
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -33,7 +33,7 @@ pub struct Checks {
     slots: Option<Count>,
     named: BTreeMap<Name, Named>,
     service: BTreeMap<Name, Service>,
-    // The rest are the keys of the check named `test`.
+    // The remaining keys belong to the check named `test`.
     test: String,
     junit: Option<Inside>,
     timeout: Option<Span>,
@@ -60,7 +60,7 @@ struct Named {
     lock: Option<Name>,
 }
 
-/// When a check runs in full.
+/// Says where a check runs in full: after the last change, or only in CI.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Full {
@@ -79,7 +79,7 @@ pub struct Service {
     sandbox: Option<bool>,
 }
 
-/// Paths are from the checkout's root.
+/// One command of the repository. Its paths are relative to the checkout's root.
 #[derive(Debug, Clone, Default)]
 pub struct Check<'a> {
     pub name: &'a str,
@@ -103,7 +103,7 @@ impl<'a> Check<'a> {
 }
 
 impl Service {
-    /// How long it may take to be ready, or to stop.
+    /// How long the service may take to become ready, or to stop.
     pub fn patience(&self) -> Duration {
         self.timeout.unwrap_or(Span::minutes(2)).0
     }
@@ -114,7 +114,7 @@ impl Service {
 }
 
 impl Check<'_> {
-    /// Those of the `changed` files that its focused command takes, as seen from its folder.
+    /// Returns the `changed` files that the focused command takes, relative to the check's folder.
     pub fn focus(&self, changed: &[String]) -> Vec<String> {
         let taken = |path: &&String| {
             self.focused.is_some()
@@ -129,7 +129,7 @@ impl Check<'_> {
         Self { run: self.focused.filter(|_| focused).unwrap_or(self.run), ..self.clone() }
     }
 
-    /// What it takes turns at, in the one order that all keep to.
+    /// The names of the locks that the check needs. All checks take locks in this order, so they cannot deadlock.
     pub fn locks(&self) -> Vec<String> {
         let shared = self.services.iter().filter(|(_, service)| !service.run.contains("ATTA_SLOT"));
         self.lock
@@ -168,12 +168,12 @@ impl Checks {
         (!self.format.trim().is_empty()).then(|| Check::plain("format", &self.format, None))
     }
 
-    /// Whether the configuration says itself which files set-up depends on.
+    /// Returns true if the configuration lists the files that set-up depends on.
     pub fn has_setup_paths(&self) -> bool {
         self.setup_paths.is_some()
     }
 
-    /// Whether set-up has to run again when this file changes.
+    /// Returns true if set-up must run again when this file changes.
     pub fn setup_reads(&self, path: &str) -> bool {
         match &self.setup_paths {
             Some(paths) => paths.0.is_match(path),
@@ -181,7 +181,7 @@ impl Checks {
         }
     }
 
-    /// Whether set-up may use this file without opening it: through a pattern such as `seed/*`, or through git.
+    /// Returns true if set-up may use this file without opening it: through a pattern such as `seed/*`, or through git.
     fn setup_covers(&self, path: &str) -> bool {
         let folder_before = |(at, _)| self.setup[..at].rsplit([' ', '"', '\'', '=']).next();
         let mut starts =
@@ -207,7 +207,7 @@ impl Checks {
         }
     }
 
-    /// Whether a change to this file could change what a test command does.
+    /// Returns true if a change to this file could change what a test command does.
     pub fn steers_tests(&self, path: &str) -> bool {
         let commands = self.setup().into_iter().chain(self.all());
         let names = |check: &Check| {
@@ -222,7 +222,7 @@ impl Checks {
             || commands.into_iter().any(|check| names(&check))
     }
 
-    /// The named checks first, since they tend to be the quick ones.
+    /// Lists the named checks first, because they are usually the quick ones.
     pub fn all(&self) -> Vec<Check<'_>> {
         let named = self.named.iter().map(|(name, keys)| Check {
             dir: keys.dir.as_ref().map_or("", |dir| &dir.0),
@@ -232,14 +232,14 @@ impl Checks {
         named.chain([check!(self, self, "test", &self.test)]).filter(|check| !check.run.trim().is_empty()).collect()
     }
 
-    /// The checks whose tests are evidence. They run in full for that, whatever `paths` and `full` say.
+    /// The checks whose tests count as evidence. For evidence they run in full, whatever `paths` and `full` say.
     pub fn for_evidence(&self) -> Vec<Check<'_>> {
         let choices: [fn(&Check) -> bool; 3] = [|check| check.junit.is_some(), |check| check.name == "test", |_| true];
         let mut chosen = choices.into_iter().map(|wanted| self.all().into_iter().filter(wanted).collect::<Vec<_>>());
         chosen.find(|checks| !checks.is_empty()).unwrap_or_default()
     }
 
-    /// All of them, for a check that names none.
+    /// A check that names no services uses all of them.
     fn services_of(&self, names: Option<&[Spanned<String>]>) -> Vec<(&str, &Service)> {
         let all = self.service.iter().map(|(name, service)| (name.0.as_str(), service));
         all.filter(|(name, _)| names.is_none_or(|names| names.iter().any(|own| own.get_ref() == name))).collect()

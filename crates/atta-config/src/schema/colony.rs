@@ -39,17 +39,17 @@ impl Colony {
         self.idle.0
     }
 
-    /// How long a worker may go without a heartbeat before its steps go to another.
+    /// How long a worker may send no heartbeat before its steps go to another worker.
     pub fn lease(&self) -> Duration {
         self.lease.0.max(Duration::from_secs(1))
     }
 
-    /// How long steps under way get to finish after SIGTERM.
+    /// How long running steps may take to finish after SIGTERM.
     pub fn drain(&self) -> Duration {
         self.drain.0
     }
 
-    /// How long an actor at work may go without progress.
+    /// How long a busy actor may make no progress before it counts as stuck.
     pub fn stuck(&self) -> Duration {
         self.stuck.0
     }

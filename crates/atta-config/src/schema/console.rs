@@ -7,18 +7,18 @@ use super::values::{Names, Url, Variable};
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Console {
-    /// Where people reach it, if not at the address that it listens on.
+    /// The address at which people reach the console, if that is not the address that it listens on.
     pub url: Option<Origin>,
     pub proxy: Option<Proxy>,
 }
 
-/// One that has signed people in.
+/// A reverse proxy that signs people in.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Proxy {
     pub user_header: String,
     pub secret_env: Variable,
-    /// Everyone else may only read. `*` is everyone.
+    /// The people who may act. `*` means everyone. All others may only read.
     #[serde(default)]
     pub operators: Names,
 }
@@ -39,7 +39,7 @@ impl TryFrom<Url> for Origin {
 }
 
 impl Origin {
-    /// Whether a `Host` header names it, with whatever port.
+    /// Returns true if a `Host` header names this origin. The port is ignored.
     pub fn is_host(&self, header: &str) -> bool {
         let name = |host: &str| host.split(':').next().unwrap_or_default().to_lowercase();
         self.0.rsplit('/').next().map(name) == Some(name(header))

@@ -1,4 +1,4 @@
-//! What files are called in most projects.
+//! The names that most projects give to their manifests, tests and build files.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -13,23 +13,23 @@ const MANIFESTS: &str = "package.json package-lock.json npm-shrinkwrap.json yarn
 const TESTS: &str = "**/test_*.py **/*_test.py **/*_test.go **/*.{test,spec}.{js,jsx,ts,tsx,mjs,cjs,mts,cts} \
     **/__tests__/**/*.{js,jsx,ts,tsx} **/*_{spec,test}.rb **/src/test/**/*.{java,kt} **/*Test.php **/tests/*.rs";
 
-/// Manifests and lock files.
+/// Returns true for a manifest or a lock file.
 pub(crate) fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     MANIFEST_NAMES.contains(name) || (path.contains("requirements") && name.ends_with(".txt"))
 }
 
-/// With their helpers and fixtures.
+/// Test files, with their helpers and fixtures.
 pub(crate) const TEST_FILES: &str = "**/test_*.py **/*_test.py **/conftest.py **/*_test.go **/*.{test,spec}.* **/*_{spec,test}.rb \
     **/{test,tests,spec,__tests__,__snapshots__,__mocks__,testdata}/**";
 
-/// They do nothing but steer a test runner, or could be loaded in its place.
+/// Files that only configure a test runner, or that could be loaded in place of the runner.
 const RUNNER_FILES: &str = "**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini,noxfile.py,sitecustomize.py,usercustomize.py} \
     **/*.pth **/{pytest,_pytest,pluggy,unittest}{.py,/**} **/*.{dist-info,egg-info}/** **/{node_modules,.venv}/** **/.npmrc \
     **/{jest,vitest}.{config,setup,workspace}.* **/.mocharc* **/.rspec **/.config/nextest.toml **/.cargo/{config,config.toml} \
     **/phpunit.xml* **/junit-platform.properties .mvn/**";
 
-/// Besides manifests: they can steer a runner, and have other uses too.
+/// Files other than manifests that can configure a test runner, but that also have other uses.
 const BUILD_FILES: &str = "**/{Makefile,Rakefile,justfile,build.rs,mvnw,gradlew,gradle.properties,rust-toolchain,rust-toolchain.toml,uv.toml} \
     **/{vite,babel}.config.* **/.babelrc **/tsconfig*.json **/settings.gradle* buildSrc/** **/.env*";
 

@@ -28,14 +28,14 @@ struct Weights {
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
-struct Number<const LEAST: u8>(f64);
+struct Number<const MIN: u8>(f64);
 
-impl<const LEAST: u8> TryFrom<f64> for Number<LEAST> {
+impl<const MIN: u8> TryFrom<f64> for Number<MIN> {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        let sensible = (f64::from(LEAST)..=100_000.0).contains(&number);
-        sensible.then_some(Self(number)).ok_or_else(|| format!("{number} is not between {LEAST} and 100000"))
+        let in_range = (f64::from(MIN)..=100_000.0).contains(&number);
+        in_range.then_some(Self(number)).ok_or_else(|| format!("{number} is not between {MIN} and 100000"))
     }
 }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use atta_flow::features::pull_request::{Ci, ForgeRules};
 use atta_text::slug;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use strum::{EnumIter, IntoStaticStr};
 
 use super::values::{Span, Url, Variable};
 
@@ -14,7 +15,7 @@ pub struct Forge {
     pub kind: ForgeKind,
     url: Option<Url>,
     pub api_url: Option<Url>,
-    pub repo: String,
+    repo: String,
     token_env: Option<Variable>,
     pub app_id: Option<toml::Value>,
     pub app_key_env: Option<Variable>,
@@ -36,13 +37,25 @@ pub struct Forge {
     ci_timeout: Option<Span>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ForgeKind {
     Github,
     Gitlab,
-    #[serde(alias = "forgejo")]
+    /// This kind also serves Forgejo.
     Gitea,
+}
+
+impl ForgeKind {
+    /// The address that is used when atta.toml gives none.
+    pub fn public_url(self) -> Option<&'static str> {
+        match self {
+            Self::Github => Some("https://github.com"),
+            Self::Gitlab => Some("https://gitlab.com"),
+            Self::Gitea => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
@@ -87,16 +100,16 @@ impl TryFrom<String> for BranchPattern {
 
     fn try_from(pattern: String) -> Result<Self, String> {
         let sample = fill(&pattern, "i", "t", "s");
-        let part_is_sound = |part: &str| {
+        let part_is_valid = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric()) && !part.ends_with('.') && !part.ends_with(".lock")
         };
-        let sound = sample.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.#".contains(c))
+        let valid = sample.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.#".contains(c))
             && !sample.contains("..")
-            && sample.split('/').all(part_is_sound);
-        match sound && (pattern.contains("{id}") || pattern.contains("{ticket}")) {
+            && sample.split('/').all(part_is_valid);
+        match valid && (pattern.contains("{id}") || pattern.contains("{ticket}")) {
             true => Ok(Self(pattern)),
             false => Err(format!(
-                "`{pattern}` is no pattern for a branch: it needs {{id}} or {{ticket}}, and may have {{slug}}"
+                "`{pattern}` is not a valid branch pattern: it needs {{id}} or {{ticket}}, and may have {{slug}}"
             )),
         }
     }
@@ -104,7 +117,7 @@ impl TryFrom<String> for BranchPattern {
 
 fn fill(pattern: &str, id: &str, ticket: &str, words: &str) -> String {
     let worded = match words {
-        // A title may have no ASCII word.
+        // The slug is empty if the title has no ASCII word.
         "" => ["-{slug}", "_{slug}", "/{slug}", "{slug}-"]
             .iter()
             .fold(pattern.to_owned(), |pattern, part| pattern.replace(part, ""))
@@ -115,14 +128,14 @@ fn fill(pattern: &str, id: &str, ticket: &str, words: &str) -> String {
 }
 
 impl Forge {
-    /// Empty for a Gitea that has none.
-    pub fn url(&self) -> &str {
-        let usual = match self.kind {
-            ForgeKind::Github => "https://github.com",
-            ForgeKind::Gitlab => "https://gitlab.com",
-            ForgeKind::Gitea => "",
-        };
-        self.url.as_ref().map_or(usual, |url| &url.0)
+    /// Returns `None` if this kind has no public server and `url` is not set.
+    pub fn url(&self) -> Option<&str> {
+        self.url.as_ref().map(|url| url.0.as_str()).or(self.kind.public_url())
+    }
+
+    /// The repository's path, such as `team/shop`.
+    pub fn repo(&self) -> &str {
+        self.repo.trim_matches('/').trim_end_matches(".git")
     }
 
     pub fn token_env(&self) -> &str {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use atta_field::matter::Caps;
 use serde::Deserialize;
 
-use super::tracker::Tracker;
+use super::tracker;
 use super::values::{Count, Names, Span};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -17,11 +17,11 @@ pub struct Integrator {
     issues_a_day: Count,
     open_pull_requests: Count,
     pub approve: bool,
-    /// An issue whose cause is unknown is investigated.
+    /// If true, an issue whose cause is unknown gets an investigation.
     pub investigate: bool,
     pub mention: Names,
-    /// For the issues that are for people.
-    pub tracker: Option<Tracker>,
+    /// The tracker for issues that people must handle.
+    pub tracker: Option<tracker::Settings>,
 }
 
 impl Default for Integrator {

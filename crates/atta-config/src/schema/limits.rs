@@ -78,7 +78,7 @@ impl LimitSettings {
         }
     }
 
-    /// Each budget that has been set, with one that contains it.
+    /// Pairs each configured budget with the larger budget that must contain it.
     pub fn nested(&self) -> Vec<[(&'static str, f64); 2]> {
         let (step, ticket) =
             (self.step_usd.map(|usd| ("step_usd", usd.0)), self.ticket_usd.map(|usd| ("ticket_usd", usd.0)));

@@ -33,9 +33,7 @@ pub struct Observer {
     #[serde(alias = "api_key_env")]
     token_env: Option<Variable>,
     app_key_env: Option<Variable>,
-    #[serde(alias = "org")]
     pub organization: String,
-    #[serde(alias = "project")]
     pub projects: Names,
     #[serde(alias = "environment")]
     pub environments: Names,
@@ -73,18 +71,21 @@ impl Observer {
         self.kind.unwrap_or(ObserverKind::Role)
     }
 
-    /// `None` for one that runs only when it is asked to.
+    /// Returns `None` for an observer that runs only on request.
     pub fn every(&self) -> Option<Duration> {
-        let usual = if self.kind() == ObserverKind::Sentry { Span::minutes(10) } else { DAY };
+        let usual = match self.kind() {
+            ObserverKind::Sentry => Span::minutes(10),
+            ObserverKind::Datadog | ObserverKind::File | ObserverKind::Command | ObserverKind::Role => DAY,
+        };
         (self.enabled != Some(false)).then(|| self.every.unwrap_or(usual).0)
     }
 
-    /// The variables that hold its keys.
+    /// The variables that hold the observer's keys.
     pub fn keys(&self) -> Vec<&str> {
         let usual: &[&str] = match self.kind() {
             ObserverKind::Sentry => &["SENTRY_AUTH_TOKEN"],
             ObserverKind::Datadog => &["DD_API_KEY", "DD_APP_KEY"],
-            _ => &[],
+            ObserverKind::File | ObserverKind::Command | ObserverKind::Role => &[],
         };
         let own = [&self.token_env, &self.app_key_env];
         usual.iter().zip(own).map(|(usual, own)| own.as_ref().map_or(*usual, |name| &name.0)).collect()
@@ -94,7 +95,7 @@ impl Observer {
         Check::plain(name, &self.run, self.timeout.map(|span| span.0))
     }
 
-    /// How many files a role reads, and the shares of changed, random, hot and cooling ones.
+    /// Returns how many files a role reads, and the shares of changed, random, hot and cooling files among them.
     pub fn budget(&self) -> (usize, [f64; 4]) {
         let Shares { changed, random, hot, cooling } = self.shares;
         (
@@ -115,16 +116,20 @@ pub(crate) fn complete(observers: &mut BTreeMap<Name, Spanned<Observer>>, source
             "datadog" => ObserverKind::Datadog,
             _ => ObserverKind::Role,
         });
-        let lacking = match kind {
+        let missing = match kind {
             ObserverKind::Sentry if observer.organization.is_empty() => "`organization`",
             ObserverKind::Datadog if observer.service.is_empty() => "`service`",
             ObserverKind::Command if observer.run.is_empty() => "`run`",
             ObserverKind::Command | ObserverKind::File if observer.file.is_none() => "`file`, the path of its report",
             ObserverKind::Role if !(observer.organization.is_empty() && observer.service.is_empty()) => "`kind`",
             _ if (observer.budget().1.iter().sum::<f64>() - 1.0).abs() > 0.001 => "`shares` that add up to 100",
-            _ => continue,
+            ObserverKind::Sentry
+            | ObserverKind::Datadog
+            | ObserverKind::File
+            | ObserverKind::Command
+            | ObserverKind::Role => continue,
         };
-        return Err(source.problem(span, format!("observer `{}` needs {lacking}", name.0), "see docs/observers.md"));
+        return Err(source.problem(span, format!("observer `{}` needs {missing}", name.0), "see docs/observers.md"));
     }
     Ok(())
 }

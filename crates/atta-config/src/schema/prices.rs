@@ -20,7 +20,8 @@ struct Price {
 }
 
 impl Prices {
-    /// `None` for a model that is not listed, or without counts. Cached tokens cost as input unless priced.
+    /// Returns `None` if the model is not listed or no tokens were counted. Cached tokens without their own price cost
+    /// as much as input.
     pub fn usd(&self, usage: &Usage) -> Option<f64> {
         let undated = usage
             .model

@@ -10,7 +10,7 @@ use super::values::Globs;
 pub struct Screen {
     protected: Option<Globs>,
     allow: Option<Globs>,
-    /// Names of variables.
+    /// The names of variables whose values must not appear in a change.
     pub secrets: Vec<String>,
     max_lines: u64,
     max_kb: u64,

@@ -1,4 +1,4 @@
-//! `[strengths]`: how strong each kind of signal is, and how fast it fades.
+//! `[strengths]`: how strong each kind of signal is, and how fast it decays.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Values that are checked as they are read, so that a mistake has a line.
+//! Values that are validated while they are parsed, so that an error has a line number.
 
 use std::path::{Component, Path};
 use std::time::Duration;
@@ -27,10 +27,10 @@ impl TryFrom<toml::Value> for Span {
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         let parsed = value.as_str().and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
-        let sensible = parsed.filter(|span| (Duration::from_millis(1)..=Self::minutes(365 * 24 * 60).0).contains(span));
-        sensible
+        let in_range = parsed.filter(|span| (Duration::from_millis(1)..=Self::minutes(365 * 24 * 60).0).contains(span));
+        in_range
             .map(Self)
-            .ok_or_else(|| format!(r#"{value} is no length of time: write it with a unit, as "90s", "30m" or "2h""#))
+            .ok_or_else(|| format!(r#"{value} is not a length of time: write it with a unit, as "90s", "30m" or "2h""#))
     }
 }
 
@@ -42,7 +42,7 @@ impl TryFrom<f64> for Usd {
     type Error = String;
 
     fn try_from(usd: f64) -> Result<Self, String> {
-        if usd.is_finite() && usd >= 0.0 { Ok(Self(usd)) } else { Err(format!("{usd} is no amount of dollars")) }
+        if usd.is_finite() && usd >= 0.0 { Ok(Self(usd)) } else { Err(format!("{usd} is not an amount of dollars")) }
     }
 }
 
@@ -70,7 +70,11 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        if is_name(&name) { Ok(Self(name)) } else { Err(format!("`{name}` is no name: use letters, digits, - and _")) }
+        if is_name(&name) {
+            Ok(Self(name))
+        } else {
+            Err(format!("`{name}` is not a valid name: use letters, digits, - and _"))
+        }
     }
 }
 
@@ -122,11 +126,11 @@ impl TryFrom<String> for Outside {
 
     fn try_from(path: String) -> Result<Self, String> {
         let full = path.starts_with('/') || path.starts_with("~/");
-        if full { Ok(Self(path)) } else { Err(format!("`{path}` is no full path: start it with / or ~/")) }
+        if full { Ok(Self(path)) } else { Err(format!("`{path}` is not a full path: start it with / or ~/")) }
     }
 }
 
-/// A path under the home folder, kept without its `~/`.
+/// A path under the home folder. It is stored without its `~/`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct InHome(pub String);
@@ -137,7 +141,7 @@ impl TryFrom<String> for InHome {
     fn try_from(path: String) -> Result<Self, String> {
         let inside = path.strip_prefix("~/").and_then(|rest| Inside::try_from(rest.to_owned()).ok());
         let inside = inside.filter(|inside| !inside.0.is_empty()).map(|inside| Self(inside.0));
-        inside.ok_or_else(|| format!("`{path}` is no path under the home folder: start it with ~/"))
+        inside.ok_or_else(|| format!("`{path}` is not a path under the home folder: start it with ~/"))
     }
 }
 
@@ -152,16 +156,16 @@ impl TryFrom<String> for Variable {
     fn try_from(name: String) -> Result<Self, Self::Error> {
         let plain = name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        // The value is not repeated: it may be the secret itself.
+        // The error does not quote the value, because it may be the secret itself.
         if plain && atta_screen::secrets::shapes(name.as_bytes()).next().is_none() {
             Ok(Self(name))
         } else {
-            Err("this is no name of a variable: put the secret in one, and its name here")
+            Err("this is not the name of a variable: put the secret in a variable, and its name here")
         }
     }
 }
 
-/// Without a slash at its end.
+/// An http or https address. It is stored without a trailing slash.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Url(pub String);
@@ -175,7 +179,7 @@ impl TryFrom<String> for Url {
         if web && !url.contains('@') {
             Ok(Self(url.to_owned()))
         } else {
-            Err("this is no address: start it with https://, and leave out any credential")
+            Err("this is not a web address: start it with https://, and leave out any credential")
         }
     }
 }
@@ -192,6 +196,6 @@ impl TryFrom<toml::Value> for Names {
         let one = value.as_str().map(|name| vec![name.to_owned()]);
         one.or_else(|| value.clone().try_into().ok())
             .map(Self)
-            .ok_or_else(|| format!("{value} is no name or list of names"))
+            .ok_or_else(|| format!("{value} is not a name or a list of names"))
     }
 }

@@ -1,3 +1,5 @@
+//! Slack, through an incoming webhook or a bot.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,7 +11,7 @@ use crate::http::{Client, Method, Request};
 use crate::json::Lenient;
 use crate::{Error, Result, Throttle, cut};
 
-/// In bytes, so it is within Slack's 4,000 however Slack counts characters.
+/// This is in bytes, so the text fits Slack's limit of 4,000 however Slack counts characters.
 const LONGEST_TEXT: usize = 3900;
 
 pub struct Incoming(Client);
@@ -95,7 +97,7 @@ fn is_user_id(id: &str) -> bool {
         && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }
 
-/// Cuts while it escapes, so that no entity is split.
+/// Escapes and shortens the text in one pass, so that no entity is cut in half.
 fn escape(text: &str, room: usize) -> String {
     let mut safe = String::new();
     for character in text.chars() {
@@ -104,7 +106,7 @@ fn escape(text: &str, room: usize) -> String {
             '&' => safe.push_str("&amp;"),
             '<' => safe.push_str("&lt;"),
             '>' => safe.push_str("&gt;"),
-            // Where names are linked, a bare @channel pings too. A word joiner hides it, and does not show.
+            // In a workspace that links names, a bare @channel also notifies. An invisible word joiner prevents that.
             '@' if !safe.ends_with(|last: char| last.is_ascii_alphanumeric()) => safe.push_str("@\u{2060}"),
             other => safe.push(other),
         }

@@ -1,3 +1,5 @@
+//! Posts a notice as JSON to any URL, with an optional signature.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;

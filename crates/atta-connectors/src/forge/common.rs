@@ -1,20 +1,22 @@
-//! Mapping that more than one forge needs.
+//! Replies and conversions that several forges share.
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::{CiCheck, Comment, Issue, Pull, PullState, User};
+use super::model::{CiCheck, Comment, Pull, PullState, User};
 use crate::http::encode;
-use crate::json::Lenient;
+use crate::json::nullable;
 use crate::{Error, Result, cut};
 
 pub fn encode_path(path: &str) -> String {
     path.split('/').map(encode).collect::<Vec<_>>().join("/")
 }
 
-/// One line that every forge takes, with room for a draft's prefix.
+/// Makes a one-line title that every forge accepts, with room for a draft's prefix.
 pub fn title(text: &str) -> String {
     text.trim().replace(char::is_control, " ").chars().take(245).collect()
 }
@@ -27,60 +29,107 @@ pub fn without_prefixes<'a>(title: &'a str, prefixes: &[&str]) -> &'a str {
     title
 }
 
-/// The fields must be ones that a list and a single read both have.
-pub fn stamp(pull: &Value, fields: &[&str]) -> String {
-    let values: Vec<_> = fields.iter().map(|field| pull.pointer(field)).collect();
-    hex::encode(&digest(&SHA256, json!(values).to_string().as_bytes()).as_ref()[..12])
+/// Hashes the fields that show a change. A list and a single read must both have them.
+pub fn stamp(fields: &Value) -> String {
+    hex::encode(&digest(&SHA256, fields.to_string().as_bytes()).as_ref()[..12])
 }
 
 pub fn best_pull(pulls: impl IntoIterator<Item = Pull>, branch: &str) -> Option<Pull> {
     let ours = pulls.into_iter().filter(|pull| pull.branch == branch && !pull.fork);
-    // Of open twins, the oldest is the one that stays.
+    // Of several open duplicates, the oldest is the one that stays open.
     ours.max_by_key(|pull| ((pull.state == PullState::Open).then_some(std::cmp::Reverse(pull.number)), pull.number))
 }
 
-/// The pull request that a refused one would have repeated.
+/// Returns the open pull request that made the forge refuse a new one as a duplicate.
 pub fn existing(found: Option<Pull>, refusal: String) -> Result<Pull> {
     found.filter(|pull| pull.state == PullState::Open).ok_or(Error::Refused(refusal))
 }
 
-/// Of each name, the one with the highest id.
-pub fn latest(items: &[Value], read: impl Fn(&Value) -> Result<CiCheck>) -> Result<Vec<CiCheck>> {
-    let mut items: Vec<_> = items.iter().collect();
-    items.sort_by_key(|item| item["id"].as_u64());
-    let named = items.into_iter().map(|item| read(item).map(|check| (check.name.clone(), check)));
-    Ok(named.collect::<Result<BTreeMap<_, _>>>()?.into_values().collect())
+/// Keeps the check with the highest id of each name.
+pub fn latest(checks: impl IntoIterator<Item = (u64, CiCheck)>) -> Vec<CiCheck> {
+    let mut checks = Vec::from_iter(checks);
+    checks.sort_by_key(|(id, _)| *id);
+    let by_name: BTreeMap<_, _> = checks.into_iter().map(|(_, check)| (check.name.clone(), check)).collect();
+    by_name.into_values().collect()
 }
 
-pub fn line(value: &Value) -> Option<u32> {
-    value.as_u64().filter(|line| *line > 0)?.try_into().ok()
+/// A forge gives 0 or null for a comment that is not on a line of the new file.
+pub fn line(number: Option<i64>) -> Option<u32> {
+    number.filter(|line| *line > 0)?.try_into().ok()
 }
 
-pub fn comment(value: &Value, author: User) -> Result<Comment> {
-    let at = value.time("created_at")?;
-    let edited = value.time("updated_at").is_ok_and(|updated| updated.duration_since(at).as_secs() > 0);
-    Ok(Comment { id: value.need("id")?, author, body: value["body"].text().into(), at, edited })
+/// Treats an empty text as absent.
+pub fn some(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
 }
 
-/// As GitHub and Gitea give it, where a pull request is an issue too.
-pub fn issue(value: &Value, author: User) -> Result<Issue> {
-    let number = value.number("number")?;
-    if !value["pull_request"].is_null() {
-        return Err(Error::NotFound(format!("#{number} is a pull request, not an issue")));
+/// The fields that a comment has on every forge. `U` is the forge's form of a user.
+#[derive(Deserialize)]
+#[serde(bound = "U: Default + Deserialize<'de>")]
+pub struct WireComment<U> {
+    pub id: u64,
+    #[serde(alias = "author", deserialize_with = "nullable")]
+    pub user: U,
+    pub body: Option<String>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+impl<U: Into<User>> From<WireComment<U>> for Comment {
+    fn from(comment: WireComment<U>) -> Self {
+        Self {
+            id: comment.id.to_string(),
+            author: comment.user.into(),
+            body: comment.body.unwrap_or_default(),
+            at: comment.created_at,
+            edited: comment.updated_at.duration_since(comment.created_at).as_secs() > 0,
+        }
     }
-    let [url, title, body] = ["html_url", "title", "body"].map(|field| value[field].text().to_owned());
-    Ok(Issue { number, url, title, body, author, open: value["state"] == "open" })
 }
 
-/// As GitHub and Gitea give it.
-pub fn pull_state(value: &Value) -> PullState {
-    match value["state"].text() {
-        _ if value["merged"] == true || value["merged_at"].is_string() => PullState::Merged,
+pub fn pull_state(state: &str, merged: bool) -> PullState {
+    match state {
+        _ if merged => PullState::Merged,
         "closed" => PullState::Closed,
         _ => PullState::Open,
     }
 }
 
-pub fn can_write(permission: &Value) -> bool {
-    matches!(permission.text(), "owner" | "admin" | "maintain" | "write")
+/// A collaborator's permission on GitHub or Gitea.
+#[derive(Deserialize)]
+pub struct Permission {
+    pub permission: String,
+}
+
+pub fn can_write(permission: &str) -> bool {
+    matches!(permission, "owner" | "admin" | "maintain" | "write")
+}
+
+/// A repository on GitHub or Gitea.
+#[derive(Deserialize)]
+pub struct WireRepository {
+    pub default_branch: String,
+    pub permissions: Option<Rights>,
+}
+
+#[derive(Deserialize)]
+pub struct Rights {
+    pub push: bool,
+    pub pull: bool,
+}
+
+/// A branch on GitLab or Gitea.
+#[derive(Deserialize)]
+pub struct Branch {
+    pub commit: Identified<String>,
+}
+
+/// An object of which only the id is needed.
+#[derive(Deserialize)]
+pub struct Identified<T = u64> {
+    pub id: T,
+}
+
+pub fn convert<W: Into<T>, T>(items: impl IntoIterator<Item = W>) -> Vec<T> {
+    items.into_iter().map(Into::into).collect()
 }

@@ -1,48 +1,9 @@
-//! What all forges have in common.
+//! The model that all forges are converted to.
 
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Github,
-    Gitlab,
-    Gitea,
-}
-
-#[derive(Debug, Clone)]
-pub struct Settings {
-    pub kind: Kind,
-    /// The web root, with its sub-path if it has one.
-    pub url: String,
-    /// The root of the REST API, where it is not in the usual place.
-    pub api_url: Option<String>,
-    /// Such as `team/shop`. GitLab's may nest.
-    pub repo: String,
-    pub credential: Credential,
-}
-
-#[derive(Clone)]
-pub enum Credential {
-    Token(String),
-    /// A GitHub App's id or client id, and its key as PKCS#1 or PKCS#8.
-    App {
-        id: String,
-        private_key_pem: String,
-    },
-}
-
-impl fmt::Debug for Credential {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Token(_) => f.write_str("Token(..)"),
-            Self::App { id, .. } => f.debug_struct("App").field("id", id).finish_non_exhaustive(),
-        }
-    }
-}
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct GitAccess {
@@ -65,7 +26,7 @@ pub struct Repository {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct User {
-    /// Empty for an account that is gone.
+    /// The login is empty for a deleted account.
     pub login: String,
     pub bot: bool,
 }
@@ -84,21 +45,21 @@ pub struct Pull {
     pub url: String,
     pub state: PullState,
     pub draft: bool,
-    /// Without the prefix that makes it a draft.
+    /// The title has no prefix that marks a draft.
     pub title: String,
     pub body: String,
     pub author: User,
     pub branch: String,
-    /// The branch is another repository's, so its name says nothing about ours.
+    /// If true, the branch is in another repository, so its name says nothing about this repository's branches.
     pub fork: bool,
-    /// A commit.
+    /// The id of the branch's latest commit.
     pub head: String,
-    /// A branch.
+    /// The name of the target branch.
     pub base: String,
-    /// `None` while unknown. False only for a conflict.
+    /// This is `None` while it is unknown, and false only for a conflict.
     pub mergeable: Option<bool>,
-    /// Changes with the pull request, its comments and its reviews, but not with CI or the base. It can miss an
-    /// edited comment, a resolved thread, and on GitHub a second change within one second.
+    /// The stamp changes with the pull request, its comments and its reviews, but not with CI or the base. It can miss
+    /// an edited comment, a resolved thread, and on GitHub a second change within one second.
     pub stamp: String,
 }
 
@@ -109,16 +70,6 @@ pub struct NewPull {
     pub title: String,
     pub body: String,
     pub draft: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Issue {
-    pub number: u64,
-    pub url: String,
-    pub title: String,
-    pub body: String,
-    pub author: User,
-    pub open: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -141,7 +92,7 @@ pub struct Comment {
     pub author: User,
     pub body: String,
     pub at: Timestamp,
-    /// Also true for a line comment that Gitea has marked outdated, or that was resolved on GitLab.
+    /// This is also true for a line comment that Gitea has marked outdated, or that was resolved on GitLab.
     pub edited: bool,
 }
 
@@ -162,14 +113,14 @@ pub struct Review {
     pub commit: Option<String>,
 }
 
-/// A discussion of a line.
+/// A discussion about one line of a file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Thread {
     pub id: String,
     pub file: String,
     pub line: Option<u32>,
     pub resolved: bool,
-    /// The review that began it.
+    /// The id of the review that started the thread.
     pub review: Option<String>,
     pub comments: Vec<Comment>,
 }
@@ -180,21 +131,32 @@ pub enum CiState {
     Pending,
     Passed,
     Failed,
-    /// Cancelled, timed out or never started: no verdict on the code.
+    /// The job was cancelled, timed out or never started, so it says nothing about the code.
     Broken,
-    /// It waits for a person to approve or start it.
+    /// The job waits for a person to approve or start it.
     Blocked,
-    /// Not run, or allowed to fail.
+    /// The job did not run, or is allowed to fail.
     Skipped,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CiCheck {
-    /// Opaque. It changes with each rerun or new status.
+    pub origin: CiOrigin,
+    /// The id is opaque. It changes with each rerun and each new status.
     pub id: String,
     pub name: String,
     pub state: CiState,
     pub summary: String,
-    /// Empty when there is none.
+    /// The URL is empty if the job has no page.
     pub url: String,
+}
+
+/// What reported a CI result. This decides where its log is, and whether it can be run again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CiOrigin {
+    /// A job of the forge's own CI, with its id.
+    Job(u64),
+    /// A status of this commit. Gitea reports its own jobs only in this way.
+    StatusOf(String),
+    Other,
 }

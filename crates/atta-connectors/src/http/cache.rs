@@ -1,43 +1,40 @@
-//! Replies kept for conditional requests. Those that were used longest ago make room.
+//! Keeps replies for conditional requests. When the cache is full, it drops the least recently used reply.
 
-use std::collections::HashMap;
+use lru::LruCache;
 
 use super::Reply;
 
-const ROOM: usize = 32 << 20;
-/// Stands for the URL and the headers, and so bounds the number of entries too.
+const MAX_BYTES: usize = 32 << 20;
+/// An estimate for an entry's URL and headers. It also limits the number of entries.
 const OVERHEAD: usize = 4096;
 
-#[derive(Default)]
 pub struct Cache {
-    entries: HashMap<String, (u64, Reply)>,
-    size: usize,
-    clock: u64,
+    entries: LruCache<String, Reply>,
+    bytes: usize,
+}
+
+fn size(reply: &Reply) -> usize {
+    reply.body.len() + OVERHEAD
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { entries: LruCache::unbounded(), bytes: 0 }
+    }
 }
 
 impl Cache {
     pub fn get(&mut self, url: &str) -> Option<Reply> {
-        let (used, reply) = self.entries.get_mut(url)?;
-        self.clock += 1;
-        *used = self.clock;
-        Some(reply.clone())
+        self.entries.get(url).cloned()
     }
 
     pub fn put(&mut self, url: &str, reply: &Reply) {
-        self.remove(url);
-        self.clock += 1;
-        self.size += reply.body.len() + OVERHEAD;
-        self.entries.insert(url.to_owned(), (self.clock, reply.clone()));
-        while self.size > ROOM
-            && let Some((oldest, _)) = self.entries.iter().min_by_key(|(_, (used, _))| used)
+        self.bytes += size(reply);
+        self.bytes -= self.entries.put(url.to_owned(), reply.clone()).as_ref().map_or(0, size);
+        while self.bytes > MAX_BYTES
+            && let Some((_, oldest)) = self.entries.pop_lru()
         {
-            self.remove(&oldest.clone());
-        }
-    }
-
-    fn remove(&mut self, url: &str) {
-        if let Some((_, reply)) = self.entries.remove(url) {
-            self.size -= reply.body.len() + OVERHEAD;
+            self.bytes -= size(&oldest);
         }
     }
 }
@@ -47,8 +44,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_was_used_longest_ago_makes_room() {
-        let (mut cache, third) = (Cache::default(), Reply { body: vec![0; ROOM / 3].into(), ..Reply::default() });
+    fn the_least_recently_used_reply_is_dropped_first() {
+        let (mut cache, third) = (Cache::default(), Reply { body: vec![0; MAX_BYTES / 3].into(), ..Reply::default() });
         ["a", "a", "b"].iter().for_each(|url| cache.put(url, &third));
         cache.get("a");
         cache.put("c", &third);

@@ -5,32 +5,32 @@ use reqwest::header::HeaderMap;
 
 use super::Reply;
 
-/// Allowances are hourly, so a longer wait is a wrong clock or a wrong unit.
+/// Rate limits reset every hour, so a longer wait comes from a wrong clock or a wrong unit.
 const LONGEST_WAIT: i64 = 3660;
 
 pub fn refused(reply: &Reply) -> bool {
     let says = |words| reply.text().to_lowercase().contains(words);
-    let stated = reply.headers.contains_key("retry-after") || figure(&reply.headers, "remaining") == Some(0);
-    // 529 is Notion's, when it is overloaded.
+    let stated = reply.headers.contains_key("retry-after") || limit_header(&reply.headers, "remaining") == Some(0);
+    // Notion answers 529 when it is overloaded.
     matches!(reply.status, 429 | 529)
         || (reply.status == 403 && (stated || says("rate limit") || says("abuse detection")))
 }
 
-/// GraphQL refuses with a 200.
+/// GraphQL reports a rate limit with status 200 and a list of errors.
 pub fn mentioned_in_errors(reply: &Reply) -> bool {
     let json = reply.json().unwrap_or_default();
     let limit = |error: &serde_json::Value| error["type"].as_str().is_some_and(|kind| kind.starts_with("RATE_LIMIT"));
     json["errors"].as_array().is_some_and(|errors| errors.iter().any(limit))
 }
 
-/// When the allowance comes back, if nothing is left of it.
+/// If no requests are left, returns the time at which the limit resets.
 pub fn used_up(headers: &HeaderMap, now: Timestamp) -> Option<Timestamp> {
-    let reset = figure(headers, "reset").filter(|_| figure(headers, "remaining") == Some(0))?;
-    // Some give epoch seconds, and some the seconds to wait.
+    let reset = limit_header(headers, "reset").filter(|_| limit_header(headers, "remaining") == Some(0))?;
+    // Some services give epoch seconds, and others give the seconds to wait.
     Some(after(now, if reset > 1_000_000_000 { reset - now.as_second() } else { reset }))
 }
 
-/// When to come back after a refusal that follows `strikes` others.
+/// Returns the time of the next try after a rate-limit error that follows `strikes` earlier ones.
 pub fn wait(headers: &HeaderMap, now: Timestamp, strikes: u32) -> Timestamp {
     let stated = headers.get("retry-after").and_then(|value| value.to_str().ok()).and_then(|text| {
         let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
@@ -44,7 +44,7 @@ fn after(now: Timestamp, seconds: i64) -> Timestamp {
     now + SignedDuration::from_secs(seconds.clamp(1, LONGEST_WAIT))
 }
 
-fn figure(headers: &HeaderMap, name: &str) -> Option<i64> {
+fn limit_header(headers: &HeaderMap, name: &str) -> Option<i64> {
     let prefixes = ["x-ratelimit", "ratelimit", "x-sentry-rate-limit"];
     let value = prefixes.iter().find_map(|prefix| headers.get(format!("{prefix}-{name}")))?;
     value.to_str().ok()?.parse().ok()
@@ -55,7 +55,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_stated_wait_comes_first_then_the_reset_then_a_growing_minute() {
+    fn the_wait_is_the_stated_one_else_the_reset_else_a_growing_back_off() {
         let now = Timestamp::from_second(1_800_000_000).unwrap();
         let seconds = |headers: &[(&'static str, &str)], strikes| {
             let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();

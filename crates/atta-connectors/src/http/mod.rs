@@ -1,5 +1,5 @@
-//! The one HTTP client of all connectors. It sends a credential only to the origin that it was made for,
-//! and repeats no request, except once with a renewed token after a 401.
+//! The HTTP client of all connectors. It sends a credential only to the origin that the client was made for. It never
+//! repeats a request, except once with a renewed token after a 401.
 
 mod cache;
 mod limits;
@@ -15,17 +15,20 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, IF_NONE_MATCH};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use self::cache::Cache;
 pub(crate) use self::limits::mentioned_in_errors as limited_in_errors;
+pub(crate) use self::paging::ALL;
 pub use self::reply::Reply;
+use crate::json::typed;
 use crate::{Error, Result, Throttle};
 
 const MOST_REDIRECTS: usize = 5;
 
-/// Makes any text one segment of a path, or one value of a query.
+/// Percent-encodes a text as one segment of a path, or as one value of a query.
 pub fn encode(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     utf8_percent_encode(text, RESERVED).to_string()
@@ -34,7 +37,7 @@ pub fn encode(text: &str) -> String {
 #[async_trait]
 pub trait Secret: Send + Sync {
     async fn reveal(&self) -> Result<String>;
-    /// The service has turned `used` down. True when the next `reveal` gives another.
+    /// Reports that the service rejected `used`. Returns true if the next `reveal` returns another value.
     async fn discard(&self, _used: &str) -> bool {
         false
     }
@@ -49,12 +52,13 @@ impl Secret for String {
 
 pub struct Request {
     pub method: Method,
-    /// Added to the base URL. Text from outside goes through [`encode`].
+    /// The path follows the base URL. Text from outside must go through [`encode`].
     pub path: String,
     pub body: Option<Vec<u8>>,
     pub headers: HeaderMap,
     pub write: bool,
-    /// The service answers in plain text here: the end of a long reply is kept, and errors need not be JSON.
+    /// Set this if the service answers in plain text. Only the end of a long reply is kept, and errors need not be
+    /// JSON.
     pub plain: bool,
 }
 
@@ -76,14 +80,14 @@ pub struct Client {
     headers: HeaderMap,
     credential: Option<(&'static str, &'static str, Arc<dyn Secret>)>,
     throttle: Arc<dyn Throttle>,
-    /// Refusals for rate in a row, which lengthen a wait that the service does not state.
+    /// The number of consecutive rate-limit errors. Each doubles the wait if the service states none.
     strikes: AtomicU32,
     cache: Mutex<Cache>,
     transport: reqwest::Client,
 }
 
 impl Client {
-    /// `service` is its name in messages.
+    /// `service` is the name that messages use for the service.
     pub fn new(service: &'static str, base: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
         let base = Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| Error::Refused(format!("the address of {service} is not an http(s) URL")))?;
@@ -109,17 +113,25 @@ impl Client {
         self
     }
 
-    /// The URL is itself the credential, and stays out of messages.
+    /// Keeps the URL out of messages, because the URL is the credential.
     pub fn secret_url(self) -> Self {
         Self { secret_url: true, ..self }
     }
 
-    /// Conditional, where the service gives an ETag.
+    /// Makes a conditional request if the service gave an ETag before.
     pub async fn get(&self, path: &str) -> Result<Value> {
         self.send(&Request::new(Method::GET, path)).await?.json()
     }
 
-    /// The end of a text, however long it is.
+    pub async fn get_as<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        typed(self.get(path).await?)
+    }
+
+    pub async fn write_as<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T> {
+        typed(self.write(method, path, body).await?)
+    }
+
+    /// Returns the end of a plain-text reply of any length.
     pub async fn tail(&self, path: &str) -> Result<String> {
         Ok(self.send(&Request { plain: true, ..Request::new(Method::GET, path) }).await?.text())
     }
@@ -136,19 +148,19 @@ impl Client {
         Url::parse(url).is_ok_and(|url| url.origin() == self.base.origin())
     }
 
-    /// A file by its whole URL, which must be on our origin.
+    /// Downloads a file by its full URL, which must be on the client's origin.
     pub async fn download(&self, url: &str) -> Result<Vec<u8>> {
         let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin());
         let url = url.ok_or_else(|| Error::Refused(format!("the file is not on {} itself", self.service)))?;
         Ok(self.send_to(url, &Request::new(Method::GET, "")).await?.body.into())
     }
 
-    /// The reply to a GET without the credential, whatever its status.
+    /// Sends a GET without the credential, and returns the reply whatever its status is.
     pub async fn peek(&self, path: &str) -> Result<Reply> {
         self.follow(self.url(path)?, &Request::new(Method::GET, path), None, None).await
     }
 
-    /// Tells the throttle of a refusal for rate, also of one that came inside a 200.
+    /// Reports a rate-limit error to the throttle. Call this also for one that came with status 200.
     pub async fn limited(&self, reply: &Reply) -> Error {
         let until = limits::wait(&reply.headers, Timestamp::now(), self.strikes.fetch_add(1, Ordering::Relaxed));
         self.throttle.hold(until).await;
@@ -159,7 +171,7 @@ impl Client {
         if path.is_empty() {
             return Ok(self.base.clone());
         }
-        // No encoding keeps such a name from leading to another resource.
+        // A segment `.` or `..` would lead to another resource, even if it were percent-encoded.
         let climbs = path.split('?').next().unwrap_or_default().split('/').any(|part| matches!(part, "." | ".."));
         let url = Url::parse(&format!("{}{path}", self.base.as_str().trim_end_matches('/'))).ok();
         url.filter(|_| !climbs).ok_or_else(|| Error::NotFound(format!("{} can have nothing at {path}", self.service)))
@@ -207,7 +219,7 @@ impl Client {
         if cacheable && reply.status == 200 && reply.headers.contains_key("etag") {
             self.cache.lock().unwrap().put(url.as_str(), &reply);
         }
-        // Reads go on working while writes are limited, so they prove nothing.
+        // Reads still work while writes are limited, so only a successful write resets the count.
         if request.write && !limits::mentioned_in_errors(&reply) {
             self.strikes.store(0, Ordering::Relaxed);
         }
@@ -236,13 +248,13 @@ impl Client {
             let reply = reply.map_err(|cause| Error::Down(format!("{what} failed: {cause}")))?;
             let next = reply.header("location").and_then(|location| url.join(location).ok());
             let Some(next) = next.filter(|_| matches!(reply.status, 301..=303 | 307 | 308)) else {
-                // Another host's refusal says nothing about our credential or our allowance.
+                // Another host's refusal says nothing about atta's credential or rate limit.
                 if !home && matches!(reply.status, 401 | 403 | 429) {
                     return Err(Error::Down(format!("{what} led to another host, which answered {}", reply.status)));
                 }
                 return Ok(reply);
             };
-            // Only 307 and 308 promise that a write was not carried out.
+            // Only 307 and 308 promise that a write did not take effect.
             let repeatable =
                 request.method == Method::GET || (reply.status >= 307 && next.origin() == self.base.origin());
             if !repeatable || (url.scheme() == "https" && next.scheme() != "https") {
@@ -261,8 +273,9 @@ impl Client {
         headers.extend(request.headers.clone());
         headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
         if let (Some((name, prefix, _)), Some(token)) = (&self.credential, token) {
-            let mut value = HeaderValue::try_from(format!("{prefix}{token}"))
-                .map_err(|_| Error::Credential(format!("the token for {} holds a control character", self.service)))?;
+            let mut value = HeaderValue::try_from(format!("{prefix}{token}")).map_err(|_| {
+                Error::Credential(format!("the token for {} contains a control character", self.service))
+            })?;
             value.set_sensitive(true);
             headers.insert(*name, value);
         }

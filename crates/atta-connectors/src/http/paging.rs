@@ -1,33 +1,37 @@
-//! Lists. `field` names the list where the reply wraps it, and is empty where the reply is the list.
+//! Reads lists that come in pages. `field` names the list inside the reply, and is empty if the reply is the list
+//! itself.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use super::{Client, Method, Reply, Request};
-use crate::json::lacks;
+use crate::json::{lacks, typed};
 use crate::{Error, Result};
 
+/// As a number of items, this asks for the whole list.
+pub const ALL: usize = usize::MAX;
 const MOST_PAGES: usize = 500;
 
 impl Client {
-    /// Follows `Link` to the end.
-    pub async fn pages(&self, path: &str, field: &str) -> Result<Vec<Value>> {
-        self.first_pages(path, field, usize::MAX).await
+    /// Follows the `Link` header to the last page.
+    pub async fn pages<T: DeserializeOwned>(&self, path: &str, field: &str) -> Result<Vec<T>> {
+        self.first_pages(path, field, ALL).await
     }
 
-    /// Follows `Link` until it has `enough`.
-    pub async fn first_pages(&self, path: &str, field: &str, enough: usize) -> Result<Vec<Value>> {
+    /// Follows the `Link` header until it has `enough` items. It always reads the first page.
+    pub async fn first_pages<T: DeserializeOwned>(&self, path: &str, field: &str, enough: usize) -> Result<Vec<T>> {
         let (request, mut url, mut all) = (Request::new(Method::GET, path), self.url(path)?, Vec::new());
         for _ in 0..MOST_PAGES {
             let reply = self.send_to(url.clone(), &request).await?;
-            let page = list(&reply, field)?;
-            // An ETag covers only the body: a full last page stays the same when another comes after it.
+            let page: Vec<T> = list(&reply, field)?;
+            // An ETag covers only the body. A full last page stays the same when a new page is added after it.
             let may_go_on = reply.status == 304 && parameter(&url, "per_page") == Some(page.len());
             all.extend(page);
             match next_link(&reply).and_then(|link| url.join(link).ok()) {
                 _ if all.len() >= enough => return Ok(all),
                 Some(next) if next.origin() == url.origin() => url = next,
-                // A server behind a proxy may know itself by another name, which must not get the credential.
+                // A server behind a proxy may link to another host name, which must not get the credential.
                 Some(next) => url.set_query(next.query()),
                 None if may_go_on => url = at_page(&url, parameter(&url, "page").unwrap_or(1) + 1),
                 None => return Ok(all),
@@ -36,13 +40,14 @@ impl Client {
         Err(self.endless(path))
     }
 
-    /// Counts pages up to `X-Total-Count`, for lists without `Link`. It stops early when it has `enough`.
-    pub async fn counted_pages(&self, path: &str, field: &str, enough: usize) -> Result<Vec<Value>> {
+    /// Reads numbered pages until it has `enough` items, or as many as `X-Total-Count` says. This is for lists without
+    /// a `Link` header.
+    pub async fn counted_pages<T: DeserializeOwned>(&self, path: &str, field: &str, enough: usize) -> Result<Vec<T>> {
         let (request, url, mut all) = (Request::new(Method::GET, path), self.url(path)?, Vec::new());
         for number in 1..=MOST_PAGES {
             let reply = self.send_to(at_page(&url, number), &request).await?;
             let total = reply.header("x-total-count").and_then(|total| total.parse().ok()).unwrap_or(usize::MAX);
-            let page = list(&reply, field)?;
+            let page: Vec<T> = list(&reply, field)?;
             let last = page.is_empty();
             all.extend(page);
             if last || all.len() >= total.min(enough) {
@@ -57,10 +62,10 @@ impl Client {
     }
 }
 
-fn list(reply: &Reply, field: &str) -> Result<Vec<Value>> {
+fn list<T: DeserializeOwned>(reply: &Reply, field: &str) -> Result<Vec<T>> {
     let mut json = reply.json()?;
     match if field.is_empty() { Some(json) } else { json.get_mut(field).map(Value::take) } {
-        Some(Value::Array(items)) => Ok(items),
+        Some(Value::Array(items)) => items.into_iter().map(typed).collect(),
         Some(Value::Null) if !reply.body.is_empty() => Ok(Vec::new()),
         _ => Err(lacks(if field.is_empty() { "list" } else { field })),
     }

@@ -1,3 +1,5 @@
+//! A service's reply, and the error that its status stands for.
+
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -6,7 +8,7 @@ use crate::{Error, Result, cut};
 
 #[derive(Clone, Default)]
 pub struct Reply {
-    /// With 304, the headers and the body are those that were kept.
+    /// With status 304, the headers and the body come from the cache.
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -21,7 +23,7 @@ impl Reply {
         String::from_utf8_lossy(&self.body).into_owned()
     }
 
-    /// An empty body is null.
+    /// An empty body reads as null.
     pub fn json(&self) -> Result<Value> {
         if self.body.is_empty() {
             return Ok(Value::Null);
@@ -30,7 +32,7 @@ impl Reply {
             .map_err(|_| Error::Down("the reply is not JSON, so it may be a proxy's or a login page".into()))
     }
 
-    /// What the service says is wrong, on one line that can follow the status.
+    /// Returns the service's error message as one line that can follow the status.
     pub(super) fn complaint(&self, token: Option<&str>) -> String {
         fn gather<'a>(value: &'a Value, into: &mut Vec<&'a str>) {
             match value {
@@ -52,7 +54,7 @@ impl Reply {
         if said.is_empty() { said } else { format!(" ({})", cut(&said, 500)) }
     }
 
-    /// Only a bare code such as `no_service`, since a longer reply may quote the URL.
+    /// Returns the reply only if it is a bare code such as `no_service`, because a longer reply may quote the URL.
     pub(super) fn code(&self, url: &str) -> String {
         let text = self.text();
         let bare = text.len() < 60 && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
@@ -61,7 +63,7 @@ impl Reply {
 
     pub(super) fn refusal(&self, what: String, plain: bool) -> Error {
         match self.status {
-            // A proxy without its back end says these too, which must not be read as "it is gone".
+            // A proxy whose back end is down also gives these statuses. That must not be read as "the item is gone".
             403 | 404 if !plain && self.json().is_err() => {
                 Error::Down(format!("{what}, and not from the service's API"))
             }
@@ -69,7 +71,7 @@ impl Reply {
             403 => Error::Forbidden(what),
             404 | 410 => Error::NotFound(what),
             408 => Error::Down(what),
-            // Gitea, to the loser of two edits at once.
+            // Gitea gives this error to one of two simultaneous edits.
             400 | 409 if what.contains("is already changed") => Error::Down(what),
             400..500 => Error::Refused(what),
             _ => Error::Down(what),

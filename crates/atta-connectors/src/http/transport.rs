@@ -1,4 +1,4 @@
-//! One exchange on the wire, bounded in time and size.
+//! Sends one request and reads its reply, with limits on time and size.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -33,7 +33,7 @@ pub fn build(base: &Url) -> Result<reqwest::Client> {
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_secs(30))
         .timeout(Duration::from_secs(120));
-    // A proxy cannot reach our loopback.
+    // A proxy cannot reach this machine's loopback address.
     let local = match base.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -43,7 +43,7 @@ pub fn build(base: &Url) -> Result<reqwest::Client> {
     builder.build().map_err(|error| Error::Refused(format!("no HTTP client could be made: {}", cause(error))))
 }
 
-/// With `tail`, a long body loses its beginning. Without, it is a failure.
+/// With `tail`, only the end of a long body is kept. Without it, a long body is an error.
 pub async fn exchange(request: RequestBuilder, tail: bool) -> Result<Reply, String> {
     let mut response = request.send().await.map_err(cause)?;
     let mut body = Vec::new();
@@ -58,7 +58,7 @@ pub async fn exchange(request: RequestBuilder, tail: bool) -> Result<Reply, Stri
     Ok(Reply { status: response.status().as_u16(), headers: response.headers().clone(), body: body.into() })
 }
 
-/// The innermost cause says the most, and never names the URL.
+/// Returns the innermost cause, which is the most specific and never contains the URL.
 fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let mut inner: &dyn std::error::Error = &error;

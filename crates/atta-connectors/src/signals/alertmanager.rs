@@ -29,7 +29,7 @@ fn firing(alert: &Value) -> Result<Finding, &'static str> {
     if !alert["labels"].is_object() {
         return Err("it has no `labels`");
     }
-    // Only the start is the same each time that an alert is sent again.
+    // Only the start time stays the same when an alert is sent again.
     let at: Timestamp = alert["startsAt"].text().parse().map_err(|_| "`startsAt` is not a time")?;
     let name = Some(label(&["alertname"])).filter(|name| !name.is_empty()).unwrap_or("alert");
     let (service, environment) = (label(&["service", "app", "job"]), label(&["environment", "env"]));
@@ -43,7 +43,7 @@ fn firing(alert: &Value) -> Result<Finding, &'static str> {
         ("", None) => ("fingerprint", privacy::mask(format!("{name} {service}").trim_end())),
         (file, _) => ("file", file.to_owned()),
     };
-    // Alertmanager's own fingerprint takes in the instance, which would make a finding of every replica.
+    // Alertmanager's own fingerprint includes the instance, which would make a separate finding for every replica.
     let fingerprint = fingerprint("alert", &[name, service, environment, category, &location]);
     let summary = first("annotations", &["summary"]);
     Ok(Finding::new("alertmanager-worker", category, fingerprint, scope, &location)

@@ -12,10 +12,8 @@ use crate::cut;
 const FEWEST_LINES: usize = 10;
 const ENOUGH_PERCENT: usize = 50;
 const MOST_RANGES: usize = 20;
-/// The XML parser recurses.
-const DEEPEST: usize = 64;
 
-/// Whether any record ran the line: a file comes once for each test or class.
+/// Says for each line whether any record ran it. A report has a record of the file for each test or class.
 type Lines = BTreeMap<u64, bool>;
 
 pub fn lcov(text: &str) -> Result<Vec<Finding>, String> {
@@ -46,8 +44,8 @@ pub fn lcov(text: &str) -> Result<Vec<Finding>, String> {
 }
 
 pub fn cobertura(text: &str) -> Result<Vec<Finding>, String> {
-    if text.contains("<!ENTITY") || too_deep(text) {
-        return Err(format!("it declares entities or nests more than {DEEPEST} deep, which Cobertura does not"));
+    if text.contains("<!ENTITY") {
+        return Err("it declares XML entities, which a Cobertura report does not do".into());
     }
     // XML allows nothing before its declaration.
     let xml = text.trim_start();
@@ -80,7 +78,7 @@ pub fn cobertura(text: &str) -> Result<Vec<Finding>, String> {
     let sources: Vec<_> = sources.filter(|source| !matches!(*source, "" | ".")).take(MOST_FRAMES).collect();
     let gaps = files.iter().filter_map(|(path, lines)| {
         let gap = gap(path, lines)?;
-        // The name alone may fit several files of the repository.
+        // The name alone may match several files of the repository.
         let whole: Vec<_> = sources.iter().map(|source| format!("{source}/{path}")).collect();
         Some(gap.frames(whole.iter().map(String::as_str)))
     });
@@ -91,20 +89,8 @@ fn named<'a, 'input>(parent: Node<'a, 'input>, name: &'static str) -> impl Itera
     parent.children().filter(move |node| node.has_tag_name(name))
 }
 
-fn too_deep(xml: &str) -> bool {
-    let mut depth = 0_usize;
-    xml.split('<').skip(1).any(|tag| {
-        if tag.starts_with('/') {
-            depth = depth.saturating_sub(1);
-        } else if !tag.starts_with(['?', '!']) && !tag.contains("/>") {
-            depth += 1;
-        }
-        depth > DEEPEST
-    })
-}
-
 fn record(lines: &mut Lines, number: Option<&str>, hits: Option<&str>) -> Option<()> {
-    // Counts overflow into negative numbers and exponents.
+    // Some tools write a large count as a negative number or with an exponent.
     *lines.entry(number?.trim().parse().ok()?).or_default() |= hits?.trim().parse::<f64>().ok()? != 0.0;
     Some(())
 }
@@ -133,7 +119,7 @@ fn gap(path: &str, lines: &Lines) -> Option<Finding> {
     Some(finding.line(ranges.first().map(|(from, _)| *from)))
 }
 
-/// By its name and its own folder only, since those above may be the build machine's.
+/// Looks only at the file's name and its own folder, because the folders above may belong to the build machine.
 fn is_test(path: &str) -> bool {
     let mut parts = path.rsplit(['/', '\\']);
     let name = parts.next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Splits a file into JSON values: one, one after another, or the events of Sentry envelopes.
+//! Splits a file into JSON values. It may hold one value, several in a row, or Sentry envelopes with events.
 
 use serde_json::{Deserializer, Value};
 
@@ -6,7 +6,7 @@ use crate::json::Lenient;
 
 #[derive(Default)]
 pub struct Documents {
-    /// Each with the line on which it starts.
+    /// Each value comes with the line on which it starts.
     pub values: Vec<(usize, Value)>,
     pub enveloped: bool,
 }
@@ -17,7 +17,7 @@ pub fn split(bytes: &[u8]) -> Result<Documents, String> {
         let heads_item = value["type"].is_string() && value.get("event_id").is_none();
         if documents.enveloped && heads_item {
             if value["type"] == "event" {
-                // JSON shows its own end, so a `length` that is absent or wrong does no harm.
+                // A JSON value ends by itself, so a missing or wrong `length` does no harm.
                 let event = cursor.value()?;
                 documents.values.push(event.ok_or_else(|| format!("line {line}: the item's event is missing"))?);
             } else {

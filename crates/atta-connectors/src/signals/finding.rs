@@ -1,4 +1,4 @@
-//! What every source maps to, and the one place where ids are made and fields are capped.
+//! The form that every source is converted to. Only this module makes ids and limits the length of fields.
 
 use std::collections::HashMap;
 
@@ -22,7 +22,7 @@ pub struct Finding {
     pub fingerprint: String,
     pub scope: &'static str,
     pub location: String,
-    /// Without a time it is a state of things, and counts once.
+    /// A finding without a time describes a lasting state, and counts once.
     pub at: Option<Timestamp>,
     pub metadata: Map<String, Value>,
 }
@@ -37,7 +37,7 @@ impl Finding {
         Self { at, ..self }
     }
 
-    /// An empty text leaves the field as it is.
+    /// Sets a metadata field, with personal data masked. An empty text changes nothing.
     pub fn with(mut self, key: &str, text: &str) -> Self {
         let (text, most) = match key {
             meta::DETAIL => (privacy::mask(text), 2000),
@@ -88,12 +88,17 @@ pub fn fingerprint(source: &str, parts: &[&str]) -> String {
     format!("{source}:{}", hex::encode(&hash.as_ref()[..10]))
 }
 
-/// Days since the epoch, in UTC.
+/// Returns the number of days since the Unix epoch, in UTC.
 pub fn day(at: Timestamp) -> i64 {
     at.as_second().div_euclid(DAY)
 }
 
-/// One deposit for each worker and id: the strongest, and of those the first.
+/// The start of a day that [`day`] returned.
+pub fn midnight(day: i64) -> Timestamp {
+    Timestamp::from_second(day * DAY).unwrap_or_default()
+}
+
+/// Makes one deposit for each source and id. It keeps the strongest finding, and the first of equally strong ones.
 pub fn deposits(findings: Vec<Finding>, context: &Context) -> Vec<Deposit> {
     let (mut deposits, mut places) = (Vec::<Deposit>::new(), HashMap::new());
     for finding in findings {
@@ -104,7 +109,7 @@ pub fn deposits(findings: Vec<Finding>, context: &Context) -> Vec<Deposit> {
         metadata.insert(meta::CATEGORY.into(), category.into());
         metadata.insert(meta::FINGERPRINT.into(), fingerprint.into());
         let worker = context.worker.map_or(worker, str::to_owned);
-        // A sender's clock may be ahead, and a deposit from the future would not fade.
+        // A sender's clock may be ahead, and a deposit from the future would not decay.
         let at = at.map_or(context.now, |at| at.min(context.now));
         let place = *places.entry((worker.clone(), id.clone())).or_insert(deposits.len());
         let deposit = Deposit { scope: scope.into(), location, worker, strength, half_life_days, metadata, id, at };
@@ -117,7 +122,7 @@ pub fn deposits(findings: Vec<Finding>, context: &Context) -> Vec<Deposit> {
     deposits
 }
 
-/// `METHOD /path` or `/path`, from either of those or from a URL.
+/// Returns `METHOD /path` or `/path`. The target may have either form, or be a URL.
 pub fn endpoint(method: &str, target: &str) -> Option<String> {
     let is_method = |word: &str| (3..=7).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphabetic());
     let target = target.trim();

@@ -1,4 +1,5 @@
-//! Production signals and static findings, as deposits. Ids come from content, so reading again adds nothing.
+//! Converts production signals and static findings to deposits. An id is derived from the content, so reading the same
+//! input again adds nothing.
 
 mod alertmanager;
 mod coverage;
@@ -8,18 +9,17 @@ mod finding;
 mod privacy;
 mod sarif;
 mod sentry;
+mod source;
 mod strengths;
 
-use async_trait::async_trait;
 use atta_field::Deposit;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::datadog::{DatadogSettings, datadog};
 use self::documents::Documents;
 pub use self::sentry::{SentrySettings, sentry, sentry_issue, sentry_signed};
+pub use self::source::{Context, Observed, Source};
 pub use self::strengths::Strengths;
-use crate::Result;
 
 /// The most bytes that [`read`] takes.
 pub const LARGEST_INPUT: usize = 64 << 20;
@@ -34,28 +34,7 @@ pub enum Format {
     Cobertura,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Context<'a> {
-    pub now: Timestamp,
-    pub strengths: &'a Strengths,
-    /// In place of the worker that is named after the source.
-    pub worker: Option<&'a str>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Observed {
-    pub deposits: Vec<Deposit>,
-    /// What is missing from the deposits, and why.
-    pub notes: Vec<String>,
-}
-
-#[async_trait]
-pub trait Source: Send + Sync {
-    /// Gives all deposits of the source's window, also those it gave before, so a lost pass loses nothing.
-    async fn observe(&self, context: &Context<'_>) -> Result<Observed>;
-}
-
-/// Takes a file or a webhook's body whole, or not at all. Without a `format`, the content tells.
+/// Reads all of a file or a webhook's body, or fails. Without a `format`, the format is detected from the content.
 pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(Format, Vec<Deposit>), String> {
     if bytes.len() > LARGEST_INPUT {
         return Err(format!("it is larger than {} MiB; split it", LARGEST_INPUT >> 20));
@@ -77,8 +56,8 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
     let (format, findings) = match format {
         Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&text)?),
         Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&text)?),
-        _ => {
-            // An envelope counts its binary attachments in bytes, which decoding changes.
+        Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => {
+            // An envelope gives the length of binary attachments in bytes, and decoding would change that length.
             let binary = lossy && encoding == encoding_rs::UTF_8;
             let bytes = if binary { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes) } else { text.as_bytes() };
             from_json(&documents::split(bytes)?, format)?
@@ -102,7 +81,9 @@ fn from_json(documents: &Documents, format: Option<Format>) -> Result<(Format, V
         Format::Sarif if !documents.enveloped => sarif::read,
         Format::Alertmanager if !documents.enveloped => alertmanager::read,
         Format::Sentry => sentry::read,
-        _ => return Err("it is a Sentry envelope, and not of the format that was named".into()),
+        Format::Sarif | Format::Alertmanager | Format::Lcov | Format::Cobertura => {
+            return Err("it is a Sentry envelope, and not of the format that was named".into());
+        }
     };
     let mut findings = Vec::new();
     for (line, value) in &documents.values {

@@ -1,4 +1,4 @@
-//! Takes what may be personal out of the text that is kept.
+//! Removes data that may be personal from the text that atta stores.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::cut;
 
-/// Well beyond every cap, so that an address which this cuts in two is not kept.
+/// This is far above every field's limit, so an address that is cut in half here is never stored.
 const LONGEST: usize = 8000;
 
 fn pattern(text: &str) -> Regex {
@@ -25,7 +25,7 @@ static IPV6: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9A-Za-z_]*(?::[0-9A
 static LITERAL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"'(?:[^'\\]|\\.|'')*(?:'|$)|\$?(?-u:\b)[0-9]+(?:\.[0-9]+)?(?-u:\b)"));
 
-/// Without e-mail and IP addresses, query strings, logins in URLs, and the control characters of terminals.
+/// Removes e-mail and IP addresses, query strings, logins in URLs, and terminal control characters.
 pub fn mask(text: &str) -> String {
     let text = cut(text, LONGEST).replace('\t', " ").replace(|c: char| c.is_control() && c != '\n', "");
     let text = LOGIN.replace_all(&text, "://");
@@ -37,7 +37,7 @@ pub fn mask(text: &str) -> String {
     IPV6.replace_all(&text, |found: &Captures| without_ipv6(&found[0])).into_owned()
 }
 
-/// A label or a port may hang on the address by a colon.
+/// A colon may join a label or a port to the address.
 fn without_ipv6(word: &str) -> String {
     let unlabelled = word.split_once(':').map_or(word, |(_, rest)| rest);
     let parts = [word, unlabelled].map(|part| [part, part.rsplit_once(':').map_or(part, |(start, _)| start)]);
@@ -46,13 +46,13 @@ fn without_ipv6(word: &str) -> String {
     parts.into_iter().flatten().find(is_address).map_or_else(|| word.to_owned(), |part| word.replacen(part, "[ip]", 1))
 }
 
-/// SQL on one line, with `?` for each value.
+/// Returns the SQL on one line, with `?` in place of each value.
 pub fn statement(sql: &str) -> String {
     let sql = cut(sql, LONGEST).split_whitespace().collect::<Vec<_>>().join(" ");
     mask(&LITERAL.replace_all(&sql, "?"))
 }
 
-/// Empty for what is not a web address.
+/// Returns the URL without its login and query. The result is empty if the text is not a web address.
 pub fn link(text: &str) -> String {
     let url = Url::parse(cut(text, LONGEST)).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path())).unwrap_or_default()

@@ -1,3 +1,5 @@
+//! The categories of signals, and their default strengths.
+
 use std::collections::BTreeMap;
 
 pub const RUNTIME_ERROR: &str = "runtime_error";
@@ -32,7 +34,8 @@ impl Default for Strengths {
 }
 
 impl Strengths {
-    /// `None` keeps a value. A new category starts at 1.0 for 14 days, and a strength of 0 switches one off.
+    /// `None` keeps the current value. A new category starts at 1.0 for 14 days, and a strength of 0 switches a
+    /// category off.
     pub fn set(&mut self, category: &str, strength: Option<f64>, half_life: Option<f64>) {
         let value = self.0.entry(category.to_owned()).or_insert((1.0, 14.0));
         *value = (strength.unwrap_or(value.0), half_life.unwrap_or(value.1));

@@ -1,8 +1,9 @@
-//! Which named status stands for which stage, in the trackers that have such statuses.
+//! Maps statuses to stages, for trackers whose statuses have names.
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Stage, States, unknown};
+use super::common::unknown;
+use super::{Stage, States};
 use crate::{Error, Result};
 
 const TODO: &[&str] = &["Not started", "To do", "未着手"];
@@ -32,12 +33,12 @@ pub struct Status {
 
 pub struct Statuses {
     pub all: Vec<Status>,
-    /// The later stages first.
+    /// The later stages come first.
     names: Vec<(Stage, String)>,
 }
 
-/// Without what differs between two spellings of one name.
-pub fn fold(name: &str) -> String {
+/// Removes the differences between spellings of a name: letter case, character width, spaces, `-` and `_`.
+pub fn normalize(name: &str) -> String {
     name.nfkc()
         .filter(|letter| !letter.is_whitespace() && !"-_".contains(*letter))
         .flat_map(char::to_lowercase)
@@ -47,11 +48,12 @@ pub fn fold(name: &str) -> String {
 impl Statuses {
     pub fn new(all: Vec<Status>, states: &States) -> Self {
         let usual = |names: &[&str]| {
-            let found = names.iter().find_map(|name| all.iter().find(|status| fold(&status.name) == fold(name)));
-            // A team's own choice goes before our guess.
+            let found =
+                names.iter().find_map(|name| all.iter().find(|status| normalize(&status.name) == normalize(name)));
+            // The team's configuration takes priority over a guess.
             found
                 .map(|status| status.name.clone())
-                .filter(|name| !states.todo.iter().any(|todo| fold(todo) == fold(name)))
+                .filter(|name| !states.todo.iter().any(|todo| normalize(todo) == normalize(name)))
         };
         let later = [
             (Stage::Merged, &states.merged, MERGED),
@@ -70,10 +72,10 @@ impl Statuses {
     }
 
     pub fn stage(&self, status: &str) -> Stage {
-        let name = fold(status);
-        match self.names.iter().find(|(_, mapped)| fold(mapped) == name) {
+        let name = normalize(status);
+        match self.names.iter().find(|(_, mapped)| normalize(mapped) == name) {
             Some((stage, _)) => *stage,
-            None if DROPPED.iter().any(|dropped| fold(dropped) == name) => Stage::Dropped,
+            None if DROPPED.iter().any(|dropped| normalize(dropped) == name) => Stage::Dropped,
             None if self.named(status).is_ok_and(|status| status.closed) => Stage::Merged,
             None => Stage::Other,
         }
@@ -93,7 +95,7 @@ impl Statuses {
         self.named(name)
     }
 
-    /// A misspelt name would otherwise hide tickets from a listing.
+    /// Checks that each configured status exists. A misspelt name would hide tickets from the list.
     pub fn check_names(&self) -> Result<()> {
         self.names.iter().try_for_each(|(_, name)| self.named(name).map(drop))
     }
@@ -105,14 +107,14 @@ impl Statuses {
             .try_for_each(|stage| self.target(*stage).map(drop))
     }
 
-    /// Whether a ticket in `status` has no move to make.
+    /// Returns true if a ticket in `status` is already at `stage`.
     pub fn is_at(&self, status: &str, stage: Stage) -> Result<bool> {
         let target = self.target(stage)?;
-        Ok(fold(status) == fold(&target.name) || self.stage(status) == stage)
+        Ok(normalize(status) == normalize(&target.name) || self.stage(status) == stage)
     }
 
     fn named(&self, name: &str) -> Result<&Status> {
-        let found = self.all.iter().find(|status| fold(&status.name) == fold(name));
+        let found = self.all.iter().find(|status| normalize(&status.name) == normalize(name));
         found.ok_or_else(|| unknown("status", name, self.all.iter().map(|status| &*status.name)))
     }
 }

@@ -13,7 +13,7 @@ pub fn app(pem: &str) -> Credential {
 }
 
 #[tokio::test]
-async fn an_apps_token_is_kept_until_it_is_turned_down_or_nearly_over() {
+async fn an_apps_token_is_kept_until_it_is_rejected_or_about_to_expire() {
     let (Some(key), host) = (AppKey::generate(), StandIn::github()) else { return };
     let number = host.file_issue("owner", "Task", "");
     for (round, pem) in [&key.pkcs1, &key.pkcs8].into_iter().enumerate() {

@@ -44,14 +44,12 @@ async fn access(host: &dyn Hosting, forge: &dyn Forge) {
 
 async fn issues_and_comments(host: &dyn Hosting, forge: &dyn Forge) {
     let number = host.file_issue("stranger", "The till is off", "");
-    let issue = forge.issue(number).await.unwrap();
-    assert_eq!(
-        (&*issue.title, &*issue.body, &*issue.author.login, issue.open),
-        ("The till is off", "", "stranger", true)
-    );
-    assert_eq!(issue.url, host.issue_url(number));
-    assert_eq!(issue_number(&settings(host, Credential::Token(String::new())), &issue.url), Some(number));
-    assert!(matches!(forge.issue(999).await, Err(Error::NotFound(_))));
+    let url = host.issue_url(number);
+    assert_eq!(issue_number(&settings(host, Credential::Token(String::new())), &url), Some(number));
+    let issues = crate::trackers::tracker(&crate::trackers::on_forge(host));
+    let issue = issues.ticket(&number.to_string()).await.unwrap();
+    assert_eq!((&*issue.title, &*issue.body, &*issue.author), ("The till is off", "", "stranger"));
+    assert_eq!((issue.url, &*issue.status), (url, "open"));
 
     let (on, seen) = (Topic::Issue(number), bed::Topic::Issue(number));
     assert_eq!(forge.comments(on).await, Ok(vec![]));
@@ -80,13 +78,13 @@ async fn issues_and_comments(host: &dyn Hosting, forge: &dyn Forge) {
     assert!(matches!(forge.edit_comment(on, &ours.id, "late").await, Err(Error::NotFound(_))));
     assert_eq!(host.comments(seen).len(), 4);
     host.close(seen);
-    assert!(!forge.issue(number).await.unwrap().open);
+    assert_eq!(issues.ticket(&issue.id).await.unwrap().status, "closed");
 }
 
 async fn one_pull_for_a_branch(host: &dyn Hosting, forge: &dyn Forge) {
     let branch = "atta/größe+#1&x";
     let pull = open(host, forge, branch, true).await;
-    assert_eq!((&*pull.title, &*pull.body, &*pull.branch, &*pull.base), ("Mend the till", "Why", branch, "main"));
+    assert_eq!((&*pull.title, &*pull.body, &*pull.branch, &*pull.base), ("Fix the till", "Why", branch, "main"));
     assert_eq!((pull.state, pull.draft, pull.fork, &*pull.author.login), (PullState::Open, true, false, "atta"));
     assert_eq!(forge.branch_head(branch).await, Ok(Some(pull.head)));
     assert_eq!(forge.open_pull(&new_pull(branch, true)).await.unwrap().number, pull.number);
@@ -104,7 +102,8 @@ async fn one_pull_for_a_branch(host: &dyn Hosting, forge: &dyn Forge) {
     host.close(bed::Topic::Pull(pull.number));
     assert_eq!(forge.find_pull(branch).await.unwrap().unwrap().state, PullState::Closed);
     let second = forge.open_pull(&new_pull(branch, false)).await.unwrap().number;
-    assert!(matches!(forge.issue(second).await, Err(Error::NotFound(_))));
+    let issues = crate::trackers::tracker(&crate::trackers::on_forge(host));
+    assert!(matches!(issues.ticket(&second.to_string()).await, Err(Error::NotFound(_))));
     assert_eq!(forge.find_pull(branch).await.unwrap().unwrap().number, second);
     assert_eq!(forge.open_pulls().await.unwrap().iter().map(|pull| pull.number).collect::<Vec<_>>(), [second]);
     host.close(bed::Topic::Pull(second));
@@ -136,7 +135,7 @@ async fn reviews_and_threads(host: &dyn Hosting, forge: &dyn Forge) {
     let verdicts = reviews.iter().filter(|review| review.verdict != Verdict::Commented);
     let verdicts: Vec<_> = verdicts.map(|review| (&*review.author.login, review.verdict)).collect();
     assert_eq!(verdicts, [("reviewer", Verdict::ChangesRequested), ("owner", Verdict::Approved)]);
-    // A review's text is in the one or the other, and never in both.
+    // A review's text appears in the review or as a comment, and never in both.
     let comments = forge.comments(Topic::Pull(number)).await.unwrap();
     let texts = reviews.iter().map(|review| &review.body).chain(comments.iter().map(|comment| &comment.body));
     assert_eq!(texts.filter(|text| !text.is_empty()).collect::<Vec<_>>(), ["No", "Hello"]);
@@ -151,17 +150,17 @@ async fn reviews_and_threads(host: &dyn Hosting, forge: &dyn Forge) {
             .is_none_or(|id| reviews.iter().any(|review| review.id == *id && review.body == "No"))
     );
 
-    // The fix takes away the line that the reply is about.
-    let head = host.commit("atta", "reviewed", "work.txt", "mended\n");
+    // The fix removes the line that the reply is about.
+    let head = host.commit("atta", "reviewed", "work.txt", "fixed\n");
     eventually("the push shows", async || (forge.pull(number).await.unwrap().head == head).then_some(())).await;
-    for body in ["Mended", "Really"] {
+    for body in ["Fixed", "Really"] {
         forge.reply(number, &threads[2], body).await.unwrap();
     }
     let resolved = forge.resolve(number, &threads[2]).await.unwrap();
     assert_eq!(resolved, host.kind() != "gitea");
     let after = forge.threads(number).await.unwrap();
     let said: Vec<_> = after[2].comments.iter().map(|comment| (&*comment.author.login, &*comment.body)).collect();
-    assert_eq!(said, [("lint-bot", "c"), ("atta", "Mended"), ("atta", "Really")]);
+    assert_eq!(said, [("lint-bot", "c"), ("atta", "Fixed"), ("atta", "Really")]);
     assert_eq!(
         (after.len(), &after[2].id, after[2].resolved, after[3].comments.len()),
         (4, &threads[2].id, resolved, 1)

@@ -1,7 +1,7 @@
-//! The contract on each forge, and what is peculiar to each.
+//! Runs the contract on each forge, and tests what is special about each.
 
 use atta_connectors::Error;
-use atta_connectors::forge::{CiState, Credential, Kind, Topic, recognise};
+use atta_connectors::forge::{CiState, Credential, ForgeKind, Topic, recognise};
 use atta_testbed::{self as bed, Ci, Gitea, Hosting, StandIn};
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ async fn github_and_gitlab_keep_the_contract_with_small_pages() {
 }
 
 #[tokio::test]
-async fn on_gitea_a_team_that_only_reads_does_not_pass_for_writers() {
+async fn on_gitea_a_team_that_only_reads_does_not_count_as_writers() {
     let Some(gitea) = Gitea::start() else { return };
     for (name, level, members) in [("readers", "read", &["stranger"][..]), ("writers", "write", &["atta", "reviewer"])]
     {
@@ -83,7 +83,7 @@ async fn a_github_bot_has_one_name_in_reviews_and_in_threads() {
 }
 
 #[tokio::test]
-async fn no_line_of_ours_is_a_quick_action_on_gitlab() {
+async fn no_line_that_atta_writes_is_a_quick_action_on_gitlab() {
     let host = StandIn::gitlab();
     let (forge, text) = (forge(&host), "\n/close\n/merge\r\n\r/approve\n```\n/label x");
     let number = open(&host, &*forge, "work", false).await.number;
@@ -124,6 +124,6 @@ async fn a_server_under_a_sub_path_is_located() {
     let remote = recognise(&format!("{}/git/team/shop.git", server.url())).unwrap().locate().await.unwrap();
     assert_eq!(
         (remote.kind, remote.url, &*remote.repo),
-        (Some(Kind::Gitea), format!("{}/git", server.url()), "team/shop")
+        (Some(ForgeKind::Gitea), format!("{}/git", server.url()), "team/shop")
     );
 }

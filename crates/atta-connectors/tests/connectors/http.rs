@@ -21,7 +21,7 @@ async fn the_credential_stays_with_its_origin() {
 
     home.answer_next(Answer::json(200, json!([1])).with("link", format!("<{}/list?page=2>; rel=\"next\"", away.url())));
     home.answer_next(Answer::json(200, json!([2])));
-    assert_eq!(client(&home).pages("/list", "").await.unwrap(), [1, 2]);
+    assert_eq!(client(&home).pages::<u32>("/list", "").await.unwrap(), [1, 2]);
 
     home.answer_next(Answer::text(307, "").with("location", away.url()));
     assert!(matches!(client(&home).write(Method::POST, "/list", &json!({})).await, Err(Error::Refused(_))));
@@ -47,16 +47,20 @@ async fn a_failure_is_sorted_by_what_can_be_done_about_it() {
         (Answer::json(200, json!({ "not": "a list" })), "Down"),
     ] {
         server.answer_next(answer);
-        let error = format!("{:?}", client(&server).pages("/list", "").await.unwrap_err());
+        let error = format!("{:?}", client(&server).pages::<u32>("/list", "").await.unwrap_err());
         assert!(error.starts_with(kind) && !error.contains("the-secret"), "{error}");
     }
 }
 
 #[tokio::test]
-async fn a_pull_request_that_gitea_is_merging_is_not_taken_for_rejected() {
+async fn a_pull_request_that_gitea_is_merging_does_not_read_as_closed() {
     let server = Inbox::start();
     for merged in [false, true] {
-        let pull = json!({ "number": 1, "state": "closed", "merged": merged, "base": { "ref": "main" } });
+        let end = json!({ "label": "main", "ref": "main", "sha": "", "repo_id": 1 });
+        let pull = json!({
+            "number": 1, "state": "closed", "merged": merged, "head": end, "base": end, "html_url": "", "title": "",
+            "body": "", "user": null, "merge_base": "", "mergeable": false, "updated_at": "", "comments": 0,
+        });
         server.answer_next(Answer::json(200, pull));
     }
     let (kind, credential) = (serde_json::from_value(json!("gitea")).unwrap(), Credential::Token("t".into()));

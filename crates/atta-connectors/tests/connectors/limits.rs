@@ -10,7 +10,7 @@ use crate::{forge, new_pull, open};
 const HALF_AN_HOUR: Duration = Duration::from_secs(1800);
 
 #[tokio::test]
-async fn after_a_refusal_for_rate_nothing_more_is_sent() {
+async fn after_a_rate_limit_error_nothing_more_is_sent() {
     for (fault, seconds) in [(Fault::SecondaryLimit, 60), (Fault::TooMany { seconds: 900 }, 900)] {
         let (host, before) = (StandIn::github(), Timestamp::now());
         let forge = forge(&host);
@@ -23,7 +23,7 @@ async fn after_a_refusal_for_rate_nothing_more_is_sent() {
 }
 
 #[tokio::test]
-async fn a_spent_allowance_holds_requests_until_it_comes_back() {
+async fn a_used_up_limit_blocks_requests_until_it_resets() {
     for (start, left) in [StandIn::github, StandIn::gitlab].into_iter().flat_map(|start| [(start, 0), (start, 1)]) {
         let (host, before) = (start(), Timestamp::now());
         let forge = forge(&host);

@@ -32,16 +32,16 @@ fn forge(host: &dyn Hosting) -> Arc<dyn Forge> {
 }
 
 fn new_pull(branch: &str, draft: bool) -> NewPull {
-    NewPull { branch: branch.into(), base: "main".into(), title: "Mend the till".into(), body: "Why".into(), draft }
+    NewPull { branch: branch.into(), base: "main".into(), title: "Fix the till".into(), body: "Why".into(), draft }
 }
 
-/// It adds work.txt, of three lines.
+/// Opens a pull request that adds work.txt, which has three lines.
 async fn open(host: &dyn Hosting, forge: &dyn Forge, branch: &str, draft: bool) -> Pull {
     host.commit("atta", branch, "work.txt", &format!("{branch}\ntwo\nthree\n"));
     forge.open_pull(&new_pull(branch, draft)).await.unwrap()
 }
 
-/// For what a server does in the background.
+/// Waits for something that a server does in the background.
 async fn eventually<T>(what: &str, look: impl AsyncFn() -> Option<T>) -> T {
     for _ in 0..1200 {
         if let Some(found) = look().await {
@@ -49,5 +49,5 @@ async fn eventually<T>(what: &str, look: impl AsyncFn() -> Option<T>) -> T {
         }
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
     }
-    panic!("it never came true that {what}");
+    panic!("timed out waiting until {what}");
 }

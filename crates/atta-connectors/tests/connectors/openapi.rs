@@ -1,4 +1,4 @@
-//! What we send and what the stand-ins answer, held against the services' own descriptions.
+//! Validates atta's requests and the mock servers' replies against the services' OpenAPI descriptions.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{app, contract, forge_with, signals, trackers};
 
-/// Used by atta, but not in the cut-down description.
+/// atta uses these operations, but the shortened description does not have them.
 const UNDESCRIBED: [&str; 7] = [
     "get /search/issues",
     "get /meta",
@@ -58,7 +58,8 @@ async fn notions_requests_and_replies_fit_its_description() {
     let notion = Notion::start();
     trackers::contract::check(&notion, trackers::on_notion(&notion, None)).await;
     let mut document: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
-    // The description is narrower here than Notion's SDK: no sort by time, no data source as a parent, blocks as text.
+    // The description allows less than Notion's SDK does: it has no sort by time, no data source as a parent, and
+    // blocks only as text.
     let schemas = &mut document["components"]["schemas"];
     schemas["sortObject"]["required"] = json!(["direction"]);
     schemas["dataSourceIdParentRequest"]["required"] = json!(["data_source_id"]);
@@ -102,7 +103,7 @@ struct Description {
 }
 
 impl Description {
-    /// False when there is no such operation.
+    /// Returns false if the description has no such operation.
     fn check(&mut self, path: &str, asked: &Asked, answer: &Answer) -> bool {
         let method = asked.method.to_lowercase();
         let mut paths = self.document["paths"].as_object().unwrap().iter();
@@ -128,7 +129,7 @@ impl Description {
             }
         }
         let response = self.resolve(&operation["responses"][answer.status.to_string()]);
-        // Any operation can give these, and the description names them only here and there.
+        // Any operation can give these statuses, but the description lists them only for some.
         assert!(response.is_object() || matches!(answer.status, 304 | 404), "{what} does not give {}", answer.status);
         if let Some(schema) = response.pointer("/content/application~1json/schema") {
             self.validate(&format!("{what} {}", answer.status), schema, &serde_json::from_slice(&answer.body).unwrap());
@@ -151,7 +152,7 @@ impl Description {
     }
 }
 
-/// The values of the template's parameters.
+/// Returns the values of the template's parameters if the path matches it.
 fn fit(template: &str, path: &str) -> Option<Vec<(String, String)>> {
     let mut values = Vec::new();
     for (wanted, given) in template.split('/').zip(path.split('/')) {
@@ -164,7 +165,7 @@ fn fit(template: &str, path: &str) -> Option<Vec<(String, String)>> {
     (template.matches('/').count() == path.matches('/').count()).then_some(values)
 }
 
-/// `nullable` is OpenAPI's, and means nothing in JSON Schema.
+/// Rewrites OpenAPI's `nullable`, which JSON Schema does not have.
 fn allow_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(allow_nulls),

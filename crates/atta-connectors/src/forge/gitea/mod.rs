@@ -1,21 +1,21 @@
+//! Gitea and Forgejo.
+
+mod conflicts;
 mod indirect;
 mod wire;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 
-use self::indirect::Doubts;
-use super::common::{self, encode_path};
-use super::{Forge, model::*};
+use self::conflicts::Conflicts;
+use super::common::{self, Branch, Permission, WireRepository, convert, encode_path};
+use super::{Forge, Settings, model::*};
 use crate::error::Found;
-use crate::http::{Client, Method, Request, encode};
-use crate::json::Lenient;
+use crate::http::{ALL, Client, Method, Request, encode};
 use crate::{Error, Result, Throttle};
-
-const ALL: usize = usize::MAX;
 
 pub struct Gitea {
     pub http: Arc<Client>,
@@ -23,7 +23,7 @@ pub struct Gitea {
     repo: String,
     git: GitAccess,
     me: OnceCell<String>,
-    doubts: Doubts,
+    conflicts: Conflicts,
 }
 
 impl Gitea {
@@ -32,28 +32,31 @@ impl Gitea {
         Ok(Self {
             http: Arc::new(http.credential("authorization", "token ", Arc::new(token.to_owned()))),
             repo: format!("/repos/{}", encode_path(&settings.repo)),
-            // With a token as the password, any name will do.
+            // When the password is a token, Gitea accepts any user name.
             git: GitAccess { url: settings.clone_url(), user: "oauth2".into(), password: token.trim().into() },
             me: OnceCell::new(),
-            doubts: Doubts::default(),
+            conflicts: Conflicts::default(),
         })
     }
 
     async fn pulls(&self, filter: &str, enough: usize) -> Result<Vec<Pull>> {
-        let pulls = self.http.counted_pages(&format!("{}/pulls?{filter}&limit=50", self.repo), "", enough).await?;
-        // One that Gitea cannot load is listed as null.
-        pulls.iter().filter(|pull| !pull.is_null()).map(wire::pull).collect()
+        let path = format!("{}/pulls?{filter}&limit=50", self.repo);
+        // Gitea lists a pull request as null if it cannot load it.
+        let pulls: Vec<Option<wire::Pull>> = self.http.counted_pages(&path, "", enough).await?;
+        Ok(convert(pulls.into_iter().flatten()))
     }
 
-    /// Gitea refuses a duplicate only once the first is stored, so two at once both get in. Both keep the oldest.
-    async fn close_twins(&self, opened: Pull) -> Result<Pull> {
-        // The list of pull requests is slow. Closed ones are listed too, so that the pages hold still as twins close.
+    /// Gitea refuses a duplicate only after the first is stored, so two simultaneous requests both succeed. Both
+    /// callers then keep the oldest pull request and close the others.
+    async fn close_duplicates(&self, opened: Pull) -> Result<Pull> {
+        // The list of issues is faster than that of pull requests. It includes closed ones, so that the pages do not
+        // shift while duplicates are closed.
         let path = format!("{}/issues?type=pulls&state=all&limit=50", self.repo);
         let mut alike = Vec::new();
-        let newest = self.http.counted_pages(&path, "", 50).await?;
-        let begins_alike = |one: &&Value| one["body"].text().lines().next() == opened.body.lines().next();
-        for listed in newest.iter().filter(|one| one["state"] == "open").filter(begins_alike) {
-            match listed["number"].as_u64().unwrap_or_default() {
+        let newest: Vec<wire::ListedPull> = self.http.counted_pages(&path, "", 50).await?;
+        let begins_alike = |one: &&wire::ListedPull| one.body.lines().next() == opened.body.lines().next();
+        for listed in newest.iter().filter(|one| one.state == "open").filter(begins_alike) {
+            match listed.number {
                 number if number == opened.number => alike.push(opened.clone()),
                 number => alike.push(self.pull(number).await?),
             }
@@ -66,11 +69,11 @@ impl Gitea {
         alike.sort_by_key(|pull| std::cmp::Reverse(pull.number));
         alike.dedup_by_key(|pull| pull.number);
         let oldest = alike.pop();
-        for twin in alike {
-            let path = format!("{}/issues/{}", self.repo, twin.number);
+        for duplicate in alike {
+            let path = format!("{}/issues/{}", self.repo, duplicate.number);
             if let Err(error) = self.http.write(Method::PATCH, &path, &json!({ "state": "closed" })).await
-                // It is an error if the other has closed it first.
-                && self.pull(twin.number).await?.state == PullState::Open
+                // Gitea gives an error if the other caller closed it first.
+                && self.pull(duplicate.number).await?.state == PullState::Open
             {
                 return Err(error);
             }
@@ -78,7 +81,7 @@ impl Gitea {
         Ok(oldest.unwrap_or(opened))
     }
 
-    async fn all_reviews(&self, number: u64) -> Result<Vec<Value>> {
+    async fn all_reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
         self.http.counted_pages(&format!("{}/pulls/{number}/reviews?limit=50", self.repo), "", ALL).await
     }
 }
@@ -86,12 +89,12 @@ impl Gitea {
 #[async_trait]
 impl Forge for Gitea {
     async fn me(&self) -> Result<String> {
-        self.me.get_or_try_init(|| async { self.http.get("/user").await?.need("login") }).await.cloned()
+        self.me.get_or_try_init(|| async { Ok(self.http.get_as::<wire::User>("/user").await?.login) }).await.cloned()
     }
 
     async fn repository(&self) -> Result<Repository> {
-        let repo = self.http.get(&self.repo).await?;
-        Ok(Repository { default_branch: repo.need("default_branch")?, can_push: repo["permissions"]["push"].as_bool() })
+        let repo: WireRepository = self.http.get_as(&self.repo).await?;
+        Ok(Repository { default_branch: repo.default_branch, can_push: repo.permissions.map(|rights| rights.push) })
     }
 
     async fn git_access(&self, _: bool) -> Result<GitAccess> {
@@ -102,9 +105,14 @@ impl Forge for Gitea {
         if login.is_empty() {
             return Ok(false);
         }
-        match self.http.get(&format!("{}/collaborators/{}/permission", self.repo, encode(login))).await.found() {
+        match self
+            .http
+            .get_as::<Permission>(&format!("{}/collaborators/{}/permission", self.repo, encode(login)))
+            .await
+            .found()
+        {
             Err(Error::Forbidden(_)) => self.writes_by_inference(login).await,
-            reply => Ok(reply?.is_some_and(|reply| common::can_write(&reply["permission"]))),
+            reply => Ok(reply?.is_some_and(|reply| common::can_write(&reply.permission))),
         }
     }
 
@@ -117,37 +125,41 @@ impl Forge for Gitea {
     }
 
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
-        // The list has no filter by branch and is slow, so an old one is found only by its branch and its base.
+        // The list is slow and has no filter by branch. So an old pull request is found only if it targets the default
+        // branch.
         for (filter, enough) in [("state=open", ALL), ("state=closed&sort=recentupdate", 200)] {
             if let Some(pull) = common::best_pull(self.pulls(filter, enough).await?, branch) {
                 return Ok(Some(pull));
             }
         }
         let base = self.repository().await?.default_branch;
-        let old =
-            self.http.get(&format!("{}/pulls/{}/{}", self.repo, encode(&base), encode_path(branch))).await.found()?;
-        Ok(common::best_pull(old.as_ref().map(wire::pull).transpose()?, branch))
+        let old: Option<wire::Pull> = self
+            .http
+            .get_as(&format!("{}/pulls/{}/{}", self.repo, encode(&base), encode_path(branch)))
+            .await
+            .found()?;
+        Ok(common::best_pull(old.map(Pull::from), branch))
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
         let path = format!("{}/pulls/{number}", self.repo);
-        let mut value = self.http.get(&path).await?;
-        // An answer that is made during a merge can say "closed" without "merged", which would cancel the run.
-        if wire::pull(&value)?.state == PullState::Closed {
-            value = self.http.get(&path).await?;
+        let mut reply: wire::Pull = self.http.get_as(&path).await?;
+        // During a merge, Gitea can say "closed" without "merged". That would cancel the run, so it is read again.
+        if reply.state() == PullState::Closed {
+            reply = self.http.get_as(&path).await?;
         }
-        let pull = wire::pull(&value)?;
-        Ok(Pull { mergeable: self.doubts.settle(&pull, value["base"]["sha"].text()), ..pull })
+        let (base_commit, pull) = (reply.base.sha.clone(), Pull::from(reply));
+        Ok(Pull { mergeable: self.conflicts.mergeable(&pull, &base_commit), ..pull })
     }
 
     async fn open_pull(&self, new: &NewPull) -> Result<Pull> {
         let (title, body) = (wire::title(&new.title, new.draft), wire::body(&new.body));
         let fields = json!({ "head": new.branch, "base": new.base, "title": title, "body": body });
-        match self.http.write(Method::POST, &format!("{}/pulls", self.repo), &fields).await {
+        match self.http.write_as::<wire::Pull>(Method::POST, &format!("{}/pulls", self.repo), &fields).await {
             Err(Error::Refused(why)) if why.contains("already exists") => {
                 common::existing(self.find_pull(&new.branch).await?, why)
             }
-            opened => self.close_twins(wire::pull(&opened?)?).await,
+            opened => self.close_duplicates(opened?.into()).await,
         }
     }
 
@@ -156,23 +168,14 @@ impl Forge for Gitea {
         self.http.write(Method::PATCH, &format!("{}/pulls/{number}", self.repo), &fields).await.map(drop)
     }
 
-    async fn issue(&self, number: u64) -> Result<Issue> {
-        let issue = self.http.get(&format!("{}/issues/{number}", self.repo)).await?;
-        common::issue(&issue, wire::user(&issue["user"]))
-    }
-
     async fn comments(&self, on: Topic) -> Result<Vec<Comment>> {
-        self.http
-            .pages(&format!("{}/issues/{}/comments", self.repo, on.number()), "")
-            .await?
-            .iter()
-            .map(wire::comment)
-            .collect()
+        let path = format!("{}/issues/{}/comments", self.repo, on.number());
+        Ok(convert(self.http.pages::<wire::Comment>(&path, "").await?))
     }
 
     async fn comment(&self, on: Topic, body: &str) -> Result<Comment> {
         let path = format!("{}/issues/{}/comments", self.repo, on.number());
-        wire::comment(&self.http.write(Method::POST, &path, &json!({ "body": wire::body(body) })).await?)
+        Ok(self.http.write_as::<wire::Comment>(Method::POST, &path, &json!({ "body": wire::body(body) })).await?.into())
     }
 
     async fn edit_comment(&self, _: Topic, id: &str, body: &str) -> Result<()> {
@@ -186,18 +189,18 @@ impl Forge for Gitea {
     }
 
     async fn reviews(&self, number: u64) -> Result<Vec<Review>> {
-        Ok(self.all_reviews(number).await?.iter().filter_map(wire::review).collect())
+        Ok(self.all_reviews(number).await?.into_iter().filter_map(wire::Review::standing).collect())
     }
 
     async fn threads(&self, number: u64) -> Result<Vec<Thread>> {
         let mut comments = Vec::new();
         for review in self.all_reviews(number).await? {
-            if wire::is_submitted(&review) && review["comments_count"] != 0 {
-                let path = format!("{}/pulls/{number}/reviews/{}/comments", self.repo, review.number("id")?);
-                comments.extend(self.http.pages(&path, "").await?);
+            if review.is_submitted() && review.comments_count != 0 {
+                let path = format!("{}/pulls/{number}/reviews/{}/comments", self.repo, review.id);
+                comments.extend(self.http.pages::<wire::LineComment>(&path, "").await?);
             }
         }
-        wire::threads(comments)
+        Ok(wire::threads(comments))
     }
 
     async fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
@@ -208,14 +211,15 @@ impl Forge for Gitea {
     }
 
     async fn resolve(&self, _: u64, thread: &Thread) -> Result<bool> {
-        // Up to 1.25 there is no such route.
+        // Gitea 1.25 and earlier do not have this route.
         let path = format!("{}/pulls/comments/{}/resolve", self.repo, encode(&thread.id));
         Ok(self.http.send(&Request { plain: true, ..Request::new(Method::POST, &path) }).await.granted()?.is_some())
     }
 
     async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>> {
         let path = format!("{}/commits/{}/status?limit=50", self.repo, encode(commit));
-        common::latest(&self.http.counted_pages(&path, "statuses", ALL).await?, |status| wire::status(commit, status))
+        let statuses: Vec<wire::Status> = self.http.counted_pages(&path, "statuses", ALL).await?;
+        Ok(common::latest(statuses.into_iter().map(|status| (status.id, status.check(commit)))))
     }
 
     async fn ci_log(&self, check: &CiCheck) -> Result<String> {
@@ -227,7 +231,7 @@ impl Forge for Gitea {
     }
 
     async fn branch_head(&self, branch: &str) -> Result<Option<String>> {
-        let reply = self.http.get(&format!("{}/branches/{}", self.repo, encode_path(branch))).await.found()?;
-        reply.map(|reply| reply["commit"].need("id")).transpose()
+        let path = format!("{}/branches/{}", self.repo, encode_path(branch));
+        Ok(self.http.get_as::<Branch>(&path).await.found()?.map(|branch| branch.commit.id))
     }
 }

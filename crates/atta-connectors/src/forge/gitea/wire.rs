@@ -1,20 +1,26 @@
-//! Gitea's JSON in our words.
+//! Gitea's replies, and their conversion to the common model.
 
-use serde_json::Value;
+use std::collections::HashMap;
 
-use crate::forge::{CiCheck, CiState, Comment, Pull, PullState, Review, Thread, User, Verdict, common};
-use crate::json::Lenient;
-use crate::{Result, cut};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::cut;
+use crate::forge::common::{self, Identified, WireComment};
+use crate::forge::model::{self, CiCheck, CiOrigin, CiState, PullState, Thread, Verdict};
+use crate::json::nullable;
 
 const DRAFT: &[&str] = &["WIP:", "[WIP]"];
 const REPLY_TO: &str = "\n\n<!-- reply to ";
 
-/// Gitea sets no limit, but a proxy before it often takes only a megabyte, and escapes can triple the size.
+/// Gitea has no limit, but a proxy in front of it often accepts only a megabyte, and escaping can triple the size.
 pub fn body(text: &str) -> &str {
     cut(text, 250_000)
 }
 
-/// The API cannot add to a thread. A comment on the same line shows in it, and the mark says which it answers.
+/// The API cannot reply to a thread. A comment on the same line appears in the thread, and a marker says which comment
+/// it answers.
 pub fn reply(text: &str, thread: &str) -> String {
     format!("{}{REPLY_TO}{thread} -->", body(text))
 }
@@ -24,67 +30,156 @@ pub fn title(text: &str, draft: bool) -> String {
     format!("{prefix}{}", common::without_prefixes(&common::title(text), DRAFT))
 }
 
-/// Gitea marks no account as a bot. Its own have ids below that of the ghost of deleted users, which is -1.
-pub fn user(value: &Value) -> User {
-    let id = value["id"].as_i64().unwrap_or_default();
-    User { login: if id == -1 { "" } else { value["login"].text() }.into(), bot: id < -1 }
+#[derive(Default, Deserialize)]
+pub struct User {
+    id: i64,
+    pub login: String,
 }
 
-/// `mergeable` is false for a draft, and while it is being worked out, so this never reports a conflict.
-pub fn pull(value: &Value) -> Result<Pull> {
-    let (head, base, state) = (&value["head"], &value["base"], common::pull_state(value));
-    let title = common::without_prefixes(value["title"].text(), DRAFT);
-    let holds_base = value["merge_base"].some().is_some_and(|commit| base["sha"] == commit);
-    Ok(Pull {
-        number: value.number("number")?,
-        url: value["html_url"].text().into(),
-        state,
-        draft: value["draft"].as_bool().unwrap_or(title != value["title"].text()),
-        title: title.into(),
-        body: value["body"].text().into(),
-        author: user(&value["user"]),
-        // `ref` becomes refs/pull/… once the branch is deleted.
-        branch: head["label"].some().unwrap_or(head["ref"].text().into()),
-        fork: head["repo_id"] != base["repo_id"],
-        head: head["sha"].text().into(),
-        base: base.need("ref")?,
-        mergeable: (state == PullState::Open && (value["mergeable"] == true || holds_base)).then_some(true),
-        // The counts tell changes within one second apart.
-        stamp: common::stamp(
-            value,
-            &["/updated_at", "/state", "/title", "/body", "/head/sha", "/comments", "/review_comments"],
-        ),
-    })
+/// Gitea has no flag for bots. Deleted users have the id -1, and Gitea's own accounts have lower ids.
+impl From<User> for model::User {
+    fn from(user: User) -> Self {
+        Self { login: if user.id == -1 { String::new() } else { user.login }, bot: user.id < -1 }
+    }
 }
 
-pub fn comment(value: &Value) -> Result<Comment> {
-    common::comment(value, user(&value["user"]))
+#[derive(Deserialize)]
+pub struct Pull {
+    number: u64,
+    html_url: String,
+    state: String,
+    merged: bool,
+    /// Older servers show a draft only by the prefix of its title.
+    draft: Option<bool>,
+    title: String,
+    body: String,
+    #[serde(deserialize_with = "nullable")]
+    user: User,
+    head: PullEnd,
+    pub base: PullEnd,
+    merge_base: String,
+    mergeable: bool,
+    updated_at: String,
+    comments: u64,
+    review_comments: Option<u64>,
 }
 
-pub fn is_submitted(review: &Value) -> bool {
-    !matches!(review["state"].text(), "PENDING" | "REQUEST_REVIEW")
+#[derive(Deserialize)]
+pub struct PullEnd {
+    label: String,
+    r#ref: String,
+    pub sha: String,
+    repo_id: i64,
 }
 
-pub fn review(value: &Value) -> Option<Review> {
-    let verdict = match value["state"].text() {
-        _ if !is_submitted(value) || value["dismissed"] == true => return None,
-        "APPROVED" => Verdict::Approved,
-        "REQUEST_CHANGES" => Verdict::ChangesRequested,
-        _ => Verdict::Commented,
-    };
-    let (author, body) = (user(&value["user"]), value["body"].text().into());
-    Some(Review { id: value["id"].some()?, author, verdict, body, commit: value["commit_id"].some() })
+impl Pull {
+    pub fn state(&self) -> PullState {
+        common::pull_state(&self.state, self.merged)
+    }
 }
 
-/// A reply made in the browser has the place and the review of what it answers. Ours have a mark.
-/// Any other comment begins a thread, so that a new finding on an old line does not pass for an answered one.
-pub fn threads(mut comments: Vec<Value>) -> Result<Vec<Thread>> {
-    comments.sort_by_key(|comment| comment["id"].as_u64());
-    let mut threads: Vec<(Thread, Vec<_>)> = Vec::new();
-    for value in &comments {
-        let place = ["path", "position", "original_position", "pull_request_review_id"].map(|field| &value[field]);
-        let mut comment = comment(value)?;
-        let marked = value["body"].text().strip_suffix(" -->").and_then(|text| text.rsplit_once(REPLY_TO));
+/// This never reports a conflict, because Gitea's `mergeable` is also false for a draft and during its merge test.
+impl From<Pull> for model::Pull {
+    fn from(pull: Pull) -> Self {
+        let (state, title) = (pull.state(), common::without_prefixes(&pull.title, DRAFT));
+        let contains_base = !pull.merge_base.is_empty() && pull.merge_base == pull.base.sha;
+        // The counts show a second change within the same second.
+        let changing = json!([
+            pull.updated_at,
+            pull.state,
+            pull.title,
+            pull.body,
+            pull.head.sha,
+            pull.comments,
+            pull.review_comments
+        ]);
+        Self {
+            number: pull.number,
+            url: pull.html_url,
+            state,
+            draft: pull.draft.unwrap_or(title != pull.title),
+            title: title.into(),
+            body: pull.body,
+            author: pull.user.into(),
+            // `ref` becomes refs/pull/… once the branch is deleted.
+            branch: if pull.head.label.is_empty() { pull.head.r#ref } else { pull.head.label },
+            fork: pull.head.repo_id != pull.base.repo_id,
+            head: pull.head.sha,
+            base: pull.base.r#ref,
+            mergeable: (state == PullState::Open && (pull.mergeable || contains_base)).then_some(true),
+            stamp: common::stamp(&changing),
+        }
+    }
+}
+
+/// A pull request as the list of issues has it.
+#[derive(Deserialize)]
+pub struct ListedPull {
+    pub number: u64,
+    pub state: String,
+    pub body: String,
+}
+
+pub type Comment = WireComment<User>;
+
+#[derive(Deserialize)]
+pub struct Review {
+    pub id: u64,
+    state: String,
+    dismissed: bool,
+    #[serde(deserialize_with = "nullable")]
+    user: User,
+    body: String,
+    commit_id: String,
+    pub comments_count: u64,
+}
+
+impl Review {
+    pub fn is_submitted(&self) -> bool {
+        !matches!(self.state.as_str(), "PENDING" | "REQUEST_REVIEW")
+    }
+
+    /// Returns `None` for a review that is not submitted or was dismissed.
+    pub fn standing(self) -> Option<model::Review> {
+        let verdict = match self.state.as_str() {
+            _ if !self.is_submitted() || self.dismissed => return None,
+            "APPROVED" => Verdict::Approved,
+            "REQUEST_CHANGES" => Verdict::ChangesRequested,
+            _ => Verdict::Commented,
+        };
+        let (id, commit) = (self.id.to_string(), common::some(Some(self.commit_id)));
+        Some(model::Review { id, author: self.user.into(), verdict, body: self.body, commit })
+    }
+}
+
+#[derive(Deserialize)]
+pub struct LineComment {
+    #[serde(flatten)]
+    comment: Comment,
+    #[serde(flatten)]
+    place: Place,
+    #[serde(deserialize_with = "nullable")]
+    resolver: Option<IgnoredAny>,
+}
+
+#[derive(PartialEq, Deserialize)]
+struct Place {
+    path: String,
+    position: i64,
+    original_position: i64,
+    pull_request_review_id: u64,
+}
+
+/// Groups line comments into threads. A reply from the browser has the same place and review as the comment that it
+/// answers, and atta's replies have a marker. Any other comment starts a thread, so that a new finding on an old line
+/// does not look answered.
+pub fn threads(mut comments: Vec<LineComment>) -> Vec<Thread> {
+    comments.sort_by_key(|line| line.comment.id);
+    let mut threads: Vec<(Thread, Vec<Place>)> = Vec::new();
+    for LineComment { comment, place, resolver } in comments {
+        let mut comment = model::Comment::from(comment);
+        let written = comment.body.clone();
+        let marked = written.strip_suffix(" -->").and_then(|text| text.rsplit_once(REPLY_TO));
         if let Some((text, _)) = marked {
             comment.body = text.into();
         }
@@ -98,32 +193,72 @@ pub fn threads(mut comments: Vec<Value>) -> Result<Vec<Thread>> {
         }
         let thread = Thread {
             id: comment.id.clone(),
-            file: value["path"].text().into(),
-            line: common::line(&value["position"]),
-            resolved: value["resolver"].is_object(),
-            review: value["pull_request_review_id"].some(),
+            file: place.path.clone(),
+            line: common::line(Some(place.position)),
+            resolved: resolver.is_some(),
+            review: Some(place.pull_request_review_id.to_string()),
             comments: vec![comment],
         };
         threads.push((thread, vec![place]));
     }
-    Ok(threads.into_iter().map(|(thread, _)| thread).collect())
+    threads.into_iter().map(|(thread, _)| thread).collect()
 }
 
-pub fn status(commit: &str, value: &Value) -> Result<CiCheck> {
-    let [name, summary, url] = ["context", "description", "target_url"].map(|field| value[field].text().to_owned());
-    let state = match value["status"].text() {
-        "success" => CiState::Passed,
-        // Gitea Actions tells a cancelled job from a failed one only in words.
-        "failure" if summary == "Has been cancelled" => CiState::Broken,
-        "failure" => CiState::Failed,
-        "error" => CiState::Broken,
-        "warning" | "skipped" => CiState::Skipped,
-        _ => CiState::Pending,
-    };
-    // Ids count from one for each commit.
-    Ok(CiCheck { id: format!("{commit}:{}", value.number("id")?), name, state, summary, url })
+#[derive(Deserialize)]
+pub struct Status {
+    pub id: u64,
+    status: String,
+    context: String,
+    description: String,
+    target_url: String,
 }
 
-pub fn team_writes(team: &Value) -> bool {
-    matches!(team["permission"].text(), "owner" | "admin") || common::can_write(&team["units_map"]["repo.code"])
+impl Status {
+    pub fn check(self, commit: &str) -> CiCheck {
+        let state = match self.status.as_str() {
+            "success" => CiState::Passed,
+            // Gitea Actions shows only in the description that a job was cancelled.
+            "failure" if self.description == "Has been cancelled" => CiState::Broken,
+            "failure" => CiState::Failed,
+            "error" => CiState::Broken,
+            "warning" | "skipped" => CiState::Skipped,
+            _ => CiState::Pending,
+        };
+        CiCheck {
+            origin: CiOrigin::StatusOf(commit.into()),
+            // Gitea's ids start at 1 for each commit.
+            id: format!("{commit}:{}", self.id),
+            name: self.context,
+            state,
+            summary: self.description,
+            url: self.target_url,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct WorkflowRuns {
+    #[serde(deserialize_with = "nullable")]
+    pub workflow_runs: Vec<Identified>,
+}
+
+#[derive(Deserialize)]
+pub struct Job {
+    pub id: u64,
+    pub html_url: String,
+}
+
+#[derive(Deserialize)]
+pub struct Team {
+    pub id: u64,
+    permission: String,
+    #[serde(deserialize_with = "nullable")]
+    units_map: HashMap<String, String>,
+}
+
+impl Team {
+    pub fn may_write(&self) -> bool {
+        matches!(self.permission.as_str(), "owner" | "admin")
+            || self.units_map.get("repo.code").is_some_and(|permission| common::can_write(permission))
+    }
 }

@@ -9,15 +9,16 @@ use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Mutex;
 
+use super::wire::{AppToken, Installation};
 use crate::forge::common::encode_path;
 use crate::http::{Client, Method, Request, Secret};
-use crate::json::Lenient;
+use crate::json::typed;
 use crate::{Error, Result};
 
-/// A token that is handed to git must outlast a slow push.
+/// A token is renewed this long before it expires, so that one which git uses outlasts a slow push.
 const MARGIN: SignedDuration = SignedDuration::from_mins(10);
 
 struct Signer {
@@ -28,7 +29,7 @@ struct Signer {
 #[async_trait]
 impl Secret for Signer {
     async fn reveal(&self) -> Result<String> {
-        // A minute is left at each end for clocks that differ.
+        // The token has a minute of margin at each end, in case the clocks differ.
         let now = Timestamp::now().as_second();
         let issuer = self.id.parse::<u64>().map_or_else(|_| json!(self.id), |number| json!(number));
         let parts =
@@ -50,7 +51,7 @@ pub struct App {
 
 impl App {
     pub fn new(http: Client, repo: &str, id: &str, pem: &str) -> Result<Self> {
-        // A key that has been through an environment variable often has its line breaks spelled out.
+        // A key from an environment variable often has a backslash and `n` in place of each line break.
         let key = match PrivateKeyDer::from_pem_slice(pem.trim().replace("\\n", "\n").as_bytes()) {
             Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()).ok(),
             Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
@@ -61,14 +62,15 @@ impl App {
         Ok(Self { http, repo: repo.into(), token: Mutex::default() })
     }
 
-    pub async fn installation(&self) -> Result<Value> {
+    pub async fn installation(&self) -> Result<Installation> {
         self.http
-            .get(&format!("/repos/{}/installation", encode_path(&self.repo)))
+            .get_as(&format!("/repos/{}/installation", encode_path(&self.repo)))
             .await
             .map_err(|error| self.absent(error))
     }
 
-    /// Callers take `NotFound` to be about what they asked for.
+    /// Turns these errors into `Credential`, because a caller would think that `NotFound` is about the item it asked
+    /// for.
     fn absent(&self, error: Error) -> Error {
         match error {
             Error::NotFound(_) | Error::Refused(_) | Error::Forbidden(_) => {
@@ -86,11 +88,11 @@ impl Secret for App {
         if let Some((token, _)) = held.as_ref().filter(|(_, expires)| *expires > Timestamp::now() + MARGIN) {
             return Ok(token.clone());
         }
-        let path = format!("/app/installations/{}/access_tokens", self.installation().await?.number("id")?);
+        let path = format!("/app/installations/{}/access_tokens", self.installation().await?.id);
         let scope = json!({ "repositories": [self.repo.rsplit('/').next()] });
         let request = Request { write: false, ..Request::json(Method::POST, &path, &scope) };
-        let granted = self.http.send(&request).await.map_err(|error| self.absent(error))?.json()?;
-        Ok(held.insert((granted.need("token")?, granted.time("expires_at")?)).0.clone())
+        let granted: AppToken = typed(self.http.send(&request).await.map_err(|error| self.absent(error))?.json()?)?;
+        Ok(held.insert((granted.token, granted.expires_at)).0.clone())
     }
 
     async fn discard(&self, used: &str) -> bool {

@@ -1,3 +1,5 @@
+//! GitHub, also as an Enterprise Server.
+
 mod app;
 mod graphql;
 #[cfg(test)]
@@ -12,11 +14,10 @@ use tokio::sync::OnceCell;
 
 use self::app::App;
 use self::graphql::Graphql;
-use super::common::{self, encode_path};
-use super::{Forge, model::*};
+use super::common::{self, Permission, WireRepository, convert, encode_path};
+use super::{Credential, Forge, Settings, model::*};
 use crate::error::Found;
 use crate::http::{Client, Method, Request, Secret, encode};
-use crate::json::Lenient;
 use crate::{Error, Result, Throttle};
 
 pub struct Github {
@@ -63,22 +64,18 @@ impl Github {
 
     async fn login(&self) -> Result<String> {
         if let Some(app) = &self.app {
-            return Ok(format!("{}[bot]", app.installation().await?.need("app_slug")?));
+            return Ok(format!("{}[bot]", app.installation().await?.app_slug));
         }
-        match self.http.get("/user").await {
+        match self.http.get_as::<wire::User>("/user").await {
             // An installation's token, such as that of Actions, has no user.
             Err(Error::Forbidden(_)) => self.graphql.viewer().await,
-            user => user?.need("login"),
+            user => Ok(user?.login),
         }
     }
 
     async fn pulls(&self, filter: &str) -> Result<Vec<Pull>> {
-        self.http
-            .pages(&format!("{}/pulls?{filter}&per_page=100", self.repo), "")
-            .await?
-            .iter()
-            .map(wire::pull)
-            .collect()
+        let path = format!("{}/pulls?{filter}&per_page=100", self.repo);
+        Ok(convert(self.http.pages::<wire::Pull>(&path, "").await?))
     }
 }
 
@@ -93,13 +90,13 @@ impl Forge for Github {
     }
 
     async fn repository(&self) -> Result<Repository> {
-        let repo = self.http.get(&self.repo).await?;
-        // `permissions` are a user's, and all false for an installation.
+        let repo: WireRepository = self.http.get_as(&self.repo).await?;
+        // A repository's `permissions` describe a user. They are all false for a GitHub App.
         let can_push = match &self.app {
-            Some(app) => Some(app.installation().await?["permissions"]["contents"] == "write"),
-            None => repo["permissions"]["push"].as_bool().filter(|_| repo["permissions"]["pull"] == true),
+            Some(app) => Some(app.installation().await?.permissions.contents.is_some_and(|access| access == "write")),
+            None => repo.permissions.filter(|rights| rights.pull).map(|rights| rights.push),
         };
-        Ok(Repository { default_branch: repo.need("default_branch")?, can_push })
+        Ok(Repository { default_branch: repo.default_branch, can_push })
     }
 
     async fn git_access(&self, refresh: bool) -> Result<GitAccess> {
@@ -114,9 +111,9 @@ impl Forge for Github {
         if login.is_empty() {
             return Ok(false);
         }
-        let reply =
-            self.http.get(&format!("{}/collaborators/{}/permission", self.repo, encode(login))).await.found()?;
-        Ok(reply.is_some_and(|reply| common::can_write(&reply["permission"])))
+        let reply: Option<Permission> =
+            self.http.get_as(&format!("{}/collaborators/{}/permission", self.repo, encode(login))).await.found()?;
+        Ok(reply.is_some_and(|reply| common::can_write(&reply.permission)))
     }
 
     async fn open_pulls(&self) -> Result<Vec<Pull>> {
@@ -124,64 +121,55 @@ impl Forge for Github {
     }
 
     async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>> {
-        self.http
-            .first_pages(&format!("{}/pulls?state=all&sort=updated&direction=desc&per_page=100", self.repo), "", most)
-            .await?
-            .iter()
-            .take(most)
-            .map(wire::pull)
-            .collect()
+        let path = format!("{}/pulls?state=all&sort=updated&direction=desc&per_page=100", self.repo);
+        Ok(convert(self.http.first_pages::<wire::Pull>(&path, "", most).await?.into_iter().take(most)))
     }
 
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
-        // Without the owner, the filter is ignored.
+        // GitHub ignores this filter unless it names the owner.
         let filter = format!("state=all&head={}", encode(&format!("{}:{branch}", self.owner)));
         Ok(common::best_pull(self.pulls(&filter).await?, branch))
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        wire::pull(&self.http.get(&format!("{}/pulls/{number}", self.repo)).await?)
+        Ok(self.http.get_as::<wire::Pull>(&format!("{}/pulls/{number}", self.repo)).await?.into())
     }
 
     async fn open_pull(&self, new: &NewPull) -> Result<Pull> {
         let (title, body) = (common::title(&new.title), wire::body(&new.body));
         let fields = json!({ "head": new.branch, "base": new.base, "title": title, "body": body, "draft": new.draft });
-        match self.http.write(Method::POST, &format!("{}/pulls", self.repo), &fields).await {
+        match self.http.write_as::<wire::Pull>(Method::POST, &format!("{}/pulls", self.repo), &fields).await {
             Err(Error::Refused(why)) if new.draft && has_no_drafts(&why) => {
                 self.open_pull(&NewPull { draft: false, ..new.clone() }).await
             }
             Err(Error::Refused(why)) if why.contains("already exists") => {
                 common::existing(self.find_pull(&new.branch).await?, why)
             }
-            opened => wire::pull(&opened?),
+            opened => Ok(opened?.into()),
         }
     }
 
     async fn edit_pull(&self, number: u64, title: &str, body: &str, draft: bool) -> Result<()> {
         let fields = json!({ "title": common::title(title), "body": wire::body(body) });
-        let pull = self.http.write(Method::PATCH, &format!("{}/pulls/{number}", self.repo), &fields).await?;
-        if (pull["draft"] == true) == draft || pull["state"] == "closed" {
+        let pull: wire::Pull =
+            self.http.write_as(Method::PATCH, &format!("{}/pulls/{number}", self.repo), &fields).await?;
+        if (pull.draft == Some(true)) == draft || pull.state == "closed" {
             return Ok(());
         }
-        match self.graphql.set_draft(&pull.need("node_id")?, draft).await {
+        match self.graphql.set_draft(&pull.node_id, draft).await {
             Err(Error::Refused(why)) if has_no_drafts(&why) => Ok(()),
             other => other,
         }
     }
 
-    async fn issue(&self, number: u64) -> Result<Issue> {
-        let issue = self.http.get(&format!("{}/issues/{number}", self.repo)).await?;
-        common::issue(&issue, wire::user(&issue["user"]))
-    }
-
     async fn comments(&self, on: Topic) -> Result<Vec<Comment>> {
         let path = format!("{}/issues/{}/comments?per_page=100", self.repo, on.number());
-        self.http.pages(&path, "").await?.iter().map(wire::comment).collect()
+        Ok(convert(self.http.pages::<wire::Comment>(&path, "").await?))
     }
 
     async fn comment(&self, on: Topic, body: &str) -> Result<Comment> {
         let path = format!("{}/issues/{}/comments", self.repo, on.number());
-        wire::comment(&self.http.write(Method::POST, &path, &json!({ "body": wire::body(body) })).await?)
+        Ok(self.http.write_as::<wire::Comment>(Method::POST, &path, &json!({ "body": wire::body(body) })).await?.into())
     }
 
     async fn edit_comment(&self, _: Topic, id: &str, body: &str) -> Result<()> {
@@ -196,7 +184,7 @@ impl Forge for Github {
 
     async fn reviews(&self, number: u64) -> Result<Vec<Review>> {
         let path = format!("{}/pulls/{number}/reviews?per_page=100", self.repo);
-        Ok(self.http.pages(&path, "").await?.iter().filter_map(wire::review).collect())
+        Ok(self.http.pages(&path, "").await?.into_iter().filter_map(wire::Review::standing).collect())
     }
 
     async fn threads(&self, number: u64) -> Result<Vec<Thread>> {
@@ -216,26 +204,25 @@ impl Forge for Github {
         let workflows = self.http.pages(&workflows, "workflow_runs").await.granted()?.unwrap_or_default();
         let commit = format!("{}/commits/{}", self.repo, encode(commit));
         let runs = self.http.pages(&format!("{commit}/check-runs?per_page=100"), "check_runs").await?;
-        // The combined state is not read: it is `pending` for ever where there are no statuses.
+        // The combined state is ignored, because it stays `pending` forever if there are no statuses.
         let statuses = self.http.pages(&format!("{commit}/status?per_page=100"), "statuses").await?;
-        let (runs, statuses) = (wire::check_runs(&runs, &workflows)?, common::latest(&statuses, wire::status)?);
-        Ok([runs, statuses, wire::unstarted(&workflows)?].concat())
+        Ok([wire::check_runs(runs, &workflows), wire::statuses(statuses), wire::unstarted(workflows)].concat())
     }
 
     async fn ci_log(&self, check: &CiCheck) -> Result<String> {
-        let Some(job) = check.id.strip_prefix("job:") else { return Ok(check.summary.clone()) };
-        let log = self.http.tail(&format!("{}/actions/jobs/{}/logs", self.repo, encode(job))).await.granted()?;
+        let CiOrigin::Job(job) = check.origin else { return Ok(check.summary.clone()) };
+        let log = self.http.tail(&format!("{}/actions/jobs/{job}/logs", self.repo)).await.granted()?;
         Ok(log.unwrap_or_else(|| check.summary.clone()))
     }
 
     async fn rerun(&self, check: &CiCheck) -> Result<bool> {
-        let Some(job) = check.id.strip_prefix("job:") else { return Ok(false) };
-        let path = format!("{}/actions/jobs/{}/rerun", self.repo, encode(job));
+        let CiOrigin::Job(job) = check.origin else { return Ok(false) };
+        let path = format!("{}/actions/jobs/{job}/rerun", self.repo);
         Ok(self.http.write(Method::POST, &path, &json!({})).await.granted()?.is_some())
     }
 
     async fn branch_head(&self, branch: &str) -> Result<Option<String>> {
-        let reply = self.http.get(&format!("{}/git/ref/heads/{}", self.repo, encode_path(branch))).await.found()?;
-        reply.map(|reply| reply["object"].need("sha")).transpose()
+        let path = format!("{}/git/ref/heads/{}", self.repo, encode_path(branch));
+        Ok(self.http.get_as::<wire::GitRef>(&path).await.found()?.map(|branch| branch.object.sha))
     }
 }

@@ -1,15 +1,18 @@
+//! GitLab, where a pull request is called a merge request.
+
 pub mod wire;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::{Forge, common, model::*};
+use self::wire::{CiItem, CiKind, MergeRequest};
+use super::common::{self, Branch, convert};
+use super::{Forge, Settings, model::*};
 use crate::error::Found;
 use crate::http::{Client, Method, Request, encode};
-use crate::json::Lenient;
 use crate::{Error, Result, Throttle};
 
 pub struct Gitlab {
@@ -44,10 +47,10 @@ impl Gitlab {
 
     async fn pulls(&self, filter: &str) -> Result<Vec<Pull>> {
         let path = format!("{}/merge_requests?{filter}&per_page=100", self.project);
-        self.http.pages(&path, "").await?.iter().map(wire::pull).collect()
+        Ok(convert(self.http.pages::<MergeRequest>(&path, "").await?))
     }
 
-    async fn notes(&self, on: Topic) -> Result<Vec<Value>> {
+    async fn notes(&self, on: Topic) -> Result<Vec<wire::Note>> {
         self.http.pages(&format!("{}/notes?order_by=created_at&sort=asc&per_page=100", self.topic(on)), "").await
     }
 }
@@ -55,14 +58,11 @@ impl Gitlab {
 #[async_trait]
 impl Forge for Gitlab {
     async fn me(&self) -> Result<String> {
-        self.me.get_or_try_init(|| async { self.http.get("/user").await?.need("username") }).await.cloned()
+        self.me.get_or_try_init(|| async { Ok(self.http.get_as::<wire::User>("/user").await?.username) }).await.cloned()
     }
 
     async fn repository(&self) -> Result<Repository> {
-        let project = self.http.get(&self.project).await?;
-        let levels = ["project_access", "group_access"].map(|by| project["permissions"][by]["access_level"].as_u64());
-        let can_push = levels.into_iter().flatten().max().map(|level| level >= wire::DEVELOPER);
-        Ok(Repository { default_branch: project.need("default_branch")?, can_push })
+        Ok(self.http.get_as::<wire::Project>(&self.project).await?.into())
     }
 
     async fn git_access(&self, _: bool) -> Result<GitAccess> {
@@ -73,13 +73,11 @@ impl Forge for Gitlab {
         if login.is_empty() {
             return Ok(false);
         }
-        let users = self.http.get(&format!("/users?username={}", encode(login))).await?;
-        let named = users.items().iter().find(|user| user["username"].text().eq_ignore_ascii_case(login));
-        let Some(user) = named else { return Ok(false) };
-        let member = self.http.get(&format!("{}/members/all/{}", self.project, user.number("id")?)).await.found()?;
-        Ok(member.is_some_and(|member| {
-            member["access_level"].as_u64() >= Some(wire::DEVELOPER) && member["state"] == "active"
-        }))
+        let users: Vec<wire::Account> = self.http.get_as(&format!("/users?username={}", encode(login))).await?;
+        let Some(user) = users.iter().find(|user| user.username.eq_ignore_ascii_case(login)) else { return Ok(false) };
+        let member: Option<wire::Member> =
+            self.http.get_as(&format!("{}/members/all/{}", self.project, user.id)).await.found()?;
+        Ok(member.is_some_and(|member| member.may_write()))
     }
 
     async fn open_pulls(&self) -> Result<Vec<Pull>> {
@@ -87,17 +85,8 @@ impl Forge for Gitlab {
     }
 
     async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>> {
-        self.http
-            .first_pages(
-                &format!("{}/merge_requests?state=all&order_by=updated_at&sort=desc&per_page=100", self.project),
-                "",
-                most,
-            )
-            .await?
-            .iter()
-            .take(most)
-            .map(wire::pull)
-            .collect()
+        let path = format!("{}/merge_requests?state=all&order_by=updated_at&sort=desc&per_page=100", self.project);
+        Ok(convert(self.http.first_pages::<MergeRequest>(&path, "", most).await?.into_iter().take(most)))
     }
 
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
@@ -105,18 +94,22 @@ impl Forge for Gitlab {
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        wire::pull(&self.http.get(&self.request(number)).await?)
+        Ok(self.http.get_as::<MergeRequest>(&self.request(number)).await?.into())
     }
 
     async fn open_pull(&self, new: &NewPull) -> Result<Pull> {
         let (title, body) = (wire::title(&new.title, new.draft), wire::body(&new.body));
         let fields =
             json!({ "source_branch": new.branch, "target_branch": new.base, "title": title, "description": body });
-        match self.http.write(Method::POST, &format!("{}/merge_requests", self.project), &fields).await {
+        match self
+            .http
+            .write_as::<MergeRequest>(Method::POST, &format!("{}/merge_requests", self.project), &fields)
+            .await
+        {
             Err(Error::Refused(why)) if why.contains("already exists") => {
                 common::existing(self.find_pull(&new.branch).await?, why)
             }
-            opened => wire::pull(&opened?),
+            opened => Ok(opened?.into()),
         }
     }
 
@@ -125,17 +118,13 @@ impl Forge for Gitlab {
         self.http.write(Method::PUT, &self.request(number), &fields).await.map(drop)
     }
 
-    async fn issue(&self, number: u64) -> Result<Issue> {
-        wire::issue(&self.http.get(&self.topic(Topic::Issue(number))).await?)
-    }
-
     async fn comments(&self, on: Topic) -> Result<Vec<Comment>> {
-        self.notes(on).await?.iter().filter(|note| wire::is_conversation(note)).map(wire::comment).collect()
+        Ok(convert(self.notes(on).await?.into_iter().filter(wire::Note::is_conversation)))
     }
 
     async fn comment(&self, on: Topic, body: &str) -> Result<Comment> {
         let path = format!("{}/notes", self.topic(on));
-        wire::comment(&self.http.write(Method::POST, &path, &json!({ "body": wire::body(body) })).await?)
+        Ok(self.http.write_as::<wire::Note>(Method::POST, &path, &json!({ "body": wire::body(body) })).await?.into())
     }
 
     async fn edit_comment(&self, on: Topic, id: &str, body: &str) -> Result<()> {
@@ -150,12 +139,12 @@ impl Forge for Gitlab {
 
     async fn reviews(&self, number: u64) -> Result<Vec<Review>> {
         let notes = self.notes(Topic::Pull(number)).await?;
-        Ok(wire::reviews(&notes, &self.http.get(&format!("{}/approvals", self.request(number))).await?))
+        Ok(wire::reviews(notes, self.http.get_as(&format!("{}/approvals", self.request(number))).await?))
     }
 
     async fn threads(&self, number: u64) -> Result<Vec<Thread>> {
         let discussions = self.http.pages(&format!("{}/discussions?per_page=100", self.request(number)), "").await?;
-        discussions.iter().filter_map(|discussion| wire::thread(discussion).transpose()).collect()
+        Ok(discussions.into_iter().filter_map(wire::Discussion::thread).collect())
     }
 
     async fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
@@ -170,48 +159,50 @@ impl Forge for Gitlab {
 
     async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>> {
         let (project, commit) = (&self.project, encode(commit));
-        let pipelines = self.http.pages(&format!("{project}/pipelines?sha={commit}&per_page=100"), "").await?;
-        let own = || pipelines.iter().filter(|pipeline| pipeline["source"] != "external");
-        let latest = own().max_by_key(|pipeline| pipeline["id"].as_u64());
-        let jobs = match latest {
-            Some(pipeline) => {
-                self.http
-                    .pages(&format!("{project}/pipelines/{}/jobs?per_page=100", pipeline.number("id")?), "")
-                    .await?
-            }
+        let list =
+            |path: String| async move { self.http.pages::<CiItem>(&format!("{project}{path}per_page=100"), "").await };
+        let mut pipelines = list(format!("/pipelines?sha={commit}&")).await?;
+        pipelines.retain(|pipeline| pipeline.source.as_deref() != Some("external"));
+        pipelines.sort_by_key(|pipeline| pipeline.id);
+        let (latest, earlier) = (pipelines.pop(), pipelines);
+        let jobs = match &latest {
+            Some(pipeline) => list(format!("/pipelines/{}/jobs?", pipeline.id)).await?,
             None => Vec::new(),
         };
-        // This list has the jobs too, also those of earlier pipelines.
-        let mut statuses =
-            self.http.pages(&format!("{project}/repository/commits/{commit}/statuses?per_page=100"), "").await?;
+        // The list of statuses also has the jobs, even those of earlier pipelines.
+        let mut statuses = list(format!("/repository/commits/{commit}/statuses?")).await?;
         statuses.retain(|status| {
-            let superseded = own().any(|pipeline| Some(pipeline) != latest && pipeline["id"] == status["pipeline_id"]);
-            !superseded && !jobs.iter().any(|job| job["name"] == status["name"])
+            let superseded = earlier.iter().any(|pipeline| Some(pipeline.id) == status.pipeline_id);
+            !superseded && !jobs.iter().any(|job| job.name == status.name)
         });
-        let mut checks = common::latest(&jobs, |job| wire::check("job", job))?;
-        checks.extend(common::latest(&statuses, |status| wire::check("status", status))?);
-        // A pipeline can fail or wait with no job to show for it: a fault in its file, or a child pipeline.
-        let clean = |check: &CiCheck| matches!(check.state, CiState::Passed | CiState::Skipped);
+        let newest =
+            |items: Vec<CiItem>, kind| common::latest(items.into_iter().map(|item| (item.id, item.check(kind))));
+        let mut checks = [newest(jobs, CiKind::Job), newest(statuses, CiKind::Status)].concat();
+        // A pipeline can fail or wait although none of its jobs does, because of a bad CI file or a child pipeline.
+        let clean = |check: &CiCheck| match check.state {
+            CiState::Passed | CiState::Skipped => true,
+            CiState::Pending | CiState::Failed | CiState::Broken | CiState::Blocked => false,
+        };
         if let Some(pipeline) = latest.filter(|_| checks.iter().all(clean)) {
-            checks.extend(Some(wire::check("pipeline", pipeline)?).filter(|check| !clean(check)));
+            checks.extend(Some(pipeline.check(CiKind::Pipeline)).filter(|check| !clean(check)));
         }
         Ok(checks)
     }
 
     async fn ci_log(&self, check: &CiCheck) -> Result<String> {
-        let Some(job) = check.id.strip_prefix("job:") else { return Ok(check.summary.clone()) };
-        let log = self.http.tail(&format!("{}/jobs/{}/trace", self.project, encode(job))).await.granted()?;
+        let CiOrigin::Job(job) = check.origin else { return Ok(check.summary.clone()) };
+        let log = self.http.tail(&format!("{}/jobs/{job}/trace", self.project)).await.granted()?;
         Ok(log.filter(|log| !log.is_empty()).unwrap_or_else(|| check.summary.clone()))
     }
 
     async fn rerun(&self, check: &CiCheck) -> Result<bool> {
-        let Some(job) = check.id.strip_prefix("job:") else { return Ok(false) };
-        let path = format!("{}/jobs/{}/retry", self.project, encode(job));
+        let CiOrigin::Job(job) = check.origin else { return Ok(false) };
+        let path = format!("{}/jobs/{job}/retry", self.project);
         Ok(self.http.write(Method::POST, &path, &json!({})).await.granted()?.is_some())
     }
 
     async fn branch_head(&self, branch: &str) -> Result<Option<String>> {
-        let reply = self.http.get(&format!("{}/repository/branches/{}", self.project, encode(branch))).await.found()?;
-        reply.map(|reply| reply["commit"].need("id")).transpose()
+        let path = format!("{}/repository/branches/{}", self.project, encode(branch));
+        Ok(self.http.get_as::<Branch>(&path).await.found()?.map(|branch| branch.commit.id))
     }
 }

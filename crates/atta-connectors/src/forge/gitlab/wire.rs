@@ -1,18 +1,22 @@
-//! GitLab's JSON in our words.
+//! GitLab's replies, and their conversion to the common model.
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::json;
 
-use crate::forge::{CiCheck, CiState, Comment, Issue, Pull, PullState, Review, Thread, User, Verdict, common};
-use crate::json::Lenient;
-use crate::{Result, cut};
+use crate::cut;
+use crate::forge::common::{self, WireComment, some};
+use crate::forge::model::{self, CiCheck, CiOrigin, CiState, Comment, Pull, Review, Thread, Verdict};
+use crate::json::nullable;
 
 const DRAFT: &[&str] = &["Draft:", "[Draft]", "(Draft)"];
-pub const DEVELOPER: u64 = 30;
+/// The lowest access level that may push.
+const DEVELOPER: u64 = 30;
 
-/// A quick action must begin its line, once carriage returns are dropped. Markdown does not show the space.
+/// Disables quick actions. GitLab runs one only at the start of a line, after it drops carriage returns, so a space in
+/// front prevents it. Markdown does not show the space.
 pub fn body(text: &str) -> String {
     let lines = text.replace('\r', "").replace("\n/", "\n /");
-    // GitLab may trim the text first, which would undo a space before the first line.
+    // GitLab may trim the text first, which would remove a space before the first line.
     let guard = if lines.trim_start().starts_with('/') { "<!-- -->\n " } else { "" };
     cut(&format!("{guard}{lines}"), 1_000_000).into()
 }
@@ -22,130 +26,269 @@ pub fn title(text: &str, draft: bool) -> String {
     format!("{prefix}{}", common::without_prefixes(&common::title(text), DRAFT))
 }
 
-fn user(value: &Value) -> User {
-    let login = value["username"].text();
-    // Authors come without `bot`, but the accounts of access tokens are named by a pattern.
-    let parts: Vec<_> = login.split('_').collect();
-    let named = matches!(parts[..], ["project" | "group", _, bot, ..] if bot.starts_with("bot"));
-    User { login: login.into(), bot: value["bot"] == true || named || login.starts_with("service_account_") }
+#[derive(Clone, Default, Deserialize)]
+pub struct User {
+    pub username: String,
+    bot: Option<bool>,
 }
 
-pub fn pull(value: &Value) -> Result<Pull> {
-    // The detailed status names only the first obstacle, so a draft's conflict shows in the older fields alone.
-    let mergeable = match (value["detailed_merge_status"].text(), value["merge_status"].text()) {
-        ("checking" | "unchecked" | "preparing" | "commits_status", _) => None,
-        ("mergeable", _) | (_, "can_be_merged") => Some(true),
-        ("conflict", _) => Some(false),
-        (_, "cannot_be_merged") if value["has_conflicts"] == true => Some(false),
-        _ => None,
-    };
-    Ok(Pull {
-        number: value.number("iid")?,
-        url: value["web_url"].text().into(),
-        state: match value["state"].text() {
-            "merged" => PullState::Merged,
-            "closed" => PullState::Closed,
-            _ => PullState::Open,
-        },
-        draft: value["draft"] == true || value["work_in_progress"] == true,
-        title: common::without_prefixes(value["title"].text(), DRAFT).into(),
-        body: value["description"].text().into(),
-        author: user(&value["author"]),
-        branch: value.need("source_branch")?,
-        fork: value["source_project_id"] != value["target_project_id"],
-        head: value["sha"].text().into(),
-        base: value.need("target_branch")?,
-        mergeable,
-        stamp: common::stamp(value, &["/updated_at", "/state", "/title", "/description", "/sha", "/user_notes_count"]),
-    })
+impl From<User> for model::User {
+    fn from(User { username: login, bot }: User) -> Self {
+        // An author has no `bot` field, but the accounts of access tokens have names of a fixed pattern.
+        let parts: Vec<_> = login.split('_').collect();
+        let named = matches!(parts[..], ["project" | "group", _, bot, ..] if bot.starts_with("bot"));
+        Self { bot: bot == Some(true) || named || login.starts_with("service_account_"), login }
+    }
 }
 
-pub fn issue(value: &Value) -> Result<Issue> {
-    let [url, title, body] = ["web_url", "title", "description"].map(|field| value[field].text().to_owned());
-    Ok(Issue {
-        number: value.number("iid")?,
-        url,
-        title,
-        body,
-        author: user(&value["author"]),
-        open: value["state"] != "closed",
-    })
+/// A result of the search for users.
+#[derive(Deserialize)]
+pub struct Account {
+    pub id: u64,
+    pub username: String,
 }
 
-pub fn comment(note: &Value) -> Result<Comment> {
-    common::comment(note, user(&note["author"]))
+#[derive(Deserialize)]
+pub struct Member {
+    access_level: u64,
+    state: String,
 }
 
-pub fn is_conversation(note: &Value) -> bool {
-    note["system"] != true && !matches!(note["type"].text(), "DiffNote" | "LegacyDiffNote")
+impl Member {
+    pub fn may_write(&self) -> bool {
+        self.access_level >= DEVELOPER && self.state == "active"
+    }
 }
 
-/// GitLab has no reviews as such. Its system notes give each verdict an id, and `approvals` tells which still hold.
-pub fn reviews(notes: &[Value], approvals: &Value) -> Vec<Review> {
-    let mut standing: Vec<_> = approvals["approved_by"].items().iter().map(|by| user(&by["user"]).login).collect();
-    let newest_first = notes.iter().rev().filter(|note| note["system"] == true).filter_map(|note| {
-        let author = user(&note["author"]);
-        let verdict = match note["body"].text() {
+#[derive(Deserialize)]
+pub struct Project {
+    default_branch: String,
+    permissions: Option<Permissions>,
+}
+
+#[derive(Deserialize)]
+struct Permissions {
+    #[serde(deserialize_with = "nullable")]
+    project_access: Option<Access>,
+    #[serde(deserialize_with = "nullable")]
+    group_access: Option<Access>,
+}
+
+#[derive(Deserialize)]
+struct Access {
+    access_level: u64,
+}
+
+impl From<Project> for model::Repository {
+    fn from(project: Project) -> Self {
+        let accesses = project.permissions.into_iter().flat_map(|all| [all.project_access, all.group_access]).flatten();
+        let can_push = accesses.map(|access| access.access_level >= DEVELOPER).max();
+        Self { default_branch: project.default_branch, can_push }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct MergeRequest {
+    iid: u64,
+    web_url: String,
+    state: String,
+    title: String,
+    #[serde(deserialize_with = "nullable")]
+    description: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    author: User,
+    source_branch: String,
+    target_branch: String,
+    #[serde(deserialize_with = "nullable")]
+    source_project_id: Option<u64>,
+    target_project_id: u64,
+    #[serde(deserialize_with = "nullable")]
+    sha: Option<String>,
+    updated_at: String,
+    // Which of these a reply has depends on the server's version.
+    draft: Option<bool>,
+    work_in_progress: Option<bool>,
+    detailed_merge_status: Option<String>,
+    merge_status: Option<String>,
+    has_conflicts: Option<bool>,
+    user_notes_count: Option<u64>,
+}
+
+impl From<MergeRequest> for Pull {
+    fn from(request: MergeRequest) -> Self {
+        // The detailed status names only the first obstacle, so only the older fields show a draft's conflict.
+        let mergeable = match (request.detailed_merge_status.as_deref(), request.merge_status.as_deref()) {
+            (Some("checking" | "unchecked" | "preparing" | "commits_status"), _) => None,
+            (Some("mergeable"), _) | (_, Some("can_be_merged")) => Some(true),
+            (Some("conflict"), _) => Some(false),
+            (_, Some("cannot_be_merged")) if request.has_conflicts == Some(true) => Some(false),
+            _ => None,
+        };
+        let MergeRequest { state, title, description, sha, .. } = request;
+        let changing = json!([request.updated_at, state, title, description, sha, request.user_notes_count]);
+        Self {
+            number: request.iid,
+            url: request.web_url,
+            state: common::pull_state(&state, state == "merged"),
+            draft: request.draft == Some(true) || request.work_in_progress == Some(true),
+            title: common::without_prefixes(&title, DRAFT).into(),
+            body: description.unwrap_or_default(),
+            author: request.author.into(),
+            branch: request.source_branch,
+            fork: request.source_project_id != Some(request.target_project_id),
+            head: sha.unwrap_or_default(),
+            base: request.target_branch,
+            mergeable,
+            stamp: common::stamp(&changing),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Note {
+    #[serde(flatten)]
+    comment: WireComment<User>,
+    system: bool,
+    r#type: Option<String>,
+    position: Option<Position>,
+    resolved: Option<bool>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct Position {
+    new_path: Option<String>,
+    old_path: Option<String>,
+    new_line: Option<i64>,
+}
+
+impl Note {
+    /// Returns false for system notes and for comments on a line.
+    pub fn is_conversation(&self) -> bool {
+        !self.system && !matches!(self.r#type.as_deref(), Some("DiffNote" | "LegacyDiffNote"))
+    }
+}
+
+impl From<Note> for Comment {
+    fn from(note: Note) -> Self {
+        note.comment.into()
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Approvals {
+    #[serde(deserialize_with = "nullable")]
+    approved_by: Vec<Approval>,
+}
+
+#[derive(Deserialize)]
+struct Approval {
+    #[serde(deserialize_with = "nullable")]
+    user: User,
+}
+
+/// GitLab has no review objects. Its system notes give each verdict an id, and `approvals` says which still count.
+pub fn reviews(notes: Vec<Note>, approvals: Approvals) -> Vec<Review> {
+    let mut standing: Vec<_> = approvals.approved_by.into_iter().map(|approval| approval.user.username).collect();
+    let newest_first = notes.into_iter().rev().filter(|note| note.system).map(Comment::from).filter_map(|note| {
+        let verdict = match note.body.as_str() {
             "requested changes" => Verdict::ChangesRequested,
             "approved this merge request" => {
-                standing.swap_remove(standing.iter().position(|login| *login == author.login)?);
+                standing.swap_remove(standing.iter().position(|login| *login == note.author.login)?);
                 Verdict::Approved
             }
             _ => return None,
         };
-        Some(Review { id: note["id"].some()?, author, verdict, body: String::new(), commit: None })
+        Some(Review { id: note.id, author: note.author, verdict, body: String::new(), commit: None })
     });
     let mut reviews: Vec<_> = newest_first.collect();
     reviews.reverse();
     reviews
 }
 
-pub fn thread(discussion: &Value) -> Result<Option<Thread>> {
-    let notes: Vec<_> = discussion["notes"].items().iter().filter(|note| note["system"] != true).collect();
-    let Some(position) = notes.first().filter(|note| !is_conversation(note)).map(|note| &note["position"]) else {
-        return Ok(None);
-    };
-    Ok(Some(Thread {
-        id: discussion.need("id")?,
-        file: position["new_path"].some().or(position["old_path"].some()).unwrap_or_default(),
-        line: common::line(&position["new_line"]),
-        resolved: notes.iter().all(|note| note["resolved"] == true),
-        review: None,
-        comments: notes.into_iter().map(comment).collect::<Result<_>>()?,
-    }))
+#[derive(Deserialize)]
+pub struct Discussion {
+    id: String,
+    notes: Vec<Note>,
 }
 
-/// A job, an external status or a whole pipeline, as `kind` says.
-pub fn check(kind: &str, value: &Value) -> Result<CiCheck> {
-    let reason = value["failure_reason"].text();
-    let state = match value["status"].text() {
-        "success" => CiState::Passed,
-        "skipped" => CiState::Skipped,
-        "failed" | "canceled" | "manual" if value["allow_failure"] == true => CiState::Skipped,
-        "failed" if matches!(reason, "" | "script_failure" | "unknown_failure") => CiState::Failed,
-        "failed" | "canceled" => CiState::Broken,
-        "manual" => CiState::Blocked,
-        _ => CiState::Pending,
-    };
-    Ok(CiCheck {
-        id: format!("{kind}:{}", value.number("id")?),
-        name: value["name"].some().filter(|_| kind != "pipeline").unwrap_or(kind.into()),
-        state,
-        summary: value["description"].some().unwrap_or(reason.replace('_', " ")),
-        url: value["web_url"].some().or(value["target_url"].some()).unwrap_or_default(),
-    })
+impl Discussion {
+    /// Returns `None` for a discussion that is not about a line.
+    pub fn thread(mut self) -> Option<Thread> {
+        self.notes.retain(|note| !note.system);
+        let position = self.notes.first().filter(|note| !note.is_conversation())?.position.clone().unwrap_or_default();
+        Some(Thread {
+            id: self.id,
+            file: some(position.new_path).or(position.old_path).unwrap_or_default(),
+            line: common::line(position.new_line),
+            resolved: self.notes.iter().all(|note| note.resolved == Some(true)),
+            review: None,
+            comments: common::convert(self.notes),
+        })
+    }
+}
+
+/// A job, an external status or a whole pipeline. Each has only some of the optional fields.
+#[derive(Clone, Deserialize)]
+pub struct CiItem {
+    pub id: u64,
+    status: String,
+    pub name: Option<String>,
+    pub source: Option<String>,
+    pub pipeline_id: Option<u64>,
+    allow_failure: Option<bool>,
+    failure_reason: Option<String>,
+    description: Option<String>,
+    web_url: Option<String>,
+    target_url: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum CiKind {
+    Job,
+    Status,
+    Pipeline,
+}
+
+impl CiItem {
+    pub fn check(self, kind: CiKind) -> CiCheck {
+        let reason = self.failure_reason.unwrap_or_default();
+        let state = match self.status.as_str() {
+            "success" => CiState::Passed,
+            "skipped" => CiState::Skipped,
+            "failed" | "canceled" | "manual" if self.allow_failure == Some(true) => CiState::Skipped,
+            "failed" if matches!(reason.as_str(), "" | "script_failure" | "unknown_failure") => CiState::Failed,
+            "failed" | "canceled" => CiState::Broken,
+            "manual" => CiState::Blocked,
+            _ => CiState::Pending,
+        };
+        let (word, name, origin) = match kind {
+            CiKind::Job => ("job", self.name, CiOrigin::Job(self.id)),
+            CiKind::Status => ("status", self.name, CiOrigin::Other),
+            CiKind::Pipeline => ("pipeline", None, CiOrigin::Other),
+        };
+        CiCheck {
+            origin,
+            id: format!("{word}:{}", self.id),
+            name: some(name).unwrap_or(word.into()),
+            state,
+            summary: some(self.description).unwrap_or(reason.replace('_', " ")),
+            url: some(self.web_url).or(self.target_url).unwrap_or_default(),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::json::typed;
+
+    const AT: &str = "2026-01-01T00:00:00.000Z";
 
     #[test]
     fn a_job_that_may_fail_neither_fails_nor_blocks() {
         let state = |status, allowed| {
-            check("job", &json!({ "id": 1, "status": status, "allow_failure": allowed })).unwrap().state
+            let job: CiItem = typed(json!({ "id": 1, "status": status, "allow_failure": allowed })).unwrap();
+            job.check(CiKind::Job).state
         };
         assert_eq!([state("failed", true), state("manual", true)], [CiState::Skipped; 2]);
         assert_eq!(
@@ -159,9 +302,10 @@ mod tests {
         let request = |number, project, state| {
             let request = json!({
                 "iid": number, "state": state, "source_branch": "work", "target_branch": "main",
-                "source_project_id": project, "target_project_id": 1, "author": null,
+                "source_project_id": project, "target_project_id": 1, "author": null, "web_url": "", "title": "",
+                "description": null, "sha": null, "updated_at": AT,
             });
-            pull(&request).unwrap()
+            Pull::from(typed::<MergeRequest>(request).unwrap())
         };
         let found =
             common::best_pull([request(3, 2, "opened"), request(2, 1, "closed"), request(1, 1, "opened")], "work");
@@ -169,16 +313,15 @@ mod tests {
     }
 
     #[test]
-    fn an_approval_that_was_taken_back_is_no_review() {
+    fn a_withdrawn_approval_is_not_a_review() {
         let note = |id, by| {
             json!({
                 "id": id, "system": true, "body": "approved this merge request", "author": { "username": by },
+                "created_at": AT, "updated_at": AT,
             })
         };
-        let standing = reviews(
-            &[note(1, "ann"), note(2, "bob"), note(3, "ann")],
-            &json!({ "approved_by": [{ "user": { "username": "ann" } }] }),
-        );
+        let notes = typed(json!([note(1, "ann"), note(2, "bob"), note(3, "ann")])).unwrap();
+        let standing = reviews(notes, typed(json!({ "approved_by": [{ "user": { "username": "ann" } }] })).unwrap());
         assert_eq!(standing.iter().map(|review| &review.id).collect::<Vec<_>>(), ["3"]);
     }
 }

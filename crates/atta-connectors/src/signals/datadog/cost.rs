@@ -1,22 +1,22 @@
-//! Days on which one of Datadog's products cost far more than usual.
+//! Finds the days on which one of Datadog's products cost far more than usual.
 
 use std::collections::BTreeMap;
 
 use atta_field::meta;
 use serde_json::Value;
 
-use super::{DAYS, WORKER, midnight};
+use super::settings::{DAYS, WORKER};
 use crate::Result;
 use crate::http::encode;
 use crate::json::{Lenient, lacks};
-use crate::signals::finding::{Finding, day, fingerprint};
+use crate::signals::finding::{Finding, day, fingerprint, midnight};
 use crate::signals::strengths::COST_SPIKE;
 
 /// Estimates lag by up to 72 hours.
 const LAG: i64 = 3;
 const USUAL_DAYS: i64 = 7;
 const FEWEST_USUAL_DAYS: usize = 3;
-/// Any ratio is soon reached from nearly nothing.
+/// A spike must rise by this amount, because a tiny cost easily reaches any ratio.
 const SMALLEST_RISE: f64 = 10.0;
 
 /// For each product and day, the cost of the month so far.
@@ -30,7 +30,7 @@ pub fn path(today: i64) -> String {
 pub fn totals(reply: &Value) -> Result<Totals> {
     let mut totals = Totals::new();
     for row in reply["data"].as_array().ok_or_else(|| lacks("data"))?.iter().map(|row| &row["attributes"]) {
-        // A `total` may stand beside its parts.
+        // A reply may list a `total` as well as its parts.
         let mut products = BTreeMap::<String, (Option<f64>, f64)>::new();
         for charge in row["charges"].items() {
             let (total, parts) = products.entry(charge.need("product_name")?).or_default();
@@ -48,7 +48,7 @@ pub fn totals(reply: &Value) -> Result<Totals> {
 pub fn spikes(totals: &Totals, ratio: f64, today: i64) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (product, so_far) in totals {
-        // The first of a month has no day before it, and may carry the whole month's commitment.
+        // The first day of a month has no earlier total, and may include the whole month's commitment.
         let cost_on = |day: i64| {
             let first = midnight(day).strftime("%d").to_string() == "01";
             Some((so_far.get(&day)? - so_far.get(&(day - 1))?).max(0.0)).filter(|_| !first)

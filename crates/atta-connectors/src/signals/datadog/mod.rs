@@ -1,46 +1,24 @@
-//! Asks Datadog about whole UTC days, so that the hour of asking changes nothing.
+//! Queries Datadog for whole UTC days, so that the result does not depend on the time of the query.
 
 mod cost;
 #[cfg(test)]
 mod samples;
+mod settings;
 mod spans;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 
+use self::settings::DAYS;
+pub use self::settings::DatadogSettings;
 use self::spans::Signal;
-use super::finding::{DAY, Finding, day, deposits};
+use super::finding::{Finding, day, deposits};
 use super::{Context, Observed, Source};
 use crate::http::{Client, Method, Request};
 use crate::{Error, Result, Throttle};
-
-const WORKER: &str = "datadog-worker";
-/// A pass makes up for those that were missed.
-const DAYS: i64 = 7;
-
-#[derive(Clone)]
-pub struct DatadogSettings {
-    /// `https://api.SITE`
-    pub url: String,
-    pub api_key: String,
-    pub app_key: String,
-    pub service: String,
-    pub environment: Option<String>,
-    /// The 95th percentile of a day from which an endpoint is slow.
-    pub slow_ms: f64,
-    pub slow_sql_ms: f64,
-    /// Fewer spans in a day are no signal.
-    pub min_count: u64,
-    /// A day's cost over the usual one. 0 switches cost off.
-    pub cost_spike: f64,
-    /// Whole span queries for `endpoints`, `sql` and `errors`. An empty one switches its signal off.
-    pub queries: BTreeMap<String, String>,
-}
 
 pub fn datadog(settings: DatadogSettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
     if let Some(name) = settings.queries.keys().find(|name| Signal::ALL.iter().all(|signal| signal.name() != *name)) {
@@ -50,7 +28,7 @@ pub fn datadog(settings: DatadogSettings, throttle: Arc<dyn Throttle>) -> Result
         return Err(Error::Refused("no Datadog service is named".into()));
     }
     let mut app_key = HeaderValue::try_from(settings.app_key.trim())
-        .map_err(|_| Error::Credential("Datadog's application key holds a control character".into()))?;
+        .map_err(|_| Error::Credential("Datadog's application key contains a control character".into()))?;
     app_key.set_sensitive(true);
     let http = Client::new("Datadog", &settings.url, throttle)?;
     let http = http.credential("dd-api-key", "", Arc::new(settings.api_key.clone()));
@@ -80,7 +58,7 @@ impl Source for Datadog {
                 None => self.cost(today, &mut pass).await,
             };
             let Err(error) = outcome else { continue };
-            // Each signal has its own query and permission.
+            // Each signal has its own query and permission, so these errors do not affect the other signals.
             let only_this = matches!(error, Error::Refused(_) | Error::Forbidden(_) | Error::NotFound(_));
             let rest = if only_this { "" } else { " and all after it" };
             pass.notes.push(format!("{}{rest}: {error}", signal.map_or("cost", Signal::name)));
@@ -121,8 +99,4 @@ impl Datadog {
         request.headers.insert("dd-application-key", self.app_key.clone());
         self.http.send(&request).await?.json()
     }
-}
-
-fn midnight(day: i64) -> Timestamp {
-    Timestamp::from_second(day * DAY).unwrap_or_default()
 }

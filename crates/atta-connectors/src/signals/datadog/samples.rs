@@ -1,4 +1,6 @@
-//! Datadog's recorded replies, through the mapping.
+//! Reads replies that were recorded from Datadog.
+
+use std::collections::BTreeMap;
 
 use atta_testbed::{have, shared};
 
@@ -50,7 +52,7 @@ fn charges_are_counted_once() {
 }
 
 #[test]
-fn replies_of_other_operations_are_not_taken_for_a_quiet_day() {
+fn replies_of_other_operations_are_errors_and_not_a_day_without_signals() {
     let spans = ["spans-search-page1", "spans-search-page2", "spans-search-422"];
     let metrics = ["v1-query", "v2-timeseries", "v2-scalar", "v2-scalar-spans", "v2-scalar-400"];
     for name in spans.map(String::from).into_iter().chain(metrics.map(|name| format!("metrics-{name}"))) {

@@ -1,11 +1,11 @@
-//! Slow endpoints, slow SQL and 5xx, from one day's spans grouped by resource.
+//! Finds slow endpoints, slow SQL and 5xx replies in one day's spans, grouped by resource.
 
 use atta_field::meta;
 use serde_json::{Value, json};
 
-use super::{DatadogSettings, WORKER, midnight};
+use super::settings::{DatadogSettings, WORKER};
 use crate::json::{Lenient, lacks};
-use crate::signals::finding::{DAY, Finding, endpoint, fingerprint};
+use crate::signals::finding::{DAY, Finding, endpoint, fingerprint, midnight};
 use crate::signals::privacy;
 use crate::signals::strengths::{RUNTIME_ERROR, SLOW_QUERY, SLOW_REQUEST};
 use crate::{Result, cut};
@@ -36,13 +36,13 @@ impl Signal {
             settings.environment.as_deref().map(|name| format!("env:{} ", escaped(name))).unwrap_or_default();
         settings.queries.get(self.name()).cloned().unwrap_or_else(|| match self {
             Self::Endpoints => format!("service:{service} {environment}@span.kind:server"),
-            // Tracers put queries under a service of the database's own.
+            // Tracers report queries under a separate service for the database.
             Self::Sql => format!("{environment}type:sql"),
             Self::Errors => format!("service:{service} {environment}@http.status_code:[500 TO 599]"),
         })
     }
 
-    /// `None` when the signal is switched off.
+    /// Returns `None` if the signal is switched off.
     pub fn request(self, settings: &DatadogSettings, day: i64) -> Option<Value> {
         let query = Some(self.query(settings)).filter(|query| !query.trim().is_empty())?;
         let mut compute = vec![json!({ "aggregation": "count", "type": "total" })];
@@ -69,7 +69,7 @@ impl Signal {
     ) -> Result<Vec<Finding>> {
         let date = midnight(day).strftime("%F").to_string();
         let mut note = |text: &str| notes.push(format!("{} on {date}: {text}", self.name()));
-        // A percentile of some of the spans could leave a deposit that nothing takes back.
+        // A percentile of only some spans could make a wrong deposit, and a deposit cannot be withdrawn.
         if reply["meta"]["status"] == "timeout" {
             note("Datadog timed out, so the day is left for the next pass");
             return Ok(Vec::new());

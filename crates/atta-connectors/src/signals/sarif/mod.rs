@@ -47,7 +47,7 @@ pub fn read(log: &Value) -> Result<Vec<Finding>, String> {
     for ((tool, path, rule), hits) in groups {
         let (suppressed, live): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hit| is_suppressed(hit.result));
         let name = fingerprint("sarif", &[tool, &rule, &path]);
-        // One exception must not answer for the rule's other results in the file.
+        // One suppressed result must not cancel the rule's other results in the file.
         let exception = if live.is_empty() { name.clone() } else { format!("{name}:suppressed") };
         findings.extend(finding(&live, name, &rule));
         let reasons = suppressed.iter().flat_map(|hit| hit.result["suppressions"].items());

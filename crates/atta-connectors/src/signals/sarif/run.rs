@@ -1,4 +1,4 @@
-//! What a result leaves to its run: rules, levels, messages and the bases of paths.
+//! Looks up what a result refers to in its run: rules, levels, messages and the bases of paths.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ const LONGEST_MESSAGE: usize = 1000;
 
 pub struct Run<'a> {
     json: &'a Value,
-    /// In lower case, with dashes between its words.
+    /// The tool's name in lower case, with dashes between its words.
     pub tool: String,
     rules: HashMap<&'a str, &'a Value>,
     overrides: HashMap<&'a str, &'a str>,
@@ -22,9 +22,9 @@ pub struct Run<'a> {
 }
 
 pub struct Place {
-    /// Empty when there is no file.
+    /// The path is empty if the result names no file.
     pub path: String,
-    /// Without the folder of the checkout, where the log says which that is.
+    /// The path without the checkout's folder, if the log says which folder that is.
     pub stable: String,
     pub line: Option<u64>,
 }
@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
         self.json["results"].as_array()
     }
 
-    /// By its id where there is one, since tools get the index wrong.
+    /// Finds the rule by its id if the result has one, because some tools get the index wrong.
     pub fn rule(&self, result: &'a Value) -> &'a Value {
         if let Some(rule) = stated_id(result).and_then(|id| self.rules.get(id)) {
             return rule;
@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
         let extension = at(&tool["extensions"], &reference["toolComponent"]["index"]);
         let component = if extension.is_null() { &tool["driver"] } else { extension };
         let rule = at(&component["rules"], result.get("ruleIndex").unwrap_or(&reference["index"]));
-        // An id may go on below its rule's, as in `CA5350/md5`.
+        // A result's id may extend its rule's id, as in `CA5350/md5`.
         if stated_id(result).is_none_or(|id| id.starts_with(rule["id"].text())) { rule } else { &Value::Null }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Run<'a> {
             message,
         ];
         let text = cut(texts.into_iter().find_map(Value::as_str).unwrap_or(id), LONGEST_MESSAGE);
-        // Tools that give no arguments do not double their braces.
+        // A tool that gives no arguments does not escape braces by doubling them.
         if arguments.is_empty() { text.to_owned() } else { filled(text, arguments) }
     }
 

@@ -1,10 +1,10 @@
-//! One event, as an SDK sends it or as the API gives it back.
+//! Reads one event, in the form that an SDK sends or in the form that the API returns.
 
 use atta_field::meta;
 use serde_json::Value;
 
+use super::fields::{WORKER, category, message, of_issue, time};
 use super::stack::{self, Frame};
-use super::{WORKER, category, message, of_issue, time};
 use crate::cut;
 use crate::json::Lenient;
 use crate::signals::finding::{Finding, endpoint, fingerprint};
@@ -44,7 +44,7 @@ pub fn describe(event: &Value, category: &'static str) -> Finding {
             .map(|cause| format!("caused by {}", short(&headline(cause)))),
     );
     let best = ranked.first().copied();
-    // The application's frame may lie far out from a library's failure.
+    // The application's frame is always shown, although it may be far from the failure in a library.
     let shown = frames
         .iter()
         .enumerate()
@@ -86,7 +86,7 @@ pub fn as_report(event: &Value) -> String {
     format!("# {}\n\n{facts}\n## Stack, innermost first\n\n{stack}", errors.join("\n\nCaused by: "))
 }
 
-/// Masked before it is cut, since half an address is not recognised.
+/// Masks the text before it shortens it, because half an address would not be recognised.
 fn short(text: &str) -> String {
     cut(&privacy::mask(text), 300).to_owned()
 }
@@ -137,7 +137,7 @@ fn issue_id(event: &Value) -> Option<String> {
     event["groupID"].some().or_else(|| event["issue_id"].some()).or_else(in_url)
 }
 
-/// For an event that Sentry has not yet put into an issue.
+/// Makes a fingerprint for an event that Sentry has not yet put into an issue.
 fn grouped(event: &Value, exceptions: &[Value], ranked: &[&Frame]) -> String {
     let mut parts: Vec<_> = event["fingerprint"].items().iter().filter_map(Lenient::some).collect();
     let stated = parts.len();
@@ -158,12 +158,12 @@ fn grouped(event: &Value, exceptions: &[Value], ranked: &[&Frame]) -> String {
 fn route(event: &Value) -> Option<String> {
     let request = part(event, "request");
     let (method, transaction) = (request["method"].text(), tag(event, "transaction"));
-    // The transaction is the route's pattern. Without a method, a path is only the page that a browser showed.
+    // The transaction is the route's pattern. A path without a method is only the page that a browser showed.
     let route = endpoint(method, transaction).or_else(|| endpoint(method, request["url"].text()));
     route.filter(|route| !route.starts_with('/'))
 }
 
-/// The statement that failed. Before any other error, the last query is a bystander.
+/// Returns the SQL statement that failed. The last query counts only if the error came from the database.
 fn query<'a>(event: &'a Value, exceptions: &'a [Value]) -> Option<&'a str> {
     let quoted = exceptions.iter().rev().find_map(|exception| {
         let (_, rest) = exception["value"].text().split_once("[SQL: ")?;

@@ -1,4 +1,4 @@
-//! An issue says on which days something happened. Its event, where there is one, says where.
+//! Reads an issue. The issue says on which days the error happened, and its event says where.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,9 @@ use atta_field::meta;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::event;
+use super::fields::{WORKER, category, message, of_issue, time};
 use super::stack::Frame;
-use super::{WORKER, category, event, message, of_issue, time};
 use crate::json::Lenient;
 use crate::signals::finding::{Finding, day, endpoint};
 
@@ -18,7 +19,7 @@ pub struct Issue<'a> {
     pub id: String,
     pub archived: bool,
     category: &'static str,
-    /// One time for each day.
+    /// One timestamp for each day on which the error happened.
     pub days: BTreeMap<i64, Timestamp>,
 }
 
@@ -27,7 +28,7 @@ pub fn read(json: &Value, status: &str) -> Result<Vec<Finding>, String> {
 }
 
 impl<'a> Issue<'a> {
-    /// `None` for one that is resolved or is no error: feedback, for one, is all user data.
+    /// Returns `None` for an issue that is resolved or is not an error. Feedback, for example, contains only user data.
     pub fn new(json: &'a Value, status: &str) -> Result<Option<Self>, String> {
         let archived = matches!(status, "ignored" | "archived" | "muted");
         let wanted =
@@ -37,7 +38,7 @@ impl<'a> Issue<'a> {
         let figures = if json["filtered"]["lastSeen"].is_string() { &json["filtered"] } else { json };
         let last = time(&figures["lastSeen"]).ok_or("the issue's `lastSeen` is not a time")?;
         let first = time(&figures["firstSeen"]).unwrap_or(Timestamp::MIN);
-        // The histogram holds the days between two polls.
+        // The histogram covers the days between two polls.
         let buckets =
             figures["stats"].as_object().into_iter().flat_map(|periods| periods.values()).flat_map(Lenient::items);
         let busy = buckets.filter(|bucket| bucket[1].as_f64() > Some(0.0)).filter_map(|bucket| time(&bucket[0]));

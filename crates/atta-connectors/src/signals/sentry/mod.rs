@@ -1,24 +1,20 @@
-//! Sentry's events, issues and webhooks. Whatever names its issue has that as its fingerprint.
+//! Reads Sentry's events, issues and webhooks. If one of them names its issue, the issue's id is its fingerprint.
 
 mod event;
+mod fields;
 mod issue;
 mod poll;
 mod stack;
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use ring::hmac;
 use serde_json::Value;
 
 pub use self::poll::{SentrySettings, sentry, sentry_issue};
 use super::finding::Finding;
-use super::strengths::{DOUBTFUL, RUNTIME_ERROR};
 use crate::json::Lenient;
 
-const WORKER: &str = "sentry-worker";
-
-/// Checks `Sentry-Hook-Signature` against the raw body, in constant time. An empty secret signs nothing.
+/// Checks `Sentry-Hook-Signature` against the raw body, in constant time. With an empty secret, every signature is
+/// rejected.
 pub fn sentry_signed(body: &[u8], signature: &str, client_secret: &str) -> bool {
     let secret = client_secret.trim();
     let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
@@ -62,37 +58,10 @@ fn one(value: &Value) -> Result<Vec<Finding>, String> {
             action @ ("resolved" | "archived" | "ignored") => issue::read(&data["issue"], action),
             _ => issue::read(&data["issue"], data["issue"]["status"].text()),
         },
-        // Comments, installations and metric alerts hold no event.
+        // Webhooks about comments, installations and metric alerts contain no event.
         Shape::Webhook => match data.get("event").or(data.get("error")) {
             Some(event) => Ok(Vec::from_iter(event::read(event)?)),
             None => Ok(Vec::new()),
         },
     }
-}
-
-fn category(level: &str) -> Option<&'static str> {
-    match level {
-        "info" | "debug" | "log" => None,
-        "warning" | "warn" => Some(DOUBTFUL),
-        _ => Some(RUNTIME_ERROR),
-    }
-}
-
-fn of_issue(id: &str) -> String {
-    format!("sentry:{}", crate::cut(id, 40))
-}
-
-/// Epoch seconds, or a text that may lack its zone.
-fn time(value: &Value) -> Option<Timestamp> {
-    if let Some(seconds) = value.as_f64() {
-        return Timestamp::from_millisecond((seconds * 1000.0) as i64).ok();
-    }
-    value.text().parse().ok().or_else(|| Offset::UTC.to_timestamp(value.text().parse::<DateTime>().ok()?).ok())
-}
-
-/// Database libraries append the statement, its values or the offending row.
-fn message(text: &str) -> &str {
-    let text = crate::cut(text, 4000);
-    let end = ["[SQL: ", "[parameters: ", "\nDETAIL: "].iter().filter_map(|mark| text.find(mark)).min();
-    text[..end.unwrap_or(text.len())].trim()
 }

@@ -17,18 +17,18 @@ use crate::{Error, Result, Throttle};
 
 const MOST_PAGES: usize = 20;
 const MOST_EVENTS: usize = 200;
-/// One broken event must not keep the others back, and a broken server must not be asked for them all.
+/// One broken event must not block the others, but a broken server must not be asked for all of them.
 const MOST_FAILURES: usize = 3;
 
 #[derive(Clone)]
 pub struct SentrySettings {
-    /// Such as `https://us.sentry.io`.
+    /// An address such as `https://us.sentry.io`.
     pub url: String,
     pub organization: String,
-    /// Slugs or ids. None means all.
+    /// The projects' slugs or ids. An empty list means all projects.
     pub projects: Vec<String>,
     pub environments: Vec<String>,
-    /// Without one, issues of every status are listed, so that archived ones are seen too.
+    /// Without a query, issues of every status are listed, so that archived ones are seen too.
     pub query: Option<String>,
     pub token: String,
 }
@@ -37,7 +37,7 @@ pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<A
     Ok(Arc::new(connect(settings, throttle)?))
 }
 
-/// An issue's latest event as a bug report in Markdown, with the chosen fields only.
+/// Returns an issue's latest event as a bug report in Markdown. Only selected fields are included.
 pub async fn sentry_issue(settings: SentrySettings, id: &str, throttle: Arc<dyn Throttle>) -> Result<String> {
     let sentry = connect(settings, throttle)?;
     Ok(super::event::as_report(&sentry.http.get(&format!("{}{}/events/latest/", sentry.issues, encode(id))).await?))
@@ -94,7 +94,7 @@ impl Source for Sentry {
             let seen = |known: &Known| issue.archived || issue.days.keys().all(|day| known.days.contains(day));
             if !known.get(&issue.id).is_some_and(seen) {
                 let stopped = failures.len() >= MOST_FAILURES || matches!(failures.last(), Some(Error::Limited { .. }));
-                // The first deposit with an id is the one that counts, so it waits for its stack.
+                // Only the first deposit with an id counts, so none is made until the stack is known.
                 if stopped || fetched >= MOST_EVENTS {
                     waiting += 1;
                     continue;
@@ -142,7 +142,8 @@ impl Sentry {
     }
 }
 
-/// The last page has a next link too. Only its cursor is used, since a proxied Sentry may misname its own host.
+/// The last page also has a next link. Only the link's cursor is used, because a Sentry behind a proxy may give a wrong
+/// host.
 fn next_cursor(reply: &Reply) -> Option<String> {
     let headers = reply.headers.get_all("link").into_iter().filter_map(|header| header.to_str().ok());
     let mut links = headers.flat_map(|header| header.split('<')).filter_map(|link| link.split_once('>'));

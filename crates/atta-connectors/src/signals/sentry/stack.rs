@@ -1,4 +1,4 @@
-//! Frames, in the SDKs' spelling and the API's, and which of them is to blame.
+//! Reads stack frames in the SDKs' form and in the API's form, and ranks them by how likely each is the cause.
 
 use serde_json::Value;
 
@@ -21,10 +21,10 @@ const LIBRARY_FOLDERS: [&str; 10] = [
 
 pub struct Frame {
     pub path: String,
-    /// Empty when it has no name.
+    /// The name is empty for an anonymous function.
     pub function: String,
     pub line: Option<u64>,
-    /// Lower is likelier to be the application's own code.
+    /// A frame with a lower value is more likely to be the application's own code.
     distance: u8,
 }
 
@@ -36,14 +36,14 @@ impl Frame {
         let on_jvm = [".java", ".kt", ".scala", ".groovy"].iter().any(|end| name.ends_with(end)) && !name.contains('/');
         let path = match frame["module"].text().rsplit_once('.') {
             Some((package, _)) if on_jvm => format!("{}/{name}", package.replace('.', "/")),
-            // The longer path tells apart files of one name.
+            // The longer path tells files of the same name apart.
             _ if whole.ends_with(&name) => whole.clone(),
             _ => name,
         };
         if path.is_empty() || path.starts_with(['<', '[']) {
             return None;
         }
-        // SDKs mark libraries as the application's, and servers the application as a library.
+        // The in-app flag is unreliable: SDKs set it for libraries, and servers clear it for the application.
         let folders = format!("{whole} {path}").replace('\\', "/");
         let library = LIBRARY_FOLDERS.iter().any(|folder| folders.contains(folder)) || path.starts_with("node:");
         let distance = 2 * u8::from(library) + u8::from(either("in_app", "inApp") != true);
@@ -60,7 +60,7 @@ impl Frame {
         }
     }
 
-    /// The same in every release, wherever that is unpacked.
+    /// Returns a name that is the same in every release, wherever that is installed.
     pub fn name(&self) -> String {
         format!("{} {}", self.path.rsplit(['/', '\\']).next().unwrap_or_default(), self.function)
     }
@@ -72,11 +72,11 @@ impl Frame {
     }
 }
 
-/// Innermost first, beginning with the exception that was raised last.
+/// Lists the frames innermost first, starting with the exception that was raised last.
 pub fn frames<'a>(owners: impl DoubleEndedIterator<Item = &'a Value>) -> Vec<Frame> {
     let all = owners.flat_map(|owner| owner["stacktrace"]["frames"].items());
     let mut frames: Vec<_> = all.rev().filter_map(Frame::new).collect();
-    // Ruby gives an operator a frame of its own, on its caller's line.
+    // Ruby gives an operator its own frame, on its caller's line.
     frames.dedup_by(|outer, inner| {
         let same = inner.function.is_empty() && (&inner.path, inner.line) == (&outer.path, outer.line);
         if same {

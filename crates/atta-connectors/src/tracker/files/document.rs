@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::tracker::{same, unmark};
+use crate::tracker::common::same;
+use crate::tracker::unmark;
 
 pub struct Document {
     text: String,

@@ -1,4 +1,4 @@
-//! The folder on disk. An id is only ever looked up among the files that were found, and links are not followed.
+//! The folder on disk. An id is only looked up among the files that were listed, and links are not followed.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -25,7 +25,7 @@ pub fn without_suffix<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
     name[stem.len()..].eq_ignore_ascii_case(suffix).then_some(stem)
 }
 
-/// The file or folder beside a ticket that has its name and this ending.
+/// Returns the path beside a ticket that has the ticket's name and this suffix.
 pub fn beside(ticket: &Path, suffix: &str) -> Result<PathBuf> {
     let mut name = ticket.file_stem().unwrap_or_default().to_owned();
     name.push(suffix);
@@ -33,7 +33,8 @@ pub fn beside(ticket: &Path, suffix: &str) -> Result<PathBuf> {
     if path.is_symlink() { Err(Error::Refused(format!("{} is a link", path.display()))) } else { Ok(path) }
 }
 
-/// Tickets' paths by id. Names are composed, as people type them, though macOS may store them otherwise.
+/// Lists the tickets' paths by id. Ids are in Unicode's composed form, as people type them, although macOS may store
+/// names decomposed.
 pub fn walk(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let (mut found, mut waiting) = (BTreeMap::new(), vec![(String::new(), root.to_owned())]);
     while let Some((prefix, folder)) = waiting.pop() {
@@ -49,16 +50,20 @@ pub fn walk(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
             } else if kind.is_dir() && !name.ends_with(ATTACHMENTS) {
                 waiting.push((format!("{prefix}{name}/"), entry.path()));
             } else if let Some(stem) = without_suffix(&name, ".md").filter(|_| kind.is_file())
-                && let Some(twin) = found.insert(format!("{prefix}{stem}"), entry.path())
+                && let Some(other) = found.insert(format!("{prefix}{stem}"), entry.path())
             {
-                return Err(Error::Refused(format!("{} and {} have one id", twin.display(), entry.path().display())));
+                return Err(Error::Refused(format!(
+                    "{} and {} have the same id",
+                    other.display(),
+                    entry.path().display()
+                )));
             }
         }
     }
     Ok(found)
 }
 
-/// Sorts 2 before 10. Times would not do, since git and editors reset them.
+/// Returns a sort key that puts 2 before 10. File times would not work, because git and editors reset them.
 pub fn order(id: &str) -> Vec<String> {
     let padded = |part: &str| {
         let runs = part
@@ -85,12 +90,12 @@ pub fn read(path: &Path) -> Result<String> {
     text.ok_or_else(|| Error::Refused(format!("{} is not saved as UTF-8", path.display())))
 }
 
-/// A reader sees the old file or the new one, with the same permissions.
+/// Replaces a file atomically, and keeps its permissions.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let attempt = || {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
-        // Made as any file is, and not private as a temporary one would be.
+        // The file gets the usual permissions, not the private ones of a temporary file.
         let mut new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
         new.write_all(bytes)?;
         if let Ok(old) = path.metadata() {
@@ -102,7 +107,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     attempt().map_err(failed(path))
 }
 
-/// Keeps other writers of ours out, where the file system can, until it is dropped.
+/// Locks the folder against other atta processes until the value is dropped, if the file system supports that.
 pub fn lock(root: &Path) -> Option<File> {
     File::open(root).ok().filter(|folder| folder.lock().is_ok())
 }

@@ -4,47 +4,44 @@
 mod document;
 mod folder;
 mod notes;
-mod shelf;
+mod snapshot;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_config::mistake;
+use atta_wire::Problem;
 use unicode_normalization::UnicodeNormalization;
 
 use self::folder::{ATTACHMENTS, NOTES, beside, failed, without_suffix};
-use self::shelf::Shelf;
+use self::notes::ME;
+use self::snapshot::{Setup, Snapshot};
+use super::common::MOST_FOUND;
+use super::model::LARGEST_DOWNLOAD;
 use super::statuses::{Status, Statuses};
-use super::{Attachment, Filter, LARGEST_DOWNLOAD, MOST_FOUND, NewTicket, Note, Shape, Stage, States, Ticket};
+use super::{Attachment, NewTicket, Note, Settings, Shape, Stage, Ticket};
 use super::{Tracker, marker};
-use crate::{Error, Result, cut};
-
-const ME: &str = "atta";
-/// The author of what is not signed.
-const SOMEONE: &str = "local";
+use crate::{Environment, Error, Result, cut};
 
 pub struct Files(Arc<Setup>);
 
-struct Setup {
-    root: PathBuf,
-    filter: Filter,
-    statuses: Statuses,
-}
-
 impl Files {
-    pub fn new(dir: &Path, filter: Filter, states: &States) -> Result<Self> {
+    pub fn from_config(settings: &Settings, environment: Environment) -> Result<Self, Problem> {
+        let dir = environment.root.join(if settings.project.is_empty() { "tickets" } else { &settings.project });
+        let (filter, states) = (settings.filter.clone(), &settings.states);
         let given = states.todo.iter().chain(&states.in_progress).chain(&states.in_review).chain(&states.merged);
         let names = given.map(String::as_str).chain(["todo", "in-progress", "in-review", "done", "dropped"]);
         let all = names.map(|name| Status { id: name.into(), name: name.into(), closed: name == "done" }).collect();
-        let root = std::path::absolute(dir).map_err(failed(dir))?;
+        let root = std::path::absolute(&dir).map_err(failed(&dir)).map_err(mistake)?;
         Ok(Self(Arc::new(Setup { root, filter, statuses: Statuses::new(all, states) })))
     }
 
-    async fn run<T: Send + 'static>(&self, work: impl FnOnce(Shelf) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn run<T: Send + 'static>(&self, work: impl FnOnce(Snapshot) -> Result<T> + Send + 'static) -> Result<T> {
         let setup = self.0.clone();
         let locked = move || {
             let _lock = folder::lock(&setup.root);
-            work(Shelf::open(&setup)?)
+            work(Snapshot::open(&setup)?)
         };
         tokio::task::spawn_blocking(locked)
             .await
@@ -52,7 +49,7 @@ impl Files {
     }
 
     async fn all(&self, wanted: impl Fn(&Ticket) -> bool) -> Result<Vec<Ticket>> {
-        Ok(self.run(|shelf| shelf.all()).await?.into_iter().map(|(ticket, _)| ticket).filter(wanted).collect())
+        Ok(self.run(|snapshot| snapshot.all()).await?.into_iter().map(|(ticket, _)| ticket).filter(wanted).collect())
     }
 }
 
@@ -63,7 +60,8 @@ impl Tracker for Files {
             Ok(url) if url_or_id.contains("://") => url.to_file_path().ok().filter(|_| url.scheme() == "file")?,
             _ => url_or_id.trim().into(),
         };
-        // A path from the working directory that does not lead into the folder is taken as one from the folder.
+        // A path is relative to the working directory if that leads into the folder. Otherwise it is relative to the
+        // folder.
         let whole = std::path::absolute(&path).ok()?;
         let parts =
             whole.strip_prefix(&self.0.root).unwrap_or(&path).components().filter(|part| *part != Component::CurDir);
@@ -78,26 +76,26 @@ impl Tracker for Files {
     }
 
     async fn check(&self) -> Result<()> {
-        self.run(|shelf| shelf.all().map(drop)).await
+        self.run(|snapshot| snapshot.all().map(drop)).await
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {
-        self.run(|shelf| {
-            let wanted = shelf
+        self.run(|snapshot| {
+            let wanted = snapshot
                 .all()?
                 .into_iter()
-                .filter(|(ticket, document)| ticket.stage.is_listed() && shelf.matches(document));
+                .filter(|(ticket, document)| ticket.stage.is_listed() && snapshot.matches(document));
             Ok(wanted.map(|(ticket, _)| ticket).collect())
         })
         .await
     }
 
     async fn shape(&self) -> Result<Shape> {
-        let all = self.run(|shelf| shelf.all()).await?;
+        let all = self.run(|snapshot| snapshot.all()).await?;
         let lost = all.iter().find_map(|(ticket, document)| {
             let named = document.value("parent").filter(|_| ticket.parent.is_none() && ticket.stage.is_listed())?;
             Some(Shape::Unclear(format!(
-                "{} has the parent {named:?}, which is no other ticket; correct that line",
+                "{} has the parent {named:?}, which is not another ticket; correct that line",
                 ticket.url
             )))
         });
@@ -106,7 +104,7 @@ impl Tracker for Files {
 
     async fn ticket(&self, id: &str) -> Result<Ticket> {
         let id = id.to_owned();
-        self.run(move |shelf| Ok(shelf.read(&id)?.0)).await
+        self.run(move |snapshot| Ok(snapshot.read(&id)?.0)).await
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
@@ -116,12 +114,12 @@ impl Tracker for Files {
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
         let id = id.to_owned();
-        self.run(move |shelf| {
-            let ((ticket, document), statuses) = (shelf.read(&id)?, &shelf.setup.statuses);
+        self.run(move |snapshot| {
+            let ((ticket, document), statuses) = (snapshot.read(&id)?, &snapshot.setup.statuses);
             if !statuses.is_at(&ticket.status, stage)? {
-                folder::write(shelf.path(&id)?, document.with_status(&statuses.target(stage)?.name).as_bytes())?;
+                folder::write(snapshot.path(&id)?, document.with_status(&statuses.target(stage)?.name).as_bytes())?;
             }
-            let moved = statuses.is_at(&shelf.read(&id)?.0.status, stage)?;
+            let moved = statuses.is_at(&snapshot.read(&id)?.0.status, stage)?;
             moved.then_some(()).ok_or_else(|| Error::Refused(format!("{} does not keep its new status", ticket.url)))
         })
         .await
@@ -129,21 +127,21 @@ impl Tracker for Files {
 
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
         let id = id.to_owned();
-        self.run(move |shelf| notes::read(&beside(shelf.path(&id)?, NOTES)?)).await
+        self.run(move |snapshot| notes::read(&beside(snapshot.path(&id)?, NOTES)?)).await
     }
 
     async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
         marker::check_key(key)?;
         let [id, key, text] = [id, key, cut(markdown, 1 << 20)].map(str::to_owned);
         let file = file.map(|(name, bytes)| (name.trim_start_matches('.').replace(['/', '\\'], "_"), bytes.to_vec()));
-        self.run(move |shelf| {
-            let path = beside(shelf.path(&id)?, NOTES)?;
+        self.run(move |snapshot| {
+            let path = beside(snapshot.path(&id)?, NOTES)?;
             if marker::has(&notes::read(&path)?, &key) {
                 return Ok(());
             }
             if let Some((name, bytes)) = file {
                 folder::write(
-                    &beside(shelf.path(&id)?, ATTACHMENTS)?.join(if name.is_empty() { "file" } else { &name }),
+                    &beside(snapshot.path(&id)?, ATTACHMENTS)?.join(if name.is_empty() { "file" } else { &name }),
                     &bytes,
                 )?;
             }
@@ -152,7 +150,7 @@ impl Tracker for Files {
         .await
     }
 
-    /// The lock keeps twins from arising, and a person may have the file open.
+    /// Notes are never removed. The lock prevents duplicates, and a person may have the file open.
     async fn remove_note(&self, _: &str, _: &str) -> Result<bool> {
         Ok(false)
     }
@@ -164,10 +162,10 @@ impl Tracker for Files {
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {
         marker::check_key(&new.key)?;
         let new = new.clone();
-        self.run(move |shelf| {
-            match shelf.all()?.into_iter().find(|(_, document)| document.content().0.as_ref() == Some(&new.key)) {
+        self.run(move |snapshot| {
+            match snapshot.all()?.into_iter().find(|(_, document)| document.content().0.as_ref() == Some(&new.key)) {
                 Some((ticket, _)) => Ok(ticket),
-                None => shelf.file(&new).and_then(|id| Ok(Shelf::open(shelf.setup)?.read(&id)?.0)),
+                None => snapshot.file(&new).and_then(|id| Ok(Snapshot::open(snapshot.setup)?.read(&id)?.0)),
             }
         })
         .await
@@ -183,8 +181,8 @@ impl Tracker for Files {
     async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         let path = PathBuf::from(&attachment.url);
-        self.run(move |shelf| {
-            let root = shelf.setup.root.canonicalize().map_err(failed(&shelf.setup.root))?;
+        self.run(move |snapshot| {
+            let root = snapshot.setup.root.canonicalize().map_err(failed(&snapshot.setup.root))?;
             let inside = path.canonicalize().ok().filter(|path| path.starts_with(root) && path.is_file());
             folder::read_bytes(
                 &inside.ok_or_else(|| Error::Refused("the file is not in the tickets' folder".into()))?,

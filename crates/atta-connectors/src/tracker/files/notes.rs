@@ -1,13 +1,18 @@
-//! The file of notes. Ours stand between two comments, and whatever else is there a person has written.
+//! The file with a ticket's notes. Each of atta's notes stands between two HTML comments, and people wrote everything
+//! else.
 
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use super::{ME, SOMEONE, folder};
+use super::folder;
 use crate::Result;
 use crate::error::Found;
 use crate::tracker::{Note, mark, unmark};
+
+pub const ME: &str = "atta";
+/// The author of a ticket or a note that names none.
+pub const SOMEONE: &str = "local";
 
 const END: &str = "<!-- end of atta's note: answer below -->";
 
@@ -34,7 +39,7 @@ pub fn read(path: &Path) -> Result<Vec<Note>> {
 }
 
 pub fn append(path: &Path, key: &str, text: &str) -> Result<()> {
-    // Text that an agent wrote must not end our note, and go on as a person's answer.
+    // An agent's text must not be able to end atta's note and continue as a person's answer.
     let text = text.replace("<!-- end of atta", "<!--  end of atta").replace("<!-- atta:", "<!--  atta:");
     let note = format!("\n{}\n{END}\n", mark(key, &text));
     File::options()

@@ -1,21 +1,24 @@
-//! The calls on issues, in each forge's dialect.
+//! The requests about issues, in the form that each forge needs.
 
 use std::sync::Arc;
 
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use ring::digest::{SHA256, digest};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::wire::{Issue, Label, Note};
 use crate::error::Found;
-use crate::forge::{Kind, Settings, common, without_quick_actions};
-use crate::http::{Client, Method, Request, encode};
-use crate::json::Lenient;
-use crate::tracker::{MOST_FOUND, no_ticket, same};
+use crate::forge::common::{self, Identified};
+use crate::forge::{ForgeKind, Settings, without_quick_actions};
+use crate::http::{ALL, Client, Method, Request, encode};
+use crate::json::lacks;
+use crate::tracker::common::{MOST_FOUND, no_ticket, same};
 use crate::{Error, Result};
 
 pub struct Api {
     pub http: Arc<Client>,
-    pub kind: Kind,
+    pub kind: ForgeKind,
     /// The repository's path in the API.
     pub repo: String,
     name: String,
@@ -24,8 +27,8 @@ pub struct Api {
 impl Api {
     pub fn new(http: Arc<Client>, settings: &Settings) -> Self {
         let repo = match settings.kind {
-            Kind::Gitlab => format!("/projects/{}", encode(&settings.repo)),
-            _ => format!("/repos/{}", common::encode_path(&settings.repo)),
+            ForgeKind::Gitlab => format!("/projects/{}", encode(&settings.repo)),
+            ForgeKind::Github | ForgeKind::Gitea => format!("/repos/{}", common::encode_path(&settings.repo)),
         };
         Self { http, kind: settings.kind, repo, name: settings.repo.clone() }
     }
@@ -34,105 +37,131 @@ impl Api {
         format!("{}/issues/{number}", self.repo)
     }
 
-    pub fn number(&self, issue: &Value) -> Result<u64> {
-        issue.number(if self.kind == Kind::Gitlab { "iid" } else { "number" })
-    }
-
-    /// `None` for a pull request.
-    pub async fn item(&self, number: u64) -> Result<Option<Value>> {
-        let issue = self.http.get(&self.path(number)).await?;
-        // A transferred issue redirects to its new place.
-        if self.number(&issue)? != number {
-            return Err(no_ticket(&number.to_string()));
+    /// Returns true if the forge links children to parents itself. On other forges, children are listed as tasks.
+    pub fn has_sub_issues(&self) -> bool {
+        match self.kind {
+            ForgeKind::Github => true,
+            ForgeKind::Gitlab | ForgeKind::Gitea => false,
         }
-        Ok(issue["pull_request"].is_null().then_some(issue))
     }
 
-    pub async fn issue(&self, number: u64) -> Result<Value> {
+    /// Returns `None` if the number belongs to a pull request.
+    pub async fn item(&self, number: u64) -> Result<Option<Issue>> {
+        match Issue::read(self.kind, self.http.get(&self.path(number)).await?)? {
+            // A transferred issue redirects to its new place.
+            Some(issue) if issue.number != number => Err(no_ticket(&number.to_string())),
+            issue => Ok(issue),
+        }
+    }
+
+    pub async fn issue(&self, number: u64) -> Result<Issue> {
         self.item(number).await?.ok_or_else(|| Error::NotFound(format!("#{number} is a pull request, not an issue")))
     }
 
-    /// Newest first: all, or the pages that hold `enough`.
-    pub async fn issues(&self, open_only: bool, query: &str, enough: Option<usize>) -> Result<Vec<Value>> {
-        let state = match (open_only, self.kind) {
-            (false, _) => "all",
-            (true, Kind::Gitlab) => "opened",
-            (true, _) => "open",
+    /// Lists issues, newest first. With `enough`, it stops at the page that reaches this number.
+    pub async fn issues(&self, open_only: bool, query: &str, enough: Option<usize>) -> Result<Vec<Issue>> {
+        let (open, size) = match self.kind {
+            ForgeKind::Github => ("open", "per_page=100"),
+            ForgeKind::Gitlab => ("opened", "per_page=100"),
+            ForgeKind::Gitea => ("open", "type=issues&limit=50"),
         };
-        let size = if self.kind == Kind::Gitea { "type=issues&limit=50" } else { "per_page=100" };
-        let mut issues = self.list(&format!("{}/issues?state={state}&{size}{query}", self.repo), enough).await?;
-        issues.retain(|issue| issue.is_object() && issue["pull_request"].is_null());
-        Ok(issues)
+        let path = format!("{}/issues?state={}&{size}{query}", self.repo, if open_only { open } else { "all" });
+        Issue::read_all(self.kind, self.list(&path, enough).await?)
     }
 
-    async fn list(&self, path: &str, enough: Option<usize>) -> Result<Vec<Value>> {
+    async fn list<T: DeserializeOwned>(&self, path: &str, enough: Option<usize>) -> Result<Vec<T>> {
         match (self.kind, enough) {
-            (Kind::Github | Kind::Gitlab, None) => self.http.pages(path, "").await,
-            _ => self.http.counted_pages(path, "", enough.unwrap_or(usize::MAX)).await,
+            (ForgeKind::Github | ForgeKind::Gitlab, None) => self.http.pages(path, "").await,
+            (ForgeKind::Gitea, None) | (_, Some(_)) => self.http.counted_pages(path, "", enough.unwrap_or(ALL)).await,
         }
     }
 
-    pub async fn search(&self, words: &str) -> Result<Vec<Value>> {
-        if self.kind != Kind::Github {
-            let parameter = if self.kind == Kind::Gitlab { "search" } else { "q" };
-            return self.issues(false, &format!("&{parameter}={}", encode(words)), Some(MOST_FOUND)).await;
-        }
-        // In quotes, no word is a qualifier that leads to another repository.
-        let quoted: String =
-            words.replace(['"', '\\'], " ").split_whitespace().map(|word| format!(" \"{word}\"")).collect();
-        let query = encode(&format!("repo:{} is:issue{quoted}", self.name));
-        Ok(self.http.get(&format!("/search/issues?q={query}&per_page={MOST_FOUND}")).await?["items"].items().to_vec())
+    pub async fn search(&self, words: &str) -> Result<Vec<Issue>> {
+        let parameter = match self.kind {
+            ForgeKind::Gitlab => "search",
+            ForgeKind::Gitea => "q",
+            ForgeKind::Github => {
+                // Each word is quoted, so that none can act as a qualifier and search another repository.
+                let quoted: String =
+                    words.replace(['"', '\\'], " ").split_whitespace().map(|word| format!(" \"{word}\"")).collect();
+                let query = encode(&format!("repo:{} is:issue{quoted}", self.name));
+                let path = format!("/search/issues?q={query}&per_page={MOST_FOUND}");
+                return Issue::read_all(self.kind, self.http.first_pages(&path, "items", 0).await?);
+            }
+        };
+        self.issues(false, &format!("&{parameter}={}", encode(words)), Some(MOST_FOUND)).await
     }
 
-    pub async fn labels(&self) -> Result<Vec<Value>> {
-        if self.kind != Kind::Gitea {
-            return self.list(&format!("{}/labels?per_page=100", self.repo), None).await;
-        }
-        let owner = encode(self.name.split('/').next().unwrap_or_default());
-        let shared = self.list(&format!("/orgs/{owner}/labels?limit=50"), None).await.granted()?;
-        Ok([self.list(&format!("{}/labels?limit=50", self.repo), None).await?, shared.unwrap_or_default()].concat())
+    /// Lists an issue's comments, oldest first.
+    pub async fn notes(&self, number: u64) -> Result<Vec<Note>> {
+        let list = match self.kind {
+            ForgeKind::Github => "comments?per_page=100",
+            ForgeKind::Gitlab => "notes?order_by=created_at&sort=asc&per_page=100",
+            ForgeKind::Gitea => "comments",
+        };
+        let replies: Vec<Value> = self.http.pages(&format!("{}/{list}", self.path(number)), "").await?;
+        replies.into_iter().filter_map(|reply| Note::read(self.kind, reply).transpose()).collect()
     }
 
-    /// The labels as a write takes them, in the forge's own spelling. Those that are missing are created.
+    pub async fn labels(&self) -> Result<Vec<Label>> {
+        match self.kind {
+            ForgeKind::Github | ForgeKind::Gitlab => {
+                self.list(&format!("{}/labels?per_page=100", self.repo), None).await
+            }
+            ForgeKind::Gitea => {
+                let owner = encode(self.name.split('/').next().unwrap_or_default());
+                let shared = self.list(&format!("/orgs/{owner}/labels?limit=50"), None).await.granted()?;
+                let own: Vec<Label> = self.list(&format!("{}/labels?limit=50", self.repo), None).await?;
+                Ok([own, shared.unwrap_or_default()].concat())
+            }
+        }
+    }
+
+    /// Returns the labels in the form and spelling that a write needs. It creates those that are missing.
     async fn defined(&self, names: &[&str]) -> Result<Value> {
-        let find = |labels: &[Value], name| labels.iter().find(|label| same(label["name"].text(), name)).cloned();
+        let find = |labels: &[Label], name| labels.iter().find(|label| same(&label.name, name)).cloned();
         let (known, mut labels) = (if names.is_empty() { Vec::new() } else { self.labels().await? }, Vec::new());
         for name in names {
-            let color = if self.kind == Kind::Github { "c5a572" } else { "#c5a572" };
+            let color = match self.kind {
+                ForgeKind::Github => "c5a572",
+                ForgeKind::Gitlab | ForgeKind::Gitea => "#c5a572",
+            };
             let (path, new) = (format!("{}/labels", self.repo), json!({ "name": name, "color": color }));
             labels.push(match find(&known, name) {
                 Some(label) => label,
-                None => match self.http.write(Method::POST, &path, &new).await {
-                    // Another worker may have been quicker.
+                None => match self.http.write_as(Method::POST, &path, &new).await {
+                    // Another worker may have created it in the meantime.
                     Err(refusal @ Error::Refused(_)) => find(&self.labels().await?, name).ok_or(refusal)?,
                     label => label?,
                 },
             });
         }
-        let each = |field: &'static str| labels.iter().map(move |label| &label[field]);
+        let names: Vec<&str> = labels.iter().map(|label| label.name.as_str()).collect();
         Ok(match self.kind {
-            Kind::Github => each("name").cloned().collect(),
-            Kind::Gitlab => each("name").map(Value::text).collect::<Vec<_>>().join(",").into(),
-            Kind::Gitea => each("id").cloned().collect(),
+            ForgeKind::Github => json!(names),
+            ForgeKind::Gitlab => json!(names.join(",")),
+            ForgeKind::Gitea => labels.iter().map(|label| json!(label.id)).collect(),
         })
     }
 
-    /// Never the whole set, which would undo what a person does meanwhile. `remove` are labels of the issue.
-    pub async fn relabel(&self, number: u64, add: Option<&str>, remove: &[&Value]) -> Result<()> {
+    /// Adds and removes labels one at a time. Writing the whole set would undo what a person changes meanwhile.
+    pub async fn relabel(&self, number: u64, add: Option<&str>, remove: &[&Label]) -> Result<()> {
         let path = format!("{}/labels", self.path(number));
         if let Some(name) = add {
             let labels = self.defined(&[name]).await?;
             match self.kind {
-                Kind::Gitlab => self.edit(number, json!({ "add_labels": labels })).await?,
-                _ => self.http.write(Method::POST, &path, &json!({ "labels": labels })).await.map(drop)?,
+                ForgeKind::Gitlab => self.edit(number, json!({ "add_labels": labels })).await?,
+                ForgeKind::Github | ForgeKind::Gitea => {
+                    self.http.write(Method::POST, &path, &json!({ "labels": labels })).await?;
+                }
             }
         }
         for label in remove {
             let named = match self.kind {
-                Kind::Github => encode(label_name(label)),
-                Kind::Gitea => label.need("id")?,
-                Kind::Gitlab => {
-                    self.edit(number, json!({ "remove_labels": label_name(label) })).await?;
+                ForgeKind::Github => encode(&label.name),
+                ForgeKind::Gitea => label.id.ok_or_else(|| lacks("id"))?.to_string(),
+                ForgeKind::Gitlab => {
+                    self.edit(number, json!({ "remove_labels": label.name })).await?;
                     continue;
                 }
             };
@@ -141,50 +170,60 @@ impl Api {
         Ok(())
     }
 
-    /// With no reason, it is reopened.
+    /// Closes the issue with GitHub's name for the reason, or reopens it if `reason` is `None`.
     pub async fn set_closed(&self, number: u64, reason: Option<&str>) -> Result<()> {
         let fields = match (self.kind, reason) {
-            (Kind::Gitlab, _) => json!({ "state_event": if reason.is_some() { "close" } else { "reopen" } }),
-            (Kind::Github, Some(reason)) => json!({ "state": "closed", "state_reason": reason }),
-            _ => json!({ "state": if reason.is_some() { "closed" } else { "open" } }),
+            (ForgeKind::Gitlab, _) => json!({ "state_event": if reason.is_some() { "close" } else { "reopen" } }),
+            (ForgeKind::Github, Some(reason)) => json!({ "state": "closed", "state_reason": reason }),
+            (ForgeKind::Gitea, Some(_)) => json!({ "state": "closed" }),
+            (ForgeKind::Github | ForgeKind::Gitea, None) => json!({ "state": "open" }),
         };
         self.edit(number, fields).await
     }
 
     pub fn body_field(&self) -> &'static str {
-        if self.kind == Kind::Gitlab { "description" } else { "body" }
+        match self.kind {
+            ForgeKind::Gitlab => "description",
+            ForgeKind::Github | ForgeKind::Gitea => "body",
+        }
     }
 
     pub async fn edit(&self, number: u64, fields: Value) -> Result<()> {
-        let method = if self.kind == Kind::Gitlab { Method::PUT } else { Method::PATCH };
+        let method = match self.kind {
+            ForgeKind::Gitlab => Method::PUT,
+            ForgeKind::Github | ForgeKind::Gitea => Method::PATCH,
+        };
         self.http.write(method, &self.path(number), &fields).await.map(drop)
     }
 
-    pub async fn create(&self, title: &str, body: &str, labels: &[&str], assignee: Option<&str>) -> Result<Value> {
+    pub async fn create(&self, title: &str, body: &str, labels: &[&str], assignee: Option<&str>) -> Result<Issue> {
         let mut fields = json!({ "title": common::title(title), "labels": self.defined(labels).await? });
-        fields[self.body_field()] =
-            json!(if self.kind == Kind::Gitlab { without_quick_actions(body) } else { body.into() });
+        fields[self.body_field()] = match self.kind {
+            ForgeKind::Gitlab => json!(without_quick_actions(body)),
+            ForgeKind::Github | ForgeKind::Gitea => json!(body),
+        };
         match (self.kind, assignee) {
             (_, None) => {}
-            (Kind::Gitlab, Some(login)) => {
-                let users = self.http.get(&format!("/users?username={}", encode(login))).await?;
-                fields["assignee_ids"] = users.items().iter().map(|user| user["id"].clone()).collect();
+            (ForgeKind::Gitlab, Some(login)) => {
+                let users: Vec<Identified> = self.http.get_as(&format!("/users?username={}", encode(login))).await?;
+                fields["assignee_ids"] = users.iter().map(|user| user.id).collect();
             }
-            (_, Some(login)) => fields["assignees"] = json!([login]),
+            (ForgeKind::Github | ForgeKind::Gitea, Some(login)) => fields["assignees"] = json!([login]),
         }
-        self.http.write(Method::POST, &format!("{}/issues", self.repo), &fields).await
+        let created = self.http.write(Method::POST, &format!("{}/issues", self.repo), &fields).await?;
+        Issue::read(self.kind, created)?.ok_or_else(|| lacks("issue"))
     }
 
-    /// False where the forge takes no attachments, or none of this type.
-    pub async fn attach(&self, issue: &Value, name: &str, bytes: &[u8]) -> Result<bool> {
-        if self.kind != Kind::Gitea {
-            return Ok(false);
+    /// Returns false if the forge accepts no attachments, or none of this type.
+    pub async fn attach(&self, number: u64, name: &str, bytes: &[u8]) -> Result<bool> {
+        match self.kind {
+            ForgeKind::Gitea => {}
+            ForgeKind::Github | ForgeKind::Gitlab => return Ok(false),
         }
         let boundary = hex::encode(digest(&SHA256, bytes));
         let head =
             format!("--{boundary}\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"file\"\r\n\r\n");
-        let mut request =
-            Request::new(Method::POST, &format!("{}/assets?name={}", self.path(self.number(issue)?), encode(name)));
+        let mut request = Request::new(Method::POST, &format!("{}/assets?name={}", self.path(number), encode(name)));
         request.body = Some([head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat());
         request.headers.extend(
             HeaderValue::try_from(format!("multipart/form-data; boundary={boundary}"))
@@ -192,9 +231,4 @@ impl Api {
         );
         Ok(self.http.send(&request).await.granted()?.is_some())
     }
-}
-
-/// A label is a string or an object.
-pub fn label_name(label: &Value) -> &str {
-    label.as_str().unwrap_or(label["name"].text())
 }

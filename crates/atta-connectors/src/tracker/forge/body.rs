@@ -1,19 +1,20 @@
-//! What an issue's Markdown refers to: its children, and uploaded files.
+//! Finds the children and the uploaded files that an issue's Markdown refers to.
 
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use crate::forge::{Kind, Settings, issue_number};
+use crate::forge::{ForgeKind, Settings, issue_number};
 use crate::http::encode;
-use crate::tracker::{Attachment, number, same};
+use crate::tracker::Attachment;
+use crate::tracker::common::{number, same};
 
-/// "#12", "team/shop#12" or a URL.
+/// Parses "#12", "team/shop#12" or an issue's URL.
 pub fn reference(settings: &Settings, text: &str) -> Option<u64> {
     let short = text.split_once('#').filter(|(repo, _)| repo.is_empty() || same(repo, &settings.repo));
     short.map_or_else(|| issue_number(settings, text), |(_, digits)| number(digits))
 }
 
-/// The issues that task-list items begin with. One that is named further on is only mentioned.
+/// Returns the issues that task-list items start with. An issue that is named later in an item is only a mention.
 pub fn tasks(settings: &Settings, body: &str) -> Vec<u64> {
     let (mut events, mut found) = (Parser::new_ext(body, Options::ENABLE_TASKLISTS).into_offset_iter(), Vec::new());
     while events.any(|(event, _)| matches!(event, Event::TaskListMarker(_))) {
@@ -41,16 +42,16 @@ pub fn with_task(body: &str, child: u64) -> String {
     format!("{body}{}- [ ] #{child}{end}", end.repeat(gap))
 }
 
-/// GitHub and GitLab list no attachments: an upload is only a link.
+/// Finds uploads by their links, because GitHub and GitLab do not list attachments.
 pub fn uploads(settings: &Settings, body: &str) -> Vec<Attachment> {
     let (start, home) = match settings.kind {
-        Kind::Gitlab => ("/uploads/".into(), format!("{}/projects/{}", settings.api(), encode(&settings.repo))),
-        _ => (format!("{}/user-attachments/", settings.root()), String::new()),
+        ForgeKind::Gitlab => ("/uploads/".into(), format!("{}/projects/{}", settings.api(), encode(&settings.repo))),
+        ForgeKind::Github | ForgeKind::Gitea => (format!("{}/user-attachments/", settings.root()), String::new()),
     };
     let mut found: Vec<Attachment> = Vec::new();
     for link in body.split(|letter: char| letter.is_whitespace() || "()<>\"'".contains(letter)) {
         let (path, url) = (percent_decode_str(link).decode_utf8_lossy(), format!("{home}{link}"));
-        // A link that climbs would have the credential read something else.
+        // A link with `..` could make atta read another resource with its credential.
         if link.starts_with(&start) && !path.contains("..") && found.iter().all(|known| known.url != url) {
             found.push(Attachment { name: path.rsplit('/').next().unwrap_or_default().into(), url, bytes: 0 });
         }
@@ -66,7 +67,7 @@ mod tests {
     #[test]
     fn children_are_the_issues_that_tasks_begin_with() {
         let (url, repo, credential) = ("https://git.test".into(), "a/b".into(), Credential::Token(String::new()));
-        let settings = Settings { kind: Kind::Gitlab, url, api_url: None, repo, credential };
+        let settings = Settings { kind: ForgeKind::Gitlab, url, api_url: None, repo, credential };
         let body = "#1\n- #2\n- [ ] as in #3\n- [x] #4: done\r\n  * [ ] https://git.test/a/b/-/work_items/5\n\
             - [ ] [Six](https://git.test/a/b/-/issues/6#note_1)\n- [ ] https://git.test/a/c/-/issues/7\n- [ ] 8 eggs\n\
             - [ ] **#9**を直す\n- [ ] a/b#10\n- [ ] #4\n\n```\n- [ ] #11\n```\n\

@@ -4,29 +4,62 @@ mod api;
 mod body;
 mod family;
 mod stages;
+mod wire;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::Value;
+use atta_config::mistake;
+use atta_wire::Problem;
 
-use self::api::{Api, label_name};
-use self::stages::{Stages, has_label};
+use self::api::Api;
+use self::stages::Stages;
+use self::wire::{Features, Issue};
+use super::common::{
+    MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, same, token, unknown,
+};
 use super::marker::{self, LONGEST, mark, unmark};
-use super::{Attachment, Filter, MOST_FOUND, NewTicket, Note, Shape, Stage, States, Ticket, Tracker};
-use super::{number, numbered, removable, same, unknown};
-use crate::forge::{self, Forge, Kind, Topic};
+use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, Ticket, Tracker};
+use crate::forge::{self, Credential, Forge, ForgeKind, Topic};
 use crate::http::{Client, encode};
-use crate::json::Lenient;
-use crate::{Error, Result, Throttle, cut};
+use crate::{Environment, Error, Result, cut};
 
+/// The label that selects issues when the filter names no label and no assignee.
+const DEFAULT_LABEL: &str = "atta";
 const RECENT: Option<usize> = Some(200);
 const JUST_FILED: Option<usize> = Some(50);
+
+/// Finds the repository that has the issues. What `[tracker]` leaves out comes from `[forge]`, if that is the same server.
+fn repository(
+    kind: ForgeKind,
+    own: &Settings,
+    table: Option<&atta_config::Forge>,
+    environment: Environment,
+) -> Result<forge::Settings, Problem> {
+    if let Some(table) =
+        table.filter(|table| own.kind.is_none() || (own.is_issues_of(table) && own.token_env().is_none()))
+    {
+        return forge::Settings::from_config(table, environment);
+    }
+    let table = table.filter(|table| own.is_on_server_of(table));
+    let url =
+        own.url.as_ref().map(|url| url.0.as_str()).or(table.and_then(atta_config::Forge::url)).or(kind.public_url());
+    Ok(forge::Settings {
+        kind,
+        url: url.ok_or_else(|| missing_key("url"))?.to_owned(),
+        api_url: own.api_url.clone().map(|url| url.0),
+        repo: project(own).or_else(|missing| table.map(atta_config::Forge::repo).ok_or(missing))?.to_owned(),
+        credential: match table.filter(|_| own.token_env().is_none()) {
+            Some(table) => forge::Settings::from_config(table, environment)?.credential,
+            None => Credential::Token(token(own, environment)?),
+        },
+    })
+}
 
 pub struct Issues {
     forge: Arc<dyn Forge>,
     api: Api,
-    /// For uploads, where the API has a host of its own. It has no credential.
+    /// Downloads uploads if the API has its own host. This client has no credential.
     web: Client,
     settings: forge::Settings,
     filter: Filter,
@@ -34,49 +67,46 @@ pub struct Issues {
 }
 
 impl Issues {
-    pub fn new(settings: forge::Settings, filter: Filter, states: States, throttle: Arc<dyn Throttle>) -> Result<Self> {
+    pub fn from_config(
+        kind: ForgeKind,
+        own: &Settings,
+        table: Option<&atta_config::Forge>,
+        environment: Environment,
+    ) -> Result<Self, Problem> {
+        let (settings, mut filter) = (repository(kind, own, table, environment)?, own.filter.clone());
         if !filter.fields.is_empty() {
-            return Err(Error::Refused(
-                "a forge's issues are filtered by labels and assignee, and have no fields".into(),
-            ));
+            return Err(mistake("a forge's issues have no fields, so filter them by labels and assignee"));
         }
-        let (forge, http) = forge::connect_with_client(&settings, throttle.clone())?;
-        let (api, web) = (Api::new(http, &settings), Client::new("the forge", settings.root(), throttle)?);
-        Ok(Self { forge, api, web, settings, stages: Stages::new(states, filter.labels.clone()), filter })
+        if filter.labels.is_empty() && filter.assignee.is_none() {
+            filter.labels.push(DEFAULT_LABEL.to_owned());
+        }
+        let throttle = settings.throttle(environment);
+        let (forge, http) = forge::connect_with_client(&settings, throttle.clone()).map_err(mistake)?;
+        let (api, web) =
+            (Api::new(http, &settings), Client::new("the forge", settings.root(), throttle).map_err(mistake)?);
+        Ok(Self { forge, api, web, settings, stages: Stages::new(own.states.clone(), filter.labels.clone()), filter })
     }
 
-    fn login<'a>(&self, user: &'a Value) -> &'a str {
-        user[if self.api.kind == Kind::Gitlab { "username" } else { "login" }].text()
-    }
-
-    fn author<'a>(&self, written: &'a Value) -> &'a str {
-        self.login(&written[if self.api.kind == Kind::Gitlab { "author" } else { "user" }])
-    }
-
-    fn body<'a>(&self, issue: &'a Value) -> &'a str {
-        issue[self.api.body_field()].text()
-    }
-
-    fn read(&self, issue: &Value, parent: Option<u64>) -> Result<Ticket> {
-        let ((status, stage), body) = (self.stages.read(issue), unmark(self.body(issue)).1);
-        let assets = issue["assets"].items().iter().map(|asset| Attachment {
-            name: asset["name"].text().into(),
-            url: format!("{}/attachments/{}", self.settings.root(), encode(asset["uuid"].text())),
-            bytes: asset["size"].as_u64().unwrap_or_default(),
+    fn read(&self, issue: &Issue, parent: Option<u64>) -> Ticket {
+        let ((status, stage), body) = (self.stages.read(issue), unmark(&issue.body).1);
+        let assets = issue.assets.iter().map(|asset| Attachment {
+            name: asset.name.clone(),
+            url: format!("{}/attachments/{}", self.settings.root(), encode(&asset.uuid)),
+            bytes: asset.size,
         });
-        Ok(Ticket {
-            id: self.api.number(issue)?.to_string(),
-            url: issue["html_url"].some().or(issue["web_url"].some()).unwrap_or_default(),
-            title: issue["title"].text().into(),
+        Ticket {
+            id: issue.number.to_string(),
+            url: issue.url.clone(),
+            title: issue.title.clone(),
             body: body.into(),
-            author: self.author(issue).into(),
-            assignees: issue["assignees"].items().iter().map(|user| self.login(user).into()).collect(),
+            author: issue.author.clone(),
+            assignees: issue.assignees.clone(),
             status,
             stage,
-            parent: parent.or(family::github_parent(issue)).map(|parent| parent.to_string()),
-            private: issue["confidential"] == true,
+            parent: parent.or(issue.parent).map(|parent| parent.to_string()),
+            private: issue.private,
             attachments: assets.chain(body::uploads(&self.settings, body)).collect(),
-        })
+        }
     }
 
     async fn assignee(&self) -> Result<Option<String>> {
@@ -86,16 +116,16 @@ impl Issues {
         }
     }
 
-    async fn matches(&self, issue: &Value) -> Result<bool> {
-        let assigned = |name: String| issue["assignees"].items().iter().any(|user| same(self.login(user), &name));
-        Ok(self.filter.labels.iter().all(|name| has_label(issue, name)) && self.assignee().await?.is_none_or(assigned))
+    async fn matches(&self, issue: &Issue) -> Result<bool> {
+        let assigned = |name: String| issue.assignees.iter().any(|login| same(login, &name));
+        Ok(self.filter.labels.iter().all(|name| issue.has_label(name)) && self.assignee().await?.is_none_or(assigned))
     }
 
-    /// The open ones that match, oldest first, each with whether it has children.
+    /// Lists the open issues that match the filter, oldest first. The flag is true for one that has children.
     async fn matching(&self) -> Result<Vec<(Ticket, bool)>> {
-        // Elsewhere every open issue is needed, since any may list one of ours as its child.
+        // Other forges need the list of all open issues, because any of them may name a matching issue as its child.
         let mut query = String::new();
-        if self.api.kind == Kind::Github {
+        if self.api.has_sub_issues() {
             query.extend(
                 self.filter
                     .labels
@@ -108,19 +138,18 @@ impl Issues {
         let (open, mut chosen) = (self.api.issues(true, &query, None).await?, std::collections::BTreeMap::new());
         for issue in &open {
             if self.matches(issue).await? {
-                chosen.insert(self.api.number(issue)?, issue);
+                chosen.insert(issue.number, issue);
             }
         }
         let parents = self.parents(&open, |child| chosen.contains_key(&child)).await?;
-        let is_parent =
-            |issue: &Value| issue["sub_issues_summary"]["total"].as_u64() > Some(0) || !self.tasks(issue).is_empty();
-        chosen
+        let is_parent = |issue: &Issue| issue.sub_issues > Some(0) || !self.tasks(issue).is_empty();
+        Ok(chosen
             .iter()
-            .map(|(number, issue)| Ok((self.read(issue, parents.get(number).copied())?, is_parent(issue))))
-            .collect()
+            .map(|(number, issue)| (self.read(issue, parents.get(number).copied()), is_parent(issue)))
+            .collect())
     }
 
-    async fn file(&self, new: &NewTicket) -> Result<Value> {
+    async fn file(&self, new: &NewTicket) -> Result<Issue> {
         let filtered = |name: &&str| self.filter.labels.iter().any(|label| same(label, name));
         let mut labels: Vec<_> = self.stages.of(Stage::Todo).take(1).filter(|name| !filtered(name)).collect();
         labels.extend(self.filter.labels.iter().filter(|_| new.matches_filter).map(String::as_str));
@@ -128,7 +157,7 @@ impl Issues {
         let issue =
             self.api.create(&new.title, &mark(&new.key, cut(&new.body, LONGEST)), &labels, assignee.as_deref()).await?;
         if new.matches_filter && !self.matches(&issue).await? {
-            let number = self.api.number(&issue)?;
+            let number = issue.number;
             return Err(Error::Forbidden(format!(
                 "#{number} was filed, but the forge dropped its labels or its assignee"
             )));
@@ -149,19 +178,18 @@ impl Tracker for Issues {
 
     async fn check(&self) -> Result<()> {
         self.me().await?;
-        let repo = self.api.http.get(&self.api.repo).await?;
-        if repo["has_issues"] == false || repo["issues_enabled"] == false {
+        let features: Features = self.api.http.get_as(&self.api.repo).await?;
+        if features.has_issues == Some(false) || features.issues_enabled == Some(false) {
             return Err(Error::Refused(format!("issues are switched off in {}", self.settings.repo)));
         }
-        // We create the later stages' labels, but people must be able to give these.
+        // atta creates the labels of later stages itself. These must exist already, because people set them.
         let labels = self.api.labels().await?;
-        let missing =
-            self.stages.of(Stage::Todo).find(|name| !labels.iter().any(|label| same(label_name(label), name)));
-        missing.map_or(Ok(()), |name| Err(unknown("label", name, labels.iter().map(label_name))))
+        let missing = self.stages.of(Stage::Todo).find(|name| !labels.iter().any(|label| same(&label.name, name)));
+        missing.map_or(Ok(()), |name| Err(unknown("label", name, labels.iter().map(|label| label.name.as_str()))))
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {
-        self.filter.require()?;
+        require_filter(&self.filter)?;
         Ok(self
             .matching()
             .await?
@@ -178,17 +206,14 @@ impl Tracker for Issues {
     async fn ticket(&self, id: &str) -> Result<Ticket> {
         let number = numbered(id)?;
         let issue = self.api.issue(number).await?;
-        let open = if self.api.kind == Kind::Github { Vec::new() } else { self.api.issues(true, "", RECENT).await? };
-        self.read(&issue, self.parents(&open, |child| child == number).await?.remove(&number))
+        let open = if self.api.has_sub_issues() { Vec::new() } else { self.api.issues(true, "", RECENT).await? };
+        Ok(self.read(&issue, self.parents(&open, |child| child == number).await?.remove(&number)))
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
         let parent = numbered(id)?;
-        self.children_of(&self.api.issue(parent).await?)
-            .await?
-            .iter()
-            .map(|child| self.read(child, Some(parent)))
-            .collect()
+        let children = self.children_of(&self.api.issue(parent).await?).await?;
+        Ok(children.iter().map(|child| self.read(child, Some(parent))).collect())
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
@@ -196,26 +221,12 @@ impl Tracker for Issues {
     }
 
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
-        let list = match self.api.kind {
-            Kind::Github => "comments?per_page=100",
-            Kind::Gitlab => "notes?order_by=created_at&sort=asc&per_page=100",
-            Kind::Gitea => "comments",
+        let (me, notes) = (self.me().await?, self.api.notes(numbered(id)?).await?);
+        let read = |wire::Note { id, author, body, private }| {
+            let (key, body) = if author == me { unmark(&body) } else { (None, body.as_str()) };
+            Note { id: id.to_string(), author, body: body.into(), key: key.map(Into::into), private }
         };
-        let (me, notes) =
-            (self.me().await?, self.api.http.pages(&format!("{}/{list}", self.api.path(numbered(id)?)), "").await?);
-        let read = |note: &Value| {
-            let (author, text) = (self.author(note), note["body"].text());
-            let (key, body) = if author == me { unmark(text) } else { (None, text) };
-            let private = note["internal"] == true || note["confidential"] == true;
-            Ok(Note {
-                id: note.need("id")?,
-                author: author.into(),
-                body: body.into(),
-                key: key.map(Into::into),
-                private,
-            })
-        };
-        notes.iter().filter(|note| note["system"] != true).map(read).collect()
+        Ok(notes.into_iter().map(read).collect())
     }
 
     async fn note(&self, id: &str, key: &str, markdown: &str, mut file: Option<(&str, &[u8])>) -> Result<()> {
@@ -223,9 +234,8 @@ impl Tracker for Issues {
         let (number, written) = (numbered(id)?, self.notes(id).await?);
         if let Some((name, bytes)) = file {
             let issue = self.api.issue(number).await?;
-            let there =
-                issue["assets"].items().iter().any(|asset| asset["name"] == name && asset["size"] == bytes.len());
-            if there || self.api.attach(&issue, name, bytes).await? {
+            let there = issue.assets.iter().any(|asset| asset.name == name && asset.size == bytes.len() as u64);
+            if there || self.api.attach(number, name, bytes).await? {
                 file = None;
             }
         }
@@ -249,28 +259,29 @@ impl Tracker for Issues {
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {
         marker::check_key(&new.key)?;
         let (me, parent) = (self.me().await?, new.parent.as_deref().map(numbered).transpose()?);
-        let ours = |issue: &Value| self.author(issue) == me && unmark(self.body(issue)).0 == Some(&new.key);
+        let ours = |issue: &Issue| issue.author == me && unmark(&issue.body).0 == Some(&new.key);
         if let Some(parent) = parent
             && let Some(child) = self.children_of(&self.api.issue(parent).await?).await?.into_iter().find(ours)
         {
-            return self.read(&child, Some(parent));
+            return Ok(self.read(&child, Some(parent)));
         }
-        // This also finds a child that was filed but not yet linked.
+        // This also finds a child that was created but not yet linked to its parent.
         let issue = match self.api.issues(false, "", RECENT).await?.into_iter().rfind(ours) {
             Some(issue) => issue,
             None => {
-                // A worker that was taken for dead may have filed one as well. Both keep the oldest.
+                // A worker that timed out may have created the same issue. Both workers keep the oldest and close the
+                // others.
                 let filed = self.file(new).await?;
                 let mut alike = self.api.issues(false, "", JUST_FILED).await?;
                 alike.retain(ours);
-                // A page repeats what a newer issue has pushed off the one before.
-                alike.sort_by_key(|issue| std::cmp::Reverse(self.api.number(issue).ok()));
-                alike.dedup_by_key(|issue| self.api.number(issue).ok());
+                // An issue appears twice if a newer one pushed it to the next page between two requests.
+                alike.sort_by_key(|issue| std::cmp::Reverse(issue.number));
+                alike.dedup_by_key(|issue| issue.number);
                 let oldest = alike.pop();
-                for twin in &alike {
-                    let number = self.api.number(twin)?;
+                for duplicate in &alike {
+                    let number = duplicate.number;
                     if let Err(error) = self.api.set_closed(number, Some("not_planned")).await
-                        && self.api.issue(number).await?["state"] != "closed"
+                        && !self.api.issue(number).await?.closed
                     {
                         return Err(error);
                     }
@@ -281,12 +292,12 @@ impl Tracker for Issues {
         if let Some(parent) = parent {
             self.adopt(parent, &issue).await?;
         }
-        self.read(&issue, parent)
+        Ok(self.read(&issue, parent))
     }
 
     async fn search(&self, words: &str) -> Result<Vec<Ticket>> {
         let found = if words.trim().is_empty() { Vec::new() } else { self.api.search(words).await? };
-        found.iter().take(MOST_FOUND).map(|issue| self.read(issue, None)).collect()
+        Ok(found.iter().take(MOST_FOUND).map(|issue| self.read(issue, None)).collect())
     }
 
     async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {

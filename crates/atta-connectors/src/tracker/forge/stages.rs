@@ -1,30 +1,21 @@
-//! Stages as labels, and as being closed.
+//! Maps stages to labels and to the closed state.
 
-use serde_json::Value;
-
-use super::api::{Api, label_name};
-use crate::forge::Kind;
-use crate::json::Lenient;
-use crate::tracker::{Stage, States, same};
+use super::api::Api;
+use super::wire::{Issue, Label};
+use crate::forge::ForgeKind;
+use crate::tracker::common::same;
+use crate::tracker::{Stage, States};
 use crate::{Error, Result};
 
 const CLOSED: &str = "closed";
-/// Only GitHub says why an issue was closed.
+/// The labels of unwanted issues. Only GitHub records why an issue was closed.
 const UNWANTED: [&str; 3] = ["wontfix", "duplicate", "invalid"];
 
 pub struct Stages {
-    /// The later stages first.
+    /// The later stages come first.
     names: Vec<(Stage, String)>,
-    /// The filter's labels, without which a ticket in progress would no longer be listed.
+    /// The filter's labels. They are never removed, or a ticket in progress would no longer be listed.
     kept: Vec<String>,
-}
-
-pub fn has_label(issue: &Value, name: &str) -> bool {
-    issue["labels"].items().iter().any(|label| same(label_name(label), name))
-}
-
-fn is_closed(issue: &Value) -> bool {
-    issue["state"] == CLOSED
 }
 
 impl Stages {
@@ -42,18 +33,12 @@ impl Stages {
         self.names.iter().filter(move |(mapped, _)| *mapped == stage).map(|(_, name)| name.as_str())
     }
 
-    pub fn read(&self, issue: &Value) -> (String, Stage) {
-        if is_closed(issue) {
-            let unwanted = match issue["state_reason"].text() {
-                "" => {
-                    issue["_links"]["closed_as_duplicate_of"].is_string()
-                        || UNWANTED.iter().any(|name| has_label(issue, name))
-                }
-                reason => matches!(reason, "not_planned" | "duplicate"),
-            };
+    pub fn read(&self, issue: &Issue) -> (String, Stage) {
+        if issue.closed {
+            let unwanted = issue.unwanted.unwrap_or_else(|| UNWANTED.iter().any(|name| issue.has_label(name)));
             return (CLOSED.into(), if unwanted { Stage::Dropped } else { Stage::Merged });
         }
-        match self.names.iter().find(|(_, name)| !same(name, CLOSED) && has_label(issue, name)) {
+        match self.names.iter().find(|(_, name)| !same(name, CLOSED) && issue.has_label(name)) {
             Some((stage, name)) => (name.clone(), *stage),
             None => ("open".into(), if self.of(Stage::Todo).next().is_none() { Stage::Todo } else { Stage::Other }),
         }
@@ -61,39 +46,40 @@ impl Stages {
 
     pub async fn set(&self, api: &Api, number: u64, stage: Stage) -> Result<()> {
         let issue = api.issue(number).await?;
-        let name = self.of(stage).find(|name| has_label(&issue, name)).or(self.of(stage).next());
+        let name = self.of(stage).find(|name| issue.has_label(name)).or(self.of(stage).next());
+        let unwanted_label = match api.kind {
+            ForgeKind::Github => None,
+            ForgeKind::Gitlab | ForgeKind::Gitea => Some(UNWANTED[0]),
+        };
         let (label, reason) = match (stage, name) {
             (Stage::Other, _) => return Err(Error::Refused("no label stands for the stage Other".into())),
-            (Stage::Dropped, _) => ((api.kind != Kind::Github).then_some(UNWANTED[0]), Some("not_planned")),
+            (Stage::Dropped, _) => (unwanted_label, Some("not_planned")),
             (_, Some(name)) if same(name, CLOSED) => (None, Some("completed")),
-            _ => (name, None),
+            (Stage::Todo | Stage::InProgress | Stage::InReview | Stage::Merged, _) => (name, None),
         };
-        let state_is_right = |issue: &Value| match (reason, self.read(issue).1) {
-            (Some(_), now) => is_closed(issue) && (now == Stage::Dropped) == (stage == Stage::Dropped),
-            // A merge often closes the issue by itself, which a label for it must not undo.
+        let state_is_right = |issue: &Issue| match (reason, self.read(issue).1) {
+            (Some(_), now) => issue.closed && (now == Stage::Dropped) == (stage == Stage::Dropped),
+            // A merge often closes the issue. Setting the label for *merged* must not reopen it.
             (None, Stage::Merged) if stage == Stage::Merged => true,
-            (None, _) => !is_closed(issue),
+            (None, _) => !issue.closed,
         };
-        let stale = |present: &&Value| {
-            let is = |name: &str| same(name, label_name(present));
+        let stale = |present: &&Label| {
+            let is = |name: &str| same(name, &present.name);
             self.names.iter().any(|(mapped, name)| *mapped != stage && is(name) && !is(CLOSED))
                 && !label.is_some_and(is)
                 && !self.kept.iter().any(|name| is(name))
         };
-        let missing = |issue: &Value| label.filter(|name| !has_label(issue, name));
+        let missing = |issue: &Issue| label.filter(|name| !issue.has_label(name));
 
-        // The state goes first, since an open issue that has lost its label is one to do.
+        // The state changes first, because an open issue without a stage label counts as one to do.
         if !state_is_right(&issue) {
             api.set_closed(number, reason).await?;
         }
-        api.relabel(number, missing(&issue), &issue["labels"].items().iter().filter(stale).collect::<Vec<_>>()).await?;
+        api.relabel(number, missing(&issue), &issue.labels.iter().filter(stale).collect::<Vec<_>>()).await?;
         let issue = api.issue(number).await?;
-        if !state_is_right(&issue)
-            || missing(&issue).is_some()
-            || issue["labels"].items().iter().any(|label| stale(&label))
-        {
+        if !state_is_right(&issue) || missing(&issue).is_some() || issue.labels.iter().any(|label| stale(&label)) {
             return Err(Error::Refused(format!(
-                "the forge took the move of #{number} to {stage:?}, but did not make it"
+                "the forge accepted the move of #{number} to {stage:?}, but did not make it"
             )));
         }
         Ok(())

@@ -6,26 +6,26 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::http::{Client, Method, Request, encode};
+use crate::http::{ALL, Client, Method, Request, encode};
 use crate::json::{Lenient, lacks};
-use crate::tracker::{same, unknown};
+use crate::tracker::common::{same, unknown};
 use crate::{Error, Result, Throttle};
 
-pub const ALL: usize = usize::MAX;
 const MOST_PAGES: usize = 500;
 const HOSTS: [&str; 3] = ["notion.so", "notion.com", "notion.site"];
 
 pub struct Api {
     pub http: Client,
     pub root: String,
-    /// A database or a data source.
+    /// The configured id, which belongs to a database or to a data source.
     pub given: String,
     pub throttle: Arc<dyn Throttle>,
     source: OnceCell<String>,
     me: OnceCell<String>,
 }
 
-/// With dashes, from an id or a URL. A row opened beside its database is the parameter `p`.
+/// Returns the id, with dashes, from an id or a URL. The URL of a row that is opened beside its database has the row's
+/// id in the parameter `p`.
 pub fn id_in(text: &str) -> Option<String> {
     let text = text.trim();
     let digits = match Url::parse(text) {
@@ -101,7 +101,7 @@ impl Api {
         self.pages(request, ALL).await
     }
 
-    /// The first `enough` rows that meet all conditions, from the oldest or the newest.
+    /// Returns the first `enough` rows that meet all the conditions.
     pub async fn rows(&self, conditions: &[Value], newest_first: bool, enough: usize) -> Result<Vec<Value>> {
         let path = format!("/data_sources/{}/query", self.source().await?);
         let direction = if newest_first { "descending" } else { "ascending" };
@@ -145,22 +145,22 @@ impl Api {
         )))
     }
 
-    /// All of a relation, of which a page shows at most 25.
+    /// Returns all the ids of a relation. A page itself shows at most 25.
     pub async fn related(&self, page: &Value, property: &Value) -> Result<Vec<String>> {
         if property["has_more"] != true {
             return property["relation"].items().iter().map(|item| item.need("id")).collect();
         }
-        // A property's id comes encoded.
+        // A property's id is already percent-encoded.
         let path = format!("/pages/{}/properties/{}?", encode(&page.need("id")?), property.need("id")?);
         self.list(&path).await?.iter().map(|item| item["relation"].need("id")).collect()
     }
 
-    /// Guests are not in this list.
+    /// Lists the workspace's members. Guests are not included.
     pub async fn members(&self) -> Result<Vec<Value>> {
         Ok(self.list("/users?").await?.into_iter().filter(|user| user["type"] == "person").collect())
     }
 
-    /// From "me", an id, a name or an e-mail address.
+    /// Finds a user by "me", an id, a name or an e-mail address.
     pub async fn user_id(&self, name: &str) -> Result<String> {
         if same(name, "me") {
             return self.me().await.cloned();

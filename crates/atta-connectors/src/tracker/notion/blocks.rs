@@ -1,13 +1,13 @@
-//! Blocks and rich text, to and from Markdown.
+//! Converts blocks and rich text to and from Markdown.
 
 use serde_json::{Value, json};
 
 use crate::json::Lenient;
 use crate::tracker::marker::is_key;
 
-/// Notion takes 2,000 UTF-16 units, and a character is at most two.
+/// Notion accepts 2,000 UTF-16 units in one piece, and a character has at most two.
 const PIECE: usize = 1000;
-/// A page is created whole, in one request, which takes 100 blocks. One is the marker's.
+/// A page is created in one request, which accepts 100 blocks. One of them is the marker.
 const MOST_BLOCKS: usize = 99;
 
 pub fn plain(rich_text: &Value) -> String {
@@ -30,7 +30,7 @@ pub fn pieces(text: &str) -> Vec<Value> {
     letters.chunks(PIECE).map(|piece| json!({ "text": { "content": String::from_iter(piece) } })).collect()
 }
 
-/// Notion can hide nothing, so the marker is a last line in grey.
+/// Notion has no hidden text, so the marker is a grey last line.
 pub fn marker(key: &str, before: &str) -> Value {
     json!({ "text": { "content": format!("{before}[atta:{key}]") }, "annotations": { "color": "gray" } })
 }
@@ -41,7 +41,7 @@ pub fn unmark(text: &str) -> (Option<&str>, &str) {
     key.map_or((None, text), |key| (Some(key), rest))
 }
 
-/// The key, if this block is a marker.
+/// Returns the key if this block is a marker.
 pub fn key(block: &Value) -> Option<String> {
     match unmark(&plain(&block["paragraph"]["rich_text"])) {
         (Some(key), "") => Some(key.into()),
@@ -53,13 +53,14 @@ pub fn is_item(block: &Value) -> bool {
     matches!(block["type"].text(), "bulleted_list_item" | "numbered_list_item" | "to_do" | "toggle" | "table_row")
 }
 
-/// The name of a file that Notion itself keeps. Its URL is signed anew at each read, and stays out of the text.
+/// Returns the name of a file that Notion stores. The file's URL has a new signature at each read, so it stays out of
+/// the text.
 pub fn file_name(block: &Value) -> Option<String> {
     let url = url::Url::parse(block[block["type"].text()]["file"]["url"].as_str()?).ok()?;
     Some(percent_encoding::percent_decode_str(url.path_segments()?.next_back()?).decode_utf8_lossy().into())
 }
 
-/// One block, without its children.
+/// Converts one block, without its children.
 pub fn to_markdown(block: &Value, first: bool) -> String {
     let (kind, content) = (block["type"].text(), &block[block["type"].text()]);
     let text = inline(&content["rich_text"]);
@@ -96,7 +97,7 @@ pub fn to_markdown(block: &Value, first: bool) -> String {
     }
 }
 
-/// Headings, items and code become blocks. Everything else stays as it was typed, and so reads back the same.
+/// Headings, list items and code become blocks. Everything else stays as it was typed, so it reads back unchanged.
 pub fn from_markdown(markdown: &str, key: &str) -> Vec<Value> {
     const STARTS: [(&str, &str); 7] = [
         ("# ", "heading_1"),

@@ -1,4 +1,4 @@
-//! A page's blocks, level by level, and the files among them.
+//! Reads a page's nested blocks, and the files among them.
 
 use serde_json::Value;
 
@@ -49,7 +49,8 @@ impl Api {
         Err(Error::Refused(format!("{} has more than {MOST_BLOCKS} blocks", ticket.url)))
     }
 
-    /// `url` is a block's, in the API. That names a place in Notion's storage, which gets no credential.
+    /// `url` is a block's address in the API. The block names a place in Notion's storage, which does not get the
+    /// credential.
     pub async fn file(&self, url: &str) -> Result<Vec<u8>> {
         let foreign = || Error::Refused("the file is not one that Notion itself keeps".into());
         let id = url.strip_prefix(&format!("{}/blocks/", self.root)).and_then(id_in).ok_or_else(foreign)?;

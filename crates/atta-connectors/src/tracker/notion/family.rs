@@ -1,4 +1,4 @@
-//! Which relation leads to the parent, judged by how the rows use it.
+//! Infers from the rows which relation holds a ticket's parent.
 
 use serde_json::Value;
 
@@ -9,15 +9,15 @@ use crate::json::Lenient;
 use crate::tracker::Shape;
 
 const PARENT: &[&str] = &["parent", "親"];
-/// Dependencies fan out as children do.
+/// Words in the names of dependency relations. In the data, those look like relations to children.
 const DEPENDENCY: &[&str] = &["block", "depend", "related", "duplicate", "ブロック", "依存", "関連", "重複"];
 
-/// What the newest rows that have a relation show of it.
+/// How the newest rows use a relation.
 struct Usage<'a> {
     property: &'a Property,
-    /// A row has several, so these are no parents.
+    /// Some row has several values, so the values are not parents.
     several: bool,
-    /// Several rows have the same one.
+    /// Several rows have the same value.
     shared: bool,
 }
 
@@ -25,13 +25,13 @@ fn sounds_like(property: &Property, words: &[&str]) -> bool {
     words.iter().any(|word| property.name().to_lowercase().contains(word))
 }
 
-/// The other side of a dual relation.
+/// Returns the other side of a two-way relation.
 pub fn partner<'a>(schema: &'a Schema, of: &Property) -> Option<&'a Property> {
     let name = &of.0["relation"]["dual_property"]["synced_property_name"];
     schema.relations.iter().find(|other| other.0["name"] == *name && other.name() != of.name())
 }
 
-/// The shape, and the property that holds the parent or would.
+/// Returns the shape, and the property that holds the parent or would hold it.
 pub async fn survey(api: &Api, schema: &Schema) -> Result<(Shape, Option<Property>)> {
     let mut used = Vec::new();
     for property in &schema.relations {
@@ -71,7 +71,7 @@ fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
     let sides =
         |test: fn(&Usage) -> bool| used.iter().filter(|usage| !usage.several && test(usage)).collect::<Vec<_>>();
     let dependency = used.iter().any(|usage| sounds_like(usage.property, DEPENDENCY));
-    // With one child to each parent, the two sides differ only in name.
+    // If each parent has one child, only the names tell the two sides apart.
     match (&sides(|usage| usage.shared)[..], &sides(|usage| sounds_like(usage.property, PARENT))[..]) {
         ([parent], _) | ([], [parent]) if !dependency => (Shape::Hierarchical, Some(parent.property.clone())),
         _ => (unclear(format!("the tickets do not show whether one of {names:?} leads to a parent")), None),

@@ -9,38 +9,47 @@ mod samples;
 mod schema;
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use atta_config::mistake;
+use atta_config::tracker::Properties;
+use atta_wire::Problem;
 use serde_json::{Value, json};
 
-pub use self::api::Api;
-use self::api::{ALL, id_in};
+use self::api::{Api, id_in};
 use self::schema::{Property, Schema};
+use super::common::{MOST_FOUND, no_ticket, project, require_filter, token};
 use super::marker::{self, LONGEST};
-use super::{Attachment, Filter, MOST_FOUND, NewTicket, Note, NotionProperties, Shape, Stage, States, Ticket};
-use super::{Tracker, no_ticket};
+use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
 use crate::forge::common::title;
-use crate::http::Method;
+use crate::http::{ALL, Method};
 use crate::json::Lenient;
-use crate::{Error, Result, cut};
+use crate::{Environment, Error, Pace, Result, cut};
 
-/// Each costs a request to look for a marker in it, so of those with another title only a few are read.
+/// Notion allows three requests a second on average.
+const PACE: Pace = Pace { every: Duration::from_millis(340), burst: 3, reads_too: true };
+/// How many recent pages with another title are searched for a marker. Each page costs a request.
 const RECENT: usize = 10;
 
 pub struct Notion {
     api: Api,
-    names: NotionProperties,
+    names: Properties,
     filter: Filter,
     states: States,
-    /// As of the last check or listing.
+    /// The schema from the last check or listing.
     schema: Mutex<Option<Arc<Schema>>>,
-    /// Once the rows have shown it.
+    /// The property that holds the parent, once the rows have shown which it is.
     parent: Mutex<Option<Property>>,
 }
 
 impl Notion {
-    pub fn new(api: Api, names: NotionProperties, filter: Filter, states: States) -> Self {
-        Self { api, names, filter, states, schema: Mutex::default(), parent: Mutex::default() }
+    pub fn from_config(settings: &Settings, environment: Environment) -> Result<Self, Problem> {
+        let Settings { api_url, url, properties: names, filter, states, .. } = settings.clone();
+        let (api_url, token) = (api_url.or(url).map(|url| url.0), token(settings, environment)?);
+        let throttle = (environment.throttle)(&token, if api_url.is_none() { PACE } else { Pace::default() });
+        let api = Api::new(api_url, token, project(settings)?, throttle).map_err(mistake)?;
+        Ok(Self { api, names, filter, states, schema: Mutex::default(), parent: Mutex::default() })
     }
 
     async fn fresh_schema(&self) -> Result<Arc<Schema>> {
@@ -83,7 +92,7 @@ impl Notion {
         self.api.with_body(self.read(schema, &[page]).await?.remove(0)).await
     }
 
-    /// The filter as conditions, and as the properties of a row that meets them.
+    /// Returns the filter as query conditions, and as the properties of a row that meets them.
     async fn terms(&self, schema: &Schema) -> Result<(Vec<Value>, Value)> {
         let mut wanted = Vec::new();
         for label in &self.filter.labels {
@@ -117,7 +126,7 @@ impl Notion {
         let Some(items) = family::partner(schema, &parent) else {
             return self.api.rows(&[parent.condition("contains", page.need("id")?)], false, ALL).await;
         };
-        // This side has the order in which people have put them.
+        // This side of the relation has the order that people gave to the children.
         let mut pages = Vec::new();
         for id in self.api.related(page, items.on(page)).await? {
             pages.push(self.page(schema, &id).await?);
@@ -132,9 +141,11 @@ impl Notion {
             None => self.api.rows(&[], true, 100).await?,
         };
         pages.retain(|page| page["created_by"]["id"] == *me);
-        let namesake = |page: &Value| blocks::plain(&schema.title.on(page)["title"]) == name;
-        for (_, page) in
-            pages.into_iter().enumerate().filter(|(place, page)| parent.is_some() || *place < RECENT || namesake(page))
+        let same_title = |page: &Value| blocks::plain(&schema.title.on(page)["title"]) == name;
+        for (_, page) in pages
+            .into_iter()
+            .enumerate()
+            .filter(|(place, page)| parent.is_some() || *place < RECENT || same_title(page))
         {
             if self
                 .api
@@ -179,7 +190,7 @@ impl Tracker for Notion {
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {
-        self.filter.require()?;
+        require_filter(&self.filter)?;
         let schema = self.fresh_schema().await?;
         schema.statuses.check_names()?;
         let mut open: Vec<_> =
@@ -220,7 +231,7 @@ impl Tracker for Notion {
         match read().await?.status {
             now if now == *target => Ok(()),
             now => Err(Error::Refused(format!(
-                "Notion took the move of {} to {target:?}, but it is at {now:?}",
+                "Notion accepted the move of {} to {target:?}, but it is at {now:?}",
                 before.url
             ))),
         }

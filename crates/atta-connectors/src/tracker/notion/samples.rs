@@ -1,14 +1,15 @@
-//! Replies that Notion really gave, read through the mapping.
+//! Reads replies that were recorded from Notion.
 
 use std::sync::Arc;
 
+use atta_config::tracker::Properties;
 use atta_testbed::{Answer, Inbox, have, shared};
 use serde_json::{Value, json};
 
 use super::schema::Schema;
 use super::{Api, blocks, family, id_in, note};
 use crate::json::Lenient;
-use crate::tracker::{NotionProperties, Stage, States};
+use crate::tracker::{Stage, States};
 use crate::{Error, LocalThrottle};
 
 fn sample(name: &str) -> Value {
@@ -21,7 +22,7 @@ fn recorded_objects_are_understood() {
         return;
     }
     let (mut source, rows) = (sample("data-source-schema"), sample("query-status-and-select"));
-    let read = |source: &Value| Schema::new(source, &NotionProperties::default(), &States::default()).unwrap();
+    let read = |source: &Value| Schema::new(source, &Properties::default(), &States::default()).unwrap();
     let schema = read(&source);
     let (assignee, labels) = (schema.assignee.clone().unwrap(), schema.labels.clone().unwrap());
     assert_eq!([schema.status.name(), assignee.name(), labels.name()], ["Status", "People", "Multi-Select"]);
@@ -35,7 +36,7 @@ fn recorded_objects_are_understood() {
     );
     assert_eq!(labels.term("multioption2").unwrap().1, json!([{ "name": "MultiOption2" }]));
 
-    // The rows are another data source's.
+    // The recorded rows come from another data source.
     source["properties"]["Status"]["id"] = rows["results"][0]["properties"]["Status"]["id"].clone();
     let tickets: Vec<_> = rows["results"].items().iter().map(|row| read(&source).ticket(row, None).unwrap()).collect();
     let seen: Vec<_> = tickets.iter().map(|ticket| (&*ticket.title, &*ticket.status, ticket.stage)).collect();

@@ -1,18 +1,20 @@
-//! Which properties mean what, and a row read through them.
+//! Finds the properties that hold a ticket's fields, and reads a row with them.
 
+use atta_config::tracker::Properties;
 use serde_json::{Value, json};
 
 use super::blocks::plain;
 use crate::json::Lenient;
-use crate::tracker::statuses::{Status, Statuses, fold};
-use crate::tracker::{NotionProperties, Stage, States, Ticket, same, unknown};
+use crate::tracker::common::{same, unknown};
+use crate::tracker::statuses::{Status, Statuses, normalize};
+use crate::tracker::{Stage, States, Ticket};
 use crate::{Error, Result};
 
 const STATUS: &[&str] = &["Status", "State", "ステータス", "状態"];
 const ASSIGNEE: &[&str] = &["Assignee", "Assign", "担当者", "担当"];
 const LABELS: &[&str] = &["Labels", "Tags", "ラベル", "タグ"];
 
-/// As the schema describes it.
+/// A property as the schema describes it.
 #[derive(Clone)]
 pub struct Property(pub Value);
 
@@ -25,7 +27,7 @@ impl Property {
         self.0["type"].text()
     }
 
-    /// By id, which survives renaming.
+    /// Returns the property's value on a page. It is found by id, which does not change when the property is renamed.
     pub fn on<'a>(&self, page: &'a Value) -> &'a Value {
         let mut values = page["properties"].as_object().into_iter().flat_map(|all| all.values());
         values.find(|value| value["id"] == self.0["id"]).unwrap_or(&Value::Null)
@@ -35,7 +37,7 @@ impl Property {
         json!({ "property": self.name(), self.kind(): { test: value.into() } })
     }
 
-    /// The condition that it has this value, and what to write to give it the value.
+    /// Returns the condition that the property has this value, and the JSON that sets the value.
     pub fn term(&self, text: &str) -> Result<(Value, Value)> {
         let unfit =
             || Error::Refused(format!("the {} property {:?} cannot be filtered by {text:?}", self.kind(), self.name()));
@@ -68,26 +70,26 @@ pub struct Schema {
     pub title: Property,
     pub status: Property,
     pub statuses: Statuses,
-    /// An error here matters only to a filter that needs the property.
+    /// An error here matters only if the filter needs the property.
     pub assignee: Result<Property>,
     pub labels: Result<Property>,
-    /// To this same data source.
+    /// The relations that point to this same data source.
     pub relations: Vec<Property>,
     pub parent: Option<Property>,
-    /// Without configured names, a row with no status is one to do.
+    /// If no to-do status is configured, a row without a status is one to do.
     pub empty_is_todo: bool,
     all: Vec<Property>,
 }
 
 impl Schema {
-    pub fn new(source: &Value, names: &NotionProperties, states: &States) -> Result<Self> {
+    pub fn new(source: &Value, names: &Properties, states: &States) -> Result<Self> {
         let all: Vec<_> =
             source["properties"].as_object().into_iter().flat_map(|all| all.values().cloned()).map(Property).collect();
         let mut relations = all.clone();
         relations.retain(|one| one.kind() == "relation" && one.0["relation"]["data_source_id"] == source["id"]);
         let status = choose(&all, "status", &names.status, &["status", "select"], STATUS)?;
         let settings = &status.0[status.kind()];
-        // The groups are always to do, in progress and complete, whatever they are called.
+        // The groups are always to do, in progress and complete, in this order, whatever their names are.
         let group =
             |id: &Value| settings["groups"].items().iter().position(|group| group["option_ids"].items().contains(id));
         let mut options: Vec<_> = settings["options"].items().iter().collect();
@@ -122,7 +124,7 @@ impl Schema {
         found.ok_or_else(|| unknown("property", name, self.all.iter().map(Property::name)))
     }
 
-    /// Without its body.
+    /// Converts a row. The body is left empty, because it needs more requests.
     pub fn ticket(&self, page: &Value, parent: Option<&Property>) -> Result<Ticket> {
         let status = self.status.on(page)[self.status.kind()]["name"].text();
         let stage = match status {
@@ -147,7 +149,7 @@ impl Schema {
     }
 }
 
-/// The configured one, else the one with a usual name, else the only one of the best type.
+/// Chooses the configured property, else the one with a usual name, else the only one of the best type.
 fn choose(all: &[Property], role: &str, name: &Option<String>, kinds: &[&str], usual: &[&str]) -> Result<Property> {
     let fit = || all.iter().filter(|one| kinds.contains(&one.kind()));
     if let Some(name) = name {
@@ -155,7 +157,7 @@ fn choose(all: &[Property], role: &str, name: &Option<String>, kinds: &[&str], u
         return found
             .ok_or_else(|| unknown(&format!("property for the {role} called"), name, fit().map(Property::name)));
     }
-    let by_name = fit().filter(|one| usual.iter().any(|name| fold(name) == fold(one.name()))).collect();
+    let by_name = fit().filter(|one| usual.iter().any(|name| normalize(name) == normalize(one.name()))).collect();
     let by_kind = fit().filter(|one| one.kind() == kinds[0]).collect();
     let only = [by_name, by_kind, fit().collect()].into_iter().find(|some: &Vec<_>| some.len() == 1);
     only.map(|some| some[0].clone()).ok_or_else(|| {

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use crate::error::Found;
 use crate::http::{Client, encode};
 use crate::json::{Lenient, lacks};
-use crate::tracker::{no_ticket, same, unknown};
+use crate::tracker::common::{no_ticket, same, unknown};
 use crate::{Error, Result, Throttle};
 
 const DEEPEST: usize = 20;
@@ -21,7 +21,7 @@ pub struct Api {
     pub path: String,
     me: OnceCell<Value>,
     project_id: OnceCell<u64>,
-    logins: Mutex<HashMap<u64, String>>,
+    logins: Mutex<HashMap<u64, Option<String>>>,
 }
 
 impl Api {
@@ -39,7 +39,7 @@ impl Api {
         })
     }
 
-    /// With a bad key, other reads of a public project succeed and show less.
+    /// Checks the key. With a bad key, other reads of a public project still succeed but show less.
     pub async fn sign_in(&self) -> Result<Value> {
         match self.http.get("/users/current.json").await {
             Err(Error::Forbidden(what)) => {
@@ -61,7 +61,8 @@ impl Api {
         self.project_id.get_or_try_init(|| async { self.project().await?.number("id") }).await.copied()
     }
 
-    /// Numbers run through the whole site. Ours are the project's, and their subtasks in other projects.
+    /// Issue numbers are shared by the whole site. This accepts only the project's issues, and their subtasks in other
+    /// projects.
     pub async fn issue(&self, number: u64, include: &str) -> Result<Value> {
         let read = async |number| {
             Ok(self.http.get(&format!("/issues/{number}.json?include={include}")).await?["issue"].take())
@@ -78,7 +79,7 @@ impl Api {
         Err(no_ticket(&number.to_string()))
     }
 
-    /// `path` has a query.
+    /// `path` must contain a query string.
     pub async fn pages(&self, path: &str, field: &str) -> Result<Vec<Value>> {
         let mut all = Vec::new();
         loop {
@@ -93,16 +94,23 @@ impl Api {
         }
     }
 
-    /// Anyone can take another's display name, so people go by login. One that is hidden, or a group, has its id.
-    pub async fn login(&self, user: &Value) -> Result<String> {
-        let Some(id) = user["id"].as_u64() else { return Ok(String::new()) };
+    /// Returns `None` for a group, and for a user whose login atta's account may not see.
+    pub async fn visible_login(&self, user: &Value) -> Result<Option<String>> {
+        let Some(id) = user["id"].as_u64() else { return Ok(None) };
         if let Some(login) = self.logins.lock().unwrap().get(&id) {
             return Ok(login.clone());
         }
         let account = self.http.get(&format!("/users/{id}.json")).await.granted()?.unwrap_or_default();
-        let login = account["user"]["login"].some().unwrap_or_else(|| format!("{} (#{id})", user["name"].text()));
+        let login = account["user"]["login"].some();
         self.logins.lock().unwrap().insert(id, login.clone());
         Ok(login)
+    }
+
+    /// Identifies a user by login, because anyone can take another's display name. Without a visible login, the
+    /// display name is followed by the id.
+    pub async fn login(&self, user: &Value) -> Result<String> {
+        let Some(id) = user["id"].as_u64() else { return Ok(String::new()) };
+        Ok(self.visible_login(user).await?.unwrap_or_else(|| format!("{} (#{id})", user["name"].text())))
     }
 
     async fn members(&self) -> Result<Vec<Value>> {
@@ -110,7 +118,13 @@ impl Api {
     }
 
     async fn member<'a>(&self, members: &'a [Value], login: &str) -> Result<Option<&'a Value>> {
-        let known = self.logins.lock().unwrap().iter().find(|(_, known)| same(known, login)).map(|(id, _)| *id);
+        let known = self
+            .logins
+            .lock()
+            .unwrap()
+            .iter()
+            .find(|(_, known)| known.as_ref().is_some_and(|known| same(known, login)))
+            .map(|(id, _)| *id);
         for member in members.iter().filter(|member| known.is_none_or(|id| member["user"]["id"] == id)) {
             if member["user"].is_object() && same(&self.login(&member["user"]).await?, login) {
                 return Ok(Some(member));
@@ -119,7 +133,7 @@ impl Api {
         Ok(None)
     }
 
-    /// The id of "me", a login, or the display name of a member or a group.
+    /// Returns the id for "me", a login, or the display name of a member or a group.
     pub async fn assignee(&self, name: &str) -> Result<u64> {
         if same(name, "me") {
             return self.me().await?.number("id");

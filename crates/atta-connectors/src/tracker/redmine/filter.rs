@@ -1,22 +1,15 @@
-//! The filter as Redmine's list parameters, and as the fields of a new issue.
+//! Converts the filter to Redmine's list parameters, and to the fields of a new issue.
 
 use serde_json::{Value, json};
 
 use super::Redmine;
 use crate::http::encode;
 use crate::json::Lenient;
-use crate::tracker::{Filter, same, unknown};
+use crate::tracker::common::{same, unknown};
 use crate::{Error, Result};
 
-pub fn validate(filter: &Filter) -> Result<()> {
-    if filter.fields.contains_key("query_id") && filter.fields.len() > 1 {
-        return Err(Error::Refused("Redmine ignores the filter's other fields beside query_id".into()));
-    }
-    Ok(())
-}
-
 impl Redmine {
-    /// The filter's labels and assignee, each as the name of an issue's field and an id.
+    /// Returns the filter's labels and assignee, each as the name of an issue's field and an id.
     async fn terms(&self) -> Result<Vec<(&'static str, u64)>> {
         let project = if self.filter.labels.is_empty() { Value::Null } else { self.api.project().await? };
         let lists = [("category", "issue_categories"), ("tracker", "trackers")];
@@ -34,7 +27,8 @@ impl Redmine {
         Ok(terms)
     }
 
-    /// Redmine ignores a parameter that it does not know. One that it knows cannot be both set and unset on all.
+    /// Redmine ignores an unknown parameter. Such a parameter shows itself by matching all issues both as "set" and as
+    /// "not set".
     async fn check_fields(&self) -> Result<()> {
         for name in self
             .filter
@@ -59,7 +53,7 @@ impl Redmine {
         self.api.http.get(&format!("{}/issues.json?status_id=*&limit=1", self.api.path)).await?.number("total_count")
     }
 
-    /// Those that are to do or in progress, oldest first.
+    /// Lists the matching issues that are to do or in progress, oldest first.
     pub(super) async fn matching(&self) -> Result<Vec<Value>> {
         self.api.sign_in().await?;
         self.check_fields().await?;
@@ -77,7 +71,7 @@ impl Redmine {
             .api
             .pages(&format!("{}/issues.json?{query}sort=id&include=attachments", self.api.path), "issues")
             .await?;
-        // A saved query overrides the parameters, and subprojects come along unasked.
+        // A saved query overrides the other parameters, and Redmine also lists the issues of subprojects.
         issues.retain(|issue| {
             issue["project"]["id"] == project
                 && statuses.stage(issue["status"]["name"].text()).is_listed()
@@ -88,7 +82,8 @@ impl Redmine {
         Ok(issues)
     }
 
-    /// A saved query and a comparison name no value, and are left out.
+    /// Sets the fields that the filter asks for. A saved query and a comparison give no single value, so they are left
+    /// out.
     pub(super) async fn fill(&self, issue: &mut Value) -> Result<()> {
         for (name, value) in
             self.filter.fields.iter().filter(|(_, value)| !value.starts_with(['!', '*', '<', '>', '~']))
@@ -110,7 +105,7 @@ impl Redmine {
     }
 }
 
-/// A parameter whose value Redmine objects to is one that it knows.
+/// If Redmine rejects a parameter's value, it knows the parameter.
 fn unless_refused(error: Error) -> Result<Value> {
     if matches!(error, Error::Refused(_)) { Ok(Value::Null) } else { Err(error) }
 }

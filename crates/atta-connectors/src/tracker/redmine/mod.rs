@@ -1,4 +1,4 @@
-//! Redmine, which answers a write with success also when it has skipped parts of it.
+//! Redmine. It reports success for a write even if it skipped parts of it, so each write is read back.
 
 mod api;
 mod filter;
@@ -8,29 +8,32 @@ mod textile;
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-
+use atta_config::mistake;
+use atta_config::tracker::Markup;
+use atta_wire::Problem;
 use serde_json::{Value, json};
 use url::Url;
 
-pub use self::api::Api;
+use self::api::Api;
+use super::common::{MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, token};
 use super::marker::{self, LONGEST};
 use super::statuses::{Status, Statuses};
-use super::{Attachment, Filter, MOST_FOUND, NewTicket, Note, Shape, Stage, States, Ticket, Tracker};
-use super::{number, numbered, removable};
+use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
 use crate::error::Found;
 use crate::forge::common::title;
 use crate::http::{Method, Request, encode};
 use crate::json::Lenient;
-use crate::{Error, Result, cut};
+use crate::{Environment, Error, Pace, Result, cut};
 
 pub struct Redmine {
     api: Api,
+    /// The site's markup is Textile. The API does not say so, which is why it is configured.
     textile: bool,
     filter: Filter,
     states: States,
 }
 
-/// The empty line keeps the marker out of the first block.
+/// The empty line keeps the marker out of the first paragraph.
 fn mark(key: &str, text: &str) -> String {
     marker::mark(key, &format!("\n{text}"))
 }
@@ -45,9 +48,16 @@ fn unmark(text: &Value, ours: bool) -> (Option<String>, String) {
 }
 
 impl Redmine {
-    pub fn new(api: Api, textile: bool, filter: Filter, states: States) -> Result<Self> {
-        filter::validate(&filter)?;
-        Ok(Self { api, textile, filter, states })
+    pub fn from_config(settings: &Settings, environment: Environment) -> Result<Self, Problem> {
+        let Settings { filter, states, .. } = settings.clone();
+        if filter.fields.contains_key("query_id") && filter.fields.len() > 1 {
+            return Err(mistake("with `query_id` in the filter, Redmine ignores the other fields, so remove them"));
+        }
+        let url = settings.url.as_ref().ok_or_else(|| missing_key("url"))?;
+        let (project, key) = (project(settings)?, token(settings, environment)?);
+        let throttle = (environment.throttle)(&key, Pace::default());
+        let api = Api::new(&url.0, project, key, throttle).map_err(mistake)?;
+        Ok(Self { api, textile: settings.markup == Some(Markup::Textile), filter, states })
     }
 
     async fn statuses(&self) -> Result<Statuses> {
@@ -63,7 +73,7 @@ impl Redmine {
 
     async fn read(&self, issues: &[Value]) -> Result<Vec<Ticket>> {
         let (statuses, root, mut tickets) = (self.statuses().await?, &self.api.root, Vec::new());
-        // Not `content_url`, which behind a proxy names a host that must not get the key.
+        // `content_url` is not used: behind a proxy it names a host that must not get the key.
         let attachment = |file: &Value| Attachment {
             name: file["filename"].text().into(),
             url: format!("{root}/attachments/download/{}/{}", file["id"], encode(file["filename"].text())),
@@ -89,7 +99,7 @@ impl Redmine {
         Ok(tickets)
     }
 
-    /// In any project, since subtasks may be in another.
+    /// Searches all projects, because a subtask may be in another one.
     async fn subtasks(&self, parents: &[u64]) -> Result<Vec<Value>> {
         let ids = parents.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
         let path = format!("/issues.json?parent_id={ids}&status_id=*&sort=id&include=attachments");
@@ -136,7 +146,7 @@ impl Tracker for Redmine {
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {
-        self.filter.require()?;
+        require_filter(&self.filter)?;
         self.read(&self.matching().await?).await
     }
 
@@ -212,8 +222,7 @@ impl Tracker for Redmine {
         let (issue, mut names) = (self.api.issue(numbered(id)?, "journals,watchers").await?, Vec::new());
         let commenters = issue["journals"].items().iter().map(|journal| &journal["user"]);
         for user in commenters.chain(issue["watchers"].items()).chain([&issue["author"], &issue["assigned_to"]]) {
-            let login = self.api.login(user).await?;
-            names.extend(user["name"].some().into_iter().chain(Some(login).filter(|login| !login.contains("(#"))));
+            names.extend(user["name"].some().into_iter().chain(self.api.visible_login(user).await?));
         }
         Ok(names)
     }
@@ -223,7 +232,7 @@ impl Tracker for Redmine {
         if !removable(&self.notes(id).await?, note, &me)? {
             return Ok(true);
         }
-        // This takes Redmine 5 and the permission to edit one's own notes. Older ones refuse in HTML.
+        // This needs Redmine 5 and the permission to edit one's own notes. Older versions refuse with an HTML page.
         let blank = Request::json(
             Method::PUT,
             &format!("/journals/{}.json", encode(note)),
@@ -256,7 +265,7 @@ impl Tracker for Redmine {
         };
         if parent.is_some() && issue["parent"]["id"].as_u64() != parent {
             return Err(Error::Forbidden(format!(
-                "#{} was filed, but not as a subtask, which takes \"Manage subtasks\"",
+                "#{} was filed, but not as a subtask, which needs the permission \"Manage subtasks\"",
                 issue["id"]
             )));
         }

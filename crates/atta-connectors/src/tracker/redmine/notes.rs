@@ -22,7 +22,7 @@ impl Redmine {
         Ok(json!({ "token": self.api.http.send(&request).await?.json()?["upload"].need("token")?, "filename": name }))
     }
 
-    /// Those that hold our note under `key`, or our file of this name.
+    /// Returns atta's journal entries that contain the note under `key`, or a file of this name.
     pub(super) async fn own_journals(&self, number: u64, key: &str, file: Option<&str>) -> Result<Vec<Value>> {
         let (me, issue) = (self.api.me().await?, self.api.issue(number, "journals").await?);
         let holds = |one: &&Value| {
@@ -60,7 +60,7 @@ impl Redmine {
         }
         let journals = self.own_journals(number, key, alone.map(|(name, _)| name)).await?;
         if !journals.iter().any(|one| file.is_none() || attaches(one).next().is_some()) {
-            return Err(Error::Refused(format!("Redmine took the note on #{number}, but dropped it or its file")));
+            return Err(Error::Refused(format!("Redmine accepted the note on #{number}, but dropped it or its file")));
         }
         Ok(())
     }

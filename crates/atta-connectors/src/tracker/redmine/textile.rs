@@ -1,4 +1,4 @@
-//! Markdown as Textile.
+//! Converts Markdown to Textile.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
@@ -47,7 +47,7 @@ pub fn from_markdown(markdown: &str) -> String {
                 let text = out.split_off(start).replace('"', "'");
                 out += &if text.is_empty() || text == *url { url.to_string() } else { format!("\"{text}\":{url}") };
             }
-            // Textile's own signs work only between spaces, which Japanese does not have.
+            // Textile's `@` works only between spaces, and Japanese has no spaces.
             Event::Code(code)
                 if code.contains(['@', '|']) || out.ends_with(char::is_alphanumeric) || !markdown.is_ascii() =>
             {

@@ -42,5 +42,8 @@ fn a_bad_report_names_its_line() {
     );
     assert_eq!(refusal("<coverage>\n<packages>"), "line 2: the XML is cut short");
     assert!(refusal("<coverage><project/></coverage>").contains("not Cobertura"));
-    assert!(refusal(&"<a>".repeat(100_000)).contains("deep"));
+    assert!(refusal("<!DOCTYPE a [<!ENTITY b 'c'>]><a/>").contains("entities"));
+    // A parser that recursed would overflow the stack here.
+    assert!(refusal(&"<a>".repeat(100_000)).contains("cut short"));
+    assert!(refusal(&["<a>", "</a>"].map(|tag| tag.repeat(100_000)).concat()).contains("not Cobertura"));
 }

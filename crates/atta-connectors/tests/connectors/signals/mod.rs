@@ -24,7 +24,7 @@ fn read_at(bytes: &[u8], now: &str) -> Result<(Format, Vec<Deposit>), String> {
     read(bytes, None, &Context { now: time(now), strengths: &Strengths::default(), worker: None })
 }
 
-/// Also checks that neither the day of reading nor the way the file is saved matters.
+/// Also checks that the result depends neither on the day of reading nor on the file's encoding.
 fn deposits(text: &str, format: Format) -> Vec<Deposit> {
     let (recognised, deposits) = read_at(text.as_bytes(), NOW).unwrap();
     assert_eq!(recognised, format);

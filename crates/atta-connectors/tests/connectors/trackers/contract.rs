@@ -1,11 +1,10 @@
 //! What every tracker must do.
 
 use atta_connectors::Error;
-use atta_connectors::forge::Credential;
-use atta_connectors::tracker::{Attachment, Filter, NewTicket, Shape, Source, Stage, States, Tracker, mark};
+use atta_connectors::tracker::{Attachment, Filter, NewTicket, Shape, Stage, States, Tracker, mark};
 use atta_testbed::Desk;
 
-use super::{ids, labelled, new_ticket, refused, tracker, tracker_with};
+use super::{Source, ids, labelled, new_ticket, refused, tracker, tracker_with};
 
 pub async fn check(desk: &dyn Desk, source: Source) {
     let tracker = &*tracker(&source);
@@ -24,15 +23,19 @@ async fn access(desk: &dyn Desk, tracker: &dyn Tracker, source: &Source) {
     for (author, may) in [(desk.account("owner"), true), (desk.account("stranger"), local), (String::new(), local)] {
         assert_eq!(tracker.may_order(&author).await, Ok(may), "{author}");
     }
-    let mut wrong = source.clone();
-    match &mut wrong {
-        Source::Forge(settings) => settings.credential = Credential::Token("wrong".into()),
-        Source::Redmine { key: token, .. } | Source::Notion { token, .. } => *token = "wrong".into(),
-        Source::Files { .. } => return,
+    if local {
+        return;
     }
-    assert!(!format!("{wrong:?}").contains("wrong"));
-    assert!(matches!(super::tracker(&wrong).check().await, Err(Error::Credential(_))));
-    refused(tracker_with(source, Filter::default(), States::default()).list().await, "filter");
+    let wrong = Source { token: "wrong".into(), ..source.clone() };
+    assert!(matches!(super::tracker(&wrong).check().await, Err(Error::Credential(why)) if !why.contains("wrong")));
+    let unfiltered = tracker_with(source, Filter::default(), States::default());
+    if source.config.starts_with("forge") {
+        assert_eq!(unfiltered.list().await, Ok(Vec::new()), "a forge has a default label");
+    } else {
+        refused(unfiltered.list().await, "filter");
+    }
+    let blank = Filter { labels: vec![" ".into()], ..Filter::default() };
+    refused(tracker_with(source, blank, States::default()).list().await, "filter");
     let misspelt = States { todo: vec!["Nwe".into()], ..States::default() };
     refused(tracker_with(source, labelled(), misspelt).check().await, "\"Nwe\", only [");
 }

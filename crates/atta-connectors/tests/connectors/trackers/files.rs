@@ -2,13 +2,17 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use atta_connectors::Error;
-use atta_connectors::tracker::{Filter, Shape, Source, Stage, States, Ticket};
+use atta_connectors::tracker::{Filter, Shape, Stage, States, Ticket};
 use atta_testbed::Folder;
 
-use super::{by_field, contract, ids, refused, tracker, tracker_with};
+use super::{Source, by_field, contract, ids, refused, tracker, tracker_with};
 
 fn source(folder: &Folder) -> Source {
-    Source::Files { dir: folder.path().into() }
+    in_folder(folder.path())
+}
+
+fn in_folder(dir: &std::path::Path) -> Source {
+    Source { config: format!("tracker = {{ kind = 'files', project = '{}' }}", dir.display()), token: String::new() }
 }
 
 #[tokio::test]
@@ -86,7 +90,7 @@ async fn no_id_or_name_leads_out_of_the_folder() {
     for (target, name) in [(&*outside, "link.md"), (&*outside, "a.notes.md"), (outer.path(), "up")] {
         symlink(target, dir.join(name)).unwrap();
     }
-    let tracker = tracker(&Source::Files { dir: dir.clone() });
+    let tracker = tracker(&in_folder(&dir));
     for id in ["../outside", "link", "up/outside", outside.with_extension("").to_str().unwrap()] {
         assert!(matches!(tracker.set_stage(id, Stage::Merged).await, Err(Error::NotFound(_))), "{id}");
     }

@@ -1,10 +1,9 @@
-use atta_connectors::forge::Credential;
-use atta_connectors::tracker::{Source, Stage, States};
+use atta_connectors::tracker::{Stage, States};
 use atta_testbed::{Desk, Fault, Gitea, Hosting, LABEL, StandIn};
 use futures_util::future::try_join_all;
 
-use super::{contract, ids, labelled, new_ticket, on_forge, refused, tracker, tracker_with};
-use crate::{forge, open, settings};
+use super::{Source, contract, ids, labelled, new_ticket, on_forge, refused, tracker, tracker_with};
+use crate::{forge, open};
 
 #[tokio::test]
 async fn gitea_keeps_the_contract() {
@@ -63,13 +62,12 @@ async fn a_strangers_task_list_adopts_nothing_and_an_ignored_move_is_refused() {
     let id = host.file_ticket("owner", "Ours", "", true, None);
     host.file_ticket("stranger", "Theirs", &format!("- [ ] #{id}"), false, None);
     assert_eq!(tracker(&on_forge(&host)).list().await.unwrap()[0].parent, None);
-    let credential = Credential::Token(host.token("stranger"));
-    let reader = tracker(&Source::Forge(settings(&host, credential)));
+    let reader = tracker(&Source { token: host.token("stranger"), ..on_forge(&host) });
     refused(reader.set_stage(&id, Stage::InProgress).await, "did not make it");
 }
 
 #[tokio::test]
-async fn couriers_that_write_at_once_leave_one_issue_and_one_pull_request_open() {
+async fn workers_that_write_at_once_leave_one_issue_and_one_pull_request_open() {
     let Some(gitea) = Gitea::start() else { return };
     let (tracker, forge) = (tracker(&on_forge(&gitea)), forge(&gitea));
     let (ticket, pull) = (new_ticket("same", None), crate::new_pull("work", true));

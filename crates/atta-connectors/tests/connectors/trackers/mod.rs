@@ -1,3 +1,4 @@
+mod configuration;
 pub mod contract;
 mod files;
 mod forges;
@@ -7,27 +8,34 @@ mod redmine;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use atta_connectors::forge::Credential;
-use atta_connectors::tracker::{
-    Filter, NewTicket, NotionProperties, Settings, Source, States, Ticket, Tracker, connect,
-};
-use atta_connectors::{Error, Result};
-use atta_testbed::{Hosting, LABEL, Notion};
+use atta_config::Config;
+use atta_connectors::tracker::{Filter, NewTicket, States, Ticket, Tracker, connect};
+use atta_connectors::{Environment, Error, Result};
+use atta_testbed::{Hosting, LABEL, Notion, REPO};
+use atta_wire::Problem;
 
-use crate::{settings, throttle};
+use crate::throttle;
+
+/// An atta.toml, and the value of every secret that it names.
+#[derive(Clone)]
+pub struct Source {
+    config: String,
+    token: String,
+}
 
 pub fn on_forge(host: &dyn Hosting) -> Source {
-    Source::Forge(settings(host, Credential::Token(host.token("atta"))))
+    let config = format!("forge = {{ kind = '{}', url = '{}', repo = '{REPO}' }}", host.kind(), host.url());
+    Source { config, token: host.token("atta") }
 }
 
 pub fn on_notion(notion: &Notion, parent: Option<&str>) -> Source {
-    let properties = NotionProperties { parent: parent.map(Into::into), ..NotionProperties::default() };
-    Source::Notion {
-        api_url: Some(notion.api_url()),
-        token: Notion::TOKEN.into(),
-        database: Notion::DATABASE.into(),
-        properties,
-    }
+    let parent = parent.map(|name| format!("properties.parent = '{name}'")).unwrap_or_default();
+    let config = format!(
+        "[tracker]\nkind = 'notion'\napi_url = '{}'\nproject = '{}'\n{parent}",
+        notion.api_url(),
+        Notion::DATABASE
+    );
+    Source { config, token: Notion::TOKEN.into() }
 }
 
 fn labelled() -> Filter {
@@ -39,10 +47,14 @@ fn by_field(name: &str, value: &str) -> Filter {
 }
 
 fn tracker_with(source: &Source, filter: Filter, states: States) -> Arc<dyn Tracker> {
-    connect(Settings { source: source.clone(), filter, states }, throttle()).unwrap()
+    let mut config = Config::from_text(&source.config).unwrap();
+    (config.tracker.filter, config.tracker.states) = (filter, states);
+    let secret = |_: &str, _: &str| Ok::<_, Problem>(source.token.clone());
+    let environment = Environment { root: ".".as_ref(), secret: &secret, throttle: &|_, _| throttle() };
+    connect(&config.tracker, config.forge.as_ref(), environment).unwrap()
 }
 
-fn tracker(source: &Source) -> Arc<dyn Tracker> {
+pub fn tracker(source: &Source) -> Arc<dyn Tracker> {
     tracker_with(source, labelled(), States::default())
 }
 

@@ -1,5 +1,5 @@
 use atta_connectors::Error;
-use atta_connectors::tracker::{NewTicket, Shape, Source, Stage, States};
+use atta_connectors::tracker::{NewTicket, Shape, Stage, States};
 use atta_testbed::{Desk, Fault, Notion};
 
 use super::{by_field, contract, ids, new_ticket, on_notion, refused, tracker, tracker_with};
@@ -47,7 +47,7 @@ async fn the_shape_is_unclear_where_the_rows_do_not_settle_it() {
 }
 
 #[tokio::test]
-async fn a_body_has_its_nested_blocks_and_no_fleeting_address() {
+async fn a_body_has_its_nested_blocks_and_no_expiring_url() {
     let notion = Notion::start();
     let (tracker, id) = (tracker(&on_notion(&notion, None)), notion.file_ticket("owner", "A", "Intro", true, None));
     notion.add_block(&id, "heading_2", "受け入れ条件");
@@ -71,12 +71,11 @@ async fn a_body_has_its_nested_blocks_and_no_fleeting_address() {
 }
 
 #[tokio::test]
-async fn a_data_source_is_filtered_by_its_properties_and_says_when_to_come_back() {
+async fn a_data_source_is_filtered_by_its_properties_and_reports_rate_limits() {
     let notion = Notion::start();
     let mut source = on_notion(&notion, None);
-    if let Source::Notion { database, .. } = &mut source {
-        *database = format!("https://www.notion.so/team/{}?v=1", Notion::DATA_SOURCE.replace('-', ""));
-    }
+    let url = format!("https://www.notion.so/team/{}?v=1", Notion::DATA_SOURCE.replace('-', ""));
+    source.config = source.config.replace(Notion::DATABASE, &url);
     notion.file_ticket("owner", "No priority", "", true, None);
     let filtered = |name, value| tracker_with(&source, by_field(name, value), States::default());
     let urgent = filtered("priority", "high").create(&new_ticket("a", None)).await.unwrap();

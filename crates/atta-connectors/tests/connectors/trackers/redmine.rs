@@ -1,24 +1,23 @@
 use atta_connectors::Error;
-use atta_connectors::tracker::{Shape, Source, Stage, States};
+use atta_connectors::tracker::{Shape, Stage, States};
 use atta_testbed::{Desk, Redmine};
 use serde_json::json;
 
-use super::{by_field, contract, ids, new_ticket, refused, tracker, tracker_with};
+use super::{Source, by_field, contract, ids, new_ticket, refused, tracker, tracker_with};
 
-/// One test, because Redmine takes seconds to start.
+/// This is a single test, because Redmine takes seconds to start.
 #[tokio::test]
-async fn redmine_keeps_the_contract_and_its_silences_are_noticed() {
+async fn redmine_keeps_the_contract_and_writes_that_it_ignores_are_noticed() {
     let Some(redmine) = Redmine::start() else { return };
-    let source = Source::Redmine {
-        url: redmine.url(),
-        project: Redmine::PROJECT.into(),
-        key: redmine.key("atta"),
-        textile: true,
+    let keys = format!("url = '{}'\nproject = '{}'", redmine.url(), Redmine::PROJECT);
+    let source = Source {
+        config: format!("[tracker]\nkind = 'redmine'\nmarkup = 'textile'\n{keys}"),
+        token: redmine.key("atta"),
     };
     contract::check(&redmine, source.clone()).await;
     let tracker = tracker(&source);
 
-    // One more than the largest page.
+    // The parent gets one child more than the largest page holds.
     let parent = redmine.file_ticket("owner", "Parent", "", true, None);
     let children: Vec<_> = (0..101).map(|_| redmine.file_ticket("owner", "Child", "", false, Some(&parent))).collect();
     assert_eq!(ids(tracker.children(&parent).await), children);

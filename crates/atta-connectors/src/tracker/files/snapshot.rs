@@ -1,4 +1,4 @@
-//! The files as tickets. Everything here blocks.
+//! Reads and writes the files as tickets. Every function here blocks.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,19 +7,26 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::document::{Document, quoted};
 use super::folder::{self, ATTACHMENTS, beside, without_suffix};
-use super::{ME, SOMEONE, Setup};
+use super::notes::{ME, SOMEONE};
 use crate::Result;
 use crate::forge::common::title;
-use crate::tracker::statuses::fold;
-use crate::tracker::{Attachment, NewTicket, Stage, Ticket, mark, no_ticket, same};
+use crate::tracker::common::{no_ticket, same};
+use crate::tracker::statuses::{Statuses, normalize};
+use crate::tracker::{Attachment, Filter, NewTicket, Stage, Ticket, mark};
 
-/// The folder as it is at one moment.
-pub struct Shelf<'a> {
+pub struct Setup {
+    pub root: PathBuf,
+    pub filter: Filter,
+    pub statuses: Statuses,
+}
+
+/// The tickets that the folder had at one moment.
+pub struct Snapshot<'a> {
     pub setup: &'a Setup,
     paths: BTreeMap<String, PathBuf>,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> Snapshot<'a> {
     pub fn open(setup: &'a Setup) -> Result<Self> {
         Ok(Self { setup, paths: folder::walk(&setup.root)? })
     }
@@ -36,8 +43,12 @@ impl<'a> Shelf<'a> {
         }
         let ((_, title, body), statuses) = (document.content(), &self.setup.statuses);
         let status = document.value("status").unwrap_or(&statuses.target(Stage::Todo)?.name);
-        let status =
-            statuses.all.iter().map(|known| &*known.name).find(|known| fold(known) == fold(status)).unwrap_or(status);
+        let status = statuses
+            .all
+            .iter()
+            .map(|known| &*known.name)
+            .find(|known| normalize(known) == normalize(status))
+            .unwrap_or(status);
         let (folder, name) = id.rsplit_once('/').unwrap_or(("", id));
         let parent = match document.value("parent") {
             Some(named) => self.resolve(folder, named),
@@ -74,7 +85,7 @@ impl<'a> Shelf<'a> {
         exact.or_else(|| self.paths.keys().find(|known| !id.is_empty() && same(known, id)))
     }
 
-    /// An id, or a path from the child's folder.
+    /// Finds a parent by its id, or by its path from the child's folder.
     fn resolve(&self, folder: &str, named: &str) -> Option<&String> {
         let named: String = named.trim_matches(['[', ']', '#']).replace('\\', "/").nfc().collect();
         let named = without_suffix(&named, ".md").unwrap_or(&named);
@@ -85,7 +96,7 @@ impl<'a> Shelf<'a> {
         self.find(named).or_else(|| self.find(&parts.join("/")))
     }
 
-    /// The front matter that the filter asks for.
+    /// The keys and values of front matter that the filter asks for.
     fn terms(&self) -> impl Iterator<Item = (&str, &str)> {
         let filter = &self.setup.filter;
         let assignee = filter.assignee.iter().map(|name| ("assignee", if same(name, "me") { ME } else { name }));
@@ -97,7 +108,8 @@ impl<'a> Shelf<'a> {
         self.terms().all(|(key, wanted)| document.values(key).iter().any(|value| same(value, wanted)))
     }
 
-    /// Gives the id. Its number puts it after the numbered files beside it.
+    /// Writes a new ticket and returns its id. The id starts with a number that sorts after the numbered files beside
+    /// it.
     pub fn file(&self, new: &NewTicket) -> Result<String> {
         let (folder, prefix) = match &new.parent {
             Some(parent) => (beside(self.path(parent)?, "")?, format!("{parent}/")),

@@ -1,0 +1,54 @@
+//! What atta needs from a forge.
+
+use async_trait::async_trait;
+
+use super::model::{CiCheck, Comment, GitAccess, NewPull, Pull, Repository, Review, Thread, Topic};
+use crate::Result;
+
+/// One repository on a forge. A body that exceeds the forge's limit is cut off at its end.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// Returns atta's login. A GitHub App's login is `slug[bot]`.
+    async fn me(&self) -> Result<String>;
+    async fn repository(&self) -> Result<Repository>;
+    /// Set `refresh` after the forge has rejected git's credential. A GitHub App then gets a new token.
+    async fn git_access(&self, refresh: bool) -> Result<GitAccess>;
+    /// Returns false for an unknown user, and `Forbidden` if the forge does not let atta find out.
+    async fn may_write(&self, login: &str) -> Result<bool>;
+
+    /// Lists the open pull requests, also those from forks. This is the cheap poll, so `mergeable` is often unknown.
+    async fn open_pulls(&self) -> Result<Vec<Pull>>;
+    /// Lists up to `most` pull requests in any state, the most recently active first.
+    async fn recent_pulls(&self, most: usize) -> Result<Vec<Pull>>;
+    /// Finds the pull request from a branch of this repository. It prefers an open one, and otherwise takes the newest.
+    async fn find_pull(&self, branch: &str) -> Result<Option<Pull>>;
+    async fn pull(&self, number: u64) -> Result<Pull>;
+    /// If the branch has an open pull request, returns that one. If the account's plan has no drafts, opens a normal
+    /// one.
+    async fn open_pull(&self, new: &NewPull) -> Result<Pull>;
+    async fn edit_pull(&self, number: u64, title: &str, body: &str, draft: bool) -> Result<()>;
+
+    /// Lists comments oldest first, without system notes and line comments.
+    async fn comments(&self, on: Topic) -> Result<Vec<Comment>>;
+    async fn comment(&self, on: Topic, body: &str) -> Result<Comment>;
+    async fn edit_comment(&self, on: Topic, id: &str, body: &str) -> Result<()>;
+    /// Deleting a comment that no longer exists is not an error.
+    async fn delete_comment(&self, on: Topic, id: &str) -> Result<()>;
+
+    /// Lists the reviews that are submitted and not dismissed, oldest first. A reply to a thread may appear as a review
+    /// with no body.
+    async fn reviews(&self, number: u64) -> Result<Vec<Review>>;
+    async fn threads(&self, number: u64) -> Result<Vec<Thread>>;
+    async fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()>;
+    /// Returns false if the server cannot resolve threads.
+    async fn resolve(&self, number: u64, thread: &Thread) -> Result<bool>;
+
+    /// Returns the latest result of each job. Jobs of the same name in two workflows both appear, with the workflow
+    /// after the name. An empty list is not a pass, because CI may not have started.
+    async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>>;
+    /// Returns the end of the job's log if the forge has one, and otherwise the summary.
+    async fn ci_log(&self, check: &CiCheck) -> Result<String>;
+    /// Returns false if the forge cannot rerun the job, or does not allow atta to.
+    async fn rerun(&self, check: &CiCheck) -> Result<bool>;
+    async fn branch_head(&self, branch: &str) -> Result<Option<String>>;
+}

@@ -1,0 +1,30 @@
+//! A service that atta polls for signals.
+
+use async_trait::async_trait;
+use atta_field::Deposit;
+use jiff::Timestamp;
+
+use super::strengths::Strengths;
+use crate::Result;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    pub now: Timestamp,
+    pub strengths: &'a Strengths,
+    /// If set, this replaces the source's default name in the deposits.
+    pub worker: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Observed {
+    pub deposits: Vec<Deposit>,
+    /// Each note says what is missing from the deposits, and why.
+    pub notes: Vec<String>,
+}
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// Returns all deposits in the source's time window, also those that it returned before. So a failed pass loses
+    /// nothing.
+    async fn observe(&self, context: &Context<'_>) -> Result<Observed>;
+}

@@ -1,0 +1,67 @@
+//! Helpers that several trackers use.
+
+use atta_config::mistake;
+use atta_config::tracker::{Filter, Settings};
+use atta_wire::Problem;
+
+use super::model::Note;
+use crate::{Environment, Error, Result};
+
+/// The most results that a search returns.
+pub const MOST_FOUND: usize = 10;
+
+/// Compares two names without regard to letter case or outer spaces.
+pub fn same(one: &str, other: &str) -> bool {
+    one.trim().to_lowercase() == other.trim().to_lowercase()
+}
+
+/// Parses "12" or "#12".
+pub fn number(text: &str) -> Option<u64> {
+    let digits = text.trim().strip_prefix('#').unwrap_or(text.trim());
+    digits.parse().ok().filter(|number| *number > 0 && !digits.starts_with('+'))
+}
+
+pub fn numbered(id: &str) -> Result<u64> {
+    number(id).ok_or_else(|| no_ticket(id))
+}
+
+pub fn no_ticket(id: &str) -> Error {
+    Error::NotFound(format!("the project has no ticket {id:?}"))
+}
+
+pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    Error::Refused(format!("there is no {what} {name:?}, only {:?}", known.into_iter().collect::<Vec<_>>()))
+}
+
+/// Returns false if the note no longer exists, and an error if atta did not write it.
+pub fn removable(notes: &[Note], id: &str, me: &str) -> Result<bool> {
+    match notes.iter().find(|note| note.id == id) {
+        Some(note) if note.author != me => Err(Error::Refused(format!("the note {id} is not atta's"))),
+        note => Ok(note.is_some()),
+    }
+}
+
+/// Refuses an empty filter, because a forgotten filter must not hand a whole project to agents.
+pub fn require_filter(filter: &Filter) -> Result<()> {
+    let mut terms = filter.labels.iter().chain(&filter.assignee).chain(filter.fields.values()).peekable();
+    if terms.peek().is_none() || terms.any(|term| term.trim().is_empty()) {
+        return Err(Error::Refused(
+            "the tracker's filter, or a part of it, is empty and would match every ticket".into(),
+        ));
+    }
+    Ok(())
+}
+
+pub fn missing_key(key: &str) -> Problem {
+    mistake(format!("this kind of [tracker] needs `{key}`"))
+}
+
+/// The configured `project`, for a tracker that requires one.
+pub fn project(settings: &Settings) -> Result<&str, Problem> {
+    Some(settings.project.as_str()).filter(|name| !name.is_empty()).ok_or_else(|| missing_key("project"))
+}
+
+/// The value of the variable that `token_env` names.
+pub fn token(settings: &Settings, environment: Environment) -> Result<String, Problem> {
+    (environment.secret)(settings.token_env().ok_or_else(|| missing_key("token_env"))?, "tracker")
+}
