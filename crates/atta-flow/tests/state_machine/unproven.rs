@@ -1,155 +1,109 @@
 //! Runs whose check proves nothing.
 
-use atta_flow::features::checks::{consults_approvals, update_approvals};
+use crate::harness::*;
 
-use super::*;
-
-fn check(status: CheckStatus, unproven: Unproven) -> CheckResult {
-    CheckResult { name: "test".into(), status: status.into(), unproven: unproven.into(), ..CheckResult::default() }
+/// The check fails on the base and on the work, and has no report.
+fn without_report(world: &mut World) {
+    world.agents.check_on_base = check(CheckStatus::Failed, Unproven::NoReport);
+    world.agents.check_on_work = check(CheckStatus::Inherited, Unproven::NoReport);
 }
 
-impl World {
-    /// The flow starts at the step `a`.
-    fn with_flow(config: &str, steps: &str) -> Self {
-        let files =
-            [("atta.toml", config.to_owned()), (".atta/flows/own.toml", format!("start = 'a'\nsteps = {{ {steps} }}"))];
-        let release = Release::assemble(files.map(|(path, text)| (path.to_owned(), text.into_bytes()))).unwrap();
-        let playbook = Release::parse(release).unwrap().playbook("own").unwrap();
-        let mut world = Self { playbook, run: Run::default(), log: Vec::new(), ..Self::new(false) };
-        world.deliver(0);
-        world
-    }
-
-    fn reason(&self) -> &str {
-        self.run.halt.as_ref().map_or("", |halt| &halt.reason)
-    }
-
-    fn roles_paid(&self) -> usize {
-        self.run.attempts.iter().filter(|attempt| attempt.job == Job::Role).count()
-    }
-
-    /// Delivers the last input, and keeps the repository's approvals as the conductor does.
-    fn conduct(&mut self, stored: &mut Approvals) {
-        let consults = consults_approvals(&self.run, &self.sent.last().unwrap().1);
-        let records = self.log.len();
-        self.approvals = if consults { stored.approvals.clone() } else { Vec::new() };
-        self.deliver(self.sent.len() - 1);
-        for record in self.log[records..].iter().filter(|_| consults) {
-            update_approvals(stored, &self.run, record, &self.playbook.checks);
-        }
-    }
-
-    /// Plays on with good roles and these results of checks, until the run halts for something else than its design.
-    fn play(&mut self, stored: &mut Approvals, base: &CheckResult, head: &CheckResult) {
-        loop {
-            let open = self.run.open_attempts().next().cloned();
-            match open {
-                Some(attempt) if matches!(attempt.job, Job::Baseline | Job::Checks) => {
-                    let checks = vec![if attempt.job == Job::Baseline { base } else { head }.clone()];
-                    let body = Some(Body::Checks(ChecksResult { checks }));
-                    let report = Report { attempt: attempt.number, body, ..Report::default() };
-                    self.sent.push((Sender::Agents, Input { kind: Some(input::Kind::Report(report)) }));
-                }
-                Some(attempt) => self.report(&attempt, 0),
-                None if self.reason() == "approval" => self.command(Action::Approve(Approve::default())),
-                None => return,
-            }
-            self.conduct(stored);
-        }
-    }
-
-    fn tell(&mut self, stored: &mut Approvals, action: Action) {
-        self.command(action);
-        self.conduct(stored);
-    }
+/// The flow starts at the step `a`.
+fn with_flow(config: &str, steps: &str) -> World {
+    Setup::new("own", config).file(".atta/flows/own.toml", &format!("start = 'a'\nsteps = {{ {steps} }}")).start()
 }
 
 #[test]
-fn an_approval_holds_until_the_check_passes_on_the_base_or_its_command_changes() {
-    let (base, head) =
-        (check(CheckStatus::Failed, Unproven::NoReport), check(CheckStatus::Inherited, Unproven::NoReport));
-    let (green, stored) = (check(CheckStatus::Passed, Unproven::Unspecified), &mut Approvals::default());
-    let run = |stored: &mut Approvals, command: &str, base: &CheckResult, head: &CheckResult| {
-        let mut world = World::new(false);
-        world.playbook.checks[0].command = command.into();
-        world.play(stored, base, head);
-        world
+fn an_approval_lasts_until_the_check_passes_on_the_base_or_its_command_changes() {
+    let run = |stored: &mut Approvals, command: &str, is_green: bool| {
+        let mut world = World::new("relay", &format!("checks.test = '{command}'"));
+        world.colony.approvals = stored.clone();
+        if !is_green {
+            without_report(&mut world);
+        }
+        let reason = world.play()["reason"].take();
+        *stored = world.colony.approvals.clone();
+        (world, reason)
     };
-    let (mut first, mut beside) = (run(stored, "t", &base, &head), run(stored, "t", &base, &head));
-    assert_eq!((first.reason(), first.roles_paid(), beside.reason()), ("unproven", 0, "unproven"));
-    first.tell(stored, Action::Approve(Approve::default()));
-    first.play(stored, &base, &head);
-    assert_eq!((first.reason(), first.run.replies.len()), ("completed", 1), "only the design's approval is for roles");
+    let stored = &mut Approvals::default();
+    let (mut first, reason) = run(stored, "t", false);
+    assert_eq!((reason, first.calls()), (json!("unproven"), String::new()));
+    let mut beside = first.clone();
+    let done = first.tell(choose(""));
+    assert_eq!((&done["reason"], first.brief("editor-1").replies.len()), (&json!("completed"), 0));
     assert_eq!((first.log[0].format, first.log[1].format), (1, 2));
-    assert!(first.run.notes.iter().any(|note| note.contains("may prove nothing")));
+    assert_has(&done["notes"], "may prove nothing");
 
-    beside.wake();
-    beside.conduct(stored);
-    beside.play(stored, &base, &head);
-    assert_eq!((beside.reason(), run(stored, "t", &base, &head).reason()), ("completed", "completed"));
+    let approved = first.colony.approvals;
+    (*stored, beside.colony.approvals) = (approved.clone(), approved.clone());
+    assert_eq!([&beside.wait(1)["reason"], &run(stored, "t", false).1], ["completed", "completed"]);
 
-    let approved = stored.clone();
-    assert_eq!(run(stored, "t", &green, &green).reason(), "completed");
-    assert_eq!(run(stored, "t", &base, &head).reason(), "unproven");
+    assert_eq!([run(stored, "t", true).1, run(stored, "t", false).1], ["completed", "unproven"]);
     *stored = approved;
-    assert_eq!(run(stored, "other", &base, &head).reason(), "unproven");
-    assert_eq!(run(stored, "t", &base, &head).reason(), "unproven");
+    assert_eq!([run(stored, "other", false).1, run(stored, "t", false).1], ["unproven", "unproven"]);
 }
 
 #[test]
 fn what_only_the_change_shows_waits_before_any_reviewer_and_can_be_sent_back() {
-    let (empty, stored) = (check(CheckStatus::Passed, Unproven::NothingPassed), &mut Approvals::default());
-    let mut world = World::new(false);
-    world.play(stored, &empty, &empty);
-    assert_eq!((world.reason(), world.roles_paid()), ("unproven", 3));
-    world.tell(stored, Action::Answer(Answer { text: "Add a test.".into() }));
-    world.play(stored, &empty, &check(CheckStatus::Passed, Unproven::Unspecified));
-    assert_eq!((world.reason(), world.roles_paid(), stored.approvals.len()), ("completed", 6, 0));
+    let (mut world, empty) = (World::new("relay", CHECKS), check(CheckStatus::Passed, Unproven::NothingPassed));
+    (world.agents.check_on_base, world.agents.check_on_work) = (empty.clone(), empty);
+    assert_eq!((&world.play()["reason"], world.calls()), (&json!("unproven"), "director-1 curator-1 artist-1".into()));
+    world.agents.check_on_work = passed();
+    assert_eq!(world.tell(answer("Add a test."))["reason"], "completed");
+    assert_eq!((world.agents.briefs.len(), world.colony.approvals), (6, Approvals::default()));
 }
 
 #[test]
-fn resuming_tries_the_base_again_and_is_no_way_around() {
-    let (base, head) =
-        (check(CheckStatus::Failed, Unproven::NoReport), check(CheckStatus::Inherited, Unproven::NoReport));
-    let (green, stored) = (check(CheckStatus::Passed, Unproven::Unspecified), &mut Approvals::default());
-    let mut world = World::new(false);
-    world.play(stored, &base, &head);
+fn resuming_checks_the_base_again_and_is_no_way_around() {
+    let mut world = World::new("relay", CHECKS);
+    without_report(&mut world);
+    world.play();
     for from in ["", "implement", "follow"] {
-        world.tell(stored, Action::Resume(Resume { from: from.into(), ..Resume::default() }));
-        world.play(stored, &base, &head);
-        assert_eq!((world.reason(), world.roles_paid()), ("unproven", 0), "{from}");
+        assert_eq!((&world.tell(resume(from))["reason"], world.calls()), (&json!("unproven"), String::new()), "{from}");
     }
-    world.tell(stored, Action::Resume(Resume { from: "design".into(), ..Resume::default() }));
-    world.play(stored, &green, &green);
-    assert_eq!(world.reason(), "completed");
+    (world.agents.check_on_base, world.agents.check_on_work) = (passed(), passed());
+    assert_eq!(world.tell(resume("design"))["reason"], "completed");
 }
 
 #[test]
-fn a_result_does_not_speak_for_later_work() {
-    let (green, stored) = (check(CheckStatus::Passed, Unproven::Unspecified), &mut Approvals::default());
-    let mut world = World::new(false);
-    world.playbook.checks[0].selective = true;
-    world.play(stored, &green, &check(CheckStatus::Inherited, Unproven::NoReport));
-    assert_eq!(world.reason(), "unproven");
-    world.tell(stored, Action::Answer(Answer { text: "Leave those files alone.".into() }));
-    world.play(stored, &green, &CheckResult { name: "other".into(), ..green.clone() });
-    assert_eq!(world.reason(), "completed");
+fn a_result_says_nothing_about_later_work() {
+    let mut world = World::new("relay", "checks.named.web = { run = 't', paths = ['web/**'] }");
+    world.agents.check_on_work =
+        CheckResult { name: "web".into(), ..check(CheckStatus::Inherited, Unproven::NoReport) };
+    assert_eq!(world.play()["reason"], "unproven");
+    world.agents.check_on_work = CheckResult { name: "other".into(), ..passed() };
+    assert_eq!(world.tell(answer("Leave those files alone."))["reason"], "completed");
 
     let steps = "a = { check = 'all', on = { pass = 'b', fail = 'b' } }, b = { role = 'artist', on.done.end = 'done' }";
-    let mut world = World::with_flow("checks.test = 't'", steps);
-    world.play(stored, &green, &green);
-    assert_eq!(world.run.notes, ["check `test` did not run on the final work"]);
+    assert_eq!(with_flow(CHECKS, steps).play()["notes"], json!(["check `test` did not run on the final work"]));
 }
 
 #[test]
 fn a_run_that_is_done_says_what_did_not_run() {
-    let (green, stored) = (check(CheckStatus::Passed, Unproven::Unspecified), &mut Approvals::default());
-    let mut world = World::new(false);
-    world.play(stored, &green, &check(CheckStatus::Skipped, Unproven::Unspecified));
-    assert_eq!(world.reason(), "completed");
-    assert_eq!(world.run.notes, ["check `test` did not run in full: it is left to CI"]);
-    let mut world = World::with_flow("", "a = { role = 'artist', on.done.end = 'done' }");
-    world.play(stored, &green, &green);
-    assert_eq!(world.reason(), "completed");
-    assert_eq!(world.run.notes, ["no check is configured, so no test ran"]);
+    let mut left_to_ci = World::new("relay", CHECKS);
+    left_to_ci.agents.check_on_work = check(CheckStatus::Skipped, Unproven::Unspecified);
+    let unchecked = with_flow("", "a = { role = 'artist', on.done.end = 'done' }");
+    for (mut world, note) in [
+        (left_to_ci, "check `test` did not run in full: it is left to CI"),
+        (unchecked, "no check is configured, so no test ran"),
+    ] {
+        let run = world.play();
+        assert_eq!((&run["reason"], &run["notes"]), (&json!("completed"), &json!([note])));
+    }
+}
+
+#[test]
+fn a_focused_pass_on_the_base_ends_an_approval_only_for_a_check_that_never_runs_whole_there() {
+    for (ran_whole, approvals_left) in [(false, 0), (true, 1)] {
+        let mut world = World::new("relay", CHECKS);
+        let approval = Approval { check: "test".into(), command: "t".into(), by: "owner".into() };
+        world.colony.approvals.approvals.push(approval);
+        without_report(&mut world);
+        if !ran_whole {
+            world.agents.check_on_base = CheckResult { name: "other".into(), ..passed() };
+        }
+        world.agents.check_on_work = CheckResult { focus: vec!["a.py".into()], passed_on_base: true, ..passed() };
+        assert_eq!(world.play()["state"], "done");
+        assert_eq!(world.colony.approvals.approvals.len(), approvals_left);
+    }
 }

@@ -1,0 +1,158 @@
+//! A pull request: its description, its CI, its review bots and the revisions that people ask for.
+
+use crate::harness::*;
+
+/// Plays the relay until it waits for CI. `more` continues the `[forge]` table.
+fn offered(more: &str) -> World {
+    let template = "## What\n<!-- Say it. -->\n\n## Rollback\n";
+    let setup = Setup::new("relay", &format!("{FORGE}{more}")).file(".github/pull_request_template.md", template);
+    let mut world = setup.task(task("Add the work file", &["work.txt exists"])).start();
+    world.agents.check_on_work.command = "true".into();
+    assert_eq!(world.play()["waiting_for"]["reason"], "ci");
+    world
+}
+
+fn ready(more: &str) -> World {
+    let mut world = offered(more);
+    assert_eq!(world.ci("test", CiState::Passed, "")["reason"], "completed");
+    world
+}
+
+fn line_comment(world: &mut World, text: &str) -> Remark {
+    Remark { thread: text.into(), file: "work.txt".into(), line: Some(1), ..world.comment(text) }
+}
+
+fn say(world: &mut World, remarks: Vec<Remark>) -> Value {
+    world.hear(Sighting { remarks, ..Sighting::default() })
+}
+
+#[test]
+fn it_opens_as_a_draft_with_the_first_commit_unless_reviews_come_first() {
+    let mut early = Setup::new("relay", FORGE).task(task("Add it", &["work.txt exists"])).start();
+    early.play_until("critic-1");
+    assert!(early.pull().draft);
+    assert_has(early.edge.description(), "- [ ] work.txt exists");
+    assert_has(early.edge.comments(Venue::Pull), "director says done in round 1");
+
+    let mut late = World::new("relay", &format!("{FORGE}open = 'reviewed'"));
+    late.play_until("critic-1");
+    assert_eq!((&late.edge.pull, late.edge.pushes.len()), (&None, 0));
+    late.play();
+    assert!(late.edge.pull.is_some());
+}
+
+#[test]
+fn red_ci_and_a_bots_findings_share_one_round_and_each_finding_gets_a_reply() {
+    let mut world = offered("bots = ['lint-bot']\nmention = ['reviewer']\nci_reruns = 0");
+    assert_has(world.prompt("artist-1"), "## Rollback");
+    world.script("artist-2", disputes("F2", "It is meant."));
+    world.pull().findings = ["Name it better.", "Remove it."].map(|text| line_comment(&mut world, text)).into();
+    world.play();
+    assert_lacks(world.calls(), "artist-2");
+    world.ci("test", CiState::Failed, "AssertionError: no total");
+    assert_has(world.prompt("artist-2"), "AssertionError: no total");
+    assert_has(world.prompt("artist-2"), "F1 [medium] work.txt:1: Name it better.");
+    let replies = world.edge.written(|write| if let Wanted::Reply(reply) = write { Some(reply) } else { None });
+    assert_eq!([&replies[0].thread, &replies[1].thread], ["Name it better.", "Remove it."]);
+    assert_has(&replies[0].body, "Taken up");
+    assert_has(&replies[1].body, "Left as it is: It is meant.");
+    assert!(world.pull().draft);
+    assert_lacks(world.edge.comments(Venue::Pull), "@reviewer");
+
+    assert_eq!(world.ci("test", CiState::Passed, "")["waiting_for"]["reason"], "bots");
+    world.pull().reviewed_by = vec!["lint-bot".into()];
+    let run = world.play();
+    assert_eq!((&run["state"], &run["findings"], world.pull().draft), (&json!("done"), &json!([]), false));
+    for part in [
+        "## What\n\nartist says done in round 2",
+        "## Rollback",
+        "director says done",
+        "- [x] work.txt exists",
+        "test (`true`): passed",
+        "CI, test: passed",
+        "## Cost",
+    ] {
+        assert_has(world.edge.description(), part);
+    }
+    assert_has(world.edge.comments(Venue::Pull), "@reviewer **This is ready");
+}
+
+#[test]
+fn a_revision_is_reviewed_by_nobody_by_the_named_roles_or_by_those_that_it_concerns() {
+    let mut world = ready("");
+    let remarks = vec![world.comment("Keep to `three`."), line_comment(&mut world, "Say three.")];
+    say(&mut world, remarks);
+    assert!(world.calls().ends_with("editor-1 artist-2"), "{}", world.calls());
+    assert_has(world.prompt("artist-2"), "On work.txt:1: Say three.");
+    assert_has(world.edge.comments(Venue::Pull), "the checks alone: it is small");
+    world.ci("test", CiState::Passed, "");
+
+    let command = world.comment("/atta revise --roles artist,critic Think again.");
+    say(&mut world, vec![command]);
+    assert!(world.calls().ends_with("artist-3 critic-2"), "{}", world.calls());
+    world.ci("test", CiState::Passed, "");
+
+    world.script("artist-4", Session { lines: 50, ..done(json!({"revision": {"concerns": ["editor"]}})).into() });
+    world.tell(revise(&[], "Add numbers."));
+    assert!(world.calls().ends_with("artist-4 editor-2"), "{}", world.calls());
+
+    let calls = world.calls();
+    world.pull().set_state(PullState::Merged);
+    let run = world.play();
+    assert_eq!([&run["reason"], &run["pr_outcome"], &json!(world.calls())], ["merged", "merged_after_changes", &calls]);
+    assert_has(world.refusal(revise(&[], "More.")), "merged or closed");
+}
+
+#[test]
+fn folded_hand_overs_share_one_comment() {
+    let world = ready("comments = 'folded'");
+    let hand_overs = world.edge.writes.iter().filter_map(|write| match &write.kind {
+        Some(Wanted::Comment(comment)) if comment.body.contains("says done") => Some((&write.key, &comment.body)),
+        _ => None,
+    });
+    let latest = std::collections::BTreeMap::from_iter(hand_overs);
+    assert_eq!(Vec::from_iter(latest.values().map(|body| body.matches("says done").count())), [5]);
+}
+
+#[test]
+fn no_result_is_never_green_and_a_draft_is_no_deadlock() {
+    let config = FORGE.replace("['test']", "['build', 'test']") + "draft_wait = '1m'\nstart_timeout = '5m'";
+    let mut world = World::new("relay", &config);
+    world.play();
+    assert_eq!((&world.wait(59)["state"], world.pull().draft), (&json!("running"), true));
+    assert_eq!((&world.wait(2)["state"], world.pull().draft), (&json!("running"), false));
+    assert_has(&world.wait(301)["question"], "No result has come from build, test");
+    assert_lacks(world.edge.comments(Venue::Pull), "This is ready");
+    world.ci("build", CiState::Passed, "");
+    assert_eq!(world.ci("deploy", CiState::Failed, "")["state"], "waiting");
+    assert_eq!(world.ci("test", CiState::Passed, "")["state"], "done");
+    assert_has(world.edge.comments(Venue::Pull), "This is ready");
+}
+
+#[test]
+fn rounds_for_ci_are_bounded_and_a_slash_command_resumes() {
+    let mut world = offered("ci_reruns = 0\n[limits]\nci_rounds = 2");
+    world.ci("test", CiState::Failed, "failed");
+    let run = world.ci("test", CiState::Failed, "failed");
+    assert_eq!([&run["state"], &run["reason"]], ["stopped", "ci_rounds"]);
+    assert_has(world.edge.comments(Venue::Pull), "atta has stopped");
+    let command = world.comment("/atta resume");
+    let resumed = say(&mut world, vec![command]);
+    assert_eq!(resumed["waiting_for"]["reason"], "ci");
+    assert_ne!(resumed["commit"], run["commit"]);
+}
+
+#[test]
+fn chat_is_notified_of_questions_stops_and_finished_pull_requests() {
+    let mut world =
+        World::new("relay", &format!("{FORGE}[limits]\nreview_rounds = 1\n[chat]\nslack.webhook_env = 'S'"));
+    world.script("director-1", asks("Which?"));
+    world.script("critic-1", finds("bug"));
+    world.play();
+    world.tell(answer("This."));
+    world.tell(resume(""));
+    let run = world.ci("test", CiState::Passed, "");
+    let notices = world.edge.written(|write| if let Wanted::Notice(notice) = write { Some(notice) } else { None });
+    assert_eq!(Vec::from_iter(notices.iter().map(|notice| &notice.kind)), ["question", "stopped", "ready"]);
+    assert_eq!(notices[2].url, run["pr_url"]);
+}
