@@ -51,8 +51,8 @@ impl<'a> BugReport<'a> {
                 bytes if bytes.starts_with(b"\xff\xd8\xff") && !is_image => Ok((".jpg", bytes)),
                 bytes if is_image => Ok(("", bytes)),
                 bytes => match decode(&bytes) {
-                    Some(text) => Ok(("", self.masked(&text).into_bytes())),
-                    None => bail!("it is neither an image nor UTF-8 text"),
+                    Ok(text) => Ok(("", self.masked(&text).into_bytes())),
+                    Err(cause) => bail!("it is neither an image nor text: {cause}"),
                 },
             }
         };

@@ -49,7 +49,7 @@ pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, O
     let files = std::fs::read_dir(repository.origin.root().join(".atta/roles")).into_iter().flatten().flatten();
     let roles = files.filter_map(|file| {
         let name = file.file_name().to_str()?.to_lowercase().strip_suffix(".toml")?.to_owned();
-        let text = decode(&std::fs::read(file.path()).ok()?)?;
+        let text = decode(&std::fs::read(file.path()).ok()?).ok()?;
         let role = Role::parse("", atta_flow::definition::Source { path: &name, text: &text }).ok()?;
         role.observes.then(|| (name, Observer::default()))
     });

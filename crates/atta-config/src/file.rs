@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use atta_text::decode;
+use atta_text::{NotText, decode};
 use atta_wire::Problem;
 
 pub const CONFIG_FILE: &str = "atta.toml";
@@ -27,8 +27,7 @@ pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
             Problem::new(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "shorten it").at(path, 0)
         );
     }
-    decode(bytes)
-        .ok_or_else(|| Problem::new("the file is not UTF-8 text", "save it as UTF-8 (not Shift_JIS)").at(path, 0))
+    decode(bytes).map_err(|cause| Problem::new(format!("the file is not text: {cause}"), NotText::HINT).at(path, 0))
 }
 
 /// Reports an error as a mistake in atta.toml that has no line number.

@@ -72,7 +72,7 @@ pub(crate) async fn runs(caller: &Caller, filter: &RunFilter) -> Reply<Runs> {
 }
 
 pub(crate) async fn diff(caller: &Caller, run: &atta_flow::run::Run) -> Reply<String> {
-    Ok(String::from_utf8_lossy(&caller.client().diff(run).await?).into_owned())
+    Ok(atta_text::decode_lossy(&caller.client().diff(run).await?).into_owned())
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! Reads deposits as people and programs write them: one, an array, or JSON Lines.
 
-use atta_text::{decode, headline, suggest};
+use atta_text::{NotText, decode, headline, suggest};
 use atta_wire::{Problem, digest};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -20,7 +20,7 @@ pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
     if bytes.len() > FILE_BYTES {
         return Err(whole(format!("it is larger than {} MiB", FILE_BYTES >> 20), "split it"));
     }
-    let text = decode(bytes).ok_or_else(|| whole("it is not Unicode text".to_owned(), "save it as UTF-8"))?;
+    let text = decode(bytes).map_err(|cause| whole(cause.to_string(), NotText::HINT))?;
     let (mut reader, mut deposits, mut stem) = (Reader { text: &text, at: 0, in_array: false }, Vec::new(), None);
     while let Some((start, value)) = reader.next()? {
         if deposits.len() == FILE_DEPOSITS {
@@ -62,8 +62,7 @@ impl Reader<'_> {
     }
 
     fn peek(&mut self) -> Option<char> {
-        // Files that were joined have a byte-order mark in the middle.
-        let rest = self.text[self.at..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
         rest.chars().next()
     }

@@ -1,4 +1,4 @@
-//! The inspection that a change passes before it leaves atta. A secret is refused; the rest waits for a person.
+//! Scans a change before it leaves atta. A change with a secret is refused. Other concerns wait for a person's approval.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use globset::GlobSet;
 
 use crate::secrets::{Secrets, shapes};
 
-/// What steers atta, and what CI runs with the repository's credentials.
+/// These files configure atta, or tell CI what to run with the repository's credentials.
 const PROTECTED_FILES: [&str; 13] = [
     "atta.toml",
     ".gitmodules",
@@ -37,7 +37,7 @@ const PROTECTED_FOLDERS: [&str; 9] = [
 
 pub struct Rules<'a> {
     pub protected: Option<&'a GlobSet>,
-    /// Files in which the shape of a key is no secret, such as tests' fixtures.
+    /// In these files, such as test fixtures, text that only looks like a key is allowed.
     pub allow: Option<&'a GlobSet>,
     pub max_lines: u64,
     pub max_bytes: u64,
@@ -45,9 +45,9 @@ pub struct Rules<'a> {
 
 pub struct ChangedFile {
     pub path: String,
-    /// Of its content. All zeros when it was deleted.
+    /// The git id of its content. It is all zeros for a deleted file.
     pub id: String,
-    /// What it held before.
+    /// The git id of its content before the change.
     pub old_id: Option<String>,
     pub link: bool,
     pub content: Vec<u8>,
@@ -73,7 +73,7 @@ pub fn leaks<'a>(files: &'a [ChangedFile], secrets: &'a Secrets, rules: &Rules) 
     leaks
 }
 
-/// Drops the secrets that the repository held already, in `old`.
+/// Drops the secrets that the repository's `old` content already has.
 pub fn keep_new(leaks: &mut Vec<Leak>, old: &[u8], secrets: &Secrets) {
     let held: BTreeSet<&[u8]> =
         secrets.known(old).map(|found| found.0).chain(shapes(old).map(|found| found.0)).collect();
@@ -118,7 +118,7 @@ pub fn concerns(files: &[ChangedFile], rules: &Rules) -> Vec<Concern> {
     concerns
 }
 
-/// Whatever the letter case, which some file systems ignore. A link could stand in for a folder on the way.
+/// Letter case is ignored, as some file systems do. A parent of a protected folder counts too, because a link could replace it.
 fn is_protected(path: &str) -> bool {
     let path = path.to_lowercase();
     PROTECTED_FILES.contains(&path.as_str())

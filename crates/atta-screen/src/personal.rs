@@ -1,16 +1,17 @@
-//! E-mail addresses, phone numbers and people's names in what strangers wrote.
+//! Finds and masks e-mail addresses, phone numbers and people's names in text from outside.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use atta_text::narrow;
-use regex::{Captures, Regex};
+use regex::Captures;
 use serde_json::Value;
 
-const NAME: &str = "[name]";
-/// An account with one of these in its name is no person, and a bug report needs such words.
-const NOBODY: [&str; 16] = [
+const NAME_MASK: &str = "[name]";
+const EMAIL_MASK: &str = "[email]";
+/// An account with one of these words in its name is not a person. Masking the words would spoil a bug report.
+const NOT_A_PERSON: [&str; 16] = [
     "admin",
     "administrator",
     "anonymous",
@@ -31,26 +32,33 @@ const NOBODY: [&str; 16] = [
 const HONORIFICS: [&str; 5] = ["さん", "様", "さま", "氏", "殿"];
 const FILE_ENDINGS: [&str; 9] = ["png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "js", "css"];
 
-static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"([A-Za-z0-9._%+-]+|[一-龠]{1,8})(?:@|%40)((?:[A-Za-z0-9-]+\.)+)([A-Za-z]{2,})")
-        .expect("the pattern is fixed")
-});
-static PHONE: LazyLock<Regex> = LazyLock::new(|| {
-    let forms = [
+/// The letters of alphabets whose words are separated by spaces, and digits.
+const SPACED: &str = r"A-Za-z0-9\x{C0}-\x{1FFF}";
+const KANJI: &str = "一-龠";
+const KANA_AND_HANGUL: &str = r"\x{3041}-\x{30FF}\x{AC00}-\x{D7AF}";
+
+atta_text::patterns! {
+    /// Japanese has no spaces, so a change of script is taken as the start of the address.
+    EMAIL = format!(
+        r"([{SPACED}._%+-]+|[{KANJI}]{{1,8}}|[{KANJI}]{{0,8}}[{KANA_AND_HANGUL}]{{1,16}})(?:@|%40)((?:(?:[{SPACED}-]+|[{KANJI}{KANA_AND_HANGUL}]+)\.)+)([A-Za-z]{{2,}})"
+    );
+    /// `~` stands for what people type between groups of digits.
+    PHONE = [
         r"(?:\+|00)[1-9](?:~[0-9]){9,14}",
         r"\(?0[1-9][0-9]{0,3}~[0-9]{1,4}~[0-9]{3,4}",
         r"(?:1[ .-])?(?:\([2-9][0-9]{2}\) ?|[2-9][0-9]{2}[ .-])[0-9]{3}[ .-][0-9]{4}",
-    ];
-    Regex::new(&forms.join("|").replace('~', "(?: - |[ .()・-]{0,2})")).expect("the pattern is fixed")
-});
+    ]
+    .join("|")
+    .replace('~', "(?: - |[ .()・-]{0,2})");
+}
 
-/// Whether a match is all of its word.
+/// Returns true if the match is a whole word.
 fn stands_alone(text: &str, at: &Range<usize>) -> bool {
     let is_word = |c: char| c.is_ascii_alphanumeric();
     !text[..at.start].ends_with(is_word) && !text[at.end..].starts_with(is_word)
 }
 
-/// And not part of a hash, a version, a date, a decimal or a longer number.
+/// Returns false if the digits are part of a hash, a version, a date, a decimal or a longer number.
 fn is_phone(text: &str, at: &Range<usize>) -> bool {
     let (before, number, after) = (&text[..at.start], &text[at.clone()], &text[at.end..]);
     let (digits, is_digit) = (number.bytes().filter(u8::is_ascii_digit).count(), |c: char| c.is_ascii_digit());
@@ -69,59 +77,65 @@ fn is_phone(text: &str, at: &Range<usize>) -> bool {
         && ["", "tel", "fax", "phone", "mobile"].contains(&&*label)
 }
 
-/// Where in `plain`, which is narrow, and what goes in each one's place.
+/// Returns false for `logo@2x.png`, a git remote, a package's version and a Java object.
+fn is_email(found: &Captures) -> bool {
+    let (host, ending) = (&found[2], &found[3]);
+    let is_version = host.split('.').next().is_some_and(|first| first.bytes().all(|byte| byte.is_ascii_digit()))
+        && host.matches('.').count() > 1;
+    let is_class = ["com.", "org.", "java."].iter().any(|package| host.starts_with(package));
+    !(FILE_ENDINGS.contains(&&*ending.to_lowercase()) || &found[1] == "git" || is_version || is_class)
+}
+
+/// Masks e-mail addresses, and nothing else.
+pub fn mask_emails(text: &str) -> Cow<'_, str> {
+    EMAIL.replace_all(text, |found: &Captures| if is_email(found) { EMAIL_MASK } else { &found[0] }.to_owned())
+}
+
+/// Returns the place and the mask of each e-mail address and phone number. `plain` must have gone through `narrow`.
 fn contacts(plain: &str) -> Vec<(Range<usize>, &'static str)> {
-    // Not an image for a dense screen, a remote, a package's version, or a Java object.
-    let is_address = |found: &Captures| {
-        let (host, ending) = (&found[2], &found[3]);
-        let is_version = host.split('.').next().is_some_and(|first| first.bytes().all(|byte| byte.is_ascii_digit()))
-            && host.matches('.').count() > 1;
-        let is_class = ["com.", "org.", "java."].iter().any(|package| host.starts_with(package));
-        !(FILE_ENDINGS.contains(&&*ending.to_lowercase()) || &found[1] == "git" || is_version || is_class)
-    };
     let mut found: Vec<_> =
-        EMAIL.captures_iter(plain).filter(is_address).map(|found| (found.get_match().range(), "[email]")).collect();
+        EMAIL.captures_iter(plain).filter(is_email).map(|found| (found.get_match().range(), EMAIL_MASK)).collect();
     let mut from = 0;
     while let Some(at) = PHONE.find_at(plain, from).map(|number| number.range()) {
-        // What only looks like one may have taken in the start of one that is.
+        // A false match may include the start of a real number, so the search continues inside it.
         from = if is_phone(plain, &at) { at.end } else { at.start + 1 };
         found.extend((from == at.end).then_some((at, "[phone]")));
     }
     found
 }
 
-/// "[email]" or "[phone]", for each that the text holds.
+/// Returns "[email]" or "[phone]" for each contact in the text.
 pub fn contacts_in(text: &str) -> impl Iterator<Item = &'static str> {
     contacts(&narrow(text)).into_iter().map(|(_, what)| what)
 }
 
-/// Masks contacts, and names in the ways in which people write them.
+/// Masks contacts, and each usual spelling of the known names.
 #[derive(Default)]
 pub struct Mask {
-    /// In lower case.
-    wholes: BTreeSet<String>,
-    /// One word in another case may be an ordinary word: Mark and mark.
+    /// Full names, in lower case.
+    full_names: BTreeSet<String>,
+    /// Single words of names. Their letter case counts, because `mark` is an ordinary word and `Mark` is not.
     parts: BTreeSet<String>,
 }
 
 impl Mask {
-    /// `people` are accounts. `marked` are names and addresses exactly as they stand in the text.
+    /// `people` are the names of accounts. `marked` are names and addresses that a role copied exactly from the text.
     pub fn of(people: &[String], marked: &[String]) -> Self {
         let mut mask = Self::default();
         for (name, is_marked) in people.iter().map(|name| (name, false)).chain(marked.iter().map(|name| (name, true))) {
             let name = narrow(name);
             let words: Vec<&str> = name.split_whitespace().collect();
             let is_person = words.len() <= 3
-                && !words.iter().any(|word| NOBODY.contains(&&*word.to_lowercase()))
+                && !words.iter().any(|word| NOT_A_PERSON.contains(&&*word.to_lowercase()))
                 && (words.len() == 1 || !name.contains(|c: char| c.is_ascii_digit() || c == ','));
             if is_marked && (words.len() > 1 || !name.is_ascii()) {
-                mask.wholes.insert(words.join(" ").to_ascii_lowercase());
+                mask.full_names.insert(words.join(" ").to_ascii_lowercase());
             }
             for order in [words.clone(), words.iter().rev().copied().collect()]
                 .into_iter()
                 .filter(|words| is_person && words.len() > 1)
             {
-                mask.wholes.extend([" ", "", "_", ".", "-"].map(|joint| order.join(joint).to_ascii_lowercase()));
+                mask.full_names.extend([" ", "", "_", ".", "-"].map(|joint| order.join(joint).to_ascii_lowercase()));
             }
             let parts = words.iter().filter(|word| (is_person && word.len() >= 3) || (is_marked && words.len() == 1));
             mask.parts.extend(parts.flat_map(|word| [word.to_string(), word.to_uppercase()]));
@@ -135,12 +149,12 @@ impl Mask {
         let places = |within: &str, form: &String| {
             within.match_indices(form).map(|(start, _)| start..start + form.len()).collect::<Vec<_>>()
         };
-        for form in &self.wholes {
+        for form in &self.full_names {
             found.extend(
                 places(&lower, form)
                     .into_iter()
                     .filter(|at| !form.is_ascii() || stands_alone(&plain, at))
-                    .map(|at| (at, NAME)),
+                    .map(|at| (at, NAME_MASK)),
             );
         }
         for form in &self.parts {
@@ -154,7 +168,7 @@ impl Mask {
                     _ => true,
                 }
             };
-            found.extend(places(&plain, form).into_iter().filter(is_name).map(|at| (at, NAME)));
+            found.extend(places(&plain, form).into_iter().filter(is_name).map(|at| (at, NAME_MASK)));
         }
         found.sort_by_key(|(at, _)| (at.start, std::cmp::Reverse(at.end)));
         let (mut masked, mut found, mut hidden_to) = (String::new(), found.into_iter().peekable(), 0);
@@ -168,7 +182,7 @@ impl Mask {
         masked
     }
 
-    /// Ids and paths stay as they are, since they must still match.
+    /// Ids and paths are not masked, because other data refers to them.
     pub fn apply_to_json(&self, json: &mut Value) {
         match json {
             Value::String(text) => *text = self.apply(text),
@@ -215,6 +229,10 @@ mod tests {
             );
         }
         assert_eq!([mask("山田@example.co.jp"), mask("taro%40example.com")], ["連絡先は[email]です"; 2]);
+        for address in ["zoë@example.org", "taro@例え.jp", "山田たろう@example.jp", "иван@пример.ru"]
+        {
+            assert_eq!(mask_emails(&format!("to {address}, git@a.example:b")), "to [email], git@a.example:b");
+        }
         assert_eq!(mask("TEL03-1234-5678"), "連絡先はTEL[phone]です");
         assert_eq!(mask("ｔａｒｏ＠ｅｘａｍｐｌｅ．ｃｏ．ｊｐ"), "連絡先は[email]です");
         for other in [

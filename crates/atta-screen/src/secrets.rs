@@ -37,42 +37,43 @@ static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the patterns are fixed")
 });
 
-/// By value: what each is called.
+/// Maps each known secret value to the name that messages use for it.
 #[derive(Clone, Default)]
 pub struct Secrets(BTreeMap<String, String>);
 
-/// Each key in `text`, with what it is.
+/// Returns each key of a well-known shape in `text`, with the name of its kind.
 pub fn shapes(text: &[u8]) -> impl Iterator<Item = (&[u8], &'static str)> {
     SHAPE.captures_iter(text).filter_map(|found| {
         let (index, key) = found.iter().skip(1).enumerate().find_map(|(index, key)| Some((index, key?)))?;
-        // Makers' documentation shows keys like these.
-        let sample = ["EXAMPLE", "XXXXXXXX", "xxxxxxxx"].iter().any(|sign| holds(key.as_bytes(), sign));
+        // Vendors use such keys as examples in their documentation.
+        let sample = ["EXAMPLE", "XXXXXXXX", "xxxxxxxx"].iter().any(|sign| contains(key.as_bytes(), sign));
         (!sample).then_some((key.as_bytes(), SHAPES[index].0))
     })
 }
 
-pub(crate) fn holds(text: &[u8], value: &str) -> bool {
+fn contains(text: &[u8], value: &str) -> bool {
     memchr::memmem::find(text, value.as_bytes()).is_some()
 }
 
 impl Secrets {
     pub const NONE: Self = Self(BTreeMap::new());
 
-    /// For a value that is secret on the user's word.
+    /// Adds a value that the user has named as a secret.
     pub fn add(&mut self, name: &str, value: &str) {
         let lines =
             value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_NAMED && !line.starts_with("-----"));
         self.0.extend(lines.map(|line| (line.to_owned(), format!("the value of {name}"))));
     }
 
-    /// For any setting, which counts if its name and value look the part.
+    /// Adds a setting's value if its name and value suggest a secret, or if it is a URL with a password.
     pub fn consider(&mut self, name: &str, value: &str) {
         let upper = name.to_uppercase();
-        let telling = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "AUTH"].iter().any(|word| upper.ends_with(word));
+        let sounds_secret =
+            ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "AUTH"].iter().any(|word| upper.ends_with(word));
         let password = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
         let value = match password {
             Some((user, _)) => user.split_once(':').map_or(user, |(_, password)| password),
-            None if telling && !value.starts_with('/') => value,
+            None if sounds_secret && !value.starts_with('/') => value,
             None => "",
         };
         if value.len() >= SHORTEST_GUESSED {
@@ -80,13 +81,13 @@ impl Secrets {
         }
     }
 
-    /// For a file of settings, such as `.env`, `.npmrc` or a login in JSON.
+    /// Adds the likely secrets in a file of settings, such as `.env`, `.npmrc` or a login in JSON.
     pub fn consider_file(&mut self, text: &str) {
         if let Ok(json) = serde_json::from_str(text) {
             return self.consider_json("", &json);
         }
         let words: Vec<&str> = text.split_whitespace().collect();
-        // As in `.netrc`.
+        // `.netrc` has the word `password` before each password.
         words.windows(2).filter(|pair| pair[0] == "password").for_each(|pair| self.consider("password", pair[1]));
         for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
             self.consider(
@@ -105,9 +106,9 @@ impl Secrets {
         }
     }
 
-    /// The known values in `text`, each with what it is.
+    /// Returns each known value in `text`, with its name.
     pub fn known<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a str)> {
-        self.0.iter().filter(|(value, _)| holds(text, value)).map(|(value, name)| (value.as_bytes(), name.as_str()))
+        self.0.iter().filter(|(value, _)| contains(text, value)).map(|(value, name)| (value.as_bytes(), name.as_str()))
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -121,8 +122,8 @@ impl Secrets {
             };
             masked = String::from_utf8_lossy(&SHAPE.replace_all(text.as_bytes(), replace)).into_owned().into();
         }
-        // Backwards, so that a value goes before one that it starts with.
-        for value in self.0.keys().rev().filter(|value| holds(text.as_bytes(), value)) {
+        // In reverse order, a value is masked before a shorter one that it starts with.
+        for value in self.0.keys().rev().filter(|value| contains(text.as_bytes(), value)) {
             masked = masked.replace(value, MASK).into();
         }
         masked
@@ -147,7 +148,7 @@ impl Secrets {
         }
     }
 
-    /// All of it but a role's result, which is masked as JSON.
+    /// Masks a worker's report, except for a role's result, which is masked as JSON.
     pub fn mask_report(&self, report: &mut Report) {
         let mut texts: Vec<&mut String> = report.notes.iter_mut().chain(&mut report.files).collect();
         texts.extend(report.left_out.iter_mut().map(|left| &mut left.path));

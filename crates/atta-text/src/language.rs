@@ -10,10 +10,20 @@ pub enum Language {
 }
 
 impl Language {
-    /// Reads the `language` setting. atta writes English for every language that it has no messages in.
+    pub const ALL: [Self; 2] = [Self::English, Self::Japanese];
+
+    /// The language's tag, which is also the name of its folder of templates.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::English => "en",
+            Self::Japanese => "ja",
+        }
+    }
+
+    /// Reads a setting such as `ja`, `ja-JP` or `ja_JP.UTF-8`. A language that has no templates gets English.
     pub fn named(name: &str) -> Self {
         let name = name.to_lowercase();
-        match ["ja", "japanese", "日本語"].contains(&name.as_str()) || name.starts_with("ja-") {
+        match ["ja", "japanese", "日本語"].contains(&name.split(['-', '_', '.']).next().unwrap_or_default()) {
             true => Self::Japanese,
             false => Self::English,
         }

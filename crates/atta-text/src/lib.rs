@@ -1,10 +1,31 @@
-//! Text helpers that every other crate may use. Nothing here has a clock, randomness or I/O.
+//! atta's messages, and the text helpers that every other crate may use. Nothing here has a clock, randomness or I/O.
 
+mod decode;
+pub mod front_matter;
+mod gist;
 mod language;
 pub mod markdown;
+pub mod marker;
+mod message;
+mod path_pattern;
+mod pattern;
 mod plain;
+mod units;
 mod word_list;
 
+pub use decode::{Decoded, NotText, decode, decode_lossy};
+pub use gist::Gist;
 pub use language::Language;
-pub use plain::{Gist, decode, fenced, fold, headline, is_hex, is_name, narrow, slug, some_of, suggest, tail};
+pub use path_pattern::PathPattern;
+pub use plain::{fenced, fold, headline, is_hex, is_name, narrow, slug, some_of, suggest, tail};
+pub use units::{age, ago, dollars};
 pub use word_list::is_one_of;
+
+/// The macros of this crate expand to these. Other code has no use for them.
+#[doc(hidden)]
+pub mod __macros {
+    pub use regex::Regex;
+
+    pub use crate::message::{render, value};
+    pub use crate::pattern::compile;
+}

@@ -1,21 +1,13 @@
 //! Small operations on text that users and agents wrote.
 
-use std::collections::BTreeSet;
-
 use unicode_normalization::UnicodeNormalization;
-
-/// Drops a byte-order mark and turns all line ends into LF. `None` when the bytes are not Unicode.
-pub fn decode(bytes: &[u8]) -> Option<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!malformed && !text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
-}
 
 /// Removes differences of width and letter case.
 pub fn fold(text: &str) -> String {
     text.nfkc().flat_map(char::to_lowercase).collect()
 }
 
-/// Full-width letters, digits and dashes as ASCII, one character for one.
+/// Turns full-width letters, digits and dashes into ASCII. The number of characters stays the same.
 pub fn narrow(text: &str) -> String {
     let mut after_digit = false;
     let plain = |c: char| {
@@ -32,14 +24,14 @@ pub fn narrow(text: &str) -> String {
     text.chars().map(plain).collect()
 }
 
-/// In a fence that is longer than any in the text, so that the text cannot close it.
+/// Puts text in a code fence. The fence is longer than any in the text, so the text cannot close it.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c: char| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest.max(3) + 1);
     format!("{fence}\n{text}{}{fence}", if text.ends_with('\n') { "" } else { "\n" })
 }
 
-/// The first line, cut to `limit` characters.
+/// Returns the first line, cut to `limit` characters.
 pub fn headline(text: &str, limit: usize) -> String {
     let line = text.trim().lines().next().unwrap_or_default();
     match line.char_indices().nth(limit) {
@@ -48,12 +40,12 @@ pub fn headline(text: &str, limit: usize) -> String {
     }
 }
 
-/// The last `limit` bytes at most.
+/// Returns the end of the text, at most `limit` bytes long.
 pub fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
-/// The first few names, and how many more there are.
+/// Lists the first few names, and says how many more there are.
 pub fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 5;
     match names.len().checked_sub(SHOWN) {
@@ -62,7 +54,7 @@ pub fn some_of(names: &[String]) -> String {
     }
 }
 
-/// A hint that names the closest of `known`, or else all of them.
+/// Returns a hint that names the closest of `known`. If none is close, the hint lists them all.
 pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     let wrong = wrong.to_lowercase();
@@ -74,18 +66,18 @@ pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     }
 }
 
-/// Whether a name is safe in a subject, a path and a file name.
+/// Returns true if a name is safe in a NATS subject, a path and a file name.
 pub fn is_name(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     (1..=64).contains(&name.len()) && name.chars().all(allowed)
 }
 
-/// For an object's id from another worker, which git must not take for an option or a revision.
+/// Checks an object id from another worker, so that git cannot read it as an option or a revision.
 pub fn is_hex(id: &str) -> bool {
     id.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Lower-case ASCII words joined by hyphens. Empty when the text has none.
+/// Joins the text's ASCII words with hyphens, in lower case. The result is empty if there are none.
 pub fn slug(text: &str, limit: usize) -> String {
     let folded = fold(text);
     let mut slug = String::new();
@@ -101,32 +93,6 @@ pub fn slug(text: &str, limit: usize) -> String {
     slug
 }
 
-/// A sentence reduced to its words, for telling whether two say nearly the same.
-#[derive(PartialEq)]
-pub struct Gist(BTreeSet<String>);
-
-impl Gist {
-    pub fn of(text: &str) -> Self {
-        let mut terms = BTreeSet::new();
-        for word in fold(text).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
-            let chars: Vec<char> = word.chars().collect();
-            if word.is_ascii() || chars.len() == 1 {
-                terms.insert(word.to_owned());
-            } else {
-                // Japanese has no spaces, so pairs of characters stand for words.
-                terms.extend(chars.windows(2).map(String::from_iter));
-            }
-        }
-        Self(terms)
-    }
-
-    pub fn matches(&self, other: &Self) -> bool {
-        let numbers_differ = self.0.symmetric_difference(&other.0).any(|term| term.contains(char::is_numeric));
-        let shared = self.0.intersection(&other.0).count();
-        !numbers_differ && shared * 4 >= (self.0.len() + other.0.len() - shared) * 3
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,17 +101,5 @@ mod tests {
     fn slugs_are_ascii_and_short() {
         assert_eq!(slug("Fix the ＡＰＩ: sort by date, please", 20), "fix-the-api-sort-by");
         assert_eq!(slug("並び順を直す", 20), "");
-    }
-
-    #[test]
-    fn rewording_matches_but_another_number_does_not() {
-        let same = |a, b| Gist::of(a).matches(&Gist::of(b));
-        assert!(same("The total ignores the discount code", "the total still ignores the discount code."));
-        assert!(same("合計金額に割引が反映されていない", "合計金額に割引が反映されていない。"));
-        assert!(!same(
-            "case 1 of the long table of prices is wrong here",
-            "case 2 of the long table of prices is wrong here"
-        ));
-        assert!(!same("The total ignores the discount", "The test asserts nothing"));
     }
 }

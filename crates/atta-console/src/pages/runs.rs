@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use atta_config::Release;
-use atta_flow::task::{JAPANESE_TEMPLATE, TEMPLATE, is_japanese};
-use atta_wire::Task;
+use atta_text::Language;
 use maud::html;
 use serde::Deserialize;
 
@@ -78,17 +77,18 @@ fn own_flows(caller: &Caller) -> Vec<String> {
 
 pub(super) async fn form(caller: Arc<Caller>, template: Template) -> Reply<Page> {
     let language = template.language.map_or_else(|| caller.repository.config().map(|config| config.language), Ok)?;
-    let japanese = is_japanese(&Task { language, ..Task::default() });
+    let language = Language::named(&language);
     let fields = html! {
         label for="task" { "The task in Markdown, or a ticket's URL alone" }
-        textarea #task.code name="task" rows="22" required spellcheck="false" lang=[japanese.then_some("ja")] { (if japanese { JAPANESE_TEMPLATE } else { TEMPLATE }) }
+        textarea #task.code name="task" rows="22" required spellcheck="false" lang=(language.code()) { (atta_flow::task::form(language)) }
         select name="flow" aria-label="Flow" {
             @for (flow, does) in FLOWS { option value=(flow) { (flow) ": " (does) } }
             @for flow in own_flows(&caller) { option { (flow) } }
         }
         button.primary data-then=(caller.url("/runs/ID", &[])) { "Start" }
     };
-    let (other, name) = if japanese { ("en", "English template") } else { ("ja", "日本語のテンプレート") };
+    let other = if language == Language::English { Language::Japanese } else { Language::English };
+    let (other, name) = (other.code(), atta_text::message!(other, "task.form_link"));
     let body = html! {
         div.narrow {
             div.heading { h1 { "Start a run" } a href=(caller.url("/runs/new", &[("language", other)])) lang=(other) { (name) } }

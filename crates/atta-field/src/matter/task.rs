@@ -6,9 +6,8 @@ use crate::{Candidate, Deposit, Finding, meta};
 use atta_wire::{Matter, Task};
 
 use super::choose::digest_of;
-use atta_text::Language;
-use atta_text::headline;
 use atta_text::markdown::line;
+use atta_text::{Language, english, headline, message};
 
 const SHOWN: usize = 12;
 const OPEN_ISSUES: usize = 100;
@@ -53,60 +52,37 @@ fn signal(finding: &Finding, deposit: Option<&Deposit>) -> String {
 pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
     let (hotspot, deposits) = (&candidate.hotspot, around.deposits);
     let mut task = Task { language: around.language.to_owned(), ..Task::default() };
-    let japanese = Language::named(around.language) == Language::Japanese;
-    let say = |english: &'static str, in_japanese: &'static str| if japanese { in_japanese } else { english };
+    let language = Language::named(around.language);
     let shown: Vec<_> =
         candidate.findings.iter().take(SHOWN).map(|finding| (finding, newest(finding, deposits))).collect();
     let against: Vec<&Deposit> = deposits.iter().filter(|deposit| deposit.strength < 0.0).collect();
 
-    let mut evidence = format!(
-        "## {}\n{} ({}): {:.1}\n\n",
-        say("Signals", "シグナル"),
-        line(&hotspot.location),
-        line(&hotspot.scope),
-        hotspot.score
+    let decisions = against.iter().map(|deposit| {
+        let reason = line(&headline(said(deposit, meta::REASON), 400));
+        format!("{}, {}: {reason}", deposit.at.strftime("%F"), line(&deposit.worker))
+    });
+    let is_newer = |finding: &Finding| against.first().is_some_and(|last| finding.newest > last.at);
+    let changes = shown.iter().filter(|(finding, _)| is_newer(finding)).map(|(finding, deposit)| {
+        let title = deposit.map(|deposit| said(deposit, meta::TITLE)).filter(|title| !title.is_empty());
+        let title =
+            headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'").replace(char::is_control, " ");
+        format!("{}, {:+.1}: `{title}`", line(&finding.worker), finding.strength)
+    });
+    let evidence = message!(
+        language,
+        "field.evidence",
+        location = line(&hotspot.location),
+        scope = line(&hotspot.scope),
+        score = format!("{:.1}", hotspot.score),
+        signals = Vec::from_iter(shown.iter().map(|(finding, deposit)| signal(finding, *deposit))),
+        weaker = candidate.findings.len() - shown.len(),
+        decisions = Vec::from_iter(BTreeSet::from_iter(decisions).into_iter().rev().take(SHOWN)),
+        changes = Vec::from_iter(changes),
     );
-    evidence.extend(shown.iter().map(|(finding, deposit)| signal(finding, *deposit) + "\n"));
-    let more = candidate.findings.len() - shown.len();
-    evidence.extend((more > 0).then(|| format!("{} {more}\n\n", say("Weaker signals:", "これより弱いシグナル:"))));
-    if let Some(last) = against.first() {
-        let describe = |deposit: &&Deposit| {
-            format!(
-                "- {}, {}: {}\n",
-                deposit.at.strftime("%F"),
-                line(&deposit.worker),
-                line(&headline(said(deposit, meta::REASON), 400))
-            )
-        };
-        evidence += &format!("## {}\n", say("Decided earlier", "これまでの判断"));
-        evidence.extend(against.iter().map(describe).collect::<BTreeSet<_>>().into_iter().rev().take(SHOWN));
-        let since = shown.iter().filter(|(finding, _)| finding.newest > last.at).map(|(finding, deposit)| {
-            let title = deposit.map(|deposit| said(deposit, meta::TITLE)).filter(|title| !title.is_empty());
-            format!(
-                "- {}, {:+.1}: `{}`\n",
-                line(&finding.worker),
-                finding.strength,
-                headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'").replace(char::is_control, " ")
-            )
-        });
-        let since: String = since.collect();
-        evidence.extend(
-            (!since.is_empty()).then(|| format!("\n## {}\n{since}", say("What has changed since", "その後の変化"))),
-        );
-    }
-
-    task.title = headline(&format!("{} {}", say("Signals at", "シグナル:"), hotspot.location), 200);
-    task.body = format!("# {}\n\n{evidence}", task.title);
-    if !around.open_issues.is_empty() {
-        task.body += "\n## Open issues\n";
-        task.body.extend(
-            around
-                .open_issues
-                .iter()
-                .take(OPEN_ISSUES)
-                .map(|(title, url)| format!("- {} ({url})\n", line(&headline(title, 200)))),
-        );
-    }
+    let open_issues =
+        around.open_issues.iter().take(OPEN_ISSUES).map(|(title, url)| (line(&headline(title, 200)), url));
+    task.title = headline(&message!(language, "field.title", location = hotspot.location), 200);
+    task.body = english!("field.task", title = task.title, evidence, open_issues = Vec::from_iter(open_issues)) + "\n";
     let cited: Vec<&Deposit> = shown.iter().filter_map(|(_, deposit)| *deposit).collect();
     task.matter = Some(Matter {
         scope: hotspot.scope.clone(),

@@ -1,58 +1,39 @@
-//! A file of review criteria. `paths` in its front matter narrows it to some of the repository's files.
+//! A file of review criteria. `paths` in its front matter limits it to some of the repository's files.
 
-use std::sync::LazyLock;
-
+use atta_text::PathPattern;
+use atta_text::front_matter::{FrontMatter, key_of};
 use atta_wire::Problem;
-use globset::GlobSet;
-use regex::Regex;
 
 use crate::definition::Source;
-use crate::definition::role::globs;
+
+const KEYS: [&str; 2] = ["paths", "path"];
 
 #[derive(Debug, Clone)]
 pub struct Criterion {
-    /// None for all files.
+    /// The patterns as they were typed. The list is empty for a criterion that applies to all files.
     pub paths: Vec<String>,
     pub text: String,
-    scope: Scope,
+    patterns: Vec<PathPattern>,
 }
 
-/// Patterns as .gitignore has them: a folder covers what is in it, a name without a slash is in any folder, and `!` takes out.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Scope(GlobSet, GlobSet);
-
-impl Scope {
-    pub fn of(paths: &[String]) -> Result<Self, String> {
-        let set = |negative: bool| {
-            let own = paths
-                .iter()
-                .filter(|path| path.starts_with('!') == negative)
-                .map(|path| path.trim_start_matches('!').trim_end_matches('/'));
-            let rooted = own.map(|path| {
-                if path.contains('/') {
-                    path.trim_start_matches("./").trim_start_matches('/').to_owned()
-                } else {
-                    format!("**/{path}")
-                }
-            });
-            // Brackets are far likelier a route's folder than a class of characters.
-            let literal = rooted.map(|path| path.replace('[', r"\[").replace(']', r"\]"));
-            globs(&literal.flat_map(|path| [format!("{path}/**"), path]).collect::<Vec<_>>())
-                .map_err(|error| error.to_string())
-        };
-        Ok(Self(set(false)?, set(true)?))
-    }
+atta_text::patterns! {
+    /// This finds a comment, a quoted item or a bare item.
+    ITEM = r#"#.*|["“”]([^"“”]*)["“”]|['‘’]([^'‘’]*)['‘’]|((?:\{[^}]*\}|/\[[^\]/]*\]|[^ \t\n,、\[\]])+)"#;
+    RULE = r"(?m)^[ \t]*---[ \t]*$";
 }
 
-static ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"#.*|["“”]([^"“”]*)["“”]|['‘’]([^'‘’]*)['‘’]|((?:\{[^}]*\}|/\[[^\]/]*\]|[^ \t\n,、\[\]])+)"#)
-        .expect("the pattern is fixed")
-});
-
-/// Of a list in any of YAML's forms, or with only commas between its items.
-fn patterns(list: &str) -> Vec<String> {
+/// Splits a list in any of YAML's forms, or one that has only commas between its items.
+fn items(list: &str) -> Vec<String> {
     let items = ITEM.captures_iter(list).filter_map(|found| found.iter().skip(1).flatten().next());
     items.map(|item| item.as_str().to_owned()).filter(|item| !["", "-"].contains(&item.as_str())).collect()
+}
+
+// TEMP
+pub(crate) struct Scope;
+impl Scope {
+    pub fn of(paths: &[String]) -> Result<(), String> {
+        paths.iter().try_for_each(|path| PathPattern::new(path).map(drop))
+    }
 }
 
 impl Criterion {
@@ -60,38 +41,29 @@ impl Criterion {
         let refuse = |message: String| {
             Problem::new(message, r#"write `paths: ["web/**"]` between two lines of ---"#).at(source.path, 0)
         };
-        let lines: Vec<&str> = source.text.lines().collect();
-        let is_paths = |line: &&str| {
-            line.split_once([':', '：', '='])
-                .is_some_and(|(key, _)| ["paths", "path"].contains(&key.trim().to_lowercase().as_str()))
-        };
-        let is_rule = |line: &&str| line.trim() == "---";
-        let front = lines.iter().position(is_rule).and_then(|open| {
-            let close = open + 1 + lines[open + 1..].iter().position(is_rule)?;
-            Some((open, open + lines[open..close].iter().position(is_paths)?, close))
-        });
-        let Some((open, key, close)) = front else {
-            return match lines
-                .iter()
-                .find(|line| !line.trim().is_empty() && !is_rule(line))
-                .filter(|line| is_paths(line))
-            {
-                Some(_) => Err(refuse("`paths` is not in front matter".to_owned())),
-                None => Ok(Self { paths: Vec::new(), text: source.text.to_owned(), scope: Scope::default() }),
+        // People put a title above the front matter.
+        let (above, rest) = source.text.split_at(RULE.find(source.text).map_or(0, |rule| rule.start()));
+        let front = FrontMatter::read(rest);
+        let Some((field, close)) = front.fields.iter().find(|field| KEYS.contains(&&*field.key)).zip(front.close)
+        else {
+            let first = source.text.lines().find(|line| !["", "---"].contains(&line.trim()));
+            return match first.and_then(key_of).is_some_and(|key| KEYS.contains(&&*key)) {
+                true => Err(refuse("`paths` is not in front matter".to_owned())),
+                false => Ok(Self { paths: Vec::new(), text: source.text.to_owned(), patterns: Vec::new() }),
             };
         };
-        let more = lines[key + 1..close].iter().copied().take_while(|line| !line.starts_with(char::is_alphabetic));
-        let paths =
-            patterns(&lines[key].splitn(2, [':', '：', '=']).skip(1).chain(more).collect::<Vec<_>>().join("\n"));
+        let paths = items(&format!("{}\n{}", field.value, field.below.join("\n")));
         if paths.is_empty() {
             return Err(refuse("`paths` is empty".to_owned()));
         }
-        let scope = Scope::of(&paths).map_err(refuse)?;
-        Ok(Self { paths, text: [&lines[..open], &lines[close + 1..]].concat().join("\n").trim().to_owned(), scope })
+        let patterns = paths.iter().map(|path| PathPattern::new(path)).collect::<Result<_, _>>().map_err(refuse)?;
+        Ok(Self { paths, text: [above, &rest[close.end..]].concat().trim().to_owned(), patterns })
     }
 
+    /// Returns true if the criterion applies to a changed file. As in `.gitignore`, the last matching pattern decides.
     pub fn concerns(&self, changed: &[String]) -> bool {
-        changed.iter().any(|path| self.scope.0.is_match(path) && !self.scope.1.is_match(path))
+        let last_match = |path: &String| self.patterns.iter().rfind(|pattern| pattern.covers(path));
+        changed.iter().filter_map(last_match).any(|pattern| !pattern.is_negated())
     }
 }
 
@@ -124,5 +96,13 @@ mod tests {
         for wrong in ["paths: web/**\nNo floats.", "---\npaths: web/**\nNo floats.", "---\npaths:\n---\nNo floats."] {
             assert!(parse(wrong).is_err(), "{wrong}");
         }
+        assert_eq!(parse("# Money\n---\n paths: web\n---\nNo floats.").unwrap().text, "# Money\nNo floats.");
+    }
+
+    #[test]
+    fn the_last_pattern_that_matches_decides() {
+        let criterion = parse("---\npaths: ['*.ts', '!vendor/', 'vendor/ours']\n---\nSo.").unwrap();
+        let concerns = ["a.ts", "vendor/a.ts", "vendor/ours/a.ts"].map(|path| criterion.concerns(&[path.into()]));
+        assert_eq!(concerns, [true, false, true]);
     }
 }

@@ -1,21 +1,19 @@
-//! Which of a task's items are its acceptance criteria.
-
-use std::sync::LazyLock;
-
-use regex::Regex;
+//! Chooses which of a task's items are its acceptance criteria.
 
 use super::marks::{COLONS, Style};
 use super::outline::Outline;
 use super::section::{Item, Section};
 use super::words::{Fit, Part, is_about_reporter, is_placeholder, is_topic, part_named};
 
-/// An item of a task list that begins like this is a child issue, as the forges' trackers read it.
-static CHILD_ISSUE: LazyLock<Regex> = LazyLock::new(|| {
-    let url = r"https?://[^ ]+/(?:issues|work_items)/[0-9]+";
-    Regex::new(&format!(r"^[*_]*(?:[A-Za-z0-9_./-]*#[0-9]+|<?{url}|\[[^\]]*\]\({url})")).expect("the pattern is fixed")
-});
+atta_text::patterns! {
+    /// An item of a task list that begins like this is a child issue, as the forges' trackers read it.
+    CHILD_ISSUE = {
+        let url = r"https?://[^ ]+/(?:issues|work_items)/[0-9]+";
+        format!(r"^[*_]*(?:[A-Za-z0-9_./-]*#[0-9]+|<?{url}|\[[^\]]*\]\({url})")
+    };
+}
 
-/// What stands under the headings for criteria: their items, or the statements of a section that has no list.
+/// Returns the items under the headings for criteria. A section without a list gives its statements.
 pub(super) fn listed(outline: &Outline) -> Vec<String> {
     let sections = || outline.sections.iter().filter(|section| section.part == Some(Part::Criteria));
     let has_list = sections().any(|section| !items(section).is_empty());
@@ -46,7 +44,7 @@ fn items(section: &Section) -> Vec<String> {
         .collect()
 }
 
-/// The boxes that say what is wanted, for a task that has no heading for criteria.
+/// Returns the check boxes that say what is wanted, for a task that has no heading for criteria.
 pub(super) fn checklist(outline: &Outline) -> Vec<String> {
     let is_form = is_form(outline);
     let counts = |section: &&Section| match section.part {
@@ -83,7 +81,7 @@ fn is_answered_by_reporter(section: &Section, is_form: bool) -> bool {
         || statements * 2 >= boxes(section).count()
 }
 
-/// An item that is struck out has been withdrawn, and an address alone asks for nothing.
+/// An item that is struck out has been withdrawn, and a bare URL asks for nothing.
 fn says_something(text: &str) -> bool {
     let is_struck_out =
         text.strip_prefix("~~").and_then(|rest| rest.strip_suffix("~~")).is_some_and(|inner| !inner.contains("~~"));

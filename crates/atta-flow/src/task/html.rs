@@ -1,18 +1,16 @@
-//! The lines of a block of HTML in Markdown, which the Markdown parser leaves unread.
-
-use std::sync::LazyLock;
-
-use regex::Regex;
+//! Splits a block of HTML into lines. The Markdown parser does not look inside such a block.
 
 use super::lines::{Block, Line, indent_of};
 
-/// It finds what is hidden or is code, a tag that people use in tickets, or the end of a line.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let hidden = r"<!--.*?(?:-->|\z)|<(?:pre|script|style)[ >].*?(?:</(?:pre|script|style)>|\z)";
-    let tags =
-        "details|summary|h[1-6]|[uo]l|li|p|div|br|b|strong|i|em|u|code|a|span|img|input|table|thead|tbody|t[rdh]";
-    Regex::new(&format!(r"(?is){hidden}|<(/?(?:{tags}))(?:[ \t\n/][^<>]*)?>|\n")).expect("the pattern is fixed")
-});
+atta_text::patterns! {
+    /// This finds hidden text or code, a tag that people use in tickets, or the end of a line.
+    TOKEN = {
+        let hidden = r"<!--.*?(?:-->|\z)|<(?:pre|script|style)[ >].*?(?:</(?:pre|script|style)>|\z)";
+        let tags =
+            "details|summary|h[1-6]|[uo]l|li|p|div|br|b|strong|i|em|u|code|a|span|img|input|table|thead|tbody|t[rdh]";
+        format!(r"(?is){hidden}|<(/?(?:{tags}))(?:[ \t\n/][^<>]*)?>|\n")
+    };
+}
 
 pub(super) fn lines(html: &str) -> Vec<Line> {
     let (mut lines, mut line, mut read, mut lists) = (Vec::new(), Line::default(), 0, 0_usize);

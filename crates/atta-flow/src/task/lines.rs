@@ -1,4 +1,4 @@
-//! The lines that a person sees in a Markdown text, each with the block that the parser found it in.
+//! Splits Markdown into the lines that a person sees, and records the kind of block that each is in.
 
 use std::ops::Range;
 
@@ -25,16 +25,16 @@ pub(super) enum Block {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Line {
     pub block: Block,
-    /// As it was typed, with its code spans and links, but without comments.
+    /// The text as it was typed, with its code spans and links, but without comments.
     pub text: String,
-    /// In columns. A full-width space has two.
+    /// The indent in columns. A full-width space counts as two.
     pub indent: usize,
-    /// Whether it comes straight after the line before it, in the same paragraph.
+    /// True if the line continues the paragraph of the line before it.
     pub joined: bool,
     pub quoted: bool,
-    /// Whether it is a heading only by the line under it.
+    /// True if the line is a heading only because it is underlined.
     pub underlined: bool,
-    /// Whether an empty line follows it.
+    /// True if an empty line follows.
     pub spaced: bool,
 }
 
@@ -47,7 +47,7 @@ pub(super) fn read(markdown: &str) -> Vec<Line> {
     reader.lines
 }
 
-/// The parser's option also finds such blocks further down, where they are two rules with text between them.
+/// Only a block at the very start is dropped. Further down, the parser would also match two rules with text between them.
 fn without_front_matter(markdown: &str) -> &str {
     let parse = || Parser::new_ext(markdown, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter().next();
     match markdown.starts_with("---").then(parse).flatten() {
@@ -162,7 +162,7 @@ impl<'a> Reader<'a> {
         self.block = Block::Text;
     }
 
-    /// People indent whole lists, which Markdown then takes for code. Only fenced code is surely code.
+    /// People indent whole lists, which Markdown then takes for code. So only a fenced block counts as code.
     fn code_lines(&mut self, range: Range<usize>) {
         let fenced = self.code.as_ref().is_some_and(CodeBlockKind::is_fenced);
         let mut start = range.start;

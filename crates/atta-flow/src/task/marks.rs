@@ -1,13 +1,13 @@
-//! The bullets, numbers and heading decorations that people type, and Markdown does not know.
+//! Reads the bullets, numbers and heading decorations that people type but Markdown does not know.
 
 use atta_text::fold;
 
 use super::words::{BOXES, BRACKETS, BULLETS, EMPHASIS, HEADING_MARKS, without_leading_shortcode};
 
-/// What begins a list item.
+/// The bullet or number at the start of a list item.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Marker {
-    /// The bullet, or the sign that goes with the number. It tells one list from another.
+    /// The bullet, or the sign that goes with the number. Items with different signs are in different lists.
     pub sign: char,
     pub number: Option<u32>,
 }
@@ -18,7 +18,7 @@ impl Marker {
     }
 }
 
-/// The marker that a line begins with, and the text after it. `last` is the marker of the item before it.
+/// Returns the marker that a line begins with, and the text after it. `last` is the marker of the item before it.
 pub(super) fn marker(line: &str, last: Option<Marker>) -> Option<(Marker, &str)> {
     if check_box(line).is_some() {
         return Some((Marker { sign: '□', number: None }, line));
@@ -82,7 +82,7 @@ fn number(line: &str, last: Option<Marker>) -> Option<(Marker, &str)> {
     }
 }
 
-/// Whether the box that the text begins with is ticked, and the text after it.
+/// Reads a check box at the start of the text. Returns whether it is ticked, and the text after it.
 pub(super) fn check_box(text: &str) -> Option<(bool, &str)> {
     let (ticked, rest) = BOXES.iter().find_map(|(sign, ticked)| Some((*ticked, text.strip_prefix(sign)?)))?;
     let is_link = text.starts_with('[') && rest.starts_with('(');
@@ -96,9 +96,9 @@ pub(super) fn unboxed(text: &str) -> (Option<bool>, &str) {
 /// How a heading is typed. Headings of one style are siblings.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Style {
-    /// Markdown's own.
+    /// A Markdown heading of this level.
     Level(usize),
-    /// With a bracket or a mark such as `■`.
+    /// A heading with a bracket or a mark such as `■`.
     Marked(char),
     Bold,
     /// The `<summary>` of a `<details>`.
@@ -156,7 +156,7 @@ pub(super) fn label(line: &str) -> Label<'_> {
     Label { style, name, rest: if is_remark || !rest.contains(char::is_alphanumeric) { "" } else { rest } }
 }
 
-/// Whether a text is a heading's few words, and no sentence.
+/// Returns true if the text is short enough for a heading, and is not a sentence.
 pub(super) fn is_short(text: &str) -> bool {
     text.len() <= 45
         && text.split_whitespace().count() <= 4

@@ -1,4 +1,4 @@
-//! Tasks: Markdown in any shape, from which the title and the acceptance criteria are read.
+//! Reads the title and the acceptance criteria from a task, which is Markdown in any form.
 
 mod choose;
 mod html;
@@ -13,33 +13,38 @@ mod words;
 
 use std::collections::BTreeSet;
 
-use atta_text::{decode, headline};
+use atta_text::{Language, NotText, decode, headline, message};
 use atta_wire::{Problem, Task};
 
 use self::lines::{Block, Line};
 use self::outline::Outline;
 
 pub const MAX_TASK_BYTES: usize = 4 << 20;
+const THIN_CHARS: usize = 60;
+// TEMP
 pub const TEMPLATE: &str = include_str!("../templates/task.md");
 pub const JAPANESE_TEMPLATE: &str = include_str!("../templates/task.ja.md");
-const THIN_CHARS: usize = 60;
 
-/// The task, and warnings about it.
+/// Returns the form that a person fills in to write a task.
+pub fn form(language: Language) -> String {
+    message!(language, "task.form") + "\n"
+}
+
+/// Returns the task, and warnings about it.
 pub fn parse(bytes: &[u8]) -> Result<(Task, Vec<String>), Problem> {
     parse_pieces(&[bytes], false)
 }
 
 /// Reads a task that several people wrote: a ticket's title, its text and each comment.
 ///
-/// Each piece is read by itself, so a section or a code fence that one leaves open does not take in the next.
+/// Each piece is read by itself, so a section or a code fence that one leaves open does not continue into the next.
 pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Task, Vec<String>), Problem> {
     if pieces.iter().map(|piece| piece.as_ref().len()).sum::<usize>() > MAX_TASK_BYTES {
         let message = format!("the task is larger than {} MiB", MAX_TASK_BYTES >> 20);
         return Err(Problem::new(message, "commit long logs or data to the repository and name them in the task"));
     }
-    let pieces: Option<Vec<String>> = pieces.iter().map(|piece| decode(piece.as_ref())).collect();
-    let pieces = pieces
-        .ok_or_else(|| Problem::new("the task is not UTF-8 text", "save it as UTF-8 (not Shift_JIS) and try again"))?;
+    let pieces: Result<Vec<String>, _> = pieces.iter().map(|piece| decode(piece.as_ref())).collect();
+    let pieces = pieces.map_err(|cause| Problem::new(format!("the task is not text: {cause}"), NotText::HINT))?;
     let outlines: Vec<Outline> = pieces.iter().map(|piece| Outline::of(&read_lines(piece, is_textile))).collect();
     let Some(title) = outlines.iter().find_map(|outline| outline.title.as_ref().or(outline.first_text.as_ref())) else {
         return Err(Problem::new("the task is empty", "say what should change; `atta init` writes a template"));
@@ -58,7 +63,7 @@ pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Ta
     Ok((Task { title: headline(title, 200), body: pieces.concat(), criteria, ..Task::default() }, warnings))
 }
 
-/// Text that was copied from Redmine shows by its headings that it is Textile.
+/// A text with Textile headings was copied from Redmine, so it is read as Textile.
 fn read_lines(text: &str, is_textile: bool) -> Vec<Line> {
     let lines = lines::read(text);
     let is_heading = |line: &Line| line.block == Block::Text && textile::heading(&line.text).is_some();
@@ -76,7 +81,7 @@ fn without_quoted(lists: impl Iterator<Item = Vec<String>>) -> Vec<String> {
     all
 }
 
-/// Roughly, how many letters of English the text amounts to.
+/// Estimates the text's length in English letters.
 fn weight(outline: &Outline) -> usize {
     let texts = outline.sections.iter().flat_map(|section| {
         let name = Some(&section.name).filter(|_| section.part.is_none());
@@ -87,5 +92,5 @@ fn weight(outline: &Outline) -> usize {
 
 /// Whether atta's own questions about this task should be in Japanese.
 pub fn is_japanese(task: &Task) -> bool {
-    atta_text::Language::of(task) == atta_text::Language::Japanese
+    Language::of(task) == Language::Japanese
 }

@@ -12,12 +12,12 @@ pub(super) struct Outline {
     pub sections: Vec<Section>,
     pub title: Option<String>,
     pub first_text: Option<String>,
-    /// The sections that the next line is in, from the outermost on.
+    /// The sections that the next line is in, outermost first.
     open: Vec<Open>,
     /// The marker of the section's last item, and the indents of that item and of those around it.
     last: Option<Marker>,
     indents: Vec<usize>,
-    /// What negates the next items: a sentence before their list, and an item around them with its indent.
+    /// The words that negate the next items: a sentence before their list, and an outer item with its indent.
     negating_text: Option<String>,
     negating_item: Option<(usize, String)>,
 }
@@ -25,11 +25,11 @@ pub(super) struct Outline {
 struct Open {
     section: usize,
     style: Style,
-    /// Of a heading such as `2. Goal`, which ends at `3.`.
+    /// The number of a heading such as `2. Goal`. Its section ends at `3.`.
     marker: Option<Marker>,
     names_part: bool,
     quoted: bool,
-    /// Whether it is divided by labels that name no part.
+    /// True if the section is divided by labels that name no known part.
     has_labels: bool,
     negation: Option<String>,
 }
@@ -38,7 +38,7 @@ struct Open {
 fn item_of(line: &Line, last: Option<Marker>) -> Option<(Marker, &str)> {
     match &line.block {
         Block::Item(typed) => Some((marks::marker(typed, None)?.0, &line.text)),
-        // A list that ends with a rule is an underlined heading to Markdown.
+        // Markdown reads a list that ends with a rule as an underlined heading.
         Block::Text | Block::Heading(_) => marks::marker(&line.text, last),
         _ => None,
     }
@@ -106,7 +106,7 @@ impl Outline {
 
     fn markdown_heading(&mut self, level: usize, name: &str, line: &Line) {
         let label = marks::label(name);
-        // A title may mention anything.
+        // The words of a title do not name a part.
         let is_first = level == 1 && self.sections.len() == 1;
         let part = match part_named(name, if is_first { Fit::Exact } else { Fit::Loose }) {
             Some(Part::Aside | Part::Excluded) if is_first => None,
@@ -217,7 +217,7 @@ impl Outline {
                 self.rest_of_heading(label.rest);
             }
             (style, None) if is_bare && stands_alone && is_short(label.name) && (is_decorated || leads_list) => {
-                // A label straight under the heading leads in to its list.
+                // A label directly under the heading introduces its list.
                 let leads_in =
                     style == Style::Label && self.part() == Some(Part::Criteria) && self.section().items.is_empty();
                 if !(leads_in && is_sibling) {
@@ -299,7 +299,7 @@ impl Outline {
         (self.negating_text, self.negating_item) = (None, None);
     }
 
-    /// Whether a sub-heading of the criteria means the part that it names, and is not just about the product.
+    /// Returns true if a sub-heading of the criteria starts the part that it names, and is not just a topic of the product.
     fn holds_among_criteria(&self, part: Part, name: &str) -> bool {
         match part {
             Part::Excluded => part_named(name, Fit::Padded) == Some(part),
@@ -314,7 +314,7 @@ impl Outline {
         }
     }
 
-    /// The first item may stand on the heading's own line.
+    /// The first item may be on the heading's own line.
     fn rest_of_heading(&mut self, rest: &str) {
         match marks::marker(rest, None) {
             Some((marker, text)) => {

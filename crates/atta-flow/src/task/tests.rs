@@ -38,7 +38,14 @@ fn a_thin_task_is_warned_about_and_an_empty_one_refused() {
     for empty in ["", " \n\n", "# <!-- Title -->\n## Goal\n<!-- say it -->\n## Acceptance criteria\n- [ ] \n"] {
         assert_eq!(parse(empty.as_bytes()).unwrap_err().message, "the task is empty");
     }
-    assert!(parse(b"\x95\xc0\x82\xd1").unwrap_err().hint.contains("Shift_JIS"));
+}
+
+#[test]
+fn a_task_in_shift_jis_is_read_and_a_damaged_one_is_refused_with_its_line() {
+    let text = "# 注文を新しい順に並べる\n## 完了条件\n- 同時刻は元の順\n";
+    assert_eq!(parse(&encoding_rs::SHIFT_JIS.encode(text).0), Ok(read(text)));
+    let problem = parse(&[text.as_bytes(), b"\xff"].concat()).unwrap_err();
+    assert!(problem.message.contains("line 4") && problem.hint.contains("UTF-8"), "{problem}");
 }
 
 /// Each example is a task's text, a line `=>`, and its criteria. `@@ NAME` begins an example.

@@ -1,6 +1,6 @@
-//! Redmine's Textile as Markdown, as far as headings, lists and tables go.
+//! Converts the headings, lists and tables of Redmine's Textile to Markdown.
 
-/// The level and the text of a line such as `h2. Goal`.
+/// Returns the level and the text of a line such as `h2. Goal`.
 pub(super) fn heading(line: &str) -> Option<(usize, &str)> {
     let (level, text) = line.strip_prefix('h')?.split_once('.')?;
     Some((level.parse().ok().filter(|level| (1..=6).contains(level))?, text.strip_prefix([' ', '\u{3000}'])?))

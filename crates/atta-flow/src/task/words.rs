@@ -5,19 +5,18 @@
 use std::sync::LazyLock;
 
 use atta_text::fold;
-use regex::Regex;
 
 /// What a heading says about the text under it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Part {
     Criteria,
-    /// It says what is wanted, so it may be a sub-heading of the criteria, and its boxes are no form's.
+    /// The section says what is wanted. It may be a sub-heading of the criteria, and its check boxes do not belong to a form.
     Wish,
-    /// It is no part of the criteria, but its checklist counts in a task that has none.
+    /// The section is not part of the criteria, but its checklist counts in a task that has no criteria.
     Context,
-    /// Nothing in it is a criterion.
+    /// Nothing in the section is a criterion.
     Aside,
-    /// It says what must not be done, so its items would mean the opposite as criteria.
+    /// The section says what must not be done, so its items would mean the opposite as criteria.
     Excluded,
 }
 
@@ -64,36 +63,28 @@ const TOPICS: &str = "links, environment, screenshots, questions, 環境, 質問
 /// These may be a part of the product too, but more often they are remarks on the criteria before them.
 const NOTES: &str = "note, notes, メモ";
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is fixed")
-}
-
-/// The letters that may stand around a name without changing what it says.
-static PADDING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+atta_text::patterns! {
+    /// These words may surround a name without changing its meaning.
+    PADDING = concat!(
         "^(s|for|of|in|the|this|that|ticket|issue|task|pr|change|release|now|here|thing|item|what|we|are|is|following|",
         "explicitly|今回|以下|本|この|チケット|対応|事項|項目|もの|こと|やって|して|で|は|の)*$",
-    ))
-});
-static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    );
+    NEGATION = concat!(
         r"(?-u:\b)(not|no|none|never|cannot|avoid[a-z]*|forbid[a-z]*|prohibit[a-z]*|disallow[a-z]*|exclud[a-z]*|",
         r"unwanted|refrain|ng)(?-u:\b)|n['’]t|ない|ません|禁止|不可|不要|避け|除外|見送|ダメ",
-    ))
-});
-/// A condition, or a state that must last, leaves the meaning of the items under it as it is.
-static CONDITION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[^a-z]*(when|if|given|while|unless) |(場合|とき|時)は?[:*]*$|れないこと$"));
-static POINTS_AHEAD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r":[*_]*$|(not|never|n['’]t)[*_]*$|following|these|below|以下|下記|次の"));
-/// The forges show `:tada:` as a picture.
-static SHORTCODE: LazyLock<Regex> = LazyLock::new(|| pattern(":[a-z0-9_+-]+:"));
+    );
+    /// A condition, or a state that must last, does not negate the items under it.
+    CONDITION = r"^[^a-z]*(when|if|given|while|unless) |(場合|とき|時)は?[:*]*$|れないこと$";
+    POINTS_AHEAD = r":[*_]*$|(not|never|n['’]t)[*_]*$|following|these|below|以下|下記|次の";
+    /// The forges show `:tada:` as a picture.
+    SHORTCODE = ":[a-z0-9_+-]+:";
+}
 
-/// What reporters say of themselves, in a box that they tick.
+/// Reporters tick boxes with these words to say something about themselves.
 const REPORTER: &str = "I have*, I've*, I am willing*, I am using*, I'm willing*, I'm using*, I would like to*, \
     I'd like to*, I agree*, I accept*, I confirm*, I understand*, I searched*, I checked*, I looked*, I read*, \
     *code of conduct*, *ました, *同意します";
-/// What stands in a part that was left empty.
+/// Forms and people put these words into a part that they leave empty.
 const PLACEHOLDERS: &str = "no response, none, N/A, TBD, TODO, なし, 無し, 特になし, 未定";
 
 pub(super) const BULLETS: &str = "・･•·∙◦‣▪▫●○◯〇◎★☆✓✔✅-–—−－ー*＊+＋";
@@ -125,10 +116,10 @@ pub(super) const BRACKETS: [(&str, &str); 9] = [
     ("<", ">"),
     ("=", "="),
 ];
-/// A line that begins with one of these goes on with the scenario of the line before it.
+/// A line that begins with one of these continues the scenario of the line before it.
 pub(super) const SCENARIO_STEPS: [&str; 4] = ["When ", "Then ", "And ", "But "];
 
-/// No name in the table is near this long, and a longer line is not worth folding.
+/// Every name in the table is much shorter than this, so a longer line is not compared with them.
 const LONGEST_NAME: usize = 200;
 
 struct Names(Vec<(bool, String, bool)>);
@@ -151,12 +142,12 @@ impl Names {
     }
 }
 
-/// Whether a `*` in the table may stand for letters. A line that does not look like a heading must fit exactly.
+/// Says whether a `*` in the table may match letters. A line that does not look like a heading must fit exactly.
 #[derive(Clone, Copy)]
 pub(super) enum Fit {
     Exact,
     Loose,
-    /// Only words such as "for this ticket" may stand around the name.
+    /// Only words such as "for this ticket" may surround the name.
     Padded,
 }
 
@@ -164,7 +155,7 @@ fn letters(text: &str) -> String {
     fold(text).chars().filter(|c| c.is_alphabetic()).collect()
 }
 
-/// The part that a heading names. A translation or a remark may follow: `完了条件（必須）`, `Goal / 目的`.
+/// Returns the part that a heading names. A translation or a remark may follow: `完了条件（必須）`, `Goal / 目的`.
 pub(super) fn part_named(heading: &str, fit: Fit) -> Option<Part> {
     static TABLE: LazyLock<[(Part, Names); 5]> = LazyLock::new(|| PARTS.map(|(part, names)| (part, Names::of(names))));
     let folded = fold(Some(heading).filter(|heading| heading.len() <= LONGEST_NAME)?);
@@ -197,14 +188,14 @@ pub(super) fn is_notes(heading: &str) -> bool {
     NAMES.has(&letters(heading), Fit::Exact)
 }
 
-/// Whether the items under this heading would mean the opposite without it.
+/// Returns true if the items under this heading would mean the opposite without it.
 pub(super) fn negates(heading: &str) -> bool {
     let folded = fold(heading);
     (NEGATION.is_match(&folded) || part_named(heading, Fit::Loose) == Some(Part::Excluded))
         && !CONDITION.is_match(&folded)
 }
 
-/// Like `negates`, for a sentence or an item, which must also point to the list after it.
+/// This is `negates` for a sentence or an item, which must also refer to the list after it.
 pub(super) fn negates_list(text: &str) -> bool {
     let folded = fold(text);
     POINTS_AHEAD.is_match(&folded)

@@ -95,7 +95,7 @@ async fn start(client: &Client, args: Start) -> Result<()> {
         return Ok(());
     }
     let own = args.config.as_deref().map(|file| own_files(client, file)).transpose()?.unwrap_or_default();
-    let text = own.first().map(|(_, text)| String::from_utf8_lossy(text).into_owned()).unwrap_or_default();
+    let text = own.first().map(|(_, text)| atta_text::decode_lossy(text).into_owned()).unwrap_or_default();
     let new = NewCanary { id: args.name, files: Release::assemble(own)?, percent: args.percent, workers: args.workers };
     canary::start(&client.repo_client().await, new).await.map_err(|error| match error.downcast::<Problem>() {
         // The problem's line is one of the merged settings, so it is looked up again in the given file.

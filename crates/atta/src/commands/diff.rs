@@ -13,7 +13,7 @@ pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
     let run = client.find(&id.run).await?.run;
     let diff = client.unnamed().diff(&run).await?;
-    let text = String::from_utf8_lossy(&diff);
+    let text = atta_text::decode_lossy(&diff);
     if global.json {
         print_json(&json!({"run": run.id, "base_commit": run.base.commit, "commit": run.head.commit, "diff": text}));
     } else if std::io::stdout().is_terminal() {

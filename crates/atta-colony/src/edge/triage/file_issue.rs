@@ -3,7 +3,7 @@
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;
 use atta_flow::features::triage::{NEEDS_PERSON, OWNER_FILES, owners};
-use atta_text::decode;
+use atta_text::decode_lossy;
 use atta_wire::{Issue, Ticket};
 
 use crate::edge::connections::Connections;
@@ -19,7 +19,7 @@ pub(in crate::edge) async fn file(
 ) -> Result<Ticket> {
     let origin = &context.repository.origin;
     let files = origin.files(&attempt.base.commit, &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await?;
-    let rules = OWNER_FILES.iter().find_map(|path| decode(files.get(*path)?)).unwrap_or_default();
+    let rules = OWNER_FILES.iter().find_map(|path| Some(decode_lossy(files.get(*path)?))).unwrap_or_default();
     let mut people = if issue.path.is_empty() { Vec::new() } else { owners(&rules, &issue.path) };
     if people.is_empty() {
         people.extend(
