@@ -67,9 +67,9 @@ fn nothing_of_the_users_or_attas_can_be_read() {
     world.script("artist", &(attempts(&commands) + "plain"));
     let run = world.run(0);
     assert_eq!(world.read("agent/worked").trim(), control);
-    assert_has(notes(&run, "implement"), "id_ed25519: it holds credentials");
+    assert_has(notes(&run, "implement"), "id_ed25519: it contains credentials");
     assert_has(notes(&run, "implement"), &format!("`read = [\\\"{root}home/diary.txt\\\"]` under [sandbox]"));
-    assert_has(notes(&run, "implement"), "other processes are closed");
+    assert_has(notes(&run, "implement"), "may not inspect other processes");
 }
 
 #[test]
@@ -160,7 +160,7 @@ git config core.fsmonitor ./evil; git config filter.x.clean ./evil; echo '* filt
     assert!(!world.path("agent/ran").exists() && !alive(&world.read("agent/daemon")));
     assert_eq!(world.read("home/report.xml"), "mine", "atta followed the link");
     assert_has(&run["steps"], "the git hooks or settings that it left were discarded");
-    assert_has(&run["steps"], "processes that it left running were ended");
+    assert_has(&run["steps"], "atta stopped the processes that the command left running");
 }
 
 #[test]

@@ -35,7 +35,10 @@ fn the_proposal_tests_a_fresh_build_and_leaves_out_what_cannot_judge() {
     world.commit("Add a web site");
     let said = world.atta(&["init"]).exit(0);
     assert_has(&said.err, "Trying set-up and test, lint, types, format, lint-web on the base");
-    assert_has(&said.out, "Left out lint-web (`(cd web && npm run lint)`), because what it needs cannot be installed");
+    assert_has(
+        &said.out,
+        "Left out lint-web (`(cd web && npm run lint)`), because its dependencies cannot be installed",
+    );
     assert_has(&said.out, "test (passed on the base)");
     assert_has(&said.out, "Left out lint (`npm run lint`), because it fails on the base, and no report");
     assert_has(&said.out, "      untidy\n");

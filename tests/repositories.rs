@@ -19,7 +19,7 @@ fn the_base_is_the_remotes_default_branch_freshly_fetched() {
     );
 
     world.sh("rm -rf ../up");
-    assert_has(&world.run(0)["notes"], "could not be asked");
+    assert_has(&world.run(0)["notes"], "could not be reached");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn a_branch_that_could_not_be_written_is_found_first() {
         ),
         (
             "rm -rf .git/refs/heads/atta; echo torn > .git/refs/heads/atta",
-            "could not be made",
+            "could not be created",
             "rm .git/refs/heads/atta",
         ),
         ("git config user.name '<>'", "cannot commit under your name", "git config --unset user.name"),

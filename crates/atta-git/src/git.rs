@@ -218,7 +218,7 @@ impl Git {
         };
         tokio::select! {
         output = finish(args, command, input) => output,
-        () = unblock, if self.on_tree => bail!("git {} did not end", args[0]),
+        () = unblock, if self.on_tree => bail!("git {} did not finish in time", args[0]),
         }
     }
 

@@ -94,7 +94,7 @@ async fn changed(git: &Git, from: &str, to: &str) -> Result<Vec<(ChangedFile, bo
         .zip(counts)
         .map(file)
         .collect::<Option<_>>()
-        .context("git listed a change in an unknown form")
+        .context("git listed a change in an unknown format")
 }
 
 async fn contents(git: &Git, ids: impl Iterator<Item = &str>) -> Result<BTreeMap<String, Vec<u8>>> {

@@ -98,7 +98,7 @@ impl Calls {
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER
             | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW
             | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-        // SAFETY: `program` points at `filter`, which outlives the call. A result that is no error is a new descriptor.
+        // SAFETY: `program` points at `filter`, which outlives the call. A successful call returns a new descriptor.
         unsafe {
             let listener = libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) as i32;
             Ok((listener >= 0).then(|| {

@@ -76,12 +76,12 @@ impl fmt::Display for Remedy {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let setting = |key: &str, path: &Path| format!("`{key} = [{:?}]` under [sandbox]", path.display().to_string());
         match self {
-            Self::Hidden => write!(out, "it holds credentials, your checkout or atta's own state"),
+            Self::Hidden => write!(out, "it contains credentials, your checkout or atta's own state"),
             Self::ReadOnly => write!(out, "this step may only read there"),
-            Self::OtherProcess => write!(out, "other processes are closed to it"),
+            Self::OtherProcess => write!(out, "a command may not inspect other processes"),
             Self::Terminal => write!(
                 out,
-                "a command may open only its own terminals, and not for reading alone; {} would open all, yours too",
+                "a command may open only its own terminals, and not read-only; {} would allow all terminals, including yours",
                 setting("write", Path::new("/dev/pts"))
             ),
             Self::UseTmpdir(path) => {
@@ -94,7 +94,7 @@ impl fmt::Display for Remedy {
             ),
             Self::AllowWrite(path) => write!(out, "{} would allow it", setting("write", path)),
             Self::AllowRead(path) => {
-                write!(out, "{} would allow reading it, and `write` writing", setting("read", path))
+                write!(out, "{} would allow reading it, and `write` would also allow writing", setting("read", path))
             }
         }
     }

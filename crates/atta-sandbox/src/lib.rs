@@ -39,7 +39,7 @@ use crate::landlock as platform;
 #[cfg(not(target_os = "linux"))]
 use crate::seatbelt as platform;
 
-/// What this machine's sandbox does not enforce, or an error when it has none.
+/// Returns what this machine's sandbox does not enforce, or an error if the machine has no sandbox.
 pub fn gaps() -> Result<Vec<&'static str>, &'static str> {
     platform::gaps()
 }

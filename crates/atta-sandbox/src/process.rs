@@ -179,8 +179,8 @@ impl Process {
 
     /// Returns notes about certain and possible denials, and about processes that the command left running.
     pub fn take_notes(&mut self) -> Vec<String> {
-        let leftovers =
-            std::mem::take(&mut self.leftovers).then(|| "processes that it left running were ended".to_owned());
+        let leftovers = std::mem::take(&mut self.leftovers)
+            .then(|| "atta stopped the processes that the command left running".to_owned());
         self.denials.take_notes().chain(leftovers).collect()
     }
 

@@ -19,7 +19,7 @@ const ABOVE_A_PROJECT: &str = ".browserslistrc .cargo/config .cargo/config.toml 
     .rubocop.yml .ruby-version .ruff.toml .rustfmt.toml .tool-versions .yarnrc .yarnrc.yml clippy.toml package.json \
     pyproject.toml ruff.toml rust-toolchain rust-toolchain.toml rustfmt.toml setup.cfg tox.ini tsconfig.json";
 
-/// Returns true if a setting, or a URL, may hold a credential.
+/// Returns true if a setting, or a URL, may contain a credential.
 pub(crate) fn has_credential(text: &str) -> bool {
     let text = text.to_lowercase();
     let key = text.split('=').next().filter(|_| text.contains('=')).unwrap_or_default();

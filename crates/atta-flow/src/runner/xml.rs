@@ -66,7 +66,7 @@ impl Document {
         }
         match open.last() {
             Some(&inner) => Err(format!("it is cut off inside <{}>", elements[inner].tag)),
-            None if elements.is_empty() => Err("it holds no XML".to_owned()),
+            None if elements.is_empty() => Err("it contains no XML".to_owned()),
             None => Ok(Self { elements, damaged, encoding: encoding.name() }),
         }
     }

@@ -75,7 +75,7 @@ impl Checkout {
             let dir = self.path().join(&submodule.path);
             anyhow::ensure!(
                 !dir.ancestors().take_while(|dir| *dir != self.path()).any(Path::is_symlink),
-                "{} has become a link",
+                "the submodule {} was replaced by a symbolic link",
                 submodule.path
             );
             fs::create_dir_all(&dir)?;

@@ -132,7 +132,7 @@ impl Origin {
             Ok(tip) => return tip,
             Err(error) => headline(&error.to_string(), 200),
         };
-        notes.push(format!("`{remote}` could not be asked, so the base may be out of date ({error})"));
+        notes.push(format!("`{remote}` could not be reached, so the base may be out of date ({error})"));
         let tracking = format!("refs/remotes/{remote}/");
         let name = match wanted {
             "" => self.git.try_text(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")]).await?,

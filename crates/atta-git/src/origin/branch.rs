@@ -23,7 +23,7 @@ impl Origin {
         let (mut findings, messages) =
             tokio::try_join!(screen.inspect(&self.git, known, commit), self.git.text(&range))?;
         if screen.secrets.mask(&messages) != messages {
-            "a commit message holds a secret".clone_into(&mut findings.leaks);
+            "a commit message contains a secret".clone_into(&mut findings.leaks);
         }
         Ok(findings)
     }
@@ -68,7 +68,7 @@ impl Origin {
         self.git.bytes(&["update-ref", "-m", "atta", &format!("refs/heads/{name}"), commit, &old]).await?;
         ensure!(
             self.tip(&name).await?.as_deref() == Some(commit),
-            "`{name}` does not hold the commit that was written to it"
+            "`{name}` does not point to the commit that was written to it"
         );
         Ok(Publication::Done(name))
     }

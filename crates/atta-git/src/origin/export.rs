@@ -105,7 +105,7 @@ impl Origin {
         match missing() {
             Some((id, _)) => Err(Problem::new(
                 format!("LFS object {id} cannot be fetched"),
-                format!("see that `git lfs fetch` works, {otherwise}"),
+                format!("check that `git lfs fetch` works, {otherwise}"),
             )
             .into()),
             None => Ok(()),

@@ -12,7 +12,7 @@ const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$ATTA_GIT_US
 
 #[derive(Debug, thiserror::Error)]
 pub enum RemoteError {
-    #[error("git was turned away ({0}); check the forge's credential")]
+    #[error("git could not log in ({0}); check the forge's credential")]
     Credential(String),
     #[error("the forge refused the push ({0}); give atta's account or token the permission")]
     Refused(String),

@@ -19,7 +19,7 @@ fn parent_names(branch: &str) -> impl Iterator<Item = &str> {
 }
 
 fn name_conflict(branch: &str, place: &str, hint: &str) -> Problem {
-    Problem::new(format!("a branch named `{branch}`{place} leaves no room for `{branch}/…` branches"), hint)
+    Problem::new(format!("a branch named `{branch}`{place} prevents git from creating `{branch}/…` branches"), hint)
 }
 
 fn ensure_writable(folder: &Path) -> Result<(), Problem> {
@@ -59,8 +59,9 @@ impl Origin {
                 }
             }
             let cause = atta_text::headline(&error.to_string(), 400);
-            let hint = format!("see that `git branch {branch}` works here, and remove a lock that a crash has left");
-            return Err(Problem::new(format!("the run's branch could not be made ({cause})"), hint));
+            let hint =
+                format!("check that `git branch {branch}` works here, and remove any lock file that a crash left");
+            return Err(Problem::new(format!("the run's branch could not be created ({cause})"), hint));
         }
         // Git writes the reflog only when a transaction is committed.
         let log = self.common_dir.join("logs/refs/heads").join(branch);
@@ -79,7 +80,7 @@ impl Origin {
             Err(RemoteError::Down(_) | RemoteError::Moved) => return Ok(()),
             Err(error) => {
                 let hint =
-                    "see that the repository exists and is not archived, and that the token may write its contents";
+                    "check that the repository exists and is not archived, and that the token may write its contents";
                 return Err(Problem::new(format!("the result could not be pushed: {error}"), hint));
             }
         };
@@ -94,7 +95,7 @@ impl Origin {
         // A forge rejects a push from a shallow clone if it does not have the commits where the history ends.
         if !has(&base.branch) && (opens_pull || !self.shallow_ends().is_empty()) {
             return Err(Problem::new(
-                format!("the forge has no branch `{}` to take the result", base.branch),
+                format!("the forge has no branch `{}` to merge the result into", base.branch),
                 "push that branch first, or choose another with --base",
             ));
         }

@@ -112,7 +112,7 @@ impl Origin {
             return Ok(is_there);
         }
         let hint = format!(
-            "see that `git submodule update --init --recursive` works here, or leave it out with `git config submodule.{name}.update none`"
+            "check that `git submodule update --init --recursive` works here, or leave it out with `git config submodule.{name}.update none`"
         );
         Err(Problem::new(format!("submodule `{path}` cannot be fetched at {commit}: {cause}"), hint))
     }

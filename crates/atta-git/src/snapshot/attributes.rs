@@ -87,7 +87,7 @@ impl Checkout {
 
         for (path, encoding) in encoded {
             if draft.written.contains(&path) && self.blob_ids([&path].into_iter(), &["-w"]).await.is_err() {
-                draft.leave_out(path, format!("it is not in {encoding}, which its `working-tree-encoding` demands"));
+                draft.leave_out(path, format!("it is not in {encoding}, which its `working-tree-encoding` requires"));
             }
         }
         let may_convert = |path: &&PathBuf| {
@@ -127,6 +127,6 @@ impl Checkout {
             self.blob_ids(candidates.iter(), &["--no-filters"])
         )?;
         let differing = stored.into_iter().filter(|(path, id)| written.get(path) != Some(id));
-        Ok(note("converted for storage, as .gitattributes demands", differing.map(|(path, _)| path)))
+        Ok(note("converted for storage, as .gitattributes requires", differing.map(|(path, _)| path)))
     }
 }

@@ -125,7 +125,7 @@ impl Checkout {
         }
         draft.written.extend(kept.iter().cloned());
         draft.notes.extend(note("kept although git ignores them", kept));
-        draft.notes.extend(note("not committed, since git ignores them", output));
+        draft.notes.extend(note("not committed, because git ignores them", output));
         Ok(())
     }
 

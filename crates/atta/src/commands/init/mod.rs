@@ -47,10 +47,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     let is_new = !root.join(CONFIG_FILE).exists();
     let (trial, exit) = match () {
-        () if !is_new => (Trial::not_made(format!("{CONFIG_FILE} is there already")), Exit::Done),
+        () if !is_new => (Trial::not_made(format!("{CONFIG_FILE} already exists")), Exit::Done),
         () if args.dry_run => (Trial::not_made("--dry-run was given"), Exit::Done),
         () if args.quick => (Trial::not_made("--quick was given"), Exit::Done),
-        () if place.remote.is_some() => (Trial::not_made("the colony is a remote one"), Exit::Done),
+        () if place.remote.is_some() => (Trial::not_made("the colony is remote"), Exit::Done),
         () => try_proposal(&mut proposal, global).await,
     };
 
@@ -62,7 +62,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     for (path, text) in [(CONFIG_FILE, config.as_str()), (TEMPLATE_FILE, template)] {
         let (file, exists) = (root.join(path), root.join(path).exists());
         lines.push(match (exists, args.dry_run) {
-            (true, _) => format!("Kept {path}, which is there already."),
+            (true, _) => format!("Kept {path}, which already exists."),
             (false, true) => format!("Would write {path}:\n\n{text}"),
             (false, false) => {
                 std::fs::create_dir_all(file.parent().unwrap_or(Path::new("")))?;
@@ -115,7 +115,7 @@ async fn try_proposal(proposal: &mut Proposal, global: &Global) -> (Trial, Exit)
     let (result, exit) = tokio::select! {
         result = trial.run(proposal, global) => (result, Exit::Done),
         _ = tokio::signal::ctrl_c() => {
-            (Err(anyhow::anyhow!("it was interrupted. `atta down` ends what is still running")), Exit::Interrupted)
+            (Err(anyhow::anyhow!("it was interrupted. `atta down` stops what is still running")), Exit::Interrupted)
         }
     };
     trial.not_made = result.err().map(|error| {
@@ -131,7 +131,7 @@ async fn try_proposal(proposal: &mut Proposal, global: &Global) -> (Trial, Exit)
 fn warn_about_uncommitted_manifests(proposal: &mut Proposal, mut new: Vec<String>) -> Result<()> {
     let usual = Config::from_text("")?.checks;
     new.retain(|path| usual.setup_reads(path) && !path.contains("node_modules/"));
-    let warning = format!("Checks see only what is committed, and these files are not: {}.", some_of(&new));
+    let warning = format!("Checks see only committed files, and these are not committed: {}.", some_of(&new));
     proposal.warnings.extend((!new.is_empty()).then_some(warning));
     Ok(())
 }

@@ -11,7 +11,7 @@ fn indented(text: &str) -> String {
 
 pub fn findings(proposal: &Proposal, trial: &Trial) -> Vec<String> {
     let mut lines = vec![match proposal.found.as_slice() {
-        [] => "Found no kind of project that atta knows.".to_owned(),
+        [] => "Found no kind of project that atta recognises.".to_owned(),
         found => format!("Found {}.", found.join(", ")),
     }];
     let output = |name: &str| trial.results.get(name).map(|outcome| indented(&outcome.output)).unwrap_or_default();
@@ -36,7 +36,7 @@ pub fn warnings(proposal: &Proposal) -> Vec<String> {
     let without_report: Vec<String> = without_report.map(|check| format!("`{}`", check.name)).collect();
     if !without_report.is_empty() {
         warnings.push(format!(
-            "There is no JUnit report from {}, so atta cannot see a test there that is skipped or removed.",
+            "There is no JUnit report from {}, so atta cannot notice if a test there is skipped or removed.",
             without_report.join(", ")
         ));
     }
@@ -47,7 +47,7 @@ pub fn warnings(proposal: &Proposal) -> Vec<String> {
 pub fn next_step(proposal: &Proposal, trial: &Trial, template: &str) -> String {
     let task = format!("copy {template}, fill it in and `atta run` it");
     match (trial.blocks_runs || proposal.test().is_none(), &trial.not_made) {
-        (true, _) => format!("mend what is named above, and see with `atta doctor` that it works. Then {task}."),
+        (true, _) => format!("fix the problems above, and check the result with `atta doctor`. Then {task}."),
         (false, Some(_)) => format!("`atta doctor` tries the checks. Then {task}."),
         (false, None) => format!("`atta doctor --quick` tests your agent's login. Then {task}."),
     }

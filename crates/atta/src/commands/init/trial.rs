@@ -38,7 +38,7 @@ pub struct Outcome {
 fn unusable_reason(result: &CheckResult) -> Option<String> {
     Some(match (result.status(), result.unproven()) {
         _ if result.tail.lines().any(|line| line == config::NOT_INSTALLED) => {
-            "what it needs cannot be installed here".to_owned()
+            "its dependencies cannot be installed here".to_owned()
         }
         (CheckStatus::Unrunnable, _) => format!("it cannot run on the base: {}", result.detail),
         (_, Unproven::NoReport) => "it fails on the base, and no report says what failed".to_owned(),
@@ -116,7 +116,7 @@ impl Trial {
         }
         if !failing.is_empty() {
             proposal.warnings.push(format!(
-                "In `{name}`, these tests fail on the base, so runs will not hold them against a change: {}.",
+                "In `{name}`, these tests fail on the base, so runs will not blame a change for them: {}.",
                 some_of(failing)
             ));
         }
@@ -142,7 +142,7 @@ impl Trial {
                 | CheckStatus::Skipped => "wait as `unproven`",
             };
             proposal.warnings.push(format!(
-                "`{TEST}` was kept, though {unusable_reason}. Until that is mended, each run will {then} before any model is paid."
+                "`{TEST}` was kept, although {unusable_reason}. Until you fix that, each run will {then} before it calls a model."
             ));
         } else if let Some(at) = proposal.checks.iter().position(|own| own.name == name) {
             let check = proposal.checks.remove(at);
