@@ -1,4 +1,5 @@
-//! A colony's whole state in one file: the broker's own snapshot of each stream, which keeps numbers and times.
+//! Saves a colony's whole state in one file. It uses the broker's own snapshot of each stream, which keeps sequence
+//! numbers and times.
 //!
 //! The file is a line that names its format, then frames of a four-byte length and that many bytes, and last the
 //! SHA-256 of all before it. Each stream is a frame of JSON, its chunks, and an empty frame.
@@ -19,8 +20,8 @@ use tokio::time::timeout;
 use crate::Bus;
 
 const HEADING: &[u8] = b"atta backup 1\n";
-/// Each comes before those that it refers to, so a colony may go on working meanwhile. Orders and leases are left out:
-/// the sweeper derives what is owed.
+/// Each stream comes before the streams that it refers to, so a colony may keep working during a backup. Orders and
+/// leases are left out, because the sweeper finds the pending work.
 const STREAMS: [&str; 7] = [
     "ATTA_INPUTS",
     "ATTA_LOGS",
@@ -31,7 +32,7 @@ const STREAMS: [&str; 7] = [
     "OBJ_atta_blobs",
 ];
 const CHUNK_BYTES: usize = 128 << 10;
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 struct Frames<W> {
     to: W,
@@ -56,7 +57,7 @@ fn frame(from: &mut impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file whose format and checksum are right.
+/// A backup file whose format and checksum have been verified.
 pub struct Backup(BufReader<File>);
 
 impl Backup {
@@ -113,7 +114,7 @@ impl Bus {
             frames.frame(json!({"config": about["config"], "state": about["state"]}).to_string().as_bytes())?;
             loop {
                 let chunk =
-                    timeout(PATIENCE, chunks.next()).await?.context("the connection to the broker was closed")?;
+                    timeout(TIMEOUT, chunks.next()).await?.context("the connection to the broker was closed")?;
                 ensure!(
                     chunk.status.is_none_or(|status| status.is_success()),
                     "the broker broke off: {}",
@@ -131,16 +132,16 @@ impl Bus {
         Ok(to.write_all(&sum.finalize()).and_then(|()| to.flush())?)
     }
 
-    /// Whether it has no run and no deposit.
+    /// Returns true if the colony has no run and no deposit.
     pub async fn is_empty(&self) -> Result<bool> {
         Ok(self.0.logs.get_info().await?.state.messages + self.0.deposits.get_info().await?.state.messages == 0)
     }
 
-    /// Replaces what the colony has. No worker may be running.
+    /// Replaces the colony's state. No worker may be running.
     pub async fn restore(&self, Backup(mut file): Backup) -> Result<()> {
         for stream in STREAMS {
             let mut about: Value = serde_json::from_slice(&frame(&mut file)?)?;
-            // A laptop's backup may go to a cluster, and a cluster's to a laptop.
+            // A backup may be restored on a broker with another number of replicas.
             about["config"]["num_replicas"] =
                 json!(self.0.jetstream.get_stream(stream).await?.cached_info().config.num_replicas);
             self.0.jetstream.delete_stream(stream).await?;
@@ -154,7 +155,7 @@ impl Bus {
                 let reply = self
                     .0
                     .client
-                    .send_request(subject.clone(), Request::new().payload(chunk.into()).timeout(Some(PATIENCE)))
+                    .send_request(subject.clone(), Request::new().payload(chunk.into()).timeout(Some(TIMEOUT)))
                     .await?;
                 if last {
                     checked(serde_json::from_slice(&reply.payload)?)?;

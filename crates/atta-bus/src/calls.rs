@@ -1,27 +1,30 @@
-//! Requests that are answered at once and need no storage: queries and receipts.
+//! Requests that are answered at once and are not stored: queries and receipts.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use async_nats::{Request, RequestErrorKind, Subject, Subscriber};
+use async_nats::{Request, RequestError, RequestErrorKind, Subject, Subscriber};
 use atta_wire::{
-    Command, FieldQuery, Input, Message, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input, query,
-    query_result,
+    Command, FieldQuery, Input, Message, Problem, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input,
+    query, query_result,
 };
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::blobs::Life;
+use crate::blobs::Lifetime;
 use crate::subjects::{CONSOLE, EDGE_PING, FETCH, FIELD, QUERY};
 use crate::{Bus, RunKey, Source};
 
-/// Stands for a pool when any will do.
+/// This name stands for any pool.
 pub(crate) const ANY: &str = "any";
-/// Long enough to fetch a large repository.
-const QUERY_LASTS: Duration = Duration::from_secs(30 * 60);
+/// A query may take this long, which is enough to fetch a large repository.
+pub const QUERY_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const EDGE_WAIT: Duration = Duration::from_secs(10);
+const SIGN_IN_WAIT: Duration = Duration::from_secs(2);
+const START_POLL: Duration = Duration::from_millis(10);
 const RECEIPT_WAIT: Duration = Duration::from_secs(8);
 
 pub struct Calls {
@@ -34,9 +37,40 @@ pub struct Call {
     pub(crate) message: async_nats::Message,
 }
 
-/// Agents ask only for commits, and a broker's permissions can keep them to that.
+/// Fetches have their own subject, so a broker's permissions can limit agents' workers to them.
 fn prefix_of(query: &query::Kind) -> &'static str {
     if matches!(query, query::Kind::Fetch(_)) { FETCH } else { QUERY }
+}
+
+/// Turns an answer or an error into a message. A user's mistakes stay [`Problem`]s on the other side.
+pub fn query_result(answer: Result<Option<query_result::Kind>>) -> QueryResult {
+    let mut result = QueryResult::default();
+    match answer {
+        Ok(kind) => result.kind = kind,
+        Err(error) => match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
+            (Some(problem), _) => result.problems.push(problem.clone()),
+            (None, Some(problems)) => result.problems.clone_from(&problems.0),
+            (None, None) => result.error = format!("{error:#}"),
+        },
+    }
+    result
+}
+
+/// Retries often, for up to `wait`. Workers start in any order, so a request may come before its server is there.
+pub(crate) fn while_starting(wait: Duration) -> ConstantBuilder {
+    ConstantBuilder::new().with_delay(START_POLL).with_max_times(wait.div_duration_f32(START_POLL) as usize)
+}
+
+pub(crate) fn at_once(retries: usize) -> ConstantBuilder {
+    ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(retries)
+}
+
+pub(crate) fn timed_out(error: &RequestError) -> bool {
+    error.kind() == RequestErrorKind::TimedOut
+}
+
+pub(crate) fn nobody_answers(error: &RequestError) -> bool {
+    error.kind() == RequestErrorKind::NoResponders
 }
 
 impl Bus {
@@ -48,35 +82,40 @@ impl Bus {
         query: query::Kind,
     ) -> Result<Option<query_result::Kind>> {
         let prefix = prefix_of(&query);
-        let (payload, patience) =
+        let (payload, deadline) =
             (Bytes::from(Query { kind: Some(query) }.encode_to_vec()), Instant::now() + EDGE_WAIT);
         let mut pool = pool;
         let reply = loop {
             let subject = format!("{prefix}.{}.{repo}", pool.unwrap_or(ANY));
-            let request =
-                self.0.client.send_request(subject, Request::new().payload(payload.clone()).timeout(Some(QUERY_LASTS)));
+            let request = self
+                .0
+                .client
+                .send_request(subject, Request::new().payload(payload.clone()).timeout(Some(QUERY_TIMEOUT)));
             let reply = tokio::select! {
                 reply = request => reply,
-                () = self.orphaned(repo) => bail!("the worker that serves `{repo}` went away before it answered"),
+                () = self.until_unanswerable(repo) => bail!("the worker that serves `{repo}` went away before it answered"),
             };
             match reply {
-                Err(error) if error.kind() == RequestErrorKind::NoResponders && Instant::now() < patience => {
-                    // An edge that has only just started is worth a wait: it knows this pool's checkout.
+                Err(error) if nobody_answers(&error) && Instant::now() < deadline => {
+                    // An edge that is just starting is worth waiting for, because it knows this pool's checkout.
                     if pool.is_some() && self.first_answer(EDGE_PING, pool).await?.is_none() {
                         pool = None;
                     } else {
-                        sleep(Duration::from_millis(20)).await;
+                        sleep(START_POLL).await;
                     }
                 }
-                Err(error) if error.kind() == RequestErrorKind::NoResponders => {
+                Err(error) if nobody_answers(&error) => {
                     let hint = "start `atta serve` in that repository, with the group `edge`";
-                    return Err(
-                        atta_wire::Problem::new(format!("no worker serves the repository `{repo}`"), hint).into()
-                    );
+                    return Err(Problem::new(format!("no worker serves the repository `{repo}`"), hint).into());
                 }
                 other => break other?,
             }
         };
+        self.read_answer(&reply).await
+    }
+
+    /// Does the reverse of [`query_result`].
+    pub(crate) async fn read_answer(&self, reply: &async_nats::Message) -> Result<Option<query_result::Kind>> {
         match self.unpack::<QueryResult>(reply.headers.as_ref(), &reply.payload).await? {
             result if !result.problems.is_empty() => Err(Problems(result.problems).into()),
             result if !result.error.is_empty() => bail!("{}", result.error),
@@ -84,8 +123,8 @@ impl Bus {
         }
     }
 
-    /// Returns when a query that is out can no longer be answered: the broker or a worker has changed.
-    async fn orphaned(&self, repo: &str) {
+    /// Returns when a pending query can no longer be answered, because the connection or the edge's worker has changed.
+    async fn until_unanswerable(&self, repo: &str) {
         let (connections, mut known) = (self.connections(), Vec::new());
         loop {
             sleep(Duration::from_secs(1)).await;
@@ -112,7 +151,7 @@ impl Bus {
         Ok(Calls { bus: self.clone(), requests })
     }
 
-    /// On a subject of their own, so that a broker's permissions can keep them for operators.
+    /// Sign-ins have their own subject, so a broker's permissions can limit them to operators.
     pub async fn sign_ins(&self) -> Result<Calls> {
         self.calls(CONSOLE, "edge").await
     }
@@ -124,20 +163,12 @@ impl Bus {
     }
 
     pub async fn sign_in(&self, wanted: &SignIn) -> Result<SignedIn> {
-        let patience = Instant::now() + Duration::from_secs(2);
-        loop {
-            match self.0.client.request(CONSOLE, wanted.encode_to_vec().into()).await {
-                Err(error) if error.kind() != RequestErrorKind::NoResponders => return Err(error.into()),
-                Err(_) if Instant::now() < patience => sleep(Duration::from_millis(20)).await,
-                Err(_) => {
-                    return Err(atta_wire::Problem::new(
-                        "no worker serves the console",
-                        "start `atta serve` with the group `edge`",
-                    )
-                    .into());
-                }
-                Ok(reply) => return Ok(SignedIn::decode(reply.payload)?),
+        let request = || self.0.client.request(CONSOLE, wanted.encode_to_vec().into());
+        match request.retry(while_starting(SIGN_IN_WAIT)).when(nobody_answers).await {
+            Err(error) if nobody_answers(&error) => {
+                Err(Problem::new("no worker serves the console", "start `atta serve` with the group `edge`").into())
             }
+            reply => Ok(SignedIn::decode(reply?.payload)?),
         }
     }
 
@@ -158,7 +189,7 @@ impl Bus {
     }
 
     pub async fn send_receipt(&self, to: &str, receipt: &Receipt) -> Result<()> {
-        // Anything else could be a subject of the colony's own.
+        // Any other subject could be one of the colony's own.
         if to.starts_with("_INBOX.") {
             self.0.client.publish(to.to_owned(), receipt.encode_to_vec().into()).await?;
         }
@@ -178,20 +209,20 @@ impl Call {
         Ok(M::decode(self.message.payload.clone())?)
     }
 
-    /// `None` for a kind that this version does not know, or that has come on another kind's subject.
+    /// Returns `None` for a kind that this version does not know, or that came on the subject of another kind.
     pub fn query(&self) -> Result<Option<query::Kind>> {
         Ok(self.read::<Query>()?.kind.filter(|kind| self.message.subject.starts_with(prefix_of(kind))))
     }
 
-    /// With the repository that it is about.
+    /// Returns the query and the repository that it is about.
     pub fn field_query(&self) -> Result<(&str, FieldQuery)> {
         let repo = self.message.subject.rsplit('.').next().unwrap_or_default();
         Ok((repo, FieldQuery::decode(self.message.payload.clone())?))
     }
 
     pub async fn answer(self, answer: &impl Message) -> Result<()> {
-        let (headers, payload) = self.bus.pack(answer, Life::Passing).await?;
-        // The broker puts `_R_` for another account's inbox. Anything else could be a subject of the colony's own.
+        let (headers, payload) = self.bus.pack(answer, Lifetime::Short).await?;
+        // The broker uses `_R_` for an inbox in another account. Any other subject could be one of the colony's own.
         let is_inbox = |reply: &Subject| reply.starts_with("_INBOX.") || reply.starts_with("_R_.");
         let reply = self.message.reply.filter(is_inbox).context("a request has no inbox")?;
         Ok(self.bus.0.client.publish_with_headers(reply, headers, payload).await?)

@@ -15,12 +15,13 @@ use crate::streams::{self, IfMissing};
 
 /// Earlier servers can lose a replicated stream in a crash.
 pub const OLDEST_SERVER: Version = Version::new(2, 10, 23);
-/// An earlier one can start with its Raft sender dead. It looks healthy, and holds no replica until it is restarted.
+/// An older server can start with its Raft sender dead. It then looks healthy, but holds no replica until it is
+/// restarted.
 const OLDEST_IN_CLUSTER: Version = Version::new(2, 11, 0);
 
 #[derive(Clone, Default)]
 pub struct Address {
-    /// Those of a cluster are separated by commas.
+    /// The URLs of a cluster are separated by commas.
     pub url: String,
     pub token: Option<String>,
     pub user: Option<String>,
@@ -29,7 +30,7 @@ pub struct Address {
     pub authority: Option<PathBuf>,
     /// The client's certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
-    /// Of the streams that have to be created.
+    /// The number of replicas for the streams that have to be created.
     pub replicas: usize,
 }
 
@@ -45,7 +46,7 @@ impl Address {
             (None, Some(token)) => ConnectOptions::with_token(token.to_owned()),
             (None, None) => ConnectOptions::new(),
         };
-        // So that a broker's permissions can keep one user from reading another's answers.
+        // With its own prefix, a broker's permissions can keep one user from reading another user's answers.
         if let Some(user) = self.user.as_deref().filter(|user| is_name(user)) {
             options = options.custom_inbox_prefix(format!("_INBOX.{user}"));
         }
@@ -66,6 +67,18 @@ impl Address {
             .reconnect_delay_callback(|tries| Duration::from_millis(50 * tries.min(10) as u64)))
     }
 }
+
+/// The cause of the error when the broker is older than [`OLDEST_SERVER`]. Connecting again will not help.
+#[derive(Debug)]
+pub struct BrokerTooOld;
+
+impl std::fmt::Display for BrokerTooOld {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the broker must be upgraded")
+    }
+}
+
+impl std::error::Error for BrokerTooOld {}
 
 pub fn check_version(version: &str) -> Result<(), Problem> {
     match Version::parse(version.trim_start_matches('v')) {
@@ -102,22 +115,23 @@ impl Bus {
         let client = address.options(&servers[0]).await?.connect(servers).await.map_err(|error| {
             Problem::new(
                 format!("cannot connect to the broker at {place}: {error}"),
-                "see that it runs, and check ATTA_NATS_URL",
+                "make sure that it runs, and check ATTA_NATS_URL",
             )
         })?;
-        check_version(&client.server_info().version)?;
+        check_version(&client.server_info().version)
+            .map_err(|problem| anyhow::Error::new(BrokerTooOld).context(problem))?;
         if !client.server_info().jetstream {
             return Err(
                 Problem::new(format!("the broker at {place} has no JetStream"), "start nats-server with -js").into()
             );
         }
-        let unsound = Version::parse(&client.server_info().version).is_ok_and(|found| found < OLDEST_IN_CLUSTER);
+        let may_not_join = Version::parse(&client.server_info().version).is_ok_and(|found| found < OLDEST_IN_CLUSTER);
         let handles = streams::open(client, if_missing).await.with_context(|| {
             let advice =
                 format!(" (a server before {OLDEST_IN_CLUSTER} can fail to join its cluster: restart or upgrade them)");
             format!(
                 "cannot open atta's streams on the broker{}",
-                if unsound && address.replicas > 1 { &advice } else { "" }
+                if may_not_join && address.replicas > 1 { &advice } else { "" }
             )
         })?;
         Ok(Self(Arc::new(handles)))
@@ -127,7 +141,7 @@ impl Bus {
         self.0.client.connection_state() == async_nats::connection::State::Connected
     }
 
-    /// Changes whenever the connection is made anew.
+    /// Returns a number that changes with each reconnection.
     pub fn connections(&self) -> u64 {
         self.0.client.statistics().connects.load(std::sync::atomic::Ordering::Relaxed)
     }

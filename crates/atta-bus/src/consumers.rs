@@ -1,4 +1,5 @@
-//! The queues' consumers. Whoever may make one can have it deliver to any subject, so the engine makes the agents'.
+//! The consumers of the queues. An account that may create a consumer can make it deliver to any subject, so the engine
+//! creates them for agents' workers.
 
 use std::time::Duration;
 
@@ -14,10 +15,10 @@ use tokio::time::sleep;
 use crate::subjects::{INPUT, LANE, Lane};
 use crate::{Bus, Call, Calls};
 
-/// Short, since nothing is held unacknowledged while a step runs: its lease takes over.
+/// This is short, because a message is acknowledged before its step runs. The lease then protects the step.
 const ACK_WAIT: Duration = Duration::from_secs(5);
-/// Consumers of pools that are gone clear themselves away; their messages stay.
-const UNUSED_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
+/// The consumer of a pool that is gone expires after this time. Its messages stay.
+const UNUSED_EXPIRY: Duration = Duration::from_secs(7 * 24 * 3600);
 const ENGINE_POLL: Duration = Duration::from_secs(1);
 
 fn durable(name: String, filter_subject: String) -> pull::Config {
@@ -25,7 +26,7 @@ fn durable(name: String, filter_subject: String) -> pull::Config {
         durable_name: Some(name),
         filter_subject,
         ack_wait: ACK_WAIT,
-        inactive_threshold: UNUSED_LASTS,
+        inactive_threshold: UNUSED_EXPIRY,
         ..Default::default()
     }
 }
@@ -35,12 +36,12 @@ pub(crate) fn conductor() -> pull::Config {
 }
 
 pub(crate) fn of_lane(lane: Lane<'_>) -> pull::Config {
-    // No name holds a `~`, so two lanes never share a consumer.
+    // No name contains a `~`, so two lanes never share a consumer.
     let name = [lane.pool, lane.track, lane.name, lane.repo].join("~").replace('*', "");
     durable(name, format!("{}.>", lane.subject()))
 }
 
-/// Agents' lanes are those of all repositories.
+/// Returns the lane of a consumer's name, if it is a lane of agents or checks. Such a lane serves all repositories.
 fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
     let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
     let tokens = [pool, track, name.strip_prefix(AGENT_LANE_PREFIX).or((name == CHECKS_LANE).then_some(name))?];

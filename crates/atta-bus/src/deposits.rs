@@ -1,7 +1,8 @@
-//! The deposit stream, and the keepers' snapshots of it.
+//! The deposit stream, and the field servers' snapshots of it.
 //!
-//! A message without a header is anyone's JSON. atta's own are JSON Lines. A batch too large for one message is
-//! stored as parts on a subject that no keeper follows, and counts from the one message that lists them.
+//! A message without a header is JSON from any sender. atta's own messages are JSON Lines. A batch that is too large
+//! for one message is stored in parts, on a subject that no field server reads. It counts only when the message that
+//! lists its parts is stored.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -25,37 +26,37 @@ const FORMAT_HEADER: &str = "Atta-Format";
 const LINES: &str = "lines/1";
 const COMMIT: &str = "commit/1";
 const CITATION: &str = "citation/1";
-/// Large enough to spread a sync over many deposits, and small enough to fetch for one.
+/// A part is large enough to share one disk sync among many deposits, and small enough to fetch for one deposit.
 const PART_BYTES: usize = 128 << 10;
 const IN_FLIGHT: usize = 8;
 const PAGE: usize = 32;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What one pass over the stream came across.
+/// What one reading of the stream has found.
 #[derive(Default)]
 pub struct Folded {
     pub messages: usize,
     pub deposits: usize,
-    /// By worker, and the minute in which they were stored: how many were no repeats.
+    /// The number of deposits that were not duplicates, by source and by the minute in which they were stored.
     pub fresh: BTreeMap<(String, i64), f64>,
     /// The sequence numbers of bad messages, and what is wrong with each.
     pub skipped: Vec<(u64, String)>,
 }
 
-struct Stored {
+struct DepositMessage {
     sequence: u64,
     time: Timestamp,
     format: Option<String>,
     payload: Bytes,
 }
 
-impl Stored {
+impl DepositMessage {
     fn new(sequence: u64, nanos: i128, headers: Option<&HeaderMap>, payload: Bytes) -> Self {
         let format = headers.and_then(|headers| headers.get(FORMAT_HEADER)).map(ToString::to_string);
         Self { sequence, time: Timestamp::from_nanosecond(nanos).unwrap_or_default(), format, payload }
     }
 
-    /// Defaults come from the broker's clock, so that every keeper fills in the same.
+    /// Defaults come from the broker's clock, so every field server fills in the same values.
     fn deposits(&self) -> Result<Vec<Deposit>> {
         Ok(match self.format.as_deref() {
             None => parse(&self.payload, self.time)?,
@@ -65,13 +66,13 @@ impl Stored {
     }
 }
 
-impl From<StreamMessage> for Stored {
+impl From<StreamMessage> for DepositMessage {
     fn from(message: StreamMessage) -> Self {
         Self::new(message.sequence, message.time.unix_timestamp_nanos(), Some(&message.headers), message.payload)
     }
 }
 
-/// In parts that each fit in a message.
+/// Encodes deposits in parts that each fit into one message.
 fn lines(deposits: &[Deposit]) -> Result<Vec<Vec<u8>>> {
     let (now, mut parts) = (Timestamp::now(), Vec::<Vec<u8>>::new());
     for (deposit, number) in deposits.iter().zip(1..) {
@@ -90,7 +91,8 @@ fn lines(deposits: &[Deposit]) -> Result<Vec<Vec<u8>>> {
 }
 
 impl Bus {
-    /// Durable when it returns, and taken whole or not at all. An empty id is replaced with a random one.
+    /// Stores all of the deposits or none. They are durable when this returns. An empty id is replaced with a random
+    /// one.
     pub async fn deposit(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
         let mut parts = lines(deposits)?;
         let subject = format!("{DEPOSIT}.{repo}");
@@ -106,7 +108,7 @@ impl Bus {
         self.publish_deposits(subject, format, payload).await.map(drop)
     }
 
-    /// For a canary's observers: stored where no keeper looks.
+    /// Stores the deposits of a canary's observers on a subject that no field server reads.
     pub async fn hold_deposits(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
         for part in lines(deposits)? {
             self.publish_deposits(format!("{DEPOSIT}.{repo}.held"), LINES, part).await?;
@@ -114,7 +116,7 @@ impl Bus {
         Ok(())
     }
 
-    /// Moves what is held into the field. Their ids make a repeat harmless.
+    /// Moves a canary's deposits into the field. Their ids make it safe to do this twice.
     pub async fn release_deposits(&self, repo: &str) -> Result<()> {
         while let Some(held) = next_after(&self.0.deposits, &format!("{DEPOSIT}.{repo}.held"), 0).await? {
             self.publish_deposits(format!("{DEPOSIT}.{repo}"), LINES, held.payload.into()).await?;
@@ -127,7 +129,7 @@ impl Bus {
         self.purge("ATTA_DEPOSITS", format!("{DEPOSIT}.{repo}.held")).await
     }
 
-    /// Keeps these deposits beyond the retention, as those that an issue cites must be.
+    /// Keeps these deposits beyond the retention period, because an issue cites them.
     pub async fn cite(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
         for deposits in deposits.chunks(100) {
             let names: Vec<_> = deposits.iter().map(|deposit| (&deposit.worker, &deposit.id)).collect();
@@ -142,15 +144,17 @@ impl Bus {
         Ok(self.0.jetstream.publish_with_headers(subject, headers, payload.into()).await?.await?.sequence)
     }
 
-    /// `None` once it has been dropped, or if it is another repository's.
-    async fn stored(&self, repo: &str, sequence: u64) -> Result<Option<Stored>> {
+    /// Returns `None` if the message has been deleted, or belongs to another repository.
+    async fn stored(&self, repo: &str, sequence: u64) -> Result<Option<DepositMessage>> {
         match self.0.deposits.get_raw_message(sequence).await {
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-            message => Ok(Some(message?).filter(|it| it.subject.split('.').nth(3) == Some(repo)).map(Stored::from)),
+            message => {
+                Ok(Some(message?).filter(|it| it.subject.split('.').nth(3) == Some(repo)).map(DepositMessage::from))
+            }
         }
     }
 
-    /// In the order of `addresses`, reading each message once.
+    /// Returns the deposits in the order of `addresses`. Each message is read once.
     pub(crate) async fn deposits_at(&self, repo: &str, addresses: &[Address]) -> Result<Vec<Deposit>> {
         let (mut wanted, mut found) = (BTreeMap::<u64, Vec<(usize, u32)>>::new(), BTreeMap::new());
         for (position, address) in addresses.iter().enumerate() {
@@ -168,7 +172,8 @@ impl Bus {
         Ok(found.into_values().collect())
     }
 
-    /// Folds all that was acknowledged before the call. What it has folded is noted even if it then fails.
+    /// Adds to the field all that was acknowledged before the call. `folded` counts what was added, even after an
+    /// error.
     pub async fn fold_deposits(&self, repo: &str, field: &mut Field, folded: &mut Folded) -> Result<()> {
         let (stream, subject) = (&self.0.deposits, format!("{DEPOSIT}.{repo}"));
         // A few messages are not worth a consumer.
@@ -181,19 +186,21 @@ impl Bus {
             deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: field.position() + 1 },
             ack_policy: AckPolicy::None,
             memory_storage: true,
-            inactive_threshold: PATIENCE * 10,
+            inactive_threshold: TIMEOUT * 10,
             ..pull::Config::default()
         };
         let consumer = stream.create_consumer(config).await?;
         let mut pending = consumer.cached_info().num_pending as usize;
         while pending > 0 {
             let page = consumer.fetch().max_messages(pending.min(PAGE)).messages().await?;
-            let page: Vec<_> = timeout(PATIENCE, page.try_collect()).await?.map_err(|error| anyhow!(error))?;
+            let page: Vec<_> = timeout(TIMEOUT, page.try_collect()).await?.map_err(|error| anyhow!(error))?;
             ensure!(!page.is_empty(), "the broker stopped sending deposits");
+            atta_supervisor::activity::progress();
             pending = pending.saturating_sub(page.len());
             for message in page {
                 let nanos = message.info().map_err(|error| anyhow!(error))?.published.unix_timestamp_nanos();
-                let stored = Stored::new(sequence(&message)?, nanos, message.headers.as_ref(), message.payload.clone());
+                let stored =
+                    DepositMessage::new(sequence(&message)?, nanos, message.headers.as_ref(), message.payload.clone());
                 self.fold(repo, stored, field, folded).await?;
             }
         }
@@ -201,10 +208,10 @@ impl Bus {
         Ok(())
     }
 
-    /// If it fails among the parts, the position stays, and their ids make the next try harmless.
-    async fn fold(&self, repo: &str, message: Stored, field: &mut Field, folded: &mut Folded) -> Result<()> {
+    /// If this fails between two parts, the field's position stays. The deposits' ids make the next try safe.
+    async fn fold(&self, repo: &str, message: DepositMessage, field: &mut Field, folded: &mut Folded) -> Result<()> {
         let mut record = Record { sequence: message.sequence, stored: message.time, parts: Vec::new() };
-        let mut add = |field: &mut Field, message: &Stored| match message.deposits() {
+        let mut add = |field: &mut Field, message: &DepositMessage| match message.deposits() {
             Ok(deposits) => {
                 let known = field.deposits();
                 folded.deposits += deposits.len();
@@ -240,7 +247,7 @@ impl Bus {
 
     pub async fn drop_deposit_messages(&self, sequences: &[u64]) {
         for sequence in sequences {
-            // Another keeper may have been first.
+            // Another field server may have deleted it already.
             let _ = self.0.deposits.delete_message(*sequence).await;
         }
     }
@@ -250,7 +257,7 @@ impl Bus {
         Ok(subjects.map_ok(|(subject, _)| subject[DEPOSIT.len() + 1..].to_owned()).try_collect().await?)
     }
 
-    /// `None` when there is none to be read; the stream holds all that it would.
+    /// Returns `None` if no snapshot can be read. The stream has everything that a snapshot has.
     pub async fn field_snapshot(&self, repo: &str) -> Option<Vec<u8>> {
         blobs::read(&self.0.snapshots, &format!("{repo}.{SNAPSHOT_FORMAT}")).await.ok()
     }

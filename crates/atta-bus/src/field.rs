@@ -1,26 +1,27 @@
-//! Questions to the keepers of the field. Each answer reflects every deposit acknowledged before the call.
+//! Questions to the field servers. Each answer includes every deposit that was acknowledged before the call.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use async_nats::{Request, RequestErrorKind};
+use async_nats::Request;
 use atta_field::{Address, Candidate, Deposit, Hotspot, Question};
-use atta_wire::{FieldQuery, Message, Problem, Problems, QueryResult, query_result};
+use atta_wire::{FieldQuery, Message, Problem, query_result};
+use backon::Retryable;
 use bytes::Bytes;
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
 
 use crate::Bus;
+use crate::calls::{at_once, nobody_answers, timed_out, while_starting};
 use crate::subjects::FIELD;
 
-const KEEPER_WAIT: Duration = Duration::from_secs(10);
-/// A question changes nothing, so one that a dying keeper took is simply asked again.
+const SERVER_WAIT: Duration = Duration::from_secs(10);
+/// A question changes nothing, so it is asked again if a field server dies before it answers.
 const ANSWER_WAIT: Duration = Duration::from_secs(15);
-const TRIES: u32 = 8;
+const RETRIES: usize = 7;
 
 impl Bus {
-    /// Hottest first. With `at`, deposits that are later are left out.
+    /// Returns the hottest locations first. With `at`, later deposits are left out.
     pub async fn field(
         &self,
         repo: &str,
@@ -29,10 +30,11 @@ impl Bus {
         at: Option<Timestamp>,
     ) -> Result<Vec<Hotspot>> {
         let question = Question::Hotspots { top, scope: scope.map(str::to_owned), at };
-        Ok(serde_json::from_slice(&self.ask_keeper(repo, &question).await?)?)
+        Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
     }
 
-    /// Each place that `location` can mean, with its `limit` newest deposits and those that add up into it.
+    /// Returns each place that `location` can mean, with its `limit` newest deposits, including those of the places
+    /// inside it.
     pub async fn history(
         &self,
         repo: &str,
@@ -41,7 +43,7 @@ impl Bus {
         limit: usize,
     ) -> Result<Vec<(Hotspot, Vec<Deposit>)>> {
         let question = Question::History { scope: scope.map(str::to_owned), location: location.to_owned(), limit };
-        let places: Vec<(Hotspot, Vec<Address>)> = serde_json::from_slice(&self.ask_keeper(repo, &question).await?)?;
+        let places: Vec<(Hotspot, Vec<Address>)> = serde_json::from_slice(&self.ask_field(repo, &question).await?)?;
         let mut history = Vec::new();
         for (hotspot, addresses) in places {
             history.push((hotspot, self.deposits_at(repo, &addresses).await?));
@@ -49,12 +51,13 @@ impl Bus {
         Ok(history)
     }
 
-    /// The outermost locations whose live findings reach the threshold, hottest first.
+    /// Returns the outermost locations whose live findings reach the threshold, hottest first.
     pub async fn candidates(&self, repo: &str, limit: usize) -> Result<Vec<Candidate>> {
-        Ok(serde_json::from_slice(&self.ask_keeper(repo, &Question::Candidates { limit }).await?)?)
+        Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit }).await?)?)
     }
 
-    /// Source files, each with why it was chosen. `shares` are for recently changed, random, hot and cooling files.
+    /// Returns source files, each with the reason for choosing it. `shares` are for recently changed, random, hot and
+    /// recently fixed files.
     pub async fn explore(
         &self,
         repo: &str,
@@ -62,36 +65,28 @@ impl Bus {
         shares: [f64; 4],
         seed: u64,
     ) -> Result<Vec<(String, String)>> {
-        Ok(serde_json::from_slice(&self.ask_keeper(repo, &Question::Explore { budget, shares, seed }).await?)?)
+        Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Explore { budget, shares, seed }).await?)?)
     }
 
-    async fn ask_keeper(&self, repo: &str, question: &Question) -> Result<Vec<u8>> {
-        let first = !self.0.asked_keeper.swap(true, Ordering::Relaxed);
+    async fn ask_field(&self, repo: &str, question: &Question) -> Result<Vec<u8>> {
+        let first = !self.0.asked_field.swap(true, Ordering::Relaxed);
         let payload = Bytes::from(FieldQuery { question: serde_json::to_vec(question)?, first }.encode_to_vec());
-        let (mut patience, mut tries) = (Instant::now() + KEEPER_WAIT, 1);
-        let reply = loop {
+        let send = || {
             let request = Request::new().payload(payload.clone()).timeout(Some(ANSWER_WAIT));
-            match self.0.client.send_request(format!("{FIELD}.{repo}"), request).await {
-                Ok(reply) => break reply,
-                Err(error) => match error.kind() {
-                    RequestErrorKind::NoResponders if Instant::now() < patience => {
-                        sleep(Duration::from_millis(10)).await
-                    }
-                    RequestErrorKind::NoResponders => {
-                        let hint = "start `atta serve` with the group `field`";
-                        return Err(Problem::new("no worker keeps the field", hint).into());
-                    }
-                    RequestErrorKind::TimedOut if tries < TRIES => {
-                        (patience, tries) = (Instant::now() + KEEPER_WAIT, tries + 1);
-                    }
-                    _ => return Err(error.into()),
-                },
-            }
+            self.0.client.send_request(format!("{FIELD}.{repo}"), request)
         };
-        match self.unpack::<QueryResult>(reply.headers.as_ref(), &reply.payload).await? {
-            QueryResult { kind: Some(query_result::Kind::Field(json)), .. } => Ok(json),
-            result if !result.problems.is_empty() => Err(Problems(result.problems).into()),
-            result => bail!("{}", result.error),
+        let ask = || send.retry(while_starting(SERVER_WAIT)).when(nobody_answers);
+        let reply = match ask.retry(at_once(RETRIES)).when(timed_out).await {
+            Err(error) if nobody_answers(&error) => {
+                return Err(
+                    Problem::new("no worker keeps the field", "start `atta serve` with the group `field`").into()
+                );
+            }
+            reply => reply?,
+        };
+        match self.read_answer(&reply).await? {
+            Some(query_result::Kind::Field(json)) => Ok(json),
+            _ => bail!("the field server sent no answer"),
         }
     }
 }

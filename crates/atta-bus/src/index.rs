@@ -1,55 +1,115 @@
-//! The summary of every run, kept up from the ends of the logs. No log is replayed for it.
+//! The summary of every run. It is read from the last record of each log, so no log is replayed.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use atta_supervisor::lock;
 use atta_wire::Summary;
+use tokio::sync::OnceCell;
 
-use crate::Bus;
+use crate::{Bus, LogHead};
 
-#[derive(Default)]
+/// The runs of one repository, by id. Copies of an index share the parts that have not changed.
+type Runs = Arc<BTreeMap<Arc<str>, Arc<Summary>>>;
+
+#[derive(Clone, Default)]
 pub struct Index {
-    /// By repository and id.
-    repos: BTreeMap<String, BTreeMap<String, Summary>>,
-    /// By repository: its last record.
+    repos: BTreeMap<String, Runs>,
+    /// The sequence number of each repository's last record.
     moved: BTreeMap<String, u64>,
     cursor: u64,
 }
 
 impl Index {
-    /// `repo` is always the same one, or always `*`.
+    /// Reads what is new. Every call must give the same `repo`, which may be `*`.
     pub async fn refresh(&mut self, bus: &Bus, repo: &str) -> Result<()> {
-        for head in bus.log_heads(repo, self.cursor).await? {
-            self.cursor = self.cursor.max(head.sequence);
-            if !head.summary.trial {
-                self.moved.insert(head.key.repo.clone(), head.sequence);
-                self.repos.entry(head.key.repo).or_default().insert(head.key.run, head.summary);
-            }
-        }
+        self.add(bus.log_heads(repo, self.cursor).await?);
         Ok(())
     }
 
-    /// Each repository that has runs, with a number that grows whenever one of them moves.
+    fn add(&mut self, heads: Vec<LogHead>) {
+        let known = self.cursor;
+        for head in heads.into_iter().filter(|head| head.sequence > known) {
+            self.cursor = self.cursor.max(head.sequence);
+            if !head.summary.trial {
+                self.moved.insert(head.key.repo.clone(), head.sequence);
+                let runs = Arc::make_mut(self.repos.entry(head.key.repo).or_default());
+                runs.insert(head.key.run.into(), Arc::new(head.summary));
+            }
+        }
+    }
+
+    /// Returns each repository that has runs, with a number that grows whenever one of its runs changes.
     pub fn repos(&self) -> &BTreeMap<String, u64> {
         &self.moved
     }
 
     pub fn get(&self, repo: &str, run: &str) -> Option<&Summary> {
-        self.repos.get(repo)?.get(run)
+        self.repos.get(repo)?.get(run).map(Arc::as_ref)
     }
 
-    /// With their ids, oldest first.
+    /// Returns a repository's runs with their ids, oldest first.
     pub fn of(&self, repo: &str) -> Vec<(&str, &Summary)> {
-        let mut runs: Vec<_> = self.repos.get(repo).into_iter().flatten().map(|(id, run)| (id.as_str(), run)).collect();
+        let mut runs: Vec<_> = self.entries(repo).collect();
         runs.sort_unstable_by_key(|(id, run)| (run.created_at, *id));
         runs
     }
 
+    /// Returns a repository's runs with their ids, in no useful order.
+    pub fn entries<'a>(&'a self, repo: &str) -> impl Iterator<Item = (&'a str, &'a Summary)> + use<'a> {
+        self.repos.get(repo).into_iter().flat_map(|runs| runs.iter()).map(|(id, run)| (&**id, &**run))
+    }
+
     pub fn unordered(&self, repo: &str) -> impl Iterator<Item = &Summary> {
-        self.repos.get(repo).into_iter().flat_map(BTreeMap::values)
+        self.entries(repo).map(|(_, run)| run)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Summary> {
-        self.repos.values().flat_map(BTreeMap::values)
+        self.repos.values().flat_map(|runs| runs.values()).map(Arc::as_ref)
+    }
+}
+
+/// One index of all repositories, for a whole process. Clones share it.
+///
+/// Readers get snapshots, and no lock is held while the broker answers, so a slow reader delays no other.
+#[derive(Clone, Default)]
+pub struct SharedIndex(Arc<OnceCell<Mutex<Snapshot>>>);
+
+#[derive(Clone)]
+struct Snapshot {
+    index: Arc<Index>,
+    /// The index has every record that was stored before this moment.
+    read_at: Instant,
+}
+
+impl SharedIndex {
+    /// Returns a snapshot with every record that was stored before the call.
+    pub async fn current(&self, bus: &Bus) -> Result<Arc<Index>> {
+        self.recent(bus, Duration::ZERO).await
+    }
+
+    /// Returns a snapshot that is at most `age` old. It asks the broker only if the last one is older.
+    pub async fn recent(&self, bus: &Bus, age: Duration) -> Result<Arc<Index>> {
+        let asked = Instant::now();
+        // The first reading is large, so all callers wait for the same one.
+        let load = async || {
+            let (read_at, mut index) = (Instant::now(), Index::default());
+            index.refresh(bus, "*").await?;
+            anyhow::Ok(Mutex::new(Snapshot { index: Arc::new(index), read_at }))
+        };
+        let shared = self.0.get_or_try_init(load).await?;
+        let cursor = match &*lock(shared) {
+            known if known.read_at + age >= asked => return Ok(known.index.clone()),
+            known => known.index.cursor,
+        };
+        let heads = bus.log_heads("*", cursor).await?;
+        let mut known = lock(shared);
+        if !heads.is_empty() {
+            Arc::make_mut(&mut known.index).add(heads);
+        }
+        known.read_at = known.read_at.max(asked);
+        Ok(known.index.clone())
     }
 }

@@ -1,4 +1,4 @@
-//! An attempt's lease is created once and never freed, so an order that comes again finds it taken.
+//! Leases. An attempt's lease is created once and never freed, so an order that comes twice runs once.
 
 use anyhow::Result;
 use atta_wire::{Lease, Spend};
@@ -6,7 +6,7 @@ use atta_wire::{Lease, Spend};
 use crate::state::{Stored, read, swap};
 use crate::{Bus, RunKey};
 
-pub struct Held {
+pub struct HeldLease {
     bus: Bus,
     key: String,
     lease: Lease,
@@ -20,11 +20,11 @@ pub enum LeaseState {
 }
 
 impl Bus {
-    /// `None` when the attempt has been taken or revoked.
-    pub async fn claim(&self, run: &RunKey, attempt: u32, worker: &str) -> Result<Option<Held>> {
+    /// Returns `None` if the attempt has been claimed or revoked.
+    pub async fn claim(&self, run: &RunKey, attempt: u32, worker: &str) -> Result<Option<HeldLease>> {
         let (key, lease) = (format!("{run}.{attempt}"), Lease { worker: worker.to_owned(), ..Lease::default() });
         let revision = swap(&self.0.leases, &key, &lease, 0).await?;
-        Ok(revision.map(|revision| Held { bus: self.clone(), key, lease, revision }))
+        Ok(revision.map(|revision| HeldLease { bus: self.clone(), key, lease, revision }))
     }
 
     pub async fn lease(&self, run: &RunKey, attempt: u32) -> Result<LeaseState> {
@@ -36,14 +36,14 @@ impl Bus {
         })
     }
 
-    /// Takes the lease away, unless it has been renewed since `revision`.
+    /// Revokes the lease, unless it has been renewed since `revision`. Returns true if it did.
     pub async fn expire(&self, run: &RunKey, attempt: u32, revision: u64, spend: Option<Spend>) -> Result<bool> {
         Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), &Lease { spend, ..Lease::default() }, revision)
             .await?
             .is_some())
     }
 
-    /// Asks the attempt's worker to stop, or sees to it that no worker starts.
+    /// Asks the attempt's worker to stop. If the attempt has no worker yet, none will start it.
     pub async fn recall(&self, run: &RunKey, attempt: u32) -> Result<()> {
         let key = format!("{run}.{attempt}");
         loop {
@@ -56,8 +56,8 @@ impl Bus {
     }
 }
 
-impl Held {
-    /// False once the lease is lost or recalled. A recalled one is still renewed, until its report is sent.
+impl HeldLease {
+    /// Returns false once the lease is lost or recalled. A recalled lease is still renewed, until the report is sent.
     pub async fn renew(&mut self, spend: Option<Spend>) -> Result<bool> {
         let leases = &self.bus.0.leases;
         self.lease.spend = spend;
@@ -65,7 +65,7 @@ impl Held {
             self.revision = revision;
             return Ok(!self.lease.recalled);
         }
-        // It was changed by someone else, or by an earlier renewal whose answer never came.
+        // Someone else has changed the lease, or an earlier renewal was stored but its answer was lost.
         let stored: Stored<Lease> = read(leases, &self.key).await?;
         let Some(lease) = stored.value.filter(|lease| lease.worker == self.lease.worker) else { return Ok(false) };
         (self.revision, self.lease) = (stored.revision, lease);

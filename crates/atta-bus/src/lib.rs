@@ -1,4 +1,4 @@
-//! JetStream as atta uses it: run logs, queues, leases and blobs.
+//! JetStream as atta uses it: run logs, queues, leases, shared state and blobs.
 
 mod backup;
 mod blobs;
@@ -7,54 +7,32 @@ mod connect;
 mod consumers;
 mod deposits;
 mod field;
+mod handles;
 mod index;
+mod keys;
 mod leases;
 mod logs;
 mod presence;
 mod queues;
+mod random;
 mod scan;
+mod set_aside;
 mod state;
 mod streams;
 mod subjects;
 mod transcripts;
 
-use async_nats::jetstream::stream::Stream;
-use async_nats::jetstream::{Context, kv};
 pub use backup::Backup;
-pub use calls::{Call, Calls};
-pub use connect::{Address, OLDEST_SERVER, check_version};
+pub use blobs::Unreadable;
+pub use calls::{Call, Calls, QUERY_TIMEOUT, query_result};
+pub use connect::{Address, BrokerTooOld, OLDEST_SERVER, check_version};
 pub use deposits::Folded;
-pub use index::Index;
-pub use leases::{Held, LeaseState};
+pub use handles::Bus;
+pub use index::{Index, SharedIndex};
+pub use keys::{Mark, RateLimit, Schedule, TimeKey};
+pub use leases::{HeldLease, LeaseState};
 pub use logs::{Journal, LogHead};
-pub use queues::{Delivery, Queue, Waiting};
+pub use queues::{Queue, QueuedMessage, WaitingOrder};
+pub use random::random_id;
 pub use state::Stored;
 pub use subjects::{Lane, RunKey, Source};
-
-/// A connection to a colony's broker. Clones share it.
-#[derive(Clone)]
-pub struct Bus(std::sync::Arc<Handles>);
-
-struct Handles {
-    client: async_nats::Client,
-    jetstream: Context,
-    logs: Stream<()>,
-    inputs: Stream<()>,
-    work: Stream<()>,
-    transcripts: Stream<()>,
-    leases: kv::Store,
-    state: kv::Store,
-    blobs: blobs::Store,
-    transfers: blobs::Store,
-    deposits: Stream<()>,
-    snapshots: blobs::Store,
-    asked_keeper: std::sync::atomic::AtomicBool,
-}
-
-/// Random lower-case letters and digits, without those that are easily confused.
-pub fn random_id(length: usize) -> String {
-    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-    let mut bytes = vec![0; length];
-    getrandom::fill(&mut bytes).expect("the system gives random bytes");
-    bytes.into_iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
-}

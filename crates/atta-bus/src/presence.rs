@@ -1,16 +1,16 @@
-//! Who is there: heartbeats, and pings for a command that cannot wait for the next.
+//! Finds the live workers. Heartbeats come regularly, and a command that cannot wait for them sends a ping.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use async_nats::RequestErrorKind;
 use atta_wire::{Message, Presence};
+use backon::Retryable;
 use bytes::Bytes;
 use futures_util::stream::SelectAll;
 use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
 
-use crate::calls::ANY;
+use crate::calls::{ANY, at_once, nobody_answers, timed_out};
 use crate::subjects::{EDGE_PING, HEARTBEAT, PING};
 use crate::{Bus, Calls};
 
@@ -27,8 +27,8 @@ impl Bus {
         Ok(messages.filter_map(|message| std::future::ready(Presence::decode(message.payload).ok())))
     }
 
-    /// A canary worker is never the one that a command relies on, so it answers only the roll call.
-    /// Edges also have a subject of their own: two accounts of a broker cannot each offer the other the same one.
+    /// Subscribes to pings. No command relies on a canary worker, so such a worker answers only the roll call. Edges
+    /// also have their own subject, because two accounts of a broker cannot offer each other the same subject.
     pub async fn pings(&self, pool: &str, stable: bool, edge: bool) -> Result<Calls> {
         let mut requests = SelectAll::new();
         for prefix in [PING].into_iter().chain(edge.then_some(EDGE_PING)) {
@@ -39,25 +39,24 @@ impl Bus {
         Ok(Calls { bus: self.clone(), requests })
     }
 
-    /// One live worker of a pool, or of any.
+    /// Returns one live worker of a pool, or of any pool.
     pub async fn ping(&self, pool: Option<&str>) -> Result<Option<Presence>> {
         self.first_answer(PING, pool).await
     }
 
     pub(crate) async fn first_answer(&self, prefix: &str, pool: Option<&str>) -> Result<Option<Presence>> {
-        let mut tries = 1;
-        loop {
+        let ping = || {
             let request = async_nats::Request::new().timeout(Some(Duration::from_secs(4)));
-            match self.0.client.send_request(format!("{prefix}.{}", pool.unwrap_or(ANY)), request).await {
-                Err(error) if error.kind() == RequestErrorKind::NoResponders => return Ok(None),
-                // A worker may have died with the ping in hand.
-                Err(error) if error.kind() == RequestErrorKind::TimedOut && tries < 3 => tries += 1,
-                reply => return Ok(Some(Presence::decode(reply?.payload)?)),
-            }
+            self.0.client.send_request(format!("{prefix}.{}", pool.unwrap_or(ANY)), request)
+        };
+        // A worker may have died after it received the ping.
+        match ping.retry(at_once(2)).when(timed_out).await {
+            Err(error) if nobody_answers(&error) => Ok(None),
+            reply => Ok(Some(Presence::decode(reply?.payload)?)),
         }
     }
 
-    /// The workers that answer promptly.
+    /// Returns the workers that answer promptly.
     pub async fn workers(&self) -> Result<Vec<Presence>> {
         self.roll_call(PING).await
     }

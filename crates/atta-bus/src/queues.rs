@@ -1,25 +1,25 @@
-//! The two work queues: inputs for the conductor, and orders for workers. Either may deliver twice.
+//! The two work queues: inputs for the conductor, and orders for workers. Both may deliver a message twice.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
+use async_nats::jetstream::{self, AckKind};
 use async_nats::{StatusCode, Subject, Subscriber};
 use atta_wire::{Input, Message, Order};
-use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, timeout_at};
 
 use crate::Bus;
-use crate::blobs::Life;
+use crate::blobs::{Lifetime, header};
 use crate::consumers::{conductor, of_lane};
 use crate::scan::next_after;
-use crate::subjects::{INPUT, Lane, RunKey, Source, WORK};
+use crate::subjects::{INPUT, Lane, RunKey, Source, WORK, work_tokens};
 
 const TRACE_HEADER: &str = "traceparent";
-const PULL_LASTS: Duration = Duration::from_secs(2);
+const PULL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Queue {
     bus: Bus,
@@ -28,27 +28,27 @@ pub struct Queue {
     consumer: PullConsumer,
     inbox: Subject,
     replies: Subscriber,
-    /// When the request that is out should have been answered.
+    /// The deadline of the pending pull.
     awaited: Option<Instant>,
-    /// The message that waited when the last pull came back empty.
+    /// The message that was waiting when the last pull returned nothing.
     passed_over: Option<u64>,
 }
 
-pub struct Waiting {
+pub struct WaitingOrder {
     pub pool: String,
     pub track: String,
     pub lane: String,
     pub key: RunKey,
 }
 
-pub struct Delivery {
+pub struct QueuedMessage {
     bus: Bus,
-    message: async_nats::Message,
+    pub(crate) message: jetstream::Message,
 }
 
 impl Bus {
     pub async fn send_input(&self, source: Source, key: &RunKey, input: &Input) -> Result<()> {
-        self.store(format!("{INPUT}.{}.{key}", source.token()), input, Life::Kept).await
+        self.store(format!("{INPUT}.{}.{key}", source.token()), input, Lifetime::Forever).await
     }
 
     pub async fn input_waits(&self, key: &RunKey) -> Result<bool> {
@@ -61,7 +61,7 @@ impl Bus {
 
     /// `trace` is a W3C `traceparent`.
     pub async fn send_order(&self, lane: Lane<'_>, order: &Order, trace: &str) -> Result<()> {
-        let (mut headers, payload) = self.pack(order, Life::Passing).await?;
+        let (mut headers, payload) = self.pack(order, Lifetime::Short).await?;
         headers.insert(TRACE_HEADER, trace);
         self.0
             .jetstream
@@ -71,28 +71,32 @@ impl Bus {
         Ok(())
     }
 
-    /// Every order that waits. One may be stale, or stand twice.
-    pub async fn waiting_orders(&self) -> Result<Vec<Waiting>> {
-        let subjects = self.0.work.info_with_subjects(format!("{WORK}.>")).await?;
+    /// Returns every order that waits. An order may be stale, or a duplicate.
+    pub async fn waiting_orders(&self) -> Result<Vec<WaitingOrder>> {
+        let read = |lane: Lane<'_>, run: &str| {
+            let [pool, track, name] = [lane.pool, lane.track, lane.name].map(str::to_owned);
+            WaitingOrder { pool, track, lane: name, key: RunKey::new(lane.repo, run) }
+        };
+        self.list_orders(WORK, read).await
+    }
+
+    /// Returns the repositories that have orders in a lane.
+    pub async fn repos_in(&self, lane: Lane<'_>) -> Result<BTreeSet<String>> {
+        self.list_orders(&lane.subject(), |lane, _| lane.repo.to_owned()).await
+    }
+
+    /// Calls `read` with the lane and the run of each order whose subject begins with `prefix`.
+    async fn list_orders<T, C: Default + Extend<T>>(&self, prefix: &str, read: fn(Lane<'_>, &str) -> T) -> Result<C> {
+        let subjects = self.0.work.info_with_subjects(format!("{prefix}.>")).await?;
         let read = |(subject, _): (String, usize)| {
-            let [pool, track, lane, repo, run] =
-                [3, 4, 5, 6, 7].map(|token| subject.split('.').nth(token).unwrap_or_default().to_owned());
-            Waiting { pool, track, lane, key: RunKey { repo, run } }
+            let (lane, run) = work_tokens(&subject);
+            read(lane, run)
         };
         Ok(subjects.map_ok(read).try_collect().await?)
     }
 
-    /// The repositories that have orders in a lane.
-    pub async fn repos_in(&self, lane: Lane<'_>) -> Result<BTreeSet<String>> {
-        let subjects = self.0.work.info_with_subjects(format!("{}.>", lane.subject())).await?;
-        Ok(subjects
-            .map_ok(|(subject, _)| subject.split('.').nth(6).unwrap_or_default().to_owned())
-            .try_collect()
-            .await?)
-    }
-
-    /// Takes the lane's oldest order out of turn, with its trace. If it is then lost, the sweeper queues it again.
-    pub async fn snatch(&self, lane: Lane<'_>) -> Result<Option<(Order, String)>> {
+    /// Takes the lane's oldest order directly, with its trace. If the order is then lost, the sweeper queues it again.
+    pub async fn take_out_of_order(&self, lane: Lane<'_>) -> Result<Option<(Order, String)>> {
         let Some(message) = next_after(&self.0.work, &format!("{}.>", lane.subject()), 0).await? else {
             return Ok(None);
         };
@@ -100,7 +104,8 @@ impl Bus {
             return Ok(None);
         }
         let trace = message.headers.get(TRACE_HEADER).map(ToString::to_string).unwrap_or_default();
-        Ok(Some((self.unpack(Some(&message.headers), &message.payload).await?, trace)))
+        let order = self.unpack(Some(&message.headers), &message.payload).await;
+        Ok(order.inspect_err(|error| tracing::warn!("dropping an order: {error:#}")).ok().map(|order| (order, trace)))
     }
 
     pub async fn waiting_inputs(&self) -> Result<u64> {
@@ -115,16 +120,12 @@ impl Bus {
         self.queue(&self.0.work, of_lane(lane)).await
     }
 
-    /// The names of a pool's lanes in which orders wait.
+    /// Returns the names of a pool's lanes in which orders wait.
     pub async fn busy_lanes(&self, pool: &str, track: &str) -> Result<BTreeSet<String>> {
-        let subjects = self.0.work.info_with_subjects(format!("{WORK}.{pool}.{track}.>")).await?;
-        Ok(subjects
-            .map_ok(|(subject, _)| subject.split('.').nth(5).unwrap_or_default().to_owned())
-            .try_collect()
-            .await?)
+        self.list_orders(&format!("{WORK}.{pool}.{track}"), |lane, _| lane.name.to_owned()).await
     }
 
-    pub(crate) async fn store(&self, subject: String, message: &impl Message, life: Life) -> Result<()> {
+    pub(crate) async fn store(&self, subject: String, message: &impl Message, life: Lifetime) -> Result<()> {
         let (headers, payload) = self.pack(message, life).await?;
         self.0.jetstream.publish_with_headers(subject, headers, payload).await?.await?;
         Ok(())
@@ -149,7 +150,7 @@ impl Bus {
 
 impl Queue {
     /// Pulls exactly one message, so that nothing waits in a worker that has no free slot.
-    pub async fn next(&mut self) -> Result<Delivery> {
+    pub async fn next(&mut self) -> Result<QueuedMessage> {
         loop {
             let deadline = match self.awaited {
                 Some(deadline) => deadline,
@@ -161,7 +162,10 @@ impl Queue {
             let Ok(reply) = reply else { continue };
             let message = reply.context("the connection to the broker was closed")?;
             match message.status {
-                None => return Ok(Delivery { bus: self.bus.clone(), message }),
+                None => {
+                    let message = jetstream::Message { message, context: self.bus.0.jetstream.clone() };
+                    return Ok(QueuedMessage { bus: self.bus.clone(), message });
+                }
                 Some(StatusCode::TIMEOUT) => {
                     if let Err(error) = self.rewind().await {
                         tracing::warn!("a queue could not be checked: {error:#}");
@@ -174,8 +178,8 @@ impl Queue {
         }
     }
 
-    /// A broker that is killed while a queue is empty can start its numbers anew, and its consumers
-    /// then take new messages for ones that they have delivered.
+    /// Recreates a consumer that skips messages. A broker that is killed while a queue is empty can restart its
+    /// sequence numbers. Its consumers then mistake new messages for delivered ones.
     async fn rewind(&mut self) -> Result<()> {
         let waiting = next_after(&self.stream, &self.config.filter_subject, 0).await?.map(|message| message.sequence);
         let Some(sequence) = std::mem::replace(&mut self.passed_over, waiting).filter(|_| waiting.is_some()) else {
@@ -191,48 +195,42 @@ impl Queue {
     }
 
     async fn pull(&mut self) -> Result<Instant> {
-        let request = pull::BatchConfig { batch: 1, expires: Some(PULL_LASTS), ..Default::default() };
+        let request = pull::BatchConfig { batch: 1, expires: Some(PULL_TIMEOUT), ..Default::default() };
         self.consumer.request_batch(request, self.inbox.clone()).await?;
-        Ok(*self.awaited.insert(Instant::now() + PULL_LASTS + Duration::from_secs(1)))
+        Ok(*self.awaited.insert(Instant::now() + PULL_TIMEOUT + Duration::from_secs(1)))
     }
 }
 
-impl Delivery {
+impl QueuedMessage {
     pub async fn read<M: Message + Default>(&self) -> Result<M> {
         self.bus.unpack(self.message.headers.as_ref(), &self.message.payload).await
     }
 
-    /// For an input: its run and its sender.
+    /// Returns the run and the sender of an input.
     pub fn origin(&self) -> (RunKey, Option<Source>) {
         (RunKey::ending(&self.message.subject), Source::of(&self.message.subject))
     }
 
-    /// For an order: its repository, if other orders wait behind it.
+    /// Returns the repository of an order, if other orders wait behind it.
     pub fn ahead_of_others(&self) -> Option<&str> {
-        let behind = self.message.reply.as_ref()?.rsplit('.').next()?;
-        self.message.subject.split('.').nth(6).filter(|_| behind != "0")
+        (self.message.info().ok()?.pending > 0).then(|| work_tokens(&self.message.subject).0.repo)
     }
 
-    /// How often it has been delivered, this time included.
-    pub fn times(&self) -> u32 {
-        self.message.reply.as_ref().and_then(|reply| reply.rsplit('.').nth(4)?.parse().ok()).unwrap_or(1)
+    /// Returns how often the message has been delivered, including this time.
+    pub fn deliveries(&self) -> u32 {
+        self.message.info().map_or(1, |info| info.delivered as u32)
     }
 
     pub fn trace(&self) -> &str {
-        self.message.headers.as_ref().and_then(|headers| headers.get(TRACE_HEADER)).map_or("", |value| value.as_str())
+        header(self.message.headers.as_ref(), TRACE_HEADER).unwrap_or_default()
     }
 
     pub async fn ack(self) -> Result<()> {
-        self.answer(Bytes::new()).await
+        self.message.ack().await.map_err(|error| anyhow!(error))
     }
 
-    /// For whoever pulls next.
+    /// Returns the message to the queue, for the next worker that pulls.
     pub async fn put_back(self) -> Result<()> {
-        self.answer(Bytes::from_static(b"-NAK")).await
-    }
-
-    async fn answer(self, word: Bytes) -> Result<()> {
-        let reply = self.message.reply.context("a queued message has no reply subject")?;
-        Ok(self.bus.0.client.publish(reply, word).await?)
+        self.message.ack_with(AckKind::Nak(None)).await.map_err(|error| anyhow!(error))
     }
 }

@@ -1,10 +1,11 @@
-//! Small shared values: live limits, daily spend, stops, canaries, paused agents, and what the checks gave on each base.
+//! Small shared values, such as live limits, daily spending, stops, canaries, paused agents and baselines.
 
 use anyhow::Result;
 use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
 use atta_wire::{Approvals, Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
+use crate::keys::{Mark, TimeKey};
 use crate::{Bus, RunKey};
 
 /// A value and its revision, which is 0 for a key that was never written.
@@ -19,7 +20,7 @@ pub(crate) async fn read<M: Message + Default>(bucket: &Store, key: &str) -> Res
     Ok(Stored { value, revision: entry.revision })
 }
 
-/// The new revision, or `None` when the key is no longer at `revision`.
+/// Writes a value by compare-and-set. Returns the new revision, or `None` if the key is no longer at `revision`.
 pub(crate) async fn swap(bucket: &Store, key: &str, value: &impl Message, revision: u64) -> Result<Option<u64>> {
     match bucket.update(key, value.encode_to_vec().into(), revision).await {
         Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(None),
@@ -52,8 +53,8 @@ impl Bus {
         self.update(&format!("spend.{}.{day}", key.repo), set).await
     }
 
-    /// Applies `change` until nobody else has come between. What it leaves as it was is not written.
-    async fn update<M: Message + Default + Clone + PartialEq, T>(
+    /// Applies `change` by compare-and-set, and repeats it after a conflict. An unchanged value is not written.
+    pub(crate) async fn update<M: Message + Default + Clone + PartialEq, T>(
         &self,
         key: &str,
         change: impl Fn(&mut M) -> T,
@@ -97,7 +98,7 @@ impl Bus {
         read(&self.0.state, &format!("pause.{pool}.{agent}")).await
     }
 
-    /// False when it has changed since `revision`.
+    /// Returns false if the pause has changed since `revision`.
     pub async fn swap_pause(&self, pause: &Pause, revision: u64) -> Result<bool> {
         Ok(swap(&self.0.state, &format!("pause.{}.{}", pause.pool, pause.agent), pause, revision).await?.is_some())
     }
@@ -110,7 +111,7 @@ impl Bus {
         self.all("pause.>").await
     }
 
-    /// The values of the keys that match a subject pattern.
+    /// Returns the values of the keys that match a subject pattern.
     async fn all<M: Message + Default>(&self, pattern: &str) -> Result<Vec<M>> {
         let (state, mut values) = (&self.0.state, Vec::new());
         let mut subjects = state.stream.info_with_subjects(format!("{}{pattern}", state.prefix)).await?;
@@ -120,7 +121,7 @@ impl Bus {
         Ok(values)
     }
 
-    /// Why the ticket loop cannot go on. Empty when it can.
+    /// Returns why the ticket loop cannot continue, or an empty text if it can.
     pub async fn loop_trouble(&self, repo: &str) -> Result<String> {
         Ok(read(&self.0.state, &format!("trouble.{repo}")).await?.value.unwrap_or_default())
     }
@@ -130,40 +131,47 @@ impl Bus {
         Ok(())
     }
 
-    /// A time that workers share, such as the end of a rate limit. 0 until it is set.
-    pub async fn time(&self, name: &str) -> Result<i64> {
-        Ok(read(&self.0.state, &format!("time.{name}")).await?.value.unwrap_or(0))
+    /// Returns 0 for a time that was never set.
+    pub async fn time(&self, key: &impl TimeKey) -> Result<i64> {
+        Ok(read(&self.0.state, key.key()).await?.value.unwrap_or(0))
     }
 
-    /// Sets it to what `change` makes of it, unless that is `None`. Gives the new time.
-    pub async fn move_time(&self, name: &str, change: impl Fn(i64) -> Option<i64>) -> Result<Option<i64>> {
-        let key = format!("time.{name}");
-        loop {
-            let Stored { value, revision } = read(&self.0.state, &key).await?;
-            let Some(time) = change(value.unwrap_or(0)) else { return Ok(None) };
-            if swap(&self.0.state, &key, &time, revision).await?.is_some() {
-                return Ok(Some(time));
-            }
-        }
+    /// Sets a time to the result of `change`, unless that is `None`. Returns that result.
+    pub async fn move_time(&self, key: &impl TimeKey, change: impl Fn(i64) -> Option<i64>) -> Result<Option<i64>> {
+        self.update(key.key(), |time: &mut i64| change(*time).inspect(|new| *time = *new)).await
     }
 
-    /// The id of a ticket's run, of which `earlier` came before. A run can start only once, so that is the claim.
+    pub async fn is_marked(&self, mark: &Mark) -> Result<bool> {
+        Ok(read::<i64>(&self.0.state, &mark.0).await?.value.is_some())
+    }
+
+    pub async fn mark(&self, mark: &Mark, now: i64) -> Result<()> {
+        self.update(&mark.0, |at: &mut i64| *at = if *at == 0 { now } else { *at }).await
+    }
+
+    /// Returns the key of a ticket's run that has `earlier` runs before it. A run can start only once, so starting
+    /// it claims the ticket.
     pub async fn ticket_run(&self, repo: &str, ticket: &str, earlier: u32) -> Result<RunKey> {
-        loop {
-            match read::<String>(&self.0.state, "colony").await?.value {
-                // Another colony's run for the same ticket must not be taken for ours.
-                Some(salt) => {
-                    return Ok(RunKey::new(
-                        repo,
-                        &atta_wire::digest(format!("{salt} {repo} {ticket} {earlier}"))[..10],
-                    ));
-                }
-                None => drop(swap(&self.0.state, "colony", &crate::random_id(26), 0).await?),
-            }
-        }
+        let salt = self.salt().await?;
+        Ok(RunKey::new(repo, &atta_wire::digest(format!("{salt} {repo} {ticket} {earlier}"))[..10]))
     }
 
-    /// The checks that people have accepted as unproven.
+    /// The salt keeps another colony's run for the same ticket from being mistaken for ours.
+    async fn salt(&self) -> Result<&str> {
+        if let Some(salt) = self.0.salt.get() {
+            return Ok(salt);
+        }
+        let create = |salt: &mut String| {
+            if salt.is_empty() {
+                *salt = crate::random_id(26);
+            }
+            salt.clone()
+        };
+        let salt = self.update("colony", create).await?;
+        Ok(self.0.salt.get_or_init(|| salt))
+    }
+
+    /// Returns the checks that people have accepted as unproven.
     pub async fn approvals(&self, repo: &str) -> Result<Approvals> {
         Ok(read(&self.0.state, &format!("approvals.{repo}")).await?.value.unwrap_or_default())
     }
@@ -172,7 +180,7 @@ impl Bus {
         self.update(&format!("approvals.{repo}"), change).await
     }
 
-    /// The blob that holds a baseline.
+    /// Returns the name of the blob that holds a baseline.
     pub async fn baseline(&self, repo: &str, key: &str) -> Result<Option<String>> {
         Ok(read(&self.0.state, &format!("baseline.{repo}.{key}")).await?.value)
     }

@@ -9,18 +9,17 @@ use async_nats::jetstream::{self, Context, ErrorCode, kv, object_store};
 use atta_wire::Problem;
 use tokio::time::{Instant, sleep};
 
-use crate::Handles;
-use crate::blobs::Store;
+use crate::handles::{Handles, Store};
 use crate::subjects::{DEPOSIT, INPUT, LOG, TRANSCRIPT, WORK};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
-const FOR_EVER: Duration = Duration::ZERO;
-/// The sweeper queues again what is still owed after this.
+const FOREVER: Duration = Duration::ZERO;
+/// An order expires after this time. The sweeper queues it again if it is still needed.
 const ORDER_AGE: Duration = DAY;
-/// Longer than an order lasts, so that a late copy of one still finds its lease and its payload.
-const ORDER_AFTERLIFE: Duration = DAY.saturating_mul(2);
+/// Leases and large payloads outlast their orders, so a late duplicate of an order still finds them.
+const ORDER_DATA_AGE: Duration = DAY.saturating_mul(2);
 /// A script may start the engine and a command at the same moment, so the command waits this long for each stream.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What a process does about a stream that the broker does not have.
 #[derive(Clone, Copy)]
@@ -32,17 +31,18 @@ pub(crate) enum IfMissing {
 pub(crate) async fn open(client: async_nats::Client, if_missing: IfMissing) -> Result<Handles> {
     let opener = Opener { js: jetstream::new(client.clone()), if_missing };
     Ok(Handles {
-        logs: opener.stream("ATTA_LOGS", LOG, RetentionPolicy::Limits, FOR_EVER).await?,
-        inputs: opener.stream("ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOR_EVER).await?,
+        logs: opener.stream("ATTA_LOGS", LOG, RetentionPolicy::Limits, FOREVER).await?,
+        inputs: opener.stream("ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOREVER).await?,
         work: opener.stream("ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
-        transcripts: opener.stream("ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOR_EVER).await?,
-        leases: opener.bucket("atta_leases", ORDER_AFTERLIFE).await?,
-        state: opener.bucket("atta_state", FOR_EVER).await?,
-        blobs: opener.store("atta_blobs", FOR_EVER).await?,
-        transfers: opener.store("atta_transfers", ORDER_AFTERLIFE).await?,
-        deposits: opener.stream("ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOR_EVER).await?,
-        snapshots: opener.store("atta_field", FOR_EVER).await?,
-        asked_keeper: false.into(),
+        transcripts: opener.stream("ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOREVER).await?,
+        leases: opener.bucket("atta_leases", ORDER_DATA_AGE).await?,
+        state: opener.bucket("atta_state", FOREVER).await?,
+        blobs: opener.store("atta_blobs", FOREVER).await?,
+        transfers: opener.store("atta_transfers", ORDER_DATA_AGE).await?,
+        deposits: opener.stream("ATTA_DEPOSITS", DEPOSIT, RetentionPolicy::Limits, FOREVER).await?,
+        snapshots: opener.store("atta_field", FOREVER).await?,
+        asked_field: false.into(),
+        salt: Default::default(),
         jetstream: opener.js,
         client,
     })
@@ -65,7 +65,7 @@ impl Opener {
 
     /// Returns the number of replicas if this process must create the stream, and `None` once the stream exists.
     async fn replicas_to_create(&self, stream: &str) -> Result<Option<usize>> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !self.exists(stream).await? {
             match self.if_missing {
                 IfMissing::Create { replicas } => return Ok(Some(replicas)),

@@ -1,4 +1,4 @@
-//! Every subject. Their tokens are ids and validated names, never text from outside.
+//! All subjects. Their tokens are ids and validated names, never text from outside.
 
 use std::fmt;
 
@@ -16,7 +16,7 @@ pub(crate) const PING: &str = "atta.v1.ping";
 pub(crate) const EDGE_PING: &str = "atta.v1.edge";
 pub(crate) const LANE: &str = "atta.v1.lane";
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunKey {
     pub repo: String,
     pub run: String,
@@ -27,7 +27,7 @@ impl RunKey {
         Self { repo: repo.to_owned(), run: run.to_owned() }
     }
 
-    /// From a subject that ends in `<repo>.<run>`.
+    /// Reads the key from a subject that ends in `<repo>.<run>`.
     pub(crate) fn ending(subject: &str) -> Self {
         let mut tokens = subject.rsplit('.');
         let run = tokens.next().unwrap_or_default();
@@ -70,7 +70,7 @@ impl Source {
     }
 }
 
-/// A queue of orders. `*` in a field takes any value.
+/// A queue of orders. A field that is `*` matches any value.
 #[derive(Debug, Clone, Copy)]
 pub struct Lane<'a> {
     pub pool: &'a str,
@@ -83,4 +83,11 @@ impl Lane<'_> {
     pub(crate) fn subject(&self) -> String {
         format!("{WORK}.{}.{}.{}.{}", self.pool, self.track, self.name, self.repo)
     }
+}
+
+/// Returns the lane and the run in the subject of an order.
+pub(crate) fn work_tokens(subject: &str) -> (Lane<'_>, &str) {
+    let mut tokens = subject.strip_prefix(WORK).unwrap_or_default().split('.').skip(1);
+    let [pool, track, name, repo, run] = std::array::from_fn(|_| tokens.next().unwrap_or_default());
+    (Lane { pool, track, name, repo }, run)
 }

@@ -5,7 +5,7 @@ use atta_bus::{Bus, Index};
 use atta_flow::run::day_of;
 use atta_flow::view::time;
 use atta_warden::stops;
-use atta_warden::trips::Repository;
+use atta_warden::trips::RepoState;
 use atta_wire::{Stop, Stops, Summary};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -44,10 +44,10 @@ pub async fn stop_inputs<'a>(
     name: &'a str,
     runs: &'a [(&'a str, &'a Summary)],
     stops: &Stops,
-) -> Result<Repository<'a>> {
+) -> Result<RepoState<'a>> {
     let (now, lifted_at) = (now(), stops.lifted.get(name).copied().unwrap_or(0));
     let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
-    Ok(Repository { name, runs, limits, today: bus.day_spend(name, day_of(now)).await?, lifted_at, now })
+    Ok(RepoState { name, runs, limits, today: bus.day_spend(name, day_of(now)).await?, lifted_at, now })
 }
 
 /// Returns the stops that apply to a repository. Its own stops are computed again, because the stored ones may be out

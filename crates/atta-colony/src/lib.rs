@@ -1,4 +1,4 @@
-//! The actors of a worker, and their supervisor tree. Actors know subjects, never each other.
+//! The actors of a worker, and the supervisor tree that they form.
 
 mod agents;
 mod edge;
@@ -10,72 +10,71 @@ pub mod telemetry;
 
 use std::sync::Arc;
 
-pub use agents::sandbox_caveat;
 use anyhow::Result;
-use atta_wire::Presence;
-use edge::RepoContext;
-pub use edge::{Connections, Pinned, check_delivery, pin};
-pub use runtime::process::Process;
-pub use runtime::settings::{Group, Settings};
-use runtime::supervisor::{self, Child, Tree};
-use runtime::{heartbeat, http};
-use std::time::Duration;
+use atta_supervisor::{Child, Rules, Supervision};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-/// Runs the worker's groups until `stop`, and then lets the steps under way save their work.
+pub use self::agents::sandbox_caveat;
+use self::edge::RepoContext;
+pub use self::edge::{Connections, Pinned, check_delivery, pin};
+pub use self::runtime::process::Process;
+pub use self::runtime::settings::{Group, Settings};
+use self::runtime::{heartbeat, http, memory, peers};
+
+/// Runs the worker's groups, and the children in `more`, until `stop`. Running steps then get time to save their work.
 pub async fn serve(
     worker: Arc<Process>,
     listener: TcpListener,
     routes: axum::Router,
+    more: Vec<Child>,
     stop: CancellationToken,
 ) -> Result<()> {
+    let (settings, bus) = (&worker.settings, worker.bus.clone());
     let _ = worker.listens.set(listener.local_addr()?.to_string());
-    let each: Vec<_> =
-        worker.settings.repositories.iter().map(|repository| RepoContext::new(&worker, repository)).collect();
-    let routes = if worker.settings.groups.contains(&Group::Edge) { routes.merge(edge::routes(&each)) } else { routes };
+    let repos: Vec<_> = settings.repositories.iter().map(|repository| RepoContext::new(&worker, repository)).collect();
+    let routes = if settings.runs(Group::Edge) { routes.merge(edge::routes(&repos)) } else { routes };
     let mut tree = vec![
         http::server(&worker, listener, routes)?,
-        Child::job("heartbeat", &worker, |worker, _| heartbeat::beat(worker)),
-        Child::job("presence", &worker, |worker, _| heartbeat::answer_pings(worker)),
+        Child::essential("heartbeat", &worker, |worker, _| heartbeat::beat(worker)),
+        Child::essential("presence", &worker, |worker, _| heartbeat::answer_pings(worker)),
+        Child::helper("memory", &worker, |worker, _| memory::run(worker)),
     ];
-    if [Group::Engine, Group::Edge].iter().any(|group| worker.settings.groups.contains(group)) {
-        tree.push(Child::job("roster", &worker, |worker, _| heartbeat::listen(worker)));
+    if settings.runs(Group::Engine) || settings.runs(Group::Edge) {
+        tree.push(Child::helper("roster", &worker, |worker, _| async move {
+            peers::listen(&worker.bus, &worker.peers).await
+        }));
     }
-    for group in &worker.settings.groups {
-        let children = match group {
-            Group::Engine => engine::children(&worker),
-            Group::Agents => agents::children(&worker),
-            Group::Field => [
-                field::children(&worker),
-                for_each(&each, |one| field::children_for_repository(&one.process, &one.repository)),
-            ]
-            .concat(),
-            Group::Edge => [
-                for_each(&each, edge::children),
-                vec![Child::job("sign-in", &worker, |worker, _| edge::sign_in::answer(worker))],
-            ]
-            .concat(),
-        };
-        tree.push(Child::group(group.name(), children));
-    }
-    let bus = worker.bus.clone();
-    let shared = Tree {
+    tree.extend(settings.groups.iter().map(|group| Child::group(group.name(), children(*group, &worker, &repos))));
+    tree.extend(more);
+    let supervision = Supervision {
         stop,
-        pulses: worker.pulses.clone(),
-        first_delay: Duration::from_millis(100),
-        excused: Arc::new(move || !bus.connected()),
+        registry: worker.actors.clone(),
+        rules: Rules::new(settings.config.colony.stuck()),
+        is_outage: Arc::new(move || !bus.connected()),
+        report: |actor, text| tracing::warn!(actor, "{text}"),
     };
-    supervisor::run(tree, shared).await?;
-    // Without this word, the others take it for dead.
-    let farewell = async {
-        worker.bus.send_heartbeat(&Presence { gone: true, ..worker.presence() }).await.and(worker.bus.flush().await)
-    };
-    let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
+    atta_supervisor::run(tree, supervision).await.map_err(|error| error.context("the worker gives up"))?;
+    heartbeat::say_goodbye(&worker).await;
     Ok(())
 }
 
-/// Among several, each repository has a supervisor of its own.
+fn children(group: Group, worker: &Arc<Process>, repos: &[Arc<RepoContext>]) -> Vec<Child> {
+    match group {
+        Group::Engine => engine::children(worker),
+        Group::Agents => agents::children(worker),
+        Group::Field => {
+            let observers = for_each(repos, |one| field::children_for_repository(&one.process, &one.repository));
+            [field::children(worker), observers].concat()
+        }
+        Group::Edge => {
+            let sign_in = Child::helper("sign-in", worker, |worker, _| edge::sign_in::answer(worker));
+            [for_each(repos, edge::children), vec![sign_in]].concat()
+        }
+    }
+}
+
+/// If there are several repositories, each gets its own supervisor.
 fn for_each(contexts: &[Arc<RepoContext>], children: fn(&Arc<RepoContext>) -> Vec<Child>) -> Vec<Child> {
     match contexts {
         [only] => children(only),

@@ -1,5 +1,7 @@
 //! What the console needs from the process that serves it.
 
+use std::sync::Arc;
+
 use atta_bus::{Bus, Index};
 use atta_client::{RepoClient, Repository};
 use atta_config::Config;
@@ -12,7 +14,7 @@ pub trait Host: Send + Sync {
     /// Returns the configuration as it was when the process started.
     fn config(&self) -> &Config;
     fn repositories(&self) -> &[Repository];
-    fn index(&self) -> BoxFuture<'_, anyhow::Result<tokio::sync::MutexGuard<'_, Index>>>;
+    fn index(&self) -> BoxFuture<'_, anyhow::Result<Arc<Index>>>;
     fn release<'a>(&'a self, id: &'a str) -> BoxFuture<'a, anyhow::Result<std::sync::Arc<atta_config::Release>>>;
     /// Returns true if a newer worker takes the new runs.
     fn is_superseded(&self) -> bool;

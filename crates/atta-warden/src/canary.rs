@@ -1,13 +1,13 @@
-//! Which track a run gets, and when a canary is ramped up, promoted or rolled back.
+//! Decides which track a run gets, and when a canary is ramped up, promoted or rolled back.
 
 use atta_wire::{
     Canary, CanaryDecision, CanaryRules, CanaryState, Draw, FailureKind, Overlay, Pause, Presence, Problem, digest,
 };
 
-use crate::compare::{Comparison, Measure};
+use crate::compare::{Comparison, Kind, Measure};
 
-/// Fewer bad runs than this roll nothing back, however they look.
-const FOR_A_ROLLBACK: u32 = 5;
+/// A rollback needs at least this many canary runs, however bad they look.
+const MIN_RUNS_FOR_ROLLBACK: u32 = 5;
 /// With this much evidence of harm, a canary neither grows nor is promoted.
 const SUSPICION: f64 = 3.0;
 const SAFE: f64 = 10.0;
@@ -23,7 +23,7 @@ pub enum Action {
     Rollback,
 }
 
-/// It is as good as random, and the same each time that it is asked.
+/// Draws a run's track. The result looks random, but is always the same for the same run.
 pub fn draw(canary: &Canary, run: &str) -> Option<Draw> {
     let lot = u32::from_str_radix(&digest(format!("{} {run}", canary.id))[..8], 16).ok()? % 100;
     let draw =
@@ -31,8 +31,19 @@ pub fn draw(canary: &Canary, run: &str) -> Option<Draw> {
     (canary.state() == CanaryState::Running).then_some(draw)
 }
 
-fn log(canary: &mut Canary, action: &str, reason: &str, by: &str, now: i64) {
-    let [action, reason, by] = [action, reason, by].map(str::to_owned);
+/// What a decision did. The names are stored, and scripts read them.
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+enum Logged {
+    Start,
+    Ramp,
+    Promote,
+    Rollback,
+    Revert,
+}
+
+fn log(canary: &mut Canary, action: Logged, reason: &str, by: &str, now: i64) {
+    let (action, reason, by) = (action.to_string(), reason.to_owned(), by.to_owned());
     canary.decisions.push(CanaryDecision {
         at: now,
         canary: canary.id.clone(),
@@ -70,52 +81,53 @@ pub fn start(
         decisions: std::mem::take(&mut canary.decisions),
         ..Canary::default()
     };
-    log(canary, "start", if workers { "with workers of its own" } else { "on the stable workers" }, by, now);
+    log(canary, Logged::Start, if workers { "with workers of its own" } else { "on the stable workers" }, by, now);
     Ok(())
 }
 
-/// `ended` is the number of the canary's runs that have.
+/// Applies a decision. `ended` is the number of the canary's runs that have ended.
 pub fn apply(canary: &mut Canary, action: Action, reason: &str, ended: u32, by: &str, now: i64) -> Result<(), Problem> {
     if canary.state() != CanaryState::Running {
-        return Err(Problem::new("no canary is running", "`atta canary status` says what became of the last"));
+        return Err(Problem::new("no canary is running", "`atta canary status` shows how the last one ended"));
     }
-    let word = match action {
+    let logged = match action {
         Action::Wait => return Ok(()),
         Action::Ramp(percent) => {
             (canary.percent, canary.ramped_after) = (percent, ended);
-            "ramp"
+            Logged::Ramp
         }
         Action::Promote => {
             canary.promoted.extend(canary.overlay.clone());
             (canary.state, canary.percent) = (CanaryState::Promoted.into(), 100);
-            "promote"
+            Logged::Promote
         }
         Action::Rollback => {
             (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
-            "rollback"
+            Logged::Rollback
         }
     };
-    log(canary, word, reason, by, now);
+    log(canary, logged, reason, by, now);
     Ok(())
 }
 
-/// Takes the last promotion back.
+/// Undoes the last promotion.
 pub fn revert(canary: &mut Canary, by: &str, now: i64) -> Result<(), Problem> {
     if canary.state() == CanaryState::Running || canary.promoted.pop().is_none() {
         return Err(Problem::new("a canary is running, or no promotion stands", "`atta canary status` says which"));
     }
     (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
-    log(canary, "revert", "by hand", by, now);
+    log(canary, Logged::Revert, "by hand", by, now);
     Ok(())
 }
 
-/// Whether a run that was drawn for the canary is to go on under stable.
+/// Returns true if a run that was drawn for the canary must continue on the stable track.
 pub fn is_rolled_back(canary: &Canary, draw: Option<&Draw>) -> bool {
     let id = draw.map_or(&canary.id, |draw| &draw.canary);
-    canary.decisions.iter().any(|decision| decision.canary == *id && decision.action == "rollback")
+    canary.decisions.iter().any(|decision| decision.canary == *id && decision.action.parse() == Ok(Logged::Rollback))
 }
 
-/// Why its workers call for a rollback. `live` and `silent` are those of the canary track.
+/// Returns why the canary's workers call for a rollback, if they do. `live` and `silent` are the workers of the canary
+/// track.
 pub fn worker_trouble(
     canary: &Canary,
     live: &[Presence],
@@ -133,12 +145,13 @@ pub fn worker_trouble(
     }
 }
 
-/// Ends the name under which an agent is paused for a repository's canary alone.
+/// Returns the suffix of the name under which an agent is paused only for a repository's canary.
 pub fn pause_suffix(repo: &str) -> String {
     format!(".canary-of-{repo}")
 }
 
-/// Its runs wait for ever, and so would never count against it.
+/// Returns the cause if a provider rejects only the canary's credential. The canary's runs would wait forever, and so
+/// never count against it.
 pub fn refusal(repo: &str, pauses: &[Pause]) -> Option<String> {
     pauses.iter().filter(|pause| pause.strikes >= REFUSALS).find_map(|pause| {
         let agent = pause.agent.strip_suffix(&pause_suffix(repo))?;
@@ -153,12 +166,12 @@ pub fn runs_agents(worker: &Presence) -> bool {
 }
 
 fn describe(measure: &Measure) -> String {
-    let what = match measure.name {
-        "failures" => "failed or stopped",
-        "rounds" => "took over twice the usual rounds",
-        "usd" => "cost over twice the usual",
-        "seconds" => "took over twice the usual time",
-        _ => "were not merged untouched",
+    let what = match measure.kind {
+        Kind::Failures => "failed or stopped",
+        Kind::Rounds => "took over twice the usual rounds",
+        Kind::Usd => "cost over twice the usual",
+        Kind::Seconds => "took over twice the usual time",
+        Kind::Touched => "were not merged untouched",
     };
     let Measure { canary, stable, .. } = measure;
     format!(
@@ -173,14 +186,14 @@ pub fn judge(canary: &Canary, comparison: &Comparison, rules: &CanaryRules) -> (
     let proven = comparison
         .measures
         .iter()
-        .find(|one| one.evidence >= one.threshold && one.canary.runs >= rules.min_runs.min(FOR_A_ROLLBACK));
+        .find(|one| one.evidence >= one.threshold && one.canary.runs >= rules.min_runs.min(MIN_RUNS_FOR_ROLLBACK));
     if let Some(measure) = proven {
         return (
             Action::Rollback,
             format!("{} (evidence {:.0}, of {:.0} needed)", describe(measure), measure.evidence, measure.threshold),
         );
     } else if canary.percent == 100 && ended >= rules.min_runs && comparison.safety < SAFE.powi(-3) {
-        // With no stable runs beside it, the test above has nothing to go by.
+        // The test above needs stable runs to compare with, and at 100% there are none.
         return (Action::Rollback, describe(failures));
     } else if let Some(measure) = comparison.measures.iter().find(|measure| measure.evidence_now >= SUSPICION) {
         return wait(describe(measure));

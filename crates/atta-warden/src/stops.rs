@@ -1,25 +1,119 @@
-//! The colony's one list of stops, and the announcements that it owes.
+//! The colony's list of stops, and the announcements about them that are still to be sent.
 
 use atta_wire::{Announcement, Notice, Stop, Stops};
 
-pub const PAUSED: &str = "paused";
-pub const FLOOD: &str = "flood";
-/// With no edge to send them, only the latest are kept.
+/// If no edge sends the announcements, only this many are kept.
 const MOST_UNSENT: usize = 100;
 
-pub fn stop(scope: &str, subject: &str, reason: &str, message: String, lifts: &str) -> Stop {
-    let [scope, subject, reason, lifts] = [scope, subject, reason, lifts].map(str::to_owned);
-    Stop { scope, subject, reason, message, lifts, ..Stop::default() }
+/// What a stop is about. The names are stored, and scripts read them.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Scope {
+    Colony,
+    Repository,
+    Run,
+    Agent,
+    Observer,
+    Worker,
+}
+
+/// Why there is a stop. The names are stored, and scripts read them.
+#[derive(Debug, Clone, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    Paused,
+    LowDisk,
+    Unserved,
+    /// An input that belongs to no run was set aside.
+    BadInput,
+    DayUsd,
+    DaySteps,
+    Failures,
+    Rejections,
+    OpenPullRequests,
+    #[strum(serialize = "issues_a_day")]
+    IssuesADay,
+    /// The live `atta.toml` has a mistake.
+    Config,
+    /// An input of a run was set aside.
+    SetAside,
+    Flood,
+    Failing,
+    MissedSchedule,
+    Silent,
+    /// A provider refuses an agent. The text is the kind of failure, such as `rate_limit`.
+    #[strum(default)]
+    Provider(String),
+}
+
+/// How a stop ends, apart from `atta unpause`.
+enum End {
+    /// The warden computes the stop from stored state, and removes it when the cause is gone.
+    Derived,
+    /// The stop expires at its `until`.
+    Expires,
+    /// The code that raised the stop also clears it.
+    Cleared,
+}
+
+struct Properties {
+    scope: Scope,
+    blocks: bool,
+    clears_on_unpause: bool,
+    end: End,
+}
+
+impl Scope {
+    pub fn of(stop: &Stop) -> Option<Self> {
+        stop.scope.parse().ok()
+    }
+}
+
+impl Reason {
+    pub fn of(stop: &Stop) -> Self {
+        stop.reason.parse().unwrap_or_else(|_| Self::Provider(stop.reason.clone()))
+    }
+
+    pub fn clears_on_unpause(&self) -> bool {
+        self.properties().clears_on_unpause
+    }
+
+    fn properties(&self) -> Properties {
+        let (scope, blocks, clears_on_unpause, end) = match self {
+            Self::Paused => (Scope::Colony, true, true, End::Cleared),
+            Self::LowDisk => (Scope::Colony, true, false, End::Derived),
+            Self::Unserved => (Scope::Colony, false, false, End::Derived),
+            Self::BadInput => (Scope::Colony, false, true, End::Cleared),
+            Self::DayUsd | Self::DaySteps | Self::OpenPullRequests => (Scope::Repository, true, false, End::Derived),
+            Self::Failures | Self::Rejections => (Scope::Repository, true, true, End::Derived),
+            // The integrator obeys this limit by itself, and runs for tickets may still start.
+            Self::IssuesADay => (Scope::Repository, false, false, End::Derived),
+            Self::Config => (Scope::Repository, true, false, End::Expires),
+            Self::SetAside => (Scope::Run, false, false, End::Cleared),
+            Self::Flood => (Scope::Observer, false, true, End::Expires),
+            Self::Failing | Self::MissedSchedule => (Scope::Observer, false, false, End::Derived),
+            Self::Silent => (Scope::Worker, false, false, End::Derived),
+            Self::Provider(_) => (Scope::Agent, false, false, End::Derived),
+        };
+        Properties { scope, blocks, clears_on_unpause, end }
+    }
+}
+
+/// Makes a stop that belongs to no repository. `lifts` completes the sentence "It lifts …".
+pub fn stop(reason: Reason, subject: &str, message: String, lifts: &str) -> Stop {
+    let Properties { scope, blocks, .. } = reason.properties();
+    let (scope, reason, subject, lifts) = (scope.to_string(), reason.to_string(), subject.to_owned(), lifts.to_owned());
+    Stop { scope, subject, reason, message, lifts, holds: blocks, ..Stop::default() }
 }
 
 pub fn pause(by: &str, why: &str) -> Stop {
     let message =
         format!("{by} has paused all new steps and outside writes{}{why}", if why.is_empty() { "" } else { ": " });
-    Stop { holds: true, ..stop("colony", "", PAUSED, message, "on `atta unpause`") }
+    stop(Reason::Paused, "", message, "on `atta unpause`")
 }
 
 pub fn paused(stops: &Stops) -> Option<&Stop> {
-    stops.stops.iter().find(|stop| stop.reason == PAUSED)
+    stops.stops.iter().find(|stop| Reason::of(stop) == Reason::Paused)
 }
 
 fn same(one: &Stop, other: &Stop) -> bool {
@@ -28,11 +122,12 @@ fn same(one: &Stop, other: &Stop) -> bool {
 
 pub fn announce(stops: &mut Stops, repo: &str, notice: Notice, now: i64) {
     let key = format!("{}-{}", notice.kind, &atta_wire::digest(format!("{repo} {} {now}", notice.title))[..12]);
-    stops.unsent.push(Announcement { key, repo: repo.to_owned(), notice: Some(notice), claimed_until: 0, at: now });
+    let (repo, notice) = (repo.to_owned(), Some(notice));
+    stops.unsent.push(Announcement { key, repo, notice, at: now, ..Announcement::default() });
     stops.unsent.drain(..stops.unsent.len().saturating_sub(MOST_UNSENT));
 }
 
-/// One that stands already gets the newer words, and is not announced again.
+/// Adds a stop and announces it. A stop that exists already gets the new text, and is not announced again.
 pub fn raise(stops: &mut Stops, stop: Stop, now: i64) {
     if let Some(known) = stops.stops.iter_mut().find(|known| same(known, &stop)) {
         *known = Stop { since: known.since, ..stop };
@@ -49,22 +144,24 @@ pub fn raise(stops: &mut Stops, stop: Stop, now: i64) {
     stops.stops.push(Stop { since: now, ..stop });
 }
 
-/// Makes `wanted` the derived stops of one repository, or with an empty name those of the colony.
+pub fn clear(stops: &mut Stops, reason: Reason, repo: &str, subject: &str) {
+    stops.stops.retain(|stop| !(Reason::of(stop) == reason && stop.repo == repo && stop.subject == subject));
+}
+
+/// Makes `wanted` the derived stops of one repository, and removes expired stops. An empty `repo` means the colony.
 pub fn reconcile(stops: &mut Stops, repo: &str, wanted: Vec<Stop>, now: i64) {
-    stops.stops.retain(|known| match known.reason.as_str() {
-        PAUSED => true,
-        FLOOD => known.until > now,
-        _ => known.repo != repo || wanted.iter().any(|stop| same(known, stop)),
+    stops.stops.retain(|known| match Reason::of(known).properties().end {
+        End::Cleared => true,
+        End::Expires => known.until > now,
+        End::Derived => known.repo != repo || wanted.iter().any(|stop| same(known, stop)),
     });
     wanted.into_iter().for_each(|stop| raise(stops, stop, now));
 }
 
-/// A person's `atta unpause`. One whose cause is still there stays.
+/// Applies a person's `atta unpause` to the stops of a repository and of the colony.
 pub fn lift(stops: &mut Stops, repo: &str, by: &str, now: i64) {
     stops.lifted.insert(repo.to_owned(), now);
-    let yields = |stop: &Stop| {
-        stop.reason == PAUSED || (stop.repo == repo && [FLOOD, "failures", "rejections"].contains(&&*stop.reason))
-    };
+    let yields = |stop: &Stop| (stop.repo.is_empty() || stop.repo == repo) && Reason::of(stop).clears_on_unpause();
     let reasons: Vec<String> = stops.stops.extract_if(.., |stop| yields(stop)).map(|stop| stop.reason).collect();
     if !reasons.is_empty() {
         let (title, text) = (format!("lifted: {}", reasons.join(", ")), format!("{by} has let the colony go on."));

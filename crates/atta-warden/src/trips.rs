@@ -1,32 +1,33 @@
-//! What trips a stop. Each follows from stored state, so all replicas agree and a restart forgets none.
+//! The conditions that raise stops. Each follows from stored state, so all replicas agree and a restart loses none.
 
 use atta_flow::run::SHARED_STOPS;
 use atta_wire::{DaySpend, Limits, Observers, Pause, Presence, State, Stop, Summary};
 
-use crate::stops::stop;
+use crate::stops::{Reason, stop};
 
 const MINUTE: i64 = 60_000_000;
-/// After this, one more run is let through to see whether the cause has gone.
+/// After this time, one more run may start, to see whether the cause is gone.
 const COOL_DOWN: i64 = 60 * MINUTE;
-/// With less left, a stopped run would only stop again.
+/// With less than this left, a stopped run would only stop again.
 const USABLE_USD: f64 = 0.01;
 
-pub struct Repository<'a> {
+pub struct RepoState<'a> {
     pub name: &'a str,
     pub runs: &'a [(&'a str, &'a Summary)],
     pub limits: Limits,
     pub today: DaySpend,
-    /// When a person last lifted its stops.
+    /// The time at which a person last cleared its stops.
     pub lifted_at: i64,
     pub now: i64,
 }
 
-impl Repository<'_> {
+impl RepoState<'_> {
     fn count(&self, wanted: impl Fn(&Summary) -> bool) -> u32 {
         self.runs.iter().filter(|(_, run)| wanted(run)).count() as u32
     }
 
-    /// How many of the latest events in a row were bad, and when the last came. An event is its time, and whether it was bad.
+    /// Returns how many of the latest events in a row were bad, and the time of the last one. `event` returns a run's
+    /// time, and whether it was bad.
     fn streak(&self, event: impl Fn(&Summary) -> Option<(i64, bool)>) -> (u32, i64) {
         let events = || self.runs.iter().filter_map(|(_, run)| event(run));
         let since = events().filter(|(_, bad)| !bad).fold(self.lifted_at, |latest, (at, _)| latest.max(at));
@@ -39,7 +40,7 @@ impl Repository<'_> {
         let is_wanted = spent > 0.0 || self.count(|run| run.reason == "day_usd") > 0;
         let (failures, failed_at) = self.streak(|run| match run.state() {
             State::Failed => Some((run.halted_at, true)),
-            // A pass of an observer or the integrator says nothing of whether changes can be made.
+            // A run of an observer or the integrator does not show whether changes can be made.
             _ => (run.done_at > 0 && run.rounds > 0).then_some((run.done_at, false)),
         });
         let (rejections, _) =
@@ -47,60 +48,58 @@ impl Repository<'_> {
         let open =
             self.count(|run| !run.pr_url.is_empty() && run.pr_outcome.is_empty() && run.state() != State::Cancelled);
         let issues = self.count(|run| !run.issue_url.is_empty() && self.now - run.done_at < 24 * 60 * MINUTE);
-        let tomorrow = "at midnight (UTC), or when you raise the limit; the runs that it stopped then go on";
+        let tomorrow = "at midnight (UTC), or when you raise the limit; the runs that it stopped then continue";
         let trips = [
             (
                 is_wanted && limits.day_usd - spent < USABLE_USD,
-                "day_usd",
+                Reason::DayUsd,
                 format!("today's ${:.2} are spent", limits.day_usd),
                 tomorrow,
             ),
             (
                 unpriced >= limits.day_steps,
-                "day_steps",
+                Reason::DaySteps,
                 format!("agents that report no price have had today's {} sessions", limits.day_steps),
                 tomorrow,
             ),
             (
                 failures >= limits.failures && self.now - failed_at < COOL_DOWN,
-                "failures",
+                Reason::Failures,
                 format!("{failures} runs in a row have failed"),
                 "an hour after the last, when a run makes a change, or on `atta unpause`",
             ),
             (
                 rejections >= limits.rejections,
-                "rejections",
+                Reason::Rejections,
                 format!("{rejections} pull requests in a row were closed unmerged"),
                 "when one is merged, or on `atta unpause`",
             ),
             (
                 open >= limits.open_pull_requests,
-                "open_pull_requests",
+                Reason::OpenPullRequests,
                 format!("{open} of atta's pull requests are open"),
                 "when fewer are, or when you raise the limit",
             ),
             (
                 issues >= limits.issues_a_day,
-                "issues_a_day",
+                Reason::IssuesADay,
                 format!("the integrator has filed {issues} issues in 24 hours"),
                 "as those grow older",
             ),
         ];
         let raised = trips.into_iter().filter(|trip| trip.0).map(|(_, reason, message, lifts)| Stop {
             repo: self.name.to_owned(),
-            // The integrator keeps to that one by itself, and tickets still need doing.
-            holds: reason != "issues_a_day",
-            ..stop("repository", self.name, reason, message, lifts)
+            ..stop(reason, self.name, message, lifts)
         });
         raised.collect()
     }
 
-    /// The runs whose shared stop is not among `standing`.
-    pub fn freed<'b>(&'b self, standing: &'b [Stop]) -> impl Iterator<Item = &'b str> {
-        let stands = |run: &Summary| standing.iter().any(|stop| stop.reason == run.reason);
+    /// Returns the stopped runs whose shared stop is not among `active`.
+    pub fn freed<'b>(&'b self, active: &'b [Stop]) -> impl Iterator<Item = &'b str> {
+        let is_active = |run: &Summary| active.iter().any(|stop| stop.reason == run.reason);
         let stopped =
             self.runs.iter().filter(|(_, run)| run.state() == State::Stopped && SHARED_STOPS.contains(&&*run.reason));
-        stopped.filter(move |(_, run)| !stands(run)).map(|(id, _)| *id)
+        stopped.filter(move |(_, run)| !is_active(run)).map(|(id, _)| *id)
     }
 }
 
@@ -109,28 +108,22 @@ pub fn of_observers(repo: &str, observers: &Observers, now: i64) -> Vec<Stop> {
         let late = now - state.passed_at > 2 * state.every_micros + state.every_micros.min(MINUTE);
         let (reason, message) = match state.error.as_str() {
             "" if late => (
-                "missed_schedule",
+                Reason::MissedSchedule,
                 format!("it has made no pass since {:.19}Z", atta_flow::view::time(state.passed_at)),
             ),
             "" => return None,
-            error => ("failing", error.to_owned()),
+            error => (Reason::Failing, error.to_owned()),
         };
-        Some(Stop { repo: repo.to_owned(), ..stop("observer", name, reason, message, "with its next good pass") })
+        Some(Stop { repo: repo.to_owned(), ..stop(reason, name, message, "with its next successful pass") })
     });
     troubles.collect()
 }
 
-/// `silent` have stopped their heartbeats without a word.
+/// Returns the stops that concern workers. The `silent` workers stopped their heartbeats without announcing it.
 pub fn of_workers(live: &[Presence], silent: &[Presence], pauses: &[Pause]) -> Vec<Stop> {
-    let full = live.iter().filter(|worker| !worker.low_disk.is_empty()).map(|worker| Stop {
-        holds: true,
-        ..stop(
-            "colony",
-            &worker.pool,
-            "low_disk",
-            worker.low_disk.clone(),
-            "when there is room; the runs that it stopped then go on",
-        )
+    let full = live.iter().filter(|worker| !worker.low_disk.is_empty()).map(|worker| {
+        let lifts = "when there is room; the runs that it stopped then continue";
+        stop(Reason::LowDisk, &worker.pool, worker.low_disk.clone(), lifts)
     });
     let dead = silent.iter().map(|worker| {
         let message = format!(
@@ -139,11 +132,11 @@ pub fn of_workers(live: &[Presence], silent: &[Presence], pauses: &[Pause]) -> V
             worker.host,
             worker.groups.join(", ")
         );
-        stop("worker", &worker.worker, "silent", message, "when it is heard again, or after ten minutes")
+        stop(Reason::Silent, &worker.worker, message, "when it is heard again, or after ten minutes")
     });
     let refused = pauses.iter().filter(|pause| live.iter().any(|worker| worker.pool == pause.pool)).map(|pause| {
         let cause = pause.cause.clone().unwrap_or_default();
-        stop("agent", &pause.agent, &cause.kind().word(), cause.message, "when a try, which comes by itself, ends well")
+        stop(Reason::Provider(cause.kind().word()), &pause.agent, cause.message, "when an automatic retry succeeds")
     });
     full.chain(dead).chain(refused).collect()
 }
@@ -162,7 +155,7 @@ mod tests {
             day_steps: 1,
             ..Limits::default()
         };
-        let stops = Repository { name: "r", runs: &runs, limits, today: DaySpend::default(), lifted_at, now }.stops();
+        let stops = RepoState { name: "r", runs: &runs, limits, today: DaySpend::default(), lifted_at, now }.stops();
         stops.into_iter().map(|stop| stop.reason).collect()
     }
 

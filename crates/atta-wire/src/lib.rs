@@ -1,5 +1,6 @@
 //! The messages on the broker, generated from `proto/`, and the few helpers that belong to them.
 
+mod backoff;
 mod problem;
 
 #[allow(clippy::large_enum_variant)]
@@ -7,6 +8,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/atta.v1.rs"));
 }
 
+pub use backoff::Backoff;
 pub use generated::*;
 pub use problem::Problems;
 pub use prost::{DecodeError, Message};

@@ -53,11 +53,16 @@ impl Client {
     }
 
     pub async fn find(&self, prefix: &str) -> Result<Journal> {
+        self.bus.journal(self.find_key(prefix).await?).await
+    }
+
+    /// Finds a run without reading its log.
+    pub async fn find_key(&self, prefix: &str) -> Result<RunKey> {
         let wanted = prefix.trim().to_lowercase();
         let mut keys = self.bus.run_keys(&self.repo).await?;
         keys.retain(|key| !wanted.is_empty() && key.run.starts_with(&wanted));
-        let mut journal = match keys.as_slice() {
-            [key] => Journal::new(key.clone()),
+        let key = match keys.as_slice() {
+            [key] => key.clone(),
             [] => {
                 return Err(
                     Problem::new(format!("no run's id starts with `{prefix}`"), "`atta ls` lists the runs").into()
@@ -72,8 +77,7 @@ impl Client {
                 .into());
             }
         };
-        self.bus.catch_up(&mut journal).await?;
-        Ok(journal)
+        Ok(key)
     }
 
     /// Returns the repository's settings, or the defaults outside a repository.

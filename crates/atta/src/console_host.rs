@@ -28,7 +28,7 @@ impl atta_console::Host for ConsoleHost {
         &self.0.settings.repositories
     }
 
-    fn index(&self) -> BoxFuture<'_, anyhow::Result<tokio::sync::MutexGuard<'_, Index>>> {
+    fn index(&self) -> BoxFuture<'_, anyhow::Result<Arc<Index>>> {
         Box::pin(self.0.index())
     }
 

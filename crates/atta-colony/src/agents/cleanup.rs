@@ -1,25 +1,49 @@
-//! The janitor, which removes old checkouts.
+//! Looks after the worker's disk: the janitor removes old checkouts, and another actor measures the free space.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::time::sleep;
+use atta_supervisor::activity::{self, sleep};
+use tokio::task::spawn_blocking;
 
 use crate::runtime::process::Process;
 
-const PRUNE_AFTER: Duration = Duration::from_secs(10);
+const FIRST_PRUNE: Duration = Duration::from_secs(10);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
+const MEASURE_EVERY: Duration = Duration::from_secs(2);
 
-pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
+pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
     let colony = &worker.settings.config.colony;
     let (keep, quota) = (colony.keep_checkouts(), colony.checkouts_mb.saturating_mul(1_000_000));
-    sleep(PRUNE_AFTER.min(keep)).await;
+    sleep(FIRST_PRUNE.min(keep)).await;
     loop {
-        for repo in std::fs::read_dir(worker.repo_dir("")).into_iter().flatten() {
-            let shelf = worker.shelf(&repo?.file_name().to_string_lossy());
-            tokio::task::spawn_blocking(move || shelf.prune(keep, quota)).await??;
+        for repo in repos(&worker).await? {
+            let (_working, checkouts) = (activity::working(&repo), worker.shelf(&repo));
+            for error in spawn_blocking(move || checkouts.prune(keep, quota).err()).await?.into_iter() {
+                // TEMP
+                tracing::warn!(repo, "{error:#}");
+            }
         }
         sleep(PRUNE_EVERY.min(keep)).await;
+    }
+}
+
+/// Returns the names of the repositories that have a folder on this worker.
+async fn repos(worker: &Process) -> Result<Vec<String>> {
+    let folder = worker.repo_dir("");
+    let list = || {
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    };
+    Ok(spawn_blocking(list).await?)
+}
+
+/// Heartbeats and lanes read the stored result, so a disk that hangs cannot block them.
+pub(super) async fn measure(worker: Arc<Process>) -> Result<()> {
+    loop {
+        sleep(MEASURE_EVERY).await;
+        let worker = worker.clone();
+        spawn_blocking(move || worker.check_disk()).await?;
     }
 }

@@ -17,9 +17,9 @@ use atta_bus::Source;
 use atta_config::Agent;
 use atta_flow::engine::{AGENT_LANE_PREFIX, CHECKS_LANE};
 use atta_flow::run::day_of;
+use atta_supervisor::activity::sleep;
 use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
-use tokio::time::sleep;
 
 use self::checks::{evidence, suite};
 use self::workspace::sandbox;
@@ -27,14 +27,15 @@ pub use self::workspace::sandbox::caveat as sandbox_caveat;
 use crate::queue::attempt::{Attempt, Perform, failure};
 use crate::queue::consumer::Consumer;
 use crate::runtime::process::Process;
-use crate::runtime::supervisor::{Child, Scope};
+use atta_supervisor::{Child, Scope};
 
 const LOOK_FOR_LANES: Duration = Duration::from_secs(1);
 pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![
         lane(worker, CHECKS_LANE, worker.settings.config.checks.slots()),
-        Child::job("lanes", worker, open_lanes),
-        Child::job("janitor", worker, |worker, _| cleanup::run(worker)),
+        Child::helper("lanes", worker, open_lanes),
+        Child::helper("janitor", worker, |worker, _| cleanup::prune(worker)),
+        Child::helper("disk", worker, |worker, _| cleanup::measure(worker)),
     ]
 }
 
@@ -56,7 +57,9 @@ struct Steps;
 #[async_trait::async_trait]
 impl Perform for Steps {
     async fn perform(&self, attempt: &Attempt) -> Result<Report> {
-        perform(attempt).await
+        let report = perform(attempt).await;
+        attempt.worker.memory_freed.notify_one();
+        report
     }
 }
 

@@ -1,6 +1,7 @@
 //! The observers that need a checkout: a command's report, and a role's signals.
 
 use anyhow::{Context as _, Result};
+use atta_client::observe::{store_deposits, strengths};
 use atta_config::Config;
 use atta_connectors::signals::{self, Context, LARGEST_INPUT};
 use atta_field::{Deposit, observation};
@@ -13,7 +14,6 @@ use jiff::Timestamp;
 use super::checks::command;
 use super::workspace::Workspace;
 use crate::queue::attempt::Attempt;
-use atta_client::observe::{store_deposits, strengths};
 
 pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;

@@ -10,6 +10,7 @@ use atta_flow::prompt::validate;
 use atta_flow::prompt::{Attachment, Evidence, render};
 use atta_git::{Mirror, Purpose};
 use atta_sandbox::{MAX_OUTPUT_BYTES, files};
+use atta_supervisor::lock;
 use atta_text::markdown::closing_nothing;
 use atta_text::{headline, slug};
 use atta_wire::report::Body;
@@ -19,7 +20,6 @@ use serde_json::Value;
 use super::commit::{Kept, keep_work};
 use super::workspace::Workspace;
 use crate::queue::attempt::{Attempt, report};
-use crate::runtime::lock::lock;
 
 impl Watcher for Attempt {
     fn said(&self, text: &str) {

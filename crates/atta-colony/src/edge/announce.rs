@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_connectors::chat;
+use atta_supervisor::activity::sleep;
 use atta_wire::{Announcement, Stops};
-use tokio::time::sleep;
 
 use crate::edge::context::RepoContext;
 

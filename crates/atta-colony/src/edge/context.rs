@@ -10,8 +10,8 @@ use atta_wire::{Limits, Problem};
 
 use super::connections::Connections;
 use super::triage_record::TriageRecord;
-use crate::runtime::lock::lock;
 use crate::runtime::process::Process;
+use atta_supervisor::lock;
 
 pub(crate) struct RepoContext {
     pub process: Arc<Process>,

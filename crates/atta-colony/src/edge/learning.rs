@@ -61,7 +61,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
     }
     let (mut lessons, mut notes, mut access) = (Vec::new(), Vec::new(), WriteAccess::default());
     for (number, url, author) in pulls.iter().filter(|_| connections.config.forge.is_some()) {
-        crate::runtime::activity::progress();
+        atta_supervisor::activity::progress();
         match review_comments(connections.forge()?, *number, url, author, &mut access).await {
             Ok(found) => lessons.extend(found),
             Err(error) if is_not_found(&error) => notes.push(format!("left out {url}, which no longer exists")),

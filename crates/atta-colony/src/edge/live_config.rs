@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_client::now;
 use atta_config::{Config, read_config};
+use atta_supervisor::activity::sleep;
 use atta_warden::stops;
 use atta_wire::{Limits, Problem, Stop};
-use tokio::time::sleep;
 
 use super::context::{AppliedConfig, RepoContext};
 
@@ -20,7 +20,6 @@ const READ_EVERY: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(1);
 /// The stop is renewed while the mistake lasts. It expires by itself if this worker goes away.
 const STOP_LASTS_MICROS: i64 = 60_000_000;
-const REASON: &str = "config";
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
     loop {
@@ -69,7 +68,7 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
 }
 
 fn is_ours(stop: &Stop, repo: &str) -> bool {
-    stop.repo == repo && stop.reason == REASON
+    stop.repo == repo && stops::Reason::of(stop) == stops::Reason::Config
 }
 
 fn describe(problem: &Problem) -> String {
@@ -81,9 +80,8 @@ async fn raise_stop(context: &RepoContext, problem: &Problem) -> Result<()> {
     let repo = &context.repository.name;
     let stop = Stop {
         repo: repo.clone(),
-        holds: true,
         until: now() + STOP_LASTS_MICROS,
-        ..stops::stop("repository", repo, REASON, describe(problem), "when atta.toml is valid again")
+        ..stops::stop(stops::Reason::Config, repo, describe(problem), "when atta.toml is valid again")
     };
     let is_current = |known: &Stop| {
         is_ours(known, repo) && known.message == stop.message && known.until > now() + STOP_LASTS_MICROS / 2

@@ -14,7 +14,6 @@ mod live_config;
 mod publish;
 mod queries;
 mod rate_limit;
-mod settings;
 pub(crate) mod sign_in;
 mod tickets;
 mod triage;
@@ -31,7 +30,7 @@ pub(crate) use context::RepoContext;
 pub(crate) use webhooks::routes;
 
 use crate::queue::consumer::Consumer;
-use crate::runtime::supervisor::Child;
+use atta_supervisor::Child;
 
 const PUBLISH_SLOTS: usize = 4;
 
@@ -48,17 +47,17 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
     };
     // A colony that a command started in the background never spends money on a schedule.
     let scheduled = [
-        Child::job("loop", context, |context, _| tickets::schedule::run(context)),
-        Child::job("integrator", context, |context, _| triage::run(context)),
+        Child::helper("loop", context, |context, _| tickets::schedule::run(context)),
+        Child::helper("integrator", context, |context, _| triage::run(context)),
     ];
     let scheduled = scheduled.into_iter().filter(|_| !settings.background);
     // These names are shown by `atta status` and label metrics, so they stay as they are.
     let children = [
         publish.with_slots(PUBLISH_SLOTS),
-        Child::job("watcher", context, queries::answer_queries),
-        Child::job("follower", context, |context, _| follow::run(context)),
-        Child::job("herald", context, |context, _| announce::run(context)),
-        Child::job("limits", context, |context, _| live_config::run(context)),
+        Child::essential("watcher", context, queries::answer_queries),
+        Child::helper("follower", context, |context, _| follow::run(context)),
+        Child::helper("herald", context, |context, _| announce::run(context)),
+        Child::helper("limits", context, |context, _| live_config::run(context)),
     ];
     children.into_iter().chain(scheduled).collect()
 }

@@ -26,14 +26,14 @@ impl SharedThrottle {
 impl Throttle for SharedThrottle {
     async fn admit(&self, write: bool) -> Result<()> {
         let no_broker = |error: anyhow::Error| Error::Down(format!("the broker does not answer: {error}"));
-        let until = self.bus.time(&format!("hold.{}", self.name)).await.map_err(no_broker)?;
+        let until = self.bus.time(&atta_bus::RateLimit::hold(&self.name)).await.map_err(no_broker)?;
         if until > atta_client::now() {
             return Err(Error::Limited { until: Timestamp::from_microsecond(until).unwrap_or_default() });
         }
         let every = self.pace.every.as_micros() as i64;
         if every > 0 && (write || self.pace.reads_too) {
             let next = |last: i64| Some(last.max(atta_client::now() - every * i64::from(self.pace.burst)) + every);
-            let turn = self.bus.move_time(&format!("pace.{}", self.name), next).await.map_err(no_broker)?;
+            let turn = self.bus.move_time(&atta_bus::RateLimit::pace(&self.name), next).await.map_err(no_broker)?;
             tokio::time::sleep(Duration::from_micros((turn.unwrap_or(0) - atta_client::now()).max(0) as u64)).await;
         }
         Ok(())
@@ -42,7 +42,7 @@ impl Throttle for SharedThrottle {
     async fn hold(&self, until: Timestamp) {
         let until = until.as_microsecond().min(atta_client::now() + LONGEST_HOLD);
         if let Err(error) =
-            self.bus.move_time(&format!("hold.{}", self.name), |known| (until > known).then_some(until)).await
+            self.bus.move_time(&atta_bus::RateLimit::hold(&self.name), |known| (until > known).then_some(until)).await
         {
             tracing::warn!("a rate limit could not be shared: {error:#}");
         }

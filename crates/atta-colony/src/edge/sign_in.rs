@@ -11,7 +11,7 @@ use crate::runtime::process::Process;
 pub(crate) async fn answer(process: Arc<Process>) -> Result<()> {
     let (signer, mut calls) = (Signer::of(&process.settings.dir)?, process.bus.sign_ins().await?);
     loop {
-        let call = calls.next().await?;
+        let call = atta_supervisor::activity::idle(calls.next()).await?;
         let Ok(wanted) = call.read() else { continue };
         // A worker that was replaced passes this call on to the new one, and takes no more.
         if process.is_superseded() {

@@ -1,11 +1,12 @@
 //! The only writer of run logs: it folds a log, decides, appends, and then queues the work.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Delivery, Journal, RunKey, Source};
+use atta_bus::{Journal, RunKey, Unreadable};
 use atta_flow::engine::order;
 use atta_flow::engine::{Context, RunPlan, Sender, UNPROVEN, decide, stable_release};
 use atta_flow::features::checks::{consults_approvals, update_approvals};
@@ -14,81 +15,44 @@ use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::{
-    Approvals, CANARY_TRACK, DaySpend, DecodeError, Input, Limits, Problem, Receipt, Record, State, Sweep, input,
+    Approvals, CANARY_TRACK, DaySpend, DecodeError, Input, Limits, Problem, Problems, Record, State, Sweep, input,
 };
 use futures_util::future::try_join_all;
-use tracing::Instrument;
+use lru::LruCache;
 
+use super::lanes::lane;
+use super::schedule::send_sweep;
 use crate::runtime::process::Process;
 use crate::telemetry::{self, trace};
 
-const LIMITS_FRESH: Duration = Duration::from_secs(1);
-/// Runs that another conductor finishes are never seen to end here.
-const CACHED_AT_MOST: usize = 1000;
-/// Seconds apart, and only while the broker answers.
-const READS_AT_MOST: u32 = 4;
+const LIMITS_MAX_AGE: Duration = Duration::from_secs(1);
+/// The caches have a limit, because a run that another conductor finishes is never removed here.
+const CACHED: NonZeroUsize = NonZeroUsize::new(1000).unwrap();
 
-struct Conductor {
+pub(super) struct Conductor {
     worker: Arc<Process>,
-    /// Moving runs. A stale one is harmless, since an append on top of it is refused.
-    journals: BTreeMap<RunKey, Journal>,
-    playbooks: HashMap<(String, String), Arc<RunPlan>>,
+    /// The journals of running runs. A stale one does no harm, because the broker refuses an append to it.
+    journals: LruCache<RunKey, Journal>,
+    /// The plans, by release and flow.
+    plans: LruCache<(String, String), Arc<RunPlan>>,
     limits: HashMap<String, (Instant, Limits)>,
 }
 
-pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
-    let mut inputs = worker.bus.inputs().await?;
-    let mut conductor =
-        Conductor { worker, journals: BTreeMap::new(), playbooks: HashMap::new(), limits: HashMap::new() };
-    loop {
-        let delivery = inputs.next().await?;
-        let (key, _) = delivery.origin();
-        let (_working, span) = (conductor.worker.working(&format!("run {}", key.run)), trace::decision(&key));
-        match conductor.take(&delivery).instrument(span).await {
-            Ok(()) => delivery.ack().await?,
-            Err(error) if error.is::<DecodeError>() => {
-                tracing::error!(run = key.run, "dropping an input: {error:#}");
-                delivery.ack().await?;
-            }
-            Err(error) => tracing::warn!(run = key.run, "an input will be tried again: {error:#}"),
-        }
-    }
-}
-
 impl Conductor {
-    async fn take(&mut self, delivery: &Delivery) -> Result<()> {
-        let (key, Some(source)) = delivery.origin() else { return Ok(()) };
-        let input: Input = match delivery.read().await {
-            // Too many that wait for ever would stop the queue. Without its report, an attempt is made again.
-            Err(error) if source == Source::Agents && delivery.times() >= READS_AT_MOST => {
-                tracing::error!(run = key.run, "dropping an input: {error:#}");
-                return Ok(());
-            }
-            read => read?,
-        };
-        let sender = match source {
-            Source::Operator => Sender::Operator,
-            Source::Engine => Sender::Engine,
-            Source::Agents => Sender::Agents,
-            Source::Edge => Sender::Edge,
-            Source::Field => Sender::Field,
-        };
-        let Some(input::Kind::Command(command)) = &input.kind else {
-            return self.conduct(&key, sender, &input).await.map(drop);
-        };
-        // A person acts on what is true now, such as a limit that they have just raised.
-        self.limits.remove(&key.repo);
-        let refusal = self.conduct(&key, sender, &input).await?;
-        if let Err(error) = self.worker.bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await {
-            tracing::warn!(run = key.run, "cannot send a receipt: {error:#}");
-        }
-        Ok(())
+    pub fn new(worker: Arc<Process>) -> Self {
+        let (journals, plans) = (LruCache::sparse(CACHED), LruCache::sparse(CACHED));
+        Self { worker, journals, plans, limits: HashMap::new() }
     }
 
     /// Gives the refusal, if the input was refused.
-    async fn conduct(&mut self, key: &RunKey, sender: Sender, input: &Input) -> Result<Option<Problem>> {
+    pub async fn conduct(&mut self, key: &RunKey, sender: Sender, input: &Input) -> Result<Option<Problem>> {
+        let is_command = matches!(input.kind, Some(input::Kind::Command(_)));
+        if is_command {
+            // A person acts on what is true now, such as a limit that they have just raised.
+            self.limits.remove(&key.repo);
+        }
         let bus = self.worker.bus.clone();
-        let mut cached = self.journals.remove(key);
+        let mut cached = self.journals.pop(key);
         loop {
             let mut journal = match cached.take() {
                 Some(journal) => journal,
@@ -98,12 +62,20 @@ impl Conductor {
                     journal
                 }
             };
+            if journal.is_salvaged {
+                let message = format!("run {} was cancelled, and its log is damaged", key.run);
+                return Ok(Some(Problem::new(message, "start a new run")));
+            }
             let Some((release, flow)) = pinned(&journal.run, input) else {
                 return Ok(Some(Problem::new(format!("there is no run {}", key.run), "`atta ls` lists the runs")));
             };
-            let playbook = match self.playbook(release, flow).await? {
+            let playbook = match self.plan(release, flow).await? {
                 Ok(playbook) => playbook,
-                Err(refusal) => return Ok(Some(refusal)),
+                // The command has brought this release, so its sender can be told what is wrong with it.
+                Err(refusal) if is_command && release != journal.run.release => return Ok(Some(refusal)),
+                Err(problem) => {
+                    return Err(Unreadable(format!("its release is unusable: {}", problem.headline())).into());
+                }
             };
             let (now, limits) = (atta_client::now(), self.limits(&key.repo, release).await?);
             let mut today = if playbook.cast.is_empty() {
@@ -167,9 +139,8 @@ impl Conductor {
             return Ok(());
         }
         bus.update_approvals(repo, update).await?;
-        let look_again = Input { kind: Some(input::Kind::Sweep(Sweep::default())) };
         for head in bus.log_heads(repo, 0).await?.iter().filter(|head| head.summary.reason == UNPROVEN) {
-            bus.send_input(Source::Engine, &head.key, &look_again).await?;
+            send_sweep(bus, &head.key, Sweep::default()).await?;
         }
         Ok(())
     }
@@ -189,9 +160,7 @@ impl Conductor {
         let trace = trace::parent(&journal.key);
         let send = async |attempt: &Attempt| match run.recalls(attempt) {
             true => bus.recall(&journal.key, attempt.number).await,
-            false => {
-                bus.send_order(super::lane(&self.worker, run, attempt), &order(run, attempt, context), &trace).await
-            }
+            false => bus.send_order(lane(&self.worker, run, attempt), &order(run, attempt, context), &trace).await,
         };
         let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
         try_join_all(sends).await?;
@@ -205,28 +174,28 @@ impl Conductor {
     }
 
     fn remember(&mut self, journal: Journal) {
-        if self.journals.len() >= CACHED_AT_MOST {
-            self.journals.clear();
-        }
         if journal.run.state() == State::Running {
-            self.journals.insert(journal.key.clone(), journal);
+            self.journals.put(journal.key.clone(), journal);
         }
     }
 
-    async fn playbook(&mut self, release: &str, flow: &str) -> Result<Result<Arc<RunPlan>, Problem>> {
+    /// The inner error says why this version cannot use the release or the flow.
+    async fn plan(&mut self, release: &str, flow: &str) -> Result<Result<Arc<RunPlan>, Problem>> {
         let name = (release.to_owned(), flow.to_owned());
-        if let Some(playbook) = self.playbooks.get(&name) {
-            return Ok(Ok(playbook.clone()));
+        if let Some(plan) = self.plans.get(&name) {
+            return Ok(Ok(plan.clone()));
         }
-        if self.playbooks.len() >= CACHED_AT_MOST {
-            self.playbooks.clear();
-        }
-        let playbook = self.worker.release(release).await?.playbook(flow).map_err(|mut problems| problems.0.remove(0));
-        Ok(playbook.map(|playbook| self.playbooks.entry(name).or_insert(Arc::new(playbook)).clone()))
+        let plan = match self.worker.release(release).await {
+            Ok(release) => release.playbook(flow),
+            Err(error) if error.is::<DecodeError>() => Err(Problem::new(error.to_string(), "").into()),
+            Err(error) => Err(error.downcast::<Problem>().map(Problems::from).or_else(|error| error.downcast())?),
+        };
+        let plan = plan.map_err(|mut problems| problems.0.remove(0));
+        Ok(plan.map(|plan| self.plans.get_or_insert(name, || Arc::new(plan)).clone()))
     }
 
     async fn limits(&mut self, repo: &str, release: &str) -> Result<Limits> {
-        if let Some((_, limits)) = self.limits.get(repo).filter(|(read, _)| read.elapsed() < LIMITS_FRESH) {
+        if let Some((_, limits)) = self.limits.get(repo).filter(|(read, _)| read.elapsed() < LIMITS_MAX_AGE) {
             return Ok(*limits);
         }
         let limits = match self.worker.bus.limits(repo).await? {

@@ -1,37 +1,31 @@
-//! The `engine` group: it decides, and holds nothing secret.
+//! The `engine` group. It makes all decisions, and holds no credential.
 
+mod canary;
 mod conductor;
+mod inputs;
 mod lane_admin;
+mod lanes;
+mod monitor;
+mod retention;
+mod schedule;
+mod set_aside;
+mod stops;
 mod sweeper;
-mod warden;
 
 use std::sync::Arc;
 
-use atta_bus::Lane;
-use atta_flow::engine::EFFECTS_LANE;
-use atta_flow::run::{Attempt, Run};
-use atta_wire::{CANARY_TRACK, STABLE_TRACK};
+use atta_supervisor::Child;
 
 use crate::runtime::process::Process;
-use crate::runtime::supervisor::Child;
-use atta_client::DEFAULT_POOL;
 
 pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![
-        Child::job("conductor", worker, |worker, _| conductor::run(worker)),
-        Child::job("sweeper", worker, |worker, _| sweeper::run(worker)),
-        Child::job("warden", worker, |worker, _| warden::run(worker)),
-        Child::job("lanes", worker, |worker, _| lane_admin::run(worker)),
+        Child::essential("conductor", worker, |worker, _| inputs::run(worker)),
+        Child::essential("sweeper", worker, |worker, _| sweeper::run(worker)),
+        Child::helper("warden", worker, |worker, _| stops::run(worker)),
+        Child::helper("canary", worker, |worker, _| canary::run(worker)),
+        Child::helper("retention", worker, |worker, _| retention::run(worker)),
+        Child::helper("gauges", worker, |worker, _| monitor::run(worker)),
+        Child::helper("lanes", worker, |worker, _| lane_admin::run(worker)),
     ]
-}
-
-fn lane<'a>(worker: &Process, run: &'a Run, attempt: &'a Attempt) -> Lane<'a> {
-    let on_canary = run.canary_workers && attempt.lane != EFFECTS_LANE;
-    let pool = match worker.settings.adopts {
-        // On one machine, a person starts the canary's workers, and a command the others.
-        true if on_canary => DEFAULT_POOL,
-        false if !attempt.pool.is_empty() => &attempt.pool,
-        _ => &run.pool,
-    };
-    Lane { pool, track: if on_canary { CANARY_TRACK } else { STABLE_TRACK }, name: &attempt.lane, repo: &run.repo }
 }

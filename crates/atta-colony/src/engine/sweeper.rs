@@ -7,11 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Journal, LeaseState, RunKey, Source};
+use atta_bus::{Journal, LeaseState, RunKey, Unreadable};
 use atta_flow::run::Run;
-use atta_wire::{Failure, FailureKind, Input, Report, State, Sweep, input};
-use tokio::time::sleep;
+use atta_supervisor::activity::{self, sleep};
+use atta_supervisor::catch_panic;
+use atta_wire::{Failure, FailureKind, Report, State, Sweep};
 
+use super::lanes::lane;
+use super::schedule::send_sweep;
 use crate::runtime::process::Process;
 use crate::runtime::suspend::SuspendWatch;
 
@@ -20,9 +23,11 @@ const INTERVAL: Duration = Duration::from_secs(1);
 struct Watched {
     journal: Journal,
     /// The log moved since the last sweep, so the run needs no help yet.
-    lively: bool,
+    just_moved: bool,
     /// The journal has all of the log.
-    current: bool,
+    is_caught_up: bool,
+    /// The log cannot be read, and the conductor has been told.
+    is_damaged: bool,
     /// By attempt: the lease's revision, and since when it has been that.
     leases: BTreeMap<u32, (u64, Instant)>,
 }
@@ -39,43 +44,54 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
             }
             let fresh = |key: &RunKey| Watched {
                 journal: Journal::new(key.clone()),
-                lively: true,
-                current: false,
+                just_moved: true,
+                is_caught_up: false,
+                is_damaged: false,
                 leases: BTreeMap::new(),
             };
-            moving.entry(head.key).or_insert_with_key(fresh).lively = true;
+            moving.entry(head.key).or_insert_with_key(fresh).just_moved = true;
         }
         // While the broker was away, or this machine asleep, nobody could renew anything.
         if std::mem::replace(&mut connections, bus.connections()) != connections || slept {
             moving.values_mut().for_each(|watched| watched.leases.clear());
         }
         for (key, watched) in &mut moving {
-            let _working = worker.working("a sweep");
-            if let Err(error) = sweep(&worker, watched).await {
+            let _working = activity::working("a sweep");
+            if let Err(error) = catch_panic(sweep(&worker, watched)).await {
                 tracing::warn!(run = key.run, "cannot sweep: {error:#}");
                 watched.leases.clear();
             }
         }
-        let awake = SuspendWatch::new();
+        let suspend = SuspendWatch::new();
         sleep(INTERVAL).await;
-        slept = awake.has_slept();
+        slept = suspend.has_slept();
     }
 }
 
 async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     let (bus, own_pool) = (&worker.bus, &worker.settings.pool);
-    if std::mem::take(&mut watched.lively) {
+    if std::mem::take(&mut watched.just_moved) {
         worker.touch();
-        watched.current = false;
+        (watched.is_caught_up, watched.is_damaged) = (false, false);
+        return Ok(());
+    } else if watched.is_damaged {
         return Ok(());
     }
     let due = |run: &Run| run.sleep.as_ref().map(|sleep| sleep.until <= atta_client::now());
-    if watched.current && due(&watched.journal.run) == Some(false) {
+    if watched.is_caught_up && due(&watched.journal.run) == Some(false) {
         worker.stay();
         return Ok(());
     }
-    bus.catch_up(&mut watched.journal).await?;
-    watched.current = true;
+    match bus.catch_up(&mut watched.journal).await {
+        // The conductor will fail in the same way, and raise a stop.
+        Err(error) if error.is::<Unreadable>() => {
+            watched.journal = Journal::new(watched.journal.key.clone());
+            send_sweep(bus, &watched.journal.key, Sweep::default()).await?;
+            watched.is_damaged = true;
+            return Ok(());
+        }
+        other => watched.is_caught_up = other.map(|_| true)?,
+    }
     let (key, run) = (&watched.journal.key, &watched.journal.run);
     let orphaned = worker.settings.adopts && run.pool != *own_pool && bus.ping(Some(&run.pool)).await?.is_none();
     if orphaned || run.pool == *own_pool {
@@ -89,7 +105,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     for attempt in run.open_attempts() {
         let spend = match bus.lease(key, attempt.number).await? {
             LeaseState::Unclaimed => {
-                unqueued |= !bus.order_waits(super::lane(worker, run, attempt), &run.id, attempt.number).await?;
+                unqueued |= !bus.order_waits(lane(worker, run, attempt), &run.id, attempt.number).await?;
                 continue;
             }
             LeaseState::Held { revision, spend } => {
@@ -112,9 +128,16 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
             ..Report::failed(attempt.number, Failure::new(FailureKind::Lost, "its worker stopped answering"))
         });
     }
-    if orphaned || unqueued || due(run) == Some(true) || !lost.is_empty() {
-        let sweep = Sweep { lost, pool: if orphaned { own_pool.clone() } else { String::new() }, ..Sweep::default() };
-        bus.send_input(Source::Engine, key, &Input { kind: Some(input::Kind::Sweep(sweep)) }).await?;
+    let has_other_cause = orphaned || unqueued || due(run) == Some(true);
+    if !has_other_cause && lost.is_empty() {
+        return Ok(());
+    }
+    // An attempt whose report was set aside is not lost, and a sweep that was set aside is retried by the warden.
+    let set_aside = bus.set_aside(Some(key)).await?.inputs;
+    lost.retain(|report| set_aside.iter().all(|input| input.attempt != report.attempt));
+    if (has_other_cause || !lost.is_empty()) && !set_aside.iter().any(|input| input.is_sweep) {
+        let pool = if orphaned { own_pool.clone() } else { String::new() };
+        send_sweep(bus, key, Sweep { lost, pool, ..Sweep::default() }).await?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_warden::stops::{FLOOD, raise, stop};
+use atta_warden::stops::{Reason, raise, stop};
 use atta_wire::Stop;
 
 const MINUTE: i64 = 60_000_000;
@@ -15,7 +15,7 @@ pub(super) struct DepositRate(BTreeMap<(String, i64), f64>);
 
 impl DepositRate {
     /// The deposits are kept. The stop only keeps the integrator from acting on them.
-    pub async fn mind(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
+    pub async fn check(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
         let now = atta_client::now();
         let fresh: Vec<_> =
             fresh.into_iter().filter(|((_, minute), count)| *minute > now / MINUTE - 60 && *count > 0.0).collect();
@@ -31,7 +31,7 @@ impl DepositRate {
                 let message = format!(
                     "it has left over {most} deposits in an hour, so the integrator leaves its locations alone"
                 );
-                let flood = stop("observer", &worker, FLOOD, message, "an hour after the flood, or on `atta unpause`");
+                let flood = stop(Reason::Flood, &worker, message, "an hour after the flood, or on `atta unpause`");
                 let flood = Stop { repo: repo.to_owned(), until: now + 60 * MINUTE, ..flood };
                 bus.update_stops(|stops| raise(stops, flood.clone(), now)).await?;
                 self.0.retain(|(own, _), _| *own != worker);

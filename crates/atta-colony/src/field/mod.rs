@@ -1,4 +1,4 @@
-//! The `field` group: it runs the observers, folds the deposits and answers questions about them.
+//! The `field` group. It runs the observers, computes the field from the deposits, and answers questions about it.
 
 mod flood;
 mod repo_field;
@@ -7,20 +7,27 @@ mod server;
 
 use std::sync::Arc;
 
+use atta_client::Repository;
+use atta_supervisor::Child;
+use atta_wire::STABLE_TRACK;
+
 use crate::runtime::process::Process;
-use crate::runtime::supervisor::Child;
 
 pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
-    // A canary has no say in the field.
-    Vec::from_iter(
-        (worker.settings.track == atta_wire::STABLE_TRACK).then(|| Child::job("keeper", worker, server::run)),
-    )
+    // A canary worker must not change the field.
+    if worker.settings.track != STABLE_TRACK {
+        return Vec::new();
+    }
+    let server = server::Server::new(worker);
+    vec![
+        Child::essential("keeper", &server, server::Server::serve),
+        Child::helper("upkeep", &server, |server, _| server.keep_up()),
+    ]
 }
 
-pub(crate) fn children_for_repository(worker: &Arc<Process>, repository: &atta_client::Repository) -> Vec<Child> {
-    Vec::from_iter((!worker.settings.background).then(|| {
-        Child::job("observers", &(worker.clone(), repository.clone()), |(worker, repository), scope| {
-            schedule::run(worker, repository, scope)
-        })
-    }))
+pub(crate) fn children_for_repository(worker: &Arc<Process>, repository: &Repository) -> Vec<Child> {
+    let with = (worker.clone(), repository.clone());
+    let observers =
+        Child::helper("observers", &with, |(worker, repository), scope| schedule::run(worker, repository, scope));
+    Vec::from_iter((!worker.settings.background).then_some(observers))
 }

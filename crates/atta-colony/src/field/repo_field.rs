@@ -3,20 +3,21 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, Folded};
+use atta_bus::{Bus, Folded, Schedule};
 use atta_field::{Field, Question, Tree};
 use atta_wire::{Survey, Surveyed, query, query_result};
 use jiff::Timestamp;
-use tokio::task::{JoinHandle, block_in_place};
+use tokio::task::block_in_place;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::flood::DepositRate;
 
 /// How old the files and settings behind a ranking may be.
-const SURVEY_LASTS: Duration = Duration::from_secs(2);
+const SURVEY_MAX_AGE: Duration = Duration::from_secs(2);
 /// Each look for an edge that is gone keeps questions waiting.
-const EDGE_REST: Duration = Duration::from_secs(30);
+const EDGE_RETRY: Duration = Duration::from_secs(30);
 /// Candidates, for the metric.
-const COUNTED: usize = 100;
+const MOST_COUNTED: usize = 100;
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
 /// A snapshot is due when a restart would replay this many deposits; a message is as much work as ten.
 const SNAPSHOT_AFTER: usize = 5000;
@@ -25,7 +26,7 @@ const SNAPSHOT_MICROS: i64 = 5_000_000;
 const SNAPSHOT_MICROS_EACH: i64 = 10;
 
 /// The edge's answer, with the tree of its files if those have changed.
-type Asked = JoinHandle<Result<(Surveyed, Option<Tree>)>>;
+type PendingSurvey = AbortOnDropHandle<Result<(Surveyed, Option<Tree>)>>;
 
 pub(super) struct RepoField {
     bus: Bus,
@@ -37,7 +38,7 @@ pub(super) struct RepoField {
     edge_missed: Option<Instant>,
     pruned: Option<Instant>,
     unsaved: usize,
-    tide: DepositRate,
+    rate: DepositRate,
 }
 
 impl RepoField {
@@ -52,21 +53,21 @@ impl RepoField {
             edge_missed: None,
             pruned: None,
             unsaved: 0,
-            tide: DepositRate::default(),
+            rate: DepositRate::default(),
         }
     }
 
     pub async fn answer(&mut self, question: Question, first: bool) -> Result<Vec<u8>> {
-        let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_LASTS);
-        let will_do = (recent && matches!(question, Question::Hotspots { .. }))
-            || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_REST));
-        let asked = (first || !will_do).then(|| self.ask_edge());
+        let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_MAX_AGE);
+        let is_fresh_enough = (recent && matches!(question, Question::Hotspots { .. }))
+            || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_RETRY));
+        let asked = (first || !is_fresh_enough).then(|| self.ask_edge());
         self.catch_up().await?;
         if let Some(asked) = asked {
             match self.survey(asked).await {
                 // A file that is being edited, or an edge that is away, leaves things as they last were.
                 Err(error) if self.surveyed.is_some() && !(first && error.is::<atta_wire::Problems>()) => {
-                    tracing::warn!(repo = self.repo, "the field goes by its last files and settings: {error:#}");
+                    tracing::warn!(repo = self.repo, "the field keeps its last files and settings: {error:#}");
                 }
                 other => other?,
             }
@@ -83,10 +84,10 @@ impl RepoField {
     }
 
     /// Does ahead of time what a question would otherwise wait for, and keeps restarts short.
-    pub async fn tend(&mut self) -> Result<()> {
+    pub async fn keep_up(&mut self) -> Result<()> {
         // Without the repository's own retention, nothing may be dropped.
-        let edge_rests = self.edge_missed.is_some_and(|then| then.elapsed() < PRUNE_EVERY);
-        let prunes = self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_rests;
+        let edge_is_missing = self.edge_missed.is_some_and(|then| then.elapsed() < PRUNE_EVERY);
+        let prunes = self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_is_missing;
         let (asked, starting) = (prunes.then(|| self.ask_edge()), !self.restored);
         self.catch_up().await?;
         if let Some(asked) = asked {
@@ -97,13 +98,16 @@ impl RepoField {
             self.pruned = Some(Instant::now());
             self.survey(asked).await?;
             let before = self.field.deposits();
-            let spent = block_in_place(|| self.field.prune(Timestamp::now()));
-            self.bus.drop_deposit_messages(&spent).await;
-            self.unsaved += if self.field.deposits() < before || !spent.is_empty() { SNAPSHOT_AFTER } else { 0 };
+            let decayed = block_in_place(|| self.field.prune(Timestamp::now()));
+            self.bus.drop_deposit_messages(&decayed).await;
+            self.unsaved += if self.field.deposits() < before || !decayed.is_empty() { SNAPSHOT_AFTER } else { 0 };
         }
         if self.surveyed.is_some() {
             let (hottest, candidates) = block_in_place(|| {
-                (self.field.hotspots(Timestamp::now(), 1, None, None), self.field.candidates(Timestamp::now(), COUNTED))
+                (
+                    self.field.hotspots(Timestamp::now(), 1, None, None),
+                    self.field.candidates(Timestamp::now(), MOST_COUNTED),
+                )
             });
             metrics::gauge!("atta_field_top_score", "repo" => self.repo.clone())
                 .set(hottest.first().map_or(0.0, |place| place.score));
@@ -130,23 +134,23 @@ impl RepoField {
         }
         metrics::gauge!("atta_field_deposits", "repo" => self.repo.clone()).set(self.field.deposits() as f64);
         metrics::counter!("atta_deposits_total").increment(folded.fresh.values().sum::<f64>().round() as u64);
-        ending.and(self.tide.mind(&self.bus, &self.repo, folded.fresh).await)
+        ending.and(self.rate.check(&self.bus, &self.repo, folded.fresh).await)
     }
 
     /// The edge lists the files while the keeper catches up.
-    fn ask_edge(&self) -> Asked {
+    fn ask_edge(&self) -> PendingSurvey {
         let (bus, repo, survey) = (self.bus.clone(), self.repo.clone(), Survey { known: self.commit.clone() });
-        tokio::spawn(async move {
+        AbortOnDropHandle::new(tokio::spawn(async move {
             let answer = bus.query(None, &repo, query::Kind::Survey(survey)).await?;
             let Some(query_result::Kind::Surveyed(mut surveyed)) = answer else {
                 bail!("the edge did not survey the base")
             };
             let tree = surveyed.files.take().map(|files| block_in_place(|| Tree::new(files)));
             Ok((surveyed, tree))
-        })
+        }))
     }
 
-    async fn survey(&mut self, asked: Asked) -> Result<()> {
+    async fn survey(&mut self, asked: PendingSurvey) -> Result<()> {
         let answer = asked.await?;
         self.edge_missed = answer.as_ref().is_err_and(|error| !error.is::<atta_wire::Problems>()).then(Instant::now);
         let (surveyed, tree) = answer?;
@@ -162,7 +166,7 @@ impl RepoField {
     async fn save(&mut self) -> Result<()> {
         let now = atta_client::now();
         let next = now + SNAPSHOT_MICROS + SNAPSHOT_MICROS_EACH * self.field.deposits() as i64;
-        if self.bus.move_time(&format!("snapshot.{}", self.repo), |due| (due <= now).then_some(next)).await?.is_some() {
+        if self.bus.move_time(&Schedule::snapshot(&self.repo), |due| (due <= now).then_some(next)).await?.is_some() {
             self.bus.put_field_snapshot(&self.repo, &block_in_place(|| self.field.snapshot())).await?;
             self.unsaved = 0;
             tracing::debug!(repo = self.repo, position = self.field.position(), "saved a snapshot of the field");

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, Journal, RunKey, Source};
-use atta_config::ObserverKind;
-use atta_text::headline;
-use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, State, query};
-use tokio::time::sleep;
-
-use crate::runtime::process::Process;
-use crate::runtime::supervisor::Scope;
+use atta_bus::{Bus, Journal, RunKey, Schedule, Source};
 use atta_client::Repository;
 use atta_client::observe::{Pass, observe, observers};
 use atta_client::stops::stops_of;
+use atta_config::ObserverKind;
+use atta_supervisor::Scope;
+use atta_supervisor::activity::{self, sleep};
+use atta_supervisor::on_own_thread;
+use atta_text::headline;
+use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, State, query};
+
+use crate::runtime::process::Process;
 
 const TICK: Duration = Duration::from_secs(1);
 /// A nightly pass that fails does not wait for the next night.
@@ -40,20 +41,24 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
             continue;
         }
         for (name, every) in periods {
-            let key = format!("observer.{}.{track}.{name}", repository.name);
-            let owed = atta_client::now().abs_diff(bus.time(&format!("{key}.done")).await?) >= every.as_micros() as u64;
+            let key = Schedule::observer(&repository.name, track, &name);
+            let done = Schedule::observer_done(&repository.name, track, &name);
+            let is_due = atta_client::now().abs_diff(bus.time(&done).await?) >= every.as_micros() as u64;
             let spends = schedule[&name].kind() == ObserverKind::Role;
             // Workers start in any order, and a pass that fails waits long for its next try.
-            if owed && !edge_seen && (spends || schedule[&name].kind() == ObserverKind::Command) {
+            if is_due && !edge_seen && (spends || schedule[&name].kind() == ObserverKind::Command) {
                 edge_seen = bus.query(None, &repository.name, query::Kind::Refresh(Refresh {})).await.is_ok();
                 continue;
             }
-            if owed
+            if is_due
                 && !(spends
                     && stops_of(bus, &repository.name, &*worker.index().await?).await?.iter().any(|stop| stop.holds))
                 && worker.is_due(&key, every.min(RETRY)).await?
             {
-                scope.spawn(&format!("observers/{name}"), pass(worker.clone(), repository.clone(), name, key)).await?;
+                let actor = format!("observers/{name}");
+                // A pass reads files and parses large answers, which may block.
+                let work = on_own_thread(pass(worker.clone(), repository.clone(), name, key));
+                scope.spawn(&actor, async { work.await? }).await?;
             }
         }
     }
@@ -67,9 +72,9 @@ fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
     }
 }
 
-async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: String) -> Result<()> {
+async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: Schedule) -> Result<()> {
     let (intake, began, _working) =
-        (worker.client(&repository.name, "observer"), atta_client::now(), worker.working("a pass"));
+        (worker.client(&repository.name, "observer"), atta_client::now(), activity::working("a pass"));
     let passed = observe(&intake, Source::Field, &repository, &name).await;
     // A model that fails would cost money at each try.
     let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
@@ -90,11 +95,17 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
         }
     };
     intake.bus.update_observers(&repository.name, record).await?;
-    intake.bus.move_time(&format!("{key}.done"), |_| (paid || result.is_ok()).then_some(began)).await.map(drop)
+    intake
+        .bus
+        .move_time(&Schedule::observer_done(&repository.name, &worker.settings.track, &name), |_| {
+            (paid || result.is_ok()).then_some(began)
+        })
+        .await
+        .map(drop)
 }
 
 /// Gives its notes. While its run goes on, the time under `key` keeps the next pass from starting.
-async fn finish(bus: &Bus, key: &str, pass: Pass) -> Result<Vec<String>> {
+async fn finish(bus: &Bus, key: &Schedule, pass: Pass) -> Result<Vec<String>> {
     let mut journal = match pass {
         Pass::Done { notes, .. } => return Ok(notes),
         Pass::Started(run) => Journal::new(RunKey::new(&run.repo, &run.id)),
@@ -106,7 +117,6 @@ async fn finish(bus: &Bus, key: &str, pass: Pass) -> Result<Vec<String>> {
             Some(halt) => bail!("run {} is {}: {}", journal.run.id, halt.state().word(), halt.message),
             None => bus.move_time(key, |_| Some(atta_client::now())).await.map(drop)?,
         }
-        crate::runtime::activity::progress();
         sleep(TICK / 2).await;
     }
 }

@@ -1,29 +1,25 @@
 //! One attempt at a step: the work, the heartbeat that keeps its lease, and its report.
 
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::{Held, RunKey, Source};
 use atta_config::Release;
 use atta_git::origin::Origin;
 use atta_sandbox::Bounds;
 use atta_screen::secrets::Secrets;
+use atta_supervisor::lock;
 use atta_wire::report::Body;
-use atta_wire::{Base, Checkpoint, Failure, FailureKind, Input, Order, Report, Spend, input};
-use tokio::time::{Instant, sleep};
+use atta_wire::{Base, Checkpoint, Failure, FailureKind, Order, Report, Spend};
+use backon::{ConstantBuilder, Retryable};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::queue::transcript::Transcript;
-use crate::runtime::lock::lock;
+use super::transcript::Transcript;
 use crate::runtime::process::Process;
-use crate::runtime::suspend::SuspendWatch;
-use crate::telemetry::{metrics, trace};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How long work goes on without the broker. A restart is quicker, so it costs no step.
-const ALONE_AT_MOST: Duration = Duration::from_secs(60);
+/// Work continues for this long without the broker. A restart of the broker is quicker, so it costs no step.
+pub(super) const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(200);
 
 /// Does the work of the orders in one lane.
@@ -75,7 +71,7 @@ impl Attempt {
 
     /// A step has several commands, each within `timeout`, and may wait for others' turns first.
     pub fn allow(&self, timeout: Duration) {
-        crate::runtime::activity::allow(4 * timeout + self.worker.settings.config.colony.stuck());
+        atta_supervisor::activity::allow(4 * timeout + self.worker.settings.config.colony.stuck());
     }
 
     /// For the report, however the attempt ends.
@@ -86,6 +82,14 @@ impl Attempt {
                 known.push(note);
             }
         }
+    }
+
+    /// Completes a report with what the attempt has collected, and masks the secrets in it.
+    pub(super) fn complete(&self, mut report: Report) -> Report {
+        (report.attempt, report.spend) = (self.order.attempt, lock(&self.spend).clone());
+        report.notes.splice(..0, lock(&self.notes).clone());
+        self.secrets().mask_report(&mut report);
+        report
     }
 
     /// What new work is squashed onto.
@@ -118,61 +122,8 @@ pub(crate) fn failure(kind: FailureKind, message: impl Into<String>) -> Report {
     report(Body::Failure(Failure::new(kind, message)))
 }
 
-async fn persist<T, F: Future<Output = Result<T>>>(action: impl Fn() -> F) -> Result<T> {
-    let deadline = Instant::now() + ALONE_AT_MOST;
-    loop {
-        match action().await {
-            Err(_) if Instant::now() < deadline => sleep(RETRY).await,
-            result => return result,
-        }
-    }
-}
-
-pub(crate) async fn carry_out(attempt: Attempt, mut lease: Held, source: Source, perform: &dyn Perform) -> Result<()> {
-    let (bus, order) = (&attempt.worker.bus, &attempt.order);
-    let _working = attempt.worker.working(&format!("run {} {}", order.run, order.path));
-    attempt.allow(Duration::from_millis(order.timeout_millis));
-    let (awake, began) = (SuspendWatch::new(), Instant::now());
-    let work = async {
-        let connections = bus.connections();
-        let outcome = attempt
-            .transcript
-            .streamed_during(perform.perform(&attempt), |text| attempt.secrets().mask_in_place(text))
-            .await;
-        let mut report = outcome.unwrap_or_else(|error| {
-            tracing::warn!(run = order.run, step = order.path, "{error:#}");
-            let broker_went = !bus.connected() || bus.connections() != connections;
-            failure(if broker_went { FailureKind::Lost } else { FailureKind::Internal }, format!("{error:#}"))
-        });
-        // Its connections have dropped, and its time limits may have run out, through no fault of the step.
-        if let Some(Body::Failure(cause)) = report.body.as_mut().filter(|_| awake.has_slept()) {
-            *cause = Failure::new(FailureKind::Interrupted, format!("the machine was asleep: {}", cause.message));
-        }
-        (report.attempt, report.spend) = (order.attempt, lock(&attempt.spend).clone());
-        report.notes.splice(..0, std::mem::take(&mut *lock(&attempt.notes)));
-        attempt.secrets().mask_report(&mut report);
-        trace::step_ended(&report);
-        metrics::step_ended(order, &report, began.elapsed());
-        let (key, input) = (RunKey::new(&order.repo, &order.run), Input { kind: Some(input::Kind::Report(report)) });
-        persist(|| bus.send_input(source, &key, &input)).await
-    };
-    tokio::select! {
-            sent = work => sent,
-            never = heartbeat(&attempt, &mut lease) => match never {},
-    never = awake.watch() => match never {},
-        }
-}
-
-async fn heartbeat(attempt: &Attempt, lease: &mut Held) -> Infallible {
-    let mut renewed = Instant::now();
-    loop {
-        sleep(HEARTBEAT.min(attempt.worker.settings.config.colony.lease() / 4)).await;
-        attempt.worker.touch();
-        let spend = lock(&attempt.spend).clone();
-        match lease.renew(spend).await {
-            Ok(true) => renewed = Instant::now(),
-            Err(_) if renewed.elapsed() < ALONE_AT_MOST => {}
-            Ok(false) | Err(_) => attempt.stop.cancel(),
-        }
-    }
+/// Repeats a write until the broker takes it, for up to `LONGEST_OUTAGE`.
+pub(super) async fn persist<T, F: Future<Output = Result<T>>>(write: impl FnMut() -> F) -> Result<T> {
+    let deadline = Instant::now() + LONGEST_OUTAGE;
+    write.retry(ConstantBuilder::new().with_delay(RETRY).without_max_times()).when(|_| Instant::now() < deadline).await
 }

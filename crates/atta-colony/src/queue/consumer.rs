@@ -1,24 +1,21 @@
-//! A lane pulls one order for each free slot, and starts an actor for it.
+//! Serves one lane: it pulls one order for each free slot, and starts an actor for the order.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::{Delivery, RunKey, Source};
+use atta_bus::{Lane, Source};
+use atta_supervisor::activity::{idle, sleep};
+use atta_supervisor::{Child, Scope};
 use atta_warden::stops::paused;
 use atta_wire::Order;
 use futures_util::FutureExt;
-use futures_util::future::OptionFuture;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 
-use crate::queue::attempt::{Attempt, Perform, carry_out};
-use crate::queue::fair_share::FairShare;
+use super::attempt::{Attempt, Perform};
+use super::fair_share::FairShare;
+use super::session::Session;
 use crate::runtime::process::Process;
-use crate::runtime::supervisor::{Child, Scope};
-use crate::telemetry::trace;
 
 const PAUSE_POLL: Duration = Duration::from_millis(500);
 
@@ -34,74 +31,60 @@ pub(crate) struct Consumer {
 
 impl Consumer {
     pub fn with_slots(self, slots: usize) -> Child {
-        Child::job(&self.name.clone(), &(self, Arc::new(Semaphore::new(slots))), |(lane, slots), scope| {
+        let name = self.name.clone();
+        Child::essential(&name, &(self, Arc::new(Semaphore::new(slots))), |(lane, slots), scope| {
             lane.serve(slots, scope)
         })
     }
 
     async fn serve(self, slots: Arc<Semaphore>, scope: Scope) -> Result<()> {
-        let bus = &self.worker.bus;
-        let lane =
-            atta_bus::Lane { pool: &self.pool, track: &self.worker.settings.track, name: &self.name, repo: &self.repo };
-        let (mut orders, mut rota) = (bus.orders(lane).await?, FairShare::default());
+        let (worker, bus) = (&self.worker, &self.worker.bus);
+        let lane = Lane { pool: &self.pool, track: &worker.settings.track, name: &self.name, repo: &self.repo };
+        // A lane of agents may have to wait for an engine, which creates its consumer.
+        let (mut orders, mut share) = (idle(bus.orders(lane)).await?, FairShare::default());
         loop {
             let next = async { anyhow::Ok((slots.clone().acquire_owned().await?, orders.next().await?)) };
-            let Some(next) = self.worker.draining.run_until_cancelled(next).await else { break };
-            let (slot, delivery) = next?;
+            let Some(next) = idle(worker.draining.run_until_cancelled(next)).await else { break };
+            let (slot, message) = next?;
             if self.must_wait().await? {
-                delivery.put_back().await?;
+                message.put_back().await?;
                 while self.must_wait().await? {
                     sleep(PAUSE_POLL).await;
                 }
                 continue;
             }
-            let (order, trace, delivery) = match rota.out_of_turn(bus, lane, &delivery).await? {
-                Some((order, trace)) => delivery.put_back().await.map(|()| (order, trace, None))?,
-                None => match delivery.read::<Order>().await {
-                    Ok(order) => (order, delivery.trace().to_owned(), Some(delivery)),
-                    // It must not bring the lane down. The sweeper queues a sound one.
+            let (order, trace, message) = match share.take_instead(bus, lane, &message).await? {
+                Some((order, trace)) => message.put_back().await.map(|()| (order, trace, None))?,
+                None => match message.read::<Order>().await {
+                    Ok(order) => (order, message.trace().to_owned(), Some(message)),
+                    // A bad order must not stop the lane. The sweeper queues a good one in its place.
                     Err(error) => {
                         tracing::warn!(lane = self.name, "dropping an order: {error:#}");
-                        delivery.ack().await?;
+                        message.ack().await?;
                         continue;
                     }
                 },
             };
-            rota.served(&order.repo);
-            let take = self.clone().take(order, trace, delivery, scope.stop.child_token());
-            scope
-                .spawn(
-                    &format!("{}/step", self.name),
-                    self.worker.steps.track_future(take.map(move |done| (done, slot).0)),
-                )
-                .await?;
+            share.served(&order.repo);
+            let attempt = Attempt::new(worker.clone(), order, scope.stop.child_token());
+            let session = Session::new(attempt, self.source, self.perform.clone());
+            let held = (slot, worker.steps.token(), self.runs_agents().then(|| worker.agent_steps.token()));
+            let work = session.clone().run(message, trace).map(move |ending| (ending, held).0);
+            scope.spawn_with_recovery(&format!("{}/step", self.name), work, |cause| session.recover(cause)).await?;
         }
-        // Without its subscription, the broker sends its last pull nothing.
+        // Without the subscription, the broker sends nothing in answer to the last pull.
         drop(orders);
-        std::future::pending().await
+        idle(std::future::pending()).await
     }
 
-    /// A full worker leaves steps to the others. On one machine they are as full, so the step is taken and stops its run.
+    fn runs_agents(&self) -> bool {
+        self.source == Source::Agents
+    }
+
+    /// A worker with a full disk leaves steps to the others. On one machine all disks are equally full, so there it
+    /// takes the step, which then stops its run.
     async fn must_wait(&self) -> Result<bool> {
-        let full = self.source == Source::Agents && !self.worker.settings.adopts && self.worker.low_disk().is_some();
+        let full = self.runs_agents() && !self.worker.settings.adopts && self.worker.low_disk().is_some();
         Ok(full || paused(&self.worker.bus.stops().await?).is_some())
-    }
-
-    async fn take(
-        self,
-        order: Order,
-        trace: String,
-        delivery: Option<Delivery>,
-        stop: CancellationToken,
-    ) -> Result<()> {
-        let lease =
-            self.worker.bus.claim(&RunKey::new(&order.repo, &order.run), order.attempt, &self.worker.id).await?;
-        let span = trace::step(&order, &trace);
-        let done = async {
-            let Some(lease) = lease else { return Ok(()) };
-            carry_out(Attempt::new(self.worker, order, stop), lease, self.source, &*self.perform).instrument(span).await
-        };
-        // From here the lease stands for the order, so a lost acknowledgement does no harm.
-        tokio::join!(OptionFuture::from(delivery.map(Delivery::ack)), done).1
     }
 }

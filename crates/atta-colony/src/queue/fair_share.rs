@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Bus, Delivery, Lane};
+use atta_bus::{Bus, Lane, QueuedMessage};
 use atta_wire::Order;
 
-const LISTING_LASTS: Duration = Duration::from_secs(1);
+const LISTING_MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct FairShare {
     /// By repository: the number of its last turn.
-    turns: HashMap<String, u64>,
+    last_served: HashMap<String, u64>,
     count: u64,
     waiting: BTreeSet<String>,
     listed: Option<Instant>,
@@ -21,20 +21,25 @@ pub(crate) struct FairShare {
 impl FairShare {
     pub fn served(&mut self, repo: &str) {
         self.count += 1;
-        self.turns.insert(repo.to_owned(), self.count);
+        self.last_served.insert(repo.to_owned(), self.count);
     }
 
     /// An order of a repository that has waited longer for its turn than that of `next`.
-    pub async fn out_of_turn(&mut self, bus: &Bus, lane: Lane<'_>, next: &Delivery) -> Result<Option<(Order, String)>> {
+    pub async fn take_instead(
+        &mut self,
+        bus: &Bus,
+        lane: Lane<'_>,
+        next: &QueuedMessage,
+    ) -> Result<Option<(Order, String)>> {
         let Some(first) = next.ahead_of_others().filter(|_| lane.repo == "*") else { return Ok(None) };
-        if self.listed.is_none_or(|at| at.elapsed() > LISTING_LASTS) {
+        if self.listed.is_none_or(|at| at.elapsed() > LISTING_MAX_AGE) {
             (self.waiting, self.listed) = (bus.repos_in(lane).await?, Some(Instant::now()));
         }
-        let last = |repo: &str| self.turns.get(repo).copied().unwrap_or(0);
+        let last = |repo: &str| self.last_served.get(repo).copied().unwrap_or(0);
         while let Some(repo) =
             self.waiting.iter().filter(|repo| last(repo) < last(first)).min_by_key(|repo| last(repo)).cloned()
         {
-            match bus.snatch(Lane { repo: &repo, ..lane }).await? {
+            match bus.take_out_of_order(Lane { repo: &repo, ..lane }).await? {
                 None => self.waiting.remove(&repo),
                 order => return Ok(order),
             };

@@ -2,5 +2,6 @@
 
 pub(crate) mod attempt;
 pub(crate) mod consumer;
-pub(crate) mod fair_share;
+mod fair_share;
+mod session;
 pub(crate) mod transcript;

@@ -4,12 +4,11 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use atta_bus::{Bus, RunKey};
+use atta_supervisor::lock;
 use atta_wire::order::Work;
 use atta_wire::{Order, TranscriptChunk};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-
-use crate::runtime::lock::lock;
 
 const MAX_BYTES: usize = 8 << 20;
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -42,7 +41,7 @@ impl Transcript {
     }
 
     pub fn say(&self, line: &str) {
-        crate::runtime::activity::progress();
+        atta_supervisor::activity::progress();
         let mut unsent = lock(&self.unsent);
         let Some(room) = MAX_BYTES.checked_sub(unsent.bytes).filter(|_| !line.is_empty()) else { return };
         unsent.text.extend([&line[..line.floor_char_boundary(room)], "\n"]);
@@ -74,9 +73,8 @@ impl Transcript {
         };
         for (prompt, mut text) in parts.into_iter().filter(|(_, text)| !text.is_empty()) {
             mask(&mut text);
-            if let Err(error) =
-                self.bus.send_transcript(&self.key, &TranscriptChunk { prompt, text, ..self.heading.clone() }).await
-            {
+            let heading = TranscriptChunk { prompt, ..self.heading.clone() };
+            if let Err(error) = self.bus.send_transcript(&self.key, &heading, &text).await {
                 tracing::warn!(run = self.key.run, "part of a transcript was lost: {error:#}");
             }
         }

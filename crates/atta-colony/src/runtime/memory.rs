@@ -1,18 +1,38 @@
-//! glibc keeps the memory of a freed listing, once for each thread that has made one, until it is asked for it.
+//! Returns freed memory to the system. glibc keeps it, in one pool for each thread, until it is asked for it.
 
-/// Asks for that memory twice, because a listing is freed later when it goes to a distant broker.
-pub(crate) fn give_back_soon() {
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_supervisor::activity::{idle, sleep};
+
+use super::process::Process;
+
+/// Memory is returned twice after a step, because a message to a distant broker is freed late.
+const DELAYS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(30)];
+
+pub(crate) async fn run(worker: Arc<Process>) -> Result<()> {
+    let mut is_due = false;
+    loop {
+        if !is_due {
+            idle(worker.memory_freed.notified()).await;
+        }
+        sleep(DELAYS[0]).await;
+        tokio::task::spawn_blocking(trim).await?;
+        is_due = idle(tokio::time::timeout(DELAYS[1], worker.memory_freed.notified())).await.is_ok();
+        if !is_due {
+            tokio::task::spawn_blocking(trim).await?;
+        }
+    }
+}
+
+fn trim() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+    {
         // SAFETY: this is glibc's signature, and any thread may call it at any time.
         unsafe extern "C" {
             safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
         }
-        runtime.spawn(async {
-            for seconds in [2, 30] {
-                tokio::time::sleep(std::time::Duration::from_secs(seconds)).await;
-                let _ = tokio::task::spawn_blocking(|| malloc_trim(0)).await;
-            }
-        });
+        malloc_trim(0);
     }
 }

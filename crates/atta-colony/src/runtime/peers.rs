@@ -1,36 +1,68 @@
 //! The other workers, as their heartbeats show them.
+//!
+//! Silence is timed on this process's own clock, and only while this process could have heard a heartbeat.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
+use atta_bus::Bus;
+use atta_supervisor::activity::idle;
+use atta_supervisor::lock;
 use atta_wire::Presence;
+use futures_util::StreamExt;
+use tokio::time::timeout;
 
+/// The longest time between two heartbeats.
 pub(super) const PERIOD: Duration = Duration::from_secs(2);
 const SHORTEST_SILENCE: Duration = Duration::from_secs(5);
-pub(crate) const MOURNING: Duration = Duration::from_secs(600);
+/// A silent worker is reported for this long.
+pub(crate) const FORGET_AFTER: Duration = Duration::from_secs(600);
 
-/// Silence is timed on this process's own clock, and only while it could have heard.
 #[derive(Default)]
-pub struct Roster {
-    pub(super) heard: BTreeMap<String, (Presence, Instant)>,
-    /// Since when it has listened without a break, and when it last did.
-    pub(super) listening: Option<(Instant, Instant)>,
+pub(crate) struct Peers(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    heard: BTreeMap<String, (Presence, Instant)>,
+    /// The start and the latest moment of the time in which this process has listened without a break.
+    listening: Option<(Instant, Instant)>,
 }
 
-impl Roster {
-    /// Whether it has listened for long enough to know that a worker is not there.
-    pub fn is_sure(&self) -> bool {
-        self.listening.is_some_and(|(since, last)| since.elapsed() > SHORTEST_SILENCE && last.elapsed() < PERIOD)
-    }
+pub(crate) struct Workers {
+    pub live: Vec<Presence>,
+    /// The workers whose heartbeats stopped without a goodbye.
+    pub silent: Vec<Presence>,
+    /// True if this process has listened for long enough to know that a worker is absent.
+    pub is_sure: bool,
+}
 
-    /// The living, and those that have fallen silent without a word.
-    pub fn workers(&self) -> (Vec<Presence>, Vec<Presence>) {
-        let lives = |(worker, at): &&(Presence, Instant)| {
-            !self.is_sure() || at.elapsed() < Duration::from_millis(worker.lease_millis).max(SHORTEST_SILENCE)
-        };
-        let those = |alive: bool| {
-            self.heard.values().filter(|one| lives(one) == alive).map(|(worker, _)| worker.clone()).collect()
-        };
-        (those(true), those(false))
+impl Peers {
+    pub fn read(&self) -> Workers {
+        let state = lock(&self.0);
+        let is_sure =
+            state.listening.is_some_and(|(since, last)| since.elapsed() > SHORTEST_SILENCE && last.elapsed() < PERIOD);
+        let mut workers = Workers { live: Vec::new(), silent: Vec::new(), is_sure };
+        for (worker, at) in state.heard.values() {
+            let is_silent = is_sure && at.elapsed() >= Duration::from_millis(worker.lease_millis).max(SHORTEST_SILENCE);
+            if is_silent { &mut workers.silent } else { &mut workers.live }.push(worker.clone());
+        }
+        workers
+    }
+}
+
+pub(crate) async fn listen(bus: &Bus, peers: &Peers) -> Result<()> {
+    let (mut heartbeats, mut connections) = (bus.heartbeats().await?, bus.connections());
+    loop {
+        let heard = idle(timeout(PERIOD / 2, heartbeats.next())).await.ok();
+        let heard = heard.map(|one| one.context("the connection to the broker was closed")).transpose()?;
+        let (state, now) = (&mut *lock(&peers.0), Instant::now());
+        let unbroken = bus.connected() && std::mem::replace(&mut connections, bus.connections()) == connections;
+        let since =
+            state.listening.filter(|(_, last)| unbroken && last.elapsed() < PERIOD).map_or(now, |(since, _)| since);
+        state.listening = Some((since, now));
+        state.heard.extend(heard.map(|presence| (presence.worker.clone(), (presence, now))));
+        state.heard.retain(|_, (presence, at)| !presence.gone && at.elapsed() < FORGET_AFTER);
     }
 }

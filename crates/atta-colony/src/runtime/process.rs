@@ -1,79 +1,81 @@
-//! What the actors of one process share: the connection, the process's own settings, and caches.
+//! What the actors of one process share: the connection, the settings, caches and locks.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Bus, Index, random_id};
-use atta_client::RepoClient;
+use atta_bus::{Bus, Index, Schedule, SharedIndex, random_id};
+use atta_client::{RepoClient, now};
 use atta_config::Release;
 use atta_git::Shelf;
+use atta_supervisor::{Registry, lock};
 use atta_wire::{Message, Presence, ReleaseFiles};
+use lru::LruCache;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::activity::{self, Pulses, Working};
-use super::lock::lock;
-use super::peers::Roster;
-use super::settings::Settings;
+use super::peers::Peers;
+use super::settings::{Group, Settings};
 
-const RELEASES_KEPT: usize = 16;
+const CACHED_RELEASES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
-/// What a process's actors share.
 pub struct Process {
     pub bus: Bus,
     pub settings: Settings,
     pub(crate) id: String,
     pub(crate) started_at: i64,
     pub(crate) listens: OnceLock<String>,
-    pub(crate) pulses: Pulses,
-    pub(crate) roster: Mutex<Roster>,
-    /// Once it is cancelled, no lane takes another step.
+    pub(crate) actors: Registry,
+    pub(crate) peers: Peers,
+    /// Once this is cancelled, no lane takes another step.
     pub(crate) draining: CancellationToken,
+    /// The running attempts of all lanes.
     pub(crate) steps: TaskTracker,
-    index: tokio::sync::Mutex<Index>,
-    releases: Mutex<HashMap<String, Arc<Release>>>,
-    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
-    times: Mutex<HashMap<String, i64>>,
+    /// The running attempts of agents and checks. Autoscaling counts these.
+    pub(crate) agent_steps: TaskTracker,
+    /// The latest result of `check_disk`.
+    low_disk: Mutex<Option<String>>,
+    /// A step notifies this when it has freed much memory.
+    pub(crate) memory_freed: Notify,
+    index: SharedIndex,
+    releases: Mutex<LruCache<String, Arc<Release>>>,
+    locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// The last time that was read for each schedule.
+    schedules: Mutex<HashMap<Schedule, i64>>,
     active: Mutex<Instant>,
     needed: Mutex<Instant>,
 }
 
 impl Process {
-    /// True for one replica in each period. A time in the future is a clock that was wrong.
-    pub(crate) async fn is_due(&self, name: &str, every: std::time::Duration) -> anyhow::Result<bool> {
-        let due = |last: i64| Some(atta_client::now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
-        // Others only ever move it on, so what is not due by the last reading needs no new one.
-        if lock(&self.times).get(name).is_some_and(|last| due(*last).is_none()) {
-            return Ok(false);
-        }
-        let read = |last: i64| {
-            lock(&self.times).insert(name.to_owned(), last);
-            due(last)
-        };
-        Ok(self.bus.move_time(name, read).await?.is_some())
-    }
-
     pub fn new(bus: Bus, settings: Settings) -> Arc<Self> {
-        Arc::new(Self {
+        let process = Self {
             bus,
             settings,
             id: random_id(10),
-            started_at: atta_client::now(),
+            started_at: now(),
             listens: OnceLock::new(),
-            pulses: Pulses::default(),
-            roster: Mutex::default(),
+            actors: Registry::default(),
+            peers: Peers::default(),
             draining: CancellationToken::new(),
             steps: TaskTracker::new(),
-            index: Default::default(),
-            releases: Mutex::default(),
-            turns: Mutex::default(),
-            times: Mutex::default(),
+            agent_steps: TaskTracker::new(),
+            low_disk: Mutex::default(),
+            memory_freed: Notify::new(),
+            index: SharedIndex::default(),
+            releases: Mutex::new(LruCache::new(CACHED_RELEASES)),
+            locks: Mutex::default(),
+            schedules: Mutex::default(),
             active: Mutex::new(Instant::now()),
             needed: Mutex::new(Instant::now()),
-        })
+        };
+        if process.settings.runs(Group::Agents) {
+            process.check_disk();
+        }
+        Arc::new(process)
     }
 
     /// Acts on `repo` in the name of `requester`, from this worker's pool and track.
@@ -87,58 +89,80 @@ impl Process {
         }
     }
 
-    /// Takes no more steps, and gives those under way their time to finish.
+    /// Returns true for one replica in each period. A stored time far in the future came from a wrong clock, so it
+    /// also counts as due.
+    pub(crate) async fn is_due(&self, schedule: &Schedule, every: Duration) -> Result<bool> {
+        let due = |last: i64| Some(now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
+        // Other replicas only advance the time, so what is not due by the last reading needs no new reading.
+        if lock(&self.schedules).get(schedule).is_some_and(|last| due(*last).is_none()) {
+            return Ok(false);
+        }
+        let read = |last: i64| {
+            lock(&self.schedules).insert(schedule.clone(), last);
+            due(last)
+        };
+        Ok(self.bus.move_time(schedule, read).await?.is_some())
+    }
+
+    /// Takes no more steps, and waits up to `drain` for the running ones to finish.
     pub async fn drain(&self) {
         self.draining.cancel();
         self.steps.close();
         let _ = tokio::time::timeout(self.settings.config.colony.drain(), self.steps.wait()).await;
     }
 
-    /// Of all the colony's runs, up to date.
-    pub async fn index(&self) -> Result<tokio::sync::MutexGuard<'_, Index>> {
-        let mut index = self.index.lock().await;
-        index.refresh(&self.bus, "*").await?;
-        Ok(index)
+    /// Returns an up-to-date snapshot of the summaries of all runs.
+    pub async fn index(&self) -> Result<Arc<Index>> {
+        self.index.current(&self.bus).await
     }
 
-    /// Those whose heartbeats it hears.
+    pub fn shared_index(&self) -> &SharedIndex {
+        &self.index
+    }
+
+    /// Returns the workers whose heartbeats this process hears.
     pub fn workers(&self) -> Vec<Presence> {
-        lock(&self.roster).workers().0
+        self.peers.read().live
     }
 
-    pub(crate) fn working(&self, at: &str) -> Working {
-        activity::working(at, self.settings.config.colony.stuck())
-    }
-
-    /// Why no step can start here, if the disk is too full.
-    pub(crate) fn low_disk(&self) -> Option<String> {
+    /// Measures the free space, and returns why no step can start if there is too little. This call may block.
+    pub(crate) fn check_disk(&self) -> Option<String> {
         let (dir, wanted) = (&self.settings.dir, self.settings.config.colony.min_free_mb);
-        let free = Shelf(dir.clone()).free_bytes().ok()? / 1_000_000;
-        (free < wanted).then(|| format!("less than min_free_mb, {wanted} MB, is free under {}", dir.display()))
+        let is_low = Shelf(dir.clone()).free_bytes().is_ok_and(|free| free / 1_000_000 < wanted);
+        let cause = is_low.then(|| format!("less than min_free_mb, {wanted} MB, is free under {}", dir.display()));
+        lock(&self.low_disk).clone_from(&cause);
+        cause
     }
 
-    /// How long ago it last had a run to move or a command to answer.
+    /// Returns the latest result of `check_disk`.
+    pub(crate) fn low_disk(&self) -> Option<String> {
+        lock(&self.low_disk).clone()
+    }
+
+    /// Returns the time since the process last had a run to advance or a command to answer.
     pub fn idle(&self) -> Duration {
         lock(&self.active).elapsed()
     }
 
-    /// How long ago it last saw a sleeping run or a pull request, which any one worker must stay for.
+    /// Resets the time that `idle` returns.
+    pub fn touch(&self) {
+        *lock(&self.active) = Instant::now();
+    }
+
+    /// Returns the time since the process last saw a sleeping run or a pull request. One worker must stay for those.
     pub fn unneeded(&self) -> Duration {
         lock(&self.needed).elapsed()
     }
 
+    /// Resets the time that `unneeded` returns.
     pub(crate) fn stay(&self) {
         *lock(&self.needed) = Instant::now();
     }
 
-    /// A later command has started a worker with another environment, which is to take all new runs.
+    /// Returns true if a later command has started a worker with another environment, which takes all new runs.
     pub fn is_superseded(&self) -> bool {
         let current = || std::fs::read_to_string(self.settings.dir.join("pool"));
         self.settings.background && current().is_ok_and(|pool| pool != self.settings.pool)
-    }
-
-    pub fn touch(&self) {
-        *lock(&self.active) = Instant::now();
     }
 
     pub async fn release(&self, name: &str) -> Result<Arc<Release>> {
@@ -146,22 +170,18 @@ impl Process {
             return Ok(release.clone());
         }
         let release = Arc::new(Release::parse(ReleaseFiles::decode(self.bus.blob(name).await?.as_slice())?)?);
-        let mut releases = lock(&self.releases);
-        if releases.len() >= RELEASES_KEPT {
-            releases.clear();
-        }
-        releases.insert(name.to_owned(), release.clone());
+        lock(&self.releases).put(name.to_owned(), release.clone());
         Ok(release)
     }
 
-    /// Lets steps of this process that would do the same work take turns, so that the later ones find it done.
-    pub(crate) async fn turn(&self, what: String) -> tokio::sync::OwnedMutexGuard<()> {
-        let turn = {
-            let mut turns = lock(&self.turns);
-            turns.retain(|_, turn| Arc::strong_count(turn) > 1);
-            turns.entry(what).or_default().clone()
+    /// Takes a named lock. Steps that would do the same work take it, so that the later ones find the work done.
+    pub(crate) async fn exclusive(&self, name: String) -> tokio::sync::OwnedMutexGuard<()> {
+        let mutex = {
+            let mut locks = lock(&self.locks);
+            locks.retain(|_, mutex| Arc::strong_count(mutex) > 1);
+            locks.entry(name).or_default().clone()
         };
-        turn.lock_owned().await
+        mutex.lock_owned().await
     }
 
     pub(crate) fn repo_dir(&self, repo: &str) -> PathBuf {

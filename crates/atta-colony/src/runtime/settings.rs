@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use atta_client::Repository;
 use atta_config::Config;
 use atta_git::origin::Origin;
 
-use atta_client::Repository;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Group {
     Engine,
     Agents,
@@ -16,15 +16,12 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: [Self; 4] = [Self::Engine, Self::Agents, Self::Field, Self::Edge];
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        <Self as strum::VariantArray>::VARIANTS.iter().copied()
+    }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Engine => "engine",
-            Self::Agents => "agents",
-            Self::Field => "field",
-            Self::Edge => "edge",
-        }
+        self.into()
     }
 }
 
@@ -49,4 +46,10 @@ pub struct Settings {
     pub adopts: bool,
     /// A command started it, and not a person.
     pub background: bool,
+}
+
+impl Settings {
+    pub fn runs(&self, group: Group) -> bool {
+        self.groups.contains(&group)
+    }
 }

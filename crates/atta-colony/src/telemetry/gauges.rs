@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use atta_bus::Index;
+use atta_client::status::Queue;
 use atta_flow::engine::EFFECTS_LANE;
 use atta_warden::canary::runs_agents;
-use atta_warden::trips::Repository;
+use atta_warden::stops::Reason;
+use atta_warden::trips::RepoState;
 use atta_wire::{CANARY_TRACK, Canary, Presence, STABLE_TRACK, Stop};
 use metrics::Label;
-
-use atta_client::status::Queue;
 
 type Series = (&'static str, Vec<(&'static str, String)>);
 
@@ -48,15 +48,13 @@ impl Gauges {
         }
         // A pod that drains is being replaced or removed already.
         for worker in workers.iter().filter(|worker| runs_agents(worker) && !worker.draining) {
-            let steps =
-                worker.actors.iter().filter(|actor| actor.path.starts_with("agents/") && actor.path.contains("/step#"));
-            self.add("atta_pool_steps", [("pool", &worker.pool), ("track", &worker.track)], steps.count());
+            self.add("atta_pool_steps", [("pool", &worker.pool), ("track", &worker.track)], worker.steps as usize);
         }
         for (worker, group) in workers.iter().flat_map(|worker| worker.groups.iter().map(move |group| (worker, group)))
         {
             self.add("atta_workers", [("group", group), ("track", &worker.track)], 1);
         }
-        self.add("atta_stops", [("scope", "colony"), ("reason", atta_warden::stops::PAUSED)], 0);
+        self.add("atta_stops", [("scope", "colony"), ("reason", &Reason::Paused.to_string())], 0);
         stops.iter().for_each(|stop| self.add("atta_stops", [("scope", &stop.scope), ("reason", &stop.reason)], 1));
         for ((name, labels), value) in &self.0 {
             metrics::gauge!(
@@ -66,19 +64,15 @@ impl Gauges {
             .set(*value);
         }
     }
+}
 
-    pub fn spending(&self, repository: &Repository) {
-        metrics::gauge!("atta_day_spent_usd", "repo" => repository.name.to_owned())
-            .set(repository.today.runs.values().fold(0.0, |sum, usd| sum + usd));
-        metrics::gauge!("atta_day_limit_usd", "repo" => repository.name.to_owned()).set(repository.limits.day_usd);
-    }
+pub(crate) fn spending(repo: &RepoState) {
+    let spent = repo.today.runs.values().fold(0.0, |sum, usd| sum + usd);
+    metrics::gauge!("atta_day_spent_usd", "repo" => repo.name.to_owned()).set(spent);
+    metrics::gauge!("atta_day_limit_usd", "repo" => repo.name.to_owned()).set(repo.limits.day_usd);
+}
 
-    pub fn canary(&self, repo: &str, canary: &Canary) {
-        let running = canary.state() == atta_wire::CanaryState::Running;
-        metrics::gauge!("atta_canary_share", "repo" => repo.to_owned()).set(if running {
-            f64::from(canary.percent) / 100.0
-        } else {
-            0.0
-        });
-    }
+pub(crate) fn canary_share(repo: &str, canary: &Canary) {
+    let percent = if canary.state() == atta_wire::CanaryState::Running { canary.percent } else { 0 };
+    metrics::gauge!("atta_canary_share", "repo" => repo.to_owned()).set(f64::from(percent) / 100.0);
 }

@@ -8,15 +8,13 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_flow::run::Run;
 use atta_flow::view::summarise;
+use atta_supervisor::lock;
 use atta_wire::event::Kind as Event;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::{Order, Report, Spend};
 use metrics::{counter, gauge, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
-
-use crate::runtime::lock::lock;
-use crate::runtime::settings::Settings;
 
 /// Agents name their models themselves.
 const MOST_MODELS: usize = 32;
@@ -43,23 +41,23 @@ const HELP: [(&str, &str); 33] = [
     ("atta_pull_requests", "The pull requests that runs have opened."),
     ("atta_pull_request_outcomes_total", "Pull requests that have been merged or closed."),
     ("atta_field_deposits", "Deposits in the field."),
-    ("atta_field_snapshot_deposits", "Deposits in the last snapshot that this keeper saved."),
+    ("atta_field_snapshot_deposits", "Deposits in the last snapshot that this field server saved."),
     ("atta_field_top_score", "The score of the hottest location."),
     ("atta_field_candidates", "Locations at or over the threshold, up to 100."),
-    ("atta_deposits_total", "New deposits that this keeper has folded."),
+    ("atta_deposits_total", "New deposits that this field server has folded."),
     ("atta_deposit_messages_skipped_total", "Messages that held a bad deposit."),
     ("atta_observer_passes_total", "Passes of observers."),
     ("atta_forge_polls_total", "Polls of the forge and the tracker."),
     ("atta_connector_requests_total", "Requests to forges, trackers, chat and signal sources."),
     ("atta_actor_restarts_total", "Restarts of actors that failed or were stuck."),
     ("atta_workers", "Workers whose heartbeats are heard."),
-    ("atta_stops", "Stops that stand."),
+    ("atta_stops", "Active stops."),
     ("atta_canary_share", "The share of new runs that go to the canary."),
     ("atta_canary_decisions_total", "Ramps, promotions and rollbacks that this worker has decided."),
     ("atta_steps_lost_total", "Attempts whose worker stopped answering."),
 ];
 
-pub(crate) fn install(settings: &Settings) -> Result<PrometheusHandle> {
+pub(crate) fn install(track: &str) -> Result<PrometheusHandle> {
     let rounds = Matcher::Full("atta_review_rounds".to_owned());
     let handle = PrometheusBuilder::new()
         .set_buckets(&SECONDS)?
@@ -67,7 +65,7 @@ pub(crate) fn install(settings: &Settings) -> Result<PrometheusHandle> {
         .install_recorder()?;
     // The exporter keeps descriptions by name, whatever their kind.
     HELP.into_iter().for_each(|(name, help)| metrics::describe_gauge!(name, help));
-    gauge!("atta_build_info", "version" => env!("CARGO_PKG_VERSION"), "track" => settings.track.clone()).set(1);
+    gauge!("atta_build_info", "version" => env!("CARGO_PKG_VERSION"), "track" => track.to_owned()).set(1);
     // A rate needs a series that was there before its first event.
     counter!("atta_actor_restarts_total", "actor" => "http").increment(0);
     counter!("atta_steps_lost_total").increment(0);
@@ -78,7 +76,7 @@ pub(crate) fn install(settings: &Settings) -> Result<PrometheusHandle> {
 }
 
 /// Without a scraper, histograms would keep every sample.
-pub(crate) async fn tend(handle: PrometheusHandle) -> Infallible {
+pub(crate) async fn keep_small(handle: PrometheusHandle) -> Infallible {
     loop {
         tokio::time::sleep(Duration::from_secs(30)).await;
         handle.run_upkeep();

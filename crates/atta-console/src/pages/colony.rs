@@ -117,7 +117,7 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
 pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
     let (status, stats, canary_view) =
         (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
-    let paused = status.stops.iter().any(|stop| stop.reason == atta_warden::stops::PAUSED);
+    let paused = status.stops.iter().any(|stop| stop.reason == atta_warden::stops::Reason::Paused.to_string());
     let body = html! {
         div.heading { h1 { "Colony" } @if !paused { (button(&caller, "/pause", "Pause", Some("Stop all new steps and outside writes in the colony?"))) } }
         (overview(&status, &stats))

@@ -12,8 +12,10 @@ use crate::output::progress::Progress;
 
 pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     let mut client = Client::connect(global, Need::AnyWorker).await?;
-    let mut journal = client.find(&id.run).await?;
-    client.send(&journal.key, journal.run.halts, Action::Cancel(Cancel {})).await?;
+    // The log is read only afterwards, so that a run with a damaged log can be cancelled too.
+    let key = client.find_key(&id.run).await?;
+    client.send(&key, 0, Action::Cancel(Cancel {})).await?;
+    let mut journal = client.bus.journal(key).await?;
     let mut progress = Progress::new(&journal.run);
     watch(&mut client, &mut journal, &mut progress).await?;
     drop(progress);

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::console_host::ConsoleHost;
 use crate::exit::Exit;
+use crate::local::SharedMembership;
 use crate::place::Place;
 
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ pub struct Args {
 }
 
 fn group(name: &str) -> Result<Group, String> {
-    Group::ALL.into_iter().find(|group| group.name() == name).ok_or_else(|| suggest(name, Group::ALL.map(Group::name)))
+    Group::all().find(|group| group.name() == name).ok_or_else(|| suggest(name, Group::all().map(Group::name)))
 }
 
 fn name(name: &str) -> Result<String, &'static str> {
@@ -59,7 +60,7 @@ async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
         let connected =
             if groups.contains(&Group::Engine) { Bus::create(address).await } else { Bus::connect(address).await };
         match connected {
-            Err(error) if Instant::now() < deadline && !error.to_string().contains("too old") => {
+            Err(error) if Instant::now() < deadline && !error.is::<atta_bus::BrokerTooOld>() => {
                 tracing::warn!("{error:#}")
             }
             connected => return connected,
@@ -90,7 +91,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let place = Place::here().await?;
     let settings = settings(&args, &place).await?;
-    let (bus, mut membership) = match &place.remote {
+    let (bus, membership) = match &place.remote {
         Some(address) => (
             tokio::select! { bus = connect(address, &settings.groups) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
             None,
@@ -105,6 +106,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     let listener = listen(args.listen.as_deref(), &settings).await?;
     tracing::info!(pool = settings.pool, listen = %listener.local_addr()?, "serving");
     let (worker, stop) = (Process::new(bus, settings), CancellationToken::new());
+    let membership = membership.map(SharedMembership::new);
+    let more = Vec::from_iter(membership.as_ref().map(|membership| membership.child(&worker)));
     let until_unwanted = async {
         let _stop = stop.drop_guard_ref();
         let terminated = async {
@@ -116,10 +119,9 @@ pub async fn run(args: Args) -> Result<Exit> {
             }
         };
         tokio::select! {
-            () = terminated => Ok(()),
-            _ = interrupt.recv() => Ok(()),
-            () = stop.cancelled() => Ok(()),
-            Some(kept) = async { Some(membership.as_mut()?.watch(&worker).await) } => kept,
+            () = terminated => {}
+            _ = interrupt.recv() => {}
+            () = stop.cancelled() => {}
         }
     };
     let serve = async {
@@ -129,14 +131,14 @@ pub async fn run(args: Args) -> Result<Exit> {
         } else {
             Default::default()
         };
-        atta_colony::serve(worker.clone(), listener, routes, stop.clone()).await
+        atta_colony::serve(worker.clone(), listener, routes, more, stop.clone()).await
     };
-    let (served, kept) = tokio::join!(serve, until_unwanted);
+    let (served, ()) = tokio::join!(serve, until_unwanted);
     tracing::info!("stopped");
     if let Some(membership) = membership {
         membership.leave().await?;
     }
-    served.and(kept).map(|()| Exit::Done)
+    served.map(|()| Exit::Done)
 }
 
 async fn settings(args: &Args, place: &Place) -> Result<Settings> {
@@ -146,8 +148,7 @@ async fn settings(args: &Args, place: &Place) -> Result<Settings> {
             Problem::new(format!("the group `{}` has no canary", group.name()), "use --groups agents,field").into()
         );
     }
-    let groups: Vec<Group> = Group::ALL
-        .into_iter()
+    let groups: Vec<Group> = Group::all()
         .filter(|group| allowed(group) && (args.groups.is_empty() || args.groups.contains(group)))
         .collect();
     let file = match (&args.config, &place.repository) {

@@ -1,13 +1,16 @@
 //! A worker's part in the local colony: it keeps the broker running, and exits when it is no longer needed.
 
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use atta_bus::{Address, Bus};
 use atta_colony::Process;
 use atta_sandbox::Lock;
-use tokio::time::sleep;
+use atta_supervisor::Child;
+use atta_supervisor::activity::sleep;
+use tokio::sync::Mutex;
 
 use super::colony::LocalColony;
 
@@ -43,9 +46,37 @@ impl LocalColony {
     }
 }
 
+/// A membership that outlives the restarts of the actor that watches it.
+#[derive(Clone)]
+pub struct SharedMembership(Arc<Mutex<Option<Membership>>>);
+
+impl SharedMembership {
+    pub fn new(membership: Membership) -> Self {
+        Self(Arc::new(Mutex::new(Some(membership))))
+    }
+
+    /// Makes the actor that keeps the broker running. The worker cannot continue if the broker cannot be started.
+    pub fn child(&self, worker: &Arc<Process>) -> Child {
+        Child::essential("broker", &(self.clone(), worker.clone()), |(shared, worker), scope| async move {
+            let mut membership = shared.0.lock().await;
+            let Some(membership) = membership.as_mut() else { return Ok(()) };
+            match membership.watch(&worker).await {
+                Ok(()) => scope.stop.cancel(),
+                Err(error) => scope.give_up(format!("{error:#}")).await?,
+            }
+            Ok(())
+        })
+    }
+
+    pub async fn leave(self) -> Result<()> {
+        let membership = self.0.lock().await.take();
+        if let Some(membership) = membership { membership.leave().await } else { Ok(()) }
+    }
+}
+
 impl Membership {
     /// Returns when the worker should stop.
-    pub async fn watch(&mut self, worker: &Process) -> Result<()> {
+    async fn watch(&mut self, worker: &Process) -> Result<()> {
         let colony = &self.colony;
         while colony.dir.exists() && colony.repository.origin.root().exists() {
             if !colony.was_shut_down() {
@@ -75,7 +106,7 @@ impl Membership {
     }
 
     /// The last worker to leave stops the broker.
-    pub async fn leave(self) -> Result<()> {
+    async fn leave(self) -> Result<()> {
         let colony = &self.colony;
         if colony.was_shut_down() {
             return Ok(());

@@ -8,3 +8,4 @@ mod membership;
 mod pool;
 
 pub use colony::{LocalColony, Need};
+pub use membership::SharedMembership;

@@ -33,7 +33,8 @@ impl Start<'_> {
     /// result is used, and the formatter is tried too.
     pub async fn baseline(&self, order: &ChecksOrder) -> Result<Result<ChecksResult, Failure>> {
         let (checks, setup_key) = (&self.config.checks, self.key(""));
-        let _turn = self.attempt.worker.turn(format!("baseline {} {setup_key}", self.attempt.order.repo)).await;
+        let _exclusive =
+            self.attempt.worker.exclusive(format!("baseline {} {setup_key}", self.attempt.order.repo)).await;
         let evidence = if order.for_evidence { checks.for_evidence() } else { Vec::new() };
         let mut wanted = checks.all();
         wanted.retain(|check| check.full != Full::Ci || evidence.iter().any(|test| test.name == check.name));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_config::Service;
 use atta_sandbox::{Bounds, Launch, Process};
+use atta_supervisor::lock;
 use atta_text::tail;
 use futures_util::future::BoxFuture;
 use tokio::time::{sleep, timeout};
@@ -14,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 use super::output::drain;
 use crate::agents::workspace::Workspace;
 use crate::queue::attempt::Attempt;
-use crate::runtime::lock::lock;
 
 const ASK_AGAIN: Duration = Duration::from_millis(100);
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -29,7 +29,7 @@ pub(crate) async fn open(attempt: &Attempt) -> Result<Mirror> {
 
 async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
     let (worker, repo) = (&attempt.worker, &attempt.order.repo);
-    let _turn = worker.turn(format!("fetch {repo}")).await;
+    let _exclusive = worker.exclusive(format!("fetch {repo}")).await;
     let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));
     if !again && mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {
         return Ok(());

@@ -18,7 +18,7 @@ use atta_sandbox::{Cell, Launch};
 use atta_wire::{Failure, FailureKind};
 
 use crate::queue::attempt::Attempt;
-use crate::runtime::lock::lock;
+use atta_supervisor::lock;
 
 /// A file of the user's that `copy` names.
 pub(crate) struct Copied {
@@ -55,7 +55,7 @@ impl Workspace {
     ) -> Result<Result<Self, Failure>> {
         let (worker, base) = (&attempt.worker, &attempt.base);
         let shelf = worker.shelf(&attempt.order.repo);
-        if let Some(message) = worker.low_disk() {
+        if let Some(message) = worker.check_disk() {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }
         let mirror = mirror::open(attempt).await?;
@@ -123,12 +123,6 @@ impl Workspace {
         env.retain(|name, _| !atta_agents::is_model_key(name));
         env.insert("CI".into(), "true".into());
         self.cell.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
-    }
-}
-
-impl Drop for Workspace {
-    fn drop(&mut self) {
-        crate::runtime::memory::give_back_soon();
     }
 }
 

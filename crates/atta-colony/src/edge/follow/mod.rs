@@ -13,14 +13,14 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_bus::{Journal, RunKey};
 use atta_connectors::forge;
+use atta_supervisor::activity::sleep;
 use atta_wire::{State, Summary};
-use tokio::time::sleep;
 
 use self::poll::{Poll, PullMemory};
 use self::rotation::Dormant;
 use super::connections::Connections;
 use super::context::RepoContext;
-use crate::runtime::activity;
+use atta_supervisor::activity;
 
 const TICK: Duration = Duration::from_secs(1);
 /// Once in this many polls, one pull request is read in full although nothing says that it has changed.
@@ -93,9 +93,9 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
         if followed.values().any(|run| run.moved || run.has_pull || run.state == State::Waiting) {
             process.stay();
         }
-        if !followed.is_empty() && process.is_due(&format!("poll.{repo}"), every).await? {
+        if !followed.is_empty() && process.is_due(&atta_bus::Schedule::poll(repo), every).await? {
             polls += 1;
-            let _working = process.working("a poll");
+            let _working = atta_supervisor::activity::working("a poll");
             poll_all(&context, &connections, &mut followed, polls).await;
             metrics::counter!("atta_forge_polls_total").increment(1);
         }

@@ -9,8 +9,8 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::edge::context::{RemoteBase, RepoContext};
-use crate::runtime::lock::lock;
-use crate::runtime::supervisor::Scope;
+use atta_supervisor::Scope;
+use atta_supervisor::lock;
 
 const REMOTE_EVERY: Duration = Duration::from_secs(60);
 /// If the remote is slower than this, its answer is used by the next query.
@@ -45,7 +45,7 @@ pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Surv
         commit => Some(repository.origin.base_files(commit).await?),
     };
     if files.is_some() {
-        crate::runtime::memory::give_back_soon();
+        context.process.memory_freed.notify_one();
     }
     Ok(Surveyed { settings: serde_json::to_string(&config.field.settings())?, commit, files })
 }

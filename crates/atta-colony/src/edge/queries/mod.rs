@@ -12,6 +12,8 @@ use anyhow::{Result, bail};
 use atta_client::now;
 use atta_connectors::Error;
 use atta_git::origin::RemoteError;
+use atta_supervisor::activity;
+use atta_supervisor::{Scope, on_own_thread};
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Problem, Problems, QueryResult};
@@ -20,8 +22,6 @@ use backon::{ExponentialBuilder, Retryable};
 use super::context::RepoContext;
 use super::errors::is_permanent;
 use super::{investigation, learning, live_config, tickets, triage};
-use crate::runtime::activity;
-use crate::runtime::supervisor::Scope;
 
 /// A person waits for the answer, so only a rate limit that ends within this time is waited for.
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3 * 60);
@@ -31,29 +31,24 @@ const MAX_FORGE_WAIT: Duration = Duration::from_secs(25 * 60);
 pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> Result<()> {
     let mut calls = context.process.bus.queries(&context.process.settings.pool, &context.repository.name).await?;
     loop {
-        let (call, context, own_scope) = (calls.next().await?, context.clone(), scope.clone());
+        let (call, context, own_scope) = (activity::idle(calls.next()).await?, context.clone(), scope.clone());
         let respond = async move {
+            activity::allow(atta_bus::QUERY_TIMEOUT);
             let answered = async { answer_with_retries(&context, &own_scope, call.query()?).await };
             let result = to_result(answered.await);
             context.process.touch();
             call.answer(&result).await
         };
-        scope.spawn("answer", respond).await?;
+        // An answer reads and writes packs and other large files, which blocks.
+        scope.spawn("answer", async { on_own_thread(respond).await? }).await?;
     }
 }
 
 fn to_result(answer: Result<Option<Answer>>) -> QueryResult {
-    let error = match answer {
-        Ok(kind) => return QueryResult { kind, ..QueryResult::default() },
-        Err(error) => error,
-    };
-    let problems = match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
-        (Some(problem), _) => vec![problem.clone()],
-        (_, Some(problems)) => problems.0.clone(),
-        _ if is_permanent(&error) => vec![Problem::new(error.to_string(), "")],
-        _ => return QueryResult { error: format!("{error:#}"), ..QueryResult::default() },
-    };
-    QueryResult { problems, ..QueryResult::default() }
+    let is_refusal = |error: &anyhow::Error| is_permanent(error) && !error.is::<Problem>() && !error.is::<Problems>();
+    atta_bus::query_result(
+        answer.map_err(|error| if is_refusal(&error) { Problem::new(error.to_string(), "").into() } else { error }),
+    )
 }
 
 async fn answer_with_retries(context: &RepoContext, scope: &Scope, query: Option<Query>) -> Result<Option<Answer>> {

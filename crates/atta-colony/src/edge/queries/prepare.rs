@@ -19,7 +19,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
     context.process.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;
     // Two tasks that write the same blob at once would corrupt it.
-    let _lock = context.process.turn("release".to_owned()).await;
+    let _lock = context.process.exclusive("release".to_owned()).await;
     let (assigned, files) = track::assign(&context.process.bus, &repository.name, &query, pinned.files.clone()).await?;
     let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
     let (config, playbook) = (&release.config, release.playbook(&query.flow)?);

@@ -14,9 +14,9 @@ use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
 use atta_field::matter::{choose, cited};
 use atta_flow::features::triage::{self, Class};
-use atta_warden::stops::FLOOD;
+use atta_supervisor::activity::sleep;
+use atta_warden::stops::Reason;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
-use tokio::time::sleep;
 
 use self::outcomes::Outcomes;
 use super::connections::Connections;
@@ -29,13 +29,13 @@ const TICK: Duration = Duration::from_secs(1);
 const SPARE_CANDIDATES: usize = 20;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
-    let (process, timer) = (&context.process, format!("integrator.{}", context.repository.name));
+    let (process, timer) = (&context.process, atta_bus::Schedule::integrator(&context.repository.name));
     loop {
         sleep(TICK).await;
         let wanted = |own: &Arc<Connections>| own.config.integrator.enabled && own.issue_tracker(false).is_ok();
         let Some(connections) = context.connections().ok().filter(wanted) else { continue };
         let query = Integrate { choose: true, dry_run: false, requester: "integrator".to_owned() };
-        let _working = process.working("a pass");
+        let _working = atta_supervisor::activity::working("a pass");
         if process.is_due(&timer, connections.config.integrator.every()).await?
             && let Err(error) = pass(&context, query).await
         {
@@ -71,14 +71,14 @@ async fn start_runs(
     let (bus, repo, caps) = (&client.bus, &client.repo, outcomes.connections.config.integrator.caps());
     let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len()).await?;
     for candidate in &candidates {
-        crate::runtime::activity::progress();
+        atta_supervisor::activity::progress();
         outcomes.find_hidden_issues(candidate, &mut records).await?;
     }
     let known: Vec<_> = records.iter().map(|record| record.known.clone()).collect();
     let (mut choices, mut open_issues, mut next_number) = (Vec::new(), None, records.len());
     for (candidate, skipped) in candidates.iter().zip(choose(&candidates, &known, caps, atta_client::now())) {
         let hotspot = candidate.hotspot.clone();
-        let floods = |stop: &&Stop| stop.reason == FLOOD && hotspot.workers.contains(&stop.subject);
+        let floods = |stop: &&Stop| Reason::of(stop) == Reason::Flood && hotspot.workers.contains(&stop.subject);
         let stop = stops.iter().find(|stop| stop.holds).or(stops.iter().find(floods));
         let mut choice =
             Choice { scope: hotspot.scope, location: hotspot.location, score: hotspot.score, ..Choice::default() };

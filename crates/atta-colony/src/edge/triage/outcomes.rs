@@ -15,8 +15,8 @@ use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::find_stored_ticket;
 use crate::edge::triage_record::TriageRecord;
-use crate::runtime::activity;
-use crate::runtime::lock::lock;
+use atta_supervisor::activity;
+use atta_supervisor::lock;
 
 const SETTLED: &str = "settled";
 
@@ -94,17 +94,17 @@ impl Outcomes<'_> {
         trackers.find(|tracker| tracker.id_of(&issue.url).is_some()).context("it is in no tracker of atta.toml")
     }
 
-    fn mark_key(&self, record: &TriageRecord, what: &str) -> String {
-        format!("matter.{}.{}.{what}", self.context.repository.name, record.run)
+    fn mark_key(&self, record: &TriageRecord, what: &str) -> atta_bus::Mark {
+        atta_bus::Mark::triage(&self.context.repository.name, &record.run, what)
     }
 
     /// Returns true if `what` has been done for this run, by any worker.
     pub async fn is_marked(&self, record: &TriageRecord, what: &str) -> Result<bool> {
-        Ok(self.bus().time(&self.mark_key(record, what)).await? != 0)
+        self.bus().is_marked(&self.mark_key(record, what)).await
     }
 
     pub async fn mark(&self, record: &TriageRecord, what: &str) -> Result<()> {
-        self.bus().move_time(&self.mark_key(record, what), |known| (known == 0).then(atta_client::now)).await.map(drop)
+        self.bus().mark(&self.mark_key(record, what), atta_client::now()).await
     }
 
     async fn settle(&self, run: &Run, record: &TriageRecord) -> Result<Standing> {

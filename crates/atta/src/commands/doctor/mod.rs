@@ -157,7 +157,7 @@ impl Examination {
             Ok(workers) => workers,
             Err(error) => return self.note("workers", Status::Error, &format!("{error:#}"), ""),
         };
-        for group in Group::ALL.map(Group::name) {
+        for group in Group::all().map(Group::name) {
             let count = workers.iter().filter(|worker| worker.groups.iter().any(|own| own == group)).count();
             let some = (count > 0).then_some(count).ok_or_else(|| {
                 Problem::new("no worker runs this group", format!("start `atta serve --groups {group}`"))

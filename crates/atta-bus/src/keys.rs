@@ -1,0 +1,78 @@
+//! The keys of the times and marks that workers share. Their text is stored, so it must not change.
+
+/// A key whose value is a time, in microseconds since the Unix epoch.
+pub trait TimeKey: Sync {
+    fn key(&self) -> &str;
+}
+
+/// A task that repeats. Replicas share its time, so that only one of them does the task in each period.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Schedule(String);
+
+impl Schedule {
+    pub fn ticket_loop(repo: &str) -> Self {
+        Self(format!("time.loop.{repo}"))
+    }
+
+    pub fn poll(repo: &str) -> Self {
+        Self(format!("time.poll.{repo}"))
+    }
+
+    pub fn integrator(repo: &str) -> Self {
+        Self(format!("time.integrator.{repo}"))
+    }
+
+    /// Holds the last time at which a pass of the observer was started or still running.
+    pub fn observer(repo: &str, track: &str, name: &str) -> Self {
+        Self(format!("time.observer.{repo}.{track}.{name}"))
+    }
+
+    /// Holds the start of the observer's last pass that needs no retry.
+    pub fn observer_done(repo: &str, track: &str, name: &str) -> Self {
+        Self(format!("time.observer.{repo}.{track}.{name}.done"))
+    }
+
+    /// Holds the earliest time for the next snapshot of the field.
+    pub fn snapshot(repo: &str) -> Self {
+        Self(format!("time.snapshot.{repo}"))
+    }
+}
+
+impl TimeKey for Schedule {
+    fn key(&self) -> &str {
+        &self.0
+    }
+}
+
+/// One of the two times that limit the requests with a credential. `name` is derived from the credential's hash.
+#[derive(Debug, Clone)]
+pub struct RateLimit(String);
+
+impl RateLimit {
+    /// Holds the time until which the service has asked for no requests.
+    pub fn hold(name: &str) -> Self {
+        Self(format!("time.hold.{name}"))
+    }
+
+    /// Holds the time that was given to the latest request.
+    pub fn pace(name: &str) -> Self {
+        Self(format!("time.pace.{name}"))
+    }
+}
+
+impl TimeKey for RateLimit {
+    fn key(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A flag that says that something has been done. It is set once and never cleared.
+#[derive(Debug, Clone)]
+pub struct Mark(pub(crate) String);
+
+impl Mark {
+    /// Says that `what` has been done for a triage run.
+    pub fn triage(repo: &str, run: &str, what: &str) -> Self {
+        Self(format!("time.matter.{repo}.{run}.{what}"))
+    }
+}

@@ -1,1 +1,0 @@
-// TEMP: empty. Delete this file and its `mod` line.

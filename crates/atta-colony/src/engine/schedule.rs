@@ -1,0 +1,67 @@
+//! What the engine's periodic actors share: when a repository is due, and how they tell runs of a change.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use atta_bus::{Bus, RunKey, Source};
+use atta_client::status::Queue;
+use atta_wire::{Input, Sweep, input};
+
+use crate::runtime::process::Process;
+
+pub(super) const TICK: Duration = Duration::from_secs(1);
+/// What has not changed is still checked this often.
+pub(super) const RECHECK: Duration = Duration::from_secs(5);
+
+/// Returns the repositories that have runs or an edge, each with a number that grows when one of its runs changes.
+pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<BTreeMap<String, u64>> {
+    let mut repos = worker.shared_index().recent(&worker.bus, max_age).await?.repos().clone();
+    for repo in worker.workers().into_iter().flat_map(|one| one.repos) {
+        repos.entry(repo).or_default();
+    }
+    Ok(repos)
+}
+
+/// Remembers each repository's number at its last check, and the time of that check.
+#[derive(Default)]
+pub(super) struct LastChecks(HashMap<String, (u64, Instant)>);
+
+impl LastChecks {
+    /// Returns true, and records a check, if the repository has changed or was last checked long ago.
+    pub fn is_due(&mut self, repo: &str, number: u64) -> bool {
+        let is_due = self.0.get(repo).is_none_or(|(known, at)| *known != number || at.elapsed() >= RECHECK);
+        if is_due {
+            self.0.insert(repo.to_owned(), (number, Instant::now()));
+        }
+        is_due
+    }
+
+    /// Makes the repository due at the next tick.
+    pub fn forget(&mut self, repo: &str) {
+        self.0.remove(repo);
+    }
+}
+
+/// Remembers since when each queue has had no worker.
+#[derive(Default)]
+pub(super) struct Unserved(BTreeMap<String, Instant>);
+
+impl Unserved {
+    /// Records the current queues, and returns those that have had no worker for longer than `limit`.
+    pub fn longer_than<'a>(&mut self, limit: Duration, queues: &'a [Queue]) -> Vec<&'a Queue> {
+        let unserved = || queues.iter().filter(|queue| !queue.served);
+        self.0.retain(|name, _| unserved().any(|queue| queue.name == *name));
+        unserved()
+            .filter(|queue| self.0.entry(queue.name.clone()).or_insert_with(Instant::now).elapsed() > limit)
+            .collect()
+    }
+
+    pub fn contains(&self, queue: &str) -> bool {
+        self.0.contains_key(queue)
+    }
+}
+
+pub(super) async fn send_sweep(bus: &Bus, key: &RunKey, sweep: Sweep) -> Result<()> {
+    bus.send_input(Source::Engine, key, &Input { kind: Some(input::Kind::Sweep(sweep)) }).await
+}

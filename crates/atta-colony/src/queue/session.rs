@@ -1,0 +1,114 @@
+//! The actor of one attempt. It claims and renews the lease, runs the work, and sends the report.
+//!
+//! The work has its own thread, so a blocking call in it cannot delay the lease, the transcript or another actor.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use atta_bus::{HeldLease, QueuedMessage, RunKey, Source};
+use atta_supervisor::{activity, lock, on_own_thread};
+use atta_wire::report::Body;
+use atta_wire::{Failure, FailureKind, Input, Report, input};
+use futures_util::future::OptionFuture;
+use tokio::time::{Instant, sleep};
+use tracing::Instrument;
+
+use super::attempt::{Attempt, LONGEST_OUTAGE, Perform, failure, persist};
+use crate::runtime::suspend::SuspendWatch;
+use crate::telemetry::{metrics, trace};
+
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) struct Session {
+    attempt: Attempt,
+    source: Source,
+    perform: Arc<dyn Perform>,
+    /// True from claiming the lease until sending the report begins. Only then may a failure be reported.
+    owes_report: AtomicBool,
+}
+
+impl Session {
+    pub fn new(attempt: Attempt, source: Source, perform: Arc<dyn Perform>) -> Arc<Self> {
+        Arc::new(Self { attempt, source, perform, owes_report: false.into() })
+    }
+
+    /// `message` is the order's message, if it is still in the queue. `parent` is the trace that the order came with.
+    pub async fn run(self: Arc<Self>, message: Option<QueuedMessage>, parent: String) -> Result<()> {
+        let Attempt { worker, order, stop, .. } = &self.attempt;
+        // If the supervisor ends this actor, the attempt's commands must end too.
+        let _stop = stop.drop_guard_ref();
+        let lease = worker.bus.claim(&self.key(), order.attempt, &worker.id).await?;
+        let work = async {
+            let Some(mut lease) = lease else { return Ok(()) };
+            self.owes_report.store(true, Ordering::Relaxed);
+            let _working = activity::working_for(&order.run, &format!("run {} {}", order.run, order.path));
+            self.attempt.allow(Duration::from_millis(order.timeout_millis));
+            let suspend = SuspendWatch::new();
+            tokio::select! {
+                sent = self.work(&suspend).instrument(trace::step(order, &parent)) => sent,
+                never = self.renew(&mut lease) => match never {},
+                never = suspend.watch() => match never {},
+            }
+        };
+        // From here on the lease protects the order, so a lost acknowledgement does no harm.
+        tokio::join!(OptionFuture::from(message.map(QueuedMessage::ack)), work).1
+    }
+
+    /// Reports that the actor panicked or was stuck. The engine then orders a new attempt, without waiting for the
+    /// lease to expire, and the run's log counts the restarts.
+    pub async fn recover(self: Arc<Self>, cause: String) -> Result<()> {
+        if !self.owes_report.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.send(self.attempt.complete(failure(FailureKind::Lost, cause))).await
+    }
+
+    fn key(&self) -> RunKey {
+        RunKey::new(&self.attempt.order.repo, &self.attempt.order.run)
+    }
+
+    async fn work(self: &Arc<Self>, suspend: &SuspendWatch) -> Result<()> {
+        let (attempt, session) = (&self.attempt, self.clone());
+        let (bus, order) = (&attempt.worker.bus, &attempt.order);
+        let (connections, began) = (bus.connections(), Instant::now());
+        let work = on_own_thread(async move { session.perform.perform(&session.attempt).await });
+        let outcome = attempt.transcript.streamed_during(work, |text| attempt.secrets().mask_in_place(text)).await;
+        let mut report = outcome.flatten().unwrap_or_else(|error| {
+            tracing::warn!(run = order.run, step = order.path, "{error:#}");
+            let lost_broker = !bus.connected() || bus.connections() != connections;
+            failure(if lost_broker { FailureKind::Lost } else { FailureKind::Internal }, format!("{error:#}"))
+        });
+        // A suspend drops the step's connections and can exceed its time limits, which is not the step's fault.
+        if let Some(Body::Failure(cause)) = report.body.as_mut().filter(|_| suspend.has_slept()) {
+            *cause = Failure::new(FailureKind::Interrupted, format!("the machine was asleep: {}", cause.message));
+        }
+        let report = attempt.complete(report);
+        trace::step_ended(&report);
+        metrics::step_ended(order, &report, began.elapsed());
+        self.send(report).await
+    }
+
+    async fn send(&self, report: Report) -> Result<()> {
+        self.owes_report.store(false, Ordering::Relaxed);
+        let (key, input) = (self.key(), Input { kind: Some(input::Kind::Report(report)) });
+        persist(|| self.attempt.worker.bus.send_input(self.source, &key, &input)).await
+    }
+
+    async fn renew(&self, lease: &mut HeldLease) -> Infallible {
+        let Attempt { worker, spend, stop, .. } = &self.attempt;
+        let mut renewed = Instant::now();
+        loop {
+            sleep(RENEW_EVERY.min(worker.settings.config.colony.lease() / 4)).await;
+            worker.touch();
+            let spend = lock(spend).clone();
+            match lease.renew(spend).await {
+                Ok(true) => renewed = Instant::now(),
+                Err(_) if renewed.elapsed() < LONGEST_OUTAGE => {}
+                Ok(false) | Err(_) => stop.cancel(),
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Lets the current actor say what it is doing. Outside an actor, these functions record nothing.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::lock::lock;
+
+const LONGEST_TICK: Duration = Duration::from_secs(5);
+
+tokio::task_local! {
+    static CURRENT: Activity;
+}
+
+/// The activity of one actor between its start and its end. A restart gets a new one.
+#[derive(Clone)]
+pub(crate) struct Activity(Arc<Mutex<State>>);
+
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    pub work: String,
+    pub run: String,
+    pub progress_at: i64,
+    /// The number of `idle` calls that are waiting.
+    waits: u32,
+    limit: Duration,
+    /// A longer limit for the current piece of work.
+    allowed: Duration,
+    /// The time without progress. It is counted in ticks, so the time that a machine is suspended does not count.
+    stalled: Duration,
+}
+
+impl State {
+    fn progress(&mut self) {
+        (self.progress_at, self.stalled) = (jiff::Timestamp::now().as_microsecond(), Duration::ZERO);
+    }
+}
+
+impl Activity {
+    pub fn new(stuck_after: Duration) -> Self {
+        let mut state = State { limit: stuck_after, ..State::default() };
+        state.progress();
+        Self(Arc::new(state.into()))
+    }
+
+    pub fn read(&self) -> State {
+        lock(&self.0).clone()
+    }
+
+    pub fn during<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self, work)
+    }
+
+    /// Returns the cause once the actor has worked for too long without progress.
+    pub async fn stuck(&self) -> String {
+        let tick = LONGEST_TICK.min(lock(&self.0).limit / 4);
+        loop {
+            tokio::time::sleep(tick).await;
+            let state = &mut *lock(&self.0);
+            state.stalled = if state.waits > 0 { Duration::ZERO } else { state.stalled + tick };
+            let limit = state.limit.max(state.allowed);
+            if state.stalled > limit + tick {
+                let at = if state.work.is_empty() { "" } else { " at " };
+                return format!("it is stuck, with no progress for {limit:?}{at}{}", state.work);
+            }
+        }
+    }
+}
+
+pub(crate) fn current() -> Option<Activity> {
+    CURRENT.try_with(Clone::clone).ok()
+}
+
+fn update(change: impl FnOnce(&mut State)) {
+    let _ = CURRENT.try_with(|activity| change(&mut lock(&activity.0)));
+}
+
+/// Undoes a change of the actor's state when it is dropped.
+#[must_use]
+pub struct Guard(Option<Activity>, fn(&mut State));
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        if let Some(activity) = &self.0 {
+            let state = &mut *lock(&activity.0);
+            (self.1)(state);
+            state.progress();
+        }
+    }
+}
+
+/// Waits for something that may rightly take forever, such as the next message. The actor is not stuck meanwhile.
+pub async fn idle<F: IntoFuture>(wait: F) -> F::Output {
+    update(|state| state.waits += 1);
+    let _waiting = Guard(current(), |state| state.waits -= 1);
+    wait.await
+}
+
+/// Sleeps as an idle actor.
+pub async fn sleep(duration: Duration) {
+    idle(tokio::time::sleep(duration)).await;
+}
+
+/// Names the current work, for `atta status`, until the guard is dropped.
+pub fn working(work: &str) -> Guard {
+    working_for("", work)
+}
+
+/// Names the current work and the run that it belongs to, until the guard is dropped.
+pub fn working_for(run: &str, work: &str) -> Guard {
+    update(|state| {
+        (state.run, state.work) = (run.to_owned(), work.to_owned());
+        state.progress();
+    });
+    Guard(current(), |state| (state.run, state.work, state.allowed) = Default::default())
+}
+
+/// Reports that long work has advanced.
+pub fn progress() {
+    update(State::progress);
+}
+
+/// Gives the current work a longer time without progress. This lasts until the guard of `working` is dropped.
+pub fn allow(limit: Duration) {
+    update(|state| state.allowed = state.allowed.max(limit));
+}

@@ -1,0 +1,63 @@
+//! Keeps a panic, or a blocking call, in one piece of work from harming other work.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+
+use anyhow::{Context, Result};
+use futures_util::FutureExt;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tracing::Instrument;
+
+use crate::activity;
+
+/// A panic that was caught, with its message.
+#[derive(Debug)]
+pub struct Panic(String);
+
+impl From<Box<dyn Any + Send>> for Panic {
+    fn from(payload: Box<dyn Any + Send>) -> Self {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Self(text.unwrap_or("no message").to_owned())
+    }
+}
+
+impl fmt::Display for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it panicked: {}", self.0)
+    }
+}
+
+impl std::error::Error for Panic {}
+
+/// Turns a panic into the error [`Panic`]. The caller must discard whatever `work` may have left half changed.
+pub async fn catch_panic<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|payload| Err(Panic::from(payload).into()))
+}
+
+/// Runs `work` on a new thread, as part of the current actor. A blocking call in it then delays nothing else.
+///
+/// A panic in `work` continues in the caller. If the returned future is dropped, `work` is dropped at its next await.
+pub async fn on_own_thread<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T> {
+    let (mut sender, receiver) = oneshot::channel();
+    let work = match activity::current() {
+        Some(activity) => activity.during(work.in_current_span()).boxed(),
+        None => work.in_current_span().boxed(),
+    };
+    let runtime = Handle::current();
+    // Tokio's blocking pool has a fixed size, and `work` needs that pool for its own calls.
+    let thread = std::thread::Builder::new().name("atta-work".to_owned()).spawn(move || {
+        let ending = runtime.block_on(async {
+            tokio::select! {
+                ending = AssertUnwindSafe(work).catch_unwind() => Some(ending),
+                () = sender.closed() => None,
+            }
+        });
+        if let Some(ending) = ending {
+            let _ = sender.send(ending);
+        }
+    });
+    thread.context("cannot start a thread")?;
+    Ok(receiver.await?.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
+}
