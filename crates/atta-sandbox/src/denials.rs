@@ -3,32 +3,25 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::Policy;
 use crate::policy::resolved;
 
 pub(crate) const MAX_DENIALS: usize = 10;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is fixed")
+atta_text::patterns! {
+    /// Java and Python also have their own messages for a denial.
+    DENIED = {
+        let own_words = r#"AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)|(?<terminal>OSError: out of pty devices)"#;
+        format!("[Pp]ermission denied|[Oo]peration not permitted|{own_words}")
+    };
+    /// These calls name no path. They fail if the reaper cannot open terminals for a command.
+    MAKES_A_TERMINAL = "openpty|forkpty";
+    /// This matches the path in `Permission denied: '/x'` and `permission denied, open '/x'`.
+    PATH_AFTER = r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#;
+    /// This matches the path in `cat: /x: ` and `cannot touch '/x': `, even if Rust's `Caused by:` follows it.
+    PATH_BEFORE = r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#;
 }
-
-/// Java and Python also have their own messages for a denial.
-static DENIED: LazyLock<Regex> = LazyLock::new(|| {
-    let own_words = r#"AccessDenied(?:Exception:)? (?<path>/[^'"\\]+)|(?<terminal>OSError: out of pty devices)"#;
-    pattern(&format!("[Pp]ermission denied|[Oo]peration not permitted|{own_words}"))
-});
-/// These calls name no path. They fail if the reaper cannot open terminals for a command.
-static MAKES_A_TERMINAL: LazyLock<Regex> = LazyLock::new(|| pattern("openpty|forkpty"));
-/// This matches the path in `Permission denied: '/x'` and `permission denied, open '/x'`.
-static PATH_AFTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#));
-/// This matches the path in `cat: /x: ` and `cannot touch '/x': `, even if Rust's `Caused by:` follows it.
-static PATH_BEFORE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#));
 
 /// Why a path is denied, or the setting that would allow it.
 #[derive(PartialEq)]

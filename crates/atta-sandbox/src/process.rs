@@ -111,7 +111,7 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
         } else {
             self.unfinished[known..].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| known + at + 1)
         };
-        let lines = String::from_utf8_lossy(&self.unfinished[..end]).lines().map(str::to_owned).collect();
+        let lines = atta_text::decode_lossy(&self.unfinished[..end]).lines().map(str::to_owned).collect();
         self.unfinished.drain(..end);
         (count, lines)
     }

@@ -129,7 +129,7 @@ async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &P
     let attach = |name: &str, bytes: Vec<u8>| {
         let path = scratch.join(name);
         std::fs::write(&path, &bytes)?;
-        anyhow::Ok(Attachment { path: path.display().to_string(), text: String::from_utf8_lossy(&bytes).into_owned() })
+        anyhow::Ok(Attachment { path: path.display().to_string(), text: atta_text::decode_lossy(&bytes).into_owned() })
     };
     let (base, head) = (if brief.in_item { attempt.parent() } else { attempt.base.checkpoint() }, &attempt.head);
     let diff = if head.tree == base.tree {

@@ -7,17 +7,7 @@ use anyhow::Result;
 use atta_connectors::Error;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_connectors::tracker::Tracker;
-
-const OPEN: &str = "<!-- atta:";
-const CLOSE: &str = " -->";
-
-pub(super) fn mark(key: &str, body: &str) -> String {
-    format!("{OPEN}{key}{CLOSE}\n{body}")
-}
-
-pub(super) fn key_in(body: &str) -> Option<&str> {
-    Some(body.trim_start().strip_prefix(OPEN)?.split_once(CLOSE)?.0)
-}
+use atta_text::marker::{key_in, mark};
 
 pub(super) struct PostedComment {
     pub id: String,

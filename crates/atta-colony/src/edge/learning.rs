@@ -9,9 +9,10 @@ use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_git::Screen;
 use atta_git::origin::Packed;
 use atta_text::markdown::closing_nothing;
+use atta_text::marker::key_in;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
 
-use crate::edge::comments::{Comments, WriteAccess, key_in};
+use crate::edge::comments::{Comments, WriteAccess};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::errors::is_not_found;

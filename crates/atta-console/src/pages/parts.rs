@@ -26,23 +26,18 @@ pub(super) fn sentence(text: &str) -> String {
 }
 
 pub(super) fn span(seconds: f64) -> String {
-    match seconds.max(0.0) as u64 {
-        seconds @ ..60 => format!("{seconds} s"),
-        seconds @ ..3600 => format!("{} min", seconds / 60),
-        seconds @ ..172_800 => format!("{} h", seconds / 3600),
-        seconds => format!("{} days", seconds / 86_400),
-    }
+    atta_text::age(seconds as i64)
 }
 
 /// Shows the age of a time that is written as in JSON.
 pub(super) fn ago(time: &str) -> Markup {
     let then: Timestamp = time.parse().unwrap_or_default();
-    let seconds = (Timestamp::now().as_second() - then.as_second()) as f64;
-    html! { time datetime=(time) title=(then.strftime("%F %T UTC")) { @if seconds < 5.0 { "just now" } @else { (span(seconds)) " ago" } } }
+    let seconds = Timestamp::now().as_second() - then.as_second();
+    html! { time datetime=(time) title=(then.strftime("%F %T UTC")) { (atta_text::ago(seconds)) } }
 }
 
 pub(super) fn dollars(usd: Option<f64>) -> String {
-    usd.map_or("–".to_owned(), |usd| format!("${usd:.2}"))
+    usd.map_or("–".to_owned(), atta_text::dollars)
 }
 
 pub(super) fn words(code: &str) -> String {

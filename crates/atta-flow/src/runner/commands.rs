@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::shell::{self, ExitOnError, FailureEffect, SHELLS, Words, runs, words};
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     SCRIPTS = r#""scripts"[[:space:]]*:[[:space:]]*\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)"#;
     SCRIPT = r#""([^"]+)"[[:space:]]*:[[:space:]]*"((?:[^"\\]|\\.)*)""#;
     RULE = r"^([[:alnum:]][^ :=\n]*) *:([^=\r\n]*)\r?\n((?:\t.*(?:\n|\z))*)";

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::name::VaryingFolders;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     FRAME = r"^ +(?:❯ (?:[^ /\n]+ )?|at (?:async )?(?:.* \()?)(?:file://)?(.+):([0-9]+):([0-9]+)\)?$";
     /// Comments and strings are matched so that the brackets and words inside them are skipped.
     TOKEN = concat!(

@@ -13,7 +13,8 @@ pub enum LoadFailure {
     Missing,
 }
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     /// The text after this line is the output of test bodies.
     PYTEST_FAILURES = r"^=+ FAILURES =+$";
     /// Each of these lines starts a runner's message about a file that did not load.

@@ -1,15 +1,5 @@
 //! Reads what test runners write: their JUnit reports and their output.
 
-/// Declares regular expressions in which `^` and `$` match at each line.
-macro_rules! patterns {
-    ($($(#[$note:meta])* $visibility:vis $name:ident = $text:expr;)*) => {$(
-        $(#[$note])*
-        $visibility static $name: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::RegexBuilder::new($text).multi_line(true).build().expect("the pattern is fixed")
-        });
-    )*};
-}
-
 mod commands;
 mod detect;
 mod hooks;

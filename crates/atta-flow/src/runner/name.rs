@@ -3,7 +3,8 @@
 use super::detect::Runner;
 use super::xml::Element;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     /// Runners give these names to the outermost suite.
     LABEL = r"\A(pytest|rspec[0-9]*|Mocha Tests|Root Suite)\z";
     /// unittest-xml-reporting appends a timestamp to each suite's name.

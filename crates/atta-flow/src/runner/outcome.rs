@@ -5,7 +5,8 @@ use super::Outcome;
 use super::name::SCRIPT;
 use super::xml::Element;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     PYTEST_ERROR = r"\A(collection failure\z|internal error\z|failed on (setup|teardown) with |test (setup|teardown) failure\z)";
     /// These are the frames of pytest's long and short tracebacks, and of Python's own.
     PYTHON_FRAME = r#"^(?:>? +(?:async )?def |(?:async )?def |[^ \n]+\.py:[0-9]+: in |  File ".*", line [0-9]+, in )([[:word:]]+)"#;

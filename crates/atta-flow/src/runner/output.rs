@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]";
     /// pnpm and Turborepo prefix each line with the package and the script.
     PREFIX = r"\A([^ :]+[ :]test[[:word:]:-]*):(?: |\z)";

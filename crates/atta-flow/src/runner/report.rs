@@ -7,7 +7,8 @@ use super::quirks::{self, Entry};
 use super::xml::{Document, Element};
 use super::{Case, Outcome, outcome};
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     /// pytest adds this failure to those of the subtests.
     SUBTESTS_FAILED = r"\Acontains [0-9]+ failed subtests?\z";
 }

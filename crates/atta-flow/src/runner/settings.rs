@@ -44,7 +44,8 @@ const FILES: &[&str] = &[
 /// Scripts that start other scripts are followed to this depth.
 const SCRIPT_DEPTH: usize = 4;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     FOLDER = r#"(?:^|[ (;&])cd +["']?([[:word:]./-]+)"#;
 }
 
@@ -63,7 +64,7 @@ impl Settings {
             let parts: Vec<&str> = path.split('/').filter(|part| *part != ".").collect();
             let is_inside = !path.starts_with('/') && !parts.contains(&"..");
             // A file may have been saved with a byte-order mark.
-            Some(is_inside.then(|| source(&parts.join("/")))??.replace('\u{feff}', ""))
+            is_inside.then(|| source(&parts.join("/")))?
         };
         let files: Vec<String> = FILES.iter().filter_map(|file| text(file)).collect();
         let mut settings = Self { text: files.join("\n"), scripts: BTreeMap::new() };

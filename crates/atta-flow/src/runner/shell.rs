@@ -8,7 +8,8 @@ const NON_CHECKING_COMMANDS: [&str; 14] =
     ["cd", "echo", "printf", "cat", "cp", "mv", "rm", "mkdir", "touch", "true", "exit", "return", "command", "which"];
 const KEYWORDS: [&str; 11] = ["do", "done", "if", "then", "else", "elif", "fi", "esac", "while", "until", "!"];
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     /// This matches a failure branch that sets a variable, as in `failed=1` and `((errors++))`.
     SETS_VARIABLE = r"\A[[:space:]\\]*(?:\{[^}]*?|;[[:space:]]*then(?:[^;\n]*[;\n]){0,3}?)?[[:space:](]*[[:word:]]+(?:=([0-9]*)|\+[+=])";
     /// This matches a following statement that saves the exit status.

@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use atta_text::Decoded;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use regex::Captures;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     DECLARED = r#"(?-u)\A\s*<\?xml\s[\w\s=."']*?encoding\s*=\s*["']([\w.:-]+)["']"#;
     REFERENCE = r"(?-u)&(#x|#|)(\w+);";
 }
@@ -36,7 +38,7 @@ pub struct Element<'a> {
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let (text, encoding, damaged) = encoding_of(bytes)?.decode(bytes);
+        let Decoded { text, encoding, malformed: damaged, .. } = Decoded::new(bytes, Some(encoding_of(bytes)?));
         let mut reader = quick_xml::Reader::from_str(&text);
         reader.config_mut().allow_dangling_amp = true;
         reader.config_mut().expand_empty_elements = true;

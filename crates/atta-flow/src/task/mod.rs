@@ -21,9 +21,6 @@ use self::outline::Outline;
 
 pub const MAX_TASK_BYTES: usize = 4 << 20;
 const THIN_CHARS: usize = 60;
-// TEMP
-pub const TEMPLATE: &str = include_str!("../templates/task.md");
-pub const JAPANESE_TEMPLATE: &str = include_str!("../templates/task.ja.md");
 
 /// Returns the form that a person fills in to write a task.
 pub fn form(language: Language) -> String {

@@ -37,8 +37,7 @@ impl Settings {
 
 /// Returns the lines of an attributes file that can set or unset a filter, directly or through a macro.
 fn filter_rules(text: &str) -> String {
-    let lines =
-        || text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.starts_with('#'));
+    let lines = || text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
     let macros: Vec<&str> = lines().filter_map(|line| line.strip_prefix("[attr]")?.split_whitespace().next()).collect();
     let counts = |line: &&str| line.contains("filter") || macros.iter().any(|name| line.contains(name));
     if text.contains("filter") {
@@ -81,7 +80,7 @@ impl Origin {
                 .map(|folder| folder.join("git/attributes")),
         };
         let files = [Some("/etc/gitattributes".into()), global, Some(self.common_dir.join("info/attributes"))];
-        let read = |file: PathBuf| String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
+        let read = |file: PathBuf| atta_text::decode_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
         filter_rules(&files.into_iter().flatten().map(read).collect::<Vec<_>>().join("\n"))
     }
 }
@@ -92,8 +91,7 @@ mod tests {
 
     #[test]
     fn only_the_rules_about_filters_are_taken() {
-        let text =
-            "\u{feff}*.key filter=vault\r\n# no filter\n*.png binary\n[attr]locked filter=vault\nsafe/** locked\n";
+        let text = "*.key filter=vault\r\n# no filter\n*.png binary\n[attr]locked filter=vault\nsafe/** locked\n";
         assert_eq!(filter_rules(text), "*.key filter=vault\n[attr]locked filter=vault\nsafe/** locked\n");
         assert_eq!(filter_rules("[attr]art binary\n*.png art\n"), "");
     }

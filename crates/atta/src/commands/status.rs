@@ -111,7 +111,7 @@ fn tree(worker: &WorkerView) -> String {
     for actor in &worker.actors {
         let name = actor.path.split('#').next().unwrap_or_default();
         lines.extend(
-            actor.work.iter().map(|work| format!("    {name}: {work}; last progress {} ago", ago(&actor.progress_at))),
+            actor.work.iter().map(|work| format!("    {name}: {work}; last progress {}", ago(&actor.progress_at))),
         );
         let state = if actor.running { "running again" } else { "waiting to restart" };
         lines.extend(

@@ -3,11 +3,7 @@
 use std::time::Duration;
 
 pub fn dollars(usd: Option<f64>) -> String {
-    match usd {
-        None => "?".to_owned(),
-        Some(usd) if usd > 0.0 && usd < 0.1 => format!("${usd:.4}"),
-        Some(usd) => format!("${usd:.2}"),
-    }
+    usd.map_or_else(|| "?".to_owned(), atta_text::dollars)
 }
 
 pub fn span(seconds: f64) -> String {
@@ -26,15 +22,11 @@ pub fn when(micros: i64) -> String {
 }
 
 pub fn age(since: i64) -> String {
-    match (atta_client::now() - since).max(0) / 1_000_000 {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
+    atta_text::age((atta_client::now() - since) / 1_000_000)
 }
 
 /// Formats the age of a time that is written as in JSON.
 pub fn ago(time: &str) -> String {
-    age(time.parse::<jiff::Timestamp>().unwrap_or_default().as_microsecond())
+    let then = time.parse::<jiff::Timestamp>().unwrap_or_default();
+    atta_text::ago(atta_client::now() / 1_000_000 - then.as_second())
 }

@@ -63,7 +63,7 @@ impl<'a> Folder<'a> {
     /// Returns the text of a file, or an empty string if the file does not exist.
     pub fn text(&self, name: &str) -> String {
         let bytes = self.has(name).then(|| std::fs::read(self.repository.root.join(self.path(name))).ok()).flatten();
-        encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.replace("\r\n", "\n")
+        atta_text::decode_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n")
     }
 
     /// Parses a JSON, TOML or YAML file. A missing file gives null.

@@ -220,7 +220,7 @@ fn package_of(pattern: &str, report: &str) -> String {
 }
 
 fn read_text(root: &Path, path: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&files::read(root, path.to_str()?, TEXT_BYTES).ok()?).into_owned())
+    Some(atta_text::decode_lossy(&files::read(root, path.to_str()?, TEXT_BYTES).ok()?).into_owned())
 }
 
 #[cfg(test)]

@@ -208,7 +208,7 @@ impl Bench<'_> {
         for result in results {
             let output =
                 if result.log.is_empty() { Vec::new() } else { self.attempt.worker.bus.blob(&result.log).await? };
-            take.add(result.clone(), tests_of(self.attempt, result).await?, &String::from_utf8_lossy(&output));
+            take.add(result.clone(), tests_of(self.attempt, result).await?, &atta_text::decode_lossy(&output));
         }
         Ok(take)
     }

@@ -31,7 +31,7 @@ impl Workspace {
         if rewritten.is_empty() {
             return Ok(None);
         }
-        let diff = String::from_utf8_lossy(&self.checkout.diff_of(&rewritten).await?).into_owned();
+        let diff = atta_text::decode_lossy(&self.checkout.diff_of(&rewritten).await?).into_owned();
         Ok(Some(Rewrite { files: rewritten, diff }))
     }
 }

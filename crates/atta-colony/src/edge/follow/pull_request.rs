@@ -8,9 +8,10 @@ use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_flow::features::pull_request::{HALT, ci_log};
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
+use atta_text::marker::key_in;
 use atta_wire::{CiResult, CiState, Pull, PullState, Remark, Venue};
 
-use crate::edge::comments::{Comments, PostedComment, WriteAccess, key_in};
+use crate::edge::comments::{Comments, PostedComment, WriteAccess};
 
 /// A longer comment is cut off. Some bots write very long ones.
 const MAX_TEXT_BYTES: usize = 20_000;

@@ -6,10 +6,11 @@ use anyhow::{Context, Result, bail};
 use atta_connectors::Error;
 use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
 use atta_connectors::tracker::Stage;
+use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
 use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, Venue, Write};
 
-use crate::edge::comments::{Comments, PostedComment, key_in, mark};
+use crate::edge::comments::{Comments, PostedComment};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_ticket};

@@ -7,7 +7,8 @@ use crate::runner::Outcome;
 use crate::runner::commands::RUNNERS;
 use crate::runner::name::SCRIPT;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     JEST = r"^Test Suites: (?<counts>.*?)(?:[0-9]+ of )?(?<total>[0-9]+) total$";
     VITEST_FILES = r"^ Test Files  (?<counts>.*)\((?<total>[0-9]+)\)$";
     VITEST_TESTS = r"^      Tests  (?<counts>.*)\((?<total>[0-9]+)\)$";

@@ -7,7 +7,8 @@ use crate::runner::commands::is_runner;
 use crate::runner::output::{SUMMARY, after_last};
 use crate::runner::shell::is_shell_setup;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     MAVEN_SKIPPED = r"^\[INFO\] (.*?) \.* ?SKIPPED$";
     MAVEN_CRASH = r"^\[ERROR\] .*(The forked VM terminated without properly saying goodbye|There was a timeout .*the fork)";
     MAVEN_RESUME = r"^\[ERROR\] +mvn <[a-z]+> -rf :";

@@ -14,7 +14,8 @@ use super::commands::{Commands, RUNNERS};
 use super::output::{self, SUMMARY, after_last};
 use super::{Case, Settings};
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     NEXTEST = r"^ +Summary \[.*\] ([0-9]+)(?:/([0-9]+))? tests? run: ";
     CARGO = r"^error: test failed, to rerun pass ";
     GO_FAILURE = r"^(=== FAIL: |FAIL\t)";

@@ -6,7 +6,8 @@ use super::execution::{Execution, number};
 use crate::runner::output::{SUMMARY, before_first};
 use crate::runner::shell::is_shell_setup;
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     BANNER = r"^!+ (.+) !+$|^(INTERNALERROR)> ";
     /// pytest writes its banner after all such lines.
     SECTION = r"^(=+ .+ =+|-+ .+ -+|_+ .+ _+)$|^(FAILED|ERROR) ";

@@ -43,7 +43,7 @@ fn bail_is_found_where_the_command_takes_it_from() {
         ("npm test", scripts, "", false),
         ("npm run quick", scripts, "", true),
         ("npm test -- --bail", scripts, "", true),
-        ("mocha", "\u{feff}bail: true\r\n", "", true),
+        ("mocha", "bail: true\r\n", "", true),
         ("mocha", r#"{"mocha": {"bail": true}}"#, "", true),
         ("mocha --no-bail", "bail: true", "", false),
         ("mocha", "// bail: true,\n# bail: true\nbail: false", "", false),

@@ -9,7 +9,8 @@ use crate::runner::commands::is_runner;
 use crate::runner::output::SUMMARY;
 use crate::runner::shell::{FailureEffect, Words};
 
-patterns! {
+atta_text::patterns! {
+    flags "m";
     MAKE = r"^g?make(?:\[([0-9]+)\])?: \*\*\* (?:\[(?:.*: )?(.*)\] .*[^)\n]|No rule to make target .([^' ]*).*)$";
     MAVEN = r"^\[ERROR\] Failed to execute goal (.*?)on project ([^ :]+):";
     PNPM = r"^Summary: ([0-9]+) fails, [0-9]+ passes$";

@@ -54,12 +54,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         () => try_proposal(&mut proposal, global).await,
     };
 
-    let japanese =
-        args.language.clone().or_else(|| std::env::var("LANG").ok()).is_some_and(|language| language.starts_with("ja"));
-    let template = if japanese { atta_flow::task::JAPANESE_TEMPLATE } else { atta_flow::task::TEMPLATE };
+    let language = args.language.clone().or_else(|| std::env::var("LANG").ok()).unwrap_or_default();
+    let template = atta_flow::task::form(atta_text::Language::named(&language));
     let config = config::render(&proposal, args.language.as_deref(), forge.as_ref());
     let (mut files, mut lines) = (Vec::new(), Vec::new());
-    for (path, text) in [(CONFIG_FILE, config.as_str()), (TEMPLATE_FILE, template)] {
+    for (path, text) in [(CONFIG_FILE, config.as_str()), (TEMPLATE_FILE, template.as_str())] {
         let (file, exists) = (root.join(path), root.join(path).exists());
         lines.push(match (exists, args.dry_run) {
             (true, _) => format!("Kept {path}, which already exists."),
