@@ -1,6 +1,5 @@
 //! Reads the credentials that atta.toml names.
 
-use atta_config::CONFIG_FILE;
 use atta_wire::Problem;
 
 /// Reads the variable `name`, which the table `table` of atta.toml needs.
@@ -12,9 +11,4 @@ pub fn secret(name: &str, table: &str) -> Result<String, Problem> {
             format!("set it, or remove [{table}] from atta.toml"),
         )
     })
-}
-
-/// Reports an error as a mistake in atta.toml.
-pub fn mistake(error: impl ToString) -> Problem {
-    Problem::new(error.to_string(), "").at(CONFIG_FILE, 0)
 }

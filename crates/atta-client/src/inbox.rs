@@ -4,11 +4,11 @@
 //! and find it in `entries`. The compiler then names the other places, and the console's card.
 
 use anyhow::Result;
-use atta_bus::{Bus, Index, RunKey};
+use atta_bus::{Bus, Index, RunKey, Unreadable};
 use atta_flow::run::SHARED_STOPS;
 use atta_flow::view::RunView;
 use atta_wire::{State, Stop, Summary};
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -71,12 +71,19 @@ async fn load(bus: &Bus, repo: &str, entry: &Entry<'_>) -> Result<Option<InboxIt
 
 async fn load_all(bus: &Bus, repo: &str, entries: &[(i64, Entry<'_>)]) -> Result<Vec<InboxItem>> {
     let loads: Vec<_> = entries.iter().map(|(_, entry)| load(bus, repo, entry)).collect();
-    Ok(try_join_all(loads).await?.into_iter().flatten().collect())
+    let mut items = Vec::new();
+    for loaded in join_all(loads).await {
+        match loaded {
+            Err(error) if error.is::<Unreadable>() => tracing::warn!(repo, "the inbox leaves out a run: {error:#}"),
+            loaded => items.extend(loaded?),
+        }
+    }
+    Ok(items)
 }
 
 /// Counts a repository's items. `stops` are the stops that count for it.
 pub fn count<'a>(index: &'a Index, repo: &str, stops: impl IntoIterator<Item = &'a Stop>) -> usize {
-    entries(index.of(repo), stops).len()
+    entries(index.entries(repo), stops).len()
 }
 
 pub struct InboxPage {
@@ -90,7 +97,7 @@ pub struct InboxPage {
 /// first page.
 pub async fn page(bus: &Bus, repo: &str, index: &Index, offset: usize) -> Result<InboxPage> {
     let stops = stops_of(bus, repo, index).await?;
-    let entries = entries(index.of(repo), &stops);
+    let entries = entries(index.entries(repo), &stops);
     let (total, offset) = (entries.len(), if offset < entries.len() { offset } else { 0 });
     let items = load_all(bus, repo, &entries[offset..total.min(offset + PAGE_SIZE)]).await?;
     Ok(InboxPage { items, offset, total })
@@ -110,7 +117,7 @@ pub struct Inbox {
 /// Reads the inbox as the API shows it. There, `offset` applies only to the runs.
 pub async fn by_kind(bus: &Bus, repo: &str, index: &Index, offset: usize) -> Result<Inbox> {
     let (stops, mut inbox) = (stops_of(bus, repo, index).await?, Inbox::default());
-    let mut entries = entries(index.of(repo), &stops);
+    let mut entries = entries(index.entries(repo), &stops);
     entries.retain(|(_, entry)| {
         let Entry::Run { .. } = entry else { return true };
         inbox.total_runs += 1;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use atta_bus::{Bus, Source, random_id};
-use atta_config::{Config, Observer, ObserverKind};
+use atta_config::{Config, Observer, ObserverKind, mistake};
 use atta_connectors::LocalThrottle;
 use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_INPUT, SentrySettings, Strengths};
 use atta_field::{Deposit, meta, observation};
@@ -20,7 +20,7 @@ use atta_text::{decode, suggest};
 use atta_wire::{CANARY_TRACK, Problem, Started, Task};
 use jiff::Timestamp;
 
-use crate::credentials::{mistake, secret};
+use crate::credentials::secret;
 use crate::known_secrets::known_secrets;
 use crate::repo_client::RepoClient;
 use crate::repository::Repository;

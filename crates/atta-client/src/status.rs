@@ -51,6 +51,8 @@ pub struct ActorView {
     pub path: String,
     pub running: bool,
     pub work: Option<String>,
+    /// Holds the id of the run that the work belongs to.
+    pub run: Option<String>,
     pub progress_at: String,
     pub restarts: u32,
     pub last_failure: Option<String>,
@@ -92,6 +94,7 @@ impl From<Presence> for WorkerView {
             path: actor.path,
             running: actor.running,
             work: non_empty(actor.work),
+            run: non_empty(actor.run),
             progress_at: time(actor.progress_at),
             restarts: actor.restarts,
             last_failure: non_empty(actor.last_failure),

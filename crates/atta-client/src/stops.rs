@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_flow::run::day_of;
 use atta_flow::view::time;
-use atta_warden::stops;
+use atta_warden::stops::{self, Reason, Scope};
 use atta_warden::trips::RepoState;
 use atta_wire::{Stop, Stops, Summary};
 use schemars::JsonSchema;
@@ -22,6 +22,17 @@ pub struct StopView {
     pub lifts: String,
     pub since: String,
     pub holds: bool,
+}
+
+impl StopView {
+    pub fn reason(&self) -> Reason {
+        self.reason.parse().unwrap_or_else(|_| Reason::Provider(self.reason.clone()))
+    }
+
+    /// Returns `None` for a scope that only a newer atta knows.
+    pub fn scope(&self) -> Option<Scope> {
+        self.scope.parse().ok()
+    }
 }
 
 impl From<Stop> for StopView {
@@ -55,7 +66,9 @@ pub async fn stop_inputs<'a>(
 pub async fn stops_of(bus: &Bus, repo: &str, index: &Index) -> Result<Vec<Stop>> {
     let (mut stops, runs) = (bus.stops().await?, index.of(repo));
     let mut wanted = stop_inputs(bus, repo, &runs, &stops).await?.stops();
-    wanted.extend(stops.stops.iter().filter(|stop| stop.repo == repo && stop.scope == "observer").cloned());
+    wanted.extend(
+        stops.stops.iter().filter(|stop| stop.repo == repo && Scope::of(stop) == Some(Scope::Observer)).cloned(),
+    );
     stops::reconcile(&mut stops, repo, wanted, now());
     Ok(stops.stops.into_iter().filter(|stop| stop.repo.is_empty() || stop.repo == repo).collect())
 }

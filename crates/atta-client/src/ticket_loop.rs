@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use atta_bus::{Index, Journal, RunKey, Source};
+use atta_bus::{Index, Journal, RunKey, Source, Unreadable};
 use atta_config::Config;
 use atta_flow::run::{Run, SHARED_STOPS};
+use atta_supervisor::activity;
 use atta_wire::{ListWork, Problems, State, Stop, Unit, query, query_result};
 
 use crate::repo_client::RepoClient;
@@ -15,7 +16,7 @@ use crate::stops::stops_of;
 pub enum LoopEvent {
     Started(Box<Run>),
     Halted(Box<Run>),
-    /// One ticket could not be started. The loop continues with the others.
+    /// One ticket could not be started, or its run cannot be read. The loop continues with the others.
     Failed(String),
     /// The tracker's settings are unclear, so no ticket is started.
     Question(String),
@@ -79,6 +80,7 @@ impl TicketLoop {
     pub async fn dry_run(&mut self, client: &RepoClient) -> Result<()> {
         self.list(client).await?;
         for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
+            activity::progress();
             match client.read_free_ticket(id_of(ticket)).await {
                 Ok((read, _)) => {
                     ticket.items = read.task.unwrap_or_default().items.into_iter().map(|item| item.title).collect();
@@ -92,15 +94,24 @@ impl TicketLoop {
 
     /// Reads the runs' progress. If the tracker is `due` or a run has halted, it also fills the free slots.
     pub async fn advance(&mut self, client: &RepoClient, config: &Config, parallel: usize, due: bool) -> Result<()> {
-        let mut any_halted = false;
-        for journal in self.runs.values_mut().filter(|journal| uses_slot(&journal.run, true)) {
+        let (mut any_halted, mut damaged) = (false, Vec::new());
+        for (id, journal) in self.runs.iter_mut().filter(|(_, journal)| uses_slot(&journal.run, true)) {
             let known = journal.run.halts;
-            if client.bus.catch_up(journal).await? && journal.run.halt.is_some() && journal.run.halts != known {
-                self.events.push(LoopEvent::Halted(Box::new(journal.run.clone())));
-                any_halted = true;
+            match client.bus.catch_up(journal).await {
+                Ok(true) if journal.run.halt.is_some() && journal.run.halts != known => {
+                    self.events.push(LoopEvent::Halted(Box::new(journal.run.clone())));
+                    any_halted = true;
+                }
+                Ok(_) => {}
+                Err(error) if error.is::<Unreadable>() => {
+                    self.events.push(LoopEvent::Failed(format!("{error:#}")));
+                    damaged.push(id.clone());
+                }
+                Err(error) => return Err(error),
             }
         }
-        if due || any_halted {
+        self.runs.retain(|id, _| !damaged.contains(id));
+        if due || any_halted || !damaged.is_empty() {
             self.list(client).await?;
             self.fill_slots(client, config, parallel).await?;
         }
@@ -117,6 +128,7 @@ impl TicketLoop {
             {
                 break;
             }
+            activity::progress();
             self.index.refresh(bus, repo).await?;
             self.blocked_by = stops_of(bus, repo, &self.index).await?.into_iter().find(|stop| stop.holds);
             if let Some(stop) = &self.blocked_by {

@@ -15,6 +15,7 @@ mod output;
 mod place;
 mod project;
 mod report;
+mod supervised;
 mod trial;
 
 use std::process::ExitCode;

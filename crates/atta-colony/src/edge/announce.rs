@@ -1,53 +1,101 @@
-//! Tells chat of stops and of decisions on a canary, once.
+//! Notifies chat of stops and of decisions on a canary. Each destination gets each announcement once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_client::now;
 use atta_connectors::chat;
-use atta_supervisor::activity::sleep;
+use atta_supervisor::activity;
 use atta_wire::{Announcement, Stops};
 
-use crate::edge::context::RepoContext;
+use super::connections::Connections;
+use super::context::RepoContext;
 
 const TICK: Duration = Duration::from_secs(2);
-/// Also the wait before one that chat did not take is sent again.
-const CLAIM_MICROS: i64 = 60_000_000;
+const MINUTE: i64 = 60_000_000;
+/// No other edge sends an announcement for this long after one has claimed it.
+const CLAIM_LASTS: i64 = MINUTE;
+const LONGEST_RETRY_DELAY: i64 = 5 * MINUTE;
+const GIVE_UP_AFTER: i64 = 24 * 60 * MINUTE;
+/// An announcement for the whole colony waits this long for an edge that has a chat.
+const UNCLAIMED_LASTS: i64 = 10 * MINUTE;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
-    let repo = &context.repository.name;
+    let (bus, repo) = (&context.process.bus, &context.repository.name);
     loop {
-        sleep(TICK).await;
+        activity::sleep(TICK).await;
         let Ok(connections) = context.connections() else { continue };
-        let claim = |stops: &mut Stops| {
-            // One for the whole colony waits for an edge that has somewhere to send it.
-            let is_ours =
-                |one: &Announcement| one.repo == *repo || (one.repo.is_empty() && !connections.chats.is_empty());
-            let recent = |one: &Announcement| {
-                !one.repo.is_empty() || one.at > atta_client::now() - 10 * CLAIM_MICROS || one.claimed_until > 0
-            };
-            stops.unsent.retain(recent);
-            let next = stops.unsent.iter_mut().find(|one| is_ours(one) && one.claimed_until < atta_client::now())?;
-            next.claimed_until = atta_client::now() + CLAIM_MICROS;
-            Some(next.clone())
-        };
-        while let Some(Announcement { key, notice, .. }) = context.process.bus.update_stops(claim).await? {
-            let (notice, mask) =
-                (notice.unwrap_or_default(), |text: &str| connections.secrets().mask(text).into_owned());
-            let notice = chat::Notice {
-                key,
-                kind: notice.kind,
-                repo: repo.clone(),
-                title: mask(&notice.title),
-                text: mask(&notice.text),
-                ..chat::Notice::default()
-            };
-            let mut told = connections.chats.iter().flatten().next().is_none();
-            for chat in connections.chats.iter().flatten() {
-                told |=
-                    chat.post(&notice).await.inspect_err(|error| tracing::warn!("chat was not told: {error}")).is_ok();
+        let has_chat = !connections.chats.is_empty();
+        while let Some(claimed) = bus.update_stops(|stops| claim(stops, repo, has_chat, now())).await? {
+            let _working = activity::working("an announcement");
+            let (reached, all_reached) = send(&connections, repo, &claimed).await;
+            bus.update_stops(|stops| record(stops, &claimed.key, &reached, all_reached, now())).await?;
+        }
+    }
+}
+
+fn claim(stops: &mut Stops, repo: &str, has_chat: bool, now: i64) -> Option<Announcement> {
+    stops.unsent.retain(|one| !one.repo.is_empty() || one.claimed_until > 0 || now - one.at < UNCLAIMED_LASTS);
+    let is_ours = |one: &Announcement| one.repo == repo || (one.repo.is_empty() && has_chat);
+    let next = stops.unsent.iter_mut().find(|one| is_ours(one) && one.claimed_until < now)?;
+    next.claimed_until = now + CLAIM_LASTS;
+    Some(next.clone())
+}
+
+/// Returns the destinations that have the announcement now, and whether those are all.
+async fn send(connections: &Connections, repo: &str, announcement: &Announcement) -> (Vec<String>, bool) {
+    let (notice, secrets) = (announcement.notice.clone().unwrap_or_default(), connections.secrets());
+    let notice = chat::Notice {
+        key: announcement.key.clone(),
+        kind: notice.kind,
+        repo: repo.to_owned(),
+        title: secrets.mask(&notice.title).into(),
+        text: secrets.mask(&notice.text).into(),
+        ..chat::Notice::default()
+    };
+    let (mut reached, mut all_reached) = (announcement.delivered_to.clone(), true);
+    for (name, chat) in &connections.chats {
+        if reached.iter().any(|known| known == name) {
+            continue;
+        }
+        match async { anyhow::Ok(chat.clone()?.post(&notice).await?) }.await {
+            Ok(()) => reached.push(name.to_string()),
+            Err(error) => {
+                tracing::warn!(destination = name, "chat was not notified: {error}");
+                all_reached = false;
             }
-            context.process.bus.update_stops(|stops| stops.unsent.retain(|one| !told || one.key != notice.key)).await?;
+        }
+    }
+    (reached, all_reached)
+}
+
+/// Removes a finished announcement. An unfinished one waits as long as it is old, so the delay doubles with each try.
+fn record(stops: &mut Stops, key: &str, reached: &[String], all_reached: bool, now: i64) {
+    stops.unsent.retain(|one| one.key != key || (!all_reached && now - one.at < GIVE_UP_AFTER));
+    for one in stops.unsent.iter_mut().filter(|one| one.key == key) {
+        one.delivered_to = reached.to_vec();
+        one.claimed_until = now + (now - one.at).clamp(TICK.as_micros() as i64, LONGEST_RETRY_DELAY);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_announcement_stays_until_all_destinations_have_it_or_a_day_has_passed() {
+        let unsent = vec![Announcement { key: "k".to_owned(), ..Announcement::default() }];
+        let (mut stops, slack) = (Stops { unsent, ..Stops::default() }, ["slack".to_owned()]);
+        assert_eq!(claim(&mut stops, "shop", false, 1), None, "an edge without a chat leaves it to others");
+        assert!(claim(&mut stops, "shop", true, 1).is_some() && claim(&mut stops, "shop", true, 2).is_none());
+        record(&mut stops, "k", &slack, false, MINUTE);
+        assert_eq!(claim(&mut stops, "shop", true, 2 * MINUTE), None);
+        assert_eq!(claim(&mut stops, "shop", true, 2 * MINUTE + 1).unwrap().delivered_to, slack);
+        for (all_reached, now) in [(true, 3 * MINUTE), (false, GIVE_UP_AFTER)] {
+            let mut stops = stops.clone();
+            record(&mut stops, "k", &slack, all_reached, now);
+            assert_eq!(stops.unsent, []);
         }
     }
 }

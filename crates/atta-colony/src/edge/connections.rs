@@ -7,7 +7,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_client::credentials::secret;
 use atta_config::{Config, mistake};
-use atta_connectors::chat::{self, Chat};
+use atta_connectors::chat;
 use atta_connectors::forge::{self, Forge, no_forge};
 use atta_connectors::tracker::{self, Tracker};
 use atta_connectors::{Environment, LocalThrottle, Pace, Throttle};
@@ -23,8 +23,8 @@ pub struct Connections {
     secrets: Secrets,
     forge: Result<(forge::Settings, Arc<dyn Forge>), Problem>,
     tracker: Result<Arc<dyn Tracker>, Problem>,
-    peoples_tracker: Option<Result<Arc<dyn Tracker>, Problem>>,
-    pub chats: Vec<Result<Arc<dyn Chat>, Problem>>,
+    issue_tracker: Option<Result<Arc<dyn Tracker>, Problem>>,
+    pub chats: Vec<chat::Destination>,
 }
 
 impl Default for Connections {
@@ -37,7 +37,7 @@ impl Default for Connections {
             secrets: Secrets::default(),
             forge,
             tracker: Err(no_forge()),
-            peoples_tracker: None,
+            issue_tracker: None,
             chats: Vec::new(),
         }
     }
@@ -61,16 +61,16 @@ impl Connections {
         });
         let connect_tracker =
             |settings: &tracker::Settings| tracker::connect(settings, config.forge.as_ref(), environment);
-        let (tracker, peoples_tracker) =
+        let (tracker, issue_tracker) =
             (connect_tracker(&config.tracker), config.integrator.tracker.as_ref().map(connect_tracker));
-        let chats = chat::from_config(&config.chat, environment).into_iter().map(|(_, chat)| chat).collect();
+        let chats = chat::from_config(&config.chat, environment);
         Ok(Self {
             text,
             secrets: atta_client::known_secrets(&config, None),
             config,
             forge,
             tracker,
-            peoples_tracker,
+            issue_tracker,
             chats,
         })
     }
@@ -93,7 +93,7 @@ impl Connections {
 
     /// The tracker in which the integrator files issues.
     pub(super) fn issue_tracker(&self, for_loop: bool) -> Result<&dyn Tracker, Problem> {
-        match self.peoples_tracker.as_ref().filter(|_| !(for_loop && self.config.has_tracker())) {
+        match self.issue_tracker.as_ref().filter(|_| !(for_loop && self.config.has_tracker())) {
             Some(tracker) => tracker.as_deref().map_err(Problem::clone),
             None => self.tracker(),
         }

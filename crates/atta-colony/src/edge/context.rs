@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use atta_client::{RepoClient, Repository};
+use atta_supervisor::lock;
 use atta_wire::{Limits, Problem};
 
 use super::connections::Connections;
 use super::triage_record::TriageRecord;
 use crate::runtime::process::Process;
-use atta_supervisor::lock;
 
 pub(crate) struct RepoContext {
     pub process: Arc<Process>,

@@ -8,6 +8,7 @@ use atta_flow::features::learning::OFFER_FLOW;
 use atta_flow::features::pull_request::slash_commands::is_order;
 use atta_git::Screen;
 use atta_git::origin::Packed;
+use atta_supervisor::activity;
 use atta_text::markdown::closing_nothing;
 use atta_text::marker::key_in;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
@@ -62,7 +63,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
     }
     let (mut lessons, mut notes, mut access) = (Vec::new(), Vec::new(), WriteAccess::default());
     for (number, url, author) in pulls.iter().filter(|_| connections.config.forge.is_some()) {
-        atta_supervisor::activity::progress();
+        activity::progress();
         match review_comments(connections.forge()?, *number, url, author, &mut access).await {
             Ok(found) => lessons.extend(found),
             Err(error) if is_not_found(&error) => notes.push(format!("left out {url}, which no longer exists")),

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_client::now;
 use atta_config::{Config, read_config};
-use atta_supervisor::activity::sleep;
+use atta_supervisor::activity;
 use atta_warden::stops;
 use atta_wire::{Limits, Problem, Stop};
 
@@ -24,7 +24,7 @@ const STOP_LASTS_MICROS: i64 = 60_000_000;
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
     loop {
         apply(&context).await?;
-        sleep(READ_EVERY).await;
+        activity::sleep(READ_EVERY).await;
     }
 }
 

@@ -24,13 +24,13 @@ use std::sync::Arc;
 
 use atta_bus::Source;
 use atta_flow::engine::EFFECTS_LANE;
+use atta_supervisor::Child;
 pub use base::{Pinned, check_delivery, pin};
 pub use connections::Connections;
 pub(crate) use context::RepoContext;
 pub(crate) use webhooks::routes;
 
 use crate::queue::consumer::Consumer;
-use atta_supervisor::Child;
 
 const PUBLISH_SLOTS: usize = 4;
 

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use atta_bus::Bus;
+use atta_bus::{Bus, RateLimit};
+use atta_client::now;
 use atta_connectors::{Error, Pace, Result, Throttle};
+use atta_supervisor::activity;
 use jiff::Timestamp;
 
 /// The longest wait that a service can impose, in microseconds. After that, atta tries again.
@@ -26,25 +28,46 @@ impl SharedThrottle {
 impl Throttle for SharedThrottle {
     async fn admit(&self, write: bool) -> Result<()> {
         let no_broker = |error: anyhow::Error| Error::Down(format!("the broker does not answer: {error}"));
-        let until = self.bus.time(&atta_bus::RateLimit::hold(&self.name)).await.map_err(no_broker)?;
-        if until > atta_client::now() {
+        let until = self.bus.time(&RateLimit::hold(&self.name)).await.map_err(no_broker)?;
+        if until > now() {
             return Err(Error::Limited { until: Timestamp::from_microsecond(until).unwrap_or_default() });
         }
-        let every = self.pace.every.as_micros() as i64;
-        if every > 0 && (write || self.pace.reads_too) {
-            let next = |last: i64| Some(last.max(atta_client::now() - every * i64::from(self.pace.burst)) + every);
-            let turn = self.bus.move_time(&atta_bus::RateLimit::pace(&self.name), next).await.map_err(no_broker)?;
-            tokio::time::sleep(Duration::from_micros((turn.unwrap_or(0) - atta_client::now()).max(0) as u64)).await;
+        if !self.pace.every.is_zero() && (write || self.pace.reads_too) {
+            let next = |last: i64| Some(next_slot(self.pace, last, now()));
+            let slot = self.bus.move_time(&RateLimit::pace(&self.name), next).await.map_err(no_broker)?;
+            activity::sleep(Duration::from_micros((slot.unwrap_or(0) - now()).max(0) as u64)).await;
         }
         Ok(())
     }
 
     async fn hold(&self, until: Timestamp) {
-        let until = until.as_microsecond().min(atta_client::now() + LONGEST_HOLD);
+        let until = until.as_microsecond().min(now() + LONGEST_HOLD);
         if let Err(error) =
-            self.bus.move_time(&atta_bus::RateLimit::hold(&self.name), |known| (until > known).then_some(until)).await
+            self.bus.move_time(&RateLimit::hold(&self.name), |known| (until > known).then_some(until)).await
         {
             tracing::warn!("a rate limit could not be shared: {error:#}");
         }
+    }
+}
+
+/// Returns the time at which the next request may be sent. Unused time is saved up, for at most one burst.
+fn next_slot(pace: Pace, last_slot: i64, now: i64) -> i64 {
+    let every = pace.every.as_micros() as i64;
+    last_slot.max(now - every * i64::from(pace.burst)) + every
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_goes_at_once_and_later_requests_keep_the_pace() {
+        let (pace, mut slot) = (Pace { every: Duration::from_micros(10), burst: 3, reads_too: false }, 0);
+        let mut wait_at = |now: i64| {
+            slot = next_slot(pace, slot, now);
+            (slot - now).max(0)
+        };
+        assert_eq!([1000; 5].map(&mut wait_at), [0, 0, 0, 10, 20]);
+        assert_eq!([9000; 4].map(&mut wait_at), [0, 0, 0, 10], "a long pause earns only one burst");
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use atta_client::sign_in::Signer;
+use atta_supervisor::activity;
 use atta_wire::SignedIn;
 
 use crate::runtime::process::Process;
@@ -11,13 +12,13 @@ use crate::runtime::process::Process;
 pub(crate) async fn answer(process: Arc<Process>) -> Result<()> {
     let (signer, mut calls) = (Signer::of(&process.settings.dir)?, process.bus.sign_ins().await?);
     loop {
-        let call = atta_supervisor::activity::idle(calls.next()).await?;
+        let call = activity::idle(calls.next()).await?;
         let Ok(wanted) = call.read() else { continue };
         // A worker that was replaced passes this call on to the new one, and takes no more.
         if process.is_superseded() {
             drop(calls);
             call.answer(&process.bus.sign_in(&wanted).await?).await?;
-            return std::future::pending().await;
+            return activity::idle(std::future::pending()).await;
         }
         let listening =
             || format!("http://{}", process.listens.get().map_or("", String::as_str).replace("0.0.0.0", "127.0.0.1"));

@@ -42,6 +42,13 @@ impl TriageRecord {
         }
     }
 
+    /// Stands for a run whose log is damaged. It keeps that run's number taken, and matches no location.
+    pub fn unreadable() -> Self {
+        let (scope, location, digest, at) = Default::default();
+        let known = Known { scope, location, digest, at, standing: Standing::Settled { filed: false } };
+        Self { run: String::new(), class: None, issue: None, issue_title: String::new(), cited: Vec::new(), known }
+    }
+
     pub fn is_at(&self, scope: &str, location: &str) -> bool {
         self.known.scope == scope && self.known.location == location
     }

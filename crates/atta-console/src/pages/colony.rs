@@ -6,6 +6,7 @@ use atta_client::canary::CanaryView;
 use atta_client::status::{Status, WorkerView};
 use atta_flow::view::{Stats, Tally};
 use atta_warden::compare::Figures;
+use atta_warden::stops::Reason;
 use maud::{Markup, html};
 
 use super::controls::button;
@@ -102,7 +103,7 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
                         (name.split('#').next().unwrap_or_default())
                         @if let Some(work) = &actor.work {
                             " " span.quiet {
-                                @match work.strip_prefix("run ").and_then(|rest| rest.split(' ').next()) { Some(id) => (run_link(caller, id, work)), None => (work) }
+                                @match &actor.run { Some(id) => (run_link(caller, id, work)), None => (work) }
                                 ", progress " (ago(&actor.progress_at))
                             }
                         }
@@ -117,7 +118,7 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
 pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
     let (status, stats, canary_view) =
         (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
-    let paused = status.stops.iter().any(|stop| stop.reason == atta_warden::stops::Reason::Paused.to_string());
+    let paused = status.stops.iter().any(|stop| stop.reason() == Reason::Paused);
     let body = html! {
         div.heading { h1 { "Colony" } @if !paused { (button(&caller, "/pause", "Pause", Some("Stop all new steps and outside writes in the colony?"))) } }
         (overview(&status, &stats))

@@ -111,7 +111,7 @@ pub(super) fn stop(caller: &Caller, stop: &StopView) -> Markup {
             header { (badge("stopped", "stop")) h2 { (sentence(&format!("{} {subject}", stop.scope)).trim_end_matches(['.', ' '])) ": " (words(&stop.reason)) } (ago(&stop.since)) }
             p { (user_text(&sentence(&stop.message))) @if stop.holds { " atta starts no run by itself." } }
             (markdown::render(&format!("It lifts {}.", stop.lifts)))
-            @if stop.lifts.contains("unpause") { (button(caller, "/unpause", "Let it go on", None)) }
+            @if stop.reason().clears_on_unpause() { (button(caller, "/unpause", "Let it go on", None)) }
         }
     }
 }

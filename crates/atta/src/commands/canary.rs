@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_client::canary::{self, CanaryView, NewCanary};
-use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config};
+use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config, refuse_old_names};
 use atta_warden::canary::Action;
 use atta_warden::compare::Figures;
 use atta_wire::Problem;
@@ -96,12 +96,14 @@ async fn start(client: &Client, args: Start) -> Result<()> {
     }
     let own = args.config.as_deref().map(|file| own_files(client, file)).transpose()?.unwrap_or_default();
     let text = own.first().map(|(_, text)| atta_text::decode_lossy(text).into_owned()).unwrap_or_default();
+    let given = args.config.unwrap_or_default().display().to_string();
+    refuse_old_names(&text).map_err(|problem| Problem { file: given.clone(), ..problem })?;
     let new = NewCanary { id: args.name, files: Release::assemble(own)?, percent: args.percent, workers: args.workers };
     canary::start(&client.repo_client().await, new).await.map_err(|error| match error.downcast::<Problem>() {
         // The problem's line is one of the merged settings, so it is looked up again in the given file.
         Ok(problem) if problem.file == CONFIG_FILE => {
             let own = Config::from_text(&text).err().filter(|own| own.message == problem.message);
-            problem.at(&args.config.unwrap_or_default().display().to_string(), own.map_or(0, |own| own.line)).into()
+            problem.at(&given, own.map_or(0, |own| own.line)).into()
         }
         Ok(problem) => problem.into(),
         Err(error) => error,

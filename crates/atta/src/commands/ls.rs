@@ -1,15 +1,15 @@
 use anyhow::Result;
-use atta_bus::RunKey;
+use atta_bus::{RunKey, Unreadable};
 use atta_flow::view::RunView;
 use atta_text::headline;
-use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 
 use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::table::table;
-use crate::output::{age, dollars, print, print_json, tell};
+use crate::output::{age, dollars, print, print_json, tell, warning};
 
 const AT_ONCE: usize = 32;
 
@@ -29,10 +29,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let wanted = index.of(&client.repo).into_iter().rev().filter(|(_, run)| !args.mine || run.requester == me);
     let runs: Vec<_> = wanted.take(args.limit.unwrap_or(usize::MAX)).collect();
     if global.json {
-        let read = |(id, _): &(&str, _)| {
-            client.bus.journal(RunKey::new(&client.repo, id)).map_ok(|journal| RunView::of(&journal.run))
-        };
-        print_json(&stream::iter(&runs).map(read).buffered(AT_ONCE).try_collect::<Vec<_>>().await?);
+        let read = |(id, _): &(&str, _)| client.bus.journal(RunKey::new(&client.repo, id));
+        let (mut journals, mut views) = (stream::iter(&runs).map(read).buffered(AT_ONCE), Vec::new());
+        while let Some(journal) = journals.next().await {
+            match journal {
+                Err(error) if error.is::<Unreadable>() => tell(&warning(&error.to_string())),
+                journal => views.push(RunView::of(&journal?.run)),
+            }
+        }
+        print_json(&views);
     } else if runs.is_empty() && client.bus.limits(&client.repo).await?.is_none() && global.repo.is_some() {
         tell(&format!("The colony knows no repository `{}`. `atta status` lists those that it serves.", client.repo));
     } else if runs.is_empty() {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Source};
 use atta_client::observe::{Pass, observe};
@@ -9,6 +11,7 @@ use crate::exit::Exit;
 use crate::follow::follow;
 use crate::local::Need;
 use crate::output::{print, print_json, safe, tell, warning};
+use crate::supervised;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +21,15 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let mut client = Client::connect(global, Need::OwnWorker).await?;
-    match observe(&client.repo_client().await, Source::Operator, client.place.repository()?, &args.name).await? {
+    let inputs = Arc::new((client.repo_client().await, client.place.repository()?.clone(), args.name));
+    let pass = move || {
+        let inputs = inputs.clone();
+        async move {
+            let (repo_client, repository, name) = &*inputs;
+            observe(repo_client, Source::Operator, repository, name).await
+        }
+    };
+    match supervised::run("observe", &client.config()?, pass).await? {
         Pass::Started(run) => return follow(&mut client, Journal::new(RunKey::new(&run.repo, &run.id)), global).await,
         Pass::Done { deposits, notes } if global.json => print_json(&json!({"deposits": deposits, "notes": notes})),
         Pass::Done { deposits, notes } => {

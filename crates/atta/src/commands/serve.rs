@@ -3,13 +3,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Address, Bus};
+use atta_bus::{Address, BrokerTooOld, Bus};
 use atta_client::sign_in::Signer;
 use atta_client::{DEFAULT_POOL, Repository};
 use atta_colony::{Group, Process, Settings};
 use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
+use backon::{ConstantBuilder, Retryable};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -54,19 +55,14 @@ fn name(name: &str) -> Result<String, &'static str> {
 
 /// Retries for a minute, because the broker, or the engine that creates its streams, may start after this process.
 async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
+    let once = || async {
+        if groups.contains(&Group::Engine) { Bus::create(address).await } else { Bus::connect(address).await }
+    };
     let deadline = Instant::now() + Duration::from_secs(60);
-    loop {
-        let next_try = tokio::time::sleep(Duration::from_secs(2));
-        let connected =
-            if groups.contains(&Group::Engine) { Bus::create(address).await } else { Bus::connect(address).await };
-        match connected {
-            Err(error) if Instant::now() < deadline && !error.is::<atta_bus::BrokerTooOld>() => {
-                tracing::warn!("{error:#}")
-            }
-            connected => return connected,
-        }
-        next_try.await;
-    }
+    once.retry(ConstantBuilder::new().with_delay(Duration::from_secs(2)).without_max_times())
+        .when(|error| Instant::now() < deadline && !error.is::<BrokerTooOld>())
+        .notify(|error, _| tracing::warn!("{error:#}"))
+        .await
 }
 
 /// Without `--listen`, an edge reuses the port that it had first, so that links to its console keep working.
@@ -92,10 +88,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     let place = Place::here().await?;
     let settings = settings(&args, &place).await?;
     let (bus, membership) = match &place.remote {
-        Some(address) => (
-            tokio::select! { bus = connect(address, &settings.groups) => bus?, _ = terminate.recv() => return Ok(Exit::Done), _ = interrupt.recv() => return Ok(Exit::Done) },
-            None,
-        ),
+        Some(address) => tokio::select! {
+            bus = connect(address, &settings.groups) => (bus?, None),
+            _ = terminate.recv() => return Ok(Exit::Done),
+            _ = interrupt.recv() => return Ok(Exit::Done),
+        },
         None => place
             .local_colony()?
             .join(args.background.is_some())

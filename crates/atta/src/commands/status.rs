@@ -1,6 +1,7 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_client::status::{Status, WorkerView};
+use atta_warden::stops::Scope;
 use atta_wire::State;
 use serde_json::json;
 
@@ -78,7 +79,7 @@ fn describe(status: &Status) -> String {
     }
     parts.extend((rows.len() > 1).then(|| table(&rows, 1..2)));
     parts.extend(status.loop_trouble.iter().map(|trouble| format!("The ticket loop has a problem: {trouble}")));
-    for stop in status.stops.iter().filter(|stop| stop.scope != "agent") {
+    for stop in status.stops.iter().filter(|stop| stop.scope() != Some(Scope::Agent)) {
         let (subject, effect) =
             (stop.subject.as_deref().unwrap_or("atta"), if stop.holds { " atta starts no run by itself." } else { "" });
         parts.push(format!(

@@ -1,5 +1,6 @@
 //! `atta loop`.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -8,9 +9,11 @@ use atta_client::RepoClient;
 use atta_client::ticket_loop::{LoopEvent, TicketLoop};
 use atta_config::Config;
 use atta_flow::view::RunView;
+use atta_supervisor::activity;
 use atta_text::headline;
 use atta_wire::{State, Unit};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use crate::args::Global;
 use crate::client::Client;
@@ -20,6 +23,7 @@ use crate::local::Need;
 use crate::output::run::outcome;
 use crate::output::table::table;
 use crate::output::{dollars, print, print_json, safe, tell, warning};
+use crate::supervised;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,76 +38,93 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// Records what the loop could not do.
-#[derive(Default)]
-struct Trouble {
+/// Holds all that must survive a restart of the loop's actor.
+struct Session {
+    args: Args,
+    client: Client,
+    config: Config,
+    tickets: TicketLoop,
+    has_listed: bool,
     question: Option<String>,
-    a_start_failed: bool,
+    a_ticket_failed: bool,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let mut client = Client::connect(global, Need::OwnWorker).await?;
-    let config = client.config()?;
-    let (mut tickets, mut trouble) = (TicketLoop::new(Source::Operator), Trouble::default());
-    if args.dry_run {
-        tickets.dry_run(&client.unnamed()).await?;
-        show_events(&mut tickets, &mut trouble);
-    } else {
-        tokio::select! {
-            worked = work(&args, &mut client, &config, &mut tickets, &mut trouble) => worked?,
-            _ = tokio::signal::ctrl_c() => tell("No more tickets are taken. The runs that have started continue."),
-        }
+    let client = Client::connect(global, Need::OwnWorker).await?;
+    let (config, tickets) = (client.config()?, TicketLoop::new(Source::Operator));
+    let session = Session {
+        args,
+        client,
+        config: config.clone(),
+        tickets,
+        has_listed: false,
+        question: None,
+        a_ticket_failed: false,
+    };
+    let session = Arc::new(Mutex::new(session));
+    let shared = session.clone();
+    let work = move || {
+        let session = shared.clone();
+        async move { session.lock().await.work().await }
+    };
+    tokio::select! {
+        worked = supervised::run("loop", &config, work) => worked?,
+        _ = tokio::signal::ctrl_c() => tell("No more tickets are taken. The runs that have started continue."),
     }
-    summarise(&tickets, trouble.question.as_deref(), global);
+    let Session { tickets, question, a_ticket_failed, .. } = &*session.lock().await;
+    summarise(tickets, question.as_deref(), global);
     let any = |state: State| tickets.runs.values().any(|journal| journal.run.state() == state);
     Ok(match Exit::of_several(any) {
-        _ if trouble.question.is_some() => Exit::Waiting,
-        Exit::Done if trouble.a_start_failed => Exit::Failed,
+        _ if question.is_some() => Exit::Waiting,
+        Exit::Done if *a_ticket_failed => Exit::Failed,
         Exit::Done if tickets.blocked_by.is_some() => Exit::Stopped,
         exit => exit,
     })
 }
 
-fn show_events(tickets: &mut TicketLoop, trouble: &mut Trouble) {
-    for event in tickets.events.drain(..) {
-        match event {
-            LoopEvent::Question(question) => trouble.question = Some(question),
-            LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.id, run.task.title))),
-            LoopEvent::Halted(run) => tell(&format!("{}\n", outcome(&RunView::of(&run)))),
-            LoopEvent::Failed(message) => {
-                trouble.a_start_failed = true;
-                tell(&warning(&message));
-            }
-        }
-    }
-}
-
-/// Returns when the tracker's settings raise a question, or with `--once` when all runs have halted.
-async fn work(
-    args: &Args,
-    client: &mut Client,
-    config: &Config,
-    tickets: &mut TicketLoop,
-    trouble: &mut Trouble,
-) -> Result<()> {
-    let parallel = args.parallel.map_or(config.tracker.parallel(), |count| count as usize);
-    let (mut poller, mut listed_at, requester) = (Poller::default(), None::<Instant>, client.person().await);
-    loop {
-        let (first, due) = (listed_at.is_none(), listed_at.is_none_or(|at| at.elapsed() >= config.tracker.every()));
-        listed_at = if due { Some(Instant::now()) } else { listed_at };
-        // The connection is a new one after the local colony has been restarted.
-        let repo_client = RepoClient { requester: requester.clone(), ..client.unnamed() };
-        let advanced = tickets.advance(&repo_client, config, parallel, due).await;
-        show_events(tickets, trouble);
-        match advanced {
-            Err(error) if first || args.once => return Err(error),
-            Err(error) => tell(&warning(&format!("{error:#}"))),
-            Ok(()) => {}
-        }
-        if trouble.question.is_some() || (args.once && tickets.runs.values().all(|one| one.run.halt.is_some())) {
+impl Session {
+    /// Returns when the tracker's settings raise a question, or with `--once` when all runs have halted.
+    async fn work(&mut self) -> Result<()> {
+        if self.args.dry_run {
+            self.tickets.dry_run(&self.client.unnamed()).await?;
+            self.show_events();
             return Ok(());
         }
-        poller.wait(client).await?;
+        let parallel = self.args.parallel.map_or(self.config.tracker.parallel(), |count| count as usize);
+        let (mut poller, mut listed_at, requester) = (Poller::default(), None::<Instant>, self.client.person().await);
+        loop {
+            activity::progress();
+            let due = listed_at.is_none_or(|at| at.elapsed() >= self.config.tracker.every());
+            listed_at = if due { Some(Instant::now()) } else { listed_at };
+            // The connection is a new one after the local colony has been restarted.
+            let repo_client = RepoClient { requester: requester.clone(), ..self.client.unnamed() };
+            let advanced = self.tickets.advance(&repo_client, &self.config, parallel, due).await;
+            self.show_events();
+            match advanced {
+                Err(error) if !self.has_listed || self.args.once => return Err(error),
+                Err(error) => tell(&warning(&format!("{error:#}"))),
+                Ok(()) => self.has_listed = true,
+            }
+            let all_halted = self.tickets.runs.values().all(|journal| journal.run.halt.is_some());
+            if self.question.is_some() || (self.args.once && all_halted) {
+                return Ok(());
+            }
+            poller.wait(&mut self.client).await?;
+        }
+    }
+
+    fn show_events(&mut self) {
+        for event in self.tickets.events.drain(..) {
+            match event {
+                LoopEvent::Question(question) => self.question = Some(question),
+                LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.id, run.task.title))),
+                LoopEvent::Halted(run) => tell(&format!("{}\n", outcome(&RunView::of(&run)))),
+                LoopEvent::Failed(message) => {
+                    self.a_ticket_failed = true;
+                    tell(&warning(&message));
+                }
+            }
+        }
     }
 }
 

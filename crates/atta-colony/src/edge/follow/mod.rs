@@ -13,14 +13,13 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_bus::{Journal, RunKey};
 use atta_connectors::forge;
-use atta_supervisor::activity::sleep;
+use atta_supervisor::activity;
 use atta_wire::{State, Summary};
 
 use self::poll::{Poll, PullMemory};
 use self::rotation::Dormant;
 use super::connections::Connections;
 use super::context::RepoContext;
-use atta_supervisor::activity;
 
 const TICK: Duration = Duration::from_secs(1);
 /// Once in this many polls, one pull request is read in full although nothing says that it has changed.
@@ -78,7 +77,7 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
     loop {
         let connections = context.connections().ok();
         let every = connections.as_ref().map_or(TICK, |connections| connections.config.poll());
-        sleep(every.min(TICK)).await;
+        activity::sleep(every.min(TICK)).await;
         // A worker that lacks the credentials leaves the polls to one that has them.
         let Some(connections) = connections.filter(|own| own.forge().is_ok() || own.tracker().is_ok()) else {
             continue;
@@ -95,7 +94,7 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
         }
         if !followed.is_empty() && process.is_due(&atta_bus::Schedule::poll(repo), every).await? {
             polls += 1;
-            let _working = atta_supervisor::activity::working("a poll");
+            let _working = activity::working("a poll");
             poll_all(&context, &connections, &mut followed, polls).await;
             metrics::counter!("atta_forge_polls_total").increment(1);
         }

@@ -35,7 +35,7 @@ pub(super) async fn notify(
             url,
             mentions: notice.mentions,
         };
-        for chat in &connections.chats {
+        for (_, chat) in &connections.chats {
             match async { anyhow::Ok(chat.clone()?.post(&notice).await?) }.await {
                 Err(error)
                     if order.failures + 1 < CHAT_TRIES

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use atta_connectors::Error;
 use atta_git::origin::RemoteError;
-use atta_wire::{BranchOrder, Failure, FailureKind, Problem};
+use atta_wire::{Backoff, BranchOrder, Failure, FailureKind, Problem};
 
-const FIRST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(5 * 60) };
 
 /// A service that is down only delays the run. A refusal needs a person. It returns `None` for atta's own errors.
 pub(super) fn to_failure(error: &anyhow::Error, order: &BranchOrder) -> Option<Failure> {
-    let backoff = (FIRST_WAIT * (1 << order.failures.min(12))).min(LONGEST_WAIT);
+    let backoff = BACKOFF.delay(order.failures);
     let (kind, wait) = match (error.downcast_ref::<Error>(), error.downcast_ref::<RemoteError>()) {
         (Some(Error::Limited { until }), _) => (
             FailureKind::RateLimit,

@@ -4,13 +4,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use atta_supervisor::{Scope, lock};
 use atta_wire::{Survey, Surveyed};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::edge::context::{RemoteBase, RepoContext};
-use atta_supervisor::Scope;
-use atta_supervisor::lock;
 
 const REMOTE_EVERY: Duration = Duration::from_secs(60);
 /// If the remote is slower than this, its answer is used by the next query.

@@ -16,8 +16,8 @@ use atta_supervisor::activity;
 use atta_supervisor::{Scope, on_own_thread};
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Problem, Problems, QueryResult};
-use backon::{ExponentialBuilder, Retryable};
+use atta_wire::{Backoff, Problem, Problems, QueryResult};
+use backon::Retryable;
 
 use super::context::RepoContext;
 use super::errors::is_permanent;
@@ -27,6 +27,7 @@ use super::{investigation, learning, live_config, tickets, triage};
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3 * 60);
 /// A step that needs its base waits this long for a forge that is down. The query itself expires after 30 minutes.
 const MAX_FORGE_WAIT: Duration = Duration::from_secs(25 * 60);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), longest: Duration::from_secs(30) };
 
 pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> Result<()> {
     let mut calls = context.process.bus.queries(&context.process.settings.pool, &context.repository.name).await?;
@@ -63,10 +64,9 @@ async fn answer_with_retries(context: &RepoContext, scope: &Scope, query: Option
             }
             _ => None,
         };
-    let backoff =
-        ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_factor(1.25).without_max_times();
+    let delays = (0..).map(|failures| BACKOFF.delay(failures));
     let once = || answer(context, scope, query.clone());
-    once.retry(backoff).adjust(next_wait).notify(|_, _| activity::progress()).await
+    once.retry(delays).adjust(next_wait).notify(|_, _| activity::progress()).await
 }
 
 async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> Result<Option<Answer>> {

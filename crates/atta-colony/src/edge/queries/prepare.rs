@@ -14,7 +14,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     let repository = &context.repository;
     let connections = context.connections()?;
     // A broken chat setting is reported now, before the run has cost anything.
-    connections.chats.iter().try_for_each(|chat| chat.as_ref().map(drop).map_err(Problem::clone))?;
+    connections.chats.iter().try_for_each(|(_, chat)| chat.as_ref().map(drop).map_err(Problem::clone))?;
     let is_down = connections.config.forge.is_some() && unless_down(connections.check_forge().await)?.is_none();
     let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
     context.process.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;

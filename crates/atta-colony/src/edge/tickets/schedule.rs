@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Source;
-use atta_supervisor::activity::sleep;
+use atta_supervisor::activity;
 
 use crate::edge::context::RepoContext;
 use atta_client::ticket_loop::{LoopEvent, TicketLoop};
@@ -17,14 +17,14 @@ pub(in crate::edge) async fn run(context: Arc<RepoContext>) -> Result<()> {
     let client = context.client("loop");
     let mut tickets = TicketLoop::new(Source::Edge);
     loop {
-        sleep(TICK).await;
+        activity::sleep(TICK).await;
         let Some(connections) = context.connections().ok().filter(|connections| connections.config.has_tracker())
         else {
             continue;
         };
         let due =
             context.process.is_due(&atta_bus::Schedule::ticket_loop(repo), connections.config.tracker.every()).await?;
-        let _working = atta_supervisor::activity::working("the tracker");
+        let _working = activity::working("the tracker");
         let advanced = tickets.advance(&client, &connections.config, connections.config.tracker.parallel(), due).await;
         let reported = std::mem::take(&mut tickets.events).into_iter().find_map(|event| match event {
             LoopEvent::Question(text) | LoopEvent::Failed(text) => Some(text),

@@ -14,7 +14,7 @@ use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
 use atta_field::matter::{choose, cited};
 use atta_flow::features::triage::{self, Class};
-use atta_supervisor::activity::sleep;
+use atta_supervisor::activity;
 use atta_warden::stops::Reason;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
 
@@ -31,11 +31,11 @@ const SPARE_CANDIDATES: usize = 20;
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
     let (process, timer) = (&context.process, atta_bus::Schedule::integrator(&context.repository.name));
     loop {
-        sleep(TICK).await;
+        activity::sleep(TICK).await;
         let wanted = |own: &Arc<Connections>| own.config.integrator.enabled && own.issue_tracker(false).is_ok();
         let Some(connections) = context.connections().ok().filter(wanted) else { continue };
         let query = Integrate { choose: true, dry_run: false, requester: "integrator".to_owned() };
-        let _working = atta_supervisor::activity::working("a pass");
+        let _working = activity::working("a pass");
         if process.is_due(&timer, connections.config.integrator.every()).await?
             && let Err(error) = pass(&context, query).await
         {
@@ -71,7 +71,7 @@ async fn start_runs(
     let (bus, repo, caps) = (&client.bus, &client.repo, outcomes.connections.config.integrator.caps());
     let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len()).await?;
     for candidate in &candidates {
-        atta_supervisor::activity::progress();
+        activity::progress();
         outcomes.find_hidden_issues(candidate, &mut records).await?;
     }
     let known: Vec<_> = records.iter().map(|record| record.known.clone()).collect();

@@ -1,13 +1,14 @@
 //! Finds out how triage runs have ended, and makes the deposits that follow from that.
 
 use anyhow::{Context, Result, ensure};
-use atta_bus::Bus;
+use atta_bus::{Bus, Mark, Unreadable};
 use atta_client::observe::strengths;
 use atta_client::triage_history::{self, fix_of};
 use atta_connectors::tracker::{Stage, Tracker};
 use atta_field::matter::{Ending, Fix, Standing, TriageRun, aftermath, outcome};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
+use atta_supervisor::{activity, lock};
 use atta_wire::Ticket;
 use jiff::Timestamp;
 
@@ -15,8 +16,6 @@ use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::find_stored_ticket;
 use crate::edge::triage_record::TriageRecord;
-use atta_supervisor::activity;
-use atta_supervisor::lock;
 
 const SETTLED: &str = "settled";
 
@@ -41,7 +40,16 @@ impl Outcomes<'_> {
                 records.push(record);
                 continue;
             }
-            let Some(run) = triage_history::read(self.bus(), repo, number).await? else { break };
+            let run = match triage_history::read(self.bus(), repo, number).await {
+                Ok(Some(run)) => run,
+                Ok(None) => break,
+                Err(error) if error.is::<Unreadable>() => {
+                    tracing::warn!(repo, "a triage run is left out: {error:#}");
+                    records.push(TriageRecord::unreadable());
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
             activity::progress();
             read += 1;
             let mut record = TriageRecord::of(&run);
@@ -94,8 +102,8 @@ impl Outcomes<'_> {
         trackers.find(|tracker| tracker.id_of(&issue.url).is_some()).context("it is in no tracker of atta.toml")
     }
 
-    fn mark_key(&self, record: &TriageRecord, what: &str) -> atta_bus::Mark {
-        atta_bus::Mark::triage(&self.context.repository.name, &record.run, what)
+    fn mark_key(&self, record: &TriageRecord, what: &str) -> Mark {
+        Mark::triage(&self.context.repository.name, &record.run, what)
     }
 
     /// Returns true if `what` has been done for this run, by any worker.

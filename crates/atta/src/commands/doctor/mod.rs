@@ -127,7 +127,7 @@ impl Examination {
 
     /// Checks chat, the tracker and the forge. It returns true if the forge works.
     async fn connections(&mut self, connections: &Connections) -> bool {
-        for chat in &connections.chats {
+        for (_, chat) in &connections.chats {
             self.test("chat", chat.clone(), |_| "it is configured; nothing was sent".to_owned());
         }
         if connections.config.tracker.kind.is_some() {
