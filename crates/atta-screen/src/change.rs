@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
 use atta_wire::Concern;
 use globset::GlobSet;
 
@@ -81,7 +82,8 @@ pub fn keep_new(leaks: &mut Vec<Leak>, old: &[u8], secrets: &Secrets) {
 }
 
 pub fn describe(leaks: &[Leak]) -> String {
-    let lines: BTreeSet<String> = leaks.iter().map(|leak| format!("{} holds {}", leak.path, leak.what)).collect();
+    let lines: BTreeSet<String> =
+        leaks.iter().map(|leak| english!("screen.secret", path = leak.path, what = leak.what)).collect();
     atta_text::some_of(&Vec::from_iter(lines))
 }
 
@@ -90,9 +92,9 @@ pub fn concerns(files: &[ChangedFile], rules: &Rules) -> Vec<Concern> {
     for file in files {
         let target = String::from_utf8_lossy(if file.link { &file.content } else { &[] });
         let text = if file.link && leaves_tree(&file.path, &target) {
-            format!("{} is a link that may leave the tree, to {target}", file.path)
+            english!("screen.link", path = file.path, target)
         } else if is_protected(&file.path) || rules.protected.is_some_and(|globs| globs.is_match(&file.path)) {
-            format!("{} is protected", file.path)
+            english!("screen.protected", path = file.path)
         } else {
             continue;
         };
@@ -106,11 +108,11 @@ pub fn concerns(files: &[ChangedFile], rules: &Rules) -> Vec<Concern> {
         .map(|file| file.content.len() as u64)
         .sum();
     let sizes = [
-        (lines > rules.max_lines, "lines", format!("it changes {lines} lines, and max_lines is {}", rules.max_lines)),
+        (lines > rules.max_lines, "lines", english!("screen.too_many_lines", lines, max_lines = rules.max_lines)),
         (
             bytes > rules.max_bytes,
             "bytes",
-            format!("it adds {} kB, and max_kb is {}", bytes / 1000, rules.max_bytes / 1000),
+            english!("screen.too_large", kb = bytes / 1000, max_kb = rules.max_bytes / 1000),
         ),
     ];
     concerns

@@ -26,6 +26,6 @@ pub use word_list::is_one_of;
 pub mod __macros {
     pub use regex::Regex;
 
-    pub use crate::message::{render, value};
+    pub use crate::message::{Argument, AsData, AsText, render};
     pub use crate::pattern::compile;
 }

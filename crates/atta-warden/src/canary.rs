@@ -1,5 +1,6 @@
 //! Decides which track a run gets, and when a canary is ramped up, promoted or rolled back.
 
+use atta_text::english;
 use atta_wire::{
     Canary, CanaryDecision, CanaryRules, CanaryState, Draw, FailureKind, Overlay, Pause, Presence, Problem, digest,
 };
@@ -81,7 +82,7 @@ pub fn start(
         decisions: std::mem::take(&mut canary.decisions),
         ..Canary::default()
     };
-    log(canary, Logged::Start, if workers { "with workers of its own" } else { "on the stable workers" }, by, now);
+    log(canary, Logged::Start, &english!("canary.started", workers), by, now);
     Ok(())
 }
 
@@ -116,7 +117,7 @@ pub fn revert(canary: &mut Canary, by: &str, now: i64) -> Result<(), Problem> {
         return Err(Problem::new("a canary is running, or no promotion stands", "`atta canary status` says which"));
     }
     (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
-    log(canary, Logged::Revert, "by hand", by, now);
+    log(canary, Logged::Revert, &english!("canary.by_hand"), by, now);
     Ok(())
 }
 
@@ -139,9 +140,9 @@ pub fn worker_trouble(
     let overdue = canary.workers_seen || now - canary.started_at > rules.grace_millis as i64 * 1000;
     match (silent.first(), live.iter().find(restarts)) {
         _ if !canary.workers => None,
-        (Some(worker), _) => Some(format!("the canary worker {} has died or hangs", worker.worker)),
-        (_, Some(worker)) => Some(format!("actors of the canary worker {} keep crashing", worker.worker)),
-        _ => (overdue && !live.iter().any(runs_agents)).then(|| "no canary worker runs agents".to_owned()),
+        (Some(worker), _) => Some(english!("canary.worker_dead", worker = worker.worker)),
+        (_, Some(worker)) => Some(english!("canary.worker_crashing", worker = worker.worker)),
+        _ => (overdue && !live.iter().any(runs_agents)).then(|| english!("canary.no_worker")),
     }
 }
 
@@ -157,7 +158,7 @@ pub fn refusal(repo: &str, pauses: &[Pause]) -> Option<String> {
         let agent = pause.agent.strip_suffix(&pause_suffix(repo))?;
         let cause = pause.cause.as_ref().filter(|cause| cause.kind() == FailureKind::Credential)?;
         let alone = !pauses.iter().any(|other| other.agent == agent);
-        alone.then(|| format!("the canary's agent `{agent}` is refused, and stable's is not: {}", cause.message))
+        alone.then(|| english!("canary.agent_refused", agent, message = cause.message))
     })
 }
 
@@ -167,22 +168,26 @@ pub fn runs_agents(worker: &Presence) -> bool {
 
 fn describe(measure: &Measure) -> String {
     let what = match measure.kind {
-        Kind::Failures => "failed or stopped",
-        Kind::Rounds => "took over twice the usual rounds",
-        Kind::Usd => "cost over twice the usual",
-        Kind::Seconds => "took over twice the usual time",
-        Kind::Touched => "were not merged untouched",
+        Kind::Failures => english!("canary.failures"),
+        Kind::Rounds => english!("canary.rounds"),
+        Kind::Usd => english!("canary.usd"),
+        Kind::Seconds => english!("canary.seconds"),
+        Kind::Touched => english!("canary.touched"),
     };
     let Measure { canary, stable, .. } = measure;
-    format!(
-        "{} of {} canary runs {what}, against {} of {} stable ones",
-        canary.bad, canary.runs, stable.bad, stable.runs
+    english!(
+        "canary.measure",
+        canary_bad = canary.bad,
+        canary_runs = canary.runs,
+        what,
+        stable_bad = stable.bad,
+        stable_runs = stable.runs
     )
 }
 
 pub fn judge(canary: &Canary, comparison: &Comparison, rules: &CanaryRules) -> (Action, String) {
     let [failures, .., touched] = &comparison.measures;
-    let (ended, wait) = (failures.canary.runs, |why: String| (Action::Wait, format!("not enough evidence yet: {why}")));
+    let (ended, wait) = (failures.canary.runs, |why: String| (Action::Wait, english!("canary.wait", why)));
     let proven = comparison
         .measures
         .iter()
@@ -190,7 +195,12 @@ pub fn judge(canary: &Canary, comparison: &Comparison, rules: &CanaryRules) -> (
     if let Some(measure) = proven {
         return (
             Action::Rollback,
-            format!("{} (evidence {:.0}, of {:.0} needed)", describe(measure), measure.evidence, measure.threshold),
+            english!(
+                "canary.worse",
+                measure = describe(measure),
+                evidence = format!("{:.0}", measure.evidence),
+                threshold = format!("{:.0}", measure.threshold)
+            ),
         );
     } else if canary.percent == 100 && ended >= rules.min_runs && comparison.safety < SAFE.powi(-3) {
         // The test above needs stable runs to compare with, and at 100% there are none.
@@ -201,17 +211,17 @@ pub fn judge(canary: &Canary, comparison: &Comparison, rules: &CanaryRules) -> (
     let pulls_wanted = comparison.pulls.min(rules.min_runs.div_ceil(2));
     let (percent, well) = ((canary.percent * 2).min(rules.max_percent), describe(failures));
     if ended >= rules.min_runs && comparison.safety >= SAFE && touched.canary.runs >= pulls_wanted {
-        (Action::Promote, format!("{well}, and nothing else looks worse"))
+        (Action::Promote, english!("canary.promote", well))
     } else if percent > canary.percent
         && ended >= canary.ramped_after + rules.min_runs.div_ceil(2)
         && comparison.safety >= 1.0
     {
         (Action::Ramp(percent), well)
     } else if ended < rules.min_runs {
-        wait(format!("{ended} of at least {} canary runs have ended", rules.min_runs))
+        wait(english!("canary.too_few_runs", ended, min_runs = rules.min_runs))
     } else if comparison.safety < SAFE {
-        wait(format!("{well}, which does not yet rule out that it is much worse"))
+        wait(english!("canary.undecided", well))
     } else {
-        wait(format!("{} of {pulls_wanted} pull requests have had their time to be merged", touched.canary.runs))
+        wait(english!("canary.too_few_pull_requests", settled = touched.canary.runs, pulls_wanted))
     }
 }

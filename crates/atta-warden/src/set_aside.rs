@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use atta_text::english;
 use atta_wire::{Backoff, SetAside, SetAsideInput, Stop};
 
 use crate::stops::{Reason, stop};
@@ -44,14 +45,9 @@ pub fn take_due(list: &mut SetAside, changed_at: i64, now: i64) -> Vec<SetAsideI
 /// Returns the stop that shows a list, or `None` if the list is empty. `run` is empty for inputs without a run.
 pub fn stop_for(repo: &str, run: &str, list: &SetAside) -> Option<Stop> {
     let first = list.inputs.first()?;
-    let what = match list.inputs.len() {
-        1 => "an input was".to_owned(),
-        count => format!("{count} inputs were"),
-    };
-    let message = format!("{what} set aside, because the engine could not handle it: {}", first.cause);
-    let command = if run.is_empty() { "atta unpause".to_owned() } else { format!("atta cancel {run}") };
-    let lifts = format!("when a retry succeeds, for example after an upgrade, or on `{command}`");
-    Some(Stop { repo: repo.to_owned(), ..stop(reason_for(run), run, message, &lifts) })
+    let message = english!("stop.set_aside", count = list.inputs.len(), cause = first.cause);
+    let lifts = english!("stop.set_aside_until", run);
+    Some(Stop { repo: repo.to_owned(), ..stop(reason_for(run), run, message, lifts) })
 }
 
 pub fn reason_for(run: &str) -> Reason {

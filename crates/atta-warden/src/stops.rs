@@ -1,5 +1,6 @@
 //! The colony's list of stops, and the announcements about them that are still to be sent.
 
+use atta_text::english;
 use atta_wire::{Announcement, Notice, Stop, Stops};
 
 /// If no edge sends the announcements, only this many are kept.
@@ -100,16 +101,15 @@ impl Reason {
 }
 
 /// Makes a stop that belongs to no repository. `lifts` completes the sentence "It lifts …".
-pub fn stop(reason: Reason, subject: &str, message: String, lifts: &str) -> Stop {
+pub fn stop(reason: Reason, subject: &str, message: String, lifts: impl Into<String>) -> Stop {
     let Properties { scope, blocks, .. } = reason.properties();
-    let (scope, reason, subject, lifts) = (scope.to_string(), reason.to_string(), subject.to_owned(), lifts.to_owned());
+    let (scope, reason, subject, lifts) = (scope.to_string(), reason.to_string(), subject.to_owned(), lifts.into());
     Stop { scope, subject, reason, message, lifts, holds: blocks, ..Stop::default() }
 }
 
 pub fn pause(by: &str, why: &str) -> Stop {
-    let message =
-        format!("{by} has paused all new steps and outside writes{}{why}", if why.is_empty() { "" } else { ": " });
-    stop(Reason::Paused, "", message, "on `atta unpause`")
+    let message = english!("stop.paused", by, why);
+    stop(Reason::Paused, "", message, english!("stop.paused_until"))
 }
 
 pub fn paused(stops: &Stops) -> Option<&Stop> {
@@ -137,7 +137,7 @@ pub fn raise(stops: &mut Stops, stop: Stop, now: i64) {
     let notice = Notice {
         kind: "stop".to_owned(),
         title,
-        text: format!("{}. It lifts {}.", stop.message, stop.lifts),
+        text: english!("stop.raised", message = stop.message, lifts = stop.lifts),
         ..Notice::default()
     };
     announce(stops, &stop.repo, notice, now);
@@ -164,7 +164,8 @@ pub fn lift(stops: &mut Stops, repo: &str, by: &str, now: i64) {
     let yields = |stop: &Stop| (stop.repo.is_empty() || stop.repo == repo) && Reason::of(stop).clears_on_unpause();
     let reasons: Vec<String> = stops.stops.extract_if(.., |stop| yields(stop)).map(|stop| stop.reason).collect();
     if !reasons.is_empty() {
-        let (title, text) = (format!("lifted: {}", reasons.join(", ")), format!("{by} has let the colony go on."));
+        let (title, text) =
+            (english!("stop.cleared_title", reasons = reasons.join(", ")), english!("stop.cleared", by));
         announce(stops, repo, Notice { kind: "lifted".to_owned(), title, text, ..Notice::default() }, now);
     }
 }

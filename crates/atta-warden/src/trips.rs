@@ -1,6 +1,7 @@
 //! The conditions that raise stops. Each follows from stored state, so all replicas agree and a restart loses none.
 
 use atta_flow::run::SHARED_STOPS;
+use atta_text::{dollars, english};
 use atta_wire::{DaySpend, Limits, Observers, Pause, Presence, State, Stop, Summary};
 
 use crate::stops::{Reason, stop};
@@ -48,43 +49,43 @@ impl RepoState<'_> {
         let open =
             self.count(|run| !run.pr_url.is_empty() && run.pr_outcome.is_empty() && run.state() != State::Cancelled);
         let issues = self.count(|run| !run.issue_url.is_empty() && self.now - run.done_at < 24 * 60 * MINUTE);
-        let tomorrow = "at midnight (UTC), or when you raise the limit; the runs that it stopped then continue";
+        let tomorrow = english!("stop.day_until");
         let trips = [
             (
                 is_wanted && limits.day_usd - spent < USABLE_USD,
                 Reason::DayUsd,
-                format!("today's ${:.2} are spent", limits.day_usd),
-                tomorrow,
+                english!("stop.day_usd", day_usd = dollars(limits.day_usd)),
+                tomorrow.clone(),
             ),
             (
                 unpriced >= limits.day_steps,
                 Reason::DaySteps,
-                format!("agents that report no price have had today's {} sessions", limits.day_steps),
+                english!("stop.day_steps", day_steps = limits.day_steps),
                 tomorrow,
             ),
             (
                 failures >= limits.failures && self.now - failed_at < COOL_DOWN,
                 Reason::Failures,
-                format!("{failures} runs in a row have failed"),
-                "an hour after the last, when a run makes a change, or on `atta unpause`",
+                english!("stop.failures", failures),
+                english!("stop.failures_until"),
             ),
             (
                 rejections >= limits.rejections,
                 Reason::Rejections,
-                format!("{rejections} pull requests in a row were closed unmerged"),
-                "when one is merged, or on `atta unpause`",
+                english!("stop.rejections", rejections),
+                english!("stop.rejections_until"),
             ),
             (
                 open >= limits.open_pull_requests,
                 Reason::OpenPullRequests,
-                format!("{open} of atta's pull requests are open"),
-                "when fewer are, or when you raise the limit",
+                english!("stop.open_pull_requests", open),
+                english!("stop.open_pull_requests_until"),
             ),
             (
                 issues >= limits.issues_a_day,
                 Reason::IssuesADay,
-                format!("the integrator has filed {issues} issues in 24 hours"),
-                "as those grow older",
+                english!("stop.issues_a_day", issues),
+                english!("stop.issues_a_day_until"),
             ),
         ];
         let raised = trips.into_iter().filter(|trip| trip.0).map(|(_, reason, message, lifts)| Stop {
@@ -109,12 +110,12 @@ pub fn of_observers(repo: &str, observers: &Observers, now: i64) -> Vec<Stop> {
         let (reason, message) = match state.error.as_str() {
             "" if late => (
                 Reason::MissedSchedule,
-                format!("it has made no pass since {:.19}Z", atta_flow::view::time(state.passed_at)),
+                english!("stop.missed_schedule", time = format!("{:.19}", atta_flow::view::time(state.passed_at))),
             ),
             "" => return None,
             error => (Reason::Failing, error.to_owned()),
         };
-        Some(Stop { repo: repo.to_owned(), ..stop(reason, name, message, "with its next successful pass") })
+        Some(Stop { repo: repo.to_owned(), ..stop(reason, name, message, english!("stop.observer_until")) })
     });
     troubles.collect()
 }
@@ -122,21 +123,16 @@ pub fn of_observers(repo: &str, observers: &Observers, now: i64) -> Vec<Stop> {
 /// Returns the stops that concern workers. The `silent` workers stopped their heartbeats without announcing it.
 pub fn of_workers(live: &[Presence], silent: &[Presence], pauses: &[Pause]) -> Vec<Stop> {
     let full = live.iter().filter(|worker| !worker.low_disk.is_empty()).map(|worker| {
-        let lifts = "when there is room; the runs that it stopped then continue";
+        let lifts = english!("stop.low_disk_until");
         stop(Reason::LowDisk, &worker.pool, worker.low_disk.clone(), lifts)
     });
     let dead = silent.iter().map(|worker| {
-        let message = format!(
-            "process {} on {} ({}) sends no heartbeat; its steps go to others",
-            worker.pid,
-            worker.host,
-            worker.groups.join(", ")
-        );
-        stop(Reason::Silent, &worker.worker, message, "when it is heard again, or after ten minutes")
+        let message = english!("stop.silent", pid = worker.pid, host = worker.host, groups = worker.groups.join(", "));
+        stop(Reason::Silent, &worker.worker, message, english!("stop.silent_until"))
     });
     let refused = pauses.iter().filter(|pause| live.iter().any(|worker| worker.pool == pause.pool)).map(|pause| {
         let cause = pause.cause.clone().unwrap_or_default();
-        stop(Reason::Provider(cause.kind().word()), &pause.agent, cause.message, "when an automatic retry succeeds")
+        stop(Reason::Provider(cause.kind().word()), &pause.agent, cause.message, english!("stop.provider_until"))
     });
     full.chain(dead).chain(refused).collect()
 }

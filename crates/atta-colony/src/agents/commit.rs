@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_config::Config;
 use atta_flow::definition::role::Role;
 use atta_git::{Changes, MAX_DIFF_BYTES, Purpose, Screen};
+use atta_text::english;
 use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
 
 use super::workspace::Workspace;
@@ -26,10 +27,7 @@ impl Kept {
 }
 
 fn oversized(detail: &str) -> Failure {
-    let message = format!(
-        "the change is larger than {} MiB, so this attempt's part of it was discarded{detail}",
-        MAX_DIFF_BYTES >> 20
-    );
+    let message = english!("worker.change_too_large", mib = MAX_DIFF_BYTES >> 20, detail);
     Failure::new(FailureKind::Oversized, message)
 }
 
@@ -67,7 +65,10 @@ pub(crate) async fn keep_work(
 /// Keeps the run's log small when a role has changed a whole folder of such files.
 fn shortened(mut left_out: Vec<LeftOut>) -> Vec<LeftOut> {
     if let Some(rest @ [first, _, ..]) = left_out.get(MOST_NAMED..) {
-        let summary = LeftOut { path: format!("{} and {} more", first.path, rest.len() - 1), why: first.why.clone() };
+        let summary = LeftOut {
+            path: english!("worker.more_left_out", path = first.path, more = rest.len() - 1),
+            why: first.why.clone(),
+        };
         left_out.splice(MOST_NAMED.., [summary]);
     }
     left_out
@@ -82,7 +83,7 @@ async fn commit(
 ) -> Result<Kept> {
     let (mirror, head) = (&workspace.mirror, &attempt.head);
     let Some(mut tree) = changes.tree.filter(|tree| *tree != head.tree) else {
-        return Ok(Kept::nothing(changes.oversized.map(|path| oversized(&format!("; the largest file is {path}")))));
+        return Ok(Kept::nothing(changes.oversized.map(|path| oversized(&english!("worker.largest_file", path)))));
     };
     // Here and not only at the edge, so that a secret never enters the broker.
     let screen = Screen { secrets: attempt.secrets(), rules: config.screen.rules() };
@@ -90,10 +91,7 @@ async fn commit(
     let mut refusal = None;
     if !findings.leaking.is_empty() {
         tree = workspace.checkout.snapshot_without(&findings.leaking, &head.commit).await?;
-        let message = format!(
-            "a secret cannot be committed, so the changes to these files were discarded: {}. (`allow` under [screen] names files with made-up keys.)",
-            findings.leaks
-        );
+        let message = english!("worker.secret_discarded", leaks = findings.leaks);
         refusal = Some(Failure::new(FailureKind::Secret, message));
         // A name that is not UTF-8 cannot be picked out.
         if !mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?.leaking.is_empty() {

@@ -18,6 +18,7 @@ use atta_config::Agent;
 use atta_flow::engine::{AGENT_LANE_PREFIX, CHECKS_LANE};
 use atta_flow::run::day_of;
 use atta_supervisor::activity::sleep;
+use atta_text::english;
 use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
 
@@ -82,7 +83,7 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
     let report = match &attempt.order.work {
         Some(Work::Role(brief)) => match within_the_day(attempt, brief).await? {
             Some(brief) => provider_pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await?,
-            None => failure(FailureKind::Interrupted, "the day's budget was spent while this step waited"),
+            None => failure(FailureKind::Interrupted, english!("worker.day_budget_spent")),
         },
         Some(Work::Evidence(order)) => evidence::take(attempt, order, &release.config).await?,
         Some(Work::Checks(checks)) if checks.baseline.is_none() && !checks.observer.is_empty() => {

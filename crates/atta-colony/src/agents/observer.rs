@@ -7,6 +7,7 @@ use atta_connectors::signals::{self, Context, LARGEST_INPUT};
 use atta_field::{Deposit, observation};
 use atta_git::Purpose;
 use atta_sandbox::files;
+use atta_text::english;
 use atta_wire::report::Body;
 use atta_wire::{ChecksResult, Failure, FailureKind};
 use jiff::Timestamp;
@@ -23,7 +24,12 @@ pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
         Err(failure) => return Ok(Body::Failure(failure)),
     };
     if let Some(setup) = workspace.set_up(attempt, config).await? {
-        return failed(format!("set-up (`{}`) failed: {}\n{}", setup.command, setup.detail, setup.tail));
+        return failed(english!(
+            "worker.setup_failed",
+            command = setup.command,
+            detail = setup.detail,
+            tail = setup.tail
+        ));
     }
     let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
     files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
@@ -38,7 +44,9 @@ pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
     });
     match read {
         Ok((_, deposits)) if result.ended => deposit(attempt, name, deposits).await?,
-        Ok(_) => return failed(format!("`{}` did not end: {}", result.command, result.detail)),
+        Ok(_) => {
+            return failed(english!("worker.observer_did_not_end", command = result.command, detail = result.detail));
+        }
         Err(cause) => return failed(format!("{file}: {cause}\n{}", result.tail)),
     }
     Ok(Body::Checks(ChecksResult::default()))
@@ -58,7 +66,7 @@ pub(crate) async fn role(
             .is_some_and(|file| file.is_file())
     };
     let (real, unreal): (Vec<_>, Vec<_>) = observation::signals(output).into_iter().partition(is_real);
-    attempt.note(unreal.iter().map(|signal| format!("there is no file {}, so its signal was left out", signal.file)));
+    attempt.note(unreal.iter().map(|signal| english!("worker.signal_without_file", file = signal.file)));
     deposit(
         attempt,
         name,
@@ -78,6 +86,6 @@ async fn deposit(attempt: &Attempt, name: &str, deposits: Vec<Deposit>) -> Resul
         attempt.secrets(),
     )
     .await?;
-    attempt.note([format!("deposits left: {count}")]);
+    attempt.note([english!("worker.deposits_left", count)]);
     Ok(())
 }

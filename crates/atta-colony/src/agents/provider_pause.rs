@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Stored;
+use atta_text::english;
 use atta_warden::canary::pause_suffix;
 use atta_wire::report::Body;
 use atta_wire::{CANARY_TRACK, Failure, Pause, Report};
@@ -23,7 +24,7 @@ fn after(delay: Duration) -> i64 {
 
 fn refusal(pause: &Pause) -> Failure {
     let cause = pause.cause.clone().unwrap_or_default();
-    let message = format!("agent `{}` is paused: {}", pause.agent, cause.message);
+    let message = english!("worker.agent_paused", agent = pause.agent, message = cause.message);
     Failure { message, ..cause }.retry_after(Duration::from_micros((pause.until - atta_client::now()).max(0) as u64))
 }
 

@@ -12,7 +12,7 @@ use atta_git::{Mirror, Purpose};
 use atta_sandbox::{MAX_OUTPUT_BYTES, files};
 use atta_supervisor::lock;
 use atta_text::markdown::closing_nothing;
-use atta_text::{headline, slug};
+use atta_text::{english, headline, slug};
 use atta_wire::report::Body;
 use atta_wire::{Brief, Failure, FailureKind, Report, Spend, Verdict};
 use serde_json::Value;
@@ -48,7 +48,7 @@ pub(crate) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     if purpose == Purpose::Write
         && let Some(setup) = workspace.set_up(attempt, &release.config).await?
     {
-        attempt.note([format!("set-up failed in the {}'s checkout ({})", brief.role, setup.detail)]);
+        attempt.note([english!("worker.setup_failed_for_role", role = brief.role, detail = setup.detail)]);
     }
     workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
     let was_rigged = workspace.checkout.is_rigged();
@@ -78,14 +78,9 @@ pub(crate) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     let mut outcome = atta_agents::play(&request, release, attempt.bounds(), attempt).await;
     outcome.result.iter_mut().for_each(|result| attempt.secrets().mask_json(result));
     attempt.note(outcome.notes);
-    attempt.note(
-        (!was_rigged && workspace.checkout.is_rigged())
-            .then(|| "the git hooks or settings that it left were discarded".to_owned()),
-    );
+    attempt.note((!was_rigged && workspace.checkout.is_rigged()).then(|| english!("worker.git_settings_discarded")));
     let unpriced = outcome.spend.models.iter().filter(|usage| usage.usd.is_none() && brief.budget_usd.is_some());
-    attempt.note(unpriced.map(|usage| {
-        format!("model `{}` has no price, so it counts against no limit; add it under [prices]", usage.model)
-    }));
+    attempt.note(unpriced.map(|usage| english!("worker.no_price", model = usage.model)));
     attempt.spent(outcome.spend);
 
     let message = commit_message(outcome.result.as_ref().ok(), &task.title, &order.run);
@@ -122,7 +117,7 @@ fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<()
         .conflicts
         .iter()
         .find(|path| files::read(workspace.checkout.path(), path, MAX_OUTPUT_BYTES).is_ok_and(has_marker));
-    marked.filter(|_| verdict == Verdict::Done).map_or(Ok(()), |path| Err(format!("{path} still has conflict markers")))
+    marked.filter(|_| verdict == Verdict::Done).map_or(Ok(()), |path| Err(english!("worker.conflict_markers", path)))
 }
 
 async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &Path) -> Result<Evidence> {

@@ -12,6 +12,7 @@ use atta_client::now;
 use atta_client::status::queues;
 use atta_flow::engine::EFFECTS_LANE;
 use atta_supervisor::activity::{self, sleep};
+use atta_text::english;
 use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, runs_agents, worker_trouble};
 use atta_warden::compare::compare;
 use atta_wire::{CANARY_TRACK, Canary, CanaryState, State, Sweep};
@@ -104,7 +105,7 @@ impl Judge {
         queues.retain(|queue| queue.track == CANARY_TRACK && queue.lane != EFFECTS_LANE);
         let late = self.unserved.entry(repo.to_owned()).or_default().longer_than(grace, &queues);
         let waits = index.unordered(repo).any(|run| run.canary_workers && run.state() == State::Running);
-        Ok(late.first().filter(|_| waits).map(|queue| format!("no canary worker takes from the queue {}", queue.name)))
+        Ok(late.first().filter(|_| waits).map(|queue| english!("canary.queue_unserved", queue = queue.name)))
     }
 
     async fn clean_up(&mut self, repo: &str, canary: &Canary, workers_left: bool) -> Result<()> {

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use atta_bus::{Bus, QueuedMessage, RunKey};
 use atta_client::now;
-use atta_text::{headline, is_name};
+use atta_text::{english, headline, is_name};
 use atta_warden::set_aside::{add, reason_for, remove, stop_for, take_due};
 use atta_warden::stops::{Reason, clear, raise};
 use atta_wire::event::Kind as Event;
@@ -117,18 +117,21 @@ pub(super) async fn force_cancel(
         let run = &journal.run;
         let halting = run.halting.clone().filter(|halt| halt.state() == State::Cancelled);
         let ordered =
-            cancel.map(|command| Halt::new(State::Cancelled, "cancelled", format!("cancelled by {}", command.by)));
+            cancel.map(|command| Halt::new(State::Cancelled, "cancelled", english!("halt.cancelled", by = command.by)));
         let Some(mut halt) = ordered.or(halting).filter(|_| run.exists()) else { return Ok(None) };
         if run.state() == State::Done && !journal.is_salvaged {
             return Ok(Some(Err(Problem::new(format!("run {} is done already", key.run), ""))));
         } else if run.state() == State::Cancelled {
             return Ok(Some(Ok(())));
         }
-        halt.message += "; atta could not continue it, so its ticket and pull request were left as they are";
+        halt.message += &english!("worker.cancelled_unhandled");
         let open: Vec<u32> = run.open_attempts().map(|attempt| attempt.number).collect();
         // A version that can read the whole log may know other results for the attempts that look open here.
         let ended = open.iter().filter(|_| !journal.is_salvaged).map(|attempt| {
-            Event::Reported(Report::failed(*attempt, Failure::new(FailureKind::Interrupted, "its run was cancelled")))
+            Event::Reported(Report::failed(
+                *attempt,
+                Failure::new(FailureKind::Interrupted, english!("worker.run_cancelled")),
+            ))
         });
         let events = ended.chain([Event::Halted(halt)]).map(|kind| atta_wire::Event { kind: Some(kind) }).collect();
         let command = cancel.map(|command| command.id.clone()).unwrap_or_default();

@@ -11,6 +11,7 @@ use atta_client::now;
 use atta_client::status::queues;
 use atta_client::stops::stop_inputs;
 use atta_supervisor::activity::{self, sleep};
+use atta_text::english;
 use atta_warden::canary::runs_agents;
 use atta_warden::stops::{Reason, reconcile, stop};
 use atta_warden::trips;
@@ -48,8 +49,8 @@ async fn check_colony(worker: &Process, unserved: &mut Unserved) -> Result<()> {
     let queues = queues(bus, &*worker.shared_index().recent(bus, TICK).await?, &live).await?;
     let mut wanted = trips::of_workers(&live, &silent, &bus.pauses().await?);
     for queue in unserved.longer_than(UNSERVED_FOR, &queues) {
-        let message = "steps wait in this queue, and no worker takes from it".to_owned();
-        wanted.push(stop(Reason::Unserved, &queue.name, message, "when one does"));
+        let message = english!("stop.unserved");
+        wanted.push(stop(Reason::Unserved, &queue.name, message, english!("stop.unserved_until")));
     }
     // A warden that started later knows less than the others, so it keeps the stops that it cannot disprove.
     let may_be_true = |stop: &&Stop| {

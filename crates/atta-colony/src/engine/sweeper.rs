@@ -11,6 +11,7 @@ use atta_bus::{Journal, LeaseState, RunKey, Unreadable};
 use atta_flow::run::Run;
 use atta_supervisor::activity::{self, sleep};
 use atta_supervisor::catch_panic;
+use atta_text::english;
 use atta_wire::{Failure, FailureKind, Report, State, Sweep};
 
 use super::lanes::lane;
@@ -125,7 +126,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
         };
         lost.push(Report {
             spend,
-            ..Report::failed(attempt.number, Failure::new(FailureKind::Lost, "its worker stopped answering"))
+            ..Report::failed(attempt.number, Failure::new(FailureKind::Lost, english!("worker.lost")))
         });
     }
     let has_other_cause = orphaned || unqueued || due(run) == Some(true);

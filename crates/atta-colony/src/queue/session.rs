@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_bus::{HeldLease, QueuedMessage, RunKey, Source};
 use atta_supervisor::{activity, lock, on_own_thread};
+use atta_text::english;
 use atta_wire::report::Body;
 use atta_wire::{Failure, FailureKind, Input, Report, input};
 use futures_util::future::OptionFuture;
@@ -83,7 +84,7 @@ impl Session {
         });
         // A suspend drops the step's connections and can exceed its time limits, which is not the step's fault.
         if let Some(Body::Failure(cause)) = report.body.as_mut().filter(|_| suspend.has_slept()) {
-            *cause = Failure::new(FailureKind::Interrupted, format!("the machine was asleep: {}", cause.message));
+            *cause = Failure::new(FailureKind::Interrupted, english!("worker.machine_slept", message = cause.message));
         }
         let report = attempt.complete(report);
         trace::step_ended(&report);

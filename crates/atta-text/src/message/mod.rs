@@ -32,11 +32,13 @@ macro_rules! english {
 #[macro_export]
 macro_rules! __value {
     ($key:ident) => {
-        $crate::__macros::value(&$key)
+        $crate::__value!($key, $key)
     };
-    ($key:ident, $value:expr) => {
-        $crate::__macros::value(&$value)
-    };
+    ($key:ident, $value:expr) => {{
+        #[allow(unused_imports, reason = "each value needs only one of the two")]
+        use $crate::__macros::{AsData as _, AsText as _};
+        (&$crate::__macros::Argument(&$value)).value()
+    }};
 }
 
 /// Lists each file of `templates/` as its path without the ending, and its content.
@@ -45,9 +47,14 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
+    "en/canary"
     "en/field" "ja/field"
+    "en/halt"
     "en/prompt"
+    "en/screen"
+    "en/stop"
     "en/task" "ja/task"
+    "en/worker"
 };
 
 /// A line that starts with this begins a message, and gives its name.
@@ -78,8 +85,28 @@ fn source(path: &str) -> Option<&'static str> {
     messages(content).find(|(known, _)| *known == name).map(|(_, source)| source)
 }
 
-pub fn value(value: &impl serde::Serialize) -> Value {
-    Value::from(Serde(value))
+/// A value for a template. It is passed as data if its type is `Serialize`, and otherwise as its `Display` text.
+pub struct Argument<'a, T: ?Sized>(pub &'a T);
+
+pub trait AsData {
+    fn value(&self) -> Value;
+}
+
+impl<T: serde::Serialize + ?Sized> AsData for Argument<'_, T> {
+    fn value(&self) -> Value {
+        Value::from(Serde(self.0))
+    }
+}
+
+pub trait AsText {
+    fn value(&self) -> Value;
+}
+
+// The extra reference makes the compiler choose this method only where `AsData` does not apply.
+impl<T: std::fmt::Display + ?Sized> AsText for &Argument<'_, T> {
+    fn value(&self) -> Value {
+        Value::from(self.0.to_string())
+    }
 }
 
 /// A broken template must not stop a run, so the error takes the place of the message.

@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_config::{Check, Config, Full};
 use atta_flow::features::checks::{Reference, Tests, unrunnable};
 use atta_git::Purpose;
+use atta_text::english;
 use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
 use futures_util::future::try_join_all;
 
@@ -89,7 +90,8 @@ impl Start<'_> {
             Err(failure) => return Ok(Err(failure)),
         };
         if let Some(setup) = workspace.set_up(self.attempt, self.config).await? {
-            let message = format!("set-up (`{}`) failed: {}\n{}", setup.command, setup.detail, setup.tail);
+            let message =
+                english!("worker.setup_failed", command = setup.command, detail = setup.detail, tail = setup.tail);
             return Ok(Err(Failure::new(FailureKind::Setup, message.trim_end())));
         }
         let mut results = Vec::new();

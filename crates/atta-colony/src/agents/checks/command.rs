@@ -9,7 +9,7 @@ use atta_config::{Check, FILES};
 use atta_flow::features::checks::{Judgement, Reference, Standard, Tests, Try, judge};
 use atta_flow::runner::{self, Case, Outcome};
 use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};
-use atta_text::tail;
+use atta_text::{english, tail};
 use atta_wire::{CheckResult, CheckStatus};
 
 use super::output::{Exit, drain};
@@ -87,11 +87,11 @@ pub(crate) async fn try_out(
     let script = check.run.replace(FILES, if focus.is_empty() { FILES } else { r#""$@""# });
     let play = async |watched| {
         if attempt.stop.is_cancelled() {
-            return Ok((Try::new(Err("it was stopped".to_owned())), String::new()));
+            return Ok((Try::new(Err(english!("worker.command_stopped"))), String::new()));
         }
         workspace.begin_try().await?;
         if !dir.is_dir() {
-            return Ok((Try::new(Err(format!("its folder `{}` does not exist", check.dir))), String::new()));
+            return Ok((Try::new(Err(english!("worker.no_folder", dir = check.dir))), String::new()));
         }
         let launch = Launch { watched, ..workspace.shell(&script, &arguments, &dir) };
         let work = observe(attempt, workspace, check, launch);
@@ -100,8 +100,7 @@ pub(crate) async fn try_out(
             Err((cause, log)) => return Ok((Try::new(Err(cause)), log)),
         };
         if let Some(rewrite) = workspace.end_try(attempt, check.run).await? {
-            let addition =
-                format!("atta: the check rewrote files. Make these edits part of the change:\n{}", rewrite.diff);
+            let addition = english!("worker.rewrote_files", diff = rewrite.diff);
             attempt.transcript.say(&addition);
             log += &addition;
             seen.rewritten = rewrite.files;
@@ -191,18 +190,18 @@ fn read_reports(
 ) -> Result<Vec<Case>, String> {
     let (mut cases, places) = (Vec::new(), Vec::from_iter(places.iter().map(String::as_str)));
     if reports.is_empty() {
-        return Err(format!("it wrote no report at {pattern}"));
+        return Err(english!("worker.no_report_matches", pattern));
     }
     for report in reports {
         let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => format!("it wrote no report at {report}"),
-            _ => format!("its report {report} cannot be read: {error}"),
+            ErrorKind::NotFound => english!("worker.no_report", report),
+            _ => english!("worker.report_unreadable", report, error),
         })?;
         // A runner gives paths from its own folder, which in a workspace is that of its report.
         let folders = [Path::new(report).parent().unwrap_or(Path::new("")), Path::new(dir), Path::new("")];
         let source = |path: &str| folders.iter().find_map(|folder| read_text(root, &folder.join(path)));
         let read = runner::read_report_with(&xml, &places, &source);
-        let read = read.map_err(|error| format!("its report {report} is no JUnit XML: {error}"))?;
+        let read = read.map_err(|error| english!("worker.report_not_junit", report, error))?;
         let package = package_of(pattern, report);
         cases.extend(read.into_iter().map(|(name, outcome)| (package.clone() + &name, outcome)));
     }

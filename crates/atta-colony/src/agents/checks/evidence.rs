@@ -6,7 +6,7 @@ use atta_flow::features::evidence;
 use atta_flow::features::evidence::Take;
 use atta_flow::runner::Outcome;
 use atta_git::Mirror;
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::report::Body;
 use atta_wire::{CheckResult, EvidenceOrder, Judged, Phase, Proof, ProofKind, Report};
 
@@ -51,7 +51,7 @@ impl Bench<'_> {
         let is_current = |proof: &Proof| proof.after == attempt.head.tree;
         let proved = self.order.proved.as_ref().is_some_and(|proved| proved.tree == attempt.head.tree);
         if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
-            return Ok(Judged::new("pass", "The evidence was taken on this very work."));
+            return Ok(Judged::new("pass", english!("worker.evidence_is_current")));
         }
         // A baseline of format 1 leaves out what is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
@@ -68,7 +68,7 @@ impl Bench<'_> {
                 Ok(evidence::before(&self.order.proofs[0], &start, &now))
             }
             Phase::After if self.changes_nothing().await? => {
-                Ok(Judged { objects: true, ..Judged::new("fail", "Nothing but tests has been changed.") })
+                Ok(Judged { objects: true, ..Judged::new("fail", english!("worker.only_tests_changed")) })
             }
             Phase::After => {
                 let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
@@ -96,7 +96,7 @@ impl Bench<'_> {
             }
             for proof in proofs.iter().filter(|proof| !without.shows(proof, Outcome::Failed)) {
                 if doubt.is_none() && !self.passes_as_written(proof).await? {
-                    doubt = Some(format!("{} no longer pass as they were first written", some_of(&proof.tests)));
+                    doubt = Some(english!("worker.tests_rewritten", tests = some_of(&proof.tests)));
                 }
             }
         }
@@ -155,14 +155,11 @@ impl Bench<'_> {
         if let Some(plain) = self.mirror.graft(&head.commit, &self.proved(), steers, &self.attempt.base).await?
             && verdict(&self.run(&plain, &self.tests, passed).await?).outcome != "pass"
         {
-            doubt = Some(format!("the tests pass only with the changes to {}", some_of(&changed)));
+            doubt = Some(english!("worker.tests_need_changes", changed = some_of(&changed)));
         }
         if let Some(doubt) = doubt {
             judged.proofs.iter_mut().for_each(|proof| proof.doubt.clone_from(&doubt));
-            (judged.outcome, judged.summary) = (
-                "doubtful".to_owned(),
-                format!("The result could be forged, since {doubt}. Read the change before you accept it."),
-            );
+            (judged.outcome, judged.summary) = ("doubtful".to_owned(), english!("worker.could_be_forged", doubt));
         }
         Ok(judged)
     }
@@ -185,7 +182,7 @@ impl Bench<'_> {
             let (old, new) =
                 tokio::join!(self.mirror.text_of(&parent, path), self.mirror.text_of(&self.attempt.head.commit, path));
             if evidence::tampers(&old, &new, &reports) {
-                return Some(format!("{path} refers to the test runner or its report"));
+                return Some(english!("worker.refers_to_runner", path));
             }
         }
         None

@@ -7,6 +7,7 @@ use anyhow::Result;
 use atta_config::Config;
 use atta_git::{MAX_DIFF_BYTES, Purpose};
 use atta_sandbox::files;
+use atta_text::english;
 use atta_wire::{CheckResult, CheckStatus};
 
 use super::command;
@@ -38,7 +39,7 @@ pub(crate) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Confi
         Err(error) => error.kind() == ErrorKind::NotFound,
     };
     let emptied = unformatted.iter().find(|(_, name, content)| !is_blank(content) && is_emptied(name));
-    let emptied = emptied.map(|(_, name, _)| format!("the formatter emptied {name}, so all its edits were undone"));
+    let emptied = emptied.map(|(_, name, _)| english!("worker.formatter_emptied", name));
     if !result.ended || emptied.is_some() {
         attempt.note(emptied);
         // A formatter that was stopped may have left a file half written.
@@ -49,7 +50,7 @@ pub(crate) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Confi
         }
     }
     if result.status() != CheckStatus::Passed {
-        attempt.note([format!("the formatter (`{}`) failed: {}", format.run, result.detail)]);
+        attempt.note([english!("worker.formatter_failed", command = format.run, detail = result.detail)]);
     }
     workspace.checkout.undo_all_but(&edited).await
 }

@@ -1,6 +1,7 @@
 //! Reads the output of a command until it ends.
 
 use atta_sandbox::{Ending, Event, MAX_OUTPUT_BYTES, Process};
+use atta_text::english;
 
 /// An error says why the command did not come to its own end.
 pub(crate) type Exit = Result<i32, String>;
@@ -11,12 +12,12 @@ pub(crate) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> 
             Event::Line(_, line) => hear(&line),
             Event::Ended(Ending::Exited(code)) => return Ok(code),
             Event::Ended(Ending::Flooded) => {
-                return Err(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20));
+                return Err(english!("worker.output_too_long", mib = MAX_OUTPUT_BYTES >> 20));
             }
             Event::Ended(Ending::TimedOut(limit) | Ending::Silent(limit)) => {
-                return Err(format!("it was still running after {limit:?}"));
+                return Err(english!("worker.command_timed_out", limit = format!("{limit:?}")));
             }
-            Event::Ended(Ending::Stopped | Ending::Lingered) => return Err("it was stopped".to_owned()),
+            Event::Ended(Ending::Stopped | Ending::Lingered) => return Err(english!("worker.command_stopped")),
         }
     }
 }

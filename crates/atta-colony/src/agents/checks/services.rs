@@ -7,7 +7,7 @@ use anyhow::Result;
 use atta_config::Service;
 use atta_sandbox::{Bounds, Launch, Process};
 use atta_supervisor::lock;
-use atta_text::tail;
+use atta_text::{english, tail};
 use futures_util::future::BoxFuture;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -75,12 +75,12 @@ async fn around<T>(
     let ((exit, notes), outcome) = tokio::join!(serve, use_it);
     Ok(outcome?.unwrap_or_else(|| {
         let cause = exit.map_or_else(
-            |_| format!("was not ready after {:?}", service.patience()),
-            |code| format!("exited with status {code}"),
+            |_| english!("worker.service_not_ready", limit = format!("{:?}", service.patience())),
+            |code| english!("worker.service_exited", code),
         );
         let log = lock(&running.log).clone() + &notes.join("\n");
         attempt.transcript.say(&log);
-        Err((format!("its service `{name}` {cause}"), log))
+        Err((english!("worker.service_failed", name, cause), log))
     }))
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
+use atta_text::english;
 use atta_wire::report::Body;
 use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, Failure, FailureKind, Report};
 
@@ -22,9 +23,7 @@ pub(crate) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config)
 /// Turns the end of a step of checks into its report.
 pub(crate) fn conclude(attempt: &Attempt, body: Result<Body>) -> Result<Report> {
     match body.map_err(anyhow::Error::downcast::<Failure>) {
-        _ if attempt.stop.is_cancelled() => {
-            Ok(failure(FailureKind::Interrupted, "the checks were stopped from outside"))
-        }
+        _ if attempt.stop.is_cancelled() => Ok(failure(FailureKind::Interrupted, english!("worker.checks_stopped"))),
         Ok(body) => Ok(report(body)),
         Err(cause) => Ok(report(Body::Failure(cause?))),
     }
@@ -67,6 +66,6 @@ async fn on_head(start: Start<'_>, order: &ChecksOrder, known: &[CheckResult]) -
 }
 
 fn skipped(check: &Check) -> CheckResult {
-    let (name, detail) = (check.name.to_owned(), "left to CI".to_owned());
+    let (name, detail) = (check.name.to_owned(), english!("worker.left_to_ci"));
     CheckResult { name, detail, status: CheckStatus::Skipped.into(), ..CheckResult::default() }
 }

@@ -8,6 +8,7 @@ use atta_git::origin::Origin;
 use atta_git::{Checkout, Mirror, Purpose};
 use atta_sandbox::env::expand;
 use atta_sandbox::{Cell, Plan};
+use atta_text::english;
 use atta_wire::Problem;
 
 use crate::runtime::settings::Settings;
@@ -15,7 +16,7 @@ use crate::runtime::settings::Settings;
 /// What is not enforced on this machine, if anything. An error when nothing could be, though it is wanted.
 pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
     if !config.sandbox.enabled {
-        let note = "the sandbox is off: agents and checks can read and write all that you can, atta's state and your credentials included";
+        let note = english!("worker.sandbox_off");
         return Ok(Some(note.to_owned()));
     }
     let gaps = atta_sandbox::gaps().map_err(|cause| {
@@ -24,7 +25,7 @@ pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
             "to run without one, set `enabled = false` under [sandbox] in atta.toml",
         )
     })?;
-    Ok((!gaps.is_empty()).then(|| format!("on this system the sandbox does not prevent: {}", gaps.join("; "))))
+    Ok((!gaps.is_empty()).then(|| english!("worker.sandbox_gaps", gaps = gaps.join("; "))))
 }
 
 pub(crate) fn cell(
