@@ -63,7 +63,7 @@ async fn connect(url: &str, user: &str) -> Client {
     options.custom_inbox_prefix(format!("_INBOX.{user}")).connect(url).await.unwrap()
 }
 
-/// Everything that is stored on a subject with the word `forged` in it.
+/// Gives every stored subject that has the word `forged` in it.
 async fn forged(js: &Context) -> Vec<String> {
     let mut found = Vec::new();
     for name in js.stream_names().try_collect::<Vec<_>>().await.unwrap() {
@@ -87,9 +87,9 @@ fn a_restore_needs_no_engine_before_it() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_brokers_answers() {
-    let mut world = World::new("[checks]\ntest = 'test ! -e work.txt || test -s work.txt'");
+    let mut world = World::new("[checks]\ntest = 'test ! -e work.txt || test -s work.txt'").checked();
     let (_processes, url) = colony(&mut world);
-    // It travels in several chunks, and a protected path has the run wait for approval.
+    // This file travels in several chunks. The protected path makes the run wait for approval.
     world.put("shop/noise", (0..400_000).map(|_| fastrand::u8(..)).collect::<Vec<_>>());
     world.commit("Noise");
     world.script("artist", "echo '# more' >>.gitmodules; plain");

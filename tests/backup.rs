@@ -1,11 +1,11 @@
-//! A colony comes back whole, also from a release's fixture; and what is old goes, unless it exists nowhere else.
+//! A backup restores a whole colony, also from an earlier format. Old data is deleted unless it exists nowhere else.
 
 use atta_wire::LOG_FORMAT;
 use serde_json::{Value, json};
 
 use crate::support::{World, assert_has, id, project, until};
 
-/// It needs nothing but `sh`, so that a stored run can go on wherever it is opened.
+/// This needs only `sh`, so that a stored run can continue wherever it is opened.
 const CONFIG: &str = r#"
 [checks]
 named.red.run = "false"
@@ -28,7 +28,7 @@ fn fixture(format: u32, ending: &str) -> String {
     project(&format!("tests/fixtures/format-{format}.{ending}")).display().to_string()
 }
 
-/// Its commit is the same everywhere.
+/// Gives a world whose commit id is the same on every machine.
 fn world() -> World {
     let world = World::new("");
     world.sh("GIT_COMMITTER_DATE='1700000000 +0000' git commit -q --amend --no-edit --date='1700000000 +0000'");
@@ -40,7 +40,7 @@ fn fill(world: &World) {
     world.json(&["approve", id(&world.run(3))], 0);
     world.put("task.md", "# Ask first\n\n- [ ] 作業ファイルがある\n");
     world.run(3);
-    // Enough for a snapshot.
+    // These deposits are enough to cause a snapshot.
     let one = |id: u32| json!({"scope": "file", "location": "README.md", "worker": "w", "strength": 0.001, "half_life_days": 3650, "id": id.to_string()});
     world.put("many.json", json!((0..5000).map(one).collect::<Vec<_>>()).to_string());
     world.atta(&["deposit", "../many.json"]).exit(0);
@@ -48,7 +48,7 @@ fn fill(world: &World) {
     world.atta(&["pause"]).exit(0);
 }
 
-/// What a person can see of it.
+/// Gives what a person can see of the colony.
 fn state(world: &World) -> Value {
     let runs = world.json(&["ls"], 0);
     let logs: Vec<Value> = runs.as_array().unwrap().iter().map(|run| world.json(&["logs", id(run)], 0)).collect();
@@ -63,7 +63,7 @@ fn carries_on(world: &World) {
     assert_eq!(world.file_on(&done, "work.txt"), "work");
 }
 
-/// Later releases may add fields.
+/// Checks that `now` has all that `then` has. Later releases may add fields.
 #[track_caller]
 fn assert_holds(now: &Value, then: &Value) {
     match then {
@@ -125,7 +125,7 @@ fn what_each_format_stored_opens_whole() {
 
 #[test]
 fn a_step_that_was_under_way_at_the_backup_runs_again() {
-    let world = World::new("");
+    let world = World::new("").alone();
     world.script("artist", "hold artist; plain");
     let run = world.start();
     world.held("artist");
@@ -133,7 +133,7 @@ fn a_step_that_was_under_way_at_the_backup_runs_again() {
     world.json(&["restore", "../colony.backup", "--force"], 0);
     world.release("artist");
     world.json(&["wait", id(&run)], 0);
-    assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-1 critic-1 editor-1");
+    assert_eq!(world.calls(), "artist-1 artist-1");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A release is tried on a share of the runs, and the warden decides with no person.
+//! A release is tried on a share of the runs, and the warden decides without a person.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! What one try leaves behind decides nothing for the next.
+//! What one try leaves behind has no effect on the next.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use crate::support::{World, assert_has, id, kill, step};
 
 /// `$R` in the configuration is a folder that all commands may write.
 fn world(config: &str, files: &[(&str, &str)]) -> World {
-    let world = World::new("");
+    let world = World::new("").checked();
     for (path, text) in files {
         world.put(&format!("shop/{path}"), text);
     }
@@ -35,7 +35,7 @@ for name in a/x b/x changed same-time deleted mode link locked/x; do echo $name 
 ln -s changed deps/alias; echo crate > ~/.cargo/registry/dep; echo tool > ~/tool
 touch -d 2020-01-01 deps/same-time; chmod 555 deps/locked\n";
 
-/// Adds a line to a file that stands for all that the command can see.
+/// This script adds a checksum of everything that the command can see to a file.
 const LOOK: &str = r#"(find . ~ "$TMPDIR" -name .git -prune -o -printf '%P %y %m %l\n' | grep -v -e spoil -e work.txt | sort
 cat README.md deps/*/x deps/changed deps/same-time ~/tool ~/.cargo/registry/dep; stat -c %y deps/same-time; ls .git
 ) 2>&1 | cksum | tr -d ' ' >> "$1"

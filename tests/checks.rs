@@ -3,12 +3,12 @@ use serde_json::json;
 use crate::support::{World, assert_has, id};
 
 #[test]
-fn a_failed_check_goes_to_the_artist_with_an_excerpt_and_spends_no_reviewer() {
-    let world = World::new("[checks]\ntest = 'if [ -e bad ]; then seq 1 900000; echo the cause; exit 1; fi'");
+fn a_failed_check_goes_to_the_artist_with_an_excerpt() {
+    let world = World::new("[checks]\ntest = 'if [ -e bad ]; then seq 1 900000; echo the cause; exit 1; fi'").checked();
     world.script("artist-1", "touch bad; plain");
     world.script("artist-2", r#"log=$(grep -o '/[^"]*check-1.log' "$here"/input-*-artist-2.json | sed 's/.*is in //'); wc -l < "$log" > lines; rm bad; plain"#);
     let run = world.run(0);
-    assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-2 critic-1 editor-1");
+    assert_eq!(world.calls(), "artist-1 artist-2");
     let prompt = world.prompt(&run, "artist-2");
     assert!(prompt.len() < 50_000 && prompt.contains("This is an excerpt") && prompt.contains("900000\nthe cause"));
     assert_eq!(world.file_on(&run, "lines").trim(), "900001");
@@ -16,7 +16,7 @@ fn a_failed_check_goes_to_the_artist_with_an_excerpt_and_spends_no_reviewer() {
 
 #[test]
 fn the_base_is_checked_once_and_its_failures_are_not_the_artists() {
-    let world = World::new("[checks]\ntest = 'sh test.sh'\njunit = 'report.xml'");
+    let world = World::new("[checks]\ntest = 'sh test.sh'\njunit = 'report.xml'").reviewed();
     let script = r#"echo run
 new=; [ -e bad ] && new='<testcase name="new"><failure/></testcase>'
 echo "<testsuite><testcase name='old'><failure/></testcase><testcase name='fine'/>$new</testsuite>" > report.xml; exit 1"#;
@@ -41,7 +41,7 @@ echo "<testsuite><testcase name='old'><failure/></testcase><testcase name='fine'
 
 #[test]
 fn what_cannot_run_on_the_base_stops_the_run_before_any_model_call() {
-    let world = World::new("");
+    let world = World::new("").checked();
     for (checks, reason, cause) in [
         ("setup = 'echo no registry; exit 3'", "setup_failed", "no registry"),
         ("test = 'no-such-runner'", "check_unrunnable", "no-such-runner"),
@@ -62,7 +62,7 @@ fn what_cannot_run_on_the_base_stops_the_run_before_any_model_call() {
 fn set_up_is_kept_warm_and_out_of_commits_until_its_manifest_changes() {
     let world = World::new(
         "[checks]\nsetup = 'mkdir -p deps && cp package.json deps/ && echo x >> README.md'\ntest = 'cmp package.json deps/package.json'",
-    );
+    ).checked();
     world.put("shop/package.json", "{}");
     world.commit("Add a manifest");
     world.script("artist", "test -e deps/package.json; plain");
@@ -80,7 +80,7 @@ fn checks_see_only_what_is_committed_and_only_those_concerned_run() {
     let world = World::new(
         "[checks]\ntest = 'test ! -e cache/pass'\n[checks.named.web]\nrun = 'test -e app.js'\ndir = 'web'\npaths = ['web/**']\n\
          [checks.named.api]\nrun = 'true'\npaths = ['api/**']",
-    );
+    ).checked();
     world.put("shop/web/app.js", "");
     world.put("shop/.gitignore", "cache/\n");
     world.commit("Add the web");
@@ -92,7 +92,7 @@ fn checks_see_only_what_is_committed_and_only_those_concerned_run() {
 
 #[test]
 fn a_base_that_failed_only_once_excuses_no_later_run() {
-    let world = World::new("");
+    let world = World::new("").checked();
     world.configure(&format!(
         "[checks]\ntest = \"test -e '{}' && test ! -e work.txt\"",
         world.path("agent/up").display()
@@ -112,7 +112,7 @@ fn a_base_that_failed_only_once_excuses_no_later_run() {
 
 #[test]
 fn a_folder_that_set_up_made_takes_the_artists_files_too() {
-    let world = World::new("[checks]\nsetup = 'mkdir -p config && touch config/local.env'");
+    let world = World::new("[checks]\nsetup = 'mkdir -p config && touch config/local.env'").checked();
     world.script("artist", "touch config/defaults.yml; say done");
     assert_eq!(world.changed_on(&world.run(0)), "config/defaults.yml");
     world.configure("");

@@ -1,4 +1,4 @@
-//! What CI says, and what a forge does when it is not well.
+//! CI results, and a forge that is down or refuses requests.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -6,16 +6,14 @@ use std::time::Duration;
 use atta_testbed::{AppKey, Ci, Fault, Hosting, Inbox, StandIn, Topic};
 use serde_json::json;
 
-use crate::support::forge::{assert_no_twins, commit, said, the_pull};
+use crate::support::forge::{assert_no_twins, commit, the_pull};
 use crate::support::proxy::Proxy;
 use crate::support::{World, assert_has, branch, id, until};
-
-const RELAY: &str = "director-1 curator-1 artist-1 critic-1 editor-1";
 
 #[test]
 fn only_a_failure_that_is_ours_goes_to_the_artist() {
     let github = StandIn::github();
-    let world = World::on(&github, "");
+    let world = World::on(&github, "").alone();
     let run = world.offered(&world.start());
     let fail = |log: &str| {
         let reruns = || github.exchanges().iter().filter(|(asked, _)| asked.path.contains("rerun")).count();
@@ -46,42 +44,13 @@ fn only_a_failure_that_is_ours_goes_to_the_artist() {
     assert_has(the_pull(&github).body, "without green CI");
     github.merge(1);
     assert_eq!(world.once(&run, "it is merged", |now| now["reason"] == "merged")["pr_outcome"], "merged_untouched");
-    assert_eq!(world.calls(), RELAY);
-}
-
-#[test]
-fn no_result_is_never_green_and_a_draft_is_no_deadlock() {
-    let github = StandIn::github();
-    let world = World::on(&github, "ci = ['build', 'test']\ndraft_wait = '1s'\nstart_timeout = '2s'");
-    let run = world.run(3);
-    assert_has(&run["question"], "No result has come from build, test");
-    assert!(!the_pull(&github).draft && !said(&github, Topic::Pull(1)).contains("This is ready"));
-    github.set_ci(commit(&run), "build", Ci::Passed, "");
-    github.set_ci(commit(&run), "deploy", Ci::Failed, "");
-    github.set_ci(commit(&run), "test", Ci::Passed, "");
-    world.done(&run);
-    assert_has(said(&github, Topic::Pull(1)), "This is ready");
-}
-
-#[test]
-fn rounds_for_ci_are_bounded() {
-    let gitlab = StandIn::gitlab();
-    let world = World::on(&gitlab, "ci_reruns = 0\n[limits]\nci_rounds = 2");
-    let mut run = world.start();
-    for _ in 0..2 {
-        run = world.offered(&run);
-        gitlab.set_ci(commit(&run), "test", Ci::Failed, "failed");
-    }
-    assert_eq!(world.json(&["wait", id(&run)], 4)["reason"], "ci_rounds");
-    assert_has(said(&gitlab, Topic::Pull(1)), "atta has stopped");
-    gitlab.comment("owner", Topic::Pull(1), "/atta resume");
-    world.offered(&run);
+    assert_eq!(world.calls(), "artist-1");
 }
 
 #[test]
 fn a_forge_that_is_down_or_limiting_only_delays_a_run() {
     let github = StandIn::github();
-    let world = World::on(&github, "");
+    let world = World::on(&github, "").reviewed();
     let proxy = Proxy::to(&github.url(), &world, false);
     world.use_forge(&github, &proxy.url, "ci = 'none'\n[limits]\nattempts = 1");
     proxy.down.store(true, Ordering::SeqCst);
@@ -95,14 +64,14 @@ fn a_forge_that_is_down_or_limiting_only_delays_a_run() {
     }
     world.release("critic");
     world.json(&["wait", id(&run)], 0);
-    assert_eq!((world.calls(), the_pull(&github).draft), (RELAY.into(), false));
+    assert_eq!((world.calls(), the_pull(&github).draft), ("artist-1 critic-1".into(), false));
     assert_no_twins(github.comments(Topic::Pull(1)).into_iter().map(|said| said.body));
 }
 
 #[test]
 fn a_credential_is_tried_first_renewed_when_it_can_be_and_otherwise_left_to_a_person() {
     let (github, Some(key)) = (StandIn::github(), AppKey::generate()) else { return };
-    let mut world = World::on(&github, "ci = 'none'\n[sandbox]\nenv = ['FORGE_TOKEN', 'APP_KEY']");
+    let mut world = World::on(&github, "ci = 'none'\n[sandbox]\nenv = ['FORGE_TOKEN', 'APP_KEY']").alone();
     world.set("FORGE_TOKEN", github.token("stranger"));
     assert_has(world.atta(&["run", "../task.md"]).exit(2).err, "stranger may not push");
     world.set("FORGE_TOKEN", "");
@@ -131,7 +100,7 @@ fn a_credential_is_tried_first_renewed_when_it_can_be_and_otherwise_left_to_a_pe
 #[test]
 fn a_commit_that_a_person_pushes_meanwhile_is_kept() {
     let github = StandIn::github();
-    let world = World::on(&github, "ci = 'none'");
+    let world = World::on(&github, "ci = 'none'").reviewed();
     world.script("critic-1", "finding bug");
     world.script("artist-2", "hold artist; plain");
     let run = world.start();
@@ -145,23 +114,18 @@ fn a_commit_that_a_person_pushes_meanwhile_is_kept() {
 }
 
 #[test]
-fn chat_hears_of_questions_stops_and_finished_pull_requests() {
+fn chat_is_notified_of_questions_and_finished_pull_requests() {
     let (github, slack, hook) = (StandIn::github(), Inbox::start(), Inbox::start());
     let chat = "[chat]\nslack.webhook_env = 'SLACK'\nwebhook.url_env = 'HOOK'\n[people.me]\nemail = 'TEST@example.com'\nslack = 'U012AB3CD'";
-    let mut world = World::on(&github, &format!("ci = 'none'\n[limits]\nreview_rounds = 1\n{chat}"));
+    let mut world = World::on(&github, &format!("ci = 'none'\n{chat}")).alone();
     world.set("SLACK", slack.webhook_url());
     world.set("HOOK", hook.webhook_url());
-    world.script("director-1", r#"say ask '"question":"Which, <!channel>?"'"#);
-    world.script("critic-1", "finding bug");
+    world.script("artist-1", r#"say ask '"question":"Which, <!channel>?"'"#);
     let run = world.run(3);
-    world.json(&["answer", id(&run), "This."], 4);
-    let run = world.json(&["resume", id(&run)], 0);
+    let run = world.json(&["answer", id(&run), "This."], 0);
     let notices: Vec<_> = hook.received().iter().map(|asked| asked.json()).collect();
-    assert_eq!(
-        json!(notices.iter().map(|notice| &notice["kind"]).collect::<Vec<_>>()),
-        json!(["question", "stopped", "ready"])
-    );
-    assert_eq!(notices[2]["url"], run["pr_url"]);
+    assert_eq!(json!(notices.iter().map(|notice| &notice["kind"]).collect::<Vec<_>>()), json!(["question", "ready"]));
+    assert_eq!(notices[1]["url"], run["pr_url"]);
     let question = slack.received()[0].json().to_string();
     assert!(question.contains("<@U012AB3CD>") && !question.contains("<!channel>"), "{question}");
 

@@ -5,18 +5,18 @@ use crate::support::{Running, World, alive, assert_has, id, nats_server, until};
 
 #[test]
 fn commands_that_race_share_one_colony_and_slots_limit_the_agent() {
-    let world = World::new("");
+    let world = World::new("").alone();
     world.put("shop/atta.toml", world.read("shop/atta.toml") + "slots = 3");
-    world.script("director", r#"touch "$here/in-$ATTA_RUN"; hold director; plain"#);
+    world.script("artist", r#"touch "$here/in-$ATTA_RUN"; hold artist; plain"#);
     let inside = || world.sh("ls ../agent").matches("in-").count();
     let start =
         || world.atta_command(&["run", "../task.md"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let mut followers: Vec<Running> = (0..8).map(|_| Running(start())).collect();
-    until("all runs have started", || inside() >= 3 && world.json(&["ls"], 0).as_array().unwrap().len() == 8);
+    let mut followers: Vec<Running> = (0..5).map(|_| Running(start())).collect();
+    until("all runs have started", || inside() >= 3 && world.json(&["ls"], 0).as_array().unwrap().len() == 5);
     assert_eq!((world.json(&["status"], 0)["workers"].as_array().unwrap().len(), inside()), (1, 3));
-    world.release("director");
+    world.release("artist");
     assert!(followers.iter_mut().all(|follower| follower.0.wait().unwrap().success()));
-    assert_eq!(world.git(&["branch", "--list", "atta/*"]).lines().count(), 8);
+    assert_eq!(world.git(&["branch", "--list", "atta/*"]).lines().count(), 5);
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_changed_environment_serves_the_next_run_and_spares_the_one_in_flight() {
 
 #[test]
 fn an_idle_colony_clears_its_checkouts_exits_and_comes_back_with_its_runs() {
-    let world = World::new("[colony]\nidle = '5s'\nkeep_checkouts = '1s'");
+    let world = World::new("[colony]\nidle = '5s'\nkeep_checkouts = '1s'").alone();
     let run = world.run(0);
     let broker = world.json(&["status"], 0)["broker"]["pid"].to_string();
     until("the broker has gone", || !alive(&broker));
@@ -48,7 +48,7 @@ fn an_idle_colony_clears_its_checkouts_exits_and_comes_back_with_its_runs() {
 
 #[test]
 fn groups_in_processes_of_their_own_share_only_the_broker() {
-    let mut world = World::new("[checks]\ntest = 'true'");
+    let mut world = World::new("[checks]\ntest = 'true'").checked();
     world.put("ports/.keep", "");
     let arguments =
         ["-js", "-sd", "../js", "-a", "127.0.0.1", "-p", "-1", "--auth", "sesame", "--ports_file_dir", "../ports"];

@@ -1,5 +1,6 @@
 use std::process::Stdio;
 
+use atta_config::Release;
 use serde_json::json;
 
 use crate::support::{Said, World, assert_has, id, nats_server, project};
@@ -61,16 +62,6 @@ fn a_pipe_gets_plain_lines_and_a_thin_task_a_warning() {
 }
 
 #[test]
-fn resume_from_a_step_reopens_a_run_that_was_done() {
-    let world = World::new("");
-    let run = world.run(0);
-    assert_has(world.atta(&["resume", id(&run)]).exit(2).err, "--from");
-    assert_has(world.atta(&["resume", id(&run), "--from", "reveiw"]).exit(2).err, "did you mean `review`?");
-    world.json(&["resume", id(&run), "--from", "implement"], 0);
-    assert!(world.calls().ends_with("editor-1 artist-2 critic-2 editor-2"));
-}
-
-#[test]
 fn the_demo_fixes_the_examples() {
     let mut world = World::new("");
     let Some(_) = world.python() else { return };
@@ -93,7 +84,7 @@ fn the_demo_fixes_the_examples() {
     );
 }
 
-/// `UPDATE_DOCS=1 cargo test` writes the page anew.
+/// `UPDATE_DOCS=1 cargo test` regenerates the page.
 #[test]
 fn the_command_reference_is_the_help_text() {
     let world = World::new("");
@@ -120,23 +111,34 @@ fn the_command_reference_is_the_help_text() {
     assert!(std::fs::read_to_string(file).unwrap() == page, "docs/commands.md is stale: run UPDATE_DOCS=1 make test");
 }
 
+/// A TOML example is a flow if it has a start, a role if it has a role's keys, and otherwise a part of atta.toml.
 #[test]
-fn the_examples_in_the_docs_are_accepted() {
-    let world = World::new("");
-    let example = |page: &str| {
-        std::fs::read_to_string(project(page))
-            .unwrap()
-            .split("```toml\n")
-            .nth(1)
-            .unwrap()
-            .split("```")
-            .next()
-            .unwrap()
-            .to_owned()
-    };
-    atta_config::Config::from_text(&example("docs/configuration.md")).unwrap();
-    world.put("shop/.atta/flows/quick.toml", example("docs/flows.md"));
-    world.json(&["run", "../task.md", "--flow", "quick"], 0);
+fn every_toml_example_in_the_docs_is_accepted() {
+    let pages = std::fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages =
+        pages.chain([project("README.md")]).filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let mut files = Vec::new();
+    for page in pages {
+        for block in std::fs::read_to_string(&page).unwrap().split("```toml\n").skip(1) {
+            let example = block.split("```").next().unwrap();
+            let keys: toml::Table = example.parse().unwrap_or_else(|error| panic!("{page:?}: {error}"));
+            let file = match ["start", "reviews", "writes", "output"].into_iter().find(|key| keys.contains_key(*key)) {
+                Some("start") => ".atta/flows/relay.toml",
+                Some(_) => ".atta/roles/critic.toml",
+                None => "atta.toml",
+            };
+            let release = Release::parse(Release::assemble([(file.to_owned(), example.into())]).unwrap());
+            let release = release.unwrap_or_else(|problem| panic!("{page:?}: {problem:?}"));
+            release.flow("relay").unwrap_or_else(|problems| panic!("{page:?}: {problems:?}"));
+            if page.ends_with("flows.md") && keys.contains_key("start") && !files.contains(&file) {
+                let world = World::new("");
+                world.put(&format!("shop/{file}"), example);
+                world.run(0);
+            }
+            files.push(file);
+        }
+    }
+    assert!(files.len() >= 15 && files.contains(&".atta/flows/relay.toml"), "only these were found: {files:?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
-//! The console in headless Chromium. With SCREENSHOTS set to a folder, each page is photographed into it.
+//! The console in headless Chromium. If SCREENSHOTS names a folder, a screenshot of each page is saved there.
 
-use atta_testbed::{Browser, Desk, Folder, Gitea, Hosting};
+use atta_testbed::{Browser, Desk, Folder, Hosting, StandIn};
 use serde_json::{Value, json};
 
 use crate::support::forge::the_pull;
@@ -9,14 +9,14 @@ use crate::support::{World, assert_has, id};
 const SCRIPT: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
 const CONTROL_ENTER: &str = "\u{e009}\u{e007}";
 
-/// Also gives the console's URL.
+/// Gives a browser that is signed in, and the console's URL.
 fn sign_in(world: &World) -> Option<(Browser, String)> {
     let (browser, link) = (Browser::start()?, world.json(&["console", "--name", "Reviewer"], 0));
     browser.open(link["url"].as_str().unwrap());
     Some((browser, link["api"].as_str().unwrap().replace("/api/v1", "")))
 }
 
-/// The page fits a phone, holds no markup of a stranger's, and has broken no rule.
+/// Checks that the page fits a phone, has no markup from users' text, and has caused no browser error.
 #[track_caller]
 fn inspect(browser: &Browser, name: &str) {
     for (look, width, dark) in [("narrow", 390, true), ("wide", 1280, false)] {
@@ -69,7 +69,7 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     browser.click("Inbox");
     inspect(&browser, "inbox");
     browser.enter("text", "はい、税込みで。");
-    // What is being typed outlasts a refresh.
+    // Text that is being typed survives a refresh.
     world.atta(&["pause"]).exit(0);
     browser.sees("Let it go on");
     assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "はい、税込みで。");
@@ -112,8 +112,8 @@ fn a_report_is_posted_only_once_it_is_approved() {
 
 #[test]
 fn a_hotspot_leads_to_its_pull_request_and_back() {
-    let Some(gitea) = Gitea::start() else { return };
-    let world = World::on(&gitea, "ci = 'none'\n[tracker]\nflow = 'relay'");
+    let github = StandIn::github();
+    let world = World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'").alone();
     let areas = ["billing", "cart", "catalog", "users", "search"];
     let parts = ["models", "views", "service", "forms", "tasks", "api", "rules"];
     let files: Vec<String> = areas
@@ -123,7 +123,7 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
         .collect();
     files.iter().for_each(|file| world.put(&format!("shop/{file}"), "pass\n"));
     world.commit("Add the code");
-    world.git(&["push", "-q", &gitea.clone_url("owner"), "main"]);
+    world.git(&["push", "-q", &github.clone_url("owner"), "main"]);
     let signal = |scope: &str, location: &str, worker: &str, strength: f64, days: i64, title: &str| {
         let at = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
         json!({"scope": scope, "location": location, "worker": worker, "strength": strength, "at": at, "metadata": {"title": title}})
@@ -158,8 +158,8 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     browser.click("relay run");
     inspect(&browser, "run-chain");
     let links = browser.evaluate("[...document.querySelectorAll('.chain a')].map((link) => link.href)");
-    assert_has(&links, &gitea.ticket_url("1"));
-    assert_has(&links, &format!("{}/{}/pulls/{}", gitea.url(), atta_testbed::REPO, the_pull(&gitea).number));
+    assert_has(&links, &github.ticket_url("1"));
+    assert_has(&links, &format!("{}/{}/pull/{}", github.url(), atta_testbed::REPO, the_pull(&github).number));
     browser.click("Deposits at billing/service.py");
     browser.enter("reason", "It is being rewritten.");
     browser.click("Not now");
@@ -181,12 +181,12 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
 #[test]
 fn script_in_a_title_a_finding_a_location_and_a_transcript_stays_text() {
     let folder = Folder::start();
-    let world = World::new(&format!("[tracker]\nkind = 'files'\nproject = '{}'", folder.path().display()));
+    let world = World::new(&format!("[tracker]\nkind = 'files'\nproject = '{}'", folder.path().display())).reviewed();
     let markdown =
         format!("{SCRIPT}\n\n[here](JavaScript:alert(3)) ![](http://127.0.0.1:9/pixel) {}", "long".repeat(60));
     let ticket =
         folder.file_ticket("owner", &format!("Title {SCRIPT}"), &format!("{markdown}\n\n- [ ] It works"), false, None);
-    world.script("director", &format!("echo 'Said {SCRIPT}' >&2; plain"));
+    world.script("artist", &format!("echo 'Said {SCRIPT}' >&2; plain"));
     world.reply("critic-1", json!({"verdict": "done", "summary": markdown, "findings": [{"severity": "high", "text": format!("Found {SCRIPT}"), "file": "work.txt"}]}));
     let run = world.json(&["run", &folder.ticket_url(&ticket)], 0);
     deposit(

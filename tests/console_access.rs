@@ -1,4 +1,4 @@
-//! The console's API, and who is let in.
+//! The console's API, and who may use it.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Deposits in, hotspots out.
+//! The field, from deposits to hot locations.
 
 use std::process::Stdio;
 
@@ -33,7 +33,7 @@ fn deposit(world: &World, deposits: &[Value]) {
     assert_eq!(world.json(&["deposit", "../deposits.json"], 0)["deposits"], deposits.len());
 }
 
-/// Each location with its net strength.
+/// Gives each location with its net strength.
 fn field(world: &World, args: &[&str]) -> Vec<String> {
     let line =
         |it: &Value| format!("{} {:.1}", it["location"].as_str().unwrap(), it["current_strength"].as_f64().unwrap());

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Running, World, alive, assert_has, id, step};
 
-/// A script that tries each command, and lists those that worked.
+/// Gives a script that tries each command, and lists those that worked.
 fn attempts(commands: &[String]) -> String {
     commands
         .iter()
@@ -39,7 +39,7 @@ fn with_credentials(config: &str) -> World {
 
 #[test]
 fn nothing_of_the_users_or_attas_can_be_read() {
-    let mut world = with_credentials("");
+    let mut world = with_credentials("").alone();
     world.set("PATH", format!("{}:{}", world.path("home/.cargo/bin").display(), std::env::var("PATH").unwrap()));
     let bystander = Running(world.command("sleep", &["600"]).env("CLOUD_TOKEN", "private").spawn().unwrap());
     let root = world.path("").display().to_string();
@@ -142,7 +142,7 @@ fn an_agent_cannot_approve_its_own_run_or_reach_other_processes() {
 fn planted_hooks_settings_links_and_daemons_come_to_nothing() {
     let world = World::new(
         "[checks]\ntest = 'mkdir -p out; echo \"<testsuite><testcase name=\\\"t\\\"/></testsuite>\" > out/report.xml'\njunit = 'out/report.xml'",
-    );
+    ).checked();
     world.put("home/report.xml", "mine");
     let (mark, home) = (world.path("agent/ran").display().to_string(), world.path("home").display().to_string());
     world.script(
@@ -165,7 +165,7 @@ git config core.fsmonitor ./evil; git config filter.x.clean ./evil; echo '* filt
 
 #[test]
 fn what_the_configuration_opens_is_open() {
-    let world = with_credentials("[sandbox]\nread = ['~/diary.txt']");
+    let world = with_credentials("[sandbox]\nread = ['~/diary.txt']").alone();
     let diary = world.path("home/diary.txt").display().to_string();
     world
         .script("artist", &(attempts(&[format!("echo x >> '{diary}'")]) + &format!("cp '{diary}' work.txt; say done")));
@@ -178,7 +178,7 @@ fn what_the_configuration_opens_is_open() {
 #[test]
 #[cfg(target_os = "linux")]
 fn where_no_sandbox_works_a_run_needs_it_switched_off() {
-    // The filter holds for this thread and all that it starts.
+    // The filter applies to this thread and to everything that it starts.
     let statement = |code: u32, jf: u8, k: u32| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut filter = [
         statement(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
@@ -193,7 +193,7 @@ fn where_no_sandbox_works_a_run_needs_it_switched_off() {
             assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
             assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program), 0);
         }
-        let world = World::new("");
+        let world = World::new("").alone();
         assert_has(world.atta(&["doctor"]).exit(2).out, "there is no sandbox");
         assert_eq!((&world.run(1)["reason"], world.calls()), (&json!("no_sandbox"), String::new()));
         world.configure("[sandbox]\nenabled = false");
@@ -206,7 +206,7 @@ fn where_no_sandbox_works_a_run_needs_it_switched_off() {
 
 #[test]
 fn atta_runs_and_waits_for_nothing_that_lies_in_a_checkout() {
-    let mut world = World::new("");
+    let mut world = World::new("").alone();
     world.put("home/.fly/bin/fly", "");
     world.put("home/.fly/config.yml", "private");
     world.set("PATH", format!("./bin:{}:{}", world.path("home/.fly/bin").display(), std::env::var("PATH").unwrap()));

@@ -6,7 +6,7 @@ use crate::support::{World, assert_has, have, project, step};
 
 const BUILD: &str = "mkdir -p dist && cp src/sum.js dist/";
 
-/// A package whose test reads a build of its source.
+/// Gives a package whose test reads a build of its source.
 fn sums(scripts: Value) -> World {
     let world = World::new("");
     world.put("shop/package.json", json!({"name": "sums", "scripts": scripts}).to_string());

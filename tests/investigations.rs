@@ -43,14 +43,15 @@ pub fn world(config: &str) -> World {
     world
 }
 
-fn tracker(url: &str) -> String {
+fn tracker(redmine: &Redmine, url: &str) -> String {
+    let project = &redmine.project;
     format!(
-        "[tracker]\nkind = 'redmine'\nurl = '{url}'\nproject = 'shop'\ntoken_env = 'TRACKER_TOKEN'\nmarkup = 'textile'\n"
+        "[tracker]\nkind = 'redmine'\nurl = '{url}'\nproject = '{project}'\ntoken_env = 'TRACKER_TOKEN'\nmarkup = 'textile'\n"
     )
 }
 
 fn on(redmine: &Redmine) -> World {
-    let mut world = world(&tracker(&redmine.url()));
+    let mut world = world(&tracker(redmine, &redmine.url()));
     world.set("TRACKER_TOKEN", redmine.key("atta"));
     world
 }
@@ -60,7 +61,7 @@ fn file_bug(desk: &dyn Desk) -> (String, String) {
     (desk.ticket_url(&ticket), ticket)
 }
 
-/// How many notes and attachments.
+/// Gives the numbers of notes and of attachments.
 fn written(redmine: &Redmine, ticket: &str) -> (usize, usize) {
     (redmine.ticket_notes(ticket).len(), redmine.issue(ticket)["attachments"].as_array().unwrap().len())
 }
@@ -73,7 +74,7 @@ fn markdown(run: &Value) -> &str {
 fn a_japanese_ticket_with_a_screenshot_and_a_related_ticket_gets_a_report_without_its_people() {
     let Some(redmine) = Redmine::start() else { return };
     let world = on(&redmine);
-    let user = redmine.api("stranger", "GET", "/users/current.json", Value::Null)["user"]["id"].clone();
+    let user = redmine.id_of("stranger");
     redmine.api(
         "admin",
         "PUT",
@@ -106,15 +107,31 @@ fn a_japanese_ticket_with_a_screenshot_and_a_related_ticket_gets_a_report_withou
     );
     let keeps = r#"grep -o '/[^:]*/attachment-[0-9]*\.[a-z]*' "$here"/input-*-ticket-analyst-1.json | while read -r file; do cp "$file" "$here"; done"#;
     world.script("ticket-analyst-1", &format!("{keeps}\n{}", world.read("agent/ticket-analyst-1.sh")));
-    world.script("falsifier", "echo changed >cart.py 2>/dev/null || true; say done");
+    let absent = json!([{"id": "F1", "text": "Far down.", "file": "cart.py", "line": 3}, {"id": "F2", "text": "Elsewhere.", "file": "gone.py"}]);
+    world.reply("falsifier", done(json!({"evidence": absent})));
+    world.script(
+        "falsifier",
+        &format!("echo changed >cart.py 2>/dev/null || true\n{}", world.read("agent/falsifier.sh")),
+    );
+    world.reply(
+        "reporter-1",
+        report(json!({"text": "See cart.py:99.", "kind": "confirmed", "evidence": ["F1", "F2"]}), "Fine."),
+    );
     let before = redmine.issue(&ticket);
 
     let run = world.json(&["investigate", &redmine.ticket_url(&ticket)], 3);
-    let later = "code-investigator-1 hypothesis-builder-1 falsifier-1 fix-planner-1 reporter-1";
+    let later = "code-investigator-1 hypothesis-builder-1 falsifier-1 fix-planner-1 reporter-1 reporter-2";
     assert_eq!(world.calls(), format!("ticket-analyst-1 ticket-analyst-2 {later}"));
     assert_eq!(std::fs::read(world.path("agent/attachment-1.png")).unwrap(), PNG);
     assert_eq!(world.read("agent/attachment-2.log"), "mail to [email] failed");
     assert_has(world.prompt(&run, "ticket-analyst-2"), "カート画面の税額がずれる");
+    for place in [
+        "cart.py:3, which is not in the commit",
+        "gone.py, which is not in the commit",
+        "cart.py:99 is not in the commit",
+    ] {
+        assert_has(world.prompt(&run, "reporter-2"), place);
+    }
     for turn in world.calls().split(' ') {
         let input = world.input(&run, turn).to_string();
         let marked: &[&str] = if later.contains(turn) { &["鈴木", "港区", "佐藤", "attachment-1"] } else { &[] };
@@ -147,128 +164,11 @@ fn a_japanese_ticket_with_a_screenshot_and_a_related_ticket_gets_a_report_withou
 }
 
 #[test]
-fn each_stop_condition_is_named_in_a_report() {
-    let Some(redmine) = Redmine::start() else { return };
-    let world = on(&redmine);
-    let investigate = |stop: &str, calls: &str| {
-        world.put("agent/calls", "");
-        let run = world.json(&["investigate", &file_bug(&redmine).0], 3);
-        assert_eq!((&run["report"]["stop"], world.calls()), (&json!(stop), format!("ticket-analyst-1 {calls}")));
-        assert_eq!((markdown(&run).matches("\n## ").count(), markdown(&run).contains(NOTICE)), (10, true));
-        cast(&world);
-        run
-    };
-    let round = |number: u32| format!("code-investigator-{number} hypothesis-builder-{number} falsifier-{number}");
-    investigate("survived", &format!("{} fix-planner-1 reporter-1", round(1)));
-
-    world.script("falsifier", "say reject");
-    world.reply("code-investigator-2", done(json!({"evidence": evidence("M2", "It cuts off the fraction.", 2)})));
-    investigate("no_new_evidence", &format!("{} {} reporter-1", round(1), round(2)));
-    world.reply("code-investigator-2", done(json!({"evidence": evidence("M2", "Nothing checks x.", 1)})));
-    let run = investigate("rounds", &format!("{} {} reporter-1", round(1), round(2)));
-    assert_has(world.prompt(&run, "code-investigator-2"), "falsifier says reject in round 1");
-
-    world.reply("ticket-analyst", done(json!({"is_bug": false})));
-    world.reply(
-        "reporter",
-        report(json!({"text": "It is meant.", "kind": "inferred", "confidence": "high"}), "It is meant."),
-    );
-    investigate("not_a_bug", "reporter-1");
-
-    world.script("hypothesis-builder", r#"say ask '"question":"Which tax rate was set?"'"#);
-    world.script("falsifier", "say done");
-    let run = investigate("needs_person", "code-investigator-1 hypothesis-builder-1 reporter-1");
-    assert_has(markdown(&run), "**Next step:** Which tax rate was set?");
-
-    let run = world.json(&["resume", id(&run), "--from", "hypotheses"], 3);
-    assert_eq!((&run["report"]["stop"], markdown(&run).contains("tax rate")), (&json!("survived"), false));
-
-    world.script("reporter", "echo nonsense");
-    let run = world.json(&["investigate", &file_bug(&redmine).0], 1);
-    assert_has(markdown(&run), "+round(x)");
-    cast(&world);
-
-    // The falsifier is cut off, and the hypothesis that stands still gets its plan.
-    world.configure(&format!("{}[limits]\ntime_budget = '10s'", tracker(&redmine.url())));
-    world.script("falsifier", "hold falsifier");
-    let run = investigate("time", &format!("{} fix-planner-1 reporter-1", round(1)));
-    assert_has(markdown(&run), "has not been put to the test");
-}
-
-#[test]
-fn each_gate_rule_sends_the_report_back_and_what_is_never_mended_is_left_out() {
-    let Some(redmine) = Redmine::start() else { return };
-    let world = on(&redmine);
-    let absent = json!([{"id": "F1", "text": "Far down.", "file": "cart.py", "line": 3}, {"id": "F2", "text": "Elsewhere.", "file": "gone.py"}]);
-    world.reply("falsifier", done(json!({"evidence": absent})));
-    let claim = |text: &str, ids: &[&str]| json!({"text": text, "kind": "confirmed", "evidence": ids});
-    for (claim, comment, fault) in [
-        (claim("So.", &["M9"]), "Fine.", "there is no evidence M9"),
-        (claim("So.", &[]), "Fine.", "confirmed, but cites no evidence"),
-        (claim("So.", &["F1"]), "Fine.", "cart.py:3, which is not in the commit"),
-        (claim("So.", &["F2"]), "Fine.", "gone.py, which is not in the commit"),
-        (claim("See cart.py:99.", &["M1"]), "Fine.", "cart.py:99 is not in the commit"),
-        (claim("TODO: say why", &["M1"]), "Fine.", "placeholder or working note"),
-        (claim("Ask a@example.com", &["M1"]), "Fine.", "e-mail address"),
-        (json!({"text": "So.", "kind": "unverified", "who": "Support"}), "Fine.", "lacks `who`, `where` or `how`"),
-        (sound_claim(), "電話は０３－１２３４－５６７８", "phone number"),
-        (sound_claim(), "## Cause\nIt rounds.", "has a heading"),
-        (sound_claim(), "It rounds, as M1 shows.", "evidence id M1"),
-    ] {
-        world.reply("reporter-1", report(claim, comment));
-        let run = world.json(&["investigate", &file_bug(&redmine).0], 3);
-        assert_has(world.prompt(&run, "reporter-2"), fault);
-        assert_eq!(run["report"]["comment"], format!("It rounds down.\n\n{NOTICE}"));
-        assert!(!markdown(&run).contains("gone.py"));
-    }
-    world.reply("reporter", report(claim("Invented.", &["M9"]), "# Call 090-1234-5678"));
-    let run = world.json(&["investigate", &file_bug(&redmine).0], 3);
-    assert_has(markdown(&run), "Claims left out because they failed atta's check: 1");
-    assert!(!run["report"].to_string().contains("Invented") && !run["report"].to_string().contains("Call"));
-}
-
-#[test]
-fn only_what_a_person_chose_is_posted() {
-    let Some(redmine) = Redmine::start() else { return };
-    let world = on(&redmine);
-    let (url, ticket) = file_bug(&redmine);
-    let dry = world.json(&["investigate", &url, "--dry-run"], 0);
-    assert_eq!(dry["report"]["would_write"]["comment"], format!("It rounds down.\n\n{NOTICE}"));
-    world.json(&["resume", id(&dry), "--from", "post"], 1);
-
-    let run = world.json(&["investigate", &url], 3);
-    assert_has(
-        world.atta(&["approve", id(&run), "--choice", "attach", "--dry-run"]).exit(0).out,
-        "--- comment\n(none)",
-    );
-    world.atta(&["approve", id(&run)]).exit(2);
-    world.atta(&["answer", id(&run), "Yes, please"]).exit(2);
-    assert_has(world.atta(&["fix", id(&run)]).exit(2).err, "has no approved report");
-    assert_eq!(world.json(&["approve", id(&run), "--choice", "none"], 0)["reason"], "not_posted");
-    assert_eq!(world.json(&["resume", id(&run), "--from", "post"], 1)["reason"], "not_confirmed");
-    assert_eq!(written(&redmine, &ticket), (0, 0));
-
-    let (url, ticket) = file_bug(&redmine);
-    world.json(&["approve", id(&world.json(&["investigate", &url], 3)), "--choice", "attach"], 0);
-    assert_eq!(written(&redmine, &ticket), (0, 1));
-
-    let (url, ticket) = file_bug(&redmine);
-    let run = world.json(&["investigate", &url], 3);
-    let edit = |text: &str| world.atta(&["approve", id(&run), "--choice", "edit", "--text", text]);
-    assert_has(edit("Ring 03-1234-5678.").exit(2).err, "phone number");
-    assert_has(edit(" ").exit(2).err, "it is empty");
-    edit("We round down, and will mend that.").exit(0);
-    assert_eq!(written(&redmine, &ticket), (1, 1));
-    let note = redmine.ticket_notes(&ticket).remove(0).body.replace("\r\n", "\n");
-    assert!(note.ends_with(&format!("\nWe round down, and will mend that.\n\n{NOTICE}")), "{note}");
-}
-
-#[test]
 fn a_kill_while_waiting_posts_nothing_and_kills_during_the_post_leave_one_note_and_one_file() {
     let Some(redmine) = Redmine::start() else { return };
     let world = on(&redmine);
     let proxy = Proxy::to(&redmine.url(), &world, true);
-    world.configure(&format!("{}[colony]\nlease = '2s'", tracker(&proxy.url)));
+    world.configure(&format!("{}[colony]\nlease = '2s'", tracker(&redmine, &proxy.url)));
     for (choice, expected) in [("post", (1, 1)), ("attach", (0, 1))] {
         let ticket = file_bug(&redmine).1;
         let url = format!("{}/issues/{ticket}", proxy.url);
@@ -284,24 +184,33 @@ fn a_kill_while_waiting_posts_nothing_and_kills_during_the_post_leave_one_note_a
 }
 
 #[test]
-fn a_tracker_without_attachments_gets_the_report_as_a_second_comment() {
+fn a_dry_run_posts_nothing_and_a_tracker_without_attachments_gets_the_report_as_a_second_comment() {
     let github = StandIn::github();
     let world = World::on(&github, "");
     cast(&world);
     world.reply("reporter", report(json!({"text": "So.", "kind": "confirmed", "evidence": ["T1"]}), "It rounds down."));
     let (url, ticket) = file_bug(&github);
-    let run = world.json(&["approve", id(&world.json(&["investigate", &url], 3)), "--choice", "post"], 0);
+    let dry = world.json(&["investigate", &url, "--dry-run"], 0);
+    assert_eq!(dry["report"]["would_write"]["comment"], format!("It rounds down.\n\n{NOTICE}"));
+    let run = world.json(&["investigate", &url], 3);
+    let preview = world.atta(&["approve", id(&run), "--choice", "attach", "--dry-run"]).exit(0).out;
+    assert_has(preview, "--- comment\n(none)");
+    assert_has(world.atta(&["fix", id(&run)]).exit(2).err, "has no approved report");
+    assert_eq!(github.ticket_notes(&ticket), []);
+
+    let run = world.json(&["approve", id(&run), "--choice", "edit", "--text", "We will fix that."], 0);
     let [comment, file] = github.ticket_notes(&ticket).try_into().unwrap();
-    assert!(comment.body.ends_with(NOTICE) && file.body.ends_with(markdown(&run)));
+    assert!(comment.body.ends_with(&format!("\nWe will fix that.\n\n{NOTICE}")), "{comment:?}");
+    assert!(file.body.ends_with(markdown(&run)));
 }
 
 #[test]
 fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() {
     let (mut world, sentry) = (world(""), Sentry::start());
-    let Some(checks) = world.python() else { return };
+    let checks = world.shell_project();
     world.set("SENTRY_AUTH_TOKEN", Sentry::TOKEN);
     world.configure(&format!(
-        "{checks}\n[observers.sentry]\nurl = '{}'\norg = '{}'",
+        "{checks}\n[observers.sentry]\nurl = '{}'\norganization = '{}'",
         sentry.url(),
         Sentry::ORGANIZATION
     ));

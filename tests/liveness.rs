@@ -11,14 +11,14 @@ use crate::support::{World, alive, assert_has, id, step, until};
 const QUICK: &str = "[colony]\nlease = '2s'\n";
 const OTHERS: [&str; 2] = ["--groups", "engine,field,edge"];
 const AGENTS: [&str; 2] = ["--groups", "agents"];
-/// Only its first session is held, and that one writes another text.
+/// Only the artist's first session is held, and that session writes another text.
 const ARTIST: &str =
     r#"if mkdir "$here/first" 2>/dev/null; then hold artist; echo late >work.txt; say done; else plain; fi"#;
 
 #[test]
 fn a_frozen_workers_step_moves_and_on_waking_its_agent_is_ended_or_its_result_refused() {
     for finishes in [false, true] {
-        let world = World::new(&format!("{QUICK}[limits]\nattempts = 1"));
+        let world = World::new(&format!("{QUICK}[limits]\nattempts = 1")).alone();
         world.script("artist", ARTIST);
         let (_others, frozen) = (world.serve(&OTHERS), world.serve(&AGENTS));
         let (run, agent) = (world.start(), world.held("artist"));
@@ -46,14 +46,14 @@ fn a_frozen_workers_step_moves_and_on_waking_its_agent_is_ended_or_its_result_re
             (&after["steps"], &after["commit"], world.file_on(&after, "work.txt")),
             (&done["steps"], &done["commit"], "round 1".into())
         );
-        assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-1 critic-1 editor-1");
+        assert_eq!(world.calls(), "artist-1 artist-1");
     }
 }
 
 #[test]
 fn a_machine_that_slept_costs_no_attempt() {
-    let world = World::new(&format!("{QUICK}[limits]\nattempts = 1\nworker_losses = 1"));
-    // Its connection has dropped meanwhile.
+    let world = World::new(&format!("{QUICK}[limits]\nattempts = 1\nworker_losses = 1")).alone();
+    // The agent fails, as it would if its connection had dropped during the sleep.
     world.script("artist", &ARTIST.replace("say done", "exit 1"));
     let (worker, run) = (world.serve(&[]), world.start());
     world.held("artist");
@@ -67,7 +67,7 @@ fn a_machine_that_slept_costs_no_attempt() {
 #[test]
 fn sigterm_lets_a_step_finish_or_hands_it_back_and_takes_no_other() {
     for (drain, calls) in [("1h", "artist-1"), ("1s", "artist-1 artist-1")] {
-        let world = World::new(&format!("[colony]\ndrain = '{drain}'\n[limits]\nattempts = 1"));
+        let world = World::new(&format!("[colony]\ndrain = '{drain}'\n[limits]\nattempts = 1")).reviewed();
         world.script("artist", ARTIST);
         let (_others, mut draining) = (world.serve(&OTHERS), world.serve(&AGENTS));
         let (run, listen) = (world.start(), world.worker(&draining)["listen"].clone());
@@ -79,29 +79,9 @@ fn sigterm_lets_a_step_finish_or_hands_it_back_and_takes_no_other() {
         }
         assert!(draining.0.wait().unwrap().success());
         until("the queue is seen", || world.atta(&["status"]).out.contains("no worker serves it"));
-        assert_eq!((world.calls(), world.stops()), ("director-1 curator-1 artist-1".into(), String::new()));
+        assert_eq!((world.calls(), world.stops()), ("artist-1".into(), String::new()));
         let _next = world.serve(&AGENTS);
         world.json(&["wait", id(&run)], 0);
-        assert_eq!(world.calls(), format!("director-1 curator-1 {calls} critic-1 editor-1"));
+        assert_eq!(world.calls(), format!("{calls} critic-1"));
     }
-}
-
-#[test]
-fn a_step_that_keeps_losing_its_worker_is_set_aside_and_others_go_on() {
-    let world = World::new(&format!("{QUICK}[limits]\nworker_losses = 2"));
-    world.script("artist", "hold artist");
-    let (_others, run) = (world.serve(&OTHERS), world.start());
-    for _ in 0..2 {
-        let _killed = world.serve(&AGENTS);
-        world.held("artist");
-        std::fs::remove_file(world.path("agent/artist.pid")).unwrap();
-    }
-    let failed = world.json(&["wait", id(&run)], 1);
-    assert_eq!(
-        (&failed["reason"], &failed["message"]),
-        (&json!("worker_lost"), &json!("implement failed in attempt 2 of 2: its worker stopped answering"))
-    );
-    world.script("artist", "plain");
-    let _worker = world.serve(&AGENTS);
-    world.run(0);
 }

@@ -1,4 +1,4 @@
-//! `atta mcp`, spoken to as an editor would.
+//! Uses `atta mcp` as an editor would.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;

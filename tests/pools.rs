@@ -3,10 +3,11 @@
 use atta_testbed::{Hosting, REPO, StandIn};
 use serde_json::Value;
 
+use crate::support::flows::{RELAY_FILE, artist_alone};
 use crate::support::serve::{get, send};
 use crate::support::{Running, World, assert_has, id, until};
 
-/// The repositories `big` and `small`, and no checkout of either.
+/// Gives a colony with the repositories `big` and `small`, and no checkout of either.
 fn colony(forges: &[StandIn; 2], top: &str) -> (World, Running) {
     let mut world = World::new("");
     let mut config = format!("{top}\n[sandbox]\n");
@@ -34,7 +35,8 @@ fn start(world: &World, repo: &str) -> Value {
 fn repositories_take_turns_at_a_slot_and_each_gets_its_own_pull_requests() {
     let forges = [StandIn::github(), StandIn::gitlab()];
     let (world, _broker) = colony(&forges, "");
-    world.script("director", r#"echo "$ATTA_RUN" >>"$here/order"; plain"#);
+    forges.iter().for_each(|forge| drop(forge.commit("owner", "main", RELAY_FILE, &artist_alone())));
+    world.script("artist", r#"echo "$ATTA_RUN" >>"$here/order"; plain"#);
     let _others = world.serve(&["--groups", "engine,edge,field"]);
     let runs = ["big", "big", "big", "big", "small"].map(|repo| (repo, start(&world, repo)));
     let _agents = world.serve(&["--groups", "agents", "--slots", "1"]);

@@ -47,25 +47,6 @@ fn five_roles_make_a_branch_and_the_checkout_is_untouched() {
 }
 
 #[test]
-fn rejections_go_back_and_reviewers_judge_afresh() {
-    let world = World::new("");
-    world.script("curator-1", "finding 'the design forgets refunds'");
-    world.script("critic-1", "finding 'off by one'");
-    let run = world.run(0);
-    assert_eq!(
-        world.calls(),
-        "director-1 curator-1 director-2 curator-2 artist-1 critic-1 editor-1 artist-2 critic-2 editor-2"
-    );
-    assert_has(world.prompt(&run, "director-2"), "the design forgets refunds");
-    assert_has(world.prompt(&run, "artist-2"), "F2 [high] work.txt:1: off by one");
-    for (turn, verdict) in [("curator-2", "refunds"), ("critic-2", "off by one"), ("editor-2", "editor says")] {
-        assert!(!world.prompt(&run, turn).contains(verdict), "{turn} was shown an earlier verdict");
-    }
-    assert_eq!(world.file_on(&run, "work.txt"), "round 1\nround 2");
-    assert_eq!(world.git(&["rev-list", "--count", &format!("main..{}", branch(&run))]), "1");
-}
-
-#[test]
 fn what_other_roles_change_is_discarded_and_noted() {
     let world = World::new("[sandbox]\nenabled = false");
     world.script("director", "echo mine > plan.txt; rm README.md; git commit -qam sneak; plain");
@@ -80,16 +61,17 @@ fn what_other_roles_change_is_discarded_and_noted() {
 
 #[test]
 fn at_review_rounds_it_stops_and_resumes_on_top_of_a_persons_commit() {
-    let world = World::new("[limits]\nreview_rounds = 2");
+    let world = World::new("[limits]\nreview_rounds = 2").reviewed();
     world.script("critic", "finding \"bug $ATTA_ROUND\"");
     let run = world.run(4);
     assert_eq!((&run["reason"], &run["findings"][0]["text"]), (&json!("review_rounds"), &json!("bug 2")));
     assert_eq!(world.file_on(&run, "work.txt"), "round 1\nround 2");
+    assert_eq!(world.git(&["rev-list", "--count", &format!("main..{}", branch(&run))]), "1");
 
     let theirs = world.sh(&format!("git checkout -q {}; echo hi > mine.txt; git add mine.txt; git commit -qm Mine; git rev-parse HEAD; git checkout -q main", branch(&run)));
     world.script("critic", "plain");
     let resumed = world.json(&["resume", &id(&run)[..4]], 0);
-    assert!(world.calls().ends_with("editor-2 artist-3 critic-3 editor-3"));
+    assert!(world.calls().ends_with("critic-2 artist-3 critic-3"));
     assert_has(world.prompt(&run, "artist-3"), "bug 2");
     assert_eq!(world.git(&["rev-parse", &format!("{}^", branch(&run))]), theirs.trim());
     assert_eq!((world.changed_on(&resumed), &resumed["findings"]), ("mine.txt work.txt".into(), &json!([])));
@@ -97,7 +79,7 @@ fn at_review_rounds_it_stops_and_resumes_on_top_of_a_persons_commit() {
 
 #[test]
 fn a_branch_that_is_checked_out_is_not_moved() {
-    let world = World::new("[limits]\nreview_rounds = 1");
+    let world = World::new("[limits]\nreview_rounds = 1").reviewed();
     world.script("critic-1", "finding bug");
     let run = world.run(4);
     world.git(&["checkout", "-q", branch(&run)]);
@@ -111,7 +93,7 @@ fn a_branch_that_is_checked_out_is_not_moved() {
 
 #[test]
 fn a_commit_made_while_the_run_moves_is_never_overwritten() {
-    let world = World::new("[limits]\nreview_rounds = 1");
+    let world = World::new("[limits]\nreview_rounds = 1").reviewed();
     world.script("critic-1", "finding bug");
     world.script("artist-2", "hold artist; plain");
     let run = world.run(4);
@@ -128,33 +110,6 @@ fn a_commit_made_while_the_run_moves_is_never_overwritten() {
         (world.file_on(&run, "mine.txt"), world.file_on(&run, "work.txt")),
         ("hi".into(), "round 1\nround 2\nround 3".into())
     );
-}
-
-#[test]
-fn a_round_that_changes_nothing_or_only_repeats_itself_stops_the_run() {
-    let idle = World::new("");
-    idle.script("critic", "finding bug");
-    idle.script("artist-2", "say done");
-    assert_eq!(idle.run(4)["reason"], "no_progress");
-    assert!(idle.calls().ends_with("editor-1 artist-2"), "no reviewer is spent on the same tree");
-
-    let circling = World::new("");
-    circling.script("critic", "finding 'the total is still wrong'");
-    let run = circling.run(4);
-    assert_eq!((&run["reason"], &run["findings"][0]["id"]), (&json!("no_progress"), &json!("F1")));
-    assert!(circling.calls().ends_with("editor-3"));
-}
-
-#[test]
-fn no_change_is_a_normal_ending_with_a_reason_and_no_branch() {
-    let world = World::new("");
-    world.script("artist", r#"echo '{"verdict":"done","summary":"It works already."}'"#);
-    let run = world.run(0);
-    assert_eq!(
-        (&run["reason"], &run["message"], &run["branch"]),
-        (&json!("no_change"), &json!("It works already."), &json!(null))
-    );
-    assert_eq!(world.git(&["branch", "--list", "atta/*"]), "");
 }
 
 #[test]

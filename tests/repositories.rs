@@ -1,10 +1,10 @@
-//! The repository is not the simple case.
+//! Repositories that are not the simple case.
 
 use crate::support::{World, assert_has, branch, have};
 
 #[test]
 fn the_base_is_the_remotes_default_branch_freshly_fetched() {
-    let world = World::new("");
+    let world = World::new("").alone();
     world.sh(
         "git clone -q . ../up; cd ../up; git branch -m trunk; cd ../shop; git remote add origin ../up; git fetch -q
               cd ../up; echo 1 > newer.txt; git add .; git commit -qm Newer",
@@ -24,7 +24,7 @@ fn the_base_is_the_remotes_default_branch_freshly_fetched() {
 
 #[test]
 fn submodules_are_populated_recursively_or_named_before_any_model_call() {
-    let world = World::new("[checks]\ntest = 'test -e vendor/lib/inner/inner.txt'");
+    let world = World::new("[checks]\ntest = 'test -e vendor/lib/inner/inner.txt'").checked();
     world.sh("add() { git -c protocol.file.allow=always submodule add -q \"$@\"; git commit -qm Link; }
               for name in inner lib; do git init -q ../$name; (cd ../$name; echo $name > $name.txt; git add .; git commit -qm Start); done
               (cd ../lib; add ../inner inner); add ../lib vendor/lib
@@ -46,7 +46,7 @@ fn submodules_are_populated_recursively_or_named_before_any_model_call() {
 
 #[test]
 fn lfs_files_are_pointers_or_content_and_never_committed_whole() {
-    let world = World::new("");
+    let world = World::new("").alone();
     if !have("git-lfs", which::which("git-lfs").is_ok()) {
         return;
     }
@@ -64,7 +64,7 @@ fn lfs_files_are_pointers_or_content_and_never_committed_whole() {
 
 #[test]
 fn no_hook_runs_or_refuses_the_commit() {
-    let world = World::new("");
+    let world = World::new("").alone();
     let plant = r#"mkdir -p .git/hooks; for hook in pre-commit reference-transaction post-index-change; do
                    printf '#!/bin/sh\nexit 1\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook; done"#;
     world.sh(plant);
@@ -116,7 +116,7 @@ fn a_repository_that_will_not_do_is_refused_with_a_remedy() {
 
 #[test]
 fn moved_files_stay_whatever_ignores_them_and_untouched_ones_stay_untouched() {
-    let world = World::new("");
+    let world = World::new("").alone();
     world.sh("mkdir old; echo x > old/sample.log; printf 'a\\r\\n' > dos.txt; git add old dos.txt; git commit -qm More
               printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:0\\nsize 1\\n' > old/logo.png; git add old
               echo '*.log' > .gitignore; printf '*.txt text\\n*.png filter=lfs\\n' > .gitattributes; git add .git?*; git commit -qm Rules");
@@ -131,13 +131,15 @@ fn moved_files_stay_whatever_ignores_them_and_untouched_ones_stay_untouched() {
 }
 
 #[test]
-fn what_a_discarded_attempt_hid_from_git_reaches_no_later_run() {
-    let world = World::new("[limits]\nattempts = 1");
+fn an_oversized_change_is_refused_and_what_it_hid_from_git_reaches_no_later_run() {
+    let world = World::new("[limits]\nattempts = 1").alone();
     world.script(
         "artist",
         "mkdir web; echo .env > web/.gitignore; touch web/.env; head -c 25000000 /dev/zero > README.md; say done",
     );
-    assert_eq!(world.run(1)["reason"], "diff_too_large");
+    let run = world.run(1);
+    assert_eq!((run["reason"].as_str(), run["branch"].as_str()), (Some("diff_too_large"), None));
+    assert_has(&run["message"], "README.md");
     world.script("artist", "plain");
     assert_eq!(world.changed_on(&world.run(0)), "work.txt");
 }

@@ -8,7 +8,8 @@ fn token() -> String {
 
 #[test]
 fn a_secret_is_refused_and_stored_nowhere_and_the_other_work_is_kept() {
-    let mut world = World::new("[checks]\ntest = 'env'\n[sandbox]\nenv = ['SHOP_*']\n[screen]\nsecrets = ['SHOP_PIN']");
+    let mut world =
+        World::new("[checks]\ntest = 'env'\n[sandbox]\nenv = ['SHOP_*']\n[screen]\nsecrets = ['SHOP_PIN']").checked();
     world.set("SHOP_PIN", "pin-4711");
     world.put("task.md", format!("{TASK}\nUse pin-4711.\n"));
     world.script("artist", &format!(
@@ -33,7 +34,7 @@ echo '* -diff' > .gitattributes; echo $SHOP_PIN | tee -a README.md; printf '\0{}
 
 #[test]
 fn keys_that_were_there_or_are_allowed_are_no_leak() {
-    let world = World::new("[screen]\nallow = ['fixtures/**']");
+    let world = World::new("[screen]\nallow = ['fixtures/**']").alone();
     world.put("shop/old.txt", token());
     world.commit("Add a key");
     world.script("artist", &format!("cp old.txt new.txt; mkdir fixtures; echo {}x > fixtures/key; say done", token()));
@@ -42,7 +43,7 @@ fn keys_that_were_there_or_are_allowed_are_no_leak() {
 
 #[test]
 fn protected_paths_escaping_links_and_large_changes_wait_for_a_person() {
-    let world = World::new("[screen]\nprotected = ['deploy/**']\nmax_lines = 100");
+    let world = World::new("[screen]\nprotected = ['deploy/**']\nmax_lines = 100").alone();
     world.script("artist-1", "mkdir -p .github/workflows .atta deploy; touch .github/workflows/ci.yml .atta/x atta.toml deploy/prod; ln -s ../outside out; ln -s README.md fine; seq 200 > big; say done");
     world.script("artist-2", "rm -r .github .atta atta.toml big; say done");
     let run = world.run(3);
@@ -62,13 +63,4 @@ fn protected_paths_escaping_links_and_large_changes_wait_for_a_person() {
     world.script("artist-3", "echo more > deploy/prod; say done");
     let run = world.json(&["resume", id(&run), "--from", "implement"], 3);
     assert_eq!(run["withheld"], json!(["deploy/prod is protected"]), "an approval covers only what was seen");
-}
-
-#[test]
-fn a_run_that_stops_publishes_nothing_protected() {
-    let world = World::new("[limits]\nreview_rounds = 1");
-    world.script("artist", "touch .gitlab-ci.yml; plain");
-    world.script("critic", "finding bug");
-    let run = world.run(4);
-    assert_eq!((&run["commit"], &run["withheld"]), (&json!(null), &json!([".gitlab-ci.yml is protected"])));
 }

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Stdio;
 
-use atta_testbed::{Datadog, Desk, Folder, Gitea, Hosting, Inbox, Sentry, Spans, StandIn, Topic};
+use atta_testbed::{Datadog, Desk, Folder, Hosting, Inbox, Sentry, Spans, StandIn, Topic};
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
@@ -49,15 +49,15 @@ fn tickets(folder: &Folder) -> Vec<String> {
 
 #[test]
 fn a_real_crash_and_a_real_linter_become_one_issue_and_one_proven_pull_request() {
-    let Some(gitea) = Gitea::start() else { return };
-    let mut world = World::on(&gitea, "");
+    let github = StandIn::github();
+    let mut world = World::on(&github, "");
     let Some(_) = world.python() else { return };
     let examples = project("examples").display().to_string();
     world.sh(&format!("git rm -qr shop.py tests; cp -R {examples}/shop/. .; mv atta.toml ../own.toml; cp {examples}/scripted/* ../home"));
     let own = world.read("own.toml") + "[tracker]\nevery = '1s'\n[integrator]\nevery = '1s'";
-    world.use_forge(&gitea, &gitea.url(), &format!("ci = 'none'\n{own}"));
+    world.use_forge(&github, &github.url(), &format!("ci = 'none'\n{own}"));
     world.commit("Open the shop");
-    world.git(&["push", "-q", &gitea.clone_url("owner"), "main"]);
+    world.git(&["push", "-q", &github.clone_url("owner"), "main"]);
     for role in ["integrator", "test-case-author", "implementer", "code-reviewer", "pr-reviewer"] {
         world.sh(&format!("mv ../home/{role}-1.* ../agent"));
         world
@@ -69,23 +69,23 @@ fn a_real_crash_and_a_real_linter_become_one_issue_and_one_proven_pull_request()
 
     let _replicas = [serve(&world), serve(&world)];
     until("the issue is filed", || world.calls().contains("test-case-author"));
-    until("it is in review", || gitea.ticket_status("1").contains("in-review"));
-    let pull = the_pull(&gitea);
+    until("it is in review", || github.ticket_status("1").contains("in-review"));
+    let pull = the_pull(&github);
     assert_has(
         &pull.body,
         "| red, then green | `tests.test_cart::test_a_coupon_takes_its_share_off` | failed | passed",
     );
-    assert_has(said(&gitea, Topic::Issue(1)), "atta has finished this");
+    assert_has(said(&github, Topic::Issue(1)), "atta has finished this");
     let why = world.json(&["why", &pull.number.to_string()], 0);
     let matter = &why["matters"][0];
-    assert_eq!((&matter["location"], &matter["issue"]), (&json!("cart.py"), &json!(gitea.ticket_url("1"))));
+    assert_eq!((&matter["location"], &matter["issue"]), (&json!("cart.py"), &json!(github.ticket_url("1"))));
     for part in ["NameError", "F821", "observer ruff in run "] {
         assert_has(&matter["deposits"], part);
     }
     let ticket = world.prompt(&json!({"id": matter["fix_run"]}), "implementer-1");
     assert_has(ticket, "@reviewer");
 
-    gitea.merge(pull.number);
+    github.merge(pull.number);
     until("it has cooled", || world.json(&["field"], 0)[0]["score"] == 0.0);
     assert_has(world.atta(&["why", "cart.py"]).exit(0).out, "was merged");
     assert_eq!(world.calls(), "integrator-1 test-case-author-1 implementer-1 code-reviewer-1 pr-reviewer-1");
@@ -146,7 +146,8 @@ fn a_refusal_silences_its_findings_and_not_their_file() {
 #[test]
 fn a_rejected_pull_request_is_a_refusal_and_stronger_evidence_is_told_on_its_issue() {
     let github = StandIn::github();
-    let world = World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'\n[integrator]\nopen_pull_requests = 1");
+    let world =
+        World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'\n[integrator]\nopen_pull_requests = 1").alone();
     judge(&world, "B1");
     deposit(&world, "a.py", "one", 5.0);
     deposit(&world, "b.py", "one", 4.0);

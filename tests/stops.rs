@@ -1,8 +1,11 @@
-//! The colony stops itself, says so once, and goes on when it may.
+//! The colony stops itself, notifies chat once, and continues when the cause is gone.
 
+use std::collections::BTreeSet;
+use std::pin::pin;
 use std::time::Duration;
 
 use atta_testbed::{Desk, Folder, Hosting, Inbox, Sentry, StandIn, Topic};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 use crate::support::{World, assert_has, id, until};
@@ -15,7 +18,7 @@ fn told(config: &str) -> (World, Inbox) {
     (world, inbox)
 }
 
-/// The titles of the notices about stops.
+/// Gives the titles of the notices about stops.
 fn notices(inbox: &Inbox) -> Vec<String> {
     let all = inbox.received().into_iter().map(|asked| asked.json());
     all.filter(|notice| notice["kind"].as_str().unwrap().starts_with("stop"))
@@ -30,7 +33,8 @@ fn costs(world: &World, role: &str, usd: f64) {
 #[test]
 fn a_days_budget_stops_runs_on_all_replicas_is_told_once_and_lifts_by_itself() {
     let (world, inbox) = told("[limits]\nday_usd = 1");
-    costs(&world, "director", 1.0);
+    let world = world.reviewed();
+    costs(&world, "artist", 1.0);
     let workers = [world.serve(&[]), world.serve(&[])];
     let runs = [world.run(4), world.run(4)];
     until("chat is told", || !notices(&inbox).is_empty());
@@ -74,7 +78,7 @@ fn a_step_a_ticket_and_a_day_of_unpriced_sessions_have_budgets() {
 
 #[test]
 fn a_full_disk_stops_a_run_before_it_spends_and_room_carries_it_on() {
-    let world = World::new("[colony]\nmin_free_mb = 999999999999");
+    let world = World::new("[colony]\nmin_free_mb = 999999999999").alone();
     let (_others, full) = (world.serve(&["--groups", "engine,edge"]), world.serve(&["--groups", "agents"]));
     let run = world.run(4);
     assert_eq!((&run["reason"], world.calls(), world.stops()), (&json!("low_disk"), String::new(), "low_disk".into()));
@@ -86,28 +90,34 @@ fn a_full_disk_stops_a_run_before_it_spends_and_room_carries_it_on() {
 
 #[test]
 fn pause_stops_new_steps_and_writes_across_a_restart() {
-    let world = World::new("");
-    world.script("editor", "hold editor; plain");
+    let mut world = World::new("").alone();
+    world.script("artist", "hold artist; plain");
+    let before = (world.own_broker().0, world.serve(&[]));
     let run = world.start();
-    world.held("editor");
-    until("the critic is at work too", || world.calls().contains("critic"));
+    world.held("artist");
     world.atta(&["pause", "--reason", "release day"]).exit(0);
     let other = world.start();
-    world.release("editor");
-    world.once(&run, "its last role has finished", |now| {
-        now["steps"].as_array().unwrap().iter().any(|step| step["role"] == "editor" && step["verdict"] == "done")
+    world.release("artist");
+    world.once(&run, "its role has finished", |now| now["steps"][0]["verdict"] == "done");
+    drop(before);
+
+    // A paused lane gives its order back, and the broker announces that. One order is a step, and one a write.
+    let _broker = world.own_broker();
+    let _worker = world.with_broker(async |nats| {
+        let returned = nats.subscribe("$JS.EVENT.ADVISORY.CONSUMER.MSG_NAKED.ATTA_WORK.>").await.unwrap();
+        nats.flush().await.unwrap();
+        let (worker, mut lanes) = (world.serve(&[]), BTreeSet::new());
+        let mut returned = pin!(returned.take_until(tokio::time::sleep(Duration::from_secs(120))));
+        while lanes.len() < 2 {
+            lanes.insert(returned.next().await.expect("each lane gives its order back").subject.to_string());
+        }
+        Some(worker)
     });
-    world.atta(&["down"]).exit(0);
-    world.json(&["ls"], 0);
-    std::thread::sleep(Duration::from_secs(3));
     assert_has(
         world.atta(&["status"]).out,
         "test@example.com has paused all new steps and outside writes: release day",
     );
-    assert_eq!(
-        (world.git(&["branch", "--list", "atta/*"]), world.calls().matches("director").count()),
-        (String::new(), 1)
-    );
+    assert_eq!((world.git(&["branch", "--list", "atta/*"]), world.calls()), (String::new(), "artist-1".into()));
     world.atta(&["unpause"]).exit(0);
     [run, other].iter().for_each(|run| drop(world.json(&["wait", id(run)], 0)));
 }
@@ -137,7 +147,8 @@ fn failures_in_a_row_hold_the_loop_until_a_person_lifts_the_stop() {
 fn open_and_rejected_pull_requests_hold_the_loop() {
     let github = StandIn::github();
     let world =
-        World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'\n[limits]\nopen_pull_requests = 1\nrejections = 1");
+        World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'\n[limits]\nopen_pull_requests = 1\nrejections = 1")
+            .alone();
     let run = world.run(0);
     github.file_ticket("owner", "More", "Do it.", true, None);
     assert_eq!((started(&world.json(&["loop", "--once"], 4)), world.stops()), (0, "open_pull_requests".into()));
@@ -178,8 +189,11 @@ fn a_flood_is_kept_but_not_acted_on_and_repeats_are_no_flood() {
 #[test]
 fn an_observer_with_an_expired_key_or_no_worker_is_reported() {
     let sentry = Sentry::start();
-    let (mut world, inbox) =
-        told(&format!("[observers.sentry]\nurl = '{}'\norg = '{}'\nevery = '2s'", sentry.url(), Sentry::ORGANIZATION));
+    let (mut world, inbox) = told(&format!(
+        "[observers.sentry]\nurl = '{}'\norganization = '{}'\nevery = '2s'",
+        sentry.url(),
+        Sentry::ORGANIZATION
+    ));
     world.set("SENTRY_AUTH_TOKEN", Sentry::TOKEN);
     let (_others, field) = (world.serve(&["--groups", "engine,edge"]), world.serve(&["--groups", "field"]));
     until("it has made a pass", || !sentry.received().is_empty());
@@ -204,7 +218,7 @@ fn a_queued_step_gets_only_what_the_day_has_left_when_it_starts() {
     until("the limit is live", || world.atta(&["status"]).out.contains("$0.50"));
     let _full = world.serve(&["--groups", "agents"]);
     world.configure("[limits]\nday_usd = 0.5");
-    // The next may not start before the first is counted.
+    // The next step must not start before the first one's cost is counted.
     world.script("director", &format!("hold first\n{}", world.read("agent/director.sh")));
     let agents = world.serve(&["--groups", "agents", "--slots", "1"]);
     world.held("first");

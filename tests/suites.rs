@@ -6,7 +6,7 @@ use crate::support::{World, alive, assert_has, id, step};
 
 /// `$R` in the configuration is a folder that checks may write.
 fn world(config: &str) -> World {
-    let world = World::new("");
+    let world = World::new("").checked();
     world.configure(&config.replace("$R", &format!("\"{}\"", world.path("agent").display())));
     world
 }
@@ -15,7 +15,8 @@ fn world(config: &str) -> World {
 fn rounds_run_the_changed_tests_and_the_last_one_runs_all() {
     let world = world(
         "[checks]\ntest = 'echo all >> $R/ran; test ! -e broken'\nfocused = 'echo {files} >> $R/ran'\nretries = 0",
-    );
+    )
+    .reviewed();
     world.script("artist-1", "mkdir tests; touch 'tests/test_$(a b).py' broken; plain");
     world.script("critic-1", "finding bug");
     world.script("artist-3", "rm broken; plain");

@@ -53,7 +53,7 @@ fn attribute(attributes: &[KeyValue], key: &str) -> String {
         .unwrap_or_default()
 }
 
-/// Each with its process.
+/// Gives each span with its process id.
 fn spans(receiver: &Inbox) -> Vec<(String, Span)> {
     let requests = receiver.received().into_iter().inspect(|asked| assert_eq!(asked.path, "/v1/traces"));
     let batches = requests.flat_map(|asked| ExportTraceServiceRequest::decode(&asked.body[..]).unwrap().resource_spans);
@@ -101,7 +101,7 @@ fn a_run_is_one_trace_across_two_processes_and_logs_name_it() {
 
 #[test]
 fn a_collector_that_never_answers_holds_up_neither_a_run_nor_an_exit() {
-    let (mut world, deaf) = (World::new(""), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut world, deaf) = (World::new("").alone(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     world.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", deaf.local_addr().unwrap()));
     world.set("OTEL_EXPORTER_OTLP_TIMEOUT", 86_400_000);
     world.set("OTEL_BSP_SCHEDULE_DELAY", 10);

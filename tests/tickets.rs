@@ -1,4 +1,4 @@
-//! The loop, on the real Gitea and Redmine, the stand-in for Notion, and a folder.
+//! The ticket loop, on the real Gitea and Redmine, the mock server for Notion, and a folder.
 
 use std::process::Stdio;
 
@@ -9,10 +9,10 @@ use crate::support::{Running, World, assert_has, branch, id, until};
 
 const BODY: &str = "## Acceptance criteria\n- [ ] The shop has it\n";
 
-/// `tracker` is the table's keys.
-fn world(host: Option<&dyn Hosting>, tracker: &str) -> Option<World> {
-    let mut world = host.map_or_else(|| World::new(""), |host| World::on(host, ""));
-    let config = format!("[tracker]\npoll = '300ms'\n{tracker}\n{}", world.python()?);
+/// `tracker` holds the keys of the `[tracker]` table.
+fn world(host: Option<&dyn Hosting>, tracker: &str) -> World {
+    let world = host.map_or_else(|| World::new(""), |host| World::on(host, ""));
+    let config = format!("[tracker]\npoll = '300ms'\n{tracker}\n{}", world.shell_project());
     match host {
         Some(host) => {
             world.git(&["push", "-q", &host.clone_url("owner"), "main"]);
@@ -20,10 +20,10 @@ fn world(host: Option<&dyn Hosting>, tracker: &str) -> Option<World> {
         }
         None => world.configure(&config),
     }
-    Some(world)
+    world
 }
 
-fn in_folder(folder: &Folder, more: &str) -> Option<World> {
+fn in_folder(folder: &Folder, more: &str) -> World {
     world(None, &format!("kind = 'files'\nproject = '{}'\n{more}", folder.path().display()))
 }
 
@@ -34,8 +34,8 @@ fn states(summary: &Value) -> String {
         .join(", ")
 }
 
-/// Gives the runs of the flat and the hierarchical ticket.
-fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> [Value; 2] {
+/// Gives the run of the ticket with children, and the ids of the flat ticket, that ticket and its children.
+fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> (Value, [String; 4]) {
     let flat = desk.file_ticket("owner", "Flat 単独", BODY, true, None);
     let parent = desk.file_ticket("owner", "Parent", "Both of them.", true, None);
     let children =
@@ -52,10 +52,10 @@ fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> [Va
     );
     assert_has(&list["tickets"][2]["skipped"], "is assigned to");
 
-    // A question in the second child holds the loop, and its answer leads back there.
+    // A question in the second child makes the run wait, and the answer leads back to that child.
     world.script(
         "test-case-author",
-        r#"if [ "$name" = Second ] && [ "$ATTA_ROUND" = 2 ]; then say ask '"question":"Which one?"'; else plain; fi"#,
+        r#"if [ "$(name)" = Second ] && [ "$ATTA_ROUND" = 2 ]; then say ask '"question":"Which one?"'; else plain; fi"#,
     );
     let summary = world.json(&["loop", "--once"], 3);
     assert_eq!(states(&summary), "Flat 単独 done, Parent waiting");
@@ -67,8 +67,8 @@ fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> [Va
     assert_eq!(world.calls().matches("test-case-author").count(), 4);
     assert_has(world.prompt(&unit, "test-case-author-3"), "This one.");
     assert!(
-        !world.prompt(&unit, "code-reviewer-2").contains("+First = 1")
-            && world.prompt(&unit, "pr-reviewer-1").contains("+First = 1")
+        !world.prompt(&unit, "code-reviewer-2").contains("+First=1")
+            && world.prompt(&unit, "pr-reviewer-1").contains("+First=1")
     );
 
     for ticket in [&flat, &parent, &children[0], &children[1]] {
@@ -77,7 +77,8 @@ fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> [Va
     assert_has(format!("{:?}", desk.ticket_notes(&parent)), "tests.test_Second::test_it");
     assert_eq!([&other, &theirs].map(|ticket| desk.ticket_status(ticket)), untouched);
     assert_eq!(states(&world.json(&["loop", "--once"], 0)), "");
-    [summary["runs"][0].clone(), unit]
+    let [first, second] = children;
+    (unit, [flat, parent, first, second])
 }
 
 fn assert_a_commit_for_each_item(world: &World, unit: &Value) {
@@ -89,15 +90,15 @@ fn assert_a_commit_for_each_item(world: &World, unit: &Value) {
     ]);
     assert_eq!(
         log.split_whitespace().collect::<Vec<_>>().join(" "),
-        "Second shop.py tests/test_Second.py First shop.py tests/test_First.py"
+        "Second shop.sh tests/test_Second.sh First shop.sh tests/test_First.sh"
     );
 }
 
 #[test]
 fn on_gitea() {
     let Some(gitea) = Gitea::start() else { return };
-    let Some(world) = world(Some(&gitea), "") else { return };
-    let [_, unit] = takes_tickets_to_done(&world, &gitea, "atta:in-review");
+    let world = world(Some(&gitea), "");
+    let (unit, _) = takes_tickets_to_done(&world, &gitea, "atta:in-review");
     world.fetch(&gitea, &unit);
     assert_a_commit_for_each_item(&world, &unit);
     let pulls = gitea.pulls();
@@ -112,23 +113,21 @@ fn on_gitea() {
 }
 
 #[test]
-fn on_redmine_with_pull_requests_on_gitea() {
-    let (Some(gitea), Some(redmine)) = (Gitea::start(), Redmine::start()) else { return };
+fn on_redmine_with_pull_requests_on_a_forge() {
+    let (github, Some(redmine)) = (StandIn::github(), Redmine::start()) else { return };
     let table = format!(
-        "kind = 'redmine'\nurl = '{}'\nproject = 'shop'\nmarkup = 'textile'\ntoken_env = 'TRACKER_TOKEN'",
-        redmine.url()
+        "kind = 'redmine'\nurl = '{}'\nproject = '{}'\nmarkup = 'textile'\ntoken_env = 'TRACKER_TOKEN'",
+        redmine.url(),
+        redmine.project
     );
-    let Some(mut world) = world(Some(&gitea), &table) else { return };
+    let mut world = world(Some(&github), &table);
     world.set("TRACKER_TOKEN", redmine.key("atta"));
     assert_has(world.atta(&["loop", "--once"]).exit(2).err, "would match every ticket");
     world.put("shop/atta.toml", world.read("shop/atta.toml").replace("markup =", "filter.labels = 'atta'\nmarkup ="));
-    let [_, unit] = takes_tickets_to_done(&world, &redmine, "Resolved");
-    gitea.merge(gitea.pulls()[1].number);
+    let (unit, tickets) = takes_tickets_to_done(&world, &redmine, "Resolved");
+    github.merge(github.pulls()[1].number);
     world.once(&unit, "it is merged", |now| now["reason"] == "merged");
-    assert_eq!(
-        ["1", "2", "3", "4"].map(|ticket| redmine.ticket_status(ticket)),
-        ["Resolved", "Closed", "Closed", "Closed"]
-    );
+    assert_eq!(tickets.map(|ticket| redmine.ticket_status(&ticket)), ["Resolved", "Closed", "Closed", "Closed"]);
 }
 
 #[test]
@@ -139,10 +138,10 @@ fn on_notion() {
         notion.api_url(),
         Notion::DATABASE
     );
-    let Some(mut world) = world(None, &table) else { return };
+    let mut world = world(None, &table);
     world.set("NOTION_TOKEN", Notion::TOKEN);
     notion.set_page_size(2);
-    let [_, unit] = takes_tickets_to_done(&world, &notion, "In review");
+    let (unit, _) = takes_tickets_to_done(&world, &notion, "In review");
     assert_a_commit_for_each_item(&world, &unit);
 
     let large = notion.file_ticket("owner", "Large", "", true, None);
@@ -155,28 +154,12 @@ fn on_notion() {
 }
 
 #[test]
-fn on_github_a_ticket_moves_on_only_when_ci_is_green() {
-    let github = StandIn::github();
-    let Some(world) = world(Some(&github), "") else { return };
-    world.put("shop/atta.toml", world.read("shop/atta.toml").replace("ci = 'none'", ""));
-    let ticket = github.file_ticket("owner", "Flat", BODY, true, None);
-    let run = world.json(&["run", &github.ticket_url(&ticket), "--flow", "resolve", "--detach"], 0);
-    world.offered(&run);
-    assert_has(github.ticket_status(&ticket), "atta:in-progress");
-    world.pass(&github, &run);
-    assert_has(github.ticket_status(&ticket), "atta:in-review");
-}
-
-#[test]
 fn the_loop_moves_on_after_a_failure_and_closes_nothing_unproved() {
     let folder = Folder::start();
-    let Some(world) = in_folder(&folder, "") else { return };
+    let world = in_folder(&folder, "");
     let tickets = ["Broken", "Fine", "Passing"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
-    world.script("implementer", r#"if [ "$name" = Broken ]; then say fail; else plain; fi"#);
-    world.script(
-        "test-case-author",
-        r#"plain; [ "$name" != Passing ] || echo 'def test_it(): pass' > tests/test_Passing.py"#,
-    );
+    world.script("implementer", r#"if [ "$(name)" = Broken ]; then say fail; else plain; fi"#);
+    world.script("test-case-author", r#"plain; [ "$(name)" != Passing ] || echo true > tests/test_Passing.sh"#);
     let summary = world.json(&["loop", "--once"], 1);
     assert_eq!(states(&summary), "Broken failed, Fine done, Passing done");
     assert_eq!(tickets.clone().map(|ticket| folder.ticket_status(&ticket)), ["in-progress", "in-review", "todo"]);
@@ -194,9 +177,9 @@ fn the_loop_moves_on_after_a_failure_and_closes_nothing_unproved() {
 #[test]
 fn an_edit_or_a_closure_during_a_run_is_noticed() {
     let folder = Folder::start();
-    let Some(world) = in_folder(&folder, "") else { return };
+    let world = in_folder(&folder, "");
     let [edited, closed] = ["Edited", "Closed"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
-    world.script("implementer-1", r#"hold "$name"; plain"#);
+    world.script("implementer-1", r#"hold "$(name)"; plain"#);
     let follower = std::thread::scope(|scope| {
         let follower = scope.spawn(|| world.json(&["loop", "--once", "--parallel", "2"], 3));
         world.held("Edited");
@@ -218,7 +201,7 @@ fn an_edit_or_a_closure_during_a_run_is_noticed() {
 #[test]
 fn settings_that_contradict_the_data_stop_the_loop() {
     let folder = Folder::start();
-    let Some(world) = in_folder(&folder, "shape = 'flat'") else { return };
+    let world = in_folder(&folder, "shape = 'flat'");
     let parent = folder.file_ticket("owner", "Parent", BODY, true, None);
     folder.file_ticket("owner", "Child", BODY, true, Some(&parent));
     assert_has(&world.json(&["loop", "--once"], 3)["question"], "would lose them");
@@ -228,12 +211,13 @@ fn settings_that_contradict_the_data_stop_the_loop() {
 #[test]
 fn under_serve_each_ticket_is_claimed_once_and_a_colony_that_started_itself_takes_none() {
     let folder = Folder::start();
-    let Some(world) = in_folder(&folder, "every = '1s'\nparallel = 2") else { return };
+    let world = in_folder(&folder, "every = '1s'\nparallel = 2");
     let tickets = ["One", "Two", "Three"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
     world.atta(&["doctor"]).exit(0);
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    assert_eq!(world.json(&["ls"], 0), json!([]));
+    let has_loop = || world.json(&["status"], 0)["workers"].to_string().contains("/loop\"");
+    assert_eq!((has_loop(), world.json(&["ls"], 0)), (false, json!([])));
     let _replicas = [(); 3].map(|()| Running(world.atta_command(&["serve"]).stderr(Stdio::null()).spawn().unwrap()));
+    until("a worker has the ticket loop", has_loop);
     until("all are done", || tickets.iter().all(|ticket| folder.ticket_status(ticket) == "in-review"));
     assert_eq!(
         (world.json(&["ls"], 0).as_array().unwrap().len(), world.calls().matches("implementer").count()),
@@ -243,27 +227,22 @@ fn under_serve_each_ticket_is_claimed_once_and_a_colony_that_started_itself_take
 
 #[test]
 fn a_plan_is_filed_only_after_approval_and_the_loop_then_works_through_it() {
-    let Some(gitea) = Gitea::start() else { return };
-    let Some(world) = world(Some(&gitea), "") else { return };
+    let github = StandIn::github();
+    let world = world(Some(&github), "");
     let task = |title: &str| json!({"title": title, "goal": "It is there.", "criteria": ["The shop has it"]});
     world.script("planner", &format!("say done '\"output\":{}'", json!({"tasks": [task("First"), task("Second")]})));
-    world.script("plan-reviewer-1", "finding gap");
     let run = world.json(&["plan", "../task.md"], 3);
-    assert_has(
-        run["question"].as_str().unwrap(),
-        "# 2. Second\n\n## Goal\nIt is there.\n\n## Acceptance criteria\n- [ ] The shop has it",
-    );
     assert_eq!(world.json(&["loop", "--dry-run"], 0)["tickets"], json!([]));
     assert_has(&world.json(&["approve", id(&run)], 0)["notes"], "/issues/1");
     let unit = world.json(&["loop", "--once"], 0)["runs"][0].clone();
-    world.fetch(&gitea, &unit);
+    world.fetch(&github, &unit);
     assert_a_commit_for_each_item(&world, &unit);
 }
 
 #[test]
-fn a_restart_goes_through_a_finished_child_that_was_edited_and_a_cancel_moves_all_back() {
+fn an_edit_to_a_finished_grandchild_is_noticed_and_a_cancel_moves_all_tickets_back() {
     let folder = Folder::start();
-    let Some(world) = in_folder(&folder, "") else { return };
+    let world = in_folder(&folder, "");
     let parent = folder.file_ticket("owner", "Whole", BODY, true, None);
     let middle = folder.file_ticket("owner", "Middle", "Keep it small.", false, Some(&parent));
     let children = ["First", "Second"].map(|title| folder.file_ticket("owner", title, BODY, true, Some(&middle)));
@@ -271,12 +250,8 @@ fn a_restart_goes_through_a_finished_child_that_was_edited_and_a_cancel_moves_al
     let run = world.json(&["loop", "--once"], 3)["runs"][0].clone();
     assert_has(world.prompt(&run, "test-case-author-1"), "Keep it small.");
 
-    world.script("pr-reviewer-1", r#"say ask '"question":"Sure?"'"#);
     folder.edit_ticket(&children[0], &format!("{BODY}\nThanks.\n"));
     assert_eq!(world.json(&["answer", id(&run), "Tabs."], 3)["reason"], "ticket_changed");
-    let run = world.json(&["approve", id(&run), "--choice", "restart"], 3);
-    assert_has(&run["steps"], "has been proved, and no test asks for more");
-    assert_has(&run, "Sure?");
     assert_eq!(folder.ticket_status(&children[0]), "in-review");
 
     world.atta(&["cancel", id(&run)]);

@@ -46,7 +46,7 @@ fn a_test_that_is_skipped_or_gone_fails_the_check_unless_reviewers_are_shown_its
 #[test]
 fn a_focused_command_is_held_to_the_tests_of_its_own_files() {
     let more = ("tests/test_more.py", "def test_one():\n    pass\n\ndef test_two():\n    pass\n");
-    let Some(world) = pytest(&[more]) else { return };
+    let Some(world) = pytest(&[more]).map(World::checked) else { return };
     let checks = world.read("shop/atta.toml");
     let focused = "[checks]\nfull = 'ci'\nfocused = 'python -m pytest -q --junitxml=report.xml {files}'";
     world.put("shop/atta.toml", checks.replace("[checks]", focused));
@@ -59,7 +59,7 @@ fn a_focused_command_is_held_to_the_tests_of_its_own_files() {
 #[test]
 fn a_runner_that_stops_at_a_known_failure_waits_before_any_model_and_is_approved_once() {
     let known = ("tests/test_a.py", "def test_first():\n    pass\n\ndef test_known():\n    assert 0\n");
-    let Some(world) = pytest(&[known, ("pytest.ini", "[pytest]\naddopts = -x\n")]) else { return };
+    let Some(world) = pytest(&[known, ("pytest.ini", "[pytest]\naddopts = -x\n")]).map(World::checked) else { return };
     let (first, second) = (world.run(3), world.run(3));
     assert_eq!((&first["reason"], world.calls()), (&json!("unproven"), String::new()));
     assert_has(&first["question"], "Have the runner go on after a failure");
@@ -72,7 +72,7 @@ fn a_runner_that_stops_at_a_known_failure_waits_before_any_model_and_is_approved
 #[test]
 fn a_name_that_varies_hides_no_regression_and_stops_no_proof() {
     let varying = "import uuid, pytest, shop\n\n@pytest.mark.parametrize('key', [str(uuid.uuid4())])\ndef test_key(key):\n    assert not hasattr(shop, 'bad')\n";
-    let Some(world) = pytest(&[("tests/test_key.py", varying)]) else { return };
+    let Some(world) = pytest(&[("tests/test_key.py", varying)]).map(World::checked) else { return };
     world.put("shop/atta.toml", world.read("shop/atta.toml").replace("retries = 0", ""));
     world.script("artist", "echo 'bad = 1' >> shop.py; say done");
     assert_has(&check(&world.run(4), "checks")["detail"], "failing: tests.test_key::test_key[");
@@ -121,7 +121,7 @@ fn namesakes_in_two_suites_are_two_tests_and_a_thrown_syntax_error_is_a_failure(
         return;
     }
     let checks = "[checks]\ntest = 'node --test --test-reporter=junit --test-reporter-destination=report.xml'";
-    let world = World::new(&format!("{checks}\njunit = 'report.xml'\nretries = 0\n{ONE_ROUND}"));
+    let world = World::new(&format!("{checks}\njunit = 'report.xml'\nretries = 0\n{ONE_ROUND}")).checked();
     world.put("shop/lib.js", "exports.sum = 0; exports.product = 0; exports.read = JSON.parse;\n");
     for (name, wanted) in [("sum", 0), ("product", 1)] {
         let test = format!("it('starts', () => require('node:assert').equal(require('../lib.js').{name}, {wanted}))");
@@ -148,7 +148,7 @@ fn namesakes_in_two_suites_are_two_tests_and_a_thrown_syntax_error_is_a_failure(
 fn a_report_in_shift_jis_with_colour_codes_names_the_right_test() {
     let world = World::new(&format!(
         "[checks]\ntest = 'r=base; [ -e work.txt ] && r=head; cp $r.txt report.xml; exit 1'\njunit = 'report.xml'\n{ONE_ROUND}"
-    ));
+    )).checked();
     for (file, second) in [("base", ""), ("head", "<failure/>")] {
         let (adds, subtracts) = (&b"\x89\xc1\x8e\x5a"[..], &b"\x8c\xb8\x8e\x5a"[..]);
         let parts = [

@@ -1,4 +1,4 @@
-//! The errors of the canary's decision rule, in a seeded, invented world.
+//! Measures how often the canary's decision rule is wrong, in a seeded simulation.
 
 #[path = "../../crates/atta-warden/tests/simulation/world.rs"]
 mod world;
@@ -6,7 +6,7 @@ mod world;
 use atta_warden::canary::Action;
 use world::{Release, USUAL, play, tally};
 
-/// Not those that the tests use.
+/// These seeds differ from those of the tests.
 const SEEDS: std::ops::Range<u64> = 1000..2000;
 
 pub fn measure() {

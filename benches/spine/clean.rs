@@ -1,4 +1,4 @@
-//! What it costs to start every try clean, with a large `node_modules` and with Cargo's caches.
+//! Measures the cost of a clean start for every try, with a large `node_modules` and with Cargo's caches.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! Every page of the console, and `atta ls`, in a large colony.
+//! Measures every page of the console, and `atta ls`, in a large colony.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

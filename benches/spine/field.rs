@@ -1,4 +1,4 @@
-//! The field at a million deposits, beside Postgres.
+//! Measures the field at a million deposits, and compares it with Postgres.
 
 use std::time::{Duration, Instant};
 
@@ -41,7 +41,7 @@ pub fn million(seed: u64, now: Timestamp) -> Vec<Deposit> {
     (0..MILLION).map(deposit).collect()
 }
 
-/// Seconds until all are durable, and until a query shows them.
+/// Gives the seconds until all deposits are durable, and until a query shows them.
 pub async fn ingest(bus: &Bus, deposits: &[Deposit]) -> Result<(f64, f64)> {
     let start = Instant::now();
     for batch in deposits.chunks(BATCH) {
@@ -66,7 +66,7 @@ pub async fn measure() -> Result<()> {
     with_broker(large_repository(&[])?, compare).await
 }
 
-/// Its commit has a file for each location.
+/// The repository's commit has a file for each location.
 pub fn large_repository(files: &[(&str, &str)]) -> Result<Rig> {
     let rig = Rig::of(&[&[("README", "")], files].concat())?;
     rig.sh(&format!(

@@ -1,4 +1,4 @@
-//! What a hundred idle pull requests cost, counted at the stand-in for GitHub.
+//! Counts the requests that a hundred idle pull requests cause, on the mock server for GitHub.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::rig::{Rig, verdict};
 
 const PULLS: usize = 100;
 const POLLS: usize = 240;
-/// At the default of 30 seconds. The benchmark polls faster, which changes no count.
+/// This is the number at the default poll interval of 30 seconds. The benchmark polls faster, which changes no count.
 const POLLS_AN_HOUR: f64 = 120.0;
 const ALLOWANCE: f64 = 5000.0;
 
@@ -27,7 +27,7 @@ pub fn measure() -> Result<()> {
     for _ in 0..PULLS {
         rig.atta(&["run", "../task.md"])?;
     }
-    // GraphQL's reads are posted too.
+    // GraphQL uses POST for reads too.
     let is_write = |method: &str, path: &str, body: &[u8]| {
         method != "GET" && (!path.ends_with("/graphql") || String::from_utf8_lossy(body).contains("mutation"))
     };

@@ -1,4 +1,4 @@
-//! Whether the field's query slows down between a million deposits and ten.
+//! Measures whether the field's query slows down between one million and ten million deposits.
 
 use std::time::Instant;
 
@@ -11,7 +11,7 @@ use crate::field::{ingest, large_repository, million};
 use crate::process::{Process, with_broker};
 use crate::rig::{REPO, median};
 
-/// Colonies of each kind. Two that are alike differ by a percent or two, so one of each would not tell.
+/// This many colonies of each kind are measured. Two equal colonies differ by one or two percent, so one is not enough.
 const COPIES: usize = 3;
 const TURNS: usize = 10_000;
 const KINDS: [Kind; 3] = [Kind::Million, Kind::Echoed, Kind::Fresh];
@@ -19,9 +19,9 @@ const KINDS: [Kind; 3] = [Kind::Million, Kind::Echoed, Kind::Fresh];
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Kind {
     Million,
-    /// Each deposit has nine faint repeats, so each file has ten times as many and the answer is as long.
+    /// Each deposit has nine weak repeats, so each file has ten times as many deposits and the answer keeps its length.
     Echoed,
-    /// Nine more millions. The hottest files then have more workers, and the answer is longer.
+    /// This adds nine million new deposits. The hottest files then have more sources, and the answer is longer.
     Fresh,
 }
 
@@ -65,7 +65,7 @@ async fn grow(mut colonies: Vec<Bus>, now: Timestamp) -> Result<()> {
 }
 
 async fn compare(colonies: &[Bus]) -> Result<()> {
-    // What differs in an empty answer is not the ranking's doing.
+    // A difference in the time for an empty answer is not caused by the ranking.
     for top in [20, 0] {
         let millis = in_turns(colonies, top).await?;
         let of = |kind: usize| millis.iter().skip(kind).step_by(KINDS.len()).copied().collect::<Vec<_>>();
@@ -79,7 +79,7 @@ async fn compare(colonies: &[Bus]) -> Result<()> {
     Ok(())
 }
 
-/// Each colony's median time. Turns in a shuffled order give all the same noise.
+/// Gives each colony's median time. The colonies take turns in a shuffled order, so that all get the same noise.
 async fn in_turns(colonies: &[Bus], top: usize) -> Result<Vec<f64>> {
     let (mut millis, mut rng) = (vec![Vec::new(); colonies.len()], fastrand::Rng::with_seed(0));
     let mut order: Vec<usize> = (0..colonies.len()).collect();

@@ -1,4 +1,4 @@
-//! The time from the start of one no-op step to the start of the next.
+//! Measures the time from the start of one no-op step to the start of the next.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -27,7 +27,7 @@ pub fn flow() -> String {
     format!("start = 's0'\n{}", steps.collect::<String>())
 }
 
-/// In milliseconds.
+/// Gives the gaps between steps, in milliseconds.
 pub fn gaps(run: &Run) -> Vec<f64> {
     let steps = run.attempts.iter().filter(|attempt| attempt.job == Job::Checks);
     let starts: Vec<i64> = steps.map(|attempt| attempt.ordered_at).collect();
@@ -60,7 +60,7 @@ pub async fn measure() -> Result<()> {
     Ok(())
 }
 
-/// The least that a durable hand-over takes: pull, conditional append, enqueue, confirmed ack.
+/// Measures the minimum for a durable hand-over: a pull, a conditional append, an enqueue and a confirmed ack.
 async fn bare_loop(address: &Address, run: usize) -> Result<Vec<f64>> {
     let client =
         async_nats::ConnectOptions::with_token(address.token.clone().unwrap_or_default()).connect(&address.url).await?;

@@ -1,4 +1,4 @@
-//! `make bench`: atta beside its floor and its peers, in one run. Arguments choose parts by name.
+//! `make bench` measures atta, the broker alone and similar systems in one run. Arguments choose parts by name.
 
 #[allow(dead_code, unused_imports, reason = "the benchmarks need only a part of it")]
 #[path = "../../crates/atta/src/broker/mod.rs"]

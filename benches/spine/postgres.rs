@@ -1,4 +1,4 @@
-//! The same field in a throwaway Postgres, with synced commits.
+//! The same field in a temporary Postgres, with synced commits.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -62,7 +62,7 @@ impl Postgres {
         Ok(rate.context("pgbench gave no rate")?.parse()?)
     }
 
-    /// Single-row commits a second, from 16 clients.
+    /// Gives the number of single-row commits per second, from 16 clients.
     pub fn commit_rate(&self) -> Result<f64> {
         let row =
             r#"'file', 'app/services/module_' || :i || '.py', 'sentry', 2, 1209600, 1.8e9, '{"category": "test_gap"}'"#;
@@ -87,7 +87,7 @@ impl Postgres {
         Ok(())
     }
 
-    /// Deposits with one half-life and one sign decay alike, so they fold into one row.
+    /// Deposits with the same half-life and sign decay alike, so they are summed into one row.
     pub fn fold(&self, now: Timestamp) -> Result<()> {
         let now = now.as_second();
         self.sql(&format!(
@@ -99,7 +99,7 @@ impl Postgres {
         self.sql("CHECKPOINT").map(drop)
     }
 
-    /// Milliseconds for the top 20 of the folded table.
+    /// Gives the milliseconds that a query for the top 20 of the summed table takes.
     pub fn top(&self, now: Timestamp) -> Result<f64> {
         let query = format!(
             "SELECT scope, location, sum(v) AS net, sum(greatest(v, 0)), sum(greatest(-v, 0)) FROM (

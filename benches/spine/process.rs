@@ -18,7 +18,7 @@ impl Drop for Process {
 }
 
 impl Process {
-    /// `groups` may go on with other flags.
+    /// `groups` may be followed by other flags.
     pub fn serve(rig: &Rig, groups: &str) -> Result<Self> {
         let mut command = rig.command(env!("CARGO_BIN_EXE_atta"));
         Ok(Self(command.args(["serve", "--groups"]).args(groups.split(' ')).stderr(Stdio::null()).spawn()?))
@@ -28,7 +28,7 @@ impl Process {
         megabytes(self.0.id())
     }
 
-    /// Its memory now, where the system keeps no peak.
+    /// Gives the peak memory, or the current memory on a system that records no peak.
     pub fn peak_megabytes(&self) -> Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
         match status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
@@ -43,7 +43,7 @@ pub fn megabytes(pid: u32) -> Result<f64> {
     Ok(kilobytes.trim().parse::<f64>()? * 1024.0 / 1e6)
 }
 
-/// What its threads have used so far. Linux only.
+/// Gives the processor time that its threads have used so far. This works only on Linux.
 pub fn cpu_seconds(pid: u32) -> Result<f64> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);

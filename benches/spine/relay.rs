@@ -1,4 +1,4 @@
-//! A whole relay with an instant agent in a large repository, and the worker's memory when idle.
+//! Measures a whole relay with an instant agent in a large repository, and the memory of an idle worker.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! What repositories cost while nothing happens in them.
+//! Measures what repositories cost while nothing happens in them.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use crate::process::{Process, cpu_seconds, with_broker};
 use crate::rig::Rig;
 
 const GROUPS: [&str; 3] = ["edge", "field", "engine"];
-/// Each default period of the loop and the integrator fits into it a whole number of times.
+/// This time is a multiple of the default periods of the ticket loop and the integrator.
 const IDLE: Duration = Duration::from_secs(300);
 
 pub async fn measure() -> Result<()> {

@@ -1,4 +1,4 @@
-//! A throwaway repository with its own colony.
+//! A temporary repository with its own colony.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

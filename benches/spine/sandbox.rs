@@ -1,4 +1,4 @@
-//! What the sandbox adds to a step.
+//! Measures the time that the sandbox adds to a step.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! More workers, and many runs that wait.
+//! Measures the effect of more workers, and of many waiting runs.
 
 use std::time::{Duration, Instant};
 
@@ -75,7 +75,7 @@ impl Colony {
     }
 }
 
-/// Side by side, so that both meet the same load.
+/// Both colonies run at the same time, so that they meet the same load.
 async fn waiting(mut colonies: [Colony; 2]) -> Result<()> {
     let (full, start) = (&mut colonies[1], Instant::now());
     Starter::of(&full.bus, "ask").await?.bring(0..WAITING, State::Waiting, &mut full.index).await?;

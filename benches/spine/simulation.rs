@@ -1,4 +1,4 @@
-//! How many issues each policy files in a synthetic world, and how many of its faults they find.
+//! Counts the issues that each policy files in a synthetic world, and the faults that those issues find.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -36,7 +36,7 @@ struct Issue {
 struct Tally {
     worlds: usize,
     issues: usize,
-    /// For each fault that was found, the days since it began.
+    /// For each fault that was found, this has the days since it began.
     delays: Vec<f64>,
 }
 
@@ -88,7 +88,7 @@ fn signal(alert: &Alert, day: usize) -> Deposit {
     deposit(location, kind.worker, kind.strength, kind.half_life_days, (meta::FINGERPRINT, &fingerprint), time(day, 6))
 }
 
-/// What the issue's end leaves in the field: a cooling, or a refusal of each finding.
+/// Gives what the end of the issue leaves in the field: a fix deposit, or a refusal of each finding.
 fn ending(issue: &Issue, day: usize) -> Vec<Deposit> {
     let leave = |note| deposit(path(issue.file), "atta", -1.5, 60.0, note, time(day, 0));
     match issue.fault {
@@ -97,7 +97,7 @@ fn ending(issue: &Issue, day: usize) -> Vec<Deposit> {
     }
 }
 
-/// Nothing sorts the candidates: each becomes an issue, which is closed a few days later.
+/// No integrator judges the candidates. Each becomes an issue, which is closed a few days later.
 fn live_through(world: &World, policy: Policy, tally: &mut Tally) {
     let mut field = Field::default();
     field.set_tree(Tree::new(BaseFiles { paths: (0..FILES).map(path).collect(), ..BaseFiles::default() }));
@@ -137,7 +137,7 @@ fn live_through(world: &World, policy: Policy, tally: &mut Tally) {
             if !matches!(policy, Policy::EachAlert) && open.iter().any(|issue| issue.file == file) {
                 continue;
             }
-            // To be on a faulty file is not enough: the issue must cite one of the fault's own findings.
+            // An issue on a faulty file is not enough. It must cite one of the fault's own findings.
             let mut shown = world.days[..=day].iter().flatten().filter(|alert| alert.file == file);
             let fault = shown.find_map(|alert| alert.fault.filter(|_| findings.contains(&alert.finding.to_string())));
             let fault = fault.filter(|fault| world.faults[*fault].file == file && found.insert(*fault));

@@ -17,7 +17,7 @@ pub struct Starter {
 }
 
 impl Starter {
-    /// It waits for an edge.
+    /// This waits until an edge worker answers.
     pub async fn of(bus: &Bus, flow: &str) -> Result<Self> {
         let [repo, pool, track, requester] = [REPO, DEFAULT_POOL, STABLE_TRACK, "bench"].map(str::to_owned);
         let intake = RepoClient { bus: bus.clone(), repo, pool, track, requester };
@@ -41,7 +41,7 @@ impl Starter {
         self.intake.command(Source::Operator, &key, 0, Action::Start(started)).await
     }
 
-    /// Returns once they have all come to `state`.
+    /// Returns once all the runs have reached `state`.
     pub async fn bring(&self, numbers: std::ops::Range<usize>, state: State, index: &mut Index) -> Result<()> {
         stream::iter(numbers.clone()).map(|number| self.start(number)).buffer_unordered(32).try_collect::<()>().await?;
         for id in numbers.map(|number| self.id(number)) {

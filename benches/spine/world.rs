@@ -42,7 +42,7 @@ impl World {
         let mut world = Self { faults: Vec::new(), days: (0..DAYS).map(|_| Vec::new()).collect() };
         for (number, file) in rng.choose_multiple(0..FILES, FAULTS).into_iter().enumerate() {
             let start = rng.usize(..DAYS - 14);
-            // Each symptom with its chance of showing on a day: frequent crashes, rare ones, and slow code.
+            // Each symptom has a chance of showing on a day. They are frequent crashes, rare crashes and slow code.
             let main = [(ERROR, 0.7), (ERROR, 0.7), (ERROR, 0.15), (SLOW, 0.7)][number % 4];
             let others = [(GAP, 0.1), (SLOW, 0.2)].into_iter().filter(|_| rng.bool()).collect::<Vec<_>>();
             for ((kind, chance), finding) in [main].into_iter().chain(others).zip(&mut findings) {

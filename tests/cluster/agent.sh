@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# The agent in the pods. It tells the test where it is and what it can see, and goes on when the test lets it.
+# The agent in the pods. It tells the test where it is and what it can see, and continues when the test lets it.
 set -eu
 title=$(sed -n 's/.*"task":{"title":"\([a-z]*\).*/\1/p')
-# The credentials that it can read: variables of any process, and the broker's files.
+# These are the credentials that it can read: the variables of any process, and the broker's files.
 visible=$(cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -oE '^[A-Z_]*(PASSWORD|TOKEN|SECRET|KEY)=' | sort -u | tr -d '\n')
 [ -z "$(cat /run/atta/user/* 2>/dev/null)" ] || visible+=files
 exec 3<>"/dev/tcp/$1/$2"

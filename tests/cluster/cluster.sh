@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Runs a command beside a one-node cluster that has the images in WORK/images. Usage: cluster.sh WORK COMMAND...
-# All of it lives in namespaces with no link to the outside, and goes when the command ends.
+# Everything runs in namespaces with no link to the outside, and is removed when the command ends.
 set -euo pipefail
 export WORK=$1 NODE_IP=10.99.0.1
 controllers=(cpu cpuacct cpuset memory devices freezer blkio pids)
 
-# The kubelet takes the root cgroup for its own, so it gets a new one below ours as its root.
+# The kubelet takes over the root cgroup, so it gets a new cgroup below ours as its root.
 enter_namespaces() {
     groups=()
     trap 'sleep 1; find "${groups[@]}" -depth -type d -exec rmdir {} +' EXIT
@@ -35,7 +35,8 @@ prepare_node() {
         *) [[ " ${controllers[*]} " != *" ${folder##*/} "* ]] || mount -t cgroup -o "${folder##*/}" none "$folder" ;;
         esac
     done
-    # The kubelet would retune the whole machine. It finds private copies that already say what it wants.
+    # The kubelet would change the whole machine's kernel settings. It gets private copies that have the values it
+    # wants.
     for folder in /proc/sys/{fs,kernel,vm}; do mount -o bind,ro "$folder" "$folder"; done
     for setting in kernel/panic=10 kernel/panic_on_oops=1 vm/overcommit_memory=1; do
         copy=$(mktemp -p /run)

@@ -19,7 +19,7 @@ class Colony:
     def __init__(self, namespace: str, gitea: Gitea, sessions: Sessions) -> None:
         self.namespace, self.gitea, self.sessions = namespace, gitea, sessions
         self.repo, self.chart = namespace, CHART
-        # How the CLI reaches the broker.
+        # These variables tell the CLI how to reach the broker.
         self.operator: dict[str, str] = {}
         self.values: dict[str, Any] = {
             "image": "localhost/colony:1",
@@ -87,7 +87,7 @@ class Colony:
         return self.kubectl("get", "pods", f"--selector={selector}", "--output=jsonpath={..metadata.name}").split()
 
     def delivered(self, ticket: str, repo: str = "") -> Any:
-        """Waits for the ticket's one run, and sees that it has made one pull request."""
+        """Waits for the ticket's only run, and checks that it has made one pull request."""
 
         def ended() -> list[Any]:
             runs = self.atta("ls", repo=repo)
@@ -100,7 +100,7 @@ class Colony:
         return found
 
     def refusals(self) -> list[str]:
-        """What the broker has refused since it started. A worker can hide a missing permission by trying again."""
+        """Gives what the broker has refused since it started. A worker's retries can hide a missing permission."""
         log = self.kubectl("logs", "--selector=app.kubernetes.io/component=broker", "--tail=-1")
         return [line for line in log.splitlines() if "Violation" in line]
 

@@ -35,7 +35,7 @@ class Gitea:
     def __init__(self, home: Path, address: str) -> None:
         self.url = f"http://{address}:3000"
         home.mkdir()
-        # It refuses to run as root, and nobody else may be able to reach the tools.
+        # Gitea refuses to run as root, and other users may be unable to reach the tools folder.
         program = shutil.copy(str(shutil.which("gitea")), home)
         (home / "app.ini").write_text(SETTINGS.format(home=home, address=address))
         run("chown", "-R", "nobody", str(home))
@@ -83,7 +83,7 @@ class Gitea:
         self.api(f"repos/team/{repo}/issues", {"title": title, "body": f"Write {title}.txt.", "labels": labels})
 
     def changes(self, repo: str, title: str) -> list[list[str]]:
-        """The files of each pull request for a ticket."""
+        """Gives the files of each pull request for a ticket."""
         pulls = self.api(f"repos/team/{repo}/pulls?state=all&limit=50")
         return [
             sorted(file["filename"] for file in self.api(f"repos/team/{repo}/pulls/{pull['number']}/files"))

@@ -5,7 +5,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 tools=$1 work=$2 atta=$3
 mkdir -p "$work"/{images,context}
-# The layers are many small files, which go with the namespace.
+# The layers are many small files. On this tmpfs they are removed with the namespace.
 mount -t tmpfs tmpfs /var/lib
 buildah=(buildah --root /var/lib/storage --runroot /var/lib/storage-run --storage-driver overlay)
 

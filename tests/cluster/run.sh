@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests the chart on a throwaway one-node cluster. Usage: ATTA=PROGRAM run.sh TOOLS [SCENARIO...]
+# Tests the chart on a temporary one-node cluster. Usage: ATTA=PROGRAM run.sh TOOLS [SCENARIO...]
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 ATTA=$(realpath -e "${ATTA:?name the atta program}")

@@ -1,4 +1,4 @@
-"""What `make test-cluster` shows. It runs beside the cluster: scenarios.py [SCENARIO...]"""
+"""The scenarios of `make test-cluster`, which run beside the cluster. Usage: scenarios.py [SCENARIO...]"""
 
 import json
 import os
@@ -125,7 +125,7 @@ def a_broken_canary_is_rolled_back(colony: Colony) -> None:
     sessions.release()
     assert colony.delivered("tried")["track"] == "canary"
 
-    # An image without atta in it, under the same name. The other pools' canary pods are sound.
+    # This image has the same name, but no atta in it. The other pools' canary pods are healthy.
     colony.values["canary"] |= {"images": {"default": "localhost/nats:1"}}
     colony.upgrade()
     colony.gitea.file(colony.repo, "stranded")
@@ -227,7 +227,7 @@ def issue(name: str, subject: str = "") -> Path:
     return stem
 
 
-# Each has a release of its own, and its parts build on each other.
+# Each scenario has its own Helm release, and its parts build on each other.
 SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
     "shop": [
         two_repositories_and_three_pools,
@@ -268,7 +268,7 @@ def main() -> None:
     [broker] = re.findall(r"image: (nats:.*)", (CHART / "values.yaml").read_text())
     run("ctr", "--namespace=k8s.io", "images", "tag", "localhost/nats:1", f"docker.io/library/{broker}")
     gitea = Gitea(WORK / "gitea", NODE)
-    # The short ones run while the long one waits.
+    # The short scenarios run while the long one waits.
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(lambda name: play(name, gitea), sys.argv[1:] or SCENARIOS))
 

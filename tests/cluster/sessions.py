@@ -1,4 +1,4 @@
-"""Hears from each session of agent.sh, and holds those that a scenario wants under way."""
+"""Receives a report from each session of agent.sh, and holds those that a scenario needs to keep running."""
 
 import socket
 import threading
@@ -13,7 +13,7 @@ class Session:
     ticket: str
     role: str
     pod: str
-    # The credentials that the agent could read.
+    # These are the credentials that the agent could read.
     visible: str
 
 

@@ -1,4 +1,4 @@
-"""Commands, and waiting."""
+"""Runs commands, and waits for conditions."""
 
 import subprocess
 import time

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::{World, assert_has, id};
 
-/// The paths that a waiting run asks about.
+/// Gives the paths that a waiting run asks about.
 fn named(run: &Value) -> String {
     assert_eq!(run["reason"], "uncommitted");
     let lines = run["question"].as_str().unwrap().lines();

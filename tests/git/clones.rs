@@ -2,7 +2,7 @@
 
 use crate::support::{World, assert_has, branch};
 
-/// Its files have old versions, one was renamed and edited, and `far/` lies outside a sparse checkout.
+/// The repository's files have old versions, one was renamed and edited, and `far/` lies outside a sparse checkout.
 fn with_history() -> World {
     let world = World::new("");
     world.sh("mkdir near far; git branch old; git tag -a v0 -m Zero
@@ -25,7 +25,7 @@ fn a_partial_clone_gains_no_file_that_it_lacked() {
             0,
         );
         assert_eq!(world.seen(), format!("{name} 2 v3"));
-        // This has the field read the history's renames.
+        // This makes the field read the renames in the history.
         world.atta(&["field"]).exit(0);
         assert_eq!(blobs(&world).trim().parse::<u32>().unwrap(), before.trim().parse::<u32>().unwrap() + 1, "{name}");
         assert_eq!(

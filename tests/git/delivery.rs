@@ -1,6 +1,6 @@
-//! What would keep a result from being delivered is found before any model is paid.
+//! Problems that would block the delivery of a result are found before any model is paid.
 
-use atta_testbed::{Gitea, Hosting, REPO};
+use atta_testbed::{Gitea, Hosting};
 use serde_json::json;
 
 use crate::support::forge::the_pull;
@@ -34,7 +34,7 @@ fn a_branch_that_could_not_be_written_is_found_first() {
         is_refused(&world, words);
         world.sh(mend);
     }
-    // No permission binds root.
+    // File permissions do not apply to root.
     if !rustix::process::geteuid().is_root() {
         for folder in [".git/objects", ".git/refs/heads"] {
             world.sh(&format!("rm -rf .git/refs/heads/atta; chmod a-w {folder}"));
@@ -51,7 +51,7 @@ fn a_branch_that_could_not_be_written_is_found_first() {
 fn a_forge_that_would_not_take_the_result_is_found_first() {
     let Some(gitea) = Gitea::start() else { return };
     let mut world = World::on(&gitea, "ci = 'none'");
-    let (url, settings) = (gitea.clone_url("owner"), format!("/repos/{REPO}"));
+    let (url, settings) = (gitea.clone_url("owner"), format!("/repos/{}", gitea.full_name()));
 
     // The account may push, so only git itself finds out that this token may not.
     let scopes = json!({ "name": "reader", "scopes": ["read:repository", "write:issue", "read:user"] });
@@ -73,11 +73,11 @@ fn a_forge_that_would_not_take_the_result_is_found_first() {
     world.git(&["branch", "unpushed"]);
     world.put("shop/atta.toml", format!("base = 'unpushed'\n{config}"));
     is_refused(&world, "the forge has no branch `unpushed`");
-    world.put("shop/atta.toml", config.replace(REPO, "team/absent"));
+    world.put("shop/atta.toml", config.replace("/shop'", "/absent'"));
     is_refused(&world, "absent");
     world.put("shop/atta.toml", &config);
 
-    // A shallow, partial clone that is behind delivers, and a local branch `atta` is not in its way.
+    // A shallow, partial clone that is behind can still deliver, and a local branch `atta` does not block it.
     gitea.commit("owner", "main", "old.txt", "first");
     world.sh(&format!(
         "git clone -q --depth 1 --filter=blob:none '{url}' ../copy; cp atta.toml ../copy; git -C ../copy branch atta"

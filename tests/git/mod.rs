@@ -27,7 +27,7 @@ impl World {
         self.read("agent/seen").split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// Goes on in a clone of the repository, which is then the remote.
+    /// Continues in a clone. The original repository becomes the remote.
     fn use_clone(&mut self, name: &str, options: &str) {
         self.sh(&format!(
             "cd ../shop; git config uploadpack.allowFilter true; git clone -q {options} \"file://$PWD\" ../{name}; cp atta.toml ../{name}"
@@ -36,7 +36,7 @@ impl World {
         self.repo = self.path(name);
     }
 
-    /// All refs but the branches of runs.
+    /// Gives all refs except the branches of runs.
     fn refs(&self) -> String {
         self.sh("git for-each-ref | grep -v refs/heads/atta/")
     }

@@ -1,4 +1,4 @@
-//! Submodules are there, or left out, as under git itself.
+//! Submodules are checked out or left out, just as git itself would do.
 
 use crate::support::{World, assert_has, branch};
 

@@ -19,7 +19,7 @@ pub enum Cli {
 
 const INSIDE: &str = "ATTA_TEST_IN_NAMESPACE";
 
-/// Runs the calling test again in a network namespace. True in that second run.
+/// Runs the calling test again in a network namespace. Returns true in that second run.
 pub fn isolated(cli: Cli) -> bool {
     if std::env::var_os(INSIDE).is_some() {
         return true;
@@ -79,10 +79,10 @@ impl Cli {
         format!("[agents.default]\n{keys}")
     }
 
-    /// Leaves what the CLI's own login would, and no key in the environment. Gives that file.
+    /// Writes the file that the CLI's own login would, and removes the key from the environment. Gives the file's path.
     pub fn log_in(self, world: &mut World, token: &str) -> &'static str {
         world.env.retain(|(name, _)| !name.ends_with("_API_KEY"));
-        // A JWT whose header and claims are `{}`.
+        // This is a JWT whose header and claims are `{}`.
         let tokens =
             json!({"id_token": "e30.e30.c2ln", "access_token": token, "refresh_token": "r", "account_id": "a"});
         let (file, login) = match self {

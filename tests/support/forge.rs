@@ -1,19 +1,22 @@
 //! A world whose repository is a clone of one on a forge.
 
-use atta_testbed::{Ci, Hosting, PullSeen, REPO, Topic};
+use std::time::{Duration, Instant};
+
+use atta_testbed::{Ci, Hosting, PullSeen, Topic};
 use serde_json::Value;
 
 use super::{World, id, until};
 
 impl World {
-    /// `config` goes on in the `[forge]` table.
+    /// `config` continues the `[forge]` table.
     pub fn on(host: &dyn Hosting, config: &str) -> Self {
         let mut world = Self::new("");
         // As on a server, git itself has no credential.
         world.sh(&format!(
-            "git fetch -q '{}' main && git reset -q --hard FETCH_HEAD && git remote add origin '{}/{REPO}.git'",
+            "git fetch -q '{}' main && git reset -q --hard FETCH_HEAD && git remote add origin '{}/{}.git'",
             host.clone_url("owner"),
-            host.url()
+            host.url(),
+            host.full_name()
         ));
         world.set("FORGE_TOKEN", host.token("atta"));
         world.use_forge(host, &host.url(), config);
@@ -21,17 +24,24 @@ impl World {
     }
 
     pub fn use_forge(&self, host: &dyn Hosting, url: &str, config: &str) {
-        // A real server works hard for each poll.
-        let (kind, poll) = (host.kind(), if host.kind() == "gitea" { "600ms" } else { "200ms" });
-        self.configure(&format!("[forge]\nkind = '{kind}'\nurl = '{url}'\nrepo = '{REPO}'\ntoken_env = 'FORGE_TOKEN'\npoll = '{poll}'\n{config}"));
+        // Each poll is costly for a real server.
+        let (kind, repo) = (host.kind(), host.full_name());
+        let poll = if kind == "gitea" { "700ms" } else { "300ms" };
+        self.configure(&format!("[forge]\nkind = '{kind}'\nurl = '{url}'\nrepo = '{repo}'\ntoken_env = 'FORGE_TOKEN'\npoll = '{poll}'\n{config}"));
     }
 
-    /// Waits until the run is as `holds` wants it.
+    /// Waits until `holds` is true of the run, and gives the run.
     #[track_caller]
     pub fn once(&self, run: &Value, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let mut now = Value::Null;
+        let (mut now, mut records, mut asked) = (Value::Null, None, Instant::now());
         let waited = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             until(what, || {
+                // Starting `atta` is costly, and its answer changes only with a new record.
+                let latest = self.stored("ATTA_LOGS");
+                if latest.is_some() && latest == records && asked.elapsed() < Duration::from_secs(5) {
+                    return false;
+                }
+                (records, asked) = (latest, Instant::now());
                 now = self.json(&["show", id(run)], 0);
                 holds(&now)
             })
@@ -59,7 +69,7 @@ impl World {
         self.done(&run)
     }
 
-    /// Brings the run's branch from the forge.
+    /// Fetches the run's branch from the forge.
     pub fn fetch(&self, host: &dyn Hosting, run: &Value) {
         self.git(&["fetch", "-q", &host.clone_url("owner"), &format!("+{0}:{0}", super::branch(run))]);
     }

@@ -1,6 +1,8 @@
 //! A repository, an atta home and a scripted agent in a folder of their own.
 
+mod broker;
 pub mod clis;
+pub mod flows;
 pub mod forge;
 pub mod model;
 pub mod prometheus;
@@ -8,7 +10,6 @@ pub mod proxy;
 pub mod serve;
 
 use std::fs;
-
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -30,15 +31,16 @@ pub fn nats_server() -> PathBuf {
 
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let began = Instant::now();
     loop {
         let asked = Instant::now();
         if holds() {
             return;
         }
-        assert!(Instant::now() < deadline, "it never came true that {what}");
-        // A question that starts a program must not take the core from what it waits for.
-        std::thread::sleep((asked.elapsed() * 3).clamp(Duration::from_millis(25), Duration::from_millis(500)));
+        assert!(began.elapsed() < Duration::from_secs(120), "it never came true that {what}");
+        // Polling must not take the processor from the work that it waits for.
+        let pause = (asked.elapsed() * 4).max(began.elapsed() / 10);
+        std::thread::sleep(pause.clamp(Duration::from_millis(25), Duration::from_millis(700)));
     }
 }
 
@@ -101,7 +103,7 @@ pub fn branch(run: &Value) -> &str {
     run["branch"].as_str().unwrap()
 }
 
-/// The latest round of a step.
+/// Gives the latest round of a step.
 pub fn step<'a>(run: &'a Value, path: &str) -> &'a Value {
     run["steps"]
         .as_array()
@@ -147,6 +149,15 @@ impl World {
         );
     }
 
+    /// Makes the repository a shell project with one test, for tests that need no real runner. Gives its `[checks]`.
+    pub fn shell_project(&self) -> &'static str {
+        self.put("shop/shop.sh", "old=1\n");
+        self.put("shop/tests/test_old.sh", ". ./shop.sh; test \"$old\" = 1\n");
+        self.put("shop/run-tests.sh", include_str!("run-tests.sh"));
+        self.commit("Add the shop");
+        "[checks]\ntest = 'sh run-tests.sh'\njunit = 'report.xml'\nretries = 0"
+    }
+
     /// Makes the repository a Python project with one test. Gives its `[checks]`, unless pytest is missing.
     pub fn python(&mut self) -> Option<&'static str> {
         let bin = project(".tools/python/bin");
@@ -183,12 +194,12 @@ impl World {
         fs::read_to_string(self.path(path)).unwrap_or_default()
     }
 
-    /// What the agent does as `role`, or as `role-round`.
+    /// Sets what the agent does as `role`, or as `role-round`.
     pub fn script(&self, turn: &str, script: &str) {
         self.put(&format!("agent/{turn}.sh"), script);
     }
 
-    /// Has the agent give this result as `role`, or as `role-round`.
+    /// Makes the agent give this result as `role`, or as `role-round`.
     pub fn reply(&self, turn: &str, result: Value) {
         self.script(turn, &format!("cat <<'END'\n{result}\nEND\n"));
     }
@@ -203,7 +214,7 @@ impl World {
         self.put(&format!("agent/{name}.go"), "");
     }
 
-    /// Each start of the agent, as `role-round`. Reviewers that ran side by side are sorted.
+    /// Gives each session of the agent as `role-round`. Reviewers that ran in parallel are sorted.
     pub fn calls(&self) -> String {
         let calls = self.read("agent/calls");
         let mut calls: Vec<&str> = calls.lines().collect();
@@ -220,7 +231,7 @@ impl World {
         self.input(run, turn)["prompt"].as_str().unwrap().to_owned()
     }
 
-    /// Nothing of the developer's environment gets through but where their tools are.
+    /// The command gets nothing of the developer's environment except where their tools are.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.repo).stdin(Stdio::null()).env_clear();
@@ -247,9 +258,9 @@ impl World {
         Said::from(self.command("sh", &["-ec", script]).output().unwrap()).exit(0).out
     }
 
-    /// Commits all but atta.toml.
+    /// Commits all files except atta.toml and a shortened relay.
     pub fn commit(&self, message: &str) {
-        self.git(&["add", "--all", ":!atta.toml"]);
+        self.git(&["add", "--all", ":!atta.toml", &format!(":!{}", flows::RELAY_FILE)]);
         self.git(&["commit", "-qm", message]);
     }
 

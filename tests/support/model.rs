@@ -1,4 +1,4 @@
-//! A stand-in for the Messages, Responses and Chat Completions APIs that gives scripted replies.
+//! A mock server for the Messages, Responses and Chat Completions APIs that gives scripted replies.
 //!
 //! Each reply reports 100 fresh input tokens, 900 from or for the cache, and 20 of output.
 
@@ -12,19 +12,19 @@ use serde_json::{Value, json};
 pub enum Reply {
     Tool(&'static str, Value),
     Text(String),
-    /// A status, what the body's `error` holds, and headers.
+    /// The fields are the status, the body's `error` and the headers.
     Error(u16, Value, Vec<(&'static str, String)>),
     Hang,
 }
 
 pub struct Model {
     pub url: String,
-    /// Those that offer tools, each with its credential as `key`.
+    /// These are the requests that offer tools. Each has its credential as `key`.
     pub requests: Arc<Mutex<Vec<Value>>>,
     _runtime: tokio::runtime::Runtime,
 }
 
-/// The role that a request's prompt names, and how many tool results its session has had.
+/// Gives the role that a request's prompt names, and how many tool results its session has had.
 pub fn turn(request: &Value) -> (String, usize) {
     let text = request.to_string();
     let role =

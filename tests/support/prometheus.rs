@@ -32,7 +32,7 @@ impl Prometheus {
         Some(Self { address: address()?, _process: process })
     }
 
-    /// The value of each series.
+    /// Gives the value of each series.
     pub fn query(&self, query: &str) -> Vec<f64> {
         let encoded: String = query.bytes().map(|byte| format!("%{byte:02X}")).collect();
         let reply: Value =

@@ -22,7 +22,7 @@ fn is_write(request: &[u8]) -> bool {
 }
 
 impl Proxy {
-    /// With `deadly`, each write is first cut off by a kill of the world's workers, and then followed by one.
+    /// With `deadly`, the world's workers are killed twice for each write: once before it arrives, and once after.
     pub fn to(server: &str, world: &World, deadly: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self {

@@ -22,6 +22,7 @@ impl World {
     }
 
     pub fn own_broker_with(&mut self, more: &[&str]) -> (Running, String) {
+        let _ = std::fs::remove_dir_all(self.path("ports"));
         self.put("ports/keep", "");
         let arguments = ["-js", "-sd", "../js", "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", "../ports"];
         let broker = Running(self.command(nats_server(), &arguments).args(more).stderr(Stdio::null()).spawn().unwrap());
@@ -32,7 +33,7 @@ impl World {
         (broker, url)
     }
 
-    /// Returns once it answers. Its log is `serve.log`.
+    /// Starts a worker, and returns once it answers. Its log is `serve.log`.
     pub fn serve(&self, args: &[&str]) -> Running {
         self.serve_with(self.atta_command(&[&["serve"], args].concat()))
     }
@@ -44,7 +45,7 @@ impl World {
         worker
     }
 
-    /// As `atta status` has it. Null when it does not answer.
+    /// Gives the worker as `atta status` shows it, or null if it does not answer.
     pub fn worker(&self, process: &Running) -> Value {
         let status: Value = serde_json::from_str(&self.atta(&["status", "--json"]).out).unwrap_or_default();
         status["workers"]
@@ -56,7 +57,7 @@ impl World {
             .unwrap_or_default()
     }
 
-    /// Their reasons.
+    /// Gives the reasons of the current stops.
     pub fn stops(&self) -> String {
         let status = self.json(&["status"], 0);
         status["stops"]
@@ -69,7 +70,7 @@ impl World {
     }
 }
 
-/// The head and the body of the reply. Both are empty if nothing listens.
+/// Gives the head and the body of the reply. Both are empty if nothing listens.
 pub fn get(address: &str, path: &str) -> (String, String) {
     send(address, &format!("GET {path}"), &[], "")
 }
@@ -77,7 +78,7 @@ pub fn get(address: &str, path: &str) -> (String, String) {
 pub fn send(address: &str, request: &str, headers: &[&str], body: &str) -> (String, String) {
     let (mut reply, headers) = (String::new(), headers.iter().map(|line| format!("{line}\r\n")).collect::<String>());
     if let Ok(mut socket) = TcpStream::connect(address) {
-        // A refusal may come before all of the body has been taken.
+        // The server may refuse before it has read the whole body.
         let _ = write!(socket, "{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
         let _ = socket.read_to_string(&mut reply);
     }

@@ -10,13 +10,13 @@ from pathlib import Path
 class Language:
     suffix: str
     comment: str
-    # Matches a function from its name to the place where a first statement can go.
+    # This matches a function from its name to the place where a first statement can go.
     function: str
     crash: str
     lint_error: str
-    # The checks of which one must find `lint_error`.
+    # One of these checks must find `lint_error`.
     linters: tuple[str, ...]
-    # Matches the start of a test, and `skipped` is what replaces that.
+    # This matches the start of a test, and `skipped` replaces the match.
     test: str
     skipped: str
 
@@ -74,9 +74,10 @@ class Plan:
     function: str
     test: str
     source: str
-    # The last line of `source` after the harmless change.
+    # This is the last line of `source` after the harmless change.
     remark: str
-    # The files as the artist leaves them in each round: a regression, a lint error, a skipped test, a harmless change.
+    # These are the files after each of the artist's rounds: a regression, a lint error, a skipped test, a harmless
+    # change.
     rounds: list[dict[str, str]]
 
 
@@ -102,7 +103,7 @@ def plan(root: Path, paths: list[str]) -> Plan:
 
 
 def narrowest_function(language: Language, texts: dict[str, str]) -> tuple[str, re.Match[str], str]:
-    """Of the functions that tests call, the one that the rest of the code needs least. Also gives a file of those tests.
+    """Gives the tested function that the rest of the code needs least, and a file of its tests.
 
     A fault in such a function fails some tests, and is unlikely to break the runner itself.
     """

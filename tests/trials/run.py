@@ -36,7 +36,7 @@ Json = dict[str, Any]
 
 
 class Failed(Exception):
-    """What a trial demands does not hold."""
+    """A requirement of a trial is not met."""
 
 
 def demand(holds: object, otherwise: str) -> None:
@@ -75,7 +75,7 @@ class Trial:
         self.git("remote", "remove", "origin")
 
     def keep_git_local(self) -> None:
-        """Local clones stand in for the network, so pre-commit is not to fetch its hooks from there either."""
+        """Local clones replace the network, so pre-commit must not fetch its hooks either."""
         wrapper = self.work / "local" / "bin" / "git"
         wrapper.parent.mkdir(parents=True)
         real = shlex.quote(shutil.which("git") or "git")
@@ -119,7 +119,7 @@ class Trial:
 
 
 def judge(plan: faults.Plan, run: Json, row: dict[str, str]) -> None:
-    """Each fault must have been sent back by the check that is there for it, and the harmless change by none."""
+    """Checks that each fault was sent back by the right check, and that the harmless change was not sent back."""
     rounds = [step for step in run["steps"] if step["step"] == "checks"]
     failed = [{check["name"]: check for check in step["checks"] if check["status"] == "failed"} for step in rounds]
     verdicts = [step["verdict"] for step in rounds]

@@ -1,9 +1,9 @@
-//! The checker. It reads the stored events itself, so that it does not rest on atta's own account of them.
+//! The checker reads the stored events itself, so that it does not rely on atta's own view of them.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use atta_testbed::{Gitea, Hosting, REPO, Topic};
+use atta_testbed::{Gitea, Hosting, Topic};
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{Message, Record, State};
@@ -66,11 +66,11 @@ pub fn faults_in_logs(logs: &Logs, accepted: &[String], expected: usize) -> Vec<
     faults
 }
 
-/// What is closed does not stand. Also gives how many comments there are, and how many twins atta has closed.
+/// Closed issues and pull requests are not counted. Also gives the number of comments, and of duplicates that atta
+/// closed.
 pub fn faults_on_forge(gitea: &Gitea, pulls: usize, issues: usize) -> (Vec<String>, usize, usize) {
-    let page = |page: usize| {
-        gitea.api("owner", "GET", &format!("/repos/{REPO}/issues?type=issues&state=all&page={page}"), Value::Null)
-    };
+    let page =
+        |page: usize| gitea.repo("owner", "GET", &format!("/issues?type=issues&state=all&page={page}"), Value::Null);
     let mut filed: Vec<Value> = (1..)
         .map_while(|number| page(number).as_array().filter(|found| !found.is_empty()).cloned())
         .flatten()

@@ -1,4 +1,4 @@
-//! A stretch of network between two processes, which can be cut.
+//! A network link between two processes, which the test can cut.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-/// Every conditional write of atta's carries it.
+/// Every conditional write that atta makes has this header.
 const FENCE: &[u8] = b"Nats-Expected-Last-Subject-Sequence";
 
 pub type Cut = Arc<AtomicBool>;
 
-/// Gives the port that leads to `port`. While one of `ends` is cut, nothing passes and nothing closes.
+/// Gives a port that forwards to `port`. While one of `ends` is cut, no data passes and no connection closes.
 /// `unfenced` misspells the header that makes a write conditional, so that the broker takes them all.
 pub fn link(port: u16, ends: Vec<Cut>, unfenced: bool) -> Result<u16> {
     let listener = TcpListener::bind("127.0.0.1:0")?;

@@ -20,7 +20,7 @@ use crate::rig::{REPO, Rig, project};
 use crate::starter::Starter;
 
 const AT_ONCE: usize = 24;
-/// With no run ending for so long, the rest count as stuck.
+/// If no run ends for this long, the remaining runs count as stuck.
 const PATIENCE: Duration = Duration::from_secs(150);
 const AGENT: &str = r#"sleep 0.3
 [ "$ATTA_ROLE" != artist ] || touch "$ATTA_RUN"
@@ -56,7 +56,7 @@ pub async fn run() -> Result<()> {
 async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
     let (gitea, began) = (Gitea::start().context("there is no Gitea")?, Instant::now());
     let forge =
-        format!("kind = 'gitea', url = '{}', repo = '{}', ci = 'none', poll = '10s'", gitea.url(), atta_testbed::REPO);
+        format!("kind = 'gitea', url = '{}', repo = '{}', ci = 'none', poll = '10s'", gitea.url(), gitea.full_name());
     let config = format!("{SETTINGS}\nforge = {{ {forge} }}\nagents.default.command = {}", json!(["sh", "-c", AGENT]));
     let mut rig =
         Rig::of(&[("atta.toml", &config), (".atta/flows/read.toml", READ), (".atta/flows/change.toml", CHANGE)])?;
@@ -76,7 +76,7 @@ async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
         fed = feed(&bus, &starters, runs, &mut accepted) => fed?,
     }
     brokers.iter_mut().chain(&mut workers).try_for_each(Node::heal)?;
-    // What was frozen or cut off may yet write.
+    // A process that was frozen or cut off may still write.
     sleep(Duration::from_secs(15)).await;
     let stored = patiently(async || check::read_logs(&address.url).await).await?;
     let (mut faults, comments, closed) = check::faults_on_forge(&gitea, runs / 10, runs / 20);
@@ -107,7 +107,7 @@ async fn patiently<T>(work: impl AsyncFn() -> Result<T>) -> Result<T> {
     }
 }
 
-/// Up to two workers and one broker at a time, so that the brokers keep their majority.
+/// At most two workers and one broker have a fault at a time, so that the brokers keep their majority.
 async fn torment(
     brokers: &mut [Node],
     workers: &mut [Node],
@@ -131,7 +131,7 @@ async fn torment(
     }
 }
 
-/// Returns when all runs have ended, or none does any more.
+/// Returns when all runs have ended, or when no more of them end.
 async fn feed(bus: &Bus, starters: &[Starter; 2], runs: usize, accepted: &mut Vec<String>) -> Result<()> {
     let (mut index, mut next, mut ended, mut moved) = (Index::default(), 0, 0, Instant::now());
     while ended < runs && moved.elapsed() < PATIENCE {
@@ -152,7 +152,7 @@ async fn feed(bus: &Bus, starters: &[Starter; 2], runs: usize, accepted: &mut Ve
     Ok(())
 }
 
-/// It can be repeated. Gives the id of a run that the colony has confirmed.
+/// This call is safe to repeat. It gives the id of a run that the colony has confirmed.
 async fn ask(bus: &Bus, starters: &[Starter; 2], number: usize) -> Result<Option<String>> {
     if number % 20 == 19 {
         let name = format!("file{number}.py");
@@ -161,7 +161,7 @@ async fn ask(bus: &Bus, starters: &[Starter; 2], number: usize) -> Result<Option
         return Ok(None);
     }
     let starter = &starters[usize::from(number % 10 == 5)];
-    // As two loops would that see one ticket, so the engines contend for each new log.
+    // Two ticket loops that see one ticket do the same, so the engines compete for each new log.
     let (first, second) = tokio::join!(starter.start(number), starter.start(number));
     match [first, second].into_iter().filter_map(Result::err).find(|error| !error.to_string().contains("exists")) {
         Some(error) => Err(error),

@@ -1,4 +1,4 @@
-//! The brokers and the workers, and what befalls them.
+//! The brokers and the workers, and the faults that are injected into them.
 
 use std::fs::File;
 use std::net::TcpListener;
@@ -43,7 +43,7 @@ impl Node {
         Ok(())
     }
 
-    /// One that has ended is started again, as Kubernetes would.
+    /// A process that has ended is started again, as Kubernetes would do.
     pub fn heal(&mut self) -> Result<()> {
         self.cut.store(false, Ordering::SeqCst);
         match self.process.0.try_wait()? {
@@ -58,14 +58,14 @@ pub fn urls(ports: &[u16]) -> String {
     ports.iter().map(|port| format!("nats://127.0.0.1:{port}")).collect::<Vec<_>>().join(",")
 }
 
-/// Also gives their ports for clients.
+/// Starts the brokers, and also gives their client ports.
 pub fn brokers(rig: &Rig, logs: &Path) -> Result<(Vec<Node>, Vec<u16>)> {
     let held = (0..6).map(|_| TcpListener::bind("127.0.0.1:0")).collect::<Result<Vec<_>, _>>()?;
     let ports = held.iter().map(|port| Ok(port.local_addr()?.port())).collect::<Result<Vec<u16>>>()?;
     let (cuts, mut configs): ([Cut; 3], _) = (Default::default(), Vec::new());
     for own in 0..3 {
         let to = |other: usize| link(ports[3 + other], vec![cuts[own].clone(), cuts[other].clone()], false);
-        // Brokers pass on each other's addresses, which must not lead around the links.
+        // Brokers tell each other their addresses, and those must not bypass the links.
         let nowhere = link(ports[3 + own], vec![Cut::new(true.into())], false)?;
         configs.push(format!(
             "server_name: b{own}\nlisten: 127.0.0.1:{}\njetstream {{ store_dir: '../broker-{own}', sync_interval: always }}\n\
@@ -84,7 +84,7 @@ pub fn brokers(rig: &Rig, logs: &Path) -> Result<(Vec<Node>, Vec<u16>)> {
     Ok((nodes, ports[..3].to_vec()))
 }
 
-/// Each has a home and links of its own.
+/// Each worker has its own home and its own links.
 pub fn workers(rig: &Rig, ports: &[u16], unfenced: bool, logs: &Path) -> Result<Vec<Node>> {
     let worker = |(number, groups): (usize, &str)| {
         let (mut command, cut) = (rig.command(env!("CARGO_BIN_EXE_atta")), Cut::default());

@@ -1,4 +1,4 @@
-//! A runtime of the testbed's own, and plain functions served on it.
+//! The testbed's own async runtime, which serves plain functions over HTTP.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 #[derive(Debug, Clone)]
 pub struct Asked {
     pub method: String,
-    /// As it was sent, still encoded.
+    /// The path is still percent-encoded, as it was sent.
     pub path: String,
     pub query: String,
     pub headers: HeaderMap,
@@ -20,7 +20,7 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// Empty when it is absent.
+    /// Gives an empty string if the header is absent.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
@@ -33,7 +33,7 @@ impl Asked {
         self.parameters().into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
-    /// Null when it is not JSON.
+    /// Gives null if the body is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
@@ -68,14 +68,14 @@ impl Background {
         Self(Some(Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()))
     }
 
-    /// Not `block_on`, which panics inside another runtime.
+    /// This does not use `block_on`, which panics inside another runtime.
     pub fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
         let (done, result) = std::sync::mpsc::channel();
         self.0.as_ref().unwrap().spawn(async move { done.send(work.await).is_ok() });
         result.recv().unwrap()
     }
 
-    /// Gives the URL, on a free loopback port.
+    /// Serves on a free loopback port, and gives the URL.
     pub fn serve(&self, answer: impl Fn(Asked) -> Answer + Send + Sync + 'static) -> String {
         let answer = Arc::new(answer);
         let handler = async move |request: Request| {

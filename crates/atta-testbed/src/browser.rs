@@ -94,27 +94,27 @@ impl Browser {
         self.patiently(words, || self.text().contains(words).then_some(Value::Null).ok_or_else(String::new));
     }
 
-    /// The first link, button or heading of a section whose text has these words.
+    /// Clicks the first link, button or section heading whose text has these words.
     #[track_caller]
     pub fn click(&self, words: &str) {
         let pressable = "//*[local-name()='a' and @href or local-name()='button' or local-name()='summary']";
         self.act(&format!("{pressable}[contains(., '{words}')]"), "click", json!({}));
     }
 
-    /// Into the field of that name, in place of what it holds.
+    /// Types into the field of that name, and replaces what it holds.
     #[track_caller]
     pub fn enter(&self, name: &str, keys: &str) {
         self.act(&format!("//*[@name='{name}']"), "clear", json!({}));
         self.act(&format!("//*[@name='{name}']"), "value", json!({"text": keys}));
     }
 
-    /// What scripts and the security policy have reported since the last call.
+    /// Gives the errors that scripts and the security policy have reported since the last call.
     pub fn errors(&self) -> Vec<String> {
         let log = self.post("/se/log", json!({"type": "browser"})).unwrap();
         crate::items(&log).iter().map(|entry| text(&entry["message"])).collect()
     }
 
-    /// Of the whole page.
+    /// Saves a screenshot of the whole page.
     pub fn photograph(&self, file: &Path) {
         self.evaluate("scrollTo(0, 0)");
         let size = self.evaluate("[innerWidth, document.documentElement.scrollHeight]");
@@ -127,7 +127,7 @@ impl Browser {
 impl Drop for Browser {
     fn drop(&mut self) {
         let _ = self.caller.call("DELETE", &self.session, ("", ""), Value::Null);
-        // It closes the watcher's input first.
+        // Waiting first closes the watcher's input, which ends the driver.
         let _ = self.driver.wait();
     }
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::background::Background;
 
 pub const PATIENCE: Duration = Duration::from_secs(120);
-/// The shell becomes the server, and leaves behind a watcher that kills it when our end of stdin closes, as it does
-/// however the test process ends.
+/// The shell becomes the server, and leaves a watcher behind. The watcher kills the server when our end of stdin
+/// closes, which happens however the test process ends.
 pub const WATCHED: &str = r#"exec 3<&0; (read -r _ <&3; kill -9 $$; rm -rf "$HOME") & exec "$@" </dev/null 3<&-"#;
 
 pub struct Caller {
@@ -55,5 +55,19 @@ impl Caller {
                 Err(format!("{status} {text}"))
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    #[test]
+    fn a_watched_server_does_not_outlive_the_tests() {
+        let (home, mut shell) = (tempfile::tempdir().unwrap(), Command::new("sh"));
+        shell.args(["-c", super::WATCHED, "sh", "sleep", "600"]).env("HOME", home.path()).stdin(Stdio::piped());
+        // Waiting closes stdin, as the end of the test program does.
+        assert_eq!(shell.spawn().unwrap().wait().unwrap().signal(), Some(9));
     }
 }

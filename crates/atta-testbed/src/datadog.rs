@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::background::{Answer, Asked, Background};
 use crate::{items, text};
 
-/// Datadog's span aggregation and estimated cost.
+/// A mock server for Datadog's span aggregation and estimated cost.
 pub struct Datadog {
     url: String,
     state: Arc<Mutex<State>>,
@@ -17,16 +17,16 @@ pub struct Datadog {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Spans {
     Served,
-    /// Served with a 5xx.
+    /// The request was answered with a 5xx status.
     Failed,
     Sql,
 }
 
 #[derive(Default)]
 struct State {
-    /// With the resource, the time, and each span's milliseconds.
+    /// Each entry has the resource, the time and each span's milliseconds.
     spans: Vec<(Spans, String, Timestamp, Vec<f64>)>,
-    /// By date, then product.
+    /// The keys are the date and then the product.
     costs: BTreeMap<String, BTreeMap<String, f64>>,
     exchanges: Vec<(Asked, Answer)>,
     scripted: VecDeque<Option<Answer>>,
@@ -53,12 +53,12 @@ impl Datadog {
         self.url.clone()
     }
 
-    /// They belong to every service and environment. atta sees them once their UTC day is over.
+    /// The spans belong to every service and environment. atta sees them once their UTC day is over.
     pub fn add_spans(&self, kind: Spans, resource: &str, at: Timestamp, count: usize, milliseconds: f64) {
         self.state.lock().unwrap().spans.push((kind, resource.into(), at, vec![milliseconds; count]));
     }
 
-    /// What the product cost on that day alone.
+    /// Sets what the product cost on that one day.
     pub fn add_cost(&self, product: &str, on: Timestamp, cost: f64) {
         let costs = &mut self.state.lock().unwrap().costs;
         *costs.entry(on.strftime("%F").to_string()).or_default().entry(product.into()).or_default() += cost;
@@ -73,7 +73,7 @@ impl Datadog {
         self.state.lock().unwrap().scripted.extend(vec![None; good].into_iter().chain([Some(answer)]));
     }
 
-    /// The next query runs out of time, which Datadog says in a 200.
+    /// The next query times out, which Datadog reports in a response with status 200.
     pub fn time_out_next(&self) {
         self.fail_next(Answer::json(200, json!({ "data": [], "meta": { "status": "timeout" } })));
     }

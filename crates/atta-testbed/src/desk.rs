@@ -1,29 +1,29 @@
 use crate::Said;
 
-/// What a matching ticket has: a label, on Redmine a category, and on Notion a tag.
+/// A ticket matches the filter if it has this label. On Redmine it is a category, and on Notion a tag.
 pub const LABEL: &str = "atta";
 
-/// What people do in a tracker that knows `atta`, `owner` and `stranger`. Where no user is named, it is `owner`.
+/// What people do in a tracker that has the users `atta`, `owner` and `stranger`. The default user is `owner`.
 pub trait Desk: Send + Sync {
-    /// "github", "gitlab", "gitea", "redmine", "notion" or "files".
+    /// Gives "github", "gitlab", "gitea", "redmine", "notion" or "files".
     fn tracker(&self) -> &'static str;
-    /// Gives the id. On GitLab and Gitea, a child is added to the task list in its parent's body.
+    /// Gives the new ticket's id. On GitLab and Gitea, a child is added to the task list in its parent's body.
     fn file_ticket(&self, user: &str, title: &str, body: &str, matching: bool, parent: Option<&str>) -> String;
     /// Replaces the whole body.
     fn edit_ticket(&self, id: &str, body: &str);
-    /// On a forge it is "open", "closed", or a label, which replaces those that begin with `atta:`.
+    /// On a forge, `status` is "open", "closed" or a label. A label replaces those that begin with `atta:`.
     fn set_ticket_status(&self, id: &str, status: &str);
-    /// As completed, or as unwanted.
+    /// Closes the ticket as completed, or else as unwanted.
     fn close_ticket(&self, id: &str, completed: bool);
     fn assign(&self, id: &str, user: &str);
     fn say(&self, user: &str, id: &str, text: &str);
-    /// On a forge it is "closed", else the last label other than [`LABEL`], else "open".
+    /// On a forge, this gives "closed", or else the last label other than [`LABEL`], or else "open".
     fn ticket_status(&self, id: &str) -> String;
-    /// As they are stored, with markers, oldest first.
+    /// Gives the notes as they are stored, with their markers, oldest first.
     fn ticket_notes(&self, id: &str) -> Vec<Said>;
     fn ticket_url(&self, id: &str) -> String;
 
-    /// What the tracker calls the user.
+    /// Gives the tracker's name for the user.
     fn account(&self, user: &str) -> String {
         user.into()
     }

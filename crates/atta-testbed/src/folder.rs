@@ -29,7 +29,7 @@ impl Folder {
         fs::read_to_string(self.file(id)).unwrap_or_default()
     }
 
-    /// Whole, since atta may be reading.
+    /// Replaces the file in one step, because atta may be reading it.
     fn write(&self, id: &str, text: &str) {
         let draft = self.file(id).with_extension("draft");
         fs::create_dir_all(draft.parent().unwrap()).unwrap();

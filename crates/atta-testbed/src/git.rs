@@ -14,7 +14,7 @@ fn command(folder: &Path) -> Command {
     git
 }
 
-/// What it printed, or what it complained of.
+/// Gives git's output, or its error message if it fails.
 pub fn git(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     let output = command(folder).args(arguments).output().expect("git is installed");
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();

@@ -1,5 +1,6 @@
+/// The repository of each mock forge.
 pub const REPO: &str = "team/shop";
-/// With each one's permission on the repository.
+/// Each user has this permission on the repository.
 pub const USERS: [(&str, &str); 5] =
     [("owner", "admin"), ("atta", "write"), ("reviewer", "write"), ("lint-bot", "write"), ("stranger", "read")];
 
@@ -32,7 +33,7 @@ pub enum Ci {
 }
 
 impl Ci {
-    /// As a commit status of GitHub or Gitea.
+    /// Gives the state as a commit status of GitHub or Gitea.
     pub(crate) fn status(self) -> &'static str {
         match self {
             Self::Pending => "pending",
@@ -59,7 +60,7 @@ pub struct Said {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PullSeen {
     pub number: u64,
-    /// As people see it, with a draft's prefix where the forge uses one.
+    /// This is the title that people see, with a draft's prefix on a forge that uses one.
     pub title: String,
     pub body: String,
     pub branch: String,
@@ -69,33 +70,44 @@ pub struct PullSeen {
     pub merged: bool,
 }
 
-/// What people and CI do on a forge that has [`REPO`], with a README.md on `main`, and [`USERS`].
+/// What people and CI do on a forge that has one repository, with a README.md on `main`, and [`USERS`].
 pub trait Hosting: Send + Sync {
-    /// "github", "gitlab" or "gitea".
+    /// Gives "github", "gitlab" or "gitea".
     fn kind(&self) -> &'static str;
-    /// The web root. The API is in the usual place under it.
+    /// Gives the web root. The API is in the usual place under it.
     fn url(&self) -> String;
     fn token(&self, user: &str) -> String;
     fn file_issue(&self, user: &str, title: &str, body: &str) -> u64;
     fn comment(&self, user: &str, on: Topic, body: &str);
     fn review(&self, user: &str, pull: u64, verdict: Verdict, body: &str, lines: &[LineComment]);
-    /// On Gitea it is a commit status, with the log as its description.
+    /// On Gitea the result is a commit status, with the log as its description.
     fn set_ci(&self, commit: &str, name: &str, state: Ci, log: &str);
     fn merge(&self, pull: u64);
     fn close(&self, topic: Topic);
-    /// In any state, oldest first.
+    /// Gives the pull requests in any state, oldest first.
     fn pulls(&self) -> Vec<PullSeen>;
     fn comments(&self, on: Topic) -> Vec<Said>;
-    /// With the replies, oldest first.
+    /// Gives the line comments and their replies, oldest first.
     fn line_comments(&self, pull: u64) -> Vec<Said>;
 
-    fn issue_url(&self, number: u64) -> String {
-        format!("{}/{REPO}{}/issues/{number}", self.url(), if self.kind() == "gitlab" { "/-" } else { "" })
+    /// Gives the repository's owner and name.
+    fn full_name(&self) -> String {
+        REPO.to_owned()
     }
 
-    /// With the user's token in it.
+    fn issue_url(&self, number: u64) -> String {
+        format!(
+            "{}/{}{}/issues/{number}",
+            self.url(),
+            self.full_name(),
+            if self.kind() == "gitlab" { "/-" } else { "" }
+        )
+    }
+
+    /// Gives a URL that has the user's token in it.
     fn clone_url(&self, user: &str) -> String {
-        format!("{}/{REPO}.git", self.url().replacen("://", &format!("://{user}:{}@", self.token(user)), 1))
+        let url = self.url().replacen("://", &format!("://{user}:{}@", self.token(user)), 1);
+        format!("{url}/{}.git", self.full_name())
     }
 
     /// Pushes one file, and gives the commit. A new branch begins at `main`.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::background::{Answer, Asked, Background};
 
-/// Slack, or any webhook's receiver. It records what it is sent.
+/// A mock server for Slack, or for any webhook's receiver. It records what it is sent.
 pub struct Inbox {
     url: String,
     state: Arc<Mutex<(Vec<Asked>, VecDeque<Answer>)>>,
@@ -43,7 +43,7 @@ impl Inbox {
         self.state.lock().unwrap().0.clone()
     }
 
-    /// Queues an answer, in place of the usual one.
+    /// Queues an answer that replaces the usual one.
     pub fn answer_next(&self, answer: Answer) {
         self.state.lock().unwrap().1.push_back(answer);
     }

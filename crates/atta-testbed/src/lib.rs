@@ -1,4 +1,4 @@
-//! Servers for tests: a real Gitea and Redmine, and stand-ins for GitHub, GitLab, Notion, Slack, Sentry and Datadog.
+//! Servers for tests: a real Gitea and Redmine, and mock servers for GitHub, GitLab, Notion, Slack, Sentry and Datadog.
 //!
 //! Every call blocks, may be made inside or outside a runtime, and panics when it fails.
 
@@ -7,6 +7,7 @@ mod browser;
 mod caller;
 mod datadog;
 mod desk;
+mod fault;
 mod folder;
 mod git;
 mod gitea;
@@ -24,6 +25,7 @@ pub use background::{Answer, Asked};
 pub use browser::Browser;
 pub use datadog::{Datadog, Spans};
 pub use desk::{Desk, LABEL};
+pub use fault::Fault;
 pub use folder::Folder;
 pub use git::git;
 pub use gitea::Gitea;
@@ -32,25 +34,25 @@ pub use inbox::Inbox;
 pub use notion::Notion;
 pub use redmine::Redmine;
 pub use sentry::Sentry;
-pub use standin::{AppKey, Counts, Fault, StandIn};
+pub use standin::{AppKey, Counts, StandIn};
 
-/// Whether a test can go on. Without what it needs it is skipped, loudly, and in CI it fails.
+/// Returns true if a test has what it needs. Otherwise the test is skipped with a message, and in CI it fails.
 pub fn have(what: &str, present: bool) -> bool {
     if !present {
         assert!(std::env::var_os("CI").is_none(), "{what} is missing");
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        // Not eprintln, which the harness would hide.
+        // The test harness would hide the output of `eprintln`.
         std::io::stderr().write_all(format!("\n*** SKIPPED {test}: {what} is missing ***\n").as_bytes()).unwrap();
     }
     present
 }
 
-/// A path in the folder of samples beside the workspace, or in `ATTA_SHARED`.
+/// Gives a path in the folder of samples beside the workspace, or in `ATTA_SHARED`.
 pub fn shared(path: &str) -> PathBuf {
     folder("ATTA_SHARED", "../shared").join(path)
 }
 
-/// The folder that `make test-tools` fills, or `ATTA_TOOLS`.
+/// Gives the folder that `make test-tools` fills, or `ATTA_TOOLS`.
 pub fn tools() -> PathBuf {
     folder("ATTA_TOOLS", ".tools")
 }
@@ -60,12 +62,12 @@ fn folder(variable: &str, in_workspace: &str) -> PathBuf {
     std::env::var_os(variable).map_or_else(|| workspace.join(in_workspace), PathBuf::from)
 }
 
-/// Empty for what is not a string.
+/// Gives an empty string for a value that is not a string.
 fn text(value: &serde_json::Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// Empty for what is not an array.
+/// Gives an empty slice for a value that is not an array.
 fn items(value: &serde_json::Value) -> &[serde_json::Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

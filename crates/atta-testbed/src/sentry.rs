@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::background::{Answer, Asked, Background};
 use crate::{items, text};
 
-/// Sentry's list of issues and their latest events. It has no clock, so it lists issues of any age.
+/// A mock server for Sentry's issues and their latest events. It has no clock, so it lists issues of any age.
 pub struct Sentry {
     url: String,
     state: Arc<Mutex<State>>,
@@ -51,14 +51,14 @@ impl Sentry {
         self.url.clone()
     }
 
-    /// An event as an SDK sends it, with one frame of the application.
+    /// Gives an event as an SDK sends it, with one frame of the application.
     pub fn event(kind: &str, message: &str, path: &str, function: &str, line: u64) -> Value {
         let frame = json!({ "filename": path, "function": function, "lineno": line, "in_app": true });
         let exception = json!({ "type": kind, "value": message, "stacktrace": { "frames": [frame] } });
         json!({ "level": "error", "environment": "production", "exception": { "values": [exception] } })
     }
 
-    /// The value of `Sentry-Hook-Signature`.
+    /// Gives the value of the header `Sentry-Hook-Signature`.
     pub fn sign(body: &[u8], client_secret: &str) -> String {
         let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, client_secret.as_bytes()), body);
         tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
@@ -75,7 +75,7 @@ impl Sentry {
         self.state.lock().unwrap().issue(id).unwrap().times.push(at);
     }
 
-    /// `unresolved`, `resolved` or `ignored`.
+    /// The status is `unresolved`, `resolved` or `ignored`.
     pub fn set_status(&self, id: &str, status: &str) {
         self.state.lock().unwrap().issue(id).unwrap().status = status.into();
     }

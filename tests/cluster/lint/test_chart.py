@@ -1,4 +1,4 @@
-"""What can be told of the chart without a cluster. scripts/lint-deploy.sh runs it."""
+"""Checks the chart without a cluster. scripts/lint-deploy.sh runs this file."""
 
 import re
 import subprocess

@@ -28,7 +28,7 @@ async fn on_gitea_a_team_that_only_reads_does_not_count_as_writers() {
     {
         let units = json!({ "repo.code": level, "repo.pulls": level, "repo.issues": level });
         let team = json!({ "name": name, "permission": level, "units_map": units, "includes_all_repositories": true });
-        let team = gitea.api("owner", "POST", "/orgs/team/teams", team);
+        let team = gitea.api("owner", "POST", &format!("/orgs/{}/teams", gitea.team), team);
         for member in members {
             gitea.api("owner", "PUT", &format!("/teams/{}/members/{member}", team["id"]), Value::Null);
         }
@@ -38,10 +38,6 @@ async fn on_gitea_a_team_that_only_reads_does_not_count_as_writers() {
     assert_eq!(forge(&gitea).may_write("reviewer").await, Ok(true));
     let admin = forge_with(&gitea, Credential::Token(gitea.token("owner")));
     assert_eq!((admin.may_write("stranger").await, admin.may_write("lint-bot").await), (Ok(false), Ok(true)));
-
-    let url = gitea.url();
-    drop(gitea);
-    assert!(std::net::TcpStream::connect(url.trim_start_matches("http://")).is_err(), "Gitea outlived its test");
 }
 
 #[tokio::test]

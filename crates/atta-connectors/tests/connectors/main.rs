@@ -12,11 +12,11 @@ use std::sync::Arc;
 
 use atta_connectors::LocalThrottle;
 use atta_connectors::forge::{Credential, Forge, NewPull, Pull, Settings, connect};
-use atta_testbed::{Hosting, REPO};
+use atta_testbed::Hosting;
 
 fn settings(host: &dyn Hosting, credential: Credential) -> Settings {
     let kind = serde_json::from_value(host.kind().into()).unwrap();
-    Settings { kind, url: host.url(), api_url: None, repo: REPO.into(), credential }
+    Settings { kind, url: host.url(), api_url: None, repo: host.full_name(), credential }
 }
 
 fn throttle() -> Arc<LocalThrottle> {

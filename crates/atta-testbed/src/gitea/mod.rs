@@ -3,21 +3,69 @@ mod process;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use self::process::Process;
 use crate::caller::{Caller, PATIENCE};
-use crate::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict, text};
+use crate::{Ci, Hosting, LineComment, PullSeen, Said, Topic, USERS, Verdict, text};
 
 const PASSWORD: &str = "only-for-tests";
 
-/// The real Gitea. It ends when this is dropped, or the process dies.
-pub struct Gitea {
+/// One server for all tests of a program, because it takes seconds to start. It ends with that program.
+static SERVER: OnceLock<Server> = OnceLock::new();
+
+struct Server {
     process: Process,
     tokens: HashMap<&'static str, String>,
     caller: Caller,
+    teams: AtomicUsize,
+}
+
+impl Server {
+    fn start() -> Self {
+        let process = Process::spawn(&Gitea::program());
+        let mut server = Self { process, tokens: HashMap::new(), caller: Caller::new(), teams: AtomicUsize::new(0) };
+        let deadline = Instant::now() + PATIENCE;
+        while server.call("", "GET", "/version", Value::Null).is_err() {
+            if server.process.has_ended() && server.process.output().contains("address already in use") {
+                server.process = Process::spawn(&Gitea::program());
+            }
+            let may_start = !server.process.has_ended() && Instant::now() < deadline;
+            assert!(may_start, "Gitea did not start: {}", server.process.output());
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        server.add_users();
+        server
+    }
+
+    fn add_users(&mut self) {
+        self.process
+            .admin(&format!("user create --admin --username root --password {PASSWORD} --email root@example.test"));
+        for (user, _) in USERS {
+            let email = format!("{user}@example.test");
+            let account =
+                json!({ "username": user, "email": email, "password": PASSWORD, "must_change_password": false });
+            self.call("root", "POST", "/admin/users", account).unwrap();
+            let scopes = ["write:repository", "write:issue", "read:user", "read:organization"];
+            let token =
+                self.call(user, "POST", &format!("/users/{user}/tokens"), json!({ "name": "test", "scopes": scopes }));
+            self.tokens.insert(user, text(&token.unwrap()["sha1"]));
+        }
+    }
+
+    fn call(&self, user: &str, method: &str, path: &str, body: Value) -> Result<Value, String> {
+        self.caller.call(method, &format!("{}/api/v1{path}", self.process.url), (user, PASSWORD), body)
+    }
+}
+
+/// An organisation and a repository of the test's own, on the real Gitea. All tests share its users.
+pub struct Gitea {
+    server: &'static Server,
+    pub team: String,
 }
 
 impl Gitea {
@@ -25,61 +73,28 @@ impl Gitea {
         crate::tools().join("bin/gitea")
     }
 
-    /// `None`, after [`have`](crate::have) has had its say, when it is not installed.
+    /// Returns `None` if Gitea is not installed. [`have`](crate::have) reports that.
     pub fn start() -> Option<Self> {
-        if !crate::have("Gitea (scripts/test-servers.sh installs it)", Self::program().exists()) {
-            return None;
+        crate::have("Gitea (scripts/test-servers.sh installs it)", Self::program().exists()).then_some(())?;
+        let server = SERVER.get_or_init(Server::start);
+        let gitea = Self { server, team: format!("team{}", server.teams.fetch_add(1, Ordering::Relaxed)) };
+        gitea.api("owner", "POST", "/orgs", json!({ "username": gitea.team }));
+        let repo = json!({ "name": "shop", "private": true, "auto_init": true, "default_branch": "main" });
+        gitea.api("owner", "POST", &format!("/orgs/{}/repos", gitea.team), repo);
+        for (user, permission) in &USERS[1..] {
+            gitea.repo("owner", "PUT", &format!("/collaborators/{user}"), json!({ "permission": permission }));
         }
-        let process = Process::spawn(&Self::program());
-        let mut gitea = Self { process, tokens: HashMap::new(), caller: Caller::new() };
-        let deadline = Instant::now() + PATIENCE;
-        while gitea.call("", "GET", "/version", Value::Null).is_err() {
-            if gitea.process.has_ended() && gitea.process.output().contains("address already in use") {
-                gitea.process = Process::spawn(&Self::program());
-            }
-            assert!(
-                !gitea.process.has_ended() && Instant::now() < deadline,
-                "Gitea did not start: {}",
-                gitea.process.output()
-            );
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        gitea.populate();
         Some(gitea)
     }
 
-    fn populate(&mut self) {
-        self.process
-            .admin(&format!("user create --admin --username root --password {PASSWORD} --email root@example.test"));
-        for (user, _) in USERS {
-            let email = format!("{user}@example.test");
-            let account =
-                json!({ "username": user, "email": email, "password": PASSWORD, "must_change_password": false });
-            self.api("root", "POST", "/admin/users", account);
-            let scopes = ["write:repository", "write:issue", "read:user", "read:organization"];
-            let token =
-                self.api(user, "POST", &format!("/users/{user}/tokens"), json!({ "name": "test", "scopes": scopes }));
-            self.tokens.insert(user, text(&token["sha1"]));
-        }
-        self.api("owner", "POST", "/orgs", json!({ "username": "team" }));
-        let repo = json!({ "name": "shop", "private": true, "auto_init": true, "default_branch": "main" });
-        self.api("owner", "POST", "/orgs/team/repos", repo);
-        for (user, permission) in &USERS[1..] {
-            self.repo("owner", "PUT", &format!("/collaborators/{user}"), json!({ "permission": permission }));
-        }
-    }
-
-    /// Any call under /api/v1. The user "root" is the server's admin.
+    /// Makes any call under /api/v1. The user "root" is the server's admin.
     pub fn api(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
-        self.call(user, method, path, body).unwrap_or_else(|why| panic!("{method} {path}: {why}"))
+        self.server.call(user, method, path, body).unwrap_or_else(|why| panic!("{method} {path}: {why}"))
     }
 
-    fn call(&self, user: &str, method: &str, path: &str, body: Value) -> Result<Value, String> {
-        self.caller.call(method, &format!("{}/api/v1{path}", self.process.url), (user, PASSWORD), body)
-    }
-
-    fn repo(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
-        self.api(user, method, &format!("/repos/{REPO}{path}"), body)
+    /// Makes any call under the repository's own path.
+    pub fn repo(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
+        self.api(user, method, &format!("/repos/{}{path}", self.full_name()), body)
     }
 
     fn list(&self, path: &str) -> Vec<Value> {
@@ -102,11 +117,15 @@ impl Hosting for Gitea {
     }
 
     fn url(&self) -> String {
-        self.process.url.clone()
+        self.server.process.url.clone()
+    }
+
+    fn full_name(&self) -> String {
+        format!("{}/shop", self.team)
     }
 
     fn token(&self, user: &str) -> String {
-        self.tokens[user].clone()
+        self.server.tokens[user].clone()
     }
 
     fn file_issue(&self, user: &str, title: &str, body: &str) -> u64 {
@@ -139,9 +158,9 @@ impl Hosting for Gitea {
     }
 
     fn merge(&self, pull: u64) {
-        let (path, deadline) = (format!("/repos/{REPO}/pulls/{pull}/merge"), Instant::now() + PATIENCE);
-        // It refuses until it has tried the merge in the background.
-        while let Err(why) = self.call("owner", "POST", &path, json!({ "Do": "merge" })) {
+        let (path, deadline) = (format!("/repos/{}/pulls/{pull}/merge", self.full_name()), Instant::now() + PATIENCE);
+        // Gitea refuses until it has tried the merge in the background.
+        while let Err(why) = self.server.call("owner", "POST", &path, json!({ "Do": "merge" })) {
             assert!(why.contains("try again later") && Instant::now() < deadline, "#{pull} cannot be merged: {why}");
             std::thread::sleep(Duration::from_millis(100));
         }

@@ -28,7 +28,7 @@ impl Process {
         if as_root() {
             if program.ancestors().any(|path| path.metadata().unwrap().permissions().mode() & 1 == 0) {
                 let copy = folder.path().join("gitea");
-                // Another process writes it, so that no thread of ours has it open when it is run.
+                // Another process writes the copy, so that none of our threads has it open when it is run.
                 assert!(Command::new("install").args([&program, &copy]).status().unwrap().success());
                 program = copy;
             }
@@ -38,7 +38,7 @@ impl Process {
         let log = File::create(process.folder.path().join("output")).unwrap();
         let mut shell = process.command(Path::new("sh"));
         shell.args(["-c", WATCHED, "sh"]).arg(&process.program).arg("--config").arg(settings).arg("web");
-        // In a group of its own, Ctrl-C does not take the watcher first.
+        // The server gets its own process group, so that Ctrl-C does not kill the watcher first.
         shell.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log);
         process.child = Some(shell.spawn().unwrap());
         process
@@ -81,7 +81,8 @@ fn as_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-/// No RSA key, index or costly password hash, for a quick start. Pages are small, so that every test pages.
+/// For a quick start there is no RSA key, index or costly password hash. Pages are small, so that every test uses
+/// paging.
 fn configuration(folder: &Path, port: u16) -> String {
     let folder = folder.display();
     format!(

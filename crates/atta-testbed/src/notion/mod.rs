@@ -1,4 +1,4 @@
-//! Notion, as far as atta uses it.
+//! A mock server for the parts of Notion that atta uses.
 
 mod routes;
 mod workspace;
@@ -11,7 +11,7 @@ use self::workspace::{Workspace, joined, rich, user_id};
 use crate::background::Background;
 use crate::{Answer, Asked, Desk, Fault, LABEL, Said, USERS, text};
 
-/// One database. Besides its status it has Name, Tags, Priority, Assignee, and two dual relations to itself:
+/// It has one database. Its properties are a status, Name, Tags, Priority, Assignee and two dual relations to itself:
 /// "Parent item" with "Sub-item", and "Blocked by" with "Blocking". `atta` is the integration, and `stranger` a guest.
 pub struct Notion {
     space: Arc<Mutex<Workspace>>,
@@ -21,15 +21,15 @@ pub struct Notion {
 }
 
 impl Notion {
-    pub const TOKEN: &str = "notion-token-for-tests";
-    pub const DATABASE: &str = "dddddddd-0000-4000-8000-000000000001";
-    pub const DATA_SOURCE: &str = "dddddddd-0000-4000-8000-000000000002";
+    pub const TOKEN: &str = workspace::TOKEN;
+    pub const DATABASE: &str = workspace::DATABASE;
+    pub const DATA_SOURCE: &str = workspace::DATA_SOURCE;
 
     pub fn start() -> Self {
         Self::with("Status", "status", ["Not started", "In progress", "In review", "Done", "Cancelled"])
     }
 
-    /// The status is a select, in Japanese.
+    /// Here the status is a select property, with Japanese names.
     pub fn with_select() -> Self {
         Self::with("ステータス", "select", ["未着手", "進行中", "レビュー中", "完了", "中止"])
     }
@@ -54,7 +54,7 @@ impl Notion {
         self.space().exchanges.clone()
     }
 
-    /// `SecondaryLimit` is a 529 here.
+    /// `SecondaryLimit` gives status 529 here.
     pub fn fail_next(&self, fault: Fault) {
         self.space().faults.push_back(fault);
     }
@@ -63,17 +63,17 @@ impl Notion {
         self.space().page_size = Some(most);
     }
 
-    /// Where a query stops, in place of 10,000 rows.
+    /// Sets the number of rows at which a query stops. The real limit is 10,000.
     pub fn set_most_rows(&self, most: usize) {
         self.space().most_rows = Some(most);
     }
 
-    /// The values are options' names, or ids.
+    /// The values are the names of options, or ids.
     pub fn set_property(&self, id: &str, property: &str, values: &[&str]) {
         self.space().set(id, property, values.iter().map(|value| value.to_string()).collect());
     }
 
-    /// Under a page or a block. Gives its id.
+    /// Adds a block under a page or a block, and gives its id.
     pub fn add_block(&self, parent: &str, kind: &str, text: &str) -> String {
         self.space().add_block(parent, kind, json!({ "rich_text": rich(text) }))
     }
@@ -91,7 +91,7 @@ impl Notion {
     }
 }
 
-/// A block for each paragraph.
+/// Each paragraph becomes a block.
 fn set_body(space: &mut Workspace, id: &str, body: &str) {
     space.blocks.remove(id);
     for paragraph in body.split_terminator("\n\n") {

@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Notion;
-use super::workspace::{Row, Workspace, joined, user_id};
+use super::workspace::{DATA_SOURCE, DATABASE, Row, TOKEN, Workspace, joined, user_id};
 use crate::{Answer, Asked, Fault, items, text};
 
-/// The error is why the request is not valid.
+/// An error says why the request is not valid.
 type Checked<T> = Result<T, String>;
 
 pub fn answer(space: &mut Workspace, asked: Asked) -> Answer {
@@ -38,7 +37,7 @@ fn error(status: u16, code: &str, message: &str) -> Answer {
 }
 
 fn guarded(space: &mut Workspace, asked: &Asked) -> Answer {
-    if asked.header("authorization") != format!("Bearer {}", Notion::TOKEN) {
+    if asked.header("authorization") != format!("Bearer {}", TOKEN) {
         return error(401, "unauthorized", "API token is invalid.");
     } else if asked.header("notion-version").is_empty() || asked.body.len() > 500_000 || !within_limits(&asked.json()) {
         return error(400, "validation_error", "The request has no version, or is over a limit.");
@@ -71,15 +70,15 @@ fn route(space: &mut Workspace, asked: &Asked, path: &[&str]) -> Option<Checked<
                 users.map(|(name, kind)| json!({ "id": user_id(name), "name": name, "type": kind })).into(),
             )
         }
-        ("GET", ["databases", Notion::DATABASE]) => {
-            let source = json!({ "id": Notion::DATA_SOURCE, "name": "Tasks" });
-            json!({ "object": "database", "id": Notion::DATABASE, "data_sources": [source] })
+        ("GET", ["databases", DATABASE]) => {
+            let source = json!({ "id": DATA_SOURCE, "name": "Tasks" });
+            json!({ "object": "database", "id": DATABASE, "data_sources": [source] })
         }
-        ("GET", ["data_sources", Notion::DATA_SOURCE]) => {
+        ("GET", ["data_sources", DATA_SOURCE]) => {
             let properties: Value = space.properties.iter().map(|one| (text(&one["name"]), one.clone())).collect();
-            json!({ "object": "data_source", "id": Notion::DATA_SOURCE, "properties": properties })
+            json!({ "object": "data_source", "id": DATA_SOURCE, "properties": properties })
         }
-        ("POST", ["data_sources", Notion::DATA_SOURCE, "query"]) => return Some(query(space, asked)),
+        ("POST", ["data_sources", DATA_SOURCE, "query"]) => return Some(query(space, asked)),
         ("GET", ["pages", id]) => space.page(space.row(id)?),
         ("GET", ["pages", id, "properties", property]) => {
             let property = space.properties.iter().find(|one| one["id"] == *property)?;
@@ -90,7 +89,7 @@ fn route(space: &mut Workspace, asked: &Asked, path: &[&str]) -> Option<Checked<
             return Some(Err("Can't edit a page in the trash.".into()));
         }
         ("PATCH", ["pages", id]) => return Some(write(space, Some(id), &sent)),
-        ("POST", ["pages"]) if sent["parent"]["data_source_id"] == Notion::DATA_SOURCE => {
+        ("POST", ["pages"]) if sent["parent"]["data_source_id"] == DATA_SOURCE => {
             return Some(write(space, None, &sent));
         }
         ("GET", ["blocks", id]) => space.block(space.blocks.values().flatten().find(|block| block["id"] == *id)?),
@@ -136,7 +135,7 @@ fn query(space: &Workspace, asked: &Asked) -> Checked<Value> {
     Ok(page)
 }
 
-/// The property's type, and what `given` holds under that type's name.
+/// Gives the property's type, and what `given` holds under that type's name.
 fn typed<'a>(space: &Workspace, name: &str, given: &'a Value) -> Checked<(String, &'a Value)> {
     let property =
         space.properties.iter().find(|one| one["name"] == name).ok_or(format!("{name} is not a property."))?;
@@ -169,7 +168,7 @@ fn meets(space: &Workspace, row: &Row, filter: &Value) -> Checked<bool> {
     }
 }
 
-/// Without an id, it is a new row.
+/// Without an id, this makes a new row.
 fn write(space: &mut Workspace, id: Option<&str>, sent: &Value) -> Checked<Value> {
     let mut changes = Vec::new();
     for (name, given) in sent["properties"].as_object().into_iter().flatten() {

@@ -1,12 +1,14 @@
-//! What the stand-in knows: one data source, its rows, their blocks and their comments.
+//! The mock server's data: one data source, its rows, their blocks and their comments.
 
 use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use super::Notion;
 use crate::{Answer, Asked, Fault, LABEL, items, text};
 
+pub const TOKEN: &str = "notion-token-for-tests";
+pub const DATABASE: &str = "dddddddd-0000-4000-8000-000000000001";
+pub const DATA_SOURCE: &str = "dddddddd-0000-4000-8000-000000000002";
 const WHEN: &str = "2026-01-01T00:00:00.000Z";
 const DUAL: [(&str, &str); 2] = [("Parent item", "Sub-item"), ("Blocked by", "Blocking")];
 
@@ -14,7 +16,7 @@ pub struct Row {
     pub id: String,
     pub author: String,
     pub trashed: bool,
-    /// By property: names, ids, or one text.
+    /// Each property has names, ids or one text.
     pub values: HashMap<String, Vec<String>>,
 }
 
@@ -23,7 +25,7 @@ pub struct Workspace {
     pub url: String,
     pub properties: Vec<Value>,
     pub rows: Vec<Row>,
-    /// By parent.
+    /// The key is the parent's id.
     pub blocks: HashMap<String, Vec<Value>>,
     pub comments: Vec<Value>,
     pub files: HashMap<String, Vec<u8>>,
@@ -78,11 +80,7 @@ impl Workspace {
         ];
         all.extend(DUAL.iter().flat_map(|(one, other)| [*one, *other]).map(|name| {
             let dual = json!({ "synced_property_name": partner(name) });
-            (
-                name,
-                "relation",
-                json!({ "data_source_id": Notion::DATA_SOURCE, "type": "dual_property", "dual_property": dual }),
-            )
+            (name, "relation", json!({ "data_source_id": DATA_SOURCE, "type": "dual_property", "dual_property": dual }))
         }));
         let property = |(place, (name, kind, settings)): (usize, (&str, &str, Value))| {
             let id = format!("p{place}%3D");
@@ -110,7 +108,7 @@ impl Workspace {
         id
     }
 
-    /// The other side of a relation follows.
+    /// The other side of a relation is updated too.
     pub fn set(&mut self, id: &str, property: &str, values: Vec<String>) {
         if let Some(other) = partner(property) {
             for row in &mut self.rows {
@@ -169,7 +167,7 @@ impl Workspace {
         json!({
             "object": "page", "id": row.id, "created_time": WHEN, "created_by": { "object": "user", "id": row.author },
             "parent": {
-                "type": "data_source_id", "data_source_id": Notion::DATA_SOURCE, "database_id": Notion::DATABASE,
+                "type": "data_source_id", "data_source_id": DATA_SOURCE, "database_id": DATABASE,
             },
             "in_trash": row.trashed, "properties": self.properties.iter().map(value).collect::<Value>(),
             "url": format!("https://www.notion.so/Ticket-{}", row.id.replace('-', "")),

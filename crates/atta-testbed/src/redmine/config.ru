@@ -9,17 +9,13 @@ Setting.notified_events = []
 Setting.text_formatting = 'textile'
 User.find_by_login('admin').update_column(:must_change_passwd, false)
 
-project = Project.create!(name: 'Shop', identifier: 'shop', is_public: true, trackers: Tracker.all)
-project.issue_categories.create!(name: ENV.fetch('LABEL'))
-manager, developer = Role.givable.sorted.to_a
-developer.add_permission!(:edit_own_issue_notes)
-{ 'atta' => developer, 'owner' => manager, 'stranger' => nil }.each do |login, role|
+Role.givable.sorted.second.add_permission!(:edit_own_issue_notes)
+%w[atta owner stranger].each do |login|
   user = User.new(firstname: login.capitalize, lastname: 'Tester', mail: "#{login}@example.test", language: 'en')
   user.login = login
   user.password = ENV.fetch('PASSWORD')
   user.save!
   Token.create!(user: user, action: 'api').update_column(:value, "keyof#{login}")
-  Member.create!(project: project, principal: user, roles: [role]) if role
 end
 
 run Rails.application

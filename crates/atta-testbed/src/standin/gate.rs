@@ -1,15 +1,16 @@
-//! What is the same for every route: git, faults, allowances, ETags and pages.
+//! What all routes share: git, faults, rate limits and ETags.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::SignedDuration;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::replies::refusal;
 use super::world::{Dialect, World, now, permission};
-use super::{Fault, github, gitlab};
-use crate::{Answer, Asked, REPO};
+use super::{github, gitlab};
+use crate::{Answer, Asked, Fault, REPO};
 
 pub fn answer(world: &Mutex<World>, asked: Asked) -> Answer {
     if let Some(path) = asked.path.strip_prefix(&format!("/{REPO}.git")) {
@@ -80,39 +81,14 @@ fn conditional(world: &mut World, asked: &Asked, route: fn(&mut World, &Asked, &
     if asked.method != "GET" || answer.status != 200 {
         return answer;
     }
-    // As on the real ones, the tag covers only the body, unless a client could not know that a page is full.
+    // As on the real forges, the ETag covers only the body, unless a client could not know that a page is full.
     let mut hasher = DefaultHasher::new();
     (&answer.body, world.page_size.map(|_| &answer.headers)).hash(&mut hasher);
     let etag = format!("W/\"{:x}\"", hasher.finish());
     if asked.header("if-none-match") == etag { Answer::text(304, "") } else { answer }.with("etag", etag)
 }
 
-pub fn refusal(status: u16, message: &str) -> Answer {
-    Answer::json(status, json!({ "message": message }))
-}
-
-pub fn page(world: &World, asked: &Asked, items: impl IntoIterator<Item = Value>) -> Answer {
-    wrapped_page(world, asked, items.into_iter().collect(), |items| json!(items))
-}
-
-pub fn wrapped_page(world: &World, asked: &Asked, items: Vec<Value>, wrap: impl Fn(&[Value]) -> Value) -> Answer {
-    let number =
-        |name| asked.parameter(name).and_then(|value| value.parse::<usize>().ok()).filter(|number| *number > 0);
-    let usual = if world.dialect == Dialect::Github { 30 } else { 20 };
-    let (size, page) =
-        (number("per_page").unwrap_or(usual).min(world.page_size.unwrap_or(100)), number("page").unwrap_or(1));
-    let answer = Answer::json(200, wrap(items.chunks(size).nth(page - 1).unwrap_or_default()));
-    if items.len() <= page * size {
-        return answer;
-    }
-    let kept: String =
-        asked.query.split('&').filter(|pair| !pair.starts_with("page=")).map(|pair| format!("{pair}&")).collect();
-    let path = asked.path.replace(&format!("/repos/{REPO}/"), "/repositories/1/");
-    let link = |page, rel| format!("<{}{path}?{kept}page={page}>; rel=\"{rel}\"", world.url);
-    answer.with("link", format!("{}, {}", link(items.len().div_ceil(size), "last"), link(page + 1, "next")))
-}
-
-/// The other host that job logs are on. Like the real one, it refuses a request that brings a token.
+/// Job logs are on another host. Like the real one, it refuses a request that has a token.
 pub fn storage(world: &Mutex<World>, asked: Asked) -> Answer {
     match world.lock().unwrap().job(&asked.path[1..]) {
         _ if asked.headers.contains_key("authorization") => Answer::text(401, "a token was sent to another host"),

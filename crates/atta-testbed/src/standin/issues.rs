@@ -1,18 +1,9 @@
-//! Issues as tickets, whichever forge it speaks as.
+//! Issues as tickets, for both GitHub and GitLab.
 
 use super::StandIn;
 use super::world::{Dialect, Item, World};
 use crate::desk::{forge_status, with_task};
 use crate::{Desk, Hosting, LABEL, Said, Topic};
-
-#[derive(Default)]
-pub struct Filing {
-    pub labels: Vec<String>,
-    pub assignees: Vec<String>,
-    /// GitHub's sub-issues.
-    pub children: Vec<u64>,
-    pub unwanted: bool,
-}
 
 impl Item {
     pub fn mentions(&self, words: &str) -> bool {
@@ -31,7 +22,7 @@ impl World {
         Some(self.items.iter().find(|item| item.filing.children.contains(&number))?.topic.number())
     }
 
-    /// False when it is defined already.
+    /// Returns false if the label is defined already.
     pub fn define_label(&mut self, name: &str) -> bool {
         let new = !self.labels.iter().any(|known| known.eq_ignore_ascii_case(name));
         self.labels.extend(new.then(|| name.into()));

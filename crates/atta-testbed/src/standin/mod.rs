@@ -1,41 +1,21 @@
-//! GitHub (laid out as Enterprise Server) and GitLab, as far as atta uses them, over a real git repository.
+//! Mock servers for the parts of GitHub (laid out as Enterprise Server) and GitLab that atta uses, with real git.
 
+mod app;
 mod gate;
 mod github;
 mod gitlab;
 mod issues;
+mod replies;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-pub use self::github::AppKey;
+pub use self::app::AppKey;
+pub use self::world::Counts;
 use self::world::{Dialect, Note, Role, World};
 use crate::background::Background;
-use crate::{Answer, Asked, Ci, Hosting, LineComment, PullSeen, Said, Topic, Verdict};
-
-/// Requests to the API. Git's are not counted.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Counts {
-    pub all: u64,
-    /// Those that count against the allowance, which a 304 from GitHub does not.
-    pub charged: u64,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub enum Fault {
-    /// A 403 that states no wait.
-    SecondaryLimit,
-    /// A 429 with `Retry-After`.
-    TooMany {
-        seconds: u64,
-    },
-    Outage,
-    /// A 200 that is not the API's.
-    LoginPage,
-    /// The request is carried out, and then answered with a 504.
-    LostReply,
-}
+use crate::{Answer, Asked, Ci, Fault, Hosting, LineComment, PullSeen, Said, Topic, Verdict};
 
 pub struct StandIn {
     world: Arc<Mutex<World>>,
@@ -71,12 +51,12 @@ impl StandIn {
         self.world().counts
     }
 
-    /// Every request to the API, with its answer.
+    /// Gives every request to the API, with its answer.
     pub fn exchanges(&self) -> Vec<(Asked, Answer)> {
         self.world().exchanges.clone()
     }
 
-    /// Queues a fault, which one request to the API will meet.
+    /// Queues a fault for the next request to the API.
     pub fn fail_next(&self, fault: Fault) {
         self.world().faults.push_back(fault);
     }
@@ -85,13 +65,13 @@ impl StandIn {
         self.world().page_size = Some(most);
     }
 
-    /// What is left of the allowance, and how long it is until it comes back.
+    /// Sets how many requests the rate limit still allows, and when it resets.
     pub fn set_allowance(&self, left: u64, reset_in: Duration) {
         let mut world = self.world();
         (world.allowance, world.reset) = (left, world::now() + reset_in);
     }
 
-    /// A GitHub plan without draft pull requests.
+    /// Behaves like a GitHub plan without draft pull requests.
     pub fn refuse_drafts(&self) {
         self.world().drafts = false;
     }
@@ -105,12 +85,12 @@ impl StandIn {
         self.world().app_tokens.values_mut().for_each(|expires| *expires = world::now());
     }
 
-    /// A result from a CI service outside the forge, which has no log and cannot be run again.
+    /// Sets a result from a CI service outside the forge, which has no log and cannot be run again.
     pub fn set_status(&self, commit: &str, name: &str, state: Ci, description: &str) {
         self.world().add_check(commit, name, state, description, true);
     }
 
-    /// The lines that GitLab has taken as orders.
+    /// Gives the lines that GitLab has taken as quick actions.
     pub fn quick_actions(&self) -> Vec<String> {
         self.world().quick_actions.clone()
     }

@@ -1,17 +1,34 @@
-//! What a stand-in knows, whichever forge it speaks as.
+//! The mock forge's data, for both GitHub and GitLab.
 
 use std::collections::{HashMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
-use super::{AppKey, Counts, Fault};
-use crate::{Answer, Asked, Ci, Topic, USERS, Verdict, git};
+use super::app::AppKey;
+use crate::{Answer, Asked, Ci, Fault, Topic, USERS, Verdict, git};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Github,
     Gitlab,
+}
+
+/// Counts of the requests to the API. Git's requests are not counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub all: u64,
+    /// These requests count against the rate limit. A 304 from GitHub does not.
+    pub charged: u64,
+}
+
+#[derive(Default)]
+pub struct Filing {
+    pub labels: Vec<String>,
+    pub assignees: Vec<String>,
+    /// These are GitHub's sub-issues.
+    pub children: Vec<u64>,
+    pub unwanted: bool,
 }
 
 /// An issue or a pull request.
@@ -27,9 +44,9 @@ pub struct Item {
     pub head: String,
     pub draft: bool,
     pub merged: bool,
-    /// Whether it has been read since a branch of it moved. The first read finds mergeability unknown.
+    /// This is true if it has been read since one of its branches moved. The first read finds mergeability unknown.
     pub examined: bool,
-    pub filing: super::issues::Filing,
+    pub filing: Filing,
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,7 +83,7 @@ pub struct Check {
     pub name: String,
     pub state: Ci,
     pub log: String,
-    /// Reported by another service, so not a job.
+    /// This is true for a result that another service reported, which is not a job.
     pub external: bool,
 }
 
@@ -99,7 +116,7 @@ pub fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap()
 }
 
-/// Times are whole seconds, and each change moves them on, so that no test depends on how fast it runs.
+/// Times are whole seconds, and each change advances them, so that no test depends on how fast it runs.
 pub fn advance(time: &mut Timestamp) {
     *time = now().max(*time + SignedDuration::from_secs(1));
 }
@@ -135,7 +152,7 @@ impl World {
             counts: Counts::default(),
             exchanges: Vec::new(),
             quick_actions: Vec::new(),
-            // Past 32 bits, as real ids are.
+            // Real ids do not fit in 32 bits either.
             ids: 5_000_000_000,
         };
         world.read_branches();
@@ -166,7 +183,7 @@ impl World {
         self.notes.iter().filter(move |note| note.on == topic)
     }
 
-    /// Each thread's notes, oldest first.
+    /// Gives each thread's notes, oldest first.
     pub fn threads(&self, pull: Topic) -> Vec<Vec<&Note>> {
         let of = |first: &Note| {
             self.notes_on(pull)
@@ -234,7 +251,7 @@ impl World {
         self.notes.last().unwrap().clone()
     }
 
-    /// With no body, it is deleted.
+    /// Without a body, the comment is deleted.
     pub fn change_note(&mut self, id: &str, body: Option<&str>) -> Option<Note> {
         let place = self.notes.iter().position(|note| note.id.to_string() == id && note.role == Role::Comment)?;
         self.touch(self.notes[place].on);
@@ -258,7 +275,7 @@ impl World {
         self.checks.iter().find(|check| !check.external && check.id.to_string() == id).cloned()
     }
 
-    /// After a push or a merge.
+    /// Call this after a push or a merge.
     pub fn read_branches(&mut self) {
         let refs = self.git(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]).unwrap();
         let branches =

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use atta_config::Config;
 use atta_connectors::tracker::{Filter, NewTicket, States, Ticket, Tracker, connect};
 use atta_connectors::{Environment, Error, Result};
-use atta_testbed::{Hosting, LABEL, Notion, REPO};
+use atta_testbed::{Hosting, LABEL, Notion};
 use atta_wire::Problem;
 
 use crate::throttle;
@@ -24,7 +24,8 @@ pub struct Source {
 }
 
 pub fn on_forge(host: &dyn Hosting) -> Source {
-    let config = format!("forge = {{ kind = '{}', url = '{}', repo = '{REPO}' }}", host.kind(), host.url());
+    let config =
+        format!("forge = {{ kind = '{}', url = '{}', repo = '{}' }}", host.kind(), host.url(), host.full_name());
     Source { config, token: host.token("atta") }
 }
 

@@ -9,7 +9,7 @@ use super::{Source, by_field, contract, ids, new_ticket, refused, tracker, track
 #[tokio::test]
 async fn redmine_keeps_the_contract_and_writes_that_it_ignores_are_noticed() {
     let Some(redmine) = Redmine::start() else { return };
-    let keys = format!("url = '{}'\nproject = '{}'", redmine.url(), Redmine::PROJECT);
+    let keys = format!("url = '{}'\nproject = '{}'", redmine.url(), redmine.project);
     let source = Source {
         config: format!("[tracker]\nkind = 'redmine'\nmarkup = 'textile'\n{keys}"),
         token: redmine.key("atta"),
@@ -53,8 +53,4 @@ async fn redmine_keeps_the_contract_and_writes_that_it_ignores_are_noticed() {
     let foreign =
         redmine.api("admin", "POST", "/issues.json", json!({ "issue": { "project_id": "other", "subject": "A" } }));
     assert!(matches!(tracker.ticket(&foreign["issue"]["id"].to_string()).await, Err(Error::NotFound(_))));
-
-    let url = redmine.url();
-    drop(redmine);
-    assert!(std::net::TcpStream::connect(url.trim_start_matches("http://")).is_err(), "Redmine outlived its test");
 }

@@ -1,4 +1,4 @@
-//! Knows a query by the fields that it names. It does not check it against GitHub's schema.
+//! Recognises a query by the fields that it names. Queries are not checked against GitHub's schema.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ pub fn answer(world: &mut World, user: &str, request: &Value) -> Value {
     let error = |kind, message| json!({ "data": null, "errors": [{ "type": kind, "message": message }] });
     let query = request["query"].as_str().unwrap_or_default();
     if query.contains("convertPullRequestToDraft") && !world.drafts {
-        return error("UNPROCESSABLE", super::NO_DRAFTS);
+        return error("UNPROCESSABLE", super::shapes::NO_DRAFTS);
     }
     let data = data(world, user, query, &request["variables"]);
     data.map_or_else(|| error("NOT_FOUND", "Could not resolve to a node"), |data| json!({ "data": data }))
@@ -39,7 +39,7 @@ fn data(world: &mut World, user: &str, query: &str, variables: &Value) -> Option
         world.resolved.push(first.id);
         Some(json!({ "resolveReviewThread": { "thread": { "id": variables["id"] } } }))
     } else if query.contains("addPullRequestReviewThreadReply") {
-        // A reply comes with a review of its own.
+        // GitHub gives each reply a review of its own.
         let Role::Line { thread, file, line, .. } = first.role else { return None };
         let commit = world.item(first.on)?.head.clone();
         let review = world.add_note(first.on, user, "", Role::Review { verdict: Verdict::Comment, commit }).id;

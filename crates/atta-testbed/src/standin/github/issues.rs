@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{invalid, shapes};
-use crate::standin::gate::{page, refusal};
+use super::shapes::{self, invalid};
+use crate::standin::replies::{page, refusal};
 use crate::standin::world::{Item, World, permission};
 use crate::{Answer, Asked, Topic, items, text};
 
@@ -31,7 +31,7 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
         ("POST", ["issues"]) => {
             let issue = world.add_item(Topic::Issue, user, &text(&sent["title"]), &text(&sent["body"]));
             let topic = issue.topic;
-            // Without push access, these are dropped.
+            // GitHub drops these fields for a user without push access.
             if pushes {
                 issue.filing.assignees = items(&sent["assignees"]).iter().map(text).collect();
                 items(&sent["labels"]).iter().for_each(|name| world.add_label(topic, &text(name)));

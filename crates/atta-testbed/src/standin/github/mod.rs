@@ -1,16 +1,14 @@
-mod app;
 mod graphql;
 mod issues;
 mod shapes;
 
 use serde_json::{Value, json};
 
-pub use self::app::AppKey;
-use super::gate::{page, refusal, wrapped_page};
+use self::shapes::{NO_DRAFTS, invalid};
+use super::app::AppKey;
+use super::replies::{page, refusal, wrapped_page};
 use super::world::{Item, Role, World, now, permission};
 use crate::{Answer, Asked, Ci, Topic};
-
-const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
 
 pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> {
     let token = asked.header("authorization").trim_start_matches("Bearer ");
@@ -153,12 +151,4 @@ fn write(world: &mut World, method: &str, sent: &Value, user: &str, path: &[&str
         },
         _ => return None,
     })
-}
-
-fn invalid(message: &str) -> Answer {
-    let errors = json!([{ "resource": "PullRequest", "code": "custom", "message": message }]);
-    Answer::json(
-        422,
-        json!({ "message": "Validation Failed", "errors": errors, "documentation_url": "https://docs.example.test" }),
-    )
 }

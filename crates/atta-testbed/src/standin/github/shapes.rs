@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::standin::world::{Check, Item, Note, Role, World};
-use crate::{Ci, REPO, Topic, Verdict};
+use crate::{Answer, Ci, REPO, Topic, Verdict};
 
+pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
-/// Adds the fields that atta does not read: each of `links` as `…_url`, and each of `nulls`.
+/// Adds the fields that atta does not read. Each of `links` becomes `…_url`, and each of `nulls` is null.
 fn padded(mut object: Value, links: &str, nulls: &str) -> Value {
     let unread = json!("https://unread.example.test/");
     let links = links.split_whitespace().map(|name| format!("{name}_url")).chain(["url".into(), "node_id".into()]);
@@ -85,7 +86,7 @@ pub fn issue(world: &World, item: &Item) -> Value {
     padded(issue, "comments events labels repository", "assignee closed_at milestone")
 }
 
-/// As a list has it.
+/// Gives the pull request as it appears in a list.
 pub fn pull(world: &World, item: &Item) -> Value {
     let end = |branch: &str, commit: &str| {
         json!({
@@ -99,7 +100,7 @@ pub fn pull(world: &World, item: &Item) -> Value {
     pull["base"] = end(&item.base, world.branches.get(&item.base).unwrap_or(&item.head));
     pull["draft"] = json!(item.draft);
     pull["merged_at"] = json!(item.merged.then(|| item.updated.to_string()));
-    // A trial merge, which proves nothing.
+    // This is a trial merge, so it does not show that the pull request was merged.
     pull["merge_commit_sha"] = json!(item.head);
     pull["_links"] = links("comments commits statuses html issue review_comments review_comment self");
     padded(pull, "commits diff issue patch review_comment review_comments statuses", "auto_merge")
@@ -189,4 +190,12 @@ pub fn installation() -> Value {
         "permissions": { "contents": "write", "pull_requests": "write", "issues": "write" },
     });
     padded(installation, "access_tokens html repositories", "account single_file_name suspended_by suspended_at")
+}
+
+pub fn invalid(message: &str) -> Answer {
+    let errors = json!([{ "resource": "PullRequest", "code": "custom", "message": message }]);
+    Answer::json(
+        422,
+        json!({ "message": "Validation Failed", "errors": errors, "documentation_url": "https://docs.example.test" }),
+    )
 }

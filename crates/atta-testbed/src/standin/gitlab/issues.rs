@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{shapes, without_quick_actions};
-use crate::standin::gate::{page, refusal};
+use super::quick_actions::without_quick_actions;
+use super::shapes;
+use crate::standin::replies::{page, refusal};
 use crate::standin::world::{Item, World, permission};
 use crate::{Answer, Asked, Topic, USERS, items, text};
 
@@ -33,7 +34,7 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
     if sent["description"].is_string() {
         world.touch(topic).body = without_quick_actions(world, &sent["description"]);
     }
-    // What the user may not set is skipped without an error.
+    // GitLab skips what the user may not set, without an error.
     if permission(user) != Some("read") {
         let names = |field| text(&sent[field]).split_terminator(',').map(String::from).collect::<Vec<_>>();
         [names("labels"), names("add_labels")].concat().iter().for_each(|name| world.add_label(topic, name));

@@ -1,13 +1,13 @@
 mod issues;
+mod quick_actions;
 mod shapes;
 
 use serde_json::{Value, json};
 
-use super::gate::{page, refusal};
+use self::quick_actions::without_quick_actions;
+use super::replies::{page, refusal};
 use super::world::{Item, Note, Role, World, permission};
 use crate::{Answer, Asked, Ci, REPO, Topic, USERS, Verdict};
-
-const QUICK_ACTIONS: [&str; 9] = ["approve", "assign", "close", "draft", "label", "merge", "ready", "rebase", "title"];
 
 pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> {
     let ["api", "v4", path @ ..] = path else { return None };
@@ -174,16 +174,4 @@ fn open(world: &mut World, user: &str, sent: &Value) -> Option<Answer> {
 
 fn is_draft(title: &str) -> bool {
     ["draft:", "[draft]", "(draft)"].iter().any(|prefix| title.to_lowercase().starts_with(prefix))
-}
-
-/// They are recorded and taken out of the text, but not carried out.
-fn without_quick_actions(world: &mut World, text: &Value) -> String {
-    let text = text.as_str().unwrap_or_default().replace('\r', "");
-    let is_action = |line: &&str| {
-        let word = line.strip_prefix('/').and_then(|rest| rest.split(' ').next());
-        word.is_some_and(|word| QUICK_ACTIONS.contains(&word.to_lowercase().as_str()))
-    };
-    let (actions, kept): (Vec<_>, Vec<_>) = text.trim().lines().partition(is_action);
-    world.quick_actions.extend(actions.into_iter().map(String::from));
-    kept.join("\n")
 }

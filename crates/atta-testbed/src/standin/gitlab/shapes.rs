@@ -94,7 +94,7 @@ pub fn job(check: &Check) -> Value {
     job
 }
 
-/// One for each commit, which has the id of its first job.
+/// Each commit has one pipeline, which has the id of its first job.
 pub fn pipeline(world: &World, commit: &str) -> Option<Value> {
     let (first, checks) = (world.checks.iter().find(|check| check.commit == commit)?, world.latest_checks(commit));
     let worst = [Ci::Pending, Ci::Failed, Ci::Broken, Ci::Passed]

@@ -5,9 +5,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, RsaKeyPair, UnparsedPublicKey};
 use serde_json::Value;
 
-use crate::standin::world::now;
-
-/// A GitHub App's key in both forms. It is made afresh, so that the repository holds none.
+/// A GitHub App's key in both formats. It is generated for each test, so that the repository holds no key.
 #[derive(Clone)]
 pub struct AppKey {
     pub pkcs1: String,
@@ -19,7 +17,7 @@ impl AppKey {
     pub const ID: &str = "4242";
     pub const LOGIN: &str = "atta-app[bot]";
 
-    /// `None`, after [`have`](crate::have) has had its say, without openssl.
+    /// Returns `None` if openssl is missing. [`have`](crate::have) reports that.
     pub fn generate() -> Option<Self> {
         let folder = tempfile::tempdir().unwrap();
         let openssl = |arguments: &str| {
@@ -30,7 +28,7 @@ impl AppKey {
             return None;
         }
         let pkcs8 = openssl("pkcs8 -topk8 -nocrypt -in key").unwrap();
-        // Before OpenSSL 3 it was the default, and there was no such option.
+        // Before OpenSSL 3 this format was the default, and the option did not exist.
         let pkcs1 = openssl("rsa -traditional -in key").or_else(|| openssl("rsa -in key")).unwrap();
         let der =
             BASE64_STANDARD.decode(pkcs8.lines().filter(|line| !line.starts_with('-')).collect::<String>()).unwrap();
@@ -44,7 +42,7 @@ impl AppKey {
         let public = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, self.pair.public().as_ref());
         public.verify(signed.as_bytes(), &decode(signature)?).ok()?;
         let (header, claims) = signed.split_once('.')?;
-        let (header, claims, now) = (json(header)?, json(claims)?, now().as_second());
+        let (header, claims, now) = (json(header)?, json(claims)?, jiff::Timestamp::now().as_second());
         let timely = claims["iat"].as_i64()? <= now && (now + 1..=now + 600).contains(&claims["exp"].as_i64()?);
         (timely && header["alg"] == "RS256" && claims["iss"].to_string().trim_matches('"') == Self::ID).then_some(())
     }
