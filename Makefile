@@ -5,40 +5,46 @@ ATTA := $(TARGET)/debug/atta
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 
+# The scripts name exact versions of the tools. These two settings also pin what those tools depend on.
+PINS := PIP_CONSTRAINT="$(CURDIR)/scripts/constraints.txt" npm_config_before=2027-01-03
+
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster trials lint bench chaos dist chart build broker
+.PHONY: demo test test-tools test-cluster trials lint lint-deploy bench chaos dist chart build broker
 
 demo: broker
-	@sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
+	@$(PINS) sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
 	@PATH="$(TOOLS)/python/bin:$$PATH" sh scripts/demo.sh "$(ATTA)" "$(AGENT)"
 
 test: broker test-tools
-	cargo test --locked --workspace
+	sh scripts/test.sh
 
 test-tools:
-	sh scripts/test-tools.sh "$(TOOLS)"
-	sh scripts/test-servers.sh "$(TOOLS)"
-	sh scripts/test-runners.sh "$(TOOLS)"
+	$(PINS) sh scripts/test-tools.sh "$(TOOLS)"
+	$(PINS) sh scripts/test-servers.sh "$(TOOLS)"
+	$(PINS) sh scripts/test-runners.sh "$(TOOLS)"
 
 test-cluster: build
-	test -x "$(TOOLS)/claude/claude" || sh scripts/test-tools.sh "$(TOOLS)"
+	test -x "$(TOOLS)/claude/claude" || $(PINS) sh scripts/test-tools.sh "$(TOOLS)"
 	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"
 
 trials: broker
-	sh tests/trials/tools.sh "$(TOOLS)/trials"
+	$(PINS) sh tests/trials/tools.sh "$(TOOLS)/trials"
 	PATH="$(TOOLS)/trials/bin:$$PATH" python3 -B tests/trials/run.py "$(ATTA)" $(ONLY)
 
 lint:
-	sh scripts/lint.sh "$(TOOLS)"
+	$(PINS) sh scripts/lint.sh "$(TOOLS)"
+
+lint-deploy:
+	$(PINS) sh scripts/lint-deploy.sh "$(TOOLS)"
 
 bench: broker
-	sh scripts/bench-tools.sh "$(TOOLS)"
+	$(PINS) sh scripts/bench-tools.sh "$(TOOLS)"
 	cargo bench --locked -p atta --bench spine -- $(ONLY)
 
 chaos: broker
-	sh scripts/test-servers.sh "$(TOOLS)"
+	$(PINS) sh scripts/test-servers.sh "$(TOOLS)"
 	cargo bench --locked -p atta --bench spine -- chaos
 
 dist:

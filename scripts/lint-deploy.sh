@@ -9,7 +9,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 PATH=$tools/python/bin:$tools/conda/bin:$tools/debian/usr/bin:$PATH
 
-pinned="kubernetes-helm=4 actionlint=1 docker-compose=5"
+pinned="kubernetes-helm=4.2.0 actionlint=1.7.12 docker-compose=5.5.1"
 if [ "$(cat "$tools/conda/pinned" 2>/dev/null)" != "$pinned" ]; then
     rm -rf "$tools/conda"
     # shellcheck disable=SC2086

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Formatters, linters and the type checker. Those that are not Rust's are installed into TOOLS.
+# Runs the formatters, linters and type checkers. Those that do not come with Rust are installed into TOOLS.
 set -eu
 venv=$1/lint
 [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"

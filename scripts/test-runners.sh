@@ -1,6 +1,6 @@
 #!/bin/sh
 # Puts the test runners whose reports the tests read into TOOLS/runners. It needs no root.
-# A runner that cannot be had is left out, and its test says that it was skipped.
+# A runner that cannot be installed is left out, and its test says that it was skipped.
 set -eu
 runners=$1/runners
 mkdir -p "$runners"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts what some tests need into TOOLS. What cannot be had is left out, and its tests say that they were skipped.
+# Installs what some tests need into TOOLS. If a tool cannot be installed, its tests say that they were skipped.
 set -eu
 tools=$1
 mkdir -p "$tools/bin"
@@ -15,7 +15,7 @@ case $(uname -sm) in
 *) platform=unknown ;;
 esac
 
-# from_npm NAME PACKAGE PROGRAM: the makers' native program, with none of the package's scripts.
+# from_npm NAME PACKAGE PROGRAM: installs the upstream native program, and runs none of the package's scripts.
 from_npm() {
     if [ "$(cat "$tools/$1/pinned" 2>/dev/null)" != "$2" ]; then
         rm -rf "${tools:?}/$1" && mkdir "$tools/$1"
@@ -26,7 +26,7 @@ from_npm() {
     fi
 }
 
-# from_debian PACKAGE PROGRAM...: without root, and without touching the system's lists.
+# from_debian PACKAGE PROGRAM...: needs no root, and does not change the system's package lists.
 from_debian() {
     mkdir -p lists/partial cache
     package=$1 lists="Dir::State::Lists=$work/lists" cache="Dir::Cache=$work/cache"
