@@ -8,10 +8,11 @@ use atta_git::Mirror;
 use atta_wire::RoleResult;
 use serde_json::Value;
 
-/// So many files of one name are read to find a line.
-const NAMESAKES: usize = 10;
+/// At most this many files with the same name are read to find a line.
+const MOST_WITH_ONE_NAME: usize = 10;
 
-/// Those that the commit lacks. `exhibits` are not in it, and may be cited all the same.
+/// Returns the cited places that the commit does not have. A role may also cite the attachments, which are not in the
+/// commit.
 pub(crate) async fn absent(
     mirror: &Mirror,
     commit: &str,
@@ -34,7 +35,7 @@ pub(crate) async fn absent(
             && !place.file.contains('/')
             && !files.iter().any(|(path, _)| path.rsplit(['.', '/']).next() == Some(ending));
         let mut found = is_host;
-        for path in files.iter().map(|(path, _)| path).filter(is_it).take(NAMESAKES) {
+        for path in files.iter().map(|(path, _)| path).filter(is_it).take(MOST_WITH_ONE_NAME) {
             if !lengths.contains_key(path) {
                 lengths.extend([(path, mirror.text_of(commit, path).await.lines().count())]);
             }

@@ -8,19 +8,19 @@ use atta_text::english;
 use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
 
 use super::workspace::Workspace;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
 const MOST_NAMED: usize = 50;
 
 #[derive(Default)]
-pub(crate) struct Kept {
+pub(crate) struct SavedWork {
     /// The part of the attempt's report that describes the work.
     pub report: Report,
-    /// Why some of it was not kept.
+    /// Why some of the work was not kept.
     pub refusal: Option<Failure>,
 }
 
-impl Kept {
+impl SavedWork {
     fn nothing(refusal: Option<Failure>) -> Self {
         Self { refusal, ..Self::default() }
     }
@@ -31,21 +31,21 @@ fn oversized(detail: &str) -> Failure {
     Failure::new(FailureKind::Oversized, message)
 }
 
-/// One commit on top of the parent.
-pub(crate) async fn keep_work(
-    attempt: &Attempt,
+/// Makes one commit on top of the attempt's parent.
+pub(crate) async fn save_work(
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     role: &Role,
     config: &Config,
     conflicts: &[String],
     message: &str,
-) -> Result<Kept> {
+) -> Result<SavedWork> {
     if !role.writes() {
         // The sandbox lets nothing write in a checkout for reading, so there is nothing to look for.
         if !(workspace.purpose == Purpose::Read && config.sandbox.enabled) {
             attempt.note(workspace.checkout.strays().await?);
         }
-        return Ok(Kept::default());
+        return Ok(SavedWork::default());
     }
     let mut changes = workspace
         .checkout
@@ -58,11 +58,11 @@ pub(crate) async fn keep_work(
         .await?;
     attempt.note(std::mem::take(&mut changes.notes));
     let left_out = shortened(std::mem::take(&mut changes.left_out));
-    let Kept { report, refusal } = commit(attempt, workspace, config, changes, message).await?;
-    Ok(Kept { report: Report { left_out, ..report }, refusal })
+    let SavedWork { report, refusal } = commit(attempt, workspace, config, changes, message).await?;
+    Ok(SavedWork { report: Report { left_out, ..report }, refusal })
 }
 
-/// Keeps the run's log small when a role has changed a whole folder of such files.
+/// Shortens the list, so that the run's log stays small when a role has changed a whole folder of such files.
 fn shortened(mut left_out: Vec<LeftOut>) -> Vec<LeftOut> {
     if let Some(rest @ [first, _, ..]) = left_out.get(MOST_NAMED..) {
         let summary = LeftOut {
@@ -75,17 +75,17 @@ fn shortened(mut left_out: Vec<LeftOut>) -> Vec<LeftOut> {
 }
 
 async fn commit(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     config: &Config,
     changes: Changes,
     message: &str,
-) -> Result<Kept> {
+) -> Result<SavedWork> {
     let (mirror, head) = (&workspace.mirror, &attempt.head);
     let Some(mut tree) = changes.tree.filter(|tree| *tree != head.tree) else {
-        return Ok(Kept::nothing(changes.oversized.map(|path| oversized(&english!("worker.largest_file", path)))));
+        return Ok(SavedWork::nothing(changes.oversized.map(|path| oversized(&english!("worker.largest_file", path)))));
     };
-    // Here and not only at the edge, so that a secret never enters the broker.
+    // The change is screened here as well as at the edge, so that a secret never enters the broker.
     let screen = Screen { secrets: attempt.secrets(), rules: config.screen.rules() };
     let findings = mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?;
     let mut refusal = None;
@@ -93,24 +93,24 @@ async fn commit(
         tree = workspace.checkout.snapshot_without(&findings.leaking, &head.commit).await?;
         let message = english!("worker.secret_discarded", leaks = findings.leaks);
         refusal = Some(Failure::new(FailureKind::Secret, message));
-        // A name that is not UTF-8 cannot be picked out.
+        // A file whose name is not UTF-8 cannot be left out by name, so nothing is kept.
         if !mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?.leaking.is_empty() {
-            return Ok(Kept::nothing(refusal));
+            return Ok(SavedWork::nothing(refusal));
         }
     }
     let (parent, report) =
         (attempt.parent(), Report { lines: findings.lines, files: findings.files, ..Report::default() });
     // Going back to what is published must not undo a merge of the base.
     if tree == parent.tree && mirror.contains(&parent.commit, &attempt.base.commit).await {
-        return Ok(Kept { report: Report { checkpoint: Some(parent), ..report }, refusal });
+        return Ok(SavedWork { report: Report { checkpoint: Some(parent), ..report }, refusal });
     }
     let ((commit, pack), diff) = tokio::try_join!(
         mirror.commit(&tree, &parent, &attempt.base, message),
         mirror.diff(&attempt.base.commit, &tree)
     )?;
     if diff.len() as u64 > MAX_DIFF_BYTES {
-        return Ok(Kept::nothing(Some(oversized(""))));
+        return Ok(SavedWork::nothing(Some(oversized(""))));
     }
     let checkpoint = Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? });
-    Ok(Kept { report: Report { checkpoint, ..report }, refusal })
+    Ok(SavedWork { report: Report { checkpoint, ..report }, refusal })
 }

@@ -1,4 +1,4 @@
-//! The `agents` group: an actor for each role at work, and the checker.
+//! The `agents` group. It runs roles and checks, each attempt in its own actor.
 
 mod checks;
 mod citations;
@@ -25,7 +25,7 @@ use atta_wire::{Brief, FailureKind, Report};
 use self::checks::{evidence, suite};
 use self::workspace::sandbox;
 pub use self::workspace::sandbox::caveat as sandbox_caveat;
-use crate::queue::attempt::{Attempt, Perform, failure};
+use crate::queue::attempt::{ActiveAttempt, Perform, failure};
 use crate::queue::consumer::Consumer;
 use crate::runtime::process::Process;
 use atta_supervisor::{Child, Scope};
@@ -57,14 +57,14 @@ struct Steps;
 
 #[async_trait::async_trait]
 impl Perform for Steps {
-    async fn perform(&self, attempt: &Attempt) -> Result<Report> {
+    async fn perform(&self, attempt: &ActiveAttempt) -> Result<Report> {
         let report = perform(attempt).await;
         attempt.worker.memory_freed.notify_one();
         report
     }
 }
 
-async fn perform(attempt: &Attempt) -> Result<Report> {
+async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
     let release = attempt.release().await?;
     attempt.allow(
         release
@@ -95,14 +95,15 @@ async fn perform(attempt: &Attempt) -> Result<Report> {
     Ok(Report { caveats, ..report })
 }
 
-/// Other runs have gone on spending since the step was ordered. `None` when they have left nothing.
-async fn within_the_day(attempt: &Attempt, brief: &Brief) -> Result<Option<Brief>> {
+/// Lowers the step's budget to what is left today, because other runs have kept spending since it was ordered. Returns
+/// `None` if nothing is left.
+async fn within_the_day(attempt: &ActiveAttempt, brief: &Brief) -> Result<Option<Brief>> {
     let (bus, repo) = (&attempt.worker.bus, &attempt.order.repo);
     let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, day_of(atta_client::now())))?;
     Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::engine::within_the_day(brief, &limits, &today)))
 }
 
-/// A run may have pinned an agent that this process's configuration does not name.
+/// Starts a lane for each agent. A run may have pinned an agent that this process's configuration does not name.
 async fn open_lanes(worker: Arc<Process>, scope: Scope) -> Result<()> {
     let settings = &worker.settings;
     let ensure = |name: String, agent: &Agent| scope.add(lane(&worker, &name, agent.slots()));

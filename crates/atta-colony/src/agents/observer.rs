@@ -1,4 +1,4 @@
-//! The observers that need a checkout: a command's report, and a role's signals.
+//! Runs the observers that need a checkout. A command gives a report, and a role gives signals.
 
 use anyhow::{Context as _, Result};
 use atta_client::observe::{store_deposits, strengths};
@@ -14,9 +14,9 @@ use jiff::Timestamp;
 
 use super::checks::command;
 use super::workspace::Workspace;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
-pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> Result<Body> {
+pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
     let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
     let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await? {
@@ -33,7 +33,7 @@ pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
     }
     let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
     files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
-    // A linter that finds something fails, so only its report counts.
+    // A linter fails when it finds something, so only its report counts.
     let result = command::run(attempt, &workspace, &observer.check(name), &[]).await?;
     let context = Context { now: Timestamp::now(), strengths: &strengths(config), worker: None };
     let read = files::read(root, file, LARGEST_INPUT as _).map_err(|error| error.to_string()).and_then(|bytes| {
@@ -54,7 +54,7 @@ pub(crate) async fn command(attempt: &Attempt, name: &str, config: &Config) -> R
 
 /// Signals about files that the repository does not have are left out.
 pub(crate) async fn role(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     name: &str,
     output: &str,
@@ -75,7 +75,7 @@ pub(crate) async fn role(
     .await
 }
 
-async fn deposit(attempt: &Attempt, name: &str, deposits: Vec<Deposit>) -> Result<()> {
+async fn deposit(attempt: &ActiveAttempt, name: &str, deposits: Vec<Deposit>) -> Result<()> {
     let source = format!("observer {name} in run {}", attempt.order.run);
     let count = store_deposits(
         &attempt.worker.bus,

@@ -1,4 +1,4 @@
-//! An agent that its provider refuses is paused for the whole pool, and then let back one step at a time.
+//! Pauses an agent for the whole pool when its provider rejects it, and then lets one step at a time try again.
 
 use std::time::Duration;
 
@@ -7,15 +7,15 @@ use atta_bus::Stored;
 use atta_text::english;
 use atta_warden::canary::pause_suffix;
 use atta_wire::report::Body;
-use atta_wire::{CANARY_TRACK, Failure, Pause, Report};
+use atta_wire::{Backoff, CANARY_TRACK, Failure, Pause, Report};
 
-use crate::queue::attempt::{Attempt, report};
+use crate::queue::attempt::{ActiveAttempt, report};
 
-const FIRST: Duration = Duration::from_secs(10);
-const LONGEST_GUESSED: Duration = Duration::from_secs(15 * 60);
-/// A stated reset is an agent's word, so it is put to the test at least this often.
+/// The pauses when the provider does not say how long to wait.
+const GUESSED: Backoff = Backoff { first: Duration::from_secs(10), longest: Duration::from_secs(15 * 60) };
+/// The agent reports when its limit resets. That may be wrong, so it is tested at least this often.
 const LONGEST_STATED: Duration = Duration::from_secs(6 * 3600);
-/// Between the steps that are let through once a pause has run out, until one of them ends well.
+/// After a pause, steps start this far apart until one of them succeeds.
 const SPACING: Duration = Duration::from_secs(5);
 
 fn after(delay: Duration) -> i64 {
@@ -28,14 +28,14 @@ fn refusal(pause: &Pause) -> Failure {
     Failure { message, ..cause }.retry_after(Duration::from_micros((pause.until - atta_client::now()).max(0) as u64))
 }
 
-/// Plays unless the agent is paused.
+/// Runs `play` unless the agent is paused.
 pub(crate) async fn guard(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     agent: &str,
     play: impl Future<Output = Result<Report>>,
 ) -> Result<Report> {
     let (bus, pool) = (&attempt.worker.bus, &attempt.worker.settings.pool);
-    // A canary may have another key or model, whose refusal must not hold up stable.
+    // A canary may have another key or model, and a rejection of those must not pause the stable track.
     let own = (attempt.order.track == CANARY_TRACK).then(|| format!("{agent}{}", pause_suffix(&attempt.order.repo)));
     let agent = own.as_deref().unwrap_or(agent);
     let probing = loop {
@@ -47,12 +47,12 @@ pub(crate) async fn guard(
         }
     };
     let mut report = play.await?;
-    // The step's result outweighs the bookkeeping: without it, the next step finds out for itself.
+    // An error in storing the pause must not lose the step's result. The next step then meets the rejection itself.
     match &mut report.body {
         Some(Body::Failure(cause)) if cause.passes() => {
             attempt.secrets().mask_in_place(&mut cause.message);
-            let pause = strike(attempt, agent, cause, probing).await;
-            *cause = pause.map_or_else(|_| cause.clone().retry_after(FIRST), |pause| refusal(&pause));
+            let pause = extend_pause(attempt, agent, cause, probing).await;
+            *cause = pause.map_or_else(|_| cause.clone().retry_after(GUESSED.first), |pause| refusal(&pause));
         }
         _ if probing => drop(bus.lift_pause(pool, agent).await),
         _ => {}
@@ -60,16 +60,16 @@ pub(crate) async fn guard(
     Ok(report)
 }
 
-async fn strike(attempt: &Attempt, agent: &str, cause: &Failure, probing: bool) -> Result<Pause> {
+async fn extend_pause(attempt: &ActiveAttempt, agent: &str, cause: &Failure, probing: bool) -> Result<Pause> {
     let (bus, pool) = (&attempt.worker.bus, &attempt.worker.settings.pool);
     loop {
         let Stored { value, revision } = bus.pause(pool, agent).await?;
         let known = value.unwrap_or_default();
-        // Steps that were under way together have met one refusal, not several.
+        // Steps that ran at the same time have met one rejection, so it counts once.
         let strikes = (known.strikes + u32::from(probing)).max(1);
         let delay = match Duration::from_millis(cause.retry_millis) {
             stated if stated.as_secs() > 0 => stated.min(LONGEST_STATED),
-            _ => (FIRST * (1 << (strikes - 1).min(10))).min(LONGEST_GUESSED),
+            _ => GUESSED.delay(strikes - 1),
         };
         let until = if probing { after(delay) } else { after(delay).max(known.until) };
         let pause = Pause { pool: pool.clone(), agent: agent.to_owned(), cause: Some(cause.clone()), until, strikes };

@@ -1,4 +1,4 @@
-//! A role at work: the agent proposes, and atta validates the result and makes the commit.
+//! Runs one session of a role. The agent proposes, and atta validates the result and makes the commit.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,11 +17,11 @@ use atta_wire::report::Body;
 use atta_wire::{Brief, Failure, FailureKind, Report, Spend, Verdict};
 use serde_json::Value;
 
-use super::commit::{Kept, keep_work};
+use super::commit::{SavedWork, save_work};
 use super::workspace::Workspace;
-use crate::queue::attempt::{Attempt, report};
+use crate::queue::attempt::{ActiveAttempt, report};
 
-impl Watcher for Attempt {
+impl Watcher for ActiveAttempt {
     fn said(&self, text: &str) {
         self.transcript.say(text);
     }
@@ -31,7 +31,7 @@ impl Watcher for Attempt {
     }
 }
 
-pub(crate) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) -> Result<Report> {
+pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Release) -> Result<Report> {
     let order = &attempt.order;
     let guidance =
         release.guidance(&brief.role).with_context(|| format!("the release has no role `{}`", brief.role))?;
@@ -99,9 +99,9 @@ pub(crate) async fn play(attempt: &Attempt, brief: &Brief, release: &Release) ->
     if role.writes() {
         super::checks::format::run(attempt, &workspace, &release.config).await?;
     }
-    // Also after a failure: what the agent got done is the next attempt's start.
-    let Kept { report: kept, refusal } =
-        keep_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;
+    // The work is kept after a failure too, so that the next attempt starts from it.
+    let SavedWork { report: kept, refusal } =
+        save_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;
     let body = refusal.map_or(result, Err).map_or_else(Body::Failure, |(result, filled)| {
         attempt.note(filled);
         Body::Role(result)
@@ -120,7 +120,7 @@ fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<()
     marked.filter(|_| verdict == Verdict::Done).map_or(Ok(()), |path| Err(english!("worker.conflict_markers", path)))
 }
 
-async fn evidence(attempt: &Attempt, brief: &Brief, mirror: &Mirror, scratch: &Path) -> Result<Evidence> {
+async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scratch: &Path) -> Result<Evidence> {
     let attach = |name: &str, bytes: Vec<u8>| {
         let path = scratch.join(name);
         std::fs::write(&path, &bytes)?;

@@ -1,4 +1,4 @@
-//! The only writer of run logs: it folds a log, decides, appends, and then queues the work.
+//! The conductor, which writes the run logs. It replays a log, decides, appends, and then queues the work.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -44,7 +44,7 @@ impl Conductor {
         Self { worker, journals, plans, limits: HashMap::new() }
     }
 
-    /// Gives the refusal, if the input was refused.
+    /// Handles one input. Returns the refusal if the input was refused.
     pub async fn conduct(&mut self, key: &RunKey, sender: Sender, input: &Input) -> Result<Option<Problem>> {
         let is_command = matches!(input.kind, Some(input::Kind::Command(_)));
         if is_command {
@@ -106,7 +106,8 @@ impl Conductor {
                 _ => {}
             }
             record.inspect(|record| telemetry::recorded(&journal.run, record, was));
-            // Before anything is queued: a run that was waiting at the rollback has not been moved yet.
+            // This comes before any order is queued, because a run that was waiting during the rollback is still on the
+            // canary track.
             let on_canary = journal.run.track == CANARY_TRACK && record.is_some() && sender != Sender::Engine;
             if on_canary && is_rolled_back(&bus.canary(&key.repo).await?, journal.run.draw.as_ref()) {
                 let sweep = Input { kind: Some(input::Kind::Sweep(Sweep { roll_back: true, ..Sweep::default() })) };
@@ -145,7 +146,7 @@ impl Conductor {
         Ok(())
     }
 
-    /// Does what the record orders. With no record, the input is a repeat, and all that is owed is done again.
+    /// Queues the record's orders. Without a record, the input is a duplicate, and all pending orders are queued again.
     async fn dispatch(&self, journal: &Journal, record: Option<&Record>, context: &Context<'_>) -> Result<()> {
         let (bus, run) = (&self.worker.bus, &journal.run);
         let events = || record.iter().flat_map(|record| &record.events).filter_map(|event| event.kind.as_ref());
@@ -164,7 +165,7 @@ impl Conductor {
         };
         let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
         try_join_all(sends).await?;
-        // A rollback gives up attempts whose workers are alive.
+        // A rollback ends attempts whose workers are still running, so those are recalled.
         for event in events().filter(|_| events().any(|event| matches!(event, Event::Retracked(_)))) {
             if let Event::Reported(report) = event {
                 bus.recall(&journal.key, report.attempt).await?;
@@ -207,7 +208,7 @@ impl Conductor {
     }
 }
 
-/// The release and the flow by which this input is decided.
+/// Returns the release and the flow that decide this input.
 fn pinned<'a>(run: &'a Run, input: &'a Input) -> Option<(&'a str, &'a str)> {
     let action = match &input.kind {
         Some(input::Kind::Sweep(sweep)) if let Some(release) = stable_release(run, sweep) => {

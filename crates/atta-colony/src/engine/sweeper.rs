@@ -1,6 +1,6 @@
-//! Finds what moving runs are owed: orders that never came, attempts whose worker is gone, and a time to wake.
+//! The sweeper. It finds running runs that need help: an order is missing, a worker is gone, or a sleep is over.
 //!
-//! It only tells the conductor, and what it tells may be repeated, so any number of sweepers may run.
+//! It only tells the conductor, and a repeated message does no harm, so any number of sweepers may run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,13 +23,13 @@ const INTERVAL: Duration = Duration::from_secs(1);
 
 struct Watched {
     journal: Journal,
-    /// The log moved since the last sweep, so the run needs no help yet.
+    /// The log has grown since the last sweep, so the run needs no help yet.
     just_moved: bool,
     /// The journal has all of the log.
     is_caught_up: bool,
     /// The log cannot be read, and the conductor has been told.
     is_damaged: bool,
-    /// By attempt: the lease's revision, and since when it has been that.
+    /// For each attempt, the revision of its lease and the time at which that revision was first seen.
     leases: BTreeMap<u32, (u64, Instant)>,
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
             };
             moving.entry(head.key).or_insert_with_key(fresh).just_moved = true;
         }
-        // While the broker was away, or this machine asleep, nobody could renew anything.
+        // No lease could be renewed while the broker was unreachable or this machine slept.
         if std::mem::replace(&mut connections, bus.connections()) != connections || slept {
             moving.values_mut().for_each(|watched| watched.leases.clear());
         }
@@ -98,7 +98,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     if orphaned || run.pool == *own_pool {
         worker.touch();
     }
-    // It may be the very report that seems to be missing.
+    // A waiting input may be the report that seems to be missing.
     if bus.input_waits(key).await? {
         return Ok(());
     }
@@ -114,7 +114,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
                 if seen.0 != revision {
                     *seen = (revision, Instant::now());
                 }
-                // On this process's own clock, so that the clocks of two machines are never compared.
+                // This uses only this process's clock, so the clocks of two machines are never compared.
                 if seen.1.elapsed() < worker.settings.config.colony.lease()
                     || !bus.expire(key, attempt.number, revision, spend.clone()).await?
                 {

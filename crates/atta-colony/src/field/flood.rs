@@ -1,4 +1,4 @@
-//! Notices a worker that leaves far more deposits than any should.
+//! Detects a source that makes far too many deposits.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +9,13 @@ use atta_wire::Stop;
 
 const MINUTE: i64 = 60_000_000;
 
-/// New deposits in the last hour, by worker and minute.
+/// The new deposits of the last hour, by source and minute.
 #[derive(Default)]
 pub(super) struct DepositRate(BTreeMap<(String, i64), f64>);
 
 impl DepositRate {
-    /// The deposits are kept. The stop only keeps the integrator from acting on them.
+    /// Raises a stop for each source over the limit. Its deposits are kept, and the stop only keeps the integrator from
+    /// acting on them.
     pub async fn check(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
         let now = atta_client::now();
         let fresh: Vec<_> =

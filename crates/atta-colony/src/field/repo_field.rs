@@ -1,4 +1,4 @@
-//! One repository's field in a keeper's memory, and its upkeep.
+//! One repository's field in a field server's memory, and its upkeep.
 
 use std::time::{Duration, Instant};
 
@@ -12,20 +12,20 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::flood::DepositRate;
 
-/// How old the files and settings behind a ranking may be.
+/// The files and settings behind a ranking may be this old.
 const SURVEY_MAX_AGE: Duration = Duration::from_secs(2);
-/// Each look for an edge that is gone keeps questions waiting.
+/// A missing edge is asked again only after this time, because each try delays the questions.
 const EDGE_RETRY: Duration = Duration::from_secs(30);
-/// Candidates, for the metric.
+/// The metric counts at most this many candidates.
 const MOST_COUNTED: usize = 100;
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 3600);
-/// A snapshot is due when a restart would replay this many deposits; a message is as much work as ten.
+/// A snapshot is due when a restart would replay this many deposits. One message counts as ten deposits.
 const SNAPSHOT_AFTER: usize = 5000;
-/// Snapshots are at least this far apart, and more so as they grow.
+/// Snapshots are at least this far apart, and each deposit adds to that time.
 const SNAPSHOT_MICROS: i64 = 5_000_000;
 const SNAPSHOT_MICROS_EACH: i64 = 10;
 
-/// The edge's answer, with the tree of its files if those have changed.
+/// A request to the edge. Its answer has the tree of files if they have changed.
 type PendingSurvey = AbortOnDropHandle<Result<(Surveyed, Option<Tree>)>>;
 
 pub(super) struct RepoField {
@@ -65,7 +65,7 @@ impl RepoField {
         self.catch_up().await?;
         if let Some(asked) = asked {
             match self.survey(asked).await {
-                // A file that is being edited, or an edge that is away, leaves things as they last were.
+                // If atta.toml is being edited or the edge is unreachable, the last files and settings stay in use.
                 Err(error) if self.surveyed.is_some() && !(first && error.is::<atta_wire::Problems>()) => {
                     tracing::warn!(repo = self.repo, "the field keeps its last files and settings: {error:#}");
                 }
@@ -83,9 +83,9 @@ impl RepoField {
         })?)
     }
 
-    /// Does ahead of time what a question would otherwise wait for, and keeps restarts short.
+    /// Does the work that a question would otherwise wait for, and saves snapshots so that restarts are quick.
     pub async fn keep_up(&mut self) -> Result<()> {
-        // Without the repository's own retention, nothing may be dropped.
+        // Nothing may be deleted until the edge has sent the repository's retention settings.
         let edge_is_missing = self.edge_missed.is_some_and(|then| then.elapsed() < PRUNE_EVERY);
         let prunes = self.pruned.is_none_or(|then| then.elapsed() > PRUNE_EVERY) && !edge_is_missing;
         let (asked, starting) = (prunes.then(|| self.ask_edge()), !self.restored);
@@ -137,7 +137,7 @@ impl RepoField {
         ending.and(self.rate.check(&self.bus, &self.repo, folded.fresh).await)
     }
 
-    /// The edge lists the files while the keeper catches up.
+    /// Asks the edge to list the files while the field catches up. Dropping the handle cancels the request.
     fn ask_edge(&self) -> PendingSurvey {
         let (bus, repo, survey) = (self.bus.clone(), self.repo.clone(), Survey { known: self.commit.clone() });
         AbortOnDropHandle::new(tokio::spawn(async move {
@@ -162,7 +162,7 @@ impl RepoField {
         Ok(())
     }
 
-    /// Replicas take turns, since two writers of one object would spoil each other's.
+    /// Replicas take turns, because two writers of one object would corrupt it.
     async fn save(&mut self) -> Result<()> {
         let now = atta_client::now();
         let next = now + SNAPSHOT_MICROS + SNAPSHOT_MICROS_EACH * self.field.deposits() as i64;

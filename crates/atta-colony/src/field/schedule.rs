@@ -1,4 +1,4 @@
-//! Starts each observer's pass when it is due, as an actor of its own.
+//! Starts each observer's pass when it is due, as its own actor.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, St
 use crate::runtime::process::Process;
 
 const TICK: Duration = Duration::from_secs(1);
-/// A nightly pass that fails does not wait for the next night.
+/// A failed pass is retried after this time, so a nightly pass does not wait for the next night.
 const RETRY: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Scope) -> Result<()> {
@@ -45,7 +45,7 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
             let done = Schedule::observer_done(&repository.name, track, &name);
             let is_due = atta_client::now().abs_diff(bus.time(&done).await?) >= every.as_micros() as u64;
             let spends = schedule[&name].kind() == ObserverKind::Role;
-            // Workers start in any order, and a pass that fails waits long for its next try.
+            // This waits for an edge, because workers start in any order and a failed pass waits long for its retry.
             if is_due && !edge_seen && (spends || schedule[&name].kind() == ObserverKind::Command) {
                 edge_seen = bus.query(None, &repository.name, query::Kind::Refresh(Refresh {})).await.is_ok();
                 continue;
@@ -76,7 +76,7 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
     let (intake, began, _working) =
         (worker.client(&repository.name, "observer"), atta_client::now(), activity::working("a pass"));
     let passed = observe(&intake, Source::Field, &repository, &name).await;
-    // A model that fails would cost money at each try.
+    // A failed pass of a model is not retried early, because each try costs money.
     let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
     let result = async { finish(&intake.bus, &key, passed?).await }.await;
     let outcome = if result.is_ok() { "done" } else { "failed" };
@@ -104,7 +104,8 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
         .map(drop)
 }
 
-/// Gives its notes. While its run goes on, the time under `key` keeps the next pass from starting.
+/// Waits for a pass and returns its notes. While its run continues, the time under `key` keeps the next pass from
+/// starting.
 async fn finish(bus: &Bus, key: &Schedule, pass: Pass) -> Result<Vec<String>> {
     let mut journal = match pass {
         Pass::Done { notes, .. } => return Ok(notes),

@@ -1,4 +1,4 @@
-//! One attempt at a step: the work, the heartbeat that keeps its lease, and its report.
+//! An attempt that a worker is running: its order, and what it collects for its report.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -25,10 +25,10 @@ const RETRY: Duration = Duration::from_millis(200);
 /// Does the work of the orders in one lane.
 #[async_trait::async_trait]
 pub(crate) trait Perform: Send + Sync {
-    async fn perform(&self, attempt: &Attempt) -> Result<Report>;
+    async fn perform(&self, attempt: &ActiveAttempt) -> Result<Report>;
 }
 
-pub(crate) struct Attempt {
+pub(crate) struct ActiveAttempt {
     pub worker: Arc<Process>,
     pub order: Order,
     pub base: Base,
@@ -40,7 +40,7 @@ pub(crate) struct Attempt {
     secrets: OnceLock<Secrets>,
 }
 
-impl Attempt {
+impl ActiveAttempt {
     pub fn new(worker: Arc<Process>, order: Order, stop: CancellationToken) -> Self {
         let (base, head) = (order.base.clone().unwrap_or_default(), order.head.clone().unwrap_or_default());
         Self {
@@ -56,7 +56,8 @@ impl Attempt {
         }
     }
 
-    /// It comes before anything that could print a secret, since it says which there are.
+    /// Returns the run's release. Call this before anything that could print a secret, because the release says which
+    /// secrets exist.
     pub async fn release(&self) -> Result<Arc<Release>> {
         let release = self.worker.release(&self.order.release).await?;
         let checkout = self.worker.settings.checkout.as_ref().map(Origin::root);
@@ -69,12 +70,13 @@ impl Attempt {
         self.secrets.get().unwrap_or(&NONE)
     }
 
-    /// A step has several commands, each within `timeout`, and may wait for others' turns first.
+    /// Extends the time after which the attempt counts as stuck. A step has several commands, each limited by
+    /// `timeout`, and may first wait for locks.
     pub fn allow(&self, timeout: Duration) {
         atta_supervisor::activity::allow(4 * timeout + self.worker.settings.config.colony.stuck());
     }
 
-    /// For the report, however the attempt ends.
+    /// Adds notes to the report. They are sent however the attempt ends.
     pub fn note(&self, notes: impl IntoIterator<Item = String>) {
         let mut known = lock(&self.notes);
         for note in notes {
@@ -92,7 +94,7 @@ impl Attempt {
         report
     }
 
-    /// What new work is squashed onto.
+    /// Returns the commit that new work is squashed onto.
     pub fn parent(&self) -> Checkpoint {
         self.order.parent.clone().unwrap_or_else(|| self.base.checkpoint())
     }
@@ -103,12 +105,12 @@ impl Attempt {
         Bounds { total, silence, stop: self.stop.clone() }
     }
 
-    /// Stores a blob that finished work depends on, waiting out a broker that is restarting.
+    /// Stores a blob that finished work depends on. It waits for a broker that is restarting.
     pub async fn keep(&self, bytes: &[u8]) -> Result<String> {
         persist(|| self.worker.bus.put_blob(bytes)).await
     }
 
-    /// A checkpoint's pack. The base has none.
+    /// Returns a checkpoint's pack. The base has none.
     pub async fn pack_of(&self, checkpoint: &Checkpoint) -> Result<Vec<u8>> {
         if checkpoint.pack.is_empty() { Ok(Vec::new()) } else { self.worker.bus.blob(&checkpoint.pack).await }
     }

@@ -12,7 +12,7 @@ use atta_wire::Order;
 use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 
-use super::attempt::{Attempt, Perform};
+use super::attempt::{ActiveAttempt, Perform};
 use super::fair_share::FairShare;
 use super::session::Session;
 use crate::runtime::process::Process;
@@ -66,7 +66,7 @@ impl Consumer {
                 },
             };
             share.served(&order.repo);
-            let attempt = Attempt::new(worker.clone(), order, scope.stop.child_token());
+            let attempt = ActiveAttempt::new(worker.clone(), order, scope.stop.child_token());
             let session = Session::new(attempt, self.source, self.perform.clone());
             let held = (slot, worker.steps.token(), self.runs_agents().then(|| worker.agent_steps.token()));
             let work = session.clone().run(message, trace).map(move |ending| (ending, held).0);

@@ -1,4 +1,4 @@
-//! While orders pile up in a lane, its repositories take turns, however many runs each has.
+//! When many orders wait in a lane, its repositories take turns, however many runs each has.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ const LISTING_MAX_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct FairShare {
-    /// By repository: the number of its last turn.
+    /// The value of `count` when each repository was last served.
     last_served: HashMap<String, u64>,
     count: u64,
     waiting: BTreeSet<String>,
@@ -24,7 +24,7 @@ impl FairShare {
         self.last_served.insert(repo.to_owned(), self.count);
     }
 
-    /// An order of a repository that has waited longer for its turn than that of `next`.
+    /// Takes an order from a repository that has waited longer than the repository of `next`, if there is one.
     pub async fn take_instead(
         &mut self,
         bus: &Bus,

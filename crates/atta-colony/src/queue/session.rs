@@ -17,14 +17,14 @@ use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use super::attempt::{Attempt, LONGEST_OUTAGE, Perform, failure, persist};
+use super::attempt::{ActiveAttempt, LONGEST_OUTAGE, Perform, failure, persist};
 use crate::runtime::suspend::SuspendWatch;
 use crate::telemetry::{metrics, trace};
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
-    attempt: Attempt,
+    attempt: ActiveAttempt,
     source: Source,
     perform: Arc<dyn Perform>,
     /// True from claiming the lease until sending the report begins. Only then may a failure be reported.
@@ -32,13 +32,13 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(attempt: Attempt, source: Source, perform: Arc<dyn Perform>) -> Arc<Self> {
+    pub fn new(attempt: ActiveAttempt, source: Source, perform: Arc<dyn Perform>) -> Arc<Self> {
         Arc::new(Self { attempt, source, perform, owes_report: false.into() })
     }
 
     /// `message` is the order's message, if it is still in the queue. `parent` is the trace that the order came with.
     pub async fn run(self: Arc<Self>, message: Option<QueuedMessage>, parent: String) -> Result<()> {
-        let Attempt { worker, order, stop, .. } = &self.attempt;
+        let ActiveAttempt { worker, order, stop, .. } = &self.attempt;
         // If the supervisor ends this actor, the attempt's commands must end too.
         let _stop = stop.drop_guard_ref();
         let lease = worker.bus.claim(&self.key(), order.attempt, &worker.id).await?;
@@ -99,7 +99,7 @@ impl Session {
     }
 
     async fn renew(&self, lease: &mut HeldLease) -> Infallible {
-        let Attempt { worker, spend, stop, .. } = &self.attempt;
+        let ActiveAttempt { worker, spend, stop, .. } = &self.attempt;
         let mut renewed = Instant::now();
         loop {
             sleep(RENEW_EVERY.min(worker.settings.config.colony.lease() / 4)).await;

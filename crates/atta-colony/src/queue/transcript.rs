@@ -1,4 +1,4 @@
-//! Collects what an attempt prints and sends it on in chunks. Losing some never fails a step.
+//! Collects what an attempt prints, and sends it in chunks. Losing a chunk never fails a step.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub(crate) struct Transcript {
 struct Unsent {
     prompt: String,
     text: String,
-    /// Of all that was said, sent or not.
+    /// The size of all output so far, sent or not.
     bytes: usize,
 }
 

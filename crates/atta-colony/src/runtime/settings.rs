@@ -30,21 +30,22 @@ pub struct Settings {
     pub groups: Vec<Group>,
     pub pool: String,
     pub track: String,
-    /// All of atta's state on this machine.
+    /// The folder with all of atta's state on this machine.
     pub home: PathBuf,
     /// The user's checkout, if the process was started in one.
     pub checkout: Option<Origin>,
-    /// For mirrors and checkouts.
+    /// The folder for mirrors and checkouts.
     pub dir: PathBuf,
-    /// As it was when the process started. Only slots and disk use are taken from it.
+    /// The configuration at the start of the process. Runs use their pinned release instead.
     pub config: Config,
-    /// Those that the edge serves, and whose observers the field group runs.
+    /// The repositories that the edge serves, and whose observers the field group runs.
     pub repositories: Vec<Repository>,
-    /// For every lane of agents and checks, in place of the configured number.
+    /// This replaces the configured number of slots in every lane of agents and checks.
     pub slots: Option<usize>,
-    /// Take over the runs of pools that have no worker. Only on one machine are all pools alike.
+    /// True if the worker takes over the runs of pools that have no worker. That is safe only on one machine, where all
+    /// pools are alike.
     pub adopts: bool,
-    /// A command started it, and not a person.
+    /// True if a command started the worker, and not a person.
     pub background: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Notices that the process has not been running, as on a laptop that slept.
+//! Detects that the process was suspended, as on a laptop that slept.
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -7,7 +7,7 @@ use std::time::Duration;
 const TICK: Duration = Duration::from_secs(1);
 const GAP_MICROS: i64 = 5_000_000;
 
-/// It goes by the wall clock, since the monotonic one stands still in a sleep.
+/// This uses the wall clock, because the monotonic clock stops while the machine sleeps.
 pub(crate) struct SuspendWatch {
     seen: AtomicI64,
     slept: AtomicBool,

@@ -1,4 +1,4 @@
-//! The colony's state as metrics. Each warden gives the whole, so a query takes their maximum.
+//! The colony's state as metrics. Each engine reports the whole colony, so a query must take their maximum.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use metrics::Label;
 
 type Series = (&'static str, Vec<(&'static str, String)>);
 
-/// It remembers what it has set, so that what has gone reads 0.
+/// The gauges that have been set. A series that has disappeared is set to 0.
 #[derive(Default)]
 pub(crate) struct Gauges(BTreeMap<Series, f64>);
 
@@ -46,7 +46,7 @@ impl Gauges {
                 self.add("atta_pool_steps", [("pool", pool), ("track", track)], *depth);
             }
         }
-        // A pod that drains is being replaced or removed already.
+        // A draining pod is not counted, because it is already being replaced or removed.
         for worker in workers.iter().filter(|worker| runs_agents(worker) && !worker.draining) {
             self.add("atta_pool_steps", [("pool", &worker.pool), ("track", &worker.track)], worker.steps as usize);
         }

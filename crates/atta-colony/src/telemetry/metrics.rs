@@ -1,4 +1,4 @@
-//! Every metric. No label holds a run's id, or text that nobody has bounded.
+//! All metrics. No label holds a run's id or other unbounded text.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -16,7 +16,7 @@ use atta_wire::{Order, Report, Spend};
 use metrics::{counter, gauge, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 
-/// Agents name their models themselves.
+/// Agents report their own model names, so the number of names is limited.
 const MOST_MODELS: usize = 32;
 const SECONDS: [f64; 13] =
     [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
@@ -75,7 +75,7 @@ pub(crate) fn install(track: &str) -> Result<PrometheusHandle> {
     Ok(handle)
 }
 
-/// Without a scraper, histograms would keep every sample.
+/// Trims the histograms regularly. Without a scraper, they would keep every sample.
 pub(crate) async fn keep_small(handle: PrometheusHandle) -> Infallible {
     loop {
         tokio::time::sleep(Duration::from_secs(30)).await;
@@ -138,7 +138,7 @@ fn spent(run: &Run, attempt: u32, spend: &Spend) {
 pub(super) fn event(run: &Run, event: &Event) {
     match event {
         Event::Started(_) => counter!("atta_runs_started_total", "flow" => run.flow.clone(), "track" => run.track.clone()).increment(1),
-        // So that the series of its end are there before it.
+        // This creates the series for the run's end in advance, because a rate needs an earlier sample.
         Event::Entered(_) => {
             let labels = [("flow", run.flow.clone()), ("track", run.track.clone())];
             let _ = (histogram!("atta_run_duration_seconds", &labels), histogram!("atta_review_rounds", &labels));

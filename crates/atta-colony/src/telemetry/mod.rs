@@ -16,7 +16,7 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
-/// A collector that is away holds an exit up no longer.
+/// An unreachable collector delays the exit by at most this time.
 const LAST_EXPORT: Duration = Duration::from_secs(1);
 
 /// Sends the last spans when it is dropped.
@@ -49,7 +49,8 @@ pub fn start() -> Result<Telemetry> {
     Ok(Telemetry(provider))
 }
 
-/// `was` has when the run and its pull request had ended, before the record.
+/// Counts and traces a stored record. `was` has the end of the run and of its pull request, as they were before the
+/// record.
 pub(crate) fn recorded(run: &Run, record: &Record, was: (Option<(i64, bool)>, Option<i64>)) {
     for event in record.events.iter().filter_map(|event| event.kind.as_ref()).filter(|_| !run.trial) {
         if let Event::Halted(halt) = event {

@@ -1,4 +1,5 @@
-//! One trace for each run. Its id and that of its root span follow from the run's, so no process has to be told them.
+//! Each run has one trace. The ids of the trace and of its root span follow from the run's id, so every process knows
+//! them.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -23,7 +24,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 const HEADER: &str = "traceparent";
 
 thread_local! {
-    /// While a run's root span is made.
+    /// This holds the ids while a run's root span is being created.
     static ROOT: Cell<Option<(TraceId, SpanId)>> = const { Cell::new(None) };
 }
 
@@ -40,7 +41,8 @@ impl IdGenerator for Ids {
     }
 }
 
-/// `None` unless an endpoint is set. Spans leave from a thread of their own, and are dropped when its queue is full.
+/// Returns `None` unless an endpoint is set. Spans are sent from their own thread, and are dropped when its queue is
+/// full.
 pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
     let set = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let off = set("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
@@ -87,7 +89,7 @@ pub(crate) fn decision(key: &RunKey) -> Span {
     under(error_span!("decide", run = key.run, trace_id = ids(&key.repo, &key.run).0), &root(key))
 }
 
-/// For the header of an order that is sent from the current span.
+/// Returns the trace header for an order that is sent from the current span.
 pub(crate) fn parent(key: &RunKey) -> String {
     let mut carrier = HashMap::new();
     TraceContextPropagator::new().inject_context(&Span::current().context(), &mut carrier);
@@ -131,7 +133,7 @@ pub(crate) fn step_ended(report: &Report) {
     let (span, models) = (Span::current(), report.spend.as_ref().map_or(&[][..], |spend| &spend.models));
     type Count = fn(&Usage) -> Option<u64>;
     let counts: [(&'static str, Count); 4] = [
-        // By the conventions, this one includes what was cached.
+        // In OpenTelemetry's conventions, this count includes cached tokens.
         ("gen_ai.usage.input_tokens", |usage| {
             Some(
                 usage
@@ -159,7 +161,7 @@ pub(crate) fn step_ended(report: &Report) {
     }
 }
 
-/// The root span, from the run's start to its first end.
+/// Records the root span, which lasts from the run's start to its first end.
 pub(super) fn run_ended(run: &Run) {
     let ((trace, span), tracer) = (ids(&run.repo, &run.id), global::tracer("atta"));
     let reason = run.halt.as_ref().map(|halt| halt.reason.clone()).unwrap_or_default();

@@ -10,17 +10,17 @@ use futures_util::future::try_join_all;
 
 use super::command;
 use crate::agents::workspace::Workspace;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
 /// The commit that a change is compared with: the base, or the commit of the work item before.
 #[derive(Clone, Copy)]
 pub(crate) struct Start<'a> {
-    pub attempt: &'a Attempt,
+    pub attempt: &'a ActiveAttempt,
     pub config: &'a Config,
     pub commit: &'a str,
 }
 
-/// Which run of one check, besides the baseline.
+/// A run of one check that is not part of the baseline.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Sample<'a> {
     /// The first run of the focused command for these files.
@@ -30,7 +30,7 @@ pub(crate) enum Sample<'a> {
 }
 
 impl Start<'_> {
-    /// Gives the results of the checks that the run may need in full. With `fresh`, which is for `doctor`, no stored
+    /// Returns the results of the checks that the run may need in full. With `fresh`, which is for `doctor`, no stored
     /// result is used, and the formatter is tried too.
     pub async fn baseline(&self, order: &ChecksOrder) -> Result<Result<ChecksResult, Failure>> {
         let (checks, setup_key) = (&self.config.checks, self.key(""));
@@ -67,7 +67,7 @@ impl Start<'_> {
         Ok(Ok(result))
     }
 
-    /// Gives `None` if no worker has stored that sample.
+    /// Returns `None` if no worker has stored that sample.
     pub async fn recall(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Option<Reference>> {
         match self.stored(self.check_key(check, Some(sample))).await? {
             Some(result) => Ok(Some(reference(self.attempt, result.checks.first()).await?)),
@@ -111,7 +111,7 @@ impl Start<'_> {
         self.key(&format!("{:?}", (check.name, check.run, check.dir, check.junit, &check.services, sample)))
     }
 
-    /// The key has the pool, because what fails for want of a tool must be tried again where the tool is.
+    /// The key includes the pool, because a check that fails without a tool may pass in a pool that has the tool.
     fn key(&self, check: &str) -> String {
         let (base, checks) = (&self.attempt.base, &self.config.checks);
         let setup = (checks.setup().map(|setup| setup.run), &checks.copy, &checks.setup_env, &checks.setup_files);
@@ -120,7 +120,7 @@ impl Start<'_> {
         digest(format!("{tree:?} {surroundings:?} {setup:?} {check}"))
     }
 
-    /// A result that could not run, or that would make a run wait, is not given, since its cause may have gone.
+    /// Returns a stored result, unless it could not run or would make a run wait. The cause of that may be gone.
     async fn stored(&self, key: String) -> Result<Option<ChecksResult>> {
         let bus = &self.attempt.worker.bus;
         let Some(blob) = bus.baseline(&self.attempt.order.repo, &key).await? else { return Ok(None) };
@@ -138,15 +138,15 @@ impl Start<'_> {
     }
 }
 
-/// The tests of a result's report. They are empty if it has none.
-pub(crate) async fn tests_of(attempt: &Attempt, result: &CheckResult) -> Result<Tests> {
+/// Returns the tests in a result's report, or none if it has no report.
+pub(crate) async fn tests_of(attempt: &ActiveAttempt, result: &CheckResult) -> Result<Tests> {
     match result.tests.as_str() {
         "" => Ok(Tests::default()),
         blob => Ok(serde_json::from_slice(&attempt.worker.bus.blob(blob).await?)?),
     }
 }
 
-pub(crate) async fn reference(attempt: &Attempt, result: Option<&CheckResult>) -> Result<Reference> {
+pub(crate) async fn reference(attempt: &ActiveAttempt, result: Option<&CheckResult>) -> Result<Reference> {
     let Some(result) = result else { return Ok(Reference::default()) };
     Ok(Reference::new(result, tests_of(attempt, result).await?))
 }

@@ -1,4 +1,4 @@
-//! Runs one of the repository's commands, and keeps what it gave.
+//! Runs one of the repository's commands, and stores its result.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -14,14 +14,13 @@ use atta_wire::{CheckResult, CheckStatus};
 
 use super::output::{Exit, drain};
 use super::services;
-use crate::agents::workspace::Workspace;
-use crate::agents::workspace::locks;
-use crate::queue::attempt::Attempt;
+use crate::agents::workspace::{Workspace, locks};
+use crate::queue::attempt::ActiveAttempt;
 
 const TAIL_BYTES: usize = 1500;
 const TEXT_BYTES: usize = 1 << 20;
 
-/// The runs of one check on one commit. They can be judged again when more is known of the base.
+/// The tries of one check on one commit. They can be judged again when more is known about the base.
 pub(crate) struct Tries {
     name: String,
     command: String,
@@ -36,7 +35,7 @@ impl Tries {
         Self { name, command, focus: focus.to_vec(), seen: Vec::new(), logs: Vec::new() }
     }
 
-    fn add(&mut self, attempt: &Attempt, seen: Try, log: &str) {
+    fn add(&mut self, attempt: &ActiveAttempt, seen: Try, log: &str) {
         let log = attempt.secrets().mask(log).into_owned();
         self.seen.push(Try { tail: tail(&log, TAIL_BYTES).to_owned(), ..seen });
         self.logs.push(log);
@@ -47,7 +46,7 @@ impl Tries {
     }
 
     /// Stores the tests, and the output unless the check simply passed.
-    pub async fn keep(self, attempt: &Attempt, judgement: Judgement) -> Result<CheckResult> {
+    pub async fn keep(self, attempt: &ActiveAttempt, judgement: Judgement) -> Result<CheckResult> {
         let Judgement { mut result, tests, telling, .. } = judgement;
         if let Some(tests) = tests {
             result.tests = attempt.keep(&serde_json::to_vec(&tests)?).await?;
@@ -62,7 +61,7 @@ impl Tries {
 
 /// Runs a check where there is nothing to compare it with, as on the base.
 pub(crate) async fn run(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     check: &Check<'_>,
     focus: &[String],
@@ -72,9 +71,10 @@ pub(crate) async fn run(
     tries.keep(attempt, judgement).await
 }
 
-/// Runs a check in full or for the files in `focus`, and again while it fails by `standard` and has retries left.
+/// Runs a check in full or for the files in `focus`. It repeats the check while it fails by `standard` and has retries
+/// left.
 pub(crate) async fn try_out(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     check: &Check<'_>,
     focus: &[String],
@@ -107,7 +107,7 @@ pub(crate) async fn try_out(
         }
         anyhow::Ok((seen, log))
     };
-    let _turns = locks::take(attempt, &check.locks()).await?;
+    let _locks = locks::take(attempt, &check.locks()).await?;
     for retries_left in (0..=check.retries).rev() {
         // Tests that fail on the base are excused later, so a denial must not go unseen there.
         let (seen, log) = play(retries_left == 0 && check.junit.is_some() && standard.reference.is_none()).await?;
@@ -122,7 +122,7 @@ pub(crate) async fn try_out(
 
 /// Runs a command once in the checkout as it is, with no services. It either passes or fails.
 pub(crate) async fn once(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     check: &Check<'_>,
     launch: Launch,
@@ -133,14 +133,19 @@ pub(crate) async fn once(
     tries.keep(attempt, judgement).await
 }
 
-/// Gives what was seen of one run, and its output.
-async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, launch: Launch) -> Result<(Try, String)> {
+/// Returns what was seen of one try, and its output.
+async fn observe(
+    attempt: &ActiveAttempt,
+    workspace: &Workspace,
+    check: &Check<'_>,
+    launch: Launch,
+) -> Result<(Try, String)> {
     let root = workspace.checkout.path();
     let reports = async || match check.junit {
         Some(pattern) => workspace.checkout.matching(pattern).await,
         None => Ok(Vec::new()),
     };
-    // A report that is there beforehand proves nothing.
+    // A report from before the try proves nothing.
     let stale = reports().await?;
     stale.iter().filter_map(|report| files::inside(root, report)).try_for_each(|report| files::remove(&report))?;
     attempt.transcript.say(&format!("$ {}", check.run.replace(FILES, &launch.command[4..].join(" "))));
@@ -165,8 +170,12 @@ async fn observe(attempt: &Attempt, workspace: &Workspace, check: &Check<'_>, la
     Ok((seen, log))
 }
 
-/// Gives the exit, the output and what the sandbox denied.
-pub(crate) async fn execute(attempt: &Attempt, launch: Launch, total: Duration) -> Result<(Exit, String, Vec<String>)> {
+/// Returns the exit, the output and what the sandbox denied.
+pub(crate) async fn execute(
+    attempt: &ActiveAttempt,
+    launch: Launch,
+    total: Duration,
+) -> Result<(Exit, String, Vec<String>)> {
     // Test suites may be silent for as long as they run.
     let mut process = Process::spawn(launch, Bounds { total, silence: total, ..attempt.bounds() })?;
     let mut log = String::new();
@@ -208,7 +217,8 @@ fn read_reports(
     Ok(cases)
 }
 
-/// The start of the names in one of several reports: its folder, without the fixed folders at the pattern's end.
+/// Returns the prefix for the test names in one of several reports. It is the report's folder, without the fixed
+/// folders at the pattern's end.
 fn package_of(pattern: &str, report: &str) -> String {
     let fixed = pattern.rsplit('/').skip(1).take_while(|folder| !folder.contains('*')).count();
     let folders: Vec<&str> = report.split('/').collect();

@@ -1,4 +1,4 @@
-//! Runs checks on the work, and judges them by the same commands without the change. Every flow comes through here.
+//! Runs checks on the work, and judges them by the same commands without the change. All flows use this.
 
 use anyhow::Result;
 use atta_config::Check;
@@ -30,8 +30,8 @@ pub(crate) struct Request<'a> {
     pub deleted: Vec<String>,
 }
 
-/// All that one check is judged by.
-struct Grounds {
+/// The earlier results that one check is judged by.
+struct Basis {
     start: Reference,
     /// The result of the whole check, when `start` is for some files only.
     whole: Option<Reference>,
@@ -39,7 +39,7 @@ struct Grounds {
     named: Vec<Reference>,
 }
 
-impl Grounds {
+impl Basis {
     fn reference(&self) -> Reference {
         let mut reference = self.start.clone();
         self.whole.iter().for_each(|whole| reference.add_failures(whole));
@@ -49,7 +49,7 @@ impl Grounds {
     }
 }
 
-/// Whether a change to these files calls for the check.
+/// Returns true if a change to these files requires the check.
 pub(crate) fn concerns(check: &Check, changed: &[String]) -> bool {
     check.paths.is_none_or(|paths| changed.iter().any(|path| paths.is_match(path)))
 }
@@ -65,7 +65,8 @@ impl<'a> Request<'a> {
 }
 
 impl Comparison<'_> {
-    /// Sets up a checkout of `commit`, and runs what `choose` asks for there. Its own failures are `Failure`s.
+    /// Sets up a checkout of `commit`, and runs the checks that `choose` returns. A failure of the step is an error of
+    /// type `Failure`.
     pub async fn run<'c>(
         &self,
         commit: &str,
@@ -74,23 +75,23 @@ impl Comparison<'_> {
         let Start { attempt, config, .. } = self.start;
         let workspace = Workspace::open(attempt, Purpose::Check, commit, config).await??;
         if let Some(setup) = workspace.set_up(attempt, config).await? {
-            // Set-up worked without the change, so the role has to mend it.
+            // Set-up worked without the change, so the role has to fix it.
             return Ok(vec![setup]);
         }
         let mut tried = Vec::new();
         for request in choose(&workspace).await? {
-            let grounds = self.grounds(&request).await?;
-            let reference = grounds.reference();
+            let basis = self.basis(&request).await?;
+            let reference = basis.reference();
             let tries =
                 command::try_out(attempt, &workspace, &request.check, &request.focus, self.standard(&reference));
             let tries = tries.await?;
-            tried.push((request, grounds, tries));
+            tried.push((request, basis, tries));
         }
-        // The start may have to run now, and this checkout is the warm one.
+        // The checks may now have to run on the start, which can then reuse this warm checkout.
         drop(workspace);
         let mut results = Vec::new();
-        for (request, grounds, tries) in tried {
-            let judgement = self.settle(&request, grounds, &tries).await?;
+        for (request, basis, tries) in tried {
+            let judgement = self.settle(&request, basis, &tries).await?;
             results.push(tries.keep(attempt, judgement).await?);
         }
         Ok(results)
@@ -101,7 +102,7 @@ impl Comparison<'_> {
     }
 
     /// Gathers what is known without running anything.
-    async fn grounds(&self, request: &Request<'_>) -> Result<Grounds> {
+    async fn basis(&self, request: &Request<'_>) -> Result<Basis> {
         let (attempt, check) = (self.start.attempt, &request.check);
         let load = async |results: &[CheckResult]| {
             let mut references = Vec::new();
@@ -116,22 +117,22 @@ impl Comparison<'_> {
         if !start.tests().is_empty() {
             self.start.recall(check, Sample::Rerun(&[])).await?.into_iter().for_each(|later| start.rerun(later));
         }
-        Ok(Grounds { start, whole, passed, named })
+        Ok(Basis { start, whole, passed, named })
     }
 
     /// Judges the tries, after running the start again where that could change the result.
-    async fn settle(&self, request: &Request<'_>, mut grounds: Grounds, tries: &Tries) -> Result<Judgement> {
+    async fn settle(&self, request: &Request<'_>, mut basis: Basis, tries: &Tries) -> Result<Judgement> {
         let (check, files) = (&request.check, request.files_at_start());
-        let judge = |grounds: &Grounds| tries.judge(self.standard(&grounds.reference()));
-        let mut judgement = judge(&grounds);
+        let judge = |basis: &Basis| tries.judge(self.standard(&basis.reference()));
+        let mut judgement = judge(&basis);
         let result = &judgement.result;
         if self.start.attempt.stop.is_cancelled() || !result.ended || !result.rewritten.is_empty() {
             return Ok(judgement);
         }
         // Only the same command on the start shows which tests a focused command was asked to run.
-        let may_be_old = result.status() == CheckStatus::Failed && grounds.whole.as_ref().is_none_or(Reference::fails);
+        let may_be_old = result.status() == CheckStatus::Failed && basis.whole.as_ref().is_none_or(Reference::fails);
         if !files.is_empty() && (judgement.tests.is_some() || may_be_old) {
-            grounds.start = match self.start.recall(check, Sample::Focused(&files)).await? {
+            basis.start = match self.start.recall(check, Sample::Focused(&files)).await? {
                 Some(known) => known,
                 None => self.start.sample(check, Sample::Focused(&files)).await?,
             };
@@ -139,18 +140,18 @@ impl Comparison<'_> {
                 .recall(check, Sample::Rerun(&files))
                 .await?
                 .into_iter()
-                .for_each(|later| grounds.start.rerun(later));
-            judgement = judge(&grounds);
+                .for_each(|later| basis.start.rerun(later));
+            judgement = judge(&basis);
         }
         let needs_rerun = match judgement.doubt {
             Doubt::None => false,
-            Doubt::Gone => !grounds.start.was_rerun(),
-            // An earlier rerun would not show a name that holds today's date.
+            Doubt::Gone => !basis.start.was_rerun(),
+            // An earlier rerun would not reveal a test whose name contains today's date.
             Doubt::Renamed => true,
         };
         if needs_rerun {
-            grounds.start.rerun(self.start.sample(check, Sample::Rerun(&files)).await?);
-            judgement = judge(&grounds);
+            basis.start.rerun(self.start.sample(check, Sample::Rerun(&files)).await?);
+            judgement = judge(&basis);
         }
         Ok(judgement)
     }

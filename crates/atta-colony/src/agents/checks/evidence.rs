@@ -13,24 +13,23 @@ use atta_wire::{CheckResult, EvidenceOrder, Judged, Phase, Proof, ProofKind, Rep
 use super::baseline::{Start, tests_of};
 use super::comparison::{Comparison, Request, concerns};
 use super::suite;
-use crate::agents::workspace::Workspace;
-use crate::agents::workspace::mirror;
-use crate::queue::attempt::Attempt;
+use crate::agents::workspace::{Workspace, mirror};
+use crate::queue::attempt::ActiveAttempt;
 
-struct Bench<'a> {
-    attempt: &'a Attempt,
+struct EvidenceRun<'a> {
+    attempt: &'a ActiveAttempt,
     order: &'a EvidenceOrder,
     config: &'a Config,
     mirror: Mirror,
-    /// The checks whose tests count. The others only have to pass in the end.
+    /// The checks whose tests count as evidence. The other checks only have to pass in the end.
     tests: Vec<Check<'a>>,
     /// The commit without the change and without its tests, and the checks on it.
     first: String,
     start: Vec<CheckResult>,
 }
 
-pub(crate) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Config) -> Result<Report> {
-    let mut bench = Bench {
+pub(crate) async fn take(attempt: &ActiveAttempt, order: &EvidenceOrder, config: &Config) -> Result<Report> {
+    let mut run = EvidenceRun {
         attempt,
         order,
         config,
@@ -39,13 +38,13 @@ pub(crate) async fn take(attempt: &Attempt, order: &EvidenceOrder, config: &Conf
         first: if order.phase() == Phase::Again { attempt.base.commit.clone() } else { attempt.parent().commit },
         start: order.start.clone(),
     };
-    if let Some(proved) = order.proved.as_ref().filter(|proved| !bench.mirror.has(&proved.commit)) {
-        bench.mirror.import_checkpoint(&proved.commit, &attempt.pack_of(proved).await?).await?;
+    if let Some(proved) = order.proved.as_ref().filter(|proved| !run.mirror.has(&proved.commit)) {
+        run.mirror.import_checkpoint(&proved.commit, &attempt.pack_of(proved).await?).await?;
     }
-    suite::conclude(attempt, bench.judge().await.map(Body::Judged))
+    suite::conclude(attempt, run.judge().await.map(Body::Judged))
 }
 
-impl Bench<'_> {
+impl EvidenceRun<'_> {
     async fn judge(&mut self) -> Result<Judged> {
         let attempt = self.attempt;
         let is_current = |proof: &Proof| proof.after == attempt.head.tree;
@@ -103,7 +102,8 @@ impl Bench<'_> {
         self.with_the_change(&proofs, base, &self.order.latest, doubt).await
     }
 
-    /// A test that does not load on the base cannot show there whether it has been weakened.
+    /// Runs a proof's tests as they were first written. A test that does not load on the base cannot show there whether
+    /// it has been weakened.
     async fn passes_as_written(&self, proof: &Proof) -> Result<bool> {
         if !self.mirror.has(&proof.commit) {
             return Ok(false);
@@ -115,12 +115,12 @@ impl Bench<'_> {
         })
     }
 
-    /// The last commit that was proved.
+    /// Returns the last commit that was proved.
     fn proved(&self) -> String {
         self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit
     }
 
-    /// Runs the test files as they are now, with all else as it was first.
+    /// Runs the current test files on the commit without the change.
     async fn without_the_change(&self) -> Result<Take> {
         let is_test = |path: &str| self.config.checks.is_test(path);
         let grafted = self.mirror.graft(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
@@ -164,7 +164,7 @@ impl Bench<'_> {
         Ok(judged)
     }
 
-    /// Since the last commit that was proved, but for what a merge of the base brought.
+    /// Returns the paths changed since the last proved commit, except those that came with a merge of the base.
     async fn changed(&self) -> Result<Vec<String>> {
         let (head, parent) = (&self.attempt.head.commit, self.proved());
         let own =

@@ -12,12 +12,12 @@ use atta_wire::{CheckResult, CheckStatus};
 
 use super::command;
 use crate::agents::workspace::Workspace;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
 /// Keeps the formatter's edits to the files that the role changed, and undoes the others.
 ///
 /// Its exit status fails nothing, because many formatters fail when they have changed a file. The checks judge the code.
-pub(crate) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Config) -> Result<()> {
+pub(crate) async fn run(attempt: &ActiveAttempt, workspace: &Workspace, config: &Config) -> Result<()> {
     let Some(format) = config.checks.format().filter(|_| !attempt.stop.is_cancelled()) else { return Ok(()) };
     let (root, edited) = (workspace.checkout.path(), workspace.checkout.edited().await?);
     if edited.is_empty() {
@@ -55,8 +55,8 @@ pub(crate) async fn run(attempt: &Attempt, workspace: &Workspace, config: &Confi
     workspace.checkout.undo_all_but(&edited).await
 }
 
-/// Runs the formatter on the base. Its failure holds up no run, so it never counts as unrunnable or unproven.
-pub(crate) async fn try_out(attempt: &Attempt, config: &Config) -> Result<Option<CheckResult>> {
+/// Runs the formatter on the base. Its failure blocks no run, so it never counts as unrunnable or unproven.
+pub(crate) async fn try_out(attempt: &ActiveAttempt, config: &Config) -> Result<Option<CheckResult>> {
     let Some(format) = config.checks.format() else { return Ok(None) };
     let workspace = Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await??;
     if workspace.set_up(attempt, config).await?.is_some() {

@@ -1,4 +1,4 @@
-//! Which files of a commit decide what set-up makes.
+//! Finds the files of a commit that decide what set-up makes.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -6,9 +6,11 @@ use std::path::Path;
 use atta_config::Checks;
 use atta_wire::digest;
 
-/// A digest of the files that the configuration names, of those that set-up `opened`, and of the names of their kin.
+/// Returns a digest of the files that the configuration names, the files that set-up `opened`, and the names of similar
+/// files.
 ///
-/// A set-up that opened `src/a.ts` would probably open a new `src/b/c.ts` too. At the root, only the root counts.
+/// A set-up that opened `src/a.ts` would probably open a new `src/b/c.ts` too. For a file at the root, only other files
+/// at the root are similar.
 pub(crate) fn digest_of<P: AsRef<str>>(
     files: impl Iterator<Item = (P, u64)>,
     checks: &Checks,
@@ -16,13 +18,13 @@ pub(crate) fn digest_of<P: AsRef<str>>(
 ) -> String {
     let opened: HashSet<&str> = opened.iter().map(String::as_str).filter(|path| !checks.setup_reads(path)).collect();
     let kinds: HashSet<_> = opened.iter().map(Path::new).map(|path| (path.parent(), path.extension())).collect();
-    let is_kin = |path: &Path| {
+    let is_similar = |path: &Path| {
         let folders = path.ancestors().skip(1).filter(|folder| *folder != Path::new("")).map(Some);
         folders.chain([path.parent()]).any(|folder| kinds.contains(&(folder, path.extension())))
     };
     let line = |(path, id): (P, u64)| match path.as_ref() {
         path if checks.setup_reads(path) || opened.contains(path) => Some(format!("{path}\0{id}\0")),
-        path => (!kinds.is_empty() && is_kin(Path::new(path))).then(|| format!("{path}\0\0")),
+        path => (!kinds.is_empty() && is_similar(Path::new(path))).then(|| format!("{path}\0\0")),
     };
     digest(files.filter_map(line).collect::<String>())
 }

@@ -3,7 +3,7 @@
 use atta_sandbox::{Ending, Event, MAX_OUTPUT_BYTES, Process};
 use atta_text::english;
 
-/// An error says why the command did not come to its own end.
+/// A command's exit status, or why it did not end by itself.
 pub(crate) type Exit = Result<i32, String>;
 
 pub(crate) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> Exit {

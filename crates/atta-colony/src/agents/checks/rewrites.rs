@@ -1,20 +1,20 @@
-//! Looks at what a try of a check left behind.
+//! Finds what a try of a check has changed.
 
 use anyhow::Result;
 
 use crate::agents::workspace::Workspace;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
-/// What a check did to files of the change.
+/// The edits that a check made to files of the change.
 pub(crate) struct Rewrite {
     pub files: Vec<String>,
     pub diff: String,
 }
 
 impl Workspace {
-    /// Keeps the caches that `command` left on the base. On any other commit, it tells whether the try rewrote files of
-    /// the change. Services have stopped by now, and the try's files stay in place.
-    pub async fn end_try(&self, attempt: &Attempt, command: &str) -> Result<Option<Rewrite>> {
+    /// On the base, this saves the caches that `command` left. On any other commit, it returns the files of the change
+    /// that the try rewrote. Services have stopped by now, and the try's files stay in place.
+    pub async fn end_try(&self, attempt: &ActiveAttempt, command: &str) -> Result<Option<Rewrite>> {
         let (base, commit) = (&attempt.base.commit, &self.listing.commit);
         if commit == base {
             if !attempt.stop.is_cancelled() {

@@ -1,4 +1,4 @@
-//! The services that a check needs start and stop with it.
+//! Starts the services that a check needs, and stops them after it.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -14,24 +14,25 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::drain;
 use crate::agents::workspace::Workspace;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
-const ASK_AGAIN: Duration = Duration::from_millis(100);
-const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
+const READY_POLL: Duration = Duration::from_millis(100);
+const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
 const LOG_KEPT: usize = 16 << 10;
-/// A command that returns at once, as `pg_ctl start` does, would otherwise take its daemon with it.
+/// This keeps a command alive that returns at once, as `pg_ctl start` does. Otherwise its daemon would be killed with
+/// it.
 const KEEP_ALIVE: &str = r#"sh -c "$1" && exec sleep 2147483647"#;
 
 /// Why a service failed, and the end of its output.
-type Trouble = (String, String);
-type Work<'a, T> = BoxFuture<'a, Result<Result<T, Trouble>>>;
+type ServiceFailure = (String, String);
+type Work<'a, T> = BoxFuture<'a, Result<Result<T, ServiceFailure>>>;
 
 pub(crate) async fn during<'a, T: Send + 'a>(
-    attempt: &'a Attempt,
+    attempt: &'a ActiveAttempt,
     workspace: &'a Workspace,
     services: &[(&'a str, &'a Service)],
     work: impl Future<Output = T> + Send + 'a,
-) -> Result<Result<T, Trouble>> {
+) -> Result<Result<T, ServiceFailure>> {
     let mut work: Work<T> = Box::pin(async { Ok(Ok(work.await)) });
     for (name, service) in services.iter().rev() {
         work = Box::pin(around(attempt, workspace, name, service, work));
@@ -40,19 +41,19 @@ pub(crate) async fn during<'a, T: Send + 'a>(
 }
 
 async fn around<T>(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     workspace: &Workspace,
     name: &str,
     service: &Service,
     work: Work<'_, T>,
-) -> Result<Result<T, Trouble>> {
+) -> Result<Result<T, ServiceFailure>> {
     let running = Running { attempt, workspace, service, log: Mutex::default() };
-    // A worker that was killed may have left it behind.
+    // A worker that was killed may have left the service running.
     running.stop().await?;
     attempt.transcript.say(&format!("service {name}: $ {}", service.run));
     let stop = CancellationToken::new();
     let launch = Launch { gentle: true, ..running.launch(KEEP_ALIVE, std::slice::from_ref(&service.run))? };
-    let mut process = Process::spawn(launch, Bounds { total: FOR_EVER, silence: FOR_EVER, stop: stop.clone() })?;
+    let mut process = Process::spawn(launch, Bounds { total: FOREVER, silence: FOREVER, stop: stop.clone() })?;
     let gone = CancellationToken::new();
     let serve = async {
         let _gone = gone.drop_guard_ref();
@@ -85,7 +86,7 @@ async fn around<T>(
 }
 
 struct Running<'a> {
-    attempt: &'a Attempt,
+    attempt: &'a ActiveAttempt,
     workspace: &'a Workspace,
     service: &'a Service,
     log: Mutex<String>,
@@ -95,7 +96,7 @@ impl Running<'_> {
     fn launch(&self, script: &str, arguments: &[String]) -> Result<Launch> {
         let mut launch = self.workspace.shell(script, arguments, self.workspace.checkout.path());
         if !self.service.is_confined() {
-            // Outside the sandbox, nothing that the branch or a check has written may be at hand.
+            // A command outside the sandbox must not see anything that the branch or a check has written.
             (launch.policy, launch.dir) = (None, self.workspace.scratch.clone());
             launch.env.extend(atta_sandbox::env::named(["HOME", "DOCKER_*", "XDG_RUNTIME_DIR"]));
             launch.env.insert("TMPDIR".into(), self.workspace.scratch.clone().into());
@@ -112,7 +113,7 @@ impl Running<'_> {
     }
 
     async fn succeeds(&self, script: &str, stop: CancellationToken) -> Result<bool> {
-        let bounds = Bounds { total: self.service.patience(), silence: FOR_EVER, stop };
+        let bounds = Bounds { total: self.service.patience(), silence: FOREVER, stop };
         Ok(drain(&mut Process::spawn(self.launch(script, &[])?, bounds)?, |_| {}).await == Ok(0))
     }
 
@@ -120,12 +121,12 @@ impl Running<'_> {
         while let Some(ready) = &self.service.ready
             && !self.succeeds(ready, self.attempt.stop.clone()).await?
         {
-            sleep(ASK_AGAIN).await;
+            sleep(READY_POLL).await;
         }
         Ok(())
     }
 
-    /// Also for an attempt that has been stopped.
+    /// Runs the service's `stop` command, even if the attempt has been stopped.
     async fn stop(&self) -> Result<()> {
         let Some(stop) = &self.service.stop else { return Ok(()) };
         self.succeeds(stop, CancellationToken::new()).await.map(drop)

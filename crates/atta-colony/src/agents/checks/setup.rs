@@ -12,9 +12,8 @@ use atta_wire::{CheckResult, CheckStatus, digest};
 
 use super::command;
 use super::inputs;
-use crate::agents::workspace::Workspace;
-use crate::agents::workspace::locks;
-use crate::queue::attempt::Attempt;
+use crate::agents::workspace::{Workspace, locks};
+use crate::queue::attempt::ActiveAttempt;
 
 /// A build comes at the start of a check, so a slow suite need not run to its end to fill the caches.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(15 * 60);
@@ -26,15 +25,16 @@ type Made = (Arc<Saved>, Option<CheckResult>);
 
 struct Preparation<'a> {
     workspace: &'a Workspace,
-    attempt: &'a Attempt,
+    attempt: &'a ActiveAttempt,
     config: &'a Config,
     /// A digest of the settings that set-up depends on. States with other settings share nothing.
     settings: String,
 }
 
 impl Workspace {
-    /// Fills the checkout, and runs set-up unless what it made for the same inputs is saved. Gives its result if it failed.
-    pub async fn set_up(&self, attempt: &Attempt, config: &Config) -> Result<Option<CheckResult>> {
+    /// Fills the checkout, and runs set-up unless its output for the same inputs is saved. Returns set-up's result if
+    /// it failed.
+    pub async fn set_up(&self, attempt: &ActiveAttempt, config: &Config) -> Result<Option<CheckResult>> {
         let (checks, pool) = (&config.checks, &attempt.worker.settings.pool);
         let copies: Vec<_> = self.copies.iter().map(|copy| (&copy.path, digest(&copy.content))).collect();
         let given = (&checks.setup_env, &checks.setup_files, copies);
@@ -87,7 +87,8 @@ impl Preparation<'_> {
         format!("{} {}", inputs::digest_of(listing.files(), &self.config.checks, opened), self.attempt.base.tags)
     }
 
-    /// The checks whose caches must be warm before the step starts. The base's own checks warm them as they run.
+    /// Returns the checks whose caches must be warm before the step starts. On the base, the checks warm them as they
+    /// run.
     fn builders(&self) -> Vec<Check<'_>> {
         let listing = &self.workspace.listing;
         if self.is_base(listing) && self.workspace.purpose == Purpose::Check {
@@ -105,7 +106,7 @@ impl Preparation<'_> {
         Ok(self.workspace.checkout.labels().await?.into_iter().filter(|label| label.settings == self.settings))
     }
 
-    /// What a branch's set-up made serves only that run, and never the base.
+    /// Finds a saved state. One that a branch's set-up made is used only by that run, and never for the base.
     async fn find(&self, listing: &Listing) -> Result<Option<Label>> {
         let may_use = |run: &String| *run == self.attempt.order.run && !self.is_base(listing);
         let opened = |label: &Label| if self.watches() { label.opened.clone() } else { Vec::new() };
@@ -113,7 +114,8 @@ impl Preparation<'_> {
         Ok(labels.find(|label| label.inputs == self.inputs(listing, &opened(label))))
     }
 
-    /// A role changes the sources anyway, so only checks need a set-up that fits them exactly.
+    /// Returns true if the files that set-up opens are recorded. A role changes the sources anyway, so only checks need
+    /// an exact set-up.
     fn watches(&self) -> bool {
         self.workspace.purpose == Purpose::Check && !self.config.checks.has_setup_paths()
     }
@@ -125,7 +127,7 @@ impl Preparation<'_> {
         }
     }
 
-    /// Gives this checkout the base's state with warm caches. Gives what was made if set-up failed.
+    /// Gives this checkout the base's state with warm caches. Returns what was made if set-up failed.
     async fn prepare_base(&self, base: &Arc<Listing>, builders: &[Check<'_>]) -> Result<Option<Made>> {
         let (mut saved, failure) = self.load_or_make(self.find(base).await?, base).await?;
         if failure.is_some() {
@@ -144,7 +146,7 @@ impl Preparation<'_> {
         let (workspace, attempt) = (self.workspace, self.attempt);
         workspace.restore(base, &saved).await?;
         let dir = workspace.checkout.path().join(check.dir);
-        let _turns = locks::take(attempt, &check.locks()).await?;
+        let _locks = locks::take(attempt, &check.locks()).await?;
         attempt.transcript.say(&format!("running `{}` on the base once, to fill this checkout's caches", check.name));
         let total = check.timeout.unwrap_or(attempt.bounds().total).min(LONGEST_WARM_UP);
         let bounds = Bounds { total, silence: total, ..attempt.bounds() };
@@ -181,7 +183,7 @@ impl Preparation<'_> {
         Ok((checkout.save(listing, label).await?, failure))
     }
 
-    /// Gives the result if set-up failed.
+    /// Returns the result if set-up failed.
     async fn run_setup(&self, setup: &Check<'_>) -> Result<Option<CheckResult>> {
         let (workspace, checks) = (self.workspace, &self.config.checks);
         let mut launch = workspace.shell(setup.run, &[], workspace.checkout.path());

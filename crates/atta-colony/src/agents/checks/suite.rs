@@ -1,4 +1,4 @@
-//! Carries out an order for checks: the baseline, or a step of checks.
+//! Runs an order for checks: the baseline, or a step of checks.
 
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
@@ -9,9 +9,9 @@ use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, Failure, Fa
 use super::baseline::Start;
 use super::comparison::{Comparison, Request, concerns};
 use crate::agents::workspace::Workspace;
-use crate::queue::attempt::{Attempt, failure, report};
+use crate::queue::attempt::{ActiveAttempt, failure, report};
 
-pub(crate) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config) -> Result<Report> {
+pub(crate) async fn run(attempt: &ActiveAttempt, order: &ChecksOrder, config: &Config) -> Result<Report> {
     let start = Start { attempt, config, commit: &attempt.base.commit };
     let body = match &order.baseline {
         None => Ok(start.baseline(order).await?.map_or_else(Body::Failure, Body::Checks)),
@@ -21,7 +21,7 @@ pub(crate) async fn run(attempt: &Attempt, order: &ChecksOrder, config: &Config)
 }
 
 /// Turns the end of a step of checks into its report.
-pub(crate) fn conclude(attempt: &Attempt, body: Result<Body>) -> Result<Report> {
+pub(crate) fn conclude(attempt: &ActiveAttempt, body: Result<Body>) -> Result<Report> {
     match body.map_err(anyhow::Error::downcast::<Failure>) {
         _ if attempt.stop.is_cancelled() => Ok(failure(FailureKind::Interrupted, english!("worker.checks_stopped"))),
         Ok(body) => Ok(report(body)),

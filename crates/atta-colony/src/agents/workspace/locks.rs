@@ -1,18 +1,18 @@
-//! How steps on one machine keep out of each other's way, whatever their worker or repository.
+//! File locks that keep steps on one machine from colliding, whatever their worker or repository.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::Lock;
 
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
 fn folder(home: &Path) -> Result<PathBuf> {
     std::fs::create_dir_all(home.join("locks"))?;
     Ok(home.join("locks"))
 }
 
-/// The lowest number that no other step has.
+/// Takes the lowest slot number that no other step has.
 pub(crate) fn slot(home: &Path) -> Result<(u32, Lock)> {
     let (folder, mut number) = (folder(home)?, 0);
     loop {
@@ -23,8 +23,8 @@ pub(crate) fn slot(home: &Path) -> Result<(u32, Lock)> {
     }
 }
 
-/// Gives up only when the attempt is stopped.
-pub(crate) async fn take(attempt: &Attempt, names: &[String]) -> Result<Vec<Lock>> {
+/// Waits for the named locks. It stops waiting only when the attempt is stopped.
+pub(crate) async fn take(attempt: &ActiveAttempt, names: &[String]) -> Result<Vec<Lock>> {
     let mut locks = Vec::new();
     for name in names {
         let file = folder(&attempt.worker.settings.home)?.join(name);

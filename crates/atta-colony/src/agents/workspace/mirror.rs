@@ -6,10 +6,10 @@ use anyhow::{Result, bail, ensure};
 use atta_git::Mirror;
 use atta_wire::{Fetch, query, query_result};
 
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
-/// With the base and the work.
-pub(crate) async fn open(attempt: &Attempt) -> Result<Mirror> {
+/// Returns the mirror, with the attempt's base and its work in it.
+pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
     let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
     // New tags may lie in history that the user has fetched since this mirror was cut short.
@@ -27,7 +27,7 @@ pub(crate) async fn open(attempt: &Attempt) -> Result<Mirror> {
     Ok(mirror)
 }
 
-async fn fetch(attempt: &Attempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
+async fn fetch(attempt: &ActiveAttempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
     let (worker, repo) = (&attempt.worker, &attempt.order.repo);
     let _exclusive = worker.exclusive(format!("fetch {repo}")).await;
     let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));

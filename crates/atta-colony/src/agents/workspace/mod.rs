@@ -1,4 +1,4 @@
-//! Gets an attempt a checkout of its commit, from the broker alone.
+//! Gives an attempt a checkout of its commit. Everything comes from the broker.
 
 pub(crate) mod locks;
 pub(crate) mod mirror;
@@ -17,10 +17,10 @@ use atta_sandbox::env::Env;
 use atta_sandbox::{Cell, Launch};
 use atta_wire::{Failure, FailureKind};
 
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 use atta_supervisor::lock;
 
-/// A file of the user's that `copy` names.
+/// A user's file that `copy` names.
 pub(crate) struct Copied {
     pub path: String,
     pub content: Vec<u8>,
@@ -32,7 +32,7 @@ pub(crate) struct Workspace {
     pub checkout: Checkout,
     pub scratch: PathBuf,
     pub cell: Arc<Cell>,
-    /// For agents and checks alike.
+    /// The environment of both agents and checks.
     pub env: Env,
     pub purpose: Purpose,
     /// The files of its commit.
@@ -40,15 +40,15 @@ pub(crate) struct Workspace {
     pub copies: Vec<Copied>,
     /// What each try starts from, besides the commit.
     start: Mutex<Arc<Saved>>,
-    /// A try has begun since it was last restored.
+    /// True if a try has begun since the checkout was last restored.
     used: AtomicBool,
     _slot: Lock,
 }
 
 impl Workspace {
-    /// A checkout for reading is ready at once. Any other is filled by `set_up`.
+    /// Opens a workspace. A checkout for reading is ready at once, and any other is filled by `set_up`.
     pub async fn open(
-        attempt: &Attempt,
+        attempt: &ActiveAttempt,
         purpose: Purpose,
         commit: &str,
         config: &Config,
@@ -91,14 +91,14 @@ impl Workspace {
         Ok(Ok(workspace))
     }
 
-    /// Makes the checkout and the home hold exactly this, and empties `$TMPDIR`.
+    /// Makes the checkout and the home hold exactly `listing` and `saved`, and empties `$TMPDIR`.
     pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<Saved>) -> Result<()> {
         self.checkout.restore(listing, saved).await?;
         let cell = self.cell.clone();
         Ok(tokio::task::spawn_blocking(move || cell.reset()).await??)
     }
 
-    /// Gives up a checkout that could not be restored, with all that was saved for it.
+    /// Discards a checkout that could not be restored, with all that was saved for it.
     pub async fn start_afresh(&self, cause: &anyhow::Error) -> Result<()> {
         tracing::warn!("starting {} afresh: {cause:#}", self.checkout.path().display());
         self.checkout.discard().await
@@ -117,7 +117,7 @@ impl Workspace {
         if self.used.swap(true, Ordering::Relaxed) { self.restore(&self.listing, &self.start()).await } else { Ok(()) }
     }
 
-    /// A command of the repository's. `arguments` are its `"$@"`.
+    /// Prepares one of the repository's commands. `arguments` become its `"$@"`.
     pub fn shell(&self, script: &str, arguments: &[String], dir: &Path) -> Launch {
         let mut env = self.env.clone();
         env.retain(|name, _| !atta_agents::is_model_key(name));
@@ -126,7 +126,7 @@ impl Workspace {
     }
 }
 
-fn read_copy(attempt: &Attempt, path: &str) -> Result<Copied, Failure> {
+fn read_copy(attempt: &ActiveAttempt, path: &str) -> Result<Copied, Failure> {
     let from = attempt.worker.settings.checkout.as_ref().map_or(Path::new(""), |origin| origin.root()).join(path);
     let read =
         || Ok(Copied { path: path.to_owned(), content: fs::read(&from)?, permissions: from.metadata()?.permissions() });

@@ -1,4 +1,4 @@
-//! What a step's commands may touch.
+//! Decides what a step's commands may read and write.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use atta_wire::Problem;
 
 use crate::runtime::settings::Settings;
 
-/// What is not enforced on this machine, if anything. An error when nothing could be, though it is wanted.
+/// Returns what the sandbox does not enforce on this machine. Fails if a sandbox is wanted and none is possible.
 pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
     if !config.sandbox.enabled {
         let note = english!("worker.sandbox_off");
@@ -41,7 +41,7 @@ pub(crate) fn cell(
         config.sandbox.read.iter().map(|path| expand(&path.0)).chain(mirror.shared()).chain([scratch]).collect();
     let mut write: Vec<PathBuf> = config.sandbox.write.iter().map(|path| expand(&path.0)).collect();
     for cache in write.iter().filter(|path| !path.exists()) {
-        // Only what exists can be granted. If it cannot be made, the command's own message will say so.
+        // Only a path that exists can be granted. If it cannot be created, the command's own error will say so.
         let _ = std::fs::create_dir_all(cache);
     }
     if purpose == Purpose::Read { &mut read } else { &mut write }.push(checkout.path().to_owned());

@@ -12,10 +12,10 @@ use atta_wire::{
     Adopted, Base, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Published, Report, Withheld,
 };
 
-use crate::queue::attempt::{Attempt, failure, report};
+use crate::queue::attempt::{ActiveAttempt, failure, report};
 
 pub(super) struct Branch<'a> {
-    pub attempt: &'a Attempt,
+    pub attempt: &'a ActiveAttempt,
     pub order: &'a BranchOrder,
     pub release: &'a Release,
     pub origin: Origin,

@@ -8,13 +8,13 @@ use atta_wire::{BranchOrder, Published, Report};
 
 use super::failure::to_failure;
 use crate::edge::connections::Connections;
-use crate::queue::attempt::{Attempt, report};
+use crate::queue::attempt::{ActiveAttempt, report};
 
 /// A chat service that is down delays a run for at most this many tries.
 const CHAT_TRIES: u32 = 4;
 
 pub(super) async fn notify(
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     order: &BranchOrder,
     connections: &Connections,
     progress: &mut Report,

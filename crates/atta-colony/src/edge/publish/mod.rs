@@ -22,11 +22,11 @@ use super::deleted::find_stored_ticket;
 use super::errors::is_not_found;
 use super::follow::pull_request;
 use super::{base, tickets};
-use crate::queue::attempt::{self, Attempt, Perform, report};
+use crate::queue::attempt::{self, ActiveAttempt, Perform, report};
 
 #[async_trait::async_trait]
 impl Perform for RepoContext {
-    async fn perform(&self, attempt: &Attempt) -> Result<Report> {
+    async fn perform(&self, attempt: &ActiveAttempt) -> Result<Report> {
         let Some(Work::Publish(order) | Work::Adopt(order) | Work::Notify(order) | Work::Merge(order)) =
             &attempt.order.work
         else {
@@ -50,7 +50,7 @@ fn nothing_pushed() -> Body {
 
 async fn carry_out(
     context: &RepoContext,
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     order: &BranchOrder,
     release: &Release,
     renew_credential: bool,

@@ -16,13 +16,13 @@ use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_ticket};
 use crate::edge::triage::file_issue;
 use crate::edge::{investigation, tickets};
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
 const END: &str = "<!-- atta:end -->";
 
 pub(super) struct Writer<'a> {
     context: &'a RepoContext,
-    attempt: &'a Attempt,
+    attempt: &'a ActiveAttempt,
     order: &'a BranchOrder,
     connections: &'a Connections,
 
@@ -37,7 +37,7 @@ impl<'a> Writer<'a> {
     /// Reads the pull request again, or finds the one that an earlier attempt opened.
     pub async fn begin(
         context: &'a RepoContext,
-        attempt: &'a Attempt,
+        attempt: &'a ActiveAttempt,
         order: &'a BranchOrder,
         connections: &'a Connections,
     ) -> Result<Self> {

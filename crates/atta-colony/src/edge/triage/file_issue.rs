@@ -8,11 +8,11 @@ use atta_wire::{Issue, Ticket};
 
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
-use crate::queue::attempt::Attempt;
+use crate::queue::attempt::ActiveAttempt;
 
 pub(in crate::edge) async fn file(
     context: &RepoContext,
-    attempt: &Attempt,
+    attempt: &ActiveAttempt,
     connections: &Connections,
     key: String,
     issue: &Issue,
