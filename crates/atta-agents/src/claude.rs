@@ -7,20 +7,8 @@ use atta_text::headline;
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::Value;
 
-use crate::session::crash;
 use crate::wording::{classify, refusal, until};
-use crate::{Backend, Heard, Request, Start, flat, text};
-
-pub(crate) const ENV: &[&str] = &[
-    "ANTHROPIC_*",
-    "CLAUDE_CONFIG_DIR",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CLAUDE_CODE_USE_*",
-    "CLAUDE_CODE_MAX_*",
-    "CLAUDE_CODE_DISABLE_*",
-    "DISABLE_AUTOUPDATER",
-    "DISABLE_TELEMETRY",
-];
+use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
 
 const FLAGS: &[&str] = &[
     "-p",
@@ -42,13 +30,13 @@ const WRITING: &[&str] = &["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--allow
 #[derive(Default)]
 pub(crate) struct Claude {
     result: Option<Value>,
-    /// By model, from each reply as it comes. Its output counts are too low.
+    /// The usage of each model, summed over the replies so far. Its output counts are too low.
     running: BTreeMap<String, Usage>,
     counted: BTreeSet<String>,
-    /// When a subscription's limit lifts, in seconds since the Unix epoch.
+    /// The time at which a subscription's limit resets, in seconds since the Unix epoch.
     resets_at: Option<i64>,
-    /// Every request failed, so it has used nothing.
-    turned_away: bool,
+    /// The provider rejected every request, so the session used no tokens.
+    rejected: bool,
 }
 
 impl Backend for Claude {
@@ -74,27 +62,31 @@ impl Backend for Claude {
         if request.cell.is_confined() {
             env.push(("CLAUDE_CONFIG_DIR", request.cell.home().join(".claude").display().to_string()));
         }
-        Ok(Start { arguments, env, input: request.prompt.brief.clone(), converses: false })
+        Ok(Start { arguments, env, input: request.prompt.brief.clone() })
     }
 
-    fn hear(&mut self, line: &str) -> Heard {
+    fn enforces_budget(&self) -> bool {
+        true
+    }
+
+    fn read_line(&mut self, line: &str) -> Reaction {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
-        let mut heard = Heard::default();
+        let mut reaction = Reaction::default();
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("", _) => heard.transcript = line.to_owned(),
+            ("", _) => reaction.transcript = line.to_owned(),
             ("assistant" | "user", _) => {
                 self.count(&event["message"]);
                 let blocks = event["message"]["content"].as_array().into_iter().flatten();
-                heard.transcript = blocks.filter_map(describe).collect::<Vec<_>>().join("\n");
+                reaction.transcript = blocks.filter_map(describe).collect::<Vec<_>>().join("\n");
             }
             ("system", "api_retry") => {
-                heard.transcript =
+                reaction.transcript =
                     format!("the model request failed ({}); retry {}", text(&event["error"]), event["attempt"]);
-                // The CLI would go on for three minutes, which is worth it only for a session that has work to lose.
-                // Its first retry may refresh a login.
+                // The CLI would retry for three minutes. That is worth waiting for only if the session has work to
+                // lose. The first retry is always allowed, because it may refresh a login.
                 let kind = refused_as(&event["error_status"]);
                 let futile = kind == Some(FailureKind::Credential) || self.running.is_empty();
-                heard.hopeless = kind.filter(|_| futile && event["attempt"].as_u64() > Some(1)).map(|kind| {
+                reaction.fatal = kind.filter(|_| futile && event["attempt"].as_u64() > Some(1)).map(|kind| {
                     let delay = event["retry_delay_ms"]
                         .as_u64()
                         .map(std::time::Duration::from_millis)
@@ -105,7 +97,7 @@ impl Backend for Claude {
                         delay,
                     )
                 });
-                self.turned_away = heard.hopeless.is_some() && self.running.is_empty();
+                self.rejected = reaction.fatal.is_some() && self.running.is_empty();
             }
             ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
                 self.resets_at = event["rate_limit_info"]["resetsAt"].as_i64();
@@ -113,12 +105,12 @@ impl Backend for Claude {
             ("result", _) => self.result = Some(event),
             _ => {}
         }
-        Heard { finished: self.result.is_some(), ..heard }
+        Reaction { finished: self.result.is_some(), ..reaction }
     }
 
     fn usage(&self) -> (Vec<Usage>, bool) {
         let Some(models) = self.result.as_ref().and_then(|result| result["modelUsage"].as_object()) else {
-            return (self.running.values().cloned().collect(), self.turned_away);
+            return (self.running.values().cloned().collect(), self.rejected);
         };
         let usage = |(model, used): (&String, &Value)| Usage {
             model: model.clone(),
@@ -133,7 +125,7 @@ impl Backend for Claude {
 
     fn finish(&mut self, ending: Ending, stderr: &str) -> Result<Value, Failure> {
         let Some(result) = &self.result else {
-            return Err(crash(if let Ending::Exited(code) = ending { code } else { 0 }, stderr));
+            return Err(crash(ending, stderr));
         };
         let errors = result["errors"].as_array().into_iter().flatten();
         let said = headline(&errors.chain([&result["result"]]).map(text).collect::<Vec<_>>().join(" "), 500);
@@ -155,7 +147,7 @@ impl Backend for Claude {
 }
 
 impl Claude {
-    /// A reply comes as one event for each of its blocks, all with the same id and usage.
+    /// Counts a reply once. It arrives as one event for each of its blocks, all with the same id and usage.
     fn count(&mut self, message: &Value) {
         let (model, used) = (text(&message["model"]), &message["usage"]);
         if !used.is_object() || model == "<synthetic>" || !self.counted.insert(text(&message["id"]).to_owned()) {

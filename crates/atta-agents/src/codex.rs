@@ -10,13 +10,12 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::session::crash;
+use crate::login::logins;
 use crate::wording::{classify, result_in, until};
-use crate::{Backend, Heard, Request, Start, flat, text};
+use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
 
-pub(crate) const ENV: &[&str] = &["CODEX_API_KEY", "CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*"];
 
-/// No `--output-schema`: it is sent as a strict one, which allows no optional field.
+/// `--output-schema` is not used, because Codex sends it as a strict schema, which allows no optional field.
 const FLAGS: &str = "exec --json --ignore-user-config --ignore-rules --skip-git-repo-check \
     -c approval_policy=\"never\" -c project_doc_max_bytes=0 -c web_search=\"disabled\" -c analytics.enabled=false \
     -c allow_login_shell=false -c shell_environment_policy.exclude=[\"CODEX_API_KEY\",\"OPENAI_*\"] \
@@ -31,7 +30,7 @@ pub(crate) struct Codex {
     rollout: Rollout,
 }
 
-/// Codex prints its usage only at a good end, but keeps a running count in its session's file.
+/// Codex's session file. It has a running count of tokens, while Codex prints its usage only after a success.
 #[derive(Default)]
 struct Rollout {
     sessions: PathBuf,
@@ -45,7 +44,7 @@ impl Backend for Codex {
         let home = request.cell.home().join(".codex");
         std::fs::create_dir_all(&home)?;
         self.rollout.sessions = home.join("sessions");
-        // Its own sandbox cannot start inside atta's.
+        // Codex's own sandbox cannot start inside atta's.
         let sandbox = match (request.cell.is_confined(), request.writes) {
             (true, _) => "danger-full-access",
             (false, true) => "workspace-write",
@@ -55,16 +54,16 @@ impl Backend for Codex {
         if !request.agent.model.is_empty() {
             arguments.extend(["-m".to_owned(), request.agent.model.clone()]);
         }
-        // It states the end of a limit in local time.
+        // Codex prints the end of a rate limit in local time.
         let mut env = vec![("CODEX_HOME", home.display().to_string()), ("TZ", "UTC".to_owned())];
-        let has_login = crate::logins(request.agent).iter().any(|(_, file)| file.exists());
+        let has_login = logins(request.agent).iter().any(|(_, file)| file.exists());
         if std::env::var_os("CODEX_API_KEY").is_none() && !has_login {
             env.extend(std::env::var("OPENAI_API_KEY").map(|key| ("CODEX_API_KEY", key)));
         }
-        Ok(Start { arguments, env, input: request.prompt.whole(), converses: false })
+        Ok(Start { arguments, env, input: request.prompt.whole() })
     }
 
-    fn hear(&mut self, line: &str) -> Heard {
+    fn read_line(&mut self, line: &str) -> Reaction {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
         let item = &event["item"];
         self.rollout.catch_up();
@@ -88,7 +87,7 @@ impl Backend for Codex {
             }
             _ => String::new(),
         };
-        Heard { transcript, finished: self.total.is_some() || self.error.is_some(), ..Heard::default() }
+        Reaction { transcript, finished: self.total.is_some() || self.error.is_some(), ..Reaction::default() }
     }
 
     fn ended(&mut self) {
@@ -120,7 +119,7 @@ impl Backend for Codex {
             }
             (Some(said), _) => Err(classify(said, reset_in(said))),
             (None, Some(_)) => result_in(&self.message),
-            (None, None) => Err(crash(if let Ending::Exited(code) = ending { code } else { 0 }, stderr)),
+            (None, None) => Err(crash(ending, stderr)),
         }
     }
 }
@@ -144,7 +143,7 @@ impl Rollout {
     }
 }
 
-/// It lies in folders for the year, the month and the day.
+/// Finds the session file, which is in nested folders for the year, the month and the day.
 fn first_file(dir: &Path, depth: u32) -> Option<PathBuf> {
     let entry = std::fs::read_dir(dir).ok()?.flatten().min_by_key(std::fs::DirEntry::file_name)?;
     match entry.file_type().ok()? {
@@ -153,7 +152,7 @@ fn first_file(dir: &Path, depth: u32) -> Option<PathBuf> {
     }
 }
 
-/// As in "try again at 3:05 PM." and "Try again at Jan 2nd, 2027 3:05 PM."
+/// Parses "try again at 3:05 PM." and "Try again at Jan 2nd, 2027 3:05 PM."
 fn reset_in(said: &str) -> Option<Duration> {
     let when = said.split_once("ry again at ")?.1.trim_end_matches('.');
     let when = ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, ending| when.replace(ending, ","));
@@ -166,6 +165,6 @@ fn reset_in(said: &str) -> Option<Duration> {
         )
     };
     let time = DateTime::strptime("%b %d, %Y %I:%M %p", &when).ok().or_else(today)?;
-    // It leaves out the seconds.
+    // Codex leaves out the seconds, so a minute is added.
     until(TimeZone::UTC.to_timestamp(time).ok()?.as_second() + 60)
 }

@@ -1,13 +1,12 @@
-//! Any program: one JSON object in, and the result as the last line out.
+//! Any program. It reads one JSON object, and prints its result as the last line.
 
 use atta_sandbox::Ending;
-use atta_text::headline;
+use atta_text::{decode_lossy, headline};
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::{Value, json};
 
-use crate::session::crash;
 use crate::wording::refusal;
-use crate::{Backend, Heard, Request, Start, text};
+use crate::backend::{Backend, Reaction, Request, Start, crash, text};
 
 #[derive(Default)]
 pub(crate) struct Command {
@@ -23,7 +22,8 @@ impl Backend for Command {
             "flow": request.flow,
             "step": request.step,
             "role": request.role,
-            "round": request.round, "budget_usd": request.budget_usd,
+            "round": request.round,
+            "budget_usd": request.budget_usd,
             "model": (!request.agent.model.is_empty()).then_some(&request.agent.model),
             "task": {"title": request.task.title, "body": request.task.body},
             "prompt": request.prompt.whole(),
@@ -32,14 +32,14 @@ impl Backend for Command {
         Ok(Start { input: format!("{input}\n"), ..Start::default() })
     }
 
-    fn hear(&mut self, line: &str) -> Heard {
+    fn read_line(&mut self, line: &str) -> Reaction {
         self.last_line = headline(line, 200);
-        self.result = serde_json::from_str(line.trim_start_matches('\u{feff}')).ok().filter(Value::is_object);
+        self.result = serde_json::from_str(&decode_lossy(line.as_bytes())).ok().filter(Value::is_object);
         if let Some(usage) =
             self.result.as_ref().and_then(|result| result.get("usage")).filter(|usage| usage.is_object())
         {
             let (input, output) = (usage["input"].as_u64(), usage["output"].as_u64());
-            // An agent that counts its tokens and names no cache has none.
+            // If an agent counts its tokens but reports no cache, its cached tokens are zero.
             let cached = |key: &str| usage.get(key).map_or(input.and(Some(0)), Value::as_u64);
             let model = headline(usage["model"].as_str().unwrap_or_default(), 100);
             self.usage = Some(Usage {
@@ -51,7 +51,7 @@ impl Backend for Command {
                 usd: usage["usd"].as_f64(),
             });
         }
-        Heard { transcript: line.to_owned(), finished: self.gave_verdict(), ..Heard::default() }
+        Reaction { transcript: line.to_owned(), finished: self.gave_verdict(), ..Reaction::default() }
     }
 
     fn usage(&self) -> (Vec<Usage>, bool) {
@@ -64,14 +64,14 @@ impl Backend for Command {
         }
         let gave_up = self.result.as_ref().is_some_and(|result| result["verdict"] == "fail");
         match (ending, self.result.clone()) {
-            (Ending::Exited(code @ 1..), _) if !gave_up => Err(crash(code, stderr)),
+            (Ending::Exited(1..), _) if !gave_up => Err(crash(ending, stderr)),
             (_, Some(result)) => Ok(result),
             (_, None) if self.last_line.is_empty() => {
                 Err(Failure::new(FailureKind::InvalidResult, "the agent printed no result"))
             }
             (_, None) => Err(Failure::new(
                 FailureKind::InvalidResult,
-                format!("the last line of output is no JSON object: {}", self.last_line),
+                format!("the last line of output is not a JSON object: {}", self.last_line),
             )),
         }
     }

@@ -1,4 +1,4 @@
-//! The CLIs' own logins. Of a CLI's folder, an agent is lent only the file that holds its login.
+//! The logins of the agents' CLIs. An agent gets only the file with the login, and not the rest of the CLI's folder.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -8,11 +8,12 @@ use atta_config::{Agent, AgentKind, Config};
 use atta_sandbox::env::{common, user_home};
 use atta_wire::Problem;
 
-use crate::{command_of, own_environment};
+use crate::environment::own_environment;
+use crate::program::command_of;
 
 const OPENCODE_LOGIN: &str = ".local/share/opencode/auth.json";
 
-/// Each file's place under the private home, and the user's own file.
+/// Lists the login files. Each has its path under the agent's private home, and the path of the user's own file.
 pub fn logins(agent: &Agent) -> Vec<(String, PathBuf)> {
     let home = user_home();
     let in_folder = |variable: &str, usual: &str, file: &str| {
@@ -40,16 +41,16 @@ pub(crate) fn remedy(agent: &Agent) -> &'static str {
     }
 }
 
-/// A refresh token works once, so a login that the CLI has renewed must reach the user's file.
+/// Saves a login that the CLI has renewed in the user's file, because a refresh token works only once.
 pub(crate) fn keep_renewed(file: &Path, content: &[u8]) -> std::io::Result<()> {
     if !file.exists() || !serde_json::from_slice::<serde_json::Value>(content).is_ok_and(|login| login.is_object()) {
         return Ok(());
     }
-    // In place, since other sessions have been granted this very file.
+    // The file is written in place, because the sandboxes of other sessions allow exactly this file.
     std::fs::write(file, content)
 }
 
-/// Whether the CLI has a credential at all. No model is called.
+/// Checks that the CLI has a credential. No model is called.
 pub async fn check_login(agent: &Agent, config: &Config, program: &Path) -> Result<(), Problem> {
     let env = own_environment(agent, config);
     let question: &[&str] = match agent.kind() {
@@ -59,7 +60,7 @@ pub async fn check_login(agent: &Agent, config: &Config, program: &Path) -> Resu
         {
             &["login", "status"]
         }
-        _ => return Ok(()),
+AgentKind::Codex | AgentKind::Acp | AgentKind::Command => return Ok(()),
     };
     let mut command = tokio::process::Command::new(program);
     command.args(&command_of(agent)[1..]).args(question).env_clear().envs(common()).envs(env);

@@ -1,9 +1,9 @@
-//! Whose word counts for the price of some usage.
+//! Chooses between the price that an agent reports and the price tables.
 
 use atta_config::{Agent, AgentKind, Release};
 use atta_wire::Usage;
 
-/// With counts that are not `whole`, a reported price is better than any table.
+/// If the token counts are not `whole`, a reported price is better than any table.
 pub(crate) fn price(mut usage: Usage, whole: bool, agent: &Agent, release: &Release) -> Usage {
     if usage.model.is_empty() {
         usage.model.clone_from(&agent.model);
@@ -11,7 +11,7 @@ pub(crate) fn price(mut usage: Usage, whole: bool, agent: &Agent, release: &Rele
     let (reported, own) = (usage.usd.filter(|usd| usd.is_finite() && *usd >= 0.0), release.config.prices.usd(&usage));
     usage.usd = match agent.kind() {
         _ if !whole => reported.or(own),
-        // The CLI estimates from list prices, and the user may pay others.
+        // These CLIs estimate from list prices, but the user may pay different ones.
         AgentKind::Claude | AgentKind::Codex | AgentKind::Acp => own.or(reported),
         AgentKind::Command => reported.or(own),
     }

@@ -1,4 +1,4 @@
-//! One agent process, from its start to its result.
+//! Runs one agent process, from its start to its result.
 
 use std::time::Instant;
 
@@ -10,11 +10,13 @@ use serde_json::Value;
 
 use crate::login::{keep_renewed, logins, remedy};
 use crate::pricing::price;
-use crate::{Backend, Request, backend, command_of, locate};
+use crate::backend::{Backend, Request};
+use crate::program::{command_of, locate};
+use crate::{acp, claude, codex, command};
 
 const STDERR_KEPT: usize = 2000;
 
-/// Is told what happens while an agent works.
+/// Receives an agent's output and spending while the agent works.
 pub trait Watcher: Sync {
     fn said(&self, text: &str);
     fn spent(&self, spend: Spend);
@@ -51,21 +53,20 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
             }
             Event::Line(Stream::Out, line) if line.trim().is_empty() => {}
             Event::Line(Stream::Out, line) => {
-                let heard = backend.hear(&line);
+                let reaction = backend.read_line(&line);
                 let so_far = spend(&*backend);
-                // Claude Code keeps to the budget by itself.
-                let broke = request.agent.kind() != AgentKind::Claude
+                let over_budget = !backend.enforces_budget()
                     && request.budget_usd.is_some_and(|usd| so_far.billed_usd() >= usd);
-                let overspent = (broke && so_far.partial && !heard.finished)
+                let overspent = (over_budget && so_far.partial && !reaction.finished)
                     .then(|| Failure::new(FailureKind::Budget, "the budget is spent"));
-                watcher.said(&heard.transcript);
+                watcher.said(&reaction.transcript);
                 watcher.spent(so_far);
-                process.set_finished(heard.finished);
-                heard.reply.into_iter().for_each(|reply| process.send(reply));
-                let ending = match heard.hopeless.or(overspent) {
+                process.set_finished(reaction.finished);
+                reaction.reply.into_iter().for_each(|reply| process.send(reply));
+                let ending = match reaction.fatal.or(overspent) {
                     Some(failure) => Err(failure),
-                    // One that converses would wait for the next request.
-                    None if heard.finished && request.agent.kind() == AgentKind::Acp => {
+                    // An interactive agent would wait for the next request, so atta stops it.
+                    None if reaction.finished && backend.is_interactive() => {
                         backend.finish(Ending::Lingered, "")
                     }
                     None => continue,
@@ -83,14 +84,22 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
             notes.push(format!("the renewed login could not be saved in {}: {error}", file.display()));
         }
     }
-    let result = result.map_err(|failure| match failure.kind() {
-        FailureKind::Credential => Failure {
-            message: format!("{}; {}", failure.message.trim_end_matches('.'), remedy(request.agent)),
-            ..failure
-        },
-        _ => failure,
+    let result = result.map_err(|mut failure| {
+        if failure.kind() == FailureKind::Credential {
+            failure.message = format!("{}; {}", failure.message.trim_end_matches('.'), remedy(request.agent));
+        }
+        failure
     });
     Outcome { result, spend: spend(&*backend), notes }
+}
+
+fn backend(kind: AgentKind) -> Box<dyn Backend> {
+    match kind {
+        AgentKind::Claude => Box::<claude::Claude>::default(),
+        AgentKind::Codex => Box::<codex::Codex>::default(),
+        AgentKind::Acp => Box::<acp::Acp>::default(),
+        AgentKind::Command => Box::<command::Command>::default(),
+    }
 }
 
 fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result<Process, Failure> {
@@ -100,7 +109,6 @@ fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result
     let spawn = || {
         let start = backend.prepare(request)?;
         let mut env = request.env.clone();
-
         let about = [("ATTA_ROLE", request.role.to_owned()), ("ATTA_ROUND", request.round.to_string())];
         env.extend(start.env.into_iter().chain(about).map(|(name, value)| (name.into(), value.into())));
         let mut command = [command_of(agent), start.arguments, agent.args.clone()].concat();
@@ -111,9 +119,9 @@ fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result
         }
         let stdin = request.scratch.join("input");
         std::fs::write(&stdin, &start.input)?;
-        launch.input = if start.converses { Input::Pipe } else { Input::File(stdin) };
+        launch.input = if backend.is_interactive() { Input::Pipe } else { Input::File(stdin) };
         let process = Process::spawn(launch, bounds)?;
-        if start.converses {
+        if backend.is_interactive() {
             process.send(start.input);
         }
         std::io::Result::Ok(process)
@@ -125,7 +133,7 @@ fn cut_short(ending: Ending) -> Option<Failure> {
     Some(match ending {
         Ending::Exited(_) | Ending::Lingered => return None,
         Ending::TimedOut(limit) => {
-            Failure::new(FailureKind::Timeout, format!("the agent was still at work after {limit:?} (step_timeout)"))
+            Failure::new(FailureKind::Timeout, format!("the agent was still working after {limit:?} (step_timeout)"))
         }
         Ending::Silent(limit) => {
             Failure::new(FailureKind::Silence, format!("the agent printed nothing for {limit:?} (silence_timeout)"))
@@ -140,6 +148,3 @@ fn cut_short(ending: Ending) -> Option<Failure> {
     })
 }
 
-pub(crate) fn crash(code: i32, stderr: &str) -> Failure {
-    Failure::new(FailureKind::Crash, format!("the agent exited with status {code}\n{stderr}").trim_end())
-}

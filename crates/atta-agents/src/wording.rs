@@ -1,61 +1,40 @@
-//! What agents say only in words: their result, and why the model's provider refused them.
+//! Reads what agents report only as prose: their result, and why the model's provider rejected a request.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use atta_text::headline;
+use atta_text::{headline, patterns};
 use atta_wire::{Failure, FailureKind};
-use regex::Regex;
 use serde_json::Value;
 
-/// Text full of braces must not cost more than this many tries.
+/// The limit on failed attempts to parse JSON, so that text full of braces cannot take long.
 const MOST_FALSE_STARTS: usize = 200;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?i-u){text}")).expect("the pattern is fixed")
+patterns! {
+    flags "i-u";
+    RATE_LIMIT = r"\b429\b|rate[ _-]?limit|too many requests|quota|(usage|your) limit|credit balance|resource[ _]exhausted|spend cap|out of credits";
+    CREDENTIAL = r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key|token (has |is )?(expired|invalid|revoked)|refresh token|(log|sign) ?in again";
+    OVERLOAD = r"\b(50[0234]|529)\b|overload|high demand|at capacity|service unavailable|server error|connection (failed|refused|dropped|reset)|error sending request|stream disconnected|cannot connect|unable to connect";
 }
 
-static SIGNS: LazyLock<[(FailureKind, Regex); 3]> = LazyLock::new(|| {
-    [
-        (
-            FailureKind::RateLimit,
-            pattern(
-                r"\b429\b|rate[ _-]?limit|too many requests|quota|(usage|your) limit|credit balance|resource[ _]exhausted|spend cap|out of credits",
-            ),
-        ),
-        (
-            FailureKind::Credential,
-            pattern(
-                r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key|token (has |is )?(expired|invalid|revoked)|refresh token|(log|sign) ?in again",
-            ),
-        ),
-        (
-            FailureKind::Overload,
-            pattern(
-                r"\b(50[0234]|529)\b|overload|high demand|at capacity|service unavailable|server error|connection (failed|refused|dropped|reset)|error sending request|stream disconnected|cannot connect|unable to connect",
-            ),
-        ),
-    ]
-});
-
-/// A refusal that time or a new login may mend. Without a `reset`, the colony chooses how long to wait.
+/// Makes a failure that waiting or a new login may fix. Without a `reset`, the colony chooses how long to wait.
 pub(crate) fn refusal(kind: FailureKind, said: &str, reset: Option<Duration>) -> Failure {
     Failure::new(kind, headline(said, 500)).retry_after(reset.unwrap_or_default())
 }
 
 pub(crate) fn classify(said: &str, reset: Option<Duration>) -> Failure {
-    match SIGNS.iter().find(|(_, sign)| sign.is_match(said)) {
+let signs = [(FailureKind::RateLimit, &RATE_LIMIT), (FailureKind::Credential, &CREDENTIAL), (FailureKind::Overload, &OVERLOAD)];
+    match signs.iter().find(|(_, sign)| sign.is_match(said)) {
         Some((kind, _)) => refusal(*kind, said, reset.filter(|_| *kind == FailureKind::RateLimit)),
         None => Failure::new(FailureKind::Provider, headline(said, 500)),
     }
 }
 
-/// From now until a time in seconds since the Unix epoch.
+/// Returns the time from now until `epoch_seconds`.
 pub(crate) fn until(epoch_seconds: i64) -> Option<Duration> {
     u64::try_from(epoch_seconds.saturating_sub(jiff::Timestamp::now().as_second())).ok().map(Duration::from_secs)
 }
 
-/// The last JSON object with a verdict. Models wrap it in prose or a fence.
+/// Finds the last JSON object that has a verdict. Models often wrap it in prose or a code fence.
 pub(crate) fn result_in(message: &str) -> Result<Value, Failure> {
     let (mut rest, mut result, mut false_starts) = (message, None, 0);
     while let Some(start) = rest.find('{').filter(|_| false_starts < MOST_FALSE_STARTS) {
@@ -73,7 +52,7 @@ pub(crate) fn result_in(message: &str) -> Result<Value, Failure> {
         rest = &rest[start + skipped..];
     }
     result.ok_or_else(|| {
-        let message = format!("the last message holds no JSON object with a verdict: {}", headline(message, 200));
+        let message = format!("the last message contains no JSON object with a verdict: {}", headline(message, 200));
         Failure::new(FailureKind::InvalidResult, message)
     })
 }

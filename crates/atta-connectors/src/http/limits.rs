@@ -1,5 +1,8 @@
 //! What a reply says about rate limits.
 
+use std::time::Duration;
+
+use atta_wire::Backoff;
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
 
@@ -7,6 +10,8 @@ use super::Reply;
 
 /// Rate limits reset every hour, so a longer wait comes from a wrong clock or a wrong unit.
 const LONGEST_WAIT: i64 = 3660;
+/// The wait when the service states none. GitHub asks for at least a minute.
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(60), longest: Duration::from_secs(960) };
 
 pub fn refused(reply: &Reply) -> bool {
     let says = |words| reply.text().to_lowercase().contains(words);
@@ -37,7 +42,7 @@ pub fn wait(headers: &HeaderMap, now: Timestamp, strikes: u32) -> Timestamp {
         text.parse().ok().or_else(|| Some(date()?.as_second() - now.as_second()))
     });
     let stated = stated.map(|seconds| after(now, seconds)).or_else(|| used_up(headers, now));
-    stated.unwrap_or_else(|| after(now, 60 << strikes.min(4)))
+    stated.unwrap_or_else(|| after(now, BACKOFF.delay(strikes).as_secs() as i64))
 }
 
 fn after(now: Timestamp, seconds: i64) -> Timestamp {

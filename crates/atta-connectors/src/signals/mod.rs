@@ -13,6 +13,7 @@ mod source;
 mod strengths;
 
 use atta_field::Deposit;
+use atta_text::{Decoded, NotText};
 use serde::{Deserialize, Serialize};
 
 pub use self::datadog::{DatadogSettings, datadog};
@@ -42,7 +43,14 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
     if bytes.starts_with(&[0x1f, 0x8b]) {
         return Err("it is compressed with gzip; unpack it first".into());
     }
-    let (text, encoding, lossy) = encoding_rs::UTF_8.decode(bytes);
+    // An envelope may have binary attachments, and gives their lengths in bytes. So it is split before it is decoded.
+    if matches!(format, None | Some(Format::Sentry))
+        && str::from_utf8(bytes).map_or(true, |text| text.contains('\0'))
+        && let Some(documents) = documents::split(bytes).ok().filter(|documents| documents.enveloped)
+    {
+        return from_json(&documents, format).map(|(format, findings)| (format, finding::deposits(findings, context)));
+    }
+    let text = Decoded::exact(bytes).map_err(|cause| format!("{cause}; {}", NotText::HINT))?.text;
     let start = text.trim_start();
     if start.is_empty() {
         return Err("it is empty".into());
@@ -56,12 +64,7 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
     let (format, findings) = match format {
         Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&text)?),
         Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&text)?),
-        Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => {
-            // An envelope gives the length of binary attachments in bytes, and decoding would change that length.
-            let binary = lossy && encoding == encoding_rs::UTF_8;
-            let bytes = if binary { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes) } else { text.as_bytes() };
-            from_json(&documents::split(bytes)?, format)?
-        }
+Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => from_json(&documents::split(text.as_bytes())?, format)?,
     };
     Ok((format, finding::deposits(findings, context)))
 }

@@ -1,9 +1,10 @@
 //! Removes data that may be personal from the text that atta stores.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use atta_screen::personal::mask_emails;
+use atta_text::patterns;
+use regex::Captures;
 use url::Url;
 
 use crate::cut;
@@ -11,26 +12,20 @@ use crate::cut;
 /// This is far above every field's limit, so an address that is cut in half here is never stored.
 const LONGEST: usize = 8000;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
+patterns! {
+    LOGIN = r"://[^/@ \n]+@";
+    QUERY = r#"\?[A-Za-z0-9_.%\[\]-]+=[^ \n"']*"#;
+    IPV4 = r"[0-9]+(?:\.[0-9]+){3,}";
+    IPV6 = r"[0-9A-Za-z_]*(?::[0-9A-Za-z_]*){2,}";
+    LITERAL = r"'(?:[^'\\]|\\.|'')*(?:'|$)|\$?(?-u:\b)[0-9]+(?:\.[0-9]+)?(?-u:\b)";
 }
-
-static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/@ \n]+@"));
-static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\?[A-Za-z0-9_.%\[\]-]+=[^ \n"']*"#));
-static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"[A-Za-z0-9._%+\x{80}-\x{10FFFF}-]+(?:@|%40)(?:[A-Za-z0-9\x{80}-\x{10FFFF}-]+\.)+[A-Za-z]{2,}")
-});
-static IPV4: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]+(?:\.[0-9]+){3,}"));
-static IPV6: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9A-Za-z_]*(?::[0-9A-Za-z_]*){2,}"));
-static LITERAL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"'(?:[^'\\]|\\.|'')*(?:'|$)|\$?(?-u:\b)[0-9]+(?:\.[0-9]+)?(?-u:\b)"));
 
 /// Removes e-mail and IP addresses, query strings, logins in URLs, and terminal control characters.
 pub fn mask(text: &str) -> String {
     let text = cut(text, LONGEST).replace('\t', " ").replace(|c: char| c.is_control() && c != '\n', "");
     let text = LOGIN.replace_all(&text, "://");
     let text = QUERY.replace_all(&text, "");
-    let text = EMAIL.replace_all(&text, "[email]");
+    let text = mask_emails(&text);
     let text = IPV4.replace_all(&text, |found: &Captures| {
         if found[0].parse::<Ipv4Addr>().is_ok() { "[ip]".to_owned() } else { found[0].to_owned() }
     });
@@ -65,6 +60,7 @@ mod tests {
     #[test]
     fn addresses_go_and_code_stays() {
         assert_eq!(mask("zoë@example.org at 192.0.2.7:80, ip:2001:db8::1."), "[email] at [ip]:80, ip:[ip].");
+        assert_eq!(mask("GET /users/ann%40example.org"), "GET /users/[email]");
         assert_eq!(mask("GET https://me:pw@shop.test/a?token=1 failed"), "GET https://shop.test/a failed");
         let code = "Face::add in std::vec::Vec at 12:30:45, a.rs:1:2, lodash@4.17.21, why?";
         assert_eq!(mask(code), code);

@@ -1,23 +1,15 @@
-//! The keys by which we know what we have written, and the notes that one text becomes.
+//! Splits a text into notes, each with a key by which a retry recognises it.
+
+pub use atta_text::marker::{mark, unmark};
 
 use super::Note;
 use crate::{Error, Result, cut};
 
-/// Under GitHub's limit and that of Redmine on MySQL, with room for a marker.
+/// This leaves room for a marker within the limits of GitHub and of Redmine on MySQL.
 pub const LONGEST: usize = 58_000;
 const MOST_PARTS: usize = 20;
 
-/// `key` matches `[A-Za-z0-9:_-]+`.
-pub fn mark(key: &str, body: &str) -> String {
-    format!("<!-- atta:{key} -->\n{body}")
-}
 
-/// The key, and the rest. Anyone can write a marker, so it counts only under our own name.
-pub fn unmark(body: &str) -> (Option<&str>, &str) {
-    let (first, rest) = body.split_once('\n').unwrap_or((body, ""));
-    let key = first.trim_end().strip_prefix("<!-- atta:").and_then(|line| line.strip_suffix(" -->"));
-    key.filter(|key| is_key(key)).map_or((None, body), |key| (Some(key), rest))
-}
 
 pub fn is_key(key: &str) -> bool {
     !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":_-".contains(&byte))
@@ -33,7 +25,7 @@ pub fn has(notes: &[Note], key: &str) -> bool {
     notes.iter().any(|note| note.key.as_deref() == Some(key))
 }
 
-/// The keys and texts of the notes that are not among `written`.
+/// Returns the keys and texts of the notes that are not yet among `written`.
 pub fn unwritten(
     written: &[Note],
     key: &str,
@@ -68,17 +60,3 @@ fn parts(key: &str, mut text: &str) -> Vec<(String, String)> {
     parts
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_well_formed_first_line_is_a_marker() {
-        assert_eq!(unmark(&mark("run:1_a-b", "\ntext")), (Some("run:1_a-b"), "\ntext"));
-        assert_eq!(unmark("<!-- atta:k -->\r\ntext"), (Some("k"), "text"));
-        assert_eq!(unmark("<!-- atta:k -->"), (Some("k"), ""));
-        for text in ["> <!-- atta:k -->\nquoted", "a\n<!-- atta:k -->", "<!-- atta:a b -->\n", "<!-- atta: -->", ""] {
-            assert_eq!(unmark(text), (None, text));
-        }
-    }
-}

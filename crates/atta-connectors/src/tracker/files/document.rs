@@ -1,113 +1,79 @@
-//! One Markdown file: its front matter, which is the flat part of YAML, and what follows.
+//! One Markdown file, with its front matter and the text after it.
 
-use std::ops::Range;
+use atta_text::front_matter::{Field, FrontMatter, unquote};
 
 use crate::tracker::common::same;
 use crate::tracker::unmark;
 
 pub struct Document {
     text: String,
-    /// In lower case, with their values and the place of their line.
-    fields: Vec<(String, Vec<String>, Range<usize>)>,
-    /// Where the front matter's last line begins, and where it ends.
-    fence: Option<Range<usize>>,
-    /// Its front matter has a status, and no end.
+    front: FrontMatter,
+    /// The values of each field of `front`.
+    values: Vec<Vec<String>>,
+    /// The front matter has a status but no closing line.
     pub unclosed: bool,
 }
 
 impl Document {
     pub fn new(text: String) -> Self {
-        let (mut fields, mut fence, mut open) = (Vec::<(_, Vec<_>, _)>::new(), None, false);
-        let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
-        for line in text[start..].split_inclusive(if text.contains('\n') { '\n' } else { '\r' }) {
-            let (place, content) = (start..start + line.trim_end().len(), line.trim());
-            start += line.len();
-            match (open, content) {
-                (false, "") => {}
-                (false, "---") => open = true,
-                (false, _) => break,
-                (true, "---" | "...") => {
-                    fence = Some(place.start..start);
-                    break;
-                }
-                (true, _) => match (content.strip_prefix("- "), fields.last_mut(), line.split_once([':', '：'])) {
-                    (Some(item), Some((_, values, _)), _) => values.push(scalar(item)),
-                    // An indented key is another key's.
-                    (None, _, Some((key, value))) if !line.starts_with([' ', '\t', '#']) => {
-                        let key = scalar(key).to_lowercase();
-                        let values = values(&key, value.trim());
-                        fields.push((key, values, place));
-                    }
-                    _ => {}
-                },
-            }
+        let mut front = FrontMatter::read(&text);
+        let unclosed = front.close.is_none() && front.fields.iter().any(|field| field.key == "status");
+        if front.close.is_none() {
+            front.fields.clear();
         }
-        let unclosed = fence.is_none() && fields.iter().any(|(key, ..)| key == "status");
-        fields.retain(|_| fence.is_some());
-        Self { text, fields, fence, unclosed }
+        Self { values: front.fields.iter().map(values).collect(), text, front, unclosed }
     }
 
     pub fn values(&self, key: &str) -> &[String] {
-        self.fields.iter().find(|(name, ..)| same(name, key)).map_or(&[], |(_, values, _)| values)
+self.front.fields.iter().position(|field| same(&field.key, key)).map_or(&[], |index| &self.values[index])
     }
 
     pub fn value(&self, key: &str) -> Option<&str> {
         self.values(key).first().map(String::as_str)
     }
 
-    /// Our key, the title where a heading comes first, and the body.
+    /// Returns atta's key, the title and the body. The title comes from the front matter, or from a leading heading.
     pub fn content(&self) -> (Option<String>, Option<String>, String) {
         let text =
-            self.text[self.fence.as_ref().map_or(0, |fence| fence.end)..].replace("\r\n", "\n").replace('\r', "\n");
-        let (key, text) = unmark(text.trim_start_matches(['\u{feff}', '\n']));
+            self.text[self.front.close.as_ref().map_or(0, |close| close.end)..].replace("\r\n", "\n").replace('\r', "\n");
+        let (key, text) = unmark(text.trim_start_matches('\n'));
         let (first, rest) = text.trim_start().split_once('\n').unwrap_or((text.trim_start(), ""));
         let heading = first.strip_prefix("# ").filter(|_| self.value("title").is_none());
         let body = if heading.is_some() { rest } else { text }.trim_start_matches('\n').trim_end();
         (key.map(Into::into), heading.or(self.value("title")).map(|title| title.trim().into()), body.into())
     }
 
-    /// The whole text, with only that line changed or added.
+    /// Returns the whole text, with only the status line changed or added.
     pub fn with_status(&self, status: &str) -> String {
         let (mut text, status) = (self.text.clone(), quoted(status));
         let end = ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
-        match (self.fields.iter().find(|(key, ..)| key == "status"), &self.fence) {
-            (Some((.., place)), _) => {
-                let (key, value) = self.text[place.clone()].split_once([':', '：']).unwrap_or_default();
-                let comment = value.find(" #").map_or("", |start| &value[start..]);
-                text.replace_range(place.clone(), &format!("{key}: {status}{comment}"));
+        match (self.front.fields.iter().find(|field| field.key == "status"), &self.front.close) {
+            (Some(field), _) => {
+                let line = &self.text[field.place.clone()];
+                let comment = line.find(" #").map_or("", |start| &line[start..]);
+                text.replace_range(field.place.clone(), &format!(": {status}{comment}"));
             }
-            (None, Some(fence)) => text.insert_str(fence.start, &format!("status: {status}{end}")),
-            (None, None) => {
-                let start = text.len() - text.trim_start_matches('\u{feff}').len();
-                text.insert_str(start, &format!("---{end}status: {status}{end}---{end}"));
-            }
+            (None, Some(close)) => text.insert_str(close.start, &format!("status: {status}{end}")),
+            (None, None) => text.insert_str(0, &format!("---{end}status: {status}{end}---{end}")),
         }
         text
     }
 }
 
-fn values(key: &str, text: &str) -> Vec<String> {
+fn values(field: &Field) -> Vec<String> {
+let (key, text) = (field.key.as_str(), field.value.as_str());
     let bracketed =
         text.strip_prefix('[').filter(|rest| !rest.starts_with('[')).and_then(|rest| Some(rest.rsplit_once(']')?.0));
     let mut values = match bracketed {
-        Some(list) if key != "title" => list.split([',', '、']).map(scalar).collect(),
-        _ if matches!(key, "labels" | "assignee") => scalar(text).split([',', '、']).map(scalar).collect(),
-        _ => vec![scalar(text)],
+        Some(list) if key != "title" => list.split([',', '、']).map(unquote).collect(),
+        _ if matches!(key, "labels" | "assignee") => unquote(text).split([',', '、']).map(unquote).collect(),
+        _ => vec![unquote(text)],
     };
+    values.extend(field.items());
     values.retain(|value| !value.is_empty());
     values
 }
 
-fn scalar(text: &str) -> String {
-    let text = text.trim();
-    let inside = |quote| Some(text.strip_prefix(quote)?.rsplit_once(quote)?.0);
-    match (inside('"'), inside('\'')) {
-        (Some(inner), _) => serde_json::from_str(&format!("\"{inner}\"")).unwrap_or(inner.into()),
-        (_, Some(inner)) => inner.replace("''", "'"),
-        _ if matches!(text, "~" | "null") || text.starts_with("# ") => String::new(),
-        _ => text.split(" #").next().unwrap_or_default().trim().into(),
-    }
-}
 
 pub fn quoted(value: &str) -> String {
     let bare = value.chars().all(|letter| letter.is_alphanumeric() || " -_/.".contains(letter));

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use atta_text::{Decoded, NotText};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Error, Result, cut};
@@ -85,9 +86,16 @@ pub fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Reads a text file, and passes its text and encoding to `work`.
+pub fn with_text<T>(path: &Path, work: impl FnOnce(Decoded) -> T) -> Result<T> {
+    let bytes = read_bytes(path, LARGEST)?;
+    let refused = |cause| Error::Refused(format!("{}: {cause}; {}", path.display(), NotText::HINT));
+    Decoded::exact(&bytes).map(work).map_err(refused)
+}
+
+/// The text keeps its line ends.
 pub fn read(path: &Path) -> Result<String> {
-    let text = String::from_utf8(read_bytes(path, LARGEST)?).ok().filter(|text| !text.contains('\0'));
-    text.ok_or_else(|| Error::Refused(format!("{} is not saved as UTF-8", path.display())))
+    with_text(path, |file| file.text.into_owned())
 }
 
 /// Replaces a file atomically, and keeps its permissions.

@@ -19,7 +19,7 @@ const END: &str = "<!-- end of atta's note: answer below -->";
 pub fn read(path: &Path) -> Result<Vec<Note>> {
     let text = folder::read(path).found()?.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
     let mut sections = vec![(None, SOMEONE, Vec::new())];
-    for line in text.trim_start_matches('\u{feff}').lines() {
+    for line in text.lines() {
         let ours = sections.last().is_some_and(|(key, ..)| key.is_some());
         match (ours, unmark(line).0, line.strip_prefix(END), line.strip_prefix("## @")) {
             (true, _, Some(rest), _) => sections.push((None, SOMEONE, vec![rest])),
@@ -42,10 +42,11 @@ pub fn append(path: &Path, key: &str, text: &str) -> Result<()> {
     // An agent's text must not be able to end atta's note and continue as a person's answer.
     let text = text.replace("<!-- end of atta", "<!--  end of atta").replace("<!-- atta:", "<!--  atta:");
     let note = format!("\n{}\n{END}\n", mark(key, &text));
+    let bytes = folder::with_text(path, |file| file.encode(&note)).found()?.unwrap_or_else(|| note.into_bytes());
     File::options()
         .create(true)
         .append(true)
         .open(path)
-        .and_then(|mut file| file.write_all(note.as_bytes()))
+        .and_then(|mut file| file.write_all(&bytes))
         .map_err(folder::failed(path))
 }

@@ -46,11 +46,25 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
     tracker.set_stage("レジ", Stage::InReview).await.unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "\u{feff}---\r\nstatus: in-review\r\n---\r\nOnly text\r\n");
     for (bytes, why) in
-        [(vec![0x83, 0x8c], "レジ.MD is not saved as UTF-8"), (vec![b'a'; 5 << 20], "レジ.MD is larger")]
+        [(vec![b'a', 0xff], "レジ.MD: line 1 has bytes"), (vec![b'a'; 5 << 20], "レジ.MD is larger")]
     {
         fs::write(&path, bytes).unwrap();
         refused(tracker.list().await, why);
     }
+}
+
+#[tokio::test]
+async fn files_in_shift_jis_and_utf_16_keep_their_encoding() {
+    let folder = Folder::start();
+    let (tracker, [ticket, notes]) = (tracker(&source(&folder)), ["a.md", "a.notes.md"].map(|name| folder.path().join(name)));
+    let title = b"# \x83\x8c\x83\x57\x82\xcc\x8d\x87\x8c\x76\x82\xaa\x88\xe1\x82\xa4\n";
+    fs::write(&ticket, title).unwrap();
+    fs::write(&notes, "\u{feff}急ぎ\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    tracker.set_stage("a", Stage::Merged).await.unwrap();
+    assert_eq!(fs::read(&ticket).unwrap(), [b"---\nstatus: done\n---\n", &title[..]].concat());
+    assert_eq!(tracker.ticket("a").await.unwrap().title, "レジの合計が違う");
+    tracker.note("a", "k", "了解", None).await.unwrap();
+    assert_eq!(tracker.notes("a").await.unwrap().iter().map(|note| &note.body).collect::<Vec<_>>(), ["急ぎ", "了解"]);
 }
 
 #[tokio::test]
