@@ -7,8 +7,8 @@ use atta_text::headline;
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::Value;
 
-use crate::wording::{classify, refusal, until};
 use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
+use crate::wording::{classify, refusal, until};
 
 const FLAGS: &[&str] = &[
     "-p",

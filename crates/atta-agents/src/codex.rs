@@ -10,10 +10,9 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
 use crate::login::logins;
 use crate::wording::{classify, result_in, until};
-use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
-
 
 /// `--output-schema` is not used, because Codex sends it as a strict schema, which allows no optional field.
 const FLAGS: &str = "exec --json --ignore-user-config --ignore-rules --skip-git-repo-check \

@@ -5,8 +5,8 @@ use atta_text::{decode_lossy, headline};
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::{Value, json};
 
-use crate::wording::refusal;
 use crate::backend::{Backend, Reaction, Request, Start, crash, text};
+use crate::wording::refusal;
 
 #[derive(Default)]
 pub(crate) struct Command {

@@ -75,4 +75,3 @@ pub fn shared_environment(config: &Config) -> Env {
     shared.extend(env::common());
     shared
 }
-

@@ -60,7 +60,7 @@ pub async fn check_login(agent: &Agent, config: &Config, program: &Path) -> Resu
         {
             &["login", "status"]
         }
-AgentKind::Codex | AgentKind::Acp | AgentKind::Command => return Ok(()),
+        AgentKind::Codex | AgentKind::Acp | AgentKind::Command => return Ok(()),
     };
     let mut command = tokio::process::Command::new(program);
     command.args(&command_of(agent)[1..]).args(question).env_clear().envs(common()).envs(env);

@@ -9,9 +9,9 @@ pub(crate) fn command_of(agent: &Agent) -> Vec<String> {
     match agent.kind() {
         _ if !agent.command.is_empty() => agent.command.clone(),
         AgentKind::Codex => vec!["codex".to_owned()],
-AgentKind::Claude => vec!["claude".to_owned()],
-// The configuration requires a command for these kinds.
-AgentKind::Acp | AgentKind::Command => vec![String::new()],
+        AgentKind::Claude => vec!["claude".to_owned()],
+        // The configuration requires a command for these kinds.
+        AgentKind::Acp | AgentKind::Command => vec![String::new()],
     }
 }
 
@@ -26,4 +26,3 @@ pub fn locate(agent: &Agent, dir: &Path) -> Result<PathBuf, Problem> {
         Problem::new(format!("the agent's program `{program}` was not found"), hint)
     })
 }
-

@@ -8,9 +8,9 @@ use atta_text::tail;
 use atta_wire::{Failure, FailureKind, Spend};
 use serde_json::Value;
 
+use crate::backend::{Backend, Request};
 use crate::login::{keep_renewed, logins, remedy};
 use crate::pricing::price;
-use crate::backend::{Backend, Request};
 use crate::program::{command_of, locate};
 use crate::{acp, claude, codex, command};
 
@@ -55,8 +55,8 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
             Event::Line(Stream::Out, line) => {
                 let reaction = backend.read_line(&line);
                 let so_far = spend(&*backend);
-                let over_budget = !backend.enforces_budget()
-                    && request.budget_usd.is_some_and(|usd| so_far.billed_usd() >= usd);
+                let over_budget =
+                    !backend.enforces_budget() && request.budget_usd.is_some_and(|usd| so_far.billed_usd() >= usd);
                 let overspent = (over_budget && so_far.partial && !reaction.finished)
                     .then(|| Failure::new(FailureKind::Budget, "the budget is spent"));
                 watcher.said(&reaction.transcript);
@@ -66,9 +66,7 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
                 let ending = match reaction.fatal.or(overspent) {
                     Some(failure) => Err(failure),
                     // An interactive agent would wait for the next request, so atta stops it.
-                    None if reaction.finished && backend.is_interactive() => {
-                        backend.finish(Ending::Lingered, "")
-                    }
+                    None if reaction.finished && backend.is_interactive() => backend.finish(Ending::Lingered, ""),
                     None => continue,
                 };
                 process.end(Ending::Stopped).await;
@@ -147,4 +145,3 @@ fn cut_short(ending: Ending) -> Option<Failure> {
         ),
     })
 }
-

@@ -22,7 +22,11 @@ pub(crate) fn refusal(kind: FailureKind, said: &str, reset: Option<Duration>) ->
 }
 
 pub(crate) fn classify(said: &str, reset: Option<Duration>) -> Failure {
-let signs = [(FailureKind::RateLimit, &RATE_LIMIT), (FailureKind::Credential, &CREDENTIAL), (FailureKind::Overload, &OVERLOAD)];
+    let signs = [
+        (FailureKind::RateLimit, &RATE_LIMIT),
+        (FailureKind::Credential, &CREDENTIAL),
+        (FailureKind::Overload, &OVERLOAD),
+    ];
     match signs.iter().find(|(_, sign)| sign.is_match(said)) {
         Some((kind, _)) => refusal(*kind, said, reset.filter(|_| *kind == FailureKind::RateLimit)),
         None => Failure::new(FailureKind::Provider, headline(said, 500)),

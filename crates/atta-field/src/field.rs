@@ -1,4 +1,4 @@
-//! The field of one repository: a ledger, read through the current files and settings.
+//! The field of one repository. It reads the ledger of deposits with the current files and settings.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -7,15 +7,15 @@ use std::collections::{BTreeSet, BinaryHeap};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serializer;
 
-use crate::atlas::Atlas;
 use crate::fold::Fold;
 use crate::judge::{Role, Term};
 use crate::ledger::{Address, Ledger, Record};
+use crate::locations::Locations;
 use crate::reading::Reading;
 use crate::standings::{Standings, rank};
 use crate::{Candidate, Deposit, Hotspot, Settings, Tree};
 
-/// Enough for most, as JSON.
+/// Most hotspots fit in this many bytes of JSON.
 const HOTSPOT_BYTES: usize = 400;
 
 #[derive(Default)]
@@ -23,15 +23,15 @@ pub struct Field {
     pub(crate) ledger: Ledger,
     pub(crate) tree: Tree,
     pub(crate) settings: Settings,
-    pub(crate) atlas: Atlas,
-    /// For each source.
+    pub(crate) locations: Locations,
+    /// The weight of each source.
     weights: Vec<f64>,
     standings: Standings,
     touched: BTreeSet<usize>,
 }
 
 impl Field {
-    /// `None` for another format, or for damage.
+    /// Returns `None` if the snapshot has another format or is damaged.
     pub fn restore(snapshot: &[u8]) -> Option<Self> {
         Some(Self { ledger: Ledger::restore(snapshot)?, ..Self::default() })
     }
@@ -40,7 +40,7 @@ impl Field {
         self.ledger.snapshot()
     }
 
-    /// The last message that has been folded.
+    /// The sequence number of the last message that was added.
     pub fn position(&self) -> u64 {
         self.ledger.position
     }
@@ -49,25 +49,25 @@ impl Field {
         self.ledger.len()
     }
 
-    /// Adds the deposits of one stored message. Of those with one worker and id, the first stays.
+    /// Adds the deposits of one stored message. Of deposits with the same worker and id, only the first is kept.
     pub fn add(&mut self, sequence: u64, deposits: &[Deposit]) {
         for (deposit, index) in deposits.iter().zip(0..) {
             let site = self.ledger.add(deposit, Address { sequence, index });
-            self.touched.extend(site.and_then(|site| self.atlas.site_places.get(site)));
+            self.touched.extend(site.and_then(|site| self.locations.site_places.get(site)));
         }
     }
 
-    /// Notes that a record's deposits have all been added.
+    /// Records that all the deposits of `record` have been added.
     pub fn close(&mut self, record: Record) {
         self.ledger.close(record);
     }
 
-    /// Keeps these deposits, each named by its worker and id, beyond the retention.
+    /// Keeps these deposits beyond the retention period. Each is named by its worker and id.
     pub fn cite(&mut self, sequence: u64, cited: &[(String, String)]) {
         self.ledger.cite(sequence, cited);
     }
 
-    /// Drops faded deposits that were stored longer ago than the retention. Gives the messages to delete.
+    /// Drops the decayed deposits that are older than the retention period. Returns the messages that can be deleted.
     pub fn prune(&mut self, now: Timestamp) -> Vec<u64> {
         let before = now - SignedDuration::from_secs_f64(self.settings.retention_days * 86_400.0);
         let (had, spent) = (self.deposits(), self.ledger.prune(before, now.as_microsecond()));
@@ -91,22 +91,22 @@ impl Field {
     }
 
     fn remap(&mut self) {
-        self.atlas = Atlas::new(&self.tree, &self.settings);
+        self.locations = Locations::new(&self.tree, &self.settings);
         (self.weights, self.touched, self.standings) = Default::default();
     }
 
-    /// Does the work that new deposits, files, settings or the time have left for the next reading.
+    /// Brings the scores up to date with new deposits, files, settings and the time.
     pub fn settle(&mut self, now: Timestamp) {
         let now = now.as_microsecond();
         for source in self.ledger.sources.iter().skip(self.weights.len()) {
             self.weights.push(self.settings.weight(&source.worker, &source.category, &source.environment));
         }
-        let mapped = self.atlas.site_places.len();
-        self.ledger.sites.iter().skip(mapped).for_each(|site| self.atlas.add(&self.tree, site));
-        let mut stale = self.atlas.link();
-        stale.extend(self.standings.advance(now, self.atlas.places.len(), &self.settings));
-        for place in std::mem::take(&mut self.touched).iter().chain(&self.atlas.site_places[mapped..]) {
-            stale.extend([*place].into_iter().chain(self.atlas.places[*place].parent));
+        let mapped = self.locations.site_places.len();
+        self.ledger.sites.iter().skip(mapped).for_each(|site| self.locations.add(&self.tree, site));
+        let mut stale = self.locations.link();
+        stale.extend(self.standings.advance(now, self.locations.places.len(), &self.settings));
+        for place in std::mem::take(&mut self.touched).iter().chain(&self.locations.site_places[mapped..]) {
+            stale.extend([*place].into_iter().chain(self.locations.places[*place].parent));
         }
         stale.sort_unstable();
         stale.dedup();
@@ -117,8 +117,8 @@ impl Field {
 
     fn fold(&self, place: usize, now: i64, latest: i64) -> Fold {
         let mut terms =
-            Vec::with_capacity(self.atlas.sites(place).map(|(_, site)| self.ledger.marks.of(site).count()).sum());
-        for (part, site) in self.atlas.sites(place) {
+            Vec::with_capacity(self.locations.sites(place).map(|(_, site)| self.ledger.marks.of(site).count()).sum());
+        for (part, site) in self.locations.sites(place) {
             terms.extend(self.ledger.marks.of(site).filter(|mark| mark.at <= latest).map(|mark| {
                 let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
                 Term {
@@ -130,25 +130,33 @@ impl Field {
                     part: (part != place).then_some(part),
                     half_life: kind.half_life(),
                     strength: mark.strength * self.weights[kind.source as usize],
-                    role: Role::Aside,
+                    role: Role::Ignored,
                 }
             }));
         }
         Fold::new(terms, now, &self.settings)
     }
 
-    /// `None` where nothing had been left by then. Only with `at` does it read deposits.
+    /// Returns `None` if the place had no deposits at that time. Only a query with `at` reads single deposits.
     pub(crate) fn read(&self, place: usize, now: Timestamp, at: Option<Timestamp>) -> Option<Reading<'_>> {
         let time = at.unwrap_or(now).as_microsecond();
         let fold = match at {
             Some(_) => Cow::Owned(self.fold(place, time, time)),
             None => Cow::Borrowed(&self.standings.places[place].fold),
         };
-        let figures = fold.figures(time, &self.settings);
-        (!fold.is_empty()).then_some(Reading { field: self, place, time, fold, figures })
+        let totals = fold.totals(time, &self.settings);
+        (!fold.is_empty()).then_some(Reading {
+            locations: &self.locations,
+            ledger: &self.ledger,
+            settings: &self.settings,
+            place,
+            time,
+            fold,
+            totals,
+        })
     }
 
-    /// The `top` hottest of the places that `read` gives a reading of.
+    /// Returns the `top` hottest of the places for which `read` returns a reading.
     fn hottest<'a>(
         &'a self,
         top: usize,
@@ -162,10 +170,10 @@ impl Field {
             if top == 0 || (capped && least.is_some_and(|least| ceiling < least)) {
                 break;
             }
-            let Some(reading) = read(place).filter(|reading| Some(rank(reading.figures.score())) >= least) else {
+            let Some(reading) = read(place).filter(|reading| Some(rank(reading.totals.score())) >= least) else {
                 continue;
             };
-            scores.push(Reverse(rank(reading.figures.score())));
+            scores.push(Reverse(rank(reading.totals.score())));
             if scores.len() > top {
                 scores.pop();
             }
@@ -180,12 +188,13 @@ impl Field {
         best
     }
 
-    /// With `at`, the field as it stands at that time, without the deposits that are later.
+    /// With `at`, this shows the field at that time, without later deposits.
     pub fn hotspots(&mut self, now: Timestamp, top: usize, scope: Option<&str>, at: Option<Timestamp>) -> Vec<Hotspot> {
         self.ranking(now, top, scope, at).iter().map(Reading::hotspot).collect()
     }
 
-    /// The same as JSON. Each is written and freed in turn: fresh memory is slow to find in a large field's heap.
+    /// Returns the same as JSON. Each hotspot is freed as soon as it is written, because allocation is slow in a large
+    /// field's heap.
     pub fn hotspots_json(
         &mut self,
         now: Timestamp,
@@ -203,7 +212,7 @@ impl Field {
         self.settle(now);
         let scope = scope.map(|scope| scope.trim().to_lowercase());
         let read = |place: usize| {
-            let wanted = scope.as_ref().is_none_or(|scope| *scope == self.atlas.name(place).0);
+            let wanted = scope.as_ref().is_none_or(|scope| *scope == self.locations.name(place).0);
             wanted.then(|| self.read(place, now, at)).flatten()
         };
         self.hottest(top, at.is_none(), read)
@@ -213,14 +222,15 @@ impl Field {
         self.settle(now);
         let threshold = self.settings.threshold;
         let read = |place: usize| {
-            let possible = self.standings.places[place].most >= threshold && self.atlas.places[place].parent.is_none();
+            let possible =
+                self.standings.places[place].most >= threshold && self.locations.places[place].parent.is_none();
             let reading = possible.then(|| self.read(place, now, None)).flatten();
-            reading.filter(|reading| reading.pressure() >= threshold && reading.fold.live().next().is_some())
+            reading.filter(|reading| reading.effective_score() >= threshold && reading.fold.live().next().is_some())
         };
         self.hottest(limit, true, read).iter().map(Reading::candidate).collect()
     }
 
-    /// Each place that `location` can mean, with where its newest deposits are stored.
+    /// Returns each place that `location` can mean, with the addresses of its newest deposits.
     pub fn history(
         &mut self,
         now: Timestamp,
@@ -232,14 +242,14 @@ impl Field {
         let scope = scope.map(|scope| scope.trim().to_lowercase());
         let scopes: BTreeSet<&str> = match &scope {
             Some(scope) => BTreeSet::from([scope.as_str()]),
-            None => self.atlas.places.keys().map(|name| name.0.as_str()).collect(),
+            None => self.locations.places.keys().map(|name| name.0.as_str()).collect(),
         };
         let places: BTreeSet<usize> =
-            scopes.into_iter().filter_map(|scope| self.atlas.find(&self.tree, scope, location.trim())).collect();
+            scopes.into_iter().filter_map(|scope| self.locations.find(&self.tree, scope, location.trim())).collect();
         let mut readings: Vec<_> = places.into_iter().filter_map(|place| self.read(place, now, None)).collect();
         readings.sort_by(Reading::before);
         let newest = |reading: &Reading| {
-            let marks = self.atlas.sites(reading.place).flat_map(|(_, site)| self.ledger.marks.of(site));
+            let marks = self.locations.sites(reading.place).flat_map(|(_, site)| self.ledger.marks.of(site));
             let mut marks: Vec<_> =
                 marks.map(|mark| (mark.at, Address { sequence: mark.sequence, index: mark.index })).collect();
             marks.sort_unstable();

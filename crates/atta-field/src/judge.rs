@@ -1,38 +1,39 @@
-//! Which deposits of one place are live, given its fixes and refusals. Time changes that only when a refusal ends.
+//! Decides which deposits of one place are live, given its fixes and refusals. Time changes this only when a refusal
+//! ends.
 
 use std::collections::BTreeMap;
 
 use crate::Settings;
 use crate::marks::Mark;
 
-/// What a deposit counts for.
+/// How a deposit counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Live,
-    /// Live in spite of a refusal of its finding.
+    /// The deposit is live although its finding was refused.
     Overruling,
-    /// Fixed, refused or weightless: it is in the sums and not in the score.
-    Aside,
-    /// It counts against the whole location.
+    /// The deposit was fixed, was refused or has no weight. It counts in the sums but not in the score.
+    Ignored,
+    /// The deposit counts against the whole location.
     Against,
-    /// A fix, or the refusal of one finding.
-    Remark,
+    /// The deposit is a fix, or refuses one finding.
+    Cancelling,
 }
 
-/// A deposit, as the settings and the place see it.
+/// A deposit, with what the settings and its place say about it.
 pub(crate) struct Term<'a> {
     pub mark: &'a Mark,
     pub finding: &'a str,
     pub worker: &'a str,
-    /// It has a fingerprint of its own.
+    /// The deposit has its own fingerprint.
     pub named: bool,
     pub fix: bool,
-    /// The function, endpoint or query that it was left on, if that is not the place itself.
+    /// The function, endpoint or query that the deposit is about, if that is not the place itself.
     pub part: Option<usize>,
     pub half_life: f64,
-    /// Weighted, as it was left.
+    /// The weighted strength, before decay.
     pub strength: f64,
-    /// Given by `judge`.
+    /// `judge` sets this.
     pub role: Role,
 }
 
@@ -41,31 +42,35 @@ pub(crate) struct Verdict {
     pub fixed: bool,
     /// Newer evidence overrules a refusal of the location.
     pub overruled: bool,
-    /// A refusal holds for the location, or for all that was found there.
+    /// A refusal applies to the location, or to every finding there.
     pub suppressed: bool,
-    /// When the first refusal that it rests on ends.
+    /// The verdict is valid until this time, when the first of its refusals ends.
     pub until: i64,
 }
 
-/// A deposit from a clock that is ahead counts in full.
-pub(crate) fn faded(strength: f64, half_life: f64, elapsed: i64) -> f64 {
+/// A deposit with a time in the future counts in full.
+pub(crate) fn decayed(strength: f64, half_life: f64, elapsed: i64) -> f64 {
     strength * (-(elapsed.max(0) as f64) / half_life).exp2()
 }
 
 impl Role {
     pub fn is_live(self) -> bool {
-        matches!(self, Self::Live | Self::Overruling)
+        match self {
+            Self::Live | Self::Overruling => true,
+            Self::Ignored | Self::Against | Self::Cancelling => false,
+        }
     }
 }
 
-/// Compares single deposits and not sums, since a finding that is only reported again has not grown.
-fn outgrown(terms: &[Term], refused: i64, settings: &Settings) -> bool {
+/// Returns true if the evidence after a refusal overrules it. It compares single deposits and not sums, because a
+/// finding that is only reported again has not grown.
+fn overrules(terms: &[Term], refused: i64, settings: &Settings) -> bool {
     let (mut had, mut gain) = (0.0, 0.0);
     for terms in terms.chunk_by(|a, b| (a.finding, a.worker) == (b.finding, b.worker)) {
         let (before, after) = terms.split_at(terms.partition_point(|term| term.mark.at <= refused));
         let [before, after] = [before, after].map(|terms| terms.iter().filter(|term| term.role.is_live()));
         let last = before.clone().next_back().map_or(0.0, |term| term.strength);
-        let then = |term: &Term| faded(term.strength, term.half_life, refused - term.mark.at);
+        let then = |term: &Term| decayed(term.strength, term.half_life, refused - term.mark.at);
         let level = before.map(then).fold(last, f64::max);
         had += level;
         gain += after.map(|term| term.strength - level).fold(0.0, f64::max);
@@ -73,12 +78,13 @@ fn outgrown(terms: &[Term], refused: i64, settings: &Settings) -> bool {
     gain > 0.0 && gain >= settings.overrule.max((had / 2.0).min(settings.threshold))
 }
 
-/// Gives each term its role, and sorts them so that their order of arrival cannot change even the last digit of a sum.
+/// Gives each term its role. It also sorts the terms, so that their order of arrival cannot change the rounding of a
+/// sum.
 pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdict {
     terms.sort_unstable_by_key(|term| (term.finding, term.worker, term.mark.at, term.mark.key));
     let (mut fixes, mut refusals) = (BTreeMap::new(), BTreeMap::new());
     for term in terms.iter_mut().filter(|term| term.strength < 0.0) {
-        term.role = if term.named || term.fix { Role::Remark } else { Role::Against };
+        term.role = if term.named || term.fix { Role::Cancelling } else { Role::Against };
         let (finding, at) = (term.named.then_some(term.finding), term.mark.at);
         let ends = at.saturating_add((settings.refusal_half_lives * term.half_life).ceil() as i64);
         if term.fix {
@@ -92,15 +98,15 @@ pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdic
     for term in terms.iter_mut().filter(|term| term.strength >= 0.0) {
         let covering = [(None, None), (None, term.part), (Some(term.finding), None)];
         let fixed = covering.iter().any(|what| fixes.get(what).is_some_and(|fixed| term.mark.at <= *fixed));
-        term.role = if fixed || term.strength == 0.0 { Role::Aside } else { Role::Live };
+        term.role = if fixed || term.strength == 0.0 { Role::Ignored } else { Role::Live };
     }
     for terms in terms.chunk_by_mut(|a, b| a.finding == b.finding) {
         if let Some((refused, _)) = refusals.get(&Some(terms[0].finding)) {
-            let role = if outgrown(terms, *refused, settings) { Role::Overruling } else { Role::Aside };
+            let role = if overrules(terms, *refused, settings) { Role::Overruling } else { Role::Ignored };
             terms.iter_mut().filter(|term| term.role.is_live()).for_each(|term| term.role = role);
         }
     }
-    let overruled = refusals.get(&None).map(|(refused, _)| outgrown(terms, *refused, settings));
+    let overruled = refusals.get(&None).map(|(refused, _)| overrules(terms, *refused, settings));
     let live = terms.iter().any(|term| term.role.is_live());
     Verdict {
         fixed: !fixes.is_empty(),

@@ -1,4 +1,5 @@
-//! The fold of the deposit stream: what reading needs of each deposit, and where the rest of it is stored.
+//! The in-memory index of the deposit stream. It keeps what scoring needs of each deposit, and where the rest is
+//! stored.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,8 +14,8 @@ use crate::marks::{Mark, Marks};
 use crate::{DAY, Deposit, FIXED, meta};
 
 pub const SNAPSHOT_FORMAT: u8 = 3;
-/// A deposit has faded once a thousandth of it is left.
-const FADED_HALF_LIVES: f64 = 10.0;
+/// A deposit counts as decayed once a thousandth of it is left.
+const DECAYED_HALF_LIVES: f64 = 10.0;
 const FRAMES_KEPT: usize = 32;
 
 type Table<T> = IndexSet<T, FxBuildHasher>;
@@ -34,7 +35,7 @@ pub struct Record {
     pub parts: Vec<u64>,
 }
 
-/// A location as it was written, with all that bears on its mapping.
+/// A location as a deposit wrote it, with everything that affects its mapping to a file.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Site {
     pub scope: Box<str>,
@@ -49,11 +50,11 @@ pub(crate) struct Source {
     pub worker: Box<str>,
     pub category: Box<str>,
     pub environment: Box<str>,
-    /// The fingerprint of its deposits that name none.
+    /// The fingerprint that is used for this source's deposits if they have none.
     pub finding: Box<str>,
 }
 
-/// What many deposits have in common.
+/// The values that many deposits share. They are stored once.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Kind {
     pub source: u32,
@@ -110,7 +111,7 @@ impl Ledger {
         self.keys.len()
     }
 
-    /// The site that it went to, unless it is a repeat.
+    /// Returns the deposit's site, or `None` if the deposit is a duplicate.
     pub fn add(&mut self, deposit: &Deposit, address: Address) -> Option<usize> {
         let key = key(&deposit.worker, &deposit.id);
         if !self.keys.insert(key) {
@@ -160,7 +161,8 @@ impl Ledger {
         self.cited.extend(cited.iter().map(|(worker, id)| key(worker, id)));
     }
 
-    /// Drops what has faded, was stored before `before` and is not cited. Gives the messages that nothing needs.
+    /// Drops the deposits that have decayed, were stored before `before` and are not cited. Returns the messages that
+    /// are no longer needed.
     pub fn prune(&mut self, before: Timestamp, now: i64) -> Vec<u64> {
         let messages = |record: &Record| record.parts.clone().into_iter().chain([record.sequence]);
         let old: BTreeSet<u64> =
@@ -168,17 +170,17 @@ impl Ledger {
         if old.is_empty() {
             return Vec::new();
         }
-        let faded =
-            |mark: &Mark| (now - mark.at) as f64 > FADED_HALF_LIVES * self.kinds[mark.kind as usize].half_life();
-        let signals = self.marks.all().iter().filter(|mark| mark.strength > 0.0 && !faded(mark));
+        let decayed =
+            |mark: &Mark| (now - mark.at) as f64 > DECAYED_HALF_LIVES * self.kinds[mark.kind as usize].half_life();
+        let signals = self.marks.all().iter().filter(|mark| mark.strength > 0.0 && !decayed(mark));
         let oldest_signal = signals.map(|mark| mark.at).min().unwrap_or(i64::MAX);
         let mut needed = BTreeSet::new();
         self.marks.edit(|marks| {
             marks.retain(|mark| {
-                // Without its fix, a signal that outlasts it would come back.
+                // A fix must stay while a signal that it cancels remains, or that signal would count again.
                 let source = self.kinds[mark.kind as usize].source;
                 let cancels = mark.at >= oldest_signal && self.sources[source as usize].is_fix();
-                let kept = !old.contains(&mark.sequence) || !faded(mark) || cancels || self.cited.contains(&mark.key);
+                let kept = !old.contains(&mark.sequence) || !decayed(mark) || cancels || self.cited.contains(&mark.key);
                 if kept {
                     needed.insert(mark.sequence);
                 } else {
@@ -200,7 +202,7 @@ impl Ledger {
         spent
     }
 
-    /// Forgets the names that no deposit uses, and numbers the rest anew.
+    /// Drops the names that no deposit uses, and renumbers the rest.
     pub fn compact(&mut self) {
         use std::mem::take;
         let (sources, fingerprints) = (take(&mut self.sources), take(&mut self.fingerprints));
@@ -218,7 +220,7 @@ impl Ledger {
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
-        // Room that is never written costs no memory, while each step of growth may leave a copy behind.
+        // Reserved space costs no memory until it is written, while each growth of the vector may leave a copy behind.
         let mut bytes = Vec::with_capacity(size_of::<Mark>() * self.len() + size_of::<Site>() * self.sites.len());
         bytes.push(SNAPSHOT_FORMAT);
         postcard::to_extend(self, bytes).expect("every part of a ledger has a length")

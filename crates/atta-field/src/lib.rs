@@ -1,6 +1,5 @@
-//! The pheromone field. Nothing here has a clock, randomness or I/O.
+//! The field, which ranks a repository's locations by their deposits. Nothing here has a clock, randomness or I/O.
 
-mod atlas;
 mod deposit;
 mod explore;
 mod field;
@@ -9,24 +8,26 @@ mod judge;
 mod ledger;
 pub mod limits;
 pub mod location;
+mod locations;
 mod marks;
-pub mod matter;
 pub mod observation;
 mod parse;
+mod query;
 mod reading;
 mod settings;
 mod standings;
+pub mod triage;
 
 pub use deposit::{Deposit, meta};
 pub use field::Field;
 pub use ledger::{Address, Record, SNAPSHOT_FORMAT};
-pub use location::Tree;
+pub use location::{Mapping, Tree};
 pub use parse::{parse, parse_time};
-pub use reading::{Candidate, Finding, Hotspot, Mapping, Question};
+pub use query::{Candidate, Finding, Hotspot, Question};
 pub use settings::Settings;
 
-/// The category of the negative deposit that a merged fix leaves.
+/// The category of a fix deposit, which cancels the signals before it.
 pub const FIXED: &str = "fixed";
 
-/// Microseconds.
+/// One day in microseconds.
 const DAY: f64 = 86_400e6;

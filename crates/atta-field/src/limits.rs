@@ -1,4 +1,4 @@
-//! What a deposit, and a file of them, may hold.
+//! The limits on a deposit, and on a file of deposits.
 
 use std::ops::RangeInclusive;
 
@@ -12,12 +12,12 @@ pub const FILE_DEPOSITS: usize = 1_000_000;
 pub const SCOPE_BYTES: usize = 64;
 pub const WORKER_BYTES: usize = 128;
 pub const ID_BYTES: usize = 1024;
-/// A query is a location too.
+/// This is large because an SQL query is also a location.
 pub const LOCATION_BYTES: usize = 16 << 10;
 pub const METADATA_BYTES: usize = 64 << 10;
 pub const STRENGTH: f64 = 1e6;
 pub const HALF_LIFE_DAYS: RangeInclusive<f64> = 1e-5..=36_500.0;
-/// Enough for a local time that was written without its offset.
+/// How far in the future a deposit may be. This allows for a local time that was written without its offset.
 pub const AHEAD: SignedDuration = SignedDuration::from_hours(24);
 
 impl Deposit {
@@ -39,11 +39,11 @@ impl Deposit {
             (format!("`strength` is not between -{STRENGTH} and {STRENGTH}"), "a production error is 2.0")
         } else if !HALF_LIFE_DAYS.contains(&self.half_life_days) {
             let (least, most) = HALF_LIFE_DAYS.into_inner();
-            (format!("`half_life_days` is not between {least} and {most}"), "leave it out for 14")
+            (format!("`half_life_days` is not between {least} and {most}"), "leave it out to get 14")
         } else if self.at.duration_since(now) > AHEAD {
             (format!("`at` is more than a day in the future: {}", self.at), "check the sender's clock")
         } else if self.at < Timestamp::UNIX_EPOCH {
-            (format!("`at` is before 1970: {}", self.at), "leave it out for now")
+            (format!("`at` is before 1970: {}", self.at), "leave it out to get the current time")
         } else if serde_json::to_vec(&self.metadata).is_ok_and(|json| json.len() > METADATA_BYTES) {
             (format!("`metadata` is larger than {METADATA_BYTES} bytes"), "link to the rest with `url`")
         } else {

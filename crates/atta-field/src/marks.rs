@@ -1,7 +1,7 @@
-//! What reading needs of each deposit, found by its site.
+//! The part of each deposit that scoring needs, indexed by site.
 //!
-//! All are in one block. A list for each site would leave gaps in the heap as it grew, and the more gaps there are,
-//! the slower is every allocation of an answer.
+//! All marks are in one vector. A vector for each site would fragment the heap as it grew, which slows down every
+//! allocation in a query.
 
 use std::iter::successors;
 use std::num::NonZeroU32;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Mark {
-    /// Of the worker and the id.
+    /// A hash of the deposit's worker and id.
     pub key: u64,
     pub at: i64,
     pub strength: f64,
@@ -20,15 +20,15 @@ pub(crate) struct Mark {
     pub site: u32,
 }
 
-/// A position among all marks, counted from one.
+/// A position among all marks, counted from 1.
 type Link = Option<NonZeroU32>;
 
 #[derive(Default)]
 pub(crate) struct Marks {
     all: Vec<Mark>,
-    /// For each mark, the one that came to its site before it.
+    /// For each mark, the previous mark of the same site.
     before: Vec<Link>,
-    /// For each site.
+    /// For each site, its latest mark.
     last: Vec<Link>,
 }
 

@@ -1,12 +1,12 @@
-//! A role that observes: what it is asked to read, and the deposits that its result becomes.
+//! Makes the task for a role that observes, and turns its result into deposits.
 
-use crate::{Deposit, meta};
+use atta_text::{headline, slug};
 use atta_wire::{Task, digest};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use atta_text::{headline, slug};
+use crate::{Deposit, meta};
 
 #[derive(Deserialize)]
 pub struct Signal {
@@ -18,7 +18,7 @@ pub struct Signal {
     doubtful: Option<bool>,
 }
 
-/// Each file with why it was chosen.
+/// Each of `files` comes with the reason why it was chosen.
 pub fn task(observer: &str, files: &[(String, String)]) -> Task {
     let title = format!("A pass of the observer {observer}");
     let files: String = files.iter().map(|(file, why)| format!("- {} ({why})\n", file.escape_debug())).collect();
@@ -33,7 +33,7 @@ pub fn signals(output: &str) -> Vec<Signal> {
 }
 
 impl Signal {
-    /// A model words a finding anew each time, so only its file and category identify it.
+    /// A model describes a finding differently each time, so only the file and the category identify it.
     pub fn deposit(
         &self,
         observer: &str,

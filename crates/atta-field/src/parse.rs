@@ -1,4 +1,4 @@
-//! Reads deposits as people and programs write them: one, an array, or JSON Lines.
+//! Parses deposits in the forms that people and programs write: one object, an array, or JSON Lines.
 
 use atta_text::{NotText, decode, headline, suggest};
 use atta_wire::{Problem, digest};
@@ -14,7 +14,8 @@ const KEYS: [&str; 8] = ["scope", "location", "worker", "strength", "half_life_d
 const HALF_LIFE_DAYS: f64 = 14.0;
 const SHAPE: &str = "write one JSON object, an array of them, or one on each line";
 
-/// All or nothing. A problem has its line, and the file name `deposits` for the caller to replace.
+/// Returns all deposits, or the first problem. The problem has a line, and the file name `deposits` for the caller to
+/// replace.
 pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
     let whole = |message: String, hint: &str| Problem::new(message, hint).at("deposits", 0);
     if bytes.len() > FILE_BYTES {
@@ -37,19 +38,19 @@ pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
     Ok(deposits)
 }
 
-/// A date, with or without a time and an offset. Without an offset it is in UTC.
+/// Parses a date, with or without a time and an offset. Without an offset, it is in UTC.
 pub fn parse_time(text: &str) -> Result<Timestamp, Problem> {
     let plain = text.trim().to_uppercase().replace('/', "-").replace(" UTC", "Z").replace(" +", "+").replace(" -", "-");
     let civil = || plain.parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time));
     plain.parse().or_else(|_| civil()).map_err(|_| {
         Problem::new(
-            format!("`{}` is no time", headline(text, 60)),
+            format!("`{}` is not a valid time", headline(text, 60)),
             "write it as 2026-01-31, 2026-01-31 09:00 or 2026-01-31T09:00:00+09:00",
         )
     })
 }
 
-/// Steps through arrays itself, so that each element has a line.
+/// Reads the elements of an array one by one, so that each has a line number.
 struct Reader<'a> {
     text: &'a str,
     at: usize,
@@ -96,7 +97,7 @@ impl Reader<'_> {
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
         let mut problem = self.problem(start, &format!("this is not JSON: {cause}"));
-        // A line that was cut short is noticed only where the next deposit starts.
+        // The parser notices a truncated line only where the next deposit starts.
         let noticed = self.text[start..].lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
         if !error.is_eof() && error.column() > 0 && !noticed.starts_with('{') {
             problem.line += error.line().saturating_sub(1) as u32;

@@ -1,4 +1,4 @@
-//! What applies on reading, so that changing it needs no replay.
+//! The field's settings. They apply when the field is read, so changing them needs no replay.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 pub struct Settings {
     /// The score at which a location becomes a candidate.
     pub threshold: f64,
-    /// One finding of one worker scores at most this multiple of its strongest deposit.
+    /// One finding of one source scores at most this multiple of its strongest deposit.
     pub recurrence: f64,
-    /// What all workers but the strongest add counts this much more.
+    /// The bonus for agreement, as a fraction of what all sources except the strongest add.
     pub agreement: f64,
-    /// The least gain in strength that overrules a refusal.
+    /// The smallest gain in strength that overrules a refusal.
     pub overrule: f64,
     pub refusal_half_lives: f64,
     pub retention_days: f64,
-    /// Weights, by names in lower case.
+    /// These three maps hold weights, by names in lower case.
     pub workers: BTreeMap<String, f64>,
     pub categories: BTreeMap<String, f64>,
     pub environments: BTreeMap<String, f64>,
-    /// For each scope, from a location to its file.
+    /// For each scope, this maps a location to its file.
     pub aliases: BTreeMap<String, BTreeMap<String, String>>,
 }
 

@@ -1,7 +1,7 @@
-//! The fold of each place, and the order in which a ranking visits them.
+//! Keeps the sums of each place, and the order in which a ranking visits the places.
 //!
-//! Each place has a ceiling that its score cannot pass within the hour. A ranking visits places from the highest
-//! ceiling down, and stops at the first that cannot get in, so its cost does not grow with the field.
+//! Each place has a ceiling that its score cannot exceed within the hour. A ranking visits places from the highest
+//! ceiling down, and stops at the first that is too low. So its cost does not grow with the field.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,14 +9,14 @@ use std::ops::Range;
 use crate::Settings;
 use crate::fold::Fold;
 
-const CEILINGS_LAST: i64 = 3_600_000_000;
-/// Covers rounding in a ceiling.
+const CEILING_LIFETIME: i64 = 3_600_000_000;
+/// This margin covers rounding errors in a ceiling.
 const SLACK: f64 = 1e-9;
 
 #[derive(Default)]
 pub(crate) struct Standing {
     pub fold: Fold,
-    /// The most that its findings can score.
+    /// The highest score that the place's findings can reach.
     pub most: f64,
     ceiling: i64,
 }
@@ -24,39 +24,40 @@ pub(crate) struct Standing {
 #[derive(Default)]
 pub(crate) struct Standings {
     pub places: Vec<Standing>,
-    /// Ceilings, each with its place.
+    /// The ceilings, each with its place.
     pub order: BTreeSet<(i64, usize)>,
-    /// The folds that end before the ceilings do, each with its place.
+    /// The times at which folds expire, each with its place. Only times before the end of `valid` are here.
     ending: BTreeSet<(i64, usize)>,
-    /// From when and until when the ceilings hold.
+    /// The period in which the ceilings are valid.
     valid: Range<i64>,
 }
 
-/// An integer that sorts as the number does.
+/// Returns an integer that sorts in the same order as `value`.
 pub(crate) fn rank(value: f64) -> i64 {
     let bits = value.to_bits() as i64;
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 
 impl Standing {
-    /// While a fold holds its findings only fade, and so does what counts against them.
+    /// While a fold is valid, its findings and its refusals can only decay.
     fn new(fold: Fold, valid: &Range<i64>, settings: &Settings) -> Self {
-        let most = fold.figures(valid.start, settings).heat * (1.0 + SLACK);
-        let against = fold.figures(valid.end, settings).against * (1.0 - SLACK);
+        let most = fold.totals(valid.start, settings).heat * (1.0 + SLACK);
+        let against = fold.totals(valid.end, settings).against * (1.0 - SLACK);
         Self { fold, most, ceiling: rank(most - against) }
     }
 }
 
 impl Standings {
-    /// Moves on to `now` and to `count` places. Gives those that are new or whose fold has ended, which must be `put`.
+    /// Advances to `now` and grows to `count` places. Returns the places that are new or whose fold has expired. The
+    /// caller must `put` them.
     pub fn advance(&mut self, now: i64, count: usize, settings: &Settings) -> Vec<usize> {
         if now < self.valid.start {
-            // A fold has forgotten the refusals that had ended.
+            // The time has gone back, and the folds no longer have the refusals that had ended.
             *self = Self::default();
         }
         self.valid.start = now;
         if self.valid.is_empty() {
-            self.valid.end = now + CEILINGS_LAST;
+            self.valid.end = now + CEILING_LIFETIME;
             for standing in &mut self.places {
                 *standing = Standing::new(std::mem::take(&mut standing.fold), &self.valid, settings);
             }

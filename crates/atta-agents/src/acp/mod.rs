@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::rpc::JsonRpcMessage;
 use agent_client_protocol_schema::v1::{
-    self as acp, AGENT_METHOD_NAMES as AGENT, CLIENT_METHOD_NAMES as CLIENT, ContentBlock, PermissionOptionKind, RequestId,
-    RequestPermissionOutcome, SessionUpdate, StopReason, ToolCallStatus, ToolKind,
+    self as acp, AGENT_METHOD_NAMES as AGENT, CLIENT_METHOD_NAMES as CLIENT, ContentBlock, PermissionOptionKind,
+    RequestId, RequestPermissionOutcome, SessionUpdate, StopReason, ToolCallStatus, ToolKind,
 };
 use atta_sandbox::Ending;
 use atta_wire::{Failure, FailureKind, Usage};
@@ -120,7 +120,9 @@ impl Backend for Acp {
             (None, RequestId::Null) => reaction.transcript = said.to_owned(),
             (None, id) => match read::<acp::Error>(&message["error"]) {
                 Some(error) => self.ending = Some(Err(self.failure(&error))),
-                None if id == RequestId::Number(self.open_call as i64) => reaction.reply = self.answered(&message["result"]),
+                None if id == RequestId::Number(self.open_call as i64) => {
+                    reaction.reply = self.answered(&message["result"])
+                }
                 None => {}
             },
         }
@@ -184,12 +186,13 @@ impl Acp {
             return None;
         };
         self.session = session.session_id.to_string();
-        let option = session.config_options.into_iter().flatten().find_map(|option| match (option.category, option.kind) {
-            (Some(acp::SessionConfigOptionCategory::Model), acp::SessionConfigKind::Select(select)) => {
-                Some((option.id, select.current_value.to_string()))
-            }
-            _ => None,
-        });
+        let option =
+            session.config_options.into_iter().flatten().find_map(|option| match (option.category, option.kind) {
+                (Some(acp::SessionConfigOptionCategory::Model), acp::SessionConfigKind::Select(select)) => {
+                    Some((option.id, select.current_value.to_string()))
+                }
+                _ => None,
+            });
         // Older agents have `models` and `session/set_model`, which the protocol has since replaced with an option.
         let current = option.as_ref().map_or(text(&result["models"]["currentModelId"]), |(_, current)| current);
         if self.model.is_empty() || self.model == current {
@@ -201,7 +204,11 @@ impl Acp {
                 let request = acp::SetSessionConfigOptionRequest::new(session.session_id, id, self.model.as_str());
                 self.call(Call::SetModel, AGENT.session_set_config_option, request)
             }
-            None => self.call(Call::SetModel, "session/set_model", json!({"sessionId": self.session, "modelId": self.model})),
+            None => self.call(
+                Call::SetModel,
+                "session/set_model",
+                json!({"sessionId": self.session, "modelId": self.model}),
+            ),
         }
     }
 
@@ -243,10 +250,11 @@ impl Acp {
     /// Allows a tool call, because nobody is there to ask and the sandbox confines the agent. See `refuses_edits`.
     fn permit(&self, request: &Value) -> acp::RequestPermissionResponse {
         let kind = read::<acp::ToolCallUpdate>(&request["toolCall"]).and_then(|call| call.fields.kind);
-        let wanted = match self.refuses_edits && matches!(kind, Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move)) {
-            true => [PermissionOptionKind::RejectOnce, PermissionOptionKind::RejectAlways],
-            false => [PermissionOptionKind::AllowOnce, PermissionOptionKind::AllowAlways],
-        };
+        let wanted =
+            match self.refuses_edits && matches!(kind, Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move)) {
+                true => [PermissionOptionKind::RejectOnce, PermissionOptionKind::RejectAlways],
+                false => [PermissionOptionKind::AllowOnce, PermissionOptionKind::AllowAlways],
+            };
         let offered = |kind| read_each::<acp::PermissionOption>(&request["options"]).find(|option| option.kind == kind);
         acp::RequestPermissionResponse::new(match wanted.into_iter().find_map(offered) {
             Some(option) => RequestPermissionOutcome::Selected(acp::SelectedPermissionOutcome::new(option.option_id)),

@@ -13,7 +13,10 @@ fn update(acp: &mut Acp, update: Value) {
 fn open(model: &str, session: Value) -> (Acp, Value) {
     let mut acp = Acp { model: model.into(), prompt: "Work".into(), checkout: "/work".into(), ..Acp::default() };
     let new = reply(&mut acp, json!({"id": 1, "result": {}}));
-    assert_eq!(new, json!({"jsonrpc": "2.0", "id": 2, "method": "session/new", "params": {"cwd": "/work", "mcpServers": []}}));
+    assert_eq!(
+        new,
+        json!({"jsonrpc": "2.0", "id": 2, "method": "session/new", "params": {"cwd": "/work", "mcpServers": []}})
+    );
     let next = reply(&mut acp, json!({"id": 2, "result": session}));
     (acp, next)
 }
@@ -46,7 +49,8 @@ fn an_unknown_stop_reason_fails_the_step_and_keeps_the_usage() {
 
 #[test]
 fn the_model_is_selected_in_the_way_that_the_agent_offers() {
-    let option = json!({"id": "m", "name": "M", "category": "model", "type": "select", "currentValue": "a", "options": []});
+    let option =
+        json!({"id": "m", "name": "M", "category": "model", "type": "select", "currentValue": "a", "options": []});
     let (_, set) = open("b", json!({"sessionId": "s", "configOptions": [option]}));
     assert_eq!(set["params"], json!({"sessionId": "s", "configId": "m", "value": "b"}));
     assert_eq!(open("a", json!({"sessionId": "s", "configOptions": [option]})).1["method"], "session/prompt");
@@ -58,8 +62,11 @@ fn the_model_is_selected_in_the_way_that_the_agent_offers() {
 
 #[test]
 fn only_an_unconfined_reading_role_is_refused_an_edit() {
-    let options = ["ask_later", "allow_always", "allow_once", "reject_always"].map(|kind| json!({"optionId": kind, "kind": kind}));
-    for (refuses_edits, kind, chosen) in [(false, "edit", "allow_once"), (true, "read", "allow_once"), (true, "edit", "reject_always")] {
+    let options = ["ask_later", "allow_always", "allow_once", "reject_always"]
+        .map(|kind| json!({"optionId": kind, "kind": kind}));
+    for (refuses_edits, kind, chosen) in
+        [(false, "edit", "allow_once"), (true, "read", "allow_once"), (true, "edit", "reject_always")]
+    {
         let params = json!({"toolCall": {"kind": kind}, "options": options});
         let asked = json!({"id": 0, "method": "session/request_permission", "params": params});
         let answer = reply(&mut Acp { refuses_edits, ..Acp::default() }, asked);

@@ -1,6 +1,6 @@
 //! The facts about a triage run that later passes need. They are much smaller than the run.
 
-use atta_field::matter::{Known, Standing};
+use atta_field::triage::{PastTriage, TriageState};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
 use atta_wire::Ticket;
@@ -13,7 +13,7 @@ pub(crate) struct TriageRecord {
     pub issue_title: String,
     /// Holds the scope and location of each cited deposit. It is empty for a file, which cannot join another file.
     pub cited: Vec<(String, String)>,
-    pub known: Known,
+    pub known: PastTriage,
 }
 
 impl TriageRecord {
@@ -22,7 +22,7 @@ impl TriageRecord {
         let subject = triage::of(run);
         let cited = match subject.scope.as_str() {
             "file" => Vec::new(),
-            _ => atta_field::matter::cited(&subject)
+            _ => atta_field::triage::cited(&subject)
                 .inspect_err(|error| tracing::warn!(run = run.id, "its cited deposits cannot be read: {error}"))
                 .unwrap_or_default(),
         };
@@ -32,12 +32,12 @@ impl TriageRecord {
             issue: triage::filed(run).cloned(),
             issue_title: triage::issue(run).map(|issue| issue.title).unwrap_or_default(),
             cited: cited.into_iter().map(|deposit| (deposit.scope, deposit.location)).collect(),
-            known: Known {
+            known: PastTriage {
                 scope: subject.scope,
                 location: subject.location,
                 digest: subject.digest,
                 at: run.updated_at,
-                standing: Standing::Judging(run.id.clone()),
+                standing: TriageState::Judging(run.id.clone()),
             },
         }
     }
@@ -45,7 +45,7 @@ impl TriageRecord {
     /// Stands for a run whose log is damaged. It keeps that run's number taken, and matches no location.
     pub fn unreadable() -> Self {
         let (scope, location, digest, at) = Default::default();
-        let known = Known { scope, location, digest, at, standing: Standing::Settled { filed: false } };
+        let known = PastTriage { scope, location, digest, at, standing: TriageState::Settled { filed: false } };
         Self { run: String::new(), class: None, issue: None, issue_title: String::new(), cited: Vec::new(), known }
     }
 
@@ -54,11 +54,11 @@ impl TriageRecord {
     }
 
     pub fn is_settled(&self) -> bool {
-        matches!(self.known.standing, Standing::Settled { .. })
+        matches!(self.known.standing, TriageState::Settled { .. })
     }
 
     pub fn open_issue(&self) -> Option<&Ticket> {
-        self.issue.as_ref().filter(|_| matches!(self.known.standing, Standing::Open { .. }))
+        self.issue.as_ref().filter(|_| matches!(self.known.standing, TriageState::Open { .. }))
     }
 
     /// Returns true if the ticket loop is meant to fix the issue.

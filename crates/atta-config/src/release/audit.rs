@@ -1,4 +1,4 @@
-//! Whether a release's definitions hold together, all of them and not only those of one flow.
+//! Checks all of a release's definitions, and not only those that one flow uses.
 
 use atta_wire::{Problem, Problems};
 
@@ -6,7 +6,7 @@ use super::Release;
 use crate::file::CONFIG_FILE;
 
 impl Release {
-    /// Every flow is sound and names roles that exist, no reading role can write, and the budgets agree.
+    /// Checks that every flow is valid, that no reading role may write, and that the budgets agree.
     pub fn audit(&self) -> Result<(), Problems> {
         let mut problems: Vec<Problem> =
             self.flows().filter_map(|flow| self.flow(flow).err()).flat_map(|found| found.0).collect();
@@ -14,7 +14,7 @@ impl Release {
         for (name, role) in self.roles.iter().filter(|(_, role)| role.writes()) {
             if role.reviews || role.observes || builtin.roles.get(name).is_some_and(|own| !own.writes()) {
                 let problem =
-                    Problem::new(format!("role `{name}` is one that reads, and it may write"), "remove its `writes`");
+                    Problem::new(format!("role `{name}` must be a reading role, but it may write"), "remove its `writes`");
                 problems.push(problem.at(&format!(".atta/roles/{name}.toml"), 0));
             }
         }

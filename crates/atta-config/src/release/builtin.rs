@@ -1,4 +1,4 @@
-//! The flows, roles and prices that come with atta, as the files that a repository could have.
+//! The built-in flows, roles and prices, in the same form as a repository's own files.
 
 macro_rules! files {
     (flows: [$($flow:literal),*], roles: [$($role:literal),*]) => {&[

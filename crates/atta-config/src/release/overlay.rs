@@ -1,4 +1,4 @@
-//! A canary's files, laid over those of stable.
+//! Combines a canary's files with those of the stable release.
 
 use std::collections::BTreeMap;
 
@@ -18,8 +18,8 @@ fn table(files: &BTreeMap<&str, &str>) -> Result<Table, Problem> {
 }
 
 impl Release {
-    /// Each file of `over`, and each top-level key of its atta.toml, replaces that of `stable`. With `before`, which
-    /// is stable as it once was, whatever the team has changed since then is kept instead.
+    /// Each file of `over`, and each top-level key of its atta.toml, replaces the one in `stable`. `before` is an
+    /// earlier version of the stable release. If it is given, whatever the team has changed since then is kept.
     pub fn overlay(
         stable: &ReleaseFiles,
         over: &ReleaseFiles,

@@ -6,7 +6,7 @@ pub(super) const FLOWS: &str = ".atta/flows/";
 pub(super) const ROLES: &str = ".atta/roles/";
 
 pub(super) const RULES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-/// In lower case, and in the order in which they are looked for.
+/// The paths of pull request templates, in lower case and in order of preference.
 pub(super) const TEMPLATES: [&str; 6] = [
     ".github/pull_request_template.md",
     ".gitea/pull_request_template.md",
@@ -15,7 +15,7 @@ pub(super) const TEMPLATES: [&str; 6] = [
     "pull_request_template.md",
     "docs/pull_request_template.md",
 ];
-/// Where in a repository the files of a release can be.
+/// The files and folders of a repository that can contain a release's files.
 pub const RELEASE_PLACES: [&str; 11] = [
     ".atta",
     "AGENTS.md",
@@ -31,7 +31,7 @@ pub const RELEASE_PLACES: [&str; 11] = [
 ];
 pub(super) const LIST_PRICES: &str = ".atta/prices.toml";
 
-/// Whether a file of the repository goes into its releases.
+/// Returns true if a file of the repository goes into its releases.
 pub fn is_release_path(path: &str) -> bool {
     let hidden = path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
     let is = |folder: &str, endings: &[&str]| {

@@ -63,7 +63,7 @@ impl Release {
         })
     }
 
-    /// A role's agent and then its fallback, by name, each with the model that it is to use.
+    /// Returns a role's agent and then its fallback. Each comes with its name, and has the model that the role uses.
     pub fn players(&self, role: &str) -> Vec<(&str, Agent)> {
         self.config
             .agents

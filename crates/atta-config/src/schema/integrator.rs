@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atta_field::matter::Caps;
+use atta_field::triage::Caps;
 use serde::Deserialize;
 
 use super::tracker;

@@ -64,7 +64,9 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
     let (format, findings) = match format {
         Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&text)?),
         Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&text)?),
-Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => from_json(&documents::split(text.as_bytes())?, format)?,
+        Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => {
+            from_json(&documents::split(text.as_bytes())?, format)?
+        }
     };
     Ok((format, finding::deposits(findings, context)))
 }

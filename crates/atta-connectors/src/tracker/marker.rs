@@ -9,8 +9,6 @@ use crate::{Error, Result, cut};
 pub const LONGEST: usize = 58_000;
 const MOST_PARTS: usize = 20;
 
-
-
 pub fn is_key(key: &str) -> bool {
     !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":_-".contains(&byte))
 }
@@ -59,4 +57,3 @@ fn parts(key: &str, mut text: &str) -> Vec<(String, String)> {
     }
     parts
 }
-

@@ -117,7 +117,7 @@ pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: 
     let (place, refusal) =
         (LocationKey { scope, location }, strengths(&caller.repository.config()?).get("accepted").unwrap_or_default());
     let Location { hotspot, deposits, .. } = reads::location(&caller, &place).await?;
-    let refusals = atta_field::matter::not_now(
+    let refusals = atta_field::triage::not_now(
         &hotspot.scope,
         &hotspot.location,
         &deposits,

@@ -1,8 +1,9 @@
-//! One spelling for a route and for the requests that it serves.
+//! Gives a route and the requests that it serves the same name.
 
 const METHODS: [&str; 9] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"];
 
-/// As `GET /api/users/{id}`, with the method only if there was one. A name that is no path stays as it is.
+/// Returns a name such as `GET /api/users/{id}`. It has a method only if the text had one. A text that is not a path
+/// stays as it is.
 pub fn endpoint(text: &str) -> String {
     let text = text.trim();
     // Datadog's metrics write `get_/api/users`.
@@ -22,7 +23,7 @@ pub fn endpoint(text: &str) -> String {
     let path = path.split(" HTTP/").next().unwrap_or_default().trim_end_matches("(.:format)");
     let mut segments = Vec::new();
     for segment in path.split('/').filter(|segment| !segment.is_empty()) {
-        // In a pattern, or alone between slashes, a question mark starts no query.
+        // A question mark does not start a query if it is in a pattern or is a whole segment.
         let pattern = segment.starts_with([':', '{', '<', '[', '(', '*']) || segment == "?";
         let (name, last) = match segment.split_once(['?', '#']) {
             Some((name, _)) if !pattern => (name, true),
@@ -36,7 +37,7 @@ pub fn endpoint(text: &str) -> String {
     format!("{method}/{}", segments.join("/"))
 }
 
-/// A number, a UUID, a hash or a like token.
+/// Returns true for a number, a UUID, a hash or a similar token.
 fn is_value(segment: &str) -> bool {
     let digits = segment.bytes().filter(u8::is_ascii_digit).count();
     let all = |allowed: fn(&u8) -> bool| segment.bytes().all(|byte| allowed(&byte) || byte == b'-');

@@ -1,4 +1,4 @@
-//! Gives each location one spelling, so that signals meet.
+//! Normalizes locations, so that signals about the same place add up.
 
 mod endpoint;
 mod path;
@@ -7,9 +7,7 @@ mod tree;
 
 pub use endpoint::endpoint;
 pub use sql::sql;
-pub use tree::Tree;
-
-use crate::Mapping;
+pub use tree::{Mapping, Tree};
 
 pub const FILE: &str = "file";
 pub const FUNCTION: &str = "function";
@@ -25,7 +23,7 @@ pub(crate) struct Code {
 
 impl Code {
     pub fn find(tree: &Tree, scope: &str, text: &str) -> Self {
-        // A file's own name may look like anything.
+        // An existing file's name is used as it is, whatever it looks like.
         if tree.has(text) {
             return Self { file: text.to_owned(), function: None, mapping: Mapping::Mapped };
         }
@@ -42,8 +40,8 @@ impl Code {
     }
 }
 
-/// For the scopes that are not code.
-pub(crate) fn spell(scope: &str, location: &str) -> String {
+/// Normalizes a location whose scope is not a file or a function.
+pub(crate) fn normalize(scope: &str, location: &str) -> String {
     match scope {
         ENDPOINT => endpoint(location),
         SQL => sql(location),

@@ -1,8 +1,8 @@
-//! Takes apart the paths that stack traces and tools write.
+//! Parses the paths that stack traces and tools write.
 
 use percent_encoding::percent_decode_str;
 
-/// What lies under these belongs to a library, whatever its name.
+/// A file under one of these folders belongs to a library, whatever its name is.
 const LIBRARIES: [&str; 8] =
     ["site-packages", "dist-packages", "node_modules", "gems", ".cargo", "rustc", "vendor", "bower_components"];
 
@@ -14,7 +14,7 @@ pub(super) const SOURCE_EXTENSIONS: [&str; 40] = [
 
 pub(super) struct Path {
     pub parts: Vec<String>,
-    /// It starts somewhere else than the repository's root.
+    /// The path is absolute, so it does not start at the repository's root.
     pub rooted: bool,
     pub windows: bool,
 }
@@ -58,7 +58,7 @@ impl Path {
         }
     }
 
-    /// Where the part starts that lies in a library or a runtime.
+    /// Returns the index of the folder that puts the path in a library or a runtime.
     pub fn library(&self) -> Option<usize> {
         let parts = &self.parts;
         (0..parts.len().saturating_sub(1)).rfind(|&index| {
@@ -76,7 +76,7 @@ fn has_drive(text: &str) -> bool {
     matches!(text.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
 }
 
-/// The path and the function of `PATH::name`, `PATH:name` or `PATH#name`. Line numbers are dropped.
+/// Splits `PATH::name`, `PATH:name` or `PATH#name` into the path and the function. Line numbers are dropped.
 pub(super) fn split(text: &str) -> (&str, Option<&str>) {
     let text = text.trim();
     let end = text.find("::").unwrap_or(text.len());
@@ -95,7 +95,7 @@ pub(super) fn split(text: &str) -> (&str, Option<&str>) {
     (text[..cut].trim_end(), Some(name).filter(|name| !name.is_empty() && !is_line(name)))
 }
 
-/// Like `com.acme.Billing` or `app.billing`, and unlike `billing.py`.
+/// Returns true for `com.acme.Billing` and `app.billing`, but not for `billing.py`.
 pub(super) fn is_module(text: &str) -> bool {
     !text.contains(['/', '\\', ' '])
         && text.rsplit_once('.').is_some_and(|(_, last)| !SOURCE_EXTENSIONS.contains(&last))

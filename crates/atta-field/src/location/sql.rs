@@ -4,7 +4,7 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 pub fn sql(text: &str) -> String {
-    // Monitors cut long queries short, at times inside a string.
+    // Monitoring tools truncate long queries, sometimes inside a string.
     let tokens = ["", "'", "\"", "`", "*/"]
         .into_iter()
         .find_map(|end| Tokenizer::new(&GenericDialect, &format!("{}{end}", placeholders(text))).tokenize().ok());
@@ -23,7 +23,7 @@ pub fn sql(text: &str) -> String {
                 "?".to_owned()
             }
             Token::Neq => "<>".to_owned(),
-            // Every kind of string ends so.
+            // Every kind of string literal ends in a single quote.
             other if other.to_string().ends_with('\'') => "?".to_owned(),
             other => other.to_string(),
         };
@@ -39,7 +39,7 @@ pub fn sql(text: &str) -> String {
     if text.is_empty() { "?".to_owned() } else { text }
 }
 
-/// Python's `%s` and `%(name)s`, which are no SQL.
+/// Replaces Python's `%s` and `%(name)s`, which are not SQL.
 fn placeholders(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut plain = pieces.next().unwrap_or_default().to_owned();
@@ -54,7 +54,7 @@ fn placeholders(text: &str) -> String {
     plain
 }
 
-/// Folds what has just been added: named parameters, signs, lists of values and rows of them.
+/// Collapses the last words if they are a named parameter, a signed value, a list of values or a repeated row.
 fn shorten(words: &mut Vec<String>) {
     loop {
         let last: Vec<&str> = words[words.len().saturating_sub(7)..].iter().map(String::as_str).collect();

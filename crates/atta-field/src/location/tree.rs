@@ -1,21 +1,30 @@
-//! The files of the base branch, and which of them a foreign path means.
+//! The files of the base branch. It finds the file that a path from another machine means.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::BaseFiles;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use super::path::{Path, SOURCE_EXTENSIONS, is_module};
-use crate::Mapping;
 
-/// Languages whose traces name a module or a class.
+/// Says whether a location is one file of the repository, or counts towards one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mapping {
+    Mapped,
+    Unmapped,
+    Ambiguous,
+}
+
+/// The file endings of languages whose stack traces name a module or a class.
 const MODULE_ENDINGS: [&str; 7] = [".py", "/__init__.py", ".java", ".kt", ".scala", ".groovy", ".cs"];
 const NOT_OURS: [&str; 8] = ["vendor", "node_modules", "third_party", "dist", "target", "generated", ".venv", ".atta"];
 
 #[derive(Default)]
 pub struct Tree {
-    /// The current files, and after them the names that files once had.
+    /// The current files, followed by the former names of renamed files.
     names: IndexSet<Box<str>, FxBuildHasher>,
     /// The current file of each name.
     current: Vec<usize>,
@@ -57,7 +66,7 @@ impl Tree {
         self.names.get_index_of(path).is_some_and(|index| self.current[index] == index)
     }
 
-    /// The file that `text` means; failing that, its tidied spelling.
+    /// Returns the file that `text` means, or else the normalized text.
     pub fn find(&self, text: &str) -> (String, Mapping) {
         let path = Path::read(text);
         let mut files = self.matches(&path);
@@ -91,34 +100,34 @@ impl Tree {
         MODULE_ENDINGS.into_iter().flat_map(ends).collect()
     }
 
-    /// The names that end as `path` does, each with the number of parts that it shares.
+    /// Lists the names that end like `path`, each with the number of parts that it shares.
     fn sharing<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (usize, usize)> + 'a {
-        let namesakes = path.parts.last().and_then(|base| self.by_base_name.get(base.to_lowercase().as_str()));
-        namesakes.into_iter().flatten().map(|&name| {
+        let same_name = path.parts.last().and_then(|base| self.by_base_name.get(base.to_lowercase().as_str()));
+        same_name.into_iter().flatten().map(|&name| {
             let pairs = self.names[name].rsplit('/').zip(path.parts.iter().rev());
             (name, pairs.take_while(|(a, b)| a == b || (path.windows && a.eq_ignore_ascii_case(b))).count())
         })
     }
 
-    /// The files that fit best.
+    /// Returns the files that match `path` best.
     fn matches(&self, path: &Path) -> BTreeSet<usize> {
         if let Some(file) = self.file(&path.parts.join("/")) {
             return BTreeSet::from([file]);
         }
         let length = path.parts.len();
-        // It names a place in this repository, so a namesake in another folder is another file.
+        // The path starts in this repository, so a file of the same name in another folder is a different file.
         let ours = !path.rooted && path.parts.first().is_some_and(|top| self.top_folders.contains(top));
         let library = path.library();
         let fits = self.sharing(path).filter_map(|(name, shared)| {
             let whole = shared == self.names[name].split('/').count();
             let fits = match library {
-                // The repository's own package may be installed, and then all that lies in it matches.
+                // The repository's own package may be installed. Then the whole path inside the package must match.
                 Some(start) => {
                     shared >= 2 && shared >= length - start - 1 && path.parts[start].ends_with("-packages")
                         || (whole && shared >= length - start)
                 }
                 None if ours => shared == length,
-                // An image often has one folder of the repository as `/app`.
+                // A container image often has one folder of the repository at `/app`.
                 None => whole || shared >= 2 || shared == length || (path.rooted && length == 2 && shared == 1),
             };
             fits.then_some(((shared, whole, self.current[name] == name), self.current[name]))
@@ -133,7 +142,7 @@ impl Tree {
         files.map(|(_, name)| &**name).filter(|name| is_source(name))
     }
 
-    /// Newest first.
+    /// Lists the recently changed source files, newest first.
     pub(crate) fn changed_sources(&self) -> impl Iterator<Item = &str> {
         self.changed.iter().map(|file| &*self.names[*file]).filter(|name| is_source(name))
     }

@@ -1,4 +1,4 @@
-//! A field that lives on, against the reference.
+//! Compares a long-lived field with the reference implementation.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,7 +26,8 @@ fn deposits() -> impl Strategy<Value = Vec<Deposit>> {
         json!({"category": "fixed"}),
         json!({"category": "fixed", "fingerprint": "x"}),
     ]);
-    // Few times, so that fixes and refusals meet signals; some are close, so that much happens within an hour.
+    // There are few distinct times, so fixes and refusals coincide with signals. Some are close together, so much
+    // happens within an hour.
     let on = (0..6i32, 0..3i32).prop_map(|(day, part)| f64::from(day) + f64::from(part) / 128.0);
     let half_life = select(&[0.013, 1.0, 14.0][..]);
     let parts = (select(&PLACES[..]), select(&["u", "v", "w"][..]), -2.0..5.0, on, half_life, metadata);
@@ -105,13 +106,13 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_sums_give_what_the_deposits_do_as_time_deposits_and_settings_move(
+    fn the_sums_match_the_reference_while_time_deposits_and_settings_change(
         mut settings in settings(),
         steps in vec((deposits(), proptest::option::weighted(0.2, self::settings()), vec(-1..4i32, 2)), 1..4),
     ) {
         let (mut field, mut all, mut today) = (field(&[]), Vec::new(), 2);
         for (mut deposits, edited, jumps) in steps {
-            // Of one worker's signals at one instant, a hash decides which was the last before a refusal.
+            // A hash decides which of one source's simultaneous signals was the last before a refusal.
             let mut seen: BTreeSet<_> = all.iter().map(instant).collect();
             deposits.retain(|deposit| seen.insert(instant(deposit)));
             settings = edited.unwrap_or(settings);
@@ -132,7 +133,7 @@ proptest! {
 }
 
 #[test]
-fn a_refusal_ends_on_time_with_no_deposit_to_tell_of_it() {
+fn a_refusal_ends_on_time_without_a_new_deposit() {
     let mut field =
         field(&[finding("x", "w", 9.0, 119.0), finding("x", "w", 9.0, -1.0), finding("x", "atta", -1.0, 0.0)]);
     let found = [119.99, 119.9999, 120.0, 119.99].map(|on| field.candidates(day(on), 1).len());

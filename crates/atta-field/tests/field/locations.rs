@@ -15,7 +15,7 @@ fn mapped(deposit: Deposit) -> (String, Mapping) {
 }
 
 #[test]
-fn paths_from_any_platform_meet_the_repository() {
+fn paths_from_any_platform_map_to_the_repositorys_files() {
     let (billing, java) = ("src/shop/billing.py", "api/src/main/java/com/acme/Billing.java");
     for (path, file) in [
         ("./src//shop/../shop/billing.py:12:3", billing),
@@ -53,7 +53,7 @@ fn paths_from_any_platform_meet_the_repository() {
 }
 
 #[test]
-fn functions_have_one_spelling_and_frames_stand_in() {
+fn functions_have_one_spelling_and_frames_are_the_fallback() {
     for name in ["shop/billing.py::total", r"C:\shop\billing.py:total", "lib/bills.py#total()", "shop.billing.total"] {
         assert_eq!(mapped(one(&format!("function {name}"))).0, "src/shop/billing.py::total", "{name}");
     }

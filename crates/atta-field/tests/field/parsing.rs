@@ -49,7 +49,7 @@ fn a_mistake_has_its_line_and_cause() {
         (ONE.replace('}', ""), "this is not JSON"),
         (with(r#""half_life_days": 0"#), "`half_life_days` is not between"),
         (with(r#""at": "2999-01-01""#), "`at` is more than a day in the future"),
-        (with(r#""at": "2020-02-30""#), "`at`: `2020-02-30` is no time"),
+        (with(r#""at": "2020-02-30""#), "`at`: `2020-02-30` is not a valid time"),
         (with(r#""metadata": []"#), "`metadata` is not an object"),
         (with(&format!(r#""metadata": {{"a": "{}"}}"#, "a".repeat(70_000))), "`metadata` is larger"),
         ("3".to_owned(), "a deposit is a JSON object"),

@@ -1,4 +1,4 @@
-//! The arithmetic of one place, deposit by deposit and with nothing prepared.
+//! A reference implementation, which computes one place's scores deposit by deposit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ pub struct Expected {
     pub score: f64,
     pub candidate: bool,
     pub workers: BTreeSet<String>,
-    /// By fingerprint and worker.
+    /// The key is the fingerprint and the source.
     pub findings: Vec<Finding>,
     pub overrules: Vec<String>,
     pub suppressed: bool,
@@ -72,7 +72,7 @@ fn outgrown(signals: &[&Term], refused: Timestamp, settings: &Settings) -> bool 
     gain > 0.0 && gain >= settings.overrule.max((had / 2.0).min(settings.threshold))
 }
 
-/// `deposits` are those of `location` and of all that adds up into it.
+/// `deposits` are those of `location` and of the places that count towards it.
 pub fn expect(location: &str, deposits: &[&Deposit], now: Timestamp, settings: &Settings) -> Expected {
     let mut terms: Vec<Term> = deposits.iter().map(|deposit| Term::new(deposit, settings)).collect();
     terms.sort_by_key(|term| (term.finding.clone(), &term.deposit.worker, term.deposit.at));

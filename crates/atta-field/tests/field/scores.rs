@@ -7,7 +7,7 @@ fn hottest(deposits: &[Deposit], on: f64) -> Hotspot {
     field(deposits).hotspots(day(on), 1, None, None).remove(0)
 }
 
-/// The live findings of the one candidate, and after `!` what it overrules.
+/// Lists the live findings of the only candidate, and after `!` the refusals that it overrules.
 fn candidate(deposits: &[Deposit], on: f64) -> Option<String> {
     let candidate = field(deposits).candidates(day(on), 1).pop()?;
     let findings = candidate.findings.into_iter().map(|finding| finding.fingerprint);
@@ -19,7 +19,7 @@ fn daily(days: std::ops::Range<i32>) -> Vec<Deposit> {
 }
 
 #[test]
-fn opposite_signs_are_a_conflict_and_a_weight_of_zero_is_silence() {
+fn opposite_signs_are_a_conflict_and_a_weight_of_zero_counts_for_nothing() {
     let deposits = [finding("x", "w", 4.0, -14.0), deposit("file a.py", "person", -2.0, 0.0, Value::Null)];
     let it = hottest(&deposits, 0.0);
     assert_eq!((it.positive_strength, it.negative_mass, it.current_strength), (2.0, 2.0, 0.0));
@@ -47,7 +47,7 @@ fn one_production_error_needs_a_second_signal() {
 }
 
 #[test]
-fn a_refusal_sets_one_finding_aside_until_it_fades_or_is_outgrown() {
+fn a_refusal_silences_one_finding_until_it_decays_or_is_overruled() {
     let refused =
         |until, more: &[Deposit]| [&daily(0..until), &[finding("crash", "atta", -1.5, 0.5)][..], more].concat();
     assert_eq!(candidate(&refused(100, &[]), 100.0), None);

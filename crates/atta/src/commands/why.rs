@@ -103,7 +103,7 @@ impl Chain {
     }
 
     fn cited(&self) -> Vec<Deposit> {
-        atta_field::matter::cited(&triage::of(&self.run)).unwrap_or_default()
+        atta_field::triage::cited(&triage::of(&self.run)).unwrap_or_default()
     }
 
     fn as_json(&self) -> Value {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_client::observe::mask;
-use atta_field::matter::{Circumstances, Standing, task};
+use atta_field::triage::{Background, TriageState, task};
 use atta_field::{Candidate, Deposit, Hotspot};
 use atta_wire::Task;
 
@@ -21,7 +21,8 @@ impl Outcomes<'_> {
         if let Some(record) = last.filter(|record| record.is_settled())
             && self.ending(record).await.is_none()
         {
-            record.known.standing = Standing::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
+            record.known.standing =
+                TriageState::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
         }
         let may_join = |record: &TriageRecord| record.known.scope != "file" && !record.is_settled();
         if scope != "file" || !records.iter().any(may_join) {
@@ -79,7 +80,7 @@ impl Outcomes<'_> {
 
     pub async fn task(&self, candidate: &Candidate, open_issues: &[(String, String)]) -> Result<Task> {
         let (config, secrets) = (&self.connections.config, self.connections.secrets());
-        let circumstances = Circumstances {
+        let circumstances = Background {
             deposits: &self.deposits(candidate).await?,
             open_issues,
             language: &config.language,

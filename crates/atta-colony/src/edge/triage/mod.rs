@@ -12,7 +12,7 @@ use atta_bus::Source;
 use atta_client::bug_report::investigations;
 use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
-use atta_field::matter::{choose, cited};
+use atta_field::triage::{choose, cited};
 use atta_flow::features::triage::{self, Class};
 use atta_supervisor::activity;
 use atta_warden::stops::Reason;

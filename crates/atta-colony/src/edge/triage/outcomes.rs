@@ -5,7 +5,7 @@ use atta_bus::{Bus, Mark, Unreadable};
 use atta_client::observe::strengths;
 use atta_client::triage_history::{self, fix_of};
 use atta_connectors::tracker::{Stage, Tracker};
-use atta_field::matter::{Ending, Fix, Standing, TriageRun, aftermath, outcome};
+use atta_field::triage::{Ending, Fix, TriageRun, TriageState, outcome, outcome_deposits};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
 use atta_supervisor::{activity, lock};
@@ -115,9 +115,9 @@ impl Outcomes<'_> {
         self.bus().mark(&self.mark_key(record, what), atta_client::now()).await
     }
 
-    async fn settle(&self, run: &Run, record: &TriageRecord) -> Result<Standing> {
+    async fn settle(&self, run: &Run, record: &TriageRecord) -> Result<TriageState> {
         let issue = record.issue.as_ref();
-        let settled = Standing::Settled { filed: issue.is_some() };
+        let settled = TriageState::Settled { filed: issue.is_some() };
         if self.is_marked(record, SETTLED).await? {
             return Ok(settled);
         }
@@ -136,11 +136,11 @@ impl Outcomes<'_> {
         });
         let outcome = outcome(&triage, ending, pull.as_ref());
         if let Some(outcome) = outcome.as_ref().filter(|_| !self.dry_run) {
-            if !self.is_marked(record, outcome.name).await? {
+            if !self.is_marked(record, outcome.resolution.word()).await? {
                 let refusal = strengths(&self.connections.config).get("accepted").unwrap_or_default();
-                self.bus().deposit(&run.repo, &aftermath(&triage, outcome, refusal, Timestamp::now())).await?;
+                self.bus().deposit(&run.repo, &outcome_deposits(&triage, outcome, refusal, Timestamp::now())).await?;
             }
-            for what in [outcome.name].into_iter().chain(outcome.settles.then_some(SETTLED)) {
+            for what in [outcome.resolution.word()].into_iter().chain(outcome.settles.then_some(SETTLED)) {
                 self.mark(record, what).await?;
             }
         }
@@ -150,11 +150,11 @@ impl Outcomes<'_> {
         };
         Ok(match issue {
             _ if outcome.is_some_and(|outcome| outcome.settles) => settled,
-            Some(issue) => Standing::Open {
+            Some(issue) => TriageState::Open {
                 url: issue.url.clone(),
                 fixing: fix.as_ref().map_or(record.is_for_loop(), is_under_way),
             },
-            None => Standing::Judging(run.id.clone()),
+            None => TriageState::Judging(run.id.clone()),
         })
     }
 }

@@ -25,7 +25,7 @@ impl Document {
     }
 
     pub fn values(&self, key: &str) -> &[String] {
-self.front.fields.iter().position(|field| same(&field.key, key)).map_or(&[], |index| &self.values[index])
+        self.front.fields.iter().position(|field| same(&field.key, key)).map_or(&[], |index| &self.values[index])
     }
 
     pub fn value(&self, key: &str) -> Option<&str> {
@@ -34,8 +34,9 @@ self.front.fields.iter().position(|field| same(&field.key, key)).map_or(&[], |in
 
     /// Returns atta's key, the title and the body. The title comes from the front matter, or from a leading heading.
     pub fn content(&self) -> (Option<String>, Option<String>, String) {
-        let text =
-            self.text[self.front.close.as_ref().map_or(0, |close| close.end)..].replace("\r\n", "\n").replace('\r', "\n");
+        let text = self.text[self.front.close.as_ref().map_or(0, |close| close.end)..]
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let (key, text) = unmark(text.trim_start_matches('\n'));
         let (first, rest) = text.trim_start().split_once('\n').unwrap_or((text.trim_start(), ""));
         let heading = first.strip_prefix("# ").filter(|_| self.value("title").is_none());
@@ -61,7 +62,7 @@ self.front.fields.iter().position(|field| same(&field.key, key)).map_or(&[], |in
 }
 
 fn values(field: &Field) -> Vec<String> {
-let (key, text) = (field.key.as_str(), field.value.as_str());
+    let (key, text) = (field.key.as_str(), field.value.as_str());
     let bracketed =
         text.strip_prefix('[').filter(|rest| !rest.starts_with('[')).and_then(|rest| Some(rest.rsplit_once(']')?.0));
     let mut values = match bracketed {
@@ -73,7 +74,6 @@ let (key, text) = (field.key.as_str(), field.value.as_str());
     values.retain(|value| !value.is_empty());
     values
 }
-
 
 pub fn quoted(value: &str) -> String {
     let bare = value.chars().all(|letter| letter.is_alphanumeric() || " -_/.".contains(letter));

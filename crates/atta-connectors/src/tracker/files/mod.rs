@@ -118,7 +118,7 @@ impl Tracker for Files {
             let ((ticket, document), statuses) = (snapshot.read(&id)?, &snapshot.setup.statuses);
             if !statuses.is_at(&ticket.status, stage)? {
                 let (path, text) = (snapshot.path(&id)?, document.with_status(&statuses.target(stage)?.name));
-folder::write(path, &folder::with_text(path, |file| file.encode_file(&text))?)?;
+                folder::write(path, &folder::with_text(path, |file| file.encode_file(&text))?)?;
             }
             let moved = statuses.is_at(&snapshot.read(&id)?.0.status, stage)?;
             moved.then_some(()).ok_or_else(|| Error::Refused(format!("{} does not keep its new status", ticket.url)))

@@ -45,8 +45,7 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
     fs::write(&path, "\u{feff}Only text\r\n").unwrap();
     tracker.set_stage("レジ", Stage::InReview).await.unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "\u{feff}---\r\nstatus: in-review\r\n---\r\nOnly text\r\n");
-    for (bytes, why) in
-        [(vec![b'a', 0xff], "レジ.MD: line 1 has bytes"), (vec![b'a'; 5 << 20], "レジ.MD is larger")]
+    for (bytes, why) in [(vec![b'a', 0xff], "レジ.MD: line 1 has bytes"), (vec![b'a'; 5 << 20], "レジ.MD is larger")]
     {
         fs::write(&path, bytes).unwrap();
         refused(tracker.list().await, why);
@@ -56,7 +55,8 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
 #[tokio::test]
 async fn files_in_shift_jis_and_utf_16_keep_their_encoding() {
     let folder = Folder::start();
-    let (tracker, [ticket, notes]) = (tracker(&source(&folder)), ["a.md", "a.notes.md"].map(|name| folder.path().join(name)));
+    let (tracker, [ticket, notes]) =
+        (tracker(&source(&folder)), ["a.md", "a.notes.md"].map(|name| folder.path().join(name)));
     let title = b"# \x83\x8c\x83\x57\x82\xcc\x8d\x87\x8c\x76\x82\xaa\x88\xe1\x82\xa4\n";
     fs::write(&ticket, title).unwrap();
     fs::write(&notes, "\u{feff}急ぎ\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();

@@ -1,35 +1,36 @@
-//! What the integrator is told about a matter, and the evidence that its issue shows.
+//! Makes the integrator's task for a candidate, and the evidence that its issue shows.
 
 use std::collections::BTreeSet;
 
-use crate::{Candidate, Deposit, Finding, meta};
+use atta_text::markdown::line;
+use atta_text::{Language, english, headline, message};
 use atta_wire::{Matter, Task};
 
 use super::choose::digest_of;
-use atta_text::markdown::line;
-use atta_text::{Language, english, headline, message};
+use crate::{Candidate, Deposit, Finding, meta};
 
 const SHOWN: usize = 12;
 const OPEN_ISSUES: usize = 100;
 
-pub struct Circumstances<'a> {
-    /// Newest first.
+pub struct Background<'a> {
+    /// The location's deposits, newest first.
     pub deposits: &'a [Deposit],
-    /// Titles and URLs.
+    /// The title and the URL of each open issue.
     pub open_issues: &'a [(String, String)],
     pub language: &'a str,
     pub held: bool,
 }
 
-fn said<'a>(deposit: &'a Deposit, key: &str) -> &'a str {
+fn metadata_text<'a>(deposit: &'a Deposit, key: &str) -> &'a str {
     deposit.metadata.get(key).and_then(|value| value.as_str()).unwrap_or_default()
 }
 
 fn newest<'a>(finding: &Finding, deposits: &'a [Deposit]) -> Option<&'a Deposit> {
     let own = |deposit: &&Deposit| deposit.strength > 0.0 && deposit.worker == finding.worker;
-    let named = |deposit: &&Deposit| said(deposit, meta::FINGERPRINT) == finding.fingerprint;
+    let named = |deposit: &&Deposit| metadata_text(deposit, meta::FINGERPRINT) == finding.fingerprint;
     let unnamed = |deposit: &&Deposit| {
-        said(deposit, meta::FINGERPRINT).is_empty() && finding.fingerprint.ends_with(said(deposit, meta::CATEGORY))
+        metadata_text(deposit, meta::FINGERPRINT).is_empty()
+            && finding.fingerprint.ends_with(metadata_text(deposit, meta::CATEGORY))
     };
     deposits.iter().filter(own).find(named).or(deposits.iter().filter(own).find(unnamed))
 }
@@ -49,21 +50,21 @@ fn signal(finding: &Finding, deposit: Option<&Deposit>) -> String {
     if facts.is_empty() { format!("{head}\n") } else { format!("{head}\n```text\n{facts}\n```\n") }
 }
 
-pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
-    let (hotspot, deposits) = (&candidate.hotspot, around.deposits);
-    let mut task = Task { language: around.language.to_owned(), ..Task::default() };
-    let language = Language::named(around.language);
+pub fn task(candidate: &Candidate, background: &Background) -> Task {
+    let (hotspot, deposits) = (&candidate.hotspot, background.deposits);
+    let mut task = Task { language: background.language.to_owned(), ..Task::default() };
+    let language = Language::named(background.language);
     let shown: Vec<_> =
         candidate.findings.iter().take(SHOWN).map(|finding| (finding, newest(finding, deposits))).collect();
     let against: Vec<&Deposit> = deposits.iter().filter(|deposit| deposit.strength < 0.0).collect();
 
     let decisions = against.iter().map(|deposit| {
-        let reason = line(&headline(said(deposit, meta::REASON), 400));
+        let reason = line(&headline(metadata_text(deposit, meta::REASON), 400));
         format!("{}, {}: {reason}", deposit.at.strftime("%F"), line(&deposit.worker))
     });
     let is_newer = |finding: &Finding| against.first().is_some_and(|last| finding.newest > last.at);
     let changes = shown.iter().filter(|(finding, _)| is_newer(finding)).map(|(finding, deposit)| {
-        let title = deposit.map(|deposit| said(deposit, meta::TITLE)).filter(|title| !title.is_empty());
+        let title = deposit.map(|deposit| metadata_text(deposit, meta::TITLE)).filter(|title| !title.is_empty());
         let title =
             headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'").replace(char::is_control, " ");
         format!("{}, {:+.1}: `{title}`", line(&finding.worker), finding.strength)
@@ -80,7 +81,7 @@ pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
         changes = Vec::from_iter(changes),
     );
     let open_issues =
-        around.open_issues.iter().take(OPEN_ISSUES).map(|(title, url)| (line(&headline(title, 200)), url));
+        background.open_issues.iter().take(OPEN_ISSUES).map(|(title, url)| (line(&headline(title, 200)), url));
     task.title = headline(&message!(language, "field.title", location = hotspot.location), 200);
     task.body = english!("field.task", title = task.title, evidence, open_issues = Vec::from_iter(open_issues)) + "\n";
     let cited: Vec<&Deposit> = shown.iter().filter_map(|(_, deposit)| *deposit).collect();
@@ -95,12 +96,12 @@ pub fn task(candidate: &Candidate, around: &Circumstances) -> Task {
         deposits: serde_json::to_string(&cited).unwrap_or_default(),
         evidence,
         returned: !candidate.overrules.is_empty(),
-        held: around.held,
+        held: background.held,
     });
     task
 }
 
-/// The deposits that [`task`] has put into a matter.
+/// Returns the deposits that [`task`] stored as evidence.
 pub fn cited(matter: &Matter) -> serde_json::Result<Vec<Deposit>> {
     serde_json::from_str(&matter.deposits)
 }

@@ -1,4 +1,5 @@
-//! Gathers sites into places, and knows which place adds up into which file.
+//! Groups sites into places, and knows which places count towards which file. A site is a location as a deposit wrote
+//! it, and a place is a normalized location.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +7,10 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::ledger::Site;
-use crate::location::{Code, ENDPOINT, FILE, FUNCTION, SQL, Tree, spell};
+use crate::location::{Code, ENDPOINT, FILE, FUNCTION, SQL, Tree, normalize};
 use crate::{Mapping, Settings};
 
-/// A scope and a location in its one spelling.
+/// A scope and a normalized location.
 pub(crate) type Name = (String, String);
 
 pub(crate) struct Place {
@@ -20,30 +21,30 @@ pub(crate) struct Place {
 }
 
 #[derive(Default)]
-pub(crate) struct Atlas {
+pub(crate) struct Locations {
     pub places: IndexMap<Name, Place, FxBuildHasher>,
     /// The place of each site that has been mapped.
     pub site_places: Vec<usize>,
-    /// Paths and the files that the configuration says they mean.
+    /// Maps a path to the file that the configuration says it means.
     paths: BTreeMap<String, String>,
     configured: Aliases,
-    taught: Aliases,
-    /// The places that only an alias can join to code.
+    learned: Aliases,
+    /// The places that are not code. Only an alias can link them to a file.
     outside: Vec<usize>,
     linked: bool,
 }
 
-/// The files of each location, and whether each is in the repository.
+/// Maps a location to its files. The flag says whether the file is in the repository.
 #[derive(Default)]
 struct Aliases(BTreeMap<Name, BTreeSet<(String, bool)>>);
 
-/// An endpoint's path, if it has a method.
+/// Returns an endpoint's path if the endpoint has a method.
 fn route((scope, location): &Name) -> Option<&str> {
     location.split_once(' ').map(|(_, path)| path).filter(|path| scope == ENDPOINT && path.starts_with('/'))
 }
 
 impl Aliases {
-    /// Whether it is news.
+    /// Returns true if the alias is new.
     fn add(&mut self, name: Name, code: &Code) -> bool {
         let file = (code.file.clone(), code.mapping == Mapping::Mapped);
         if let Some(path) = route(&name) {
@@ -52,26 +53,28 @@ impl Aliases {
         self.0.entry(name).or_default().insert(file)
     }
 
-    /// An endpoint without a method meets those with any.
+    /// An endpoint without a method matches the same path with any method.
     fn files(&self, name: &Name) -> Option<&BTreeSet<(String, bool)>> {
         let loose = || route(name).map_or_else(|| format!("* {}", name.1), str::to_owned);
         self.0.get(name).or_else(|| self.0.get(&(name.0.clone(), loose())))
     }
 }
 
-impl Atlas {
+impl Locations {
     pub fn new(tree: &Tree, settings: &Settings) -> Self {
-        let mut atlas = Self::default();
+        let mut locations = Self::default();
         for (scope, aliases) in &settings.aliases {
             for (location, file) in aliases {
                 if scope == FILE {
-                    atlas.paths.insert(Code::find(tree, FILE, location).file, file.clone());
+                    locations.paths.insert(Code::find(tree, FILE, location).file, file.clone());
                 } else {
-                    atlas.configured.add((scope.clone(), spell(scope, location)), &Code::find(tree, FILE, file));
+                    locations
+                        .configured
+                        .add((scope.clone(), normalize(scope, location)), &Code::find(tree, FILE, file));
                 }
             }
         }
-        atlas
+        locations
     }
 
     fn code(&self, tree: &Tree, scope: &str, text: &str) -> Code {
@@ -85,7 +88,7 @@ impl Atlas {
     pub fn find(&self, tree: &Tree, scope: &str, location: &str) -> Option<usize> {
         let name = match scope {
             FILE | FUNCTION => name_of(scope, &self.code(tree, scope, location)),
-            _ => (scope.to_owned(), spell(scope, location)),
+            _ => (scope.to_owned(), normalize(scope, location)),
         };
         self.places.get_index_of(&name)
     }
@@ -102,7 +105,7 @@ impl Atlas {
             let code = if own.mapping == Mapping::Mapped { own } else { framed().unwrap_or(own) };
             for (scope, location) in [(ENDPOINT, &site.endpoint), (SQL, &site.sql)] {
                 if code.mapping == Mapping::Mapped && !location.is_empty() {
-                    self.linked &= !self.taught.add((scope.to_owned(), spell(scope, location)), &code);
+                    self.linked &= !self.learned.add((scope.to_owned(), normalize(scope, location)), &code);
                 }
             }
             let place = self.place(name_of(&site.scope, &code), code.mapping);
@@ -113,9 +116,9 @@ impl Atlas {
             }
             place
         } else {
-            let name = (site.scope.to_string(), spell(&site.scope, &site.location));
+            let name = (site.scope.to_string(), normalize(&site.scope, &site.location));
             if let Some(code) = matches!(&*site.scope, ENDPOINT | SQL).then(framed).flatten() {
-                self.linked &= !self.taught.add(name.clone(), &code);
+                self.linked &= !self.learned.add(name.clone(), &code);
             }
             let (known, place) = (self.places.len(), self.place(name, Mapping::Unmapped));
             if place == known {
@@ -132,14 +135,14 @@ impl Atlas {
         let entry = self.places.entry(name);
         let index = entry.index();
         let place = entry.or_insert(Place { mapping, sites: Vec::new(), parent: None, children: BTreeSet::new() });
-        // Two spellings may be tidied alike and fit differently; their order must not decide.
+        // Two spellings may normalize to one name but match differently. The result must not depend on their order.
         if mapping == Mapping::Ambiguous {
             place.mapping = mapping;
         }
         index
     }
 
-    /// Follows the aliases as they now stand. Gives the files that gained or lost a part.
+    /// Applies the current aliases. Returns the files that gained or lost a child.
     pub fn link(&mut self) -> Vec<usize> {
         let mut changed = Vec::new();
         if std::mem::replace(&mut self.linked, true) {
@@ -147,7 +150,7 @@ impl Atlas {
         }
         for place in self.outside.clone() {
             let name = self.name(place);
-            let Some(files) = self.configured.files(name).or(self.taught.files(name)) else { continue };
+            let Some(files) = self.configured.files(name).or(self.learned.files(name)) else { continue };
             let (parent, mapping) = match files.first().cloned() {
                 Some((file, true)) if files.len() == 1 => {
                     (Some(self.place((FILE.to_owned(), file), Mapping::Mapped)), Mapping::Mapped)
@@ -173,7 +176,7 @@ impl Atlas {
         self.places.get_index(place).expect("places are never removed").0
     }
 
-    /// Its own sites and those that add up into it, each with its place.
+    /// Lists the sites of a place and of its children, each with the place that it belongs to.
     pub fn sites(&self, place: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
         let places = [place].into_iter().chain(self.places[place].children.iter().copied());
         places.flat_map(|place| self.places[place].sites.iter().map(move |site| (place, *site)))

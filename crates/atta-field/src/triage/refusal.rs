@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
+use super::outcome::{RETURNS_WHEN, Resolution};
 use crate::{Deposit, meta};
 
 const MOST_FINDINGS: usize = 100;
 
-/// One for each finding among `deposits`, so that a new finding there is still heard. `refusal` is a strength and a half-life.
+/// Returns one refusal for each finding among `deposits`, so that a new finding there still counts. `refusal` is a
+/// strength and a half-life.
 pub fn not_now(
     scope: &str,
     location: &str,
@@ -20,18 +22,20 @@ pub fn not_now(
     now: Timestamp,
 ) -> Vec<Deposit> {
     let finding = |deposit: &Deposit| {
-        let said = |key: &str| deposit.metadata.get(key)?.as_str().filter(|text| !text.is_empty());
-        let unnamed =
-            || said(meta::CATEGORY).map_or(deposit.worker.clone(), |category| format!("{}:{category}", deposit.worker));
-        said(meta::FINGERPRINT).map_or_else(unnamed, str::to_owned)
+        let metadata_text = |key: &str| deposit.metadata.get(key)?.as_str().filter(|text| !text.is_empty());
+        let unnamed = || {
+            metadata_text(meta::CATEGORY)
+                .map_or(deposit.worker.clone(), |category| format!("{}:{category}", deposit.worker))
+        };
+        metadata_text(meta::FINGERPRINT).map_or_else(unnamed, str::to_owned)
     };
     let findings: BTreeSet<String> = deposits.iter().filter(|deposit| deposit.strength > 0.0).map(finding).collect();
     let refuse = |finding: String| {
         let facts = [
-            (meta::CATEGORY, "refused"),
+            (meta::CATEGORY, Resolution::Refused.word()),
             (meta::FINGERPRINT, &finding),
             (meta::REASON, reason),
-            (meta::RETURNS_WHEN, super::outcome::RETURNS_WHEN),
+            (meta::RETURNS_WHEN, RETURNS_WHEN),
             (meta::SOURCE, by),
         ];
         let metadata: Map<_, _> = facts.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect();

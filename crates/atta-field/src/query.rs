@@ -1,0 +1,50 @@
+//! The queries that the field answers, and its answers.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::location::Mapping;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Hotspots { top: usize, scope: Option<String>, at: Option<Timestamp> },
+    History { scope: Option<String>, location: String, limit: usize },
+    Candidates { limit: usize },
+    Explore { budget: usize, shares: [f64; 4], seed: u64 },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Hotspot {
+    pub scope: String,
+    pub location: String,
+    pub current_strength: f64,
+    pub positive_strength: f64,
+    pub negative_mass: f64,
+    pub total_variation: f64,
+    pub conflict_ratio: f64,
+    pub workers: Vec<String>,
+    /// The number that ranks the location: its live findings, capped and with the bonus for agreement, minus its
+    /// refusals.
+    pub score: f64,
+    pub mapping: Mapping,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub hotspot: Hotspot,
+    /// The live findings, strongest first.
+    pub findings: Vec<Finding>,
+    /// The fingerprints whose refusal is overruled by newer evidence. An empty one stands for the whole location.
+    pub overrules: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// For deposits without a fingerprint, this is `worker:category` or only the worker.
+    pub fingerprint: String,
+    pub worker: String,
+    /// The current strength, after weights, decay and the cap on recurrence.
+    pub strength: f64,
+    pub newest: Timestamp,
+}
