@@ -8,8 +8,8 @@ use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
 use atta_bus::{Address, Bus};
+use atta_flow::model::Job;
 use atta_flow::run::Run;
-use atta_wire::Job;
 use futures_util::StreamExt;
 
 use crate::broker::LocalBroker;
@@ -29,8 +29,8 @@ pub fn flow() -> String {
 
 /// Gives the gaps between steps, in milliseconds.
 pub fn gaps(run: &Run) -> Vec<f64> {
-    let steps = run.attempts.iter().filter(|attempt| attempt.job == Job::Checks);
-    let starts: Vec<i64> = steps.map(|attempt| attempt.ordered_at).collect();
+    let steps = run.history.attempts.iter().filter(|attempt| attempt.job == Job::Checks);
+    let starts: Vec<i64> = steps.map(|attempt| attempt.ordered_at.0).collect();
     starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64 / 1000.0).collect()
 }
 

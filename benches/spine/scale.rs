@@ -88,7 +88,9 @@ async fn waiting(mut colonies: [Colony; 2]) -> Result<()> {
     for number in 0..30 {
         for ((colony, starter), gaps) in colonies.iter_mut().zip(&starters).zip(&mut gaps) {
             starter.bring(number..number + 1, State::Done, &mut colony.index).await?;
-            gaps.extend(hand_over::gaps(&colony.bus.journal(RunKey::new(REPO, &starter.id(number))).await?.run));
+            gaps.extend(hand_over::gaps(
+                &colony.bus.journal(RunKey::new(REPO, &starter.id(number))).await?.into_run()?,
+            ));
         }
     }
     let row = |name: &str, unit: &str, [empty, full]: [f64; 2]| {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use async_nats::RequestErrorKind;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::{ConsumerErrorKind, Stream};
-use atta_flow::engine::{AGENT_LANE_PREFIX, CHECKS_LANE};
+use atta_flow::model::LaneName;
 use atta_text::is_name;
 use atta_wire::{Message, Problem, Receipt};
 use tokio::time::sleep;
@@ -44,7 +44,8 @@ pub(crate) fn of_lane(lane: Lane<'_>) -> pull::Config {
 /// Returns the lane of a consumer's name, if it is a lane of agents or checks. Such a lane serves all repositories.
 fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
     let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
-    let tokens = [pool, track, name.strip_prefix(AGENT_LANE_PREFIX).or((name == CHECKS_LANE).then_some(name))?];
+    let lane = LaneName::parse(name).filter(|lane| *lane != LaneName::Effects)?;
+    let tokens = [pool, track, lane.agent().unwrap_or(name)];
     tokens.into_iter().all(is_name).then_some(Lane { pool, track, name, repo: "*" })
 }
 

@@ -8,10 +8,10 @@ use async_nats::HeaderMap;
 use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use async_nats::jetstream::context::PublishErrorKind;
-use atta_flow::run::Run;
+use atta_flow::run::{self, Run, UnreadableRecord};
 use atta_flow::view::summarise;
 use atta_supervisor::Panic;
-use atta_wire::{Event, LOG_FORMAT, Message, Problem, Record, Started, State, Summary, event};
+use atta_wire::{Event, Message, Problem, Record, Started, State, Summary, event};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;
 
@@ -34,7 +34,8 @@ const SUBJECTS_PER_SCAN: usize = 200;
 #[derive(Clone)]
 pub struct Journal {
     pub key: RunKey,
-    pub run: Run,
+    /// This is `None` until the first record has been read.
+    pub run: Option<Run>,
     /// True if the log is damaged, so that `run` lacks the records from the damage on.
     pub is_salvaged: bool,
     revision: u64,
@@ -49,7 +50,21 @@ pub struct LogHead {
 
 impl Journal {
     pub fn new(key: RunKey) -> Self {
-        Self { key, run: Run::default(), is_salvaged: false, revision: 0 }
+        Self { key, run: None, is_salvaged: false, revision: 0 }
+    }
+
+    /// Returns the run, or an error for the user if its log is empty.
+    pub fn run(&self) -> Result<&Run, Problem> {
+        self.run.as_ref().ok_or_else(|| self.key.unknown())
+    }
+
+    pub fn into_run(self) -> Result<Run, Problem> {
+        self.run.ok_or_else(|| self.key.unknown())
+    }
+
+    /// Applies a record that no decision has made, before it is appended.
+    pub fn take_in(&mut self, record: &Record) -> Result<()> {
+        self.apply(record, self.revision)
     }
 
     fn subject(&self) -> String {
@@ -57,14 +72,21 @@ impl Journal {
     }
 
     fn apply(&mut self, record: &Record, revision: u64) -> Result<()> {
-        if record.format > LOG_FORMAT {
-            let problem = Problem::new(format!("run {} was written by a newer atta", self.key.run), "upgrade atta");
-            return Err(
-                anyhow::Error::new(Unreadable(format!("its log has format {}", record.format))).context(problem)
-            );
+        let applied = catch_unwind(AssertUnwindSafe(|| run::apply(&mut self.run, record)));
+        match applied.map_err(|payload| Unreadable(Panic::from(payload).to_string()))? {
+            Ok(()) => {}
+            Err(UnreadableRecord::Newer) => {
+                let problem = Problem::new(format!("run {} was written by a newer atta", self.key.run), "upgrade atta");
+                let cause = Unreadable(format!(
+                    "its log has a record of format {} that this version cannot read",
+                    record.format
+                ));
+                return Err(anyhow::Error::new(cause).context(problem));
+            }
+            Err(UnreadableRecord::Damaged) => {
+                return Err(Unreadable("it does not begin with one start".to_owned()).into());
+            }
         }
-        catch_unwind(AssertUnwindSafe(|| self.run.apply(record)))
-            .map_err(|payload| Unreadable(Panic::from(payload).to_string()))?;
         self.revision = revision;
         Ok(())
     }
@@ -227,8 +249,8 @@ impl Bus {
     pub async fn append(&self, journal: &mut Journal, record: &Record) -> Result<bool> {
         let (mut headers, payload) = self.pack(record, Lifetime::Forever).await?;
         headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, journal.revision.to_string());
-        headers.insert(SUMMARY_HEADER, BASE64_STANDARD.encode(summarise(&journal.run).encode_to_vec()));
-        if journal.run.is_followed() {
+        headers.insert(SUMMARY_HEADER, BASE64_STANDARD.encode(summarise(journal.run()?).encode_to_vec()));
+        if journal.run()?.is_followed() {
             headers.insert(FOLLOWED_HEADER, "yes");
         }
         if journal.is_salvaged {
@@ -250,7 +272,7 @@ impl Bus {
             if !self.catch_up(&mut journal).await? {
                 return Ok((latest, journal.key));
             }
-            (latest, earlier) = (Some(journal.run), earlier + 1);
+            (latest, earlier) = (journal.run, earlier + 1);
         }
     }
 
@@ -272,9 +294,10 @@ impl Bus {
             }
         }
         damaged.values().for_each(|damage| tracing::warn!("{damage}"));
-        journals.retain(|_, journal| journal.revision > 0);
-        let mut runs: Vec<Run> = journals.into_values().map(|journal| journal.run).filter(|run| !run.trial).collect();
-        runs.sort_by_key(|run| run.created_at);
+
+        let mut runs: Vec<Run> =
+            journals.into_values().filter_map(|journal| journal.run).filter(|run| !run.header.trial).collect();
+        runs.sort_by_key(|run| run.header.created_at);
         Ok(runs)
     }
 

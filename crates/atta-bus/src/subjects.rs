@@ -23,6 +23,15 @@ pub struct RunKey {
 }
 
 impl RunKey {
+    pub fn of(run: &atta_flow::run::Run) -> Self {
+        Self::new(&run.header.repo, &run.header.id)
+    }
+
+    /// Makes the error for a run that has no log.
+    pub fn unknown(&self) -> atta_wire::Problem {
+        atta_wire::Problem::new(format!("there is no run {}", self.run), "`atta ls` lists the runs")
+    }
+
     pub fn new(repo: &str, run: &str) -> Self {
         Self { repo: repo.to_owned(), run: run.to_owned() }
     }

@@ -6,7 +6,8 @@ use atta_flow::run::Run;
 use atta_screen::personal::Mask;
 use atta_screen::secrets::Secrets;
 use atta_text::decode;
-use atta_wire::{Case, Exhibit, ReadTicket, Task, Ticket, digest};
+use atta_wire::task::Origin;
+use atta_wire::{Attachment, ReadTicket, Task, Ticket, digest};
 
 const MAX_ATTACHMENTS: usize = 10;
 /// Model providers accept no larger image.
@@ -18,7 +19,7 @@ pub struct BugReport<'a> {
     mask: Mask,
     people: Vec<String>,
     secrets: &'a Secrets,
-    attachments: Vec<Exhibit>,
+    attachments: Vec<Attachment>,
     notes: Vec<String>,
 }
 
@@ -58,7 +59,7 @@ impl<'a> BugReport<'a> {
         };
         match (content.await, self.masked(name)) {
             (Ok((extension, bytes)), name) => {
-                self.attachments.push(Exhibit { name: name + extension, blob: bus.put_blob(&bytes).await? })
+                self.attachments.push(Attachment { name: name + extension, blob: bus.put_blob(&bytes).await? })
             }
             (Err(cause), name) => self.notes.push(format!("the attachment {name} was not read: {cause}")),
         }
@@ -67,15 +68,19 @@ impl<'a> BugReport<'a> {
 
     pub fn into_task(self, source: String, ticket: Option<Ticket>, text: &str) -> Result<ReadTicket> {
         let (task, _) = atta_flow::task::parse(self.masked(text).as_bytes())?;
-        let case = Case {
+        let report = atta_wire::BugReport {
             source,
             ticket,
-            exhibits: self.attachments,
+            attachments: self.attachments,
             dry_run: false,
             people: self.people,
             unread: self.notes.clone(),
         };
-        Ok(ReadTicket { task: Some(Task { case: Some(case), ..task }), notes: self.notes, reservation: String::new() })
+        Ok(ReadTicket {
+            task: Some(Task { origin: Some(Origin::BugReport(report)), ..task }),
+            notes: self.notes,
+            reservation: String::new(),
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use atta_bus::{Bus, Index, RunKey, Unreadable};
-use atta_flow::run::SHARED_STOPS;
+use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
 use atta_wire::{State, Stop, Summary};
 use futures_util::future::join_all;
@@ -33,7 +33,7 @@ enum Entry<'a> {
 
 /// A stop that many runs share has one card of its own, so those runs get none.
 fn needs_person(run: &Summary) -> bool {
-    run.state() == State::Waiting || (run.state() == State::Stopped && !SHARED_STOPS.contains(&&*run.reason))
+    run.state() == State::Waiting || (run.state() == State::Stopped && !HaltReason::parse(&run.reason).is_shared_stop())
 }
 
 /// Returns each entry with the time since which it waits, oldest first.
@@ -57,7 +57,7 @@ fn entries<'a>(
 
 /// Returns `None` if a person has dealt with the entry since the index was read.
 async fn load(bus: &Bus, repo: &str, entry: &Entry<'_>) -> Result<Option<InboxItem>> {
-    let read = async |id: &str| anyhow::Ok(bus.journal(RunKey::new(repo, id)).await?.run);
+    let read = async |id: &str| anyhow::Ok(bus.journal(RunKey::new(repo, id)).await?.into_run()?);
     Ok(match *entry {
         Entry::Run { id } => Some(InboxItem::Run(Box::new(RunView::of(&read(id).await?)))),
         Entry::Proposal { run, nth_open } => {

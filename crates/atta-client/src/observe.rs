@@ -17,6 +17,7 @@ use atta_flow::definition::role::Role;
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::{decode, suggest};
+use atta_wire::task::Origin;
 use atta_wire::{CANARY_TRACK, Problem, Started, Task};
 use jiff::Timestamp;
 
@@ -181,7 +182,11 @@ async fn start(client: &RepoClient, source: Source, name: &str, observer: &Obser
     let (trial, (budget, shares)) = (observer.kind() == ObserverKind::Command, observer.budget());
     let (task, flow) = if trial {
         (
-            Task { observer: name.to_owned(), title: format!("A pass of the observer {name}"), ..Task::default() },
+            Task {
+                origin: Some(Origin::Observer(name.to_owned())),
+                title: format!("A pass of the observer {name}"),
+                ..Task::default()
+            },
             COMMAND_FLOW.to_owned(),
         )
     } else {
@@ -192,6 +197,6 @@ async fn start(client: &RepoClient, source: Source, name: &str, observer: &Obser
         (observation::task(name, &files), flow_name(name))
     };
     let (started, _) = client.draft(random_id(10), task, &flow, "").await?;
-    let run = client.start(source, Started { trial, ..started }).await?.into_journal().run;
+    let run = client.start(source, Started { trial, ..started }).await?.into_journal().into_run()?;
     Ok(Pass::Started(Box::new(run)))
 }

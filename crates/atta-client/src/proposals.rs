@@ -69,8 +69,8 @@ pub fn list(runs: &[Run]) -> Vec<ProposalView> {
             diff: format!("+++ {file}\n{}", added.lines().map(|line| format!("+{line}\n")).collect::<String>()),
             file,
             sources: sources.collect(),
-            run: run.id.clone(),
-            created_at: atta_flow::view::time(run.done_at.unwrap_or(run.updated_at)),
+            run: run.header.id.to_string(),
+            created_at: atta_flow::view::time(run.status.done_at.unwrap_or(run.status.updated_at)),
             decided_by: decided.map(|decided| decided.by.clone()),
         }
     };
@@ -83,7 +83,7 @@ pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Resu
     for (id, _) in
         index.of(repo).into_iter().filter(|(_, run)| run.open_proposals > 0 || (!only_open && run.flow == FLOW))
     {
-        runs.push(bus.journal(RunKey::new(repo, id)).await?.run);
+        runs.push(bus.journal(RunKey::new(repo, id)).await?.into_run()?);
     }
     Ok(runs)
 }
@@ -130,7 +130,7 @@ pub async fn decide(
     if decided.is_none_or(|decided| decided.accepted != accepted) {
         let decision =
             Decided { proposal: proposal.id.clone(), accepted, reason: reason.to_owned(), by: String::new() };
-        client.command(source, &RunKey::new(&run.repo, &run.id), 0, Action::Decide(decision)).await?;
+        client.command(source, &RunKey::of(run), 0, Action::Decide(decision)).await?;
     }
     if let Some(started) = started {
         client

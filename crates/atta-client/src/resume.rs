@@ -11,7 +11,7 @@ impl RepoClient {
     /// Builds the action. With `reload`, the run moves to a release of the current flows, prompts and settings.
     pub async fn resume_action(&self, run: &Run, from: String, add_usd: f64, reload: bool) -> Result<Action> {
         let release = match reload {
-            true => self.prepare(&run.flow, &run.base.branch, "", &run.track).await?.release,
+            true => self.prepare(&run.header.flow, &run.work.base.branch, "", &run.placement.track).await?.release,
             false => String::new(),
         };
         Ok(Action::Resume(Resume { from, add_usd, release }))
@@ -19,8 +19,8 @@ impl RepoClient {
 
     /// Clears the pauses of the agents in a sleeping run's pool, so that resuming it tries the provider at once.
     pub async fn clear_agent_pauses(&self, run: &Run) -> Result<()> {
-        if run.sleep.is_some() {
-            for pause in self.bus.pauses().await?.iter().filter(|pause| pause.pool == run.pool) {
+        if run.status.sleep().is_some() {
+            for pause in self.bus.pauses().await?.iter().filter(|pause| pause.pool == run.placement.pool) {
                 self.bus.lift_pause(&pause.pool, &pause.agent).await?;
             }
         }

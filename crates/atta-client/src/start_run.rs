@@ -62,7 +62,7 @@ impl RepoClient {
 
     pub(crate) async fn read_ticket(&self, url: &str) -> Result<(ReadTicket, TicketClaim)> {
         let read = self.read_task(Query::Ticket(url.to_owned())).await?;
-        let id = read.task.as_ref().and_then(|task| task.ticket.as_ref()).map_or("", |ticket| &ticket.id);
+        let id = read.task.as_ref().and_then(|task| task.ticket()).map_or("", |ticket| &ticket.id);
         let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
         let claim = match latest.filter(Run::is_unfinished) {
             Some(run) => TicketClaim::TakenBy(Box::new(run)),
@@ -76,8 +76,9 @@ impl RepoClient {
         match self.read_ticket(url).await? {
             (read, TicketClaim::Free { next_run }) => Ok((read, next_run)),
             (_, TicketClaim::TakenBy(run)) => {
-                let hint = format!("continue that run, or `atta cancel {}` first", run.id);
-                Err(Problem::new(format!("run {} has this ticket, and is {}", run.id, run.state().word()), hint).into())
+                let hint = format!("continue that run, or `atta cancel {}` first", run.header.id);
+                Err(Problem::new(format!("run {} has this ticket, and is {}", run.header.id, run.state().word()), hint)
+                    .into())
             }
         }
     }
@@ -88,8 +89,8 @@ impl RepoClient {
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
         let (read, id) = match (word.filter(|word| word.contains("://")), flow == investigation::FLOW) {
             (Some(url), true) => {
-                let read = self.read_task(Query::Case(url.to_owned())).await?;
-                let report = read.task.iter().flat_map(|task| &task.case).next().map_or(url, |case| &case.source);
+                let read = self.read_task(Query::BugReport(url.to_owned())).await?;
+                let report = read.task.as_ref().and_then(Task::bug_report).map_or(url, |report| &report.source);
                 match investigations(&self.bus, &self.repo, report).await? {
                     (Some(run), _) if run.is_unfinished() => return Ok(run),
                     (_, next) => (read, next.run),
@@ -107,30 +108,30 @@ impl RepoClient {
         };
         let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), flow, "").await?;
         mask_task(&mut started, &release, None);
-        started.notes.splice(..0, read.notes);
+        started.notes.splice(..0, read.notes.into_iter().map(Into::into));
         let key = RunKey::new(&self.repo, &started.id);
         self.command(source, &key, 0, Action::Start(started)).await?;
-        Ok(self.bus.journal(key).await?.run)
+        Ok(self.bus.journal(key).await?.into_run()?)
     }
 
     /// Fetches the base, pins a release and builds the event that would start the run. It starts nothing.
     pub async fn draft(&self, id: String, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
         let prepared = self.prepare(flow, base, &id, &self.track).await?;
-        let earlier = match &task.ticket {
-            Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0.unwrap_or_default(),
-            None => Run::default(),
+        let earlier = match task.ticket() {
+            Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0,
+            None => None,
         };
         let release = releases::load(&self.bus, &prepared.release).await?;
         let started = Started {
-            branch: release.config.branch_for(&id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title),
+            branch: release.config.branch_for(&id, task.ticket().map(|ticket| ticket.id.as_str()), &task.title),
             id,
             repo: self.repo.clone(),
             flow: flow.to_lowercase(),
             track: prepared.track,
             draw: prepared.draw,
             canary_workers: prepared.canary_workers,
-            earlier_usd: earlier.earlier.0 + earlier.spent_usd(),
-            earlier_sessions: earlier.earlier.1 + earlier.sessions().count() as u32,
+            earlier_usd: earlier.as_ref().map_or(0.0, |run| run.header.earlier.usd + run.spent_usd()),
+            earlier_sessions: earlier.map_or(0, |run| run.header.earlier.sessions + run.sessions().count() as u32),
             pool: self.pool.clone(),
             release: prepared.release,
             task: Some(Task { language: prepared.language, ..task }),
@@ -152,7 +153,7 @@ pub fn mask_task(started: &mut Started, release: &Release, checkout: Option<&Pat
         task.body = body;
         task.criteria.iter_mut().chain([&mut task.title]).for_each(|text| secrets.mask_in_place(text));
         started.branch =
-            release.config.branch_for(&started.id, task.ticket.as_ref().map(|ticket| ticket.id.as_str()), &task.title);
-        started.notes.push("the task holds a secret, which has been masked".to_owned());
+            release.config.branch_for(&started.id, task.ticket().map(|ticket| ticket.id.as_str()), &task.title);
+        started.notes.push("the task holds a secret, which has been masked".into());
     }
 }

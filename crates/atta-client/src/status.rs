@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_bus::{Bus, Index};
-use atta_flow::engine::EFFECTS_LANE;
-use atta_flow::run::day_of;
+use atta_flow::model::LaneName;
+use atta_flow::model::Micros;
 use atta_flow::view::{PullStats, Stats, time};
 use atta_warden::trips;
 use atta_wire::{Presence, State, Stops, Summary};
@@ -135,7 +135,9 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
         };
         if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
             let serves = |worker: &Presence| match order.lane.as_str() {
-                EFFECTS_LANE => runs(worker, "edge") && worker.repos.contains(&order.key.repo),
+                lane if lane == LaneName::Effects.as_str() => {
+                    runs(worker, "edge") && worker.repos.contains(&order.key.repo)
+                }
                 _ => runs(worker, "agents") && (&worker.pool, &worker.track) == (&order.pool, &order.track),
             };
             let (served, name) = (workers.iter().any(serves), format!("{}/{}/{}", order.pool, order.track, order.lane));
@@ -182,7 +184,7 @@ impl Status {
         for repo in repo.map_or_else(|| index.repos().keys().map(String::as_str).collect(), |repo| vec![repo]) {
             index.of(repo).into_iter().for_each(|(_, run)| *runs.entry(run.state().word()).or_default() += 1);
             *status.spent_today_usd.get_or_insert(0.0) +=
-                bus.day_spend(repo, day_of(now())).await?.runs.values().fold(0.0, |sum, usd| sum + usd);
+                bus.day_spend(repo, Micros(now()).day()).await?.runs.values().fold(0.0, |sum, usd| sum + usd);
         }
         if let Some(repo) = repo {
             (status.loop_trouble, status.day_usd) =

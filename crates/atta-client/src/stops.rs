@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::{Bus, Index};
-use atta_flow::run::day_of;
+use atta_flow::model::Micros;
 use atta_flow::view::time;
 use atta_warden::stops::{self, Reason, Scope};
 use atta_warden::trips::RepoState;
@@ -58,7 +58,7 @@ pub async fn stop_inputs<'a>(
 ) -> Result<RepoState<'a>> {
     let (now, lifted_at) = (now(), stops.lifted.get(name).copied().unwrap_or(0));
     let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
-    Ok(RepoState { name, runs, limits, today: bus.day_spend(name, day_of(now)).await?, lifted_at, now })
+    Ok(RepoState { name, runs, limits, today: bus.day_spend(name, Micros(now).day()).await?, lifted_at, now })
 }
 
 /// Returns the stops that apply to a repository. Its own stops are computed again, because the stored ones may be out

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use atta_bus::{Index, Journal, RunKey, Source, Unreadable};
 use atta_config::Config;
-use atta_flow::run::{Run, SHARED_STOPS};
+use atta_flow::model::HaltReason;
+use atta_flow::run::Run;
 use atta_supervisor::activity;
 use atta_wire::{ListWork, Problems, State, Stop, Unit, query, query_result};
 
@@ -37,13 +38,13 @@ pub struct TicketLoop {
 
 /// Returns true if this run still uses a `parallel` slot. A stopped run keeps its slot if the next ticket would hit
 /// the same limit.
-fn uses_slot(run: &Run, waiting_counts: bool) -> bool {
-    match &run.halt {
+fn uses_slot(journal: &Journal, waiting_counts: bool) -> bool {
+    match journal.run.as_ref().and_then(|run| run.status.halt()) {
         None => true,
         Some(halt) => {
-            (waiting_counts && halt.state() == State::Waiting)
-                || SHARED_STOPS.contains(&halt.reason.as_str())
-                || halt.reason == "forge_refused"
+            (waiting_counts && halt.state == State::Waiting)
+                || halt.reason.is_shared_stop()
+                || halt.reason == HaltReason::ForgeRefused
         }
     }
 }
@@ -95,11 +96,11 @@ impl TicketLoop {
     /// Reads the runs' progress. If the tracker is `due` or a run has halted, it also fills the free slots.
     pub async fn advance(&mut self, client: &RepoClient, config: &Config, parallel: usize, due: bool) -> Result<()> {
         let (mut any_halted, mut damaged) = (false, Vec::new());
-        for (id, journal) in self.runs.iter_mut().filter(|(_, journal)| uses_slot(&journal.run, true)) {
-            let known = journal.run.halts;
+        for (id, journal) in self.runs.iter_mut().filter(|(_, journal)| uses_slot(journal, true)) {
+            let known = journal.run()?.status.halts;
             match client.bus.catch_up(journal).await {
-                Ok(true) if journal.run.halt.is_some() && journal.run.halts != known => {
-                    self.events.push(LoopEvent::Halted(Box::new(journal.run.clone())));
+                Ok(true) if journal.run()?.status.halt().is_some() && journal.run()?.status.halts != known => {
+                    self.events.push(LoopEvent::Halted(Box::new(journal.run()?.clone())));
                     any_halted = true;
                 }
                 Ok(_) => {}
@@ -124,8 +125,7 @@ impl TicketLoop {
             bus.catch_up(self.runs.entry(id.clone()).or_insert_with(|| Journal::new(RunKey::new(repo, id)))).await?;
         }
         for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
-            if self.runs.values().filter(|journal| uses_slot(&journal.run, config.tracker.holds())).count() >= parallel
-            {
+            if self.runs.values().filter(|journal| uses_slot(journal, config.tracker.holds())).count() >= parallel {
                 break;
             }
             activity::progress();
@@ -138,7 +138,7 @@ impl TicketLoop {
             match start(client, self.source, config, id_of(ticket)).await? {
                 TicketStart::Running(journal) => {
                     ticket.run.clone_from(&journal.key.run);
-                    self.events.push(LoopEvent::Started(Box::new(journal.run.clone())));
+                    self.events.push(LoopEvent::Started(Box::new(journal.run()?.clone())));
                     self.runs.insert(ticket.run.clone(), *journal);
                 }
                 TicketStart::Skipped(reason) => ticket.skipped = reason,
@@ -153,7 +153,7 @@ impl TicketLoop {
 
     /// Drops the runs that have ended, so that a loop that never ends does not grow.
     pub fn forget_ended(&mut self) {
-        self.runs.retain(|_, journal| uses_slot(&journal.run, true));
+        self.runs.retain(|_, journal| uses_slot(journal, true));
     }
 }
 
@@ -168,14 +168,16 @@ enum TicketStart {
 async fn start(client: &RepoClient, source: Source, config: &Config, ticket: &str) -> Result<TicketStart> {
     let (read, id) = match client.read_ticket(ticket).await {
         Ok((_, TicketClaim::TakenBy(run))) => {
-            return Ok(TicketStart::Running(Box::new(client.bus.journal(RunKey::new(&client.repo, &run.id)).await?)));
+            return Ok(TicketStart::Running(Box::new(
+                client.bus.journal(RunKey::new(&client.repo, &run.header.id)).await?,
+            )));
         }
         Ok((read, _)) if !read.reservation.is_empty() => return Ok(TicketStart::Skipped(read.reservation)),
         Ok((read, TicketClaim::Free { next_run })) => (read, next_run),
         Err(error) => return Ok(refusal(&error).map_or(TicketStart::Failed(error), TicketStart::Skipped)),
     };
     let (mut started, _) = client.draft(id, read.task.unwrap_or_default(), ticket_flow(config), "").await?;
-    started.notes.extend(read.notes);
+    started.notes.extend(read.notes.into_iter().map(Into::into));
     Ok(match client.start(source, started).await {
         Ok(start) => TicketStart::Running(Box::new(start.into_journal())),
         Err(error) if error.is::<atta_wire::Problem>() => TicketStart::Failed(error),

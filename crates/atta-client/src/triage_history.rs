@@ -16,7 +16,8 @@ pub async fn key(bus: &Bus, repo: &str, number: usize) -> Result<RunKey> {
 /// Returns `None` if the run with this number has not started yet.
 pub async fn read(bus: &Bus, repo: &str, number: usize) -> Result<Option<Run>> {
     let mut journal = Journal::new(key(bus, repo, number).await?);
-    Ok(bus.catch_up(&mut journal).await?.then_some(journal.run))
+    bus.catch_up(&mut journal).await?;
+    Ok(journal.run)
 }
 
 /// Returns all triage runs, oldest first.
@@ -31,7 +32,7 @@ pub async fn read_all(bus: &Bus, repo: &str) -> Result<Vec<Run>> {
 /// Returns the latest run for the issue that a triage run filed.
 pub async fn fix_of(bus: &Bus, triage_run: &Run) -> Result<Option<Run>> {
     let Some(issue) = triage::filed(triage_run) else { return Ok(None) };
-    let latest = bus.runs_of_ticket(&triage_run.repo, &issue.id).await?.0;
+    let latest = bus.runs_of_ticket(&triage_run.header.repo, &issue.id).await?.0;
     // Another tracker's ticket may have the same number.
-    Ok(latest.filter(|run| run.task.ticket.as_ref().is_some_and(|ticket| ticket.url == issue.url)))
+    Ok(latest.filter(|run| run.task().ticket().is_some_and(|ticket| ticket.url == issue.url)))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use atta_flow::definition::Publishing;
 use atta_flow::definition::Source;
-use atta_flow::features::pull_request::Outlet;
 use atta_wire::{Limits, Problem};
 use serde::Deserialize;
 use toml::Spanned;
@@ -143,8 +143,8 @@ impl Config {
         branch_name(self.forge.as_ref(), run, ticket, title)
     }
 
-    pub(crate) fn outlet(&self, template: &str) -> Outlet {
-        Outlet {
+    pub(crate) fn publishing(&self, template: &str) -> Publishing {
+        Publishing {
             forge: self.forge.as_ref().map(|forge| forge.rules(template)),
             chat: self.chat.is_configured(),
             review_closes: self.tracker.review_closes(),

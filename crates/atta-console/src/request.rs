@@ -100,7 +100,7 @@ impl Caller {
     }
 
     pub async fn run(&self) -> Reply<Run> {
-        Some(self.bus().journal(self.key()?).await?.run).filter(Run::exists).ok_or_else(no_run)
+        self.bus().journal(self.key()?).await?.run.ok_or_else(no_run)
     }
 
     /// Builds a link to a page of the console, for the same repository.

@@ -24,7 +24,7 @@ pub fn task(observer: &str, files: &[(String, String)]) -> Task {
     let files: String = files.iter().map(|(file, why)| format!("- {} ({why})\n", file.escape_debug())).collect();
     let body =
         format!("# {title}\n\nRead these files, and others only as far as you need to understand them.\n\n{files}");
-    Task { title, body, observer: observer.to_owned(), ..Task::default() }
+    Task { title, body, origin: Some(atta_wire::task::Origin::Observer(observer.to_owned())), ..Task::default() }
 }
 
 pub fn signals(output: &str) -> Vec<Signal> {

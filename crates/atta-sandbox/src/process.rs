@@ -177,6 +177,11 @@ impl Process {
         &self.denials.certain
     }
 
+    /// Returns notes about certain and possible denials. `take_notes` then leaves them out.
+    pub fn take_denial_notes(&mut self) -> Vec<String> {
+        self.denials.take_notes().collect()
+    }
+
     /// Returns notes about certain and possible denials, and about processes that the command left running.
     pub fn take_notes(&mut self) -> Vec<String> {
         let leftovers = std::mem::take(&mut self.leftovers)

@@ -150,7 +150,8 @@ impl Secrets {
 
     /// Masks a worker's report, except for a role's result, which is masked as JSON.
     pub fn mask_report(&self, report: &mut Report) {
-        let mut texts: Vec<&mut String> = report.notes.iter_mut().chain(&mut report.files).collect();
+        let mut texts: Vec<&mut String> =
+            report.notes.iter_mut().map(|note| &mut note.text).chain(&mut report.files).collect();
         texts.extend(report.left_out.iter_mut().map(|left| &mut left.path));
         texts.extend(report.spend.iter_mut().flat_map(|spend| &mut spend.models).map(|usage| &mut usage.model));
         let checks = match &mut report.body {

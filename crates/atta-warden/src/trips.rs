@@ -1,6 +1,6 @@
 //! The conditions that raise stops. Each follows from stored state, so all replicas agree and a restart loses none.
 
-use atta_flow::run::SHARED_STOPS;
+use atta_flow::model::HaltReason;
 use atta_text::{dollars, english};
 use atta_wire::{DaySpend, Limits, Observers, Pause, Presence, State, Stop, Summary};
 
@@ -98,8 +98,10 @@ impl RepoState<'_> {
     /// Returns the stopped runs whose shared stop is not among `active`.
     pub fn freed<'b>(&'b self, active: &'b [Stop]) -> impl Iterator<Item = &'b str> {
         let is_active = |run: &Summary| active.iter().any(|stop| stop.reason == run.reason);
-        let stopped =
-            self.runs.iter().filter(|(_, run)| run.state() == State::Stopped && SHARED_STOPS.contains(&&*run.reason));
+        let stopped = self
+            .runs
+            .iter()
+            .filter(|(_, run)| run.state() == State::Stopped && HaltReason::parse(&run.reason).is_shared_stop());
         stopped.filter(move |(_, run)| !is_active(run)).map(|(id, _)| *id)
     }
 }

@@ -1,6 +1,8 @@
 //! The messages on the broker, generated from `proto/`, and the few helpers that belong to them.
 
 mod backoff;
+mod format;
+mod origin;
 mod problem;
 
 #[allow(clippy::large_enum_variant)]
@@ -15,7 +17,7 @@ pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
 
 /// The newest log format that this version reads.
-pub const LOG_FORMAT: u32 = 2;
+pub const LOG_FORMAT: u32 = 3;
 
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";
@@ -35,22 +37,53 @@ impl Failure {
         Self { retry_millis: (delay.as_millis() as u64).max(1), ..self }
     }
 
-    pub fn passes(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         self.retry_millis > 0
     }
 }
 
-impl event::Kind {
-    /// The oldest log format that can hold this event. A reader of format 1 would miss what keeps a run from `done`.
-    pub fn format(&self) -> u32 {
-        let needs_a_person = match self {
-            Self::Accepted(_) => true,
-            Self::Reported(report) => {
-                !report.left_out.is_empty() || report.checks().iter().any(CheckResult::is_unproven)
-            }
-            _ => false,
-        };
-        if needs_a_person { 2 } else { 1 }
+impl Note {
+    pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+        Self { kind: kind.into(), text: text.into() }
+    }
+}
+
+impl From<String> for Note {
+    fn from(text: String) -> Self {
+        Self::new(NoteKind::General, text)
+    }
+}
+
+impl From<&str> for Note {
+    fn from(text: &str) -> Self {
+        Self::new(NoteKind::General, text)
+    }
+}
+
+impl RoleResult {
+    /// Returns false if the role asked a question or gave up, and so has not judged the work.
+    pub fn is_judgement(&self) -> bool {
+        match self.verdict() {
+            Verdict::Done | Verdict::Reject => true,
+            Verdict::Ask | Verdict::Fail | Verdict::Unspecified => false,
+        }
+    }
+}
+
+impl Revision {
+    /// Returns the comments that are not blank.
+    pub fn with_text(&self) -> impl Iterator<Item = &Comment> {
+        self.comments.iter().filter(|comment| !comment.text.trim().is_empty())
+    }
+}
+
+impl CommentPlace {
+    /// Returns the id by which logs know the comment `id` in this place. Logs hold these, so they must not change.
+    pub fn stored_id(self, id: &str) -> String {
+        match self {
+            Self::Ticket => format!("VENUE_TICKET-{id}"),
+            Self::Pull | Self::Unspecified => format!("VENUE_PULL-{id}"),
+        }
     }
 }
 
@@ -62,11 +95,21 @@ impl CheckResult {
 
 impl Report {
     pub fn checks(&self) -> &[CheckResult] {
+        use report::Body;
         match &self.body {
-            Some(report::Body::Checks(result)) => &result.checks,
-            Some(report::Body::Judged(judged)) => &judged.checks,
-            _ => &[],
+            Some(Body::Checks(result)) => &result.checks,
+            Some(Body::Judged(judged)) => &judged.checks,
+            Some(Body::Failure(_) | Body::Role(_) | Body::Published(_)) | None => &[],
+            Some(Body::Adopted(_) | Body::Withheld(_) | Body::Behind(_)) => &[],
         }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Some(report::Body::Failure(failure)) = &self.body { Some(failure) } else { None }
+    }
+
+    pub fn role_result(&self) -> Option<&RoleResult> {
+        if let Some(report::Body::Role(result)) = &self.body { Some(result) } else { None }
     }
 
     pub fn failed(attempt: u32, failure: Failure) -> Self {
@@ -88,13 +131,6 @@ impl Finding {
     }
 }
 
-impl Halt {
-    pub fn new(state: State, reason: &str, message: impl Into<String>) -> Self {
-        let (reason, message) = (reason.to_owned(), message.into());
-        Self { state: state.into(), reason, message, ..Self::default() }
-    }
-}
-
 impl Judged {
     pub fn new(outcome: &str, summary: impl Into<String>) -> Self {
         Self { outcome: outcome.to_owned(), summary: summary.into(), ..Self::default() }
@@ -102,14 +138,6 @@ impl Judged {
 }
 
 impl Write {
-    pub fn new(key: impl Into<String>, kind: write::Kind) -> Self {
-        Self { key: key.into(), version: String::new(), kind: Some(kind) }
-    }
-
-    pub fn comment(key: impl Into<String>, venue: Venue, body: String) -> Self {
-        Self::new(key, write::Kind::Comment(Comment { venue: venue.into(), body }))
-    }
-
     pub fn delivered(&self, unable: bool) -> Delivery {
         Delivery { key: self.key.clone(), version: self.version.clone(), unable, ..Delivery::default() }
     }

@@ -10,7 +10,7 @@ use atta_flow::view::RunView;
 use serde_json::json;
 
 use atta_warden::stops::paused;
-use atta_wire::State;
+
 use tokio::time::{Instant, sleep};
 
 use crate::args::Global;
@@ -46,9 +46,9 @@ impl Detach {
         }
         client.bus.catch_up(&mut journal).await?;
         if global.json {
-            print_run(&journal.run, global)
+            print_run(journal.run()?, global)
         } else {
-            print(&journal.run.id)
+            print(&journal.run()?.header.id)
         }
         Ok(Exit::Done)
     }
@@ -56,7 +56,7 @@ impl Detach {
 
 pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) -> Result<Exit> {
     let id = journal.key.run.clone();
-    let mut progress = Progress::new(&journal.run);
+    let mut progress = Progress::new(journal.run.as_ref());
     let followed = tokio::select! {
         followed = watch(client, &mut journal, &mut progress) => followed,
         _ = tokio::signal::ctrl_c() => {
@@ -67,8 +67,8 @@ pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) 
     };
     drop(progress);
     followed?;
-    present(client, &journal.run, global)?;
-    Ok(Exit::of(journal.run.state()))
+    present(client, journal.run()?, global)?;
+    Ok(Exit::of(journal.run()?.state()))
 }
 
 /// Prints a run's state. If the run has a report, that is saved to a file.
@@ -96,10 +96,10 @@ pub async fn watch(client: &mut Client, journal: &mut Journal, progress: &mut Pr
     loop {
         match client.bus.read_next(journal).await {
             Ok(Some(record)) => {
-                progress.show(&journal.run, &record);
+                progress.show(journal.run()?, &record);
                 poller.reset();
             }
-            Ok(None) if journal.run.state() != State::Running => return Ok(()),
+            Ok(None) if journal.run.as_ref().is_some_and(|run| run.status.halt().is_some()) => return Ok(()),
             Err(error) if error.is::<atta_wire::Problem>() => return Err(error),
             // The broker may be unreachable for a moment, so an error does not end the loop.
             Ok(None) | Err(_) => poller.wait(client).await?,

@@ -14,7 +14,7 @@ use crate::place::Place;
 /// Saves the report outside the checkout, so that it is never committed by accident. It returns `None` if the run has
 /// no report.
 pub fn save(place: &Place, run: &Run) -> Result<Option<PathBuf>> {
-    let Some(draft) = &run.draft else { return Ok(None) };
+    let Some(draft) = &run.results.draft else { return Ok(None) };
     let dir = place.dir().join("reports");
     std::fs::create_dir_all(&dir)?;
     std::fs::write(dir.join(file_name(run)), &draft.report)?;

@@ -30,12 +30,13 @@ pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
         (RunKey::new(&started.repo, &started.id), Started { trial: true, notes: Vec::new(), ..started });
     client.send(&key, 0, Action::Start(started)).await?;
     let mut journal = Journal::new(key);
-    let mut progress = Progress::new(&journal.run);
+    let mut progress = Progress::new(journal.run.as_ref());
     watch(&mut client, &mut journal, &mut progress).await?;
-    if settings.is_some() && journal.run.baseline.is_none() {
-        journal.run.baseline = last_checks(&client, journal.key).await?;
+    let mut run = journal.into_run()?;
+    if settings.is_some() && run.evidence.baseline.is_none() {
+        run.evidence.baseline = last_checks(&client, RunKey::of(&run)).await?;
     }
-    Ok(journal.run)
+    Ok(run)
 }
 
 /// A run stores no baseline if a check cannot run, but its log has the results of all checks.

@@ -15,8 +15,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use atta_bus::Source;
 use atta_config::Agent;
-use atta_flow::engine::{AGENT_LANE_PREFIX, CHECKS_LANE};
-use atta_flow::run::day_of;
+use atta_flow::model::LaneName;
+use atta_flow::model::Micros;
 use atta_supervisor::activity::sleep;
 use atta_text::english;
 use atta_wire::order::Work;
@@ -33,7 +33,7 @@ use atta_supervisor::{Child, Scope};
 const LOOK_FOR_LANES: Duration = Duration::from_secs(1);
 pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![
-        lane(worker, CHECKS_LANE, worker.settings.config.checks.slots()),
+        lane(worker, LaneName::Checks.as_str(), worker.settings.config.checks.slots()),
         Child::helper("lanes", worker, open_lanes),
         Child::helper("janitor", worker, |worker, _| cleanup::prune(worker)),
         Child::helper("disk", worker, |worker, _| cleanup::measure(worker)),
@@ -99,7 +99,7 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
 /// `None` if nothing is left.
 async fn within_the_day(attempt: &ActiveAttempt, brief: &Brief) -> Result<Option<Brief>> {
     let (bus, repo) = (&attempt.worker.bus, &attempt.order.repo);
-    let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, day_of(atta_client::now())))?;
+    let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, Micros(atta_client::now()).day()))?;
     Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::engine::within_the_day(brief, &limits, &today)))
 }
 
@@ -108,12 +108,12 @@ async fn open_lanes(worker: Arc<Process>, scope: Scope) -> Result<()> {
     let settings = &worker.settings;
     let ensure = |name: String, agent: &Agent| scope.add(lane(&worker, &name, agent.slots()));
     for (name, agent) in settings.config.agents() {
-        ensure(format!("{AGENT_LANE_PREFIX}{name}"), agent)?;
+        ensure(LaneName::for_agent(name).to_string(), agent)?;
     }
     loop {
         sleep(LOOK_FOR_LANES).await;
         for name in worker.bus.busy_lanes(&settings.pool, &settings.track).await? {
-            if name.starts_with(AGENT_LANE_PREFIX) {
+            if LaneName::parse(&name).is_some_and(|lane| lane.agent().is_some()) {
                 ensure(name, &Agent::default())?;
             }
         }

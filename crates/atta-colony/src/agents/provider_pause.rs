@@ -49,7 +49,7 @@ pub(crate) async fn guard(
     let mut report = play.await?;
     // An error in storing the pause must not lose the step's result. The next step then meets the rejection itself.
     match &mut report.body {
-        Some(Body::Failure(cause)) if cause.passes() => {
+        Some(Body::Failure(cause)) if cause.is_temporary() => {
             attempt.secrets().mask_in_place(&mut cause.message);
             let pause = extend_pause(attempt, agent, cause, probing).await;
             *cause = pause.map_or_else(|_| cause.clone().retry_after(GUESSED.first), |pause| refusal(&pause));

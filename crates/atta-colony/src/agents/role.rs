@@ -92,7 +92,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     if let Some((result, _)) = result.as_ref().ok().filter(|_| role.observes) {
         super::observer::role(attempt, &workspace, &brief.role, &result.output, &release.config).await?;
     }
-    if let (Ok((result, _)), Some(_)) = (&mut result, &task.case) {
+    if let (Ok((result, _)), Some(_)) = (&mut result, task.bug_report()) {
         result.absent =
             super::citations::absent(&workspace.mirror, &attempt.head.commit, result, &evidence.exhibits).await?;
     }
@@ -146,7 +146,7 @@ async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scrat
         );
     }
     let mut exhibits = Vec::new();
-    for exhibit in brief.task.iter().flat_map(|task| &task.case).flat_map(|case| &case.exhibits) {
+    for exhibit in brief.task.iter().filter_map(atta_wire::Task::bug_report).flat_map(|report| &report.attachments) {
         let ending = slug(exhibit.name.rsplit('.').next().unwrap_or_default(), 8);
         let path = scratch.join(format!("attachment-{}.{ending}", exhibits.len() + 1));
         std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;

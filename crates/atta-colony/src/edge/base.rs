@@ -17,7 +17,7 @@ pub struct Pinned {
     pub tags: Vec<u8>,
     pub files: ReleaseFiles,
     pub release: Release,
-    pub notes: Vec<String>,
+    pub notes: Vec<atta_wire::Note>,
 }
 
 /// Fetches the base and assembles its release. The commits of submodules are stored under `dir`.

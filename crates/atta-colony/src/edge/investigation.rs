@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, Tracker};
-use atta_flow::features::pull_request::slash_commands::is_order;
+use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_text::fenced;
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
@@ -24,7 +24,7 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
         .notes(&ticket.id)
         .await?
         .iter()
-        .filter(|note| note.key.is_none() && !note.private && !is_order(&note.body))
+        .filter(|note| note.key.is_none() && !note.private && !is_slash_command(&note.body))
     {
         let whose = if note.author == ticket.author { "its author" } else { "someone else" };
         text += &format!("\n## Comment by {whose}\n\n{}\n", note.body);

@@ -5,7 +5,7 @@ use atta_config::Release;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_flow::features::learning;
 use atta_flow::features::learning::OFFER_FLOW;
-use atta_flow::features::pull_request::slash_commands::is_order;
+use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_git::Screen;
 use atta_git::origin::Packed;
 use atta_supervisor::activity;
@@ -39,8 +39,8 @@ async fn review_comments(
     posted.extend(general.into_iter().map(|one| (format!("comment {}", one.id), one.author, one.body, String::new())));
     let mut lessons = Vec::new();
     for (key, user, body, file) in posted {
-        let asks_for_change =
-            !is_order(&body) || body.split_whitespace().nth(1).is_some_and(|word| word.eq_ignore_ascii_case("revise"));
+        let asks_for_change = !is_slash_command(&body)
+            || body.split_whitespace().nth(1).is_some_and(|word| word.eq_ignore_ascii_case("revise"));
         let is_review =
             !user.bot && user.login != author && key_in(&body).is_none() && asks_for_change && !body.trim().is_empty();
         if is_review && access.is_granted(Comments::Pull(forge, number), &user.login).await? {
@@ -53,7 +53,7 @@ async fn review_comments(
 /// Collects what there is to learn from. The result has no task if nothing is new.
 pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadTicket> {
     let (runs, connections) = (context.process.bus.runs(&context.repository.name).await?, context.connections()?);
-    let own = runs.iter().rev().filter(|run| run.flow != OFFER_FLOW).filter_map(|run| run.outside.pull.as_ref());
+    let own = runs.iter().rev().filter(|run| run.header.flow != OFFER_FLOW).filter_map(|run| run.pull.latest.as_ref());
     let mut pulls: Vec<(u64, String, String)> =
         own.take(OWN_PULLS).map(|pull| (pull.number, pull.url.clone(), String::new())).collect();
     if query.history > 0 {

@@ -23,7 +23,7 @@ mod webhooks;
 use std::sync::Arc;
 
 use atta_bus::Source;
-use atta_flow::engine::EFFECTS_LANE;
+use atta_flow::model::LaneName;
 use atta_supervisor::Child;
 pub use base::{Pinned, check_delivery, pin};
 pub use connections::Connections;
@@ -38,7 +38,7 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
     let settings = &context.process.settings;
     let publish = Consumer {
         worker: context.process.clone(),
-        name: EFFECTS_LANE.to_owned(),
+        name: LaneName::Effects.as_str().to_owned(),
         // On one machine, each pool has the credentials of the shell that started it.
         pool: if settings.adopts { settings.pool.clone() } else { "*".to_owned() },
         repo: context.repository.name.clone(),

@@ -23,11 +23,13 @@ impl TriageRecord {
         let cited = match subject.scope.as_str() {
             "file" => Vec::new(),
             _ => atta_field::triage::cited(&subject)
-                .inspect_err(|error| tracing::warn!(run = run.id, "its cited deposits cannot be read: {error}"))
+                .inspect_err(
+                    |error| tracing::warn!(run = % run.header.id, "its cited deposits cannot be read: {error}"),
+                )
                 .unwrap_or_default(),
         };
         Self {
-            run: run.id.clone(),
+            run: run.header.id.to_string(),
             class: triage::class(run),
             issue: triage::filed(run).cloned(),
             issue_title: triage::issue(run).map(|issue| issue.title).unwrap_or_default(),
@@ -36,8 +38,8 @@ impl TriageRecord {
                 scope: subject.scope,
                 location: subject.location,
                 digest: subject.digest,
-                at: run.updated_at,
-                standing: TriageState::Judging(run.id.clone()),
+                at: run.status.updated_at.0,
+                standing: TriageState::Judging(run.header.id.to_string()),
             },
         }
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use atta_bus::RunKey;
 use atta_client::now;
 use atta_client::status::queues;
-use atta_flow::engine::EFFECTS_LANE;
+use atta_flow::model::LaneName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::english;
 use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, runs_agents, worker_trouble};
@@ -102,7 +102,7 @@ impl Judge {
         }
         let (bus, index) = (&self.worker.bus, self.worker.shared_index().recent(&self.worker.bus, TICK).await?);
         let mut queues = queues(bus, &index, &self.worker.workers()).await?;
-        queues.retain(|queue| queue.track == CANARY_TRACK && queue.lane != EFFECTS_LANE);
+        queues.retain(|queue| queue.track == CANARY_TRACK && queue.lane != LaneName::Effects.as_str());
         let late = self.unserved.entry(repo.to_owned()).or_default().longer_than(grace, &queues);
         let waits = index.unordered(repo).any(|run| run.canary_workers && run.state() == State::Running);
         Ok(late.first().filter(|_| waits).map(|queue| english!("canary.queue_unserved", queue = queue.name)))

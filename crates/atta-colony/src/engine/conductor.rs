@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Unreadable};
-use atta_flow::engine::order;
-use atta_flow::engine::{Context, RunPlan, Sender, UNPROVEN, decide, stable_release};
-use atta_flow::features::checks::{consults_approvals, update_approvals};
-use atta_flow::run::{Attempt, Run, day_of};
+use atta_flow::definition::{Context, RunPlan};
+use atta_flow::engine::{decide, order, stable_release};
+use atta_flow::features::unproven::{consults_approvals, update_approvals};
+use atta_flow::model::{AttemptNo, HaltReason, Micros, ReleaseId, Sender};
+use atta_flow::run::{Attempt, Run};
 use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
@@ -66,36 +67,40 @@ impl Conductor {
                 let message = format!("run {} was cancelled, and its log is damaged", key.run);
                 return Ok(Some(Problem::new(message, "start a new run")));
             }
-            let Some((release, flow)) = pinned(&journal.run, input) else {
-                return Ok(Some(Problem::new(format!("there is no run {}", key.run), "`atta ls` lists the runs")));
+            let Some((release, flow)) = pinned(journal.run.as_ref(), input) else {
+                return Ok(Some(key.unknown()));
             };
-            let playbook = match self.plan(release, flow).await? {
-                Ok(playbook) => playbook,
+            let plan = match self.plan(&release, flow).await? {
+                Ok(plan) => plan,
                 // The command has brought this release, so its sender can be told what is wrong with it.
-                Err(refusal) if is_command && release != journal.run.release => return Ok(Some(refusal)),
+                Err(refusal)
+                    if is_command && journal.run.as_ref().is_none_or(|run| run.placement.release != release) =>
+                {
+                    return Ok(Some(refusal));
+                }
                 Err(problem) => {
                     return Err(Unreadable(format!("its release is unusable: {}", problem.headline())).into());
                 }
             };
-            let (now, limits) = (atta_client::now(), self.limits(&key.repo, release).await?);
-            let mut today = if playbook.cast.is_empty() {
+            let (now, limits) = (atta_client::now(), self.limits(&key.repo, &release).await?);
+            let mut today = if plan.roles.is_empty() {
                 DaySpend::default()
             } else {
-                bus.day_spend(&key.repo, day_of(now)).await?
+                bus.day_spend(&key.repo, Micros(now).day()).await?
             };
             let counted = (today.runs.remove(&key.run).unwrap_or(0.0), today.unpriced.remove(&key.run).unwrap_or(0));
             let (others_usd, others_unpriced) = (today.runs.values().sum(), today.unpriced.values().sum());
-            let known = match consults_approvals(&journal.run, input) {
+            let known = match journal.run.as_ref().is_some_and(|run| consults_approvals(run, input)) {
                 true => Some(bus.approvals(&key.repo).await?),
                 false => None,
             };
             let approvals = known.as_ref().map_or(&[][..], |known| &known.approvals);
-            let context = Context { playbook: &playbook, limits, others_usd, others_unpriced, approvals, now };
-            let was = (journal.run.ended, journal.run.outside.ended_at);
+            let context = Context { plan: &plan, limits, others_usd, others_unpriced, approvals, now: Micros(now) };
+            let was = telemetry::Ends::of(journal.run.as_ref());
             let decided = decide(&mut journal.run, sender, input, &context);
             let record = decided.as_ref().ok().and_then(Option::as_ref);
             if let (Some(record), Some(known)) = (record, &known) {
-                self.share_approvals(&journal, record, &playbook, known).await?;
+                self.share_approvals(&journal, record, &plan, known).await?;
             }
             match record {
                 Some(record) if !bus.append(&mut journal, record).await? => continue,
@@ -105,20 +110,20 @@ impl Conductor {
                 }
                 _ => {}
             }
-            record.inspect(|record| telemetry::recorded(&journal.run, record, was));
-            // This comes before any order is queued, because a run that was waiting during the rollback is still on the
+            let Some(run) = &journal.run else { return Ok(decided.err()) };
+            record.inspect(|record| telemetry::recorded(run, record, was)); // This comes before any order is queued, because a run that was waiting during the rollback is still on the
             // canary track.
-            let on_canary = journal.run.track == CANARY_TRACK && record.is_some() && sender != Sender::Engine;
-            if on_canary && is_rolled_back(&bus.canary(&key.repo).await?, journal.run.draw.as_ref()) {
+            let on_canary = run.placement.track == CANARY_TRACK && record.is_some() && sender != Sender::Engine;
+            if on_canary && is_rolled_back(&bus.canary(&key.repo).await?, run.header.draw.as_ref()) {
                 let sweep = Input { kind: Some(input::Kind::Sweep(Sweep { roll_back: true, ..Sweep::default() })) };
                 return Box::pin(self.conduct(key, Sender::Engine, &sweep)).await.map(|_| None);
             }
             if decided.is_ok() {
                 self.dispatch(&journal, record, &context).await?;
             }
-            let spent = (journal.run.spent_usd_on(day_of(now)), journal.run.unpriced_on(day_of(now)));
+            let spent = (run.spent_usd_on(Micros(now).day()), run.unpriced_on(Micros(now).day()));
             if spent != counted {
-                bus.set_day_spend(key, day_of(now), spent.0, spent.1).await?;
+                bus.set_day_spend(key, Micros(now).day(), spent.0, spent.1).await?;
             }
             self.remember(journal);
             return Ok(decided.err());
@@ -130,17 +135,23 @@ impl Conductor {
         &self,
         journal: &Journal,
         record: &Record,
-        playbook: &RunPlan,
+        plan: &RunPlan,
         known: &Approvals,
     ) -> Result<()> {
+        let run = journal.run()?;
         let (bus, repo, mut updated) = (&self.worker.bus, &journal.key.repo, known.clone());
-        let update = |approvals: &mut Approvals| update_approvals(approvals, &journal.run, record, &playbook.checks);
+        let update = |approvals: &mut Approvals| update_approvals(approvals, run, record, &plan.checks);
         update(&mut updated);
         if updated == *known {
             return Ok(());
         }
         bus.update_approvals(repo, update).await?;
-        for head in bus.log_heads(repo, 0).await?.iter().filter(|head| head.summary.reason == UNPROVEN) {
+        for head in bus
+            .log_heads(repo, 0)
+            .await?
+            .iter()
+            .filter(|head| HaltReason::of(&head.summary) == Some(HaltReason::Unproven))
+        {
             send_sweep(bus, &head.key, Sweep::default()).await?;
         }
         Ok(())
@@ -148,19 +159,19 @@ impl Conductor {
 
     /// Queues the record's orders. Without a record, the input is a duplicate, and all pending orders are queued again.
     async fn dispatch(&self, journal: &Journal, record: Option<&Record>, context: &Context<'_>) -> Result<()> {
-        let (bus, run) = (&self.worker.bus, &journal.run);
+        let (bus, run) = (&self.worker.bus, journal.run()?);
         let events = || record.iter().flat_map(|record| &record.events).filter_map(|event| event.kind.as_ref());
-        let concerns = |number: u32| {
+        let concerns = |number: AttemptNo| {
             record.is_none()
                 || events().any(|event| match event {
-                    Event::Ordered(ordered) => ordered.attempt == number,
+                    Event::Ordered(ordered) => ordered.attempt == number.get(),
                     Event::Halting(halt) => halt.state() == State::Cancelled,
                     other => matches!(other, Event::Moved(_) | Event::Retracked(_)),
                 })
         };
         let trace = trace::parent(&journal.key);
         let send = async |attempt: &Attempt| match run.recalls(attempt) {
-            true => bus.recall(&journal.key, attempt.number).await,
+            true => bus.recall(&journal.key, attempt.number.get()).await,
             false => bus.send_order(lane(&self.worker, run, attempt), &order(run, attempt, context), &trace).await,
         };
         let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
@@ -175,7 +186,7 @@ impl Conductor {
     }
 
     fn remember(&mut self, journal: Journal) {
-        if journal.run.state() == State::Running {
+        if journal.run.as_ref().is_some_and(|run| run.state() == State::Running) {
             self.journals.put(journal.key.clone(), journal);
         }
     }
@@ -187,7 +198,7 @@ impl Conductor {
             return Ok(Ok(plan.clone()));
         }
         let plan = match self.worker.release(release).await {
-            Ok(release) => release.playbook(flow),
+            Ok(release) => release.plan(flow),
             Err(error) if error.is::<DecodeError>() => Err(Problem::new(error.to_string(), "").into()),
             Err(error) => Err(error.downcast::<Problem>().map(Problems::from).or_else(|error| error.downcast())?),
         };
@@ -209,19 +220,18 @@ impl Conductor {
 }
 
 /// Returns the release and the flow that decide this input.
-fn pinned<'a>(run: &'a Run, input: &'a Input) -> Option<(&'a str, &'a str)> {
-    let action = match &input.kind {
-        Some(input::Kind::Sweep(sweep)) if let Some(release) = stable_release(run, sweep) => {
-            return Some((release, &run.flow));
-        }
-        Some(input::Kind::Command(command)) => command.action.as_ref(),
-        _ => None,
+fn pinned<'a>(run: Option<&'a Run>, input: &'a Input) -> Option<(ReleaseId, &'a str)> {
+    let action = if let Some(input::Kind::Command(command)) = &input.kind { command.action.as_ref() } else { None };
+    let Some(run) = run else {
+        let Some(Action::Start(started)) = action else { return None };
+        return Some((ReleaseId::from(&started.release), &started.flow));
     };
-    match action {
-        Some(Action::Start(started)) if !run.exists() => Some((&started.release, &started.flow)),
-        Some(Action::Resume(resume)) if run.halt.is_some() && !resume.release.is_empty() => {
-            Some((&resume.release, &run.flow))
-        }
-        _ => run.exists().then_some((&run.release, &run.flow)),
-    }
+    let other = if let Some(input::Kind::Sweep(sweep)) = &input.kind {
+        stable_release(run, sweep)
+    } else if let Some(Action::Resume(resume)) = action {
+        (run.status.halt().is_some() && !resume.release.is_empty()).then(|| ReleaseId::from(&resume.release))
+    } else {
+        None
+    };
+    Some((other.unwrap_or_else(|| run.placement.release.clone()), &run.header.flow))
 }

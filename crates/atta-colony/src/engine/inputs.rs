@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use atta_bus::{Bus, QueuedMessage, Source, Unreadable};
-use atta_flow::engine::Sender;
+use atta_flow::model::Sender;
 use atta_supervisor::activity::{self, idle};
 use atta_supervisor::{Panic, catch_panic};
 use atta_wire::command::Action;

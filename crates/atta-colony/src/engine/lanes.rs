@@ -2,19 +2,24 @@
 
 use atta_bus::Lane;
 use atta_client::DEFAULT_POOL;
-use atta_flow::engine::EFFECTS_LANE;
+use atta_flow::model::LaneName;
 use atta_flow::run::{Attempt, Run};
 use atta_wire::{CANARY_TRACK, STABLE_TRACK};
 
 use crate::runtime::process::Process;
 
 pub(super) fn lane<'a>(worker: &Process, run: &'a Run, attempt: &'a Attempt) -> Lane<'a> {
-    let on_canary = run.canary_workers && attempt.lane != EFFECTS_LANE;
+    let on_canary = run.placement.canary_workers && attempt.lane != LaneName::Effects;
     let pool = match worker.settings.adopts {
         // On one machine, a person starts the canary's workers, and a command the others.
         true if on_canary => DEFAULT_POOL,
         false if !attempt.pool.is_empty() => &attempt.pool,
-        _ => &run.pool,
+        _ => &run.placement.pool,
     };
-    Lane { pool, track: if on_canary { CANARY_TRACK } else { STABLE_TRACK }, name: &attempt.lane, repo: &run.repo }
+    Lane {
+        pool,
+        track: if on_canary { CANARY_TRACK } else { STABLE_TRACK },
+        name: attempt.lane.as_str(),
+        repo: &run.header.repo,
+    }
 }

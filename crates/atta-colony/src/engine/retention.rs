@@ -40,7 +40,7 @@ async fn expire(worker: &Process, repo: &str, keep: Duration) -> Result<()> {
             // A trial is not in the index. It is never resumed, so any halt ends it.
             None => {
                 let trial = worker.bus.salvage(key.clone()).await?;
-                (trial.run.halt.is_some(), trial.run.updated_at)
+                trial.run.map_or((false, 0), |run| (run.status.halt().is_some(), run.status.updated_at.0))
             }
         };
         if finished && atta_client::now() - at > keep.as_micros() as i64 {

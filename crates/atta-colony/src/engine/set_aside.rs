@@ -6,13 +6,12 @@
 use anyhow::Result;
 use atta_bus::{Bus, QueuedMessage, RunKey};
 use atta_client::now;
+use atta_flow::model::{Halt, HaltReason};
 use atta_text::{english, headline, is_name};
 use atta_warden::set_aside::{add, reason_for, remove, stop_for, take_due};
 use atta_warden::stops::{Reason, clear, raise};
 use atta_wire::event::Kind as Event;
-use atta_wire::{
-    Command, Failure, FailureKind, Halt, Input, Problem, Record, Report, SetAsideInput, State, Stops, input,
-};
+use atta_wire::{Command, Failure, FailureKind, Input, Problem, Record, Report, SetAsideInput, State, Stops, input};
 
 use crate::runtime::process::Process;
 
@@ -114,18 +113,19 @@ pub(super) async fn force_cancel(
 ) -> Result<Option<Result<(), Problem>>> {
     loop {
         let mut journal = bus.salvage(key.clone()).await?;
-        let run = &journal.run;
-        let halting = run.halting.clone().filter(|halt| halt.state() == State::Cancelled);
-        let ordered =
-            cancel.map(|command| Halt::new(State::Cancelled, "cancelled", english!("halt.cancelled", by = command.by)));
-        let Some(mut halt) = ordered.or(halting).filter(|_| run.exists()) else { return Ok(None) };
+        let Some(run) = &journal.run else { return Ok(None) };
+        let halting = run.status.pending_halt().cloned().filter(|halt| halt.state == State::Cancelled);
+        let ordered = cancel.map(|command| {
+            Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by = command.by))
+        });
+        let Some(mut halt) = ordered.or(halting) else { return Ok(None) };
         if run.state() == State::Done && !journal.is_salvaged {
             return Ok(Some(Err(Problem::new(format!("run {} is done already", key.run), ""))));
         } else if run.state() == State::Cancelled {
             return Ok(Some(Ok(())));
         }
         halt.message += &english!("worker.cancelled_unhandled");
-        let open: Vec<u32> = run.open_attempts().map(|attempt| attempt.number).collect();
+        let open: Vec<u32> = run.open_attempts().map(|attempt| attempt.number.get()).collect();
         // A version that can read the whole log may know other results for the attempts that look open here.
         let ended = open.iter().filter(|_| !journal.is_salvaged).map(|attempt| {
             Event::Reported(Report::failed(
@@ -133,10 +133,11 @@ pub(super) async fn force_cancel(
                 Failure::new(FailureKind::Interrupted, english!("worker.run_cancelled")),
             ))
         });
-        let events = ended.chain([Event::Halted(halt)]).map(|kind| atta_wire::Event { kind: Some(kind) }).collect();
+        let events =
+            ended.chain([Event::Halted(halt.into())]).map(|kind| atta_wire::Event { kind: Some(kind) }).collect();
         let command = cancel.map(|command| command.id.clone()).unwrap_or_default();
         let record = Record { format: 1, at: now(), command, events };
-        journal.run.apply(&record);
+        journal.take_in(&record)?;
         for attempt in open {
             bus.recall(key, attempt).await?;
         }

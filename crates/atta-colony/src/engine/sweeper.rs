@@ -78,8 +78,8 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     } else if watched.is_damaged {
         return Ok(());
     }
-    let due = |run: &Run| run.sleep.as_ref().map(|sleep| sleep.until <= atta_client::now());
-    if watched.is_caught_up && due(&watched.journal.run) == Some(false) {
+    let due = |run: &Run| run.status.sleep().map(|sleep| sleep.until.0 <= atta_client::now());
+    if watched.is_caught_up && due(watched.journal.run()?) == Some(false) {
         worker.stay();
         return Ok(());
     }
@@ -93,9 +93,11 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
         }
         other => watched.is_caught_up = other.map(|_| true)?,
     }
-    let (key, run) = (&watched.journal.key, &watched.journal.run);
-    let orphaned = worker.settings.adopts && run.pool != *own_pool && bus.ping(Some(&run.pool)).await?.is_none();
-    if orphaned || run.pool == *own_pool {
+    let (key, run) = (&watched.journal.key, watched.journal.run()?);
+    let orphaned = worker.settings.adopts
+        && run.placement.pool != *own_pool
+        && bus.ping(Some(&run.placement.pool)).await?.is_none();
+    if orphaned || run.placement.pool == *own_pool {
         worker.touch();
     }
     // A waiting input may be the report that seems to be missing.
@@ -104,19 +106,19 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     }
     let (mut lost, mut unqueued) = (Vec::new(), false);
     for attempt in run.open_attempts() {
-        let spend = match bus.lease(key, attempt.number).await? {
+        let spend = match bus.lease(key, attempt.number.get()).await? {
             LeaseState::Unclaimed => {
-                unqueued |= !bus.order_waits(lane(worker, run, attempt), &run.id, attempt.number).await?;
+                unqueued |= !bus.order_waits(lane(worker, run, attempt), &run.header.id, attempt.number.get()).await?;
                 continue;
             }
             LeaseState::Held { revision, spend } => {
-                let seen = watched.leases.entry(attempt.number).or_insert((revision, Instant::now()));
+                let seen = watched.leases.entry(attempt.number.get()).or_insert((revision, Instant::now()));
                 if seen.0 != revision {
                     *seen = (revision, Instant::now());
                 }
                 // This uses only this process's clock, so the clocks of two machines are never compared.
                 if seen.1.elapsed() < worker.settings.config.colony.lease()
-                    || !bus.expire(key, attempt.number, revision, spend.clone()).await?
+                    || !bus.expire(key, attempt.number.get(), revision, spend.clone()).await?
                 {
                     continue;
                 }
@@ -126,7 +128,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
         };
         lost.push(Report {
             spend,
-            ..Report::failed(attempt.number, Failure::new(FailureKind::Lost, english!("worker.lost")))
+            ..Report::failed(attempt.number.get(), Failure::new(FailureKind::Lost, english!("worker.lost")))
         });
     }
     let has_other_cause = orphaned || unqueued || due(run) == Some(true);

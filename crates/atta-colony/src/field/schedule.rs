@@ -77,7 +77,7 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
         (worker.client(&repository.name, "observer"), atta_client::now(), activity::working("a pass"));
     let passed = observe(&intake, Source::Field, &repository, &name).await;
     // A failed pass of a model is not retried early, because each try costs money.
-    let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.trial);
+    let paid = matches!(& passed, Ok (Pass::Started (run)) if ! run.header.trial);
     let result = async { finish(&intake.bus, &key, passed?).await }.await;
     let outcome = if result.is_ok() { "done" } else { "failed" };
     metrics::counter!("atta_observer_passes_total", "observer" => name.clone(), "outcome" => outcome).increment(1);
@@ -109,13 +109,13 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
 async fn finish(bus: &Bus, key: &Schedule, pass: Pass) -> Result<Vec<String>> {
     let mut journal = match pass {
         Pass::Done { notes, .. } => return Ok(notes),
-        Pass::Started(run) => Journal::new(RunKey::new(&run.repo, &run.id)),
+        Pass::Started(run) => Journal::new(RunKey::of(&run)),
     };
     loop {
         bus.catch_up(&mut journal).await?;
-        match &journal.run.halt {
-            Some(halt) if halt.state() == State::Done => return Ok(journal.run.notes),
-            Some(halt) => bail!("run {} is {}: {}", journal.run.id, halt.state().word(), halt.message),
+        match journal.run.as_ref().and_then(|run| run.status.halt()) {
+            Some(halt) if halt.state == State::Done => return Ok(journal.run()?.dialogue.note_texts()),
+            Some(halt) => bail!("run {} is {}: {}", journal.key.run, halt.state.word(), halt.message),
             None => bus.move_time(key, |_| Some(atta_client::now())).await.map(drop)?,
         }
         sleep(TICK / 2).await;

@@ -9,6 +9,7 @@ use atta_git::origin::Origin;
 use atta_sandbox::Bounds;
 use atta_screen::secrets::Secrets;
 use atta_supervisor::lock;
+use atta_wire::Note;
 use atta_wire::report::Body;
 use atta_wire::{Base, Checkpoint, Failure, FailureKind, Order, Report, Spend};
 use backon::{ConstantBuilder, Retryable};
@@ -36,7 +37,7 @@ pub(crate) struct ActiveAttempt {
     pub stop: CancellationToken,
     pub transcript: Transcript,
     pub spend: Mutex<Option<Spend>>,
-    notes: Mutex<Vec<String>>,
+    notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
 }
 
@@ -76,10 +77,10 @@ impl ActiveAttempt {
         atta_supervisor::activity::allow(4 * timeout + self.worker.settings.config.colony.stuck());
     }
 
-    /// Adds notes to the report. They are sent however the attempt ends.
-    pub fn note(&self, notes: impl IntoIterator<Item = String>) {
+    /// Adds notes to the report.They are sent however the attempt ends.
+    pub fn note(&self, notes: impl IntoIterator<Item = impl Into<Note>>) {
         let mut known = lock(&self.notes);
-        for note in notes {
+        for note in notes.into_iter().map(Into::into) {
             if !known.contains(&note) {
                 known.push(note);
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use atta_bus::Index;
 use atta_client::status::Queue;
-use atta_flow::engine::EFFECTS_LANE;
+use atta_flow::model::LaneName;
 use atta_warden::canary::runs_agents;
 use atta_warden::stops::Reason;
 use atta_warden::trips::RepoState;
@@ -42,7 +42,7 @@ impl Gauges {
         for Queue { pool, track, lane, depth, served, .. } in queues {
             self.add("atta_queue_depth", [("pool", pool), ("track", track), ("lane", lane)], *depth);
             self.add("atta_queues_unserved", [], usize::from(!served));
-            if !pool.is_empty() && lane != EFFECTS_LANE {
+            if !pool.is_empty() && lane != LaneName::Effects.as_str() {
                 self.add("atta_pool_steps", [("pool", pool), ("track", track)], *depth);
             }
         }

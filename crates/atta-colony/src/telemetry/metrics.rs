@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_flow::model::Job;
 use atta_flow::run::Run;
 use atta_flow::view::summarise;
 use atta_supervisor::lock;
@@ -84,12 +85,7 @@ pub(crate) async fn keep_small(handle: PrometheusHandle) -> Infallible {
 }
 
 pub(super) fn kind(order: &Order) -> &'static str {
-    match order.work {
-        Some(Work::Role(_)) => "role",
-        Some(Work::Checks(_)) => "checks",
-        Some(Work::Evidence(_)) => "evidence",
-        _ => "effect",
-    }
+    order.work.as_ref().map_or("effect", |work| Job::of_work(work).metric_label())
 }
 
 pub(crate) fn step_ended(order: &Order, report: &Report, took: Duration) {
@@ -114,12 +110,13 @@ fn model(name: &str) -> String {
 
 fn spent(run: &Run, attempt: u32, spend: &Spend) {
     let role = run
-        .attempt(attempt)
-        .and_then(|attempt| run.turn_of(attempt))
-        .map(|turn| turn.part.role.clone())
+        .history
+        .attempt(attempt.into())
+        .and_then(|attempt| run.history.part_of(attempt))
+        .map(|part| part.role.clone())
         .unwrap_or_default();
     for usage in &spend.models {
-        let labels = [("role", role.clone()), ("model", model(&usage.model)), ("track", run.track.clone())];
+        let labels = [("role", role.clone()), ("model", model(&usage.model)), ("track", run.placement.track.clone())];
         let with = |key: &'static str, value: &str| [&labels[..], &[(key, value.to_owned())]].concat();
         for (kind, count) in [
             ("input", usage.input),
@@ -137,15 +134,18 @@ fn spent(run: &Run, attempt: u32, spend: &Spend) {
 /// Only the conductor that has stored an event counts it, so it counts once in the colony.
 pub(super) fn event(run: &Run, event: &Event) {
     match event {
-        Event::Started(_) => counter!("atta_runs_started_total", "flow" => run.flow.clone(), "track" => run.track.clone()).increment(1),
+        Event::Started(_) => {
+            let labels = [("flow", run.header.flow.clone()), ("track", run.placement.track.clone())];
+            counter!("atta_runs_started_total", &labels).increment(1)
+        }
         // This creates the series for the run's end in advance, because a rate needs an earlier sample.
         Event::Entered(_) => {
-            let labels = [("flow", run.flow.clone()), ("track", run.track.clone())];
+            let labels = [("flow", run.header.flow.clone()), ("track", run.placement.track.clone())];
             let _ = (histogram!("atta_run_duration_seconds", &labels), histogram!("atta_review_rounds", &labels));
-            counter!("atta_run_halts_total", "state" => "done", "reason" => "completed", "track" => run.track.clone()).increment(0);
+            counter!("atta_run_halts_total", "state" => "done", "reason" => "completed", "track" => run.placement.track.clone()).increment(0);
         }
         Event::Halted(halt) => {
-            counter!("atta_run_halts_total", "state" => halt.state().word(), "reason" => halt.reason.clone(), "track" => run.track.clone()).increment(1)
+            counter!("atta_run_halts_total", "state" => halt.state().word(), "reason" => halt.reason.clone(), "track" => run.placement.track.clone()).increment(1)
         }
         Event::Reported(report) => {
             let lost = matches!(&report.body, Some(Body::Failure(failure)) if failure.kind() == atta_wire::FailureKind::Lost);
@@ -157,9 +157,11 @@ pub(super) fn event(run: &Run, event: &Event) {
 }
 
 pub(super) fn run_ended(run: &Run) {
-    let (summary, labels) = (summarise(run), [("flow", run.flow.clone()), ("track", run.track.clone())]);
-    if !run.trial && run.ended.is_some() {
-        histogram!("atta_run_duration_seconds", &labels).record((summary.ended_at - run.created_at) as f64 / 1e6);
+    let (summary, labels) =
+        (summarise(run), [("flow", run.header.flow.clone()), ("track", run.placement.track.clone())]);
+    if !run.header.trial && run.status.first_end.is_some() {
+        histogram!("atta_run_duration_seconds", &labels)
+            .record((summary.ended_at - run.header.created_at.0) as f64 / 1e6);
         (summary.rounds > 0).then(|| histogram!("atta_review_rounds", &labels).record(summary.rounds));
     }
 }

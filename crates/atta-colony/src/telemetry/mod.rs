@@ -49,22 +49,35 @@ pub fn start() -> Result<Telemetry> {
     Ok(Telemetry(provider))
 }
 
-/// Counts and traces a stored record. `was` has the end of the run and of its pull request, as they were before the
-/// record.
-pub(crate) fn recorded(run: &Run, record: &Record, was: (Option<(i64, bool)>, Option<i64>)) {
-    for event in record.events.iter().filter_map(|event| event.kind.as_ref()).filter(|_| !run.trial) {
+/// Whether a run and its pull request have ended.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ends {
+    run: bool,
+    pull_request: bool,
+}
+
+impl Ends {
+    pub fn of(run: Option<&Run>) -> Self {
+        run.map(|run| Self { run: run.status.first_end.is_some(), pull_request: run.pull.ended_at.is_some() })
+            .unwrap_or_default()
+    }
+}
+
+/// `was` is from before the record, so that each end is counted once.
+pub(crate) fn recorded(run: &Run, record: &Record, was: Ends) {
+    for event in record.events.iter().filter_map(|event| event.kind.as_ref()).filter(|_| !run.header.trial) {
         if let Event::Halted(halt) = event {
             tracing::info!(state = halt.state().word(), reason = halt.reason, "the run has halted");
         }
         metrics::event(run, event);
     }
-    let cancelled = run.state() == atta_wire::State::Cancelled && run.halted_at == record.at;
-    if was.0.is_none() && (run.ended.is_some() || cancelled) {
+    let cancelled = run.state() == atta_wire::State::Cancelled && run.status.halted_at.0 == record.at;
+    if !was.run && (run.status.first_end.is_some() || cancelled) {
         trace::run_ended(run);
         metrics::run_ended(run);
     }
-    if let (None, Some(outcome)) = (was.1, run.outside.outcome()) {
-        ::metrics::counter!("atta_pull_request_outcomes_total", "outcome" => outcome, "track" => run.track.clone())
+    if let (false, Some(outcome)) = (was.pull_request, run.pull_outcome()) {
+        ::metrics::counter!("atta_pull_request_outcomes_total", "outcome" => outcome.name(), "track" => run.placement.track.clone())
             .increment(1);
     }
 }

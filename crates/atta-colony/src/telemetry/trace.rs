@@ -163,19 +163,19 @@ pub(crate) fn step_ended(report: &Report) {
 
 /// Records the root span, which lasts from the run's start to its first end.
 pub(super) fn run_ended(run: &Run) {
-    let ((trace, span), tracer) = (ids(&run.repo, &run.id), global::tracer("atta"));
-    let reason = run.halt.as_ref().map(|halt| halt.reason.clone()).unwrap_or_default();
+    let ((trace, span), tracer) = (ids(&run.header.repo, &run.header.id), global::tracer("atta"));
+    let reason = run.status.halt().map(|halt| halt.reason.to_string()).unwrap_or_default();
     let attributes = [
-        ("run", &run.id),
-        ("repo", &run.repo),
-        ("track", &run.track),
+        ("run", &run.header.id.to_string()),
+        ("repo", &run.header.repo.to_string()),
+        ("track", &run.placement.track),
         ("state", &run.state().word()),
         ("reason", &reason),
     ];
     ROOT.set(TraceId::from_hex(&trace).ok().zip(SpanId::from_hex(&span).ok()));
     let mut root = tracer
-        .span_builder(format!("run {}", run.flow))
-        .with_start_time(SystemTime::UNIX_EPOCH + Duration::from_micros(run.created_at as u64))
+        .span_builder(format!("run {}", run.header.flow))
+        .with_start_time(SystemTime::UNIX_EPOCH + Duration::from_micros(run.header.created_at.0 as u64))
         .with_attributes(attributes.map(|(key, value)| KeyValue::new(key, value.clone())))
         .start_with_context(&tracer, &Context::new());
     ROOT.set(None);

@@ -13,8 +13,10 @@ impl Release {
         let builtin = Self::parse(Self::assemble([])?)?;
         for (name, role) in self.roles.iter().filter(|(_, role)| role.writes()) {
             if role.reviews || role.observes || builtin.roles.get(name).is_some_and(|own| !own.writes()) {
-                let problem =
-                    Problem::new(format!("role `{name}` must be a reading role, but it may write"), "remove its `writes`");
+                let problem = Problem::new(
+                    format!("role `{name}` must be a reading role, but it may write"),
+                    "remove its `writes`",
+                );
                 problems.push(problem.at(&format!(".atta/roles/{name}.toml"), 0));
             }
         }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use atta_flow::definition::Action;
 use atta_flow::definition::role::Files;
-use atta_flow::engine::{AgentChoice, RoleSetup, RunPlan};
-use atta_flow::features::checks::PlannedCheck;
+use atta_flow::definition::{AgentChoice, PlannedCheck, RoleSetup, RunPlan};
 use atta_wire::{Problem, Problems};
 
 use super::Release;
@@ -13,7 +11,7 @@ use crate::schema::agents::{Agent, Billing};
 use crate::schema::checks::Check;
 
 impl Release {
-    pub fn playbook(&self, name: &str) -> Result<RunPlan, Problems> {
+    pub fn plan(&self, name: &str) -> Result<RunPlan, Problems> {
         let (flow, checks) = (self.flow(name)?, self.config.checks.all());
         if flow.endings.is_some() {
             return Err(Problem::new(
@@ -22,22 +20,22 @@ impl Release {
             )
             .into());
         }
-        let casting = |name: &str| {
-            let player = |(name, agent): (&str, Agent)| AgentChoice {
+        let setup = |name: &str| {
+            let choice = |(name, agent): (&str, Agent)| AgentChoice {
                 agent: name.to_owned(),
                 metered: agent.billing == Billing::Api,
             };
             let role = &self.roles[name];
             RoleSetup {
-                players: self.players(name).into_iter().map(player).collect(),
+                agents: self.players(name).into_iter().map(choice).collect(),
                 reviews: role.reviews,
                 writes: role.writes(),
                 tests: role.only == Some(Files::Tests),
             }
         };
-        let cast: BTreeMap<String, RoleSetup> = flow.roles().map(|role| (role.to_owned(), casting(role))).collect();
-        let checked = flow.takes_evidence() || flow.actions().any(|action| matches!(action, Action::Checks(_)));
-        let set_up = self.config.checks.setup().is_some() && (checked || cast.values().any(|casting| casting.writes));
+        let roles: BTreeMap<String, RoleSetup> = flow.roles().map(|role| (role.to_owned(), setup(role))).collect();
+        let checked = flow.takes_evidence() || flow.has_check_step();
+        let set_up = self.config.checks.setup().is_some() && (checked || roles.values().any(|setup| setup.writes));
         let evidence = if flow.takes_evidence() { self.config.checks.for_evidence() } else { Vec::new() };
         let planned = |check: &Check| PlannedCheck {
             name: check.name.to_owned(),
@@ -49,7 +47,7 @@ impl Release {
             checks: checks.iter().map(planned).collect(),
             has_checks: set_up || (checked && !checks.is_empty()),
             flow,
-            cast,
+            roles,
             pools: self
                 .config
                 .roles
@@ -58,8 +56,8 @@ impl Release {
                 .chain([("", &self.config.pool)])
                 .filter_map(|(role, pool)| Some((role.to_owned(), pool.clone()?.0)))
                 .collect(),
-            roles: self.roles.keys().cloned().collect(),
-            outlet: self.config.outlet(self.template()),
+            known_roles: self.roles.keys().cloned().collect(),
+            publishing: self.config.publishing(self.template()),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atta_flow::features::pull_request::{Ci, ForgeRules};
+use atta_flow::definition::{Ci, ForgeRules};
 use atta_text::slug;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoStaticStr};

@@ -1,6 +1,6 @@
 //! `[people]`: the accounts that one person has on each service.
 
-use atta_flow::features::pull_request::Person;
+use atta_flow::definition::Person;
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -7,7 +7,7 @@ use atta_client::status::Status;
 use atta_client::{proposals, stops};
 use atta_flow::view::RunView;
 use atta_wire::command::Action;
-use atta_wire::{Problem, Remark, Revision};
+use atta_wire::{Comment, Problem, Revision};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<
 }
 
 async fn command(caller: &Caller, halt: Option<u32>, action: Action) -> Reply<RunView> {
-    let (client, halts) = (caller.client(), caller.run().await?.halts);
+    let (client, halts) = (caller.client(), caller.run().await?.status.halts);
     // The run continues under the limits that atta.toml has now.
     client.refresh_limits().await?;
     client.command(Source::Edge, &caller.key()?, halt.unwrap_or(halts), action).await?;
@@ -55,7 +55,7 @@ pub(super) async fn answer(caller: Caller, Answer { text, halt }: Answer) -> Rep
 pub(super) struct Approve {
     /// You may leave this out if the run has only one choice.
     choice: String,
-    /// Holds a remark for later roles. With the choice `edit`, it is the comment to post.
+    /// Holds a comment for later roles. With the choice `edit`, it is the comment to post.
     text: String,
     /// Give the run's `halts` as you saw it, so that this cannot approve a later request.
     halt: Option<u32>,
@@ -93,7 +93,7 @@ pub(super) async fn revise(caller: Caller, Revise { message, roles }: Revise) ->
     command(
         &caller,
         None,
-        Action::Revise(Revision { remarks: vec![Remark { text: message, ..Remark::default() }], roles }),
+        Action::Revise(Revision { comments: vec![Comment { text: message, ..Comment::default() }], roles }),
     )
     .await
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use atta_flow::definition::{Flow, Kind, Target};
-use atta_flow::model::path;
+use atta_flow::definition::{Flow, Target};
+use atta_flow::model::StepPath;
 use atta_flow::run::Run;
 use maud::{Markup, html};
 
@@ -27,37 +27,22 @@ fn order(flow: &Flow) -> Vec<&str> {
     done.into_iter().rev().collect()
 }
 
-fn performer(kind: &Kind) -> String {
-    match kind {
-        Kind::Work(actions) => {
-            let name = |action: &atta_flow::definition::Action| {
-                if let atta_flow::definition::Action::Role(role) = action { role.clone() } else { "checks".to_owned() }
-            };
-            actions.iter().map(name).collect::<Vec<_>>().join(", ")
-        }
-        Kind::Gate(_) => "gate".to_owned(),
-        Kind::Ask { .. } => "a person".to_owned(),
-        Kind::Call(_) | Kind::Each(_) => "flow".to_owned(),
-        Kind::Effect(_) | Kind::Wait | Kind::Evidence(_) => "atta".to_owned(),
-    }
-}
-
 pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
-    let (steps, current) = (order(flow), run.step().map(path::outermost));
-    let mut trail: Vec<&str> = run.visits.iter().map(|visit| visit.path.as_str()).collect();
+    let (steps, current) = (order(flow), run.step().map(StepPath::outermost));
+    let mut trail: Vec<&StepPath> = run.history.rounds.iter().map(|round| &round.path).collect();
     // The steps of a called flow are one round of the step that calls it.
-    trail.dedup_by(|later, earlier| later.contains('/') && path::outermost(later) == path::outermost(earlier));
+    trail.dedup_by(|later, earlier| later.is_nested() && later.outermost() == earlier.outermost());
     let trail: Vec<usize> =
-        trail.into_iter().filter_map(|step| steps.iter().position(|name| *name == path::outermost(step))).collect();
+        trail.into_iter().filter_map(|step| steps.iter().position(|name| *name == step.outermost())).collect();
     let widths: Vec<usize> =
-        steps.iter().map(|name| 20 + (name.len() * 15 / 2).max(performer(&flow.steps[*name].kind).len() * 6)).collect();
+        steps.iter().map(|name| 20 + (name.len() * 15 / 2).max(flow.steps[*name].performer().len() * 6)).collect();
     let left = |index: usize| 4 + widths[..index].iter().sum::<usize>() + index * GAP;
     let middle = |index: usize| left(index) + widths[index] / 2;
     let jumps: BTreeSet<(usize, usize)> =
         trail.windows(2).map(|pair| (pair[0], pair[1])).filter(|(from, to)| *to != from + 1 && to != from).collect();
     let width = left(steps.len()) - GAP + 12;
     html! {
-        div.flow tabindex="0" role="img" aria-label=(format!("The flow {}, at {}", run.flow, current.unwrap_or("its end"))) {
+        div.flow tabindex="0" role="img" aria-label=(format!("The flow {}, at {}", run.header.flow, current.unwrap_or("its end"))) {
             svg width=(width) height=(TOP + HEIGHT + 34) viewBox=(format!("0 0 {width} {}", TOP + HEIGHT + 34)) {
                 defs { marker #tip viewBox="0 0 6 6" refX="5" refY="3" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0 6 3 0 6z" {} } }
                 @for (from, to) in jumps {
@@ -72,7 +57,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
                     g.node.visited[rounds > 0].current[current == Some(*name)] {
                         rect x=(left(index)) y=(TOP) width=(widths[index]) height=(HEIGHT) rx="8" {}
                         text x=(middle(index)) y=(TOP + 19) { (name) }
-                        text.by x=(middle(index)) y=(TOP + 34) { (performer(&flow.steps[*name].kind)) }
+                        text.by x=(middle(index)) y=(TOP + 34) { (flow.steps[*name].performer()) }
                         @if rounds > 1 {
                             circle cx=(left(index) + widths[index] - 2) cy=(TOP + 1) r="9" {}
                             text.rounds x=(left(index) + widths[index] - 2) y=(TOP + 5) { (rounds) }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use atta_client::inbox::{self, InboxItem, InboxPage};
 use atta_client::proposals::ProposalView;
 use atta_client::stops::StopView;
+use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
 use maud::{Markup, html};
 
@@ -55,7 +56,7 @@ pub(super) fn question(caller: &Caller, run: &RunView) -> Markup {
         } @else {
             (markdown::render(run.question.as_ref().or(run.message.as_ref()).map_or("", String::as_str)))
         }
-        @if run.reason.as_deref() == Some("screen") { p { a href=(caller.url(&format!("/runs/{}", run.id), &[("tab", "diff")])) { "Read the change" } } }
+        @if run.halt_reason() == Some(HaltReason::Screen) { p { a href=(caller.url(&format!("/runs/{}", run.id), &[("tab", "diff")])) { "Read the change" } } }
         (continue_forms(caller, run))
     }
 }

@@ -24,18 +24,18 @@ pub(super) struct Tab {
 
 pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
     let run = caller.run().await?;
-    let (view, own) = (RunView::of(&run), format!("/runs/{}", run.id));
-    let flow = caller.app.host.release(&run.release).await?.flow(&run.flow)?;
+    let (view, own) = (RunView::of(&run), format!("/runs/{}", run.header.id));
+    let flow = caller.app.host.release(&run.placement.release).await?.flow(&run.header.flow)?;
     let shown = match tab.as_str() {
         "transcript" => {
             html! { div #transcript data-keep data-source=(caller.url(&format!("/api/v1{own}/transcript"), &[])) { p.quiet { "There is no output yet." } } }
         }
-        "diff" if !run.changed() => empty("No change yet", "It shows here once a role has written something."),
+        "diff" if !run.work.changed() => empty("No change yet", "It shows here once a role has written something."),
         "diff" => {
             let text = reads::diff(&caller, &run).await?;
             html! { (diff(&text[..text.floor_char_boundary(DIFF_BYTES)])) @if text.len() > DIFF_BYTES { (markdown::render("`atta diff` has the rest.")) } }
         }
-        "task" => html! { div.card { (markdown::render(&run.task.body)) } },
+        "task" => html! { div.card { (markdown::render(&run.task().body)) } },
         _ => timeline(&run, &view),
     };
     let may_revise = flow.reenter.is_some()
@@ -73,15 +73,16 @@ async fn chain(caller: &Caller, run: &Run) -> Reply<Markup> {
     let issue = atta_flow::features::triage::filed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
     let index = caller.app.host.index().await?;
     let runs = index.of(caller.repo());
-    let judged = runs
-        .iter()
-        .find(|(id, one)| !one.location.is_empty() && (*id == run.id || (!issue.is_empty() && one.issue_url == issue)));
-    let related = runs.iter().filter(|(id, one)| *id == run.id || (!issue.is_empty() && one.ticket_url == issue));
+    let judged = runs.iter().find(|(id, one)| {
+        !one.location.is_empty() && (*id == run.header.id.as_str() || (!issue.is_empty() && one.issue_url == issue))
+    });
+    let related =
+        runs.iter().filter(|(id, one)| *id == run.header.id.as_str() || (!issue.is_empty() && one.ticket_url == issue));
     let related: Vec<BriefView> =
         related.filter(|(_, one)| one.location.is_empty()).map(|(id, one)| BriefView::of(id, one)).collect();
-    let step = |id: &str, name: &str| html! { @if id == run.id { strong { "This run" } } @else { (run_link(caller, id, name)) } };
+    let step = |id: &str, name: &str| html! { @if id == run.header.id.as_str() { strong { "This run" } } @else { (run_link(caller, id, name)) } };
     Ok(html! {
-        @if judged.is_some() || !issue.is_empty() || run.outside.pull.is_some() {
+        @if judged.is_some() || !issue.is_empty() || run.pull.latest.is_some() {
             ol.chain aria-label="From the signals to the pull request" {
                 @if let Some((id, judged)) = judged {
                     li { a href=(location_url(caller, &judged.scope, &judged.location)) { "Deposits at " (user_text(&judged.location)) } }
@@ -131,8 +132,8 @@ fn step(step: &StepView, since: i64, running: bool) -> Markup {
 }
 
 fn timeline(run: &Run, view: &RunView) -> Markup {
-    let times = run.visits.iter().flat_map(|visit| visit.turns.iter().map(|_| visit.at));
-    let last = run.visits.last().map_or(0, |visit| visit.at);
+    let times = run.history.rounds.iter().flat_map(|round| round.parts.iter().map(|_| round.at.0));
+    let last = run.history.rounds.last().map_or(0, |round| round.at.0);
     // A gate that only let the run pass is not shown.
     let shown = view
         .steps
@@ -141,11 +142,10 @@ fn timeline(run: &Run, view: &RunView) -> Markup {
         .filter(|(one, _)| one.role.is_some() || one.summary.as_ref().is_none_or(|text| !text.is_empty()));
     let mut entries: Vec<(i64, Markup)> =
         shown.map(|(one, at)| (at, step(one, at, view.state == "running" && at == last))).collect();
-    entries.extend(
-        run.acts.iter().map(|(at, by, what)| {
-            (at - 1, html! { header { strong { (by) } span.quiet { (what) } (ago(&time(*at))) } })
-        }),
-    );
+    entries.extend(run.history.human_actions.iter().map(|action| {
+        let (at, by, what) = (&action.at.0, &action.by, &action.what.to_string());
+        (at - 1, html! { header { strong { (by) } span.quiet { (what) } (ago(&time(*at))) } })
+    }));
     entries.sort_by_key(|(at, _)| *at);
     html! {
         @if let Some(report) = view.report.as_ref().filter(|_| view.state != "waiting") { details.card open { summary { "The report" } (markdown::render(&report.markdown)) } }

@@ -85,7 +85,7 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
     task.title = headline(&message!(language, "field.title", location = hotspot.location), 200);
     task.body = english!("field.task", title = task.title, evidence, open_issues = Vec::from_iter(open_issues)) + "\n";
     let cited: Vec<&Deposit> = shown.iter().filter_map(|(_, deposit)| *deposit).collect();
-    task.matter = Some(Matter {
+    task.origin = Some(atta_wire::task::Origin::Matter(Matter {
         scope: hotspot.scope.clone(),
         location: hotspot.location.clone(),
         findings: BTreeSet::from_iter(candidate.findings.iter().map(|finding| finding.fingerprint.clone()))
@@ -97,7 +97,7 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
         evidence,
         returned: !candidate.overrules.is_empty(),
         held: background.held,
-    });
+    }));
     task
 }
 

@@ -1,21 +1,24 @@
 //! A flow: a graph of steps that has been checked for mistakes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use atta_wire::{Limits, Phase};
+use atta_wire::Limits;
 
-pub use crate::features::review::gates::Gate;
-use crate::model::path;
+use super::effect::Effect;
+use super::gate::Gate;
+use super::step::{Action, Builtin, Decider, Selection};
+use crate::model::{HaltReason, StepPath};
 
-pub const ENDINGS: [&str; 3] = ["done", "failed", "cancelled"];
+/// The endings of a flow that a run starts with.
+pub(super) const ENDINGS: [&str; 3] = ["done", "failed", "cancelled"];
 
 #[derive(Debug, Clone)]
 pub struct Flow {
     pub start: String,
-    /// Where the run goes on when a person has changed the work.
+    /// The run continues at this step when a person has changed the work.
     pub reenter: Option<String>,
     pub steps: BTreeMap<String, Step>,
-    /// Of a flow that is only ever called. Otherwise they are `ENDINGS`.
+    /// A flow that names its own endings can only be called by another flow.
     pub endings: Option<Vec<String>>,
 }
 
@@ -23,112 +26,30 @@ pub struct Flow {
 pub struct Step {
     pub kind: Kind,
     pub inputs: Vec<String>,
+    /// The key is the outcome.
     pub edges: BTreeMap<String, Edge>,
     pub(super) line: u32,
 }
 
+/// The engine carries out the first three kinds itself, and passes the last one to the features.
 #[derive(Debug, Clone)]
 pub enum Kind {
-    /// One worker for each action, side by side.
+    /// Each action gets a worker, and they run in parallel.
     Work(Vec<Action>),
-    Gate(Gate),
-    Ask {
-        question: String,
-        choices: Vec<String>,
-    },
-    Effect(Effect),
-    /// For CI, the review bots, or the end of the pull request.
-    Wait,
     Call(Box<Flow>),
-    /// The flow, for each work item in turn.
+    /// The flow runs once for each work item, in order.
     Each(Box<Flow>),
-    Evidence(Phase),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Effect {
-    PullRequest,
-    Ready,
-    MergeBase,
-    Commit,
-    Ticket,
-    FileTasks,
-    FileIssue,
-    SearchTickets,
-    PostReport,
-}
-
-impl Effect {
-    pub const ALL: [(&str, Self); 9] = [
-        ("search-tickets", Self::SearchTickets),
-        ("post-report", Self::PostReport),
-        ("commit", Self::Commit),
-        ("ticket", Self::Ticket),
-        ("file-tasks", Self::FileTasks),
-        ("file-issue", Self::FileIssue),
-        ("pull-request", Self::PullRequest),
-        ("ready", Self::Ready),
-        ("merge-base", Self::MergeBase),
-    ];
-
-    /// Whether it puts the work before people.
-    pub(crate) fn offers_work(self) -> bool {
-        match self {
-            Self::PullRequest | Self::Ready | Self::Ticket => true,
-            Self::MergeBase | Self::Commit | Self::FileTasks | Self::FileIssue => false,
-            Self::SearchTickets | Self::PostReport => false,
-        }
-    }
-
-    pub(super) fn outcomes(self) -> &'static [&'static str] {
-        match self {
-            Self::PullRequest => &["done", "local"],
-            Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks | Self::FileIssue => &["done"],
-            Self::MergeBase | Self::PostReport => &["done", "refused"],
-            Self::SearchTickets => &["found", "none"],
-        }
-    }
-}
-
-pub(super) const PHASES: [(&str, Phase); 3] =
-    [("before", Phase::Before), ("after", Phase::After), ("again", Phase::Again)];
-
-pub(super) fn evidence_outcomes(phase: Phase) -> &'static [&'static str] {
-    match phase {
-        Phase::Before => &["red", "green", "invalid", "untestable", "unprovable", "proven"],
-        _ => &["pass", "fail", "doubtful"],
-    }
-}
-
-pub(super) const WAIT_OUTCOMES: [&str; 5] = ["clean", "fix", "conflict", "merged", "closed"];
-
-#[derive(Debug, Clone)]
-pub enum Action {
-    Role(String),
-    Checks(Selection),
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Selection {
-    All,
-    Named(Vec<String>),
-    /// All, each with its focused command if it has one.
-    Focused,
-    /// Those that have yet to run in full.
-    Deferred,
-}
-
-impl Selection {
-    pub const WORDS: [(&str, Self); 3] = [("all", Self::All), ("focused", Self::Focused), ("deferred", Self::Deferred)];
+    Builtin(Builtin),
 }
 
 #[derive(Debug, Clone)]
 pub struct Edge {
     pub target: Target,
     pub max: Option<Bound>,
+    /// The run goes to this step when `max` is reached. Without one, it stops.
     pub exhausted: Option<String>,
-    /// Of the run, for an ending.
-    pub reason: Option<String>,
+    /// An ending halts the run with this reason.
+    pub reason: Option<HaltReason>,
     pub(super) line: u32,
 }
 
@@ -138,6 +59,7 @@ pub enum Target {
     End(String),
 }
 
+/// How many rounds an edge allows.
 #[derive(Debug, Clone, Copy)]
 pub enum Bound {
     Rounds(u32),
@@ -146,7 +68,7 @@ pub enum Bound {
 }
 
 impl Bound {
-    pub fn rounds(self, limits: &Limits) -> u32 {
+    pub(crate) fn rounds(self, limits: &Limits) -> u32 {
         match self {
             Self::Rounds(rounds) => rounds,
             Self::ReviewRounds => limits.review_rounds,
@@ -154,49 +76,71 @@ impl Bound {
         }
     }
 
-    /// Why a run stopped at this bound.
-    pub fn reason(self) -> &'static str {
+    pub(crate) fn halt_reason(self) -> HaltReason {
         match self {
-            Self::Rounds(_) => "max_rounds",
-            Self::ReviewRounds => "review_rounds",
-            Self::CiRounds => "ci_rounds",
+            Self::Rounds(_) => HaltReason::MaxRounds,
+            Self::ReviewRounds => HaltReason::ReviewRounds,
+            Self::CiRounds => HaltReason::CiRounds,
         }
     }
 }
 
 impl Flow {
-    /// With those of the flows that it calls.
-    pub(super) fn all_steps(&self) -> Vec<&Step> {
+    /// Returns the flow's own steps and those of the flows that it calls.
+    pub(crate) fn all_steps(&self) -> Vec<&Step> {
         self.steps.values().flat_map(Step::with_called).collect()
     }
 
-    /// The step at a path such as `follow/watch`.
-    pub fn find(&self, path: &str) -> Option<&Step> {
-        match path.split_once('/') {
-            None => self.steps.get(path::name(path)),
-            Some((outer, inner)) => self.steps.get(path::name(outer))?.called()?.find(inner),
-        }
+    pub fn find(&self, path: &StepPath) -> Option<&Step> {
+        let mut names = path.names();
+        let outermost = self.steps.get(names.next()?)?;
+        names.try_fold(outermost, |step, name| step.called()?.steps.get(name))
     }
 
-    /// The paths of the steps whose results a step is shown: those of its callers, and then its own.
-    pub fn inputs(&self, path: &str) -> Vec<String> {
-        let own = self.find(path).into_iter().flat_map(|step| &step.inputs).map(|input| path::sibling(path, input));
-        path::parent(path).into_iter().flat_map(|parent| self.inputs(parent)).chain(own).collect()
+    /// Returns the built-in step at `path`, if the flow has one there.
+    pub(crate) fn builtin_at(&self, path: &StepPath) -> Option<&Builtin> {
+        self.find(path)?.builtin()
+    }
+
+    /// Returns the steps whose results a step is shown: its callers' inputs first, and then its own.
+    pub(crate) fn inputs(&self, path: &StepPath) -> Vec<StepPath> {
+        let own = self.find(path).into_iter().flat_map(|step| &step.inputs).map(|input| path.sibling(input));
+        path.parent().into_iter().flat_map(|parent| self.inputs(&parent)).chain(own).collect()
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
         self.all_steps().into_iter().flat_map(Step::actions)
     }
 
-    pub fn has(&self, wanted: impl Fn(&Kind) -> bool) -> bool {
-        self.all_steps().iter().any(|step| wanted(&step.kind))
+    pub fn roles(&self) -> impl Iterator<Item = &str> {
+        self.actions().filter_map(Action::role)
     }
 
-    pub fn has_effect(&self, wanted: Effect) -> bool {
-        self.has(|kind| matches!(kind, Kind::Effect(effect) if *effect == wanted))
+    fn builtins(&self) -> impl Iterator<Item = &Builtin> {
+        self.all_steps().into_iter().filter_map(Step::builtin)
     }
 
-    /// Whether some step runs the check of this name.
+    pub fn has_effect(&self, effect: Effect) -> bool {
+        self.builtins().any(|builtin| *builtin == Builtin::Effect(effect))
+    }
+
+    pub fn has_gate(&self, gate: Gate) -> bool {
+        self.builtins().any(|builtin| *builtin == Builtin::Gate(gate))
+    }
+
+    pub fn takes_evidence(&self) -> bool {
+        self.builtins().any(|builtin| matches!(builtin, Builtin::Evidence(_)))
+    }
+
+    /// Only the run's own flow can have an `each` step.
+    pub(crate) fn has_work_items(&self) -> bool {
+        self.steps.values().any(Step::is_each)
+    }
+
+    pub fn has_check_step(&self) -> bool {
+        self.actions().any(|action| action.role().is_none())
+    }
+
     pub fn runs_check(&self, name: &str) -> bool {
         let selects = |action: &Action| match action {
             Action::Checks(Selection::All | Selection::Focused) => true,
@@ -206,28 +150,13 @@ impl Flow {
         self.takes_evidence() || self.actions().any(selects)
     }
 
-    pub fn takes_evidence(&self) -> bool {
-        self.has(|kind| matches!(kind, Kind::Evidence(_)))
-    }
-
-    /// The endings that some edge leads to.
+    /// Returns the endings that some edge leads to.
     pub(super) fn outcomes(&self) -> Vec<&str> {
         let ends = self.steps.values().flat_map(|step| step.edges.values()).filter_map(|edge| match &edge.target {
             Target::End(name) => Some(name.as_str()),
             Target::Step(_) => None,
         });
-        ends.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
-    }
-
-    pub fn roles(&self) -> impl Iterator<Item = &str> {
-        self.actions().filter_map(|action| match action {
-            Action::Role(role) => Some(role.as_str()),
-            Action::Checks(_) => None,
-        })
-    }
-
-    pub fn has_gate(&self, wanted: Gate) -> bool {
-        self.has(|kind| matches!(kind, Kind::Gate(gate) if *gate == wanted))
+        ends.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 
@@ -235,32 +164,59 @@ impl Step {
     pub fn actions(&self) -> &[Action] {
         match &self.kind {
             Kind::Work(actions) => actions,
-            _ => &[],
+            Kind::Call(_) | Kind::Each(_) | Kind::Builtin(_) => &[],
         }
     }
 
-    pub fn called(&self) -> Option<&Flow> {
+    pub(crate) fn builtin(&self) -> Option<&Builtin> {
+        match &self.kind {
+            Kind::Builtin(builtin) => Some(builtin),
+            Kind::Work(_) | Kind::Call(_) | Kind::Each(_) => None,
+        }
+    }
+
+    fn called(&self) -> Option<&Flow> {
         match &self.kind {
             Kind::Call(flow) | Kind::Each(flow) => Some(flow),
-            _ => None,
+            Kind::Work(_) | Kind::Builtin(_) => None,
         }
     }
 
-    pub fn with_called(&self) -> Vec<&Self> {
+    pub(crate) fn is_each(&self) -> bool {
+        matches!(self.kind, Kind::Each(_))
+    }
+
+    /// Returns this step and all steps of the flow that it calls.
+    pub(crate) fn with_called(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.called().into_iter().flat_map(Flow::all_steps)).collect()
     }
 
-    /// Whether the time budget bounds it.
-    pub fn is_timed(&self) -> bool {
-        self.edges.contains_key("timeout")
+    pub(crate) fn has_outcome(&self, outcome: &str) -> bool {
+        self.edges.contains_key(outcome)
     }
 
-    pub fn may_reject(&self) -> bool {
-        self.edges.contains_key("reject")
+    /// Returns true if the run's time budget applies to the step.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.has_outcome("timeout")
     }
 
-    /// Whether only a person can bring this outcome about.
+    /// Says who carries the step out, for a drawing of the flow.
+    pub fn performer(&self) -> String {
+        match &self.kind {
+            Kind::Work(actions) => {
+                actions.iter().map(|action| action.role().unwrap_or("checks")).collect::<Vec<_>>().join(", ")
+            }
+            Kind::Call(_) | Kind::Each(_) => "flow".to_owned(),
+            Kind::Builtin(builtin) => match builtin.decider() {
+                Decider::Rule => "gate".to_owned(),
+                Decider::Person => "a person".to_owned(),
+                Decider::Atta => "atta".to_owned(),
+            },
+        }
+    }
+
+    /// Returns true if only a person can cause this outcome.
     pub(super) fn needs_person(&self, outcome: &str) -> bool {
-        matches!(self.kind, Kind::Ask { .. }) || outcome == "answered"
+        outcome == "answered" || self.builtin().is_some_and(|builtin| builtin.decider() == Decider::Person)
     }
 }

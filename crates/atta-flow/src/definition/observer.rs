@@ -1,18 +1,25 @@
-//! What a role that observes has without a file: its flow, and the shape of its result.
+//! A role that observes needs no flow file and no schema of its own. This module names its flow and gives the schema.
 
 use serde_json::{Value, json};
 
-const MOST_SIGNALS: usize = 100;
+const MAX_SIGNALS: usize = 100;
+
+const FLOW_PREFIX: &str = "observe-";
 
 pub fn flow_name(role: &str) -> String {
-    format!("observe-{role}")
+    format!("{FLOW_PREFIX}{role}")
+}
+
+/// Returns true for a name that [`flow_name`] makes.
+pub fn is_flow_name(flow: &str) -> bool {
+    flow.starts_with(FLOW_PREFIX)
 }
 
 pub(crate) fn schema() -> Value {
     json!({"type": "object", "required": ["signals"], "properties": {"signals": {
         "type": "array",
         "description": "What you found. None is a good answer.",
-        "maxItems": MOST_SIGNALS,
+        "maxItems": MAX_SIGNALS,
         "items": {"type": "object", "required": ["file", "category", "title"], "properties": {
             "file": {"type": "string", "description": "From the repository's root."},
             "line": {"type": "integer", "minimum": 0},

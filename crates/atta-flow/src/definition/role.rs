@@ -6,19 +6,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use crate::definition::Source;
+use crate::definition::source::Source;
 use crate::definition::verdict_schema::demand_verdicts;
 
 #[derive(Debug, Clone)]
 pub struct Role {
     pub prompt: String,
-    /// A reviewer judges afresh: it is never shown why the work was sent back.
+    /// A reviewer judges independently, so it is never shown why the work was sent back.
     pub reviews: bool,
     pub tier: Tier,
     pub only: Option<Files>,
-    /// It may run anything in a checkout that is set up, though none of its changes is kept.
+    /// The role may run anything in a checkout that is set up, but its changes are discarded.
     pub runs: bool,
-    /// It reads code on a schedule, and its `output.signals` become deposits.
+    /// The role reads code on a schedule, and its `output.signals` become deposits.
     pub observes: bool,
     scope: GlobSet,
     pub(crate) output: Value,
@@ -40,12 +40,12 @@ struct RoleFile {
     output: Option<toml::Table>,
 }
 
-/// Narrows what a role writes.
+/// Limits a role to one kind of file.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Files {
     Tests,
-    /// Neither tests nor their runner's settings.
+    /// The role may change neither tests nor their runner's settings.
     Code,
 }
 
@@ -54,11 +54,11 @@ pub enum Files {
 pub enum Tier {
     #[default]
     Standard,
-    /// For a role that only gathers or formats.
+    /// A cheaper model is enough, because the role only gathers or formats.
     Light,
 }
 
-/// Patterns from the repository's root, in which only `**` crosses folders.
+/// Compiles patterns that start at the repository's root. Only `**` matches across folders.
 pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     let globs = patterns.iter().map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
     GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
@@ -96,7 +96,7 @@ impl Role {
         })
     }
 
-    /// Apart from `parse`, because compiling a schema costs memory that an idle worker need not hold.
+    /// This is separate from `parse`, because compiling a schema costs memory that an idle worker need not hold.
     pub fn check_schema(&self) -> Result<(), String> {
         jsonschema::validator_for(&self.output).map(drop).map_err(|error| error.to_string())
     }
@@ -109,7 +109,7 @@ impl Role {
         self.scope.is_match(path)
     }
 
-    /// The JSON Schema of the role's whole result.
+    /// Returns the JSON Schema of the role's whole result.
     pub fn schema(&self, brief: &Brief) -> Value {
         let judged = brief.task.as_ref().filter(|_| self.reviews);
         let output = judged.map_or_else(|| self.output.clone(), |task| demand_verdicts(&self.output, task));

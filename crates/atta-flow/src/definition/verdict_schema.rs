@@ -10,7 +10,7 @@ const MAX_NAMED: usize = 100;
 ///
 /// atta does not validate results against the returned schema: a missing verdict leaves its criterion unjudged.
 pub(crate) fn demand_verdicts(output: &Value, task: &Task) -> Value {
-    let (mut output, count) = (output.clone(), crate::features::acceptance::with_owners(task).count());
+    let (mut output, count) = (output.clone(), task.criteria_with_owners().count());
     let declared = &output["properties"]["criteria"];
     let is_for_verdicts = declared["type"] == "array"
         && declared.get("items").is_none_or(|entry| entry["properties"].get("met").is_some());

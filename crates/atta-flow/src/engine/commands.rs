@@ -1,196 +1,177 @@
-//! What a person's commands do. Every refusal comes before the first event.
+//! Carries out a person's command. A command is refused before its first event, so a refusal changes nothing.
 
 use atta_text::suggest;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Cleared, Command, Continued, Decided, Halt, Problem, Reopened, Reply, Resume, State, Woke};
+use atta_wire::{Command, Continued, Problem, Reply, Resume, Started, State};
 
-use super::upkeep::SCREEN;
-use super::{Decision, UNCOMMITTED, UNPROVEN};
-use crate::definition::Kind;
-use crate::features::{investigation, learning};
-use crate::model::path;
+use super::decision::Decision;
+use crate::definition::Step;
+use crate::features::{self, Reaction};
+use crate::model::{Change, Halt, HaltReason, StepPath};
 use crate::run::Position;
 
 impl Decision<'_> {
+    pub(super) fn start(&mut self, command_id: &str, started: &Started) {
+        command_id.clone_into(&mut self.record.command);
+        self.emit(Event::Started(started.clone()));
+        self.go_to(&self.flow().start);
+    }
+
+    /// A command that has been taken before is ignored.
     pub(super) fn command(&mut self, command: &Command) -> Result<(), Problem> {
-        if self.run.commands.contains(&command.id) {
+        if self.run.history.commands.contains(&command.id) {
             return Ok(());
         }
         self.record.command.clone_from(&command.id);
-        self.act(command)
+        self.run_command(command)
     }
 
-    pub(super) fn act(&mut self, command: &Command) -> Result<(), Problem> {
-        match (&command.action, self.run.exists()) {
-            (Some(Action::Start(started)), false) => {
-                self.emit(Event::Started(started.clone()));
-                self.redirect(&self.flow().start);
+    pub(super) fn run_command(&mut self, command: &Command) -> Result<(), Problem> {
+        match &command.action {
+            Some(Action::Start(_)) => Err(Problem::new("a run with this id exists already", "start it again")),
+            Some(_) | None if self.run.pull.has_ended() => {
+                Err(self.run.refusal("has a pull request that is merged or closed", "start a new run"))
+            }
+            Some(Action::Answer(answer)) => self.reply(command, None, &answer.text),
+            Some(Action::Approve(approve)) => self.reply(command, Some(&approve.choice), &approve.text),
+            Some(Action::Resume(resume)) => self.resume(command, resume),
+            Some(Action::Cancel(_)) => self.cancel(&command.by),
+            Some(Action::Revise(revision)) => {
+                self.make(features::revise(self.run, self.context.plan, &command.by, revision)?);
+                self.move_to(&command.pool);
                 Ok(())
             }
-            (Some(Action::Start(_)), true) => Err(Problem::new("a run with this id exists already", "start it again")),
-            (_, false) => Err(Problem::new("there is no such run", "`atta ls` lists the runs")),
-            _ if self.run.outside.pull_has_ended() => {
-                Err(self.refusal("has a pull request that is merged or closed", "start a new run"))
-            }
-            (Some(Action::Decide(decided)), _) => {
-                learning::check_decision(self.run, decided)?;
-                self.emit(Event::Decided(Decided { by: command.by.clone(), ..decided.clone() }));
+            Some(Action::Decide(decided)) => {
+                self.make([features::decide_proposal(self.run, &command.by, decided)?]);
                 Ok(())
             }
-            (Some(Action::Revise(revision)), _) => self.revise(command, revision),
-            (Some(Action::Answer(answer)), _) => self.reply(command, None, &answer.text),
-            (Some(Action::Approve(approve)), _) => self.reply(command, Some(&approve.choice), &approve.text),
-            (Some(Action::Resume(resume)), _) => self.resume(command, resume),
-            (Some(Action::Cancel(_)), _) => self.cancel(&command.by),
-            (None, _) => Err(Problem::new("the colony does not know this command", "upgrade its workers")),
+            None => Err(Problem::new("the colony does not know this command", "upgrade its workers")),
         }
     }
 
-    pub(super) fn refusal(&self, what: &str, hint: impl Into<String>) -> Problem {
-        Problem::new(format!("run {} {what}", self.run.id), hint)
-    }
-
+    /// `choice` is `None` for an answer in words, and empty for an approval that names no choice.
     fn reply(&mut self, command: &Command, choice: Option<&str>, text: &str) -> Result<(), Problem> {
-        let id = &self.run.id;
-        let Some(halt) = self.run.halt.as_ref().filter(|halt| halt.state() == State::Waiting) else {
-            let what = format!("is {}, and waits for no answer", self.run.state().word());
-            return Err(self.refusal(&what, format!("see `atta show {id}`")));
+        let (run, id) = (&*self.run, &self.run.header.id);
+        let Some((halt, question)) = run.status.halt().zip(run.status.question()) else {
+            let what = format!("is {}, and waits for no answer", run.state().word());
+            return Err(run.refusal(&what, format!("see `atta show {id}`")));
         };
-        if command.halt != self.run.halts {
-            return Err(self.refusal("has moved on to another question", format!("read it with `atta show {id}`")));
+        if command.halt != run.status.halts {
+            return Err(run.refusal("has moved on to another question", format!("read it with `atta show {id}`")));
         }
-        let choices = || halt.choices.iter().map(String::as_str);
-        let named = |word: &str| choices().find(|choice| choice.eq_ignore_ascii_case(word.trim()));
-        let (choice, text) = match (choice, named(text)) {
-            (None, Some(choice)) => (choice, ""),
-            (None, None) if text.trim().is_empty() => {
-                return Err(Problem::new("the answer is empty", "say it in a few words"));
-            }
-            (None, None) if halt.takes_text => ("", text),
-            (None, None) => return Err(self.refusal("waits for a choice", suggest(text, choices()))),
-            (Some(_), _) if halt.choices.is_empty() => {
-                return Err(self.refusal("waits for an answer in words", format!("use `atta answer {id} \"…\"`")));
-            }
-            (Some(""), _) if halt.choices.len() > 1 => {
-                return Err(self.refusal("waits for a choice", format!("add --choice {}", halt.choices.join("|"))));
-            }
-            (Some(""), _) => (halt.choices[0].as_str(), text),
-            (Some(word), _) => (
-                named(word).ok_or_else(|| {
-                    let or_words = if halt.takes_text {
-                        format!(" (or say it in words with `atta answer {id}`)")
-                    } else {
-                        String::new()
-                    };
-                    self.refusal(&format!("has no choice `{word}`"), suggest(word, choices()) + &or_words)
-                })?,
-                text,
-            ),
-        };
-        let reply = Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() };
-        if let Some(refusal) =
-            investigation::refusal_of_edit(self.run, &reply).filter(|_| halt.reason == investigation::APPROVAL)
-        {
-            return Err(refusal);
-        }
-        let (unproven, uncommitted) = (halt.reason == UNPROVEN, halt.reason == UNCOMMITTED);
-        let (screened, edited) = (halt.reason == SCREEN, halt.reason == super::TICKET_CHANGED);
-        self.emit(Event::Continued(Continued {
-            by: command.by.clone(),
-            reply: Some(reply.clone()),
-            ..Continued::default()
-        }));
+        let reply = self.read_reply(halt, choice, text)?;
+        features::check_reply(run, question, &reply)?;
+        let continued = Continued { by: command.by.clone(), reply: Some(reply.clone()), ..Continued::default() };
+        self.emit(Event::Continued(continued));
         self.move_to(&command.pool);
-        match &self.flow().reenter {
-            _ if unproven => self.reply_to_unproven(&command.by, &reply),
-            _ if uncommitted => self.reply_to_uncommitted(&reply),
-            _ if edited && reply.choice == "restart" => self.redirect(&self.flow().start),
-            _ if edited => {}
-            Some(reenter) if screened && reply.choice.is_empty() => self.redirect(reenter),
-            _ if screened => {
-                let keys = self.run.concerns().iter().map(|concern| concern.key.clone()).collect();
-                self.emit(Event::Cleared(Cleared { keys }));
-            }
-            _ if self.run.position == Position::Inside => self.judge(Some(&reply)),
-            _ => {}
+        match features::after_reply(self.run, self.context, question, &command.by, &reply) {
+            Reaction::Changes(changes) => self.make(changes),
+            Reaction::ForTheStep => self.reply_to_step(&reply),
         }
         Ok(())
+    }
+
+    /// Matches what the person gave with what the question accepts.
+    fn read_reply(&self, halt: &Halt, choice: Option<&str>, text: &str) -> Result<Reply, Problem> {
+        let (run, id) = (&*self.run, &self.run.header.id);
+        let choices = || halt.choices.iter().map(String::as_str);
+        let named = |word: &str| choices().find(|choice| choice.eq_ignore_ascii_case(word.trim()));
+        let (choice, text) = match (choice, halt.choices.as_slice()) {
+            (None, _) => match named(text) {
+                Some(choice) => (choice, ""),
+                None if text.trim().is_empty() => {
+                    return Err(Problem::new("the answer is empty", "say it in a few words"));
+                }
+                None if halt.takes_text => ("", text),
+                None => return Err(run.refusal("waits for a choice", suggest(text, choices()))),
+            },
+            (Some(_), []) => {
+                return Err(run.refusal("waits for an answer in words", format!("use `atta answer {id} \"…\"`")));
+            }
+            (Some(""), [only]) => (only.as_str(), text),
+            (Some(""), several) => {
+                return Err(run.refusal("waits for a choice", format!("add --choice {}", several.join("|"))));
+            }
+            (Some(word), _) => {
+                let Some(choice) = named(word) else {
+                    let mut hint = suggest(word, choices());
+                    hint.extend(halt.takes_text.then(|| format!(" (or say it in words with `atta answer {id}`)")));
+                    return Err(run.refusal(&format!("has no choice `{word}`"), hint));
+                };
+                (choice, text)
+            }
+        };
+        Ok(Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() })
     }
 
     fn resume(&mut self, command: &Command, resume: &Resume) -> Result<(), Problem> {
-        let (id, steered) = (&self.run.id, !resume.from.is_empty());
-        let ended = matches!(&self.run.position, Position::End(end) if Some(end) == self.run.halt.as_ref());
-        let unproven = self.run.halt.as_ref().is_some_and(|halt| halt.reason == UNPROVEN);
-        match self.run.state() {
-            State::Running if *resume == Resume::default() => {
-                if self.run.sleep.is_some() {
-                    self.emit(Event::Woke(Woke { early: true }));
-                    self.move_to(&command.pool);
-                }
-                return Ok(());
+        if self.run.status.halt().is_none() && *resume == Resume::default() {
+            if self.run.status.sleep().is_some() {
+                self.make([Change::wake(true)]);
+                self.move_to(&command.pool);
             }
-            State::Running => {
-                return Err(self.refusal("is still running", format!("wait for it, or `atta cancel {id}` first")));
-            }
-            State::Waiting if !steered && !unproven => {
-                return Err(self.refusal(
-                    "is waiting for a person",
-                    format!("`atta show {id}` has the question and how to answer it"),
-                ));
-            }
-            _ if ended && !steered => {
-                return Err(self.refusal("has come to the end of its flow", "name a step to go on from with --from"));
-            }
-            _ => {}
+            return Ok(());
         }
-        if !(resume.add_usd.is_finite() && resume.add_usd >= 0.0) {
-            return Err(Problem::new("--add-usd takes an amount of zero or more", "for example --add-usd 10"));
-        }
-        let reloaded = !resume.release.is_empty() && resume.release != self.run.release;
-        // A reloaded step may have other parts, so it starts afresh.
-        let from = match unproven.then(|| self.last_checking_step()).flatten() {
-            _ if steered => Some(resume.from.clone()),
-            Some(checking) => Some(checking),
-            None => self.run.step().filter(|_| reloaded).map(str::to_owned),
+        self.check_resume(resume)?;
+        let steered = !resume.from.is_empty();
+        let reloaded = !resume.release.is_empty() && self.run.placement.release != resume.release;
+        let from = match steered {
+            true => Some(StepPath::from(&resume.from)),
+            // A step of another release may have other members, so it starts again.
+            false => features::step_to_repeat(self.run).or_else(|| self.run.step().filter(|_| reloaded).cloned()),
         };
         if let Some(step) = from.as_ref().filter(|step| !self.has_step(step)) {
             let hint = format!("for --from, {}", suggest(step, self.flow().steps.keys().map(String::as_str)));
-            return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.flow), hint));
+            return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.header.flow), hint));
         }
-        let release = if reloaded { resume.release.clone() } else { String::new() };
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
-            reply: None,
             added_usd: resume.add_usd,
-            release,
+            release: if reloaded { resume.release.clone() } else { String::new() },
             steered,
-            revision: None,
+            ..Continued::default()
         }));
         self.move_to(&command.pool);
-        from.inspect(|step| self.redirect(step));
+        from.into_iter().for_each(|step| self.go_to(step));
         Ok(())
     }
 
-    pub(super) fn has_step(&self, path: &str) -> bool {
-        let in_each = path.contains('/')
-            && self.flow().find(path::outermost(path)).is_some_and(|step| matches!(step.kind, Kind::Each(_)));
+    fn check_resume(&self, resume: &Resume) -> Result<(), Problem> {
+        let (run, id, steered) = (&*self.run, &self.run.header.id, !resume.from.is_empty());
+        let Some(halt) = run.status.halt() else {
+            return Err(run.refusal("is still running", format!("wait for it, or `atta cancel {id}` first")));
+        };
+        if !steered && halt.question().is_some_and(features::needs_reply) {
+            let hint = format!("`atta show {id}` has the question and how to answer it");
+            Err(run.refusal("is waiting for a person", hint))
+        } else if !steered && matches!(&run.status.position, Position::End(end) if end == halt) {
+            Err(run.refusal("has come to the end of its flow", "name a step to continue from with --from"))
+        } else if !(resume.add_usd.is_finite() && resume.add_usd >= 0.0) {
+            Err(Problem::new("--add-usd takes an amount of zero or more", "for example --add-usd 10"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A path inside an `each` step must name one of the run's work items, and no other path may.
+    pub(super) fn has_step(&self, path: &StepPath) -> bool {
+        let in_each = path.is_nested() && self.flow().steps.get(path.outermost()).is_some_and(Step::is_each);
         self.flow().find(path).is_some()
-            && path::item(path).map_or(!in_each, |key| in_each && self.run.item_task(key).is_some())
+            && path.item().map_or(!in_each, |key| in_each && self.run.items.get(&key).is_some())
     }
 
     fn cancel(&mut self, by: &str) -> Result<(), Problem> {
-        let halt = Halt::new(State::Cancelled, "cancelled", format!("cancelled by {by}"));
+        let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, format!("cancelled by {by}"));
         match self.run.state() {
             State::Cancelled => {}
-            State::Done => return Err(self.refusal("is done already", "delete its branch if you do not want it")),
-            State::Running => self.emit(Event::Halting(halt)),
-            // Its tickets have to be moved back.
-            _ if self.run.task.ticket.is_some() => {
-                self.emit(Event::Reopened(Reopened { briefly: true }));
-                self.emit(Event::Halting(halt));
+            State::Done => return Err(self.run.refusal("is done already", "delete its branch if you do not want it")),
+            State::Running | State::Unspecified => self.make([Change::replace_halt(halt)]),
+            // The run has to move its tickets back before it halts.
+            State::Waiting | State::Stopped | State::Failed if self.run.task().ticket().is_some() => {
+                self.make([Change::reopen_briefly(), Change::replace_halt(halt)])
             }
-            _ => self.emit(Event::Halted(halt)),
+            State::Waiting | State::Stopped | State::Failed => self.emit(Event::Halted(halt.into())),
         }
         Ok(())
     }

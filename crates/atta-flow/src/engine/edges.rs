@@ -1,198 +1,143 @@
-//! Brings a step to its outcome and follows the edge.
+//! Ends a round with an outcome, and follows that outcome's edge.
 
 use atta_wire::event::Kind as Event;
-use atta_wire::{Halt, Judged, Left, Reply, State, Verdict, left};
+use atta_wire::{Judged, Left, State, Verdict, left};
 
-use super::Decision;
-use crate::definition::{Kind, Step, Target};
-use crate::features::review::gates::Ruling;
-use crate::model::path;
-use crate::run::{Turn, Visit};
+use super::decision::Decision;
+use crate::definition::{Edge, Step, Target};
+use crate::features;
+use crate::model::{Halt, HaltReason, StepPath};
+use crate::run::{Round, RoundPart};
 
-/// The same findings this often in a row mean that two tries at them have got nowhere.
+/// When this many reviews in a row have the same findings, two tries at fixing them have achieved nothing.
 const PLATEAU: usize = 3;
 
-impl<'a> Decision<'a> {
-    fn visit(&self) -> &Visit {
-        &self.run.visits[self.run.visits.len() - 1]
-    }
-
-    fn step(&self) -> &'a Step {
-        self.step_at(&self.visit().path)
-    }
-
-    /// For a step of workers, once each has a result.
-    pub(super) fn conclude(&mut self) {
-        let visit = self.visit();
+impl Decision<'_> {
+    /// Each member of the step has a result.
+    pub(super) fn end_round_of_workers(&mut self, step: &Step) {
+        let Some(round) = self.run.current_round() else { return };
         let said = |verdict: Verdict| {
-            visit.turns.iter().filter_map(Turn::result).filter(move |result| result.verdict() == verdict)
+            round.parts.iter().filter_map(RoundPart::role_result).filter(move |result| result.verdict() == verdict)
         };
-        let routed = [Verdict::Ask, Verdict::Fail].into_iter().filter(|verdict| said(*verdict).next().is_some());
-        if let Some(outcome) = routed.map(Verdict::word).find(|word| self.step().edges.contains_key(word)) {
+        let given = [Verdict::Ask, Verdict::Fail].into_iter().filter(|verdict| said(*verdict).next().is_some());
+        if let Some(outcome) = given.map(Verdict::word).find(|word| step.has_outcome(word)) {
             return self.leave(&outcome);
         }
         let questions: Vec<&str> = said(Verdict::Ask).map(|result| result.question.as_str()).collect();
         let halt = if let Some(result) = said(Verdict::Fail).next() {
-            Halt::new(State::Failed, "agent_failed", format!("{} gave up: {}", visit.path, result.summary))
+            Halt::new(State::Failed, HaltReason::AgentFailed, format!("{} gave up: {}", round.path, result.summary))
         } else if !questions.is_empty() {
-            Halt { takes_text: true, ..Halt::new(State::Waiting, "question", questions.join("\n\n")) }
-        } else if self.went_nowhere() {
-            Halt::new(
-                State::Stopped,
-                "no_progress",
-                format!("{} left the work as it was when it was sent back", visit.path),
-            )
+            Halt::new(State::Waiting, HaltReason::Question, questions.join("\n\n")).with_text_answer(true)
+        } else if self.changed_nothing(round) {
+            let message = format!("{} left the work as it was when it was sent back", round.path);
+            Halt::new(State::Stopped, HaltReason::NoProgress, message)
         } else {
-            let objected = visit.turns.iter().any(|turn| turn.objects(&self.run.waived));
-            let (good, bad) =
-                if self.step().edges.contains_key("pass") { ("pass", "fail") } else { ("done", "reject") };
-            return self.leave(if objected && self.step().edges.contains_key(bad) { bad } else { good });
+            let objected = round.parts.iter().any(|part| part.objects(&self.run.review.waived));
+            let (good, bad) = if step.has_outcome("pass") { ("pass", "fail") } else { ("done", "reject") };
+            return self.leave(if objected && step.has_outcome(bad) { bad } else { good });
         };
-        // The step is played again when the run goes on.
-        self.redirect(&visit.path.clone());
+        // The step gets a new round when the run continues.
+        self.go_to(round.path.clone());
         self.halt(halt);
     }
 
-    fn went_nowhere(&self) -> bool {
-        let (visit, turn) = (self.visit(), &self.visit().turns[0]);
-        let idle = turn.result().is_some_and(|result| result.verdict() == Verdict::Done && result.disputes.is_empty())
-            && turn.test_problem().is_none();
-        // An author may stand by its tests, or claim other evidence. The evidence then decides.
-        turn.part.writes
-            && !turn.part.tests
-            && idle
-            && self.run.stretch.rejected.contains(&(visit.path.clone(), self.run.head.tree.clone()))
+    /// Returns true if a writing role has handed back rejected work unchanged, without saying why.
+    fn changed_nothing(&self, round: &Round) -> bool {
+        let Some(part) = round.parts.first() else { return false };
+        let gave_no_reason = part.has_verdict(Verdict::Done)
+            && part.role_result().is_some_and(|result| result.disputes.is_empty())
+            && part.test_problem().is_none();
+        // A test author may keep its tests, or claim another kind of evidence. The evidence step then decides.
+        part.writes
+            && !part.tests
+            && gave_no_reason
+            && self.run.history.recent.rejected.contains(&(round.path.clone(), self.run.work.head.tree.clone()))
     }
 
-    /// For a gate or an `ask` step.
-    pub(super) fn judge(&mut self, reply: Option<&Reply>) {
-        let (step, inputs) = (self.step(), self.flow().inputs(&self.visit().path));
-        let (event, ruling) = match (&step.kind, reply) {
-            (Kind::Wait, None) => return self.watch(),
-            (Kind::Work(_) | Kind::Effect(_) | Kind::Wait | Kind::Call(_) | Kind::Each(_) | Kind::Evidence(_), _) => {
-                return;
-            }
-            (Kind::Gate(gate), _) => gate.rule(self.run, self.context.playbook, &inputs, reply),
-            (Kind::Ask { .. }, Some(reply)) => {
-                let outcome = if reply.choice.is_empty() { "answered" } else { &reply.choice };
-                (None, Ruling::Outcome(Judged::new(outcome, &reply.text)))
-            }
-            (Kind::Ask { question, choices }, None) => {
-                let shown = inputs.iter().filter_map(|input| self.run.latest(input)).flat_map(|visit| &visit.turns);
-                let text: Vec<String> = [question.clone()]
-                    .into_iter()
-                    .chain(shown.flat_map(|turn| shown_of(turn, crate::task::is_japanese(&self.run.task))))
-                    .collect();
-                let halt = Halt::new(State::Waiting, "question", text.join("\n\n"));
-                (
-                    None,
-                    Ruling::Question(Halt {
-                        choices: choices.clone(),
-                        takes_text: step.edges.contains_key("answered"),
-                        ..halt
-                    }),
-                )
-            }
-        };
-        event.into_iter().for_each(|event| self.emit(event));
-        match ruling {
-            Ruling::Question(halt) => self.halt(halt),
-            Ruling::Outcome(judged) => self.rule(judged),
-        }
-    }
-
-    pub(super) fn rule(&mut self, judged: Judged) {
-        self.emit(Event::Judged(judged.clone()));
-        let has_edge = self.step().edges.contains_key(&judged.outcome);
-        self.leave(if has_edge { &judged.outcome } else { "done" });
+    /// Ends a round that needed no worker. An outcome for which the step has no edge counts as `done`.
+    pub(super) fn end_round(&mut self, judged: Judged) {
+        let Some((_, step)) = self.current_step() else { return };
+        let outcome = if step.has_outcome(&judged.outcome) { judged.outcome.clone() } else { "done".to_owned() };
+        self.emit(Event::Judged(judged));
+        self.leave(&outcome);
     }
 
     pub(super) fn leave(&mut self, outcome: &str) {
-        // An ending of a called flow is an outcome of the step that called it.
-        let (mut path, mut taken) = (self.visit().path.clone(), outcome);
-        let (edge, to) = loop {
-            let edge = &self.step_at(&path).edges[taken];
-            match (&edge.target, path::parent(&path)) {
-                (Target::Step(to), _) => break (edge, path::sibling(&path, to)),
+        let Some((own_path, _)) = self.current_step() else { return };
+        let (mut path, mut taken) = (own_path.clone(), outcome);
+        loop {
+            let Some(edge) = self.flow().find(&path).and_then(|step| step.edges.get(taken)) else {
+                self.go_to(own_path);
+                return self.fail(format!("step `{path}` has no outcome `{taken}`"));
+            };
+            match (&edge.target, path.parent()) {
+                (Target::Step(to), _) => return self.take_edge(outcome, edge, &path, taken, path.sibling(to)),
                 (Target::End(ending), Some(parent))
-                    if ending == "done" && matches!(self.step_at(parent).kind, Kind::Each(_)) =>
+                    if ending == "done" && self.flow().find(&parent).is_some_and(Step::is_each) =>
                 {
-                    let (outcome, finished) = (outcome.to_owned(), path::item(parent).unwrap_or_default().to_owned());
-                    let target = Some(left::Target::Step(path::name(parent).to_owned()));
-                    return self.emit(Event::Left(Left { outcome, finished, target, ..Left::default() }));
+                    let finished = parent.item().unwrap_or_default().into();
+                    return self.emit(Event::Left(Left { finished, ..left_for(outcome, parent.name().into()) }));
                 }
-                (Target::End(ending), Some(parent)) => (path, taken) = (parent.to_owned(), ending),
+                // An ending of a called flow is an outcome of the step that called it.
+                (Target::End(ending), Some(parent)) => (path, taken) = (parent, ending),
                 (Target::End(ending), None) => {
-                    return self.left(
-                        outcome,
-                        None,
-                        left::Target::End(self.ending(ending, edge.reason.as_deref(), outcome)),
-                    );
+                    let halt = self.ending(ending, edge, &own_path, outcome);
+                    let (outcome, target) = (outcome.to_owned(), Some(left::Target::End(halt.into())));
+                    return self.emit(Event::Left(Left { outcome, target, ..Left::default() }));
                 }
             }
-        };
-        let Some(bound) = edge.max else { return self.left(outcome, None, left::Target::Step(to)) };
+        }
+    }
+
+    /// `edge` belongs to the outcome `taken` of the step at `path`, which is the current step or one that called it.
+    fn take_edge(&mut self, outcome: &str, edge: &Edge, path: &StepPath, taken: &str, to: StepPath) {
+        let Some(bound) = edge.max else { return self.emit(Event::Left(left_for(outcome, to))) };
         let name = format!("{path} {taken}");
-        let passes = self.run.stretch.passes.get(&name).map_or(&[][..], Vec::as_slice);
-        let (rounds, blocking) = (passes.len() as u32 + 1, self.run.blocking());
+        let passes = self.run.history.recent.passes.get(&name).map_or(&[][..], Vec::as_slice);
+        let (rounds, blocking) = (passes.len() as u32 + 1, self.run.blocking_findings());
         let repeats = passes.iter().rev().take_while(|earlier| **earlier == blocking).count() + 1;
         let halt = if rounds >= bound.rounds(&self.context.limits) {
-            Some(Halt::new(
-                State::Stopped,
-                bound.reason(),
-                format!("round {rounds} was the last allowed, and it sent the work back to {to}"),
-            ))
+            let message = format!("round {rounds} was the last allowed, and it sent the work back to {to}");
+            Some(Halt::new(State::Stopped, bound.halt_reason(), message))
         } else if repeats >= PLATEAU && !blocking.is_empty() {
-            Some(Halt::new(
-                State::Stopped,
-                "no_progress",
-                format!("{repeats} reviews in a row raised the same findings"),
-            ))
+            let message = format!("{repeats} reviews in a row raised the same findings");
+            Some(Halt::new(State::Stopped, HaltReason::NoProgress, message))
         } else {
             None
         };
         match (halt, &edge.exhausted) {
-            (Some(_), Some(exhausted)) => self.left(outcome, None, left::Target::Step(path::sibling(&path, exhausted))),
-            (halt, _) => {
-                self.left(outcome, Some((name, edge.exhausted.is_some())), left::Target::Step(to));
+            (Some(_), Some(exhausted)) => self.emit(Event::Left(left_for(outcome, path.sibling(exhausted)))),
+            (halt, fallback) => {
+                let has_fallback = fallback.is_some();
+                self.emit(Event::Left(Left { counted: true, edge: name, has_fallback, ..left_for(outcome, to) }));
                 halt.into_iter().for_each(|halt| self.halt(halt));
             }
         }
     }
 
-    /// `counted` names the edge, if the pass counts against its bound, and says whether it has a way on after that.
-    fn left(&mut self, outcome: &str, counted: Option<(String, bool)>, target: left::Target) {
-        let (outcome, target, (edge, patient)) = (outcome.to_owned(), Some(target), counted.unwrap_or_default());
-        self.emit(Event::Left(Left { outcome, counted: !edge.is_empty(), edge, patient, target, ..Left::default() }));
-    }
-
-    fn ending(&self, ending: &str, reason: Option<&str>, outcome: &str) -> Halt {
-        if let Some(reason) = reason {
-            let state = [State::Done, State::Cancelled]
-                .into_iter()
-                .find(|state| state.word() == ending)
-                .unwrap_or(State::Failed);
-            let last = self.run.turns().rev().filter_map(Turn::summary).filter(|summary| !summary.is_empty()).take(2);
-            return Halt::new(state, reason, last.collect::<Vec<_>>().join("\n\n"));
+    /// Returns the halt for an ending of the run's own flow, which the step at `path` reached with `outcome`.
+    fn ending(&self, ending: &str, edge: &Edge, path: &StepPath, outcome: &str) -> Halt {
+        let state = [State::Done, State::Cancelled].into_iter().find(|state| state.word() == ending);
+        let state = state.unwrap_or(State::Failed);
+        if let Some(reason) = &edge.reason {
+            let summaries = self.run.history.parts().rev().filter_map(RoundPart::summary);
+            let last: Vec<String> = summaries.filter(|summary| !summary.is_empty()).take(2).collect();
+            return Halt::new(state, reason.clone(), last.join("\n\n"));
+        }
+        if let Some(halt) = features::forced_ending(self.run) {
+            return halt;
+        }
+        if state != State::Done {
+            return Halt::new(state, HaltReason::FlowEnded, format!("step {path} ended in `{outcome}`"));
         }
         let written = self.run.last_written();
-        let summary = written.or(self.visit().turns.first()).and_then(Turn::summary).unwrap_or_default();
-        let cut_short =
-            |state| Halt::new(state, "flow_ended", format!("step {} ended in `{outcome}`", self.visit().path));
-        self.pull_ending().unwrap_or_else(|| match ending {
-            "done" if written.is_some() && !self.run.changed() => Halt::new(State::Done, "no_change", summary),
-            "done" => Halt::new(State::Done, "completed", summary),
-            "cancelled" => cut_short(State::Cancelled),
-            _ => cut_short(State::Failed),
-        })
+        let last = written.or_else(|| self.run.current_round()?.parts.first());
+        let is_unchanged = written.is_some() && !self.run.work.changed();
+        let reason = if is_unchanged { HaltReason::NoChange } else { HaltReason::Completed };
+        Halt::new(state, reason, last.and_then(RoundPart::summary).unwrap_or_default())
     }
 }
 
-/// A person who is asked about a plan sees its tasks as they would be filed.
-fn shown_of(turn: &Turn, japanese: bool) -> Vec<String> {
-    let tasks = crate::features::ticket::text::tasks(&turn.output(), japanese).into_iter().zip(1..);
-    turn.summary()
-        .into_iter()
-        .chain(tasks.map(|(task, number): (_, u32)| format!("# {number}. {}\n\n{}", task.title, task.body)))
-        .collect()
+fn left_for(outcome: &str, step: StepPath) -> Left {
+    Left { outcome: outcome.to_owned(), target: Some(left::Target::Step(step.into())), ..Left::default() }
 }

@@ -1,96 +1,62 @@
-//! What the end of an attempt does.
+//! Takes in the report that ends an attempt. A report comes from another process, so nothing in it is trusted.
 
-use atta_text::is_hex;
+use atta_text::{headline, is_hex};
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Halt, Job, Report, Settled, State};
+use atta_wire::{Failure, FailureKind, Report, Settled, Verdict};
 
-use super::{Decision, Sender};
-use crate::features::review::findings;
-use crate::features::{acceptance, checks};
-use crate::run::{Position, Status};
-
-/// Whether this sender may end this kind of job in this way.
-fn entitled(sender: Sender, job: Job, body: &Body) -> bool {
-    let owner =
-        if matches!(job, Job::Publish | Job::Adopt | Job::Notify | Job::Merge) { Sender::Edge } else { Sender::Agents };
-    match (body, job) {
-        (Body::Failure(_), _) => sender == owner || sender == Sender::Engine,
-        (Body::Role(_), Job::Role)
-        | (Body::Checks(_), Job::Checks | Job::Baseline)
-        | (Body::Published(_), Job::Publish | Job::Notify)
-        | (Body::Withheld(_) | Body::Behind(_), Job::Publish)
-        | (Body::Judged(_), Job::Merge | Job::Evidence)
-        | (Body::Adopted(_), Job::Adopt) => sender == owner,
-        _ => false,
-    }
-}
+use super::decision::Decision;
+use crate::features::{self, Earlier};
+use crate::model::Sender;
+use crate::run::{Attempt, AttemptStatus};
 
 impl Decision<'_> {
     pub(super) fn report(&mut self, report: &Report, sender: Sender) {
-        let Some(attempt) = self.run.attempt(report.attempt).cloned() else { return };
-        if !report.body.as_ref().is_some_and(|body| entitled(sender, attempt.job, body)) {
+        let Some(attempt) = self.run.history.attempt(report.attempt.into()).cloned() else { return };
+        let is_entitled = report.body.as_ref().is_some_and(|body| attempt.job.accepts(sender, body));
+        if !is_entitled || !report.checkpoint.iter().all(|one| is_hex(&one.commit) && is_hex(&one.tree)) {
             return;
         }
-        if !report.checkpoint.iter().all(|checkpoint| is_hex(&checkpoint.commit) && is_hex(&checkpoint.tree)) {
-            return;
-        }
-        if attempt.status != Status::Open {
+        if attempt.status != AttemptStatus::Open {
+            // A late report counts only for what a lost worker spent.
             if attempt.unsettled && sender != Sender::Engine && report.spend.is_some() {
-                self.emit(Event::Settled(Settled { attempt: attempt.number, spend: report.spend.clone() }));
+                self.emit(Event::Settled(Settled { attempt: report.attempt, spend: report.spend.clone() }));
             }
             return;
         }
-        let mut report = report.clone();
-        let part = self.run.turn_of(&attempt).map(|turn| turn.part.clone()).unwrap_or_default();
-        if !part.writes && !matches!(attempt.job, Job::Adopt | Job::Merge) {
+        let mut report = self.within_its_rights(report.clone(), &attempt, sender);
+        if let Some(problem) = self.unusable_result(&report, &attempt) {
+            let failure =
+                Failure::new(FailureKind::Internal, format!("{problem}; its worker may run another version of atta"));
+            (report.body, report.checkpoint, report.base) = (Some(Body::Failure(failure)), None, None);
+        }
+        if let Some(Body::Role(result)) = &mut report.body {
+            features::adjust_result(self.run, &attempt, result);
+        }
+        let earlier = Earlier::of(self.run);
+        self.emit(Event::Reported(report.clone()));
+        self.make(features::after_report(self.run, self.context.plan, attempt.job, &report, &earlier));
+    }
+
+    /// Removes what this job or this sender has no right to report.
+    fn within_its_rights(&self, mut report: Report, attempt: &Attempt, sender: Sender) -> Report {
+        if !attempt.job.spec().moves_head && !self.run.history.part_of(attempt).is_some_and(|part| part.writes) {
             report.checkpoint = None;
         }
         if sender != Sender::Edge {
             (report.deliveries, report.pull, report.base, report.ticket) = Default::default();
         }
-        let was_open = !self.run.outside.pull_has_ended();
-        if let Some(Body::Role(result)) = &mut report.body {
-            if part.reviews {
-                acceptance::raise_unmet(self.run, self.run.path_of(&attempt), result);
-            }
-            findings::identify(self.run, &part.role, result);
-        }
-        let tree = self.run.head.tree.clone();
-        self.emit(Event::Reported(report.clone()));
-        match &report.body {
-            _ if was_open && self.run.outside.pull_has_ended() => self.pull_ended(),
-            _ if report.ticket.as_ref().is_some_and(|news| news.closed) => self.mind_closure(),
-            Some(Body::Adopted(_)) if self.run.head.tree != tree => self.reenter(),
-            Some(Body::Checks(result)) if attempt.job == Job::Baseline => {
-                if let Some(check) = checks::unrunnable(result) {
-                    let message = format!(
-                        "check `{}` (`{}`) cannot run on the base: {}\n{}",
-                        check.name, check.command, check.detail, check.tail
-                    );
-                    self.halt(Halt::new(State::Failed, "check_unrunnable", message.trim_end()));
-                }
-            }
-            _ => {}
-        }
+        report
     }
 
-    /// A person's commits have not been checked or reviewed, so the run goes back to where that starts.
-    fn reenter(&mut self) {
-        let Some(reenter) = self.flow().reenter.as_deref() else { return };
-        let past_it = match &self.run.position {
-            Position::End(_) => true,
-            _ => self
-                .run
-                .step()
-                .is_some_and(|step| self.flow().reachable(reenter).contains(crate::model::path::outermost(step))),
-        };
-        // A person who chose the step did so knowing the branch, but not what is pushed later.
-        let steered = self.run.stretch.steered && self.run.attempts.len() == self.run.stretch.first_attempt + 1;
-        if (!self.run.conflicts.is_empty() || (past_it && !steered))
-            && (self.run.visits.iter().any(|visit| visit.path == reenter) || self.run.sealed_any())
-        {
-            self.redirect(reenter);
+    /// Says why the flow has no way to continue from this result. It then counts as a failed attempt.
+    fn unusable_result(&self, report: &Report, attempt: &Attempt) -> Option<String> {
+        if report.role_result().is_some_and(|result| result.verdict() == Verdict::Unspecified) {
+            return Some("the result has an unknown verdict".to_owned());
         }
+        let Some(Body::Judged(judged)) = &report.body else { return None };
+        let step = self.run.history.round_of(attempt).and_then(|round| self.flow().find(&round.path));
+        (!step.is_some_and(|step| step.has_outcome(&judged.outcome)))
+            .then(|| format!("the step has no outcome `{}`", headline(&judged.outcome, 40)))
     }
 }

@@ -1,123 +1,145 @@
-//! Whether, when and on which lane a job that has failed is tried again.
+//! Decides whether, when and in which lane a job that has failed is tried again.
 
-use atta_wire::{Failure, FailureKind, Halt, Job, Sleep, State};
+use std::time::Duration;
 
-use super::Decision;
-use crate::run::Attempt;
+use atta_wire::{Failure, FailureKind, State};
 
-/// A publish has many writes, and gets further each time.
+use super::budget;
+use super::decision::Decision;
+use crate::model::{Halt, HaltReason, Job, LaneName, Sleep, SleepReason};
+use crate::run::{Attempt, PartRef};
+
+/// A publish may lose this many workers, because it has many writes and gets further with each attempt.
 const PUBLISH_LOSSES: usize = 100;
+/// This many upkeep attempts in a row, within `LOOP_WINDOW`, mean that the run is in an endless loop.
+const MAX_UPKEEP_IN_A_ROW: usize = 100;
+const LOOP_WINDOW: Duration = Duration::from_secs(60);
 
-/// In a row, within a minute. No run has cause for so many.
-const MAX_CHORES: usize = 100;
-const MINUTE: i64 = 60_000_000;
-
-pub(super) enum Prospect {
-    Ready,
-    Resting(Sleep),
-    Spent(Halt),
+pub(super) enum Retry {
+    Now,
+    Wait(Sleep),
+    GiveUp(Halt),
 }
 
+#[derive(PartialEq)]
 enum Recovery {
-    /// It costs no attempt.
+    /// The failure does not count as an attempt.
     Repeat,
-    Retry(&'static str),
-    Halt(State, &'static str),
+    /// The run fails for this reason once its attempts are used up.
+    Retry(HaltReason),
+    Halt(State, HaltReason),
 }
 
 fn recovery(failure: &Failure) -> Recovery {
+    if failure.is_temporary() {
+        return Recovery::Repeat;
+    }
     match failure.kind() {
-        _ if failure.passes() => Recovery::Repeat,
         FailureKind::Interrupted => Recovery::Repeat,
-        FailureKind::Lost => Recovery::Retry("worker_lost"),
-        FailureKind::Crash => Recovery::Retry("agent_crashed"),
-        FailureKind::InvalidResult => Recovery::Retry("invalid_result"),
-        FailureKind::Timeout => Recovery::Retry("timeout"),
-        FailureKind::Silence => Recovery::Retry("silence"),
-        FailureKind::Flood => Recovery::Retry("output_too_large"),
-        FailureKind::Oversized => Recovery::Retry("diff_too_large"),
-        FailureKind::Secret => Recovery::Retry("secret"),
-        FailureKind::Provider | FailureKind::RateLimit | FailureKind::Overload => Recovery::Retry("provider_error"),
-        FailureKind::Internal | FailureKind::Unspecified => Recovery::Retry("internal_error"),
-        FailureKind::Credential => Recovery::Halt(State::Failed, "credential"),
-        FailureKind::Unavailable => Recovery::Halt(State::Failed, "agent_unavailable"),
-        FailureKind::NoSandbox => Recovery::Halt(State::Failed, "no_sandbox"),
-        FailureKind::Setup => Recovery::Halt(State::Failed, "setup_failed"),
-        FailureKind::Budget => Recovery::Halt(State::Stopped, "run_usd"),
-        FailureKind::LowDisk => Recovery::Halt(State::Stopped, "low_disk"),
-        FailureKind::ForgeDown | FailureKind::ForgeRefused => Recovery::Halt(State::Stopped, "forge_refused"),
-        FailureKind::BranchMoved => Recovery::Halt(State::Stopped, "branch_moved"),
+        FailureKind::Lost => Recovery::Retry(HaltReason::WorkerLost),
+        FailureKind::Crash => Recovery::Retry(HaltReason::AgentCrashed),
+        FailureKind::InvalidResult => Recovery::Retry(HaltReason::InvalidResult),
+        FailureKind::Timeout => Recovery::Retry(HaltReason::Timeout),
+        FailureKind::Silence => Recovery::Retry(HaltReason::Silence),
+        FailureKind::Flood => Recovery::Retry(HaltReason::OutputTooLarge),
+        FailureKind::Oversized => Recovery::Retry(HaltReason::DiffTooLarge),
+        FailureKind::Secret => Recovery::Retry(HaltReason::Secret),
+        FailureKind::Provider | FailureKind::RateLimit | FailureKind::Overload => {
+            Recovery::Retry(HaltReason::ProviderError)
+        }
+        FailureKind::Internal | FailureKind::Unspecified => Recovery::Retry(HaltReason::InternalError),
+        FailureKind::Credential => Recovery::Halt(State::Failed, HaltReason::Credential),
+        FailureKind::Unavailable => Recovery::Halt(State::Failed, HaltReason::AgentUnavailable),
+        FailureKind::NoSandbox => Recovery::Halt(State::Failed, HaltReason::NoSandbox),
+        FailureKind::Setup => Recovery::Halt(State::Failed, HaltReason::SetupFailed),
+        FailureKind::Budget => Recovery::Halt(State::Stopped, HaltReason::RunUsd),
+        FailureKind::LowDisk => Recovery::Halt(State::Stopped, HaltReason::LowDisk),
+        FailureKind::ForgeDown | FailureKind::ForgeRefused => Recovery::Halt(State::Stopped, HaltReason::ForgeRefused),
+        FailureKind::BranchMoved => Recovery::Halt(State::Stopped, HaltReason::BranchMoved),
     }
 }
 
+fn is_lost(failure: &Failure) -> bool {
+    failure.kind() == FailureKind::Lost
+}
+
 impl Decision<'_> {
-    /// From the failures since the job last succeeded, or since a person last acted.
-    pub(super) fn prospect(&self, job: Job, turn: Option<(usize, usize)>, lane: &str) -> Prospect {
-        let stretch = &self.run.stretch;
-        let own = self.run.attempts[stretch.first_attempt..]
-            .iter()
-            .rev()
-            .filter(|attempt| (attempt.job, attempt.turn) == (job, turn));
-        let failed: Vec<(&Attempt, &Failure)> = own
-            .map_while(|attempt| Some((attempt, attempt.failure()?)))
-            .filter(|(attempt, _)| attempt.lane == lane)
-            .collect();
-        let recent = self.run.attempts[stretch.first_attempt..]
-            .iter()
-            .rev()
-            .take_while(|attempt| attempt.lane == lane && self.context.now - attempt.ordered_at < MINUTE);
-        if turn.is_none() && recent.count() >= MAX_CHORES {
-            return Prospect::Spent(Halt::new(
-                State::Failed,
-                "internal_error",
-                "writing outside goes round and round without getting anywhere",
-            ));
+    /// Only the failures since the job last succeeded, and since a person last continued the run, count.
+    pub(super) fn retry(&self, job: Job, part: Option<PartRef>, lane: &LaneName) -> Retry {
+        if part.is_none() && self.is_looping(lane) {
+            let message = "atta keeps writing to the forge or the tracker without making progress";
+            return Retry::GiveUp(Halt::new(State::Failed, HaltReason::InternalError, message));
         }
-        let Some(&(last, failure)) = failed.first() else { return Prospect::Ready };
-        let until =
-            last.ended_at.unwrap_or_default().saturating_add((failure.retry_millis as i64).saturating_mul(1000));
-        let lost = |failure: &Failure| failure.kind() == FailureKind::Lost;
-        let counts = |other: &Failure| matches!(recovery(other), Recovery::Retry(_)) && lost(other) == lost(failure);
-        let tries = failed.iter().filter(|(_, other)| counts(other)).count();
-        let allowed = match job {
-            _ if !lost(failure) => self.context.limits.attempts as usize,
-            Job::Publish => PUBLISH_LOSSES,
-            // It is rarely the step's fault, but a step that kills its worker must not go on for ever.
-            _ => self.context.limits.worker_losses as usize,
-        };
-        let step = self.run.path_of(last).trim_matches(['(', ')']);
+        let latest_first = self.run.history.recent_attempts().iter().rev();
+        let failed: Vec<(&Attempt, &Failure)> = latest_first
+            .filter(|attempt| (attempt.job, attempt.part) == (job, part))
+            .map_while(|attempt| Some((attempt, attempt.failure()?)))
+            .filter(|(attempt, _)| attempt.lane == *lane)
+            .collect();
+        let Some(&(last, failure)) = failed.first() else { return Retry::Now };
+        let step = self.run.name_of(last);
         match recovery(failure) {
-            Recovery::Repeat
-                if failure.passes() && until > self.context.now && last.number as usize > stretch.hastened =>
-            {
-                Prospect::Resting(Sleep { until, reason: failure.kind().word(), message: failure.message.clone() })
+            Recovery::Repeat => self.delay_after(last, failure).map_or(Retry::Now, Retry::Wait),
+            Recovery::Retry(reason) => {
+                // Lost workers and other failures each have a limit of their own.
+                let counts = |other: &Failure| {
+                    matches!(recovery(other), Recovery::Retry(_)) && is_lost(other) == is_lost(failure)
+                };
+                let (tries, allowed) =
+                    (failed.iter().filter(|(_, other)| counts(other)).count(), self.allowed(job, failure));
+                if tries < allowed {
+                    return Retry::Now;
+                }
+                let message = format!("{step} failed in attempt {tries} of {allowed}: {}", failure.message);
+                Retry::GiveUp(Halt::new(State::Failed, reason, message))
             }
-            Recovery::Repeat => Prospect::Ready,
-            Recovery::Retry(_) if tries < allowed => Prospect::Ready,
-            Recovery::Retry(reason) => Prospect::Spent(Halt::new(
-                State::Failed,
-                reason,
-                format!("{step} failed in attempt {tries} of {allowed}: {}", failure.message),
-            )),
             Recovery::Halt(state, reason) => {
-                let limit = self.budget_met(last).filter(|_| failure.kind() == FailureKind::Budget);
-                Prospect::Spent(
-                    limit.unwrap_or_else(|| Halt::new(state, reason, format!("{step}: {}", failure.message))),
-                )
+                let limit = budget::limit_met_by(last, self.run, self.context)
+                    .filter(|_| failure.kind() == FailureKind::Budget);
+                Retry::GiveUp(limit.unwrap_or_else(|| Halt::new(state, reason, format!("{step}: {}", failure.message))))
             }
         }
     }
 
-    /// The first lane that is ready. Otherwise the shortest rest, or else why the last lane is spent.
-    pub(super) fn choose(&self, job: Job, turn: Option<(usize, usize)>, lanes: &[String]) -> (usize, Prospect) {
-        let prospects = lanes.iter().map(|lane| self.prospect(job, turn, lane)).enumerate();
-        let rank = |(index, prospect): &(usize, Prospect)| match prospect {
-            // A limit holds whoever plays.
-            Prospect::Spent(halt) if halt.state() == State::Stopped => (0, 0),
-            Prospect::Ready => (1, *index as i64),
-            Prospect::Resting(sleep) => (2, sleep.until),
-            Prospect::Spent(_) => (3, -(*index as i64)),
+    fn is_looping(&self, lane: &LaneName) -> bool {
+        let is_recent =
+            |attempt: &&Attempt| attempt.lane == *lane && self.context.now.since(attempt.ordered_at) < LOOP_WINDOW;
+        self.run.history.recent_attempts().iter().rev().take_while(is_recent).count() >= MAX_UPKEEP_IN_A_ROW
+    }
+
+    /// Returns the rest of the delay that a temporary failure asks for, unless the run has been woken since.
+    fn delay_after(&self, attempt: &Attempt, failure: &Failure) -> Option<Sleep> {
+        let until = attempt.ended_at?.after(Duration::from_millis(failure.retry_millis));
+        let was_woken = attempt.number.get() as usize <= self.run.history.recent.woken_before;
+        (failure.is_temporary() && until > self.context.now && !was_woken).then(|| Sleep {
+            until,
+            reason: SleepReason::retry(failure.kind()),
+            message: failure.message.clone(),
+        })
+    }
+
+    fn allowed(&self, job: Job, failure: &Failure) -> usize {
+        if !is_lost(failure) {
+            self.context.limits.attempts as usize
+        } else if job == Job::Publish {
+            PUBLISH_LOSSES
+        } else {
+            // A lost worker is rarely the step's fault, but a step that kills its worker must not repeat forever.
+            self.context.limits.worker_losses as usize
+        }
+    }
+
+    /// Returns the first lane that can be tried now, with its index. Otherwise it returns the one with the shortest
+    /// wait, or else the last one.
+    pub(super) fn choose_lane(&self, job: Job, part: PartRef, lanes: &[LaneName]) -> (usize, Retry) {
+        let options = lanes.iter().map(|lane| self.retry(job, Some(part), lane)).enumerate();
+        let rank = |(index, retry): &(usize, Retry)| match retry {
+            // If a budget is used up, the fallback agent is not tried.
+            Retry::GiveUp(halt) if halt.state == State::Stopped => (0, 0),
+            Retry::Now => (1, *index as i64),
+            Retry::Wait(sleep) => (2, sleep.until.0),
+            Retry::GiveUp(_) => (3, -(*index as i64)),
         };
-        prospects.min_by_key(rank).unwrap_or((0, Prospect::Ready))
+        options.min_by_key(rank).unwrap_or((0, Retry::Now))
     }
 }

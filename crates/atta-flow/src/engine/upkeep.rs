@@ -1,67 +1,70 @@
-//! Work that is in no flow: the baseline, taking in people's commits, publishing, and telling chat.
+//! Orders jobs that have one worker, and does the upkeep that a run needs before it halts.
 
+use atta_wire::Ordered;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Halt, Job, State};
 
-use super::retry::Prospect;
-use super::{CHECKS_LANE, Decision, EFFECTS_LANE};
-use crate::features::pull_request::outbox;
+use super::decision::Decision;
+use super::retry::Retry;
+use crate::features;
+use crate::model::{Change, Halt, HaltReason, Job, LaneName, Worker};
+use crate::run::PartRef;
 
-pub(super) const SCREEN: &str = "screen";
-
-fn lane(job: Job) -> &'static str {
-    if matches!(job, Job::Baseline | Job::Evidence) { CHECKS_LANE } else { EFFECTS_LANE }
+/// A role's job is never ordered through here, because its lane depends on the agent.
+fn lane_of(job: Job) -> LaneName {
+    match job.spec().worker {
+        Worker::Agent | Worker::Checker => LaneName::Checks,
+        Worker::Edge => LaneName::Effects,
+    }
 }
 
 impl Decision<'_> {
-    pub(super) fn chore(&mut self, job: Job) {
-        let turn = matches!(job, Job::Merge | Job::Evidence).then(|| (self.run.visits.len() - 1, 0));
-        match self.prospect(job, turn, lane(job)) {
-            Prospect::Ready => self.order(job, 0, lane(job)),
-            Prospect::Resting(sleep) => self.emit(Event::Slept(sleep)),
-            Prospect::Spent(halt) => self.halt(halt),
+    pub(super) fn order(&mut self, job: Job, part: Option<PartRef>, lane: &LaneName) {
+        let (history, pools) = (&self.run.history, &self.context.plan.pools);
+        let role = part.and_then(|at| history.rounds.get(at.round)?.parts.get(at.part)).map_or("", |part| &part.role);
+        let pool = pools.get(role).or(pools.get("")).filter(|_| *lane != LaneName::Effects);
+        self.emit(Event::Ordered(Ordered {
+            attempt: history.attempts.len() as u32 + 1,
+            job: job.stored().into(),
+            part: part.map_or(0, |at| at.part as u32),
+            lane: lane.to_string(),
+            pool: pool.cloned().unwrap_or_default(),
+        }));
+    }
+
+    /// Orders the job, unless its earlier failures make the run wait or halt.
+    pub(super) fn request(&mut self, job: Job) {
+        let (part, lane) = (self.run.history.current_part(0).filter(|_| job.spec().in_step), lane_of(job));
+        match self.retry(job, part, &lane) {
+            Retry::Now => self.order(job, part, &lane),
+            Retry::Wait(sleep) => self.emit(Event::Slept(sleep.into())),
+            Retry::GiveUp(halt) => self.halt(halt),
         }
     }
 
-    /// For a step whose one worker gives its outcome.
-    pub(super) fn delegate(&mut self, job: Job) {
-        let outcome = self.run.turns().next_back().and_then(|turn| turn.verdict());
-        match outcome {
-            Some(outcome) => self.leave(&outcome),
-            None => self.chore(job),
+    /// Takes in people's commits, makes the pending writes and notifies chat. The run halts after that.
+    pub(super) fn finish(&mut self, halt: Halt) {
+        let (plan, abandoned) = (self.context.plan, self.run.is_abandoned_by(&halt));
+        if let Some(question) = features::question_instead_of(&halt, self.run, plan) {
+            return self.make([Change::replace_halt(question)]);
         }
-    }
-
-    /// What is owed before a run halts. A cancelled one does not wait for a forge.
-    pub(super) fn wind_up(&mut self, halt: Halt) {
-        let (playbook, over) =
-            (self.context.playbook, halt.state() == State::Cancelled || self.run.outside.pull_has_ended());
-        if halt.state() == State::Done && !over && self.run.item().is_none() && !self.run.concerns().is_empty() {
-            return self.emit(Event::Halting(self.screen_question()));
-        }
-        let chores = [
-            (Job::Adopt, self.run.stretch.owes_adoption && !over),
-            (Job::Publish, !outbox::owed(self.run, playbook).is_empty()),
-            (Job::Notify, outbox::notice(self.run, &playbook.outlet).is_some()),
+        let upkeep = [
+            (Job::Adopt, self.run.history.recent.adoption_due && !abandoned),
+            (Job::Publish, !features::pending_writes(self.run, plan).is_empty()),
+            (Job::Notify, features::notice(self.run, plan).is_some()),
         ];
-        for job in chores.into_iter().filter_map(|(job, owed)| owed.then_some(job)) {
-            match self.prospect(job, None, lane(job)) {
-                Prospect::Ready => return self.order(job, 0, lane(job)),
-                Prospect::Resting(sleep) if halt.reason != "cancelled" => return self.emit(Event::Slept(sleep)),
-                // Whatever the run was about to say, its work is not where people expect it.
-                Prospect::Spent(cause) if job == Job::Publish && !over && cause != halt => {
-                    return self.emit(Event::Halting(cause));
+        for job in upkeep.into_iter().filter_map(|(job, is_due)| is_due.then_some(job)) {
+            match self.retry(job, None, &lane_of(job)) {
+                Retry::Now => return self.order(job, None, &lane_of(job)),
+                // A person who cancels a run does not want to wait for an unreachable forge.
+                Retry::Wait(_) if halt.reason == HaltReason::Cancelled => {}
+                Retry::Wait(sleep) => return self.emit(Event::Slept(sleep.into())),
+                // The work is not where people expect it, and that matters more than the first reason to halt.
+                Retry::GiveUp(cause) if job == Job::Publish && !abandoned && cause != halt => {
+                    return self.make([Change::replace_halt(cause)]);
                 }
-                _ => {}
+                Retry::GiveUp(_) => {}
             }
         }
-        self.emit(Event::Halted(halt));
-    }
-
-    pub(super) fn screen_question(&self) -> Halt {
-        let concerns: String = self.run.concerns().iter().map(|concern| format!("\n- {}", concern.text)).collect();
-        let message = format!("The change needs your approval before it leaves atta:{concerns}");
-        let takes_text = self.flow().reenter.is_some();
-        Halt { choices: vec!["approve".to_owned()], takes_text, ..Halt::new(State::Waiting, SCREEN, message) }
+        self.emit(Event::Halted(halt.into()));
     }
 }

@@ -1,361 +1,324 @@
-//! The only way in which a run changes, live or on replay.
+//! Passes each event to the parts that it concerns. This is the only way in which a run changes, live or on replay.
 
-use atta_wire::event::Kind;
+use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{
-    CheckResult, CheckStatus, Continued, FailureKind, Halt, Job, Judged, Left, Ordered, Record, Reply, Report,
-    Revision, RoleResult, State, Verdict, left,
+    CheckStatus, ChecksResult, Continued, Judged, LOG_FORMAT, Left, Note, NoteKind, Record, Reply, Report, State, left,
 };
 
-use super::{Attempt, OpenDispute, Position, Product, Revising, Run, Status, Stretch, Turn, Visit};
-use crate::features::checks;
+use super::history::PartRef;
+use super::round::PartResult;
+use super::state::Run;
+use super::status::Position;
+use super::{legacy, text};
+use crate::model::{Halt, ItemKey, Job, KeyRole, LaneName, Micros, Question, StepPath, Write, WriteKey, check_results};
+
+/// A record that must not be applied, because the run would then differ from what its log says.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum UnreadableRecord {
+    /// The record has a newer format, or an event that this version does not know.
+    Newer,
+    /// The log does not begin with exactly one start.
+    Damaged,
+}
+
+/// Applies the next record of a log. `run` is `None` before the first one. After an error, `run` is unchanged.
+pub fn apply(run: &mut Option<Run>, record: &Record) -> Result<(), UnreadableRecord> {
+    let known = record.events.iter().map(|event| event.kind.as_ref().filter(|event| is_known(event)));
+    let events: Vec<&Event> =
+        known.collect::<Option<_>>().filter(|_| record.format <= LOG_FORMAT).ok_or(UnreadableRecord::Newer)?;
+    let (started, rest) = match events.as_slice() {
+        [Event::Started(started), rest @ ..] if run.is_none() => (Some(started), rest),
+        all => (None, all),
+    };
+    if rest.iter().any(|event| matches!(event, Event::Started(_))) {
+        return Err(UnreadableRecord::Damaged);
+    }
+    let run = match started {
+        Some(started) => run.insert(Run::new(started, Micros(record.at))),
+        None => run.as_mut().ok_or(UnreadableRecord::Damaged)?,
+    };
+    run.begin_record(record);
+    rest.iter().for_each(|event| run.evolve(event));
+    Ok(())
+}
+
+/// Protobuf reads a variant that it does not know as an absent one.
+fn is_known(event: &Event) -> bool {
+    let has_unknown_part = matches!(event, Event::Ordered(one) if Job::from_stored(one.job()).and(LaneName::parse(&one.lane)).is_none())
+        || matches!(event, Event::Reported(report) if report.body.is_none())
+        || matches!(event, Event::Queued(write) if write.kind.is_none())
+        || matches!(event, Event::Left(left) if left.target.is_none())
+        || matches!(event, Event::Halting(halt) | Event::Halted(halt) if halt.state() == State::Unspecified);
+    !has_unknown_part
+}
 
 impl Run {
-    pub fn apply(&mut self, record: &Record) {
-        self.begin_record(record.at, &record.command);
-        record.events.iter().filter_map(|event| event.kind.as_ref()).for_each(|event| self.evolve(event));
+    pub(crate) fn begin_record(&mut self, record: &Record) {
+        self.status.apply_time(Micros(record.at));
+        self.history.apply_command(&record.command);
     }
 
-    pub(crate) fn begin_record(&mut self, at: i64, command: &str) {
-        self.updated_at = at;
-        if !command.is_empty() {
-            self.commands.insert(command.to_owned());
-        }
-    }
-
-    pub(crate) fn evolve(&mut self, event: &Kind) {
+    pub(crate) fn evolve(&mut self, event: &Event) {
+        let now = self.status.updated_at;
         match event {
-            Kind::Started(started) => self.start(started),
-            Kind::Entered(entered) => {
-                let turn = |part: &atta_wire::Part| {
-                    let product =
-                        part.skipped.then(|| Product::Judged(Judged::new("skipped", "left out of this revision")));
-                    Turn { part: part.clone(), product, notes: Vec::new() }
-                };
-                let (path, turns) = (entered.path.clone(), entered.parts.iter().map(turn).collect());
-                self.visits.push(Visit {
-                    path,
-                    at: self.updated_at,
-                    tree: self.head.tree.clone(),
-                    turns,
-                    outcome: None,
-                });
-                self.position = Position::Inside;
+            // `Run::new` has taken this event in.
+            Event::Started(_) => {}
+            Event::Entered(entered) => {
+                self.history.apply_entered(entered, &self.work.head.tree, now);
+                self.status.apply_position(Position::Inside);
             }
-            Kind::Ordered(ordered) => self.ordered(ordered),
-            Kind::Reported(report) => self.reported(report),
-            Kind::Settled(settled) => {
-                let attempt = self.attempt_mut(settled.attempt);
-                (attempt.spend, attempt.unsettled) = (settled.spend.clone(), false);
+            Event::Ordered(ordered) => {
+                if let Some((job, lane)) = Job::from_stored(ordered.job()).zip(LaneName::parse(&ordered.lane)) {
+                    self.history.apply_ordered(ordered, job, lane, now);
+                }
             }
-            Kind::Judged(judged) => self.judged(judged),
-            Kind::Left(left) => self.left(left),
-            Kind::Redirected(redirected) => self.position = Position::Before(redirected.step.clone()),
-            Kind::Halting(halt) => (self.halting, self.sleep) = (Some(halt.clone()), None),
-            Kind::Slept(sleep) => self.sleep = Some(sleep.clone()),
-            Kind::Woke(woke) => {
-                self.sleep = None;
+            Event::Reported(report) => self.reported(report, now),
+            Event::Settled(settled) => self.history.apply_settled(settled),
+            Event::Judged(judged) => self.judged(judged),
+            Event::Left(left) => self.left(left),
+            Event::Redirected(to) => self.status.apply_position(Position::Before(StepPath::from(&to.step))),
+            Event::Halting(halt) => self.status.apply_halting(halt.into()),
+            Event::Halted(halt) => {
+                self.status.apply_halted(halt.into());
+                if halt.state() == State::Done {
+                    self.dialogue.end_revision();
+                }
+            }
+            Event::Slept(sleep) => self.status.apply_sleep(Some(sleep.into())),
+            Event::Woke(woke) => {
+                self.status.apply_sleep(None);
                 if woke.early {
-                    self.stretch.hastened = self.attempts.len();
+                    self.history.apply_early_wake();
                 }
             }
-            Kind::Cleared(cleared) => {
-                self.cleared.extend(cleared.keys.iter().cloned());
-                self.withheld = None;
+            Event::Reopened(reopened) if reopened.briefly => self.status.apply_brief_reopening(),
+            Event::Reopened(_) => {
+                self.status.apply_sleep(None);
+                self.history.apply_adoption_due(true);
             }
-            Kind::Accepted(accepted) => self.approvals.extend_from_slice(&accepted.approvals),
-            Kind::Halted(halt) => self.halted(halt),
-            Kind::Retracked(retracked) => {
-                self.canary_workers = false;
-                if retracked.wholly {
-                    atta_wire::STABLE_TRACK.clone_into(&mut self.track);
-                }
+            Event::Continued(continued) => self.continued(continued, now),
+            Event::Moved(moved) => self.placement.apply_moved(moved),
+            Event::Retracked(retracked) => self.placement.apply_retracked(retracked),
+            Event::FellBehind(_) => self.history.apply_adoption_due(true),
+            Event::Cleared(cleared) => self.work.apply_cleared(cleared),
+            Event::Accepted(accepted) => self.evidence.apply_accepted(accepted),
+            Event::ItemCommitted(_) => {
+                let item = self.item().unwrap_or_else(ItemKey::only);
+                self.evidence.apply_item_committed(&item, &self.work.head, self.history.latest_checks());
+                self.work.apply_item_committed();
             }
-            Kind::Sighted(sighting) => self.outside.sighted(sighting, self.updated_at),
-            Kind::Queued(write) => self.outside.queued.push(write.clone()),
-            Kind::Heard(heard) => self.outside.hear(&heard.ids),
-            Kind::Reopened(reopened) if reopened.briefly => {
-                (self.halting, self.halts) = (self.halt.take(), self.halts - 1)
+            Event::ForgeUpdated(update) => {
+                self.pull.apply_update(update, now);
+                update.ticket.iter().for_each(|news| self.items.apply_news(news));
             }
-            Kind::Reopened(_) => (self.halt, self.stretch.owes_adoption) = (None, true),
-            Kind::Cast(cast) => self.revision.iter_mut().for_each(|revision| revision.cast = Some(cast.roles.clone())),
-            Kind::FellBehind(_) => self.stretch.owes_adoption = true,
-            Kind::Sealed(_) => {
-                (self.reference, self.sealed) = (self.latest_checks(), Some(self.head.clone()));
-                let item = self.item().unwrap_or("1").to_owned();
-                for proof in self.proofs.iter_mut().filter(|proof| proof.item == item && proof.commit.is_empty()) {
-                    proof.commit.clone_from(&self.head.commit);
-                }
+            Event::Heard(heard) => self.pull.apply_heard(heard),
+            Event::Queued(write) => Write::from_stored(write).into_iter().for_each(|one| self.outbox.apply_queued(one)),
+            Event::Cast(cast) => self.dialogue.apply_cast(cast),
+            Event::Noted(noted) => self.dialogue.apply_note(noted.text.clone()),
+            Event::Assumed(assumed) => self.dialogue.apply_assumed(assumed),
+            Event::Ruled(ruled) => {
+                let waived = self.review.findings.iter().filter(|finding| ruled.waived.contains(&finding.id));
+                waived.for_each(|finding| self.dialogue.apply_note(text::waived(finding)));
+                self.review.apply_ruled(ruled);
             }
-            Kind::Drafted(draft) => self.draft = Some(draft.clone()),
-            Kind::Proposed(proposed) => self.proposals.clone_from(&proposed.proposals),
-            Kind::Decided(decided) => self.decisions.push(decided.clone()),
-            Kind::Noted(noted) => self.notes.push(noted.text.clone()),
-            Kind::Continued(continued) => self.continued(continued),
-            Kind::Moved(moved) => self.pool.clone_from(&moved.pool),
-            Kind::Assumed(assumed) => {
-                self.assumed.retain(|(step, _)| *step != assumed.step);
-                self.assumed.push((assumed.step.clone(), assumed.assumptions.clone()));
-                self.asked.extend_from_slice(&assumed.asked);
-            }
-            Kind::Ruled(ruled) => {
-                let waived = self.findings.iter().filter(|finding| ruled.waived.contains(&finding.id));
-                self.notes.extend(waived.map(|finding| format!("a person waived {}: {}", finding.id, finding.text)));
-                self.waived.extend(ruled.waived.iter().cloned());
-                self.upheld.extend(ruled.upheld.iter().cloned());
-                self.disputes.retain(|_, dispute| !dispute.stands);
-            }
+            Event::Drafted(draft) => self.results.apply_drafted(draft),
+            Event::Proposed(proposed) => self.results.apply_proposed(proposed),
+            Event::Decided(decided) => self.results.apply_decided(decided),
         }
-    }
-
-    fn halted(&mut self, halt: &Halt) {
-        let (now, done) = (self.updated_at, halt.state() == State::Done);
-        (self.halting, self.halt, self.halts, self.sleep) = (None, Some(halt.clone()), self.halts + 1, None);
-        self.revision.take_if(|_| done);
-        let badly =
-            matches!(halt.state(), State::Failed | State::Stopped) && !super::SHARED_STOPS.contains(&&*halt.reason);
-        (self.halted_at, self.done_at) = (now, self.done_at.or(done.then_some(now)));
-        self.ended = self.ended.or((done || badly).then_some((now, badly)));
-    }
-
-    fn latest_checks(&self) -> Vec<CheckResult> {
-        self.turns().rev().map(Turn::checks).find(|checks| !checks.is_empty()).unwrap_or_default().to_vec()
     }
 
     fn judged(&mut self, judged: &Judged) {
-        let Some(visit) = self.visits.last_mut() else { return };
-        visit.turns[0].product = Some(Product::Judged(judged.clone()));
-        self.findings.extend_from_slice(&judged.findings);
-        let remarks = judged.findings.iter().filter_map(|finding| finding.remark.clone());
-        self.outside.taken.extend(remarks);
-        self.conflicts.extend_from_slice(&judged.conflicts);
-        for proof in &judged.proofs {
-            self.proofs.retain(|known| known.item != proof.item);
-            self.proofs.push(proof.clone());
+        let Some(part) = self.history.current_part(0) else { return };
+        self.history.apply_result(part, Some(PartResult::Judged(judged.clone())), Vec::new());
+        self.review.apply_judged(judged);
+        self.pull.apply_judged(judged);
+        self.work.apply_judged(judged);
+        self.evidence.apply_judged(judged);
+        // A change that CI, a bot or the base asks for gets a full review.
+        if judged.objects {
+            self.dialogue.end_revision();
         }
-        // What CI, a bot or the base calls for is reviewed in full.
-        self.revision.take_if(|_| judged.objects);
     }
 
-    fn attempt_mut(&mut self, number: u32) -> &mut Attempt {
-        &mut self.attempts[number as usize - 1]
-    }
-
-    fn ordered(&mut self, ordered: &Ordered) {
-        let in_step = matches!(ordered.job(), Job::Role | Job::Checks | Job::Merge | Job::Evidence);
-        self.attempts.push(Attempt {
-            number: ordered.attempt,
-            job: ordered.job(),
-            turn: in_step.then(|| (self.visits.len() - 1, ordered.part as usize)),
-            lane: ordered.lane.clone(),
-            pool: ordered.pool.clone(),
-            status: Status::Open,
-            spend: None,
-            ordered_at: self.updated_at,
-            ended_at: None,
-            unsettled: false,
-        });
-    }
-
-    fn reported(&mut self, report: &Report) {
-        let now = self.updated_at;
-        let attempt = self.attempt_mut(report.attempt);
-        (attempt.status, attempt.spend, attempt.ended_at) = (Status::Succeeded, report.spend.clone(), Some(now));
-        if let Some(Body::Failure(failure)) = &report.body {
-            (attempt.status, attempt.unsettled) =
-                (Status::Failed(failure.clone()), failure.kind() == FailureKind::Lost);
+    fn reported(&mut self, report: &Report, now: Micros) {
+        let Some(attempt) = self.history.attempt(report.attempt.into()) else { return };
+        let part = self.history.part_of(attempt);
+        let (at, role) = (attempt.part, part.map(|part| part.role.clone()).unwrap_or_default());
+        self.work.apply_reported(report, part.is_some_and(|part| part.writes));
+        self.history.apply_reported(report, now);
+        self.dialogue.apply_caveats(&report.caveats);
+        self.dialogue.apply_changed_lines(report.lines);
+        report.ticket.iter().for_each(|news| self.items.apply_news(news));
+        if report.base.is_some() {
+            self.evidence.apply_new_base();
         }
-        let turn = attempt.turn;
-        for caveat in &report.caveats {
-            if !self.notes.contains(caveat) {
-                self.notes.push(caveat.clone());
+        for delivery in &report.deliveries {
+            let key = WriteKey::parse(&delivery.key);
+            if key.role() == KeyRole::TriggersCi {
+                self.pull.apply_ci_triggered(now);
             }
+            self.outbox.apply_delivery(key, delivery);
         }
-        if let Some(checkpoint) = &report.checkpoint {
-            self.head = checkpoint.clone();
+        match at {
+            Some(at) => self.step_reported(report, at, &role),
+            None => self.upkeep_reported(report, now),
         }
-        if let Some(base) = &report.base {
-            (self.base, self.baseline) = (base.clone(), None);
-            self.proved.iter_mut().for_each(|(_, checks)| checks.clear());
+        self.pull.apply_reported(report, now);
+        if let (Some(Body::Judged(judged)), Some(_)) = (&report.body, at) {
+            self.judged(judged);
         }
-        self.revision.iter_mut().for_each(|revision| revision.lines += report.lines);
-        self.outside.reported(report, now);
-        let Some((visit, turn)) = turn else { return self.chore_reported(report) };
-        let turn = &mut self.visits[visit].turns[turn];
-        turn.notes.extend_from_slice(&report.notes);
-        if turn.part.writes {
-            self.left_out.retain(|path, _| !report.files.contains(path));
-            self.left_out.extend(report.left_out.iter().map(|left| (left.path.clone(), left.why.clone())));
-        }
-        match &report.body {
-            Some(Body::Checks(result)) => turn.product = Some(Product::Checks(result.clone())),
+    }
+
+    fn step_reported(&mut self, report: &Report, at: PartRef, role: &str) {
+        let notes = legacy::notes(&report.untyped_notes, &report.notes).map(|note| note.text).collect();
+        let result = match &report.body {
+            Some(Body::Checks(result)) => Some(PartResult::Checks(result.clone())),
             Some(Body::Role(result)) => {
-                turn.product = Some(Product::Role(result.clone()));
-                let role = turn.part.role.clone();
-                if turn.part.writes && result.verdict() == Verdict::Done {
-                    self.conflicts.clear();
-                }
-                self.track_findings(&role, result);
+                self.review.apply_role_result(role, result);
+                Some(PartResult::Role(result.clone()))
             }
-            Some(Body::Judged(judged)) => self.judged(judged),
-            _ => {}
-        }
+            // `judged` stores this result, as it does for a step that needs no worker.
+            Some(Body::Judged(_)) => None,
+            Some(Body::Failure(_) | Body::Published(_) | Body::Withheld(_) | Body::Behind(_) | Body::Adopted(_))
+            | None => None,
+        };
+        self.history.apply_result(at, result, notes);
     }
 
-    fn chore_reported(&mut self, report: &Report) {
-        if matches!(report.body, Some(Body::Checks(_))) {
-            for notes in [&mut self.notes, &mut self.circumstances] {
-                notes.retain(|note| !note.contains("` already fails on the base"));
-            }
-        }
-        let known = self.notes.len();
-        self.notes.extend_from_slice(&report.notes);
+    fn upkeep_reported(&mut self, report: &Report, now: Micros) {
+        self.dialogue.apply_upkeep_notes(legacy::notes(&report.untyped_notes, &report.notes));
         match &report.body {
-            Some(Body::Checks(result)) if checks::unrunnable(result).is_none() => {
-                let failed = result.checks.iter().filter(|check| check.status() == CheckStatus::Failed);
-                self.notes.extend(
-                    failed.map(|check| format!("check `{}` already fails on the base ({})", check.name, check.detail)),
-                );
-                self.baseline = Some(result.clone());
-            }
-            Some(Body::Behind(_)) => self.stretch.owes_adoption = true,
-            Some(Body::Published(published)) if published.aside => {
-                self.aside = Some((published.branch.clone(), self.head.commit.clone()))
-            }
-            Some(Body::Published(published)) if !published.branch.is_empty() => {
-                self.sealed = None;
-                if published.branch != self.branch {
-                    self.former_branches.push(std::mem::replace(&mut self.branch, published.branch.clone()));
-                }
-                self.published = Some(self.head.clone());
-                self.outside.pushed.insert(self.head.commit.clone());
-                self.outside.pushed_at = self.updated_at;
-            }
-            Some(Body::Withheld(withheld)) => {
-                self.withheld = Some((self.head.commit.clone(), withheld.concerns.clone()))
-            }
+            Some(Body::Checks(result)) => self.baseline_taken(result),
+            Some(Body::Behind(_)) => self.history.apply_adoption_due(true),
+            Some(Body::Published(published)) => self.work.apply_published(published, now),
+            Some(Body::Withheld(withheld)) => self.work.apply_withheld(&withheld.concerns),
             Some(Body::Adopted(adopted)) => {
-                self.outside.touched |= report.checkpoint.is_some();
-                self.outside.pushed.extend(adopted.tip.iter().map(|tip| tip.commit.clone()));
-                self.published.clone_from(&adopted.tip);
-                self.conflicts.extend_from_slice(&adopted.conflicts);
-                self.sealed.take_if(|_| report.checkpoint.is_some());
-                self.stretch.owes_adoption = false;
+                let head_moved = report.checkpoint.is_some();
+                self.work.apply_adopted(adopted, head_moved);
+                self.pull.apply_adopted(head_moved, now);
+                self.history.apply_adoption_due(false);
             }
-            _ => {}
+            Some(Body::Failure(_) | Body::Role(_) | Body::Judged(_)) | None => {}
         }
-        self.circumstances.extend_from_slice(&self.notes[known..]);
     }
 
-    fn track_findings(&mut self, role: &str, result: &RoleResult) {
-        for finding in &result.findings {
-            match self.findings.iter_mut().find(|known| known.id == finding.id) {
-                Some(known) => known.clone_from(finding),
-                None => self.findings.push(finding.clone()),
-            }
-        }
-        if matches!(result.verdict(), Verdict::Done | Verdict::Reject) {
-            let known = &self.findings;
-            self.disputes.retain(|id, dispute| {
-                let raised_again = result.findings.iter().any(|finding| finding.id == *id && finding.must_fix());
-                dispute.stands |= raised_again;
-                raised_again || known.iter().any(|finding| finding.id == *id && finding.role != role)
-            });
-        }
-        for dispute in &result.disputes {
-            self.disputes
-                .insert(dispute.finding.clone(), OpenDispute { reason: dispute.reason.clone(), stands: false });
+    fn baseline_taken(&mut self, result: &ChecksResult) {
+        self.dialogue.forget_baseline_failures();
+        if check_results::unrunnable(result).is_none() {
+            let failed = result.checks.iter().filter(|check| check.status() == CheckStatus::Failed);
+            let note = |check| Note::new(NoteKind::BaselineFailure, text::baseline_failure(check));
+            self.dialogue.apply_upkeep_notes(failed.map(note));
+            self.evidence.apply_baseline(Some(result));
         }
     }
 
     fn left(&mut self, left: &Left) {
-        if ["pass", "accept"].contains(&&*left.outcome) && self.proofs.iter().any(|proof| proof.after == self.head.tree)
-        {
-            self.proved = Some((self.head.clone(), self.latest_checks()));
-        }
-        let blocking = if left.counted { self.blocking() } else { Default::default() };
-        let Some(visit) = self.visits.last_mut() else { return };
-        visit.outcome = Some(left.outcome.clone());
-        self.finished.extend((!left.finished.is_empty()).then(|| left.finished.clone()));
+        self.evidence.apply_outcome(&left.outcome, &self.work.head, || self.history.latest_checks());
+        let blocking = left.counted.then(|| self.blocking_findings());
+        self.history.apply_left(left);
+        self.items.apply_left(left);
         match &left.target {
             Some(left::Target::Step(step)) => {
-                if left.counted {
-                    self.stretch.passes.entry(left.edge.clone()).or_default().push(blocking);
-                    if !left.patient && !self.objections().is_empty() {
-                        self.stretch.rejected.insert((step.clone(), self.head.tree.clone()));
+                if let Some(blocking) = blocking {
+                    self.history.apply_counted_pass(&left.edge, blocking);
+                    if !left.has_fallback && !self.objections().is_empty() {
+                        self.history.apply_rejection(step.into(), &self.work.head.tree);
                     }
                 }
-                self.position = Position::Before(step.clone());
+                self.status.apply_position(Position::Before(step.into()));
             }
-            Some(left::Target::End(end)) => self.position = Position::End(end.clone()),
+            Some(left::Target::End(end)) => self.status.apply_position(Position::End(Halt::from(end))),
             None => {}
         }
     }
 
-    fn revised(&mut self, revision: &Revision) {
-        let wish = |remark: &atta_wire::Remark| match (remark.file.as_str(), remark.line) {
-            ("", _) => remark.text.clone(),
-            (file, None) => format!("On {file}: {}", remark.text),
-            (file, Some(line)) => format!("On {file}:{line}: {}", remark.text),
-        };
-        let said = || revision.remarks.iter().filter(|remark| !remark.text.trim().is_empty());
-        let wishes: Vec<String> = said().map(wish).collect();
-        self.replies.extend(wishes.iter().map(|text| Reply { text: text.clone(), ..Reply::default() }));
-        self.outside.taken.extend(said().filter(|remark| !remark.thread.is_empty()).cloned());
-        self.outside.touched = true;
-        let precise = said().all(|remark| !remark.file.is_empty() || remark.text.contains(['`', '"', '「']));
-        let named = !revision.roles.is_empty();
-        self.revision =
-            Some(Revising { wishes, precise, cast: named.then(|| revision.roles.clone()), named, lines: 0 });
+    fn continued(&mut self, continued: &Continued, now: Micros) {
+        let question = self.status.question();
+        self.status.apply_sleep(None);
+        self.history.apply_continued(continued, now);
+        self.placement.apply_continued(continued);
+        self.items.apply_continued();
+        self.dialogue.apply_added_budget(continued.added_usd);
+        if let Some(revision) = &continued.revision {
+            self.dialogue.apply_revision(revision);
+            self.pull.apply_revision(revision);
+        }
+        match &continued.reply {
+            Some(reply) => self.replied(question.unwrap_or(Question::Open), &continued.by, reply),
+            // The person may have fixed what made the check prove nothing.
+            None if question == Some(Question::Unproven) => self.evidence.apply_baseline(None),
+            None => {}
+        }
+        if !continued.release.is_empty() {
+            self.evidence.apply_baseline(None);
+            self.work.apply_new_release();
+        }
     }
 
-    fn continued(&mut self, continued: &Continued) {
-        let what = match &continued.reply {
-            Some(reply) if reply.choice.is_empty() => "answered".to_owned(),
-            Some(reply) => format!("chose {}", reply.choice),
-            None if continued.added_usd > 0.0 => format!("carried it on with ${:.2} more", continued.added_usd),
-            None => if continued.revision.is_some() { "asked for a revision" } else { "carried it on" }.to_owned(),
-        };
-        self.acts.push((self.updated_at, continued.by.clone(), what));
-        let asked_about_edit = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::engine::TICKET_CHANGED);
-        self.outside.ticket_closed = false;
-        let asked_about_ci =
-            self.halt.as_ref().is_some_and(|halt| halt.reason == crate::features::pull_request::next_action::CI);
-        let asked_about_proof = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::engine::UNPROVEN);
-        let asked_about_left_out = self.halt.as_ref().is_some_and(|halt| halt.reason == crate::engine::UNCOMMITTED);
-        if asked_about_left_out && continued.reply.as_ref().is_some_and(|reply| !reply.choice.is_empty()) {
-            let note = |(path, why)| format!("{} accepted that atta did not commit `{path}`: {why}", continued.by);
-            self.notes.extend(std::mem::take(&mut self.left_out).into_iter().map(note));
-        }
-        (self.halt, self.sleep) = (None, None);
-        continued.revision.iter().for_each(|revision| self.revised(revision));
-        match &continued.reply {
-            Some(reply) if asked_about_edit => match self.outside.edited.take() {
-                Some(edited) if reply.choice == "restart" => self.take_edit(edited),
-                edited => self.task.digest = edited.unwrap_or_default().digest,
-            },
-            // That is no matter for the roles.
-            Some(reply) if asked_about_ci && reply.choice == "accept" => {
-                self.outside.excused.clone_from(&self.head.commit)
+    /// Roles are shown only the replies that say something about the work.
+    fn replied(&mut self, question: Question, by: &str, reply: &Reply) {
+        match question {
+            Question::TicketChanged if reply.choice == "restart" && self.items.edited.is_some() => self.take_edit(),
+            Question::TicketChanged => self.items.ignore_edit(),
+            Question::Ci if reply.choice == "accept" => self.pull.apply_ci_accepted(self.work.head_commit()),
+            Question::Ci => {}
+            Question::Unproven if reply.text.is_empty() => {}
+            Question::Uncommitted if !reply.choice.is_empty() => {
+                for (path, why) in self.work.give_up_uncommitted() {
+                    self.dialogue.apply_note(text::given_up(by, &path, &why));
+                }
+                self.dialogue.apply_reply(reply);
             }
-            Some(reply) if asked_about_proof && reply.text.is_empty() => {}
-            // The person may have mended the cause.
-            None if asked_about_proof => self.baseline = None,
-            reply => self.replies.extend(reply.clone().filter(|_| !asked_about_ci)),
+            Question::Open | Question::Approval | Question::Screen | Question::Unproven | Question::Uncommitted => {
+                self.dialogue.apply_reply(reply)
+            }
         }
-        self.added_usd += continued.added_usd;
-        if !continued.release.is_empty() {
-            self.release.clone_from(&continued.release);
-            self.baseline = None;
-            self.withheld = None;
+    }
+
+    fn take_edit(&mut self) {
+        let interrupted = self.item();
+        self.items.take_edit(self.history.rounds.len());
+        self.evidence.keep_proofs(|proof| self.items.get(&proof.item).is_some());
+        // The interrupted item's work would otherwise become part of another item's commit.
+        if interrupted.is_some() && interrupted != self.items.next_unfinished() {
+            self.work.discard_unfinished_item();
+            self.evidence.keep_proofs(|proof| !proof.commit.is_empty());
         }
-        self.stretch = Stretch {
-            first_attempt: self.attempts.len(),
-            began: self.updated_at,
-            // Also after a publish that failed, since a person may have made or moved the branch.
-            owes_adoption: self.attempts.iter().any(|attempt| attempt.job == Job::Publish),
-            steered: continued.steered,
-            ..Stretch::default()
-        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use atta_wire::{Message, Noted, Ordered, Started};
+
+    use super::*;
+
+    fn record(events: impl IntoIterator<Item = Event>) -> Record {
+        let events = events.into_iter().map(|kind| atta_wire::Event { kind: Some(kind) }).collect();
+        Record { format: 1, events, ..Record::default() }
+    }
+
+    #[test]
+    fn a_record_that_cannot_be_read_whole_is_refused_and_changes_nothing() {
+        let (start, note) = (Event::Started(Started::default()), Event::Noted(Noted { text: "n".to_owned() }));
+        let mut run = None;
+        assert_eq!(apply(&mut run, &record([note.clone()])), Err(UnreadableRecord::Damaged));
+        apply(&mut run, &record([start.clone()])).unwrap();
+        let before = run.clone();
+
+        // This event has only the field 999, which is an empty message.
+        let mut unknown_event = record([note.clone()]);
+        unknown_event.events.push(atta_wire::Event::decode([0xba, 0x3e, 0].as_slice()).unwrap());
+        let unknown_job =
+            Event::Ordered(Ordered { attempt: 1, job: 99, lane: "checks".to_owned(), ..Ordered::default() });
+        for (unreadable, error) in [
+            (unknown_event, UnreadableRecord::Newer),
+            (record([note.clone(), unknown_job]), UnreadableRecord::Newer),
+            (Record { format: LOG_FORMAT + 1, ..record([note.clone()]) }, UnreadableRecord::Newer),
+            (record([note, start]), UnreadableRecord::Damaged),
+        ] {
+            assert_eq!((apply(&mut run, &unreadable), &run), (Err(error), &before));
+        }
     }
 }

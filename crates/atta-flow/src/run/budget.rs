@@ -1,53 +1,59 @@
 //! What a run has used of its limits.
 
-use atta_wire::{Failure, Job};
+use atta_wire::{Failure, Spend};
 
-use super::{Attempt, Run};
-
-pub const MICROS_PER_DAY: i64 = 86_400_000_000;
-/// They stop other runs too, are no fault of this one, and lift by themselves.
-pub const SHARED_STOPS: [&str; 3] = ["day_usd", "day_steps", "low_disk"];
-
-/// The UTC day of a time, counted from the Unix epoch.
-pub fn day_of(micros: i64) -> i64 {
-    micros.div_euclid(MICROS_PER_DAY)
-}
+use super::history::{Attempt, AttemptStatus};
+use super::state::Run;
+use super::usage::Totals;
+use crate::model::{Job, Micros};
 
 fn billed<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> f64 {
     attempts.filter_map(|attempt| attempt.spend.as_ref()).fold(0.0, |sum, spend| sum + spend.billed_usd())
 }
 
+fn ended_on(attempt: &Attempt, day: i64) -> bool {
+    attempt.ended_at.map(Micros::day) == Some(day)
+}
+
 impl Run {
-    /// But for those that a provider turned away.
+    fn role_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.history.attempts.iter().filter(|attempt| attempt.job == Job::Role)
+    }
+
+    /// Returns the agent sessions that count against limits. Those that the provider rejected do not.
     pub fn sessions(&self) -> impl Iterator<Item = &Attempt> {
-        self.attempts
-            .iter()
-            .filter(|attempt| attempt.job == Job::Role && !attempt.failure().is_some_and(Failure::passes))
+        self.role_attempts().filter(|attempt| !attempt.failure().is_some_and(Failure::is_temporary))
+    }
+
+    /// Returns the agent sessions that have ended and may have used something. Failed ones are included.
+    pub(crate) fn ended_sessions(&self) -> impl Iterator<Item = &Attempt> {
+        self.role_attempts().filter(|attempt| attempt.status != AttemptStatus::Open && !attempt.used_nothing())
+    }
+
+    pub(crate) fn usage(&self) -> Totals {
+        Totals::of(&self.ended_sessions().map(|attempt| attempt.spend.as_ref()).collect::<Vec<_>>())
     }
 
     pub fn spent_usd(&self) -> f64 {
-        billed(self.attempts.iter())
+        billed(self.history.attempts.iter())
     }
 
     pub fn spent_usd_on(&self, day: i64) -> f64 {
-        billed(self.attempts.iter().filter(|attempt| attempt.ended_at.map(day_of) == Some(day)))
+        billed(self.history.attempts.iter().filter(|attempt| ended_on(attempt, day)))
     }
 
-    /// The sessions of that day whose price nobody knows, or that a subscription covers.
+    /// Counts that day's sessions whose price is unknown or covered by a subscription.
     pub fn unpriced_on(&self, day: i64) -> u32 {
-        let priced = |attempt: &Attempt| {
-            attempt
-                .spend
-                .iter()
-                .filter(|spend| !spend.notional)
-                .flat_map(|spend| &spend.models)
-                .any(|usage| usage.usd.is_some())
-        };
-        self.sessions().filter(|attempt| attempt.ended_at.map(day_of) == Some(day) && !priced(attempt)).count() as u32
+        let has_price = |spend: &Spend| !spend.notional && spend.models.iter().any(|usage| usage.usd.is_some());
+        let unpriced = self.sessions().filter(|attempt| !attempt.spend.as_ref().is_some_and(has_price));
+        unpriced.filter(|attempt| ended_on(attempt, day)).count() as u32
     }
 
-    /// Waits in queues, for people and for limits are not part of it.
+    /// Returns the time that agents have worked. Waiting in queues, for people or for limits does not count.
     pub fn agent_millis(&self) -> u64 {
-        self.sessions().filter_map(|attempt| attempt.spend.as_ref()).map(|spend| spend.millis).sum()
+        self.sessions()
+            .filter_map(|attempt| attempt.spend.as_ref())
+            .map(|spend| spend.millis)
+            .fold(0, u64::saturating_add)
     }
 }

@@ -1,57 +1,66 @@
-//! The parts of a run: visits to steps, their turns, and the attempts at those.
+//! What has happened in a run: its rounds, its attempts and people's actions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use atta_wire::{CheckResult, ChecksResult, Failure, Finding, Job, Judged, Part, RoleResult, Spend, Verdict};
+use atta_wire::{CheckResult, Continued, Entered, Failure, FailureKind, Left, Ordered, Report, Settled, Spend};
 
-use crate::features::checks;
+use super::round::{PartResult, Round, RoundPart};
+use crate::model::{AttemptNo, Job, LaneName, Micros, StepPath};
 
-/// One round of a step.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Visit {
-    pub path: String,
-    pub at: i64,
-    /// Of the work, when it began.
-    pub tree: String,
-    pub turns: Vec<Turn>,
-    /// `None` while it lasts, and for good if it asked, failed or was abandoned.
-    pub outcome: Option<String>,
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct History {
+    pub rounds: Vec<Round>,
+    pub attempts: Vec<Attempt>,
+    pub human_actions: Vec<HumanAction>,
+    /// The ids of the commands that have been taken, so that a repeat is recognised.
+    pub(crate) commands: BTreeSet<String>,
+    pub(crate) recent: SinceLastHumanAction,
 }
 
-/// One part of a visit, and what came of it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Turn {
-    pub part: Part,
-    pub product: Option<Product>,
-    pub notes: Vec<String>,
+/// These counters start again whenever a person continues the run.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct SinceLastHumanAction {
+    pub began: Micros,
+    /// The index of the first attempt since then.
+    pub first_attempt: usize,
+    /// The run was woken early after this many attempts, so their retry delays no longer apply.
+    pub woken_before: usize,
+    /// For each bounded edge, the ids of the must-fix findings behind each pass over it.
+    pub passes: BTreeMap<String, Vec<BTreeSet<String>>>,
+    /// The steps that work was sent back to, each with the git tree that was rejected.
+    pub rejected: BTreeSet<(StepPath, String)>,
+    /// The run must take in people's commits on its branch before it continues.
+    pub adoption_due: bool,
+    /// The person chose the step to continue from.
+    pub steered: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Product {
-    Role(RoleResult),
-    Checks(ChecksResult),
-    Judged(Judged),
+/// Indexes a round of the history, and a part of that round.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PartRef {
+    pub round: usize,
+    pub part: usize,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Attempt {
-    pub number: u32,
+    pub number: AttemptNo,
     pub job: Job,
-    /// The visit and the turn, for a role or a check step.
-    pub turn: Option<(usize, usize)>,
-    pub lane: String,
-    /// Empty for the run's own.
+    /// This is `None` for upkeep, which belongs to no step.
+    pub part: Option<PartRef>,
+    pub lane: LaneName,
+    /// This is empty if the attempt goes to the run's own pool.
     pub pool: String,
-    pub status: Status,
+    pub status: AttemptStatus,
     pub spend: Option<Spend>,
-    pub ordered_at: i64,
-    pub ended_at: Option<i64>,
-    /// Its worker was lost, and may yet say what it used.
+    pub ordered_at: Micros,
+    pub ended_at: Option<Micros>,
+    /// The attempt's worker was lost, and may still report what it spent.
     pub unsettled: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Status {
+pub enum AttemptStatus {
     Open,
     Succeeded,
     Failed(Failure),
@@ -60,83 +69,155 @@ pub enum Status {
 impl Attempt {
     pub fn failure(&self) -> Option<&Failure> {
         match &self.status {
-            Status::Failed(failure) => Some(failure),
-            _ => None,
+            AttemptStatus::Failed(failure) => Some(failure),
+            AttemptStatus::Open | AttemptStatus::Succeeded => None,
         }
     }
 
-    /// Whether it was turned away, and used nothing.
-    pub fn was_idle(&self) -> bool {
-        self.failure().is_some_and(Failure::passes)
+    /// Returns true if the provider rejected the attempt before it used anything.
+    pub(crate) fn used_nothing(&self) -> bool {
+        self.failure().is_some_and(Failure::is_temporary)
             && self.spend.as_ref().is_none_or(|spend| !spend.partial && spend.models.is_empty())
     }
 }
 
-impl Turn {
-    pub fn checks(&self) -> &[CheckResult] {
-        match &self.product {
-            Some(Product::Checks(result)) => &result.checks,
-            Some(Product::Judged(judged)) => &judged.checks,
-            _ => &[],
+#[derive(Debug, Clone, PartialEq)]
+pub struct HumanAction {
+    pub at: Micros,
+    pub by: String,
+    pub what: Deed,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Deed {
+    Answered,
+    Chose(String),
+    AskedForRevision,
+    Resumed { added_usd: f64 },
+}
+
+impl History {
+    pub fn attempt(&self, number: AttemptNo) -> Option<&Attempt> {
+        self.attempts.get(number.index()?)
+    }
+
+    /// Returns the attempts that were ordered before this one, the latest first.
+    pub(crate) fn attempts_before(&self, attempt: &Attempt) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().take(attempt.number.index().unwrap_or(0)).rev()
+    }
+
+    /// Returns the attempts since a person last continued the run.
+    pub(crate) fn recent_attempts(&self) -> &[Attempt] {
+        self.attempts.get(self.recent.first_attempt..).unwrap_or_default()
+    }
+
+    pub(crate) fn round_of(&self, attempt: &Attempt) -> Option<&Round> {
+        self.rounds.get(attempt.part?.round)
+    }
+
+    pub fn part_of(&self, attempt: &Attempt) -> Option<&RoundPart> {
+        self.round_of(attempt)?.parts.get(attempt.part?.part)
+    }
+
+    /// Refers to a part of the last round.
+    pub(crate) fn current_part(&self, part: usize) -> Option<PartRef> {
+        Some(PartRef { round: self.rounds.len().checked_sub(1)?, part })
+    }
+
+    pub fn parts(&self) -> impl DoubleEndedIterator<Item = &RoundPart> {
+        self.rounds.iter().flat_map(|round| &round.parts)
+    }
+
+    /// Returns the results of the last part that ran any check.
+    pub(super) fn latest_checks(&self) -> Vec<CheckResult> {
+        self.parts().rev().map(RoundPart::checks).find(|checks| !checks.is_empty()).unwrap_or_default().to_vec()
+    }
+
+    fn attempt_mut(&mut self, number: u32) -> Option<&mut Attempt> {
+        self.attempts.get_mut(AttemptNo::from(number).index()?)
+    }
+
+    pub(super) fn apply_command(&mut self, id: &str) {
+        if !id.is_empty() {
+            self.commands.insert(id.to_owned());
         }
     }
 
-    pub(crate) fn test_problem(&self) -> Option<String> {
-        self.output()["test_problem"].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+    pub(super) fn apply_entered(&mut self, entered: &Entered, tree: &str, at: Micros) {
+        let (path, parts) = (StepPath::from(&entered.path), entered.parts.iter().map(RoundPart::new).collect());
+        self.rounds.push(Round { path, at, tree: tree.to_owned(), parts, outcome: None });
     }
 
-    pub(crate) fn removed_tests(&self) -> Vec<String> {
-        let output = if self.part.writes { self.output() } else { serde_json::Value::Null };
-        // The test author of a format-1 release calls them `retired`.
-        let lists = [Some(&output["removed_tests"]), self.part.tests.then(|| &output["retired"])];
-        let names = lists.into_iter().flatten().filter_map(|list| list.as_array()).flatten();
-        names.filter_map(|name| name.as_str()).map(str::to_owned).collect()
+    pub(super) fn apply_ordered(&mut self, ordered: &Ordered, job: Job, lane: LaneName, at: Micros) {
+        self.attempts.push(Attempt {
+            number: ordered.attempt.into(),
+            job,
+            part: self.current_part(ordered.part as usize).filter(|_| job.spec().in_step),
+            lane,
+            pool: ordered.pool.clone(),
+            status: AttemptStatus::Open,
+            spend: None,
+            ordered_at: at,
+            ended_at: None,
+            unsettled: false,
+        });
     }
 
-    pub fn result(&self) -> Option<&RoleResult> {
-        match &self.product {
-            Some(Product::Role(result)) => Some(result),
-            _ => None,
-        }
+    pub(super) fn apply_reported(&mut self, report: &Report, at: Micros) {
+        let Some(attempt) = self.attempt_mut(report.attempt) else { return };
+        attempt.status = report.failure().cloned().map_or(AttemptStatus::Succeeded, AttemptStatus::Failed);
+        attempt.unsettled = report.failure().is_some_and(|failure| failure.kind() == FailureKind::Lost);
+        (attempt.spend, attempt.ended_at) = (report.spend.clone(), Some(at));
     }
 
-    pub fn findings(&self) -> &[Finding] {
-        match &self.product {
-            Some(Product::Role(result)) => &result.findings,
-            Some(Product::Judged(judged)) => &judged.findings,
-            _ => &[],
-        }
+    /// An attempt that failed has notes, but no result.
+    pub(super) fn apply_result(&mut self, at: PartRef, result: Option<PartResult>, notes: Vec<String>) {
+        let Some(part) = self.rounds.get_mut(at.round).and_then(|round| round.parts.get_mut(at.part)) else { return };
+        part.notes.extend(notes);
+        part.result = result.or(part.result.take());
     }
 
-    pub fn output(&self) -> serde_json::Value {
-        self.result().and_then(|result| serde_json::from_str(&result.output).ok()).unwrap_or_default()
+    pub(super) fn apply_settled(&mut self, settled: &Settled) {
+        let Some(attempt) = self.attempt_mut(settled.attempt) else { return };
+        (attempt.spend, attempt.unsettled) = (settled.spend.clone(), false);
     }
 
-    pub fn verdict(&self) -> Option<String> {
-        Some(match self.product.as_ref()? {
-            Product::Role(result) => result.verdict().word(),
-            Product::Checks(result) => if checks::passed(result) { "pass" } else { "fail" }.to_owned(),
-            Product::Judged(judged) => judged.outcome.clone(),
-        })
+    pub(super) fn apply_left(&mut self, left: &Left) {
+        let Some(round) = self.rounds.last_mut() else { return };
+        round.outcome = Some(left.outcome.clone());
     }
 
-    pub fn summary(&self) -> Option<String> {
-        Some(match self.product.as_ref()? {
-            Product::Role(result) => result.summary.clone(),
-            Product::Checks(result) => checks::summary(result),
-            Product::Judged(judged) => judged.summary.clone(),
-        })
+    pub(super) fn apply_counted_pass(&mut self, edge: &str, blocking: BTreeSet<String>) {
+        self.recent.passes.entry(edge.to_owned()).or_default().push(blocking);
     }
 
-    pub(crate) fn objects(&self, waived: &BTreeSet<String>) -> bool {
-        match &self.product {
-            Some(Product::Role(result)) if result.verdict() == Verdict::Reject => {
-                let mut must_fix = result.findings.iter().filter(|finding| finding.must_fix()).peekable();
-                must_fix.peek().is_none() || must_fix.any(|finding| !waived.contains(&finding.id))
-            }
-            Some(Product::Checks(result)) => !checks::passed(result),
-            Some(Product::Judged(judged)) => judged.objects,
-            _ => false,
-        }
+    pub(super) fn apply_rejection(&mut self, step: StepPath, tree: &str) {
+        self.recent.rejected.insert((step, tree.to_owned()));
+    }
+
+    pub(super) fn apply_early_wake(&mut self) {
+        self.recent.woken_before = self.attempts.len();
+    }
+
+    pub(super) fn apply_adoption_due(&mut self, due: bool) {
+        self.recent.adoption_due = due;
+    }
+
+    pub(super) fn apply_continued(&mut self, continued: &Continued, at: Micros) {
+        let what = match &continued.reply {
+            Some(reply) if reply.choice.is_empty() => Deed::Answered,
+            Some(reply) => Deed::Chose(reply.choice.clone()),
+            None if continued.revision.is_some() => Deed::AskedForRevision,
+            None => Deed::Resumed { added_usd: continued.added_usd },
+        };
+        self.human_actions.push(HumanAction { at, by: continued.by.clone(), what });
+        self.recent = SinceLastHumanAction {
+            began: at,
+            first_attempt: self.attempts.len(),
+            // A publish that failed counts too, because a person may have created or moved the branch since.
+            adoption_due: self.attempts.iter().any(|attempt| attempt.job == Job::Publish),
+            steered: continued.steered,
+            ..SinceLastHumanAction::default()
+        };
     }
 }

@@ -1,61 +1,83 @@
-//! A run's work items: the children of its ticket, or else its task.
+//! A run's task and its work items. The items are the children of its ticket, or else the task itself.
+
+use std::collections::BTreeSet;
 
 use atta_text::is_name;
-use atta_wire::{Checkpoint, Task};
+use atta_wire::{Left, Started, Task, TicketNews};
 
-use super::Run;
-use crate::model::path;
+use crate::model::ItemKey;
 
-impl Run {
-    /// Each with its key, as in `items[42]/review`.
-    pub fn items(&self) -> Vec<(String, &Task)> {
-        let tasks = if self.task.items.is_empty() { std::slice::from_ref(&self.task) } else { &self.task.items };
-        let key = |task: &Task| match &task.ticket {
-            Some(ticket) if is_name(&ticket.id) => ticket.id.clone(),
-            Some(ticket) => atta_wire::digest(&ticket.id)[..8].to_owned(),
-            None => "1".to_owned(),
-        };
-        tasks.iter().map(|task| (key(task), task)).collect()
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Items {
+    pub task: Task,
+    pub finished: BTreeSet<ItemKey>,
+    /// The ticket as it is after an edit, until a person has said what to do about the edit.
+    pub edited: Option<Task>,
+    pub(crate) ticket_closed: bool,
+    /// This many rounds worked on an earlier text of the ticket.
+    pub(crate) rounds_before_edit: usize,
+}
+
+fn key_of(task: &Task) -> ItemKey {
+    match task.ticket() {
+        Some(ticket) if is_name(&ticket.id) => ItemKey::from(&ticket.id),
+        Some(ticket) => format!("{:.8}", atta_wire::digest(&ticket.id)).into(),
+        None => ItemKey::only(),
+    }
+}
+
+impl Items {
+    pub(crate) fn has_children(&self) -> bool {
+        !self.task.items.is_empty()
     }
 
-    /// The key of the one that the run is in, or ended in.
-    pub fn item(&self) -> Option<&str> {
-        path::item(self.step().or(self.visits.last().map(|visit| visit.path.as_str()))?)
+    pub fn all(&self) -> impl Iterator<Item = (ItemKey, &Task)> {
+        let tasks = if self.has_children() { &self.task.items } else { std::slice::from_ref(&self.task) };
+        tasks.iter().map(|task| (key_of(task), task))
     }
 
-    pub fn item_task(&self, key: &str) -> Option<&Task> {
-        self.items().into_iter().find(|(own, _)| own == key).map(|(_, task)| task)
+    pub fn get(&self, key: &str) -> Option<&Task> {
+        self.all().find(|(own, _)| *own == key).map(|(_, task)| task)
     }
 
-    pub(crate) fn sealed_any(&self) -> bool {
-        !self.finished.is_empty()
+    pub(crate) fn next_unfinished(&self) -> Option<ItemKey> {
+        self.all().map(|(key, _)| key).find(|key| !self.finished.contains(key))
     }
 
-    /// What new work is squashed onto.
-    pub fn parent(&self) -> Checkpoint {
-        self.sealed.clone().or(self.published.clone()).unwrap_or_else(|| self.base.checkpoint())
+    pub(super) fn new(started: &Started) -> Self {
+        Self { task: started.task.clone().unwrap_or_default(), ..Self::default() }
     }
 
-    /// Takes the ticket as it is now. An item whose text has changed is to do again.
-    pub(super) fn take_edit(&mut self, mut edited: Task) {
-        self.visits_before_edit = self.visits.len();
-        let interrupted = self.item().map(str::to_owned);
-        let old = if self.task.items.is_empty() { Vec::new() } else { self.items() };
-        edited.items.retain(|item| !item.in_review || old.iter().any(|(_, own)| own.ticket == item.ticket));
+    pub(super) fn apply_left(&mut self, left: &Left) {
+        self.finished.extend((!left.finished.is_empty()).then(|| ItemKey::from(&left.finished)));
+    }
+
+    pub(super) fn apply_news(&mut self, news: &TicketNews) {
+        (self.ticket_closed, self.edited) = (news.closed, news.edited.clone());
+    }
+
+    /// A person who continues the run may have reopened the ticket. The next poll says so if not.
+    pub(super) fn apply_continued(&mut self) {
+        self.ticket_closed = false;
+    }
+
+    /// Keeps the old text, and remembers the edit's digest so that the run does not ask about it again.
+    pub(super) fn ignore_edit(&mut self) {
+        self.task.digest = self.edited.take().unwrap_or_default().digest;
+    }
+
+    /// Takes the edited ticket as the task. A finished item whose text has changed must be done again.
+    pub(super) fn take_edit(&mut self, rounds: usize) {
+        let Some(mut edited) = self.edited.take() else { return };
+        let old: Vec<(ItemKey, &Task)> = self.all().filter(|_| self.has_children()).collect();
+        edited.items.retain(|item| !item.in_review || old.iter().any(|(_, own)| own.ticket() == item.ticket()));
         let is_changed =
-            |own: &Task| edited.items.iter().any(|item| item.ticket == own.ticket && item.digest != own.digest);
+            |own: &Task| edited.items.iter().any(|item| item.ticket() == own.ticket() && item.digest != own.digest);
         let kept = old.into_iter().filter(|(key, own)| self.finished.contains(key) && !is_changed(own));
         let (finished, mut items): (_, Vec<Task>) = kept.map(|(key, own)| (key, own.clone())).unzip();
-        edited.items.retain(|item| !items.iter().any(|own| own.ticket == item.ticket));
+        edited.items.retain(|item| !items.iter().any(|own| own.ticket() == item.ticket()));
         items.append(&mut edited.items);
-        (self.finished, self.task) = (finished, Task { language: self.task.language.clone(), items, ..edited });
-
-        let keys: Vec<String> = self.items().into_iter().map(|(key, _)| key).collect();
-        self.proofs.retain(|proof| keys.contains(&proof.item));
-        // Its unfinished work would otherwise become part of another item's commit.
-        if interrupted.is_some() && interrupted.as_ref() != keys.iter().find(|key| !self.finished.contains(*key)) {
-            self.head = self.parent();
-            self.proofs.retain(|proof| !proof.commit.is_empty());
-        }
+        self.task = Task { language: self.task.language.clone(), items, ..edited };
+        (self.finished, self.rounds_before_edit) = (finished, rounds);
     }
 }

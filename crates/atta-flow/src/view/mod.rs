@@ -8,4 +8,5 @@ mod usage;
 pub use self::run::*;
 pub use self::stats::{PullStats, Stats, Tally, median};
 pub use self::summary::summarise;
-pub use self::usage::{Breakdown, Totals};
+pub use self::usage::Breakdown;
+pub use crate::run::Totals;

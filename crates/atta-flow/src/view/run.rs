@@ -1,17 +1,17 @@
 //! A run as JSON. Scripts rely on these shapes: add fields, never rename or remove them.
 
 use atta_wire::{Finding, State, Summary};
-use jiff::Timestamp;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::engine::AGENT_LANE_PREFIX;
+use super::usage::Breakdown;
 use crate::features::acceptance;
 use crate::features::acceptance::CriterionView;
-use crate::features::investigation::Stop;
-use crate::run::{Attempt, Run, Turn};
-use crate::view::Breakdown;
+use crate::features::investigation::Ending;
+use crate::model::{HaltReason, Micros, PullOutcome, StepPath};
+use crate::run::{Attempt, HumanAction, RoundPart, Run};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunView {
@@ -77,6 +77,10 @@ pub struct BriefView {
 }
 
 impl BriefView {
+    pub fn halt_reason(&self) -> Option<HaltReason> {
+        self.reason.as_deref().map(HaltReason::parse)
+    }
+
     pub fn of(id: &str, run: &Summary) -> Self {
         Self {
             id: id.to_owned(),
@@ -107,7 +111,7 @@ pub struct ActView {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ReportView {
-    pub stop: Stop,
+    pub stop: Ending,
     pub markdown: String,
     pub comment: String,
 }
@@ -179,8 +183,8 @@ pub struct FailureView {
     pub message: String,
 }
 
-pub fn time(micros: i64) -> String {
-    Timestamp::from_microsecond(micros).unwrap_or_default().to_string()
+pub fn time(micros: impl Into<Micros>) -> String {
+    micros.into().to_string()
 }
 
 fn unless_empty(text: &str) -> Option<String> {
@@ -188,83 +192,93 @@ fn unless_empty(text: &str) -> Option<String> {
 }
 
 impl RunView {
+    pub fn halt_reason(&self) -> Option<HaltReason> {
+        self.reason.as_deref().map(HaltReason::parse)
+    }
+
     /// Whether people need to see the verdicts. A plan or an investigation changes no code, so nobody judges its criteria.
     pub fn is_held_to_criteria(&self) -> bool {
         self.has_written || self.criteria.iter().any(|criterion| criterion.met.is_some())
     }
 
     pub fn of(run: &Run) -> Self {
-        let halt = run.halt.as_ref();
+        let halt = run.status.halt();
         let (waiting, ended) = if run.state() == State::Waiting { (halt, None) } else { (None, halt) };
-        let mut attempts: Vec<Vec<&Attempt>> = vec![Vec::new(); run.visits.len()];
-        run.attempts
-            .iter()
-            .for_each(|attempt| attempt.turn.into_iter().for_each(|(visit, _)| attempts[visit].push(attempt)));
-        let steps = run.visits.iter().zip(&attempts).enumerate().flat_map(|(index, (visit, attempts))| {
-            visit.turns.iter().enumerate().map(move |(part, turn)| {
-                let own: Vec<&Attempt> =
-                    attempts.iter().copied().filter(|attempt| attempt.turn == Some((index, part))).collect();
-                StepView::of(&visit.path, turn, &own)
+        let mut attempts: Vec<Vec<&Attempt>> = vec![Vec::new(); run.history.rounds.len()];
+        for attempt in &run.history.attempts {
+            attempt.part.and_then(|at| attempts.get_mut(at.round)).into_iter().for_each(|own| own.push(attempt));
+        }
+        let steps = run.history.rounds.iter().zip(&attempts).flat_map(|(round, attempts)| {
+            round.parts.iter().enumerate().map(move |(index, part)| {
+                let own = attempts.iter().copied().filter(|attempt| attempt.part.is_some_and(|at| at.part == index));
+                StepView::of(&round.path, part, &own.collect::<Vec<_>>())
             })
         });
-        let may_get_branch = matches!(run.state(), State::Running | State::Waiting);
-        let aside = run.aside.as_ref().filter(|_| !may_get_branch && run.item().is_some());
+        let may_get_branch = [State::Running, State::Waiting].contains(&run.state());
+        let side = run.work.side_branch.as_ref().filter(|_| !may_get_branch && run.item().is_some());
         Self {
-            id: run.id.clone(),
-            repo: run.repo.clone(),
-            flow: run.flow.clone(),
-            track: run.track.clone(),
-            title: run.task.title.clone(),
+            id: run.header.id.to_string(),
+            repo: run.header.repo.to_string(),
+            flow: run.header.flow.clone(),
+            track: run.placement.track.clone(),
+            title: run.task().title.clone(),
             state: run.state().word(),
-            reason: halt.map(|halt| halt.reason.clone()),
+            reason: halt.map(|halt| halt.reason.to_string()),
             message: ended.map(|halt| halt.message.clone()),
             question: waiting.map(|halt| halt.message.clone()),
             choices: waiting.map(|halt| halt.choices.clone()).unwrap_or_default(),
             takes_text: waiting.is_some_and(|halt| halt.takes_text),
-            halts: run.halts,
-            acts: run.acts.iter().cloned().map(|(at, by, what)| ActView { at: time(at), by, what }).collect(),
-            waiting_for: run.sleep.as_ref().map(|sleep| SleepView {
-                reason: sleep.reason.clone(),
+            halts: run.status.halts,
+            acts: run.history.human_actions.iter().map(ActView::of).collect(),
+            waiting_for: run.status.sleep().map(|sleep| SleepView {
+                reason: sleep.reason.to_string(),
                 message: sleep.message.clone(),
-                until: (sleep.until < i64::MAX).then(|| time(sleep.until)),
+                until: (sleep.until < Micros::NEVER).then(|| time(sleep.until)),
             }),
-            withheld: run.concerns().iter().map(|concern| concern.text.clone()).collect(),
-            base: run.base.branch.clone(),
-            base_commit: run.base.commit.clone(),
-            branch: aside
-                .map(|(branch, _)| branch.clone())
-                .or((may_get_branch || run.published.is_some()).then(|| run.branch.clone())),
-            commit: aside
-                .map(|(_, commit)| commit)
-                .or(run.published.as_ref().map(|published| &published.commit))
-                .cloned(),
-            pr_url: run.outside.pull.as_ref().map(|pull| pull.url.clone()),
-            pr_outcome: run.outside.outcome(),
+            withheld: run.work.concerns().iter().map(|concern| concern.text.clone()).collect(),
+            base: run.work.base.branch.clone(),
+            base_commit: run.work.base.commit.clone(),
+            branch: side
+                .map(|side| side.name.clone())
+                .or((may_get_branch || run.work.published.is_some()).then(|| run.work.branch.clone())),
+            commit: side.map(|side| side.commit.to_string()).or(run
+                .work
+                .published
+                .as_ref()
+                .map(|own| own.commit.clone())),
+            pr_url: run.pull.latest.as_ref().map(|pull| pull.url.clone()),
+            pr_outcome: run.pull_outcome().map(PullOutcome::name),
             ticket_url: run.ticket().map(|ticket| ticket.url.clone()),
-            release: run.release.clone(),
-            report: run.draft.clone().map(|draft| ReportView {
-                stop: Stop::of(run),
+            release: run.placement.release.to_string(),
+            report: run.results.draft.clone().map(|draft| ReportView {
+                stop: Ending::of(run),
                 markdown: draft.report,
                 comment: draft.comment,
             }),
-            requester: run.requester.clone(),
-            created_at: time(run.created_at),
-            updated_at: time(run.updated_at),
+            requester: run.header.requester.clone(),
+            created_at: time(run.header.created_at),
+            updated_at: time(run.status.updated_at),
             criteria: acceptance::judged(run),
             has_written: run.last_written().is_some(),
-            evidence: run.proofs.iter().map(|proof| EvidenceView::of(run, proof)).collect(),
+            evidence: run.evidence.proofs.iter().map(|proof| EvidenceView::of(run, proof)).collect(),
             steps: steps.collect(),
             findings: run.open_findings().into_iter().map(FindingView::of).collect(),
-            assumptions: run.assumptions(),
-            notes: run.notes.clone(),
+            assumptions: run.dialogue.assumptions(),
+            notes: run.dialogue.note_texts(),
             usage: Breakdown::of([run]),
         }
     }
 }
 
+impl ActView {
+    fn of(action: &HumanAction) -> Self {
+        Self { at: time(action.at), by: action.by.clone(), what: action.what.to_string() }
+    }
+}
+
 impl StepView {
-    fn of(path: &str, turn: &Turn, attempts: &[&Attempt]) -> Self {
-        let checks = turn.checks().iter().map(|check| CheckView {
+    fn of(path: &StepPath, part: &RoundPart, attempts: &[&Attempt]) -> Self {
+        let checks = part.checks().iter().map(|check| CheckView {
             name: check.name.clone(),
             status: check.status().word(),
             detail: check.detail.clone(),
@@ -280,17 +294,17 @@ impl StepView {
         let failures =
             failures.map(|failure| FailureView { kind: failure.kind().word(), message: failure.message.clone() });
         Self {
-            step: crate::model::path::name(path).to_owned(),
-            path: path.to_owned(),
-            role: unless_empty(&turn.part.role),
-            agent: attempts.last().and_then(|attempt| attempt.lane.strip_prefix(AGENT_LANE_PREFIX)).map(str::to_owned),
-            round: turn.part.round,
-            verdict: turn.verdict(),
-            summary: turn.summary(),
-            findings: turn.findings().iter().map(FindingView::of).collect(),
-            output: turn.output(),
+            step: path.name().to_owned(),
+            path: path.to_string(),
+            role: unless_empty(&part.role),
+            agent: attempts.last().and_then(|attempt| attempt.lane.agent()).map(str::to_owned),
+            round: part.round,
+            verdict: part.verdict(),
+            summary: part.summary(),
+            findings: part.findings().iter().map(FindingView::of).collect(),
+            output: part.output(),
             checks: checks.collect(),
-            notes: turn.notes.clone(),
+            notes: part.notes.clone(),
             attempts: attempts.len(),
             failures: failures.collect(),
         }
@@ -314,7 +328,7 @@ impl EvidenceView {
     fn of(run: &Run, proof: &atta_wire::Proof) -> Self {
         Self {
             item: proof.item.clone(),
-            title: run.item_task(&proof.item).map(|task| task.title.clone()).unwrap_or_default(),
+            title: run.items.get(&proof.item).map(|task| task.title.clone()).unwrap_or_default(),
             kind: proof.kind().word(),
             weak: crate::features::evidence::is_weak(proof),
             holds: !proof.after.is_empty(),

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use jiff::ToSpan;
 use jiff::tz::Offset;
-use jiff::{Timestamp, ToSpan};
 use schemars::JsonSchema;
 use serde::Serialize;
+
+use crate::model::{Micros, PullOutcome};
+
+const OPEN: &str = "open";
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct PullStats {
@@ -47,7 +51,7 @@ pub struct Stats {
 }
 
 fn week_of(micros: i64) -> String {
-    let day = Offset::UTC.to_datetime(Timestamp::from_microsecond(micros).unwrap_or_default()).date();
+    let day = Offset::UTC.to_datetime(Micros(micros).timestamp()).date();
     day.saturating_sub(i64::from(day.weekday().to_monday_zero_offset()).days()).to_string()
 }
 
@@ -58,7 +62,7 @@ impl PullStats {
             run: id.to_owned(),
             title: run.title.clone(),
             pr_url: run.pr_url.clone(),
-            outcome: if run.pr_outcome.is_empty() { "open" } else { &run.pr_outcome }.to_owned(),
+            outcome: if run.pr_outcome.is_empty() { OPEN } else { &run.pr_outcome }.to_owned(),
             release: run.release.clone(),
             week: week_of(run.created_at),
             rounds: run.rounds,
@@ -77,14 +81,14 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 impl Tally {
     fn of(name: &str, pulls: &[&PullStats]) -> Self {
         let count = |outcome: &str| pulls.iter().filter(|pull| pull.outcome == outcome).count();
-        let (untouched, ended) = (count("merged_untouched"), pulls.len() - count("open"));
+        let (untouched, ended) = (count(PullOutcome::MergedUntouched.name()), pulls.len() - count(OPEN));
         Self {
             name: name.to_owned(),
             pull_requests: pulls.len(),
             merged_untouched: untouched,
-            merged_after_changes: count("merged_after_changes"),
-            rejected: count("rejected"),
-            open: count("open"),
+            merged_after_changes: count(PullOutcome::MergedAfterChanges.name()),
+            rejected: count(PullOutcome::Rejected.name()),
+            open: count(OPEN),
             untouched_share: (ended > 0).then(|| untouched as f64 / ended as f64),
             median_rounds: median(pulls.iter().map(|pull| pull.rounds.into())),
             median_seconds: median(pulls.iter().filter_map(|pull| pull.seconds)),

@@ -72,7 +72,7 @@ fn only_the_children_whose_criteria_are_met_are_closed() {
     world.play();
     assert_eq!(met(&world.ci("test", CiState::Passed, "")), json!([true, true, true, null]));
     assert_has(world.prompt("pr-reviewer-1"), "2. (First) B\n3. (Second) A\n4. (Second) B\n");
-    assert_has(world.edge.comments(Venue::Ticket), "- [ ] (Second) B — **not judged**");
+    assert_has(world.edge.comments(CommentPlace::Ticket), "- [ ] (Second) B — **not judged**");
 
     world.pull().set_state(PullState::Merged);
     assert_eq!(world.play()["reason"], "merged");

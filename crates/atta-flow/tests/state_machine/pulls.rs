@@ -18,12 +18,12 @@ fn ready(more: &str) -> World {
     world
 }
 
-fn line_comment(world: &mut World, text: &str) -> Remark {
-    Remark { thread: text.into(), file: "work.txt".into(), line: Some(1), ..world.comment(text) }
+fn line_comment(world: &mut World, text: &str) -> Comment {
+    Comment { thread: text.into(), file: "work.txt".into(), line: Some(1), ..world.comment(text) }
 }
 
-fn say(world: &mut World, remarks: Vec<Remark>) -> Value {
-    world.hear(Sighting { remarks, ..Sighting::default() })
+fn say(world: &mut World, comments: Vec<Comment>) -> Value {
+    world.hear(ForgeUpdate { comments, ..ForgeUpdate::default() })
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn it_opens_as_a_draft_with_the_first_commit_unless_reviews_come_first() {
     early.play_until("critic-1");
     assert!(early.pull().draft);
     assert_has(early.edge.description(), "- [ ] work.txt exists");
-    assert_has(early.edge.comments(Venue::Pull), "director says done in round 1");
+    assert_has(early.edge.comments(CommentPlace::Pull), "director says done in round 1");
 
     let mut late = World::new("relay", &format!("{FORGE}open = 'reviewed'"));
     late.play_until("critic-1");
@@ -57,7 +57,7 @@ fn red_ci_and_a_bots_findings_share_one_round_and_each_finding_gets_a_reply() {
     assert_has(&replies[0].body, "Taken up");
     assert_has(&replies[1].body, "Left as it is: It is meant.");
     assert!(world.pull().draft);
-    assert_lacks(world.edge.comments(Venue::Pull), "@reviewer");
+    assert_lacks(world.edge.comments(CommentPlace::Pull), "@reviewer");
 
     assert_eq!(world.ci("test", CiState::Passed, "")["waiting_for"]["reason"], "bots");
     world.pull().reviewed_by = vec!["lint-bot".into()];
@@ -74,17 +74,17 @@ fn red_ci_and_a_bots_findings_share_one_round_and_each_finding_gets_a_reply() {
     ] {
         assert_has(world.edge.description(), part);
     }
-    assert_has(world.edge.comments(Venue::Pull), "@reviewer **This is ready");
+    assert_has(world.edge.comments(CommentPlace::Pull), "@reviewer **This is ready");
 }
 
 #[test]
 fn a_revision_is_reviewed_by_nobody_by_the_named_roles_or_by_those_that_it_concerns() {
     let mut world = ready("");
-    let remarks = vec![world.comment("Keep to `three`."), line_comment(&mut world, "Say three.")];
-    say(&mut world, remarks);
+    let comments = vec![world.comment("Keep to `three`."), line_comment(&mut world, "Say three.")];
+    say(&mut world, comments);
     assert!(world.calls().ends_with("editor-1 artist-2"), "{}", world.calls());
     assert_has(world.prompt("artist-2"), "On work.txt:1: Say three.");
-    assert_has(world.edge.comments(Venue::Pull), "the checks alone: it is small");
+    assert_has(world.edge.comments(CommentPlace::Pull), "the checks alone: it is small");
     world.ci("test", CiState::Passed, "");
 
     let command = world.comment("/atta revise --roles artist,critic Think again.");
@@ -122,11 +122,11 @@ fn no_result_is_never_green_and_a_draft_is_no_deadlock() {
     assert_eq!((&world.wait(59)["state"], world.pull().draft), (&json!("running"), true));
     assert_eq!((&world.wait(2)["state"], world.pull().draft), (&json!("running"), false));
     assert_has(&world.wait(301)["question"], "No result has come from build, test");
-    assert_lacks(world.edge.comments(Venue::Pull), "This is ready");
+    assert_lacks(world.edge.comments(CommentPlace::Pull), "This is ready");
     world.ci("build", CiState::Passed, "");
     assert_eq!(world.ci("deploy", CiState::Failed, "")["state"], "waiting");
     assert_eq!(world.ci("test", CiState::Passed, "")["state"], "done");
-    assert_has(world.edge.comments(Venue::Pull), "This is ready");
+    assert_has(world.edge.comments(CommentPlace::Pull), "This is ready");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn rounds_for_ci_are_bounded_and_a_slash_command_resumes() {
     world.ci("test", CiState::Failed, "failed");
     let run = world.ci("test", CiState::Failed, "failed");
     assert_eq!([&run["state"], &run["reason"]], ["stopped", "ci_rounds"]);
-    assert_has(world.edge.comments(Venue::Pull), "atta has stopped");
+    assert_has(world.edge.comments(CommentPlace::Pull), "atta has stopped");
     let command = world.comment("/atta resume");
     let resumed = say(&mut world, vec![command]);
     assert_eq!(resumed["waiting_for"]["reason"], "ci");

@@ -142,20 +142,16 @@ impl Game {
             2 | 3 => Some(TicketNews { closed: false, edited: Some(edited) }),
             _ => None,
         };
-        forge_update(Sighting { pull, remarks: Vec::from_iter((luck % 7 == 1).then_some(comment)), ticket })
+        forge_update(ForgeUpdate { pull, comments: Vec::from_iter((luck % 7 == 1).then_some(comment)), ticket })
     }
 
     fn command(&mut self, pick: usize, luck: u8) -> Input {
         let choices = &self.world.ledger.halt.choices;
-        // A revision before the first work item skips all of them, and then no evidence can ever be taken.
-        let has_items_left = !self.task.items.is_empty() && !self.world.ledger.reached.contains("together");
         let action = match luck % 8 {
             0 => answer("so"),
             1..4 => choose(choices.get(pick % (choices.len() + 1)).map_or("", String::as_str)),
             4 => resume(self.steps[pick % self.steps.len()]),
-            5 if !has_items_left => {
-                revise(&[["artist", "critic", "director", "implementer", "pr-reviewer"][pick % 5]], "")
-            }
+            5 => revise(&[["artist", "critic", "director", "implementer", "pr-reviewer"][pick % 5]], ""),
             _ => add_usd(3.0),
         };
         self.world.command(action)
@@ -164,7 +160,7 @@ impl Game {
     fn make(&mut self, (what, pick, luck): Move) {
         let sweep = |sweep| (Sender::Engine, Input { kind: Some(input::Kind::Sweep(sweep)) });
         let order = self.world.orders.get(pick % self.world.orders.len().max(1)).cloned();
-        let is_followed = self.world.edge.pull.is_some() || self.task.ticket.is_some();
+        let is_followed = self.world.edge.pull.is_some() || self.task.ticket().is_some();
         let sent = match (what, order) {
             (0..14, Some(order)) if self.answered.insert(order.attempt) => {
                 // Half of the results are good, so that runs get to their late steps too.
@@ -321,7 +317,8 @@ fn propose() {
 
 #[test]
 fn observe() {
-    let task = Task { observer: "quality".into(), ..task("Read some files", &[]) };
+    let task =
+        Task { origin: Some(atta_wire::task::Origin::Observer("quality".into())), ..task("Read some files", &[]) };
     explore(setup("observe-quality", "").task(task), &["read"], (100, 30), "observed agent_failed");
 }
 

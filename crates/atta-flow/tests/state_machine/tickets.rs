@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 
-fn ticket_news(closed: bool, edited: Option<Task>) -> Sighting {
-    Sighting { ticket: Some(TicketNews { closed, edited }), ..Sighting::default() }
+fn ticket_news(closed: bool, edited: Option<Task>) -> ForgeUpdate {
+    ForgeUpdate { ticket: Some(TicketNews { closed, edited }), ..ForgeUpdate::default() }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use atta_text::headline;
 use atta_wire::{Base, Problem, digest};
+use atta_wire::{Note, NoteKind};
 
 use super::repository::{FETCH, Origin};
 use super::settings::Settings;
@@ -17,7 +18,7 @@ pub struct Start {
     pub base: Base,
     /// This is the blob that `base.tags` names.
     pub tags: Vec<u8>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// The base branch on the remote.
@@ -45,7 +46,7 @@ impl Origin {
         if format? != "sha1" {
             return Err(sha256().into());
         }
-        let mut notes = Vec::new();
+        let (mut notes, mut about_checkout) = (Vec::new(), Vec::new());
         let (asked, remote_name) = (self.forge.as_ref().or(remote.as_ref()), remote.as_deref().unwrap_or("origin"));
         let theirs = match asked {
             Some(asked) => self.remote_tip(asked, remote_name, wanted, true, &mut notes).await,
@@ -59,8 +60,9 @@ impl Origin {
             None if wanted.is_empty() => current.clone().unwrap_or_else(|| "HEAD".to_owned()),
             None => wanted.to_owned(),
         };
-        let commit =
-            self.choose_base_commit(&branch, theirs.as_ref().map(|tip| tip.commit.clone()), &mut notes).await?;
+        let commit = self
+            .choose_base_commit(&branch, theirs.as_ref().map(|tip| tip.commit.clone()), &mut about_checkout)
+            .await?;
         if wanted.is_empty() && current.as_ref().is_some_and(|current| *current != branch) {
             notes.push(format!(
                 "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
@@ -74,7 +76,7 @@ impl Origin {
             self.submodules(&commit, remote.as_deref(), sources),
             self.uncommitted(&[":!atta.toml", ":!.atta"]),
         );
-        notes.extend(
+        about_checkout.extend(
             (!uncommitted.is_empty()).then(|| "uncommitted changes in the checkout are not part of the run".to_owned()),
         );
         if lfs_content {
@@ -99,7 +101,8 @@ impl Origin {
         if !tags.is_empty() {
             base.tags = digest(&tags);
         }
-        Ok(Start { base, tags, notes })
+        let local = about_checkout.into_iter().map(|text| Note::new(NoteKind::Local, text));
+        Ok(Start { base, tags, notes: notes.into_iter().map(Note::from).chain(local).collect() })
     }
 
     /// Returns the refs that point to the base in a checkout. A base that was given as a commit or a tag has none.

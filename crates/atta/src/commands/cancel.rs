@@ -16,9 +16,9 @@ pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     let key = client.find_key(&id.run).await?;
     client.send(&key, 0, Action::Cancel(Cancel {})).await?;
     let mut journal = client.bus.journal(key).await?;
-    let mut progress = Progress::new(&journal.run);
+    let mut progress = Progress::new(journal.run.as_ref());
     watch(&mut client, &mut journal, &mut progress).await?;
     drop(progress);
-    print_run(&journal.run, global);
+    print_run(journal.run()?, global);
     Ok(Exit::Done)
 }

@@ -24,7 +24,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
     let (me, until) =
-        (client.person().await, atta_client::now() + i64::from(args.days) * atta_flow::run::MICROS_PER_DAY);
+        (client.person().await, atta_client::now() + i64::from(args.days) * atta_flow::model::Micros::PER_DAY);
     let signed =
         client.bus.sign_in(&SignIn { name: args.name.unwrap_or(me), operates: !args.read_only, until }).await?;
     let url = format!("{}/sign-in?token={}", signed.url, signed.token);

@@ -17,7 +17,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
     let usage = match &args.run {
-        Some(prefix) => Breakdown::of([&client.find(prefix).await?.run]),
+        Some(prefix) => Breakdown::of([&client.find(prefix).await?.into_run()?]),
         None => Breakdown::of(&client.bus.runs(&client.repo).await?),
     };
     if global.json {

@@ -11,11 +11,13 @@ use crate::output::{print_json, safe, write};
 
 pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
-    let run = client.find(&id.run).await?.run;
+    let run = client.find(&id.run).await?.into_run()?;
     let diff = client.unnamed().diff(&run).await?;
     let text = atta_text::decode_lossy(&diff);
     if global.json {
-        print_json(&json!({"run": run.id, "base_commit": run.base.commit, "commit": run.head.commit, "diff": text}));
+        print_json(
+            &json!({"run": run.header.id, "base_commit": run.work.base.commit, "commit": run.work.head.commit, "diff": text}),
+        );
     } else if std::io::stdout().is_terminal() {
         write(safe(&text).as_bytes());
     } else {

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_bus::random_id;
-use atta_flow::features::investigation::{case, fix_task};
+use atta_flow::features::investigation::fix_task;
 use atta_wire::{Problem, State};
 
 use super::run::{describe, launch};
@@ -23,12 +23,13 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
-    let (run, repo_client) = (client.find(&args.id.run).await?.run, client.repo_client().await);
-    let refuse = |what: &str, hint: &str| Problem::new(format!("run {} {what}", run.id), hint);
-    let case = case(&run).ok_or_else(|| refuse("is not an investigation", "`atta investigate` starts one"))?;
+    let (run, repo_client) = (client.find(&args.id.run).await?.into_run()?, client.repo_client().await);
+    let refuse = |what: &str, hint: &str| Problem::new(format!("run {} {what}", run.header.id), hint);
+    let case =
+        run.task().bug_report().ok_or_else(|| refuse("is not an investigation", "`atta investigate` starts one"))?;
     if run.state() != State::Done
         || (case.dry_run && case.ticket.is_some())
-        || run.replies.last().is_some_and(|reply| reply.choice == "none")
+        || run.dialogue.replies.last().is_some_and(|reply| reply.choice == "none")
     {
         return Err(refuse("has no approved report", "approve it first, with the choice post, edit or attach").into());
     }
@@ -36,7 +37,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         Some(ticket) => {
             repo_client.read_free_ticket(&ticket.url).await.map(|(read, id)| (read.task.unwrap_or_default(), id))?
         }
-        None => (run.task.clone(), random_id(10)),
+        None => (run.task().clone(), random_id(10)),
     };
     let task = fix_task(&run, task).ok_or_else(|| refuse("has no fix plan", "its report says what to do next"))?;
     let (started, release) = repo_client.draft(id, task, atta_client::ticket_flow(&client.config()?), "").await?;

@@ -35,10 +35,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     for choice in integrated.choices {
         let mut journal = Journal::new(RunKey::new(&client.repo, &choice.run));
         if !choice.run.is_empty() {
-            let mut progress = Progress::new(&journal.run);
+            let mut progress = Progress::new(journal.run.as_ref());
             watch(&mut client, &mut journal, &mut progress).await?;
         }
-        judged.push((choice, Some(journal.run).filter(Run::exists)));
+        judged.push((choice, journal.run));
     }
     // A second pass makes the deposits for the findings that these runs accepted.
     client.unnamed().ask(pass(false)).await?;
@@ -56,7 +56,7 @@ fn as_json((choice, run): &(Choice, Option<Run>)) -> Value {
         "location": choice.location,
         "score": choice.score,
         "skipped": Some(&choice.skipped).filter(|why| !why.is_empty()),
-        "run": run.as_ref().map(|run| &run.id),
+        "run": run.as_ref().map(|run| &run.header.id),
         "state": run.as_ref().map(|run| run.state().word()),
         "class": run.as_ref().and_then(triage::class),
         "issue": run.as_ref().and_then(triage::filed).map(|issue| &issue.url),

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_client::bug_report::{BugReport, MAX_ATTACHMENT_BYTES, investigations};
@@ -41,7 +42,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     // A file may be a ticket of the files tracker.
     let filed = match std::fs::canonicalize(&args.report) {
         Ok(path) if config.has_tracker() && args.attach.is_empty() => {
-            match repo_client.read_task(query::Kind::Case(path.display().to_string())).await {
+            match repo_client.read_task(query::Kind::BugReport(path.display().to_string())).await {
                 // The edge refuses a file that is not a ticket.
                 Err(error) if error.is::<atta_wire::Problems>() => None,
                 read => Some(read?),
@@ -53,23 +54,23 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let read = match if is_url { sentry_issue(&config, &args.report).await? } else { typed } {
         _ if let Some(read) = filed => read,
         Some(text) => report_from_text(&client, &args, &text).await?,
-        None if args.attach.is_empty() => repo_client.read_task(query::Kind::Case(args.report.clone())).await?,
+        None if args.attach.is_empty() => repo_client.read_task(query::Kind::BugReport(args.report.clone())).await?,
         None => return Err(atta_wire::Problem::new("a ticket has its own attachments", "attach the file there").into()),
     };
     let mut task = read.task.unwrap_or_default();
-    let case = task.case.get_or_insert_default();
+    let case = task.bug_report_mut().context("the edge did not read it as a bug report")?;
     case.dry_run = args.dry_run;
     let (latest, next) =
         investigations(&client.bus, &client.repo, if by_source { &case.source } else { &task.body }).await?;
     if let Some(run) = latest.filter(Run::is_unfinished).filter(|_| !args.dry_run) {
-        tell(&format!("Run {} is investigating this already. `atta cancel {0}` lets a new one start.", run.id));
-        let mut journal = Journal::new(RunKey::new(&run.repo, &run.id));
+        tell(&format!("Run {} is investigating this already. `atta cancel {0}` lets a new one start.", run.header.id));
+        let mut journal = Journal::new(RunKey::of(&run));
         client.bus.catch_up(&mut journal).await?;
         return args.detach.then(client, journal, global).await;
     }
     let id = if args.dry_run { random_id(10) } else { next.run };
     let (mut started, release) = repo_client.draft(id, task, FLOW, args.base.as_deref().unwrap_or_default()).await?;
-    started.notes.extend(read.notes);
+    started.notes.extend(read.notes.into_iter().map(Into::into));
     launch(client, started, &release, &args.detach, global).await
 }
 

@@ -36,7 +36,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return Ok(Exit::Done);
     };
     let (mut started, release) = repo_client.draft(random_id(10), task, FLOW, "").await?;
-    started.notes.extend(read.notes);
+    started.notes.extend(read.notes.into_iter().map(Into::into));
     if args.dry_run {
         return Ok(describe(started, global));
     }

@@ -35,10 +35,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         chunk.prompt == args.prompts && args.step.as_ref().is_none_or(|name| [&chunk.path, &chunk.role].contains(&name))
     };
     let turns = journal
-        .run
-        .visits
+        .run()?
+        .history
+        .rounds
         .iter()
-        .flat_map(|visit| visit.turns.iter().flat_map(|turn| [visit.path.as_str(), &turn.part.role]));
+        .flat_map(|round| round.parts.iter().flat_map(|part| [round.path.as_str(), &part.role]));
     let names: BTreeSet<&str> = turns.chain(["(baseline)"]).filter(|name| !name.is_empty()).collect();
     if let Some(name) = args.step.as_deref().filter(|name| !args.follow && !names.contains(name)) {
         return Err(Problem::new(format!("this run has no step or role `{name}`"), suggest(name, names)).into());
@@ -47,7 +48,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     // The output of steps that ran in parallel is sorted by attempt, as far as it has been read.
     let mut unshown: BTreeMap<u32, TranscriptChunk> = BTreeMap::new();
     loop {
-        let last_pass = !args.follow || journal.run.state() != State::Running;
+        let last_pass = !args.follow || journal.run()?.state() != State::Running;
         while let Some(chunk) = client.bus.next_transcript(&journal.key, &mut cursor).await? {
             if wanted(&chunk) {
                 unshown.entry(chunk.attempt).and_modify(|known| known.text += &chunk.text).or_insert(chunk);

@@ -34,7 +34,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         while let Some(journal) = journals.next().await {
             match journal {
                 Err(error) if error.is::<Unreadable>() => tell(&warning(&error.to_string())),
-                journal => views.push(RunView::of(&journal?.run)),
+                journal => views.push(RunView::of(journal?.run()?)),
             }
         }
         print_json(&views);

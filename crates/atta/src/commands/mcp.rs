@@ -100,29 +100,38 @@ impl Server {
                     .filter(|(_, run)| state.is_none_or(|state| state == run.state()));
                 json!(runs.take(limit.unwrap_or(20)).map(|(id, run)| BriefView::of(id, run)).collect::<Vec<_>>())
             }
-            "show" => json!(RunView::of(&client.find(&from_value::<Show>(arguments)?.run).await?.run)),
+            "show" => json!(RunView::of(&client.find(&from_value::<Show>(arguments)?.run).await?.into_run()?)),
             "answer" => {
                 let Answer { run, text, halt } = from_value(arguments)?;
                 let journal = client.find(&run).await?;
                 // The engine treats an answer that names a choice as that choice, so such an answer is refused here.
-                let chooses =
-                    |halt: &atta_wire::Halt| halt.choices.iter().any(|choice| choice.eq_ignore_ascii_case(text.trim()));
+                let chooses = |halt: &atta_flow::model::Halt| {
+                    halt.choices.iter().any(|choice| choice.eq_ignore_ascii_case(text.trim()))
+                };
                 if journal
-                    .run
-                    .halt
+                    .run()?
+                    .status
+                    .halt()
                     .as_ref()
                     .is_some_and(|halt| chooses(halt) || (!halt.takes_text && !halt.choices.is_empty()))
                 {
                     return Err(Problem::new(
                         "approvals and choices are not offered here",
-                        format!("the user gives them with `atta approve {}`, or in the console", journal.run.id),
+                        format!(
+                            "the user gives them with `atta approve {}`, or in the console",
+                            journal.run()?.header.id
+                        ),
                     )
                     .into());
                 }
                 client
-                    .send(&journal.key, halt.unwrap_or(journal.run.halts), Action::Answer(atta_wire::Answer { text }))
+                    .send(
+                        &journal.key,
+                        halt.unwrap_or(journal.run()?.status.halts),
+                        Action::Answer(atta_wire::Answer { text }),
+                    )
                     .await?;
-                json!(RunView::of(&client.bus.journal(journal.key).await?.run))
+                json!(RunView::of(&client.bus.journal(journal.key).await?.into_run()?))
             }
             "field" => {
                 let Field { top, scope } = from_value(arguments)?;

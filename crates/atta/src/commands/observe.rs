@@ -30,7 +30,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
     };
     match supervised::run("observe", &client.config()?, pass).await? {
-        Pass::Started(run) => return follow(&mut client, Journal::new(RunKey::new(&run.repo, &run.id)), global).await,
+        Pass::Started(run) => return follow(&mut client, Journal::new(RunKey::of(&run)), global).await,
         Pass::Done { deposits, notes } if global.json => print_json(&json!({"deposits": deposits, "notes": notes})),
         Pass::Done { deposits, notes } => {
             notes.iter().for_each(|note| tell(&warning(&safe(note))));

@@ -28,11 +28,11 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
     let journal = client.find(&args.id.run).await?;
-    let (run, repo_client) = (&journal.run, client.unnamed());
+    let (run, repo_client) = (journal.run()?, client.unnamed());
     let (from, add_usd) = (args.from.unwrap_or_default(), args.add_usd.unwrap_or_default());
     let action = repo_client.resume_action(run, from, add_usd, args.reload).await?;
     if let (false, Ok(repository)) = (args.reload, client.place.repository())
-        && atta_client::releases::load(&client.bus, &run.release)
+        && atta_client::releases::load(&client.bus, &run.placement.release)
             .await?
             .differs_from(&read_config(&repository.config_file)?)
     {

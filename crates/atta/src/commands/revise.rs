@@ -1,7 +1,7 @@
 use anyhow::Result;
 use atta_bus::random_id;
 use atta_wire::command::Action;
-use atta_wire::{Remark, Revision};
+use atta_wire::{Comment, Revision};
 
 use crate::args::{Global, RunArg};
 use crate::client::Client;
@@ -26,7 +26,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
     let (journal, author) = (client.find(&args.id.run).await?, client.person().await);
-    let remark = args.message.map(|text| Remark { id: random_id(16), author, text, ..Remark::default() });
+    let comment = args.message.map(|text| Comment { id: random_id(16), author, text, ..Comment::default() });
     let roles = args.roles.iter().map(|role| role.trim().to_lowercase()).collect();
-    args.next.send(client, journal, Action::Revise(Revision { remarks: Vec::from_iter(remark), roles }), global).await
+    args.next.send(client, journal, Action::Revise(Revision { comments: Vec::from_iter(comment), roles }), global).await
 }

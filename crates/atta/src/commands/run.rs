@@ -67,7 +67,7 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     check_approval(&release, &wanted)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
     atta_client::mask_task(&mut started, &release, checkout);
-    started.notes.splice(..0, notes);
+    started.notes.splice(..0, notes.into_iter().map(Into::into));
     started.approve_design = wanted.approve_design;
     if args.dry_run {
         locate_agents(&client, &release, &started.flow)?;
@@ -87,7 +87,7 @@ pub async fn launch(
     // Without --detach, these are shown as part of the run's progress.
     if detach.wanted() {
         started.task.iter().filter_map(task_criteria).for_each(|criteria| tell(&criteria));
-        started.notes.iter().for_each(|note| tell(&warning(note)));
+        started.notes.iter().for_each(|note| tell(&warning(&note.text)));
     }
     let key = RunKey::new(&started.repo, &started.id);
     client.send(&key, 0, Action::Start(started)).await?;
@@ -107,8 +107,8 @@ pub fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
 }
 
 fn check_approval(release: &Release, args: &Args) -> Result<()> {
-    let playbook = release.playbook(&args.flow)?;
-    if args.approve_design && !playbook.flow.has_gate(Gate::Approval) {
+    let plan = release.plan(&args.flow)?;
+    if args.approve_design && !plan.flow.has_gate(Gate::Approval) {
         return Err(Problem::new(
             format!("flow `{}` never asks for approval", args.flow),
             r#"give it a step with gate = "approval""#,
@@ -121,7 +121,7 @@ fn check_approval(release: &Release, args: &Args) -> Result<()> {
 fn locate_agents(client: &Client, release: &Release, flow: &str) -> Result<()> {
     // Only a worker that this command started has this command's PATH.
     if let (true, Ok(repository)) = (client.pool != atta_client::DEFAULT_POOL, client.place.repository()) {
-        for role in release.playbook(flow)?.cast.keys() {
+        for role in release.plan(flow)?.roles.keys() {
             let found = release
                 .players(role)
                 .into_iter()
@@ -137,11 +137,11 @@ pub fn describe(started: Started, global: &Global) -> Exit {
     if global.json {
         let Started { flow, notes, .. } = started;
         print_json(
-            &json!({"title": task.title, "criteria": task.criteria, "flow": flow, "base": base.branch, "base_commit": base.commit, "notes": notes}),
+            &json!({"title": task.title, "criteria": task.criteria, "flow": flow, "base": base.branch, "base_commit": base.commit, "notes": Vec::from_iter(notes.iter().map(|note| &note.text))}),
         );
         return Exit::Done;
     }
-    started.notes.iter().for_each(|note| tell(&warning(note)));
+    started.notes.iter().for_each(|note| tell(&warning(&note.text)));
     let criteria = task_criteria(&task).map(|criteria| format!("\n{criteria}")).unwrap_or_default();
     print(&safe(&format!(
         "Would run `{}` from {} at {:.10}: {}{criteria}",

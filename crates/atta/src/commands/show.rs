@@ -11,8 +11,8 @@ use crate::output::run::history;
 
 pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
-    let run = client.find(&id.run).await?.run;
-    if !global.json && !run.visits.is_empty() {
+    let run = client.find(&id.run).await?.into_run()?;
+    if !global.json && !run.history.rounds.is_empty() {
         print(&format!("{}\n", history(&RunView::of(&run))));
     }
     present(&client, &run, global)?;

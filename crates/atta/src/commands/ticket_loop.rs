@@ -73,7 +73,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     let Session { tickets, question, a_ticket_failed, .. } = &*session.lock().await;
     summarise(tickets, question.as_deref(), global);
-    let any = |state: State| tickets.runs.values().any(|journal| journal.run.state() == state);
+    let any = |state: State| {
+        tickets.runs.values().any(|journal| journal.run.as_ref().is_some_and(|run| run.state() == state))
+    };
     Ok(match Exit::of_several(any) {
         _ if question.is_some() => Exit::Waiting,
         Exit::Done if *a_ticket_failed => Exit::Failed,
@@ -105,7 +107,11 @@ impl Session {
                 Err(error) => tell(&warning(&format!("{error:#}"))),
                 Ok(()) => self.has_listed = true,
             }
-            let all_halted = self.tickets.runs.values().all(|journal| journal.run.halt.is_some());
+            let all_halted = self
+                .tickets
+                .runs
+                .values()
+                .all(|journal| journal.run.as_ref().is_some_and(|run| run.status.halt().is_some()));
             if self.question.is_some() || (self.args.once && all_halted) {
                 return Ok(());
             }
@@ -117,7 +123,7 @@ impl Session {
         for event in self.tickets.events.drain(..) {
             match event {
                 LoopEvent::Question(question) => self.question = Some(question),
-                LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.id, run.task.title))),
+                LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.header.id, run.task().title))),
                 LoopEvent::Halted(run) => tell(&format!("{}\n", outcome(&RunView::of(&run)))),
                 LoopEvent::Failed(message) => {
                     self.a_ticket_failed = true;
@@ -129,12 +135,11 @@ impl Session {
 }
 
 fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
-    let mut runs: Vec<_> = tickets.runs.values().map(|journal| &journal.run).collect();
-    runs.sort_by_key(|run| run.created_at);
+    let mut runs: Vec<_> = tickets.runs.values().flat_map(|journal| &journal.run).collect();
+    runs.sort_by_key(|run| run.header.created_at);
     let worked = |entry: &&Unit| {
-        runs.iter().any(|run| {
-            run.task.ticket.as_ref().map(|ticket| &ticket.id) == entry.ticket.as_ref().map(|ticket| &ticket.id)
-        })
+        runs.iter()
+            .any(|run| run.task().ticket().map(|ticket| &ticket.id) == entry.ticket.as_ref().map(|ticket| &ticket.id))
     };
     let others: Vec<&Unit> = tickets.listed.iter().filter(|entry| !worked(entry)).collect();
     let id = |ticket: &Option<atta_wire::Ticket>| ticket.clone().unwrap_or_default().id;
@@ -152,7 +157,7 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
         let reason =
             view.reason.filter(|reason| reason != "completed").map(|reason| format!(" ({reason})")).unwrap_or_default();
         rows.push(vec![
-            id(&run.task.ticket),
+            id(&run.task().ticket().cloned()),
             headline(&view.title, 50),
             view.state + &reason,
             dollars(view.usage.total.usd),

@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_client::triage_history::{self, fix_of};
 use atta_field::{Deposit, Hotspot, meta};
 use atta_flow::features::triage;
+use atta_flow::model::PullOutcome;
 use atta_flow::run::Run;
 use atta_text::headline;
 use atta_wire::Problem;
@@ -89,7 +90,7 @@ impl Chain {
     }
 
     fn pull(&self) -> Option<&atta_wire::Pull> {
-        self.fix.as_ref()?.outside.pull.as_ref()
+        self.fix.as_ref()?.pull.latest.as_ref()
     }
 
     fn has(&self, thing: &str) -> bool {
@@ -97,7 +98,7 @@ impl Chain {
         [&self.run]
             .into_iter()
             .chain(&self.fix)
-            .any(|run| (thing.len() >= 4 && run.id.starts_with(thing)) || run.branch == thing)
+            .any(|run| (thing.len() >= 4 && run.header.id.starts_with(thing)) || run.work.branch == thing)
             || triage::filed(&self.run).is_some_and(|issue| issue.url == thing || issue.id == number)
             || self.pull().is_some_and(|pull| pull.url == thing || pull.number.to_string() == number)
     }
@@ -111,13 +112,13 @@ impl Chain {
         json!({
             "scope": scope,
             "location": location,
-            "run": self.run.id,
+            "run": self.run.header.id,
             "class": triage::class(&self.run),
             "reason": triage::reasoning(&self.run),
             "issue": triage::filed(&self.run).map(|issue| &issue.url),
-            "fix_run": self.fix.as_ref().map(|run| &run.id),
+            "fix_run": self.fix.as_ref().map(|run| &run.header.id),
             "pr_url": self.pull().map(|pull| &pull.url),
-            "pr_outcome": self.fix.as_ref().and_then(|run| run.outside.outcome()),
+            "pr_outcome": self.fix.as_ref().and_then(|run| run.pull_outcome()).map(PullOutcome::name),
             "deposits": self.cited(),
         })
     }
@@ -126,15 +127,15 @@ impl Chain {
         let run = &self.run;
         let judged = triage::class(run)
             .map_or(run.state().word(), |class| format!("class {class:?}. {}", triage::reasoning(run)));
-        let outcome = self.fix.as_ref().and_then(|fix| fix.outside.outcome()).unwrap_or("open");
+        let outcome = self.fix.as_ref().and_then(|fix| fix.pull_outcome()).map(PullOutcome::name).unwrap_or("open");
         let lines = [
             self.pull().map(|pull| format!("pull request {} ({outcome})", pull.url)),
-            self.fix.as_ref().map(|fix| format!("run {} ({}) worked on", fix.id, fix.state().word())),
+            self.fix.as_ref().map(|fix| format!("run {} ({}) worked on", fix.header.id, fix.state().word())),
             triage::filed(run).map(|issue| format!("issue {}, filed by", issue.url)),
             Some(format!(
                 "run {}, {}, on {}: {judged}",
-                run.id,
-                minute(Timestamp::from_microsecond(run.created_at).unwrap_or_default()),
+                run.header.id,
+                minute(Timestamp::from_microsecond(run.header.created_at.0).unwrap_or_default()),
                 self.place().1
             )),
         ];

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use atta_flow::model::{Job, Micros, Sleep, Worker};
 use atta_flow::run::{Attempt, Run};
 use atta_text::headline;
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
-use atta_wire::{Job, Record, Report, Sleep};
+use atta_wire::{Record, Report};
 use console::style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -20,7 +21,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(run: &Run) -> Self {
+    pub fn new(run: Option<&Run>) -> Self {
         let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         if !bar.is_hidden() {
             bar.set_style(
@@ -30,8 +31,10 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
         let progress = Self { bar, last_wait: String::new() };
-        run.sleep.iter().for_each(|sleep| tell(&sleeping(sleep)));
-        progress.update(run);
+        if let Some(run) = run {
+            run.status.sleep().into_iter().for_each(|sleep| tell(&sleeping(sleep)));
+            progress.update(run);
+        }
         progress
     }
 
@@ -42,30 +45,34 @@ impl Progress {
                 Event::Started(_) => {
                     let heading = format!(
                         "run {}: {} (from {} at {:.10})",
-                        run.id, run.task.title, run.base.branch, run.base.commit
+                        run.header.id,
+                        run.task().title,
+                        run.work.base.branch,
+                        run.work.base.commit
                     );
                     [safe(&heading)]
                         .into_iter()
-                        .chain(super::run::task_criteria(&run.task))
-                        .chain(run.notes.iter().map(|note| warning(note)))
+                        .chain(super::run::task_criteria(run.task()))
+                        .chain(run.dialogue.notes.iter().map(|note| warning(&note.text)))
                         .collect()
                 }
                 // On a terminal, the live line shows this.
                 Event::Ordered(ordered)
                     if self.bar.is_hidden()
-                        && matches!(ordered.job(), Job::Role | Job::Checks | Job::Baseline | Job::Evidence) =>
+                        && Job::from_stored(ordered.job()).is_some_and(|job| job.spec().worker != Worker::Edge) =>
                 {
-                    run.attempt(ordered.attempt)
+                    run.history
+                        .attempt(ordered.attempt.into())
                         .map(|attempt| format!("{}: started", label(run, attempt)))
                         .into_iter()
                         .collect()
                 }
                 Event::Reported(report) => reported(run, report),
                 Event::Slept(sleep)
-                    if run.sleep.is_some()
+                    if run.status.sleep().is_some()
                         && std::mem::replace(&mut self.last_wait, sleep.message.clone()) != sleep.message =>
                 {
-                    vec![sleeping(sleep)]
+                    vec![sleeping(&sleep.into())]
                 }
                 Event::Judged(judged) if judged.objects || judged.outcome == "clean" => vec![safe(&judged.summary)],
                 Event::Noted(noted) => vec![safe(&noted.text)],
@@ -77,7 +84,7 @@ impl Progress {
     }
 
     fn update(&self, run: &Run) {
-        let sleeping = run.sleep.iter().map(|sleep| format!("waiting ({})", sleep.reason));
+        let sleeping = run.status.sleep().into_iter().map(|sleep| format!("waiting ({})", sleep.reason));
         let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).chain(sleeping).collect();
         self.bar.set_message(format!("{}   {} so far", working.join(", "), dollars(Some(run.spent_usd()))));
         self.bar.reset_elapsed();
@@ -85,17 +92,20 @@ impl Progress {
 }
 
 fn sleeping(sleep: &Sleep) -> String {
-    let until =
-        if sleep.until < i64::MAX { format!("; next step {} at the latest", when(sleep.until)) } else { String::new() };
+    let until = if sleep.until < Micros::NEVER {
+        format!("; next step {} at the latest", when(sleep.until.0))
+    } else {
+        String::new()
+    };
     safe(&format!("waiting ({}): {}{until}", sleep.reason, sleep.message.trim_end_matches('.')))
 }
 
 fn label(run: &Run, attempt: &Attempt) -> String {
-    let path = run.path_of(attempt);
-    match run.turn_of(attempt).map(|turn| (turn.part.role.as_str(), turn.part.round)) {
-        None if !run.task.observer.is_empty() && run.trial => run.task.observer.clone(),
+    let path = run.name_of(attempt);
+    match run.history.part_of(attempt).map(|part| (part.role.as_str(), part.round)) {
+        None if let Some(observer) = run.task().observer().filter(|_| run.header.trial) => observer.to_owned(),
         None if attempt.job == Job::Baseline => "checks on the base".to_owned(),
-        None => path.trim_matches(['(', ')']).to_owned(),
+        None => path.to_owned(),
         Some(("", 1)) => path.to_owned(),
         Some(("", round)) => format!("{path} (round {round})"),
         Some((role, 1)) => format!("{path} ({role})"),
@@ -104,19 +114,19 @@ fn label(run: &Run, attempt: &Attempt) -> String {
 }
 
 fn reported(run: &Run, report: &Report) -> Vec<String> {
-    let Some(attempt) = run.attempt(report.attempt) else { return Vec::new() };
-    let (verdict, summary) = match (&report.body, run.turn_of(attempt)) {
-        (Some(Body::Failure(failure)), _) if failure.passes() => {
+    let Some(attempt) = run.history.attempt(report.attempt.into()) else { return Vec::new() };
+    let (verdict, summary) = match (&report.body, run.history.part_of(attempt)) {
+        (Some(Body::Failure(failure)), _) if failure.is_temporary() => {
             (format!("postponed ({})", failure.kind().word()), String::new())
         }
         (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
-        (_, Some(turn)) => (turn.verdict().unwrap_or_default(), turn.summary().unwrap_or_default()),
-        (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::features::checks::summary(result)),
-        _ => return report.notes.iter().map(|text| note(text)).collect(),
+        (_, Some(part)) => (part.verdict().unwrap_or_default(), part.summary().unwrap_or_default()),
+        (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::model::check_results::summary(result)),
+        _ => return report.notes.iter().map(|one| note(&one.text)).collect(),
     };
     let good = ["done", "pass", "finished", "red"].contains(&verdict.as_str());
     let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
-    let took = span((attempt.ended_at.unwrap_or_default() - attempt.ordered_at).max(0) as f64 / 1e6);
+    let took = span(attempt.ended_at.unwrap_or_default().since(attempt.ordered_at).as_secs_f64());
     let line = format!("{}: {verdict} after {took}. {}", label(run, attempt), safe(&headline(&summary, 110)));
-    [line.trim_end().to_owned()].into_iter().chain(report.notes.iter().map(|text| note(text))).collect()
+    [line.trim_end().to_owned()].into_iter().chain(report.notes.iter().map(|one| note(&one.text))).collect()
 }

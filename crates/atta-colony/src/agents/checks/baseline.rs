@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
-use atta_flow::features::checks::{Reference, Tests, unrunnable};
+use atta_flow::features::checks::{Reference, Tests};
+use atta_flow::model::check_results::{makes_a_run_wait, unrunnable};
 use atta_git::Purpose;
 use atta_text::english;
-use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, Unproven, digest};
+use atta_wire::{CheckResult, ChecksOrder, ChecksResult, Failure, FailureKind, Message, digest};
 use futures_util::future::try_join_all;
 
 use super::command;
@@ -125,8 +126,7 @@ impl Start<'_> {
         let bus = &self.attempt.worker.bus;
         let Some(blob) = bus.baseline(&self.attempt.order.repo, &key).await? else { return Ok(None) };
         let result = ChecksResult::decode(bus.blob(&blob).await?.as_slice())?;
-        let holds = |check: &CheckResult| matches!(check.unproven(), Unproven::Unspecified | Unproven::NothingPassed);
-        Ok((unrunnable(&result).is_none() && result.checks.iter().all(holds)).then_some(result))
+        Ok((unrunnable(&result).is_none() && !result.checks.iter().any(makes_a_run_wait)).then_some(result))
     }
 
     async fn store(&self, key: String, results: &[CheckResult]) -> Result<()> {

@@ -11,6 +11,7 @@ use atta_flow::runner::{self, Case, Outcome};
 use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};
 use atta_text::{english, tail};
 use atta_wire::{CheckResult, CheckStatus};
+use atta_wire::{Note, NoteKind};
 
 use super::output::{Exit, drain};
 use super::services;
@@ -184,8 +185,9 @@ pub(crate) async fn execute(
         log.extend([line, "\n"]);
     })
     .await;
-    let notes = process.take_notes();
-    log.extend(notes.iter().map(|note| format!("atta: {note}\n")));
+    let denials = process.take_denial_notes().into_iter().map(|text| Note::new(NoteKind::SandboxDenial, text));
+    let notes: Vec<Note> = denials.chain(process.take_notes().into_iter().map(Note::from)).collect();
+    log.extend(notes.iter().map(|note| format!("atta: {}\n", note.text)));
     attempt.note(notes);
     Ok((exit, log, process.denials().to_vec()))
 }

@@ -8,7 +8,7 @@ use atta_flow::runner::Outcome;
 use atta_git::Mirror;
 use atta_text::{english, some_of};
 use atta_wire::report::Body;
-use atta_wire::{CheckResult, EvidenceOrder, Judged, Phase, Proof, ProofKind, Report};
+use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, Proof, ProofKind, Report};
 
 use super::baseline::{Start, tests_of};
 use super::comparison::{Comparison, Request, concerns};
@@ -35,7 +35,11 @@ pub(crate) async fn take(attempt: &ActiveAttempt, order: &EvidenceOrder, config:
         config,
         mirror: mirror::open(attempt).await?,
         tests: config.checks.for_evidence(),
-        first: if order.phase() == Phase::Again { attempt.base.commit.clone() } else { attempt.parent().commit },
+        first: if order.phase() == EvidencePhase::Again {
+            attempt.base.commit.clone()
+        } else {
+            attempt.parent().commit
+        },
         start: order.start.clone(),
     };
     if let Some(proved) = order.proved.as_ref().filter(|proved| !run.mirror.has(&proved.commit)) {
@@ -62,14 +66,14 @@ impl EvidenceRun<'_> {
         let counted = self.start.iter().filter(|result| self.tests.iter().any(|check| check.name == result.name));
         let start = self.load(&counted.cloned().collect::<Vec<_>>()).await?;
         match self.order.phase() {
-            Phase::Before => {
+            EvidencePhase::Before => {
                 let now = self.without_the_change().await?;
                 Ok(evidence::before(&self.order.proofs[0], &start, &now))
             }
-            Phase::After if self.changes_nothing().await? => {
+            EvidencePhase::After if self.changes_nothing().await? => {
                 Ok(Judged { objects: true, ..Judged::new("fail", english!("worker.only_tests_changed")) })
             }
-            Phase::After => {
+            EvidencePhase::After => {
                 let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
                 self.with_the_change(&self.order.proofs, &start, before, None).await
             }

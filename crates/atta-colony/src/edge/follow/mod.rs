@@ -66,7 +66,8 @@ impl Followed {
             poll.context.process.bus.catch_up(journal).await?;
             self.moved = false;
         }
-        self.pull_stamp = journal.run.outside.pull.as_ref().map(|pull| (pull.number, pull.stamp.clone()));
+        self.pull_stamp =
+            journal.run.as_ref().and_then(|run| run.pull.latest.as_ref()).map(|pull| (pull.number, pull.stamp.clone()));
         poll.read(journal, &mut self.memory).await
     }
 }

@@ -6,9 +6,10 @@ use std::time::Instant;
 use anyhow::Result;
 use atta_bus::{Journal, Source};
 use atta_connectors::forge;
-use atta_flow::features::pull_request::minds_ticket;
+use atta_flow::features::ticket::is_watched;
+use atta_flow::model::SleepReason;
 use atta_flow::run::Run;
-use atta_wire::{Input, Pull, PullState, Sighting, State, TicketNews, input};
+use atta_wire::{ForgeUpdate, Input, Pull, PullState, State, TicketNews, input};
 
 use super::pull_request::{Reader, to_wire};
 use crate::edge::comments::{Comments, WriteAccess};
@@ -45,45 +46,45 @@ pub(super) struct Poll<'a> {
 impl Poll<'_> {
     /// Reads the ticket and the pull request independently. If one of them fails, the other's changes are still sent.
     pub async fn read(&mut self, journal: &Journal, memory: &mut PullMemory) -> Result<()> {
-        let (connections, run) = (self.connections, &journal.run);
+        let (connections, run) = (self.connections, journal.run()?);
         let bots = connections.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
         let mut reader =
-            Reader { run, bots, secrets: connections.secrets(), access: WriteAccess::default(), remarks: Vec::new() };
+            Reader { run, bots, secrets: connections.secrets(), access: WriteAccess::default(), comments: Vec::new() };
         let ticket = self.read_ticket(run, &mut reader).await;
         let pull = self.read_pull(run, &mut reader, memory).await;
         memory.read_again |= pull.is_err();
-        let update = Sighting {
+        let update = ForgeUpdate {
             pull: pull.as_ref().ok().cloned().flatten(),
             ticket: ticket.as_ref().ok().cloned().flatten(),
-            remarks: reader.remarks,
+            comments: reader.comments,
         };
-        if update != Sighting::default() {
-            let input = Input { kind: Some(input::Kind::Sighting(update)) };
+        if update != ForgeUpdate::default() {
+            let input = Input { kind: Some(input::Kind::ForgeUpdate(update)) };
             self.context.process.bus.send_input(Source::Edge, &journal.key, &input).await?;
         }
         ticket.and(pull).map(drop)
     }
 
     async fn read_ticket(&self, run: &Run, reader: &mut Reader<'_>) -> Result<Option<TicketNews>> {
-        let Some(ticket) = run.task.ticket.as_ref().filter(|_| run.state() != State::Done) else { return Ok(None) };
+        let Some(ticket) = run.task().ticket().filter(|_| run.state() != State::Done) else { return Ok(None) };
         let tracker = self.connections.tracker()?;
         match reader.slash_commands(Comments::Ticket(tracker, &ticket.id)).await {
             Err(error) if is_not_found(&error) && find_stored_ticket(tracker, ticket).await?.is_none() => {}
             read => read?,
         }
-        if !minds_ticket(run) {
+        if !is_watched(run) {
             return Ok(None);
         }
         // Edits to the ticket of a halted run are looked for when the run continues.
-        let known = run.outside.edited.as_ref().unwrap_or(&run.task);
-        let digest = run.halt.is_none().then_some(known.digest.as_str());
+        let known = run.items.edited.as_ref().unwrap_or(run.task());
+        let digest = run.status.halt().is_none().then_some(known.digest.as_str());
         let changes = tickets::read::changes(self.connections, ticket, digest).await?;
         Ok(Some(changes).filter(|changes| *changes != TicketNews::default()))
     }
 
     /// Returns the pull request if it has changed.
     async fn read_pull(&mut self, run: &Run, reader: &mut Reader<'_>, memory: &mut PullMemory) -> Result<Option<Pull>> {
-        let (Some(known), Some(open)) = (&run.outside.pull, &mut self.open) else { return Ok(None) };
+        let (Some(known), Some(open)) = (&run.pull.latest, &mut self.open) else { return Ok(None) };
         let forge = self.connections.forge()?;
         let seen = match open.remove(&known.number) {
             Some(seen) => Some(seen),
@@ -96,7 +97,8 @@ impl Poll<'_> {
         let mut now = Pull { state, draft, head, url, stamp: seen.stamp.clone(), ..details };
         if seen.state == forge::PullState::Open {
             let (changed, base) = (moved || seen.stamp != known.stamp, self.base(&seen.base).await?);
-            if changed || memory.read_again || run.sleep.as_ref().is_some_and(|sleep| sleep.reason == "bots") {
+            if changed || memory.read_again || run.status.sleep().is_some_and(|sleep| sleep.reason == SleepReason::Bots)
+            {
                 reader.discussion(forge, &mut now).await?;
                 memory.read_at = Instant::now();
             }
@@ -111,8 +113,10 @@ impl Poll<'_> {
                 // git is asked, because forges compute this late, and some never do for a draft.
                 let origin = self.connections.at_forge(&self.context.repository.origin, false).await?;
                 let merges = origin.merges((&seen.branch, &seen.head), (&seen.base, &base)).await;
-                now.mergeable =
-                    merges.inspect_err(|error| tracing::warn!(run = run.id, "{error:#}")).ok().or(seen.mergeable);
+                now.mergeable = merges
+                    .inspect_err(|error| tracing::warn!(run = %run.header.id, "{error:#}"))
+                    .ok()
+                    .or(seen.mergeable);
                 memory.merged_for = (now.head.clone(), base);
             }
         }

@@ -3,13 +3,14 @@
 
 use anyhow::Result;
 use atta_bus::Bus;
-use atta_connectors::forge::{self, Comment, Forge, Topic, User, Verdict};
-use atta_flow::features::pull_request::slash_commands::is_order;
-use atta_flow::features::pull_request::{HALT, ci_log};
+use atta_connectors::forge::{self, Forge, Topic, User, Verdict};
+use atta_flow::features::pull_request::ci_log;
+use atta_flow::features::pull_request::slash_commands::is_slash_command;
+use atta_flow::model::WriteKey;
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::marker::key_in;
-use atta_wire::{CiResult, CiState, Pull, PullState, Remark, Venue};
+use atta_wire::{CiResult, CiState, Comment, CommentPlace, Pull, PullState};
 
 use crate::edge::comments::{Comments, PostedComment, WriteAccess};
 
@@ -41,7 +42,7 @@ pub(in crate::edge) struct Reader<'a> {
     pub bots: &'a [String],
     pub secrets: &'a Secrets,
     pub access: WriteAccess,
-    pub remarks: Vec<Remark>,
+    pub comments: Vec<Comment>,
 }
 
 impl Reader<'_> {
@@ -53,28 +54,33 @@ impl Reader<'_> {
             .find(|bot| bot.eq_ignore_ascii_case(&user.login) || (user.bot && bare(bot) == bare(&user.login)))
     }
 
-    fn comment(&self, id: String, author: &str, text: &str) -> Remark {
+    fn comment(&self, id: String, author: &str, text: &str) -> Comment {
         let text = self.secrets.mask(text).replace("\r\n", "\n");
         let text = text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned();
-        Remark { id, author: author.to_owned(), text, venue: Venue::Pull.into(), ..Remark::default() }
+        Comment { id, author: author.to_owned(), text, place: CommentPlace::Pull.into(), ..Comment::default() }
     }
 
-    async fn add_if_new(&mut self, on: Comments<'_>, remark: Remark) -> Result<()> {
-        if self.run.outside.is_new(&remark) && self.access.is_granted(on, &remark.author).await? {
-            self.remarks.push(remark);
+    async fn add_if_new(&mut self, on: Comments<'_>, comment: Comment) -> Result<()> {
+        if self.run.pull.is_new(&comment) && self.access.is_granted(on, &comment.author).await? {
+            self.comments.push(comment);
         }
         Ok(())
     }
 
     /// Reads the slash commands. Each is tied to the last question above it, so that it cannot answer a later one.
     pub async fn slash_commands(&mut self, on: Comments<'_>) -> Result<()> {
-        let (posted, venue) =
-            (on.read().await?, if matches!(on, Comments::Pull(..)) { Venue::Pull } else { Venue::Ticket });
+        let (posted, place) = (
+            on.read().await?,
+            if matches!(on, Comments::Pull(..)) { CommentPlace::Pull } else { CommentPlace::Ticket },
+        );
         let own = |posted: &PostedComment| {
-            posted.key.as_ref().and_then(|key| key.strip_prefix(&self.run.id)?.strip_prefix(':').map(str::to_owned))
+            posted
+                .key
+                .as_ref()
+                .and_then(|key| key.strip_prefix(self.run.header.id.as_str())?.strip_prefix(':').map(str::to_owned))
         };
         // On a ticket, the comments above this run's first comment were meant for an earlier run.
-        let first = if venue == Venue::Ticket {
+        let first = if place == CommentPlace::Ticket {
             posted.iter().position(|posted| own(posted).is_some()).unwrap_or(posted.len())
         } else {
             0
@@ -82,18 +88,16 @@ impl Reader<'_> {
         let (mut halt, mut commands) = (0, Vec::new());
         for posted in &posted[first..] {
             match own(posted) {
-                Some(key) => {
-                    halt = key.strip_prefix(HALT).and_then(|rest| rest.split('-').next()?.parse().ok()).unwrap_or(halt)
-                }
+                Some(key) => halt = WriteKey::parse(&key).halt_number().unwrap_or(halt),
                 None if posted.key.is_none()
-                    && is_order(&posted.body)
+                    && is_slash_command(&posted.body)
                     && !posted.author.bot
                     && self.bot(&posted.author).is_none() =>
                 {
-                    let id = format!("{}-{}", venue.as_str_name(), posted.id);
-                    commands.push(Remark {
+                    let id = place.stored_id(&posted.id);
+                    commands.push(Comment {
                         halt,
-                        venue: venue.into(),
+                        place: place.into(),
                         ..self.comment(id, &posted.author.login, &posted.body)
                     });
                 }
@@ -113,7 +117,7 @@ impl Reader<'_> {
         let (reviews, threads) = (forge.reviews(pull.number).await?, forge.threads(pull.number).await?);
         (pull.findings, pull.reviewed_by) = Default::default();
         for review in &reviews {
-            let remark = self.comment(format!("review-{}", review.id), &review.author.login, &review.body);
+            let comment = self.comment(format!("review-{}", review.id), &review.author.login, &review.body);
             let says_something = !review.body.trim().is_empty() && key_in(&review.body).is_none();
             match self.bot(&review.author) {
                 Some(bot) => {
@@ -121,14 +125,14 @@ impl Reader<'_> {
                     // If a bot's review has threads, its text only summarizes them.
                     let alone = !threads.iter().any(|thread| thread.review.as_ref() == Some(&review.id));
                     pull.findings.extend(
-                        (says_something && alone && review.verdict == Verdict::ChangesRequested).then_some(remark),
+                        (says_something && alone && review.verdict == Verdict::ChangesRequested).then_some(comment),
                     );
                 }
                 None if says_something
-                    && (review.verdict != Verdict::Approved || is_order(&review.body))
+                    && (review.verdict != Verdict::Approved || is_slash_command(&review.body))
                     && !review.author.bot =>
                 {
-                    self.add_if_new(on, remark).await?
+                    self.add_if_new(on, comment).await?
                 }
                 None => {}
             }
@@ -140,22 +144,21 @@ impl Reader<'_> {
             for (index, comment) in
                 thread.comments.iter().enumerate().filter(|(_, comment)| key_in(&comment.body).is_none())
             {
-                let remark = self.comment(format!("line-{}", comment.id), &comment.author.login, &comment.body);
-                let remark =
-                    Remark { thread: thread.id.clone(), file: thread.file.clone(), line: thread.line, ..remark };
+                let read = self.comment(format!("line-{}", comment.id), &comment.author.login, &comment.body);
+                let read = Comment { thread: thread.id.clone(), file: thread.file.clone(), line: thread.line, ..read };
                 match self.bot(&comment.author) {
                     // A bot's reply to atta's reply starts no further round.
-                    Some(_) => pull.findings.extend((index == 0).then_some(remark)),
+                    Some(_) => pull.findings.extend((index == 0).then_some(read)),
                     None if comment.author.bot || (approved && index == 0) => {}
-                    None => self.add_if_new(on, remark).await?,
+                    None => self.add_if_new(on, read).await?,
                 }
             }
         }
         // Some bots only leave a comment. On a draft, or soon after a push, such a comment may only say that no review
         // was done.
         if !self.bots.is_empty() && !pull.draft {
-            let since_push = |comment: &&Comment| {
-                (self.run.outside.pushed_at..atta_client::now() - BOT_GRACE_MICROS)
+            let since_push = |comment: &&forge::Comment| {
+                (self.run.work.pushed_at.0..atta_client::now() - BOT_GRACE_MICROS)
                     .contains(&comment.at.as_microsecond())
             };
             let comments = forge.comments(Topic::Pull(pull.number)).await?;
@@ -173,9 +176,9 @@ impl Reader<'_> {
         let (checks, known) = (forge.ci(&pull.head).await?, std::mem::take(&mut pull.ci));
         let (mut on_base, mut on_newest) = (Vec::new(), Vec::new());
         if checks.iter().any(|check| check.state == forge::CiState::Failed) {
-            on_base = forge.ci(&self.run.base.commit).await?;
+            on_base = forge.ci(&self.run.work.base.commit).await?;
             // Some CI systems test the merge of the branch with the base.
-            if let Some(newest) = newest_base.filter(|newest| *newest != self.run.base.commit) {
+            if let Some(newest) = newest_base.filter(|newest| *newest != self.run.work.base.commit) {
                 on_newest = forge.ci(newest).await?;
             }
         }
@@ -195,14 +198,14 @@ impl Reader<'_> {
             };
             let inherited = state == CiState::Failed
                 && [&on_base, &on_newest].iter().any(|checks| has(checks, forge::CiState::Failed));
-            let mended = inherited && has(&on_newest, forge::CiState::Passed);
+            let fixed_on_base = inherited && has(&on_newest, forge::CiState::Passed);
             let mut result = CiResult {
                 id: check.id.clone(),
                 name: check.name.clone(),
                 state: state.into(),
                 url: check.url.clone(),
                 inherited,
-                mended,
+                fixed_on_base,
                 log: String::new(),
             };
             if let Some(known) =

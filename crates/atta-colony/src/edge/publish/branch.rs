@@ -51,8 +51,8 @@ impl Branch<'_> {
     pub async fn push(&self) -> Result<Body> {
         let Self { attempt, order, release, origin, work: Packed(head, pack), .. } = self;
         ensure!(order.branch != attempt.base.branch, "a run's branch cannot be its base");
-        let aside = !order.aside.is_empty();
-        let expected = self.published().filter(|_| !aside);
+        let side_branch = !order.side_branch.is_empty();
+        let expected = self.published().filter(|_| !side_branch);
         // The screen runs again here, because the edge does not trust the agent's worker and knows other secrets.
         let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
         let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
@@ -68,11 +68,16 @@ impl Branch<'_> {
         }
         Ok(
             match origin
-                .publish(if aside { &order.aside } else { &order.branch }, &attempt.base.commit, expected, &head.commit)
+                .publish(
+                    if side_branch { &order.side_branch } else { &order.branch },
+                    &attempt.base.commit,
+                    expected,
+                    &head.commit,
+                )
                 .await?
             {
-                Publication::Done(branch) if aside => Body::Published(Published { branch, aside }),
-                Publication::Moved if release.config.forge.is_some() && !aside => Body::Behind(Behind {}),
+                Publication::Done(branch) if side_branch => Body::Published(Published { branch, side_branch }),
+                Publication::Moved if release.config.forge.is_some() && !side_branch => Body::Behind(Behind {}),
                 Publication::Moved => Body::Failure(Failure::new(
                     FailureKind::BranchMoved,
                     format!("someone else has moved {}, so it was left alone", order.branch),
@@ -82,7 +87,7 @@ impl Branch<'_> {
                         (branch != order.branch)
                             .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
                     );
-                    Body::Published(Published { branch, aside })
+                    Body::Published(Published { branch, side_branch })
                 }
             },
         )

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail};
 use atta_connectors::Error;
 use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
 use atta_connectors::tracker::Stage;
+use atta_flow::model::WriteKey;
 use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
-use atta_wire::{BranchOrder, Delivery, Description, Move, ThreadReply, Ticket, Venue, Write};
+use atta_wire::{BranchOrder, CommentPlace, Delivery, Description, Move, ThreadReply, Ticket, Write};
 
 use crate::edge::comments::{Comments, PostedComment};
 use crate::edge::connections::Connections;
@@ -28,7 +29,7 @@ pub(super) struct Writer<'a> {
 
     pub pull: Option<forge::Pull>,
     pub deliveries: Vec<Delivery>,
-    comments_read: BTreeMap<Venue, Vec<PostedComment>>,
+    comments_read: BTreeMap<CommentPlace, Vec<PostedComment>>,
     filed: Option<Ticket>,
     answer: String,
 }
@@ -79,9 +80,9 @@ impl<'a> Writer<'a> {
         self.pull.as_ref().context("there is no pull request")
     }
 
-    fn comments(&self, venue: Venue) -> Result<Comments<'a>> {
-        match (venue, &self.order.ticket) {
-            (Venue::Ticket, Some(ticket)) => Ok(Comments::Ticket(self.connections.tracker()?, &ticket.id)),
+    fn comments(&self, place: CommentPlace) -> Result<Comments<'a>> {
+        match (place, &self.order.ticket) {
+            (CommentPlace::Ticket, Some(ticket)) => Ok(Comments::Ticket(self.connections.tracker()?, &ticket.id)),
             _ => Ok(Comments::Pull(self.connections.forge()?, self.pull()?.number)),
         }
     }
@@ -95,10 +96,9 @@ impl<'a> Writer<'a> {
                 break;
             }
             // A write is dropped if the write that it depends on could not be done.
-            let orphaned = self
-                .deliveries
-                .iter()
-                .any(|earlier| earlier.unable && write.key.strip_suffix("-comment") == Some(&earlier.key));
+            let orphaned = self.deliveries.iter().any(|earlier| {
+                earlier.unable && WriteKey::parse(&write.key).requires() == Some(WriteKey::parse(&earlier.key))
+            });
             let done = match if orphaned { Ok(false) } else { self.deliver(write).await } {
                 // A deleted thread or a locked issue must not block the run forever.
                 Err(error)
@@ -118,8 +118,8 @@ impl<'a> Writer<'a> {
                 ..write.delivered(!done)
             });
         }
-        for venue in self.comments_read.keys() {
-            self.comments(*venue)?.remove_duplicates().await?;
+        for place in self.comments_read.keys() {
+            self.comments(*place)?.remove_duplicates().await?;
         }
         Ok(())
     }
@@ -130,14 +130,14 @@ impl<'a> Writer<'a> {
         match &write.kind {
             Some(Kind::Description(description)) => self.describe(description).await?,
             Some(Kind::Comment(comment)) => {
-                let comments = self.comments(comment.venue())?;
-                if !self.comments_read.contains_key(&comment.venue()) {
+                let comments = self.comments(comment.place())?;
+                if !self.comments_read.contains_key(&comment.place()) {
                     let known = comments.read().await?;
-                    self.comments_read.extend([(comment.venue(), known)]);
+                    self.comments_read.extend([(comment.place(), known)]);
                 }
                 comments
                     .put(
-                        &self.comments_read[&comment.venue()],
+                        &self.comments_read[&comment.place()],
                         &key,
                         &secrets.mask(&comment.body),
                         !write.version.is_empty(),

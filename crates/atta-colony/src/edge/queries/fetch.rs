@@ -23,9 +23,8 @@ pub(super) async fn fetch(context: &RepoContext, query: Fetch) -> Result<Fetched
     if repository.listed {
         // The base is taken from the run's log. A base that an agent chose could name any URL as a submodule.
         ensure!(is_name(&query.run), "`{}` names no run", query.run);
-        let run = context.process.bus.journal(RunKey::new(&repository.name, &query.run)).await?.run;
-        ensure!(run.exists(), "there is no run {}", query.run);
-        fetch_base_again(context, &run.base).await?;
+        let run = context.process.bus.journal(RunKey::new(&repository.name, &query.run)).await?.into_run()?;
+        fetch_base_again(context, &run.work.base).await?;
     }
     let file = tempfile::NamedTempFile::new_in(dir)?;
     let Exported { shallow, deepened } =

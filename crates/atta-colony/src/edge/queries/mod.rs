@@ -77,7 +77,7 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
         Query::Fetch(query) => Answer::Fetched(fetch::fetch(context, query).await?),
         Query::Diff(query) => Answer::Diff(fetch::diff(context, query).await?),
         Query::Ticket(url) => Answer::Ticket(tickets::read::read(&*context.connections()?, &url).await?),
-        Query::Case(url) => Answer::Ticket(investigation::read(bus, &*context.connections()?, &url).await?),
+        Query::BugReport(url) => Answer::Ticket(investigation::read(bus, &*context.connections()?, &url).await?),
         Query::Gather(query) => Answer::Ticket(learning::gather(context, query).await?),
         Query::Enact(proposal) => Answer::Start(learning::offer(context, &*context.connections()?, &proposal).await?),
         Query::Survey(query) => Answer::Surveyed(file_list::list_files(context, scope, query).await?),

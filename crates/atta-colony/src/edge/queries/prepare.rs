@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_config::Release;
-use atta_flow::definition::{Action, Effect};
+use atta_flow::definition::Effect;
 use atta_wire::{Message, Prepare, Prepared, Problem};
 
 use super::track;
@@ -22,26 +22,26 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     let _lock = context.process.exclusive("release".to_owned()).await;
     let (assigned, files) = track::assign(&context.process.bus, &repository.name, &query, pinned.files.clone()).await?;
     let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
-    let (config, playbook) = (&release.config, release.playbook(&query.flow)?);
-    if config.checks.all().is_empty() && playbook.flow.takes_evidence() {
+    let (config, plan) = (&release.config, release.plan(&query.flow)?);
+    if config.checks.all().is_empty() && plan.flow.takes_evidence() {
         return Err(Problem::new(
             format!("flow `{}` takes evidence, and no tests are configured", query.flow),
             "set `test` and `junit` under [checks] in atta.toml",
         )
         .into());
     }
-    if playbook.flow.has_effect(Effect::FileTasks) {
+    if plan.flow.has_effect(Effect::FileTasks) {
         connections.tracker()?;
     }
     // A query without a run asks only for the release.
-    let opens_pull = playbook.flow.has_effect(Effect::PullRequest);
-    if !is_down && !query.run.is_empty() && (opens_pull || playbook.cast.values().any(|casting| casting.writes)) {
+    let opens_pull = plan.flow.has_effect(Effect::PullRequest);
+    if !is_down && !query.run.is_empty() && (opens_pull || plan.roles.values().any(|role| role.writes)) {
         base::check_delivery(repository, &pinned.base, config, &connections, opens_pull).await?;
     }
-    if config.checks.all().is_empty() && playbook.flow.actions().any(|action| matches!(action, Action::Checks(_))) {
-        pinned.notes.push(
-            "no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".to_owned(),
-        );
+    if config.checks.all().is_empty() && plan.flow.has_check_step() {
+        pinned
+            .notes
+            .push("no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".into());
     }
     let release = context.process.bus.put_blob(&files.encode_to_vec()).await?;
     if !pinned.tags.is_empty() {

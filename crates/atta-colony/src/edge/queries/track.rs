@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_client::releases::files;
 use atta_config::Release;
-use atta_flow::definition::observer::flow_name;
+use atta_flow::definition::observer::is_flow_name;
 use atta_flow::features::learning::OFFER_FLOW;
 use atta_warden::canary::draw;
 use atta_wire::{CANARY_TRACK, CanaryState, Message, Prepare, Prepared, ReleaseFiles, STABLE_TRACK};
@@ -28,7 +28,7 @@ pub(super) async fn assign(
         stable = overlaid;
     }
     // Offers and observers' passes do not show how good a release is, and a canary's deposits would be held back.
-    let drawn = !query.run.is_empty() && query.flow != OFFER_FLOW && !query.flow.starts_with(&flow_name(""));
+    let drawn = !query.run.is_empty() && query.flow != OFFER_FLOW && !is_flow_name(&query.flow);
     let mut draw = draw(&canary, &query.run).filter(|_| drawn);
     let chosen =
         draw.as_ref().map_or(query.track == CANARY_TRACK && canary.state() == CanaryState::Running, |draw| draw.chosen);
@@ -36,9 +36,8 @@ pub(super) async fn assign(
         let canary_workers = canary.workers && canary.state() == CanaryState::Promoted && drawn;
         return Ok((Prepared { track: STABLE_TRACK.to_owned(), draw, canary_workers, ..Prepared::default() }, stable));
     };
-    if let Some(draw) = draw
-        .as_mut()
-        .filter(|_| Release::parse(stable.clone()).is_ok_and(|release| release.playbook(&query.flow).is_ok()))
+    if let Some(draw) =
+        draw.as_mut().filter(|_| Release::parse(stable.clone()).is_ok_and(|release| release.plan(&query.flow).is_ok()))
     {
         draw.stable_release = bus.put_blob(&stable.encode_to_vec()).await?;
     }

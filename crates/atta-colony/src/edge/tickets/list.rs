@@ -93,11 +93,12 @@ async fn fill_in_progress(
     unit: &mut Unit,
 ) -> Result<()> {
     match bus.runs_of_ticket(repo, &ticket.id).await?.0 {
-        Some(run) if run.is_unfinished() => unit.run = run.id,
+        Some(run) if run.is_unfinished() => unit.run = run.header.id.into(),
         // A ticket that was rejected or could not be reproduced is taken again only after an edit.
-        Some(run) if run.task.digest == read::digest_of(connections, &ticket.id).await? => {
-            let reason = run.halt.unwrap_or_default().reason;
-            unit.skipped = format!("run {} has ended ({reason}); edit the ticket to have it taken again", run.id);
+        Some(run) if run.task().digest == read::digest_of(connections, &ticket.id).await? => {
+            let reason = run.status.halt().map(|halt| halt.reason.to_string()).unwrap_or_default();
+            unit.skipped =
+                format!("run {} has ended ({reason}); edit the ticket to have it taken again", run.header.id);
         }
         _ => unit.skipped = read::reason_to_skip(connections, ticket).await?.unwrap_or_default(),
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use atta_config::tracker::{Markup, Shape};
 use atta_connectors::tracker::{self, Stage};
-use atta_flow::features::pull_request::slash_commands::is_order;
+use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_flow::features::triage::NEEDS_PERSON;
 use atta_wire::{Problem, ReadTicket, Task, Ticket, TicketNews, digest};
 use regex::Regex;
@@ -82,22 +82,23 @@ impl TicketTree {
 
     async fn task(&self, connections: &Connections, notes: &mut Vec<String>) -> Result<Task> {
         let mut access = WriteAccess::default();
-        let mut whole = task(connections, &self.root, &mut access, notes).await?;
+        // Criteria may be anywhere in a tree of tickets, so only a ticket without items is warned about lacking them.
+        let warns = self.open_leaves().next().is_none();
+        let mut whole = task(connections, &self.root, &mut access, notes, warns).await?;
         for group in self.open_groups().filter(|group| group.stage != Stage::InReview) {
-            let group = task(connections, group, &mut access, notes).await?;
+            let group = task(connections, group, &mut access, notes, warns).await?;
             whole.body += &format!("\n\n{}", group.body);
-            whole.criteria.extend(group.criteria);
-            whole.groups.extend(group.ticket);
+            whole.criteria.extend_from_slice(&group.criteria);
+            whole.groups.extend(group.ticket().cloned());
         }
         for child in self.open_leaves() {
-            let item = task(connections, child, &mut access, notes).await?;
+            let item = task(connections, child, &mut access, notes, warns).await?;
             whole.items.push(Task {
                 digest: digest(self.significant_text(child)),
                 in_review: child.stage == Stage::InReview,
                 ..item
             });
         }
-        notes.retain(|note| whole.items.is_empty() || !note.contains("acceptance criteria"));
         Ok(Task { digest: self.digest(), ..whole })
     }
 
@@ -116,12 +117,15 @@ async fn task(
     ticket: &tracker::Ticket,
     access: &mut WriteAccess,
     notes: &mut Vec<String>,
+    warns: bool,
 ) -> Result<Task> {
     let comments = Comments::Ticket(connections.tracker()?, &ticket.id);
     let heading = format!("# {}", ticket.title);
     let text = format!("\n{}\n", ticket.body.trim_start().trim_start_matches(&heading).trim());
     let (mut pieces, mut left_out) = (vec![heading + "\n", text], 0);
-    for comment in comments.read().await?.iter().filter(|comment| comment.key.is_none() && !is_order(&comment.body)) {
+    for comment in
+        comments.read().await?.iter().filter(|comment| comment.key.is_none() && !is_slash_command(&comment.body))
+    {
         match !comment.private && !comment.author.bot && access.is_granted(comments, &comment.author.login).await? {
             true => pieces.push(format!("\n## Comment by {}\n\n{}\n", comment.author.login, comment.body)),
             false => left_out += 1,
@@ -131,13 +135,13 @@ async fn task(
     pieces.iter_mut().for_each(|piece| secrets.mask_in_place(piece));
     let (task, warnings) =
         atta_flow::task::parse_pieces(&pieces, connections.config.tracker.markup == Some(Markup::Textile))?;
-    notes.extend(warnings);
+    notes.extend(warnings.into_iter().filter(|_| warns));
     notes.extend(
         (left_out > 0).then(|| {
             format!("comments that are private, or by people without write access, were left out ({left_out})")
         }),
     );
-    Ok(Task { ticket: Some(reference(connections, ticket)), ..task })
+    Ok(Task { origin: Some(atta_wire::task::Origin::Ticket(reference(connections, ticket))), ..task })
 }
 
 pub(in crate::edge) fn reference(connections: &Connections, ticket: &tracker::Ticket) -> Ticket {

@@ -61,7 +61,8 @@ impl Outcomes<'_> {
             return Ok(());
         }
         let comments = Comments::Ticket(self.tracker_of(record, issue)?, &issue.id);
-        let evidence = self.task(candidate, &[]).await?.matter.unwrap_or_default().evidence;
+        let evidence =
+            self.task(candidate, &[]).await?.matter().map(|subject| subject.evidence.clone()).unwrap_or_default();
         comments.put(&comments.read().await?, &format!("{}:returned", record.run), &evidence, false).await?;
         self.mark(record, "reminded").await
     }
@@ -88,7 +89,9 @@ impl Outcomes<'_> {
         };
         let mut task = task(candidate, &circumstances);
         [&mut task.title, &mut task.body].into_iter().for_each(|text| secrets.mask_in_place(text));
-        task.matter.iter_mut().for_each(|subject| secrets.mask_in_place(&mut subject.evidence));
+        if let Some(atta_wire::task::Origin::Matter(subject)) = &mut task.origin {
+            secrets.mask_in_place(&mut subject.evidence);
+        }
         Ok(task)
     }
 }

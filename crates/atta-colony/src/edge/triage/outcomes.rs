@@ -55,7 +55,7 @@ impl Outcomes<'_> {
             let mut record = TriageRecord::of(&run);
             // A run that cannot be reviewed still counts as judging, so its location gets no second run.
             if let Err(error) = self.review(&run, &mut record).await {
-                tracing::warn!(run = run.id, "this triage run could not be reviewed: {error:#}");
+                tracing::warn!(run = %run.header.id, "this triage run could not be reviewed: {error:#}");
             }
             // A dry run makes no deposits, so the next pass must review the run again.
             if record.is_settled() && !self.dry_run {
@@ -72,7 +72,9 @@ impl Outcomes<'_> {
         if !record.is_settled() {
             // The file may have been renamed since the run.
             let known = &mut record.known;
-            if let [(place, _)] = &self.bus().history(&run.repo, Some(&known.scope), &known.location, 0).await?[..] {
+            if let [(place, _)] =
+                &self.bus().history(&run.header.repo, Some(&known.scope), &known.location, 0).await?[..]
+            {
                 known.location.clone_from(&place.location);
             }
         }
@@ -123,29 +125,31 @@ impl Outcomes<'_> {
         }
         let (fix, ending) = (fix_of(self.bus(), run).await?, self.ending(record).await);
         let triage = TriageRun {
-            id: run.id.clone(),
+            id: run.header.id.to_string(),
             state: run.state(),
-            created_at: run.created_at,
+            created_at: run.header.created_at.0,
             matter: triage::of(run),
             accepted: (triage::class(run) == Some(Class::A)).then(|| triage::reasoning(run)),
             issue: issue.map(|issue| issue.url.clone()),
         };
         let pull = fix.as_ref().and_then(|fix| {
-            let pull = fix.outside.pull.as_ref()?;
-            Some(Fix { url: pull.url.clone(), state: pull.state(), updated_at: fix.updated_at })
+            let pull = fix.pull.latest.as_ref()?;
+            Some(Fix { url: pull.url.clone(), state: pull.state(), updated_at: fix.status.updated_at.0 })
         });
         let outcome = outcome(&triage, ending, pull.as_ref());
         if let Some(outcome) = outcome.as_ref().filter(|_| !self.dry_run) {
             if !self.is_marked(record, outcome.resolution.word()).await? {
                 let refusal = strengths(&self.connections.config).get("accepted").unwrap_or_default();
-                self.bus().deposit(&run.repo, &outcome_deposits(&triage, outcome, refusal, Timestamp::now())).await?;
+                self.bus()
+                    .deposit(&run.header.repo, &outcome_deposits(&triage, outcome, refusal, Timestamp::now()))
+                    .await?;
             }
             for what in [outcome.resolution.word()].into_iter().chain(outcome.settles.then_some(SETTLED)) {
                 self.mark(record, what).await?;
             }
         }
-        let is_under_way = |fix: &Run| match fix.outside.pull {
-            Some(_) => !fix.outside.pull_has_ended(),
+        let is_under_way = |fix: &Run| match fix.pull.latest {
+            Some(_) => !fix.pull.has_ended(),
             None => fix.is_unfinished(),
         };
         Ok(match issue {
@@ -154,7 +158,7 @@ impl Outcomes<'_> {
                 url: issue.url.clone(),
                 fixing: fix.as_ref().map_or(record.is_for_loop(), is_under_way),
             },
-            None => TriageState::Judging(run.id.clone()),
+            None => TriageState::Judging(run.header.id.to_string()),
         })
     }
 }

@@ -7,6 +7,7 @@ use toml::Value;
 
 use super::file::Reader;
 use crate::definition::flow::{Bound, Edge, Target};
+use crate::model::HaltReason;
 
 impl Reader<'_> {
     pub(super) fn edge(&mut self, value: &Value, span: Range<usize>) -> Option<Edge> {
@@ -39,7 +40,7 @@ impl Reader<'_> {
             (Some(other), _) => {
                 return self.refuse(
                     span,
-                    format!("{other} is no bound"),
+                    format!("{other} is not a valid bound"),
                     r#"use a number from 1 to 100000, "review_rounds" or "ci_rounds""#,
                 );
             }
@@ -63,6 +64,7 @@ impl Reader<'_> {
                 r#"write { end = "failed", reason = "no_luck" }"#,
             );
         }
+        let reason = reason.as_deref().map(HaltReason::parse);
         Some(Edge { target, max, exhausted, reason, line: self.source.line(span) })
     }
 }

@@ -6,22 +6,21 @@ use std::ops::Range;
 use atta_text::{is_name, suggest};
 use atta_wire::{Problem, Problems};
 use serde::Deserialize;
-use toml::{Spanned, Value};
+use toml::Spanned;
 
-use crate::definition::Source;
-use crate::definition::flow::{
-    Action, ENDINGS, Effect, Flow, Gate, Kind, PHASES, Selection, Step, WAIT_OUTCOMES, evidence_outcomes,
-};
+use crate::definition::flow::{ENDINGS, Flow, Kind, Step};
 use crate::definition::role::Role;
+use crate::definition::source::Source;
+use crate::definition::step::{Action, Builtin, CheckNames, Member, Selection, StepFile};
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 4;
 
-/// What a flow may refer to.
+/// The roles, checks and other flows that a flow may refer to.
 pub struct Known<'a> {
     pub roles: &'a BTreeMap<String, Role>,
     pub checks: Vec<&'a str>,
-    /// By name.
+    /// The key is the flow's name.
     pub flows: BTreeMap<&'a str, Source<'a>>,
 }
 
@@ -34,41 +33,7 @@ struct FlowFile {
     steps: BTreeMap<Spanned<String>, StepFile>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StepFile {
-    role: Option<Spanned<String>>,
-    check: Option<Spanned<CheckNames>>,
-    gate: Option<Spanned<String>>,
-    ask: Option<String>,
-    effect: Option<Spanned<String>>,
-    wait: Option<Spanned<String>>,
-    call: Option<Spanned<String>>,
-    each: Option<Spanned<String>>,
-    evidence: Option<Spanned<String>>,
-    choices: Option<Spanned<Vec<String>>>,
-    parallel: Option<Spanned<Vec<Member>>>,
-    #[serde(default)]
-    inputs: Vec<Spanned<String>>,
-    #[serde(default)]
-    on: BTreeMap<Spanned<String>, Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Member {
-    role: Option<Spanned<String>>,
-    check: Option<Spanned<CheckNames>>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "`check` takes \"all\", the name of a check or a list of names")]
-enum CheckNames {
-    One(String),
-    Many(Vec<String>),
-}
-
-/// The flows that have been read for a `call`, by name.
+/// Each called flow is read only once. The key is its name.
 type Called = std::cell::RefCell<BTreeMap<String, Result<Flow, Problems>>>;
 
 impl Flow {
@@ -144,30 +109,41 @@ impl Reader<'_> {
         if let (Some(choices), None) = (&file.choices, &file.ask) {
             return self.refuse(choices.span(), "only an `ask` step has choices", "remove `choices`");
         }
-        let named = [&file.role, &file.gate, &file.effect, &file.wait, &file.call, &file.each, &file.evidence]
-            .map(Option::is_some);
-        let others = [file.check.is_some(), file.ask.is_some(), file.parallel.is_some()];
+        let builtins = file.builtin_keys();
+        let others = [
+            ("role", file.role.is_some()),
+            ("check", file.check.is_some()),
+            ("ask", file.ask.is_some()),
+            ("parallel", file.parallel.is_some()),
+            ("call", file.call.is_some()),
+            ("each", file.each.is_some()),
+        ];
+        let keys = || others.into_iter().chain(builtins.iter().map(|builtin| (builtin.key, builtin.given.is_some())));
+        if keys().filter(|(_, given)| *given).count() != 1 {
+            let hint = format!("give it one of: {}", keys().map(|(key, _)| key).collect::<Vec<_>>().join(", "));
+            return self.refuse(name.span(), format!("step `{name}` needs exactly one kind"), hint);
+        }
         match file {
-            _ if named.iter().chain(&others).filter(|given| **given).count() != 1 => self.refuse(
-                name.span(),
-                format!("step `{name}` needs exactly one kind"),
-                "give it one of: role, check, gate, ask, parallel, evidence, effect, wait, call, each",
-            ),
             StepFile { role: Some(role), .. } => Some(Kind::Work(vec![self.role(role)?])),
             StepFile { check: Some(checks), .. } => Some(Kind::Work(vec![self.checks(checks)?])),
-            StepFile { gate: Some(gate), .. } => self.gate(gate, file),
             StepFile { parallel: Some(members), .. } => self.parallel(members),
-            StepFile { effect: Some(effect), .. } => self.one_of("effect", effect, &Effect::ALL).map(Kind::Effect),
-            StepFile { wait: Some(wait), .. } => self.one_of("wait", wait, &[("pull-request", Kind::Wait)]),
             StepFile { call: Some(flow), .. } => self.call(flow).map(Kind::Call),
             StepFile { each: Some(flow), .. } if self.depth > 0 => {
                 self.refuse(flow.span(), "a flow that is called cannot have an `each`", "move it to the calling flow")
             }
             StepFile { each: Some(flow), .. } => self.call(flow).map(Kind::Each),
-            StepFile { evidence: Some(phase), .. } => self.one_of("evidence", phase, &PHASES).map(Kind::Evidence),
-            _ => {
+            StepFile { ask: Some(question), .. } => {
                 let choices = file.choices.clone().map(Spanned::into_inner).unwrap_or_default();
-                Some(Kind::Ask { question: file.ask.clone()?, choices })
+                Some(Kind::Builtin(Builtin::Ask { question: question.clone(), choices }))
+            }
+            StepFile { .. } => {
+                let (builtin, value) = builtins.iter().find_map(|builtin| Some((builtin, builtin.given?)))?;
+                let builtin = self.one_of(builtin.key, value, &(builtin.values)())?;
+                if matches!(builtin, Builtin::Gate(gate) if gate.needs_inputs()) && file.inputs.is_empty() {
+                    let message = format!("gate `{value}` has nothing to read");
+                    return self.refuse(value.span(), message, "name the design step in `inputs`");
+                }
+                Some(Kind::Builtin(builtin))
             }
         }
     }
@@ -234,18 +210,6 @@ impl Reader<'_> {
         }
     }
 
-    fn gate(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Kind> {
-        match self.one_of("gate", name, &Gate::ALL.map(|gate| (gate.name(), gate))) {
-            None => None,
-            Some(gate) if gate.needs_inputs() && file.inputs.is_empty() => self.refuse(
-                name.span(),
-                format!("gate `{name}` has nothing to read"),
-                "name the design step in `inputs`",
-            ),
-            Some(gate) => Some(Kind::Gate(gate)),
-        }
-    }
-
     fn parallel(&mut self, members: &Spanned<Vec<Member>>) -> Option<Kind> {
         let hint = r#"write it as [{ role = "critic" }, { check = "all" }]"#;
         if members.get_ref().is_empty() {
@@ -276,16 +240,11 @@ impl Reader<'_> {
                 [_] => (vec!["done"], vec!["reject", "ask", "fail", "timeout"]),
                 _ => (vec!["done"], vec!["reject"]),
             },
-            Kind::Gate(gate) => (gate.outcomes().to_vec(), vec![]),
-            Kind::Effect(effect) => (effect.outcomes().to_vec(), vec![]),
-            Kind::Wait => (WAIT_OUTCOMES.to_vec(), vec![]),
+            Kind::Builtin(builtin) => builtin.outcomes(),
             Kind::Call(flow) => (flow.outcomes(), vec![]),
             Kind::Each(flow) => {
                 (flow.outcomes().into_iter().filter(|name| *name != "done").chain(["done"]).collect(), vec![])
             }
-            Kind::Evidence(phase) => (evidence_outcomes(*phase).to_vec(), vec![]),
-            Kind::Ask { choices, .. } if choices.is_empty() => (vec!["answered"], vec![]),
-            Kind::Ask { choices, .. } => (choices.iter().map(String::as_str).collect(), vec!["answered"]),
         };
         let possible = [needed.as_slice(), &optional].concat();
         for outcome in file.on.keys().filter(|outcome| !possible.contains(&outcome.get_ref().as_str())) {
@@ -299,6 +258,7 @@ impl Reader<'_> {
         }
     }
 
+    /// Returns true if the action can send the work back.
     fn judges(&self, action: &Action) -> bool {
         match action {
             Action::Role(role) => self.known.roles[role].reviews,

@@ -1,4 +1,4 @@
-//! Mistakes that only the whole graph shows.
+//! Finds the mistakes that only the whole graph shows.
 
 use std::collections::BTreeSet;
 
@@ -16,8 +16,8 @@ impl Edge {
 }
 
 impl Step {
-    /// The ways on that neither a bound nor a person slows down, each with its line.
-    fn free_ways(&self) -> impl Iterator<Item = (&str, u32)> {
+    /// Returns the next steps that neither a bound nor a person limits, each with the line of its edge.
+    fn unbounded_successors(&self) -> impl Iterator<Item = (&str, u32)> {
         let edges = self.edges.iter().filter(|(outcome, _)| !self.needs_person(outcome));
         edges.filter_map(|(_, edge)| {
             Some((if edge.max.is_some() { edge.exhausted.as_deref()? } else { edge.step()? }, edge.line))
@@ -26,11 +26,11 @@ impl Step {
 }
 
 impl Flow {
-    /// The steps that a run at `from` can come to, `from` included.
+    /// Returns the steps that a run at `from` can reach, including `from`.
     pub fn reachable<'a>(&'a self, from: &'a str) -> BTreeSet<&'a str> {
         let (mut seen, mut queue) = (BTreeSet::from([from]), vec![from]);
         while let Some(name) = queue.pop() {
-            for edge in self.steps[name].edges.values() {
+            for edge in self.steps.get(name).into_iter().flat_map(|step| step.edges.values()) {
                 queue.extend(edge.step().into_iter().chain(edge.exhausted.as_deref()).filter(|next| seen.insert(next)));
             }
         }
@@ -44,7 +44,7 @@ impl Flow {
             let message = format!("step `{name}` is unreachable");
             problems.push(Problem::new(message, "lead an edge to it, or remove it").at(path, step.line));
         }
-        if let Some((cycle, line)) = self.free_cycle(&reached) {
+        if let Some((cycle, line)) = self.unbounded_cycle(&reached) {
             let hint = r#"give one of its edges a bound, as in { to = "STEP", max = "review_rounds" }"#;
             problems.push(Problem::new(format!("unbounded loop: {}", cycle.join(" → ")), hint).at(path, line));
         }
@@ -55,9 +55,9 @@ impl Flow {
         problems
     }
 
-    fn free_cycle<'a>(&'a self, reached: &BTreeSet<&'a str>) -> Option<(Vec<&'a str>, u32)> {
+    fn unbounded_cycle<'a>(&'a self, reached: &BTreeSet<&'a str>) -> Option<(Vec<&'a str>, u32)> {
         let mut cleared = BTreeSet::new();
-        // From the start first, so that the edge blamed is the one that leads back.
+        // The search begins at the start, so that the reported edge is the one that leads back.
         let mut roots = [self.start.as_str()].into_iter().chain(reached.iter().copied());
         roots.find_map(|root| self.cycle_through(&mut vec![root], &mut cleared))
     }
@@ -68,7 +68,7 @@ impl Flow {
         cleared: &mut BTreeSet<&'a str>,
     ) -> Option<(Vec<&'a str>, u32)> {
         let here = *trail.last()?;
-        for (next, line) in self.steps[here].free_ways() {
+        for (next, line) in self.steps[here].unbounded_successors() {
             if let Some(first) = trail.iter().position(|step| *step == next) {
                 return Some(([&trail[first..], &[next]].concat(), line));
             }

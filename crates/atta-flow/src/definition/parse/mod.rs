@@ -3,6 +3,5 @@
 mod edge;
 pub(super) mod file;
 mod graph;
-pub(super) mod source;
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use crate::definition::Source;
+use super::file::Known;
+use crate::definition::flow::Flow;
 use crate::definition::role::Role;
-use crate::definition::{Flow, Known};
+use crate::definition::source::Source;
 
 const FLOW: &str = r#"start = "build"
 
@@ -42,7 +43,7 @@ fn each_mistake_is_reported_with_its_line() {
         ("inputs", "input", "f.toml:9: unknown key `input`\nhint: did you mean `inputs`?"),
         (", max = 3", "", "f.toml:11: unbounded loop: build → review → build"),
         ("max = 3", "max = 3, exhausted = 'build'", "f.toml:11: unbounded loop"),
-        ("max = 3", "max = 'rounds'", "f.toml:11: \"rounds\" is no bound"),
+        ("max = 3", "max = 'rounds'", "f.toml:11: \"rounds\" is not a valid bound"),
         ("max = 3 }", extra, "f.toml:12: step `lost` is unreachable"),
         ("on.reject", "# on.reject", "f.toml:7: outcome `reject` of step `review` has nowhere to go"),
         (

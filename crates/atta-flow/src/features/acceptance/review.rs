@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use atta_text::headline;
-use atta_wire::{Finding, RoleResult, Severity, Verdict, digest};
+use atta_wire::{Finding, RoleResult, Severity, Task, Verdict, digest};
 use serde_json::Value;
 
-use super::{asked_in, with_owners};
-use crate::features::review::gates::say;
+use crate::features::language::say;
+use crate::model::StepPath;
 use crate::run::Run;
 
-/// The work goes back with at most this many. The rest come up in a later round.
+/// The work goes back with at most this many unmet criteria. The rest come up in a later round.
 const MAX_UNMET: usize = 200;
 
 pub(super) struct Opinion {
@@ -18,12 +18,16 @@ pub(super) struct Opinion {
     pub note: String,
 }
 
-/// A reviewer that asks a question or gives up plays its step again.
-pub(super) fn has_judged(result: &RoleResult) -> bool {
-    matches!(result.verdict(), Verdict::Done | Verdict::Reject)
+/// Returns the task whose criteria a reviewer in this step is asked about, and how many of the run's come before them.
+pub(super) fn asked_in<'a>(run: &'a Run, step: &StepPath) -> Option<(&'a Task, usize)> {
+    let task = run.task();
+    let Some(key) = step.item().filter(|_| run.items.has_children()) else { return Some((task, 0)) };
+    let index = run.items.all().position(|(own, _)| own == key)?;
+    let before: usize = task.items[..index].iter().map(|item| item.criteria.len()).sum();
+    Some((&task.items[index], task.criteria.len() + before))
 }
 
-/// The clear verdicts in a reviewer's output, by the index of their criterion.
+/// Returns the clear verdicts in a reviewer's output, by the index of their criterion.
 pub(super) fn opinions(output: &Value, count: usize) -> Vec<(usize, Opinion)> {
     let mut by_number: BTreeMap<usize, Vec<&Value>> = BTreeMap::new();
     for entry in output["criteria"].as_array().into_iter().flatten() {
@@ -45,20 +49,21 @@ pub(super) fn opinions(output: &Value, count: usize) -> Vec<(usize, Opinion)> {
 }
 
 /// Adds a must-fix finding for each criterion that the review in `step` found unmet, and makes the review a rejection.
-pub(crate) fn raise_unmet(run: &Run, step: &str, result: &mut RoleResult) {
-    let Some((task, _)) = asked_in(run, step).filter(|_| has_judged(result)) else { return };
-    let criteria: Vec<_> = with_owners(task).collect();
+pub(crate) fn raise_unmet(run: &Run, step: &StepPath, result: &mut RoleResult) {
+    let Some((task, _)) = asked_in(run, step).filter(|_| result.is_judgement()) else { return };
+    let criteria: Vec<_> = task.criteria_with_owners().collect();
     let output = serde_json::from_str(&result.output).unwrap_or_default();
     let unmet = opinions(&output, criteria.len()).into_iter().filter(|(_, opinion)| !opinion.met);
     for (index, Opinion { note, .. }) in unmet.take(MAX_UNMET) {
         let (owner, text) = criteria[index];
         // A criterion's number depends on the step, so the key is made of what stays the same.
-        let twins = criteria[..index].iter().filter(|(other, own)| std::ptr::eq(*other, owner) && *own == text).count();
-        let key = digest(format!("{} {twins} {text}", owner.ticket.as_ref().map_or("", |ticket| &ticket.id)));
+        let duplicates =
+            criteria[..index].iter().filter(|(other, own)| std::ptr::eq(*other, owner) && *own == text).count();
+        let key = digest(format!("{} {duplicates} {text}", owner.ticket().map_or("", |ticket| &ticket.id)));
         // The reviewer may have upheld the disputed finding by its id, and one finding is enough.
         let is_upheld = |finding: &Finding| {
-            run.disputes.contains_key(&finding.id)
-                && run.finding(&finding.id).is_some_and(|known| known.criterion == key)
+            run.review.disputes.contains_key(&finding.id)
+                && run.review.finding(&finding.id).is_some_and(|known| known.criterion == key)
         };
         let heading = say(run, "An acceptance criterion is not met:", "受け入れ条件を満たしていません:");
         let answer = result.findings.iter().position(is_upheld).map(|index| result.findings.remove(index).text);

@@ -1,15 +1,17 @@
-use atta_wire::{Brief, Part, RoleResult, Verdict};
+use atta_wire::{Brief, RoleResult, Started, Task, Ticket, Verdict};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::definition::Source;
 use crate::definition::role::Role;
-use crate::run::{Product, Turn, Visit};
+use crate::model::Micros;
+use crate::run::{PartResult, Round, RoundPart, Run};
+use std::collections::BTreeSet;
 
 fn task(id: &str, criteria: &[&str]) -> Task {
-    let ticket = Some(Ticket { id: id.to_owned(), ..Ticket::default() });
+    let origin = Some(atta_wire::task::Origin::Ticket(Ticket { id: id.to_owned(), ..Ticket::default() }));
     let criteria = criteria.iter().map(ToString::to_string).collect();
-    Task { title: id.to_owned(), criteria, ticket, ..Task::default() }
+    Task { title: id.to_owned(), criteria, origin, ..Task::default() }
 }
 
 fn verdicts(verdicts: &[(i64, bool)]) -> Value {
@@ -17,25 +19,28 @@ fn verdicts(verdicts: &[(i64, bool)]) -> Value {
 }
 
 fn run_of(task: Task) -> Run {
-    let mut run = Run::default();
-    run.task = task;
-    run
+    Run::new(&Started { task: Some(task), ..Started::default() }, Micros(0))
 }
 
-fn visit(run: &mut Run, path: &str, turns: Vec<Turn>) {
-    run.visits.push(Visit { path: path.to_owned(), at: 0, tree: run.head.tree.clone(), turns, outcome: None });
+fn round(run: &mut Run, path: &str, parts: Vec<RoundPart>) {
+    run.history.rounds.push(Round {
+        path: path.into(),
+        at: Micros(0),
+        tree: run.work.head.tree.clone(),
+        parts,
+        outcome: None,
+    });
 }
 
 fn write(run: &mut Run, path: &str) {
-    visit(run, path, Vec::new());
-    run.head.tree += "+";
+    round(run, path, Vec::new());
+    run.work.head.tree += "+";
 }
 
 fn review(run: &mut Run, path: &str, role: &str, criteria: Value) {
     let output = json!({"criteria": criteria}).to_string();
-    let product = Some(Product::Role(RoleResult { verdict: Verdict::Done.into(), output, ..RoleResult::default() }));
-    let part = Part { role: role.to_owned(), reviews: true, ..Part::default() };
-    visit(run, path, vec![Turn { part, product, notes: Vec::new() }]);
+    let result = Some(PartResult::Role(RoleResult { verdict: Verdict::Done.into(), output, ..RoleResult::default() }));
+    round(run, path, vec![RoundPart { role: role.to_owned(), reviews: true, result, ..RoundPart::default() }]);
 }
 
 /// One sign for each criterion: met, not met or not judged.
@@ -81,7 +86,7 @@ fn a_verdict_holds_only_for_the_work_that_was_reviewed() {
     assert_eq!(signs(&run), "-");
     review(&mut run, "review", "tester", verdicts(&[(1, true)]));
     assert_eq!(signs(&run), "+");
-    run.visits_before_edit = run.visits.len();
+    run.items.rounds_before_edit = run.history.rounds.len();
     assert_eq!(signs(&run), "?");
 }
 

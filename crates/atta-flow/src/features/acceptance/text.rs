@@ -3,8 +3,8 @@
 use atta_text::headline;
 use atta_text::markdown::line;
 
-use super::{CriterionView, judged};
-use crate::features::review::gates::say;
+use super::verdicts::{CriterionView, judged};
+use crate::features::language::say;
 use crate::run::Run;
 
 /// The list must fit into a forge's 65,536 characters, together with the other parts.
@@ -36,7 +36,7 @@ pub(crate) fn checklist(run: &Run) -> String {
         }
         text += &entry(criterion);
     }
-    if run.task.ticket.is_some() && criteria.iter().any(|criterion| criterion.met != Some(true)) {
+    if run.task().ticket().is_some() && criteria.iter().any(|criterion| criterion.met != Some(true)) {
         text += "\n";
         text += say(
             run,

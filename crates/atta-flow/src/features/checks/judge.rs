@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use atta_text::some_of;
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 
-use super::{Reference, Tests, removal};
+use super::outcomes::Tests;
+use super::reference::Reference;
+use super::removal;
 use crate::runner::Outcome;
 
 /// Launchers exit with the status of a failed test, and say in these words that there was nothing to launch.

@@ -56,9 +56,10 @@ impl FromIterator<Case> for Tests {
     }
 }
 
-/// The name, and what is left of it without one or more of its first parts.
-pub(crate) fn endings(name: &str) -> impl Iterator<Item = &str> {
-    [name].into_iter().chain(name.match_indices("::").map(|(at, _)| &name[at + 2..]))
+/// Returns the name, and each rest of it that follows a `separator`.
+pub(crate) fn endings<'a>(name: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> {
+    let rests = name.match_indices(separator).map(|(at, separator)| &name[at + separator.len()..]);
+    [name].into_iter().chain(rests).filter(|rest| !rest.is_empty())
 }
 
 /// `NAME` for the namesake `NAME #2`.

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use atta_wire::{CheckResult, CheckStatus};
 
-use super::Tests;
-use super::outcomes::endings;
+use super::outcomes::{Tests, endings};
 use crate::runner::Outcome;
 
 /// The default one expects no test and excuses no failure.
@@ -52,7 +51,7 @@ impl Reference {
         let mut lost: Vec<&String> = self.tests.with(Outcome::Passed).filter(is_lost).collect();
         if !self.passed_endings.is_empty() {
             let ran = now.iter().filter(|(_, outcome)| *outcome != Outcome::Skipped).map(|(name, _)| name);
-            let seen: BTreeSet<&str> = ran.chain(lost.iter().copied()).flat_map(|name| endings(name)).collect();
+            let seen: BTreeSet<&str> = ran.chain(lost.iter().copied()).flat_map(|name| endings(name, "::")).collect();
             lost.extend(self.passed_endings.iter().filter(|name| !seen.contains(name.as_str())));
         }
         lost

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::first_of_name;
+use super::outcomes::{endings, first_of_name};
 
 /// The `lost` tests of the check `check` that `claims` name. A short name counts only if it fits one test.
 pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> BTreeSet<&'a String> {
@@ -16,7 +16,7 @@ pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> 
     }
     for test in lost {
         for stem in stems(test).map(plain) {
-            for ending in endings(&stem) {
+            for ending in endings(&stem, ".") {
                 meant.get_mut(ending).into_iter().for_each(|tests| tests.push((stem.clone(), *test)));
             }
         }
@@ -41,10 +41,6 @@ fn stems(test: &str) -> impl Iterator<Item = &str> {
 /// Runners print `tests/test_a.py::test_b` for the test that their report calls `tests.test_a::test_b`.
 fn plain(name: &str) -> String {
     [".py::", "::", " > ", "/", "#"].iter().fold(name.to_owned(), |name, separator| name.replace(separator, "."))
-}
-
-fn endings(name: &str) -> impl Iterator<Item = &str> {
-    [name].into_iter().chain(name.match_indices('.').map(|(at, _)| &name[at + 1..])).filter(|rest| !rest.is_empty())
 }
 
 #[cfg(test)]

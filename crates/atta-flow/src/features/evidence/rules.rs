@@ -7,7 +7,7 @@ use atta_text::some_of;
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
 use regex::Regex;
 
-use super::Take;
+use super::take::Take;
 use crate::runner::LoadFailure;
 
 /// Code that reaches into a test runner.
@@ -17,6 +17,16 @@ static TAMPERING: LazyLock<Regex> = LazyLock::new(|| {
     )
     .expect("the pattern is fixed")
 });
+
+/// Returns true if the proof shows less than named tests that failed and then passed.
+pub fn is_weak(proof: &Proof) -> bool {
+    !proof.doubt.is_empty()
+        || match proof.kind() {
+            ProofKind::NewInterface | ProofKind::ExitStatus | ProofKind::Captured => true,
+            ProofKind::Refactoring => !proof.after.is_empty() && proof.passed == 0,
+            ProofKind::RedGreen | ProofKind::Unspecified => false,
+        }
+}
 
 /// `start` is without the new tests, and `now` with them. Neither has the change.
 pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {

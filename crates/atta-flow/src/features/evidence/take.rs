@@ -58,7 +58,8 @@ impl Take {
         }
         let mut by_ending: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (check, name) in self.each().flat_map(|(check, tests)| tests.iter().map(move |(name, _)| (check, name))) {
-            endings(name).for_each(|end| by_ending.entry(prefix(check) + end).or_default().push(prefix(check) + name));
+            endings(name, "::")
+                .for_each(|end| by_ending.entry(prefix(check) + end).or_default().push(prefix(check) + name));
         }
         let names: Option<Vec<Vec<String>>> = proof.tests.iter().map(|test| by_ending.get(test).cloned()).collect();
         Proof { tests: names.map_or_else(|| proof.tests.clone(), |names| names.concat()), ..proof.clone() }

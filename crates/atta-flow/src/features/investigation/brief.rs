@@ -3,9 +3,12 @@
 use atta_wire::Brief;
 use serde_json::Value;
 
+use super::course::mask;
 use super::evidence::catalogue;
-use super::{ANALYST, REPORTER, mask, report};
+use super::report;
+use super::roles::{ANALYST, REPORTER};
 use crate::run::Run;
+use atta_wire::Task;
 
 /// Only the analyst sees the attached files, and the names and addresses that it marks.
 pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
@@ -22,16 +25,16 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
         let warning = if item.absent { ", which may not be cited, since the commit has no such place" } else { "" };
         format!("Evidence {}{place}{warning}: {}", item.id, item.text)
     }));
-    for case in brief.task.iter_mut().flat_map(|task| &mut task.case) {
-        case.people.clear();
-        brief.circumstances.append(&mut case.unread);
+    if let Some(reported) = brief.task.as_mut().and_then(Task::bug_report_mut) {
+        reported.people.clear();
+        brief.circumstances.append(&mut reported.unread);
     }
     if brief.role == ANALYST {
         return;
     }
     let (mask, mut texts) = (mask(run), Vec::from_iter(&mut brief.circumstances));
     if let Some(task) = &mut brief.task {
-        task.case.iter_mut().for_each(|case| case.exhibits.clear());
+        task.bug_report_mut().into_iter().for_each(|reported| reported.attachments.clear());
         texts.extend([&mut task.title, &mut task.body].into_iter().chain(&mut task.criteria));
     }
     for from in &mut brief.inputs {

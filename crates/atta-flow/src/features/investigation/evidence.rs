@@ -7,7 +7,7 @@ use regex::Regex;
 
 use serde_json::Value;
 
-use crate::run::{Run, Turn};
+use crate::run::{RoundPart, Run};
 
 static IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
     let file = r"[0-9A-Za-z_./-]+\.[A-Za-z]{1,10}|[0-9A-Za-z_./-]*(?:Make|Docker|Gem|Rake)file";
@@ -84,19 +84,19 @@ fn id(value: &Value) -> String {
     narrow(&text(value)).to_uppercase()
 }
 
-pub(super) fn items(turn: &Turn) -> Vec<Item> {
-    let absent = |place: &Place| turn.result().is_some_and(|result| result.absent.contains(&place.to_string()));
+pub(super) fn items(part: &RoundPart) -> Vec<Item> {
+    let absent = |place: &Place| part.role_result().is_some_and(|result| result.absent.contains(&place.to_string()));
     let item = |item: &Value| {
         let place = Place::of(item);
         Item { id: id(&item["id"]), text: text(&item["text"]), absent: place.as_ref().is_some_and(absent), place }
     };
-    list(&turn.output()["evidence"]).iter().map(item).filter(|item| !item.id.is_empty()).collect()
+    list(&part.output()["evidence"]).iter().map(item).filter(|item| !item.id.is_empty()).collect()
 }
 
 /// All of a run's, in order. An id that a role has given to two facts stands for both.
 pub(super) fn catalogue(run: &Run) -> Vec<Item> {
     let mut seen = std::collections::BTreeSet::new();
-    let all = run.turns().filter(|turn| turn.part.role != super::REPORTER).flat_map(items);
+    let all = run.history.parts().filter(|part| part.role != super::roles::REPORTER).flat_map(items);
     all.filter(|item| seen.insert((item.id.clone(), item.text.clone()))).collect()
 }
 

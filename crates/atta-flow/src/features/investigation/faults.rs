@@ -7,7 +7,7 @@ use atta_text::narrow;
 use regex::Regex;
 
 use super::evidence::{Claim, Item, Place, catalogue};
-use crate::run::{Run, Turn};
+use crate::run::{RoundPart, Run};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")
@@ -42,8 +42,9 @@ pub(super) struct Facts {
 
 impl Facts {
     pub fn of(run: &Run) -> Self {
-        let absent = run.turns().filter_map(Turn::result).flat_map(|result| result.absent.clone()).collect();
-        Self { evidence: catalogue(run), absent, ticket: narrow(&run.task.body) }
+        let absent =
+            run.history.parts().filter_map(RoundPart::role_result).flat_map(|result| result.absent.clone()).collect();
+        Self { evidence: catalogue(run), absent, ticket: narrow(&run.task().body) }
     }
 
     fn knows(&self, id: &str) -> bool {

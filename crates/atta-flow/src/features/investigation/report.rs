@@ -6,16 +6,15 @@ use atta_text::markdown::{inert, line};
 use atta_wire::{Draft, Verdict};
 use serde_json::Value;
 
+use super::course::{Ending, REPORT_PREFIX, hypothesis_stands, last_rounds, mask, plan, played, strings};
 use super::evidence::{Claim, catalogue, claims, list, text};
 use super::faults::Facts;
-use super::{
-    ANALYST, BUILDER, FALSIFIER, REPORTER, Stop, case, hypothesis_stands, last_stretch, mask, plan, played, strings,
-};
-use crate::features::review::gates::say;
-use crate::run::{Run, Turn};
+use super::roles::{ANALYST, BUILDER, FALSIFIER, REPORTER};
+use crate::features::language::say;
+use crate::run::{RoundPart, Run};
 
 pub fn file_name(run: &Run) -> String {
-    format!("{}{}.md", super::REPORT_PREFIX, run.id)
+    format!("{}{}.md", REPORT_PREFIX, run.header.id)
 }
 
 fn notice(run: &Run) -> &'static str {
@@ -32,35 +31,35 @@ pub(super) fn with_notice(run: &Run, comment: &str) -> String {
 }
 
 pub(super) fn verdict(run: &Run) -> &'static str {
-    match Stop::of(run) {
-        Stop::Survived => say(run, "A likely cause was found.", "原因の有力な候補が見つかりました。"),
-        Stop::NotABug => say(run, "This is not a bug.", "不具合ではないと判断しました。"),
-        Stop::Time if hypothesis_stands(run) => say(
+    match Ending::of(run) {
+        Ending::Survived => say(run, "A likely cause was found.", "原因の有力な候補が見つかりました。"),
+        Ending::NotABug => say(run, "This is not a bug.", "不具合ではないと判断しました。"),
+        Ending::Time if hypothesis_stands(run) => say(
             run,
             "A possible cause was found, and has not been put to the test.",
             "原因の候補はありますが、反証は済んでいません。",
         ),
-        Stop::Unfinished => say(run, "The investigation is not finished.", "調査は完了していません。"),
-        Stop::NeedsPerson => say(run, "More information is needed.", "追加の情報が必要です。"),
-        Stop::Rounds | Stop::NoNewEvidence | Stop::Time => {
+        Ending::Unfinished => say(run, "The investigation is not finished.", "調査は完了していません。"),
+        Ending::NeedsPerson => say(run, "More information is needed.", "追加の情報が必要です。"),
+        Ending::Rounds | Ending::NoNewEvidence | Ending::Time => {
             say(run, "The cause was not found.", "原因は特定できませんでした。")
         }
     }
 }
 
 pub(super) fn why_it_ended(run: &Run) -> &'static str {
-    match Stop::of(run) {
-        Stop::Survived => say(run, "A hypothesis survived the attempt to disprove it.", "仮説が反証に耐えました。"),
-        Stop::Rounds => say(
+    match Ending::of(run) {
+        Ending::Survived => say(run, "A hypothesis survived the attempt to disprove it.", "仮説が反証に耐えました。"),
+        Ending::Rounds => say(
             run,
             "The rounds are spent, and no hypothesis survived.",
             "規定の回数を終え、反証に耐えた仮説はありませんでした。",
         ),
-        Stop::NoNewEvidence => say(run, "A round brought no new evidence.", "新しい根拠が得られませんでした。"),
-        Stop::NotABug => say(run, "The ticket describes no bug.", "チケットの内容は不具合ではありません。"),
-        Stop::Unfinished => say(run, "Its run has halted, and can be resumed.", "実行が中断しました。再開できます。"),
-        Stop::Time => say(run, "The time budget is spent.", "制限時間に達しました。"),
-        Stop::NeedsPerson => {
+        Ending::NoNewEvidence => say(run, "A round brought no new evidence.", "新しい根拠が得られませんでした。"),
+        Ending::NotABug => say(run, "The ticket describes no bug.", "チケットの内容は不具合ではありません。"),
+        Ending::Unfinished => say(run, "Its run has halted, and can be resumed.", "実行が中断しました。再開できます。"),
+        Ending::Time => say(run, "The time budget is spent.", "制限時間に達しました。"),
+        Ending::NeedsPerson => {
             say(run, "Only a person can supply what is missing.", "不足している情報は人にしか分かりません。")
         }
     }
@@ -92,7 +91,7 @@ impl Pen {
 }
 
 fn last_output(run: &Run, role: &str) -> Value {
-    played(run, role).next_back().map(Turn::output).unwrap_or_default()
+    played(run, role).next_back().map(RoundPart::output).unwrap_or_default()
 }
 
 fn describe(run: &Run, claim: &Claim) -> String {
@@ -112,11 +111,11 @@ fn describe(run: &Run, claim: &Claim) -> String {
 }
 
 fn questions(run: &Run) -> impl Iterator<Item = String> {
-    let results = last_stretch(run)
+    let results = last_rounds(run)
         .iter()
-        .flat_map(|visit| &visit.turns)
-        .filter(|turn| turn.part.role != REPORTER)
-        .filter_map(Turn::result);
+        .flat_map(|round| &round.parts)
+        .filter(|part| part.role != REPORTER)
+        .filter_map(RoundPart::role_result);
     results.filter_map(|result| match result.verdict() {
         Verdict::Ask => Some(result.question.clone()),
         Verdict::Fail => Some(result.summary.clone()),
@@ -125,11 +124,11 @@ fn questions(run: &Run) -> impl Iterator<Item = String> {
 }
 
 fn hypotheses(run: &Run, pen: &Pen) -> String {
-    let told = |turn: &Turn| match (turn.part.role.as_str(), turn.result().map(|result| result.verdict())) {
+    let told = |part: &RoundPart| match (part.role.as_str(), part.role_result().map(|result| result.verdict())) {
         (BUILDER, Some(Verdict::Done)) => {
             let one = |one: &Value| format!("{} {}", text(&one["id"]), text(&one["text"]));
-            let listed: Vec<String> = list(&turn.output()["hypotheses"]).iter().map(one).collect();
-            if listed.is_empty() { Vec::from_iter(turn.summary()) } else { listed }
+            let listed: Vec<String> = list(&part.output()["hypotheses"]).iter().map(one).collect();
+            if listed.is_empty() { Vec::from_iter(part.summary()) } else { listed }
         }
         (FALSIFIER, Some(verdict @ (Verdict::Done | Verdict::Reject))) => {
             let result = if verdict == Verdict::Done {
@@ -137,21 +136,21 @@ fn hypotheses(run: &Run, pen: &Pen) -> String {
             } else {
                 say(run, "Disproved:", "反証された:")
             };
-            vec![format!("{result} {}", turn.summary().unwrap_or_default())]
+            vec![format!("{result} {}", part.summary().unwrap_or_default())]
         }
         _ => Vec::new(),
     };
-    pen.bullets(run.turns().flat_map(told))
+    pen.bullets(run.history.parts().flat_map(told))
 }
 
 fn fix_plan(run: &Run, pen: &Pen) -> String {
-    let Some(turn) = plan(run) else { return String::new() };
+    let Some(part) = plan(run) else { return String::new() };
     let (output, labelled) =
-        (turn.output(), |label: &str, text: String| if text.is_empty() { text } else { format!("{label} {text}") });
+        (part.output(), |label: &str, text: String| if text.is_empty() { text } else { format!("{label} {text}") });
     let tests =
         strings(&output["tests"]).into_iter().map(|test| labelled(say(run, "Regression test:", "回帰テスト:"), test));
     let points =
-        [turn.summary().unwrap_or_default(), labelled(say(run, "Impact:", "影響範囲:"), text(&output["impact"]))];
+        [part.summary().unwrap_or_default(), labelled(say(run, "Impact:", "影響範囲:"), text(&output["impact"]))];
     let sketch = match text(&output["diff"]) {
         diff if diff.is_empty() => diff,
         diff => {
@@ -166,9 +165,9 @@ fn fix_plan(run: &Run, pen: &Pen) -> String {
 }
 
 fn next_step(run: &Run) -> String {
-    let usual = match Stop::of(run) {
-        Stop::NeedsPerson => return questions(run).collect::<Vec<_>>().join(" "),
-        Stop::NotABug => say(
+    let usual = match Ending::of(run) {
+        Ending::NeedsPerson => return questions(run).collect::<Vec<_>>().join(" "),
+        Ending::NotABug => say(
             run,
             "Explain the behaviour, or take the ticket as a request.",
             "仕様を説明するか、要望として扱ってください。",
@@ -190,7 +189,10 @@ fn next_step(run: &Run) -> String {
 fn sections(run: &Run, pen: &Pen, claims: &[Claim], left_out: usize) -> [(&'static str, String); 10] {
     let of_kind =
         |kind: &str| pen.bullets(claims.iter().filter(|claim| claim.kind == kind).map(|claim| describe(run, claim)));
-    let (analysis, source) = (last_output(run, ANALYST), case(run).map(|case| case.source.clone()).unwrap_or_default());
+    let (analysis, source) = (
+        last_output(run, ANALYST),
+        run.task().bug_report().map(|reported| reported.source.clone()).unwrap_or_default(),
+    );
     let related =
         list(&analysis["related"]).iter().map(|one| format!("{}: {}", text(&one["ticket"]), text(&one["relation"])));
     let evidence = catalogue(run).into_iter().filter(|item| !item.absent).map(|item| {
@@ -202,10 +204,10 @@ fn sections(run: &Run, pen: &Pen, claims: &[Claim], left_out: usize) -> [(&'stat
         format!(
             "{} `{}`, `{:.10}`",
             say(run, "The code that was read:", "調査したコード:"),
-            run.base.branch,
-            run.base.commit
+            run.work.base.branch,
+            run.work.base.commit
         ),
-        format!("{} `{}`, {:.16}Z", say(run, "Run:", "実行:"), run.id, crate::view::time(run.updated_at)),
+        format!("{} `{}`, {:.16}Z", say(run, "Run:", "実行:"), run.header.id, run.status.updated_at),
         match left_out {
             0 => String::new(),
             count => format!(
@@ -214,7 +216,7 @@ fn sections(run: &Run, pen: &Pen, claims: &[Claim], left_out: usize) -> [(&'stat
             ),
         },
     ];
-    let summary = played(run, ANALYST).next().and_then(Turn::summary).unwrap_or_default();
+    let summary = played(run, ANALYST).next().and_then(RoundPart::summary).unwrap_or_default();
     [
         (say(run, "What was reported", "報告の内容"), pen.bullets([source, summary])),
         (say(run, "Conditions", "発生条件"), pen.bullets(strings(&analysis["conditions"]))),
@@ -227,7 +229,11 @@ fn sections(run: &Run, pen: &Pen, claims: &[Claim], left_out: usize) -> [(&'stat
         (say(run, "Evidence", "根拠"), pen.bullets(evidence)),
         (
             say(run, "How this was investigated", "調査の方法"),
-            pen.bullets(method.into_iter().chain(case(run).into_iter().flat_map(|case| case.unread.clone()))),
+            pen.bullets(
+                method
+                    .into_iter()
+                    .chain(run.task().bug_report().into_iter().flat_map(|reported| reported.unread.clone())),
+            ),
         ),
     ]
 }
@@ -258,8 +264,12 @@ pub(super) fn draft(run: &Run, claims: &[Claim], left_out: usize, comment: Optio
         (say(run, "Next step", "次の対応"), first_about(run, claims, &["next"]).unwrap_or_else(|| next_step(run))),
         (say(run, "Details", "詳細"), details.to_owned()),
     ];
-    let mut report =
-        format!("# {} {}\n\n> {}\n\n", say(run, "Investigation:", "調査報告:"), pen.line(&run.task.title), notice(run));
+    let mut report = format!(
+        "# {} {}\n\n> {}\n\n",
+        say(run, "Investigation:", "調査報告:"),
+        pen.line(&run.task().title),
+        notice(run)
+    );
     report.extend(head.map(|(label, text)| format!("- **{label}:** {}\n", pen.line(&text))));
     for ((heading, text), number) in sections(run, &pen, claims, left_out).into_iter().zip(1..) {
         let text = if text.is_empty() { say(run, "None.", "なし。") } else { text.trim_end() };
@@ -276,4 +286,13 @@ pub(super) fn for_fix(run: &Run) -> String {
     let heading = say(run, "The fix plan of an investigation", "調査による修正方針");
     let pen = Pen::of(run);
     format!("## {heading}\n\n{}\n\n{}{}\n", notice(run), pen.bullets([cause]), fix_plan(run, &pen))
+}
+
+pub(super) fn posting_question(run: &Run, url: &str, comment: &str) -> String {
+    let ask = say(
+        run,
+        "Shall this go on the ticket? post: the comment and the report. edit: your own comment and the report. attach: only the report. none: nothing.",
+        "チケットに投稿しますか? post: コメントと報告書。edit: あなたが書くコメントと報告書。attach: 報告書のみ。none: 投稿しない。",
+    );
+    format!("{ask}\n{url}\n\n{comment}")
 }

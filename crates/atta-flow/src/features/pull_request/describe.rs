@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use atta_text::headline;
 use atta_text::markdown::{inert, line};
-use atta_wire::{Description, Finding, Proof};
+use atta_wire::{Description, Finding};
 
-use super::ForgeRules;
-use crate::features::review::gates::say;
+use crate::definition::ForgeRules;
+use crate::features::language::say;
 use crate::features::{acceptance, evidence};
-use crate::model::path;
-use crate::run::{Run, Turn, Visit};
-use crate::view::Breakdown;
+use crate::model::ItemKey;
+use crate::run::{Round, RoundPart, Run};
 
 /// So that every part fits in a forge's 65,536 characters.
 const PART_BYTES: usize = 15_000;
@@ -31,12 +30,11 @@ fn finding(finding: &Finding) -> String {
     format!("{} [{}]{place}: {}", finding.id, finding.severity().word(), finding.text)
 }
 
-pub(super) fn hand_over(visit: &Visit, turn: &Turn) -> String {
-    let who = if turn.part.role.is_empty() { "atta" } else { &turn.part.role };
-    let heading =
-        format!("**{who}** · {} · round {} · {}", visit.path, turn.part.round, turn.verdict().unwrap_or_default());
-    let summary = shortened(&turn.summary().unwrap_or_default(), COMMENT_BYTES);
-    format!("{heading}\n\n{summary}\n\n{}", list(turn.findings().iter().map(finding))).trim_end().to_owned()
+pub(super) fn hand_over(round: &Round, part: &RoundPart) -> String {
+    let who = if part.role.is_empty() { "atta" } else { &part.role };
+    let heading = format!("**{who}** · {} · round {} · {}", round.path, part.round, part.verdict().unwrap_or_default());
+    let summary = shortened(&part.summary().unwrap_or_default(), COMMENT_BYTES);
+    format!("{heading}\n\n{summary}\n\n{}", list(part.findings().iter().map(finding))).trim_end().to_owned()
 }
 
 /// The latest that fit into one comment.
@@ -50,39 +48,41 @@ pub(super) fn folded(hand_overs: &[String]) -> String {
 pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let written = run.last_written();
     let (output, summary) = (
-        written.map(Turn::output).unwrap_or_default(),
-        written.and_then(Turn::summary).unwrap_or_else(|| run.task.body.clone()),
+        written.map(RoundPart::output).unwrap_or_default(),
+        written.and_then(RoundPart::summary).unwrap_or_else(|| run.task().body.clone()),
     );
-    let summary = if run.sealed_any() { item_summaries(run) } else { summary };
+    let summary = if !run.items.finished.is_empty() { item_summaries(run) } else { summary };
     let proposed = |key: &str| {
         output[key]
             .as_str()
-            .filter(|text| !text.trim().is_empty() && (run.task.items.is_empty() || key == "description"))
+            .filter(|text| !text.trim().is_empty() && (run.task().items.is_empty() || key == "description"))
     };
-    let title = headline(proposed("title").or(proposed("commit_message")).unwrap_or(&run.task.title), 200);
+    let title = headline(proposed("title").or(proposed("commit_message")).unwrap_or(&run.task().title), 200);
     let opening = match proposed("description") {
         Some(filled) => shortened(filled, PART_BYTES),
         None => with_summary(&rules.template, &shortened(&summary, PART_BYTES), say(run, "Summary", "概要")),
     };
     let unfinished = acceptance::unfinished_tickets(run);
-    let ticket =
-        [&run.task].into_iter().chain(&run.task.items).filter_map(|task| task.ticket.as_ref()).map(
-            |ticket| match ticket.reference.as_str() {
-                "" if ticket.url.starts_with("http") => format!("{} {}", say(run, "Ticket:", "チケット:"), ticket.url),
-                "" => format!("{} {}", say(run, "Ticket:", "チケット:"), line(&ticket.id)),
-                reference if unfinished.contains(&ticket) => format!("Refs {reference}"),
-                reference => format!("Closes {reference}"),
-            },
-        );
-    let design = run.turns().rev().filter(|turn| turn.part.role == "director").find_map(Turn::result);
+    let ticket = [run.task()].into_iter().chain(&run.task().items).filter_map(|task| task.ticket()).map(|ticket| {
+        match ticket.reference.as_str() {
+            "" if ticket.url.starts_with("http") => format!("{} {}", say(run, "Ticket:", "チケット:"), ticket.url),
+            "" => format!("{} {}", say(run, "Ticket:", "チケット:"), line(&ticket.id)),
+            reference if unfinished.contains(&ticket) => format!("Refs {reference}"),
+            reference => format!("Closes {reference}"),
+        }
+    });
+    let design = run.history.parts().rev().filter(|part| part.role == "director").find_map(RoundPart::role_result);
     let sections = [
         (say(run, "Design", "設計"), design.map(|design| shortened(&design.summary, PART_BYTES)).unwrap_or_default()),
-        (say(run, "Evidence", "エビデンス"), evidence(run)),
+        (say(run, "Evidence", "エビデンス"), evidence::text::table(run)),
         (acceptance::text::heading(run), acceptance::text::checklist(run)),
-        (say(run, "Assumptions", "前提"), list(run.assumptions())),
+        (say(run, "Assumptions", "前提"), list(run.dialogue.assumptions())),
         (say(run, "Checks", "チェック"), checks(run)),
         (say(run, "Open findings", "未対応の指摘"), list(run.open_findings().into_iter().map(finding))),
-        (say(run, "Notes", "備考"), list(run.remarks_for_reviewers())),
+        (
+            say(run, "Notes", "備考"),
+            list(run.dialogue.notes.iter().filter(|note| note.may_be_published()).map(|note| note.text.clone())),
+        ),
         (say(run, "Cost", "コスト"), cost(run)),
     ];
     let sections = sections
@@ -97,32 +97,23 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
 
 /// The last word on each item, and on what was changed afterwards.
 fn item_summaries(run: &Run) -> String {
-    let last = |item: Option<&str>| {
-        let turns = run.visits.iter().filter(|visit| path::item(&visit.path) == item).flat_map(|visit| &visit.turns);
-        turns.filter(|turn| turn.part.writes).filter_map(Turn::result).next_back().map(|result| result.summary.clone())
+    let last = |item: Option<&ItemKey>| {
+        let parts =
+            run.history.rounds.iter().filter(|round| round.path.item().as_ref() == item).flat_map(|round| &round.parts);
+        parts
+            .filter(|part| part.writes)
+            .filter_map(RoundPart::role_result)
+            .next_back()
+            .map(|result| result.summary.clone())
     };
-    let titled = |(key, task): (String, &atta_wire::Task)| {
-        Some(if run.task.items.is_empty() {
+    let titled = |(key, task): (ItemKey, &atta_wire::Task)| {
+        Some(if run.task().items.is_empty() {
             last(Some(&key))?
         } else {
             format!("### {}\n\n{}", task.title, last(Some(&key))?)
         })
     };
-    run.items().into_iter().filter_map(titled).chain(last(None)).collect::<Vec<_>>().join("\n\n")
-}
-
-pub(super) fn evidence(run: &Run) -> String {
-    let row = |proof: &Proof| {
-        let (title, cells) = (run.item_task(&proof.item).map_or("", |task| &task.title), evidence::cells(run, proof));
-        format!("\n| {} | {} |", line(title), cells.map(|cell| line(&cell)).join(" | "))
-    };
-    let heading =
-        say(run, "| Item | Evidence | Tests | Before | After |", "| 項目 | 種類 | テスト | 変更前 | 変更後 |");
-    if run.proofs.is_empty() {
-        String::new()
-    } else {
-        format!("{heading}\n|---|---|---|---|---|{}", run.proofs.iter().map(row).collect::<String>())
-    }
+    run.items.all().filter_map(titled).chain(last(None)).collect::<Vec<_>>().join("\n\n")
 }
 
 /// Under the template's first heading, with the rest of it as the team wrote it.
@@ -139,8 +130,9 @@ fn with_summary(template: &str, summary: &str, heading: &str) -> String {
 }
 
 fn checks(run: &Run) -> String {
-    let current = run.visits.iter().filter(|visit| visit.tree == run.head.tree).flat_map(|visit| &visit.turns);
-    let latest: BTreeMap<_, _> = current.flat_map(Turn::checks).map(|check| (&check.name, check)).collect();
+    let current =
+        run.history.rounds.iter().filter(|round| round.tree == run.work.head.tree).flat_map(|round| &round.parts);
+    let latest: BTreeMap<_, _> = current.flat_map(RoundPart::checks).map(|check| (&check.name, check)).collect();
     let own = latest.into_values().map(|check| {
         let command =
             if check.command.is_empty() { String::new() } else { format!(" (`{}`)", headline(&check.command, 200)) };
@@ -153,7 +145,7 @@ fn checks(run: &Run) -> String {
         )
     });
     // Not while CI is under way, which would cost an edit for each job.
-    let settled = run.outside.pull.iter().filter(|pull| pull.head == run.head.commit && run.outside.was_ready());
+    let settled = run.pull.latest.iter().filter(|pull| pull.head == run.work.head.commit && run.outbox.was_ready());
     list(
         own.chain(
             settled.flat_map(|pull| &pull.ci).map(|check| format!("CI, {}: {}", check.name, check.state().word())),
@@ -162,16 +154,9 @@ fn checks(run: &Run) -> String {
 }
 
 fn cost(run: &Run) -> String {
-    let total = Breakdown::of([run]).total;
+    let total = run.usage();
     let more = if total.complete { "" } else { "+" };
     let usd = total.usd.map_or_else(|| say(run, "unknown", "不明").to_owned(), |usd| format!("${usd:.2}{more}"));
     let tokens = total.tokens.map(|tokens| format!(", {tokens}{more} tokens")).unwrap_or_default();
-    format!("{usd}{tokens}, {} {} (run `{}`)", total.attempts, say(run, "agent sessions", "セッション"), run.id)
-}
-
-impl Run {
-    /// Not those about the sandbox, which name paths of the worker's machine.
-    fn remarks_for_reviewers(&self) -> impl Iterator<Item = String> {
-        self.notes.iter().filter(|note| !note.contains("sandbox") && !note.contains("checkout")).cloned()
-    }
+    format!("{usd}{tokens}, {} {} (run `{}`)", total.attempts, say(run, "agent sessions", "セッション"), run.header.id)
 }

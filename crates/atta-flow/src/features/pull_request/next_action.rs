@@ -1,4 +1,4 @@
-//! What the state of a pull request calls for. No result from CI is never a green one.
+//! Decides what a run that follows its pull request does next. A missing CI result never counts as a pass.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,105 +6,132 @@ use std::time::Duration;
 use atta_text::some_of;
 use atta_wire::write::Kind;
 use atta_wire::{
-    CheckResult, CheckStatus, CiResult, CiState, Finding, Halt, Judged, Pull, PullState, Severity, Sleep, State, Venue,
-    Write, digest,
+    CheckResult, CheckStatus, CiResult, CiState, Comment, CommentPlace, Finding, Judged, Pull, PullState, Severity,
 };
 
-use super::{Ci, ForgeRules};
-use crate::features::review::gates::say;
-use crate::run::{RERUN, Run, UNDRAFT};
+use super::text::{self, CiProblem};
+use crate::definition::{Ci, ForgeRules, RunPlan};
+use crate::model::{Change, Halt, HaltReason, Micros, Progress, Ruling, Sleep, SleepReason, Write, WriteKey};
+use crate::run::Run;
 
-pub(crate) const CI: &str = "ci";
-
-pub(crate) enum Stance {
-    /// With what people should know about it.
-    Outcome(Judged, Vec<String>),
-    Act(Vec<Write>),
-    Rest(Sleep),
+pub(crate) enum NextAction {
+    /// The `wait` step ends with this result, and the run gets these notes.
+    Finish(Judged, Vec<String>),
+    Write(Vec<Write>),
+    Sleep(Sleep),
     Ask(Halt),
-    /// People have pushed to it.
+    /// People have pushed to the branch, and the run takes their commits in.
     Adopt,
+}
+
+impl NextAction {
+    pub fn ruling(self) -> Ruling {
+        match self {
+            Self::Finish(judged, notes) => {
+                Ruling { changes: notes.into_iter().map(Change::Note).collect(), progress: Progress::Outcome(judged) }
+            }
+            Self::Write(writes) => Progress::Queue(writes).into(),
+            Self::Sleep(sleep) => Progress::Sleep(sleep).into(),
+            Self::Ask(halt) => Progress::Ask(halt).into(),
+            Self::Adopt => Progress::Adopt.into(),
+        }
+    }
+
+    fn is_waiting(&self) -> bool {
+        match self {
+            Self::Write(_) | Self::Sleep(_) => true,
+            Self::Finish(..) | Self::Ask(_) | Self::Adopt => false,
+        }
+    }
+}
+
+pub(crate) fn next_action(run: &Run, plan: &RunPlan, now: Micros) -> NextAction {
+    decide(run, plan, now, run.pull.ci_accepted_at == Some(run.work.head_commit()))
+}
+
+/// Decides as if no person had accepted CI as it is.
+pub(super) fn next_action_without_approval(run: &Run, plan: &RunPlan, now: Micros) -> NextAction {
+    decide(run, plan, now, false)
+}
+
+fn decide(run: &Run, plan: &RunPlan, now: Micros, ci_accepted: bool) -> NextAction {
+    let (Some(rules), Some(pull)) = (&plan.publishing.forge, &run.pull.latest) else {
+        return finish("clean", "there is no pull request");
+    };
+    let entered = run.history.rounds.last().map(|round| round.at).unwrap_or_default();
+    let watch =
+        Watch { run, pull, rules, now, since: entered.max(run.pull.ci_triggered_at).max(run.history.recent.began) };
+    if let Some(action) = watch.before_ci(ci_accepted) {
+        return action;
+    }
+    let ci = if ci_accepted { None } else { watch.ci() };
+    let (failed, findings) = (if ci.is_some() { watch.own_failures() } else { Vec::new() }, watch.new_findings());
+    match ci {
+        // One round fixes everything, so a bot's finding waits while CI is running.
+        Some(action) if action.is_waiting() => action,
+        Some(_) | None if !(failed.is_empty() && findings.is_empty()) => fix(&failed, findings),
+        Some(question) => question,
+        None => watch.bots_and_merge().unwrap_or_else(|| watch.clean(ci_accepted)),
+    }
+}
+
+fn finish(outcome: &str, summary: &str) -> NextAction {
+    NextAction::Finish(Judged::new(outcome, summary), Vec::new())
+}
+
+fn names(checks: &[&CiResult]) -> String {
+    some_of(&checks.iter().map(|check| check.name.clone()).collect::<Vec<_>>())
+}
+
+fn fix(failed: &[&CiResult], findings: Vec<Finding>) -> NextAction {
+    let summary = text::what_to_fix((!failed.is_empty()).then(|| names(failed)), !findings.is_empty());
+    let checks = failed.iter().map(|check| CheckResult {
+        name: check.name.clone(),
+        command: format!("CI: {}", check.url),
+        status: CheckStatus::Failed.into(),
+        log: check.log.clone(),
+        ..CheckResult::default()
+    });
+    NextAction::Finish(
+        Judged { objects: true, findings, checks: checks.collect(), ..Judged::new("fix", summary) },
+        Vec::new(),
+    )
 }
 
 struct Watch<'a> {
     run: &'a Run,
     pull: &'a Pull,
     rules: &'a ForgeRules,
-    now: i64,
-    /// When the wait began, or was last given cause to begin again.
-    since: i64,
-}
-
-/// With `excused`, a person has accepted CI as it is.
-pub(crate) fn stance(run: &Run, rules: &ForgeRules, now: i64, excused: bool) -> Stance {
-    let unseen = Pull::default();
-    let since = run.visits.last().map_or(0, |visit| visit.at).max(run.outside.nudged_at).max(run.stretch.began);
-    let watch = Watch { run, pull: run.outside.pull.as_ref().unwrap_or(&unseen), rules, now, since };
-    let pull = watch.pull;
-    match pull.state() {
-        PullState::Merged => return outcome("merged", "the pull request was merged"),
-        PullState::Closed => return outcome("closed", "the pull request was closed"),
-        _ if pull.head != run.head.commit
-            && !run.outside.pushed.contains(&pull.head)
-            && run.outside.adopted_at != pull.head =>
-        {
-            return Stance::Adopt;
-        }
-        // The forge may lag, or a person may have taken commits back.
-        _ if pull.head != run.head.commit || pull.stamp.is_empty() => {
-            return watch
-                .rest(since, rules.start_timeout, CI, &format!("the forge to show {:.10}", run.head.commit))
-                .unwrap_or(Stance::Adopt);
-        }
-        _ if pull.ci.iter().any(|check| check.mended) && !excused => {
-            return outcome("conflict", "the base has mended what CI fails on");
-        }
-        _ if pull.mergeable == Some(false) => return outcome("conflict", "it conflicts with the base"),
-        _ => {}
-    }
-    let ci = if excused { None } else { watch.ci() };
-    let (failed, findings) = (watch.ours(ci.is_some()), watch.findings());
-    match ci {
-        // One round for all that there is, so a finding waits while CI is at work.
-        Some(stance @ (Stance::Act(_) | Stance::Rest(_))) => stance,
-        _ if !(failed.is_empty() && findings.is_empty()) => fix(failed, findings),
-        Some(question) => question,
-        None => watch.bots().unwrap_or_else(|| watch.clean(excused)),
-    }
-}
-
-fn outcome(name: &str, summary: &str) -> Stance {
-    Stance::Outcome(Judged::new(name, summary), Vec::new())
-}
-
-fn names<'a>(checks: impl IntoIterator<Item = &'a CiResult>) -> String {
-    some_of(&checks.into_iter().map(|check| check.name.clone()).collect::<Vec<_>>())
-}
-
-fn fix(failed: Vec<&CiResult>, findings: Vec<Finding>) -> Stance {
-    let mut causes =
-        Vec::from_iter((!failed.is_empty()).then(|| format!("CI failed on this change: {}.", names(failed.clone()))));
-    causes.extend(
-        (!findings.is_empty())
-            .then(|| "Review bots have findings. They can be wrong: fix each, or dispute it.".to_owned()),
-    );
-    let check = |check: &CiResult| CheckResult {
-        name: check.name.clone(),
-        command: format!("CI: {}", check.url),
-        status: CheckStatus::Failed.into(),
-        log: check.log.clone(),
-        ..CheckResult::default()
-    };
-    let judged = Judged {
-        objects: true,
-        findings,
-        checks: failed.into_iter().map(check).collect(),
-        ..Judged::new("fix", causes.join(" "))
-    };
-    Stance::Outcome(judged, Vec::new())
+    now: Micros,
+    /// When the wait began, or when something last made it begin again.
+    since: Micros,
 }
 
 impl<'a> Watch<'a> {
+    /// Handles the states in which CI does not matter: the pull request has ended, is at another commit, or conflicts.
+    fn before_ci(&self, ci_accepted: bool) -> Option<NextAction> {
+        let (pull, run, head) = (self.pull, self.run, &self.run.work.head.commit);
+        let is_foreign = !run.work.pushed.contains(pull.head.as_str()) && run.pull.adopted_head != pull.head;
+        Some(if pull.state() == PullState::Merged {
+            finish("merged", "the pull request was merged")
+        } else if pull.state() == PullState::Closed {
+            finish("closed", "the pull request was closed")
+        } else if pull.head != *head && is_foreign {
+            NextAction::Adopt
+        } else if pull.head != *head || pull.stamp.is_empty() {
+            // The forge may lag behind, or a person may have removed commits.
+            let what = format!("the forge to show {head:.10}");
+            self.sleep(self.since, self.rules.start_timeout, SleepReason::Ci, &what).unwrap_or(NextAction::Adopt)
+        } else if pull.ci.iter().any(|check| check.fixed_on_base) && !ci_accepted {
+            finish("conflict", "the base has fixed what CI fails on")
+        } else if pull.mergeable == Some(false) {
+            finish("conflict", "it conflicts with the base")
+        } else {
+            return None;
+        })
+    }
+
+    /// Returns the checks in this state that count under the `ci` setting.
     fn checks(&self, state: CiState) -> Vec<&'a CiResult> {
         let counts = |check: &CiResult| match &self.rules.ci {
             Ci::Auto => true,
@@ -114,181 +141,186 @@ impl<'a> Watch<'a> {
         self.pull.ci.iter().filter(|check| check.state() == state && counts(check)).collect()
     }
 
-    fn ours(&self, judged: bool) -> Vec<&'a CiResult> {
-        self.checks(CiState::Failed).into_iter().filter(|check| judged && !check.inherited).collect()
+    /// Returns the checks that fail on the change, but not on the base.
+    fn own_failures(&self) -> Vec<&'a CiResult> {
+        self.checks(CiState::Failed).into_iter().filter(|check| !check.inherited).collect()
     }
 
-    /// `None` once the time is up.
-    fn rest(&self, from: i64, patience: Duration, reason: &str, what: &str) -> Option<Stance> {
-        let until = from.saturating_add(patience.as_micros() as i64);
-        (self.now < until).then(|| {
-            Stance::Rest(Sleep {
-                until,
-                reason: reason.to_owned(),
-                message: format!("for {what} at {}", self.pull.url),
-            })
-        })
+    /// Returns `None` once `timeout` has passed since `from`.
+    fn sleep(&self, from: Micros, timeout: Duration, reason: SleepReason, what: &str) -> Option<NextAction> {
+        let until = from.after(timeout);
+        (self.now < until)
+            .then(|| NextAction::Sleep(Sleep { until, reason, message: format!("for {what} at {}", self.pull.url) }))
     }
 
-    fn ask(&self, cause: String) -> Stance {
-        let ask = say(
-            self.run,
-            "Shall atta try again (retry), or call the pull request ready as it is (accept)?",
-            "再試行しますか (retry)、このままレビュー可能としますか (accept)?",
-        );
-        Stance::Ask(Halt {
-            choices: vec!["retry".to_owned(), "accept".to_owned()],
-            ..Halt::new(State::Waiting, CI, format!("{cause}\n\n{ask}"))
-        })
+    fn ask(&self, problem: CiProblem) -> NextAction {
+        NextAction::Ask(Halt::asking(HaltReason::Ci, text::ci_question(self.run, problem), &["retry", "accept"]))
     }
 
-    /// For what has not begun. Many repositories run neither CI nor bots on a draft.
-    fn await_start(&self, reason: &str, what: &str) -> Option<Stance> {
-        let key = format!("{UNDRAFT}-{:.12}", self.pull.head);
-        if !self.pull.draft || self.run.outside.has_queued(&key) {
-            return self.rest(self.since, self.rules.start_timeout, reason, what);
+    fn short_head(&self) -> String {
+        format!("{:.12}", self.pull.head)
+    }
+
+    fn was_undrafted(&self) -> bool {
+        self.run.outbox.has_queued(&WriteKey::Undraft { commit: self.short_head() })
+    }
+
+    /// Waits for CI or a bot to start. Many repositories run neither on a draft, so atta soon leaves the draft state.
+    fn await_start(&self, reason: SleepReason, what: &str) -> Option<NextAction> {
+        if !self.pull.draft || self.was_undrafted() {
+            return self.sleep(self.since, self.rules.start_timeout, reason, what);
         }
-        let why = say(
-            self.run,
-            "CI or a review bot has not started on the draft, so this leaves its draft state. It is **not ready** until atta says so.",
-            "ドラフトでは CI またはレビューボットが動かないため、ドラフトを解除します。atta が知らせるまでは**まだレビュー可能ではありません**。",
-        );
+        let why = text::why_undrafted(self.run);
         let writes = vec![
-            Write::comment(format!("why-{key}"), Venue::Pull, why.to_owned()),
-            Write::new(key, Kind::Undraft(self.pull.head.clone())),
+            Write::comment(WriteKey::UndraftComment { commit: self.short_head() }, CommentPlace::Pull, why),
+            Write::new(WriteKey::Undraft { commit: self.short_head() }, Kind::Undraft(self.pull.head.clone())),
         ];
-        self.rest(self.since, self.rules.draft_wait, reason, what).or(Some(Stance::Act(writes)))
+        self.sleep(self.since, self.rules.draft_wait, reason, what).or(Some(NextAction::Write(writes)))
     }
 
-    /// `None` when it is green.
-    fn ci(&self) -> Option<Stance> {
-        let reported = |name: &&String| {
-            self.pull
-                .ci
-                .iter()
-                .any(|check| check.name == **name && !(self.pull.draft && check.state() == CiState::Skipped))
+    /// Returns the names of the checks that are expected and have not reported. A skip on a draft is not a report.
+    fn missing_checks(&self) -> Vec<String> {
+        let has_reported = |name: &String| {
+            let mut results = self.pull.ci.iter().filter(|check| check.name == *name);
+            results.any(|check| !(self.pull.draft && check.state() == CiState::Skipped))
         };
-        let missing: Vec<String> = match &self.rules.ci {
-            Ci::None => return None,
+        let expected: Vec<&String> = match &self.rules.ci {
+            Ci::None => Vec::new(),
+            Ci::Named(names) => names.iter().collect(),
             Ci::Auto => {
-                let expected: BTreeSet<&String> =
-                    self.run.outside.ci_known.iter().chain(self.pull.ci.iter().map(|check| &check.name)).collect();
-                expected.into_iter().filter(|name| !reported(name)).cloned().collect()
+                let seen = self.run.pull.ci_known.iter().chain(self.pull.ci.iter().map(|check| &check.name));
+                BTreeSet::from_iter(seen).into_iter().collect()
             }
-            Ci::Named(names) => names.iter().filter(|name| !reported(name)).cloned().collect(),
         };
-        let [pending, blocked, broken, failed] =
-            [CiState::Pending, CiState::Blocked, CiState::Broken, CiState::Failed].map(|state| self.checks(state));
-        let (inherited, ours): (Vec<&CiResult>, Vec<&CiResult>) = failed.iter().partition(|check| check.inherited);
-        let (reruns, rerunning) = self.reruns(ours.iter().chain(&broken).copied());
-        let unjudged =
-            [&blocked, &broken, &failed, &self.checks(CiState::Passed)].iter().all(|checks| checks.is_empty());
-        Some(if !pending.is_empty() || rerunning {
-            let late =
-                || self.ask(format!("CI has not finished after {:?}: {}", self.rules.ci_timeout, names(pending)));
-            self.rest(self.since, self.rules.ci_timeout, CI, "CI").unwrap_or_else(late)
+        expected.into_iter().filter(|name| !has_reported(name)).cloned().collect()
+    }
+
+    /// Returns `None` when CI has passed.
+    fn ci(&self) -> Option<NextAction> {
+        if self.rules.ci == Ci::None {
+            return None;
+        }
+        let [pending, blocked, broken, failed, passed] =
+            [CiState::Pending, CiState::Blocked, CiState::Broken, CiState::Failed, CiState::Passed]
+                .map(|state| self.checks(state));
+        let (own, missing) = (self.own_failures(), self.missing_checks());
+        let (reruns, awaits_rerun) = self.reruns(own.iter().chain(&broken).copied());
+        let has_no_result = [&blocked, &broken, &failed, &passed].iter().all(|checks| checks.is_empty());
+        Some(if !pending.is_empty() || awaits_rerun {
+            let timeout = self.rules.ci_timeout;
+            self.sleep(self.since, timeout, SleepReason::Ci, "CI")
+                .unwrap_or_else(|| self.ask(CiProblem::Slow(names(&pending), timeout)))
         } else if !reruns.is_empty() {
-            Stance::Act(reruns)
+            NextAction::Write(reruns)
         } else if !broken.is_empty() {
-            self.ask(format!("CI gave no verdict, for a cause outside the change: {}", names(broken)))
-        } else if !ours.is_empty() {
-            outcome("fix", "")
+            self.ask(CiProblem::Broken(names(&broken)))
+        } else if !own.is_empty() {
+            finish("fix", "")
         } else if !blocked.is_empty() {
-            self.ask(format!("CI waits for a person to start it: {}", names(blocked)))
-        } else if unjudged || !missing.is_empty() {
+            self.ask(CiProblem::Blocked(names(&blocked)))
+        } else if has_no_result || !missing.is_empty() {
             let what = if missing.is_empty() { "CI".to_owned() } else { some_of(&missing) };
-            let hint = r#"`ci` under [forge] names the checks to wait for, or is "none""#;
-            self.await_start(CI, &what)
-                .unwrap_or_else(|| self.ask(format!("No result has come from {what}. ({hint}.)")))
-        } else if !inherited.is_empty() {
-            self.ask(format!("CI fails on the base too, so this is not held against the change: {}", names(inherited)))
+            self.await_start(SleepReason::Ci, &what).unwrap_or_else(|| self.ask(CiProblem::Silent(what)))
+        } else if !failed.is_empty() {
+            self.ask(CiProblem::FailsOnBase(names(&failed)))
         } else {
-            // What was skipped on the draft may yet run.
-            let undrafted = self.run.outside.has_queued(&format!("{UNDRAFT}-{:.12}", self.pull.head))
-                && !self.checks(CiState::Skipped).is_empty();
-            let skipped = undrafted
-                .then(|| self.rest(self.since, self.rules.draft_wait, CI, "the checks that were skipped"))
-                .flatten();
-            return skipped
-                .or_else(|| self.rest(self.run.outside.ci_changed_at, self.rules.settle, CI, "any further checks"));
+            return self.await_late_checks();
         })
     }
 
-    /// Begins the keys of this check's reruns on this commit.
-    fn rerun_key(&self, check: &CiResult) -> String {
-        format!("{RERUN}-{}-", &digest(format!("{} {}", self.pull.head, check.name))[..12])
+    /// All known checks have passed, but one that was skipped on the draft may still run, and a new one may appear.
+    fn await_late_checks(&self) -> Option<NextAction> {
+        let may_still_run = self.was_undrafted() && !self.checks(CiState::Skipped).is_empty();
+        let skipped = self.sleep(self.since, self.rules.draft_wait, SleepReason::Ci, "the checks that were skipped");
+        let settling =
+            || self.sleep(self.run.pull.ci_changed_at, self.rules.settle, SleepReason::Ci, "any further checks");
+        skipped.filter(|_| may_still_run).or_else(settling)
     }
 
-    fn queued(&self, start: &str) -> Vec<&'a Write> {
-        self.run.outside.queued.iter().filter(|write| write.key.starts_with(start)).collect()
+    /// Returns the reruns of this check on this commit that the run has asked for. Each comes with its write's key, the
+    /// time since which it counts, and the result that it repeats.
+    fn earlier_reruns(&self, check: &CiResult) -> Vec<(&'a WriteKey, Micros, &'a CiResult)> {
+        let wanted = WriteKey::rerun_check(&self.pull.head, &check.name);
+        let rerun = |write: &'a Write| {
+            let (WriteKey::Rerun { check, since, .. }, Kind::Rerun(result)) = (&write.key, &write.kind) else {
+                return None;
+            };
+            (*check == wanted).then_some((&write.key, *since, result))
+        };
+        self.run.outbox.queued.iter().filter_map(rerun).collect()
     }
 
-    /// Those to ask for, and whether one that was asked for has yet to show.
+    /// Returns the reruns to ask for, and whether an earlier one has yet to show in the results.
     fn reruns(&self, checks: impl Iterator<Item = &'a CiResult>) -> (Vec<Write>, bool) {
-        let (mut writes, mut awaited) = (Vec::new(), false);
+        let (mut writes, mut awaited, since) = (Vec::new(), false, self.run.history.recent.began);
         for check in checks {
-            // They are counted afresh once a person has acted.
-            let start = format!("{}{}-", self.rerun_key(check), self.run.stretch.began);
-            let tried = self.queued(&start);
-            let unable = tried
-                .iter()
-                .any(|write| self.run.outside.delivered.get(&write.key).is_some_and(|delivery| delivery.unable));
-            let this_one =
-                tried.iter().any(|write| matches!(&write.kind, Some(Kind::Rerun(asked)) if asked.id == check.id));
-            awaited |= this_one && !unable;
-            if !this_one && !unable && tried.len() < self.rules.ci_reruns as usize {
-                writes.push(Write::new(format!("{start}{}", tried.len()), Kind::Rerun(check.clone())));
+            // The count starts again whenever a person continues the run.
+            let mut tried = self.earlier_reruns(check);
+            tried.retain(|(_, own, _)| *own == since);
+            if tried.iter().any(|(key, ..)| self.run.outbox.delivered.get(*key).is_some_and(|delivery| delivery.unable))
+            {
+                continue;
+            }
+            if tried.iter().any(|(.., result)| result.id == check.id) {
+                awaited = true;
+            } else if tried.len() < self.rules.ci_reruns as usize {
+                let key = WriteKey::Rerun {
+                    check: WriteKey::rerun_check(&self.pull.head, &check.name),
+                    since,
+                    count: tried.len(),
+                };
+                writes.push(Write::new(key, Kind::Rerun(check.clone())));
             }
         }
         (writes, awaited)
     }
 
-    fn findings(&self) -> Vec<Finding> {
-        let taken = &self.run.outside.taken;
-        let new = self.pull.findings.iter().filter(|remark| !taken.iter().any(|known| known.id == remark.id));
-        let finding = |(remark, number): (&atta_wire::Remark, usize)| Finding {
+    /// Returns the bots' comments that no role has been given yet, as findings.
+    fn new_findings(&self) -> Vec<Finding> {
+        let assigned = &self.run.pull.assigned;
+        let new = self.pull.findings.iter().filter(|comment| !assigned.iter().any(|known| known.id == comment.id));
+        let finding = |(comment, number): (&Comment, usize)| Finding {
             id: format!("F{number}"),
             severity: Severity::Medium.into(),
-            text: remark.text.clone(),
-            file: remark.file.clone(),
-            line: remark.line,
-            role: remark.author.clone(),
-            remark: Some(atta_wire::Remark { text: String::new(), ..remark.clone() }),
+            text: comment.text.clone(),
+            file: comment.file.clone(),
+            line: comment.line,
+            role: comment.author.clone(),
+            comment: Some(Comment { text: String::new(), ..comment.clone() }),
             criterion: String::new(),
         };
-        new.zip(self.run.findings.len() + 1..).map(finding).collect()
+        new.zip(self.run.review.findings.len() + 1..).map(finding).collect()
     }
 
     fn silent_bots(&self) -> Vec<String> {
         self.rules.bots.iter().filter(|bot| !self.pull.reviewed_by.contains(bot)).cloned().collect()
     }
 
-    fn bots(&self) -> Option<Stance> {
+    /// Waits for the bots' reviews, and for the forge to say whether the pull request can be merged.
+    fn bots_and_merge(&self) -> Option<NextAction> {
         let silent = self.silent_bots();
-        let bots = (!silent.is_empty()).then(|| self.await_start("bots", &some_of(&silent))).flatten();
-        bots.or_else(|| {
-            self.pull
-                .mergeable
-                .is_none()
-                .then(|| self.rest(self.since, self.rules.draft_wait, CI, "the forge to try the merge"))?
-        })
+        let bots = if silent.is_empty() { None } else { self.await_start(SleepReason::Bots, &some_of(&silent)) };
+        let merge = self.sleep(self.since, self.rules.draft_wait, SleepReason::Ci, "the forge to try the merge");
+        bots.or(merge.filter(|_| self.pull.mergeable.is_none()))
     }
 
-    fn clean(&self, excused: bool) -> Stance {
-        let (commit, passed) = (&self.pull.head[..self.pull.head.len().min(10)], self.checks(CiState::Passed));
+    fn clean(&self, ci_accepted: bool) -> NextAction {
+        let (commit, passed) = (format!("{:.10}", self.pull.head), self.checks(CiState::Passed));
         let had_failed =
-            |write: &&Write| matches!(&write.kind, Some(Kind::Rerun(earlier)) if earlier.state() == CiState::Failed);
-        let flaky = passed.iter().filter(|check| self.queued(&self.rerun_key(check)).iter().any(had_failed));
+            |check: &CiResult| self.earlier_reruns(check).iter().any(|(.., result)| result.state() == CiState::Failed);
+        let flaky = passed.iter().filter(|check| had_failed(check));
         let mut notes: Vec<String> = flaky
             .map(|check| format!("CI check `{}` is flaky: it passed on {commit} only when run again", check.name))
             .collect();
         notes.extend(self.silent_bots().iter().map(|bot| format!("{bot} did not review {commit}")));
-        notes.extend(excused.then(|| format!("a person accepted {commit} without green CI")));
-        let summary = match () {
-            () if excused => "a person accepted CI as it is".to_owned(),
-            () if self.rules.ci == Ci::None => "this repository has no CI".to_owned(),
-            () => format!("CI passed: {}", names(passed)),
+        notes.extend(ci_accepted.then(|| format!("a person accepted {commit} without green CI")));
+        let summary = if ci_accepted {
+            "a person accepted CI as it is".to_owned()
+        } else if self.rules.ci == Ci::None {
+            "this repository has no CI".to_owned()
+        } else {
+            format!("CI passed: {}", names(&passed))
         };
-        Stance::Outcome(Judged::new("clean", summary), notes)
+        NextAction::Finish(Judged::new("clean", summary), notes)
     }
 }

@@ -7,18 +7,19 @@ use crate::run::Run;
 
 /// Names each finding, lets a waived one block nothing, and drops disputes of nothing.
 pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
-    let own = run.findings.iter().filter(|known| known.role == role && known.remark.is_none());
+    let own = run.review.findings.iter().filter(|known| known.role == role && known.comment.is_none());
     let mut earlier: Vec<(&Finding, Gist)> = own.map(|known| (known, Gist::of(&known.text))).collect();
     let blocked = result.findings.iter().any(Finding::must_fix);
-    let mut count = run.findings.len();
+    let mut count = run.review.findings.len();
     for finding in &mut result.findings {
         let gist = Gist::of(&finding.text);
         // One changed word can make it another defect, which nobody has waived.
         let is_same = |known: &Finding, said: &Gist| {
-            if run.waived.contains(&known.id) { *said == gist } else { said.matches(&gist) }
+            if run.review.waived.contains(&known.id) { *said == gist } else { said.matches(&gist) }
         };
         // A reviewer sees an id only when it is disputed, so any other id is one that it made up.
         let upheld = run
+            .review
             .disputes
             .contains_key(&finding.id)
             .then(|| earlier.iter().position(|(known, _)| known.id == finding.id));
@@ -30,9 +31,9 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
         let same = upheld.flatten().or_else(|| earlier.iter().position(is_like)).map(|index| earlier.remove(index).0);
         // A person who has waived a criterion is not asked again for the next reviewer.
         let is_waived_criterion = |known: &&Finding| {
-            !known.criterion.is_empty() && known.criterion == finding.criterion && run.waived.contains(&known.id)
+            !known.criterion.is_empty() && known.criterion == finding.criterion && run.review.waived.contains(&known.id)
         };
-        finding.id = match run.findings.iter().find(is_waived_criterion).or(same) {
+        finding.id = match run.review.findings.iter().find(is_waived_criterion).or(same) {
             Some(known) => known.id.clone(),
             None => {
                 count += 1;
@@ -40,7 +41,7 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
             }
         };
         role.clone_into(&mut finding.role);
-        if run.waived.contains(&finding.id) {
+        if run.review.waived.contains(&finding.id) {
             finding.set_severity(Severity::Low);
         }
     }
@@ -48,6 +49,6 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
         result.set_verdict(Verdict::Done);
     }
     let open = run.open_findings();
-    result.disputes.retain(|dispute| !run.upheld.contains(&dispute.finding));
+    result.disputes.retain(|dispute| !run.review.upheld.contains(&dispute.finding));
     result.disputes.retain(|dispute| open.iter().any(|finding| finding.id == dispute.finding && finding.must_fix()));
 }

@@ -1,4 +1,6 @@
-//! Reviews and their findings.
+//! Reviews: the ids of findings, the gates that ask people, and the revisions that people ask for.
 
-pub(crate) mod findings;
-pub(crate) mod gates;
+pub(super) mod findings;
+pub(super) mod gates;
+pub(super) mod revision;
+mod text;

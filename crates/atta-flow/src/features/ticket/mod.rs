@@ -1,3 +1,8 @@
-//! Tickets and their work items.
+//! A run's ticket: its work items' commits, its stage in the tracker, and edits that people make during the run.
 
-pub(crate) mod text;
+pub(super) mod changes;
+pub(super) mod effects;
+pub(super) mod text;
+pub(super) mod writes;
+
+pub use self::changes::is_watched;

@@ -4,11 +4,10 @@ use atta_text::markdown::{closing_nothing, inert};
 use atta_wire::Issue;
 use serde_json::json;
 
-use super::{Class, NEEDS_PERSON, class, judgement, of, reasoning};
-use crate::features::review::gates::say;
-use crate::features::ticket::text as plan;
+use super::class::{Class, NEEDS_PERSON, class, judgement, of, reasoning};
+use crate::features::language::say;
+use crate::features::ticket;
 use crate::run::Run;
-use crate::task::is_japanese;
 
 pub fn issue(run: &Run) -> Option<Issue> {
     let (class, matter, mut output) = (class(run)?, of(run), judgement(run)?.output());
@@ -19,13 +18,13 @@ pub fn issue(run: &Run) -> Option<Issue> {
     );
     let criteria = if class == Class::B1 { json!([criterion]) } else { json!(null) };
     for (key, otherwise) in
-        [("title", json!(run.task.title)), ("background", json!(reasoning(run))), ("criteria", criteria)]
+        [("title", json!(run.task().title)), ("background", json!(reasoning(run))), ("criteria", criteria)]
     {
         if [json!(null), json!(""), json!([])].contains(&output[key]) {
             output[key] = otherwise;
         }
     }
-    let task = plan::task(&output, is_japanese(&run.task));
+    let task = ticket::text::task(run, &output);
     let next = match class {
         _ if matter.returned => say(
             run,
@@ -53,7 +52,7 @@ pub fn issue(run: &Run) -> Option<Issue> {
             "Filed by atta. To refuse it, close it as not planned. Its history:",
             "atta が起票しました。不要なら「対応しない」として閉じてください。経緯:"
         ),
-        run.id
+        run.header.id
     );
     let parts = [task.body.as_str(), if next.is_empty() { "" } else { &decide }, &matter.evidence, &origin];
     Some(Issue {
@@ -68,4 +67,9 @@ pub fn issue(run: &Run) -> Option<Issue> {
         for_loop: class == Class::B1,
         path: if matter.scope == "file" { matter.location } else { String::new() },
     })
+}
+
+pub(super) fn approval_question(run: &Run, class: &str, issue: &Issue) -> String {
+    let ask = say(run, "Shall this issue be filed?", "この Issue を起票しますか?");
+    format!("{ask} ({class})\n\n# {}\n\n{}", issue.title, issue.body)
 }

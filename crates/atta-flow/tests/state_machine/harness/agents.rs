@@ -127,7 +127,7 @@ impl Agents {
 
     pub fn take_evidence(&self, order: &EvidenceOrder, tree: &str) -> Judged {
         let [base, before, after] = self.tests;
-        judge_evidence(order, tree, base, if order.phase() == Phase::Before { before } else { after })
+        judge_evidence(order, tree, base, if order.phase() == EvidencePhase::Before { before } else { after })
     }
 }
 

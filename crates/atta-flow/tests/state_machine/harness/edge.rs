@@ -25,10 +25,10 @@ impl Edge {
         if !concerns.is_empty() {
             return Report { body: Some(Body::Withheld(Withheld { concerns })), ..Report::default() };
         }
-        let (aside, mut head) = (publish.push && !publish.aside.is_empty(), order.published.clone());
-        let branch = if aside { &publish.aside } else { &publish.branch };
+        let (side_branch, mut head) = (publish.push && !publish.side_branch.is_empty(), order.published.clone());
+        let branch = if side_branch { &publish.side_branch } else { &publish.branch };
         self.pushes.extend(publish.push.then(|| branch.clone()));
-        if publish.push && !aside {
+        if publish.push && !side_branch {
             head.clone_from(&order.head);
             self.move_head(&head.as_ref().unwrap().commit);
         }
@@ -39,7 +39,7 @@ impl Edge {
             let Pull { number, url, state, draft, head, .. } = pull;
             Pull { number, url, state, draft, head, ..Pull::default() }
         });
-        let published = Published { branch: if publish.push { branch.clone() } else { String::new() }, aside };
+        let published = Published { branch: if publish.push { branch.clone() } else { String::new() }, side_branch };
         Report { deliveries, pull, body: Some(Body::Published(published)), ..Report::default() }
     }
 
@@ -79,9 +79,9 @@ impl Edge {
         self.writes.iter().filter_map(|write| pick(write.kind.as_ref()?)).collect()
     }
 
-    pub fn comments(&self, venue: Venue) -> String {
+    pub fn comments(&self, place: CommentPlace) -> String {
         let on_venue = |write: &Wanted| match write {
-            Wanted::Comment(comment) if comment.venue() == venue => Some(comment.body.clone()),
+            Wanted::Comment(comment) if comment.place() == place => Some(comment.body.clone()),
             _ => None,
         };
         self.written(on_venue).join("\n\n")

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use atta_config::Release;
-pub use atta_flow::engine::Sender;
-use atta_flow::engine::{Context, RunPlan, decide, order};
-use atta_flow::features::checks::{Reference, Standard, Tests, Try, consults_approvals, judge, update_approvals};
+use atta_flow::definition::{Context, RunPlan};
+use atta_flow::engine::{decide, order};
+use atta_flow::features::checks::{Reference, Standard, Tests, Try, judge};
 use atta_flow::features::evidence::{self, Take};
 use atta_flow::features::learning;
+use atta_flow::features::unproven::{consults_approvals, update_approvals};
+pub use atta_flow::model::Sender;
 use atta_flow::prompt::{Attachment, Evidence, render, validate};
 use atta_flow::run::Run;
 use atta_flow::runner::Outcome;
@@ -33,7 +35,7 @@ type Validated = Result<RoleResult, String>;
 pub struct Engine {
     release: Rc<Release>,
     plan: Rc<RunPlan>,
-    run: Run,
+    run: Option<Run>,
     /// Compiling a schema is slow, so each distinct result is validated once.
     validated: Rc<RefCell<HashMap<String, Validated>>>,
 }
@@ -43,8 +45,12 @@ impl Engine {
     pub fn new(flow: &str, files: &[(String, String)]) -> Self {
         let files = files.iter().map(|(path, text)| (path.clone(), text.clone().into_bytes()));
         let release = Release::parse(Release::assemble(files).unwrap()).unwrap();
-        let plan = release.playbook(flow).unwrap();
-        Self { release: release.into(), plan: plan.into(), run: Run::default(), validated: Rc::default() }
+        let plan = release.plan(flow).unwrap();
+        Self { release: release.into(), plan: plan.into(), run: None, validated: Rc::default() }
+    }
+
+    fn run(&self) -> &Run {
+        self.run.as_ref().expect("the run has started")
     }
 
     pub fn limits(&self) -> Limits {
@@ -61,12 +67,13 @@ impl Engine {
 
     /// Decides as the conductor does, which reads and updates the approvals only when the engine asks for that.
     pub fn decide(&mut self, sender: Sender, input: &Input, colony: &mut Colony) -> Result<Option<Record>, Problem> {
-        let (before, consults) = (self.run.clone(), consults_approvals(&self.run, input));
+        let (before, consults) =
+            (self.run.clone(), self.run.as_ref().is_some_and(|run| consults_approvals(run, input)));
         let approvals = if consults { colony.approvals.approvals.as_slice() } else { &[] };
         let decided = decide(&mut self.run, sender, input, &context(&self.plan, colony, approvals));
         match &decided {
             Ok(Some(record)) if consults => {
-                update_approvals(&mut colony.approvals, &self.run, record, &self.plan.checks)
+                update_approvals(&mut colony.approvals, self.run(), record, &self.plan.checks)
             }
             Ok(Some(_)) => {}
             _ => assert!(self.run == before, "a run changed without a record"),
@@ -77,24 +84,26 @@ impl Engine {
     /// Gives the order of each open attempt.
     pub fn orders(&self, colony: &Colony) -> Vec<Order> {
         let context = context(&self.plan, colony, &[]);
-        self.run.open_attempts().map(|attempt| order(&self.run, attempt, &context)).collect()
+        self.run().open_attempts().map(|attempt| order(self.run(), attempt, &context)).collect()
     }
 
     pub fn view(&self) -> Value {
-        serde_json::to_value(RunView::of(&self.run)).unwrap()
+        serde_json::to_value(RunView::of(self.run())).unwrap()
     }
 
     pub fn state(&self) -> State {
-        self.run.state()
+        self.run().state()
     }
 
     pub fn is_sleeping(&self) -> bool {
-        self.run.sleep.is_some()
+        self.run().status.sleep().is_some()
     }
 
     pub fn assert_replays_from(&self, log: &[Record]) {
-        let mut replayed = Run::default();
-        log.iter().for_each(|record| replayed.apply(&Record::decode(record.encode_to_vec().as_slice()).unwrap()));
+        let mut replayed = None;
+        log.iter().for_each(|record| {
+            atta_flow::run::apply(&mut replayed, &Record::decode(record.encode_to_vec().as_slice()).unwrap()).unwrap()
+        });
         assert_eq!(replayed, self.run);
     }
 
@@ -121,13 +130,13 @@ impl Engine {
 
     /// Gives the task of the learning run that would follow this one, if there is anything new to read.
     pub fn next_learning_task(&self, lessons: Vec<Lesson>) -> Option<Task> {
-        learning::task(lessons, std::slice::from_ref(&self.run))
+        learning::task(lessons, std::slice::from_ref(self.run()))
     }
 }
 
-fn context<'a>(playbook: &'a RunPlan, colony: &Colony, approvals: &'a [Approval]) -> Context<'a> {
+fn context<'a>(plan: &'a RunPlan, colony: &Colony, approvals: &'a [Approval]) -> Context<'a> {
     let (limits, others_usd, now) = (colony.limits, colony.others_usd, colony.now);
-    Context { playbook, limits, others_usd, others_unpriced: 0, approvals, now }
+    Context { plan, limits, others_usd, others_unpriced: 0, approvals, now: now.into() }
 }
 
 /// Gives the file that an accepted proposal adds to the repository, and its text.
@@ -165,7 +174,7 @@ pub fn judge_evidence(order: &EvidenceOrder, tree: &str, base: &str, now: &str) 
     let (start, reference) = take(base, None);
     let (now, _) = take(now, Some(&reference));
     match order.phase() {
-        Phase::Before => evidence::before(&order.proofs[0], &start, &now),
+        EvidencePhase::Before => evidence::before(&order.proofs[0], &start, &now),
         _ => evidence::after(&order.proofs, &start, &now, tree),
     }
 }

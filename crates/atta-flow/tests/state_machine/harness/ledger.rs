@@ -72,7 +72,7 @@ impl Ledger {
                 Event::Settled(settled) => self.charge(settled.attempt, settled.spend.as_ref()),
                 Event::Continued(continued) => self.continued(continued),
                 Event::Accepted(_) => self.accepted = true,
-                Event::Sighted(update) => update.pull.iter().for_each(|pull| self.pull = pull.clone()),
+                Event::ForgeUpdated(update) => update.pull.iter().for_each(|pull| self.pull = pull.clone()),
                 Event::Queued(write) => self.queued(write),
                 Event::Retracked(retracked) if retracked.wholly => {
                     self.rolled_back = true;
@@ -127,7 +127,7 @@ impl Ledger {
                 self.withheld = self.head.clone().map(|head| (head, withheld.concerns.clone()));
                 &[]
             }
-            Some(Body::Published(published)) if !published.branch.is_empty() && !published.aside => {
+            Some(Body::Published(published)) if !published.branch.is_empty() && !published.side_branch => {
                 self.published.clone_from(&self.head);
                 &[]
             }
@@ -167,10 +167,10 @@ impl Ledger {
             }
             Some(Wanted::Posting(_)) => {
                 assert!(["post", "edit", "attach"].contains(&&*self.choice), "posted after `{}`", self.choice);
-                assert!(!task.case.unwrap().dry_run, "a dry run posted");
+                assert!(!task.bug_report().unwrap().dry_run, "a dry run posted");
             }
             Some(Wanted::Filing(_)) => assert_eq!(self.choice, "approve", "tasks were filed without approval"),
-            Some(Wanted::Issue(_)) if task.matter.unwrap().held => assert_eq!(self.choice, "approve"),
+            Some(Wanted::Issue(_)) if task.matter().unwrap().held => assert_eq!(self.choice, "approve"),
             _ => {}
         }
     }

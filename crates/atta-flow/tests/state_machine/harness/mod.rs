@@ -163,7 +163,7 @@ impl World {
             Some(order) => answer_to(&order, self.carry_out(&order)),
             None if self.edge.pull != self.polled => {
                 self.polled.clone_from(&self.edge.pull);
-                (Sender::Edge, forge_update(Sighting { pull: self.polled.clone(), ..Sighting::default() }))
+                (Sender::Edge, forge_update(ForgeUpdate { pull: self.polled.clone(), ..ForgeUpdate::default() }))
             }
             None => return false,
         };
@@ -223,15 +223,15 @@ impl World {
     }
 
     /// Reports news from the forge or the tracker, and plays on.
-    pub fn hear(&mut self, update: Sighting) -> Value {
+    pub fn hear(&mut self, update: ForgeUpdate) -> Value {
         self.deliver(Sender::Edge, &forge_update(update)).unwrap();
         self.play()
     }
 
     /// Gives a comment on the pull request by someone with write access.
-    pub fn comment(&mut self, text: &str) -> Remark {
-        let (id, halt, venue) = (self.next_id(), self.ledger.halts, Venue::Pull.into());
-        Remark { id, author: "reviewer".into(), text: text.into(), venue, halt, ..Remark::default() }
+    pub fn comment(&mut self, text: &str) -> Comment {
+        let (id, halt, place) = (self.next_id(), self.ledger.halts, CommentPlace::Pull.into());
+        Comment { id, author: "reviewer".into(), text: text.into(), place, halt, ..Comment::default() }
     }
 
     pub fn pull(&mut self) -> &mut Pull {
@@ -282,6 +282,6 @@ pub fn answer_to(order: &Order, report: Report) -> (Sender, Input) {
     (sender, Input { kind: Some(input::Kind::Report(Report { attempt: order.attempt, ..report })) })
 }
 
-pub fn forge_update(update: Sighting) -> Input {
-    Input { kind: Some(input::Kind::Sighting(update)) }
+pub fn forge_update(update: ForgeUpdate) -> Input {
+    Input { kind: Some(input::Kind::ForgeUpdate(update)) }
 }

@@ -25,7 +25,7 @@ pub fn ticket(id: &str) -> Ticket {
 }
 
 pub fn ticket_task(id: &str, title: &str, criteria: &[&str]) -> Task {
-    Task { ticket: Some(ticket(id)), digest: "first".into(), ..task(title, criteria) }
+    Task { origin: Some(task::Origin::Ticket(ticket(id))), digest: "first".into(), ..task(title, criteria) }
 }
 
 /// Gives ticket 1 with the children 2 and 3, each of which has the criteria A and B.
@@ -35,14 +35,14 @@ pub fn ticket_with_children() -> Task {
 }
 
 pub fn bug_report(dry_run: bool) -> Task {
-    let case = Case { source: ticket("1").url, ticket: Some(ticket("1")), dry_run, ..Case::default() };
-    Task { case: Some(case), ..task("The total is short", &[]) }
+    let case = BugReport { source: ticket("1").url, ticket: Some(ticket("1")), dry_run, ..BugReport::default() };
+    Task { origin: Some(task::Origin::BugReport(case)), ..task("The total is short", &[]) }
 }
 
 /// Gives the task of a triage run. With `held`, a person approves the issue before it is filed.
 pub fn hot_location(held: bool) -> Task {
     let matter = Matter { scope: "file".into(), location: "a.py".into(), held, ..Matter::default() };
-    Task { matter: Some(matter), ..task("Signals at a.py", &[]) }
+    Task { origin: Some(task::Origin::Matter(matter)), ..task("Signals at a.py", &[]) }
 }
 
 /// Gives review comments with the ids `c1`, `c2` and so on.
@@ -105,9 +105,9 @@ pub fn add_usd(add_usd: f64) -> Action {
 }
 
 pub fn revise(roles: &[&str], message: &str) -> Action {
-    let remark = Remark { id: message.into(), text: message.into(), ..Remark::default() };
-    let remarks = Vec::from_iter((!message.is_empty()).then_some(remark));
-    Action::Revise(Revision { roles: roles.iter().map(|role| role.to_string()).collect(), remarks })
+    let comment = Comment { id: message.into(), text: message.into(), ..Comment::default() };
+    let comments = Vec::from_iter((!message.is_empty()).then_some(comment));
+    Action::Revise(Revision { roles: roles.iter().map(|role| role.to_string()).collect(), comments })
 }
 
 pub fn cancel() -> Action {

@@ -7,7 +7,7 @@ use super::examination::{Examination, Status};
 
 impl Examination {
     pub(super) fn trial(&mut self, run: &Run) {
-        if let Some(halt) = run.halt.as_ref().filter(|halt| halt.state() != State::Done) {
+        if let Some(halt) = run.status.halt().filter(|halt| halt.state != State::Done) {
             self.note(
                 "checks",
                 Status::Error,
@@ -15,8 +15,13 @@ impl Examination {
                 "install what is missing, or fix [checks] or [sandbox] in atta.toml",
             );
         }
-        run.baseline.iter().flat_map(|baseline| &baseline.checks).for_each(|check| self.check(check));
-        let denials = run.notes.iter().filter(|note| note.starts_with("the sandbox") && note.contains("denied"));
+        run.evidence.baseline.iter().flat_map(|baseline| &baseline.checks).for_each(|check| self.check(check));
+        let denials = run
+            .dialogue
+            .notes
+            .iter()
+            .filter(|note| note.kind == atta_wire::NoteKind::SandboxDenial)
+            .map(|note| &note.text);
         denials.for_each(|note| self.note("sandbox", Status::Warning, note, ""));
     }
 

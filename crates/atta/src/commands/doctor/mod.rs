@@ -50,7 +50,7 @@ impl Examination {
         else {
             return;
         };
-        pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, note, ""));
+        pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, &note.text, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
         if place.remote.is_none() && config.forge.is_some() == connections.config.forge.is_some() {
             let what = if config.forge.is_some() { "the forge takes a push" } else { "a run's branch can be written" };
@@ -205,7 +205,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if !args.quick && exam.has_no_error() {
         let trial = crate::trial::run(global, None).await;
         exam.test("trial", trial, |run| {
-            format!("set-up and the checks were started; `atta logs {}` has their output", run.id)
+            format!("set-up and the checks were started; `atta logs {}` has their output", run.header.id)
         })
         .inspect(|run| exam.trial(run));
     }

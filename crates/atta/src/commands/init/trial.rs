@@ -66,15 +66,15 @@ impl Trial {
                 names.join(", ")
             )));
             let run = crate::trial::run(global, Some(config::for_trial(&proposal.setup, &waiting))).await?;
-            self.runs.push(run.id.clone());
-            let Some(baseline) = run.baseline else {
+            self.runs.push(run.header.id.to_string());
+            let Some(baseline) = run.evidence.baseline else {
                 // A failed set-up of one project must not prevent the repository's other projects from being checked.
                 if self.runs.len() == 1 && proposal.split_setup() {
                     waiting.clone_from(&proposal.checks);
                     continue;
                 }
                 self.blocks_runs = true;
-                bail!("{}", run.halt.map(|halt| halt.message).unwrap_or_default());
+                bail!("{}", run.status.halt().map(|halt| halt.message.as_str()).unwrap_or_default());
             };
             for check in std::mem::take(&mut waiting) {
                 let Some(result) = baseline.checks.iter().find(|result| result.name == check.name) else { continue };

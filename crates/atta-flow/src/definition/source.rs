@@ -1,4 +1,4 @@
-//! TOML files that users write, with mistakes reported by file and line.
+//! Parses the TOML files that users write, and reports mistakes by file and line.
 
 use std::ops::Range;
 

@@ -1,0 +1,163 @@
+//! The kinds of step: how a flow file names each one, and which outcomes it has.
+//!
+//! To add a kind, add a variant to [`Builtin`], a field to `StepFile` and a row to `StepFile::builtin_keys`. The
+//! compiler then asks for the rest.
+
+use std::collections::BTreeMap;
+
+use atta_wire::EvidencePhase;
+use serde::Deserialize;
+use strum::IntoEnumIterator;
+use toml::{Spanned, Value};
+
+use super::effect::Effect;
+use super::gate::Gate;
+
+/// A kind of step that a feature carries out.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Builtin {
+    Gate(Gate),
+    Ask {
+        question: String,
+        choices: Vec<String>,
+    },
+    Effect(Effect),
+    /// Waits for CI, the review bots, or the end of the pull request.
+    Wait,
+    Evidence(EvidencePhase),
+}
+
+impl Builtin {
+    /// Returns the outcomes that must have an edge, and those that may have one.
+    pub(super) fn outcomes(&self) -> (Vec<&str>, Vec<&str>) {
+        let needed: &[&str] = match self {
+            Self::Ask { choices, .. } if choices.is_empty() => &["answered"],
+            Self::Ask { choices, .. } => return (choices.iter().map(String::as_str).collect(), vec!["answered"]),
+            Self::Gate(gate) => gate.outcomes(),
+            Self::Effect(effect) => effect.outcomes(),
+            Self::Wait => &["clean", "fix", "conflict", "merged", "closed"],
+            Self::Evidence(EvidencePhase::Before) => &["red", "green", "invalid", "untestable", "unprovable", "proven"],
+            Self::Evidence(EvidencePhase::After | EvidencePhase::Again | EvidencePhase::Unspecified) => {
+                &["pass", "fail", "doubtful"]
+            }
+        };
+        (needed.to_vec(), Vec::new())
+    }
+
+    /// Returns what gives the step its outcome.
+    pub(crate) fn decider(&self) -> Decider {
+        match self {
+            Self::Gate(_) => Decider::Rule,
+            Self::Ask { .. } => Decider::Person,
+            Self::Effect(_) | Self::Wait | Self::Evidence(_) => Decider::Atta,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Decider {
+    /// A rule decides. It may ask a person first, and then gets the reply.
+    Rule,
+    /// A person decides every outcome, so a loop through the step needs no bound.
+    Person,
+    /// atta's own work decides. A person's reply does not go to the step.
+    Atta,
+}
+
+/// One member of a step that workers carry out.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Role(String),
+    Checks(Selection),
+}
+
+impl Action {
+    pub fn role(&self) -> Option<&str> {
+        match self {
+            Self::Role(role) => Some(role),
+            Self::Checks(_) => None,
+        }
+    }
+}
+
+/// Which checks a step runs.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Selection {
+    All,
+    Named(Vec<String>),
+    /// All checks run, each with its focused command if it has one.
+    Focused,
+    /// The checks that have not yet run in full do so.
+    Deferred,
+}
+
+impl Selection {
+    /// No check may have one of these names.
+    pub const WORDS: [(&str, Self); 3] = [("all", Self::All), ("focused", Self::Focused), ("deferred", Self::Deferred)];
+}
+
+/// A step as its flow file has it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct StepFile {
+    pub role: Option<Spanned<String>>,
+    pub check: Option<Spanned<CheckNames>>,
+    pub parallel: Option<Spanned<Vec<Member>>>,
+    pub call: Option<Spanned<String>>,
+    pub each: Option<Spanned<String>>,
+    pub ask: Option<String>,
+    pub choices: Option<Spanned<Vec<String>>>,
+    gate: Option<Spanned<String>>,
+    evidence: Option<Spanned<String>>,
+    effect: Option<Spanned<String>>,
+    wait: Option<Spanned<String>>,
+    #[serde(default)]
+    pub inputs: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub on: BTreeMap<Spanned<String>, Value>,
+}
+
+/// A kind of step that is written as `KEY = "VALUE"`.
+pub(super) struct BuiltinKey<'a> {
+    pub key: &'static str,
+    pub given: Option<&'a Spanned<String>>,
+    pub values: Values,
+}
+
+/// Lists the values that a key takes, each with the step that it makes.
+type Values = fn() -> Vec<(&'static str, Builtin)>;
+
+impl StepFile {
+    pub fn builtin_keys(&self) -> Vec<BuiltinKey<'_>> {
+        fn row<'a>(key: &'static str, given: &'a Option<Spanned<String>>, values: Values) -> BuiltinKey<'a> {
+            BuiltinKey { key, given: given.as_ref(), values }
+        }
+        vec![
+            row("gate", &self.gate, || Gate::iter().map(|gate| (gate.into(), Builtin::Gate(gate))).collect()),
+            row("evidence", &self.evidence, || {
+                vec![
+                    ("before", Builtin::Evidence(EvidencePhase::Before)),
+                    ("after", Builtin::Evidence(EvidencePhase::After)),
+                    ("again", Builtin::Evidence(EvidencePhase::Again)),
+                ]
+            }),
+            row("effect", &self.effect, || Effect::iter().map(|one| (one.into(), Builtin::Effect(one))).collect()),
+            row("wait", &self.wait, || vec![("pull-request", Builtin::Wait)]),
+        ]
+    }
+}
+
+/// One member of a `parallel` step.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Member {
+    pub role: Option<Spanned<String>>,
+    pub check: Option<Spanned<CheckNames>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`check` takes \"all\", the name of a check or a list of names")]
+pub(super) enum CheckNames {
+    One(String),
+    Many(Vec<String>),
+}

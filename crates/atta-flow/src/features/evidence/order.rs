@@ -1,0 +1,63 @@
+//! Builds the order for an `evidence` step.
+
+use atta_wire::{EvidenceOrder, EvidencePhase, Proof, ProofKind, Verdict};
+
+use crate::definition::Builtin;
+use crate::model::ItemKey;
+use crate::run::{RoundPart, Run};
+
+/// Returns `None` if `step` is not an `evidence` step.
+pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
+    let &Builtin::Evidence(phase) = step else { return None };
+    let (evidence, item) = (&run.evidence, run.item().unwrap_or_else(ItemKey::only));
+    let mut own_proofs = evidence.proofs.iter().filter(|proof| item == proof.item);
+    let proofs = match phase {
+        EvidencePhase::Before => {
+            let commit = own_proofs.next().map(|proof| proof.commit.clone()).unwrap_or_default();
+            vec![Proof { item: item.to_string(), kind: claimed_kind(run, &item).into(), commit, ..Proof::default() }]
+        }
+        EvidencePhase::After => own_proofs.cloned().collect(),
+        EvidencePhase::Again | EvidencePhase::Unspecified => evidence.proofs.clone(),
+    };
+    let start = match phase == EvidencePhase::Again || evidence.reference.is_empty() {
+        true => evidence.baseline.clone().unwrap_or_default().checks,
+        false => evidence.reference.clone(),
+    };
+    let proved = evidence.proved.clone().filter(|_| phase == EvidencePhase::Again);
+    let (proved, latest) = proved.map(|proved| (proved.work, proved.checks)).unzip();
+    Some(EvidenceOrder {
+        phase: phase.into(),
+        start,
+        proofs,
+        retired: run.history.parts().filter(|part| part.tests).flat_map(RoundPart::removed_tests).collect(),
+        proved,
+        latest: latest.unwrap_or_default(),
+        removed_tests: run.removed_tests(),
+    })
+}
+
+fn claim_of(part: &RoundPart) -> ProofKind {
+    match part.output()["evidence"].as_str() {
+        Some("refactoring") => ProofKind::Refactoring,
+        Some("capture") => ProofKind::Captured,
+        Some("new_interface") => ProofKind::NewInterface,
+        Some(_) | None => ProofKind::RedGreen,
+    }
+}
+
+fn needs_no_new_test(kind: ProofKind) -> bool {
+    kind == ProofKind::Refactoring || kind == ProofKind::Captured
+}
+
+/// An author who has tried to prove the item with tests cannot then claim that it needs none.
+fn claimed_kind(run: &Run, item: &ItemKey) -> ProofKind {
+    let rounds = run.history.rounds.iter().filter(|round| round.path.item().unwrap_or_else(ItemKey::only) == *item);
+    let parts = || rounds.clone().flat_map(|round| &round.parts);
+    let ended_in = |part: &RoundPart, outcome: &str| part.verdict().as_deref() == Some(outcome);
+    let wrote_tests =
+        |part: &RoundPart| part.tests && part.has_verdict(Verdict::Done) && !needs_no_new_test(claim_of(part));
+    let has_tried = parts().skip_while(|part| !wrote_tests(part)).any(|part| ended_in(part, "invalid"))
+        || parts().any(|part| ended_in(part, "green") || ended_in(part, "red"));
+    let claim = run.last_written().map_or(ProofKind::RedGreen, claim_of);
+    if has_tried && needs_no_new_test(claim) { ProofKind::RedGreen } else { claim }
+}

@@ -1,0 +1,40 @@
+//! What the results of checks mean, once each check has been judged.
+
+use atta_text::some_of;
+use atta_wire::{CheckResult, CheckStatus, ChecksResult, Unproven};
+
+/// Returns true if no check holds the work back. A status that this version does not know counts as a failure.
+pub fn passed(result: &ChecksResult) -> bool {
+    result.checks.iter().all(|check| match check.status() {
+        CheckStatus::Passed | CheckStatus::Inherited | CheckStatus::Flaky | CheckStatus::Skipped => true,
+        CheckStatus::Failed | CheckStatus::Unrunnable | CheckStatus::Unspecified => false,
+    })
+}
+
+pub fn unrunnable(result: &ChecksResult) -> Option<&CheckResult> {
+    result.checks.iter().find(|check| check.status() == CheckStatus::Unrunnable)
+}
+
+/// Returns true if this result on the base makes a run wait before any change exists.
+pub fn makes_a_run_wait(on_base: &CheckResult) -> bool {
+    match on_base.unproven() {
+        Unproven::NoReport | Unproven::StoppedEarly | Unproven::Denied => true,
+        // The change may bring the first test that passes.
+        Unproven::NothingPassed | Unproven::Unspecified => false,
+    }
+}
+
+pub fn summary(result: &ChecksResult) -> String {
+    let line = |check: &CheckResult| {
+        let focus = (!check.focus.is_empty()).then(|| format!("only for {}", some_of(&check.focus)));
+        let details: Vec<String> =
+            focus.into_iter().chain((!check.detail.is_empty()).then(|| check.detail.clone())).collect();
+        let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join("; ")) };
+        format!("{}: {}{details}", check.name, check.status().word())
+    };
+    if result.checks.is_empty() {
+        "no check ran".to_owned()
+    } else {
+        result.checks.iter().map(line).collect::<Vec<_>>().join("; ")
+    }
+}

@@ -1,0 +1,41 @@
+//! Reads what log formats 1 and 2 stored in another way. No other module may decide by the wording of a text.
+
+use atta_wire::{Note, NoteKind};
+use serde_json::Value;
+
+/// Returns the notes of an event. Before format 3 they had no kind, so their words have to tell it.
+pub(super) fn notes<'a>(untyped: &'a [String], typed: &'a [Note]) -> impl Iterator<Item = Note> + 'a {
+    untyped.iter().map(|text| Note::new(kind_of(text), text)).chain(typed.iter().cloned())
+}
+
+fn kind_of(text: &str) -> NoteKind {
+    if text.starts_with("the sandbox") && text.contains("denied") {
+        NoteKind::SandboxDenial
+    } else if text.contains("sandbox") || text.contains("checkout") {
+        NoteKind::Local
+    } else {
+        NoteKind::General
+    }
+}
+
+/// The test author of a format-1 release lists its removed tests under `retired`.
+pub(super) fn removed_tests(output: &Value) -> &Value {
+    &output["retired"]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_note_without_a_kind_is_judged_by_its_words() {
+        let untyped = [
+            "the sandbox denied /etc/x",
+            "uncommitted changes in the checkout are not part of the run",
+            "the task is thin",
+        ];
+        let typed = [Note::from("the checkout page is slow")];
+        let kinds: Vec<NoteKind> = notes(&untyped.map(str::to_owned), &typed).map(|note| note.kind()).collect();
+        assert_eq!(kinds, [NoteKind::SandboxDenial, NoteKind::Local, NoteKind::General, NoteKind::General]);
+    }
+}

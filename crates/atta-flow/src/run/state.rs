@@ -1,0 +1,53 @@
+//! The parts of a run.
+
+use atta_wire::Started;
+
+use super::dialogue::Dialogue;
+use super::evidence::Evidence;
+use super::header::{Header, Placement};
+use super::history::History;
+use super::items::Items;
+use super::outbox::Outbox;
+use super::pull::PullRequest;
+use super::results::Results;
+use super::review::Review;
+use super::status::Status;
+use super::work::Work;
+use crate::model::Micros;
+
+/// A run is never stored. Only its log is, so these types can change without a migration.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Run {
+    pub header: Header,
+    pub placement: Placement,
+    pub status: Status,
+    pub history: History,
+    pub work: Work,
+    pub dialogue: Dialogue,
+    pub review: Review,
+    pub items: Items,
+    pub evidence: Evidence,
+    pub outbox: Outbox,
+    pub pull: PullRequest,
+    pub results: Results,
+}
+
+impl Run {
+    /// Makes the run that the first event of a log describes.
+    pub fn new(started: &Started, at: Micros) -> Self {
+        Self {
+            header: Header::new(started, at),
+            placement: Placement::new(started),
+            status: Status::new(at),
+            history: History::default(),
+            work: Work::new(started),
+            dialogue: Dialogue::new(started),
+            review: Review::default(),
+            items: Items::new(started),
+            evidence: Evidence::default(),
+            outbox: Outbox::default(),
+            pull: PullRequest::default(),
+            results: Results::default(),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Which log format an event needs.
+
+use crate::event::Kind;
+use crate::{CheckResult, Report};
+
+impl Kind {
+    /// Returns the oldest log format that can hold this event. A reader of an older one would miss a part of it.
+    pub fn format(&self) -> u32 {
+        match self {
+            Self::Started(started) if !started.notes.is_empty() => 3,
+            Self::Reported(report) => report.format(),
+            Self::Accepted(_) => 2,
+            Self::Started(_)
+            | Self::Entered(_)
+            | Self::Ordered(_)
+            | Self::Settled(_)
+            | Self::Judged(_)
+            | Self::Left(_)
+            | Self::Redirected(_)
+            | Self::Halting(_)
+            | Self::Halted(_)
+            | Self::Continued(_)
+            | Self::Moved(_)
+            | Self::Assumed(_)
+            | Self::Ruled(_)
+            | Self::Slept(_)
+            | Self::Woke(_)
+            | Self::Cleared(_)
+            | Self::ForgeUpdated(_)
+            | Self::Queued(_)
+            | Self::Heard(_)
+            | Self::Reopened(_)
+            | Self::Cast(_)
+            | Self::FellBehind(_)
+            | Self::Noted(_)
+            | Self::ItemCommitted(_)
+            | Self::Drafted(_)
+            | Self::Proposed(_)
+            | Self::Decided(_)
+            | Self::Retracked(_) => 1,
+        }
+    }
+}
+
+impl Report {
+    fn format(&self) -> u32 {
+        if !self.notes.is_empty() || self.deliveries.iter().any(|delivery| !delivery.destination.is_empty()) {
+            3
+        } else if !self.left_out.is_empty() || self.checks().iter().any(CheckResult::is_unproven) {
+            2
+        } else {
+            1
+        }
+    }
+}
