@@ -5,7 +5,7 @@ use std::path::Path;
 use atta_config::Agent;
 use atta_flow::prompt::Prompt;
 use atta_sandbox::env::Env;
-use atta_sandbox::{Cell, Ending};
+use atta_sandbox::{Ending, Sandbox};
 use atta_wire::{Failure, FailureKind, Task, Usage};
 use serde_json::Value;
 
@@ -25,7 +25,7 @@ pub struct Request<'a> {
     pub checkout: &'a Path,
     /// A folder outside the checkout, which holds the prompt and its attachments.
     pub scratch: &'a Path,
-    pub cell: &'a Cell,
+    pub sandbox: &'a Sandbox,
     pub env: Env,
 }
 

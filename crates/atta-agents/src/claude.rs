@@ -56,11 +56,11 @@ impl Backend for Claude {
             option("--max-budget-usd", format!("{:.6}", usd.max(1e-6)));
         }
         let mut env = vec![
-            ("CLAUDE_CODE_TMPDIR", request.cell.tmp().display().to_string()),
+            ("CLAUDE_CODE_TMPDIR", request.sandbox.tmp().display().to_string()),
             ("DISABLE_AUTOUPDATER", "1".to_owned()),
         ];
-        if request.cell.is_confined() {
-            env.push(("CLAUDE_CONFIG_DIR", request.cell.home().join(".claude").display().to_string()));
+        if request.sandbox.is_confined() {
+            env.push(("CLAUDE_CONFIG_DIR", request.sandbox.home().join(".claude").display().to_string()));
         }
         Ok(Start { arguments, env, input: request.prompt.brief.clone() })
     }

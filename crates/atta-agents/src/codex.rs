@@ -40,11 +40,11 @@ struct Rollout {
 
 impl Backend for Codex {
     fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
-        let home = request.cell.home().join(".codex");
+        let home = request.sandbox.home().join(".codex");
         std::fs::create_dir_all(&home)?;
         self.rollout.sessions = home.join("sessions");
         // Codex's own sandbox cannot start inside atta's.
-        let sandbox = match (request.cell.is_confined(), request.writes) {
+        let sandbox = match (request.sandbox.is_confined(), request.writes) {
             (true, _) => "danger-full-access",
             (false, true) => "workspace-write",
             (false, false) => "read-only",

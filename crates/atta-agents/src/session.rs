@@ -66,7 +66,9 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
                 let ending = match reaction.fatal.or(overspent) {
                     Some(failure) => Err(failure),
                     // An interactive agent would wait for the next request, so atta stops it.
-                    None if reaction.finished && backend.is_interactive() => backend.finish(Ending::Lingered, ""),
+                    None if reaction.finished && backend.is_interactive() => {
+                        backend.finish(Ending::HungAfterResult, "")
+                    }
                     None => continue,
                 };
                 process.end(Ending::Stopped).await;
@@ -78,7 +80,7 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
     backend.ended();
     let mut notes = process.take_notes();
     for (name, file) in logins(request.agent) {
-        if let Some(Err(error)) = request.cell.take_back(&name).map(|content| keep_renewed(&file, &content)) {
+        if let Some(Err(error)) = request.sandbox.unlink_from_home(&name).map(|content| keep_renewed(&file, &content)) {
             notes.push(format!("the renewed login could not be saved in {}: {error}", file.display()));
         }
     }
@@ -101,7 +103,7 @@ fn backend(kind: AgentKind) -> Box<dyn Backend> {
 }
 
 fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result<Process, Failure> {
-    let (agent, cell) = (request.agent, request.cell);
+    let (agent, sandbox) = (request.agent, request.sandbox);
     let program = locate(agent, request.checkout)
         .map_err(|problem| Failure::new(FailureKind::Unavailable, problem.to_string()))?;
     let spawn = || {
@@ -111,9 +113,9 @@ fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result
         env.extend(start.env.into_iter().chain(about).map(|(name, value)| (name.into(), value.into())));
         let mut command = [command_of(agent), start.arguments, agent.args.clone()].concat();
         command[0] = program.display().to_string();
-        let mut launch = cell.launch(command, request.checkout, env);
+        let mut launch = sandbox.launch(command, request.checkout, env);
         for (name, file) in logins(agent) {
-            cell.lend(&mut launch, &name, &file, true)?;
+            sandbox.link_into_home(&mut launch, &name, &file, true)?;
         }
         let stdin = request.scratch.join("input");
         std::fs::write(&stdin, &start.input)?;
@@ -129,14 +131,14 @@ fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result
 
 fn cut_short(ending: Ending) -> Option<Failure> {
     Some(match ending {
-        Ending::Exited(_) | Ending::Lingered => return None,
+        Ending::Exited(_) | Ending::HungAfterResult => return None,
         Ending::TimedOut(limit) => {
             Failure::new(FailureKind::Timeout, format!("the agent was still working after {limit:?} (step_timeout)"))
         }
         Ending::Silent(limit) => {
             Failure::new(FailureKind::Silence, format!("the agent printed nothing for {limit:?} (silence_timeout)"))
         }
-        Ending::Flooded => {
+        Ending::TooMuchOutput => {
             Failure::new(FailureKind::Flood, format!("the agent printed more than {} MiB", MAX_OUTPUT_BYTES >> 20))
         }
         Ending::Stopped => Failure::new(

@@ -11,7 +11,7 @@ use atta_wire::Base;
 
 use crate::git::{Git, paths};
 use crate::mirror::Mirror;
-use crate::pool::{LockedDir, Purpose, Shelf, ensure_root_folders};
+use crate::pool::{CheckoutPool, LockedDir, Purpose, ensure_root_folders};
 
 /// These files are never committed unless they are already tracked, even if the repository does not ignore them.
 const ALWAYS_IGNORED: &str = "__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\nnode_modules/\n.venv/\n.DS_Store\n.coverage\n/coverage.xml\n";
@@ -35,7 +35,7 @@ fn pattern(path: &str) -> String {
 
 impl Checkout {
     /// Takes a free checkout from the pool. It contains whatever its last user left until `restore` is called.
-    pub fn take(pool: &Shelf, purpose: Purpose, mirror: &Mirror, base: &Base) -> Result<Self> {
+    pub fn take(pool: &CheckoutPool, purpose: Purpose, mirror: &Mirror, base: &Base) -> Result<Self> {
         let locked = Arc::new(pool.take(purpose)?);
         ensure_root_folders(&locked.dir)?;
         let tree = locked.dir.join("tree");

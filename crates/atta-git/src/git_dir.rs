@@ -88,7 +88,7 @@ impl Checkout {
     }
 
     /// Returns true if hooks or settings were added to the checkout's `.git`. They have no effect on atta.
-    pub fn is_rigged(&self) -> bool {
+    pub fn has_added_git_settings(&self) -> bool {
         let hooks = fs::read_dir(self.path().join(".git/hooks")).into_iter().flatten().flatten();
         hooks.into_iter().any(|hook| hook.path().extension().is_none())
             || files::read(self.path(), ".git/config", 1 << 20).is_ok_and(|text| text != self.settings("").as_bytes())

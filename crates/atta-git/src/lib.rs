@@ -12,9 +12,9 @@ mod screen;
 mod snapshot;
 
 pub use checkout::Checkout;
-pub use clean::{Label, Listing, Saved};
+pub use clean::{Listing, SavedState, StateLabel};
 pub use git::check_version;
 pub use mirror::Mirror;
-pub use pool::{Purpose, Shelf};
-pub use screen::{Findings, Screen};
+pub use pool::{CheckoutPool, Purpose};
+pub use screen::{Screen, ScreenResult};
 pub use snapshot::{Changes, MAX_DIFF_BYTES};

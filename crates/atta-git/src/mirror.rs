@@ -8,7 +8,7 @@ use anyhow::Result;
 use atta_wire::{Base, Checkpoint, Fetched, Message, Tags, digest};
 
 use crate::git::{Git, fields, finish, trimmed};
-use crate::screen::{Findings, Screen};
+use crate::screen::{Screen, ScreenResult};
 
 /// A commit gets a ref in this folder only after all its objects have arrived.
 const COMPLETE_REFS: &str = "refs/atta/";
@@ -88,7 +88,7 @@ impl Mirror {
     }
 
     /// Returns the newest bases in the mirror. The edge leaves their objects out of a pack.
-    pub async fn haves(&self) -> Result<Vec<String>> {
+    pub async fn recent_bases(&self) -> Result<Vec<String>> {
         let listed = self
             .git
             .text(&["for-each-ref", "--sort=-committerdate", "--count=50", "--format=%(objectname)", "refs/bases"])
@@ -172,7 +172,7 @@ impl Mirror {
 
     /// Creates a private commit on `onto`, with the `wanted` files taken from `from`. Returns `None` if nothing would
     /// change.
-    pub async fn graft(
+    pub async fn commit_files_from(
         &self,
         onto: &str,
         from: &str,
@@ -210,12 +210,12 @@ impl Mirror {
         self.git.bytes(&["diff-tree", "-r", "-p", "--find-renames", from, to]).await
     }
 
-    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], head: &str) -> Result<Findings> {
+    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], head: &str) -> Result<ScreenResult> {
         screen.inspect(&self.git, known, head).await
     }
 
     /// Returns the folders that a checkout's `.git` reads objects from.
-    pub fn shared(&self) -> [PathBuf; 2] {
+    pub fn shared_folders(&self) -> [PathBuf; 2] {
         ["objects", "lfs"].map(|name| self.dir.join(name))
     }
 

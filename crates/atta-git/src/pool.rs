@@ -21,7 +21,7 @@ pub enum Purpose {
 }
 
 /// The folder that contains one repository's checkouts.
-pub struct Shelf(pub PathBuf);
+pub struct CheckoutPool(pub PathBuf);
 
 /// The locked folder that contains one checkout, its home and its saved states.
 pub(crate) struct LockedDir {
@@ -35,7 +35,7 @@ impl LockedDir {
     }
 }
 
-impl Shelf {
+impl CheckoutPool {
     pub(crate) fn take(&self, purpose: Purpose) -> Result<LockedDir> {
         fs::create_dir_all(&self.0)?;
         let name = match purpose {
@@ -61,23 +61,36 @@ impl Shelf {
 
     /// Removes idle checkouts that are older than `keep`, and then the oldest ones until the rest fit the quota. No
     /// work is lost, because a step's changes are stored in the broker before its checkout is unlocked.
-    pub fn prune(&self, keep: Duration, quota_bytes: u64) -> Result<()> {
-        let mut used = Vec::new();
-        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir()) {
-            used.push((fs::metadata(entry.path().with_extension("lock"))?.modified()?, entry.path()));
-        }
+    ///
+    /// Returns an error for each checkout that could not be removed. Such an error does not stop the clean-up.
+    #[must_use]
+    pub fn prune(&self, keep: Duration, quota_bytes: u64) -> Vec<anyhow::Error> {
+        // A folder without a lock file was not created by atta, so its own time is used.
+        let last_used = |dir: &Path| dir.with_extension("lock").metadata().or_else(|_| dir.metadata())?.modified();
+        let dirs = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut used: Vec<_> =
+            dirs.filter(|dir| dir.is_dir()).filter_map(|dir| Some((last_used(&dir).ok()?, dir))).collect();
         used.sort();
-        let mut total = 0;
+        let (mut total, mut errors) = (0, Vec::new());
         for (at, dir) in used.into_iter().rev() {
             let size = disk_use(&dir);
             let unwanted = at.elapsed().unwrap_or_default() >= keep || total + size > quota_bytes;
-            match if unwanted { LockedDir::try_take(dir)? } else { None } {
-                Some(locked) => remove(&locked.dir)?,
-                None => total += size,
+            match if unwanted { remove_if_idle(&dir) } else { Ok(false) } {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(error) => errors.push(error.context(format!("cannot remove the checkout {}", dir.display()))),
             }
+            total += size;
         }
-        Ok(())
+        errors
     }
+}
+
+/// Returns false if the checkout is in use.
+fn remove_if_idle(dir: &Path) -> Result<bool> {
+    let Some(locked) = LockedDir::try_take(dir.to_owned())? else { return Ok(false) };
+    remove(&locked.dir)?;
+    Ok(true)
 }
 
 /// Makes sure that the checkout and its home are real folders, and not links or files.
@@ -98,4 +111,23 @@ fn disk_use(dir: &Path) -> u64 {
         Err(_) => 0,
     };
     fs::read_dir(dir).into_iter().flatten().flatten().map(size).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pruning_continues_after_a_checkout_that_cannot_be_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let pool = CheckoutPool(folder.path().to_owned());
+        let (busy, idle) = (pool.take(Purpose::Write).unwrap(), pool.take(Purpose::Write).unwrap().dir);
+        let dirs = [busy.dir.clone(), pool.0.join("broken"), idle, pool.0.join("no-lock")];
+        dirs.iter().for_each(|dir| fs::create_dir(dir).unwrap());
+        // This lock file cannot be opened, even by root.
+        std::os::unix::fs::symlink("missing/lock", pool.0.join("broken.lock")).unwrap();
+        let errors = Vec::from_iter(pool.prune(Duration::ZERO, u64::MAX).iter().map(ToString::to_string));
+        assert_eq!(errors, [format!("cannot remove the checkout {}", dirs[1].display())]);
+        assert_eq!(dirs.map(|dir| dir.exists()), [true, true, false, false]);
+    }
 }

@@ -21,7 +21,7 @@ pub struct Screen<'a> {
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub struct ScreenResult {
     /// These files contain new secrets.
     pub leaking: Vec<String>,
     /// This describes the secrets for a person.
@@ -34,7 +34,7 @@ pub struct Findings {
 
 impl Screen<'_> {
     /// Screens the files in `head` that differ from all `known` commits. Changed lines are counted against `known[0]`.
-    pub(crate) async fn inspect(&self, git: &Git, known: &[&str], head: &str) -> Result<Findings> {
+    pub(crate) async fn inspect(&self, git: &Git, known: &[&str], head: &str) -> Result<ScreenResult> {
         let mut files = changed(git, known[0], head).await?;
         for other in &known[1..] {
             let differing = git.list(&["diff-tree", "-r", "-z", "--name-only", other, head]).await?;
@@ -62,7 +62,7 @@ impl Screen<'_> {
             }
         }
         let leaking = leaks.iter().map(|leak| leak.path.to_owned()).collect();
-        Ok(Findings {
+        Ok(ScreenResult {
             files: files.iter().take(200).map(|file| file.path.clone()).collect(),
             lines: files.iter().map(|file| file.lines).sum(),
             leaking,

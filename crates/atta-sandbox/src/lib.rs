@@ -32,7 +32,7 @@ mod watch;
 pub use lock::Lock;
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
-pub use sandbox::{Cell, Plan};
+pub use sandbox::{Sandbox, SandboxSpec};
 
 #[cfg(target_os = "linux")]
 use crate::landlock as platform;

@@ -30,7 +30,7 @@ pub struct Launch {
     /// With `None`, the command is not confined.
     pub policy: Option<Policy>,
     /// If this is true, the command gets SIGTERM and a moment to exit before it is killed.
-    pub gentle: bool,
+    pub graceful: bool,
     /// If this is true, denials on Linux are noticed even if the command prints nothing about them. This slows down
     /// each `open` call.
     pub watched: bool,
@@ -61,10 +61,10 @@ pub enum Stream {
 pub enum Ending {
     Exited(i32),
     /// The command delivered its result and then did not exit.
-    Lingered,
+    HungAfterResult,
     TimedOut(Duration),
     Silent(Duration),
-    Flooded,
+    TooMuchOutput,
     Stopped,
 }
 
@@ -126,8 +126,8 @@ impl Process {
             Input::File(file) => Some(file),
             Input::Pipe => None,
         };
-        let Launch { dir, policy, gentle, watched, .. } = launch;
-        let options = Options { stdin, dir, policy, gentle, watched };
+        let Launch { dir, policy, graceful, watched, .. } = launch;
+        let options = Options { stdin, dir, policy, graceful, watched };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
             .arg(serde_json::to_string(&options)?)
@@ -217,7 +217,7 @@ impl Process {
             let (deadline, overdue) = self.deadline();
             let (stream, (count, lines)) = match self.exit {
                 Some(code) if drained => return Event::Ended(Ending::Exited(code)),
-                _ if self.bytes > MAX_OUTPUT_BYTES => return Event::Ended(self.end(Ending::Flooded).await),
+                _ if self.bytes > MAX_OUTPUT_BYTES => return Event::Ended(self.end(Ending::TooMuchOutput).await),
                 _ => tokio::select! {
                     read = self.out.read() => (Stream::Out, read),
                     read = self.err.read() => (Stream::Err, read),
@@ -228,7 +228,7 @@ impl Process {
                     }
                     () = sleep_until(deadline) => return Event::Ended(self.end(overdue).await),
                     () = self.bounds.stop.cancelled(), if self.exit.is_none() => {
-                        let ending = if self.grace_ends.is_some() { Ending::Lingered } else { Ending::Stopped };
+                        let ending = if self.grace_ends.is_some() { Ending::HungAfterResult } else { Ending::Stopped };
                         return Event::Ended(self.end(ending).await);
                     }
                 },
@@ -241,7 +241,7 @@ impl Process {
     fn deadline(&self) -> (Instant, Ending) {
         let Bounds { total, silence, .. } = self.bounds;
         match self.grace_ends {
-            Some(end) => (end.min(self.started + total), self.exit.map_or(Ending::Lingered, Ending::Exited)),
+            Some(end) => (end.min(self.started + total), self.exit.map_or(Ending::HungAfterResult, Ending::Exited)),
             None if self.last_output_at + silence < self.started + total => {
                 (self.last_output_at + silence, Ending::Silent(silence))
             }

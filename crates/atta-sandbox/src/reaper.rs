@@ -31,7 +31,7 @@ pub(crate) struct Options {
     pub dir: PathBuf,
     /// The reaper itself stays outside the sandbox, where the command cannot reach it.
     pub policy: Option<Policy>,
-    pub gentle: bool,
+    pub graceful: bool,
     /// If this is true, the reaper records denied reads and writes.
     pub watched: bool,
 }
@@ -111,7 +111,7 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
         while poll(&mut pipe, None).is_err() || pipe[0].revents().is_empty() {
             std::thread::sleep(Duration::from_millis(10));
         }
-        if options.gentle {
+        if options.graceful {
             signal_all(child, Signal::TERM);
             std::thread::sleep(GRACE);
         }
@@ -129,7 +129,7 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
         signal_all(child, Signal::TERM);
     }
     let deadline = Instant::now() + GRACE;
-    while (options.gentle || status.signal().is_none())
+    while (options.graceful || status.signal().is_none())
         && Instant::now() < deadline
         && wait(WaitOptions::NOHANG).is_ok()
     {

@@ -13,7 +13,7 @@ use crate::{Input, Launch, Policy, settings, toolchains};
 /// A socket's path is limited to about a hundred bytes, and test runners use most of them.
 const MAX_TMP_PATH_BYTES: usize = 32;
 
-pub struct Plan<'a> {
+pub struct SandboxSpec<'a> {
     /// This is false if the user has switched the sandbox off.
     pub confined: bool,
     /// Commands use this folder instead of the user's home, so it contains the caches.
@@ -26,7 +26,7 @@ pub struct Plan<'a> {
     pub checkout: Option<&'a Path>,
 }
 
-pub struct Cell {
+pub struct Sandbox {
     policy: Option<Policy>,
     home: PathBuf,
     user_home: PathBuf,
@@ -35,8 +35,8 @@ pub struct Cell {
     above: Vec<PathBuf>,
 }
 
-impl Cell {
-    pub fn new(spec: Plan) -> io::Result<Self> {
+impl Sandbox {
+    pub fn new(spec: SandboxSpec) -> io::Result<Self> {
         let (usual, make) = (std::env::temp_dir(), |at: &Path| tempfile::Builder::new().prefix("atta-").tempdir_in(at));
         let tmp = match usual.as_os_str().len() > MAX_TMP_PATH_BYTES {
             true => make(Path::new("/tmp")).or_else(|_| make(&usual))?,
@@ -63,7 +63,7 @@ impl Cell {
     }
 
     /// Resets `name` in the private home. It becomes a copy of the user's settings without credentials, or is removed.
-    pub fn restore(&self, name: &str) -> io::Result<()> {
+    pub fn reset_home_file(&self, name: &str) -> io::Result<()> {
         let original = self.user_home.join(name);
         match std::fs::read_to_string(&original) {
             // Cargo would merge a copy with the original that it finds above the checkout, and would duplicate each
@@ -87,7 +87,7 @@ impl Cell {
     pub fn reset(&self) -> io::Result<()> {
         std::fs::set_permissions(self.tmp(), std::fs::Permissions::from_mode(0o700))?;
         std::fs::read_dir(self.tmp())?.try_for_each(|entry| remove(&entry?.path()))?;
-        settings::IN_HOME.iter().filter(|_| self.is_confined()).try_for_each(|name| self.restore(name))
+        settings::IN_HOME.iter().filter(|_| self.is_confined()).try_for_each(|name| self.reset_home_file(name))
     }
 
     pub fn home(&self) -> &Path {
@@ -95,7 +95,7 @@ impl Cell {
     }
 
     /// Links one of the user's files at `name` in the private home, and lets this launch access it.
-    pub fn lend(&self, launch: &mut Launch, name: &str, file: &Path, writable: bool) -> io::Result<()> {
+    pub fn link_into_home(&self, launch: &mut Launch, name: &str, file: &Path, writable: bool) -> io::Result<()> {
         match &mut launch.policy {
             Some(policy) if writable => policy.allow_write(file),
             Some(policy) => policy.allow_read(file),
@@ -105,9 +105,9 @@ impl Cell {
         if file.exists() { std::os::unix::fs::symlink(file, place) } else { Ok(()) }
     }
 
-    /// Removes a link that `lend` created. If a command replaced the link with a file, this returns its
+    /// Removes a link that `link_into_home` created. If a command replaced the link with a file, this returns its
     /// content.
-    pub fn take_back(&self, name: &str) -> Option<Vec<u8>> {
+    pub fn unlink_from_home(&self, name: &str) -> Option<Vec<u8>> {
         let content = files::read(&self.home, name, 1 << 20);
         remove(&files::inside(&self.home, name)?).and(content).ok()
     }
@@ -128,11 +128,11 @@ impl Cell {
             env.insert("HOME".into(), self.home.clone().into());
         }
         env.insert("TMPDIR".into(), self.tmp().into());
-        Launch { command, dir: dir.to_owned(), env, input: Input::Nothing, policy, gentle: false, watched: false }
+        Launch { command, dir: dir.to_owned(), env, input: Input::Nothing, policy, graceful: false, watched: false }
     }
 }
 
-impl Drop for Cell {
+impl Drop for Sandbox {
     fn drop(&mut self) {
         let _ = remove(self.tmp.path());
     }

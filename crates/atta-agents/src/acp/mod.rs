@@ -90,7 +90,7 @@ impl Backend for Acp {
     fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
         (self.checkout, self.prompt) = (request.checkout.display().to_string().into(), request.prompt.whole());
         (self.model, self.refuses_edits) =
-            (request.agent.model.clone(), !request.writes && !request.cell.is_confined());
+            (request.agent.model.clone(), !request.writes && !request.sandbox.is_confined());
         let client = acp::Implementation::new("atta", env!("CARGO_PKG_VERSION"));
         let hello = acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client);
         // By default, OpenCode runs the commands that the repository's settings name.

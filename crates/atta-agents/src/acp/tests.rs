@@ -36,14 +36,14 @@ fn an_agent_that_strays_from_the_schema_is_still_understood() {
     reply(&mut acp, json!({"id": 4, "result": {"stopReason": "end_turn", "usage": {"inputTokens": 7}}}));
     let (usage, whole) = acp.usage();
     assert_eq!((usage[0].input, usage[0].usd, whole, acp.used_tools), (Some(7), Some(0.5), true, true));
-    assert_eq!(acp.finish(Ending::Lingered, "").unwrap(), json!({"verdict": "done"}));
+    assert_eq!(acp.finish(Ending::HungAfterResult, "").unwrap(), json!({"verdict": "done"}));
 }
 
 #[test]
 fn an_unknown_stop_reason_fails_the_step_and_keeps_the_usage() {
     let (mut acp, _) = open("", json!({"sessionId": "s"}));
     reply(&mut acp, json!({"id": 4, "result": {"stopReason": "tired", "usage": {"inputTokens": 7}}}));
-    assert!(acp.finish(Ending::Lingered, "").unwrap_err().message.contains("tired"));
+    assert!(acp.finish(Ending::HungAfterResult, "").unwrap_err().message.contains("tired"));
     assert_eq!(acp.usage().0[0].input, Some(7));
 }
 
@@ -57,7 +57,7 @@ fn the_model_is_selected_in_the_way_that_the_agent_offers() {
     let (mut acp, set) = open("b", json!({"sessionId": "s", "models": {"currentModelId": "a"}}));
     assert_eq!(set["method"], "session/set_model");
     reply(&mut acp, json!({"id": 3, "error": {"code": -32000, "message": "Log in"}}));
-    assert_eq!(acp.finish(Ending::Lingered, "").unwrap_err().kind(), FailureKind::Credential);
+    assert_eq!(acp.finish(Ending::HungAfterResult, "").unwrap_err().kind(), FailureKind::Credential);
 }
 
 #[test]

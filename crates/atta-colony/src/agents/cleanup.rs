@@ -19,9 +19,8 @@ pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
     sleep(FIRST_PRUNE.min(keep)).await;
     loop {
         for repo in repos(&worker).await? {
-            let (_working, checkouts) = (activity::working(&repo), worker.shelf(&repo));
-            for error in spawn_blocking(move || checkouts.prune(keep, quota).err()).await?.into_iter() {
-                // TEMP
+            let (_working, checkouts) = (activity::working(&repo), worker.checkouts(&repo));
+            for error in spawn_blocking(move || checkouts.prune(keep, quota)).await? {
                 tracing::warn!(repo, "{error:#}");
             }
         }

@@ -43,7 +43,7 @@ pub(crate) async fn save_work(
     if !role.writes() {
         // The sandbox lets nothing write in a checkout for reading, so there is nothing to look for.
         if !(workspace.purpose == Purpose::Read && config.sandbox.enabled) {
-            attempt.note(workspace.checkout.strays().await?);
+            attempt.note(workspace.checkout.note_forbidden_changes().await?);
         }
         return Ok(SavedWork::default());
     }

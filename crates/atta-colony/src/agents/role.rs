@@ -51,7 +51,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         attempt.note([english!("worker.setup_failed_for_role", role = brief.role, detail = setup.detail)]);
     }
     workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
-    let was_rigged = workspace.checkout.is_rigged();
+    let had_git_settings = workspace.checkout.has_added_git_settings();
     let (scratch, mut env) = (&workspace.scratch, workspace.env.clone());
     env.extend(atta_agents::own_environment(&agent, &release.config));
     let evidence = evidence(attempt, brief, &workspace.mirror, scratch).await?;
@@ -72,13 +72,16 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         budget_usd: brief.budget_usd,
         checkout: workspace.checkout.path(),
         scratch,
-        cell: &workspace.cell,
+        sandbox: &workspace.sandbox,
         env,
     };
     let mut outcome = atta_agents::play(&request, release, attempt.bounds(), attempt).await;
     outcome.result.iter_mut().for_each(|result| attempt.secrets().mask_json(result));
     attempt.note(outcome.notes);
-    attempt.note((!was_rigged && workspace.checkout.is_rigged()).then(|| english!("worker.git_settings_discarded")));
+    attempt.note(
+        (!had_git_settings && workspace.checkout.has_added_git_settings())
+            .then(|| english!("worker.git_settings_discarded")),
+    );
     let unpriced = outcome.spend.models.iter().filter(|usage| usage.usd.is_none() && brief.budget_usd.is_some());
     attempt.note(unpriced.map(|usage| english!("worker.no_price", model = usage.model)));
     attempt.spent(outcome.spend);

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use atta_client::Repository;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, with_own_checks};
-use atta_git::origin::{Origin, Start};
+use atta_git::origin::{Origin, ResolvedBase};
 use atta_wire::{Base, Problem, ReleaseFiles};
 
 use super::connections::Connections;
@@ -27,9 +27,9 @@ pub async fn pin(repository: &Repository, base: &str, dir: &Path, connections: &
     let wanted = if base.is_empty() { &config.base } else { base };
     let origin = origin_for_runs(repository, connections).await?.unwrap_or_else(|| repository.origin.clone());
     if repository.listed {
-        origin.track().await;
+        origin.fetch_default_branch().await;
     }
-    let Start { base, tags, notes } =
+    let ResolvedBase { base, tags, notes } =
         origin.base(wanted, config.git.lfs == Lfs::Content, &repository.submodule_store(dir)).await?;
     if repository.listed {
         let committed = repository.origin.files(&base.commit, &[CONFIG_FILE], |path| path == CONFIG_FILE).await?;
@@ -57,7 +57,7 @@ pub async fn check_delivery(
     opens_pull: bool,
 ) -> Result<()> {
     let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(()) };
-    origin.check_delivery(base, &config.branch_for(&atta_bus::random_id(10), None, "check"), opens_pull).await?;
+    origin.check_can_publish(base, &config.branch_for(&atta_bus::random_id(10), None, "check"), opens_pull).await?;
     if opens_pull && connections.config.forge.is_some() {
         unless_down(connections.forge()?.recent_pulls(1).await.map_err(Into::into)).map_err(|error| {
             let hint = "switch pull requests on for the repository, and give the token access to them";
@@ -78,5 +78,9 @@ pub(crate) async fn fetch_base_again(
     if !repository.listed {
         return Ok(());
     }
-    connections.at_forge(&repository.origin, false).await?.regain(base, &repository.submodule_store(dir)).await
+    connections
+        .at_forge(&repository.origin, false)
+        .await?
+        .fetch_base_again(base, &repository.submodule_store(dir))
+        .await
 }

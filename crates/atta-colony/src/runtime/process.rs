@@ -10,7 +10,7 @@ use anyhow::Result;
 use atta_bus::{Bus, Index, Schedule, SharedIndex, random_id};
 use atta_client::{RepoClient, now};
 use atta_config::Release;
-use atta_git::Shelf;
+use atta_git::CheckoutPool;
 use atta_supervisor::{Registry, lock};
 use atta_wire::{Message, Presence, ReleaseFiles};
 use lru::LruCache;
@@ -128,7 +128,7 @@ impl Process {
     /// Measures the free space, and returns why no step can start if there is too little. This call may block.
     pub(crate) fn check_disk(&self) -> Option<String> {
         let (dir, wanted) = (&self.settings.dir, self.settings.config.colony.min_free_mb);
-        let is_low = Shelf(dir.clone()).free_bytes().is_ok_and(|free| free / 1_000_000 < wanted);
+        let is_low = CheckoutPool(dir.clone()).free_bytes().is_ok_and(|free| free / 1_000_000 < wanted);
         let cause = is_low.then(|| format!("less than min_free_mb, {wanted} MB, is free under {}", dir.display()));
         lock(&self.low_disk).clone_from(&cause);
         cause
@@ -188,7 +188,7 @@ impl Process {
         self.settings.dir.join("repos").join(repo)
     }
 
-    pub(crate) fn shelf(&self, repo: &str) -> Shelf {
-        Shelf(self.repo_dir(repo).join("checkouts"))
+    pub(crate) fn checkouts(&self, repo: &str) -> CheckoutPool {
+        CheckoutPool(self.repo_dir(repo).join("checkouts"))
     }
 }

@@ -23,7 +23,7 @@ use atta_sandbox::files::remove;
 
 use self::disk::blocking;
 pub use self::listing::Listing;
-pub use self::saved::{Label, Saved};
+pub use self::saved::{SavedState, StateLabel};
 use crate::checkout::Checkout;
 use crate::git::joined;
 use crate::pool::ensure_root_folders;
@@ -39,16 +39,16 @@ impl Checkout {
     }
 
     /// Returns the labels of this checkout's saved states, most recently used first.
-    pub async fn labels(&self) -> Result<Vec<Label>> {
+    pub async fn labels(&self) -> Result<Vec<StateLabel>> {
         self.on_disk(|dir| Ok(saved::labels(dir))).await
     }
 
-    pub async fn load(&self, label: Label) -> Result<Arc<Saved>> {
-        self.on_disk(|dir| Ok(Arc::new(Saved::load(dir, label)?))).await
+    pub async fn load(&self, label: StateLabel) -> Result<Arc<SavedState>> {
+        self.on_disk(|dir| Ok(Arc::new(SavedState::load(dir, label)?))).await
     }
 
     /// Undoes every change that commands made to the checkout and its home.
-    pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<Saved>) -> Result<()> {
+    pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<SavedState>) -> Result<()> {
         let wanted = (listing.clone(), saved.clone());
         let cleared = self.on_disk(move |dir| Ok(restore::clear(dir, &wanted.0, &wanted.1)?)).await?;
         if cleared.needs_git {
@@ -97,13 +97,18 @@ impl Checkout {
     }
 
     /// Saves everything in the checkout and its home, except the files of `listing`.
-    pub async fn save(&self, listing: &Arc<Listing>, label: Label) -> Result<Arc<Saved>> {
+    pub async fn save(&self, listing: &Arc<Listing>, label: StateLabel) -> Result<Arc<SavedState>> {
         let (listing, setup_outputs) = (listing.clone(), joined(&self.untracked(&self.git).await?));
-        self.on_disk(move |dir| Ok(Arc::new(Saved::take(dir, &listing, label, setup_outputs)?))).await
+        self.on_disk(move |dir| Ok(Arc::new(SavedState::take(dir, &listing, label, setup_outputs)?))).await
     }
 
     /// Replaces the caches in a saved state with the caches that `command` has just written.
-    pub async fn save_caches(&self, listing: &Arc<Listing>, saved: &Arc<Saved>, command: &str) -> Result<Arc<Saved>> {
+    pub async fn save_caches(
+        &self,
+        listing: &Arc<Listing>,
+        saved: &Arc<SavedState>,
+        command: &str,
+    ) -> Result<Arc<SavedState>> {
         let (listing, saved, mut label) = (listing.clone(), saved.clone(), saved.label.clone());
         label.warmed_by.insert(command.to_owned());
         let unignored = self.untracked(&self.git).await?;

@@ -12,7 +12,7 @@ use super::disk::{self, HOME, Name, Stamp, TREE};
 use super::item::Item;
 use super::ledger::Ledger;
 use super::listing::Listing;
-use super::saved::{self, Saved};
+use super::saved::{self, SavedState};
 use crate::pool::ensure_root_folders;
 
 /// A checkout from which all unexpected files were removed. Expected files may still be missing.
@@ -32,7 +32,7 @@ fn index(dir: &Path, key: &str) -> Option<(String, Stamp)> {
 
 /// Merges the commit with the saved state. The commit takes precedence, and a saved item is dropped if its folder no
 /// longer exists.
-fn wanted<'a>(listing: &'a Listing, saved: &'a Saved) -> FxHashMap<&'a [u8], &'a Item> {
+fn wanted<'a>(listing: &'a Listing, saved: &'a SavedState) -> FxHashMap<&'a [u8], &'a Item> {
     let mut wanted = FxHashMap::with_capacity_and_hasher(listing.items.len() + saved.items.len() + 2, FxBuildHasher);
     wanted.extend([(TREE, &Item::PLAIN_FOLDER), (HOME, &Item::PLAIN_FOLDER)]);
     for (name, item) in listing.items.iter().chain(&saved.items) {
@@ -44,7 +44,7 @@ fn wanted<'a>(listing: &'a Listing, saved: &'a Saved) -> FxHashMap<&'a [u8], &'a
 }
 
 /// Removes every file that has changed, or that is in neither the commit nor the saved state.
-pub(super) fn clear(dir: &Path, listing: &Listing, saved: &Saved) -> io::Result<Cleared> {
+pub(super) fn clear(dir: &Path, listing: &Listing, saved: &SavedState) -> io::Result<Cleared> {
     ensure_root_folders(dir)?;
     let (mut wanted, mut ledger) = (wanted(listing, saved), Ledger::load(dir));
     let comparisons = disk::walk(dir, |name, metadata| match wanted.get_key_value(name) {

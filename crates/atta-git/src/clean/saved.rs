@@ -24,7 +24,7 @@ const STATES_KEPT: usize = 2;
 
 /// The conditions under which a saved state can be reused.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Label {
+pub struct StateLabel {
     /// This is a digest of the settings that the state was created with.
     pub settings: String,
     /// This is a digest of the files that set-up depends on. It is empty if set-up failed.
@@ -40,16 +40,16 @@ pub struct Label {
 
 /// Everything in a checkout and its home, except the files of the commit.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedState {
     #[serde(skip)]
-    pub label: Label,
+    pub label: StateLabel,
     /// These are the saved files that git does not ignore, separated by zero bytes.
     pub(super) setup_outputs: Vec<u8>,
     /// A folder comes before its contents.
     pub(super) items: Vec<(Name, Item)>,
 }
 
-impl Label {
+impl StateLabel {
     fn folder(&self, dir: &Path) -> PathBuf {
         let name = atta_wire::digest(format!("{} {} {:?}", self.settings, self.inputs, self.run));
         dir.join("saved/states").join(name)
@@ -65,15 +65,15 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// Returns the labels of the saved states, most recently used first.
-pub(super) fn labels(dir: &Path) -> Vec<Label> {
-    let read = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, disk::load::<Label>(&file)?));
+pub(super) fn labels(dir: &Path) -> Vec<StateLabel> {
+    let read = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, disk::load::<StateLabel>(&file)?));
     let mut labels: Vec<_> = entries(&dir.join("saved/states")).filter_map(|state| read(state.join("label"))).collect();
     labels.sort_by_key(|(used, _)| std::cmp::Reverse(*used));
     labels.into_iter().map(|(_, label)| label).collect()
 }
 
-impl Saved {
-    pub(super) fn load(dir: &Path, label: Label) -> io::Result<Self> {
+impl SavedState {
+    pub(super) fn load(dir: &Path, label: StateLabel) -> io::Result<Self> {
         let folder = label.folder(dir);
         let saved: Self = disk::load(&folder.join("items")).ok_or(io::ErrorKind::InvalidData)?;
         File::open(folder.join("label"))?.set_modified(SystemTime::now())?;
@@ -88,7 +88,7 @@ impl Saved {
     }
 
     /// Saves everything in the checkout and its home, except the files of `listing`.
-    pub(super) fn take(dir: &Path, listing: &Listing, label: Label, setup_outputs: Vec<u8>) -> io::Result<Self> {
+    pub(super) fn take(dir: &Path, listing: &Listing, label: StateLabel, setup_outputs: Vec<u8>) -> io::Result<Self> {
         let mut items = record(dir, untracked(dir, listing)?)?;
         items.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Self { label, setup_outputs, items }.store(dir)
@@ -99,7 +99,7 @@ impl Saved {
         &self,
         dir: &Path,
         listing: &Listing,
-        label: Label,
+        label: StateLabel,
         mut unignored: Vec<PathBuf>,
     ) -> io::Result<Self> {
         let mut found = untracked(dir, listing)?;
@@ -182,13 +182,13 @@ pub(super) fn restore_item(dir: &Path, item: &Item, path: &Path) -> io::Result<(
 }
 
 /// Removes the least recently used states, and the copies that no remaining state needs.
-fn prune(dir: &Path, newest: &Saved) -> io::Result<()> {
+fn prune(dir: &Path, newest: &SavedState) -> io::Result<()> {
     let (of_runs, of_bases): (Vec<_>, Vec<_>) = labels(dir).into_iter().partition(|label| label.run.is_some());
     let kept = of_runs.iter().take(STATES_KEPT).chain(of_bases.iter().take(STATES_KEPT)).chain([&newest.label]);
     let kept: BTreeSet<PathBuf> = kept.map(|label| label.folder(dir)).collect();
     let mut needed = HashSet::new();
     for folder in entries(&dir.join("saved/states")) {
-        match disk::load::<Saved>(&folder.join("items")).filter(|_| kept.contains(&folder)) {
+        match disk::load::<SavedState>(&folder.join("items")).filter(|_| kept.contains(&folder)) {
             Some(saved) => needed.extend(saved.items.iter().filter_map(|(_, item)| item.id())),
             None => remove(&folder)?,
         }

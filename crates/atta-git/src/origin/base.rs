@@ -14,7 +14,7 @@ use super::tags::TagSet;
 const SHA1_DIGITS: usize = 40;
 
 /// The base of a new run, with its tags and with notes for the user.
-pub struct Start {
+pub struct ResolvedBase {
     pub base: Base,
     /// This is the blob that `base.tags` names.
     pub tags: Vec<u8>,
@@ -36,7 +36,7 @@ fn sha256() -> Problem {
 impl Origin {
     /// Resolves the base of a new run. If `wanted` is empty, this uses the remote's default branch, or else the current
     /// branch. `sources` is the repository in which atta stores submodules.
-    pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<Start> {
+    pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<ResolvedBase> {
         let (format, current, settings, remote) = tokio::join!(
             self.git.text(&["rev-parse", "--show-object-format"]),
             self.current_branch(),
@@ -102,7 +102,7 @@ impl Origin {
             base.tags = digest(&tags);
         }
         let local = about_checkout.into_iter().map(|text| Note::new(NoteKind::Local, text));
-        Ok(Start { base, tags, notes: notes.into_iter().map(Note::from).chain(local).collect() })
+        Ok(ResolvedBase { base, tags, notes: notes.into_iter().map(Note::from).chain(local).collect() })
     }
 
     /// Returns the refs that point to the base in a checkout. A base that was given as a commit or a tag has none.

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::forge::RemoteError;
 use super::repository::Origin;
-use crate::screen::{Findings, Screen};
+use crate::screen::{Screen, ScreenResult};
 
 const BRANCH_PREFIX: &str = "atta/";
 
@@ -17,7 +17,7 @@ pub enum Publication {
 
 impl Origin {
     /// Screens the changes that `commit` adds to the `known` commits.
-    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], commit: &str, pack: &[u8]) -> Result<Findings> {
+    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], commit: &str, pack: &[u8]) -> Result<ScreenResult> {
         self.git.unpack(pack).await?;
         let range = [&["log", "--no-show-signature", "--format=%B", commit, "--not"], known].concat();
         let (mut findings, messages) =

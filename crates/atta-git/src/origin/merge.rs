@@ -54,14 +54,14 @@ impl Origin {
     }
 
     /// Fetches a run's base again. This clone may have been created after the run started.
-    pub async fn regain(&self, base: &Base, sources: &Path) -> Result<()> {
+    pub async fn fetch_base_again(&self, base: &Base, sources: &Path) -> Result<()> {
         ensure!(is_hex(&base.commit), "not a commit id");
         if self.git.commit_of(&base.commit).await.is_none() {
-            self.track().await;
+            self.fetch_default_branch().await;
             self.fetch_by(&base.commit, &base.commit).await?;
         }
         if base.lfs_content || !base.submodules.is_empty() {
-            self.track().await;
+            self.fetch_default_branch().await;
             self.moved_base(base, base.commit.clone(), sources).await?;
         }
         Ok(())
@@ -125,7 +125,7 @@ impl Origin {
 
     /// Returns true if `head` merges with the base branch at `newest` without conflicts. This makes no call to the
     /// forge's API, so it does not count against the rate limit.
-    pub async fn merges(&self, (branch, head): (&str, &str), (base, newest): (&str, &str)) -> Result<bool> {
+    pub async fn merges_cleanly(&self, (branch, head): (&str, &str), (base, newest): (&str, &str)) -> Result<bool> {
         self.fetch(branch, head).await?;
         self.fetch(base, newest).await?;
         Ok(self.merge(head, newest).await?.1.is_empty())

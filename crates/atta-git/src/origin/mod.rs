@@ -14,7 +14,7 @@ mod settings;
 mod submodules;
 mod tags;
 
-pub use base::Start;
+pub use base::ResolvedBase;
 pub use branch::Publication;
 pub use export::Exported;
 pub use forge::RemoteError;

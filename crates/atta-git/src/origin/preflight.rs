@@ -36,7 +36,7 @@ fn ensure_writable(folder: &Path) -> Result<(), Problem> {
 impl Origin {
     /// `branch` has the same form as the run's branch. `opens_pull` is true if a pull request will need the base branch
     /// on the forge.
-    pub async fn check_delivery(&self, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
+    pub async fn check_can_publish(&self, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
         let objects = self.common_dir.join("objects");
         let inner = objects.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name().len() == 2);
         let mut folders = inner.map(|entry| entry.path()).chain([objects.clone()]);

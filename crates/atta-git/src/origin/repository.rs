@@ -87,7 +87,7 @@ impl Origin {
 
     /// Fetches the forge's default branch into a ref, so that later fetches download only new commits. Call this only
     /// in atta's own repositories.
-    pub async fn track(&self) {
+    pub async fn fetch_default_branch(&self) {
         if let Some(forge) = &self.forge {
             // An error is ignored here, because the next operation that needs the forge reports it.
             let _ = self.git.bytes(&[&FETCH[..], &["--", forge, "+HEAD:refs/remotes/origin/HEAD"]].concat()).await;

@@ -38,7 +38,7 @@ pub struct Changes {
 
 impl Checkout {
     /// Returns a note about the files that a reading role changed although it may not.
-    pub async fn strays(&self) -> Result<Option<String>> {
+    pub async fn note_forbidden_changes(&self) -> Result<Option<String>> {
         let ((written, deleted), added) = tokio::try_join!(self.tracked_changes(), self.untracked(&self.git))?;
         Ok(note(OUT_OF_SCOPE, written.into_iter().chain(added).chain(deleted)))
     }

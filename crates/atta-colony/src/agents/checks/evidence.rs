@@ -113,10 +113,16 @@ impl EvidenceRun<'_> {
             return Ok(false);
         }
         let is_test = |path: &str| self.config.checks.is_test(path);
-        Ok(match self.mirror.graft(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base).await? {
-            Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
-            None => true,
-        })
+        Ok(
+            match self
+                .mirror
+                .commit_files_from(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base)
+                .await?
+            {
+                Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
+                None => true,
+            },
+        )
     }
 
     /// Returns the last commit that was proved.
@@ -127,7 +133,8 @@ impl EvidenceRun<'_> {
     /// Runs the current test files on the commit without the change.
     async fn without_the_change(&self) -> Result<Take> {
         let is_test = |path: &str| self.config.checks.is_test(path);
-        let grafted = self.mirror.graft(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
+        let grafted =
+            self.mirror.commit_files_from(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
         self.run(grafted.as_deref().unwrap_or(&self.first), &self.tests, &[]).await
     }
 
@@ -156,7 +163,8 @@ impl EvidenceRun<'_> {
         let mut doubt = self.tampering(&changed).await.or(doubt);
         changed.retain(|path| checks.steers_tests(path));
         let steers = |path: &str| changed.iter().any(|own| own == path);
-        if let Some(plain) = self.mirror.graft(&head.commit, &self.proved(), steers, &self.attempt.base).await?
+        if let Some(plain) =
+            self.mirror.commit_files_from(&head.commit, &self.proved(), steers, &self.attempt.base).await?
             && verdict(&self.run(&plain, &self.tests, passed).await?).outcome != "pass"
         {
             doubt = Some(english!("worker.tests_need_changes", changed = some_of(&changed)));

@@ -11,13 +11,13 @@ pub(crate) async fn drain(process: &mut Process, mut hear: impl FnMut(&str)) -> 
         match process.next().await {
             Event::Line(_, line) => hear(&line),
             Event::Ended(Ending::Exited(code)) => return Ok(code),
-            Event::Ended(Ending::Flooded) => {
+            Event::Ended(Ending::TooMuchOutput) => {
                 return Err(english!("worker.output_too_long", mib = MAX_OUTPUT_BYTES >> 20));
             }
             Event::Ended(Ending::TimedOut(limit) | Ending::Silent(limit)) => {
                 return Err(english!("worker.command_timed_out", limit = format!("{limit:?}")));
             }
-            Event::Ended(Ending::Stopped | Ending::Lingered) => return Err(english!("worker.command_stopped")),
+            Event::Ended(Ending::Stopped | Ending::HungAfterResult) => return Err(english!("worker.command_stopped")),
         }
     }
 }

@@ -52,7 +52,7 @@ async fn around<T>(
     running.stop().await?;
     attempt.transcript.say(&format!("service {name}: $ {}", service.run));
     let stop = CancellationToken::new();
-    let launch = Launch { gentle: true, ..running.launch(KEEP_ALIVE, std::slice::from_ref(&service.run))? };
+    let launch = Launch { graceful: true, ..running.launch(KEEP_ALIVE, std::slice::from_ref(&service.run))? };
     let mut process = Process::spawn(launch, Bounds { total: FOREVER, silence: FOREVER, stop: stop.clone() })?;
     let gone = CancellationToken::new();
     let serve = async {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
-use atta_git::{Label, Listing, Purpose, Saved};
+use atta_git::{Listing, Purpose, SavedState, StateLabel};
 use atta_sandbox::env::user_home;
 use atta_sandbox::{Bounds, Process, files};
 use atta_wire::{CheckResult, CheckStatus, digest};
@@ -21,7 +21,7 @@ const BUILD_TOOLS: [&str; 6] = ["cargo", "go", "mvn", "./mvnw", "gradle", "./gra
 const BUILD_MANIFESTS: [&str; 5] = ["Cargo.toml", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts"];
 
 /// A state to start from, and set-up's result if it failed.
-type Made = (Arc<Saved>, Option<CheckResult>);
+type Made = (Arc<SavedState>, Option<CheckResult>);
 
 struct Preparation<'a> {
     workspace: &'a Workspace,
@@ -102,14 +102,14 @@ impl Preparation<'_> {
         self.config.checks.all().into_iter().filter(|check| check.full != Full::Ci && builds(check)).collect()
     }
 
-    async fn labels(&self) -> Result<impl Iterator<Item = Label>> {
+    async fn labels(&self) -> Result<impl Iterator<Item = StateLabel>> {
         Ok(self.workspace.checkout.labels().await?.into_iter().filter(|label| label.settings == self.settings))
     }
 
     /// Finds a saved state. One that a branch's set-up made is used only by that run, and never for the base.
-    async fn find(&self, listing: &Listing) -> Result<Option<Label>> {
+    async fn find(&self, listing: &Listing) -> Result<Option<StateLabel>> {
         let may_use = |run: &String| *run == self.attempt.order.run && !self.is_base(listing);
-        let opened = |label: &Label| if self.watches() { label.opened.clone() } else { Vec::new() };
+        let opened = |label: &StateLabel| if self.watches() { label.opened.clone() } else { Vec::new() };
         let mut labels = self.labels().await?.filter(|label| label.run.as_ref().is_none_or(may_use));
         Ok(labels.find(|label| label.inputs == self.inputs(listing, &opened(label))))
     }
@@ -120,7 +120,7 @@ impl Preparation<'_> {
         self.workspace.purpose == Purpose::Check && !self.config.checks.has_setup_paths()
     }
 
-    async fn load_or_make(&self, found: Option<Label>, listing: &Arc<Listing>) -> Result<Made> {
+    async fn load_or_make(&self, found: Option<StateLabel>, listing: &Arc<Listing>) -> Result<Made> {
         match found {
             Some(label) => Ok((self.workspace.checkout.load(label).await?, None)),
             None => self.make(listing).await,
@@ -142,7 +142,7 @@ impl Preparation<'_> {
     }
 
     /// Runs a check on the base only for its caches, which are tied to the path at which they were made.
-    async fn warm_up(&self, base: &Arc<Listing>, saved: Arc<Saved>, check: &Check<'_>) -> Result<Arc<Saved>> {
+    async fn warm_up(&self, base: &Arc<Listing>, saved: Arc<SavedState>, check: &Check<'_>) -> Result<Arc<SavedState>> {
         let (workspace, attempt) = (self.workspace, self.attempt);
         workspace.restore(base, &saved).await?;
         let dir = workspace.checkout.path().join(check.dir);
@@ -162,7 +162,7 @@ impl Preparation<'_> {
         let (workspace, checkout) = (self.workspace, &self.workspace.checkout);
         let caches = match self.labels().await?.find(|label| label.run.is_none()) {
             Some(label) => checkout.load(label).await?.only_caches(listing),
-            None => Saved::default(),
+            None => SavedState::default(),
         };
         workspace.restore(listing, &Arc::new(caches)).await?;
         for copy in &workspace.copies {
@@ -179,7 +179,7 @@ impl Preparation<'_> {
         // A role works in what a failed set-up left. No later step does, since no inputs match that state.
         let inputs = if failure.is_none() { self.inputs(listing, &opened) } else { String::new() };
         let run = (failure.is_some() || !self.is_base(listing)).then(|| self.attempt.order.run.clone());
-        let label = Label { settings: self.settings.clone(), inputs, opened, run, ..Label::default() };
+        let label = StateLabel { settings: self.settings.clone(), inputs, opened, run, ..StateLabel::default() };
         Ok((checkout.save(listing, label).await?, failure))
     }
 
@@ -189,10 +189,10 @@ impl Preparation<'_> {
         let mut launch = workspace.shell(setup.run, &[], workspace.checkout.path());
         launch.env.extend(atta_agents::passed_on(checks.setup_env.iter().map(String::as_str), self.config));
         for file in &checks.setup_files {
-            workspace.cell.lend(&mut launch, &file.0, &user_home().join(&file.0), false)?;
+            workspace.sandbox.link_into_home(&mut launch, &file.0, &user_home().join(&file.0), false)?;
         }
         let result = command::once(self.attempt, workspace, setup, launch).await?;
-        checks.setup_files.iter().try_for_each(|file| workspace.cell.restore(&file.0))?;
+        checks.setup_files.iter().try_for_each(|file| workspace.sandbox.reset_home_file(&file.0))?;
         Ok((result.status() != CheckStatus::Passed).then_some(result))
     }
 }

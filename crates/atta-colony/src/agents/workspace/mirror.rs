@@ -36,7 +36,7 @@ async fn fetch(attempt: &ActiveAttempt, mirror: &Mirror, commit: &str, lfs_conte
     }
     let fetch = Fetch {
         commit: commit.to_owned(),
-        haves: mirror.haves().await?,
+        haves: mirror.recent_bases().await?,
         lfs_content,
         run: attempt.order.run.clone(),
         shallow: mirror.shallow_ends(),

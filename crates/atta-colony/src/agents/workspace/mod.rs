@@ -11,10 +11,10 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use atta_config::Config;
-use atta_git::{Checkout, Listing, Mirror, Purpose, Saved};
+use atta_git::{Checkout, Listing, Mirror, Purpose, SavedState};
 use atta_sandbox::Lock;
 use atta_sandbox::env::Env;
-use atta_sandbox::{Cell, Launch};
+use atta_sandbox::{Launch, Sandbox};
 use atta_wire::{Failure, FailureKind};
 
 use crate::queue::attempt::ActiveAttempt;
@@ -31,7 +31,7 @@ pub(crate) struct Workspace {
     pub mirror: Mirror,
     pub checkout: Checkout,
     pub scratch: PathBuf,
-    pub cell: Arc<Cell>,
+    pub sandbox: Arc<Sandbox>,
     /// The environment of both agents and checks.
     pub env: Env,
     pub purpose: Purpose,
@@ -39,7 +39,7 @@ pub(crate) struct Workspace {
     pub listing: Arc<Listing>,
     pub copies: Vec<Copied>,
     /// What each try starts from, besides the commit.
-    start: Mutex<Arc<Saved>>,
+    start: Mutex<Arc<SavedState>>,
     /// True if a try has begun since the checkout was last restored.
     used: AtomicBool,
     _slot: Lock,
@@ -54,12 +54,12 @@ impl Workspace {
         config: &Config,
     ) -> Result<Result<Self, Failure>> {
         let (worker, base) = (&attempt.worker, &attempt.base);
-        let shelf = worker.shelf(&attempt.order.repo);
+        let checkouts = worker.checkouts(&attempt.order.repo);
         if let Some(message) = worker.check_disk() {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }
         let mirror = mirror::open(attempt).await?;
-        let mut checkout = Checkout::take(&shelf, purpose, &mirror, base)?;
+        let mut checkout = Checkout::take(&checkouts, purpose, &mirror, base)?;
         let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
         checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
         let copies = match copies().filter(|_| purpose != Purpose::Read).map(|path| read_copy(attempt, path)).collect()
@@ -68,7 +68,7 @@ impl Workspace {
             Err(failure) => return Ok(Err(failure)),
         };
         let scratch = checkout.fresh_scratch()?;
-        let cell = sandbox::cell(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
+        let sandbox = sandbox::create(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
         let ((slot, lock), mut env) = (locks::slot(&worker.settings.home)?, atta_agents::shared_environment(config));
         env.extend([
             ("ATTA_RUN".into(), attempt.order.run.clone().into()),
@@ -79,9 +79,9 @@ impl Workspace {
             env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
         }
         let listing = checkout.listing(commit).await?;
-        let (cell, start, used) = (Arc::new(cell), Mutex::default(), false.into());
+        let (sandbox, start, used) = (Arc::new(sandbox), Mutex::default(), false.into());
         let workspace =
-            Self { mirror, checkout, scratch, cell, env, purpose, listing, copies, start, used, _slot: lock };
+            Self { mirror, checkout, scratch, sandbox, env, purpose, listing, copies, start, used, _slot: lock };
         if purpose == Purpose::Read
             && let Err(error) = workspace.restore(&workspace.listing, &Arc::default()).await
         {
@@ -92,10 +92,10 @@ impl Workspace {
     }
 
     /// Makes the checkout and the home hold exactly `listing` and `saved`, and empties `$TMPDIR`.
-    pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<Saved>) -> Result<()> {
+    pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<SavedState>) -> Result<()> {
         self.checkout.restore(listing, saved).await?;
-        let cell = self.cell.clone();
-        Ok(tokio::task::spawn_blocking(move || cell.reset()).await??)
+        let sandbox = self.sandbox.clone();
+        Ok(tokio::task::spawn_blocking(move || sandbox.reset()).await??)
     }
 
     /// Discards a checkout that could not be restored, with all that was saved for it.
@@ -104,11 +104,11 @@ impl Workspace {
         self.checkout.discard().await
     }
 
-    pub fn start(&self) -> Arc<Saved> {
+    pub fn start(&self) -> Arc<SavedState> {
         lock(&self.start).clone()
     }
 
-    pub fn start_from(&self, saved: Arc<Saved>) {
+    pub fn start_from(&self, saved: Arc<SavedState>) {
         *lock(&self.start) = saved;
     }
 
@@ -122,7 +122,7 @@ impl Workspace {
         let mut env = self.env.clone();
         env.retain(|name, _| !atta_agents::is_model_key(name));
         env.insert("CI".into(), "true".into());
-        self.cell.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
+        self.sandbox.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
     }
 }
 

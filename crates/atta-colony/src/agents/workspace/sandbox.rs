@@ -7,7 +7,7 @@ use atta_config::Config;
 use atta_git::origin::Origin;
 use atta_git::{Checkout, Mirror, Purpose};
 use atta_sandbox::env::expand;
-use atta_sandbox::{Cell, Plan};
+use atta_sandbox::{Sandbox, SandboxSpec};
 use atta_text::english;
 use atta_wire::Problem;
 
@@ -28,17 +28,23 @@ pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
     Ok((!gaps.is_empty()).then(|| english!("worker.sandbox_gaps", gaps = gaps.join("; "))))
 }
 
-pub(crate) fn cell(
+pub(crate) fn create(
     settings: &Settings,
     config: &Config,
     purpose: Purpose,
     checkout: &Checkout,
     mirror: &Mirror,
     scratch: PathBuf,
-) -> Result<Cell> {
+) -> Result<Sandbox> {
     let home = checkout.home();
-    let mut read: Vec<PathBuf> =
-        config.sandbox.read.iter().map(|path| expand(&path.0)).chain(mirror.shared()).chain([scratch]).collect();
+    let mut read: Vec<PathBuf> = config
+        .sandbox
+        .read
+        .iter()
+        .map(|path| expand(&path.0))
+        .chain(mirror.shared_folders())
+        .chain([scratch])
+        .collect();
     let mut write: Vec<PathBuf> = config.sandbox.write.iter().map(|path| expand(&path.0)).collect();
     for cache in write.iter().filter(|path| !path.exists()) {
         // Only a path that exists can be granted. If it cannot be created, the command's own error will say so.
@@ -47,7 +53,7 @@ pub(crate) fn cell(
     if purpose == Purpose::Read { &mut read } else { &mut write }.push(checkout.path().to_owned());
     let own = settings.checkout.as_ref();
     let hidden = [settings.home.clone()].into_iter().chain(own.map(|origin| origin.common_dir().to_owned())).collect();
-    Ok(Cell::new(Plan {
+    Ok(Sandbox::new(SandboxSpec {
         confined: config.sandbox.enabled,
         home: &home,
         read,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use atta_config::Release;
 use atta_git::origin::{Adoption, Origin, Packed, Publication};
-use atta_git::{Findings, Screen};
+use atta_git::{Screen, ScreenResult};
 use atta_text::some_of;
 use atta_wire::report::Body;
 use atta_wire::{
@@ -56,7 +56,7 @@ impl Branch<'_> {
         // The screen runs again here, because the edge does not trust the agent's worker and knows other secrets.
         let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
         let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
-        let Findings { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit, pack).await?;
+        let ScreenResult { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit, pack).await?;
         concerns.retain(|concern| !order.cleared.contains(&concern.key));
         if !leaks.is_empty() {
             return Ok(Body::Failure(Failure::new(

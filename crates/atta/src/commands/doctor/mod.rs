@@ -8,7 +8,7 @@ use atta_bus::Bus;
 use atta_client::Repository;
 use atta_colony::{Connections, Group};
 use atta_config::{Agent, Config, read_config};
-use atta_git::Shelf;
+use atta_git::CheckoutPool;
 use atta_wire::Problem;
 use serde_json::json;
 
@@ -105,7 +105,7 @@ impl Examination {
             )
             .into()),
         };
-        self.test("disk", Shelf(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
+        self.test("disk", CheckoutPool(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
     }
 
     /// Checks the variables that only `atta serve` uses. It may have another environment than this shell, so these are only warnings.
