@@ -1,9 +1,14 @@
 //! `kill -9` loses no finished step, runs none again and leaves no process behind.
 
 use std::process::Stdio;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::support::{Running, World, alive, id, kill, until};
+use atta_testbed::{Gitea, Hosting, LineComment, Topic, Verdict};
+
+use crate::support::forge::{assert_no_twins, commit, the_pull};
+use crate::support::proxy::Proxy;
+use crate::support::{Running, TASK, World, alive, id, kill, until};
 
 #[test]
 fn a_killed_worker_takes_its_agent_with_it_and_only_that_step_runs_again() {
@@ -148,4 +153,32 @@ fn a_queue_whose_numbers_the_broker_has_lost_is_read_from_its_start() {
     if world.sh(r#""$ATTA_NATS_SERVER" --version"#).contains("v2.10.") {
         assert!(world.sh("cat ../atta/colonies/*/worker.log").contains("has lost its place"));
     }
+}
+
+#[test]
+fn a_kill_before_and_after_each_write_leaves_one_of_each() {
+    let Some(gitea) = Gitea::start() else { return };
+    let world = World::on(&gitea, "").alone();
+    let proxy = Proxy::to(&gitea.url(), &world, true);
+    world.use_forge(&gitea, &proxy.url, "ci = 'none'\n[colony]\nlease = '1s'");
+    let issue = gitea.file_issue("owner", "Add the work file", TASK);
+    world.script("artist-1", r#"say ask '"question":"Which file?"'"#);
+    let run = world.json(&["run", &gitea.issue_url(issue).replace(&gitea.url(), &proxy.url)], 3);
+    let run = world.json(&["answer", id(&run), "work.txt"], 0);
+    let on = Topic::Pull(the_pull(&gitea).number);
+    gitea.review(
+        "reviewer",
+        on.number(),
+        Verdict::Comment,
+        "",
+        &[LineComment { file: "work.txt", line: 1, body: "More." }],
+    );
+    world.once(&run, "it is revised", |now| now["commit"] != run["commit"]);
+    let run = world.json(&["wait", id(&run)], 0);
+
+    assert_eq!((the_pull(&gitea).head, the_pull(&gitea).draft), (commit(&run).to_owned(), false));
+    let (comments, lines) = (gitea.comments(on), gitea.line_comments(on.number()));
+    assert_eq!((comments.len(), lines.len(), gitea.comments(Topic::Issue(issue)).len()), (4, 2, 2), "{comments:?}");
+    assert_no_twins(comments.into_iter().map(|said| said.body));
+    assert!(proxy.kills.load(Ordering::SeqCst) >= 2 * 12);
 }

@@ -58,6 +58,7 @@ fn a_machine_that_slept_costs_no_attempt() {
     let (worker, run) = (world.serve(&[]), world.start());
     world.held("artist");
     worker.signal(Signal::STOP);
+    // This is the fault itself, and no wait: a freeze of over five seconds counts as sleep. A longer one is as good.
     std::thread::sleep(Duration::from_secs(7));
     world.release("artist");
     worker.signal(Signal::CONT);

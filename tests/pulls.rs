@@ -1,12 +1,9 @@
 //! A pull request from its first commit to its end, on the real Gitea and on the mock servers.
 
-use std::sync::atomic::Ordering;
-
 use atta_testbed::{Ci, Gitea, Hosting, LineComment, StandIn, Topic, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::forge::{assert_no_twins, commit, said, the_pull};
-use crate::support::proxy::Proxy;
 use crate::support::{TASK, World, assert_has, branch, id, step, until};
 
 /// Takes a pull request through red CI and a bot's findings until it is ready for people.
@@ -105,34 +102,6 @@ fn a_whole_life_on_github() {
 #[test]
 fn a_whole_life_on_gitlab() {
     is_revised_and_merged(&StandIn::gitlab());
-}
-
-#[test]
-fn a_kill_before_and_after_each_write_leaves_one_of_each() {
-    let Some(gitea) = Gitea::start() else { return };
-    let world = World::on(&gitea, "").alone();
-    let proxy = Proxy::to(&gitea.url(), &world, true);
-    world.use_forge(&gitea, &proxy.url, "ci = 'none'\n[colony]\nlease = '1s'");
-    let issue = gitea.file_issue("owner", "Add the work file", TASK);
-    world.script("artist-1", r#"say ask '"question":"Which file?"'"#);
-    let run = world.json(&["run", &gitea.issue_url(issue).replace(&gitea.url(), &proxy.url)], 3);
-    let run = world.json(&["answer", id(&run), "work.txt"], 0);
-    let on = Topic::Pull(the_pull(&gitea).number);
-    gitea.review(
-        "reviewer",
-        on.number(),
-        Verdict::Comment,
-        "",
-        &[LineComment { file: "work.txt", line: 1, body: "More." }],
-    );
-    world.once(&run, "it is revised", |now| now["commit"] != run["commit"]);
-    let run = world.json(&["wait", id(&run)], 0);
-
-    assert_eq!((the_pull(&gitea).head, the_pull(&gitea).draft), (commit(&run).to_owned(), false));
-    let (comments, lines) = (gitea.comments(on), gitea.line_comments(on.number()));
-    assert_eq!((comments.len(), lines.len(), gitea.comments(Topic::Issue(issue)).len()), (4, 2, 2), "{comments:?}");
-    assert_no_twins(comments.into_iter().map(|said| said.body));
-    assert!(proxy.kills.load(Ordering::SeqCst) >= 2 * 12);
 }
 
 #[test]

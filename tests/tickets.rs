@@ -1,8 +1,8 @@
-//! The ticket loop, on the real Gitea and Redmine, the mock server for Notion, and a folder.
+//! The ticket loop, on the real Redmine, the mock servers for GitHub and Notion, and a folder.
 
 use std::process::Stdio;
 
-use atta_testbed::{Desk, Fault, Folder, Gitea, Hosting, Notion, Redmine, StandIn};
+use atta_testbed::{Desk, Fault, Folder, Hosting, Notion, Redmine, StandIn};
 use serde_json::{Value, json};
 
 use crate::support::{Running, World, assert_has, branch, id, until};
@@ -95,20 +95,20 @@ fn assert_a_commit_for_each_item(world: &World, unit: &Value) {
 }
 
 #[test]
-fn on_gitea() {
-    let Some(gitea) = Gitea::start() else { return };
-    let world = world(Some(&gitea), "");
-    let (unit, _) = takes_tickets_to_done(&world, &gitea, "atta:in-review");
-    world.fetch(&gitea, &unit);
+fn on_github() {
+    let github = StandIn::github();
+    let world = world(Some(&github), "");
+    let (unit, _) = takes_tickets_to_done(&world, &github, "atta:in-review");
+    world.fetch(&github, &unit);
     assert_a_commit_for_each_item(&world, &unit);
-    let pulls = gitea.pulls();
+    let pulls = github.pulls();
     assert_has(
         &pulls[1].body,
         "| Second | red, then green | `tests.test_Second::test_it` | failed | passed (3 in all) |",
     );
 
-    gitea.close(atta_testbed::Topic::Pull(pulls[0].number));
-    until("it is to do again", || !gitea.ticket_status("1").contains("atta:"));
+    github.close(atta_testbed::Topic::Pull(pulls[0].number));
+    until("it is to do again", || !github.ticket_status("1").contains("atta:"));
     assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "has ended (closed)");
 }
 

@@ -26,7 +26,7 @@ impl World {
     pub fn use_forge(&self, host: &dyn Hosting, url: &str, config: &str) {
         // Each poll is costly for a real server.
         let (kind, repo) = (host.kind(), host.full_name());
-        let poll = if kind == "gitea" { "700ms" } else { "300ms" };
+        let poll = if kind == "gitea" { "1s" } else { "300ms" };
         self.configure(&format!("[forge]\nkind = '{kind}'\nurl = '{url}'\nrepo = '{repo}'\ntoken_env = 'FORGE_TOKEN'\npoll = '{poll}'\n{config}"));
     }
 
