@@ -140,7 +140,7 @@ async fn agents_do_their_work_and_cannot_approve_or_order_even_through_the_broke
     let mut unreadable = async_nats::HeaderMap::new();
     unreadable.insert("Atta-Blob", "missing");
     agents.request_with_headers(approving("agents"), unreadable, Bytes::new()).await.unwrap();
-    until("what cannot be read is dropped", || world.read("engine.log").contains("dropping an input"));
+    until("what cannot be read is set aside", || world.stops() == "set_aside");
     assert_eq!(forged(&jetstream::new(operator.clone())).await, [""; 0]);
     assert_eq!(world.json(&["wait", id(&run)], 3)["reason"], "screen");
 

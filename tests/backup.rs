@@ -135,15 +135,3 @@ fn a_step_that_was_under_way_at_the_backup_runs_again() {
     world.json(&["wait", id(&run)], 0);
     assert_eq!(world.calls(), "artist-1 artist-1");
 }
-
-#[test]
-fn only_a_finished_runs_transcript_goes_and_no_work_does() {
-    let world = World::new("[colony]\nkeep_transcripts = '1s'\nkeep_checkouts = '1s'");
-    world.script("critic", r#"say ask '"question":"May I?"'"#);
-    let waiting = world.run(3);
-    world.script("critic", "plain");
-    let done = world.run(0);
-    until("its transcript is gone", || world.json(&["logs", id(&done)], 0) == json!([]));
-    assert_ne!(world.json(&["logs", id(&waiting)], 0), json!([]));
-    [waiting, done].iter().for_each(|run| assert_has(world.atta(&["diff", id(run)]).exit(0).out, "+round 1"));
-}

@@ -34,6 +34,7 @@ mod pulls;
 mod questions;
 mod relay;
 mod repositories;
+mod runtime;
 mod screen;
 mod signals;
 mod stops;

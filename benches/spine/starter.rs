@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use atta_bus::{Bus, Index, RunKey, Source};
+use atta_bus::{Bus, Index, RunKey, Sender};
 use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_wire::command::Action;
 use atta_wire::{STABLE_TRACK, Started, State, Task};
@@ -38,7 +38,7 @@ impl Starter {
     pub async fn start(&self, number: usize) -> Result<()> {
         let (id, branch) = (self.id(number), format!("atta/{}", self.id(number)));
         let (key, started) = (RunKey::new(REPO, &id), Started { id, branch, ..self.draft.clone() });
-        self.intake.command(Source::Operator, &key, 0, Action::Start(started)).await
+        self.intake.command(Sender::Operator, &key, 0, Action::Start(started)).await
     }
 
     /// Returns once all the runs have reached `state`.

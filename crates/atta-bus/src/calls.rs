@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::blobs::Lifetime;
 use crate::subjects::{CONSOLE, EDGE_PING, FETCH, FIELD, QUERY};
-use crate::{Bus, RunKey, Source};
+use crate::{Bus, RunKey, Sender};
 
 /// This name stands for any pool.
 pub(crate) const ANY: &str = "any";
@@ -177,11 +177,11 @@ impl Bus {
     }
 
     /// Sends a person's command and waits for the conductor's receipt.
-    pub async fn command(&self, source: Source, key: &RunKey, command: Command) -> Result<()> {
+    pub async fn command(&self, sender: Sender, key: &RunKey, command: Command) -> Result<()> {
         let inbox = self.0.client.new_inbox();
         let mut receipts = self.0.client.subscribe(inbox.clone()).await?;
         let input = Input { kind: Some(input::Kind::Command(Command { receipt_to: inbox, ..command })) };
-        self.send_input(source, key, &input).await?;
+        self.send_input(sender, key, &input).await?;
         let receipt = timeout(RECEIPT_WAIT, receipts.next()).await.ok().flatten();
         let receipt = receipt
             .with_context(|| format!("no engine has taken the command for run {} yet; it stays queued", key.run))?;

@@ -22,6 +22,7 @@ mod streams;
 mod subjects;
 mod transcripts;
 
+pub use atta_flow::model::Sender;
 pub use backup::Backup;
 pub use blobs::Unreadable;
 pub use calls::{Call, Calls, QUERY_TIMEOUT, query_result};
@@ -35,4 +36,4 @@ pub use logs::{Journal, LogHead};
 pub use queues::{Queue, QueuedMessage, WaitingOrder};
 pub use random::random_id;
 pub use state::Stored;
-pub use subjects::{Lane, RunKey, Source};
+pub use subjects::{Lane, RunKey};

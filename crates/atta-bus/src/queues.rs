@@ -8,6 +8,7 @@ use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, AckKind};
 use async_nats::{StatusCode, Subject, Subscriber};
+use atta_flow::model::Sender;
 use atta_wire::{Input, Message, Order};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, timeout_at};
@@ -16,7 +17,7 @@ use crate::Bus;
 use crate::blobs::{Lifetime, header};
 use crate::consumers::{conductor, of_lane};
 use crate::scan::next_after;
-use crate::subjects::{INPUT, Lane, RunKey, Source, WORK, work_tokens};
+use crate::subjects::{INPUT, Lane, RunKey, WORK, input_subject, sender_of, work_tokens};
 
 const TRACE_HEADER: &str = "traceparent";
 const PULL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -47,8 +48,8 @@ pub struct QueuedMessage {
 }
 
 impl Bus {
-    pub async fn send_input(&self, source: Source, key: &RunKey, input: &Input) -> Result<()> {
-        self.store(format!("{INPUT}.{}.{key}", source.token()), input, Lifetime::Forever).await
+    pub async fn send_input(&self, sender: Sender, key: &RunKey, input: &Input) -> Result<()> {
+        self.store(input_subject(sender, key), input, Lifetime::Forever).await
     }
 
     pub async fn input_waits(&self, key: &RunKey) -> Result<bool> {
@@ -207,8 +208,8 @@ impl QueuedMessage {
     }
 
     /// Returns the run and the sender of an input.
-    pub fn origin(&self) -> (RunKey, Option<Source>) {
-        (RunKey::ending(&self.message.subject), Source::of(&self.message.subject))
+    pub fn origin(&self) -> (RunKey, Option<Sender>) {
+        (RunKey::ending(&self.message.subject), sender_of(&self.message.subject))
     }
 
     /// Returns the repository of an order, if other orders wait behind it.

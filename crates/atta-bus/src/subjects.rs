@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use atta_flow::model::Sender;
+
 pub(crate) const LOG: &str = "atta.v1.log";
 pub(crate) const INPUT: &str = "atta.v1.input";
 pub(crate) const WORK: &str = "atta.v1.work";
@@ -50,33 +52,13 @@ impl fmt::Display for RunKey {
     }
 }
 
-/// Each kind of sender has its own input subject, so that broker permissions can tell them apart.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Source {
-    Operator,
-    Engine,
-    Agents,
-    Edge,
-    Field,
+/// Returns the subject of an input. Each kind of sender has its own, so a broker's permissions can tell them apart.
+pub(crate) fn input_subject(sender: Sender, key: &RunKey) -> String {
+    format!("{INPUT}.{}.{key}", <&str>::from(sender))
 }
 
-impl Source {
-    pub(crate) fn token(self) -> &'static str {
-        match self {
-            Self::Operator => "operator",
-            Self::Engine => "engine",
-            Self::Agents => "agents",
-            Self::Edge => "edge",
-            Self::Field => "field",
-        }
-    }
-
-    pub(crate) fn of(subject: &str) -> Option<Self> {
-        let token = subject.split('.').nth(3)?;
-        [Self::Operator, Self::Engine, Self::Agents, Self::Edge, Self::Field]
-            .into_iter()
-            .find(|source| source.token() == token)
-    }
+pub(crate) fn sender_of(subject: &str) -> Option<Sender> {
+    subject.strip_prefix(INPUT)?.split('.').nth(1)?.parse().ok()
 }
 
 /// A queue of orders. A field that is `*` matches any value.

@@ -22,7 +22,10 @@ pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {
     let logins = config.agents().flat_map(|(_, agent)| atta_agents::logins(agent)).map(|(_, file)| file);
     let setup_files = config.checks.setup_files.iter().map(|path| user_home().join(&path.0));
     let copied = config.checks.copy.iter().filter_map(|path| Some(checkout?.join(&path.0)));
-    let contents = logins.chain(setup_files).chain(copied).filter_map(|file| std::fs::read(file).ok());
+    let contents = logins
+        .chain(setup_files)
+        .chain(copied)
+        .filter_map(|file| atta_supervisor::blocking(|| std::fs::read(file)).ok());
     contents.for_each(|bytes| secrets.consider_file(&atta_text::decode_lossy(&bytes)));
     secrets
 }

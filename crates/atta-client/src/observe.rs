@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use atta_bus::{Bus, Source, random_id};
+use atta_bus::{Bus, Sender, random_id};
 use atta_config::{Config, Observer, ObserverKind, mistake};
 use atta_connectors::LocalThrottle;
 use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_INPUT, SentrySettings, Strengths};
@@ -98,7 +98,7 @@ pub fn read_signals(
         .map_err(|cause| Problem::new(cause, "").at(name, 0))
 }
 
-pub async fn observe(client: &RepoClient, source: Source, repository: &Repository, name: &str) -> Result<Pass> {
+pub async fn observe(client: &RepoClient, source: Sender, repository: &Repository, name: &str) -> Result<Pass> {
     let (config, name) = (repository.config()?, name.to_lowercase());
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
@@ -178,7 +178,7 @@ fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, 
     source.map_err(mistake)
 }
 
-async fn start(client: &RepoClient, source: Source, name: &str, observer: &Observer) -> Result<Pass> {
+async fn start(client: &RepoClient, source: Sender, name: &str, observer: &Observer) -> Result<Pass> {
     let (trial, (budget, shares)) = (observer.kind() == ObserverKind::Command, observer.budget());
     let (task, flow) = if trial {
         (

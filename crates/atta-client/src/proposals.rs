@@ -1,7 +1,7 @@
 //! Lists what `atta learn` proposed, and records a person's decision on a proposal.
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, Index, Journal, RunKey, Source};
+use atta_bus::{Bus, Index, Journal, RunKey, Sender};
 use atta_flow::features::learning::{FLOW, change, proposals};
 use atta_flow::run::Run;
 use atta_wire::command::Action;
@@ -97,7 +97,7 @@ pub async fn offer_key(bus: &Bus, repo: &str, proposal: &Proposal) -> Result<Run
 /// the change. Accepting again after a failure completes the work.
 pub async fn decide(
     client: &RepoClient,
-    source: Source,
+    source: Sender,
     prefix: &str,
     accepted: bool,
     reason: &str,

@@ -1,7 +1,7 @@
 //! Sends commands to the engine and queries to the edge, for one repository.
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, RunKey, Source, random_id};
+use atta_bus::{Bus, RunKey, Sender, random_id};
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
@@ -20,7 +20,7 @@ pub struct RepoClient {
 
 impl RepoClient {
     /// Sends a command and waits for its receipt. `halt` is the number of the halt that the person saw.
-    pub async fn command(&self, source: Source, key: &RunKey, halt: u32, action: Action) -> Result<()> {
+    pub async fn command(&self, source: Sender, key: &RunKey, halt: u32, action: Action) -> Result<()> {
         let command =
             Command { id: random_id(16), by: self.requester.clone(), halt, action: Some(action), ..Command::default() };
         self.bus.command(source, key, command).await

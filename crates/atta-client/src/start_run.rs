@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use atta_bus::{Journal, RunKey, Source, random_id};
+use atta_bus::{Journal, RunKey, Sender, random_id};
 use atta_config::{Config, Release};
 use atta_flow::features::investigation;
 use atta_flow::run::Run;
@@ -46,7 +46,7 @@ pub(crate) enum TicketClaim {
 
 impl RepoClient {
     /// Starts a run. A refusal is an error, unless a run with this id really exists.
-    pub async fn start(&self, source: Source, started: Started) -> Result<Start> {
+    pub async fn start(&self, source: Sender, started: Started) -> Result<Start> {
         let mut journal = Journal::new(RunKey::new(&self.repo, &started.id));
         let refusal = match self.command(source, &journal.key, 0, Action::Start(started)).await {
             Ok(()) => None,
@@ -84,7 +84,7 @@ impl RepoClient {
     }
 
     /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
-    pub async fn start_from_text(&self, source: Source, text: &str, flow: Option<&str>) -> Result<Run> {
+    pub async fn start_from_text(&self, source: Sender, text: &str, flow: Option<&str>) -> Result<Run> {
         let flow = flow.unwrap_or(DEFAULT_FLOW);
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
         let (read, id) = match (word.filter(|word| word.contains("://")), flow == investigation::FLOW) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use atta_bus::{Index, Journal, RunKey, Source, Unreadable};
+use atta_bus::{Index, Journal, RunKey, Sender, Unreadable};
 use atta_config::Config;
 use atta_flow::model::HaltReason;
 use atta_flow::run::Run;
@@ -24,7 +24,7 @@ pub enum LoopEvent {
 }
 
 pub struct TicketLoop {
-    source: Source,
+    source: Sender,
     index: Index,
     /// Holds the stop that blocked a start when the tracker was last read.
     pub blocked_by: Option<Stop>,
@@ -63,7 +63,7 @@ fn refusal(error: &anyhow::Error) -> Option<String> {
 }
 
 impl TicketLoop {
-    pub fn new(source: Source) -> Self {
+    pub fn new(source: Sender) -> Self {
         let (listed, runs, events) = Default::default();
         Self { source, index: Index::default(), blocked_by: None, listed, runs, events }
     }
@@ -165,7 +165,7 @@ enum TicketStart {
 }
 
 /// Returns an error only for a cause that every other ticket would meet too.
-async fn start(client: &RepoClient, source: Source, config: &Config, ticket: &str) -> Result<TicketStart> {
+async fn start(client: &RepoClient, source: Sender, config: &Config, ticket: &str) -> Result<TicketStart> {
     let (read, id) = match client.read_ticket(ticket).await {
         Ok((_, TicketClaim::TakenBy(run))) => {
             return Ok(TicketStart::Running(Box::new(

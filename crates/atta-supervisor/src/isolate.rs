@@ -6,7 +6,7 @@ use std::panic::AssertUnwindSafe;
 
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
@@ -34,6 +34,14 @@ impl std::error::Error for Panic {}
 /// Turns a panic into the error [`Panic`]. The caller must discard whatever `work` may have left half changed.
 pub async fn catch_panic<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|payload| Err(Panic::from(payload).into()))
+}
+
+/// Makes a call that may block for long. In a worker, the other tasks of this thread move to another one meanwhile.
+pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
+    match Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread) {
+        true => tokio::task::block_in_place(call),
+        false => call(),
+    }
 }
 
 /// Runs `work` on a new thread, as part of the current actor. A blocking call in it then delays nothing else.

@@ -32,7 +32,7 @@ pub struct Rules {
 
 /// The answer to one failure.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Verdict {
+pub(crate) enum Response {
     Restart { delay: Duration, unhealthy: bool },
     GiveUp,
     Forget,
@@ -50,13 +50,13 @@ impl Rules {
     }
 
     /// `failures` is the number of failures within the window, including this one.
-    pub(crate) fn judge(&self, policy: Policy, failures: u32) -> Verdict {
+    pub(crate) fn respond(&self, policy: Policy, failures: u32) -> Response {
         let delay = self.delays.delay(failures.saturating_sub(1));
         match policy {
-            Policy::Essential if failures >= self.give_up_after => Verdict::GiveUp,
-            Policy::Essential => Verdict::Restart { delay, unhealthy: failures >= self.unhealthy_after },
-            Policy::Helper => Verdict::Restart { delay, unhealthy: false },
-            Policy::Once => Verdict::Forget,
+            Policy::Essential if failures >= self.give_up_after => Response::GiveUp,
+            Policy::Essential => Response::Restart { delay, unhealthy: failures >= self.unhealthy_after },
+            Policy::Helper => Response::Restart { delay, unhealthy: false },
+            Policy::Once => Response::Forget,
         }
     }
 }

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use crate::activity::Activity;
 use crate::child::{Child, Kind, Message, Recovery, Scope, Start, Work};
 use crate::lock::lock;
-use crate::policy::{Policy, Rules, Verdict};
+use crate::policy::{Policy, Response, Rules};
 use crate::registry::Registry;
 use crate::runner::Runner;
 
@@ -169,16 +169,16 @@ impl Supervisor {
             job.failures.retain(|at| at.elapsed() < rules.window);
             job.failures.push(Instant::now());
             metrics::counter!("atta_actor_restarts_total", "actor" => name.clone()).increment(1);
-            match rules.judge(job.policy, job.failures.len() as u32) {
-                Verdict::Restart { delay, unhealthy } => {
+            match rules.respond(job.policy, job.failures.len() as u32) {
+                Response::Restart { delay, unhealthy } => {
                     registry.failed(&path, cause, unhealthy.then(|| delay + rules.delays.longest));
                     delay
                 }
-                Verdict::GiveUp => {
+                Response::GiveUp => {
                     registry.failed(&path, cause, Some(rules.window));
                     return self.give_up(format!("{path} has failed {} times: {cause}", job.failures.len()));
                 }
-                Verdict::Forget => return,
+                Response::Forget => return,
             }
         };
         report(&path, &format!("restarting in {delay:?}: {cause}"));

@@ -1,7 +1,7 @@
 //! A command's connection to its colony.
 
 use anyhow::Result;
-use atta_bus::{Bus, Index, Journal, RunKey, Source, random_id};
+use atta_bus::{Bus, Index, Journal, RunKey, Sender, random_id};
 use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_text::{is_name, some_of};
 use atta_wire::command::Action;
@@ -120,12 +120,12 @@ impl Client {
         };
         // The engine recognizes a repeated command by its id, so it is safe to send it again after a crash.
         for _ in 1..SEND_TRIES {
-            match self.bus.command(Source::Operator, key, command.clone()).await {
+            match self.bus.command(Sender::Operator, key, command.clone()).await {
                 Err(error) if !error.is::<Problem>() => self.restart_if_down().await?,
                 receipt => return receipt,
             }
         }
-        self.bus.command(Source::Operator, key, command).await
+        self.bus.command(Sender::Operator, key, command).await
     }
 
     /// Returns the person's name, as git or the system knows it.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_config::Agent;
 use atta_flow::model::LaneName;
 use atta_flow::model::Micros;
@@ -47,7 +47,7 @@ fn lane(worker: &Arc<Process>, name: &str, slots: usize) -> Child {
         name: name.to_owned(),
         pool,
         repo,
-        source: Source::Agents,
+        sender: Sender::Agents,
         perform: Arc::new(Steps),
     }
     .with_slots(worker.settings.slots.unwrap_or(slots))

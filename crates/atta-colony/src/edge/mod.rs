@@ -22,7 +22,7 @@ mod webhooks;
 
 use std::sync::Arc;
 
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_flow::model::LaneName;
 use atta_supervisor::Child;
 pub use base::{Pinned, check_delivery, pin};
@@ -42,7 +42,7 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
         // On one machine, each pool has the credentials of the shell that started it.
         pool: if settings.adopts { settings.pool.clone() } else { "*".to_owned() },
         repo: context.repository.name.clone(),
-        source: Source::Edge,
+        sender: Sender::Edge,
         perform: context.clone(),
     };
     // A colony that a command started in the background never spends money on a schedule.

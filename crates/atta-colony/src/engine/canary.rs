@@ -37,7 +37,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     loop {
         sleep(TICK).await;
         let (_working, mut ending) = (activity::working("a round"), Ok(()));
-        for (repo, number) in repositories(&judge.worker, TICK).await? {
+        for (repo, number) in repositories(&judge.worker, 2 * TICK).await? {
             activity::progress();
             // One repository's failure must not keep the others from being checked.
             if judge.checks.is_due(&repo, number) {

@@ -111,8 +111,9 @@ impl Conductor {
                 _ => {}
             }
             let Some(run) = &journal.run else { return Ok(decided.err()) };
-            record.inspect(|record| telemetry::recorded(run, record, was)); // This comes before any order is queued, because a run that was waiting during the rollback is still on the
-            // canary track.
+            record.inspect(|record| telemetry::recorded(run, record, was));
+            // This comes before any order is queued, because a run that was waiting during the rollback is still on
+            // the canary track.
             let on_canary = run.placement.track == CANARY_TRACK && record.is_some() && sender != Sender::Engine;
             if on_canary && is_rolled_back(&bus.canary(&key.repo).await?, run.header.draw.as_ref()) {
                 let sweep = Input { kind: Some(input::Kind::Sweep(Sweep { roll_back: true, ..Sweep::default() })) };

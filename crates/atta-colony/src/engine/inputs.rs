@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use atta_bus::{Bus, QueuedMessage, Source, Unreadable};
+use atta_bus::{Bus, QueuedMessage, Unreadable};
 use atta_flow::model::Sender;
 use atta_supervisor::activity::{self, idle};
 use atta_supervisor::{Panic, catch_panic};
@@ -83,13 +83,7 @@ async fn take(bus: &Bus, conductor: &mut Conductor, message: &QueuedMessage) -> 
 
 async fn read(message: &QueuedMessage) -> Result<(Sender, Input)> {
     let unknown = |what: &str| Unreadable(format!("this version does not know its {what}"));
-    let sender = match message.origin().1.ok_or_else(|| unknown("sender"))? {
-        Source::Operator => Sender::Operator,
-        Source::Engine => Sender::Engine,
-        Source::Agents => Sender::Agents,
-        Source::Edge => Sender::Edge,
-        Source::Field => Sender::Field,
-    };
+    let sender = message.origin().1.ok_or_else(|| unknown("sender"))?;
     let input: Input = message.read().await?;
     input.kind.as_ref().ok_or_else(|| unknown("kind"))?;
     Ok((sender, input))

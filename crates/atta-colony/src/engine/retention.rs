@@ -8,32 +8,53 @@ use anyhow::{Context, Result};
 use atta_supervisor::activity::{self, sleep};
 use atta_wire::State;
 
-use super::schedule::{LastChecks, TICK, repositories};
+use super::schedule::{RECHECK, TICK, repositories};
 use crate::runtime::process::Process;
 
 const EVERY: Duration = Duration::from_secs(3600);
+/// A change of `keep_transcripts` takes effect within this time.
+const READ_LIMITS_EVERY: Duration = Duration::from_secs(60);
+
+/// The times at which a repository is next looked at, and at which it was last cleaned.
+struct Timers {
+    next_check: Instant,
+    last_pass: Option<Instant>,
+}
 
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
-    let (mut checks, mut last_passes) = (LastChecks::default(), HashMap::<String, Instant>::new());
+    let mut timers = HashMap::<String, Timers>::new();
     loop {
-        sleep(TICK).await;
+        sleep(2 * TICK).await;
         let mut ending = Ok(());
-        for repo in repositories(&worker, 2 * TICK).await?.into_keys().filter(|repo| checks.is_due(repo, 0)) {
-            let Some(limits) = worker.bus.limits(&repo).await? else { continue };
-            let keep = Duration::from_millis(limits.keep_transcripts_millis);
-            if last_passes.get(&repo).is_none_or(|at| at.elapsed() >= EVERY.min(keep)) {
-                let _working = activity::working(&repo);
-                // One repository's failure must not keep the others from being cleaned.
-                ending = ending.and(expire(&worker, &repo, keep).await.with_context(|| format!("in {repo}")));
-                last_passes.insert(repo, Instant::now());
+        for repo in repositories(&worker, RECHECK).await?.into_keys() {
+            let timers = timers.entry(repo.clone()).or_insert(Timers { next_check: Instant::now(), last_pass: None });
+            // One repository's failure must not keep the others from being cleaned.
+            if timers.next_check <= Instant::now() {
+                ending = ending.and(check(&worker, &repo, timers).await.with_context(|| format!("in {repo}")));
             }
         }
         ending?;
     }
 }
 
+async fn check(worker: &Process, repo: &str, timers: &mut Timers) -> Result<()> {
+    let _working = activity::working(repo);
+    let limits = worker.bus.limits(repo).await?;
+    let keep = limits.map(|limits| Duration::from_millis(limits.keep_transcripts_millis));
+    timers.next_check = Instant::now() + keep.unwrap_or(RECHECK).min(READ_LIMITS_EVERY);
+    let Some(keep) = keep.filter(|keep| timers.last_pass.is_none_or(|at| at.elapsed() >= EVERY.min(*keep))) else {
+        return Ok(());
+    };
+    timers.last_pass = Some(Instant::now());
+    expire(worker, repo, keep).await
+}
+
 async fn expire(worker: &Process, repo: &str, keep: Duration) -> Result<()> {
-    let (keys, index, mut expired) = (worker.bus.transcripts(repo).await?, worker.index().await?, Vec::new());
+    let keys = worker.bus.transcripts(repo).await?;
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let (index, mut expired) = (worker.index().await?, Vec::new());
     for key in keys {
         let (finished, at) = match index.get(repo, &key.run) {
             Some(run) => (matches!(run.state(), State::Done | State::Cancelled), run.updated_at),

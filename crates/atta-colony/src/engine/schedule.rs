@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_bus::{Bus, RunKey, Source};
+use atta_bus::{Bus, RunKey, Sender};
 use atta_client::status::Queue;
 use atta_wire::{Input, Sweep, input};
 
@@ -17,7 +17,7 @@ pub(super) const RECHECK: Duration = Duration::from_secs(5);
 /// Returns the repositories that have runs or an edge, each with a number that grows when one of its runs changes.
 pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<BTreeMap<String, u64>> {
     let mut repos = worker.shared_index().recent(&worker.bus, max_age).await?.repos().clone();
-    for repo in worker.workers().into_iter().flat_map(|one| one.repos) {
+    for repo in worker.peers.repos() {
         repos.entry(repo).or_default();
     }
     Ok(repos)
@@ -63,5 +63,5 @@ impl Unserved {
 }
 
 pub(super) async fn send_sweep(bus: &Bus, key: &RunKey, sweep: Sweep) -> Result<()> {
-    bus.send_input(Source::Engine, key, &Input { kind: Some(input::Kind::Sweep(sweep)) }).await
+    bus.send_input(Sender::Engine, key, &Input { kind: Some(input::Kind::Sweep(sweep)) }).await
 }

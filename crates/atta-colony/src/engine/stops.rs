@@ -91,8 +91,12 @@ async fn check_repository(worker: &Process, repo: &str) -> Result<()> {
         wanted.extend(trips::of_observers(repo, &bus.observers(repo).await?, now()));
     }
     let is_current = |stops: &Stops| stops.lifted.get(repo) == known.lifted.get(repo);
-    bus.update_stops(|stops| is_current(stops).then(|| reconcile(stops, repo, wanted.clone(), now()))).await?;
-    if worker.workers().iter().any(|one| runs_agents(one) && one.low_disk.is_empty()) {
+    let mut updated = known.clone();
+    reconcile(&mut updated, repo, wanted.clone(), now());
+    if updated != known {
+        bus.update_stops(|stops| is_current(stops).then(|| reconcile(stops, repo, wanted.clone(), now()))).await?;
+    }
+    if !freed.is_empty() && worker.workers().iter().any(|one| runs_agents(one) && one.low_disk.is_empty()) {
         for key in freed {
             send_sweep(bus, &key, Sweep { lifted: true, ..Sweep::default() }).await?;
         }

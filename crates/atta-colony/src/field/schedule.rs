@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use atta_bus::{Bus, Journal, RunKey, Schedule, Source};
+use atta_bus::{Bus, Journal, RunKey, Schedule, Sender};
 use atta_client::Repository;
 use atta_client::observe::{Pass, observe, observers};
 use atta_client::stops::stops_of;
@@ -75,7 +75,7 @@ fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
 async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: Schedule) -> Result<()> {
     let (intake, began, _working) =
         (worker.client(&repository.name, "observer"), atta_client::now(), activity::working("a pass"));
-    let passed = observe(&intake, Source::Field, &repository, &name).await;
+    let passed = observe(&intake, Sender::Field, &repository, &name).await;
     // A failed pass of a model is not retried early, because each try costs money.
     let paid = matches!(& passed, Ok (Pass::Started (run)) if ! run.header.trial);
     let result = async { finish(&intake.bus, &key, passed?).await }.await;

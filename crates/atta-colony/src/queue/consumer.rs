@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::{Lane, Source};
+use atta_bus::{Lane, Sender};
 use atta_supervisor::activity::{idle, sleep};
 use atta_supervisor::{Child, Scope};
 use atta_warden::stops::paused;
@@ -12,9 +12,9 @@ use atta_wire::Order;
 use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 
+use super::actor::AttemptActor;
 use super::attempt::{ActiveAttempt, Perform};
 use super::fair_share::FairShare;
-use super::session::Session;
 use crate::runtime::process::Process;
 
 const PAUSE_POLL: Duration = Duration::from_millis(500);
@@ -25,7 +25,7 @@ pub(crate) struct Consumer {
     pub name: String,
     pub pool: String,
     pub repo: String,
-    pub source: Source,
+    pub sender: Sender,
     pub perform: Arc<dyn Perform>,
 }
 
@@ -67,10 +67,10 @@ impl Consumer {
             };
             share.served(&order.repo);
             let attempt = ActiveAttempt::new(worker.clone(), order, scope.stop.child_token());
-            let session = Session::new(attempt, self.source, self.perform.clone());
+            let actor = AttemptActor::new(attempt, self.sender, self.perform.clone());
             let held = (slot, worker.steps.token(), self.runs_agents().then(|| worker.agent_steps.token()));
-            let work = session.clone().run(message, trace).map(move |ending| (ending, held).0);
-            scope.spawn_with_recovery(&format!("{}/step", self.name), work, |cause| session.recover(cause)).await?;
+            let work = actor.clone().run(message, trace).map(move |ending| (ending, held).0);
+            scope.spawn_with_recovery(&format!("{}/step", self.name), work, |cause| actor.recover(cause)).await?;
         }
         // Without the subscription, the broker sends nothing in answer to the last pull.
         drop(orders);
@@ -78,7 +78,7 @@ impl Consumer {
     }
 
     fn runs_agents(&self) -> bool {
-        self.source == Source::Agents
+        self.sender == Sender::Agents
     }
 
     /// A worker with a full disk leaves steps to the others. On one machine all disks are equally full, so there it

@@ -1,7 +1,7 @@
 //! Takes orders from the queues, and runs one attempt for each.
 
+mod actor;
 pub(crate) mod attempt;
 pub(crate) mod consumer;
 mod fair_share;
-mod session;
 pub(crate) mod transcript;

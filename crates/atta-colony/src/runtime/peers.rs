@@ -39,6 +39,11 @@ pub(crate) struct Workers {
 }
 
 impl Peers {
+    /// Returns the repositories that the known workers serve as an edge.
+    pub fn repos(&self) -> Vec<String> {
+        lock(&self.0).heard.values().flat_map(|(worker, _)| worker.repos.clone()).collect()
+    }
+
     pub fn read(&self) -> Workers {
         let state = lock(&self.0);
         let is_sure =

@@ -1,6 +1,6 @@
 //! The actions of an operator. Each is recorded under that person's name.
 
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_client::canary::{self, CanaryView};
 use atta_client::observe::strengths;
 use atta_client::status::Status;
@@ -27,14 +27,14 @@ pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<
     if caller.app.host.is_superseded() {
         return Err(Problem::new("a newer worker has replaced this one", "`atta console` prints its link").into());
     }
-    Ok(RunView::of(&caller.client().start_from_text(Source::Edge, &task, flow.as_deref()).await?))
+    Ok(RunView::of(&caller.client().start_from_text(Sender::Edge, &task, flow.as_deref()).await?))
 }
 
 async fn command(caller: &Caller, halt: Option<u32>, action: Action) -> Reply<RunView> {
     let (client, halts) = (caller.client(), caller.run().await?.status.halts);
     // The run continues under the limits that atta.toml has now.
     client.refresh_limits().await?;
-    client.command(Source::Edge, &caller.key()?, halt.unwrap_or(halts), action).await?;
+    client.command(Sender::Edge, &caller.key()?, halt.unwrap_or(halts), action).await?;
     Ok(RunView::of(&caller.run().await?))
 }
 
@@ -144,7 +144,7 @@ pub(super) struct Offer {
 
 pub(super) async fn decide(caller: Caller, accepted: bool, reason: String) -> Reply<Offer> {
     Ok(Offer {
-        run: proposals::decide(&caller.client(), Source::Edge, &caller.id, accepted, &reason, false)
+        run: proposals::decide(&caller.client(), Sender::Edge, &caller.id, accepted, &reason, false)
             .await?
             .map(|key| key.run),
     })

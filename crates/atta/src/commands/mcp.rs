@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_flow::view::{BriefView, RunView, state_named};
 use atta_wire::Problem;
 use atta_wire::command::Action;
@@ -87,7 +87,7 @@ impl Server {
             "start" => {
                 let Start { task, flow } = from_value(arguments)?;
                 json!(RunView::of(
-                    &client.repo_client().await.start_from_text(Source::Operator, &task, flow.as_deref()).await?
+                    &client.repo_client().await.start_from_text(Sender::Operator, &task, flow.as_deref()).await?
                 ))
             }
             "list" => {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use atta_bus::{Journal, RunKey, Source};
+use atta_bus::{Journal, RunKey, Sender};
 use atta_client::observe::{Pass, observe};
 use serde_json::json;
 
@@ -26,7 +26,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let inputs = inputs.clone();
         async move {
             let (repo_client, repository, name) = &*inputs;
-            observe(repo_client, Source::Operator, repository, name).await
+            observe(repo_client, Sender::Operator, repository, name).await
         }
     };
     match supervised::run("observe", &client.config()?, pass).await? {

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use atta_bus::{Journal, Source};
+use atta_bus::{Journal, Sender};
 use atta_client::proposals::{ProposalState, ProposalView, decide, list, runs};
 use serde_json::json;
 
@@ -54,13 +54,13 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             ));
         }
         Some(Action::Accept { id, dry_run, detach }) => {
-            match decide(&repo_client, Source::Operator, &id, true, "", dry_run).await? {
+            match decide(&repo_client, Sender::Operator, &id, true, "", dry_run).await? {
                 Some(key) => return detach.then(client, Journal::new(key), global).await,
                 None => (id, "acceptable"),
             }
         }
         Some(Action::Reject { id, reason }) => {
-            decide(&repo_client, Source::Operator, &id, false, &reason.unwrap_or_default(), false).await?;
+            decide(&repo_client, Sender::Operator, &id, false, &reason.unwrap_or_default(), false).await?;
             (id, "rejected")
         }
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_client::RepoClient;
 use atta_client::ticket_loop::{LoopEvent, TicketLoop};
 use atta_config::Config;
@@ -51,7 +51,7 @@ struct Session {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
-    let (config, tickets) = (client.config()?, TicketLoop::new(Source::Operator));
+    let (config, tickets) = (client.config()?, TicketLoop::new(Sender::Operator));
     let session = Session {
         args,
         client,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::Result;
-use atta_bus::{Journal, Source};
+use atta_bus::{Journal, Sender};
 use atta_connectors::forge;
 use atta_flow::features::ticket::is_watched;
 use atta_flow::model::SleepReason;
@@ -60,7 +60,7 @@ impl Poll<'_> {
         };
         if update != ForgeUpdate::default() {
             let input = Input { kind: Some(input::Kind::ForgeUpdate(update)) };
-            self.context.process.bus.send_input(Source::Edge, &journal.key, &input).await?;
+            self.context.process.bus.send_input(Sender::Edge, &journal.key, &input).await?;
         }
         ticket.and(pull).map(drop)
     }

@@ -17,7 +17,8 @@ const REMOTE_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Survey) -> Result<Surveyed> {
     let repository = &context.repository;
-    let config = repository.last_valid_config().map_or_else(|| repository.config(), Ok)?;
+    // The field server keeps its last settings after an error, and shows the error only to a new client.
+    let config = repository.config()?;
     if is_due(&context.remote_base, &config.base) {
         let (known, origin, wanted) =
             (Arc::clone(&context.remote_base), repository.origin.clone(), config.base.clone());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_supervisor::activity;
 
 use crate::edge::context::RepoContext;
@@ -15,7 +15,7 @@ const TICK: Duration = Duration::from_secs(1);
 pub(in crate::edge) async fn run(context: Arc<RepoContext>) -> Result<()> {
     let (bus, repo) = (&context.process.bus, &context.repository.name);
     let client = context.client("loop");
-    let mut tickets = TicketLoop::new(Source::Edge);
+    let mut tickets = TicketLoop::new(Sender::Edge);
     loop {
         activity::sleep(TICK).await;
         let Some(connections) = context.connections().ok().filter(|connections| connections.config.has_tracker())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::Source;
+use atta_bus::Sender;
 use atta_client::bug_report::investigations;
 use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
@@ -101,7 +101,7 @@ async fn start_runs(
                 }
                 let id = triage_history::key(bus, repo, next_number).await?.run;
                 let (started, _) = client.draft(id, task, triage::FLOW, "").await?;
-                match client.start(Source::Edge, started).await? {
+                match client.start(Sender::Edge, started).await? {
                     Start::New(journal) => choice.run = journal.key.run,
                     // Another replica is making the same pass, and it will handle the remaining candidates.
                     Start::IdTaken(_) => break,
@@ -119,5 +119,5 @@ async fn investigate(client: &RepoClient, connections: &Connections, url: &str) 
     let (None, key) = investigations(&client.bus, &client.repo, url).await? else { return Ok(()) };
     let task = investigation::read(&client.bus, connections, url).await?.task.unwrap_or_default();
     let (started, _) = client.draft(key.run, task, atta_flow::features::investigation::FLOW, "").await?;
-    client.start(Source::Edge, started).await.map(drop)
+    client.start(Sender::Edge, started).await.map(drop)
 }

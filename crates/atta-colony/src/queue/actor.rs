@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::{HeldLease, QueuedMessage, RunKey, Source};
+use atta_bus::{HeldLease, QueuedMessage, RunKey, Sender};
 use atta_supervisor::{activity, lock, on_own_thread};
 use atta_text::english;
 use atta_wire::report::Body;
@@ -23,17 +23,17 @@ use crate::telemetry::{metrics, trace};
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 
-pub(super) struct Session {
+pub(super) struct AttemptActor {
     attempt: ActiveAttempt,
-    source: Source,
+    sender: Sender,
     perform: Arc<dyn Perform>,
     /// True from claiming the lease until sending the report begins. Only then may a failure be reported.
     owes_report: AtomicBool,
 }
 
-impl Session {
-    pub fn new(attempt: ActiveAttempt, source: Source, perform: Arc<dyn Perform>) -> Arc<Self> {
-        Arc::new(Self { attempt, source, perform, owes_report: false.into() })
+impl AttemptActor {
+    pub fn new(attempt: ActiveAttempt, sender: Sender, perform: Arc<dyn Perform>) -> Arc<Self> {
+        Arc::new(Self { attempt, sender, perform, owes_report: false.into() })
     }
 
     /// `message` is the order's message, if it is still in the queue. `parent` is the trace that the order came with.
@@ -72,10 +72,10 @@ impl Session {
     }
 
     async fn work(self: &Arc<Self>, suspend: &SuspendWatch) -> Result<()> {
-        let (attempt, session) = (&self.attempt, self.clone());
+        let (attempt, actor) = (&self.attempt, self.clone());
         let (bus, order) = (&attempt.worker.bus, &attempt.order);
         let (connections, began) = (bus.connections(), Instant::now());
-        let work = on_own_thread(async move { session.perform.perform(&session.attempt).await });
+        let work = on_own_thread(async move { actor.perform.perform(&actor.attempt).await });
         let outcome = attempt.transcript.streamed_during(work, |text| attempt.secrets().mask_in_place(text)).await;
         let mut report = outcome.flatten().unwrap_or_else(|error| {
             tracing::warn!(run = order.run, step = order.path, "{error:#}");
@@ -95,7 +95,7 @@ impl Session {
     async fn send(&self, report: Report) -> Result<()> {
         self.owes_report.store(false, Ordering::Relaxed);
         let (key, input) = (self.key(), Input { kind: Some(input::Kind::Report(report)) });
-        persist(|| self.attempt.worker.bus.send_input(self.source, &key, &input)).await
+        persist(|| self.attempt.worker.bus.send_input(self.sender, &key, &input)).await
     }
 
     async fn renew(&self, lease: &mut HeldLease) -> Infallible {

@@ -1,0 +1,6 @@
+//! The supervisor tree, bad inputs and what the broker stores.
+
+mod bad_inputs;
+mod raw_broker;
+mod storage;
+mod supervision;
