@@ -11,6 +11,11 @@ pub fn passed(result: &ChecksResult) -> bool {
     })
 }
 
+/// Returns true if the check passed, and that pass says something about the code.
+pub(crate) fn proves(check: &CheckResult) -> bool {
+    [CheckStatus::Passed, CheckStatus::Flaky].contains(&check.status()) && !check.is_unproven()
+}
+
 pub fn unrunnable(result: &ChecksResult) -> Option<&CheckResult> {
     result.checks.iter().find(|check| check.status() == CheckStatus::Unrunnable)
 }

@@ -1,6 +1,6 @@
 //! Splits a block of HTML into lines. The Markdown parser does not look inside such a block.
 
-use super::lines::{Block, Line, indent_of};
+use super::line::{Block, Line, indent_of};
 
 atta_text::patterns! {
     /// This finds hidden text or code, a tag that people use in tickets, or the end of a line.

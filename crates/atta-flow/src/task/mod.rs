@@ -2,6 +2,7 @@
 
 mod choose;
 mod html;
+mod line;
 mod lines;
 mod marks;
 mod outline;
@@ -16,7 +17,7 @@ use std::collections::BTreeSet;
 use atta_text::{Language, NotText, decode, headline, message};
 use atta_wire::{Problem, Task};
 
-use self::lines::{Block, Line};
+use self::line::{Block, Line};
 use self::outline::Outline;
 
 pub const MAX_TASK_BYTES: usize = 4 << 20;

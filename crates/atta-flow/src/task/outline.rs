@@ -2,7 +2,7 @@
 
 use atta_text::{fold, headline};
 
-use super::lines::{Block, Line};
+use super::line::{Block, Line};
 use super::marks::{self, COLONS, Label, Marker, Style, is_short};
 use super::section::{Item, Section};
 use super::words::{Fit, Part, SCENARIO_STEPS, is_notes, is_topic, negates, negates_list, part_named};

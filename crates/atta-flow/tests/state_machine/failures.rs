@@ -53,3 +53,36 @@ fn a_step_that_keeps_losing_its_worker_fails_its_run() {
     assert_eq!([&run["state"], &run["reason"]], ["failed", "worker_lost"]);
     assert_eq!(run["message"], "implement failed in attempt 2 of 2: its worker stopped answering");
 }
+
+#[test]
+fn a_review_with_an_unknown_verdict_is_no_approval() {
+    let mut world = World::new("relay", "");
+    let order = world.play_until("curator-1");
+    let body = Some(report::Body::Role(RoleResult { verdict: 99, ..RoleResult::default() }));
+    let (sender, input) = answer_to(&order, Report { body, ..Report::default() });
+    world.deliver(sender, &input).unwrap();
+    let run = world.play();
+    assert_has(&step(&run, "design-review")["failures"], "unknown verdict");
+    assert_eq!((&run["state"], &step(&run, "design-review")["attempts"]), (&json!("done"), &json!(2)));
+}
+
+#[test]
+fn a_chat_destination_that_was_reached_is_not_notified_again() {
+    let mut world = World::new("relay", "[chat]\nslack.webhook_env = 'S'");
+    let notice_of = |order: &Order| match &order.work {
+        Some(order::Work::Notify(notify)) => Some(notify.writes[0].clone()),
+        _ => None,
+    };
+    while notice_of(&world.orders[0]).is_none() {
+        let order = world.orders[0].clone();
+        let (sender, input) = answer_to(&order, world.carry_out(&order));
+        world.deliver(sender, &input).unwrap();
+    }
+    let (order, notice) = (world.orders[0].clone(), notice_of(&world.orders[0]).unwrap());
+    let deliveries = vec![Delivery { destination: "slack".into(), ..notice.delivered(false) }];
+    let failed = Report { deliveries, ..Report::failed(order.attempt, Failure::new(FailureKind::Interrupted, "")) };
+    let (sender, input) = answer_to(&order, failed);
+    world.deliver(sender, &input).unwrap();
+    assert_eq!(notice_of(&world.orders[0]), Some(Write { delivered_to: vec!["slack".into()], ..notice }));
+    assert_eq!(world.play()["state"], "done");
+}

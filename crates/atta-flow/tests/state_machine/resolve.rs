@@ -84,3 +84,28 @@ fn findings_go_to_the_implementer_within_the_item_and_after_it() {
         "test-case-author-1 implementer-1 code-reviewer-1 implementer-2 code-reviewer-2 pr-reviewer-1 implementer-3 pr-reviewer-2"
     );
 }
+
+#[test]
+fn an_outcome_that_the_step_does_not_have_is_a_failed_attempt() {
+    let mut world = resolve("tests", ["+old", "+old -new", "+old +new"]);
+    while world.engine.state() == State::Running {
+        let order = world.orders[0].clone();
+        let mut report = world.carry_out(&order);
+        if let Some(report::Body::Judged(judged)) = &mut report.body {
+            judged.outcome = "amber".into();
+        }
+        let (sender, input) = answer_to(&order, report);
+        assert_eq!(world.deliver(sender, &input), Ok(true));
+    }
+    let run = world.engine.view();
+    assert_eq!([&run["state"], &run["reason"]], ["failed", "internal_error"]);
+    assert_has(&run["message"], "the step has no outcome `amber`");
+    assert_eq!(world.tell(resume(""))["reason"], "completed");
+}
+
+#[test]
+fn a_revision_cannot_skip_the_work_items() {
+    let mut world = resolve("tests", ["+old", "+old -new", "+old +new"]);
+    world.tell(cancel());
+    assert_has(world.refusal(revise(&[], "Shorter.")), "has not finished its work items");
+}

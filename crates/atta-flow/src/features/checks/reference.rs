@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::model::check_results::proves;
 use atta_wire::{CheckResult, CheckStatus};
 
 use super::outcomes::{Tests, endings};
@@ -24,10 +25,6 @@ pub struct Reference {
     has_short_names: bool,
     /// The endings of the tests that passed in earlier work of format 1.
     passed_endings: Vec<String>,
-}
-
-pub(super) fn proves(check: &CheckResult) -> bool {
-    matches!(check.status(), CheckStatus::Passed | CheckStatus::Flaky) && !check.is_unproven()
 }
 
 impl Reference {

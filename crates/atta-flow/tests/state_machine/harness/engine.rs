@@ -84,7 +84,8 @@ impl Engine {
     /// Gives the order of each open attempt.
     pub fn orders(&self, colony: &Colony) -> Vec<Order> {
         let context = context(&self.plan, colony, &[]);
-        self.run().open_attempts().map(|attempt| order(self.run(), attempt, &context)).collect()
+        let Some(run) = &self.run else { return Vec::new() };
+        run.open_attempts().map(|attempt| order(run, attempt, &context)).collect()
     }
 
     pub fn view(&self) -> Value {
@@ -92,7 +93,7 @@ impl Engine {
     }
 
     pub fn state(&self) -> State {
-        self.run().state()
+        self.run.as_ref().map_or(State::Running, Run::state)
     }
 
     pub fn is_sleeping(&self) -> bool {

@@ -187,7 +187,8 @@ impl Ledger {
     /// The orders are exactly the open attempts, and each asks for the work that the log says was ordered.
     pub fn check_orders(&mut self, orders: &[Order]) {
         if let Some(order) = orders.first().filter(|_| std::mem::take(&mut self.may_drop_work)) {
-            self.head = order.head.as_ref().map(|head| head.commit.clone());
+            let base = &order.base.as_ref().unwrap().commit;
+            self.head = order.head.as_ref().map(|head| head.commit.clone()).filter(|head| head != base);
         }
         assert!(orders.iter().map(|order| &order.attempt).eq(self.open.keys()), "an order is missing or stale");
         for (order, attempt) in orders.iter().zip(self.open.values()) {
