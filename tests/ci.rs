@@ -130,7 +130,7 @@ fn chat_is_notified_of_questions_and_finished_pull_requests() {
     assert!(question.contains("<@U012AB3CD>") && !question.contains("<!channel>"), "{question}");
 
     world.set("SLACK", format!("{}/gone", slack.url()));
-    assert_has(&world.json(&["revise", id(&run), "--roles", "artist"], 0)["notes"], "chat was not told");
+    assert_has(&world.json(&["revise", id(&run), "--roles", "artist"], 0)["notes"], "chat was not notified");
 }
 
 #[test]

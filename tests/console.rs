@@ -71,9 +71,9 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     browser.enter("text", "はい、税込みで。");
     // Text that is being typed survives a refresh.
     world.atta(&["pause"]).exit(0);
-    browser.sees("Let it go on");
+    browser.sees("Unpause");
     assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "はい、税込みで。");
-    browser.click("Let it go on");
+    browser.click("Unpause");
     browser.enter("text", &format!("はい、税込みで。{CONTROL_ENTER}"));
     browser.sees("Nothing waits for you");
 

@@ -99,7 +99,7 @@ pub fn read_signals(
 }
 
 pub async fn observe(client: &RepoClient, source: Sender, repository: &Repository, name: &str) -> Result<Pass> {
-    let (config, name) = (repository.config()?, name.to_lowercase());
+    let (config, name) = (repository.last_valid_config().map_or_else(|| repository.config(), Ok)?, name.to_lowercase());
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
     let unknown =

@@ -132,7 +132,7 @@ impl TicketLoop {
             self.index.refresh(bus, repo).await?;
             self.blocked_by = stops_of(bus, repo, &self.index).await?.into_iter().find(|stop| stop.holds);
             if let Some(stop) = &self.blocked_by {
-                ticket.skipped = format!("{}; that lifts {}", stop.message, stop.lifts);
+                ticket.skipped = format!("{}; the stop clears {}", stop.message, stop.lifts);
                 continue;
             }
             match start(client, self.source, config, id_of(ticket)).await? {

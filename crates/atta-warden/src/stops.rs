@@ -100,7 +100,7 @@ impl Reason {
     }
 }
 
-/// Makes a stop that belongs to no repository. `lifts` completes the sentence "It lifts …".
+/// Makes a stop that belongs to no repository. `lifts` completes the sentence "It clears …".
 pub fn stop(reason: Reason, subject: &str, message: String, lifts: impl Into<String>) -> Stop {
     let Properties { scope, blocks, .. } = reason.properties();
     let (scope, reason, subject, lifts) = (scope.to_string(), reason.to_string(), subject.to_owned(), lifts.into());

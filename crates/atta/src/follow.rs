@@ -143,7 +143,7 @@ impl Poller {
             if let Some(pause) =
                 client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.warned_of_pause)
             {
-                tell(&warning(&format!("{}; that lifts {}", pause.message, pause.lifts)));
+                tell(&warning(&format!("{}; the stop clears {}", pause.message, pause.lifts)));
                 self.warned_of_pause = true;
             }
             self.checked = Instant::now();

@@ -75,7 +75,10 @@ pub(crate) async fn role(
     .await
 }
 
-async fn deposit(attempt: &ActiveAttempt, name: &str, deposits: Vec<Deposit>) -> Result<()> {
+async fn deposit(attempt: &ActiveAttempt, name: &str, mut deposits: Vec<Deposit>) -> Result<()> {
+    for deposit in &mut deposits {
+        deposit.metadata.insert(atta_field::meta::RUN.to_owned(), attempt.order.run.as_str().into());
+    }
     let source = format!("observer {name} in run {}", attempt.order.run);
     let count = store_deposits(
         &attempt.worker.bus,

@@ -7,7 +7,13 @@ use anyhow::Result;
 use atta_connectors::Error;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_connectors::tracker::Tracker;
+use atta_flow::model::WriteKey;
 use atta_text::marker::{key_in, mark};
+
+/// Returns the key that identifies one of a run's writes outside atta. Posted comments contain it, so it must not change.
+pub(super) fn marker_key(run: &str, write_key: &str) -> String {
+    format!("{run}:{write_key}")
+}
 
 pub(super) struct PostedComment {
     pub id: String,
@@ -16,6 +22,14 @@ pub(super) struct PostedComment {
     /// Is set if atta wrote the comment.
     pub key: Option<String>,
     pub private: bool,
+}
+
+impl PostedComment {
+    /// Returns the key of the write that made this comment, if it belongs to `run`.
+    pub fn write_key(&self, run: &str) -> Option<WriteKey> {
+        let (owner, write_key) = self.key.as_ref()?.split_once(':')?;
+        (owner == run).then(|| WriteKey::parse(write_key))
+    }
 }
 
 #[derive(Clone, Copy)]

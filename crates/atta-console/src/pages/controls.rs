@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
+use atta_wire::State;
 use maud::{Markup, html};
 
 use super::parts::{sentence, words};
@@ -65,30 +67,31 @@ fn reply(caller: &Caller, run: &RunView) -> Markup {
 
 /// Renders the forms that continue a halted run.
 pub(super) fn continue_forms(caller: &Caller, run: &RunView) -> Markup {
-    let needs_money = matches!(run.reason.as_deref(), Some("run_usd" | "ticket_usd"));
+    let reason_among = |reasons: &[HaltReason]| run.halt_reason().filter(|reason| reasons.contains(reason));
+    let needs_money = reason_among(&[HaltReason::RunUsd, HaltReason::TicketUsd]).is_some();
     html! {
-        @match run.state.as_str() {
-            "waiting" => (reply(caller, run)),
-            "stopped" | "failed" => (form(caller, &format!("/runs/{}/resume", run.id), &html! {
+        @match run.state() {
+            State::Waiting => (reply(caller, run)),
+            State::Stopped | State::Failed => (form(caller, &format!("/runs/{}/resume", run.id), &html! {
                 button.primary { "Resume" }
                 @if needs_money { label { "with $ " input type="number" name="add_usd" value="10" min="0" step="any" data-number; " more" } }
-                @if run.state == "failed" {
+                @if run.state() == State::Failed {
                     select name="from" aria-label="From which step" {
                         option value="" { "where it ended" }
                         @for path in run.steps.iter().map(|step| &step.path).collect::<BTreeSet<_>>() { option value=(path) { "from " (path) } }
                     }
-                } @else if let Some(limit @ ("run_steps" | "step_usd")) = run.reason.as_deref() {
+                } @else if let Some(limit) = reason_among(&[HaltReason::RunSteps, HaltReason::StepUsd]) {
                     span.quiet { "Raise " code { (limit) } " under [limits] first." }
                 }
                 label { input type="checkbox" name="reload"; " with the current settings" }
             })),
-            _ => {}
+            State::Running | State::Done | State::Cancelled | State::Unspecified => {}
         }
     }
 }
 
 pub(super) fn cancel(caller: &Caller, run: &RunView) -> Markup {
-    html! { @if !["done", "cancelled"].contains(&&*run.state) { (button(caller, &format!("/runs/{}/cancel", run.id), "Cancel run", Some("Cancel this run? Its work so far is kept."))) } }
+    html! { @if ![State::Done, State::Cancelled].contains(&run.state()) { (button(caller, &format!("/runs/{}/cancel", run.id), "Cancel run", Some("Cancel this run? Its work so far is kept."))) } }
 }
 
 pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {

@@ -7,6 +7,7 @@ use atta_client::proposals::ProposalView;
 use atta_client::stops::StopView;
 use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
+use atta_wire::State;
 use maud::{Markup, html};
 
 use super::controls::{button, continue_forms, form};
@@ -47,7 +48,7 @@ fn card(caller: &Caller, item: &InboxItem) -> Markup {
 
 /// Shows the run's question or the cause of its halt, with all that a person needs to decide.
 pub(super) fn question(caller: &Caller, run: &RunView) -> Markup {
-    let report = run.report.as_ref().filter(|_| run.state == "waiting");
+    let report = run.report.as_ref().filter(|_| run.state() == State::Waiting);
     html! {
         @if let Some(report) = report {
             p { "This comment would go on the ticket, with the report." }
@@ -111,8 +112,8 @@ pub(super) fn stop(caller: &Caller, stop: &StopView) -> Markup {
         article.card id=(format!("stop-{}", &atta_wire::digest(format!("{subject} {}", stop.reason))[..8])) {
             header { (badge("stopped", "stop")) h2 { (sentence(&format!("{} {subject}", stop.scope)).trim_end_matches(['.', ' '])) ": " (words(&stop.reason)) } (ago(&stop.since)) }
             p { (user_text(&sentence(&stop.message))) @if stop.holds { " atta starts no run by itself." } }
-            (markdown::render(&format!("It lifts {}.", stop.lifts)))
-            @if stop.reason().clears_on_unpause() { (button(caller, "/unpause", "Let it go on", None)) }
+            (markdown::render(&format!("It clears {}.", stop.lifts)))
+            @if stop.reason().clears_on_unpause() { (button(caller, "/unpause", "Unpause", None)) }
         }
     }
 }

@@ -68,11 +68,7 @@ fn triage(caller: &Caller, Triage { judged, runs }: &Triage) -> Markup {
 fn deposit(caller: &Caller, deposit: &Deposit) -> Markup {
     let text = |key: &str| deposit.metadata.get(key).and_then(|value| value.as_str()).filter(|text| !text.is_empty());
     let source = text(meta::SOURCE).unwrap_or_default();
-    let run = source
-        .rsplit_once("in run ")
-        .map(|(_, id)| id)
-        .or((deposit.worker == "integrator").then_some(source))
-        .filter(|id| atta_text::is_name(id));
+    let run = text(meta::RUN).filter(|id| atta_text::is_name(id));
     html! {
         li {
             span.figure.negative[deposit.strength < 0.0] { (format!("{:+.1}", deposit.strength)) }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use atta_flow::run::Run;
 use atta_flow::view::{BriefView, FindingView, RunView, StepView, time};
+use atta_wire::State;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -41,7 +42,7 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
     let may_revise = flow.reenter.is_some()
         && view.pr_outcome.is_none()
         && view.commit.is_some()
-        && (view.state != "waiting" && (view.state != "running" || run.awaits_ci()));
+        && (view.state() != State::Waiting && (view.state() != State::Running || run.awaits_ci()));
     let body = html! {
         div.heading { h1 { (user_text(&view.title)) } (controls::cancel(&caller, &view)) }
         p.facts {
@@ -51,7 +52,7 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
         (chain(&caller, &run).await?)
         (flow_diagram::draw(&flow, &run))
         @if let Some(sleep) = &view.waiting_for { p.card { (user_text(&super::parts::sentence(&sleep.message))) } }
-        @if !["running", "done"].contains(&&*view.state) {
+        @if ![State::Running, State::Done].contains(&view.state()) {
             section.card.attention id=(format!("halt-{}", view.halts)) { header { (badge(&view.state, view.reason.as_deref().unwrap_or_default())) } (inbox::question(&caller, &view)) }
         }
         div.columns {
@@ -141,14 +142,14 @@ fn timeline(run: &Run, view: &RunView) -> Markup {
         .zip(times)
         .filter(|(one, _)| one.role.is_some() || one.summary.as_ref().is_none_or(|text| !text.is_empty()));
     let mut entries: Vec<(i64, Markup)> =
-        shown.map(|(one, at)| (at, step(one, at, view.state == "running" && at == last))).collect();
+        shown.map(|(one, at)| (at, step(one, at, view.state() == State::Running && at == last))).collect();
     entries.extend(run.history.human_actions.iter().map(|action| {
         let (at, by, what) = (&action.at.0, &action.by, &action.what.to_string());
         (at - 1, html! { header { strong { (by) } span.quiet { (what) } (ago(&time(*at))) } })
     }));
     entries.sort_by_key(|(at, _)| *at);
     html! {
-        @if let Some(report) = view.report.as_ref().filter(|_| view.state != "waiting") { details.card open { summary { "The report" } (markdown::render(&report.markdown)) } }
+        @if let Some(report) = view.report.as_ref().filter(|_| view.state() != State::Waiting) { details.card open { summary { "The report" } (markdown::render(&report.markdown)) } }
         @if entries.is_empty() { (empty("It has not started yet", "Its first step waits for a worker.")) }
         ol.timeline { @for (_, entry) in &entries { li { (entry) } } }
     }
@@ -157,7 +158,7 @@ fn timeline(run: &Run, view: &RunView) -> Markup {
 fn facts(view: &RunView) -> Markup {
     let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (user_text(text)) } } } } } };
     html! {
-        @if !view.criteria.is_empty() && (view.state == "running" || view.is_held_to_criteria()) {
+        @if !view.criteria.is_empty() && (view.state() == State::Running || view.is_held_to_criteria()) {
             section { h2 { "Acceptance criteria" } ul.findings { @for one in &view.criteria {
                 li {
                     (badge(one.met.map_or("waiting", |met| if met { "done" } else { "failed" }), one.status())) " " (user_text(&one.label()))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use atta_config::Release;
+use atta_flow::model::HaltReason;
 use atta_text::Language;
 use maud::html;
 use serde::Deserialize;
@@ -48,7 +49,7 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
                             strong { (run_link(&caller, &run.id, &run.title)) }
                             p.facts {
                                 code { (run.id) } span { (run.flow) }
-                                @if let Some(at) = run.reason.as_ref().or(run.step.as_ref()).filter(|at| **at != run.state && *at != "completed") { span { (words(at)) } }
+                                @if let Some(at) = run.reason.as_ref().or(run.step.as_ref()).filter(|at| **at != run.state && run.halt_reason() != Some(HaltReason::Completed)) { span { (words(at)) } }
                                 @if run.track == atta_wire::CANARY_TRACK { span { "canary" } }
                                 span { (run.requester) } @if run.pr_url.is_some() { span { (pull(run)) } }
                             }

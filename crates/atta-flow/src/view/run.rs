@@ -35,6 +35,9 @@ pub struct RunView {
     pub base: String,
     pub base_commit: String,
     pub branch: Option<String>,
+    /// Is true if `branch` is the side branch of an unfinished work item.
+    #[serde(skip)]
+    pub on_side_branch: bool,
     pub commit: Option<String>,
     pub pr_url: Option<String>,
     pub pr_outcome: Option<&'static str>,
@@ -192,6 +195,10 @@ fn unless_empty(text: &str) -> Option<String> {
 }
 
 impl RunView {
+    pub fn state(&self) -> State {
+        state_named(&self.state).ok().flatten().unwrap_or_default()
+    }
+
     pub fn halt_reason(&self) -> Option<HaltReason> {
         self.reason.as_deref().map(HaltReason::parse)
     }
@@ -238,6 +245,7 @@ impl RunView {
             withheld: run.work.concerns().iter().map(|concern| concern.text.clone()).collect(),
             base: run.work.base.branch.clone(),
             base_commit: run.work.base.commit.clone(),
+            on_side_branch: side.is_some(),
             branch: side
                 .map(|side| side.name.clone())
                 .or((may_get_branch || run.work.published.is_some()).then(|| run.work.branch.clone())),

@@ -38,7 +38,7 @@ pub async fn unpause(global: &Global) -> Result<Exit> {
         print("The colony continues.");
         remaining
             .iter()
-            .for_each(|stop| print(&safe(&format!("This stop remains: {}. It lifts {}.", stop.message, stop.lifts))));
+            .for_each(|stop| print(&safe(&format!("This stop remains: {}. It clears {}.", stop.message, stop.lifts))));
     }
     Ok(Exit::Done)
 }

@@ -83,7 +83,7 @@ fn describe(status: &Status) -> String {
         let (subject, effect) =
             (stop.subject.as_deref().unwrap_or("atta"), if stop.holds { " atta starts no run by itself." } else { "" });
         parts.push(format!(
-            "Stop, {} {subject} ({}): {}\n {effect} It lifts {}.",
+            "Stop, {} {subject} ({}): {}\n {effect} It clears {}.",
             stop.scope, stop.reason, stop.message, stop.lifts
         ));
     }

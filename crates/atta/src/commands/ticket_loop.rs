@@ -8,6 +8,7 @@ use atta_bus::Sender;
 use atta_client::RepoClient;
 use atta_client::ticket_loop::{LoopEvent, TicketLoop};
 use atta_config::Config;
+use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
 use atta_supervisor::activity;
 use atta_text::headline;
@@ -153,9 +154,9 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
     let mut rows = vec![["TICKET", "TITLE", "STATE", "COST", "DETAIL"].map(str::to_owned).to_vec()];
     for run in runs {
         let view = RunView::of(run);
+        let reason = view.halt_reason().filter(|reason| *reason != HaltReason::Completed);
+        let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         let place = view.pr_url.or(view.branch.filter(|_| view.commit.is_some())).unwrap_or_default();
-        let reason =
-            view.reason.filter(|reason| reason != "completed").map(|reason| format!(" ({reason})")).unwrap_or_default();
         rows.push(vec![
             id(&run.task().ticket().cloned()),
             headline(&view.title, 50),

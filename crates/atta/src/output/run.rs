@@ -2,9 +2,10 @@
 
 use atta_flow::features::acceptance;
 use atta_flow::features::acceptance::CriterionView;
+use atta_flow::model::HaltReason;
 use atta_flow::run::Run;
 use atta_flow::view::{FindingView, RunView, StepView};
-use atta_wire::Task;
+use atta_wire::{State, Task};
 use console::style;
 
 use super::next_step::next_step;
@@ -52,12 +53,12 @@ fn numbered(criteria: &[CriterionView], describe: impl Fn(&CriterionView) -> Str
 }
 
 pub fn outcome(run: &RunView) -> String {
-    let state = match run.state.as_str() {
-        "done" => style(&run.state).green(),
-        "failed" | "cancelled" => style(&run.state).red(),
-        _ => style(&run.state).yellow(),
+    let state = match run.state() {
+        State::Done => style(&run.state).green(),
+        State::Failed | State::Cancelled => style(&run.state).red(),
+        State::Running | State::Waiting | State::Stopped | State::Unspecified => style(&run.state).yellow(),
     };
-    let reason = run.reason.as_ref().filter(|reason| !["completed", "cancelled"].contains(&reason.as_str()));
+    let reason = run.halt_reason().filter(|reason| ![HaltReason::Completed, HaltReason::Cancelled].contains(reason));
     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     let mut notes: Vec<String> = run.notes.clone();
     for step in &run.steps {
@@ -67,9 +68,16 @@ pub fn outcome(run: &RunView) -> String {
     notes.retain(|note| seen.insert(note.clone()));
     let latest: std::collections::BTreeMap<_, _> =
         run.steps.iter().flat_map(|step| &step.checks).map(|check| (&check.name, check)).collect();
-    let checks = latest.into_values().filter(|check| check.name != "setup" || run.state != "done").map(|check| {
-        format!("{}: {}{}{}", check.name, check.status, if check.detail.is_empty() { "" } else { "; " }, check.detail)
-    });
+    let checks =
+        latest.into_values().filter(|check| check.name != "setup" || run.state() != State::Done).map(|check| {
+            format!(
+                "{}: {}{}{}",
+                check.name,
+                check.status,
+                if check.detail.is_empty() { "" } else { "; " },
+                check.detail
+            )
+        });
     let total = &run.usage.total;
     let cost = match (total.usd, total.complete) {
         (None, _) => "unknown: the agent reported no priced usage".to_owned(),
@@ -91,7 +99,7 @@ pub fn outcome(run: &RunView) -> String {
             .map(|text| indented(text)),
         list(
             "Not on the branch until you approve it:",
-            run.withheld.iter().filter(|_| run.reason.as_deref() != Some("screen")).cloned(),
+            run.withheld.iter().filter(|_| run.halt_reason() != Some(HaltReason::Screen)).cloned(),
         ),
         verdicts(run),
         list("Evidence:", run.evidence.iter().map(|evidence| evidence.summary.clone())),

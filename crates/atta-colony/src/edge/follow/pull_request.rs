@@ -6,7 +6,6 @@ use atta_bus::Bus;
 use atta_connectors::forge::{self, Forge, Topic, User, Verdict};
 use atta_flow::features::pull_request::ci_log;
 use atta_flow::features::pull_request::slash_commands::is_slash_command;
-use atta_flow::model::WriteKey;
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::marker::key_in;
@@ -73,12 +72,8 @@ impl Reader<'_> {
             on.read().await?,
             if matches!(on, Comments::Pull(..)) { CommentPlace::Pull } else { CommentPlace::Ticket },
         );
-        let own = |posted: &PostedComment| {
-            posted
-                .key
-                .as_ref()
-                .and_then(|key| key.strip_prefix(self.run.header.id.as_str())?.strip_prefix(':').map(str::to_owned))
-        };
+        let run = self.run;
+        let own = |posted: &PostedComment| posted.write_key(run.header.id.as_str());
         // On a ticket, the comments above this run's first comment were meant for an earlier run.
         let first = if place == CommentPlace::Ticket {
             posted.iter().position(|posted| own(posted).is_some()).unwrap_or(posted.len())
@@ -88,7 +83,7 @@ impl Reader<'_> {
         let (mut halt, mut commands) = (0, Vec::new());
         for posted in &posted[first..] {
             match own(posted) {
-                Some(key) => halt = WriteKey::parse(&key).halt_number().unwrap_or(halt),
+                Some(key) => halt = key.halt_number().unwrap_or(halt),
                 None if posted.key.is_none()
                     && is_slash_command(&posted.body)
                     && !posted.author.bot

@@ -85,7 +85,7 @@ impl Branch<'_> {
                 Publication::Done(branch) => {
                     attempt.note(
                         (branch != order.branch)
-                            .then(|| format!("{} is checked out, so the work goes on in {branch}", order.branch)),
+                            .then(|| format!("{} is checked out, so the work continues in {branch}", order.branch)),
                     );
                     Body::Published(Published { branch, side_branch })
                 }

@@ -11,7 +11,7 @@ use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
 use atta_wire::{BranchOrder, CommentPlace, Delivery, Description, Move, ThreadReply, Ticket, Write};
 
-use crate::edge::comments::{Comments, PostedComment};
+use crate::edge::comments::{Comments, PostedComment, marker_key};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_ticket};
@@ -126,7 +126,7 @@ impl<'a> Writer<'a> {
 
     /// Returns false if the write can never be done.
     async fn deliver(&mut self, write: &Write) -> Result<bool> {
-        let (key, secrets) = (format!("{}:{}", self.attempt.order.run, write.key), self.attempt.secrets());
+        let (key, secrets) = (marker_key(&self.attempt.order.run, &write.key), self.attempt.secrets());
         match &write.kind {
             Some(Kind::Description(description)) => self.describe(description).await?,
             Some(Kind::Comment(comment)) => {

@@ -7,7 +7,7 @@ use atta_field::{Candidate, Deposit, Hotspot};
 use atta_wire::Task;
 
 use super::outcomes::Outcomes;
-use crate::edge::comments::Comments;
+use crate::edge::comments::{Comments, marker_key};
 use crate::edge::triage_record::TriageRecord;
 
 const MAX_DEPOSITS: usize = 1000;
@@ -63,7 +63,7 @@ impl Outcomes<'_> {
         let comments = Comments::Ticket(self.tracker_of(record, issue)?, &issue.id);
         let evidence =
             self.task(candidate, &[]).await?.matter().map(|subject| subject.evidence.clone()).unwrap_or_default();
-        comments.put(&comments.read().await?, &format!("{}:returned", record.run), &evidence, false).await?;
+        comments.put(&comments.read().await?, &marker_key(&record.run, "returned"), &evidence, false).await?;
         self.mark(record, "reminded").await
     }
 

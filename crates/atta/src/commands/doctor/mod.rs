@@ -64,13 +64,9 @@ impl Examination {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
         }
         // The mistakes in flows were listed above.
-        for problem in release
-            .audit()
-            .err()
-            .into_iter()
-            .flat_map(|found| found.0)
-            .filter(|problem| !problem.file.contains("/flows/"))
-        {
+        let listed: Vec<_> =
+            release.flows().filter_map(|flow| release.flow(flow).err()).flat_map(|found| found.0).collect();
+        for problem in release.audit().err().into_iter().flat_map(|found| found.0).filter(|one| !listed.contains(one)) {
             self.note("definitions", Status::Warning, &problem.headline(), &problem.hint);
         }
         match config.checks.all().iter().map(|check| check.name).collect::<Vec<_>>().join(", ").as_str() {
