@@ -15,7 +15,7 @@ pub struct Source<'a> {
 impl Source<'_> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         toml::from_str(self.text).map_err(|error| {
-            let (message, hint) = explain(error.message());
+            let (message, hint) = explain(error.message(), toml::de::DeTable::parse(self.text).is_ok());
             self.problem(error.span().unwrap_or_default(), message, hint)
         })
     }
@@ -30,7 +30,7 @@ impl Source<'_> {
 }
 
 /// Serde names the wrong word first and then the right ones, all in backticks.
-fn explain(message: &str) -> (String, String) {
+fn explain(message: &str, is_valid_toml: bool) -> (String, String) {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let what = [("unknown field", "key"), ("unknown variant", "value")]
         .into_iter()
@@ -43,7 +43,7 @@ fn explain(message: &str) -> (String, String) {
         _ if message.contains("expected") && message.contains("invalid type") => {
             (message.trim().to_owned(), "text goes in quotes, lists in brackets, and numbers in neither".to_owned())
         }
-        _ if message.contains(" is no") => (message.trim().to_owned(), "correct this value".to_owned()),
+        _ if is_valid_toml => (message.trim().to_owned(), "correct this value".to_owned()),
         _ => (
             message.trim().to_owned(),
             "correct this line; look out for curly quotes and full-width or no-break spaces".to_owned(),
