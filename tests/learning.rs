@@ -112,7 +112,9 @@ fn what_roles_note_becomes_an_instruction_once_all_definitions_hold() {
     world.put("shop/.atta/flows/own.toml", "start = 'a'\n[steps.a]\nrole = 'nobody'\non.done = { end = 'done' }");
     world.configure("[limits]\nrun_usd = 500");
     let refusal = world.atta(&["proposals", "accept", id(&proposal)]).exit(2).err;
-    for problem in ["role `critic` must be a reading role", "unknown role `nobody`", "run_usd ($500) is more than day_usd"] {
+    for problem in
+        ["role `critic` must be a reading role", "unknown role `nobody`", "run_usd ($500) is more than day_usd"]
+    {
         assert_has(&refusal, problem);
     }
     world.sh("rm -r .atta");

@@ -22,6 +22,16 @@ pub enum Error {
     Refused(String),
 }
 
+impl Error {
+    /// Returns true if the service works but declined this one request, so other requests may still succeed.
+    pub(crate) fn is_declined(&self) -> bool {
+        match self {
+            Self::Forbidden(_) | Self::NotFound(_) | Self::Refused(_) => true,
+            Self::Limited { .. } | Self::Down(_) | Self::Credential(_) => false,
+        }
+    }
+}
+
 pub(crate) trait Found<T> {
     /// Turns `NotFound` into `None`.
     fn found(self) -> Result<Option<T>>;
@@ -39,8 +49,8 @@ impl<T> Found<T> for Result<T> {
 
     fn granted(self) -> Result<Option<T>> {
         match self {
-            Err(Error::Forbidden(_) | Error::Refused(_)) => Ok(None),
-            other => other.found(),
+            Err(error) if error.is_declined() => Ok(None),
+            other => other.map(Some),
         }
     }
 }

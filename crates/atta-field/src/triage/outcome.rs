@@ -81,7 +81,7 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
             (State::Done | State::Cancelled, _) => {
                 settled(Resolution::Refused, format!("a person declined the issue of run {}", run.id))
             }
-            _ => None,
+            (State::Unspecified | State::Running | State::Waiting | State::Stopped | State::Failed, _) => None,
         };
     };
     match (ending, fix) {

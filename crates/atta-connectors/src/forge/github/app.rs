@@ -72,12 +72,10 @@ impl App {
     /// Turns these errors into `Credential`, because a caller would think that `NotFound` is about the item it asked
     /// for.
     fn absent(&self, error: Error) -> Error {
-        match error {
-            Error::NotFound(_) | Error::Refused(_) | Error::Forbidden(_) => {
-                Error::Credential(format!("the GitHub App is not installed on {}, or is suspended there", self.repo))
-            }
-            other => other,
+        if !error.is_declined() {
+            return error;
         }
+        Error::Credential(format!("the GitHub App is not installed on {}, or is suspended there", self.repo))
     }
 }
 

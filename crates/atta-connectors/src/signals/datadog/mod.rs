@@ -59,7 +59,7 @@ impl Source for Datadog {
             };
             let Err(error) = outcome else { continue };
             // Each signal has its own query and permission, so these errors do not affect the other signals.
-            let only_this = matches!(error, Error::Refused(_) | Error::Forbidden(_) | Error::NotFound(_));
+            let only_this = error.is_declined();
             let rest = if only_this { "" } else { " and all after it" };
             pass.notes.push(format!("{}{rest}: {error}", signal.map_or("cost", Signal::name)));
             failure = Some(failure.filter(|_| only_this).unwrap_or(error));
