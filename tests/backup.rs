@@ -57,7 +57,7 @@ fn state(world: &World) -> Value {
     json!({"runs": runs, "logs": logs, "field": strength, "canary": world.json(&["canary", "status"], 0)["decisions"], "stops": world.stops()})
 }
 
-fn carries_on(world: &World) {
+fn continues(world: &World) {
     world.atta(&["unpause"]).exit(0);
     let done = world.json(&["answer", id(&world.json(&["ls"], 0)[0]), "Yes."], 0);
     assert_eq!(world.file_on(&done, "work.txt"), "work");
@@ -76,7 +76,7 @@ fn assert_holds(now: &Value, then: &Value) {
 }
 
 #[test]
-fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_goes_on() {
+fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_continues() {
     let (old, new) = (world(), world());
     let worker = old.serve(&[]);
     fill(&old);
@@ -103,7 +103,7 @@ fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_goes_on() 
     new.run(3);
     new.json(&["restore", &file, "--force"], 0);
     assert_eq!(state(&new), before);
-    carries_on(&new);
+    continues(&new);
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn what_each_format_stored_opens_whole() {
             &state(&world),
             &serde_json::from_slice(&std::fs::read(fixture(format, "json")).unwrap()).unwrap(),
         );
-        carries_on(&world);
+        continues(&world);
         if format >= 2 {
             let next = world.json(&["run", "../task.md"], 0);
             assert_has(&next["notes"], "check `red` may prove nothing");

@@ -77,7 +77,7 @@ fn a_good_release_is_ramped_up_and_promoted_with_its_prompts() {
 }
 
 #[test]
-fn a_canary_worker_that_dies_rolls_back_at_once_and_its_runs_carry_on_under_stable() {
+fn a_canary_worker_that_dies_rolls_back_at_once_and_its_runs_continue_under_stable() {
     let world = world("[colony]\nlease = '2s'");
     world.script(
         "director",

@@ -3,16 +3,16 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use atta_testbed::{AppKey, Ci, Fault, Hosting, Inbox, StandIn, Topic};
+use atta_testbed::{AppKey, Ci, Fault, Hosting, Inbox, MockForge, Topic};
 use serde_json::json;
 
-use crate::support::forge::{assert_no_twins, commit, the_pull};
+use crate::support::forge::{assert_no_duplicates, commit, the_pull};
 use crate::support::proxy::Proxy;
 use crate::support::{World, assert_has, branch, id, until};
 
 #[test]
 fn only_a_failure_that_is_ours_goes_to_the_artist() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "").alone();
     let run = world.offered(&world.start());
     let fail = |log: &str| {
@@ -49,7 +49,7 @@ fn only_a_failure_that_is_ours_goes_to_the_artist() {
 
 #[test]
 fn a_forge_that_is_down_or_limiting_only_delays_a_run() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "").reviewed();
     let proxy = Proxy::to(&github.url(), &world, false);
     world.use_forge(&github, &proxy.url, "ci = 'none'\n[limits]\nattempts = 1");
@@ -65,12 +65,12 @@ fn a_forge_that_is_down_or_limiting_only_delays_a_run() {
     world.release("critic");
     world.json(&["wait", id(&run)], 0);
     assert_eq!((world.calls(), the_pull(&github).draft), ("artist-1 critic-1".into(), false));
-    assert_no_twins(github.comments(Topic::Pull(1)).into_iter().map(|said| said.body));
+    assert_no_duplicates(github.comments(Topic::Pull(1)).into_iter().map(|said| said.body));
 }
 
 #[test]
 fn a_credential_is_tried_first_renewed_when_it_can_be_and_otherwise_left_to_a_person() {
-    let (github, Some(key)) = (StandIn::github(), AppKey::generate()) else { return };
+    let (github, Some(key)) = (MockForge::github(), AppKey::generate()) else { return };
     let mut world = World::on(&github, "ci = 'none'\n[sandbox]\nenv = ['FORGE_TOKEN', 'APP_KEY']").alone();
     world.set("FORGE_TOKEN", github.token("stranger"));
     assert_has(world.atta(&["run", "../task.md"]).exit(2).err, "stranger may not push");
@@ -99,7 +99,7 @@ fn a_credential_is_tried_first_renewed_when_it_can_be_and_otherwise_left_to_a_pe
 
 #[test]
 fn a_commit_that_a_person_pushes_meanwhile_is_kept() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "ci = 'none'").reviewed();
     world.script("critic-1", "finding bug");
     world.script("artist-2", "hold artist; plain");
@@ -115,7 +115,7 @@ fn a_commit_that_a_person_pushes_meanwhile_is_kept() {
 
 #[test]
 fn chat_is_notified_of_questions_and_finished_pull_requests() {
-    let (github, slack, hook) = (StandIn::github(), Inbox::start(), Inbox::start());
+    let (github, slack, hook) = (MockForge::github(), Inbox::start(), Inbox::start());
     let chat = "[chat]\nslack.webhook_env = 'SLACK'\nwebhook.url_env = 'HOOK'\n[people.me]\nemail = 'TEST@example.com'\nslack = 'U012AB3CD'";
     let mut world = World::on(&github, &format!("ci = 'none'\n{chat}")).alone();
     world.set("SLACK", slack.webhook_url());

@@ -1,6 +1,6 @@
 //! The console in headless Chromium. If SCREENSHOTS names a folder, a screenshot of each page is saved there.
 
-use atta_testbed::{Browser, Desk, Folder, Hosting, StandIn};
+use atta_testbed::{Browser, Desk, Folder, Hosting, MockForge};
 use serde_json::{Value, json};
 
 use crate::support::forge::the_pull;
@@ -112,7 +112,7 @@ fn a_report_is_posted_only_once_it_is_approved() {
 
 #[test]
 fn a_hotspot_leads_to_its_pull_request_and_back() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'").alone();
     let areas = ["billing", "cart", "catalog", "users", "search"];
     let parts = ["models", "views", "service", "forms", "tasks", "api", "rules"];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use atta_testbed::{Hosting, StandIn};
+use atta_testbed::{Hosting, MockForge};
 use serde_json::{Value, json};
 
 use crate::support::prometheus::Prometheus;
@@ -55,7 +55,7 @@ fn expected(title: &str) -> (f64, f64) {
 
 #[test]
 fn every_panel_shows_what_the_colony_did() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "ci = 'none'\n[observers.lint]\nfile = 'lint.sarif'\nevery = '1s'").reviewed();
     let place = json!({"physicalLocation": {"artifactLocation": {"uri": "README.md"}}});
     let result = json!({"ruleId": "R1", "level": "note", "message": {"text": "Odd."}, "locations": [place]});

@@ -9,7 +9,7 @@ use std::time::Duration;
 use atta_bus::Bus;
 use atta_client::{RepoClient, Start};
 use atta_flow::model::Sender;
-use atta_testbed::{Answer, Desk, Folder, Hosting, Inbox, Sentry, StandIn, Topic};
+use atta_testbed::{Answer, Desk, Folder, Hosting, Inbox, MockForge, Sentry, Topic};
 use atta_wire::{Started, Task};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
@@ -97,7 +97,7 @@ fn a_deleted_ticket_cancels_its_run() {
 
 #[test]
 fn a_pull_request_is_followed_while_its_tracker_fails_and_counts_as_closed_once_deleted() {
-    let (github, folder, deleted) = (StandIn::github(), Folder::start(), Arc::new(AtomicBool::new(false)));
+    let (github, folder, deleted) = (MockForge::github(), Folder::start(), Arc::new(AtomicBool::new(false)));
     let (world, is_deleted) = (World::on(&github, "").alone(), deleted.clone());
     let url = intercept(&github.url(), move |request| {
         (is_deleted.load(Ordering::SeqCst) && position(request, "/pulls/").is_some()).then_some(404)
@@ -140,7 +140,7 @@ fn each_chat_gets_a_notice_once_whatever_the_others_do() {
 
 #[test]
 fn a_ticket_that_cannot_be_read_holds_up_no_other() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let [hidden, failing] = ["Hidden", "Failing"].map(|title| github.file_ticket("owner", title, BODY, false, None));
     for (title, parent) in [("Unknown", Some(&failing)), ("Orphan", Some(&hidden)), ("Plain", None)] {
         github.file_ticket("owner", title, BODY, true, parent.map(String::as_str));
@@ -176,7 +176,7 @@ fn a_triage_pass_does_not_read_settled_runs_again() {
 #[test]
 fn a_poll_reads_only_some_failed_runs_and_still_notices_a_closed_ticket() {
     const RUNS: usize = 14;
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "[tracker]\nflow = 'relay'\n[limits]\nfailures = 100");
     world.script("director", "say fail");
     let tickets: Vec<_> = (0..RUNS).map(|_| github.file_ticket("owner", "One", BODY, true, None)).collect();
@@ -260,7 +260,7 @@ async fn an_inbox_that_waits_for_the_broker_delays_no_other_page() {
 
 #[test]
 fn the_commands_loop_and_observe_are_restarted_when_they_are_stuck() {
-    let (github, sentry, hangs) = (StandIn::github(), Sentry::start(), Arc::new(AtomicBool::new(false)));
+    let (github, sentry, hangs) = (MockForge::github(), Sentry::start(), Arc::new(AtomicBool::new(false)));
     let [forge_url, sentry_url] = [github.url(), sentry.url()].map(|server| {
         let hangs = hangs.clone();
         intercept(&server, move |_| {

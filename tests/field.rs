@@ -41,7 +41,7 @@ fn field(world: &World, args: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn deposits_add_up_fade_and_conflict_with_no_configuration() {
+fn deposits_add_up_decay_and_conflict_with_no_configuration() {
     let world = shop();
     assert_has(world.atta(&["field"]).exit(0).err, "The field is empty");
     let on = |day: &str, id: &str, deposit| with(deposit, json!({"at": day, "id": id}));
@@ -173,7 +173,7 @@ async fn replicas_agree_on_what_anyone_publishes_and_restart_from_a_snapshot() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn faded_deposits_go_after_the_retention_unless_they_are_cited() {
+async fn decayed_deposits_go_after_the_retention_unless_they_are_cited() {
     let mut world = shop();
     world.put("shop/atta.toml", "field.retention_days = 0");
     let colony = colony(&mut world).await;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use atta_testbed::{Desk, Folder, Redmine, Sentry, StandIn};
+use atta_testbed::{Desk, Folder, MockForge, Redmine, Sentry};
 use serde_json::{Value, json};
 
 use crate::support::proxy::Proxy;
@@ -185,7 +185,7 @@ fn a_kill_while_waiting_posts_nothing_and_kills_during_the_post_leave_one_note_a
 
 #[test]
 fn a_dry_run_posts_nothing_and_a_tracker_without_attachments_gets_the_report_as_a_second_comment() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "");
     cast(&world);
     world.reply("reporter", report(json!({"text": "So.", "kind": "confirmed", "evidence": ["T1"]}), "It rounds down."));

@@ -1,6 +1,6 @@
 //! From review comments to criteria, with a person's consent.
 
-use atta_testbed::{Gitea, Hosting, LineComment, StandIn, Topic, Verdict};
+use atta_testbed::{Gitea, Hosting, LineComment, MockForge, Topic, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::{World, assert_has, branch, id};
@@ -21,7 +21,7 @@ fn pull_of(run: &Value) -> u64 {
 
 #[test]
 fn a_comment_that_recurs_becomes_a_criterion_once_its_pull_request_is_merged() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(&github, "ci = 'none'").reviewed();
     let write = |file: &str| {
         world.script("artist", &format!("mkdir -p billing; echo $ATTA_RUN >>{file}; say done"));

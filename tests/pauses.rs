@@ -6,7 +6,7 @@ const LIMITED: &str =
     r#"echo '{"error": {"kind": "rate_limit", "message": "the quota is used up", "retry_after": 3600}}'; exit 1"#;
 
 #[test]
-fn one_refusal_holds_every_run_and_none_loses_an_attempt() {
+fn one_refusal_pauses_every_run_and_none_loses_an_attempt() {
     let world = World::new("[limits]\nattempts = 1").alone();
     world.script("artist", LIMITED);
     let asleep =
@@ -26,7 +26,7 @@ fn one_refusal_holds_every_run_and_none_loses_an_attempt() {
 }
 
 #[test]
-fn a_pause_lifts_by_itself() {
+fn a_pause_clears_by_itself() {
     let world = World::new("[limits]\nattempts = 1").alone();
     world.script("artist", &format!(r#"if mkdir "$here/once"; then {}; fi; plain"#, LIMITED.replace("3600", "1")));
     assert_eq!(world.run(0)["state"], "done");

@@ -1,6 +1,6 @@
 //! A colony with its own broker: several repositories, and pools of agents.
 
-use atta_testbed::{Hosting, REPO, StandIn};
+use atta_testbed::{Hosting, MockForge, REPO};
 use serde_json::Value;
 
 use crate::support::flows::{RELAY_FILE, artist_alone};
@@ -8,7 +8,7 @@ use crate::support::serve::{get, send};
 use crate::support::{Running, World, assert_has, id, until};
 
 /// Gives a colony with the repositories `big` and `small`, and no checkout of either.
-fn colony(forges: &[StandIn; 2], top: &str) -> (World, Running) {
+fn colony(forges: &[MockForge; 2], top: &str) -> (World, Running) {
     let mut world = World::new("");
     let mut config = format!("{top}\n[sandbox]\n");
     for (name, forge) in ["big", "small"].into_iter().zip(forges) {
@@ -33,7 +33,7 @@ fn start(world: &World, repo: &str) -> Value {
 
 #[test]
 fn repositories_take_turns_at_a_slot_and_each_gets_its_own_pull_requests() {
-    let forges = [StandIn::github(), StandIn::gitlab()];
+    let forges = [MockForge::github(), MockForge::gitlab()];
     let (world, _broker) = colony(&forges, "");
     forges.iter().for_each(|forge| drop(forge.commit("owner", "main", RELAY_FILE, &artist_alone())));
     world.script("artist", r#"echo "$ATTA_RUN" >>"$here/order"; plain"#);
@@ -51,7 +51,7 @@ fn repositories_take_turns_at_a_slot_and_each_gets_its_own_pull_requests() {
 #[test]
 fn workers_that_share_a_home_can_start_together() {
     let mut world = World::new("");
-    let forge = StandIn::github();
+    let forge = MockForge::github();
     world.set("GITHUB_TOKEN", forge.token("atta"));
     let entry = |number| {
         format!(
@@ -74,7 +74,7 @@ fn workers_that_share_a_home_can_start_together() {
 
 #[test]
 fn a_role_waits_for_its_own_pool() {
-    let forges = [StandIn::github(), StandIn::github()];
+    let forges = [MockForge::github(), MockForge::github()];
     let (world, _broker) = colony(&forges, "[roles.artist]\npool = 'rust'");
     let most = world.serve(&[]);
     let run = start(&world, "big");
@@ -103,8 +103,8 @@ fn a_role_waits_for_its_own_pool() {
 }
 
 #[test]
-fn a_new_edge_carries_on_a_run_whose_base_it_has_never_fetched() {
-    let forges = [StandIn::github(), StandIn::github()];
+fn a_new_edge_continues_a_run_whose_base_it_has_never_fetched() {
+    let forges = [MockForge::github(), MockForge::github()];
     let (world, _broker) = colony(&forges, "");
     forges[0].commit(
         "owner",
@@ -133,7 +133,7 @@ fn a_new_edge_carries_on_a_run_whose_base_it_has_never_fetched() {
 
 #[test]
 fn a_canary_is_rolled_back_when_one_pool_has_no_worker_for_it() {
-    let forges = [StandIn::github(), StandIn::github()];
+    let forges = [MockForge::github(), MockForge::github()];
     let (world, _broker) = colony(&forges, "[roles.artist]\npool = 'rust'\n[canary]\ngrace = '2s'\nmax_percent = 100");
     let _workers =
         [&[][..], &["--track", "canary"], &["--groups", "agents", "--pool", "rust"]].map(|flags| world.serve(flags));

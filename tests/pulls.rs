@@ -1,9 +1,9 @@
 //! A pull request from its first commit to its end, on the real Gitea and on the mock servers.
 
-use atta_testbed::{Ci, Gitea, Hosting, LineComment, StandIn, Topic, Verdict};
+use atta_testbed::{Ci, Gitea, Hosting, LineComment, MockForge, Topic, Verdict};
 use serde_json::{Value, json};
 
-use crate::support::forge::{assert_no_twins, commit, said, the_pull};
+use crate::support::forge::{assert_no_duplicates, commit, said, the_pull};
 use crate::support::{TASK, World, assert_has, branch, id, step, until};
 
 /// Takes a pull request through red CI and a bot's findings until it is ready for people.
@@ -64,7 +64,7 @@ fn merge(host: &dyn Hosting, world: &World, run: &Value) {
     host.merge(number);
     let run = world.once(run, "it is merged", |now| now["reason"] == "merged");
     assert_eq!((&run["pr_outcome"], world.calls()), (&json!("merged_after_changes"), calls));
-    assert_no_twins(host.comments(Topic::Pull(number)).into_iter().map(|said| said.body));
+    assert_no_duplicates(host.comments(Topic::Pull(number)).into_iter().map(|said| said.body));
 }
 
 #[test]
@@ -96,17 +96,17 @@ fn is_revised_and_merged(host: &dyn Hosting) {
 
 #[test]
 fn a_whole_life_on_github() {
-    is_revised_and_merged(&StandIn::github());
+    is_revised_and_merged(&MockForge::github());
 }
 
 #[test]
 fn a_whole_life_on_gitlab() {
-    is_revised_and_merged(&StandIn::gitlab());
+    is_revised_and_merged(&MockForge::gitlab());
 }
 
 #[test]
 fn an_issue_is_asked_and_answered_where_it_is_and_closing_the_pull_request_ends_the_work() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = World::on(
         &github,
         "ci = 'none'\ncomments = 'folded'\nbranch = 'feature/{ticket}-{slug}'\n[people.me]\nemail = 'test@example.com'\nforge = 'owner'",

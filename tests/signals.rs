@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Stdio;
 
-use atta_testbed::{Datadog, Desk, Folder, Hosting, Inbox, Sentry, Spans, StandIn, Topic};
+use atta_testbed::{Datadog, Desk, Folder, Hosting, Inbox, MockForge, Sentry, Spans, Topic};
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ fn tickets(folder: &Folder) -> Vec<String> {
 
 #[test]
 fn a_real_crash_and_a_real_linter_become_one_issue_and_one_proven_pull_request() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let mut world = World::on(&github, "");
     let Some(_) = world.python() else { return };
     let examples = project("examples").display().to_string();
@@ -122,7 +122,7 @@ fn what_is_accepted_stays_quiet_until_stronger_evidence_takes_it_to_a_person() {
 
 #[test]
 fn a_refusal_silences_its_findings_and_not_their_file() {
-    let (github, folder) = (StandIn::github(), Folder::start());
+    let (github, folder) = (MockForge::github(), Folder::start());
     let other = format!(
         "[integrator]\nissues_a_day = 3\ntracker = {{ kind = 'files', project = '{}' }}",
         folder.path().display()
@@ -145,7 +145,7 @@ fn a_refusal_silences_its_findings_and_not_their_file() {
 
 #[test]
 fn a_rejected_pull_request_is_a_refusal_and_stronger_evidence_is_told_on_its_issue() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world =
         World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'\n[integrator]\nopen_pull_requests = 1").alone();
     judge(&world, "B1");
@@ -270,7 +270,7 @@ fn webhooks_take_only_what_is_authenticated() {
 }
 
 #[test]
-fn the_end_of_a_matter_hides_nothing_that_was_not_judged() {
+fn the_end_of_an_issue_hides_nothing_that_was_not_judged() {
     let folder = Folder::start();
     let world = in_folder(&folder, "");
     judge(&world, "C");
@@ -288,7 +288,7 @@ fn the_end_of_a_matter_hides_nothing_that_was_not_judged() {
 }
 
 #[test]
-fn an_issue_gets_no_twin_by_an_alias_a_missing_tracker_or_being_reopened() {
+fn an_issue_gets_no_duplicate_by_an_alias_a_missing_tracker_or_being_reopened() {
     let folder = Folder::start();
     let world = in_folder(&folder, "");
     let held = || assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "it has an open issue");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::pin::pin;
 use std::time::Duration;
 
-use atta_testbed::{Desk, Folder, Hosting, Inbox, Sentry, StandIn, Topic};
+use atta_testbed::{Desk, Folder, Hosting, Inbox, MockForge, Sentry, Topic};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ fn costs(world: &World, role: &str, usd: f64) {
 }
 
 #[test]
-fn a_days_budget_stops_runs_on_all_replicas_is_told_once_and_lifts_by_itself() {
+fn a_days_budget_stops_runs_on_all_replicas_is_announced_once_and_clears_by_itself() {
     let (world, inbox) = told("[limits]\nday_usd = 1");
     let world = world.reviewed();
     costs(&world, "artist", 1.0);
@@ -77,7 +77,7 @@ fn a_step_a_ticket_and_a_day_of_unpriced_sessions_have_budgets() {
 }
 
 #[test]
-fn a_full_disk_stops_a_run_before_it_spends_and_room_carries_it_on() {
+fn a_full_disk_stops_a_run_before_it_spends_and_the_run_continues_once_there_is_room() {
     let world = World::new("[colony]\nmin_free_mb = 999999999999").alone();
     let (_others, full) = (world.serve(&["--groups", "engine,edge"]), world.serve(&["--groups", "agents"]));
     let run = world.run(4);
@@ -127,7 +127,7 @@ fn started(summary: &Value) -> usize {
 }
 
 #[test]
-fn failures_in_a_row_hold_the_loop_until_a_person_lifts_the_stop() {
+fn failures_in_a_row_block_the_ticket_loop_until_a_person_clears_the_stop() {
     let folder = Folder::start();
     let (world, inbox) = told(&format!(
         "[tracker]\nkind = 'files'\nflow = 'relay'\nproject = '{}'\n[limits]\nfailures = 2",
@@ -144,8 +144,8 @@ fn failures_in_a_row_hold_the_loop_until_a_person_lifts_the_stop() {
 }
 
 #[test]
-fn open_and_rejected_pull_requests_hold_the_loop() {
-    let github = StandIn::github();
+fn open_and_rejected_pull_requests_block_the_ticket_loop() {
+    let github = MockForge::github();
     let world =
         World::on(&github, "ci = 'none'\n[tracker]\nflow = 'relay'\n[limits]\nopen_pull_requests = 1\nrejections = 1")
             .alone();

@@ -113,7 +113,7 @@ fn secrets_reach_only_those_who_need_them_and_copies_are_never_committed() {
 }
 
 #[test]
-fn doctor_tries_the_checks_in_the_sandbox_and_says_what_would_mend_them() {
+fn doctor_tries_the_checks_in_the_sandbox_and_says_what_would_fix_them() {
     let world = World::new("");
     let file = world.path("home/shared.txt").display().to_string();
     world.put("home/shared.txt", "");

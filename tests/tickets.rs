@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use atta_testbed::{Desk, Fault, Folder, Hosting, Notion, Redmine, StandIn};
+use atta_testbed::{Desk, Fault, Folder, Hosting, MockForge, Notion, Redmine};
 use serde_json::{Value, json};
 
 use crate::support::{Running, World, assert_has, branch, id, until};
@@ -96,7 +96,7 @@ fn assert_a_commit_for_each_item(world: &World, unit: &Value) {
 
 #[test]
 fn on_github() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = world(Some(&github), "");
     let (unit, _) = takes_tickets_to_done(&world, &github, "atta:in-review");
     world.fetch(&github, &unit);
@@ -114,7 +114,7 @@ fn on_github() {
 
 #[test]
 fn on_redmine_with_pull_requests_on_a_forge() {
-    let (github, Some(redmine)) = (StandIn::github(), Redmine::start()) else { return };
+    let (github, Some(redmine)) = (MockForge::github(), Redmine::start()) else { return };
     let table = format!(
         "kind = 'redmine'\nurl = '{}'\nproject = '{}'\nmarkup = 'textile'\ntoken_env = 'TRACKER_TOKEN'",
         redmine.url(),
@@ -227,7 +227,7 @@ fn under_serve_each_ticket_is_claimed_once_and_a_colony_that_started_itself_take
 
 #[test]
 fn a_plan_is_filed_only_after_approval_and_the_loop_then_works_through_it() {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let world = world(Some(&github), "");
     let task = |title: &str| json!({"title": title, "goal": "It is there.", "criteria": ["The shop has it"]});
     world.script("planner", &format!("say done '\"output\":{}'", json!({"tasks": [task("First"), task("Second")]})));

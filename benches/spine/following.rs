@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use atta_testbed::{Hosting, REPO, StandIn};
+use atta_testbed::{Hosting, MockForge, REPO};
 
 use crate::rig::{Rig, verdict};
 
@@ -14,7 +14,7 @@ const POLLS_AN_HOUR: f64 = 120.0;
 const ALLOWANCE: f64 = 5000.0;
 
 pub fn measure() -> Result<()> {
-    let github = StandIn::github();
+    let github = MockForge::github();
     let agent =
         r#"["sh", "-c", """[ $ATTA_ROLE != artist ] || touch $ATTA_RUN; echo '{"verdict":"done","summary":"s"}'"""]"#;
     let config = format!(

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use atta_bus::{Address, Bus};
-use atta_testbed::{Hosting, REPO, StandIn};
+use atta_testbed::{Hosting, MockForge, REPO};
 use tokio::time::sleep;
 
 use crate::process::{Process, cpu_seconds, with_broker};
@@ -17,7 +17,7 @@ const IDLE: Duration = Duration::from_secs(300);
 pub async fn measure() -> Result<()> {
     println!("\nIdle repositories: the share of a core, and memory");
     for count in [100, 1000] {
-        let github = StandIn::github();
+        let github = MockForge::github();
         github.set_allowance(1_000_000, Duration::from_secs(3600));
         let forge = format!("forge = {{ kind = 'github', url = '{}', repo = '{REPO}' }}\n", github.url());
         let entries: String = (0..count).map(|number| format!("[[repos]]\nname = 'r{number}'\n{forge}")).collect();
@@ -28,7 +28,7 @@ pub async fn measure() -> Result<()> {
     Ok(())
 }
 
-async fn idle(rig: &Rig, address: &Address, github: &StandIn, count: usize) -> Result<()> {
+async fn idle(rig: &Rig, address: &Address, github: &MockForge, count: usize) -> Result<()> {
     let (bus, began) = (Bus::create(address).await?, Instant::now());
     let mut workers = GROUPS.map(|group| Process::serve(rig, group)).into_iter().collect::<Result<Vec<_>>>()?;
     while bus.limits(&format!("r{}", count - 1)).await?.is_none() {

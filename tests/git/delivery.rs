@@ -16,7 +16,7 @@ fn is_refused(world: &World, words: &str) {
 #[test]
 fn a_branch_that_could_not_be_written_is_found_first() {
     let world = World::new("");
-    for (harm, words, mend) in [
+    for (harm, words, repair) in [
         ("git branch atta; git pack-refs --all", "a branch named `atta`", "git branch -qD atta"),
         (
             "rm -rf .git/logs/refs/heads/atta; touch .git/logs/refs/heads/atta",
@@ -32,7 +32,7 @@ fn a_branch_that_could_not_be_written_is_found_first() {
     ] {
         world.sh(harm);
         is_refused(&world, words);
-        world.sh(mend);
+        world.sh(repair);
     }
     // File permissions do not apply to root.
     if !rustix::process::geteuid().is_root() {

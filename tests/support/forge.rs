@@ -90,7 +90,7 @@ pub fn said(host: &dyn Hosting, on: Topic) -> String {
 }
 
 #[track_caller]
-pub fn assert_no_twins(bodies: impl IntoIterator<Item = String>) {
+pub fn assert_no_duplicates(bodies: impl IntoIterator<Item = String>) {
     let mut seen = std::collections::BTreeSet::new();
     for body in bodies {
         assert!(seen.insert(body.clone()), "this stands twice: {body}");

@@ -89,7 +89,7 @@ async fn trial(runs: usize, seed: u64, unfenced: bool) -> Result<Vec<String>> {
     );
     struck.iter().for_each(|((kind, fault), count)| println!("  {kind} {fault:?}: {count}"));
     println!(
-        "  {} events and {comments} comments were checked, and atta had closed {closed} twins: {} faults",
+        "  {} events and {comments} comments were checked, and atta had closed {closed} duplicates: {} faults",
         stored.values().map(Vec::len).sum::<usize>(),
         faults.len()
     );

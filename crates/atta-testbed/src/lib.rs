@@ -13,10 +13,10 @@ mod git;
 mod gitea;
 mod hosting;
 mod inbox;
+mod mock_forge;
 mod notion;
 mod redmine;
 mod sentry;
-mod standin;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -31,10 +31,10 @@ pub use git::git;
 pub use gitea::Gitea;
 pub use hosting::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict};
 pub use inbox::Inbox;
+pub use mock_forge::{AppKey, Counts, MockForge};
 pub use notion::Notion;
 pub use redmine::Redmine;
 pub use sentry::Sentry;
-pub use standin::{AppKey, Counts, StandIn};
 
 /// Returns true if a test has what it needs. Otherwise the test is skipped with a message, and in CI it fails.
 pub fn have(what: &str, present: bool) -> bool {

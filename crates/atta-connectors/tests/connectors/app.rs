@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use atta_connectors::Error;
 use atta_connectors::forge::{Credential, Topic, connect};
-use atta_testbed::{self as bed, AppKey, Hosting, StandIn};
+use atta_testbed::{self as bed, AppKey, Hosting, MockForge};
 
 use crate::{forge_with, settings, throttle};
 
@@ -14,7 +14,7 @@ pub fn app(pem: &str) -> Credential {
 
 #[tokio::test]
 async fn an_apps_token_is_kept_until_it_is_rejected_or_about_to_expire() {
-    let (Some(key), host) = (AppKey::generate(), StandIn::github()) else { return };
+    let (Some(key), host) = (AppKey::generate(), MockForge::github()) else { return };
     let number = host.file_issue("owner", "Task", "");
     for (round, pem) in [&key.pkcs1, &key.pkcs8].into_iter().enumerate() {
         host.install_app(&key, HOUR);
@@ -38,7 +38,7 @@ async fn an_apps_token_is_kept_until_it_is_rejected_or_about_to_expire() {
 
 #[tokio::test]
 async fn a_token_is_renewed_only_once_and_a_wrong_key_gets_none() {
-    let (Some(key), Some(other), host) = (AppKey::generate(), AppKey::generate(), StandIn::github()) else { return };
+    let (Some(key), Some(other), host) = (AppKey::generate(), AppKey::generate(), MockForge::github()) else { return };
     host.install_app(&key, Duration::ZERO);
     assert!(matches!(forge_with(&host, app(&key.pkcs1)).open_pulls().await, Err(Error::Credential(_))));
     assert_eq!(host.exchanges().iter().filter(|(_, answer)| answer.status == 401).count(), 2);

@@ -2,7 +2,7 @@
 
 use atta_connectors::Error;
 use atta_connectors::forge::{CiState, Credential, ForgeKind, Topic, recognise};
-use atta_testbed::{self as bed, Ci, Gitea, Hosting, StandIn};
+use atta_testbed::{self as bed, Ci, Gitea, Hosting, MockForge};
 use serde_json::{Value, json};
 
 use crate::{contract, forge, forge_with, open};
@@ -15,7 +15,7 @@ async fn gitea_keeps_the_contract() {
 
 #[tokio::test]
 async fn github_and_gitlab_keep_the_contract_with_small_pages() {
-    for host in [StandIn::github(), StandIn::gitlab()] {
+    for host in [MockForge::github(), MockForge::gitlab()] {
         host.set_page_size(2);
         contract::check(&host).await;
     }
@@ -54,7 +54,7 @@ async fn on_gitea_an_edit_that_loses_to_another_can_be_tried_again() {
 
 #[tokio::test]
 async fn a_github_plan_without_drafts_gets_a_normal_pull_request() {
-    let host = StandIn::github();
+    let host = MockForge::github();
     host.refuse_drafts();
     let pull = open(&host, &*forge(&host), "work", true).await;
     forge(&host).edit_pull(pull.number, "Still", "", true).await.unwrap();
@@ -63,7 +63,7 @@ async fn a_github_plan_without_drafts_gets_a_normal_pull_request() {
 
 #[tokio::test]
 async fn a_github_bot_has_one_name_in_reviews_and_in_threads() {
-    let host = StandIn::github();
+    let host = MockForge::github();
     let forge = forge(&host);
     let number = open(&host, &*forge, "work", false).await.number;
     host.review(
@@ -80,7 +80,7 @@ async fn a_github_bot_has_one_name_in_reviews_and_in_threads() {
 
 #[tokio::test]
 async fn no_line_that_atta_writes_is_a_quick_action_on_gitlab() {
-    let host = StandIn::gitlab();
+    let host = MockForge::gitlab();
     let (forge, text) = (forge(&host), "\n/close\n/merge\r\n\r/approve\n```\n/label x");
     let number = open(&host, &*forge, "work", false).await.number;
     host.review(
@@ -100,7 +100,7 @@ async fn no_line_that_atta_writes_is_a_quick_action_on_gitlab() {
 
 #[tokio::test]
 async fn outside_statuses_stand_beside_jobs_and_a_long_log_keeps_its_end() {
-    for host in [StandIn::github(), StandIn::gitlab()] {
+    for host in [MockForge::github(), MockForge::gitlab()] {
         host.set_ci("abc", "build", Ci::Failed, &format!("{}the end", "noise\n".repeat(200_000)));
         host.set_status("abc", "coverage", Ci::Failed, "12 percent");
         let forge = forge(&host);

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use atta_connectors::Error;
 use atta_connectors::forge::Topic;
-use atta_testbed::{self as bed, Fault, Hosting, StandIn};
+use atta_testbed::{self as bed, Fault, Hosting, MockForge};
 use jiff::Timestamp;
 
 use crate::{forge, new_pull, open};
@@ -12,7 +12,7 @@ const HALF_AN_HOUR: Duration = Duration::from_secs(1800);
 #[tokio::test]
 async fn after_a_rate_limit_error_nothing_more_is_sent() {
     for (fault, seconds) in [(Fault::SecondaryLimit, 60), (Fault::TooMany { seconds: 900 }, 900)] {
-        let (host, before) = (StandIn::github(), Timestamp::now());
+        let (host, before) = (MockForge::github(), Timestamp::now());
         let forge = forge(&host);
         host.fail_next(fault);
         let Err(Error::Limited { until }) = forge.open_pulls().await else { panic!("{fault:?} was not a limit") };
@@ -24,7 +24,7 @@ async fn after_a_rate_limit_error_nothing_more_is_sent() {
 
 #[tokio::test]
 async fn a_used_up_limit_blocks_requests_until_it_resets() {
-    for (start, left) in [StandIn::github, StandIn::gitlab].into_iter().flat_map(|start| [(start, 0), (start, 1)]) {
+    for (start, left) in [MockForge::github, MockForge::gitlab].into_iter().flat_map(|start| [(start, 0), (start, 1)]) {
         let (host, before) = (start(), Timestamp::now());
         let forge = forge(&host);
         host.set_allowance(left, HALF_AN_HOUR);
@@ -36,7 +36,7 @@ async fn a_used_up_limit_blocks_requests_until_it_resets() {
 
 #[tokio::test]
 async fn graphql_gives_its_refusals_with_a_200() {
-    let host = StandIn::github();
+    let host = MockForge::github();
     assert!(matches!(forge(&host).threads(1).await, Err(Error::NotFound(_))));
     host.set_allowance(0, HALF_AN_HOUR);
     assert!(matches!(forge(&host).threads(1).await, Err(Error::Limited { .. })));
@@ -44,7 +44,7 @@ async fn graphql_gives_its_refusals_with_a_200() {
 
 #[tokio::test]
 async fn an_idle_poll_costs_no_allowance_and_still_sees_a_change() {
-    let host = StandIn::github();
+    let host = MockForge::github();
     let forge = forge(&host);
     host.set_page_size(1);
     let oldest = open(&host, &*forge, "one", false).await.number;
@@ -59,7 +59,7 @@ async fn an_idle_poll_costs_no_allowance_and_still_sees_a_change() {
 
 #[tokio::test]
 async fn a_full_last_page_that_has_not_changed_hides_no_new_one() {
-    let host = StandIn::github();
+    let host = MockForge::github();
     let (forge, number) = (forge(&host), host.file_issue("owner", "Busy", ""));
     for (more, total) in [(100, 100), (0, 100), (1, 101)] {
         (0..more).for_each(|_| host.comment("owner", bed::Topic::Issue(number), "More"));
@@ -69,7 +69,7 @@ async fn a_full_last_page_that_has_not_changed_hides_no_new_one() {
 
 #[tokio::test]
 async fn an_outage_is_down_and_a_write_is_not_repeated() {
-    for host in [StandIn::github(), StandIn::gitlab()] {
+    for host in [MockForge::github(), MockForge::gitlab()] {
         let forge = forge(&host);
         host.commit("atta", "work", "work.txt", "work\n");
         for fault in [Fault::Outage, Fault::LoginPage, Fault::LostReply] {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use atta_testbed::{Answer, AppKey, Asked, Ci, Notion, StandIn, have, shared};
+use atta_testbed::{Answer, AppKey, Asked, Ci, MockForge, Notion, have, shared};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
@@ -23,9 +23,9 @@ const UNDESCRIBED: [&str; 7] = [
 async fn githubs_requests_and_replies_fit_its_description() {
     let file = shared("samples/openapi/github.json");
     let (true, Some(key)) = (have("../shared", file.exists()), AppKey::generate()) else { return };
-    let host = StandIn::github();
+    let host = MockForge::github();
     contract::check(&host).await;
-    let desk = StandIn::github();
+    let desk = MockForge::github();
     trackers::contract::check(&desk, trackers::on_forge(&desk)).await;
     host.install_app(&key, app::HOUR);
     host.set_status("abc", "outside", Ci::Passed, "");

@@ -1,5 +1,5 @@
 use atta_connectors::tracker::{Stage, States};
-use atta_testbed::{Desk, Fault, Gitea, Hosting, LABEL, StandIn};
+use atta_testbed::{Desk, Fault, Gitea, Hosting, LABEL, MockForge};
 use futures_util::future::try_join_all;
 
 use super::{Source, contract, ids, labelled, new_ticket, on_forge, refused, tracker, tracker_with};
@@ -18,7 +18,7 @@ async fn gitea_keeps_the_contract() {
 
 #[tokio::test]
 async fn github_and_gitlab_keep_the_contract_with_small_pages() {
-    for host in [StandIn::github(), StandIn::gitlab()] {
+    for host in [MockForge::github(), MockForge::gitlab()] {
         host.set_page_size(2);
         open(&host, &*forge(&host), "work", false).await;
         contract::check(&host, on_forge(&host)).await;
@@ -27,7 +27,7 @@ async fn github_and_gitlab_keep_the_contract_with_small_pages() {
 
 #[tokio::test]
 async fn a_team_names_its_labels_and_may_close_at_review() {
-    for host in [StandIn::github(), StandIn::gitlab()] {
+    for host in [MockForge::github(), MockForge::gitlab()] {
         let (todo, doing) = (vec!["Ready".into()], Some("対応中".into()));
         let states = States { todo, in_progress: doing, in_review: Some("Closed".into()), merged: None };
         let (tracker, id) =
@@ -46,7 +46,7 @@ async fn a_team_names_its_labels_and_may_close_at_review() {
 
 #[tokio::test]
 async fn a_child_that_was_filed_but_not_linked_is_linked_by_the_repeat() {
-    for host in [StandIn::github(), StandIn::gitlab()] {
+    for host in [MockForge::github(), MockForge::gitlab()] {
         let (tracker, parent) = (tracker(&on_forge(&host)), host.file_ticket("owner", "Parent", "", true, None));
         let unlinked = tracker.create(&new_ticket("a", None)).await.unwrap();
         host.fail_next(Fault::Outage);
@@ -58,7 +58,7 @@ async fn a_child_that_was_filed_but_not_linked_is_linked_by_the_repeat() {
 
 #[tokio::test]
 async fn a_strangers_task_list_adopts_nothing_and_an_ignored_move_is_refused() {
-    let host = StandIn::gitlab();
+    let host = MockForge::gitlab();
     let id = host.file_ticket("owner", "Ours", "", true, None);
     host.file_ticket("stranger", "Theirs", &format!("- [ ] #{id}"), false, None);
     assert_eq!(tracker(&on_forge(&host)).list().await.unwrap()[0].parent, None);

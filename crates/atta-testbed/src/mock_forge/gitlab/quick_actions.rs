@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::standin::world::World;
+use crate::mock_forge::world::World;
 
 const QUICK_ACTIONS: [&str; 9] = ["approve", "assign", "close", "draft", "label", "merge", "ready", "rebase", "title"];
 

@@ -17,12 +17,12 @@ use self::world::{Dialect, Note, Role, World};
 use crate::background::Background;
 use crate::{Answer, Asked, Ci, Fault, Hosting, LineComment, PullSeen, Said, Topic, Verdict};
 
-pub struct StandIn {
+pub struct MockForge {
     world: Arc<Mutex<World>>,
     _background: Background,
 }
 
-impl StandIn {
+impl MockForge {
     pub fn github() -> Self {
         Self::start(Dialect::Github)
     }
@@ -37,10 +37,10 @@ impl StandIn {
             let world = world.clone();
             background.serve(move |asked| answer(&world, asked))
         });
-        let stand_in = Self { world, _background: background };
-        stand_in.world().url = url;
-        stand_in.world().storage_url = storage_url;
-        stand_in
+        let forge = Self { world, _background: background };
+        forge.world().url = url;
+        forge.world().storage_url = storage_url;
+        forge
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
@@ -101,7 +101,7 @@ impl StandIn {
     }
 }
 
-impl Hosting for StandIn {
+impl Hosting for MockForge {
     fn kind(&self) -> &'static str {
         if self.world().dialect == Dialect::Github { "github" } else { "gitlab" }
     }

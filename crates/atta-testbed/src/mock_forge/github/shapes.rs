@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::standin::world::{Check, Item, Note, Role, World};
+use crate::mock_forge::world::{Check, Item, Note, Role, World};
 use crate::{Answer, Ci, REPO, Topic, Verdict};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";

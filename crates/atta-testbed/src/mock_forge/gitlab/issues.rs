@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::quick_actions::without_quick_actions;
 use super::shapes;
-use crate::standin::replies::{page, refusal};
-use crate::standin::world::{Item, World, permission};
+use crate::mock_forge::replies::{page, refusal};
+use crate::mock_forge::world::{Item, World, permission};
 use crate::{Answer, Asked, Topic, USERS, items, text};
 
 pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<Answer> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::standin::world::{Check, Item, Note, Role, World};
+use crate::mock_forge::world::{Check, Item, Note, Role, World};
 use crate::{Ci, REPO, USERS, Verdict};
 
 pub fn user(name: &str) -> Value {

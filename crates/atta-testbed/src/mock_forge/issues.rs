@@ -1,6 +1,6 @@
 //! Issues as tickets, for both GitHub and GitLab.
 
-use super::StandIn;
+use super::MockForge;
 use super::world::{Dialect, Item, World};
 use crate::desk::{forge_status, with_task};
 use crate::{Desk, Hosting, LABEL, Said, Topic};
@@ -41,7 +41,7 @@ fn topic(id: &str) -> Topic {
     Topic::Issue(id.parse().unwrap())
 }
 
-impl Desk for StandIn {
+impl Desk for MockForge {
     fn tracker(&self) -> &'static str {
         self.kind()
     }

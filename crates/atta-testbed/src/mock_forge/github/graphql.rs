@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::standin::world::{Note, Role, World};
+use crate::mock_forge::world::{Note, Role, World};
 use crate::{Topic, Verdict};
 
 pub fn answer(world: &mut World, user: &str, request: &Value) -> Value {

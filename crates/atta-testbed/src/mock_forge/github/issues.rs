@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::shapes::{self, invalid};
-use crate::standin::replies::{page, refusal};
-use crate::standin::world::{Item, World, permission};
+use crate::mock_forge::replies::{page, refusal};
+use crate::mock_forge::world::{Item, World, permission};
 use crate::{Answer, Asked, Topic, items, text};
 
 pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<Answer> {
