@@ -5,7 +5,7 @@ use atta_bus::{Bus, RunKey};
 use atta_flow::run::Run;
 use atta_screen::personal::Mask;
 use atta_screen::secrets::Secrets;
-use atta_text::decode;
+use atta_text::{decode, english};
 use atta_wire::task::Origin;
 use atta_wire::{Attachment, ReadTicket, Task, Ticket, digest};
 
@@ -61,7 +61,7 @@ impl<'a> BugReport<'a> {
             (Ok((extension, bytes)), name) => {
                 self.attachments.push(Attachment { name: name + extension, blob: bus.put_blob(&bytes).await? })
             }
-            (Err(cause), name) => self.notes.push(format!("the attachment {name} was not read: {cause}")),
+            (Err(cause), name) => self.notes.push(english!("intake.attachment_unread", name, cause)),
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use atta_bus::{Bus, Index, random_id};
 use atta_config::Release;
 use atta_flow::view::time;
+use atta_text::english;
 use atta_warden::canary::{self, Action, apply, judge, runs_agents};
 use atta_warden::compare::{Measure, compare};
 use atta_warden::stops::announce;
@@ -93,7 +94,8 @@ pub async fn decide(
         "{reason}"
     );
     metrics::counter!("atta_canary_decisions_total", "action" => decision.action.clone()).increment(1);
-    let title = format!("canary {}: {} ({}%)", decision.canary, decision.action, decision.percent);
+    let title =
+        english!("canary.notice_title", canary = decision.canary, action = decision.action, percent = decision.percent);
     let notice = Notice { kind: "canary".to_owned(), title, text: decision.reason, ..Notice::default() };
     bus.update_stops(|stops| announce(stops, repo, notice.clone(), decision.at)).await?;
     match action {
@@ -105,7 +107,7 @@ pub async fn decide(
 
 /// Promotes the canary or rolls it back, because a person asked for that.
 pub async fn decide_by_hand(bus: &Bus, repo: &str, action: Action, by: &str) -> Result<()> {
-    decide(bus, repo, &bus.canary(repo).await?, action, "by hand", 0, by).await
+    decide(bus, repo, &bus.canary(repo).await?, action, &english!("canary.by_hand"), 0, by).await
 }
 
 /// Undoes the last promotion for new runs.

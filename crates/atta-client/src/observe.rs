@@ -16,7 +16,7 @@ use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
-use atta_text::{decode, suggest};
+use atta_text::{decode, english, suggest};
 use atta_wire::task::Origin;
 use atta_wire::{CANARY_TRACK, Problem, Started, Task};
 use jiff::Timestamp;
@@ -184,7 +184,7 @@ async fn start(client: &RepoClient, source: Sender, name: &str, observer: &Obser
         (
             Task {
                 origin: Some(Origin::Observer(name.to_owned())),
-                title: format!("A pass of the observer {name}"),
+                title: english!("intake.observer_title", name),
                 ..Task::default()
             },
             COMMAND_FLOW.to_owned(),
@@ -192,7 +192,7 @@ async fn start(client: &RepoClient, source: Sender, name: &str, observer: &Obser
     } else {
         let files = client.bus.explore(&client.repo, budget, shares, crate::clock::now() as u64).await?;
         if files.is_empty() {
-            return Ok(Pass::Done { deposits: 0, notes: vec!["there is no source file to read".to_owned()] });
+            return Ok(Pass::Done { deposits: 0, notes: vec![english!("intake.no_source_file")] });
         }
         (observation::task(name, &files), flow_name(name))
     };

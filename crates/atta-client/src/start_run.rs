@@ -8,6 +8,7 @@ use atta_bus::{Journal, RunKey, Sender, random_id};
 use atta_config::{Config, Release};
 use atta_flow::features::investigation;
 use atta_flow::run::Run;
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
 use atta_wire::{Problem, ReadTicket, Started, Task};
@@ -154,6 +155,6 @@ pub fn mask_task(started: &mut Started, release: &Release, checkout: Option<&Pat
         task.criteria.iter_mut().chain([&mut task.title]).for_each(|text| secrets.mask_in_place(text));
         started.branch =
             release.config.branch_for(&started.id, task.ticket().map(|ticket| ticket.id.as_str()), &task.title);
-        started.notes.push("the task holds a secret, which has been masked".into());
+        started.notes.push(english!("intake.secret_masked").into());
     }
 }

@@ -8,7 +8,8 @@ pub struct PathPattern(Gitignore);
 impl PathPattern {
     /// Square brackets match themselves, because `app/[id]` is nearly always the name of a route's folder.
     pub fn new(pattern: &str) -> Result<Self, String> {
-        let pattern = pattern.strip_prefix("./").map_or_else(|| pattern.to_owned(), |rest| format!("/{rest}"));
+        let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+        let pattern = path.strip_prefix("./").map_or_else(|| pattern.to_owned(), |rest| format!("{negation}/{rest}"));
         let mut builder = GitignoreBuilder::new(".");
         let added = builder.add_line(None, &pattern.replace('[', r"\[").replace(']', r"\]"));
         added.and_then(|builder| builder.build()).map(Self).map_err(|error| error.to_string())
@@ -42,6 +43,7 @@ mod tests {
             ("web/", "a/web/b.ts", "a/web"),
             ("/web", "web/a/b.ts", "a/web/b.ts"),
             ("./web", "/web/b.ts", "a/web/b.ts"),
+            ("!./web", "web/b.ts", "a/web/b.ts"),
             ("web/*.ts", "web/b.ts", "web/a/b.ts"),
             ("!*.{js,ts}", "a/b.ts", "a/b.py"),
             (".github/**", ".github/ci.yml", "github/ci.yml"),
@@ -49,6 +51,7 @@ mod tests {
         ] {
             let parsed = PathPattern::new(pattern).unwrap();
             assert!(parsed.covers(inside) && !parsed.covers(outside), "{pattern}");
+            assert_eq!(parsed.is_negated(), pattern.starts_with('!'));
         }
         assert!(PathPattern::new("*.{js").is_err());
     }

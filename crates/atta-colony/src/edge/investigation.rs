@@ -5,7 +5,7 @@ use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, Tracker};
 use atta_flow::features::pull_request::slash_commands::is_slash_command;
-use atta_text::fenced;
+use atta_text::{english, fenced};
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
 use crate::edge::comments::Comments;
@@ -26,8 +26,8 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
         .iter()
         .filter(|note| note.key.is_none() && !note.private && !is_slash_command(&note.body))
     {
-        let whose = if note.author == ticket.author { "its author" } else { "someone else" };
-        text += &format!("\n## Comment by {whose}\n\n{}\n", note.body);
+        let comment = english!("intake.bug_report_comment", by_author = note.author == ticket.author, body = note.body);
+        text += &format!("\n{comment}\n");
     }
     Ok(text)
 }
@@ -92,11 +92,11 @@ pub(super) async fn search(connections: &Connections, search: &Search) -> Result
     let file = BugReport::new(&people, connections.secrets());
     let describe = |(ticket, text): (&tracker::Ticket, String)| {
         let text = file.masked(&text);
-        format!(
-            "Ticket {} ({}):\n{}",
-            ticket.id,
-            ticket.status,
-            fenced(&text[..text.floor_char_boundary(RELATED_BYTES)])
+        english!(
+            "intake.related_ticket",
+            ticket = ticket.id,
+            status = ticket.status,
+            text = fenced(&text[..text.floor_char_boundary(RELATED_BYTES)])
         )
     };
     Ok(texts.into_iter().map(describe).collect::<Vec<_>>().join("\n\n"))
@@ -115,15 +115,13 @@ pub(super) async fn post(connections: &Connections, key: &str, posting: &Posting
         Some(attachment) => tracker.download(attachment).await? == posting.report.as_bytes(),
         None => has_note(&format!("{key}-file")),
     };
-    problems.extend((!arrived).then(|| "the report did not arrive whole".to_owned()));
-    problems.extend((!posting.comment.is_empty() && !has_note(key)).then(|| "the comment did not arrive".to_owned()));
+    problems.extend((!arrived).then(|| english!("delivery.report_incomplete")));
+    problems.extend((!posting.comment.is_empty() && !has_note(key)).then(|| english!("delivery.comment_missing")));
     let after = tracker.fields(&id).await?;
     let mut changed = tracker.side_effects(&id, key, name).await?;
     changed.extend(before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)).cloned());
     changed.sort();
     changed.dedup();
-    problems.extend(
-        (!changed.is_empty()).then(|| format!("while the report was posted, this changed too: {}", changed.join(", "))),
-    );
+    problems.extend((!changed.is_empty()).then(|| english!("delivery.ticket_changed", changed = changed.join(", "))));
     Ok(problems.join("; "))
 }

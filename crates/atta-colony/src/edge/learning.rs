@@ -9,6 +9,7 @@ use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_git::Screen;
 use atta_git::origin::Packed;
 use atta_supervisor::activity;
+use atta_text::english;
 use atta_text::markdown::closing_nothing;
 use atta_text::marker::key_in;
 use atta_wire::{Checkpoint, Gather, Lesson, Problem, Proposal, ReadTicket, Started};
@@ -66,7 +67,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
         activity::progress();
         match review_comments(connections.forge()?, *number, url, author, &mut access).await {
             Ok(found) => lessons.extend(found),
-            Err(error) if is_not_found(&error) => notes.push(format!("left out {url}, which no longer exists")),
+            Err(error) if is_not_found(&error) => notes.push(english!("intake.pull_request_gone", url)),
             Err(error) => return Err(error),
         }
     }
@@ -75,11 +76,8 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
     let reviewed = lessons.len();
     lessons.extend(runs.iter().rev().flat_map(learning::noted));
     lessons.iter_mut().for_each(|lesson| connections.secrets().mask_in_place(&mut lesson.text));
-    let read = format!(
-        "read {reviewed} comments on {} pull requests, and {} notes of roles",
-        pulls.len(),
-        lessons.len() - reviewed
-    );
+    let read =
+        english!("intake.comments_read", reviewed, pull_requests = pulls.len(), notes = lessons.len() - reviewed);
     notes.insert(0, read);
     Ok(ReadTicket { task: learning::task(lessons, &runs), notes, reservation: String::new() })
 }

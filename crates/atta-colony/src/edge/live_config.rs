@@ -10,6 +10,7 @@ use anyhow::Result;
 use atta_client::now;
 use atta_config::{Config, read_config};
 use atta_supervisor::activity;
+use atta_text::english;
 use atta_warden::stops;
 use atta_wire::{Limits, Problem, Stop};
 
@@ -73,7 +74,7 @@ fn is_ours(stop: &Stop, repo: &str) -> bool {
 
 fn describe(problem: &Problem) -> String {
     let hint = if problem.hint.is_empty() { String::new() } else { format!(" ({})", problem.hint) };
-    format!("the settings have a mistake, so the last valid ones stay in use: {}{hint}", problem.headline())
+    english!("stop.config", problem = problem.headline(), hint)
 }
 
 async fn raise_stop(context: &RepoContext, problem: &Problem) -> Result<()> {
@@ -81,7 +82,7 @@ async fn raise_stop(context: &RepoContext, problem: &Problem) -> Result<()> {
     let stop = Stop {
         repo: repo.clone(),
         until: now() + STOP_LASTS_MICROS,
-        ..stops::stop(stops::Reason::Config, repo, describe(problem), "when atta.toml is valid again")
+        ..stops::stop(stops::Reason::Config, repo, describe(problem), english!("stop.config_until"))
     };
     let is_current = |known: &Stop| {
         is_ours(known, repo) && known.message == stop.message && known.until > now() + STOP_LASTS_MICROS / 2

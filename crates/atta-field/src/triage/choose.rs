@@ -1,5 +1,6 @@
 //! Chooses the candidates that get a triage run now.
 
+use atta_text::english;
 use atta_wire::digest;
 
 use crate::Candidate;
@@ -64,10 +65,10 @@ pub fn choose(candidates: &[Candidate], known: &[PastTriage], caps: Caps, now: i
         let place = (&candidate.hotspot.scope, &candidate.hotspot.location);
         let mut own = known.iter().rev().filter(|past| (&past.scope, &past.location) == place);
         let skipped = own.find_map(|past| match &past.standing {
-            TriageState::Judging(run) => Some(format!("run {run} has it")),
-            TriageState::Open { url, .. } => Some(format!("it has an open issue, {url}")),
+            TriageState::Judging(run) => Some(english!("field.skipped_running", run)),
+            TriageState::Open { url, .. } => Some(english!("field.skipped_open_issue", url)),
             TriageState::Settled { .. } => {
-                (past.digest == digest_of(candidate)).then(|| "nothing has changed since it was judged".to_owned())
+                (past.digest == digest_of(candidate)).then(|| english!("field.skipped_unchanged"))
             }
         });
         let capped = [
@@ -77,7 +78,7 @@ pub fn choose(candidates: &[Candidate], known: &[PastTriage], caps: Caps, now: i
         ]
         .into_iter()
         .find(|(used, cap, _)| used + taken >= *cap);
-        let skipped = skipped.or(capped.map(|(_, cap, key)| format!("`{key}` under [integrator] is {cap}")));
+        let skipped = skipped.or(capped.map(|(_, cap, key)| english!("field.skipped_cap", key, cap)));
         taken += usize::from(skipped.is_none());
         skipped
     };

@@ -1,6 +1,6 @@
 //! Decides how a triage run's issue ended, and which deposits that leaves in the field.
 
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::{Matter, State};
 use jiff::Timestamp;
 use serde_json::{Map, json};
@@ -10,7 +10,6 @@ use crate::{Deposit, FIXED, meta};
 /// The source of the negative deposits that atta makes itself.
 const WORKER: &str = "integrator";
 const FIX_HALF_LIFE_DAYS: f64 = 14.0;
-pub(super) const RETURNS_WHEN: &str = "a new finding, or a much stronger signal for this one, brings the location over the threshold; or this refusal has decayed";
 
 /// How an issue was closed.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -79,7 +78,7 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
                 settled(Resolution::Accepted, headline(&reasoning.replace('\n', " "), 500))
             }
             (State::Done | State::Cancelled, _) => {
-                settled(Resolution::Refused, format!("a person declined the issue of run {}", run.id))
+                settled(Resolution::Refused, english!("field.declined", run = run.id))
             }
             (State::Unspecified | State::Running | State::Waiting | State::Stopped | State::Failed, _) => None,
         };
@@ -87,20 +86,20 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
     match (ending, fix) {
         (_, Some(Fix { url, state: Merged, updated_at })) => Some(Outcome {
             resolution: Resolution::Fixed,
-            reason: format!("{url} was merged"),
+            reason: english!("field.merged", url),
             settles: true,
             at: Some(*updated_at),
         }),
-        (Some(Ending::Unwanted), _) => settled(Resolution::Refused, format!("{issue} was closed as unwanted")),
+        (Some(Ending::Unwanted), _) => settled(Resolution::Refused, english!("field.closed_unwanted", issue)),
         (_, Some(Fix { url, state: Closed, .. })) => Some(Outcome {
             resolution: Resolution::Refused,
-            reason: format!("{url} was rejected"),
+            reason: english!("field.rejected", url),
             settles: ending.is_some(),
             at: None,
         }),
         // If *in review* is the tracker's done status, an issue can be closed while its pull request is open. So it
         // counts as fixed here only if it has none.
-        (Some(Ending::Done), None) => settled(Resolution::Fixed, format!("{issue} was closed as done")),
+        (Some(Ending::Done), None) => settled(Resolution::Fixed, english!("field.closed_done", issue)),
         (Some(Ending::Done), Some(_)) | (None, _) => None,
     }
 }
@@ -119,11 +118,13 @@ pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64),
         let part = signal.filter(|signal| fixed && signal.scope != matter.scope);
         let heat = signal.map_or(matter.strength / matter.findings.len() as f64, |signal| signal.strength);
         let (strength, half_life_days) = if fixed { (-heat.clamp(0.1, 100.0), FIX_HALF_LIFE_DAYS) } else { refusal };
+        let returns_when =
+            if fixed { english!("field.fix_returns_when") } else { english!("field.refusal_returns_when") };
         let facts = [
             (meta::CATEGORY, outcome.resolution.word()),
             (meta::FINGERPRINT, finding),
             (meta::REASON, &outcome.reason),
-            (meta::RETURNS_WHEN, if fixed { "it occurs again after the fix" } else { RETURNS_WHEN }),
+            (meta::RETURNS_WHEN, &returns_when),
             (meta::SOURCE, &run.id),
             (meta::RUN, &run.id),
         ];

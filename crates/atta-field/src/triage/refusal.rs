@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
-use super::outcome::{RETURNS_WHEN, Resolution};
+use super::outcome::Resolution;
 use crate::{Deposit, meta};
 
 const MOST_FINDINGS: usize = 100;
@@ -35,7 +36,7 @@ pub fn not_now(
             (meta::CATEGORY, Resolution::Refused.word()),
             (meta::FINGERPRINT, &finding),
             (meta::REASON, reason),
-            (meta::RETURNS_WHEN, RETURNS_WHEN),
+            (meta::RETURNS_WHEN, &english!("field.refusal_returns_when")),
             (meta::SOURCE, by),
         ];
         let metadata: Map<_, _> = facts.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect();

@@ -28,14 +28,6 @@ fn items(list: &str) -> Vec<String> {
     items.map(|item| item.as_str().to_owned()).filter(|item| !["", "-"].contains(&item.as_str())).collect()
 }
 
-// TEMP
-pub(crate) struct Scope;
-impl Scope {
-    pub fn of(paths: &[String]) -> Result<(), String> {
-        paths.iter().try_for_each(|path| PathPattern::new(path).map(drop))
-    }
-}
-
 impl Criterion {
     pub fn parse(source: Source) -> Result<Self, Problem> {
         let refuse = |message: String| {

@@ -1,5 +1,6 @@
 //! The budgets that are checked before each agent session. The agent gets the smallest amount left as its own limit.
 
+use atta_text::{dollars, english};
 use atta_wire::{Brief, DaySpend, Limits, Spend, State};
 
 use crate::definition::{AgentChoice, Context};
@@ -25,49 +26,46 @@ struct Budget<T> {
     reason: HaltReason,
     used: T,
     limit: T,
-    /// The start of the message for a run that reaches the limit.
-    subject: &'static str,
+    /// Writes the message for a run that reaches the limit, from `used` and `limit`.
+    message: fn(T, T) -> String,
+}
+
+impl<T> Budget<T> {
+    fn new(reason: HaltReason, used: T, limit: T, message: fn(T, T) -> String) -> Self {
+        Self { reason, used, limit, message }
+    }
 }
 
 fn dollar_budgets(run: &Run, context: &Context) -> impl Iterator<Item = Budget<f64>> {
-    let budget = |reason, used, limit, subject| Budget { reason, used, limit, subject };
     let (limits, spent, added) = (&context.limits, run.spent_usd(), run.dialogue.added_usd);
     let today = context.others_usd + run.spent_usd_on(context.now.day());
     let ticket = run.task().ticket().map(|_| {
-        budget(
-            HaltReason::TicketUsd,
-            run.header.earlier.usd + spent,
-            limits.ticket_usd + added,
-            "the ticket's runs have spent",
-        )
+        Budget::new(HaltReason::TicketUsd, run.header.earlier.usd + spent, limits.ticket_usd + added, |used, limit| {
+            english!("halt.ticket_usd", used = dollars(used), limit = dollars(limit))
+        })
     });
     [
-        budget(HaltReason::RunUsd, spent, limits.run_usd + added, "the run has spent"),
-        budget(HaltReason::DayUsd, today, limits.day_usd, "today (UTC), the repository's runs have spent"),
+        Budget::new(HaltReason::RunUsd, spent, limits.run_usd + added, |used, limit| {
+            english!("halt.run_usd", used = dollars(used), limit = dollars(limit))
+        }),
+        Budget::new(HaltReason::DayUsd, today, limits.day_usd, |used, limit| {
+            english!("halt.day_usd", used = dollars(used), limit = dollars(limit))
+        }),
     ]
     .into_iter()
     .chain(ticket)
 }
 
 fn session_budgets(run: &Run, context: &Context) -> [Budget<u32>; 3] {
-    let budget = |reason, used, limit, subject| Budget { reason, used, limit, subject };
     let (limits, sessions) = (&context.limits, run.sessions().count() as u32);
     let of_ticket = run.header.earlier.sessions.saturating_add(sessions);
     let unpriced = context.others_unpriced + run.unpriced_on(context.now.day());
     [
-        budget(HaltReason::RunSteps, sessions, limits.run_steps, "the run has used its"),
-        budget(
-            HaltReason::RunSteps,
-            of_ticket,
-            limits.run_steps.saturating_mul(RUNS_OF_A_TICKET),
-            "the ticket's runs have used their",
-        ),
-        budget(
-            HaltReason::DaySteps,
-            unpriced,
-            limits.day_steps,
-            "today (UTC), agents that bill no price have used their",
-        ),
+        Budget::new(HaltReason::RunSteps, sessions, limits.run_steps, |_, limit| english!("halt.run_sessions", limit)),
+        Budget::new(HaltReason::RunSteps, of_ticket, limits.run_steps.saturating_mul(RUNS_OF_A_TICKET), |_, limit| {
+            english!("halt.ticket_sessions", limit)
+        }),
+        Budget::new(HaltReason::DaySteps, unpriced, limits.day_steps, |_, limit| english!("halt.day_sessions", limit)),
     ]
 }
 
@@ -88,23 +86,21 @@ pub(super) fn millis_left(run: &Run, context: &Context) -> u64 {
 /// Returns the halt for the first limit that forbids another session of `agent`.
 pub(super) fn limit_reached(run: &Run, context: &Context, agent: &AgentChoice) -> Option<Halt> {
     match session_budgets(run, context).into_iter().find(|budget| budget.used >= budget.limit) {
-        Some(Budget { reason, limit, subject, .. }) => {
-            Some(Halt::new(State::Stopped, reason, format!("{subject} {limit} agent sessions")))
-        }
+        Some(Budget { reason, used, limit, message }) => Some(Halt::new(State::Stopped, reason, message(used, limit))),
         None => out_of_money(run, context).filter(|_| agent.metered),
     }
 }
 
 fn out_of_money(run: &Run, context: &Context) -> Option<Halt> {
-    let Budget { reason, used, limit, subject } =
+    let Budget { reason, used, limit, message } =
         dollar_budgets(run, context).find(|budget| budget.limit - budget.used < NEGLIGIBLE_USD)?;
-    Some(Halt::new(State::Stopped, reason, format!("{subject} ${used:.2} of ${limit:.2}")))
+    Some(Halt::new(State::Stopped, reason, message(used, limit)))
 }
 
 /// Finds out which budget made an agent stop itself. Returns `None` if the numbers do not show that.
 pub(super) fn limit_met_by(attempt: &Attempt, run: &Run, context: &Context) -> Option<Halt> {
     let (spent, limit) = (attempt.spend.as_ref().map_or(0.0, Spend::billed_usd), context.limits.step_usd);
-    let message = format!("one session of {} has spent its ${limit:.2}", run.name_of(attempt));
+    let message = english!("halt.session_usd", step = run.name_of(attempt), limit = dollars(limit));
     let step_limit_was_lowest = usd_left(run, context) + spent > limit;
     out_of_money(run, context)
         .or(step_limit_was_lowest.then(|| Halt::new(State::Stopped, HaltReason::StepUsd, message)))

@@ -1,6 +1,6 @@
 //! Carries out a person's command. A command is refused before its first event, so a refusal changes nothing.
 
-use atta_text::suggest;
+use atta_text::{english, suggest};
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Command, Continued, Problem, Reply, Resume, Started, State};
@@ -162,7 +162,7 @@ impl Decision<'_> {
     }
 
     fn cancel(&mut self, by: &str) -> Result<(), Problem> {
-        let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, format!("cancelled by {by}"));
+        let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by));
         match self.run.state() {
             State::Cancelled => {}
             State::Done => return Err(self.run.refusal("is done already", "delete its branch if you do not want it")),

@@ -1,5 +1,6 @@
 //! A decision in the making. Each event changes the run at once, so later rules see its result.
 
+use atta_text::english;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Moved, Noted, Record, State};
 
@@ -36,7 +37,7 @@ impl<'a> Decision<'a> {
     pub fn step_at(&mut self, path: &StepPath) -> Option<&'a Step> {
         let step = self.flow().find(path);
         if step.is_none() {
-            self.fail(format!("the flow has no step `{path}`; name a step to continue from with `atta resume --from`"));
+            self.fail(english!("halt.no_such_step", path));
         }
         step
     }

@@ -1,5 +1,6 @@
 //! Ends a round with an outcome, and follows that outcome's edge.
 
+use atta_text::english;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Judged, Left, State, Verdict, left};
 
@@ -25,11 +26,15 @@ impl Decision<'_> {
         }
         let questions: Vec<&str> = said(Verdict::Ask).map(|result| result.question.as_str()).collect();
         let halt = if let Some(result) = said(Verdict::Fail).next() {
-            Halt::new(State::Failed, HaltReason::AgentFailed, format!("{} gave up: {}", round.path, result.summary))
+            Halt::new(
+                State::Failed,
+                HaltReason::AgentFailed,
+                english!("halt.gave_up", step = round.path, summary = result.summary),
+            )
         } else if !questions.is_empty() {
             Halt::new(State::Waiting, HaltReason::Question, questions.join("\n\n")).with_text_answer(true)
         } else if self.changed_nothing(round) {
-            let message = format!("{} left the work as it was when it was sent back", round.path);
+            let message = english!("halt.no_progress", step = round.path);
             Halt::new(State::Stopped, HaltReason::NoProgress, message)
         } else {
             let objected = round.parts.iter().any(|part| part.objects(&self.run.review.waived));
@@ -68,7 +73,7 @@ impl Decision<'_> {
         loop {
             let Some(edge) = self.flow().find(&path).and_then(|step| step.edges.get(taken)) else {
                 self.go_to(own_path);
-                return self.fail(format!("step `{path}` has no outcome `{taken}`"));
+                return self.fail(english!("halt.no_such_outcome", path, taken));
             };
             match (&edge.target, path.parent()) {
                 (Target::Step(to), _) => return self.take_edge(outcome, edge, &path, taken, path.sibling(to)),
@@ -97,10 +102,10 @@ impl Decision<'_> {
         let (rounds, blocking) = (passes.len() as u32 + 1, self.run.blocking_findings());
         let repeats = passes.iter().rev().take_while(|earlier| **earlier == blocking).count() + 1;
         let halt = if rounds >= bound.rounds(&self.context.limits) {
-            let message = format!("round {rounds} was the last allowed, and it sent the work back to {to}");
+            let message = english!("halt.last_round", rounds, to);
             Some(Halt::new(State::Stopped, bound.halt_reason(), message))
         } else if repeats >= PLATEAU && !blocking.is_empty() {
-            let message = format!("{repeats} reviews in a row raised the same findings");
+            let message = english!("halt.same_findings", repeats);
             Some(Halt::new(State::Stopped, HaltReason::NoProgress, message))
         } else {
             None
@@ -128,7 +133,7 @@ impl Decision<'_> {
             return halt;
         }
         if state != State::Done {
-            return Halt::new(state, HaltReason::FlowEnded, format!("step {path} ended in `{outcome}`"));
+            return Halt::new(state, HaltReason::FlowEnded, english!("halt.flow_ended", path, outcome));
         }
         let written = self.run.last_written();
         let last = written.or_else(|| self.run.current_round()?.parts.first());

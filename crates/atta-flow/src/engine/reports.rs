@@ -1,6 +1,6 @@
 //! Takes in the report that ends an attempt. A report comes from another process, so nothing in it is trusted.
 
-use atta_text::{headline, is_hex};
+use atta_text::{english, headline, is_hex};
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{Failure, FailureKind, Report, Settled, Verdict};
@@ -26,8 +26,7 @@ impl Decision<'_> {
         }
         let mut report = self.within_its_rights(report.clone(), &attempt, sender);
         if let Some(problem) = self.unusable_result(&report, &attempt) {
-            let failure =
-                Failure::new(FailureKind::Internal, format!("{problem}; its worker may run another version of atta"));
+            let failure = Failure::new(FailureKind::Internal, english!("step.other_version", problem));
             (report.body, report.checkpoint, report.base) = (Some(Body::Failure(failure)), None, None);
         }
         if let Some(Body::Role(result)) = &mut report.body {
@@ -52,11 +51,11 @@ impl Decision<'_> {
     /// Says why the flow has no way to continue from this result. It then counts as a failed attempt.
     fn unusable_result(&self, report: &Report, attempt: &Attempt) -> Option<String> {
         if report.role_result().is_some_and(|result| result.verdict() == Verdict::Unspecified) {
-            return Some("the result has an unknown verdict".to_owned());
+            return Some(english!("step.unknown_verdict"));
         }
         let Some(Body::Judged(judged)) = &report.body else { return None };
         let step = self.run.history.round_of(attempt).and_then(|round| self.flow().find(&round.path));
         (!step.is_some_and(|step| step.has_outcome(&judged.outcome)))
-            .then(|| format!("the step has no outcome `{}`", headline(&judged.outcome, 40)))
+            .then(|| english!("step.unknown_outcome", outcome = headline(&judged.outcome, 40)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use atta_text::english;
 use atta_wire::{Failure, FailureKind, State};
 
 use super::budget;
@@ -67,7 +68,7 @@ impl Decision<'_> {
     /// Only the failures since the job last succeeded, and since a person last continued the run, count.
     pub(super) fn retry(&self, job: Job, part: Option<PartRef>, lane: &LaneName) -> Retry {
         if part.is_none() && self.is_looping(lane) {
-            let message = "atta keeps writing to the forge or the tracker without making progress";
+            let message = english!("halt.writes_without_progress");
             return Retry::GiveUp(Halt::new(State::Failed, HaltReason::InternalError, message));
         }
         let latest_first = self.run.history.recent_attempts().iter().rev();
@@ -90,7 +91,7 @@ impl Decision<'_> {
                 if tries < allowed {
                     return Retry::Now;
                 }
-                let message = format!("{step} failed in attempt {tries} of {allowed}: {}", failure.message);
+                let message = english!("halt.attempt_failed", step, tries, allowed, message = failure.message);
                 Retry::GiveUp(Halt::new(State::Failed, reason, message))
             }
             Recovery::Halt(state, reason) => {

@@ -1,5 +1,6 @@
 //! Starts a round of a step, and gets the results that it lacks.
 
+use atta_text::english;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Behind, Entered, Judged, Part, Reply};
 
@@ -74,7 +75,7 @@ impl<'a> Decision<'a> {
                 None => self.order_missing_members(),
             },
             Kind::Builtin(builtin) => self.run_builtin(builtin, &path, step, None),
-            Kind::Each(_) => self.end_round(Judged::new("done", "every work item is done")),
+            Kind::Each(_) => self.end_round(Judged::new("done", english!("step.items_done"))),
             Kind::Call(_) => self.go_to(path),
         }
     }
@@ -84,9 +85,9 @@ impl<'a> Decision<'a> {
         if self.run.current_round()?.parts.first()?.result.is_some() {
             None
         } else if step.is_timed() && budget::millis_left(self.run, self.context) == 0 {
-            Some(Judged::new("timeout", "the time budget is spent"))
+            Some(Judged::new("timeout", english!("step.time_spent")))
         } else if step.actions() == [Action::Checks(Selection::Deferred)] && self.run.deferred_checks().is_empty() {
-            Some(Judged::new("pass", "no check was deferred"))
+            Some(Judged::new("pass", english!("step.nothing_deferred")))
         } else {
             None
         }

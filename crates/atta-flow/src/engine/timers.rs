@@ -1,5 +1,6 @@
 //! Handles a sweep: lost attempts, the end of a sleep, a stop that has cleared, or the end of a canary.
 
+use atta_text::english;
 use atta_wire::event::Kind as Event;
 use atta_wire::{CANARY_TRACK, Continued, Failure, FailureKind, Report, Retracked, Sweep};
 
@@ -44,11 +45,11 @@ impl Decision<'_> {
     /// The current step starts again, because the stable release may give it other roles.
     fn roll_back(&mut self, release: ReleaseId) {
         self.emit(Event::Retracked(Retracked { wholly: true }));
-        self.make([Change::Note("its canary was rolled back, and it has carried on under stable".to_owned())]);
+        self.make([Change::Note(english!("note.canary_rolled_back"))]);
         if release == self.run.placement.release {
             return;
         }
-        let lost = Failure::new(FailureKind::Lost, "its canary was rolled back");
+        let lost = Failure::new(FailureKind::Lost, english!("step.canary_rolled_back"));
         let open: Vec<Report> =
             self.run.open_attempts().map(|one| Report::failed(one.number.get(), lost.clone())).collect();
         open.iter().for_each(|report| self.report(report, Sender::Engine));

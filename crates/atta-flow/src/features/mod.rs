@@ -9,7 +9,7 @@ mod branch;
 pub mod checks;
 pub mod evidence;
 pub mod investigation;
-mod language;
+
 pub mod learning;
 pub mod pull_request;
 mod review;

@@ -1,6 +1,6 @@
 //! What the results of checks mean, once each check has been judged.
 
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, ChecksResult, Unproven};
 
 /// Returns true if no check holds the work back. A status that this version does not know counts as a failure.
@@ -31,14 +31,14 @@ pub fn makes_a_run_wait(on_base: &CheckResult) -> bool {
 
 pub fn summary(result: &ChecksResult) -> String {
     let line = |check: &CheckResult| {
-        let focus = (!check.focus.is_empty()).then(|| format!("only for {}", some_of(&check.focus)));
+        let focus = (!check.focus.is_empty()).then(|| english!("check.focus", focus = some_of(&check.focus)));
         let details: Vec<String> =
             focus.into_iter().chain((!check.detail.is_empty()).then(|| check.detail.clone())).collect();
         let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join("; ")) };
         format!("{}: {}{details}", check.name, check.status().word())
     };
     if result.checks.is_empty() {
-        "no check ran".to_owned()
+        english!("check.none")
     } else {
         result.checks.iter().map(line).collect::<Vec<_>>().join("; ")
     }

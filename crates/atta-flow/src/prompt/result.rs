@@ -1,6 +1,6 @@
 //! Validates what an agent says that its result is.
 
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::{Dispute, Finding, RoleResult, Severity, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -33,13 +33,12 @@ struct ClaimedFinding {
 /// The result, with notes on what was filled in. An error is worded for the agent's next attempt.
 pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleResult, Vec<String>), String> {
     if value.to_string().len() > MAX_RESULT_BYTES {
-        return Err(format!("the result is larger than {} MiB", MAX_RESULT_BYTES >> 20));
+        return Err(english!("result.too_large", mib = MAX_RESULT_BYTES >> 20));
     }
-    let claimed = Claimed::deserialize(value)
-        .map_err(|error| headline(&format!("the result does not fit its schema: {error}"), 300))?;
+    let claimed = Claimed::deserialize(value).map_err(|error| headline(&english!("result.wrong_shape", error), 300))?;
     let findings = claimed.findings.unwrap_or_default();
     if findings.len() > MAX_FINDINGS {
-        return Err(format!("the result has more than {MAX_FINDINGS} findings; keep the serious ones"));
+        return Err(english!("result.too_many_findings", max_findings = MAX_FINDINGS));
     }
     let findings = findings.into_iter().map(finding).collect::<Result<Vec<_>, _>>()?;
     let question = claimed.question.unwrap_or_default();
@@ -47,23 +46,24 @@ pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleRes
         "done" if may_reject && findings.iter().any(Finding::must_fix) => Verdict::Reject,
         "done" => Verdict::Done,
         "reject" if may_reject => Verdict::Reject,
-        "reject" => return Err("this step cannot reject: use done, ask or fail".to_owned()),
-        "ask" if question.trim().is_empty() => return Err("the verdict is ask, but there is no question".to_owned()),
+        "reject" => return Err(english!("result.cannot_reject")),
+        "ask" if question.trim().is_empty() => return Err(english!("result.no_question")),
         "ask" => Verdict::Ask,
         "fail" => Verdict::Fail,
-        other => return Err(format!("`{}` is no verdict: use done, reject, ask or fail", headline(other, 40))),
+        other => return Err(english!("result.unknown_verdict", word = headline(other, 40))),
     };
     let summary = match claimed.summary {
-        None if verdict != Verdict::Ask => return Err("the result has no summary".to_owned()),
+        None if verdict != Verdict::Ask => return Err(english!("result.no_summary")),
         summary => summary.unwrap_or_default(),
     };
     let mut output = claimed.output.unwrap_or_else(|| json!({}));
     let mut notes = Vec::new();
     if verdict == Verdict::Done {
         notes = fill_defaults(&mut output, &role.output);
-        jsonschema::validator_for(&role.output).map_err(|error| error.to_string())?.validate(&output).map_err(
-            |error| headline(&format!("output{} does not fit its schema: {error}", error.instance_path()), 400),
-        )?;
+        jsonschema::validator_for(&role.output)
+            .map_err(|error| error.to_string())?
+            .validate(&output)
+            .map_err(|error| headline(&english!("result.wrong_output", path = error.instance_path(), error), 400))?;
     }
     let disputes = disputes(&output);
     let noted = claimed.learnings.into_iter().flatten().filter(|text| !text.trim().is_empty());
@@ -88,7 +88,7 @@ fn finding(claimed: ClaimedFinding) -> Result<Finding, String> {
         "high" => Severity::High,
         "medium" => Severity::Medium,
         "low" => Severity::Low,
-        other => return Err(format!("`{}` is no severity: use high, medium or low", headline(other, 40))),
+        other => return Err(english!("result.unknown_severity", word = headline(other, 40))),
     };
     Ok(Finding {
         id: claimed.id.unwrap_or_default(),
@@ -106,7 +106,7 @@ fn fill_defaults(output: &mut Value, schema: &Value) -> Vec<String> {
     let mut notes = Vec::new();
     for name in required {
         if let (false, Some(default)) = (fields.contains_key(name), schema["properties"][name].get("default")) {
-            notes.push(format!("the result had no `output.{name}`, which was taken as {default}"));
+            notes.push(english!("result.default_used", name, default));
             fields.insert(name.to_owned(), default.clone());
         }
     }

@@ -11,6 +11,11 @@ use super::status::Position;
 use crate::model::{Halt, ItemKey, PullOutcome, Question, StepPath};
 
 impl Run {
+    /// Returns the language in which atta writes to people about this run.
+    pub fn language(&self) -> atta_text::Language {
+        atta_text::Language::of(self.task())
+    }
+
     pub fn state(&self) -> State {
         self.status.state()
     }

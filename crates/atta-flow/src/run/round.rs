@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
 use atta_wire::{CheckResult, ChecksResult, Finding, Judged, Part, RoleResult, Verdict};
 use serde_json::Value;
 
@@ -57,7 +58,7 @@ pub enum PartResult {
 impl RoundPart {
     pub(super) fn new(part: &Part) -> Self {
         let Part { role, round, reviews, writes, skipped, tests } = part.clone();
-        let result = skipped.then(|| PartResult::Judged(Judged::new("skipped", "left out of this revision")));
+        let result = skipped.then(|| PartResult::Judged(Judged::new("skipped", english!("step.skipped"))));
         Self { role, round, reviews, writes, tests, skipped, result, notes: Vec::new() }
     }
 

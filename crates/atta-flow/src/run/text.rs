@@ -2,28 +2,30 @@
 
 use std::fmt;
 
+use atta_text::{dollars, english};
 use atta_wire::{CheckResult, Comment, Finding};
 
 use super::history::Deed;
 
 pub(super) fn baseline_failure(check: &CheckResult) -> String {
-    format!("check `{}` already fails on the base ({})", check.name, check.detail)
+    english!("note.fails_on_base", name = check.name, detail = check.detail)
 }
 
 pub(super) fn waived(finding: &Finding) -> String {
-    format!("a person waived {}: {}", finding.id, finding.text)
+    english!("note.waived", id = finding.id, text = finding.text)
 }
 
 pub(super) fn given_up(by: &str, path: &str, why: &str) -> String {
-    format!("{by} accepted that atta did not commit `{path}`: {why}")
+    english!("note.uncommitted_accepted", by, path, why)
 }
 
 pub(super) fn wish(comment: &Comment) -> String {
-    match (comment.file.as_str(), comment.line) {
-        ("", _) => comment.text.clone(),
-        (file, None) => format!("On {file}: {}", comment.text),
-        (file, Some(line)) => format!("On {file}:{line}: {}", comment.text),
-    }
+    english!(
+        "note.revision_request",
+        file = comment.file,
+        line = comment.line.map(|line| line.to_string()),
+        text = comment.text
+    )
 }
 
 /// Scripts read these words in `acts[].what`.
@@ -33,7 +35,9 @@ impl fmt::Display for Deed {
             Self::Answered => f.write_str("answered"),
             Self::Chose(choice) => write!(f, "chose {choice}"),
             Self::AskedForRevision => f.write_str("asked for a revision"),
-            Self::Resumed { added_usd } if *added_usd > 0.0 => write!(f, "carried it on with ${added_usd:.2} more"),
+            Self::Resumed { added_usd } if *added_usd > 0.0 => {
+                write!(f, "carried it on with {} more", dollars(*added_usd))
+            }
             Self::Resumed { .. } => f.write_str("carried it on"),
         }
     }

@@ -14,7 +14,7 @@ mod words;
 
 use std::collections::BTreeSet;
 
-use atta_text::{Language, NotText, decode, headline, message};
+use atta_text::{Language, NotText, decode, english, headline, message};
 use atta_wire::{Problem, Task};
 
 use self::line::{Block, Line};
@@ -53,9 +53,9 @@ pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Ta
     }
     let warnings = match (criteria.is_empty(), outlines.iter().map(weight).sum::<usize>() < THIN_CHARS) {
         (true, true) => {
-            vec!["the task is thin: it says little and has no acceptance criteria, so the roles must guess".to_owned()]
+            vec![english!("intake.thin_task")]
         }
-        (true, false) => vec!["the task has no acceptance criteria, so the review has less to go by".to_owned()],
+        (true, false) => vec![english!("intake.no_criteria")],
         (false, _) => Vec::new(),
     };
     Ok((Task { title: headline(title, 200), body: pieces.concat(), criteria, ..Task::default() }, warnings))
@@ -86,9 +86,4 @@ fn weight(outline: &Outline) -> usize {
         section.items.iter().map(|item| &item.text).chain(&section.prose).chain(name)
     });
     texts.flat_map(|text| text.chars()).map(|c| if c.is_ascii() { 1 } else { 2 }).sum()
-}
-
-/// Whether atta's own questions about this task should be in Japanese.
-pub fn is_japanese(task: &Task) -> bool {
-    Language::of(task) == Language::Japanese
 }

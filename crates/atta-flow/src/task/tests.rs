@@ -18,7 +18,7 @@ fn a_task_as_people_save_it_reads_like_a_clean_one() {
         let (task, warnings) = read(&text);
         assert_eq!(task.title, "Sort orders", "{text}");
         assert_eq!(task.criteria, ["Newest is first", "Ties keep their order"], "{text}");
-        assert!(warnings.is_empty() && !is_japanese(&task));
+        assert!(warnings.is_empty() && Language::of(&task) == Language::English);
     }
 }
 
@@ -29,7 +29,7 @@ fn japanese_headings_and_bullets_are_recognised() {
     );
     assert_eq!(task.title, "並び順がおかしい");
     assert_eq!(task.criteria, ["新しい順に並ぶ", "同時刻は元の順"]);
-    assert!(is_japanese(&task));
+    assert_eq!(Language::of(&task), Language::Japanese);
 }
 
 #[test]

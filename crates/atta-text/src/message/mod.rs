@@ -47,13 +47,32 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files! {
+    "en/acceptance" "ja/acceptance"
+    "en/announce" "ja/announce"
+    "en/branch" "ja/branch"
     "en/canary"
+    "en/check"
+    "en/ci" "ja/ci"
+    "en/delivery"
+    "en/evidence" "ja/evidence"
     "en/field" "ja/field"
     "en/halt"
+    "en/intake"
+    "en/investigation"
+    "en/learning"
+    "en/note"
     "en/prompt"
+    "en/pull_request" "ja/pull_request"
+    "en/report" "ja/report"
+    "en/result"
+    "en/review" "ja/review"
     "en/screen"
+    "en/step"
     "en/stop"
     "en/task" "ja/task"
+    "en/ticket" "ja/ticket"
+    "en/triage" "ja/triage"
+    "en/unproven" "ja/unproven"
     "en/worker"
 };
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use atta_config::Release;
 use atta_git::origin::{Adoption, Origin, Packed, Publication};
 use atta_git::{Screen, ScreenResult};
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::report::Body;
 use atta_wire::{
     Adopted, Base, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Published, Report, Withheld,
@@ -33,11 +33,11 @@ impl Branch<'_> {
         let Self { attempt, origin, work, submodule_store, .. } = self;
         let (merged, base, conflicts) =
             origin.merge_base(&attempt.base, self.published(), work, submodule_store).await?;
-        let moved = format!("`{}` has moved on to {:.10}, and has been merged in", base.branch, base.commit);
+        let moved = english!("delivery.base_merged", branch = base.branch, commit = format!("{:.10}", base.commit));
         let judged = match conflicts.is_empty() {
             true => Judged::new("done", moved),
             false => {
-                let summary = format!("{moved}. Resolve the conflicts in: {}", some_of(&conflicts));
+                let summary = english!("delivery.base_conflicts", moved, conflicts = some_of(&conflicts));
                 Judged { objects: true, conflicts, ..Judged::new("refused", summary) }
             }
         };
@@ -59,10 +59,7 @@ impl Branch<'_> {
         let ScreenResult { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit, pack).await?;
         concerns.retain(|concern| !order.cleared.contains(&concern.key));
         if !leaks.is_empty() {
-            return Ok(Body::Failure(Failure::new(
-                FailureKind::Secret,
-                format!("the work was not published, because {leaks}"),
-            )));
+            return Ok(Body::Failure(Failure::new(FailureKind::Secret, english!("delivery.secret", leaks))));
         } else if !concerns.is_empty() {
             return Ok(Body::Withheld(Withheld { concerns }));
         }
@@ -80,12 +77,12 @@ impl Branch<'_> {
                 Publication::Moved if release.config.forge.is_some() && !side_branch => Body::Behind(Behind {}),
                 Publication::Moved => Body::Failure(Failure::new(
                     FailureKind::BranchMoved,
-                    format!("someone else has moved {}, so it was left alone", order.branch),
+                    english!("delivery.branch_moved", branch = order.branch),
                 )),
                 Publication::Done(branch) => {
                     attempt.note(
                         (branch != order.branch)
-                            .then(|| format!("{} is checked out, so the work continues in {branch}", order.branch)),
+                            .then(|| english!("delivery.branch_checked_out", former = order.branch, branch)),
                     );
                     Body::Published(Published { branch, side_branch })
                 }
@@ -99,8 +96,7 @@ impl Branch<'_> {
         let adoption = origin.adopt(&order.branch, &attempt.base, self.published(), work, submodule_store).await?;
         for former in &order.former {
             if origin.is_ahead(former, &order.branch).await {
-                let message =
-                    format!("{former} has commits that {} lacks; merge them into it, or delete {former}", order.branch);
+                let message = english!("delivery.former_branch_ahead", former, branch = order.branch);
                 return Ok(failure(FailureKind::BranchMoved, message));
             }
         }
@@ -112,23 +108,17 @@ impl Branch<'_> {
             // Without a forge, the person has both commits in their own repository and can merge them.
             Adoption::Moved { conflicts, .. } if !conflicts.is_empty() && release.config.forge.is_none() => failure(
                 FailureKind::BranchMoved,
-                format!(
-                    "the commits on {} conflict with atta's own, {}; merge that into the branch",
-                    order.branch, attempt.head.commit
-                ),
+                english!("delivery.commits_conflict", branch = order.branch, commit = attempt.head.commit),
             ),
             Adoption::Moved { tip, head, base, conflicts } => {
-                attempt.note((!conflicts.is_empty()).then(|| {
-                    format!(
-                        "a person's commits conflict with the work, and have left conflict markers in: {}",
-                        some_of(&conflicts)
-                    )
-                }));
+                attempt.note(
+                    (!conflicts.is_empty()).then(|| english!("delivery.conflict_markers", files = some_of(&conflicts))),
+                );
                 let (tip, head) = (self.store(tip).await?, self.store(head).await?);
                 // The tip may be atta's own commit, from a push that succeeded but was not recorded.
                 let theirs = tip.commit != attempt.head.commit;
                 attempt.note(theirs.then(|| {
-                    format!("a person's commits up to {:.10} on {} are part of the work", tip.commit, order.branch)
+                    english!("delivery.commits_adopted", commit = format!("{:.10}", tip.commit), branch = order.branch)
                 }));
                 let base = match base {
                     Some(base) => Some(self.with_tags(*base).await?),

@@ -8,6 +8,7 @@ mod writes;
 use anyhow::{Result, bail};
 use atta_config::Release;
 use atta_git::origin::{Packed, RemoteError};
+use atta_text::english;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::write::Kind;
@@ -110,7 +111,7 @@ async fn push_and_write(
         }
         (Err(error), _) => Err(error),
         (Ok(()), _) if attempt.stop.is_cancelled() && progress.deliveries.len() < order.writes.len() => {
-            Ok(attempt::failure(FailureKind::Interrupted, "its worker was told to stop"))
+            Ok(attempt::failure(FailureKind::Interrupted, english!("delivery.worker_stopped")))
         }
         (Ok(()), _) => Ok(report(body)),
     }

@@ -7,6 +7,7 @@ use atta_connectors::Error;
 use atta_connectors::forge::{self, CiCheck, NewPull, PullState};
 use atta_connectors::tracker::Stage;
 use atta_flow::model::WriteKey;
+use atta_text::english;
 use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
 use atta_wire::{BranchOrder, CommentPlace, Delivery, Description, Move, ThreadReply, Ticket, Write};
@@ -107,7 +108,7 @@ impl<'a> Writer<'a> {
                         (Some(Kind::Comment(_) | Kind::Reply(_)), Some(Error::Refused(_) | Error::NotFound(_)))
                     ) =>
                 {
-                    self.attempt.note([format!("a comment could not be posted: {error}")]);
+                    self.attempt.note([english!("delivery.comment_failed", error)]);
                     false
                 }
                 done => done?,
@@ -164,7 +165,7 @@ impl<'a> Writer<'a> {
                 let url =
                     tickets::file_tasks::file(self.connections, &key, self.order.ticket.as_ref(), filing, secrets)
                         .await?;
-                self.attempt.note([format!("the tasks are filed under {url}")]);
+                self.attempt.note([english!("delivery.tasks_filed", url)]);
             }
             Some(Kind::Issue(wanted)) => {
                 self.filed = Some(file_issue::file(self.context, self.attempt, self.connections, key, wanted).await?)
@@ -195,7 +196,7 @@ impl<'a> Writer<'a> {
         match tracker.set_stage(&wanted.ticket, stage).await {
             // Some workflows allow no way back.
             Err(Error::Refused(cause)) if stage == Stage::Todo => {
-                self.attempt.note([format!("ticket {} was not moved back: {cause}", wanted.ticket)])
+                self.attempt.note([english!("delivery.ticket_not_moved", ticket = wanted.ticket, cause)])
             }
             moved => moved?,
         }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use atta_config::Release;
 use atta_flow::definition::Effect;
+use atta_text::english;
 use atta_wire::{Message, Prepare, Prepared, Problem};
 
 use super::track;
@@ -39,9 +40,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
         base::check_delivery(repository, &pinned.base, config, &connections, opens_pull).await?;
     }
     if config.checks.all().is_empty() && plan.flow.has_check_step() {
-        pinned
-            .notes
-            .push("no checks are configured, so no test will be run; set `test` under [checks] in atta.toml".into());
+        pinned.notes.push(english!("intake.no_checks").into());
     }
     let release = context.process.bus.put_blob(&files.encode_to_vec()).await?;
     if !pinned.tags.is_empty() {

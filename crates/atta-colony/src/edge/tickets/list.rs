@@ -5,6 +5,7 @@ use atta_bus::Bus;
 use atta_config::tracker::Shape as Configured;
 use atta_connectors::Error;
 use atta_connectors::tracker::{Shape, Ticket, Tracker};
+use atta_text::english;
 use atta_wire::{Unit, WorkList};
 
 use super::read;
@@ -17,15 +18,13 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
     tracker.check().await?;
     let question = match (tracker.shape().await?, connections.config.tracker.shape) {
         (Shape::Hierarchical, Some(Configured::Flat)) => {
-            r#"Tickets have children, but [tracker] says shape = "flat", which would lose them. Which is right?"#
-                .to_owned()
+            english!("intake.shape_not_flat")
         }
         (Shape::Flat, Some(Configured::Hierarchical)) => {
-            r#"No ticket has a parent, but [tracker] says shape = "hierarchical". Is the parent relation another one?"#
-                .to_owned()
+            english!("intake.shape_not_hierarchical")
         }
         (Shape::Unclear(why), None | Some(Configured::Hierarchical)) => {
-            format!("atta cannot tell how tickets have children: {why}")
+            english!("intake.shape_unknown", why)
         }
         _ => String::new(),
     };
@@ -51,7 +50,7 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
             Err(error) if affects_all_items(&error) => return Err(error),
             Err(error) => {
                 tracing::warn!(repo, "ticket {} is skipped: {error:#}", ticket.id);
-                unit.skipped = format!("it could not be read: {error:#}");
+                unit.skipped = english!("intake.unreadable", error = format!("{error:#}"));
             }
         }
         units.push(unit);
@@ -97,8 +96,7 @@ async fn fill_in_progress(
         // A ticket that was rejected or could not be reproduced is taken again only after an edit.
         Some(run) if run.task().digest == read::digest_of(connections, &ticket.id).await? => {
             let reason = run.status.halt().map(|halt| halt.reason.to_string()).unwrap_or_default();
-            unit.skipped =
-                format!("run {} has ended ({reason}); edit the ticket to have it taken again", run.header.id);
+            unit.skipped = english!("intake.run_ended", run = run.header.id, reason);
         }
         _ => unit.skipped = read::reason_to_skip(connections, ticket).await?.unwrap_or_default(),
     }

@@ -5,6 +5,7 @@ use atta_config::tracker::{Markup, Shape};
 use atta_connectors::tracker::{self, Stage};
 use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_flow::features::triage::NEEDS_PERSON;
+use atta_text::english;
 use atta_wire::{Problem, ReadTicket, Task, Ticket, TicketNews, digest};
 use regex::Regex;
 
@@ -127,7 +128,10 @@ async fn task(
         comments.read().await?.iter().filter(|comment| comment.key.is_none() && !is_slash_command(&comment.body))
     {
         match !comment.private && !comment.author.bot && access.is_granted(comments, &comment.author.login).await? {
-            true => pieces.push(format!("\n## Comment by {}\n\n{}\n", comment.author.login, comment.body)),
+            true => {
+                let text = english!("intake.comment", author = comment.author.login, body = comment.body);
+                pieces.push(format!("\n{text}\n"));
+            }
             false => left_out += 1,
         }
     }
@@ -136,11 +140,7 @@ async fn task(
     let (task, warnings) =
         atta_flow::task::parse_pieces(&pieces, connections.config.tracker.markup == Some(Markup::Textile))?;
     notes.extend(warnings.into_iter().filter(|_| warns));
-    notes.extend(
-        (left_out > 0).then(|| {
-            format!("comments that are private, or by people without write access, were left out ({left_out})")
-        }),
-    );
+    notes.extend((left_out > 0).then(|| english!("intake.comments_left_out", left_out)));
     Ok(Task { origin: Some(atta_wire::task::Origin::Ticket(reference(connections, ticket))), ..task })
 }
 
@@ -160,12 +160,14 @@ pub(in crate::edge) async fn reason_to_skip(
     };
     Ok(match ticket.assignees.first() {
         _ if ticket.private && connections.config.forge.is_some() => {
-            Some(format!("{} is private, and a pull request would not be", ticket.id))
+            Some(english!("intake.private", ticket = ticket.id))
         }
         _ if ticket.body.contains(NEEDS_PERSON) && connections.tracker()?.children(&ticket.id).await?.is_empty() => {
-            Some(format!("{} is for a person, until `{NEEDS_PERSON}` is taken out of its text", ticket.id))
+            Some(english!("intake.needs_person", ticket = ticket.id, needs_person = NEEDS_PERSON))
         }
-        Some(person) if !ticket.assignees.iter().any(is_ours) => Some(format!("{} is assigned to {person}", ticket.id)),
+        Some(person) if !ticket.assignees.iter().any(is_ours) => {
+            Some(english!("intake.assigned", ticket = ticket.id, person))
+        }
         _ => None,
     })
 }
@@ -197,7 +199,7 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
         }
     }
     if let Some(child) = tree.items().find(|child| child.stage == Stage::Other) {
-        read.reservation = format!("{} is neither to do nor in progress", child.id);
+        read.reservation = english!("intake.wrong_status", ticket = child.id);
     }
     read.task.insert(tree.task(connections, &mut read.notes).await?).items.retain(|item| !item.in_review);
     Ok(read)

@@ -15,6 +15,7 @@ use atta_client::{RepoClient, Start, triage_history};
 use atta_field::triage::{choose, cited};
 use atta_flow::features::triage::{self, Class};
 use atta_supervisor::activity;
+use atta_text::english;
 use atta_warden::stops::Reason;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
 
@@ -83,7 +84,9 @@ async fn start_runs(
         let mut choice =
             Choice { scope: hotspot.scope, location: hotspot.location, score: hotspot.score, ..Choice::default() };
         match (stop, skipped) {
-            (Some(stop), _) => choice.skipped = format!("of the stop `{}`: {}", stop.reason, stop.message),
+            (Some(stop), _) => {
+                choice.skipped = english!("field.skipped_stop", reason = stop.reason, message = stop.message)
+            }
             (None, Some(reason)) => {
                 if let Err(error) = outcomes.remind(candidate, &records).await {
                     tracing::warn!("new evidence for {} could not be added to its issue: {error:#}", choice.location);

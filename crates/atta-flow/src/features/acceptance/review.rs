@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use atta_text::headline;
+use atta_text::{headline, message};
 use atta_wire::{Finding, RoleResult, Severity, Task, Verdict, digest};
 use serde_json::Value;
 
-use crate::features::language::say;
 use crate::model::StepPath;
 use crate::run::Run;
 
@@ -65,9 +64,9 @@ pub(crate) fn raise_unmet(run: &Run, step: &StepPath, result: &mut RoleResult) {
             run.review.disputes.contains_key(&finding.id)
                 && run.review.finding(&finding.id).is_some_and(|known| known.criterion == key)
         };
-        let heading = say(run, "An acceptance criterion is not met:", "受け入れ条件を満たしていません:");
+        let heading = message!(run.language(), "acceptance.finding", criterion = headline(text, 600));
         let answer = result.findings.iter().position(is_upheld).map(|index| result.findings.remove(index).text);
-        let parts = [format!("{heading} {}", headline(text, 600)), note, answer.unwrap_or_default()];
+        let parts = [heading, note, answer.unwrap_or_default()];
         let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" — ");
         result.findings.push(Finding { severity: Severity::High.into(), text, criterion: key, ..Finding::default() });
         result.set_verdict(Verdict::Reject);

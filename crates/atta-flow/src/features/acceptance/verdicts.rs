@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::message;
 use atta_wire::{RoleResult, Task, Ticket};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::review::{Opinion, asked_in, opinions};
-use crate::features::language::say;
 use crate::run::Run;
 
 /// An acceptance criterion, and what the reviewers found.
@@ -74,9 +74,9 @@ pub fn judged(run: &Run) -> Vec<CriterionView> {
             }
         }
     }
-    let changed = say(run, "the work has changed since it was reviewed", "レビューの後に変更されました");
+
     for criterion in criteria.iter_mut().filter(|one| one.met.is_none() && outdated.contains(&one.number)) {
-        criterion.note = Some(changed.to_owned());
+        criterion.note = Some(message!(run.language(), "acceptance.outdated"));
     }
     criteria
 }

@@ -11,7 +11,7 @@ use crate::run::Run;
 /// Returns `None` if nothing is withheld.
 pub(crate) fn question(run: &Run, plan: &RunPlan) -> Option<Halt> {
     let concerns = Some(run.work.concerns()).filter(|concerns| !concerns.is_empty())?;
-    let question = Halt::asking(HaltReason::Screen, text::screen_question(concerns), &["approve"]);
+    let question = Halt::asking(HaltReason::Screen, text::screen_question(run, concerns), &["approve"]);
     Some(question.with_text_answer(plan.flow.reenter.is_some()))
 }
 

@@ -1,5 +1,6 @@
 //! The run of set-up and the checks on the base, before the first step.
 
+use atta_text::english;
 use atta_wire::{ChecksOrder, ChecksResult, State};
 
 use crate::definition::RunPlan;
@@ -18,9 +19,12 @@ pub(crate) fn order(run: &Run, plan: &RunPlan) -> ChecksOrder {
 /// A check that cannot run on the base could never judge a change, so the run fails before any agent is paid.
 pub(crate) fn after_result(result: &ChecksResult) -> Option<Change> {
     let check = check_results::unrunnable(result)?;
-    let message = format!(
-        "check `{}` (`{}`) cannot run on the base: {}\n{}",
-        check.name, check.command, check.detail, check.tail
+    let message = english!(
+        "check.cannot_run_on_base",
+        name = check.name,
+        command = check.command,
+        detail = check.detail,
+        tail = check.tail
     );
     Some(Change::Halt(Halt::new(State::Failed, HaltReason::CheckUnrunnable, message.trim_end())))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 
 use super::outcomes::Tests;
@@ -104,14 +104,14 @@ impl Try {
         let lacks_runner = |line: &str| NO_RUNNER.iter().any(|sign| line.contains(sign)) && !line.contains("Error: ");
         Some(match (&self.exit, &self.report) {
             (Err(cause), _) => cause.clone(),
-            _ if !self.rewritten.is_empty() => format!("it rewrote files of the change: {}", some_of(&self.rewritten)),
+            _ if !self.rewritten.is_empty() => english!("check.rewrote_files", rewritten = some_of(&self.rewritten)),
             (_, Some(Ok(tests))) if tests.failing().next().is_some() => return None,
-            (Ok(code @ (126 | 127)), _) => format!("a command was not found or cannot be run (exit status {code})"),
+            (Ok(code @ (126 | 127)), _) => english!("check.command_not_found", code),
             (Ok(1..), _) if self.tail.lines().rev().take(8).any(lacks_runner) => {
-                "its runner or script was not found".to_owned()
+                english!("check.runner_not_found")
             }
             (Ok(0), Some(Err(cause))) => cause.clone(),
-            (Ok(code), Some(Err(cause))) => format!("exit status {code}, and {cause}"),
+            (Ok(code), Some(Err(cause))) => english!("check.exit_and_cause", code, cause),
             _ => return None,
         })
     }
@@ -146,8 +146,8 @@ pub fn judge(name: &str, tries: &[Try], standard: Standard) -> Judgement {
         let first = judge_together(name, &tries[..1], standard).result;
         if matches!(first.status(), CheckStatus::Failed | CheckStatus::Unrunnable) {
             let flaky = match all.result.flaky_tests.as_slice() {
-                [] => "it failed, and then passed on the same commit".to_owned(),
-                tests => format!("both failed and passed on the same commit: {}", some_of(tests)),
+                [] => english!("check.flaky"),
+                tests => english!("check.flaky_tests", tests = some_of(tests)),
             };
             all.result.detail = clauses([flaky, all.result.detail]);
             all.result.set_status(CheckStatus::Flaky);
@@ -254,7 +254,7 @@ struct Seen<'a> {
 }
 
 fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
-    let list = |label: &str, tests: &[String]| match tests {
+    let list = |label: String, tests: &[String]| match tests {
         [] => String::new(),
         tests => format!("{label}: {}", some_of(tests)),
     };
@@ -263,11 +263,11 @@ fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
     let has_failures = !(result.failed_tests.is_empty() && result.inherited_tests.is_empty());
     let none_ran = seen.tests.is_some_and(|tests| tests.iter().all(|(_, outcome)| !ran(outcome)));
     if on_base && has_failures && none_ran {
-        let cause = list("no test ran, since these did not load", &result.failed_tests);
+        let cause = list(english!("check.did_not_load"), &result.failed_tests);
         return set(result, CheckStatus::Unrunnable, cause);
     }
     if on_base && unexplained && denied {
-        return set(result, CheckStatus::Unrunnable, "the sandbox denied it something".to_owned());
+        return set(result, CheckStatus::Unrunnable, english!("check.denied"));
     }
     let fails_elsewhere = seen.is_worse && result.failed_tests.is_empty();
     result.itemised = !unexplained && !fails_elsewhere && (has_failures || !result.lost_tests.is_empty());
@@ -282,33 +282,37 @@ fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
     let none_passed = seen.tests.is_some_and(|tests| tests.with(Outcome::Passed).next().is_none());
     let (unproven, why) = match stop {
         _ if status == CheckStatus::Failed && !on_base => (Unproven::Unspecified, String::new()),
-        _ if unexplained => (Unproven::NoReport, "no report says what failed".to_owned()),
+        _ if unexplained => (Unproven::NoReport, english!("check.no_report")),
         Some(stop) if has_failures => (Unproven::StoppedEarly, stop.clone()),
-        _ if has_failures && denied => (Unproven::Denied, "the sandbox denied it something".to_owned()),
-        _ if none_passed && !standard.focused => (Unproven::NothingPassed, "no test passed".to_owned()),
+        _ if has_failures && denied => (Unproven::Denied, english!("check.denied")),
+        _ if none_passed && !standard.focused => (Unproven::NothingPassed, english!("check.nothing_passed")),
         _ => (Unproven::Unspecified, String::new()),
     };
     let exit = match &seen.first.exit {
         Ok(code) if unexplained && status == CheckStatus::Inherited => {
-            format!("exit status {code}; it fails on the base too")
+            english!("check.exit_as_on_base", code)
         }
-        Ok(code) if unexplained => format!("exit status {code}"),
-        Ok(code) if fails_elsewhere => format!("exit status {code}, which the known failures do not explain"),
+        Ok(code) if unexplained => english!("check.exit", code),
+        Ok(code) if fails_elsewhere => english!("check.exit_unexplained", code),
         _ => String::new(),
     };
-    let lost_label = stop.map_or_else(|| "skipped or gone".to_owned(), |stop| format!("{stop}, so these did not run"));
+    let lost_label = stop.map_or_else(|| english!("check.lost"), |stop| english!("check.stopped_early", stop));
     let known = if status == CheckStatus::Inherited { result.inherited_tests.as_slice() } else { &[] };
     let detail = clauses([
         exit,
-        list("failing", &result.failed_tests),
-        list(&lost_label, &result.lost_tests),
-        list("only tests that fail on the base too", known),
-        if standard.focused && seen.first.found_no_test() { "these files have no test" } else { "" }.to_owned(),
-        list("removed on purpose", &result.removed_tests),
+        list(english!("check.failing"), &result.failed_tests),
+        list(lost_label, &result.lost_tests),
+        list(english!("check.known_failures"), known),
+        if standard.focused && seen.first.found_no_test() {
+            english!("check.no_test_for_files")
+        } else {
+            String::new()
+        },
+        list(english!("check.removed"), &result.removed_tests),
         if why.is_empty() || (on_base && unproven == Unproven::NothingPassed && has_failures) {
             String::new()
         } else {
-            format!("{why}, so it proves nothing about a change")
+            english!("check.unproven", why)
         },
     ]);
     result.set_unproven(unproven);

@@ -1,5 +1,6 @@
 //! The gates `test-problem` and `capture`.
 
+use atta_text::english;
 use atta_wire::ProofKind;
 
 use crate::model::Progress;
@@ -8,9 +9,7 @@ use crate::run::{RoundPart, Run};
 /// Sends the work back to the test author if the implementer says that the tests are wrong.
 pub(crate) fn test_problem(run: &Run) -> Progress {
     match run.last_written().and_then(RoundPart::test_problem) {
-        Some(problem) => {
-            Progress::objection("raised", format!("The implementer has a problem with the tests: {problem}"))
-        }
+        Some(problem) => Progress::objection("raised", english!("evidence.objection", problem)),
         None => Progress::outcome("none", ""),
     }
 }

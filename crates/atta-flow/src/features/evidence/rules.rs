@@ -1,22 +1,17 @@
 //! What counts as a failing test before a change, and as the same test passing after it.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
-use regex::Regex;
 
 use super::take::Take;
 use crate::runner::LoadFailure;
 
-/// Code that reaches into a test runner.
-static TAMPERING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?-u)\b_pytest\b|\bpytest_(runtest|collection|sessionfinish|configure|unconfigure|plugins|pyfunc)|PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST_(WORKER|POOL)_ID|__vitest_|NEXTEST_|<testsuite|<testcase",
-    )
-    .expect("the pattern is fixed")
-});
+atta_text::patterns! {
+    /// Code that reaches into a test runner.
+    TAMPERING = r"(?-u)\b_pytest\b|\bpytest_(runtest|collection|sessionfinish|configure|unconfigure|plugins|pyfunc)|PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST_(WORKER|POOL)_ID|__vitest_|NEXTEST_|<testsuite|<testcase";
+}
 
 /// Returns true if the proof shows less than named tests that failed and then passed.
 pub fn is_weak(proof: &Proof) -> bool {
@@ -50,38 +45,37 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     let hides_tests = |check: &CheckResult| matches!(check.unproven(), Unproven::NoReport | Unproven::StoppedEarly);
     match claim.kind() {
         _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
-            refuse("unprovable", "The tests cannot run without any change, so they can prove nothing.".to_owned())
+            refuse("unprovable", english!("evidence.unprovable"))
         }
-        _ if broke.iter().any(|check| !check.ended) => refuse("invalid", "The tests did not come to an end.".to_owned()),
-        _ if unloaded && malformed => refuse("invalid", "The tests have a syntax error, which is no failing test.".to_owned()),
+        _ if broke.iter().any(|check| !check.ended) => refuse("invalid", english!("evidence.did_not_end")),
+        _ if unloaded && malformed => refuse("invalid", english!("evidence.syntax_error")),
         ProofKind::NewInterface if unloaded => {
-            proved("red", ProofKind::NewInterface, Vec::new(), "The tests do not load without the new interface. That is weak evidence.".to_owned())
+            proved("red", ProofKind::NewInterface, Vec::new(), english!("evidence.needs_interface"))
         }
-        _ if unloaded => refuse(
-            "invalid",
-            "The tests did not load, or failed in a fixture or a hook, which is no failing test. Mend them; or, if they need an interface that does not exist yet and cannot be written to fail without it, set `output.evidence` to `new_interface`.".to_owned(),
-        ),
-        _ if !lost.is_empty() => {
-            refuse("invalid", format!("These tests passed, and are now skipped or gone: {}. Restore them, or name them in `output.removed_tests`.", some_of(&lost)))
-        }
+        _ if unloaded => refuse("invalid", english!("evidence.broken_tests")),
+        _ if !lost.is_empty() => refuse("invalid", english!("evidence.lost_tests", lost = some_of(&lost))),
         ProofKind::Captured if broke.is_empty() => {
-            proved("untestable", ProofKind::Captured, Vec::new(), "Its author says that no test can show this, so it will be observed instead.".to_owned())
+            proved("untestable", ProofKind::Captured, Vec::new(), english!("evidence.untestable"))
         }
         // The engine lets no run go on from here without a person's approval.
         _ if broke.is_empty() && now.checks.iter().any(hides_tests) => {
-            proved("untestable", ProofKind::Captured, Vec::new(), "The test command fails without any change, and cannot show whether the new tests ran. The change will be observed instead.".to_owned())
+            proved("untestable", ProofKind::Captured, Vec::new(), english!("evidence.command_fails_on_base"))
         }
         ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => {
-            proved("untestable", ProofKind::Refactoring, Vec::new(), "Its author says that this is a refactoring: the same tests must pass afterwards.".to_owned())
+            proved("untestable", ProofKind::Refactoring, Vec::new(), english!("evidence.claimed_refactoring"))
         }
-        _ if !red.is_empty() => proved("red", ProofKind::RedGreen, red.clone(), format!("Without the change, these fail: {}", some_of(&red))),
+        _ if !red.is_empty() => {
+            proved("red", ProofKind::RedGreen, red.clone(), english!("evidence.red", red = some_of(&red)))
+        }
         _ if !broke.is_empty() => {
-            proved("red", ProofKind::ExitStatus, Vec::new(), "The test command fails. With no report, that is weak evidence.".to_owned())
+            proved("red", ProofKind::ExitStatus, Vec::new(), english!("evidence.red_without_report"))
         }
-        _ if !claim.commit.is_empty() => refuse("proven", "The item's commit has been proved, and no test asks for more.".to_owned()),
-        _ if itemised && flaky.is_empty() && now.added_to(start).is_empty() => refuse("green", "No new test ran, and none fails that did not fail before.".to_owned()),
-        _ if !flaky.is_empty() => refuse("green", format!("No test fails each time. Flaky: {}", some_of(&flaky))),
-        _ => refuse("green", "The tests pass without any change, so they show nothing that is wrong or missing.".to_owned()),
+        _ if !claim.commit.is_empty() => refuse("proven", english!("evidence.already_proven")),
+        _ if itemised && flaky.is_empty() && now.added_to(start).is_empty() => {
+            refuse("green", english!("evidence.no_new_test"))
+        }
+        _ if !flaky.is_empty() => refuse("green", english!("evidence.only_flaky", flaky = some_of(&flaky))),
+        _ => refuse("green", english!("evidence.green")),
     }
 }
 
@@ -89,26 +83,24 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
 pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
     let (mut proofs, mut faults) = (Vec::from_iter(proofs.iter().map(|proof| now.with_full_names(proof))), Vec::new());
     let failed = now.checks.iter().filter(|check| check.status() == CheckStatus::Failed);
-    faults.extend(failed.map(|check| format!("check `{}` failed ({})", check.name, check.detail)));
+    faults
+        .extend(failed.map(|check| english!("evidence.fault_check_failed", name = check.name, detail = check.detail)));
     let flaky = BTreeSet::from_iter(now.listed(|check| &check.flaky_tests));
     let has_report = now.checks.iter().any(|check| !check.tests.is_empty());
     for proof in &mut proofs {
         if proof.kind() == ProofKind::NewInterface && proof.tests.is_empty() && has_report {
             proof.tests = now.added_to(start);
-            faults.extend(proof.tests.is_empty().then(|| "no new test ran".to_owned()));
+            faults.extend(proof.tests.is_empty().then(|| english!("evidence.fault_no_new_test")));
         }
         let unmet: Vec<String> =
             proof.tests.iter().filter(|test| !now.passes(test) || flaky.contains(*test)).cloned().collect();
-        faults.extend(
-            (!unmet.is_empty()).then(|| format!("these must run and pass at the first try: {}", some_of(&unmet))),
-        );
+        faults.extend((!unmet.is_empty()).then(|| english!("evidence.fault_must_pass", unmet = some_of(&unmet))));
         let by_status =
             proof.tests.is_empty() && matches!(proof.kind(), ProofKind::ExitStatus | ProofKind::NewInterface);
         let green =
             |check: &CheckResult| now.check(&check.name).is_some_and(|check| check.status() == CheckStatus::Passed);
         faults.extend(
-            (by_status && !proof.before.iter().all(green))
-                .then(|| "the test command must pass at the first try".to_owned()),
+            (by_status && !proof.before.iter().all(green)).then(|| english!("evidence.fault_command_must_pass")),
         );
         (proof.after, proof.passed) = (tree.to_owned(), now.passed() as u32);
     }
@@ -119,15 +111,9 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
     }
     faults.dedup();
     match faults.is_empty() && !proofs.is_empty() {
-        true => now.verdict(
-            "pass",
-            "The same tests pass now, and nothing that passed has failed or gone.".to_owned(),
-            proofs,
-        ),
-        false if proofs.is_empty() => {
-            now.verdict("fail", "No evidence was taken before the change.".to_owned(), Vec::new())
-        }
-        false => now.verdict("fail", format!("The evidence does not hold: {}.", faults.join("; ")), Vec::new()),
+        true => now.verdict("pass", english!("evidence.holds"), proofs),
+        false if proofs.is_empty() => now.verdict("fail", english!("evidence.not_taken"), Vec::new()),
+        false => now.verdict("fail", english!("evidence.does_not_hold", faults = faults.join("; ")), Vec::new()),
     }
 }
 
@@ -144,10 +130,7 @@ pub fn still_red(proofs: &[Proof], retired: &[String], without: &Take) -> Result
         }
         let all_pass = without.checks.iter().all(|check| check.status() == CheckStatus::Passed);
         match (tests.is_empty() && !proof.tests.is_empty()) || (all_pass && proof.kind() == ProofKind::ExitStatus) {
-            true => Err(format!(
-                "The tests have been changed, and no longer fail without the change: {}",
-                some_of(&proof.tests)
-            )),
+            true => Err(english!("evidence.tests_changed", tests = some_of(&proof.tests))),
             false => Ok(Proof { tests, ..proof.clone() }),
         }
     };

@@ -1,5 +1,6 @@
 //! What an investigation's roles are shown, and what is kept from them.
 
+use atta_text::english;
 use atta_wire::Brief;
 use serde_json::Value;
 
@@ -18,12 +19,11 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
     brief.inputs.extend::<Vec<_>>(rejections);
     brief.replies.retain(|reply| reply.choice.is_empty());
     if brief.role == REPORTER {
-        brief.circumstances.push(format!("The investigation has ended. {}", report::why_it_ended(run)));
+        brief.circumstances.push(english!("investigation.ended", why = report::why_it_ended(run)));
     }
     brief.circumstances.extend(catalogue(run).iter().map(|item| {
-        let place = item.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
-        let warning = if item.absent { ", which may not be cited, since the commit has no such place" } else { "" };
-        format!("Evidence {}{place}{warning}: {}", item.id, item.text)
+        let place = item.place.as_ref().map(ToString::to_string);
+        english!("investigation.evidence", id = item.id, place, absent = item.absent, text = item.text)
     }));
     if let Some(reported) = brief.task.as_mut().and_then(Task::bug_report_mut) {
         reported.people.clear();

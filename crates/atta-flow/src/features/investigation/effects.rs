@@ -1,5 +1,6 @@
 //! What an investigation does outside its own run: the search for related tickets, the posting, and the task for a fix.
 
+use atta_text::english;
 use atta_wire::event::Kind as Event;
 use atta_wire::write::Kind;
 use atta_wire::{Posting, Search, Task, Ticket};
@@ -32,7 +33,7 @@ fn search(run: &Run) -> Option<Search> {
 
 pub(crate) fn search_tickets(run: &Run) -> Progress {
     ask_tracker(run, "search", search(run).map(Kind::Search), |found| match found {
-        "" => Progress::outcome("none", "no related ticket was found"),
+        "" => Progress::outcome("none", english!("investigation.no_related_ticket")),
         found => Progress::outcome("found", found),
     })
 }
@@ -53,12 +54,12 @@ pub(crate) fn post_report(run: &Run) -> Progress {
     // A report is posted only right after a person has chosen that, whichever flow or command led to this step.
     let approved = run.history.rounds.iter().rev().nth(1).is_some_and(|round| round.outcome.as_deref() == Some("post"));
     let Some(posting) = posting(run).filter(|_| approved && !is_dry(run)) else {
-        return Progress::outcome("refused", "nothing was posted, since no report has just been approved");
+        return Progress::outcome("refused", english!("investigation.not_approved"));
     };
     let url = reported_ticket(run).map_or("", |ticket| &ticket.url);
     ask_tracker(run, "report", Some(Kind::Posting(posting)), |trouble| match trouble {
-        "" => Progress::outcome("done", format!("the report has arrived on {url}, and nothing else there has changed")),
-        trouble => Progress::outcome("refused", format!("look at {url}: {trouble}")),
+        "" => Progress::outcome("done", english!("investigation.posted", url)),
+        trouble => Progress::outcome("refused", english!("investigation.posting_trouble", url, trouble)),
     })
 }
 

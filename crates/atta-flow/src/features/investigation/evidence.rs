@@ -1,19 +1,17 @@
 //! The evidence that roles have listed, the reporter's claims, and the places that they cite.
 
-use std::sync::LazyLock;
-
 use atta_text::narrow;
-use regex::Regex;
 
 use serde_json::Value;
 
 use crate::run::{RoundPart, Run};
 
-static IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
-    let file = r"[0-9A-Za-z_./-]+\.[A-Za-z]{1,10}|[0-9A-Za-z_./-]*(?:Make|Docker|Gem|Rake)file";
-    Regex::new(&format!(r"://[!-~]*|Node\.js|({file})(?::|#L)(?:[0-9]{{1,7}}-L?)?([0-9]{{1,7}})"))
-        .expect("the pattern is fixed")
-});
+atta_text::patterns! {
+    IN_PROSE = {
+        let file = r"[0-9A-Za-z_./-]+\.[A-Za-z]{1,10}|[0-9A-Za-z_./-]*(?:Make|Docker|Gem|Rake)file";
+        format!(r"://[!-~]*|Node\.js|({file})(?::|#L)(?:[0-9]{{1,7}}-L?)?([0-9]{{1,7}})")
+    };
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Place {

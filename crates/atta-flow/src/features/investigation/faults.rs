@@ -1,35 +1,28 @@
 //! What may not stand in a report or its comment.
 
-use std::sync::LazyLock;
-
 use atta_screen::personal::contacts_in;
-use atta_text::narrow;
-use regex::Regex;
+use atta_text::{english, narrow};
 
 use super::evidence::{Claim, Item, Place, catalogue};
 use crate::run::{RoundPart, Run};
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is fixed")
+atta_text::patterns! {
+    CODE = "`[^`\n]+`";
+    LEFTOVER = {
+        let forms = [
+            r"(?-u:\b(?:TODO|TBD|FIXME|XXX+|WIP)\b)",
+            r"\{\{[^}]*\}\}",
+            r"(?i-u:[<\[](?:insert|placeholder|fill in|your |todo|tbd))",
+            r"(?i-u:lorem ipsum|note to self|working note|fill (?:this )?in later)",
+            "[○〇◯]{2}|ここに.{0,12}(?:記入|記載|書く)|作業メモ|自分用メモ|(?:後|あと)で(?:書く|埋める|追記する)",
+        ];
+        forms.join("|")
+    };
+    HEADING = r"(?m)^ {0,3}(?:#{1,6} |#{2,6}[^#]|h[1-6]\. )|[^\n]\n {0,3}(?:={3,}|-{3,}) *$";
+    /// An M1 Mac and the F5 key are no evidence.
+    ID = r"(Apple )?(?-u:\b)([TMFP][0-9]+)(?-u:\b)( ?(?:Mac|chip|key|チップ|キー))?";
+    CITATION = r"(?:\[|[Ss]ee )([TMFP][0-9]+)(?-u:\b)";
 }
-
-static CODE: LazyLock<Regex> = LazyLock::new(|| pattern("`[^`\n]+`"));
-static LEFTOVER: LazyLock<Regex> = LazyLock::new(|| {
-    let forms = [
-        r"(?-u:\b(?:TODO|TBD|FIXME|XXX+|WIP)\b)",
-        r"\{\{[^}]*\}\}",
-        r"(?i-u:[<\[](?:insert|placeholder|fill in|your |todo|tbd))",
-        r"(?i-u:lorem ipsum|note to self|working note|fill (?:this )?in later)",
-        "[○〇◯]{2}|ここに.{0,12}(?:記入|記載|書く)|作業メモ|自分用メモ|(?:後|あと)で(?:書く|埋める|追記する)",
-    ];
-    pattern(&forms.join("|"))
-});
-static HEADING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^ {0,3}(?:#{1,6} |#{2,6}[^#]|h[1-6]\. )|[^\n]\n {0,3}(?:={3,}|-{3,}) *$"));
-/// An M1 Mac and the F5 key are no evidence.
-static ID: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(Apple )?(?-u:\b)([TMFP][0-9]+)(?-u:\b)( ?(?:Mac|chip|key|チップ|キー))?"));
-static CITATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\[|[Ss]ee )([TMFP][0-9]+)(?-u:\b)"));
 
 /// What a text is held against.
 pub(super) struct Facts {
@@ -57,16 +50,14 @@ impl Facts {
         let prose = CODE.replace_all(&plain, "");
         let leftovers =
             LEFTOVER.find_iter(&prose).map(|found| found.as_str()).filter(|words| !self.ticket.contains(words));
-        let leftovers = leftovers.map(|words| {
-            (
-                words.to_owned(),
-                format!("a placeholder or working note is left in it ({words}; if that is meant, put it in backticks)"),
-            )
-        });
+        let leftovers = leftovers.map(|words| (words.to_owned(), english!("investigation.fault_placeholder", words)));
         let ids = CITATION.captures_iter(&prose).map(|found| found[1].to_owned()).filter(|id| !self.knows(id));
         let places = Place::in_prose(text).into_iter().filter(|(place, _)| self.absent.contains(&place.to_string()));
-        let places = places.map(|(place, words)| (words, format!("{place} is not in the commit")));
-        leftovers.chain(ids.map(|id| (id.clone(), format!("there is no evidence {id}")))).chain(places).collect()
+        let places = places.map(|(place, words)| (words, english!("investigation.fault_absent_place", place)));
+        leftovers
+            .chain(ids.map(|id| (id.clone(), english!("investigation.fault_unknown_evidence", id))))
+            .chain(places)
+            .collect()
     }
 
     /// For what another role than the reporter wrote, which nobody is asked to mend.
@@ -77,48 +68,53 @@ impl Facts {
     }
 
     fn in_prose(&self, text: &str) -> Vec<String> {
-        let contact =
-            |what: &str| if what == "[email]" { "it holds an e-mail address" } else { "it holds a phone number" };
+        let contact = |what: &str| {
+            if what == "[email]" {
+                english!("investigation.fault_email")
+            } else {
+                english!("investigation.fault_phone")
+            }
+        };
         self.blemishes(text)
             .into_iter()
             .map(|(_, why)| why)
-            .chain(contacts_in(text).map(|what| contact(what).to_owned()))
+            .chain(contacts_in(text).map(|what| contact(what)))
             .collect()
     }
 
     pub fn of_claim(&self, claim: &Claim) -> Vec<String> {
         let cites = |id: &String| match self.evidence.iter().rfind(|item| item.id == *id) {
-            None => Some(format!("there is no evidence {id}")),
+            None => Some(english!("investigation.fault_unknown_evidence", id)),
             Some(Item { absent: true, place: Some(place), .. }) => {
-                Some(format!("{id} cites {place}, which is not in the commit"))
+                Some(english!("investigation.fault_cites_absent_place", id, place))
             }
             Some(_) => None,
         };
         let incomplete = match claim.kind.as_str() {
-            "confirmed" if claim.evidence.is_empty() => Some("it is confirmed, but cites no evidence"),
-            "inferred" if claim.confidence.is_empty() => Some("it is inferred, but has no `confidence`"),
+            "confirmed" if claim.evidence.is_empty() => Some(english!("investigation.fault_no_evidence")),
+            "inferred" if claim.confidence.is_empty() => Some(english!("investigation.fault_no_confidence")),
             "unverified" if claim.check.iter().any(String::is_empty) => {
-                Some("it is unverified, but lacks `who`, `where` or `how`")
+                Some(english!("investigation.fault_no_way_to_verify"))
             }
             _ => None,
         };
         let places = claim.places.iter().map(Place::to_string).filter(|place| self.absent.contains(place));
-        let cited =
-            claim.evidence.iter().filter_map(cites).chain(places.map(|place| format!("{place} is not in the commit")));
-        cited
-            .chain(incomplete.map(str::to_owned))
-            .chain(self.in_prose(&format!("{}\n{}", claim.text, claim.check.join("\n"))))
-            .collect()
+        let cited = claim
+            .evidence
+            .iter()
+            .filter_map(cites)
+            .chain(places.map(|place| english!("investigation.fault_absent_place", place)));
+        cited.chain(incomplete).chain(self.in_prose(&format!("{}\n{}", claim.text, claim.check.join("\n")))).collect()
     }
 
     pub fn of_comment(&self, comment: &str) -> Vec<String> {
         let (plain, mut faults) = (narrow(comment), self.in_prose(comment));
-        faults.extend(comment.trim().is_empty().then(|| "it is empty".to_owned()));
-        faults.extend(HEADING.is_match(&plain).then(|| "it has a heading".to_owned()));
+        faults.extend(comment.trim().is_empty().then(|| english!("investigation.fault_empty")));
+        faults.extend(HEADING.is_match(&plain).then(|| english!("investigation.fault_heading")));
         let prose = CODE.replace_all(&plain, "");
         let id =
             ID.captures_iter(&prose).find(|found| found.get(1).or(found.get(3)).is_none() && self.knows(&found[2]));
-        faults.extend(id.map(|found| format!("it names the evidence id {}", &found[2])));
+        faults.extend(id.map(|found| english!("investigation.fault_evidence_id", id = &found[2])));
         faults
     }
 }

@@ -1,6 +1,6 @@
 //! The rules that end an investigation's loop, check its report, and ask whether to post it.
 
-use atta_text::Gist;
+use atta_text::{Gist, english};
 use atta_wire::event::Kind as Event;
 use atta_wire::{Draft, Problem, Reply};
 
@@ -33,8 +33,8 @@ pub(crate) fn new_evidence(run: &Run) -> Progress {
         !known.iter().any(|(old, own)| own.matches(&gist) || (line.is_some() && line == old.place.as_ref()))
     };
     match latest.iter().filter(is_new).count() {
-        0 => Progress::outcome("stale", "the round brought no new evidence"),
-        count => Progress::outcome("new", format!("new evidence in this round: {count}")),
+        0 => Progress::outcome("stale", english!("investigation.no_new_evidence")),
+        count => Progress::outcome("new", english!("investigation.new_evidence", count)),
     }
 }
 
@@ -46,20 +46,20 @@ pub(crate) fn check_report(run: &Run) -> Ruling {
     let (mut sound, mut found, all) = (Vec::new(), Vec::new(), claims(&output));
     let count = all.len();
     for (claim, number) in all.into_iter().zip(1..) {
-        let unfounded = (claim.about == "cause" && !may_name_cause)
-            .then(|| "it is about the cause, and no hypothesis stands".to_owned());
+        let unfounded =
+            (claim.about == "cause" && !may_name_cause).then(|| english!("investigation.fault_no_hypothesis"));
         match facts.of_claim(&claim).into_iter().chain(unfounded).collect::<Vec<_>>() {
             faults if faults.is_empty() => sound.push(claim),
-            faults => found.push(format!("- claim {number}: {}", faults.join("; "))),
+            faults => found.push(english!("investigation.claim_faults", number, faults = faults.join("; "))),
         }
     }
     let comment = text(&output["comment"]);
     let faults = facts.of_comment(&comment);
-    found.extend((!faults.is_empty()).then(|| format!("- the comment: {}", faults.join("; "))));
+    found.extend((!faults.is_empty()).then(|| english!("investigation.comment_faults", faults = faults.join("; "))));
     let draft = report::draft(run, &sound, count - sound.len(), faults.is_empty().then_some(&comment));
     let progress = match found.is_empty() {
         true => Progress::outcome("pass", report::verdict(run)),
-        false => Progress::objection("fail", format!("The report cannot go out as it is:\n{}", found.join("\n"))),
+        false => Progress::objection("fail", english!("investigation.refused", faults = found.join("\n"))),
     };
     progress.after(Event::Drafted(draft))
 }
@@ -87,7 +87,7 @@ pub(crate) fn posting_choice(run: &Run, reply: Option<&Reply>) -> Ruling {
         return Progress::outcome("local", "").into();
     };
     match reply.map(|reply| (reply.choice.as_str(), &reply.text)) {
-        Some(("none", _)) => Progress::outcome("none", "nothing was posted").into(),
+        Some(("none", _)) => Progress::outcome("none", english!("investigation.not_posted")).into(),
         Some(("edit", text)) => {
             let edited = Draft { comment: report::with_notice(run, text), ..draft.clone() };
             Progress::outcome("post", "").after(Event::Drafted(edited))

@@ -1,8 +1,8 @@
-//! The report, which has the same shape every time, and its comment.
+//! Collects the values for an investigation's report and its comment.
 
 use atta_screen::personal::Mask;
-use atta_text::fenced;
 use atta_text::markdown::{inert, line};
+use atta_text::{fenced, message};
 use atta_wire::{Draft, Verdict};
 use serde_json::Value;
 
@@ -10,81 +10,70 @@ use super::course::{Ending, REPORT_PREFIX, hypothesis_stands, last_rounds, mask,
 use super::evidence::{Claim, catalogue, claims, list, text};
 use super::faults::Facts;
 use super::roles::{ANALYST, BUILDER, FALSIFIER, REPORTER};
-use crate::features::language::say;
 use crate::run::{RoundPart, Run};
 
 pub fn file_name(run: &Run) -> String {
     format!("{}{}.md", REPORT_PREFIX, run.header.id)
 }
 
-fn notice(run: &Run) -> &'static str {
-    say(
-        run,
-        "The bug was not reproduced. Only the code was read.",
-        "不具合の再現は行っていません。コードを読んだだけの調査です。",
-    )
+fn notice(run: &Run) -> String {
+    message!(run.language(), "report.notice")
 }
 
 pub(super) fn with_notice(run: &Run, comment: &str) -> String {
     let (comment, notice) = (comment.trim(), notice(run));
-    if comment.contains(notice) { comment.to_owned() } else { format!("{comment}\n\n{notice}") }
+    if comment.contains(&notice) { comment.to_owned() } else { format!("{comment}\n\n{notice}") }
 }
 
-pub(super) fn verdict(run: &Run) -> &'static str {
+pub(super) fn verdict(run: &Run) -> String {
+    let language = run.language();
     match Ending::of(run) {
-        Ending::Survived => say(run, "A likely cause was found.", "原因の有力な候補が見つかりました。"),
-        Ending::NotABug => say(run, "This is not a bug.", "不具合ではないと判断しました。"),
-        Ending::Time if hypothesis_stands(run) => say(
-            run,
-            "A possible cause was found, and has not been put to the test.",
-            "原因の候補はありますが、反証は済んでいません。",
-        ),
-        Ending::Unfinished => say(run, "The investigation is not finished.", "調査は完了していません。"),
-        Ending::NeedsPerson => say(run, "More information is needed.", "追加の情報が必要です。"),
-        Ending::Rounds | Ending::NoNewEvidence | Ending::Time => {
-            say(run, "The cause was not found.", "原因は特定できませんでした。")
-        }
+        Ending::Survived => message!(language, "report.verdict_likely_cause"),
+        Ending::NotABug => message!(language, "report.verdict_not_a_bug"),
+        Ending::Time if hypothesis_stands(run) => message!(language, "report.verdict_untested_cause"),
+        Ending::Unfinished => message!(language, "report.verdict_unfinished"),
+        Ending::NeedsPerson => message!(language, "report.verdict_needs_person"),
+        Ending::Rounds | Ending::NoNewEvidence | Ending::Time => message!(language, "report.verdict_not_found"),
     }
 }
 
-pub(super) fn why_it_ended(run: &Run) -> &'static str {
+pub(super) fn why_it_ended(run: &Run) -> String {
+    let language = run.language();
     match Ending::of(run) {
-        Ending::Survived => say(run, "A hypothesis survived the attempt to disprove it.", "仮説が反証に耐えました。"),
-        Ending::Rounds => say(
-            run,
-            "The rounds are spent, and no hypothesis survived.",
-            "規定の回数を終え、反証に耐えた仮説はありませんでした。",
-        ),
-        Ending::NoNewEvidence => say(run, "A round brought no new evidence.", "新しい根拠が得られませんでした。"),
-        Ending::NotABug => say(run, "The ticket describes no bug.", "チケットの内容は不具合ではありません。"),
-        Ending::Unfinished => say(run, "Its run has halted, and can be resumed.", "実行が中断しました。再開できます。"),
-        Ending::Time => say(run, "The time budget is spent.", "制限時間に達しました。"),
-        Ending::NeedsPerson => {
-            say(run, "Only a person can supply what is missing.", "不足している情報は人にしか分かりません。")
-        }
+        Ending::Survived => message!(language, "report.ended_survived"),
+        Ending::Rounds => message!(language, "report.ended_rounds"),
+        Ending::NoNewEvidence => message!(language, "report.ended_no_new_evidence"),
+        Ending::NotABug => message!(language, "report.ended_not_a_bug"),
+        Ending::Unfinished => message!(language, "report.ended_unfinished"),
+        Ending::Time => message!(language, "report.ended_time"),
+        Ending::NeedsPerson => message!(language, "report.ended_needs_person"),
     }
 }
 
-/// Every word of a role's goes through this on its way into the report.
-struct Pen(Mask, Facts);
+/// Masks personal data, removes placeholders and escapes Markdown. All text from roles goes through it.
+struct Cleaner {
+    mask: Mask,
+    facts: Facts,
+}
 
-impl Pen {
+impl Cleaner {
     fn of(run: &Run) -> Self {
-        Self(mask(run), Facts::of(run))
+        Self { mask: mask(run), facts: Facts::of(run) }
     }
 
     fn line(&self, text: &str) -> String {
-        line(&self.0.apply(&self.1.scrub(text)))
+        line(&self.mask.apply(&self.facts.scrub(text)))
     }
 
     fn bullets(&self, items: impl IntoIterator<Item = String>) -> String {
-        items.into_iter().filter(|item| !item.is_empty()).map(|item| format!("- {}\n", self.line(&item))).collect()
+        let items = items.into_iter().filter(|item| !item.is_empty());
+        items.map(|item| format!("- {}", self.line(&item))).collect::<Vec<_>>().join("\n")
     }
 
-    /// The plus before a number is the diff's own.
+    /// A `+` at the start of a line is kept out of the mask, which would read it as the start of a phone number.
     fn diff(&self, diff: &str) -> String {
         let lines = diff.lines().map(|line| {
-            line.strip_prefix('+').map_or_else(|| self.0.apply(line), |rest| format!("+{}", self.0.apply(rest)))
+            line.strip_prefix('+').map_or_else(|| self.mask.apply(line), |rest| format!("+{}", self.mask.apply(rest)))
         });
         fenced(&lines.collect::<Vec<_>>().join("\n"))
     }
@@ -95,19 +84,13 @@ fn last_output(run: &Run, role: &str) -> Value {
 }
 
 fn describe(run: &Run, claim: &Claim) -> String {
-    let cites = if claim.evidence.is_empty() { String::new() } else { format!(" [{}]", claim.evidence.join(", ")) };
-    let [who, place, how] = &claim.check;
+    let (language, [who, place, how]) = (run.language(), &claim.check);
     let standing = match claim.kind.as_str() {
-        "confirmed" => say(run, "confirmed in the code", "コードで確認").to_owned(),
-        "inferred" => format!("{} {}", say(run, "inferred; confidence:", "推定、確度:"), claim.confidence),
-        _ => format!(
-            "{} {who}; {} {place}; {} {how}",
-            say(run, "unverified; who:", "未確認、確認者:"),
-            say(run, "where:", "場所:"),
-            say(run, "how:", "方法:")
-        ),
+        "confirmed" => message!(language, "report.confirmed"),
+        "inferred" => message!(language, "report.inferred", confidence = claim.confidence),
+        _ => message!(language, "report.unverified", who, place, how),
     };
-    format!("{}{cites} ({standing})", claim.text)
+    message!(language, "report.claim", text = claim.text, evidence = claim.evidence, standing)
 }
 
 fn questions(run: &Run) -> impl Iterator<Item = String> {
@@ -123,7 +106,7 @@ fn questions(run: &Run) -> impl Iterator<Item = String> {
     })
 }
 
-fn hypotheses(run: &Run, pen: &Pen) -> String {
+fn hypotheses(run: &Run, clean: &Cleaner) -> String {
     let told = |part: &RoundPart| match (part.role.as_str(), part.role_result().map(|result| result.verdict())) {
         (BUILDER, Some(Verdict::Done)) => {
             let one = |one: &Value| format!("{} {}", text(&one["id"]), text(&one["text"]));
@@ -131,168 +114,117 @@ fn hypotheses(run: &Run, pen: &Pen) -> String {
             if listed.is_empty() { Vec::from_iter(part.summary()) } else { listed }
         }
         (FALSIFIER, Some(verdict @ (Verdict::Done | Verdict::Reject))) => {
-            let result = if verdict == Verdict::Done {
-                say(run, "Survived:", "反証に耐えた:")
-            } else {
-                say(run, "Disproved:", "反証された:")
-            };
-            vec![format!("{result} {}", part.summary().unwrap_or_default())]
+            let summary = part.summary().unwrap_or_default();
+            vec![message!(run.language(), "report.falsification", survived = verdict == Verdict::Done, summary)]
         }
         _ => Vec::new(),
     };
-    pen.bullets(run.history.parts().flat_map(told))
+    clean.bullets(run.history.parts().flat_map(told))
 }
 
-fn fix_plan(run: &Run, pen: &Pen) -> String {
+fn fix_plan(run: &Run, clean: &Cleaner) -> String {
     let Some(part) = plan(run) else { return String::new() };
-    let (output, labelled) =
-        (part.output(), |label: &str, text: String| if text.is_empty() { text } else { format!("{label} {text}") });
-    let tests =
-        strings(&output["tests"]).into_iter().map(|test| labelled(say(run, "Regression test:", "回帰テスト:"), test));
-    let points =
-        [part.summary().unwrap_or_default(), labelled(say(run, "Impact:", "影響範囲:"), text(&output["impact"]))];
-    let sketch = match text(&output["diff"]) {
-        diff if diff.is_empty() => diff,
-        diff => {
-            format!(
-                "\n{}\n\n{}",
-                say(run, "A sketch, which has not been applied:", "修正案 (未適用):"),
-                pen.diff(&diff)
-            )
-        }
-    };
-    pen.bullets(points.into_iter().chain(tests)) + &sketch
+    let (language, output) = (run.language(), part.output());
+    let (impact, diff) = (text(&output["impact"]), text(&output["diff"]));
+    let impact = (!impact.is_empty()).then(|| message!(language, "report.impact", impact));
+    let tests = strings(&output["tests"]).into_iter().filter(|test| !test.is_empty());
+    let tests = tests.map(|test| message!(language, "report.regression_test", test));
+    let points = clean.bullets(part.summary().into_iter().chain(impact).chain(tests));
+    message!(language, "report.fix_plan", points, sketch = (!diff.is_empty()).then(|| clean.diff(&diff)))
 }
 
 fn next_step(run: &Run) -> String {
-    let usual = match Ending::of(run) {
-        Ending::NeedsPerson => return questions(run).collect::<Vec<_>>().join(" "),
-        Ending::NotABug => say(
-            run,
-            "Explain the behaviour, or take the ticket as a request.",
-            "仕様を説明するか、要望として扱ってください。",
-        ),
-        _ if plan(run).is_some() => say(
-            run,
-            "Reproduce it with the regression test, and then apply the fix plan.",
-            "回帰テストで再現を確認してから、修正方針を適用してください。",
-        ),
-        _ => say(
-            run,
-            "Check the unverified points, and add what they show to the ticket.",
-            "未確認の事項を確認し、結果をチケットに追記してください。",
-        ),
-    };
-    usual.to_owned()
+    match Ending::of(run) {
+        Ending::NeedsPerson => questions(run).collect::<Vec<_>>().join(" "),
+        Ending::NotABug => message!(run.language(), "report.next_explain"),
+        Ending::Survived | Ending::Rounds | Ending::NoNewEvidence | Ending::Unfinished | Ending::Time => {
+            match plan(run) {
+                Some(_) => message!(run.language(), "report.next_fix"),
+                None => message!(run.language(), "report.next_verify"),
+            }
+        }
+    }
 }
 
-fn sections(run: &Run, pen: &Pen, claims: &[Claim], left_out: usize) -> [(&'static str, String); 10] {
+/// Lists how the investigation was made, and what it could not read.
+fn method(run: &Run, left_out: usize) -> impl Iterator<Item = String> {
+    let (language, base) = (run.language(), &run.work.base);
+    let facts = [
+        why_it_ended(run),
+        message!(language, "report.rounds", rounds = played(run, FALSIFIER).count()),
+        message!(language, "report.code", branch = base.branch, commit = format!("{:.10}", base.commit)),
+        message!(
+            language,
+            "report.run",
+            run = run.header.id.to_string(),
+            time = format!("{:.16}Z", run.status.updated_at)
+        ),
+    ];
+    let left_out = (left_out > 0).then(|| message!(language, "report.left_out", left_out));
+    facts
+        .into_iter()
+        .chain(left_out)
+        .chain(run.task().bug_report().into_iter().flat_map(|report| report.unread.clone()))
+}
+
+fn report(run: &Run, clean: &Cleaner, claims: &[Claim], left_out: usize) -> String {
     let of_kind =
-        |kind: &str| pen.bullets(claims.iter().filter(|claim| claim.kind == kind).map(|claim| describe(run, claim)));
-    let (analysis, source) = (
-        last_output(run, ANALYST),
-        run.task().bug_report().map(|reported| reported.source.clone()).unwrap_or_default(),
-    );
+        |kind: &str| Vec::from_iter(claims.iter().filter(|claim| claim.kind == kind).map(|claim| describe(run, claim)));
+    let about = |topics: &[&str]| first_about(run, claims, topics).map(|claim| clean.line(&claim));
+    let analysis = last_output(run, ANALYST);
+    let source = run.task().bug_report().map(|report| report.source.clone());
+    let summary = played(run, ANALYST).next().and_then(RoundPart::summary);
     let related =
         list(&analysis["related"]).iter().map(|one| format!("{}: {}", text(&one["ticket"]), text(&one["relation"])));
     let evidence = catalogue(run).into_iter().filter(|item| !item.absent).map(|item| {
         format!("{}: {}{}", item.id, item.text, item.place.map(|place| format!(" (`{place}`)")).unwrap_or_default())
     });
-    let method = [
-        why_it_ended(run).to_owned(),
-        format!("{} {}", say(run, "Rounds:", "調査の回数:"), played(run, FALSIFIER).count()),
-        format!(
-            "{} `{}`, `{:.10}`",
-            say(run, "The code that was read:", "調査したコード:"),
-            run.work.base.branch,
-            run.work.base.commit
-        ),
-        format!("{} `{}`, {:.16}Z", say(run, "Run:", "実行:"), run.header.id, run.status.updated_at),
-        match left_out {
-            0 => String::new(),
-            count => format!(
-                "{} {count}",
-                say(run, "Claims left out because they failed atta's check:", "検査に通らず除外した主張:")
-            ),
-        },
-    ];
-    let summary = played(run, ANALYST).next().and_then(RoundPart::summary).unwrap_or_default();
-    [
-        (say(run, "What was reported", "報告の内容"), pen.bullets([source, summary])),
-        (say(run, "Conditions", "発生条件"), pen.bullets(strings(&analysis["conditions"]))),
-        (say(run, "Related tickets", "関連チケット"), pen.bullets(related)),
-        (say(run, "Confirmed", "確認できたこと"), of_kind("confirmed")),
-        (say(run, "Inferred", "推定"), of_kind("inferred")),
-        (say(run, "Unverified", "未確認の事項"), of_kind("unverified") + &pen.bullets(questions(run))),
-        (say(run, "Hypotheses", "仮説と反証"), hypotheses(run, pen)),
-        (say(run, "Fix plan", "修正方針"), fix_plan(run, pen)),
-        (say(run, "Evidence", "根拠"), pen.bullets(evidence)),
-        (
-            say(run, "How this was investigated", "調査の方法"),
-            pen.bullets(
-                method
-                    .into_iter()
-                    .chain(run.task().bug_report().into_iter().flat_map(|reported| reported.unread.clone())),
-            ),
-        ),
-    ]
+    message!(
+        run.language(),
+        "report.report",
+        title = clean.line(&run.task().title),
+        notice = notice(run),
+        verdict = clean.line(&format!("{} {}", verdict(run), why_it_ended(run))),
+        cause = about(if hypothesis_stands(run) { &["cause", ""] } else { &["cause"] }),
+        interpretation = about(&["conditions"]),
+        next_step = about(&["next"]).unwrap_or_else(|| clean.line(&next_step(run))),
+        reported = clean.bullets(source.into_iter().chain(summary)),
+        conditions = clean.bullets(strings(&analysis["conditions"])),
+        related = clean.bullets(related),
+        confirmed = clean.bullets(of_kind("confirmed")),
+        inferred = clean.bullets(of_kind("inferred")),
+        unverified = clean.bullets(of_kind("unverified").into_iter().chain(questions(run))),
+        hypotheses = hypotheses(run, clean),
+        fix_plan = fix_plan(run, clean),
+        evidence = clean.bullets(evidence),
+        method = clean.bullets(method(run, left_out))
+    )
 }
 
 fn first_about(run: &Run, claims: &[Claim], topics: &[&str]) -> Option<String> {
     claims.iter().find(|claim| topics.contains(&claim.about.as_str())).map(|claim| describe(run, claim))
 }
 
-/// Without a sound `comment`, atta writes its own.
+/// `comment` is the reporter's, if it passed atta's check. Without it, atta writes its own.
 pub(super) fn draft(run: &Run, claims: &[Claim], left_out: usize, comment: Option<&str>) -> Draft {
-    let (pen, unknown) = (Pen::of(run), || say(run, "Not established.", "特定できていません。").to_owned());
-    let details = say(
-        run,
-        "Sections 1 to 10 below. Ids in brackets are those of section 9.",
-        "以下の 1〜10 章。角括弧内の番号は 9 章の根拠です。",
-    );
-    let head = [
-        (say(run, "Verdict", "結論"), format!("{} {}", verdict(run), why_it_ended(run))),
-        (
-            say(run, "Root cause", "根本原因"),
-            first_about(run, claims, if hypothesis_stands(run) { &["cause", ""] } else { &["cause"] })
-                .unwrap_or_else(unknown),
-        ),
-        (
-            say(run, "Reading of the conditions", "発生条件の解釈"),
-            first_about(run, claims, &["conditions"]).unwrap_or_else(unknown),
-        ),
-        (say(run, "Next step", "次の対応"), first_about(run, claims, &["next"]).unwrap_or_else(|| next_step(run))),
-        (say(run, "Details", "詳細"), details.to_owned()),
-    ];
-    let mut report = format!(
-        "# {} {}\n\n> {}\n\n",
-        say(run, "Investigation:", "調査報告:"),
-        pen.line(&run.task().title),
-        notice(run)
-    );
-    report.extend(head.map(|(label, text)| format!("- **{label}:** {}\n", pen.line(&text))));
-    for ((heading, text), number) in sections(run, &pen, claims, left_out).into_iter().zip(1..) {
-        let text = if text.is_empty() { say(run, "None.", "なし。") } else { text.trim_end() };
-        report += &format!("\n## {number}. {heading}\n\n{text}\n");
-    }
-    let own =
-        || format!("{} {}", verdict(run), say(run, "The report has the details.", "詳細は報告書を参照してください。"));
-    Draft { report, comment: with_notice(run, &inert(&pen.0.apply(&comment.map_or_else(own, str::to_owned)))) }
+    let clean = Cleaner::of(run);
+    let own = || message!(run.language(), "report.comment", verdict = verdict(run));
+    let comment = with_notice(run, &inert(&clean.mask.apply(&comment.map_or_else(own, str::to_owned))));
+    Draft { report: report(run, &clean, claims, left_out) + "\n", comment }
 }
 
-/// For the roles that make the fix.
+/// Returns the cause and the fix plan, for the task of the run that makes the fix.
 pub(super) fn for_fix(run: &Run) -> String {
-    let cause = first_about(run, &claims(&last_output(run, REPORTER)), &["cause", ""]).unwrap_or_default();
-    let heading = say(run, "The fix plan of an investigation", "調査による修正方針");
-    let pen = Pen::of(run);
-    format!("## {heading}\n\n{}\n\n{}{}\n", notice(run), pen.bullets([cause]), fix_plan(run, &pen))
+    let (clean, cause) = (Cleaner::of(run), first_about(run, &claims(&last_output(run, REPORTER)), &["cause", ""]));
+    message!(
+        run.language(),
+        "report.for_fix",
+        notice = notice(run),
+        cause = clean.bullets(cause),
+        fix_plan = fix_plan(run, &clean)
+    ) + "\n"
 }
 
 pub(super) fn posting_question(run: &Run, url: &str, comment: &str) -> String {
-    let ask = say(
-        run,
-        "Shall this go on the ticket? post: the comment and the report. edit: your own comment and the report. attach: only the report. none: nothing.",
-        "チケットに投稿しますか? post: コメントと報告書。edit: あなたが書くコメントと報告書。attach: 報告書のみ。none: 投稿しない。",
-    );
-    format!("{ask}\n{url}\n\n{comment}")
+    message!(run.language(), "report.posting_question", url, comment)
 }

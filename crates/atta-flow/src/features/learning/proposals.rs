@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use atta_text::{Gist, headline, slug, suggest};
+use atta_text::{Gist, english, headline, slug, suggest};
 use atta_wire::event::Kind as Event;
 use atta_wire::{Decided, Lesson, Problem, Proposal, Proposed, Task, digest};
 use serde::Deserialize;
@@ -83,20 +83,24 @@ fn proposal(claimed: Claimed, task: &Task, roles: &[String]) -> Result<Proposal,
         claimed.text.trim().to_owned(),
     );
     if let Some(id) = claimed.sources.iter().find(|id| !task.lessons.iter().any(|lesson| lesson.id == **id)) {
-        return Err(format!("there is no comment {id}"));
+        return Err(english!("learning.fault_unknown_comment", id));
     }
     let lessons: Vec<Lesson> =
         task.lessons.iter().filter(|lesson| claimed.sources.contains(&lesson.id)).cloned().collect();
     if lessons.len() < 2 {
-        return Err("it needs two `sources` or more, since only what recurs is proposed".to_owned());
+        return Err(english!("learning.fault_one_source"));
     } else if text.is_empty() || text.chars().count() > LONGEST_RULE {
-        return Err(format!("its `text` must have from 1 to {LONGEST_RULE} characters"));
+        return Err(english!("learning.fault_length", longest_rule = LONGEST_RULE));
     } else if !role.is_empty() && !roles.contains(&role) {
-        return Err(format!("there is no role `{role}`; {}", suggest(&role, roles.iter().map(String::as_str))));
+        return Err(english!(
+            "learning.fault_unknown_role",
+            role,
+            hint = suggest(&role, roles.iter().map(String::as_str))
+        ));
     } else if role.is_empty() == paths.is_empty() {
-        return Err("it needs either `paths` or a `role`".to_owned());
+        return Err(english!("learning.fault_no_target"));
     }
-    crate::definition::criteria::Scope::of(&paths)?;
+    paths.iter().try_for_each(|path| atta_text::PathPattern::new(path).map(drop))?;
     let title = headline(if claimed.title.trim().is_empty() { &text } else { &claimed.title }, 100);
     let id = digest(format!("{role} {paths:?} {text}"))[..8].to_owned();
     Ok(Proposal { id, title, role, paths, text, lessons })
@@ -121,11 +125,11 @@ pub(crate) fn check_proposals(run: &Run, roles: &[String]) -> Ruling {
                 known.push(Gist::of(&one.text));
                 proposals.push(one);
             }
-            Err(fault) => faults.push(format!("- proposal {number}: {fault}")),
+            Err(fault) => faults.push(english!("learning.fault", number, fault)),
         }
     }
     let progress = match faults.is_empty() {
-        true => Progress::outcome("pass", format!("new proposals: {}", proposals.len())),
+        true => Progress::outcome("pass", english!("learning.proposed", count = proposals.len())),
         false => Progress::objection("fail", faults.join("\n")),
     };
     progress.after(Event::Proposed(Proposed { proposals }))

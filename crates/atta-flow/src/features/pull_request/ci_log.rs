@@ -1,25 +1,14 @@
 //! The logs of CI jobs.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 /// Runners go on for pages after the failure, cleaning up.
 const LINES_AFTER: usize = 10;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is fixed")
+atta_text::patterns! {
+    /// Colours, and the time stamps that begin lines.
+    NOISE = r"(?m-u)\x1b\[[0-9;]*[A-Za-z]|^\d{4}-\d\d-\d\dT[\d:.]+Z ";
+    FAILURE = r"(?i-u)\b(errors?|fail(ed|ure|ures)?|panicked|exit (code|status) [1-9])\b";
+    INFRASTRUCTURE = r"(?i-u)no space left on device|runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|toomanyrequests|temporary failure in name resolution|could not resolve host";
 }
-
-/// Colours, and the time stamps that begin lines.
-static NOISE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m-u)\x1b\[[0-9;]*[A-Za-z]|^\d{4}-\d\d-\d\dT[\d:.]+Z "));
-static FAILURE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)\b(errors?|fail(ed|ure|ures)?|panicked|exit (code|status) [1-9])\b"));
-static INFRASTRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)no space left on device|runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|toomanyrequests|temporary failure in name resolution|could not resolve host",
-    )
-});
 
 /// Cleaned, and ending soon after its last sign of failure.
 pub fn up_to_failure(log: &str) -> String {

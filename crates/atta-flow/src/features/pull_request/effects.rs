@@ -1,5 +1,6 @@
 //! The effects `pull-request` and `ready`.
 
+use atta_text::english;
 use atta_wire::write::Kind;
 use atta_wire::{Comment, CommentPlace, Finding, ThreadReply};
 
@@ -11,14 +12,14 @@ use crate::run::Run;
 /// Being in this step has already made the run push and open the pull request. Review comments are answered next.
 pub(crate) fn offer(run: &Run) -> Progress {
     let Some(url) = run.pull.url() else {
-        return Progress::outcome("local", "the result is a branch, with no pull request");
+        return Progress::outcome("local", english!("step.local_branch"));
     };
     let replies = run.pull.assigned.iter().map(|comment| reply_to(run, comment));
     run.outbox.after_writing(replies, Progress::outcome("done", url))
 }
 
 pub(crate) fn mark_ready(run: &Run, step: &StepContext) -> Progress {
-    let Some(url) = run.pull.url() else { return Progress::outcome("done", "there is no pull request") };
+    let Some(url) = run.pull.url() else { return Progress::outcome("done", english!("step.no_pull_request")) };
     let (round, head) = (run.history.rounds.len().saturating_sub(1), &run.work.head.commit);
     let commit = format!("{head:.10}");
     let text = text::ready(run, &step.plan.publishing.forge_mentions(&run.header.requester, true));

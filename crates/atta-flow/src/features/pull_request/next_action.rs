@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::write::Kind;
 use atta_wire::{
     CheckResult, CheckStatus, CiResult, CiState, Comment, CommentPlace, Finding, Judged, Pull, PullState, Severity,
@@ -56,7 +56,7 @@ pub(super) fn next_action_without_approval(run: &Run, plan: &RunPlan, now: Micro
 
 fn decide(run: &Run, plan: &RunPlan, now: Micros, ci_accepted: bool) -> NextAction {
     let (Some(rules), Some(pull)) = (&plan.publishing.forge, &run.pull.latest) else {
-        return finish("clean", "there is no pull request");
+        return finish("clean", english!("step.no_pull_request"));
     };
     let entered = run.history.rounds.last().map(|round| round.at).unwrap_or_default();
     let watch =
@@ -75,7 +75,7 @@ fn decide(run: &Run, plan: &RunPlan, now: Micros, ci_accepted: bool) -> NextActi
     }
 }
 
-fn finish(outcome: &str, summary: &str) -> NextAction {
+fn finish(outcome: &str, summary: impl Into<String>) -> NextAction {
     NextAction::Finish(Judged::new(outcome, summary), Vec::new())
 }
 
@@ -113,19 +113,19 @@ impl<'a> Watch<'a> {
         let (pull, run, head) = (self.pull, self.run, &self.run.work.head.commit);
         let is_foreign = !run.work.pushed.contains(pull.head.as_str()) && run.pull.adopted_head != pull.head;
         Some(if pull.state() == PullState::Merged {
-            finish("merged", "the pull request was merged")
+            finish("merged", english!("step.merged"))
         } else if pull.state() == PullState::Closed {
-            finish("closed", "the pull request was closed")
+            finish("closed", english!("step.closed"))
         } else if pull.head != *head && is_foreign {
             NextAction::Adopt
         } else if pull.head != *head || pull.stamp.is_empty() {
             // The forge may lag behind, or a person may have removed commits.
-            let what = format!("the forge to show {head:.10}");
+            let what = english!("ci.wait_for_forge", head = format!("{head:.10}"));
             self.sleep(self.since, self.rules.start_timeout, SleepReason::Ci, &what).unwrap_or(NextAction::Adopt)
         } else if pull.ci.iter().any(|check| check.fixed_on_base) && !ci_accepted {
-            finish("conflict", "the base has fixed what CI fails on")
+            finish("conflict", english!("ci.base_fixed"))
         } else if pull.mergeable == Some(false) {
-            finish("conflict", "it conflicts with the base")
+            finish("conflict", english!("step.conflict"))
         } else {
             return None;
         })
@@ -149,8 +149,9 @@ impl<'a> Watch<'a> {
     /// Returns `None` once `timeout` has passed since `from`.
     fn sleep(&self, from: Micros, timeout: Duration, reason: SleepReason, what: &str) -> Option<NextAction> {
         let until = from.after(timeout);
-        (self.now < until)
-            .then(|| NextAction::Sleep(Sleep { until, reason, message: format!("for {what} at {}", self.pull.url) }))
+        (self.now < until).then(|| {
+            NextAction::Sleep(Sleep { until, reason, message: english!("ci.sleeping", what, url = self.pull.url) })
+        })
     }
 
     fn ask(&self, problem: CiProblem) -> NextAction {
@@ -231,9 +232,15 @@ impl<'a> Watch<'a> {
     /// All known checks have passed, but one that was skipped on the draft may still run, and a new one may appear.
     fn await_late_checks(&self) -> Option<NextAction> {
         let may_still_run = self.was_undrafted() && !self.checks(CiState::Skipped).is_empty();
-        let skipped = self.sleep(self.since, self.rules.draft_wait, SleepReason::Ci, "the checks that were skipped");
-        let settling =
-            || self.sleep(self.run.pull.ci_changed_at, self.rules.settle, SleepReason::Ci, "any further checks");
+        let skipped = self.sleep(self.since, self.rules.draft_wait, SleepReason::Ci, &english!("ci.wait_for_skipped"));
+        let settling = || {
+            self.sleep(
+                self.run.pull.ci_changed_at,
+                self.rules.settle,
+                SleepReason::Ci,
+                &english!("ci.wait_for_further"),
+            )
+        };
         skipped.filter(|_| may_still_run).or_else(settling)
     }
 
@@ -300,7 +307,7 @@ impl<'a> Watch<'a> {
     fn bots_and_merge(&self) -> Option<NextAction> {
         let silent = self.silent_bots();
         let bots = if silent.is_empty() { None } else { self.await_start(SleepReason::Bots, &some_of(&silent)) };
-        let merge = self.sleep(self.since, self.rules.draft_wait, SleepReason::Ci, "the forge to try the merge");
+        let merge = self.sleep(self.since, self.rules.draft_wait, SleepReason::Ci, &english!("ci.wait_for_merge"));
         bots.or(merge.filter(|_| self.pull.mergeable.is_none()))
     }
 
@@ -309,17 +316,15 @@ impl<'a> Watch<'a> {
         let had_failed =
             |check: &CiResult| self.earlier_reruns(check).iter().any(|(.., result)| result.state() == CiState::Failed);
         let flaky = passed.iter().filter(|check| had_failed(check));
-        let mut notes: Vec<String> = flaky
-            .map(|check| format!("CI check `{}` is flaky: it passed on {commit} only when run again", check.name))
-            .collect();
-        notes.extend(self.silent_bots().iter().map(|bot| format!("{bot} did not review {commit}")));
-        notes.extend(ci_accepted.then(|| format!("a person accepted {commit} without green CI")));
+        let mut notes: Vec<String> = flaky.map(|check| english!("ci.flaky", name = check.name, commit)).collect();
+        notes.extend(self.silent_bots().iter().map(|bot| english!("ci.bot_silent", bot, commit)));
+        notes.extend(ci_accepted.then(|| english!("ci.accepted_commit", commit)));
         let summary = if ci_accepted {
-            "a person accepted CI as it is".to_owned()
+            english!("ci.accepted")
         } else if self.rules.ci == Ci::None {
-            "this repository has no CI".to_owned()
+            english!("ci.none")
         } else {
-            format!("CI passed: {}", names(&passed))
+            english!("ci.passed", passed = names(&passed))
         };
         NextAction::Finish(Judged::new("clean", summary), notes)
     }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use atta_text::markdown::inert;
+use atta_text::{english, message};
 use atta_wire::{Comment, Problem};
 
-use crate::features::language::say;
 use crate::run::Run;
 
 /// Why atta cannot get a verdict from CI. Each variant holds the names of the checks.
@@ -18,69 +18,43 @@ pub(super) enum CiProblem {
 }
 
 pub(super) fn ci_question(run: &Run, problem: CiProblem) -> String {
+    let language = run.language();
     let cause = match problem {
-        CiProblem::Slow(names, timeout) => format!("CI has not finished after {timeout:?}: {names}"),
-        CiProblem::Broken(names) => format!("CI gave no verdict, for a cause outside the change: {names}"),
-        CiProblem::Blocked(names) => format!("CI waits for a person to start it: {names}"),
-        CiProblem::Silent(names) => {
-            format!(
-                r#"No result has come from {names}. (`ci` under [forge] names the checks to wait for, or is "none".)"#
-            )
-        }
-        CiProblem::FailsOnBase(names) => {
-            format!("CI fails on the base too, so this is not held against the change: {names}")
-        }
+        CiProblem::Slow(names, timeout) => message!(language, "ci.slow", names, timeout = format!("{timeout:?}")),
+        CiProblem::Broken(names) => message!(language, "ci.broken", names),
+        CiProblem::Blocked(names) => message!(language, "ci.blocked", names),
+        CiProblem::Silent(names) => message!(language, "ci.silent", names),
+        CiProblem::FailsOnBase(names) => message!(language, "ci.fails_on_base", names),
     };
-    let ask = say(
-        run,
-        "Shall atta try again (retry), or call the pull request ready as it is (accept)?",
-        "再試行しますか (retry)、このままレビュー可能としますか (accept)?",
-    );
-    format!("{cause}\n\n{ask}")
+    message!(language, "ci.question", cause)
 }
 
 /// Tells the writing role why the work comes back. `failed` holds the names of the CI checks that failed.
 pub(super) fn what_to_fix(failed: Option<String>, has_findings: bool) -> String {
-    let ci = failed.map(|names| format!("CI failed on this change: {names}."));
-    let bots =
-        has_findings.then(|| "Review bots have findings. They can be wrong: fix each, or dispute it.".to_owned());
+    let ci = failed.map(|names| english!("ci.failed", names));
+    let bots = has_findings.then(|| english!("ci.bots_have_findings"));
     ci.into_iter().chain(bots).collect::<Vec<_>>().join(" ")
 }
 
 pub(super) fn why_undrafted(run: &Run) -> String {
-    say(
-        run,
-        "CI or a review bot has not started on the draft, so this leaves its draft state. It is **not ready** until atta says so.",
-        "ドラフトでは CI またはレビューボットが動かないため、ドラフトを解除します。atta が知らせるまでは**まだレビュー可能ではありません**。",
-    )
-    .to_owned()
+    message!(run.language(), "pull_request.undrafted")
 }
 
 pub(super) fn ready(run: &Run, mentions: &str) -> String {
-    let ready = say(run, "**This is ready for your review**, at", "**レビューの準備ができました。** コミット:");
-    format!("{mentions}{ready} {:.10}", run.work.head.commit)
+    message!(run.language(), "pull_request.ready", mentions, commit = format!("{:.10}", run.work.head.commit))
 }
 
 pub(super) fn left_as_it_is(run: &Run, reason: &str) -> String {
-    format!("{} {}", say(run, "Left as it is:", "変更しません:"), inert(reason))
+    message!(run.language(), "pull_request.finding_disputed", reason = inert(reason))
 }
 
 pub(super) fn taken_up(run: &Run, explanation: &str) -> String {
-    format!(
-        "{} {:.10}. {}",
-        say(run, "Taken up in", "対応しました。コミット:"),
-        run.work.head.commit,
-        inert(explanation)
-    )
+    let commit = format!("{:.10}", run.work.head.commit);
+    message!(run.language(), "pull_request.finding_fixed", commit, explanation = inert(explanation))
 }
 
 pub(super) fn not_changed(run: &Run) -> String {
-    say(
-        run,
-        "This file has not been changed for this; see the latest hand-over.",
-        "この指摘についてファイルは変更されていません。最新の引き継ぎを参照してください。",
-    )
-    .to_owned()
+    message!(run.language(), "pull_request.file_not_changed")
 }
 
 pub(super) fn refusal(comment: &Comment, refusal: &Problem) -> String {

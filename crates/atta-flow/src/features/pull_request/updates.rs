@@ -1,5 +1,6 @@
 //! Reacts to news about the pull request.
 
+use atta_text::english;
 use atta_wire::write::Kind;
 use atta_wire::{CiState, Pull, PullState, State};
 
@@ -72,12 +73,10 @@ pub(crate) fn after_end(run: &Run, plan: &RunPlan) -> Vec<Change> {
 pub(crate) fn forced_ending(run: &Run) -> Option<Halt> {
     let pull = run.pull.latest.as_ref()?;
     let lacks_work = pull.head != run.work.head.commit && run.work.is_unpublished();
-    let lost = if lacks_work { "; `atta diff` has later work that it lacks" } else { "" };
+
     match pull.state() {
-        PullState::Merged => {
-            Some(Halt::new(State::Done, HaltReason::Merged, format!("the pull request was merged{lost}")))
-        }
-        PullState::Closed => Some(Halt::new(State::Cancelled, HaltReason::Closed, "the pull request was closed")),
+        PullState::Merged => Some(Halt::new(State::Done, HaltReason::Merged, english!("halt.merged", lacks_work))),
+        PullState::Closed => Some(Halt::new(State::Cancelled, HaltReason::Closed, english!("halt.closed"))),
         PullState::Open | PullState::Unspecified => None,
     }
 }

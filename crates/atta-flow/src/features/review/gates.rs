@@ -1,6 +1,6 @@
 //! The steps at which a person decides: open decisions, the design's approval, disputes, and a flow's own question.
 
-use atta_text::Gist;
+use atta_text::{Gist, english};
 use atta_wire::event::Kind as Event;
 use atta_wire::{Assumed, Reply, Ruled};
 use serde::Deserialize;
@@ -62,7 +62,7 @@ pub(crate) fn approval(run: &Run, step: &StepContext, reply: Option<&Reply>) -> 
     match reply {
         Some(reply) if reply.choice.is_empty() => Progress::outcome("answered", &reply.text),
         Some(reply) => Progress::outcome("approved", &reply.text),
-        None if !run.header.approve_design => Progress::outcome("approved", "no approval was asked for"),
+        None if !run.header.approve_design => Progress::outcome("approved", english!("step.no_approval_needed")),
         None => {
             let design: Vec<String> = inputs(run, step).into_iter().filter_map(RoundPart::summary).collect();
             question(HaltReason::Approval, text::design_approval(run, &design), &["approve"])
@@ -86,7 +86,7 @@ pub(crate) fn disputes(run: &Run, reply: Option<&Reply>) -> Ruling {
         Some(reply) if reply.choice == "waive" => {
             let waived = run.review.waived.iter().chain(&ids).cloned().collect();
             let is_open = run.objections().iter().any(|(_, part)| part.objects(&waived));
-            open_or_cleared(is_open, format!("waived {}", ids.join(", "))).after(ruled(ids, Vec::new()))
+            open_or_cleared(is_open, english!("step.waived", ids = ids.join(", "))).after(ruled(ids, Vec::new()))
         }
         Some(reply) if reply.choice.is_empty() => {
             Progress::outcome("answered", &reply.text).after(ruled(Vec::new(), Vec::new()))

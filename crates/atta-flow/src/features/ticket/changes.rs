@@ -1,5 +1,6 @@
 //! Reacts to a ticket that is edited or closed during its run.
 
+use atta_text::english;
 use atta_wire::event::Kind as Event;
 use atta_wire::write::Kind;
 use atta_wire::{Reply, State, TicketNews};
@@ -26,7 +27,7 @@ pub(crate) fn is_news(run: &Run, news: &TicketNews) -> bool {
 
 /// A closed ticket cancels its run at once.
 pub(crate) fn after_closure(run: &Run) -> Option<Change> {
-    let halt = Halt::new(State::Cancelled, HaltReason::TicketClosed, "the ticket was closed or deleted");
+    let halt = Halt::new(State::Cancelled, HaltReason::TicketClosed, english!("halt.ticket_closed"));
     match run.state() {
         State::Running | State::Unspecified => Some(Change::replace_halt(halt)),
         State::Waiting | State::Stopped | State::Failed => Some(Change::Record(Event::Halted(halt.into()))),

@@ -1,5 +1,6 @@
 //! The gate `class` and the effect `file-issue`.
 
+use atta_text::english;
 use atta_wire::Reply;
 use atta_wire::write::Kind;
 
@@ -10,7 +11,7 @@ use crate::run::Run;
 
 pub(crate) fn class_gate(run: &Run, reply: Option<&Reply>) -> Progress {
     let class = class(run);
-    let name = class.map(|class| format!("class {class:?}")).unwrap_or_default();
+    let name = class.map(|class| english!("step.class", class = format!("{class:?}"))).unwrap_or_default();
     let Some(issue) = issue(run).filter(|_| class != Some(Class::A)) else { return Progress::outcome("fine", name) };
     match reply.map(|reply| reply.choice.as_str()) {
         None if of(run).held => {
@@ -25,6 +26,9 @@ pub(crate) fn class_gate(run: &Run, reply: Option<&Reply>) -> Progress {
 }
 
 pub(crate) fn file_issue(run: &Run) -> Progress {
-    let done = Progress::outcome("done", filed(run).map_or("there is nothing to file", |issue| &issue.url));
+    let done = Progress::outcome(
+        "done",
+        filed(run).map_or_else(|| english!("step.nothing_to_file"), |issue| issue.url.clone()),
+    );
     run.outbox.after_writing(issue(run).map(|issue| Write::new(WriteKey::Issue, Kind::Issue(issue))), done)
 }
