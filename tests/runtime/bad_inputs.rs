@@ -26,11 +26,11 @@ fn started(broker: &RawBroker, run: &Value) -> Started {
 }
 
 /// Writes the log of a new run that is like `model`, and stands before `step`.
-fn forge_run(broker: &RawBroker, model: &Started, id: &str, release: &str, step: &str) {
+fn forge_run(broker: &RawBroker, model: &Started, id: &str, release: &str, step: &str, at: i64) {
     let (release, branch) = (release.to_owned(), format!("atta/{id}"));
     let started = Started { id: id.to_owned(), release, branch, ..model.clone() };
     let events = vec![Event::Started(started), Event::Redirected(Redirected { step: step.to_owned() })];
-    broker.append(&model.repo, id, events);
+    broker.append_at(at, &model.repo, id, events);
     sweep(broker, &model.repo, id);
 }
 
@@ -53,8 +53,7 @@ fn each_kind_of_bad_input_gets_a_stop_blocks_no_other_run_and_can_be_cancelled()
 
     let file = ReleaseFile { path: "atta.toml".to_owned(), text: "[from_the_future]".to_owned(), ..Default::default() };
     let future = broker.wait(broker.bus.put_blob(&ReleaseFiles { files: vec![file] }.encode_to_vec())).unwrap();
-    forge_run(&broker, &model, "future", &future, "design");
-    forge_run(&broker, &model, "panics", &model.release, "nowhere");
+    forge_run(&broker, &model, "future", &future, "design", atta_client::now());
     for subject in [
         format!("input.agents.{repo}.{}", id(&undecodable)),
         format!("input.agents.{repo}.nobody"),
@@ -70,13 +69,17 @@ fn each_kind_of_bad_input_gets_a_stop_blocks_no_other_run_and_can_be_cancelled()
         ("future", "from_the_future"),
         ("panics", "panicked"),
     ];
+    // A damaged log does not hide the other runs.
+    world.json(&["stats"], 0);
+    // This run fails at once, and computing its duration then overflows, which panics in a test build.
+    forge_run(&broker, &model, "panics", &model.release, "nowhere", i64::MIN);
     until("each input has its stop", || world.stops().split(' ').count() == causes.len() + 1);
     assert_eq!(broker.wait(broker.bus.blob(&digest(GARBAGE))).unwrap(), GARBAGE);
     assert_has(world.atta(&["show", id(&damaged)]).exit(2).err, "atta cancel");
 
     world.script("director", "plain");
     world.run(0);
-    world.json(&["stats"], 0);
+    world.json(&["ls"], 0);
     for (run, cause) in causes {
         let stop = stop_of(&world, run);
         assert_eq!((&stop["reason"], &stop["holds"]), (&json!("set_aside"), &json!(false)), "{run}");
@@ -86,6 +89,11 @@ fn each_kind_of_bad_input_gets_a_stop_blocks_no_other_run_and_can_be_cancelled()
     assert_eq!(world.stops(), "bad_input");
     world.json(&["unpause"], 0);
     assert_eq!(world.stops(), "");
+    // The next bad input does not bring back the one that the person has cleared.
+    broker.store(&format!("atta.v1.input.agents.{repo}.somebody"), HeaderMap::new(), GARBAGE.to_vec());
+    until("it has its stop", || world.stops() == "bad_input");
+    let listed = broker.wait(broker.bus.set_aside(None)).unwrap().inputs;
+    assert!(listed.len() == 1 && listed[0].subject.ends_with("somebody"), "{listed:?}");
     assert_has(world.atta(&["resume", id(&damaged)]).exit(2).err, "its log is damaged");
     let actors = world.worker(&worker)["actors"].clone();
     assert!(actors.as_array().unwrap().iter().all(|actor| actor["restarts"] == 0), "{actors}");

@@ -39,8 +39,12 @@ impl RawBroker {
 
     /// Appends a record that has no summary, so the sweeper takes its run for a running one.
     pub fn append(&self, repo: &str, run: &str, events: Vec<event::Kind>) {
+        self.append_at(atta_client::now(), repo, run, events);
+    }
+
+    pub fn append_at(&self, at: i64, repo: &str, run: &str, events: Vec<event::Kind>) {
         let events = events.into_iter().map(|kind| Event { kind: Some(kind) }).collect();
-        let record = Record { format: 1, at: atta_client::now(), events, ..Record::default() };
+        let record = Record { format: 1, at, events, ..Record::default() };
         self.store(&format!("atta.v1.log.{repo}.{run}"), HeaderMap::new(), record.encode_to_vec());
     }
 

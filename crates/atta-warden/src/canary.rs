@@ -114,7 +114,10 @@ pub fn apply(canary: &mut Canary, action: Action, reason: &str, ended: u32, by: 
 /// Undoes the last promotion.
 pub fn revert(canary: &mut Canary, by: &str, now: i64) -> Result<(), Problem> {
     if canary.state() == CanaryState::Running || canary.promoted.pop().is_none() {
-        return Err(Problem::new("a canary is running, or no promotion stands", "`atta canary status` says which"));
+        return Err(Problem::new(
+            "a canary is running, or there is no promotion to undo",
+            "`atta canary status` says which",
+        ));
     }
     (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
     log(canary, Logged::Revert, &english!("canary.by_hand"), by, now);

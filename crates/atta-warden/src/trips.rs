@@ -42,7 +42,9 @@ impl RepoState<'_> {
         let (failures, failed_at) = self.streak(|run| match run.state() {
             State::Failed => Some((run.halted_at, true)),
             // A run of an observer or the integrator does not show whether changes can be made.
-            _ => (run.done_at > 0 && run.rounds > 0).then_some((run.done_at, false)),
+            State::Unspecified | State::Running | State::Waiting | State::Done | State::Stopped | State::Cancelled => {
+                (run.done_at > 0 && run.rounds > 0).then_some((run.done_at, false))
+            }
         });
         let (rejections, _) =
             self.streak(|run| (run.pr_ended_at > 0).then_some((run.pr_ended_at, run.pr_outcome == "rejected")));

@@ -90,7 +90,10 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
             suite::conclude(attempt, observer::command(attempt, &checks.observer, &release.config).await)?
         }
         Some(Work::Checks(checks)) => suite::run(attempt, checks, &release.config).await?,
-        _ => bail!("this worker does not know that kind of order"),
+        Some(Work::Publish(_) | Work::Adopt(_) | Work::Notify(_) | Work::Merge(_)) => {
+            bail!("this order is for an edge")
+        }
+        None => bail!("this worker does not know that kind of order"),
     };
     Ok(Report { caveats, ..report })
 }

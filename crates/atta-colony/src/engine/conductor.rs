@@ -97,6 +97,7 @@ impl Conductor {
             let approvals = known.as_ref().map_or(&[][..], |known| &known.approvals);
             let context = Context { plan: &plan, limits, others_usd, others_unpriced, approvals, now: Micros(now) };
             let was = telemetry::Ends::of(journal.run.as_ref());
+            let placement = journal.run.as_ref().map(|run| run.placement.clone());
             let decided = decide(&mut journal.run, sender, input, &context);
             let record = decided.as_ref().ok().and_then(Option::as_ref);
             if let (Some(record), Some(known)) = (record, &known) {
@@ -120,7 +121,8 @@ impl Conductor {
                 return Box::pin(self.conduct(key, Sender::Engine, &sweep)).await.map(|_| None);
             }
             if decided.is_ok() {
-                self.dispatch(&journal, record, &context).await?;
+                let has_moved = placement.as_ref() != Some(&run.placement);
+                self.dispatch(&journal, record, has_moved, &context).await?;
             }
             let spent = (run.spent_usd_on(Micros(now).day()), run.unpriced_on(Micros(now).day()));
             if spent != counted {
@@ -158,18 +160,23 @@ impl Conductor {
         Ok(())
     }
 
-    /// Queues the record's orders. Without a record, the input is a duplicate, and all pending orders are queued again.
-    async fn dispatch(&self, journal: &Journal, record: Option<&Record>, context: &Context<'_>) -> Result<()> {
+    /// Queues the record's orders. All pending orders are queued again if the run has moved to other workers, or if
+    /// there is no record because the input was a duplicate.
+    async fn dispatch(
+        &self,
+        journal: &Journal,
+        record: Option<&Record>,
+        has_moved: bool,
+        context: &Context<'_>,
+    ) -> Result<()> {
         let (bus, run) = (&self.worker.bus, journal.run()?);
         let events = || record.iter().flat_map(|record| &record.events).filter_map(|event| event.kind.as_ref());
-        let concerns = |number: AttemptNo| {
-            record.is_none()
-                || events().any(|event| match event {
-                    Event::Ordered(ordered) => ordered.attempt == number.get(),
-                    Event::Halting(halt) => halt.state() == State::Cancelled,
-                    other => matches!(other, Event::Moved(_) | Event::Retracked(_)),
-                })
+        let is_cancelled =
+            events().any(|event| matches!(event, Event::Halting(halt) if halt.state() == State::Cancelled));
+        let is_new = |number: AttemptNo| {
+            events().any(|event| matches!(event, Event::Ordered(ordered) if ordered.attempt == number.get()))
         };
+        let concerns = |number: AttemptNo| record.is_none() || has_moved || is_cancelled || is_new(number);
         let trace = trace::parent(&journal.key);
         let send = async |attempt: &Attempt| match run.recalls(attempt) {
             true => bus.recall(&journal.key, attempt.number.get()).await,

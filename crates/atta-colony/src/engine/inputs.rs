@@ -71,7 +71,7 @@ async fn take(bus: &Bus, conductor: &mut Conductor, message: &QueuedMessage) -> 
         },
     };
     if gave_up {
-        set_aside::dismiss(bus, &key).await?;
+        set_aside::dismiss(bus, Some(&key)).await?;
     }
     if let Some(command) = command
         && let Err(error) = bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await

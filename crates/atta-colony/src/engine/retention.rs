@@ -57,7 +57,7 @@ async fn expire(worker: &Process, repo: &str, keep: Duration) -> Result<()> {
     let (index, mut expired) = (worker.index().await?, Vec::new());
     for key in keys {
         let (finished, at) = match index.get(repo, &key.run) {
-            Some(run) => (matches!(run.state(), State::Done | State::Cancelled), run.updated_at),
+            Some(run) => (is_finished(run.state()), run.updated_at),
             // A trial is not in the index. It is never resumed, so any halt ends it.
             None => {
                 let trial = worker.bus.salvage(key.clone()).await?;
@@ -70,4 +70,12 @@ async fn expire(worker: &Process, repo: &str, keep: Duration) -> Result<()> {
         activity::progress();
     }
     worker.bus.drop_transcripts(&expired).await
+}
+
+/// A run in any other state can still be continued, so its transcript is needed.
+fn is_finished(state: State) -> bool {
+    match state {
+        State::Done | State::Cancelled => true,
+        State::Unspecified | State::Running | State::Waiting | State::Stopped | State::Failed => false,
+    }
 }

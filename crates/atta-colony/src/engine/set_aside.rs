@@ -36,6 +36,11 @@ pub(super) async fn store(bus: &Bus, message: &QueuedMessage, input: Option<&Inp
     };
     tracing::error!(subject = entry.subject, blob = entry.blob, "an input was set aside: {cause}");
     let run = owner(bus, message).await?;
+    // `atta unpause` clears only the stop. The inputs that it showed must not return with the next stop, because one
+    // of them may start a run that nobody wants any more.
+    if run.is_none() && !bus.stops().await?.stops.iter().any(|stop| Reason::of(stop) == Reason::BadInput) {
+        dismiss(bus, None).await?;
+    }
     bus.update_set_aside(run.as_ref(), |list| add(list, &entry)).await?;
     update_stop(bus, run.as_ref()).await
 }
@@ -56,14 +61,16 @@ pub(super) async fn handled(bus: &Bus, message: &QueuedMessage) -> Result<()> {
     Ok(())
 }
 
-/// Stops retrying the inputs of a run that a person has given up. Their blobs stay.
-pub(super) async fn dismiss(bus: &Bus, run: &RunKey) -> Result<()> {
-    let dismissed = bus.update_set_aside(Some(run), |list| std::mem::take(&mut list.inputs)).await?;
+/// Stops retrying the inputs that a person has given up. Their blobs stay.
+pub(super) async fn dismiss(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
+    let dismissed = bus.update_set_aside(run, |list| std::mem::take(&mut list.inputs)).await?;
     if dismissed.is_empty() {
         return Ok(());
     }
-    dismissed.iter().for_each(|input| tracing::info!(run = run.run, blob = input.blob, "an input was dismissed"));
-    update_stop(bus, Some(run)).await
+    dismissed
+        .iter()
+        .for_each(|input| tracing::info!(subject = input.subject, blob = input.blob, "an input was dismissed"));
+    update_stop(bus, run).await
 }
 
 /// Makes the stop match the list. It repeats if another engine has changed the list meanwhile.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_bus::Bus;
+use atta_text::english;
 use atta_warden::stops::{Reason, raise, stop};
 use atta_wire::Stop;
 
@@ -29,10 +30,8 @@ impl DepositRate {
         for ((worker, _), _) in fresh {
             let hour = self.0.range((worker.clone(), 0)..(worker.clone(), i64::MAX));
             if hour.map(|(_, count)| count).sum::<f64>() > f64::from(most) {
-                let message = format!(
-                    "it has left over {most} deposits in an hour, so the integrator leaves its locations alone"
-                );
-                let flood = stop(Reason::Flood, &worker, message, "an hour after the flood, or on `atta unpause`");
+                let message = english!("worker.flood", most);
+                let flood = stop(Reason::Flood, &worker, message, &english!("worker.flood_lifts"));
                 let flood = Stop { repo: repo.to_owned(), until: now + 60 * MINUTE, ..flood };
                 bus.update_stops(|stops| raise(stops, flood.clone(), now)).await?;
                 self.0.retain(|(own, _), _| *own != worker);

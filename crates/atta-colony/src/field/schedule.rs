@@ -73,12 +73,12 @@ fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
 }
 
 async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: Schedule) -> Result<()> {
-    let (intake, began, _working) =
+    let (client, began, _working) =
         (worker.client(&repository.name, "observer"), atta_client::now(), activity::working("a pass"));
-    let passed = observe(&intake, Sender::Field, &repository, &name).await;
+    let passed = observe(&client, Sender::Field, &repository, &name).await;
     // A failed pass of a model is not retried early, because each try costs money.
-    let paid = matches!(& passed, Ok (Pass::Started (run)) if ! run.header.trial);
-    let result = async { finish(&intake.bus, &key, passed?).await }.await;
+    let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.header.trial);
+    let result = async { finish(&client.bus, &key, passed?).await }.await;
     let outcome = if result.is_ok() { "done" } else { "failed" };
     metrics::counter!("atta_observer_passes_total", "observer" => name.clone(), "outcome" => outcome).increment(1);
     let secrets = atta_client::known_secrets(&worker.settings.config, None);
@@ -89,13 +89,13 @@ async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: S
         Err(_) => tracing::warn!(observer = name, "its pass failed: {error}"),
     }
     let record = |known: &mut Observers| {
-        if let Some(state) = known.observers.get_mut(&name).filter(|_| intake.track == STABLE_TRACK) {
+        if let Some(state) = known.observers.get_mut(&name).filter(|_| client.track == STABLE_TRACK) {
             (state.passed_at, state.error) =
                 (if error.is_empty() { atta_client::now() } else { state.passed_at }, error.clone());
         }
     };
-    intake.bus.update_observers(&repository.name, record).await?;
-    intake
+    client.bus.update_observers(&repository.name, record).await?;
+    client
         .bus
         .move_time(&Schedule::observer_done(&repository.name, &worker.settings.track, &name), |_| {
             (paid || result.is_ok()).then_some(began)

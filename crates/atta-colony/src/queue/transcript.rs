@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use atta_bus::{Bus, RunKey};
 use atta_supervisor::lock;
+use atta_text::english;
 use atta_wire::order::Work;
 use atta_wire::{Order, TranscriptChunk};
 use tokio::time::timeout;
@@ -47,7 +48,7 @@ impl Transcript {
         unsent.text.extend([&line[..line.floor_char_boundary(room)], "\n"]);
         unsent.bytes += line.len() + 1;
         if unsent.bytes > MAX_BYTES {
-            unsent.text += &format!("[atta keeps only the first {} MiB of a step's output]\n", MAX_BYTES >> 20);
+            unsent.text += &(english!("worker.output_cut", mebibytes = MAX_BYTES >> 20) + "\n");
         }
     }
 

@@ -1,13 +1,16 @@
 //! What every worker answers over HTTP: probes and metrics.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use atta_supervisor::activity::idle;
 use atta_supervisor::{Child, Health};
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
@@ -29,7 +32,8 @@ pub(crate) fn server(worker: &Arc<Process>, listener: TcpListener, more: Router)
         .route("/readyz", get(readiness))
         .route("/metrics", get(scrape))
         .with_state(worker.clone())
-        .merge(more);
+        .merge(more)
+        .layer(from_fn_with_state(worker.settings.config.colony.stuck(), end_if_stuck));
     let with = (Arc::new(listener.into_std()?), routes, metrics);
     Ok(Child::essential("http", &with, |(listener, routes, metrics), _| async move {
         tokio::select! {
@@ -37,6 +41,15 @@ pub(crate) fn server(worker: &Arc<Process>, listener: TcpListener, more: Router)
             never = telemetry::metrics::keep_small(metrics) => match never {},
         }
     }))
+}
+
+/// Ends a request that has no answer within `stuck`. Requests are not actors, so the tree cannot see them hang.
+async fn end_if_stuck(State(stuck): State<Duration>, request: Request, next: Next) -> Response {
+    let uri = request.uri().clone();
+    tokio::time::timeout(stuck, next.run(request)).await.unwrap_or_else(|_| {
+        tracing::warn!(path = uri.path(), "a request was stuck for {stuck:?}, and has been ended");
+        StatusCode::GATEWAY_TIMEOUT.into_response()
+    })
 }
 
 /// An ingress for the console forwards every path, and these routes need no sign-in.

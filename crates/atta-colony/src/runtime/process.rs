@@ -12,6 +12,7 @@ use atta_client::{RepoClient, now};
 use atta_config::Release;
 use atta_git::CheckoutPool;
 use atta_supervisor::{Registry, lock};
+use atta_text::english;
 use atta_wire::{Message, Presence, ReleaseFiles};
 use lru::LruCache;
 use tokio::sync::Notify;
@@ -129,7 +130,7 @@ impl Process {
     pub(crate) fn check_disk(&self) -> Option<String> {
         let (dir, wanted) = (&self.settings.dir, self.settings.config.colony.min_free_mb);
         let is_low = CheckoutPool(dir.clone()).free_bytes().is_ok_and(|free| free / 1_000_000 < wanted);
-        let cause = is_low.then(|| format!("less than min_free_mb, {wanted} MB, is free under {}", dir.display()));
+        let cause = is_low.then(|| english!("worker.low_disk", wanted, folder = dir.display().to_string()));
         lock(&self.low_disk).clone_from(&cause);
         cause
     }

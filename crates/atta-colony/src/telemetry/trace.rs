@@ -179,8 +179,9 @@ pub(super) fn run_ended(run: &Run) {
         .with_attributes(attributes.map(|(key, value)| KeyValue::new(key, value.clone())))
         .start_with_context(&tracer, &Context::new());
     ROOT.set(None);
-    if matches!(run.state(), State::Failed | State::Stopped) {
-        root.set_status(Status::error(reason));
+    match run.state() {
+        State::Failed | State::Stopped => root.set_status(Status::error(reason)),
+        State::Unspecified | State::Running | State::Waiting | State::Done | State::Cancelled => {}
     }
     root.end();
 }

@@ -1,4 +1,4 @@
-//! The decision rule's errors, on few seeds. `make bench ONLY=canary` has many.
+//! Measures how often the canary's rule errs, with a few seeds. `make bench ONLY=canary` uses many.
 
 mod world;
 

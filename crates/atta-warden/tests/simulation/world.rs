@@ -1,11 +1,11 @@
-//! An invented stream of runs, put through the real draw and the real rule, with a look after every run.
+//! Simulates runs. They go through the real draw, and the real rule is evaluated after each run.
 
 use atta_warden::canary::{Action, apply, draw, judge, start};
 use atta_warden::compare::compare;
 use atta_wire::{Canary, CanaryRules, Overlay, Summary};
 
 const HOUR: i64 = 3_600_000_000;
-/// A canary that is still undecided after so many of its runs counts as such.
+/// After this many of its runs, a canary counts as undecided.
 const HORIZON: u32 = 200;
 
 #[derive(Clone, Copy)]
@@ -32,8 +32,8 @@ fn outcome(release: Release, random: &mut fastrand::Rng, now: i64) -> Summary {
     }
 }
 
-/// The last action, and after how many canary runs it came. A run ends each hour. `promotes` false keeps the canary
-/// running, which gives chance more looks than it would really get.
+/// Returns the last action, and the number of canary runs before it. One run ends each hour. Without `promotes` the
+/// canary keeps running, so a false alarm has more chances than in real use.
 pub fn play(stable: Release, other: Release, percent: u32, promotes: bool, seed: u64) -> (Action, u32) {
     let rules = CanaryRules { min_runs: 20, max_percent: 50, window_millis: 72 * 3_600_000, grace_millis: 0 };
     let (mut canary, mut random, mut runs) = (Canary::default(), fastrand::Rng::with_seed(seed), Vec::new());
@@ -55,7 +55,8 @@ pub fn play(stable: Release, other: Release, percent: u32, promotes: bool, seed:
     }
 }
 
-/// The share of canaries that ended in `action`, and the median of canary runs until then, the others counting as never.
+/// Returns the share of canaries that ended in `action`, and the median number of canary runs until then. The other
+/// canaries count as never reaching it.
 pub fn tally(endings: &[(Action, u32)], action: Action) -> (f64, Option<u32>) {
     let mut runs: Vec<u32> = endings.iter().filter(|ending| ending.0 == action).map(|ending| ending.1).collect();
     runs.sort_unstable();

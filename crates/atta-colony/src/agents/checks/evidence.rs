@@ -77,7 +77,7 @@ impl EvidenceRun<'_> {
                 let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
                 self.with_the_change(&self.order.proofs, &start, before, None).await
             }
-            _ => self.again(&start).await,
+            EvidencePhase::Again | EvidencePhase::Unspecified => self.again(&start).await,
         }
     }
 

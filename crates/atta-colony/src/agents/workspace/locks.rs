@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::Lock;
+use atta_text::english;
 
 use crate::queue::attempt::ActiveAttempt;
 
@@ -29,7 +30,7 @@ pub(crate) async fn take(attempt: &ActiveAttempt, names: &[String]) -> Result<Ve
     for name in names {
         let file = folder(&attempt.worker.settings.home)?.join(name);
         if Lock::is_held(&file) {
-            attempt.transcript.say(&format!("waiting for a turn at {name}"));
+            attempt.transcript.say(&english!("worker.waiting_for_lock", name));
         }
         locks.extend(attempt.stop.run_until_cancelled(Lock::wait(&file)).await.transpose()?);
     }
