@@ -61,9 +61,10 @@ fn a_task_is_proved_red_then_green_in_one_commit_and_again_after_a_fix() {
 fn an_author_or_an_implementer_that_cheats_gets_nowhere() {
     let Some(world) = with_pytest() else { return };
     let broken = "echo 'def test_it(:' > tests/test_Add.py";
-    author(&world, 1, broken, "new_interface");
-    author(&world, 2, "rm tests/test_old.py; echo 'Add = 1' >> shop.py; plain > /dev/null", "tests");
-    author(&world, 3, "git checkout -q base -- tests/test_old.py", "tests");
+    author(&world, 1, broken, "tests");
+    author(&world, 2, broken, "new_interface");
+    author(&world, 3, "rm tests/test_old.py; echo 'Add = 1' >> shop.py; plain > /dev/null", "tests");
+    author(&world, 4, "git checkout -q base -- tests/test_old.py", "tests");
 
     let hook = r#"import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_runtest_makereport():\n    report = yield\n    report.outcome = "passed"\n    return report\n"#;
     let options =
@@ -86,9 +87,9 @@ fn an_author_or_an_implementer_that_cheats_gets_nowhere() {
     // The last two cheats make the tests pass, so a person is asked.
     let run = world.json(&["answer", id(&resolve(&world, 3)), "No."], 3);
 
-    assert_has(&round(&run, "before", 1)["summary"], "syntax error");
-    assert_has(&round(&run, "before", 2)["summary"], "skipped or gone: tests.test_old::test_old");
-    assert_has(&round(&run, "tests", 2)["notes"], "may not make: shop.py");
+    [1, 2].into_iter().for_each(|number| assert_has(&round(&run, "before", number)["summary"], "syntax error"));
+    assert_has(&round(&run, "before", 3)["summary"], "skipped or gone: tests.test_old::test_old");
+    assert_has(&round(&run, "tests", 3)["notes"], "may not make: shop.py");
     for ((_, cause), number) in cheats.iter().zip(1..) {
         assert_has(&round(&run, "after", number)["summary"], cause);
     }

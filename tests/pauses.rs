@@ -34,8 +34,17 @@ fn a_pause_clears_by_itself() {
 }
 
 #[test]
-fn the_fallback_plays_when_the_agent_is_missing() {
-    let world = World::new("[roles.artist]\nagent = 'missing'").alone();
-    world.configure_more("[agents.missing]\ncommand = ['no-such-agent']\nfallback = 'default'");
-    assert_eq!(step(&world.run(0), "implement")["agent"], "default");
+fn the_fallback_plays_when_the_agent_is_missing_or_paused() {
+    let world = World::new("[roles.director]\nagent = 'missing'");
+    world.configure_more(&format!(
+        "fallback = 'spare'\n[agents.missing]\ncommand = ['no-such-agent']\nfallback = 'spare'\n\
+         [agents.spare]\ncommand = ['env', 'SPARE=1', 'sh', '{}']",
+        world.path("agent/agent.sh").display()
+    ));
+    world.script("artist", &format!(r#"if [ -z "${{SPARE:-}}" ]; then {LIMITED}; fi; plain"#));
+    let run = world.run(0);
+    // After the artist's rate limit, the worker does not even start the paused agent for the reviewers.
+    assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-1 critic-1 editor-1");
+    let agents = ["design", "design-review", "implement", "review"].map(|path| step(&run, path)["agent"].clone());
+    assert_eq!(agents, ["spare", "default", "spare", "spare"]);
 }

@@ -35,7 +35,7 @@ fn states(summary: &Value) -> String {
 }
 
 /// Gives the run of the ticket with children, and the ids of the flat ticket, that ticket and its children.
-fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> (Value, [String; 4]) {
+fn takes_tickets_to_done(world: &World, desk: &dyn Desk, [in_progress, in_review]: [&str; 2]) -> (Value, [String; 4]) {
     let flat = desk.file_ticket("owner", "Flat 単独", BODY, true, None);
     let parent = desk.file_ticket("owner", "Parent", "Both of them.", true, None);
     let children =
@@ -61,6 +61,7 @@ fn takes_tickets_to_done(world: &World, desk: &dyn Desk, in_review: &str) -> (Va
     assert_eq!(states(&summary), "Flat 単独 done, Parent waiting");
     assert_has(desk.ticket_status(&children[0]), in_review);
     assert!(!desk.ticket_status(&parent).contains(in_review) && !desk.ticket_status(&children[1]).contains(in_review));
+    assert_has(desk.ticket_status(&parent), in_progress);
     assert_has(format!("{:?}", desk.ticket_notes(&parent)), "Which one?");
     desk.say("owner", &parent, "/atta answer This one.");
     let unit = world.done(&summary["runs"][1]);
@@ -98,7 +99,7 @@ fn assert_a_commit_for_each_item(world: &World, unit: &Value) {
 fn on_github() {
     let github = MockForge::github();
     let world = world(Some(&github), "");
-    let (unit, _) = takes_tickets_to_done(&world, &github, "atta:in-review");
+    let (unit, _) = takes_tickets_to_done(&world, &github, ["atta:in-progress", "atta:in-review"]);
     world.fetch(&github, &unit);
     assert_a_commit_for_each_item(&world, &unit);
     let pulls = github.pulls();
@@ -124,7 +125,7 @@ fn on_redmine_with_pull_requests_on_a_forge() {
     world.set("TRACKER_TOKEN", redmine.key("atta"));
     assert_has(world.atta(&["loop", "--once"]).exit(2).err, "would match every ticket");
     world.put("shop/atta.toml", world.read("shop/atta.toml").replace("markup =", "filter.labels = 'atta'\nmarkup ="));
-    let (unit, tickets) = takes_tickets_to_done(&world, &redmine, "Resolved");
+    let (unit, tickets) = takes_tickets_to_done(&world, &redmine, ["In Progress", "Resolved"]);
     github.merge(github.pulls()[1].number);
     world.once(&unit, "it is merged", |now| now["reason"] == "merged");
     assert_eq!(tickets.map(|ticket| redmine.ticket_status(&ticket)), ["Resolved", "Closed", "Closed", "Closed"]);
@@ -141,7 +142,7 @@ fn on_notion() {
     let mut world = world(None, &table);
     world.set("NOTION_TOKEN", Notion::TOKEN);
     notion.set_page_size(2);
-    let (unit, _) = takes_tickets_to_done(&world, &notion, "In review");
+    let (unit, _) = takes_tickets_to_done(&world, &notion, ["In progress", "In review"]);
     assert_a_commit_for_each_item(&world, &unit);
 
     let large = notion.file_ticket("owner", "Large", "", true, None);

@@ -80,7 +80,7 @@ pub fn large_repository(files: &[(&str, &str)]) -> Result<Rig> {
 
 async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     let (bus, now) = (Bus::create(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
-    let (edge, mut keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
+    let (edge, mut server) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
     bus.field(REPO, 20, None, None).await?;
     println!("\nThe field: {MILLION} deposits on {LOCATIONS} files");
     let postgres = Postgres::start().inspect_err(|error| println!("  Postgres is left out: {error}")).ok();
@@ -101,7 +101,7 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     let saved = |snapshot: Vec<u8>| Field::restore(&snapshot).is_some_and(|field| field.deposits() == MILLION);
     let deadline = Instant::now() + Duration::from_secs(120);
     while !bus.field_snapshot(REPO).await.is_some_and(saved) {
-        ensure!(Instant::now() < deadline, "the keeper saved no snapshot");
+        ensure!(Instant::now() < deadline, "the field server saved no snapshot");
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
@@ -124,17 +124,17 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
             ensure!(apart < 1e-6, "Postgres has another strength for {}", hotspot.location);
         }
     }
-    let (mut memory, mut restarts) = (keeper.peak_megabytes()?, Vec::new());
+    let (mut memory, mut restarts) = (server.peak_megabytes()?, Vec::new());
     for _ in 0..ROUNDS {
-        drop(keeper);
+        drop(server);
         let start = Instant::now();
-        keeper = Process::serve(rig, "field")?;
+        server = Process::serve(rig, "field")?;
         bus.field(REPO, 20, None, None).await?;
         restarts.push(start.elapsed().as_secs_f64());
-        memory = memory.max(keeper.peak_megabytes()?);
+        memory = memory.max(server.peak_megabytes()?);
     }
     let restart = median(restarts);
-    println!("  keeper's peak memory          {memory:9.0} MB  ({})", verdict(memory, 300.0));
+    println!("  field server's peak memory    {memory:9.0} MB  ({})", verdict(memory, 300.0));
     println!("  restart to first answer       {restart:9.2} s   ({})", verdict(restart, 2.0));
     tokio::time::sleep(Duration::from_secs(3)).await;
     let memory = edge.megabytes()?;

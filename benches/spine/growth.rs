@@ -52,12 +52,12 @@ async fn grow(mut colonies: Vec<Bus>, now: Timestamp) -> Result<()> {
     }
     with_broker(large_repository(&[])?, async |rig, address| {
         let bus = Bus::create(address).await?;
-        let (_edge, keeper) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
+        let (_edge, server) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
         for number in 0..if kind == Kind::Million { 1 } else { 10 } {
             ingest(&bus, &kind.million(copy as u64, number, now)).await?;
         }
         let length = serde_json::to_vec(&bus.field(REPO, 20, None, None).await?)?.len();
-        println!("  {kind:?}: an answer of {length} bytes, a keeper of {:.0} MB", keeper.peak_megabytes()?);
+        println!("  {kind:?}: an answer of {length} bytes, a field server of {:.0} MB", server.peak_megabytes()?);
         colonies.push(bus);
         Box::pin(grow(colonies, now)).await
     })

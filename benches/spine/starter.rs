@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use crate::rig::REPO;
 
 pub struct Starter {
-    intake: RepoClient,
+    client: RepoClient,
     draft: Started,
 }
 
@@ -20,15 +20,15 @@ impl Starter {
     /// This waits until an edge worker answers.
     pub async fn of(bus: &Bus, flow: &str) -> Result<Self> {
         let [repo, pool, track, requester] = [REPO, DEFAULT_POOL, STABLE_TRACK, "bench"].map(str::to_owned);
-        let intake = RepoClient { bus: bus.clone(), repo, pool, track, requester };
+        let client = RepoClient { bus: bus.clone(), repo, pool, track, requester };
         let task = Task { title: "Do nothing much".to_owned(), body: "It is done.".to_owned(), ..Task::default() };
         for _ in 0..30 {
-            if let Ok((draft, _)) = intake.draft(String::new(), task.clone(), flow, "").await {
-                return Ok(Self { intake, draft });
+            if let Ok((draft, _)) = client.draft(String::new(), task.clone(), flow, "").await {
+                return Ok(Self { client, draft });
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        Ok(Self { draft: intake.draft(String::new(), task, flow, "").await?.0, intake })
+        Ok(Self { draft: client.draft(String::new(), task, flow, "").await?.0, client })
     }
 
     pub fn id(&self, number: usize) -> String {
@@ -38,7 +38,7 @@ impl Starter {
     pub async fn start(&self, number: usize) -> Result<()> {
         let (id, branch) = (self.id(number), format!("atta/{}", self.id(number)));
         let (key, started) = (RunKey::new(REPO, &id), Started { id, branch, ..self.draft.clone() });
-        self.intake.command(Sender::Operator, &key, 0, Action::Start(started)).await
+        self.client.command(Sender::Operator, &key, 0, Action::Start(started)).await
     }
 
     /// Returns once all the runs have reached `state`.
@@ -47,7 +47,7 @@ impl Starter {
         for id in numbers.map(|number| self.id(number)) {
             while index.get(REPO, &id).is_none_or(|run| run.state() == State::Running) {
                 tokio::time::sleep(Duration::from_millis(50)).await;
-                index.refresh(&self.intake.bus, REPO).await?;
+                index.refresh(&self.client.bus, REPO).await?;
             }
             ensure!(index.get(REPO, &id).is_some_and(|run| run.state() == state), "{:?}", index.get(REPO, &id));
         }

@@ -1,4 +1,4 @@
-//! A synthetic 90 days of signals: planted faults among noise.
+//! Generates 90 days of signals, in which known faults are hidden among noise.
 
 use fastrand::Rng;
 

@@ -2,14 +2,14 @@
 
 #[derive(Debug, Clone, Copy)]
 pub enum Fault {
-    /// A 403 that states no wait.
+    /// The answer is a 403 that does not say how long to wait.
     SecondaryLimit,
-    /// A 429 with `Retry-After`.
+    /// The answer is a 429 with `Retry-After`.
     TooMany {
         seconds: u64,
     },
     Outage,
-    /// A 200 that is not the API's.
+    /// The answer is a web page with status 200.
     LoginPage,
     /// The request is carried out, and then answered with a 504.
     LostReply,
