@@ -1,4 +1,4 @@
-//! Tests that the relative links in the docs lead to files and headings that exist.
+//! Tests that what the docs refer to exists: the files and headings of links, and the messages that they quote.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -65,4 +65,26 @@ fn the_readmes_link_to_every_page() {
             assert!(links.iter().any(|link| project(link) == *page), "{readme} has no link to {}", page.display());
         }
     }
+}
+
+/// Returns the text of all files in and below `folder`.
+fn text_below(folder: &Path) -> String {
+    let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths
+        .map(|path| if path.is_dir() { text_below(&path) } else { fs::read_to_string(path).unwrap_or_default() })
+        .collect()
+}
+
+/// The page quotes messages in the first column of the tables headed "Message". `…` stands for a part that varies.
+#[test]
+fn the_messages_in_the_troubleshooting_page_are_in_the_program() {
+    let crates = fs::read_dir(project("crates")).unwrap().map(|entry| entry.unwrap().path());
+    let source: String = crates.flat_map(|one| ["src", "templates"].map(|name| text_below(&one.join(name)))).collect();
+    let page = fs::read_to_string(project("docs/troubleshooting.md")).unwrap();
+    let rows = page.split("\n\n").filter(|block| block.starts_with("| Message |")).flat_map(str::lines);
+    let quotes: Vec<&str> = rows.flat_map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2)).collect();
+    assert!(!quotes.is_empty());
+    let missing =
+        Vec::from_iter(quotes.iter().filter(|quote| !quote.split('…').all(|part| source.contains(part.trim()))));
+    assert!(missing.is_empty(), "docs/troubleshooting.md quotes messages that atta no longer has: {missing:#?}");
 }
