@@ -14,7 +14,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::conventions::{BUILD, RUNNABLE, RUNNER, TEST, TEST_FILES, is_manifest};
-use super::values::{Count, Globs, InHome, Inside, Name, Span};
+use super::values::{Count, Globs, InHome, Name, RelativePath, Span};
 
 /// The placeholder for the changed files in a focused command.
 pub const FILES: &str = "{files}";
@@ -26,7 +26,7 @@ pub struct Checks {
     setup_paths: Option<Globs>,
     pub setup_env: Vec<String>,
     pub setup_files: Vec<InHome>,
-    pub copy: Vec<Inside>,
+    pub copy: Vec<RelativePath>,
     format: String,
     test_files: Option<Globs>,
     retries: Option<u8>,
@@ -35,7 +35,7 @@ pub struct Checks {
     service: BTreeMap<Name, Service>,
     // The remaining keys belong to the check named `test`.
     test: String,
-    junit: Option<Inside>,
+    junit: Option<RelativePath>,
     timeout: Option<Span>,
     focused: Option<Spanned<String>>,
     focused_paths: Option<Globs>,
@@ -48,9 +48,9 @@ pub struct Checks {
 #[serde(deny_unknown_fields)]
 struct Named {
     run: String,
-    dir: Option<Inside>,
+    dir: Option<RelativePath>,
     paths: Option<Globs>,
-    junit: Option<Inside>,
+    junit: Option<RelativePath>,
     timeout: Option<Span>,
     focused: Option<Spanned<String>>,
     focused_paths: Option<Globs>,

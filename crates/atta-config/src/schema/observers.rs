@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::checks::Check;
-use super::values::{Count, Inside, Name, Names, Span, Url, Variable};
+use super::values::{Count, Name, Names, RelativePath, Span, Url, Variable};
 
 const DAY: Span = Span::minutes(24 * 60);
 
@@ -45,7 +45,7 @@ pub struct Observer {
     pub cost_spike: Option<f64>,
     pub queries: BTreeMap<String, String>,
     run: String,
-    pub file: Option<Inside>,
+    pub file: Option<RelativePath>,
     timeout: Option<Span>,
     files: Option<Count>,
     shares: Shares,

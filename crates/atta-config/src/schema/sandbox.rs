@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
-use super::values::Outside;
+use super::values::FullPath;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Sandbox {
     pub enabled: bool,
-    pub read: Vec<Outside>,
-    pub write: Vec<Outside>,
+    pub read: Vec<FullPath>,
+    pub write: Vec<FullPath>,
     pub env: Vec<String>,
 }
 

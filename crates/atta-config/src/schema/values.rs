@@ -87,9 +87,9 @@ impl std::borrow::Borrow<str> for Name {
 /// A path that stays inside the checkout.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Inside(pub String);
+pub struct RelativePath(pub String);
 
-impl TryFrom<String> for Inside {
+impl TryFrom<String> for RelativePath {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
@@ -119,9 +119,9 @@ impl TryFrom<Vec<String>> for Globs {
 /// A full path, or one that starts with `~/`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Outside(pub String);
+pub struct FullPath(pub String);
 
-impl TryFrom<String> for Outside {
+impl TryFrom<String> for FullPath {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
@@ -139,7 +139,7 @@ impl TryFrom<String> for InHome {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
-        let inside = path.strip_prefix("~/").and_then(|rest| Inside::try_from(rest.to_owned()).ok());
+        let inside = path.strip_prefix("~/").and_then(|rest| RelativePath::try_from(rest.to_owned()).ok());
         let inside = inside.filter(|inside| !inside.0.is_empty()).map(|inside| Self(inside.0));
         inside.ok_or_else(|| format!("`{path}` is not a path under the home folder: start it with ~/"))
     }

@@ -106,8 +106,8 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
 
 /// Returns a deposit for each finding that the run judged. `refusal` is the strength and half-life of a refusal.
 pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
-    let (matter, fixed) = (&run.matter, outcome.resolution == Resolution::Fixed);
-    let cited = super::cited(matter).unwrap_or_default();
+    let (subject, fixed) = (&run.matter, outcome.resolution == Resolution::Fixed);
+    let cited = super::cited(subject).unwrap_or_default();
     // A refusal is dated at the start of the run, so it does not cover signals that came later.
     let at =
         Timestamp::from_microsecond(if fixed { outcome.at.unwrap_or(now.as_microsecond()) } else { run.created_at })
@@ -115,8 +115,8 @@ pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64),
     let deposit = |finding: &String| {
         let signal = cited.iter().find(|cited| cited.metadata.get(meta::FINGERPRINT).is_some_and(|own| own == finding));
         // A function or an endpoint has its own rank, so the fix deposit goes there. It then also counts for the file.
-        let part = signal.filter(|signal| fixed && signal.scope != matter.scope);
-        let heat = signal.map_or(matter.strength / matter.findings.len() as f64, |signal| signal.strength);
+        let part = signal.filter(|signal| fixed && signal.scope != subject.scope);
+        let heat = signal.map_or(subject.strength / subject.findings.len() as f64, |signal| signal.strength);
         let (strength, half_life_days) = if fixed { (-heat.clamp(0.1, 100.0), FIX_HALF_LIFE_DAYS) } else { refusal };
         let returns_when =
             if fixed { english!("field.fix_returns_when") } else { english!("field.refusal_returns_when") };
@@ -131,7 +131,7 @@ pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64),
         let mut metadata: Map<_, _> = facts.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect();
         metadata
             .extend(part.and_then(|part| Some((meta::FRAMES.to_owned(), part.metadata.get(meta::FRAMES)?.clone()))));
-        let (scope, location) = part.map_or((&matter.scope, &matter.location), |part| (&part.scope, &part.location));
+        let (scope, location) = part.map_or((&subject.scope, &subject.location), |part| (&part.scope, &part.location));
         let id = format!("{}:{}:{:.16}", run.id, outcome.resolution.word(), atta_wire::digest(finding));
         Deposit {
             scope: scope.clone(),
@@ -144,5 +144,5 @@ pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64),
             at,
         }
     };
-    matter.findings.iter().map(deposit).filter(|deposit| deposit.strength < 0.0).collect()
+    subject.findings.iter().map(deposit).filter(|deposit| deposit.strength < 0.0).collect()
 }

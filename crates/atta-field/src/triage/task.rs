@@ -102,6 +102,6 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
 }
 
 /// Returns the deposits that [`task`] stored as evidence.
-pub fn cited(matter: &Matter) -> serde_json::Result<Vec<Deposit>> {
-    serde_json::from_str(&matter.deposits)
+pub fn cited(subject: &Matter) -> serde_json::Result<Vec<Deposit>> {
+    serde_json::from_str(&subject.deposits)
 }
