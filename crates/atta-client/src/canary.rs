@@ -21,6 +21,9 @@ use crate::start_run::DEFAULT_FLOW;
 #[derive(Serialize, JsonSchema)]
 pub struct CanaryView {
     pub state: String,
+    /// Holds the same state as a type.
+    #[serde(skip)]
+    pub phase: CanaryState,
     pub id: Option<String>,
     pub percent: u32,
     pub started_at: Option<String>,
@@ -57,13 +60,16 @@ pub async fn view(bus: &Bus, repo: &str, index: &Index) -> Result<CanaryView> {
     });
     Ok(CanaryView {
         state: canary.state().word(),
+        phase: canary.state(),
         id: exists.then(|| canary.id.clone()),
         percent: canary.percent,
         started_at: exists.then(|| time(canary.started_at)),
         workers: canary.workers,
         reason: match canary.state() {
             CanaryState::Running => Some(judge(&canary, &comparison, &rules).1),
-            _ => canary.decisions.last().map(|decision| decision.reason.clone()),
+            CanaryState::None | CanaryState::Promoted | CanaryState::RolledBack => {
+                canary.decisions.last().map(|decision| decision.reason.clone())
+            }
         },
         decisions: decisions.collect(),
         figures: if exists { comparison.measures.into() } else { Vec::new() },

@@ -98,7 +98,7 @@ pub fn read_signals(
         .map_err(|cause| Problem::new(cause, "").at(name, 0))
 }
 
-pub async fn observe(client: &RepoClient, source: Sender, repository: &Repository, name: &str) -> Result<Pass> {
+pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repository, name: &str) -> Result<Pass> {
     let (config, name) = (repository.last_valid_config().map_or_else(|| repository.config(), Ok)?, name.to_lowercase());
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
@@ -107,7 +107,7 @@ pub async fn observe(client: &RepoClient, source: Sender, repository: &Repositor
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
     let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None };
     let observed = match observer.kind() {
-        ObserverKind::Command | ObserverKind::Role => return start(client, source, &name, observer).await,
+        ObserverKind::Command | ObserverKind::Role => return start(client, sender, &name, observer).await,
         ObserverKind::File => {
             let path = observer.file.as_ref().map_or("", |file| &file.0);
             let (_, deposits) =
@@ -178,7 +178,7 @@ fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, 
     source.map_err(mistake)
 }
 
-async fn start(client: &RepoClient, source: Sender, name: &str, observer: &Observer) -> Result<Pass> {
+async fn start(client: &RepoClient, sender: Sender, name: &str, observer: &Observer) -> Result<Pass> {
     let (trial, (budget, shares)) = (observer.kind() == ObserverKind::Command, observer.budget());
     let (task, flow) = if trial {
         (
@@ -197,6 +197,6 @@ async fn start(client: &RepoClient, source: Sender, name: &str, observer: &Obser
         (observation::task(name, &files), flow_name(name))
     };
     let (started, _) = client.draft(random_id(10), task, &flow, "").await?;
-    let run = client.start(source, Started { trial, ..started }).await?.into_journal().into_run()?;
+    let run = client.start(sender, Started { trial, ..started }).await?.into_journal().into_run()?;
     Ok(Pass::Started(Box::new(run)))
 }

@@ -97,7 +97,7 @@ pub async fn offer_key(bus: &Bus, repo: &str, proposal: &Proposal) -> Result<Run
 /// the change. Accepting again after a failure completes the work.
 pub async fn decide(
     client: &RepoClient,
-    source: Sender,
+    sender: Sender,
     prefix: &str,
     accepted: bool,
     reason: &str,
@@ -130,11 +130,11 @@ pub async fn decide(
     if decided.is_none_or(|decided| decided.accepted != accepted) {
         let decision =
             Decided { proposal: proposal.id.clone(), accepted, reason: reason.to_owned(), by: String::new() };
-        client.command(source, &RunKey::of(run), 0, Action::Decide(decision)).await?;
+        client.command(sender, &RunKey::of(run), 0, Action::Decide(decision)).await?;
     }
     if let Some(started) = started {
         client
-            .start(source, Started { requester: client.requester.clone(), pool: client.pool.clone(), ..started })
+            .start(sender, Started { requester: client.requester.clone(), pool: client.pool.clone(), ..started })
             .await?;
     }
     Ok(accepted.then_some(offer.key))

@@ -20,10 +20,10 @@ pub struct RepoClient {
 
 impl RepoClient {
     /// Sends a command and waits for its receipt. `halt` is the number of the halt that the person saw.
-    pub async fn command(&self, source: Sender, key: &RunKey, halt: u32, action: Action) -> Result<()> {
+    pub async fn command(&self, sender: Sender, key: &RunKey, halt: u32, action: Action) -> Result<()> {
         let command =
             Command { id: random_id(16), by: self.requester.clone(), halt, action: Some(action), ..Command::default() };
-        self.bus.command(source, key, command).await
+        self.bus.command(sender, key, command).await
     }
 
     pub async fn ask(&self, query: Query) -> Result<Option<Answer>> {

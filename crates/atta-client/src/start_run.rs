@@ -47,9 +47,9 @@ pub(crate) enum TicketClaim {
 
 impl RepoClient {
     /// Starts a run. A refusal is an error, unless a run with this id really exists.
-    pub async fn start(&self, source: Sender, started: Started) -> Result<Start> {
+    pub async fn start(&self, sender: Sender, started: Started) -> Result<Start> {
         let mut journal = Journal::new(RunKey::new(&self.repo, &started.id));
-        let refusal = match self.command(source, &journal.key, 0, Action::Start(started)).await {
+        let refusal = match self.command(sender, &journal.key, 0, Action::Start(started)).await {
             Ok(()) => None,
             Err(error) => Some(error.downcast::<Problem>()?),
         };
@@ -85,7 +85,7 @@ impl RepoClient {
     }
 
     /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
-    pub async fn start_from_text(&self, source: Sender, text: &str, flow: Option<&str>) -> Result<Run> {
+    pub async fn start_from_text(&self, sender: Sender, text: &str, flow: Option<&str>) -> Result<Run> {
         let flow = flow.unwrap_or(DEFAULT_FLOW);
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
         let (read, id) = match (word.filter(|word| word.contains("://")), flow == investigation::FLOW) {
@@ -111,7 +111,7 @@ impl RepoClient {
         mask_task(&mut started, &release, None);
         started.notes.splice(..0, read.notes.into_iter().map(Into::into));
         let key = RunKey::new(&self.repo, &started.id);
-        self.command(source, &key, 0, Action::Start(started)).await?;
+        self.command(sender, &key, 0, Action::Start(started)).await?;
         Ok(self.bus.journal(key).await?.into_run()?)
     }
 

@@ -134,11 +134,11 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
                 }
         };
         if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
-            let serves = |worker: &Presence| match order.lane.as_str() {
-                lane if lane == LaneName::Effects.as_str() => {
-                    runs(worker, "edge") && worker.repos.contains(&order.key.repo)
+            let serves = |worker: &Presence| match LaneName::parse(&order.lane) {
+                Some(LaneName::Effects) => runs(worker, "edge") && worker.repos.contains(&order.key.repo),
+                Some(LaneName::Checks | LaneName::Agent(_)) | None => {
+                    runs(worker, "agents") && (&worker.pool, &worker.track) == (&order.pool, &order.track)
                 }
-                _ => runs(worker, "agents") && (&worker.pool, &worker.track) == (&order.pool, &order.track),
             };
             let (served, name) = (workers.iter().any(serves), format!("{}/{}/{}", order.pool, order.track, order.lane));
             let queue = queues.entry(name.clone()).or_insert(Queue {

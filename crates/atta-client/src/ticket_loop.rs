@@ -24,7 +24,7 @@ pub enum LoopEvent {
 }
 
 pub struct TicketLoop {
-    source: Sender,
+    sender: Sender,
     index: Index,
     /// Holds the stop that blocked a start when the tracker was last read.
     pub blocked_by: Option<Stop>,
@@ -63,9 +63,9 @@ fn refusal(error: &anyhow::Error) -> Option<String> {
 }
 
 impl TicketLoop {
-    pub fn new(source: Sender) -> Self {
+    pub fn new(sender: Sender) -> Self {
         let (listed, runs, events) = Default::default();
-        Self { source, index: Index::default(), blocked_by: None, listed, runs, events }
+        Self { sender, index: Index::default(), blocked_by: None, listed, runs, events }
     }
 
     async fn list(&mut self, client: &RepoClient) -> Result<()> {
@@ -97,7 +97,7 @@ impl TicketLoop {
     pub async fn advance(&mut self, client: &RepoClient, config: &Config, parallel: usize, due: bool) -> Result<()> {
         let (mut any_halted, mut damaged) = (false, Vec::new());
         for (id, journal) in self.runs.iter_mut().filter(|(_, journal)| uses_slot(journal, true)) {
-            let known = journal.run()?.status.halts;
+            let known = journal.run.as_ref().map_or(0, |run| run.status.halts);
             match client.bus.catch_up(journal).await {
                 Ok(true) if journal.run()?.status.halt().is_some() && journal.run()?.status.halts != known => {
                     self.events.push(LoopEvent::Halted(Box::new(journal.run()?.clone())));
@@ -122,7 +122,11 @@ impl TicketLoop {
     async fn fill_slots(&mut self, client: &RepoClient, config: &Config, parallel: usize) -> Result<()> {
         let (bus, repo) = (&client.bus, &client.repo);
         for id in self.listed.iter().map(|ticket| &ticket.run).filter(|id| !id.is_empty()) {
-            bus.catch_up(self.runs.entry(id.clone()).or_insert_with(|| Journal::new(RunKey::new(repo, id)))).await?;
+            // A journal is added only after it has been read, so that a failed read leaves no empty one behind.
+            match self.runs.get_mut(id) {
+                Some(journal) => _ = bus.catch_up(journal).await?,
+                None => _ = self.runs.insert(id.clone(), bus.journal(RunKey::new(repo, id)).await?),
+            }
         }
         for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
             if self.runs.values().filter(|journal| uses_slot(journal, config.tracker.holds())).count() >= parallel {
@@ -135,7 +139,7 @@ impl TicketLoop {
                 ticket.skipped = format!("{}; the stop clears {}", stop.message, stop.lifts);
                 continue;
             }
-            match start(client, self.source, config, id_of(ticket)).await? {
+            match start(client, self.sender, config, id_of(ticket)).await? {
                 TicketStart::Running(journal) => {
                     ticket.run.clone_from(&journal.key.run);
                     self.events.push(LoopEvent::Started(Box::new(journal.run()?.clone())));
@@ -165,7 +169,7 @@ enum TicketStart {
 }
 
 /// Returns an error only for a cause that every other ticket would meet too.
-async fn start(client: &RepoClient, source: Sender, config: &Config, ticket: &str) -> Result<TicketStart> {
+async fn start(client: &RepoClient, sender: Sender, config: &Config, ticket: &str) -> Result<TicketStart> {
     let (read, id) = match client.read_ticket(ticket).await {
         Ok((_, TicketClaim::TakenBy(run))) => {
             return Ok(TicketStart::Running(Box::new(
@@ -178,7 +182,7 @@ async fn start(client: &RepoClient, source: Sender, config: &Config, ticket: &st
     };
     let (mut started, _) = client.draft(id, read.task.unwrap_or_default(), ticket_flow(config), "").await?;
     started.notes.extend(read.notes.into_iter().map(Into::into));
-    Ok(match client.start(source, started).await {
+    Ok(match client.start(sender, started).await {
         Ok(start) => TicketStart::Running(Box::new(start.into_journal())),
         Err(error) if error.is::<atta_wire::Problem>() => TicketStart::Failed(error),
         // The command may still be queued, so another start could exceed `parallel`.

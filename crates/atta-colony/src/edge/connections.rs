@@ -75,6 +75,15 @@ impl Connections {
         })
     }
 
+    /// Returns why each configured service that has no connection lacks one, such as a missing credential.
+    pub(super) fn problems(&self) -> impl Iterator<Item = &Problem> {
+        let forge = self.forge.as_ref().err().filter(|_| self.config.forge.is_some());
+        let tracker = self.tracker.as_ref().err().filter(|_| self.config.has_tracker());
+        let issue_tracker = self.issue_tracker.as_ref().and_then(|tracker| tracker.as_ref().err());
+        let chats = self.chats.iter().filter_map(|(_, chat)| chat.as_ref().err());
+        [forge, tracker, issue_tracker].into_iter().flatten().chain(chats)
+    }
+
     pub(super) fn secrets(&self) -> &Secrets {
         &self.secrets
     }

@@ -70,7 +70,16 @@ impl RepoContext {
             (Ok(text), Some(connections)) if text == connections.text => Ok(connections),
             (text, last) => {
                 match text.and_then(|text| Connections::new(text, repository.origin.root(), Some(&self.process.bus))) {
-                    Ok(connections) => Ok(known.insert(Arc::new(connections)).clone()),
+                    Ok(connections) => {
+                        for problem in connections.problems() {
+                            tracing::warn!(
+                                repo = repository.name,
+                                "a connection cannot be used: {}",
+                                problem.headline()
+                            );
+                        }
+                        Ok(known.insert(Arc::new(connections)).clone())
+                    }
                     Err(problem) => Ok(last.ok_or(problem)?),
                 }
             }

@@ -7,6 +7,7 @@ use atta_client::status::{Status, WorkerView};
 use atta_flow::view::{Stats, Tally};
 use atta_warden::compare::Figures;
 use atta_warden::stops::Reason;
+use atta_wire::CanaryState;
 use maud::{Markup, html};
 
 use super::controls::button;
@@ -40,16 +41,17 @@ fn overview(status: &Status, stats: &Stats) -> Markup {
 
 fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
     let cell = |figures: &Figures| html! { td.figure { (figures.bad) " of " (figures.runs) } };
-    let name = |name: &str| match name {
+    let name = |name: &'static str| match name {
         "failures" => "Failed or stopped",
         "rounds" => "Many rounds",
         "usd" => "Costly",
         "seconds" => "Slow",
-        _ => "Not merged untouched",
+        "touched" => "Not merged untouched",
+        other => other,
     };
     html! {
         section.card #canary {
-            header { h2 { "Canary" } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.state == "running" { span.quiet { (canary.percent) "% of new runs" } } }
+            header { h2 { "Canary" } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.phase == CanaryState::Running { span.quiet { (canary.percent) "% of new runs" } } }
             @if canary.id.is_none() { (markdown::render("Try other prompts or models on a share of the runs with `atta canary start --config FILE`.")) } @else {
                 p { (sentence(canary.reason.as_deref().unwrap_or_default())) }
                 table {
@@ -58,7 +60,7 @@ fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
                 }
                 details { summary { "Decisions" } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (one.action) } " at " (one.percent) "%, by " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
             }
-            @if canary.state == "running" {
+            @if canary.phase == CanaryState::Running {
                 div.row { (button(caller, "/canary/promote", "Promote", Some("Make the canary stable now?"))) (button(caller, "/canary/rollback", "Roll back", Some("End the canary now?"))) }
             }
         }

@@ -20,8 +20,11 @@ use crate::request::{Caller, Reply};
 
 pub(super) async fn page(caller: Arc<Caller>, paging: Paging) -> Reply<Page> {
     let (bus, index) = (caller.bus(), caller.app.host.index().await?);
+    // Only the counts of other repositories need the stored stops.
+    let stored_stops =
+        async { if caller.app.host.repositories().len() > 1 { bus.stops().await } else { Ok(Default::default()) } };
     let (InboxPage { items, offset, total }, stops) =
-        tokio::try_join!(inbox::page(bus, caller.repo(), &index, paging.offset), bus.stops())?;
+        tokio::try_join!(inbox::page(bus, caller.repo(), &index, paging.offset), stored_stops)?;
     let elsewhere = reads::other_inboxes(&caller, &index, &stops);
     let body = html! {
         div.narrow {

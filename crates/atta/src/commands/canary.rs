@@ -5,7 +5,7 @@ use atta_client::canary::{self, CanaryView, NewCanary};
 use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config, refuse_old_names};
 use atta_warden::canary::Action;
 use atta_warden::compare::Figures;
-use atta_wire::Problem;
+use atta_wire::{CanaryState, Problem};
 
 use crate::args::Global;
 use crate::client::Client;
@@ -136,10 +136,13 @@ fn describe(view: &CanaryView) -> String {
         .iter()
         .filter(|one| one.canary == *id)
         .map(|one| format!("{:.19}Z {} ({}%), by {}: {}", one.at, one.action, one.percent, one.by, one.reason));
-    let state = match view.state.as_str() {
-        "running" => format!("takes {}% of new runs", view.percent),
-        "promoted" => "is promoted, and applies until you change those parts of atta.toml or .atta/".to_owned(),
-        _ => "is rolled back".to_owned(),
+    let state = match view.phase {
+        CanaryState::Running => format!("takes {}% of new runs", view.percent),
+        CanaryState::Promoted => {
+            "is promoted, and applies until you change those parts of atta.toml or .atta/".to_owned()
+        }
+        CanaryState::RolledBack => "is rolled back".to_owned(),
+        CanaryState::None => "has not started".to_owned(),
     };
     format!(
         "Canary {id} {state}: {}\n\n{}\n\n{}",

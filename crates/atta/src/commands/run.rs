@@ -99,7 +99,7 @@ pub fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
     read.map_err(|error| {
         Problem::new(
             format!("cannot read the task: {error}"),
-            "name a Markdown file, or pipe the text in: echo '…' | atta run -",
+            "name a Markdown file, give a ticket by its URL, or pipe the text in: echo '…' | atta run -",
         )
     })
     .and_then(|bytes| parse(&bytes))

@@ -1,4 +1,4 @@
-//! `atta loop`.
+//! `atta loop` works through the tracker's tickets, and ends with a summary.
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -84,7 +84,9 @@ impl<'a> Writer<'a> {
     fn comments(&self, place: CommentPlace) -> Result<Comments<'a>> {
         match (place, &self.order.ticket) {
             (CommentPlace::Ticket, Some(ticket)) => Ok(Comments::Ticket(self.connections.tracker()?, &ticket.id)),
-            _ => Ok(Comments::Pull(self.connections.forge()?, self.pull()?.number)),
+            (CommentPlace::Ticket, None) | (CommentPlace::Pull | CommentPlace::Unspecified, _) => {
+                Ok(Comments::Pull(self.connections.forge()?, self.pull()?.number))
+            }
         }
     }
 

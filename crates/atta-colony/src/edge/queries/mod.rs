@@ -10,8 +10,6 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use atta_client::now;
-use atta_connectors::Error;
-use atta_git::origin::RemoteError;
 use atta_supervisor::activity;
 use atta_supervisor::{Scope, on_own_thread};
 use atta_wire::query::Kind as Query;
@@ -20,7 +18,7 @@ use atta_wire::{Backoff, Problem, Problems, QueryResult};
 use backon::Retryable;
 
 use super::context::RepoContext;
-use super::errors::is_permanent;
+use super::errors::{Outlook, is_permanent, outlook};
 use super::{investigation, learning, live_config, tickets, triage};
 
 /// A person waits for the answer, so only a rate limit that ends within this time is waited for.
@@ -55,15 +53,13 @@ fn to_result(answer: Result<Option<Answer>>) -> QueryResult {
 async fn answer_with_retries(context: &RepoContext, scope: &Scope, query: Option<Query>) -> Result<Option<Answer>> {
     let (began, waits_for_forge) = (now(), matches!(query, Some(Query::Fetch(_))));
     let ends_within = |time: i64, longest: Duration| time.max(now()) - began < longest.as_micros() as i64;
-    let next_wait =
-        |error: &anyhow::Error, backoff: Option<Duration>| match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Error::Limited { until }), _) => ends_within(until.as_microsecond(), MAX_RATE_LIMIT_WAIT)
-                .then(|| Duration::from_micros((until.as_microsecond() - now()).max(100_000) as u64)),
-            (Some(Error::Down(_)), _) | (_, Some(RemoteError::Down(_))) => {
-                backoff.filter(|_| waits_for_forge && ends_within(now(), MAX_FORGE_WAIT))
-            }
-            _ => None,
-        };
+    let next_wait = |error: &anyhow::Error, backoff: Option<Duration>| match outlook(error)? {
+        Outlook::LimitedUntil(until) => {
+            ends_within(until, MAX_RATE_LIMIT_WAIT).then(|| Duration::from_micros((until - now()).max(100_000) as u64))
+        }
+        Outlook::Down => backoff.filter(|_| waits_for_forge && ends_within(now(), MAX_FORGE_WAIT)),
+        Outlook::Refused => None,
+    };
     let delays = (0..).map(|failures| BACKOFF.delay(failures));
     let once = || answer(context, scope, query.clone());
     once.retry(delays).adjust(next_wait).notify(|_, _| activity::progress()).await

@@ -24,7 +24,10 @@ struct TicketTree {
 }
 
 fn is_closed(ticket: &tracker::Ticket) -> bool {
-    matches!(ticket.stage, Stage::Merged | Stage::Dropped)
+    match ticket.stage {
+        Stage::Merged | Stage::Dropped => true,
+        Stage::Todo | Stage::InProgress | Stage::InReview | Stage::Other => false,
+    }
 }
 
 impl TicketTree {

@@ -61,7 +61,9 @@ impl Examination {
             );
         }
         for flow in release.flows() {
-            self.test(&format!("flow {flow}"), release.flow(flow), |flow| format!("{} steps", flow.steps.len()));
+            self.test(&format!("flow {flow}"), release.flow(flow), |flow| {
+                format!("{} step{}", flow.steps.len(), if flow.steps.len() == 1 { "" } else { "s" })
+            });
         }
         // The mistakes in flows were listed above.
         let listed: Vec<_> =
@@ -128,7 +130,7 @@ impl Examination {
         }
         if connections.config.tracker.kind.is_some() {
             let checked = async { anyhow::Ok(connections.tracker()?.check().await?) };
-            self.test("tracker", checked.await, |()| "its credential, project and states are in order".to_owned());
+            self.test("tracker", checked.await, |()| "it can be read, and its states exist".to_owned());
         }
         connections.config.forge.is_some()
             && self.test("forge", connections.check_forge().await, |me| format!("atta acts as {me}")).is_some()
