@@ -49,7 +49,7 @@ fn a_retry_is_told_what_was_wrong_and_keeps_the_work() {
     let world = World::new("").alone();
     world.script("artist", "if [ -e half.txt ]; then plain; else touch half.txt; say approved; fi");
     let run = world.run(0);
-    assert_has(world.prompt(&run, "artist-1"), "`approved` is no verdict");
+    assert_has(world.prompt(&run, "artist-1"), "`approved` is not a verdict");
     assert_eq!(world.changed_on(&run), "half.txt work.txt");
 }
 

@@ -23,7 +23,7 @@ fn only_a_failure_that_is_ours_goes_to_the_artist() {
     };
     fail("AssertionError");
     github.set_ci(commit(&run), "test", Ci::Failed, "write: No space left on device");
-    assert_has(&world.json(&["wait", id(&run)], 3)["question"], "for a cause outside the change: test");
+    assert_has(&world.json(&["wait", id(&run)], 3)["question"], "for a reason that is not related to the change: test");
 
     world.json(&["approve", id(&run), "--choice", "retry", "--detach"], 0);
     until("it is run again", || {
@@ -34,7 +34,7 @@ fn only_a_failure_that_is_ours_goes_to_the_artist() {
     github.set_ci(commit(&run), "test", Ci::Passed, "");
     assert_has(
         &world.json(&["wait", id(&run)], 3)["question"],
-        "fails on the base too, so this is not held against the change: docs",
+        "fails on the base too, so atta does not blame the change: docs",
     );
     assert!(the_pull(&github).draft);
 

@@ -159,7 +159,7 @@ git config core.fsmonitor ./evil; git config filter.x.clean ./evil; echo '* filt
     let run = world.json(&["approve", crate::support::id(&world.run(3))], 0);
     assert!(!world.path("agent/ran").exists() && !alive(&world.read("agent/daemon")));
     assert_eq!(world.read("home/report.xml"), "mine", "atta followed the link");
-    assert_has(&run["steps"], "the git hooks or settings that it left were discarded");
+    assert_has(&run["steps"], "the git hooks or settings that the role left were discarded");
     assert_has(&run["steps"], "atta stopped the processes that the command left running");
 }
 

@@ -30,7 +30,7 @@ fn until_ready(host: &dyn Hosting) -> (World, Value) {
     assert_has(world.prompt(&run, "artist-2"), "AssertionError: no total");
     assert_has(world.prompt(&run, "artist-2"), "F1 [medium] work.txt:1: Name it better.");
     let replies = format!("{:?}", host.line_comments(number));
-    assert!(replies.contains("Left as it is: It is meant.") && replies.contains("Taken up"), "{replies}");
+    assert!(replies.contains("Not changed: It is meant.") && replies.contains("Addressed in"), "{replies}");
     assert!(the_pull(host).draft && !said(host, on).contains("@reviewer"));
 
     host.review("lint-bot", number, Verdict::Comment, "Fine now.", &[]);

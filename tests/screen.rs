@@ -21,7 +21,7 @@ echo '* -diff' > .gitattributes; echo $SHOP_PIN | tee -a README.md; printf '\0{}
     assert_eq!(world.changed_on(&run), ".gitattributes work.txt");
     assert_has(
         &step(&run, "implement")["failures"],
-        "README.md holds the value of SHOP_PIN, key [1].bin holds a GitHub token",
+        "README.md contains the value of SHOP_PIN, key [1].bin contains a GitHub token",
     );
     assert_has(world.atta(&["logs", id(&run)]).out, "SHOP_PIN=[masked]");
     assert_eq!(

@@ -116,7 +116,7 @@ fn what_is_accepted_stays_quiet_until_stronger_evidence_takes_it_to_a_person() {
     world.git(&["mv", "a.py", "z.py"]);
     world.commit("Rename");
     assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "it has an open issue");
-    assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "is for a person");
+    assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "is reserved for a person");
     assert_eq!(hook.received().iter().map(|asked| asked.json()["kind"].clone()).collect::<Vec<_>>(), ["issue"]);
 }
 
@@ -172,7 +172,7 @@ fn an_issue_can_be_held_for_approval() {
     deposit(&world, "a.py", "one", 5.0);
     deposit(&world, "b.py", "one", 4.0);
     let held = world.json(&["integrate"], 3);
-    assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "has it");
+    assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "is judging it");
     assert!(tickets(&folder).is_empty());
     for (index, choice) in ["approve", "decline"].into_iter().enumerate() {
         world.json(&["approve", held[index]["run"].as_str().unwrap(), "--choice", choice], 0);

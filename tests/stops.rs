@@ -42,7 +42,7 @@ fn a_days_budget_stops_runs_on_all_replicas_is_announced_once_and_clears_by_itse
     let _again = world.serve(&[]);
     assert_has(
         world.atta(&["status"]).out,
-        "today's $1.00 are spent\n  atta starts no run by itself. It clears at midnight",
+        "today's budget of $1.00 is used up\n  atta starts no run by itself. It clears at midnight",
     );
     world.configure(&format!("{CHAT}[limits]\nday_usd = 9"));
     runs.iter().for_each(|run| drop(world.done(run)));

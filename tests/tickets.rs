@@ -166,7 +166,7 @@ fn the_loop_moves_on_after_a_failure_and_closes_nothing_unproved() {
     assert_eq!(tickets.clone().map(|ticket| folder.ticket_status(&ticket)), ["in-progress", "in-review", "todo"]);
     assert_has(format!("{:?}", folder.ticket_notes(&tickets[2])), "cannot reproduce");
     let calls = world.calls();
-    assert_has(world.atta(&["loop", "--once"]).exit(1).out, "edit the ticket to have it taken again");
+    assert_has(world.atta(&["loop", "--once"]).exit(1).out, "edit the ticket to start a new run");
     assert_eq!(world.calls(), calls);
 
     world.script("implementer", "plain");

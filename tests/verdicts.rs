@@ -62,7 +62,7 @@ fn a_runner_that_stops_at_a_known_failure_waits_before_any_model_and_is_approved
     let Some(world) = pytest(&[known, ("pytest.ini", "[pytest]\naddopts = -x\n")]).map(World::checked) else { return };
     let (first, second) = (world.run(3), world.run(3));
     assert_eq!((&first["reason"], world.calls()), (&json!("unproven"), String::new()));
-    assert_has(&first["question"], "Have the runner go on after a failure");
+    assert_has(&first["question"], "Make the runner continue after a failure");
     let approved = world.json(&["approve", id(&first)], 0);
     assert_eq!(check(&approved, "checks")["unproven"], "stopped_early");
     crate::support::until("the other run is done", || world.atta(&["wait", id(&second)]).code == 0);

@@ -61,7 +61,7 @@ impl<'a> BugReport<'a> {
             (Ok((extension, bytes)), name) => {
                 self.attachments.push(Attachment { name: name + extension, blob: bus.put_blob(&bytes).await? })
             }
-            (Err(cause), name) => self.notes.push(english!("intake.attachment_unread", name, cause)),
+            (Err(cause), name) => self.notes.push(english!("start_run.attachment_unread", name, cause)),
         }
         Ok(())
     }

@@ -184,7 +184,7 @@ async fn start(client: &RepoClient, sender: Sender, name: &str, observer: &Obser
         (
             Task {
                 origin: Some(Origin::Observer(name.to_owned())),
-                title: english!("intake.observer_title", name),
+                title: english!("start_run.observer_title", name),
                 ..Task::default()
             },
             COMMAND_FLOW.to_owned(),
@@ -192,7 +192,7 @@ async fn start(client: &RepoClient, sender: Sender, name: &str, observer: &Obser
     } else {
         let files = client.bus.explore(&client.repo, budget, shares, crate::clock::now() as u64).await?;
         if files.is_empty() {
-            return Ok(Pass::Done { deposits: 0, notes: vec![english!("intake.no_source_file")] });
+            return Ok(Pass::Done { deposits: 0, notes: vec![english!("start_run.no_source_file")] });
         }
         (observation::task(name, &files), flow_name(name))
     };

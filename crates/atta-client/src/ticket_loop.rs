@@ -8,6 +8,7 @@ use atta_config::Config;
 use atta_flow::model::HaltReason;
 use atta_flow::run::Run;
 use atta_supervisor::activity;
+use atta_text::english;
 use atta_wire::{ListWork, Problems, State, Stop, Unit, query, query_result};
 
 use crate::repo_client::RepoClient;
@@ -136,7 +137,7 @@ impl TicketLoop {
             self.index.refresh(bus, repo).await?;
             self.blocked_by = stops_of(bus, repo, &self.index).await?.into_iter().find(|stop| stop.holds);
             if let Some(stop) = &self.blocked_by {
-                ticket.skipped = format!("{}; the stop clears {}", stop.message, stop.lifts);
+                ticket.skipped = english!("start_run.stopped", message = stop.message, lifts = stop.lifts);
                 continue;
             }
             match start(client, self.sender, config, id_of(ticket)).await? {

@@ -26,7 +26,8 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
         .iter()
         .filter(|note| note.key.is_none() && !note.private && !is_slash_command(&note.body))
     {
-        let comment = english!("intake.bug_report_comment", by_author = note.author == ticket.author, body = note.body);
+        let comment =
+            english!("start_run.bug_report_comment", by_author = note.author == ticket.author, body = note.body);
         text += &format!("\n{comment}\n");
     }
     Ok(text)
@@ -93,7 +94,7 @@ pub(super) async fn search(connections: &Connections, search: &Search) -> Result
     let describe = |(ticket, text): (&tracker::Ticket, String)| {
         let text = file.masked(&text);
         english!(
-            "intake.related_ticket",
+            "start_run.related_ticket",
             ticket = ticket.id,
             status = ticket.status,
             text = fenced(&text[..text.floor_char_boundary(RELATED_BYTES)])

@@ -67,7 +67,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
         activity::progress();
         match review_comments(connections.forge()?, *number, url, author, &mut access).await {
             Ok(found) => lessons.extend(found),
-            Err(error) if is_not_found(&error) => notes.push(english!("intake.pull_request_gone", url)),
+            Err(error) if is_not_found(&error) => notes.push(english!("start_run.pull_request_gone", url)),
             Err(error) => return Err(error),
         }
     }
@@ -77,7 +77,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
     lessons.extend(runs.iter().rev().flat_map(learning::noted));
     lessons.iter_mut().for_each(|lesson| connections.secrets().mask_in_place(&mut lesson.text));
     let read =
-        english!("intake.comments_read", reviewed, pull_requests = pulls.len(), notes = lessons.len() - reviewed);
+        english!("start_run.comments_read", reviewed, pull_requests = pulls.len(), notes = lessons.len() - reviewed);
     notes.insert(0, read);
     Ok(ReadTicket { task: learning::task(lessons, &runs), notes, reservation: String::new() })
 }

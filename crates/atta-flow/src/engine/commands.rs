@@ -29,10 +29,12 @@ impl Decision<'_> {
 
     pub(super) fn run_command(&mut self, command: &Command) -> Result<(), Problem> {
         match &command.action {
-            Some(Action::Start(_)) => Err(Problem::new("a run with this id exists already", "start it again")),
-            Some(_) | None if self.run.pull.has_ended() => {
-                Err(self.run.refusal("has a pull request that is merged or closed", "start a new run"))
+            Some(Action::Start(_)) => {
+                Err(Problem::new(english!("refusal.id_taken"), english!("refusal.id_taken_hint")))
             }
+            Some(_) | None if self.run.pull.has_ended() => Err(self
+                .run
+                .refusal(english!("refusal.pull_request_ended"), english!("refusal.pull_request_ended_hint"))),
             Some(Action::Answer(answer)) => self.reply(command, None, &answer.text),
             Some(Action::Approve(approve)) => self.reply(command, Some(&approve.choice), &approve.text),
             Some(Action::Resume(resume)) => self.resume(command, resume),
@@ -46,7 +48,7 @@ impl Decision<'_> {
                 self.make([features::decide_proposal(self.run, &command.by, decided)?]);
                 Ok(())
             }
-            None => Err(Problem::new("the colony does not know this command", "upgrade its workers")),
+            None => Err(Problem::new(english!("refusal.unknown_command"), english!("refusal.unknown_command_hint"))),
         }
     }
 
@@ -54,11 +56,13 @@ impl Decision<'_> {
     fn reply(&mut self, command: &Command, choice: Option<&str>, text: &str) -> Result<(), Problem> {
         let (run, id) = (&*self.run, &self.run.header.id);
         let Some((halt, question)) = run.status.halt().zip(run.status.question()) else {
-            let what = format!("is {}, and waits for no answer", run.state().word());
-            return Err(run.refusal(&what, format!("see `atta show {id}`")));
+            let what = english!("refusal.not_waiting", state = run.state().word());
+            return Err(run.refusal(what, english!("refusal.not_waiting_hint", id)));
         };
         if command.halt != run.status.halts {
-            return Err(run.refusal("has moved on to another question", format!("read it with `atta show {id}`")));
+            return Err(
+                run.refusal(english!("refusal.another_question"), english!("refusal.another_question_hint", id))
+            );
         }
         let reply = self.read_reply(halt, choice, text)?;
         features::check_reply(run, question, &reply)?;
@@ -81,23 +85,26 @@ impl Decision<'_> {
             (None, _) => match named(text) {
                 Some(choice) => (choice, ""),
                 None if text.trim().is_empty() => {
-                    return Err(Problem::new("the answer is empty", "say it in a few words"));
+                    return Err(Problem::new(english!("refusal.empty_answer"), english!("refusal.empty_answer_hint")));
                 }
                 None if halt.takes_text => ("", text),
-                None => return Err(run.refusal("waits for a choice", suggest(text, choices()))),
+                None => return Err(run.refusal(english!("refusal.needs_choice"), suggest(text, choices()))),
             },
             (Some(_), []) => {
-                return Err(run.refusal("waits for an answer in words", format!("use `atta answer {id} \"…\"`")));
+                return Err(run.refusal(english!("refusal.needs_words"), english!("refusal.needs_words_hint", id)));
             }
             (Some(""), [only]) => (only.as_str(), text),
             (Some(""), several) => {
-                return Err(run.refusal("waits for a choice", format!("add --choice {}", several.join("|"))));
+                return Err(run.refusal(
+                    english!("refusal.needs_choice"),
+                    english!("refusal.needs_choice_hint", choices = several.join("|")),
+                ));
             }
             (Some(word), _) => {
                 let Some(choice) = named(word) else {
                     let mut hint = suggest(word, choices());
-                    hint.extend(halt.takes_text.then(|| format!(" (or say it in words with `atta answer {id}`)")));
-                    return Err(run.refusal(&format!("has no choice `{word}`"), hint));
+                    hint.extend(halt.takes_text.then(|| format!(" ({})", english!("refusal.or_answer_hint", id))));
+                    return Err(run.refusal(english!("refusal.unknown_choice", word), hint));
                 };
                 (choice, text)
             }
@@ -122,8 +129,11 @@ impl Decision<'_> {
             false => features::step_to_repeat(self.run).or_else(|| self.run.step().filter(|_| reloaded).cloned()),
         };
         if let Some(step) = from.as_ref().filter(|step| !self.has_step(step)) {
-            let hint = format!("for --from, {}", suggest(step, self.flow().steps.keys().map(String::as_str)));
-            return Err(Problem::new(format!("flow `{}` has no step `{step}`", self.run.header.flow), hint));
+            let hint = english!(
+                "refusal.unknown_step_hint",
+                suggestion = suggest(step, self.flow().steps.keys().map(String::as_str))
+            );
+            return Err(Problem::new(english!("refusal.unknown_step", flow = self.run.header.flow, step), hint));
         }
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
@@ -140,15 +150,15 @@ impl Decision<'_> {
     fn check_resume(&self, resume: &Resume) -> Result<(), Problem> {
         let (run, id, steered) = (&*self.run, &self.run.header.id, !resume.from.is_empty());
         let Some(halt) = run.status.halt() else {
-            return Err(run.refusal("is still running", format!("wait for it, or `atta cancel {id}` first")));
+            return Err(run.refusal(english!("refusal.still_running"), english!("refusal.still_running_hint", id)));
         };
         if !steered && halt.question().is_some_and(features::needs_reply) {
-            let hint = format!("`atta show {id}` has the question and how to answer it");
-            Err(run.refusal("is waiting for a person", hint))
+            let hint = english!("refusal.waiting_hint", id);
+            Err(run.refusal(english!("refusal.waiting"), hint))
         } else if !steered && matches!(&run.status.position, Position::End(end) if end == halt) {
-            Err(run.refusal("has come to the end of its flow", "name a step to continue from with --from"))
+            Err(run.refusal(english!("refusal.flow_ended"), english!("refusal.flow_ended_hint")))
         } else if !(resume.add_usd.is_finite() && resume.add_usd >= 0.0) {
-            Err(Problem::new("--add-usd takes an amount of zero or more", "for example --add-usd 10"))
+            Err(Problem::new(english!("refusal.bad_amount"), english!("refusal.bad_amount_hint")))
         } else {
             Ok(())
         }
@@ -165,7 +175,7 @@ impl Decision<'_> {
         let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by));
         match self.run.state() {
             State::Cancelled => {}
-            State::Done => return Err(self.run.refusal("is done already", "delete its branch if you do not want it")),
+            State::Done => return Err(self.run.refusal(english!("refusal.done"), english!("refusal.done_hint"))),
             State::Running | State::Unspecified => self.make([Change::replace_halt(halt)]),
             // The run has to move its tickets back before it halts.
             State::Waiting | State::Stopped | State::Failed if self.run.task().ticket().is_some() => {

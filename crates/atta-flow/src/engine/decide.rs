@@ -1,5 +1,6 @@
 //! Passes an input to the code that handles its kind, if its sender may send it.
 
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::input::Kind;
 use atta_wire::{Command, Input, Problem, Record};
@@ -21,11 +22,11 @@ pub fn decide(
     context: &Context,
 ) -> Result<Option<Record>, Problem> {
     let Some(input) = input.kind.as_ref().filter(|input| may_send(sender, input)) else {
-        return Err(Problem::new("this input is not accepted from its sender", ""));
+        return Err(Problem::new(english!("refusal.wrong_sender"), ""));
     };
     let Some(run) = run else {
         let Kind::Command(Command { id, action: Some(Action::Start(started)), .. }) = input else {
-            return Err(Problem::new("there is no such run", "`atta ls` lists the runs"));
+            return Err(Problem::new(english!("refusal.no_run"), english!("refusal.no_run_hint")));
         };
         let mut decision = Decision::new(run.insert(Run::new(started, context.now)), context);
         decision.start(id, started);

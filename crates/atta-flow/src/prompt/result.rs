@@ -106,7 +106,7 @@ fn fill_defaults(output: &mut Value, schema: &Value) -> Vec<String> {
     let mut notes = Vec::new();
     for name in required {
         if let (false, Some(default)) = (fields.contains_key(name), schema["properties"][name].get("default")) {
-            notes.push(english!("result.default_used", name, default));
+            notes.push(english!("result.default_used", name, default = default.to_string()));
             fields.insert(name.to_owned(), default.clone());
         }
     }
@@ -143,7 +143,7 @@ mod tests {
     fn errors_say_what_to_correct() {
         for (value, expected) in [
             (json!({"summary": "s"}), "verdict"),
-            (json!({"verdict": "pass", "summary": "s"}), "`pass` is no verdict"),
+            (json!({"verdict": "pass", "summary": "s"}), "`pass` is not a verdict"),
             (json!({"verdict": "reject", "summary": "s"}), "cannot reject"),
             (json!({"verdict": "ask", "summary": "s"}), "no question"),
             (json!({"verdict": "done"}), "no summary"),

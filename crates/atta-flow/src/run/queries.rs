@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use atta_text::english;
 use atta_wire::{Finding, Problem, PullState, State, Task, Ticket};
 
 use super::history::{Attempt, AttemptStatus};
@@ -165,7 +166,7 @@ impl Run {
     }
 
     /// Makes the refusal of a command. `what` continues the sentence "run ID".
-    pub(crate) fn refusal(&self, what: &str, hint: impl Into<String>) -> Problem {
-        Problem::new(format!("run {} {what}", self.header.id), hint)
+    pub(crate) fn refusal(&self, what: String, hint: impl Into<String>) -> Problem {
+        Problem::new(english!("refusal.run", id = self.header.id, what), hint)
     }
 }

@@ -53,9 +53,9 @@ pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Ta
     }
     let warnings = match (criteria.is_empty(), outlines.iter().map(weight).sum::<usize>() < THIN_CHARS) {
         (true, true) => {
-            vec![english!("intake.thin_task")]
+            vec![english!("start_run.thin_task")]
         }
-        (true, false) => vec![english!("intake.no_criteria")],
+        (true, false) => vec![english!("start_run.no_criteria")],
         (false, _) => Vec::new(),
     };
     Ok((Task { title: headline(title, 200), body: pieces.concat(), criteria, ..Task::default() }, warnings))

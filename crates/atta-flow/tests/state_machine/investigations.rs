@@ -80,7 +80,7 @@ fn it_ends_when_the_time_is_up_and_the_standing_hypothesis_still_gets_its_plan()
     world.script("falsifier", Session { millis: 6000, ..Failure::new(FailureKind::Timeout, "").into() });
     assert_eq!(world.play_until("falsifier-1").timeout_millis, 6000);
     let run = assert_ends(&mut world, "time", &format!("{} fix-planner-1 reporter-1", round(1)));
-    assert_has(markdown(&run), "has not been put to the test");
+    assert_has(markdown(&run), "nobody has tried to disprove it");
 }
 
 #[test]

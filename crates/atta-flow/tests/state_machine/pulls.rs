@@ -54,8 +54,8 @@ fn red_ci_and_a_bots_findings_share_one_round_and_each_finding_gets_a_reply() {
     assert_has(world.prompt("artist-2"), "F1 [medium] work.txt:1: Name it better.");
     let replies = world.edge.written(|write| if let Wanted::Reply(reply) = write { Some(reply) } else { None });
     assert_eq!([&replies[0].thread, &replies[1].thread], ["Name it better.", "Remove it."]);
-    assert_has(&replies[0].body, "Taken up");
-    assert_has(&replies[1].body, "Left as it is: It is meant.");
+    assert_has(&replies[0].body, "Addressed in");
+    assert_has(&replies[1].body, "Not changed: It is meant.");
     assert!(world.pull().draft);
     assert_lacks(world.edge.comments(CommentPlace::Pull), "@reviewer");
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use atta_connectors::chat;
+use atta_text::english;
 use atta_wire::report::Body;
 use atta_wire::write::Kind;
 use atta_wire::{BranchOrder, Delivery, Published, Report};
@@ -46,7 +47,7 @@ pub(super) async fn notify(
                     (retry_cause, is_finished) = (Some(error), false);
                     continue;
                 }
-                Err(error) => attempt.note([format!("chat was not notified ({name}): {error}")]),
+                Err(error) => attempt.note([english!("delivery.chat_failed", name, error)]),
             }
             // The next attempt skips this destination.
             progress.deliveries.push(Delivery { destination: name.to_string(), ..write.delivered(false) });

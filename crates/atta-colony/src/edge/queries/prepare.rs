@@ -40,7 +40,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
         base::check_delivery(repository, &pinned.base, config, &connections, opens_pull).await?;
     }
     if config.checks.all().is_empty() && plan.flow.has_check_step() {
-        pinned.notes.push(english!("intake.no_checks").into());
+        pinned.notes.push(english!("start_run.no_checks").into());
     }
     let release = context.process.bus.put_blob(&files.encode_to_vec()).await?;
     if !pinned.tags.is_empty() {

@@ -18,13 +18,13 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
     tracker.check().await?;
     let question = match (tracker.shape().await?, connections.config.tracker.shape) {
         (Shape::Hierarchical, Some(Configured::Flat)) => {
-            english!("intake.shape_not_flat")
+            english!("start_run.shape_not_flat")
         }
         (Shape::Flat, Some(Configured::Hierarchical)) => {
-            english!("intake.shape_not_hierarchical")
+            english!("start_run.shape_not_hierarchical")
         }
         (Shape::Unclear(why), None | Some(Configured::Hierarchical)) => {
-            english!("intake.shape_unknown", why)
+            english!("start_run.shape_unknown", why)
         }
         _ => String::new(),
     };
@@ -50,7 +50,7 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
             Err(error) if affects_all_items(&error) => return Err(error),
             Err(error) => {
                 tracing::warn!(repo, "ticket {} is skipped: {error:#}", ticket.id);
-                unit.skipped = english!("intake.unreadable", error = format!("{error:#}"));
+                unit.skipped = english!("start_run.unreadable", error = format!("{error:#}"));
             }
         }
         units.push(unit);
@@ -96,7 +96,7 @@ async fn fill_in_progress(
         // A ticket that was rejected or could not be reproduced is taken again only after an edit.
         Some(run) if run.task().digest == read::digest_of(connections, &ticket.id).await? => {
             let reason = run.status.halt().map(|halt| halt.reason.to_string()).unwrap_or_default();
-            unit.skipped = english!("intake.run_ended", run = run.header.id, reason);
+            unit.skipped = english!("start_run.run_ended", run = run.header.id, reason);
         }
         _ => unit.skipped = read::reason_to_skip(connections, ticket).await?.unwrap_or_default(),
     }

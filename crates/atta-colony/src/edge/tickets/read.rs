@@ -132,7 +132,7 @@ async fn task(
     {
         match !comment.private && !comment.author.bot && access.is_granted(comments, &comment.author.login).await? {
             true => {
-                let text = english!("intake.comment", author = comment.author.login, body = comment.body);
+                let text = english!("start_run.comment", author = comment.author.login, body = comment.body);
                 pieces.push(format!("\n{text}\n"));
             }
             false => left_out += 1,
@@ -143,7 +143,7 @@ async fn task(
     let (task, warnings) =
         atta_flow::task::parse_pieces(&pieces, connections.config.tracker.markup == Some(Markup::Textile))?;
     notes.extend(warnings.into_iter().filter(|_| warns));
-    notes.extend((left_out > 0).then(|| english!("intake.comments_left_out", left_out)));
+    notes.extend((left_out > 0).then(|| english!("start_run.comments_left_out", left_out)));
     Ok(Task { origin: Some(atta_wire::task::Origin::Ticket(reference(connections, ticket))), ..task })
 }
 
@@ -163,13 +163,13 @@ pub(in crate::edge) async fn reason_to_skip(
     };
     Ok(match ticket.assignees.first() {
         _ if ticket.private && connections.config.forge.is_some() => {
-            Some(english!("intake.private", ticket = ticket.id))
+            Some(english!("start_run.private", ticket = ticket.id))
         }
         _ if ticket.body.contains(NEEDS_PERSON) && connections.tracker()?.children(&ticket.id).await?.is_empty() => {
-            Some(english!("intake.needs_person", ticket = ticket.id, needs_person = NEEDS_PERSON))
+            Some(english!("start_run.needs_person", ticket = ticket.id, needs_person = NEEDS_PERSON))
         }
         Some(person) if !ticket.assignees.iter().any(is_ours) => {
-            Some(english!("intake.assigned", ticket = ticket.id, person))
+            Some(english!("start_run.assigned", ticket = ticket.id, person))
         }
         _ => None,
     })
@@ -202,7 +202,7 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
         }
     }
     if let Some(child) = tree.items().find(|child| child.stage == Stage::Other) {
-        read.reservation = english!("intake.wrong_status", ticket = child.id);
+        read.reservation = english!("start_run.wrong_status", ticket = child.id);
     }
     read.task.insert(tree.task(connections, &mut read.notes).await?).items.retain(|item| !item.in_review);
     Ok(read)

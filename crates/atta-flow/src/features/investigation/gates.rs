@@ -70,15 +70,15 @@ pub(crate) fn check_edit(run: &Run, reply: &Reply) -> Result<(), Problem> {
         _ if run.results.draft.is_none() => Vec::new(),
         "edit" => Facts::of(run).of_comment(&reply.text),
         "post" | "attach" if !reply.text.is_empty() => {
-            return Err(Problem::new("that text would not be posted", "choose `edit` to post it as the comment"));
+            return Err(Problem::new(english!("refusal.text_not_posted"), english!("refusal.text_not_posted_hint")));
         }
         _ => Vec::new(),
     };
     if faults.is_empty() {
         return Ok(());
     }
-    let hint = "choose `edit` again, with the whole comment as its text";
-    Err(Problem::new(format!("the comment cannot be posted: {}", faults.join("; ")), hint))
+    let hint = english!("refusal.bad_comment_hint");
+    Err(Problem::new(english!("refusal.bad_comment", faults = faults.join("; ")), hint))
 }
 
 /// Asks whether the report goes on the ticket.

@@ -137,15 +137,20 @@ pub(crate) fn check_proposals(run: &Run, roles: &[String]) -> Ruling {
 
 /// Records that the person `by` accepts or rejects a proposal. Each proposal is decided only once.
 pub(crate) fn decide_proposal(run: &Run, by: &str, wanted: &Decided) -> Result<Change, Problem> {
-    let refuse = |what: &str| {
-        Err(Problem::new(format!("proposal {} {what}", wanted.proposal), "`atta proposals --all` lists them"))
+    let refuse = |what: String| {
+        Err(Problem::new(
+            english!("refusal.proposal", proposal = wanted.proposal, what),
+            english!("refusal.proposal_hint"),
+        ))
     };
     match proposals(std::slice::from_ref(run)).find(|(_, proposal, _)| proposal.id == wanted.proposal) {
-        None => refuse("does not exist"),
-        Some(_) if run.status.halt().is_none() => refuse("is still being worked on"),
-        Some((.., Some(decided))) => {
-            refuse(if decided.accepted { "was accepted already" } else { "was rejected already" })
-        }
+        None => refuse(english!("refusal.proposal_missing")),
+        Some(_) if run.status.halt().is_none() => refuse(english!("refusal.proposal_unfinished")),
+        Some((.., Some(decided))) => refuse(if decided.accepted {
+            english!("refusal.proposal_accepted")
+        } else {
+            english!("refusal.proposal_rejected")
+        }),
         Some(_) => Ok(Change::Record(Event::Decided(Decided { by: by.to_owned(), ..wanted.clone() }))),
     }
 }

@@ -1,5 +1,6 @@
 //! Turns people's comments into commands. A slash command is one, and other feedback becomes a revision.
 
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Command, Comment, CommentPlace, Heard, Problem, Revision, State};
 
@@ -68,7 +69,7 @@ fn in_its_place(run: &Run, comment: &Comment, action: Action) -> Result<Action, 
         Action::Start(_) | Action::Resume(_) | Action::Cancel(_) | Action::Revise(_) | Action::Decide(_) => false,
     };
     if is_reply && comment.place() == CommentPlace::Pull && run.task().ticket().is_some() {
-        return Err(Problem::new("atta asks on the ticket", "answer it there"));
+        return Err(Problem::new(english!("refusal.asked_on_ticket"), english!("refusal.asked_on_ticket_hint")));
     }
     Ok(action)
 }

@@ -1,6 +1,6 @@
 //! Reads the commands that people give in comments, such as `/atta answer In the API.`
 
-use atta_text::{fold, suggest};
+use atta_text::{english, fold, suggest};
 use atta_wire::command::Action;
 use atta_wire::{Answer, Approve, Cancel, Comment, Problem, Resume, Revision};
 
@@ -41,7 +41,7 @@ pub(crate) fn parse(comment: &Comment) -> Option<Result<Action, Problem>> {
             let roles = roles.split([',', '、']).filter(|role| !role.is_empty()).map(str::to_owned).collect();
             Action::Revise(Revision { roles, comments: vec![Comment { text: text.to_owned(), ..comment.clone() }] })
         }
-        _ => return Some(Err(Problem::new("atta knows no such command", suggest(&word, WORDS)))),
+        _ => return Some(Err(Problem::new(english!("refusal.unknown_slash_command"), suggest(&word, WORDS)))),
     }))
 }
 

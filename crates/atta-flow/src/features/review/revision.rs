@@ -1,6 +1,6 @@
 //! A revision: a change that a person asks for after the work was delivered, and the roles that take part in it.
 
-use atta_text::suggest;
+use atta_text::{english, suggest};
 use atta_wire::event::Kind as Event;
 use atta_wire::{Cast, CommentPlace, Continued, Heard, Problem, Revision, State};
 
@@ -22,7 +22,10 @@ pub(crate) fn start(
 ) -> Result<Vec<Change>, Problem> {
     let flow = &plan.flow;
     let Some(reenter) = &flow.reenter else {
-        return Err(Problem::new(format!("flow `{}` takes no feedback", run.header.flow), "give it a `reenter` step"));
+        return Err(Problem::new(
+            english!("refusal.no_revisions", flow = run.header.flow),
+            english!("refusal.no_revisions_hint"),
+        ));
     };
     check(run, plan, &revision, is_offered)?;
     let later = flow.reachable(reenter).into_iter().filter_map(|name| flow.steps.get(name)).flat_map(Step::with_called);
@@ -37,18 +40,15 @@ pub(crate) fn start(
 fn check(run: &Run, plan: &RunPlan, revision: &Revision, is_offered: bool) -> Result<(), Problem> {
     let id = &run.header.id;
     if run.state() == State::Running && !is_offered {
-        Err(run.refusal("is still running", format!("revise it after `atta wait {id}`")))
+        Err(run.refusal(english!("refusal.still_running"), english!("refusal.revise_later_hint", id)))
     } else if run.state() == State::Waiting && !is_offered {
-        Err(run.refusal("is waiting for an answer", format!("`atta show {id}` has the question")))
+        Err(run.refusal(english!("refusal.answer_first"), english!("refusal.answer_first_hint", id)))
     } else if run.item().is_some() || has_items_left(run, plan) {
-        Err(run.refusal("has not finished its work items", format!("`atta resume {id}` continues it")))
+        Err(run.refusal(english!("refusal.items_unfinished"), english!("refusal.items_unfinished_hint", id)))
     } else if let Some(role) = revision.roles.iter().find(|role| !plan.roles.contains_key(*role)) {
-        Err(Problem::new(
-            format!("this flow has no role `{role}`"),
-            suggest(role, plan.roles.keys().map(String::as_str)),
-        ))
+        Err(Problem::new(english!("refusal.unknown_role", role), suggest(role, plan.roles.keys().map(String::as_str))))
     } else if revision.roles.is_empty() && revision.with_text().next().is_none() {
-        Err(Problem::new("the revision does not say what to change", "give a message, or name the roles to run again"))
+        Err(Problem::new(english!("refusal.empty_revision"), english!("refusal.empty_revision_hint")))
     } else {
         Ok(())
     }

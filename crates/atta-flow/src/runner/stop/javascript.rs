@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
+
 use super::execution::{Execution, number};
 use crate::runner::Outcome;
 use crate::runner::commands::RUNNERS;
@@ -38,7 +40,7 @@ pub fn stopped(execution: &Execution) -> Option<String> {
     }
     summaries.into_iter().find_map(|(summary, runner, unit)| {
         let (ran, total, _) = summary_counts(summary, execution.output)?;
-        (ran < total).then(|| format!("{runner} ran only {ran} of {total} {unit}"))
+        (ran < total).then(|| english!("runner.ran_only_some", runner, ran, total, unit))
     })
 }
 
@@ -48,14 +50,14 @@ pub fn unreported_failure(execution: &Execution) -> Option<String> {
     let last_summary =
         VITEST_FILES.find_iter(execution.output).last().map_or("", |summary| &execution.output[summary.end()..]);
     if VITEST_ERRORS.is_match(last_summary) {
-        return Some("Vitest left an unhandled error out of its report".to_owned());
+        return Some(english!("runner.vitest_unhandled_error"));
     }
     let (_, list) = execution.output.rsplit_once("\n✖ failing tests:\n")?;
     let suites: BTreeSet<&str> = execution.cases.iter().flat_map(|(name, _)| name.rsplit("::").skip(2)).collect();
     let reported: BTreeSet<&str> = execution.failures().flat_map(|name| name.split("::")).collect();
     let mut failed = NODE_FAILURE.captures_iter(list).map(|failure| failure.extract::<1>().1[0]);
     let hidden = failed.find(|name| suites.contains(name) && !reported.contains(name))?;
-    Some(format!("Node left the failure of `{hidden}` out of its report"))
+    Some(english!("runner.node_hidden_failure", hidden))
 }
 
 /// Node reports a file in the same way whether a test ended the process or the file did not load. Only a load failure
@@ -66,8 +68,7 @@ pub fn exited(execution: &Execution) -> Option<String> {
         .filter_map(|(name, _)| name.rsplit_once("::"))
         .filter(|(class, _)| *class == "test" || class.ends_with("::test"));
     let files = names.filter(|(_, name)| SCRIPT.is_match(name)).count();
-    (files > NODE_CRASH.find_iter(execution.output).count())
-        .then(|| "a Node test ended its whole file with an exit or a timeout".to_owned())
+    (files > NODE_CRASH.find_iter(execution.output).count()).then(|| english!("runner.node_file_ended"))
 }
 
 /// Mocha prints nothing when it bails. The same is true of Jest and Vitest when they write only the report.
@@ -86,7 +87,7 @@ pub fn configured_to_bail(execution: &Execution) -> Option<String> {
         "false" | "0" | "undefined" | "null" => return None,
         value => value.parse().unwrap_or(1),
     };
-    (limit <= execution.failures().count().max(1)).then(|| "the runner is set to stop at a failure (bail)".to_owned())
+    (limit <= execution.failures().count().max(1)).then(|| english!("runner.bail"))
 }
 
 /// Returns the value of `--bail`. The check's own flags come first, because they override the flags in its script.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use atta_text::english;
+
 use super::execution::{Execution, number};
 use crate::runner::commands::is_runner;
 use crate::runner::output::{SUMMARY, after_last};
@@ -34,25 +36,26 @@ pub fn stopped(execution: &Execution, streams: &BTreeMap<String, String>) -> Opt
 fn maven(execution: &Execution, ending: &str) -> Option<String> {
     let reactor = ending.rsplit_once("[INFO] Reactor Summary").map(|(_, modules)| modules);
     if let Some(module) = reactor.and_then(|modules| MAVEN_SKIPPED.captures(modules)) {
-        return Some(format!("Maven skipped the module `{}`", &module[1]));
+        return Some(english!("runner.maven_skipped_module", module = &module[1]));
     }
     let before_failsafe = ending.contains("Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin")
         && execution.settings.contains("maven-failsafe-plugin")
         && execution.commands.has(&["verify", "install", "integration-test"]);
     let reason = match () {
-        () if MAVEN_CRASH.is_match(ending) => "Maven's test process crashed or ran out of time",
+        () if MAVEN_CRASH.is_match(ending) => english!("runner.maven_crashed"),
         // With --quiet, Maven does not list its modules.
-        () if reactor.is_none() && MAVEN_RESUME.is_match(ending) => "Maven stopped at a module that failed",
-        () if before_failsafe => "Maven stopped before the integration tests",
+        () if reactor.is_none() && MAVEN_RESUME.is_match(ending) => english!("runner.maven_stopped"),
+        () if before_failsafe => english!("runner.maven_no_integration_tests"),
         () => return None,
     };
-    Some(reason.to_owned())
+    Some(reason)
 }
 
 fn gradle(execution: &Execution, ending: &str) -> Option<String> {
     let task = GRADLE.captures(ending)?;
     let several_projects = task[1].matches(':').count() > 1 || GRADLE_PROJECTS.is_match(execution.settings);
-    (several_projects && !execution.commands.has(&["--continue"])).then(|| format!("Gradle stopped at `{}`", &task[1]))
+    (several_projects && !execution.commands.has(&["--continue"]))
+        .then(|| english!("runner.gradle_stopped", task = &task[1]))
 }
 
 fn pnpm(execution: &Execution, ending: &str, streams: &BTreeMap<String, String>) -> Option<String> {
@@ -61,7 +64,7 @@ fn pnpm(execution: &Execution, ending: &str, streams: &BTreeMap<String, String>)
         Some(scope) => ended.max(1) < number(&scope[1]),
         None => execution.commands.running(&["pnpm"]).flatten().any(|word| ["-r", "--recursive"].contains(word)),
     };
-    (some_left && PNPM.is_match(ending)).then(|| "pnpm stopped at the first package that failed".to_owned())
+    (some_left && PNPM.is_match(ending)).then(|| english!("runner.pnpm_stopped"))
 }
 
 fn turbo(execution: &Execution, ending: &str, started: usize) -> Option<String> {
@@ -69,7 +72,7 @@ fn turbo(execution: &Execution, ending: &str, started: usize) -> Option<String> 
     let cancelled = number(successful).saturating_add(failed.split(", ").count()) < number(total);
     let unstarted = TURBO_SCOPE.captures(execution.output).is_some_and(|scope| started.max(1) < number(&scope[1]));
     let continues = execution.commands.all().flatten().any(|word| ["--continue", "--continue=always"].contains(word));
-    ((cancelled || unstarted) && !continues).then(|| "Turborepo stopped at the first package that failed".to_owned())
+    ((cancelled || unstarted) && !continues).then(|| english!("runner.turborepo_stopped"))
 }
 
 fn make(execution: &Execution, ending: &str) -> Option<String> {
@@ -83,7 +86,7 @@ fn make(execution: &Execution, ending: &str) -> Option<String> {
         let at = rule.needs.iter().position(|need| *need == target);
         at.is_some_and(|at| !rule.recipe.is_empty() || (at + 1 < rule.needs.len() && !continues))
     });
-    (later_step || (later_goal && !continues)).then(|| format!("make stopped at `{target}`"))
+    (later_step || (later_goal && !continues)).then(|| english!("runner.make_stopped", target))
 }
 
 /// In `a && b`, after `set -e`, or in a recipe with two lines, a failing test in the first command prevents the second
@@ -98,13 +101,13 @@ fn chain(execution: &Execution) -> Option<String> {
     if let Some((words, _)) =
         execution.commands.looped.iter().find(|(words, iterations)| tests(words) && is_cut_short(*iterations))
     {
-        return Some(format!("the loop over `{}` ends at the first failure", words.join(" ")));
+        return Some(english!("runner.loop_stops", list = words.join(" ")));
     }
     execution.commands.chains.iter().find_map(|chain| {
         let chain: Vec<_> = chain.iter().filter(|words| !is_shell_setup(words)).collect();
         let (last, before) = chain.split_last()?;
         let earlier = before.iter().filter(|words| tests(words)).count();
         (earlier > 0 && (!tests(last) || ended < runners.max(earlier + 1)))
-            .then(|| format!("`{}` runs only when the tests before it pass", last.join(" ")))
+            .then(|| english!("runner.chained", command = last.join(" ")))
     })
 }

@@ -9,6 +9,8 @@ mod pytest;
 mod tests;
 mod unreported;
 
+use atta_text::english;
+
 use self::execution::{Execution, number};
 use super::commands::{Commands, RUNNERS};
 use super::output::{self, SUMMARY, after_last};
@@ -48,18 +50,17 @@ pub fn stopped_early(command: &str, settings: &Settings, status: i32, output: &s
 
 fn cargo(execution: &Execution) -> Option<String> {
     if CARGO.is_match(after_last(&SUMMARY, execution.output)) && !execution.commands.has(&["--no-fail-fast"]) {
-        return Some("cargo stopped at the first test program that failed".to_owned());
+        return Some(english!("runner.cargo_stopped"));
     }
     let summary = NEXTEST.captures_iter(execution.output).last()?;
-    Some(format!("nextest ran only {} of {} tests", &summary[1], summary.get(2)?.as_str()))
+    Some(english!("runner.nextest_stopped", ran = &summary[1], total = summary.get(2)?.as_str()))
 }
 
 fn go(execution: &Execution) -> Option<String> {
     let is_go = execution.commands.running(&["go", "gotestsum"]).next().is_some()
         || execution.commands.running(&RUNNERS).next().is_none();
     let crashed = || GO_UNFINISHED.is_match(execution.output) || GO_CRASH.is_match(execution.output);
-    (is_go && GO_FAILURE.is_match(execution.output) && crashed())
-        .then(|| "a Go test ended its whole package with a panic, an exit or a timeout".to_owned())
+    (is_go && GO_FAILURE.is_match(execution.output) && crashed()).then(|| english!("runner.go_package_ended"))
 }
 
 fn bats(execution: &Execution) -> Option<String> {
@@ -68,12 +69,12 @@ fn bats(execution: &Execution) -> Option<String> {
     let explained =
         execution.failures().any(|name| name.ends_with("setup_file failed")) && !execution.commands.has(&["--abort"]);
     (number(&warning[1]) < number(&warning[2]) && !explained)
-        .then(|| format!("Bats ran only {} of {} tests", &warning[1], &warning[2]))
+        .then(|| english!("runner.bats_stopped", ran = &warning[1], total = &warning[2]))
 }
 
 fn killed(execution: &Execution) -> Option<String> {
     let mut last_lines = after_last(&SUMMARY, execution.output).lines().filter(|line| !line.is_empty()).rev().take(4);
-    last_lines.any(|line| KILLED.is_match(line)).then(|| "the runner was killed or ran out of time".to_owned())
+    last_lines.any(|line| KILLED.is_match(line)).then(|| english!("runner.killed"))
 }
 
 /// These runners do not report whether any tests were left, so the flag alone counts.
@@ -91,5 +92,5 @@ fn configured_to_fail_fast(execution: &Execution) -> Option<String> {
         || execution.commands.all().flatten().any(|word| word.starts_with("GOFLAGS=") && word.ends_with("-failfast"))
         || FAIL_FAST_SETTING.is_match(execution.settings);
     (is_configured && !execution.commands.has(&["--no-fail-fast"]) && !NEXTEST.is_match(execution.output))
-        .then(|| "the runner is set to stop at a failure".to_owned())
+        .then(|| english!("runner.set_to_stop"))
 }

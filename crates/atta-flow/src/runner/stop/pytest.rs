@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
+
 use super::execution::{Execution, number};
 use crate::runner::output::{SUMMARY, before_first};
 use crate::runner::shell::is_shell_setup;
@@ -24,18 +26,20 @@ pub fn stopped(execution: &Execution) -> Option<String> {
     let progress = before_first(&DETAILS, execution.output);
     let reason = match last_banner(execution.output) {
         Some(banner) if banner.contains("stopping after ") => {
-            (!all_ran(execution) || sessions(execution) > 1).then_some("stopped at a failure (-x or --maxfail)")?
+            (!all_ran(execution) || sessions(execution) > 1).then(|| english!("runner.pytest_stopped"))?
         }
-        Some(banner) if banner.ends_with("during collection") => "ran no test, because a file did not load",
-        Some("INTERNALERROR") => "crashed",
-        Some(banner) if ["Interrupt", "Exit: "].iter().any(|sign| banner.contains(sign)) => "was interrupted",
-        _ if CRASH.is_match(progress) && !reached_end(progress) => "gave up after one of its workers crashed",
+        Some(banner) if banner.ends_with("during collection") => english!("runner.pytest_did_not_load"),
+        Some("INTERNALERROR") => english!("runner.pytest_crashed"),
+        Some(banner) if ["Interrupt", "Exit: "].iter().any(|sign| banner.contains(sign)) => {
+            english!("runner.pytest_interrupted")
+        }
+        _ if CRASH.is_match(progress) && !reached_end(progress) => english!("runner.pytest_worker_crashed"),
         _ if sessions(execution) > 1 && execution.commands.has(&["-x", "--exitfirst", "--maxfail"]) => {
-            MAXFAIL.is_match(execution.output).then_some("stopped at a failure (-x or --maxfail)")?
+            MAXFAIL.is_match(execution.output).then(|| english!("runner.pytest_stopped"))?
         }
         _ => return None,
     };
-    Some(format!("pytest {reason}"))
+    Some(reason)
 }
 
 /// A pipe or a redirection can hide pytest's banner, so its options count unless the output shows that all tests ran.
@@ -56,7 +60,7 @@ pub fn configured_to_stop(execution: &Execution) -> Option<String> {
         let from_file = if own.iter().any(|word| word.contains("addopts=")) { &[] } else { &from_file[..] };
         (1..=failures).contains(&max_failures(&[from_file, &exported, own].concat()))
     });
-    (is_configured && !all_ran(execution)).then(|| "pytest is set to stop at a failure (-x or --maxfail)".to_owned())
+    (is_configured && !all_ran(execution)).then(|| english!("runner.pytest_set_to_stop"))
 }
 
 /// Returns the limit on failures. The last option wins, and 0 means no limit.

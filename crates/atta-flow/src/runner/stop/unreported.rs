@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
+
 use super::execution::{Execution, number};
 use super::launchers::{GRADLE, TURBO};
 use crate::runner::Outcome;
@@ -37,7 +39,7 @@ pub fn failure(execution: &Execution) -> Option<String> {
 }
 
 fn coverage(execution: &Execution) -> Option<String> {
-    COVERAGE.is_match(execution.output).then(|| "the coverage is too low, which the report does not show".to_owned())
+    COVERAGE.is_match(execution.output).then(|| english!("runner.coverage"))
 }
 
 /// In `pytest; mypy`, or in a script that adds up its failures, the exit status may come from a command that has no
@@ -56,7 +58,7 @@ fn other_command(execution: &Execution) -> Option<String> {
         let is_tests =
             |words: &Words| is_runner(words) || (execution.commands.starts_tests(words) && summaries >= suspects.len());
         let other = suspects.iter().rfind(|words| !is_tests(words))?;
-        Some(format!("`{}` may have failed too (make it a check of its own)", other.join(" ")))
+        Some(english!("runner.other_command", command = other.join(" ")))
     })
 }
 
@@ -75,9 +77,7 @@ fn jest(execution: &Execution) -> Option<String> {
         |name: &str| ["Test suite failed to run", "Test execution failure"].iter().any(|sign| name.contains(sign));
     let reported =
         execution.cases.iter().filter(|(name, outcome)| *outcome == Outcome::Unloaded && is_file(name)).count();
-    (unloaded.len() > reported || failed > execution.failures().count()).then(|| {
-        "Jest's report leaves out a file that failed (set JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true)".to_owned()
-    })
+    (unloaded.len() > reported || failed > execution.failures().count()).then(|| english!("runner.jest_hidden_file"))
 }
 
 fn make(execution: &Execution) -> Option<String> {
@@ -92,7 +92,7 @@ fn make(execution: &Execution) -> Option<String> {
         last_depth = depth;
     }
     let [first, second, ..] = leaves[..] else { return None };
-    Some(format!("make failed at both `{first}` and `{second}`, and the report may leave one of them out"))
+    Some(english!("runner.make_failed_twice", first, second))
 }
 
 /// Each package that failed must have failing tests of its own.
@@ -102,18 +102,17 @@ fn packages(execution: &Execution) -> Option<String> {
     let by_turbo = TURBO.captures_iter(execution.output).last().map(|summary| summary[3].split(", ").count());
     let failed = by_pnpm.or(by_turbo).unwrap_or(by_npm.len());
     let explained = TESTS_FAILED.find_iter(execution.output).count().min(execution.failures().count()).max(1);
-    (failed > explained)
-        .then(|| format!("{failed} packages or tasks failed, but only {explained} showed failing tests"))
+    (failed > explained).then(|| english!("runner.unexplained_packages", failed, explained))
 }
 
 fn maven(execution: &Execution) -> Option<String> {
     let is_test = |goal: &str| goal.contains(":maven-surefire-plugin:") || goal.contains(":maven-failsafe-plugin:");
     let other = MAVEN.captures_iter(execution.output).find(|failure| !is_test(&failure[1]))?;
-    Some(format!("Maven's module `{}` failed outside its tests", &other[2]))
+    Some(english!("runner.maven_module_failed", module = &other[2]))
 }
 
 fn gradle(execution: &Execution) -> Option<String> {
     let is_test = |task: &str| ["test", "Test", "Tests"].iter().any(|ending| task.ends_with(ending));
     let other = GRADLE.captures_iter(execution.output).find(|failure| !is_test(&failure[1]))?;
-    Some(format!("Gradle's task `{}` failed outside the tests", &other[1]))
+    Some(english!("runner.gradle_task_failed", task = &other[1]))
 }
