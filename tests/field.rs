@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use atta_bus::{Address, Bus};
 use atta_field::{Deposit, parse};
+use atta_flow::model::RepoName;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -142,34 +143,34 @@ async fn replicas_agree_on_what_anyone_publishes_and_restart_from_a_snapshot() {
     let many: Vec<Value> =
         (0..6000).map(|number| one("ticket", &format!("T-{}", number % 3000), "desk", 0.1)).collect();
     let many = read(&many);
-    bus.deposit("shop", &many).await.unwrap();
+    bus.deposit(&RepoName::from("shop"), &many).await.unwrap();
     let at = Some(Timestamp::now() + SignedDuration::from_secs(1));
-    let hotspots = bus.field("shop", usize::MAX, None, at).await.unwrap();
+    let hotspots = bus.field(&RepoName::from("shop"), usize::MAX, None, at).await.unwrap();
     assert_eq!((hotspots.len(), hotspots[0].location.as_str()), (3002, "src/app/users.py"));
     assert_eq!(hotspots[0].positive_strength.round(), 22.0);
     for _ in 0..6 {
-        assert_eq!(bus.field("shop", 5, None, at).await.unwrap(), hotspots[..5]);
+        assert_eq!(bus.field(&RepoName::from("shop"), 5, None, at).await.unwrap(), hotspots[..5]);
     }
 
-    let history = bus.history("shop", None, r"C:\src\app\users.py", 100).await.unwrap();
+    let history = bus.history(&RepoName::from("shop"), None, r"C:\src\app\users.py", 100).await.unwrap();
     assert_eq!((history.len(), history[0].1.len()), (1, 41));
     assert_eq!(history[0].1[40].metadata["detail"], "a trace");
-    let history = bus.history("shop", Some("ticket"), "T-2999", 5).await.unwrap();
+    let history = bus.history(&RepoName::from("shop"), Some("ticket"), "T-2999", 5).await.unwrap();
     assert_eq!(history[0].1, [many[5999].clone(), many[2999].clone()]);
-    let candidates = bus.candidates("shop", 10).await.unwrap();
+    let candidates = bus.candidates(&RepoName::from("shop"), 10).await.unwrap();
     let findings: Vec<&str> = candidates.iter().flat_map(|it| &it.findings).map(|it| it.fingerprint.as_str()).collect();
     assert_eq!(findings, ["crash", "apm"]);
-    let hottest = bus.explore("shop", 1, [0.0, 0.0, 1.0, 0.0], 1).await.unwrap();
+    let hottest = bus.explore(&RepoName::from("shop"), 1, [0.0, 0.0, 1.0, 0.0], 1).await.unwrap();
     assert_eq!(hottest, [("src/app/users.py".to_owned(), "hotspot".to_owned())]);
 
     let handle = tokio::runtime::Handle::current();
-    let saved = || handle.block_on(bus.field_snapshot("shop")).is_some();
+    let saved = || handle.block_on(bus.field_snapshot(&RepoName::from("shop"))).is_some();
     tokio::task::block_in_place(|| until("there is a snapshot", saved));
     drop(keepers);
     // Only the snapshot has this deposit now.
     bus.drop_deposit_messages(&[2]).await;
     let _keeper = serve(&world, "field");
-    assert_eq!(bus.field("shop", usize::MAX, None, at).await.unwrap(), hotspots);
+    assert_eq!(bus.field(&RepoName::from("shop"), usize::MAX, None, at).await.unwrap(), hotspots);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -180,9 +181,9 @@ async fn decayed_deposits_go_after_the_retention_unless_they_are_cited() {
     let old = |location| with(one("note", location, "desk", 1.0), json!({"at": "2020-01-01"}));
     let deposits = read(&[old("faded"), old("cited"), one("note", "fresh", "desk", 1.0)]);
     for deposit in deposits.chunks(1) {
-        colony.bus.deposit("shop", deposit).await.unwrap();
+        colony.bus.deposit(&RepoName::from("shop"), deposit).await.unwrap();
     }
-    colony.bus.cite("shop", &deposits[1..2]).await.unwrap();
+    colony.bus.cite(&RepoName::from("shop"), &deposits[1..2]).await.unwrap();
     let _keeper = serve(&world, "field");
     until("the faded deposit is dropped", || field(&world, &[]) == ["fresh 1.0", "cited 0.0"]);
     let stream = async_nats::jetstream::new(colony.nats.clone()).get_stream("ATTA_DEPOSITS").await.unwrap();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use atta_bus::{Address, Bus};
 use atta_field::{Deposit, Field, meta};
+use atta_flow::model::RepoName;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Map;
 
@@ -45,10 +46,10 @@ pub fn million(seed: u64, now: Timestamp) -> Vec<Deposit> {
 pub async fn ingest(bus: &Bus, deposits: &[Deposit]) -> Result<(f64, f64)> {
     let start = Instant::now();
     for batch in deposits.chunks(BATCH) {
-        bus.deposit(REPO, batch).await?;
+        bus.deposit(&RepoName::from(REPO), batch).await?;
     }
     let durable = start.elapsed().as_secs_f64();
-    bus.field(REPO, 20, None, None).await?;
+    bus.field(&RepoName::from(REPO), 20, None, None).await?;
     Ok((durable, start.elapsed().as_secs_f64()))
 }
 
@@ -56,7 +57,7 @@ async fn top(bus: &Bus, at: Option<Timestamp>, times: usize) -> Result<f64> {
     let mut millis = Vec::new();
     for _ in 0..times {
         let start = Instant::now();
-        ensure!(bus.field(REPO, 20, None, at).await?.len() == 20, "the field is short of hotspots");
+        ensure!(bus.field(&RepoName::from(REPO), 20, None, at).await?.len() == 20, "the field is short of hotspots");
         millis.push(start.elapsed().as_secs_f64() * 1000.0);
     }
     Ok(median(millis))
@@ -81,7 +82,7 @@ pub fn large_repository(files: &[(&str, &str)]) -> Result<Rig> {
 async fn compare(rig: &Rig, address: &Address) -> Result<()> {
     let (bus, now) = (Bus::create(address).await?, Timestamp::from_second(Timestamp::now().as_second())?);
     let (edge, mut server) = (Process::serve(rig, "edge")?, Process::serve(rig, "field")?);
-    bus.field(REPO, 20, None, None).await?;
+    bus.field(&RepoName::from(REPO), 20, None, None).await?;
     println!("\nThe field: {MILLION} deposits on {LOCATIONS} files");
     let postgres = Postgres::start().inspect_err(|error| println!("  Postgres is left out: {error}")).ok();
     let (deposits, mut commits) = (million(0, now), None);
@@ -100,7 +101,7 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
 
     let saved = |snapshot: Vec<u8>| Field::restore(&snapshot).is_some_and(|field| field.deposits() == MILLION);
     let deadline = Instant::now() + Duration::from_secs(120);
-    while !bus.field_snapshot(REPO).await.is_some_and(saved) {
+    while !bus.field_snapshot(&RepoName::from(REPO)).await.is_some_and(saved) {
         ensure!(Instant::now() < deadline, "the field server saved no snapshot");
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
@@ -119,7 +120,7 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
             theirs / small,
             least(theirs / small, 10.0)
         );
-        for hotspot in bus.field(REPO, 20, None, Some(now)).await? {
+        for hotspot in bus.field(&RepoName::from(REPO), 20, None, Some(now)).await? {
             let apart = (postgres.net(&hotspot.location, now)? - hotspot.current_strength).abs();
             ensure!(apart < 1e-6, "Postgres has another strength for {}", hotspot.location);
         }
@@ -129,7 +130,7 @@ async fn compare(rig: &Rig, address: &Address) -> Result<()> {
         drop(server);
         let start = Instant::now();
         server = Process::serve(rig, "field")?;
-        bus.field(REPO, 20, None, None).await?;
+        bus.field(&RepoName::from(REPO), 20, None, None).await?;
         restarts.push(start.elapsed().as_secs_f64());
         memory = memory.max(server.peak_megabytes()?);
     }

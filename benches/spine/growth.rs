@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use atta_bus::Bus;
 use atta_field::Deposit;
+use atta_flow::model::RepoName;
 use jiff::Timestamp;
 
 use crate::field::{ingest, large_repository, million};
@@ -56,7 +57,7 @@ async fn grow(mut colonies: Vec<Bus>, now: Timestamp) -> Result<()> {
         for number in 0..if kind == Kind::Million { 1 } else { 10 } {
             ingest(&bus, &kind.million(copy as u64, number, now)).await?;
         }
-        let length = serde_json::to_vec(&bus.field(REPO, 20, None, None).await?)?.len();
+        let length = serde_json::to_vec(&bus.field(&RepoName::from(REPO), 20, None, None).await?)?.len();
         println!("  {kind:?}: an answer of {length} bytes, a field server of {:.0} MB", server.peak_megabytes()?);
         colonies.push(bus);
         Box::pin(grow(colonies, now)).await
@@ -88,7 +89,7 @@ async fn in_turns(colonies: &[Bus], top: usize) -> Result<Vec<f64>> {
         for &colony in &order {
             let start = Instant::now();
             ensure!(
-                colonies[colony].field(REPO, top, None, None).await?.len() == top,
+                colonies[colony].field(&RepoName::from(REPO), top, None, None).await?.len() == top,
                 "the field is short of hotspots"
             );
             millis[colony].push(start.elapsed().as_secs_f64() * 1000.0);

@@ -9,6 +9,7 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
 use atta_bus::{Address, Bus};
 use atta_flow::model::Job;
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use futures_util::StreamExt;
 
@@ -44,7 +45,7 @@ pub async fn measure() -> Result<()> {
         bare.extend(bare_loop(&address, run).await?);
         rig.atta(&["run", "../task.md", "--flow", "no-op"])?;
     }
-    let gaps = Bus::create(&address).await?.runs("repo").await?.iter().flat_map(gaps).collect();
+    let gaps = Bus::create(&address).await?.runs(&RepoName::from("repo")).await?.iter().flat_map(gaps).collect();
     let (bare, atta) = (median(bare), median(gaps));
     println!(
         "\nHand-over between no-op steps (medians of {RUNS} runs of {STEPS} steps; one broker, sync_interval: always)"

@@ -31,7 +31,7 @@ pub async fn measure() -> Result<()> {
 async fn idle(rig: &Rig, address: &Address, github: &MockForge, count: usize) -> Result<()> {
     let (bus, began) = (Bus::create(address).await?, Instant::now());
     let mut workers = GROUPS.map(|group| Process::serve(rig, group)).into_iter().collect::<Result<Vec<_>>>()?;
-    while bus.limits(&format!("r{}", count - 1)).await?.is_none() {
+    while bus.limits(&format!("r{}", count - 1).into()).await?.is_none() {
         ensure!(began.elapsed() < IDLE, "the edge has not started");
         sleep(Duration::from_millis(200)).await;
     }

@@ -2,6 +2,7 @@
 
 use async_nats::HeaderMap;
 use atta_bus::{RunKey, SharedIndex};
+use atta_flow::model::RepoName;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Message, Noted, Started, TranscriptChunk};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
@@ -78,10 +79,13 @@ fn long_logs_and_many_logs_take_few_requests() {
         let mut requests = client.subscribe("$JS.API.>").await.unwrap();
         client.request("$JS.API.INFO", "".into()).await.unwrap();
 
-        let mut long = broker.bus.journal(RunKey::new("shop", "long")).await.unwrap();
+        let mut long = broker.bus.journal(RunKey::new(&RepoName::from("shop"), "long")).await.unwrap();
         assert_has(format!("{:?}", long.run), &format!("note {}", RECORDS - 1));
         assert!(!broker.bus.catch_up(&mut long).await.unwrap());
-        let many = broker.bus.journals((0..RECORDS).map(|number| RunKey::new("shop", &format!("run{number}")))).await;
+        let many = broker
+            .bus
+            .journals((0..RECORDS).map(|number| RunKey::new(&RepoName::from("shop"), &format!("run{number}"))))
+            .await;
         let many = many.unwrap();
         assert_eq!(many.len(), RECORDS);
         many.iter().for_each(|journal| assert_has(format!("{:?}", journal.run), &format!("{:?}", journal.key.run)));

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use atta_bus::{Address, Bus, Index};
+use atta_flow::model::RepoName;
 use atta_testbed::{Gitea, Hosting};
 use atta_wire::State;
 use serde_json::json;
@@ -142,7 +143,7 @@ async fn feed(bus: &Bus, starters: &[Starter; 2], runs: usize, accepted: &mut Ve
         accepted.extend(futures_util::future::try_join_all(asked).await?.into_iter().flatten());
         next = numbers.end;
         sleep(Duration::from_millis(200)).await;
-        let _ = timeout(Duration::from_secs(10), index.refresh(bus, REPO)).await;
+        let _ = timeout(Duration::from_secs(10), index.refresh(bus, Some(&REPO.into()))).await;
         let count = index.all().filter(|run| run.state() != State::Running).count();
         if count > ended {
             (count / 100 > ended / 100).then(|| println!("{count} runs have ended"));
@@ -157,7 +158,8 @@ async fn ask(bus: &Bus, starters: &[Starter; 2], number: usize) -> Result<Option
     if number % 20 == 19 {
         let name = format!("file{number}.py");
         let deposit = json!({"scope": "file", "location": name, "worker": "w", "strength": 5, "id": name, "metadata": {"title": name}});
-        bus.deposit(REPO, &atta_field::parse(deposit.to_string().as_bytes(), jiff::Timestamp::now())?).await?;
+        bus.deposit(&RepoName::from(REPO), &atta_field::parse(deposit.to_string().as_bytes(), jiff::Timestamp::now())?)
+            .await?;
         return Ok(None);
     }
     let starter = &starters[usize::from(number % 10 == 5)];

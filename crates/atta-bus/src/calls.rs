@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use async_nats::{Request, RequestError, RequestErrorKind, Subject, Subscriber};
+use atta_flow::model::RepoName;
 use atta_wire::{
     Command, FieldQuery, Input, Message, Problem, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input,
     query, query_result,
@@ -78,7 +79,7 @@ impl Bus {
     pub async fn query(
         &self,
         pool: Option<&str>,
-        repo: &str,
+        repo: &RepoName,
         query: query::Kind,
     ) -> Result<Option<query_result::Kind>> {
         let prefix = prefix_of(&query);
@@ -124,7 +125,7 @@ impl Bus {
     }
 
     /// Returns when a pending query can no longer be answered, because the connection or the edge's worker has changed.
-    async fn until_unanswerable(&self, repo: &str) {
+    async fn until_unanswerable(&self, repo: &RepoName) {
         let (connections, mut known) = (self.connections(), Vec::new());
         loop {
             sleep(Duration::from_secs(1)).await;
@@ -143,7 +144,7 @@ impl Bus {
         }
     }
 
-    pub async fn queries(&self, pool: &str, repo: &str) -> Result<Calls> {
+    pub async fn queries(&self, pool: &str, repo: &RepoName) -> Result<Calls> {
         let mut requests = SelectAll::new();
         for (prefix, pool) in [(QUERY, pool), (QUERY, ANY), (FETCH, pool), (FETCH, ANY)] {
             requests.push(self.0.client.queue_subscribe(format!("{prefix}.{pool}.{repo}"), "edge".to_owned()).await?);

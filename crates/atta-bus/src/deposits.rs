@@ -13,6 +13,7 @@ use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::RawMessageErrorKind;
 use atta_field::{Address, Deposit, Field, Record, SNAPSHOT_FORMAT, parse};
+use atta_flow::model::RepoName;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -93,7 +94,7 @@ fn lines(deposits: &[Deposit]) -> Result<Vec<Vec<u8>>> {
 impl Bus {
     /// Stores all of the deposits or none. They are durable when this returns. An empty id is replaced with a random
     /// one.
-    pub async fn deposit(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
+    pub async fn deposit(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
         let mut parts = lines(deposits)?;
         let subject = format!("{DEPOSIT}.{repo}");
         let (format, payload) = match parts.len() {
@@ -109,7 +110,7 @@ impl Bus {
     }
 
     /// Stores the deposits of a canary's observers on a subject that no field server reads.
-    pub async fn hold_deposits(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
+    pub async fn hold_deposits(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
         for part in lines(deposits)? {
             self.publish_deposits(format!("{DEPOSIT}.{repo}.held"), LINES, part).await?;
         }
@@ -117,7 +118,7 @@ impl Bus {
     }
 
     /// Moves a canary's deposits into the field. Their ids make it safe to do this twice.
-    pub async fn release_deposits(&self, repo: &str) -> Result<()> {
+    pub async fn release_deposits(&self, repo: &RepoName) -> Result<()> {
         while let Some(held) = next_after(&self.0.deposits, &format!("{DEPOSIT}.{repo}.held"), 0).await? {
             self.publish_deposits(format!("{DEPOSIT}.{repo}"), LINES, held.payload.into()).await?;
             self.0.deposits.delete_message(held.sequence).await?;
@@ -125,12 +126,12 @@ impl Bus {
         Ok(())
     }
 
-    pub async fn drop_held_deposits(&self, repo: &str) -> Result<()> {
+    pub async fn drop_held_deposits(&self, repo: &RepoName) -> Result<()> {
         self.purge("ATTA_DEPOSITS", format!("{DEPOSIT}.{repo}.held")).await
     }
 
     /// Keeps these deposits beyond the retention period, because an issue cites them.
-    pub async fn cite(&self, repo: &str, deposits: &[Deposit]) -> Result<()> {
+    pub async fn cite(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
         for deposits in deposits.chunks(100) {
             let names: Vec<_> = deposits.iter().map(|deposit| (&deposit.worker, &deposit.id)).collect();
             self.publish_deposits(format!("{DEPOSIT}.{repo}"), CITATION, serde_json::to_vec(&names)?).await?;
@@ -145,7 +146,7 @@ impl Bus {
     }
 
     /// Returns `None` if the message has been deleted, or belongs to another repository.
-    async fn stored(&self, repo: &str, sequence: u64) -> Result<Option<DepositMessage>> {
+    async fn stored(&self, repo: &RepoName, sequence: u64) -> Result<Option<DepositMessage>> {
         match self.0.deposits.get_raw_message(sequence).await {
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
             message => {
@@ -155,7 +156,7 @@ impl Bus {
     }
 
     /// Returns the deposits in the order of `addresses`. Each message is read once.
-    pub(crate) async fn deposits_at(&self, repo: &str, addresses: &[Address]) -> Result<Vec<Deposit>> {
+    pub(crate) async fn deposits_at(&self, repo: &RepoName, addresses: &[Address]) -> Result<Vec<Deposit>> {
         let (mut wanted, mut found) = (BTreeMap::<u64, Vec<(usize, u32)>>::new(), BTreeMap::new());
         for (position, address) in addresses.iter().enumerate() {
             wanted.entry(address.sequence).or_default().push((position, address.index));
@@ -174,7 +175,7 @@ impl Bus {
 
     /// Adds to the field all that was acknowledged before the call. `folded` counts what was added, even after an
     /// error.
-    pub async fn fold_deposits(&self, repo: &str, field: &mut Field, folded: &mut Folded) -> Result<()> {
+    pub async fn fold_deposits(&self, repo: &RepoName, field: &mut Field, folded: &mut Folded) -> Result<()> {
         let (stream, subject) = (&self.0.deposits, format!("{DEPOSIT}.{repo}"));
         // A few messages are not worth a consumer.
         for _ in 0..IN_FLIGHT {
@@ -209,7 +210,13 @@ impl Bus {
     }
 
     /// If this fails between two parts, the field's position stays. The deposits' ids make the next try safe.
-    async fn fold(&self, repo: &str, message: DepositMessage, field: &mut Field, folded: &mut Folded) -> Result<()> {
+    async fn fold(
+        &self,
+        repo: &RepoName,
+        message: DepositMessage,
+        field: &mut Field,
+        folded: &mut Folded,
+    ) -> Result<()> {
         let mut record = Record { sequence: message.sequence, stored: message.time, parts: Vec::new() };
         let mut add = |field: &mut Field, message: &DepositMessage| match message.deposits() {
             Ok(deposits) => {
@@ -258,11 +265,11 @@ impl Bus {
     }
 
     /// Returns `None` if no snapshot can be read. The stream has everything that a snapshot has.
-    pub async fn field_snapshot(&self, repo: &str) -> Option<Vec<u8>> {
+    pub async fn field_snapshot(&self, repo: &RepoName) -> Option<Vec<u8>> {
         blobs::read(&self.0.snapshots, &format!("{repo}.{SNAPSHOT_FORMAT}")).await.ok()
     }
 
-    pub async fn put_field_snapshot(&self, repo: &str, mut snapshot: &[u8]) -> Result<()> {
+    pub async fn put_field_snapshot(&self, repo: &RepoName, mut snapshot: &[u8]) -> Result<()> {
         self.0.snapshots.objects.put(format!("{repo}.{SNAPSHOT_FORMAT}").as_str(), &mut snapshot).await?;
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_nats::Request;
 use atta_field::{Address, Candidate, Deposit, Hotspot, Question};
+use atta_flow::model::RepoName;
 use atta_wire::{FieldQuery, Message, Problem, query_result};
 use backon::Retryable;
 use bytes::Bytes;
@@ -24,7 +25,7 @@ impl Bus {
     /// Returns the hottest locations first. With `at`, later deposits are left out.
     pub async fn field(
         &self,
-        repo: &str,
+        repo: &RepoName,
         top: usize,
         scope: Option<&str>,
         at: Option<Timestamp>,
@@ -37,7 +38,7 @@ impl Bus {
     /// inside it.
     pub async fn history(
         &self,
-        repo: &str,
+        repo: &RepoName,
         scope: Option<&str>,
         location: &str,
         limit: usize,
@@ -52,7 +53,7 @@ impl Bus {
     }
 
     /// Returns the outermost locations whose live findings reach the threshold, hottest first.
-    pub async fn candidates(&self, repo: &str, limit: usize) -> Result<Vec<Candidate>> {
+    pub async fn candidates(&self, repo: &RepoName, limit: usize) -> Result<Vec<Candidate>> {
         Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit }).await?)?)
     }
 
@@ -60,7 +61,7 @@ impl Bus {
     /// recently fixed files.
     pub async fn explore(
         &self,
-        repo: &str,
+        repo: &RepoName,
         budget: usize,
         shares: [f64; 4],
         seed: u64,
@@ -68,7 +69,7 @@ impl Bus {
         Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Explore { budget, shares, seed }).await?)?)
     }
 
-    async fn ask_field(&self, repo: &str, question: &Question) -> Result<Vec<u8>> {
+    async fn ask_field(&self, repo: &RepoName, question: &Question) -> Result<Vec<u8>> {
         let first = !self.0.asked_field.swap(true, Ordering::Relaxed);
         let payload = Bytes::from(FieldQuery { question: serde_json::to_vec(question)?, first }.encode_to_vec());
         let send = || {

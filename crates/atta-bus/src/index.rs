@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use atta_flow::model::{RepoName, RunId};
 use atta_supervisor::lock;
 use atta_wire::Summary;
 use tokio::sync::OnceCell;
@@ -12,19 +13,19 @@ use tokio::sync::OnceCell;
 use crate::{Bus, LogHead};
 
 /// The runs of one repository, by id. Copies of an index share the parts that have not changed.
-type Runs = Arc<BTreeMap<Arc<str>, Arc<Summary>>>;
+type Runs = Arc<BTreeMap<Arc<RunId>, Arc<Summary>>>;
 
 #[derive(Clone, Default)]
 pub struct Index {
-    repos: BTreeMap<String, Runs>,
+    repos: BTreeMap<RepoName, Runs>,
     /// The sequence number of each repository's last record.
-    moved: BTreeMap<String, u64>,
+    moved: BTreeMap<RepoName, u64>,
     cursor: u64,
 }
 
 impl Index {
-    /// Reads what is new. Every call must give the same `repo`, which may be `*`.
-    pub async fn refresh(&mut self, bus: &Bus, repo: &str) -> Result<()> {
+    /// Reads what is new. Every call must give the same `repo`. `None` stands for all repositories.
+    pub async fn refresh(&mut self, bus: &Bus, repo: Option<&RepoName>) -> Result<()> {
         self.add(bus.log_heads(repo, self.cursor).await?);
         Ok(())
     }
@@ -42,27 +43,27 @@ impl Index {
     }
 
     /// Returns each repository that has runs, with a number that grows whenever one of its runs changes.
-    pub fn repos(&self) -> &BTreeMap<String, u64> {
+    pub fn repos(&self) -> &BTreeMap<RepoName, u64> {
         &self.moved
     }
 
-    pub fn get(&self, repo: &str, run: &str) -> Option<&Summary> {
+    pub fn get(&self, repo: &RepoName, run: &RunId) -> Option<&Summary> {
         self.repos.get(repo)?.get(run).map(Arc::as_ref)
     }
 
     /// Returns a repository's runs with their ids, oldest first.
-    pub fn of(&self, repo: &str) -> Vec<(&str, &Summary)> {
+    pub fn of(&self, repo: &RepoName) -> Vec<(&RunId, &Summary)> {
         let mut runs: Vec<_> = self.entries(repo).collect();
         runs.sort_unstable_by_key(|(id, run)| (run.created_at, *id));
         runs
     }
 
     /// Returns a repository's runs with their ids, in no useful order.
-    pub fn entries<'a>(&'a self, repo: &str) -> impl Iterator<Item = (&'a str, &'a Summary)> + use<'a> {
+    pub fn entries<'a>(&'a self, repo: &RepoName) -> impl Iterator<Item = (&'a RunId, &'a Summary)> + use<'a> {
         self.repos.get(repo).into_iter().flat_map(|runs| runs.iter()).map(|(id, run)| (&**id, &**run))
     }
 
-    pub fn unordered(&self, repo: &str) -> impl Iterator<Item = &Summary> {
+    pub fn unordered(&self, repo: &RepoName) -> impl Iterator<Item = &Summary> {
         self.entries(repo).map(|(_, run)| run)
     }
 
@@ -96,7 +97,7 @@ impl SharedIndex {
         // The first reading is large, so all callers wait for the same one.
         let load = async || {
             let (read_at, mut index) = (Instant::now(), Index::default());
-            index.refresh(bus, "*").await?;
+            index.refresh(bus, None).await?;
             anyhow::Ok(Mutex::new(Snapshot { index: Arc::new(index), read_at }))
         };
         let shared = self.0.get_or_try_init(load).await?;
@@ -104,7 +105,7 @@ impl SharedIndex {
             known if known.read_at + age >= asked => return Ok(known.index.clone()),
             known => known.index.cursor,
         };
-        let heads = bus.log_heads("*", cursor).await?;
+        let heads = bus.log_heads(None, cursor).await?;
         let mut known = lock(shared);
         if !heads.is_empty() {
             Arc::make_mut(&mut known.index).add(heads);

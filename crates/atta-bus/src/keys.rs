@@ -1,5 +1,7 @@
 //! The keys of the times and marks that workers share. Their text is stored, so it must not change.
 
+use atta_flow::model::{RepoName, RunId};
+
 /// A key whose value is a time, in microseconds since the Unix epoch.
 pub trait TimeKey: Sync {
     fn key(&self) -> &str;
@@ -10,30 +12,30 @@ pub trait TimeKey: Sync {
 pub struct Schedule(String);
 
 impl Schedule {
-    pub fn ticket_loop(repo: &str) -> Self {
+    pub fn ticket_loop(repo: &RepoName) -> Self {
         Self(format!("time.loop.{repo}"))
     }
 
-    pub fn poll(repo: &str) -> Self {
+    pub fn poll(repo: &RepoName) -> Self {
         Self(format!("time.poll.{repo}"))
     }
 
-    pub fn integrator(repo: &str) -> Self {
+    pub fn integrator(repo: &RepoName) -> Self {
         Self(format!("time.integrator.{repo}"))
     }
 
     /// Holds the last time at which a pass of the observer was started or still running.
-    pub fn observer(repo: &str, track: &str, name: &str) -> Self {
+    pub fn observer(repo: &RepoName, track: &str, name: &str) -> Self {
         Self(format!("time.observer.{repo}.{track}.{name}"))
     }
 
     /// Holds the start of the observer's last pass that needs no retry.
-    pub fn observer_done(repo: &str, track: &str, name: &str) -> Self {
+    pub fn observer_done(repo: &RepoName, track: &str, name: &str) -> Self {
         Self(format!("time.observer.{repo}.{track}.{name}.done"))
     }
 
     /// Holds the earliest time for the next snapshot of the field.
-    pub fn snapshot(repo: &str) -> Self {
+    pub fn snapshot(repo: &RepoName) -> Self {
         Self(format!("time.snapshot.{repo}"))
     }
 }
@@ -72,7 +74,7 @@ pub struct Mark(pub(crate) String);
 
 impl Mark {
     /// Says that `what` has been done for a triage run.
-    pub fn triage(repo: &str, run: &str, what: &str) -> Self {
+    pub fn triage(repo: &RepoName, run: &RunId, what: &str) -> Self {
         Self(format!("time.matter.{repo}.{run}.{what}"))
     }
 }

@@ -1,6 +1,7 @@
 //! Leases. An attempt's lease is created once and never freed, so an order that comes twice runs once.
 
 use anyhow::Result;
+use atta_flow::model::AttemptNo;
 use atta_wire::{Lease, Spend};
 
 use crate::state::{Stored, read, swap};
@@ -21,13 +22,13 @@ pub enum LeaseState {
 
 impl Bus {
     /// Returns `None` if the attempt has been claimed or revoked.
-    pub async fn claim(&self, run: &RunKey, attempt: u32, worker: &str) -> Result<Option<HeldLease>> {
+    pub async fn claim(&self, run: &RunKey, attempt: AttemptNo, worker: &str) -> Result<Option<HeldLease>> {
         let (key, lease) = (format!("{run}.{attempt}"), Lease { worker: worker.to_owned(), ..Lease::default() });
         let revision = swap(&self.0.leases, &key, &lease, 0).await?;
         Ok(revision.map(|revision| HeldLease { bus: self.clone(), key, lease, revision }))
     }
 
-    pub async fn lease(&self, run: &RunKey, attempt: u32) -> Result<LeaseState> {
+    pub async fn lease(&self, run: &RunKey, attempt: AttemptNo) -> Result<LeaseState> {
         let Stored { value, revision } = read::<Lease>(&self.0.leases, &format!("{run}.{attempt}")).await?;
         Ok(match value {
             None => LeaseState::Unclaimed,
@@ -37,14 +38,14 @@ impl Bus {
     }
 
     /// Revokes the lease, unless it has been renewed since `revision`. Returns true if it did.
-    pub async fn expire(&self, run: &RunKey, attempt: u32, revision: u64, spend: Option<Spend>) -> Result<bool> {
+    pub async fn expire(&self, run: &RunKey, attempt: AttemptNo, revision: u64, spend: Option<Spend>) -> Result<bool> {
         Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), &Lease { spend, ..Lease::default() }, revision)
             .await?
             .is_some())
     }
 
     /// Asks the attempt's worker to stop. If the attempt has no worker yet, none will start it.
-    pub async fn recall(&self, run: &RunKey, attempt: u32) -> Result<()> {
+    pub async fn recall(&self, run: &RunKey, attempt: AttemptNo) -> Result<()> {
         let key = format!("{run}.{attempt}");
         loop {
             let stored: Stored<Lease> = read(&self.0.leases, &key).await?;

@@ -8,6 +8,7 @@ use async_nats::HeaderMap;
 use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use async_nats::jetstream::context::PublishErrorKind;
+use atta_flow::model::RepoName;
 use atta_flow::run::{self, Run, UnreadableRecord};
 use atta_flow::view::summarise;
 use atta_supervisor::Panic;
@@ -93,7 +94,7 @@ impl Journal {
 
     /// Skips to `revision`. If even the first record is damaged, the run gets a start that has only its id.
     fn skip_damage(&mut self, revision: u64) -> Result<()> {
-        let started = Started { id: self.key.run.clone(), repo: self.key.repo.clone(), ..Started::default() };
+        let started = Started { id: self.key.run.to_string(), repo: self.key.repo.to_string(), ..Started::default() };
         let start = (self.revision == 0).then_some(Event { kind: Some(event::Kind::Started(started)) });
         if let Some(start) = start {
             self.apply(&Record { events: vec![start], ..Record::default() }, revision)?;
@@ -265,7 +266,7 @@ impl Bus {
     }
 
     /// Returns the ticket's latest run, if it has one, and the key for its next run.
-    pub async fn runs_of_ticket(&self, repo: &str, ticket: &str) -> Result<(Option<Run>, RunKey)> {
+    pub async fn runs_of_ticket(&self, repo: &RepoName, ticket: &str) -> Result<(Option<Run>, RunKey)> {
         let (mut latest, mut earlier) = (None, 0);
         loop {
             let mut journal = Journal::new(self.ticket_run(repo, ticket, earlier).await?);
@@ -276,13 +277,13 @@ impl Bus {
         }
     }
 
-    pub async fn run_keys(&self, repo: &str) -> Result<Vec<RunKey>> {
+    pub async fn run_keys(&self, repo: &RepoName) -> Result<Vec<RunKey>> {
         let subjects = self.0.logs.info_with_subjects(format!("{LOG}.{repo}.*")).await?;
         Ok(subjects.map_ok(|(subject, _)| RunKey::ending(&subject)).try_collect().await?)
     }
 
     /// Returns every run of a repository, oldest first.
-    pub async fn runs(&self, repo: &str) -> Result<Vec<Run>> {
+    pub async fn runs(&self, repo: &RepoName) -> Result<Vec<Run>> {
         let config = pull::Config { filter_subject: format!("{LOG}.{repo}.*"), ..Default::default() };
         let mut scan = Scan::new(&self.0.logs, config).await?;
         let (mut journals, mut damaged) = (BTreeMap::<RunKey, Journal>::new(), BTreeMap::new());
@@ -302,8 +303,9 @@ impl Bus {
     }
 
     /// Returns the heads of the records after a sequence number, in order. After 0, it returns only the last one of
-    /// each log. `repo` may be `*`.
-    pub async fn log_heads(&self, repo: &str, after: u64) -> Result<Vec<LogHead>> {
+    /// each log. Without `repo`, it reads all repositories.
+    pub async fn log_heads(&self, repo: Option<&RepoName>, after: u64) -> Result<Vec<LogHead>> {
+        let repo = repo.map_or("*", RepoName::as_str);
         let filter_subject = format!("{LOG}.{repo}.*");
         if next_after(&self.0.logs, &filter_subject, after).await?.is_none() {
             return Ok(Vec::new());

@@ -8,7 +8,9 @@ use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, AckKind};
 use async_nats::{StatusCode, Subject, Subscriber};
+use atta_flow::model::RepoName;
 use atta_flow::model::Sender;
+use atta_flow::model::{AttemptNo, RunId};
 use atta_wire::{Input, Message, Order};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, timeout_at};
@@ -76,7 +78,7 @@ impl Bus {
     pub async fn waiting_orders(&self) -> Result<Vec<WaitingOrder>> {
         let read = |lane: Lane<'_>, run: &str| {
             let [pool, track, name] = [lane.pool, lane.track, lane.name].map(str::to_owned);
-            WaitingOrder { pool, track, lane: name, key: RunKey::new(lane.repo, run) }
+            WaitingOrder { pool, track, lane: name, key: RunKey::new(&RepoName::from(lane.repo), run) }
         };
         self.list_orders(WORK, read).await
     }
@@ -113,7 +115,7 @@ impl Bus {
         Ok(self.0.inputs.get_info().await?.state.messages)
     }
 
-    pub async fn order_waits(&self, lane: Lane<'_>, run: &str, attempt: u32) -> Result<bool> {
+    pub async fn order_waits(&self, lane: Lane<'_>, run: &RunId, attempt: AttemptNo) -> Result<bool> {
         Ok(next_after(&self.0.work, &format!("{}.{run}.{attempt}", lane.subject()), 0).await?.is_some())
     }
 

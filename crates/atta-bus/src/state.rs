@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
+use atta_flow::model::RepoName;
 use atta_wire::{Approvals, Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
@@ -29,26 +30,26 @@ pub(crate) async fn swap(bucket: &Store, key: &str, value: &impl Message, revisi
 }
 
 impl Bus {
-    pub async fn limits(&self, repo: &str) -> Result<Option<Limits>> {
+    pub async fn limits(&self, repo: &RepoName) -> Result<Option<Limits>> {
         Ok(read(&self.0.state, &format!("limits.{repo}")).await?.value)
     }
 
-    pub async fn set_limits(&self, repo: &str, limits: &Limits) -> Result<()> {
+    pub async fn set_limits(&self, repo: &RepoName, limits: &Limits) -> Result<()> {
         if self.limits(repo).await?.as_ref() != Some(limits) {
             self.0.state.put(format!("limits.{repo}"), limits.encode_to_vec().into()).await?;
         }
         Ok(())
     }
 
-    pub async fn day_spend(&self, repo: &str, day: i64) -> Result<DaySpend> {
+    pub async fn day_spend(&self, repo: &RepoName, day: i64) -> Result<DaySpend> {
         Ok(read(&self.0.state, &format!("spend.{repo}.{day}")).await?.value.unwrap_or_default())
     }
 
     /// Sets the run's totals for the day, so doing it twice is harmless.
     pub async fn set_day_spend(&self, key: &RunKey, day: i64, usd: f64, unpriced: u32) -> Result<()> {
         let set = |spend: &mut DaySpend| {
-            spend.runs.extend((usd > 0.0).then(|| (key.run.clone(), usd)));
-            spend.unpriced.extend((unpriced > 0).then(|| (key.run.clone(), unpriced)));
+            spend.runs.extend((usd > 0.0).then(|| (key.run.to_string(), usd)));
+            spend.unpriced.extend((unpriced > 0).then(|| (key.run.to_string(), unpriced)));
         };
         self.update(&format!("spend.{}.{day}", key.repo), set).await
     }
@@ -78,19 +79,19 @@ impl Bus {
         self.update("stops", change).await
     }
 
-    pub async fn canary(&self, repo: &str) -> Result<Canary> {
+    pub async fn canary(&self, repo: &RepoName) -> Result<Canary> {
         Ok(read(&self.0.state, &format!("canary.{repo}")).await?.value.unwrap_or_default())
     }
 
-    pub async fn update_canary<T>(&self, repo: &str, change: impl Fn(&mut Canary) -> T) -> Result<T> {
+    pub async fn update_canary<T>(&self, repo: &RepoName, change: impl Fn(&mut Canary) -> T) -> Result<T> {
         self.update(&format!("canary.{repo}"), change).await
     }
 
-    pub async fn observers(&self, repo: &str) -> Result<Observers> {
+    pub async fn observers(&self, repo: &RepoName) -> Result<Observers> {
         Ok(read(&self.0.state, &format!("observers.{repo}")).await?.value.unwrap_or_default())
     }
 
-    pub async fn update_observers(&self, repo: &str, change: impl Fn(&mut Observers)) -> Result<()> {
+    pub async fn update_observers(&self, repo: &RepoName, change: impl Fn(&mut Observers)) -> Result<()> {
         self.update(&format!("observers.{repo}"), change).await
     }
 
@@ -122,11 +123,11 @@ impl Bus {
     }
 
     /// Returns why the ticket loop cannot continue, or an empty text if it can.
-    pub async fn loop_trouble(&self, repo: &str) -> Result<String> {
+    pub async fn loop_trouble(&self, repo: &RepoName) -> Result<String> {
         Ok(read(&self.0.state, &format!("trouble.{repo}")).await?.value.unwrap_or_default())
     }
 
-    pub async fn set_loop_trouble(&self, repo: &str, trouble: String) -> Result<()> {
+    pub async fn set_loop_trouble(&self, repo: &RepoName, trouble: String) -> Result<()> {
         self.0.state.put(format!("trouble.{repo}"), trouble.encode_to_vec().into()).await?;
         Ok(())
     }
@@ -151,7 +152,7 @@ impl Bus {
 
     /// Returns the key of a ticket's run that has `earlier` runs before it. A run can start only once, so starting
     /// it claims the ticket.
-    pub async fn ticket_run(&self, repo: &str, ticket: &str, earlier: u32) -> Result<RunKey> {
+    pub async fn ticket_run(&self, repo: &RepoName, ticket: &str, earlier: u32) -> Result<RunKey> {
         let salt = self.salt().await?;
         Ok(RunKey::new(repo, &atta_wire::digest(format!("{salt} {repo} {ticket} {earlier}"))[..10]))
     }
@@ -172,20 +173,20 @@ impl Bus {
     }
 
     /// Returns the checks that people have accepted as unproven.
-    pub async fn approvals(&self, repo: &str) -> Result<Approvals> {
+    pub async fn approvals(&self, repo: &RepoName) -> Result<Approvals> {
         Ok(read(&self.0.state, &format!("approvals.{repo}")).await?.value.unwrap_or_default())
     }
 
-    pub async fn update_approvals(&self, repo: &str, change: impl Fn(&mut Approvals)) -> Result<()> {
+    pub async fn update_approvals(&self, repo: &RepoName, change: impl Fn(&mut Approvals)) -> Result<()> {
         self.update(&format!("approvals.{repo}"), change).await
     }
 
     /// Returns the name of the blob that holds a baseline.
-    pub async fn baseline(&self, repo: &str, key: &str) -> Result<Option<String>> {
+    pub async fn baseline(&self, repo: &RepoName, key: &str) -> Result<Option<String>> {
         Ok(read(&self.0.state, &format!("baseline.{repo}.{key}")).await?.value)
     }
 
-    pub async fn set_baseline(&self, repo: &str, key: &str, blob: String) -> Result<()> {
+    pub async fn set_baseline(&self, repo: &RepoName, key: &str, blob: String) -> Result<()> {
         self.0.state.put(format!("baseline.{repo}.{key}"), blob.encode_to_vec().into()).await?;
         Ok(())
     }

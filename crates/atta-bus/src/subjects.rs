@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use atta_flow::model::{RepoName, RunId};
+
 use atta_flow::model::Sender;
 
 pub(crate) const LOG: &str = "atta.v1.log";
@@ -20,8 +22,8 @@ pub(crate) const LANE: &str = "atta.v1.lane";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunKey {
-    pub repo: String,
-    pub run: String,
+    pub repo: RepoName,
+    pub run: RunId,
 }
 
 impl RunKey {
@@ -34,15 +36,15 @@ impl RunKey {
         atta_wire::Problem::new(format!("there is no run {}", self.run), "`atta ls` lists the runs")
     }
 
-    pub fn new(repo: &str, run: &str) -> Self {
-        Self { repo: repo.to_owned(), run: run.to_owned() }
+    pub fn new(repo: &RepoName, run: impl Into<RunId>) -> Self {
+        Self { repo: repo.clone(), run: run.into() }
     }
 
     /// Reads the key from a subject that ends in `<repo>.<run>`.
     pub(crate) fn ending(subject: &str) -> Self {
         let mut tokens = subject.rsplit('.');
         let run = tokens.next().unwrap_or_default();
-        Self::new(tokens.next().unwrap_or_default(), run)
+        Self { repo: tokens.next().unwrap_or_default().into(), run: run.into() }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use async_nats::jetstream::consumer::pull;
+use atta_flow::model::RepoName;
 use atta_wire::{Message, TranscriptChunk};
 use futures_util::TryStreamExt;
 
@@ -38,7 +39,7 @@ impl Bus {
     }
 
     /// Returns the runs that have a transcript.
-    pub async fn transcripts(&self, repo: &str) -> Result<Vec<RunKey>> {
+    pub async fn transcripts(&self, repo: &RepoName) -> Result<Vec<RunKey>> {
         let subjects = self.0.transcripts.info_with_subjects(format!("{TRANSCRIPT}.{repo}.*")).await?;
         Ok(subjects.map_ok(|(subject, _)| RunKey::ending(&subject)).try_collect().await?)
     }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, RunKey};
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_screen::personal::Mask;
 use atta_screen::secrets::Secrets;
@@ -85,6 +86,6 @@ impl<'a> BugReport<'a> {
 }
 
 /// Returns the latest investigation of a report, and the key for the next. `source` is its URL or its text.
-pub async fn investigations(bus: &Bus, repo: &str, source: &str) -> Result<(Option<Run>, RunKey)> {
+pub async fn investigations(bus: &Bus, repo: &RepoName, source: &str) -> Result<(Option<Run>, RunKey)> {
     bus.runs_of_ticket(repo, &format!("\0case {}", digest(source))).await
 }

@@ -3,6 +3,8 @@
 use anyhow::{Result, ensure};
 use atta_bus::{Bus, Index, random_id};
 use atta_config::Release;
+use atta_flow::model::ReleaseId;
+use atta_flow::model::RepoName;
 use atta_flow::view::time;
 use atta_text::english;
 use atta_warden::canary::{self, Action, apply, judge, runs_agents};
@@ -43,7 +45,7 @@ pub struct DecisionView {
     pub by: String,
 }
 
-pub async fn view(bus: &Bus, repo: &str, index: &Index) -> Result<CanaryView> {
+pub async fn view(bus: &Bus, repo: &RepoName, index: &Index) -> Result<CanaryView> {
     let (canary, rules) =
         (bus.canary(repo).await?, bus.limits(repo).await?.and_then(|limits| limits.canary).unwrap_or_default());
     let (comparison, exists) = (
@@ -79,7 +81,7 @@ pub async fn view(bus: &Bus, repo: &str, index: &Index) -> Result<CanaryView> {
 /// Records a decision and announces it. It does nothing if someone else has decided since `seen` was read.
 pub async fn decide(
     bus: &Bus,
-    repo: &str,
+    repo: &RepoName,
     seen: &Canary,
     action: Action,
     reason: &str,
@@ -92,7 +94,7 @@ pub async fn decide(
     };
     let Some(decision) = bus.update_canary(repo, change).await?? else { return Ok(()) };
     tracing::info!(
-        repo,
+        repo = repo.as_str(),
         canary = decision.canary,
         action = decision.action,
         percent = decision.percent,
@@ -112,17 +114,17 @@ pub async fn decide(
 }
 
 /// Promotes the canary or rolls it back, because a person asked for that.
-pub async fn decide_by_hand(bus: &Bus, repo: &str, action: Action, by: &str) -> Result<()> {
+pub async fn decide_by_hand(bus: &Bus, repo: &RepoName, action: Action, by: &str) -> Result<()> {
     decide(bus, repo, &bus.canary(repo).await?, action, &english!("canary.by_hand"), 0, by).await
 }
 
 /// Undoes the last promotion for new runs.
-pub async fn revert(bus: &Bus, repo: &str, by: &str) -> Result<()> {
+pub async fn revert(bus: &Bus, repo: &RepoName, by: &str) -> Result<()> {
     Ok(bus.update_canary(repo, |known| canary::revert(known, by, now())).await??)
 }
 
 /// Returns true if a canary with this id was ever started in the repository.
-pub async fn was_started(bus: &Bus, repo: &str, id: &str) -> Result<bool> {
+pub async fn was_started(bus: &Bus, repo: &RepoName, id: &str) -> Result<bool> {
     Ok(bus.canary(repo).await?.decisions.iter().any(|decision| decision.canary == id))
 }
 
@@ -140,7 +142,8 @@ pub struct NewCanary {
 pub async fn start(client: &RepoClient, new: NewCanary) -> Result<()> {
     let (bus, repo) = (&client.bus, &client.repo);
     let before = client.prepare(DEFAULT_FLOW, "", "", STABLE_TRACK).await?.release;
-    let release = Release::overlay(&releases::files(bus, &before).await?, &new.files, None).and_then(Release::parse)?;
+    let release = Release::overlay(&releases::files(bus, &ReleaseId::from(&before)).await?, &new.files, None)
+        .and_then(Release::parse)?;
     let problems: Vec<_> =
         release.flows().filter_map(|flow| release.flow(flow).err()).flat_map(|found| found.0).collect();
     ensure!(problems.is_empty(), Problems(problems));

@@ -6,6 +6,7 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index, RunKey, Unreadable};
 use atta_flow::model::HaltReason;
+use atta_flow::model::{RepoName, RunId};
 use atta_flow::view::RunView;
 use atta_wire::{State, Stop, Summary};
 use futures_util::future::join_all;
@@ -26,8 +27,8 @@ pub enum InboxItem {
 
 /// Refers to an item. Finding entries needs no call to the broker.
 enum Entry<'a> {
-    Run { id: &'a str },
-    Proposal { run: &'a str, nth_open: usize },
+    Run { id: &'a RunId },
+    Proposal { run: &'a RunId, nth_open: usize },
     Stop(&'a Stop),
 }
 
@@ -38,7 +39,7 @@ fn needs_person(run: &Summary) -> bool {
 
 /// Returns each entry with the time since which it waits, oldest first.
 fn entries<'a>(
-    runs: impl IntoIterator<Item = (&'a str, &'a Summary)>,
+    runs: impl IntoIterator<Item = (&'a RunId, &'a Summary)>,
     stops: impl IntoIterator<Item = &'a Stop>,
 ) -> Vec<(i64, Entry<'a>)> {
     let mut entries = Vec::new();
@@ -56,8 +57,8 @@ fn entries<'a>(
 }
 
 /// Returns `None` if a person has dealt with the entry since the index was read.
-async fn load(bus: &Bus, repo: &str, entry: &Entry<'_>) -> Result<Option<InboxItem>> {
-    let read = async |id: &str| anyhow::Ok(bus.journal(RunKey::new(repo, id)).await?.into_run()?);
+async fn load(bus: &Bus, repo: &RepoName, entry: &Entry<'_>) -> Result<Option<InboxItem>> {
+    let read = async |id: &RunId| anyhow::Ok(bus.journal(RunKey::new(repo, id)).await?.into_run()?);
     Ok(match *entry {
         Entry::Run { id } => Some(InboxItem::Run(Box::new(RunView::of(&read(id).await?)))),
         Entry::Proposal { run, nth_open } => {
@@ -69,12 +70,14 @@ async fn load(bus: &Bus, repo: &str, entry: &Entry<'_>) -> Result<Option<InboxIt
     })
 }
 
-async fn load_all(bus: &Bus, repo: &str, entries: &[(i64, Entry<'_>)]) -> Result<Vec<InboxItem>> {
+async fn load_all(bus: &Bus, repo: &RepoName, entries: &[(i64, Entry<'_>)]) -> Result<Vec<InboxItem>> {
     let loads: Vec<_> = entries.iter().map(|(_, entry)| load(bus, repo, entry)).collect();
     let mut items = Vec::new();
     for loaded in join_all(loads).await {
         match loaded {
-            Err(error) if error.is::<Unreadable>() => tracing::warn!(repo, "the inbox leaves out a run: {error:#}"),
+            Err(error) if error.is::<Unreadable>() => {
+                tracing::warn!(repo = repo.as_str(), "the inbox leaves out a run: {error:#}")
+            }
             loaded => items.extend(loaded?),
         }
     }
@@ -82,7 +85,7 @@ async fn load_all(bus: &Bus, repo: &str, entries: &[(i64, Entry<'_>)]) -> Result
 }
 
 /// Counts a repository's items. `stops` are the stops that count for it.
-pub fn count<'a>(index: &'a Index, repo: &str, stops: impl IntoIterator<Item = &'a Stop>) -> usize {
+pub fn count<'a>(index: &'a Index, repo: &RepoName, stops: impl IntoIterator<Item = &'a Stop>) -> usize {
     entries(index.entries(repo), stops).len()
 }
 
@@ -95,7 +98,7 @@ pub struct InboxPage {
 
 /// Reads one page of items. If `offset` is past the end, as after the page's last item was answered, it reads the
 /// first page.
-pub async fn page(bus: &Bus, repo: &str, index: &Index, offset: usize) -> Result<InboxPage> {
+pub async fn page(bus: &Bus, repo: &RepoName, index: &Index, offset: usize) -> Result<InboxPage> {
     let stops = stops_of(bus, repo, index).await?;
     let entries = entries(index.entries(repo), &stops);
     let (total, offset) = (entries.len(), if offset < entries.len() { offset } else { 0 });
@@ -115,7 +118,7 @@ pub struct Inbox {
 }
 
 /// Reads the inbox as the API shows it. There, `offset` applies only to the runs.
-pub async fn by_kind(bus: &Bus, repo: &str, index: &Index, offset: usize) -> Result<Inbox> {
+pub async fn by_kind(bus: &Bus, repo: &RepoName, index: &Index, offset: usize) -> Result<Inbox> {
     let (stops, mut inbox) = (stops_of(bus, repo, index).await?, Inbox::default());
     let mut entries = entries(index.entries(repo), &stops);
     entries.retain(|(_, entry)| {
@@ -158,7 +161,8 @@ mod tests {
             Entry::Proposal { run, nth_open } => format!("{run}/{nth_open}"),
             _ => "other".to_owned(),
         };
-        let found: Vec<_> = entries(runs.iter().map(|(id, run)| (*id, run)), &stops).iter().map(name).collect();
+        let runs = runs.map(|(id, run)| (RunId::from(id), run));
+        let found: Vec<_> = entries(runs.iter().map(|(id, run)| (id, run)), &stops).iter().map(name).collect();
         assert_eq!(found, ["own-limit", "other", "learned/0", "learned/1", "asks"]);
     }
 }

@@ -14,6 +14,7 @@ use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_I
 use atta_field::{Deposit, meta, observation};
 use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::{decode, english, suggest};
@@ -66,7 +67,7 @@ pub fn mask(deposit: &mut Deposit, secrets: &Secrets) {
 /// it is promoted.
 pub async fn store_deposits(
     bus: &Bus,
-    repo: &str,
+    repo: &RepoName,
     track: &str,
     source: &str,
     mut deposits: Vec<Deposit>,

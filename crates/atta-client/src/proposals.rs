@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Index, Journal, RunKey, Sender};
 use atta_flow::features::learning::{FLOW, change, proposals};
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::{Decided, Problem, Proposal, Started, query, query_result};
@@ -78,7 +79,7 @@ pub fn list(runs: &[Run]) -> Vec<ProposalView> {
 }
 
 /// Reads the runs that may have proposals, oldest first.
-pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Result<Vec<Run>> {
+pub async fn runs(bus: &Bus, repo: &RepoName, index: &Index, only_open: bool) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for (id, _) in
         index.of(repo).into_iter().filter(|(_, run)| run.open_proposals > 0 || (!only_open && run.flow == FLOW))
@@ -89,7 +90,7 @@ pub async fn runs(bus: &Bus, repo: &str, index: &Index, only_open: bool) -> Resu
 }
 
 /// Returns the key of the run that offers a proposal. It is derived from the proposal's id, so that run starts once.
-pub async fn offer_key(bus: &Bus, repo: &str, proposal: &Proposal) -> Result<RunKey> {
+pub async fn offer_key(bus: &Bus, repo: &RepoName, proposal: &Proposal) -> Result<RunKey> {
     bus.ticket_run(repo, &format!("\0proposal {}", proposal.id), 0).await
 }
 
@@ -104,7 +105,7 @@ pub async fn decide(
     dry_run: bool,
 ) -> Result<Option<RunKey>> {
     let mut index = Index::default();
-    index.refresh(&client.bus, &client.repo).await?;
+    index.refresh(&client.bus, Some(&client.repo)).await?;
     let (runs, prefix) = (runs(&client.bus, &client.repo, &index, false).await?, prefix.trim().to_lowercase());
     let found: Vec<_> =
         proposals(&runs).filter(|(_, proposal, _)| !prefix.is_empty() && proposal.id.starts_with(&prefix)).collect();

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, RunKey, Sender, random_id};
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
@@ -10,7 +11,7 @@ use atta_wire::{Command, Diff, Prepare, Prepared, ReadTicket, Refresh};
 
 pub struct RepoClient {
     pub bus: Bus,
-    pub repo: String,
+    pub repo: RepoName,
     pub pool: String,
     /// This is the caller's own track. On the stable track, each new run may still be drawn for a canary.
     pub track: String,

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config, read_config};
+use atta_flow::model::RepoName;
 use atta_git::origin::Origin;
 use atta_text::slug;
 use atta_wire::{Problem, digest};
@@ -16,7 +17,7 @@ type Stamp = Option<(SystemTime, u64)>;
 
 #[derive(Clone)]
 pub struct Repository {
-    pub name: String,
+    pub name: RepoName,
     pub origin: Origin,
     pub config_file: PathBuf,
     /// Is true for an entry of `[[repos]]`. atta keeps its own clone of those.
@@ -37,14 +38,14 @@ impl Repository {
         // A linked worktree lacks untracked files, so it uses the atta.toml of the main checkout.
         let files = [origin.root(), named].map(|dir| dir.join(CONFIG_FILE));
         let config_file = files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone();
-        Ok(Self { name, config_file, origin, listed: false, last_valid_config: Arc::default() })
+        Ok(Self { name: name.into(), config_file, origin, listed: false, last_valid_config: Arc::default() })
     }
 
     /// Opens an entry of `[[repos]]`. Its clone is empty until an edge fetches it.
     pub async fn listed(name: &str, config_file: &Path, dir: &Path) -> Result<Self> {
         let origin = Origin::create(&dir.join("clones").join(name)).await?;
         Ok(Self {
-            name: name.to_owned(),
+            name: name.into(),
             origin,
             config_file: config_file.to_owned(),
             listed: true,
@@ -65,7 +66,7 @@ impl Repository {
         }
         split
             .1
-            .get(&self.name)
+            .get(self.name.as_str())
             .cloned()
             .ok_or_else(|| Problem::new(format!("`{}` is no longer under [[repos]]", self.name), "restart the worker"))
     }

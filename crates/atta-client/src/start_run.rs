@@ -7,6 +7,8 @@ use anyhow::{Result, bail};
 use atta_bus::{Journal, RunKey, Sender, random_id};
 use atta_config::{Config, Release};
 use atta_flow::features::investigation;
+use atta_flow::model::ReleaseId;
+use atta_flow::model::RunId;
 use atta_flow::run::Run;
 use atta_text::english;
 use atta_wire::command::Action;
@@ -67,7 +69,7 @@ impl RepoClient {
         let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
         let claim = match latest.filter(Run::is_unfinished) {
             Some(run) => TicketClaim::TakenBy(Box::new(run)),
-            None => TicketClaim::Free { next_run: next.run },
+            None => TicketClaim::Free { next_run: next.run.into() },
         };
         Ok((read, claim))
     }
@@ -94,7 +96,7 @@ impl RepoClient {
                 let report = read.task.as_ref().and_then(Task::bug_report).map_or(url, |report| &report.source);
                 match investigations(&self.bus, &self.repo, report).await? {
                     (Some(run), _) if run.is_unfinished() => return Ok(run),
-                    (_, next) => (read, next.run),
+                    (_, next) => (read, next.run.into()),
                 }
             }
             (None, true) => bail!(Problem::new("an investigation starts from a ticket", "give only the ticket's URL")),
@@ -116,17 +118,18 @@ impl RepoClient {
     }
 
     /// Fetches the base, pins a release and builds the event that would start the run. It starts nothing.
-    pub async fn draft(&self, id: String, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
+    pub async fn draft(&self, id: impl Into<RunId>, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
+        let id = String::from(id.into());
         let prepared = self.prepare(flow, base, &id, &self.track).await?;
         let earlier = match task.ticket() {
             Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0,
             None => None,
         };
-        let release = releases::load(&self.bus, &prepared.release).await?;
+        let release = releases::load(&self.bus, &ReleaseId::from(&prepared.release)).await?;
         let started = Started {
             branch: release.config.branch_for(&id, task.ticket().map(|ticket| ticket.id.as_str()), &task.title),
             id,
-            repo: self.repo.clone(),
+            repo: self.repo.to_string(),
             flow: flow.to_lowercase(),
             track: prepared.track,
             draw: prepared.draw,

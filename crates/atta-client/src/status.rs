@@ -6,6 +6,7 @@ use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_flow::model::LaneName;
 use atta_flow::model::Micros;
+use atta_flow::model::RepoName;
 use atta_flow::view::{PullStats, Stats, time};
 use atta_warden::trips;
 use atta_wire::{Presence, State, Stops, Summary};
@@ -135,7 +136,9 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
         };
         if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
             let serves = |worker: &Presence| match LaneName::parse(&order.lane) {
-                Some(LaneName::Effects) => runs(worker, "edge") && worker.repos.contains(&order.key.repo),
+                Some(LaneName::Effects) => {
+                    runs(worker, "edge") && worker.repos.iter().any(|repo| *repo == order.key.repo)
+                }
                 Some(LaneName::Checks | LaneName::Agent(_)) | None => {
                     runs(worker, "agents") && (&worker.pool, &worker.track) == (&order.pool, &order.track)
                 }
@@ -166,7 +169,7 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
 
 impl Status {
     /// Reads the status. Without a `repo`, it covers only what applies to the whole colony.
-    pub async fn read(bus: &Bus, repo: Option<&str>, index: &Index, workers: Vec<Presence>) -> Result<Self> {
+    pub async fn read(bus: &Bus, repo: Option<&RepoName>, index: &Index, workers: Vec<Presence>) -> Result<Self> {
         let mut pauses = bus.pauses().await?;
         pauses.retain(|pause| workers.iter().any(|worker| worker.pool == pause.pool));
         let (mut status, mut runs) =
@@ -181,7 +184,7 @@ impl Status {
         trips::of_workers(&workers, &[], &pauses)
             .into_iter()
             .for_each(|stop| atta_warden::stops::raise(&mut stops, stop, now()));
-        for repo in repo.map_or_else(|| index.repos().keys().map(String::as_str).collect(), |repo| vec![repo]) {
+        for repo in repo.map_or_else(|| index.repos().keys().collect(), |repo| vec![repo]) {
             index.of(repo).into_iter().for_each(|(_, run)| *runs.entry(run.state().word()).or_default() += 1);
             *status.spent_today_usd.get_or_insert(0.0) +=
                 bus.day_spend(repo, Micros(now()).day()).await?.runs.values().fold(0.0, |sum, usd| sum + usd);
@@ -211,6 +214,6 @@ impl Status {
 }
 
 /// Returns the results of a repository's pull requests.
-pub fn pull_request_stats(index: &Index, repo: &str) -> Stats {
+pub fn pull_request_stats(index: &Index, repo: &RepoName) -> Stats {
     Stats::of(index.of(repo).into_iter().filter_map(|(id, run)| PullStats::of(id, run)).collect())
 }

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_flow::model::Micros;
+use atta_flow::model::RepoName;
+use atta_flow::model::RunId;
 use atta_flow::view::time;
 use atta_warden::stops::{self, Reason, Scope};
 use atta_warden::trips::RepoState;
@@ -52,18 +54,18 @@ impl From<Stop> for StopView {
 /// Gathers the facts from which a repository's stops are computed.
 pub async fn stop_inputs<'a>(
     bus: &Bus,
-    name: &'a str,
-    runs: &'a [(&'a str, &'a Summary)],
+    name: &'a RepoName,
+    runs: &'a [(&'a RunId, &'a Summary)],
     stops: &Stops,
 ) -> Result<RepoState<'a>> {
-    let (now, lifted_at) = (now(), stops.lifted.get(name).copied().unwrap_or(0));
+    let (now, lifted_at) = (now(), stops.lifted.get(name.as_str()).copied().unwrap_or(0));
     let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
     Ok(RepoState { name, runs, limits, today: bus.day_spend(name, Micros(now).day()).await?, lifted_at, now })
 }
 
 /// Returns the stops that apply to a repository. Its own stops are computed again, because the stored ones may be out
 /// of date.
-pub async fn stops_of(bus: &Bus, repo: &str, index: &Index) -> Result<Vec<Stop>> {
+pub async fn stops_of(bus: &Bus, repo: &RepoName, index: &Index) -> Result<Vec<Stop>> {
     let (mut stops, runs) = (bus.stops().await?, index.of(repo));
     let mut wanted = stop_inputs(bus, repo, &runs, &stops).await?.stops();
     wanted.extend(
@@ -79,6 +81,6 @@ pub async fn pause(bus: &Bus, by: &str, reason: &str) -> Result<()> {
 }
 
 /// Ends a pause, and clears the repository's stops that wait for a person.
-pub async fn unpause(bus: &Bus, repo: &str, by: &str) -> Result<()> {
+pub async fn unpause(bus: &Bus, repo: &RepoName, by: &str) -> Result<()> {
     bus.update_stops(|known| stops::lift(known, repo, by, now())).await
 }

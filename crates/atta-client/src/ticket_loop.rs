@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use atta_bus::{Index, Journal, RunKey, Sender, Unreadable};
 use atta_config::Config;
 use atta_flow::model::HaltReason;
+use atta_flow::model::RunId;
 use atta_flow::run::Run;
 use atta_supervisor::activity;
 use atta_text::english;
@@ -32,7 +33,7 @@ pub struct TicketLoop {
     /// Holds the tickets as they were last listed.
     pub listed: Vec<Unit>,
     /// Holds the runs of the listed tickets and the runs that this loop started, by id.
-    pub runs: BTreeMap<String, Journal>,
+    pub runs: BTreeMap<RunId, Journal>,
     /// The caller takes these. They are kept here so that an error loses none.
     pub events: Vec<LoopEvent>,
 }
@@ -124,9 +125,9 @@ impl TicketLoop {
         let (bus, repo) = (&client.bus, &client.repo);
         for id in self.listed.iter().map(|ticket| &ticket.run).filter(|id| !id.is_empty()) {
             // A journal is added only after it has been read, so that a failed read leaves no empty one behind.
-            match self.runs.get_mut(id) {
+            match self.runs.get_mut(id.as_str()) {
                 Some(journal) => _ = bus.catch_up(journal).await?,
-                None => _ = self.runs.insert(id.clone(), bus.journal(RunKey::new(repo, id)).await?),
+                None => _ = self.runs.insert(RunId::from(id), bus.journal(RunKey::new(repo, id)).await?),
             }
         }
         for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
@@ -134,7 +135,7 @@ impl TicketLoop {
                 break;
             }
             activity::progress();
-            self.index.refresh(bus, repo).await?;
+            self.index.refresh(bus, Some(repo)).await?;
             self.blocked_by = stops_of(bus, repo, &self.index).await?.into_iter().find(|stop| stop.holds);
             if let Some(stop) = &self.blocked_by {
                 ticket.skipped = english!("start_run.stopped", message = stop.message, lifts = stop.lifts);
@@ -142,9 +143,9 @@ impl TicketLoop {
             }
             match start(client, self.sender, config, id_of(ticket)).await? {
                 TicketStart::Running(journal) => {
-                    ticket.run.clone_from(&journal.key.run);
+                    ticket.run = journal.key.run.to_string();
                     self.events.push(LoopEvent::Started(Box::new(journal.run()?.clone())));
-                    self.runs.insert(ticket.run.clone(), *journal);
+                    self.runs.insert(journal.key.run.clone(), *journal);
                 }
                 TicketStart::Skipped(reason) => ticket.skipped = reason,
                 TicketStart::Failed(error) => {

@@ -3,25 +3,26 @@
 use anyhow::Result;
 use atta_bus::{Bus, Journal, RunKey};
 use atta_flow::features::triage;
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 
 /// The runs are numbered like those of one ticket. Their ids depend on this name, which no tracker can use.
 const SERIES: &str = "\0matter";
 
 /// Returns the key of the triage run with this number, counting from 0.
-pub async fn key(bus: &Bus, repo: &str, number: usize) -> Result<RunKey> {
+pub async fn key(bus: &Bus, repo: &RepoName, number: usize) -> Result<RunKey> {
     bus.ticket_run(repo, SERIES, number as u32).await
 }
 
 /// Returns `None` if the run with this number has not started yet.
-pub async fn read(bus: &Bus, repo: &str, number: usize) -> Result<Option<Run>> {
+pub async fn read(bus: &Bus, repo: &RepoName, number: usize) -> Result<Option<Run>> {
     let mut journal = Journal::new(key(bus, repo, number).await?);
     bus.catch_up(&mut journal).await?;
     Ok(journal.run)
 }
 
 /// Returns all triage runs, oldest first.
-pub async fn read_all(bus: &Bus, repo: &str) -> Result<Vec<Run>> {
+pub async fn read_all(bus: &Bus, repo: &RepoName) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     while let Some(run) = read(bus, repo, runs.len()).await? {
         runs.push(run);

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use atta_client::sign_in::Signer;
+use atta_flow::model::RepoName;
 
 use crate::host::Host;
 
@@ -15,7 +16,7 @@ pub(crate) struct App {
 
 #[derive(Default)]
 pub(crate) struct FileList {
-    pub repo: String,
+    pub repo: RepoName,
     pub commit: String,
     pub paths: Vec<String>,
 }

@@ -5,6 +5,8 @@ use atta_client::canary::{self, CanaryView};
 use atta_client::inbox;
 use atta_client::status::{Status, pull_request_stats};
 use atta_field::{Deposit, Hotspot};
+use atta_flow::model::RepoName;
+use atta_flow::model::RunId;
 use atta_flow::view::{BriefView, Stats};
 use atta_text::fold;
 use atta_wire::{Stops, Summary};
@@ -28,9 +30,10 @@ pub(crate) struct Paging {
 }
 
 /// Returns the other repositories whose inboxes are not empty, with the number of their items.
-pub(crate) fn other_inboxes<'a>(caller: &'a Caller, index: &Index, stops: &Stops) -> Vec<(&'a str, usize)> {
-    let others = caller.app.host.repositories().iter().map(|other| other.name.as_str());
-    let count = |repo| (repo, inbox::count(index, repo, stops.stops.iter().filter(|stop| stop.repo == repo)));
+pub(crate) fn other_inboxes<'a>(caller: &'a Caller, index: &Index, stops: &Stops) -> Vec<(&'a RepoName, usize)> {
+    let others = caller.app.host.repositories().iter().map(|other| &other.name);
+    let count =
+        |repo: &'a RepoName| (repo, inbox::count(index, repo, stops.stops.iter().filter(|stop| stop.repo == repo)));
     others.filter(|repo| *repo != caller.repo()).map(count).filter(|(_, count)| *count > 0).collect()
 }
 
@@ -59,7 +62,7 @@ pub(crate) async fn runs(caller: &Caller, filter: &RunFilter) -> Reply<Runs> {
     let mut runs = index.of(caller.repo());
     runs.retain(|(id, run)| {
         let has_words = || {
-            let text = [*id, &run.title, &run.requester, &run.pr_url, &run.ticket_url].join(" ");
+            let text = [id.as_str(), &run.title, &run.requester, &run.pr_url, &run.ticket_url].join(" ");
             let text = if text.is_ascii() { text.to_ascii_lowercase() } else { fold(&text) };
             words.split_whitespace().all(|word| text.contains(word))
         };
@@ -115,7 +118,7 @@ pub(crate) async fn location(caller: &Caller, place: &LocationKey) -> Reply<Loca
         run.scope == hotspot.scope
             && (run.location == hotspot.location || deposits.iter().any(|one| one.location == run.location))
     };
-    let triage = |(id, judged): &(&str, &Summary)| {
+    let triage = |(id, judged): &(&RunId, &Summary)| {
         let later = runs.iter().filter(|(_, run)| !judged.issue_url.is_empty() && run.ticket_url == judged.issue_url);
         Triage { judged: BriefView::of(id, judged), runs: later.map(|(id, run)| BriefView::of(id, run)).collect() }
     };

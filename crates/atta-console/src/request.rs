@@ -6,6 +6,7 @@ use std::sync::Arc;
 use atta_bus::{Bus, RunKey};
 use atta_client::sign_in::Person;
 use atta_client::{RepoClient, Repository};
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_text::is_name;
 use atta_wire::{Problem, Problems};
@@ -87,7 +88,7 @@ impl Caller {
         self.app.host.bus()
     }
 
-    pub fn repo(&self) -> &str {
+    pub fn repo(&self) -> &RepoName {
         &self.repository.name
     }
 
@@ -105,7 +106,7 @@ impl Caller {
 
     /// Builds a link to a page of the console, for the same repository.
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> String {
-        let repo = (self.app.host.repositories().len() > 1).then_some(("repo", self.repo()));
+        let repo = (self.app.host.repositories().len() > 1).then_some(("repo", self.repo().as_str()));
         let pairs = repo.iter().chain(query).filter(|(_, value)| !value.is_empty());
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }

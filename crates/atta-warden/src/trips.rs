@@ -1,6 +1,7 @@
 //! The conditions that raise stops. Each follows from stored state, so all replicas agree and a restart loses none.
 
 use atta_flow::model::HaltReason;
+use atta_flow::model::RunId;
 use atta_text::{dollars, english};
 use atta_wire::{DaySpend, Limits, Observers, Pause, Presence, State, Stop, Summary};
 
@@ -14,7 +15,7 @@ const USABLE_USD: f64 = 0.01;
 
 pub struct RepoState<'a> {
     pub name: &'a str,
-    pub runs: &'a [(&'a str, &'a Summary)],
+    pub runs: &'a [(&'a RunId, &'a Summary)],
     pub limits: Limits,
     pub today: DaySpend,
     /// The time at which a person last cleared its stops.
@@ -38,7 +39,7 @@ impl RepoState<'_> {
     pub fn stops(&self) -> Vec<Stop> {
         let limits = &self.limits;
         let (spent, unpriced): (f64, u32) = (self.today.runs.values().sum(), self.today.unpriced.values().sum());
-        let is_wanted = spent > 0.0 || self.count(|run| run.reason == "day_usd") > 0;
+        let is_wanted = spent > 0.0 || self.count(|run| HaltReason::of(run) == Some(HaltReason::DayUsd)) > 0;
         let (failures, failed_at) = self.streak(|run| match run.state() {
             State::Failed => Some((run.halted_at, true)),
             // A run of an observer or the integrator does not show whether changes can be made.
@@ -98,7 +99,7 @@ impl RepoState<'_> {
     }
 
     /// Returns the stopped runs whose shared stop is not among `active`.
-    pub fn freed<'b>(&'b self, active: &'b [Stop]) -> impl Iterator<Item = &'b str> {
+    pub fn freed<'b>(&'b self, active: &'b [Stop]) -> impl Iterator<Item = &'b RunId> {
         let is_active = |run: &Summary| active.iter().any(|stop| stop.reason == run.reason);
         let stopped = self
             .runs
@@ -146,7 +147,8 @@ mod tests {
     use super::*;
 
     fn reasons(runs: &[Summary], lifted_at: i64, now: i64) -> String {
-        let runs: Vec<_> = runs.iter().map(|run| ("id", run)).collect();
+        let id = RunId::default();
+        let runs: Vec<_> = runs.iter().map(|run| (&id, run)).collect();
         let limits = Limits {
             failures: 2,
             rejections: 2,

@@ -22,7 +22,7 @@ pub const LOG_FORMAT: u32 = 3;
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";
 
-/// The name of a blob with this content.
+/// Returns the name of a blob with this content.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -32,7 +32,7 @@ impl Failure {
         Self { kind: kind.into(), message: message.into(), retry_millis: 0 }
     }
 
-    /// For a failure that time may mend.
+    /// Marks the failure as temporary. It then costs no attempt, and the next one waits for `delay`.
     pub fn retry_after(self, delay: std::time::Duration) -> Self {
         Self { retry_millis: (delay.as_millis() as u64).max(1), ..self }
     }
@@ -122,7 +122,7 @@ impl Finding {
         self.severity() != Severity::Low
     }
 
-    /// `file:line`, as far as the finding names them.
+    /// Returns `file:line`, or as much of that as the finding names.
     pub fn place(&self) -> String {
         match self.line {
             Some(line) if !self.file.is_empty() => format!("{}:{line}", self.file),
@@ -150,7 +150,7 @@ impl Base {
 }
 
 impl Spend {
-    /// The dollars that count against limits.
+    /// Returns the dollars that count against limits.
     pub fn billed_usd(&self) -> f64 {
         let known = self.models.iter().filter_map(|usage| usage.usd);
         if self.notional { 0.0 } else { known.fold(0.0, |sum, usd| sum + usd) }

@@ -1,4 +1,4 @@
-//! Mistakes that the user can mend. A command that ends in one exits with status 2.
+//! Mistakes that the user can fix. A command that ends in one exits with status 2.
 
 use std::error::Error;
 use std::fmt;
@@ -10,12 +10,12 @@ impl Problem {
         Self { message: message.into(), hint: hint.into(), ..Self::default() }
     }
 
-    /// Line 0 stands for the file as a whole.
+    /// Sets the place of the mistake. Line 0 means the whole file.
     pub fn at(self, file: &str, line: u32) -> Self {
         Self { file: file.to_owned(), line, ..self }
     }
 
-    /// The message, after its file and line.
+    /// Returns the file, the line and the message, without the hint.
     pub fn headline(&self) -> String {
         match (self.file.as_str(), self.line) {
             ("", _) => self.message.clone(),
@@ -34,7 +34,7 @@ impl fmt::Display for Problem {
 
 impl Error for Problem {}
 
-/// Several at once, so that one pass of mending is enough.
+/// Several mistakes that are reported together, so that the user can fix them all at once.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Problems(pub Vec<Problem>);
 

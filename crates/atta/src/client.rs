@@ -3,6 +3,7 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Sender, random_id};
 use atta_client::{DEFAULT_POOL, RepoClient};
+use atta_flow::model::RepoName;
 use atta_text::{is_name, some_of};
 use atta_wire::command::Action;
 use atta_wire::{Command, Problem};
@@ -16,7 +17,7 @@ const SEND_TRIES: u32 = 4;
 
 pub struct Client {
     pub bus: Bus,
-    pub repo: String,
+    pub repo: RepoName,
     pub pool: String,
     pub place: Place,
     local: Option<LocalColony>,
@@ -69,7 +70,7 @@ impl Client {
                 );
             }
             _ => {
-                let ids: Vec<String> = keys.into_iter().map(|key| key.run).collect();
+                let ids: Vec<String> = keys.into_iter().map(|key| key.run.into()).collect();
                 return Err(Problem::new(
                     format!("`{prefix}` could be any of {}", some_of(&ids)),
                     "give more of the id",
@@ -103,7 +104,7 @@ impl Client {
 
     pub async fn index(&self) -> Result<Index> {
         let mut index = Index::default();
-        index.refresh(&self.bus, &self.repo).await?;
+        index.refresh(&self.bus, Some(&self.repo)).await?;
         Ok(index)
     }
 
@@ -138,12 +139,12 @@ impl Client {
     }
 }
 
-pub fn repo_name(place: &Place, global: &Global) -> Result<String, Problem> {
+pub fn repo_name(place: &Place, global: &Global) -> Result<RepoName, Problem> {
     match &global.repo {
         Some(name) if !is_name(name) => {
             Err(Problem::new(format!("`{name}` is not the name of a repository"), "`atta status` lists them"))
         }
-        Some(name) if place.remote.is_some() => Ok(name.clone()),
+        Some(name) if place.remote.is_some() => Ok(name.into()),
         Some(name) if *name != place.repository()?.name => Err(Problem::new(
             format!("the local colony serves only `{}`", place.repository()?.name),
             "run atta in the other repository, or set ATTA_NATS_URL",

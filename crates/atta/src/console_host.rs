@@ -6,6 +6,7 @@ use atta_bus::{Bus, Index};
 use atta_client::{RepoClient, Repository};
 use atta_colony::Process;
 use atta_config::Config;
+use atta_flow::model::{ReleaseId, RepoName};
 use atta_wire::Presence;
 use futures_util::future::BoxFuture;
 
@@ -16,7 +17,7 @@ impl atta_console::Host for ConsoleHost {
         &self.0.bus
     }
 
-    fn client(&self, repo: &str, requester: &str) -> RepoClient {
+    fn client(&self, repo: &RepoName, requester: &str) -> RepoClient {
         self.0.client(repo, requester)
     }
 
@@ -32,7 +33,7 @@ impl atta_console::Host for ConsoleHost {
         Box::pin(self.0.index())
     }
 
-    fn release<'a>(&'a self, id: &'a str) -> BoxFuture<'a, anyhow::Result<Arc<atta_config::Release>>> {
+    fn release<'a>(&'a self, id: &'a ReleaseId) -> BoxFuture<'a, anyhow::Result<Arc<atta_config::Release>>> {
         Box::pin(self.0.release(id))
     }
 

@@ -43,7 +43,8 @@ async fn dry_run(client: &Client, mut journal: Journal, action: Action, global: 
     let run = journal.run()?;
     let reloaded = if let Action::Resume(resume) = &action { resume.release.as_str() } else { "" };
     let release =
-        releases::load(&client.bus, if reloaded.is_empty() { &run.placement.release } else { reloaded }).await?;
+        releases::load(&client.bus, &if reloaded.is_empty() { run.placement.release.clone() } else { reloaded.into() })
+            .await?;
     let limits = client.bus.limits(&run.header.repo).await?.unwrap_or_else(|| release.config.limits());
     let context = Context {
         approvals: &[],

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_config::{CONFIG_FILE, Release};
+use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
@@ -26,8 +27,10 @@ pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
         Release::parse(files.clone())?;
         started.release = client.bus.put_blob(&files.encode_to_vec()).await?;
     }
-    let (key, started) =
-        (RunKey::new(&started.repo, &started.id), Started { trial: true, notes: Vec::new(), ..started });
+    let (key, started) = (
+        RunKey::new(&RepoName::from(&started.repo), &started.id),
+        Started { trial: true, notes: Vec::new(), ..started },
+    );
     client.send(&key, 0, Action::Start(started)).await?;
     let mut journal = Journal::new(key);
     let mut progress = Progress::new(journal.run.as_ref());

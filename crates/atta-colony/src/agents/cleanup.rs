@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, sleep};
 use tokio::task::spawn_blocking;
 
@@ -21,7 +22,7 @@ pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
         for repo in repos(&worker).await? {
             let (_working, checkouts) = (activity::working(&repo), worker.checkouts(&repo));
             for error in spawn_blocking(move || checkouts.prune(keep, quota)).await? {
-                tracing::warn!(repo, "{error:#}");
+                tracing::warn!(repo = repo.as_str(), "{error:#}");
             }
         }
         sleep(PRUNE_EVERY.min(keep)).await;
@@ -29,11 +30,11 @@ pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
 }
 
 /// Returns the names of the repositories that have a folder on this worker.
-async fn repos(worker: &Process) -> Result<Vec<String>> {
-    let folder = worker.repo_dir("");
+async fn repos(worker: &Process) -> Result<Vec<RepoName>> {
+    let folder = worker.repos_dir();
     let list = || {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned().into()).collect()
     };
     Ok(spawn_blocking(list).await?)
 }

@@ -101,7 +101,7 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
 /// Lowers the step's budget to what is left today, because other runs have kept spending since it was ordered. Returns
 /// `None` if nothing is left.
 async fn within_the_day(attempt: &ActiveAttempt, brief: &Brief) -> Result<Option<Brief>> {
-    let (bus, repo) = (&attempt.worker.bus, &attempt.order.repo);
+    let (bus, repo) = (&attempt.worker.bus, &attempt.key.repo);
     let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, Micros(atta_client::now()).day()))?;
     Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::engine::within_the_day(brief, &limits, &today)))
 }

@@ -82,7 +82,7 @@ async fn deposit(attempt: &ActiveAttempt, name: &str, mut deposits: Vec<Deposit>
     let source = format!("observer {name} in run {}", attempt.order.run);
     let count = store_deposits(
         &attempt.worker.bus,
-        &attempt.order.repo,
+        &attempt.key.repo,
         &attempt.order.track,
         &source,
         deposits,

@@ -36,7 +36,7 @@ pub(crate) async fn guard(
 ) -> Result<Report> {
     let (bus, pool) = (&attempt.worker.bus, &attempt.worker.settings.pool);
     // A canary may have another key or model, and a rejection of those must not pause the stable track.
-    let own = (attempt.order.track == CANARY_TRACK).then(|| format!("{agent}{}", pause_suffix(&attempt.order.repo)));
+    let own = (attempt.order.track == CANARY_TRACK).then(|| format!("{agent}{}", pause_suffix(&attempt.key.repo)));
     let agent = own.as_deref().unwrap_or(agent);
     let probing = loop {
         let Stored { value: Some(pause), revision } = bus.pause(pool, agent).await? else { break false };

@@ -73,7 +73,7 @@ impl RepoContext {
                     Ok(connections) => {
                         for problem in connections.problems() {
                             tracing::warn!(
-                                repo = repository.name,
+                                repo = repository.name.as_str(),
                                 "a connection cannot be used: {}",
                                 problem.headline()
                             );

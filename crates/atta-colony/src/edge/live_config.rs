@@ -45,7 +45,7 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
             bus.set_limits(repo, &limits).await?;
             bus.update_stops(|known| known.stops.retain(|stop| !is_ours(stop, repo))).await?;
             if let AppliedConfig::Mistake { .. } = std::mem::replace(&mut *applied, AppliedConfig::Valid(limits)) {
-                tracing::info!(repo, "atta.toml is valid again");
+                tracing::info!(repo = repo.as_str(), "atta.toml is valid again");
             }
             return Ok(());
         }
@@ -56,7 +56,7 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
         AppliedConfig::NotRead | AppliedConfig::Valid(_) => (Instant::now(), true),
     };
     if is_new {
-        tracing::error!(repo, "{}", describe(&problem));
+        tracing::error!(repo = repo.as_str(), "{}", describe(&problem));
     }
     *applied = AppliedConfig::Mistake { problem: problem.clone(), since };
     if since.elapsed() > GRACE {
@@ -80,7 +80,7 @@ fn describe(problem: &Problem) -> String {
 async fn raise_stop(context: &RepoContext, problem: &Problem) -> Result<()> {
     let repo = &context.repository.name;
     let stop = Stop {
-        repo: repo.clone(),
+        repo: repo.to_string(),
         until: now() + STOP_LASTS_MICROS,
         ..stops::stop(stops::Reason::Config, repo, describe(problem), english!("stop.config_until"))
     };

@@ -2,12 +2,13 @@
 
 use atta_field::triage::{PastTriage, TriageState};
 use atta_flow::features::triage::{self, Class};
+use atta_flow::model::RunId;
 use atta_flow::run::Run;
 use atta_wire::Ticket;
 
 #[derive(Clone)]
 pub(crate) struct TriageRecord {
-    pub run: String,
+    pub run: RunId,
     pub class: Option<Class>,
     pub issue: Option<Ticket>,
     pub issue_title: String,
@@ -29,7 +30,7 @@ impl TriageRecord {
                 .unwrap_or_default(),
         };
         Self {
-            run: run.header.id.to_string(),
+            run: run.header.id.clone(),
             class: triage::class(run),
             issue: triage::filed(run).cloned(),
             issue_title: triage::issue(run).map(|issue| issue.title).unwrap_or_default(),
@@ -48,7 +49,7 @@ impl TriageRecord {
     pub fn unreadable() -> Self {
         let (scope, location, digest, at) = Default::default();
         let known = PastTriage { scope, location, digest, at, standing: TriageState::Settled { filed: false } };
-        Self { run: String::new(), class: None, issue: None, issue_title: String::new(), cited: Vec::new(), known }
+        Self { run: RunId::default(), class: None, issue: None, issue_title: String::new(), cited: Vec::new(), known }
     }
 
     pub fn is_at(&self, scope: &str, location: &str) -> bool {

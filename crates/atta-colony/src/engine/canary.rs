@@ -11,6 +11,7 @@ use atta_bus::RunKey;
 use atta_client::now;
 use atta_client::status::queues;
 use atta_flow::model::LaneName;
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::english;
 use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, runs_agents, worker_trouble};
@@ -29,7 +30,7 @@ struct Judge {
     worker: Arc<Process>,
     checks: LastChecks,
     /// The queues without a worker, for each repository whose canary is running.
-    unserved: HashMap<String, Unserved>,
+    unserved: HashMap<RepoName, Unserved>,
 }
 
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
@@ -49,7 +50,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
 }
 
 impl Judge {
-    async fn check(&mut self, repo: &str) -> Result<()> {
+    async fn check(&mut self, repo: &RepoName) -> Result<()> {
         let mut canary = self.worker.bus.canary(repo).await?;
         gauges::canary_share(repo, &canary);
         if canary.state() == CanaryState::None {
@@ -72,7 +73,7 @@ impl Judge {
         self.move_runs(repo, &canary, workers_left).await
     }
 
-    async fn decide(&mut self, repo: &str, canary: &Canary, workers: &Workers) -> Result<Action> {
+    async fn decide(&mut self, repo: &RepoName, canary: &Canary, workers: &Workers) -> Result<Action> {
         let worker = self.worker.clone();
         let Some(limits) = worker.bus.limits(repo).await? else { return Ok(Action::Wait) };
         let (bus, rules, now) = (&worker.bus, limits.canary.unwrap_or_default(), now());
@@ -96,7 +97,7 @@ impl Judge {
 
     /// One pool's canary workers may be missing while those of other pools run. The runs in that pool would never
     /// end, and so never count against the canary.
-    async fn unserved_queue(&mut self, repo: &str, canary: &Canary, grace: Duration) -> Result<Option<String>> {
+    async fn unserved_queue(&mut self, repo: &RepoName, canary: &Canary, grace: Duration) -> Result<Option<String>> {
         if !canary.workers {
             return Ok(None);
         }
@@ -108,7 +109,7 @@ impl Judge {
         Ok(late.first().filter(|_| waits).map(|queue| english!("canary.queue_unserved", queue = queue.name)))
     }
 
-    async fn clean_up(&mut self, repo: &str, canary: &Canary, workers_left: bool) -> Result<()> {
+    async fn clean_up(&mut self, repo: &RepoName, canary: &Canary, workers_left: bool) -> Result<()> {
         let bus = &self.worker.bus;
         self.unserved.remove(repo);
         for pause in bus.pauses().await?.iter().filter(|pause| pause.agent.ends_with(&pause_suffix(repo))) {
@@ -122,7 +123,7 @@ impl Judge {
     }
 
     /// Moves the running runs of a canary that was rolled back, and those whose canary workers are gone.
-    async fn move_runs(&self, repo: &str, canary: &Canary, workers_left: bool) -> Result<()> {
+    async fn move_runs(&self, repo: &RepoName, canary: &Canary, workers_left: bool) -> Result<()> {
         let index = self.worker.index().await?;
         let mut sweeps = Vec::new();
         for (id, run) in index.entries(repo).filter(|(_, run)| run.state() == State::Running) {

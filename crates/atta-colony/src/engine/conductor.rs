@@ -10,6 +10,7 @@ use atta_bus::{Journal, RunKey, Unreadable};
 use atta_flow::definition::{Context, RunPlan};
 use atta_flow::engine::{decide, order, stable_release};
 use atta_flow::features::unproven::{consults_approvals, update_approvals};
+use atta_flow::model::RepoName;
 use atta_flow::model::{AttemptNo, HaltReason, Micros, ReleaseId, Sender};
 use atta_flow::run::{Attempt, Run};
 use atta_warden::canary::is_rolled_back;
@@ -35,8 +36,8 @@ pub(super) struct Conductor {
     /// The journals of running runs. A stale one does no harm, because the broker refuses an append to it.
     journals: LruCache<RunKey, Journal>,
     /// The plans, by release and flow.
-    plans: LruCache<(String, String), Arc<RunPlan>>,
-    limits: HashMap<String, (Instant, Limits)>,
+    plans: LruCache<(ReleaseId, String), Arc<RunPlan>>,
+    limits: HashMap<RepoName, (Instant, Limits)>,
 }
 
 impl Conductor {
@@ -88,7 +89,10 @@ impl Conductor {
             } else {
                 bus.day_spend(&key.repo, Micros(now).day()).await?
             };
-            let counted = (today.runs.remove(&key.run).unwrap_or(0.0), today.unpriced.remove(&key.run).unwrap_or(0));
+            let counted = (
+                today.runs.remove(key.run.as_str()).unwrap_or(0.0),
+                today.unpriced.remove(key.run.as_str()).unwrap_or(0),
+            );
             let (others_usd, others_unpriced) = (today.runs.values().sum(), today.unpriced.values().sum());
             let known = match journal.run.as_ref().is_some_and(|run| consults_approvals(run, input)) {
                 true => Some(bus.approvals(&key.repo).await?),
@@ -150,7 +154,7 @@ impl Conductor {
         }
         bus.update_approvals(repo, update).await?;
         for head in bus
-            .log_heads(repo, 0)
+            .log_heads(Some(repo), 0)
             .await?
             .iter()
             .filter(|head| HaltReason::of(&head.summary) == Some(HaltReason::Unproven))
@@ -179,7 +183,7 @@ impl Conductor {
         let concerns = |number: AttemptNo| record.is_none() || has_moved || is_cancelled || is_new(number);
         let trace = trace::parent(&journal.key);
         let send = async |attempt: &Attempt| match run.recalls(attempt) {
-            true => bus.recall(&journal.key, attempt.number.get()).await,
+            true => bus.recall(&journal.key, attempt.number).await,
             false => bus.send_order(lane(&self.worker, run, attempt), &order(run, attempt, context), &trace).await,
         };
         let sends: Vec<_> = run.open_attempts().filter(|attempt| concerns(attempt.number)).map(&send).collect();
@@ -187,7 +191,7 @@ impl Conductor {
         // A rollback ends attempts whose workers are still running, so those are recalled.
         for event in events().filter(|_| events().any(|event| matches!(event, Event::Retracked(_)))) {
             if let Event::Reported(report) = event {
-                bus.recall(&journal.key, report.attempt).await?;
+                bus.recall(&journal.key, report.attempt.into()).await?;
             }
         }
         Ok(())
@@ -200,7 +204,7 @@ impl Conductor {
     }
 
     /// The inner error says why this version cannot use the release or the flow.
-    async fn plan(&mut self, release: &str, flow: &str) -> Result<Result<Arc<RunPlan>, Problem>> {
+    async fn plan(&mut self, release: &ReleaseId, flow: &str) -> Result<Result<Arc<RunPlan>, Problem>> {
         let name = (release.to_owned(), flow.to_owned());
         if let Some(plan) = self.plans.get(&name) {
             return Ok(Ok(plan.clone()));
@@ -214,7 +218,7 @@ impl Conductor {
         Ok(plan.map(|plan| self.plans.get_or_insert(name, || Arc::new(plan)).clone()))
     }
 
-    async fn limits(&mut self, repo: &str, release: &str) -> Result<Limits> {
+    async fn limits(&mut self, repo: &RepoName, release: &ReleaseId) -> Result<Limits> {
         if let Some((_, limits)) = self.limits.get(repo).filter(|(read, _)| read.elapsed() < LIMITS_MAX_AGE) {
             return Ok(*limits);
         }

@@ -30,7 +30,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
         let _working = activity::working_for(&key.run, &format!("run {}", key.run));
         match take(bus, &mut conductor, &message).instrument(trace::decision(&key)).await {
             Ok(()) => message.ack().await?,
-            Err(error) => tracing::warn!(run = key.run, "an input will be tried again: {error:#}"),
+            Err(error) => tracing::warn!(run = key.run.as_str(), "an input will be tried again: {error:#}"),
         }
     }
 }
@@ -76,7 +76,7 @@ async fn take(bus: &Bus, conductor: &mut Conductor, message: &QueuedMessage) -> 
     if let Some(command) = command
         && let Err(error) = bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await
     {
-        tracing::warn!(run = key.run, "cannot send a receipt: {error:#}");
+        tracing::warn!(run = key.run.as_str(), "cannot send a receipt: {error:#}");
     }
     Ok(())
 }

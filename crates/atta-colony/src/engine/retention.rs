@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, sleep};
 use atta_wire::State;
 
@@ -27,7 +28,8 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
         sleep(2 * TICK).await;
         let mut ending = Ok(());
         for repo in repositories(&worker, RECHECK).await?.into_keys() {
-            let timers = timers.entry(repo.clone()).or_insert(Timers { next_check: Instant::now(), last_pass: None });
+            let timers =
+                timers.entry(repo.to_string()).or_insert(Timers { next_check: Instant::now(), last_pass: None });
             // One repository's failure must not keep the others from being cleaned.
             if timers.next_check <= Instant::now() {
                 ending = ending.and(check(&worker, &repo, timers).await.with_context(|| format!("in {repo}")));
@@ -37,7 +39,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     }
 }
 
-async fn check(worker: &Process, repo: &str, timers: &mut Timers) -> Result<()> {
+async fn check(worker: &Process, repo: &RepoName, timers: &mut Timers) -> Result<()> {
     let _working = activity::working(repo);
     let limits = worker.bus.limits(repo).await?;
     let keep = limits.map(|limits| Duration::from_millis(limits.keep_transcripts_millis));
@@ -49,7 +51,7 @@ async fn check(worker: &Process, repo: &str, timers: &mut Timers) -> Result<()> 
     expire(worker, repo, keep).await
 }
 
-async fn expire(worker: &Process, repo: &str, keep: Duration) -> Result<()> {
+async fn expire(worker: &Process, repo: &RepoName, keep: Duration) -> Result<()> {
     let keys = worker.bus.transcripts(repo).await?;
     if keys.is_empty() {
         return Ok(());

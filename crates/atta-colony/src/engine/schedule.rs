@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_bus::{Bus, RunKey, Sender};
 use atta_client::status::Queue;
+use atta_flow::model::RepoName;
 use atta_wire::{Input, Sweep, input};
 
 use crate::runtime::process::Process;
@@ -15,7 +16,7 @@ pub(super) const TICK: Duration = Duration::from_secs(1);
 pub(super) const RECHECK: Duration = Duration::from_secs(5);
 
 /// Returns the repositories that have runs or an edge, each with a number that grows when one of its runs changes.
-pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<BTreeMap<String, u64>> {
+pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<BTreeMap<RepoName, u64>> {
     let mut repos = worker.shared_index().recent(&worker.bus, max_age).await?.repos().clone();
     for repo in worker.peers.repos() {
         repos.entry(repo).or_default();
@@ -25,11 +26,11 @@ pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<
 
 /// Remembers each repository's number at its last check, and the time of that check.
 #[derive(Default)]
-pub(super) struct LastChecks(HashMap<String, (u64, Instant)>);
+pub(super) struct LastChecks(HashMap<RepoName, (u64, Instant)>);
 
 impl LastChecks {
     /// Returns true, and records a check, if the repository has changed or was last checked long ago.
-    pub fn is_due(&mut self, repo: &str, number: u64) -> bool {
+    pub fn is_due(&mut self, repo: &RepoName, number: u64) -> bool {
         let is_due = self.0.get(repo).is_none_or(|(known, at)| *known != number || at.elapsed() >= RECHECK);
         if is_due {
             self.0.insert(repo.to_owned(), (number, Instant::now()));
@@ -38,7 +39,7 @@ impl LastChecks {
     }
 
     /// Makes the repository due at the next tick.
-    pub fn forget(&mut self, repo: &str) {
+    pub fn forget(&mut self, repo: &RepoName) {
         self.0.remove(repo);
     }
 }

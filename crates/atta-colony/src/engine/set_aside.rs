@@ -6,6 +6,8 @@
 use anyhow::Result;
 use atta_bus::{Bus, QueuedMessage, RunKey};
 use atta_client::now;
+use atta_flow::model::AttemptNo;
+use atta_flow::model::RepoName;
 use atta_flow::model::{Halt, HaltReason};
 use atta_text::{english, headline, is_name};
 use atta_warden::set_aside::{add, reason_for, remove, stop_for, take_due};
@@ -75,7 +77,7 @@ pub(super) async fn dismiss(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
 
 /// Makes the stop match the list. It repeats if another engine has changed the list meanwhile.
 async fn update_stop(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
-    let (repo, id) = run.map_or(("", ""), |key| (&key.repo, &key.run));
+    let (repo, id) = run.map_or(("", ""), |key| (key.repo.as_str(), key.run.as_str()));
     let mut list = bus.set_aside(run).await?;
     loop {
         let update = |stops: &mut Stops| match stop_for(repo, id, &list) {
@@ -94,7 +96,7 @@ async fn update_stop(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
 pub(super) async fn retry(worker: &Process, stops: &Stops) -> Result<()> {
     let bus = &worker.bus;
     for stop in stops.stops.iter().filter(|stop| Reason::of(stop) == reason_for(&stop.subject)) {
-        let run = (!stop.subject.is_empty()).then(|| RunKey::new(&stop.repo, &stop.subject));
+        let run = (!stop.subject.is_empty()).then(|| RunKey::new(&RepoName::from(&stop.repo), &stop.subject));
         let changed_at = worker.started_at.max(stops.lifted.get(&stop.repo).copied().unwrap_or(0));
         let take = |list: &mut atta_wire::SetAside| (take_due(list, changed_at, now()), list.inputs.is_empty());
         let (due, is_empty) = bus.update_set_aside(run.as_ref(), take).await?;
@@ -132,11 +134,11 @@ pub(super) async fn force_cancel(
             return Ok(Some(Ok(())));
         }
         halt.message += &english!("worker.cancelled_unhandled");
-        let open: Vec<u32> = run.open_attempts().map(|attempt| attempt.number.get()).collect();
+        let open: Vec<AttemptNo> = run.open_attempts().map(|attempt| attempt.number).collect();
         // A version that can read the whole log may know other results for the attempts that look open here.
         let ended = open.iter().filter(|_| !journal.is_salvaged).map(|attempt| {
             Event::Reported(Report::failed(
-                *attempt,
+                attempt.get(),
                 Failure::new(FailureKind::Interrupted, english!("worker.run_cancelled")),
             ))
         });

@@ -10,6 +10,7 @@ use atta_bus::RunKey;
 use atta_client::now;
 use atta_client::status::queues;
 use atta_client::stops::stop_inputs;
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::english;
 use atta_warden::canary::runs_agents;
@@ -32,7 +33,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
         sleep(TICK).await;
         let _working = activity::working("a round");
         let (repos, mut ending) = (repositories(&worker, Duration::ZERO).await?, Ok(()));
-        if checks.is_due("", 0) {
+        if checks.is_due(&RepoName::from(""), 0) {
             ending = check_colony(&worker, &mut unserved).await;
         }
         // One repository's failure must not keep the others from being checked.
@@ -73,7 +74,7 @@ async fn check_colony(worker: &Process, unserved: &mut Unserved) -> Result<()> {
     set_aside::retry(worker, &bus.update_stops(update).await?).await
 }
 
-async fn check_repository(worker: &Process, repo: &str) -> Result<()> {
+async fn check_repository(worker: &Process, repo: &RepoName) -> Result<()> {
     let bus = &worker.bus;
     if bus.limits(repo).await?.is_none() {
         return Ok(());
@@ -90,7 +91,7 @@ async fn check_repository(worker: &Process, repo: &str) -> Result<()> {
     if !worker.settings.background {
         wanted.extend(trips::of_observers(repo, &bus.observers(repo).await?, now()));
     }
-    let is_current = |stops: &Stops| stops.lifted.get(repo) == known.lifted.get(repo);
+    let is_current = |stops: &Stops| stops.lifted.get(repo.as_str()) == known.lifted.get(repo.as_str());
     let mut updated = known.clone();
     reconcile(&mut updated, repo, wanted.clone(), now());
     if updated != known {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Journal, LeaseState, RunKey, Unreadable};
+use atta_flow::model::AttemptNo;
 use atta_flow::run::Run;
 use atta_supervisor::activity::{self, sleep};
 use atta_supervisor::catch_panic;
@@ -30,14 +31,14 @@ struct Watched {
     /// The log cannot be read, and the conductor has been told.
     is_damaged: bool,
     /// For each attempt, the revision of its lease and the time at which that revision was first seen.
-    leases: BTreeMap<u32, (u64, Instant)>,
+    leases: BTreeMap<AttemptNo, (u64, Instant)>,
 }
 
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     let (bus, mut cursor, mut slept) = (&worker.bus, 0, false);
     let (mut moving, mut connections) = (BTreeMap::<RunKey, Watched>::new(), bus.connections());
     loop {
-        for head in bus.log_heads("*", cursor).await? {
+        for head in bus.log_heads(None, cursor).await? {
             cursor = cursor.max(head.sequence);
             if head.summary.state() != State::Running {
                 moving.remove(&head.key);
@@ -59,7 +60,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
         for (key, watched) in &mut moving {
             let _working = activity::working("a sweep");
             if let Err(error) = catch_panic(sweep(&worker, watched)).await {
-                tracing::warn!(run = key.run, "cannot sweep: {error:#}");
+                tracing::warn!(run = key.run.as_str(), "cannot sweep: {error:#}");
                 watched.leases.clear();
             }
         }
@@ -106,19 +107,19 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     }
     let (mut lost, mut unqueued) = (Vec::new(), false);
     for attempt in run.open_attempts() {
-        let spend = match bus.lease(key, attempt.number.get()).await? {
+        let spend = match bus.lease(key, attempt.number).await? {
             LeaseState::Unclaimed => {
-                unqueued |= !bus.order_waits(lane(worker, run, attempt), &run.header.id, attempt.number.get()).await?;
+                unqueued |= !bus.order_waits(lane(worker, run, attempt), &run.header.id, attempt.number).await?;
                 continue;
             }
             LeaseState::Held { revision, spend } => {
-                let seen = watched.leases.entry(attempt.number.get()).or_insert((revision, Instant::now()));
+                let seen = watched.leases.entry(attempt.number).or_insert((revision, Instant::now()));
                 if seen.0 != revision {
                     *seen = (revision, Instant::now());
                 }
                 // This uses only this process's clock, so the clocks of two machines are never compared.
                 if seen.1.elapsed() < worker.settings.config.colony.lease()
-                    || !bus.expire(key, attempt.number.get(), revision, spend.clone()).await?
+                    || !bus.expire(key, attempt.number, revision, spend.clone()).await?
                 {
                     continue;
                 }

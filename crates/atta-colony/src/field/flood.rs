@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_bus::Bus;
+use atta_flow::model::RepoName;
 use atta_text::english;
 use atta_warden::stops::{Reason, raise, stop};
 use atta_wire::Stop;
@@ -17,7 +18,7 @@ pub(super) struct DepositRate(BTreeMap<(String, i64), f64>);
 impl DepositRate {
     /// Raises a stop for each source over the limit. Its deposits are kept, and the stop only keeps the integrator from
     /// acting on them.
-    pub async fn check(&mut self, bus: &Bus, repo: &str, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
+    pub async fn check(&mut self, bus: &Bus, repo: &RepoName, fresh: BTreeMap<(String, i64), f64>) -> Result<()> {
         let now = atta_client::now();
         let fresh: Vec<_> =
             fresh.into_iter().filter(|((_, minute), count)| *minute > now / MINUTE - 60 && *count > 0.0).collect();
@@ -32,7 +33,7 @@ impl DepositRate {
             if hour.map(|(_, count)| count).sum::<f64>() > f64::from(most) {
                 let message = english!("worker.flood", most);
                 let flood = stop(Reason::Flood, &worker, message, &english!("worker.flood_lifts"));
-                let flood = Stop { repo: repo.to_owned(), until: now + 60 * MINUTE, ..flood };
+                let flood = Stop { repo: repo.to_string(), until: now + 60 * MINUTE, ..flood };
                 bus.update_stops(|stops| raise(stops, flood.clone(), now)).await?;
                 self.0.retain(|(own, _), _| *own != worker);
             }

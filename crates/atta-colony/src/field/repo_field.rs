@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Folded, Schedule};
 use atta_field::{Field, Question, Tree};
+use atta_flow::model::RepoName;
 use atta_wire::{Survey, Surveyed, query, query_result};
 use jiff::Timestamp;
 use tokio::task::block_in_place;
@@ -30,7 +31,7 @@ type PendingSurvey = AbortOnDropHandle<Result<(Surveyed, Option<Tree>)>>;
 
 pub(super) struct RepoField {
     bus: Bus,
-    repo: String,
+    repo: RepoName,
     field: Field,
     restored: bool,
     commit: String,
@@ -42,7 +43,7 @@ pub(super) struct RepoField {
 }
 
 impl RepoField {
-    pub fn new(bus: Bus, repo: &str) -> Self {
+    pub fn new(bus: Bus, repo: &RepoName) -> Self {
         Self {
             bus,
             repo: repo.to_owned(),
@@ -67,7 +68,7 @@ impl RepoField {
             match self.survey(asked).await {
                 // If atta.toml is being edited or the edge is unreachable, the last files and settings stay in use.
                 Err(error) if self.surveyed.is_some() && !(first && error.is::<atta_wire::Problems>()) => {
-                    tracing::warn!(repo = self.repo, "the field keeps its last files and settings: {error:#}");
+                    tracing::warn!(repo = self.repo.as_str(), "the field keeps its last files and settings: {error:#}");
                 }
                 other => other?,
             }
@@ -109,9 +110,9 @@ impl RepoField {
                     self.field.candidates(Timestamp::now(), MOST_COUNTED),
                 )
             });
-            metrics::gauge!("atta_field_top_score", "repo" => self.repo.clone())
+            metrics::gauge!("atta_field_top_score", "repo" => self.repo.to_string())
                 .set(hottest.first().map_or(0.0, |place| place.score));
-            metrics::gauge!("atta_field_candidates", "repo" => self.repo.clone()).set(candidates.len() as f64);
+            metrics::gauge!("atta_field_candidates", "repo" => self.repo.to_string()).set(candidates.len() as f64);
         }
         if self.unsaved >= SNAPSHOT_AFTER {
             self.save().await?;
@@ -129,10 +130,10 @@ impl RepoField {
         let ending = self.bus.fold_deposits(&self.repo, &mut self.field, &mut folded).await;
         self.unsaved += folded.deposits + 10 * folded.messages;
         for (sequence, cause) in &folded.skipped {
-            tracing::warn!(repo = self.repo, sequence, ?cause, "skipped a message that holds a bad deposit");
+            tracing::warn!(repo = self.repo.as_str(), sequence, ?cause, "skipped a message that holds a bad deposit");
             metrics::counter!("atta_deposit_messages_skipped_total").increment(1);
         }
-        metrics::gauge!("atta_field_deposits", "repo" => self.repo.clone()).set(self.field.deposits() as f64);
+        metrics::gauge!("atta_field_deposits", "repo" => self.repo.to_string()).set(self.field.deposits() as f64);
         metrics::counter!("atta_deposits_total").increment(folded.fresh.values().sum::<f64>().round() as u64);
         ending.and(self.rate.check(&self.bus, &self.repo, folded.fresh).await)
     }
@@ -169,8 +170,12 @@ impl RepoField {
         if self.bus.move_time(&Schedule::snapshot(&self.repo), |due| (due <= now).then_some(next)).await?.is_some() {
             self.bus.put_field_snapshot(&self.repo, &block_in_place(|| self.field.snapshot())).await?;
             self.unsaved = 0;
-            tracing::debug!(repo = self.repo, position = self.field.position(), "saved a snapshot of the field");
-            metrics::gauge!("atta_field_snapshot_deposits", "repo" => self.repo.clone())
+            tracing::debug!(
+                repo = self.repo.as_str(),
+                position = self.field.position(),
+                "saved a snapshot of the field"
+            );
+            metrics::gauge!("atta_field_snapshot_deposits", "repo" => self.repo.to_string())
                 .set(self.field.deposits() as f64);
         }
         Ok(())

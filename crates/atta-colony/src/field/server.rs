@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use atta_bus::Call;
 use atta_field::Question;
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, idle, sleep};
 use atta_supervisor::{Panic, Scope, catch_panic, lock};
 use atta_text::is_name;
@@ -20,7 +21,7 @@ const UPKEEP_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Server {
     worker: Arc<Process>,
-    repos: Mutex<HashMap<String, Arc<tokio::sync::Mutex<RepoField>>>>,
+    repos: Mutex<HashMap<RepoName, Arc<tokio::sync::Mutex<RepoField>>>>,
 }
 
 impl Server {
@@ -40,18 +41,19 @@ impl Server {
     pub async fn keep_up(self: Arc<Self>) -> Result<()> {
         loop {
             for repo in self.worker.bus.repos_with_deposits().await?.iter().filter(|repo| is_name(repo)) {
+                let repo = &RepoName::from(repo);
                 let _working = activity::working(repo);
                 let mut field = self.field(repo).await;
                 if let Err(error) = catch_panic(field.keep_up()).await {
                     self.reset_after_panic(&mut field, repo, &error);
-                    tracing::warn!(repo, "cannot update the field: {error:#}");
+                    tracing::warn!(repo = repo.as_str(), "cannot update the field: {error:#}");
                 }
             }
             sleep(UPKEEP_EVERY).await;
         }
     }
 
-    async fn field(&self, repo: &str) -> OwnedMutexGuard<RepoField> {
+    async fn field(&self, repo: &RepoName) -> OwnedMutexGuard<RepoField> {
         let new = || Arc::new(RepoField::new(self.worker.bus.clone(), repo).into());
         let field = lock(&self.repos).entry(repo.to_owned()).or_insert_with(new).clone();
         // The actor that holds the lock is the one that can be stuck.
@@ -59,7 +61,7 @@ impl Server {
     }
 
     /// A panic may have left the field half changed, so it is computed again.
-    fn reset_after_panic(&self, field: &mut RepoField, repo: &str, error: &anyhow::Error) {
+    fn reset_after_panic(&self, field: &mut RepoField, repo: &RepoName, error: &anyhow::Error) {
         if error.is::<Panic>() {
             *field = RepoField::new(self.worker.bus.clone(), repo);
         }
@@ -74,6 +76,7 @@ impl Server {
     async fn answer(&self, call: &Call) -> Result<Vec<u8>> {
         let (repo, query) = call.field_query()?;
         ensure!(is_name(repo), "`{repo}` names no repository");
+        let repo = &RepoName::from(repo);
         let question: Question = serde_json::from_slice(&query.question)?;
         let mut field = self.field(repo).await;
         let answer = catch_panic(field.answer(question, query.first)).await;

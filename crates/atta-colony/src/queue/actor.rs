@@ -41,7 +41,7 @@ impl AttemptActor {
         let ActiveAttempt { worker, order, stop, .. } = &self.attempt;
         // If the supervisor ends this actor, the attempt's commands must end too.
         let _stop = stop.drop_guard_ref();
-        let lease = worker.bus.claim(&self.key(), order.attempt, &worker.id).await?;
+        let lease = worker.bus.claim(&self.key(), order.attempt.into(), &worker.id).await?;
         let work = async {
             let Some(mut lease) = lease else { return Ok(()) };
             self.owes_report.store(true, Ordering::Relaxed);
@@ -68,7 +68,7 @@ impl AttemptActor {
     }
 
     fn key(&self) -> RunKey {
-        RunKey::new(&self.attempt.order.repo, &self.attempt.order.run)
+        self.attempt.key.clone()
     }
 
     async fn work(self: &Arc<Self>, suspend: &SuspendWatch) -> Result<()> {

@@ -4,7 +4,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_bus::RunKey;
 use atta_config::Release;
+use atta_flow::model::ReleaseId;
+use atta_flow::model::RepoName;
 use atta_git::origin::Origin;
 use atta_sandbox::Bounds;
 use atta_screen::secrets::Secrets;
@@ -32,6 +35,8 @@ pub(crate) trait Perform: Send + Sync {
 pub(crate) struct ActiveAttempt {
     pub worker: Arc<Process>,
     pub order: Order,
+    /// The order's run.
+    pub key: RunKey,
     pub base: Base,
     pub head: Checkpoint,
     pub stop: CancellationToken,
@@ -45,6 +50,7 @@ impl ActiveAttempt {
     pub fn new(worker: Arc<Process>, order: Order, stop: CancellationToken) -> Self {
         let (base, head) = (order.base.clone().unwrap_or_default(), order.head.clone().unwrap_or_default());
         Self {
+            key: RunKey::new(&RepoName::from(&order.repo), &order.run),
             transcript: Transcript::new(worker.bus.clone(), &order),
             worker,
             order,
@@ -60,7 +66,7 @@ impl ActiveAttempt {
     /// Returns the run's release. Call this before anything that could print a secret, because the release says which
     /// secrets exist.
     pub async fn release(&self) -> Result<Arc<Release>> {
-        let release = self.worker.release(&self.order.release).await?;
+        let release = self.worker.release(&ReleaseId::from(&self.order.release)).await?;
         let checkout = self.worker.settings.checkout.as_ref().map(Origin::root);
         self.secrets.get_or_init(|| atta_client::known_secrets(&release.config, checkout));
         Ok(release)

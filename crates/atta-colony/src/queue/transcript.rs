@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use atta_bus::{Bus, RunKey};
+use atta_flow::model::RepoName;
 use atta_supervisor::lock;
 use atta_text::english;
 use atta_wire::order::Work;
@@ -34,7 +35,7 @@ impl Transcript {
         let role = if let Some(Work::Role(brief)) = &order.work { brief.role.clone() } else { String::new() };
         let heading =
             TranscriptChunk { attempt: order.attempt, path: order.path.clone(), role, ..TranscriptChunk::default() };
-        Self { bus, key: RunKey::new(&order.repo, &order.run), heading, unsent: Mutex::default() }
+        Self { bus, key: RunKey::new(&RepoName::from(&order.repo), &order.run), heading, unsent: Mutex::default() }
     }
 
     pub fn prompt(&self, prompt: String) {
@@ -76,7 +77,7 @@ impl Transcript {
             mask(&mut text);
             let heading = TranscriptChunk { prompt, ..self.heading.clone() };
             if let Err(error) = self.bus.send_transcript(&self.key, &heading, &text).await {
-                tracing::warn!(run = self.key.run, "part of a transcript was lost: {error:#}");
+                tracing::warn!(run = self.key.run.as_str(), "part of a transcript was lost: {error:#}");
             }
         }
     }

@@ -22,7 +22,7 @@ fn presence(worker: &Process) -> Presence {
         pool: settings.pool.clone(),
         track: settings.track.clone(),
         groups: settings.groups.iter().map(|group| group.name().to_owned()).collect(),
-        repos: served.map(|repository| repository.name.clone()).collect(),
+        repos: served.map(|repository| repository.name.to_string()).collect(),
         listen: worker.listens.get().cloned().unwrap_or_default(),
         started_at: worker.started_at,
         actors: worker.actors.actors(),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use atta_bus::Bus;
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::idle;
 use atta_supervisor::lock;
 use atta_wire::Presence;
@@ -40,8 +41,8 @@ pub(crate) struct Workers {
 
 impl Peers {
     /// Returns the repositories that the known workers serve as an edge.
-    pub fn repos(&self) -> Vec<String> {
-        lock(&self.0).heard.values().flat_map(|(worker, _)| worker.repos.clone()).collect()
+    pub fn repos(&self) -> Vec<RepoName> {
+        lock(&self.0).heard.values().flat_map(|(worker, _)| worker.repos.iter().map(RepoName::from)).collect()
     }
 
     pub fn read(&self) -> Workers {

@@ -10,10 +10,12 @@ use anyhow::Result;
 use atta_bus::{Bus, Index, Schedule, SharedIndex, random_id};
 use atta_client::{RepoClient, now};
 use atta_config::Release;
+use atta_flow::model::ReleaseId;
+use atta_flow::model::RepoName;
 use atta_git::CheckoutPool;
 use atta_supervisor::{Registry, lock};
 use atta_text::english;
-use atta_wire::{Message, Presence, ReleaseFiles};
+use atta_wire::Presence;
 use lru::LruCache;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -43,7 +45,7 @@ pub struct Process {
     /// A step notifies this when it has freed much memory.
     pub(crate) memory_freed: Notify,
     index: SharedIndex,
-    releases: Mutex<LruCache<String, Arc<Release>>>,
+    releases: Mutex<LruCache<ReleaseId, Arc<Release>>>,
     locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     /// The last time that was read for each schedule.
     schedules: Mutex<HashMap<Schedule, i64>>,
@@ -80,7 +82,7 @@ impl Process {
     }
 
     /// Acts on `repo` in the name of `requester`, from this worker's pool and track.
-    pub fn client(&self, repo: &str, requester: &str) -> RepoClient {
+    pub fn client(&self, repo: &RepoName, requester: &str) -> RepoClient {
         RepoClient {
             bus: self.bus.clone(),
             repo: repo.to_owned(),
@@ -166,11 +168,11 @@ impl Process {
         self.settings.background && current().is_ok_and(|pool| pool != self.settings.pool)
     }
 
-    pub async fn release(&self, name: &str) -> Result<Arc<Release>> {
+    pub async fn release(&self, name: &ReleaseId) -> Result<Arc<Release>> {
         if let Some(release) = lock(&self.releases).get(name) {
             return Ok(release.clone());
         }
-        let release = Arc::new(Release::parse(ReleaseFiles::decode(self.bus.blob(name).await?.as_slice())?)?);
+        let release = Arc::new(atta_client::releases::load(&self.bus, name).await?);
         lock(&self.releases).put(name.to_owned(), release.clone());
         Ok(release)
     }
@@ -185,11 +187,15 @@ impl Process {
         mutex.lock_owned().await
     }
 
-    pub(crate) fn repo_dir(&self, repo: &str) -> PathBuf {
-        self.settings.dir.join("repos").join(repo)
+    pub(crate) fn repo_dir(&self, repo: &RepoName) -> PathBuf {
+        self.repos_dir().join(repo)
     }
 
-    pub(crate) fn checkouts(&self, repo: &str) -> CheckoutPool {
+    pub(crate) fn repos_dir(&self) -> PathBuf {
+        self.settings.dir.join("repos")
+    }
+
+    pub(crate) fn checkouts(&self, repo: &RepoName) -> CheckoutPool {
         CheckoutPool(self.repo_dir(repo).join("checkouts"))
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use atta_bus::Index;
 use atta_client::status::Queue;
 use atta_flow::model::LaneName;
+use atta_flow::model::RepoName;
 use atta_warden::canary::runs_agents;
 use atta_warden::stops::Reason;
 use atta_warden::trips::RepoState;
@@ -72,7 +73,7 @@ pub(crate) fn spending(repo: &RepoState) {
     metrics::gauge!("atta_day_limit_usd", "repo" => repo.name.to_owned()).set(repo.limits.day_usd);
 }
 
-pub(crate) fn canary_share(repo: &str, canary: &Canary) {
+pub(crate) fn canary_share(repo: &RepoName, canary: &Canary) {
     let percent = if canary.state() == atta_wire::CanaryState::Running { canary.percent } else { 0 };
-    metrics::gauge!("atta_canary_share", "repo" => repo.to_owned()).set(f64::from(percent) / 100.0);
+    metrics::gauge!("atta_canary_share", "repo" => repo.to_string()).set(f64::from(percent) / 100.0);
 }

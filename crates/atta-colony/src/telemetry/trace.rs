@@ -86,7 +86,7 @@ fn under(span: Span, parent: &str) -> Span {
 
 /// These spans have the highest level, so that a log line of any level carries their ids.
 pub(crate) fn decision(key: &RunKey) -> Span {
-    under(error_span!("decide", run = key.run, trace_id = ids(&key.repo, &key.run).0), &root(key))
+    under(error_span!("decide", run = key.run.as_str(), trace_id = ids(&key.repo, &key.run).0), &root(key))
 }
 
 /// Returns the trace header for an order that is sent from the current span.

@@ -146,7 +146,7 @@ pub(super) async fn decide(caller: Caller, accepted: bool, reason: String) -> Re
     Ok(Offer {
         run: proposals::decide(&caller.client(), Sender::Edge, &caller.id, accepted, &reason, false)
             .await?
-            .map(|key| key.run),
+            .map(|key| key.run.into()),
     })
 }
 

@@ -92,7 +92,7 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
     // If an edge serves several repositories, the actors of the others are shown on their own pages.
     let is_others = |name: &str| {
         worker.repos.len() > 1
-            && worker.repos.iter().any(|repo| repo != caller.repo() && name.split('/').next() == Some(repo))
+            && worker.repos.iter().any(|repo| *repo != caller.repo() && name.split('/').next() == Some(repo))
     };
     html! {
         article.card id=(format!("worker-{}", worker.id)) {

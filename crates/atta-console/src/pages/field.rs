@@ -61,7 +61,7 @@ impl Tile<'_> {
 async fn files(caller: &Caller) -> Reply<Arc<FileList>> {
     let cache = || caller.app.file_list.lock().unwrap_or_else(PoisonError::into_inner);
     let cached = cache().clone();
-    let known = if cached.repo == caller.repo() { cached.commit.clone() } else { "none".to_owned() };
+    let known = if cached.repo == *caller.repo() { cached.commit.clone() } else { "none".to_owned() };
     if let Some(query_result::Kind::Surveyed(answer)) =
         caller.client().ask(query::Kind::Survey(Survey { known })).await?
         && let Some(listed) = answer.files

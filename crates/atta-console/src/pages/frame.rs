@@ -56,7 +56,7 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
                 @if host.repositories().len() > 1 {
                     form action=(section) data-at-once {
                         select name="repo" aria-label="Repository" {
-                            @for one in host.repositories() { option selected[one.name == caller.repo()] { (one.name) } }
+                            @for one in host.repositories() { option selected[one.name == *caller.repo()] { (one.name) } }
                         }
                     }
                 } @else { strong { (caller.repo()) } }

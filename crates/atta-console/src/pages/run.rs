@@ -75,10 +75,10 @@ async fn chain(caller: &Caller, run: &Run) -> Reply<Markup> {
     let index = caller.app.host.index().await?;
     let runs = index.of(caller.repo());
     let judged = runs.iter().find(|(id, one)| {
-        !one.location.is_empty() && (*id == run.header.id.as_str() || (!issue.is_empty() && one.issue_url == issue))
+        !one.location.is_empty() && (**id == run.header.id || (!issue.is_empty() && one.issue_url == issue))
     });
     let related =
-        runs.iter().filter(|(id, one)| *id == run.header.id.as_str() || (!issue.is_empty() && one.ticket_url == issue));
+        runs.iter().filter(|(id, one)| **id == run.header.id || (!issue.is_empty() && one.ticket_url == issue));
     let related: Vec<BriefView> =
         related.filter(|(_, one)| one.location.is_empty()).map(|(id, one)| BriefView::of(id, one)).collect();
     let step = |id: &str, name: &str| html! { @if id == run.header.id.as_str() { strong { "This run" } } @else { (run_link(caller, id, name)) } };

@@ -105,7 +105,7 @@ pub(super) struct StepFile {
     pub parallel: Option<Spanned<Vec<Member>>>,
     pub call: Option<Spanned<String>>,
     pub each: Option<Spanned<String>>,
-    pub ask: Option<String>,
+    pub ask: Option<Spanned<String>>,
     pub choices: Option<Spanned<Vec<String>>>,
     gate: Option<Spanned<String>>,
     evidence: Option<Spanned<String>>,
@@ -124,25 +124,41 @@ pub(super) struct BuiltinKey<'a> {
     pub values: Values,
 }
 
-/// Lists the values that a key takes, each with the step that it makes.
-type Values = fn() -> Vec<(&'static str, Builtin)>;
+pub(super) enum Values {
+    /// The key takes one of these words. Each comes with the step that it makes.
+    OneOf(fn() -> Vec<(&'static str, Builtin)>),
+    /// The key takes any text. The function makes the step from it, and may read the step's other keys.
+    Text(fn(&str, &StepFile) -> Builtin),
+}
 
 impl StepFile {
     pub fn builtin_keys(&self) -> Vec<BuiltinKey<'_>> {
         fn row<'a>(key: &'static str, given: &'a Option<Spanned<String>>, values: Values) -> BuiltinKey<'a> {
             BuiltinKey { key, given: given.as_ref(), values }
         }
+        let phases = || {
+            let named =
+                [("before", EvidencePhase::Before), ("after", EvidencePhase::After), ("again", EvidencePhase::Again)];
+            named.map(|(name, phase)| (name, Builtin::Evidence(phase))).into()
+        };
+        let ask = |question: &str, file: &StepFile| Builtin::Ask {
+            question: question.to_owned(),
+            choices: file.choices.clone().map(Spanned::into_inner).unwrap_or_default(),
+        };
         vec![
-            row("gate", &self.gate, || Gate::iter().map(|gate| (gate.into(), Builtin::Gate(gate))).collect()),
-            row("evidence", &self.evidence, || {
-                vec![
-                    ("before", Builtin::Evidence(EvidencePhase::Before)),
-                    ("after", Builtin::Evidence(EvidencePhase::After)),
-                    ("again", Builtin::Evidence(EvidencePhase::Again)),
-                ]
-            }),
-            row("effect", &self.effect, || Effect::iter().map(|one| (one.into(), Builtin::Effect(one))).collect()),
-            row("wait", &self.wait, || vec![("pull-request", Builtin::Wait)]),
+            row("ask", &self.ask, Values::Text(ask)),
+            row(
+                "gate",
+                &self.gate,
+                Values::OneOf(|| Gate::iter().map(|one| (one.into(), Builtin::Gate(one))).collect()),
+            ),
+            row("evidence", &self.evidence, Values::OneOf(phases)),
+            row(
+                "effect",
+                &self.effect,
+                Values::OneOf(|| Effect::iter().map(|one| (one.into(), Builtin::Effect(one))).collect()),
+            ),
+            row("wait", &self.wait, Values::OneOf(|| vec![("pull-request", Builtin::Wait)])),
         ]
     }
 }

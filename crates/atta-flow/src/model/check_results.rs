@@ -3,12 +3,16 @@
 use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, ChecksResult, Unproven};
 
-/// Returns true if no check holds the work back. A status that this version does not know counts as a failure.
+/// Returns true if a check with this status holds the work back. A status that this version does not know does.
+pub(crate) fn blocks(status: CheckStatus) -> bool {
+    match status {
+        CheckStatus::Passed | CheckStatus::Inherited | CheckStatus::Flaky | CheckStatus::Skipped => false,
+        CheckStatus::Failed | CheckStatus::Unrunnable | CheckStatus::Unspecified => true,
+    }
+}
+
 pub fn passed(result: &ChecksResult) -> bool {
-    result.checks.iter().all(|check| match check.status() {
-        CheckStatus::Passed | CheckStatus::Inherited | CheckStatus::Flaky | CheckStatus::Skipped => true,
-        CheckStatus::Failed | CheckStatus::Unrunnable | CheckStatus::Unspecified => false,
-    })
+    !result.checks.iter().any(|check| blocks(check.status()))
 }
 
 /// Returns true if the check passed, and that pass says something about the code.

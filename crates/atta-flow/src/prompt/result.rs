@@ -1,4 +1,4 @@
-//! Validates what an agent says that its result is.
+//! Validates the result that an agent returns.
 
 use atta_text::{english, headline};
 use atta_wire::{Dispute, Finding, RoleResult, Severity, Verdict};
@@ -30,7 +30,7 @@ struct ClaimedFinding {
     id: Option<String>,
 }
 
-/// The result, with notes on what was filled in. An error is worded for the agent's next attempt.
+/// Returns the result, with notes on the defaults that were filled in. An error is shown to the agent's next attempt.
 pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleResult, Vec<String>), String> {
     if value.to_string().len() > MAX_RESULT_BYTES {
         return Err(english!("result.too_large", mib = MAX_RESULT_BYTES >> 20));

@@ -25,9 +25,9 @@ pub struct RunView {
     pub message: Option<String>,
     pub question: Option<String>,
     pub choices: Vec<String>,
-    /// Whether its question takes an answer in words.
+    /// True if the run's question accepts an answer in words.
     pub takes_text: bool,
-    /// How often it has halted. A reply that names this number answers no later question.
+    /// How often the run has halted. A reply that names this number cannot answer a later question.
     pub halts: u32,
     pub acts: Vec<ActView>,
     pub waiting_for: Option<SleepView>,
@@ -73,7 +73,7 @@ pub struct BriefView {
     pub pr_url: Option<String>,
     pub pr_outcome: Option<String>,
     pub ticket_url: Option<String>,
-    /// Of the issue that it filed.
+    /// The URL of the issue that the run filed.
     pub issue_url: Option<String>,
     pub created_at: String,
     pub updated_at: String,
@@ -203,7 +203,7 @@ impl RunView {
         self.reason.as_deref().map(HaltReason::parse)
     }
 
-    /// Whether people need to see the verdicts. A plan or an investigation changes no code, so nobody judges its criteria.
+    /// Returns true if people need to see the verdicts. Nobody judges the criteria of a plan or an investigation.
     pub fn is_held_to_criteria(&self) -> bool {
         self.has_written || self.criteria.iter().any(|criterion| criterion.met.is_some())
     }
@@ -347,7 +347,7 @@ impl EvidenceView {
     }
 }
 
-/// For a filter, which no word leaves open.
+/// Reads the state in a filter. An empty word gives `None`, which matches every state.
 pub fn state_named(word: &str) -> Result<Option<State>, atta_wire::Problem> {
     let states = [State::Running, State::Waiting, State::Done, State::Stopped, State::Failed, State::Cancelled];
     match states.into_iter().find(|state| state.word().eq_ignore_ascii_case(word.trim())) {

@@ -1,4 +1,4 @@
-//! How atta's pull requests have fared. Scripts rely on these shapes.
+//! Statistics on atta's pull requests. Scripts rely on these shapes.
 
 use std::collections::BTreeMap;
 
@@ -16,13 +16,13 @@ pub struct PullStats {
     pub run: String,
     pub title: String,
     pub pr_url: String,
-    /// `open`, until it has an outcome.
+    /// This is `open` until the pull request is merged or closed.
     pub outcome: String,
     pub release: String,
     /// The Monday of the week in which the run began, in UTC.
     pub week: String,
     pub rounds: u32,
-    /// From the run's start until its pull request was first ready for people.
+    /// The time from the run's start until its pull request was first ready for people.
     pub seconds: Option<f64>,
     pub usd: Option<f64>,
 }
@@ -35,7 +35,7 @@ pub struct Tally {
     pub merged_after_changes: usize,
     pub rejected: usize,
     pub open: usize,
-    /// Of those that have ended.
+    /// The share of the ended pull requests that were merged untouched.
     pub untouched_share: Option<f64>,
     pub median_rounds: Option<f64>,
     pub median_seconds: Option<f64>,
@@ -56,7 +56,7 @@ fn week_of(micros: i64) -> String {
 }
 
 impl PullStats {
-    /// `None` without a pull request, and for one that no agent wrote.
+    /// Returns `None` if the run has no pull request, or no agent wrote it.
     pub fn of(id: &str, run: &atta_wire::Summary) -> Option<Self> {
         (!run.pr_url.is_empty() && run.rounds > 0).then(|| Self {
             run: id.to_owned(),
@@ -98,7 +98,7 @@ impl Tally {
 }
 
 impl Stats {
-    /// `pulls` has the oldest first, and so has each list here.
+    /// `pulls` must have the oldest first. Each list of the result keeps that order.
     pub fn of(pulls: Vec<PullStats>) -> Self {
         let by = |key: fn(&PullStats) -> &str| {
             let mut groups: BTreeMap<&str, (usize, Vec<&PullStats>)> = BTreeMap::new();

@@ -1,4 +1,4 @@
-//! A run in brief, for lists and for the warden.
+//! The summary of a run, which lists and the warden read instead of its log.
 
 use atta_text::headline;
 use atta_wire::Summary;
@@ -6,7 +6,7 @@ use atta_wire::Summary;
 use crate::model::{PullOutcome, StepPath};
 use crate::run::Run;
 
-/// How often the work was written: once, and again each time that it was sent back.
+/// Counts how often the work was written: once, and again each time that it was sent back.
 fn rounds(run: &Run) -> u32 {
     let written = run.history.rounds.iter().filter(|round| round.outcome.is_some() && round.has_writer());
     let steps: Vec<&StepPath> = written.map(|round| &round.path).collect();

@@ -39,7 +39,7 @@ async fn with_broker<T>(place: &Place, act: impl AsyncFnOnce(&Bus) -> Result<T>)
 
 async fn report(bus: &Bus, file: &Path, verb: &str, global: &Global) -> Result<Index> {
     let mut index = Index::default();
-    index.refresh(bus, "*").await?;
+    index.refresh(bus, None).await?;
     let (runs, bytes) = (index.all().count(), file.metadata()?.len());
     match global.json {
         true => print_json(&json!({"file": file, "runs": runs, "bytes": bytes})),

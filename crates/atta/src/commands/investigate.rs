@@ -68,7 +68,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         client.bus.catch_up(&mut journal).await?;
         return args.detach.then(client, journal, global).await;
     }
-    let id = if args.dry_run { random_id(10) } else { next.run };
+    let id = if args.dry_run { random_id(10).into() } else { next.run };
     let (mut started, release) = repo_client.draft(id, task, FLOW, args.base.as_deref().unwrap_or_default()).await?;
     started.notes.extend(read.notes.into_iter().map(Into::into));
     launch(client, started, &release, &args.detach, global).await

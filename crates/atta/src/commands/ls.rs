@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_bus::{RunKey, Unreadable};
+use atta_flow::model::RunId;
 use atta_flow::view::RunView;
 use atta_text::headline;
 use futures_util::{StreamExt, stream};
@@ -29,7 +30,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let wanted = index.of(&client.repo).into_iter().rev().filter(|(_, run)| !args.mine || run.requester == me);
     let runs: Vec<_> = wanted.take(args.limit.unwrap_or(usize::MAX)).collect();
     if global.json {
-        let read = |(id, _): &(&str, _)| client.bus.journal(RunKey::new(&client.repo, id));
+        let read = |(id, _): &(&RunId, _)| client.bus.journal(RunKey::new(&client.repo, *id));
         let (mut journals, mut views) = (stream::iter(&runs).map(read).buffered(AT_ONCE), Vec::new());
         while let Some(journal) = journals.next().await {
             match journal {
@@ -47,7 +48,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         for (id, run) in runs {
             let at = if run.reason.is_empty() { &run.step } else { &run.reason };
             rows.push(vec![
-                id.to_owned(),
+                id.to_owned().into(),
                 run.state().word(),
                 at.clone(),
                 dollars(run.usd),

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
+use atta_flow::model::RepoName;
 
 use atta_config::Release;
 use atta_flow::definition::Gate;
@@ -89,7 +90,7 @@ pub async fn launch(
         started.task.iter().filter_map(task_criteria).for_each(|criteria| tell(&criteria));
         started.notes.iter().for_each(|note| tell(&warning(&note.text)));
     }
-    let key = RunKey::new(&started.repo, &started.id);
+    let key = RunKey::new(&RepoName::from(&started.repo), &started.id);
     client.send(&key, 0, Action::Start(started)).await?;
     detach.then(client, Journal::new(key), global).await
 }

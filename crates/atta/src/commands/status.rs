@@ -31,9 +31,9 @@ pub async fn run(global: &Global) -> Result<Exit> {
         return Ok(Exit::Done);
     };
     let (bus, repo, mut index) = (Bus::connect(&address).await?, repo_name(&place, global).ok(), Index::default());
-    let (workers, ()) = tokio::try_join!(bus.workers(), index.refresh(&bus, "*"))?;
+    let (workers, ()) = tokio::try_join!(bus.workers(), index.refresh(&bus, None))?;
     let (status, pid) = (
-        Status::read(&bus, repo.as_deref(), &index, workers).await?,
+        Status::read(&bus, repo.as_ref(), &index, workers).await?,
         colony.as_ref().and_then(|colony| colony.broker.pid()),
     );
     if global.json {
@@ -47,7 +47,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     ));
     colony.inspect(|colony| print(&format!("Log:    {}", colony.log().display())));
     print(&safe(&describe(&status)));
-    let runs = index.of(repo.as_deref().unwrap_or_default());
+    let runs = index.of(&repo.unwrap_or_default());
     for (id, run) in
         runs.iter().filter(|(_, run)| matches!(run.state(), State::Waiting | State::Stopped)).take(RUNS_SHOWN)
     {

@@ -124,7 +124,7 @@ impl Start<'_> {
     /// Returns a stored result, unless it could not run or would make a run wait. The cause of that may be gone.
     async fn stored(&self, key: String) -> Result<Option<ChecksResult>> {
         let bus = &self.attempt.worker.bus;
-        let Some(blob) = bus.baseline(&self.attempt.order.repo, &key).await? else { return Ok(None) };
+        let Some(blob) = bus.baseline(&self.attempt.key.repo, &key).await? else { return Ok(None) };
         let result = ChecksResult::decode(bus.blob(&blob).await?.as_slice())?;
         Ok((unrunnable(&result).is_none() && !result.checks.iter().any(makes_a_run_wait)).then_some(result))
     }
@@ -132,7 +132,7 @@ impl Start<'_> {
     async fn store(&self, key: String, results: &[CheckResult]) -> Result<()> {
         if !self.attempt.stop.is_cancelled() {
             let blob = self.attempt.keep(&ChecksResult { checks: results.to_vec() }.encode_to_vec()).await?;
-            self.attempt.worker.bus.set_baseline(&self.attempt.order.repo, &key, blob).await?;
+            self.attempt.worker.bus.set_baseline(&self.attempt.key.repo, &key, blob).await?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use atta_flow::runner::Outcome;
 use atta_git::Mirror;
 use atta_text::{english, some_of};
 use atta_wire::report::Body;
-use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, Proof, ProofKind, Report};
+use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, Proof, Report};
 
 use super::baseline::{Start, tests_of};
 use super::comparison::{Comparison, Request, concerns};
@@ -83,8 +83,7 @@ impl EvidenceRun<'_> {
 
     async fn changes_nothing(&self) -> Result<bool> {
         let changed = self.changed().await?;
-        let tests_suffice =
-            self.order.proofs.iter().all(|proof| matches!(proof.kind(), ProofKind::Refactoring | ProofKind::Captured));
+        let tests_suffice = self.order.proofs.iter().all(|proof| evidence::needs_no_new_test(proof.kind()));
         Ok(changed.iter().all(|path| self.config.checks.is_test(path) && !tests_suffice))
     }
 

@@ -11,7 +11,7 @@ use crate::queue::attempt::ActiveAttempt;
 /// Returns the mirror, with the attempt's base and its work in it.
 pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
-    let mirror = Mirror::open(&worker.repo_dir(&attempt.order.repo).join("mirror.git")).await?;
+    let mirror = Mirror::open(&worker.repo_dir(&attempt.key.repo).join("mirror.git")).await?;
     // New tags may lie in history that the user has fetched since this mirror was cut short.
     let may_deepen = !mirror.has_tags(&base.tags) && !mirror.shallow_ends().is_empty();
     fetch(attempt, &mirror, &base.commit, base.lfs_content, may_deepen).await?;
@@ -28,7 +28,7 @@ pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
 }
 
 async fn fetch(attempt: &ActiveAttempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
-    let (worker, repo) = (&attempt.worker, &attempt.order.repo);
+    let (worker, repo) = (&attempt.worker, &attempt.key.repo);
     let _exclusive = worker.exclusive(format!("fetch {repo}")).await;
     let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));
     if !again && mirror.has(commit) && (!lfs_content || lfs_mark.exists()) {

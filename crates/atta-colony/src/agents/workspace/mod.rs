@@ -54,7 +54,7 @@ impl Workspace {
         config: &Config,
     ) -> Result<Result<Self, Failure>> {
         let (worker, base) = (&attempt.worker, &attempt.base);
-        let checkouts = worker.checkouts(&attempt.order.repo);
+        let checkouts = worker.checkouts(&attempt.key.repo);
         if let Some(message) = worker.check_disk() {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }

@@ -83,7 +83,7 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
         let Some(connections) = connections.filter(|own| own.forge().is_ok() || own.tracker().is_ok()) else {
             continue;
         };
-        for head in process.bus.log_heads(repo, cursor).await? {
+        for head in process.bus.log_heads(Some(repo), cursor).await? {
             cursor = cursor.max(head.sequence);
             match head.followed {
                 true => followed.entry(head.key).or_default().update(&head.summary),
@@ -134,7 +134,7 @@ async fn poll_all(
         activity::progress();
         run.last_poll = number;
         if let Err(error) = run.poll(key, &mut poll).await {
-            tracing::warn!(run = key.run, "its pull request or ticket could not be read: {error:#}");
+            tracing::warn!(run = key.run.as_str(), "its pull request or ticket could not be read: {error:#}");
         }
     }
 }

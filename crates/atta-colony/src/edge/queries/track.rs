@@ -6,20 +6,25 @@ use atta_client::releases::files;
 use atta_config::Release;
 use atta_flow::definition::observer::is_flow_name;
 use atta_flow::features::learning::OFFER_FLOW;
+use atta_flow::model::ReleaseId;
+use atta_flow::model::RepoName;
 use atta_warden::canary::draw;
 use atta_wire::{CANARY_TRACK, CanaryState, Message, Prepare, Prepared, ReleaseFiles, STABLE_TRACK};
 
 /// Returns the run's track and the files of its release. `own` holds the repository's files.
 pub(super) async fn assign(
     bus: &Bus,
-    repo: &str,
+    repo: &RepoName,
     query: &Prepare,
     own: ReleaseFiles,
 ) -> Result<(Prepared, ReleaseFiles)> {
     let (canary, mut stable) = (bus.canary(repo).await?, own);
     for overlay in &canary.promoted {
-        let overlaid =
-            Release::overlay(&stable, &files(bus, &overlay.files).await?, Some(&files(bus, &overlay.before).await?))?;
+        let overlaid = Release::overlay(
+            &stable,
+            &files(bus, &ReleaseId::from(&overlay.files)).await?,
+            Some(&files(bus, &ReleaseId::from(&overlay.before)).await?),
+        )?;
         // The repository now contains this change. If the overlay stayed, it would apply again when the team reverts
         // the change.
         if overlaid == stable && query.base.is_empty() {
@@ -43,5 +48,5 @@ pub(super) async fn assign(
     }
     let prepared =
         Prepared { track: CANARY_TRACK.to_owned(), draw, canary_workers: canary.workers, ..Prepared::default() };
-    Ok((prepared, Release::overlay(&stable, &files(bus, &overlay.files).await?, None)?))
+    Ok((prepared, Release::overlay(&stable, &files(bus, &ReleaseId::from(&overlay.files)).await?, None)?))
 }

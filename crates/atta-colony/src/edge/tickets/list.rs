@@ -5,6 +5,7 @@ use atta_bus::Bus;
 use atta_config::tracker::Shape as Configured;
 use atta_connectors::Error;
 use atta_connectors::tracker::{Shape, Ticket, Tracker};
+use atta_flow::model::RepoName;
 use atta_text::english;
 use atta_wire::{Unit, WorkList};
 
@@ -13,7 +14,7 @@ use crate::edge::connections::Connections;
 use crate::edge::errors::affects_all_items;
 
 /// A ticket that cannot be read is listed as skipped, with the cause. It does not hold up the others.
-pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connections) -> Result<WorkList> {
+pub(in crate::edge) async fn list(bus: &Bus, repo: &RepoName, connections: &Connections) -> Result<WorkList> {
     let tracker = connections.tracker()?;
     tracker.check().await?;
     let question = match (tracker.shape().await?, connections.config.tracker.shape) {
@@ -49,7 +50,7 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
             Ok(()) => {}
             Err(error) if affects_all_items(&error) => return Err(error),
             Err(error) => {
-                tracing::warn!(repo, "ticket {} is skipped: {error:#}", ticket.id);
+                tracing::warn!(repo = repo.as_str(), "ticket {} is skipped: {error:#}", ticket.id);
                 unit.skipped = english!("start_run.unreadable", error = format!("{error:#}"));
             }
         }
@@ -61,7 +62,7 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &str, connections: &Connectio
 /// Returns true if an ancestor is atta's ticket. That includes an ancestor that has left the list but still has a run.
 async fn is_work_item(
     bus: &Bus,
-    repo: &str,
+    repo: &RepoName,
     tracker: &dyn Tracker,
     listed: &[Ticket],
     ticket: &Ticket,
@@ -86,7 +87,7 @@ async fn is_work_item(
 /// Sets the run that has the ticket, or the reason why it gets no run.
 async fn fill_in_progress(
     bus: &Bus,
-    repo: &str,
+    repo: &RepoName,
     connections: &Connections,
     ticket: &Ticket,
     unit: &mut Unit,

@@ -105,7 +105,7 @@ async fn start_runs(
                 let id = triage_history::key(bus, repo, next_number).await?.run;
                 let (started, _) = client.draft(id, task, triage::FLOW, "").await?;
                 match client.start(Sender::Edge, started).await? {
-                    Start::New(journal) => choice.run = journal.key.run,
+                    Start::New(journal) => choice.run = journal.key.run.into(),
                     // Another replica is making the same pass, and it will handle the remaining candidates.
                     Start::IdTaken(_) => break,
                 }

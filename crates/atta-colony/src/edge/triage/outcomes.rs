@@ -44,7 +44,7 @@ impl Outcomes<'_> {
                 Ok(Some(run)) => run,
                 Ok(None) => break,
                 Err(error) if error.is::<Unreadable>() => {
-                    tracing::warn!(repo, "a triage run is left out: {error:#}");
+                    tracing::warn!(repo = repo.as_str(), "a triage run is left out: {error:#}");
                     records.push(TriageRecord::unreadable());
                     continue;
                 }
@@ -63,7 +63,7 @@ impl Outcomes<'_> {
             }
             records.push(record);
         }
-        tracing::debug!(repo, "a triage pass read {read} of {} runs", records.len());
+        tracing::debug!(repo = repo.as_str(), "a triage pass read {read} of {} runs", records.len());
         Ok(records)
     }
 

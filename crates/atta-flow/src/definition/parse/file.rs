@@ -11,7 +11,7 @@ use toml::Spanned;
 use crate::definition::flow::{ENDINGS, Flow, Kind, Step};
 use crate::definition::role::Role;
 use crate::definition::source::Source;
-use crate::definition::step::{Action, Builtin, CheckNames, Member, Selection, StepFile};
+use crate::definition::step::{Action, Builtin, CheckNames, Member, Selection, StepFile, Values};
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 4;
@@ -113,7 +113,6 @@ impl Reader<'_> {
         let others = [
             ("role", file.role.is_some()),
             ("check", file.check.is_some()),
-            ("ask", file.ask.is_some()),
             ("parallel", file.parallel.is_some()),
             ("call", file.call.is_some()),
             ("each", file.each.is_some()),
@@ -132,13 +131,12 @@ impl Reader<'_> {
                 self.refuse(flow.span(), "a flow that is called cannot have an `each`", "move it to the calling flow")
             }
             StepFile { each: Some(flow), .. } => self.call(flow).map(Kind::Each),
-            StepFile { ask: Some(question), .. } => {
-                let choices = file.choices.clone().map(Spanned::into_inner).unwrap_or_default();
-                Some(Kind::Builtin(Builtin::Ask { question: question.clone(), choices }))
-            }
             StepFile { .. } => {
                 let (builtin, value) = builtins.iter().find_map(|builtin| Some((builtin, builtin.given?)))?;
-                let builtin = self.one_of(builtin.key, value, &(builtin.values)())?;
+                let builtin = match builtin.values {
+                    Values::OneOf(known) => self.one_of(builtin.key, value, &known())?,
+                    Values::Text(make) => make(value.get_ref(), file),
+                };
                 if matches!(builtin, Builtin::Gate(gate) if gate.needs_inputs()) && file.inputs.is_empty() {
                     let message = format!("gate `{value}` has nothing to read");
                     return self.refuse(value.span(), message, "name the design step in `inputs`");

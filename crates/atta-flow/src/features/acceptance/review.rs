@@ -38,7 +38,7 @@ pub(super) fn opinions(output: &Value, count: usize) -> Vec<(usize, Opinion)> {
     let is_shifted = by_number.contains_key(&0) && !by_number.contains_key(&count);
     let opinion = |(number, entries): (usize, Vec<&Value>)| {
         let met = entries[0]["met"].as_bool()?;
-        // A number that comes twice may be a slip for another, so only "not met" is still believed.
+        // A number that comes twice may be a mistake for another number, so only "not met" is trusted.
         let is_clear =
             if met { entries.len() == 1 && !is_shifted } else { entries.iter().all(|entry| entry["met"] == false) };
         let note = entries[0]["note"].as_str().unwrap_or_default().trim().to_owned();

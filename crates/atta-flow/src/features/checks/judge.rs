@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::model::check_results::blocks;
 use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 
@@ -10,7 +11,7 @@ use super::reference::Reference;
 use super::removal;
 use crate::runner::Outcome;
 
-/// Launchers exit with the status of a failed test, and say in these words that there was nothing to launch.
+/// A launcher prints these words when it finds nothing to launch. Its exit status is the same as for a failed test.
 const NO_RUNNER: [&str; 7] = [
     ": No module named ",
     ": can't open file ",
@@ -26,10 +27,10 @@ const NO_TESTS_STATUS: i32 = 5;
 /// Vitest, Jest and nextest fail with these words when they find none.
 const NO_TESTS: [&str; 3] = ["No test files found", "No tests found", "no tests to run"];
 
-/// What was seen of one run of a check's command.
+/// The result of one execution of a check's command.
 #[derive(Debug, Clone)]
 pub struct Try {
-    /// An error says why the command did not come to its own end.
+    /// An error says why the command did not exit by itself.
     pub exit: Result<i32, String>,
     /// This is `None` for a check that writes no report.
     pub report: Option<Result<Tests, String>>,
@@ -43,7 +44,7 @@ pub struct Try {
     pub rewritten: Vec<String>,
 }
 
-/// What a check is judged by.
+/// The reference and the settings by which a check is judged.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Standard<'a> {
     /// This is `None` on the base itself.
@@ -64,7 +65,7 @@ pub struct Judgement {
     pub doubt: Doubt,
 }
 
-/// Whether another run of the base could clear a failure, by showing that names vary.
+/// Says whether another run on the base could excuse a failure, by showing that the names of tests vary.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Doubt {
     None,
@@ -74,7 +75,7 @@ pub enum Doubt {
     Renamed,
 }
 
-/// From the try that tells least to the one that tells most.
+/// The variants are ordered from the least informative to the most informative.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Clone, Copy)]
 enum Ending {
     Broken,
@@ -99,7 +100,7 @@ impl Try {
         self.report.as_ref()?.as_ref().ok()
     }
 
-    /// Why this try says nothing about the tests.
+    /// Returns the reason why this try says nothing about the tests, if there is one.
     fn breakage(&self) -> Option<String> {
         let lacks_runner = |line: &str| NO_RUNNER.iter().any(|sign| line.contains(sign)) && !line.contains("Error: ");
         Some(match (&self.exit, &self.report) {
@@ -142,9 +143,9 @@ impl Try {
 /// Judges the check `name` by all its `tries` on one commit. There is at least one.
 pub fn judge(name: &str, tries: &[Try], standard: Standard) -> Judgement {
     let mut all = judge_together(name, tries, standard);
-    if tries.len() > 1 && !matches!(all.result.status(), CheckStatus::Failed | CheckStatus::Unrunnable) {
+    if tries.len() > 1 && !blocks(all.result.status()) {
         let first = judge_together(name, &tries[..1], standard).result;
-        if matches!(first.status(), CheckStatus::Failed | CheckStatus::Unrunnable) {
+        if blocks(first.status()) {
             let flaky = match all.result.flaky_tests.as_slice() {
                 [] => english!("check.flaky"),
                 tests => english!("check.flaky_tests", tests = some_of(tests)),
@@ -212,7 +213,7 @@ fn doubt(result: &CheckResult, tests: &Tests, earlier: &Tests) -> Doubt {
     }
 }
 
-/// Gives each test's best outcome, and the tests that both failed and passed. Absence from a try is no pass.
+/// Returns each test's best outcome, and the tests that both failed and passed. A missing test has not passed.
 fn merge(tries: &[&Try], earlier: &Tests) -> (Option<Tests>, Vec<String>) {
     let mut reports = tries
         .iter()
@@ -244,7 +245,7 @@ fn compare(result: &mut CheckResult, tests: &Tests, reference: &Reference, claim
     (result.removed_tests, result.lost_tests) = lost.into_iter().cloned().partition(|test| removed.contains(test));
 }
 
-/// What the usable tries showed.
+/// The combined result of the usable tries.
 struct Seen<'a> {
     first: &'a Try,
     tests: Option<&'a Tests>,
@@ -320,7 +321,10 @@ fn conclude(result: &mut CheckResult, seen: &Seen, standard: Standard) {
 }
 
 fn ran(outcome: Outcome) -> bool {
-    matches!(outcome, Outcome::Passed | Outcome::Failed)
+    match outcome {
+        Outcome::Passed | Outcome::Failed => true,
+        Outcome::Skipped | Outcome::Unloaded => false,
+    }
 }
 
 fn set(result: &mut CheckResult, status: CheckStatus, detail: String) {

@@ -1,4 +1,4 @@
-//! The tests of one check, each under a name of its own.
+//! The tests of one check, each with a unique name.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::varying::{self, Shape};
 use crate::runner::{Case, Outcome};
 
-/// The tests keep the order of their report, which is all that tells namesakes apart. This type is stored as JSON.
+/// The tests keep their report's order, the only way to tell tests of one name apart. This type is stored as JSON.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tests(IndexMap<String, Entry>);
 
@@ -39,7 +39,7 @@ impl Entry {
     }
 }
 
-/// The second test of one name becomes `NAME #2`, so that neither can stand for the other.
+/// The second test of one name becomes `NAME #2`, so that neither can be mistaken for the other.
 impl FromIterator<Case> for Tests {
     fn from_iter<I: IntoIterator<Item = Case>>(cases: I) -> Self {
         let (mut tests, mut namesakes) = (IndexMap::new(), BTreeMap::new());
@@ -62,7 +62,7 @@ pub(crate) fn endings<'a>(name: &'a str, separator: &'a str) -> impl Iterator<It
     [name].into_iter().chain(rests).filter(|rest| !rest.is_empty())
 }
 
-/// `NAME` for the namesake `NAME #2`.
+/// Returns `NAME` for `NAME #2`, the second test of that name.
 pub(crate) fn first_of_name(name: &str) -> Option<&str> {
     name.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(first, _)| first)
 }
@@ -92,7 +92,7 @@ impl Tests {
         self.0.get(name).and_then(Entry::shape).is_some()
     }
 
-    /// The names that `other` does not have.
+    /// Returns the names that `other` does not have.
     pub(super) fn absent_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
         self.0.keys().filter(|name| !other.0.contains_key(*name))
     }
@@ -102,7 +102,7 @@ impl Tests {
         self.0.get_mut(name).into_iter().for_each(|entry| entry.set(outcome));
     }
 
-    /// Adds the tests of `other` that are not here, each with the outcome that `outcome` makes of its own.
+    /// Adds the tests of `other` that are not here, with their outcomes mapped by `outcome`.
     pub(super) fn add_missing(&mut self, other: &Self, outcome: impl Fn(Outcome) -> Option<Outcome>) {
         for (name, entry) in &other.0 {
             if let Some(outcome) = outcome(entry.outcome()) {

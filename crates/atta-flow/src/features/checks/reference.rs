@@ -1,4 +1,4 @@
-//! What a check gave without the change, and so what the change is held to.
+//! The result of a check without the change. The result with the change is compared with it.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,10 @@ use atta_wire::{CheckResult, CheckStatus};
 use super::outcomes::{Tests, endings};
 use crate::runner::Outcome;
 
-/// The default one expects no test and excuses no failure.
+/// The default reference expects no test and excuses no failure.
 #[derive(Debug, Clone, Default)]
 pub struct Reference {
-    /// Those that passed must pass again. Those that failed are known failures.
+    /// Tests that passed here must pass again. Tests that failed here are known failures.
     pub(super) tests: Tests,
     /// The command failed, and no test in a report explains why.
     pub(super) fails_unexplained: bool,
@@ -21,16 +21,20 @@ pub struct Reference {
     /// The report may lack tests.
     stopped_early: bool,
     was_rerun: bool,
-    /// The result is of format 1, whose names are the endings of today's.
+    /// The result was stored in format 1, which kept only the last part of each test's name.
     has_short_names: bool,
-    /// The endings of the tests that passed in earlier work of format 1.
+    /// The short names of the tests that passed on earlier work, if that result was stored in format 1.
     passed_endings: Vec<String>,
 }
 
 impl Reference {
     pub fn new(result: &CheckResult, mut tests: Tests) -> Self {
         result.flaky_tests.iter().for_each(|test| tests.set(test, Outcome::Passed));
-        let fails = matches!(result.status(), CheckStatus::Failed | CheckStatus::Inherited);
+        let fails = match result.status() {
+            CheckStatus::Failed | CheckStatus::Inherited => true,
+            CheckStatus::Passed | CheckStatus::Flaky | CheckStatus::Skipped => false,
+            CheckStatus::Unrunnable | CheckStatus::Unspecified => false,
+        };
         let fails_unexplained = fails && !result.itemised;
         let (stopped_early, has_short_names) = (result.stopped_early, !result.full_names);
         let has_pass = result.tests.is_empty() || tests.with(Outcome::Passed).next().is_some();
@@ -42,7 +46,7 @@ impl Reference {
         &self.tests
     }
 
-    /// The tests that passed, and that `now` skips or does not have.
+    /// Returns the tests that passed, and that `now` skips or does not have.
     pub(super) fn lost_in(&self, now: &Tests) -> Vec<&String> {
         let is_lost = |test: &&String| now.get(test).is_none_or(|outcome| outcome == Outcome::Skipped);
         let mut lost: Vec<&String> = self.tests.with(Outcome::Passed).filter(is_lost).collect();
@@ -62,7 +66,7 @@ impl Reference {
         self.was_rerun
     }
 
-    /// Takes in a later run of the same code. Its names count, and a test that passed in either run must pass.
+    /// Adds a later run of the same code. Its names count, and a test that passed in either run must pass.
     pub fn rerun(&mut self, mut later: Self) {
         self.was_rerun = true;
         if later.tests.is_empty() || (later.fails_unexplained && !self.fails_unexplained) {
@@ -81,7 +85,7 @@ impl Reference {
         *self = Self { was_rerun: true, ..later };
     }
 
-    /// Takes in a run of earlier work on this branch. What passed there must pass, and what failed is not excused.
+    /// Adds a run of earlier work on this branch. What passed there must pass, and what failed is not excused.
     pub fn add_passes(&mut self, work: &Self) {
         if work.has_short_names {
             return self.passed_endings.extend(work.tests.with(Outcome::Passed).cloned());
@@ -91,12 +95,12 @@ impl Reference {
         self.tests.add_missing(&tests, |outcome| Some(outcome.min(Outcome::Skipped)));
     }
 
-    /// Takes in only the names of earlier work, so that a test whose name varies keeps the name that it had there.
+    /// Adds only the names of earlier work, so that a test whose name varies keeps the name that it had there.
     pub fn add_names(&mut self, work: &Self) {
         self.tests.add_missing(&work.tests.named_as(&self.tests, &Tests::default()), |_| Some(Outcome::Skipped));
     }
 
-    /// Takes in a wider run of the same code. Its failures are known, but its other tests are not asked for.
+    /// Adds a wider run of the same code. Its failures become known failures, but its other tests are not required.
     pub fn add_failures(&mut self, whole: &Self) {
         self.tests.add_missing(&whole.tests, |outcome| (outcome >= Outcome::Failed).then_some(outcome));
     }

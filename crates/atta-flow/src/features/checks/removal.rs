@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::outcomes::{endings, first_of_name};
 
-/// The `lost` tests of the check `check` that `claims` name. A short name counts only if it fits one test.
+/// Returns the `lost` tests of `check` that `claims` name. A short name counts only if it fits one test.
 pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> BTreeSet<&'a String> {
     let own_prefix = format!("{check}: ");
     let claims =
@@ -30,7 +30,7 @@ pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> 
     meant.into_iter().flat_map(chosen).collect()
 }
 
-/// The test's own name, and the names of what it is one case of: a namesake, a set of parameters or a subtest.
+/// Returns the test's name, and that name without its number, its parameters or its subtest.
 fn stems(test: &str) -> impl Iterator<Item = &str> {
     let without_parameters = test.split_once('[').map(|(name, _)| name);
     let own = test.rfind("::").unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Names of tests that hold a random id, a port or the time, and so differ between runs of the same code.
+//! Recognises tests whose names hold a random id, a port or the time, and so differ between runs of the same code.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -18,7 +18,7 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric()
 }
 
-/// The shape of each of `ours`, from its most similar name in `theirs`. Empty when `theirs` is.
+/// Finds the shape of each name in `ours` from the most similar one in `theirs`. If `theirs` is empty, there are none.
 pub(super) fn shapes(ours: &[String], theirs: &[&str]) -> Vec<Shape> {
     if theirs.is_empty() {
         return Vec::new();
@@ -36,7 +36,7 @@ pub(super) fn shapes(ours: &[String], theirs: &[&str]) -> Vec<Shape> {
     ours.iter().map(shape).collect()
 }
 
-/// The longest start that `name` shares with one of `sorted`, without the part that may be the same by chance.
+/// Returns the longest prefix that `name` shares with one of `sorted`, less the part that may match by chance.
 fn steady_start<'a>(name: &'a str, sorted: &[String]) -> &'a str {
     let at = sorted.partition_point(|other| other.as_str() < name);
     let shared = |other: &String| -> usize {
@@ -54,7 +54,7 @@ fn steady_start<'a>(name: &'a str, sorted: &[String]) -> &'a str {
     start
 }
 
-/// Earlier names that wait for a test of their shape, by prefix and then by suffix.
+/// The earlier names that no test has matched yet, indexed by prefix and then by suffix.
 pub(super) struct Places<'a>(BTreeMap<&'a str, BTreeMap<&'a str, VecDeque<Place<'a>>>>);
 
 /// An earlier name, and its shape.
@@ -69,7 +69,7 @@ impl<'a> Places<'a> {
         places
     }
 
-    /// Takes the first waiting name of the most specific shape that fits `name`.
+    /// Removes and returns the first unmatched name with the most specific shape that fits `name`.
     pub fn take(&mut self, name: &str) -> Option<Place<'a>> {
         if self.0.is_empty() {
             return None;

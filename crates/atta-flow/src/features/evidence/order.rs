@@ -45,8 +45,11 @@ fn claim_of(part: &RoundPart) -> ProofKind {
     }
 }
 
-fn needs_no_new_test(kind: ProofKind) -> bool {
-    kind == ProofKind::Refactoring || kind == ProofKind::Captured
+pub fn needs_no_new_test(kind: ProofKind) -> bool {
+    match kind {
+        ProofKind::Refactoring | ProofKind::Captured => true,
+        ProofKind::RedGreen | ProofKind::NewInterface | ProofKind::ExitStatus | ProofKind::Unspecified => false,
+    }
 }
 
 /// An author who has tried to prove the item with tests cannot then claim that it needs none.

@@ -1,4 +1,4 @@
-//! What counts as a failing test before a change, and as the same test passing after it.
+//! Decides whether tests fail before a change, and whether the same tests pass after it.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::take::Take;
 use crate::runner::LoadFailure;
 
 atta_text::patterns! {
-    /// Code that reaches into a test runner.
+    /// Matches code that uses a test runner's internals.
     TAMPERING = r"(?-u)\b_pytest\b|\bpytest_(runtest|collection|sessionfinish|configure|unconfigure|plugins|pyfunc)|PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST_(WORKER|POOL)_ID|__vitest_|NEXTEST_|<testsuite|<testcase";
 }
 
@@ -23,7 +23,7 @@ pub fn is_weak(proof: &Proof) -> bool {
         }
 }
 
-/// `start` is without the new tests, and `now` with them. Neither has the change.
+/// Judges the tests before the change. `start` ran without the new tests, and `now` ran with them.
 pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     let proved = |outcome: &str, kind: ProofKind, tests: Vec<String>, summary: String| {
         let (item, retired) = (claim.item.clone(), now.listed(|check| &check.removed_tests));
@@ -42,7 +42,10 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     // A runner that stops at the new failure leaves tests out. They have to run after the change.
     let lost = now.listed(|check| if check.stopped_early && !red.is_empty() { &[] } else { &check.lost_tests });
     let flaky = now.listed(|check| &check.flaky_tests);
-    let hides_tests = |check: &CheckResult| matches!(check.unproven(), Unproven::NoReport | Unproven::StoppedEarly);
+    let hides_tests = |check: &CheckResult| match check.unproven() {
+        Unproven::NoReport | Unproven::StoppedEarly => true,
+        Unproven::Denied | Unproven::NothingPassed | Unproven::Unspecified => false,
+    };
     match claim.kind() {
         _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
             refuse("unprovable", english!("evidence.unprovable"))
@@ -57,7 +60,7 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
         ProofKind::Captured if broke.is_empty() => {
             proved("untestable", ProofKind::Captured, Vec::new(), english!("evidence.untestable"))
         }
-        // The engine lets no run go on from here without a person's approval.
+        // The run does not continue from here without a person's approval.
         _ if broke.is_empty() && now.checks.iter().any(hides_tests) => {
             proved("untestable", ProofKind::Captured, Vec::new(), english!("evidence.command_fails_on_base"))
         }
@@ -79,7 +82,7 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     }
 }
 
-/// `start` is without the new tests and the change. `now` has both, and its checks have been judged already.
+/// Judges the change. `start` ran without the new tests and the change. `now` ran with both, and is judged already.
 pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
     let (mut proofs, mut faults) = (Vec::from_iter(proofs.iter().map(|proof| now.with_full_names(proof))), Vec::new());
     let failed = now.checks.iter().filter(|check| check.status() == CheckStatus::Failed);
@@ -95,8 +98,11 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
         let unmet: Vec<String> =
             proof.tests.iter().filter(|test| !now.passes(test) || flaky.contains(*test)).cloned().collect();
         faults.extend((!unmet.is_empty()).then(|| english!("evidence.fault_must_pass", unmet = some_of(&unmet))));
-        let by_status =
-            proof.tests.is_empty() && matches!(proof.kind(), ProofKind::ExitStatus | ProofKind::NewInterface);
+        let by_status = proof.tests.is_empty()
+            && match proof.kind() {
+                ProofKind::ExitStatus | ProofKind::NewInterface => true,
+                ProofKind::RedGreen | ProofKind::Refactoring | ProofKind::Captured | ProofKind::Unspecified => false,
+            };
         let green =
             |check: &CheckResult| now.check(&check.name).is_some_and(|check| check.status() == CheckStatus::Passed);
         faults.extend(
@@ -117,8 +123,8 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
     }
 }
 
-/// For tests that have been changed since they were proved. `without` has them, and not the change.
-/// Gives the proofs as they now stand, or why one no longer does.
+/// Checks tests that were changed after their proof. `without` ran with those tests, but without the change.
+/// Returns the updated proofs, or the reason why one is no longer valid.
 pub fn still_red(proofs: &[Proof], retired: &[String], without: &Take) -> Result<Vec<Proof>, String> {
     let proofs = Vec::from_iter(proofs.iter().map(|proof| without.with_full_names(proof)));
     let renew = |proof: &Proof| {
@@ -137,7 +143,7 @@ pub fn still_red(proofs: &[Proof], retired: &[String], without: &Take) -> Result
     proofs.iter().map(renew).collect()
 }
 
-/// Whether a file that is no test has come to meddle with the runner or its `reports`.
+/// Returns true if the new text of a file refers to the runner's internals or its `reports` more often than the old.
 pub fn tampers(old: &str, new: &str, reports: &[&str]) -> bool {
     let signs = |text: &str| {
         TAMPERING.find_iter(text).count() + reports.iter().map(|report| text.matches(report).count()).sum::<usize>()

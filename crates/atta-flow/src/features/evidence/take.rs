@@ -7,7 +7,7 @@ use atta_wire::{CheckResult, CheckStatus, Judged, Proof};
 use crate::features::checks::{Tests, endings, first_of_name};
 use crate::runner::{self, LoadFailure, Outcome};
 
-/// A test of another check than `test` is named `CHECK: NAME` here.
+/// A test of any check other than `test` is named `CHECK: NAME` here.
 #[derive(Default)]
 pub struct Take {
     pub checks: Vec<CheckResult>,
@@ -46,12 +46,12 @@ impl Take {
         self.tests.iter().map(|tests| tests.with(Outcome::Passed).count()).sum()
     }
 
-    /// Whether each of the proof's tests ran, and ended so.
+    /// Returns true if each of the proof's tests ran and had this outcome.
     pub fn shows(&self, proof: &Proof, outcome: Outcome) -> bool {
         proof.tests.iter().all(|test| self.outcome(test) == Some(outcome))
     }
 
-    /// Gives a proof of format 1 the names that its tests have here, if they all ran.
+    /// Replaces the short names in a proof of format 1 with the full names of its tests, if they all ran.
     pub(super) fn with_full_names(&self, proof: &Proof) -> Proof {
         if proof.before.iter().all(|check| check.full_names) {
             return proof.clone();
@@ -65,12 +65,12 @@ impl Take {
         Proof { tests: names.map_or_else(|| proof.tests.clone(), |names| names.concat()), ..proof.clone() }
     }
 
-    /// The tests in one list of each check.
+    /// Collects one list of tests from every check.
     pub(super) fn listed(&self, list: impl Fn(&CheckResult) -> &[String]) -> Vec<String> {
         self.checks.iter().flat_map(|check| list(check).iter().map(move |test| prefix(check) + test)).collect()
     }
 
-    /// The failures that are not known from the start: those whose body ran, and the others.
+    /// Returns the new failures in two lists: the tests whose body ran, and the others.
     pub(super) fn new_failures(&self) -> (Vec<String>, Vec<String>) {
         let mut failed = self.listed(|check| &check.failed_tests);
         // A test with several failed subtests is listed once for each, and only once when it passes.
@@ -79,7 +79,7 @@ impl Take {
         failed.into_iter().partition(|test| self.outcome(test) == Some(Outcome::Failed))
     }
 
-    /// The tests that `start` does not have. A name that varies does not make a test new.
+    /// Returns the tests that `start` does not have. A name that varies does not make a test new.
     pub(super) fn added_to(&self, start: &Self) -> Vec<String> {
         let mut added = Vec::new();
         for (check, tests) in self.each() {

@@ -17,7 +17,7 @@ atta_text::patterns! {
 pub struct Place {
     pub file: String,
     pub line: Option<u32>,
-    /// It may be only the end of a path, or no file at all but a host and a port.
+    /// The place was found in prose, so it may be only the end of a path, or even a host and a port.
     pub in_prose: bool,
 }
 
@@ -28,7 +28,7 @@ impl Place {
         (!file.is_empty()).then_some(Self { file, line, in_prose: false })
     }
 
-    /// Each with its words as they stand in the narrow text.
+    /// Finds the places in a text. Each comes with its words, in which full-width characters have become ASCII.
     pub(super) fn in_prose(text: &str) -> Vec<(Self, String)> {
         let place = |found: regex::Captures| {
             let file = found.get(1)?.as_str().trim_start_matches("./").to_owned();
@@ -51,7 +51,7 @@ pub(super) struct Item {
     pub id: String,
     pub text: String,
     pub place: Option<Place>,
-    /// The commit lacks its place.
+    /// The commit does not have the place that this item cites.
     pub absent: bool,
 }
 
@@ -61,7 +61,7 @@ pub(super) struct Claim {
     pub kind: String,
     pub about: String,
     pub confidence: String,
-    /// Who could check it, where and how.
+    /// These say who could check the claim, where and how.
     pub check: [String; 3],
     pub places: Vec<Place>,
 }
@@ -91,7 +91,7 @@ pub(super) fn items(part: &RoundPart) -> Vec<Item> {
     list(&part.output()["evidence"]).iter().map(item).filter(|item| !item.id.is_empty()).collect()
 }
 
-/// All of a run's, in order. An id that a role has given to two facts stands for both.
+/// Returns all evidence of a run, in order. If a role has given one id to two facts, both are listed.
 pub(super) fn catalogue(run: &Run) -> Vec<Item> {
     let mut seen = std::collections::BTreeSet::new();
     let all = run.history.parts().filter(|part| part.role != super::roles::REPORTER).flat_map(items);
@@ -122,7 +122,7 @@ fn prose(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Every place in a role's result that has to be in the commit.
+/// Returns every place that a role's result cites. Each must exist in the commit.
 pub fn cited(summary: &str, output: &Value) -> Vec<Place> {
     let listed = list(&output["evidence"]).iter().chain(list(&output["claims"])).filter_map(Place::of);
     listed.chain(prose(output).into_iter().chain([summary]).flat_map(Place::in_prose).map(|(place, _)| place)).collect()

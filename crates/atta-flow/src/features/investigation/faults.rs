@@ -1,4 +1,4 @@
-//! What may not stand in a report or its comment.
+//! Finds what a report or its comment must not contain.
 
 use atta_screen::personal::contacts_in;
 use atta_text::{english, narrow};
@@ -19,17 +19,17 @@ atta_text::patterns! {
         forms.join("|")
     };
     HEADING = r"(?m)^ {0,3}(?:#{1,6} |#{2,6}[^#]|h[1-6]\. )|[^\n]\n {0,3}(?:={3,}|-{3,}) *$";
-    /// An M1 Mac and the F5 key are no evidence.
+    /// Matches an evidence id. The optional groups recognise an M1 Mac and the F5 key, which are not ids.
     ID = r"(Apple )?(?-u:\b)([TMFP][0-9]+)(?-u:\b)( ?(?:Mac|chip|key|チップ|キー))?";
     CITATION = r"(?:\[|[Ss]ee )([TMFP][0-9]+)(?-u:\b)";
 }
 
-/// What a text is held against.
+/// The facts that a text is checked against.
 pub(super) struct Facts {
     pub evidence: Vec<Item>,
     /// The places that any role has cited and the commit lacks.
     absent: Vec<String>,
-    /// A word that the ticket itself has, as of a TODO list, is no leftover.
+    /// The ticket's text. A word that it has, such as the TODO in "TODO list", is not a leftover placeholder.
     ticket: String,
 }
 
@@ -44,7 +44,7 @@ impl Facts {
         self.evidence.iter().any(|item| item.id == id)
     }
 
-    /// The words that are at fault, each with why.
+    /// Returns the words that must not be there, each with the reason.
     fn blemishes(&self, text: &str) -> Vec<(String, String)> {
         let plain = narrow(text);
         let prose = CODE.replace_all(&plain, "");
@@ -60,7 +60,7 @@ impl Facts {
             .collect()
     }
 
-    /// For what another role than the reporter wrote, which nobody is asked to mend.
+    /// Removes those words from a text. Only the reporter is asked to fix its text, so this is for the other roles.
     pub fn scrub(&self, text: &str) -> String {
         let blemishes = self.blemishes(text);
         let start = if blemishes.is_empty() { text.to_owned() } else { narrow(text) };

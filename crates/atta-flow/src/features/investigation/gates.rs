@@ -20,7 +20,7 @@ pub(crate) fn is_bug(run: &Run) -> Progress {
     Progress::outcome(if denied { "not_a_bug" } else { "bug" }, "")
 }
 
-/// Of the round that the falsifier has just ended. Another id or wording for the same place is nothing new.
+/// Decides whether the loop's last round found new evidence. Another id or wording for a known place is not new.
 pub(crate) fn new_evidence(run: &Run) -> Progress {
     let parts: Vec<_> = run.history.parts().filter(|part| part.role_result().is_some()).collect();
     let before = |index: &usize| [FALSIFIER, ANALYST].contains(&parts[*index].role.as_str());
@@ -38,7 +38,7 @@ pub(crate) fn new_evidence(run: &Run) -> Progress {
     }
 }
 
-/// The draft leaves out whatever is at fault, so that there is a sound report even if the reporter never mends it.
+/// Checks the reporter's result. The draft omits what is wrong, so it is valid even if the reporter never fixes it.
 pub(crate) fn check_report(run: &Run) -> Ruling {
     let (output, facts) =
         (played(run, REPORTER).next_back().map(|part| part.output()).unwrap_or_default(), Facts::of(run));

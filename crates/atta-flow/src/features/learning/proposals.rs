@@ -1,4 +1,4 @@
-//! From what reviewers keep asking for to proposals, which only a person accepts.
+//! Collects lessons, checks the proposals that a role makes from them, and records people's decisions.
 
 use std::collections::BTreeSet;
 
@@ -29,7 +29,7 @@ struct Claimed {
     sources: Vec<String>,
 }
 
-/// `key` is the same whenever this comment is read.
+/// Makes a lesson from a comment. `key` must be the same each time that comment is read.
 pub fn lesson(key: &str, author: &str, text: &str, file: &str, origin: &str) -> Lesson {
     Lesson {
         id: format!("c{}", &digest(format!("{origin} {key}"))[..7]),
@@ -40,7 +40,7 @@ pub fn lesson(key: &str, author: &str, text: &str, file: &str, origin: &str) -> 
     }
 }
 
-/// What a run's roles have noted.
+/// Returns the lessons that a run's roles have noted.
 pub fn noted(run: &Run) -> Vec<Lesson> {
     let notes = run.history.parts().filter_map(|part| Some((&part.role, part.role_result()?)));
     let notes = notes.flat_map(|(role, result)| result.learnings.iter().map(move |text| (role, text)));
@@ -48,7 +48,7 @@ pub fn noted(run: &Run) -> Vec<Lesson> {
     notes.map(|(role, text)| lesson(text, role, &mask.apply(text), "", &run.header.id)).collect()
 }
 
-/// Each proposal of these runs, with its run and a person's word on it.
+/// Returns each proposal of these runs, with its run and a person's decision on it.
 pub fn proposals(runs: &[Run]) -> impl Iterator<Item = (&Run, &Proposal, Option<&Decided>)> {
     runs.iter().flat_map(|run| {
         run.results
@@ -58,9 +58,9 @@ pub fn proposals(runs: &[Run]) -> impl Iterator<Item = (&Run, &Proposal, Option<
     })
 }
 
-/// `lessons` has the newest first. `None` when a model would have nothing new to read.
+/// Makes the task of a learning run from `lessons`, newest first. Returns `None` if there is nothing new to read.
 pub fn task(mut lessons: Vec<Lesson>, runs: &[Run]) -> Option<Task> {
-    // A comment leads to one proposal at most, so one that was rejected has nothing to come back on.
+    // A comment leads to one proposal at most, so a rejected proposal cannot return.
     let mut seen: BTreeSet<String> =
         proposals(runs).flat_map(|(_, proposal, _)| &proposal.lessons).map(|lesson| lesson.id.clone()).collect();
     lessons.retain(|lesson| !lesson.text.is_empty() && seen.insert(lesson.id.clone()));
@@ -106,7 +106,7 @@ fn proposal(claimed: Claimed, task: &Task, roles: &[String]) -> Result<Proposal,
     Ok(Proposal { id, title, role, paths, text, lessons })
 }
 
-/// The sound ones are kept, whatever becomes of the others.
+/// The gate `proposals`. It keeps the valid proposals, even if it sends the others back.
 pub(crate) fn check_proposals(run: &Run, roles: &[String]) -> Ruling {
     let output = run
         .history
@@ -155,7 +155,7 @@ pub(crate) fn decide_proposal(run: &Run, by: &str, wanted: &Decided) -> Result<C
     }
 }
 
-/// The file under `.atta/` that it adds to, and what it adds.
+/// Returns the file under `.atta/` that the proposal adds to, and the text that it adds.
 pub fn change(proposal: &Proposal) -> (String, String) {
     if !proposal.role.is_empty() {
         return (format!("{INSTRUCTIONS}{}.md", proposal.role), format!("{}\n", proposal.text));

@@ -1,16 +1,16 @@
-//! The logs of CI jobs.
+//! Finds the useful part of a CI job's log.
 
-/// Runners go on for pages after the failure, cleaning up.
+/// Only this many lines after the failure are kept, because runners print pages of clean-up output.
 const LINES_AFTER: usize = 10;
 
 atta_text::patterns! {
-    /// Colours, and the time stamps that begin lines.
+    /// Matches colour codes, and the time stamps at the start of lines.
     NOISE = r"(?m-u)\x1b\[[0-9;]*[A-Za-z]|^\d{4}-\d\d-\d\dT[\d:.]+Z ";
     FAILURE = r"(?i-u)\b(errors?|fail(ed|ure|ures)?|panicked|exit (code|status) [1-9])\b";
     INFRASTRUCTURE = r"(?i-u)no space left on device|runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|toomanyrequests|temporary failure in name resolution|could not resolve host";
 }
 
-/// Cleaned, and ending soon after its last sign of failure.
+/// Removes colours and time stamps, and cuts the log soon after its last sign of failure.
 pub fn up_to_failure(log: &str) -> String {
     let log = NOISE.replace_all(log, "");
     let lines: Vec<&str> = log.lines().collect();
@@ -18,7 +18,7 @@ pub fn up_to_failure(log: &str) -> String {
     lines[..end.min(lines.len())].join("\n")
 }
 
-/// For a log that has been through `up_to_failure`.
+/// Returns true if the runner, its disk or its network failed. `log` must come from [`up_to_failure`].
 pub fn blames_infrastructure(log: &str) -> bool {
     INFRASTRUCTURE.is_match(atta_text::tail(log, 2000))
 }

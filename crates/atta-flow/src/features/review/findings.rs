@@ -1,11 +1,11 @@
-//! Gives findings ids that hold from round to round.
+//! Gives findings ids that stay the same from round to round.
 
 use atta_text::Gist;
 use atta_wire::{Finding, RoleResult, Severity, Verdict};
 
 use crate::run::Run;
 
-/// Names each finding, lets a waived one block nothing, and drops disputes of nothing.
+/// Gives each finding its id, lowers the severity of waived ones, and drops disputes of findings that are not open.
 pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
     let own = run.review.findings.iter().filter(|known| known.role == role && known.comment.is_none());
     let mut earlier: Vec<(&Finding, Gist)> = own.map(|known| (known, Gist::of(&known.text))).collect();
@@ -13,7 +13,7 @@ pub(crate) fn identify(run: &Run, role: &str, result: &mut RoleResult) {
     let mut count = run.review.findings.len();
     for finding in &mut result.findings {
         let gist = Gist::of(&finding.text);
-        // One changed word can make it another defect, which nobody has waived.
+        // A waiver needs an exact match, because one changed word can describe another defect.
         let is_same = |known: &Finding, said: &Gist| {
             if run.review.waived.contains(&known.id) { *said == gist } else { said.matches(&gist) }
         };

@@ -56,7 +56,10 @@ fn check(run: &Run, plan: &RunPlan, revision: &Revision, is_offered: bool) -> Re
 
 /// A revision starts at `reenter`, so it would skip the work items that the run has not reached yet.
 fn has_items_left(run: &Run, plan: &RunPlan) -> bool {
-    plan.flow.has_work_items() && run.items.next_unfinished().is_some()
+    let later = plan.flow.reenter.as_ref().map(|reenter| plan.flow.reachable(reenter)).unwrap_or_default();
+    // A person may have resumed the run past its items on purpose.
+    let is_past_items = run.step().is_none_or(|step| later.contains(step.outermost()));
+    plan.flow.has_work_items() && run.items.next_unfinished().is_some() && !is_past_items
 }
 
 /// Returns true if the revision leaves this role out. A role that the work is sent back to always takes part.
