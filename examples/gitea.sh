@@ -58,6 +58,8 @@ END
     fi
     set -- env -i PATH="$PATH" HOME="$data" USER=gitea "$@" --config "$data/app.ini"
 
+    # The log must exist before `wait_for` reads it.
+    : >"$folder/log"
     (cd "$data" && exec "$@" web) </dev/null >"$folder/log" 2>&1 &
     pid=$!
     echo "$pid" >"$folder/pid"
