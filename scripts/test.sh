@@ -1,17 +1,30 @@
 #!/bin/sh
-# Runs `cargo test` for the whole workspace, as quickly as this machine allows. Arguments go to Cargo.
+# Runs all tests of the workspace, as quickly as this machine allows.
 set -eu
-
-# Tests wait for much of their time, so more of them run at once than there are cores.
-export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) * 3))}"
 
 # Each test's broker syncs every write, which is far quicker in memory. /dev/shm will not do, because the sandbox
 # leaves it open. Only root can mount a tmpfs. It is private to these tests, and goes away with them.
-folder=$(mktemp -d /tmp/XXXXXX)
-trap 'rmdir "$folder"' EXIT
-if unshare --mount mount -t tmpfs tmpfs "$folder" 2>/dev/null; then
-    # shellcheck disable=SC2016 # The inner shell expands these.
-    TMPDIR=$folder unshare --mount sh -ec 'mount -t tmpfs tmpfs "$TMPDIR"; exec cargo test --locked --workspace "$@"' sh "$@"
-else
-    cargo test --locked --workspace "$@"
+if [ "${1-}" != --in-memory ]; then
+    folder=$(mktemp -d /tmp/XXXXXX)
+    trap 'rmdir "$folder"' EXIT
+    if unshare --mount mount -t tmpfs tmpfs "$folder" 2>/dev/null; then
+        # shellcheck disable=SC2016 # The inner shell expands these.
+        TMPDIR=$folder unshare --mount sh -ec 'mount -t tmpfs tmpfs "$TMPDIR"; exec sh "$0" --in-memory' "$0"
+        exit
+    fi
 fi
+
+tests() { cargo test --locked --workspace --no-fail-fast "$@"; }
+tests --no-run
+
+# Cargo runs one test program at a time, and each leaves a core idle near its end. So the others run beside `e2e`.
+others=$(mktemp)
+{ tests --lib --bins --test '[!e]*' && tests --doc; } >"$others" 2>&1 &
+
+# The end-to-end tests wait for much of their time, so more of them run at once than there are cores.
+status=0
+RUST_TEST_THREADS="${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) * 3))}" tests --test 'e*' || status=$?
+wait $! || status=$?
+cat "$others"
+rm "$others"
+exit "$status"
