@@ -77,12 +77,12 @@ fn a_real_crash_and_a_real_linter_become_one_issue_and_one_proven_pull_request()
     );
     assert_has(said(&github, Topic::Issue(1)), "atta has finished this");
     let why = world.json(&["why", &pull.number.to_string()], 0);
-    let matter = &why["matters"][0];
-    assert_eq!((&matter["location"], &matter["issue"]), (&json!("cart.py"), &json!(github.ticket_url("1"))));
+    let triage_run = &why["matters"][0];
+    assert_eq!((&triage_run["location"], &triage_run["issue"]), (&json!("cart.py"), &json!(github.ticket_url("1"))));
     for part in ["NameError", "F821", "observer ruff in run "] {
-        assert_has(&matter["deposits"], part);
+        assert_has(&triage_run["deposits"], part);
     }
-    let ticket = world.prompt(&json!({"id": matter["fix_run"]}), "implementer-1");
+    let ticket = world.prompt(&json!({"id": triage_run["fix_run"]}), "implementer-1");
     assert_has(ticket, "@reviewer");
 
     github.merge(pull.number);

@@ -37,7 +37,7 @@ pub(crate) fn conductor() -> pull::Config {
 
 pub(crate) fn of_lane(lane: Lane<'_>) -> pull::Config {
     // No name contains a `~`, so two lanes never share a consumer.
-    let name = [lane.pool, lane.track, lane.name, lane.repo].join("~").replace('*', "");
+    let name = lane.tokens().join("~").replace('*', "");
     durable(name, format!("{}.>", lane.subject()))
 }
 
@@ -46,7 +46,7 @@ fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
     let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
     let lane = LaneName::parse(name).filter(|lane| *lane != LaneName::Effects)?;
     let tokens = [pool, track, lane.agent().unwrap_or(name)];
-    tokens.into_iter().all(is_name).then_some(Lane { pool, track, name, repo: "*" })
+    tokens.into_iter().all(is_name).then_some(Lane { pool, track, name, repo: None })
 }
 
 impl Bus {

@@ -8,9 +8,7 @@ use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, AckKind};
 use async_nats::{StatusCode, Subject, Subscriber};
-use atta_flow::model::RepoName;
-use atta_flow::model::Sender;
-use atta_flow::model::{AttemptNo, RunId};
+use atta_flow::model::{AttemptNo, RepoName, RunId, Sender};
 use atta_wire::{Input, Message, Order};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, timeout_at};
@@ -19,7 +17,7 @@ use crate::Bus;
 use crate::blobs::{Lifetime, header};
 use crate::consumers::{conductor, of_lane};
 use crate::scan::next_after;
-use crate::subjects::{INPUT, Lane, RunKey, WORK, input_subject, sender_of, work_tokens};
+use crate::subjects::{INPUT, Lane, OrderSubject, RunKey, WORK, input_subject, sender_of};
 
 const TRACE_HEADER: &str = "traceparent";
 const PULL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -76,25 +74,22 @@ impl Bus {
 
     /// Returns every order that waits. An order may be stale, or a duplicate.
     pub async fn waiting_orders(&self) -> Result<Vec<WaitingOrder>> {
-        let read = |lane: Lane<'_>, run: &str| {
-            let [pool, track, name] = [lane.pool, lane.track, lane.name].map(str::to_owned);
-            WaitingOrder { pool, track, lane: name, key: RunKey::new(&RepoName::from(lane.repo), run) }
+        let read = |order: OrderSubject<'_>| {
+            let [pool, track, lane] = [order.pool, order.track, order.lane].map(str::to_owned);
+            WaitingOrder { pool, track, lane, key: order.key() }
         };
         self.list_orders(WORK, read).await
     }
 
     /// Returns the repositories that have orders in a lane.
-    pub async fn repos_in(&self, lane: Lane<'_>) -> Result<BTreeSet<String>> {
-        self.list_orders(&lane.subject(), |lane, _| lane.repo.to_owned()).await
+    pub async fn repos_in(&self, lane: Lane<'_>) -> Result<BTreeSet<RepoName>> {
+        self.list_orders(&lane.subject(), |order| order.repo()).await
     }
 
-    /// Calls `read` with the lane and the run of each order whose subject begins with `prefix`.
-    async fn list_orders<T, C: Default + Extend<T>>(&self, prefix: &str, read: fn(Lane<'_>, &str) -> T) -> Result<C> {
+    /// Calls `read` for each order whose subject begins with `prefix`.
+    async fn list_orders<T, C: Default + Extend<T>>(&self, prefix: &str, read: fn(OrderSubject<'_>) -> T) -> Result<C> {
         let subjects = self.0.work.info_with_subjects(format!("{prefix}.>")).await?;
-        let read = |(subject, _): (String, usize)| {
-            let (lane, run) = work_tokens(&subject);
-            read(lane, run)
-        };
+        let read = |(subject, _): (String, usize)| read(OrderSubject::parse(&subject));
         Ok(subjects.map_ok(read).try_collect().await?)
     }
 
@@ -125,7 +120,7 @@ impl Bus {
 
     /// Returns the names of a pool's lanes in which orders wait.
     pub async fn busy_lanes(&self, pool: &str, track: &str) -> Result<BTreeSet<String>> {
-        self.list_orders(&format!("{WORK}.{pool}.{track}"), |lane, _| lane.name.to_owned()).await
+        self.list_orders(&format!("{WORK}.{pool}.{track}"), |order| order.lane.to_owned()).await
     }
 
     pub(crate) async fn store(&self, subject: String, message: &impl Message, life: Lifetime) -> Result<()> {
@@ -215,8 +210,8 @@ impl QueuedMessage {
     }
 
     /// Returns the repository of an order, if other orders wait behind it.
-    pub fn ahead_of_others(&self) -> Option<&str> {
-        (self.message.info().ok()?.pending > 0).then(|| work_tokens(&self.message.subject).0.repo)
+    pub fn ahead_of_others(&self) -> Option<RepoName> {
+        (self.message.info().ok()?.pending > 0).then(|| OrderSubject::parse(&self.message.subject).repo())
     }
 
     /// Returns how often the message has been delivered, including this time.

@@ -63,24 +63,48 @@ pub(crate) fn sender_of(subject: &str) -> Option<Sender> {
     subject.strip_prefix(INPUT)?.split('.').nth(1)?.parse().ok()
 }
 
-/// A queue of orders. A field that is `*` matches any value.
+/// A queue of orders. A pool that is `*` matches any pool.
 #[derive(Debug, Clone, Copy)]
 pub struct Lane<'a> {
     pub pool: &'a str,
     pub track: &'a str,
     pub name: &'a str,
-    pub repo: &'a str,
+    /// `None` matches all repositories.
+    pub repo: Option<&'a RepoName>,
 }
 
 impl Lane<'_> {
+    pub(crate) fn tokens(&self) -> [&str; 4] {
+        [self.pool, self.track, self.name, self.repo.map_or("*", RepoName::as_str)]
+    }
+
     pub(crate) fn subject(&self) -> String {
-        format!("{WORK}.{}.{}.{}.{}", self.pool, self.track, self.name, self.repo)
+        let [pool, track, name, repo] = self.tokens();
+        format!("{WORK}.{pool}.{track}.{name}.{repo}")
     }
 }
 
-/// Returns the lane and the run in the subject of an order.
-pub(crate) fn work_tokens(subject: &str) -> (Lane<'_>, &str) {
-    let mut tokens = subject.strip_prefix(WORK).unwrap_or_default().split('.').skip(1);
-    let [pool, track, name, repo, run] = std::array::from_fn(|_| tokens.next().unwrap_or_default());
-    (Lane { pool, track, name, repo }, run)
+/// The tokens in the subject of an order.
+pub(crate) struct OrderSubject<'a> {
+    pub pool: &'a str,
+    pub track: &'a str,
+    pub lane: &'a str,
+    repo: &'a str,
+    run: &'a str,
+}
+
+impl<'a> OrderSubject<'a> {
+    pub fn parse(subject: &'a str) -> Self {
+        let mut tokens = subject.strip_prefix(WORK).unwrap_or_default().split('.').skip(1);
+        let [pool, track, lane, repo, run] = std::array::from_fn(|_| tokens.next().unwrap_or_default());
+        Self { pool, track, lane, repo, run }
+    }
+
+    pub fn repo(&self) -> RepoName {
+        self.repo.into()
+    }
+
+    pub fn key(&self) -> RunKey {
+        RunKey { repo: self.repo(), run: self.run.into() }
+    }
 }

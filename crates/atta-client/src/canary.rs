@@ -105,7 +105,7 @@ pub async fn decide(
     let title =
         english!("canary.notice_title", canary = decision.canary, action = decision.action, percent = decision.percent);
     let notice = Notice { kind: "canary".to_owned(), title, text: decision.reason, ..Notice::default() };
-    bus.update_stops(|stops| announce(stops, repo, notice.clone(), decision.at)).await?;
+    bus.update_stops(|stops| announce(stops, Some(repo), notice.clone(), decision.at)).await?;
     match action {
         Action::Promote => bus.release_deposits(repo).await,
         Action::Rollback => bus.drop_held_deposits(repo).await,
@@ -141,7 +141,7 @@ pub struct NewCanary {
 /// Checks all flows of the resulting release, and then starts the canary.
 pub async fn start(client: &RepoClient, new: NewCanary) -> Result<()> {
     let (bus, repo) = (&client.bus, &client.repo);
-    let before = client.prepare(DEFAULT_FLOW, "", "", STABLE_TRACK).await?.release;
+    let before = client.prepare(DEFAULT_FLOW, "", None, STABLE_TRACK).await?.release;
     let release = Release::overlay(&releases::files(bus, &ReleaseId::from(&before)).await?, &new.files, None)
         .and_then(Release::parse)?;
     let problems: Vec<_> =

@@ -22,7 +22,7 @@ pub mod triage_history;
 
 pub use clock::now;
 pub use known_secrets::known_secrets;
-pub use pools::{DEFAULT_POOL, LOCAL_POOLS};
+pub use pools::{DEFAULT_POOL, local_pool};
 pub use repo_client::RepoClient;
 pub use repository::Repository;
 pub use start_run::{DEFAULT_FLOW, Start, mask_task, ticket_flow};

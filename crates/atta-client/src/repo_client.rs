@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use atta_bus::{Bus, RunKey, Sender, random_id};
-use atta_flow::model::RepoName;
+use atta_flow::model::{RepoName, RunId};
 use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
@@ -37,10 +37,10 @@ impl RepoClient {
         Ok(read)
     }
 
-    /// Makes the edge fetch the base and pin a release. If `run` is empty, no track is drawn and `track` is used.
-    pub async fn prepare(&self, flow: &str, base: &str, run: &str, track: &str) -> Result<Prepared> {
-        let query =
-            Prepare { flow: flow.to_lowercase(), base: base.to_owned(), run: run.to_owned(), track: track.to_owned() };
+    /// Makes the edge fetch the base and pin a release. Without a `run`, no track is drawn and `track` is used.
+    pub async fn prepare(&self, flow: &str, base: &str, run: Option<&RunId>, track: &str) -> Result<Prepared> {
+        let run = run.map(RunId::to_string).unwrap_or_default();
+        let query = Prepare { flow: flow.to_lowercase(), base: base.to_owned(), run, track: track.to_owned() };
         let Some(Answer::Prepared(prepared)) = self.ask(Query::Prepare(query)).await? else {
             bail!("the edge returned no release")
         };

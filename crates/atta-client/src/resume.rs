@@ -11,7 +11,7 @@ impl RepoClient {
     /// Builds the action. With `reload`, the run moves to a release of the current flows, prompts and settings.
     pub async fn resume_action(&self, run: &Run, from: String, add_usd: f64, reload: bool) -> Result<Action> {
         let release = match reload {
-            true => self.prepare(&run.header.flow, &run.work.base.branch, "", &run.placement.track).await?.release,
+            true => self.prepare(&run.header.flow, &run.work.base.branch, None, &run.placement.track).await?.release,
             false => String::new(),
         };
         Ok(Action::Resume(Resume { from, add_usd, release }))

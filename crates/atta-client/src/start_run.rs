@@ -119,8 +119,8 @@ impl RepoClient {
 
     /// Fetches the base, pins a release and builds the event that would start the run. It starts nothing.
     pub async fn draft(&self, id: impl Into<RunId>, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
-        let id = String::from(id.into());
-        let prepared = self.prepare(flow, base, &id, &self.track).await?;
+        let id: RunId = id.into();
+        let prepared = self.prepare(flow, base, Some(&id), &self.track).await?;
         let earlier = match task.ticket() {
             Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0,
             None => None,
@@ -128,7 +128,7 @@ impl RepoClient {
         let release = releases::load(&self.bus, &ReleaseId::from(&prepared.release)).await?;
         let started = Started {
             branch: release.config.branch_for(&id, task.ticket().map(|ticket| ticket.id.as_str()), &task.title),
-            id,
+            id: id.into(),
             repo: self.repo.to_string(),
             flow: flow.to_lowercase(),
             track: prepared.track,

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clock::now;
-use crate::pools::LOCAL_POOLS;
+use crate::pools::is_local_pool;
 use crate::stops::{StopView, stops_of};
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -128,11 +128,7 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
         let on_canary = order.track == atta_wire::CANARY_TRACK;
         let current = |run: &Summary| {
             run.state() == State::Running
-                && if on_canary {
-                    run.canary_workers
-                } else {
-                    run.pool == order.pool || !order.pool.starts_with(LOCAL_POOLS)
-                }
+                && if on_canary { run.canary_workers } else { run.pool == order.pool || !is_local_pool(&order.pool) }
         };
         if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
             let serves = |worker: &Presence| match LaneName::parse(&order.lane) {

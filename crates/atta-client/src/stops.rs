@@ -71,7 +71,7 @@ pub async fn stops_of(bus: &Bus, repo: &RepoName, index: &Index) -> Result<Vec<S
     wanted.extend(
         stops.stops.iter().filter(|stop| stop.repo == repo && Scope::of(stop) == Some(Scope::Observer)).cloned(),
     );
-    stops::reconcile(&mut stops, repo, wanted, now());
+    stops::reconcile(&mut stops, Some(repo), wanted, now());
     Ok(stops.stops.into_iter().filter(|stop| stop.repo.is_empty() || stop.repo == repo).collect())
 }
 

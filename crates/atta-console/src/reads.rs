@@ -90,7 +90,8 @@ pub(crate) struct Location {
     /// Holds the newest 200 deposits.
     pub deposits: Vec<Deposit>,
     /// Holds the location's triage runs, newest first.
-    pub matters: Vec<Triage>,
+    #[serde(rename = "matters")]
+    pub triage_runs: Vec<Triage>,
 }
 
 /// A triage run, and the runs for the issue that it filed.
@@ -122,8 +123,8 @@ pub(crate) async fn location(caller: &Caller, place: &LocationKey) -> Reply<Loca
         let later = runs.iter().filter(|(_, run)| !judged.issue_url.is_empty() && run.ticket_url == judged.issue_url);
         Triage { judged: BriefView::of(id, judged), runs: later.map(|(id, run)| BriefView::of(id, run)).collect() }
     };
-    let matters = runs.iter().rev().filter(|(_, run)| is_here(run)).map(triage).collect();
-    Ok(Location { hotspot, deposits, matters })
+    let triage_runs = runs.iter().rev().filter(|(_, run)| is_here(run)).map(triage).collect();
+    Ok(Location { hotspot, deposits, triage_runs })
 }
 
 pub(crate) async fn status(caller: &Caller) -> Reply<Status> {

@@ -1,5 +1,6 @@
 //! Decides which track a run gets, and when a canary is ramped up, promoted or rolled back.
 
+use atta_flow::model::{RepoName, RunId};
 use atta_text::english;
 use atta_wire::{
     Canary, CanaryDecision, CanaryRules, CanaryState, Draw, FailureKind, Overlay, Pause, Presence, Problem, digest,
@@ -25,7 +26,7 @@ pub enum Action {
 }
 
 /// Draws a run's track. The result looks random, but is always the same for the same run.
-pub fn draw(canary: &Canary, run: &str) -> Option<Draw> {
+pub fn draw(canary: &Canary, run: &RunId) -> Option<Draw> {
     let lot = u32::from_str_radix(&digest(format!("{} {run}", canary.id))[..8], 16).ok()? % 100;
     let draw =
         Draw { canary: canary.id.clone(), chosen: lot < canary.percent, percent: canary.percent, ..Draw::default() };
@@ -150,13 +151,13 @@ pub fn worker_trouble(
 }
 
 /// Returns the suffix of the name under which an agent is paused only for a repository's canary.
-pub fn pause_suffix(repo: &str) -> String {
+pub fn pause_suffix(repo: &RepoName) -> String {
     format!(".canary-of-{repo}")
 }
 
 /// Returns the cause if a provider rejects only the canary's credential. The canary's runs would wait forever, and so
 /// never count against it.
-pub fn refusal(repo: &str, pauses: &[Pause]) -> Option<String> {
+pub fn refusal(repo: &RepoName, pauses: &[Pause]) -> Option<String> {
     pauses.iter().filter(|pause| pause.strikes >= REFUSALS).find_map(|pause| {
         let agent = pause.agent.strip_suffix(&pause_suffix(repo))?;
         let cause = pause.cause.as_ref().filter(|cause| cause.kind() == FailureKind::Credential)?;

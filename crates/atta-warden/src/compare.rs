@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use atta_flow::model::PullOutcome;
 use atta_flow::view::median;
 use atta_wire::{CanaryRules, Summary};
 use schemars::JsonSchema;
@@ -28,12 +29,13 @@ pub struct Measure {
     #[serde(skip)]
     pub(crate) evidence_now: f64,
     #[serde(skip)]
-    pub(crate) kind: Kind,
+    pub kind: Kind,
 }
 
+/// What a measure counts. Its name in snake case is the measure's `name`.
 #[derive(Debug, Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub(crate) enum Kind {
+pub enum Kind {
     Failures,
     Rounds,
     Usd,
@@ -108,7 +110,9 @@ pub fn compare<'a>(canary: &str, runs: impl Iterator<Item = &'a Summary>, rules:
     // All pull requests are judged at the same age. Otherwise those that are merged quickly would be counted first.
     let window = rules.window_millis as i64 * 1000;
     let pulls = || runs.iter().filter(|run| !run.pr_url.is_empty() && !run.ended_badly);
-    let untouched = |run: &Summary| run.pr_outcome == "merged_untouched" && run.pr_ended_at <= run.ended_at + window;
+    let untouched = |run: &Summary| {
+        PullOutcome::of(run) == Some(PullOutcome::MergedUntouched) && run.pr_ended_at <= run.ended_at + window
+    };
     let touched: Vec<Sample> =
         pulls().filter(|run| run.ended_at + window <= now).map(|run| sample(run, !untouched(run))).collect();
     let measures = [

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use atta_flow::model::{RepoName, RunId};
 use atta_text::english;
-use atta_wire::{Backoff, SetAside, SetAsideInput, Stop};
+use atta_wire::{Backoff, SetAside, SetAsideInput, Stop, Stops};
 
-use crate::stops::{Reason, stop};
+use crate::stops::{Reason, clear, raise, stop};
 
 const RETRIES: Backoff = Backoff { first: Duration::from_secs(10), longest: Duration::from_secs(600) };
 /// The list must fit into one message. The bytes of an input that leaves the list stay in their blob.
@@ -42,24 +43,33 @@ pub fn take_due(list: &mut SetAside, changed_at: i64, now: i64) -> Vec<SetAsideI
     list.inputs.iter_mut().filter(is_due).map(record).collect()
 }
 
-/// Returns the stop that shows a list, or `None` if the list is empty. `run` is empty for inputs without a run.
-pub fn stop_for(repo: &str, run: &str, list: &SetAside) -> Option<Stop> {
-    let first = list.inputs.first()?;
+/// Makes the stop of a list match it: an empty list has no stop. `owner` is `None` for the inputs without a run.
+pub fn show(stops: &mut Stops, owner: Option<(&RepoName, &RunId)>, list: &SetAside, now: i64) {
+    let (repo, run) = owner.unzip();
+    let (reason, run) = (reason_for(run), run.map_or("", RunId::as_str));
+    let Some(first) = list.inputs.first() else { return clear(stops, reason, repo, run) };
     let message = english!("stop.set_aside", count = list.inputs.len(), cause = first.cause);
     let lifts = english!("stop.set_aside_until", run);
-    Some(Stop { repo: repo.to_owned(), ..stop(reason_for(run), run, message, lifts) })
+    let repo = repo.map(RepoName::to_string).unwrap_or_default();
+    raise(stops, Stop { repo, ..stop(reason, run, message, lifts) }, now);
 }
 
-pub fn reason_for(run: &str) -> Reason {
-    if run.is_empty() { Reason::BadInput } else { Reason::SetAside }
+/// Returns each stop that shows a list, with the list's run if it has one.
+pub fn shown(stops: &Stops) -> impl Iterator<Item = (&Stop, Option<RunId>)> {
+    stops.stops.iter().filter_map(|stop| {
+        let run = (!stop.subject.is_empty()).then(|| RunId::from(&stop.subject));
+        (Reason::of(stop) == reason_for(run.as_ref())).then_some((stop, run))
+    })
+}
+
+fn reason_for(run: Option<&RunId>) -> Reason {
+    if run.is_some() { Reason::SetAside } else { Reason::BadInput }
 }
 
 #[cfg(test)]
 mod tests {
-    use atta_wire::Stops;
-
     use super::*;
-    use crate::stops::{lift, raise, reconcile};
+    use crate::stops::{lift, reconcile};
 
     const SECOND: i64 = 1_000_000;
 
@@ -81,12 +91,16 @@ mod tests {
     #[test]
     fn its_stop_blocks_nothing_and_only_that_of_no_run_clears_on_unpause() {
         let mut stops = Stops::default();
-        for (repo, run) in [("shop", "abc"), ("", "")] {
-            raise(&mut stops, stop_for(repo, run, &list_of_one()).unwrap(), 1);
-            reconcile(&mut stops, repo, Vec::new(), 2);
+        let (shop, run) = (RepoName::from("shop"), RunId::from("abc"));
+        for owner in [Some((&shop, &run)), None] {
+            show(&mut stops, owner, &list_of_one(), 1);
+            reconcile(&mut stops, owner.map(|(repo, _)| repo), Vec::new(), 2);
         }
+        assert_eq!(Vec::from_iter(shown(&stops).map(|(_, run)| run)), [Some(run.clone()), None]);
         assert_eq!(Vec::from_iter(stops.stops.iter().map(|stop| stop.holds)), [false, false]);
-        lift(&mut stops, "shop", "someone", 3);
+        lift(&mut stops, &shop, "someone", 3);
         assert_eq!(Vec::from_iter(stops.stops.iter().map(|stop| &*stop.reason)), ["set_aside"]);
+        show(&mut stops, Some((&shop, &run)), &SetAside::default(), 4);
+        assert!(stops.stops.is_empty());
     }
 }

@@ -1,5 +1,6 @@
 //! The colony's list of stops, and the announcements about them that are still to be sent.
 
+use atta_flow::model::{HaltReason, RepoName};
 use atta_text::english;
 use atta_wire::{Announcement, Notice, Stop, Stops};
 
@@ -79,6 +80,29 @@ impl Reason {
         self.properties().clears_on_unpause
     }
 
+    /// Returns the reason with which runs halt while this stop lasts, if they do.
+    pub(crate) fn halt_reason(&self) -> Option<HaltReason> {
+        match self {
+            Self::DayUsd => Some(HaltReason::DayUsd),
+            Self::DaySteps => Some(HaltReason::DaySteps),
+            Self::LowDisk => Some(HaltReason::LowDisk),
+            Self::Paused
+            | Self::Unserved
+            | Self::BadInput
+            | Self::Failures
+            | Self::Rejections
+            | Self::OpenPullRequests
+            | Self::IssuesADay
+            | Self::Config
+            | Self::SetAside
+            | Self::Flood
+            | Self::Failing
+            | Self::MissedSchedule
+            | Self::Silent
+            | Self::Provider(_) => None,
+        }
+    }
+
     fn properties(&self) -> Properties {
         let (scope, blocks, clears_on_unpause, end) = match self {
             Self::Paused => (Scope::Colony, true, true, End::Cleared),
@@ -120,7 +144,19 @@ fn same(one: &Stop, other: &Stop) -> bool {
     (&one.scope, &one.subject, &one.repo, &one.reason) == (&other.scope, &other.subject, &other.repo, &other.reason)
 }
 
-pub fn announce(stops: &mut Stops, repo: &str, notice: Notice, now: i64) {
+/// Returns the name that a stop or an announcement stores for its repository. Those of the colony store an empty name.
+fn stored_name(repo: Option<&RepoName>) -> &str {
+    repo.map_or("", RepoName::as_str)
+}
+
+/// Returns `None` for a stop of the whole colony.
+fn repo_of(stop: &Stop) -> Option<RepoName> {
+    (!stop.repo.is_empty()).then(|| RepoName::from(&stop.repo))
+}
+
+/// Queues an announcement for a repository, or for the colony if `repo` is `None`.
+pub fn announce(stops: &mut Stops, repo: Option<&RepoName>, notice: Notice, now: i64) {
+    let repo = stored_name(repo);
     let key = format!("{}-{}", notice.kind, &atta_wire::digest(format!("{repo} {} {now}", notice.title))[..12]);
     let (repo, notice) = (repo.to_owned(), Some(notice));
     stops.unsent.push(Announcement { key, repo, notice, at: now, ..Announcement::default() });
@@ -140,16 +176,18 @@ pub fn raise(stops: &mut Stops, stop: Stop, now: i64) {
         text: english!("stop.raised", message = stop.message, lifts = stop.lifts),
         ..Notice::default()
     };
-    announce(stops, &stop.repo, notice, now);
+    announce(stops, repo_of(&stop).as_ref(), notice, now);
     stops.stops.push(Stop { since: now, ..stop });
 }
 
-pub fn clear(stops: &mut Stops, reason: Reason, repo: &str, subject: &str) {
+pub(crate) fn clear(stops: &mut Stops, reason: Reason, repo: Option<&RepoName>, subject: &str) {
+    let repo = stored_name(repo);
     stops.stops.retain(|stop| !(Reason::of(stop) == reason && stop.repo == repo && stop.subject == subject));
 }
 
-/// Makes `wanted` the derived stops of one repository, and removes expired stops. An empty `repo` means the colony.
-pub fn reconcile(stops: &mut Stops, repo: &str, wanted: Vec<Stop>, now: i64) {
+/// Makes `wanted` the derived stops of a repository, or of the colony if `repo` is `None`. Expired stops are removed.
+pub fn reconcile(stops: &mut Stops, repo: Option<&RepoName>, wanted: Vec<Stop>, now: i64) {
+    let repo = stored_name(repo);
     stops.stops.retain(|known| match Reason::of(known).properties().end {
         End::Cleared => true,
         End::Expires => known.until > now,
@@ -159,13 +197,13 @@ pub fn reconcile(stops: &mut Stops, repo: &str, wanted: Vec<Stop>, now: i64) {
 }
 
 /// Applies a person's `atta unpause` to the stops of a repository and of the colony.
-pub fn lift(stops: &mut Stops, repo: &str, by: &str, now: i64) {
-    stops.lifted.insert(repo.to_owned(), now);
+pub fn lift(stops: &mut Stops, repo: &RepoName, by: &str, now: i64) {
+    stops.lifted.insert(repo.to_string(), now);
     let yields = |stop: &Stop| (stop.repo.is_empty() || stop.repo == repo) && Reason::of(stop).clears_on_unpause();
     let reasons: Vec<String> = stops.stops.extract_if(.., |stop| yields(stop)).map(|stop| stop.reason).collect();
     if !reasons.is_empty() {
         let (title, text) =
             (english!("stop.cleared_title", reasons = reasons.join(", ")), english!("stop.cleared", by));
-        announce(stops, repo, Notice { kind: "lifted".to_owned(), title, text, ..Notice::default() }, now);
+        announce(stops, Some(repo), Notice { kind: "lifted".to_owned(), title, text, ..Notice::default() }, now);
     }
 }

@@ -1,7 +1,6 @@
 //! The conditions that raise stops. Each follows from stored state, so all replicas agree and a restart loses none.
 
-use atta_flow::model::HaltReason;
-use atta_flow::model::RunId;
+use atta_flow::model::{HaltReason, PullOutcome, RepoName, RunId};
 use atta_text::{dollars, english};
 use atta_wire::{DaySpend, Limits, Observers, Pause, Presence, State, Stop, Summary};
 
@@ -14,7 +13,7 @@ const COOL_DOWN: i64 = 60 * MINUTE;
 const USABLE_USD: f64 = 0.01;
 
 pub struct RepoState<'a> {
-    pub name: &'a str,
+    pub name: &'a RepoName,
     pub runs: &'a [(&'a RunId, &'a Summary)],
     pub limits: Limits,
     pub today: DaySpend,
@@ -47,8 +46,9 @@ impl RepoState<'_> {
                 (run.done_at > 0 && run.rounds > 0).then_some((run.done_at, false))
             }
         });
-        let (rejections, _) =
-            self.streak(|run| (run.pr_ended_at > 0).then_some((run.pr_ended_at, run.pr_outcome == "rejected")));
+        let (rejections, _) = self.streak(|run| {
+            (run.pr_ended_at > 0).then_some((run.pr_ended_at, PullOutcome::of(run) == Some(PullOutcome::Rejected)))
+        });
         let open =
             self.count(|run| !run.pr_url.is_empty() && run.pr_outcome.is_empty() && run.state() != State::Cancelled);
         let issues = self.count(|run| !run.issue_url.is_empty() && self.now - run.done_at < 24 * 60 * MINUTE);
@@ -92,7 +92,7 @@ impl RepoState<'_> {
             ),
         ];
         let raised = trips.into_iter().filter(|trip| trip.0).map(|(_, reason, message, lifts)| Stop {
-            repo: self.name.to_owned(),
+            repo: self.name.to_string(),
             ..stop(reason, self.name, message, lifts)
         });
         raised.collect()
@@ -100,7 +100,7 @@ impl RepoState<'_> {
 
     /// Returns the stopped runs whose shared stop is not among `active`.
     pub fn freed<'b>(&'b self, active: &'b [Stop]) -> impl Iterator<Item = &'b RunId> {
-        let is_active = |run: &Summary| active.iter().any(|stop| stop.reason == run.reason);
+        let is_active = |run: &Summary| active.iter().any(|stop| Reason::of(stop).halt_reason() == HaltReason::of(run));
         let stopped = self
             .runs
             .iter()
@@ -109,7 +109,7 @@ impl RepoState<'_> {
     }
 }
 
-pub fn of_observers(repo: &str, observers: &Observers, now: i64) -> Vec<Stop> {
+pub fn of_observers(repo: &RepoName, observers: &Observers, now: i64) -> Vec<Stop> {
     let troubles = observers.observers.iter().filter_map(|(name, state)| {
         let late = now - state.passed_at > 2 * state.every_micros + state.every_micros.min(MINUTE);
         let (reason, message) = match state.error.as_str() {
@@ -120,7 +120,7 @@ pub fn of_observers(repo: &str, observers: &Observers, now: i64) -> Vec<Stop> {
             "" => return None,
             error => (Reason::Failing, error.to_owned()),
         };
-        Some(Stop { repo: repo.to_owned(), ..stop(reason, name, message, english!("stop.observer_until")) })
+        Some(Stop { repo: repo.to_string(), ..stop(reason, name, message, english!("stop.observer_until")) })
     });
     troubles.collect()
 }
@@ -147,7 +147,7 @@ mod tests {
     use super::*;
 
     fn reasons(runs: &[Summary], lifted_at: i64, now: i64) -> String {
-        let id = RunId::default();
+        let (repo, id) = (RepoName::from("r"), RunId::default());
         let runs: Vec<_> = runs.iter().map(|run| (&id, run)).collect();
         let limits = Limits {
             failures: 2,
@@ -157,7 +157,7 @@ mod tests {
             day_steps: 1,
             ..Limits::default()
         };
-        let stops = RepoState { name: "r", runs: &runs, limits, today: DaySpend::default(), lifted_at, now }.stops();
+        let stops = RepoState { name: &repo, runs: &runs, limits, today: DaySpend::default(), lifted_at, now }.stops();
         stops.into_iter().map(|stop| stop.reason).collect()
     }
 
@@ -169,6 +169,25 @@ mod tests {
         assert_eq!(reasons(&[done(3), failed(2), failed(4)], 0, 5), "");
         assert_eq!(reasons(&[failed(2), failed(4)], 3, 5), "");
         assert_eq!(reasons(&[failed(2), failed(4)], 0, 4 + COOL_DOWN), "");
+    }
+
+    #[test]
+    fn a_stopped_run_is_freed_only_when_its_own_shared_stop_is_gone() {
+        let ids = ["day_usd", "day_steps", "low_disk", "run_usd"].map(RunId::from);
+        let stopped =
+            |id: &RunId| Summary { state: State::Stopped.into(), reason: id.to_string(), ..Summary::default() };
+        let (repo, summaries) = (RepoName::from("r"), ids.each_ref().map(stopped));
+        let runs = Vec::from_iter(ids.iter().zip(&summaries));
+        let (limits, today) = (Limits::default(), DaySpend::default());
+        let state = RepoState { name: &repo, runs: &runs, limits, today, lifted_at: 0, now: 0 };
+        let freed = |reason| {
+            let active = [stop(reason, "", String::new(), "")];
+            Vec::from_iter(state.freed(&active).map(RunId::as_str)).join(" ")
+        };
+        assert_eq!(freed(Reason::DayUsd), "day_steps low_disk");
+        assert_eq!(freed(Reason::DaySteps), "day_usd low_disk");
+        assert_eq!(freed(Reason::LowDisk), "day_usd day_steps");
+        assert_eq!(freed(Reason::Failures), "day_usd day_steps low_disk");
     }
 
     #[test]

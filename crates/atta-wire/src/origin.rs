@@ -1,7 +1,7 @@
 //! Reads a task by its origin.
 
 use crate::task::Origin;
-use crate::{BugReport, Matter, Task, Ticket};
+use crate::{BugReport, HotLocation, Task, Ticket};
 
 impl Task {
     /// Returns the ticket that the task was read from. A bug report's ticket is not the task's own.
@@ -18,8 +18,8 @@ impl Task {
     }
 
     /// Returns the hot location that a triage run judges.
-    pub fn matter(&self) -> Option<&Matter> {
-        if let Some(Origin::Matter(matter)) = &self.origin { Some(matter) } else { None }
+    pub fn hot_location(&self) -> Option<&HotLocation> {
+        if let Some(Origin::HotLocation(subject)) = &self.origin { Some(subject) } else { None }
     }
 
     pub fn observer(&self) -> Option<&str> {
@@ -29,7 +29,7 @@ impl Task {
     /// Returns true if atta made the task for itself, to fill or to read the field.
     pub fn is_from_the_field(&self) -> bool {
         match &self.origin {
-            Some(Origin::Matter(_) | Origin::Observer(_)) => true,
+            Some(Origin::HotLocation(_) | Origin::Observer(_)) => true,
             Some(Origin::Ticket(_) | Origin::BugReport(_)) | None => false,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use atta_flow::features::investigation::cited;
+use atta_flow::model::CommitId;
 use atta_git::Mirror;
 use atta_wire::RoleResult;
 use serde_json::Value;
@@ -15,7 +16,7 @@ const MOST_WITH_ONE_NAME: usize = 10;
 /// commit.
 pub(crate) async fn absent(
     mirror: &Mirror,
-    commit: &str,
+    commit: &CommitId,
     result: &RoleResult,
     exhibits: &[(String, String)],
 ) -> Result<Vec<String>> {

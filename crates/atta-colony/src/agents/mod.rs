@@ -41,12 +41,11 @@ pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
 }
 
 fn lane(worker: &Arc<Process>, name: &str, slots: usize) -> Child {
-    let (pool, repo) = (worker.settings.pool.clone(), "*".to_owned());
     Consumer {
         worker: worker.clone(),
         name: name.to_owned(),
-        pool,
-        repo,
+        pool: worker.settings.pool.clone(),
+        repo: None,
         sender: Sender::Agents,
         perform: Arc::new(Steps),
     }

@@ -19,7 +19,7 @@ use crate::queue::attempt::ActiveAttempt;
 pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
     let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
-    let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await? {
+    let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base_commit(), config).await? {
         Ok(workspace) => workspace,
         Err(failure) => return Ok(Body::Failure(failure)),
     };

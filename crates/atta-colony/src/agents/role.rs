@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use atta_agents::{Request, Watcher};
 use atta_config::Release;
+use atta_flow::model::RunId;
 use atta_flow::prompt::validate;
 use atta_flow::prompt::{Attachment, Evidence, render};
 use atta_git::{Mirror, Purpose};
@@ -40,7 +41,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         (guidance.role, player.with_context(|| format!("the release has no agent `{}`", brief.agent))?);
     crate::telemetry::trace::agent_chosen(&agent);
     let purpose = if role.writes() || role.runs { Purpose::Write } else { Purpose::Read };
-    let workspace = match Workspace::open(attempt, purpose, &attempt.head.commit, &release.config).await? {
+    let workspace = match Workspace::open(attempt, purpose, &attempt.head_commit(), &release.config).await? {
         Ok(workspace) => workspace,
         Err(failure) => return Ok(report(Body::Failure(failure))),
     };
@@ -86,7 +87,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     attempt.note(unpriced.map(|usage| english!("worker.no_price", model = usage.model)));
     attempt.spent(outcome.spend);
 
-    let message = commit_message(outcome.result.as_ref().ok(), &task.title, &order.run);
+    let message = commit_message(outcome.result.as_ref().ok(), &task.title, &attempt.key.run);
     let mut result = outcome.result.and_then(|value| {
         validate(&value, role, brief.may_reject)
             .and_then(|valid| resolved(&workspace, brief, valid.0.verdict()).map(|()| valid))
@@ -97,7 +98,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     }
     if let (Ok((result, _)), Some(_)) = (&mut result, task.bug_report()) {
         result.absent =
-            super::citations::absent(&workspace.mirror, &attempt.head.commit, result, &evidence.exhibits).await?;
+            super::citations::absent(&workspace.mirror, &attempt.head_commit(), result, &evidence.exhibits).await?;
     }
     if role.writes() {
         super::checks::format::run(attempt, &workspace, &release.config).await?;
@@ -159,7 +160,7 @@ async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scrat
     Ok(Evidence { base_commit: base.commit.clone(), diff, logs, changed, exhibits })
 }
 
-fn commit_message(result: Option<&Value>, title: &str, run: &str) -> String {
+fn commit_message(result: Option<&Value>, title: &str, run: &RunId) -> String {
     let proposed = result
         .and_then(|result| result["output"]["commit_message"].as_str())
         .map(str::trim)

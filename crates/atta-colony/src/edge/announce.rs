@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_client::now;
 use atta_connectors::chat;
+use atta_flow::model::RepoName;
 use atta_supervisor::activity;
 use atta_wire::{Announcement, Stops};
 
@@ -35,7 +36,7 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
     }
 }
 
-fn claim(stops: &mut Stops, repo: &str, has_chat: bool, now: i64) -> Option<Announcement> {
+fn claim(stops: &mut Stops, repo: &RepoName, has_chat: bool, now: i64) -> Option<Announcement> {
     stops.unsent.retain(|one| !one.repo.is_empty() || one.claimed_until > 0 || now - one.at < UNCLAIMED_LASTS);
     let is_ours = |one: &Announcement| one.repo == repo || (one.repo.is_empty() && has_chat);
     let next = stops.unsent.iter_mut().find(|one| is_ours(one) && one.claimed_until < now)?;
@@ -44,12 +45,12 @@ fn claim(stops: &mut Stops, repo: &str, has_chat: bool, now: i64) -> Option<Anno
 }
 
 /// Returns the destinations that have the announcement now, and whether those are all.
-async fn send(connections: &Connections, repo: &str, announcement: &Announcement) -> (Vec<String>, bool) {
+async fn send(connections: &Connections, repo: &RepoName, announcement: &Announcement) -> (Vec<String>, bool) {
     let (notice, secrets) = (announcement.notice.clone().unwrap_or_default(), connections.secrets());
     let notice = chat::Notice {
         key: announcement.key.clone(),
         kind: notice.kind,
-        repo: repo.to_owned(),
+        repo: repo.to_string(),
         title: secrets.mask(&notice.title).into(),
         text: secrets.mask(&notice.text).into(),
         ..chat::Notice::default()
@@ -86,12 +87,13 @@ mod tests {
     #[test]
     fn an_announcement_stays_until_all_destinations_have_it_or_a_day_has_passed() {
         let unsent = vec![Announcement { key: "k".to_owned(), ..Announcement::default() }];
+        let shop = RepoName::from("shop");
         let (mut stops, slack) = (Stops { unsent, ..Stops::default() }, ["slack".to_owned()]);
-        assert_eq!(claim(&mut stops, "shop", false, 1), None, "an edge without a chat leaves it to others");
-        assert!(claim(&mut stops, "shop", true, 1).is_some() && claim(&mut stops, "shop", true, 2).is_none());
+        assert_eq!(claim(&mut stops, &shop, false, 1), None, "an edge without a chat leaves it to others");
+        assert!(claim(&mut stops, &shop, true, 1).is_some() && claim(&mut stops, &shop, true, 2).is_none());
         record(&mut stops, "k", &slack, false, MINUTE);
-        assert_eq!(claim(&mut stops, "shop", true, 2 * MINUTE), None);
-        assert_eq!(claim(&mut stops, "shop", true, 2 * MINUTE + 1).unwrap().delivered_to, slack);
+        assert_eq!(claim(&mut stops, &shop, true, 2 * MINUTE), None);
+        assert_eq!(claim(&mut stops, &shop, true, 2 * MINUTE + 1).unwrap().delivered_to, slack);
         for (all_reached, now) in [(true, 3 * MINUTE), (false, GIVE_UP_AFTER)] {
             let mut stops = stops.clone();
             record(&mut stops, "k", &slack, all_reached, now);

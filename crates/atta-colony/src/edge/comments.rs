@@ -7,11 +7,11 @@ use anyhow::Result;
 use atta_connectors::Error;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_connectors::tracker::Tracker;
-use atta_flow::model::WriteKey;
+use atta_flow::model::{RunId, WriteKey};
 use atta_text::marker::{key_in, mark};
 
 /// Returns the key that identifies one of a run's writes outside atta. Posted comments contain it, so it must not change.
-pub(super) fn marker_key(run: &str, write_key: &str) -> String {
+pub(super) fn marker_key(run: &RunId, write_key: &str) -> String {
     format!("{run}:{write_key}")
 }
 
@@ -26,9 +26,9 @@ pub(super) struct PostedComment {
 
 impl PostedComment {
     /// Returns the key of the write that made this comment, if it belongs to `run`.
-    pub fn write_key(&self, run: &str) -> Option<WriteKey> {
+    pub fn write_key(&self, run: &RunId) -> Option<WriteKey> {
         let (owner, write_key) = self.key.as_ref()?.split_once(':')?;
-        (owner == run).then(|| WriteKey::parse(write_key))
+        (owner == run.as_str()).then(|| WriteKey::parse(write_key))
     }
 }
 

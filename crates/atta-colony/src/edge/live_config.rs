@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_client::now;
 use atta_config::{Config, read_config};
+use atta_flow::model::RepoName;
 use atta_supervisor::activity;
 use atta_text::english;
 use atta_warden::stops;
@@ -68,7 +69,7 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
     Ok(())
 }
 
-fn is_ours(stop: &Stop, repo: &str) -> bool {
+fn is_ours(stop: &Stop, repo: &RepoName) -> bool {
     stop.repo == repo && stops::Reason::of(stop) == stops::Reason::Config
 }
 

@@ -20,6 +20,6 @@ pub(super) fn lane<'a>(worker: &Process, run: &'a Run, attempt: &'a Attempt) -> 
         pool,
         track: if on_canary { CANARY_TRACK } else { STABLE_TRACK },
         name: attempt.lane.as_str(),
-        repo: &run.header.repo,
+        repo: Some(&run.header.repo),
     }
 }

@@ -6,12 +6,10 @@
 use anyhow::Result;
 use atta_bus::{Bus, QueuedMessage, RunKey};
 use atta_client::now;
-use atta_flow::model::AttemptNo;
-use atta_flow::model::RepoName;
-use atta_flow::model::{Halt, HaltReason};
+use atta_flow::model::{AttemptNo, Halt, HaltReason, RepoName};
 use atta_text::{english, headline, is_name};
-use atta_warden::set_aside::{add, reason_for, remove, stop_for, take_due};
-use atta_warden::stops::{Reason, clear, raise};
+use atta_warden::set_aside::{add, remove, show, shown, take_due};
+use atta_warden::stops::Reason;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Command, Failure, FailureKind, Input, Problem, Record, Report, SetAsideInput, State, Stops, input};
 
@@ -77,14 +75,10 @@ pub(super) async fn dismiss(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
 
 /// Makes the stop match the list. It repeats if another engine has changed the list meanwhile.
 async fn update_stop(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
-    let (repo, id) = run.map_or(("", ""), |key| (key.repo.as_str(), key.run.as_str()));
+    let owner = run.map(|key| (&key.repo, &key.run));
     let mut list = bus.set_aside(run).await?;
     loop {
-        let update = |stops: &mut Stops| match stop_for(repo, id, &list) {
-            Some(stop) => raise(stops, stop, now()),
-            None => clear(stops, reason_for(id), repo, id),
-        };
-        bus.update_stops(update).await?;
+        bus.update_stops(|stops| show(stops, owner, &list, now())).await?;
         let before = std::mem::replace(&mut list, bus.set_aside(run).await?);
         if before.inputs.len() == list.inputs.len() {
             return Ok(());
@@ -95,8 +89,8 @@ async fn update_stop(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
 /// Queues the inputs that are due for another try.
 pub(super) async fn retry(worker: &Process, stops: &Stops) -> Result<()> {
     let bus = &worker.bus;
-    for stop in stops.stops.iter().filter(|stop| Reason::of(stop) == reason_for(&stop.subject)) {
-        let run = (!stop.subject.is_empty()).then(|| RunKey::new(&RepoName::from(&stop.repo), &stop.subject));
+    for (stop, run) in shown(stops) {
+        let run = run.map(|run| RunKey::new(&RepoName::from(&stop.repo), run));
         let changed_at = worker.started_at.max(stops.lifted.get(&stop.repo).copied().unwrap_or(0));
         let take = |list: &mut atta_wire::SetAside| (take_due(list, changed_at, now()), list.inputs.is_empty());
         let (due, is_empty) = bus.update_set_aside(run.as_ref(), take).await?;

@@ -68,7 +68,7 @@ async fn check_colony(worker: &Process, unserved: &mut Unserved) -> Result<()> {
     let update = |stops: &mut Stops| {
         let kept = stops.stops.iter().filter(|stop| stop.repo.is_empty()).filter(may_be_true);
         let all = kept.chain(&wanted).cloned().collect();
-        reconcile(stops, "", all, now());
+        reconcile(stops, None, all, now());
         stops.clone()
     };
     set_aside::retry(worker, &bus.update_stops(update).await?).await
@@ -93,9 +93,10 @@ async fn check_repository(worker: &Process, repo: &RepoName) -> Result<()> {
     }
     let is_current = |stops: &Stops| stops.lifted.get(repo.as_str()) == known.lifted.get(repo.as_str());
     let mut updated = known.clone();
-    reconcile(&mut updated, repo, wanted.clone(), now());
+    reconcile(&mut updated, Some(repo), wanted.clone(), now());
     if updated != known {
-        bus.update_stops(|stops| is_current(stops).then(|| reconcile(stops, repo, wanted.clone(), now()))).await?;
+        bus.update_stops(|stops| is_current(stops).then(|| reconcile(stops, Some(repo), wanted.clone(), now())))
+            .await?;
     }
     if !freed.is_empty() && worker.workers().iter().any(|one| runs_agents(one) && one.low_disk.is_empty()) {
         for key in freed {

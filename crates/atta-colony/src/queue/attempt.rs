@@ -6,8 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_bus::RunKey;
 use atta_config::Release;
-use atta_flow::model::ReleaseId;
-use atta_flow::model::RepoName;
+use atta_flow::model::{CommitId, ReleaseId, RepoName};
 use atta_git::origin::Origin;
 use atta_sandbox::Bounds;
 use atta_screen::secrets::Secrets;
@@ -70,6 +69,14 @@ impl ActiveAttempt {
         let checkout = self.worker.settings.checkout.as_ref().map(Origin::root);
         self.secrets.get_or_init(|| atta_client::known_secrets(&release.config, checkout));
         Ok(release)
+    }
+
+    pub fn base_commit(&self) -> CommitId {
+        CommitId::from(&self.base.commit)
+    }
+
+    pub fn head_commit(&self) -> CommitId {
+        CommitId::from(&self.head.commit)
     }
 
     pub fn secrets(&self) -> &Secrets {

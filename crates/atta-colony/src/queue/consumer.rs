@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::{Lane, Sender};
+use atta_flow::model::RepoName;
 use atta_supervisor::activity::{idle, sleep};
 use atta_supervisor::{Child, Scope};
 use atta_warden::stops::paused;
@@ -24,7 +25,8 @@ pub(crate) struct Consumer {
     pub worker: Arc<Process>,
     pub name: String,
     pub pool: String,
-    pub repo: String,
+    /// `None` serves all repositories.
+    pub repo: Option<RepoName>,
     pub sender: Sender,
     pub perform: Arc<dyn Perform>,
 }
@@ -39,7 +41,7 @@ impl Consumer {
 
     async fn serve(self, slots: Arc<Semaphore>, scope: Scope) -> Result<()> {
         let (worker, bus) = (&self.worker, &self.worker.bus);
-        let lane = Lane { pool: &self.pool, track: &worker.settings.track, name: &self.name, repo: &self.repo };
+        let lane = Lane { pool: &self.pool, track: &worker.settings.track, name: &self.name, repo: self.repo.as_ref() };
         // A lane of agents may have to wait for an engine, which creates its consumer.
         let (mut orders, mut share) = (idle(bus.orders(lane)).await?, FairShare::default());
         loop {
@@ -65,8 +67,8 @@ impl Consumer {
                     }
                 },
             };
-            share.served(&order.repo);
             let attempt = ActiveAttempt::new(worker.clone(), order, scope.stop.child_token());
+            share.served(&attempt.key.repo);
             let actor = AttemptActor::new(attempt, self.sender, self.perform.clone());
             let held = (slot, worker.steps.token(), self.runs_agents().then(|| worker.agent_steps.token()));
             let work = actor.clone().run(message, trace).map(move |ending| (ending, held).0);

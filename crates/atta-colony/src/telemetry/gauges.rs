@@ -69,8 +69,8 @@ impl Gauges {
 
 pub(crate) fn spending(repo: &RepoState) {
     let spent = repo.today.runs.values().fold(0.0, |sum, usd| sum + usd);
-    metrics::gauge!("atta_day_spent_usd", "repo" => repo.name.to_owned()).set(spent);
-    metrics::gauge!("atta_day_limit_usd", "repo" => repo.name.to_owned()).set(repo.limits.day_usd);
+    metrics::gauge!("atta_day_spent_usd", "repo" => repo.name.to_string()).set(spent);
+    metrics::gauge!("atta_day_limit_usd", "repo" => repo.name.to_string()).set(repo.limits.day_usd);
 }
 
 pub(crate) fn canary_share(repo: &RepoName, canary: &Canary) {

@@ -152,7 +152,32 @@ pub(super) fn event(run: &Run, event: &Event) {
             counter!("atta_steps_lost_total").increment(lost.into());
             report.spend.iter().for_each(|spend| spent(run, report.attempt, spend));
         }
-        _ => {}
+        Event::Ordered(_)
+        | Event::Settled(_)
+        | Event::Judged(_)
+        | Event::Left(_)
+        | Event::Redirected(_)
+        | Event::Halting(_)
+        | Event::Continued(_)
+        | Event::Moved(_)
+        | Event::Assumed(_)
+        | Event::Ruled(_)
+        | Event::Slept(_)
+        | Event::Woke(_)
+        | Event::Cleared(_)
+        | Event::ForgeUpdated(_)
+        | Event::Queued(_)
+        | Event::Heard(_)
+        | Event::Reopened(_)
+        | Event::Cast(_)
+        | Event::FellBehind(_)
+        | Event::Noted(_)
+        | Event::ItemCommitted(_)
+        | Event::Drafted(_)
+        | Event::Proposed(_)
+        | Event::Decided(_)
+        | Event::Retracked(_)
+        | Event::Accepted(_) => {}
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use atta_bus::RunKey;
 use atta_config::{Agent, AgentKind};
+use atta_flow::model::{RepoName, RunId};
 use atta_flow::run::Run;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
@@ -68,7 +69,7 @@ pub(super) fn provider() -> Result<Option<SdkTracerProvider>> {
     Ok(Some(provider))
 }
 
-fn ids(repo: &str, run: &str) -> (String, String) {
+fn ids(repo: &RepoName, run: &RunId) -> (String, String) {
     let digest = digest(format!("trace {repo} {run}"));
     (digest[..32].to_owned(), digest[32..48].to_owned())
 }
@@ -103,7 +104,7 @@ pub(crate) fn step(order: &Order, parent: &str) -> Span {
         "step",
         otel.name = name,
         run = order.run,
-        trace_id = ids(&order.repo, &order.run).0,
+        trace_id = ids(&RepoName::from(&order.repo), &RunId::from(&order.run)).0,
         step = order.path,
         attempt = order.attempt
     );

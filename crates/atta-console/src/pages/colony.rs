@@ -5,7 +5,7 @@ use std::sync::Arc;
 use atta_client::canary::CanaryView;
 use atta_client::status::{Status, WorkerView};
 use atta_flow::view::{Stats, Tally};
-use atta_warden::compare::Figures;
+use atta_warden::compare::{Figures, Kind};
 use atta_warden::stops::Reason;
 use atta_wire::CanaryState;
 use maud::{Markup, html};
@@ -41,13 +41,12 @@ fn overview(status: &Status, stats: &Stats) -> Markup {
 
 fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
     let cell = |figures: &Figures| html! { td.figure { (figures.bad) " of " (figures.runs) } };
-    let name = |name: &'static str| match name {
-        "failures" => "Failed or stopped",
-        "rounds" => "Many rounds",
-        "usd" => "Costly",
-        "seconds" => "Slow",
-        "touched" => "Not merged untouched",
-        other => other,
+    let name = |kind: Kind| match kind {
+        Kind::Failures => "Failed or stopped",
+        Kind::Rounds => "Many rounds",
+        Kind::Usd => "Costly",
+        Kind::Seconds => "Slow",
+        Kind::Touched => "Not merged untouched",
     };
     html! {
         section.card #canary {
@@ -56,7 +55,7 @@ fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
                 p { (sentence(canary.reason.as_deref().unwrap_or_default())) }
                 table {
                     thead { tr { th { "Runs that were" } th.figure { "Canary" } th.figure { "Stable" } th.figure { "Evidence" } } }
-                    tbody { @for one in &canary.figures { tr { th scope="row" { (name(one.name)) } (cell(&one.canary)) (cell(&one.stable)) td.figure { (format!("{:.1} of {:.0}", one.evidence, one.threshold)) } } } }
+                    tbody { @for one in &canary.figures { tr { th scope="row" { (name(one.kind)) } (cell(&one.canary)) (cell(&one.stable)) td.figure { (format!("{:.1} of {:.0}", one.evidence, one.threshold)) } } } }
                 }
                 details { summary { "Decisions" } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (one.action) } " at " (one.percent) "%, by " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
             }

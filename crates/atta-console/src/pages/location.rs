@@ -87,7 +87,7 @@ fn deposit(caller: &Caller, deposit: &Deposit) -> Markup {
 }
 
 pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page> {
-    let Location { hotspot, deposits, matters } = reads::location(&caller, &place).await?;
+    let Location { hotspot, deposits, triage_runs } = reads::location(&caller, &place).await?;
     let (class, state) = super::field::kind(
         &hotspot,
         caller.repository.last_valid_config().unwrap_or_default().field.settings().threshold,
@@ -112,8 +112,8 @@ pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page>
                     (curve(&deposits))
                 }
                 h2 { "Issues and pull requests" }
-                @if matters.is_empty() { p.quiet { "The integrator has not judged it. It does so once the score reaches the threshold." } }
-                @for one in &matters { (triage(&caller, one)) }
+                @if triage_runs.is_empty() { p.quiet { "The integrator has not judged it. It does so once the score reaches the threshold." } }
+                @for one in &triage_runs { (triage(&caller, one)) }
                 @for (worker, own) in &by_worker {
                     h2 { (user_text(worker)) " " span.quiet { (own.len()) @if own.len() > SHOWN { ", of which the newest " (SHOWN) } } }
                     ol.list { @for one in own.iter().take(SHOWN) { (deposit(&caller, one)) } }

@@ -1,7 +1,7 @@
 //! Decides how a triage run's issue ended, and which deposits that leaves in the field.
 
 use atta_text::{english, headline};
-use atta_wire::{Matter, State};
+use atta_wire::{HotLocation, State};
 use jiff::Timestamp;
 use serde_json::{Map, json};
 
@@ -54,7 +54,7 @@ pub struct TriageRun {
     pub id: String,
     pub state: State,
     pub created_at: i64,
-    pub matter: Matter,
+    pub subject: HotLocation,
     /// The integrator's reasoning, if it decided that the code should stay as it is.
     pub accepted: Option<String>,
     /// The URL of the issue that the run filed.
@@ -106,7 +106,7 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
 
 /// Returns a deposit for each finding that the run judged. `refusal` is the strength and half-life of a refusal.
 pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
-    let (subject, fixed) = (&run.matter, outcome.resolution == Resolution::Fixed);
+    let (subject, fixed) = (&run.subject, outcome.resolution == Resolution::Fixed);
     let cited = super::cited(subject).unwrap_or_default();
     // A refusal is dated at the start of the run, so it does not cover signals that came later.
     let at =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use atta_text::markdown::line;
 use atta_text::{Language, english, headline, message};
-use atta_wire::{Matter, Task};
+use atta_wire::{HotLocation, Task};
 
 use super::choose::digest_of;
 use crate::{Candidate, Deposit, Finding, meta};
@@ -85,7 +85,7 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
     task.title = headline(&message!(language, "field.title", location = hotspot.location), 200);
     task.body = english!("field.task", title = task.title, evidence, open_issues = Vec::from_iter(open_issues)) + "\n";
     let cited: Vec<&Deposit> = shown.iter().filter_map(|(_, deposit)| *deposit).collect();
-    task.origin = Some(atta_wire::task::Origin::Matter(Matter {
+    task.origin = Some(atta_wire::task::Origin::HotLocation(HotLocation {
         scope: hotspot.scope.clone(),
         location: hotspot.location.clone(),
         findings: BTreeSet::from_iter(candidate.findings.iter().map(|finding| finding.fingerprint.clone()))
@@ -102,6 +102,6 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
 }
 
 /// Returns the deposits that [`task`] stored as evidence.
-pub fn cited(subject: &Matter) -> serde_json::Result<Vec<Deposit>> {
+pub fn cited(subject: &HotLocation) -> serde_json::Result<Vec<Deposit>> {
     serde_json::from_str(&subject.deposits)
 }

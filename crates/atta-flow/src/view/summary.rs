@@ -16,7 +16,7 @@ fn rounds(run: &Run) -> u32 {
 
 pub fn summarise(run: &Run) -> Summary {
     let (ended_at, ended_badly) = run.status.first_end.map_or((0, false), |end| (end.at.0, end.failed));
-    let matter = run.task().matter();
+    let subject = run.task().hot_location();
     let url = |ticket: Option<&atta_wire::Ticket>| ticket.map(|ticket| ticket.url.clone()).unwrap_or_default();
     Summary {
         flow: run.header.flow.clone(),
@@ -46,7 +46,7 @@ pub fn summarise(run: &Run) -> Summary {
         canary_workers: run.placement.canary_workers,
         open_proposals: run.results.proposals.len().saturating_sub(run.results.decisions.len()) as u32,
         agent_millis: run.agent_millis(),
-        scope: matter.map(|matter| matter.scope.clone()).unwrap_or_default(),
-        location: matter.map(|matter| matter.location.clone()).unwrap_or_default(),
+        scope: subject.map(|subject| subject.scope.clone()).unwrap_or_default(),
+        location: subject.map(|subject| subject.location.clone()).unwrap_or_default(),
     }
 }

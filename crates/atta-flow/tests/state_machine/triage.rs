@@ -29,7 +29,10 @@ fn only_class_b1_is_filed_for_the_ticket_loop_and_class_a_is_not_filed() {
 #[test]
 fn what_overrules_a_refusal_goes_to_a_person_whatever_its_class() {
     let mut task = hot_location(false);
-    task.origin = Some(atta_wire::task::Origin::Matter(Matter { returned: true, ..task.matter().unwrap().clone() }));
+    task.origin = Some(atta_wire::task::Origin::HotLocation(HotLocation {
+        returned: true,
+        ..task.hot_location().unwrap().clone()
+    }));
     for class in ["A", "B1"] {
         let mut world = judged(class, task.clone());
         world.play();

@@ -39,7 +39,7 @@ pub fn play(stable: Release, other: Release, percent: u32, promotes: bool, seed:
     let (mut canary, mut random, mut runs) = (Canary::default(), fastrand::Rng::with_seed(seed), Vec::new());
     start(&mut canary, &seed.to_string(), Overlay::default(), percent, false, "", 0).unwrap();
     loop {
-        let (now, draw) = ((runs.len() as i64 + 1) * HOUR, draw(&canary, &runs.len().to_string()).unwrap());
+        let (now, draw) = ((runs.len() as i64 + 1) * HOUR, draw(&canary, &runs.len().to_string().into()).unwrap());
         runs.push(Summary {
             draw: Some(draw.clone()),
             ..outcome(if draw.chosen { other } else { stable }, &mut random, now)

@@ -23,5 +23,5 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
         (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
     // The broker's token salts the hash, because secrets go into the hash and it becomes part of a subject.
     let all = format!("{:?}", (&broker.token, process, agents, env, config.checks.slots(), &config.colony));
-    Ok(format!("{}{}", atta_client::LOCAL_POOLS, &digest(all)[..10]))
+    Ok(atta_client::local_pool(&digest(all)[..10]))
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
 use atta_flow::features::checks::{Reference, Tests};
+use atta_flow::model::CommitId;
 use atta_flow::model::check_results::{makes_a_run_wait, unrunnable};
 use atta_git::Purpose;
 use atta_text::english;
@@ -18,7 +19,7 @@ use crate::queue::attempt::ActiveAttempt;
 pub(crate) struct Start<'a> {
     pub attempt: &'a ActiveAttempt,
     pub config: &'a Config,
-    pub commit: &'a str,
+    pub commit: &'a CommitId,
 }
 
 /// A run of one check that is not part of the baseline.
@@ -117,7 +118,8 @@ impl Start<'_> {
         let (base, checks) = (&self.attempt.base, &self.config.checks);
         let setup = (checks.setup().map(|setup| setup.run), &checks.copy, &checks.setup_env, &checks.setup_files);
         let surroundings = (&self.attempt.worker.settings.pool, &self.config.sandbox);
-        let tree = (self.commit, base.lfs_content, &base.tags, &base.refs);
+        // The key is stored, and `CommitId` has another debug form than its text.
+        let tree = (self.commit.as_str(), base.lfs_content, &base.tags, &base.refs);
         digest(format!("{tree:?} {surroundings:?} {setup:?} {check}"))
     }
 

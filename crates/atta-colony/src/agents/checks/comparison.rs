@@ -3,6 +3,7 @@
 use anyhow::Result;
 use atta_config::Check;
 use atta_flow::features::checks::{Doubt, Judgement, Reference, Standard};
+use atta_flow::model::CommitId;
 use atta_git::Purpose;
 use atta_wire::{CheckResult, CheckStatus};
 
@@ -69,7 +70,7 @@ impl Comparison<'_> {
     /// type `Failure`.
     pub async fn run<'c>(
         &self,
-        commit: &str,
+        commit: &CommitId,
         choose: impl AsyncFnOnce(&Workspace) -> Result<Vec<Request<'c>>>,
     ) -> Result<Vec<CheckResult>> {
         let Start { attempt, config, .. } = self.start;

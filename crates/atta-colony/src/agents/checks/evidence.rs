@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_config::{Check, Config};
 use atta_flow::features::evidence;
 use atta_flow::features::evidence::Take;
+use atta_flow::model::CommitId;
 use atta_flow::runner::Outcome;
 use atta_git::Mirror;
 use atta_text::{english, some_of};
@@ -24,7 +25,7 @@ struct EvidenceRun<'a> {
     /// The checks whose tests count as evidence. The other checks only have to pass in the end.
     tests: Vec<Check<'a>>,
     /// The commit without the change and without its tests, and the checks on it.
-    first: String,
+    first: CommitId,
     start: Vec<CheckResult>,
 }
 
@@ -35,10 +36,10 @@ pub(crate) async fn take(attempt: &ActiveAttempt, order: &EvidenceOrder, config:
         config,
         mirror: mirror::open(attempt).await?,
         tests: config.checks.for_evidence(),
-        first: if order.phase() == EvidencePhase::Again {
-            attempt.base.commit.clone()
+        first: if evidence::starts_from_base(order.phase()) {
+            attempt.base_commit()
         } else {
-            attempt.parent().commit
+            attempt.parent().commit.into()
         },
         start: order.start.clone(),
     };
@@ -118,15 +119,17 @@ impl EvidenceRun<'_> {
                 .commit_files_from(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base)
                 .await?
             {
-                Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
+                Some(grafted) => {
+                    self.run(&CommitId::from(grafted), &self.tests, &[]).await?.shows(proof, Outcome::Passed)
+                }
                 None => true,
             },
         )
     }
 
     /// Returns the last commit that was proved.
-    fn proved(&self) -> String {
-        self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit
+    fn proved(&self) -> CommitId {
+        self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit.into()
     }
 
     /// Runs the current test files on the commit without the change.
@@ -134,7 +137,7 @@ impl EvidenceRun<'_> {
         let is_test = |path: &str| self.config.checks.is_test(path);
         let grafted =
             self.mirror.commit_files_from(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
-        self.run(grafted.as_deref().unwrap_or(&self.first), &self.tests, &[]).await
+        self.run(grafted.map(CommitId::from).as_ref().unwrap_or(&self.first), &self.tests, &[]).await
     }
 
     /// The tests that pass in `passed` must still pass.
@@ -153,7 +156,7 @@ impl EvidenceRun<'_> {
         };
         let concerned: Vec<Check> = checks.all().into_iter().filter(concerned).collect();
         let verdict = |take: &Take| evidence::after(proofs, start, take, &head.tree);
-        let mut judged = verdict(&self.run(&head.commit, &concerned, passed).await?);
+        let mut judged = verdict(&self.run(&self.attempt.head_commit(), &concerned, passed).await?);
         if judged.outcome != "pass" {
             return Ok(judged);
         }
@@ -164,7 +167,7 @@ impl EvidenceRun<'_> {
         let steers = |path: &str| changed.iter().any(|own| own == path);
         if let Some(plain) =
             self.mirror.commit_files_from(&head.commit, &self.proved(), steers, &self.attempt.base).await?
-            && verdict(&self.run(&plain, &self.tests, passed).await?).outcome != "pass"
+            && verdict(&self.run(&CommitId::from(plain), &self.tests, passed).await?).outcome != "pass"
         {
             doubt = Some(english!("worker.tests_need_changes", changed = some_of(&changed)));
         }
@@ -203,7 +206,7 @@ impl EvidenceRun<'_> {
         Start { attempt: self.attempt, config: self.config, commit: &self.first }
     }
 
-    async fn run(&self, commit: &str, checks: &[Check<'_>], passed: &[CheckResult]) -> Result<Take> {
+    async fn run(&self, commit: &CommitId, checks: &[Check<'_>], passed: &[CheckResult]) -> Result<Take> {
         let named: Vec<CheckResult> = self.order.proofs.iter().flat_map(|proof| proof.before.clone()).collect();
         let (known, removed) = (&self.start, &self.order.removed_tests);
         let comparison = Comparison { start: self.start(), known, passed, named: &named, removed };

@@ -58,7 +58,7 @@ pub(crate) async fn run(attempt: &ActiveAttempt, workspace: &Workspace, config: 
 /// Runs the formatter on the base. Its failure blocks no run, so it never counts as unrunnable or unproven.
 pub(crate) async fn try_out(attempt: &ActiveAttempt, config: &Config) -> Result<Option<CheckResult>> {
     let Some(format) = config.checks.format() else { return Ok(None) };
-    let workspace = Workspace::open(attempt, Purpose::Check, &attempt.base.commit, config).await??;
+    let workspace = Workspace::open(attempt, Purpose::Check, &attempt.base_commit(), config).await??;
     if workspace.set_up(attempt, config).await?.is_some() {
         return Ok(None);
     }

@@ -12,7 +12,8 @@ use crate::agents::workspace::Workspace;
 use crate::queue::attempt::{ActiveAttempt, failure, report};
 
 pub(crate) async fn run(attempt: &ActiveAttempt, order: &ChecksOrder, config: &Config) -> Result<Report> {
-    let start = Start { attempt, config, commit: &attempt.base.commit };
+    let base = attempt.base_commit();
+    let start = Start { attempt, config, commit: &base };
     let body = match &order.baseline {
         None => Ok(start.baseline(order).await?.map_or_else(Body::Failure, Body::Checks)),
         Some(base) => on_head(start, order, &base.checks).await.map(|checks| Body::Checks(ChecksResult { checks })),
@@ -57,7 +58,7 @@ async fn on_head(start: Start<'_>, order: &ChecksOrder, known: &[CheckResult]) -
         Ok(requests)
     };
     let comparison = Comparison { start, known, passed: &[], named: &[], removed: &order.removed_tests };
-    let mut results = comparison.run(&attempt.head.commit, choose).await?;
+    let mut results = comparison.run(&attempt.head_commit(), choose).await?;
     for result in results.iter_mut().filter(|result| !result.focus.is_empty()) {
         result.deferred = checks.iter().any(|check| check.name == result.name && check.full == Full::Last);
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use atta_flow::model::CommitId;
 use atta_git::Mirror;
 use atta_wire::{Fetch, query, query_result};
 
@@ -14,9 +15,9 @@ pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     let mirror = Mirror::open(&worker.repo_dir(&attempt.key.repo).join("mirror.git")).await?;
     // New tags may lie in history that the user has fetched since this mirror was cut short.
     let may_deepen = !mirror.has_tags(&base.tags) && !mirror.shallow_ends().is_empty();
-    fetch(attempt, &mirror, &base.commit, base.lfs_content, may_deepen).await?;
+    fetch(attempt, &mirror, &attempt.base_commit(), base.lfs_content, may_deepen).await?;
     for submodule in &base.submodules {
-        fetch(attempt, &mirror, &submodule.commit, false, false).await?;
+        fetch(attempt, &mirror, &CommitId::from(&submodule.commit), false, false).await?;
     }
     if !mirror.has_tags(&base.tags) {
         mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
@@ -27,7 +28,13 @@ pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     Ok(mirror)
 }
 
-async fn fetch(attempt: &ActiveAttempt, mirror: &Mirror, commit: &str, lfs_content: bool, again: bool) -> Result<()> {
+async fn fetch(
+    attempt: &ActiveAttempt,
+    mirror: &Mirror,
+    commit: &CommitId,
+    lfs_content: bool,
+    again: bool,
+) -> Result<()> {
     let (worker, repo) = (&attempt.worker, &attempt.key.repo);
     let _exclusive = worker.exclusive(format!("fetch {repo}")).await;
     let lfs_mark = mirror.dir().join(format!("lfs-{commit}"));
@@ -35,7 +42,7 @@ async fn fetch(attempt: &ActiveAttempt, mirror: &Mirror, commit: &str, lfs_conte
         return Ok(());
     }
     let fetch = Fetch {
-        commit: commit.to_owned(),
+        commit: commit.to_string(),
         haves: mirror.recent_bases().await?,
         lfs_content,
         run: attempt.order.run.clone(),

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use atta_config::Config;
+use atta_flow::model::CommitId;
 use atta_git::{Checkout, Listing, Mirror, Purpose, SavedState};
 use atta_sandbox::Lock;
 use atta_sandbox::env::Env;
@@ -50,7 +51,7 @@ impl Workspace {
     pub async fn open(
         attempt: &ActiveAttempt,
         purpose: Purpose,
-        commit: &str,
+        commit: &CommitId,
         config: &Config,
     ) -> Result<Result<Self, Failure>> {
         let (worker, base) = (&attempt.worker, &attempt.base);

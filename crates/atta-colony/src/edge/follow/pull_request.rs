@@ -73,7 +73,7 @@ impl Reader<'_> {
             if matches!(on, Comments::Pull(..)) { CommentPlace::Pull } else { CommentPlace::Ticket },
         );
         let run = self.run;
-        let own = |posted: &PostedComment| posted.write_key(run.header.id.as_str());
+        let own = |posted: &PostedComment| posted.write_key(&run.header.id);
         // On a ticket, the comments above this run's first comment were meant for an earlier run.
         let first = if place == CommentPlace::Ticket {
             posted.iter().position(|posted| own(posted).is_some()).unwrap_or(posted.len())

@@ -23,14 +23,14 @@ pub(super) async fn notify(
     connections: &Connections,
     progress: &mut Report,
 ) -> Result<Report> {
-    let (run, secrets, mut retry_cause) = (&attempt.order.run, attempt.secrets(), None);
+    let (run, secrets, mut retry_cause) = (&attempt.key.run, attempt.secrets(), None);
     for write in &order.writes {
         let Some(Kind::Notice(notice)) = write.kind.clone() else { continue };
         let notice = chat::Notice {
             key: marker_key(run, &write.key),
             kind: notice.kind,
             repo: attempt.order.repo.clone(),
-            run: run.clone(),
+            run: run.to_string(),
             title: secrets.mask(&notice.title).into(),
             text: secrets.mask(&notice.text).into(),
             url: Some(notice.url).filter(|url| !url.is_empty()),

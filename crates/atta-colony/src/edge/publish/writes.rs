@@ -129,7 +129,7 @@ impl<'a> Writer<'a> {
 
     /// Returns false if the write can never be done.
     async fn deliver(&mut self, write: &Write) -> Result<bool> {
-        let (key, secrets) = (marker_key(&self.attempt.order.run, &write.key), self.attempt.secrets());
+        let (key, secrets) = (marker_key(&self.attempt.key.run, &write.key), self.attempt.secrets());
         match &write.kind {
             Some(Kind::Description(description)) => self.describe(description).await?,
             Some(Kind::Comment(comment)) => {

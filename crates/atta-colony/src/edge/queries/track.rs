@@ -6,8 +6,7 @@ use atta_client::releases::files;
 use atta_config::Release;
 use atta_flow::definition::observer::is_flow_name;
 use atta_flow::features::learning::OFFER_FLOW;
-use atta_flow::model::ReleaseId;
-use atta_flow::model::RepoName;
+use atta_flow::model::{ReleaseId, RepoName, RunId};
 use atta_warden::canary::draw;
 use atta_wire::{CANARY_TRACK, CanaryState, Message, Prepare, Prepared, ReleaseFiles, STABLE_TRACK};
 
@@ -34,7 +33,7 @@ pub(super) async fn assign(
     }
     // Offers and observers' passes do not show how good a release is, and a canary's deposits would be held back.
     let drawn = !query.run.is_empty() && query.flow != OFFER_FLOW && !is_flow_name(&query.flow);
-    let mut draw = draw(&canary, &query.run).filter(|_| drawn);
+    let mut draw = draw(&canary, &RunId::from(&query.run)).filter(|_| drawn);
     let chosen =
         draw.as_ref().map_or(query.track == CANARY_TRACK && canary.state() == CanaryState::Running, |draw| draw.chosen);
     let Some(overlay) = canary.overlay.as_ref().filter(|_| chosen) else {

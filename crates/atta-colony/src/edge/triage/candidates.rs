@@ -62,7 +62,7 @@ impl Outcomes<'_> {
         }
         let comments = Comments::Ticket(self.tracker_of(record, issue)?, &issue.id);
         let evidence =
-            self.task(candidate, &[]).await?.matter().map(|subject| subject.evidence.clone()).unwrap_or_default();
+            self.task(candidate, &[]).await?.hot_location().map(|subject| subject.evidence.clone()).unwrap_or_default();
         comments.put(&comments.read().await?, &marker_key(&record.run, "returned"), &evidence, false).await?;
         self.mark(record, "reminded").await
     }
@@ -89,7 +89,7 @@ impl Outcomes<'_> {
         };
         let mut task = task(candidate, &circumstances);
         [&mut task.title, &mut task.body].into_iter().for_each(|text| secrets.mask_in_place(text));
-        if let Some(atta_wire::task::Origin::Matter(subject)) = &mut task.origin {
+        if let Some(atta_wire::task::Origin::HotLocation(subject)) = &mut task.origin {
             secrets.mask_in_place(&mut subject.evidence);
         }
         Ok(task)

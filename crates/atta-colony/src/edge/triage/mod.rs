@@ -99,7 +99,7 @@ async fn start_runs(
                     open_issues = Some(outcomes.open_issues(&records).await?);
                 }
                 let task = outcomes.task(candidate, open_issues.as_deref().unwrap_or_default()).await?;
-                if let Some(subject) = task.matter() {
+                if let Some(subject) = task.hot_location() {
                     bus.cite(repo, &cited(subject)?).await?;
                 }
                 let id = triage_history::key(bus, repo, next_number).await?.run;

@@ -128,7 +128,7 @@ impl Outcomes<'_> {
             id: run.header.id.to_string(),
             state: run.state(),
             created_at: run.header.created_at.0,
-            matter: triage::of(run),
+            subject: triage::of(run),
             accepted: (triage::class(run) == Some(Class::A)).then(|| triage::reasoning(run)),
             issue: issue.map(|issue| issue.url.clone()),
         };

@@ -6,7 +6,7 @@ mod rules;
 mod take;
 pub(super) mod text;
 
-pub use self::order::needs_no_new_test;
+pub use self::order::{needs_no_new_test, starts_from_base};
 pub use self::rules::{after, before, is_weak, still_red, tampers};
 pub use self::take::Take;
 pub use self::text::describe;

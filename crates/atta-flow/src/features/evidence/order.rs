@@ -19,11 +19,11 @@ pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
         EvidencePhase::After => own_proofs.cloned().collect(),
         EvidencePhase::Again | EvidencePhase::Unspecified => evidence.proofs.clone(),
     };
-    let start = match phase == EvidencePhase::Again || evidence.reference.is_empty() {
+    let start = match starts_from_base(phase) || evidence.reference.is_empty() {
         true => evidence.baseline.clone().unwrap_or_default().checks,
         false => evidence.reference.clone(),
     };
-    let proved = evidence.proved.clone().filter(|_| phase == EvidencePhase::Again);
+    let proved = evidence.proved.clone().filter(|_| starts_from_base(phase));
     let (proved, latest) = proved.map(|proved| (proved.work, proved.checks)).unzip();
     Some(EvidenceOrder {
         phase: phase.into(),
@@ -34,6 +34,14 @@ pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
         latest: latest.unwrap_or_default(),
         removed_tests: run.removed_tests(),
     })
+}
+
+/// Returns true if the phase compares the whole work with the base, and not one work item with the item before.
+pub fn starts_from_base(phase: EvidencePhase) -> bool {
+    match phase {
+        EvidencePhase::Again => true,
+        EvidencePhase::Before | EvidencePhase::After | EvidencePhase::Unspecified => false,
+    }
 }
 
 fn claim_of(part: &RoundPart) -> ProofKind {

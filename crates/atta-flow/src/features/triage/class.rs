@@ -1,6 +1,6 @@
 //! What the integrator has concluded about a location.
 
-use atta_wire::{Matter, Ticket};
+use atta_wire::{HotLocation, Ticket};
 
 use crate::run::{RoundPart, Run};
 
@@ -26,7 +26,7 @@ pub(super) fn judgement(run: &Run) -> Option<&RoundPart> {
 
 /// If new evidence overrules an earlier refusal, a person decides, whatever the integrator says.
 pub fn class(run: &Run) -> Option<Class> {
-    let returned = run.task().matter().is_some_and(|matter| matter.returned);
+    let returned = run.task().hot_location().is_some_and(|subject| subject.returned);
     Some(match judgement(run)?.output()["class"].as_str()?.parse().unwrap_or(Class::C) {
         Class::A | Class::B1 if returned => Class::B2,
         class => class,
@@ -43,6 +43,6 @@ pub fn filed(run: &Run) -> Option<&Ticket> {
 }
 
 /// Returns the location that the run judges. It is empty for a run that is not a triage run.
-pub fn of(run: &Run) -> Matter {
-    run.task().matter().cloned().unwrap_or_default()
+pub fn of(run: &Run) -> HotLocation {
+    run.task().hot_location().cloned().unwrap_or_default()
 }

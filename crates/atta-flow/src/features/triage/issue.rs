@@ -10,7 +10,7 @@ use crate::features::ticket;
 use crate::run::Run;
 
 pub fn issue(run: &Run) -> Option<Issue> {
-    let (class, matter, mut output) = (class(run)?, of(run), judgement(run)?.output());
+    let (class, subject, mut output) = (class(run)?, of(run), judgement(run)?.output());
     let language = run.language();
     let criteria = if class == Class::B1 { json!([message!(language, "triage.criterion")]) } else { json!(null) };
     for (key, otherwise) in
@@ -22,7 +22,7 @@ pub fn issue(run: &Run) -> Option<Issue> {
     }
     let task = ticket::text::task(run, &output);
     let request = match class {
-        _ if matter.returned => Some(message!(language, "triage.returned")),
+        _ if subject.returned => Some(message!(language, "triage.returned")),
         Class::B2 => Some(message!(language, "triage.needs_decision")),
         Class::C => Some(message!(language, "triage.needs_investigation")),
         Class::A | Class::B1 => None,
@@ -33,14 +33,14 @@ pub fn issue(run: &Run) -> Option<Issue> {
         task = task.body.trim(),
         request,
         question = inert(output["question"].as_str().unwrap_or_default()),
-        evidence = matter.evidence.trim(),
+        evidence = subject.evidence.trim(),
         run = run.header.id.to_string()
     );
     Some(Issue {
         title: closing_nothing(&task.title),
         body: body.replace(NEEDS_PERSON, &NEEDS_PERSON.replace(':', ": ")),
         for_loop: class == Class::B1,
-        path: if matter.scope == "file" { matter.location } else { String::new() },
+        path: if subject.scope == "file" { subject.location } else { String::new() },
     })
 }
 

@@ -170,7 +170,7 @@ impl Ledger {
                 assert!(!task.bug_report().unwrap().dry_run, "a dry run posted");
             }
             Some(Wanted::Filing(_)) => assert_eq!(self.choice, "approve", "tasks were filed without approval"),
-            Some(Wanted::Issue(_)) if task.matter().unwrap().held => assert_eq!(self.choice, "approve"),
+            Some(Wanted::Issue(_)) if task.hot_location().unwrap().held => assert_eq!(self.choice, "approve"),
             _ => {}
         }
     }

@@ -41,8 +41,8 @@ pub fn bug_report(dry_run: bool) -> Task {
 
 /// Gives the task of a triage run. With `held`, a person approves the issue before it is filed.
 pub fn hot_location(held: bool) -> Task {
-    let matter = Matter { scope: "file".into(), location: "a.py".into(), held, ..Matter::default() };
-    Task { origin: Some(task::Origin::Matter(matter)), ..task("Signals at a.py", &[]) }
+    let subject = HotLocation { scope: "file".into(), location: "a.py".into(), held, ..HotLocation::default() };
+    Task { origin: Some(task::Origin::HotLocation(subject)), ..task("Signals at a.py", &[]) }
 }
 
 /// Gives review comments with the ids `c1`, `c2` and so on.
