@@ -90,7 +90,7 @@ async fn waiting(mut colonies: [Colony; 2]) -> Result<()> {
         for ((colony, starter), gaps) in colonies.iter_mut().zip(&starters).zip(&mut gaps) {
             starter.bring(number..number + 1, State::Done, &mut colony.index).await?;
             gaps.extend(hand_over::gaps(
-                &colony.bus.journal(RunKey::new(&RepoName::from(REPO), &starter.id(number))).await?.into_run()?,
+                &colony.bus.journal(RunKey::new(&RepoName::from(REPO), starter.id(number))).await?.into_run()?,
             ));
         }
     }

@@ -67,11 +67,7 @@ fn long_logs_and_many_logs_take_few_requests() {
     let broker = RawBroker::start(&mut world);
     start(&broker, "long");
     for number in 0..RECORDS {
-        broker.append(
-            "shop",
-            "long",
-            vec![Event::Noted(Noted { text: format!("note {number}"), ..Default::default() })],
-        );
+        broker.append("shop", "long", vec![Event::Noted(Noted { text: format!("note {number}") })]);
         start(&broker, &format!("run{number}"));
     }
     broker.wait(async {
@@ -84,7 +80,7 @@ fn long_logs_and_many_logs_take_few_requests() {
         assert!(!broker.bus.catch_up(&mut long).await.unwrap());
         let many = broker
             .bus
-            .journals((0..RECORDS).map(|number| RunKey::new(&RepoName::from("shop"), &format!("run{number}"))))
+            .journals((0..RECORDS).map(|number| RunKey::new(&RepoName::from("shop"), format!("run{number}"))))
             .await;
         let many = many.unwrap();
         assert_eq!(many.len(), RECORDS);

@@ -32,7 +32,7 @@ impl DepositRate {
             let hour = self.0.range((worker.clone(), 0)..(worker.clone(), i64::MAX));
             if hour.map(|(_, count)| count).sum::<f64>() > f64::from(most) {
                 let message = english!("worker.flood", most);
-                let flood = stop(Reason::Flood, &worker, message, &english!("worker.flood_lifts"));
+                let flood = stop(Reason::Flood, &worker, message, english!("worker.flood_lifts"));
                 let flood = Stop { repo: repo.to_string(), until: now + 60 * MINUTE, ..flood };
                 bus.update_stops(|stops| raise(stops, flood.clone(), now)).await?;
                 self.0.retain(|(own, _), _| *own != worker);

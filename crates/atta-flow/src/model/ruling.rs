@@ -10,6 +10,7 @@ use super::write::Write;
 
 /// One thing that the engine is to do to a run.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most changes are events, and none is kept")]
 pub(crate) enum Change {
     /// Append this event to the log.
     Record(Event),

@@ -32,8 +32,7 @@ struct Game {
 fn unusual_result(brief: &Brief, luck: u8) -> Value {
     let objections = brief.objections.iter().flat_map(|hand_over| &hand_over.findings);
     let disputed = Vec::from_iter(objections.map(|finding| json!({"finding": finding.id, "reason": "no"})));
-    let proposal =
-        json!({"text": "Use integers.", "paths": ["**"], "sources": ["c1", if luck % 2 == 0 { "c2" } else { "c9" }]});
+    let proposal = json!({"text": "Use integers.", "paths": ["**"], "sources": ["c1", if luck.is_multiple_of(2) { "c2" } else { "c9" }]});
     match (brief.role.as_str(), luck % 3) {
         ("director" | "test-case-author", 0) => done(json!({"decisions": [decision("q")]})),
         ("test-case-author", _) => done(json!({"evidence": "capture"})),

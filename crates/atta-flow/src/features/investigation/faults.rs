@@ -75,11 +75,7 @@ impl Facts {
                 english!("investigation.fault_phone")
             }
         };
-        self.blemishes(text)
-            .into_iter()
-            .map(|(_, why)| why)
-            .chain(contacts_in(text).map(|what| contact(what)))
-            .collect()
+        self.blemishes(text).into_iter().map(|(_, why)| why).chain(contacts_in(text).map(contact)).collect()
     }
 
     pub fn of_claim(&self, claim: &Claim) -> Vec<String> {

@@ -81,7 +81,7 @@ pub(crate) fn between_steps(run: &Run, context: &Context) -> Vec<Change> {
 /// Approvals from other runs are recorded too, so that this run's log explains itself.
 fn accept(run: &Run, approvals: Vec<Approval>) -> Vec<Change> {
     let mut changes: Vec<Change> = approvals.iter().map(|one| Change::Note(text::accepted(run, one))).collect();
-    changes.extend((!approvals.is_empty()).then(|| Change::Record(Event::Accepted(Approvals { approvals }))));
+    changes.extend((!approvals.is_empty()).then_some(Change::Record(Event::Accepted(Approvals { approvals }))));
     changes
 }
 

@@ -1,7 +1,7 @@
 //! The only file of the harness that calls atta-flow and atta-config. All others see only the wire messages.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use atta_config::Release;
@@ -37,7 +37,7 @@ pub struct Engine {
     plan: Rc<RunPlan>,
     run: Option<Run>,
     /// Compiling a schema is slow, so each distinct result is validated once.
-    validated: Rc<RefCell<HashMap<String, Validated>>>,
+    validated: Rc<RefCell<BTreeMap<String, Validated>>>,
 }
 
 impl Engine {
