@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
@@ -44,7 +44,10 @@ pub fn blocking<T>(call: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Runs `work` on a new thread, as part of the current actor. A blocking call in it then delays nothing else.
+/// A runtime's blocking pool must allow this many threads. Work that filled the pool could not make its own calls there.
+pub const MOST_THREADS: usize = 1 << 16;
+
+/// Runs `work` on a thread of its own, as part of the current actor. A blocking call in it delays nothing else.
 ///
 /// A panic in `work` continues in the caller. If the returned future is dropped, `work` is dropped at its next await.
 pub async fn on_own_thread<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<T> {
@@ -54,8 +57,8 @@ pub async fn on_own_thread<T: Send + 'static>(work: impl Future<Output = T> + Se
         None => work.in_current_span().boxed(),
     };
     let runtime = Handle::current();
-    // Tokio's blocking pool has a fixed size, and `work` needs that pool for its own calls.
-    let thread = std::thread::Builder::new().name("atta-work".to_owned()).spawn(move || {
+    // The pool reuses its threads, so a step does not wait for a new one.
+    tokio::task::spawn_blocking(move || {
         let ending = runtime.block_on(async {
             tokio::select! {
                 ending = AssertUnwindSafe(work).catch_unwind() => Some(ending),
@@ -66,6 +69,5 @@ pub async fn on_own_thread<T: Send + 'static>(work: impl Future<Output = T> + Se
             let _ = sender.send(ending);
         }
     });
-    thread.context("cannot start a thread")?;
     Ok(receiver.await?.unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
 }

@@ -13,7 +13,7 @@ mod runner;
 mod tree;
 
 pub use child::{Child, Scope};
-pub use isolate::{Panic, blocking, catch_panic, on_own_thread};
+pub use isolate::{MOST_THREADS, Panic, blocking, catch_panic, on_own_thread};
 pub use lock::lock;
 pub use policy::{Policy, Rules};
 pub use registry::{Health, Registry};

@@ -29,10 +29,22 @@ fn main() -> ExitCode {
     let cli = commands::Cli::parse();
     let json = cli.global.json;
     let runtime = if cli.serves() {
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
+        tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .max_blocking_threads(atta_supervisor::MOST_THREADS)
+            .enable_all()
+            .build()
     } else {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()
+        tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(atta_supervisor::MOST_THREADS)
+            .enable_all()
+            .build()
     };
-    let ending = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(cli.run()));
+    let ending = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
+        let ending = runtime.block_on(cli.run());
+        // A step that hangs in a blocking call must not keep the process alive.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+        ending
+    });
     ExitCode::from(ending.unwrap_or_else(|error| exit::explain(&error, json)) as u8)
 }
