@@ -19,8 +19,12 @@ mod supervised;
 mod trial;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
+
+/// Spare threads end before an idle worker returns its freed memory, because each of them holds some.
+const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(500);
 
 fn main() -> ExitCode {
     if let Some(code) = atta_sandbox::reaper::run_if_asked() {
@@ -31,6 +35,7 @@ fn main() -> ExitCode {
     let runtime = if cli.serves() {
         tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
+            .thread_keep_alive(THREAD_KEEP_ALIVE)
             .max_blocking_threads(atta_supervisor::MOST_THREADS)
             .enable_all()
             .build()
@@ -43,7 +48,7 @@ fn main() -> ExitCode {
     let ending = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ending = runtime.block_on(cli.run());
         // A step that hangs in a blocking call must not keep the process alive.
-        runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+        runtime.shutdown_timeout(Duration::from_secs(5));
         ending
     });
     ExitCode::from(ending.unwrap_or_else(|error| exit::explain(&error, json)) as u8)
