@@ -1,0 +1,1 @@
+//! The gateway that holds the model keys and meters each request.

@@ -1,0 +1,1 @@
+//! The proxy through which a step's commands reach the network.
