@@ -6,13 +6,13 @@ use atta_config::Agent;
 use atta_flow::prompt::Prompt;
 use atta_sandbox::env::Env;
 use atta_sandbox::{Ending, Sandbox};
-use atta_wire::{Failure, FailureKind, Task, Usage};
+use atta_wire::{Failure, FailureKind, RunId, Task, Usage};
 use serde_json::Value;
 
 /// One step for an agent to play.
 pub struct Request<'a> {
     pub agent: &'a Agent,
-    pub run: &'a str,
+    pub run: &'a RunId,
     pub flow: &'a str,
     pub step: &'a str,
     pub role: &'a str,

@@ -46,7 +46,7 @@ fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
     let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
     let lane = LaneName::parse(name).filter(|lane| *lane != LaneName::Effects)?;
     let tokens = [pool, track, lane.agent().unwrap_or(name)];
-    tokens.into_iter().all(is_name).then_some(Lane { pool, track, name, repo: None })
+    tokens.into_iter().all(is_name).then_some(Lane { pool: Some(pool), track, name, repo: None })
 }
 
 impl Bus {

@@ -63,10 +63,11 @@ pub(crate) fn sender_of(subject: &str) -> Option<Sender> {
     subject.strip_prefix(INPUT)?.split('.').nth(1)?.parse().ok()
 }
 
-/// A queue of orders. A pool that is `*` matches any pool.
+/// A queue of orders.
 #[derive(Debug, Clone, Copy)]
 pub struct Lane<'a> {
-    pub pool: &'a str,
+    /// `None` matches all pools.
+    pub pool: Option<&'a str>,
     pub track: &'a str,
     pub name: &'a str,
     /// `None` matches all repositories.
@@ -75,7 +76,7 @@ pub struct Lane<'a> {
 
 impl Lane<'_> {
     pub(crate) fn tokens(&self) -> [&str; 4] {
-        [self.pool, self.track, self.name, self.repo.map_or("*", RepoName::as_str)]
+        [self.pool.unwrap_or("*"), self.track, self.name, self.repo.map_or("*", RepoName::as_str)]
     }
 
     pub(crate) fn subject(&self) -> String {

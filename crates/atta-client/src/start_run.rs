@@ -156,8 +156,11 @@ pub fn mask_task(started: &mut Started, release: &Release, checkout: Option<&Pat
     if let Cow::Owned(body) = secrets.mask(&task.body) {
         task.body = body;
         task.criteria.iter_mut().chain([&mut task.title]).for_each(|text| secrets.mask_in_place(text));
-        started.branch =
-            release.config.branch_for(&started.id, task.ticket().map(|ticket| ticket.id.as_str()), &task.title);
+        started.branch = release.config.branch_for(
+            &RunId::from(&started.id),
+            task.ticket().map(|ticket| ticket.id.as_str()),
+            &task.title,
+        );
         started.notes.push(english!("start_run.secret_masked").into());
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use atta_flow::definition::Publishing;
 use atta_flow::definition::Source;
-use atta_wire::{Limits, Problem};
+use atta_wire::{Limits, Problem, RunId};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -139,7 +139,7 @@ impl Config {
             .chain(["ATTA_NATS_*", "ATTA_CONSOLE_SECRET"])
     }
 
-    pub fn branch_for(&self, run: &str, ticket: Option<&str>, title: &str) -> String {
+    pub fn branch_for(&self, run: &RunId, ticket: Option<&str>, title: &str) -> String {
         branch_name(self.forge.as_ref(), run, ticket, title)
     }
 

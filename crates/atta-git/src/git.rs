@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use atta_sandbox::files::remove_pipes;
-use atta_wire::Problem;
+use atta_wire::{CommitId, Problem};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -233,9 +233,12 @@ impl Git {
         self.clone().env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "")
     }
 
-    pub async fn commit_of(&self, name: &str) -> Option<String> {
+    pub async fn commit_of(&self, name: &str) -> Option<CommitId> {
         let commit = format!("{name}^{{commit}}");
-        self.offline().try_text(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
+        self.offline()
+            .try_text(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit])
+            .await
+            .map(CommitId::from)
     }
 
     /// Returns those of `ids` that are not in this repository.
@@ -249,16 +252,16 @@ impl Git {
         Ok(answer.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
     }
 
-    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+    pub async fn tree_of(&self, commit: &CommitId) -> Result<String> {
         self.text(&["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")]).await
     }
 
-    pub async fn is_ancestor(&self, older: &str, newer: &str) -> bool {
+    pub async fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> bool {
         self.try_text(&["merge-base", "--is-ancestor", older, newer]).await.is_some()
     }
 
     /// Returns a pack with the objects of `commit` that are not in `known`.
-    pub async fn pack(&self, commit: &str, known: &str) -> Result<Vec<u8>> {
+    pub async fn pack(&self, commit: &CommitId, known: &CommitId) -> Result<Vec<u8>> {
         self.with_input(&["pack-objects", "--quiet", "--revs", "--stdout"], format!("{commit}\n^{known}\n").as_bytes())
             .await
     }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use atta_sandbox::files;
-use atta_wire::{Base, Submodule};
+use atta_wire::{Base, CommitId, Submodule};
 
 use crate::checkout::Checkout;
 
 /// Returns the path and content of each ref's file. If a name of atta's clashes with one of the base, the base wins.
-fn refs(base: &Base, commit: &str) -> Vec<(String, String)> {
+fn refs(base: &Base, commit: &CommitId) -> Vec<(String, String)> {
     let is_free = |name: &str| !base.refs.iter().any(|own| Path::new(own).starts_with(name));
     let at = |name: &str, commit: &str| (name.to_owned(), format!("{commit}\n"));
     let link = |name: &str, target: &str| (name.to_owned(), format!("ref: {target}\n"));
@@ -35,7 +35,7 @@ fn quoted(text: &str) -> String {
 impl Checkout {
     /// Writes a `.git` in the checkout and in each submodule, so that agents and checks can run `git log`, `diff` and
     /// `status`.
-    pub(crate) fn write_git_dir(&self, commit: &str) -> Result<()> {
+    pub(crate) fn write_git_dir(&self, commit: &CommitId) -> Result<()> {
         self.write_one("", "index", refs(&self.base, commit))?;
         for (number, Submodule { path, commit, .. }) in self.base.submodules.iter().enumerate() {
             self.write_one(path, &format!("index-{number}"), vec![("HEAD".to_owned(), format!("{commit}\n"))])?;

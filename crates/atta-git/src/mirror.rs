@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_wire::{Base, Checkpoint, Fetched, Message, Tags, digest};
+use atta_wire::{Base, Checkpoint, CommitId, Fetched, Message, Tags, digest};
 
 use crate::git::{Git, fields, finish, trimmed};
 use crate::screen::{Screen, ScreenResult};
@@ -62,14 +62,20 @@ pub(crate) fn lfs_path(git_dir: &Path, id: &str) -> PathBuf {
 }
 
 /// Commits `tree` on top of `parent`. The result is a merge commit if `parent` does not contain the base.
-pub(crate) async fn commit_tree(git: &Git, tree: &str, parent: &str, base: &Base, message: &str) -> Result<String> {
+pub(crate) async fn commit_tree(
+    git: &Git,
+    tree: &str,
+    parent: &CommitId,
+    base: &Base,
+    message: &str,
+) -> Result<CommitId> {
     let git = git.clone().env("GIT_AUTHOR_NAME", &base.author_name).env("GIT_AUTHOR_EMAIL", &base.author_email);
     let git = git.env("GIT_COMMITTER_NAME", &base.author_name).env("GIT_COMMITTER_EMAIL", &base.author_email);
     let mut args = vec!["commit-tree", tree, "-p", parent];
-    if parent != base.commit && !git.is_ancestor(&base.commit, parent).await {
+    if *parent != base.commit && !git.is_ancestor(&base.commit_id(), parent).await {
         args.extend(["-p", &base.commit]);
     }
-    Ok(trimmed(&git.with_input(&args, message.replace('\0', "").as_bytes()).await?))
+    Ok(trimmed(&git.with_input(&args, message.replace('\0', "").as_bytes()).await?).into())
 }
 
 impl Mirror {
@@ -83,17 +89,17 @@ impl Mirror {
     }
 
     /// These refs are never packed, so it is enough to check that the file exists.
-    pub fn has(&self, commit: &str) -> bool {
+    pub fn has(&self, commit: &CommitId) -> bool {
         self.dir.join(COMPLETE_REFS).join(commit).exists()
     }
 
     /// Returns the newest bases in the mirror. The edge leaves their objects out of a pack.
-    pub async fn recent_bases(&self) -> Result<Vec<String>> {
+    pub async fn recent_bases(&self) -> Result<Vec<CommitId>> {
         let listed = self
             .git
             .text(&["for-each-ref", "--sort=-committerdate", "--count=50", "--format=%(objectname)", "refs/bases"])
             .await?;
-        Ok(listed.lines().map(str::to_owned).collect())
+        Ok(listed.lines().map(CommitId::from).collect())
     }
 
     /// Returns the commits at which the mirror's shallow history ends.
@@ -101,7 +107,7 @@ impl Mirror {
         shallow_ends(&self.dir)
     }
 
-    pub async fn import_base(&self, commit: &str, pack: &Path, fetched: &Fetched) -> Result<()> {
+    pub async fn import_base(&self, commit: &CommitId, pack: &Path, fetched: &Fetched) -> Result<()> {
         let args = ["index-pack", "--stdin"];
         finish(&args, self.git.command(&args).stdin(fs::File::open(pack)?), &[]).await?;
         let known = self.shallow_ends().into_iter().filter(|end| !fetched.deepened.contains(end));
@@ -142,13 +148,13 @@ impl Mirror {
         self.dir.join("tags").join(&base.tags).join(digest(path))
     }
 
-    pub async fn import_checkpoint(&self, commit: &str, pack: &[u8]) -> Result<()> {
+    pub async fn import_checkpoint(&self, commit: &CommitId, pack: &[u8]) -> Result<()> {
         self.git.unpack(pack).await?;
         self.git.tree_of(commit).await?;
         self.mark_complete(commit)
     }
 
-    fn mark_complete(&self, commit: &str) -> Result<()> {
+    fn mark_complete(&self, commit: &CommitId) -> Result<()> {
         replace(&self.dir.join(COMPLETE_REFS).join(commit), format!("{commit}\n").as_bytes())
     }
 
@@ -163,10 +169,10 @@ impl Mirror {
         parent: &Checkpoint,
         base: &Base,
         message: &str,
-    ) -> Result<(String, Vec<u8>)> {
-        let commit = commit_tree(&self.git, tree, &parent.commit, base, message).await?;
+    ) -> Result<(CommitId, Vec<u8>)> {
+        let commit = commit_tree(&self.git, tree, &parent.commit_id(), base, message).await?;
         self.mark_complete(&commit)?;
-        let pack = self.git.pack(&commit, &base.commit).await?;
+        let pack = self.git.pack(&commit, &base.commit_id()).await?;
         Ok((commit, pack))
     }
 
@@ -174,11 +180,11 @@ impl Mirror {
     /// change.
     pub async fn commit_files_from(
         &self,
-        onto: &str,
-        from: &str,
+        onto: &CommitId,
+        from: &CommitId,
         wanted: impl Fn(&str) -> bool,
         base: &Base,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<CommitId>> {
         let listed = self.git.bytes(&["diff-tree", "-r", "-z", "--raw", "--no-renames", onto, from]).await?;
         let mut entries = Vec::new();
         for pair in
@@ -198,20 +204,21 @@ impl Mirror {
     }
 
     /// Returns the text of a file, or an empty string if the commit has no such file.
-    pub async fn text_of(&self, commit: &str, path: &str) -> String {
+    pub async fn text_of(&self, commit: &CommitId, path: &str) -> String {
         self.git.try_text(&["cat-file", "blob", &format!("{commit}:{path}")]).await.unwrap_or_default()
     }
 
-    pub async fn contains(&self, commit: &str, ancestor: &str) -> bool {
+    pub async fn contains(&self, commit: &CommitId, ancestor: &CommitId) -> bool {
         self.git.is_ancestor(ancestor, commit).await
     }
 
-    pub async fn diff(&self, from: &str, to: &str) -> Result<Vec<u8>> {
+    /// `to` is the id of a commit or of a tree.
+    pub async fn diff(&self, from: &CommitId, to: &str) -> Result<Vec<u8>> {
         self.git.bytes(&["diff-tree", "-r", "-p", "--find-renames", from, to]).await
     }
 
-    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], head: &str) -> Result<ScreenResult> {
-        screen.inspect(&self.git, known, head).await
+    pub async fn screen(&self, screen: &Screen<'_>, known: &[CommitId], tree: &str) -> Result<ScreenResult> {
+        screen.inspect(&self.git, known, tree).await
     }
 
     /// Returns the folders that a checkout's `.git` reads objects from.
@@ -219,12 +226,12 @@ impl Mirror {
         ["objects", "lfs"].map(|name| self.dir.join(name))
     }
 
-    pub async fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub async fn changed_paths(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
         self.git.list(&["diff-tree", "-r", "-z", "--name-only", from, to]).await
     }
 
     /// Returns the path and the content id of each file in a commit.
-    pub async fn files(&self, commit: &str) -> Result<Vec<(String, String)>> {
+    pub async fn files(&self, commit: &CommitId) -> Result<Vec<(String, String)>> {
         let entries = self.git.list(&["ls-tree", "-r", "-z", commit]).await?;
         Ok(entries
             .iter()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use atta_screen::change::{self as screen, ChangedFile, Rules};
 use atta_screen::secrets::Secrets;
-use atta_wire::Concern;
+use atta_wire::{CommitId, Concern};
 
 use crate::git::Git;
 
@@ -33,9 +33,10 @@ pub struct ScreenResult {
 }
 
 impl Screen<'_> {
-    /// Screens the files in `head` that differ from all `known` commits. Changed lines are counted against `known[0]`.
-    pub(crate) async fn inspect(&self, git: &Git, known: &[&str], head: &str) -> Result<ScreenResult> {
-        let mut files = changed(git, known[0], head).await?;
+    /// Screens the files in `head`, a commit or a tree, that differ from all `known` commits.
+    /// Changed lines are counted against `known[0]`.
+    pub(crate) async fn inspect(&self, git: &Git, known: &[CommitId], head: &str) -> Result<ScreenResult> {
+        let mut files = changed(git, &known[0], head).await?;
         for other in &known[1..] {
             let differing = git.list(&["diff-tree", "-r", "-z", "--name-only", other, head]).await?;
             let differing = BTreeSet::from_iter(differing);
@@ -56,7 +57,7 @@ impl Screen<'_> {
         let values: BTreeSet<&[u8]> = leaks.iter().map(|leak| leak.value).collect();
         for value in values.into_iter().take(MAX_SEARCHES) {
             let search =
-                ["grep", "--quiet", "--text", "--fixed-strings", "--all-match", "-f", "-", known[known.len() - 1]];
+                ["grep", "--quiet", "--text", "--fixed-strings", "--all-match", "-f", "-", &known[known.len() - 1]];
             if git.offline().with_input(&search, value.trim_ascii()).await.is_ok() {
                 leaks.retain(|leak| leak.value != value);
             }
@@ -73,7 +74,7 @@ impl Screen<'_> {
 }
 
 /// Lists the changed files without their content. The flag is true if the file has content to read.
-async fn changed(git: &Git, from: &str, to: &str) -> Result<Vec<(ChangedFile, bool)>> {
+async fn changed(git: &Git, from: &CommitId, to: &str) -> Result<Vec<(ChangedFile, bool)>> {
     let fields = git.list(&["diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", from, to]).await?;
     // Git prints two fields for each file, and after all of those, one field with the line counts of each file.
     let (entries, counts) = fields.split_at(fields.len() / 3 * 2);

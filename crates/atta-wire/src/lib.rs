@@ -2,6 +2,7 @@
 
 mod backoff;
 mod format;
+mod ids;
 mod origin;
 mod problem;
 
@@ -12,6 +13,7 @@ mod generated {
 
 pub use backoff::Backoff;
 pub use generated::*;
+pub use ids::{CommitId, ReleaseId, RepoName, RunId};
 pub use problem::Problems;
 pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
@@ -128,12 +130,6 @@ impl Finding {
             Some(line) if !self.file.is_empty() => format!("{}:{line}", self.file),
             _ => self.file.clone(),
         }
-    }
-}
-
-impl Judged {
-    pub fn new(outcome: &str, summary: impl Into<String>) -> Self {
-        Self { outcome: outcome.to_owned(), summary: summary.into(), ..Self::default() }
     }
 }
 

@@ -49,7 +49,7 @@ pub(crate) async fn save_work(
     }
     let mut changes = workspace
         .checkout
-        .snapshot(&attempt.head.commit, |path| {
+        .snapshot(&attempt.head_commit(), |path| {
             role.may_write(path)
                 && role
                     .only
@@ -87,30 +87,29 @@ async fn commit(
     };
     // The change is screened here as well as at the edge, so that a secret never enters the broker.
     let screen = Screen { secrets: attempt.secrets(), rules: config.screen.rules() };
-    let findings = mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?;
+    let (base, known) = (attempt.base_commit(), [attempt.head_commit(), attempt.base_commit()]);
+    let findings = mirror.screen(&screen, &known, &tree).await?;
     let mut refusal = None;
     if !findings.leaking.is_empty() {
-        tree = workspace.checkout.snapshot_without(&findings.leaking, &head.commit).await?;
+        tree = workspace.checkout.snapshot_without(&findings.leaking, &head.commit_id()).await?;
         let message = english!("worker.secret_discarded", leaks = findings.leaks);
         refusal = Some(Failure::new(FailureKind::Secret, message));
         // A file whose name is not UTF-8 cannot be left out by name, so nothing is kept.
-        if !mirror.screen(&screen, &[&head.commit, &attempt.base.commit], &tree).await?.leaking.is_empty() {
+        if !mirror.screen(&screen, &known, &tree).await?.leaking.is_empty() {
             return Ok(SavedWork::nothing(refusal));
         }
     }
     let (parent, report) =
         (attempt.parent(), Report { lines: findings.lines, files: findings.files, ..Report::default() });
     // Going back to what is published must not undo a merge of the base.
-    if tree == parent.tree && mirror.contains(&parent.commit, &attempt.base.commit).await {
+    if tree == parent.tree && mirror.contains(&parent.commit_id(), &base).await {
         return Ok(SavedWork { report: Report { checkpoint: Some(parent), ..report }, refusal });
     }
-    let ((commit, pack), diff) = tokio::try_join!(
-        mirror.commit(&tree, &parent, &attempt.base, message),
-        mirror.diff(&attempt.base.commit, &tree)
-    )?;
+    let ((commit, pack), diff) =
+        tokio::try_join!(mirror.commit(&tree, &parent, &attempt.base, message), mirror.diff(&base, &tree))?;
     if diff.len() as u64 > MAX_DIFF_BYTES {
         return Ok(SavedWork::nothing(Some(oversized(""))));
     }
-    let checkpoint = Some(Checkpoint { commit, tree, pack: attempt.keep(&pack).await? });
+    let checkpoint = Some(Checkpoint { commit: commit.into(), tree, pack: attempt.keep(&pack).await? });
     Ok(SavedWork { report: Report { checkpoint, ..report }, refusal })
 }

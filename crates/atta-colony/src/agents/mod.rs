@@ -44,7 +44,7 @@ fn lane(worker: &Arc<Process>, name: &str, slots: usize) -> Child {
     Consumer {
         worker: worker.clone(),
         name: name.to_owned(),
-        pool: worker.settings.pool.clone(),
+        pool: Some(worker.settings.pool.clone()),
         repo: None,
         sender: Sender::Agents,
         perform: Arc::new(Steps),

@@ -61,7 +61,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     let task = brief.task.clone().unwrap_or_default();
     let request = Request {
         agent: &agent,
-        run: &order.run,
+        run: &attempt.key.run,
         flow: &order.flow,
         step: &order.path,
         role: &brief.role,
@@ -134,7 +134,7 @@ async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scrat
     let diff = if head.tree == base.tree {
         None
     } else {
-        Some(attach("change.diff", mirror.diff(&base.commit, &head.commit).await?)?)
+        Some(attach("change.diff", mirror.diff(&base.commit_id(), &head.commit).await?)?)
     };
     let mut logs = BTreeMap::new();
     for check in brief
@@ -156,7 +156,8 @@ async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scrat
         std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;
         exhibits.push((exhibit.name.clone(), path.display().to_string()));
     }
-    let changed = if diff.is_some() { mirror.changed_paths(&base.commit, &head.commit).await? } else { Vec::new() };
+    let changed =
+        if diff.is_some() { mirror.changed_paths(&base.commit_id(), &head.commit_id()).await? } else { Vec::new() };
     Ok(Evidence { base_commit: base.commit.clone(), diff, logs, changed, exhibits })
 }
 

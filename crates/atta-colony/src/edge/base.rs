@@ -32,10 +32,10 @@ pub async fn pin(repository: &Repository, base: &str, dir: &Path, connections: &
     let ResolvedBase { base, tags, notes } =
         origin.base(wanted, config.git.lfs == Lfs::Content, &repository.submodule_store(dir)).await?;
     if repository.listed {
-        let committed = repository.origin.files(&base.commit, &[CONFIG_FILE], |path| path == CONFIG_FILE).await?;
+        let committed = repository.origin.files(&base.commit_id(), &[CONFIG_FILE], |path| path == CONFIG_FILE).await?;
         text = with_own_checks(text, committed.get(CONFIG_FILE).map_or(&[], Vec::as_slice))?;
     }
-    let own = repository.origin.files(&base.commit, &RELEASE_PLACES, is_release_path).await?;
+    let own = repository.origin.files(&base.commit_id(), &RELEASE_PLACES, is_release_path).await?;
     let files = Release::assemble(own.into_iter().chain([(CONFIG_FILE.to_owned(), text.into_bytes())]))?;
     Ok(Pinned { base, tags, release: Release::parse(files.clone())?, files, notes })
 }
@@ -57,7 +57,9 @@ pub async fn check_delivery(
     opens_pull: bool,
 ) -> Result<()> {
     let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(()) };
-    origin.check_can_publish(base, &config.branch_for(&atta_bus::random_id(10), None, "check"), opens_pull).await?;
+    origin
+        .check_can_publish(base, &config.branch_for(&atta_bus::random_id(10).into(), None, "check"), opens_pull)
+        .await?;
     if opens_pull && connections.config.forge.is_some() {
         unless_down(connections.forge()?.recent_pulls(1).await.map_err(Into::into)).map_err(|error| {
             let hint = "switch pull requests on for the repository, and give the token access to them";

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use atta_client::{RepoClient, Repository};
 use atta_supervisor::lock;
-use atta_wire::{Limits, Problem};
+use atta_wire::{CommitId, Limits, Problem};
 
 use super::connections::Connections;
 use super::triage_record::TriageRecord;
@@ -28,7 +28,7 @@ pub(crate) struct RepoContext {
 pub(crate) struct RemoteBase {
     pub wanted: String,
     pub asked: Option<Instant>,
-    pub tip: Option<(String, String)>,
+    pub tip: Option<(String, CommitId)>,
 }
 
 /// Records what the edge last did about atta.toml.

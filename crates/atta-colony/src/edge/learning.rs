@@ -93,7 +93,7 @@ pub(super) async fn offer(context: &RepoContext, connections: &Connections, prop
         repository.origin.append(&base, &path, &text, &format!("{title}\n\nAtta-Run: {}\n", started.id)).await?;
     Release::parse(Release::assemble(release.own_files().chain([(path, content)]))?)?.audit()?;
     let screen = Screen { secrets: connections.secrets(), rules: release.config.screen.rules() };
-    let found = repository.origin.screen(&screen, &[&base.commit], &head.commit, &pack).await?;
+    let found = repository.origin.screen(&screen, &[base.commit_id()], &head.commit_id(), &pack).await?;
     if !found.leaks.is_empty() {
         return Err(
             Problem::new(format!("the proposal cannot be offered, because {}", found.leaks), "reject it").into()

@@ -40,7 +40,7 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
         worker: context.process.clone(),
         name: LaneName::Effects.as_str().to_owned(),
         // On one machine, each pool has the credentials of the shell that started it.
-        pool: if settings.adopts { settings.pool.clone() } else { "*".to_owned() },
+        pool: settings.adopts.then(|| settings.pool.clone()),
         repo: Some(context.repository.name.clone()),
         sender: Sender::Edge,
         perform: context.clone(),

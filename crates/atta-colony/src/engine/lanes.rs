@@ -17,7 +17,7 @@ pub(super) fn lane<'a>(worker: &Process, run: &'a Run, attempt: &'a Attempt) -> 
         _ => &run.placement.pool,
     };
     Lane {
-        pool,
+        pool: Some(pool),
         track: if on_canary { CANARY_TRACK } else { STABLE_TRACK },
         name: attempt.lane.as_str(),
         repo: Some(&run.header.repo),

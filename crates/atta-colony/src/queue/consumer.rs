@@ -24,7 +24,8 @@ const PAUSE_POLL: Duration = Duration::from_millis(500);
 pub(crate) struct Consumer {
     pub worker: Arc<Process>,
     pub name: String,
-    pub pool: String,
+    /// `None` serves all pools.
+    pub pool: Option<String>,
     /// `None` serves all repositories.
     pub repo: Option<RepoName>,
     pub sender: Sender,
@@ -41,7 +42,12 @@ impl Consumer {
 
     async fn serve(self, slots: Arc<Semaphore>, scope: Scope) -> Result<()> {
         let (worker, bus) = (&self.worker, &self.worker.bus);
-        let lane = Lane { pool: &self.pool, track: &worker.settings.track, name: &self.name, repo: self.repo.as_ref() };
+        let lane = Lane {
+            pool: self.pool.as_deref(),
+            track: &worker.settings.track,
+            name: &self.name,
+            repo: self.repo.as_ref(),
+        };
         // A lane of agents may have to wait for an engine, which creates its consumer.
         let (mut orders, mut share) = (idle(bus.orders(lane)).await?, FairShare::default());
         loop {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use atta_flow::definition::{Ci, ForgeRules};
 use atta_text::slug;
+use atta_wire::RunId;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoStaticStr};
 
@@ -169,7 +170,7 @@ impl Forge {
 }
 
 /// Names a run's branch by the forge's pattern, or by the default pattern.
-pub(crate) fn branch_name(forge: Option<&Forge>, run: &str, ticket: Option<&str>, title: &str) -> String {
+pub(crate) fn branch_name(forge: Option<&Forge>, run: &RunId, ticket: Option<&str>, title: &str) -> String {
     let pattern = forge.and_then(|forge| forge.branch.as_ref()).map_or("atta/{id}-{slug}", |pattern| &pattern.0);
     let ticket = ticket.map(|id| slug(id, 40)).filter(|id| !id.is_empty());
     fill(pattern, run, ticket.as_deref().unwrap_or(run), &slug(title, 40))

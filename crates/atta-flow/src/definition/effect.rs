@@ -2,6 +2,8 @@
 
 use strum::{EnumIter, IntoStaticStr};
 
+use crate::model::StepOutcome;
+
 /// A step that changes something without an agent. Flow files use these names in kebab case.
 #[derive(Debug, Clone, Copy, PartialEq, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -27,12 +29,13 @@ impl Effect {
         }
     }
 
-    pub(super) fn outcomes(self) -> &'static [&'static str] {
+    pub(super) fn outcomes(self) -> &'static [StepOutcome] {
+        use StepOutcome as O;
         match self {
-            Self::PullRequest => &["done", "local"],
-            Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks | Self::FileIssue => &["done"],
-            Self::MergeBase | Self::PostReport => &["done", "refused"],
-            Self::SearchTickets => &["found", "none"],
+            Self::PullRequest => &[O::Done, O::Local],
+            Self::Ready | Self::Commit | Self::Ticket | Self::FileTasks | Self::FileIssue => &[O::Done],
+            Self::MergeBase | Self::PostReport => &[O::Done, O::Refused],
+            Self::SearchTickets => &[O::Found, O::None],
         }
     }
 }

@@ -7,7 +7,7 @@ use atta_wire::Limits;
 use super::effect::Effect;
 use super::gate::Gate;
 use super::step::{Action, Builtin, Decider, Selection};
-use crate::model::{HaltReason, StepPath};
+use crate::model::{HaltReason, StepOutcome, StepPath};
 
 /// The endings of a flow that a run starts with.
 pub(super) const ENDINGS: [&str; 3] = ["done", "failed", "cancelled"];
@@ -151,12 +151,12 @@ impl Flow {
     }
 
     /// Returns the endings that some edge leads to.
-    pub(super) fn outcomes(&self) -> Vec<&str> {
+    pub(super) fn outcomes(&self) -> Vec<StepOutcome> {
         let ends = self.steps.values().flat_map(|step| step.edges.values()).filter_map(|edge| match &edge.target {
             Target::End(name) => Some(name.as_str()),
             Target::Step(_) => None,
         });
-        ends.collect::<BTreeSet<_>>().into_iter().collect()
+        ends.collect::<BTreeSet<_>>().into_iter().map(StepOutcome::named).collect()
     }
 }
 
@@ -191,13 +191,13 @@ impl Step {
         [self].into_iter().chain(self.called().into_iter().flat_map(Flow::all_steps)).collect()
     }
 
-    pub(crate) fn has_outcome(&self, outcome: &str) -> bool {
-        self.edges.contains_key(outcome)
+    pub(crate) fn has_outcome(&self, outcome: &StepOutcome) -> bool {
+        self.edges.contains_key(outcome.as_str())
     }
 
     /// Returns true if the run's time budget applies to the step.
     pub(crate) fn is_timed(&self) -> bool {
-        self.has_outcome("timeout")
+        self.has_outcome(&StepOutcome::Timeout)
     }
 
     /// Says who carries the step out, for a drawing of the flow.
@@ -216,7 +216,7 @@ impl Step {
     }
 
     /// Returns true if only a person can cause this outcome.
-    pub(super) fn needs_person(&self, outcome: &str) -> bool {
-        outcome == "answered" || self.builtin().is_some_and(|builtin| builtin.decider() == Decider::Person)
+    pub(super) fn needs_person(&self, outcome: &StepOutcome) -> bool {
+        *outcome == StepOutcome::Answered || self.builtin().is_some_and(|builtin| builtin.decider() == Decider::Person)
     }
 }

@@ -2,6 +2,8 @@
 
 use strum::{EnumIter, IntoStaticStr};
 
+use crate::model::StepOutcome;
+
 /// A fixed rule over a run's results. Flow files use these names in kebab case.
 #[derive(Debug, Clone, Copy, PartialEq, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -21,19 +23,20 @@ pub enum Gate {
 }
 
 impl Gate {
-    pub(super) fn outcomes(self) -> &'static [&'static str] {
+    pub(super) fn outcomes(self) -> &'static [StepOutcome] {
+        use StepOutcome as O;
         match self {
-            Self::OpenDecisions => &["settled", "answered"],
-            Self::Approval => &["approved", "answered"],
-            Self::Changes => &["changed", "unchanged"],
-            Self::Disputes => &["open", "answered", "cleared"],
-            Self::TestProblem => &["none", "raised"],
-            Self::Capture => &["needed", "unneeded"],
-            Self::Class => &["fine", "issue", "declined", "answered"],
-            Self::IsBug => &["bug", "not_a_bug"],
-            Self::NewEvidence => &["new", "stale"],
-            Self::Report | Self::Proposals => &["pass", "fail"],
-            Self::Posting => &["post", "none", "local"],
+            Self::OpenDecisions => &[O::Settled, O::Answered],
+            Self::Approval => &[O::Approved, O::Answered],
+            Self::Changes => &[O::Changed, O::Unchanged],
+            Self::Disputes => &[O::Open, O::Answered, O::Cleared],
+            Self::TestProblem => &[O::None, O::Raised],
+            Self::Capture => &[O::Needed, O::Unneeded],
+            Self::Class => &[O::Fine, O::Issue, O::Declined, O::Answered],
+            Self::IsBug => &[O::Bug, O::NotABug],
+            Self::NewEvidence => &[O::New, O::Stale],
+            Self::Report | Self::Proposals => &[O::Pass, O::Fail],
+            Self::Posting => &[O::Post, O::None, O::Local],
         }
     }
 

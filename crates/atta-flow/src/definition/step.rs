@@ -12,6 +12,7 @@ use toml::{Spanned, Value};
 
 use super::effect::Effect;
 use super::gate::Gate;
+use crate::model::StepOutcome;
 
 /// A kind of step that a feature carries out.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,16 +30,21 @@ pub enum Builtin {
 
 impl Builtin {
     /// Returns the outcomes that must have an edge, and those that may have one.
-    pub(super) fn outcomes(&self) -> (Vec<&str>, Vec<&str>) {
-        let needed: &[&str] = match self {
-            Self::Ask { choices, .. } if choices.is_empty() => &["answered"],
-            Self::Ask { choices, .. } => return (choices.iter().map(String::as_str).collect(), vec!["answered"]),
+    pub(super) fn outcomes(&self) -> (Vec<StepOutcome>, Vec<StepOutcome>) {
+        use StepOutcome as O;
+        let needed: &[StepOutcome] = match self {
+            Self::Ask { choices, .. } if choices.is_empty() => &[O::Answered],
+            Self::Ask { choices, .. } => {
+                return (choices.iter().map(|choice| O::named(choice)).collect(), vec![O::Answered]);
+            }
             Self::Gate(gate) => gate.outcomes(),
             Self::Effect(effect) => effect.outcomes(),
-            Self::Wait => &["clean", "fix", "conflict", "merged", "closed"],
-            Self::Evidence(EvidencePhase::Before) => &["red", "green", "invalid", "untestable", "unprovable", "proven"],
+            Self::Wait => &[O::Clean, O::Fix, O::Conflict, O::Merged, O::Closed],
+            Self::Evidence(EvidencePhase::Before) => {
+                &[O::Red, O::Green, O::Invalid, O::Untestable, O::Unprovable, O::Proven]
+            }
             Self::Evidence(EvidencePhase::After | EvidencePhase::Again | EvidencePhase::Unspecified) => {
-                &["pass", "fail", "doubtful"]
+                &[O::Pass, O::Fail, O::Doubtful]
             }
         };
         (needed.to_vec(), Vec::new())

@@ -5,6 +5,7 @@ use atta_wire::{Brief, Contested, FailureKind, HandOver, Task};
 use super::budget;
 use crate::definition::{Context, Step};
 use crate::features;
+use crate::model::StepOutcome;
 use crate::run::{Attempt, PartResult, Round, RoundPart, Run};
 
 pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context) -> Option<Brief> {
@@ -23,7 +24,7 @@ pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context
         now: context.now.0,
         role: part.role.clone(),
         round: part.round,
-        may_reject: step.has_outcome("reject"),
+        may_reject: step.has_outcome(&StepOutcome::Reject),
         task: Some(Task { language: run.task().language.clone(), ..child.unwrap_or(run.task()).clone() }),
         unit: child.map(|_| run.task().clone()),
         in_item: run.item().is_some(),

@@ -7,7 +7,7 @@ use atta_wire::{Judged, Left, State, Verdict, left};
 use super::decision::Decision;
 use crate::definition::{Edge, Step, Target};
 use crate::features;
-use crate::model::{Halt, HaltReason, StepPath};
+use crate::model::{Halt, HaltReason, StepOutcome, StepPath};
 use crate::run::{Round, RoundPart};
 
 /// When this many reviews in a row have the same findings, two tries at fixing them have achieved nothing.
@@ -21,7 +21,7 @@ impl Decision<'_> {
             round.parts.iter().filter_map(RoundPart::role_result).filter(move |result| result.verdict() == verdict)
         };
         let given = [Verdict::Ask, Verdict::Fail].into_iter().filter(|verdict| said(*verdict).next().is_some());
-        if let Some(outcome) = given.map(Verdict::word).find(|word| step.has_outcome(word)) {
+        if let Some(outcome) = given.map(StepOutcome::from).find(|outcome| step.has_outcome(outcome)) {
             return self.leave(&outcome);
         }
         let questions: Vec<&str> = said(Verdict::Ask).map(|result| result.question.as_str()).collect();
@@ -38,8 +38,11 @@ impl Decision<'_> {
             Halt::new(State::Stopped, HaltReason::NoProgress, message)
         } else {
             let objected = round.parts.iter().any(|part| part.objects(&self.run.review.waived));
-            let (good, bad) = if step.has_outcome("pass") { ("pass", "fail") } else { ("done", "reject") };
-            return self.leave(if objected && step.has_outcome(bad) { bad } else { good });
+            let (good, bad) = match step.has_outcome(&StepOutcome::Pass) {
+                true => (StepOutcome::Pass, StepOutcome::Fail),
+                false => (StepOutcome::Done, StepOutcome::Reject),
+            };
+            return self.leave(if objected && step.has_outcome(&bad) { &bad } else { &good });
         };
         // The step gets a new round when the run continues.
         self.go_to(round.path.clone());
@@ -62,14 +65,14 @@ impl Decision<'_> {
     /// Ends a round that needed no worker. An outcome for which the step has no edge counts as `done`.
     pub(super) fn end_round(&mut self, judged: Judged) {
         let Some((_, step)) = self.current_step() else { return };
-        let outcome = if step.has_outcome(&judged.outcome) { judged.outcome.clone() } else { "done".to_owned() };
+        let outcome = Some(StepOutcome::of(&judged)).filter(|own| step.has_outcome(own)).unwrap_or(StepOutcome::Done);
         self.emit(Event::Judged(judged));
         self.leave(&outcome);
     }
 
-    pub(super) fn leave(&mut self, outcome: &str) {
+    pub(super) fn leave(&mut self, outcome: &StepOutcome) {
         let Some((own_path, _)) = self.current_step() else { return };
-        let (mut path, mut taken) = (own_path.clone(), outcome);
+        let (mut path, mut taken) = (own_path.clone(), outcome.as_str());
         loop {
             let Some(edge) = self.flow().find(&path).and_then(|step| step.edges.get(taken)) else {
                 self.go_to(own_path);
@@ -78,7 +81,8 @@ impl Decision<'_> {
             match (&edge.target, path.parent()) {
                 (Target::Step(to), _) => return self.take_edge(outcome, edge, &path, taken, path.sibling(to)),
                 (Target::End(ending), Some(parent))
-                    if ending == "done" && self.flow().find(&parent).is_some_and(Step::is_each) =>
+                    if StepOutcome::named(ending) == StepOutcome::Done
+                        && self.flow().find(&parent).is_some_and(Step::is_each) =>
                 {
                     let finished = parent.item().unwrap_or_default().into();
                     return self.emit(Event::Left(Left { finished, ..left_for(outcome, parent.name().into()) }));
@@ -87,7 +91,7 @@ impl Decision<'_> {
                 (Target::End(ending), Some(parent)) => (path, taken) = (parent, ending),
                 (Target::End(ending), None) => {
                     let halt = self.ending(ending, edge, &own_path, outcome);
-                    let (outcome, target) = (outcome.to_owned(), Some(left::Target::End(halt.into())));
+                    let (outcome, target) = (outcome.to_string(), Some(left::Target::End(halt.into())));
                     return self.emit(Event::Left(Left { outcome, target, ..Left::default() }));
                 }
             }
@@ -95,7 +99,7 @@ impl Decision<'_> {
     }
 
     /// `edge` belongs to the outcome `taken` of the step at `path`, which is the current step or one that called it.
-    fn take_edge(&mut self, outcome: &str, edge: &Edge, path: &StepPath, taken: &str, to: StepPath) {
+    fn take_edge(&mut self, outcome: &StepOutcome, edge: &Edge, path: &StepPath, taken: &str, to: StepPath) {
         let Some(bound) = edge.max else { return self.emit(Event::Left(left_for(outcome, to))) };
         let name = format!("{path} {taken}");
         let passes = self.run.history.recent.passes.get(&name).map_or(&[][..], Vec::as_slice);
@@ -121,7 +125,7 @@ impl Decision<'_> {
     }
 
     /// Returns the halt for an ending of the run's own flow, which the step at `path` reached with `outcome`.
-    fn ending(&self, ending: &str, edge: &Edge, path: &StepPath, outcome: &str) -> Halt {
+    fn ending(&self, ending: &str, edge: &Edge, path: &StepPath, outcome: &StepOutcome) -> Halt {
         let state = [State::Done, State::Cancelled].into_iter().find(|state| state.word() == ending);
         let state = state.unwrap_or(State::Failed);
         if let Some(reason) = &edge.reason {
@@ -133,7 +137,11 @@ impl Decision<'_> {
             return halt;
         }
         if state != State::Done {
-            return Halt::new(state, HaltReason::FlowEnded, english!("halt.flow_ended", path, outcome));
+            return Halt::new(
+                state,
+                HaltReason::FlowEnded,
+                english!("halt.flow_ended", path, outcome = outcome.as_str()),
+            );
         }
         let written = self.run.last_written();
         let last = written.or_else(|| self.run.current_round()?.parts.first());
@@ -143,6 +151,6 @@ impl Decision<'_> {
     }
 }
 
-fn left_for(outcome: &str, step: StepPath) -> Left {
-    Left { outcome: outcome.to_owned(), target: Some(left::Target::Step(step.into())), ..Left::default() }
+fn left_for(outcome: &StepOutcome, step: StepPath) -> Left {
+    Left { outcome: outcome.to_string(), target: Some(left::Target::Step(step.into())), ..Left::default() }
 }

@@ -7,7 +7,7 @@ use atta_wire::{Failure, FailureKind, Report, Settled, Verdict};
 
 use super::decision::Decision;
 use crate::features::{self, Earlier};
-use crate::model::Sender;
+use crate::model::{Sender, StepOutcome};
 use crate::run::{Attempt, AttemptStatus};
 
 impl Decision<'_> {
@@ -55,7 +55,7 @@ impl Decision<'_> {
         }
         let Some(Body::Judged(judged)) = &report.body else { return None };
         let step = self.run.history.round_of(attempt).and_then(|round| self.flow().find(&round.path));
-        (!step.is_some_and(|step| step.has_outcome(&judged.outcome)))
+        (!step.is_some_and(|step| step.has_outcome(&StepOutcome::of(judged))))
             .then(|| english!("step.unknown_outcome", outcome = headline(&judged.outcome, 40)))
     }
 }

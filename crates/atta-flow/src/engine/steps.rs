@@ -9,7 +9,7 @@ use super::decision::Decision;
 use super::retry::Retry;
 use crate::definition::{Action, AgentChoice, Builtin, Decider, Kind, Selection, Step, StepContext};
 use crate::features;
-use crate::model::{Change, Job, LaneName, Progress, Ruling, StepPath};
+use crate::model::{Change, Job, LaneName, Progress, Ruling, StepOutcome, StepPath};
 use crate::run::{PartRef, RoundPart};
 
 impl<'a> Decision<'a> {
@@ -75,7 +75,7 @@ impl<'a> Decision<'a> {
                 None => self.order_missing_members(),
             },
             Kind::Builtin(builtin) => self.run_builtin(builtin, &path, step, None),
-            Kind::Each(_) => self.end_round(Judged::new("done", english!("step.items_done"))),
+            Kind::Each(_) => self.end_round(StepOutcome::Done.with(english!("step.items_done"))),
             Kind::Call(_) => self.go_to(path),
         }
     }
@@ -85,9 +85,9 @@ impl<'a> Decision<'a> {
         if self.run.current_round()?.parts.first()?.result.is_some() {
             None
         } else if step.is_timed() && budget::millis_left(self.run, self.context) == 0 {
-            Some(Judged::new("timeout", english!("step.time_spent")))
+            Some(StepOutcome::Timeout.with(english!("step.time_spent")))
         } else if step.actions() == [Action::Checks(Selection::Deferred)] && self.run.deferred_checks().is_empty() {
-            Some(Judged::new("pass", english!("step.nothing_deferred")))
+            Some(StepOutcome::Pass.with(english!("step.nothing_deferred")))
         } else {
             None
         }

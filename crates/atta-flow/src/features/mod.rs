@@ -31,7 +31,7 @@ pub(crate) use self::pull_request::updates::forced_ending;
 pub(crate) use self::review::revision::{before_round, skips};
 pub(crate) use self::unproven::wait::{after_sweep, step_to_repeat};
 use crate::definition::{Builtin, Context, Effect, Gate, RunPlan, Step, StepContext};
-use crate::model::{Change, Job, KeyRole, Progress, Question, Ruling, Write};
+use crate::model::{Change, Job, KeyRole, Progress, Question, Ruling, StepOutcome, Write};
 use crate::run::{Attempt, RoundPart, Run};
 
 /// Carries a built-in step out, as far as it can go now.
@@ -52,7 +52,9 @@ fn gate(run: &Run, gate: Gate, step: &StepContext, reply: Option<&Reply>) -> Rul
         Gate::OpenDecisions => review::gates::open_decisions(run, step, reply),
         Gate::Approval => review::gates::approval(run, step, reply).into(),
         Gate::Disputes => review::gates::disputes(run, reply),
-        Gate::Changes => Progress::outcome(if run.work.changed() { "changed" } else { "unchanged" }, "").into(),
+        Gate::Changes => {
+            Progress::outcome(if run.work.changed() { StepOutcome::Changed } else { StepOutcome::Unchanged }, "").into()
+        }
         Gate::TestProblem => evidence::gates::test_problem(run).into(),
         Gate::Capture => evidence::gates::capture(run).into(),
         Gate::Class => triage::steps::class_gate(run, reply).into(),

@@ -6,6 +6,7 @@ use atta_wire::{Judged, Redirected, Reopened, Woke};
 use super::halt::{Halt, Sleep};
 use super::ids::StepPath;
 use super::job::Job;
+use super::step_outcome::StepOutcome;
 use super::write::Write;
 
 /// One thing that the engine is to do to a run.
@@ -66,13 +67,13 @@ pub(crate) enum Progress {
 }
 
 impl Progress {
-    pub fn outcome(name: &str, summary: impl Into<String>) -> Self {
-        Self::Outcome(Judged::new(name, summary))
+    pub fn outcome(outcome: StepOutcome, summary: impl Into<String>) -> Self {
+        Self::Outcome(outcome.with(summary))
     }
 
     /// Makes an outcome that sends the work back. The next role is shown `summary` as the reason.
-    pub fn objection(name: &str, summary: impl Into<String>) -> Self {
-        Self::Outcome(Judged { objects: true, ..Judged::new(name, summary) })
+    pub fn objection(outcome: StepOutcome, summary: impl Into<String>) -> Self {
+        Self::Outcome(Judged { objects: true, ..outcome.with(summary) })
     }
 
     /// Records `event` first.

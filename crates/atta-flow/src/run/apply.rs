@@ -11,7 +11,9 @@ use super::round::PartResult;
 use super::state::Run;
 use super::status::Position;
 use super::{legacy, text};
-use crate::model::{Halt, ItemKey, Job, KeyRole, LaneName, Micros, Question, StepPath, Write, WriteKey, check_results};
+use crate::model::{
+    Halt, ItemKey, Job, KeyRole, LaneName, Micros, Question, StepOutcome, StepPath, Write, WriteKey, check_results,
+};
 
 /// A record that must not be applied, because the run would then differ from what its log says.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -214,7 +216,8 @@ impl Run {
     }
 
     fn left(&mut self, left: &Left) {
-        self.evidence.apply_outcome(&left.outcome, &self.work.head, || self.history.latest_checks());
+        self.evidence
+            .apply_outcome(&StepOutcome::named(&left.outcome), &self.work.head, || self.history.latest_checks());
         let blocking = left.counted.then(|| self.blocking_findings());
         self.history.apply_left(left);
         self.items.apply_left(left);

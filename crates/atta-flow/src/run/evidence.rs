@@ -2,7 +2,7 @@
 
 use atta_wire::{Approval, Approvals, CheckResult, Checkpoint, ChecksResult, Judged, Proof};
 
-use crate::model::ItemKey;
+use crate::model::{ItemKey, StepOutcome};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Evidence {
@@ -46,8 +46,15 @@ impl Evidence {
     }
 
     /// `checks` gives the latest results. It is called only if they are needed.
-    pub(super) fn apply_outcome(&mut self, outcome: &str, head: &Checkpoint, checks: impl Fn() -> Vec<CheckResult>) {
-        if ["pass", "accept"].contains(&outcome) && self.proofs.iter().any(|proof| proof.after == head.tree) {
+    pub(super) fn apply_outcome(
+        &mut self,
+        outcome: &StepOutcome,
+        head: &Checkpoint,
+        checks: impl Fn() -> Vec<CheckResult>,
+    ) {
+        if [StepOutcome::Pass, StepOutcome::Accept].contains(outcome)
+            && self.proofs.iter().any(|proof| proof.after == head.tree)
+        {
             self.proved = Some(Proved { work: head.clone(), checks: checks() });
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use atta_wire::{CheckResult, Continued, Entered, Failure, FailureKind, Left, Ordered, Report, Settled, Spend};
 
 use super::round::{PartResult, Round, RoundPart};
-use crate::model::{AttemptNo, Job, LaneName, Micros, StepPath};
+use crate::model::{AttemptNo, Job, LaneName, Micros, StepOutcome, StepPath};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct History {
@@ -184,7 +184,7 @@ impl History {
 
     pub(super) fn apply_left(&mut self, left: &Left) {
         let Some(round) = self.rounds.last_mut() else { return };
-        round.outcome = Some(left.outcome.clone());
+        round.outcome = Some(StepOutcome::named(&left.outcome));
     }
 
     pub(super) fn apply_counted_pass(&mut self, edge: &str, blocking: BTreeSet<String>) {

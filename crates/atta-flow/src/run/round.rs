@@ -7,7 +7,7 @@ use atta_wire::{CheckResult, ChecksResult, Finding, Judged, Part, RoleResult, Ve
 use serde_json::Value;
 
 use super::legacy;
-use crate::model::{Micros, StepPath, check_results};
+use crate::model::{Micros, StepOutcome, StepPath, check_results};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Round {
@@ -18,7 +18,7 @@ pub struct Round {
     /// A round has one part, or one for each member of a parallel step.
     pub parts: Vec<RoundPart>,
     /// This stays `None` if the round asked a question, failed or was abandoned.
-    pub outcome: Option<String>,
+    pub outcome: Option<StepOutcome>,
 }
 
 impl Round {
@@ -58,7 +58,7 @@ pub enum PartResult {
 impl RoundPart {
     pub(super) fn new(part: &Part) -> Self {
         let Part { role, round, reviews, writes, skipped, tests } = part.clone();
-        let result = skipped.then(|| PartResult::Judged(Judged::new("skipped", english!("step.skipped"))));
+        let result = skipped.then(|| PartResult::Judged(StepOutcome::Skipped.with(english!("step.skipped"))));
         Self { role, round, reviews, writes, tests, skipped, result, notes: Vec::new() }
     }
 
@@ -107,11 +107,17 @@ impl RoundPart {
         names.filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
-    pub fn verdict(&self) -> Option<String> {
+    pub fn verdict(&self) -> Option<StepOutcome> {
         Some(match self.result.as_ref()? {
-            PartResult::Role(result) => result.verdict().word(),
-            PartResult::Checks(result) => if check_results::passed(result) { "pass" } else { "fail" }.to_owned(),
-            PartResult::Judged(judged) => judged.outcome.clone(),
+            PartResult::Role(result) => result.verdict().into(),
+            PartResult::Checks(result) => {
+                if check_results::passed(result) {
+                    StepOutcome::Pass
+                } else {
+                    StepOutcome::Fail
+                }
+            }
+            PartResult::Judged(judged) => StepOutcome::of(judged),
         })
     }
 

@@ -307,7 +307,7 @@ impl StepView {
             role: unless_empty(&part.role),
             agent: attempts.last().and_then(|attempt| attempt.lane.agent()).map(str::to_owned),
             round: part.round,
-            verdict: part.verdict(),
+            verdict: part.verdict().map(|outcome| outcome.to_string()),
             summary: part.summary(),
             findings: part.findings().iter().map(FindingView::of).collect(),
             output: part.output(),

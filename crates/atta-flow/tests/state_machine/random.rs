@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use atta_flow::model::StepOutcome;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
 use proptest::prelude::*;
@@ -106,7 +107,7 @@ impl Game {
                 Report { checkpoint: Some(tip), ..with_body(Body::Adopted(adopted)) }
             }
             (Work::Merge(_), 3..12) => {
-                let refused = Judged { objects: true, conflicts: vec!["a".into()], ..Judged::new("refused", "") };
+                let refused = Judged { objects: true, conflicts: vec!["a".into()], ..StepOutcome::Refused.with("") };
                 Report { checkpoint: Some(checkpoint(order.attempt)), ..with_body(Body::Judged(refused)) }
             }
             _ => world.carry_out(order),

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use atta_wire::CommitId;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Name, TREE, blocking};
@@ -15,7 +16,7 @@ use crate::git::fields;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Listing {
-    pub commit: String,
+    pub commit: CommitId,
     /// The key covers the commit and everything else that affects what git writes for it.
     pub(super) key: String,
     /// A folder comes before its contents.
@@ -63,17 +64,17 @@ impl Listing {
 }
 
 impl Checkout {
-    pub async fn listing(&self, commit: &str) -> Result<Arc<Listing>> {
+    pub async fn listing(&self, commit: &CommitId) -> Result<Arc<Listing>> {
         let (file, lfs_content) = (self.file("listing"), self.base.lfs_content);
-        let (commit, key) = (commit.to_owned(), format!("{commit} {lfs_content} {:?}", self.base.submodules));
+        let (commit, key) = (commit.clone(), format!("{commit} {lfs_content} {:?}", self.base.submodules));
         let last = self.file("listing");
         if let Some(last) = blocking(move || Ok(disk::load::<Listing>(&last))).await?.filter(|last| last.key == key) {
             return Ok(Arc::new(last));
         }
-        let submodules = self.base.submodules.iter().map(|own| (format!("tree/{}", own.path).into(), &own.commit));
+        let submodules = self.base.submodules.iter().map(|own| (format!("tree/{}", own.path).into(), own.commit_id()));
         let mut trees = Vec::new();
-        for (place, commit) in [(TREE.to_vec(), &commit)].into_iter().chain(submodules).collect::<Vec<_>>() {
-            trees.push((place, self.mirror.git.bytes(&["ls-tree", "-r", "-t", "-z", commit]).await?));
+        for (place, commit) in [(TREE.to_vec(), commit.clone())].into_iter().chain(submodules).collect::<Vec<_>>() {
+            trees.push((place, self.mirror.git.bytes(&["ls-tree", "-r", "-t", "-z", &commit]).await?));
         }
         blocking(move || {
             let listing = Listing { commit, key, items: Listing::read(&trees, lfs_content)? };

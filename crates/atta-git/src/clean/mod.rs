@@ -20,6 +20,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use atta_sandbox::files::remove;
+use atta_wire::CommitId;
 
 use self::disk::blocking;
 pub use self::listing::Listing;
@@ -60,7 +61,7 @@ impl Checkout {
         self.write_git_dir(&listing.commit)
     }
 
-    async fn write_tracked(&self, commit: &str, missing: &[&[u8]]) -> Result<()> {
+    async fn write_tracked(&self, commit: &CommitId, missing: &[&[u8]]) -> Result<()> {
         remove(&self.file("index.lock"))?;
         if self.base.submodules.is_empty() && missing.len() <= FEW_FILES && self.file("index").exists() {
             // All other files were just verified, so git does not need to check them again.

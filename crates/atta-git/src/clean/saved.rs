@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use atta_sandbox::files::remove;
+use atta_wire::RunId;
 use serde::{Deserialize, Serialize};
 
 use super::caches;
@@ -33,7 +34,7 @@ pub struct StateLabel {
     pub opened: Vec<String>,
     /// The state was created on this run's branch. A state that was created on a base has `None`, and every run may use
     /// it.
-    pub run: Option<String>,
+    pub run: Option<RunId>,
     /// The state contains the caches of these commands.
     pub warmed_by: BTreeSet<String>,
 }

@@ -30,7 +30,7 @@ impl Origin {
         }
         let blob = trimmed(&self.git.with_input(&["hash-object", "-w", "--stdin"], &content).await?);
         git.bytes(&["update-index", "--add", "--cacheinfo", "100644", &blob, path]).await?;
-        let commit = commit_tree(&git, &git.text(&["write-tree"]).await?, &base.commit, base, message).await?;
+        let commit = commit_tree(&git, &git.text(&["write-tree"]).await?, &base.commit_id(), base, message).await?;
         Ok((self.packed(commit, base).await?, content))
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use atta_text::headline;
-use atta_wire::{Base, Problem, digest};
+use atta_wire::{Base, CommitId, Problem, digest};
 use atta_wire::{Note, NoteKind};
 
 use super::repository::{FETCH, Origin};
@@ -24,7 +24,7 @@ pub struct ResolvedBase {
 /// The base branch on the remote.
 pub(super) struct RemoteTip {
     pub branch: String,
-    pub commit: String,
+    pub commit: CommitId,
     /// This is empty unless the tags were requested and the remote answered.
     tags: TagSet,
 }
@@ -86,7 +86,7 @@ impl Origin {
         let (tree, submodules) = (tree?, submodules?);
         let mut base = Base {
             branch,
-            commit,
+            commit: commit.into(),
             tree,
             submodules,
             lfs_content,
@@ -165,15 +165,15 @@ impl Origin {
             let depth: &[&str] = if is_new { &["--depth=1"] } else { &[] };
             self.git.bytes(&[&FETCH, depth, &["--", remote, &format!("refs/heads/{branch}")]].concat()).await?;
         }
-        Ok(Some(RemoteTip { branch: branch.to_owned(), commit: commit.to_owned(), tags: TagSet::parse(&listed) }))
+        Ok(Some(RemoteTip { branch: branch.to_owned(), commit: commit.into(), tags: TagSet::parse(&listed) }))
     }
 
     pub(super) async fn choose_base_commit(
         &self,
         branch: &str,
-        theirs: Option<String>,
+        theirs: Option<CommitId>,
         notes: &mut Vec<String>,
-    ) -> Result<String, Problem> {
+    ) -> Result<CommitId, Problem> {
         match (self.git.commit_of(&format!("refs/heads/{branch}")).await, theirs) {
             (Some(ours), Some(theirs)) if self.forge.is_some() => {
                 let ahead = !self.git.is_ancestor(&ours, &theirs).await;

@@ -1,6 +1,7 @@
 //! Updates a run's branch. The branch only moves forward, from the commit that atta last saw on it.
 
 use anyhow::{Result, ensure};
+use atta_wire::CommitId;
 
 use super::forge::RemoteError;
 use super::repository::Origin;
@@ -17,9 +18,16 @@ pub enum Publication {
 
 impl Origin {
     /// Screens the changes that `commit` adds to the `known` commits.
-    pub async fn screen(&self, screen: &Screen<'_>, known: &[&str], commit: &str, pack: &[u8]) -> Result<ScreenResult> {
+    pub async fn screen(
+        &self,
+        screen: &Screen<'_>,
+        known: &[CommitId],
+        commit: &CommitId,
+        pack: &[u8],
+    ) -> Result<ScreenResult> {
         self.git.unpack(pack).await?;
-        let range = [&["log", "--no-show-signature", "--format=%B", commit, "--not"], known].concat();
+        let mut range = vec!["log", "--no-show-signature", "--format=%B", commit, "--not"];
+        range.extend(known.iter().map(CommitId::as_str));
         let (mut findings, messages) =
             tokio::try_join!(screen.inspect(&self.git, known, commit), self.git.text(&range))?;
         if screen.secrets.mask(&messages) != messages {
@@ -29,13 +37,19 @@ impl Origin {
     }
 
     /// Puts a screened commit on the branch. The call is idempotent.
-    pub async fn publish(&self, branch: &str, base: &str, expected: Option<&str>, commit: &str) -> Result<Publication> {
+    pub async fn publish(
+        &self,
+        branch: &str,
+        base: &CommitId,
+        expected: Option<&CommitId>,
+        commit: &CommitId,
+    ) -> Result<Publication> {
         ensure!(self.forge.is_some() || branch.starts_with(BRANCH_PREFIX), "`{branch}` is not one of atta's branches");
         let tip = self.tip(branch).await?;
-        if tip.as_deref() == Some(commit) {
+        if tip.as_ref() == Some(commit) {
             return Ok(Publication::Done(branch.to_owned()));
         }
-        if tip.as_deref() != expected && tip.is_some() {
+        if tip.as_ref() != expected && tip.is_some() {
             return Ok(Publication::Moved);
         }
         // The pack comes from a worker and is not trusted. It must be complete, and must contain the branch's commits.
@@ -57,9 +71,9 @@ impl Origin {
         // If a checked-out branch were moved, that checkout would appear to revert the change.
         if !old.is_empty() && self.is_checked_out(branch).await? {
             for number in 2.. {
-                (name, old) = (format!("{branch}-{number}"), String::new());
+                (name, old) = (format!("{branch}-{number}"), CommitId::default());
                 match self.tip(&name).await? {
-                    Some(tip) if tip == commit => return Ok(Publication::Done(name)),
+                    Some(tip) if tip == *commit => return Ok(Publication::Done(name)),
                     Some(_) => {}
                     None => break,
                 }
@@ -67,7 +81,7 @@ impl Origin {
         }
         self.git.bytes(&["update-ref", "-m", "atta", &format!("refs/heads/{name}"), commit, &old]).await?;
         ensure!(
-            self.tip(&name).await?.as_deref() == Some(commit),
+            self.tip(&name).await?.as_ref() == Some(commit),
             "`{name}` does not point to the commit that was written to it"
         );
         Ok(Publication::Done(name))

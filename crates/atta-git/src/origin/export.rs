@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use anyhow::{Result, ensure};
 use atta_text::is_hex;
-use atta_wire::{Fetch, Problem};
+use atta_wire::{CommitId, Fetch, Problem};
 
 use super::repository::Origin;
 use crate::git::{Git, finish};
@@ -26,7 +26,7 @@ async fn present(git: &Git, commits: &[String]) -> Result<Vec<String>> {
 }
 
 /// Returns the ids of a commit's files and folders. This works in a partial clone without downloading the files.
-async fn contents(git: &Git, commit: &str) -> Result<BTreeSet<String>> {
+async fn contents(git: &Git, commit: &CommitId) -> Result<BTreeSet<String>> {
     let entries = git.list(&["ls-tree", "-r", "-t", "-z", commit]).await?;
     let own = entries.iter().filter(|entry| !entry.starts_with("160000"));
     let ids = own.filter_map(|entry| Some(entry.split([' ', '\t']).nth(2)?.to_owned()));
@@ -56,10 +56,10 @@ impl Origin {
             let list = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin"];
             input = String::from_utf8_lossy(&git.offline().with_input(&list, input.as_bytes()).await?).into_owned();
             let known = match haves.first() {
-                Some(have) => contents(&git.offline(), have).await.unwrap_or_default(),
+                Some(have) => contents(&git.offline(), &have.into()).await.unwrap_or_default(),
                 None => BTreeSet::new(),
             };
-            input.extend(contents(&git, commit).await?.difference(&known).map(|id| format!("{id}\n")));
+            input.extend(contents(&git, &wanted.commit_id()).await?.difference(&known).map(|id| format!("{id}\n")));
             // Git downloads the missing files while it packs them. They are stored in atta's repository, not in the
             // user's clone.
             init_bare(sources).await?;
@@ -75,20 +75,20 @@ impl Origin {
     }
 
     /// Returns the change from `base` to `head`, as a patch for `git apply`.
-    pub async fn diff(&self, base: &str, head: &str, pack: &[u8]) -> Result<Vec<u8>> {
+    pub async fn diff(&self, base: &CommitId, head: &CommitId, pack: &[u8]) -> Result<Vec<u8>> {
         self.git.unpack(pack).await?;
         self.git.bytes(&["diff-tree", "-r", "-p", "--binary", "--find-renames", "--end-of-options", base, head]).await
     }
 
     /// Returns the id of each LFS object of a commit, and the path where its content should be.
-    pub async fn lfs_objects(&self, commit: &str) -> Result<Vec<(String, PathBuf)>> {
+    pub async fn lfs_objects(&self, commit: &CommitId) -> Result<Vec<(String, PathBuf)>> {
         let listed = self.git.text(&["lfs", "ls-files", "--long", commit]).await?;
         let ids: BTreeSet<&str> =
             listed.lines().filter_map(|line| line.split(' ').next()).filter(|id| id.len() == 64).collect();
         Ok(ids.into_iter().map(|id| (id.to_owned(), lfs_path(&self.common_dir, id))).collect())
     }
 
-    pub(super) async fn fetch_lfs(&self, commit: &str, remote: Option<&str>) -> Result<()> {
+    pub(super) async fn fetch_lfs(&self, commit: &CommitId, remote: Option<&str>) -> Result<()> {
         let otherwise = r#"or set lfs = "pointers" under [git]"#;
         if self.git.try_text(&["lfs", "version"]).await.is_none() {
             return Err(Problem::new(

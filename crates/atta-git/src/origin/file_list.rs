@@ -1,7 +1,7 @@
 //! Lists the base branch's files, renames and recent changes. The field uses them to map locations to files.
 
 use anyhow::Result;
-use atta_wire::{BaseFiles, Rename};
+use atta_wire::{BaseFiles, CommitId, Rename};
 
 use super::repository::Origin;
 use crate::git::fields;
@@ -13,7 +13,7 @@ const RECENT: &str = "--since=14.days";
 impl Origin {
     /// Fetches the base branch from the remote, and returns its name and commit. An empty `wanted` means the default
     /// branch.
-    pub async fn remote_base(&self, wanted: &str) -> Option<(String, String)> {
+    pub async fn remote_base(&self, wanted: &str) -> Option<(String, CommitId)> {
         let remote = self.remote().await;
         let asked = self.forge.as_ref().or(remote.as_ref())?;
         let tip = self.remote_tip(asked, remote.as_deref().unwrap_or("origin"), wanted, false, &mut Vec::new()).await?;
@@ -22,7 +22,7 @@ impl Origin {
 
     /// Returns the commit that a run would start from, or `None` if there is no commit yet. `theirs` is the last result
     /// of `remote_base`.
-    pub async fn base_commit(&self, wanted: &str, theirs: Option<(String, String)>) -> Result<Option<String>> {
+    pub async fn base_commit(&self, wanted: &str, theirs: Option<(String, CommitId)>) -> Result<Option<CommitId>> {
         let (branch, theirs) = match theirs {
             Some((branch, commit)) => (branch, Some(commit)),
             None if wanted.is_empty() => return Ok(self.git.commit_of("HEAD").await),
@@ -37,7 +37,7 @@ impl Origin {
         tokio::try_join!(self.git.list(&["ls-files", "-z"]), self.git.list(&new))
     }
 
-    pub async fn base_files(&self, commit: &str) -> Result<BaseFiles> {
+    pub async fn base_files(&self, commit: &CommitId) -> Result<BaseFiles> {
         let log = ["log", "-z", "--format=", "--no-show-signature", "--first-parent", "-m", RENAME_DEPTH];
         // A partial clone would download old files to compare them, and old folders to list them.
         let (is_partial, offline) = (self.is_partial(), self.git.offline());

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_text::headline;
+use atta_wire::CommitId;
 
 use super::repository::{FETCH, Origin};
 
@@ -61,7 +62,7 @@ impl Origin {
     }
 
     /// Returns the commit that the branch points to, and fetches it if necessary.
-    pub(super) async fn tip(&self, branch: &str) -> Result<Option<String>> {
+    pub(super) async fn tip(&self, branch: &str) -> Result<Option<CommitId>> {
         let name = format!("refs/heads/{branch}");
         let Some(url) = &self.forge else { return Ok(self.git.commit_of(&name).await) };
         let listed = self.run_on_forge(&["ls-remote", "--", url, &name]).await?;
@@ -69,19 +70,19 @@ impl Origin {
             .lines()
             .filter_map(|line| line.split_once('\t'))
             .find(|(_, own)| *own == name)
-            .map(|(commit, _)| commit);
-        if let Some(commit) = tip {
+            .map(|(commit, _)| CommitId::from(commit));
+        if let Some(commit) = &tip {
             self.fetch(branch, commit).await?;
         }
-        Ok(tip.map(str::to_owned))
+        Ok(tip)
     }
 
-    pub(super) async fn fetch(&self, branch: &str, commit: &str) -> Result<()> {
+    pub(super) async fn fetch(&self, branch: &str, commit: &CommitId) -> Result<()> {
         self.fetch_by(&format!("refs/heads/{branch}"), commit).await
     }
 
     /// `name` is a ref that contains the commit, or the commit's id.
-    pub(super) async fn fetch_by(&self, name: &str, commit: &str) -> Result<()> {
+    pub(super) async fn fetch_by(&self, name: &str, commit: &CommitId) -> Result<()> {
         if let (Some(url), None) = (&self.forge, self.git.commit_of(commit).await) {
             self.run_on_forge(&[&FETCH[..], &["--", url, name]].concat()).await?;
         }
@@ -93,7 +94,7 @@ impl Origin {
         url: &str,
         branch: &str,
         options: &[&str],
-        commit: &str,
+        commit: &CommitId,
     ) -> Result<(), RemoteError> {
         let push = ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"];
         self.run_on_forge(&[&push, options, &["--", url, &format!("{commit}:refs/heads/{branch}")]].concat())

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use atta_text::is_hex;
-use atta_wire::{Base, Checkpoint};
+use atta_wire::{Base, Checkpoint, CommitId};
 
 use super::repository::Origin;
 use crate::git::fields;
@@ -28,7 +28,7 @@ pub enum Adoption {
 
 impl Origin {
     /// Merges two commits. Returns the tree and the files that have conflicts.
-    async fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<String>)> {
+    async fn merge(&self, ours: &CommitId, theirs: &CommitId) -> Result<(String, Vec<String>)> {
         let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
         let output = self.git.command(&args).output().await?;
         let mut printed = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
@@ -38,19 +38,20 @@ impl Origin {
         }
     }
 
-    pub(super) async fn packed(&self, commit: String, base: &Base) -> Result<Packed> {
-        let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &base.commit))?;
-        Ok(Packed(Checkpoint { commit, tree, pack: String::new() }, pack))
+    pub(super) async fn packed(&self, commit: CommitId, base: &Base) -> Result<Packed> {
+        let known = base.commit_id();
+        let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &known))?;
+        Ok(Packed(Checkpoint { commit: commit.into(), tree, pack: String::new() }, pack))
     }
 
-    pub(super) async fn moved_base(&self, base: &Base, commit: String, sources: &Path) -> Result<Base> {
+    pub(super) async fn moved_base(&self, base: &Base, commit: CommitId, sources: &Path) -> Result<Base> {
         let remote = self.remote().await;
         if base.lfs_content {
             self.fetch_lfs(&commit, remote.as_deref()).await?;
         }
         let (tree, submodules) =
             tokio::try_join!(self.git.tree_of(&commit), self.submodules(&commit, remote.as_deref(), sources))?;
-        Ok(Base { commit, tree, submodules, ..base.clone() })
+        Ok(Base { commit: commit.into(), tree, submodules, ..base.clone() })
     }
 
     /// Fetches a run's base again. This clone may have been created after the run started.
@@ -58,11 +59,11 @@ impl Origin {
         ensure!(is_hex(&base.commit), "not a commit id");
         if self.git.commit_of(&base.commit).await.is_none() {
             self.fetch_default_branch().await;
-            self.fetch_by(&base.commit, &base.commit).await?;
+            self.fetch_by(&base.commit, &base.commit_id()).await?;
         }
         if base.lfs_content || !base.submodules.is_empty() {
             self.fetch_default_branch().await;
-            self.moved_base(base, base.commit.clone(), sources).await?;
+            self.moved_base(base, base.commit_id(), sources).await?;
         }
         Ok(())
     }
@@ -72,7 +73,7 @@ impl Origin {
         &self,
         branch: &str,
         base: &Base,
-        published: Option<&str>,
+        published: Option<&CommitId>,
         Packed(head, pack): &Packed,
         sources: &Path,
     ) -> Result<Adoption> {
@@ -80,21 +81,22 @@ impl Origin {
         if published == Some(&tip) {
             return Ok(Adoption::Unchanged);
         }
-        let newest = self.tip(&base.branch).await?.unwrap_or_else(|| base.commit.clone());
-        let moved = match self.git.try_text(&["merge-base", &tip, &newest]).await {
+        let newest = self.tip(&base.branch).await?.unwrap_or_else(|| base.commit_id());
+        let moved = match self.git.try_text(&["merge-base", &tip, &newest]).await.map(CommitId::from) {
             Some(shared)
-                if shared != base.commit && shared != tip && self.git.is_ancestor(&base.commit, &shared).await =>
+                if shared != base.commit && shared != tip && self.git.is_ancestor(&base.commit_id(), &shared).await =>
             {
                 Some(Box::new(self.moved_base(base, shared, sources).await?))
             }
             _ => None,
         };
         let (base, mut merged, mut conflicts) = (moved.as_deref().unwrap_or(base), tip.clone(), Vec::new());
-        if published != Some(&head.commit) && head.commit != tip {
+        let head = head.commit_id();
+        if published != Some(&head) && head != tip {
             self.git.unpack(pack).await?;
             let tree;
-            (tree, conflicts) = self.merge(&tip, &head.commit).await?;
-            let message = self.git.text(&["log", "-1", "--no-show-signature", "--format=%B", &head.commit]).await?;
+            (tree, conflicts) = self.merge(&tip, &head).await?;
+            let message = self.git.text(&["log", "-1", "--no-show-signature", "--format=%B", &head]).await?;
             merged = commit_tree(&self.git, &tree, &tip, base, &format!("{message}\n")).await?;
         }
         Ok(Adoption::Moved {
@@ -109,15 +111,16 @@ impl Origin {
     pub async fn merge_base(
         &self,
         base: &Base,
-        published: Option<&str>,
+        published: Option<&CommitId>,
         Packed(head, pack): &Packed,
         sources: &Path,
     ) -> Result<(Packed, Base, Vec<String>)> {
         let newest =
             self.tip(&base.branch).await?.with_context(|| format!("the base branch `{}` is gone", base.branch))?;
         self.git.unpack(pack).await?;
+        let head = head.commit_id();
         let (base, (tree, conflicts)) =
-            tokio::try_join!(self.moved_base(base, newest.clone(), sources), self.merge(&head.commit, &newest))?;
+            tokio::try_join!(self.moved_base(base, newest.clone(), sources), self.merge(&head, &newest))?;
         let message = format!("Merge {}\n", base.branch);
         let merged = commit_tree(&self.git, &tree, published.unwrap_or(&newest), &base, &message).await?;
         Ok((self.packed(merged, &base).await?, base, conflicts))
@@ -125,7 +128,11 @@ impl Origin {
 
     /// Returns true if `head` merges with the base branch at `newest` without conflicts. This makes no call to the
     /// forge's API, so it does not count against the rate limit.
-    pub async fn merges_cleanly(&self, (branch, head): (&str, &str), (base, newest): (&str, &str)) -> Result<bool> {
+    pub async fn merges_cleanly(
+        &self,
+        (branch, head): (&str, &CommitId),
+        (base, newest): (&str, &CommitId),
+    ) -> Result<bool> {
         self.fetch(branch, head).await?;
         self.fetch(base, newest).await?;
         Ok(self.merge(head, newest).await?.1.is_empty())

@@ -71,10 +71,11 @@ impl Origin {
     async fn check_push(&self, url: &str, base: &Base, branch: &str, opens_pull: bool) -> Result<(), Problem> {
         let names: Vec<String> =
             parent_names(branch).chain([&*base.branch]).map(|name| format!("refs/heads/{name}")).collect();
+        let commit = base.commit_id();
         let list: Vec<&str> = ["ls-remote", "--", url].into_iter().chain(names.iter().map(String::as_str)).collect();
         let listed = match tokio::try_join!(
             self.run_on_forge(&list),
-            self.push(url, branch, &["--dry-run", "--force"], &base.commit)
+            self.push(url, branch, &["--dry-run", "--force"], &commit)
         ) {
             Ok((listed, ())) => listed,
             Err(RemoteError::Down(_) | RemoteError::Moved) => return Ok(()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use atta_wire::Problem;
+use atta_wire::{CommitId, Problem};
 use tokio::time::timeout;
 
 use crate::git::{Git, GitError, check_version};
@@ -160,7 +160,7 @@ impl Origin {
     /// Reads the `wanted` files under `places` from `commit`. Uncommitted changes in the checkout take precedence.
     pub async fn files(
         &self,
-        commit: &str,
+        commit: &CommitId,
         places: &[&str],
         wanted: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Vec<u8>>> {

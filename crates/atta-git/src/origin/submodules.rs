@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_wire::{Problem, Submodule, digest};
+use atta_wire::{CommitId, Problem, Submodule, digest};
 
 use super::repository::{FETCH, Origin};
 use super::settings::Settings;
@@ -19,7 +19,7 @@ const TRANSPORT: [&str; 7] = ["url.", "http.", "credential.", "protocol.", "ssh.
 struct Parent {
     /// The prefix is empty, or it ends with a slash.
     prefix: String,
-    commit: String,
+    commit: CommitId,
     url: String,
     /// The user's copy of the repository, if there is one, has its git data here.
     git_dir: PathBuf,
@@ -42,7 +42,7 @@ pub(super) fn tag_folder(path: &str) -> String {
 impl Origin {
     pub(super) async fn submodules(
         &self,
-        commit: &str,
+        commit: &CommitId,
         remote: Option<&str>,
         sources: &Path,
     ) -> Result<Vec<Submodule>> {
@@ -53,19 +53,14 @@ impl Origin {
         let store = self.store(sources, &settings).await?;
         let url = remote.and_then(|remote| settings.all(&format!("remote.{remote}.url")).next());
         let url = url.map_or_else(|| self.root.display().to_string(), str::to_owned);
-        let top = Parent {
-            prefix: String::new(),
-            commit: commit.to_owned(),
-            url,
-            git_dir: self.common_dir.clone(),
-            settings,
-        };
+        let top =
+            Parent { prefix: String::new(), commit: commit.clone(), url, git_dir: self.common_dir.clone(), settings };
         let (mut queue, mut found) = (VecDeque::from(declared(&self.git, &top).await?), Vec::new());
         while let Some(next) = queue.pop_front() {
             if self.fetch_submodule(&store, &next).await? {
                 let Declared { submodule, url, git_dir, .. } = next;
                 let settings = Settings::read(&store, &["--file", &git_dir.join("config").to_string_lossy()]).await;
-                let (prefix, commit) = (format!("{}/", submodule.path), submodule.commit.clone());
+                let (prefix, commit) = (format!("{}/", submodule.path), submodule.commit_id());
                 queue.extend(declared(&store, &Parent { prefix, commit, url, git_dir, settings }).await?);
                 found.push(submodule);
             }

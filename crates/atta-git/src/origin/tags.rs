@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use atta_text::headline;
-use atta_wire::{Base, Message, Submodule, TagList, Tags, digest};
+use atta_wire::{Base, CommitId, Message, Submodule, TagList, Tags, digest};
 
 use super::repository::{FETCH, Origin};
 use super::submodules::tag_folder;
@@ -49,7 +49,7 @@ impl TagSet {
         other
     }
 
-    async fn reached_from(mut self, git: &Git, commit: &str) -> Result<Self> {
+    async fn reached_from(mut self, git: &Git, commit: &CommitId) -> Result<Self> {
         if !self.0.is_empty() {
             let history = git.text(&["rev-list", commit, "--"]).await?;
             let history: HashSet<&str> = history.lines().collect();
@@ -109,8 +109,8 @@ impl Origin {
             lists.push(match known {
                 Some(list) => list,
                 None => {
-                    let mut tags = tags.reached_from(&self.git, &base.commit).await?;
-                    let warning = self.fetch_tags(&mut tags, &asked, &base.commit).await?;
+                    let mut tags = tags.reached_from(&self.git, &base.commit_id()).await?;
+                    let warning = self.fetch_tags(&mut tags, &asked, &base.commit_id()).await?;
                     let list = tags.packed(&self.git, "").await?;
                     match warning {
                         Some(note) => notes.push(note),
@@ -122,7 +122,7 @@ impl Origin {
         }
         let store = Git::isolated(sources);
         for Submodule { path, commit, .. } in &base.submodules {
-            let tags = TagSet::of(&store, &tag_folder(path)).await.reached_from(&store, commit).await?;
+            let tags = TagSet::of(&store, &tag_folder(path)).await.reached_from(&store, &commit.into()).await?;
             lists.push(tags.packed(&store, path).await?);
         }
         lists.retain(|list| !list.refs.is_empty());
@@ -130,7 +130,7 @@ impl Origin {
     }
 
     /// Fetches the annotated tags that only the remote has. If that fails, it drops those tags and returns a note.
-    async fn fetch_tags(&self, tags: &mut TagSet, remote: &str, base: &str) -> Result<Option<String>> {
+    async fn fetch_tags(&self, tags: &mut TagSet, remote: &str, base: &CommitId) -> Result<Option<String>> {
         let missing_objects = self.git.missing_objects(tags.annotated().map(|tag| tag.id.as_str())).await?;
         if missing_objects.is_empty() {
             return Ok(None);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::files;
+use atta_wire::CommitId;
 
 use super::draft::{Draft, Paths, note};
 use crate::checkout::Checkout;
@@ -43,7 +44,7 @@ fn reason(filter: &str) -> String {
 
 impl Checkout {
     /// Leaves out the files that need a filter. Returns the remaining files that git may convert when it stores them.
-    pub(super) async fn leave_out_filtered(&self, draft: &mut Draft, head: &str) -> Result<Paths> {
+    pub(super) async fn leave_out_filtered(&self, draft: &mut Draft, head: &CommitId) -> Result<Paths> {
         if draft.written.is_empty() {
             return Ok(Paths::new());
         }
@@ -98,7 +99,7 @@ impl Checkout {
 
     /// Returns the filters that these paths have had during the run, so a role cannot avoid a filter by removing its
     /// rule first.
-    async fn filters_so_far(&self, git: &Git, head: &str, asked: &Paths) -> Result<Values> {
+    async fn filters_so_far(&self, git: &Git, head: &CommitId, asked: &Paths) -> Result<Values> {
         let mut found = filters(git, asked).await?;
         let other = git.clone().env("GIT_INDEX_FILE", self.file("attributes-index"));
         files::remove(&self.file("attributes-index"))?;
@@ -106,8 +107,8 @@ impl Checkout {
         if !self.base.filters.is_empty() {
             found.extend(filters(&other, asked).await?);
         }
-        if head != self.base.commit {
-            let changed = self.mirror.changed_paths(&self.base.commit, head).await?;
+        if *head != self.base.commit {
+            let changed = self.mirror.changed_paths(&self.base.commit_id(), head).await?;
             if changed.iter().any(|path| Path::new(path).ends_with(ATTRIBUTES)) {
                 other.bytes(&["read-tree", &self.base.commit]).await?;
                 found.extend(filters(&other, asked).await?);

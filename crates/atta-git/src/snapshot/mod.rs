@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_sandbox::files;
-use atta_wire::LeftOut;
+use atta_wire::{CommitId, LeftOut};
 
 pub(crate) use self::attributes::filters;
 use self::draft::{Draft, Index, OUT_OF_SCOPE, Paths, index, note};
@@ -44,7 +44,7 @@ impl Checkout {
     }
 
     /// `head` is the commit that the role started from.
-    pub async fn snapshot(&self, head: &str, may_write: impl Fn(&str) -> bool) -> Result<Changes> {
+    pub async fn snapshot(&self, head: &CommitId, may_write: impl Fn(&str) -> bool) -> Result<Changes> {
         let ((mut written, deleted), (added, nested), before, staged) =
             tokio::try_join!(self.tracked_changes(), self.added(), index(&self.git), self.staged())?;
         written.extend(added);
@@ -72,7 +72,7 @@ impl Checkout {
     }
 
     /// Returns the tree of the last snapshot, with these files reset to their content in `commit`.
-    pub async fn snapshot_without(&self, files: &[String], commit: &str) -> Result<String> {
+    pub async fn snapshot_without(&self, files: &[String], commit: &CommitId) -> Result<String> {
         let git = self.git.clone().env("GIT_LITERAL_PATHSPECS", "1");
         let args = ["reset", "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", commit];
         git.with_input(&args, files.join("\0").as_bytes()).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atta_flow::model::{Job, Micros, Sleep, Worker};
+use atta_flow::model::{Job, Micros, Sleep, StepOutcome, Worker};
 use atta_flow::run::{Attempt, Run};
 use atta_text::headline;
 use atta_wire::event::Kind as Event;
@@ -74,7 +74,9 @@ impl Progress {
                 {
                     vec![sleeping(&sleep.into())]
                 }
-                Event::Judged(judged) if judged.objects || judged.outcome == "clean" => vec![safe(&judged.summary)],
+                Event::Judged(judged) if judged.objects || StepOutcome::of(judged) == StepOutcome::Clean => {
+                    vec![safe(&judged.summary)]
+                }
                 Event::Noted(noted) => vec![safe(&noted.text)],
                 _ => Vec::new(),
             };
@@ -120,7 +122,9 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
             (format!("postponed ({})", failure.kind().word()), String::new())
         }
         (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
-        (_, Some(part)) => (part.verdict().unwrap_or_default(), part.summary().unwrap_or_default()),
+        (_, Some(part)) => {
+            (part.verdict().map(|outcome| outcome.to_string()).unwrap_or_default(), part.summary().unwrap_or_default())
+        }
         (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::model::check_results::summary(result)),
         _ => return report.notes.iter().map(|one| note(&one.text)).collect(),
     };

@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_config::{Check, Config};
 use atta_flow::features::evidence;
 use atta_flow::features::evidence::Take;
-use atta_flow::model::CommitId;
+use atta_flow::model::{CommitId, StepOutcome};
 use atta_flow::runner::Outcome;
 use atta_git::Mirror;
 use atta_text::{english, some_of};
@@ -39,12 +39,12 @@ pub(crate) async fn take(attempt: &ActiveAttempt, order: &EvidenceOrder, config:
         first: if evidence::starts_from_base(order.phase()) {
             attempt.base_commit()
         } else {
-            attempt.parent().commit.into()
+            attempt.parent().commit_id()
         },
         start: order.start.clone(),
     };
-    if let Some(proved) = order.proved.as_ref().filter(|proved| !run.mirror.has(&proved.commit)) {
-        run.mirror.import_checkpoint(&proved.commit, &attempt.pack_of(proved).await?).await?;
+    if let Some(proved) = order.proved.as_ref().filter(|proved| !run.mirror.has(&proved.commit_id())) {
+        run.mirror.import_checkpoint(&proved.commit_id(), &attempt.pack_of(proved).await?).await?;
     }
     suite::conclude(attempt, run.judge().await.map(Body::Judged))
 }
@@ -55,7 +55,7 @@ impl EvidenceRun<'_> {
         let is_current = |proof: &Proof| proof.after == attempt.head.tree;
         let proved = self.order.proved.as_ref().is_some_and(|proved| proved.tree == attempt.head.tree);
         if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
-            return Ok(Judged::new("pass", english!("worker.evidence_is_current")));
+            return Ok(StepOutcome::Pass.with(english!("worker.evidence_is_current")));
         }
         // A baseline of format 1 leaves out what is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
@@ -72,7 +72,7 @@ impl EvidenceRun<'_> {
                 Ok(evidence::before(&self.order.proofs[0], &start, &now))
             }
             EvidencePhase::After if self.changes_nothing().await? => {
-                Ok(Judged { objects: true, ..Judged::new("fail", english!("worker.only_tests_changed")) })
+                Ok(Judged { objects: true, ..StepOutcome::Fail.with(english!("worker.only_tests_changed")) })
             }
             EvidencePhase::After => {
                 let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
@@ -95,7 +95,7 @@ impl EvidenceRun<'_> {
             let without = self.without_the_change().await?;
             match evidence::still_red(&proofs, &self.order.retired, &without) {
                 Ok(renewed) => proofs = renewed,
-                Err(cause) => return Ok(Judged { objects: true, ..Judged::new("fail", cause) }),
+                Err(cause) => return Ok(Judged { objects: true, ..StepOutcome::Fail.with(cause) }),
             }
             for proof in proofs.iter().filter(|proof| !without.shows(proof, Outcome::Failed)) {
                 if doubt.is_none() && !self.passes_as_written(proof).await? {
@@ -109,19 +109,17 @@ impl EvidenceRun<'_> {
     /// Runs a proof's tests as they were first written. A test that does not load on the base cannot show there whether
     /// it has been weakened.
     async fn passes_as_written(&self, proof: &Proof) -> Result<bool> {
-        if !self.mirror.has(&proof.commit) {
+        if !self.mirror.has(&proof.commit_id()) {
             return Ok(false);
         }
         let is_test = |path: &str| self.config.checks.is_test(path);
         Ok(
             match self
                 .mirror
-                .commit_files_from(&self.attempt.head.commit, &proof.commit, is_test, &self.attempt.base)
+                .commit_files_from(&self.attempt.head_commit(), &proof.commit_id(), is_test, &self.attempt.base)
                 .await?
             {
-                Some(grafted) => {
-                    self.run(&CommitId::from(grafted), &self.tests, &[]).await?.shows(proof, Outcome::Passed)
-                }
+                Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
                 None => true,
             },
         )
@@ -129,15 +127,17 @@ impl EvidenceRun<'_> {
 
     /// Returns the last commit that was proved.
     fn proved(&self) -> CommitId {
-        self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit.into()
+        self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit_id()
     }
 
     /// Runs the current test files on the commit without the change.
     async fn without_the_change(&self) -> Result<Take> {
         let is_test = |path: &str| self.config.checks.is_test(path);
-        let grafted =
-            self.mirror.commit_files_from(&self.first, &self.attempt.head.commit, is_test, &self.attempt.base).await?;
-        self.run(grafted.map(CommitId::from).as_ref().unwrap_or(&self.first), &self.tests, &[]).await
+        let grafted = self
+            .mirror
+            .commit_files_from(&self.first, &self.attempt.head_commit(), is_test, &self.attempt.base)
+            .await?;
+        self.run(grafted.as_ref().unwrap_or(&self.first), &self.tests, &[]).await
     }
 
     /// The tests that pass in `passed` must still pass.
@@ -149,7 +149,7 @@ impl EvidenceRun<'_> {
         doubt: Option<String>,
     ) -> Result<Judged> {
         let (head, checks) = (&self.attempt.head, &self.config.checks);
-        let all_changed = self.mirror.changed_paths(&self.attempt.base.commit, &head.commit).await?;
+        let all_changed = self.mirror.changed_paths(&self.attempt.base_commit(), &head.commit_id()).await?;
         let concerned = |check: &Check| {
             self.tests.iter().any(|test| test.name == check.name)
                 || (check.full != atta_config::Full::Ci && concerns(check, &all_changed))
@@ -157,7 +157,7 @@ impl EvidenceRun<'_> {
         let concerned: Vec<Check> = checks.all().into_iter().filter(concerned).collect();
         let verdict = |take: &Take| evidence::after(proofs, start, take, &head.tree);
         let mut judged = verdict(&self.run(&self.attempt.head_commit(), &concerned, passed).await?);
-        if judged.outcome != "pass" {
+        if StepOutcome::of(&judged) != StepOutcome::Pass {
             return Ok(judged);
         }
         let mut changed = self.changed().await?;
@@ -166,35 +166,35 @@ impl EvidenceRun<'_> {
         changed.retain(|path| checks.steers_tests(path));
         let steers = |path: &str| changed.iter().any(|own| own == path);
         if let Some(plain) =
-            self.mirror.commit_files_from(&head.commit, &self.proved(), steers, &self.attempt.base).await?
-            && verdict(&self.run(&CommitId::from(plain), &self.tests, passed).await?).outcome != "pass"
+            self.mirror.commit_files_from(&head.commit_id(), &self.proved(), steers, &self.attempt.base).await?
+            && StepOutcome::of(&verdict(&self.run(&plain, &self.tests, passed).await?)) != StepOutcome::Pass
         {
             doubt = Some(english!("worker.tests_need_changes", changed = some_of(&changed)));
         }
         if let Some(doubt) = doubt {
             judged.proofs.iter_mut().for_each(|proof| proof.doubt.clone_from(&doubt));
-            (judged.outcome, judged.summary) = ("doubtful".to_owned(), english!("worker.could_be_forged", doubt));
+            (judged.outcome, judged.summary) =
+                (StepOutcome::Doubtful.to_string(), english!("worker.could_be_forged", doubt));
         }
         Ok(judged)
     }
 
     /// Returns the paths changed since the last proved commit, except those that came with a merge of the base.
     async fn changed(&self) -> Result<Vec<String>> {
-        let (head, parent) = (&self.attempt.head.commit, self.proved());
+        let (head, parent) = (&self.attempt.head_commit(), self.proved());
         let own =
-            std::collections::BTreeSet::from_iter(self.mirror.changed_paths(&self.attempt.base.commit, head).await?);
+            std::collections::BTreeSet::from_iter(self.mirror.changed_paths(&self.attempt.base_commit(), head).await?);
         Ok(self.mirror.changed_paths(&parent, head).await?.into_iter().filter(|path| own.contains(path)).collect())
     }
 
     async fn tampering(&self, changed: &[String]) -> Option<String> {
         let reports: Vec<&str> = self.tests.iter().filter_map(|check| check.junit?.rsplit('/').next()).collect();
-        let parent = self.proved();
+        let (parent, head) = (self.proved(), self.attempt.head_commit());
         for path in changed
             .iter()
             .filter(|path| ![".md", ".rst", ".txt", ".gitignore"].iter().any(|ending| path.ends_with(ending)))
         {
-            let (old, new) =
-                tokio::join!(self.mirror.text_of(&parent, path), self.mirror.text_of(&self.attempt.head.commit, path));
+            let (old, new) = tokio::join!(self.mirror.text_of(&parent, path), self.mirror.text_of(&head, path));
             if evidence::tampers(&old, &new, &reports) {
                 return Some(english!("worker.refers_to_runner", path));
             }

@@ -15,7 +15,7 @@ impl Workspace {
     /// On the base, this saves the caches that `command` left. On any other commit, it returns the files of the change
     /// that the try rewrote. Services have stopped by now, and the try's files stay in place.
     pub async fn end_try(&self, attempt: &ActiveAttempt, command: &str) -> Result<Option<Rewrite>> {
-        let (base, commit) = (&attempt.base.commit, &self.listing.commit);
+        let (base, commit) = (&attempt.base_commit(), &self.listing.commit);
         if commit == base {
             if !attempt.stop.is_cancelled() {
                 self.start_from(self.checkout.save_caches(&self.listing, &self.start(), command).await?);

@@ -8,7 +8,7 @@ use atta_config::{Check, Config, Full};
 use atta_git::{Listing, Purpose, SavedState, StateLabel};
 use atta_sandbox::env::user_home;
 use atta_sandbox::{Bounds, Process, files};
-use atta_wire::{CheckResult, CheckStatus, digest};
+use atta_wire::{CheckResult, CheckStatus, RunId, digest};
 
 use super::command;
 use super::inputs;
@@ -63,7 +63,7 @@ impl Preparation<'_> {
         };
         if needs_base {
             // Set-up runs on the base where it can, so that other runs may use what it makes.
-            let base = workspace.checkout.listing(&self.attempt.base.commit).await?;
+            let base = workspace.checkout.listing(&self.attempt.base_commit()).await?;
             if !builders.is_empty() || self.inputs(&base, &[]) == self.inputs(listing, &[]) {
                 match self.prepare_base(&base, &builders).await? {
                     Some(failed) if is_base => return self.enter(failed).await,
@@ -108,7 +108,7 @@ impl Preparation<'_> {
 
     /// Finds a saved state. One that a branch's set-up made is used only by that run, and never for the base.
     async fn find(&self, listing: &Listing) -> Result<Option<StateLabel>> {
-        let may_use = |run: &String| *run == self.attempt.order.run && !self.is_base(listing);
+        let may_use = |run: &RunId| *run == self.attempt.key.run && !self.is_base(listing);
         let opened = |label: &StateLabel| if self.watches() { label.opened.clone() } else { Vec::new() };
         let mut labels = self.labels().await?.filter(|label| label.run.as_ref().is_none_or(may_use));
         Ok(labels.find(|label| label.inputs == self.inputs(listing, &opened(label))))
@@ -178,7 +178,7 @@ impl Preparation<'_> {
         let failure = failure?;
         // A role works in what a failed set-up left. No later step does, since no inputs match that state.
         let inputs = if failure.is_none() { self.inputs(listing, &opened) } else { String::new() };
-        let run = (failure.is_some() || !self.is_base(listing)).then(|| self.attempt.order.run.clone());
+        let run = (failure.is_some() || !self.is_base(listing)).then(|| self.attempt.key.run.clone());
         let label = StateLabel { settings: self.settings.clone(), inputs, opened, run, ..StateLabel::default() };
         Ok((checkout.save(listing, label).await?, failure))
     }

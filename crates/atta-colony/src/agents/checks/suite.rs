@@ -40,7 +40,7 @@ async fn on_head(start: Start<'_>, order: &ChecksOrder, known: &[CheckResult]) -
     let mut left_to_ci = Vec::new();
     let choose = async |workspace: &Workspace| {
         let changed = match checks.iter().any(|check| check.paths.is_some() || check.focused.is_some()) {
-            true => workspace.mirror.changed_paths(start.commit, &attempt.head.commit).await?,
+            true => workspace.mirror.changed_paths(start.commit, &attempt.head_commit()).await?,
             false => Vec::new(),
         };
         let (present, mut deleted): (Vec<String>, Vec<String>) =

@@ -17,13 +17,13 @@ pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     let may_deepen = !mirror.has_tags(&base.tags) && !mirror.shallow_ends().is_empty();
     fetch(attempt, &mirror, &attempt.base_commit(), base.lfs_content, may_deepen).await?;
     for submodule in &base.submodules {
-        fetch(attempt, &mirror, &CommitId::from(&submodule.commit), false, false).await?;
+        fetch(attempt, &mirror, &submodule.commit_id(), false, false).await?;
     }
     if !mirror.has_tags(&base.tags) {
         mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
     }
-    if !mirror.has(&head.commit) {
-        mirror.import_checkpoint(&head.commit, &attempt.pack_of(head).await?).await?;
+    if !mirror.has(&head.commit_id()) {
+        mirror.import_checkpoint(&head.commit_id(), &attempt.pack_of(head).await?).await?;
     }
     Ok(mirror)
 }
@@ -43,7 +43,7 @@ async fn fetch(
     }
     let fetch = Fetch {
         commit: commit.to_string(),
-        haves: mirror.recent_bases().await?,
+        haves: mirror.recent_bases().await?.into_iter().map(String::from).collect(),
         lfs_content,
         run: attempt.order.run.clone(),
         shallow: mirror.shallow_ends(),

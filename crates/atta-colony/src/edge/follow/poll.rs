@@ -112,7 +112,8 @@ impl Poll<'_> {
             {
                 // git is asked, because forges compute this late, and some never do for a draft.
                 let origin = self.connections.at_forge(&self.context.repository.origin, false).await?;
-                let merges = origin.merges_cleanly((&seen.branch, &seen.head), (&seen.base, &base)).await;
+                let merges =
+                    origin.merges_cleanly((&seen.branch, &(&seen.head).into()), (&seen.base, &(&base).into())).await;
                 now.mergeable = merges
                     .inspect_err(|error| tracing::warn!(run = %run.header.id, "{error:#}"))
                     .ok()

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use atta_config::Release;
+use atta_flow::model::StepOutcome;
 use atta_git::origin::{Adoption, Origin, Packed, Publication};
 use atta_git::{Screen, ScreenResult};
 use atta_text::{english, some_of};
 use atta_wire::report::Body;
 use atta_wire::{
-    Adopted, Base, Behind, BranchOrder, Checkpoint, Failure, FailureKind, Judged, Published, Report, Withheld,
+    Adopted, Base, Behind, BranchOrder, Checkpoint, CommitId, Failure, FailureKind, Judged, Published, Report, Withheld,
 };
 
 use crate::queue::attempt::{ActiveAttempt, failure, report};
@@ -25,20 +26,20 @@ pub(super) struct Branch<'a> {
 
 impl Branch<'_> {
     /// Returns the commit at which atta last left the branch.
-    pub fn published(&self) -> Option<&str> {
-        self.attempt.order.published.as_ref().map(|published| published.commit.as_str())
+    pub fn published(&self) -> Option<CommitId> {
+        self.attempt.order.published.as_ref().map(Checkpoint::commit_id)
     }
 
     pub async fn merge_base(&self) -> Result<Report> {
         let Self { attempt, origin, work, submodule_store, .. } = self;
         let (merged, base, conflicts) =
-            origin.merge_base(&attempt.base, self.published(), work, submodule_store).await?;
+            origin.merge_base(&attempt.base, self.published().as_ref(), work, submodule_store).await?;
         let moved = english!("delivery.base_merged", branch = base.branch, commit = format!("{:.10}", base.commit));
         let judged = match conflicts.is_empty() {
-            true => Judged::new("done", moved),
+            true => StepOutcome::Done.with(moved),
             false => {
                 let summary = english!("delivery.base_conflicts", moved, conflicts = some_of(&conflicts));
-                Judged { objects: true, conflicts, ..Judged::new("refused", summary) }
+                Judged { objects: true, conflicts, ..StepOutcome::Refused.with(summary) }
             }
         };
         Ok(Report {
@@ -55,8 +56,8 @@ impl Branch<'_> {
         let expected = self.published().filter(|_| !side_branch);
         // The screen runs again here, because the edge does not trust the agent's worker and knows other secrets.
         let screen = Screen { secrets: attempt.secrets(), rules: release.config.screen.rules() };
-        let known: Vec<&str> = expected.into_iter().chain([attempt.base.commit.as_str()]).collect();
-        let ScreenResult { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit, pack).await?;
+        let known: Vec<CommitId> = expected.iter().cloned().chain([attempt.base_commit()]).collect();
+        let ScreenResult { leaks, mut concerns, .. } = origin.screen(&screen, &known, &head.commit_id(), pack).await?;
         concerns.retain(|concern| !order.cleared.contains(&concern.key));
         if !leaks.is_empty() {
             return Ok(Body::Failure(Failure::new(FailureKind::Secret, english!("delivery.secret", leaks))));
@@ -67,9 +68,9 @@ impl Branch<'_> {
             match origin
                 .publish(
                     if side_branch { &order.side_branch } else { &order.branch },
-                    &attempt.base.commit,
-                    expected,
-                    &head.commit,
+                    &attempt.base_commit(),
+                    expected.as_ref(),
+                    &head.commit_id(),
                 )
                 .await?
             {
@@ -93,7 +94,8 @@ impl Branch<'_> {
     /// Takes in the commits that people have added to the branch.
     pub async fn adopt(&self) -> Result<Report> {
         let Self { attempt, order, release, origin, work, submodule_store } = self;
-        let adoption = origin.adopt(&order.branch, &attempt.base, self.published(), work, submodule_store).await?;
+        let adoption =
+            origin.adopt(&order.branch, &attempt.base, self.published().as_ref(), work, submodule_store).await?;
         for former in &order.former {
             if origin.is_ahead(former, &order.branch).await {
                 let message = english!("delivery.former_branch_ahead", former, branch = order.branch);

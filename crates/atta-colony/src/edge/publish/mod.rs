@@ -97,7 +97,7 @@ async fn push_and_write(
     let Branch { attempt, order, .. } = *branch;
     let mut writer = Writer::begin(context, attempt, order, connections).await?;
     // Before a pull request leaves its draft state, an empty push confirms that the branch is where atta left it.
-    let confirms = branch.published() == Some(&attempt.head.commit)
+    let confirms = branch.published() == Some(attempt.head.commit_id())
         && order.writes.iter().any(|write| matches!(write.kind, Some(Kind::Undraft(_))));
     let body =
         if !writer.pull_has_ended() && (order.push || confirms) { branch.push().await? } else { nothing_pushed() };

@@ -30,7 +30,7 @@ pub(super) async fn fetch(context: &RepoContext, query: Fetch) -> Result<Fetched
     let Exported { shallow, deepened } =
         repository.origin.export(&query, &repository.submodule_store(dir), file.path()).await?;
     context.process.bus.put_transfer(&pack, file.path()).await?;
-    let objects = if query.lfs_content { repository.origin.lfs_objects(&query.commit).await? } else { Vec::new() };
+    let objects = if query.lfs_content { repository.origin.lfs_objects(&query.commit_id()).await? } else { Vec::new() };
     for (id, file) in &objects {
         context.process.bus.put_transfer(&format!("{pack}-{id}"), file).await?;
     }
@@ -43,5 +43,9 @@ pub(super) async fn diff(context: &RepoContext, query: Diff) -> Result<Vec<u8>> 
         return Ok(Vec::new());
     }
     fetch_base_again(context, &base).await?;
-    context.repository.origin.diff(&base.commit, &head.commit, &context.process.bus.blob(&head.pack).await?).await
+    context
+        .repository
+        .origin
+        .diff(&base.commit_id(), &head.commit_id(), &context.process.bus.blob(&head.pack).await?)
+        .await
 }

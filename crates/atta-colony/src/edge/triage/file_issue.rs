@@ -18,7 +18,7 @@ pub(in crate::edge) async fn file(
     issue: &Issue,
 ) -> Result<Ticket> {
     let origin = &context.repository.origin;
-    let files = origin.files(&attempt.base.commit, &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await?;
+    let files = origin.files(&attempt.base_commit(), &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await?;
     let rules = OWNER_FILES.iter().find_map(|path| Some(decode_lossy(files.get(*path)?))).unwrap_or_default();
     let mut people = if issue.path.is_empty() { Vec::new() } else { owners(&rules, &issue.path) };
     if people.is_empty() {

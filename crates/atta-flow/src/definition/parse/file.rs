@@ -12,6 +12,7 @@ use crate::definition::flow::{ENDINGS, Flow, Kind, Step};
 use crate::definition::role::Role;
 use crate::definition::source::Source;
 use crate::definition::step::{Action, Builtin, CheckNames, Member, Selection, StepFile, Values};
+use crate::model::StepOutcome;
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 4;
@@ -228,29 +229,30 @@ impl Reader<'_> {
     }
 
     fn outcomes(&mut self, name: &Spanned<String>, file: &StepFile, kind: &Kind) {
-        let (needed, optional): (Vec<&str>, Vec<&str>) = match kind {
+        use StepOutcome as O;
+        let (needed, optional) = match kind {
             Kind::Work(actions) => match actions.as_slice() {
-                [Action::Checks(_)] if file.parallel.is_none() => (vec!["pass", "fail"], vec![]),
+                [Action::Checks(_)] if file.parallel.is_none() => (vec![O::Pass, O::Fail], vec![]),
                 [action] if self.judges(action) && file.parallel.is_none() => {
-                    (vec!["done", "reject"], vec!["ask", "fail", "timeout"])
+                    (vec![O::Done, O::Reject], vec![O::Ask, O::Fail, O::Timeout])
                 }
-                _ if actions.iter().any(|action| self.judges(action)) => (vec!["done", "reject"], vec![]),
-                [_] => (vec!["done"], vec!["reject", "ask", "fail", "timeout"]),
-                _ => (vec!["done"], vec!["reject"]),
+                _ if actions.iter().any(|action| self.judges(action)) => (vec![O::Done, O::Reject], vec![]),
+                [_] => (vec![O::Done], vec![O::Reject, O::Ask, O::Fail, O::Timeout]),
+                _ => (vec![O::Done], vec![O::Reject]),
             },
             Kind::Builtin(builtin) => builtin.outcomes(),
             Kind::Call(flow) => (flow.outcomes(), vec![]),
             Kind::Each(flow) => {
-                (flow.outcomes().into_iter().filter(|name| *name != "done").chain(["done"]).collect(), vec![])
+                (flow.outcomes().into_iter().filter(|name| *name != O::Done).chain([O::Done]).collect(), vec![])
             }
         };
-        let possible = [needed.as_slice(), &optional].concat();
+        let possible: Vec<&str> = needed.iter().chain(&optional).map(StepOutcome::as_str).collect();
         for outcome in file.on.keys().filter(|outcome| !possible.contains(&outcome.get_ref().as_str())) {
             let hint = suggest(outcome.get_ref(), possible.iter().copied());
             self.refuse::<()>(outcome.span(), format!("step `{name}` never ends in `{outcome}`"), hint);
         }
-        for outcome in needed.into_iter().filter(|outcome| !file.on.contains_key(*outcome)) {
-            let end = if ["fail", "reject"].contains(&outcome) { "failed" } else { "done" };
+        for outcome in needed.iter().filter(|outcome| !file.on.contains_key(outcome.as_str())) {
+            let end = if [O::Fail, O::Reject].contains(outcome) { "failed" } else { "done" };
             let hint = format!(r#"add `on.{outcome} = "STEP"` or `on.{outcome} = {{ end = "{end}" }}`"#);
             self.refuse::<()>(name.span(), format!("outcome `{outcome}` of step `{name}` has nowhere to go"), hint);
         }

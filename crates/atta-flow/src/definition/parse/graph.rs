@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use atta_wire::Problem;
 
 use crate::definition::flow::{Edge, Flow, Step, Target};
+use crate::model::StepOutcome;
 
 impl Edge {
     fn step(&self) -> Option<&str> {
@@ -18,7 +19,7 @@ impl Edge {
 impl Step {
     /// Returns the next steps that neither a bound nor a person limits, each with the line of its edge.
     fn unbounded_successors(&self) -> impl Iterator<Item = (&str, u32)> {
-        let edges = self.edges.iter().filter(|(outcome, _)| !self.needs_person(outcome));
+        let edges = self.edges.iter().filter(|(outcome, _)| !self.needs_person(&StepOutcome::named(outcome)));
         edges.filter_map(|(_, edge)| {
             Some((if edge.max.is_some() { edge.exhausted.as_deref()? } else { edge.step()? }, edge.line))
         })

@@ -3,7 +3,7 @@
 use atta_wire::{EvidenceOrder, EvidencePhase, Proof, ProofKind, Verdict};
 
 use crate::definition::Builtin;
-use crate::model::ItemKey;
+use crate::model::{ItemKey, StepOutcome};
 use crate::run::{RoundPart, Run};
 
 /// Returns `None` if `step` is not an `evidence` step.
@@ -64,11 +64,11 @@ pub fn needs_no_new_test(kind: ProofKind) -> bool {
 fn claimed_kind(run: &Run, item: &ItemKey) -> ProofKind {
     let rounds = run.history.rounds.iter().filter(|round| round.path.item().unwrap_or_else(ItemKey::only) == *item);
     let parts = || rounds.clone().flat_map(|round| &round.parts);
-    let ended_in = |part: &RoundPart, outcome: &str| part.verdict().as_deref() == Some(outcome);
+    let ended_in = |part: &RoundPart, outcome| part.verdict() == Some(outcome);
     let wrote_tests =
         |part: &RoundPart| part.tests && part.has_verdict(Verdict::Done) && !needs_no_new_test(claim_of(part));
-    let has_tried = parts().skip_while(|part| !wrote_tests(part)).any(|part| ended_in(part, "invalid"))
-        || parts().any(|part| ended_in(part, "green") || ended_in(part, "red"));
+    let has_tried = parts().skip_while(|part| !wrote_tests(part)).any(|part| ended_in(part, StepOutcome::Invalid))
+        || parts().any(|part| ended_in(part, StepOutcome::Green) || ended_in(part, StepOutcome::Red));
     let claim = run.last_written().map_or(ProofKind::RedGreen, claim_of);
     if has_tried && needs_no_new_test(claim) { ProofKind::RedGreen } else { claim }
 }

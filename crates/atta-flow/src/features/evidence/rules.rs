@@ -6,6 +6,7 @@ use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
 
 use super::take::Take;
+use crate::model::StepOutcome;
 use crate::runner::LoadFailure;
 
 atta_text::patterns! {
@@ -25,12 +26,12 @@ pub fn is_weak(proof: &Proof) -> bool {
 
 /// Judges the tests before the change. `start` ran without the new tests, and `now` ran with them.
 pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
-    let proved = |outcome: &str, kind: ProofKind, tests: Vec<String>, summary: String| {
+    let proved = |outcome: StepOutcome, kind: ProofKind, tests: Vec<String>, summary: String| {
         let (item, retired) = (claim.item.clone(), now.listed(|check| &check.removed_tests));
         let proof = Proof { item, kind: kind.into(), tests, retired, before: now.checks.clone(), ..Proof::default() };
         now.verdict(outcome, summary, vec![proof])
     };
-    let refuse = |outcome: &str, summary: String| now.verdict(outcome, summary, Vec::new());
+    let refuse = |outcome: StepOutcome, summary: String| now.verdict(outcome, summary, Vec::new());
     let (red, not_run) = now.new_failures();
     let broke: Vec<&CheckResult> = now.checks.iter().filter(|check| check.status() == CheckStatus::Failed).collect();
     let itemised = start.checks.iter().any(|check| !check.tests.is_empty());
@@ -48,37 +49,40 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     };
     match claim.kind() {
         _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
-            refuse("unprovable", english!("evidence.unprovable"))
+            refuse(StepOutcome::Unprovable, english!("evidence.unprovable"))
         }
-        _ if broke.iter().any(|check| !check.ended) => refuse("invalid", english!("evidence.did_not_end")),
-        _ if unloaded && malformed => refuse("invalid", english!("evidence.syntax_error")),
+        _ if broke.iter().any(|check| !check.ended) => refuse(StepOutcome::Invalid, english!("evidence.did_not_end")),
+        _ if unloaded && malformed => refuse(StepOutcome::Invalid, english!("evidence.syntax_error")),
         ProofKind::NewInterface if unloaded => {
-            proved("red", ProofKind::NewInterface, Vec::new(), english!("evidence.needs_interface"))
+            proved(StepOutcome::Red, ProofKind::NewInterface, Vec::new(), english!("evidence.needs_interface"))
         }
-        _ if unloaded => refuse("invalid", english!("evidence.broken_tests")),
-        _ if !lost.is_empty() => refuse("invalid", english!("evidence.lost_tests", lost = some_of(&lost))),
+        _ if unloaded => refuse(StepOutcome::Invalid, english!("evidence.broken_tests")),
+        _ if !lost.is_empty() => refuse(StepOutcome::Invalid, english!("evidence.lost_tests", lost = some_of(&lost))),
         ProofKind::Captured if broke.is_empty() => {
-            proved("untestable", ProofKind::Captured, Vec::new(), english!("evidence.untestable"))
+            proved(StepOutcome::Untestable, ProofKind::Captured, Vec::new(), english!("evidence.untestable"))
         }
         // The run does not continue from here without a person's approval.
         _ if broke.is_empty() && now.checks.iter().any(hides_tests) => {
-            proved("untestable", ProofKind::Captured, Vec::new(), english!("evidence.command_fails_on_base"))
+            proved(StepOutcome::Untestable, ProofKind::Captured, Vec::new(), english!("evidence.command_fails_on_base"))
         }
-        ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => {
-            proved("untestable", ProofKind::Refactoring, Vec::new(), english!("evidence.claimed_refactoring"))
-        }
+        ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => proved(
+            StepOutcome::Untestable,
+            ProofKind::Refactoring,
+            Vec::new(),
+            english!("evidence.claimed_refactoring"),
+        ),
         _ if !red.is_empty() => {
-            proved("red", ProofKind::RedGreen, red.clone(), english!("evidence.red", red = some_of(&red)))
+            proved(StepOutcome::Red, ProofKind::RedGreen, red.clone(), english!("evidence.red", red = some_of(&red)))
         }
         _ if !broke.is_empty() => {
-            proved("red", ProofKind::ExitStatus, Vec::new(), english!("evidence.red_without_report"))
+            proved(StepOutcome::Red, ProofKind::ExitStatus, Vec::new(), english!("evidence.red_without_report"))
         }
-        _ if !claim.commit.is_empty() => refuse("proven", english!("evidence.already_proven")),
+        _ if !claim.commit.is_empty() => refuse(StepOutcome::Proven, english!("evidence.already_proven")),
         _ if itemised && flaky.is_empty() && now.added_to(start).is_empty() => {
-            refuse("green", english!("evidence.no_new_test"))
+            refuse(StepOutcome::Green, english!("evidence.no_new_test"))
         }
-        _ if !flaky.is_empty() => refuse("green", english!("evidence.only_flaky", flaky = some_of(&flaky))),
-        _ => refuse("green", english!("evidence.green")),
+        _ if !flaky.is_empty() => refuse(StepOutcome::Green, english!("evidence.only_flaky", flaky = some_of(&flaky))),
+        _ => refuse(StepOutcome::Green, english!("evidence.green")),
     }
 }
 
@@ -117,9 +121,11 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
     }
     faults.dedup();
     match faults.is_empty() && !proofs.is_empty() {
-        true => now.verdict("pass", english!("evidence.holds"), proofs),
-        false if proofs.is_empty() => now.verdict("fail", english!("evidence.not_taken"), Vec::new()),
-        false => now.verdict("fail", english!("evidence.does_not_hold", faults = faults.join("; ")), Vec::new()),
+        true => now.verdict(StepOutcome::Pass, english!("evidence.holds"), proofs),
+        false if proofs.is_empty() => now.verdict(StepOutcome::Fail, english!("evidence.not_taken"), Vec::new()),
+        false => {
+            now.verdict(StepOutcome::Fail, english!("evidence.does_not_hold", faults = faults.join("; ")), Vec::new())
+        }
     }
 }
 
@@ -205,7 +211,8 @@ mod tests {
     #[test]
     fn afterwards_nothing_may_fail_be_skipped_or_vanish() {
         let proof = [Proof { tests: vec!["new".into()], ..Proof::default() }];
-        let holds = |tests| after(&proof, &take("+a -old", ""), &take(tests, ""), "t").outcome == "pass";
+        let holds =
+            |tests| StepOutcome::of(&after(&proof, &take("+a -old", ""), &take(tests, ""), "t")) == StepOutcome::Pass;
         assert_eq!(
             ["+a -old +new", "+a ~new", "+a", "~a +new", "+new", "-a +new", ""].map(holds),
             [true, false, false, false, false, false, false]

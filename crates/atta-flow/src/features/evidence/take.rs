@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof};
 
 use crate::features::checks::{Tests, endings, first_of_name};
+use crate::model::StepOutcome;
 use crate::runner::{self, LoadFailure, Outcome};
 
 /// A test of any check other than `test` is named `CHECK: NAME` here.
@@ -98,8 +99,8 @@ impl Take {
         self.checks.iter().find(|check| check.name == name)
     }
 
-    pub(super) fn verdict(&self, outcome: &str, summary: String, proofs: Vec<Proof>) -> Judged {
-        let objects = ["green", "invalid", "fail"].contains(&outcome);
-        Judged { objects, checks: self.checks.clone(), proofs, ..Judged::new(outcome, summary) }
+    pub(super) fn verdict(&self, outcome: StepOutcome, summary: String, proofs: Vec<Proof>) -> Judged {
+        let objects = [StepOutcome::Green, StepOutcome::Invalid, StepOutcome::Fail].contains(&outcome);
+        Judged { objects, checks: self.checks.clone(), proofs, ..outcome.with(summary) }
     }
 }

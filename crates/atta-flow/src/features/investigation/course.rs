@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::roles::{ANALYST, FALSIFIER, PLANNER, REPORTER};
+use crate::model::StepOutcome;
 use crate::run::{Round, RoundPart, Run};
 
 pub const FLOW: &str = "investigate";
@@ -37,13 +38,13 @@ pub(super) fn last_rounds(run: &Run) -> &[Round] {
 impl Ending {
     pub fn of(run: &Run) -> Self {
         let ending = |round: &Round| {
-            Some(match (round.outcome.as_deref().unwrap_or_default(), round.role()) {
+            Some(match (&round.outcome, round.role()) {
                 (_, REPORTER) => Self::Rounds,
-                ("not_a_bug", _) => Self::NotABug,
-                ("timeout", _) => Self::Time,
-                ("ask" | "fail", role) if !role.is_empty() => Self::NeedsPerson,
-                ("stale", _) => Self::NoNewEvidence,
-                ("done", FALSIFIER) => Self::Survived,
+                (Some(StepOutcome::NotABug), _) => Self::NotABug,
+                (Some(StepOutcome::Timeout), _) => Self::Time,
+                (Some(StepOutcome::Ask | StepOutcome::Fail), role) if !role.is_empty() => Self::NeedsPerson,
+                (Some(StepOutcome::Stale), _) => Self::NoNewEvidence,
+                (Some(StepOutcome::Done), FALSIFIER) => Self::Survived,
                 _ => return None,
             })
         };
@@ -54,7 +55,7 @@ impl Ending {
 /// Returns true if the last hypothesis has survived the falsifier, or time ran out before it was tested.
 pub(super) fn hypothesis_stands(run: &Run) -> bool {
     let last = last_rounds(run).first().filter(|round| round.role() == FALSIFIER);
-    last.is_some_and(|round| matches!(round.outcome.as_deref(), Some("done" | "timeout")))
+    last.is_some_and(|round| matches!(round.outcome, Some(StepOutcome::Done | StepOutcome::Timeout)))
 }
 
 /// Returns the fix planner's result for the last hypothesis.

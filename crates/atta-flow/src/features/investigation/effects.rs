@@ -9,7 +9,7 @@ use super::course::{is_dry, mask, plan, played, strings};
 use super::report;
 use super::roles::ANALYST;
 use crate::definition::RunPlan;
-use crate::model::{Change, Progress, Write, WriteKey};
+use crate::model::{Change, Progress, StepOutcome, Write, WriteKey};
 use crate::run::Run;
 
 const MAX_SEARCH_TERMS: usize = 8;
@@ -33,8 +33,8 @@ fn search(run: &Run) -> Option<Search> {
 
 pub(crate) fn search_tickets(run: &Run) -> Progress {
     ask_tracker(run, "search", search(run).map(Kind::Search), |found| match found {
-        "" => Progress::outcome("none", english!("investigation.no_related_ticket")),
-        found => Progress::outcome("found", found),
+        "" => Progress::outcome(StepOutcome::None, english!("investigation.no_related_ticket")),
+        found => Progress::outcome(StepOutcome::Found, found),
     })
 }
 
@@ -52,14 +52,14 @@ pub fn posting(run: &Run) -> Option<Posting> {
 
 pub(crate) fn post_report(run: &Run) -> Progress {
     // A report is posted only right after a person has chosen that, whichever flow or command led to this step.
-    let approved = run.history.rounds.iter().rev().nth(1).is_some_and(|round| round.outcome.as_deref() == Some("post"));
+    let approved = run.history.rounds.iter().rev().nth(1).is_some_and(|round| round.outcome == Some(StepOutcome::Post));
     let Some(posting) = posting(run).filter(|_| approved && !is_dry(run)) else {
-        return Progress::outcome("refused", english!("investigation.not_approved"));
+        return Progress::outcome(StepOutcome::Refused, english!("investigation.not_approved"));
     };
     let url = reported_ticket(run).map_or("", |ticket| &ticket.url);
     ask_tracker(run, "report", Some(Kind::Posting(posting)), |trouble| match trouble {
-        "" => Progress::outcome("done", english!("investigation.posted", url)),
-        trouble => Progress::outcome("refused", english!("investigation.posting_trouble", url, trouble)),
+        "" => Progress::outcome(StepOutcome::Done, english!("investigation.posted", url)),
+        trouble => Progress::outcome(StepOutcome::Refused, english!("investigation.posting_trouble", url, trouble)),
     })
 }
 

@@ -10,14 +10,14 @@ use super::evidence::{Item, claims, items, text};
 use super::faults::Facts;
 use super::report;
 use super::roles::{ANALYST, FALSIFIER, REPORTER};
-use crate::model::{Halt, HaltReason, Progress, Ruling};
+use crate::model::{Halt, HaltReason, Progress, Ruling, StepOutcome};
 use crate::run::Run;
 
 const CHOICES: [&str; 4] = ["post", "edit", "attach", "none"];
 
 pub(crate) fn is_bug(run: &Run) -> Progress {
     let denied = played(run, ANALYST).next_back().is_some_and(|part| part.output()["is_bug"] == false);
-    Progress::outcome(if denied { "not_a_bug" } else { "bug" }, "")
+    Progress::outcome(if denied { StepOutcome::NotABug } else { StepOutcome::Bug }, "")
 }
 
 /// Decides whether the loop's last round found new evidence. Another id or wording for a known place is not new.
@@ -33,8 +33,8 @@ pub(crate) fn new_evidence(run: &Run) -> Progress {
         !known.iter().any(|(old, own)| own.matches(&gist) || (line.is_some() && line == old.place.as_ref()))
     };
     match latest.iter().filter(is_new).count() {
-        0 => Progress::outcome("stale", english!("investigation.no_new_evidence")),
-        count => Progress::outcome("new", english!("investigation.new_evidence", count)),
+        0 => Progress::outcome(StepOutcome::Stale, english!("investigation.no_new_evidence")),
+        count => Progress::outcome(StepOutcome::New, english!("investigation.new_evidence", count)),
     }
 }
 
@@ -58,8 +58,8 @@ pub(crate) fn check_report(run: &Run) -> Ruling {
     found.extend((!faults.is_empty()).then(|| english!("investigation.comment_faults", faults = faults.join("; "))));
     let draft = report::draft(run, &sound, count - sound.len(), faults.is_empty().then_some(&comment));
     let progress = match found.is_empty() {
-        true => Progress::outcome("pass", report::verdict(run)),
-        false => Progress::objection("fail", english!("investigation.refused", faults = found.join("\n"))),
+        true => Progress::outcome(StepOutcome::Pass, report::verdict(run)),
+        false => Progress::objection(StepOutcome::Fail, english!("investigation.refused", faults = found.join("\n"))),
     };
     progress.after(Event::Drafted(draft))
 }
@@ -84,15 +84,15 @@ pub(crate) fn check_edit(run: &Run, reply: &Reply) -> Result<(), Problem> {
 /// Asks whether the report goes on the ticket.
 pub(crate) fn posting_choice(run: &Run, reply: Option<&Reply>) -> Ruling {
     let Some((ticket, draft)) = reported_ticket(run).zip(run.results.draft.as_ref()).filter(|_| !is_dry(run)) else {
-        return Progress::outcome("local", "").into();
+        return Progress::outcome(StepOutcome::Local, "").into();
     };
     match reply.map(|reply| (reply.choice.as_str(), &reply.text)) {
-        Some(("none", _)) => Progress::outcome("none", english!("investigation.not_posted")).into(),
+        Some(("none", _)) => Progress::outcome(StepOutcome::None, english!("investigation.not_posted")).into(),
         Some(("edit", text)) => {
             let edited = Draft { comment: report::with_notice(run, text), ..draft.clone() };
-            Progress::outcome("post", "").after(Event::Drafted(edited))
+            Progress::outcome(StepOutcome::Post, "").after(Event::Drafted(edited))
         }
-        Some(_) => Progress::outcome("post", "").into(),
+        Some(_) => Progress::outcome(StepOutcome::Post, "").into(),
         None => {
             let question = report::posting_question(run, &ticket.url, &draft.comment);
             Progress::Ask(Halt::asking(HaltReason::Approval, question, &CHOICES)).into()

@@ -8,7 +8,7 @@ use atta_wire::{Decided, Lesson, Problem, Proposal, Proposed, Task, digest};
 use serde::Deserialize;
 
 use super::text;
-use crate::model::{Change, Progress, Ruling};
+use crate::model::{Change, Progress, Ruling, StepOutcome};
 use crate::run::Run;
 
 pub const FLOW: &str = "learn";
@@ -129,8 +129,8 @@ pub(crate) fn check_proposals(run: &Run, roles: &[String]) -> Ruling {
         }
     }
     let progress = match faults.is_empty() {
-        true => Progress::outcome("pass", english!("learning.proposed", count = proposals.len())),
-        false => Progress::objection("fail", faults.join("\n")),
+        true => Progress::outcome(StepOutcome::Pass, english!("learning.proposed", count = proposals.len())),
+        false => Progress::objection(StepOutcome::Fail, faults.join("\n")),
     };
     progress.after(Event::Proposed(Proposed { proposals }))
 }

@@ -8,7 +8,7 @@ use atta_wire::{Description, Finding};
 
 use crate::definition::ForgeRules;
 use crate::features::{acceptance, evidence};
-use crate::model::ItemKey;
+use crate::model::{ItemKey, StepOutcome};
 use crate::run::{Round, RoundPart, Run};
 
 /// With these limits, all parts together fit into a forge's 65,536 characters.
@@ -37,7 +37,7 @@ pub(super) fn hand_over(round: &Round, part: &RoundPart) -> String {
         role = part.role,
         step = round.path.to_string(),
         round = part.round,
-        verdict = part.verdict().unwrap_or_default(),
+        verdict = part.verdict().as_ref().map_or("", StepOutcome::as_str),
         summary = shortened(&part.summary().unwrap_or_default(), COMMENT_BYTES),
         findings = list(part.findings().iter().map(finding))
     );

@@ -6,20 +6,22 @@ use atta_wire::{Comment, CommentPlace, Finding, ThreadReply};
 
 use super::text;
 use crate::definition::StepContext;
-use crate::model::{Progress, Write, WriteKey};
+use crate::model::{Progress, StepOutcome, Write, WriteKey};
 use crate::run::Run;
 
 /// Being in this step has already made the run push and open the pull request. Review comments are answered next.
 pub(crate) fn offer(run: &Run) -> Progress {
     let Some(url) = run.pull.url() else {
-        return Progress::outcome("local", english!("step.local_branch"));
+        return Progress::outcome(StepOutcome::Local, english!("step.local_branch"));
     };
     let replies = run.pull.assigned.iter().map(|comment| reply_to(run, comment));
-    run.outbox.after_writing(replies, Progress::outcome("done", url))
+    run.outbox.after_writing(replies, Progress::outcome(StepOutcome::Done, url))
 }
 
 pub(crate) fn mark_ready(run: &Run, step: &StepContext) -> Progress {
-    let Some(url) = run.pull.url() else { return Progress::outcome("done", english!("step.no_pull_request")) };
+    let Some(url) = run.pull.url() else {
+        return Progress::outcome(StepOutcome::Done, english!("step.no_pull_request"));
+    };
     let (round, head) = (run.history.rounds.len().saturating_sub(1), &run.work.head.commit);
     let commit = format!("{head:.10}");
     let text = text::ready(run, &step.plan.publishing.forge_mentions(&run.header.requester, true));
@@ -27,7 +29,7 @@ pub(crate) fn mark_ready(run: &Run, step: &StepContext) -> Progress {
         Write::new(WriteKey::Ready { round, commit: commit.clone() }, Kind::Undraft(head.clone())),
         Write::comment(WriteKey::ReadyComment { round, commit }, CommentPlace::Pull, text),
     ];
-    run.outbox.after_writing(writes, Progress::outcome("done", url))
+    run.outbox.after_writing(writes, Progress::outcome(StepOutcome::Done, url))
 }
 
 fn reply_to(run: &Run, comment: &Comment) -> Write {

@@ -11,7 +11,9 @@ use atta_wire::{
 
 use super::text::{self, CiProblem};
 use crate::definition::{Ci, ForgeRules, RunPlan};
-use crate::model::{Change, Halt, HaltReason, Micros, Progress, Ruling, Sleep, SleepReason, Write, WriteKey};
+use crate::model::{
+    Change, Halt, HaltReason, Micros, Progress, Ruling, Sleep, SleepReason, StepOutcome, Write, WriteKey,
+};
 use crate::run::Run;
 
 pub(crate) enum NextAction {
@@ -56,7 +58,7 @@ pub(super) fn next_action_without_approval(run: &Run, plan: &RunPlan, now: Micro
 
 fn decide(run: &Run, plan: &RunPlan, now: Micros, ci_accepted: bool) -> NextAction {
     let (Some(rules), Some(pull)) = (&plan.publishing.forge, &run.pull.latest) else {
-        return finish("clean", english!("step.no_pull_request"));
+        return finish(StepOutcome::Clean, english!("step.no_pull_request"));
     };
     let entered = run.history.rounds.last().map(|round| round.at).unwrap_or_default();
     let watch =
@@ -75,8 +77,8 @@ fn decide(run: &Run, plan: &RunPlan, now: Micros, ci_accepted: bool) -> NextActi
     }
 }
 
-fn finish(outcome: &str, summary: impl Into<String>) -> NextAction {
-    NextAction::Finish(Judged::new(outcome, summary), Vec::new())
+fn finish(outcome: StepOutcome, summary: impl Into<String>) -> NextAction {
+    NextAction::Finish(outcome.with(summary), Vec::new())
 }
 
 fn names(checks: &[&CiResult]) -> String {
@@ -93,7 +95,7 @@ fn fix(failed: &[&CiResult], findings: Vec<Finding>) -> NextAction {
         ..CheckResult::default()
     });
     NextAction::Finish(
-        Judged { objects: true, findings, checks: checks.collect(), ..Judged::new("fix", summary) },
+        Judged { objects: true, findings, checks: checks.collect(), ..StepOutcome::Fix.with(summary) },
         Vec::new(),
     )
 }
@@ -113,9 +115,9 @@ impl<'a> Watch<'a> {
         let (pull, run, head) = (self.pull, self.run, &self.run.work.head.commit);
         let is_foreign = !run.work.pushed.contains(pull.head.as_str()) && run.pull.adopted_head != pull.head;
         Some(if pull.state() == PullState::Merged {
-            finish("merged", english!("step.merged"))
+            finish(StepOutcome::Merged, english!("step.merged"))
         } else if pull.state() == PullState::Closed {
-            finish("closed", english!("step.closed"))
+            finish(StepOutcome::Closed, english!("step.closed"))
         } else if pull.head != *head && is_foreign {
             NextAction::Adopt
         } else if pull.head != *head || pull.stamp.is_empty() {
@@ -123,9 +125,9 @@ impl<'a> Watch<'a> {
             let what = english!("ci.wait_for_forge", head = format!("{head:.10}"));
             self.sleep(self.since, self.rules.start_timeout, SleepReason::Ci, &what).unwrap_or(NextAction::Adopt)
         } else if pull.ci.iter().any(|check| check.fixed_on_base) && !ci_accepted {
-            finish("conflict", english!("ci.base_fixed"))
+            finish(StepOutcome::Conflict, english!("ci.base_fixed"))
         } else if pull.mergeable == Some(false) {
-            finish("conflict", english!("step.conflict"))
+            finish(StepOutcome::Conflict, english!("step.conflict"))
         } else {
             return None;
         })
@@ -216,7 +218,7 @@ impl<'a> Watch<'a> {
         } else if !broken.is_empty() {
             self.ask(CiProblem::Broken(names(&broken)))
         } else if !own.is_empty() {
-            finish("fix", "")
+            finish(StepOutcome::Fix, "")
         } else if !blocked.is_empty() {
             self.ask(CiProblem::Blocked(names(&blocked)))
         } else if has_no_result || !missing.is_empty() {
@@ -326,6 +328,6 @@ impl<'a> Watch<'a> {
         } else {
             english!("ci.passed", passed = names(&passed))
         };
-        NextAction::Finish(Judged::new("clean", summary), notes)
+        NextAction::Finish(StepOutcome::Clean.with(summary), notes)
     }
 }

@@ -6,7 +6,7 @@ use atta_wire::{CiState, Pull, PullState, State};
 
 use super::next_action::{NextAction, next_action, next_action_without_approval};
 use crate::definition::{Builtin, Context, RunPlan};
-use crate::model::{Change, Halt, HaltReason, Question, StepPath};
+use crate::model::{Change, Halt, HaltReason, Question, StepOutcome, StepPath};
 use crate::run::Run;
 
 fn is_wait_step(plan: &RunPlan, path: &StepPath) -> bool {
@@ -50,7 +50,7 @@ fn needs_work(run: &Run, context: &Context) -> bool {
             || pull.findings.iter().any(|comment| run.outbox.awaits_reply(comment))
     };
     match next_action(run, context.plan, context.now) {
-        NextAction::Finish(judged, _) => ["fix", "conflict"].contains(&judged.outcome.as_str()),
+        NextAction::Finish(judged, _) => [StepOutcome::Fix, StepOutcome::Conflict].contains(&StepOutcome::of(&judged)),
         NextAction::Write(writes) => writes.iter().any(|write| matches!(write.kind, Kind::Rerun(_))),
         NextAction::Adopt => run.pull.latest.as_ref().is_some_and(has_problem),
         NextAction::Sleep(_) | NextAction::Ask(_) => false,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::text::{self, OpenDecision};
 use crate::definition::StepContext;
-use crate::model::{Halt, HaltReason, Progress, Ruling};
+use crate::model::{Halt, HaltReason, Progress, Ruling, StepOutcome};
 use crate::run::{RoundPart, Run};
 
 fn question(reason: HaltReason, message: String, choices: &[&str]) -> Progress {
@@ -27,12 +27,12 @@ pub(crate) fn ask(
     reply: Option<&Reply>,
 ) -> Progress {
     match reply {
-        Some(reply) if reply.choice.is_empty() => Progress::outcome("answered", &reply.text),
-        Some(reply) => Progress::outcome(&reply.choice, &reply.text),
+        Some(reply) if reply.choice.is_empty() => Progress::outcome(StepOutcome::Answered, &reply.text),
+        Some(reply) => Progress::outcome(StepOutcome::named(&reply.choice), &reply.text),
         None => {
             let halt =
                 Halt::asking(HaltReason::Question, text::own_question(run, question, &inputs(run, step)), choices);
-            Progress::Ask(halt.with_text_answer(step.step.has_outcome("answered")))
+            Progress::Ask(halt.with_text_answer(step.step.has_outcome(&StepOutcome::Answered)))
         }
     }
 }
@@ -48,8 +48,8 @@ pub(crate) fn open_decisions(run: &Run, step: &StepContext, reply: Option<&Reply
         return question(HaltReason::Question, text::open_decisions(run, &open), &["accept"]).into();
     }
     let progress = match reply.filter(|reply| !reply.text.is_empty()) {
-        Some(reply) => Progress::outcome("answered", &reply.text),
-        None => Progress::outcome("settled", ""),
+        Some(reply) => Progress::outcome(StepOutcome::Answered, &reply.text),
+        None => Progress::outcome(StepOutcome::Settled, ""),
     };
     progress.after(Event::Assumed(Assumed {
         step: step.path.to_string(),
@@ -60,9 +60,11 @@ pub(crate) fn open_decisions(run: &Run, step: &StepContext, reply: Option<&Reply
 
 pub(crate) fn approval(run: &Run, step: &StepContext, reply: Option<&Reply>) -> Progress {
     match reply {
-        Some(reply) if reply.choice.is_empty() => Progress::outcome("answered", &reply.text),
-        Some(reply) => Progress::outcome("approved", &reply.text),
-        None if !run.header.approve_design => Progress::outcome("approved", english!("step.no_approval_needed")),
+        Some(reply) if reply.choice.is_empty() => Progress::outcome(StepOutcome::Answered, &reply.text),
+        Some(reply) => Progress::outcome(StepOutcome::Approved, &reply.text),
+        None if !run.header.approve_design => {
+            Progress::outcome(StepOutcome::Approved, english!("step.no_approval_needed"))
+        }
         None => {
             let design: Vec<String> = inputs(run, step).into_iter().filter_map(RoundPart::summary).collect();
             question(HaltReason::Approval, text::design_approval(run, &design), &["approve"])
@@ -74,7 +76,8 @@ pub(crate) fn approval(run: &Run, step: &StepContext, reply: Option<&Reply>) -> 
 pub(crate) fn disputes(run: &Run, reply: Option<&Reply>) -> Ruling {
     let standing = run.review.disputes.iter().filter(|(_, dispute)| dispute.stands);
     let ids: Vec<String> = standing.clone().map(|(id, _)| id.clone()).collect();
-    let open_or_cleared = |is_open, summary| Progress::outcome(if is_open { "open" } else { "cleared" }, summary);
+    let open_or_cleared =
+        |is_open, summary| Progress::outcome(if is_open { StepOutcome::Open } else { StepOutcome::Cleared }, summary);
     let ruled = |waived, upheld| Event::Ruled(Ruled { waived, upheld });
     match reply {
         None if ids.is_empty() => open_or_cleared(!run.objections().is_empty(), String::new()).into(),
@@ -89,8 +92,8 @@ pub(crate) fn disputes(run: &Run, reply: Option<&Reply>) -> Ruling {
             open_or_cleared(is_open, english!("step.waived", ids = ids.join(", "))).after(ruled(ids, Vec::new()))
         }
         Some(reply) if reply.choice.is_empty() => {
-            Progress::outcome("answered", &reply.text).after(ruled(Vec::new(), Vec::new()))
+            Progress::outcome(StepOutcome::Answered, &reply.text).after(ruled(Vec::new(), Vec::new()))
         }
-        Some(_) => Progress::outcome("answered", "upheld").after(ruled(Vec::new(), ids)),
+        Some(_) => Progress::outcome(StepOutcome::Answered, "upheld").after(ruled(Vec::new(), ids)),
     }
 }

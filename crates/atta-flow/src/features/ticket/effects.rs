@@ -7,23 +7,23 @@ use atta_wire::{CommentPlace, Description, Filing, ItemCommitted};
 
 use super::text;
 use crate::definition::StepContext;
-use crate::model::{Progress, Ruling, Write, WriteKey};
+use crate::model::{Progress, Ruling, StepOutcome, Write, WriteKey};
 use crate::run::Run;
 
 /// Makes the head the work item's one commit. Later work goes on top of it.
 pub(crate) fn commit_item(run: &Run) -> Ruling {
     let summary = english!("step.item_committed", commit = format!("{:.10}", run.work.head.commit));
-    Progress::outcome("done", summary).after(Event::ItemCommitted(ItemCommitted {}))
+    Progress::outcome(StepOutcome::Done, summary).after(Event::ItemCommitted(ItemCommitted {}))
 }
 
 /// Gives the ticket back to people. Its stage follows from this comment.
 pub(crate) fn hand_over(run: &Run) -> Progress {
     if run.task().ticket().is_none() {
-        return Progress::outcome("done", english!("step.no_ticket"));
+        return Progress::outcome(StepOutcome::Done, english!("step.no_ticket"));
     }
     let key = WriteKey::HandedOver { commit: format!("{:.10}", run.work.head.commit) };
     let comment = Write::comment(key, CommentPlace::Ticket, text::finished(run));
-    run.outbox.after_writing([comment], Progress::outcome("done", english!("step.ticket_moved")))
+    run.outbox.after_writing([comment], Progress::outcome(StepOutcome::Done, english!("step.ticket_moved")))
 }
 
 /// Files a planner's tasks as children of the ticket. A task without a ticket is filed first, as their parent.
@@ -31,7 +31,7 @@ pub(crate) fn file_tasks(run: &Run, step: &StepContext) -> Progress {
     let (task, inputs) = (run.task(), run.latest_results(&step.inputs()));
     let children: Vec<Description> = inputs.iter().flat_map(|(_, part)| text::tasks(run, &part.output())).collect();
     let parent = task.ticket().is_none().then(|| Description { title: task.title.clone(), body: task.body.clone() });
-    let done = Progress::outcome("done", english!("step.tasks_filed", count = children.len()));
+    let done = Progress::outcome(StepOutcome::Done, english!("step.tasks_filed", count = children.len()));
     let key = WriteKey::in_round("filing", run.history.rounds.len());
     run.outbox.after_writing([Write::new(key, Kind::Filing(Filing { parent, children }))], done)
 }

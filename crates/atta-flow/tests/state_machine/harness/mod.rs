@@ -6,6 +6,7 @@ mod engine;
 mod ledger;
 mod samples;
 
+use atta_flow::model::StepOutcome;
 pub use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::order::Work;
@@ -152,7 +153,7 @@ impl World {
             Work::Adopt(_) => with_body(Body::Adopted(Adopted { tip: order.published.clone(), conflicts: vec![] })),
             Work::Merge(_) => Report {
                 checkpoint: Some(checkpoint(order.attempt)),
-                ..with_body(Body::Judged(Judged::new("done", "")))
+                ..with_body(Body::Judged(StepOutcome::Done.with("")))
             },
         }
     }
