@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use libc::c_long;
 
-use crate::calls::{self, Call, Rule};
+use crate::calls::{self, Call};
+use crate::filter::Rule;
 
 /// The operation that a call performs on a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -77,9 +78,9 @@ pub(crate) const WRITING: i32 = libc::O_ACCMODE | libc::O_CREAT;
 /// Selects the calls that create an entry or open a file for writing. With `all`, it also selects reads and removals.
 pub(crate) fn rules(all: bool) -> impl Iterator<Item = Rule> {
     CALLS.iter().chain(OLDER_CALLS).filter_map(move |&(call, _, path, form)| match form {
-        Form::Open if !all => Some(Rule::AnyBit { call, argument: path + 1, bits: WRITING as u32 }),
+        Form::Open if !all => Some(Rule::on(call).any_bit(path + 1, WRITING)),
         Form::Plain(operation) if !all && !operation.may_create() => None,
-        Form::Open | Form::Bind | Form::Plain(_) => Some(Rule::Always { call }),
+        Form::Open | Form::Bind | Form::Plain(_) => Some(Rule::on(call)),
     })
 }
 

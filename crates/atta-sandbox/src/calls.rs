@@ -6,56 +6,29 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, SECCOMP_RET_ALLOW, SECCOMP_RET_USER_NOTIF,
-    c_long, seccomp_notif, sock_filter,
-};
+use libc::{c_long, seccomp_notif};
+use rustix::io::Errno;
 
-/// This is the kernel's audit id of the processor architecture. Other architectures get no filter.
-const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
-    Some(0xC000_003E)
-} else if cfg!(target_arch = "aarch64") {
-    Some(0xC000_00B7)
-} else {
-    None
-};
+use crate::filter::{self, Rule};
 
 /// With this flag, the caller and the listener run on the same processor, which is much faster. Linux 6.6 added it.
 const SYNC_WAKE_UP: u64 = 1;
 
-/// A rule that selects calls. It sees only the lower 32 bits of an argument.
-pub(crate) enum Rule {
-    Always { call: c_long },
-    AnyBit { call: c_long, argument: usize, bits: u32 },
-    Equal { call: c_long, argument: usize, mask: u32, value: u32 },
-}
+pub(crate) type Work = Box<dyn FnOnce(&Call) -> Answer + Send>;
 
-fn filter(architecture: u32, rules: impl Iterator<Item = Rule>) -> Vec<sock_filter> {
-    let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
-    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let allow = step(BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
-    let steps = |rule: Rule| {
-        let (call, argument, mask, value, is_equal) = match rule {
-            Rule::Always { call } => (call, 0, 0, 0, true),
-            Rule::AnyBit { call, argument, bits } => (call, argument, bits, 0, false),
-            Rule::Equal { call, argument, mask, value } => (call, argument, mask, value, true),
-        };
-        [
-            load(0),
-            step(BPF_JMP | BPF_JEQ, call as u32, 0, 4),
-            load(16 + 8 * argument),
-            step(BPF_ALU | BPF_AND, mask, 0, 0),
-            step(BPF_JMP | BPF_JEQ, value, (!is_equal).into(), is_equal.into()),
-            step(BPF_RET, SECCOMP_RET_USER_NOTIF, 0, 0),
-        ]
-    };
-    let mut program = vec![load(4), step(BPF_JMP | BPF_JEQ, architecture, 1, 0), allow];
-    program.extend(rules.flat_map(steps));
-    program.push(allow);
-    program
+pub(crate) enum Answer {
+    /// The call runs normally. Its arguments may have changed in the meantime, so only the kernel's own checks count.
+    Resume,
+    Return(i64),
+    Fail(Errno),
+    /// The call returns a copy of this file. Of the flags, only `O_CLOEXEC` counts.
+    File(OwnedFd, i32),
+    /// This work may block, so it gets a thread of its own.
+    Later(Work),
 }
 
 /// An intercepted system call. Its caller is blocked until the reaper answers.
+#[derive(Clone, Copy)]
 pub(crate) struct Call {
     id: u64,
     pub caller: u32,
@@ -91,8 +64,8 @@ pub(crate) struct Calls {
 
 impl Calls {
     /// Installs the filter for this thread and its future children. Returns `None` if the filter cannot be installed.
-    pub fn select(rules: impl Iterator<Item = Rule>) -> io::Result<Option<Self>> {
-        let Some(mut filter) = ARCHITECTURE.map(|architecture| filter(architecture, rules)) else { return Ok(None) };
+    pub fn select(rules: Vec<Rule>) -> io::Result<Option<Self>> {
+        let Some(mut filter) = filter::compile(rules) else { return Ok(None) };
         rustix::thread::set_no_new_privs(true)?;
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER
@@ -125,23 +98,27 @@ impl Calls {
         }
     }
 
-    /// Makes the call return a copy of `file`. Returns false if that fails, and the call then still needs an answer.
-    pub fn answer_with(&self, call: &Call, file: &OwnedFd, flags: i32) -> bool {
-        let mut addition = libc::seccomp_notif_addfd {
-            id: call.id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
-            srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
-            newfd_flags: (flags & libc::O_CLOEXEC) as u32,
+    /// Answers a call. If the answer needs more work, this returns the work.
+    pub fn answer(&self, call: &Call, answer: Answer) -> Option<Work> {
+        let (val, error, flags) = match answer {
+            Answer::Resume => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Answer::Return(value) => (value, 0, 0),
+            Answer::Fail(error) => (0, -error.raw_os_error(), 0),
+            Answer::File(file, flags) => {
+                let mut addition = libc::seccomp_notif_addfd {
+                    id: call.id,
+                    flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+                    srcfd: file.as_raw_fd() as u32,
+                    newfd: 0,
+                    newfd_flags: (flags & libc::O_CLOEXEC) as u32,
+                };
+                (0, -self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition).err()?.raw_os_error()?, 0)
+            }
+            Answer::Later(work) => return Some(work),
         };
-        self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition).is_ok()
-    }
-
-    /// Lets the call run normally, so Landlock decides whether it is allowed.
-    pub fn resume(&self, call: &Call) {
-        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+        let mut answer = libc::seccomp_notif_resp { id: call.id, val, error, flags };
         let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
+        None
     }
 
     fn request<T>(&self, what: libc::Ioctl, argument: &mut T) -> io::Result<()> {

@@ -9,10 +9,16 @@ mod denials;
 pub mod env;
 pub mod files;
 #[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
+mod handler;
+#[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod listener;
 mod lock;
+mod network;
+mod notice;
 mod policy;
 mod process;
 mod processes;
@@ -30,6 +36,7 @@ mod toolchains;
 mod watch;
 
 pub use lock::Lock;
+pub use network::{Destination, Gate, Network, Protocol, Routing};
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
 pub use sandbox::{Sandbox, SandboxSpec};

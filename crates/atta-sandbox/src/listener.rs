@@ -1,61 +1,66 @@
 //! Answers the system calls that the reaper's filter selects.
 //!
-//! The kernel allows only one listener, so it handles terminals, shared memory and the watch for denials. If the reaper
-//! dies, the selected calls fail at once.
+//! The kernel allows only one listener, so it serves all handlers. If the reaper dies, the selected calls fail at once.
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::channel;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::access::{self, Access};
-use crate::calls::Calls;
-use crate::shared_memory::SharedMemory;
-use crate::watch::Watch;
-use crate::{Policy, files, terminals};
+use rustix::io::Errno;
 
-/// Each path is sent before its caller continues, so no path is missing when the command has ended.
+use crate::access::Access;
+use crate::calls::{Answer, Call, Calls};
+use crate::handler::Handler;
+
+type Handlers = Mutex<Vec<Box<dyn Handler>>>;
+
 pub(crate) struct Listener {
-    denied: Receiver<PathBuf>,
-    shared: Receiver<PathBuf>,
+    handlers: Arc<Handlers>,
+    /// The filter cannot be installed under another listener. The handlers then see no calls.
+    pub is_installed: bool,
 }
 
 impl Listener {
-    /// Detaches from the user's terminal, and installs the filter for this thread and its future children. With
-    /// `watched`, it also records the accesses that this policy denies.
-    ///
-    /// The filter cannot be installed under another listener. In that case terminals are denied, and nothing is
-    /// recorded.
-    pub fn start(watched: Option<Policy>) -> io::Result<Self> {
-        terminals::detach_from_user_terminal()?;
-        let ((deny, denied), (share, shared), (send_filter, installed)) = (channel(), channel(), channel());
-        let rules = access::rules(watched.is_some()).chain(terminals::rules());
+    /// Installs the filter for this thread and its future children. The handlers see each call in their order.
+    pub fn start(handlers: Vec<Box<dyn Handler>>) -> io::Result<Self> {
+        let rules = handlers.iter().flat_map(|handler| handler.rules()).collect();
+        let (handlers, (send_filter, installed)) = (Arc::new(Mutex::new(handlers)), channel());
+        let shared = handlers.clone();
         // This thread must start before the filter is installed, or it would wait for its own answers.
-        std::thread::spawn(move || installed.recv().map(|calls| serve(&calls, watched.map(Watch::new), &deny, &share)));
-        Calls::select(rules)?.into_iter().for_each(|calls| drop(send_filter.send(calls)));
-        Ok(Self { denied, shared })
+        std::thread::spawn(move || installed.recv().map(|calls| serve(&Arc::new(calls), &shared)));
+        let is_installed = Calls::select(rules)?.is_some_and(|calls| send_filter.send(calls).is_ok());
+        Ok(Self { handlers, is_installed })
     }
 
-    /// Removes the command's shared memory, and returns the paths that the sandbox denied.
-    pub fn finish(self) -> Vec<PathBuf> {
-        let denied = self.denied.try_iter().collect();
-        self.shared.try_iter().for_each(|entry| drop(files::remove(&entry)));
-        denied
+    pub fn finish(self) {
+        // The lock is released first, because a handler's own calls may go to the listener.
+        let handlers = std::mem::take(&mut *self.handlers.lock().unwrap_or_else(PoisonError::into_inner));
+        handlers.into_iter().filter_map(|mut handler| handler.finish()).for_each(|notice| notice.send());
     }
 }
 
-fn serve(calls: &Calls, mut watch: Option<Watch>, deny: &Sender<PathBuf>, share: &Sender<PathBuf>) {
-    let shared_memory = SharedMemory::new();
+fn serve(calls: &Arc<Calls>, handlers: &Handlers) {
     while let Some(call) = calls.next() {
-        let access = Access::of(&call);
-        let terminal: Option<(OwnedFd, i32)> = terminals::open_if_owned(&call, access.as_ref());
-        if terminal.is_some_and(|(terminal, flags)| calls.answer_with(&call, &terminal, flags)) {
-            continue;
-        }
-        if let Some(access) = &access {
-            shared_memory.new_entry(access).into_iter().for_each(|entry| drop(share.send(entry)));
-            watch.iter_mut().filter_map(|watch| watch.observe(access)).for_each(|path| drop(deny.send(path)));
-        }
-        calls.resume(&call);
+        let answer = without_panic(|| {
+            let access = Access::of(&call);
+            let mut handlers = handlers.lock().unwrap_or_else(PoisonError::into_inner);
+            handlers.iter_mut().find_map(|handler| handler.handle(&call, access.as_ref())).unwrap_or(Answer::Resume)
+        });
+        deliver(calls, call, answer);
     }
+}
+
+fn deliver(calls: &Arc<Calls>, call: Call, answer: Answer) {
+    let Some(work) = calls.answer(&call, answer) else { return };
+    let shared = calls.clone();
+    let answer_later = move || deliver(&shared, call, without_panic(|| work(&call)));
+    if std::thread::Builder::new().spawn(answer_later).is_err() {
+        calls.answer(&call, Answer::Fail(Errno::NOMEM));
+    }
+}
+
+/// A handler that panics fails the call. The command would otherwise wait forever.
+fn without_panic(work: impl FnOnce() -> Answer) -> Answer {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Answer::Fail(Errno::IO))
 }

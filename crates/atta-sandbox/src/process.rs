@@ -16,7 +16,9 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Policy;
 use crate::denials::Denials;
 use crate::env::Env;
-use crate::reaper::{self, Notice, Options};
+use crate::network::Network;
+use crate::notice::Notice;
+use crate::reaper::{self, Options};
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// A command may take this long to exit after it has delivered its result.
@@ -29,6 +31,8 @@ pub struct Launch {
     pub input: Input,
     /// With `None`, the command is not confined.
     pub policy: Option<Policy>,
+    /// With `None`, the network is open. It is also open for a command that is not confined.
+    pub network: Option<Network>,
     /// If this is true, the command gets SIGTERM and a moment to exit before it is killed.
     pub graceful: bool,
     /// If this is true, denials on Linux are noticed even if the command prints nothing about them. This slows down

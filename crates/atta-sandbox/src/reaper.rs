@@ -15,11 +15,10 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use serde::{Deserialize, Serialize};
 
 use crate::Policy;
+use crate::notice::Notice;
 
 /// The `atta` program acts as a reaper when it is started under this name.
 pub const NAME: &str = "step-reaper";
-/// This marker comes before each notice.
-const NOTICE_MARKER: &str = "step-reaper: ";
 
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -34,32 +33,6 @@ pub(crate) struct Options {
     pub graceful: bool,
     /// If this is true, the reaper records denied reads and writes.
     pub watched: bool,
-}
-
-/// A message from the reaper to the worker. It is sent as JSON on the standard error that the command also uses.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Notice {
-    /// The command exited, but left processes running.
-    Leftovers,
-    /// The sandbox denied these paths to a watched command.
-    Denied(Vec<String>),
-}
-
-impl Notice {
-    fn to_line(&self) -> io::Result<String> {
-        Ok(format!("{NOTICE_MARKER}{}\n", serde_json::to_string(self)?))
-    }
-
-    fn send(&self) {
-        // A single write keeps the notice in one piece. The worker may be gone, so an error is ignored.
-        let _ = self.to_line().and_then(|line| io::Write::write_all(&mut io::stderr(), line.as_bytes()));
-    }
-
-    /// Splits a line into the command's last output, which had no newline, and the notice after it.
-    pub fn split_from(line: &str) -> Option<(&str, Self)> {
-        let (output, notice) = line.rsplit_once(NOTICE_MARKER)?;
-        Some((output, serde_json::from_str(notice).ok()?))
-    }
 }
 
 /// Runs the reaper if this process was started as one. Call it first in `main`.
@@ -77,13 +50,10 @@ pub fn run_if_asked() -> Option<ExitCode> {
 
 fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
     let options: Options = serde_json::from_str(options)?;
-    #[cfg(target_os = "linux")]
-    let watched = options.policy.as_ref().map(|policy| options.watched.then(|| policy.clone()));
-    let mut command = options
-        .policy
-        .map_or_else(|| Ok(Command::new(program)), |policy| crate::platform::confined(program, &policy))?;
+    let confined = |policy| crate::platform::confined(program, policy);
+    let mut command = options.policy.as_ref().map_or_else(|| Ok(Command::new(program)), confined)?;
     command.args(args).current_dir(&options.dir).process_group(0);
-    if let Some(file) = options.stdin {
+    if let Some(file) = &options.stdin {
         command.stdin(File::open(file)?);
     }
     #[cfg(target_os = "linux")]
@@ -102,7 +72,7 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
         };
     }
     #[cfg(target_os = "linux")]
-    let listener = watched.map(crate::listener::Listener::start).transpose()?;
+    let listener = options.policy.as_ref().map(|policy| listen(&options, policy)).transpose()?;
     let child = Pid::from_child(&command.spawn()?);
     std::thread::spawn(move || {
         // The pipe is polled but not read, because its data is the command's input.
@@ -142,9 +112,7 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
         std::thread::sleep(Duration::from_millis(1));
     }
     #[cfg(target_os = "linux")]
-    if let Some(paths) = listener.map(crate::listener::Listener::finish).filter(|paths| !paths.is_empty()) {
-        Notice::Denied(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect()).send();
-    }
+    listener.into_iter().for_each(crate::listener::Listener::finish);
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
@@ -160,16 +128,14 @@ fn children() -> impl Iterator<Item = Pid> {
     crate::processes::all().filter_map(move |(pid, parent)| (parent == me).then_some(pid))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_notice_is_found_after_output_without_a_newline() {
-        for notice in [Notice::Leftovers, Notice::Denied(vec!["/a \"b\"\n".into()])] {
-            let line = format!("50%{}", notice.to_line().unwrap());
-            assert_eq!(Notice::split_from(line.trim_end()), Some(("50%", notice)));
-        }
-        assert_eq!(Notice::split_from("step-reaper: not a notice"), None);
+/// Starts the listener for a confined command.
+#[cfg(target_os = "linux")]
+fn listen(options: &Options, policy: &Policy) -> io::Result<crate::listener::Listener> {
+    crate::terminals::detach_from_user_terminal()?;
+    let mut handlers: Vec<Box<dyn crate::handler::Handler>> =
+        vec![Box::new(crate::terminals::Terminals), Box::new(crate::shared_memory::SharedMemory::new())];
+    if options.watched {
+        handlers.push(Box::new(crate::watch::Watch::new(policy.clone())));
     }
+    crate::listener::Listener::start(handlers)
 }

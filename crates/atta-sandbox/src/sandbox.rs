@@ -128,7 +128,16 @@ impl Sandbox {
             env.insert("HOME".into(), self.home.clone().into());
         }
         env.insert("TMPDIR".into(), self.tmp().into());
-        Launch { command, dir: dir.to_owned(), env, input: Input::Nothing, policy, graceful: false, watched: false }
+        Launch {
+            command,
+            dir: dir.to_owned(),
+            env,
+            input: Input::Nothing,
+            policy,
+            network: None,
+            graceful: false,
+            watched: false,
+        }
     }
 }
 

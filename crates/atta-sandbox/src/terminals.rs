@@ -13,12 +13,22 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, getpid};
 
-use crate::access::{Access, Operation, WRITING};
-use crate::calls::{Call, Rule};
+use crate::access::{self, Access, Operation, WRITING};
+use crate::calls::{Answer, Call};
+use crate::filter::Rule;
+use crate::handler::Handler;
 
-/// Selects the `ioctl` that opens a terminal's slave side. Calls that open a file for writing are always selected.
-pub(crate) fn rules() -> impl Iterator<Item = Rule> {
-    [Rule::Equal { call: libc::SYS_ioctl, argument: 1, mask: u32::MAX, value: libc::TIOCGPTPEER as u32 }].into_iter()
+pub(crate) struct Terminals;
+
+impl Handler for Terminals {
+    /// Selects the calls that open a file for writing, and the `ioctl` that opens a terminal's slave side.
+    fn rules(&self) -> Vec<Rule> {
+        access::rules(false).chain([Rule::on(libc::SYS_ioctl).equal(1, libc::TIOCGPTPEER as i32)]).collect()
+    }
+
+    fn handle(&mut self, call: &Call, access: Option<&Access>) -> Option<Answer> {
+        open_if_owned(call, access).map(|(terminal, flags)| Answer::File(terminal, flags))
+    }
 }
 
 /// Detaches from the controlling terminal, so that `/dev/tty` no longer refers to the user's terminal.
@@ -29,7 +39,7 @@ pub(crate) fn detach_from_user_terminal() -> io::Result<()> {
 }
 
 /// Opens the terminal that a call asks for, if it belongs to the command. Also returns the call's flags.
-pub(crate) fn open_if_owned(call: &Call, access: Option<&Access>) -> Option<(OwnedFd, i32)> {
+fn open_if_owned(call: &Call, access: Option<&Access>) -> Option<(OwnedFd, i32)> {
     let [descriptor, _, peer_flags, ..] = call.arguments.map(|argument| argument as i32);
     let (number, flags) = match access {
         // Read-only opens are selected only for a watched command, and watching must not change their result.

@@ -9,8 +9,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access as Permission;
 
 use crate::Policy;
-use crate::access::{Access, Operation};
+use crate::access::{self, Access, Operation};
+use crate::calls::{Answer, Call};
 use crate::denials::MAX_DENIALS;
+use crate::filter::Rule;
+use crate::handler::Handler;
+use crate::notice::Notice;
 
 /// Tools try these names but work without them. They are Java's counters and pnpm's probe for a store location.
 const PROBES: &[&str] = &["hsperfdata_", "_tmp_"];
@@ -25,19 +29,32 @@ pub(crate) struct Watch {
     denied: Vec<PathBuf>,
 }
 
+impl Handler for Watch {
+    fn rules(&self) -> Vec<Rule> {
+        access::rules(true).collect()
+    }
+
+    fn handle(&mut self, _: &Call, access: Option<&Access>) -> Option<Answer> {
+        self.denied.extend(self.new_denial(access?));
+        None
+    }
+
+    fn finish(&mut self) -> Option<Notice> {
+        let paths: Vec<String> = self.denied.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        (!paths.is_empty()).then_some(Notice::Denied(paths))
+    }
+}
+
 impl Watch {
     pub fn new(policy: Policy) -> Self {
         Self { policy, denied: Vec::new() }
     }
 
     /// Returns the path if the sandbox will deny this access. It returns only one path from each folder.
-    pub fn observe(&mut self, access: &Access) -> Option<PathBuf> {
+    fn new_denial(&self, access: &Access) -> Option<PathBuf> {
         let path = (self.denied.len() < MAX_DENIALS).then(|| resolve(access))??;
         let is_new = self.denied.iter().all(|known| known.parent() != path.parent());
-        (is_new && self.counts(&path, access.operation) && would_work(&path, access.operation)).then(|| {
-            self.denied.push(path.clone());
-            path
-        })
+        (is_new && self.counts(&path, access.operation) && would_work(&path, access.operation)).then_some(path)
     }
 
     /// A write to a readable folder does not count, because tools try to write caches next to their own code.
