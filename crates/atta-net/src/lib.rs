@@ -1,1 +1,28 @@
 //! The proxy through which a step's commands reach the network.
+
+mod address;
+mod authority;
+mod body;
+mod certificates;
+mod corporate;
+mod download;
+mod fetch_request;
+mod forward;
+mod lock;
+mod proxy;
+mod reading;
+mod redirects;
+mod refusal;
+mod rules;
+mod serve;
+mod step;
+mod upstream;
+
+pub use atta_text::host::{Endpoint, Host, HostPattern, Hosts};
+pub use authority::Authority;
+pub use body::{Body, BoxError, full};
+pub use certificates::{Variables, trust_variables};
+pub use proxy::Proxy;
+pub use refusal::{Reason, Refusal, Refusals};
+pub use rules::{Handler, Memory, NoRegistries, OwnPorts, Registries, Rules, Trust};
+pub use upstream::{Stream, Upstream};

@@ -61,6 +61,22 @@ impl Answer {
     }
 }
 
+pub async fn respond(answer: Arc<impl Fn(Asked) -> Answer + Send + Sync + 'static>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let asked = Asked {
+        method: head.method.to_string(),
+        path: head.uri.path().into(),
+        query: head.uri.query().unwrap_or_default().into(),
+        headers: head.headers,
+        body: to_bytes(body, usize::MAX).await.unwrap_or_default().into(),
+    };
+    let answer = tokio::task::spawn_blocking(move || answer(asked)).await;
+    let answer = answer.unwrap_or_else(|error| Answer::text(500, error.to_string()));
+    let response = Response::builder().status(answer.status);
+    let response = answer.headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
+    response.body(Body::from(answer.body)).unwrap()
+}
+
 pub struct Background(Option<Runtime>);
 
 impl Background {
@@ -78,22 +94,7 @@ impl Background {
     /// Serves on a free loopback port, and gives the URL.
     pub fn serve(&self, answer: impl Fn(Asked) -> Answer + Send + Sync + 'static) -> String {
         let answer = Arc::new(answer);
-        let handler = async move |request: Request| {
-            let (head, body) = request.into_parts();
-            let asked = Asked {
-                method: head.method.to_string(),
-                path: head.uri.path().into(),
-                query: head.uri.query().unwrap_or_default().into(),
-                headers: head.headers,
-                body: to_bytes(body, usize::MAX).await.unwrap_or_default().into(),
-            };
-            let answer = tokio::task::spawn_blocking(move || answer(asked)).await;
-            let answer = answer.unwrap_or_else(|error| Answer::text(500, error.to_string()));
-            let response = Response::builder().status(answer.status);
-            let response =
-                answer.headers.into_iter().fold(response, |response, (name, value)| response.header(name, value));
-            response.body(Body::from(answer.body)).unwrap()
-        };
+        let handler = move |request: Request| respond(answer.clone(), request);
         self.run(async {
             let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
             let url = format!("http://{}", listener.local_addr().unwrap());

@@ -17,6 +17,7 @@ mod mock_forge;
 mod notion;
 mod redmine;
 mod sentry;
+mod tls;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ pub use mock_forge::{AppKey, Counts, MockForge};
 pub use notion::Notion;
 pub use redmine::Redmine;
 pub use sentry::Sentry;
+pub use tls::{CorporateProxy, TestAuthority, TlsServer};
 
 /// Returns true if a test has what it needs. Otherwise the test is skipped with a message, and in CI it fails.
 pub fn have(what: &str, present: bool) -> bool {

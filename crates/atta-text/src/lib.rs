@@ -3,6 +3,7 @@
 mod decode;
 pub mod front_matter;
 mod gist;
+pub mod host;
 mod language;
 pub mod markdown;
 pub mod marker;

@@ -1,5 +1,6 @@
 //! `[sandbox]`.
 
+use atta_text::host::Hosts;
 use serde::Deserialize;
 
 use super::values::FullPath;
@@ -11,10 +12,11 @@ pub struct Sandbox {
     pub read: Vec<FullPath>,
     pub write: Vec<FullPath>,
     pub env: Vec<String>,
+    pub hosts: Hosts,
 }
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { enabled: true, read: Vec::new(), write: Vec::new(), env: Vec::new() }
+        Self { enabled: true, read: Vec::new(), write: Vec::new(), env: Vec::new(), hosts: Hosts::default() }
     }
 }

@@ -1,0 +1,108 @@
+//! One step's proxy. Its ports and connections end when it is dropped.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use atta_text::host::{Endpoint, Host, address_of, is_same_host};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+use crate::lock::lock;
+use crate::refusal::Refusals;
+use crate::rules::{Handler, Rules, Trust};
+use crate::serve::Connection;
+use crate::step::Step;
+
+/// Further connections wait, so that one step cannot use up the worker's files.
+const MOST_CONNECTIONS: usize = 512;
+
+pub struct Proxy {
+    step: Arc<Step>,
+    address: SocketAddr,
+    redirects: Vec<(SocketAddr, u16)>,
+}
+
+impl Proxy {
+    /// Must be called inside a runtime. The proxy starts with `Trust::Branch`.
+    pub fn start(rules: Rules) -> io::Result<Self> {
+        let (step, places) = (Arc::new(Step::new(rules)), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let mut proxy = Self { step: step.clone(), address, redirects: Vec::new() };
+        proxy.address.set_port(listen(&step, &places, None)?);
+        for registry in step.rules.registries.on_loopback().into_iter().filter(|own| !step.rules.hosts.opens(own)) {
+            let addresses = match address_of(&registry.host).filter(|address| !address.is_unspecified()) {
+                Some(address) if !is_same_host(&registry.host, &Host::Ipv4(Ipv4Addr::LOCALHOST)) => vec![address],
+                _ => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+            };
+            let (asked, port) = (registry.port, listen(&step, &places, Some(registry))?);
+            proxy.redirects.extend(addresses.into_iter().map(|address| (SocketAddr::new(address, asked), port)));
+        }
+        Ok(proxy)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Returns the addresses of the registries on loopback, each with the port that a connection must go to instead.
+    pub fn redirects(&self) -> &[(SocketAddr, u16)] {
+        &self.redirects
+    }
+
+    /// Call this only while none of the step's commands runs.
+    pub fn set_trust(&self, trust: Trust) {
+        *lock(&self.step.trust) = trust;
+    }
+
+    pub fn trust(&self) -> Trust {
+        self.step.trust()
+    }
+
+    /// Lets `handler` answer all requests for `host`, whatever the other rules say.
+    pub fn hand_over(&self, host: Host, handler: Arc<dyn Handler>) {
+        lock(&self.step.handlers).insert(host, handler);
+    }
+
+    /// Ends what `hand_over` began.
+    pub fn take_back(&self, host: &Host) {
+        lock(&self.step.handlers).remove(host);
+    }
+
+    pub fn refusals(&self) -> &Refusals {
+        &self.step.refusals
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.step.ended.cancel();
+    }
+}
+
+/// Opens a loopback port that answers as `host`, or as a proxy if there is none.
+fn listen(step: &Arc<Step>, places: &Arc<Semaphore>, host: Option<Endpoint>) -> io::Result<u16> {
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    let listener = socket.listen(1024)?;
+    let port = listener.local_addr()?.port();
+    step.spawn(accept(listener, step.clone(), places.clone(), host));
+    Ok(port)
+}
+
+async fn accept(listener: TcpListener, step: Arc<Step>, places: Arc<Semaphore>, host: Option<Endpoint>) {
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            // The worker may be out of files for a moment.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let connection = Connection { step: step.clone(), place: Arc::new(place) };
+        match &host {
+            Some(host) => step.spawn(connection.as_host(Box::new(stream), host.clone())),
+            None => step.spawn(connection.as_proxy(stream)),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What a step was not allowed to reach.
+
+use std::sync::{Arc, Mutex};
+
+use atta_text::host::{Endpoint, Host, address_of, is_loopback};
+
+use crate::lock::lock;
+
+/// A command that tries more than this many different things gets no further entries.
+const MOST_KEPT: usize = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    /// No rule allows the host.
+    NotListed,
+    /// The host is this machine, its link or a cloud's metadata service.
+    Local,
+    /// The host serves only downloads, and this was something else.
+    NotADownload,
+    /// The address, the headers or a fetch request are past their limit.
+    TooLarge,
+    /// The program does not trust the proxy's authority.
+    Certificate,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    pub host: Host,
+    /// The look-up of a name has no port.
+    pub port: Option<u16>,
+    pub reason: Reason,
+}
+
+impl Refusal {
+    pub fn new(host: Host, port: Option<u16>, reason: Reason) -> Self {
+        Self { host, port, reason }
+    }
+
+    pub fn of(target: &Endpoint, reason: Reason) -> Self {
+        Self::new(target.host.clone(), Some(target.port), reason)
+    }
+
+    /// Returns the entry of `hosts` that would allow this. It has a port, unless it is a name on the web's ports.
+    pub fn entry(&self) -> String {
+        let is_name = address_of(&self.host).is_none() && !is_loopback(&self.host);
+        match self.port.filter(|port| !(is_name && [80, 443].contains(port))) {
+            Some(port) => format!("{}:{port}", self.host),
+            None => self.host.to_string(),
+        }
+    }
+
+    /// Returns the answer for the command. It is one line of ASCII, so that it fits into a status line.
+    pub fn explanation(&self) -> String {
+        let cause = match self.reason {
+            Reason::NotListed => "the network is closed",
+            Reason::Local => "it is a local address",
+            Reason::NotADownload => "only downloads are allowed from it",
+            Reason::TooLarge => "the request is too large for a download",
+            Reason::Certificate => "the program does not trust atta's certificate",
+        };
+        let entry = self.entry();
+        format!(r#"atta refused {entry}: {cause}. To allow it, set hosts = ["{entry}"] under [sandbox] in atta.toml"#)
+    }
+}
+
+/// The refusals of one step, each with how often it happened. Clones share one list.
+#[derive(Clone, Default)]
+pub struct Refusals(Arc<Mutex<Vec<(Refusal, u32)>>>);
+
+impl Refusals {
+    pub fn add(&self, refusal: Refusal) {
+        let mut known = lock(&self.0);
+        match known.iter().position(|(known, _)| *known == refusal) {
+            Some(place) => known[place].1 = known[place].1.saturating_add(1),
+            None if known.len() < MOST_KEPT => known.push((refusal, 1)),
+            None => {}
+        }
+    }
+
+    /// Returns the refusals since the last call.
+    pub fn take(&self) -> Vec<(Refusal, u32)> {
+        std::mem::take(&mut lock(&self.0))
+    }
+}

@@ -1,0 +1,147 @@
+//! The state of one step's proxy, and the choice of what happens with a connection to a host.
+
+use std::collections::{HashMap, HashSet};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use atta_text::host::{Endpoint, Host, address_of, is_loopback};
+use http::{Response, StatusCode};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::address::{self, OnlyLocal};
+use crate::body::{Body, explain};
+use crate::lock::lock;
+use crate::redirects::Redirects;
+use crate::refusal::{Reason, Refusal, Refusals};
+use crate::rules::{Handler, Rules, Trust};
+
+/// Each download may need a connection of its own, and the worker must not run out of files.
+const MOST_WAITING_DOWNLOADS: usize = 128;
+
+pub(crate) enum Route {
+    /// Another service of atta answers.
+    Handler(Arc<dyn Handler>),
+    /// `hosts` lists it.
+    Listed,
+    /// The step itself listens at this address.
+    Own(IpAddr),
+    Download(Source),
+    Refused(Reason),
+}
+
+/// Why the step may download from a host.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Registry,
+    /// The base asks, so the host will be remembered.
+    Base,
+    Remembered,
+    /// A registry has redirected to some of the host's addresses.
+    Redirect,
+}
+
+pub(crate) struct Step {
+    pub rules: Rules,
+    pub refusals: Refusals,
+    pub trust: Mutex<Trust>,
+    pub handlers: Mutex<HashMap<Host, Arc<dyn Handler>>>,
+    pub redirects: Mutex<Redirects>,
+    /// The addresses at which a git server has offered a fetch.
+    pub repositories: Mutex<HashSet<String>>,
+    /// The hosts that are known to be in the broker's list.
+    pub remembered: Mutex<HashSet<Endpoint>>,
+    /// The clients that were chosen for hosts, since choosing may resolve a name.
+    pub clients: Mutex<HashMap<url::Origin, reqwest::Client>>,
+    pub downloads: Semaphore,
+    pub ended: CancellationToken,
+}
+
+impl Step {
+    pub fn new(rules: Rules) -> Self {
+        Self {
+            rules,
+            refusals: Refusals::default(),
+            trust: Mutex::default(),
+            handlers: Mutex::default(),
+            redirects: Mutex::default(),
+            repositories: Mutex::default(),
+            remembered: Mutex::default(),
+            clients: Mutex::default(),
+            downloads: Semaphore::new(MOST_WAITING_DOWNLOADS),
+            ended: CancellationToken::new(),
+        }
+    }
+
+    pub fn trust(&self) -> Trust {
+        *lock(&self.trust)
+    }
+
+    /// Runs `work` until the step ends.
+    pub fn spawn(&self, work: impl Future<Output: Send + 'static> + Send + 'static) {
+        tokio::spawn(self.ended.clone().run_until_cancelled_owned(work));
+    }
+
+    /// Resolves no name, because the look-up of a name that is then refused would already carry data out.
+    pub async fn route(&self, target: &Endpoint) -> Result<Route> {
+        if let Some(handler) = lock(&self.handlers).get(&target.host) {
+            return Ok(Route::Handler(handler.clone()));
+        }
+        if self.rules.hosts.opens(target) {
+            return Ok(Route::Listed);
+        }
+        if self.rules.registries.allows(target) {
+            return Ok(Route::Download(Source::Registry));
+        }
+        if lock(&self.remembered).contains(target) {
+            return Ok(Route::Download(Source::Remembered));
+        }
+        if let Some(address) = self.own_address(target).await? {
+            return Ok(Route::Own(address));
+        }
+        Ok(if address::is_plainly_local(&target.host) {
+            Route::Refused(Reason::Local)
+        } else if self.trust() == Trust::Base {
+            Route::Download(Source::Base)
+        } else if self.rules.memory.knows(target).await? {
+            lock(&self.remembered).insert(target.clone());
+            Route::Download(Source::Remembered)
+        } else if lock(&self.redirects).grants_some_of(target) {
+            Route::Download(Source::Redirect)
+        } else {
+            Route::Refused(Reason::NotListed)
+        })
+    }
+
+    /// Some clients ignore `NO_PROXY`, and ask the proxy for a server that their own test has started.
+    async fn own_address(&self, target: &Endpoint) -> Result<Option<IpAddr>> {
+        let candidates = match address_of(&target.host) {
+            Some(address) if address.is_unspecified() => vec![Ipv4Addr::LOCALHOST.into()],
+            Some(address) if address::own_addresses().contains(&address) => vec![address],
+            _ if is_loopback(&target.host) => address::resolve(&target.host).await?,
+            _ => return Ok(None),
+        };
+        let (is_own, port) = (self.rules.own_ports.clone(), target.port);
+        let find = move || candidates.into_iter().find(|address| is_own(SocketAddr::new(*address, port)));
+        Ok(tokio::task::spawn_blocking(find).await?)
+    }
+
+    /// Records a refusal, and returns the command's answer.
+    pub fn refuse(&self, target: &Endpoint, reason: Reason) -> Response<Body> {
+        let refusal = Refusal::of(target, reason);
+        let answer = explain(StatusCode::FORBIDDEN, &refusal.explanation());
+        self.refusals.add(refusal);
+        answer
+    }
+
+    /// Answers for an error. It gives only the innermost cause, which contains no address and so no credential.
+    pub fn fail(&self, target: &Endpoint, error: &anyhow::Error) -> Response<Body> {
+        match error.chain().any(|cause| cause.is::<OnlyLocal>()) {
+            true => self.refuse(target, Reason::Local),
+            false => {
+                explain(StatusCode::BAD_GATEWAY, &format!("atta could not reach {target}: {}", error.root_cause()))
+            }
+        }
+    }
+}
