@@ -1,6 +1,6 @@
 //! The console in headless Chromium. If SCREENSHOTS names a folder, a screenshot of each page is saved there.
 
-use atta_testbed::{Browser, Desk, Folder, Hosting, MockForge};
+use atta_testbed::{Browser, Desk, Folder, Hosting, Inbox, MockForge};
 use serde_json::{Value, json};
 
 use crate::support::forge::the_pull;
@@ -13,7 +13,7 @@ const CONTROL_ENTER: &str = "\u{e009}\u{e007}";
 fn sign_in(world: &World) -> Option<(Browser, String)> {
     let (browser, link) = (Browser::start()?, world.json(&["console", "--name", "Reviewer"], 0));
     browser.open(link["url"].as_str().unwrap());
-    Some((browser, link["api"].as_str().unwrap().replace("/api/v1", "")))
+    Some((browser, link["url"].as_str().unwrap().split_once("/sign-in").unwrap().0.to_owned()))
 }
 
 /// Checks that the page fits a phone, has no markup from users' text, and has caused no browser error.
@@ -211,4 +211,29 @@ fn script_in_a_title_a_finding_a_location_and_a_transcript_stays_text() {
     browser.click("At <img");
     browser.sees("Set it aside");
     inspect(&browser, "script-location");
+}
+
+#[test]
+fn the_cookie_goes_to_no_other_server_on_this_machine() {
+    let (world, other) = (World::new(""), Inbox::start());
+    let Some((browser, url)) = sign_in(&world) else { return };
+    browser.sees("Nothing waits");
+    let port = |url: &str| url::Url::parse(url).unwrap().port().unwrap();
+    assert!(std::net::TcpListener::bind(("::1", port(&url))).is_err(), "another server could take the console's name");
+    let visit = |host: &str| browser.open(&format!("http://{host}:{}/", port(&other.webhook_url())));
+    let has_leaked = || other.received().iter().any(|asked| asked.header("cookie").contains("operator."));
+    // A link to the plain address, as earlier versions printed it, moves to its own name.
+    let link = world.json(&["console"], 0);
+    browser.open(
+        &link["api"].as_str().unwrap().replace("api/v1", &format!("sign-in?token={}", link["token"].as_str().unwrap())),
+    );
+    browser.sees("Nothing waits");
+    assert_has(&link["url"], browser.evaluate("location.origin").as_str().unwrap());
+    ["127.0.0.1", "localhost", "atta.localhost"].into_iter().for_each(visit);
+    assert!(other.received().len() >= 3 && !has_leaked());
+
+    browser.open(world.json(&["console", "--plain-address"], 0)["url"].as_str().unwrap());
+    browser.sees("Nothing waits");
+    visit("127.0.0.1");
+    assert!(has_leaked());
 }

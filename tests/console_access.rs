@@ -39,29 +39,35 @@ fn it_needs_a_sign_in_its_own_name_and_its_own_origin() {
     let world = World::new("");
     let (console, reader, stranger) = (Console::of(&world, &[]), Console::of(&world, &["--read-only"]), World::new(""));
     assert!(console.address.starts_with("127.0.0.1:"));
-    let (head, _) = console.send(&format!("GET /sign-in?token={}", console.token), &[], "");
+    let sign_in = format!("GET /sign-in?token={}", console.token);
+    let (moved, _) = console.send(&sign_in, &[], "");
+    let name = moved.split_once("location: http://").unwrap().1.split_once('/').unwrap().0;
+    assert!(name.contains(".localhost:") && !moved.contains("set-cookie"), "{moved}");
+    let host = format!("Host: {name}");
+    let (head, _) = console.send(&sign_in, &[&host], "");
     for part in ["HttpOnly; SameSite=Lax", "default-src 'none'; script-src 'self';", "frame-ancestors 'none'"] {
         assert_has(&head, part);
     }
     let cookie = format!("Cookie: {}", head.split_once("set-cookie: ").unwrap().1.split_once(';').unwrap().0);
-    let (own, promoted) = (format!("Origin: http://{}", console.address), reader.bearer.replace("reader", "operator"));
+    let (own, promoted) = (format!("Origin: http://{name}"), reader.bearer.replace("reader", "operator"));
     let act = "POST /api/v1/unpause";
     for (request, headers, status) in [
         ("GET /", vec![], 401),
         ("GET /api/v1/runs", vec![], 401),
         ("GET /sign-in?token=operator.9.QQ.QQ", vec![], 401),
         ("GET /", vec![Console::of(&stranger, &[]).bearer.as_str()], 401),
-        ("GET /", vec![&cookie], 200),
+        ("GET /", vec![&host, &cookie], 200),
         ("GET /", vec![&cookie, "Host: other.example"], 421),
+        ("GET /", vec![&cookie], 401),
         ("GET /", vec![&reader.bearer], 200),
-        ("GET /runs/nothing", vec![&cookie], 404),
-        ("GET /api/v1/runs/%3E", vec![&cookie], 404),
+        ("GET /runs/nothing", vec![&host, &cookie], 404),
+        ("GET /api/v1/runs/%3E", vec![&host, &cookie], 404),
         (act, vec![&reader.bearer], 403),
         (act, vec![&promoted], 401),
-        (act, vec![&cookie], 403),
-        (act, vec![&cookie, "Origin: http://other.example"], 403),
-        (act, vec![&cookie, &own, "Sec-Fetch-Site: same-site"], 403),
-        (act, vec![&cookie, &own], 200),
+        (act, vec![&host, &cookie], 403),
+        (act, vec![&host, &cookie, "Origin: http://other.example"], 403),
+        (act, vec![&host, &cookie, &own, "Sec-Fetch-Site: same-site"], 403),
+        (act, vec![&host, &cookie, &own], 200),
     ] {
         assert_eq!(console.status(request, &headers), status, "{request} {headers:?}");
     }

@@ -3,15 +3,28 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use atta_wire::SignIn;
+use atta_wire::{SignIn, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use ring::hmac;
+use url::Url;
 
 #[derive(Clone)]
 pub struct Person {
     pub name: String,
     /// A person who is not an operator may only read.
     pub operates: bool,
+}
+
+/// Returns the origin at which a browser uses `token`, if `origin` is plain HTTP on loopback.
+///
+/// A browser sends a host's cookies to all of its ports, and so to any server that a test or an agent has started. So
+/// each token has a host of its own under `.localhost`, which only the token reveals.
+pub fn private_origin(origin: &str, token: &str) -> Option<String> {
+    let url = Url::parse(origin).ok().filter(|url| url.scheme() == "http")?;
+    let host = url.host_str()?.trim_end_matches('.');
+    let is_loopback = ["localhost", "127.0.0.1", "[::1]", "0.0.0.0", "[::]"].contains(&host);
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    (is_loopback || host.ends_with(".localhost")).then(|| format!("http://atta-{:.20}.localhost{port}", digest(token)))
 }
 
 pub struct Signer(hmac::Key);
@@ -49,5 +62,23 @@ impl Signer {
         let [level, until, name] = claim.split('.').collect::<Vec<_>>()[..] else { return None };
         let person = Person { name: String::from_utf8(BASE64.decode(name).ok()?).ok()?, operates: level == "operator" };
         (until.parse::<i64>().ok()? > now).then_some(person)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_loopback_gets_a_private_origin_and_each_token_gets_another() {
+        let own = private_origin("http://127.0.0.1:8080", "one").unwrap();
+        assert!(own.starts_with("http://atta-") && own.ends_with(".localhost:8080"), "{own}");
+        for origin in ["http://LOCALHOST.:8080", "http://[::1]:8080", "http://known.localhost:8080", &own] {
+            assert_eq!(private_origin(origin, "one").as_ref(), Some(&own));
+        }
+        assert_ne!(private_origin(&own, "two").unwrap(), own);
+        for origin in ["https://localhost:8443", "http://192.0.2.1:8080", "http://localhost.example"] {
+            assert_eq!(private_origin(origin, "one"), None);
+        }
     }
 }

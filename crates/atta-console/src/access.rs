@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use atta_client::sign_in::Person;
+use atta_client::sign_in::{Person, private_origin};
 use atta_wire::digest;
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -38,12 +38,13 @@ fn public_url(app: &App) -> Option<Url> {
 }
 
 /// Guards against DNS rebinding. Another site can point its own name at this address, but its name cannot be an IP
-/// address or localhost.
+/// address, localhost or a name under localhost.
 fn is_own_host(app: &App, host: &str) -> bool {
     let Some(name) = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned())) else {
         return false;
     };
     name == "localhost"
+        || name.ends_with(".localhost")
         || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
         || public_url(app).is_some_and(|url| url.host_str() == Some(&name))
 }
@@ -78,6 +79,14 @@ pub(crate) async fn sign_in(
         )
         .page();
     };
+    // A proxy may have replaced its public name with this address.
+    let is_proxied = public_url(&app).is_some_and(|url| private_origin(url.as_str(), token).is_none());
+    let origin = format!("http://{}", header(&headers, "host"));
+    if let Some(own) = private_origin(&origin, token).filter(|own| *own != origin)
+        && !(is_proxied || query.contains_key("shared"))
+    {
+        return Redirect::to(&format!("{own}/sign-in?token={token}")).into_response();
+    }
     let secure =
         public_url(&app).is_some_and(|url| url.scheme() == "https" && url.authority() == header(&headers, "host"));
     let cookie = Cookie::build((cookie_name(&headers), token))

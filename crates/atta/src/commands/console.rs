@@ -1,4 +1,5 @@
 use anyhow::Result;
+use atta_client::sign_in::private_origin;
 use atta_wire::SignIn;
 use serde_json::json;
 
@@ -6,7 +7,7 @@ use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
-use crate::output::{print, print_json, safe, tell};
+use crate::output::{print, print_json, safe, tell, warning};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +20,9 @@ pub struct Args {
     /// How many days the link is valid
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..=365))]
     days: u16,
+    /// Link to the plain address, for a browser that cannot open names under .localhost
+    #[arg(long)]
+    plain_address: bool,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -27,7 +31,16 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         (client.person().await, atta_client::now() + i64::from(args.days) * atta_flow::model::Micros::PER_DAY);
     let signed =
         client.bus.sign_in(&SignIn { name: args.name.unwrap_or(me), operates: !args.read_only, until }).await?;
-    let url = format!("{}/sign-in?token={}", signed.url, signed.token);
+    let path = format!("/sign-in?token={}", signed.token);
+    let url = match private_origin(&signed.url, &signed.token) {
+        Some(_) if args.plain_address => {
+            tell(&warning(
+                "the browser will send its sign-in to every server that you open at this address, on any port",
+            ));
+            format!("{}{path}&shared", signed.url)
+        }
+        own => format!("{}{path}", own.as_ref().unwrap_or(&signed.url)),
+    };
     if global.json {
         print_json(&json!({"url": url, "api": format!("{}/api/v1", signed.url), "token": signed.token}));
     } else {

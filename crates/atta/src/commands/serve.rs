@@ -1,4 +1,4 @@
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
 use backon::{ConstantBuilder, Retryable};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +19,9 @@ use crate::console_host::ConsoleHost;
 use crate::exit::Exit;
 use crate::local::SharedMembership;
 use crate::place::Place;
+
+/// A port that is free at one loopback address may be taken at the other.
+const PORT_TRIES: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,20 +69,45 @@ async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
 }
 
 /// Without `--listen`, an edge reuses the port that it had first, so that links to its console keep working.
-async fn listen(address: Option<&str>, settings: &Settings) -> Result<TcpListener> {
+async fn listen(address: Option<&str>, settings: &Settings) -> Result<(TcpListener, Option<TcpSocket>)> {
+    let (file, is_edge) = (settings.dir.join("console-port"), settings.groups.contains(&Group::Edge));
+    let bind = async |address: &str| {
+        let listener = TcpListener::bind(address).await?;
+        let reserved = if is_edge { reserve_other_loopback(listener.local_addr()?)? } else { None };
+        std::io::Result::Ok((listener, reserved))
+    };
     if let Some(address) = address {
         let refusal =
             |error| Problem::new(format!("cannot listen on {address}: {error}"), "give --listen a free HOST:PORT");
-        return Ok(TcpListener::bind(address).await.map_err(refusal)?);
+        return Ok(bind(address).await.map_err(refusal)?);
     }
-    let (file, is_edge) = (settings.dir.join("console-port"), settings.groups.contains(&Group::Edge));
     let first: Option<u16> = std::fs::read_to_string(&file).ok().and_then(|port| port.parse().ok());
-    let ports = [first.filter(|_| is_edge).unwrap_or(0), 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
-    let listener = TcpListener::bind(&ports[..]).await?;
+    let mut bound = bind(&format!("127.0.0.1:{}", first.filter(|_| is_edge).unwrap_or(0))).await;
+    for _ in 0..PORT_TRIES {
+        if bound.is_err() {
+            bound = bind("127.0.0.1:0").await;
+        }
+    }
+    let (listener, reserved) = bound?;
     if is_edge && first.is_none() {
         std::fs::write(file, listener.local_addr()?.port().to_string())?;
     }
-    Ok(listener)
+    Ok((listener, reserved))
+}
+
+/// A name under `.localhost` stands for both loopback addresses. A server on the console's port at the other address
+/// would get the sign-in. This socket keeps that port and accepts nothing, so browsers go on to the console.
+fn reserve_other_loopback(own: SocketAddr) -> std::io::Result<Option<TcpSocket>> {
+    let (socket, other) = match own.ip() {
+        IpAddr::V4(Ipv4Addr::LOCALHOST | Ipv4Addr::UNSPECIFIED) => (TcpSocket::new_v6(), Ipv6Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::LOCALHOST) => (TcpSocket::new_v4(), Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V4(_) | IpAddr::V6(_) => return Ok(None),
+    };
+    match socket.and_then(|socket| socket.bind(SocketAddr::new(other, own.port())).map(|()| socket)) {
+        Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => Err(error),
+        // Any other error means that the machine does not have that address.
+        reserved => Ok(reserved.ok()),
+    }
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -100,7 +128,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             .map(|(bus, membership)| (bus, Some(membership)))?,
     };
     std::fs::create_dir_all(&settings.dir)?;
-    let listener = listen(args.listen.as_deref(), &settings).await?;
+    let (listener, _reserved) = listen(args.listen.as_deref(), &settings).await?;
     tracing::info!(pool = settings.pool, listen = %listener.local_addr()?, "serving");
     let (worker, stop) = (Process::new(bus, settings), CancellationToken::new());
     let membership = membership.map(SharedMembership::new);
