@@ -9,6 +9,7 @@ use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
 use crate::support::forge::{said, the_pull};
+use crate::support::serve::send;
 use crate::support::{Running, World, assert_has, project, until};
 
 fn serve(world: &World) -> Running {
@@ -267,6 +268,43 @@ fn webhooks_take_only_what_is_authenticated() {
     ];
     assert_eq!(taken, ["200"; 3]);
     assert_eq!(world.json(&["field", "--scope", "file"], 0)[0]["workers"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_secret_in_any_field_of_any_signal_is_never_stored() {
+    let mut world = World::new(
+        "[webhooks]\ntoken_env = 'HOOK_TOKEN'\n[screen]\nsecrets = ['PIN']\n[checks]\ncopy = ['.env']\n[observers.lint]\nfile = 'lint.sarif'",
+    );
+    world.set("HOOK_TOKEN", "Leak/of-a-variable");
+    world.set("PIN", "90210471");
+    world.put("shop/.env", "API_KEY=Leak-of-a-copied-file");
+    let key = format!("ghp_{}", "Leak".repeat(9));
+    let everywhere = |secret: &str| {
+        let metadata = json!({secret: [{secret: secret}], "pin": 90210471});
+        json!({"scope": secret, "location": secret, "worker": secret, "id": secret, "strength": 1, "metadata": metadata})
+    };
+    let deposits = json!(["Leak/of-a-variable", "Leak-of-a-copied-file", &key].map(everywhere));
+    let deposits = deposits.to_string().replace('/', "\\/");
+    // A title is cut inside the key, and a tool's name is put in lower case.
+    let place = json!({"physicalLocation": {"artifactLocation": {"uri": "README.md"}}});
+    let result =
+        json!({"ruleId": "R", "message": {"text": format!("{} {key}", "x".repeat(180))}, "locations": [place]});
+    let sarif =
+        json!({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": key}}, "results": [result]}]}).to_string();
+    world.put("deposits.json", &deposits);
+    world.put("shop/lint.sarif", &sarif);
+    for command in [["deposit", "../deposits.json"], ["ingest", "lint.sarif"], ["observe", "lint"]] {
+        assert!(world.json(&command, 0)["deposits"].as_u64() > Some(0));
+    }
+    let listen = world.json(&["status"], 0)["workers"][0]["listen"].as_str().unwrap().to_owned();
+    let post = |source: &str, body: &str| {
+        send(&listen, &format!("POST /webhooks/{source}"), &["Authorization: Bearer Leak/of-a-variable"], body).1
+    };
+    assert_has(post("deposit", &deposits), r#"{"deposits":3}"#);
+    assert_has(post("sarif", &sarif), r#"{"deposits":1}"#);
+    assert_has(post("deposit", &json!({&key: 1}).to_string()), "unknown key `[masked]`");
+    assert_eq!(world.json(&["field", "--scope", "[masked]"], 0)[0]["positive_strength"].as_f64().unwrap().round(), 3.0);
+    world.sh("grep -rq masked ../atta; ! grep -rliaE 'leak[-/l]|leak.\\/|90210471' ../atta >&2");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Makes one pass of an observer, for a command or for the schedule.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -11,7 +12,7 @@ use atta_bus::{Bus, Sender, random_id};
 use atta_config::{Config, Observer, ObserverKind, mistake};
 use atta_connectors::LocalThrottle;
 use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_INPUT, SentrySettings, Strengths};
-use atta_field::{Deposit, meta, observation};
+use atta_field::{Deposit, meta, observation, parse_edited};
 use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
 use atta_flow::model::RepoName;
@@ -19,8 +20,9 @@ use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::{decode, english, suggest};
 use atta_wire::task::Origin;
-use atta_wire::{CANARY_TRACK, Problem, Started, Task};
+use atta_wire::{CANARY_TRACK, Problem, Started, Task, digest};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::credentials::secret;
 use crate::known_secrets::known_secrets;
@@ -58,9 +60,29 @@ pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, O
     roles.chain(config.observers().map(|(name, observer)| (name.to_lowercase(), observer.clone()))).collect()
 }
 
+/// Masks every text of a deposit.
 pub fn mask(deposit: &mut Deposit, secrets: &Secrets) {
-    secrets.mask_in_place(&mut deposit.location);
-    deposit.metadata.values_mut().for_each(|value| secrets.mask_json(value));
+    let Deposit { scope, location, worker, metadata, id, strength: _, half_life_days: _, at: _ } = deposit;
+    [scope, location, worker].into_iter().for_each(|text| secrets.mask_in_place(text));
+    secrets.mask_fields(metadata);
+    mask_id(id, secrets);
+}
+
+/// Different ids must stay different, because deposits with the same id count once.
+fn mask_id(id: &mut String, secrets: &Secrets) {
+    if let Cow::Owned(masked) = secrets.mask(id) {
+        *id = format!("{masked}-{:.8}", digest(&id));
+    }
+}
+
+/// Parses deposits that a person or a program has written. It masks them first, so no error quotes a secret.
+pub fn read_deposits(bytes: &[u8], now: Timestamp, secrets: &Secrets) -> Result<Vec<Deposit>, Problem> {
+    parse_edited(bytes, now, |json| {
+        if let Some(Value::String(id)) = json.get_mut("id") {
+            mask_id(id, secrets);
+        }
+        secrets.mask_json(json);
+    })
 }
 
 /// Masks the deposits, records their source, stores them and returns their number. A canary's deposits are held until
@@ -106,7 +128,8 @@ pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repositor
     let unknown =
         || Problem::new(format!("unknown observer `{name}`"), suggest(&name, known.keys().map(String::as_str)));
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
-    let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None };
+    let secrets = &known_secrets(&config, Some(repository.origin.root()));
+    let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None, secrets };
     let observed = match observer.kind() {
         ObserverKind::Command | ObserverKind::Role => return start(client, sender, &name, observer).await,
         ObserverKind::File => {
@@ -118,15 +141,7 @@ pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repositor
         ObserverKind::Sentry | ObserverKind::Datadog => connect(&name, observer)?.observe(&context).await?,
     };
     let pass = format!("observer {name} at {:.0}", context.now);
-    let deposits = store_deposits(
-        &client.bus,
-        &client.repo,
-        &client.track,
-        &pass,
-        observed.deposits,
-        &known_secrets(&config, None),
-    )
-    .await?;
+    let deposits = store_deposits(&client.bus, &client.repo, &client.track, &pass, observed.deposits, secrets).await?;
     Ok(Pass::Done { deposits, notes: observed.notes })
 }
 

@@ -17,16 +17,22 @@ const SHAPE: &str = "write one JSON object, an array of them, or one on each lin
 /// Returns all deposits, or the first problem. The problem has a line, and the file name `deposits` for the caller to
 /// replace.
 pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
+    parse_edited(bytes, now, |_| {})
+}
+
+/// Works as [`parse`], but first passes each deposit's JSON to `edit`.
+pub fn parse_edited(bytes: &[u8], now: Timestamp, edit: impl Fn(&mut Value)) -> Result<Vec<Deposit>, Problem> {
     let whole = |message: String, hint: &str| Problem::new(message, hint).at("deposits", 0);
     if bytes.len() > FILE_BYTES {
         return Err(whole(format!("it is larger than {} MiB", FILE_BYTES >> 20), "split it"));
     }
     let text = decode(bytes).map_err(|cause| whole(cause.to_string(), NotText::HINT))?;
     let (mut reader, mut deposits, mut stem) = (Reader { text: &text, at: 0, in_array: false }, Vec::new(), None);
-    while let Some((start, value)) = reader.next()? {
+    while let Some((start, mut value)) = reader.next()? {
         if deposits.len() == FILE_DEPOSITS {
             return Err(whole(format!("it has more than {FILE_DEPOSITS} deposits"), "split it"));
         }
+        edit(&mut value);
         let mut deposit = read(value, now).map_err(|problem| problem.at("deposits", reader.line(start)))?;
         if deposit.id.is_empty() {
             // Another file, time or position gives another id, so each occurrence counts.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use atta_wire::Report;
 use atta_wire::report::Body;
 use regex::bytes::{Regex, RegexBuilder};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const MASK: &str = "[masked]";
 /// A shorter value could be an ordinary word, unless the user has said that it is secret.
@@ -40,6 +40,12 @@ static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
 /// Maps each known secret value to the name that messages use for it.
 #[derive(Clone, Default)]
 pub struct Secrets(BTreeMap<String, String>);
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.values()).finish()
+    }
+}
 
 /// Returns each key of a well-known shape in `text`, with the name of its kind.
 pub fn shapes(text: &[u8]) -> impl Iterator<Item = (&[u8], &'static str)> {
@@ -116,7 +122,7 @@ impl Secrets {
         if text.len() < SHORTEST_NAMED {
             return masked;
         }
-        if shapes(text.as_bytes()).next().is_some() {
+        if SHAPE.is_match(text.as_bytes()) && shapes(text.as_bytes()).next().is_some() {
             let replace = |found: &regex::bytes::Captures| {
                 if shapes(&found[0]).next().is_some() { MASK.into() } else { found[0].to_vec() }
             };
@@ -139,13 +145,22 @@ impl Secrets {
         match json {
             Value::String(text) => self.mask_in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
-            Value::Object(fields) => {
-                *fields =
-                    std::mem::take(fields).into_iter().map(|(name, value)| (self.mask(&name).into(), value)).collect();
-                fields.values_mut().for_each(|value| self.mask_json(value));
+            Value::Object(fields) => self.mask_fields(fields),
+            // A PIN may be written as a number.
+            Value::Number(number) if !self.0.is_empty() && self.0.contains_key(&number.to_string()) => {
+                *json = MASK.into();
             }
             _ => {}
         }
+    }
+
+    /// Masks the names of the fields as well as their values.
+    pub fn mask_fields(&self, fields: &mut Map<String, Value>) {
+        if fields.keys().any(|name| matches!(self.mask(name), Cow::Owned(_))) {
+            *fields =
+                std::mem::take(fields).into_iter().map(|(name, value)| (self.mask(&name).into(), value)).collect();
+        }
+        fields.values_mut().for_each(|value| self.mask_json(value));
     }
 
     /// Masks a worker's report, except for a role's result, which is masked as JSON.

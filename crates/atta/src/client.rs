@@ -83,7 +83,7 @@ impl Client {
 
     /// Returns the repository's settings, or the defaults outside a repository.
     pub fn config(&self) -> Result<atta_config::Config, Problem> {
-        self.place.repository().map_or_else(|_| atta_config::Config::from_text(""), |repository| repository.config())
+        self.place.config()
     }
 
     /// Returns a client that acts in the person's name.

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_bus::Address;
-use atta_client::Repository;
+use atta_client::{Repository, known_secrets};
+use atta_config::Config;
+use atta_screen::secrets::Secrets;
 use atta_wire::{Problem, digest};
 use etcetera::BaseStrategy;
 
@@ -50,6 +52,16 @@ impl Place {
 
     pub fn repository(&self) -> Result<&Repository, Problem> {
         self.repository.as_ref().map_err(Problem::clone)
+    }
+
+    /// Returns the repository's settings, or the defaults outside a repository.
+    pub fn config(&self) -> Result<Config, Problem> {
+        self.repository.as_ref().map_or_else(|_| Config::from_text(""), Repository::config)
+    }
+
+    /// Returns the secrets that a command must mask in what it sends from here.
+    pub fn secrets(&self) -> Result<Secrets, Problem> {
+        Ok(known_secrets(&self.config()?, self.repository.as_ref().ok().map(|repository| repository.origin.root())))
     }
 
     /// Returns the folder with this machine's state for the repository.

@@ -35,7 +35,8 @@ pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config
     files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
     // A linter fails when it finds something, so only its report counts.
     let result = command::run(attempt, &workspace, &observer.check(name), &[]).await?;
-    let context = Context { now: Timestamp::now(), strengths: &strengths(config), worker: None };
+    let context =
+        Context { now: Timestamp::now(), strengths: &strengths(config), worker: None, secrets: attempt.secrets() };
     let read = files::read(root, file, LARGEST_INPUT as _).map_err(|error| error.to_string()).and_then(|bytes| {
         // The checkout's path would otherwise become part of each finding's identity.
         let root = regex::escape(&format!("{}/", root.display()));

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::edge::context::RepoContext;
-use atta_client::observe::{store_deposits, strengths};
+use atta_client::observe::{read_deposits, store_deposits, strengths};
 
 /// A signed body is read before its sender is known, so it has a lower limit.
 const MAX_SIGNED_BYTES: usize = 2 << 20;
@@ -87,11 +87,12 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
         return Err((StatusCode::UNAUTHORIZED, "the signature does not match".to_owned()));
     }
     let (now, strengths) = (Timestamp::now(), strengths(&connections.config));
+    let secrets = &atta_client::known_secrets(&connections.config, Some(context.repository.origin.root()));
     let deposits = tokio::task::block_in_place(|| match source {
         "deposit" => {
-            atta_field::parse(&body, now).map_err(|problem| format!("line {}: {}", problem.line, problem.message))
+            read_deposits(&body, now, secrets).map_err(|problem| format!("line {}: {}", problem.line, problem.message))
         }
-        _ => signals::read(&body, format, &Context { now, strengths: &strengths, worker: None })
+        _ => signals::read(&body, format, &Context { now, strengths: &strengths, worker: None, secrets })
             .map(|(_, deposits)| deposits),
     });
     let (deposits, repo) = (deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?, &context.repository.name);
@@ -102,7 +103,7 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
         &context.process.settings.track,
         &format!("webhook {source}"),
         deposits,
-        connections.secrets(),
+        secrets,
     )
     .await
     .map_err(|error| match error.downcast::<atta_wire::Problem>() {

@@ -130,6 +130,7 @@ impl RepoField {
         let ending = self.bus.fold_deposits(&self.repo, &mut self.field, &mut folded).await;
         self.unsaved += folded.deposits + 10 * folded.messages;
         for (sequence, cause) in &folded.skipped {
+            let cause = atta_screen::secrets::Secrets::NONE.mask(cause);
             tracing::warn!(repo = self.repo.as_str(), sequence, ?cause, "skipped a message that holds a bad deposit");
             metrics::counter!("atta_deposit_messages_skipped_total").increment(1);
         }

@@ -48,7 +48,8 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
         && str::from_utf8(bytes).map_or(true, |text| text.contains('\0'))
         && let Some(documents) = documents::split(bytes).ok().filter(|documents| documents.enveloped)
     {
-        return from_json(&documents, format).map(|(format, findings)| (format, finding::deposits(findings, context)));
+        return from_json(documents, format, context)
+            .map(|(format, findings)| (format, finding::deposits(findings, context)));
     }
     let text = Decoded::exact(bytes).map_err(|cause| format!("{cause}; {}", NotText::HINT))?.text;
     let start = text.trim_start();
@@ -62,10 +63,10 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
         format => format,
     };
     let (format, findings) = match format {
-        Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&text)?),
-        Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&text)?),
+        Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&context.secrets.mask(&text))?),
+        Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&context.secrets.mask(&text))?),
         Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => {
-            from_json(&documents::split(text.as_bytes())?, format)?
+            from_json(documents::split(text.as_bytes())?, format, context)?
         }
     };
     Ok((format, finding::deposits(findings, context)))
@@ -73,7 +74,12 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
 
 const UNKNOWN: &str = "it is not from Sentry or Alertmanager, nor SARIF, LCOV or Cobertura";
 
-fn from_json(documents: &Documents, format: Option<Format>) -> Result<(Format, Vec<finding::Finding>), String> {
+fn from_json(
+    mut documents: Documents,
+    format: Option<Format>,
+    context: &Context,
+) -> Result<(Format, Vec<finding::Finding>), String> {
+    documents.values.iter_mut().for_each(|(_, value)| context.secrets.mask_json(value));
     let first = documents.values.first().map(|(_, value)| value);
     let format = match (format, first) {
         (Some(format), _) => format,

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use atta_field::Deposit;
+use atta_screen::secrets::Secrets;
 use jiff::Timestamp;
 
 use super::strengths::Strengths;
@@ -13,6 +14,8 @@ pub struct Context<'a> {
     pub strengths: &'a Strengths,
     /// If set, this replaces the source's default name in the deposits.
     pub worker: Option<&'a str>,
+    /// A source masks these before it shortens or rewrites a text, because a part of a secret cannot be recognised.
+    pub secrets: &'a Secrets,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

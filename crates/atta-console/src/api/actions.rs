@@ -114,8 +114,9 @@ pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: 
     if reason.trim().is_empty() {
         return Err(Problem::new("say why", "whoever finds this later needs the reason").into());
     }
-    let (place, refusal) =
-        (LocationKey { scope, location }, strengths(&caller.repository.config()?).get("accepted").unwrap_or_default());
+    let config = caller.repository.config()?;
+    let reason = atta_client::known_secrets(&config, Some(caller.repository.origin.root())).mask(&reason);
+    let (place, refusal) = (LocationKey { scope, location }, strengths(&config).get("accepted").unwrap_or_default());
     let Location { hotspot, deposits, .. } = reads::location(&caller, &place).await?;
     let refusals = atta_field::triage::not_now(
         &hotspot.scope,

@@ -1,8 +1,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use atta_client::observe::read_deposits;
+use atta_field::Deposit;
 use atta_field::limits::FILE_BYTES;
-use atta_field::{Deposit, parse};
+use atta_screen::secrets::Secrets;
 use atta_wire::Problem;
 use jiff::Timestamp;
 use serde_json::json;
@@ -12,6 +14,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::{print, print_json};
+use crate::place::Place;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,9 +26,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let deposits = read(&args.file)?;
+    let place = Place::here().await?;
+    let deposits = read(&args.file, &place.secrets()?)?;
     if !args.dry_run {
-        let client = Client::connect(global, Need::AnyWorker).await?;
+        let client = Client::connect_from(place, global, Need::AnyWorker).await?;
         client.bus.deposit(&client.repo, &deposits).await?;
     }
     let count = deposits.len();
@@ -38,9 +42,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn read(path: &Path) -> Result<Vec<Deposit>, Problem> {
+fn read(path: &Path, secrets: &Secrets) -> Result<Vec<Deposit>, Problem> {
     let (name, read) = crate::input::read(path, FILE_BYTES, "Type the deposits, and end them with Ctrl-D.");
     read.map_err(|error| Problem::new(format!("cannot read it: {error}"), "name a JSON file, or `-`"))
-        .and_then(|bytes| parse(&bytes, Timestamp::now()))
+        .and_then(|bytes| read_deposits(&bytes, Timestamp::now(), secrets))
         .map_err(|problem| Problem { file: name, ..problem })
 }

@@ -2,7 +2,6 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use atta_client::known_secrets;
 use atta_client::observe::{read_signals, store_deposits, strengths};
 
 use atta_connectors::signals::Context;
@@ -30,8 +29,9 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
-    let config = client.config()?;
-    let context = Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref() };
+    let (config, secrets) = (client.config()?, &client.place.secrets()?);
+    let context =
+        Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref(), secrets };
     let (mut all, mut files, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for path in &args.files {
         let name = path.display().to_string();
@@ -52,7 +52,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             atta_wire::STABLE_TRACK,
             &format!("ingest at {:.0}", context.now),
             all,
-            &known_secrets(&config, None),
+            secrets,
         )
         .await?;
     }

@@ -9,6 +9,7 @@ mod spans;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_screen::secrets::Secrets;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 
@@ -54,7 +55,7 @@ impl Source for Datadog {
         let (today, mut pass, mut failure) = (day(context.now), Pass::default(), None);
         for signal in Signal::ALL.map(Some).into_iter().chain([None]) {
             let outcome = match signal {
-                Some(signal) => self.spans(signal, today, &mut pass).await,
+                Some(signal) => self.spans(signal, today, &mut pass, context.secrets).await,
                 None => self.cost(today, &mut pass).await,
             };
             let Err(error) = outcome else { continue };
@@ -75,10 +76,11 @@ impl Source for Datadog {
 }
 
 impl Datadog {
-    async fn spans(&self, signal: Signal, today: i64, pass: &mut Pass) -> Result<()> {
+    async fn spans(&self, signal: Signal, today: i64, pass: &mut Pass, secrets: &Secrets) -> Result<()> {
         for day in (today - DAYS..today).rev() {
             let Some(body) = signal.request(&self.settings, day) else { break };
-            let reply = self.ask(Request::json(Method::POST, "/api/v2/spans/analytics/aggregate", &body)).await?;
+            let mut reply = self.ask(Request::json(Method::POST, "/api/v2/spans/analytics/aggregate", &body)).await?;
+            secrets.mask_json(&mut reply);
             pass.findings.extend(signal.read(&reply, &self.settings, day, &mut pass.notes)?);
             pass.answered = true;
         }

@@ -86,7 +86,8 @@ impl Source for Sentry {
         let mut known = self.known.lock().await;
         let (mut notes, mut findings, mut listed) = (Vec::new(), Vec::new(), HashSet::new());
         let (mut fetched, mut waiting, mut failures) = (0, 0, Vec::new());
-        for json in self.list(&mut notes).await? {
+        for mut json in self.list(&mut notes).await? {
+            context.secrets.mask_json(&mut json);
             let issue = Issue::new(&json, json["status"].text());
             let issue = issue.inspect_err(|cause| notes.push(format!("an issue was left out: {cause}")));
             let Ok(Some(issue)) = issue else { continue };
@@ -102,7 +103,8 @@ impl Source for Sentry {
                 fetched += 1;
                 let latest = format!("{}{}/events/latest/{}", self.issues, encode(&issue.id), self.environments);
                 match self.http.get(&latest).await.found() {
-                    Ok(event) => {
+                    Ok(mut event) => {
+                        event.iter_mut().for_each(|event| context.secrets.mask_json(event));
                         let described = issue.describe(event.as_ref().filter(|event| event.is_object()));
                         known.insert(issue.id.clone(), Known { days: issue.days.keys().copied().collect(), described });
                     }

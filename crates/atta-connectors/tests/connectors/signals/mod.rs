@@ -10,6 +10,7 @@ use std::sync::Arc;
 use atta_connectors::Result;
 use atta_connectors::signals::{Context, Format, LARGEST_INPUT, Observed, Source, Strengths, read};
 use atta_field::Deposit;
+use atta_screen::secrets::Secrets;
 use atta_testbed::{have, shared};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -21,7 +22,11 @@ fn time(text: &str) -> Timestamp {
 }
 
 fn read_at(bytes: &[u8], now: &str) -> Result<(Format, Vec<Deposit>), String> {
-    read(bytes, None, &Context { now: time(now), strengths: &Strengths::default(), worker: None })
+    read(
+        bytes,
+        None,
+        &Context { now: time(now), strengths: &Strengths::default(), worker: None, secrets: &Secrets::NONE },
+    )
 }
 
 /// Also checks that the result depends neither on the day of reading nor on the file's encoding.
@@ -62,7 +67,9 @@ fn brief(deposits: &[Deposit]) -> Vec<String> {
 }
 
 pub async fn observe(source: &Arc<dyn Source>, now: &str) -> Result<Observed> {
-    source.observe(&Context { now: time(now), strengths: &Strengths::default(), worker: None }).await
+    source
+        .observe(&Context { now: time(now), strengths: &Strengths::default(), worker: None, secrets: &Secrets::NONE })
+        .await
 }
 
 #[test]
@@ -78,7 +85,7 @@ fn what_cannot_be_read_says_why() {
 fn the_context_sets_worker_and_strength() {
     let (mut strengths, event) = (Strengths::default(), br#"{"event_id": "1", "message": "Oh", "timestamp": 4e9}"#);
     strengths.set("runtime_error", Some(3.0), None);
-    let context = Context { now: time(NOW), strengths: &strengths, worker: Some("mine") };
+    let context = Context { now: time(NOW), strengths: &strengths, worker: Some("mine"), secrets: &Secrets::NONE };
     let one = read(event, Some(Format::Sentry), &context).unwrap().1.remove(0);
     assert_eq!((one.worker.as_str(), one.strength, one.half_life_days, one.at), ("mine", 3.0, 14.0, time(NOW)));
     assert!(read(event, Some(Format::Sarif), &context).unwrap_err().contains("no list `runs`"));
