@@ -43,10 +43,13 @@ impl<'a> BugReport<'a> {
     pub async fn attach(&mut self, bus: &Bus, name: &str, read: impl Future<Output = Result<Vec<u8>>>) -> Result<()> {
         let is_image = IMAGE_EXTENSIONS.contains(&name.rsplit('.').next().unwrap_or_default().to_lowercase().as_str());
         let content = async {
-            anyhow::ensure!(self.attachments.len() < MAX_ATTACHMENTS, "only {MAX_ATTACHMENTS} files are read");
+            anyhow::ensure!(
+                self.attachments.len() < MAX_ATTACHMENTS,
+                english!("start_run.too_many_attachments", max_attachments = MAX_ATTACHMENTS)
+            );
             match read.await? {
                 bytes if bytes.len() > MAX_ATTACHMENT_BYTES => {
-                    bail!("it is larger than {} MiB", MAX_ATTACHMENT_BYTES >> 20)
+                    bail!(english!("start_run.attachment_too_large", mib = MAX_ATTACHMENT_BYTES >> 20))
                 }
                 // GitHub's uploads have no file extension.
                 bytes if bytes.starts_with(b"\x89PNG") && !is_image => Ok((".png", bytes)),
@@ -54,7 +57,7 @@ impl<'a> BugReport<'a> {
                 bytes if is_image => Ok(("", bytes)),
                 bytes => match decode(&bytes) {
                     Ok(text) => Ok(("", self.masked(&text).into_bytes())),
-                    Err(cause) => bail!("it is neither an image nor text: {cause}"),
+                    Err(cause) => bail!(english!("start_run.attachment_unreadable", cause)),
                 },
             }
         };

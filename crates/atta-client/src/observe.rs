@@ -116,7 +116,7 @@ pub fn read_signals(
 ) -> Result<(Format, Vec<Deposit>), Problem> {
     let mut bytes = Vec::new();
     let read = input.and_then(|input| input.take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| format!("cannot read it: {error}"))
+    read.map_err(|error| english!("signal.cannot_read", error))
         .and_then(|_| signals::read(&bytes, format, context))
         .map_err(|cause| Problem::new(cause, "").at(name, 0))
 }
@@ -126,7 +126,7 @@ pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repositor
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
     let unknown =
-        || Problem::new(format!("unknown observer `{name}`"), suggest(&name, known.keys().map(String::as_str)));
+        || Problem::new(english!("signal.unknown_observer", name), suggest(&name, known.keys().map(String::as_str)));
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
     let secrets = &known_secrets(&config, Some(repository.origin.root()));
     let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None, secrets };

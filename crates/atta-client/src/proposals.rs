@@ -5,6 +5,7 @@ use atta_bus::{Bus, Index, Journal, RunKey, Sender};
 use atta_flow::features::learning::{FLOW, change, proposals};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Decided, Problem, Proposal, Started, query, query_result};
 use schemars::JsonSchema;
@@ -110,11 +111,9 @@ pub async fn decide(
     let found: Vec<_> =
         proposals(&runs).filter(|(_, proposal, _)| !prefix.is_empty() && proposal.id.starts_with(&prefix)).collect();
     let [(run, proposal, decided)] = found[..] else {
-        return Err(Problem::new(
-            format!("`{prefix}` does not name one proposal"),
-            "`atta proposals --all` lists them",
-        )
-        .into());
+        return Err(
+            Problem::new(english!("cli.unknown_proposal", prefix), english!("cli.unknown_proposal_hint")).into()
+        );
     };
     let mut offer = Journal::new(offer_key(&client.bus, &client.repo, proposal).await?);
     let started =

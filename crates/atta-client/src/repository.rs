@@ -9,7 +9,7 @@ use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config, read_config};
 use atta_flow::model::RepoName;
 use atta_git::origin::Origin;
-use atta_text::slug;
+use atta_text::{english, slug};
 use atta_wire::{Problem, digest};
 
 /// Holds a file's modification time and length.
@@ -64,11 +64,9 @@ impl Repository {
         if split.0 != stamp || stamp.is_none() {
             *split = (stamp, atta_config::repos(&read_config(&self.config_file)?)?.into_iter().collect());
         }
-        split
-            .1
-            .get(self.name.as_str())
-            .cloned()
-            .ok_or_else(|| Problem::new(format!("`{}` is no longer under [[repos]]", self.name), "restart the worker"))
+        split.1.get(self.name.as_str()).cloned().ok_or_else(|| {
+            Problem::new(english!("config.repo_removed", name = self.name), english!("config.repo_removed_hint"))
+        })
     }
 
     pub fn config(&self) -> Result<Config, Problem> {

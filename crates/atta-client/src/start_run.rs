@@ -79,9 +79,12 @@ impl RepoClient {
         match self.read_ticket(url).await? {
             (read, TicketClaim::Free { next_run }) => Ok((read, next_run)),
             (_, TicketClaim::TakenBy(run)) => {
-                let hint = format!("continue that run, or `atta cancel {}` first", run.header.id);
-                Err(Problem::new(format!("run {} has this ticket, and is {}", run.header.id, run.state().word()), hint)
-                    .into())
+                let hint = english!("start_run.ticket_taken_hint", id = run.header.id);
+                Err(Problem::new(
+                    english!("start_run.ticket_taken", id = run.header.id, state = run.state().word()),
+                    hint,
+                )
+                .into())
             }
         }
     }
@@ -99,10 +102,16 @@ impl RepoClient {
                     (_, next) => (read, next.run.into()),
                 }
             }
-            (None, true) => bail!(Problem::new("an investigation starts from a ticket", "give only the ticket's URL")),
+            (None, true) => bail!(Problem::new(
+                english!("start_run.investigation_needs_ticket"),
+                english!("start_run.investigation_needs_ticket_hint")
+            )),
             (Some(url), false) => self.read_free_ticket(url).await?,
             (None, false) if word.is_some_and(|word| word.is_ascii() && word.contains(['/', '.'])) => {
-                bail!(Problem::new("this is a file's name, not a task", "give the task's text, or a ticket's URL"))
+                bail!(Problem::new(
+                    english!("start_run.file_name_as_task"),
+                    english!("start_run.file_name_as_task_hint")
+                ))
             }
             (None, false) => {
                 let (task, notes) = atta_flow::task::parse(text.as_bytes())?;

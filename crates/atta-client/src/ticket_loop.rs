@@ -150,7 +150,11 @@ impl TicketLoop {
                 TicketStart::Skipped(reason) => ticket.skipped = reason,
                 TicketStart::Failed(error) => {
                     ticket.skipped = format!("{error:#}");
-                    self.events.push(LoopEvent::Failed(format!("ticket {} was not started: {error:#}", id_of(ticket))));
+                    self.events.push(LoopEvent::Failed(english!(
+                        "start_run.ticket_not_started",
+                        ticket = id_of(ticket),
+                        error = format!("{error:#}")
+                    )));
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use atta_text::{NotText, decode};
+use atta_text::{NotText, decode, english};
 use atta_wire::Problem;
 
 pub const CONFIG_FILE: &str = "atta.toml";
@@ -15,7 +15,7 @@ pub fn read_config(file: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     match File::open(file).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(Problem::new(error.to_string(), "make it a readable file").at(CONFIG_FILE, 0))
+            Err(Problem::new(error.to_string(), english!("config.unreadable_hint")).at(CONFIG_FILE, 0))
         }
         _ => text_of(CONFIG_FILE, &bytes),
     }
@@ -23,11 +23,13 @@ pub fn read_config(file: &Path) -> Result<String, Problem> {
 
 pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(
-            Problem::new(format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20), "shorten it").at(path, 0)
-        );
+        return Err(Problem::new(
+            english!("config.too_large", mib = MAX_FILE_BYTES >> 20),
+            english!("config.too_large_hint"),
+        )
+        .at(path, 0));
     }
-    decode(bytes).map_err(|cause| Problem::new(format!("the file is not text: {cause}"), NotText::HINT).at(path, 0))
+    decode(bytes).map_err(|cause| Problem::new(english!("config.not_text", cause), NotText::hint()).at(path, 0))
 }
 
 /// Reports an error as a mistake in atta.toml that has no line number.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use atta_flow::definition::Source;
+use atta_text::english;
 use atta_wire::Problem;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
@@ -54,8 +55,8 @@ fn old_names(text: &str) -> Vec<(Range<usize>, &'static str)> {
 /// Fails on the first name that only stored releases may use.
 pub fn refuse_old_names(text: &str) -> Result<(), Problem> {
     let Some((place, new)) = old_names(text).pop() else { return Ok(()) };
-    let message = format!("`{}` is no longer accepted here", &text[place.clone()]);
-    Err(Source { path: CONFIG_FILE, text }.problem(place, message, format!("write `{new}` instead")))
+    let message = english!("config.old_name", old = &text[place.clone()]);
+    Err(Source { path: CONFIG_FILE, text }.problem(place, message, english!("config.old_name_hint", new)))
 }
 
 /// Replaces the old names. Every key stays on its line, so errors still point to the right place.
@@ -70,7 +71,7 @@ pub(crate) fn explain_misplaced(source: Source, mut problem: Problem) -> Problem
     each_entry(source.text, &mut |Entry { tables, key, .. }| {
         let top_level = ["base", "language"].contains(&key.get_ref().as_ref());
         if top_level && !tables.is_empty() && source.line(key.span()) == problem.line {
-            problem.hint = "move it to the top of the file, before any [table]".to_owned();
+            problem.hint = english!("config.top_level_key_hint");
         }
     });
     problem

@@ -1,7 +1,7 @@
 //! `[[repos]]`: the repositories of a colony that serves several. The file's top-level keys are their defaults.
 
 use atta_flow::definition::Source;
-use atta_text::{is_name, slug};
+use atta_text::{english, is_name, slug};
 use atta_wire::Problem;
 use toml::{Table, Value};
 
@@ -17,21 +17,19 @@ pub fn repos(text: &str) -> Result<Vec<(String, String)>, Problem> {
     };
     for (entry, number) in entries.into_iter().zip(1..) {
         let refuse = |message: String, hint: &str| {
-            Problem::new(format!("in entry {number} of [[repos]]: {message}"), hint).at(CONFIG_FILE, 0)
+            Problem::new(english!("config.in_repos_entry", number, message), hint).at(CONFIG_FILE, 0)
         };
         let mut own = defaults.clone();
         merge(&mut own, entry.as_table().cloned().unwrap_or_default());
         let (name, text) = (own.remove("name"), own.to_string());
         let config = Config::from_text(&text).map_err(|problem| refuse(problem.message, &problem.hint))?;
-        let forge =
-            config.forge.ok_or_else(|| refuse("it has no forge to fetch it from".to_owned(), "add [repos.forge]"))?;
+        let forge = config.forge.ok_or_else(|| {
+            refuse(english!("config.repo_without_forge"), &english!("config.repo_without_forge_hint"))
+        })?;
         let last = forge.repo().rsplit('/').next().unwrap_or_default();
         let name = name.map_or_else(|| slug(last, 40), |name| name.as_str().unwrap_or_default().to_owned());
         if !is_name(&name) || repos.iter().any(|(known, _)| *known == name) {
-            return Err(refuse(
-                format!("`{name}` is not a valid name, or another entry has it too"),
-                "give it a `name` of letters, digits, - and _",
-            ));
+            return Err(refuse(english!("config.bad_repo_name", name), &english!("config.bad_repo_name_hint")));
         }
         repos.push((name, text));
     }

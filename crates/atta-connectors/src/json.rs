@@ -1,5 +1,6 @@
 //! Reads the JSON of replies, and writes the JSON of requests.
 
+use atta_text::english;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
@@ -11,10 +12,7 @@ use crate::{Error, Result, cut};
 pub fn typed<T: DeserializeOwned>(reply: Value) -> Result<T> {
     serde_json::from_value(reply).map_err(|error| {
         let cause = error.to_string();
-        Error::Down(format!(
-            "the reply is not in the expected form ({}), so it may not be from the service",
-            cut(&cause, 200)
-        ))
+        Error::Down(english!("connector.unexpected_reply", cause = cut(&cause, 200)))
     })
 }
 
@@ -66,7 +64,7 @@ impl Lenient for Value {
 }
 
 pub fn lacks(field: &str) -> Error {
-    Error::Down(format!("the reply has no `{field}`, so it may not be from the service"))
+    Error::Down(english!("connector.missing_field", field))
 }
 
 /// Writes JSON with every non-ASCII character escaped. Gitea corrupts a character that is split across two of its read

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use atta_client::sign_in::{Person, private_origin};
+use atta_text::english;
 use atta_wire::digest;
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -27,7 +28,6 @@ const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 const PROXY_SECRET: &str = "x-atta-proxy-secret";
-const SIGN_IN_HINT: &str = "`atta console` prints a link that signs you in";
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
@@ -74,8 +74,8 @@ pub(crate) async fn sign_in(
     let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_client::now()).is_some()) else {
         return Refusal::new(
             StatusCode::UNAUTHORIZED,
-            "this link has expired, or belongs to another colony",
-            SIGN_IN_HINT,
+            english!("console.link_expired"),
+            &english!("console.sign_in_hint"),
         )
         .page();
     };
@@ -127,15 +127,19 @@ fn authorize(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, 
     let cookie = cookies.find(|cookie| cookie.name() == cookie_name(headers)).and_then(|cookie| verify(cookie.value()));
     let own_request = bearer.is_some() || is_same_origin(headers);
     match bearer.or(cookie).or_else(|| by_proxy(app, headers)) {
-        None => Err(Refusal::new(StatusCode::UNAUTHORIZED, "you are not signed in", SIGN_IN_HINT)),
+        None => Err(Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            english!("console.not_signed_in"),
+            &english!("console.sign_in_hint"),
+        )),
         Some(person) if matches!(*method, Method::GET | Method::HEAD) => Ok(person),
         Some(_) if !own_request => Err(Refusal::new(
             StatusCode::FORBIDDEN,
-            "this request comes from another site",
-            "a program sends `Authorization: Bearer TOKEN`",
+            english!("console.other_site"),
+            &english!("console.other_site_hint"),
         )),
         Some(person) if !person.operates => {
-            Err(Refusal::new(StatusCode::FORBIDDEN, "you may only read", "ask an operator"))
+            Err(Refusal::new(StatusCode::FORBIDDEN, english!("console.read_only"), &english!("console.read_only_hint")))
         }
         Some(person) => Ok(person),
     }

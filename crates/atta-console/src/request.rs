@@ -8,7 +8,7 @@ use atta_client::sign_in::Person;
 use atta_client::{RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
-use atta_text::is_name;
+use atta_text::{english, is_name};
 use atta_wire::{Problem, Problems};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::StatusCode;
@@ -38,7 +38,7 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
         match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
             (Some(problem), _) => Self { status: StatusCode::BAD_REQUEST, problems: vec![problem.clone()] },
             (_, Some(problems)) => Self { status: StatusCode::BAD_REQUEST, problems: problems.0.clone() },
-            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}"), "try again in a moment"),
+            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}"), &english!("console.try_again_hint")),
         }
     }
 }
@@ -66,7 +66,11 @@ impl FromRequestParts<Arc<App>> for Caller {
         let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default();
         let served = app.host.repositories().iter().find(|own| query.get("repo").is_none_or(|name| *name == own.name));
         let repository = served.cloned().ok_or_else(|| {
-            Refusal::new(StatusCode::NOT_FOUND, "this console has no such repository", "leave out `repo`")
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                english!("console.no_such_repository"),
+                &english!("console.no_such_repository_hint"),
+            )
         })?;
         let id = parts
             .extract::<RawPathParams>()
@@ -78,7 +82,7 @@ impl FromRequestParts<Arc<App>> for Caller {
             .extensions
             .get()
             .cloned()
-            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "you are not signed in", ""))?;
+            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, english!("console.not_signed_in"), ""))?;
         Ok(Self { app: app.clone(), person, repository, id })
     }
 }
@@ -114,5 +118,5 @@ impl Caller {
 }
 
 fn no_run() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "there is no such run", "give its whole id")
+    Refusal::new(StatusCode::NOT_FOUND, english!("console.no_such_run"), &english!("console.no_such_run_hint"))
 }

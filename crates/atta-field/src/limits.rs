@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use atta_text::english;
 use atta_wire::Problem;
 use jiff::{SignedDuration, Timestamp};
 
@@ -29,23 +30,29 @@ impl Deposit {
             ("id", &self.id, ID_BYTES),
         ] {
             if text.trim().is_empty() && key != "id" {
-                return Err(Problem::new(format!("`{key}` is empty"), "fill it in"));
+                return Err(Problem::new(english!("deposit.empty", key), english!("deposit.empty_hint")));
             }
             if text.len() > most {
-                return Err(Problem::new(format!("`{key}` is longer than {most} bytes"), "shorten it"));
+                return Err(Problem::new(english!("deposit.too_long", key, most), english!("deposit.too_long_hint")));
             }
         }
         let (message, hint) = if !(-STRENGTH..=STRENGTH).contains(&self.strength) {
-            (format!("`strength` is not between -{STRENGTH} and {STRENGTH}"), "a production error is 2.0")
+            (english!("deposit.bad_strength", strength = STRENGTH.to_string()), english!("deposit.bad_strength_hint"))
         } else if !HALF_LIFE_DAYS.contains(&self.half_life_days) {
             let (least, most) = HALF_LIFE_DAYS.into_inner();
-            (format!("`half_life_days` is not between {least} and {most}"), "leave it out to get 14")
+            (
+                english!("deposit.bad_half_life", least = least.to_string(), most = most.to_string()),
+                english!("deposit.bad_half_life_hint"),
+            )
         } else if self.at.duration_since(now) > AHEAD {
-            (format!("`at` is more than a day in the future: {}", self.at), "check the sender's clock")
+            (english!("deposit.in_future", at = self.at), english!("deposit.in_future_hint"))
         } else if self.at < Timestamp::UNIX_EPOCH {
-            (format!("`at` is before 1970: {}", self.at), "leave it out to get the current time")
+            (english!("deposit.before_1970", at = self.at), english!("deposit.before_1970_hint"))
         } else if serde_json::to_vec(&self.metadata).is_ok_and(|json| json.len() > METADATA_BYTES) {
-            (format!("`metadata` is larger than {METADATA_BYTES} bytes"), "link to the rest with `url`")
+            (
+                english!("deposit.metadata_too_large", metadata_bytes = METADATA_BYTES),
+                english!("deposit.metadata_too_large_hint"),
+            )
         } else {
             return Ok(());
         };

@@ -1,6 +1,6 @@
 //! Makes the task for a role that observes, and turns its result into deposits.
 
-use atta_text::{headline, slug};
+use atta_text::{english, headline, slug};
 use atta_wire::{Task, digest};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -20,10 +20,9 @@ pub struct Signal {
 
 /// Each of `files` comes with the reason why it was chosen.
 pub fn task(observer: &str, files: &[(String, String)]) -> Task {
-    let title = format!("A pass of the observer {observer}");
+    let title = english!("deposit.observer_title", observer);
     let files: String = files.iter().map(|(file, why)| format!("- {} ({why})\n", file.escape_debug())).collect();
-    let body =
-        format!("# {title}\n\nRead these files, and others only as far as you need to understand them.\n\n{files}");
+    let body = english!("deposit.observer_task", title, files);
     Task { title, body, origin: Some(atta_wire::task::Origin::Observer(observer.to_owned())), ..Task::default() }
 }
 

@@ -1,6 +1,6 @@
 //! Parses deposits in the forms that people and programs write: one object, an array, or JSON Lines.
 
-use atta_text::{NotText, decode, headline, suggest};
+use atta_text::{NotText, decode, english, headline, suggest};
 use atta_wire::{Problem, digest};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -12,7 +12,6 @@ use crate::{Deposit, meta};
 
 const KEYS: [&str; 8] = ["scope", "location", "worker", "strength", "half_life_days", "metadata", "id", "at"];
 const HALF_LIFE_DAYS: f64 = 14.0;
-const SHAPE: &str = "write one JSON object, an array of them, or one on each line";
 
 /// Returns all deposits, or the first problem. The problem has a line, and the file name `deposits` for the caller to
 /// replace.
@@ -24,13 +23,16 @@ pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
 pub fn parse_edited(bytes: &[u8], now: Timestamp, edit: impl Fn(&mut Value)) -> Result<Vec<Deposit>, Problem> {
     let whole = |message: String, hint: &str| Problem::new(message, hint).at("deposits", 0);
     if bytes.len() > FILE_BYTES {
-        return Err(whole(format!("it is larger than {} MiB", FILE_BYTES >> 20), "split it"));
+        return Err(whole(english!("deposit.too_large", mib = FILE_BYTES >> 20), &english!("deposit.split_hint")));
     }
-    let text = decode(bytes).map_err(|cause| whole(cause.to_string(), NotText::HINT))?;
+    let text = decode(bytes).map_err(|cause| whole(cause.to_string(), &NotText::hint()))?;
     let (mut reader, mut deposits, mut stem) = (Reader { text: &text, at: 0, in_array: false }, Vec::new(), None);
     while let Some((start, mut value)) = reader.next()? {
         if deposits.len() == FILE_DEPOSITS {
-            return Err(whole(format!("it has more than {FILE_DEPOSITS} deposits"), "split it"));
+            return Err(whole(
+                english!("deposit.too_many", file_deposits = FILE_DEPOSITS),
+                &english!("deposit.split_hint"),
+            ));
         }
         edit(&mut value);
         let mut deposit = read(value, now).map_err(|problem| problem.at("deposits", reader.line(start)))?;
@@ -49,10 +51,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp, Problem> {
     let plain = text.trim().to_uppercase().replace('/', "-").replace(" UTC", "Z").replace(" +", "+").replace(" -", "-");
     let civil = || plain.parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time));
     plain.parse().or_else(|_| civil()).map_err(|_| {
-        Problem::new(
-            format!("`{}` is not a valid time", headline(text, 60)),
-            "write it as 2026-01-31, 2026-01-31 09:00 or 2026-01-31T09:00:00+09:00",
-        )
+        Problem::new(english!("deposit.bad_time", text = headline(text, 60)), english!("deposit.bad_time_hint"))
     })
 }
 
@@ -78,7 +77,9 @@ impl Reader<'_> {
         loop {
             match (self.peek(), self.in_array) {
                 (None, false) => return Ok(None),
-                (None, true) => return Err(self.problem(self.text.trim_end().len(), "the array is not closed")),
+                (None, true) => {
+                    return Err(self.problem(self.text.trim_end().len(), &english!("deposit.array_not_closed")));
+                }
                 (Some('['), false) | (Some(']'), true) => (self.at, self.in_array) = (self.at + 1, !self.in_array),
                 _ => break,
             }
@@ -89,20 +90,22 @@ impl Reader<'_> {
         self.at += values.byte_offset();
         match self.peek() {
             Some(',') => self.at += 1,
-            Some(next) if self.in_array && next != ']' => return Err(self.problem(self.at, "a comma is missing")),
+            Some(next) if self.in_array && next != ']' => {
+                return Err(self.problem(self.at, &english!("deposit.comma_missing")));
+            }
             _ => {}
         }
         Ok(Some((start, value)))
     }
 
     fn problem(&self, offset: usize, message: &str) -> Problem {
-        Problem::new(message, SHAPE).at("deposits", self.line(offset))
+        Problem::new(message, english!("deposit.format_hint")).at("deposits", self.line(offset))
     }
 
     fn syntax(&self, start: usize, error: &serde_json::Error) -> Problem {
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        let mut problem = self.problem(start, &format!("this is not JSON: {cause}"));
+        let mut problem = self.problem(start, &english!("deposit.not_json", cause));
         // The parser notices a truncated line only where the next deposit starts.
         let noticed = self.text[start..].lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
         if !error.is_eof() && error.column() > 0 && !noticed.starts_with('{') {
@@ -113,23 +116,26 @@ impl Reader<'_> {
 }
 
 fn read(value: Value, now: Timestamp) -> Result<Deposit, Problem> {
-    let Value::Object(mut object) = value else { return Err(Problem::new("a deposit is a JSON object", SHAPE)) };
+    let Value::Object(mut object) = value else {
+        return Err(Problem::new(english!("deposit.not_an_object"), english!("deposit.format_hint")));
+    };
     if let Some(key) = object.keys().find(|key| !KEYS.contains(&key.as_str())) {
         let known = [meta::CATEGORY, meta::ENVIRONMENT, meta::FINGERPRINT, meta::TITLE, meta::URL, meta::LINE];
-        let hint = if known.contains(&key.as_str()) { "put it in `metadata`".to_owned() } else { suggest(key, KEYS) };
-        return Err(Problem::new(format!("unknown key `{}`", headline(key, 60)), hint));
+        let hint =
+            if known.contains(&key.as_str()) { english!("deposit.unknown_key_hint") } else { suggest(key, KEYS) };
+        return Err(Problem::new(english!("deposit.unknown_key", key = headline(key, 60)), hint));
     }
     let mut take = |key: &str| object.get_mut(key).map(Value::take).filter(|value| !value.is_null());
-    let missing = |key: &str| Problem::new(format!("`{key}` is missing"), "add it");
+    let missing = |key: &str| Problem::new(english!("deposit.missing", key), english!("deposit.missing_hint"));
     let mut text = |key: &str| match take(key) {
         Some(Value::String(text)) => Ok(text.trim().to_owned()),
-        Some(_) => Err(Problem::new(format!("`{key}` is not text"), "put it in double quotes")),
+        Some(_) => Err(Problem::new(english!("deposit.not_text", key), english!("deposit.not_text_hint"))),
         None => Err(missing(key)),
     };
     let (scope, location, worker) = (text("scope")?.to_lowercase(), text("location")?, text("worker")?);
     let mut number = |key: &str| {
         let number = take(key).map(|value| value.as_f64());
-        let wrong = || Problem::new(format!("`{key}` is not a number"), "write it as 1.5, without quotes");
+        let wrong = || Problem::new(english!("deposit.not_a_number", key), english!("deposit.not_a_number_hint"));
         number.map(|number| number.ok_or_else(wrong)).transpose()
     };
     let deposit = Deposit {
@@ -140,13 +146,15 @@ fn read(value: Value, now: Timestamp) -> Result<Deposit, Problem> {
         half_life_days: number("half_life_days")?.unwrap_or(HALF_LIFE_DAYS),
         metadata: match take("metadata") {
             Some(Value::Object(metadata)) => metadata,
-            Some(_) => return Err(Problem::new("`metadata` is not an object", r#"write it as {"category": "…"}"#)),
+            Some(_) => {
+                return Err(Problem::new(english!("deposit.bad_metadata"), english!("deposit.bad_metadata_hint")));
+            }
             None => Map::new(),
         },
         id: match take("id") {
             Some(Value::String(id)) => id,
             Some(Value::Number(id)) => id.to_string(),
-            Some(_) => return Err(Problem::new("`id` is not text", "put it in double quotes")),
+            Some(_) => return Err(Problem::new(english!("deposit.bad_id"), english!("deposit.not_text_hint"))),
             None => String::new(),
         },
         at: match take("at") {

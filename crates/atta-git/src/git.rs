@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use atta_sandbox::files::remove_pipes;
+use atta_text::english;
 use atta_wire::{CommitId, Problem};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -218,7 +219,7 @@ impl Git {
         };
         tokio::select! {
         output = finish(args, command, input) => output,
-        () = unblock, if self.on_tree => bail!("git {} did not finish in time", args[0]),
+        () = unblock, if self.on_tree => bail!(english!("git.timed_out", command = args[0])),
         }
     }
 
@@ -320,17 +321,13 @@ pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8
 
 /// Returns git's version, or an error if git is missing or too old.
 pub async fn check_version() -> Result<String, Problem> {
-    let hint = format!("install git {}.{} or later", MIN_VERSION.0, MIN_VERSION.1);
+    let hint = english!("git.install_hint", major = MIN_VERSION.0, minor = MIN_VERSION.1);
     let printed = Git::as_user(Path::new("/"))
         .try_text(&["version"])
         .await
-        .ok_or_else(|| Problem::new("git was not found", &hint))?;
+        .ok_or_else(|| Problem::new(english!("git.not_found"), &hint))?;
     let version = printed.trim_start_matches("git version ");
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
     let found = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-    if found < MIN_VERSION {
-        Err(Problem::new(format!("git {version} is too old"), hint))
-    } else {
-        Ok(version.to_owned())
-    }
+    if found < MIN_VERSION { Err(Problem::new(english!("git.too_old", version), hint)) } else { Ok(version.to_owned()) }
 }

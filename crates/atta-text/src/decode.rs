@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{EUC_JP, Encoding, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
 
+use crate::english;
+
 /// The detector is slow, so it reads only this much from the first byte that is not ASCII.
 const SAMPLE_BYTES: usize = 8 << 10;
 
@@ -20,7 +22,9 @@ pub enum NotText {
 }
 
 impl NotText {
-    pub const HINT: &str = "save it as UTF-8; atta also reads UTF-16 with a byte-order mark, Shift_JIS and EUC-JP";
+    pub fn hint() -> String {
+        english!("text.not_text_hint")
+    }
 }
 
 /// A file's text without its byte-order mark. Line ends are as they were.

@@ -2,6 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::english;
+
 /// Removes differences of width and letter case.
 pub fn fold(text: &str) -> String {
     text.nfkc().flat_map(char::to_lowercase).collect()
@@ -49,7 +51,7 @@ pub fn tail(text: &str, limit: usize) -> &str {
 pub fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 5;
     match names.len().checked_sub(SHOWN) {
-        Some(more @ 1..) => format!("{} and {more} more", names[..SHOWN].join(", ")),
+        Some(more @ 1..) => english!("text.and_more", names = names[..SHOWN].join(", "), more),
         _ => names.join(", "),
     }
 }
@@ -60,9 +62,9 @@ pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     let wrong = wrong.to_lowercase();
     let scored = known.iter().map(|name| (strsim::jaro_winkler(&wrong, name), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((score, name)) if score > 0.8 => format!("did you mean `{name}`?"),
-        Some(_) => format!("use one of: {}", known.join(", ")),
-        None => "remove it".to_owned(),
+        Some((score, name)) if score > 0.8 => english!("text.did_you_mean", name),
+        Some(_) => english!("text.use_one_of", known = known.join(", ")),
+        None => english!("text.remove_it"),
     }
 }
 

@@ -67,10 +67,7 @@ pub fn start(
     now: i64,
 ) -> Result<(), Problem> {
     if canary.state() == CanaryState::Running {
-        return Err(Problem::new(
-            "a canary is running already",
-            "`atta canary promote` or `atta canary rollback` ends it",
-        ));
+        return Err(Problem::new(english!("canary.already_running"), english!("canary.already_running_hint")));
     }
     *canary = Canary {
         id: id.to_owned(),
@@ -90,7 +87,7 @@ pub fn start(
 /// Applies a decision. `ended` is the number of the canary's runs that have ended.
 pub fn apply(canary: &mut Canary, action: Action, reason: &str, ended: u32, by: &str, now: i64) -> Result<(), Problem> {
     if canary.state() != CanaryState::Running {
-        return Err(Problem::new("no canary is running", "`atta canary status` shows how the last one ended"));
+        return Err(Problem::new(english!("canary.not_running"), english!("canary.not_running_hint")));
     }
     let logged = match action {
         Action::Wait => return Ok(()),
@@ -115,10 +112,7 @@ pub fn apply(canary: &mut Canary, action: Action, reason: &str, ended: u32, by: 
 /// Undoes the last promotion.
 pub fn revert(canary: &mut Canary, by: &str, now: i64) -> Result<(), Problem> {
     if canary.state() == CanaryState::Running || canary.promoted.pop().is_none() {
-        return Err(Problem::new(
-            "a canary is running, or there is no promotion to undo",
-            "`atta canary status` says which",
-        ));
+        return Err(Problem::new(english!("canary.nothing_to_undo"), english!("canary.nothing_to_undo_hint")));
     }
     (canary.state, canary.percent) = (CanaryState::RolledBack.into(), 0);
     log(canary, Logged::Revert, &english!("canary.by_hand"), by, now);

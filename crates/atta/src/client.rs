@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Sender, random_id};
 use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_flow::model::RepoName;
-use atta_text::{is_name, some_of};
+use atta_text::{english, is_name, some_of};
 use atta_wire::command::Action;
 use atta_wire::{Command, Problem};
 
@@ -65,15 +65,13 @@ impl Client {
         let key = match keys.as_slice() {
             [key] => key.clone(),
             [] => {
-                return Err(
-                    Problem::new(format!("no run's id starts with `{prefix}`"), "`atta ls` lists the runs").into()
-                );
+                return Err(Problem::new(english!("cli.no_such_run", prefix), english!("cli.no_such_run_hint")).into());
             }
             _ => {
                 let ids: Vec<String> = keys.into_iter().map(|key| key.run.into()).collect();
                 return Err(Problem::new(
-                    format!("`{prefix}` could be any of {}", some_of(&ids)),
-                    "give more of the id",
+                    english!("cli.ambiguous_run", prefix, ids = some_of(&ids)),
+                    english!("cli.ambiguous_run_hint"),
                 )
                 .into());
             }
@@ -142,15 +140,15 @@ impl Client {
 pub fn repo_name(place: &Place, global: &Global) -> Result<RepoName, Problem> {
     match &global.repo {
         Some(name) if !is_name(name) => {
-            Err(Problem::new(format!("`{name}` is not the name of a repository"), "`atta status` lists them"))
+            Err(Problem::new(english!("cli.bad_repository_name", name), english!("cli.bad_repository_name_hint")))
         }
         Some(name) if place.remote.is_some() => Ok(name.into()),
         Some(name) if *name != place.repository()?.name => Err(Problem::new(
-            format!("the local colony serves only `{}`", place.repository()?.name),
-            "run atta in the other repository, or set ATTA_NATS_URL",
+            english!("cli.other_repository", name = place.repository()?.name),
+            english!("cli.other_repository_hint"),
         )),
         None if place.remote.is_some() && place.repository.is_err() => {
-            Err(Problem::new("this is not a git checkout", "name a repository of the colony with --repo"))
+            Err(Problem::new(english!("cli.no_checkout"), english!("cli.no_checkout_hint")))
         }
         _ => Ok(place.repository()?.name.clone()),
     }

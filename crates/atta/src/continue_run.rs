@@ -6,6 +6,7 @@ use atta_client::releases;
 use atta_flow::definition::Context;
 use atta_flow::engine::decide;
 use atta_flow::model::Sender;
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Command, Input, Write, event, input, write};
 use serde_json::json;
@@ -69,9 +70,7 @@ async fn dry_run(client: &Client, mut journal: Journal, action: Action, global: 
             &json!({"run": run.header.id, "state": state, "step": run.step(), "would_write": posting.as_ref().map(report::write_as_json)}),
         ),
         (_, Some(posting)) => print(&report::describe_write(&posting)),
-        (_, None) => {
-            print(&format!("Run {} would be {state}, at {}.", run.header.id, run.step().map_or("its end", |step| step)))
-        }
+        (_, None) => print(&english!("cli.would_continue", id = run.header.id, state, step = run.step())),
     }
     Ok(Exit::Done)
 }

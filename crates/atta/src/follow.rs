@@ -7,6 +7,7 @@ use atta_bus::Journal;
 use atta_flow::features::investigation;
 use atta_flow::run::Run;
 use atta_flow::view::RunView;
+use atta_text::english;
 use serde_json::json;
 
 use atta_warden::stops::paused;
@@ -61,7 +62,7 @@ pub async fn follow(client: &mut Client, mut journal: Journal, global: &Global) 
         followed = watch(client, &mut journal, &mut progress) => followed,
         _ = tokio::signal::ctrl_c() => {
             drop(progress);
-            tell(&format!("The run continues. Follow it with `atta wait {id}`, or end it with `atta cancel {id}`."));
+            tell(&english!("progress.run_continues", id));
             return Ok(Exit::Interrupted);
         }
     };
@@ -143,7 +144,7 @@ impl Poller {
             if let Some(pause) =
                 client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.warned_of_pause)
             {
-                tell(&warning(&format!("{}; the stop clears {}", pause.message, pause.lifts)));
+                tell(&warning(&english!("progress.stop", message = pause.message, lifts = pause.lifts)));
                 self.warned_of_pause = true;
             }
             self.checked = Instant::now();

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use atta_bus::check_version;
 use atta_connectors::LocalThrottle;
 use atta_connectors::http::{Client, Method, Request};
+use atta_text::english;
 use atta_wire::digest;
 use flate2::read::GzDecoder;
 
@@ -35,7 +36,7 @@ pub async fn install(home: &Path, mirror: Option<&str>, sha256: Option<&str>) ->
     };
     let archive = download(site, &name).await?;
     let actual = digest(&archive);
-    ensure!(actual == expected, "the checksum of {name} is {actual}, but it should be {expected}");
+    ensure!(actual == expected, english!("local.wrong_checksum", name, actual, expected));
 
     fs::create_dir_all(home.join("bin"))?;
     let work = tempfile::tempdir_in(home.join("bin"))?;
@@ -52,7 +53,7 @@ fn platform() -> Result<String> {
     match std::env::consts::ARCH {
         "x86_64" => Ok(format!("{system}-amd64")),
         "aarch64" => Ok(format!("{system}-arm64")),
-        other => bail!("install nats-server for {other} yourself, and name it in ATTA_NATS_SERVER"),
+        other => bail!(english!("local.unknown_system", other)),
     }
 }
 
@@ -71,8 +72,8 @@ async fn download(site: &str, file: &str) -> Result<Vec<u8>> {
     }
     let client = Client::new("the download site", site, Arc::new(LocalThrottle::default()))?;
     let reply = client.send(&Request::new(Method::GET, &format!("/{RELEASE}/{file}"))).await;
-    let advice = "use --mirror, or install nats-server yourself and name it in ATTA_NATS_SERVER";
-    Ok(reply.map_err(|error| anyhow!("cannot download {file}: {error}; {advice}"))?.body.into())
+    let advice = english!("local.download_hint");
+    Ok(reply.map_err(|error| anyhow!(english!("local.cannot_download", file, error, advice)))?.body.into())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use atta_bus::Address;
 use atta_client::{Repository, known_secrets};
 use atta_config::Config;
 use atta_screen::secrets::Secrets;
+use atta_text::english;
 use atta_wire::{Problem, digest};
 use etcetera::BaseStrategy;
 
@@ -26,8 +27,8 @@ pub fn home() -> Result<PathBuf> {
     if let Some(home) = variable("ATTA_HOME") {
         return Ok(std::path::absolute(home)?);
     }
-    let dirs =
-        etcetera::choose_base_strategy().map_err(|_| Problem::new("there is no home folder", "set ATTA_HOME"))?;
+    let dirs = etcetera::choose_base_strategy()
+        .map_err(|_| Problem::new(english!("cli.no_home"), english!("cli.no_home_hint")))?;
     Ok(dirs.state_dir().unwrap_or_else(|| dirs.data_dir()).join("atta"))
 }
 
@@ -36,7 +37,7 @@ impl Place {
         let file = |name: &str| variable(name).map(PathBuf::from);
         let replicas = variable("ATTA_NATS_REPLICAS").map_or(Ok(1), |count| count.parse());
         let replicas =
-            replicas.map_err(|_| Problem::new("ATTA_NATS_REPLICAS is not a number", "set it to 1, 3 or 5"))?;
+            replicas.map_err(|_| Problem::new(english!("cli.bad_replicas"), english!("cli.bad_replicas_hint")))?;
         let remote = variable("ATTA_NATS_URL").map(|url| Address {
             url,
             token: None,

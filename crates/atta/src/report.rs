@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use atta_flow::features::investigation::file_name;
 use atta_flow::run::Run;
+use atta_text::english;
 use atta_wire::Posting;
 use serde_json::{Value, json};
 
@@ -30,8 +31,5 @@ pub fn write_as_json(posting: &Posting) -> Value {
 pub fn describe_write(posting: &Posting) -> String {
     let url = posting.ticket.as_ref().map_or("", |ticket| &ticket.url);
     let comment = if posting.comment.is_empty() { "(none)" } else { &posting.comment };
-    safe(&format!(
-        "This would be written to {url}, and nothing else.\n\n--- comment\n{comment}\n\n--- {}\n{}",
-        posting.file_name, posting.report
-    ))
+    safe(&english!("cli.report_preview", url, comment, file_name = posting.file_name, report = posting.report))
 }

@@ -5,6 +5,7 @@ use atta_bus::{Journal, RunKey, random_id};
 use atta_config::{CONFIG_FILE, Release};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
@@ -20,7 +21,7 @@ use crate::output::progress::Progress;
 /// run.
 pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
     let mut client = Client::connect(global, Need::OwnWorker).await?;
-    let task = Task { title: "trying set-up and the checks".to_owned(), ..Task::default() };
+    let task = Task { title: english!("init.trial_title"), ..Task::default() };
     let (mut started, _) = client.repo_client().await.draft(random_id(10), task, atta_client::DEFAULT_FLOW, "").await?;
     if let Some(settings) = &settings {
         let files = Release::assemble([(CONFIG_FILE.to_owned(), settings.clone().into_bytes())])?;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use atta_client::Repository;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, with_own_checks};
 use atta_git::origin::{Origin, ResolvedBase};
+use atta_text::english;
 use atta_wire::{Base, Problem, ReleaseFiles};
 
 use super::connections::Connections;
@@ -62,8 +63,8 @@ pub async fn check_delivery(
         .await?;
     if opens_pull && connections.config.forge.is_some() {
         unless_down(connections.forge()?.recent_pulls(1).await.map_err(Into::into)).map_err(|error| {
-            let hint = "switch pull requests on for the repository, and give the token access to them";
-            Problem::new(format!("no pull request could be opened: {error}"), hint)
+            let hint = english!("edge.cannot_open_pull_hint");
+            Problem::new(english!("edge.cannot_open_pull", error), hint)
         })?;
     }
     Ok(())

@@ -13,6 +13,7 @@ use atta_connectors::tracker::{self, Tracker};
 use atta_connectors::{Environment, LocalThrottle, Pace, Throttle};
 use atta_git::origin::Origin;
 use atta_screen::secrets::Secrets;
+use atta_text::english;
 use atta_wire::Problem;
 
 use super::rate_limit::SharedThrottle;
@@ -132,8 +133,8 @@ impl Connections {
         let (me, repository) = (self.forge()?.me().await?, self.forge()?.repository().await?);
         if repository.can_push == Some(false) {
             return Err(Problem::new(
-                format!("{me} may not push to {}", self.forge_settings()?.repo),
-                "give that account or token write access",
+                english!("edge.may_not_push", me, repo = self.forge_settings()?.repo),
+                english!("edge.may_not_push_hint"),
             )
             .into());
         }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use atta_connectors::Error;
 use atta_connectors::forge::{self, Forge};
 use atta_connectors::tracker::{self, Tracker};
+use atta_text::english;
 
 /// Returns `None` if the ticket was deleted.
 pub(super) async fn find_ticket(tracker: &dyn Tracker, id: &str) -> Result<Option<tracker::Ticket>> {
@@ -25,7 +26,10 @@ pub(super) async fn find_stored_ticket(
     let found = find_ticket(tracker, &stored.id).await?;
     ensure!(
         found.is_some() || tracker.id_of(&stored.url).is_some(),
-        atta_wire::Problem::new(format!("{} is not in the tracker of atta.toml", stored.url), "restore its [tracker]")
+        atta_wire::Problem::new(
+            english!("edge.ticket_not_in_tracker", url = stored.url),
+            english!("edge.restore_tracker_hint")
+        )
     );
     Ok(found)
 }

@@ -34,12 +34,7 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
 }
 
 pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Result<ReadTicket> {
-    let unknown = || {
-        Problem::new(
-            "that is not a ticket of this repository's tracker",
-            "give a ticket's URL, a Sentry issue's, or a file",
-        )
-    };
+    let unknown = || Problem::new(english!("edge.not_a_ticket"), english!("edge.bug_report_hint"));
     let (tracker, id) = connections.tracker_of(url)?.ok_or_else(unknown)?;
     let ticket = match tracker.ticket(&id).await {
         Err(Error::NotFound(_)) => return Err(crate::edge::tickets::read::missing(&id).into()),
@@ -59,7 +54,7 @@ fn locate<'a>(connections: &'a Connections, ticket: &Option<Ticket>) -> Result<(
     let url = ticket.as_ref().map_or("", |ticket| &ticket.url);
     connections
         .tracker_of(url)?
-        .ok_or_else(|| Problem::new(format!("{url} is in no tracker of atta.toml"), "restore its [tracker]"))
+        .ok_or_else(|| Problem::new(english!("edge.url_in_no_tracker", url), english!("edge.restore_tracker_hint")))
 }
 
 /// Returns the related tickets as masked text. Those that match more terms come first. Private tickets are left out,

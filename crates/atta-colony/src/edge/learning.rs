@@ -95,9 +95,11 @@ pub(super) async fn offer(context: &RepoContext, connections: &Connections, prop
     let screen = Screen { secrets: connections.secrets(), rules: release.config.screen.rules() };
     let found = repository.origin.screen(&screen, &[base.commit_id()], &head.commit_id(), &pack).await?;
     if !found.leaks.is_empty() {
-        return Err(
-            Problem::new(format!("the proposal cannot be offered, because {}", found.leaks), "reject it").into()
-        );
+        return Err(Problem::new(
+            english!("edge.proposal_refused", leaks = found.leaks),
+            english!("edge.proposal_refused_hint"),
+        )
+        .into());
     }
     let (head, cleared) = (
         Checkpoint { pack: bus.put_blob(&pack).await?, ..head },

@@ -7,6 +7,7 @@ use atta_bus::{Bus, RateLimit};
 use atta_client::now;
 use atta_connectors::{Error, Pace, Result, Throttle};
 use atta_supervisor::activity;
+use atta_text::english;
 use jiff::Timestamp;
 
 /// The longest wait that a service can impose, in microseconds. After that, atta tries again.
@@ -27,7 +28,7 @@ impl SharedThrottle {
 #[async_trait]
 impl Throttle for SharedThrottle {
     async fn admit(&self, write: bool) -> Result<()> {
-        let no_broker = |error: anyhow::Error| Error::Down(format!("the broker does not answer: {error}"));
+        let no_broker = |error: anyhow::Error| Error::Down(english!("edge.broker_silent", error));
         let until = self.bus.time(&RateLimit::hold(&self.name)).await.map_err(no_broker)?;
         if until > now() {
             return Err(Error::Limited { until: Timestamp::from_microsecond(until).unwrap_or_default() });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use atta_client::credentials::secret;
 use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT, sentry_signed};
+use atta_text::english;
 use atta_wire::digest;
 use axum::Router;
 use axum::body::to_bytes;
@@ -33,7 +34,7 @@ pub(crate) fn routes(contexts: &[Arc<RepoContext>]) -> Router {
         };
         let taken = match contexts.iter().find(is_named) {
             Some(context) => store(context, &source, request).await,
-            None => Err((StatusCode::NOT_FOUND, "name one of this worker's repositories with ?repo=".to_owned())),
+            None => Err((StatusCode::NOT_FOUND, english!("edge.webhook_needs_repo"))),
         };
         let (status, body) = match taken {
             Ok(count) => (StatusCode::OK, json!({"deposits": count})),
@@ -51,7 +52,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
 /// The cause goes only to the log, because the sender may be anyone.
 fn unavailable(error: impl std::fmt::Display) -> Refusal {
     tracing::warn!("a webhook could not be stored: {error:#}");
-    (StatusCode::SERVICE_UNAVAILABLE, "it cannot be stored now; the worker's log has the cause".to_owned())
+    (StatusCode::SERVICE_UNAVAILABLE, english!("edge.webhook_not_stored"))
 }
 
 async fn store(context: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
@@ -61,30 +62,25 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
         "sarif" => Some(Format::Sarif),
         "coverage" | "deposit" => None,
         _ => {
-            return Err((
-                StatusCode::NOT_FOUND,
-                "the sources are deposit, sentry, alertmanager, sarif and coverage".to_owned(),
-            ));
+            return Err((StatusCode::NOT_FOUND, english!("edge.webhook_unknown_source")));
         }
     };
     let (connections, (head, body)) = (context.connections().map_err(unavailable)?, request.into_parts());
     let (signed, hooks) = (source == "sentry", &connections.config.webhooks);
     let (name, key) =
         if signed { (&hooks.sentry_secret_env, "sentry_secret_env") } else { (&hooks.token_env, "token_env") };
-    let name =
-        name.as_ref().ok_or((StatusCode::NOT_FOUND, format!("set `{key}` under [webhooks] to switch this on")))?;
+    let name = name.as_ref().ok_or_else(|| (StatusCode::NOT_FOUND, english!("edge.webhook_off", key)))?;
     let secret = secret(&name.0, "webhooks").map_err(unavailable)?;
     let (scheme, token) = header(&head.headers, "authorization").split_once(' ').unwrap_or_default();
     // Digests are compared, so that the time taken reveals nothing about the token.
     if !(signed || (scheme.eq_ignore_ascii_case("bearer") && digest(token.trim()) == digest(&secret))) {
-        return Err((StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer …`".to_owned()));
+        return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_needs_token")));
     }
     let largest = if signed { MAX_SIGNED_BYTES } else { LARGEST_INPUT };
-    let too_large =
-        |_| (StatusCode::PAYLOAD_TOO_LARGE, format!("it was cut off, or is larger than {} MiB", largest >> 20));
+    let too_large = |_| (StatusCode::PAYLOAD_TOO_LARGE, english!("edge.webhook_too_large", mib = largest >> 20));
     let body = to_bytes(body, largest).await.map_err(too_large)?;
     if signed && !sentry_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
-        return Err((StatusCode::UNAUTHORIZED, "the signature does not match".to_owned()));
+        return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_bad_signature")));
     }
     let (now, strengths) = (Timestamp::now(), strengths(&connections.config));
     let secrets = &atta_client::known_secrets(&connections.config, Some(context.repository.origin.root()));

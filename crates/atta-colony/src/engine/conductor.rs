@@ -13,6 +13,7 @@ use atta_flow::features::unproven::{consults_approvals, update_approvals};
 use atta_flow::model::RepoName;
 use atta_flow::model::{AttemptNo, HaltReason, Micros, ReleaseId, Sender};
 use atta_flow::run::{Attempt, Run};
+use atta_text::english;
 use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
@@ -65,8 +66,8 @@ impl Conductor {
                 }
             };
             if journal.is_salvaged {
-                let message = format!("run {} was cancelled, and its log is damaged", key.run);
-                return Ok(Some(Problem::new(message, "start a new run")));
+                let message = english!("refusal.cancelled_and_damaged", run = key.run);
+                return Ok(Some(Problem::new(message, english!("refusal.cancelled_and_damaged_hint"))));
             }
             let Some((release, flow)) = pinned(journal.run.as_ref(), input) else {
                 return Ok(Some(key.unknown()));
@@ -80,7 +81,7 @@ impl Conductor {
                     return Ok(Some(refusal));
                 }
                 Err(problem) => {
-                    return Err(Unreadable(format!("its release is unusable: {}", problem.headline())).into());
+                    return Err(Unreadable(english!("refusal.release_unusable", problem = problem.headline())).into());
                 }
             };
             let (now, limits) = (atta_client::now(), self.limits(&key.repo, &release).await?);

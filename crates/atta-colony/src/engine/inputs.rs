@@ -7,6 +7,7 @@ use atta_bus::{Bus, QueuedMessage, Unreadable};
 use atta_flow::model::Sender;
 use atta_supervisor::activity::{self, idle};
 use atta_supervisor::{Panic, catch_panic};
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Command, Input, Problem, Receipt, input};
 use tracing::Instrument;
@@ -65,8 +66,8 @@ async fn take(bus: &Bus, conductor: &mut Conductor, message: &QueuedMessage) -> 
             Ok(None) | Err(_) => {
                 let cause = error.downcast_ref().map_or_else(|| format!("{error:#}"), Problem::headline);
                 set_aside::store(bus, message, Some(&input), &cause).await?;
-                let message = format!("the command for run {} was set aside: {cause}", key.run);
-                (Some(Problem::new(message, "atta tries it again by itself; `atta status` shows the stop")), false)
+                let message = english!("refusal.set_aside", run = key.run, cause);
+                (Some(Problem::new(message, english!("refusal.set_aside_hint"))), false)
             }
         },
     };

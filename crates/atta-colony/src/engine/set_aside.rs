@@ -123,7 +123,7 @@ pub(super) async fn force_cancel(
         });
         let Some(mut halt) = ordered.or(halting) else { return Ok(None) };
         if run.state() == State::Done && !journal.is_salvaged {
-            return Ok(Some(Err(Problem::new(format!("run {} is done already", key.run), ""))));
+            return Ok(Some(Err(Problem::new(english!("refusal.done_already", run = key.run), ""))));
         } else if run.state() == State::Cancelled {
             return Ok(Some(Ok(())));
         }

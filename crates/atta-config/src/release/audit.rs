@@ -1,5 +1,6 @@
 //! Checks all of a release's definitions, and not only those that one flow uses.
 
+use atta_text::english;
 use atta_wire::{Problem, Problems};
 
 use super::Release;
@@ -13,16 +14,20 @@ impl Release {
         let builtin = Self::parse(Self::assemble([])?)?;
         for (name, role) in self.roles.iter().filter(|(_, role)| role.writes()) {
             if role.reviews || role.observes || builtin.roles.get(name).is_some_and(|own| !own.writes()) {
-                let problem = Problem::new(
-                    format!("role `{name}` must be a reading role, but it may write"),
-                    "remove its `writes`",
-                );
+                let problem =
+                    Problem::new(english!("config.must_only_read", name), english!("config.must_only_read_hint"));
                 problems.push(problem.at(&format!(".atta/roles/{name}.toml"), 0));
             }
         }
         for pair in self.config.limits.nested().into_iter().filter(|pair| pair[0].1 > pair[1].1) {
-            let message = format!("{} (${}) is more than {} (${})", pair[0].0, pair[0].1, pair[1].0, pair[1].1);
-            problems.push(Problem::new(message, "make them agree under [limits]").at(CONFIG_FILE, 0));
+            let message = english!(
+                "config.limits_disagree",
+                lower = pair[0].0,
+                lower_usd = pair[0].1.to_string(),
+                upper = pair[1].0,
+                upper_usd = pair[1].1.to_string()
+            );
+            problems.push(Problem::new(message, english!("config.limits_disagree_hint")).at(CONFIG_FILE, 0));
         }
         problems.dedup();
         if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }

@@ -2,6 +2,7 @@
 
 use atta_flow::features::learning::INSTRUCTIONS;
 use atta_flow::prompt::Guidance;
+use atta_text::english;
 
 use super::Release;
 use super::paths::RULES;
@@ -18,17 +19,17 @@ impl Release {
         let checks = self.config.checks.all().into_iter().flat_map(|check| {
             let name =
                 if check.dir.is_empty() { check.name.to_owned() } else { format!("{} (in {})", check.name, check.dir) };
-            let focused = check.focused.map(|command| (format!("{name}, for some files only"), command.to_owned()));
+            let focused = check.focused.map(|command| (english!("config.focused_check", name), command.to_owned()));
             let services = check.services.iter().map(|(service, settings)| {
                 (
-                    format!("{name} needs the service {service}, which does not run in your session"),
+                    english!("config.needs_service", name, service),
                     format!(
                         "{}{}",
                         settings.run,
                         settings
                             .ready
                             .as_ref()
-                            .map(|ready| format!("  (ready once this succeeds: {ready})"))
+                            .map(|ready| english!("config.service_ready", ready))
                             .unwrap_or_default()
                     ),
                 )

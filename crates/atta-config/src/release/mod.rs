@@ -15,7 +15,7 @@ use atta_flow::definition::observer;
 use atta_flow::definition::role::Role;
 use atta_flow::definition::{Flow, Known};
 use atta_flow::features::learning::{INSTRUCTIONS, REVIEW};
-use atta_text::{is_name, suggest};
+use atta_text::{english, is_name, suggest};
 use atta_wire::{Problem, Problems, ReleaseFile, ReleaseFiles};
 
 use self::builtin::BUILTIN;
@@ -70,7 +70,7 @@ impl Release {
             release.named(INSTRUCTIONS, ".md").find(|(name, _)| !release.roles.contains_key(*name))
         {
             let hint = suggest(name, release.roles.keys().map(String::as_str));
-            return Err(Problem::new(format!("unknown role `{name}`"), hint).at(&file.path, 0));
+            return Err(Problem::new(english!("config.unknown_role", name), hint).at(&file.path, 0));
         }
         for (name, _) in release.roles.iter().filter(|(_, role)| role.observes) {
             let path = format!("{FLOWS}{}.toml", observer::flow_name(name));
@@ -81,7 +81,7 @@ impl Release {
         }
         if let Some(name) = release.config.roles.keys().find(|name| !release.roles.contains_key(name.get_ref())) {
             let hint = suggest(name.get_ref(), release.roles.keys().map(String::as_str));
-            return Err(release.source(CONFIG_FILE).problem(name.span(), format!("unknown role `{name}`"), hint));
+            return Err(release.source(CONFIG_FILE).problem(name.span(), english!("config.unknown_role", name), hint));
         }
         Ok(release)
     }
@@ -102,17 +102,18 @@ impl Release {
         let mut roles = BTreeMap::new();
         for (name, file) in self.named(ROLES, ".md") {
             if !is_name(name) || file.text.trim().is_empty() {
-                let hint = "a role is a prompt in a file whose name has only letters, digits, - and _";
-                return Err(Problem::new("this file is not a valid role", hint).at(&file.path, 0));
+                let hint = english!("config.bad_role_file_hint");
+                return Err(Problem::new(english!("config.bad_role_file"), hint).at(&file.path, 0));
             }
             roles.insert(name.to_owned(), Role::parse(&file.text, self.source(&format!("{ROLES}{name}.toml")))?);
         }
         for (name, file) in self.named(ROLES, ".toml").filter(|(_, file)| !file.builtin) {
             let role = roles.get(name).ok_or_else(|| {
-                Problem::new("this role has no prompt", format!("write it in {ROLES}{name}.md")).at(&file.path, 0)
+                Problem::new(english!("config.no_prompt"), english!("config.no_prompt_hint", folder = ROLES, name))
+                    .at(&file.path, 0)
             })?;
             role.check_schema().map_err(|error| {
-                Problem::new(format!("`output` is not a valid JSON Schema: {error}"), "correct it").at(&file.path, 0)
+                Problem::new(english!("config.bad_schema", error), english!("config.bad_schema_hint")).at(&file.path, 0)
             })?;
         }
         Ok(roles)
@@ -143,11 +144,8 @@ impl Release {
 
     pub fn flow(&self, flow: &str) -> Result<Flow, Problems> {
         let Some((_, file)) = self.named(FLOWS, ".toml").find(|(name, _)| name.eq_ignore_ascii_case(flow)) else {
-            let hint = format!(
-                "{} (flows are the files in {FLOWS}, on the base branch or not yet committed)",
-                suggest(flow, self.flows())
-            );
-            return Err(Problem::new(format!("unknown flow `{flow}`"), hint).into());
+            let hint = english!("config.unknown_flow_hint", suggestion = suggest(flow, self.flows()), folder = FLOWS);
+            return Err(Problem::new(english!("config.unknown_flow", flow), hint).into());
         };
         let flows = self.named(FLOWS, ".toml").map(|(name, file)| (name, self.source(&file.path))).collect();
         let known = Known {

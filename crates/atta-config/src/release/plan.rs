@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use atta_flow::definition::role::Files;
 use atta_flow::definition::{AgentChoice, PlannedCheck, RoleSetup, RunPlan};
+use atta_text::english;
 use atta_wire::{Problem, Problems};
 
 use super::Release;
@@ -14,11 +15,9 @@ impl Release {
     pub fn plan(&self, name: &str) -> Result<RunPlan, Problems> {
         let (flow, checks) = (self.flow(name)?, self.config.checks.all());
         if flow.endings.is_some() {
-            return Err(Problem::new(
-                format!("flow `{name}` has endings of its own, so it can only be called"),
-                "run a flow that calls it",
-            )
-            .into());
+            return Err(
+                Problem::new(english!("config.only_callable", name), english!("config.only_callable_hint")).into()
+            );
         }
         let setup = |name: &str| {
             let choice = |(name, agent): (&str, Agent)| AgentChoice {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use atta_flow::definition::Source;
 use atta_flow::definition::role::Tier;
-use atta_text::suggest;
+use atta_text::{english, suggest};
 use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
@@ -109,7 +109,7 @@ impl Agents {
                 AgentKind::Command => r#"["python3", "my_agent.py"]"#,
             };
             let (message, hint) =
-                (format!("agent `{}` has no command", name.0), format!("add one, as in command = {example}"));
+                (english!("config.no_command", name = name.0), english!("config.no_command_hint", example));
             return Err(source.problem(agent.span(), message, hint));
         }
         let by_roles = roles.values().flat_map(|role| [&role.agent, &role.fallback]);
@@ -117,7 +117,7 @@ impl Agents {
         match named.find(|name| !self.0.contains_key(name.get_ref().as_str())) {
             Some(name) => {
                 let hint = suggest(name.get_ref(), self.iter().map(|(name, _)| name));
-                Err(source.problem(name.span(), format!("unknown agent `{name}`"), hint))
+                Err(source.problem(name.span(), english!("config.unknown_agent", name), hint))
             }
             None => Ok(()),
         }

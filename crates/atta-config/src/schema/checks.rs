@@ -7,7 +7,7 @@ use std::time::Duration;
 use atta_flow::definition::Selection;
 use atta_flow::definition::Source;
 use atta_flow::definition::role::Files;
-use atta_text::suggest;
+use atta_text::{english, suggest};
 use atta_wire::Problem;
 use globset::GlobSet;
 use serde::Deserialize;
@@ -259,17 +259,17 @@ impl Checks {
             let at = source.text.find(&format!("named.{name}")).unwrap_or_default();
             return Err(source.problem(
                 at..at,
-                format!("`{name}` is taken and cannot name a check"),
-                "choose another name",
+                english!("config.check_name_taken", name),
+                english!("config.check_name_taken_hint"),
             ));
         }
         let mut wanted = self.named.values().map(|keys| &keys.services).chain([&self.services]).flatten().flatten();
         if let Some(name) = wanted.find(|name| !self.service.contains_key(name.get_ref().as_str())) {
             return Err(source.problem(
                 name.span(),
-                format!("unknown service `{name}`"),
+                english!("config.unknown_service", name),
                 match self.service.is_empty() {
-                    true => format!("describe it under [checks.service.{name}]"),
+                    true => english!("config.unknown_service_hint", name),
                     false => suggest(name.get_ref(), self.service.keys().map(|name| name.0.as_str())),
                 },
             ));
@@ -278,8 +278,8 @@ impl Checks {
         match focused.find(|command| !command.get_ref().contains(FILES)) {
             Some(command) => Err(source.problem(
                 command.span(),
-                format!("a focused command needs {FILES}"),
-                format!("write it as \"pytest {FILES}\""),
+                english!("config.focused_needs_files", files = FILES),
+                english!("config.focused_needs_files_hint", files = FILES),
             )),
             None => Ok(()),
         }

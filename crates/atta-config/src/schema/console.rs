@@ -1,5 +1,6 @@
 //! `[console]`.
 
+use atta_text::english;
 use serde::Deserialize;
 
 use super::values::{Names, Url, Variable};
@@ -29,12 +30,10 @@ pub struct Proxy {
 pub struct Origin(pub String);
 
 impl TryFrom<Url> for Origin {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(Url(url): Url) -> Result<Self, Self::Error> {
-        (url.matches('/').count() == 2)
-            .then(|| Self(url.to_lowercase()))
-            .ok_or("the console needs a host of its own: leave out the path")
+        (url.matches('/').count() == 2).then(|| Self(url.to_lowercase())).ok_or_else(|| english!("config.console_path"))
     }
 }
 

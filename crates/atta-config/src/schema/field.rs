@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_field::Settings;
+use atta_text::english;
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -35,7 +36,9 @@ impl<const MIN: u8> TryFrom<f64> for Number<MIN> {
 
     fn try_from(number: f64) -> Result<Self, String> {
         let in_range = (f64::from(MIN)..=100_000.0).contains(&number);
-        in_range.then_some(Self(number)).ok_or_else(|| format!("{number} is not between {MIN} and 100000"))
+        in_range
+            .then_some(Self(number))
+            .ok_or_else(|| english!("config.number_out_of_range", number = number.to_string(), min = MIN))
     }
 }
 

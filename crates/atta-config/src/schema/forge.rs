@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use atta_flow::definition::{Ci, ForgeRules};
-use atta_text::slug;
+use atta_text::{english, slug};
 use atta_wire::RunId;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoStaticStr};
@@ -87,7 +87,7 @@ impl TryFrom<toml::Value> for CiSetting {
             (Some("auto"), _) => Ok(Self(Ci::Auto)),
             (Some("none"), _) => Ok(Self(Ci::None)),
             (_, Ok(names)) if !names.is_empty() => Ok(Self(Ci::Named(names))),
-            _ => Err(format!(r#"{value} is not "auto", "none" or a list of the checks to wait for"#)),
+            _ => Err(english!("config.bad_ci", value = value.to_string())),
         }
     }
 }
@@ -109,9 +109,7 @@ impl TryFrom<String> for BranchPattern {
             && sample.split('/').all(part_is_valid);
         match valid && (pattern.contains("{id}") || pattern.contains("{ticket}")) {
             true => Ok(Self(pattern)),
-            false => Err(format!(
-                "`{pattern}` is not a valid branch pattern: it needs {{id}} or {{ticket}}, and may have {{slug}}"
-            )),
+            false => Err(english!("config.bad_branch_pattern", pattern)),
         }
     }
 }

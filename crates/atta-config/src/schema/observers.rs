@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use atta_flow::definition::Source;
+use atta_text::english;
 use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
@@ -120,16 +121,20 @@ pub(crate) fn complete(observers: &mut BTreeMap<Name, Spanned<Observer>>, source
             ObserverKind::Sentry if observer.organization.is_empty() => "`organization`",
             ObserverKind::Datadog if observer.service.is_empty() => "`service`",
             ObserverKind::Command if observer.run.is_empty() => "`run`",
-            ObserverKind::Command | ObserverKind::File if observer.file.is_none() => "`file`, the path of its report",
+            ObserverKind::Command | ObserverKind::File if observer.file.is_none() => &english!("config.observer_file"),
             ObserverKind::Role if !(observer.organization.is_empty() && observer.service.is_empty()) => "`kind`",
-            _ if (observer.budget().1.iter().sum::<f64>() - 1.0).abs() > 0.001 => "`shares` that add up to 100",
+            _ if (observer.budget().1.iter().sum::<f64>() - 1.0).abs() > 0.001 => &english!("config.observer_shares"),
             ObserverKind::Sentry
             | ObserverKind::Datadog
             | ObserverKind::File
             | ObserverKind::Command
             | ObserverKind::Role => continue,
         };
-        return Err(source.problem(span, format!("observer `{}` needs {missing}", name.0), "see docs/observers.md"));
+        return Err(source.problem(
+            span,
+            english!("config.observer_needs", name = name.0, missing),
+            english!("config.observer_needs_hint"),
+        ));
     }
     Ok(())
 }

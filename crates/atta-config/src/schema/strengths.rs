@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_flow::definition::Source;
+use atta_text::english;
 use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
@@ -23,12 +24,9 @@ pub(crate) fn validate(strengths: &BTreeMap<Name, Spanned<Strength>>, source: So
         if strength.is_some_and(|strength| !range.contains(&strength))
             || half_life_days.is_some_and(|days| !(0.01..=3650.0).contains(&days))
         {
-            let hint = format!(
-                "`strength` is from {} to {}, and `half_life_days` from 0.01 to 3650",
-                range.start(),
-                range.end()
-            );
-            return Err(source.problem(own.span(), format!("the strength of `{}` is out of range", name.0), hint));
+            let hint =
+                english!("config.bad_strength_hint", start = range.start().to_string(), end = range.end().to_string());
+            return Err(source.problem(own.span(), english!("config.bad_strength", name = name.0), hint));
         }
     }
     Ok(())

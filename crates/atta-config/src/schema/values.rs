@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 use std::time::Duration;
 
 use atta_flow::definition::role::globs;
-use atta_text::is_name;
+use atta_text::{english, is_name};
 use globset::GlobSet;
 use serde::Deserialize;
 
@@ -28,9 +28,7 @@ impl TryFrom<toml::Value> for Span {
     fn try_from(value: toml::Value) -> Result<Self, String> {
         let parsed = value.as_str().and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
         let in_range = parsed.filter(|span| (Duration::from_millis(1)..=Self::minutes(365 * 24 * 60).0).contains(span));
-        in_range
-            .map(Self)
-            .ok_or_else(|| format!(r#"{value} is not a length of time: write it with a unit, as "90s", "30m" or "2h""#))
+        in_range.map(Self).ok_or_else(|| english!("config.bad_duration", value = value.to_string()))
     }
 }
 
@@ -42,7 +40,11 @@ impl TryFrom<f64> for Usd {
     type Error = String;
 
     fn try_from(usd: f64) -> Result<Self, String> {
-        if usd.is_finite() && usd >= 0.0 { Ok(Self(usd)) } else { Err(format!("{usd} is not an amount of dollars")) }
+        if usd.is_finite() && usd >= 0.0 {
+            Ok(Self(usd))
+        } else {
+            Err(english!("config.bad_dollars", usd = usd.to_string()))
+        }
     }
 }
 
@@ -54,11 +56,7 @@ impl TryFrom<i64> for Count {
     type Error = String;
 
     fn try_from(count: i64) -> Result<Self, String> {
-        if (1..=100_000).contains(&count) {
-            Ok(Self(count as u32))
-        } else {
-            Err(format!("{count} is not between 1 and 100000"))
-        }
+        if (1..=100_000).contains(&count) { Ok(Self(count as u32)) } else { Err(english!("config.bad_count", count)) }
     }
 }
 
@@ -70,11 +68,7 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        if is_name(&name) {
-            Ok(Self(name))
-        } else {
-            Err(format!("`{name}` is not a valid name: use letters, digits, - and _"))
-        }
+        if is_name(&name) { Ok(Self(name)) } else { Err(english!("config.bad_name", name)) }
     }
 }
 
@@ -98,9 +92,7 @@ impl TryFrom<String> for RelativePath {
             _ => None,
         });
         let parts: Option<Vec<&str>> = parts.collect();
-        parts
-            .map(|parts| Self(parts.join("/")))
-            .ok_or_else(|| format!("`{path}` is not a relative path inside the checkout"))
+        parts.map(|parts| Self(parts.join("/"))).ok_or_else(|| english!("config.not_relative", path))
     }
 }
 
@@ -126,7 +118,7 @@ impl TryFrom<String> for FullPath {
 
     fn try_from(path: String) -> Result<Self, String> {
         let full = path.starts_with('/') || path.starts_with("~/");
-        if full { Ok(Self(path)) } else { Err(format!("`{path}` is not a full path: start it with / or ~/")) }
+        if full { Ok(Self(path)) } else { Err(english!("config.not_absolute", path)) }
     }
 }
 
@@ -141,7 +133,7 @@ impl TryFrom<String> for InHome {
     fn try_from(path: String) -> Result<Self, String> {
         let inside = path.strip_prefix("~/").and_then(|rest| RelativePath::try_from(rest.to_owned()).ok());
         let inside = inside.filter(|inside| !inside.0.is_empty()).map(|inside| Self(inside.0));
-        inside.ok_or_else(|| format!("`{path}` is not a path under the home folder: start it with ~/"))
+        inside.ok_or_else(|| english!("config.not_in_home", path))
     }
 }
 
@@ -151,7 +143,7 @@ impl TryFrom<String> for InHome {
 pub struct Variable(pub String);
 
 impl TryFrom<String> for Variable {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         let plain = name.starts_with(|c: char| !c.is_ascii_digit())
@@ -160,7 +152,7 @@ impl TryFrom<String> for Variable {
         if plain && atta_screen::secrets::shapes(name.as_bytes()).next().is_none() {
             Ok(Self(name))
         } else {
-            Err("this is not the name of a variable: put the secret in a variable, and its name here")
+            Err(english!("config.bad_variable"))
         }
     }
 }
@@ -171,16 +163,12 @@ impl TryFrom<String> for Variable {
 pub struct Url(pub String);
 
 impl TryFrom<String> for Url {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(url: String) -> Result<Self, Self::Error> {
         let url = url.trim().trim_end_matches('/');
         let web = ["http://", "https://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
-        if web && !url.contains('@') {
-            Ok(Self(url.to_owned()))
-        } else {
-            Err("this is not a web address: start it with https://, and leave out any credential")
-        }
+        if web && !url.contains('@') { Ok(Self(url.to_owned())) } else { Err(english!("config.bad_address")) }
     }
 }
 
@@ -196,6 +184,6 @@ impl TryFrom<toml::Value> for Names {
         let one = value.as_str().map(|name| vec![name.to_owned()]);
         one.or_else(|| value.clone().try_into().ok())
             .map(Self)
-            .ok_or_else(|| format!("{value} is not a name or a list of names"))
+            .ok_or_else(|| english!("config.bad_names", value = value.to_string()))
     }
 }

@@ -7,6 +7,7 @@ mod webhook;
 use std::sync::Arc;
 
 use atta_config::mistake;
+use atta_text::english;
 use atta_wire::Problem;
 
 pub use self::interface::{Chat, Notice};
@@ -42,7 +43,7 @@ pub fn from_config(table: &atta_config::Chat, environment: Environment) -> Vec<D
             channel: slack.channel.clone(),
             api_url: slack.api_url.clone().map(|url| url.0),
         }),
-        _ => Err(mistake("[chat.slack] needs `webhook_env`, or else `token_env` and `channel`")),
+        _ => Err(mistake(english!("connector.slack_incomplete"))),
     });
     let webhook = table.webhook.iter().map(|webhook| {
         let signed_with = webhook.secret_env.as_ref().map(|name| secret(&name.0, "chat.webhook")).transpose()?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_text::english;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -26,11 +27,7 @@ impl Incoming {
 impl Chat for Incoming {
     async fn post(&self, notice: &Notice) -> Result<()> {
         let reply = self.0.send(&Request { plain: true, ..Request::json(Method::POST, "", &message(notice)) }).await?;
-        if reply.text().trim() == "ok" {
-            Ok(())
-        } else {
-            Err(Error::Down("Slack's webhook did not answer \"ok\"".into()))
-        }
+        if reply.text().trim() == "ok" { Ok(()) } else { Err(Error::Down(english!("connector.slack_not_ok"))) }
     }
 }
 
@@ -59,13 +56,13 @@ impl Chat for Bot {
             return Ok(());
         }
         let code = json.need("error")?;
-        let what = format!("Slack did not post to {} ({})", self.channel, cut(&code, 60));
+        let what = english!("connector.slack_did_not_post", channel = self.channel, code = cut(&code, 60));
         Err(match code.as_str() {
             "ratelimited" | "rate_limited" => self.http.limited(&reply).await,
             "invalid_auth" | "not_authed" | "token_revoked" | "token_expired" | "account_inactive" => {
                 Error::Credential(what)
             }
-            "not_in_channel" => Error::Forbidden(format!("{what}, as the bot has not been invited there")),
+            "not_in_channel" => Error::Forbidden(english!("connector.slack_not_invited", what)),
             "missing_scope" | "no_permission" | "restricted_action" => Error::Forbidden(what),
             "channel_not_found" => Error::NotFound(what),
             "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout" => Error::Down(what),

@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 pub use atta_config::ForgeKind;
 
+use atta_text::english;
+
 pub use self::address::{Remote, issue_number, probe, recognise};
 pub(crate) use self::gitlab::wire::body as without_quick_actions;
 pub use self::interface::Forge;
@@ -41,7 +43,7 @@ pub(crate) fn connect_with_client(
         || (parts.len() > 2 && *kind != ForgeKind::Gitlab)
         || parts.iter().any(|part| matches!(*part, "" | "." | ".."))
     {
-        return Err(Error::Refused(format!("the repository {repo:?} is not of the form owner/name")));
+        return Err(Error::Refused(english!("connector.bad_repository", repo = format!("{repo:?}"))));
     }
     Ok(match (kind, &settings.credential) {
         (ForgeKind::Github, _) => both(github::Github::new(settings, throttle)?, |forge| &forge.http),
@@ -52,7 +54,7 @@ pub(crate) fn connect_with_client(
             both(gitea::Gitea::new(settings, token, throttle)?, |forge| &forge.http)
         }
         (ForgeKind::Gitlab | ForgeKind::Gitea, Credential::App { .. }) => {
-            return Err(Error::Credential("only GitHub has Apps, so use a token".into()));
+            return Err(Error::Credential(english!("connector.apps_only_on_github")));
         }
     })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use atta_config::{ForgeKind, mistake};
+use atta_text::english;
 use atta_wire::Problem;
 
 use crate::{Environment, Pace, Throttle};
@@ -44,7 +45,7 @@ impl fmt::Debug for Credential {
 }
 
 pub fn no_forge() -> Problem {
-    Problem::new("atta.toml has no [forge]", "add one, with `kind` and `repo`")
+    Problem::new(english!("connector.no_forge"), english!("connector.no_forge_hint"))
 }
 
 impl Settings {
@@ -56,11 +57,11 @@ impl Settings {
                 private_key_pem: secret(&key.0)?,
             },
             (None, None) => Credential::Token(secret(table.token_env())?),
-            _ => return Err(mistake("a GitHub App needs both `app_id` and `app_key_env` under [forge]")),
+            _ => return Err(mistake(english!("connector.app_incomplete"))),
         };
         Ok(Self {
             kind: table.kind,
-            url: table.url().ok_or_else(|| mistake("this kind of [forge] needs `url`"))?.to_owned(),
+            url: table.url().ok_or_else(|| mistake(english!("connector.forge_needs_url")))?.to_owned(),
             api_url: table.api_url.clone().map(|url| url.0),
             repo: table.repo().to_owned(),
             credential,

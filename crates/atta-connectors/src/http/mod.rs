@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use atta_text::english;
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use reqwest::Method;
@@ -90,7 +91,7 @@ impl Client {
     /// `service` is the name that messages use for the service.
     pub fn new(service: &'static str, base: &str, throttle: Arc<dyn Throttle>) -> Result<Self> {
         let base = Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.ok_or_else(|| Error::Refused(format!("the address of {service} is not an http(s) URL")))?;
+        let base = base.ok_or_else(|| Error::Refused(english!("connector.bad_address", service)))?;
         Ok(Self {
             transport: transport::build(&base)?,
             service,
@@ -151,7 +152,7 @@ impl Client {
     /// Downloads a file by its full URL, which must be on the client's origin.
     pub async fn download(&self, url: &str) -> Result<Vec<u8>> {
         let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin());
-        let url = url.ok_or_else(|| Error::Refused(format!("the file is not on {} itself", self.service)))?;
+        let url = url.ok_or_else(|| Error::Refused(english!("connector.file_elsewhere", service = self.service)))?;
         Ok(self.send_to(url, &Request::new(Method::GET, "")).await?.body.into())
     }
 
@@ -174,7 +175,8 @@ impl Client {
         // A segment `.` or `..` would lead to another resource, even if it were percent-encoded.
         let climbs = path.split('?').next().unwrap_or_default().split('/').any(|part| matches!(part, "." | ".."));
         let url = Url::parse(&format!("{}{path}", self.base.as_str().trim_end_matches('/'))).ok();
-        url.filter(|_| !climbs).ok_or_else(|| Error::NotFound(format!("{} can have nothing at {path}", self.service)))
+        url.filter(|_| !climbs)
+            .ok_or_else(|| Error::NotFound(english!("connector.bad_path", service = self.service, path)))
     }
 
     async fn send_to(&self, url: Url, request: &Request) -> Result<Reply> {
@@ -212,7 +214,12 @@ impl Client {
             (200..300, _) => reply,
             _ => {
                 let said = if self.secret_url { reply.code(url.as_str()) } else { reply.complaint(token.as_deref()) };
-                let what = format!("{} got {}{said}", self.describe(&url, request), reply.status);
+                let what = english!(
+                    "connector.failed_request",
+                    request = self.describe(&url, request),
+                    status = reply.status,
+                    said
+                );
                 return Err(reply.refusal(what, request.plain));
             }
         };
@@ -250,7 +257,7 @@ impl Client {
             let Some(next) = next.filter(|_| matches!(reply.status, 301..=303 | 307 | 308)) else {
                 // Another host's refusal says nothing about atta's credential or rate limit.
                 if !home && matches!(reply.status, 401 | 403 | 429) {
-                    return Err(Error::Down(format!("{what} led to another host, which answered {}", reply.status)));
+                    return Err(Error::Down(english!("connector.other_host", what, status = reply.status)));
                 }
                 return Ok(reply);
             };
@@ -258,11 +265,11 @@ impl Client {
             let repeatable =
                 request.method == Method::GET || (reply.status >= 307 && next.origin() == self.base.origin());
             if !repeatable || (url.scheme() == "https" && next.scheme() != "https") {
-                return Err(Error::Refused(format!("{what} was redirected, so the configured address is out of date")));
+                return Err(Error::Refused(english!("connector.redirected", what)));
             }
             url = next;
         }
-        Err(Error::Down(format!("{what} was redirected too often")))
+        Err(Error::Down(english!("connector.redirected_too_often", what)))
     }
 
     fn headers_for(&self, request: &Request, token: Option<&str>, etag: Option<&HeaderValue>) -> Result<HeaderMap> {
@@ -273,9 +280,8 @@ impl Client {
         headers.extend(request.headers.clone());
         headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
         if let (Some((name, prefix, _)), Some(token)) = (&self.credential, token) {
-            let mut value = HeaderValue::try_from(format!("{prefix}{token}")).map_err(|_| {
-                Error::Credential(format!("the token for {} contains a control character", self.service))
-            })?;
+            let mut value = HeaderValue::try_from(format!("{prefix}{token}"))
+                .map_err(|_| Error::Credential(english!("connector.bad_token", service = self.service)))?;
             value.set_sensitive(true);
             headers.insert(*name, value);
         }
@@ -285,8 +291,14 @@ impl Client {
     fn describe(&self, url: &Url, request: &Request) -> String {
         let Self { service, secret_url, .. } = self;
         if *secret_url {
-            return format!("a request to {service}");
+            return english!("connector.some_request", service);
         }
-        format!("{} {} on {service} at {}", request.method, url.path(), url.host_str().unwrap_or_default())
+        english!(
+            "connector.request",
+            method = request.method,
+            path = url.path(),
+            service,
+            host = url.host_str().unwrap_or_default()
+        )
     }
 }

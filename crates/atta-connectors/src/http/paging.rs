@@ -1,6 +1,7 @@
 //! Reads lists that come in pages. `field` names the list inside the reply, and is empty if the reply is the list
 //! itself.
 
+use atta_text::english;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -58,7 +59,7 @@ impl Client {
     }
 
     fn endless(&self, path: &str) -> Error {
-        Error::Refused(format!("the list {path} on {} has more than {MOST_PAGES} pages", self.service))
+        Error::Refused(english!("connector.too_many_pages", path, service = self.service, most_pages = MOST_PAGES))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A service's reply, and the error that its status stands for.
 
+use atta_text::english;
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -28,8 +29,7 @@ impl Reply {
         if self.body.is_empty() {
             return Ok(Value::Null);
         }
-        serde_json::from_slice(&self.body)
-            .map_err(|_| Error::Down("the reply is not JSON, so it may be a proxy's or a login page".into()))
+        serde_json::from_slice(&self.body).map_err(|_| Error::Down(english!("connector.not_json")))
     }
 
     /// Returns the service's error message as one line that can follow the status.
@@ -64,9 +64,7 @@ impl Reply {
     pub(super) fn refusal(&self, what: String, plain: bool) -> Error {
         match self.status {
             // A proxy whose back end is down also gives these statuses. That must not be read as "the item is gone".
-            403 | 404 if !plain && self.json().is_err() => {
-                Error::Down(format!("{what}, and not from the service's API"))
-            }
+            403 | 404 if !plain && self.json().is_err() => Error::Down(english!("connector.not_from_api", what)),
             401 => Error::Credential(what),
             403 => Error::Forbidden(what),
             404 | 410 => Error::NotFound(what),

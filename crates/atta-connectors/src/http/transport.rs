@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use atta_text::english;
 use reqwest::RequestBuilder;
 use rustls::{ClientConfig, RootCertStore};
 use url::{Host, Url};
@@ -40,7 +41,7 @@ pub fn build(base: &Url) -> Result<reqwest::Client> {
         host => host == Some(Host::Domain("localhost")),
     };
     let builder = if local { builder.no_proxy() } else { builder };
-    builder.build().map_err(|error| Error::Refused(format!("no HTTP client could be made: {}", cause(error))))
+    builder.build().map_err(|error| Error::Refused(english!("connector.no_client", error = cause(error))))
 }
 
 /// With `tail`, only the end of a long body is kept. Without it, a long body is an error.
@@ -52,7 +53,7 @@ pub async fn exchange(request: RequestBuilder, tail: bool) -> Result<Reply, Stri
         if tail {
             body.drain(..body.len().saturating_sub(TAIL));
         } else if body.len() > LARGEST_BODY {
-            return Err(format!("the reply is larger than {} MiB", LARGEST_BODY >> 20));
+            return Err(english!("connector.reply_too_large", mib = LARGEST_BODY >> 20));
         }
     }
     Ok(Reply { status: response.status().as_u16(), headers: response.headers().clone(), body: body.into() })

@@ -1,6 +1,7 @@
 //! The body of Alertmanager's webhook.
 
 use atta_field::meta;
+use atta_text::english;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::cut;
 use crate::json::Lenient;
 
 pub fn read(group: &Value) -> Result<Vec<Finding>, String> {
-    let alerts = group["alerts"].as_array().ok_or("it has no list `alerts`, so it is not from Alertmanager")?;
+    let alerts = group["alerts"].as_array().ok_or_else(|| english!("signal.no_alerts"))?;
     let mut findings = Vec::new();
     for (index, alert) in alerts.iter().enumerate() {
         if alert["status"].as_str().unwrap_or(group["status"].text()) != "resolved" {
@@ -21,16 +22,16 @@ pub fn read(group: &Value) -> Result<Vec<Finding>, String> {
     Ok(findings)
 }
 
-fn firing(alert: &Value) -> Result<Finding, &'static str> {
+fn firing(alert: &Value) -> Result<Finding, String> {
     let first = |of: &str, names: &[&str]| {
         names.iter().map(|name| cut(alert[of][name].text(), 4000)).find(|text| !text.is_empty()).unwrap_or_default()
     };
     let label = |names: &[&str]| first("labels", names);
     if !alert["labels"].is_object() {
-        return Err("it has no `labels`");
+        return Err(english!("signal.no_labels"));
     }
     // Only the start time stays the same when an alert is sent again.
-    let at: Timestamp = alert["startsAt"].text().parse().map_err(|_| "`startsAt` is not a time")?;
+    let at: Timestamp = alert["startsAt"].text().parse().map_err(|_| english!("signal.bad_start"))?;
     let name = Some(label(&["alertname"])).filter(|name| !name.is_empty()).unwrap_or("alert");
     let (service, environment) = (label(&["service", "app", "job"]), label(&["environment", "env"]));
     let critical = ["critical", "fatal", "emergency", "page"].contains(&label(&["severity"]).to_lowercase().as_str());

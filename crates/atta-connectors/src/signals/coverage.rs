@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_field::meta;
+use atta_text::english;
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::finding::{Finding, LONGEST_LOCATION, MOST_FRAMES, fingerprint};
@@ -23,29 +24,29 @@ pub fn lcov(text: &str) -> Result<Vec<Finding>, String> {
         match line.split_once(':') {
             _ if line.is_empty() || line.starts_with('#') => {}
             None if line == "end_of_record" => open = None,
-            Some(("SF", path)) if path.trim().is_empty() => return Err(bad("`SF` names no file")),
+            Some(("SF", path)) if path.trim().is_empty() => return Err(bad(&english!("signal.lcov_no_file"))),
             Some(("SF", path)) => open = Some((number, files.entry(path.trim()).or_default())),
             Some(("DA", figures)) => {
-                let (_, lines) = open.as_mut().ok_or_else(|| bad("`DA` comes before any `SF`"))?;
+                let (_, lines) = open.as_mut().ok_or_else(|| bad(&english!("signal.lcov_line_before_file")))?;
                 let mut figures = figures.split(',');
-                record(lines, figures.next(), figures.next()).ok_or_else(|| bad("`DA` needs a line and a count"))?;
+                record(lines, figures.next(), figures.next()).ok_or_else(|| bad(&english!("signal.lcov_bad_line")))?;
             }
             Some((tag, _)) if tag.bytes().all(|byte| byte.is_ascii_uppercase()) => {}
-            _ => return Err(bad("it is not a line of LCOV")),
+            _ => return Err(bad(&english!("signal.lcov_unknown_line"))),
         }
     }
     if let Some((number, _)) = open {
-        return Err(format!("line {number}: the record has no `end_of_record`, so the file is cut short"));
+        return Err(english!("signal.lcov_cut_short", number));
     }
     if files.is_empty() {
-        return Err("it has no `SF` line, so it is not LCOV or nothing was measured".into());
+        return Err(english!("signal.not_lcov"));
     }
     Ok(files.iter().filter_map(|(path, lines)| gap(path, lines)).collect())
 }
 
 pub fn cobertura(text: &str) -> Result<Vec<Finding>, String> {
     if text.contains("<!ENTITY") {
-        return Err("it declares XML entities, which a Cobertura report does not do".into());
+        return Err(english!("signal.xml_entities"));
     }
     // XML allows nothing before its declaration.
     let xml = text.trim_start();
@@ -53,13 +54,13 @@ pub fn cobertura(text: &str) -> Result<Vec<Finding>, String> {
     let document = Document::parse_with_options(xml, ParsingOptions { allow_dtd: true, ..Default::default() });
     let document = document.map_err(|error| match error {
         roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => {
-            format!("line {}: the XML is cut short", text.lines().count())
+            english!("signal.xml_cut_short", line = text.lines().count())
         }
-        _ => format!("line {}: it is not valid XML: {error}", error.pos().row as usize + skipped),
+        _ => english!("signal.bad_xml", line = error.pos().row as usize + skipped, error),
     })?;
     let root = document.root_element();
     if !root.has_tag_name("coverage") || named(root, "packages").next().is_none() {
-        return Err("it is XML, but not Cobertura, which has `<packages>` in `<coverage>`".into());
+        return Err(english!("signal.not_cobertura"));
     }
     let bad = |node: Node, cause: &str| {
         format!("line {}: {cause}", document.text_pos_at(node.range().start).row as usize + skipped)
@@ -67,10 +68,10 @@ pub fn cobertura(text: &str) -> Result<Vec<Finding>, String> {
     let mut files = BTreeMap::<&str, Lines>::new();
     for class in root.descendants().filter(|node| node.has_tag_name("class")) {
         let path = class.attribute("filename").filter(|path| !path.is_empty());
-        let lines = files.entry(path.ok_or_else(|| bad(class, "the class has no `filename`"))?).or_default();
+        let lines = files.entry(path.ok_or_else(|| bad(class, &english!("signal.cobertura_no_file")))?).or_default();
         for line in named(class, "lines").flat_map(|lines| named(lines, "line")) {
             record(lines, line.attribute("number"), line.attribute("hits"))
-                .ok_or_else(|| bad(line, "the line needs `number` and `hits`"))?;
+                .ok_or_else(|| bad(line, &english!("signal.cobertura_bad_line")))?;
         }
     }
     let sources = named(root, "sources").flat_map(|sources| named(sources, "source")).filter_map(|node| node.text());
@@ -114,8 +115,8 @@ fn gap(path: &str, lines: &Lines) -> Option<Finding> {
     let more = if ranges.len() > MOST_RANGES { " and more" } else { "" };
     let fingerprint = fingerprint("coverage", &[&path.replace('\\', "/")]);
     let finding = Finding::new("coverage-worker", TEST_GAP, fingerprint, "file", path)
-        .with(meta::TITLE, &format!("Tests run {}% of the lines", run * 100 / all))
-        .with(meta::DETAIL, &format!("{run} of {all} lines are run. Not run: {shown}{more}"));
+        .with(meta::TITLE, &english!("signal.coverage_title", percent = run * 100 / all))
+        .with(meta::DETAIL, &english!("signal.coverage_detail", run, all, shown, more));
     Some(finding.line(ranges.first().map(|(from, _)| *from)))
 }
 

@@ -1,5 +1,6 @@
 //! Splits a file into JSON values. It may hold one value, several in a row, or Sentry envelopes with events.
 
+use atta_text::english;
 use serde_json::{Deserializer, Value};
 
 use crate::json::Lenient;
@@ -19,9 +20,9 @@ pub fn split(bytes: &[u8]) -> Result<Documents, String> {
             if value["type"] == "event" {
                 // A JSON value ends by itself, so a missing or wrong `length` does no harm.
                 let event = cursor.value()?;
-                documents.values.push(event.ok_or_else(|| format!("line {line}: the item's event is missing"))?);
+                documents.values.push(event.ok_or_else(|| english!("signal.item_without_event", line))?);
             } else {
-                cursor.skip_payload(&value).ok_or_else(|| format!("line {line}: the item is cut short"))?;
+                cursor.skip_payload(&value).ok_or_else(|| english!("signal.item_cut_short", line))?;
             }
         } else if heads_envelope(&value) && !cursor.rest.trim_ascii_start().is_empty() {
             documents.enveloped = true;
@@ -51,7 +52,7 @@ impl Cursor<'_> {
         let value = values.next().transpose().map_err(|error| {
             let said = error.to_string();
             let cause = said.split(" at line ").next().unwrap_or_default();
-            format!("line {}: it is not valid JSON: {cause}", line + error.line().saturating_sub(1))
+            english!("signal.bad_json", line = line + error.line().saturating_sub(1), cause)
         })?;
         self.advance(values.byte_offset());
         Ok(value.map(|value| (line, value)))

@@ -13,7 +13,7 @@ mod source;
 mod strengths;
 
 use atta_field::Deposit;
-use atta_text::{Decoded, NotText};
+use atta_text::{Decoded, NotText, english};
 use serde::{Deserialize, Serialize};
 
 pub use self::datadog::{DatadogSettings, datadog};
@@ -38,10 +38,10 @@ pub enum Format {
 /// Reads all of a file or a webhook's body, or fails. Without a `format`, the format is detected from the content.
 pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(Format, Vec<Deposit>), String> {
     if bytes.len() > LARGEST_INPUT {
-        return Err(format!("it is larger than {} MiB; split it", LARGEST_INPUT >> 20));
+        return Err(english!("signal.too_large", mib = LARGEST_INPUT >> 20));
     }
     if bytes.starts_with(&[0x1f, 0x8b]) {
-        return Err("it is compressed with gzip; unpack it first".into());
+        return Err(english!("signal.compressed"));
     }
     // An envelope may have binary attachments, and gives their lengths in bytes. So it is split before it is decoded.
     if matches!(format, None | Some(Format::Sentry))
@@ -51,15 +51,15 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
         return from_json(documents, format, context)
             .map(|(format, findings)| (format, finding::deposits(findings, context)));
     }
-    let text = Decoded::exact(bytes).map_err(|cause| format!("{cause}; {}", NotText::HINT))?.text;
+    let text = Decoded::exact(bytes).map_err(|cause| format!("{cause}; {}", NotText::hint()))?.text;
     let start = text.trim_start();
     if start.is_empty() {
-        return Err("it is empty".into());
+        return Err(english!("signal.empty"));
     }
     let format = match format {
         None if start.starts_with('<') => Some(Format::Cobertura),
         None if ["TN:", "SF:", "#"].iter().any(|tag| start.starts_with(tag)) => Some(Format::Lcov),
-        None if !start.starts_with(['{', '[']) => return Err(UNKNOWN.into()),
+        None if !start.starts_with(['{', '[']) => return Err(english!("signal.unknown_format")),
         format => format,
     };
     let (format, findings) = match format {
@@ -71,8 +71,6 @@ pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(
     };
     Ok((format, finding::deposits(findings, context)))
 }
-
-const UNKNOWN: &str = "it is not from Sentry or Alertmanager, nor SARIF, LCOV or Cobertura";
 
 fn from_json(
     mut documents: Documents,
@@ -86,14 +84,14 @@ fn from_json(
         (_, Some(first)) if first.get("runs").is_some() => Format::Sarif,
         (_, Some(first)) if first.get("alerts").is_some() => Format::Alertmanager,
         _ if documents.enveloped || first.is_some_and(sentry::recognises) => Format::Sentry,
-        _ => return Err(UNKNOWN.into()),
+        _ => return Err(english!("signal.unknown_format")),
     };
     let read = match format {
         Format::Sarif if !documents.enveloped => sarif::read,
         Format::Alertmanager if !documents.enveloped => alertmanager::read,
         Format::Sentry => sentry::read,
         Format::Sarif | Format::Alertmanager | Format::Lcov | Format::Cobertura => {
-            return Err("it is a Sentry envelope, and not of the format that was named".into());
+            return Err(english!("signal.unexpected_envelope"));
         }
     };
     let mut findings = Vec::new();

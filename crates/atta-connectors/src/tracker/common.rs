@@ -2,6 +2,7 @@
 
 use atta_config::mistake;
 use atta_config::tracker::{Filter, Settings};
+use atta_text::english;
 use atta_wire::Problem;
 
 use super::model::Note;
@@ -26,17 +27,22 @@ pub fn numbered(id: &str) -> Result<u64> {
 }
 
 pub fn no_ticket(id: &str) -> Error {
-    Error::NotFound(format!("the project has no ticket {id:?}"))
+    Error::NotFound(english!("tracker.no_ticket", id = format!("{id:?}")))
 }
 
 pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-    Error::Refused(format!("there is no {what} {name:?}, only {:?}", known.into_iter().collect::<Vec<_>>()))
+    Error::Refused(english!(
+        "tracker.unknown_name",
+        what,
+        name = format!("{name:?}"),
+        known = format!("{:?}", known.into_iter().collect::<Vec<_>>())
+    ))
 }
 
 /// Returns false if the note no longer exists, and an error if atta did not write it.
 pub fn removable(notes: &[Note], id: &str, me: &str) -> Result<bool> {
     match notes.iter().find(|note| note.id == id) {
-        Some(note) if note.author != me => Err(Error::Refused(format!("the note {id} is not atta's"))),
+        Some(note) if note.author != me => Err(Error::Refused(english!("tracker.foreign_note", id))),
         note => Ok(note.is_some()),
     }
 }
@@ -45,15 +51,13 @@ pub fn removable(notes: &[Note], id: &str, me: &str) -> Result<bool> {
 pub fn require_filter(filter: &Filter) -> Result<()> {
     let mut terms = filter.labels.iter().chain(&filter.assignee).chain(filter.fields.values()).peekable();
     if terms.peek().is_none() || terms.any(|term| term.trim().is_empty()) {
-        return Err(Error::Refused(
-            "the tracker's filter, or a part of it, is empty and would match every ticket".into(),
-        ));
+        return Err(Error::Refused(english!("tracker.empty_filter")));
     }
     Ok(())
 }
 
 pub fn missing_key(key: &str) -> Problem {
-    mistake(format!("this kind of [tracker] needs `{key}`"))
+    mistake(english!("tracker.needs_key", key))
 }
 
 /// The configured `project`, for a tracker that requires one.

@@ -2,6 +2,8 @@
 
 pub use atta_text::marker::{mark, unmark};
 
+use atta_text::english;
+
 use super::Note;
 use crate::{Error, Result, cut};
 
@@ -14,9 +16,7 @@ pub fn is_key(key: &str) -> bool {
 }
 
 pub fn check_key(key: &str) -> Result<()> {
-    is_key(key)
-        .then_some(())
-        .ok_or_else(|| Error::Refused(format!("the key {key:?} is not of the form [A-Za-z0-9:_-]+")))
+    is_key(key).then_some(()).ok_or_else(|| Error::Refused(english!("tracker.bad_key", key = format!("{key:?}"))))
 }
 
 pub fn has(notes: &[Note], key: &str) -> bool {
@@ -33,8 +33,7 @@ pub fn unwritten(
     check_key(key)?;
     let mut notes = if text.is_empty() { Vec::new() } else { parts(key, text) };
     if let Some((name, bytes)) = file {
-        let text = str::from_utf8(bytes)
-            .map_err(|_| Error::Refused(format!("{name} is not text, and this tracker takes no such attachment")))?;
+        let text = str::from_utf8(bytes).map_err(|_| Error::Refused(english!("tracker.attachment_not_text", name)))?;
         notes.extend(parts(&format!("{key}-file"), &format!("{name}\n\n{text}")));
     }
     notes.retain(|(key, _)| !has(written, key));
@@ -48,7 +47,7 @@ fn parts(key: &str, mut text: &str) -> Vec<(String, String)> {
         let line_end = most.rfind('\n').filter(|end| most.len() < text.len() && *end > LONGEST / 2);
         let (part, rest) = text.split_at(line_end.map_or(most.len(), |end| end + 1));
         let key = if number == 1 { key.into() } else { format!("{key}-part{number}") };
-        let end = if number == MOST_PARTS && !rest.is_empty() { "\n\n(The rest is cut off.)" } else { "" };
+        let end = if number == MOST_PARTS && !rest.is_empty() { english!("tracker.cut_off") } else { String::new() };
         parts.push((key, format!("{part}{end}")));
         if rest.is_empty() {
             break;

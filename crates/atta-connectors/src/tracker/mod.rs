@@ -17,6 +17,7 @@ use std::sync::Arc;
 use atta_config::Forge;
 use atta_config::tracker::TrackerKind;
 pub use atta_config::tracker::{Filter, Settings, States};
+use atta_text::english;
 use atta_wire::Problem;
 
 pub use self::interface::Tracker;
@@ -32,10 +33,7 @@ pub fn connect(
 ) -> Result<Arc<dyn Tracker>, Problem> {
     let kind = settings.kind.or(forge.map(|forge| TrackerKind::Forge(forge.kind))).ok_or_else(|| {
         let kinds = TrackerKind::all().map(TrackerKind::name).collect::<Vec<_>>().join(", ");
-        Problem::new(
-            "atta.toml has no [tracker] and no [forge]",
-            format!("add a [tracker] whose `kind` is one of {kinds}"),
-        )
+        Problem::new(english!("tracker.none"), english!("tracker.none_hint", kinds))
     })?;
     Ok(match kind {
         TrackerKind::Forge(kind) => Arc::new(forge::Issues::from_config(kind, settings, forge, environment)?),

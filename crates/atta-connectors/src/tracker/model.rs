@@ -1,5 +1,6 @@
 //! The model that all trackers are converted to.
 
+use atta_text::english;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -60,7 +61,11 @@ pub struct Attachment {
 impl Attachment {
     pub(super) fn check_size(&self) -> Result<()> {
         if self.bytes > LARGEST_DOWNLOAD {
-            return Err(Error::Refused(format!("{} is larger than {} MiB", self.name, LARGEST_DOWNLOAD >> 20)));
+            return Err(Error::Refused(english!(
+                "tracker.attachment_too_large",
+                name = self.name,
+                mib = LARGEST_DOWNLOAD >> 20
+            )));
         }
         Ok(())
     }
@@ -68,7 +73,12 @@ impl Attachment {
     /// Checks the size, because a server that requires a login may answer with a login page and a success status.
     pub(super) fn received(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
         if self.bytes != 0 && self.bytes != bytes.len() as u64 {
-            return Err(Error::Down(format!("{} has {} bytes, but {} came", self.name, self.bytes, bytes.len())));
+            return Err(Error::Down(english!(
+                "tracker.attachment_incomplete",
+                name = self.name,
+                bytes = self.bytes,
+                received = bytes.len()
+            )));
         }
         Ok(bytes)
     }

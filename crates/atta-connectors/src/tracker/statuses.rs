@@ -1,5 +1,6 @@
 //! Maps statuses to stages, for trackers whose statuses have names.
 
+use atta_text::english;
 use unicode_normalization::UnicodeNormalization;
 
 use super::common::unknown;
@@ -88,8 +89,10 @@ impl Statuses {
     pub fn target(&self, stage: Stage) -> Result<&Status> {
         let Some((_, name)) = self.names.iter().find(|(mapped, _)| *mapped == stage) else {
             let known: Vec<_> = self.all.iter().map(|status| &status.name).collect();
-            return Err(Error::Refused(format!(
-                "no status stands for the stage {stage:?}; map one of {known:?} to it"
+            return Err(Error::Refused(english!(
+                "tracker.no_status_for_stage",
+                stage = format!("{stage:?}"),
+                known = format!("{known:?}")
             )));
         };
         self.named(name)

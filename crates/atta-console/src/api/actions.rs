@@ -6,6 +6,7 @@ use atta_client::observe::strengths;
 use atta_client::status::Status;
 use atta_client::{proposals, stops};
 use atta_flow::view::RunView;
+use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Comment, Problem, Revision};
 use schemars::JsonSchema;
@@ -25,7 +26,7 @@ pub(super) struct Start {
 
 pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<RunView> {
     if caller.app.host.is_superseded() {
-        return Err(Problem::new("a newer worker has replaced this one", "`atta console` prints its link").into());
+        return Err(Problem::new(english!("console.replaced"), english!("console.replaced_hint")).into());
     }
     Ok(RunView::of(&caller.client().start_from_text(Sender::Edge, &task, flow.as_deref()).await?))
 }
@@ -112,7 +113,7 @@ pub(super) struct NotNow {
 
 pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: NotNow) -> Reply<Location> {
     if reason.trim().is_empty() {
-        return Err(Problem::new("say why", "whoever finds this later needs the reason").into());
+        return Err(Problem::new(english!("console.needs_reason"), english!("console.needs_reason_hint")).into());
     }
     let config = caller.repository.config()?;
     let reason = atta_client::known_secrets(&config, Some(caller.repository.origin.root())).mask(&reason);

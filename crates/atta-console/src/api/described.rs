@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use atta_text::english;
 use axum::extract::Query;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::routing::{get, post};
@@ -88,7 +89,7 @@ impl Api {
             act(
                 caller,
                 body.map_err(|rejection| {
-                    Refusal::new(rejection.status(), rejection.body_text(), "send a JSON object; {} is enough")
+                    Refusal::new(rejection.status(), rejection.body_text(), &english!("console.bad_body_hint"))
                 })?
                 .0,
             )

@@ -1,6 +1,7 @@
 //! The frame around each page, and the pages for errors.
 
 use atta_client::inbox;
+use atta_text::english;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
@@ -85,6 +86,6 @@ impl Refusal {
 }
 
 pub(crate) async fn not_found(uri: axum::http::Uri) -> Response {
-    let refusal = Refusal::new(StatusCode::NOT_FOUND, "there is no such page", "");
+    let refusal = Refusal::new(StatusCode::NOT_FOUND, english!("console.no_such_page"), "");
     if uri.path().starts_with("/api/") { refusal.into_response() } else { refusal.page() }
 }

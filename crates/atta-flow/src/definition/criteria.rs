@@ -1,7 +1,7 @@
 //! A file of review criteria. `paths` in its front matter limits it to some of the repository's files.
 
-use atta_text::PathPattern;
 use atta_text::front_matter::{FrontMatter, key_of};
+use atta_text::{PathPattern, english};
 use atta_wire::Problem;
 
 use crate::definition::Source;
@@ -30,9 +30,7 @@ fn items(list: &str) -> Vec<String> {
 
 impl Criterion {
     pub fn parse(source: Source) -> Result<Self, Problem> {
-        let refuse = |message: String| {
-            Problem::new(message, r#"write `paths: ["web/**"]` between two lines of ---"#).at(source.path, 0)
-        };
+        let refuse = |message: String| Problem::new(message, english!("config.criteria_hint")).at(source.path, 0);
         // People put a title above the front matter.
         let (above, rest) = source.text.split_at(RULE.find(source.text).map_or(0, |rule| rule.start()));
         let front = FrontMatter::read(rest);
@@ -40,13 +38,13 @@ impl Criterion {
         else {
             let first = source.text.lines().find(|line| !["", "---"].contains(&line.trim()));
             return match first.and_then(key_of).is_some_and(|key| KEYS.contains(&&*key)) {
-                true => Err(refuse("`paths` is not in front matter".to_owned())),
+                true => Err(refuse(english!("config.paths_outside_front_matter"))),
                 false => Ok(Self { paths: Vec::new(), text: source.text.to_owned(), patterns: Vec::new() }),
             };
         };
         let paths = items(&format!("{}\n{}", field.value, field.below.join("\n")));
         if paths.is_empty() {
-            return Err(refuse("`paths` is empty".to_owned()));
+            return Err(refuse(english!("config.paths_empty")));
         }
         let patterns = paths.iter().map(|path| PathPattern::new(path)).collect::<Result<_, _>>().map_err(refuse)?;
         Ok(Self { paths, text: [above, &rest[close.end..]].concat().trim().to_owned(), patterns })

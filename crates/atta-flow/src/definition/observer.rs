@@ -1,5 +1,6 @@
 //! A role that observes needs no flow file and no schema of its own. This module names its flow and gives the schema.
 
+use atta_text::english;
 use serde_json::{Value, json};
 
 const MAX_SIGNALS: usize = 100;
@@ -18,15 +19,15 @@ pub fn is_flow_name(flow: &str) -> bool {
 pub(crate) fn schema() -> Value {
     json!({"type": "object", "required": ["signals"], "properties": {"signals": {
         "type": "array",
-        "description": "What you found. None is a good answer.",
+        "description": english!("schema.observations"),
         "maxItems": MAX_SIGNALS,
         "items": {"type": "object", "required": ["file", "category", "title"], "properties": {
-            "file": {"type": "string", "description": "From the repository's root."},
+            "file": {"type": "string", "description": english!("schema.path")},
             "line": {"type": "integer", "minimum": 0},
-            "category": {"type": "string", "description": "The kind of fault, in snake_case. Use the same word for the same kind."},
+            "category": {"type": "string", "description": english!("schema.category")},
             "title": {"type": "string"},
-            "detail": {"type": "string", "description": "What goes wrong, and when."},
-            "doubtful": {"type": "boolean", "description": "You could not confirm it."}
+            "detail": {"type": "string", "description": english!("schema.observation")},
+            "doubtful": {"type": "boolean", "description": english!("schema.unconfirmed")}
         }}
     }}})
 }

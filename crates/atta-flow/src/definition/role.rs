@@ -1,5 +1,6 @@
 //! A role: a prompt, the shape of its result and what it may write.
 
+use atta_text::english;
 use atta_wire::{Brief, Problem};
 use globset::{GlobBuilder, GlobSet};
 use serde::Deserialize;
@@ -70,7 +71,7 @@ impl Role {
         let scope = match &file.writes {
             None => GlobSet::empty(),
             Some(patterns) => globs(patterns.get_ref()).map_err(|error| {
-                settings.problem(patterns.span(), error.to_string(), r#"write patterns such as "docs/**""#)
+                settings.problem(patterns.span(), error.to_string(), english!("config.bad_writes_hint"))
             })?,
         };
         let mut output = match file.output {
@@ -81,7 +82,7 @@ impl Role {
             output["properties"]["removed_tests"] = json!({
                 "type": "array",
                 "items": {"type": "string"},
-                "description": "Each existing test that you removed, renamed or skipped on purpose, by its name. Reviewers are shown these."
+                "description": english!("schema.removed_tests")
             });
         }
         Ok(Self {
@@ -122,20 +123,20 @@ impl Role {
             "required": required,
             "properties": {
                 "verdict": {"type": "string", "enum": verdicts},
-                "summary": {"type": "string", "description": "The hand-over. The next role reads it verbatim."},
+                "summary": {"type": "string", "description": english!("schema.summary")},
                 "findings": {"type": "array", "items": {
                     "type": "object",
                     "required": ["severity", "text"],
                     "properties": {
                         "severity": {"type": "string", "enum": ["high", "medium", "low"]},
                         "text": {"type": "string"},
-                        "file": {"type": "string", "description": "From the repository's root."},
+                        "file": {"type": "string", "description": english!("schema.path")},
                         "line": {"type": "integer"},
-                        "id": {"type": "string", "description": "Only to uphold a disputed finding: its id."}
+                        "id": {"type": "string", "description": english!("schema.finding_id")}
                     }
                 }},
-                "question": {"type": "string", "description": "Only with the verdict ask."},
-                "learnings": {"type": "array", "items": {"type": "string"}, "description": "Rarely: what would help in other tasks too."},
+                "question": {"type": "string", "description": english!("schema.question")},
+                "learnings": {"type": "array", "items": {"type": "string"}, "description": english!("schema.lessons")},
                 "output": output
             }
         })

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atta_text::suggest;
+use atta_text::{english, suggest};
 use atta_wire::Problem;
 use serde::de::DeserializeOwned;
 
@@ -38,15 +38,12 @@ fn explain(message: &str, is_valid_toml: bool) -> (String, String) {
     match (what, quoted.next()) {
         (Some((_, what)), Some(wrong)) => (format!("unknown {what} `{wrong}`"), suggest(wrong, quoted)),
         (None, Some(key)) if message.starts_with("missing field") => {
-            (format!("`{key}` is missing"), "add it".to_owned())
+            (english!("config.missing_key", key), english!("config.missing_key_hint"))
         }
         _ if message.contains("expected") && message.contains("invalid type") => {
-            (message.trim().to_owned(), "text goes in quotes, lists in brackets, and numbers in neither".to_owned())
+            (message.trim().to_owned(), english!("config.wrong_type_hint"))
         }
-        _ if is_valid_toml => (message.trim().to_owned(), "correct this value".to_owned()),
-        _ => (
-            message.trim().to_owned(),
-            "correct this line; look out for curly quotes and full-width or no-break spaces".to_owned(),
-        ),
+        _ if is_valid_toml => (message.trim().to_owned(), english!("config.bad_value_hint")),
+        _ => (message.trim().to_owned(), english!("config.bad_line_hint")),
     }
 }

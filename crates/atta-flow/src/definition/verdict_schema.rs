@@ -1,5 +1,6 @@
 //! The part of a reviewer's schema that demands a verdict on each criterion.
 
+use atta_text::english;
 use atta_wire::Task;
 use serde_json::{Value, json};
 
@@ -19,17 +20,14 @@ pub(crate) fn demand_verdicts(output: &Value, task: &Task) -> Value {
     }
     require(&mut output, "criteria");
     let criteria = &mut output["properties"]["criteria"];
-    criteria["description"] = json!(format!(
-        "Exactly one verdict for each acceptance criterion, numbered from 1 to {count} as in your brief. \
-         One that is not met sends the work back with your note, so it needs no finding of its own."
-    ));
+    criteria["description"] = json!(english!("schema.verdicts", count));
     let entry = &mut criteria["items"];
     entry["type"] = json!("object");
     let is_closed = entry["additionalProperties"] == false;
     for (name, schema) in [
         ("number", json!({"type": "integer", "minimum": 1, "maximum": count})),
         ("met", json!({"type": "boolean"})),
-        ("note", json!({"type": "string", "description": "What shows that it is met, or what is wrong."})),
+        ("note", json!({"type": "string", "description": english!("schema.verdict_evidence")})),
     ] {
         // A field that the role's own file forbids would make the result invalid.
         if !is_closed || entry["properties"].get(name).is_some() {

@@ -1,5 +1,7 @@
 //! Reads a JUnit report. Only its test cases count, because its totals are not reliable.
 
+use atta_text::english;
+
 use super::detect::Runner;
 use super::hooks::Hooks;
 use super::name::{self, VaryingFolders};
@@ -35,7 +37,7 @@ pub fn read_report_with(
     let (mut cases, mut name_bytes) = (Vec::new(), 4 * xml.len() + EXTRA_NAME_BYTES);
     for root in document.roots() {
         if !["testsuites", "testsuite"].contains(&root.tag()) {
-            return Err(format!("its root is <{}>, not <testsuites>", root.tag()));
+            return Err(english!("junit.wrong_root", tag = root.tag()));
         }
         let runner = Runner::of(root);
         let mut entries = walk(root, runner, &folders, &mut name_bytes)?;
@@ -46,7 +48,7 @@ pub fn read_report_with(
     }
     // Two different names could have been decoded to the same text.
     match cases.iter().find(|(name, _)| document.damaged && name.contains(char::REPLACEMENT_CHARACTER)) {
-        Some((name, _)) => Err(format!("the test name `{name}` is not valid {}", document.encoding)),
+        Some((name, _)) => Err(english!("junit.bad_name", name, encoding = document.encoding)),
         None => Ok(cases),
     }
 }
@@ -101,7 +103,7 @@ fn walk<'a>(
             let bytes = name.len() + suites.last().map_or(0, String::len) + current.file.len();
             *name_bytes = name_bytes
                 .checked_sub(bytes.saturating_mul(copies(element, outcome)))
-                .ok_or("its suites are nested too deeply, or their names are too long")?;
+                .ok_or_else(|| english!("junit.too_deep"))?;
             if !current.in_case || (name.is_empty() && outcome >= Outcome::Failed) {
                 name += if name.is_empty() { "(outside any test)" } else { "::(outside any test)" };
             }

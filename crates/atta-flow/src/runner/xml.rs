@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use atta_text::Decoded;
+use atta_text::{Decoded, english};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
@@ -51,7 +51,7 @@ impl Document {
                     continue;
                 }
                 Event::End(_) => {
-                    let closed = open.pop().ok_or("it closes an element that is not open")?;
+                    let closed = open.pop().ok_or_else(|| english!("junit.not_open"))?;
                     elements[closed].end = elements.len();
                     continue;
                 }
@@ -67,8 +67,8 @@ impl Document {
             }
         }
         match open.last() {
-            Some(&inner) => Err(format!("it is cut off inside <{}>", elements[inner].tag)),
-            None if elements.is_empty() => Err("it contains no XML".to_owned()),
+            Some(&inner) => Err(english!("junit.cut_off", tag = elements[inner].tag)),
+            None if elements.is_empty() => Err(english!("junit.no_xml")),
             None => Ok(Self { elements, damaged, encoding: encoding.name() }),
         }
     }
@@ -146,7 +146,7 @@ fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
             // If the declaration is readable as ASCII, the file is not UTF-16, whatever it declares.
             Encoding::for_label_no_replacement(label.as_bytes())
                 .map(Encoding::output_encoding)
-                .ok_or_else(|| format!("it declares the unknown encoding `{}`", &declared[1]))
+                .ok_or_else(|| english!("junit.unknown_encoding", declared = &declared[1]))
         }
     }
 }

@@ -38,14 +38,14 @@ pub fn parse(bytes: &[u8]) -> Result<(Task, Vec<String>), Problem> {
 /// Each piece is read by itself, so a section or a code fence that one leaves open does not continue into the next.
 pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Task, Vec<String>), Problem> {
     if pieces.iter().map(|piece| piece.as_ref().len()).sum::<usize>() > MAX_TASK_BYTES {
-        let message = format!("the task is larger than {} MiB", MAX_TASK_BYTES >> 20);
-        return Err(Problem::new(message, "commit long logs or data to the repository and name them in the task"));
+        let message = english!("config.task_too_large", mib = MAX_TASK_BYTES >> 20);
+        return Err(Problem::new(message, english!("config.task_too_large_hint")));
     }
     let pieces: Result<Vec<String>, _> = pieces.iter().map(|piece| decode(piece.as_ref())).collect();
-    let pieces = pieces.map_err(|cause| Problem::new(format!("the task is not text: {cause}"), NotText::HINT))?;
+    let pieces = pieces.map_err(|cause| Problem::new(english!("config.task_not_text", cause), NotText::hint()))?;
     let outlines: Vec<Outline> = pieces.iter().map(|piece| Outline::of(&read_lines(piece, is_textile))).collect();
     let Some(title) = outlines.iter().find_map(|outline| outline.title.as_ref().or(outline.first_text.as_ref())) else {
-        return Err(Problem::new("the task is empty", "say what should change; `atta init` writes a template"));
+        return Err(Problem::new(english!("config.task_empty"), english!("config.task_empty_hint")));
     };
     let mut criteria = without_quoted(outlines.iter().map(choose::listed));
     if criteria.is_empty() {

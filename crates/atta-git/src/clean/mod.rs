@@ -20,6 +20,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use atta_sandbox::files::remove;
+use atta_text::english;
 use atta_wire::CommitId;
 
 use self::disk::blocking;
@@ -76,8 +77,7 @@ impl Checkout {
             let dir = self.path().join(&submodule.path);
             anyhow::ensure!(
                 !dir.ancestors().take_while(|dir| *dir != self.path()).any(Path::is_symlink),
-                "the submodule {} was replaced by a symbolic link",
-                submodule.path
+                english!("git.submodule_replaced", path = submodule.path)
             );
             fs::create_dir_all(&dir)?;
             remove(&self.file(&format!("index-{index}.lock")))?;

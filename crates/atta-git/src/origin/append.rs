@@ -1,6 +1,7 @@
 //! Creates a commit that appends text to one file, without a checkout.
 
 use anyhow::Result;
+use atta_text::english;
 use atta_wire::{Base, Problem};
 
 use super::merge::Packed;
@@ -25,8 +26,8 @@ impl Origin {
             .set("core.sparseCheckout=false");
         git.bytes(&["read-tree", &base.commit]).await?;
         if let Some(filter) = filters(&git, &[path.into()].into()).await?.into_values().next() {
-            let message = format!("{path} must pass through the git filter `{filter}`, which atta cannot run");
-            return Err(Problem::new(message, "add the text to it yourself").into());
+            let message = english!("git.append_needs_filter", path, filter);
+            return Err(Problem::new(message, english!("git.append_needs_filter_hint")).into());
         }
         let blob = trimmed(&self.git.with_input(&["hash-object", "-w", "--stdin"], &content).await?);
         git.bytes(&["update-index", "--add", "--cacheinfo", "100644", &blob, path]).await?;

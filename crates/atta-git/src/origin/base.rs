@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::{Base, CommitId, Problem, digest};
 use atta_wire::{Note, NoteKind};
 
@@ -30,7 +30,7 @@ pub(super) struct RemoteTip {
 }
 
 fn sha256() -> Problem {
-    Problem::new("this repository names its objects by SHA-256", "atta works only with SHA-1 repositories")
+    Problem::new(english!("git.sha256"), english!("git.sha256_hint"))
 }
 
 impl Origin {
@@ -64,9 +64,7 @@ impl Origin {
             .choose_base_commit(&branch, theirs.as_ref().map(|tip| tip.commit.clone()), &mut about_checkout)
             .await?;
         if wanted.is_empty() && current.as_ref().is_some_and(|current| *current != branch) {
-            notes.push(format!(
-                "the run starts from `{branch}`, the default branch, not from the one checked out (see --base)"
-            ));
+            notes.push(english!("git.default_branch", branch));
         }
         let (author, filters, refs, tree, submodules, uncommitted) = tokio::join!(
             self.author(&settings),
@@ -76,9 +74,7 @@ impl Origin {
             self.submodules(&commit, remote.as_deref(), sources),
             self.uncommitted(&[":!atta.toml", ":!.atta"]),
         );
-        about_checkout.extend(
-            (!uncommitted.is_empty()).then(|| "uncommitted changes in the checkout are not part of the run".to_owned()),
-        );
+        about_checkout.extend((!uncommitted.is_empty()).then(|| english!("git.uncommitted")));
         if lfs_content {
             self.fetch_lfs(&commit, remote.as_deref()).await?;
         }
@@ -135,7 +131,7 @@ impl Origin {
             Ok(tip) => return tip,
             Err(error) => headline(&error.to_string(), 200),
         };
-        notes.push(format!("`{remote}` could not be reached, so the base may be out of date ({error})"));
+        notes.push(english!("git.remote_unreachable", remote, error));
         let tracking = format!("refs/remotes/{remote}/");
         let name = match wanted {
             "" => self.git.try_text(&["symbolic-ref", "--quiet", &format!("{tracking}HEAD")]).await?,
@@ -177,26 +173,21 @@ impl Origin {
         match (self.git.commit_of(&format!("refs/heads/{branch}")).await, theirs) {
             (Some(ours), Some(theirs)) if self.forge.is_some() => {
                 let ahead = !self.git.is_ancestor(&ours, &theirs).await;
-                notes.extend(ahead.then(|| {
-                    format!("the checkout's `{branch}` has commits that the forge lacks, which are not part of the run")
-                }));
+                notes.extend(ahead.then(|| english!("git.ahead_of_forge", branch)));
                 Ok(theirs)
             }
             (Some(ours), Some(theirs)) if ours == theirs || self.git.is_ancestor(&theirs, &ours).await => Ok(ours),
             (Some(ours), Some(theirs)) if !self.git.is_ancestor(&ours, &theirs).await => {
-                notes.push(format!("your `{branch}` and the remote's have diverged; the run starts from the remote's"));
+                notes.push(english!("git.diverged", branch));
                 Ok(theirs)
             }
             (_, Some(commit)) | (Some(commit), None) => Ok(commit),
             (None, None) => match self.git.commit_of(branch).await {
                 Some(commit) => Ok(commit),
                 None if self.git.commit_of("HEAD").await.is_none() => {
-                    Err(Problem::new("the repository has no commit yet", "commit something first"))
+                    Err(Problem::new(english!("git.no_commit"), english!("git.no_commit_hint")))
                 }
-                None => Err(Problem::new(
-                    format!("there is no branch or commit `{branch}` to start from"),
-                    "correct --base, or `base` in atta.toml",
-                )),
+                None => Err(Problem::new(english!("git.no_base", branch), english!("git.no_base_hint"))),
             },
         }
     }

@@ -1,6 +1,7 @@
 //! Updates a run's branch. The branch only moves forward, from the commit that atta last saw on it.
 
 use anyhow::{Result, ensure};
+use atta_text::english;
 use atta_wire::CommitId;
 
 use super::forge::RemoteError;
@@ -31,7 +32,7 @@ impl Origin {
         let (mut findings, messages) =
             tokio::try_join!(screen.inspect(&self.git, known, commit), self.git.text(&range))?;
         if screen.secrets.mask(&messages) != messages {
-            "a commit message contains a secret".clone_into(&mut findings.leaks);
+            findings.leaks = english!("git.secret_in_message");
         }
         Ok(findings)
     }

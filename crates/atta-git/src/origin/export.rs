@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Result, ensure};
-use atta_text::is_hex;
+use atta_text::{english, is_hex};
 use atta_wire::{CommitId, Fetch, Problem};
 
 use super::repository::Origin;
@@ -89,13 +89,9 @@ impl Origin {
     }
 
     pub(super) async fn fetch_lfs(&self, commit: &CommitId, remote: Option<&str>) -> Result<()> {
-        let otherwise = r#"or set lfs = "pointers" under [git]"#;
+        let otherwise = english!("git.lfs_pointers_hint");
         if self.git.try_text(&["lfs", "version"]).await.is_none() {
-            return Err(Problem::new(
-                "LFS content is wanted, but git-lfs is not installed",
-                format!("install it, {otherwise}"),
-            )
-            .into());
+            return Err(Problem::new(english!("git.no_lfs"), english!("git.no_lfs_hint", otherwise)).into());
         }
         let objects = self.lfs_objects(commit).await?;
         let missing = || objects.iter().find(|(_, file)| !file.exists());
@@ -104,8 +100,8 @@ impl Origin {
         }
         match missing() {
             Some((id, _)) => Err(Problem::new(
-                format!("LFS object {id} cannot be fetched"),
-                format!("check that `git lfs fetch` works, {otherwise}"),
+                english!("git.lfs_object_missing", id),
+                english!("git.lfs_object_missing_hint", otherwise),
             )
             .into()),
             None => Ok(()),

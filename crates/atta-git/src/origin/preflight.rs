@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use atta_text::english;
 use atta_wire::{Base, Problem};
 use rustix::fs::{Access, access};
 
@@ -18,19 +19,18 @@ fn parent_names(branch: &str) -> impl Iterator<Item = &str> {
     branch.rmatch_indices('/').map(|(end, _)| &branch[..end])
 }
 
-fn name_conflict(branch: &str, place: &str, hint: &str) -> Problem {
-    Problem::new(format!("a branch named `{branch}`{place} prevents git from creating `{branch}/…` branches"), hint)
+fn name_conflict(branch: &str, on_forge: bool, hint: &str) -> Problem {
+    Problem::new(english!("git.name_conflict", branch, on_forge), hint)
 }
 
 fn ensure_writable(folder: &Path) -> Result<(), Problem> {
     let refusal = match access(folder, Access::WRITE_OK) {
         Ok(()) if folder.is_dir() => return Ok(()),
-        Ok(()) => "it is not a folder".to_owned(),
+        Ok(()) => english!("git.not_a_folder"),
         Err(error) => error.to_string(),
     };
-    let message =
-        format!("the result could not be stored, because git cannot write in {}: {refusal}", folder.display());
-    Err(Problem::new(message, "make it a folder that this user may write"))
+    let message = english!("git.cannot_write", folder = folder.display(), refusal);
+    Err(Problem::new(message, english!("git.cannot_write_hint")))
 }
 
 impl Origin {
@@ -55,13 +55,12 @@ impl Origin {
         if let Err(error) = self.git.with_input(&["update-ref", "--stdin"], transaction.as_bytes()).await {
             for name in parent_names(branch) {
                 if self.git.commit_of(&format!("refs/heads/{name}")).await.is_some() {
-                    return Err(name_conflict(name, "", &format!("rename it with `git branch -m {name} NEW`")));
+                    return Err(name_conflict(name, false, &english!("git.rename_branch_hint", name)));
                 }
             }
             let cause = atta_text::headline(&error.to_string(), 400);
-            let hint =
-                format!("check that `git branch {branch}` works here, and remove any lock file that a crash left");
-            return Err(Problem::new(format!("the run's branch could not be created ({cause})"), hint));
+            let hint = english!("git.cannot_create_branch_hint", branch);
+            return Err(Problem::new(english!("git.cannot_create_branch", cause), hint));
         }
         // Git writes the reflog only when a transaction is committed.
         let log = self.common_dir.join("logs/refs/heads").join(branch);
@@ -80,24 +79,19 @@ impl Origin {
             Ok((listed, ())) => listed,
             Err(RemoteError::Down(_) | RemoteError::Moved) => return Ok(()),
             Err(error) => {
-                let hint =
-                    "check that the repository exists and is not archived, and that the token may write its contents";
-                return Err(Problem::new(format!("the result could not be pushed: {error}"), hint));
+                let hint = english!("git.cannot_push_hint");
+                return Err(Problem::new(english!("git.cannot_push", error), hint));
             }
         };
         let has = |name: &str| listed.lines().any(|line| line.ends_with(&format!("\trefs/heads/{name}")));
         if let Some(name) = parent_names(branch).find(|name| has(name)) {
-            return Err(name_conflict(
-                name,
-                " on the forge",
-                "rename it, or set another `branch` under [forge] in atta.toml",
-            ));
+            return Err(name_conflict(name, true, &english!("git.rename_forge_branch_hint")));
         }
         // A forge rejects a push from a shallow clone if it does not have the commits where the history ends.
         if !has(&base.branch) && (opens_pull || !self.shallow_ends().is_empty()) {
             return Err(Problem::new(
-                format!("the forge has no branch `{}` to merge the result into", base.branch),
-                "push that branch first, or choose another with --base",
+                english!("git.forge_lacks_base", branch = base.branch),
+                english!("git.forge_lacks_base_hint"),
             ));
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use atta_text::english;
 use atta_wire::{CommitId, Problem};
 use tokio::time::timeout;
 
@@ -59,8 +60,8 @@ impl Origin {
                 let fatal = error.downcast_ref::<GitError>().and_then(|error| error.stderr.strip_prefix("fatal: "));
                 let cause = fatal.map_or_else(|| error.to_string(), str::to_owned);
                 return Err(Problem::new(
-                    format!("{} is not in a git checkout: {cause}", dir.display()),
-                    "run atta in the repository that it should work on",
+                    english!("git.no_checkout", dir = dir.display(), cause),
+                    english!("git.no_checkout_hint"),
                 ));
             }
         };

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use atta_text::english;
 use atta_wire::Problem;
 
 use super::repository::Origin;
@@ -57,10 +58,7 @@ impl Origin {
         }
         let ident = git.text(&["var", "GIT_AUTHOR_IDENT"]).await.map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().to_owned();
-            Problem::new(
-                format!("git cannot commit under your name ({cause})"),
-                "correct `user.name` in git's settings",
-            )
+            Problem::new(english!("git.bad_author", cause), english!("git.bad_author_hint"))
         })?;
         let (name, rest) = ident.split_once(" <").unwrap_or_default();
         Ok((name.to_owned(), rest.split_once('>').unwrap_or_default().0.to_owned()))

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use atta_text::english;
 use atta_wire::{CommitId, Problem, Submodule, digest};
 
 use super::repository::{FETCH, Origin};
@@ -91,7 +92,7 @@ impl Origin {
         let copies = [&checked_out, &declared.git_dir].into_iter().filter(|copy| copy.exists());
         let mut ways: Vec<(String, &str)> = copies.map(|copy| (copy.display().to_string(), &*exact)).collect();
         ways.extend([(url.clone(), &*exact), (url.clone(), &*all)].into_iter().filter(|_| !declared.is_optional));
-        let mut cause = "the commit is not there".to_owned();
+        let mut cause = english!("git.commit_missing");
         for (source, refspec) in ways {
             if store.commit_of(commit).await.is_some() {
                 return Ok(true);
@@ -106,10 +107,8 @@ impl Origin {
         if is_there || declared.is_optional {
             return Ok(is_there);
         }
-        let hint = format!(
-            "check that `git submodule update --init --recursive` works here, or leave it out with `git config submodule.{name}.update none`"
-        );
-        Err(Problem::new(format!("submodule `{path}` cannot be fetched at {commit}: {cause}"), hint))
+        let hint = english!("git.submodule_missing_hint", name);
+        Err(Problem::new(english!("git.submodule_missing", path, commit, cause), hint))
     }
 }
 

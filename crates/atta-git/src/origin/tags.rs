@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::{Base, CommitId, Message, Submodule, TagList, Tags, digest};
 
 use super::repository::{FETCH, Origin};
@@ -141,11 +141,7 @@ impl Origin {
         let args = [&FETCH[..], &[&known, "--stdin", "--", remote]].concat();
         Ok(self.git.with_input(&args, wanted.as_bytes()).await.err().map(|error| {
             tags.0.retain(|_, tag| !missing_objects.contains(&tag.id));
-            format!(
-                "the run lacks {} of the remote's tags ({})",
-                missing_objects.len(),
-                headline(&error.to_string(), 200)
-            )
+            english!("git.tags_missing", count = missing_objects.len(), error = headline(&error.to_string(), 200))
         }))
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::files;
+use atta_text::english;
 use atta_wire::CommitId;
 
 use super::draft::{Draft, Paths, note};
@@ -37,8 +38,8 @@ pub(crate) async fn filters(git: &Git, asked: &Paths) -> Result<Values> {
 
 fn reason(filter: &str) -> String {
     match filter {
-        "lfs" => "it belongs in Git LFS".to_owned(),
-        _ => format!("it must pass through the git filter `{filter}`, which atta cannot run"),
+        "lfs" => english!("git.belongs_in_lfs"),
+        _ => english!("git.needs_filter", filter),
     }
 }
 
@@ -88,7 +89,7 @@ impl Checkout {
 
         for (path, encoding) in encoded {
             if draft.written.contains(&path) && self.blob_ids([&path].into_iter(), &["-w"]).await.is_err() {
-                draft.leave_out(path, format!("it is not in {encoding}, which its `working-tree-encoding` requires"));
+                draft.leave_out(path, english!("git.wrong_encoding", encoding));
             }
         }
         let may_convert = |path: &&PathBuf| {
@@ -128,6 +129,6 @@ impl Checkout {
             self.blob_ids(candidates.iter(), &["--no-filters"])
         )?;
         let differing = stored.into_iter().filter(|(path, id)| written.get(path) != Some(id));
-        Ok(note("converted for storage, as .gitattributes requires", differing.map(|(path, _)| path)))
+        Ok(note(&english!("git.converted"), differing.map(|(path, _)| path)))
     }
 }

@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::files;
-use atta_text::some_of;
+use atta_text::{english, some_of};
 
 use crate::checkout::Checkout;
 use crate::git::{Git, fields};
 
 const GITLINK: &str = "160000";
 const EXECUTABLE: &str = "100755";
-pub(super) const OUT_OF_SCOPE: &str = "discarded changes that this role may not make";
 
 pub(super) type Paths = BTreeSet<PathBuf>;
 pub(super) type Index = BTreeMap<PathBuf, Entry>;
@@ -77,7 +76,7 @@ impl Draft {
         let mut discarded: Paths = self.written.extract_if(.., forbidden).collect();
         discarded.extend(self.deleted.extract_if(.., forbidden));
         discarded.extend(self.left_out.extract_if(.., |path, _| forbidden(path)).map(|(path, _)| path));
-        self.notes.extend(note(OUT_OF_SCOPE, discarded));
+        self.notes.extend(note(&english!("git.discarded"), discarded));
     }
 }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::files;
+use atta_text::english;
 use atta_wire::digest;
 
 use super::classify::{self, Classifier, Treatment};
@@ -19,8 +20,6 @@ use crate::git::paths;
 const MAX_COPY_BYTES: usize = 64 << 20;
 /// At most this many new files are classified in one ignored folder. Source files come first.
 const MAX_CLASSIFIED: usize = 200;
-const IGNORED: &str = "it is a new file that git ignores; if it belongs in the change, .gitignore needs an exception";
-const COPIED: &str = "it is under `copy` in [checks], and such files are never committed";
 
 type Found = BTreeMap<PathBuf, Metadata>;
 
@@ -55,7 +54,7 @@ impl Checkout {
             fs::read_to_string(self.file("began"))?.split('\0').filter_map(|copy| copy.split_once(' '))
         {
             if !draft.before.contains_key(Path::new(path)) && ![before, ""].contains(&&*self.digest_of(path)) {
-                draft.leave_out(path.into(), COPIED);
+                draft.leave_out(path.into(), english!("git.copied"));
             }
         }
         let is_new = |path: &PathBuf| {
@@ -112,20 +111,20 @@ impl Checkout {
             match (blob_ids.get(&path).and_then(|id| deleted_by_id.get(id)), was_moved(&metadata)) {
                 (Some(source), moved) if moved || tracked_ignored.contains(source) => _ = kept.insert(path),
                 (None, true) if metadata.len() == 0 => _ = kept.insert(path),
-                (None, true) => draft.leave_out(path, IGNORED),
+                (None, true) => draft.leave_out(path, english!("git.new_ignored_file")),
                 _ => _ = made.insert(path),
             }
         }
         for (path, treatment) in self.classify(draft, made, &tracked_ignored).await? {
             match treatment {
                 Treatment::Commit => _ = kept.insert(path),
-                Treatment::Ask => draft.leave_out(path, IGNORED),
+                Treatment::Ask => draft.leave_out(path, english!("git.new_ignored_file")),
                 Treatment::Output => output.extend(place_of(&path)),
             }
         }
         draft.written.extend(kept.iter().cloned());
-        draft.notes.extend(note("kept although git ignores them", kept));
-        draft.notes.extend(note("not committed, because git ignores them", output));
+        draft.notes.extend(note(&english!("git.kept_although_ignored"), kept));
+        draft.notes.extend(note(&english!("git.ignored"), output));
         Ok(())
     }
 
@@ -142,10 +141,8 @@ impl Checkout {
         for path in forced {
             let is_cache = |folder: &&Path| self.kind_of(folder) != FolderKind::Ordinary;
             match path.ancestors().skip(1).filter(|folder| folder.file_name().is_some()).filter(is_cache).last() {
-                _ if classify::may_be_private(path) => {
-                    draft.leave_out(path.clone(), "git ignores it, and it may be private")
-                }
-                Some(cache) => draft.leave_out(cache.into(), "git ignores it, and it looks like a tool's folder"),
+                _ if classify::may_be_private(path) => draft.leave_out(path.clone(), english!("git.maybe_private")),
+                Some(cache) => draft.leave_out(cache.into(), english!("git.tool_folder")),
                 None => _ = kept.insert(path.clone()),
             }
         }

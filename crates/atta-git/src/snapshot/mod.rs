@@ -14,10 +14,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_sandbox::files;
+use atta_text::english;
 use atta_wire::{CommitId, LeftOut};
 
 pub(crate) use self::attributes::filters;
-use self::draft::{Draft, Index, OUT_OF_SCOPE, Paths, index, note};
+use self::draft::{Draft, Index, Paths, index, note};
 use crate::checkout::Checkout;
 use crate::git::{joined, paths};
 
@@ -40,7 +41,7 @@ impl Checkout {
     /// Returns a note about the files that a reading role changed although it may not.
     pub async fn note_forbidden_changes(&self) -> Result<Option<String>> {
         let ((written, deleted), added) = tokio::try_join!(self.tracked_changes(), self.untracked(&self.git))?;
-        Ok(note(OUT_OF_SCOPE, written.into_iter().chain(added).chain(deleted)))
+        Ok(note(&english!("git.discarded"), written.into_iter().chain(added).chain(deleted)))
     }
 
     /// `head` is the commit that the role started from.

@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_sandbox::files;
+use atta_text::english;
 
 use super::draft::{Draft, Paths, note};
 use crate::checkout::Checkout;
 use crate::git::paths;
 
 const GITMODULES: &str = ".gitmodules";
-const INSIDE: &str = "it is inside a submodule";
-const PIN: &str = "it adds, moves or removes a submodule";
 
 impl Checkout {
     /// `nested` lists the repositories that the role created in the checkout.
@@ -23,7 +22,9 @@ impl Checkout {
                 pins.insert(path.clone());
             } else if !is_filled {
                 let entries = self.path().join(path).read_dir()?.flatten();
-                draft.left_out.extend(entries.map(|entry| (path.join(entry.file_name()), INSIDE.to_owned())));
+                draft
+                    .left_out
+                    .extend(entries.map(|entry| (path.join(entry.file_name()), english!("git.inside_submodule"))));
             }
         }
         if draft.changes(GITMODULES) {
@@ -41,7 +42,7 @@ impl Checkout {
                 let args = ["diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=all"];
                 let (edited, added) = tokio::try_join!(git.bytes(&args), self.untracked(&git))?;
                 let changed = paths(&edited).chain(added);
-                draft.left_out.extend(changed.map(|path| (root.join(path), INSIDE.to_owned())));
+                draft.left_out.extend(changed.map(|path| (root.join(path), english!("git.inside_submodule"))));
             }
         }
         // The files of a new submodule must not be committed as plain files.
@@ -49,8 +50,8 @@ impl Checkout {
         draft.written.retain(is_outside);
         draft.deleted.retain(is_outside);
         nested.retain(is_outside);
-        pins.into_iter().for_each(|path| draft.leave_out(path, PIN));
-        draft.notes.extend(note("kept as plain files, without their own git history", nested));
+        pins.into_iter().for_each(|path| draft.leave_out(path, english!("git.changes_submodule")));
+        draft.notes.extend(note(&english!("git.nested_repository"), nested));
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use atta_bus::{Address, random_id};
 use atta_sandbox::Lock;
+use atta_text::english;
 use atta_wire::Problem;
 use tokio::time::{Instant, sleep};
 
@@ -70,8 +71,8 @@ impl LocalBroker {
     pub fn create_dir(&self) -> Result<(), Problem> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir).map_err(|error| {
             Problem::new(
-                format!("cannot create {}: {error}", self.dir.display()),
-                "set ATTA_HOME to a folder that you can write",
+                english!("local.cannot_create", dir = self.dir.display(), error),
+                english!("local.cannot_create_hint"),
             )
         })
     }
@@ -92,7 +93,7 @@ impl LocalBroker {
             }
         }
         let log = fs::read_to_string(self.log()).unwrap_or_default();
-        bail!("the local broker did not start; the end of {}:\n{}", self.log().display(), atta_text::tail(&log, 600));
+        bail!(english!("local.broker_did_not_start", log = self.log().display(), end = atta_text::tail(&log, 600)));
     }
 
     /// Waits until the server listens. Returns `None` if no server is running.
@@ -103,7 +104,7 @@ impl LocalBroker {
                 return Ok(Some(address));
             }
             if Instant::now() > deadline {
-                bail!("the local broker runs but does not listen; see {}", self.log().display());
+                bail!(english!("local.broker_does_not_listen", log = self.log().display()));
             }
             sleep(POLL).await;
         }

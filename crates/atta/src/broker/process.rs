@@ -4,6 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use atta_text::english;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{Instant, sleep};
 
@@ -28,5 +29,5 @@ pub async fn terminate(pid: u32, alive: impl Fn() -> bool) -> Result<()> {
             sleep(POLL).await;
         }
     }
-    bail!("process {pid} does not end")
+    bail!(english!("local.process_does_not_end", pid))
 }

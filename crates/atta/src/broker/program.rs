@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use atta_bus::check_version;
+use atta_text::english;
 use atta_wire::Problem;
 
 pub const PROGRAM: &str = "nats-server";
@@ -16,14 +17,11 @@ pub fn installed_at(home: &Path) -> PathBuf {
 pub fn find_program(home: &Path) -> Result<PathBuf, Problem> {
     let program = match std::env::var_os("ATTA_NATS_SERVER").filter(|name| !name.is_empty()) {
         Some(name) => which::which(&name).map_err(|_| {
-            Problem::new(
-                format!("ATTA_NATS_SERVER names {}, which is not a program", name.display()),
-                "correct it, or unset it and run `atta setup`",
-            )
+            Problem::new(english!("local.not_a_program", name = name.display()), english!("local.not_a_program_hint"))
         })?,
-        None => which::which(installed_at(home)).or_else(|_| which::which(PROGRAM)).map_err(|_| {
-            Problem::new("the local colony needs nats-server, and none is installed", "run `atta setup`")
-        })?,
+        None => which::which(installed_at(home))
+            .or_else(|_| which::which(PROGRAM))
+            .map_err(|_| Problem::new(english!("local.no_broker"), english!("local.no_broker_hint")))?,
     };
     check_version(&version_of(&program)?).map_err(|problem| problem.at(&program.display().to_string(), 0))?;
     Ok(std::path::absolute(&program).unwrap_or(program))
@@ -34,6 +32,7 @@ pub fn version_of(program: &Path) -> Result<String, Problem> {
     let version = output.and_then(|output| {
         Some(String::from_utf8(output.stdout).ok()?.trim().strip_prefix("nats-server: v")?.to_owned())
     });
-    version
-        .ok_or_else(|| Problem::new(format!("{} does not run as a nats-server", program.display()), "run `atta setup`"))
+    version.ok_or_else(|| {
+        Problem::new(english!("local.not_a_broker", program = program.display()), english!("local.not_a_broker_hint"))
+    })
 }

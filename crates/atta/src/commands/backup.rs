@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Backup, Bus, Index};
+use atta_text::english;
 use atta_wire::Problem;
 use serde_json::json;
 
@@ -43,7 +44,13 @@ async fn report(bus: &Bus, file: &Path, verb: &str, global: &Global) -> Result<I
     let (runs, bytes) = (index.all().count(), file.metadata()?.len());
     match global.json {
         true => print_json(&json!({"file": file, "runs": runs, "bytes": bytes})),
-        false => print(&format!("{verb} {}: {runs} runs, {:.1} MB.", file.display(), bytes as f64 / 1e6)),
+        false => print(&english!(
+            "cli.backup_done",
+            verb,
+            file = file.display(),
+            runs,
+            megabytes = format!("{:.1}", bytes as f64 / 1e6)
+        )),
     }
     Ok(index)
 }
@@ -69,12 +76,7 @@ pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
         // No worker may run during a restore, so this broker may never have had an engine that creates its streams.
         Bus::create(address).await?;
     }
-    let in_use = || {
-        Problem::new(
-            "this colony has runs or deposits of its own",
-            "back them up, and then add --force to replace them",
-        )
-    };
+    let in_use = || Problem::new(english!("cli.colony_not_empty"), english!("cli.colony_not_empty_hint"));
     anyhow::ensure!(args.force || with_broker(&place, async |bus| bus.is_empty().await).await?, in_use());
     if place.remote.is_none() {
         place.local_colony()?.shut_down().await?;
@@ -82,7 +84,7 @@ pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
     let restore = async |bus: &Bus| {
         anyhow::ensure!(
             bus.workers().await?.is_empty(),
-            Problem::new("workers are running", "stop them all, restore, and start them again")
+            Problem::new(english!("cli.workers_running"), english!("cli.workers_running_hint"))
         );
         bus.restore(backup).await?;
         report(bus, &args.file, "Restored", global).await
@@ -91,9 +93,7 @@ pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
     if let (None, Some(theirs)) = (&place.remote, index.repos().keys().next())
         && !index.repos().contains_key(&place.repository()?.name)
     {
-        tell(&warning(&format!(
-            "its runs are those of `{theirs}`, and show only in a checkout whose folder has that name"
-        )));
+        tell(&warning(&english!("cli.backup_of_other_repository", theirs)));
     }
     Ok(Exit::Done)
 }

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_client::canary::{self, CanaryView, NewCanary};
 use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config, refuse_old_names};
+use atta_text::english;
 use atta_warden::canary::Action;
 use atta_warden::compare::Figures;
 use atta_wire::{CanaryState, Problem};
@@ -66,9 +67,12 @@ pub async fn run(command: Command, global: &Global) -> Result<Exit> {
 }
 
 fn own_files(client: &Client, config: &Path) -> Result<Vec<(String, Vec<u8>)>> {
-    let file = config
-        .canonicalize()
-        .map_err(|error| Problem::new(format!("cannot read {}: {error}", config.display()), "correct --config"))?;
+    let file = config.canonicalize().map_err(|error| {
+        Problem::new(
+            english!("cli.cannot_read_file", config = config.display(), error),
+            english!("cli.correct_config_hint"),
+        )
+    })?;
     let mut files = vec![(CONFIG_FILE.to_owned(), read_config(&file)?.into_bytes())];
     // The repository's own .atta/ belongs to the stable release.
     let beside = file
@@ -112,14 +116,14 @@ async fn start(client: &Client, args: Start) -> Result<()> {
 
 fn describe(view: &CanaryView) -> String {
     let Some(id) = &view.id else {
-        return "No canary has been tried. `atta canary start --config FILE` starts one.".to_owned();
+        return english!("cli.no_canary");
     };
     let cell = |figures: &Figures| {
-        format!(
-            "{} of {}{}",
-            figures.bad,
-            figures.runs,
-            figures.median.map(|median| format!(" (median {median:.2})")).unwrap_or_default()
+        english!(
+            "cli.canary_share",
+            bad = figures.bad,
+            runs = figures.runs,
+            median = figures.median.map(|median| format!("{median:.2}"))
         )
     };
     let mut figures = vec![["BAD BY", "CANARY", "STABLE", "EVIDENCE"].map(str::to_owned).to_vec()];
@@ -131,18 +135,23 @@ fn describe(view: &CanaryView) -> String {
             format!("{:.1} of {:.0}", one.evidence, one.threshold),
         ]
     }));
-    let decisions = view
-        .decisions
-        .iter()
-        .filter(|one| one.canary == *id)
-        .map(|one| format!("{:.19}Z {} ({}%), by {}: {}", one.at, one.action, one.percent, one.by, one.reason));
+    let decisions = view.decisions.iter().filter(|one| one.canary == *id).map(|one| {
+        english!(
+            "cli.canary_decision",
+            at = format!("{:.19}", one.at),
+            action = one.action,
+            percent = one.percent,
+            by = one.by,
+            reason = one.reason
+        )
+    });
     let state = match view.phase {
-        CanaryState::Running => format!("takes {}% of new runs", view.percent),
+        CanaryState::Running => english!("cli.canary_running", percent = view.percent),
         CanaryState::Promoted => {
-            "is promoted, and applies until you change those parts of atta.toml or .atta/".to_owned()
+            english!("cli.canary_promoted")
         }
-        CanaryState::RolledBack => "is rolled back".to_owned(),
-        CanaryState::None => "has not started".to_owned(),
+        CanaryState::RolledBack => english!("cli.canary_rolled_back"),
+        CanaryState::None => english!("cli.canary_not_started"),
     };
     format!(
         "Canary {id} {state}: {}\n\n{}\n\n{}",

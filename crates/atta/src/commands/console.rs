@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_client::sign_in::private_origin;
+use atta_text::english;
 use atta_wire::SignIn;
 use serde_json::json;
 
@@ -45,11 +46,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         print_json(&json!({"url": url, "api": format!("{}/api/v1", signed.url), "token": signed.token}));
     } else {
         print(&safe(&url));
-        tell(&format!(
-            "Whoever has this link can {} for {} days.",
-            if args.read_only { "read everything" } else { "act in your name" },
-            args.days
-        ));
+        tell(&english!("cli.console_link", read_only = args.read_only, days = args.days));
     }
     Ok(Exit::Done)
 }

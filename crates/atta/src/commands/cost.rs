@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_flow::view::{Breakdown, Totals};
+use atta_text::english;
 
 use crate::args::Global;
 use crate::client::Client;
@@ -29,10 +30,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     rows.extend(usage.by_role.iter().map(|(role, totals)| row(role, totals)).chain([row("total", &usage.total)]));
     print(&table(&rows, 1..heading.len()));
     if !usage.total.complete {
-        print("\n* Incomplete: an agent was cut off, reported no usage, or used a model with no price.");
+        print(&english!("cli.cost_incomplete"));
     }
     if usage.total.notional_usd > 0.0 {
-        print(&format!("\n{} of this is notional: a subscription covers it.", dollars(Some(usage.total.notional_usd))));
+        print(&english!("cli.cost_notional", dollars = dollars(Some(usage.total.notional_usd))));
     }
     Ok(Exit::Done)
 }

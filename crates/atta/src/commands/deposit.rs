@@ -5,6 +5,7 @@ use atta_client::observe::read_deposits;
 use atta_field::Deposit;
 use atta_field::limits::FILE_BYTES;
 use atta_screen::secrets::Secrets;
+use atta_text::english;
 use atta_wire::Problem;
 use jiff::Timestamp;
 use serde_json::json;
@@ -36,15 +37,14 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if global.json {
         print_json(&json!({"deposits": count, "dry_run": args.dry_run}));
     } else {
-        let verb = if args.dry_run { "Would take" } else { "Took" };
-        print(&format!("{verb} {count} deposit{}.", if count == 1 { "" } else { "s" }));
+        print(&english!("cli.deposited", dry_run = args.dry_run, count));
     }
     Ok(Exit::Done)
 }
 
 fn read(path: &Path, secrets: &Secrets) -> Result<Vec<Deposit>, Problem> {
-    let (name, read) = crate::input::read(path, FILE_BYTES, "Type the deposits, and end them with Ctrl-D.");
-    read.map_err(|error| Problem::new(format!("cannot read it: {error}"), "name a JSON file, or `-`"))
+    let (name, read) = crate::input::read(path, FILE_BYTES, &english!("cli.type_deposits"));
+    read.map_err(|error| Problem::new(english!("cli.cannot_read", error), english!("cli.deposits_hint")))
         .and_then(|bytes| read_deposits(&bytes, Timestamp::now(), secrets))
         .map_err(|problem| Problem { file: name, ..problem })
 }

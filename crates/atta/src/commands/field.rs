@@ -1,6 +1,6 @@
 use anyhow::Result;
 use atta_field::{Hotspot, Mapping, parse_time};
-use atta_text::{headline, some_of};
+use atta_text::{english, headline, some_of};
 use jiff::Timestamp;
 
 use crate::args::Global;
@@ -37,13 +37,13 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         print_json(&hotspots);
     } else if hotspots.is_empty() && !more {
         let narrowed = args.scope.is_some() || args.at.is_some();
-        tell(if narrowed { "No deposits match." } else { "The field is empty. Add to it with `atta deposit FILE`." });
+        tell(&if narrowed { english!("cli.no_deposits_match") } else { english!("cli.field_empty") });
     } else {
         let heading = ["SCORE", "NET", "FOR", "AGAINST", "SCOPE", "LOCATION", "SOURCES", "NOTE"];
         let rows: Vec<_> = [heading.map(str::to_owned).to_vec()].into_iter().chain(hotspots.iter().map(row)).collect();
         print(&table(&rows, 0..4));
         if more {
-            tell("There are more; raise --top to see them.");
+            tell(&english!("cli.more_locations"));
         }
     }
     Ok(Exit::Done)

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use atta_bus::random_id;
 use atta_flow::features::investigation::fix_task;
+use atta_text::english;
 use atta_wire::{Problem, State};
 
 use super::run::{describe, launch};
@@ -25,13 +26,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
     let (run, repo_client) = (client.find(&args.id.run).await?.into_run()?, client.repo_client().await);
     let refuse = |what: &str, hint: &str| Problem::new(format!("run {} {what}", run.header.id), hint);
-    let case =
-        run.task().bug_report().ok_or_else(|| refuse("is not an investigation", "`atta investigate` starts one"))?;
+    let case = run
+        .task()
+        .bug_report()
+        .ok_or_else(|| refuse(&english!("cli.not_an_investigation"), &english!("cli.not_an_investigation_hint")))?;
     if run.state() != State::Done
         || (case.dry_run && case.ticket.is_some())
         || run.dialogue.replies.last().is_some_and(|reply| reply.choice == "none")
     {
-        return Err(refuse("has no approved report", "approve it first, with the choice post, edit or attach").into());
+        return Err(refuse(&english!("cli.no_approved_report"), &english!("cli.no_approved_report_hint")).into());
     }
     let (task, id) = match &case.ticket {
         Some(ticket) => {
@@ -39,7 +42,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
         None => (run.task().clone(), random_id(10)),
     };
-    let task = fix_task(&run, task).ok_or_else(|| refuse("has no fix plan", "its report says what to do next"))?;
+    let task =
+        fix_task(&run, task).ok_or_else(|| refuse(&english!("cli.no_fix_plan"), &english!("cli.no_fix_plan_hint")))?;
     let (started, release) = repo_client.draft(id, task, atta_client::ticket_flow(&client.config()?), "").await?;
     if args.dry_run {
         return Ok(describe(started, global));

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_client::observe::{read_signals, store_deposits, strengths};
+use atta_text::english;
 
 use atta_connectors::signals::Context;
 use jiff::Timestamp;
@@ -39,8 +40,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             true => read_signals("standard input", Ok(std::io::stdin()), None, &context)?,
             false => read_signals(&name, File::open(path), None, &context)?,
         };
-        let (count, verb) = (deposits.len(), if args.dry_run { "Would read" } else { "Read" });
-        lines.push(safe(&format!("{verb} {count} deposit{} from {name}.", if count == 1 { "" } else { "s" })));
+        let count = deposits.len();
+        lines.push(safe(&english!("cli.ingested", dry_run = args.dry_run, count, name)));
         files.push(json!({"file": name, "format": format, "deposits": count}));
         all.extend(deposits);
     }

@@ -3,6 +3,7 @@ use atta_bus::{Journal, RunKey};
 use atta_flow::features::triage;
 use atta_flow::run::Run;
 use atta_flow::view::RunView;
+use atta_text::english;
 use atta_wire::{Choice, Integrate, State, query, query_result};
 use serde_json::{Value, json};
 
@@ -44,7 +45,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     client.unnamed().ask(pass(false)).await?;
     match global.json {
         true => print_json(&judged.iter().map(as_json).collect::<Vec<_>>()),
-        false if judged.is_empty() => print("No location is hot enough."),
+        false if judged.is_empty() => print(&english!("cli.nothing_hot")),
         false => print(&judged.iter().map(describe).collect::<Vec<_>>().join("\n")),
     }
     Ok(Exit::of_several(|state| judged.iter().any(|(_, run)| run.as_ref().is_some_and(|run| run.state() == state))))
@@ -65,11 +66,13 @@ fn as_json((choice, run): &(Choice, Option<Run>)) -> Value {
 
 fn describe((choice, run): &(Choice, Option<Run>)) -> String {
     let what = match run.as_ref().map(|run| (run, triage::class(run), triage::filed(run))) {
-        None if choice.skipped.is_empty() => "would be judged".to_owned(),
-        None => format!("skipped, because {}", safe(&choice.skipped)),
-        Some((_, Some(class), Some(issue))) => format!("class {class:?}, filed as {}", safe(&issue.url)),
+        None if choice.skipped.is_empty() => english!("cli.would_be_judged"),
+        None => english!("cli.skipped", skipped = safe(&choice.skipped)),
+        Some((_, Some(class), Some(issue))) => {
+            english!("cli.filed", class = format!("{class:?}"), url = safe(&issue.url))
+        }
         Some((run, Some(class), None)) if run.state() == State::Done => {
-            format!("class {class:?}, no issue. {}", safe(&triage::reasoning(run)))
+            english!("cli.not_filed", class = format!("{class:?}"), reasoning = safe(&triage::reasoning(run)))
         }
         Some((run, ..)) => outcome(&RunView::of(run)),
     };

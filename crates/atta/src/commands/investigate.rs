@@ -7,6 +7,7 @@ use atta_client::bug_report::{BugReport, MAX_ATTACHMENT_BYTES, investigations};
 use atta_client::observe::sentry_issue;
 use atta_flow::features::investigation::FLOW;
 use atta_flow::run::Run;
+use atta_text::english;
 use atta_wire::{ReadTicket, query};
 
 use super::run::{launch, read_task};
@@ -55,7 +56,13 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         _ if let Some(read) = filed => read,
         Some(text) => report_from_text(&client, &args, &text).await?,
         None if args.attach.is_empty() => repo_client.read_task(query::Kind::BugReport(args.report.clone())).await?,
-        None => return Err(atta_wire::Problem::new("a ticket has its own attachments", "attach the file there").into()),
+        None => {
+            return Err(atta_wire::Problem::new(
+                english!("cli.ticket_has_attachments"),
+                english!("cli.ticket_has_attachments_hint"),
+            )
+            .into());
+        }
     };
     let mut task = read.task.unwrap_or_default();
     let case = task.bug_report_mut().context("the edge did not read it as a bug report")?;
@@ -63,7 +70,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (latest, next) =
         investigations(&client.bus, &client.repo, if by_source { &case.source } else { &task.body }).await?;
     if let Some(run) = latest.filter(Run::is_unfinished).filter(|_| !args.dry_run) {
-        tell(&format!("Run {} is investigating this already. `atta cancel {0}` lets a new one start.", run.header.id));
+        tell(&english!("cli.investigating_already", id = run.header.id));
         let mut journal = Journal::new(RunKey::of(&run));
         client.bus.catch_up(&mut journal).await?;
         return args.detach.then(client, journal, global).await;
@@ -81,7 +88,7 @@ async fn report_from_text(client: &Client, args: &Args, text: &str) -> Result<Re
     for path in &args.attach {
         let (shown, bytes) = crate::input::read(path, MAX_ATTACHMENT_BYTES, "");
         let bytes =
-            bytes.map_err(|error| atta_wire::Problem::new(format!("cannot read it: {error}"), "").at(&shown, 0))?;
+            bytes.map_err(|error| atta_wire::Problem::new(english!("cli.cannot_read", error), "").at(&shown, 0))?;
         file.attach(&client.bus, &name(path), async { Ok(bytes) }).await?;
     }
     let source = match args.report.contains("://") {

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use atta_bus::random_id;
 use atta_flow::features::learning::FLOW;
+use atta_text::english;
 use atta_wire::{Gather, query};
 use serde_json::Value;
 
@@ -31,7 +32,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let Some(task) = read.task else {
         match global.json {
             true => print_json(&Value::Null),
-            false => print(&format!("There is nothing new that could recur: atta {}.", read.notes.join(", "))),
+            false => print(&english!("cli.nothing_to_learn", notes = read.notes.join(", "))),
         }
         return Ok(Exit::Done);
     };

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use atta_text::suggest;
+use atta_text::{english, suggest};
 use atta_wire::{Problem, State, TranscriptChunk};
 use console::style;
 use serde_json::json;
@@ -42,7 +42,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         .flat_map(|round| round.parts.iter().flat_map(|part| [round.path.as_str(), &part.role]));
     let names: BTreeSet<&str> = turns.chain(["(baseline)"]).filter(|name| !name.is_empty()).collect();
     if let Some(name) = args.step.as_deref().filter(|name| !args.follow && !names.contains(name)) {
-        return Err(Problem::new(format!("this run has no step or role `{name}`"), suggest(name, names)).into());
+        return Err(Problem::new(english!("cli.no_such_step", name), suggest(name, names)).into());
     }
     let (mut cursor, mut poller, mut last_shown) = (0, Poller::default(), 0);
     // The output of steps that ran in parallel is sorted by attempt, as far as it has been read.

@@ -2,7 +2,7 @@ use anyhow::Result;
 use atta_bus::{RunKey, Unreadable};
 use atta_flow::model::RunId;
 use atta_flow::view::RunView;
-use atta_text::headline;
+use atta_text::{english, headline};
 use futures_util::{StreamExt, stream};
 
 use crate::args::Global;
@@ -40,9 +40,9 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
         print_json(&views);
     } else if runs.is_empty() && client.bus.limits(&client.repo).await?.is_none() && global.repo.is_some() {
-        tell(&format!("The colony knows no repository `{}`. `atta status` lists those that it serves.", client.repo));
+        tell(&english!("cli.unknown_repository", repo = client.repo));
     } else if runs.is_empty() {
-        tell("No runs yet. Start one with `atta run task.md`.");
+        tell(&english!("cli.no_runs"));
     } else {
         let mut rows = vec![["RUN", "STATE", "STEP/REASON", "COST", "AGE", "TASK"].map(str::to_owned).to_vec()];
         for (id, run) in runs {

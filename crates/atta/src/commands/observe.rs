@@ -3,6 +3,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Sender};
 use atta_client::observe::{Pass, observe};
+use atta_text::english;
 use serde_json::json;
 
 use crate::args::Global;
@@ -34,7 +35,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         Pass::Done { deposits, notes } if global.json => print_json(&json!({"deposits": deposits, "notes": notes})),
         Pass::Done { deposits, notes } => {
             notes.iter().for_each(|note| tell(&warning(&safe(note))));
-            print(&format!("Read {deposits} deposit{}.", if deposits == 1 { "" } else { "s" }));
+            print(&english!("cli.observed", deposits));
         }
     }
     Ok(Exit::Done)

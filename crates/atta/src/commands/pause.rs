@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_client::stops::{self, StopView, stops_of};
+use atta_text::english;
 use serde_json::json;
 
 use crate::args::Global;
@@ -20,9 +21,7 @@ pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
     stops::pause(&client.bus, &client.person().await, &args.reason.unwrap_or_default()).await?;
     match global.json {
         true => print_json(&json!({"paused": true})),
-        false => print(
-            "The colony is paused. Running steps will finish. No new step starts and nothing is written outside until `atta unpause`.",
-        ),
+        false => print(&english!("cli.paused")),
     }
     Ok(Exit::Done)
 }
@@ -35,10 +34,10 @@ pub async fn unpause(global: &Global) -> Result<Exit> {
     if global.json {
         print_json(&json!({"paused": false, "stops": remaining}));
     } else {
-        print("The colony continues.");
+        print(&english!("cli.unpaused"));
         remaining
             .iter()
-            .for_each(|stop| print(&safe(&format!("This stop remains: {}. It clears {}.", stop.message, stop.lifts))));
+            .for_each(|stop| print(&safe(&english!("cli.stop_remains", message = stop.message, lifts = stop.lifts))));
     }
     Ok(Exit::Done)
 }

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use atta_bus::{Journal, Sender};
 use atta_client::proposals::{ProposalState, ProposalView, decide, list, runs};
+use atta_text::english;
 use serde_json::json;
 
 use crate::args::Global;
@@ -67,7 +68,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if global.json {
         print_json(&json!({"id": id, "state": state}))
     } else {
-        print(&safe(&format!("Proposal {id} is {state}.")))
+        print(&safe(&english!("cli.proposal_decided", id, state)))
     }
     Ok(Exit::Done)
 }
@@ -77,14 +78,14 @@ fn show(mut proposals: Vec<ProposalView>, all: bool, global: &Global) -> Exit {
     let describe = |proposal: &ProposalView| {
         let sources = proposal.sources.iter().map(|one| format!("  - {} ({}): {}\n", one.author, one.origin, one.text));
         let ProposalView { id, state, title, diff, .. } = proposal;
-        safe(&format!("{id} ({state}): {title}\n\n{diff}\nIt comes from:\n{}", sources.collect::<String>()))
+        safe(&english!("cli.proposal", id, state, title, diff, sources = sources.collect::<String>()))
     };
     match proposals.is_empty() {
         _ if global.json => print_json(&proposals),
-        true => tell("No proposal waits. `atta learn` looks for some."),
+        true => tell(&english!("cli.no_proposals")),
         false => {
             print(&proposals.iter().map(describe).collect::<Vec<_>>().join("\n"));
-            tell("Decide with `atta proposals accept ID` or `atta proposals reject ID`.");
+            tell(&english!("cli.decide_proposals"));
         }
     }
     Exit::Done

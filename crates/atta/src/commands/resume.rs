@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_config::read_config;
+use atta_text::english;
 
 use crate::args::{Global, RunArg};
 use crate::client::Client;
@@ -36,7 +37,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             .await?
             .differs_from(&read_config(&repository.config_file)?)
     {
-        tell(&warning("atta.toml has changed since this run started; only its limits apply, unless you add --reload"));
+        tell(&warning(&english!("cli.config_changed")));
     }
     if !args.next.dry_run {
         repo_client.clear_agent_pauses(run).await?;

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_flow::model::RepoName;
+use atta_text::english;
 
 use atta_config::Release;
 use atta_flow::definition::Gate;
@@ -96,23 +97,18 @@ pub async fn launch(
 }
 
 pub fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
-    let (name, read) = crate::input::read(path, MAX_TASK_BYTES, "Type the task, and end it with Ctrl-D.");
-    read.map_err(|error| {
-        Problem::new(
-            format!("cannot read the task: {error}"),
-            "name a Markdown file, give a ticket by its URL, or pipe the text in: echo '…' | atta run -",
-        )
-    })
-    .and_then(|bytes| parse(&bytes))
-    .map_err(|problem| problem.at(&name, 0))
+    let (name, read) = crate::input::read(path, MAX_TASK_BYTES, &english!("cli.type_task"));
+    read.map_err(|error| Problem::new(english!("cli.cannot_read_task", error), english!("cli.cannot_read_task_hint")))
+        .and_then(|bytes| parse(&bytes))
+        .map_err(|problem| problem.at(&name, 0))
 }
 
 fn check_approval(release: &Release, args: &Args) -> Result<()> {
     let plan = release.plan(&args.flow)?;
     if args.approve_design && !plan.flow.has_gate(Gate::Approval) {
         return Err(Problem::new(
-            format!("flow `{}` never asks for approval", args.flow),
-            r#"give it a step with gate = "approval""#,
+            english!("cli.never_asks_approval", flow = args.flow),
+            english!("cli.never_asks_approval_hint"),
         )
         .into());
     }
@@ -144,9 +140,13 @@ pub fn describe(started: Started, global: &Global) -> Exit {
     }
     started.notes.iter().for_each(|note| tell(&warning(&note.text)));
     let criteria = task_criteria(&task).map(|criteria| format!("\n{criteria}")).unwrap_or_default();
-    print(&safe(&format!(
-        "Would run `{}` from {} at {:.10}: {}{criteria}",
-        started.flow, base.branch, base.commit, task.title
+    print(&safe(&english!(
+        "cli.would_run",
+        flow = started.flow,
+        branch = base.branch,
+        commit = format!("{:.10}", base.commit),
+        title = task.title,
+        criteria
     )));
     Exit::Done
 }

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use atta_text::english;
 use serde_json::json;
 
 use crate::args::Global;
@@ -28,7 +29,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     let program = match found {
         Some(program) => program,
         None => {
-            tell(&format!("downloading nats-server {RELEASE}"));
+            tell(&english!("local.downloading", release = RELEASE));
             install(&home, args.mirror.as_deref(), args.sha256.as_deref()).await?
         }
     };
@@ -38,11 +39,7 @@ pub async fn run(args: &Args, global: &Global) -> Result<Exit> {
     if global.json {
         print_json(&json!({"program": program, "version": version, "installed": installed}));
     } else {
-        print(&format!(
-            "nats-server {version} is {} {}",
-            if installed { "installed as" } else { "already there:" },
-            program.display()
-        ));
+        print(&english!("local.broker_ready", version, installed, program = program.display()));
     }
     Ok(Exit::Done)
 }

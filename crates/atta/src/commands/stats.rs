@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_flow::view::{PullStats, Tally};
+use atta_text::english;
 
 use crate::args::Global;
 use crate::client::Client;
@@ -16,11 +17,11 @@ pub async fn run(global: &Global) -> Result<Exit> {
     if global.json {
         print_json(&stats);
     } else if stats.pull_requests.is_empty() {
-        tell("atta has opened no pull request here yet.");
+        tell(&english!("cli.no_pull_requests"));
     } else {
         let weeks = tallies("WEEK OF", stats.by_week.iter().chain([&stats.total]));
         print(&[pulls(&stats.pull_requests), weeks, tallies("RELEASE", &stats.by_release)].join("\n\n"));
-        tell("\nShares are of the pull requests that have ended. Rounds, time until ready, and cost are medians.");
+        tell(&english!("cli.stats_legend"));
     }
     Ok(Exit::Done)
 }

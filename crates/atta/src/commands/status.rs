@@ -1,6 +1,7 @@
 use anyhow::Result;
 use atta_bus::{Bus, Index};
 use atta_client::status::{Status, WorkerView};
+use atta_text::english;
 use atta_warden::stops::Scope;
 use atta_wire::State;
 use serde_json::json;
@@ -26,7 +27,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let Some(address) = place.remote.clone().or_else(|| colony.as_ref()?.broker.address()) else {
         match global.json {
             true => report(&Status::default(), json!(null)),
-            false => print("The local colony is not running. Any command that needs it starts it."),
+            false => print(&english!("status.not_running")),
         }
         return Ok(Exit::Done);
     };
@@ -40,18 +41,20 @@ pub async fn run(global: &Global) -> Result<Exit> {
         report(&status, json!({"version": bus.server_version(), "local": colony.is_some(), "pid": pid}));
         return Ok(Exit::Done);
     }
-    print(&format!(
-        "Broker: nats-server {}{}",
-        bus.server_version(),
-        pid.map(|pid| format!(", local, process {pid}")).unwrap_or_default()
-    ));
+    print(&english!("status.broker", server_version = bus.server_version(), pid));
     colony.inspect(|colony| print(&format!("Log:    {}", colony.log().display())));
     print(&safe(&describe(&status)));
     let runs = index.of(&repo.unwrap_or_default());
     for (id, run) in
         runs.iter().filter(|(_, run)| matches!(run.state(), State::Waiting | State::Stopped)).take(RUNS_SHOWN)
     {
-        print(&safe(&format!("{id} is {} ({}): {}", run.state().word(), run.reason, run.title)));
+        print(&safe(&english!(
+            "status.halted_run",
+            id,
+            state = run.state().word(),
+            reason = run.reason,
+            title = run.title
+        )));
     }
     Ok(Exit::Done)
 }
@@ -62,34 +65,48 @@ fn describe(status: &Status) -> String {
         if counts.is_empty() { "none".to_owned() } else { counts.join(", ") },
         status.day_usd.map(|usd| format!(" of {}", dollars(Some(usd)))),
     );
-    let mut parts = vec![format!(
-        "Runs:   {counts}; {}{} spent today (UTC)",
-        dollars(status.spent_today_usd),
-        limit.unwrap_or_default()
+    let mut parts = vec![english!(
+        "status.runs",
+        counts,
+        spent_today_usd = dollars(status.spent_today_usd),
+        limit = limit.unwrap_or_default()
     )];
     parts.extend(status.workers.iter().map(tree));
-    parts.extend(status.workers.is_empty().then(|| "No worker answers, so no run can continue.".to_owned()));
+    parts.extend(status.workers.is_empty().then(|| english!("status.no_worker")));
     let mut rows = vec![["QUEUE", "WAITING", ""].map(str::to_owned).to_vec()];
     for queue in status.queues.iter().filter(|queue| queue.depth > 0 || !queue.served) {
         rows.push(vec![
             queue.name.clone(),
             queue.depth.to_string(),
-            if queue.served { "" } else { "no worker serves it" }.to_owned(),
+            if queue.served { String::new() } else { english!("status.unserved") },
         ]);
     }
     parts.extend((rows.len() > 1).then(|| table(&rows, 1..2)));
-    parts.extend(status.loop_trouble.iter().map(|trouble| format!("The ticket loop has a problem: {trouble}")));
+    parts.extend(status.loop_trouble.iter().map(|trouble| english!("status.loop_trouble", trouble)));
     for stop in status.stops.iter().filter(|stop| stop.scope() != Some(Scope::Agent)) {
-        let (subject, effect) =
-            (stop.subject.as_deref().unwrap_or("atta"), if stop.holds { " atta starts no run by itself." } else { "" });
-        parts.push(format!(
-            "Stop, {} {subject} ({}): {}\n {effect} It clears {}.",
-            stop.scope, stop.reason, stop.message, stop.lifts
+        let (subject, effect) = (
+            stop.subject.as_deref().unwrap_or("atta"),
+            if stop.holds { english!("status.holds_runs") } else { String::new() },
+        );
+        parts.push(english!(
+            "status.stop",
+            scope = stop.scope,
+            subject,
+            reason = stop.reason,
+            message = stop.message,
+            effect,
+            lifts = stop.lifts
         ));
     }
     for pause in &status.pauses {
-        let again = format!("It is tried again at {:.19}Z, or at once on `atta resume RUN`.", pause.until);
-        parts.push(format!("Agent {} is paused ({}): {}\n  {again}", pause.agent, pause.reason, pause.message));
+        let again = english!("status.tried_again", until = format!("{:.19}", pause.until));
+        parts.push(english!(
+            "status.agent_paused",
+            agent = pause.agent,
+            reason = pause.reason,
+            message = pause.message,
+            again
+        ));
     }
     parts.join("\n\n") + "\n"
 }
@@ -97,10 +114,8 @@ fn describe(status: &Status) -> String {
 /// Returns a line for each group, and one more for each actor that is working or has failed.
 fn tree(worker: &WorkerView) -> String {
     let WorkerView { id, pid, host, version, track, pool, listen, .. } = worker;
-    let mut lines = vec![format!(
-        "Worker {id}: process {pid} on {host}, atta {version}, {track}, pool {pool}, {listen}{}",
-        if worker.draining { ", draining" } else { "" }
-    )];
+    let mut lines =
+        vec![english!("status.worker", id, pid, host, version, track, pool, listen, draining = worker.draining)];
     for group in &worker.groups {
         let names = worker
             .actors
@@ -112,15 +127,11 @@ fn tree(worker: &WorkerView) -> String {
     for actor in &worker.actors {
         let name = actor.path.split('#').next().unwrap_or_default();
         lines.extend(
-            actor.work.iter().map(|work| format!("    {name}: {work}; last progress {}", ago(&actor.progress_at))),
+            actor.work.iter().map(|work| english!("status.actor_working", name, work, ago = ago(&actor.progress_at))),
         );
-        let state = if actor.running { "running again" } else { "waiting to restart" };
-        lines.extend(
-            actor
-                .last_failure
-                .iter()
-                .map(|cause| format!("    {name}: {state}, after failure {}: {cause}", actor.restarts)),
-        );
+        lines.extend(actor.last_failure.iter().map(|cause| {
+            english!("status.actor_failed", name, running = actor.running, restarts = actor.restarts, cause)
+        }));
     }
     lines.join("\n")
 }

@@ -11,7 +11,7 @@ use atta_config::Config;
 use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
 use atta_supervisor::activity;
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::{State, Unit};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -70,7 +70,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     tokio::select! {
         worked = supervised::run("loop", &config, work) => worked?,
-        _ = tokio::signal::ctrl_c() => tell("No more tickets are taken. The runs that have started continue."),
+        _ = tokio::signal::ctrl_c() => tell(&english!("cli.loop_ended")),
     }
     let Session { tickets, question, a_ticket_failed, .. } = &*session.lock().await;
     summarise(tickets, question.as_deref(), global);
@@ -174,8 +174,8 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
         rows.push(vec![id(&entry.ticket), headline(&entry.title, 50), state.to_owned(), String::new(), detail]);
     }
     print(&match question {
-        Some(question) => safe(&format!("{question}\nCorrect this under [tracker] in atta.toml.")),
-        None if rows.len() == 1 => "No ticket that matches the filter is to do or in progress.".to_owned(),
+        Some(question) => safe(&english!("cli.loop_question", question)),
+        None if rows.len() == 1 => english!("cli.no_tickets"),
         None => table(&rows, 3..4),
     });
 }

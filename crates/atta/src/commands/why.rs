@@ -6,7 +6,7 @@ use atta_field::{Deposit, Hotspot, meta};
 use atta_flow::features::triage;
 use atta_flow::model::PullOutcome;
 use atta_flow::run::Run;
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::Problem;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -62,8 +62,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             || places.iter().any(|place| (&place.hotspot.scope, &place.hotspot.location) == (&own.0, &own.1))
     });
     if places.is_empty() && chains.is_empty() {
-        let hint = "`atta field` lists the locations; a run that did not come from the field has only `atta show`";
-        return Err(Problem::new(format!("the field knows nothing of `{}`", args.thing), hint).into());
+        let hint = english!("cli.unknown_location_hint");
+        return Err(Problem::new(english!("cli.unknown_location", thing = args.thing), hint).into());
     }
     if global.json {
         let places: Vec<Value> =
@@ -129,14 +129,15 @@ impl Chain {
             .map_or(run.state().word(), |class| format!("class {class:?}. {}", triage::reasoning(run)));
         let outcome = self.fix.as_ref().and_then(|fix| fix.pull_outcome()).map(PullOutcome::name).unwrap_or("open");
         let lines = [
-            self.pull().map(|pull| format!("pull request {} ({outcome})", pull.url)),
-            self.fix.as_ref().map(|fix| format!("run {} ({}) worked on", fix.header.id, fix.state().word())),
-            triage::filed(run).map(|issue| format!("issue {}, filed by", issue.url)),
-            Some(format!(
-                "run {}, {}, on {}: {judged}",
-                run.header.id,
-                minute(Timestamp::from_microsecond(run.header.created_at.0).unwrap_or_default()),
-                self.place().1
+            self.pull().map(|pull| english!("cli.why_pull_request", url = pull.url, outcome)),
+            self.fix.as_ref().map(|fix| english!("cli.why_fix", id = fix.header.id, state = fix.state().word())),
+            triage::filed(run).map(|issue| english!("cli.why_issue", url = issue.url)),
+            Some(english!(
+                "cli.why_triage",
+                id = run.header.id,
+                created_at = minute(Timestamp::from_microsecond(run.header.created_at.0).unwrap_or_default()),
+                place = self.place().1,
+                judged
             )),
         ];
         format!("{}\n{}", safe(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n")), list(&self.cited()))
@@ -146,8 +147,13 @@ impl Chain {
 impl LocationHistory {
     fn describe(&self) -> String {
         let Hotspot { scope, location, score, positive_strength, negative_mass, .. } = &self.hotspot;
-        let head = format!(
-            "{location} ({scope}) now scores {score:.2}: {positive_strength:.2} for, {negative_mass:.2} against"
+        let head = english!(
+            "cli.why_score",
+            location,
+            scope,
+            score = format!("{score:.2}"),
+            positive_strength = format!("{positive_strength:.2}"),
+            negative_mass = format!("{negative_mass:.2}")
         );
         format!("{}\n{}", safe(&head), list(&self.deposits))
     }

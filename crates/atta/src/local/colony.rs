@@ -10,7 +10,7 @@ use atta_bus::{Address, Bus};
 use atta_client::{DEFAULT_POOL, Repository};
 use atta_config::Config;
 use atta_sandbox::Lock;
-use atta_text::tail;
+use atta_text::{english, tail};
 use atta_wire::Problem;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep};
@@ -113,7 +113,7 @@ impl LocalColony {
         while bus.ping(Some(pool)).await?.is_none() {
             if child.try_wait()?.is_some() || Instant::now() > deadline {
                 let log = fs::read_to_string(self.log()).unwrap_or_default();
-                bail!("the local worker did not start; the end of {}:\n{}", self.log().display(), tail(&log, 600));
+                bail!(english!("local.worker_did_not_start", log = self.log().display(), end = tail(&log, 600)));
             }
             sleep(Duration::from_millis(5)).await;
         }

@@ -2,6 +2,7 @@
 
 use atta_flow::model::HaltReason as Reason;
 use atta_flow::view::RunView;
+use atta_text::english;
 use atta_wire::State;
 
 use super::terminal::safe;
@@ -25,67 +26,63 @@ fn is_ending(reason: &Reason, names: &[&str]) -> bool {
 fn after_question(run: &RunView, reason: &Reason) -> String {
     let (id, answer) = (&run.id, format!("`atta answer {} \"…\"`", run.id));
     if *reason == Reason::Screen {
-        return format!("read `atta diff {id}`; then `atta approve {id}`, or {answer} with what to change");
+        return english!("next_step.review_change", id, answer);
     } else if *reason == Reason::Unproven {
-        return format!(
-            "fix the check, then {}; or `atta approve {id}` to continue without that proof. {NEW_BASE}",
-            resume_after_fix(id)
+        return english!(
+            "next_step.unproven",
+            resume = resume_after_fix(id),
+            id,
+            new_base = english!("next_step.new_base")
         );
     } else if run.report.is_some() {
-        return format!(
-            "read the report; then `atta approve {id} --choice post|attach|none`, or `--choice edit --text \"…\"`"
-        );
+        return english!("next_step.read_report", id);
     }
     match run.choices.as_slice() {
         [] => answer,
-        [only] => format!("`atta approve {id}` to {}, or {answer}", safe(only)),
-        choices => format!("`atta approve {id} --choice {}`, or {answer}", safe(&choices.join("|"))),
+        [only] => english!("next_step.approve", id, only = safe(only), answer),
+        choices => english!("next_step.choose", id, choices = safe(&choices.join("|")), answer),
     }
 }
 
 fn after_end(run: &RunView, reason: &Reason) -> Option<String> {
     let mut planners = run.steps.iter().filter(|step| step.role.as_deref() == Some("fix-planner"));
     if is_ending(reason, &["posted", "reported"]) && planners.any(|step| step.verdict.as_deref() == Some("done")) {
-        Some(format!("`atta fix {}` carries out the fix plan", run.id))
+        Some(english!("next_step.fix", id = run.id))
     } else if is_ending(reason, &["learnt"]) {
         Some("`atta proposals`".to_owned())
     } else if *reason == Reason::Completed && run.pr_url.is_some() {
-        Some("review it; atta follows your comments until it is merged or closed".to_owned())
+        Some(english!("next_step.review_pull_request"))
     } else {
-        run.commit.as_ref().map(|_| format!("`atta diff {}` shows the change", run.id))
+        run.commit.as_ref().map(|_| english!("next_step.diff", id = run.id))
     }
 }
 
-const NEW_BASE: &str = "If you fix it by a commit, cancel this run and start a new one";
-
 fn resume_after_fix(id: &str) -> String {
-    format!("`atta resume {id}` (with --reload if you changed atta.toml)")
+    english!("next_step.resume_after_fix", id)
 }
 
 fn after_problem(run: &RunView, reason: &Reason) -> Option<String> {
     let (id, is_stopped) = (&run.id, run.state() == State::Stopped);
-    let read_logs = format!("`atta logs {id}` has the output; fix the cause, then {}", resume_after_fix(id));
+    let read_logs = english!("next_step.read_logs", id, resume = resume_after_fix(id));
     Some(match reason {
         Reason::FlowEnded => return None,
         Reason::Custom(_) if is_ending(reason, &["not_confirmed"]) => return None,
-        Reason::ForgeRefused => format!("fix the credential or the permission, then `atta resume {id}`"),
+        Reason::ForgeRefused => english!("next_step.credential", id),
         Reason::RunUsd | Reason::TicketUsd => format!("`atta resume {id} --add-usd N`"),
         Reason::DayUsd | Reason::DaySteps => {
-            format!("it continues by itself tomorrow (UTC), or once you raise {reason} under [limits] in atta.toml")
+            english!("next_step.daily_limit", reason)
         }
         Reason::StepUsd => {
-            format!("`atta resume {id}` gives the step another session; step_usd under [limits] gives each more")
+            english!("next_step.step_limit", id)
         }
-        Reason::RunSteps => format!("raise {reason} under [limits] in atta.toml, then `atta resume {id}`"),
-        Reason::Secret => format!(
-            "`atta resume {id}` gives the agent more tries; with `--from STEP` if the secret is committed already"
-        ),
-        Reason::LowDisk => "free some space, and it continues by itself".to_owned(),
-        Reason::BranchMoved => format!("`atta resume {id}` continues from what is on the branch"),
+        Reason::RunSteps => english!("next_step.raise_limit", reason, id),
+        Reason::Secret => english!("next_step.secret", id),
+        Reason::LowDisk => english!("next_step.disk"),
+        Reason::BranchMoved => english!("next_step.branch_moved", id),
         // Every other reason gets the general advice for its state.
         _ if is_stopped && run.on_side_branch => format!("`atta resume {id}`"),
-        Reason::SetupFailed => format!("{read_logs}. {NEW_BASE}"),
-        _ if is_stopped => format!("`atta resume {id}`; commits that you add to the branch first are kept"),
+        Reason::SetupFailed => format!("{read_logs}. {}", english!("next_step.new_base")),
+        _ if is_stopped => english!("next_step.resume", id),
         _ => read_logs,
     })
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use atta_flow::model::{Job, Micros, Sleep, StepOutcome, Worker};
 use atta_flow::run::{Attempt, Run};
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{Record, Report};
@@ -43,12 +43,12 @@ impl Progress {
         for event in record.events.iter().filter_map(|event| event.kind.as_ref()) {
             let lines = match event {
                 Event::Started(_) => {
-                    let heading = format!(
-                        "run {}: {} (from {} at {:.10})",
-                        run.header.id,
-                        run.task().title,
-                        run.work.base.branch,
-                        run.work.base.commit
+                    let heading = english!(
+                        "progress.started",
+                        id = run.header.id,
+                        title = run.task().title,
+                        branch = run.work.base.branch,
+                        commit = format!("{:.10}", run.work.base.commit)
                     );
                     [safe(&heading)]
                         .into_iter()
@@ -88,25 +88,29 @@ impl Progress {
     fn update(&self, run: &Run) {
         let sleeping = run.status.sleep().into_iter().map(|sleep| format!("waiting ({})", sleep.reason));
         let working: Vec<String> = run.open_attempts().map(|attempt| label(run, attempt)).chain(sleeping).collect();
-        self.bar.set_message(format!("{}   {} so far", working.join(", "), dollars(Some(run.spent_usd()))));
+        self.bar.set_message(english!(
+            "progress.spent",
+            working = working.join(", "),
+            dollars = dollars(Some(run.spent_usd()))
+        ));
         self.bar.reset_elapsed();
     }
 }
 
 fn sleeping(sleep: &Sleep) -> String {
     let until = if sleep.until < Micros::NEVER {
-        format!("; next step {} at the latest", when(sleep.until.0))
+        english!("progress.next_step_by", until = when(sleep.until.0))
     } else {
         String::new()
     };
-    safe(&format!("waiting ({}): {}{until}", sleep.reason, sleep.message.trim_end_matches('.')))
+    safe(&english!("progress.waiting", reason = sleep.reason, message = sleep.message.trim_end_matches('.'), until))
 }
 
 fn label(run: &Run, attempt: &Attempt) -> String {
     let path = run.name_of(attempt);
     match run.history.part_of(attempt).map(|part| (part.role.as_str(), part.round)) {
         None if let Some(observer) = run.task().observer().filter(|_| run.header.trial) => observer.to_owned(),
-        None if attempt.job == Job::Baseline => "checks on the base".to_owned(),
+        None if attempt.job == Job::Baseline => english!("progress.baseline"),
         None => path.to_owned(),
         Some(("", 1)) => path.to_owned(),
         Some(("", round)) => format!("{path} (round {round})"),
@@ -131,6 +135,12 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
     let good = ["done", "pass", "finished", "red"].contains(&verdict.as_str());
     let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
     let took = span(attempt.ended_at.unwrap_or_default().since(attempt.ordered_at).as_secs_f64());
-    let line = format!("{}: {verdict} after {took}. {}", label(run, attempt), safe(&headline(&summary, 110)));
+    let line = english!(
+        "progress.ended",
+        label = label(run, attempt),
+        verdict = verdict.to_string(),
+        took,
+        summary = safe(&headline(&summary, 110))
+    );
     [line.trim_end().to_owned()].into_iter().chain(report.notes.iter().map(|one| note(&one.text))).collect()
 }

@@ -5,6 +5,7 @@ use atta_flow::features::acceptance::CriterionView;
 use atta_flow::model::HaltReason;
 use atta_flow::run::Run;
 use atta_flow::view::{FindingView, RunView, StepView};
+use atta_text::english;
 use atta_wire::{State, Task};
 use console::style;
 
@@ -49,7 +50,7 @@ fn verdicts(run: &RunView) -> Option<String> {
 
 fn numbered(criteria: &[CriterionView], describe: impl Fn(&CriterionView) -> String) -> Option<String> {
     let lines = criteria.iter().map(|one| indented(&format!("{}. {}", one.number, describe(one).replace('\n', " "))));
-    (!criteria.is_empty()).then(|| format!("Acceptance criteria:\n{}", lines.collect::<Vec<_>>().join("\n")))
+    (!criteria.is_empty()).then(|| english!("show.criteria", lines = lines.collect::<Vec<_>>().join("\n")))
 }
 
 pub fn outcome(run: &RunView) -> String {
@@ -80,17 +81,17 @@ pub fn outcome(run: &RunView) -> String {
         });
     let total = &run.usage.total;
     let cost = match (total.usd, total.complete) {
-        (None, _) => "unknown: the agent reported no priced usage".to_owned(),
+        (None, _) => english!("show.cost_unknown"),
         (usd, complete) => dollars(usd) + if complete { "" } else { " or more" },
     };
     let mut facts = vec![format!("Cost:   {cost}")];
     if let (Some(branch), Some(commit)) = (&run.branch, &run.commit) {
-        facts.insert(0, format!("Branch: {branch} at {commit:.10}, from {}", safe(&run.base)));
+        facts.insert(0, english!("show.branch", branch, commit = format!("{commit:.10}"), base = safe(&run.base)));
     }
     facts.splice(..0, run.pr_url.iter().map(|url| format!("Pull:   {}", safe(url))));
     facts.extend(next_step(run).map(|next| format!("Next:   {next}")));
     let parts = [
-        Some(format!("Run {} {}{reason}: {}", run.id, state.bold(), safe(&run.title))),
+        Some(english!("show.headline", id = run.id, state = state.bold(), reason, title = safe(&run.title))),
         run.question
             .as_ref()
             .or(run.message.as_ref())
@@ -98,13 +99,13 @@ pub fn outcome(run: &RunView) -> String {
             .filter(|text| !text.trim().is_empty())
             .map(|text| indented(text)),
         list(
-            "Not on the branch until you approve it:",
+            &english!("show.withheld"),
             run.withheld.iter().filter(|_| run.halt_reason() != Some(HaltReason::Screen)).cloned(),
         ),
         verdicts(run),
         list("Evidence:", run.evidence.iter().map(|evidence| evidence.summary.clone())),
         list("Checks:", checks),
-        list("Open findings:", run.findings.iter().map(finding)),
+        list(&english!("show.open_findings"), run.findings.iter().map(finding)),
         list("Assumptions:", run.assumptions.clone()),
         list("Notes:", notes),
         Some(facts.join("\n")),
@@ -117,9 +118,14 @@ pub fn history(run: &RunView) -> String {
     let describe = |step: &StepView| {
         let role = step.role.as_ref().map(|role| format!(", {role}")).unwrap_or_default();
         let verdict = step.verdict.as_deref().unwrap_or("unfinished");
-        let heading = style(format!("{}{role}, round {}: {}", step.path, step.round, safe(verdict))).bold().to_string();
-        let failures =
-            step.failures.iter().map(|failure| format!("- an attempt failed ({}): {}", failure.kind, failure.message));
+        let heading =
+            style(english!("show.round", path = step.path, role, round = step.round, verdict = safe(verdict)))
+                .bold()
+                .to_string();
+        let failures = step
+            .failures
+            .iter()
+            .map(|failure| english!("show.failed_attempt", kind = failure.kind, message = failure.message));
         let body = step
             .summary
             .clone()

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
+
 use super::folder::Folder;
 use super::proposal::Proposal;
 use super::shell::{Command, quote, words};
@@ -27,7 +29,7 @@ pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
     };
     let usual = || Some(vec![step(&Command([vec!["bats".to_owned()], dirs].concat()))?]);
     let steps = usage.test_steps("", &step).or_else(usual)?;
-    let mut proposal = Proposal::of("tests for Bats", &["**/*.bats", "**/{test,tests}/**"]);
+    let mut proposal = Proposal::of(english!("init.bats"), &["**/*.bats", "**/{test,tests}/**"]);
     proposal.checks.push(suite::check(folder, &steps));
     Some(proposal)
 }

@@ -1,5 +1,7 @@
 //! Proposes checks for Rust projects.
 
+use atta_text::english;
+
 use super::folder::{Folder, items, strings, workspace_folders};
 use super::proposal::{Check, Proposal};
 use super::shell::{Command, quote, run_all, split, words};
@@ -11,7 +13,11 @@ const NEXTEST: &str = r#"cargo nextest run --no-fail-fast --tool-config-file "at
 
 pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
     let manifest = folder.has("Cargo.toml").then(|| folder.data("Cargo.toml"))?;
-    let kind = if manifest["workspace"].is_object() { "a Cargo workspace" } else { "a Cargo package" };
+    let kind = if manifest["workspace"].is_object() {
+        english!("init.cargo_workspace")
+    } else {
+        english!("init.cargo_package")
+    };
     let mut proposal = Proposal::of(kind, &["**/tests/**", "**/tests.rs"]);
     proposal.setup.push("cargo fetch".to_owned());
     let scope = scope(usage);
@@ -40,7 +46,7 @@ pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
         proposal.checks.extend((!own.is_empty()).then(|| rest(&own.join(" ")).named("own-harness")));
     } else {
         proposal.checks.push(plain);
-        proposal.warnings.push("Install cargo-nextest to get a report of each Rust test.".to_owned());
+        proposal.warnings.push(english!("init.install_nextest"));
     }
     proposal.checks.extend(variants(from_makefile.as_deref().unwrap_or_default()));
     proposal.checks.extend(clippy(folder, usage));

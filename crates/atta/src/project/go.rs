@@ -1,5 +1,7 @@
 //! Proposes checks for Go modules.
 
+use atta_text::english;
+
 use super::folder::Folder;
 use super::proposal::{Check, Proposal};
 use super::shell::{Command, words};
@@ -8,7 +10,7 @@ use super::usage::Usage;
 
 pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
     let mut proposal =
-        folder.has("go.mod").then(|| Proposal::of("a Go module", &["**/*_test.go", "**/testdata/**"]))?;
+        folder.has("go.mod").then(|| Proposal::of(english!("init.go"), &["**/*_test.go", "**/testdata/**"]))?;
     if folder.has("go.sum") && !folder.has("vendor/modules.txt") {
         proposal.setup.push("go mod download".to_owned());
     }
@@ -26,7 +28,7 @@ pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
     let in_ci = usage.uses("go test").find(is_whole).unwrap_or_else(|| all.clone());
     let steps = usage.test_steps("", &recognise).unwrap_or_else(|| vec![step("", &in_ci)]);
     proposal.checks.push(suite::check(folder, &steps).or(suite::check(folder, &[step("", &all)])));
-    proposal.warnings.extend((!reports).then(|| "Install gotestsum to get a report of each Go test.".to_owned()));
+    proposal.warnings.extend((!reports).then(|| english!("init.install_gotestsum")));
 
     let linters = [
         ("vet", "go vet ./...", usage.mentions(&["go vet", ") vet", "go-vet"])),

@@ -1,5 +1,7 @@
 //! Turns pre-commit hooks into checks on all files, because atta's commits run no hooks.
 
+use atta_text::english;
+
 use super::folder::Folder;
 use super::node::Manager;
 use super::pinned::{Hook, PRE_COMMIT, Tool};
@@ -15,7 +17,7 @@ pub fn propose(root: &Folder, known: &Proposal) -> Proposal {
     for (found, check) in
         [("pre-commit", pre_commit(root)), ("lefthook", lefthook(root)), ("husky or lint-staged", husky(root, known))]
     {
-        proposal.found.extend(check.as_ref().map(|_| format!("hooks for {found}")));
+        proposal.found.extend(check.as_ref().map(|_| english!("init.hooks", found)));
         proposal.checks.extend(check);
     }
     proposal

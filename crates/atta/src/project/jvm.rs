@@ -1,5 +1,7 @@
 //! Proposes checks for Maven and Gradle projects.
 
+use atta_text::english;
+
 use super::folder::Folder;
 use super::proposal::{Check, Proposal};
 use super::usage::Usage;
@@ -11,7 +13,7 @@ fn program(folder: &Folder, wrapper: &str, plain: &str) -> String {
 }
 
 pub fn maven(folder: &Folder, _: &Usage) -> Option<Proposal> {
-    let mut proposal = folder.has("pom.xml").then(|| Proposal::of("a Maven project", TEST_FILES))?;
+    let mut proposal = folder.has("pom.xml").then(|| Proposal::of(english!("init.maven"), TEST_FILES))?;
     // Java ignores HOME when it looks for the home folder.
     let maven = format!(r#"{} -B -q -Dmaven.repo.local="$HOME/.m2/repository""#, program(folder, "mvnw", "mvn"));
     let pom = folder.text("pom.xml");
@@ -30,7 +32,7 @@ pub fn maven(folder: &Folder, _: &Usage) -> Option<Proposal> {
 
 pub fn gradle(folder: &Folder, _: &Usage) -> Option<Proposal> {
     let found = folder.has_prefix(&["build.gradle", "settings.gradle", "gradlew"]);
-    let mut proposal = found.then(|| Proposal::of("a Gradle project", TEST_FILES))?;
+    let mut proposal = found.then(|| Proposal::of(english!("init.gradle"), TEST_FILES))?;
     let gradle = format!(r#"{} --no-daemon -g "$HOME/.gradle""#, program(folder, "gradlew", "gradle"));
     let build = folder.text("build.gradle") + &folder.text("build.gradle.kts");
     let report = Some("**/build/test-results/**/TEST-*.xml");

@@ -20,7 +20,7 @@ mod usage;
 
 use std::collections::BTreeSet;
 
-use atta_text::{headline, is_one_of, slug};
+use atta_text::{english, headline, is_one_of, slug};
 
 use folder::Folder;
 pub use folder::Repository;
@@ -147,7 +147,7 @@ fn folders<'a>(root: &Folder<'a>, ecosystem: &Ecosystem) -> BTreeSet<&'a str> {
 
 fn warn_about_invalid_files(folder: &Folder, proposal: &mut Proposal) {
     for (name, error) in SETTINGS.iter().filter_map(|name| Some((name, folder.parse(name).err()?))) {
-        let warning = format!("{} cannot be read: {}", folder.at(name).dir, headline(&error, 200));
+        let warning = english!("init.unreadable", dir = folder.at(name).dir, error = headline(&error, 200));
         if !proposal.warnings.contains(&warning) {
             proposal.warnings.push(warning);
         }
@@ -181,7 +181,7 @@ fn from_targets(file: &Recipes, known: &Proposal) -> Proposal {
                 || known.checks.iter().any(|own| own.kind == Kind::Lint && line.contains(&own.name))
         };
         if check.kind != Kind::Tests && recipes.split_whitespace().any(|word| is_one_of(word, "curl wget")) {
-            proposal.leave_out(&check, "it downloads a program, and would do so in every try");
+            proposal.leave_out(&check, english!("init.downloads_program"));
         } else if check.kind != Kind::Lint || recipes.is_empty() || !recipes.lines().all(is_known) {
             proposal.checks.push(check);
         }

@@ -56,7 +56,7 @@ impl<'a> Writer<'a> {
                 .filter(|pull| pull.state == PullState::Open || pull.body.contains(own.trim())),
             number => match find_pull(connections.forge()?, number).await? {
                 // The next poll reports it as closed. Until then, the run waits as for a forge that is down.
-                None if !order.pull_ended => bail!(Error::Down(format!("pull request {number} was deleted"))),
+                None if !order.pull_ended => bail!(Error::Down(english!("edge.pull_request_deleted", number))),
                 found => found,
             },
         };

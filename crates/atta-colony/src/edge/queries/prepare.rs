@@ -26,8 +26,8 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     let (config, plan) = (&release.config, release.plan(&query.flow)?);
     if config.checks.all().is_empty() && plan.flow.takes_evidence() {
         return Err(Problem::new(
-            format!("flow `{}` takes evidence, and no tests are configured", query.flow),
-            "set `test` and `junit` under [checks] in atta.toml",
+            english!("edge.evidence_needs_tests", flow = query.flow),
+            english!("edge.evidence_needs_tests_hint"),
         )
         .into());
     }

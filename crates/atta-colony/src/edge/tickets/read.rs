@@ -50,7 +50,11 @@ impl TicketTree {
                 continue;
             }
             if tree.descendants.len() == MAX_ITEMS {
-                return Err(Problem::new(format!("the ticket has more than {MAX_ITEMS} children"), "split it").into());
+                return Err(Problem::new(
+                    english!("edge.too_many_children", max_items = MAX_ITEMS),
+                    english!("edge.too_many_children_hint"),
+                )
+                .into());
             }
             let children = if is_closed(&child) { Vec::new() } else { tracker.children(&child.id).await? };
             tree.descendants.push((child, !children.is_empty()));
@@ -176,23 +180,28 @@ pub(in crate::edge) async fn reason_to_skip(
 }
 
 pub(in crate::edge) fn missing(id: &str) -> Problem {
-    Problem::new(format!("the tracker has no ticket {id}"), "check its address, and that atta's account may see it")
+    Problem::new(english!("edge.no_ticket", id), english!("edge.no_ticket_hint"))
 }
 
 pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Result<ReadTicket> {
-    let unknown =
-        || Problem::new("that is not a ticket of this repository's tracker", "give a ticket's URL, or a Markdown file");
+    let unknown = || Problem::new(english!("edge.not_a_ticket"), english!("edge.task_hint"));
     let id = connections.tracker()?.id_of(url).ok_or_else(unknown)?;
     let tree = match TicketTree::read(connections, &id).await {
         Err(error) if is_not_found(&error) => return Err(missing(&id).into()),
         tree => tree?,
     };
     if is_closed(&tree.root) {
-        return Err(Problem::new(format!("ticket {} is closed", tree.root.id), "reopen it first").into());
+        return Err(Problem::new(
+            english!("edge.ticket_closed", id = tree.root.id),
+            english!("edge.ticket_closed_hint"),
+        )
+        .into());
     } else if !tree.descendants.is_empty() && tree.items().next().is_none() {
-        return Err(
-            Problem::new(format!("no child of ticket {} is left to do", tree.root.id), "close it, or add one").into()
-        );
+        return Err(Problem::new(
+            english!("edge.no_child_left", id = tree.root.id),
+            english!("edge.no_child_left_hint"),
+        )
+        .into());
     }
     let mut read = ReadTicket::default();
     for ticket in [&tree.root].into_iter().chain(tree.open_groups()).chain(tree.items()) {
@@ -226,8 +235,8 @@ async fn refuse_if_pull_is_open(connections: &Connections, ticket: &tracker::Tic
         // Without this condition, a stranger's pull request could block any ticket.
         if !pull.fork || access.is_granted(Comments::Pull(forge, pull.number), &pull.author.login).await? {
             return Err(Problem::new(
-                format!("{} is open for this ticket already", pull.url),
-                "revise or close that first",
+                english!("edge.pull_request_open", url = pull.url),
+                english!("edge.pull_request_open_hint"),
             )
             .into());
         }

@@ -1,5 +1,7 @@
 //! Infers what Gitea's API does not say: who may write, and which job a status is from.
 
+use atta_text::english;
+
 use super::{Gitea, wire};
 use crate::error::Found;
 use crate::forge::model::{CiCheck, CiOrigin};
@@ -29,9 +31,7 @@ impl Gitea {
                 return Ok(true);
             }
         }
-        Err(Error::Forbidden(format!(
-            "a team has read-only access to the repository, so only an admin of it can tell whether {login} may write"
-        )))
+        Err(Error::Forbidden(english!("connector.gitea_needs_admin", login)))
     }
 
     /// Finds the job by the address of its page, because a status from Gitea Actions does not have the job's id.

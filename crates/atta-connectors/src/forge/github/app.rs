@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_text::english;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use ring::rand::SystemRandom;
@@ -38,7 +39,7 @@ impl Secret for Signer {
         let mut signature = vec![0; self.key.public().modulus_len()];
         self.key
             .sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), claims.as_bytes(), &mut signature)
-            .map_err(|_| Error::Credential("the App's private key cannot sign".into()))?;
+            .map_err(|_| Error::Credential(english!("connector.app_cannot_sign")))?;
         Ok(format!("{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
     }
 }
@@ -57,7 +58,7 @@ impl App {
             Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).ok(),
             _ => None,
         };
-        let key = key.ok_or_else(|| Error::Credential("the App's private key is not an RSA key in PEM form".into()))?;
+        let key = key.ok_or_else(|| Error::Credential(english!("connector.app_bad_key")))?;
         let http = http.credential("authorization", "Bearer ", Arc::new(Signer { id: id.trim().into(), key }));
         Ok(Self { http, repo: repo.into(), token: Mutex::default() })
     }
@@ -75,7 +76,7 @@ impl App {
         if !error.is_declined() {
             return error;
         }
-        Error::Credential(format!("the GitHub App is not installed on {}, or is suspended there", self.repo))
+        Error::Credential(english!("connector.app_not_installed", repo = self.repo))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Uses GraphQL for what the REST API cannot do: changing a draft's state, and review threads.
 
+use atta_text::english;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -191,7 +192,7 @@ pub fn data(reply: Value) -> Result<Value> {
     let Some(error) = errors.into_iter().flatten().next() else {
         return data.filter(Value::is_object).ok_or_else(|| lacks("data"));
     };
-    let what = format!("GitHub's GraphQL said: {}", cut(&error.message, 500));
+    let what = english!("connector.graphql_error", message = cut(&error.message, 500));
     Err(match error.r#type.as_deref().unwrap_or_default() {
         "NOT_FOUND" => Error::NotFound(what),
         "FORBIDDEN" | "INSUFFICIENT_SCOPES" => Error::Forbidden(what),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_field::meta;
+use atta_text::english;
 use serde_json::Value;
 
 use super::settings::{DAYS, WORKER};
@@ -62,8 +63,16 @@ pub fn spikes(totals: &Totals, ratio: f64, today: i64) -> Vec<Finding> {
                 let date = midnight(day).strftime("%F");
                 let finding =
                     Finding::new(WORKER, COST_SPIKE, fingerprint("datadog", &["cost", product]), "cost", product)
-                        .with(meta::TITLE, &format!("Cost spike: {product}"))
-                        .with(meta::DETAIL, &format!("{cost:.2} on {date}, against a usual {usual:.2} a day"));
+                        .with(meta::TITLE, &english!("signal.cost_title", product))
+                        .with(
+                            meta::DETAIL,
+                            &english!(
+                                "signal.cost_detail",
+                                cost = format!("{cost:.2}"),
+                                date,
+                                usual = format!("{usual:.2}")
+                            ),
+                        );
                 findings.push(finding.at(Some(midnight(day))));
             }
         }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use atta_screen::secrets::Secrets;
+use atta_text::english;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 
@@ -23,13 +24,13 @@ use crate::{Error, Result, Throttle};
 
 pub fn datadog(settings: DatadogSettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
     if let Some(name) = settings.queries.keys().find(|name| Signal::ALL.iter().all(|signal| signal.name() != *name)) {
-        return Err(Error::Refused(format!("Datadog's queries are `endpoints`, `sql` and `errors`, not `{name}`")));
+        return Err(Error::Refused(english!("signal.unknown_query", name)));
     }
     if settings.service.trim().is_empty() {
-        return Err(Error::Refused("no Datadog service is named".into()));
+        return Err(Error::Refused(english!("signal.no_service")));
     }
     let mut app_key = HeaderValue::try_from(settings.app_key.trim())
-        .map_err(|_| Error::Credential("Datadog's application key contains a control character".into()))?;
+        .map_err(|_| Error::Credential(english!("signal.bad_application_key")))?;
     app_key.set_sensitive(true);
     let http = Client::new("Datadog", &settings.url, throttle)?;
     let http = http.credential("dd-api-key", "", Arc::new(settings.api_key.clone()));

@@ -1,6 +1,7 @@
 //! Finds slow endpoints, slow SQL and 5xx replies in one day's spans, grouped by resource.
 
 use atta_field::meta;
+use atta_text::english;
 use serde_json::{Value, json};
 
 use super::settings::{DatadogSettings, WORKER};
@@ -71,12 +72,12 @@ impl Signal {
         let mut note = |text: &str| notes.push(format!("{} on {date}: {text}", self.name()));
         // A percentile of only some spans could make a wrong deposit, and a deposit cannot be withdrawn.
         if reply["meta"]["status"] == "timeout" {
-            note("Datadog timed out, so the day is left for the next pass");
+            note(&english!("signal.datadog_timed_out"));
             return Ok(Vec::new());
         }
         if let Some(warning) = reply["meta"]["warnings"].items().first() {
             let said = warning["detail"].as_str().unwrap_or(warning["title"].text());
-            note(&format!("the result may be partial ({})", cut(said, 200)));
+            note(&english!("signal.partial_result", said = cut(said, 200)));
         }
         let buckets =
             reply.get("data").filter(|data| data.is_array() || data.is_null()).ok_or_else(|| lacks("data"))?.items();
@@ -88,15 +89,19 @@ impl Signal {
             let milliseconds = computed["c1"].as_f64().unwrap_or_default() / 1e6;
             let (enough, slow) = (
                 count >= settings.min_count.max(1),
-                format!("95th percentile {milliseconds:.0} ms over {count} spans"),
+                english!("signal.slow_detail", milliseconds = format!("{milliseconds:.0}"), count),
             );
             let (category, over, title, detail) = match self {
-                Self::Endpoints => (SLOW_REQUEST, milliseconds >= settings.slow_ms, "Slow requests", slow),
-                Self::Sql => (SLOW_QUERY, milliseconds >= settings.slow_sql_ms, "Slow query", slow),
-                Self::Errors => (RUNTIME_ERROR, enough, "Server errors", format!("{count} spans with a 5xx status")),
+                Self::Endpoints => {
+                    (SLOW_REQUEST, milliseconds >= settings.slow_ms, english!("signal.slow_requests"), slow)
+                }
+                Self::Sql => (SLOW_QUERY, milliseconds >= settings.slow_sql_ms, english!("signal.slow_query"), slow),
+                Self::Errors => {
+                    (RUNTIME_ERROR, enough, english!("signal.server_errors"), english!("signal.errors_detail", count))
+                }
             };
             if over && index + 1 == MOST_GROUPS {
-                note(&format!("only the worst {MOST_GROUPS} resources were read"));
+                note(&english!("signal.only_worst", most_groups = MOST_GROUPS));
             }
             if over && enough {
                 let (scope, location) = self.place(bucket["by"]["resource_name"].text(), &settings.service);

@@ -5,6 +5,7 @@ mod run;
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_field::meta;
+use atta_text::english;
 use serde_json::Value;
 
 use self::run::{Place, Run};
@@ -24,17 +25,17 @@ struct Hit<'a> {
 
 pub fn read(log: &Value) -> Result<Vec<Finding>, String> {
     if log["version"].text().starts_with("1.") {
-        return Err("it is SARIF 1; have the tool write version 2.1".into());
+        return Err(english!("signal.sarif_1"));
     }
-    let runs = log["runs"].as_array().ok_or("it has no list `runs`, so it is not SARIF or the tool did not run")?;
+    let runs = log["runs"].as_array().ok_or_else(|| english!("signal.no_runs"))?;
     let runs: Vec<_> = runs.iter().map(Run::new).collect();
     let mut groups = BTreeMap::<_, Vec<Hit>>::new();
     for (number, run) in (1..).zip(&runs) {
-        let results = run.results().ok_or_else(|| format!("run {number} has no `results`, so its tool failed"))?;
+        let results = run.results().ok_or_else(|| english!("signal.no_results", number))?;
         for (index, result) in (1..).zip(results) {
-            let bad = |cause| format!("run {number}, result {index}: {cause}");
+            let bad = |cause| english!("signal.in_result", number, index, cause);
             if result["message"].is_null() {
-                return Err(bad("it has no `message`"));
+                return Err(bad(english!("signal.no_message")));
             }
             let Some(category) = category(run, result) else { continue };
             let place = run.place(result).map_err(bad)?;
@@ -52,9 +53,9 @@ pub fn read(log: &Value) -> Result<Vec<Finding>, String> {
         findings.extend(finding(&live, name, &rule));
         let reasons = suppressed.iter().flat_map(|hit| hit.result["suppressions"].items());
         let reason = reasons.filter_map(|suppression| suppression["justification"].some()).next();
-        let reason = reason.unwrap_or_else(|| format!("suppressed for {tool}"));
-        let returns = "the suppression is removed, or stronger evidence comes";
-        findings.extend(finding(&suppressed, exception, &rule).map(|finding| finding.accepted(&reason, returns)));
+        let reason = reason.unwrap_or_else(|| english!("signal.suppressed", tool));
+        let returns = english!("signal.suppressed_until");
+        findings.extend(finding(&suppressed, exception, &rule).map(|finding| finding.accepted(&reason, &returns)));
     }
     Ok(findings)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use atta_text::english;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
@@ -94,7 +95,7 @@ impl<'a> Run<'a> {
         if arguments.is_empty() { text.to_owned() } else { filled(text, arguments) }
     }
 
-    pub fn place(&self, result: &Value) -> Result<Place, &'static str> {
+    pub fn place(&self, result: &Value) -> Result<Place, String> {
         let mut places = result["locations"].items().iter().map(|location| &location["physicalLocation"]);
         let physical = places.find(|physical| physical.is_object()).unwrap_or(&Value::Null);
         let mut artifact = &physical["artifactLocation"];
@@ -123,7 +124,7 @@ impl<'a> Run<'a> {
                 stable.clone_from(&path);
             }
         }
-        Err("its `uriBaseId` leads in a circle")
+        Err(english!("signal.base_in_circle"))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads one event, in the form that an SDK sends or in the form that the API returns.
 
 use atta_field::meta;
+use atta_text::english;
 use serde_json::Value;
 
 use super::fields::{WORKER, category, message, of_issue, time};
@@ -16,12 +17,12 @@ const CAUSES_SHOWN: usize = 3;
 
 pub fn read(event: &Value) -> Result<Option<Finding>, String> {
     if !event.is_object() {
-        return Err("the event is not an object".into());
+        return Err(english!("signal.event_not_object"));
     }
     let is_error = !matches!(event["type"].text(), "transaction" | "feedback" | "replay_event" | "generic");
     let Some(category) = category(tag(event, "level")).filter(|_| is_error) else { return Ok(None) };
     let stated = ["timestamp", "dateCreated", "datetime"].into_iter().find(|key| !event[key].is_null());
-    let at = stated.map(|key| time(&event[key]).ok_or_else(|| format!("the event's `{key}` is not a time")));
+    let at = stated.map(|key| time(&event[key]).ok_or_else(|| english!("signal.event_bad_time", key)));
     Ok(Some(describe(event, category).at(at.transpose()?)))
 }
 
@@ -41,7 +42,7 @@ pub fn describe(event: &Value, category: &'static str) -> Finding {
             .rev()
             .skip(1)
             .take(CAUSES_SHOWN)
-            .map(|cause| format!("caused by {}", short(&headline(cause)))),
+            .map(|cause| english!("signal.caused_by", cause = short(&headline(cause)))),
     );
     let best = ranked.first().copied();
     // The application's frame is always shown, although it may be far from the failure in a library.
@@ -57,7 +58,7 @@ pub fn describe(event: &Value, category: &'static str) -> Finding {
         (None, None) => ("fingerprint", fingerprint.clone()),
     };
     let finding = Finding::new(WORKER, category, fingerprint, scope, &location)
-        .with(meta::TITLE, title.lines().next().unwrap_or("An event without a message"))
+        .with(meta::TITLE, title.lines().next().unwrap_or(&english!("signal.event_without_message")))
         .with(meta::DETAIL, &detail.join("\n"))
         .with(meta::URL, event["web_url"].text())
         .with(meta::ENVIRONMENT, tag(event, "environment"));
@@ -83,7 +84,7 @@ pub fn as_report(event: &Value) -> String {
         .take(FRAMES_REPORTED)
         .map(|frame| format!("- {}\n", frame.describe()))
         .collect();
-    format!("# {}\n\n{facts}\n## Stack, innermost first\n\n{stack}", errors.join("\n\nCaused by: "))
+    english!("signal.event_report", errors = errors.join("\n\nCaused by: "), facts, stack)
 }
 
 /// Masks the text before it shortens it, because half an address would not be recognised.

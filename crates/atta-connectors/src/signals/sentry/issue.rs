@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_field::meta;
+use atta_text::english;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -34,9 +35,9 @@ impl<'a> Issue<'a> {
         let wanted =
             (archived || matches!(status, "" | "unresolved")) && matches!(json["issueCategory"].text(), "" | "error");
         let Some(category) = category(json["level"].text()).filter(|_| wanted) else { return Ok(None) };
-        let id = json["id"].some().ok_or("the issue has no `id`")?;
+        let id = json["id"].some().ok_or_else(|| english!("signal.issue_without_id"))?;
         let figures = if json["filtered"]["lastSeen"].is_string() { &json["filtered"] } else { json };
-        let last = time(&figures["lastSeen"]).ok_or("the issue's `lastSeen` is not a time")?;
+        let last = time(&figures["lastSeen"]).ok_or_else(|| english!("signal.issue_bad_time"))?;
         let first = time(&figures["firstSeen"]).unwrap_or(Timestamp::MIN);
         // The histogram covers the days between two polls.
         let buckets =
@@ -75,9 +76,7 @@ impl<'a> Issue<'a> {
             Finding { category: self.category, ..described.clone() }.with(meta::URL, self.json["permalink"].text());
         if self.archived {
             let finding = finding.at(self.days.values().next_back().copied());
-            return vec![
-                finding.accepted("archived in Sentry", "the issue escalates, or is unarchived, and happens again"),
-            ];
+            return vec![finding.accepted(&english!("signal.archived"), &english!("signal.archived_until"))];
         }
         self.days.values().map(|at| finding.clone().at(Some(*at))).collect()
     }

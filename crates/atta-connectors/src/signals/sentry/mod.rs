@@ -6,6 +6,7 @@ mod issue;
 mod poll;
 mod stack;
 
+use atta_text::english;
 use ring::hmac;
 use serde_json::Value;
 
@@ -51,7 +52,7 @@ pub fn read(value: &Value) -> Result<Vec<Finding>, String> {
 
 fn one(value: &Value) -> Result<Vec<Finding>, String> {
     let data = &value["data"];
-    match shape(value).ok_or("it is not a Sentry event, issue or webhook")? {
+    match shape(value).ok_or_else(|| english!("signal.not_sentry"))? {
         Shape::Event => Ok(Vec::from_iter(event::read(value)?)),
         Shape::Issue => issue::read(value, value["status"].text()),
         Shape::Webhook if data["issue"].is_object() => match value["action"].text() {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_text::english;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -46,7 +47,7 @@ pub async fn sentry_issue(settings: SentrySettings, id: &str, throttle: Arc<dyn 
 fn connect(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Sentry> {
     let SentrySettings { url, organization, mut projects, environments, query, token } = settings;
     if organization.trim().is_empty() {
-        return Err(Error::Refused("no Sentry organization is named".into()));
+        return Err(Error::Refused(english!("signal.no_organization")));
     }
     if projects.is_empty() {
         projects.push("-1".into());
@@ -89,7 +90,7 @@ impl Source for Sentry {
         for mut json in self.list(&mut notes).await? {
             context.secrets.mask_json(&mut json);
             let issue = Issue::new(&json, json["status"].text());
-            let issue = issue.inspect_err(|cause| notes.push(format!("an issue was left out: {cause}")));
+            let issue = issue.inspect_err(|cause| notes.push(english!("signal.issue_left_out", cause)));
             let Ok(Some(issue)) = issue else { continue };
             listed.insert(issue.id.clone());
             let seen = |known: &Known| issue.archived || issue.days.keys().all(|day| known.days.contains(day));
@@ -121,8 +122,8 @@ impl Source for Sentry {
         known.retain(|id, _| listed.contains(id));
         match failures.pop() {
             Some(error) if findings.is_empty() => return Err(error),
-            Some(error) => notes.push(format!("issues left for the next pass: {waiting}, because {error}")),
-            None if waiting > 0 => notes.push(format!("issues left for the next pass: {waiting}")),
+            Some(error) => notes.push(english!("signal.issues_left_because", waiting, error)),
+            None if waiting > 0 => notes.push(english!("signal.issues_left", waiting)),
             None => {}
         }
         Ok(Observed { deposits: deposits(findings, context), notes })
@@ -139,7 +140,7 @@ impl Sentry {
             let Some(cursor) = next_cursor(&reply) else { return Ok(all) };
             path = format!("{}&cursor={}", self.list, encode(&cursor));
         }
-        notes.push(format!("only the {} latest issues were read; narrow the projects or the query", all.len()));
+        notes.push(english!("signal.only_latest", count = all.len()));
         Ok(all)
     }
 }

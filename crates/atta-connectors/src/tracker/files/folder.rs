@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use atta_text::{Decoded, NotText};
+use atta_text::{Decoded, NotText, english};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Error, Result, cut};
@@ -16,7 +16,7 @@ const LARGEST: u64 = 4 << 20;
 
 pub fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| match error.kind() {
-        io::ErrorKind::NotFound => Error::NotFound(format!("{} does not exist", path.display())),
+        io::ErrorKind::NotFound => Error::NotFound(english!("tracker.no_file", path = path.display())),
         _ => Error::Refused(format!("{}: {error}", path.display())),
     }
 }
@@ -31,7 +31,7 @@ pub fn beside(ticket: &Path, suffix: &str) -> Result<PathBuf> {
     let mut name = ticket.file_stem().unwrap_or_default().to_owned();
     name.push(suffix);
     let path = ticket.with_file_name(name);
-    if path.is_symlink() { Err(Error::Refused(format!("{} is a link", path.display()))) } else { Ok(path) }
+    if path.is_symlink() { Err(Error::Refused(english!("tracker.link", path = path.display()))) } else { Ok(path) }
 }
 
 /// Lists the tickets' paths by id. Ids are in Unicode's composed form, as people type them, although macOS may store
@@ -53,10 +53,10 @@ pub fn walk(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
             } else if let Some(stem) = without_suffix(&name, ".md").filter(|_| kind.is_file())
                 && let Some(other) = found.insert(format!("{prefix}{stem}"), entry.path())
             {
-                return Err(Error::Refused(format!(
-                    "{} and {} have the same id",
-                    other.display(),
-                    entry.path().display()
+                return Err(Error::Refused(english!(
+                    "tracker.same_id",
+                    other = other.display(),
+                    path = entry.path().display()
                 )));
             }
         }
@@ -81,7 +81,7 @@ pub fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes)).map_err(failed(path))?;
     if bytes.len() as u64 > most {
-        return Err(Error::Refused(format!("{} is larger than {} MiB", path.display(), most >> 20)));
+        return Err(Error::Refused(english!("tracker.too_large", path = path.display(), mib = most >> 20)));
     }
     Ok(bytes)
 }
@@ -89,7 +89,7 @@ pub fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>> {
 /// Reads a text file, and passes its text and encoding to `work`.
 pub fn with_text<T>(path: &Path, work: impl FnOnce(Decoded) -> T) -> Result<T> {
     let bytes = read_bytes(path, LARGEST)?;
-    let refused = |cause| Error::Refused(format!("{}: {cause}; {}", path.display(), NotText::HINT));
+    let refused = |cause| Error::Refused(format!("{}: {cause}; {}", path.display(), NotText::hint()));
     Decoded::exact(&bytes).map(work).map_err(refused)
 }
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use atta_config::mistake;
+use atta_text::english;
 use atta_wire::Problem;
 use unicode_normalization::UnicodeNormalization;
 
@@ -45,7 +46,7 @@ impl Files {
         };
         tokio::task::spawn_blocking(locked)
             .await
-            .map_err(|error| Error::Down(format!("the folder was not read: {error}")))?
+            .map_err(|error| Error::Down(english!("tracker.folder_not_read", error)))?
     }
 
     async fn all(&self, wanted: impl Fn(&Ticket) -> bool) -> Result<Vec<Ticket>> {
@@ -94,10 +95,7 @@ impl Tracker for Files {
         let all = self.run(|snapshot| snapshot.all()).await?;
         let lost = all.iter().find_map(|(ticket, document)| {
             let named = document.value("parent").filter(|_| ticket.parent.is_none() && ticket.stage.is_listed())?;
-            Some(Shape::Unclear(format!(
-                "{} has the parent {named:?}, which is not another ticket; correct that line",
-                ticket.url
-            )))
+            Some(Shape::Unclear(english!("tracker.bad_parent", url = ticket.url, named = format!("{named:?}"))))
         });
         Ok(lost.unwrap_or(Shape::of(all.iter().any(|(ticket, _)| ticket.parent.is_some()))))
     }
@@ -121,7 +119,7 @@ impl Tracker for Files {
                 folder::write(path, &folder::with_text(path, |file| file.encode_file(&text))?)?;
             }
             let moved = statuses.is_at(&snapshot.read(&id)?.0.status, stage)?;
-            moved.then_some(()).ok_or_else(|| Error::Refused(format!("{} does not keep its new status", ticket.url)))
+            moved.then_some(()).ok_or_else(|| Error::Refused(english!("tracker.status_not_kept", url = ticket.url)))
         })
         .await
     }
@@ -186,7 +184,7 @@ impl Tracker for Files {
             let root = snapshot.setup.root.canonicalize().map_err(failed(&snapshot.setup.root))?;
             let inside = path.canonicalize().ok().filter(|path| path.starts_with(root) && path.is_file());
             folder::read_bytes(
-                &inside.ok_or_else(|| Error::Refused("the file is not in the tickets' folder".into()))?,
+                &inside.ok_or_else(|| Error::Refused(english!("tracker.file_outside_folder")))?,
                 LARGEST_DOWNLOAD,
             )
         })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use atta_text::english;
 use unicode_normalization::UnicodeNormalization;
 
 use super::document::{Document, quoted};
@@ -39,7 +40,7 @@ impl<'a> Snapshot<'a> {
         let path = self.path(id)?;
         let document = Document::new(folder::read(path)?);
         if document.unclosed {
-            return Err(crate::Error::Refused(format!("{}: its front matter has no closing `---`", path.display())));
+            return Err(crate::Error::Refused(english!("tracker.open_front_matter", path = path.display())));
         }
         let ((_, title, body), statuses) = (document.content(), &self.setup.statuses);
         let status = document.value("status").unwrap_or(&statuses.target(Stage::Todo)?.name);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use atta_text::english;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use ring::digest::{SHA256, digest};
 use serde::de::DeserializeOwned;
@@ -55,7 +56,7 @@ impl Api {
     }
 
     pub async fn issue(&self, number: u64) -> Result<Issue> {
-        self.item(number).await?.ok_or_else(|| Error::NotFound(format!("#{number} is a pull request, not an issue")))
+        self.item(number).await?.ok_or_else(|| Error::NotFound(english!("tracker.is_pull_request", number)))
     }
 
     /// Lists issues, newest first. With `enough`, it stops at the page that reaches this number.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use atta_text::english;
 use serde_json::json;
 
 use super::wire::Issue;
@@ -53,7 +54,7 @@ impl Issues {
             )?;
             if let Some(foreign) = children.iter().find(|child| child.repository != parent.repository) {
                 let url = &foreign.url;
-                return Err(Error::Refused(format!("#{number} has a sub-issue in another repository, {url}")));
+                return Err(Error::Refused(english!("tracker.foreign_sub_issue", number, url)));
             }
         }
         Ok(children)
@@ -68,7 +69,7 @@ impl Issues {
         let (child, before) = (child.number, self.api.issue(parent).await?);
         self.api.edit(parent, json!({ self.api.body_field(): body::with_task(&before.body, child) })).await?;
         if !self.tasks(&self.api.issue(parent).await?).contains(&child) {
-            return Err(Error::Refused(format!("#{child} was filed, but the task list of #{parent} does not show it")));
+            return Err(Error::Refused(english!("tracker.not_in_task_list", child, parent)));
         }
         Ok(())
     }

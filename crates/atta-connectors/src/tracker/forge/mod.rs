@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use atta_config::mistake;
+use atta_text::english;
 use atta_wire::Problem;
 
 use self::api::Api;
@@ -75,7 +76,7 @@ impl Issues {
     ) -> Result<Self, Problem> {
         let (settings, mut filter) = (repository(kind, own, table, environment)?, own.filter.clone());
         if !filter.fields.is_empty() {
-            return Err(mistake("a forge's issues have no fields, so filter them by labels and assignee"));
+            return Err(mistake(english!("tracker.issues_have_no_fields")));
         }
         if filter.labels.is_empty() && filter.assignee.is_none() {
             filter.labels.push(DEFAULT_LABEL.to_owned());
@@ -158,9 +159,7 @@ impl Issues {
             self.api.create(&new.title, &mark(&new.key, cut(&new.body, LONGEST)), &labels, assignee.as_deref()).await?;
         if new.matches_filter && !self.matches(&issue).await? {
             let number = issue.number;
-            return Err(Error::Forbidden(format!(
-                "#{number} was filed, but the forge dropped its labels or its assignee"
-            )));
+            return Err(Error::Forbidden(english!("tracker.labels_dropped", number)));
         }
         Ok(issue)
     }
@@ -180,7 +179,7 @@ impl Tracker for Issues {
         self.me().await?;
         let features: Features = self.api.http.get_as(&self.api.repo).await?;
         if features.has_issues == Some(false) || features.issues_enabled == Some(false) {
-            return Err(Error::Refused(format!("issues are switched off in {}", self.settings.repo)));
+            return Err(Error::Refused(english!("tracker.issues_off", repo = self.settings.repo)));
         }
         // atta creates the labels of later stages itself. These must exist already, because people set them.
         let labels = self.api.labels().await?;

@@ -1,5 +1,7 @@
 //! Maps stages to labels and to the closed state.
 
+use atta_text::english;
+
 use super::api::Api;
 use super::wire::{Issue, Label};
 use crate::forge::ForgeKind;
@@ -52,7 +54,7 @@ impl Stages {
             ForgeKind::Gitlab | ForgeKind::Gitea => Some(UNWANTED[0]),
         };
         let (label, reason) = match (stage, name) {
-            (Stage::Other, _) => return Err(Error::Refused("no label stands for the stage Other".into())),
+            (Stage::Other, _) => return Err(Error::Refused(english!("tracker.no_label_for_other"))),
             (Stage::Dropped, _) => (unwanted_label, Some("not_planned")),
             (_, Some(name)) if same(name, CLOSED) => (None, Some("completed")),
             (Stage::Todo | Stage::InProgress | Stage::InReview | Stage::Merged, _) => (name, None),
@@ -78,9 +80,7 @@ impl Stages {
         api.relabel(number, missing(&issue), &issue.labels.iter().filter(stale).collect::<Vec<_>>()).await?;
         let issue = api.issue(number).await?;
         if !state_is_right(&issue) || missing(&issue).is_some() || issue.labels.iter().any(|label| stale(&label)) {
-            return Err(Error::Refused(format!(
-                "the forge accepted the move of #{number} to {stage:?}, but did not make it"
-            )));
+            return Err(Error::Refused(english!("tracker.forge_did_not_move", number, stage = format!("{stage:?}"))));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use atta_text::english;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -53,8 +54,9 @@ impl Api {
         Ok(Self {
             http: http.credential("authorization", "Bearer ", Arc::new(token)),
             root,
-            given: given
-                .ok_or_else(|| Error::Refused(format!("{database:?} is not the id or URL of a Notion database")))?,
+            given: given.ok_or_else(|| {
+                Error::Refused(english!("tracker.notion_bad_database", database = format!("{database:?}")))
+            })?,
             throttle,
             source: OnceCell::new(),
             me: OnceCell::new(),
@@ -79,10 +81,10 @@ impl Api {
             all => {
                 let all: Vec<_> =
                     all.iter().map(|one| format!("{} ({})", one["id"].text(), one["name"].text())).collect();
-                Err(Error::Refused(format!(
-                    "the database has {} data sources, so name one: {}",
-                    all.len(),
-                    all.join(", ")
+                Err(Error::Refused(english!(
+                    "tracker.notion_several_sources",
+                    count = all.len(),
+                    names = all.join(", ")
                 )))
             }
         }
@@ -139,10 +141,7 @@ impl Api {
             }
             cursor = Some(page.need("next_cursor")?);
         }
-        Err(Error::Refused(format!(
-            "Notion cut a list short after {} items, so the filter must be narrower",
-            all.len()
-        )))
+        Err(Error::Refused(english!("tracker.notion_list_cut", count = all.len())))
     }
 
     /// Returns all the ids of a relation. A page itself shows at most 25.
@@ -172,7 +171,7 @@ impl Api {
         match members.iter().filter(named).collect::<Vec<_>>()[..] {
             [] => Err(unknown("member", name, members.iter().map(|user| user["name"].text()))),
             [only] => only.need("id"),
-            _ => Err(Error::Refused(format!("several members are called {name:?}, so give an e-mail address"))),
+            _ => Err(Error::Refused(english!("tracker.notion_namesakes", name = format!("{name:?}")))),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Reads a page's nested blocks, and the files among them.
 
+use atta_text::english;
 use serde_json::Value;
 
 use super::api::{Api, id_in};
@@ -46,13 +47,13 @@ impl Api {
                 waiting.extend(below(&id, indent + step).await?);
             }
         }
-        Err(Error::Refused(format!("{} has more than {MOST_BLOCKS} blocks", ticket.url)))
+        Err(Error::Refused(english!("tracker.notion_too_many_blocks", url = ticket.url, most_blocks = MOST_BLOCKS)))
     }
 
     /// `url` is a block's address in the API. The block names a place in Notion's storage, which does not get the
     /// credential.
     pub async fn file(&self, url: &str) -> Result<Vec<u8>> {
-        let foreign = || Error::Refused("the file is not one that Notion itself keeps".into());
+        let foreign = || Error::Refused(english!("tracker.notion_foreign_file"));
         let id = url.strip_prefix(&format!("{}/blocks/", self.root)).and_then(id_in).ok_or_else(foreign)?;
         let block = self.http.get(&format!("/blocks/{id}")).await?;
         let signed = block[block["type"].text()]["file"]["url"].some().ok_or_else(foreign)?;

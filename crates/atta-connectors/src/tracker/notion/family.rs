@@ -1,5 +1,6 @@
 //! Infers from the rows which relation holds a ticket's parent.
 
+use atta_text::english;
 use serde_json::Value;
 
 use super::api::Api;
@@ -48,15 +49,21 @@ pub async fn survey(api: &Api, schema: &Schema) -> Result<(Shape, Option<Propert
 fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
     let usage = |property: &Property| used.iter().find(|usage| usage.property.name() == property.name());
     let names: Vec<_> = used.iter().map(|usage| usage.property.name()).collect();
-    let unclear = |why: String| Shape::Unclear(format!("{why}; configure the property that holds a ticket's parent"));
+    let unclear = |why: String| Shape::Unclear(english!("tracker.notion_configure_parent", why));
     if let Some(parent) = &schema.parent {
         let other_side = partner(schema, parent).and_then(usage);
         let shape = match usage(parent) {
             None if used.is_empty() => Shape::Flat,
-            None => unclear(format!("no ticket uses {:?}, but some use {names:?}", parent.name())),
-            Some(usage) if usage.several && other_side.is_some_and(|other| !other.several) => {
-                unclear(format!("{:?} seems to hold the children, of {names:?}", parent.name()))
-            }
+            None => unclear(english!(
+                "tracker.notion_unused_relation",
+                name = format!("{:?}", parent.name()),
+                names = format!("{names:?}")
+            )),
+            Some(usage) if usage.several && other_side.is_some_and(|other| !other.several) => unclear(english!(
+                "tracker.notion_holds_children",
+                name = format!("{:?}", parent.name()),
+                names = format!("{names:?}")
+            )),
             Some(_) => Shape::Hierarchical,
         };
         return (shape, Some(parent.clone()));
@@ -66,7 +73,7 @@ fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
         return (Shape::Flat, (named.len() == 1).then(|| named[0].clone()));
     };
     if used.len() > 1 + usize::from(partner(schema, first.property).and_then(usage).is_some()) {
-        return (unclear(format!("several relations between tickets are in use, {names:?}")), None);
+        return (unclear(english!("tracker.notion_several_relations", names = format!("{names:?}"))), None);
     }
     let sides =
         |test: fn(&Usage) -> bool| used.iter().filter(|usage| !usage.several && test(usage)).collect::<Vec<_>>();
@@ -74,6 +81,6 @@ fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
     // If each parent has one child, only the names tell the two sides apart.
     match (&sides(|usage| usage.shared)[..], &sides(|usage| sounds_like(usage.property, PARENT))[..]) {
         ([parent], _) | ([], [parent]) if !dependency => (Shape::Hierarchical, Some(parent.property.clone())),
-        _ => (unclear(format!("the tickets do not show whether one of {names:?} leads to a parent")), None),
+        _ => (unclear(english!("tracker.notion_unclear_relation", names = format!("{names:?}"))), None),
     }
 }

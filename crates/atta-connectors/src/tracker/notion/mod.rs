@@ -14,6 +14,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use atta_config::mistake;
 use atta_config::tracker::Properties;
+use atta_text::english;
 use atta_wire::Problem;
 use serde_json::{Value, json};
 
@@ -230,9 +231,11 @@ impl Tracker for Notion {
         self.api.http.write(Method::PATCH, &format!("/pages/{}", before.id), &change).await?;
         match read().await?.status {
             now if now == *target => Ok(()),
-            now => Err(Error::Refused(format!(
-                "Notion accepted the move of {} to {target:?}, but it is at {now:?}",
-                before.url
+            now => Err(Error::Refused(english!(
+                "tracker.notion_did_not_move",
+                url = before.url,
+                target = format!("{target:?}"),
+                now = format!("{now:?}")
             ))),
         }
     }
@@ -279,9 +282,7 @@ impl Tracker for Notion {
         if let Some(parent) = parent {
             let property = self.family(&schema).await?.1.ok_or_else(|| {
                 let names: Vec<_> = schema.relations.iter().map(Property::name).collect();
-                Error::Refused(format!(
-                    "no property is known to hold a ticket's parent; add one, or configure one of {names:?}"
-                ))
+                Error::Refused(english!("tracker.notion_no_parent_property", names = format!("{names:?}")))
             })?;
             properties[property.name()] = json!({ "relation": [{ "id": parent["id"] }] });
         }

@@ -1,6 +1,7 @@
 //! Finds the properties that hold a ticket's fields, and reads a row with them.
 
 use atta_config::tracker::Properties;
+use atta_text::english;
 use serde_json::{Value, json};
 
 use super::blocks::plain;
@@ -39,8 +40,14 @@ impl Property {
 
     /// Returns the condition that the property has this value, and the JSON that sets the value.
     pub fn term(&self, text: &str) -> Result<(Value, Value)> {
-        let unfit =
-            || Error::Refused(format!("the {} property {:?} cannot be filtered by {text:?}", self.kind(), self.name()));
+        let unfit = || {
+            Error::Refused(english!(
+                "tracker.notion_bad_filter",
+                kind = self.kind(),
+                name = format!("{:?}", self.name()),
+                text = format!("{text:?}")
+            ))
+        };
         let option = || {
             let names = || self.0[self.kind()]["options"].items().iter().map(|option| option["name"].text());
             names()
@@ -162,6 +169,6 @@ fn choose(all: &[Property], role: &str, name: &Option<String>, kinds: &[&str], u
     let only = [by_name, by_kind, fit().collect()].into_iter().find(|some: &Vec<_>| some.len() == 1);
     only.map(|some| some[0].clone()).ok_or_else(|| {
         let candidates: Vec<_> = fit().map(Property::name).collect();
-        Error::Refused(format!("it is not clear which property holds the {role}; configure one of {candidates:?}"))
+        Error::Refused(english!("tracker.notion_unclear_property", role, candidates = format!("{candidates:?}")))
     })
 }

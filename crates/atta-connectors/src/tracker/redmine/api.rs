@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use atta_text::english;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -27,7 +28,7 @@ pub struct Api {
 impl Api {
     pub fn new(url: &str, project: &str, key: String, throttle: Arc<dyn Throttle>) -> Result<Self> {
         if project.trim().is_empty() {
-            return Err(Error::Refused("no Redmine project is named".into()));
+            return Err(Error::Refused(english!("tracker.redmine_no_project")));
         }
         Ok(Self {
             http: Client::new("Redmine", url, throttle)?.credential("x-redmine-api-key", "", Arc::new(key)),
@@ -42,9 +43,7 @@ impl Api {
     /// Checks the key. With a bad key, other reads of a public project still succeed but show less.
     pub async fn sign_in(&self) -> Result<Value> {
         match self.http.get("/users/current.json").await {
-            Err(Error::Forbidden(what)) => {
-                Err(Error::Credential(format!("{what}, as when the REST API is switched off")))
-            }
+            Err(Error::Forbidden(what)) => Err(Error::Credential(english!("tracker.redmine_api_off", what))),
             reply => Some(reply?["user"].take()).filter(|user| user["id"].is_u64()).ok_or_else(|| lacks("user")),
         }
     }
@@ -89,7 +88,7 @@ impl Api {
                 return Ok(all);
             }
             if page[field].items().is_empty() || page["offset"] != all.len() - page[field].items().len() {
-                return Err(Error::Down(format!("Redmine cut its list of {field} short")));
+                return Err(Error::Down(english!("tracker.redmine_list_cut", field)));
             }
         }
     }

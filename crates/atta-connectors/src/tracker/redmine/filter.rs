@@ -1,5 +1,6 @@
 //! Converts the filter to Redmine's list parameters, and to the fields of a new issue.
 
+use atta_text::english;
 use serde_json::{Value, json};
 
 use super::Redmine;
@@ -41,9 +42,7 @@ impl Redmine {
                 Ok(self.api.http.get(&path).await.or_else(unless_refused)?["total_count"].as_u64().unwrap_or_default())
             };
             if count("*").await? + count("!*").await? > self.count_all().await? {
-                return Err(Error::Refused(format!(
-                    "Redmine does not filter by {name:?}; a custom field must be \"used as a filter\""
-                )));
+                return Err(Error::Refused(english!("tracker.redmine_bad_filter", name = format!("{name:?}"))));
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use atta_config::mistake;
 use atta_config::tracker::Markup;
+use atta_text::english;
 use atta_wire::Problem;
 use serde_json::{Value, json};
 use url::Url;
@@ -51,7 +52,7 @@ impl Redmine {
     pub fn from_config(settings: &Settings, environment: Environment) -> Result<Self, Problem> {
         let Settings { filter, states, .. } = settings.clone();
         if filter.fields.contains_key("query_id") && filter.fields.len() > 1 {
-            return Err(mistake("with `query_id` in the filter, Redmine ignores the other fields, so remove them"));
+            return Err(mistake(english!("tracker.redmine_query_with_fields")));
         }
         let url = settings.url.as_ref().ok_or_else(|| missing_key("url"))?;
         let (project, key) = (project(settings)?, token(settings, environment)?);
@@ -178,9 +179,11 @@ impl Tracker for Redmine {
         self.update(number, json!({ "status_id": target.id })).await?;
         match status().await? {
             now if now == target.name => Ok(()),
-            now => Err(Error::Refused(format!(
-                "Redmine left #{number} at {now:?}: the workflow, an open subtask or a blocker keeps it from {:?}",
-                target.name
+            now => Err(Error::Refused(english!(
+                "tracker.redmine_did_not_move",
+                number,
+                now = format!("{now:?}"),
+                target = format!("{:?}", target.name)
             ))),
         }
     }
@@ -264,10 +267,7 @@ impl Tracker for Redmine {
             None => self.file(new, parent).await?,
         };
         if parent.is_some() && issue["parent"]["id"].as_u64() != parent {
-            return Err(Error::Forbidden(format!(
-                "#{} was filed, but not as a subtask, which needs the permission \"Manage subtasks\"",
-                issue["id"]
-            )));
+            return Err(Error::Forbidden(english!("tracker.redmine_not_subtask", issue = issue["id"])));
         }
         Ok(self.read(&[issue]).await?.remove(0))
     }

@@ -1,5 +1,6 @@
 //! Writes a note and its file, and reads them back.
 
+use atta_text::english;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use serde_json::{Value, json};
 
@@ -60,7 +61,7 @@ impl Redmine {
         }
         let journals = self.own_journals(number, key, alone.map(|(name, _)| name)).await?;
         if !journals.iter().any(|one| file.is_none() || attaches(one).next().is_some()) {
-            return Err(Error::Refused(format!("Redmine accepted the note on #{number}, but dropped it or its file")));
+            return Err(Error::Refused(english!("tracker.redmine_note_dropped", number)));
         }
         Ok(())
     }

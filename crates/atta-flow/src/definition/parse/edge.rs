@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use atta_text::{is_name, suggest};
+use atta_text::{english, is_name, suggest};
 use toml::Value;
 
 use super::file::Reader;
@@ -14,34 +14,40 @@ impl Reader<'_> {
         const KEYS: [&str; 5] = ["to", "end", "max", "exhausted", "reason"];
         let keys = value.as_table().into_iter().flat_map(|table| table.keys());
         if let Some(key) = keys.into_iter().find(|key| !KEYS.contains(&key.as_str())) {
-            return self.refuse(span, format!("unknown key `{key}`"), suggest(key, KEYS));
+            return self.refuse(span, english!("flow_file.unknown_key", key), suggest(key, KEYS));
         }
         let text = |key: &str| value.get(key).and_then(Value::as_str);
         let target = match (value.as_str().or(text("to")), text("end")) {
             (Some(step), None) => Target::Step(self.step_name(step, span.clone())),
             (None, Some(end)) if self.endings.contains(&end) => Target::End(end.to_owned()),
             (None, Some(end)) => {
-                return self.refuse(span, format!("unknown ending `{end}`"), suggest(end, self.endings.clone()));
-            }
-            _ => {
                 return self.refuse(
                     span,
-                    "an edge needs one target",
-                    r#"write "STEP", { to = "STEP" } or { end = "done" }"#,
+                    english!("flow_file.unknown_ending", end),
+                    suggest(end, self.endings.clone()),
                 );
+            }
+            _ => {
+                return self.refuse(span, english!("flow_file.needs_target"), english!("flow_file.needs_target_hint"));
             }
         };
         let max = match (value.get("max"), &target) {
             (None, _) => None,
-            (Some(_), Target::End(_)) => return self.refuse(span, "an ending has no `max`", "remove it"),
+            (Some(_), Target::End(_)) => {
+                return self.refuse(
+                    span,
+                    english!("flow_file.ending_with_max"),
+                    english!("flow_file.ending_with_max_hint"),
+                );
+            }
             (Some(Value::Integer(rounds @ 1..=100_000)), _) => Some(Bound::Rounds(*rounds as u32)),
             (Some(Value::String(limit)), _) if limit == "review_rounds" => Some(Bound::ReviewRounds),
             (Some(Value::String(limit)), _) if limit == "ci_rounds" => Some(Bound::CiRounds),
             (Some(other), _) => {
                 return self.refuse(
                     span,
-                    format!("{other} is not a valid bound"),
-                    r#"use a number from 1 to 100000, "review_rounds" or "ci_rounds""#,
+                    english!("flow_file.bad_bound", other = other.to_string()),
+                    english!("flow_file.bad_bound_hint"),
                 );
             }
         };
@@ -51,8 +57,8 @@ impl Reader<'_> {
             _ => {
                 return self.refuse(
                     span,
-                    "`exhausted` names a step, beside a `max`",
-                    "add the `max` or remove `exhausted`",
+                    english!("flow_file.bad_exhausted"),
+                    english!("flow_file.bad_exhausted_hint"),
                 );
             }
         };
@@ -60,7 +66,7 @@ impl Reader<'_> {
         if reason.as_ref().is_some_and(|reason| !is_name(reason) || matches!(target, Target::Step(_))) {
             return self.refuse(
                 span,
-                "`reason` is a code for an ending",
+                english!("flow_file.bad_reason"),
                 r#"write { end = "failed", reason = "no_luck" }"#,
             );
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use atta_text::{is_name, suggest};
+use atta_text::{english, is_name, suggest};
 use atta_wire::{Problem, Problems};
 use serde::Deserialize;
 use toml::Spanned;
@@ -45,8 +45,8 @@ impl Flow {
     fn read(source: Source, known: &Known, called: &Called, depth: usize) -> Result<Self, Problems> {
         let file: FlowFile = source.parse()?;
         if file.steps.len() > MAX_STEPS {
-            let message = format!("the flow has more than {MAX_STEPS} steps");
-            return Err(Problem::new(message, "split it up").at(source.path, 0).into());
+            let message = english!("flow_file.too_many_steps", max_steps = MAX_STEPS);
+            return Err(Problem::new(message, english!("flow_file.too_many_steps_hint")).at(source.path, 0).into());
         }
         let names = file.steps.keys().map(|name| name.get_ref().as_str()).collect();
         let endings = file.endings.as_ref().map_or(ENDINGS.into(), |own| own.iter().map(String::as_str).collect());
@@ -81,10 +81,10 @@ impl Reader<'_> {
 
     pub fn step_name(&mut self, name: &str, span: Range<usize>) -> String {
         if !self.names.contains(&name) {
-            let ends = ["done", "end"].contains(&name).then(|| r#"an ending is written { end = "done" }"#.to_owned());
+            let ends = ["done", "end"].contains(&name).then(|| english!("flow_file.ending_hint"));
             self.refuse::<()>(
                 span,
-                format!("unknown step `{name}`"),
+                english!("flow_file.unknown_step", name),
                 ends.unwrap_or_else(|| suggest(name, self.names.clone())),
             );
         }
@@ -93,7 +93,11 @@ impl Reader<'_> {
 
     fn step(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Step> {
         if !is_name(name.get_ref()) {
-            return self.refuse(name.span(), format!("`{name}` cannot name a step"), "use letters, digits, - and _");
+            return self.refuse(
+                name.span(),
+                english!("flow_file.bad_step_name", name),
+                english!("flow_file.bad_step_name_hint"),
+            );
         }
         let inputs = file.inputs.iter().map(|input| self.step_name(input.get_ref(), input.span())).collect();
         let kind = self.kind(name, file)?;
@@ -108,7 +112,11 @@ impl Reader<'_> {
 
     fn kind(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Kind> {
         if let (Some(choices), None) = (&file.choices, &file.ask) {
-            return self.refuse(choices.span(), "only an `ask` step has choices", "remove `choices`");
+            return self.refuse(
+                choices.span(),
+                english!("flow_file.choices_without_ask"),
+                english!("flow_file.choices_without_ask_hint"),
+            );
         }
         let builtins = file.builtin_keys();
         let others = [
@@ -120,17 +128,20 @@ impl Reader<'_> {
         ];
         let keys = || others.into_iter().chain(builtins.iter().map(|builtin| (builtin.key, builtin.given.is_some())));
         if keys().filter(|(_, given)| *given).count() != 1 {
-            let hint = format!("give it one of: {}", keys().map(|(key, _)| key).collect::<Vec<_>>().join(", "));
-            return self.refuse(name.span(), format!("step `{name}` needs exactly one kind"), hint);
+            let hint =
+                english!("flow_file.needs_kind_hint", keys = keys().map(|(key, _)| key).collect::<Vec<_>>().join(", "));
+            return self.refuse(name.span(), english!("flow_file.needs_kind", name), hint);
         }
         match file {
             StepFile { role: Some(role), .. } => Some(Kind::Work(vec![self.role(role)?])),
             StepFile { check: Some(checks), .. } => Some(Kind::Work(vec![self.checks(checks)?])),
             StepFile { parallel: Some(members), .. } => self.parallel(members),
             StepFile { call: Some(flow), .. } => self.call(flow).map(Kind::Call),
-            StepFile { each: Some(flow), .. } if self.depth > 0 => {
-                self.refuse(flow.span(), "a flow that is called cannot have an `each`", "move it to the calling flow")
-            }
+            StepFile { each: Some(flow), .. } if self.depth > 0 => self.refuse(
+                flow.span(),
+                english!("flow_file.each_in_called_flow"),
+                english!("flow_file.each_in_called_flow_hint"),
+            ),
             StepFile { each: Some(flow), .. } => self.call(flow).map(Kind::Each),
             StepFile { .. } => {
                 let (builtin, value) = builtins.iter().find_map(|builtin| Some((builtin, builtin.given?)))?;
@@ -139,8 +150,8 @@ impl Reader<'_> {
                     Values::Text(make) => make(value.get_ref(), file),
                 };
                 if matches!(builtin, Builtin::Gate(gate) if gate.needs_inputs()) && file.inputs.is_empty() {
-                    let message = format!("gate `{value}` has nothing to read");
-                    return self.refuse(value.span(), message, "name the design step in `inputs`");
+                    let message = english!("flow_file.gate_needs_inputs", value);
+                    return self.refuse(value.span(), message, english!("flow_file.gate_needs_inputs_hint"));
                 }
                 Some(Kind::Builtin(builtin))
             }
@@ -164,17 +175,19 @@ impl Reader<'_> {
         if self.depth == MAX_DEPTH {
             return self.refuse(
                 name.span(),
-                format!("calls are nested more than {MAX_DEPTH} deep"),
-                "a flow cannot call itself, or one that calls it",
+                english!("flow_file.nested_too_deep", max_depth = MAX_DEPTH),
+                english!("flow_file.nested_too_deep_hint"),
             );
         }
         let known = self.called.borrow().get(name.get_ref()).cloned();
         let flow = known.unwrap_or_else(|| Flow::read(source, self.known, self.called, self.depth + 1));
         self.called.borrow_mut().insert(name.get_ref().clone(), flow.clone());
         match flow {
-            Ok(flow) if flow.all_steps().len() > MAX_STEPS => {
-                self.refuse(name.span(), format!("flow `{name}` comes to more than {MAX_STEPS} steps"), "shorten it")
-            }
+            Ok(flow) if flow.all_steps().len() > MAX_STEPS => self.refuse(
+                name.span(),
+                english!("flow_file.called_too_long", name, max_steps = MAX_STEPS),
+                english!("flow_file.called_too_long_hint"),
+            ),
             flow => flow.map_err(|problems| self.problems.extend(problems.0)).ok().map(Box::new),
         }
     }
@@ -186,8 +199,8 @@ impl Reader<'_> {
         let nearest = suggest(role.get_ref(), self.known.roles.keys().map(String::as_str));
         self.refuse(
             role.span(),
-            format!("unknown role `{role}`"),
-            format!("{nearest} (a new role is a file in .atta/roles/)"),
+            english!("flow_file.unknown_role", role),
+            english!("flow_file.unknown_role_hint", nearest),
         )
     }
 
@@ -204,26 +217,26 @@ impl Reader<'_> {
             Some(name) => {
                 let hint =
                     suggest(name, self.known.checks.iter().copied().chain(Selection::WORDS.map(|(word, _)| word)));
-                self.refuse(checks.span(), format!("atta.toml has no check `{name}`"), hint)
+                self.refuse(checks.span(), english!("flow_file.unknown_check", name), hint)
             }
         }
     }
 
     fn parallel(&mut self, members: &Spanned<Vec<Member>>) -> Option<Kind> {
-        let hint = r#"write it as [{ role = "critic" }, { check = "all" }]"#;
+        let hint = || english!("flow_file.parallel_hint");
         if members.get_ref().is_empty() {
-            return self.refuse(members.span(), "`parallel` is empty", hint);
+            return self.refuse(members.span(), english!("flow_file.parallel_empty"), hint());
         }
         let writes = |role: &Spanned<String>| self.known.roles.get(role.get_ref()).is_some_and(Role::writes);
         if let Some(role) = members.get_ref().iter().filter_map(|member| member.role.as_ref()).find(|role| writes(role))
         {
-            let message = format!("role `{role}` changes files, so it cannot run beside others");
-            return self.refuse(role.span(), message, "give it a step of its own");
+            let message = english!("flow_file.writer_in_parallel", role);
+            return self.refuse(role.span(), message, english!("flow_file.writer_in_parallel_hint"));
         }
         let actions = members.get_ref().iter().map(|member| match (&member.role, &member.check) {
             (Some(role), None) => self.role(role),
             (None, Some(checks)) => self.checks(checks),
-            _ => self.refuse(members.span(), "each member of `parallel` is one role or one check", hint),
+            _ => self.refuse(members.span(), english!("flow_file.bad_member"), hint()),
         });
         actions.collect::<Option<_>>().map(Kind::Work)
     }
@@ -249,12 +262,12 @@ impl Reader<'_> {
         let possible: Vec<&str> = needed.iter().chain(&optional).map(StepOutcome::as_str).collect();
         for outcome in file.on.keys().filter(|outcome| !possible.contains(&outcome.get_ref().as_str())) {
             let hint = suggest(outcome.get_ref(), possible.iter().copied());
-            self.refuse::<()>(outcome.span(), format!("step `{name}` never ends in `{outcome}`"), hint);
+            self.refuse::<()>(outcome.span(), english!("flow_file.impossible_outcome", name, outcome), hint);
         }
         for outcome in needed.iter().filter(|outcome| !file.on.contains_key(outcome.as_str())) {
             let end = if [O::Fail, O::Reject].contains(outcome) { "failed" } else { "done" };
-            let hint = format!(r#"add `on.{outcome} = "STEP"` or `on.{outcome} = {{ end = "{end}" }}`"#);
-            self.refuse::<()>(name.span(), format!("outcome `{outcome}` of step `{name}` has nowhere to go"), hint);
+            let hint = english!("flow_file.no_edge_hint", outcome, end);
+            self.refuse::<()>(name.span(), english!("flow_file.no_edge", outcome, name), hint);
         }
     }
 

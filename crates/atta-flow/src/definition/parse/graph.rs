@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use atta_text::english;
 use atta_wire::Problem;
 
 use crate::definition::flow::{Edge, Flow, Step, Target};
@@ -42,15 +43,17 @@ impl Flow {
         let reached = self.reachable(&self.start);
         let mut problems = Vec::new();
         for (name, step) in self.steps.iter().filter(|(name, _)| !reached.contains(name.as_str())) {
-            let message = format!("step `{name}` is unreachable");
-            problems.push(Problem::new(message, "lead an edge to it, or remove it").at(path, step.line));
+            let message = english!("flow_file.unreachable", name);
+            problems.push(Problem::new(message, english!("flow_file.unreachable_hint")).at(path, step.line));
         }
         if let Some((cycle, line)) = self.unbounded_cycle(&reached) {
-            let hint = r#"give one of its edges a bound, as in { to = "STEP", max = "review_rounds" }"#;
-            problems.push(Problem::new(format!("unbounded loop: {}", cycle.join(" → ")), hint).at(path, line));
+            let hint = english!("flow_file.unbounded_loop_hint");
+            problems.push(
+                Problem::new(english!("flow_file.unbounded_loop", cycle = cycle.join(" → ")), hint).at(path, line),
+            );
         }
         if self.steps.values().flat_map(|step| step.edges.values()).all(|edge| edge.step().is_some()) {
-            let problem = Problem::new("the flow never ends", r#"let an edge lead to { end = "done" }"#);
+            let problem = Problem::new(english!("flow_file.never_ends"), english!("flow_file.never_ends_hint"));
             problems.push(problem.at(path, self.steps[&self.start].line));
         }
         problems

@@ -9,6 +9,7 @@ use atta_client::Repository;
 use atta_colony::{Connections, Group};
 use atta_config::{Agent, Config, read_config};
 use atta_git::CheckoutPool;
+use atta_text::english;
 use atta_wire::Problem;
 use serde_json::json;
 
@@ -31,7 +32,7 @@ pub struct Args {
 impl Examination {
     async fn repository(&mut self, repository: &Repository, place: &Place) {
         let describe = |pinned: &atta_colony::Pinned| {
-            format!("runs start from {} at {:.10}", pinned.base.branch, pinned.base.commit)
+            english!("doctor.base", branch = pinned.base.branch, commit = format!("{:.10}", pinned.base.commit))
         };
         let connections = match read_config(&repository.config_file)
             .and_then(|text| Connections::new(text, repository.origin.root(), None))
@@ -53,7 +54,8 @@ impl Examination {
         pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, &note.text, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
         if place.remote.is_none() && config.forge.is_some() == connections.config.forge.is_some() {
-            let what = if config.forge.is_some() { "the forge takes a push" } else { "a run's branch can be written" };
+            let what =
+                if config.forge.is_some() { english!("doctor.can_push") } else { english!("doctor.can_write_branch") };
             self.test(
                 "delivery",
                 atta_colony::check_delivery(repository, &pinned.base, config, &connections, true).await,
@@ -62,7 +64,7 @@ impl Examination {
         }
         for flow in release.flows() {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| {
-                format!("{} step{}", flow.steps.len(), if flow.steps.len() == 1 { "" } else { "s" })
+                english!("doctor.flow", steps = flow.steps.len())
             });
         }
         // The mistakes in flows were listed above.
@@ -72,19 +74,16 @@ impl Examination {
             self.note("definitions", Status::Warning, &problem.headline(), &problem.hint);
         }
         match config.checks.all().iter().map(|check| check.name).collect::<Vec<_>>().join(", ").as_str() {
-            "" => self.note(
-                "checks",
-                Status::Warning,
-                "none is configured, so no test will be run",
-                "set `test` under [checks] in atta.toml",
-            ),
+            "" => {
+                self.note("checks", Status::Warning, &english!("doctor.no_checks"), &english!("doctor.no_checks_hint"))
+            }
             names => self.note("checks", Status::Ok, names, ""),
         }
         if place.remote.is_some() {
             return;
         }
         if let Some(Some(caveat)) =
-            self.test("sandbox", atta_colony::sandbox_caveat(config), |_| "it confines agents and checks".to_owned())
+            self.test("sandbox", atta_colony::sandbox_caveat(config), |_| english!("doctor.sandbox"))
         {
             self.0.pop();
             self.note("sandbox", Status::Warning, &caveat, "");
@@ -98,8 +97,8 @@ impl Examination {
         let enough = |free: u64| match free / 1_000_000 {
             free if free >= config.colony.min_free_mb => Ok(free),
             free => Err(Problem::new(
-                format!("only {free} MB are free under {}", place.home.display()),
-                "free some space, or set ATTA_HOME",
+                english!("doctor.low_disk", free, home = place.home.display()),
+                english!("doctor.low_disk_hint"),
             )
             .into()),
         };
@@ -111,13 +110,13 @@ impl Examination {
         let proxy = config.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str());
         for name in config.signal_credentials().chain(proxy) {
             if std::env::var(name).is_ok_and(|value| !value.trim().is_empty()) {
-                self.note("variable", Status::Ok, &format!("{name} is set; it was not tried"), "");
+                self.note("variable", Status::Ok, &english!("doctor.variable_set", name), "");
             } else {
                 self.note(
                     "variable",
                     Status::Warning,
-                    &format!("{name} is not set, and atta.toml needs it"),
-                    "set it for `atta serve`",
+                    &english!("doctor.variable_missing", name),
+                    &english!("doctor.variable_missing_hint"),
                 );
             }
         }
@@ -126,40 +125,30 @@ impl Examination {
     /// Checks chat, the tracker and the forge. It returns true if the forge works.
     async fn connections(&mut self, connections: &Connections) -> bool {
         for (_, chat) in &connections.chats {
-            self.test("chat", chat.clone(), |_| "it is configured; nothing was sent".to_owned());
+            self.test("chat", chat.clone(), |_| english!("doctor.chat"));
         }
         if connections.config.tracker.kind.is_some() {
             let checked = async { anyhow::Ok(connections.tracker()?.check().await?) };
-            self.test("tracker", checked.await, |()| "it can be read, and its states exist".to_owned());
+            self.test("tracker", checked.await, |()| english!("doctor.tracker"));
         }
         connections.config.forge.is_some()
-            && self.test("forge", connections.check_forge().await, |me| format!("atta acts as {me}")).is_some()
+            && self.test("forge", connections.check_forge().await, |me| english!("doctor.account", me)).is_some()
     }
 
     async fn remote(&mut self, bus: &Bus) {
         if !bus.needs_authentication() {
-            self.note(
-                "broker",
-                Status::Warning,
-                "it asks for no credential, so anyone who reaches it can approve runs",
-                "give it a user or a token",
-            );
+            self.note("broker", Status::Warning, &english!("doctor.open_broker"), &english!("doctor.open_broker_hint"));
         }
-        self.note(
-            "broker",
-            Status::Warning,
-            "a client cannot see whether it syncs each write",
-            "set `sync_interval: always` in its jetstream block",
-        );
+        self.note("broker", Status::Warning, &english!("doctor.broker_sync"), &english!("doctor.broker_sync_hint"));
         let workers = match bus.workers().await {
             Ok(workers) => workers,
             Err(error) => return self.note("workers", Status::Error, &format!("{error:#}"), ""),
         };
         for group in Group::all().map(Group::name) {
             let count = workers.iter().filter(|worker| worker.groups.iter().any(|own| own == group)).count();
-            let some = (count > 0).then_some(count).ok_or_else(|| {
-                Problem::new("no worker runs this group", format!("start `atta serve --groups {group}`"))
-            });
+            let some = (count > 0)
+                .then_some(count)
+                .ok_or_else(|| Problem::new(english!("doctor.no_worker"), english!("doctor.no_worker_hint", group)));
             self.test(&format!("group {group}"), some, |count| format!("{count} running"));
         }
     }
@@ -170,7 +159,10 @@ async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Resul
     let program = atta_agents::locate(agent, repository.origin.root())?;
     let script = agent.command.get(1).map(Path::new).filter(|path| path.is_absolute() && !path.exists());
     if let Some(script) = script {
-        return Err(Problem::new(format!("{} does not exist", script.display()), "correct its `command` in atta.toml"));
+        return Err(Problem::new(
+            english!("doctor.no_program", script = script.display()),
+            english!("doctor.no_program_hint"),
+        ));
     }
     atta_agents::check_login(agent, config, &program).await?;
     Ok(program.display().to_string())
@@ -192,20 +184,19 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             exam.remote(&bus).await;
         }
     } else {
-        let program = find_program(&place.home)
-            .and_then(|program| Ok(format!("nats-server {} at {}", version_of(&program)?, program.display())));
+        let program = find_program(&place.home).and_then(|program| {
+            Ok(english!("doctor.broker", version = version_of(&program)?, program = program.display()))
+        });
         if exam.test("broker", program, String::clone).is_some() && repository.is_some() {
             exam.test("colony", Client::connect_from(place, global, Need::AnyWorker).await, |_| {
-                "the broker and a worker answer".to_owned()
+                english!("doctor.colony")
             });
         }
     }
     if !args.quick && exam.has_no_error() {
         let trial = crate::trial::run(global, None).await;
-        exam.test("trial", trial, |run| {
-            format!("set-up and the checks were started; `atta logs {}` has their output", run.header.id)
-        })
-        .inspect(|run| exam.trial(run));
+        exam.test("trial", trial, |run| english!("doctor.checks_started", id = run.header.id))
+            .inspect(|run| exam.trial(run));
     }
     let ok = exam.has_no_error();
     if global.json {

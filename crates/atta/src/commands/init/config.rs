@@ -1,6 +1,7 @@
 //! Writes a proposal as `atta.toml`.
 
 use atta_connectors::forge::Remote;
+use atta_text::english;
 use serde_json::json;
 
 use crate::project::{Check, Kind, Proposal, TEST};
@@ -35,7 +36,7 @@ pub fn render(proposal: &Proposal, language: Option<&str>, forge: Option<&Remote
     ];
     checks.extend(proposal.checks.iter().filter(|check| check.name != TEST && check.kind != Kind::Format).map(table));
     for left in &proposal.left_out {
-        let text = format!("Left out: {}, because {}.\n  {}", left.name, left.reason, left.run);
+        let text = english!("init.left_out_comment", name = left.name, reason = left.reason, run = left.run);
         checks.push(crate::output::safe(&text).lines().map(|line| format!("\n# {line}")).collect());
     }
     let text = include_str!("../../../templates/atta.toml")

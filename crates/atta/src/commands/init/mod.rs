@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use atta_config::{CONFIG_FILE, Config};
 use atta_connectors::forge::recognise;
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use serde_json::json;
 
 use crate::args::Global;
@@ -47,10 +47,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     let is_new = !root.join(CONFIG_FILE).exists();
     let (trial, exit) = match () {
-        () if !is_new => (Trial::not_made(format!("{CONFIG_FILE} already exists")), Exit::Done),
-        () if args.dry_run => (Trial::not_made("--dry-run was given"), Exit::Done),
-        () if args.quick => (Trial::not_made("--quick was given"), Exit::Done),
-        () if place.remote.is_some() => (Trial::not_made("the colony is remote"), Exit::Done),
+        () if !is_new => (Trial::not_made(english!("init.config_exists", config_file = CONFIG_FILE)), Exit::Done),
+        () if args.dry_run => (Trial::not_made(english!("init.dry_run_given")), Exit::Done),
+        () if args.quick => (Trial::not_made(english!("init.quick_given")), Exit::Done),
+        () if place.remote.is_some() => (Trial::not_made(english!("init.colony_remote")), Exit::Done),
         () => try_proposal(&mut proposal, global).await,
     };
 
@@ -61,12 +61,12 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     for (path, text) in [(CONFIG_FILE, config.as_str()), (TEMPLATE_FILE, template.as_str())] {
         let (file, exists) = (root.join(path), root.join(path).exists());
         lines.push(match (exists, args.dry_run) {
-            (true, _) => format!("Kept {path}, which already exists."),
-            (false, true) => format!("Would write {path}:\n\n{text}"),
+            (true, _) => english!("init.kept", path),
+            (false, true) => english!("init.would_write", path, text),
             (false, false) => {
                 std::fs::create_dir_all(file.parent().unwrap_or(Path::new("")))?;
                 std::fs::write(&file, text)?;
-                format!("Wrote {path}.")
+                english!("init.wrote", path)
             }
         });
         files.push(json!({"path": path, "written": !exists && !args.dry_run}));
@@ -74,8 +74,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 
     let warnings = summary::warnings(&proposal);
     let next = match (is_new, args.dry_run) {
-        (false, _) => format!("to use this proposal, move {CONFIG_FILE} away and run `atta init` again."),
-        (true, true) => "`atta init` tries the checks and writes these files.".to_owned(),
+        (false, _) => english!("init.next_move_config", config_file = CONFIG_FILE),
+        (true, true) => english!("init.next_init"),
         (true, false) => summary::next_step(&proposal, &trial, TEMPLATE_FILE),
     };
     if global.json {
@@ -90,19 +90,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         return Ok(exit);
     }
     lines.extend(summary::findings(&proposal, &trial));
-    lines.extend(trial.not_made.iter().map(|why| format!("The checks were not tried: {why}")));
+    lines.extend(trial.not_made.iter().map(|why| english!("init.not_tried", why)));
     let has_problems = trial.blocks_runs || !proposal.left_out.is_empty();
-    lines.extend(
-        trial.runs.first().filter(|_| has_problems).map(|run| format!("`atta logs {run}` has the whole output.")),
-    );
+    lines.extend(trial.runs.first().filter(|_| has_problems).map(|run| english!("init.whole_output", run)));
     lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
-    lines.extend(forge.filter(|_| is_new).map(|forge| {
-        format!(
-            "Runs will open pull requests on {}, with the token in {}. Without [forge], they end in a local branch.",
-            forge.url,
-            config::token_variable(&forge)
-        )
-    }));
+    lines.extend(
+        forge
+            .filter(|_| is_new)
+            .map(|forge| english!("init.forge", url = forge.url, variable = config::token_variable(&forge))),
+    );
     lines.push(format!("Next: {next}"));
     print(&safe(&lines.join("\n")));
     Ok(exit)
@@ -114,7 +110,7 @@ async fn try_proposal(proposal: &mut Proposal, global: &Global) -> (Trial, Exit)
     let (result, exit) = tokio::select! {
         result = trial.run(proposal, global) => (result, Exit::Done),
         _ = tokio::signal::ctrl_c() => {
-            (Err(anyhow::anyhow!("it was interrupted. `atta down` stops what is still running")), Exit::Interrupted)
+            (Err(anyhow::anyhow!(english!("init.interrupted"))), Exit::Interrupted)
         }
     };
     trial.not_made = result.err().map(|error| {
@@ -130,7 +126,7 @@ async fn try_proposal(proposal: &mut Proposal, global: &Global) -> (Trial, Exit)
 fn warn_about_uncommitted_manifests(proposal: &mut Proposal, mut new: Vec<String>) -> Result<()> {
     let usual = Config::from_text("")?.checks;
     new.retain(|path| usual.setup_reads(path) && !path.contains("node_modules/"));
-    let warning = format!("Checks see only committed files, and these are not committed: {}.", some_of(&new));
+    let warning = english!("init.uncommitted", new = some_of(&new));
     proposal.warnings.extend((!new.is_empty()).then_some(warning));
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use atta_text::some_of;
+use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, Unproven};
 use serde::Serialize;
 
@@ -38,12 +38,12 @@ pub struct Outcome {
 fn unusable_reason(result: &CheckResult) -> Option<String> {
     Some(match (result.status(), result.unproven()) {
         _ if result.tail.lines().any(|line| line == config::NOT_INSTALLED) => {
-            "its dependencies cannot be installed here".to_owned()
+            english!("init.no_dependencies")
         }
-        (CheckStatus::Unrunnable, _) => format!("it cannot run on the base: {}", result.detail),
-        (_, Unproven::NoReport) => "it fails on the base, and no report says what failed".to_owned(),
-        (_, Unproven::StoppedEarly) => "it stops early, at a test that fails on the base".to_owned(),
-        (_, Unproven::Denied) => "it fails on the base, where the sandbox denied it something".to_owned(),
+        (CheckStatus::Unrunnable, _) => english!("init.cannot_run", detail = result.detail),
+        (_, Unproven::NoReport) => english!("init.fails_unexplained"),
+        (_, Unproven::StoppedEarly) => english!("init.stops_early"),
+        (_, Unproven::Denied) => english!("init.denied"),
         (_, Unproven::Unspecified | Unproven::NothingPassed) => return None,
     })
 }
@@ -60,11 +60,7 @@ impl Trial {
         let mut waiting = proposal.checks.clone();
         while !waiting.is_empty() {
             let names: Vec<&str> = waiting.iter().map(|check| check.name.as_str()).collect();
-            let what = if first_results.is_empty() { "set-up and" } else { "another command for" };
-            tell(&safe(&format!(
-                "Trying {what} {} on the base, in the sandbox. No model is called.",
-                names.join(", ")
-            )));
+            tell(&safe(&english!("init.trying", is_first = first_results.is_empty(), names = names.join(", "))));
             let run = crate::trial::run(global, Some(config::for_trial(&proposal.setup, &waiting))).await?;
             self.runs.push(run.header.id.to_string());
             let Some(baseline) = run.evidence.baseline else {
@@ -110,20 +106,15 @@ impl Trial {
         let Some(own) = proposal.checks.iter_mut().find(|own| own.name == name) else { return };
         let replaced = std::mem::replace(own, check);
         if let Some(unusable_reason) = unusable_reason(first) {
-            let replaced = replaced.named(&format!("{name} as first proposed"));
+            let replaced = replaced.named(&english!("init.first_proposed", name));
             self.record(&replaced.name, first);
             proposal.leave_out(&replaced, unusable_reason);
         }
         if !failing.is_empty() {
-            proposal.warnings.push(format!(
-                "In `{name}`, these tests fail on the base, so runs will not blame a change for them: {}.",
-                some_of(failing)
-            ));
+            proposal.warnings.push(english!("init.known_failures", name, failing = some_of(failing)));
         }
         if result.unproven() == Unproven::NothingPassed {
-            proposal
-                .warnings
-                .push(format!("No test of `{name}` passes on the base. A run that adds none will wait as `unproven`."));
+            proposal.warnings.push(english!("init.nothing_passes", name));
         }
     }
 
@@ -132,18 +123,8 @@ impl Trial {
         let unusable_reason = unusable_reason(result).unwrap_or_default();
         if name == TEST {
             self.blocks_runs = true;
-            let then = match result.status() {
-                CheckStatus::Unrunnable => "fail",
-                CheckStatus::Unspecified
-                | CheckStatus::Passed
-                | CheckStatus::Failed
-                | CheckStatus::Inherited
-                | CheckStatus::Flaky
-                | CheckStatus::Skipped => "wait as `unproven`",
-            };
-            proposal.warnings.push(format!(
-                "`{TEST}` was kept, although {unusable_reason}. Until you fix that, each run will {then} before it calls a model."
-            ));
+            let cannot_run = result.status() == CheckStatus::Unrunnable;
+            proposal.warnings.push(english!("init.kept_unusable", test = TEST, unusable_reason, cannot_run));
         } else if let Some(at) = proposal.checks.iter().position(|own| own.name == name) {
             let check = proposal.checks.remove(at);
             proposal.leave_out(&check, unusable_reason);

@@ -5,6 +5,7 @@ mod manager;
 mod runner;
 mod scripts;
 
+use atta_text::english;
 pub use calls::called_script;
 pub use manager::Manager;
 pub use scripts::members;
@@ -128,15 +129,11 @@ impl Project<'_> {
                 && !is_lint(other)
                 && !reachable_text.contains(script.as_str().unwrap_or_default().trim())
             {
-                proposal
-                    .leave_out(&Check::lint(other, self.run(other)), format!("the script `{name}` does not run it"));
+                proposal.leave_out(&Check::lint(other, self.run(other)), english!("init.not_in_script", name));
             }
         }
         for step in steps.iter().filter(|step| step.0 == StepKind::Tests) {
-            proposal.warnings.push(format!(
-                "`{}` is not known to write a JUnit report. Install your runner's JUnit reporter, and name its file as `junit` in atta.toml.",
-                step.1
-            ));
+            proposal.warnings.push(english!("init.unknown_runner", step = step.1));
         }
     }
 

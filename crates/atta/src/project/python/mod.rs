@@ -5,6 +5,7 @@ mod nox;
 mod tools;
 mod tox;
 
+use atta_text::english;
 use serde_json::Value;
 
 use environment::Environment;
@@ -43,11 +44,11 @@ pub fn propose(folder: &Folder, usage: &Usage) -> Option<Proposal> {
     let tox = Some(Tox::read(folder, &pyproject)).filter(|tox| !tox.commands.is_empty() || !folder.has(NOX));
     let tox = tox.unwrap_or_else(|| nox::read(&folder.text(NOX)));
     let environment = Environment::of(folder, &pyproject, &tox);
-    let mut proposal = Proposal::of(format!("a Python project ({})", environment.manager.name()), TEST_FILES);
+    let mut proposal = Proposal::of(english!("init.python", name = environment.manager.name()), TEST_FILES);
     let has_settings = pyproject["tool"]["pytest"].is_object() || folder.has("pytest.ini");
     if folder.has("manage.py") && !environment.has("pytest") {
         proposal.checks.push(Check::tests(environment.run("python3 manage.py test"), None));
-        proposal.warnings.push("Add pytest-django to the project to get a report of each test.".to_owned());
+        proposal.warnings.push(english!("init.add_pytest_django"));
     } else if has_tests || has_settings || environment.has("pytest") {
         proposal.checks.push(tests(folder, usage, &pyproject, &tox, &environment));
     }
