@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use async_nats::{Request, RequestError, RequestErrorKind, Subject, Subscriber};
+use anyhow::{Context, Result, bail, ensure};
+use async_nats::{HeaderMap, Request, RequestError, RequestErrorKind, Subject, Subscriber};
 use atta_flow::model::RepoName;
 use atta_wire::{
-    Command, FieldQuery, Input, Message, Problem, Problems, Query, QueryResult, Receipt, SignIn, SignedIn, input,
-    query, query_result,
+    Command, FieldQuery, Input, Message, Packed, Problem, Problems, Query, QueryResult, Receipt, SignIn, SignedIn,
+    input, query, query_result,
 };
 use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
@@ -15,9 +15,9 @@ use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::blobs::Lifetime;
-use crate::subjects::{CONSOLE, EDGE_PING, FETCH, FIELD, QUERY};
-use crate::{Bus, RunKey, Sender};
+use crate::blobs::{Lifetime, header, packed, unpacked};
+use crate::subjects::{CONSOLE, EDGE_PING, FETCH, FIELD, POOL_FETCH, QUERY, pool_of};
+use crate::{Bus, RunKey, Sender, sealed};
 
 /// This name stands for any pool.
 pub(crate) const ANY: &str = "any";
@@ -82,22 +82,18 @@ impl Bus {
         repo: &RepoName,
         query: query::Kind,
     ) -> Result<Option<query_result::Kind>> {
-        let prefix = prefix_of(&query);
-        let (payload, deadline) =
-            (Bytes::from(Query { kind: Some(query) }.encode_to_vec()), Instant::now() + EDGE_WAIT);
-        let mut pool = pool;
-        let reply = loop {
-            let subject = format!("{prefix}.{}.{repo}", pool.unwrap_or(ANY));
-            let request = self
-                .0
-                .client
-                .send_request(subject, Request::new().payload(payload.clone()).timeout(Some(QUERY_TIMEOUT)));
+        let (prefix, permit) = (prefix_of(&query), self.0.clerk.as_ref().map(|clerk| clerk.permit_in(Some(repo))));
+        let query = Query { kind: Some(query), permit: permit.unwrap_or_default() };
+        let (payload, deadline) = (Bytes::from(query.encode_to_vec()), Instant::now() + EDGE_WAIT);
+        let mut pool = pool.filter(|_| self.0.clerk.is_none());
+        let (headers, payload) = loop {
+            let request = self.send_query(format!("{prefix}.{}.{repo}", pool.unwrap_or(ANY)), repo, payload.clone());
             let reply = tokio::select! {
-                reply = request => reply,
+                reply = request => reply?,
                 () = self.until_unanswerable(repo) => bail!("the worker that serves `{repo}` went away before it answered"),
             };
             match reply {
-                Err(error) if nobody_answers(&error) && Instant::now() < deadline => {
+                None if Instant::now() < deadline => {
                     // An edge that is just starting is worth waiting for, because it knows this pool's checkout.
                     if pool.is_some() && self.first_answer(EDGE_PING, pool).await?.is_none() {
                         pool = None;
@@ -105,19 +101,36 @@ impl Bus {
                         sleep(START_POLL).await;
                     }
                 }
-                Err(error) if nobody_answers(&error) => {
+                None => {
                     let hint = "start `atta serve` in that repository, with the group `edge`";
                     return Err(Problem::new(format!("no worker serves the repository `{repo}`"), hint).into());
                 }
-                other => break other?,
+                Some(reply) => break reply,
             }
         };
-        self.read_answer(&reply).await
+        self.read_answer(Some(&headers), &payload).await
+    }
+
+    /// Returns `None` if no edge listens. A pool's account has a subject of its own, in place of `subject`.
+    async fn send_query(&self, subject: String, repo: &RepoName, payload: Bytes) -> Result<Option<(HeaderMap, Bytes)>> {
+        if self.0.clerk.is_some() {
+            let request = sealed::request(&self.0.client, format!("{POOL_FETCH}.{repo}"), payload);
+            let answer = timeout(QUERY_TIMEOUT, request).await??;
+            return Ok(answer.as_deref().map(Packed::decode).transpose()?.map(unpacked));
+        }
+        match self.0.client.send_request(subject, Request::new().payload(payload).timeout(Some(QUERY_TIMEOUT))).await {
+            Err(error) if nobody_answers(&error) => Ok(None),
+            reply => Ok(reply.map(|reply| Some((reply.headers.unwrap_or_default(), reply.payload)))?),
+        }
     }
 
     /// Does the reverse of [`query_result`].
-    pub(crate) async fn read_answer(&self, reply: &async_nats::Message) -> Result<Option<query_result::Kind>> {
-        match self.unpack::<QueryResult>(reply.headers.as_ref(), &reply.payload).await? {
+    pub(crate) async fn read_answer(
+        &self,
+        headers: Option<&HeaderMap>,
+        payload: &[u8],
+    ) -> Result<Option<query_result::Kind>> {
+        match self.unpack::<QueryResult>(headers, payload).await? {
             result if !result.problems.is_empty() => Err(Problems(result.problems).into()),
             result if !result.error.is_empty() => bail!("{}", result.error),
             result => Ok(result.kind),
@@ -146,8 +159,9 @@ impl Bus {
 
     pub async fn queries(&self, pool: &str, repo: &RepoName) -> Result<Calls> {
         let mut requests = SelectAll::new();
-        for (prefix, pool) in [(QUERY, pool), (QUERY, ANY), (FETCH, pool), (FETCH, ANY)] {
-            requests.push(self.0.client.queue_subscribe(format!("{prefix}.{pool}.{repo}"), "edge".to_owned()).await?);
+        let pools = [(QUERY, pool), (QUERY, ANY), (FETCH, pool), (FETCH, ANY)];
+        for prefix in pools.map(|(kind, pool)| format!("{kind}.{pool}")).into_iter().chain([POOL_FETCH.to_owned()]) {
+            requests.push(self.0.client.queue_subscribe(format!("{prefix}.{repo}"), "edge".to_owned()).await?);
         }
         Ok(Calls { bus: self.clone(), requests })
     }
@@ -199,7 +213,11 @@ impl Bus {
 }
 
 impl Calls {
+    /// Without a subscription, this waits forever.
     pub async fn next(&mut self) -> Result<Call> {
+        if self.requests.is_empty() {
+            return std::future::pending().await;
+        }
         let message = self.requests.next().await.context("the connection to the broker was closed")?;
         Ok(Call { bus: self.bus.clone(), message })
     }
@@ -210,9 +228,22 @@ impl Call {
         Ok(M::decode(self.message.payload.clone())?)
     }
 
-    /// Returns `None` for a kind that this version does not know, or that came on the subject of another kind.
-    pub fn query(&self) -> Result<Option<query::Kind>> {
-        Ok(self.read::<Query>()?.kind.filter(|kind| self.message.subject.starts_with(prefix_of(kind))))
+    /// Returns `None` for a kind that this version does not know, or that came on the subject of another kind. A pool
+    /// may only fetch, and only from a repository in which it holds an attempt.
+    pub async fn query(&self) -> Result<Option<query::Kind>> {
+        let (Query { kind, permit }, subject) = (self.read()?, &self.message.subject);
+        if !subject.starts_with(POOL_FETCH) {
+            return Ok(kind.filter(|kind| subject.starts_with(prefix_of(kind))));
+        }
+        let permit = self.bus.verify(&permit).await?;
+        let is_own = permit.holds_lease && subject.as_str() == format!("{POOL_FETCH}.{}", permit.repo);
+        ensure!(is_own, "the permit is not for this repository");
+        Ok(kind.filter(|kind| prefix_of(kind) == FETCH))
+    }
+
+    /// Returns the pool whose account has sent a request to the clerk.
+    pub(crate) fn pool(&self) -> &str {
+        pool_of(&self.message.subject).unwrap_or_default()
     }
 
     /// Returns the query and the repository that it is about.
@@ -221,11 +252,24 @@ impl Call {
         Ok((repo, FieldQuery::decode(self.message.payload.clone())?))
     }
 
-    pub async fn answer(self, answer: &impl Message) -> Result<()> {
+    pub async fn answer(&self, answer: &impl Message) -> Result<()> {
         let (headers, payload) = self.bus.pack(answer, Lifetime::Short).await?;
+        match header(self.message.headers.as_ref(), sealed::KEY_HEADER) {
+            Some(_) => self.answer_sealed(&packed(Some(&headers), &payload)).await,
+            None => self.reply(headers, payload).await,
+        }
+    }
+
+    /// Answers a [`sealed::request`]. The answer must fit into one message.
+    pub(crate) async fn answer_sealed(&self, answer: &impl Message) -> Result<()> {
+        let key = header(self.message.headers.as_ref(), sealed::KEY_HEADER).unwrap_or_default();
+        self.reply(HeaderMap::new(), sealed::seal(key, answer.encode_to_vec())?.into()).await
+    }
+
+    async fn reply(&self, headers: HeaderMap, payload: Bytes) -> Result<()> {
         // The broker uses `_R_` for an inbox in another account. Any other subject could be one of the colony's own.
         let is_inbox = |reply: &Subject| reply.starts_with("_INBOX.") || reply.starts_with("_R_.");
-        let reply = self.message.reply.filter(is_inbox).context("a request has no inbox")?;
+        let reply = self.message.reply.clone().filter(is_inbox).context("a request has no inbox")?;
         Ok(self.bus.0.client.publish_with_headers(reply, headers, payload).await?)
     }
 }

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use async_nats::jetstream::ErrorCode;
+use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::{ConnectOptions, ServerAddr};
 use atta_text::is_name;
 use atta_wire::Problem;
 use semver::Version;
 
 use crate::Bus;
+use crate::clerk_client::ClerkClient;
 use crate::streams::{self, IfMissing};
 
 /// Earlier servers can lose a replicated stream in a crash.
@@ -90,19 +93,48 @@ pub fn check_version(version: &str) -> Result<(), Problem> {
     }
 }
 
+/// In a pool's account, nothing answers, or the broker says that the account has no JetStream.
+async fn reaches_jetstream(client: &async_nats::Client) -> bool {
+    match async_nats::jetstream::new(client.clone()).get_stream("ATTA_LOGS").await.map_err(|error| error.kind()) {
+        Err(GetStreamErrorKind::JetStream(cause)) => cause.error_code() != ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT,
+        result => !matches!(result, Err(GetStreamErrorKind::Request)),
+    }
+}
+
+async fn meet_clerk(client: &async_nats::Client, pool: &str) -> Result<Arc<ClerkClient>> {
+    let clerk = ClerkClient::new(client.clone());
+    let (message, hint) = match clerk.pool().await? {
+        Some(own) if own == pool => return Ok(Arc::new(clerk)),
+        Some(own) => (
+            format!("this broker user belongs to the pool `{own}`, and cannot serve the pool `{pool}`"),
+            "give each pool an account of its own, as users.conf shows",
+        ),
+        None => (
+            "no engine has created the streams on this broker yet, or none is running".to_owned(),
+            "start `atta serve --groups engine` of this version, and read its log",
+        ),
+    };
+    Err(Problem::new(message, hint).into())
+}
+
 impl Bus {
     /// Connects, and creates nothing. If a stream is missing, it waits a few seconds for the engine to create it.
     pub async fn connect(address: &Address) -> Result<Self> {
-        Self::open(address, IfMissing::Wait).await
+        Self::open(address, IfMissing::Wait, None).await
+    }
+
+    /// Connects a worker that runs only the agents of `pool`. Its account may be a pool's, which needs an engine.
+    pub async fn connect_pool(address: &Address, pool: &str) -> Result<Self> {
+        Self::open(address, IfMissing::Wait, Some(pool)).await
     }
 
     /// Connects, and creates the streams that are missing. This is for the engine, for a restore, which runs without
     /// an engine, and for the command that starts a local broker.
     pub async fn create(address: &Address) -> Result<Self> {
-        Self::open(address, IfMissing::Create { replicas: address.replicas.max(1) }).await
+        Self::open(address, IfMissing::Create { replicas: address.replicas.max(1) }, None).await
     }
 
-    async fn open(address: &Address, if_missing: IfMissing) -> Result<Self> {
+    async fn open(address: &Address, if_missing: IfMissing, pool: Option<&str>) -> Result<Self> {
         let servers = address
             .url
             .split(',')
@@ -115,7 +147,7 @@ impl Bus {
         let client = address.options(&servers[0]).await?.connect(servers).await.map_err(|error| {
             Problem::new(
                 format!("cannot connect to the broker at {place}: {error}"),
-                "make sure that it runs, and check ATTA_NATS_URL",
+                "make sure that it runs, and check ATTA_NATS_URL and, for TLS, ATTA_NATS_CA",
             )
         })?;
         check_version(&client.server_info().version)
@@ -126,7 +158,11 @@ impl Bus {
             );
         }
         let may_not_join = Version::parse(&client.server_info().version).is_ok_and(|found| found < OLDEST_IN_CLUSTER);
-        let handles = streams::open(client, if_missing).await.with_context(|| {
+        let clerk = match pool {
+            Some(pool) if !reaches_jetstream(&client).await => Some(meet_clerk(&client, pool).await?),
+            Some(_) | None => None,
+        };
+        let handles = streams::open(client, if_missing, clerk).await.with_context(|| {
             let advice =
                 format!(" (a server before {OLDEST_IN_CLUSTER} can fail to join its cluster: restart or upgrade them)");
             format!(
@@ -137,13 +173,16 @@ impl Bus {
         Ok(Self(Arc::new(handles)))
     }
 
+    /// In a pool's account, the engine counts as part of the broker, here and in [`Self::connections`].
     pub fn connected(&self) -> bool {
         self.0.client.connection_state() == async_nats::connection::State::Connected
+            && self.0.clerk.as_deref().is_none_or(ClerkClient::is_answering)
     }
 
     /// Returns a number that changes with each reconnection.
     pub fn connections(&self) -> u64 {
         self.0.client.statistics().connects.load(std::sync::atomic::Ordering::Relaxed)
+            + self.0.clerk.as_deref().map_or(0, ClerkClient::recoveries)
     }
 
     pub fn server_version(&self) -> String {

@@ -41,20 +41,24 @@ pub(crate) fn of_lane(lane: Lane<'_>) -> pull::Config {
     durable(name, format!("{}.>", lane.subject()))
 }
 
-/// Returns the lane of a consumer's name, if it is a lane of agents or checks. Such a lane serves all repositories.
-fn agents_lane(consumer: &str) -> Option<Lane<'_>> {
-    let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
+/// Returns the lane, if the names are those of a lane of agents or checks. Such a lane serves all repositories.
+pub(crate) fn agents_lane<'a>(pool: &'a str, track: &'a str, name: &'a str) -> Option<Lane<'a>> {
     let lane = LaneName::parse(name).filter(|lane| *lane != LaneName::Effects)?;
     let tokens = [pool, track, lane.agent().unwrap_or(name)];
     tokens.into_iter().all(is_name).then_some(Lane { pool: Some(pool), track, name, repo: None })
+}
+
+fn lane_of_consumer(consumer: &str) -> Option<Lane<'_>> {
+    let [pool, track, name, ""] = consumer.split('~').collect::<Vec<_>>()[..] else { return None };
+    agents_lane(pool, track, name)
 }
 
 impl Bus {
     pub(crate) async fn consumer(&self, stream: &Stream<()>, config: &pull::Config) -> Result<PullConsumer> {
         let name = config.durable_name.as_deref().unwrap_or_default();
         match stream.create_consumer(config.clone()).await {
-            // In the agents' account, nothing answers that request.
-            Err(error) if error.kind() == ConsumerErrorKind::Request && agents_lane(name).is_some() => {}
+            // A user's own broker may give agents an account in which nothing answers that request.
+            Err(error) if error.kind() == ConsumerErrorKind::Request && lane_of_consumer(name).is_some() => {}
             made => return Ok(made?),
         }
         loop {
@@ -77,7 +81,7 @@ impl Bus {
 
     pub async fn open_lane(&self, request: Call) -> Result<()> {
         let made = async {
-            let lane = agents_lane(str::from_utf8(&request.message.payload)?).context("that names no lane")?;
+            let lane = lane_of_consumer(str::from_utf8(&request.message.payload)?).context("that names no lane")?;
             anyhow::Ok(self.0.work.create_consumer(of_lane(lane)).await?)
         };
         let refusal = made

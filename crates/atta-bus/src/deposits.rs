@@ -14,14 +14,16 @@ use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::RawMessageErrorKind;
 use atta_field::{Address, Deposit, Field, Record, SNAPSHOT_FORMAT, parse};
 use atta_flow::model::RepoName;
+use atta_wire::clerk_request::{Kind, Nothing};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::timeout;
 
+use crate::clerk_client::{ClerkClient, request};
 use crate::scan::{next_after, sequence};
 use crate::subjects::DEPOSIT;
-use crate::{Bus, blobs, random_id};
+use crate::{Bus, permits, random_id};
 
 const FORMAT_HEADER: &str = "Atta-Format";
 const LINES: &str = "lines/1";
@@ -91,10 +93,20 @@ fn lines(deposits: &[Deposit]) -> Result<Vec<Vec<u8>>> {
     Ok(parts)
 }
 
+/// The clerk takes the track from the permit of an observer's attempt, and holds a canary's deposits.
+async fn deposit_through(clerk: &ClerkClient, repo: &RepoName, track: &str, deposits: &[Deposit]) -> Result<()> {
+    let fits = |permit: &Vec<u8>| permits::contents(permit).is_ok_and(|own| own.observes && own.track == track);
+    let permit = clerk.permits_in(Some(repo)).into_iter().find(fits).context("this worker runs no observer there")?;
+    clerk.send(request(Kind::Deposit(Nothing {}), permit), &lines(deposits)?.concat()).await
+}
+
 impl Bus {
     /// Stores all of the deposits or none. They are durable when this returns. An empty id is replaced with a random
     /// one.
     pub async fn deposit(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
+        if let Some(clerk) = &self.0.clerk {
+            return deposit_through(clerk, repo, atta_wire::STABLE_TRACK, deposits).await;
+        }
         let mut parts = lines(deposits)?;
         let subject = format!("{DEPOSIT}.{repo}");
         let (format, payload) = match parts.len() {
@@ -111,6 +123,9 @@ impl Bus {
 
     /// Stores the deposits of a canary's observers on a subject that no field server reads.
     pub async fn hold_deposits(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
+        if let Some(clerk) = &self.0.clerk {
+            return deposit_through(clerk, repo, atta_wire::CANARY_TRACK, deposits).await;
+        }
         for part in lines(deposits)? {
             self.publish_deposits(format!("{DEPOSIT}.{repo}.held"), LINES, part).await?;
         }
@@ -266,11 +281,11 @@ impl Bus {
 
     /// Returns `None` if no snapshot can be read. The stream has everything that a snapshot has.
     pub async fn field_snapshot(&self, repo: &RepoName) -> Option<Vec<u8>> {
-        blobs::read(&self.0.snapshots, &format!("{repo}.{SNAPSHOT_FORMAT}")).await.ok()
+        self.read_object(&self.0.snapshots, &format!("{repo}.{SNAPSHOT_FORMAT}")).await.ok()
     }
 
     pub async fn put_field_snapshot(&self, repo: &RepoName, mut snapshot: &[u8]) -> Result<()> {
-        self.0.snapshots.objects.put(format!("{repo}.{SNAPSHOT_FORMAT}").as_str(), &mut snapshot).await?;
+        self.0.snapshots.objects()?.put(format!("{repo}.{SNAPSHOT_FORMAT}").as_str(), &mut snapshot).await?;
         Ok(())
     }
 }

@@ -85,7 +85,7 @@ impl Bus {
             }
             reply => reply?,
         };
-        match self.read_answer(&reply).await? {
+        match self.read_answer(reply.headers.as_ref(), &reply.payload).await? {
             Some(query_result::Kind::Field(json)) => Ok(json),
             _ => bail!("the field server sent no answer"),
         }

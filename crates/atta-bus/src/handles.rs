@@ -3,9 +3,13 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use anyhow::{Context as _, Result};
+use async_nats::jetstream::Context;
 use async_nats::jetstream::object_store::ObjectStore;
 use async_nats::jetstream::stream::Stream;
-use async_nats::jetstream::{Context, kv};
+
+use crate::bucket::Bucket;
+use crate::clerk_client::ClerkClient;
 
 /// A connection to a colony's broker. Clones share it.
 #[derive(Clone)]
@@ -14,12 +18,14 @@ pub struct Bus(pub(crate) Arc<Handles>);
 pub(crate) struct Handles {
     pub client: async_nats::Client,
     pub jetstream: Context,
+    /// This is set in a pool's account, which cannot reach JetStream.
+    pub clerk: Option<Arc<ClerkClient>>,
     pub logs: Stream<()>,
     pub inputs: Stream<()>,
     pub work: Stream<()>,
     pub transcripts: Stream<()>,
-    pub leases: kv::Store,
-    pub state: kv::Store,
+    pub leases: Bucket,
+    pub state: Bucket,
     pub blobs: Store,
     pub transfers: Store,
     pub deposits: Stream<()>,
@@ -28,9 +34,16 @@ pub(crate) struct Handles {
     pub asked_field: AtomicBool,
     /// The random text that makes the ids of this colony's ticket runs unique. It never changes.
     pub salt: OnceLock<String>,
+    pub permit_key: OnceLock<String>,
 }
 
 pub(crate) struct Store {
-    pub objects: ObjectStore,
+    pub objects: Option<ObjectStore>,
     pub chunks: Stream<()>,
+}
+
+impl Store {
+    pub fn objects(&self) -> Result<&ObjectStore> {
+        self.objects.as_ref().context("a pool's account may not do that with blobs")
+    }
 }

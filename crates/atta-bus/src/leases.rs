@@ -2,16 +2,21 @@
 
 use anyhow::Result;
 use atta_flow::model::AttemptNo;
+use atta_supervisor::lock;
+use atta_wire::clerk_request::{Kind, Renew};
 use atta_wire::{Lease, Spend};
 
+use crate::clerk_client::{ClerkClient, request};
 use crate::state::{Stored, read, swap};
-use crate::{Bus, RunKey};
+use crate::{Bus, RunKey, random_id};
 
 pub struct HeldLease {
     bus: Bus,
     key: String,
     lease: Lease,
     revision: u64,
+    /// In a pool's account, the clerk keeps the lease, and the worker has only this permit.
+    permit: Vec<u8>,
 }
 
 pub enum LeaseState {
@@ -24,8 +29,20 @@ impl Bus {
     /// Returns `None` if the attempt has been claimed or revoked.
     pub async fn claim(&self, run: &RunKey, attempt: AttemptNo, worker: &str) -> Result<Option<HeldLease>> {
         let (key, lease) = (format!("{run}.{attempt}"), Lease { worker: worker.to_owned(), ..Lease::default() });
+        if let Some(clerk) = &self.0.clerk {
+            let permit = claim_through(clerk, (run.clone(), attempt.get())).await?;
+            return Ok(permit.map(|permit| HeldLease { bus: self.clone(), key, lease, revision: 0, permit }));
+        }
         let revision = swap(&self.0.leases, &key, &lease, 0).await?;
-        Ok(revision.map(|revision| HeldLease { bus: self.clone(), key, lease, revision }))
+        Ok(revision.map(|revision| HeldLease { bus: self.clone(), key, lease, revision, permit: Vec::new() }))
+    }
+
+    /// Returns the lease as its holder has it, or `None` if nobody holds it.
+    pub(crate) async fn claimed(&self, run: &RunKey, attempt: AttemptNo) -> Result<Option<HeldLease>> {
+        let key = format!("{run}.{attempt}");
+        let Stored { value, revision } = read::<Lease>(&self.0.leases, &key).await?;
+        let held = value.filter(|lease| !lease.worker.is_empty());
+        Ok(held.map(|lease| HeldLease { bus: self.clone(), key, lease, revision, permit: Vec::new() }))
     }
 
     pub async fn lease(&self, run: &RunKey, attempt: AttemptNo) -> Result<LeaseState> {
@@ -57,9 +74,25 @@ impl Bus {
     }
 }
 
+/// The claimant's name is random, because the clerk gives the permit to anyone who repeats the claim.
+async fn claim_through(clerk: &ClerkClient, attempt: (RunKey, u32)) -> Result<Option<Vec<u8>>> {
+    let Some(offered) = lock(&clerk.offered).remove(&attempt) else { return Ok(None) };
+    let permit: Vec<u8> = clerk.ask(request(Kind::Claim(random_id(26)), offered)).await?;
+    Ok(Some(permit).filter(|permit| !permit.is_empty()).inspect(|permit| {
+        lock(&clerk.held).insert(attempt, permit.clone());
+    }))
+}
+
 impl HeldLease {
+    pub(crate) fn holder(&self) -> &str {
+        &self.lease.worker
+    }
+
     /// Returns false once the lease is lost or recalled. A recalled lease is still renewed, until the report is sent.
     pub async fn renew(&mut self, spend: Option<Spend>) -> Result<bool> {
+        if let Some(clerk) = &self.bus.0.clerk {
+            return clerk.ask(request(Kind::Renew(Renew { spend }), self.permit.clone())).await;
+        }
         let leases = &self.bus.0.leases;
         self.lease.spend = spend;
         if let Some(revision) = swap(leases, &self.key, &self.lease, self.revision).await? {

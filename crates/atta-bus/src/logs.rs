@@ -17,9 +17,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;
 
 use crate::Bus;
-use crate::blobs::{Lifetime, Unreadable, header};
+use crate::blobs::{Lifetime, header};
 use crate::scan::{Scan, last, next_after, sequence};
 use crate::subjects::{LOG, RunKey};
+use crate::unreadable::Unreadable;
 
 /// Each record has its run's summary in this header, so the last records form an index.
 const SUMMARY_HEADER: &str = "Atta-Summary";

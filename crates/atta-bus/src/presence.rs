@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_text::{headline, is_name};
 use atta_wire::{Message, Presence};
 use backon::Retryable;
 use bytes::Bytes;
@@ -11,27 +12,58 @@ use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
 
 use crate::calls::{ANY, at_once, nobody_answers, timed_out};
-use crate::subjects::{EDGE_PING, HEARTBEAT, PING};
-use crate::{Bus, Calls};
+use crate::subjects::{EDGE_PING, HEARTBEAT, PING, POOL_HEARTBEAT, POOLS, pool_of};
+use crate::{Bus, Call, Calls};
 
 /// No pool has this name.
 const ALL: &str = "~all";
 
+const LONGEST_TEXT: usize = 300;
+
+/// A pool's heartbeat counts only for that pool's agents, whatever it says.
+fn read_heartbeat(message: async_nats::Message) -> Option<Presence> {
+    let said = Presence::decode(message.payload).ok()?;
+    let Some(pool) = pool_of(&message.subject) else { return Some(said) };
+    is_name(&said.worker).then(|| Presence {
+        worker: format!("{pool}.{}", said.worker),
+        pool: pool.to_owned(),
+        groups: vec!["agents".to_owned()],
+        repos: Vec::new(),
+        host: headline(&said.host, LONGEST_TEXT),
+        low_disk: headline(&said.low_disk, LONGEST_TEXT),
+        relayed: true,
+        ..said
+    })
+}
+
+impl Call {
+    /// Returns true for a ping that wants an answer from every worker.
+    pub fn is_roll_call(&self) -> bool {
+        self.message.subject.as_str() == format!("{PING}.{ALL}")
+    }
+}
+
 impl Bus {
     pub async fn send_heartbeat(&self, presence: &Presence) -> Result<()> {
-        Ok(self.0.client.publish(format!("{HEARTBEAT}.{}", presence.worker), presence.encode_to_vec().into()).await?)
+        let subject =
+            if self.0.clerk.is_some() { POOL_HEARTBEAT.to_owned() } else { format!("{HEARTBEAT}.{}", presence.worker) };
+        Ok(self.0.client.publish(subject, presence.encode_to_vec().into()).await?)
     }
 
     pub async fn heartbeats(&self) -> Result<impl Stream<Item = Presence> + Unpin + use<>> {
-        let messages = self.0.client.subscribe(format!("{HEARTBEAT}.*")).await?;
-        Ok(messages.filter_map(|message| std::future::ready(Presence::decode(message.payload).ok())))
+        let mut messages = SelectAll::new();
+        for subject in [format!("{HEARTBEAT}.*"), format!("{POOLS}.*.heartbeat")] {
+            messages.push(self.0.client.subscribe(subject).await?);
+        }
+        Ok(messages.filter_map(|message| std::future::ready(read_heartbeat(message))))
     }
 
     /// Subscribes to pings. No command relies on a canary worker, so such a worker answers only the roll call. Edges
     /// also have their own subject, because two accounts of a broker cannot offer each other the same subject.
     pub async fn pings(&self, pool: &str, stable: bool, edge: bool) -> Result<Calls> {
         let mut requests = SelectAll::new();
-        for prefix in [PING].into_iter().chain(edge.then_some(EDGE_PING)) {
+        // The engine answers for the workers in a pool's account.
+        for prefix in [self.0.clerk.is_none().then_some(PING), edge.then_some(EDGE_PING)].into_iter().flatten() {
             for pool in [pool, ANY].into_iter().filter(|_| stable).chain([ALL]) {
                 requests.push(self.0.client.subscribe(format!("{prefix}.{pool}")).await?);
             }
@@ -70,7 +102,9 @@ impl Bus {
             if reply.status.is_some() {
                 break;
             }
-            workers.push(Presence::decode(reply.payload)?);
+            // Each engine answers for the pools' workers.
+            let is_new = |new: &Presence| workers.iter().all(|known: &Presence| known.worker != new.worker);
+            workers.extend(Presence::decode(reply.payload).ok().filter(is_new));
             deadline = Instant::now() + Duration::from_millis(200);
         }
         Ok(workers)

@@ -1,38 +1,38 @@
 //! The two work queues: inputs for the conductor, and orders for workers. Both may deliver a message twice.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
-use async_nats::jetstream::consumer::{PullConsumer, pull};
+use anyhow::{Result, anyhow, bail};
+use async_nats::jetstream::consumer::pull;
+use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, AckKind};
-use async_nats::{StatusCode, Subject, Subscriber};
 use atta_flow::model::{AttemptNo, RepoName, RunId, Sender};
-use atta_wire::{Input, Message, Order};
-use futures_util::{StreamExt, TryStreamExt};
-use tokio::time::{Instant, timeout_at};
+use atta_supervisor::lock;
+use atta_wire::clerk_answer::{Names, Offer};
+use atta_wire::clerk_request::{self, Kind, Nothing};
+use atta_wire::{Input, Message, Order, input};
+use futures_util::TryStreamExt;
 
-use crate::Bus;
-use crate::blobs::{Lifetime, header};
+use crate::blobs::{Lifetime, header, unpacked};
+use crate::clerk_client::{ClerkClient, request};
 use crate::consumers::{conductor, of_lane};
+use crate::puller::Puller;
 use crate::scan::next_after;
 use crate::subjects::{INPUT, Lane, OrderSubject, RunKey, WORK, input_subject, sender_of};
+use crate::{Bus, permits};
 
-const TRACE_HEADER: &str = "traceparent";
-const PULL_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const TRACE_HEADER: &str = "traceparent";
 
 pub struct Queue {
     bus: Bus,
-    stream: Stream<()>,
-    config: pull::Config,
-    consumer: PullConsumer,
-    inbox: Subject,
-    replies: Subscriber,
-    /// The deadline of the pending pull.
-    awaited: Option<Instant>,
-    /// The message that was waiting when the last pull returned nothing.
-    passed_over: Option<u64>,
+    source: Source,
+}
+
+enum Source {
+    Consumer(Box<Puller>),
+    Clerk(Arc<ClerkClient>, clerk_request::Lane),
 }
 
 pub struct WaitingOrder {
@@ -45,11 +45,20 @@ pub struct WaitingOrder {
 pub struct QueuedMessage {
     bus: Bus,
     pub(crate) message: jetstream::Message,
+    /// The permit of an order that came from the clerk.
+    permit: Vec<u8>,
 }
 
 impl Bus {
     pub async fn send_input(&self, sender: Sender, key: &RunKey, input: &Input) -> Result<()> {
-        self.store(input_subject(sender, key), input, Lifetime::Forever).await
+        let Some(clerk) = &self.0.clerk else {
+            return self.store(input_subject(sender, key), input, Lifetime::Forever).await;
+        };
+        let Some(input::Kind::Report(report)) = &input.kind else { bail!("a pool's account may send only reports") };
+        let send = request(Kind::Report(Nothing {}), clerk.permit(key, report.attempt)?);
+        clerk.send::<()>(send, &input.encode_to_vec()).await?;
+        lock(&clerk.held).remove(&(key.clone(), report.attempt));
+        Ok(())
     }
 
     pub async fn input_waits(&self, key: &RunKey) -> Result<bool> {
@@ -83,7 +92,10 @@ impl Bus {
 
     /// Returns the repositories that have orders in a lane.
     pub async fn repos_in(&self, lane: Lane<'_>) -> Result<BTreeSet<RepoName>> {
-        self.list_orders(&lane.subject(), |order| order.repo()).await
+        match &self.0.clerk {
+            Some(clerk) => Ok(list_through(clerk, lane).await?.iter().map(RepoName::from).collect()),
+            None => self.list_orders(&lane.subject(), |order| order.repo()).await,
+        }
     }
 
     /// Calls `read` for each order whose subject begins with `prefix`.
@@ -95,15 +107,25 @@ impl Bus {
 
     /// Takes the lane's oldest order directly, with its trace. If the order is then lost, the sweeper queues it again.
     pub async fn take_out_of_order(&self, lane: Lane<'_>) -> Result<Option<(Order, String)>> {
+        let message = match &self.0.clerk {
+            Some(clerk) => self.offered(clerk, Kind::TakeOutOfOrder(for_clerk(lane))).await?.map(|queued| {
+                let message = queued.message.message;
+                (message.headers.unwrap_or_default(), message.payload)
+            }),
+            None => self.remove_oldest(lane).await?.map(|message| (message.headers, message.payload)),
+        };
+        let Some((headers, payload)) = message else { return Ok(None) };
+        let trace = headers.get(TRACE_HEADER).map(ToString::to_string).unwrap_or_default();
+        let order = self.unpack(Some(&headers), &payload).await;
+        Ok(order.inspect_err(|error| tracing::warn!("dropping an order: {error:#}")).ok().map(|order| (order, trace)))
+    }
+
+    /// Returns `None` if the lane is empty, or if another worker was quicker.
+    pub(crate) async fn remove_oldest(&self, lane: Lane<'_>) -> Result<Option<StreamMessage>> {
         let Some(message) = next_after(&self.0.work, &format!("{}.>", lane.subject()), 0).await? else {
             return Ok(None);
         };
-        if self.0.work.delete_message(message.sequence).await.is_err() {
-            return Ok(None);
-        }
-        let trace = message.headers.get(TRACE_HEADER).map(ToString::to_string).unwrap_or_default();
-        let order = self.unpack(Some(&message.headers), &message.payload).await;
-        Ok(order.inspect_err(|error| tracing::warn!("dropping an order: {error:#}")).ok().map(|order| (order, trace)))
+        Ok(self.0.work.delete_message(message.sequence).await.is_ok().then_some(message))
     }
 
     pub async fn waiting_inputs(&self) -> Result<u64> {
@@ -115,12 +137,20 @@ impl Bus {
     }
 
     pub async fn orders(&self, lane: Lane<'_>) -> Result<Queue> {
-        self.queue(&self.0.work, of_lane(lane)).await
+        match &self.0.clerk {
+            Some(clerk) => Ok(Queue { bus: self.clone(), source: Source::Clerk(clerk.clone(), for_clerk(lane)) }),
+            None => self.queue(&self.0.work, of_lane(lane)).await,
+        }
     }
 
     /// Returns the names of a pool's lanes in which orders wait.
     pub async fn busy_lanes(&self, pool: &str, track: &str) -> Result<BTreeSet<String>> {
-        self.list_orders(&format!("{WORK}.{pool}.{track}"), |order| order.lane.to_owned()).await
+        match &self.0.clerk {
+            Some(clerk) => {
+                Ok(list_through(clerk, Lane { pool: None, track, name: "", repo: None }).await?.into_iter().collect())
+            }
+            None => self.list_orders(&format!("{WORK}.{pool}.{track}"), |order| order.lane.to_owned()).await,
+        }
     }
 
     pub(crate) async fn store(&self, subject: String, message: &impl Message, life: Lifetime) -> Result<()> {
@@ -130,72 +160,52 @@ impl Bus {
     }
 
     async fn queue(&self, stream: &Stream<()>, config: pull::Config) -> Result<Queue> {
-        let consumer = self.consumer(stream, &config).await?;
-        let inbox = Subject::from(self.0.client.new_inbox());
-        let replies = self.0.client.subscribe(inbox.clone()).await?;
-        Ok(Queue {
-            bus: self.clone(),
-            stream: stream.clone(),
-            config,
-            consumer,
-            inbox,
-            replies,
-            awaited: None,
-            passed_over: None,
-        })
+        Ok(Queue { bus: self.clone(), source: Source::Consumer(self.puller(stream, config).await?.into()) })
     }
+
+    fn queued(&self, message: async_nats::Message, permit: Vec<u8>) -> QueuedMessage {
+        let message = jetstream::Message { message, context: self.0.jetstream.clone() };
+        QueuedMessage { bus: self.clone(), message, permit }
+    }
+
+    /// Asks the clerk for an order, and keeps its permit for the claim.
+    async fn offered(&self, clerk: &ClerkClient, kind: Kind) -> Result<Option<QueuedMessage>> {
+        let Offer { permit, subject, ack, trace, order } = clerk.ask(request(kind, Vec::new())).await?;
+        let Some((mut headers, payload)) = order.map(unpacked) else { return Ok(None) };
+        headers.insert(TRACE_HEADER, trace);
+        lock(&clerk.offered).insert(attempt_of(&permit)?, permit.clone());
+        let (subject, reply, headers, length) = (subject.into(), Some(ack.into()), Some(headers), payload.len());
+        let message = async_nats::Message { subject, reply, payload, headers, status: None, description: None, length };
+        Ok(Some(self.queued(message, permit)))
+    }
+}
+
+fn attempt_of(permit: &[u8]) -> Result<(RunKey, u32)> {
+    permits::contents(permit).map(|permit| (permits::run_of(&permit), permit.attempt))
+}
+
+/// The request names no pool, because the account decides that.
+fn for_clerk(Lane { track, name, repo, .. }: Lane<'_>) -> clerk_request::Lane {
+    let repo = repo.map(RepoName::to_string).unwrap_or_default();
+    clerk_request::Lane { track: track.to_owned(), name: name.to_owned(), repo }
+}
+
+async fn list_through(clerk: &ClerkClient, lane: Lane<'_>) -> Result<Vec<String>> {
+    Ok(clerk.ask::<Names>(request(Kind::List(for_clerk(lane)), Vec::new())).await?.names)
 }
 
 impl Queue {
     /// Pulls exactly one message, so that nothing waits in a worker that has no free slot.
     pub async fn next(&mut self) -> Result<QueuedMessage> {
         loop {
-            let deadline = match self.awaited {
-                Some(deadline) => deadline,
-                None => self.pull().await?,
+            let pulled = match &mut self.source {
+                Source::Consumer(puller) => puller.pull().await?.map(|message| self.bus.queued(message, Vec::new())),
+                Source::Clerk(clerk, lane) => self.bus.offered(clerk, Kind::Pull(lane.clone())).await?,
             };
-            let reply = timeout_at(deadline, self.replies.next()).await;
-            self.awaited = None;
-            // A broker that was restarted has forgotten the request.
-            let Ok(reply) = reply else { continue };
-            let message = reply.context("the connection to the broker was closed")?;
-            match message.status {
-                None => {
-                    let message = jetstream::Message { message, context: self.bus.0.jetstream.clone() };
-                    return Ok(QueuedMessage { bus: self.bus.clone(), message });
-                }
-                Some(StatusCode::TIMEOUT) => {
-                    if let Err(error) = self.rewind().await {
-                        tracing::warn!("a queue could not be checked: {error:#}");
-                    }
-                }
-                Some(status) => {
-                    bail!("the broker refused a pull: {status} {}", message.description.unwrap_or_default())
-                }
+            if let Some(message) = pulled {
+                return Ok(message);
             }
         }
-    }
-
-    /// Recreates a consumer that skips messages. A broker that is killed while a queue is empty can restart its
-    /// sequence numbers. Its consumers then mistake new messages for delivered ones.
-    async fn rewind(&mut self) -> Result<()> {
-        let waiting = next_after(&self.stream, &self.config.filter_subject, 0).await?.map(|message| message.sequence);
-        let Some(sequence) = std::mem::replace(&mut self.passed_over, waiting).filter(|_| waiting.is_some()) else {
-            return Ok(());
-        };
-        let info = self.consumer.info().await?;
-        if Some(sequence) == waiting && sequence <= info.ack_floor.stream_sequence {
-            tracing::warn!(queue = info.name, "the broker has lost its place in a queue, which is read from its start");
-            self.stream.delete_consumer(&info.name).await?;
-            self.consumer = self.bus.consumer(&self.stream, &self.config).await?;
-        }
-        Ok(())
-    }
-
-    async fn pull(&mut self) -> Result<Instant> {
-        let request = pull::BatchConfig { batch: 1, expires: Some(PULL_TIMEOUT), ..Default::default() };
-        self.consumer.request_batch(request, self.inbox.clone()).await?;
-        Ok(*self.awaited.insert(Instant::now() + PULL_TIMEOUT + Duration::from_secs(1)))
     }
 }
 
@@ -224,11 +234,19 @@ impl QueuedMessage {
     }
 
     pub async fn ack(self) -> Result<()> {
-        self.message.ack().await.map_err(|error| anyhow!(error))
+        self.settle(AckKind::Ack, Kind::Ack(Nothing {})).await
     }
 
     /// Returns the message to the queue, for the next worker that pulls.
     pub async fn put_back(self) -> Result<()> {
-        self.message.ack_with(AckKind::Nak(None)).await.map_err(|error| anyhow!(error))
+        self.settle(AckKind::Nak(None), Kind::PutBack(Nothing {})).await
+    }
+
+    async fn settle(self, direct: AckKind, relayed: Kind) -> Result<()> {
+        let Some(clerk) = &self.bus.0.clerk else {
+            return self.message.ack_with(direct).await.map_err(|error| anyhow!(error));
+        };
+        lock(&clerk.offered).remove(&attempt_of(&self.permit)?);
+        clerk.ask(request(relayed, self.permit.clone())).await
     }
 }

@@ -1,11 +1,13 @@
 //! Small shared values, such as live limits, daily spending, stops, canaries, paused agents and baselines.
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
-use async_nats::jetstream::kv::{Operation, Store, UpdateErrorKind};
 use atta_flow::model::RepoName;
 use atta_wire::{Approvals, Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
+use crate::bucket::Bucket;
 use crate::keys::{Mark, TimeKey};
 use crate::{Bus, RunKey};
 
@@ -15,18 +17,14 @@ pub struct Stored<M> {
     pub revision: u64,
 }
 
-pub(crate) async fn read<M: Message + Default>(bucket: &Store, key: &str) -> Result<Stored<M>> {
-    let Some(entry) = bucket.entry(key).await? else { return Ok(Stored { value: None, revision: 0 }) };
-    let value = (entry.operation == Operation::Put).then(|| M::decode(entry.value)).transpose()?;
-    Ok(Stored { value, revision: entry.revision })
+pub(crate) async fn read<M: Message + Default>(bucket: &Bucket, key: &str) -> Result<Stored<M>> {
+    let entry = bucket.get(key).await?;
+    Ok(Stored { value: entry.value.as_deref().map(M::decode).transpose()?, revision: entry.revision })
 }
 
 /// Writes a value by compare-and-set. Returns the new revision, or `None` if the key is no longer at `revision`.
-pub(crate) async fn swap(bucket: &Store, key: &str, value: &impl Message, revision: u64) -> Result<Option<u64>> {
-    match bucket.update(key, value.encode_to_vec().into(), revision).await {
-        Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(None),
-        other => Ok(Some(other?)),
-    }
+pub(crate) async fn swap(bucket: &Bucket, key: &str, value: &impl Message, revision: u64) -> Result<Option<u64>> {
+    bucket.write(key, value.encode_to_vec().into(), Some(revision)).await
 }
 
 impl Bus {
@@ -105,7 +103,7 @@ impl Bus {
     }
 
     pub async fn lift_pause(&self, pool: &str, agent: &str) -> Result<()> {
-        Ok(self.0.state.delete(format!("pause.{pool}.{agent}")).await?)
+        self.0.state.delete(format!("pause.{pool}.{agent}")).await
     }
 
     pub async fn pauses(&self) -> Result<Vec<Pause>> {
@@ -114,10 +112,10 @@ impl Bus {
 
     /// Returns the values of the keys that match a subject pattern.
     async fn all<M: Message + Default>(&self, pattern: &str) -> Result<Vec<M>> {
-        let (state, mut values) = (&self.0.state, Vec::new());
+        let (state, mut values) = (self.0.state.direct()?, Vec::new());
         let mut subjects = state.stream.info_with_subjects(format!("{}{pattern}", state.prefix)).await?;
         while let Some((subject, _)) = subjects.try_next().await? {
-            values.extend(read(state, &subject[state.prefix.len()..]).await?.value);
+            values.extend(read(&self.0.state, &subject[state.prefix.len()..]).await?.value);
         }
         Ok(values)
     }
@@ -153,23 +151,24 @@ impl Bus {
     /// Returns the key of a ticket's run that has `earlier` runs before it. A run can start only once, so starting
     /// it claims the ticket.
     pub async fn ticket_run(&self, repo: &RepoName, ticket: &str, earlier: u32) -> Result<RunKey> {
-        let salt = self.salt().await?;
+        // The salt keeps another colony's run for the same ticket from being mistaken for ours.
+        let salt = self.random_text("colony", &self.0.salt).await?;
         Ok(RunKey::new(repo, &atta_wire::digest(format!("{salt} {repo} {ticket} {earlier}"))[..10]))
     }
 
-    /// The salt keeps another colony's run for the same ticket from being mistaken for ours.
-    async fn salt(&self) -> Result<&str> {
-        if let Some(salt) = self.0.salt.get() {
-            return Ok(salt);
+    /// Returns the random text under `key`. Its first reader creates it, and it never changes.
+    pub(crate) async fn random_text<'a>(&self, key: &str, cache: &'a OnceLock<String>) -> Result<&'a str> {
+        if let Some(text) = cache.get() {
+            return Ok(text);
         }
-        let create = |salt: &mut String| {
-            if salt.is_empty() {
-                *salt = crate::random_id(26);
+        let create = |text: &mut String| {
+            if text.is_empty() {
+                *text = crate::random_id(26);
             }
-            salt.clone()
+            text.clone()
         };
-        let salt = self.update("colony", create).await?;
-        Ok(self.0.salt.get_or_init(|| salt))
+        let text = self.update(key, create).await?;
+        Ok(cache.get_or_init(|| text))
     }
 
     /// Returns the checks that people have accepted as unproven.

@@ -1,5 +1,6 @@
 //! The colony's streams and buckets. The engine creates them, and all other processes wait for them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,6 +10,8 @@ use async_nats::jetstream::{self, Context, ErrorCode, kv, object_store};
 use atta_wire::Problem;
 use tokio::time::{Instant, sleep};
 
+use crate::bucket::Bucket;
+use crate::clerk_client::ClerkClient;
 use crate::handles::{Handles, Store};
 use crate::subjects::{DEPOSIT, INPUT, LOG, TRANSCRIPT, WORK};
 
@@ -28,8 +31,13 @@ pub(crate) enum IfMissing {
     Wait,
 }
 
-pub(crate) async fn open(client: async_nats::Client, if_missing: IfMissing) -> Result<Handles> {
-    let opener = Opener { js: jetstream::new(client.clone()), if_missing };
+/// With a clerk, this sends no request.
+pub(crate) async fn open(
+    client: async_nats::Client,
+    if_missing: IfMissing,
+    clerk: Option<Arc<ClerkClient>>,
+) -> Result<Handles> {
+    let opener = Opener { js: jetstream::new(client.clone()), if_missing, clerk };
     Ok(Handles {
         logs: opener.stream("ATTA_LOGS", LOG, RetentionPolicy::Limits, FOREVER).await?,
         inputs: opener.stream("ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOREVER).await?,
@@ -43,6 +51,8 @@ pub(crate) async fn open(client: async_nats::Client, if_missing: IfMissing) -> R
         snapshots: opener.store("atta_field", FOREVER).await?,
         asked_field: false.into(),
         salt: Default::default(),
+        permit_key: Default::default(),
+        clerk: opener.clerk,
         jetstream: opener.js,
         client,
     })
@@ -51,6 +61,7 @@ pub(crate) async fn open(client: async_nats::Client, if_missing: IfMissing) -> R
 struct Opener {
     js: Context,
     if_missing: IfMissing,
+    clerk: Option<Arc<ClerkClient>>,
 }
 
 impl Opener {
@@ -66,7 +77,7 @@ impl Opener {
     /// Returns the number of replicas if this process must create the stream, and `None` once the stream exists.
     async fn replicas_to_create(&self, stream: &str) -> Result<Option<usize>> {
         let deadline = Instant::now() + TIMEOUT;
-        while !self.exists(stream).await? {
+        while self.clerk.is_none() && !self.exists(stream).await? {
             match self.if_missing {
                 IfMissing::Create { replicas } => return Ok(Some(replicas)),
                 IfMissing::Wait if Instant::now() < deadline => sleep(Duration::from_millis(100)).await,
@@ -96,15 +107,19 @@ impl Opener {
         Ok(self.js.get_stream_no_info(name).await?)
     }
 
-    async fn bucket(&self, name: &str, max_age: Duration) -> Result<kv::Store> {
-        Ok(match self.replicas_to_create(&format!("KV_{name}")).await? {
+    async fn bucket(&self, name: &str, max_age: Duration) -> Result<Bucket> {
+        if let Some(clerk) = &self.clerk {
+            return Ok(Bucket::Relayed(clerk.clone()));
+        }
+        let store = match self.replicas_to_create(&format!("KV_{name}")).await? {
             Some(num_replicas) => {
                 let config =
                     kv::Config { bucket: name.to_owned(), history: 1, max_age, num_replicas, ..Default::default() };
                 self.js.create_key_value(config).await?
             }
             None => self.js.get_key_value(name).await?,
-        })
+        };
+        Ok(Bucket::Direct(store.into()))
     }
 
     async fn store(&self, name: &str, max_age: Duration) -> Result<Store> {
@@ -113,9 +128,10 @@ impl Opener {
             Some(num_replicas) => {
                 let config =
                     object_store::Config { bucket: name.to_owned(), max_age, num_replicas, ..Default::default() };
-                self.js.create_object_store(config).await?
+                Some(self.js.create_object_store(config).await?)
             }
-            None => self.js.get_object_store(name).await?,
+            None if self.clerk.is_some() => None,
+            None => Some(self.js.get_object_store(name).await?),
         };
         Ok(Store { objects, chunks: self.js.get_stream_no_info(stream).await? })
     }

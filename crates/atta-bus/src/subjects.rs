@@ -19,6 +19,16 @@ pub(crate) const CONSOLE: &str = "atta.v1.console";
 pub(crate) const PING: &str = "atta.v1.ping";
 pub(crate) const EDGE_PING: &str = "atta.v1.edge";
 pub(crate) const LANE: &str = "atta.v1.lane";
+/// A pool's account publishes to these subjects.
+pub(crate) const POOL_CLERK: &str = "atta.v1.pool.clerk";
+pub(crate) const POOL_HEARTBEAT: &str = "atta.v1.pool.heartbeat";
+pub(crate) const POOL_FETCH: &str = "atta.v1.pool.fetch";
+/// Its imports turn the first two into `POOLS.<pool>.clerk` and `POOLS.<pool>.heartbeat`.
+pub(crate) const POOLS: &str = "atta.v1.pools";
+
+pub(crate) fn pool_of(subject: &str) -> Option<&str> {
+    subject.strip_prefix(POOLS)?.split('.').nth(1)
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunKey {

@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use async_nats::jetstream::consumer::pull;
 use atta_flow::model::RepoName;
+use atta_wire::clerk_request::{Kind, Nothing};
 use atta_wire::{Message, TranscriptChunk};
 use futures_util::TryStreamExt;
 
-use crate::blobs::{BLOB_HEADER, Lifetime, MAX_INLINE_BYTES, Unreadable, header};
+use crate::blobs::{BLOB_HEADER, Lifetime, MAX_INLINE_BYTES, header};
+use crate::clerk_client::request;
 use crate::scan::{Scan, next_after};
 use crate::subjects::TRANSCRIPT;
+use crate::unreadable::Unreadable;
 use crate::{Bus, RunKey};
 
 /// This leaves room for a chunk's other fields.
@@ -33,7 +36,13 @@ impl Bus {
     pub async fn send_transcript(&self, key: &RunKey, heading: &TranscriptChunk, text: &str) -> Result<()> {
         for piece in pieces(text) {
             let chunk = TranscriptChunk { text: piece.to_owned(), ..heading.clone() };
-            self.store(format!("{TRANSCRIPT}.{key}"), &chunk, Lifetime::Forever).await?;
+            match &self.0.clerk {
+                Some(clerk) => {
+                    let send = request(Kind::Transcript(Nothing {}), clerk.permit(key, chunk.attempt)?);
+                    clerk.send(send, &chunk.encode_to_vec()).await?
+                }
+                None => self.store(format!("{TRANSCRIPT}.{key}"), &chunk, Lifetime::Forever).await?,
+            }
         }
         Ok(())
     }
@@ -84,7 +93,7 @@ impl Bus {
         };
         let is_chunk = |chunk: TranscriptChunk| !chunk.text.is_empty() && chunk.encode_to_vec() == bytes;
         if TranscriptChunk::decode(bytes.as_slice()).is_ok_and(is_chunk) {
-            self.0.blobs.objects.delete(name).await?;
+            self.0.blobs.objects()?.delete(name).await?;
         }
         Ok(())
     }

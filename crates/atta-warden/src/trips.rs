@@ -129,7 +129,8 @@ pub fn of_observers(repo: &RepoName, observers: &Observers, now: i64) -> Vec<Sto
 pub fn of_workers(live: &[Presence], silent: &[Presence], pauses: &[Pause]) -> Vec<Stop> {
     let full = live.iter().filter(|worker| !worker.low_disk.is_empty()).map(|worker| {
         let lifts = english!("stop.low_disk_until");
-        stop(Reason::LowDisk, &worker.pool, worker.low_disk.clone(), lifts)
+        // A pool that has its own account must not be able to hold up the others.
+        Stop { holds: !worker.relayed, ..stop(Reason::LowDisk, &worker.pool, worker.low_disk.clone(), lifts) }
     });
     let dead = silent.iter().map(|worker| {
         let message = english!("stop.silent", pid = worker.pid, host = worker.host, groups = worker.groups.join(", "));

@@ -1,6 +1,7 @@
 //! The `engine` group. It makes all decisions, and holds no credential.
 
 mod canary;
+mod clerk;
 mod conductor;
 mod inputs;
 mod lane_admin;
@@ -22,6 +23,7 @@ pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
     vec![
         Child::essential("conductor", worker, |worker, _| inputs::run(worker)),
         Child::essential("sweeper", worker, |worker, _| sweeper::run(worker)),
+        Child::essential("clerk", worker, |worker, _| clerk::run(worker)),
         Child::helper("warden", worker, |worker, _| stops::run(worker)),
         Child::helper("canary", worker, |worker, _| canary::run(worker)),
         Child::helper("retention", worker, |worker, _| retention::run(worker)),

@@ -32,6 +32,7 @@ fn presence(worker: &Process) -> Presence {
         sent_at: atta_client::now(),
         low_disk: worker.low_disk().unwrap_or_default(),
         lease_millis: settings.config.colony.lease().as_millis() as u64,
+        relayed: false,
     }
 }
 
@@ -50,7 +51,16 @@ pub(crate) async fn answer_pings(worker: Arc<Process>) -> Result<()> {
     loop {
         let ping = idle(pings.next()).await?;
         worker.touch();
-        ping.answer(&presence(&worker)).await?;
+        let mut answers = vec![presence(&worker)];
+        if ping.is_roll_call() && settings.runs(Group::Engine) {
+            answers.extend(worker.workers().into_iter().filter(|peer| peer.relayed));
+        }
+        for answer in answers {
+            // Any pool may ping an edge, so a bad ping must not end this actor.
+            if let Err(error) = ping.answer(&answer).await {
+                tracing::debug!("cannot answer a ping: {error:#}");
+            }
+        }
     }
 }
 

@@ -57,9 +57,13 @@ fn name(name: &str) -> Result<String, &'static str> {
 }
 
 /// Retries for a minute, because the broker, or the engine that creates its streams, may start after this process.
-async fn connect(address: &Address, groups: &[Group]) -> Result<Bus> {
+async fn connect(address: &Address, settings: &Settings) -> Result<Bus> {
     let once = || async {
-        if groups.contains(&Group::Engine) { Bus::create(address).await } else { Bus::connect(address).await }
+        match settings.groups[..] {
+            [Group::Agents] => Bus::connect_pool(address, &settings.pool).await,
+            _ if settings.runs(Group::Engine) => Bus::create(address).await,
+            _ => Bus::connect(address).await,
+        }
     };
     let deadline = Instant::now() + Duration::from_secs(60);
     once.retry(ConstantBuilder::new().with_delay(Duration::from_secs(2)).without_max_times())
@@ -117,7 +121,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings = settings(&args, &place).await?;
     let (bus, membership) = match &place.remote {
         Some(address) => tokio::select! {
-            bus = connect(address, &settings.groups) => (bus?, None),
+            bus = connect(address, &settings) => (bus?, None),
             _ = terminate.recv() => return Ok(Exit::Done),
             _ = interrupt.recv() => return Ok(Exit::Done),
         },

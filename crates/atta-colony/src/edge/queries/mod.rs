@@ -33,7 +33,7 @@ pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> R
         let (call, context, own_scope) = (activity::idle(calls.next()).await?, context.clone(), scope.clone());
         let respond = async move {
             activity::allow(atta_bus::QUERY_TIMEOUT);
-            let answered = async { answer_with_retries(&context, &own_scope, call.query()?).await };
+            let answered = async { answer_with_retries(&context, &own_scope, call.query().await?).await };
             let result = to_result(answered.await);
             context.process.touch();
             call.answer(&result).await

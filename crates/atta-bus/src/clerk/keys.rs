@@ -1,0 +1,101 @@
+//! The keys of the shared state that a pool may read and write.
+
+use anyhow::{Context, Result, ensure};
+use atta_wire::clerk_answer::Entry;
+use atta_wire::clerk_request::Write;
+use atta_wire::{Message, Pause, Permit, Stops};
+
+use super::shared::Clerk;
+
+/// A key is part of a subject, and the broker closes a connection that sends a very long one.
+const KEY_BYTES: usize = 512;
+/// The warden copies a pause's cause into the list of stops, which must stay small.
+const PAUSE_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+}
+
+/// Returns the stored key that `key` stands for, if the pool may use it. `repo` is the repository of the attempt that
+/// the worker holds.
+fn stored_key(pool: &str, repo: Option<&str>, key: &str, access: Access) -> Option<String> {
+    let tokens: Vec<&str> = key.split('.').collect();
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    (key.len() <= KEY_BYTES && key.chars().all(is_plain) && !tokens.contains(&"")).then_some(())?;
+    match tokens[..] {
+        ["stops"] if access == Access::Read => Some(key.to_owned()),
+        ["limits" | "spend", own, ..] if access == Access::Read && Some(own) == repo => Some(key.to_owned()),
+        ["hosts", own] if Some(own) == repo => Some(key.to_owned()),
+        ["pause", own, _, ..] if own == pool => Some(key.to_owned()),
+        // Each pool has its own copy, so it cannot change what another pool trusts.
+        ["baseline", own, _] if Some(own) == repo => Some(format!("{key}.{pool}")),
+        _ => None,
+    }
+}
+
+fn allowed(pool: &str, permit: Option<&Permit>, key: &str, access: Access) -> Result<String> {
+    let repo = permit.map(|permit| permit.repo.as_str());
+    stored_key(pool, repo, key, access).with_context(|| format!("this worker may not do that with `{key:.100}`"))
+}
+
+impl Clerk {
+    pub async fn get_key(&self, pool: &str, permit: Option<&Permit>, key: &str) -> Result<Entry> {
+        let mut entry = self.bus.0.state.get(&allowed(pool, permit, key, Access::Read)?).await?;
+        // A worker needs only the stops of the whole colony.
+        if let Some(value) = entry.value.as_mut().filter(|_| key == "stops") {
+            let mut stops = Stops::decode(value.as_slice())?.stops;
+            stops.retain(|stop| stop.repo.is_empty() && stop.holds);
+            *value = Stops { stops, ..Stops::default() }.encode_to_vec();
+        }
+        Ok(entry)
+    }
+
+    /// Returns the new revision, or 0 if the key has changed.
+    pub async fn put_key(&self, pool: &str, permit: Option<&Permit>, write: &Write, value: Vec<u8>) -> Result<u64> {
+        let key = allowed(pool, permit, &write.key, Access::Write)?;
+        // The engine reads all pools' pauses, and takes the pool from the value.
+        if key.starts_with("pause.") {
+            let pause = Pause::decode(value.as_slice())?;
+            ensure!(pause.pool == pool && key == format!("pause.{pool}.{}", pause.agent), "that is another pause");
+            ensure!(value.len() <= PAUSE_BYTES, "the pause is too large");
+        }
+        Ok(self.bus.0.state.write(&key, value.into(), write.revision).await?.unwrap_or(0))
+    }
+
+    pub async fn delete_key(&self, pool: &str, permit: Option<&Permit>, key: &str) -> Result<()> {
+        self.bus.0.state.delete(allowed(pool, permit, key, Access::Write)?).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_reaches_only_its_own_keys_and_those_of_the_repository_that_it_works_on() {
+        for (key, reads, writes) in [
+            ("stops", true, false),
+            ("limits.shop", true, false),
+            ("spend.shop.20000", true, false),
+            ("pause.node.default.canary-of-shop", true, true),
+            ("baseline.shop.abc", true, true),
+            ("hosts.shop", true, true),
+            ("hosts.blog", false, false),
+            ("permits", false, false),
+            ("limits.blog", false, false),
+            ("approvals.shop", false, false),
+            ("pause.default.default", false, false),
+            ("pause.node.>", false, false),
+            ("spend.shop.*", false, false),
+            ("baseline.blog.abc", false, false),
+            ("baseline.shop.abc.default", false, false),
+        ] {
+            let may = |access| stored_key("node", Some("shop"), key, access).is_some();
+            assert_eq!((may(Access::Read), may(Access::Write)), (reads, writes), "{key}");
+        }
+        assert_eq!(stored_key("node", None, "limits.shop", Access::Read), None);
+        assert_eq!(stored_key("node", Some("shop"), "baseline.shop.a", Access::Write).unwrap(), "baseline.shop.a.node");
+    }
+}
