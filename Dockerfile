@@ -22,7 +22,7 @@ COPY --from=fetch /fetched/package/claude /claude
 # `--target bare` leaves Claude Code out.
 FROM $BASE AS bare
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs tini \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git git-lfs tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home atta \
     && install -d -o atta -g atta /var/lib/atta

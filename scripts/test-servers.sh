@@ -1,24 +1,26 @@
 #!/bin/sh
-# Puts the real servers that tests start into TOOLS. Without one, its tests say that they were skipped.
+# Puts the real servers that tests start, and Helm, into TOOLS. Without one, its tests say that they were skipped.
 set -eu
 tools=$1
-gitea_version=1.25.5
+gitea_version=1.25.5 helm_version=4.2.0
 mkdir -p "$tools/bin"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# Gitea is one program, and uses the system's git, so the rest of the environment is not kept.
-install_gitea() {
+# from_conda PACKAGE PROGRAM: keeps only that program, which needs nothing else of its environment.
+from_conda() {
     command -v micromamba >/dev/null || {
         echo "micromamba is not on the PATH" >&2
         return 1
     }
-    micromamba create --yes --quiet --prefix "$work/gitea" --channel conda-forge "gitea=$gitea_version" >/dev/null &&
-        install "$work/gitea/bin/gitea" "$tools/bin/gitea"
+    micromamba create --yes --quiet --prefix "$work/$2" --channel conda-forge "$1" >/dev/null &&
+        install "$work/$2/bin/$2" "$tools/bin/$2"
 }
 
 "$tools/bin/gitea" --version 2>/dev/null | grep -qF "version $gitea_version " ||
-    install_gitea || echo "Gitea $gitea_version could not be installed" >&2
+    from_conda "gitea=$gitea_version" gitea || echo "Gitea $gitea_version could not be installed" >&2
+"$tools/bin/helm" version --short 2>/dev/null | grep -qF "$helm_version" ||
+    from_conda "kubernetes-helm=$helm_version" helm || echo "Helm $helm_version could not be installed" >&2
 
 # Redmine and Chromium need many other packages, so they come from Debian, and only root can install them.
 from_debian() {

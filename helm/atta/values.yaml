@@ -33,10 +33,11 @@ edge:
 # This is the pool `default`. It also takes image and maxReplicas.
 agents:
   replicas: 2
-  slots: 4
+  # A pod runs this many sessions of each agent, and as many checks. Together they may use the memory limit, less 1Gi.
+  slots: 2
   resources:
     requests: {cpu: 500m, memory: 2Gi}
-    limits: {memory: 8Gi}
+    limits: {memory: 16Gi}
 
 # More pools, by name. Each lists its `repos`, its `roles` or both. It inherits the keys of `agents` that it does not set.
 pools: {}
@@ -62,6 +63,10 @@ broker:
   replicas: 1
   storage: 20Gi
   storageClass: ""
+  tls:
+    enabled: true
+    # A Secret with tls.crt, tls.key and ca.crt, to use instead of the certificate that the chart generates.
+    existingSecret: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
@@ -70,7 +75,7 @@ broker:
 externalBroker:
   url: ""
   auth: password
-  # The name of a Secret for each user: engine, agents, field, edge and operator.
+  # The name of a Secret for each user: engine, agents, field, edge, operator, and agents-POOL for each other pool.
   secrets: {}
   caSecret: ""
   streamReplicas: 1

@@ -27,7 +27,7 @@ securityContext:
 - {name: ATTA_HOME, value: /var/lib/atta/state}
 - {name: HOME, value: /home/atta}
 {{- if not $external.url }}
-- {name: ATTA_NATS_URL, value: "nats://{{ $name }}-broker:4222"}
+- {name: ATTA_NATS_URL, value: "{{ ternary "nats" "tls" (not (include "atta.brokerTls" .root)) }}://{{ $name }}-broker:4222"}
 - {name: ATTA_NATS_REPLICAS, value: {{ quote .root.Values.broker.replicas }}}
 {{- else }}
 - {name: ATTA_NATS_URL, value: {{ quote $external.url }}}
@@ -37,7 +37,7 @@ securityContext:
 {{- if not $external.url }}
 - name: ATTA_NATS_PASSWORD
   valueFrom:
-    secretKeyRef: {name: {{ include "atta.passwords" .root }}, key: {{ .user }}}
+    secretKeyRef: {{ include "atta.passwordOf" . }}
 {{- else if eq $external.auth "password" }}
 - name: ATTA_NATS_PASSWORD
   valueFrom:
@@ -48,7 +48,7 @@ securityContext:
 - {name: ATTA_NATS_CERT, value: /run/atta/user/tls.crt}
 - {name: ATTA_NATS_KEY, value: /run/atta/user/tls.key}
 {{- end }}
-{{- if and $external.url $external.caSecret }}
+{{- if include "atta.brokerCa" .root }}
 - {name: ATTA_NATS_CA, value: /run/atta/ca/ca.crt}
 {{- end }}
 {{- end -}}
@@ -62,7 +62,7 @@ securityContext:
 {{- if and $external.url (ne $external.auth "password") }}
 - {name: broker-user, mountPath: /run/atta/user, readOnly: true}
 {{- end }}
-{{- if and $external.url $external.caSecret }}
+{{- if include "atta.brokerCa" .root }}
 - {name: broker-ca, mountPath: /run/atta/ca, readOnly: true}
 {{- end }}
 {{- end -}}
@@ -78,10 +78,10 @@ securityContext:
 - name: broker-user
   secret: {secretName: {{ get $external.secrets .user }}}
 {{- end }}
-{{- if and $external.url $external.caSecret }}
+{{- if include "atta.brokerCa" .root }}
 - name: broker-ca
   secret:
-    secretName: {{ $external.caSecret }}
+    secretName: {{ include "atta.brokerCa" .root }}
     items: [{key: ca.crt, path: ca.crt}]
 {{- end }}
 {{- end -}}

@@ -10,6 +10,11 @@
 {{- range $pool, $_ := .Values.canary.images -}}
   {{- if not (hasKey $pools $pool) -}}{{- fail (printf "canary.images names %s, which is no pool" $pool) -}}{{- end -}}
 {{- end -}}
+{{- range $user, $_ := .Values.externalBroker.secrets -}}
+  {{- if and (hasPrefix "agents-" $user) (not (hasKey $.Values.pools (trimPrefix "agents-" $user))) -}}
+    {{- fail (printf "externalBroker.secrets.%s names nothing under `pools`" $user) -}}
+  {{- end -}}
+{{- end -}}
 {{- range $pool, $own := $pools -}}
   {{- $suffix := ternary "" (printf "-%s" $pool) (eq $pool "default") -}}
   {{- $name := printf "%s-agents%s" $prefix $suffix -}}

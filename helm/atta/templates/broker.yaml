@@ -2,7 +2,11 @@
 {{- $name := printf "%s-broker" (include "atta.name" .) }}
 {{- $replicas := int .Values.broker.replicas }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: broker" (include "atta.selector" .) }}
-{{- $made := dig "metadata" "annotations" "atta/replicas" (toString $replicas) (lookup "apps/v1" "StatefulSet" .Release.Namespace $name) }}
+{{- $tls := include "atta.brokerTls" . }}
+{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
+{{- $made := dig "metadata" "annotations" "atta/replicas" (toString $replicas) $running }}
+{{- $isSplit := and $running (gt $replicas 1) (ne $tls (dig "metadata" "annotations" "atta/tls" "" $running)) }}
+{{- $files := print (.Files.Get "files/broker.conf") (include "atta.users" .) }}
 {{- if ne $made (toString $replicas) }}
 {{- fail "broker.replicas cannot change, since the streams would be lost: use `atta backup`, a new release and `atta restore`" }}
 {{- end }}
@@ -13,9 +17,15 @@ metadata:
   labels:
     {{- include "atta.labels" . | nindent 4 }}
 data:
-  {{- (.Files.Glob "files/*.conf").AsConfig | nindent 2 }}
+  broker.conf: |
+    {{- .Files.Get "files/broker.conf" | trim | nindent 4 }}
+  users.conf: |
+    {{- include "atta.users" . | trim | nindent 4 }}
   nats.conf: |
     include ./broker.conf
+    {{- if $tls }}
+    tls {cert_file: /run/tls/tls.crt, key_file: /run/tls/tls.key, timeout: 5}
+    {{- end }}
     {{- if gt $replicas 1 }}
     server_name: $SERVER_NAME
     cluster {
@@ -24,6 +34,9 @@ data:
       no_advertise: true
       authorization {user: route, password: $ROUTE_PASSWORD}
       routes: [$ROUTE_0, $ROUTE_1, $ROUTE_2]
+      {{- if $tls }}
+      tls {cert_file: /run/tls/tls.crt, key_file: /run/tls/tls.key, ca_file: /run/tls/ca.crt, timeout: 5}
+      {{- end }}
     }
     {{- end }}
 ---
@@ -35,6 +48,7 @@ metadata:
     {{- include "atta.labels" . | nindent 4 }}
   annotations:
     atta/replicas: {{ quote $replicas }}
+    atta/tls: {{ quote $tls }}
 spec:
   replicas: {{ $replicas }}
   serviceName: {{ $name }}-peers
@@ -48,7 +62,7 @@ spec:
       labels:
         {{- $selector | nindent 8 }}
       annotations:
-        checksum/config: {{ (.Files.Glob "files/*.conf").AsConfig | sha256sum | quote }}
+        checksum/config: {{ sha256sum $files | quote }}
     spec:
       {{- include "atta.pod" (dict "root" . "pod" .Values.broker.pod "spread" $selector) | nindent 6 }}
       containers:
@@ -62,6 +76,13 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ include "atta.passwords" $ }}, key: {{ . }}}
             - {name: {{ upper . }}_PASSWORD, value: '"$({{ upper . }})"'}
+            {{- end }}
+            {{- range $pool, $_ := .Values.pools }}
+            {{- $variable := include "atta.poolVariable" $pool }}
+            - name: RAW_{{ $variable }}
+              valueFrom:
+                secretKeyRef: {{ include "atta.passwordOf" (dict "root" $ "user" (include "atta.poolUser" $pool)) }}
+            - {name: {{ $variable }}, value: '"$(RAW_{{ $variable }})"'}
             {{- end }}
             {{- if gt $replicas 1 }}
             - name: POD
@@ -77,8 +98,9 @@ spec:
             - {name: cluster, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
           # This probe passes once the streams have caught up. An upgrade waits for that before it replaces the next server.
+          # A server with another certificate cannot join the old ones, so an upgrade that changes it does not wait.
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
+            httpGet: {path: "/healthz{{ if $isSplit }}?js-server-only=true{{ end }}", port: monitor}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 900
@@ -95,9 +117,16 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/nats}
             - {name: data, mountPath: /data}
+            {{- if $tls }}
+            - {name: tls, mountPath: /run/tls, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
+        {{- if $tls }}
+        - name: tls
+          secret: {secretName: {{ $tls }}}
+        {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: data

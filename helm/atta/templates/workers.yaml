@@ -1,6 +1,11 @@
 {{- $config := include "atta.config" . | sha256sum }}
 {{- range $name, $worker := include "atta.workers" . | fromJson }}
 {{- $as := dict "root" $ "user" $worker.group }}
+{{- with $worker.pool }}
+{{- $own := include "atta.poolUser" . }}
+{{- /* A broker of the user's own may have one user for all pools. */}}
+{{- if or (not $.Values.externalBroker.url) (hasKey $.Values.externalBroker.secrets $own) }}{{ $_ := set $as "user" $own }}{{ end }}
+{{- end }}
 {{- $selector := printf "%s\n%s" (include "atta.selector" $) (include "atta.workerLabels" $worker) }}
 ---
 apiVersion: apps/v1
