@@ -9,6 +9,7 @@ mod clerk_client;
 mod connect;
 mod consumers;
 mod deposits;
+mod download_hosts;
 mod field;
 mod handles;
 mod index;

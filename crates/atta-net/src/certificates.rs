@@ -23,6 +23,10 @@ type Certificates = Vec<CertificateDer<'static>>;
 const BUNDLES: [&str; 5] = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"];
 /// This names a file that Node adds to its own roots.
 const NODE: &str = "NODE_EXTRA_CA_CERTS";
+/// The name of the file that `SSL_CERT_FILE` names for commands.
+pub const BUNDLE: &str = "certificates.pem";
+/// A larger file is a copy of the public roots.
+const SMALL_FILE: u64 = 32 << 10;
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that the broker client links")]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
@@ -73,16 +77,16 @@ fn pem(certificates: &Certificates) -> String {
 
 /// Writes the files with which commands trust `authority`, and returns the variables that name them.
 ///
-/// Some programs take 100 ms to read all public roots. They need those only for a host that is tunnelled, so the
-/// user's and the system's roots are in the bundle only with `tunnels`.
+/// Some programs take long to read all public roots. They need those only for a host that is tunnelled, so without
+/// `tunnels` the files hold only the user's own few authorities beside atta's.
 pub fn trust_variables(authority: &str, folder: &Path, users: &Variables, tunnels: bool) -> Result<Variables> {
-    let (bundle, extra) = (folder.join("certificates.pem"), folder.join("extra-certificates.pem"));
-    let for_node = authority.to_owned() + &pem(&read(&named(users, &[NODE]), false));
-    match tunnels {
-        true => std::fs::write(&bundle, authority.to_owned() + &pem(&read(&users_files(users), true)))?,
-        false => std::fs::write(&bundle, authority)?,
-    }
-    std::fs::write(&extra, if tunnels { &for_node } else { authority })?;
+    let (bundle, extra) = (folder.join(BUNDLE), folder.join("extra-certificates.pem"));
+    let write = |path: &Path, mut files: Vec<PathBuf>, with_system| {
+        files.retain(|file| tunnels || file.metadata().is_ok_and(|about| about.is_file() && about.len() <= SMALL_FILE));
+        std::fs::write(path, authority.to_owned() + &pem(&read(&files, with_system)))
+    };
+    write(&bundle, users_files(users), tunnels)?;
+    write(&extra, named(users, &[NODE]), false)?;
     let bundles = BUNDLES.iter().map(|name| (name.into(), bundle.clone().into()));
     Ok(bundles.chain([(NODE.into(), extra.into())]).collect())
 }

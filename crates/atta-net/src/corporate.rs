@@ -1,6 +1,7 @@
-//! Reads the user's own proxy settings: `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`.
+//! Reads the user's `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, and replaces them for commands.
 
 use std::ffi::OsStr;
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 use atta_text::host::{Endpoint, is_loopback};
@@ -12,6 +13,26 @@ use crate::certificates::Variables;
 
 /// A proxy on another machine cannot reach these.
 const LOOPBACK: &str = "localhost,127.0.0.0/8,0.0.0.0,::1";
+
+/// Returns the variables that lead a command to atta's proxy at `address`. They replace the user's own, which may
+/// contain a login.
+pub fn proxy_variables(address: SocketAddr, users: &Variables) -> Variables {
+    let (url, mut variables) = (format!("http://{address}"), Variables::new());
+    let mut set = |name: &str, value: &str| {
+        variables.extend([name.to_owned(), name.to_lowercase()].map(|name| (name.into(), value.into())));
+    };
+    set("HTTP_PROXY", &url);
+    set("HTTPS_PROXY", &url);
+    set("NO_PROXY", "localhost,127.0.0.1,::1,0.0.0.0");
+    for name in ["ALL_PROXY", "FTP_PROXY", "GRPC_PROXY"] {
+        if users.keys().any(|own| own.eq_ignore_ascii_case(name)) {
+            set(name, &url);
+        }
+    }
+    // Node's own `fetch` ignores the variables without this.
+    variables.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+    variables
+}
 
 pub(crate) struct Corporate {
     http: Option<Url>,

@@ -1,11 +1,11 @@
 //! One step's proxy. Its ports and connections end when it is dropped.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use atta_text::host::{Endpoint, Host, address_of, is_same_host};
+use atta_text::host::{Endpoint, Host};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
@@ -21,7 +21,7 @@ const MOST_CONNECTIONS: usize = 512;
 pub struct Proxy {
     step: Arc<Step>,
     address: SocketAddr,
-    redirects: Vec<(SocketAddr, u16)>,
+    redirects: Vec<(u16, u16)>,
 }
 
 impl Proxy {
@@ -32,12 +32,7 @@ impl Proxy {
         let mut proxy = Self { step: step.clone(), address, redirects: Vec::new() };
         proxy.address.set_port(listen(&step, &places, None)?);
         for registry in step.rules.registries.on_loopback().into_iter().filter(|own| !step.rules.hosts.opens(own)) {
-            let addresses = match address_of(&registry.host).filter(|address| !address.is_unspecified()) {
-                Some(address) if !is_same_host(&registry.host, &Host::Ipv4(Ipv4Addr::LOCALHOST)) => vec![address],
-                _ => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
-            };
-            let (asked, port) = (registry.port, listen(&step, &places, Some(registry))?);
-            proxy.redirects.extend(addresses.into_iter().map(|address| (SocketAddr::new(address, asked), port)));
+            proxy.redirects.push((registry.port, listen(&step, &places, Some(registry))?));
         }
         Ok(proxy)
     }
@@ -46,8 +41,8 @@ impl Proxy {
         self.address
     }
 
-    /// Returns the addresses of the registries on loopback, each with the port that a connection must go to instead.
-    pub fn redirects(&self) -> &[(SocketAddr, u16)] {
+    /// Returns the ports of the registries on loopback, each with the port that a connection must go to instead.
+    pub fn redirects(&self) -> &[(u16, u16)] {
         &self.redirects
     }
 

@@ -1,5 +1,6 @@
 //! What a step was not allowed to reach.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use atta_text::host::{Endpoint, Host, address_of, is_loopback};
@@ -65,20 +66,28 @@ impl Refusal {
 
 /// The refusals of one step, each with how often it happened. Clones share one list.
 #[derive(Clone, Default)]
-pub struct Refusals(Arc<Mutex<Vec<(Refusal, u32)>>>);
+pub struct Refusals {
+    listed: Arc<Mutex<Vec<(Refusal, u32)>>>,
+    unlisted: Arc<AtomicU32>,
+}
 
 impl Refusals {
     pub fn add(&self, refusal: Refusal) {
-        let mut known = lock(&self.0);
+        let mut known = lock(&self.listed);
         match known.iter().position(|(known, _)| *known == refusal) {
             Some(place) => known[place].1 = known[place].1.saturating_add(1),
             None if known.len() < MOST_KEPT => known.push((refusal, 1)),
-            None => {}
+            None => _ = self.unlisted.fetch_add(1, Ordering::Relaxed),
         }
+    }
+
+    /// Returns how many refusals since the last call found the list full.
+    pub fn take_unlisted(&self) -> u32 {
+        self.unlisted.swap(0, Ordering::Relaxed)
     }
 
     /// Returns the refusals since the last call.
     pub fn take(&self) -> Vec<(Refusal, u32)> {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut lock(&self.listed))
     }
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::env::Env;
 use crate::files::{self, make_way, remove};
-use crate::{Input, Launch, Policy, settings, toolchains};
+use crate::{Input, Launch, Network, Policy, settings, toolchains};
 
 /// A socket's path is limited to about a hundred bytes, and test runners use most of them.
 const MAX_TMP_PATH_BYTES: usize = 32;
@@ -33,6 +33,8 @@ pub struct Sandbox {
     tmp: TempDir,
     /// Commands may read these settings files in the folders above their checkout.
     above: Vec<PathBuf>,
+    /// What commands may reach, with the variables that lead them to the proxy. With `None`, the network is open.
+    network: Option<(Network, Env)>,
 }
 
 impl Sandbox {
@@ -43,8 +45,14 @@ impl Sandbox {
             false => make(&usual)?,
         };
         let above = if spec.confined { settings::above(spec.home) } else { Vec::new() };
-        let mut sandbox =
-            Self { policy: None, home: spec.home.to_owned(), user_home: crate::env::user_home(), tmp, above };
+        let mut sandbox = Self {
+            policy: None,
+            home: spec.home.to_owned(),
+            user_home: crate::env::user_home(),
+            tmp,
+            above,
+            network: None,
+        };
         std::fs::create_dir_all(spec.home)?;
         if spec.confined {
             let mut policy = toolchains::default_policy(&sandbox.user_home);
@@ -73,6 +81,16 @@ impl Sandbox {
             }
             _ => files::inside(&self.home, name).map_or(Ok(()), |path| remove(&path)),
         }
+    }
+
+    /// Closes the network of all later launches.
+    pub fn close_network(&mut self, network: Network, variables: Env) {
+        self.network = Some((network, variables));
+    }
+
+    /// Returns the variables that lead a command to the proxy. Nothing may replace them in a confined launch.
+    pub fn network_variables(&self) -> Env {
+        self.network.as_ref().map(|(_, variables)| variables.clone()).unwrap_or_default()
     }
 
     pub fn is_confined(&self) -> bool {
@@ -127,6 +145,8 @@ impl Sandbox {
             toolchains::redirect_java(&mut env, &self.home, self.tmp());
             env.insert("HOME".into(), self.home.clone().into());
         }
+        env.extend(self.network_variables());
+        let network = self.network.as_ref().map(|(network, _)| network.clone());
         env.insert("TMPDIR".into(), self.tmp().into());
         Launch {
             command,
@@ -134,7 +154,7 @@ impl Sandbox {
             env,
             input: Input::Nothing,
             policy,
-            network: None,
+            network,
             graceful: false,
             watched: false,
         }

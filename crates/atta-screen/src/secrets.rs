@@ -167,6 +167,13 @@ impl Secrets {
     pub fn mask_report(&self, report: &mut Report) {
         let mut texts: Vec<&mut String> =
             report.notes.iter_mut().map(|note| &mut note.text).chain(&mut report.files).collect();
+        for refusal in report.refusals.iter_mut().flat_map(|refusals| &mut refusals.listed) {
+            // A host's name is in lower case, whatever the command wrote.
+            if self.0.keys().any(|value| refusal.host.contains(&value.to_lowercase())) {
+                (refusal.host, refusal.entry) = (MASK.into(), MASK.into());
+            }
+            texts.extend([&mut refusal.host, &mut refusal.entry]);
+        }
         texts.extend(report.left_out.iter_mut().map(|left| &mut left.path));
         texts.extend(report.spend.iter_mut().flat_map(|spend| &mut spend.models).map(|usage| &mut usage.model));
         let checks = match &mut report.body {

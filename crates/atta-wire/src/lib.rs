@@ -165,6 +165,7 @@ macro_rules! words {
 }
 
 words!(
+    RefusalReason => "REFUSAL_REASON_",
     State => "STATE_",
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",

@@ -18,6 +18,7 @@ use backon::{ConstantBuilder, Retryable};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::refusals::RefusalLog;
 use super::transcript::Transcript;
 use crate::runtime::process::Process;
 
@@ -41,6 +42,7 @@ pub(crate) struct ActiveAttempt {
     pub stop: CancellationToken,
     pub transcript: Transcript,
     pub spend: Mutex<Option<Spend>>,
+    pub refusals: RefusalLog,
     notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
 }
@@ -57,6 +59,7 @@ impl ActiveAttempt {
             head,
             stop,
             spend: Mutex::default(),
+            refusals: RefusalLog::default(),
             notes: Mutex::default(),
             secrets: OnceLock::new(),
         }
@@ -104,6 +107,7 @@ impl ActiveAttempt {
     pub(super) fn complete(&self, mut report: Report) -> Report {
         (report.attempt, report.spend) = (self.order.attempt, lock(&self.spend).clone());
         report.notes.splice(..0, lock(&self.notes).clone());
+        report.refusals = self.refusals.for_report();
         self.secrets().mask_report(&mut report);
         report
     }

@@ -4,4 +4,5 @@ mod actor;
 pub(crate) mod attempt;
 pub(crate) mod consumer;
 mod fair_share;
+pub(crate) mod refusals;
 pub(crate) mod transcript;

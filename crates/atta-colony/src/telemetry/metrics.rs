@@ -22,7 +22,7 @@ const MOST_MODELS: usize = 32;
 const SECONDS: [f64; 13] =
     [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
 
-const HELP: [(&str, &str); 33] = [
+const HELP: [(&str, &str); 34] = [
     ("atta_build_info", "Always 1, with the version and the track of this worker."),
     ("atta_broker_connected", "1 while this worker is connected to the broker, otherwise 0."),
     ("atta_runs_started_total", "Runs that have started."),
@@ -32,6 +32,7 @@ const HELP: [(&str, &str); 33] = [
     ("atta_runs", "Runs in the colony."),
     ("atta_attempts_total", "Attempts that this worker has finished."),
     ("atta_step_duration_seconds", "The duration of an attempt."),
+    ("atta_network_refusals_total", "Connections, requests and look-ups that the closed network has refused."),
     ("atta_queue_depth", "Orders or inputs that wait in a queue."),
     ("atta_pool_steps", "Steps that wait for a pool's workers, or run on them."),
     ("atta_queues_unserved", "Queues that no worker takes from."),
@@ -96,6 +97,11 @@ pub(crate) fn step_ended(order: &Order, report: &Report, took: Duration) {
     counter!("atta_attempts_total", "kind" => kind(order), "ending" => ending, "track" => order.track.clone())
         .increment(1);
     histogram!("atta_step_duration_seconds", "kind" => kind(order), "role" => role).record(took);
+    let refused = |reason: String| counter!("atta_network_refusals_total", "kind" => kind(order), "reason" => reason);
+    if let Some(refusals) = &report.refusals {
+        refusals.listed.iter().for_each(|one| refused(one.reason().word()).increment(one.count.into()));
+        refused("other".to_owned()).increment(refusals.unlisted.into());
+    }
 }
 
 fn model(name: &str) -> String {

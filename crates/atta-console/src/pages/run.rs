@@ -182,6 +182,7 @@ fn facts(view: &RunView) -> Markup {
             @if let (Some(tokens), Some(rate)) = (view.usage.total.tokens, view.usage.total.cache_hit_rate) { p.quiet { (tokens) " tokens, " (format!("{:.0}%", rate * 100.0)) " from the cache" } }
         }
         (texts("Assumptions", &view.assumptions))
+        (texts("Refused by the network", &view.refusal_texts()))
         (texts("Notes", &view.notes))
     }
 }

@@ -147,6 +147,10 @@ impl Run {
         let Some(attempt) = self.history.attempt(report.attempt.into()) else { return };
         let part = self.history.part_of(attempt);
         let (at, role) = (attempt.part, part.map(|part| part.role.clone()).unwrap_or_default());
+        if let Some(refusals) = &report.refusals {
+            let step = self.name_of(attempt).to_owned();
+            self.refusals.apply_reported(&step, refusals);
+        }
         self.work.apply_reported(report, part.is_some_and(|part| part.writes));
         self.history.apply_reported(report, now);
         self.dialogue.apply_caveats(&report.caveats);

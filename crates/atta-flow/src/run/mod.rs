@@ -14,6 +14,7 @@ mod legacy;
 mod outbox;
 mod pull;
 mod queries;
+mod refusals;
 mod results;
 mod review;
 mod round;
@@ -31,6 +32,7 @@ pub use self::history::{Attempt, AttemptStatus, Deed, History, HumanAction, Part
 pub use self::items::Items;
 pub use self::outbox::Outbox;
 pub use self::pull::PullRequest;
+pub use self::refusals::{Refusals, Refused};
 pub use self::results::Results;
 pub use self::review::Review;
 pub use self::round::{PartResult, Round, RoundPart};

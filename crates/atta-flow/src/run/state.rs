@@ -9,6 +9,7 @@ use super::history::History;
 use super::items::Items;
 use super::outbox::Outbox;
 use super::pull::PullRequest;
+use super::refusals::Refusals;
 use super::results::Results;
 use super::review::Review;
 use super::status::Status;
@@ -30,6 +31,7 @@ pub struct Run {
     pub outbox: Outbox,
     pub pull: PullRequest,
     pub results: Results,
+    pub refusals: Refusals,
 }
 
 impl Run {
@@ -48,6 +50,7 @@ impl Run {
             outbox: Outbox::default(),
             pull: PullRequest::default(),
             results: Results::default(),
+            refusals: Refusals::default(),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! What people and scripts see of runs.
 
+mod refusal;
 mod run;
 mod stats;
 mod summary;
 mod usage;
 
+pub use self::refusal::RefusalView;
 pub use self::run::*;
 pub use self::stats::{PullStats, Stats, Tally, median};
 pub use self::summary::summarise;

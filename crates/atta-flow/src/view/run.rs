@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::refusal::RefusalView;
 use super::usage::Breakdown;
 use crate::features::acceptance;
 use crate::features::acceptance::CriterionView;
@@ -55,6 +56,10 @@ pub struct RunView {
     pub findings: Vec<FindingView>,
     pub assumptions: Vec<String>,
     pub notes: Vec<String>,
+    /// What the closed network has refused.
+    pub refusals: Vec<RefusalView>,
+    /// How often something was refused after that list was full.
+    pub more_refusals: u32,
     pub usage: Breakdown,
 }
 
@@ -203,6 +208,13 @@ impl RunView {
         self.reason.as_deref().map(HaltReason::parse)
     }
 
+    /// Returns a line for each refusal.
+    pub fn refusal_texts(&self) -> Vec<String> {
+        let more =
+            (self.more_refusals > 0).then(|| atta_text::english!("closed_network.more", count = self.more_refusals));
+        self.refusals.iter().map(|refusal| refusal.text.clone()).chain(more).collect()
+    }
+
     /// Returns true if people need to see the verdicts. Nobody judges the criteria of a plan or an investigation.
     pub fn is_held_to_criteria(&self) -> bool {
         self.has_written || self.criteria.iter().any(|criterion| criterion.met.is_some())
@@ -273,6 +285,8 @@ impl RunView {
             findings: run.open_findings().into_iter().map(FindingView::of).collect(),
             assumptions: run.dialogue.assumptions(),
             notes: run.dialogue.note_texts(),
+            refusals: run.refusals.listed.iter().map(RefusalView::of).collect(),
+            more_refusals: run.refusals.unlisted,
             usage: Breakdown::of([run]),
         }
     }

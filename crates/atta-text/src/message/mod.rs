@@ -57,6 +57,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/config"
     "en/connector"
     "en/console"
+    "en/closed_network" "ja/closed_network"
     "en/delivery"
     "en/deposit"
     "en/doctor"

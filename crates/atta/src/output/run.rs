@@ -107,6 +107,7 @@ pub fn outcome(run: &RunView) -> String {
         list("Checks:", checks),
         list(&english!("show.open_findings"), run.findings.iter().map(finding)),
         list("Assumptions:", run.assumptions.clone()),
+        list(&english!("closed_network.heading"), run.refusal_texts()),
         list("Notes:", notes),
         Some(facts.join("\n")),
     ];

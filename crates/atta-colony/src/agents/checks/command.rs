@@ -14,7 +14,7 @@ use atta_wire::{CheckResult, CheckStatus};
 use atta_wire::{Note, NoteKind};
 
 use super::output::{Exit, drain};
-use super::services;
+use super::{refusals, services};
 use crate::agents::workspace::{Workspace, locks};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -98,7 +98,10 @@ pub(crate) async fn try_out(
         let work = observe(attempt, workspace, check, launch);
         let (mut seen, mut log) = match services::during(attempt, workspace, &check.services, work).await? {
             Ok(observed) => observed?,
-            Err((cause, log)) => return Ok((Try::new(Err(cause)), log)),
+            Err((cause, log)) => {
+                let refused = refusals::explain(attempt, &workspace.collect_refusals(check.name));
+                return Ok((Try::new(Err(cause)), log + &refused));
+            }
         };
         if let Some(rewrite) = workspace.end_try(attempt, check.run).await? {
             let addition = english!("worker.rewrote_files", diff = rewrite.diff);
@@ -153,9 +156,16 @@ async fn observe(
     let folder = |name: &str| Some(launch.env.get(std::ffi::OsStr::new(name))?.to_str()?.to_owned());
     let places: Vec<String> =
         [root.to_str().map(str::to_owned), folder("TMPDIR"), folder("HOME")].into_iter().flatten().collect();
-    let (exit, log, denials) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
+    let (exit, mut log, denials) = execute(attempt, launch, check.timeout.unwrap_or(attempt.bounds().total)).await?;
     attempt.transcript.say(&exit.clone().err().unwrap_or_default());
     let mut seen = Try { denials, ..Try::new(exit) };
+    let refusals = workspace.collect_refusals(check.name);
+    if !refusals.is_empty() {
+        let reported = reports().await?.into_iter().filter_map(|report| read_text(root, Path::new(&report)));
+        let output = reported.fold(log.clone(), |output, report| output + &report);
+        seen.denials.extend(refusals::causes(&refusals, &output));
+        log += &refusals::explain(attempt, &refusals);
+    }
     if let Some(pattern) = check.junit {
         let cases = read_reports(root, check.dir, pattern, &reports().await?, &places);
         if let Some(cases) = cases.as_ref().ok().filter(|cases| cases.iter().any(|case| case.1 >= Outcome::Failed)) {

@@ -32,6 +32,8 @@ pub(crate) async fn run(attempt: &ActiveAttempt, workspace: &Workspace, config: 
     };
     let unformatted: Vec<_> = edited.iter().filter_map(read).collect();
 
+    // The refusals so far are the agent's.
+    workspace.collect_refusals("");
     let result = command::once(attempt, workspace, &format, workspace.shell(format.run, &[], root)).await?;
     let is_blank = |bytes: &[u8]| bytes.trim_ascii().is_empty();
     let is_emptied = |name: &str| match files::read(root, name, MAX_DIFF_BYTES as usize) {

@@ -7,6 +7,7 @@ pub(crate) mod evidence;
 pub(crate) mod format;
 pub(crate) mod inputs;
 pub(crate) mod output;
+pub(crate) mod refusals;
 pub(crate) mod rewrites;
 pub(crate) mod services;
 pub(crate) mod setup;

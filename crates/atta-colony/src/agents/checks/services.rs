@@ -98,6 +98,12 @@ impl Running<'_> {
         if !self.service.is_confined() {
             // A command outside the sandbox must not see anything that the branch or a check has written.
             (launch.policy, launch.dir) = (None, self.workspace.scratch.clone());
+            // Its network is open, so it gets the user's own proxy and certificates.
+            launch.network = None;
+            for name in self.workspace.sandbox.network_variables().into_keys() {
+                launch.env.remove(&name);
+                launch.env.extend(self.workspace.env.get(&name).cloned().map(|value| (name, value)));
+            }
             launch.env.extend(atta_sandbox::env::named(["HOME", "DOCKER_*", "XDG_RUNTIME_DIR"]));
             launch.env.insert("TMPDIR".into(), self.workspace.scratch.clone().into());
         }

@@ -39,6 +39,11 @@ impl Workspace {
         let copies: Vec<_> = self.copies.iter().map(|copy| (&copy.path, digest(&copy.content))).collect();
         let given = (&checks.setup_env, &checks.setup_files, copies);
         let settings = digest(format!("{pool} {:?} {given:?} {:?}", checks.setup().map(|own| own.run), config.sandbox));
+        let settings = match self.network {
+            // A saved set-up downloads nothing, so it is good only while the broker knows the hosts that it needed.
+            Some(_) => digest(settings + &attempt.worker.bus.download_hosts_id(&attempt.key.repo).await?),
+            None => settings,
+        };
         let preparation = Preparation { workspace: self, attempt, config, settings };
         let (saved, failure) = match preparation.run().await {
             Ok(made) => made,
@@ -48,6 +53,9 @@ impl Workspace {
             }
         };
         self.start_from(saved);
+        if let Some(network) = self.network.as_ref().filter(|_| self.purpose != Purpose::Check) {
+            network.runs_an_agent();
+        }
         Ok(failure)
     }
 }
@@ -151,6 +159,7 @@ impl Preparation<'_> {
         let total = check.timeout.unwrap_or(attempt.bounds().total).min(LONGEST_WARM_UP);
         let bounds = Bounds { total, silence: total, ..attempt.bounds() };
         let _ = super::output::drain(&mut Process::spawn(workspace.shell(check.run, &[], &dir), bounds)?, |_| {}).await;
+        workspace.collect_refusals(check.name);
         if attempt.stop.is_cancelled() {
             return Ok(saved);
         }
@@ -188,6 +197,7 @@ impl Preparation<'_> {
         let (workspace, checks) = (self.workspace, &self.config.checks);
         let mut launch = workspace.shell(setup.run, &[], workspace.checkout.path());
         launch.env.extend(atta_agents::passed_on(checks.setup_env.iter().map(String::as_str), self.config));
+        launch.env.extend(workspace.sandbox.network_variables());
         for file in &checks.setup_files {
             workspace.sandbox.link_into_home(&mut launch, &file.0, &user_home().join(&file.0), false)?;
         }

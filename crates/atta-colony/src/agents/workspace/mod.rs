@@ -2,6 +2,7 @@
 
 pub(crate) mod locks;
 pub(crate) mod mirror;
+pub(crate) mod network;
 pub(crate) mod sandbox;
 
 use std::fs::{self, Permissions};
@@ -18,6 +19,7 @@ use atta_sandbox::env::Env;
 use atta_sandbox::{Launch, Sandbox};
 use atta_wire::{Failure, FailureKind};
 
+use self::network::StepNetwork;
 use crate::queue::attempt::ActiveAttempt;
 use atta_supervisor::lock;
 
@@ -33,6 +35,8 @@ pub(crate) struct Workspace {
     pub checkout: Checkout,
     pub scratch: PathBuf,
     pub sandbox: Arc<Sandbox>,
+    /// This is `None` if the network is open.
+    pub network: Option<StepNetwork>,
     /// The environment of both agents and checks.
     pub env: Env,
     pub purpose: Purpose,
@@ -69,7 +73,8 @@ impl Workspace {
             Err(failure) => return Ok(Err(failure)),
         };
         let scratch = checkout.fresh_scratch()?;
-        let sandbox = sandbox::create(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
+        let mut sandbox = sandbox::create(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
+        let network = StepNetwork::close(attempt, config, &mut sandbox, &scratch)?;
         let ((slot, lock), mut env) = (locks::slot(&worker.settings.home)?, atta_agents::shared_environment(config));
         env.extend([
             ("ATTA_RUN".into(), attempt.order.run.clone().into()),
@@ -81,8 +86,20 @@ impl Workspace {
         }
         let listing = checkout.listing(commit).await?;
         let (sandbox, start, used) = (Arc::new(sandbox), Mutex::default(), false.into());
-        let workspace =
-            Self { mirror, checkout, scratch, sandbox, env, purpose, listing, copies, start, used, _slot: lock };
+        let workspace = Self {
+            mirror,
+            checkout,
+            scratch,
+            sandbox,
+            network,
+            env,
+            purpose,
+            listing,
+            copies,
+            start,
+            used,
+            _slot: lock,
+        };
         if purpose == Purpose::Read
             && let Err(error) = workspace.restore(&workspace.listing, &Arc::default()).await
         {
@@ -95,6 +112,9 @@ impl Workspace {
     /// Makes the checkout and the home hold exactly `listing` and `saved`, and empties `$TMPDIR`.
     pub async fn restore(&self, listing: &Arc<Listing>, saved: &Arc<SavedState>) -> Result<()> {
         self.checkout.restore(listing, saved).await?;
+        if let Some(network) = self.network.as_ref().filter(|_| self.purpose != Purpose::Read) {
+            network.runs_code_of(&listing.commit);
+        }
         let sandbox = self.sandbox.clone();
         Ok(tokio::task::spawn_blocking(move || sandbox.reset()).await??)
     }
@@ -116,6 +136,11 @@ impl Workspace {
     /// Undoes all that earlier tries wrote. Services start after this, since it also empties `$TMPDIR`.
     pub async fn begin_try(&self) -> Result<()> {
         if self.used.swap(true, Ordering::Relaxed) { self.restore(&self.listing, &self.start()).await } else { Ok(()) }
+    }
+
+    /// Records what the network has refused since the last call as the doing of `command`, and returns it.
+    pub fn collect_refusals(&self, command: &str) -> Vec<atta_net::Refusal> {
+        self.network.iter().flat_map(|network| network.collect_refusals(command)).collect()
     }
 
     /// Prepares one of the repository's commands. `arguments` become its `"$@"`.

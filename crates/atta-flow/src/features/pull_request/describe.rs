@@ -13,6 +13,7 @@ use crate::run::{Round, RoundPart, Run};
 
 /// With these limits, all parts together fit into a forge's 65,536 characters.
 const PART_BYTES: usize = 15_000;
+const REFUSAL_BYTES: usize = 6000;
 const COMMENT_BYTES: usize = 50_000;
 
 /// Makes a role's text safe, and cuts it to `bytes`.
@@ -92,6 +93,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         assumptions = list(run.dialogue.assumptions()),
         checks = checks(run),
         findings = list(run.open_findings().into_iter().map(finding)),
+        refused = refused(run, language),
         notes = list(notes),
         cost = cost(run, language)
     );
@@ -154,6 +156,11 @@ fn checks(run: &Run) -> Vec<String> {
                 .map(|check| english!("pull_request.ci_check", name = check.name, state = check.state().word())),
         ),
     )
+}
+
+fn refused(run: &Run, language: Language) -> Option<String> {
+    let refusals = run.refusals.describe(language, REFUSAL_BYTES);
+    (!refusals.is_empty()).then(|| message!(language, "closed_network.section", refusals).trim_end().to_owned())
 }
 
 fn cost(run: &Run, language: Language) -> String {

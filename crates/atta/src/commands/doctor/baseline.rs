@@ -19,6 +19,9 @@ impl Examination {
             .filter(|note| note.kind == atta_wire::NoteKind::SandboxDenial)
             .map(|note| &note.text);
         denials.for_each(|note| self.note("sandbox", Status::Warning, note, ""));
+        for refusal in run.refusals.describe(atta_text::Language::English, usize::MAX) {
+            self.note("network", Status::Warning, &refusal, "");
+        }
     }
 
     fn check(&mut self, check: &CheckResult) {

@@ -63,6 +63,8 @@ impl Trial {
             tell(&safe(&english!("init.trying", is_first = first_results.is_empty(), names = names.join(", "))));
             let run = crate::trial::run(global, Some(config::for_trial(&proposal.setup, &waiting))).await?;
             self.runs.push(run.header.id.to_string());
+            let refusals = run.refusals.describe(atta_text::Language::English, usize::MAX);
+            proposal.warnings.extend(refusals.iter().map(|refusal| english!("closed_network.warning", refusal)));
             let Some(baseline) = run.evidence.baseline else {
                 // A failed set-up of one project must not prevent the repository's other projects from being checked.
                 if self.runs.len() == 1 && proposal.split_setup() {
