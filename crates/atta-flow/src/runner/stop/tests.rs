@@ -199,3 +199,36 @@ fn a_known_failure_does_not_hide_another_command_that_fails() {
         ("pytest --cov", "", "FAIL Required test coverage of 90% not reached.\n1 failed in 0.1s", true),
     ]);
 }
+
+#[test]
+fn a_known_failure_does_not_hide_a_second_runner() {
+    let (one, both) = ("1 failed in 0.1s", "pytest a || f=1; pytest b || f=1; exit $f");
+    check(&[
+        (both, "", one, true),
+        ("pytest; jest", "", one, true),
+        ("pytest; jest", "", "1 failed in 0.1s\nTest Suites: 1 passed, 1 total", false),
+        (both, "", "1 failed in 0.1s\n1 passed in 0.1s", false),
+        ("for d in */; do pytest $d || f=1; done; exit $f", "", "1 failed in 0.1s\n1 failed in 0.1s", true),
+    ]);
+    for second in [
+        "== 2 failed, 1 passed in 0.1s ==",
+        "Ran 3 tests in 0.1s\n\nFAILED (failures=2)",
+        " Test Files  1 failed (1)\n      Tests  2 failed | 1 passed (3)",
+        "Test Suites: 1 failed, 1 total\nTests:       2 failed, 3 total",
+        "  1 passing (4ms)\n  2 failing",
+        "# tests 3\n# fail 2",
+        "     Summary [   0.1s] 3 tests run: 1 passed, 2 failed, 0 skipped",
+        "test result: FAILED. 1 passed; 2 failed; 0 ignored",
+        "DONE 3 tests, 2 failures in 0.1s",
+        "3 examples, 2 failures",
+    ] {
+        for (command, reported) in
+            [both, "python all_tests.py"].into_iter().flat_map(|own| [(own, 3), (own, 4), (own, 5)])
+        {
+            let cases = Vec::from_iter((0..reported).map(|number| (format!("known {number}"), Outcome::Failed)));
+            let output = format!("3 failed in 0.1s\n{second}");
+            let reason = stopped_early(command, &Settings::read(command, &|_| None), 1, &output, &cases);
+            assert_eq!(reason.is_some(), reported < 5, "{command} | {second} | {reported}: {reason:?}");
+        }
+    }
+}

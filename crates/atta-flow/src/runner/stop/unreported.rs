@@ -23,6 +23,12 @@ atta_text::patterns! {
         r"^(?: Test Files  |Test Suites: )[0-9]+ failed|^  [0-9]+ failing$|^[#ℹ] fail [1-9]|^ +Summary \[.* failed|",
         r"^test result: FAILED|^DONE [0-9]+ .* failures? |^[0-9]+ (?:examples?|tests?), [1-9][0-9]* failures?",
     );
+    /// This captures the number of failed tests in a runner's summary.
+    FAILED_COUNT = concat!(
+        r"^(?:=+ )?([0-9]+) failed(?:, .*)? in [0-9.]+s|^FAILED \((?:failures|errors)=([0-9]+)|^ *Tests:? +([0-9]+) failed|",
+        r"^  ([0-9]+) failing$|^[#ℹ] fail ([0-9]+)$|^(?: +Summary \[|test result: FAILED).* ([0-9]+) failed|",
+        r"^(?:DONE [0-9]+ .*|[0-9]+ (?:examples?|tests?),) ([0-9]+) failures?",
+    );
     /// pytest-cov, Jest, and Vitest or nyc print these.
     COVERAGE = concat!(
         r"^FAIL Required test coverage of |^Jest: .* threshold for .* not met|",
@@ -35,7 +41,7 @@ atta_text::patterns! {
 /// `execution` has the output of all packages.
 pub fn failure(execution: &Execution) -> Option<String> {
     execution.failures().next()?;
-    [jest, make, packages, maven, gradle, coverage, other_command].iter().find_map(|rule| rule(execution))
+    [jest, make, packages, maven, gradle, coverage, other_command, other_runner].iter().find_map(|rule| rule(execution))
 }
 
 fn coverage(execution: &Execution) -> Option<String> {
@@ -54,12 +60,27 @@ fn other_command(execution: &Execution) -> Option<String> {
             FailureEffect::Final => execution.status != 0 && *at > first_tests,
         };
         let suspects = Vec::from_iter(steps.iter().enumerate().filter(may_have_failed).map(|(_, (words, _))| words));
-        // A task with a name like `test` may run anything, but each real runner prints a summary.
-        let is_tests =
-            |words: &Words| is_runner(words) || (execution.commands.starts_tests(words) && summaries >= suspects.len());
-        let other = suspects.iter().rfind(|words| !is_tests(words))?;
+        let is_tests = |words: &Words| execution.commands.starts_tests(words);
+        let ignored = steps.iter().filter(|(words, effect)| *effect == FailureEffect::Ignored && is_tests(words));
+        // A runner that reaches its end prints a summary. With one too few, a runner has crashed or a task ran no tests.
+        let unfinished = suspects.last().filter(|_| summaries < suspects.len() + ignored.count());
+        let other = suspects.iter().rfind(|words| !is_tests(words)).or(unfinished)?;
         Some(english!("runner.other_command", command = other.join(" ")))
     })
+}
+
+/// A second runner may write no report, or may overwrite the first one. Its summary still counts its failures.
+fn other_runner(execution: &Execution) -> Option<String> {
+    let (commands, failed_runs) = (execution.commands, TESTS_FAILED.find_iter(execution.output).count());
+    let adds_up = commands.failure_effects.iter().flatten().any(|step| matches!(step.1, FailureEffect::Recorded(_)));
+    // With only one runner, all summaries but the last were printed by its tests.
+    if failed_runs < 2 || (commands.all().filter(|words| is_runner(words)).count() == 1 && !adds_up) {
+        return None;
+    }
+    let counts = FAILED_COUNT.captures_iter(execution.output).filter_map(|line| line.iter().skip(1).flatten().next());
+    let failed = counts.map(|count| number(count.as_str()).saturating_sub(1)).fold(failed_runs, usize::saturating_add);
+    let reported = execution.failures().count();
+    (failed > reported).then(|| english!("runner.more_failures", failed, reported))
 }
 
 fn jest(execution: &Execution) -> Option<String> {
