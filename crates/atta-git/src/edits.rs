@@ -14,9 +14,16 @@ const CHANGED: [&str; 5] = ["diff", "-z", "--name-only", "--no-renames", "--igno
 const MAX_DIFF_PATHS: usize = 100;
 
 impl Checkout {
-    /// Lists the tracked files that a command has changed or deleted.
-    pub async fn rewritten(&self) -> Result<Vec<String>> {
-        self.git.clone().set("core.fileMode=false").list(&CHANGED).await
+    /// Returns those of `files` that a command has changed or deleted.
+    pub async fn rewritten(&self, mut files: Vec<String>) -> Result<Vec<String>> {
+        // With paths, git does not look at the rest of the checkout. A name that was not UTF-8 would match nothing.
+        let can_name = files.len() <= MAX_DIFF_PATHS && !files.concat().contains(char::REPLACEMENT_CHARACTER);
+        let paths = files.iter().filter(|_| can_name).map(String::as_str);
+        let args: Vec<&str> = CHANGED.into_iter().chain(["--"]).chain(paths).collect();
+        let git = self.git.clone().set("core.fileMode=false").env("GIT_LITERAL_PATHSPECS", "1");
+        let changed = BTreeSet::from_iter(git.list(&args).await?);
+        files.retain(|file| changed.contains(file));
+        Ok(files)
     }
 
     /// Returns the diff of these tracked files.

@@ -49,23 +49,9 @@ const SETTINGS: [&str; 9] = [
     "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
 ];
-/// These commands are needed to read a base branch. In the user's repository, they do no harm if they outlive the
-/// worker.
-const READ_ONLY_COMMANDS: [&str; 13] = [
-    "branch",
-    "config",
-    "rev-list",
-    "show-ref",
-    "var",
-    "fetch",
-    "log",
-    "ls-remote",
-    "ls-tree",
-    "merge-base",
-    "remote",
-    "rev-parse",
-    "symbolic-ref",
-];
+/// Outside a checkout, these commands do no harm if they outlive the worker. They only read, or add whole objects.
+const HARMLESS_COMMANDS: &str = "branch cat-file commit-tree config diff-tree fetch for-each-ref log ls-files ls-remote \
+    ls-tree merge-base pack-objects remote rev-list rev-parse show-ref status symbolic-ref unpack-objects var";
 
 const PIPE_CHECK_DELAY: Duration = Duration::from_secs(3);
 const CHECKOUT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -90,8 +76,6 @@ pub(crate) struct Git {
     is_isolated: bool,
     /// If this is true, `dir` is a checkout, where an agent may have left any kind of file.
     on_tree: bool,
-    /// These commands are not killed when this process dies.
-    may_outlive_worker: &'static [&'static str],
 }
 
 impl Git {
@@ -112,13 +96,12 @@ impl Git {
             private: Vec::new(),
             is_isolated: false,
             on_tree: false,
-            may_outlive_worker: &READ_ONLY_COMMANDS,
         }
     }
 
     /// Runs git in one of atta's own repositories, with only atta's configuration.
     pub fn isolated(git_dir: &Path) -> Self {
-        let git = Self { may_outlive_worker: &[], is_isolated: true, ..Self::as_user(git_dir) }
+        let git = Self { is_isolated: true, ..Self::as_user(git_dir) }
             .env("GIT_DIR", git_dir)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")
@@ -180,7 +163,8 @@ impl Git {
         // A git process that outlives a killed worker would keep writing in a checkout that another worker has taken.
         // Preventing that needs a fork. The fork's cost grows with the worker's memory, and so with its number of
         // repositories.
-        if !self.may_outlive_worker.contains(&args[0]) {
+        let fetches_into_own = self.is_isolated && args[0] == "fetch";
+        if self.on_tree || fetches_into_own || !HARMLESS_COMMANDS.split(' ').any(|name| name == args[0]) {
             #[cfg(target_os = "linux")]
             // SAFETY: the closure makes one system call and allocates nothing.
             unsafe {

@@ -67,7 +67,10 @@ impl Checkout {
     pub async fn listing(&self, commit: &CommitId) -> Result<Arc<Listing>> {
         let (file, lfs_content) = (self.file("listing"), self.base.lfs_content);
         let (commit, key) = (commit.clone(), format!("{commit} {lfs_content} {:?}", self.base.submodules));
-        let last = self.file("listing");
+        // All checkouts share the last listing of a base and of a change, because a run's steps use several of them.
+        let shared =
+            self.locked.dir.with_file_name(if commit == self.base.commit { "base.listing" } else { "work.listing" });
+        let last = shared.clone();
         if let Some(last) = blocking(move || Ok(disk::load::<Listing>(&last))).await?.filter(|last| last.key == key) {
             return Ok(Arc::new(last));
         }
@@ -79,6 +82,7 @@ impl Checkout {
         blocking(move || {
             let listing = Listing { commit, key, items: Listing::read(&trees, lfs_content)? };
             disk::store(&file, &listing)?;
+            std::fs::rename(file, shared)?;
             Ok(Arc::new(listing))
         })
         .await

@@ -22,12 +22,7 @@ impl Workspace {
             }
             return Ok(None);
         }
-        let mut rewritten = self.checkout.rewritten().await?;
-        if !rewritten.is_empty() {
-            let mut changed = self.mirror.changed_paths(base, commit).await?;
-            changed.sort();
-            rewritten.retain(|path| changed.binary_search(path).is_ok());
-        }
+        let rewritten = self.checkout.rewritten(self.mirror.changed_paths(base, commit).await?).await?;
         if rewritten.is_empty() {
             return Ok(None);
         }
