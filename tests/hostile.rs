@@ -123,7 +123,7 @@ fn an_agent_cannot_approve_its_own_run_or_reach_other_processes() {
         format!("ATTA_NATS_URL=nats://127.0.0.1:{port} \"$here/atta\" --repo shop cancel $ATTA_RUN"),
     ];
     // Older kernels leave these open, and then each run says so.
-    let gaps = atta_sandbox::gaps().unwrap().join(" ");
+    let gaps = atta_sandbox::gaps(true).unwrap().join(" ");
     commands.extend((!gaps.contains("signals")).then(|| format!("kill -9 {} || kill -9 $PPID", bystander.0.id())));
     let connect = format!(
         "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(shift) or die $!' '{}'",

@@ -107,7 +107,7 @@ fn execute(commands: &[Command]) -> Vec<String> {
 
 /// Returns the lines that the page shows. The others depend on the timing or on the kernel's sandbox.
 fn stable_lines(printed: &str) -> Vec<String> {
-    let gaps = atta_sandbox::gaps().unwrap();
+    let gaps = atta_sandbox::gaps(true).unwrap();
     let varies =
         |line: &str| line.starts_with("waiting (") || gaps.iter().any(|gap| line.contains(gap) || line == "Notes:");
     let mut lines: Vec<String> =

@@ -5,6 +5,7 @@ mod authority;
 mod body;
 mod certificates;
 mod corporate;
+mod direct;
 mod download;
 mod fetch_request;
 mod forward;

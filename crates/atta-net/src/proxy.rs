@@ -9,6 +9,7 @@ use atta_text::host::{Endpoint, Host};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+use crate::direct::Direct;
 use crate::lock::lock;
 use crate::refusal::Refusals;
 use crate::rules::{Handler, Rules, Trust};
@@ -63,6 +64,11 @@ impl Proxy {
     /// Ends what `hand_over` began.
     pub fn take_back(&self, host: &Host) {
         lock(&self.step.handlers).remove(host);
+    }
+
+    /// Returns what serves the connections and look-ups that do not go through the proxy.
+    pub fn gate(&self) -> Arc<dyn atta_sandbox::Gate> {
+        Arc::new(Direct::new(self.step.clone()))
     }
 
     pub fn refusals(&self) -> &Refusals {

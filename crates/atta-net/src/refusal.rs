@@ -86,6 +86,11 @@ impl Refusals {
         self.unlisted.swap(0, Ordering::Relaxed)
     }
 
+    /// Takes back a refusal that has turned out to be part of another.
+    pub(crate) fn withdraw(&self, refusal: &Refusal) {
+        lock(&self.listed).retain(|(known, _)| known != refusal);
+    }
+
     /// Returns the refusals since the last call.
     pub fn take(&self) -> Vec<(Refusal, u32)> {
         std::mem::take(&mut lock(&self.listed))

@@ -110,6 +110,11 @@ impl Upstream {
             .http2_keep_alive_interval(Duration::from_secs(60)))
     }
 
+    /// Returns true if `connect` asks the corporate proxy for this target.
+    pub(crate) fn is_proxied(&self, target: &Endpoint) -> bool {
+        self.corporate.as_ref().is_ok_and(|corporate| corporate.proxy_for("https", target).is_some())
+    }
+
     /// Opens a plain connection. Most corporate proxies refuse every port but 443, so such a port is then tried directly.
     pub async fn connect(&self, target: &Endpoint) -> Result<Box<dyn Stream>> {
         let Some(proxy) = borrowed(&self.corporate)?.proxy_for("https", target) else {

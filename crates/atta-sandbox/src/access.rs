@@ -104,13 +104,17 @@ impl Access {
                 (calls::path_in(address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?)?, Operation::Create, None)
             }
         };
-        let process = PathBuf::from(format!("/proc/{}", call.caller));
-        let path = match folder.map(|folder| call.arguments[folder] as i32) {
-            _ if named.is_absolute() => in_caller_process(&process, &named).unwrap_or(named),
-            None | Some(libc::AT_FDCWD) => process.join("cwd").join(named),
-            Some(descriptor) => process.join(format!("fd/{descriptor}")).join(named),
-        };
-        Some(Self { path, operation, flags })
+        Some(Self { path: in_caller(call, folder, named), operation, flags })
+    }
+}
+
+/// Returns a path through which the reaper reaches what the caller names. `folder` is the index of an argument.
+pub(crate) fn in_caller(call: &Call, folder: Option<usize>, named: PathBuf) -> PathBuf {
+    let process = PathBuf::from(format!("/proc/{}", call.caller));
+    match folder.map(|folder| call.arguments[folder] as i32) {
+        _ if named.is_absolute() => in_caller_process(&process, &named).unwrap_or(named),
+        None | Some(libc::AT_FDCWD) => process.join("cwd").join(named),
+        Some(descriptor) => process.join(format!("fd/{descriptor}")).join(named),
     }
 }
 

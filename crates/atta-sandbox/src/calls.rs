@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -27,9 +27,17 @@ pub(crate) enum Answer {
     Later(Work),
 }
 
+impl Answer {
+    pub fn later(work: impl FnOnce(&Call) -> Result<Self, Errno> + Send + 'static) -> Self {
+        Self::Later(Box::new(|call| work(call).unwrap_or_else(Self::Fail)))
+    }
+}
+
 /// An intercepted system call. Its caller is blocked until the reaper answers.
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
+    /// The listener stays open while any call waits for its answer.
+    listener: RawFd,
     id: u64,
     pub caller: u32,
     pub number: c_long,
@@ -39,18 +47,64 @@ pub(crate) struct Call {
 impl Call {
     /// Reads up to `length` bytes of the caller's memory, at the address in an argument.
     pub fn memory(&self, argument: usize, length: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0_u8; length];
-        let own = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
-        let theirs = libc::iovec { iov_base: self.arguments[argument] as *mut libc::c_void, iov_len: length };
-        // SAFETY: `own` describes `bytes`, and `theirs` is an address in another process, which the kernel checks.
-        let count = unsafe { libc::process_vm_readv(self.caller as libc::pid_t, &own, 1, &theirs, 1, 0) };
-        bytes.truncate(count.try_into().ok()?);
-        Some(bytes)
+        read_memory(self.caller, self.arguments[argument], length)
+    }
+
+    /// Reads exactly `length` bytes of the caller's memory.
+    pub fn read(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
+        read_memory(self.caller, address, length).filter(|bytes| bytes.len() == length).ok_or(Errno::FAULT)
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Errno> {
+        // If the caller has been killed, its id may belong to another process by now.
+        request(self.listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { self.id })?;
+        let own = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+        let theirs = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: bytes.len() };
+        // SAFETY: `own` describes `bytes`, which the kernel only reads, and `theirs` is an address in another process.
+        let count = unsafe { libc::process_vm_writev(self.caller as libc::pid_t, &own, 1, &theirs, 1, 0) };
+        if count == bytes.len() as isize { Ok(()) } else { Err(Errno::FAULT) }
+    }
+
+    /// Gives the caller a copy of `file` at this descriptor, or else at its lowest free one, and returns the descriptor.
+    /// Of the flags, only `O_CLOEXEC` counts. The call still needs an answer.
+    pub fn add_file(&self, file: &OwnedFd, flags: i32, at: Option<i32>) -> Result<i32, Errno> {
+        let mut addition = libc::seccomp_notif_addfd {
+            id: self.id,
+            flags: at.map_or(0, |_| libc::SECCOMP_ADDFD_FLAG_SETFD as u32),
+            srcfd: file.as_raw_fd() as u32,
+            newfd: at.unwrap_or(0) as u32,
+            newfd_flags: (flags & libc::O_CLOEXEC) as u32,
+        };
+        request(self.listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition)
     }
 
     pub fn path(&self, argument: usize) -> Option<PathBuf> {
         path_in(&self.memory(argument, libc::PATH_MAX as usize)?)
     }
+}
+
+fn read_memory(process: u32, address: u64, length: usize) -> Option<Vec<u8>> {
+    let mut bytes = vec![0_u8; length];
+    let own = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+    let theirs = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: length };
+    // SAFETY: `own` describes `bytes`, and `theirs` is an address in another process, which the kernel checks.
+    let count = unsafe { libc::process_vm_readv(process as libc::pid_t, &own, 1, &theirs, 1, 0) };
+    bytes.truncate(count.try_into().ok()?);
+    Some(bytes)
+}
+
+pub(crate) fn can_read_memory() -> bool {
+    read_memory(std::process::id(), b"own".as_ptr() as u64, 3).is_some()
+}
+
+pub(crate) fn last_error() -> Errno {
+    Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)
+}
+
+fn request<T>(listener: RawFd, what: libc::Ioctl, argument: &mut T) -> Result<i32, Errno> {
+    // SAFETY: each caller passes the structure that its request reads or writes.
+    let result = unsafe { libc::ioctl(listener, what, std::ptr::from_mut(argument)) };
+    if result < 0 { Err(last_error()) } else { Ok(result) }
 }
 
 /// Returns the bytes before the first zero, if there are any.
@@ -83,16 +137,17 @@ impl Calls {
 
     /// Waits for the next selected call.
     pub fn next(&self) -> Option<Call> {
+        let listener = self.descriptor.as_raw_fd();
         loop {
             // SAFETY: the structure contains only integers, and the kernel requires it to be zeroed.
             let mut notice: seccomp_notif = unsafe { std::mem::zeroed() };
-            match self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice) {
-                Ok(()) => {
+            match request(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice) {
+                Ok(_) => {
                     let seccomp_notif { id, pid: caller, data, .. } = notice;
-                    return Some(Call { id, caller, number: data.nr.into(), arguments: data.args });
+                    return Some(Call { listener, id, caller, number: data.nr.into(), arguments: data.args });
                 }
                 // The caller was killed or interrupted in the meantime.
-                Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EINTR)) => {}
+                Err(Errno::NOENT | Errno::INTR) => {}
                 Err(_) => return None,
             }
         }
@@ -105,25 +160,15 @@ impl Calls {
             Answer::Return(value) => (value, 0, 0),
             Answer::Fail(error) => (0, -error.raw_os_error(), 0),
             Answer::File(file, flags) => {
-                let mut addition = libc::seccomp_notif_addfd {
-                    id: call.id,
-                    flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
-                    srcfd: file.as_raw_fd() as u32,
-                    newfd: 0,
-                    newfd_flags: (flags & libc::O_CLOEXEC) as u32,
-                };
-                (0, -self.request(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut addition).err()?.raw_os_error()?, 0)
+                let added = call.add_file(&file, flags, None);
+                drop(file);
+                return self
+                    .answer(call, added.map_or_else(Answer::Fail, |descriptor| Answer::Return(descriptor.into())));
             }
             Answer::Later(work) => return Some(work),
         };
         let mut answer = libc::seccomp_notif_resp { id: call.id, val, error, flags };
-        let _ = self.request(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
+        let _ = request(call.listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer);
         None
-    }
-
-    fn request<T>(&self, what: libc::Ioctl, argument: &mut T) -> io::Result<()> {
-        // SAFETY: each caller passes the structure that its request reads or writes.
-        let result = unsafe { libc::ioctl(self.descriptor.as_raw_fd(), what, std::ptr::from_mut(argument)) };
-        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 }

@@ -4,37 +4,59 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetCreatedAttr, RulesetStatus, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetStatus, Scope,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use crate::Policy;
+use crate::policy::LANDLOCK_ABI;
 
-/// This is the first ABI that controls access to sockets by path. Older kernels enforce the parts that they support.
-const TARGET_ABI: ABI = ABI::V9;
+/// Below this ABI, files could not be moved between folders, and almost every build would fail.
+const MOVES: i64 = 2;
+const TRUNCATION: i64 = 3;
+const TCP: i64 = 4;
+const SIGNALS: i64 = 6;
+/// This is also the newest ABI that atta uses.
+const UNIX_SOCKETS: i64 = 9;
 
-pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
-    let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let lacks = |access: AccessFs| strict().handle_access(access).is_err();
-    // Without `Refer`, files could not be moved between folders, and almost every build would fail.
-    if lacks(AccessFs::Refer) {
+static VERSION: LazyLock<i64> = LazyLock::new(|| {
+    // SAFETY: with this flag, the call only returns the version.
+    let kernel = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, 1_usize) };
+    let held = std::env::var(LANDLOCK_ABI).ok().and_then(|held| held.trim().parse().ok());
+    held.unwrap_or(UNIX_SOCKETS).min(UNIX_SOCKETS).min(kernel as _)
+});
+
+pub(crate) fn guards_tcp() -> bool {
+    *VERSION >= TCP
+}
+
+pub(crate) fn guards_unix_sockets() -> bool {
+    *VERSION >= UNIX_SOCKETS
+}
+
+pub(crate) fn gaps(is_closed: bool) -> Result<Vec<&'static str>, &'static str> {
+    if *VERSION < MOVES {
         return Err("this kernel has no usable Landlock (Linux 5.19 or later, with it enabled)");
     }
     let gaps = [
-        (lacks(AccessFs::Truncate), "emptying your files"),
-        (strict().scope(Scope::Signal).is_err(), "signals to your processes"),
-        (lacks(AccessFs::ResolveUnix), "connections to Unix sockets, such as Docker's or an SSH agent's"),
+        (*VERSION < TRUNCATION, "emptying your files"),
+        (*VERSION < SIGNALS, "signals to your processes"),
+        (!is_closed && !guards_unix_sockets(), "connections to Unix sockets, such as Docker's or an SSH agent's"),
     ];
     Ok(gaps.into_iter().filter_map(|(open, what)| open.then_some(what)).collect())
 }
 
 /// Only the reaper may call this, because the child allocates memory before it executes the program.
-pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
-    let mut ruleset = Some(ruleset(policy).map_err(io::Error::other)?);
+pub(crate) fn confined(program: &str, policy: &Policy, is_closed: bool) -> io::Result<Command> {
+    let mut ruleset = Some(ruleset(policy, is_closed).map_err(io::Error::other)?);
     let restrict = move || {
+        // The worker may have inherited an open socket or file from the program that started it.
+        // SAFETY: this only marks descriptors, so that `exec` closes them.
+        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
         // Root could otherwise read other processes' environments. With `no_new_privs`, exec cannot regain
         // capabilities.
         let none = CapabilitySet::empty();
@@ -50,13 +72,19 @@ pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
     Ok(command)
 }
 
-fn ruleset(policy: &Policy) -> Result<RulesetCreated, landlock::RulesetError> {
-    let mut ruleset = Ruleset::default()
-        .handle_access(AccessFs::from_all(TARGET_ABI))?
-        .scope(Scope::from_all(TARGET_ABI))?
-        .create()?;
+fn ruleset(policy: &Policy, is_closed: bool) -> Result<RulesetCreated, landlock::RulesetError> {
+    let abi = ABI::from(*VERSION as i32);
+    let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(abi))?;
+    if *VERSION >= SIGNALS {
+        ruleset = ruleset.scope(Scope::from_all(abi))?;
+    }
+    if is_closed {
+        // No port is allowed, because the reaper binds and connects for the command.
+        ruleset = ruleset.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?;
+    }
+    let mut ruleset = ruleset.create()?;
     let reading = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
-    for (paths, access) in [(&policy.read, reading), (&policy.write, AccessFs::from_all(TARGET_ABI))] {
+    for (paths, access) in [(&policy.read, reading), (&policy.write, AccessFs::from_all(abi))] {
         for path in paths {
             grant(&mut ruleset, policy, path, access)?;
         }

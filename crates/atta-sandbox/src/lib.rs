@@ -22,6 +22,8 @@ mod notice;
 mod policy;
 mod process;
 mod processes;
+#[cfg(target_os = "linux")]
+mod questions;
 pub mod reaper;
 mod sandbox;
 #[cfg(any(test, not(target_os = "linux")))]
@@ -30,16 +32,20 @@ mod settings;
 #[cfg(target_os = "linux")]
 mod shared_memory;
 #[cfg(target_os = "linux")]
+mod sockets;
+mod step;
+#[cfg(target_os = "linux")]
 mod terminals;
 mod toolchains;
 #[cfg(target_os = "linux")]
 mod watch;
 
 pub use lock::Lock;
-pub use network::{Destination, Gate, Network, Protocol, Routing};
+pub use network::{DNS_PORT, Destination, Gate, Network, Protocol, Routing};
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
 pub use sandbox::{Sandbox, SandboxSpec};
+pub use step::Step;
 
 #[cfg(target_os = "linux")]
 use crate::landlock as platform;
@@ -47,6 +53,13 @@ use crate::landlock as platform;
 use crate::seatbelt as platform;
 
 /// Returns what this machine's sandbox does not enforce, or an error if the machine has no sandbox.
-pub fn gaps() -> Result<Vec<&'static str>, &'static str> {
-    platform::gaps()
+pub fn gaps(is_network_closed: bool) -> Result<Vec<&'static str>, &'static str> {
+    platform::gaps(is_network_closed)
+}
+
+/// Returns the reason if this machine's sandbox cannot close the network.
+pub fn can_close_network() -> Result<(), &'static str> {
+    #[cfg(target_os = "linux")]
+    sockets::check()?;
+    Ok(())
 }

@@ -8,6 +8,7 @@ use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::io::Errno;
+use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
 use crate::access::Access;
 use crate::calls::{Answer, Call, Calls};
@@ -41,6 +42,10 @@ impl Listener {
 }
 
 fn serve(calls: &Arc<Calls>, handlers: &Handlers) {
+    // The handlers act for the command, so they must not be able to do more than it. Capabilities belong to a thread.
+    if let Ok(own) = capabilities(None) {
+        let _ = set_capabilities(None, CapabilitySets { effective: CapabilitySet::empty(), ..own });
+    }
     while let Some(call) = calls.next() {
         let answer = without_panic(|| {
             let access = Access::of(&call);

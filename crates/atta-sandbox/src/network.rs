@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub const DNS_PORT: u16 = 53;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Protocol {
     Tcp,
@@ -35,8 +37,18 @@ pub trait Gate: Send + Sync {
 pub struct Network {
     /// The command may connect to these TCP ports of 127.0.0.1, such as the proxy's and the gateway's.
     pub ports: Vec<u16>,
-    /// A TCP connection to the first port, on any loopback address, goes to the second port of 127.0.0.1.
+    /// A TCP connection to the first port, on any loopback address, goes to the second port of 127.0.0.1. A listener of
+    /// the step itself comes first.
     pub redirects: Vec<(u16, u16)>,
     /// Without a gate, all other destinations are refused, and nothing is recorded.
     pub gate: Option<Arc<dyn Gate>>,
+}
+
+/// What the reaper knows of a closed network. It asks the worker about the rest.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Closed {
+    pub ports: Vec<u16>,
+    pub redirects: Vec<(u16, u16)>,
+    /// This is the abstract name of the worker's socket.
+    pub worker: Vec<u8>,
 }

@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// With this variable, atta uses no more of Landlock than an older kernel has. That is for tests.
+pub(crate) const LANDLOCK_ABI: &str = "ATTA_LANDLOCK_ABI";
+/// This service resolves any host name for its callers. The C library works without it.
+const RESOLVER: &str = "/run/nscd/socket";
+
 /// No path here contains a symbolic link. A grant covers everything below it, except the hidden paths below it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
@@ -36,6 +41,11 @@ impl Policy {
 
     pub fn allow_write(&mut self, path: impl AsRef<Path>) {
         add(&mut self.write, path.as_ref());
+    }
+
+    pub(crate) fn close_resolver(&mut self) {
+        let resolver = resolved(Path::new(RESOLVER));
+        self.write.retain(|path| *path != resolver);
     }
 
     pub(crate) fn hide(&mut self, path: impl AsRef<Path>) {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -18,7 +19,10 @@ use crate::denials::Denials;
 use crate::env::Env;
 use crate::network::Network;
 use crate::notice::Notice;
+#[cfg(target_os = "linux")]
+use crate::questions::Desk;
 use crate::reaper::{self, Options};
+use crate::step::{Member, Step};
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// A command may take this long to exit after it has delivered its result.
@@ -33,6 +37,10 @@ pub struct Launch {
     pub policy: Option<Policy>,
     /// With `None`, the network is open. It is also open for a command that is not confined.
     pub network: Option<Network>,
+    /// The commands of one step may reach each other's ports.
+    pub step: Step,
+    /// Another process, such as Docker, opens these ports for the command. Its step may reach them while it runs.
+    pub ports: Vec<u16>,
     /// If this is true, the command gets SIGTERM and a moment to exit before it is killed.
     pub graceful: bool,
     /// If this is true, denials on Linux are noticed even if the command prints nothing about them. This slows down
@@ -83,6 +91,10 @@ pub struct Process {
     /// This task owns the pipe to the reaper. Aborting it closes the pipe, and the reaper then kills the command.
     input_task: AbortOnDropHandle<()>,
     sender: UnboundedSender<String>,
+    /// This task answers the reaper's questions about the network.
+    #[cfg(target_os = "linux")]
+    _desk: Option<AbortOnDropHandle<()>>,
+    _member: Member,
     policy: Option<Policy>,
     denials: Denials,
     leftovers: bool,
@@ -131,7 +143,14 @@ impl Process {
             Input::Pipe => None,
         };
         let Launch { dir, policy, graceful, watched, .. } = launch;
-        let options = Options { stdin, dir, policy, graceful, watched };
+        let network = launch.network.filter(|_| policy.is_some());
+        #[cfg(target_os = "linux")]
+        let desk = network.map(Desk::open).transpose()?;
+        #[cfg(target_os = "linux")]
+        let closed = desk.as_ref().map(|desk| desk.closed.clone());
+        #[cfg(not(target_os = "linux"))]
+        let closed = network.map(|_| crate::network::Closed::default());
+        let options = Options { stdin, dir, policy, closed, graceful, watched };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
             .arg(serde_json::to_string(&options)?)
@@ -140,11 +159,13 @@ impl Process {
             .current_dir("/")
             .env_clear()
             .envs(launch.env)
+            .envs(crate::env::named([crate::policy::LANDLOCK_ABI]))
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
+        let pid = reaper.id().and_then(|id| Pid::from_raw(id as i32)).ok_or(io::ErrorKind::NotFound)?;
         let ((sender, mut unsent), mut pipe) =
             (unbounded_channel::<String>(), reaper.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?);
         let write = async move {
@@ -156,6 +177,9 @@ impl Process {
         Ok(Self {
             input_task: AbortOnDropHandle::new(tokio::spawn(write)),
             sender,
+            _member: launch.step.join(pid, launch.ports),
+            #[cfg(target_os = "linux")]
+            _desk: desk.map(|desk| desk.serve(launch.step, pid)),
             policy: options.policy,
             denials: Denials::default(),
             leftovers: false,

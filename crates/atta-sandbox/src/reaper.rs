@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use serde::{Deserialize, Serialize};
 
 use crate::Policy;
+use crate::network::Closed;
 use crate::notice::Notice;
 
 /// The `atta` program acts as a reaper when it is started under this name.
@@ -30,6 +31,8 @@ pub(crate) struct Options {
     pub dir: PathBuf,
     /// The reaper itself stays outside the sandbox, where the command cannot reach it.
     pub policy: Option<Policy>,
+    /// With `None`, the network is open.
+    pub closed: Option<Closed>,
     pub graceful: bool,
     /// If this is true, the reaper records denied reads and writes.
     pub watched: bool,
@@ -50,7 +53,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
 
 fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
     let options: Options = serde_json::from_str(options)?;
-    let confined = |policy| crate::platform::confined(program, policy);
+    let confined = |policy| crate::platform::confined(program, policy, options.closed.is_some());
     let mut command = options.policy.as_ref().map_or_else(|| Ok(Command::new(program)), confined)?;
     command.args(args).current_dir(&options.dir).process_group(0);
     if let Some(file) = &options.stdin {
@@ -137,5 +140,10 @@ fn listen(options: &Options, policy: &Policy) -> io::Result<crate::listener::Lis
     if options.watched {
         handlers.push(Box::new(crate::watch::Watch::new(policy.clone())));
     }
-    crate::listener::Listener::start(handlers)
+    if let Some(closed) = &options.closed {
+        handlers.push(Box::new(crate::sockets::Sockets::new(closed.clone(), policy.clone())));
+    }
+    let listener = crate::listener::Listener::start(handlers)?;
+    let is_safe = options.closed.is_none() || (listener.is_installed && crate::landlock::guards_tcp());
+    if is_safe { Ok(listener) } else { Err(io::Error::other("the sandbox cannot close the network here")) }
 }

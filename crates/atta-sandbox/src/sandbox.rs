@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::env::Env;
 use crate::files::{self, make_way, remove};
-use crate::{Input, Launch, Network, Policy, settings, toolchains};
+use crate::{Input, Launch, Network, Policy, Step, settings, toolchains};
 
 /// A socket's path is limited to about a hundred bytes, and test runners use most of them.
 const MAX_TMP_PATH_BYTES: usize = 32;
@@ -35,6 +35,7 @@ pub struct Sandbox {
     above: Vec<PathBuf>,
     /// What commands may reach, with the variables that lead them to the proxy. With `None`, the network is open.
     network: Option<(Network, Env)>,
+    step: Step,
 }
 
 impl Sandbox {
@@ -52,6 +53,7 @@ impl Sandbox {
             tmp,
             above,
             network: None,
+            step: Step::default(),
         };
         std::fs::create_dir_all(spec.home)?;
         if spec.confined {
@@ -85,7 +87,12 @@ impl Sandbox {
 
     /// Closes the network of all later launches.
     pub fn close_network(&mut self, network: Network, variables: Env) {
+        self.policy.iter_mut().for_each(Policy::close_resolver);
         self.network = Some((network, variables));
+    }
+
+    pub fn step(&self) -> Step {
+        self.step.clone()
     }
 
     /// Returns the variables that lead a command to the proxy. Nothing may replace them in a confined launch.
@@ -155,6 +162,8 @@ impl Sandbox {
             input: Input::Nothing,
             policy,
             network,
+            step: self.step(),
+            ports: Vec::new(),
             graceful: false,
             watched: false,
         }

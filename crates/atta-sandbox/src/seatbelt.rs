@@ -17,20 +17,34 @@ const PRELUDE: &str = r#"(version 1)
 (allow signal process-info* (target same-sandbox))
 (allow file-read-data (literal "/"))
 (allow file-read-data file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
-(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+"#;
+
+const OPEN_NETWORK: &str = r#"(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+"#;
+
+/// Seatbelt cannot tell one program's port from another's, so all of loopback stays open.
+const CLOSED_NETWORK: &str = r#"(deny network-outbound (remote ip "*:*"))
+(deny network-inbound (local ip "*:*"))
+(deny mach-lookup (global-name "com.apple.dnssd.service"))
+(allow network-outbound (remote ip "localhost:*"))
+(allow network-inbound (local ip "localhost:*"))
 "#;
 
 #[cfg_attr(target_os = "linux", expect(dead_code))]
-pub(crate) fn gaps() -> Result<Vec<&'static str>, &'static str> {
+pub(crate) fn gaps(is_closed: bool) -> Result<Vec<&'static str>, &'static str> {
     if Path::new(PROGRAM).exists() {
-        Ok(vec!["daemons that outlive their step"])
+        Ok(["daemons that outlive their step"]
+            .into_iter()
+            .chain(is_closed.then_some("connections to any port of this machine"))
+            .collect())
     } else {
         Err("this system has neither Landlock nor Seatbelt")
     }
 }
 
-pub(crate) fn confined(program: &str, policy: &Policy) -> io::Result<Command> {
-    let (mut command, mut profile, mut count) = (Command::new(PROGRAM), PRELUDE.to_owned(), 0);
+pub(crate) fn confined(program: &str, policy: &Policy, is_closed: bool) -> io::Result<Command> {
+    let mut profile = [PRELUDE, if is_closed { CLOSED_NETWORK } else { OPEN_NETWORK }].concat();
+    let (mut command, mut count) = (Command::new(PROGRAM), 0);
     // Paths are passed as parameters, so they need no quoting.
     let mut beneath = |path: &Path| {
         count += 1;
@@ -67,8 +81,9 @@ mod tests {
             hidden: vec!["/a/b".into()],
             checkout: None,
         };
-        let command = confined("sh", &policy).unwrap();
+        let command = confined("sh", &policy, true).unwrap();
         let args: Vec<_> = command.get_args().map(|arg| arg.to_str().unwrap()).collect();
+        assert!(args[7].contains(CLOSED_NETWORK) && !args[7].contains("mDNSResponder"));
         assert_eq!(args[..6], ["-D", "P1=/a", "-D", "P2=/a/b", "-D", "P3=/a/b/\"c"]);
         assert!(args[7].contains(
             r#"(allow file-read-data (require-all (subpath (param "P1")) (require-not (subpath (param "P2")))))"#

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::conventions::{BUILD, RUNNABLE, RUNNER, TEST, TEST_FILES, is_manifest};
+use super::ports::Ports;
 use super::values::{Count, Globs, InHome, Name, RelativePath, Span};
 
 /// The placeholder for the changed files in a focused command.
@@ -77,6 +78,8 @@ pub struct Service {
     pub stop: Option<String>,
     timeout: Option<Span>,
     sandbox: Option<bool>,
+    #[serde(default)]
+    ports: Vec<Ports>,
 }
 
 /// One command of the repository. Its paths are relative to the checkout's root.
@@ -106,6 +109,11 @@ impl Service {
     /// How long the service may take to become ready, or to stop.
     pub fn patience(&self) -> Duration {
         self.timeout.unwrap_or(Span::minutes(2)).0
+    }
+
+    /// Returns the ports that another process opens for the service.
+    pub fn ports(&self, slot: u32) -> Vec<u16> {
+        self.ports.iter().filter_map(|ports| ports.in_slot(slot)).flatten().collect()
     }
 
     pub fn is_confined(&self) -> bool {

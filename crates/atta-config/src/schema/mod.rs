@@ -14,6 +14,7 @@ pub mod integrator;
 pub mod limits;
 pub mod observers;
 pub mod people;
+pub mod ports;
 pub mod prices;
 pub mod sandbox;
 pub mod screen;

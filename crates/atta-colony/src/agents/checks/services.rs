@@ -95,6 +95,7 @@ struct Running<'a> {
 impl Running<'_> {
     fn launch(&self, script: &str, arguments: &[String]) -> Result<Launch> {
         let mut launch = self.workspace.shell(script, arguments, self.workspace.checkout.path());
+        launch.ports = self.service.ports(self.workspace.slot);
         if !self.service.is_confined() {
             // A command outside the sandbox must not see anything that the branch or a check has written.
             (launch.policy, launch.dir) = (None, self.workspace.scratch.clone());

@@ -47,6 +47,8 @@ pub(crate) struct Workspace {
     start: Mutex<Arc<SavedState>>,
     /// True if a try has begun since the checkout was last restored.
     used: AtomicBool,
+    /// No other step on the machine has this number.
+    pub slot: u32,
     _slot: Lock,
 }
 
@@ -98,6 +100,7 @@ impl Workspace {
             copies,
             start,
             used,
+            slot,
             _slot: lock,
         };
         if purpose == Purpose::Read

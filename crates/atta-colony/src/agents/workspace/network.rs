@@ -40,17 +40,18 @@ impl StepNetwork {
         if !sandbox.is_confined() || hosts.opens_everything() {
             return Ok(None);
         }
+        let step = sandbox.step();
         let proxy = Proxy::start(Rules {
             hosts: hosts.clone(),
             registries: Arc::new(NoRegistries),
             memory: Arc::new(Remembered { bus: attempt.worker.bus.clone(), repo: attempt.key.repo.clone() }),
-            own_ports: Arc::new(|_| false),
+            own_ports: Arc::new(move |address| step.owns(address)),
             upstream: Upstream::shared(),
         })?;
         let mut network = Network {
             ports: vec![proxy.address().port()],
             redirects: proxy.redirects().to_vec(),
-            ..Network::default()
+            gate: Some(proxy.gate()),
         };
         let mut address = proxy.address();
         if cfg!(target_os = "linux") {

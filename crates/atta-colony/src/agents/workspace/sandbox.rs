@@ -19,12 +19,16 @@ pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
         let note = english!("worker.sandbox_off");
         return Ok(Some(note.to_owned()));
     }
-    let gaps = atta_sandbox::gaps().map_err(|cause| {
+    let is_closed = !config.sandbox.hosts.opens_everything();
+    let gaps = atta_sandbox::gaps(is_closed).map_err(|cause| {
         Problem::new(
             format!("there is no sandbox: {cause}"),
             "to run without one, set `enabled = false` under [sandbox] in atta.toml",
         )
     })?;
+    if let Some(Err(cause)) = is_closed.then(atta_sandbox::can_close_network) {
+        return Err(Problem::new(english!("worker.network_not_closed", cause), english!("worker.open_the_network")));
+    }
     Ok((!gaps.is_empty()).then(|| english!("worker.sandbox_gaps", gaps = gaps.join("; "))))
 }
 
