@@ -4,6 +4,10 @@ mod chart;
 mod taken;
 mod users;
 
+use atta_bus::{Address, Bus, Lane, LeaseState, RunKey};
+use atta_flow::model::RepoName;
+use atta_wire::{Order, Spend, Usage};
+
 use self::users::{assert_no_violation, broker, start};
 use crate::support::{World, assert_has, id, project, until};
 
@@ -49,7 +53,62 @@ fn the_groups_of_compose_start_in_any_order_and_finish_a_run() {
 fn pools_may_still_share_the_account_of_an_earlier_users_conf() {
     let mut world = World::new("pool = 'node'").alone();
     let _broker = broker(&mut world, &project("tests/fixtures/shared-agents-account.conf"));
-    let _processes = [("engine", &[][..]), ("edge", &[]), ("agents", &["--pool", "node"])]
+    let processes = [("engine", &[][..]), ("edge", &[]), ("agents", &["--pool", "node"])]
         .map(|(user, flags)| start(&mut world, user, flags));
+    until("each group answers", || processes.iter().all(|process| !world.worker(process).is_null()));
     world.run(0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_clerk_serves_repositories_in_turn_and_passes_on_spending_and_a_recall() {
+    let mut world = World::new("");
+    let (_broker, url) = broker(&mut world, &project("helm/atta/files/users.conf"));
+    let address = |user: &str| {
+        let (user, password) = (Some(user.to_owned()), Some(format!("{user}-password")));
+        Address { url: url.clone(), user, password, ..Address::default() }
+    };
+    let engine = Bus::create(&address("engine")).await.unwrap();
+    let (lane, repos) =
+        (Lane { pool: Some("default"), track: "stable", name: "checks", repo: None }, ["a", "b"].map(RepoName::from));
+    // An order of this size travels as a transfer.
+    let order = |repo: &RepoName| Order {
+        repo: repo.to_string(),
+        run: "r".into(),
+        attempt: 1,
+        path: "x".repeat(600_000),
+        ..Order::default()
+    };
+    let work = async {
+        for repo in &repos {
+            engine.send_order(Lane { repo: Some(repo), ..lane }, &order(repo), "trace").await.unwrap();
+        }
+        let refusal = Bus::connect_pool(&address("agents"), "node").await.err().unwrap();
+        assert_has(refusal, "belongs to the pool `default`");
+        let pool = Bus::connect_pool(&address("agents"), "default").await.unwrap();
+        let mut orders = pool.orders(lane).await.unwrap();
+        let first = orders.next().await.unwrap();
+        assert_eq!(first.ahead_of_others().as_ref(), Some(&repos[0]));
+        assert_eq!(pool.repos_in(lane).await.unwrap(), repos.clone().into());
+        let taken = pool.take_out_of_order(Lane { repo: Some(&repos[1]), ..lane }).await.unwrap();
+        assert!(taken == Some((order(&repos[1]), "trace".to_owned())));
+        first.put_back().await.unwrap();
+        assert_eq!(orders.next().await.unwrap().deliveries(), 2);
+
+        let (run, attempt) = (RunKey::new(&repos[1], "r"), 1.into());
+        let mut lease = pool.claim(&run, attempt, "worker").await.unwrap().unwrap();
+        let spend = |prices: [Option<f64>; 2]| Spend {
+            models: prices.map(|usd| Usage { usd, ..Usage::default() }).into(),
+            ..Spend::default()
+        };
+        assert!(lease.renew(Some(spend([Some(2.0), Some(-9.0)]))).await.unwrap());
+        let LeaseState::Held { spend: stored, .. } = engine.lease(&run, attempt).await.unwrap() else { panic!() };
+        assert_eq!(stored, Some(spend([Some(2.0), None])));
+        engine.recall(&run, attempt).await.unwrap();
+        assert!(!lease.renew(None).await.unwrap());
+    };
+    tokio::select! {
+        biased;
+        ended = engine.serve_pools(Box::new(|_| Box::pin(async { false }))) => panic!("{ended:?}"),
+        () = work => assert_no_violation(&world),
+    }
 }

@@ -236,12 +236,18 @@ async fn each_pool_does_its_job_over_tls_and_a_taken_one_can_do_nothing_else() {
         ..Default::default()
     };
     node.0.publish("atta.v1.pool.heartbeat", claims.encode_to_vec().into()).await.unwrap();
-    until("the warden has heard it", || world.stops() == "low_disk");
+    let state = jetstream::new(operator.0.clone()).get_key_value("atta_state").await.unwrap();
+    let mut changes = state.watch_with_history("stops").await.unwrap();
+    let stop = loop {
+        let stops = atta_wire::Stops::decode(changes.next().await.unwrap().unwrap().value).unwrap().stops;
+        if let Some(stop) = stops.into_iter().find(|stop| stop.reason == "low_disk") {
+            break stop;
+        }
+    };
+    assert_eq!((stop.subject.as_str(), stop.holds), ("node", false));
     let status = world.json(&["status"], 0);
     let shown = status["workers"].as_array().unwrap().iter().find(|worker| worker["id"] == "node.w").unwrap();
     assert_eq!(json!([shown["pool"], shown["groups"], shown["repos"]]), json!(["node", ["agents"], []]));
-    let stops = jetstream::new(operator.0.clone()).get_key_value("atta_state").await.unwrap().get("stops").await;
-    assert!(atta_wire::Stops::decode(stops.unwrap().unwrap()).unwrap().stops.iter().all(|stop| !stop.holds));
 
     let (before, approving) = (stored(&operator).await, format!("atta.v1.input.operator.shop.{}", id(&run)));
     let mut arrived = operator.0.subscribe(approving.clone()).await.unwrap();

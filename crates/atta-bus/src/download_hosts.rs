@@ -9,8 +9,9 @@ use crate::{Bus, random_id};
 /// Past this number, the hosts that have gone unused for longest are forgotten.
 const MOST_HOSTS: usize = 1000;
 
+/// The key is among the baselines, because an earlier users.conf lets agents write no other key of a repository.
 fn key(repo: &RepoName) -> String {
-    format!("hosts.{repo}")
+    format!("baseline.{repo}.hosts")
 }
 
 fn add(known: &mut DownloadHosts, host: &str, day: i64) {

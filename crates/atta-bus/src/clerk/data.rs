@@ -33,7 +33,10 @@ impl Clerk {
     }
 
     async fn take_part(&self, name: &str) -> Result<Vec<u8>> {
-        let part = self.bus.read_short(object_name(name)?).await?;
+        // The name could be that of a repository's pack, which may not fit into memory.
+        let size = blobs::object(&self.bus.0.transfers, object_name(name)?).await?.size;
+        ensure!(size <= PART_BYTES, "that names no part");
+        let part = self.bus.read_short(name).await?;
         self.bus.drop_transfer(name).await.map(|()| part)
     }
 

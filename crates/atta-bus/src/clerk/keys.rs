@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use atta_wire::clerk_answer::Entry;
 use atta_wire::clerk_request::Write;
-use atta_wire::{Message, Pause, Permit, Stops};
+use atta_wire::{DownloadHosts, Message, Pause, Permit, Stops};
 
 use super::shared::Clerk;
 
@@ -27,8 +27,9 @@ fn stored_key(pool: &str, repo: Option<&str>, key: &str, access: Access) -> Opti
     match tokens[..] {
         ["stops"] if access == Access::Read => Some(key.to_owned()),
         ["limits" | "spend", own, ..] if access == Access::Read && Some(own) == repo => Some(key.to_owned()),
-        ["hosts", own] if Some(own) == repo => Some(key.to_owned()),
         ["pause", own, _, ..] if own == pool => Some(key.to_owned()),
+        // The agents of one pool download from the hosts that the base's checks used in another.
+        ["baseline", own, "hosts"] if Some(own) == repo => Some(key.to_owned()),
         // Each pool has its own copy, so it cannot change what another pool trusts.
         ["baseline", own, _] if Some(own) == repo => Some(format!("{key}.{pool}")),
         _ => None,
@@ -55,11 +56,13 @@ impl Clerk {
     /// Returns the new revision, or 0 if the key has changed.
     pub async fn put_key(&self, pool: &str, permit: Option<&Permit>, write: &Write, value: Vec<u8>) -> Result<u64> {
         let key = allowed(pool, permit, &write.key, Access::Write)?;
-        // The engine reads all pools' pauses, and takes the pool from the value.
+        // Other workers read these values, and the engine takes a pause's pool from its value.
         if key.starts_with("pause.") {
             let pause = Pause::decode(value.as_slice())?;
             ensure!(pause.pool == pool && key == format!("pause.{pool}.{}", pause.agent), "that is another pause");
             ensure!(value.len() <= PAUSE_BYTES, "the pause is too large");
+        } else if key.ends_with(".hosts") && key == write.key {
+            DownloadHosts::decode(value.as_slice())?;
         }
         Ok(self.bus.0.state.write(&key, value.into(), write.revision).await?.unwrap_or(0))
     }
@@ -81,8 +84,8 @@ mod tests {
             ("spend.shop.20000", true, false),
             ("pause.node.default.canary-of-shop", true, true),
             ("baseline.shop.abc", true, true),
-            ("hosts.shop", true, true),
-            ("hosts.blog", false, false),
+            ("baseline.shop.hosts", true, true),
+            ("baseline.blog.hosts", false, false),
             ("permits", false, false),
             ("limits.blog", false, false),
             ("approvals.shop", false, false),
