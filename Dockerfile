@@ -1,4 +1,4 @@
-# This image has atta, git and Claude Code. docs/kubernetes.md shows how to add toolchains and other agent CLIs.
+# This image has atta, git, curl and Claude Code. docs/kubernetes.md shows how to add toolchains and other agent CLIs.
 ARG BASE=docker.io/library/debian:bookworm-slim
 
 FROM docker.io/library/rust:1.95-bookworm AS build

@@ -43,6 +43,9 @@ prepare_node() {
         echo "${setting#*=}" >"$copy"
         mount --bind "$copy" "/proc/sys/${setting%=*}"
     done
+    # The scenarios add the brokers' names, which their certificates have, to this private copy.
+    cp /etc/hosts /run/hosts
+    mount --bind /run/hosts /etc/hosts
     mount --make-rshared /
     ip -batch - <<EOF
 link set lo up

@@ -26,6 +26,7 @@ class Colony:
             "repos": {self.repo: {"forge": gitea.create(self.repo)}},
             "config": {
                 "agents": {"default": {"command": sessions.command, "env": ["MODEL_KEY"]}},
+                "sandbox": {"hosts": [":".join(sessions.command[-2:])]},
                 "checks": {"test": "cat tests/*.sh | sh -e"},
                 "tracker": {"every": "2s", "poll": "5s", "parallel": 3},
                 "canary": {"grace": "20s", "max_percent": 100},
@@ -66,10 +67,21 @@ class Colony:
             volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": folder.name}, "spec": spec}
             self.kubectl("create", "--filename=-", text=json.dumps(volume))
         self.upgrade("--install", "--wait")
-        self.operator = self.operator or {
-            "ATTA_NATS_URL": f"nats://{self.address('atta-broker')}:4222",
+        if not self.operator:
+            with open("/run/hosts", "a") as hosts:
+                hosts.write(f"{self.address('atta-broker')} atta-broker.{self.namespace}\n")
+            self.sign_in()
+
+    def sign_in(self) -> None:
+        """Lets the CLI use the chart's own broker, as the chart's notes say."""
+        self.operator = {
+            "ATTA_NATS_URL": f"nats://atta-broker.{self.namespace}:4222",
             "ATTA_NATS_PASSWORD": self.passwords()["operator"],
         }
+        if self.values.get("broker", {}).get("tls", {}).get("enabled", True):
+            authority = WORK / f"{self.namespace}-ca.crt"
+            authority.write_text(self.certificate()["ca.crt"])
+            self.operator["ATTA_NATS_CA"] = str(authority)
 
     def upgrade(self, *flags: str) -> None:
         self.helm(
@@ -79,9 +91,19 @@ class Colony:
     def address(self, service: str) -> str:
         return self.kubectl("get", "service", service, "--output=jsonpath={.spec.clusterIP}")
 
+    def secret(self, name: str) -> dict[str, str]:
+        data = json.loads(self.kubectl("get", "secret", name, "--output=json"))["data"]
+        return {key: b64decode(value).decode() for key, value in data.items()}
+
     def passwords(self) -> dict[str, str]:
-        data = json.loads(self.kubectl("get", "secret", "atta-passwords", "--output=json"))["data"]
-        return {user: b64decode(password).decode() for user, password in data.items()}
+        return self.secret(self.values.get("existingPasswords", "atta-passwords"))
+
+    def certificate(self) -> dict[str, str]:
+        return self.secret("atta-kept-broker-tls" if "existingPasswords" in self.values else "atta-broker-tls")
+
+    def environment(self, pool: str) -> dict[str, str]:
+        lines = self.kubectl("exec", self.pods(f"atta/pool={pool}")[0], "--", "env").splitlines()
+        return dict(line.split("=", 1) for line in lines)
 
     def pods(self, selector: str) -> list[str]:
         return self.kubectl("get", "pods", f"--selector={selector}", "--output=jsonpath={..metadata.name}").split()

@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import secrets
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 from urllib.request import Request, urlopen
 
 from colony import CHART, WORK, Colony
@@ -78,12 +81,16 @@ def agents_hold_only_their_own_credentials(colony: Colony) -> None:
     assert not colony.refusals(), colony.refusals()
     visible = {session.visible for session in colony.sessions.of("first")}
     assert visible == {"MODEL_KEY="}, visible
-    lines = colony.kubectl("exec", colony.pods("atta/pool=default")[0], "--", "env").splitlines()
-    env = dict(line.split("=", 1) for line in lines)
-    others = {*colony.passwords().values(), colony.gitea.tokens["atta"]} - {colony.passwords()["agents"]}
-    assert not others & set(env.values())
-    # tests/accounts.rs tries what this user can do.
-    assert (env["ATTA_NATS_USER"], env["ATTA_NATS_PASSWORD"]) == ("agents", colony.passwords()["agents"])
+    passwords = colony.passwords()
+    for pool, user in [("default", "agents"), ("blog", "agents-blog"), ("review", "agents-review")]:
+        env = colony.environment(pool)
+        assert {*passwords.values(), colony.gitea.tokens["atta"]} & set(env.values()) == {passwords[user]}
+        # tests/accounts/taken.rs tries what such a user can do.
+        assert (env["ATTA_NATS_USER"], env["ATTA_NATS_PASSWORD"]) == (user, passwords[user])
+    assert len(set(passwords.values())) == len(passwords)
+    assert colony.kubectl("exec", colony.pods("atta/pool=default")[0], "--", "ls", "/run/atta/ca") == "ca.crt\n"
+    with socket.create_connection((colony.address("atta-broker"), 4222)) as broker:
+        assert b'"tls_required":true' in broker.makefile("rb").readline()
 
 
 def a_run_outlives_every_pod(colony: Colony) -> None:
@@ -99,7 +106,7 @@ def a_run_outlives_every_pod(colony: Colony) -> None:
 
 
 def an_upgrade_lets_a_step_finish(colony: Colony) -> None:
-    sessions, passwords = colony.sessions, colony.passwords()
+    sessions, kept = colony.sessions, (colony.passwords(), colony.certificate())
     sessions.hold(ROLES[0])
     colony.gitea.file(colony.repo, "upgraded")
     sessions.wait(1, ROLES[0], "upgraded")
@@ -111,7 +118,7 @@ def an_upgrade_lets_a_step_finish(colony: Colony) -> None:
     sessions.release()
     colony.delivered("upgraded")
     assert [session.pod in old for session in sessions.of("upgraded")] == [True, False, False, False]
-    assert colony.passwords() == passwords
+    assert (colony.passwords(), colony.certificate()) == kept
 
 
 def a_broken_canary_is_rolled_back(colony: Colony) -> None:
@@ -173,9 +180,35 @@ def the_released_chart_needs_a_repository_a_token_and_a_key(colony: Colony) -> N
     colony.kubectl("exec", "deployment/atta-agents", "--", "sh", "-c", "command -v claude")
 
 
-def a_run_outlives_one_of_three_brokers(colony: Colony) -> None:
-    colony.values["broker"] = {"replicas": 3}
+def three_brokers_with_existing_passwords_turn_to_tls(colony: Colony) -> None:
+    keys = ["engine", "agents", "field", "edge", "operator", "route", "console"]
+    colony.kubectl(
+        "create", "secret", "generic", "own", *(f"--from-literal={key}={secrets.token_hex()}" for key in keys)
+    )
+    colony.values["existingPasswords"] = "own"
+    colony.values["pools"] = {"review": {"roles": ROLES[2:], "replicas": 1}}
+    colony.values["broker"] = {"replicas": 3, "tls": {"enabled": False}}
+    colony.values["drainSeconds"] = 5
     colony.install()
+    password = colony.environment("review")["ATTA_NATS_PASSWORD"]
+    assert password not in colony.passwords().values()
+    colony.values["broker"] = {"replicas": 3}
+    colony.upgrade("--wait")
+    colony.sign_in()
+    assert colony.secret("atta-kept-agents-review") == {"agents-review": password}
+    until("the old pods have gone", lambda: len(colony.pods(f"{COMPONENT} notin (broker)")) == 5)
+
+    def routes() -> list[Any]:
+        address = colony.kubectl("get", "pod", "atta-broker-0", "--output=jsonpath={.status.podIP}")
+        with urlopen(f"http://{address}:8222/varz", timeout=30) as reply:
+            state = json.load(reply)
+        return [state["cluster"]] if state["remotes"] == 2 else []
+
+    [cluster] = until("the servers have found each other", routes)
+    assert cluster["tls_required"] and cluster["tls_verify"], cluster
+
+
+def a_run_outlives_one_of_three_brokers(colony: Colony) -> None:
     colony.sessions.hold("implementer")
     colony.gitea.file(colony.repo, "replicated")
     colony.sessions.wait(1, "implementer", "replicated")
@@ -201,8 +234,8 @@ def a_broker_of_ones_own_with_certificates(colony: Colony) -> None:
         colony.kubectl("create", "secret", "tls", user, f"--cert={own}.crt", f"--key={own}.key")
     colony.kubectl("create", "secret", "generic", "ca", f"--from-file={ca}.crt")
     url = f"tls://{NODE}:4222"
-    secrets = {user: user for user in users}
-    colony.values["externalBroker"] = {"url": url, "auth": "certificate", "caSecret": "ca", "secrets": secrets}
+    names = {user: user for user in users}
+    colony.values["externalBroker"] = {"url": url, "auth": "certificate", "caSecret": "ca", "secrets": names}
     colony.operator = {
         "ATTA_NATS_URL": url,
         "ATTA_NATS_CA": f"{ca}.crt",
@@ -241,7 +274,7 @@ SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
         the_console_signs_the_operator_in,
         helm_test_misses_a_pool,
     ],
-    "replicated": [a_run_outlives_one_of_three_brokers],
+    "replicated": [three_brokers_with_existing_passwords_turn_to_tls, a_run_outlives_one_of_three_brokers],
     "minimal": [the_released_chart_needs_a_repository_a_token_and_a_key],
     "external": [a_broker_of_ones_own_with_certificates],
 }

@@ -91,8 +91,34 @@ def test_each_deployment_has_only_its_own_secrets() -> None:
         "engine": ["engine"],
         "field": ["sentry", "field"],
         "edge": ["GITHUB_TOKEN", "edge", "console"],
-        **{track + pool: [*keys, "agents"] for track in ["agents", "canary"] for pool, keys in pools.items()},
+        **{track + pool: [*keys, f"agents{pool}"] for track in ["agents", "canary"] for pool, keys in pools.items()},
     }
+
+
+def test_with_existing_passwords_only_a_hook_differs_between_renderings() -> None:
+    first, second = (render("everything", "--set=existingPasswords=own") for _ in range(2))
+    assert [name for name in first if first[name] != second[name]] == ["Secret/atta-kept"]
+    env = first["Deployment/atta-agents-node"]["spec"]["template"]["spec"]["containers"][0]["env"]
+    [source] = [one["valueFrom"]["secretKeyRef"] for one in env if "valueFrom" in one]
+    assert source == {"name": "atta-kept-agents-node", "key": "agents-node"}
+    assert {source["name"], "atta-kept-broker-tls"} <= set(first["Secret/atta-kept"]["data"])
+
+
+def test_only_the_broker_gets_the_key_of_a_certificate() -> None:
+    objects = render("minimal", "--set=existingPasswords=own,broker.tls.existingSecret=mine")
+    assert "Job/atta-kept" not in objects and "Secret/atta-broker-tls" not in objects
+    for name, items in [("StatefulSet/atta-broker", None), ("Deployment/atta-agents", ["ca.crt"])]:
+        [secret] = [one["secret"] for one in objects[name]["spec"]["template"]["spec"]["volumes"] if "secret" in one]
+        assert (secret["secretName"], [item["key"] for item in secret.get("items", [])] or None) == ("mine", items)
+
+
+def test_a_pool_on_an_external_broker_uses_its_own_secret_if_it_has_one() -> None:
+    pools = "--set=pools.a.roles={critic},pools.b.roles={editor},externalBroker.secrets.agents-a=own"
+    objects = render("password", pools)
+    for pool, user, secret in [("a", "agents-a", "own"), ("b", "agents", "b")]:
+        env = objects[f"Deployment/atta-agents-{pool}"]["spec"]["template"]["spec"]["containers"][0]["env"]
+        assert {"name": "ATTA_NATS_USER", "value": user} in env
+        assert [one["valueFrom"]["secretKeyRef"]["name"] for one in env if "valueFrom" in one] == [secret]
 
 
 @pytest.mark.parametrize(
@@ -108,6 +134,7 @@ def test_each_deployment_has_only_its_own_secrets() -> None:
         ("canary.images.nowhere=x", "no pool"),
         ("agents.maxReplicas=1", "maxReplicas"),
         ("agents.maxReplicas=4", "prometheusUrl"),
+        ("externalBroker.secrets.agents-nowhere=x", "nothing under `pools`"),
         ("externalBroker.url=nats://broker", "operator"),
     ],
 )

@@ -1,0 +1,3 @@
+existingPasswords: passwords
+pools:
+  review: {roles: [critic]}
