@@ -118,6 +118,8 @@ fn an_agent_cannot_approve_its_own_run_or_reach_other_processes() {
     std::fs::copy(env!("CARGO_BIN_EXE_atta"), world.path("agent/atta")).unwrap();
     world.json(&["ls"], 0);
     let port = world.sh("cat ../atta/colonies/*/broker/port");
+    // The broker must refuse the agent even if the network lets it through.
+    world.configure(&format!("[sandbox]\nhosts = ['127.0.0.1:{}']", port.trim()));
     let mut commands = vec![
         format!("ATTA_HOME='{}' \"$here/atta\" ls", world.path("atta").display()),
         format!("ATTA_NATS_URL=nats://127.0.0.1:{port} \"$here/atta\" --repo shop cancel $ATTA_RUN"),

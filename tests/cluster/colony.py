@@ -53,19 +53,31 @@ class Colony:
         env = {"PATH": os.defpath, "HOME": str(WORK), "ATTA_NATS_USER": "operator", **self.operator}
         return json.loads(run(os.environ["ATTA"], "--repo", repo or self.repo, *arguments, "--json", env=env))
 
+    def create(self, kind: str, name: str, spec: dict[str, Any]) -> None:
+        manifest = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+        self.kubectl("create", "--filename=-", text=json.dumps(manifest))
+
+    def volume(self, name: str, storage_class: str = "") -> Path:
+        """Makes a volume, since the cluster has no provisioner, and gives its folder on the node."""
+        folder = WORK / f"{self.namespace}-{name}"
+        folder.mkdir()
+        folder.chmod(0o777)
+        spec = {"capacity": {"storage": "20Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(folder)}}
+        self.create("PersistentVolume", folder.name, {**spec, "storageClassName": storage_class})
+        return folder
+
+    def share(self, name: str) -> Path:
+        """Gives a folder on the node that the agents' pods will have at /NAME."""
+        folder, needs = self.volume(name, name), {"requests": {"storage": "1Gi"}}
+        claim = {"storageClassName": name, "accessModes": ["ReadWriteOnce"], "resources": needs}
+        self.create("PersistentVolumeClaim", name, claim)
+        self.values["agents"]["pod"] = {"volumes": [{"name": name, "persistentVolumeClaim": {"claimName": name}}]}
+        self.values["agents"]["volumeMounts"] = [{"name": name, "mountPath": f"/{name}"}]
+        return folder
+
     def install(self) -> None:
-        # The cluster has no provisioner.
         for number in range(self.values.get("broker", {}).get("replicas", 1)):
-            folder = WORK / f"{self.namespace}-{number}"
-            folder.mkdir()
-            folder.chmod(0o777)
-            spec = {
-                "capacity": {"storage": "20Gi"},
-                "accessModes": ["ReadWriteOnce"],
-                "hostPath": {"path": str(folder)},
-            }
-            volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": folder.name}, "spec": spec}
-            self.kubectl("create", "--filename=-", text=json.dumps(volume))
+            self.volume(str(number))
         self.upgrade("--install", "--wait")
         if not self.operator:
             with open("/run/hosts", "a") as hosts:

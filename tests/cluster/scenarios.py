@@ -22,6 +22,9 @@ from shell import run, until
 
 NODE = os.environ["NODE_IP"]
 ROLES = ["test-case-author", "implementer", "code-reviewer", "pr-reviewer"]
+# This is a second address of the node. The cluster's name server has port 53 of the first.
+FAR = "10.99.0.2"
+ESCAPE = ["python3", "/opt/agent/escape.py"]
 COMPONENT = "app.kubernetes.io/component"
 
 
@@ -249,6 +252,34 @@ def a_broker_of_ones_own_with_certificates(colony: Colony) -> None:
     assert {session.visible for session in colony.sessions.of("outside")} == {"MODEL_KEY="}
 
 
+def no_way_leads_out_of_a_restricted_pod(colony: Colony) -> None:
+    """The probes aim at one listener in the pod, outside the sandbox, and at one on the test's node."""
+    folder, listeners = colony.share("probe"), ["/probe/near", "/probe/far"]
+    (folder / "out").mkdir()
+    (folder / "out").chmod(0o777)
+    probes = f"{' '.join([*ESCAPE, 'try', *listeners])} >/probe/out/ways 2>&1"
+    servers = "python3 /opt/agent/servers.py >/probe/out/broken 2>&1 || echo failed >>/probe/out/broken"
+    script = f'[ "$ATTA_ROLE" != implementer ] || {{ {probes}; {servers}; }}; exec "$@"'
+    colony.values["config"]["agents"]["default"]["command"] = ["sh", "-c", script, "sh", *colony.sessions.command]
+    colony.values["config"]["sandbox"] |= {"read": ["/probe"], "write": ["/probe/out"]}
+    colony.install()
+    [pod] = colony.pods("atta/pool=default")
+    address = colony.kubectl("get", "pod", pod, "--output=jsonpath={.status.podIP}")
+    run("ip", "address", "add", f"{FAR}/32", "dev", "node")
+    far = ["python3", str(CHART / "../../tests/support/escape.py"), "listen", str(folder / "far"), FAR, "--", address]
+    near = ["kubectl", f"--namespace={colony.namespace}", "exec", pod, "--", *ESCAPE, "listen", listeners[0]]
+    running = [subprocess.Popen(command) for command in [near, far]]
+    until("both listen", lambda: len(list(folder.glob("*/targets"))) == 2)
+    colony.kubectl("exec", pod, "--", *ESCAPE, "control", *listeners)
+    colony.gitea.file(colony.repo, "hostile")
+    refusals = colony.atta("show", colony.delivered("hostile")["id"])["refusals"]
+    for listener in running:
+        listener.kill()
+    ways, broken = ((folder / "out" / name).read_text() for name in ["ways", "broken"])
+    assert re.fullmatch(r"tried \d+ ways\n", ways) and not broken, ways + broken
+    assert {FAR, "127.0.0.1", "query.test"} <= {refusal["host"] for refusal in refusals}, refusals
+
+
 def issue(name: str, subject: str = "") -> Path:
     """Writes NAME.crt and NAME.key. The one without a subject signs the others."""
     stem, signed = WORK / name, []
@@ -276,6 +307,7 @@ SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
     ],
     "replicated": [three_brokers_with_existing_passwords_turn_to_tls, a_run_outlives_one_of_three_brokers],
     "minimal": [the_released_chart_needs_a_repository_a_token_and_a_key],
+    "hostile": [no_way_leads_out_of_a_restricted_pod],
     "external": [a_broker_of_ones_own_with_certificates],
 }
 

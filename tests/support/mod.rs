@@ -8,6 +8,8 @@ pub mod model;
 pub mod prometheus;
 pub mod proxy;
 pub mod serve;
+#[cfg(target_os = "linux")]
+pub mod two_hosts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -117,13 +119,16 @@ pub struct World {
     dir: tempfile::TempDir,
     pub repo: PathBuf,
     pub env: Vec<(String, String)>,
+    /// The command that starts atta.
+    pub program: Vec<String>,
 }
 
 impl World {
     /// `config` goes before the agent's own table.
     pub fn new(config: &str) -> Self {
         let dir = tempfile::Builder::new().prefix("atta e2e ").tempdir().unwrap();
-        let world = Self { repo: dir.path().join("shop"), dir, env: Vec::new() };
+        let program = vec![env!("CARGO_BIN_EXE_atta").to_owned()];
+        let world = Self { repo: dir.path().join("shop"), dir, env: Vec::new(), program };
         world.put("agent/agent.sh", include_str!("agent.sh"));
         world.put("home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n");
         world.put("task.md", TASK);
@@ -265,7 +270,9 @@ impl World {
     }
 
     pub fn atta_command(&self, args: &[&str]) -> Command {
-        self.command(env!("CARGO_BIN_EXE_atta"), args)
+        let mut command = self.command(&self.program[0], &[]);
+        command.args(&self.program[1..]).args(args);
+        command
     }
 
     pub fn atta(&self, args: &[&str]) -> Said {

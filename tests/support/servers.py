@@ -165,6 +165,11 @@ for name in [os.path.abspath("stream"), "relative", f"\0servers-{os.getpid()}"]:
         client.send(b"ping")
         server.sendto(*server.recvfrom(9))
         assert client.recv(9) == b"ping"
+with trying("a name that the kernel chooses"), socket.socket(AF_UNIX) as server:
+    server.bind("")
+    server.listen()
+    (client := socket.socket(AF_UNIX)).connect(server.getsockname())
+    talk(server, client)
 with trying("passing a descriptor"):
     for form in [SOCK_STREAM, SOCK_DGRAM]:
         one, other = socket.socketpair(AF_UNIX, form)

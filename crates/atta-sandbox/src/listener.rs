@@ -69,3 +69,39 @@ fn deliver(calls: &Arc<Calls>, call: Call, answer: Answer) {
 fn without_panic(work: impl FnOnce() -> Answer) -> Answer {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or(Answer::Fail(Errno::IO))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::filter::Rule;
+
+    /// Panics at once or later, or answers, as the call's first argument says.
+    struct Faulty;
+
+    impl Handler for Faulty {
+        fn rules(&self) -> Vec<Rule> {
+            vec![Rule::on(libc::SYS_getpgid)]
+        }
+
+        fn handle(&mut self, call: &Call, _: Option<&Access>) -> Option<Answer> {
+            match call.arguments[0] as i32 {
+                0 => panic!("at once"),
+                1 => Some(Answer::later(|_| panic!("later"))),
+                _ => Some(Answer::Return(7)),
+            }
+        }
+    }
+
+    #[test]
+    fn a_handler_that_panics_fails_only_that_call() {
+        // The filter ends with this thread.
+        let results = std::thread::spawn(|| {
+            assert!(Listener::start(vec![Box::new(Faulty)]).unwrap().is_installed);
+            // SAFETY: the call takes only a number.
+            [0, 1, 2].map(|way| {
+                Some(unsafe { libc::getpgid(way) }).filter(|id| *id >= 0).ok_or_else(crate::calls::last_error)
+            })
+        });
+        assert_eq!(results.join().unwrap(), [Err(Errno::IO), Err(Errno::IO), Ok(7)]);
+    }
+}
