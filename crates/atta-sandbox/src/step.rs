@@ -4,9 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::Pid;
 
-/// Each running command's reaper, with the ports that other processes opened for that command.
+/// A running command's reaper, with the ports that other processes opened for that command.
+type Running = (Pid, Vec<u16>);
+
 #[derive(Clone, Default)]
-pub struct Step(Arc<Mutex<Vec<(Pid, Vec<u16>)>>>);
+pub struct Step(Arc<Mutex<Vec<Running>>>);
 
 /// A command belongs to its step until this is dropped.
 pub(crate) struct Member {
@@ -15,7 +17,7 @@ pub(crate) struct Member {
 }
 
 impl Step {
-    fn members(&self) -> MutexGuard<'_, Vec<(Pid, Vec<u16>)>> {
+    fn members(&self) -> MutexGuard<'_, Vec<Running>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

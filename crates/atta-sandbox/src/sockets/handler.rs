@@ -26,7 +26,7 @@ pub(crate) struct Sockets {
 impl Sockets {
     pub fn new(closed: Closed, policy: Policy) -> Self {
         let router = Router::new(closed);
-        let unix = Arc::new(Guard { router: router.clone(), policy });
+        let unix = Arc::new(Guard { table: router.table.clone(), policy });
         Self { router, unix, guards_unix: !crate::landlock::guards_unix_sockets() }
     }
 
@@ -58,7 +58,9 @@ impl Sockets {
             (libc::SYS_bind, Kind::Tcp | Kind::Udp) => {
                 return inet::bind(call, &self.router, &entry, address_in(call)?.ip()?);
             }
-            (libc::SYS_bind, Kind::UnixStream | Kind::UnixDatagram) => table.free_port(0),
+            (libc::SYS_bind, Kind::UnixStream | Kind::UnixDatagram) => {
+                return self.unix.bind(call, &entry, address_in(call)?);
+            }
             (libc::SYS_listen, Kind::Tcp | Kind::UnixStream) => table.drop_copy(entry.inode),
             (_, Kind::Tcp | Kind::UnixStream) | (libc::SYS_listen, _) => {}
             (libc::SYS_dup | libc::SYS_fcntl, _) => return Ok(create::duplicate(call, &*table.hold(call, &entry)?)),

@@ -42,7 +42,7 @@ impl Router {
     }
 
     /// Asks the worker whether another command of the step has this socket. This blocks.
-    pub fn is_of_step(&self, inode: u64) -> bool {
+    fn is_of_step(&self, inode: u64) -> bool {
         ask(&self.closed, &Question::IsOfStep { inode }) == Reply::OfStep
     }
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
+use rustix::net::SocketType;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, Resource, Rlimit, getpid, pidfd_getfd, pidfd_open};
 
 use super::address::Address;
@@ -48,10 +49,18 @@ pub(super) struct Entry {
     pub cookie: u64,
     /// The command connected its datagram socket to this address.
     pub peer: Option<Address>,
+    /// A Unix socket of this type has this abstract name.
+    pub name: Option<(SocketType, Vec<u8>)>,
     /// A datagram from the first address must seem to come from the second.
     pub disguises: Vec<(SocketAddr, SocketAddr)>,
     /// The last search did not find the socket. One search can miss a socket that moves between processes.
     is_missing: bool,
+}
+
+impl Entry {
+    pub fn is_named(&self, form: SocketType, name: &[u8]) -> bool {
+        self.name.as_ref().is_some_and(|own| own.0 == form && own.1 == name)
+    }
 }
 
 struct Kept {
@@ -77,6 +86,11 @@ pub(super) struct Table {
 fn inode_at((process, descriptor): (u32, i32)) -> Result<u64> {
     let file = rustix::fs::stat(format!("/proc/{process}/fd/{descriptor}")).map_err(|_| Errno::BADF)?;
     if FileType::from_raw_mode(file.st_mode) == FileType::Socket { Ok(file.st_ino) } else { Err(Errno::NOTSOCK) }
+}
+
+/// Returns the inode and the place of each socket in the command's processes.
+fn open_sockets() -> impl Iterator<Item = (u64, (u32, i32))> {
+    step::family(&[getpid()]).into_iter().skip(1).flat_map(step::sockets_of)
 }
 
 fn borrow(thread: u32, descriptor: i32) -> Result<OwnedFd> {
@@ -106,7 +120,8 @@ impl Table {
     /// Adds a socket that the caller has at this descriptor.
     pub fn add(self: &Arc<Self>, socket: OwnedFd, kind: Kind, is_v6: bool, place: (u32, i32)) -> Result<()> {
         let (inode, cookie) = (rustix::fs::fstat(&socket)?.st_ino, rustix::net::sockopt::socket_cookie(&socket)?);
-        let entry = Entry { inode, kind, is_v6, cookie, peer: None, disguises: Vec::new(), is_missing: false };
+        let entry =
+            Entry { inode, kind, is_v6, cookie, peer: None, name: None, disguises: Vec::new(), is_missing: false };
         let mut state = self.state();
         state.entries.insert(inode, entry);
         state.made += 1;
@@ -129,6 +144,13 @@ impl Table {
     /// Returns the socket that the call's first argument names, if the reaper made it.
     pub fn named_by(&self, call: &Call) -> Result<Option<Entry>> {
         Ok(self.get(inode_at((call.caller, call.arguments[0] as i32))?))
+    }
+
+    /// Returns true if the command has not closed all the sockets that count.
+    pub fn has_open(&self, counts: impl Fn(&Entry) -> bool) -> bool {
+        let inodes: Vec<u64> =
+            self.state().entries.values().filter(|entry| counts(entry)).map(|entry| entry.inode).collect();
+        !inodes.is_empty() && open_sockets().any(|(inode, _)| inodes.contains(&inode))
     }
 
     pub fn change(&self, inode: u64, change: impl FnOnce(&mut Entry)) {
@@ -174,8 +196,7 @@ impl Table {
         if inodes.is_empty() {
             return;
         }
-        let commands = step::family(&[getpid()]).into_iter().skip(1);
-        let found: HashMap<u64, (u32, i32)> = commands.flat_map(step::sockets_of).collect();
+        let found: HashMap<u64, (u32, i32)> = open_sockets().collect();
         let State { entries, copies, .. } = &mut *self.state();
         for inode in inodes {
             let (Some(entry), place) = (entries.get_mut(inode), found.get(inode)) else { continue };

@@ -1,6 +1,6 @@
 //! Sends datagrams for the command's UDP sockets, which cannot send themselves.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -27,14 +27,18 @@ fn disconnect(socket: &OwnedFd) -> Result<()> {
     Ok(())
 }
 
+fn has_route(target: SocketAddr) -> bool {
+    UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).and_then(|own| own.connect(target)).is_ok()
+}
+
 /// Connecting sends nothing, and programs do it to rank addresses. So the destination is checked at each send instead.
 pub(super) fn connect(call: &Call, table: &Table, entry: &Entry, address: Address) -> Result<Answer> {
     let socket = table.hold(call, entry)?;
     let peer = (address != Address::Unspecified).then_some(address);
     if let Some(wanted) = peer.clone().map(Address::ip).transpose()? {
         match rustix::net::connect(&socket, &in_family(on_this_machine(wanted).unwrap_or(wanted), entry.is_v6)) {
-            // The worker answers in place of a name server that has no route.
-            Err(Errno::NETUNREACH | Errno::INVAL) if wanted.port() == DNS_PORT => {}
+            // IPv6 has no route over the loopback device. The worker relays, and answers for any name server.
+            Err(Errno::NETUNREACH | Errno::INVAL) if wanted.port() == DNS_PORT || has_route(wanted) => {}
             connected => connected?,
         }
     } else {

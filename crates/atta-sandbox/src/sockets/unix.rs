@@ -1,6 +1,6 @@
 //! Guards Unix sockets on kernels whose Landlock cannot.
 //!
-//! The rules are Landlock's: a command may reach a socket in a folder that it may write, and its step's abstract
+//! The rules are Landlock's: a command may reach a socket in a folder that it may write, and its own abstract
 //! sockets.
 
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -10,23 +10,20 @@ use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
-use rustix::net::{AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::net::{AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use super::address::Address;
 use super::inet::{connect_stream, is_blocking};
 use super::message::{self, Batch};
-use super::router::Router;
-use super::table::{Entry, Kind};
+use super::table::{Entry, Kind, Table};
 use crate::Policy;
 use crate::calls::{Answer, Call, path_in};
 
 /// A twin cannot share its socket's name. It gets this abstract name and then the socket's, so that replies find it.
 const ALIAS: &[u8] = b"\0atta:";
-/// `/proc/net/unix` shows this flag for a listening socket.
-const LISTENING: &str = "00010000";
 
 pub(super) struct Guard {
-    pub router: Arc<Router>,
+    pub table: Arc<Table>,
     pub policy: Policy,
 }
 
@@ -40,12 +37,13 @@ struct Target {
 }
 
 impl Guard {
-    /// This may block for an abstract name.
-    fn find(&self, call: &Call, name: &[u8]) -> Result<Target> {
+    /// This is slow for an abstract name. Each type of socket has its own abstract names.
+    fn find(&self, call: &Call, form: SocketType, name: &[u8]) -> Result<Target> {
         let name = name.strip_prefix(ALIAS).unwrap_or(name);
         let Some(path) = path_in(name) else {
             let address = SocketAddrUnix::new_abstract_name(name.get(1..).ok_or(Errno::INVAL)?)?;
-            return self.check_abstract(name).map(|()| Target { address, name: name.to_vec(), _file: None });
+            let target = Target { address, name: name.to_vec(), _file: None };
+            return self.table.has_open(|entry| entry.is_named(form, name)).then_some(target).ok_or(Errno::CONNREFUSED);
         };
         let path = crate::access::in_caller(call, None, path);
         let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
@@ -63,18 +61,25 @@ impl Guard {
         })
     }
 
-    fn check_abstract(&self, name: &[u8]) -> Result<()> {
-        let table = std::fs::read("/proc/net/unix").map_err(|_| Errno::PERM)?;
-        let inodes = receivers_named(&table, name).ok_or(Errno::PERM)?;
-        let is_own = |inode: &u64| self.router.table.get(*inode).is_some() || self.router.is_of_step(*inode);
-        match inodes.is_empty() {
-            true => Err(Errno::CONNREFUSED),
-            false => inodes.iter().all(is_own).then_some(()).ok_or(Errno::PERM),
-        }
+    /// The reaper gives abstract names itself, so that it knows exactly which are the command's. `/proc/net/unix` could
+    /// not say that: a name can forge a line there, and a line can be skipped.
+    pub fn bind(&self, call: &Call, entry: &Entry, address: Address) -> Result<Answer> {
+        self.table.free_port(0);
+        let Address::Unix(name) = address else { return Ok(Answer::Resume) };
+        let address = match name.split_first() {
+            Some((0, name)) => SocketAddrUnix::new_abstract_name(name)?,
+            Some(_) => return Ok(Answer::Resume),
+            None => SocketAddrUnix::new_unnamed(),
+        };
+        let socket = self.table.hold(call, entry).map_err(|_| Errno::INVAL)?;
+        rustix::net::bind(&socket, &address)?;
+        let (form, name) = (sockopt::socket_type(&socket)?, own_name(&socket)?);
+        self.table.change(entry.inode, |entry| entry.name = name.map(|name| (form, name)));
+        Ok(Answer::Return(0))
     }
 
     pub fn connect(self: &Arc<Self>, call: &Call, entry: Entry, address: Address) -> Result<Answer> {
-        let (guard, table) = (self.clone(), self.router.table.clone());
+        let (guard, table) = (self.clone(), self.table.clone());
         if address == Address::Unspecified && entry.kind == Kind::UnixDatagram {
             table.change(entry.inode, |entry| entry.peer = None);
             return Ok(Answer::Return(0));
@@ -82,7 +87,7 @@ impl Guard {
         let (name, socket) = (address.unix()?, table.hold(call, &entry)?);
         let is_abstract = name[0] == 0;
         let connect = move |call: &Call| {
-            let target = guard.find(call, &name)?;
+            let target = guard.find(call, sockopt::socket_type(&socket)?, &name)?;
             if entry.kind == Kind::UnixStream {
                 return connect_stream(&table, entry.inode, socket, target.address.clone().into(), target);
             }
@@ -95,13 +100,12 @@ impl Guard {
     }
 
     pub fn send(self: &Arc<Self>, call: &Call, entry: Entry) -> Result<Answer> {
-        let (guard, socket) = (self.clone(), self.router.table.hold(call, &entry)?);
+        let (guard, socket) = (self.clone(), self.table.hold(call, &entry)?);
         let batch = Batch::read(call, entry.peer)?;
         let blocks = is_blocking(&socket) && message::flags(call) & libc::MSG_DONTWAIT == 0;
-        let own = SocketAddrUnix::try_from(rustix::net::getsockname(&socket)?)?;
-        let own = own.abstract_name().map(|name| [b"\0", name].concat()).or(own.path_bytes().map(<[u8]>::to_vec));
+        let own = own_name(&socket)?;
         Ok(Answer::later(move |call| {
-            let (target, twin) = (guard.find(call, &batch.to.clone().unix()?)?, datagram_socket()?);
+            let (target, twin) = (guard.find(call, SocketType::DGRAM, &batch.to.clone().unix()?)?, datagram_socket()?);
             if let Some(Ok(alias)) = own.map(|own| SocketAddrUnix::new_abstract_name(&[&ALIAS[1..], &own].concat())) {
                 let _ = rustix::net::bind(&twin, &alias);
             }
@@ -118,32 +122,7 @@ fn datagram_socket() -> Result<OwnedFd> {
     rustix::net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
 }
 
-/// Returns the inodes of the listeners and datagram sockets with this abstract name, or `None` if the table cannot say.
-fn receivers_named(table: &[u8], name: &[u8]) -> Option<Vec<u64>> {
-    (!name.contains(&b'\n')).then_some(())?;
-    let shown: Vec<u8> =
-        [b' '].into_iter().chain(name.iter().map(|byte| if *byte == 0 { b'@' } else { *byte })).collect();
-    let receiver = |line: &[u8]| {
-        let start = String::from_utf8_lossy(line.strip_suffix(&shown[..])?);
-        let [_, _, _, flags, form, _, inode] = start.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        (flags == LISTENING || form.parse() == Ok(libc::SOCK_DGRAM)).then(|| inode.parse().ok())?
-    };
-    Some(table.split(|byte| *byte == b'\n').filter_map(receiver).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_abstract_name_belongs_to_its_listeners_and_datagram_sockets() {
-        let table = b"Num       RefCount Protocol Flags    Type St Inode Path
-0000000000000000: 00000002 00000000 00010000 0001 01    11 @bus@
-0000000000000000: 00000003 00000000 00000000 0001 03    12 @bus@
-0000000000000000: 00000002 00000000 00000000 0002 01    13 @bus@
-0000000000000000: 00000002 00000000 00010000 0001 01    14 @other @bus@
-";
-        assert_eq!(receivers_named(table, b"\0bus\0"), Some(vec![11, 13]));
-        assert_eq!((receivers_named(table, b"\0bus"), receivers_named(table, b"\0bus\n")), (Some(vec![]), None));
-    }
+fn own_name(socket: &OwnedFd) -> Result<Option<Vec<u8>>> {
+    let own = SocketAddrUnix::try_from(rustix::net::getsockname(socket)?)?;
+    Ok(own.abstract_name().map(|name| [b"\0", name].concat()).or(own.path_bytes().map(<[u8]>::to_vec)))
 }
