@@ -1,7 +1,6 @@
 //! Reads the JSON of replies, and writes the JSON of requests.
 
 use atta_text::english;
-use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -16,21 +15,23 @@ pub fn typed<T: DeserializeOwned>(reply: Value) -> Result<T> {
     })
 }
 
+/// Converts the field `name`, in which a reply wraps its content.
+pub fn wrapped<T: DeserializeOwned>(mut reply: Value, name: &str) -> Result<T> {
+    typed(reply.get_mut(name).ok_or_else(|| lacks(name))?.take())
+}
+
 /// For a field that is always present but may be null. A plain `Option` would also accept a wrong field name.
 pub fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(field: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(field)?.unwrap_or_default())
 }
 
-/// Reads documents whose fields depend on the user's data or on the tool that wrote them, such as Notion's pages and
-/// SARIF. An absent, null or empty field reads as empty, except in the methods that return a `Result`.
+/// Reads signals, whose fields depend on the tool that wrote them. An absent, null or odd field reads as empty, so that
+/// it does not lose the error that the signal reports. A reply with a documented shape gets a struct instead.
 pub trait Lenient {
     fn text(&self) -> &str;
     /// Returns a non-empty text, or a number as text.
     fn some(&self) -> Option<String>;
     fn items(&self) -> &[Value];
-    fn need(&self, field: &str) -> Result<String>;
-    fn number(&self, field: &str) -> Result<u64>;
-    fn time(&self, field: &str) -> Result<Timestamp>;
 }
 
 impl Lenient for Value {
@@ -48,18 +49,6 @@ impl Lenient for Value {
 
     fn items(&self) -> &[Value] {
         self.as_array().map_or(&[], Vec::as_slice)
-    }
-
-    fn need(&self, field: &str) -> Result<String> {
-        self[field].some().ok_or_else(|| lacks(field))
-    }
-
-    fn number(&self, field: &str) -> Result<u64> {
-        self[field].as_u64().ok_or_else(|| lacks(field))
-    }
-
-    fn time(&self, field: &str) -> Result<Timestamp> {
-        self[field].text().parse().map_err(|_| lacks(field))
     }
 }
 

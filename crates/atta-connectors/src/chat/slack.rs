@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use atta_text::english;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Chat, Notice};
 use crate::http::{Client, Method, Request};
-use crate::json::Lenient;
+use crate::json::{lacks, typed};
 use crate::{Error, Result, Throttle, cut};
 
 /// This is in bytes, so the text fits Slack's limit of 4,000 however Slack counts characters.
@@ -29,6 +30,12 @@ impl Chat for Incoming {
         let reply = self.0.send(&Request { plain: true, ..Request::json(Method::POST, "", &message(notice)) }).await?;
         if reply.text().trim() == "ok" { Ok(()) } else { Err(Error::Down(english!("connector.slack_not_ok"))) }
     }
+}
+
+#[derive(Deserialize)]
+struct Posted {
+    ok: bool,
+    error: Option<String>,
 }
 
 pub struct Bot {
@@ -51,11 +58,11 @@ impl Chat for Bot {
         let mut message = message(notice);
         message["channel"] = json!(self.channel);
         let reply = self.http.send(&Request::json(Method::POST, "/chat.postMessage", &message)).await?;
-        let json = reply.json()?;
-        if json["ok"] == true {
+        let Posted { ok, error } = typed(reply.json()?)?;
+        if ok {
             return Ok(());
         }
-        let code = json.need("error")?;
+        let code = error.ok_or_else(|| lacks("error"))?;
         let what = english!("connector.slack_did_not_post", channel = self.channel, code = cut(&code, 60));
         Err(match code.as_str() {
             "ratelimited" | "rate_limited" => self.http.limited(&reply).await,

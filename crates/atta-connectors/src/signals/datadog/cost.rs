@@ -7,9 +7,10 @@ use atta_text::english;
 use serde_json::Value;
 
 use super::settings::{DAYS, WORKER};
+use super::wire::{Charge, Cost, Data};
 use crate::Result;
 use crate::http::encode;
-use crate::json::{Lenient, lacks};
+use crate::json::typed;
 use crate::signals::finding::{Finding, day, fingerprint, midnight};
 use crate::signals::strengths::COST_SPIKE;
 
@@ -30,15 +31,14 @@ pub fn path(today: i64) -> String {
 
 pub fn totals(reply: &Value) -> Result<Totals> {
     let mut totals = Totals::new();
-    for row in reply["data"].as_array().ok_or_else(|| lacks("data"))?.iter().map(|row| &row["attributes"]) {
+    for row in typed::<Data<Cost>>(reply.clone())?.data.into_iter().map(|row| row.attributes) {
         // A reply may list a `total` as well as its parts.
         let mut products = BTreeMap::<String, (Option<f64>, f64)>::new();
-        for charge in row["charges"].items() {
-            let (total, parts) = products.entry(charge.need("product_name")?).or_default();
-            let cost = charge["cost"].as_f64().unwrap_or_default();
-            if charge["charge_type"] == "total" { *total = Some(cost) } else { *parts += cost }
+        for Charge { product_name, charge_type, cost } in row.charges {
+            let (total, parts) = products.entry(product_name).or_default();
+            if charge_type == "total" { *total = Some(cost) } else { *parts += cost }
         }
-        let day = day(row.time("date")?);
+        let day = day(row.date);
         for (product, (total, parts)) in products {
             *totals.entry(product).or_default().entry(day).or_default() += total.unwrap_or(parts);
         }

@@ -5,6 +5,7 @@ mod cost;
 mod samples;
 mod settings;
 mod spans;
+mod wire;
 
 use std::sync::Arc;
 

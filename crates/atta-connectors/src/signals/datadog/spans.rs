@@ -5,7 +5,8 @@ use atta_text::english;
 use serde_json::{Value, json};
 
 use super::settings::{DatadogSettings, WORKER};
-use crate::json::{Lenient, lacks};
+use super::wire::{Bucket, Data, Meta};
+use crate::json::typed;
 use crate::signals::finding::{DAY, Finding, endpoint, fingerprint, midnight};
 use crate::signals::privacy;
 use crate::signals::strengths::{RUNTIME_ERROR, SLOW_QUERY, SLOW_REQUEST};
@@ -70,23 +71,21 @@ impl Signal {
     ) -> Result<Vec<Finding>> {
         let date = midnight(day).strftime("%F").to_string();
         let mut note = |text: &str| notes.push(format!("{} on {date}: {text}", self.name()));
+        let Meta { status, warnings } = typed::<Option<Meta>>(reply["meta"].clone())?.unwrap_or_default();
         // A percentile of only some spans could make a wrong deposit, and a deposit cannot be withdrawn.
-        if reply["meta"]["status"] == "timeout" {
+        if status.as_deref() == Some("timeout") {
             note(&english!("signal.datadog_timed_out"));
             return Ok(Vec::new());
         }
-        if let Some(warning) = reply["meta"]["warnings"].items().first() {
-            let said = warning["detail"].as_str().unwrap_or(warning["title"].text());
-            note(&english!("signal.partial_result", said = cut(said, 200)));
+        if let Some(warning) = warnings.into_iter().flatten().next() {
+            let said = warning.detail.or(warning.title).unwrap_or_default();
+            note(&english!("signal.partial_result", said = cut(&said, 200)));
         }
-        let buckets =
-            reply.get("data").filter(|data| data.is_array() || data.is_null()).ok_or_else(|| lacks("data"))?.items();
+        let buckets = typed::<Data<Bucket>>(reply.clone())?.data;
         let mut findings = Vec::new();
-        for (index, bucket) in buckets.iter().map(|bucket| &bucket["attributes"]).enumerate() {
-            let computed = bucket.get("compute").or(bucket.get("computes")).ok_or_else(|| lacks("compute"))?;
-            let series = || computed["c0"].items().iter().filter_map(|point| point["value"].as_f64()).sum();
-            let count = computed["c0"].as_f64().unwrap_or_else(series) as u64;
-            let milliseconds = computed["c1"].as_f64().unwrap_or_default() / 1e6;
+        for (index, Bucket { by, compute }) in buckets.into_iter().map(|bucket| bucket.attributes).enumerate() {
+            let count = compute.count.map_or(0.0, |count| count.total()) as u64;
+            let milliseconds = compute.nanoseconds.unwrap_or_default() / 1e6;
             let (enough, slow) = (
                 count >= settings.min_count.max(1),
                 english!("signal.slow_detail", milliseconds = format!("{milliseconds:.0}"), count),
@@ -104,7 +103,8 @@ impl Signal {
                 note(&english!("signal.only_worst", most_groups = MOST_GROUPS));
             }
             if over && enough {
-                let (scope, location) = self.place(bucket["by"]["resource_name"].text(), &settings.service);
+                let resource = by.and_then(|group| group.resource_name).unwrap_or_default();
+                let (scope, location) = self.place(&resource, &settings.service);
                 let environment = settings.environment.as_deref().unwrap_or_default();
                 let fingerprint = fingerprint("datadog", &[self.name(), &settings.service, environment, &location]);
                 let finding = Finding::new(WORKER, category, fingerprint, scope, &location)

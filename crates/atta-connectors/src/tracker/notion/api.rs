@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use atta_text::english;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::wire::{CellValue, Database, Id, List, Page, Property, RelationItem, RequestStatus, User};
 use crate::http::{ALL, Client, Method, Request, encode};
-use crate::json::{Lenient, lacks};
+use crate::json::{lacks, typed};
 use crate::tracker::common::{same, unknown};
 use crate::{Error, Result, Throttle};
 
@@ -64,7 +66,7 @@ impl Api {
     }
 
     pub async fn me(&self) -> Result<&String> {
-        self.me.get_or_try_init(|| async { self.http.get("/users/me").await?.need("id") }).await
+        self.me.get_or_try_init(|| async { Ok(self.http.get_as::<Id>("/users/me").await?.id) }).await
     }
 
     pub async fn source(&self) -> Result<&String> {
@@ -72,15 +74,14 @@ impl Api {
     }
 
     async fn find_source(&self) -> Result<String> {
-        let database = match self.http.get(&format!("/databases/{}", self.given)).await {
+        let database = match self.http.get_as::<Database>(&format!("/databases/{}", self.given)).await {
             Err(Error::NotFound(_) | Error::Refused(_)) => return self.given_source().await,
             database => database?,
         };
-        match database["data_sources"].items() {
-            [only] => only.need("id"),
+        match &database.data_sources[..] {
+            [only] => Ok(only.id.clone()),
             all => {
-                let all: Vec<_> =
-                    all.iter().map(|one| format!("{} ({})", one["id"].text(), one["name"].text())).collect();
+                let all: Vec<_> = all.iter().map(|one| format!("{} ({})", one.id, one.name)).collect();
                 Err(Error::Refused(english!(
                     "tracker.notion_several_sources",
                     count = all.len(),
@@ -91,11 +92,11 @@ impl Api {
     }
 
     async fn given_source(&self) -> Result<String> {
-        self.http.get(&format!("/data_sources/{}", self.given)).await?.need("id")
+        Ok(self.http.get_as::<Id>(&format!("/data_sources/{}", self.given)).await?.id)
     }
 
     /// `path` ends in `?` or `&`.
-    pub async fn list(&self, path: &str) -> Result<Vec<Value>> {
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         let request = |cursor: Option<String>| {
             let cursor = cursor.map(|cursor| format!("&start_cursor={}", encode(&cursor))).unwrap_or_default();
             Request::new(Method::GET, &format!("{path}page_size=100{cursor}"))
@@ -104,7 +105,7 @@ impl Api {
     }
 
     /// Returns the first `enough` rows that meet all the conditions.
-    pub async fn rows(&self, conditions: &[Value], newest_first: bool, enough: usize) -> Result<Vec<Value>> {
+    pub async fn rows(&self, conditions: &[Value], newest_first: bool, enough: usize) -> Result<Vec<Page>> {
         let path = format!("/data_sources/{}/query", self.source().await?);
         let direction = if newest_first { "descending" } else { "ascending" };
         let request = |cursor: Option<String>| {
@@ -118,45 +119,55 @@ impl Api {
             }
             Request { write: false, ..Request::json(Method::POST, &path, &query) }
         };
-        let mut rows = self.pages(request, enough).await?;
+        let mut rows: Vec<Value> = self.pages(request, enough).await?;
         rows.retain(|row| row["object"] == "page");
         rows.truncate(enough);
         for row in rows.iter_mut().filter(|row| !row["properties"].is_object()) {
-            *row = self.http.get(&format!("/pages/{}", encode(&row.need("id")?))).await?;
+            let Id { id } = typed(row.take())?;
+            *row = self.http.get(&format!("/pages/{}", encode(&id))).await?;
         }
-        Ok(rows)
+        rows.into_iter().map(typed).collect()
     }
 
-    async fn pages(&self, request: impl Fn(Option<String>) -> Request, enough: usize) -> Result<Vec<Value>> {
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        request: impl Fn(Option<String>) -> Request,
+        enough: usize,
+    ) -> Result<Vec<T>> {
         let (mut all, mut cursor) = (Vec::new(), None);
         for _ in 0..MOST_PAGES {
-            let page = self.http.send(&request(cursor)).await?.json()?;
-            all.extend_from_slice(page["results"].as_array().ok_or_else(|| lacks("results"))?);
+            let page: List<T> = typed(self.http.send(&request(cursor)).await?.json()?)?;
+            all.extend(page.results);
             if all.len() >= enough {
                 return Ok(all);
-            } else if page["request_status"]["type"] == "incomplete" {
+            } else if page.request_status == Some(RequestStatus::Incomplete) {
                 break;
-            } else if page["has_more"] != true {
+            } else if !page.has_more {
                 return Ok(all);
             }
-            cursor = Some(page.need("next_cursor")?);
+            cursor = Some(page.next_cursor.ok_or_else(|| lacks("next_cursor"))?);
         }
         Err(Error::Refused(english!("tracker.notion_list_cut", count = all.len())))
     }
 
     /// Returns all the ids of a relation. A page itself shows at most 25.
-    pub async fn related(&self, page: &Value, property: &Value) -> Result<Vec<String>> {
-        if property["has_more"] != true {
-            return property["relation"].items().iter().map(|item| item.need("id")).collect();
+    pub async fn related(&self, page: &Page, property: &Property) -> Result<Vec<String>> {
+        if !matches!(property.on(page), CellValue::Relation { has_more: true, .. }) {
+            return Ok(property.ids_on(page).iter().map(|item| item.id.clone()).collect());
         }
         // A property's id is already percent-encoded.
-        let path = format!("/pages/{}/properties/{}?", encode(&page.need("id")?), property.need("id")?);
-        self.list(&path).await?.iter().map(|item| item["relation"].need("id")).collect()
+        let path = format!("/pages/{}/properties/{}?", encode(&page.id), property.id);
+        Ok(self.list::<RelationItem>(&path).await?.into_iter().map(|item| item.relation.id).collect())
     }
 
     /// Lists the workspace's members. Guests are not included.
-    pub async fn members(&self) -> Result<Vec<Value>> {
-        Ok(self.list("/users?").await?.into_iter().filter(|user| user["type"] == "person").collect())
+    pub async fn members(&self) -> Result<Vec<User>> {
+        Ok(self
+            .list::<User>("/users?")
+            .await?
+            .into_iter()
+            .filter(|user| user.kind.as_deref() == Some("person"))
+            .collect())
     }
 
     /// Finds a user by "me", an id, a name or an e-mail address.
@@ -167,10 +178,13 @@ impl Api {
             return Ok(id);
         }
         let members = self.members().await?;
-        let named = |user: &&Value| same(user["name"].text(), name) || same(user["person"]["email"].text(), name);
+        let named = |user: &&User| {
+            let email = user.person.as_ref().and_then(|person| person.email.as_ref());
+            user.name.iter().chain(email).any(|own| same(own, name))
+        };
         match members.iter().filter(named).collect::<Vec<_>>()[..] {
-            [] => Err(unknown("member", name, members.iter().map(|user| user["name"].text()))),
-            [only] => only.need("id"),
+            [] => Err(unknown("member", name, members.iter().filter_map(|user| user.name.as_deref()))),
+            [only] => Ok(only.id.clone()),
             _ => Err(Error::Refused(english!("tracker.notion_namesakes", name = format!("{name:?}")))),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json::Lenient;
+use super::wire::{Annotations, Block, Content, Text};
 use crate::tracker::marker::is_key;
 
 /// Notion accepts 2,000 UTF-16 units in one piece, and a character has at most two.
@@ -10,19 +10,23 @@ const PIECE: usize = 1000;
 /// A page is created in one request, which accepts 100 blocks. One of them is the marker.
 const MOST_BLOCKS: usize = 99;
 
-pub fn plain(rich_text: &Value) -> String {
-    rich_text.items().iter().map(|piece| piece["plain_text"].text()).collect()
+pub fn plain(rich_text: &[Text]) -> String {
+    rich_text.iter().map(|piece| piece.plain_text.as_str()).collect()
 }
 
-fn inline(rich_text: &Value) -> String {
-    let piece = |piece: &Value| {
-        let text = piece["plain_text"].text();
-        let styles = [("code", "`"), ("bold", "**"), ("strikethrough", "~~")].into_iter();
-        let styles = styles.filter(|(style, _)| piece["annotations"][style] == true && !text.trim().is_empty());
+fn inline(rich_text: &[Text]) -> String {
+    let piece = |piece: &Text| {
+        let (text, Annotations { code, bold, strikethrough }) = (&piece.plain_text, &piece.annotations);
+        let styles = [(*code, "`"), (*bold, "**"), (*strikethrough, "~~")].into_iter();
+        let styles = styles.filter(|(is_set, _)| *is_set && !text.trim().is_empty());
         let text = styles.fold(text.to_owned(), |text, (_, sign)| format!("{sign}{text}{sign}"));
-        piece["href"].some().filter(|url| *url != text).map_or(text.clone(), |url| format!("[{text}]({url})"))
+        piece
+            .href
+            .as_ref()
+            .filter(|url| !url.is_empty() && **url != text)
+            .map_or(text.clone(), |url| format!("[{text}]({url})"))
     };
-    rich_text.items().iter().map(piece).collect()
+    rich_text.iter().map(piece).collect()
 }
 
 pub fn pieces(text: &str) -> Vec<Value> {
@@ -42,58 +46,66 @@ pub fn unmark(text: &str) -> (Option<&str>, &str) {
 }
 
 /// Returns the key if this block is a marker.
-pub fn key(block: &Value) -> Option<String> {
-    match unmark(&plain(&block["paragraph"]["rich_text"])) {
+pub fn key(block: &Block) -> Option<String> {
+    let Content::Paragraph { rich_text } = &block.content else { return None };
+    match unmark(&plain(rich_text)) {
         (Some(key), "") => Some(key.into()),
         _ => None,
     }
 }
 
-pub fn is_item(block: &Value) -> bool {
-    matches!(block["type"].text(), "bulleted_list_item" | "numbered_list_item" | "to_do" | "toggle" | "table_row")
+pub fn is_item(block: &Block) -> bool {
+    matches!(
+        block.content,
+        Content::BulletedListItem { .. }
+            | Content::NumberedListItem { .. }
+            | Content::ToDo { .. }
+            | Content::TableRow { .. }
+    )
 }
 
 /// Returns the name of a file that Notion stores. The file's URL has a new signature at each read, so it stays out of
 /// the text.
-pub fn file_name(block: &Value) -> Option<String> {
-    let url = url::Url::parse(block[block["type"].text()]["file"]["url"].as_str()?).ok()?;
+pub fn file_name(block: &Block) -> Option<String> {
+    let url = url::Url::parse(&block.other.file.as_ref()?.url).ok()?;
     Some(percent_encoding::percent_decode_str(url.path_segments()?.next_back()?).decode_utf8_lossy().into())
 }
 
 /// Converts one block, without its children.
-pub fn to_markdown(block: &Value, first: bool) -> String {
-    let (kind, content) = (block["type"].text(), &block[block["type"].text()]);
-    let text = inline(&content["rich_text"]);
-    match kind {
-        "to_do" => format!("- [{}] {text}", if content["checked"] == true { 'x' } else { ' ' }),
-        "bulleted_list_item" | "toggle" => format!("- {text}"),
-        "numbered_list_item" => format!("1. {text}"),
-        "quote" | "callout" => format!("> {}", text.replace('\n', "\n> ")),
-        "code" => format!(
-            "```{}\n{}\n```",
-            content["language"].text().replace("plain text", ""),
-            plain(&content["rich_text"])
-        ),
-        "divider" => "---".into(),
-        "equation" => format!("$${}$$", content["expression"].text()),
-        "child_page" | "child_database" => {
-            format!("[{}](https://www.notion.so/{})", content["title"].text(), block["id"].text().replace('-', ""))
+pub fn to_markdown(block: &Block, first: bool) -> String {
+    match &block.content {
+        Content::Paragraph { rich_text } => inline(rich_text),
+        Content::Heading { rich_text } => {
+            let level = block.kind.trim_start_matches("heading_").parse().unwrap_or(1);
+            format!("{} {}", "#".repeat(level), inline(rich_text))
         }
-        "table_row" => {
-            let cells: Vec<_> = content["cells"].items().iter().map(|cell| inline(cell).replace('|', "\\|")).collect();
+        Content::ToDo { rich_text, checked } => {
+            format!("- [{}] {}", if *checked { 'x' } else { ' ' }, inline(rich_text))
+        }
+        Content::BulletedListItem { rich_text } => format!("- {}", inline(rich_text)),
+        Content::NumberedListItem { rich_text } => format!("1. {}", inline(rich_text)),
+        Content::Quote { rich_text } => format!("> {}", inline(rich_text).replace('\n', "\n> ")),
+        Content::Code { rich_text, language } => {
+            format!("```{}\n{}\n```", language.replace("plain text", ""), plain(rich_text))
+        }
+        Content::Divider => "---".into(),
+        Content::Equation { expression } => format!("$${expression}$$"),
+        Content::ChildPage { title } => format!("[{title}](https://www.notion.so/{})", block.id.replace('-', "")),
+        Content::TableRow { cells } => {
+            let cells: Vec<_> = cells.iter().map(|cell| inline(cell).replace('|', "\\|")).collect();
             let rule = if first { format!("\n|{}", "---|".repeat(cells.len())) } else { String::new() };
             format!("| {} |{rule}", cells.join(" | "))
         }
-        _ => match (
-            kind.strip_prefix("heading_"),
-            file_name(block).or(content["external"]["url"].some()).or(content["url"].some()),
-        ) {
-            (Some(level), _) => format!("{} {text}", "#".repeat(level.parse().unwrap_or(1).min(6))),
-            (_, Some(target)) => {
-                format!("{}[{}]({target})", if kind == "image" { "!" } else { "" }, plain(&content["caption"]))
+        Content::Other => {
+            let other = &block.other;
+            let link = other.external.as_ref().map(|link| &link.url).or(other.url.as_ref());
+            match file_name(block).or(link.filter(|url| !url.is_empty()).cloned()) {
+                Some(target) => {
+                    format!("{}[{}]({target})", if block.kind == "image" { "!" } else { "" }, plain(&other.caption))
+                }
+                None => inline(&other.rich_text),
             }
-            _ => text,
-        },
+        }
     }
 }
 

@@ -1,24 +1,23 @@
 //! Reads a page's nested blocks, and the files among them.
 
 use atta_text::english;
-use serde_json::Value;
 
 use super::api::{Api, id_in};
 use super::blocks;
+use super::wire::{Block, Content};
 use crate::http::{Client, encode};
-use crate::json::Lenient;
 use crate::tracker::{Attachment, Ticket};
 use crate::{Error, Result};
 
 const MOST_BLOCKS: usize = 10_000;
 
 impl Api {
-    pub async fn blocks(&self, parent: &str) -> Result<Vec<Value>> {
+    pub async fn blocks(&self, parent: &str) -> Result<Vec<Block>> {
         self.list(&format!("/blocks/{}/children?", encode(parent))).await
     }
 
     pub async fn with_body(&self, mut ticket: Ticket) -> Result<Ticket> {
-        let below = async |id: &str, indent: usize| -> Result<Vec<(Value, bool, usize)>> {
+        let below = async |id: &str, indent: usize| -> Result<Vec<(Block, bool, usize)>> {
             Ok(self
                 .blocks(id)
                 .await?
@@ -31,7 +30,7 @@ impl Api {
         let (mut waiting, mut after_item) = (below(&ticket.id, 0).await?, false);
         for _ in 0..MOST_BLOCKS {
             let Some((block, first, indent)) = waiting.pop() else { return Ok(ticket) };
-            let (id, text, is_item) = (block.need("id")?, blocks::to_markdown(&block, first), blocks::is_item(&block));
+            let (id, text, is_item) = (&block.id, blocks::to_markdown(&block, first), blocks::is_item(&block));
             if !text.is_empty() && blocks::key(&block).is_none() {
                 if !ticket.body.is_empty() {
                     ticket.body += if is_item && after_item { "\n" } else { "\n\n" };
@@ -42,9 +41,9 @@ impl Api {
             }
             let url = format!("{}/blocks/{id}", self.root);
             ticket.attachments.extend(blocks::file_name(&block).map(|name| Attachment { name, url, bytes: 0 }));
-            if block["has_children"] == true && !block["type"].text().starts_with("child_") {
+            if block.has_children && !matches!(block.content, Content::ChildPage { .. }) {
                 let step = if is_item { text.find(' ').unwrap_or_default() + 1 } else { 0 };
-                waiting.extend(below(&id, indent + step).await?);
+                waiting.extend(below(id, indent + step).await?);
             }
         }
         Err(Error::Refused(english!("tracker.notion_too_many_blocks", url = ticket.url, most_blocks = MOST_BLOCKS)))
@@ -55,8 +54,8 @@ impl Api {
     pub async fn file(&self, url: &str) -> Result<Vec<u8>> {
         let foreign = || Error::Refused(english!("tracker.notion_foreign_file"));
         let id = url.strip_prefix(&format!("{}/blocks/", self.root)).and_then(id_in).ok_or_else(foreign)?;
-        let block = self.http.get(&format!("/blocks/{id}")).await?;
-        let signed = block[block["type"].text()]["file"]["url"].some().ok_or_else(foreign)?;
+        let block: Block = self.http.get_as(&format!("/blocks/{id}")).await?;
+        let signed = block.other.file.ok_or_else(foreign)?.url;
         Client::new("Notion's storage", &signed, self.throttle.clone())?.secret_url().download(&signed).await
     }
 }

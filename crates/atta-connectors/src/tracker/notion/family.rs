@@ -1,12 +1,11 @@
 //! Infers from the rows which relation holds a ticket's parent.
 
 use atta_text::english;
-use serde_json::Value;
 
 use super::api::Api;
-use super::schema::{Property, Schema};
+use super::schema::Schema;
+use super::wire::{Id, Property};
 use crate::Result;
-use crate::json::Lenient;
 use crate::tracker::Shape;
 
 const PARENT: &[&str] = &["parent", "親"];
@@ -23,13 +22,13 @@ struct Usage<'a> {
 }
 
 fn sounds_like(property: &Property, words: &[&str]) -> bool {
-    words.iter().any(|word| property.name().to_lowercase().contains(word))
+    words.iter().any(|word| property.name.to_lowercase().contains(word))
 }
 
 /// Returns the other side of a two-way relation.
 pub fn partner<'a>(schema: &'a Schema, of: &Property) -> Option<&'a Property> {
-    let name = &of.0["relation"]["dual_property"]["synced_property_name"];
-    schema.relations.iter().find(|other| other.0["name"] == *name && other.name() != of.name())
+    let name = &of.relation.as_ref()?.dual_property.as_ref()?.synced_property_name;
+    schema.relations.iter().find(|other| other.name == *name && other.name != of.name)
 }
 
 /// Returns the shape, and the property that holds the parent or would hold it.
@@ -37,7 +36,7 @@ pub async fn survey(api: &Api, schema: &Schema) -> Result<(Shape, Option<Propert
     let mut used = Vec::new();
     for property in &schema.relations {
         let rows = api.rows(&[property.condition("is_not_empty", true)], true, 100).await?;
-        let values: Vec<&[Value]> = rows.iter().map(|row| property.on(row)["relation"].items()).collect();
+        let values: Vec<&[Id]> = rows.iter().map(|row| property.ids_on(row)).collect();
         let shared = values.iter().enumerate().any(|(place, value)| values[..place].contains(value));
         if !values.is_empty() {
             used.push(Usage { property, several: values.iter().any(|value| value.len() > 1), shared });
@@ -47,8 +46,8 @@ pub async fn survey(api: &Api, schema: &Schema) -> Result<(Shape, Option<Propert
 }
 
 fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
-    let usage = |property: &Property| used.iter().find(|usage| usage.property.name() == property.name());
-    let names: Vec<_> = used.iter().map(|usage| usage.property.name()).collect();
+    let usage = |property: &Property| used.iter().find(|usage| usage.property.name == property.name);
+    let names: Vec<_> = used.iter().map(|usage| &usage.property.name).collect();
     let unclear = |why: String| Shape::Unclear(english!("tracker.notion_configure_parent", why));
     if let Some(parent) = &schema.parent {
         let other_side = partner(schema, parent).and_then(usage);
@@ -56,12 +55,12 @@ fn judge(schema: &Schema, used: &[Usage]) -> (Shape, Option<Property>) {
             None if used.is_empty() => Shape::Flat,
             None => unclear(english!(
                 "tracker.notion_unused_relation",
-                name = format!("{:?}", parent.name()),
+                name = format!("{:?}", parent.name),
                 names = format!("{names:?}")
             )),
             Some(usage) if usage.several && other_side.is_some_and(|other| !other.several) => unclear(english!(
                 "tracker.notion_holds_children",
-                name = format!("{:?}", parent.name()),
+                name = format!("{:?}", parent.name),
                 names = format!("{names:?}")
             )),
             Some(_) => Shape::Hierarchical,

@@ -7,6 +7,7 @@ mod family;
 #[cfg(test)]
 mod samples;
 mod schema;
+mod wire;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,13 +20,13 @@ use atta_wire::Problem;
 use serde_json::{Value, json};
 
 use self::api::{Api, id_in};
-use self::schema::{Property, Schema};
+use self::schema::Schema;
+use self::wire::{Comment, Page, Property};
 use super::common::{MOST_FOUND, no_ticket, project, require_filter, token};
 use super::marker::{self, LONGEST};
 use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
 use crate::forge::common::title;
 use crate::http::{ALL, Method};
-use crate::json::Lenient;
 use crate::{Environment, Error, Pace, Result, cut};
 
 /// Notion allows three requests a second on average.
@@ -54,7 +55,7 @@ impl Notion {
     }
 
     async fn fresh_schema(&self) -> Result<Arc<Schema>> {
-        let source = self.api.http.get(&format!("/data_sources/{}", self.api.source().await?)).await?;
+        let source = self.api.http.get_as(&format!("/data_sources/{}", self.api.source().await?)).await?;
         let schema = Arc::new(Schema::new(&source, &self.names, &self.states)?);
         Ok(self.schema.lock().unwrap().insert(schema).clone())
     }
@@ -72,24 +73,24 @@ impl Notion {
 
     async fn family(&self, schema: &Schema) -> Result<(Shape, Option<Property>)> {
         let known = self.parent.lock().unwrap().clone();
-        match known.and_then(|known| schema.relations.iter().find(|one| one.0["id"] == known.0["id"])) {
+        match known.and_then(|known| schema.relations.iter().find(|one| one.id == known.id)) {
             Some(parent) => Ok((Shape::Hierarchical, Some(parent.clone()))),
             None => self.survey(schema).await,
         }
     }
 
-    async fn page(&self, schema: &Schema, id: &str) -> Result<Value> {
-        let page = self.api.http.get(&format!("/pages/{}", id_in(id).ok_or_else(|| no_ticket(id))?)).await?;
-        if page["parent"]["data_source_id"] == schema.id { Ok(page) } else { Err(no_ticket(id)) }
+    async fn page(&self, schema: &Schema, id: &str) -> Result<Page> {
+        let page: Page = self.api.http.get_as(&format!("/pages/{}", id_in(id).ok_or_else(|| no_ticket(id))?)).await?;
+        if page.parent.data_source_id.as_ref() == Some(&schema.id) { Ok(page) } else { Err(no_ticket(id)) }
     }
 
-    async fn read(&self, schema: &Schema, pages: &[Value]) -> Result<Vec<Ticket>> {
-        let related = |page| schema.relations.iter().any(|one| !one.on(page)["relation"].items().is_empty());
+    async fn read(&self, schema: &Schema, pages: &[Page]) -> Result<Vec<Ticket>> {
+        let related = |page| schema.relations.iter().any(|one| !one.ids_on(page).is_empty());
         let parent = if pages.iter().any(related) { self.family(schema).await?.1 } else { None };
-        pages.iter().map(|page| schema.ticket(page, parent.as_ref())).collect()
+        Ok(pages.iter().map(|page| schema.ticket(page, parent.as_ref())).collect())
     }
 
-    async fn whole(&self, schema: &Schema, page: Value) -> Result<Ticket> {
+    async fn whole(&self, schema: &Schema, page: Page) -> Result<Ticket> {
         self.api.with_body(self.read(schema, &[page]).await?.remove(0)).await
     }
 
@@ -107,54 +108,48 @@ impl Notion {
         }
         let (mut conditions, mut properties) = (Vec::new(), json!({}));
         for (property, text) in wanted {
-            let text = if property.kind() == "people" { self.api.user_id(text).await? } else { text.clone() };
+            let text = if property.kind == "people" { self.api.user_id(text).await? } else { text.clone() };
             let (condition, value) = property.term(&text)?;
             conditions.push(condition);
-            match &mut properties[property.name()][property.kind()] {
-                Value::Array(earlier) => earlier.extend_from_slice(value.items()),
-                place => *place = value,
+            match (&mut properties[&property.name][&property.kind], value) {
+                (Value::Array(earlier), Value::Array(more)) => earlier.extend(more),
+                (place, value) => *place = value,
             }
         }
         Ok((conditions, properties))
     }
 
-    async fn child_pages(&self, schema: &Schema, page: &Value) -> Result<Vec<Value>> {
+    async fn child_pages(&self, schema: &Schema, page: &Page) -> Result<Vec<Page>> {
         let parent = match self.family(schema).await? {
             (Shape::Unclear(why), _) => return Err(Error::Refused(why)),
             (_, None) => return Ok(Vec::new()),
             (_, Some(parent)) => parent,
         };
         let Some(items) = family::partner(schema, &parent) else {
-            return self.api.rows(&[parent.condition("contains", page.need("id")?)], false, ALL).await;
+            return self.api.rows(&[parent.condition("contains", &*page.id)], false, ALL).await;
         };
         // This side of the relation has the order that people gave to the children.
         let mut pages = Vec::new();
-        for id in self.api.related(page, items.on(page)).await? {
+        for id in self.api.related(page, items).await? {
             pages.push(self.page(schema, &id).await?);
         }
         Ok(pages)
     }
 
-    async fn filed(&self, schema: &Schema, new: &NewTicket, parent: Option<&Value>) -> Result<Option<Value>> {
+    async fn filed(&self, schema: &Schema, new: &NewTicket, parent: Option<&Page>) -> Result<Option<Page>> {
         let (me, name) = (self.api.me().await?, title(&new.title));
         let mut pages = match parent {
             Some(parent) => self.child_pages(schema, parent).await?.into_iter().rev().collect(),
             None => self.api.rows(&[], true, 100).await?,
         };
-        pages.retain(|page| page["created_by"]["id"] == *me);
-        let same_title = |page: &Value| blocks::plain(&schema.title.on(page)["title"]) == name;
+        pages.retain(|page| page.created_by.id == *me);
+        let same_title = |page: &Page| schema.title.text_on(page) == name;
         for (_, page) in pages
             .into_iter()
             .enumerate()
             .filter(|(place, page)| parent.is_some() || *place < RECENT || same_title(page))
         {
-            if self
-                .api
-                .blocks(&page.need("id")?)
-                .await?
-                .iter()
-                .any(|block| blocks::key(block).as_ref() == Some(&new.key))
-            {
+            if self.api.blocks(&page.id).await?.iter().any(|block| blocks::key(block).as_ref() == Some(&new.key)) {
                 return Ok(Some(page));
             }
         }
@@ -162,16 +157,10 @@ impl Notion {
     }
 }
 
-fn note(comment: &Value, me: &str) -> Result<Note> {
-    let (author, text) = (comment["created_by"]["id"].text(), blocks::plain(&comment["rich_text"]));
+fn note(comment: &Comment, me: &str) -> Note {
+    let (author, text) = (&comment.created_by.id, blocks::plain(&comment.rich_text));
     let (key, body) = if author == me { blocks::unmark(&text) } else { (None, &*text) };
-    Ok(Note {
-        id: comment.need("id")?,
-        author: author.into(),
-        body: body.into(),
-        key: key.map(Into::into),
-        private: false,
-    })
+    Note { id: comment.id.clone(), author: author.into(), body: body.into(), key: key.map(Into::into), private: false }
 }
 
 #[async_trait]
@@ -221,13 +210,13 @@ impl Tracker for Notion {
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
         let schema = self.fresh_schema().await?;
-        let read = async || schema.ticket(&self.page(&schema, id).await?, None);
+        let read = async || self.page(&schema, id).await.map(|page| schema.ticket(&page, None));
         let before = read().await?;
         if before.stage == stage || schema.statuses.is_at(&before.status, stage)? {
             return Ok(());
         }
         let (status, target) = (&schema.status, &schema.statuses.target(stage)?.name);
-        let change = json!({ "properties": { status.name(): { status.kind(): { "name": target } } } });
+        let change = json!({ "properties": { &status.name: { &status.kind: { "name": target } } } });
         self.api.http.write(Method::PATCH, &format!("/pages/{}", before.id), &change).await?;
         match read().await?.status {
             now if now == *target => Ok(()),
@@ -242,13 +231,13 @@ impl Tracker for Notion {
 
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
         let (me, id) = (self.api.me().await?, id_in(id).ok_or_else(|| no_ticket(id))?);
-        let mut comments = self.api.list(&format!("/comments?block_id={id}&")).await?;
-        comments.sort_by_key(|comment| comment.time("created_time").ok());
-        comments.iter().map(|comment| note(comment, me)).collect()
+        let mut comments: Vec<Comment> = self.api.list(&format!("/comments?block_id={id}&")).await?;
+        comments.sort_by_key(|comment| comment.created_time);
+        Ok(comments.iter().map(|comment| note(comment, me)).collect())
     }
 
     async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
-        let page = self.page(&*self.schema().await?, id).await?.need("id")?;
+        let page = self.page(&*self.schema().await?, id).await?.id;
         for (key, text) in marker::unwritten(&self.notes(id).await?, key, markdown, file)? {
             let pieces = [blocks::pieces(&text), vec![blocks::marker(&key, "\n")]].concat();
             self.api
@@ -265,7 +254,7 @@ impl Tracker for Notion {
 
     async fn may_order(&self, author: &str) -> Result<bool> {
         let Some(id) = id_in(author) else { return Ok(false) };
-        Ok(self.api.members().await?.iter().any(|member| member["id"] == id))
+        Ok(self.api.members().await?.iter().any(|member| member.id == id))
     }
 
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {
@@ -276,19 +265,19 @@ impl Tracker for Notion {
             return self.whole(&schema, page).await;
         }
         let mut properties = if new.matches_filter { self.terms(&schema).await?.1 } else { json!({}) };
-        properties[schema.title.name()] = json!({ "title": blocks::pieces(&title(&new.title)) });
-        properties[schema.status.name()] =
-            json!({ schema.status.kind(): { "name": schema.statuses.target(Stage::Todo)?.name } });
+        properties[&schema.title.name] = json!({ "title": blocks::pieces(&title(&new.title)) });
+        properties[&schema.status.name] =
+            json!({ &schema.status.kind: { "name": schema.statuses.target(Stage::Todo)?.name } });
         if let Some(parent) = parent {
             let property = self.family(&schema).await?.1.ok_or_else(|| {
-                let names: Vec<_> = schema.relations.iter().map(Property::name).collect();
+                let names: Vec<_> = schema.relations.iter().map(|one| &one.name).collect();
                 Error::Refused(english!("tracker.notion_no_parent_property", names = format!("{names:?}")))
             })?;
-            properties[property.name()] = json!({ "relation": [{ "id": parent["id"] }] });
+            properties[&property.name] = json!({ "relation": [{ "id": parent.id }] });
         }
         let children = blocks::from_markdown(cut(&new.body, LONGEST), &new.key);
         let page = json!({ "parent": { "data_source_id": schema.id }, "properties": properties, "children": children });
-        self.whole(&schema, self.api.http.write(Method::POST, "/pages", &page).await?).await
+        self.whole(&schema, self.api.http.write_as(Method::POST, "/pages", &page).await?).await
     }
 
     async fn search(&self, words: &str) -> Result<Vec<Ticket>> {

@@ -4,6 +4,7 @@ mod api;
 mod filter;
 mod notes;
 mod textile;
+mod wire;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use self::api::Api;
+use self::wire::{File, Id, Issue};
 use super::common::{MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, token};
 use super::marker::{self, LONGEST};
 use super::statuses::{Status, Statuses};
@@ -23,7 +25,7 @@ use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States,
 use crate::error::Found;
 use crate::forge::common::title;
 use crate::http::{Method, Request, encode};
-use crate::json::Lenient;
+use crate::json::wrapped;
 use crate::{Environment, Error, Pace, Result, cut};
 
 pub struct Redmine {
@@ -40,8 +42,8 @@ fn mark(key: &str, text: &str) -> String {
 }
 
 /// Redmine stores line ends as CRLF.
-fn unmark(text: &Value, ours: bool) -> (Option<String>, String) {
-    let text = text.text().replace("\r\n", "\n");
+fn unmark(text: &Option<String>, ours: bool) -> (Option<String>, String) {
+    let text = text.as_deref().unwrap_or_default().replace("\r\n", "\n");
     match marker::unmark(&text) {
         (Some(key), rest) if ours => (Some(key.into()), rest.strip_prefix('\n').unwrap_or(rest).into()),
         _ => (None, text),
@@ -62,50 +64,48 @@ impl Redmine {
     }
 
     async fn statuses(&self) -> Result<Statuses> {
-        let reply = self.api.http.get("/issue_statuses.json").await?;
-        let read =
-            |one: &Value| Ok(Status { id: one.need("id")?, name: one.need("name")?, closed: one["is_closed"] == true });
-        Ok(Statuses::new(reply["issue_statuses"].items().iter().map(read).collect::<Result<_>>()?, &self.states))
+        let all: Vec<wire::Status> = self.api.get("/issue_statuses.json", "issue_statuses").await?;
+        let read = |one: wire::Status| Status { id: one.id.to_string(), name: one.name, closed: one.is_closed };
+        Ok(Statuses::new(all.into_iter().map(read).collect(), &self.states))
     }
 
     fn markup(&self, markdown: &str) -> String {
         if self.textile { textile::from_markdown(markdown) } else { markdown.into() }
     }
 
-    async fn read(&self, issues: &[Value]) -> Result<Vec<Ticket>> {
+    async fn read(&self, issues: &[Issue]) -> Result<Vec<Ticket>> {
         let (statuses, root, mut tickets) = (self.statuses().await?, &self.api.root, Vec::new());
         // `content_url` is not used: behind a proxy it names a host that must not get the key.
-        let attachment = |file: &Value| Attachment {
-            name: file["filename"].text().into(),
-            url: format!("{root}/attachments/download/{}/{}", file["id"], encode(file["filename"].text())),
-            bytes: file["filesize"].as_u64().unwrap_or_default(),
+        let attachment = |file: &File| Attachment {
+            name: file.filename.clone(),
+            url: format!("{root}/attachments/download/{}/{}", file.id, encode(&file.filename)),
+            bytes: file.filesize,
         };
         for issue in issues {
-            let (id, status, assignee) =
-                (issue.need("id")?, issue["status"].need("name")?, self.api.login(&issue["assigned_to"]).await?);
+            let assignee = self.api.login(issue.assigned_to.as_ref()).await?;
             tickets.push(Ticket {
-                url: format!("{root}/issues/{id}"),
-                id,
-                title: issue["subject"].text().into(),
-                body: unmark(&issue["description"], true).1,
-                author: self.api.login(&issue["author"]).await?,
+                url: format!("{root}/issues/{}", issue.id),
+                id: issue.id.to_string(),
+                title: issue.subject.clone(),
+                body: unmark(&issue.description, true).1,
+                author: self.api.login(issue.author.as_ref()).await?,
                 assignees: Some(assignee).into_iter().filter(|login| !login.is_empty()).collect(),
-                stage: statuses.stage(&status),
-                status,
-                parent: issue["parent"]["id"].some(),
-                private: issue["is_private"] == true,
-                attachments: issue["attachments"].items().iter().map(attachment).collect(),
+                stage: statuses.stage(&issue.status.name),
+                status: issue.status.name.clone(),
+                parent: issue.parent_id().map(|id| id.to_string()),
+                private: issue.is_private,
+                attachments: issue.attachments.iter().map(attachment).collect(),
             });
         }
         Ok(tickets)
     }
 
     /// Searches all projects, because a subtask may be in another one.
-    async fn subtasks(&self, parents: &[u64]) -> Result<Vec<Value>> {
+    async fn subtasks(&self, parents: &[u64]) -> Result<Vec<Issue>> {
         let ids = parents.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
         let path = format!("/issues.json?parent_id={ids}&status_id=*&sort=id&include=attachments");
-        let mut issues = self.api.pages(&path, "issues").await?;
-        issues.retain(|issue| parents.iter().any(|parent| issue["parent"]["id"] == *parent));
+        let mut issues: Vec<Issue> = self.api.pages(&path, "issues").await?;
+        issues.retain(|issue| parents.iter().any(|parent| issue.parent_id() == Some(*parent)));
         Ok(issues)
     }
 
@@ -113,7 +113,7 @@ impl Redmine {
         self.api.http.write(Method::PUT, &format!("/issues/{number}.json"), &json!({ "issue": fields })).await.map(drop)
     }
 
-    async fn file(&self, new: &NewTicket, parent: Option<u64>) -> Result<Value> {
+    async fn file(&self, new: &NewTicket, parent: Option<u64>) -> Result<Issue> {
         let description = mark(&new.key, cut(&self.markup(&new.body), LONGEST));
         let mut issue = json!({ "subject": title(&new.title), "description": description });
         if new.matches_filter {
@@ -122,7 +122,7 @@ impl Redmine {
         issue["project_id"] = json!(self.api.project_id().await?);
         issue["status_id"] = json!(self.statuses().await?.target(Stage::Todo)?.id);
         issue["parent_issue_id"] = json!(parent);
-        Ok(self.api.http.write(Method::POST, "/issues.json", &json!({ "issue": issue })).await?["issue"].take())
+        wrapped(self.api.http.write(Method::POST, "/issues.json", &json!({ "issue": issue })).await?, "issue")
     }
 }
 
@@ -138,7 +138,7 @@ impl Tracker for Redmine {
     }
 
     async fn me(&self) -> Result<String> {
-        self.api.me().await?.need("login")
+        Ok(self.api.me().await?.login.clone())
     }
 
     async fn check(&self) -> Result<()> {
@@ -153,8 +153,8 @@ impl Tracker for Redmine {
 
     async fn shape(&self) -> Result<Shape> {
         let issues = self.matching().await?;
-        let mut used = issues.iter().any(|issue| issue["parent"].is_object());
-        for some in issues.iter().map(|issue| issue.number("id")).collect::<Result<Vec<_>>>()?.chunks(100) {
+        let mut used = issues.iter().any(|issue| issue.parent.is_some());
+        for some in issues.iter().map(|issue| issue.id).collect::<Vec<_>>().chunks(100) {
             used = used || !self.subtasks(some).await?.is_empty();
         }
         Ok(Shape::of(used))
@@ -165,13 +165,13 @@ impl Tracker for Redmine {
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
-        let parent = self.api.issue(numbered(id)?, "").await?.number("id")?;
+        let parent = self.api.issue(numbered(id)?, "").await?.id;
         self.read(&self.subtasks(&[parent]).await?).await
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
         let (number, statuses) = (numbered(id)?, self.statuses().await?);
-        let status = async || self.api.issue(number, "").await?["status"].need("name");
+        let status = async || self.api.issue(number, "").await.map(|issue| issue.status.name);
         if statuses.is_at(&status().await?, stage)? {
             return Ok(());
         }
@@ -191,13 +191,13 @@ impl Tracker for Redmine {
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
         let (me, issue) = (self.api.me().await?, self.api.issue(numbered(id)?, "journals").await?);
         let mut journals: Vec<_> =
-            issue["journals"].items().iter().filter(|one| one["notes"].some().is_some()).collect();
-        journals.sort_by_key(|journal| journal["id"].as_u64());
+            issue.journals.iter().filter(|one| one.notes.as_ref().is_some_and(|text| !text.is_empty())).collect();
+        journals.sort_by_key(|journal| journal.id);
         let mut notes = Vec::new();
         for journal in journals {
-            let (key, body) = unmark(&journal["notes"], journal["user"]["id"] == me["id"]);
-            let (author, private) = (self.api.login(&journal["user"]).await?, journal["private_notes"] == true);
-            notes.push(Note { id: journal.need("id")?, author, body, key, private });
+            let (key, body) = unmark(&journal.notes, me.is(journal.user.as_ref()));
+            let (author, private) = (self.api.login(journal.user.as_ref()).await?, journal.private_notes);
+            notes.push(Note { id: journal.id.to_string(), author, body, key, private });
         }
         Ok(notes)
     }
@@ -208,24 +208,21 @@ impl Tracker for Redmine {
 
     async fn side_effects(&self, id: &str, key: &str, file: &str) -> Result<Vec<String>> {
         let journals = self.own_journals(numbered(id)?, key, Some(file)).await?;
-        let details = journals.iter().flat_map(|journal| journal["details"].items());
-        Ok(details
-            .filter(|detail| detail["property"] != "attachment")
-            .map(|detail| detail["name"].text().to_owned())
-            .collect())
+        let details = journals.iter().flat_map(|journal| &journal.details);
+        Ok(details.filter(|detail| !detail.is_attachment()).map(|detail| detail.name.clone()).collect())
     }
 
     async fn fields(&self, id: &str) -> Result<BTreeMap<String, String>> {
-        let issue = self.api.issue(numbered(id)?, "").await?;
+        let issue = self.api.whole_issue(numbered(id)?, "").await?;
         let fields = issue.as_object().into_iter().flatten().filter(|(name, _)| *name != "updated_on");
         Ok(fields.map(|(name, value)| (name.clone(), value.to_string())).collect())
     }
 
     async fn people(&self, id: &str) -> Result<Vec<String>> {
         let (issue, mut names) = (self.api.issue(numbered(id)?, "journals,watchers").await?, Vec::new());
-        let commenters = issue["journals"].items().iter().map(|journal| &journal["user"]);
-        for user in commenters.chain(issue["watchers"].items()).chain([&issue["author"], &issue["assigned_to"]]) {
-            names.extend(user["name"].some().into_iter().chain(self.api.visible_login(user).await?));
+        let commenters = issue.journals.iter().flat_map(|journal| &journal.user);
+        for user in commenters.chain(&issue.watchers).chain(&issue.author).chain(&issue.assigned_to) {
+            names.extend([user.name.clone()].into_iter().chain(self.api.visible_login(user).await?));
         }
         Ok(names)
     }
@@ -254,20 +251,19 @@ impl Tracker for Redmine {
         marker::check_key(&new.key)?;
         let (me, parent) = (self.api.me().await?, new.parent.as_deref().map(numbered).transpose()?);
         let mut candidates = match parent {
-            Some(parent) => self.subtasks(&[self.api.issue(parent, "").await?.number("id")?]).await?,
+            Some(parent) => self.subtasks(&[self.api.issue(parent, "").await?.id]).await?,
             None => Vec::new(),
         };
         let recent = format!("{}/issues.json?author_id=me&status_id=*&sort=id:desc&limit=100", self.api.path);
-        candidates.extend_from_slice(self.api.http.get(&recent).await?["issues"].items());
-        let ours = |issue: &Value| {
-            unmark(&issue["description"], issue["author"]["id"] == me["id"]).0.as_ref() == Some(&new.key)
-        };
+        candidates.append(&mut self.api.get(&recent, "issues").await?);
+        let ours =
+            |issue: &Issue| unmark(&issue.description, me.is(issue.author.as_ref())).0.as_ref() == Some(&new.key);
         let issue = match candidates.into_iter().find(ours) {
             Some(issue) => issue,
             None => self.file(new, parent).await?,
         };
-        if parent.is_some() && issue["parent"]["id"].as_u64() != parent {
-            return Err(Error::Forbidden(english!("tracker.redmine_not_subtask", issue = issue["id"])));
+        if parent.is_some() && issue.parent_id() != parent {
+            return Err(Error::Forbidden(english!("tracker.redmine_not_subtask", issue = issue.id)));
         }
         Ok(self.read(&[issue]).await?.remove(0))
     }
@@ -279,8 +275,8 @@ impl Tracker for Redmine {
             encode(words.replace('#', " ").trim())
         );
         let mut issues = Vec::new();
-        for result in self.api.http.get(&path).await?["results"].items() {
-            issues.extend(self.api.issue(result.number("id")?, "attachments").await.found()?);
+        for result in self.api.get::<Vec<Id>>(&path, "results").await? {
+            issues.extend(self.api.issue(result.id, "attachments").await.found()?);
         }
         self.read(&issues).await
     }
