@@ -22,6 +22,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 
 /// Spare threads end before an idle worker returns its freed memory, because each of them holds some.
 const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(500);
@@ -32,19 +33,9 @@ fn main() -> ExitCode {
     }
     let cli = commands::Cli::parse();
     let json = cli.global.json;
-    let runtime = if cli.serves() {
-        tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(2)
-            .thread_keep_alive(THREAD_KEEP_ALIVE)
-            .max_blocking_threads(atta_supervisor::MOST_THREADS)
-            .enable_all()
-            .build()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
-            .max_blocking_threads(atta_supervisor::MOST_THREADS)
-            .enable_all()
-            .build()
-    };
+    let mut builder = if cli.serves() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    builder.worker_threads(2).thread_keep_alive(THREAD_KEEP_ALIVE).max_blocking_threads(atta_supervisor::MOST_THREADS);
+    let runtime = builder.enable_all().build();
     let ending = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ending = runtime.block_on(cli.run());
         // A step that hangs in a blocking call must not keep the process alive.

@@ -50,7 +50,7 @@ async fn send(connections: &Connections, repo: &RepoName, announcement: &Announc
     let notice = chat::Notice {
         key: announcement.key.clone(),
         kind: notice.kind,
-        repo: repo.to_string(),
+        repo: repo.clone(),
         title: secrets.mask(&notice.title).into(),
         text: secrets.mask(&notice.text).into(),
         ..chat::Notice::default()

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Folded, Schedule};
 use atta_field::{Field, Question, Tree};
-use atta_flow::model::RepoName;
+use atta_flow::model::{CommitId, RepoName};
 use atta_wire::{Survey, Surveyed, query, query_result};
 use jiff::Timestamp;
 use tokio::task::block_in_place;
@@ -34,7 +34,7 @@ pub(super) struct RepoField {
     repo: RepoName,
     field: Field,
     restored: bool,
-    commit: String,
+    commit: CommitId,
     surveyed: Option<Instant>,
     edge_missed: Option<Instant>,
     pruned: Option<Instant>,
@@ -49,7 +49,7 @@ impl RepoField {
             repo: repo.to_owned(),
             field: Field::default(),
             restored: false,
-            commit: String::new(),
+            commit: CommitId::default(),
             surveyed: None,
             edge_missed: None,
             pruned: None,
@@ -141,7 +141,7 @@ impl RepoField {
 
     /// Asks the edge to list the files while the field catches up. Dropping the handle cancels the request.
     fn ask_edge(&self) -> PendingSurvey {
-        let (bus, repo, survey) = (self.bus.clone(), self.repo.clone(), Survey { known: self.commit.clone() });
+        let (bus, repo, survey) = (self.bus.clone(), self.repo.clone(), Survey { known: self.commit.to_string() });
         AbortOnDropHandle::new(tokio::spawn(async move {
             let answer = bus.query(None, &repo, query::Kind::Survey(survey)).await?;
             let Some(query_result::Kind::Surveyed(mut surveyed)) = answer else {
@@ -160,7 +160,7 @@ impl RepoField {
         if let Some(tree) = tree {
             block_in_place(|| self.field.set_tree(tree));
         }
-        (self.commit, self.surveyed) = (surveyed.commit, Some(Instant::now()));
+        (self.commit, self.surveyed) = (surveyed.commit.into(), Some(Instant::now()));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What atta needs from a chat service.
 
 use async_trait::async_trait;
+use atta_wire::{RepoName, RunId};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -11,8 +12,8 @@ pub struct Notice {
     pub key: String,
     /// A word such as "question", "approval", "stopped", "failed" or "ready".
     pub kind: String,
-    pub repo: String,
-    pub run: String,
+    pub repo: RepoName,
+    pub run: RunId,
     pub title: String,
     pub text: String,
     pub url: Option<String>,

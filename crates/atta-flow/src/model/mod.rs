@@ -25,4 +25,4 @@ pub use self::step_outcome::StepOutcome;
 pub use self::time::Micros;
 pub use self::write::Write;
 pub(crate) use self::write_key::KeyRole;
-pub use self::write_key::WriteKey;
+pub use self::write_key::{ShortCommit, WriteKey};

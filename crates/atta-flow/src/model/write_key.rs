@@ -8,7 +8,12 @@ use std::fmt;
 use super::halt::HaltReason;
 use super::time::Micros;
 
-/// Commits and digests in keys are shortened. A round is its index in the run's history.
+atta_wire::text_ids! {
+    /// The first digits of a commit's hash. Each kind of key has its own number of them, which must never change.
+    ShortCommit;
+}
+
+/// Digests in keys are shortened. A round is its index in the run's history.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WriteKey {
     /// The pull request's title and description.
@@ -39,18 +44,18 @@ pub enum WriteKey {
     /// Marks the pull request as ready for people.
     Ready {
         round: usize,
-        commit: String,
+        commit: ShortCommit,
     },
     ReadyComment {
         round: usize,
-        commit: String,
+        commit: ShortCommit,
     },
     /// Takes the pull request out of its draft state early, so that CI starts.
     Undraft {
-        commit: String,
+        commit: ShortCommit,
     },
     UndraftComment {
-        commit: String,
+        commit: ShortCommit,
     },
     /// Runs a CI check again. `check` is a digest of commit and name. The count starts anew at each `since`.
     Rerun {
@@ -68,7 +73,7 @@ pub enum WriteKey {
     },
     /// The comment that gives the ticket back to people.
     HandedOver {
-        commit: String,
+        commit: ShortCommit,
     },
     /// A write that a step makes once in a round, and that no other rule depends on.
     InRound {
@@ -97,11 +102,13 @@ impl WriteKey {
             ["chat", "halt", number, rest @ ..] => Self::Chat { number: number.parse().ok()?, reason: reason(rest) },
             ["stage", ticket @ ..] => Self::Stage { ticket: ticket.join("-") },
             ["ready", round, commit @ .., "comment"] => {
-                Self::ReadyComment { round: round.parse().ok()?, commit: commit.join("-") }
+                Self::ReadyComment { round: round.parse().ok()?, commit: commit.join("-").into() }
             }
-            ["ready", round, commit @ ..] => Self::Ready { round: round.parse().ok()?, commit: commit.join("-") },
-            ["undraft", commit @ ..] => Self::Undraft { commit: commit.join("-") },
-            ["why", "undraft", commit @ ..] => Self::UndraftComment { commit: commit.join("-") },
+            ["ready", round, commit @ ..] => {
+                Self::Ready { round: round.parse().ok()?, commit: commit.join("-").into() }
+            }
+            ["undraft", commit @ ..] => Self::Undraft { commit: commit.join("-").into() },
+            ["why", "undraft", commit @ ..] => Self::UndraftComment { commit: commit.join("-").into() },
             ["rerun", check, since, count] => Self::Rerun {
                 check: (*check).to_owned(),
                 since: Micros(since.parse().ok()?),
@@ -109,7 +116,7 @@ impl WriteKey {
             },
             ["reply", comment] => Self::Reply { comment: (*comment).to_owned() },
             ["refusal", "reply", comment] => Self::Refusal { comment: (*comment).to_owned() },
-            ["handed", "over", commit @ ..] => Self::HandedOver { commit: commit.join("-") },
+            ["handed", "over", commit @ ..] => Self::HandedOver { commit: commit.join("-").into() },
             [name @ .., round] => Self::InRound { name: name.join("-"), round: round.parse().ok()? },
             [] => return None,
         })
@@ -209,7 +216,7 @@ mod tests {
 
     #[test]
     fn each_key_keeps_the_text_that_earlier_versions_wrote() {
-        let commit = || "0123456789".to_owned();
+        let commit = || ShortCommit::from("0123456789");
         for (text, key) in [
             ("description", WriteKey::Description),
             ("started", WriteKey::Started),
@@ -223,7 +230,7 @@ mod tests {
             ("ready-9-0123456789-comment", WriteKey::ReadyComment { round: 9, commit: commit() }),
             ("undraft-0123456789", WriteKey::Undraft { commit: commit() }),
             ("why-undraft-0123456789", WriteKey::UndraftComment { commit: commit() }),
-            ("rerun-0123456789-17-0", WriteKey::Rerun { check: commit(), since: Micros(17), count: 0 }),
+            ("rerun-0123456789-17-0", WriteKey::Rerun { check: commit().into(), since: Micros(17), count: 0 }),
             ("reply-ba7816bf8f01", WriteKey::reply_to("abc")),
             ("refusal-reply-ba7816bf8f01", WriteKey::refusal_of("abc")),
             ("handed-over-0123456789", WriteKey::HandedOver { commit: commit() }),

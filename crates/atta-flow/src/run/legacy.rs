@@ -1,7 +1,11 @@
 //! Reads what log formats 1 and 2 stored in another way. No other module may decide by the wording of a text.
 
-use atta_wire::{Note, NoteKind};
+use std::collections::BTreeSet;
+
+use atta_wire::{CheckResult, Note, NoteKind};
 use serde_json::Value;
+
+use crate::runner::endings;
 
 /// Returns the notes of an event. Before format 3 they had no kind, so their words have to tell it.
 pub(super) fn notes<'a>(untyped: &'a [String], typed: &'a [Note]) -> impl Iterator<Item = Note> + 'a {
@@ -21,6 +25,29 @@ fn kind_of(text: &str) -> NoteKind {
 /// The test author of a format-1 release lists its removed tests under `retired`.
 pub(super) fn removed_tests(output: &Value) -> &Value {
     &output["retired"]
+}
+
+/// Names of tests from format 1, which kept only the last parts of each name.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ShortNames(Vec<String>);
+
+impl ShortNames {
+    pub(crate) fn are_in(result: &CheckResult) -> bool {
+        !result.full_names
+    }
+
+    pub(crate) fn add<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
+        self.0.extend(names.cloned());
+    }
+
+    /// Returns those with which none of the full names ends.
+    pub(crate) fn absent_from<'a>(&self, full_names: impl Iterator<Item = &'a String>) -> Vec<&String> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let seen: BTreeSet<&str> = full_names.flat_map(|name| endings(name, "::")).collect();
+        self.0.iter().filter(|name| !seen.contains(name.as_str())).collect()
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ mod evidence;
 mod header;
 mod history;
 mod items;
-mod legacy;
+pub(crate) mod legacy;
 mod outbox;
 mod pull;
 mod queries;

@@ -17,6 +17,7 @@ mod tests;
 mod xml;
 
 pub use load::{LoadFailure, load_failure};
+pub(crate) use name::endings;
 pub use report::{read_report, read_report_with};
 pub use settings::Settings;
 pub use stop::stopped_early;

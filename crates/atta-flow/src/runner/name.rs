@@ -78,3 +78,9 @@ pub fn of_case(case: Element, suites: &[String], file: &str, runner: Runner, fol
     let own = (0..3).filter(|&at| !own[at].is_empty() && !own[at + 1..].contains(&own[at])).map(|at| &own[at]);
     suites.iter().chain(own).map(String::as_str).collect::<Vec<_>>().join("::")
 }
+
+/// Returns the name, and each rest of it that follows a `separator`.
+pub(crate) fn endings<'a>(name: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> {
+    let rests = name.match_indices(separator).map(|(at, separator)| &name[at + separator.len()..]);
+    [name].into_iter().chain(rests).filter(|rest| !rest.is_empty())
+}

@@ -40,7 +40,7 @@ fn item_of(line: &Line, last: Option<Marker>) -> Option<(Marker, &str)> {
         Block::Item(typed) => Some((marks::marker(typed, None)?.0, &line.text)),
         // Markdown reads a list that ends with a rule as an underlined heading.
         Block::Text | Block::Heading(_) => marks::marker(&line.text, last),
-        _ => None,
+        Block::Row | Block::Code | Block::Summary | Block::EndOfDetails => None,
     }
 }
 
@@ -91,7 +91,9 @@ impl Outline {
         let ends = |open: &Open| match open.style {
             Style::Item(indent) => line.indent <= indent && !(line.joined && item_of(line, None).is_none()),
             Style::Summary => line.block == Block::EndOfDetails,
-            _ => open.quoted && !line.quoted && self.sections[open.section].part != Some(Part::Criteria),
+            Style::Level(_) | Style::Marked(_) | Style::Bold | Style::Label => {
+                open.quoted && !line.quoted && self.sections[open.section].part != Some(Part::Criteria)
+            }
         };
         let ended = match line.block {
             Block::EndOfDetails => self.open.iter().rposition(ends),
@@ -310,7 +312,7 @@ impl Outline {
                 !is_first && !title.is_some_and(|title| title.contains(&fold(name)))
             }
             Part::Aside => !is_topic(name),
-            _ => true,
+            Part::Criteria | Part::Wish | Part::Context => true,
         }
     }
 

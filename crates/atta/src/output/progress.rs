@@ -78,7 +78,33 @@ impl Progress {
                     vec![safe(&judged.summary)]
                 }
                 Event::Noted(noted) => vec![safe(&noted.text)],
-                _ => Vec::new(),
+                Event::Entered(_)
+                | Event::Ordered(_)
+                | Event::Settled(_)
+                | Event::Judged(_)
+                | Event::Left(_)
+                | Event::Redirected(_)
+                | Event::Halting(_)
+                | Event::Halted(_)
+                | Event::Continued(_)
+                | Event::Moved(_)
+                | Event::Assumed(_)
+                | Event::Ruled(_)
+                | Event::Slept(_)
+                | Event::Woke(_)
+                | Event::Cleared(_)
+                | Event::ForgeUpdated(_)
+                | Event::Queued(_)
+                | Event::Heard(_)
+                | Event::Reopened(_)
+                | Event::Cast(_)
+                | Event::FellBehind(_)
+                | Event::ItemCommitted(_)
+                | Event::Drafted(_)
+                | Event::Proposed(_)
+                | Event::Decided(_)
+                | Event::Retracked(_)
+                | Event::Accepted(_) => Vec::new(),
             };
             lines.iter().for_each(|line| self.bar.suspend(|| tell(line)));
         }
@@ -121,18 +147,23 @@ fn label(run: &Run, attempt: &Attempt) -> String {
 
 fn reported(run: &Run, report: &Report) -> Vec<String> {
     let Some(attempt) = run.history.attempt(report.attempt.into()) else { return Vec::new() };
-    let (verdict, summary) = match (&report.body, run.history.part_of(attempt)) {
+    let (good, verdict, summary) = match (&report.body, run.history.part_of(attempt)) {
         (Some(Body::Failure(failure)), _) if failure.is_temporary() => {
-            (format!("postponed ({})", failure.kind().word()), String::new())
+            (false, format!("postponed ({})", failure.kind().word()), String::new())
         }
-        (Some(Body::Failure(failure)), _) => (format!("failed ({})", failure.kind().word()), failure.message.clone()),
+        (Some(Body::Failure(failure)), _) => {
+            (false, format!("failed ({})", failure.kind().word()), failure.message.clone())
+        }
         (_, Some(part)) => {
-            (part.verdict().map(|outcome| outcome.to_string()).unwrap_or_default(), part.summary().unwrap_or_default())
+            let outcome = part.verdict();
+            let good = matches!(outcome, Some(StepOutcome::Done | StepOutcome::Pass | StepOutcome::Red));
+            (good, outcome.map(|outcome| outcome.to_string()).unwrap_or_default(), part.summary().unwrap_or_default())
         }
-        (Some(Body::Checks(result)), None) => ("finished".to_owned(), atta_flow::model::check_results::summary(result)),
-        _ => return report.notes.iter().map(|one| note(&one.text)).collect(),
+        (Some(Body::Checks(result)), None) => {
+            (true, "finished".to_owned(), atta_flow::model::check_results::summary(result))
+        }
+        (_, None) => return report.notes.iter().map(|one| note(&one.text)).collect(),
     };
-    let good = ["done", "pass", "finished", "red"].contains(&verdict.as_str());
     let verdict = if good { style(verdict).green() } else { style(verdict).yellow() }.for_stderr();
     let took = span(attempt.ended_at.unwrap_or_default().since(attempt.ordered_at).as_secs_f64());
     let line = english!(

@@ -137,6 +137,12 @@ pub fn unquote(word: &str) -> String {
     shlex::split(word).map_or_else(|| word.to_owned(), |parts| parts.concat())
 }
 
+/// Returns the text between the quotes, if `word` is one string in single or double quotes.
+pub fn inside_quotes(word: &str) -> Option<&str> {
+    let inside = |mark: char| word.strip_prefix(mark)?.strip_suffix(mark).filter(|text| !text.contains(mark));
+    inside('"').or_else(|| inside('\''))
+}
+
 pub fn within(dir: &str, command: &str) -> String {
     if dir.is_empty() { command.to_owned() } else { format!("(cd {} && {command})", quote(dir)) }
 }

@@ -52,9 +52,10 @@ impl Tries {
         if let Some(tests) = tests {
             result.tests = attempt.keep(&serde_json::to_vec(&tests)?).await?;
         }
-        match result.status() {
-            CheckStatus::Passed => result.tail.clear(),
-            _ => result.log = attempt.keep(self.logs[telling].as_bytes()).await?,
+        if result.status() == CheckStatus::Passed {
+            result.tail.clear();
+        } else {
+            result.log = attempt.keep(self.logs[telling].as_bytes()).await?;
         }
         Ok(CheckResult { command: self.command, focus: self.focus, ..result })
     }

@@ -57,7 +57,7 @@ impl EvidenceRun<'_> {
         if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
             return Ok(StepOutcome::Pass.with(english!("worker.evidence_is_current")));
         }
-        // A baseline of format 1 leaves out what is left to CI.
+        // A stored baseline may lack a check, such as one that is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
         let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
         if !unknown.is_empty() {

@@ -29,8 +29,8 @@ pub(super) async fn notify(
         let notice = chat::Notice {
             key: marker_key(run, &write.key),
             kind: notice.kind,
-            repo: attempt.order.repo.clone(),
-            run: run.to_string(),
+            repo: attempt.key.repo.clone(),
+            run: run.clone(),
             title: secrets.mask(&notice.title).into(),
             text: secrets.mask(&notice.text).into(),
             url: Some(notice.url).filter(|url| !url.is_empty()),

@@ -9,5 +9,5 @@ mod varying;
 
 pub use self::judge::{Doubt, Judgement, Standard, Try, judge};
 pub use self::outcomes::Tests;
-pub(crate) use self::outcomes::{endings, first_of_name};
+pub(crate) use self::outcomes::first_of_name;
 pub use self::reference::Reference;

@@ -56,12 +56,6 @@ impl FromIterator<Case> for Tests {
     }
 }
 
-/// Returns the name, and each rest of it that follows a `separator`.
-pub(crate) fn endings<'a>(name: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> {
-    let rests = name.match_indices(separator).map(|(at, separator)| &name[at + separator.len()..]);
-    [name].into_iter().chain(rests).filter(|rest| !rest.is_empty())
-}
-
 /// Returns `NAME` for `NAME #2`, the second test of that name.
 pub(crate) fn first_of_name(name: &str) -> Option<&str> {
     name.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(first, _)| first)

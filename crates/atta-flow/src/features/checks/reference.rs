@@ -1,11 +1,10 @@
 //! The result of a check without the change. The result with the change is compared with it.
 
-use std::collections::BTreeSet;
-
-use crate::model::check_results::proves;
 use atta_wire::{CheckResult, CheckStatus};
 
-use super::outcomes::{Tests, endings};
+use super::outcomes::Tests;
+use crate::model::check_results::proves;
+use crate::run::legacy::ShortNames;
 use crate::runner::Outcome;
 
 /// The default reference expects no test and excuses no failure.
@@ -21,10 +20,9 @@ pub struct Reference {
     /// The report may lack tests.
     stopped_early: bool,
     was_rerun: bool,
-    /// The result was stored in format 1, which kept only the last part of each test's name.
     has_short_names: bool,
-    /// The short names of the tests that passed on earlier work, if that result was stored in format 1.
-    passed_endings: Vec<String>,
+    /// The tests that passed on earlier work, if that result has short names.
+    passed_earlier: ShortNames,
 }
 
 impl Reference {
@@ -36,7 +34,7 @@ impl Reference {
             CheckStatus::Unrunnable | CheckStatus::Unspecified => false,
         };
         let fails_unexplained = fails && !result.itemised;
-        let (stopped_early, has_short_names) = (result.stopped_early, !result.full_names);
+        let (stopped_early, has_short_names) = (result.stopped_early, ShortNames::are_in(result));
         let has_pass = result.tests.is_empty() || tests.with(Outcome::Passed).next().is_some();
         let (exit_status, passes) = (result.exit_status, proves(result) && has_pass);
         Self { tests, fails_unexplained, exit_status, passes, stopped_early, has_short_names, ..Self::default() }
@@ -50,11 +48,9 @@ impl Reference {
     pub(super) fn lost_in(&self, now: &Tests) -> Vec<&String> {
         let is_lost = |test: &&String| now.get(test).is_none_or(|outcome| outcome == Outcome::Skipped);
         let mut lost: Vec<&String> = self.tests.with(Outcome::Passed).filter(is_lost).collect();
-        if !self.passed_endings.is_empty() {
-            let ran = now.iter().filter(|(_, outcome)| *outcome != Outcome::Skipped).map(|(name, _)| name);
-            let seen: BTreeSet<&str> = ran.chain(lost.iter().copied()).flat_map(|name| endings(name, "::")).collect();
-            lost.extend(self.passed_endings.iter().filter(|name| !seen.contains(name.as_str())));
-        }
+        let ran = now.iter().filter(|(_, outcome)| *outcome != Outcome::Skipped).map(|(name, _)| name);
+        let lost_earlier = self.passed_earlier.absent_from(ran.chain(lost.iter().copied()));
+        lost.extend(lost_earlier);
         lost
     }
 
@@ -88,7 +84,7 @@ impl Reference {
     /// Adds a run of earlier work on this branch. What passed there must pass, and what failed is not excused.
     pub fn add_passes(&mut self, work: &Self) {
         if work.has_short_names {
-            return self.passed_endings.extend(work.tests.with(Outcome::Passed).cloned());
+            return self.passed_earlier.add(work.tests.with(Outcome::Passed));
         }
         let tests = work.tests.named_as(&self.tests, &Tests::default());
         tests.with(Outcome::Passed).for_each(|test| self.tests.set(test, Outcome::Passed));

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::outcomes::{endings, first_of_name};
+use super::outcomes::first_of_name;
+use crate::runner::endings;
 
 /// Returns the `lost` tests of `check` that `claims` name. A short name counts only if it fits one test.
 pub(super) fn named<'a>(check: &str, lost: &[&'a String], claims: &[String]) -> BTreeSet<&'a String> {

@@ -82,7 +82,12 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
             refuse(StepOutcome::Green, english!("evidence.no_new_test"))
         }
         _ if !flaky.is_empty() => refuse(StepOutcome::Green, english!("evidence.only_flaky", flaky = some_of(&flaky))),
-        _ => refuse(StepOutcome::Green, english!("evidence.green")),
+        ProofKind::Unspecified
+        | ProofKind::RedGreen
+        | ProofKind::NewInterface
+        | ProofKind::ExitStatus
+        | ProofKind::Refactoring
+        | ProofKind::Captured => refuse(StepOutcome::Green, english!("evidence.green")),
     }
 }
 

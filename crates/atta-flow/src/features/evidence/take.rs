@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof};
 
-use crate::features::checks::{Tests, endings, first_of_name};
+use crate::features::checks::{Tests, first_of_name};
 use crate::model::StepOutcome;
+use crate::runner::endings;
 use crate::runner::{self, LoadFailure, Outcome};
 
 /// A test of any check other than `test` is named `CHECK: NAME` here.

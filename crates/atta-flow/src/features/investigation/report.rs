@@ -102,7 +102,7 @@ fn questions(run: &Run) -> impl Iterator<Item = String> {
     results.filter_map(|result| match result.verdict() {
         Verdict::Ask => Some(result.question.clone()),
         Verdict::Fail => Some(result.summary.clone()),
-        _ => None,
+        Verdict::Done | Verdict::Reject | Verdict::Unspecified => None,
     })
 }
 

@@ -6,7 +6,7 @@ use atta_wire::{Comment, CommentPlace, Finding, ThreadReply};
 
 use super::text;
 use crate::definition::StepContext;
-use crate::model::{Progress, StepOutcome, Write, WriteKey};
+use crate::model::{Progress, ShortCommit, StepOutcome, Write, WriteKey};
 use crate::run::Run;
 
 /// Being in this step has already made the run push and open the pull request. Review comments are answered next.
@@ -23,7 +23,7 @@ pub(crate) fn mark_ready(run: &Run, step: &StepContext) -> Progress {
         return Progress::outcome(StepOutcome::Done, english!("step.no_pull_request"));
     };
     let (round, head) = (run.history.rounds.len().saturating_sub(1), &run.work.head.commit);
-    let commit = format!("{head:.10}");
+    let commit = ShortCommit::from(format!("{head:.10}"));
     let text = text::ready(run, &step.plan.publishing.forge_mentions(&run.header.requester, true));
     let writes = [
         Write::new(WriteKey::Ready { round, commit: commit.clone() }, Kind::Undraft(head.clone())),

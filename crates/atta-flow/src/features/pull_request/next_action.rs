@@ -12,7 +12,7 @@ use atta_wire::{
 use super::text::{self, CiProblem};
 use crate::definition::{Ci, ForgeRules, RunPlan};
 use crate::model::{
-    Change, Halt, HaltReason, Micros, Progress, Ruling, Sleep, SleepReason, StepOutcome, Write, WriteKey,
+    Change, Halt, HaltReason, Micros, Progress, Ruling, ShortCommit, Sleep, SleepReason, StepOutcome, Write, WriteKey,
 };
 use crate::run::Run;
 
@@ -160,8 +160,8 @@ impl<'a> Watch<'a> {
         NextAction::Ask(Halt::asking(HaltReason::Ci, text::ci_question(self.run, problem), &["retry", "accept"]))
     }
 
-    fn short_head(&self) -> String {
-        format!("{:.12}", self.pull.head)
+    fn short_head(&self) -> ShortCommit {
+        format!("{:.12}", self.pull.head).into()
     }
 
     fn was_undrafted(&self) -> bool {

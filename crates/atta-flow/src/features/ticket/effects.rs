@@ -21,7 +21,7 @@ pub(crate) fn hand_over(run: &Run) -> Progress {
     if run.task().ticket().is_none() {
         return Progress::outcome(StepOutcome::Done, english!("step.no_ticket"));
     }
-    let key = WriteKey::HandedOver { commit: format!("{:.10}", run.work.head.commit) };
+    let key = WriteKey::HandedOver { commit: format!("{:.10}", run.work.head.commit).into() };
     let comment = Write::comment(key, CommentPlace::Ticket, text::finished(run));
     run.outbox.after_writing([comment], Progress::outcome(StepOutcome::Done, english!("step.ticket_moved")))
 }

@@ -3,7 +3,7 @@
 use atta_text::is_one_of;
 
 use super::tox::{Tox, literal};
-use crate::project::shell::{Command, quote};
+use crate::project::shell::{Command, inside_quotes, quote};
 
 /// This placeholder replaces an argument that only Python can compute. `literal` drops it.
 const UNKNOWN: &str = "{}";
@@ -40,9 +40,8 @@ fn calls(session: &str, start: &str) -> Vec<Vec<String>> {
 }
 
 fn word(argument: &str) -> Option<String> {
-    let inside = |mark: char| argument.strip_prefix(mark)?.strip_suffix(mark).filter(|text| !text.contains(mark));
     let is_keyword = argument.split_once('=').is_some_and(|(name, _)| !name.contains(['"', '\'', '(']));
-    match inside('"').or_else(|| inside('\'')) {
+    match inside_quotes(argument) {
         Some(text) => Some(quote(text)),
         None if argument.is_empty() || argument.starts_with('*') || is_keyword => None,
         None => Some(UNKNOWN.to_owned()),

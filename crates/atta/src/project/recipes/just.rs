@@ -3,6 +3,7 @@
 use atta_text::is_one_of;
 
 use super::targets::{Recipes, with_variables};
+use crate::project::shell::inside_quotes;
 
 /// These attributes do not change what a recipe runs.
 const NEUTRAL: &str = "default doc group linux no-exit-message no-quiet positional-arguments private unix";
@@ -44,9 +45,7 @@ pub fn read(text: &str) -> Recipes {
 
 /// Returns the text of a plain string. Only `just` can compute any other value.
 fn literal(value: &str) -> Option<&str> {
-    let value = value.split(" #").next()?.trim();
-    let inside = |quote: char| value.strip_prefix(quote)?.strip_suffix(quote).filter(|text| !text.contains(quote));
-    inside('"').or_else(|| inside('\''))
+    inside_quotes(value.split(" #").next()?.trim())
 }
 
 /// Returns the value that each parameter has when the recipe gets no arguments, or `None` if one needs an argument.
