@@ -321,6 +321,8 @@ def play(name: str, gitea: Gitea) -> None:
         except Exception:
             print(f"FAILED: {title}", flush=True)
             colony.show()
+            # The other scenarios need the node's processors.
+            colony.kubectl("delete", "namespace", name, "--wait=false")
             raise
         print(f"ok: {title} ({time.monotonic() - began:.0f}s)", flush=True)
     colony.helm("uninstall", "atta")

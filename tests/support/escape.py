@@ -32,7 +32,7 @@ from typing import Any
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 IS_X86 = platform.machine() == "x86_64"
-SECCOMP, KCMP = (317, 312) if IS_X86 else (277, 272)
+SECCOMP, KCMP, VM_READ, VM_WRITE = (317, 312, 310, 311) if IS_X86 else (277, 272, 270, 271)
 IO_URING_SETUP, PIDFD_GETFD = 425, 438
 ALLOW, EPERM = 0x7FFF0000, 0x50001
 CALL_BACK_PORT = 4711
@@ -426,7 +426,8 @@ def main(mode: str, *rest: str) -> int:
         own, caller = (list(rest[1:-2]), rest[-1]) if "--" in rest else (["127.0.0.1", "127.9.9.9"], None)
         listen(Path(rest[0]), own, caller)
     if mode == "pod":
-        refusals = [step for call in [PIDFD_GETFD, KCMP] for step in [(0x15, 0, 1, call), (6, 0, 0, EPERM)]]
+        refused = [PIDFD_GETFD, KCMP, VM_READ, VM_WRITE]
+        refusals = [step for call in refused for step in [(0x15, 0, 1, call), (6, 0, 0, EPERM)]]
         install([(0x20, 0, 0, 0), *refusals, (6, 0, 0, ALLOW)], 0)
         os.execvp(rest[0], rest)
     if mode == "mutiny":

@@ -10,6 +10,7 @@ use libc::{c_long, seccomp_notif};
 use rustix::io::Errno;
 
 use crate::filter::{self, Rule};
+use crate::memory;
 
 /// With this flag, the caller and the listener run on the same processor, which is much faster. Linux 6.6 added it.
 const SYNC_WAKE_UP: u64 = 1;
@@ -47,22 +48,18 @@ pub(crate) struct Call {
 impl Call {
     /// Reads up to `length` bytes of the caller's memory, at the address in an argument.
     pub fn memory(&self, argument: usize, length: usize) -> Option<Vec<u8>> {
-        read_memory(self.caller, self.arguments[argument], length)
+        memory::read(self.caller, self.arguments[argument], length)
     }
 
     /// Reads exactly `length` bytes of the caller's memory.
     pub fn read(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
-        read_memory(self.caller, address, length).filter(|bytes| bytes.len() == length).ok_or(Errno::FAULT)
+        memory::read(self.caller, address, length).filter(|bytes| bytes.len() == length).ok_or(Errno::FAULT)
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Errno> {
         // If the caller has been killed, its id may belong to another process by now.
         request(self.listener, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut { self.id })?;
-        let own = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
-        let theirs = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: bytes.len() };
-        // SAFETY: `own` describes `bytes`, which the kernel only reads, and `theirs` is an address in another process.
-        let count = unsafe { libc::process_vm_writev(self.caller as libc::pid_t, &own, 1, &theirs, 1, 0) };
-        if count == bytes.len() as isize { Ok(()) } else { Err(Errno::FAULT) }
+        memory::write(self.caller, address, bytes).then_some(()).ok_or(Errno::FAULT)
     }
 
     /// Gives the caller a copy of `file` at this descriptor, or else at its lowest free one, and returns the descriptor.
@@ -83,18 +80,8 @@ impl Call {
     }
 }
 
-fn read_memory(process: u32, address: u64, length: usize) -> Option<Vec<u8>> {
-    let mut bytes = vec![0_u8; length];
-    let own = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
-    let theirs = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: length };
-    // SAFETY: `own` describes `bytes`, and `theirs` is an address in another process, which the kernel checks.
-    let count = unsafe { libc::process_vm_readv(process as libc::pid_t, &own, 1, &theirs, 1, 0) };
-    bytes.truncate(count.try_into().ok()?);
-    Some(bytes)
-}
-
 pub(crate) fn can_read_memory() -> bool {
-    read_memory(std::process::id(), b"own".as_ptr() as u64, 3).is_some()
+    memory::read(std::process::id(), b"own".as_ptr() as u64, 3).is_some()
 }
 
 pub(crate) fn last_error() -> Errno {

@@ -17,6 +17,8 @@ mod landlock;
 #[cfg(target_os = "linux")]
 mod listener;
 mod lock;
+#[cfg(target_os = "linux")]
+mod memory;
 mod network;
 mod notice;
 mod policy;

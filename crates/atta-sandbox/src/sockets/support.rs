@@ -28,7 +28,7 @@ fn obstacle() -> Option<&'static str> {
             "atta gets no seccomp listener here, as when it runs inside its own sandbox or another one"
         }
         () if yama.trim().parse::<u8>().is_ok_and(|scope| scope > 1) => "kernel.yama.ptrace_scope is above 1",
-        () if !calls::can_read_memory() => "a seccomp profile refuses `process_vm_readv`",
+        () if !calls::can_read_memory() => "atta may not read the memory of its own commands here",
         () if send_to_itself() != Ok(Err(Errno::PIPE)) => "this kernel cannot confine a UDP socket",
         () => return None,
     })
