@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::prometheus::Prometheus;
 use crate::support::{World, project, until};
 
-/// Gives the range of a panel's largest series after two runs, each of which cost $0.25 and 1,050 tokens.
+/// Gives the range of a panel's largest series after two runs, each of which cost $0.25 and 1,050 tokens and had one refusal.
 /// Prometheus may miss the first run's increase, and extrapolates the rest, so a count has a range.
 fn expected(title: &str) -> (f64, f64) {
     let per_run = |amount: f64| (amount * 0.9, amount * 3.0);
@@ -37,7 +37,7 @@ fn expected(title: &str) -> (f64, f64) {
         "new deposits per hour" => (0.0, hourly(1.0).1),
         "observer passes" => (1.0, 300.0),
         "runs" => (2.0, 2.0),
-        "runs done" | "why runs wait or end" => per_run(1.0),
+        "runs done" | "why runs wait or end" | "network refusals" => per_run(1.0),
         "runs started per hour" => hourly(1.0),
         "attempts per hour" => (hourly(2.0).0, hourly(10.0).1),
         "lead time" | "lead time by flow" | "time for each role" => (0.001, 120.0),
@@ -63,7 +63,9 @@ fn every_panel_shows_what_the_colony_did() {
         "shop/lint.sarif",
         json!({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": [result]}]}).to_string(),
     );
-    world.script("critic", crate::telemetry::USAGE);
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let refused = format!("curl -s -m 60 http://{}/ || true", closed.local_addr().unwrap());
+    world.script("critic", &format!("{refused}; {}", crate::telemetry::USAGE));
     let worker = world.serve(&[]);
     let target = world.worker(&worker)["listen"].as_str().unwrap().to_owned();
     let Some(prometheus) = Prometheus::scraping(&world, &[target]) else { return };

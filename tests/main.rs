@@ -16,6 +16,7 @@ mod console_access;
 mod crashes;
 mod criteria;
 mod dashboards;
+mod downloads;
 mod edge_faults;
 mod evidence;
 mod field;

@@ -11,6 +11,7 @@ mod field;
 mod following;
 mod growth;
 mod hand_over;
+mod install;
 mod postgres;
 mod process;
 mod relay;
@@ -42,6 +43,9 @@ async fn main() -> Result<()> {
     }
     if wanted("sandbox") {
         sandbox::measure()?;
+    }
+    if wanted("install") {
+        install::measure()?;
     }
     if wanted("following") {
         following::measure()?;

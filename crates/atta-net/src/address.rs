@@ -34,7 +34,7 @@ fn unwrapped(address: IpAddr) -> IpAddr {
     }
 }
 
-pub(crate) fn is_link_local_or_metadata(address: IpAddr) -> bool {
+fn is_link_local_or_metadata(address: IpAddr) -> bool {
     match unwrapped(address) {
         IpAddr::V4(v4) => v4.is_link_local() || METADATA_V4.contains(&v4),
         IpAddr::V6(v6) => {
@@ -43,8 +43,8 @@ pub(crate) fn is_link_local_or_metadata(address: IpAddr) -> bool {
     }
 }
 
-/// Returns true if the address leads to this machine, its link or a cloud's metadata service.
-fn is_local(address: IpAddr, own: &[IpAddr]) -> bool {
+/// Returns true if the address is loopback, link-local or a cloud's metadata service, in any spelling.
+fn is_local(address: IpAddr) -> bool {
     let address = unwrapped(address);
     let is_no_host = matches!(address, IpAddr::V4(v4) if v4.octets()[0] == 0 || v4.is_broadcast());
     is_no_host
@@ -52,40 +52,26 @@ fn is_local(address: IpAddr, own: &[IpAddr]) -> bool {
         || address.is_unspecified()
         || address.is_multicast()
         || is_link_local_or_metadata(address)
-        || own.contains(&address)
 }
 
 /// Returns true if the host is local, and no name has to be resolved to know that.
 pub(crate) fn is_plainly_local(host: &Host) -> bool {
     is_loopback(host)
         || matches!(host, Host::Domain(name) if METADATA_NAMES.contains(&name.as_str()))
-        || address_of(host).is_some_and(|address| is_local(address, &own_addresses()))
+        || address_of(host).is_some_and(is_local)
 }
 
-/// The list is read each time, because a laptop changes networks.
-pub(crate) fn own_addresses() -> Vec<IpAddr> {
-    let (mut list, mut found) = (std::ptr::null_mut(), Vec::new());
-    // SAFETY: The list is read only until it is freed, and each address only as the type of its family.
-    unsafe {
-        if libc::getifaddrs(&mut list) != 0 {
-            return found;
-        }
-        for entry in std::iter::successors(list.as_ref(), |entry| entry.ifa_next.as_ref()) {
-            let address = entry.ifa_addr;
-            match address.as_ref().map(|address| i32::from(address.sa_family)) {
-                Some(libc::AF_INET) => {
-                    let v4 = address.cast::<libc::sockaddr_in>().read_unaligned();
-                    found.push(v4.sin_addr.s_addr.to_ne_bytes().into());
-                }
-                Some(libc::AF_INET6) => {
-                    found.push(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into());
-                }
-                _ => {}
-            }
-        }
-        libc::freeifaddrs(list);
-    }
-    found
+/// Returns the loopback addresses that `/etc/hosts` gives for a name, such as the machine's own name.
+pub(crate) fn in_hosts_file(name: &Host) -> Vec<IpAddr> {
+    loopback_in(&std::fs::read_to_string("/etc/hosts").unwrap_or_default(), &name.to_string())
+}
+
+fn loopback_in(hosts_file: &str, name: &str) -> Vec<IpAddr> {
+    let address = |line: &str| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        words.next()?.parse().ok().filter(|_| words.any(|word| word.eq_ignore_ascii_case(name)))
+    };
+    hosts_file.lines().filter_map(address).filter(IpAddr::is_loopback).collect()
 }
 
 /// Returns a host's addresses. It asks the system's resolver only for a name that is not `localhost` or below it.
@@ -98,8 +84,8 @@ pub(crate) async fn resolve(host: &Host) -> io::Result<Vec<IpAddr>> {
 }
 
 pub(crate) async fn resolve_remote(host: &Host) -> Result<Vec<IpAddr>, BoxError> {
-    let (mut addresses, own) = (resolve(host).await?, own_addresses());
-    addresses.retain(|address| !is_local(*address, &own));
+    let mut addresses = resolve(host).await?;
+    addresses.retain(|address| !is_local(*address));
     if addresses.is_empty() { Err(OnlyLocal.into()) } else { Ok(addresses) }
 }
 
@@ -131,12 +117,11 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_local_address_is_local() {
-        let own = ["192.0.2.7".parse().unwrap(), "2001:db8::7".parse().unwrap()];
-        let local = |text: &str| is_local(address_of(&parse_host(text).unwrap()).unwrap(), &own);
+        let local = |text: &str| is_local(address_of(&parse_host(text).unwrap()).unwrap());
         let locals = "127.0.0.1 127.9.9.9 2130706433 0x7f.1 0177.0.0.1 0.0.0.0 0 0.1.2.3 :: ::1 ::ffff:127.0.0.1 \
             ::127.0.0.1 ::ffff:0:7f00:1 64:ff9b::7f00:1 2002:7f00:1:: 169.254.169.254 169.254.170.2 0xa9fea9fe \
             ::ffff:a9fe:a9fe 64:ff9b::a9fe:a9fe fe80::1 100.100.100.200 192.0.0.192 168.63.129.16 fd00:ec2::254 \
-            fd00:ec2::23 fd20:ce::254 224.0.0.251 ff02::1 255.255.255.255 192.0.2.7 ::ffff:192.0.2.7 2001:db8::7";
+            fd00:ec2::23 fd20:ce::254 224.0.0.251 ff02::1 255.255.255.255";
         locals.split_whitespace().for_each(|text| assert!(local(text), "{text}"));
         for text in "192.0.2.8 10.1.2.3 100.64.0.1 2001:db8::8 fd12::1 64:ff9b::c000:208".split(' ') {
             assert!(!local(text), "{text}");
@@ -149,7 +134,8 @@ mod tests {
             assert!(is_plainly_local(&parse_host(name).unwrap()), "{name}");
         }
         assert!(!is_plainly_local(&parse_host("localhost.example").unwrap()));
-        assert!(own_addresses().contains(&Ipv4Addr::LOCALHOST.into()));
+        let file = "127.0.1.1\tlaptop Shop.test # other.test\r\n# ::1 shop.test\n192.0.2.1 other.test\n";
+        assert_eq!([loopback_in(file, "shop.test").len(), loopback_in(file, "other.test").len()], [1, 0]);
         assert!(resolve_remote(&parse_host("localhost").unwrap()).await.unwrap_err().is::<OnlyLocal>());
     }
 }

@@ -56,7 +56,8 @@ impl Authority {
             return Ok(known.clone());
         }
         let mut names = vec![address_of(host).map_or_else(|| host.to_string(), |address| address.to_string())];
-        if is_loopback(host) {
+        // Behind a proxy, npm checks the certificate of any address against the name `localhost`.
+        if is_loopback(host) || address_of(host).is_some() {
             names.extend(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
         }
         let mut params = CertificateParams::new(names)?;

@@ -25,6 +25,8 @@ const BUNDLES: [&str; 5] = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUND
 const NODE: &str = "NODE_EXTRA_CA_CERTS";
 /// The name of the file that `SSL_CERT_FILE` names for commands.
 pub const BUNDLE: &str = "certificates.pem";
+/// Debian's and Red Hat's systems keep the authorities that an administrator has added in these folders.
+const ADDED_TO_SYSTEM: [&str; 2] = ["/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"];
 /// A larger file is a copy of the public roots.
 const SMALL_FILE: u64 = 32 << 10;
 
@@ -81,11 +83,13 @@ fn pem(certificates: &Certificates) -> String {
 /// `tunnels` the files hold only the user's own few authorities beside atta's.
 pub fn trust_variables(authority: &str, folder: &Path, users: &Variables, tunnels: bool) -> Result<Variables> {
     let (bundle, extra) = (folder.join(BUNDLE), folder.join("extra-certificates.pem"));
+    let is_small = |file: &PathBuf| file.metadata().is_ok_and(|about| about.is_file() && about.len() <= SMALL_FILE);
     let write = |path: &Path, mut files: Vec<PathBuf>, with_system| {
-        files.retain(|file| tunnels || file.metadata().is_ok_and(|about| about.is_file() && about.len() <= SMALL_FILE));
+        files.retain(|file| tunnels || is_small(file));
         std::fs::write(path, authority.to_owned() + &pem(&read(&files, with_system)))
     };
-    write(&bundle, users_files(users), tunnels)?;
+    let added = ADDED_TO_SYSTEM.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    write(&bundle, users_files(users).into_iter().chain(added).collect(), tunnels)?;
     write(&extra, named(users, &[NODE]), false)?;
     let bundles = BUNDLES.iter().map(|name| (name.into(), bundle.clone().into()));
     Ok(bundles.chain([(NODE.into(), extra.into())]).collect())

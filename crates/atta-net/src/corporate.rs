@@ -1,9 +1,10 @@
-//! Reads the user's `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, and replaces them for commands.
+//! Reads the user's `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`, and replaces them for commands.
 
 use std::ffi::OsStr;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
+use atta_text::english;
 use atta_text::host::{Endpoint, is_loopback};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::{ClientBuilder, NoProxy, Proxy};
@@ -13,6 +14,7 @@ use crate::certificates::Variables;
 
 /// A proxy on another machine cannot reach these.
 const LOOPBACK: &str = "localhost,127.0.0.0/8,0.0.0.0,::1";
+const SOCKS_PORT: u16 = 1080;
 
 /// Returns the variables that lead a command to atta's proxy at `address`. They replace the user's own, which may
 /// contain a login.
@@ -51,12 +53,12 @@ impl Corporate {
         let listed = get("NO_PROXY").unwrap_or_default().split([',', ' ']).filter(|entry| !entry.is_empty());
         let proxy = |name: &str| {
             let Some(text) = get(name).filter(|_| !listed.clone().any(|entry| entry == "*")) else { return Ok(None) };
-            let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
             // The error leaves out the value, which may contain a login.
-            let url = url.ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-            url.map(Some).with_context(|| format!("{name} is not the address of an HTTP or HTTPS proxy"))
+            proxy_at(text).map(Some).with_context(|| english!("proxy.bad_corporate_proxy", name))
         };
-        let (http, https) = (proxy("HTTP_PROXY")?, proxy("HTTPS_PROXY")?);
+        // Desktops fill `ALL_PROXY` with forms that few programs understand, so a bad one is no error.
+        let all = proxy("ALL_PROXY").ok().flatten();
+        let (http, https) = (proxy("HTTP_PROXY")?.or(all.clone()), proxy("HTTPS_PROXY")?.or(all));
         let exceptions = listed.clone().map(exception).chain([LOOPBACK]).collect::<Vec<_>>().join(",");
         let text = |url: &Option<Url>| url.as_ref().map(Url::to_string).unwrap_or_default();
         let matcher = Matcher::builder().http(text(&http)).https(text(&https)).no(&exceptions).build();
@@ -76,6 +78,18 @@ impl Corporate {
         }
         Ok(builder)
     }
+}
+
+fn proxy_at(text: &str) -> Option<Url> {
+    let mut url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") }).ok()?;
+    if is_socks(url.scheme()) {
+        url.set_port(url.port().or(Some(SOCKS_PORT))).ok()?;
+    }
+    (is_socks(url.scheme()) || ["http", "https"].contains(&url.scheme())).then_some(url)
+}
+
+pub(crate) fn is_socks(scheme: &str) -> bool {
+    ["socks5", "socks5h"].contains(&scheme)
 }
 
 /// People also write `*.corp.example` and `host:8443`, which the matcher does not know.
@@ -107,7 +121,18 @@ mod tests {
 
         let none = corporate(&[("HTTPS_PROXY", "proxy.example"), ("no_proxy", "*")]).unwrap();
         assert!(none.proxy_for("https", &Endpoint::parse("192.0.2.1:443").unwrap()).is_none());
-        let error = corporate(&[("HTTPS_PROXY", "socks5://me:hunter2@proxy.example")]).err().unwrap().to_string();
-        assert_eq!(error, "HTTPS_PROXY is not the address of an HTTP or HTTPS proxy");
+        let error = corporate(&[("HTTPS_PROXY", "ftp://me:hunter2@proxy.example")]).err().unwrap().to_string();
+        assert_eq!(error, "HTTPS_PROXY is not the address of an HTTP, HTTPS or SOCKS5 proxy");
+    }
+
+    #[test]
+    fn all_proxy_serves_the_schemes_that_have_no_proxy_of_their_own() {
+        let via = |all, scheme| {
+            let settings = corporate(&[("all_proxy", all), ("HTTP_PROXY", "own.example:1")]).unwrap();
+            Some(settings.proxy_for(scheme, &Endpoint::parse("a.example:443").unwrap())?.uri().to_string())
+        };
+        assert_eq!(via("socks5h://all.example", "https").unwrap(), "socks5h://all.example:1080/");
+        assert_eq!(via("socks5h://all.example", "http").unwrap(), "http://own.example:1/");
+        assert_eq!(via("socks://all.example", "https"), None);
     }
 }

@@ -1,6 +1,7 @@
 //! Carries out a download: it checks the request, sends a new one in its place, and streams the answer back.
 
 use anyhow::Result;
+use atta_text::english;
 use atta_text::host::Endpoint;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode, header};
@@ -8,12 +9,14 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body as _, Incoming};
 use url::Url;
 
-use crate::body::{Body, explain};
+use crate::address::is_plainly_local;
+use crate::body::{Body, discard, explain};
 use crate::lock::lock;
 use crate::reading::{self, Kind, text};
 use crate::refusal::Reason;
+use crate::rules::Trust;
 use crate::step::{Source, Step};
-use crate::{fetch_request, forward};
+use crate::{credentials, fetch_request, forward};
 
 const MOST_REPOSITORIES: usize = 4096;
 
@@ -24,34 +27,59 @@ pub(crate) async fn answer(
     url: Url,
     request: Request<Incoming>,
 ) -> Result<Response<Body>> {
-    let (head, body) = request.into_parts();
-    let mut outgoing = match checked(step, source, &url, &head, body).await {
+    let ((head, mut body), trust) = (request.into_parts(), step.trust());
+    let turn = step.downloads.clone().acquire_owned().await?;
+    let mut outgoing = match checked(step, source, &url, &head, &mut body).await {
         Ok(outgoing) => outgoing,
         Err(Reason::NotADownload) if reading::is_optional(&head, &url) => {
-            return Ok(explain(StatusCode::FORBIDDEN, "atta does not pass on an audit during an install"));
+            discard(body).await;
+            return Ok(explain(StatusCode::FORBIDDEN, &english!("proxy.no_audit")));
         }
-        Err(reason) => return Ok(step.refuse(target, reason)),
+        Err(reason) => return Ok(step.refuse_request(target, reason, body).await),
     };
     let (mut sent_to, registries) = (url.clone(), &step.rules.registries);
+    let mut lost_credential = false;
+    if !trust.keeps_credentials() {
+        // A host's own signature in an address that it has issued stays.
+        let is_issued = lock(&step.redirects).has(&url);
+        lost_credential = !is_issued && credentials::drop_from_query(&mut sent_to, source == Source::Registry);
+        lost_credential |= credentials::is_in(&head.headers);
+    }
     registries.prepare(&mut sent_to, outgoing.headers_mut());
     *outgoing.url_mut() = sent_to;
+    lost_credential &= !credentials::is_in(outgoing.headers());
 
-    let _turn = step.downloads.acquire().await?;
     let mut response = forward::send(&client(step, target, source, &url).await?, outgoing).await?;
+    if lost_credential && [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status()) {
+        return Ok(step.refuse(target, Reason::Credential));
+    }
     reading::drop_connection_headers(response.headers_mut());
     // A command cannot use another protocol or port that the host advertises.
     response.headers_mut().remove(header::ALT_SVC);
-    if !step.trust().keeps_credentials() {
+    if !trust.keeps_credentials() {
         // A session may stand for the credential that atta added.
         response.headers_mut().remove(header::SET_COOKIE);
     }
     let response = registries.answer(&url, response).await;
     learn(step, source, &url, &response);
-    if source == Source::Base {
+    if trust == Trust::Base {
+        remember(step, target).await?;
+    }
+    // The closure owns the turn, so the turn lasts as long as the body does.
+    let keep_turn = move |error| {
+        let _turn = &turn;
+        error
+    };
+    Ok(response.map(|body| body.map_err(keep_turn).boxed()))
+}
+
+/// A registry is remembered too, because another worker may have other settings.
+async fn remember(step: &Step, target: &Endpoint) -> Result<()> {
+    if !is_plainly_local(&target.host) && !lock(&step.remembered).contains(target) {
         step.rules.memory.remember(target).await?;
         lock(&step.remembered).insert(target.clone());
     }
-    Ok(response)
+    Ok(())
 }
 
 /// Builds the request that may leave.
@@ -60,14 +88,14 @@ async fn checked(
     source: Source,
     url: &Url,
     head: &Parts,
-    mut body: Incoming,
+    body: &mut Incoming,
 ) -> Result<reqwest::Request, Reason> {
     if source == Source::Redirect && !lock(&step.redirects).grants(url) {
         return Err(Reason::NotListed);
     }
     // HTTP/2 may end a request without a body in a later, empty frame.
     let has_body = head.method == http::Method::POST
-        || !body.is_end_stream() && Limited::new(&mut body, 0).collect().await.is_err();
+        || !body.is_end_stream() && Limited::new(&mut *body, 0).collect().await.is_err();
     let kind = reading::classify(head, url, has_body, lock(&step.redirects).has(url))?;
     let mut outgoing = reqwest::Request::new(head.method.clone(), url.clone());
     *outgoing.headers_mut() = reading::passed_headers(&head.headers, step.trust())?;
@@ -86,7 +114,7 @@ async fn checked(
     Ok(outgoing)
 }
 
-async fn read(body: Incoming) -> Result<bytes::Bytes, Reason> {
+async fn read(body: &mut Incoming) -> Result<bytes::Bytes, Reason> {
     match Limited::new(body, fetch_request::LARGEST).collect().await {
         Ok(collected) => Ok(collected.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(Reason::TooLarge),

@@ -5,6 +5,7 @@ mod authority;
 mod body;
 mod certificates;
 mod corporate;
+mod credentials;
 mod direct;
 mod download;
 mod fetch_request;
@@ -18,11 +19,13 @@ mod refusal;
 mod rules;
 mod serve;
 mod step;
+#[cfg(test)]
+mod tests;
 mod upstream;
 
 pub use atta_text::host::{Endpoint, Host, HostPattern, Hosts};
 pub use authority::Authority;
-pub use body::{Body, BoxError, full};
+pub use body::{Body, BoxError, discard, full};
 pub use certificates::{BUNDLE, Variables, trust_variables};
 pub use corporate::proxy_variables;
 pub use harm::possible_causes;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use atta_text::host::{Endpoint, Host};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
@@ -18,6 +19,8 @@ use crate::step::Step;
 
 /// Further connections wait, so that one step cannot use up the worker's files.
 const MOST_CONNECTIONS: usize = 512;
+/// The usual limits of 256 and 1,024 open files are too low for one step's connections.
+const OPEN_FILES: u64 = 8192;
 
 pub struct Proxy {
     step: Arc<Step>,
@@ -28,6 +31,8 @@ pub struct Proxy {
 impl Proxy {
     /// Must be called inside a runtime. The proxy starts with `Trust::Branch`.
     pub fn start(rules: Rules) -> io::Result<Self> {
+        static RAISED: std::sync::Once = std::sync::Once::new();
+        RAISED.call_once(raise_file_limit);
         let (step, places) = (Arc::new(Step::new(rules)), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let mut proxy = Self { step: step.clone(), address, redirects: Vec::new() };
@@ -79,6 +84,15 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.step.ended.cancel();
+    }
+}
+
+fn raise_file_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    if limit.current.is_some_and(|current| current < wanted) {
+        // With the old limit, the proxy still serves as many connections as fit.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
 }
 

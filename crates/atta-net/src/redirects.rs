@@ -37,16 +37,21 @@ impl Redirects {
     }
 
     pub fn has(&self, url: &Url) -> bool {
-        self.0.iter().any(|known| known.url == *url)
+        self.0.iter().any(|known| is_same(&known.url, url))
     }
 
     pub fn grants(&self, url: &Url) -> bool {
-        self.0.iter().any(|known| known.is_granted && known.url == *url)
+        self.0.iter().any(|known| known.is_granted && is_same(&known.url, url))
     }
 
     pub fn grants_some_of(&self, target: &Endpoint) -> bool {
         self.0.iter().any(|known| known.is_granted && known.target == *target)
     }
+}
+
+/// Clients encode an address anew before they follow it.
+fn is_same(one: &Url, other: &Url) -> bool {
+    one.host_str() == other.host_str() && percent_decode_str(one.as_str()).eq(percent_decode_str(other.as_str()))
 }
 
 #[cfg(test)]
@@ -62,6 +67,7 @@ mod tests {
         };
         let file = "https://cdn.example/a?signature=1";
         assert!(grants("/a", file, true, file));
+        assert!(grants("/a", "https://cdn.example/%7Ea#part", true, "https://cdn.example/~a"));
         assert!(!grants("/a", file, false, file));
         assert!(!grants("/a", file, true, "https://cdn.example/a?signature=2"));
         assert!(!grants("/go?to=CDN%2Eexample", file, true, file));

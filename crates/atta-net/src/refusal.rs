@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
+use atta_text::english;
 use atta_text::host::{Endpoint, Host, address_of, is_loopback};
 
 use crate::lock::lock;
@@ -14,7 +15,7 @@ const MOST_KEPT: usize = 100;
 pub enum Reason {
     /// No rule allows the host.
     NotListed,
-    /// The host is this machine, its link or a cloud's metadata service.
+    /// The host is loopback, link-local or a cloud's metadata service.
     Local,
     /// The host serves only downloads, and this was something else.
     NotADownload,
@@ -22,6 +23,8 @@ pub enum Reason {
     TooLarge,
     /// The program does not trust the proxy's authority.
     Certificate,
+    /// The host turned a download away after the proxy had dropped the command's own credential.
+    Credential,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,10 +44,15 @@ impl Refusal {
         Self::new(target.host.clone(), Some(target.port), reason)
     }
 
+    /// Returns true for the ports of HTTP and HTTPS, and for a look-up.
+    pub(crate) fn is_web(&self) -> bool {
+        matches!(self.port, None | Some(80 | 443))
+    }
+
     /// Returns the entry of `hosts` that would allow this. It has a port, unless it is a name on the web's ports.
     pub fn entry(&self) -> String {
         let is_name = address_of(&self.host).is_none() && !is_loopback(&self.host);
-        match self.port.filter(|port| !(is_name && [80, 443].contains(port))) {
+        match self.port.filter(|_| !(is_name && self.is_web())) {
             Some(port) => format!("{}:{port}", self.host),
             None => self.host.to_string(),
         }
@@ -53,14 +61,14 @@ impl Refusal {
     /// Returns the answer for the command. It is one line of ASCII, so that it fits into a status line.
     pub fn explanation(&self) -> String {
         let cause = match self.reason {
-            Reason::NotListed => "the network is closed",
-            Reason::Local => "it is a local address",
-            Reason::NotADownload => "only downloads are allowed from it",
-            Reason::TooLarge => "the request is too large for a download",
-            Reason::Certificate => "the program does not trust atta's certificate",
+            Reason::NotListed => english!("proxy.not_listed"),
+            Reason::Local => english!("proxy.local"),
+            Reason::NotADownload => english!("proxy.not_a_download"),
+            Reason::TooLarge => english!("proxy.too_large"),
+            Reason::Certificate => english!("proxy.certificate"),
+            Reason::Credential => english!("proxy.credential"),
         };
-        let entry = self.entry();
-        format!(r#"atta refused {entry}: {cause}. To allow it, set hosts = ["{entry}"] under [sandbox] in atta.toml"#)
+        english!("proxy.refused", entry = self.entry(), cause)
     }
 }
 

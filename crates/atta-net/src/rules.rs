@@ -79,7 +79,7 @@ impl Registries for NoRegistries {
     }
 }
 
-/// Answers the requests for a host in the proxy's place.
+/// Answers the requests for a host in the proxy's place. It must read or `discard` each body.
 #[async_trait]
 pub trait Handler: Send + Sync {
     async fn handle(&self, request: Request<Incoming>) -> Response<Body>;

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use anyhow::Result;
+use atta_text::english;
 use atta_text::host::{Endpoint, is_same_host, parse_host};
 use futures_util::future::BoxFuture;
 use http::{Method, Request, Response, StatusCode};
@@ -25,6 +26,8 @@ use crate::upstream::{Stream, connect_to_any};
 use crate::{download, reading};
 
 const TLS_HANDSHAKE: u8 = 0x16;
+/// This is far above the limits for a download, so that a large request is recorded and gets an explanation.
+const LARGEST_HEAD: u32 = 256 << 10;
 
 /// One connection of a command.
 #[derive(Clone)]
@@ -51,7 +54,7 @@ impl Connection {
             _ => (None, ""),
         };
         let Some(target) = target else {
-            return explain(StatusCode::BAD_REQUEST, "this is atta's proxy, and the request names no valid host");
+            return explain(StatusCode::BAD_REQUEST, &english!("proxy.no_host"));
         };
         let answer = match is_tunnel {
             true => self.connect(&target, request).await,
@@ -116,7 +119,12 @@ impl Connection {
             }
         });
         let ending = match is_http2 {
-            true => http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await,
+            true => {
+                http2::Builder::new(TokioExecutor::new())
+                    .max_header_list_size(LARGEST_HEAD)
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await
+            }
             false => http1::Builder::new().serve_connection(TokioIo::new(stream), service).await,
         };
         let error = ending.err().filter(hyper::Error::is_parse)?;
@@ -130,7 +138,7 @@ impl Connection {
         // Anything but a slash would continue the host's name.
         let mut url = Url::parse(&format!("{scheme}://{target}/{}", path.strip_prefix('/').unwrap_or(path)))?;
         match step.route(target).await? {
-            Route::Refused(reason) => Ok(step.refuse(target, reason)),
+            Route::Refused(reason) => Ok(step.refuse_request(target, reason, request.into_body()).await),
             Route::Handler(handler) => Ok(handler.handle(request).await),
             Route::Listed => forward::request(step, url, request, self.place.clone()).await,
             Route::Own(address) => {
@@ -138,7 +146,7 @@ impl Connection {
                 forward::request(step, url, request, self.place.clone()).await
             }
             Route::Download(_) if !names_only(&request, scheme, target) => {
-                Ok(step.refuse(target, Reason::NotADownload))
+                Ok(step.refuse_request(target, Reason::NotADownload, request.into_body()).await)
             }
             Route::Download(source) => download::answer(step, target, source, url, request).await,
         }

@@ -5,20 +5,22 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use atta_text::english;
 use atta_text::host::{Endpoint, Host, address_of, is_loopback};
 use http::{Response, StatusCode};
+use hyper::body::Incoming;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::address::{self, OnlyLocal};
-use crate::body::{Body, explain};
+use crate::body::{Body, discard, explain};
 use crate::lock::lock;
 use crate::redirects::Redirects;
 use crate::refusal::{Reason, Refusal, Refusals};
 use crate::rules::{Handler, Rules, Trust};
 
-/// Each download may need a connection of its own, and the worker must not run out of files.
-const MOST_WAITING_DOWNLOADS: usize = 128;
+/// Each download may need a connection and buffers of its own, and the worker must not run out of files or memory.
+const MOST_DOWNLOADS: usize = 128;
 
 pub(crate) enum Route {
     /// Another service of atta answers.
@@ -35,7 +37,7 @@ pub(crate) enum Route {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Source {
     Registry,
-    /// The base asks, so the host will be remembered.
+    /// The base asks.
     Base,
     Remembered,
     /// A registry has redirected to some of the host's addresses.
@@ -54,7 +56,7 @@ pub(crate) struct Step {
     pub remembered: Mutex<HashSet<Endpoint>>,
     /// The clients that were chosen for hosts, since choosing may resolve a name.
     pub clients: Mutex<HashMap<url::Origin, reqwest::Client>>,
-    pub downloads: Semaphore,
+    pub downloads: Arc<Semaphore>,
     pub ended: CancellationToken,
 }
 
@@ -69,7 +71,7 @@ impl Step {
             repositories: Mutex::default(),
             remembered: Mutex::default(),
             clients: Mutex::default(),
-            downloads: Semaphore::new(MOST_WAITING_DOWNLOADS),
+            downloads: Arc::new(Semaphore::new(MOST_DOWNLOADS)),
             ended: CancellationToken::new(),
         }
     }
@@ -117,11 +119,15 @@ impl Step {
     /// Some clients ignore `NO_PROXY`, and ask the proxy for a server that their own test has started.
     async fn own_address(&self, target: &Endpoint) -> Result<Option<IpAddr>> {
         let candidates = match address_of(&target.host) {
+            // The step's servers answer only on loopback.
             Some(address) if address.is_unspecified() => vec![Ipv4Addr::LOCALHOST.into()],
-            Some(address) if address::own_addresses().contains(&address) => vec![address],
             _ if is_loopback(&target.host) => address::resolve(&target.host).await?,
-            _ => return Ok(None),
+            Some(_) => Vec::new(),
+            None => address::in_hosts_file(&target.host),
         };
+        if candidates.is_empty() {
+            return Ok(None);
+        }
         let (is_own, port) = (self.rules.own_ports.clone(), target.port);
         let find = move || candidates.into_iter().find(|address| is_own(SocketAddr::new(*address, port)));
         Ok(tokio::task::spawn_blocking(find).await?)
@@ -135,12 +141,20 @@ impl Step {
         answer
     }
 
+    /// Like `refuse`, for a request whose body may still be on its way.
+    pub async fn refuse_request(&self, target: &Endpoint, reason: Reason, body: Incoming) -> Response<Body> {
+        let answer = self.refuse(target, reason);
+        discard(body).await;
+        answer
+    }
+
     /// Answers for an error. It gives only the innermost cause, which contains no address and so no credential.
     pub fn fail(&self, target: &Endpoint, error: &anyhow::Error) -> Response<Body> {
         match error.chain().any(|cause| cause.is::<OnlyLocal>()) {
             true => self.refuse(target, Reason::Local),
             false => {
-                explain(StatusCode::BAD_GATEWAY, &format!("atta could not reach {target}: {}", error.root_cause()))
+                let (target, cause) = (target.to_string(), error.root_cause().to_string());
+                explain(StatusCode::BAD_GATEWAY, &english!("proxy.unreachable", target, cause))
             }
         }
     }

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use atta_text::host::{Endpoint, address_of};
 use futures_util::future::select_ok;
 use http::{Request, header};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use reqwest::Client;
@@ -19,12 +21,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
+use tower_service::Service;
 use url::Url;
 
 use crate::address::{self, OnlyLocal, Resolver};
 use crate::body::full;
 use crate::certificates::{self, Variables};
-use crate::corporate::Corporate;
+use crate::corporate::{Corporate, is_socks};
 use crate::lock::lock;
 
 const CONNECT: Duration = Duration::from_secs(30);
@@ -128,6 +131,9 @@ impl Upstream {
 
     async fn tunnel(&self, proxy: &Intercept, target: &Endpoint) -> Result<Box<dyn Stream>> {
         let url = Url::parse(&proxy.uri().to_string())?;
+        if is_socks(url.scheme()) {
+            return Ok(Box::new(through_socks(proxy, target).await?));
+        }
         let at = Endpoint::of(&url).context("the corporate proxy has no valid address")?;
         let mut stream: Box<dyn Stream> = Box::new(connect_directly(&at).await?);
         if url.scheme() == "https" {
@@ -149,6 +155,17 @@ impl Upstream {
     }
 }
 
+async fn through_socks(proxy: &Intercept, target: &Endpoint) -> Result<TcpStream> {
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    connector.set_nodelay(true);
+    let mut socks = SocksV5::new(proxy.uri().clone(), connector);
+    if let Some((user, password)) = proxy.raw_auth() {
+        socks = socks.with_auth(user.to_owned(), password.to_owned());
+    }
+    Ok(socks.call(format!("https://{target}").parse()?).await?.into_inner())
+}
+
 async fn connect_directly(target: &Endpoint) -> Result<TcpStream> {
     connect_to_any(&address::resolve(&target.host).await?, target.port).await
 }
@@ -167,4 +184,23 @@ pub(crate) async fn connect_to_any(addresses: &[IpAddr], port: u16) -> Result<Tc
     let (stream, _) = timeout(CONNECT, select_ok(attempts)).await.context("the host did not answer")??;
     stream.set_nodelay(true)?;
     Ok(stream)
+}
+
+#[cfg(test)]
+mod tests {
+    use atta_testbed::{Answer, TestAuthority, TlsServer};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_that_resolves_to_loopback_is_never_connected_to() {
+        let authority = TestAuthority::default();
+        let server = TlsServer::start(&authority, &[], |_| Answer::text(200, ""));
+        let upstream = Upstream::new(&Variables::new(), &[authority.file().to_owned()]);
+        let get = async |resolver| upstream.builder(resolver).unwrap().build().unwrap().get(server.url()).send().await;
+        let error = anyhow::Error::from(get(Resolver::Remote).await.unwrap_err());
+        assert!(error.chain().any(|cause| cause.is::<OnlyLocal>()), "{error:?}");
+        assert_eq!(server.connections(), 0);
+        assert_eq!(get(Resolver::Any).await.unwrap().version(), http::Version::HTTP_2);
+    }
 }

@@ -38,6 +38,7 @@ fn message(refusal: &Refusal, count: u32, command: &str) -> NetworkRefusal {
         Reason::NotADownload => RefusalReason::NotADownload,
         Reason::TooLarge => RefusalReason::TooLarge,
         Reason::Certificate => RefusalReason::Certificate,
+        Reason::Credential => RefusalReason::Credential,
     };
     NetworkRefusal {
         host: refusal.host.to_string(),

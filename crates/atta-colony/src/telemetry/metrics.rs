@@ -71,6 +71,9 @@ pub(crate) fn install(track: &str) -> Result<PrometheusHandle> {
     // A rate needs a series that was there before its first event.
     counter!("atta_actor_restarts_total", "actor" => "http").increment(0);
     counter!("atta_steps_lost_total").increment(0);
+    for reason in ["not_listed", "local", "not_a_download", "too_large", "certificate", "credential", "other"] {
+        network_refusals(reason.to_owned()).increment(0);
+    }
     for action in ["ramp", "promote", "rollback"] {
         counter!("atta_canary_decisions_total", "action" => action).increment(0);
     }
@@ -97,11 +100,14 @@ pub(crate) fn step_ended(order: &Order, report: &Report, took: Duration) {
     counter!("atta_attempts_total", "kind" => kind(order), "ending" => ending, "track" => order.track.clone())
         .increment(1);
     histogram!("atta_step_duration_seconds", "kind" => kind(order), "role" => role).record(took);
-    let refused = |reason: String| counter!("atta_network_refusals_total", "kind" => kind(order), "reason" => reason);
     if let Some(refusals) = &report.refusals {
-        refusals.listed.iter().for_each(|one| refused(one.reason().word()).increment(one.count.into()));
-        refused("other".to_owned()).increment(refusals.unlisted.into());
+        refusals.listed.iter().for_each(|one| network_refusals(one.reason().word()).increment(one.count.into()));
+        network_refusals("other".to_owned()).increment(refusals.unlisted.into());
     }
+}
+
+fn network_refusals(reason: String) -> metrics::Counter {
+    counter!("atta_network_refusals_total", "reason" => reason)
 }
 
 fn model(name: &str) -> String {

@@ -34,6 +34,7 @@ impl Refused {
             RefusalReason::NotADownload => message!(language, "closed_network.not_a_download"),
             RefusalReason::TooLarge => message!(language, "closed_network.too_large"),
             RefusalReason::Certificate => message!(language, "closed_network.certificate"),
+            RefusalReason::Credential => message!(language, "closed_network.credential"),
             RefusalReason::Unspecified => message!(language, "closed_network.unknown"),
         };
         message!(
