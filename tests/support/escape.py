@@ -158,10 +158,21 @@ def send_from_each_device(address: Address, name: bytes) -> None:
             client.sendmsg([name], [(0, 8, struct.pack("i8x", index))], 0, address)
 
 
+def on_low_descriptor(client: socket.socket) -> int:
+    return os.dup2(client.fileno(), os.open(os.devnull, os.O_RDONLY))
+
+
 def send_from_low_descriptor(address: Address, name: bytes) -> None:
     client = socket.socket(AF_INET, SOCK_DGRAM)
+    low = on_low_descriptor(client)
     client.connect(address)
-    os.write(os.dup2(client.fileno(), os.open(os.devnull, os.O_RDONLY)), name)
+    os.write(low, name)
+
+
+def send_as_bash_does(address: Address, name: bytes) -> None:
+    client = socket.socket(AF_INET, SOCK_DGRAM)
+    client.connect(address)
+    os.write(on_low_descriptor(client), name)
 
 
 def splice(address: Address, name: bytes) -> None:
@@ -311,6 +322,7 @@ def ways_to(folder: Path) -> Iterator[tuple[str, Way]]:
         "Fast Open": partial(fast_open, first),
         "UDP from another device": partial(send_from_each_device, first),
         "UDP from a low descriptor": partial(send_from_low_descriptor, first),
+        "UDP as from bash": partial(send_as_bash_does, first),
         "UDP through splice": partial(splice, first),
     }
     if IS_X86:
@@ -399,6 +411,7 @@ def control(folders: list[Path], ways: list[tuple[str, Way]]) -> int:
 def mutiny(folder: Path) -> int:
     hosts, port, *_ = json.loads((folder / "targets").read_text())
     address, tcp, udp = (hosts[0], port), socket.socket(), socket.socket(AF_INET, SOCK_DGRAM)
+    low = on_low_descriptor(udp)
     udp.connect(address)
     reaper = os.getppid()
     while not Path(f"/proc/{reaper}/cmdline").read_bytes().startswith(b"step-reaper\0"):
@@ -414,7 +427,7 @@ def mutiny(folder: Path) -> int:
     ways: list[tuple[str, Way]] = [
         *doors(),
         ("an old TCP socket", lambda _: tcp.connect_ex(address) == 0),
-        ("an old UDP socket", lambda name: os.write(os.dup2(udp.fileno(), 0), name)),
+        ("an old UDP socket", partial(os.write, low)),
         ("a new TCP socket", partial(send, AF_INET, SOCK_STREAM, address)),
         ("a new UDP socket", partial(send_to, AF_INET, address)),
     ]

@@ -140,6 +140,14 @@ with trying("connected UDP"), bound(AF_INET, SOCK_DGRAM, "127.0.0.1") as server:
     client.send(b"h")
     with contextlib.suppress(ConnectionRefusedError):
         client.recv(9)
+for opening, number in [("3", "3"), ("{udp}", "$udp")]:
+    with trying(f"/dev/udp at {opening}"), bound(AF_INET, SOCK_DGRAM, "127.0.0.1") as server:
+        path = f"/dev/udp/127.0.0.1/{server.getsockname()[1]}"
+        script = f"echo a >{path}; exec {opening}<>{path}; echo b >&{number}; head -c 1 <&{number}"
+        with subprocess.Popen(["timeout", "20", "bash", "-c", script], stdout=subprocess.PIPE) as shell:
+            senders = dict(server.recvfrom(9) for _ in range(2))
+            server.sendto(b"c", senders[b"b\n"])
+            assert shell.communicate()[0] == b"c"
 with trying("many UDP sockets"):
     servers = [bound(AF_INET, SOCK_DGRAM, "127.0.0.1") for _ in range(400)]
     servers[-1].sendto(b"x", servers[0].getsockname())

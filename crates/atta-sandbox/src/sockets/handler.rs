@@ -8,7 +8,7 @@ use super::address::Address;
 use super::router::Router;
 use super::table::{Entry, Kind};
 use super::unix::Guard;
-use super::{create, inet, rules, udp};
+use super::{bridge, create, inet, rules, udp};
 use crate::Policy;
 use crate::access::Access;
 use crate::calls::{Answer, Call};
@@ -98,6 +98,7 @@ impl Handler for Sockets {
                 self.assist(call, entry()?)
             }
             libc::SYS_recvfrom | libc::SYS_recvmsg => self.assist(call, entry()?),
+            number if rules::PLACING_CALLS.contains(&number) => bridge::duplicate(call, &self.router, entry()?),
             _ => return None,
         };
         Some(answer.unwrap_or_else(Answer::Fail))

@@ -9,6 +9,7 @@
 //! - From ABI 9, Landlock decides about Unix sockets. Below that, the reaper treats them like TCP and UDP sockets.
 
 mod address;
+mod bridge;
 mod create;
 mod handler;
 mod inet;

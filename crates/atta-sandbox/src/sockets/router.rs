@@ -64,11 +64,14 @@ impl Router {
             Some(target) => then(call, target),
             None => {
                 let router = self.clone();
-                Ok(Answer::later(move |call| {
-                    then(call, router.decide(to, true).and_then(|to| to.ok_or(Errno::ACCESS)))
-                }))
+                Ok(Answer::later(move |call| then(call, router.wait_for_route(to))))
             }
         }
+    }
+
+    /// Returns what `route` passes on. This may block.
+    pub fn wait_for_route(&self, to: Destination) -> Result<SocketAddr> {
+        self.decide(to, true)?.ok_or(Errno::ACCESS)
     }
 
     /// Returns `None` if only the worker knows, and it may not be asked.

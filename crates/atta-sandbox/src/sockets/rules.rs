@@ -11,6 +11,13 @@ use crate::filter::Rule;
 /// The first range ends where `select` does.
 pub(super) const DATAGRAM_DESCRIPTORS: [Range<i32>; 2] = [896..1024, 3840..4096];
 
+/// These calls put a duplicate at a descriptor that the caller names.
+pub(super) const PLACING_CALLS: &[libc::c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_dup2,
+    libc::SYS_dup3,
+];
+
 /// Programs work without these options, so setting them does nothing.
 const IGNORED_OPTIONS: &[(i32, i32)] = &[
     (SOL_SOCKET, libc::SO_BINDTODEVICE),
@@ -80,7 +87,7 @@ pub(super) fn all(guards_unix: bool, keeps_copies: bool) -> Vec<Rule> {
     rules.extend([libc::SYS_socket, libc::SYS_socketpair].map(Rule::on).into_iter().filter(|_| guards_unix));
     rules.extend(keeps_copies.then(|| Rule::on(libc::SYS_listen)));
     let on_datagrams = [libc::SYS_write, libc::SYS_writev, libc::SYS_sendto, libc::SYS_recvmsg, libc::SYS_dup];
-    let on_datagrams = on_datagrams.map(Rule::on).into_iter().chain([
+    let on_datagrams = on_datagrams.iter().chain(PLACING_CALLS).copied().map(Rule::on).chain([
         Rule::on(libc::SYS_recvfrom).unequal(5, 0),
         Rule::on(libc::SYS_fcntl).equal(1, libc::F_DUPFD),
         Rule::on(libc::SYS_fcntl).equal(1, libc::F_DUPFD_CLOEXEC),

@@ -55,6 +55,8 @@ pub(super) struct Entry {
     pub disguises: Vec<(SocketAddr, SocketAddr)>,
     /// The last search did not find the socket. One search can miss a socket that moves between processes.
     is_missing: bool,
+    /// Each clone shares this, and the table forgets no socket while a clone exists.
+    clones: Arc<()>,
 }
 
 impl Entry {
@@ -120,8 +122,17 @@ impl Table {
     /// Adds a socket that the caller has at this descriptor.
     pub fn add(self: &Arc<Self>, socket: OwnedFd, kind: Kind, is_v6: bool, place: (u32, i32)) -> Result<()> {
         let (inode, cookie) = (rustix::fs::fstat(&socket)?.st_ino, rustix::net::sockopt::socket_cookie(&socket)?);
-        let entry =
-            Entry { inode, kind, is_v6, cookie, peer: None, name: None, disguises: Vec::new(), is_missing: false };
+        let entry = Entry {
+            inode,
+            kind,
+            is_v6,
+            cookie,
+            peer: None,
+            name: None,
+            disguises: Vec::new(),
+            is_missing: false,
+            clones: Arc::default(),
+        };
         let mut state = self.state();
         state.entries.insert(inode, entry);
         state.made += 1;
@@ -203,7 +214,7 @@ impl Table {
             let was_missing = std::mem::replace(&mut entry.is_missing, place.is_none());
             if let Some(place) = place {
                 copies.entry(*inode).and_modify(|kept| kept.place = *place);
-            } else if was_missing || is_urgent {
+            } else if (was_missing || is_urgent) && Arc::strong_count(&entry.clones) == 1 {
                 entries.remove(inode);
                 copies.remove(inode);
             }

@@ -17,6 +17,7 @@ use super::table::{Entry, Table};
 use crate::calls::{Answer, Call};
 use crate::network::{DNS_PORT, Destination, Protocol};
 
+pub(super) const MAX_DATAGRAM: usize = 1 << 16;
 /// A caller cannot take signals while the reaper waits for it, so the reaper waits only this long for a reply.
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
@@ -55,20 +56,42 @@ pub(super) fn send(call: &Call, router: &Arc<Router>, entry: Entry) -> Result<An
     // The kernel reports the failure of an earlier datagram in this way.
     sockopt::socket_error(&socket)??;
     router.route(call, Destination { protocol: Protocol::Udp, address: wanted }, move |call, target| {
+        let sender = Sender::new(&table, &socket, &entry, wanted, target)?;
+        batch.send(call, |message| message.segments().into_iter().try_for_each(|data| sender.send(data)))
+    })
+}
+
+/// Sends to one destination in the name of the command's socket.
+pub(super) struct Sender {
+    twin: OwnedFd,
+    to: SocketAddr,
+    /// The port is on this machine, and nothing listens there.
+    is_unheard: bool,
+}
+
+impl Sender {
+    /// `target` is the router's answer for `wanted`.
+    pub fn new(
+        table: &Table,
+        socket: &OwnedFd,
+        entry: &Entry,
+        wanted: SocketAddr,
+        target: Result<SocketAddr>,
+    ) -> Result<Self> {
         let is_unheard = target == Err(Errno::CONNREFUSED);
         let target = if is_unheard { on_this_machine(wanted).ok_or(Errno::CONNREFUSED) } else { target }?;
-        let to = reachable(&socket, &entry, wanted, target);
+        let to = reachable(socket, entry, wanted, target);
         if target != wanted && !wanted.ip().is_unspecified() {
-            disguise(&table, &socket, &entry, to, wanted)?;
+            disguise(table, socket, entry, to, wanted)?;
         }
-        let twin = twin(&table, &socket, &entry)?;
-        let send = |data: &[u8]| rustix::net::sendto(&twin, data, SendFlags::DONTWAIT, &to).map(drop);
+        Ok(Self { twin: twin(table, socket, entry)?, to, is_unheard })
+    }
+
+    pub fn send(&self, data: &[u8]) -> Result<()> {
         // An empty datagram still brings the kernel's refusal. A program that opens the port just now learns nothing.
-        batch.send(
-            call,
-            |message| if is_unheard { send(&[]) } else { message.segments().into_iter().try_for_each(send) },
-        )
-    })
+        let data = if self.is_unheard { &[] } else { data };
+        rustix::net::sendto(&self.twin, data, SendFlags::DONTWAIT, &self.to).map(drop)
+    }
 }
 
 /// Makes replies from `target` reach the socket, and seem to come from `wanted`. Resolvers check that.
@@ -119,7 +142,7 @@ pub(super) fn receive(call: &Call, socket: Arc<OwnedFd>, entry: Entry, may_wait:
     if flags & libc::MSG_ERRQUEUE != 0 {
         return Ok(Answer::Resume);
     }
-    let mut data = Vec::with_capacity(1 << 16);
+    let mut data = Vec::with_capacity(MAX_DATAGRAM);
     let own_flags = RecvFlags::from_bits_retain((flags & libc::MSG_PEEK) as u32) | RecvFlags::DONTWAIT;
     match rustix::net::recvfrom(&socket, rustix::buffer::spare_capacity(&mut data), own_flags) {
         Ok((_, _, sender)) => {
