@@ -262,6 +262,7 @@ def no_way_leads_out_of_a_restricted_pod(colony: Colony) -> None:
     script = f'[ "$ATTA_ROLE" != implementer ] || {{ {probes}; {servers}; }}; exec "$@"'
     colony.values["config"]["agents"]["default"]["command"] = ["sh", "-c", script, "sh", *colony.sessions.command]
     colony.values["config"]["sandbox"] |= {"read": ["/probe"], "write": ["/probe/out"]}
+    colony.values["agents"]["resources"]["requests"]["cpu"] = "500m"
     colony.install()
     [pod] = colony.pods("atta/pool=default")
     address = colony.kubectl("get", "pod", pod, "--output=jsonpath={.status.podIP}")

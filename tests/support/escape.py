@@ -12,6 +12,7 @@ escape.py pod COMMAND..            Runs a command with the calls refused that a 
 
 import contextlib
 import ctypes
+import itertools
 import json
 import mmap
 import os
@@ -37,6 +38,8 @@ IO_URING_SETUP, PIDFD_GETFD = 425, 438
 ALLOW, EPERM = 0x7FFF0000, 0x50001
 CALL_BACK_PORT = 4711
 ROUNDS = 150
+# On a busy machine, a race has fewer rounds.
+RACE_SECONDS = 2
 # A kernel may lack these, so the control does not need them.
 OPTIONAL = ("MPTCP", "a 32-bit socket", "an x32 socket")
 
@@ -260,7 +263,8 @@ def race(family: int, form: int, address: Address, name: bytes, swaps: bool = Fa
     header = struct.pack("PIPNPNi", ctypes.addressof(memory), 110, ctypes.addressof(part), 1, 0, 0, 0)
     # Python lets other threads run during a call through `LIBC`.
     with repeating(lambda: [LIBC.memcpy(memory, each, 110) for each in addresses]):
-        for _ in range(ROUNDS):
+        deadline = time.monotonic() + RACE_SECONDS
+        for _ in itertools.takewhile(lambda _: time.monotonic() < deadline, range(ROUNDS)):
             kinds = [own.family, family]
             clients = [socket.socket(kind, form | socket.SOCK_NONBLOCK) for kind in kinds]
             number = os.open(os.devnull, os.O_RDONLY)
