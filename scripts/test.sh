@@ -2,8 +2,8 @@
 # Runs all tests of the workspace, as quickly as this machine allows.
 set -eu
 
-# Each test's broker syncs every write, which is far quicker in memory. /dev/shm will not do, because the sandbox
-# leaves it open. Only root can mount a tmpfs. It is private to these tests, and goes away with them.
+# Each test's broker syncs every write, which is far quicker in memory. /dev/shm is often too small, or mounted
+# `noexec`. Only root can mount a tmpfs. It is private to these tests, and goes away with them.
 if [ "${1-}" != --in-memory ]; then
     folder=$(mktemp -d /tmp/XXXXXX)
     trap 'rmdir "$folder"' EXIT

@@ -32,17 +32,13 @@ fn terminals_sockets_signals_and_java_work_but_the_users_terminal_stays_closed()
     let java = if have("java", which::which("javac").is_ok()) { "java Files.java || echo Java" } else { "" };
     world.put(".cargo/config.toml", "[build]\njobs = 1\n");
     world.put(".yarnrc.yml", "npmAuthToken: made-up\n");
-    let users_memory = tempfile::Builder::new().suffix("-users").tempfile_in("/dev/shm").unwrap();
-    let memory = users_memory.path().to_str().unwrap().trim_end_matches("-users");
-    let arguments = format!("{terminal} {} \"{}\"", memory.trim_start_matches("/dev/shm/"), world.path("").display());
+    let arguments = format!("{terminal} \"{}\"", world.path("").display());
     world
         .configure(&format!("[checks]\ntest = '(python3 ordinary.py {arguments}; {java}) > \"{}\"'", broken.display()));
     // A shell starts its background jobs with interrupts ignored.
     let doctor = world.command("sh", &["-c", "trap '' INT; exec \"$0\" doctor", env!("CARGO_BIN_EXE_atta")]).output();
     let said = Said::from(doctor.unwrap());
     assert_eq!(world.read("agent/broken"), "a token above the project\nanother's terminal\n", "{}", said.out);
-    let is_left = |ending| std::path::Path::new(&format!("{memory}-{ending}")).exists();
-    assert_eq!(["file", "folder", "users"].map(is_left), [false, false, true]);
     assert_has(said.out, "a command may open only its own terminals");
 }
 

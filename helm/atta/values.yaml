@@ -33,7 +33,7 @@ edge:
 # This is the pool `default`. It also takes image and maxReplicas.
 agents:
   replicas: 2
-  # A pod runs this many sessions of each agent, and as many checks. Together they may use the memory limit, less 1Gi.
+  # A pod runs this many sessions of each agent, and as many checks. Together they may use the memory limit, less 1 GB.
   slots: 2
   resources:
     requests: {cpu: 500m, memory: 2Gi}

@@ -50,13 +50,10 @@ with trying("controlling terminal"):
     assert os.waitpid(child, 0)[1] == 0
 with trying("semaphore"), multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.apply(abs, [-1]) == 1
-with trying("shared memory"):
-    Path(f"/dev/shm/{sys.argv[2]}-file").write_text("left")
-    shell(f"cd /dev/shm; mkdir -p {sys.argv[2]}-folder/a; touch {sys.argv[2]}-users")
 with trying("settings above the project"):
-    assert Path(sys.argv[3], ".cargo/config.toml").read_text()
+    assert Path(sys.argv[2], ".cargo/config.toml").read_text()
 with trying("a token above the project"):
-    Path(sys.argv[3], ".yarnrc.yml").read_text()
+    Path(sys.argv[2], ".yarnrc.yml").read_text()
 with trying("standard streams"):
     assert (
         shell(

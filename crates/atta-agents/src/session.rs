@@ -141,6 +141,9 @@ fn cut_short(ending: Ending) -> Option<Failure> {
         Ending::TooMuchOutput => {
             Failure::new(FailureKind::Flood, format!("the agent printed more than {} MiB", MAX_OUTPUT_BYTES >> 20))
         }
+        Ending::OverLimit(excess) => {
+            Failure::new(FailureKind::OverLimit, atta_text::english!("limits.agent_ended", excess = excess.to_string()))
+        }
         Ending::Stopped => Failure::new(
             FailureKind::Interrupted,
             "the agent was stopped from outside; its work so far is in the checkout",

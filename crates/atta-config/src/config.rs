@@ -195,6 +195,10 @@ roles.editor.tier = 'light'";
             ("[limits]\nstep_timeout = 30", "atta.toml:2: 30 is not a length of time"),
             ("[limits]\nrun_usd = -1", "atta.toml:2: -1 is not an amount"),
             ("[limits]\nreview_rounds = 0", "atta.toml:2: 0 is not between"),
+            ("[sandbox]\nprocesses = -1", "atta.toml:2: -1 is not between"),
+            ("[sandbox]\ndisk_mb = 0", "atta.toml:2: 0 is not a number of megabytes"),
+            ("[sandbox]\nmemory_mb = 1.5", "atta.toml:2: 1.5 is not a number of megabytes"),
+            ("[sandbox]\nmemory_mb = \"8G\"", "atta.toml:2: \"8G\" is not a number of megabytes"),
             ("[checks]\njunit = '../report.xml'", "atta.toml:2: `../report.xml` is not a relative path inside"),
         ] {
             let message = Config::from_text(text).unwrap_err().to_string();

@@ -1,10 +1,12 @@
 //! Decodes a system call into the path that it accesses and the operation that it performs.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use libc::c_long;
 
 use crate::calls::{self, Call};
+use crate::files::{FileId, folder_of};
 use crate::filter::Rule;
 
 /// The operation that a call performs on a path.
@@ -90,6 +92,7 @@ pub(crate) struct Access {
     pub operation: Operation,
     /// Only a call that opens a file has flags.
     pub flags: Option<i32>,
+    folder: OnceCell<Option<FileId>>,
 }
 
 impl Access {
@@ -104,7 +107,12 @@ impl Access {
                 (calls::path_in(address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?)?, Operation::Create, None)
             }
         };
-        Some(Self { path: in_caller(call, folder, named), operation, flags })
+        Some(Self { path: in_caller(call, folder, named), operation, flags, folder: OnceCell::new() })
+    }
+
+    /// Identifies the folder that contains the path.
+    pub fn folder(&self) -> Option<FileId> {
+        *self.folder.get_or_init(|| folder_of(&self.path))
     }
 }
 

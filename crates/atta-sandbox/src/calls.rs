@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use libc::{c_long, seccomp_notif};
 use rustix::io::Errno;
@@ -80,9 +81,23 @@ impl Call {
     }
 }
 
-pub(crate) fn can_read_memory() -> bool {
-    memory::read(std::process::id(), b"own".as_ptr() as u64, 3).is_some()
-}
+/// The reason why a reaper cannot answer a command's calls on this machine, if there is one.
+pub(crate) static OBSTACLE: LazyLock<Option<&str>> = LazyLock::new(|| {
+    // The filter ends with its thread.
+    let has_listener =
+        || std::thread::spawn(|| matches!(Calls::select(Vec::new()), Ok(Some(_)))).join().unwrap_or(false);
+    let can_read_memory = || memory::read(std::process::id(), b"own".as_ptr() as u64, 3).is_some();
+    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    Some(match () {
+        () if filter::compile(Vec::new()).is_none() => "that needs an x86-64 or ARM64 processor",
+        () if !has_listener() => {
+            "atta gets no seccomp listener here, as when it runs inside its own sandbox or another one"
+        }
+        () if yama.trim().parse::<u8>().is_ok_and(|scope| scope > 1) => "kernel.yama.ptrace_scope is above 1",
+        () if !can_read_memory() => "atta may not read the memory of its own commands here",
+        () => return None,
+    })
+});
 
 pub(crate) fn last_error() -> Errno {
     Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)

@@ -1,8 +1,21 @@
 //! File operations for folders that an agent could write. They never follow symbolic links.
 
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, process};
+
+/// A device and an inode.
+pub(crate) type FileId = (u64, u64);
+
+pub(crate) fn id_of(file: &fs::Metadata) -> FileId {
+    (file.dev(), file.ino())
+}
+
+/// Identifies the folder that contains `path`.
+pub(crate) fn folder_of(path: &Path) -> Option<FileId> {
+    path.parent()?.metadata().ok().as_ref().map(id_of)
+}
 
 /// Removes whatever is at `path`.
 pub fn remove(path: &Path) -> io::Result<()> {

@@ -14,6 +14,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use crate::Policy;
 use crate::policy::LANDLOCK_ABI;
+use crate::shm_folder::SHM;
 
 /// Below this ABI, files could not be moved between folders, and almost every build would fail.
 const MOVES: i64 = 2;
@@ -45,6 +46,7 @@ pub(crate) fn gaps(is_closed: bool) -> Result<Vec<&'static str>, &'static str> {
     let gaps = [
         (*VERSION < TRUNCATION, "emptying your files"),
         (*VERSION < SIGNALS, "signals to your processes"),
+        (crate::calls::OBSTACLE.is_some(), "/dev/shm, System V objects and keyrings"),
         (!is_closed && !guards_unix_sockets(), "connections to Unix sockets, such as Docker's or an SSH agent's"),
     ];
     Ok(gaps.into_iter().filter_map(|(open, what)| open.then_some(what)).collect())
@@ -89,6 +91,14 @@ fn ruleset(policy: &Policy, is_closed: bool) -> Result<RulesetCreated, landlock:
             grant(&mut ruleset, policy, path, access)?;
         }
     }
+    if let Some(shm) = &policy.shm {
+        // Only the reaper may add entries to these two folders.
+        let using = reading | AccessFs::WriteFile | AccessFs::Truncate;
+        let fixed = [(SHM.clone(), AccessFs::ReadDir.into()), (shm.files.clone(), using & AccessFs::from_all(abi))];
+        for (path, access) in fixed.into_iter().chain(shm.grants().map(|path| (path, AccessFs::from_all(abi)))) {
+            add_rule(&mut ruleset, &path, access)?;
+        }
+    }
     Ok(ruleset)
 }
 
@@ -111,6 +121,14 @@ fn grant(
         }
         access = AccessFs::ReadDir.into();
     }
+    add_rule(ruleset, path, access)
+}
+
+fn add_rule(
+    ruleset: &mut RulesetCreated,
+    path: &Path,
+    access: BitFlags<AccessFs>,
+) -> Result<(), landlock::RulesetError> {
     if let Ok(handle) = PathFd::new(path) {
         ruleset.add_rule(PathBeneath::new(handle, access))?;
     }

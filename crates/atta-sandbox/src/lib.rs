@@ -13,7 +13,13 @@ mod filter;
 #[cfg(target_os = "linux")]
 mod handler;
 #[cfg(target_os = "linux")]
+mod ipc;
+#[cfg(target_os = "linux")]
+mod ipc_objects;
+mod journal;
+#[cfg(target_os = "linux")]
 mod landlock;
+mod limits;
 #[cfg(target_os = "linux")]
 mod listener;
 mod lock;
@@ -27,21 +33,27 @@ mod processes;
 #[cfg(target_os = "linux")]
 mod questions;
 pub mod reaper;
+#[cfg(target_os = "linux")]
+mod recorder;
 mod sandbox;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
 mod settings;
 #[cfg(target_os = "linux")]
 mod shared_memory;
+mod shm_folder;
 #[cfg(target_os = "linux")]
 mod sockets;
 mod step;
+mod store;
+mod store_path;
 #[cfg(target_os = "linux")]
 mod terminals;
 mod toolchains;
 #[cfg(target_os = "linux")]
 mod watch;
 
+pub use limits::{Capacity, Excess, Limits, WantedLimits};
 pub use lock::Lock;
 pub use network::{DNS_PORT, Destination, Gate, Network, Protocol, Routing};
 pub use policy::Policy;

@@ -13,6 +13,8 @@ pub(crate) enum Notice {
     Leftovers,
     /// The sandbox denied these paths to a watched command.
     Denied(Vec<String>),
+    /// The reaper refused to reserve this many bytes, because the disk would have been nearly full.
+    TooLargeForDisk(u64),
 }
 
 impl Notice {

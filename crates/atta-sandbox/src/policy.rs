@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::shm_folder::ShmFolder;
+
 /// With this variable, atta uses no more of Landlock than an older kernel has. That is for tests.
 pub(crate) const LANDLOCK_ABI: &str = "ATTA_LANDLOCK_ABI";
 /// This service resolves any host name for its callers. The C library works without it.
@@ -18,6 +20,8 @@ pub struct Policy {
     /// This is the user's checkout. It is hidden, but it may contain a toolchain, such as an activated `.venv`.
     #[serde(skip)]
     pub(crate) checkout: Option<PathBuf>,
+    /// The command may also use its own part of `/dev/shm`.
+    pub(crate) shm: Option<ShmFolder>,
 }
 
 /// Resolves symbolic links in the part of the path that exists.
@@ -86,6 +90,6 @@ impl Policy {
     }
 
     pub(crate) fn may_write(&self, path: &Path) -> bool {
-        self.covers(&self.write, path)
+        self.covers(&self.write, path) || self.shm.as_ref().is_some_and(|shm| shm.covers(path))
     }
 }

@@ -1,9 +1,10 @@
-//! Runs a command and reads its output line by line, with limits on total time, silence and output size.
+//! Runs a command and reads its output line by line, with limits on time, silence, output, memory, processes and disk.
 
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::Pid;
@@ -17,12 +18,15 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Policy;
 use crate::denials::Denials;
 use crate::env::Env;
+use crate::limits::{Excess, Meter, Seat};
 use crate::network::Network;
 use crate::notice::Notice;
 #[cfg(target_os = "linux")]
 use crate::questions::Desk;
 use crate::reaper::{self, Options};
+use crate::shm_folder::SHM;
 use crate::step::{Member, Step};
+use crate::store_path::StorePath;
 
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// A command may take this long to exit after it has delivered its result.
@@ -39,6 +43,8 @@ pub struct Launch {
     pub network: Option<Network>,
     /// The commands of one step may reach each other's ports.
     pub step: Step,
+    /// The commands of one step that run at the same time share their limits, and their shared memory.
+    pub meter: Arc<Meter>,
     /// Another process, such as Docker, opens these ports for the command. Its step may reach them while it runs.
     pub ports: Vec<u16>,
     /// If this is true, the command gets SIGTERM and a moment to exit before it is killed.
@@ -77,6 +83,7 @@ pub enum Ending {
     TimedOut(Duration),
     Silent(Duration),
     TooMuchOutput,
+    OverLimit(Excess),
     Stopped,
 }
 
@@ -95,6 +102,7 @@ pub struct Process {
     #[cfg(target_os = "linux")]
     _desk: Option<AbortOnDropHandle<()>>,
     _member: Member,
+    seat: Seat,
     policy: Option<Policy>,
     denials: Denials,
     leftovers: bool,
@@ -133,6 +141,15 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
     }
 }
 
+fn give_shared_memory(policy: &mut Policy, store: &StorePath) {
+    // Semaphores need the real folder if the reaper cannot serve it. `gaps` reports that.
+    #[cfg(target_os = "linux")]
+    if crate::calls::OBSTACLE.is_some() {
+        policy.allow_write(&*SHM);
+    }
+    policy.shm = store.shm().filter(|_| !policy.may_write(&SHM));
+}
+
 impl Process {
     pub fn spawn(launch: Launch, bounds: Bounds) -> io::Result<Self> {
         // This link still works after an upgrade has replaced the program's file.
@@ -142,7 +159,9 @@ impl Process {
             Input::File(file) => Some(file),
             Input::Pipe => None,
         };
-        let Launch { dir, policy, graceful, watched, .. } = launch;
+        let Launch { dir, mut policy, graceful, watched, .. } = launch;
+        let cohort = launch.meter.cohort()?;
+        policy.iter_mut().for_each(|policy| give_shared_memory(policy, &cohort.store));
         let network = launch.network.filter(|_| policy.is_some());
         #[cfg(target_os = "linux")]
         let desk = network.map(Desk::open).transpose()?;
@@ -150,7 +169,8 @@ impl Process {
         let closed = desk.as_ref().map(|desk| desk.closed.clone());
         #[cfg(not(target_os = "linux"))]
         let closed = network.map(|_| crate::network::Closed::default());
-        let options = Options { stdin, dir, policy, closed, graceful, watched };
+        let (store, reserve) = (cohort.store.clone(), cohort.reserve);
+        let options = Options { stdin, dir, policy, closed, graceful, watched, store, reserve };
         let mut reaper = Command::new(this_program)
             .arg0(reaper::NAME)
             .arg(serde_json::to_string(&options)?)
@@ -178,6 +198,7 @@ impl Process {
             input_task: AbortOnDropHandle::new(tokio::spawn(write)),
             sender,
             _member: launch.step.join(pid, launch.ports),
+            seat: Seat::new(cohort, pid),
             #[cfg(target_os = "linux")]
             _desk: desk.map(|desk| desk.serve(launch.step, pid)),
             policy: options.policy,
@@ -236,6 +257,10 @@ impl Process {
                         self.lines.push_front((stream, output.to_owned()));
                         continue;
                     }
+                    Some((output, Notice::TooLargeForDisk(bytes))) => {
+                        self.seat.end_for_reserving(bytes);
+                        return Event::Line(stream, output.to_owned());
+                    }
                     None => {}
                 }
                 self.policy.iter().for_each(|policy| self.denials.scan_line(policy, &line, stream == Stream::Err));
@@ -244,16 +269,18 @@ impl Process {
             let drained = self.out.reader.is_none() && self.err.reader.is_none();
             let (deadline, overdue) = self.deadline();
             let (stream, (count, lines)) = match self.exit {
-                Some(code) if drained => return Event::Ended(Ending::Exited(code)),
+                Some(code) if drained => return Event::Ended(self.end(Ending::Exited(code)).await),
                 _ if self.bytes > MAX_OUTPUT_BYTES => return Event::Ended(self.end(Ending::TooMuchOutput).await),
                 _ => tokio::select! {
                     read = self.out.read() => (Stream::Out, read),
                     read = self.err.read() => (Stream::Err, read),
                     status = self.reaper.wait(), if self.exit.is_none() => {
                         self.exit = Some(status.ok().and_then(|status| status.code()).unwrap_or(137));
+                        self.seat.leave();
                         self.set_finished(true);
                         continue;
                     }
+                    excess = self.seat.exceeded() => return Event::Ended(self.end(Ending::OverLimit(excess)).await),
                     () = sleep_until(deadline) => return Event::Ended(self.end(overdue).await),
                     () = self.bounds.stop.cancelled(), if self.exit.is_none() => {
                         let ending = if self.grace_ends.is_some() { Ending::HungAfterResult } else { Ending::Stopped };
@@ -277,10 +304,12 @@ impl Process {
         }
     }
 
+    /// Kills what is left of the command. A limit that the step has passed takes the place of `ending`.
     pub async fn end(&mut self, ending: Ending) -> Ending {
         self.input_task.abort();
         // Only a process that is stuck in the kernel survives SIGKILL for this long.
         let _ = timeout(Duration::from_secs(10), self.reaper.wait()).await;
-        ending
+        self.seat.leave();
+        self.seat.settle(self.exit.unwrap_or(0)).await.map_or(ending, Ending::OverLimit)
     }
 }

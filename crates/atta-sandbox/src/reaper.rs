@@ -11,12 +11,16 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait};
 use serde::{Deserialize, Serialize};
 
 use crate::Policy;
+use crate::limits::Reserve;
 use crate::network::Closed;
 use crate::notice::Notice;
+use crate::processes::{Descendants, kill_descendants};
+use crate::store::Store;
+use crate::store_path::StorePath;
 
 /// The `atta` program acts as a reaper when it is started under this name.
 pub const NAME: &str = "step-reaper";
@@ -36,6 +40,8 @@ pub(crate) struct Options {
     pub graceful: bool,
     /// If this is true, the reaper records denied reads and writes.
     pub watched: bool,
+    pub store: StorePath,
+    pub reserve: Reserve,
 }
 
 /// Runs the reaper if this process was started as one. Call it first in `main`.
@@ -53,6 +59,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
 
 fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io::Result<u8> {
     let options: Options = serde_json::from_str(options)?;
+    let _store = Store::hold(options.store.clone())?;
     let confined = |policy| crate::platform::confined(program, policy, options.closed.is_some());
     let mut command = options.policy.as_ref().map_or_else(|| Ok(Command::new(program)), confined)?;
     command.args(args).current_dir(&options.dir).process_group(0);
@@ -61,7 +68,7 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
     }
     #[cfg(target_os = "linux")]
     {
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        rustix::process::set_child_subreaper(Some(getpid()))?;
         // SAFETY: the closure makes only system calls and allocates nothing.
         unsafe {
             command.pre_exec(|| {
@@ -76,7 +83,7 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
     }
     #[cfg(target_os = "linux")]
     let listener = options.policy.as_ref().map(|policy| listen(&options, policy)).transpose()?;
-    let child = Pid::from_child(&command.spawn()?);
+    let child = Pid::from_child(&crate::limits::as_first_victim(|| command.spawn())?);
     std::thread::spawn(move || {
         // The pipe is polled but not read, because its data is the command's input.
         let stdin = io::stdin();
@@ -85,10 +92,10 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
             std::thread::sleep(Duration::from_millis(10));
         }
         if options.graceful {
-            signal_all(child, Signal::TERM);
+            terminate_all(child);
             std::thread::sleep(GRACE);
         }
-        signal_all(child, Signal::KILL);
+        kill_all(child);
     });
     let status = loop {
         match wait(WaitOptions::empty())? {
@@ -96,22 +103,19 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
             _ => {}
         }
     };
-    if matches!(wait(WaitOptions::NOHANG), Ok(None)) && status.signal().is_none() {
+    if has_children() && status.signal().is_none() {
         Notice::Leftovers.send();
         // SIGTERM comes first, so that a database can free its shared memory.
-        signal_all(child, Signal::TERM);
+        terminate_all(child);
     }
     let deadline = Instant::now() + GRACE;
-    while (options.graceful || status.signal().is_none())
-        && Instant::now() < deadline
-        && wait(WaitOptions::NOHANG).is_ok()
-    {
+    while (options.graceful || status.signal().is_none()) && Instant::now() < deadline && has_children() {
         std::thread::sleep(Duration::from_millis(5));
     }
     let _ = kill_process_group(child, Signal::KILL);
     // When a process dies, its children become the reaper's children. This repeats until none are left.
-    while wait(WaitOptions::NOHANG).is_ok() {
-        signal_all(child, Signal::KILL);
+    while has_children() {
+        kill_all(child);
         std::thread::sleep(Duration::from_millis(1));
     }
     #[cfg(target_os = "linux")]
@@ -119,24 +123,40 @@ fn reap(options: &str, program: &str, args: impl Iterator<Item = String>) -> io:
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
-fn signal_all(group: Pid, signal: Signal) {
-    let _ = kill_process_group(group, signal);
-    for pid in children() {
-        let _ = kill_process(pid, signal);
+/// Collects all children that have ended, and returns true if others are still running.
+fn has_children() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            running => return running.is_ok(),
+        }
     }
 }
 
-fn children() -> impl Iterator<Item = Pid> {
-    let me = rustix::process::getpid();
-    crate::processes::all().filter_map(move |(pid, parent)| (parent == me).then_some(pid))
+fn terminate_all(group: Pid) {
+    let _ = kill_process_group(group, Signal::TERM);
+    for child in Descendants::of(&[getpid()]).unvisited() {
+        let _ = kill_process(child, Signal::TERM);
+    }
+}
+
+fn kill_all(group: Pid) {
+    let _ = kill_process_group(group, Signal::KILL);
+    kill_descendants(&[getpid()]);
 }
 
 /// Starts the listener for a confined command.
 #[cfg(target_os = "linux")]
 fn listen(options: &Options, policy: &Policy) -> io::Result<crate::listener::Listener> {
     crate::terminals::detach_from_user_terminal()?;
-    let mut handlers: Vec<Box<dyn crate::handler::Handler>> =
-        vec![Box::new(crate::terminals::Terminals), Box::new(crate::shared_memory::SharedMemory::new())];
+    let mut handlers: Vec<Box<dyn crate::handler::Handler>> = vec![
+        Box::new(crate::terminals::Terminals),
+        Box::new(crate::ipc::Ipc(options.store.clone())),
+        Box::new(crate::recorder::Recorder::new(&options.store.journal(), options.reserve)?),
+    ];
+    if let Some(shared_memory) = crate::shared_memory::SharedMemory::new(policy) {
+        handlers.push(Box::new(shared_memory));
+    }
     if options.watched {
         handlers.push(Box::new(crate::watch::Watch::new(policy.clone())));
     }

@@ -3,11 +3,13 @@
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use crate::env::Env;
 use crate::files::{self, make_way, remove};
+use crate::limits::{Excess, Folders, Meter, WantedLimits};
 use crate::{Input, Launch, Network, Policy, Step, settings, toolchains};
 
 /// A socket's path is limited to about a hundred bytes, and test runners use most of them.
@@ -24,6 +26,9 @@ pub struct SandboxSpec<'a> {
     pub hidden: Vec<PathBuf>,
     /// This is the user's own checkout, which is also hidden.
     pub checkout: Option<&'a Path>,
+    /// This is the step's own checkout, which nothing else writes.
+    pub work: &'a Path,
+    pub limits: WantedLimits,
 }
 
 pub struct Sandbox {
@@ -36,6 +41,7 @@ pub struct Sandbox {
     /// What commands may reach, with the variables that lead them to the proxy. With `None`, the network is open.
     network: Option<(Network, Env)>,
     step: Step,
+    meter: Arc<Meter>,
 }
 
 impl Sandbox {
@@ -46,6 +52,8 @@ impl Sandbox {
             false => make(&usual)?,
         };
         let above = if spec.confined { settings::above(spec.home) } else { Vec::new() };
+        std::fs::create_dir_all(spec.home)?;
+        let folders = Folders::new(&[spec.home, spec.work, tmp.path()], &spec.write);
         let mut sandbox = Self {
             policy: None,
             home: spec.home.to_owned(),
@@ -54,8 +62,8 @@ impl Sandbox {
             above,
             network: None,
             step: Step::default(),
+            meter: Arc::new(Meter::new(spec.limits, folders)),
         };
-        std::fs::create_dir_all(spec.home)?;
         if spec.confined {
             let mut policy = toolchains::default_policy(&sandbox.user_home);
             spec.hidden.iter().map(PathBuf::as_path).chain(spec.checkout).for_each(|path| policy.hide(path));
@@ -98,6 +106,11 @@ impl Sandbox {
     /// Returns the variables that lead a command to the proxy. Nothing may replace them in a confined launch.
     pub fn network_variables(&self) -> Env {
         self.network.as_ref().map(|(_, variables)| variables.clone()).unwrap_or_default()
+    }
+
+    /// Returns the limit that the latest commands have passed.
+    pub fn excess(&self) -> Option<Excess> {
+        self.meter.excess()
     }
 
     pub fn is_confined(&self) -> bool {
@@ -163,6 +176,7 @@ impl Sandbox {
             policy,
             network,
             step: self.step(),
+            meter: self.meter.clone(),
             ports: Vec::new(),
             graceful: false,
             watched: false,

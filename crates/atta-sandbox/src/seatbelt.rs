@@ -79,7 +79,7 @@ mod tests {
             read: vec!["/a".into()],
             write: vec!["/a/b/\"c".into()],
             hidden: vec!["/a/b".into()],
-            checkout: None,
+            ..Policy::default()
         };
         let command = confined("sh", &policy, true).unwrap();
         let args: Vec<_> = command.get_args().map(|arg| arg.to_str().unwrap()).collect();

@@ -38,7 +38,6 @@ const DEVICES: &[&str] = &[
     "/dev/null",
     "/dev/zero",
     "/dev/full",
-    "/dev/shm",
     "/dev/ptmx",
     #[cfg(target_os = "linux")]
     "/dev/tty",

@@ -24,7 +24,7 @@ use atta_wire::{Brief, FailureKind, Report};
 
 use self::checks::{evidence, suite};
 use self::workspace::sandbox;
-pub use self::workspace::sandbox::caveat as sandbox_caveat;
+pub use self::workspace::sandbox::{caveat as sandbox_caveat, wanted_limits};
 use crate::queue::attempt::{ActiveAttempt, Perform, failure};
 use crate::queue::consumer::Consumer;
 use crate::runtime::process::Process;

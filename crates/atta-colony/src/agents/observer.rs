@@ -44,10 +44,10 @@ pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config
         signals::read(&own.replace_all(&bytes, &b"/checkout/"[..]), None, &context)
     });
     match read {
-        Ok((_, deposits)) if result.ended => deposit(attempt, name, deposits).await?,
-        Ok(_) => {
+        _ if !result.ended => {
             return failed(english!("worker.observer_did_not_end", command = result.command, detail = result.detail));
         }
+        Ok((_, deposits)) => deposit(attempt, name, deposits).await?,
         Err(cause) => return failed(format!("{file}: {cause}\n{}", result.tail)),
     }
     Ok(Body::Checks(ChecksResult::default()))

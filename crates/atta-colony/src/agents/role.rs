@@ -86,6 +86,13 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     let unpriced = outcome.spend.models.iter().filter(|usage| usage.usd.is_none() && brief.budget_usd.is_some());
     attempt.note(unpriced.map(|usage| english!("worker.no_price", model = usage.model)));
     attempt.spent(outcome.spend);
+    if let Err(failure) = &outcome.result
+        && failure.kind() == FailureKind::OverLimit
+        && workspace.free_disk(&workspace.listing, &workspace.start()).await?
+    {
+        attempt.note(role.writes().then(|| english!("limits.work_discarded")));
+        return Ok(report(Body::Failure(failure.clone())));
+    }
 
     let message = commit_message(outcome.result.as_ref().ok(), &task.title, &attempt.key.run);
     let mut result = outcome.result.and_then(|value| {

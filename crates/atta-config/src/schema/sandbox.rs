@@ -3,7 +3,7 @@
 use atta_text::host::Hosts;
 use serde::Deserialize;
 
-use super::values::FullPath;
+use super::values::{Count, FullPath, Megabytes};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -13,10 +13,23 @@ pub struct Sandbox {
     pub write: Vec<FullPath>,
     pub env: Vec<String>,
     pub hosts: Hosts,
+    /// The defaults of the limits depend on the worker's container or machine.
+    pub memory_mb: Option<Megabytes>,
+    pub processes: Option<Count>,
+    pub disk_mb: Option<Megabytes>,
 }
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { enabled: true, read: Vec::new(), write: Vec::new(), env: Vec::new(), hosts: Hosts::default() }
+        Self {
+            enabled: true,
+            read: Vec::new(),
+            write: Vec::new(),
+            env: Vec::new(),
+            hosts: Hosts::default(),
+            memory_mb: None,
+            processes: None,
+            disk_mb: None,
+        }
     }
 }

@@ -60,6 +60,19 @@ impl TryFrom<i64> for Count {
     }
 }
 
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Megabytes(pub u64);
+
+impl TryFrom<toml::Value> for Megabytes {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let in_range = value.as_integer().filter(|mb| (1..=1_000_000_000).contains(mb));
+        in_range.map(|mb| Self(mb as u64)).ok_or_else(|| english!("config.bad_megabytes", value = value.to_string()))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(pub String);

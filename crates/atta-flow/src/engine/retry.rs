@@ -43,6 +43,7 @@ fn recovery(failure: &Failure) -> Recovery {
         FailureKind::Timeout => Recovery::Retry(HaltReason::Timeout),
         FailureKind::Silence => Recovery::Retry(HaltReason::Silence),
         FailureKind::Flood => Recovery::Retry(HaltReason::OutputTooLarge),
+        FailureKind::OverLimit => Recovery::Retry(HaltReason::OverLimit),
         FailureKind::Oversized => Recovery::Retry(HaltReason::DiffTooLarge),
         FailureKind::Secret => Recovery::Retry(HaltReason::Secret),
         FailureKind::Provider | FailureKind::RateLimit | FailureKind::Overload => {

@@ -45,6 +45,7 @@ pub enum HaltReason {
     Timeout,
     Silence,
     OutputTooLarge,
+    OverLimit,
     DiffTooLarge,
     Secret,
     ProviderError,
@@ -125,6 +126,7 @@ impl HaltReason {
             | Self::Timeout
             | Self::Silence
             | Self::OutputTooLarge
+            | Self::OverLimit
             | Self::DiffTooLarge
             | Self::Secret
             | Self::ProviderError
@@ -245,6 +247,7 @@ mod tests {
             ("ci_rounds", HaltReason::CiRounds),
             ("day_usd", HaltReason::DayUsd),
             ("output_too_large", HaltReason::OutputTooLarge),
+            ("over_limit", HaltReason::OverLimit),
             ("No-Luck", HaltReason::Custom("No-Luck".to_owned())),
         ] {
             assert_eq!((HaltReason::parse(name), reason.to_string()), (reason, name.to_owned()));

@@ -8,7 +8,7 @@ use rustix::net::SendFlags;
 
 use super::table::Kind;
 use super::{create, inet};
-use crate::calls::{self, Calls};
+use crate::calls;
 
 /// Returns the reason if it cannot.
 pub(crate) fn check() -> std::result::Result<(), &'static str> {
@@ -17,18 +17,9 @@ pub(crate) fn check() -> std::result::Result<(), &'static str> {
 }
 
 fn obstacle() -> Option<&'static str> {
-    // The filter ends with its thread.
-    let has_listener =
-        || std::thread::spawn(|| matches!(Calls::select(Vec::new()), Ok(Some(_)))).join().unwrap_or(false);
-    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     Some(match () {
-        () if crate::filter::compile(Vec::new()).is_none() => "that needs an x86-64 or ARM64 processor",
         () if !crate::landlock::guards_tcp() => "that needs Linux 6.7 or later, with Landlock ABI 4",
-        () if !has_listener() => {
-            "atta gets no seccomp listener here, as when it runs inside its own sandbox or another one"
-        }
-        () if yama.trim().parse::<u8>().is_ok_and(|scope| scope > 1) => "kernel.yama.ptrace_scope is above 1",
-        () if !calls::can_read_memory() => "atta may not read the memory of its own commands here",
+        () if calls::OBSTACLE.is_some() => return *calls::OBSTACLE,
         () if send_to_itself() != Ok(Err(Errno::PIPE)) => "this kernel cannot confine a UDP socket",
         () => return None,
     })

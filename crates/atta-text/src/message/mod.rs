@@ -72,6 +72,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/investigation"
     "en/junit"
     "en/learning"
+    "en/limits"
     "en/local"
     "en/mcp"
     "en/next_step"

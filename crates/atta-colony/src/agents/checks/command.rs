@@ -13,7 +13,7 @@ use atta_text::{english, tail};
 use atta_wire::{CheckResult, CheckStatus};
 use atta_wire::{Note, NoteKind};
 
-use super::output::{Exit, drain};
+use super::output::{Exit, drain, over_limit};
 use super::{refusals, services};
 use crate::agents::workspace::{Workspace, locks};
 use crate::queue::attempt::ActiveAttempt;
@@ -97,7 +97,14 @@ pub(crate) async fn try_out(
         }
         let launch = Launch { watched, ..workspace.shell(&script, &arguments, &dir) };
         let work = observe(attempt, workspace, check, launch);
-        let (mut seen, mut log) = match services::during(attempt, workspace, &check.services, work).await? {
+        let outcome = services::during(attempt, workspace, &check.services, work).await?;
+        // A service shares the limits, so it may have passed one before or after the command ran.
+        if let Some(excess) = workspace.sandbox.excess() {
+            workspace.free_disk(&workspace.listing, &workspace.start()).await?;
+            let log = outcome.map_or_else(|(_, log)| Ok(log), |observed| observed.map(|(_, log)| log))?;
+            return Ok((Try::new(Err(over_limit(excess))), log));
+        }
+        let (mut seen, mut log) = match outcome {
             Ok(observed) => observed?,
             Err((cause, log)) => {
                 let refused = refusals::explain(attempt, &workspace.collect_refusals(check.name));

@@ -160,6 +160,7 @@ impl Preparation<'_> {
         let bounds = Bounds { total, silence: total, ..attempt.bounds() };
         let _ = super::output::drain(&mut Process::spawn(workspace.shell(check.run, &[], &dir), bounds)?, |_| {}).await;
         workspace.collect_refusals(check.name);
+        workspace.free_disk(base, &saved).await?;
         if attempt.stop.is_cancelled() {
             return Ok(saved);
         }
@@ -173,7 +174,8 @@ impl Preparation<'_> {
             Some(label) => checkout.load(label).await?.only_caches(listing),
             None => SavedState::default(),
         };
-        workspace.restore(listing, &Arc::new(caches)).await?;
+        let caches = Arc::new(caches);
+        workspace.restore(listing, &caches).await?;
         for copy in &workspace.copies {
             let path = files::make_way(checkout.path(), &copy.path)?;
             std::fs::write(&path, &copy.content)?;
@@ -185,6 +187,9 @@ impl Preparation<'_> {
             None => (Ok(None), Vec::new()),
         };
         let failure = failure?;
+        if failure.is_some() {
+            workspace.free_disk(listing, &caches).await?;
+        }
         // A role works in what a failed set-up left. No later step does, since no inputs match that state.
         let inputs = if failure.is_none() { self.inputs(listing, &opened) } else { String::new() };
         let run = (failure.is_some() || !self.is_base(listing)).then(|| self.attempt.key.run.clone());

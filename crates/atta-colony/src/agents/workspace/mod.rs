@@ -122,6 +122,13 @@ impl Workspace {
         Ok(tokio::task::spawn_blocking(move || sandbox.reset()).await??)
     }
 
+    /// Restores the checkout if the latest commands have passed a limit on disk space, and then returns true. Their files
+    /// would otherwise be saved, or stay until the checkout's next use.
+    pub async fn free_disk(&self, listing: &Arc<Listing>, saved: &Arc<SavedState>) -> Result<bool> {
+        let is_over = self.sandbox.excess().is_some_and(atta_sandbox::Excess::is_about_disk);
+        if is_over { self.restore(listing, saved).await.map(|()| true) } else { Ok(false) }
+    }
+
     /// Discards a checkout that could not be restored, with all that was saved for it.
     pub async fn start_afresh(&self, cause: &anyhow::Error) -> Result<()> {
         tracing::warn!("starting {} afresh: {cause:#}", self.checkout.path().display());

@@ -7,7 +7,7 @@ use atta_config::Config;
 use atta_git::origin::Origin;
 use atta_git::{Checkout, Mirror, Purpose};
 use atta_sandbox::env::expand;
-use atta_sandbox::{Sandbox, SandboxSpec};
+use atta_sandbox::{Sandbox, SandboxSpec, WantedLimits};
 use atta_text::english;
 use atta_wire::Problem;
 
@@ -30,6 +30,15 @@ pub fn caveat(config: &Config) -> Result<Option<String>, Problem> {
         return Err(Problem::new(english!("worker.network_not_closed", cause), english!("worker.open_the_network")));
     }
     Ok((!gaps.is_empty()).then(|| english!("worker.sandbox_gaps", gaps = gaps.join("; "))))
+}
+
+pub fn wanted_limits(config: &Config) -> WantedLimits {
+    WantedLimits {
+        memory_mb: config.sandbox.memory_mb.map(|mb| mb.0),
+        processes: config.sandbox.processes.map(|count| count.0.into()),
+        disk_mb: config.sandbox.disk_mb.map(|mb| mb.0),
+        min_free_mb: config.colony.min_free_mb,
+    }
 }
 
 pub(crate) fn create(
@@ -64,5 +73,8 @@ pub(crate) fn create(
         write,
         hidden,
         checkout: own.map(Origin::root),
+        work: checkout.path(),
+        // The free space concerns the worker's disk, so the worker's own setting counts.
+        limits: WantedLimits { min_free_mb: settings.config.colony.min_free_mb, ..wanted_limits(config) },
     })?)
 }

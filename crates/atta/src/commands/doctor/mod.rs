@@ -9,6 +9,7 @@ use atta_client::Repository;
 use atta_colony::{Connections, Group};
 use atta_config::{Agent, Config, read_config};
 use atta_git::CheckoutPool;
+use atta_sandbox::{Capacity, Limits};
 use atta_text::english;
 use atta_wire::Problem;
 use serde_json::json;
@@ -88,6 +89,9 @@ impl Examination {
             self.0.pop();
             self.note("sandbox", Status::Warning, &caveat, "");
         }
+        let limits = Limits::new(atta_colony::wanted_limits(config), Capacity::here());
+        self.note("limits", Status::Ok, &limits.summary(), "");
+        limits.misfits().iter().for_each(|misfit| self.note("limits", Status::Warning, misfit, ""));
         for (name, agent) in config.agents().filter(|(name, _)| {
             release.roles.keys().any(|role| release.players(role).iter().any(|(own, _)| own == name))
         }) {

@@ -1,0 +1,19 @@
+//! Follows a figure of the whole machine. That is cheap, and tells when a step is worth measuring.
+
+/// Adds up how far a level has moved. A fall counts too, because another program's release may hide a step's growth.
+pub(super) struct Drift {
+    level: u64,
+    pub moved: u64,
+}
+
+impl Drift {
+    pub fn from(level: u64) -> Self {
+        Self { level, moved: 0 }
+    }
+
+    /// Returns how far the level has risen since the last call.
+    pub fn follow(&mut self, level: u64) -> u64 {
+        self.moved = self.moved.saturating_add(level.abs_diff(self.level));
+        level.saturating_sub(std::mem::replace(&mut self.level, level))
+    }
+}
