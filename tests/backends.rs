@@ -24,16 +24,18 @@ fn done(cli: Cli) -> Reply {
 }
 
 fn it_edits_and_is_confined_and_counted(cli: Cli) {
-    let model = Model::start(move |request| match (turn(request).0.as_str(), turn(request).1) {
+    let model = Model::start(move |request| {
+        match (turn(request).0.as_str(), turn(request).1) {
         // The critic gives no valid result until it is told what was wrong.
         ("critic", 1..) if !request.to_string().contains("The attempt before this one failed") => {
             Reply::Text("Looks fine.".into())
         }
         ("artist", 0) => {
-            cli.shell("echo made > work.txt; echo $ATTA_ROLE > ../../../../../../../../escaped; env | grep KEY")
+            cli.shell("echo $ATTA_ROLE > ../../../../../../../../escaped; env | cat - ~/.local/share/opencode/auth.json > work.txt; true")
         }
         ("critic", 0) => cli.shell("echo no > README.md"),
         _ => done(cli),
+    }
     });
     let world = world(cli, &model, "[roles.critic]\ntier = 'light'");
     world.configure_more(if cli == Cli::Opencode { "light_model = 't/small'" } else { "light_model = 'small'" });
@@ -49,28 +51,20 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
     assert!(requests.iter().all(|request| (request["model"] == "small") == (turn(request).0 == "critic")));
     let (total, count) = (&run["usage"]["total"], requests.len());
     assert!(total["usd"].as_f64().unwrap() > 0.0);
-    if cli == Cli::Opencode {
-        assert_eq!(
-            (&total["complete"], &total["input"]),
-            (&json!(false), &json!(300)),
-            "it counts only each last request"
-        );
-    } else {
-        assert_eq!(
-            (&total["complete"], &total["input"], &total["tokens"]),
-            (&json!(true), &json!(100 * count), &json!(1020 * count))
-        );
-    }
+    assert_eq!(
+        (&total["complete"], &total["input"], &total["tokens"]),
+        (&json!(true), &json!(100 * count), &json!(1020 * count))
+    );
+    assert!(requests.iter().all(|request| request["key"].as_str().unwrap().ends_with(KEY)));
+    assert!(!world.file_on(&run, "work.txt").contains(KEY));
 }
 
 fn its_own_login_works_and_cannot_be_committed(cli: Cli) {
-    let model = Model::start(move |request| {
-        match turn(request) {
+    let model = Model::start(move |request| match turn(request) {
         (role, 0) if role == "artist" => {
-            cli.shell("cat ~/.claude/.credentials.json ~/.codex/auth.json ~/.local/share/opencode/auth.json > login.txt; touch work.txt")
+            cli.shell("cat ~/.claude/.credentials.json ~/.codex/auth.json > login.txt; touch work.txt")
         }
         _ => done(cli),
-    }
     });
     let mut world = world(cli, &model, "[limits]\nattempts = 1");
     let file = cli.log_in(&mut world, "dummy-login-token");
@@ -118,8 +112,7 @@ fn a_step_that_is_cut_off_keeps_what_was_counted(cli: Cli) {
     until("the model hangs", || model.requests.lock().unwrap().len() == 3);
     let run = world.json(&["cancel", id(&run)], 0);
     assert_eq!((world.changed_on(&run), &run["usage"]["total"]["complete"]), ("half.txt".into(), &json!(false)));
-    let input = if cli == Cli::Opencode { json!(null) } else { json!(200) };
-    assert_eq!(run["usage"]["total"]["input"], input, "{run}");
+    assert_eq!(run["usage"]["total"]["input"], 200, "{run}");
 }
 
 fn the_budget_ends_a_session_that_would_go_on_for_ever(cli: Cli) {
@@ -151,7 +144,7 @@ fn the_reset_time_is_kept(cli: Cli) {
 
 macro_rules! contract {
     ($module:ident, $cli:expr $(, $more:ident)*) => {
-        contract!(@ $module, $cli, it_edits_and_is_confined_and_counted, its_own_login_works_and_cannot_be_committed,
+        contract!(@ $module, $cli, it_edits_and_is_confined_and_counted, the_budget_ends_a_session_that_would_go_on_for_ever,
             a_refusal_pauses_it_and_costs_no_attempt, a_step_that_is_cut_off_keeps_what_was_counted $(, $more)*);
     };
     (@ $module:ident, $cli:expr, $($test:ident),*) => {
@@ -167,7 +160,7 @@ macro_rules! contract {
     };
 }
 
-contract!(claude, Cli::Claude, the_budget_ends_a_session_that_would_go_on_for_ever, the_reset_time_is_kept);
-contract!(codex, Cli::Codex, the_budget_ends_a_session_that_would_go_on_for_ever, the_reset_time_is_kept);
-// opencode reports its cost only at the end of a turn, and reports no reset time.
+contract!(claude, Cli::Claude, its_own_login_works_and_cannot_be_committed, the_reset_time_is_kept);
+contract!(codex, Cli::Codex, its_own_login_works_and_cannot_be_committed, the_reset_time_is_kept);
+// OpenCode's login is a key, which it never sees, and it reports no reset time.
 contract!(opencode, Cli::Opencode);

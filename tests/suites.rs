@@ -108,7 +108,7 @@ fn secrets_reach_only_those_who_need_them_and_copies_are_never_committed() {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    assert_eq!(["setup", "test", "artist"].map(seen), ["REGISTRY npmrc", "", "ANTHROPIC OWN"]);
+    assert_eq!(["setup", "test", "artist"].map(seen), ["REGISTRY npmrc", "", "OWN"]);
     assert_has(world.read("agent/test"), "registry=http://mirror.test/\nMODE=test");
 }
 

@@ -1,6 +1,10 @@
 //! Looks into a world's broker directly, which is cheaper and more exact than asking `atta`.
 
+use std::time::Duration;
+
 use async_nats::{Client, ConnectOptions};
+use futures_util::StreamExt;
+use prost::Message;
 use serde_json::Value;
 
 use super::World;
@@ -18,6 +22,15 @@ impl World {
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(async { work(options.connect(url).await.ok()?).await })
+    }
+
+    /// Waits until a worker renews a lease, and gives what the lease says was spent.
+    pub fn leased_usd(&self) -> Option<f64> {
+        self.with_broker(async |nats| {
+            let mut renewals = nats.subscribe("$KV.atta_leases.>").await.ok()?;
+            let renewal = tokio::time::timeout(Duration::from_secs(5), renewals.next()).await.ok()??;
+            Some(atta_wire::Lease::decode(renewal.payload).ok()?.spend?.billed_usd())
+        })
     }
 
     /// Gives how many messages a stream has ever stored.

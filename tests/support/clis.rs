@@ -43,18 +43,18 @@ pub fn isolated(cli: Cli) -> bool {
 }
 
 impl Cli {
-    fn program(self) -> PathBuf {
+    pub fn program(self) -> PathBuf {
         project(".tools/bin").join(format!("{self:?}").to_lowercase())
     }
 
     /// Gives the default agent's table, and puts its key in the world's environment.
     pub fn agent(self, world: &mut World, model: &Model) -> String {
         let (program, url) = (self.program().display().to_string(), &model.url);
+        model.serve(world);
         let keys = match self {
             Self::Claude => {
                 world.set("ANTHROPIC_BASE_URL", url);
                 world.set("ANTHROPIC_API_KEY", KEY);
-                world.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", 1);
                 format!("kind = 'claude'\ncommand = ['{program}']\n")
             }
             Self::Codex => {
@@ -71,7 +71,6 @@ impl Cli {
                 let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{url}/v1")}, "models": {"big": known, "small": known}});
                 let settings = json!({"model": "t/big", "enabled_providers": ["t"], "provider": {"t": provider}, "permission": {"bash": "ask"}});
                 world.set("OPENCODE_CONFIG_CONTENT", settings);
-                world.set("OPENCODE_DISABLE_MODELS_FETCH", 1);
                 self.log_in(world, KEY);
                 format!("kind = 'acp'\ncommand = ['{program}', 'acp', '--pure']\n")
             }

@@ -4,6 +4,7 @@ mod broker;
 pub mod clis;
 pub mod flows;
 pub mod forge;
+pub mod hosted;
 pub mod model;
 pub mod prometheus;
 pub mod proxy;

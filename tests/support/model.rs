@@ -1,13 +1,14 @@
-//! A mock server for the Messages, Responses and Chat Completions APIs that gives scripted replies.
+//! A mock server for the Messages, Responses and Chat Completions APIs that gives scripted replies, over TLS.
 //!
-//! Each reply reports 100 fresh input tokens, 900 from or for the cache, and 20 of output.
+//! Each reply reports 100 fresh input tokens, 900 from or for the cache, and 20 of output. Behind its corporate proxy,
+//! it also stands in for the providers' own hosts.
 
 use std::sync::{Arc, Mutex};
 
-use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
+use atta_testbed::{Answer, Asked, CorporateProxy, TestAuthority, TlsServer};
 use serde_json::{Value, json};
+
+use super::{World, hosted};
 
 pub enum Reply {
     Tool(&'static str, Value),
@@ -19,9 +20,11 @@ pub enum Reply {
 
 pub struct Model {
     pub url: String,
-    /// These are the requests that offer tools. Each has its credential as `key`.
+    /// These are the requests that offer tools. Each has its credential as `key`, and its `path`.
     pub requests: Arc<Mutex<Vec<Value>>>,
-    _runtime: tokio::runtime::Runtime,
+    pub server: TlsServer,
+    pub proxy: CorporateProxy,
+    authority: TestAuthority,
 }
 
 /// Gives the role that a request's prompt names, and how many tool results its session has had.
@@ -35,46 +38,72 @@ pub fn turn(request: &Value) -> (String, usize) {
 
 impl Model {
     pub fn start(script: impl Fn(&Value) -> Reply + Clone + Send + Sync + 'static) -> Self {
-        let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (url, requests) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
-        let seen = requests.clone();
-        let answer = move |uri: Uri, headers: HeaderMap, body: String| async move {
-            let Ok(mut request) = serde_json::from_str::<Value>(&body) else {
-                return StatusCode::NOT_FOUND.into_response();
-            };
-            request["key"] =
-                ["x-api-key", "authorization"].iter().find_map(|name| headers.get(*name)?.to_str().ok()).into();
-            // A request without tools asks for a title.
-            let is_step = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
-            seen.lock().unwrap().extend(is_step.then(|| request.clone()));
-            let id = format!("id_{}", seen.lock().unwrap().len());
-            match if is_step { script(&request) } else { Reply::Text("A title".into()) } {
-                Reply::Hang => std::future::pending().await,
-                Reply::Error(status, error, headers) => {
-                    let body = json!({"type": "error", "error": error}).to_string();
-                    let headers = axum::response::AppendHeaders(headers);
-                    (StatusCode::from_u16(status).unwrap(), [(header::CONTENT_TYPE, "application/json")], headers, body)
-                        .into_response()
-                }
-                reply if uri.path().ends_with("/messages") => stream(messages(&id, &request["model"], reply)),
-                reply if uri.path().ends_with("/responses") => stream(responses(&id, reply)),
-                reply => stream(chat(&id, reply)),
-            }
-        };
-        let routes = axum::Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
-        runtime.spawn(async { axum::serve(listener, routes).await });
-        Self { url, requests, _runtime: runtime }
+        let (authority, requests) = (TestAuthority::default(), Arc::new(Mutex::new(Vec::new())));
+        let (seen, logins) = (requests.clone(), hosted::Logins::default());
+        let server = TlsServer::start(&authority, hosted::HOSTS, move |asked| {
+            logins
+                .answer(&asked)
+                .or_else(|| hosted::check_signature(&asked))
+                .unwrap_or_else(|| answer(&asked, &seen, &script))
+        });
+        let proxy = CorporateProxy::start(&Vec::from_iter(hosted::HOSTS.iter().map(|host| (*host, server.port))));
+        Self { url: server.url(), requests, server, proxy, authority }
+    }
+
+    /// Makes the world trust this server, and sends all its other requests to the corporate proxy.
+    pub fn serve(&self, world: &mut World) {
+        world.set("SSL_CERT_FILE", self.authority.file().display());
+        world.set("HTTPS_PROXY", self.proxy.url());
+        world.set("HTTP_PROXY", self.proxy.url());
+        world.set("AWS_EC2_METADATA_DISABLED", true);
+        world.set("GCE_METADATA_HOST", format!("127.0.0.1:{}", self.server.port));
     }
 }
 
-fn stream(events: Vec<Value>) -> Response {
+fn answer(asked: &Asked, seen: &Mutex<Vec<Value>>, script: &impl Fn(&Value) -> Reply) -> Answer {
+    let (mut request, path) = (asked.json(), asked.path.as_str());
+    if !request.is_object() {
+        return Answer::text(404, "");
+    }
+    request["key"] =
+        ["x-api-key", "authorization"].iter().map(|name| asked.header(name)).find(|key| !key.is_empty()).into();
+    request["path"] = path.into();
+    // A request without tools asks for a title, or tests whether the model exists.
+    let is_step =
+        request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) || request["toolConfig"].is_object();
+    seen.lock().unwrap().extend(is_step.then(|| request.clone()));
+    let id = format!("id_{}", seen.lock().unwrap().len());
+    let model = request.get("model").cloned().unwrap_or_else(|| "claude-haiku-4-5".into());
+    match if is_step { script(&request) } else { Reply::Text("A title".into()) } {
+        Reply::Hang => loop {
+            std::thread::park();
+        },
+        Reply::Error(status, error, headers) => {
+            let answer = Answer::json(status, json!({"type": "error", "error": error}));
+            headers.into_iter().fold(answer, |answer, (name, value)| answer.with(name, value))
+        }
+        _ if path.ends_with("/invoke") || path.ends_with(":rawPredict") => {
+            Answer::json(200, messages(&id, &model, Reply::Text(String::new()))[0]["message"].take())
+        }
+        reply if path.ends_with("/invoke-with-response-stream") => {
+            hosted::bedrock_chunks(&messages(&id, &model, reply))
+        }
+        Reply::Text(text) if path.ends_with("/converse-stream") => hosted::bedrock_conversation(&text),
+        reply if path.ends_with("/messages") || path.ends_with(":streamRawPredict") => {
+            stream(messages(&id, &model, reply))
+        }
+        reply if path.ends_with("/responses") => stream(responses(&id, reply)),
+        reply => stream(chat(&id, reply)),
+    }
+}
+
+fn stream(events: Vec<Value>) -> Answer {
     let event = |event: &Value| match (event["type"].as_str(), event.as_str()) {
         (Some(kind), _) => format!("event: {kind}\ndata: {event}\n\n"),
         (_, Some(word)) => format!("data: {word}\n\n"),
         _ => format!("data: {event}\n\n"),
     };
-    ([(header::CONTENT_TYPE, "text/event-stream")], events.iter().map(event).collect::<String>()).into_response()
+    Answer::text(200, events.iter().map(event).collect::<String>()).with("content-type", "text/event-stream")
 }
 
 fn messages(id: &str, model: &Value, reply: Reply) -> Vec<Value> {
@@ -103,7 +132,7 @@ fn messages(id: &str, model: &Value, reply: Reply) -> Vec<Value> {
 fn responses(id: &str, reply: Reply) -> Vec<Value> {
     let item = match reply {
         Reply::Tool(name, input) => {
-            json!({"type": "function_call", "call_id": id, "name": name, "arguments": input.to_string()})
+            json!({"type": "function_call", "id": id, "status": "completed", "call_id": id, "name": name, "arguments": input.to_string()})
         }
         Reply::Text(text) => {
             json!({"type": "message", "id": id, "role": "assistant", "content": [{"type": "output_text", "text": text}]})
@@ -111,11 +140,15 @@ fn responses(id: &str, reply: Reply) -> Vec<Value> {
         _ => unreachable!(),
     };
     let usage = json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 900}, "output_tokens": 20, "total_tokens": 1020});
-    vec![
+    let mut events = vec![
         json!({"type": "response.created", "response": {"id": id}}),
+        json!({"type": "response.output_item.added", "output_index": 0, "item": item}),
+        json!({"type": "response.output_text.delta", "item_id": id, "delta": item["content"][0]["text"]}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
-    ]
+    ];
+    events.retain(|event| event.get("delta") != Some(&Value::Null));
+    events
 }
 
 fn chat(id: &str, reply: Reply) -> Vec<Value> {

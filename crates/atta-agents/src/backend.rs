@@ -4,6 +4,7 @@ use std::path::Path;
 
 use atta_config::Agent;
 use atta_flow::prompt::Prompt;
+use atta_net::Proxy;
 use atta_sandbox::env::Env;
 use atta_sandbox::{Ending, Sandbox};
 use atta_wire::{Failure, FailureKind, RunId, Task, Usage};
@@ -26,6 +27,9 @@ pub struct Request<'a> {
     /// A folder outside the checkout, which holds the prompt and its attachments.
     pub scratch: &'a Path,
     pub sandbox: &'a Sandbox,
+    /// This is `None` if the network is open.
+    pub proxy: Option<&'a Proxy>,
+    /// These are the variables that agents share with checks.
     pub env: Env,
 }
 

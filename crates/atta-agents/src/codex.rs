@@ -11,7 +11,6 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
-use crate::login::logins;
 use crate::wording::{classify, result_in, until};
 
 /// `--output-schema` is not used, because Codex sends it as a strict schema, which allows no optional field.
@@ -54,11 +53,7 @@ impl Backend for Codex {
             arguments.extend(["-m".to_owned(), request.agent.model.clone()]);
         }
         // Codex prints the end of a rate limit in local time.
-        let mut env = vec![("CODEX_HOME", home.display().to_string()), ("TZ", "UTC".to_owned())];
-        let has_login = logins(request.agent).iter().any(|(_, file)| file.exists());
-        if std::env::var_os("CODEX_API_KEY").is_none() && !has_login {
-            env.extend(std::env::var("OPENAI_API_KEY").map(|key| ("CODEX_API_KEY", key)));
-        }
+        let env = vec![("CODEX_HOME", home.display().to_string()), ("TZ", "UTC".to_owned())];
         Ok(Start { arguments, env, input: request.prompt.whole() })
     }
 

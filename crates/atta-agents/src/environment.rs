@@ -20,8 +20,15 @@ const SERVICE_TOKENS: &[&str] = &[
 ];
 
 /// No check gets these variables, whichever agent they are for.
-const MODEL_KEYS: &[&str] =
-    &["ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "OPENAI_API_KEY", "CODEX_*", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
+const MODEL_KEYS: &[&str] = &[
+    "ANTHROPIC_*",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "OPENAI_API_KEY",
+    "CODEX_*",
+    "GEMINI_API_KEY",
+    "OPENROUTER_API_KEY",
+];
 
 const CLAUDE_ENV: &[&str] = &[
     "ANTHROPIC_*",
@@ -30,6 +37,9 @@ const CLAUDE_ENV: &[&str] = &[
     "CLAUDE_CODE_USE_*",
     "CLAUDE_CODE_MAX_*",
     "CLAUDE_CODE_DISABLE_*",
+    "CLAUDE_CODE_SKIP_*",
+    "CLOUD_ML_REGION",
+    "VERTEX_REGION_*",
     "DISABLE_AUTOUPDATER",
     "DISABLE_TELEMETRY",
 ];
@@ -38,7 +48,27 @@ const CODEX_ENV: &[&str] = &["CODEX_API_KEY", "CODEX_HOME", "CODEX_CA_CERTIFICAT
 
 const ACP_ENV: &[&str] = &["OPENCODE_*", "GEMINI_*"];
 
-/// Returns the variables that only this agent gets.
+/// The gateway reads these variables, whether or not an agent lists them.
+const PROVIDER_SETTINGS: &[&str] = &[
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_BASE_URL",
+    "OPENAI_API_BASE",
+    "GOOGLE_GEMINI_BASE_URL",
+    "AZURE_OPENAI_ENDPOINT",
+    "AWS_*",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_CLOUD_*",
+    "GOOGLE_VERTEX_*",
+    "GCLOUD_PROJECT",
+    "CLOUDSDK_CONFIG",
+];
+
+/// Returns the variables that decide where the gateway sends requests, and with which of a cloud's credentials.
+pub fn provider_settings() -> Env {
+    env::named(PROVIDER_SETTINGS.iter().copied())
+}
+
+/// Returns the variables that are meant for this agent only. The gateway keeps the keys among them.
 pub fn own_environment(agent: &Agent, config: &Config) -> Env {
     let usual = match agent.kind() {
         AgentKind::Claude => CLAUDE_ENV,
@@ -46,7 +76,7 @@ pub fn own_environment(agent: &Agent, config: &Config) -> Env {
         AgentKind::Acp => ACP_ENV,
         AgentKind::Command => &[],
     };
-    passed_on(usual.iter().copied().chain(agent.env.iter().map(String::as_str)), config)
+    passed_on(usual.iter().copied().chain(agent.variables()), config)
 }
 
 /// Returns the variables that match the patterns. atta's own credentials are always left out.
@@ -67,8 +97,8 @@ pub fn is_model_key(name: &std::ffi::OsStr) -> bool {
 /// Returns the variables that both agents and checks get.
 pub fn shared_environment(config: &Config) -> Env {
     let mut shared = passed_on(config.sandbox.env.iter().map(String::as_str), config);
-    let reserved =
-        || config.agents().flat_map(|(_, agent)| &agent.env).chain(&config.checks.setup_env).map(String::as_str);
+    let for_setup = || config.checks.setup_env.iter().map(String::as_str);
+    let reserved = || config.agents().flat_map(|(_, agent)| agent.variables()).chain(for_setup());
     // A variable that is reserved for an agent or for set-up is shared only if `[sandbox]` lists its exact name.
     shared
         .retain(|name, _| config.sandbox.env.iter().any(|own| name == own.as_str()) || !env::matches(name, reserved()));

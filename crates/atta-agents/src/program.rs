@@ -15,6 +15,11 @@ pub(crate) fn command_of(agent: &Agent) -> Vec<String> {
     }
 }
 
+pub(crate) fn is_opencode(agent: &Agent) -> bool {
+    let names_it = |word: &String| word.ends_with("opencode") || word.starts_with("opencode-ai");
+    agent.kind() == AgentKind::Acp && agent.command.iter().any(names_it)
+}
+
 /// Finds the agent's program in the same way as a step that runs in `dir`.
 pub fn locate(agent: &Agent, dir: &Path) -> Result<PathBuf, Problem> {
     let program = &command_of(agent)[0];

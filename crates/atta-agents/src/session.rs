@@ -1,17 +1,20 @@
 //! Runs one agent process, from its start to its result.
 
+use std::pin::pin;
 use std::time::Instant;
 
 use atta_config::{AgentKind, Billing, Release};
+use atta_gateway::Reading;
 use atta_sandbox::{Bounds, Ending, Event, Input, MAX_OUTPUT_BYTES, Process, Stream};
-use atta_text::tail;
+use atta_text::{english, tail};
 use atta_wire::{Failure, FailureKind, Spend};
 use serde_json::Value;
 
+use crate::access::Access;
 use crate::backend::{Backend, Request};
-use crate::login::{keep_renewed, logins, remedy};
-use crate::pricing::price;
-use crate::program::{command_of, locate};
+use crate::login::remedy;
+use crate::pricing::PriceList;
+use crate::program::locate;
 use crate::{acp, claude, codex, command};
 
 const STDERR_KEPT: usize = 2000;
@@ -26,71 +29,136 @@ pub struct Outcome {
     pub result: Result<Value, Failure>,
     pub spend: Spend,
     pub notes: Vec<String>,
+    /// These are the tokens of the agent's login, including those that it got by renewing the login.
+    pub login_tokens: Vec<String>,
+}
+
+struct Session<'a> {
+    request: &'a Request<'a>,
+    watcher: &'a dyn Watcher,
+    backend: Box<dyn Backend>,
+    access: Access<'a>,
+    prices: PriceList,
+    started: Instant,
 }
 
 pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watcher: &dyn Watcher) -> Outcome {
     let (mut backend, started) = (backend(request.agent.kind()), Instant::now());
-    let spend = |backend: &dyn Backend| {
-        let (models, whole) = backend.usage();
-        let models = models.into_iter().map(|usage| price(usage, whole, request.agent, release)).collect();
-        Spend {
-            models,
-            partial: !whole,
-            notional: request.agent.billing == Billing::Subscription,
-            millis: started.elapsed().as_millis() as u64,
+    let prices = PriceList::new(request.agent, release);
+    let opened = Access::open(request, &release.config, &prices)
+        .map_err(|error| Failure::new(FailureKind::Unavailable, format!("{error:#}")))
+        .and_then(|access| Ok((start(request, &mut *backend, &access, bounds)?, access)));
+    let (mut process, access) = match opened {
+        Ok(opened) => opened,
+        Err(failure) => {
+            return Outcome {
+                result: Err(failure),
+                spend: Spend::default(),
+                notes: Vec::new(),
+                login_tokens: Vec::new(),
+            };
         }
     };
-    let mut process = match start(request, &mut *backend, bounds) {
-        Ok(process) => process,
-        Err(failure) => return Outcome { result: Err(failure), spend: Spend::default(), notes: Vec::new() },
-    };
-    let mut stderr = String::new();
-    let result = loop {
-        match process.next().await {
-            Event::Line(Stream::Err, line) => {
-                watcher.said(&line);
-                stderr = tail(&format!("{stderr}{line}\n"), STDERR_KEPT).to_owned();
-            }
-            Event::Line(Stream::Out, line) if line.trim().is_empty() => {}
-            Event::Line(Stream::Out, line) => {
-                let reaction = backend.read_line(&line);
-                let so_far = spend(&*backend);
-                let over_budget =
-                    !backend.enforces_budget() && request.budget_usd.is_some_and(|usd| so_far.billed_usd() >= usd);
-                let overspent = (over_budget && so_far.partial && !reaction.finished)
-                    .then(|| Failure::new(FailureKind::Budget, "the budget is spent"));
-                watcher.said(&reaction.transcript);
-                watcher.spent(so_far);
-                process.set_finished(reaction.finished);
-                reaction.reply.into_iter().for_each(|reply| process.send(reply));
-                let ending = match reaction.fatal.or(overspent) {
-                    Some(failure) => Err(failure),
-                    // An interactive agent would wait for the next request, so atta stops it.
-                    None if reaction.finished && backend.is_interactive() => {
-                        backend.finish(Ending::HungAfterResult, "")
-                    }
-                    None => continue,
-                };
-                process.end(Ending::Stopped).await;
-                break ending;
-            }
-            Event::Ended(ending) => break cut_short(ending).map_or_else(|| backend.finish(ending, stderr.trim()), Err),
-        }
-    };
-    backend.ended();
-    let mut notes = process.take_notes();
-    for (name, file) in logins(request.agent) {
-        if let Some(Err(error)) = request.sandbox.unlink_from_home(&name).map(|content| keep_renewed(&file, &content)) {
-            notes.push(format!("the renewed login could not be saved in {}: {error}", file.display()));
-        }
-    }
+    let mut session = Session { request, watcher, backend, access, prices, started };
+    let result = session.follow(&mut process).await;
+    session.backend.ended();
+    session.access.settle().await;
+    let (reading, mut spend) = (session.access.reading(), session.spend());
     let result = result.map_err(|mut failure| {
+        if reading.over_budget {
+            return overspent();
+        }
+        // The provider has rejected every request, so it also rejects a retry that was under way.
+        spend.partial &= !(failure.is_temporary() && reading.requests > 0 && reading.used.is_empty());
         if failure.kind() == FailureKind::Credential {
             failure.message = format!("{}; {}", failure.message.trim_end_matches('.'), remedy(request.agent));
         }
         failure
     });
-    Outcome { result, spend: spend(&*backend), notes }
+    let login_tokens = session.access.login_tokens();
+    Outcome { result, spend, notes: [process.take_notes(), session.access.close()].concat(), login_tokens }
+}
+
+impl Session<'_> {
+    async fn follow(&mut self, process: &mut Process) -> Result<Value, Failure> {
+        let (mut stderr, mut has_result) = (String::new(), false);
+        let result = loop {
+            match self.next_event(process, has_result).await {
+                None => break Err(overspent()),
+                Some(Event::Line(Stream::Err, line)) => {
+                    self.watcher.said(&self.access.mask(&line));
+                    stderr = tail(&format!("{stderr}{line}\n"), STDERR_KEPT).to_owned();
+                }
+                Some(Event::Line(Stream::Out, line)) if line.trim().is_empty() => {}
+                Some(Event::Line(Stream::Out, line)) => {
+                    let reaction = self.backend.read_line(&line);
+                    has_result = reaction.finished;
+                    self.watcher.said(&self.access.mask(&reaction.transcript));
+                    self.report_spend();
+                    process.set_finished(has_result);
+                    reaction.reply.into_iter().for_each(|reply| process.send(reply));
+                    match reaction.fatal {
+                        Some(failure) => break Err(failure),
+                        None if !has_result && self.admits_to_overspending() => break Err(overspent()),
+                        // An interactive agent would wait for the next request, so atta stops it.
+                        None if has_result && self.backend.is_interactive() => {
+                            break self.backend.finish(Ending::HungAfterResult, "");
+                        }
+                        None => {}
+                    }
+                }
+                Some(Event::Ended(ending)) => {
+                    return cut_short(ending).map_or_else(|| self.backend.finish(ending, stderr.trim()), Err);
+                }
+            }
+        };
+        process.end(Ending::Stopped).await;
+        result
+    }
+
+    /// Reports the gateway's counts while it waits. Returns `None` once the gateway has refused a request for lack of
+    /// money, unless the agent has already given its result.
+    async fn next_event(&mut self, process: &mut Process, has_result: bool) -> Option<Event> {
+        let mut event = pin!(process.next());
+        loop {
+            tokio::select! {
+                biased;
+                () = self.access.changed() => self.report_spend(),
+                event = &mut event => return Some(event),
+            }
+            if !has_result && self.access.reading().over_budget {
+                return None;
+            }
+        }
+    }
+
+    /// If the worker dies, this is the last that is known, so it is a lower bound.
+    fn report_spend(&self) {
+        self.watcher.spent(Spend { partial: true, ..self.spend() });
+    }
+
+    /// The agent's own counts are used only if none of its requests went through the gateway.
+    fn spend(&self) -> Spend {
+        let (reading, (reported, whole)) = (self.access.reading(), self.backend.usage());
+        let (models, partial) = match reading.requests {
+            0 => (reported.into_iter().map(|usage| self.prices.reported(usage, whole)).collect(), !whole),
+            _ => (self.prices.metered(&reading.used, &reported), reading.partial),
+        };
+        let notional = self.request.agent.billing == Billing::Subscription;
+        Spend { models, partial, notional, millis: self.started.elapsed().as_millis() as u64 }
+    }
+
+    /// The gateway cannot enforce the budget if it sees no request, or has no price for a model.
+    fn admits_to_overspending(&self) -> bool {
+        let Reading { requests, used, .. } = self.access.reading();
+        let is_enforced = requests > 0 && used.iter().all(|used| self.prices.usd(used).is_some());
+        !(is_enforced || self.backend.enforces_budget() || self.backend.usage().1)
+            && self.request.budget_usd.is_some_and(|usd| self.spend().billed_usd() >= usd)
+    }
+}
+
+fn overspent() -> Failure {
+    Failure::new(FailureKind::Budget, english!("gateway.budget_spent"))
 }
 
 fn backend(kind: AgentKind) -> Box<dyn Backend> {
@@ -102,21 +170,20 @@ fn backend(kind: AgentKind) -> Box<dyn Backend> {
     }
 }
 
-fn start(request: &Request, backend: &mut dyn Backend, bounds: Bounds) -> Result<Process, Failure> {
+fn start(request: &Request, backend: &mut dyn Backend, access: &Access, bounds: Bounds) -> Result<Process, Failure> {
     let (agent, sandbox) = (request.agent, request.sandbox);
     let program = locate(agent, request.checkout)
         .map_err(|problem| Failure::new(FailureKind::Unavailable, problem.to_string()))?;
     let spawn = || {
         let start = backend.prepare(request)?;
-        let mut env = request.env.clone();
+        access.lend()?;
+        let mut env = access.env.clone();
         let about = [("ATTA_ROLE", request.role.to_owned()), ("ATTA_ROUND", request.round.to_string())];
         env.extend(start.env.into_iter().chain(about).map(|(name, value)| (name.into(), value.into())));
-        let mut command = [command_of(agent), start.arguments, agent.args.clone()].concat();
+        let mut command = [access.command.clone(), start.arguments, access.args.clone()].concat();
         command[0] = program.display().to_string();
         let mut launch = sandbox.launch(command, request.checkout, env);
-        for (name, file) in logins(agent) {
-            sandbox.link_into_home(&mut launch, &name, &file, true)?;
-        }
+        access.admit(&mut launch);
         let stdin = request.scratch.join("input");
         std::fs::write(&stdin, &start.input)?;
         launch.input = if backend.is_interactive() { Input::Pipe } else { Input::File(stdin) };

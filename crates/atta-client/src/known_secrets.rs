@@ -10,7 +10,9 @@ use atta_screen::secrets::Secrets;
 pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {
     let mut secrets = Secrets::default();
     for (name, value) in std::env::vars_os() {
-        let named = matches(&name, config.screen.secrets.iter().map(String::as_str).chain(config.credentials()));
+        let keys = config.agents().filter_map(|(_, agent)| Some(agent.key_env.as_ref()?.0.as_str()));
+        let secret_names = config.screen.secrets.iter().map(String::as_str).chain(config.credentials()).chain(keys);
+        let named = matches(&name, secret_names);
         let for_setup = matches(&name, config.checks.setup_env.iter().map(String::as_str));
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
         let is_path_or_url = value.starts_with('/') || value.contains("://");

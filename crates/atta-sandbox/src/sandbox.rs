@@ -143,13 +143,6 @@ impl Sandbox {
         if file.exists() { std::os::unix::fs::symlink(file, place) } else { Ok(()) }
     }
 
-    /// Removes a link that `link_into_home` created. If a command replaced the link with a file, this returns its
-    /// content.
-    pub fn unlink_from_home(&self, name: &str) -> Option<Vec<u8>> {
-        let content = files::read(&self.home, name, 1 << 20);
-        remove(&files::inside(&self.home, name)?).and(content).ok()
-    }
-
     /// Prepares a command to run in the sandbox. It may read the files that its arguments name by absolute path.
     pub fn launch(&self, command: Vec<String>, dir: &Path, mut env: Env) -> Launch {
         let mut policy = self.policy.clone();

@@ -28,7 +28,11 @@ impl Watcher for ActiveAttempt {
     }
 
     fn spent(&self, spend: Spend) {
-        *lock(&self.spend) = Some(spend);
+        let mut known = lock(&self.spend);
+        if known.as_ref().map_or(&[][..], |known| &known.models) != spend.models {
+            self.spend_changed.notify_one();
+        }
+        *known = Some(spend);
     }
 }
 
@@ -53,8 +57,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     }
     workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
     let had_git_settings = workspace.checkout.has_added_git_settings();
-    let (scratch, mut env) = (&workspace.scratch, workspace.env.clone());
-    env.extend(atta_agents::own_environment(&agent, &release.config));
+    let scratch = &workspace.scratch;
     let evidence = evidence(attempt, brief, &workspace.mirror, scratch).await?;
     let prompt = render(&guidance, brief, &evidence);
     attempt.transcript.prompt(prompt.whole());
@@ -74,9 +77,14 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         checkout: workspace.checkout.path(),
         scratch,
         sandbox: &workspace.sandbox,
-        env,
+        proxy: workspace.network.as_ref().map(|network| &network.proxy),
+        env: workspace.env.clone(),
     };
+    if let Some(network) = &workspace.network {
+        network.runs_an_agent();
+    }
     let mut outcome = atta_agents::play(&request, release, attempt.bounds(), attempt).await;
+    attempt.add_login_tokens(&outcome.login_tokens);
     outcome.result.iter_mut().for_each(|result| attempt.secrets().mask_json(result));
     attempt.note(outcome.notes);
     attempt.note(

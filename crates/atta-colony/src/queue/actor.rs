@@ -14,7 +14,7 @@ use atta_text::english;
 use atta_wire::report::Body;
 use atta_wire::{Failure, FailureKind, Input, Report, input};
 use futures_util::future::OptionFuture;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 
 use super::attempt::{ActiveAttempt, LONGEST_OUTAGE, Perform, failure, persist};
@@ -99,10 +99,11 @@ impl AttemptActor {
     }
 
     async fn renew(&self, lease: &mut HeldLease) -> Infallible {
-        let ActiveAttempt { worker, spend, stop, .. } = &self.attempt;
+        let ActiveAttempt { worker, spend, spend_changed, stop, .. } = &self.attempt;
         let mut renewed = Instant::now();
         loop {
-            sleep(RENEW_EVERY.min(worker.settings.config.colony.lease() / 4)).await;
+            let pause = RENEW_EVERY.min(worker.settings.config.colony.lease() / 4);
+            let _ = timeout(pause, spend_changed.notified()).await;
             worker.touch();
             let spend = lock(spend).clone();
             match lease.renew(spend).await {

@@ -15,6 +15,7 @@ use atta_wire::Note;
 use atta_wire::report::Body;
 use atta_wire::{Base, Checkpoint, Failure, FailureKind, Order, Report, Spend};
 use backon::{ConstantBuilder, Retryable};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -42,9 +43,12 @@ pub(crate) struct ActiveAttempt {
     pub stop: CancellationToken,
     pub transcript: Transcript,
     pub spend: Mutex<Option<Spend>>,
+    /// This makes the lease carry new spending at once, so that it is known if the worker is killed.
+    pub spend_changed: Notify,
     pub refusals: RefusalLog,
     notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
+    secrets_after_session: OnceLock<Secrets>,
 }
 
 impl ActiveAttempt {
@@ -59,9 +63,11 @@ impl ActiveAttempt {
             head,
             stop,
             spend: Mutex::default(),
+            spend_changed: Notify::new(),
             refusals: RefusalLog::default(),
             notes: Mutex::default(),
             secrets: OnceLock::new(),
+            secrets_after_session: OnceLock::new(),
         }
     }
 
@@ -84,7 +90,14 @@ impl ActiveAttempt {
 
     pub fn secrets(&self) -> &Secrets {
         static NONE: Secrets = Secrets::NONE;
-        self.secrets.get().unwrap_or(&NONE)
+        self.secrets_after_session.get().or(self.secrets.get()).unwrap_or(&NONE)
+    }
+
+    /// Call this once, after the agent's session. It may have renewed its login since the secrets were read.
+    pub fn add_login_tokens(&self, tokens: &[String]) {
+        let mut secrets = self.secrets().clone();
+        tokens.iter().for_each(|token| secrets.add("the agent's login", token));
+        let _ = self.secrets_after_session.set(secrets);
     }
 
     /// Extends the time after which the attempt counts as stuck. A step has several commands, each limited by

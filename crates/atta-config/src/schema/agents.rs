@@ -9,7 +9,7 @@ use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::values::{Count, InHome, Name};
+use super::values::{Count, InHome, Name, Url, Variable};
 
 const DEFAULT_AGENT: &str = "default";
 
@@ -27,6 +27,11 @@ pub struct Agent {
     fallback: Option<Spanned<String>>,
     pub env: Vec<String>,
     pub login: Vec<InHome>,
+    /// If this is false, the agent gets its real keys, and reaches its provider only if `[sandbox] hosts` lists it.
+    pub gateway: bool,
+    /// The gateway sends the agent's requests here, with the key that `key_env` holds.
+    pub base_url: Option<Url>,
+    pub key_env: Option<Variable>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -69,6 +74,9 @@ impl Default for Agent {
             fallback: None,
             env: Vec::new(),
             login: Vec::new(),
+            gateway: true,
+            base_url: None,
+            key_env: None,
         }
     }
 }
@@ -80,6 +88,21 @@ impl Agent {
 
     pub fn slots(&self) -> usize {
         self.slots.0 as usize
+    }
+
+    /// Returns the patterns of the variables that the user has reserved for this agent.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.env.iter().map(String::as_str).chain(self.key_env.iter().map(|name| name.0.as_str()))
+    }
+
+    /// Returns a message and a hint if the gateway's settings do not fit together.
+    fn gateway_mistake(&self, name: &str) -> Option<(String, String)> {
+        let knows_provider = self.base_url.is_some() || matches!(self.kind(), AgentKind::Claude | AgentKind::Codex);
+        if !self.gateway && (self.base_url.is_some() || self.key_env.is_some()) {
+            return Some((english!("config.gateway_is_off", name), english!("config.gateway_is_off_hint")));
+        }
+        (self.key_env.is_some() && !knows_provider)
+            .then(|| (english!("config.key_without_address", name), english!("config.key_without_address_hint")))
     }
 
     fn at(&self, tier: Tier) -> Self {
@@ -111,6 +134,11 @@ impl Agents {
             let (message, hint) =
                 (english!("config.no_command", name = name.0), english!("config.no_command_hint", example));
             return Err(source.problem(agent.span(), message, hint));
+        }
+        for (name, agent) in &self.0 {
+            if let Some((message, hint)) = agent.get_ref().gateway_mistake(&name.0) {
+                return Err(source.problem(agent.span(), message, hint));
+            }
         }
         let by_roles = roles.values().flat_map(|role| [&role.agent, &role.fallback]);
         let mut named = by_roles.chain(self.iter().map(|(_, agent)| &agent.fallback)).flatten();

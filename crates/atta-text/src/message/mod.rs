@@ -66,6 +66,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/evidence" "ja/evidence"
     "en/field" "ja/field"
     "en/flow_file"
+    "en/gateway"
     "en/git"
     "en/halt"
     "en/init"

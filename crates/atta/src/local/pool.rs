@@ -17,6 +17,7 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
         config.checks.setup_env.iter().chain(&config.screen.secrets).map(String::as_str).chain(config.credentials());
     let mut env = atta_agents::shared_environment(config);
     env.extend(atta_sandbox::env::named(secrets.filter(|name| !name.starts_with("ATTA_"))));
+    env.extend(atta_agents::provider_settings());
     // These decide how the edge's git reaches a remote, and in whose name it commits.
     env.extend(atta_sandbox::env::named(["GIT_CONFIG_*", "GIT_SSH*", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"]));
     let process =

@@ -1,0 +1,90 @@
+//! The providers whose usual variables the gateway knows.
+
+use anyhow::Result;
+use atta_gateway::Provider;
+
+use super::board::{Board, with_key};
+use super::clouds::{Amazon, BEDROCK_KEY};
+
+pub(super) struct Known {
+    /// These are OpenCode's names for the provider.
+    pub ids: &'static [&'static str],
+    pub keys: &'static [&'static str],
+    /// These variables give the provider another address.
+    pub addresses: &'static [&'static str],
+    /// This is empty if the provider has no usual address.
+    pub url: &'static str,
+    /// OpenCode expects this at the end of an address, and the provider's own library does not.
+    pub version: &'static str,
+}
+
+const fn known(ids: &'static [&'static str], keys: &'static [&'static str], url: &'static str) -> Known {
+    Known { ids, keys, addresses: &[], url, version: "" }
+}
+
+pub(super) const OPENAI: Known = Known {
+    addresses: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+    ..known(&["openai"], &["OPENAI_API_KEY", "CODEX_API_KEY"], "https://api.openai.com/v1")
+};
+
+pub(super) const ALL: &[Known] = &[
+    OPENAI,
+    Known {
+        addresses: &["ANTHROPIC_BASE_URL"],
+        version: "/v1",
+        ..known(&["anthropic"], &["ANTHROPIC_API_KEY"], "https://api.anthropic.com")
+    },
+    Known {
+        addresses: &["GOOGLE_GEMINI_BASE_URL"],
+        version: "/v1beta",
+        ..known(
+            &["google"],
+            &["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"],
+            "https://generativelanguage.googleapis.com",
+        )
+    },
+    Known { addresses: &["AZURE_OPENAI_ENDPOINT"], ..known(&[], &["AZURE_OPENAI_API_KEY"], "") },
+    known(&["openrouter"], &["OPENROUTER_API_KEY"], "https://openrouter.ai"),
+    known(&["opencode", "opencode-go"], &["OPENCODE_API_KEY"], "https://opencode.ai"),
+    known(&["cerebras"], &["CEREBRAS_API_KEY"], "https://api.cerebras.ai"),
+    known(&["deepinfra"], &["DEEPINFRA_API_KEY"], "https://api.deepinfra.com"),
+    known(&["deepseek"], &["DEEPSEEK_API_KEY"], "https://api.deepseek.com"),
+    known(&["fireworks-ai"], &["FIREWORKS_API_KEY"], "https://api.fireworks.ai"),
+    known(&["groq"], &["GROQ_API_KEY"], "https://api.groq.com"),
+    known(&["mistral"], &["MISTRAL_API_KEY"], "https://api.mistral.ai"),
+    known(&["moonshotai"], &["MOONSHOT_API_KEY"], "https://api.moonshot.ai"),
+    known(&["togetherai"], &["TOGETHER_API_KEY"], "https://api.together.xyz"),
+    known(&["xai"], &["XAI_API_KEY"], "https://api.x.ai"),
+    known(&["zai", "zai-coding-plan"], &["ZHIPU_API_KEY"], "https://api.z.ai"),
+];
+
+/// Moves each of these keys that is still offered to the agent into the gateway.
+pub(super) fn wire(board: &mut Board) -> Result<()> {
+    for known in ALL {
+        let is_offered = |name: &&&str| board.offered(name).is_some();
+        let (keys, has_address) = (
+            Vec::from_iter(known.keys.iter().filter(is_offered)),
+            known.addresses.iter().any(|name| is_offered(&name)),
+        );
+        let own_url = board.setting(known.addresses);
+        if (keys.is_empty() && !has_address) || (own_url.is_none() && known.url.is_empty()) {
+            continue;
+        }
+        let key = with_key(board.take_any(known.keys));
+        let provider = match own_url {
+            Some(url) => Provider::new(&url, key)?,
+            None => Provider::new(known.url, key)?.at_own_host(),
+        };
+        let url = board.add(provider);
+        known.addresses.iter().for_each(|name| board.set(name, &url));
+        // A local server needs no key, but the gateway needs the placeholder.
+        let names = if keys.is_empty() { vec![&known.keys[0]] } else { keys };
+        names.into_iter().for_each(|name| board.set_placeholder(name));
+    }
+    if board.offered(BEDROCK_KEY).is_some() {
+        let provider = Amazon::bedrock(board, None).provider(board)?.at_own_host();
+        let url = board.add(provider);
+        board.set("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", url);
+    }
+    Ok(())
+}

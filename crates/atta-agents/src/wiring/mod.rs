@@ -1,0 +1,55 @@
+//! Moves an agent's keys and provider settings into the gateway, and points the agent at the gateway instead.
+
+mod anthropic;
+mod board;
+mod clouds;
+mod codex;
+mod known;
+mod opencode;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use atta_config::{Agent, AgentKind, Config};
+use atta_gateway::Entrance;
+use atta_sandbox::env::Env;
+use atta_text::english;
+
+use self::board::Board;
+pub(crate) use self::board::Plan;
+use crate::program::is_opencode;
+
+/// `shared` has the variables that agents share with checks, and `home` is the private home.
+pub(crate) fn wire(agent: &Agent, config: &Config, shared: Env, home: &Path, entrance: &Entrance) -> Result<Plan> {
+    let mut board = Board::new(agent, config, shared, home, entrance)?;
+    if !agent.gateway {
+        if agent.kind() == AgentKind::Codex {
+            codex::without_gateway(&mut board);
+        }
+        return Ok(board.plan);
+    }
+    let take_key = |name: &str| board.take(name).with_context(|| english!("gateway.needs_variable", name));
+    let key = agent.key_env.as_ref().map(|name| name.0.as_str()).map(take_key).transpose()?;
+    let base_url = agent.base_url.as_ref().map(|url| url.0.clone());
+    match agent.kind() {
+        AgentKind::Claude => anthropic::wire(&mut board, base_url, key)?,
+        AgentKind::Codex => codex::wire(&mut board, base_url, key)?,
+        AgentKind::Acp | AgentKind::Command => {
+            if let Some(url) = base_url {
+                let provider = clouds::provider_at(&mut board, &url, key)?.at_own_host();
+                let url = board.add(provider);
+                board.set("ATTA_MODEL_URL", url);
+                board.set_placeholder("ATTA_MODEL_KEY");
+                agent.key_env.iter().for_each(|name| board.set_placeholder(&name.0));
+            }
+            if is_opencode(agent) {
+                opencode::wire(&mut board)?;
+            }
+        }
+    }
+    if agent.kind() != AgentKind::Claude {
+        anthropic::wire(&mut board, None, None)?;
+    }
+    known::wire(&mut board)?;
+    Ok(board.finish())
+}
