@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts the test runners whose reports the tests read into TOOLS/runners. It needs no root.
+# Puts the test runners and the package managers that the tests use into TOOLS/runners. It needs no root.
 # A runner that cannot be installed is left out, and its test says that it was skipped.
 set -eu
 runners=$1/runners
@@ -55,6 +55,9 @@ pinned npm from_npm vitest@4.1.12 jest@30.5.2 jest-junit@17.0.0 mocha@11.8.0 moc
     pnpm@10.34.11 &
 pinned debian from_debian gotestsum junit4 junit5 libsurefire-java libmaven-compiler-plugin-java &
 pinned python from_pypi pytest==9.0.2 pytest-xdist==3.9.0 pytest-rerunfailures==16.7
+pinned uv from_pypi uv==0.14.0
+pinned yarn from_npm yarn@1.22.22
+pinned yarn-berry from_npm @yarnpkg/cli-dist@4.19.0
 pinned conda from_conda go-nocgo=1.26.3 nodejs=24.16.0 cargo-nextest=0.9.132
 pinned node-20 from_conda nodejs=20.20.2
 wait

@@ -34,6 +34,7 @@ mod local_servers;
 mod mcp;
 mod money;
 mod ordinary;
+mod packages;
 mod pauses;
 mod pools;
 mod providers;

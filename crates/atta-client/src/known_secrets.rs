@@ -19,6 +19,9 @@ pub fn known_secrets(config: &Config, checkout: Option<&Path>) -> Secrets {
         if (named && !name.starts_with("ATTA_")) || (for_setup && !is_path_or_url) {
             secrets.add(&name, &value);
         }
+        if for_setup {
+            atta_packages::secrets_in_addresses(&value).into_iter().for_each(|secret| secrets.add(&name, secret));
+        }
         secrets.consider(&name, &value);
     }
     let logins = config.agents().flat_map(|(_, agent)| atta_agents::logins(agent)).map(|(_, file)| file);

@@ -7,6 +7,7 @@ pub mod credentials;
 pub mod inbox;
 mod known_secrets;
 pub mod observe;
+mod packages;
 mod pools;
 pub mod proposals;
 pub mod releases;
@@ -22,6 +23,7 @@ pub mod triage_history;
 
 pub use clock::now;
 pub use known_secrets::known_secrets;
+pub use packages::{find_packages, package_variables};
 pub use pools::{DEFAULT_POOL, local_pool};
 pub use repo_client::RepoClient;
 pub use repository::Repository;

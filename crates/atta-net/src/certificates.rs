@@ -96,7 +96,7 @@ pub fn trust_variables(authority: &str, folder: &Path, users: &Variables, tunnel
 }
 
 /// Returns client settings that trust the system's roots and `files`.
-pub(crate) fn client_config(files: &[PathBuf]) -> Result<ClientConfig> {
+pub(crate) fn client_config(files: &[PathBuf], accepts_any: bool) -> Result<ClientConfig> {
     let (trusted, mut roots) = (read(files, true), RootCertStore::empty());
     roots.add_parsable_certificates(trusted.iter().cloned());
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
@@ -105,7 +105,7 @@ pub(crate) fn client_config(files: &[PathBuf]) -> Result<ClientConfig> {
         true => builder.with_root_certificates(roots),
         false => {
             let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?;
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier { usual, trusted }))
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier { usual, trusted, accepts_any }))
         }
     };
     Ok(builder.with_no_client_auth())
@@ -116,6 +116,8 @@ pub(crate) fn client_config(files: &[PathBuf]) -> Result<ClientConfig> {
 struct Verifier {
     usual: Arc<WebPkiServerVerifier>,
     trusted: Certificates,
+    /// The user has told the package manager not to verify this host.
+    accepts_any: bool,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -128,6 +130,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         match self.usual.verify_server_cert(own, chain, name, ocsp, now) {
+            Err(_) if self.accepts_any => Ok(ServerCertVerified::assertion()),
             // The dates are checked first, and have errors of their own.
             Err(Error::InvalidCertificate(CertificateError::Other(_)))
                 if self.trusted.iter().any(|root| root.as_ref() == own.as_ref()) =>

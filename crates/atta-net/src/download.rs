@@ -29,6 +29,8 @@ pub(crate) async fn answer(
 ) -> Result<Response<Body>> {
     let ((head, mut body), trust) = (request.into_parts(), step.trust());
     let turn = step.downloads.clone().acquire_owned().await?;
+    let is_unknown = source == Source::Redirect && !lock(&step.redirects).grants(&url);
+    let source = if is_unknown && step.rules.registries.names(&url).await { Source::Named } else { source };
     let mut outgoing = match checked(step, source, &url, &head, &mut body).await {
         Ok(outgoing) => outgoing,
         Err(Reason::NotADownload) if reading::is_optional(&head, &url) => {
@@ -42,14 +44,15 @@ pub(crate) async fn answer(
     if !trust.keeps_credentials() {
         // A host's own signature in an address that it has issued stays.
         let is_issued = lock(&step.redirects).has(&url);
-        lost_credential = !is_issued && credentials::drop_from_query(&mut sent_to, source == Source::Registry);
+        lost_credential = !is_issued && credentials::drop_from_query(&mut sent_to, source.is_registry());
         lost_credential |= credentials::is_in(&head.headers);
     }
-    registries.prepare(&mut sent_to, outgoing.headers_mut());
+    registries.prepare(&mut sent_to, outgoing.headers_mut()).await;
     *outgoing.url_mut() = sent_to;
     lost_credential &= !credentials::is_in(outgoing.headers());
 
-    let mut response = forward::send(&client(step, target, source, &url).await?, outgoing).await?;
+    let response = forward::send(&client(step, target, source, &url).await?, outgoing).await?;
+    let mut response = registries.answer(&url, response).await;
     if lost_credential && [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status()) {
         return Ok(step.refuse(target, Reason::Credential));
     }
@@ -60,7 +63,6 @@ pub(crate) async fn answer(
         // A session may stand for the credential that atta added.
         response.headers_mut().remove(header::SET_COOKIE);
     }
-    let response = registries.answer(&url, response).await;
     learn(step, source, &url, &response);
     if trust == Trust::Base {
         remember(step, target).await?;
@@ -123,7 +125,7 @@ async fn read(body: &mut Incoming) -> Result<bytes::Bytes, Reason> {
 }
 
 async fn client(step: &Step, target: &Endpoint, source: Source, url: &Url) -> Result<reqwest::Client> {
-    let upstream = &step.rules.upstream;
+    let upstream = step.rules.registries.upstream(target).unwrap_or_else(|| step.rules.upstream.clone());
     if source == Source::Registry {
         return upstream.client().cloned();
     }
@@ -140,7 +142,7 @@ fn learn(step: &Step, source: Source, url: &Url, response: &Response<Body>) {
     let headers = response.headers();
     if response.status().is_redirection() && headers.contains_key(header::LOCATION) {
         let mut redirects = lock(&step.redirects);
-        let may_grant = source == Source::Registry || redirects.grants(url);
+        let may_grant = source.is_registry() || redirects.grants(url);
         redirects.add(url, text(headers, "location"), may_grant);
     }
     if text(headers, "content-type").starts_with("application/x-git-upload-pack-advertisement")

@@ -62,8 +62,23 @@ pub trait Registries: Send + Sync {
         Vec::new()
     }
 
+    /// Returns true if a registry's pages may name files on other hosts.
+    fn may_name_files(&self) -> bool {
+        false
+    }
+
+    /// Returns true if a registry says that one of its files is at this address.
+    async fn names(&self, _url: &Url) -> bool {
+        false
+    }
+
+    /// Returns the way to a host whose package manager has a proxy or certificates of its own.
+    fn upstream(&self, _target: &Endpoint) -> Option<Arc<Upstream>> {
+        None
+    }
+
     /// Adds the user's credentials to a download. Every download passes here, after it has been checked.
-    fn prepare(&self, _url: &mut Url, _headers: &mut HeaderMap) {}
+    async fn prepare(&self, _url: &mut Url, _headers: &mut HeaderMap) {}
 
     /// Reads or changes the answer to a download. `asked` is the address that the command asked for.
     async fn answer(&self, _asked: &Url, response: Response<Body>) -> Response<Body> {

@@ -40,8 +40,17 @@ pub(crate) enum Source {
     /// The base asks.
     Base,
     Remembered,
-    /// A registry has redirected to some of the host's addresses.
+    /// A registry has redirected to some of the host's addresses, or may name some of them.
     Redirect,
+    /// A registry's page names this very address.
+    Named,
+}
+
+impl Source {
+    /// Returns true for a registry, and for a file that it names.
+    pub fn is_registry(self) -> bool {
+        matches!(self, Self::Registry | Self::Named)
+    }
 }
 
 pub(crate) struct Step {
@@ -109,7 +118,7 @@ impl Step {
         } else if self.rules.memory.knows(target).await? {
             lock(&self.remembered).insert(target.clone());
             Route::Download(Source::Remembered)
-        } else if lock(&self.redirects).grants_some_of(target) {
+        } else if lock(&self.redirects).grants_some_of(target) || self.rules.registries.may_name_files() {
             Route::Download(Source::Redirect)
         } else {
             Route::Refused(Reason::NotListed)

@@ -38,10 +38,20 @@ const OPTIONAL_LOOKUP: Duration = Duration::from_secs(2);
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+/// What a tool's own settings change in the way to a host.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Way {
+    pub certificate_files: Vec<PathBuf>,
+    /// The address of a proxy, and the hosts that it is not for.
+    pub proxy: Option<(String, String)>,
+    pub skips_verification: bool,
+}
+
 /// It reads no certificate until its first use.
 pub struct Upstream {
     corporate: Result<Corporate>,
     certificate_files: Vec<PathBuf>,
+    skips_verification: bool,
     tls: OnceLock<Result<ClientConfig>>,
     any: OnceLock<Result<Client>>,
     remote: OnceLock<Result<Client>>,
@@ -57,6 +67,7 @@ impl Upstream {
         Self {
             corporate: Corporate::new(variables),
             certificate_files: [&certificates::users_files(variables), certificate_files].concat(),
+            skips_verification: false,
             tls: OnceLock::new(),
             any: OnceLock::new(),
             remote: OnceLock::new(),
@@ -70,9 +81,23 @@ impl Upstream {
 
     /// Like `shared`, but it also trusts these files.
     pub fn trusting(certificate_files: &[PathBuf]) -> Arc<Self> {
-        static KNOWN: Mutex<BTreeMap<Vec<PathBuf>, Arc<Upstream>>> = Mutex::new(BTreeMap::new());
-        let make = || Arc::new(Self::new(&std::env::vars_os().collect(), certificate_files));
-        lock(&KNOWN).entry(certificate_files.to_vec()).or_insert_with(make).clone()
+        Self::by(Way { certificate_files: certificate_files.to_vec(), ..Way::default() })
+    }
+
+    /// Like `shared`, but with a tool's own settings.
+    pub fn by(way: Way) -> Arc<Self> {
+        static KNOWN: Mutex<BTreeMap<Way, Arc<Upstream>>> = Mutex::new(BTreeMap::new());
+        let make = |way: &Way| {
+            let mut variables: Variables = std::env::vars_os().collect();
+            if let Some((proxy, exceptions)) = &way.proxy {
+                let own = [("http_proxy", proxy), ("https_proxy", proxy), ("no_proxy", exceptions)];
+                let given = own.into_iter().filter(|(_, value)| !value.is_empty());
+                variables.extend(given.map(|(name, value)| (name.into(), value.into())));
+            }
+            let skips_verification = way.skips_verification;
+            Arc::new(Self { skips_verification, ..Self::new(&variables, &way.certificate_files) })
+        };
+        lock(&KNOWN).entry(way).or_insert_with_key(make).clone()
     }
 
     /// Returns a client for hosts that the user named, at any address. It follows no redirect, decompresses nothing,
@@ -82,7 +107,7 @@ impl Upstream {
     }
 
     /// Returns a client that cannot reach a local address. Its refusal is the error `OnlyLocal`.
-    pub(crate) async fn remote_client(&self, scheme: &str, target: &Endpoint) -> Result<&Client> {
+    pub async fn remote_client(&self, scheme: &str, target: &Endpoint) -> Result<&Client> {
         ensure!(!address::is_plainly_local(&target.host), OnlyLocal);
         if borrowed(&self.corporate)?.proxy_for(scheme, target).is_none() {
             return borrowed(self.remote.get_or_init(|| Ok(self.builder(Resolver::Remote)?.build()?)));
@@ -94,7 +119,8 @@ impl Upstream {
     }
 
     fn tls(&self) -> Result<ClientConfig> {
-        borrowed(self.tls.get_or_init(|| certificates::client_config(&self.certificate_files))).cloned()
+        let make = || certificates::client_config(&self.certificate_files, self.skips_verification);
+        borrowed(self.tls.get_or_init(make)).cloned()
     }
 
     fn builder(&self, resolver: Resolver) -> Result<reqwest::ClientBuilder> {

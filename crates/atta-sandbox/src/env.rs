@@ -35,21 +35,6 @@ const COMMON: &[&str] = &[
     "PNPM_HOME",
 ];
 
-/// These variables name package registries. A variable that contains a credential is left out.
-const MIRRORS: &[&str] = &[
-    "PIP_INDEX_URL",
-    "PIP_EXTRA_INDEX_URL",
-    "UV_DEFAULT_INDEX",
-    "UV_INDEX_URL",
-    "NPM_CONFIG_REGISTRY",
-    "npm_config_registry",
-    "COREPACK_NPM_REGISTRY",
-    "GOPROXY",
-    "GOPRIVATE",
-    "GONOSUMDB",
-    "GOSUMDB",
-];
-
 /// These variables are passed on like `COMMON`. The sandbox also allows reading the paths in them.
 const TOOLCHAINS: &[&str] = &[
     "PATH",
@@ -100,13 +85,7 @@ pub fn named<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Env {
 
 /// Returns the variables that every agent and check gets.
 pub fn common() -> Env {
-    let mut env = named(COMMON.iter().chain(TOOLCHAINS).copied());
-    env.extend(
-        named(MIRRORS.iter().copied())
-            .into_iter()
-            .filter(|(_, url)| !crate::settings::has_credential(&url.to_string_lossy())),
-    );
-    env
+    named(COMMON.iter().chain(TOOLCHAINS).copied())
 }
 
 pub fn user_home() -> PathBuf {

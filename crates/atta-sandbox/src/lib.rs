@@ -59,6 +59,7 @@ pub use network::{DNS_PORT, Destination, Gate, Network, Protocol, Routing};
 pub use policy::Policy;
 pub use process::{Bounds, Ending, Event, Input, Launch, MAX_OUTPUT_BYTES, Process, Stream};
 pub use sandbox::{Sandbox, SandboxSpec};
+pub use settings::HomeFile;
 pub use step::Step;
 
 #[cfg(target_os = "linux")]

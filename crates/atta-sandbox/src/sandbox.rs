@@ -10,7 +10,9 @@ use tempfile::TempDir;
 use crate::env::Env;
 use crate::files::{self, make_way, remove};
 use crate::limits::{Excess, Folders, Meter, WantedLimits};
-use crate::{Input, Launch, Network, Policy, Step, settings, toolchains};
+use crate::policy::resolved;
+use crate::settings::{Above, HomeFile};
+use crate::{Input, Launch, Network, Policy, Step, toolchains};
 
 /// A socket's path is limited to about a hundred bytes, and test runners use most of them.
 const MAX_TMP_PATH_BYTES: usize = 32;
@@ -29,6 +31,9 @@ pub struct SandboxSpec<'a> {
     /// This is the step's own checkout, which nothing else writes.
     pub work: &'a Path,
     pub limits: WantedLimits,
+    pub home_files: &'a [HomeFile],
+    /// Commands may read a settings file above their checkout only if this finds no secret in it.
+    pub has_secret: fn(&[u8]) -> bool,
 }
 
 pub struct Sandbox {
@@ -36,8 +41,9 @@ pub struct Sandbox {
     home: PathBuf,
     user_home: PathBuf,
     tmp: TempDir,
-    /// Commands may read these settings files in the folders above their checkout.
-    above: Vec<PathBuf>,
+    home_files: Vec<HomeFile>,
+    /// Commands may not read these settings files in the folders above their checkout.
+    closed_above: Vec<PathBuf>,
     /// What commands may reach, with the variables that lead them to the proxy. With `None`, the network is open.
     network: Option<(Network, Env)>,
     step: Step,
@@ -51,7 +57,6 @@ impl Sandbox {
             true => make(Path::new("/tmp")).or_else(|_| make(&usual))?,
             false => make(&usual)?,
         };
-        let above = if spec.confined { settings::above(spec.home) } else { Vec::new() };
         std::fs::create_dir_all(spec.home)?;
         let folders = Folders::new(&[spec.home, spec.work, tmp.path()], &spec.write);
         let mut sandbox = Self {
@@ -59,7 +64,8 @@ impl Sandbox {
             home: spec.home.to_owned(),
             user_home: crate::env::user_home(),
             tmp,
-            above,
+            home_files: Vec::new(),
+            closed_above: Vec::new(),
             network: None,
             step: Step::default(),
             meter: Arc::new(Meter::new(spec.limits, folders)),
@@ -68,13 +74,23 @@ impl Sandbox {
             let mut policy = toolchains::default_policy(&sandbox.user_home);
             spec.hidden.iter().map(PathBuf::as_path).chain(spec.checkout).for_each(|path| policy.hide(path));
             policy.checkout = spec.checkout.and_then(|path| path.canonicalize().ok());
-            sandbox.above.iter().for_each(|path| policy.allow_read_unless_hidden(path));
+            let above = Above::find(spec.home, spec.has_secret);
+            above.harmless.iter().for_each(|path| policy.allow_read_unless_hidden(path));
             spec.read.iter().for_each(|path| policy.allow_read(path));
             spec.write
                 .iter()
                 .map(PathBuf::as_path)
                 .chain([spec.home, sandbox.tmp.path()])
                 .for_each(|path| policy.allow_write(path));
+            let (open, closed): (Vec<_>, Vec<_>) =
+                above.harmless.into_iter().chain(above.with_secrets).partition(|path| policy.may_read(&resolved(path)));
+            // Cargo would merge a copy with the original that it finds above the checkout, and would duplicate each
+            // list.
+            let is_found = |file: &HomeFile| {
+                file.name.starts_with(".cargo/") && open.contains(&file.original) && !toolchains::stops_cargo(&closed)
+            };
+            sandbox.home_files = spec.home_files.iter().filter(|file| !is_found(file)).cloned().collect();
+            sandbox.closed_above = closed;
             sandbox.policy = Some(policy);
         }
         Ok(sandbox)
@@ -82,14 +98,9 @@ impl Sandbox {
 
     /// Resets `name` in the private home. It becomes a copy of the user's settings without credentials, or is removed.
     pub fn reset_home_file(&self, name: &str) -> io::Result<()> {
-        let original = self.user_home.join(name);
-        match std::fs::read_to_string(&original) {
-            // Cargo would merge a copy with the original that it finds above the checkout, and would duplicate each
-            // list.
-            Ok(text) if settings::IN_HOME.contains(&name) && !self.above.contains(&original) => {
-                std::fs::write(make_way(&self.home, name)?, settings::without_credentials(&text))
-            }
-            _ => files::inside(&self.home, name).map_or(Ok(()), |path| remove(&path)),
+        match self.home_files.iter().find(|file| file.name == name) {
+            Some(file) => std::fs::write(make_way(&self.home, name)?, &file.text),
+            None => files::inside(&self.home, name).map_or(Ok(()), |path| remove(&path)),
         }
     }
 
@@ -125,20 +136,16 @@ impl Sandbox {
     pub fn reset(&self) -> io::Result<()> {
         std::fs::set_permissions(self.tmp(), std::fs::Permissions::from_mode(0o700))?;
         std::fs::read_dir(self.tmp())?.try_for_each(|entry| remove(&entry?.path()))?;
-        settings::IN_HOME.iter().filter(|_| self.is_confined()).try_for_each(|name| self.reset_home_file(name))
+        self.home_files.iter().try_for_each(|file| self.reset_home_file(&file.name))
     }
 
     pub fn home(&self) -> &Path {
         &self.home
     }
 
-    /// Links one of the user's files at `name` in the private home, and lets this launch access it.
-    pub fn link_into_home(&self, launch: &mut Launch, name: &str, file: &Path, writable: bool) -> io::Result<()> {
-        match &mut launch.policy {
-            Some(policy) if writable => policy.allow_write(file),
-            Some(policy) => policy.allow_read(file),
-            None => {}
-        }
+    /// Links one of the user's files at `name` in the private home, and lets this launch read it.
+    pub fn link_into_home(&self, launch: &mut Launch, name: &str, file: &Path) -> io::Result<()> {
+        launch.policy.iter_mut().for_each(|policy| policy.allow_read(file));
         let place = make_way(&self.home, name)?;
         if file.exists() { std::os::unix::fs::symlink(file, place) } else { Ok(()) }
     }
@@ -156,9 +163,10 @@ impl Sandbox {
                 toolchains::allow_file(policy, file, &self.user_home);
             }
             toolchains::redirect_java(&mut env, &self.home, self.tmp());
+            toolchains::end_cargo_search(&mut env, &self.home, &self.closed_above);
             env.insert("HOME".into(), self.home.clone().into());
         }
-        env.extend(self.network_variables());
+        toolchains::add_variables(&mut env, self.network_variables());
         let network = self.network.as_ref().map(|(network, _)| network.clone());
         env.insert("TMPDIR".into(), self.tmp().into());
         Launch {

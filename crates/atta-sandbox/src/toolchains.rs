@@ -1,10 +1,13 @@
 //! Lists the paths that ordinary projects need to read, and the credentials among them that must stay hidden.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::Policy;
 use crate::env::Env;
 use crate::policy::resolved;
+
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -165,9 +168,31 @@ pub(crate) fn allow_toolchains(policy: &mut Policy, env: &mut Env, user_home: &P
 
 /// Java ignores `HOME` and `TMPDIR`, and the sandbox denies its default folders.
 pub(crate) fn redirect_java(env: &mut Env, home: &Path, tmp: &Path) {
-    let options = env.entry("JAVA_TOOL_OPTIONS".into()).or_default();
+    let options = env.entry(JAVA_OPTIONS.into()).or_default();
     let own = format!(r#"-Duser.home="{}" -Djava.io.tmpdir="{}" "#, home.display(), tmp.display());
     *options = [own.into(), std::mem::take(options)].into_iter().collect();
+    // This still holds if a build replaces Java's options.
+    env.insert("GRADLE_USER_HOME".into(), home.join(".gradle").into());
+}
+
+/// Sets the variables. Java's options are a list, so they are added at its end, where they win.
+pub(crate) fn add_variables(env: &mut Env, mut variables: Env) {
+    if let Some(added) = variables.remove(OsStr::new(JAVA_OPTIONS)) {
+        env.entry(JAVA_OPTIONS.into()).or_default().extend([OsStr::new(" "), &added]);
+    }
+    env.extend(variables);
+}
+
+/// Returns true if Cargo would fail on one of these files, which it may not read.
+pub(crate) fn stops_cargo(closed: &[PathBuf]) -> bool {
+    closed.iter().any(|file| file.parent().is_some_and(|folder| folder.ends_with(".cargo")))
+}
+
+/// Ends Cargo's search for settings below the files that it may not read. Cargo has no documented setting for that.
+pub(crate) fn end_cargo_search(env: &mut Env, home: &Path, closed: &[PathBuf]) {
+    if let Some(folder) = home.parent().filter(|_| stops_cargo(closed)) {
+        env.insert("__CARGO_TEST_ROOT".into(), resolved(folder).into());
+    }
 }
 
 /// Allows reading a program or a script, and the package or folder that contains it.
@@ -184,6 +209,10 @@ pub(crate) fn allow_file(policy: &mut Policy, file: &Path, user_home: &Path) {
 /// Allows reading the libraries next to a folder of programs. The rest of the parent folder is not allowed by default,
 /// because folders such as `~/.fly` contain credentials.
 fn allow_installation(policy: &mut Policy, programs: &Path, user_home: &Path) {
+    // npm's programs are links into their packages.
+    if let Some(packages) = programs.parent().filter(|_| programs.ends_with("node_modules/.bin")) {
+        return allow_folder(policy, packages, user_home);
+    }
     let Some(root) = programs
         .parent()
         .filter(|_| (programs.ends_with("bin") || programs.ends_with("shims")) && !programs.ends_with(".local/bin"))

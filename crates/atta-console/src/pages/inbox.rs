@@ -60,7 +60,7 @@ pub(super) fn question(caller: &Caller, run: &RunView) -> Markup {
         } @else {
             (markdown::render(run.question.as_ref().or(run.message.as_ref()).map_or("", String::as_str)))
         }
-        @if run.halt_reason() == Some(HaltReason::Screen) { p { a href=(caller.url(&format!("/runs/{}", run.id), &[("tab", "diff")])) { "Read the change" } } }
+        @if matches!(run.halt_reason(), Some(HaltReason::Screen | HaltReason::SetupSecrets)) { p { a href=(caller.url(&format!("/runs/{}", run.id), &[("tab", "diff")])) { "Read the change" } } }
         (continue_forms(caller, run))
     }
 }

@@ -34,6 +34,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         head: Some(run.work.head.clone()),
         published: run.work.published.clone(),
         parent: Some(run.work.parent()),
+        approved_setups: run.work.approved_setups.clone(),
         timeout_millis,
         silence_millis: context.limits.silence_timeout_millis,
         work,

@@ -7,6 +7,7 @@ use atta_wire::{Failure, FailureKind, State};
 
 use super::budget;
 use super::decision::Decision;
+use crate::features;
 use crate::model::{Halt, HaltReason, Job, LaneName, Sleep, SleepReason};
 use crate::run::{Attempt, PartRef};
 
@@ -29,6 +30,8 @@ enum Recovery {
     /// The run fails for this reason once its attempts are used up.
     Retry(HaltReason),
     Halt(State, HaltReason),
+    /// The job runs again once a person has approved set-up's secrets for the work.
+    AskForSecrets,
 }
 
 fn recovery(failure: &Failure) -> Recovery {
@@ -54,6 +57,7 @@ fn recovery(failure: &Failure) -> Recovery {
         FailureKind::Unavailable => Recovery::Halt(State::Failed, HaltReason::AgentUnavailable),
         FailureKind::NoSandbox => Recovery::Halt(State::Failed, HaltReason::NoSandbox),
         FailureKind::Setup => Recovery::Halt(State::Failed, HaltReason::SetupFailed),
+        FailureKind::SetupSecrets => Recovery::AskForSecrets,
         FailureKind::Budget => Recovery::Halt(State::Stopped, HaltReason::RunUsd),
         FailureKind::LowDisk => Recovery::Halt(State::Stopped, HaltReason::LowDisk),
         FailureKind::ForgeDown | FailureKind::ForgeRefused => Recovery::Halt(State::Stopped, HaltReason::ForgeRefused),
@@ -95,6 +99,7 @@ impl Decision<'_> {
                 let message = english!("halt.attempt_failed", step, tries, allowed, message = failure.message);
                 Retry::GiveUp(Halt::new(State::Failed, reason, message))
             }
+            Recovery::AskForSecrets => Retry::GiveUp(features::setup_secrets_question(self.run, failure)),
             Recovery::Halt(state, reason) => {
                 let limit = budget::limit_met_by(last, self.run, self.context)
                     .filter(|_| failure.kind() == FailureKind::Budget);

@@ -13,6 +13,7 @@ pub mod investigation;
 pub mod learning;
 pub mod pull_request;
 mod review;
+mod setup_secrets;
 pub mod ticket;
 pub mod triage;
 mod uncommitted;
@@ -29,6 +30,7 @@ pub(crate) use self::learning::decide_proposal;
 pub(crate) use self::pull_request::comments::{next_request, refuse_request};
 pub(crate) use self::pull_request::updates::forced_ending;
 pub(crate) use self::review::revision::{before_round, skips};
+pub(crate) use self::setup_secrets::question as setup_secrets_question;
 pub(crate) use self::unproven::wait::{after_sweep, step_to_repeat};
 use crate::definition::{Builtin, Context, Effect, Gate, RunPlan, Step, StepContext};
 use crate::model::{Change, Job, KeyRole, Progress, Question, Ruling, StepOutcome, Write};
@@ -186,7 +188,10 @@ pub(crate) fn after_reply(run: &Run, context: &Context, question: Question, by: 
         Question::Ci => Vec::new(),
         Question::Screen => vec![branch::screen::after_reply(run, context.plan, reply)],
         Question::Unproven => unproven::wait::after_reply(run, context.plan, by, reply),
-        Question::Uncommitted => Vec::from_iter(uncommitted::after_reply(run, reply)),
+        Question::Uncommitted | Question::SetupSecrets => {
+            // An answer in words goes to the role that wrote last.
+            Vec::from_iter(run.last_writing_step().filter(|_| reply.choice.is_empty()).map(Change::go_to))
+        }
         Question::TicketChanged => Vec::from_iter(ticket::changes::after_reply(context.plan, reply)),
     })
 }

@@ -19,6 +19,7 @@ pub enum HaltReason {
     Screen,
     Unproven,
     Uncommitted,
+    SetupSecrets,
     TicketChanged,
     Ci,
     ReviewRounds,
@@ -70,6 +71,7 @@ pub enum Question {
     Screen,
     Unproven,
     Uncommitted,
+    SetupSecrets,
     TicketChanged,
     Ci,
 }
@@ -98,6 +100,7 @@ impl HaltReason {
             Self::Screen => Class::Question(Question::Screen),
             Self::Unproven => Class::Question(Question::Unproven),
             Self::Uncommitted => Class::Question(Question::Uncommitted),
+            Self::SetupSecrets => Class::Question(Question::SetupSecrets),
             Self::TicketChanged => Class::Question(Question::TicketChanged),
             Self::Ci => Class::Question(Question::Ci),
             Self::DayUsd | Self::DaySteps | Self::LowDisk => Class::SharedStop,

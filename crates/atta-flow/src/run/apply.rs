@@ -277,9 +277,18 @@ impl Run {
                 }
                 self.dialogue.apply_reply(reply);
             }
-            Question::Open | Question::Approval | Question::Screen | Question::Unproven | Question::Uncommitted => {
-                self.dialogue.apply_reply(reply)
+            Question::SetupSecrets if !reply.choice.is_empty() => {
+                // The person was asked about the work as it was when the step began.
+                if self.current_round().is_some_and(|round| round.tree == self.work.head.tree) {
+                    self.work.apply_setup_approved();
+                }
             }
+            Question::Open
+            | Question::Approval
+            | Question::Screen
+            | Question::Unproven
+            | Question::Uncommitted
+            | Question::SetupSecrets => self.dialogue.apply_reply(reply),
         }
     }
 

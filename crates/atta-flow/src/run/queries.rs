@@ -12,6 +12,10 @@ use super::status::Position;
 use crate::model::{Halt, ItemKey, PullOutcome, Question, StepPath};
 
 impl Run {
+    pub(crate) fn last_writing_step(&self) -> Option<StepPath> {
+        self.history.rounds.iter().rfind(|round| round.has_writer()).map(|round| round.path.clone())
+    }
+
     /// Returns the language in which atta writes to people about this run.
     pub fn language(&self) -> atta_text::Language {
         atta_text::Language::of(self.task())

@@ -27,6 +27,8 @@ pub struct Work {
     withheld: Option<Withheld>,
     /// The keys of the screen's concerns that a person has approved.
     pub(crate) cleared: BTreeSet<String>,
+    /// People have allowed set-up to run with its secrets on these commits.
+    pub(crate) approved_setups: Vec<Checkpoint>,
     /// The paths whose changes atta could not commit, each with the reason.
     pub(crate) uncommitted: BTreeMap<String, String>,
 }
@@ -84,6 +86,7 @@ impl Work {
             conflicts: Vec::new(),
             withheld: None,
             cleared: started.cleared.iter().cloned().collect(),
+            approved_setups: Vec::new(),
             uncommitted: BTreeMap::new(),
         }
     }
@@ -134,6 +137,10 @@ impl Work {
     pub(super) fn apply_cleared(&mut self, cleared: &Cleared) {
         self.cleared.extend(cleared.keys.iter().cloned());
         self.withheld = None;
+    }
+
+    pub(super) fn apply_setup_approved(&mut self) {
+        self.approved_setups.push(self.head.clone());
     }
 
     pub(super) fn apply_item_committed(&mut self) {

@@ -14,7 +14,7 @@ mod saved;
 mod watch;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -93,6 +93,16 @@ impl Checkout {
                 remove(&entry.path())?;
             }
             Ok(ensure_root_folders(dir)?)
+        })
+        .await
+    }
+
+    /// Returns the folder that holds the checkout and its home, and the names in it that `save` would save.
+    pub async fn unsaved_files(&self, listing: &Arc<Listing>) -> Result<(PathBuf, Vec<PathBuf>)> {
+        let listing = listing.clone();
+        self.on_disk(move |dir| {
+            let names = saved::untracked(dir, &listing)?.into_iter().map(|(name, _)| disk::path(Path::new(""), &name));
+            Ok((dir.to_owned(), names.collect()))
         })
         .await
     }

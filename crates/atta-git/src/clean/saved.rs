@@ -126,7 +126,7 @@ impl SavedState {
 }
 
 /// Lists the files that are not in the commit. It skips sockets, pipes and each `.git` that atta creates.
-fn untracked(dir: &Path, listing: &Listing) -> io::Result<Vec<(Name, Metadata)>> {
+pub(super) fn untracked(dir: &Path, listing: &Listing) -> io::Result<Vec<(Name, Metadata)>> {
     let tracked: HashMap<&[u8], &Item> = listing.items.iter().map(|(name, item)| (&name[..], item)).collect();
     let is_own_git_dir = |name: &[u8]| {
         name.strip_suffix(b"/.git").is_some_and(|folder| folder == disk::TREE || tracked.contains_key(folder))

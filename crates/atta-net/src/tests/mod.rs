@@ -42,6 +42,7 @@ impl Memory for Remembered {
 /// The user has named `REGISTRY` with a token, and one registry on loopback.
 struct Named(Endpoint);
 
+#[async_trait::async_trait]
 impl Registries for Named {
     fn allows(&self, target: &Endpoint) -> bool {
         target.host.to_string() == REGISTRY || target.is_same(&self.0)
@@ -51,7 +52,7 @@ impl Registries for Named {
         vec![self.0.clone()]
     }
 
-    fn prepare(&self, url: &mut Url, headers: &mut HeaderMap) {
+    async fn prepare(&self, url: &mut Url, headers: &mut HeaderMap) {
         if url.host_str() == Some(REGISTRY) {
             headers.insert("authorization", "Bearer the-users".parse().unwrap());
         }

@@ -25,7 +25,7 @@ fn is_ending(reason: &Reason, names: &[&str]) -> bool {
 
 fn after_question(run: &RunView, reason: &Reason) -> String {
     let (id, answer) = (&run.id, format!("`atta answer {} \"…\"`", run.id));
-    if *reason == Reason::Screen {
+    if [Reason::Screen, Reason::SetupSecrets].contains(reason) {
         return english!("next_step.review_change", id, answer);
     } else if *reason == Reason::Unproven {
         return english!(

@@ -11,4 +11,5 @@ pub(crate) mod refusals;
 pub(crate) mod rewrites;
 pub(crate) mod services;
 pub(crate) mod setup;
+mod setup_secrets;
 pub(crate) mod suite;

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use atta_config::{Check, Config, Full};
 use atta_git::{Listing, Purpose, SavedState, StateLabel};
-use atta_sandbox::env::user_home;
 use atta_sandbox::{Bounds, Process, files};
-use atta_wire::{CheckResult, CheckStatus, RunId, digest};
+use atta_text::english;
+use atta_wire::{CheckResult, RunId, digest};
 
-use super::command;
 use super::inputs;
+use super::setup_secrets::{Failed, Given, SetupSecrets};
 use crate::agents::workspace::{Workspace, locks};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -21,7 +21,7 @@ const BUILD_TOOLS: [&str; 6] = ["cargo", "go", "mvn", "./mvnw", "gradle", "./gra
 const BUILD_MANIFESTS: [&str; 5] = ["Cargo.toml", "go.mod", "pom.xml", "build.gradle", "build.gradle.kts"];
 
 /// A state to start from, and set-up's result if it failed.
-type Made = (Arc<SavedState>, Option<CheckResult>);
+type Made = (Arc<SavedState>, Option<Failed>);
 
 struct Preparation<'a> {
     workspace: &'a Workspace,
@@ -33,11 +33,12 @@ struct Preparation<'a> {
 
 impl Workspace {
     /// Fills the checkout, and runs set-up unless its output for the same inputs is saved. Returns set-up's result if
-    /// it failed.
+    /// it failed. If a check's set-up needs a person's approval for its secrets, the error is a `Failure`.
     pub async fn set_up(&self, attempt: &ActiveAttempt, config: &Config) -> Result<Option<CheckResult>> {
         let (checks, pool) = (&config.checks, &attempt.worker.settings.pool);
         let copies: Vec<_> = self.copies.iter().map(|copy| (&copy.path, digest(&copy.content))).collect();
-        let given = (&checks.setup_env, &checks.setup_files, copies);
+        let given =
+            (&checks.setup_env, &checks.setup_files, copies, &self.packages.variables, &self.packages.home_files);
         let settings = digest(format!("{pool} {:?} {given:?} {:?}", checks.setup().map(|own| own.run), config.sandbox));
         let settings = match self.network {
             // A saved set-up downloads nothing, so it is good only while the broker knows the hosts that it needed.
@@ -52,11 +53,16 @@ impl Workspace {
                 preparation.run().await?
             }
         };
+        if let Some(failed) = failure.as_ref().filter(|_| self.purpose == Purpose::Check)
+            && preparation.lacks_secrets(failed).await?
+        {
+            return Err(preparation.secrets().question().await?.into());
+        }
         self.start_from(saved);
         if let Some(network) = self.network.as_ref().filter(|_| self.purpose != Purpose::Check) {
             network.runs_an_agent();
         }
-        Ok(failure)
+        Ok(failure.map(|failed| failed.result))
     }
 }
 
@@ -79,7 +85,48 @@ impl Preparation<'_> {
                 }
             }
         }
+        if found.is_none() && !is_base {
+            found = self.prepare_approved().await?;
+        }
         self.enter(self.load_or_make(found, listing).await?).await
+    }
+
+    fn secrets(&self) -> SetupSecrets<'_> {
+        SetupSecrets { workspace: self.workspace, attempt: self.attempt, config: self.config }
+    }
+
+    /// Runs set-up on an approved commit with the same inputs, so that later work on the sources needs no new approval.
+    async fn prepare_approved(&self) -> Result<Option<StateLabel>> {
+        let listing = &self.workspace.listing;
+        if !self.secrets().exist() || self.secrets().for_commit(&listing.commit).await? == Given::Secrets {
+            return Ok(None);
+        }
+        for commit in self.secrets().approved().await? {
+            let approved = self.workspace.checkout.listing(&commit).await?;
+            if self.inputs(&approved, &[]) == self.inputs(listing, &[]) {
+                self.load_or_make(self.find(&approved).await?, &approved).await?;
+                return self.find(listing).await;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns true if a failed set-up seems to need its secrets. Any other failure is for the role to fix.
+    async fn lacks_secrets(&self, failed: &Failed) -> Result<bool> {
+        let (workspace, secrets) = (self.workspace, self.secrets());
+        let Some(setup) = self.config.checks.setup().filter(|_| !self.attempt.stop.is_cancelled()) else {
+            return Ok(false);
+        };
+        // A set-up that ran out of time or memory has a cause that a secret does not remove.
+        if !failed.result.ended || !secrets.may_ask(&workspace.listing.commit).await? {
+            return Ok(false);
+        } else if failed.lacked_login || secrets.are_named(&failed.result).await? {
+            return Ok(true);
+        }
+        self.attempt.transcript.say(&english!("packages.trying_the_base"));
+        // A cache that was filled with the secrets would hide the need for them.
+        self.fill(&workspace.checkout.listing(&self.attempt.base_commit()).await?, &Arc::default()).await?;
+        Ok(secrets.run(&setup, Given::Placeholders).await?.is_some())
     }
 
     async fn enter(&self, made: Made) -> Result<Made> {
@@ -169,26 +216,25 @@ impl Preparation<'_> {
 
     /// Runs set-up on a checkout that holds only the commit, the copied files and the caches of the last base.
     async fn make(&self, listing: &Arc<Listing>) -> Result<Made> {
-        let (workspace, checkout) = (self.workspace, &self.workspace.checkout);
+        let checkout = &self.workspace.checkout;
         let caches = match self.labels().await?.find(|label| label.run.is_none()) {
             Some(label) => checkout.load(label).await?.only_caches(listing),
             None => SavedState::default(),
         };
         let caches = Arc::new(caches);
-        workspace.restore(listing, &caches).await?;
-        for copy in &workspace.copies {
-            let path = files::make_way(checkout.path(), &copy.path)?;
-            std::fs::write(&path, &copy.content)?;
-            std::fs::set_permissions(path, copy.permissions.clone())?;
-        }
+        self.fill(listing, &caches).await?;
+        let (secrets, given) = (self.secrets(), self.secrets().for_commit(&listing.commit).await?);
         let (failure, opened) = match self.config.checks.setup() {
-            Some(setup) if self.watches() => checkout.watch(listing, self.run_setup(&setup)).await?,
-            Some(setup) => (self.run_setup(&setup).await, Vec::new()),
+            Some(setup) if self.watches() => checkout.watch(listing, secrets.run(&setup, given)).await?,
+            Some(setup) => (secrets.run(&setup, given).await, Vec::new()),
             None => (Ok(None), Vec::new()),
         };
         let failure = failure?;
         if failure.is_some() {
-            workspace.free_disk(listing, &caches).await?;
+            self.workspace.free_disk(listing, &caches).await?;
+        }
+        if given == Given::Secrets && secrets.exist() {
+            secrets.scrub(listing).await?;
         }
         // A role works in what a failed set-up left. No later step does, since no inputs match that state.
         let inputs = if failure.is_none() { self.inputs(listing, &opened) } else { String::new() };
@@ -197,17 +243,13 @@ impl Preparation<'_> {
         Ok((checkout.save(listing, label).await?, failure))
     }
 
-    /// Returns the result if set-up failed.
-    async fn run_setup(&self, setup: &Check<'_>) -> Result<Option<CheckResult>> {
-        let (workspace, checks) = (self.workspace, &self.config.checks);
-        let mut launch = workspace.shell(setup.run, &[], workspace.checkout.path());
-        launch.env.extend(atta_agents::passed_on(checks.setup_env.iter().map(String::as_str), self.config));
-        launch.env.extend(workspace.sandbox.network_variables());
-        for file in &checks.setup_files {
-            workspace.sandbox.link_into_home(&mut launch, &file.0, &user_home().join(&file.0), false)?;
+    async fn fill(&self, listing: &Arc<Listing>, caches: &Arc<SavedState>) -> Result<()> {
+        self.workspace.restore(listing, caches).await?;
+        for copy in &self.workspace.copies {
+            let path = files::make_way(self.workspace.checkout.path(), &copy.path)?;
+            std::fs::write(&path, &copy.content)?;
+            std::fs::set_permissions(path, copy.permissions.clone())?;
         }
-        let result = command::once(self.attempt, workspace, setup, launch).await?;
-        checks.setup_files.iter().try_for_each(|file| workspace.sandbox.reset_home_file(&file.0))?;
-        Ok((result.status() != CheckStatus::Passed).then_some(result))
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod locks;
 pub(crate) mod mirror;
 pub(crate) mod network;
+pub(crate) mod packages;
 pub(crate) mod sandbox;
 
 use std::fs::{self, Permissions};
@@ -14,6 +15,7 @@ use anyhow::Result;
 use atta_config::Config;
 use atta_flow::model::CommitId;
 use atta_git::{Checkout, Listing, Mirror, Purpose, SavedState};
+use atta_packages::Packages;
 use atta_sandbox::Lock;
 use atta_sandbox::env::Env;
 use atta_sandbox::{Launch, Sandbox};
@@ -37,6 +39,7 @@ pub(crate) struct Workspace {
     pub sandbox: Arc<Sandbox>,
     /// This is `None` if the network is open.
     pub network: Option<StepNetwork>,
+    pub packages: Arc<Packages>,
     /// The environment of both agents and checks.
     pub env: Env,
     pub purpose: Purpose,
@@ -75,9 +78,15 @@ impl Workspace {
             Err(failure) => return Ok(Err(failure)),
         };
         let scratch = checkout.fresh_scratch()?;
-        let mut sandbox = sandbox::create(&worker.settings, config, purpose, &checkout, &mirror, scratch.clone())?;
-        let network = StepNetwork::close(attempt, config, &mut sandbox, &scratch)?;
+        let packages = packages::find(&checkout, &mirror, &attempt.base_commit(), config).await?;
+        let mut sandbox =
+            sandbox::create(&worker.settings, config, purpose, &checkout, &mirror, &packages, scratch.clone())?;
+        let network = StepNetwork::close(attempt, config, &packages, &mut sandbox, &scratch).await?;
         let ((slot, lock), mut env) = (locks::slot(&worker.settings.home)?, atta_agents::shared_environment(config));
+        packages::add_variables(&mut env, &packages, config, false);
+        if sandbox.is_confined() {
+            packages.load_yarn_script(&mut env, sandbox.home());
+        }
         env.extend([
             ("ATTA_RUN".into(), attempt.order.run.clone().into()),
             ("ATTA_SLOT".into(), slot.to_string().into()),
@@ -94,6 +103,7 @@ impl Workspace {
             scratch,
             sandbox,
             network,
+            packages,
             env,
             purpose,
             listing,
@@ -155,9 +165,15 @@ impl Workspace {
 
     /// Prepares one of the repository's commands. `arguments` become its `"$@"`.
     pub fn shell(&self, script: &str, arguments: &[String], dir: &Path) -> Launch {
+        self.shell_with(|_| {}, script, arguments, dir)
+    }
+
+    /// Like `shell`, but `change` adjusts the variables before the sandbox adds its own.
+    pub fn shell_with(&self, change: impl FnOnce(&mut Env), script: &str, arguments: &[String], dir: &Path) -> Launch {
         let mut env = self.env.clone();
         env.retain(|name, _| !atta_agents::is_model_key(name));
         env.insert("CI".into(), "true".into());
+        change(&mut env);
         self.sandbox.launch([&["sh", "-c", script, "sh"].map(str::to_owned)[..], arguments].concat(), dir, env)
     }
 }

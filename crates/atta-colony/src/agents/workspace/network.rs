@@ -1,6 +1,6 @@
 //! Gives a workspace's commands their proxy, and decides whose code it serves.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_config::Config;
 use atta_flow::model::{CommitId, Micros, RepoName};
-use atta_net::{Authority, Endpoint, Memory, NoRegistries, Proxy, Refusal, Rules, Trust, Upstream};
+use atta_net::{Authority, Endpoint, Memory, Proxy, Refusal, Rules, Trust, Upstream};
+use atta_packages::{Packages, StepRegistries};
 use atta_sandbox::env::Env;
 use atta_sandbox::{Network, Sandbox};
 
@@ -22,17 +23,17 @@ const CONSTANT_PORT: u16 = 1007;
 /// The closed network of one workspace. Its commands never run for two commits at once, so they share one proxy.
 pub(crate) struct StepNetwork {
     pub proxy: Proxy,
-    /// This is where commands find the proxy.
-    pub address: SocketAddr,
+    pub registries: Arc<StepRegistries>,
     base: CommitId,
     log: RefusalLog,
 }
 
 impl StepNetwork {
     /// Closes the network of the sandbox's commands. Returns `None` if the settings leave it open.
-    pub fn close(
+    pub async fn close(
         attempt: &ActiveAttempt,
         config: &Config,
+        packages: &Arc<Packages>,
         sandbox: &mut Sandbox,
         scratch: &Path,
     ) -> Result<Option<Self>> {
@@ -40,10 +41,10 @@ impl StepNetwork {
         if !sandbox.is_confined() || hosts.opens_everything() {
             return Ok(None);
         }
-        let step = sandbox.step();
+        let (step, registries) = (sandbox.step(), Arc::new(StepRegistries::new(packages.clone()).await));
         let proxy = Proxy::start(Rules {
             hosts: hosts.clone(),
-            registries: Arc::new(NoRegistries),
+            registries: registries.clone(),
             memory: Arc::new(Remembered { bus: attempt.worker.bus.clone(), repo: attempt.key.repo.clone() }),
             own_ports: Arc::new(move |address| step.owns(address)),
             upstream: Upstream::shared(),
@@ -61,8 +62,9 @@ impl StepNetwork {
         let users: Env = std::env::vars_os().collect();
         let mut variables = atta_net::trust_variables(&Authority::shared()?.pem(), scratch, &users, !hosts.is_empty())?;
         variables.extend(atta_net::proxy_variables(address, &users));
+        variables.extend(packages.tool_variables(address, &scratch.join(atta_net::BUNDLE))?);
         sandbox.close_network(network, variables);
-        Ok(Some(Self { proxy, address, base: attempt.base_commit(), log: attempt.refusals.clone() }))
+        Ok(Some(Self { proxy, registries, base: attempt.base_commit(), log: attempt.refusals.clone() }))
     }
 
     /// Only the base's own commit is trusted. The base with a branch's tests laid over it is another commit.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use atta_config::Config;
 use atta_git::origin::Origin;
 use atta_git::{Checkout, Mirror, Purpose};
+use atta_packages::Packages;
 use atta_sandbox::env::expand;
 use atta_sandbox::{Sandbox, SandboxSpec, WantedLimits};
 use atta_text::english;
@@ -47,6 +48,7 @@ pub(crate) fn create(
     purpose: Purpose,
     checkout: &Checkout,
     mirror: &Mirror,
+    packages: &Packages,
     scratch: PathBuf,
 ) -> Result<Sandbox> {
     let home = checkout.home();
@@ -65,7 +67,8 @@ pub(crate) fn create(
     }
     if purpose == Purpose::Read { &mut read } else { &mut write }.push(checkout.path().to_owned());
     let own = settings.checkout.as_ref();
-    let hidden = [settings.home.clone()].into_iter().chain(own.map(|origin| origin.common_dir().to_owned())).collect();
+    let mut hidden = [std::slice::from_ref(&settings.home), &packages.hidden].concat();
+    hidden.extend(own.map(|origin| origin.common_dir().to_owned()));
     Ok(Sandbox::new(SandboxSpec {
         confined: config.sandbox.enabled,
         home: &home,
@@ -76,5 +79,7 @@ pub(crate) fn create(
         work: checkout.path(),
         // The free space concerns the worker's disk, so the worker's own setting counts.
         limits: WantedLimits { min_free_mb: settings.config.colony.min_free_mb, ..wanted_limits(config) },
+        home_files: &packages.home_files,
+        has_secret: atta_packages::has_secret,
     })?)
 }

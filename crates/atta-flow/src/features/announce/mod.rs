@@ -37,7 +37,9 @@ pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
     }
     let is_ready = is_done && issue.is_none() && halt.reason == HaltReason::Completed && run.pull.latest.is_some();
     let kind = match halt.question() {
-        Some(Question::Approval | Question::Screen | Question::Unproven) => "approval".to_owned(),
+        Some(Question::Approval | Question::Screen | Question::Unproven | Question::SetupSecrets) => {
+            "approval".to_owned()
+        }
         Some(Question::Open | Question::Uncommitted | Question::TicketChanged | Question::Ci) => "question".to_owned(),
         None if is_done && issue.is_some() => "issue".to_owned(),
         None if is_ready => "ready".to_owned(),

@@ -2,7 +2,7 @@
 
 mod text;
 
-use atta_wire::{Reply, Verdict};
+use atta_wire::Verdict;
 
 use super::branch::is_delivering;
 use crate::definition::RunPlan;
@@ -20,10 +20,4 @@ pub(super) fn question(run: &Run, plan: &RunPlan) -> Option<Change> {
     is_due.then(|| {
         Change::Halt(Halt::asking(HaltReason::Uncommitted, text::question(run), &["approve"]).with_text_answer(true))
     })
-}
-
-/// An answer in words goes to the role that wrote last.
-pub(super) fn after_reply(run: &Run, reply: &Reply) -> Option<Change> {
-    let round = run.history.rounds.iter().rfind(|round| round.has_writer())?;
-    reply.choice.is_empty().then(|| Change::go_to(round.path.clone()))
 }
