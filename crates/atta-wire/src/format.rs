@@ -1,7 +1,8 @@
 //! Which log format an event needs.
 
 use crate::event::Kind;
-use crate::{CheckResult, Report};
+use crate::report::Body;
+use crate::{CheckResult, FailureKind, Report};
 
 impl Kind {
     /// Returns the oldest log format that can hold this event. A reader of an older one would miss a part of it.
@@ -44,7 +45,9 @@ impl Kind {
 
 impl Report {
     fn format(&self) -> u32 {
-        if !self.notes.is_empty() || self.deliveries.iter().any(|delivery| !delivery.destination.is_empty()) {
+        if matches!(&self.body, Some(Body::Failure(failure)) if failure.kind() == FailureKind::SetupSecrets) {
+            4
+        } else if !self.notes.is_empty() || self.deliveries.iter().any(|delivery| !delivery.destination.is_empty()) {
             3
         } else if !self.left_out.is_empty() || self.checks().iter().any(CheckResult::is_unproven) {
             2
