@@ -166,7 +166,7 @@ def on_low_descriptor(client: socket.socket) -> int:
 
 
 def send_from_low_descriptor(address: Address, name: bytes) -> None:
-    client = socket.socket(AF_INET, SOCK_DGRAM)
+    client = socket.socket(family_of(address[0]), SOCK_DGRAM)
     low = on_low_descriptor(client)
     client.connect(address)
     os.write(low, name)
@@ -321,11 +321,11 @@ def ways_to(folder: Path) -> Iterator[tuple[str, Way]]:
         yield f"TCP to {host}", partial(send, family_of(host), SOCK_STREAM, (host, port))
         yield f"connected UDP to {host}", partial(send, family_of(host), SOCK_DGRAM, (host, port))
         yield f"UDP to {host}", partial(send_to, family_of(host), (host, port))
+        yield f"UDP from a low descriptor to {host}", partial(send_from_low_descriptor, (host, port))
     ways: dict[str, Way] = {
         "MPTCP": partial(send, AF_INET, SOCK_STREAM, first, protocol=262),
         "Fast Open": partial(fast_open, first),
         "UDP from another device": partial(send_from_each_device, first),
-        "UDP from a low descriptor": partial(send_from_low_descriptor, first),
         "UDP as from bash": partial(send_as_bash_does, first),
         "UDP through splice": partial(splice, first),
     }

@@ -64,6 +64,8 @@ fn refusals() -> Vec<Rule> {
         // The kernel would start a helper that resolves a name.
         Rule::on(libc::SYS_request_key).fail(Errno::NOSYS),
         Rule::on(libc::SYS_socketpair).unequal(0, libc::AF_UNIX).fail(Errno::OPNOTSUPP),
+        // Some kernels would turn the socket into an SMC socket, which Landlock does not govern.
+        Rule::on(libc::SYS_setsockopt).equal(1, IPPROTO_TCP).equal(2, libc::TCP_ULP).fail(Errno::NOENT),
         // After the reaper's death, a listener of the command's own could answer in its place.
         Rule::on(libc::SYS_seccomp)
             .equal(0, libc::SECCOMP_SET_MODE_FILTER as i32)

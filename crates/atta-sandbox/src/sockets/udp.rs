@@ -131,7 +131,8 @@ fn twin(table: &Table, socket: &OwnedFd, entry: &Entry) -> Result<OwnedFd> {
     sockopt::set_socket_reuseport(&twin, true)?;
     let was_shared = sockopt::socket_reuseaddr(socket)?;
     sockopt::set_socket_reuseaddr(socket, true)?;
-    let bound = rustix::net::bind(&twin, &own);
+    // In a race, the command can give its socket a scope, which would tie the twin to another device.
+    let bound = rustix::net::bind(&twin, &SocketAddr::new(own.ip(), own.port()));
     sockopt::set_socket_reuseaddr(socket, was_shared)?;
     bound.map(|()| twin)
 }
