@@ -16,7 +16,7 @@ git ls-files -z '*.sh' .ci/run | xargs -0 "$venv/bin/shellcheck"
 "$venv/bin/ruff" format --no-cache --check benches examples tests/support tests/trials
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" benches/peers
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" tests/trials
-"$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/support/ordinary.py tests/support/escape.py tests/support/servers.py
+"$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/support/ordinary.py tests/support/network/escape.py tests/support/network/servers.py
 
 node_tools=$1/console-lint
 mkdir -p "$node_tools"

@@ -10,7 +10,7 @@ use crate::support::{Said, World, have, project};
 
 /// Gives the command for each language that this machine has. What needs a compiler is built outside the sandbox.
 fn programs(hosts: &TwoHosts) -> Vec<String> {
-    for file in std::fs::read_dir(project("tests/support/languages")).unwrap().map(Result::unwrap) {
+    for file in std::fs::read_dir(project("tests/support/network/languages")).unwrap().map(Result::unwrap) {
         std::fs::copy(file.path(), hosts.kit(file.file_name().to_str().unwrap())).unwrap();
     }
     let build = |command: &mut Command| Said::from(command.current_dir(hosts.kit("")).output().unwrap()).exit(0);

@@ -24,7 +24,7 @@ container=$("${buildah[@]}" from scratch)
 "${buildah[@]}" commit --quiet --rm "$container" localhost/base >/dev/null
 
 strip -o "$work/context/atta" "$atta"
-cp /bin/busybox "$tools/bin/nats-server" "$here/agent.sh" "$here"/../support/{escape,servers}.py "$work/context/"
+cp /bin/busybox "$tools/bin/nats-server" "$here/agent.sh" "$here"/../support/network/{escape,servers}.py "$work/context/"
 product=(--build-arg BASE=localhost/base --build-context "program=$work/context" --build-context "claude=$tools/../claude"
     --file "$here/../../Dockerfile" "$work/context")
 build --target bare --tag localhost/atta "${product[@]}"

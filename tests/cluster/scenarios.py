@@ -24,6 +24,7 @@ NODE = os.environ["NODE_IP"]
 ROLES = ["test-case-author", "implementer", "code-reviewer", "pr-reviewer"]
 # This is a second address of the node. The cluster's name server has port 53 of the first.
 FAR = "10.99.0.2"
+PROBES = Path(__file__).resolve().parents[1] / "support/network"
 ESCAPE = ["python3", "/opt/agent/escape.py"]
 COMPONENT = "app.kubernetes.io/component"
 
@@ -267,7 +268,7 @@ def no_way_leads_out_of_a_restricted_pod(colony: Colony) -> None:
     [pod] = colony.pods("atta/pool=default")
     address = colony.kubectl("get", "pod", pod, "--output=jsonpath={.status.podIP}")
     run("ip", "address", "add", f"{FAR}/32", "dev", "node")
-    far = ["python3", str(CHART / "../../tests/support/escape.py"), "listen", str(folder / "far"), FAR, "--", address]
+    far = ["python3", str(PROBES / "escape.py"), "listen", str(folder / "far"), FAR, "--", address]
     near = ["kubectl", f"--namespace={colony.namespace}", "exec", pod, "--", *ESCAPE, "listen", listeners[0]]
     running = [subprocess.Popen(command) for command in [near, far]]
     until("both listen", lambda: len(list(folder.glob("*/targets"))) == 2)

@@ -64,7 +64,7 @@ impl TwoHosts {
         let kit = tempfile::Builder::new().prefix("atta-kit-").tempdir_in("/tmp").unwrap();
         std::fs::set_permissions(kit.path(), PermissionsExt::from_mode(0o755)).unwrap();
         for name in ["escape.py", "servers.py", "two-hosts.sh"] {
-            std::fs::copy(project("tests/support").join(name), kit.path().join(name)).unwrap();
+            std::fs::copy(project("tests/support/network").join(name), kit.path().join(name)).unwrap();
         }
         let mut start = unshare();
         start.arg("sh").arg(kit.path().join("two-hosts.sh")).arg(kit.path());

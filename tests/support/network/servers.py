@@ -79,10 +79,9 @@ for host, name in pairs:
 with trying("a port that was free"):
     for form in [SOCK_STREAM, SOCK_DGRAM] * 10:
         bound(AF_INET, form, "", free_port(form)).close()
-with trying("a port that is taken"), bound(AF_INET, SOCK_STREAM, "") as server:
-    with contextlib.suppress(OSError):
-        bound(AF_INET, SOCK_STREAM, "", server.getsockname()[1])
-        print("a port was bound twice")
+with trying("a port that is taken"), bound(AF_INET, SOCK_STREAM, "") as server, contextlib.suppress(OSError):
+    bound(AF_INET, SOCK_STREAM, "", server.getsockname()[1])
+    print("a port was bound twice")
 with trying("connect before listen"), bound(AF_INET, SOCK_STREAM, "") as server:
     client = socket.socket()
     assert client.connect_ex(server.getsockname()) == errno.ECONNREFUSED
