@@ -1,6 +1,7 @@
 //! A step's memory, processes and disk are limited. Each hog here is small and bounded.
 #![cfg(target_os = "linux")]
 
+use crate::support::two_hosts::TwoHosts;
 use crate::support::{World, assert_has, id};
 
 const LIMITS: &str =
@@ -48,8 +49,9 @@ fn an_agent_past_a_limit_ends_with_the_reason_and_one_that_only_looks_large_does
             run["message"]
         );
         assert_has(&run["message"], &format!("the agent {cause}"));
+        assert_eq!(run["notes"].to_string().contains("were discarded"), cause == DISK, "{way}");
+        assert_eq!(world.sh("find ../atta -name large"), "");
     }
-    assert_eq!(world.sh("find ../atta -name large"), "");
 
     let large = vec![1_u8; 30_000_000];
     ["agent/old", "agent/older"].iter().for_each(|file| world.put(file, &large));
@@ -88,6 +90,44 @@ fn a_check_shares_its_limit_with_its_services_and_is_never_excused() {
     assert_has(&doctor, "limits: each step may use 120 MB of memory, 30 processes and 20 MB of disk");
     assert_has(&doctor, MEMORY);
 
+    world.configure(&format!("{LIMITS}\n[checks]\nsetup = '{hog} checkout leave'\ntest = 'true'"));
+    let run = world.run(1);
+    assert_eq!((run["reason"].as_str(), world.sh("find ../atta -name large").as_str()), (Some("setup_failed"), ""));
+    assert_has(&run["message"], DISK);
+
     configure("[sandbox]\nmemory_mb = 900000000", &format!("{hog} daemons leave && {hog} checkout leave"));
     assert_has(world.atta(&["doctor"]).exit(0).out, "`memory_mb` under [sandbox] is 900000000, but");
+}
+
+/// Covers each cgroup folder with sample files, in the test's own mount namespace.
+const CONTAINER: &str = r#"for folder in $(awk '/ - cgroup2? / { print $5 }' /proc/self/mountinfo); do
+    mount -t tmpfs -o mode=755 tmpfs "$folder"
+    echo 600000000 > "$folder/memory.max"
+done"#;
+
+#[test]
+fn in_a_restricted_pod_the_largest_step_ends_before_the_container_is_full_or_the_disk_is() {
+    let (world, hog) = world("");
+    let Some(mut pod) = TwoHosts::new(world.alone()) else { return };
+    pod.configure("[limits]\nattempts = 1\n[colony]\nmin_free_mb = 40");
+    pod.put("agent/shared_memory.py", include_str!("support/shared_memory.py"));
+    pod.on_near(&format!("{CONTAINER}; mkdir -p ../atta; mount -t tmpfs -o size=80m,mode=1777 tmpfs ../atta")).exit(0);
+    pod.world.set("ATTA_LANDLOCK_ABI", 4);
+    pod.become_ordinary_user();
+    pod.under(&["python3", &pod.kit("escape.py"), "pod"]);
+
+    let uses = r#"python3 "$here/shared_memory.py" use "pod-$ATTA_RUN""#;
+    pod.script("artist", &format!("{uses}; {hog} neighbour leave; plain"));
+    let neighbour = pod.start();
+    pod.held("neighbour");
+    for (command, cause) in [
+        (format!("{hog} large"), "used the most memory when the worker's steps together passed 344 MB"),
+        (format!("{hog} checkout"), "filled the disk until less than `min_free_mb`, 40 MB, was free"),
+        ("fallocate -l 75M large || true".to_owned(), "filled the disk"),
+    ] {
+        pod.script("artist", &format!("{command}; plain"));
+        assert_has(&pod.run(1)["message"], cause);
+    }
+    pod.release("neighbour");
+    pod.json(&["wait", id(&neighbour)], 0);
 }

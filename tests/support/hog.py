@@ -101,6 +101,12 @@ def moved_cache() -> None:
     fill(create(TMP / "file"), 15)
 
 
+def wait_for_test(name: str) -> None:
+    (HERE / f"{name}.pid").write_text(str(os.getpid()))
+    while not (HERE / f"{name}.go").exists():
+        time.sleep(0.05)
+
+
 def modest() -> None:
     """Looks large in each way that a simple count would get wrong, and stays within the limits."""
     kept.append(mmap.mmap(-1, 4000 * MB, flags=mmap.MAP_PRIVATE))
@@ -127,9 +133,7 @@ def modest() -> None:
     with (HERE / "old").open("ab") as old:
         old.write(b"x")
     (HERE / "older").rename(HERE / "renamed")
-    (HERE / "modest.pid").write_text(str(os.getpid()))
-    while not (HERE / "modest.go").exists():
-        time.sleep(0.05)
+    wait_for_test("modest")
     os.close(writing)
     for server in servers:
         os.waitpid(server, 0)
@@ -138,6 +142,8 @@ def modest() -> None:
 
 HOGS: dict[str, Callable[[], object]] = {
     "half": lambda: hold(70),
+    "neighbour": lambda: (hold(100), wait_for_test("neighbour")),
+    "large": lambda: hold(270),
     "daemons": daemons,
     "memfd": lambda: fill(os.memfd_create("hog"), 150),
     "shm": lambda: [fill(create(Path(f"/dev/shm/hog-{os.getpid()}")), 30), hold(100)],

@@ -1,7 +1,7 @@
 //! File operations for folders that an agent could write. They never follow symbolic links.
 
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, process};
 
@@ -15,6 +15,11 @@ pub(crate) fn id_of(file: &fs::Metadata) -> FileId {
 /// Identifies the folder that contains `path`.
 pub(crate) fn folder_of(path: &Path) -> Option<FileId> {
     path.parent()?.metadata().ok().as_ref().map(id_of)
+}
+
+/// Makes one of atta's own folders usable again. Landlock lets a command change the permissions of any folder.
+pub(crate) fn unlock_folder(folder: &Path) {
+    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
 }
 
 /// Removes whatever is at `path`.

@@ -191,6 +191,7 @@ impl ShmFolder {
 
     /// Removes the step's signposts and folders from `/dev/shm`.
     pub fn withdraw_all(&self) {
+        [&self.files, &self.folders].into_iter().for_each(|folder| files::unlock_folder(folder));
         entries(&self.files).for_each(|file| self.remove_signpost(&file.file_name()));
         self.folders().for_each(|folder| drop(files::remove(&folder)));
     }

@@ -57,6 +57,7 @@ impl Drop for Store {
 
 /// Removes what the commands have created outside the store's own folder.
 pub(crate) fn withdraw(store: &StorePath) {
+    files::unlock_folder(&store.0);
     #[cfg(target_os = "linux")]
     for (kind, id) in store.objects() {
         if crate::ipc_objects::is_own(store, kind, id) {

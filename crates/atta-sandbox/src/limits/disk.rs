@@ -31,7 +31,6 @@ pub(super) struct Disk {
     journal: PathBuf,
     /// Each device has one of its folders here.
     devices: BTreeMap<u64, PathBuf>,
-    used_at_start: u64,
     used: Drift,
     /// The bytes that the step had written at the last walk, for certain and at most.
     known: (u64, u64),
@@ -71,9 +70,8 @@ impl Disk {
     pub fn new(limits: Limits, folders: Folders, since: SystemTime, journal: PathBuf) -> Self {
         let devices =
             folders.all().filter_map(|folder| Some((folder.metadata().ok()?.dev(), folder.clone()))).collect();
-        let (used_at_start, last_walk) = (used(&devices), (Instant::now(), Duration::ZERO));
-        let used = Drift::from(used_at_start);
-        Self { limits, folders, since, journal, devices, used_at_start, used, known: (0, 0), walk: None, last_walk }
+        let (used, last_walk) = (Drift::from(used(&devices)), (Instant::now(), Duration::ZERO));
+        Self { limits, folders, since, journal, devices, used, known: (0, 0), walk: None, last_walk }
     }
 
     /// Judges the last walk, and starts the next if it is due. With `waits`, it judges the folders as they are now.
@@ -129,7 +127,7 @@ impl Disk {
 
     fn finish_walk(&mut self, waits: bool) -> Option<Excess> {
         let (written, cost) = self.walk.take_if(|walk| waits || walk.is_finished())?.join().ok()?;
-        let hidden = if written.is_incomplete { used(&self.devices).saturating_sub(self.used_at_start) } else { 0 };
+        let hidden = if written.is_incomplete { self.used.growth() } else { 0 };
         let certain = written.bytes().max(hidden);
         (self.known, self.last_walk) = ((certain, certain + written.doubtful), (Instant::now(), cost));
         self.limits.judge_disk(certain, self.known.1, self.free())

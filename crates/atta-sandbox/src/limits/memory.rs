@@ -63,6 +63,8 @@ fn borrows_memory(member: &Member) -> bool {
 #[derive(Default)]
 pub(super) struct Objects {
     pub bytes: u64,
+    /// This is true if more may be in a folder that cannot be listed.
+    pub is_incomplete: bool,
     files: HashMap<FileId, u64>,
     segments: HashMap<u64, u64>,
 }
@@ -86,7 +88,12 @@ impl Objects {
             store.creator(Kind::Segment, id) == Some(creator) || members.iter().any(is_creator)
         };
         let segments = segments(&capacity::read("/proc/sysvipc/shm"), is_own);
-        Self { bytes: written.bytes() + segments.values().sum::<u64>(), files: written.large, segments }
+        Self {
+            bytes: written.bytes() + segments.values().sum::<u64>(),
+            is_incomplete: written.is_incomplete,
+            files: written.large,
+            segments,
+        }
     }
 
     /// Returns how much of a process's shared memory is in these objects, given the text of its `smaps`.

@@ -155,6 +155,9 @@ impl Monitor {
     fn weigh(&mut self, members: &[Member]) -> Option<Excess> {
         if self.shared.moved > MB {
             (self.objects, self.shared.moved) = (Objects::measure(&self.folders, self.since, &self.store, members), 0);
+            if self.objects.is_incomplete {
+                self.objects.bytes = self.objects.bytes.max(self.shared.growth());
+            }
         }
         let sizes = Vec::from_iter(members.iter().map(|member| (memory::at_most(member), member.pid)));
         self.kills.follow(oom::kills(), members, sizes.iter().max_by_key(|(size, _)| *size).map(|(_, pid)| *pid));
