@@ -1,12 +1,13 @@
-//! Who may download through the proxy in a real run, and what people see of a refusal. Every server is on loopback: a
-//! mock corporate proxy leads the other hosts there.
+//! Who may download through the proxy in a real run, and what people see of a refusal. Every server is in a private
+//! network namespace or on loopback, where a mock corporate proxy leads the other hosts.
 
 use atta_testbed::{Answer, CorporateProxy, MockForge, TestAuthority, TlsServer};
 use serde_json::{Value, json};
 
 use crate::support::forge::the_pull;
 use crate::support::serve::{get, send};
-use crate::support::{World, assert_has, id};
+use crate::support::two_hosts::TwoHosts;
+use crate::support::{World, assert_has, id, until};
 
 /// These addresses are reserved for documentation. A test uses them because a name would be looked up.
 const FILES: &str = "198.51.100.1";
@@ -80,6 +81,35 @@ fn a_branch_downloads_only_where_the_base_did_and_each_refusal_is_shown() {
     let token = format!("Authorization: Bearer {}", world.json(&["console"], 0)["token"].as_str().unwrap());
     let page = send(&address, &format!("GET /runs/{}", id(&run)), &[&token, &format!("Host: {address}")], "").1;
     assert_has(page.split_once("Refused by the network").expect(&page).1, &format!("{OTHER}:443"));
+}
+
+#[test]
+fn names_are_judged_by_their_addresses_and_hosts_outlast_the_worker_and_the_caches() {
+    let Some(hosts) = TwoHosts::new(World::new("").checked()) else { return };
+    hosts.put("served/index.html", "content");
+    let serve = |log| format!("exec python3 -m http.server -d ../served 8000 > /dev/null 2> ../{log}");
+    let _servers = [hosts.start_on_near(&serve("near.log")), hosts.start_on_far(&serve("far.log"))];
+    until("the servers answer", || hosts.on_near("curl -s 10.9.0.1:8000 10.9.0.2:8000").out == "contentcontent");
+    hosts.on_near("echo 127.0.0.1 inside.test >> /etc/hosts").exit(0);
+    let get = |host: &str, query: &str| format!("curl -fsS http://{host}:8000/?{query}");
+    let setup = [get("files.test", "setup"), get("10.9.0.2", "own"), format!("! {}", get("inside.test", "local"))];
+    let test = format!("test -f work.txt || {}", get("fixtures.test", "check"));
+    hosts.configure(&format!("[checks]\nsetup = '{}'\ntest = '{test}'", setup.join(" && ")));
+    let allowed = ["files.test", "fixtures.test", "10.9.0.2"].map(|host| get(host, "agent")).join("; ");
+    hosts.script("artist", &format!("({allowed}) >&2; {} || true; plain", get("other.test", "secret")));
+    let count = |log: &str, query: &str| hosts.read(log).matches(&format!("/?{query} ")).count();
+
+    let first = refusals(&hosts.run(0));
+    assert_eq!(first[0], "baseline setup inside.test local");
+    let downloads_of_the_base = || [count("far.log", "setup"), count("far.log", "check"), count("near.log", "own")];
+    let before = downloads_of_the_base();
+    hosts.atta(&["down"]).exit(0);
+    assert_eq!(refusals(&hosts.run(0)), ["implement - other.test not_listed"]);
+    assert!(downloads_of_the_base() == before && !before.contains(&0), "{before:?}");
+    assert_eq!([count("far.log", "agent"), count("near.log", "agent"), count("near.log", "local")], [4, 2, 0]);
+    assert_has(hosts.atta(&["doctor"]).out, "may too: 10.9.0.2:8000, files.test:8000, fixtures.test:8000\n");
+    let lookups = hosts.arrived("far");
+    assert!(lookups.contains("files") && !lookups.contains("other"), "{lookups}");
 }
 
 #[test]

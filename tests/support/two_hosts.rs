@@ -143,6 +143,10 @@ impl TwoHosts {
         self.start_with(&self.launcher).args(["sh", "-ec", script]).output().unwrap().into()
     }
 
+    pub fn start_on_near(&self, script: &str) -> Running {
+        Running(self.start_with(&self.launcher).args(["sh", "-ec", script]).spawn().unwrap())
+    }
+
     pub fn start_on_far(&self, script: &str) -> Running {
         Running(self.start_with(&entering(&self.far, self)).args(["sh", "-ec", script]).spawn().unwrap())
     }

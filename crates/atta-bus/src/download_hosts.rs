@@ -1,9 +1,12 @@
 //! The hosts that each repository's base has downloaded from. A branch's code may download from them too.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use atta_flow::model::RepoName;
 use atta_wire::DownloadHosts;
 
+use crate::state::read;
 use crate::{Bus, random_id};
 
 /// Past this number, the hosts that have gone unused for longest are forgotten.
@@ -33,6 +36,12 @@ impl Bus {
             known.id.clone()
         };
         self.update(&key(repo), create).await
+    }
+
+    /// Returns each remembered host as `host:port`, in alphabetical order.
+    pub async fn download_hosts(&self, repo: &RepoName) -> Result<BTreeSet<String>> {
+        let known: Option<DownloadHosts> = read(&self.0.state, &key(repo)).await?.value;
+        Ok(known.unwrap_or_default().last_used.into_keys().collect())
     }
 
     pub async fn remember_download_host(&self, repo: &RepoName, host: &str, day: i64) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What a step was not allowed to reach.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -77,6 +78,8 @@ impl Refusal {
 pub struct Refusals {
     listed: Arc<Mutex<Vec<(Refusal, u32)>>>,
     unlisted: Arc<AtomicU32>,
+    /// Says for each host whether a program has sent anything after the proxy showed its certificate.
+    greeted: Arc<Mutex<BTreeMap<Endpoint, bool>>>,
 }
 
 impl Refusals {
@@ -99,8 +102,26 @@ impl Refusals {
         lock(&self.listed).retain(|(known, _)| known != refusal);
     }
 
+    /// Node sends no alert for a certificate that it does not trust, and only hangs up. Spare connections end in the same
+    /// way, so a host counts as refused only if no connection to it has carried data.
+    pub(crate) fn greeted(&self, target: &Endpoint, has_spoken: bool) {
+        let mut greeted = lock(&self.greeted);
+        if let Some(known) = greeted.get_mut(target) {
+            *known |= has_spoken;
+        } else if greeted.len() < MOST_KEPT {
+            greeted.insert(target.clone(), has_spoken);
+        }
+    }
+
     /// Returns the refusals since the last call.
     pub fn take(&self) -> Vec<(Refusal, u32)> {
+        let silent = std::mem::take(&mut *lock(&self.greeted)).into_iter().filter(|(_, has_spoken)| !has_spoken);
+        for (target, _) in silent {
+            let is_explained = lock(&self.listed).iter().any(|(known, _)| known.host == target.host);
+            if !is_explained {
+                self.add(Refusal::of(&target, Reason::Certificate));
+            }
+        }
         std::mem::take(&mut lock(&self.listed))
     }
 }

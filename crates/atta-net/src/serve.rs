@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use atta_text::english;
@@ -28,6 +29,8 @@ use crate::{download, reading};
 const TLS_HANDSHAKE: u8 = 0x16;
 /// This is far above the limits for a download, so that a large request is recorded and gets an explanation.
 const LARGEST_HEAD: u32 = 256 << 10;
+/// This many bytes hold a method, a scheme and the longest host.
+const LONGEST_START: usize = 320;
 
 /// One connection of a command.
 #[derive(Clone)]
@@ -38,11 +41,22 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub async fn as_proxy(self, stream: TcpStream) {
-        let service = service_fn(move |request| {
+        let mut start = [0; LONGEST_START];
+        let Ok(length) = stream.peek(&mut start).await else { return };
+        let has_served = AtomicBool::new(false);
+        let service = service_fn(|request| {
+            has_served.store(true, Ordering::Relaxed);
             let connection = self.clone();
             async move { Ok::<_, Infallible>(connection.proxy_request(request).await) }
         });
-        let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+        let ending = http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+        // A request that is too large to parse names its host only in the bytes that were seen first.
+        if ending.is_err_and(|error| error.is_parse_too_large())
+            && !has_served.load(Ordering::Relaxed)
+            && let Some(target) = named_at(&start[..length])
+        {
+            self.step.refusals.add(Refusal::of(&target, Reason::TooLarge));
+        }
     }
 
     async fn proxy_request(self, request: Request<Incoming>) -> Response<Body> {
@@ -97,10 +111,17 @@ impl Connection {
         let (stream, scheme, is_http2): (Box<dyn Stream>, _, _) = match *stream.fill_buf().await.ok()?.first()? {
             TLS_HANDSHAKE => {
                 let config = Authority::shared().ok()?.server_config(&target.host).ok()?;
-                let tls = match TlsAcceptor::from(config).accept(stream).await {
-                    Ok(tls) => tls,
+                self.step.refusals.greeted(target, false);
+                let handshake = async {
+                    let mut tls = TlsAcceptor::from(config).accept(stream).await?;
+                    let has_spoken = !tls.fill_buf().await?.is_empty();
+                    Ok(has_spoken.then_some(tls))
+                };
+                let tls = match handshake.await {
+                    Ok(tls) => tls?,
                     Err(error) => return is_distrust(&error).then_some(Reason::Certificate),
                 };
+                self.step.refusals.greeted(target, true);
                 let (name, protocol) = (tls.get_ref().1.server_name(), tls.get_ref().1.alpn_protocol());
                 if name.is_some_and(|name| parse_host(name).is_none_or(|name| !is_same_host(&name, &target.host))) {
                     return Some(Reason::NotADownload);
@@ -159,6 +180,12 @@ fn endpoint(scheme: &str, authority: &str) -> Option<Endpoint> {
 
 fn named_in(request: &Request<Incoming>, scheme: &str) -> Option<Endpoint> {
     endpoint(scheme, request.uri().authority()?.as_str())
+}
+
+/// Reads the host from the start of a request to a proxy.
+fn named_at(start: &[u8]) -> Option<Endpoint> {
+    let address = str::from_utf8(start.split(|byte| *byte == b' ').nth(1)?).ok()?;
+    Endpoint::of(&Url::parse(address).ok()?)
 }
 
 /// A CDN would take another name in the `Host` header as the site to ask.

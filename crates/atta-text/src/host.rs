@@ -7,6 +7,8 @@ use serde::Deserialize;
 pub use url::Host;
 use url::Url;
 
+use crate::english;
+
 const LONGEST_NAME: usize = 253;
 
 /// Reads a name or an address in any spelling, such as `Example.COM.`, `0x7f.1` or `::ffff:127.0.0.1`.
@@ -142,37 +144,33 @@ impl TryFrom<String> for HostPattern {
         }
         if text.contains('@') {
             // The entry is not repeated, since it may contain a password.
-            return Err("an entry of `hosts` contains a login: write only the host, and a port if you want".to_owned());
+            return Err(english!("hosts.login"));
         }
-        let wrong = |why: &str| format!("`{text}` cannot be in `hosts`: {why}");
+        let wrong = |why: String| english!("hosts.wrong", text, why);
         let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
         let (authority, path) = without_scheme.split_once(['/', '?', '#']).unwrap_or((without_scheme, ""));
         let (name, port) = match authority.rsplit_once(':') {
             Some((name, port)) if name.ends_with(']') || !name.contains(':') => {
                 let port = port.parse().ok().filter(|port| *port != 0);
-                (name, Some(port.ok_or_else(|| wrong("a port is a number from 1 to 65535"))?))
+                (name, Some(port.ok_or_else(|| wrong(english!("hosts.port")))?))
             }
             _ => (authority, None),
         };
         let below = name.strip_prefix("*.");
         if below.unwrap_or(name).contains('*') || name.starts_with('.') {
-            return Err(wrong(r#"a wildcard is "*" alone, or the first part of a name, as in "*.corp.example""#));
+            return Err(wrong(english!("hosts.wildcard")));
         }
-        let forms = r#"write one host in each entry, as "api.example.com", "*.corp.example" or "127.0.0.1:5432""#;
-        let host = parse_host(below.unwrap_or(name)).ok_or_else(|| wrong(forms))?;
+        let no_host = || wrong(english!("hosts.forms"));
+        let host = parse_host(below.unwrap_or(name)).ok_or_else(no_host)?;
         match (host, below) {
-            (Host::Ipv4(_) | Host::Ipv6(_), _) if path.parse::<u8>().is_ok() => {
-                Err(wrong("a range of addresses is not supported, so list each address"))
-            }
-            _ if !path.is_empty() => {
-                Err(wrong(&format!(r#"a host is opened with all its paths, so write "{authority}""#)))
-            }
+            (Host::Ipv4(_) | Host::Ipv6(_), _) if path.parse::<u8>().is_ok() => Err(wrong(english!("hosts.range"))),
+            _ if !path.is_empty() => Err(wrong(english!("hosts.path", authority))),
             // `5432` and `10.1` are addresses too, but nobody means that.
             (Host::Ipv4(_), _) if !name.contains(':') && name.trim_end_matches('.').split('.').count() != 4 => {
-                Err(wrong(forms))
+                Err(no_host())
             }
             (Host::Domain(domain), Some(_)) => Ok(Self::Below { domain, port }),
-            (Host::Ipv4(_) | Host::Ipv6(_), Some(_)) => Err(wrong(forms)),
+            (Host::Ipv4(_) | Host::Ipv6(_), Some(_)) => Err(no_host()),
             (host, None) => Ok(Self::Exact { host, port }),
         }
     }

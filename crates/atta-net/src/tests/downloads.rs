@@ -72,6 +72,10 @@ fn nobody_can_write_to_a_download_host() {
         site.sh(&script);
         assert_eq!(site.refused_soon(), [(format!("{FILES}:443"), Reason::NotADownload)], "{script}");
     }
+    for (scheme, port) in [("http", 80), ("https", 443)] {
+        site.sh(&format!("get --http1.1 {scheme}://{FILES}/{}", long.repeat(5)));
+        assert_eq!(site.refused_soon(), [(format!("{FILES}:{port}"), Reason::TooLarge)]);
+    }
     assert_eq!(site.server.asked().len(), before);
 }
 
@@ -156,7 +160,11 @@ fn ranges_and_conditions_reach_the_host_and_a_step_makes_any_number_of_downloads
     });
     assert_eq!(site.sh(&format!("get -r 2-4 https://{REGISTRY}/a")), "nte 206");
     assert_eq!(site.sh(&format!("get -H 'if-none-match: v1' https://{REGISTRY}/a")), " 304");
-    let said = site.sh(&format!("get --parallel --parallel-max 200 'https://{REGISTRY}/[1-300]'"));
+    let python = format!(
+        "import ssl, urllib.request as r, multiprocessing.dummy as m; c = ssl.create_default_context(); \
+         print(m.Pool(150).map(lambda _: r.urlopen('https://{REGISTRY}/a', context=c, timeout=60).read(), range(300)))"
+    );
+    let said = site.sh(&format!("python3 -c \"{python}\""));
     assert_eq!(said.matches("content").count(), 300, "{said}");
 }
 
@@ -187,6 +195,8 @@ fn npm_installs_without_its_audit_and_only_an_audit_by_itself_is_a_refusal() {
     ));
     assert!(said.contains("POST 403") && said.contains("added 1 package") && site.refused().is_empty(), "{said}");
     site.assert_refused(&format!("cd app; {npm} audit"), &format!("{REGISTRY}:443"), Reason::NotADownload);
+    site.sh(&format!("{npm} view a --cache other --cafile '{}'", site.authority.file().display()));
+    assert_eq!(site.refused(), [(format!("{REGISTRY}:443"), Reason::Certificate)]);
 }
 
 #[test]

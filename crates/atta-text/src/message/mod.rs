@@ -58,6 +58,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/connector"
     "en/console"
     "en/closed_network" "ja/closed_network"
+    "en/hosts"
     "en/proxy"
     "en/delivery"
     "en/deposit"

@@ -22,6 +22,8 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
     env.extend(packages.into_iter().map(|(name, value)| (name.into(), value.into())));
     // These decide how the edge's git reaches a remote, and in whose name it commits.
     env.extend(atta_sandbox::env::named(["GIT_CONFIG_*", "GIT_SSH*", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"]));
+    // Only the proxy reads this one.
+    env.extend(atta_sandbox::env::named(["ALL_PROXY", "all_proxy"]));
     let process =
         (&program, about.len(), about.modified()?, repository.origin.root(), std::env::var_os("SSH_AUTH_SOCK"));
     // The broker's token salts the hash, because secrets go into the hash and it becomes part of a subject.

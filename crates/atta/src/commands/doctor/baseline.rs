@@ -1,10 +1,14 @@
 //! Reports what a trial run found out about set-up and the checks on the base.
 
+use atta_bus::RunKey;
 use atta_flow::run::Run;
 use atta_text::english;
 use atta_wire::{CheckResult, CheckStatus, State, Unproven};
 
 use super::examination::{Examination, Status};
+use crate::args::Global;
+use crate::client::Client;
+use crate::local::Need;
 
 impl Examination {
     pub(super) fn trial(&mut self, run: &Run) {
@@ -19,8 +23,21 @@ impl Examination {
             .filter(|note| note.kind == atta_wire::NoteKind::SandboxDenial)
             .map(|note| &note.text);
         denials.for_each(|note| self.note("sandbox", Status::Warning, note, ""));
-        for refusal in run.refusals.describe(atta_text::Language::English, usize::MAX) {
-            self.note("network", Status::Warning, &refusal, "");
+        let refusals = run.refusals.describe(atta_text::Language::English, usize::MAX);
+        if !refusals.is_empty() {
+            self.note("network", Status::Warning, &refusals.join("\n"), &english!("closed_network.doctor_hint"));
+        }
+    }
+
+    /// Lists the hosts that the base has opened for branches and agents.
+    pub(super) async fn download_hosts(&mut self, global: &Global, run: &Run) {
+        let read = async {
+            let client = Client::connect(global, Need::AnyWorker).await?;
+            client.bus.download_hosts(&RunKey::of(run).repo).await
+        };
+        let hosts = read.await.map(Vec::from_iter);
+        if !hosts.as_ref().is_ok_and(Vec::is_empty) {
+            self.test("downloads", hosts, |hosts| english!("closed_network.remembered", hosts));
         }
     }
 

@@ -199,8 +199,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     if !args.quick && exam.has_no_error() {
         let trial = crate::trial::run(global, None).await;
-        exam.test("trial", trial, |run| english!("doctor.checks_started", id = run.header.id))
-            .inspect(|run| exam.trial(run));
+        if let Some(run) = exam.test("trial", trial, |run| english!("doctor.checks_started", id = run.header.id)) {
+            exam.trial(&run);
+            exam.download_hosts(global, &run).await;
+        }
     }
     let ok = exam.has_no_error();
     if global.json {
