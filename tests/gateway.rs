@@ -122,3 +122,12 @@ fn only_a_renewal_of_a_lent_login_is_written_back() {
     }
     assert_eq!(world.sh("find ../atta -name auth.json -o -name .credentials.json"), "");
 }
+
+#[test]
+fn a_known_key_with_an_address_in_atta_toml_goes_only_there() {
+    let model = model();
+    let world = world(&model, "", "base_url = 'https://llm.corp.example/team'\nkey_env = 'ANTHROPIC_API_KEY'");
+    world.script("artist", &format!("{ASK}\nask \"$ANTHROPIC_API_KEY\" > /dev/null; plain"));
+    world.run(0);
+    assert_eq!((keys(&model), model.server.asked()[0].path.as_str()), (vec![json!(KEY)], "/team/v1/messages"));
+}

@@ -12,6 +12,11 @@ const LOOK: &str = "{ env; cat ~/.claude/.credentials.json ~/.codex/auth.json ~/
 
 const PRICE: &str = "{ input = 1, output = 5 }";
 
+/// The scripted model calls no tool through Bedrock's Converse API, or in the form that Codex uses on Bedrock.
+fn has_shell(request: &Value) -> bool {
+    request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+}
+
 struct Case {
     model: Model,
     world: World,
@@ -19,9 +24,14 @@ struct Case {
 
 impl Case {
     fn new(cli: Cli, settings: &str) -> Self {
-        let model = Model::start(move |request| match turn(request).1 {
-            0 if !request["path"].to_string().contains("converse") => cli.shell(LOOK),
-            _ => cli.result(json!({"verdict": "done", "summary": "It is done."})),
+        let model = Model::start(move |request| {
+            let output = match (turn(request).0.as_str(), turn(request).1) {
+                ("artist", 0) if has_shell(request) => return cli.shell(LOOK),
+                ("director", _) => json!({"decisions": []}),
+                ("editor", _) => json!({"criteria": [{"number": 1, "met": true, "note": "It is there."}]}),
+                _ => json!({}),
+            };
+            cli.result(json!({"verdict": "done", "summary": "It is done.", "output": output}))
         });
         let mut world = World::new("");
         let (program, folder) = (cli.program().display().to_string(), world.path("agent").display().to_string());
@@ -51,6 +61,11 @@ impl Case {
 
     fn with_file(self, name: &str, content: impl ToString) -> Self {
         self.world.put(&format!("home/{name}"), content.to_string());
+        self
+    }
+
+    fn in_the_whole_relay(self) -> Self {
+        std::fs::remove_file(self.world.path("shop/.atta/flows/relay.toml")).unwrap();
         self
     }
 
@@ -89,7 +104,8 @@ impl Case {
     fn reaches_unseen(self, address: &str, credential: &str) {
         self.reaches(address, credential);
         let seen = self.world.read("agent/seen");
-        assert!((seen.contains("ATTA_RUN=") || address.contains("converse")) && !seen.contains("dummy-"), "{seen}");
+        assert_eq!(seen.contains("ATTA_RUN="), has_shell(&self.model.requests.lock().unwrap()[0]));
+        assert!(!seen.contains("dummy-"), "{seen}");
     }
 
     /// The login in `file` has expired.
@@ -105,7 +121,7 @@ impl Case {
 }
 
 #[test]
-fn claude_code_reaches_anthropic_bedrock_and_vertex() {
+fn claude_code_reaches_anthropic_and_each_cloud() {
     if !isolated(Cli::Claude) {
         return;
     }
@@ -130,6 +146,17 @@ fn claude_code_reaches_anthropic_bedrock_and_vertex() {
         ])
         .with(&[("ANTHROPIC_BEDROCK_BASE_URL", "https://llm.corp.example/bedrock")])
         .reaches_unseen("llm.corp.example/bedrock/model/", KEY);
+    claude("")
+        .with(&[
+            ("CLAUDE_CODE_USE_FOUNDRY", "1"),
+            ("ANTHROPIC_FOUNDRY_RESOURCE", "shop"),
+            ("ANTHROPIC_FOUNDRY_API_KEY", KEY),
+        ])
+        .reaches_unseen("shop.services.ai.azure.com/anthropic/v1/messages", KEY);
+    claude("")
+        .on_aws()
+        .with(&[("CLAUDE_CODE_USE_MANTLE", "1")])
+        .reaches_unseen("bedrock-mantle.us-west-2.api.aws/anthropic/v1/messages", "/bedrock-mantle/aws4_request");
 }
 
 #[test]
@@ -148,12 +175,13 @@ fn claude_code_renews_its_login_through_the_gateway() {
 }
 
 #[test]
-fn codex_reaches_openai_a_companys_address_and_bedrock() {
+fn codex_plays_the_whole_relay_and_reaches_a_companys_address_and_bedrock() {
     if !isolated(Cli::Codex) {
         return;
     }
     let codex = |settings| Case::new(Cli::Codex, settings);
     codex("")
+        .in_the_whole_relay()
         .with_file(".codex/auth.json", json!({"OPENAI_API_KEY": KEY}))
         .reaches_unseen("api.openai.com/v1/responses", KEY);
     codex("")
@@ -164,6 +192,10 @@ fn codex_reaches_openai_a_companys_address_and_bedrock() {
         .with(&[("CORP", KEY)])
         .with_file(".codex/config.toml", settings)
         .reaches_unseen("llm.corp.example/own/responses", KEY);
+    codex("args = ['-c', 'model_provider=amazon-bedrock']").on_aws().reaches_unseen(
+        "bedrock-mantle.us-west-2.api.aws/openai/v1/responses",
+        "/us-west-2/bedrock-mantle/aws4_request",
+    );
 }
 
 #[test]
@@ -179,9 +211,10 @@ fn codex_renews_its_login_through_the_gateway() {
 }
 
 #[test]
-fn opencode_reaches_a_known_provider_by_its_name() {
+fn opencode_plays_the_whole_relay_with_a_known_provider() {
     if isolated(Cli::Opencode) {
         Case::new(Cli::Opencode, "model = 'anthropic/claude-haiku-4-5'")
+            .in_the_whole_relay()
             .with(&[("ANTHROPIC_API_KEY", KEY)])
             .with_file(".local/share/opencode/auth.json", json!({"unknown": {"type": "api", "key": "dummy-other"}}))
             .reaches_unseen("api.anthropic.com/v1/messages", KEY);

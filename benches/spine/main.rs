@@ -9,6 +9,7 @@ mod clean;
 mod console;
 mod field;
 mod following;
+mod gateway;
 mod growth;
 mod hand_over;
 mod install;
@@ -46,6 +47,9 @@ async fn main() -> Result<()> {
     }
     if wanted("install") {
         install::measure()?;
+    }
+    if wanted("gateway") {
+        gateway::measure().await?;
     }
     if wanted("following") {
         following::measure()?;

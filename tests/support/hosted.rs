@@ -19,6 +19,7 @@ pub const HOSTS: &[&str] = &[
     "bedrock-mantle.us-west-2.api.aws",
     "us-east5-aiplatform.googleapis.com",
     "oauth2.googleapis.com",
+    "shop.services.ai.azure.com",
     "llm.corp.example",
 ];
 pub const AWS_SECRET: &str = "dummy-aws-secret-key";

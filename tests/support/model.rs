@@ -69,8 +69,9 @@ fn answer(asked: &Asked, seen: &Mutex<Vec<Value>>, script: &impl Fn(&Value) -> R
         ["x-api-key", "authorization"].iter().map(|name| asked.header(name)).find(|key| !key.is_empty()).into();
     request["path"] = path.into();
     // A request without tools asks for a title, or tests whether the model exists.
-    let is_step =
-        request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) || request["toolConfig"].is_object();
+    let is_step = request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+        || request["toolConfig"].is_object()
+        || request["input"][0]["tools"].is_array();
     seen.lock().unwrap().extend(is_step.then(|| request.clone()));
     let id = format!("id_{}", seen.lock().unwrap().len());
     let model = request.get("model").cloned().unwrap_or_else(|| "claude-haiku-4-5".into());

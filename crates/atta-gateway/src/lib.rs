@@ -28,3 +28,6 @@ pub use ledger::{Pricer, Reading};
 pub use login::{Layout, Login, read_json, replace_file};
 pub use meter::{Tokens, Used};
 pub use provider::{Auth, Provider, VERTEX_HOST, is_vertex, vertex_host};
+
+#[cfg(test)]
+mod tests;

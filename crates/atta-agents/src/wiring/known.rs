@@ -58,6 +58,11 @@ pub(super) const ALL: &[Known] = &[
     known(&["zai", "zai-coding-plan"], &["ZHIPU_API_KEY"], "https://api.z.ai"),
 ];
 
+/// Returns the variables in which the programs that read `key` look for an address.
+pub(super) fn addresses_for(key: &str) -> &'static [&'static str] {
+    ALL.iter().find(|known| known.keys.contains(&key)).map_or(&[], |known| known.addresses)
+}
+
 /// Moves each of these keys that is still offered to the agent into the gateway.
 pub(super) fn wire(board: &mut Board) -> Result<()> {
     for known in ALL {

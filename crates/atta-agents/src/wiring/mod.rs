@@ -38,7 +38,8 @@ pub(crate) fn wire(agent: &Agent, config: &Config, shared: Env, home: &Path, ent
             if let Some(url) = base_url {
                 let provider = clouds::provider_at(&mut board, &url, key)?.at_own_host();
                 let url = board.add(provider);
-                board.set("ATTA_MODEL_URL", url);
+                let addresses = agent.key_env.iter().flat_map(|name| known::addresses_for(&name.0));
+                addresses.chain(&["ATTA_MODEL_URL"]).for_each(|name| board.set(name, &url));
                 board.set_placeholder("ATTA_MODEL_KEY");
                 agent.key_env.iter().for_each(|name| board.set_placeholder(&name.0));
             }
