@@ -49,7 +49,7 @@ fn an_agent_past_a_limit_ends_with_the_reason_and_one_that_only_looks_large_does
             run["message"]
         );
         assert_has(&run["message"], &format!("the agent {cause}"));
-        assert_eq!(run["notes"].to_string().contains("were discarded"), cause == DISK, "{way}");
+        assert_eq!(run["message"].to_string().contains("were discarded"), cause == DISK, "{way}");
         assert_eq!(world.sh("find ../atta -name large"), "");
     }
 

@@ -112,8 +112,8 @@ impl Session<'_> {
                 }
             }
         };
-        process.end(Ending::Stopped).await;
-        result
+        // A limit that the agent passed at the last moment counts too.
+        cut_short(process.end(Ending::HungAfterResult).await).map_or(result, Err)
     }
 
     /// Reports the gateway's counts while it waits. Returns `None` once the gateway has refused a request for lack of

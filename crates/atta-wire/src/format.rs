@@ -45,7 +45,8 @@ impl Kind {
 
 impl Report {
     fn format(&self) -> u32 {
-        if matches!(&self.body, Some(Body::Failure(failure)) if failure.kind() == FailureKind::SetupSecrets) {
+        let new_failures = [FailureKind::SetupSecrets, FailureKind::OverLimit];
+        if matches!(&self.body, Some(Body::Failure(failure)) if new_failures.contains(&failure.kind())) {
             4
         } else if !self.notes.is_empty() || self.deliveries.iter().any(|delivery| !delivery.destination.is_empty()) {
             3

@@ -98,8 +98,8 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         && failure.kind() == FailureKind::OverLimit
         && workspace.free_disk(&workspace.listing, &workspace.start()).await?
     {
-        attempt.note(role.writes().then(|| english!("limits.work_discarded")));
-        return Ok(report(Body::Failure(failure.clone())));
+        let message = english!("limits.work_discarded", cause = failure.message);
+        return Ok(report(Body::Failure(Failure::new(FailureKind::OverLimit, message))));
     }
 
     let message = commit_message(outcome.result.as_ref().ok(), &task.title, &attempt.key.run);
