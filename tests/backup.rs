@@ -38,6 +38,14 @@ fn world() -> World {
 
 fn fill(world: &World) {
     world.json(&["approve", id(&world.run(3))], 0);
+    world.put("home/licence", "a licence");
+    let setup =
+        "setup = 'test ! -e work.txt || cat ~/licence'\nsetup_files = ['~/licence']\nsetup_paths = ['work.txt']";
+    world.put("shop/atta.toml", CONFIG.replace("[checks]", &format!("[checks]\n{setup}")));
+    let waiting = world.run(3);
+    assert_eq!(waiting["reason"], "setup_secrets");
+    world.json(&["approve", id(&waiting)], 0);
+    world.put("shop/atta.toml", CONFIG);
     world.put("task.md", "# Ask first\n\n- [ ] 作業ファイルがある\n");
     world.run(3);
     // These deposits are enough to cause a snapshot.
@@ -85,7 +93,7 @@ fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_continues(
         crate::support::serve::get(listen.as_str().unwrap(), "/metrics").1.contains("atta_field_snapshot_deposits{")
     });
     let (before, file) = (state(&old), old.path("colony.backup").display().to_string());
-    assert_eq!(old.json(&["backup", &file], 0)["runs"], 2);
+    assert_eq!(old.json(&["backup", &file], 0)["runs"], 3);
     if std::env::var_os("UPDATE_FIXTURES").is_some() {
         std::fs::copy(&file, fixture(LOG_FORMAT, "backup")).unwrap();
         let lasting = json!({"runs": before["runs"], "field": before["field"], "canary": before["canary"], "stops": before["stops"]});

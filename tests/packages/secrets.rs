@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::registry::{Place, Registry, SECRET};
 use crate::support::{World, assert_has, id};
 
 const TOKEN: &str = "hush-4Xw9-token";
@@ -68,6 +69,19 @@ fn a_set_up_that_needs_its_secrets_waits_for_a_person_who_approves_exactly_that_
     assert_eq!((trusted(&world), world.calls().matches("artist").count()), ("approved base".into(), 4));
     world.json(&["approve", id(&run)], 0);
     assert_eq!(trusted(&world), "approved base later");
+}
+
+#[test]
+fn a_download_that_needs_set_ups_own_login_gets_it_after_an_approval() {
+    let mut world = world("");
+    let registry = Registry::start(&mut world, Place::Loopback);
+    world.put("home/.npmrc", registry.fill("registry=ADDRESS/npm/"));
+    world.put("home/.licence", SECRET);
+    let download = registry.fill(r#"curl -fs -u "me:$(cat ~/.lic* 2>&-)" ADDRESS/npm/greet"#);
+    world.script("artist", &format!("echo '{download}' >> install.sh; say done"));
+    let run = world.run(3);
+    assert_eq!((&run["reason"], &run["refusals"][0]["reason"]), (&"setup_secrets".into(), &"credential".into()));
+    world.json(&["approve", id(&run)], 0);
 }
 
 #[test]

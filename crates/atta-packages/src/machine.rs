@@ -21,7 +21,12 @@ pub struct Machine {
 pub fn read_text(file: &Path) -> Option<String> {
     // A named pipe would block the reader.
     file.metadata().ok().filter(|about| about.is_file() && about.len() <= MAX_FILE_BYTES)?;
-    Some(atta_text::decode_lossy(&std::fs::read(file).ok()?).into_owned())
+    Some(with_plain_line_ends(&atta_text::decode_lossy(&std::fs::read(file).ok()?)))
+}
+
+/// npm and pip also end a line at a lone carriage return. A login after one would otherwise stay in the copy.
+pub(crate) fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Machine {

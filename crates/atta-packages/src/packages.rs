@@ -18,8 +18,7 @@ use crate::secrets::{ADDRESS, Placeholders, password_of, placeholder, secrets_in
 use crate::sources::{self, Place, Source};
 
 /// A variable with one of these words in its key says where packages come from. Others may name the user's folders.
-const WORDS_OF_SOURCES: &str =
-    "INDEX REGISTR MIRROR FIND_LINKS TRUSTED_HOST INSECURE_HOST HTTP_BASIC HTTP_WHITELIST CHANNEL REPLACE_WITH";
+const WORDS_OF_SOURCES: &str = "INDEX REGISTR MIRROR FIND_LINKS TRUSTED_HOST INSECURE_HOST HTTP_BASIC HTTP_WHITELIST CHANNEL REPLACE_WITH INTEGRITY_KEYS";
 
 /// pip reads these files in its home, and the later one wins.
 const PIP_FILES: [&str; 2] = [".pip/pip.conf", ".config/pip/pip.conf"];

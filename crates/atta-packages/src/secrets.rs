@@ -34,7 +34,11 @@ fn looks_random(word: &str) -> bool {
         kind(pair[0]) != kind(pair[1]) && !(pair[0].is_ascii_uppercase() && pair[1].is_ascii_lowercase())
     };
     let changes: usize = runs().map(|run| run.as_bytes().windows(2).filter(is_change).count()).sum();
-    let digits = |run: &str| run.bytes().filter(u8::is_ascii_digit).count();
+    // People end names with a year.
+    let digits = |run: &str| match run.trim_start_matches(char::is_alphabetic) {
+        year if year.len() == 4 && year.starts_with("20") => 0,
+        _ => run.bytes().filter(u8::is_ascii_digit).count(),
+    };
     word.len() >= SHORTEST_DISTINCTIVE
         && word.bytes().all(|c| c.is_ascii_alphanumeric() || b"+/=_.~%-".contains(&c))
         && (changes * 4 >= word.len()

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use crate::formats::{self, Setting, key_of, line_setting};
 use crate::gradle;
-use crate::machine::{Machine, read_text};
+use crate::machine::{Machine, read_text, with_plain_line_ends};
 use crate::managers::{Format, GO_VARIABLES, Manager, PREFIXES, PROJECT_FILES, SYSTEM_FILES, USER_FILES};
 use crate::project::Project;
 
@@ -81,7 +81,7 @@ pub(crate) fn gather(machine: &Machine, env: &BTreeMap<String, String>, project:
         let may_name = |under: &str| under.is_empty() || text.contains("://");
         for file in PROJECT_FILES.iter().filter(|file| file.matches(path) && may_name(file.under)) {
             let within = |own: Setting| Some(Setting { key: own.key.strip_prefix(file.under)?.to_owned(), ..own });
-            let settings = parse(file.format, text).into_iter().filter_map(within).collect();
+            let settings = parse(file.format, &with_plain_line_ends(text)).into_iter().filter_map(within).collect();
             let place = Place::Project { is_at_root: file.is_at_root(path) && file.format != Format::Text };
             sources.push(Source::new(file.manager, file.format, settings, place, env));
         }

@@ -213,12 +213,13 @@ async fn each_package_manager_keeps_its_private_registry_and_only_the_proxy_has_
         ("me:HUSH", &[("~/.condarc", "channels:\n  - https://me:HUSH@r.example/a")]),
     ];
     for (login, settings) in cases {
-        let as_on_windows = |(place, text): &(&'static str, &str)| match place.starts_with(['~', '/']) {
-            true => (*place, format!("\u{feff}{}", text.replace('\n', "\r\n"))),
-            false => (*place, text.to_string()),
-        };
-        let saved: Vec<_> = settings.iter().map(as_on_windows).collect();
-        for settings in [settings.to_vec(), saved.iter().map(|(place, text)| (*place, text.as_str())).collect()] {
+        for (start, line_end) in [("", "\n"), ("\u{feff}", "\r\n"), ("", "\r")] {
+            let save = |(place, text): &(&'static str, &str)| match place.starts_with(['~', '/']) {
+                true => (*place, format!("{start}{}", text.replace('\n', line_end))),
+                false => (*place, text.to_string()),
+            };
+            let saved: Vec<_> = settings.iter().map(save).collect();
+            let settings: Vec<_> = saved.iter().map(|(place, text)| (*place, text.as_str())).collect();
             let (packages, _folder) = find(&settings);
             let (registries, shown) = (StepRegistries::new(packages.clone()).await, shown(&packages));
             assert_eq!(sent(&registries, "https://r.example/a/x").await, format!("/a/x {login}"), "{settings:?}");
@@ -312,4 +313,32 @@ fn a_managers_own_proxy_and_certificates_are_used_for_it_and_not_by_it() {
     let variables = packages.tool_variables(([127, 0, 0, 1], 1007).into(), &bundle).unwrap();
     assert_eq!(variables[std::ffi::OsStr::new("npm_config_https_proxy")], "http://127.0.0.1:1007");
     assert_eq!(variables[std::ffi::OsStr::new("npm_config_cafile")], bundle);
+}
+
+#[test]
+fn a_file_that_cannot_be_parsed_stops_its_tool_and_shows_no_secret() {
+    let (packages, _folder) = find(&[("~/.config/uv/uv.toml", "index-url = 'https://me:HUSH@r.example\n")]);
+    let copy = shown(&packages);
+    assert!(copy.starts_with("atta could not parse") && !copy.contains(SECRET), "{copy}");
+    assert!(toml::from_str::<toml::Table>(&copy).is_err());
+}
+
+#[test]
+fn the_users_pip_settings_still_win_over_the_systems() {
+    let settings = |host: &str| format!("[global]\nindex-url:https://me:HUSH@{host}/simple");
+    let (packages, _folder) =
+        find(&[("/etc/pip.conf", &settings("system.example")), ("~/.pip/pip.conf", &settings("user.example"))]);
+    let copies: Vec<_> = packages.home_files.iter().map(|file| (file.name.as_str(), file.text.as_str())).collect();
+    let expected = [
+        (".pip/pip.conf", "[global]\nindex-url:https://system.example/simple\n"),
+        (".config/pip/pip.conf", "[global]\nindex-url:https://user.example/simple\n"),
+    ];
+    assert_eq!((copies, packages.hidden.len()), (expected.into(), 2));
+}
+
+#[test]
+fn commands_get_the_variables_about_sources_and_none_about_the_users_folders() {
+    let names = ["$COREPACK_INTEGRITY_KEYS", "$GOPRIVATE", "$PIP_CACHE_DIR", "$PIP_TRUSTED_HOST", "$UV_PUBLISH_TOKEN"];
+    let (packages, _folder) = find(&names.map(|name| (name, "value")));
+    assert_eq!(Vec::from_iter(packages.variables.keys()), ["COREPACK_INTEGRITY_KEYS", "GOPRIVATE", "PIP_TRUSTED_HOST"]);
 }

@@ -50,8 +50,9 @@ impl SetupSecrets<'_> {
         variables.map(|name| name.display().to_string()).chain(files).collect()
     }
 
+    /// Returns true if every command gets this variable as it is, so that it is no secret of set-up's.
     fn is_shared(&self, name: &std::ffi::OsStr) -> bool {
-        self.config.sandbox.env.iter().any(|own| name == own.as_str())
+        self.workspace.env.get(name) == std::env::var_os(name).as_ref()
     }
 
     pub fn exist(&self) -> bool {
