@@ -15,13 +15,11 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     idle(bus.serve_pools(Box::new(move |order| Box::pin(observes(worker.clone(), order))))).await
 }
 
+/// No other kind of work is an observer's, so a new kind gets no observer's rights.
 async fn observes(worker: Arc<Process>, order: Order) -> bool {
-    match &order.work {
-        Some(Work::Role(brief)) => {
-            let release = worker.release(&ReleaseId::from(&order.release)).await;
-            release.is_ok_and(|release| release.roles.get(&brief.role).is_some_and(|role| role.observes))
-        }
-        Some(Work::Checks(checks)) => !checks.observer.is_empty(),
-        Some(Work::Evidence(_) | Work::Publish(_) | Work::Adopt(_) | Work::Notify(_) | Work::Merge(_)) | None => false,
+    if let Some(Work::Role(brief)) = &order.work {
+        let release = worker.release(&ReleaseId::from(&order.release)).await;
+        return release.is_ok_and(|release| release.roles.get(&brief.role).is_some_and(|role| role.observes));
     }
+    matches!(&order.work, Some(Work::Checks(checks)) if !checks.observer.is_empty())
 }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use atta_text::english;
 use atta_wire::EvidencePhase;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
@@ -48,6 +49,17 @@ impl Builtin {
             }
         };
         (needed.to_vec(), Vec::new())
+    }
+
+    /// Returns a message and a hint if a flow file cannot have this step as it is written.
+    pub(super) fn mistake(&self, file: &StepFile) -> Option<(String, String)> {
+        match self {
+            Self::Gate(gate) if gate.needs_inputs() && file.inputs.is_empty() => {
+                let value: &str = gate.into();
+                Some((english!("flow_file.gate_needs_inputs", value), english!("flow_file.gate_needs_inputs_hint")))
+            }
+            Self::Gate(_) | Self::Ask { .. } | Self::Effect(_) | Self::Wait | Self::Evidence(_) => None,
+        }
     }
 
     /// Returns what gives the step its outcome.

@@ -51,7 +51,7 @@ pub enum StepOutcome {
     Proven,
     Doubtful,
     Accept,
-    /// A name that a flow file made up: a choice of an `ask` step, or an ending of a called flow.
+    /// A name on which no rule depends, such as a choice of an `ask` step, or an ending of a called flow.
     #[strum(disabled)]
     Custom(String),
 }

@@ -149,9 +149,8 @@ impl Reader<'_> {
                     Values::OneOf(known) => self.one_of(builtin.key, value, &known())?,
                     Values::Text(make) => make(value.get_ref(), file),
                 };
-                if matches!(builtin, Builtin::Gate(gate) if gate.needs_inputs()) && file.inputs.is_empty() {
-                    let message = english!("flow_file.gate_needs_inputs", value);
-                    return self.refuse(value.span(), message, english!("flow_file.gate_needs_inputs_hint"));
+                if let Some((message, hint)) = builtin.mistake(file) {
+                    return self.refuse(value.span(), message, hint);
                 }
                 Some(Kind::Builtin(builtin))
             }
