@@ -131,3 +131,17 @@ fn a_known_key_with_an_address_in_atta_toml_goes_only_there() {
     world.run(0);
     assert_eq!((keys(&model), model.server.asked()[0].path.as_str()), (vec![json!(KEY)], "/team/v1/messages"));
 }
+
+#[test]
+fn a_known_key_reaches_no_agent_wherever_it_is_listed_and_even_without_an_address() {
+    let model = model();
+    let mut world = world(&model, "[sandbox]\nenv = ['GROQ_API_KEY']", "env = ['AZURE_*']");
+    world.set("AZURE_OPENAI_API_KEY", "dummy-azure");
+    world.set("GROQ_API_KEY", "dummy-groq");
+    world.script("artist", r#"env > "$here/seen"; plain"#);
+    world.run(0);
+    let seen = world.read("agent/seen");
+    assert!(seen.contains("GROQ_API_KEY=atta-placeholder-") && !seen.contains("dummy-"), "{seen}");
+    world.set("GROQ_API_KEY", "");
+    assert_has(world.atta(&["doctor"]).out, "needs AZURE_OPENAI_ENDPOINT");
+}

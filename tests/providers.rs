@@ -1,5 +1,6 @@
 //! The real CLIs reach each kind of provider through the gateway, and through a corporate proxy behind it.
 
+use atta_testbed::tools;
 use serde_json::{Value, json};
 
 use crate::support::clis::{Cli, KEY, isolated};
@@ -74,6 +75,18 @@ impl Case {
         self.with(&[("AWS_REGION", "us-west-2")]).with_file(".aws/credentials", profile)
     }
 
+    /// Without a shell, the agent's variables and files are looked at before its program starts.
+    fn without_a_shell(self, cli: Cli) -> Self {
+        let (program, name) = (cli.program(), format!("agent/{}", cli.program().file_name().unwrap().display()));
+        self.world
+            .put(&name, format!("#!/bin/sh\n{{ {LOOK}; }} > /dev/null 2>&1\nexec '{}' \"$@\"", program.display()));
+        self.world.sh(&format!("chmod +x ../{name}"));
+        let settings = self.world.read("shop/atta.toml");
+        let settings = settings.replace(program.to_str().unwrap(), self.world.path(&name).to_str().unwrap());
+        self.world.put("shop/atta.toml", format!("{settings}read = ['{}']\n", tools().display()));
+        self
+    }
+
     fn on_google(self) -> Self {
         let user =
             json!({"type": "authorized_user", "client_id": "c", "client_secret": "s", "refresh_token": FIRST_REFRESH});
@@ -104,8 +117,7 @@ impl Case {
     fn reaches_unseen(self, address: &str, credential: &str) {
         self.reaches(address, credential);
         let seen = self.world.read("agent/seen");
-        assert_eq!(seen.contains("ATTA_RUN="), has_shell(&self.model.requests.lock().unwrap()[0]));
-        assert!(!seen.contains("dummy-"), "{seen}");
+        assert!(seen.contains("ATTA_RUN=") && !seen.contains("dummy-"), "{seen}");
     }
 
     /// The login in `file` has expired.
@@ -188,11 +200,16 @@ fn codex_plays_the_whole_relay_and_reaches_a_companys_address_and_bedrock() {
         .with(&[("OPENAI_API_KEY", KEY), ("OPENAI_BASE_URL", "https://llm.corp.example/team/v1/")])
         .reaches_unseen("llm.corp.example/team/v1/responses", KEY);
     let settings = "model_provider = 'corp'\r\n[model_providers.corp]\r\nbase_url = 'https://llm.corp.example/own'\r\nenv_key = 'CORP'";
-    codex("")
-        .with(&[("CORP", KEY)])
+    // A background worker must notice a new key in a variable that only Codex's own settings name.
+    let first = codex("").with(&[("CORP", "dummy-first-key")]).with_file(".codex/config.toml", settings);
+    first.reaches("llm.corp.example/own/responses", "dummy-first-key");
+    first.model.requests.lock().unwrap().clear();
+    first.with(&[("CORP", KEY)]).reaches_unseen("llm.corp.example/own/responses", KEY);
+    codex("key_env = 'OTHER'")
+        .with(&[("OTHER", KEY)])
         .with_file(".codex/config.toml", settings)
         .reaches_unseen("llm.corp.example/own/responses", KEY);
-    codex("args = ['-c', 'model_provider=amazon-bedrock']").on_aws().reaches_unseen(
+    codex("args = ['-c', 'model_provider=amazon-bedrock']").without_a_shell(Cli::Codex).on_aws().reaches_unseen(
         "bedrock-mantle.us-west-2.api.aws/openai/v1/responses",
         "/us-west-2/bedrock-mantle/aws4_request",
     );
@@ -222,11 +239,24 @@ fn opencode_plays_the_whole_relay_with_a_known_provider() {
 }
 
 #[test]
+fn opencodes_providers_may_share_a_variable() {
+    if isolated(Cli::Opencode) {
+        let provider = json!({"npm": "@ai-sdk/openai-compatible", "env": ["ANTHROPIC_API_KEY"],
+            "options": {"baseURL": "https://llm.corp.example/v1"}, "models": {"big": {}}});
+        Case::new(Cli::Opencode, "model = 'corp/big'")
+            .with(&[("ANTHROPIC_API_KEY", KEY)])
+            .with(&[("OPENCODE_CONFIG_CONTENT", &json!({"provider": {"corp": provider}}).to_string())])
+            .reaches_unseen("llm.corp.example/v1/chat/completions", KEY);
+    }
+}
+
+#[test]
 fn opencode_reaches_bedrock_and_vertex() {
     if !isolated(Cli::Opencode) {
         return;
     }
     Case::new(Cli::Opencode, "model = 'amazon-bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0'")
+        .without_a_shell(Cli::Opencode)
         .on_aws()
         .reaches_unseen("bedrock-runtime.us-west-2.amazonaws.com/converse-stream", "/us-west-2/bedrock/aws4_request");
     Case::new(Cli::Opencode, "model = 'google-vertex-anthropic/claude-haiku-4-5@20251001'")

@@ -40,8 +40,7 @@ impl<'a> Access<'a> {
         let Plan { env, command, args, providers, upstream, loans, .. } =
             wire(request.agent, config, request.env.clone(), request.sandbox.home(), &entrance)?;
         let gateway = (!providers.is_empty()).then(|| {
-            let (prices, is_billed) = (prices.clone(), request.agent.billing == Billing::Api);
-            let price = Box::new(move |used: &_| prices.usd(used).unwrap_or(0.0));
+            let (price, is_billed) = (prices.clone().for_budget(), request.agent.billing == Billing::Api);
             entrance.serve(Settings {
                 providers,
                 upstream,

@@ -3,6 +3,8 @@
 use atta_config::{Agent, AgentKind, Config};
 use atta_sandbox::env::{self, Env};
 
+use crate::known;
+
 /// A pattern never passes these variables on, even if atta does not use them. Only their exact name does.
 const SERVICE_TOKENS: &[&str] = &[
     "GITHUB_TOKEN",
@@ -19,16 +21,8 @@ const SERVICE_TOKENS: &[&str] = &[
     "SLACK_*",
 ];
 
-/// No check gets these variables, whichever agent they are for.
-const MODEL_KEYS: &[&str] = &[
-    "ANTHROPIC_*",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "OPENAI_API_KEY",
-    "CODEX_*",
-    "GEMINI_API_KEY",
-    "OPENROUTER_API_KEY",
-];
+/// No check gets these variables or the keys of the known providers, whichever agent they are for.
+const MODEL_KEYS: &[&str] = &["ANTHROPIC_*", "AWS_BEARER_TOKEN_BEDROCK", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_*"];
 
 const CLAUDE_ENV: &[&str] = &[
     "ANTHROPIC_*",
@@ -91,7 +85,7 @@ pub fn passed_on<'a>(patterns: impl IntoIterator<Item = &'a str>, config: &Confi
 }
 
 pub fn is_model_key(name: &std::ffi::OsStr) -> bool {
-    env::matches(name, MODEL_KEYS.iter().copied())
+    env::matches(name, MODEL_KEYS.iter().chain(known::ALL.iter().flat_map(|known| known.keys)).copied())
 }
 
 /// Returns the variables that both agents and checks get.

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use atta_gateway::{read_json, replace_file};
 use atta_sandbox::files;
-use atta_text::{decode_lossy, english};
+use atta_text::{decode_lossy, english, is_one_of};
 use serde_json::Value;
 
 const LARGEST: usize = 1 << 20;
-/// A renewal changes only the fields that have one of these words in their name.
-const RENEWED: &[&str] = &["token", "access", "refresh", "expir"];
+/// A renewal changes only the fields whose names end like this. A command or an address is never renewed.
+const RENEWED: &str = "token expiry expirydate expiration expires expiresat expiresin expireson lastrefresh";
 
 pub(crate) struct Loan {
     /// This is the copy's path in the private home.
@@ -57,10 +57,9 @@ fn is_renewal(old: &[u8], new: &[u8]) -> bool {
     }
 }
 
-/// An address is never renewed, since the user's own CLI would send the token there.
 fn may_change(name: &str) -> bool {
-    let name = name.to_lowercase();
-    RENEWED.iter().any(|word| name.contains(word)) && !["url", "uri", "endpoint"].iter().any(|word| name.contains(word))
+    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "").to_lowercase();
+    is_one_of(&name, "access refresh") || RENEWED.split(' ').any(|ending| name.ends_with(ending))
 }
 
 fn is_token(text: &str) -> bool {
@@ -105,6 +104,8 @@ mod tests {
             (json, r#""me""#, r#""you""#, false),
             (json, r#""u""#, r#""other""#, false),
             (json, r#""me""#, r#""me", "helper": "run""#, false),
+            (json, r#""me""#, r#""me", "awsAuthRefresh": "./run""#, false),
+            (json, r#""me""#, r#""me", "token_command": "./run""#, false),
             (json, "}}", "}", false),
             (json, json, "{}", false),
             (lines, "one", "two", true),

@@ -1,7 +1,10 @@
 //! Puts a price on usage, from the price tables or from what the agent reports.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use atta_config::{Agent, AgentKind, Prices, Release};
-use atta_gateway::Used;
+use atta_gateway::{Pricer, Used};
 use atta_text::patterns;
 use atta_wire::Usage;
 
@@ -62,6 +65,22 @@ impl PriceList {
         let find =
             |table: &Prices| names.iter().find_map(|name| table.usd(&Usage { model: name.clone(), ..billed.clone() }));
         find(&self.own).or_else(|| find(&self.list))
+    }
+
+    /// Returns how a session's budget is charged. An agent must not escape it by asking for a model without a price.
+    /// But a session that has only such models may be using a free one.
+    pub fn for_budget(self) -> Pricer {
+        let has_price = AtomicBool::new(self.usd(&Used { asked: self.model.clone(), ..Used::default() }).is_some());
+        Box::new(move |used| match self.usd(used) {
+            Some(usd) => {
+                has_price.store(true, Relaxed);
+                usd
+            }
+            None if has_price.load(Relaxed) => {
+                self.own.highest_usd(&usage(used)).max(self.list.highest_usd(&usage(used)))
+            }
+            None => 0.0,
+        })
     }
 
     /// Returns the names that a table may have for the model, with the most exact one first.
@@ -130,5 +149,12 @@ mod tests {
         let said = |model: &str| Usage { model: model.into(), usd: Some(0.5), ..Usage::default() };
         let models = prices().metered(&["big", "new", "other"].map(million), &[said("t/big"), said("t/new")]);
         assert_eq!(models.iter().map(|usage| usage.usd).collect::<Vec<_>>(), [Some(2.0), Some(0.5), None]);
+    }
+
+    #[test]
+    fn a_model_without_a_price_costs_the_budget_the_most_once_the_session_has_one_with_a_price() {
+        assert_eq!(prices().for_budget()(&million("new")), 3.0);
+        let charge = PriceList { model: "local".into(), ..prices() }.for_budget();
+        assert_eq!(["local", "claude-x-1", "new"].map(|model| charge(&million(model))), [0.0, 1.0, 3.0]);
     }
 }

@@ -1,15 +1,15 @@
 //! A pool's connection to the engine's clerk. The pool's account cannot reach JetStream, so the clerk acts for it.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use atta_supervisor::{activity, lock};
+use atta_supervisor::activity;
 use atta_wire::clerk_request::{Kind, Nothing};
 use atta_wire::{ClerkAnswer, ClerkRequest, Message};
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::sealed;
@@ -71,12 +71,12 @@ impl ClerkClient {
     }
 
     pub fn permit(&self, run: &RunKey, attempt: u32) -> Result<Vec<u8>> {
-        lock(&self.held).get(&(run.clone(), attempt)).cloned().context("this worker does not hold that attempt")
+        self.held.lock().get(&(run.clone(), attempt)).cloned().context("this worker does not hold that attempt")
     }
 
     /// Returns the permits of the attempts that this worker holds in a repository, or in any.
     pub fn permits_in(&self, repo: Option<&str>) -> Vec<Vec<u8>> {
-        let held = lock(&self.held);
+        let held = self.held.lock();
         let wanted = held.iter().filter(|((run, _), _)| repo.is_none_or(|repo| run.repo == repo));
         wanted.map(|(_, permit)| permit.clone()).collect()
     }

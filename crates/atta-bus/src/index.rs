@@ -1,13 +1,13 @@
 //! The summary of every run. It is read from the last record of each log, so no log is replayed.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_flow::model::{RepoName, RunId};
-use atta_supervisor::lock;
 use atta_wire::Summary;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::{Bus, LogHead};
@@ -101,12 +101,12 @@ impl SharedIndex {
             anyhow::Ok(Mutex::new(Snapshot { index: Arc::new(index), read_at }))
         };
         let shared = self.0.get_or_try_init(load).await?;
-        let cursor = match &*lock(shared) {
+        let cursor = match &*shared.lock() {
             known if known.read_at + age >= asked => return Ok(known.index.clone()),
             known => known.index.cursor,
         };
         let heads = bus.log_heads(None, cursor).await?;
-        let mut known = lock(shared);
+        let mut known = shared.lock();
         if !heads.is_empty() {
             Arc::make_mut(&mut known.index).add(heads);
         }

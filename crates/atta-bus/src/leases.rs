@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use atta_flow::model::AttemptNo;
-use atta_supervisor::lock;
 use atta_wire::clerk_request::{Kind, Renew};
 use atta_wire::{Lease, Spend};
 
@@ -76,10 +75,10 @@ impl Bus {
 
 /// The claimant's name is random, because the clerk gives the permit to anyone who repeats the claim.
 async fn claim_through(clerk: &ClerkClient, attempt: (RunKey, u32)) -> Result<Option<Vec<u8>>> {
-    let Some(offered) = lock(&clerk.offered).remove(&attempt) else { return Ok(None) };
+    let Some(offered) = clerk.offered.lock().remove(&attempt) else { return Ok(None) };
     let permit: Vec<u8> = clerk.ask(request(Kind::Claim(random_id(26)), offered)).await?;
     Ok(Some(permit).filter(|permit| !permit.is_empty()).inspect(|permit| {
-        lock(&clerk.held).insert(attempt, permit.clone());
+        clerk.held.lock().insert(attempt, permit.clone());
     }))
 }
 

@@ -9,7 +9,6 @@ use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::Stream;
 use async_nats::jetstream::{self, AckKind};
 use atta_flow::model::{AttemptNo, RepoName, RunId, Sender};
-use atta_supervisor::lock;
 use atta_wire::clerk_answer::{Names, Offer};
 use atta_wire::clerk_request::{self, Kind, Nothing};
 use atta_wire::{Input, Message, Order, input};
@@ -57,7 +56,7 @@ impl Bus {
         let Some(input::Kind::Report(report)) = &input.kind else { bail!("a pool's account may send only reports") };
         let send = request(Kind::Report(Nothing {}), clerk.permit(key, report.attempt)?);
         clerk.send::<()>(send, &input.encode_to_vec()).await?;
-        lock(&clerk.held).remove(&(key.clone(), report.attempt));
+        clerk.held.lock().remove(&(key.clone(), report.attempt));
         Ok(())
     }
 
@@ -173,7 +172,7 @@ impl Bus {
         let Offer { permit, subject, ack, trace, order } = clerk.ask(request(kind, Vec::new())).await?;
         let Some((mut headers, payload)) = order.map(unpacked) else { return Ok(None) };
         headers.insert(TRACE_HEADER, trace);
-        lock(&clerk.offered).insert(attempt_of(&permit)?, permit.clone());
+        clerk.offered.lock().insert(attempt_of(&permit)?, permit.clone());
         let (subject, reply, headers, length) = (subject.into(), Some(ack.into()), Some(headers), payload.len());
         let message = async_nats::Message { subject, reply, payload, headers, status: None, description: None, length };
         Ok(Some(self.queued(message, permit)))
@@ -246,7 +245,7 @@ impl QueuedMessage {
         let Some(clerk) = &self.bus.0.clerk else {
             return self.message.ack_with(direct).await.map_err(|error| anyhow!(error));
         };
-        lock(&clerk.offered).remove(&attempt_of(&self.permit)?);
+        clerk.offered.lock().remove(&attempt_of(&self.permit)?);
         clerk.ask(request(relayed, self.permit.clone())).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use atta_flow::model::RepoName;
 use atta_git::origin::Origin;
 use atta_text::{english, slug};
 use atta_wire::{Problem, digest};
+use parking_lot::Mutex;
 
 /// Holds a file's modification time and length.
 type Stamp = Option<(SystemTime, u64)>;
@@ -60,7 +61,7 @@ impl Repository {
             return read_config(&self.config_file);
         }
         let stamp = self.config_file.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok();
-        let mut split = SPLIT.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut split = SPLIT.lock();
         if split.0 != stamp || stamp.is_none() {
             *split = (stamp, atta_config::repos(&read_config(&self.config_file)?)?.into_iter().collect());
         }
@@ -76,7 +77,7 @@ impl Repository {
     /// Returns the settings, or while atta.toml has a mistake, the last ones that this method returned.
     /// Background work uses it. The edge reports the mistake, so callers need not.
     pub fn last_valid_config(&self) -> Option<Config> {
-        let mut last = self.last_valid_config.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last_valid_config.lock();
         if let Ok(config) = self.config() {
             *last = Some(config);
         }

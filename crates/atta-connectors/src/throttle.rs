@@ -1,10 +1,10 @@
 //! Rate limits.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::{Error, Result};
 
@@ -37,12 +37,12 @@ pub struct LocalThrottle {
 #[async_trait]
 impl Throttle for LocalThrottle {
     async fn admit(&self, _write: bool) -> Result<()> {
-        let until = *self.held_until.lock().unwrap();
+        let until = *self.held_until.lock();
         if until > Timestamp::now() { Err(Error::Limited { until }) } else { Ok(()) }
     }
 
     async fn hold(&self, until: Timestamp) {
-        let mut held = self.held_until.lock().unwrap();
+        let mut held = self.held_until.lock();
         *held = until.max(*held);
     }
 }

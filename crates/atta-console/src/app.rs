@@ -1,9 +1,10 @@
 //! The state that all requests share.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use atta_client::sign_in::Signer;
 use atta_flow::model::RepoName;
+use parking_lot::Mutex;
 
 use crate::host::Host;
 

@@ -4,6 +4,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use crate::provider::{Auth, Provider};
 use crate::refusal::Refusal;
+use crate::secrets::is_same;
 
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const KEY_PARAMETER: &str = "key";
@@ -59,11 +60,6 @@ fn token_in(value: &str) -> &str {
         }
         _ => value,
     }
-}
-
-/// Compares in a time that does not depend on where the texts differ.
-pub(crate) fn is_same(one: &str, other: &str) -> bool {
-    one.len() == other.len() && one.bytes().zip(other.bytes()).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
 }
 
 /// Every credential that the request shows must be this session's, and it must show one.

@@ -9,11 +9,11 @@ use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use serde_json::json;
 
-use crate::credential::is_same;
 use crate::forward::{forward, read_body};
 use crate::provider::is_vertex;
 use crate::refusal::{Refusal, answer};
 use crate::renewal::{Asked, renew};
+use crate::secrets::is_same;
 use crate::session::Session;
 
 pub(crate) const RENEWAL_PATH: &str = "/renew";

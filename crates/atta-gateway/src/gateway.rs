@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use atta_net::{Handler, Upstream};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
@@ -106,7 +107,7 @@ impl Gateway {
 
     /// Returns a sentence for each kind of request that was refused, and for a login that could not be saved.
     pub fn notes(&self) -> Vec<String> {
-        self.session.notes.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.session.notes.lock().clone()
     }
 
     /// Returns the tokens of the session's logins, including renewed ones.

@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::credential::is_same;
+use crate::secrets::is_same;
 
 /// A client is told this lifetime if the file has none.
 const USUAL_SECONDS: i64 = 3600;
@@ -118,7 +118,7 @@ impl Login {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock()
     }
 
     pub(crate) fn learn(&self, grant: &Value) {

@@ -58,8 +58,11 @@ impl Tokens {
             "/prompt_cache_hit_tokens",
             "/cachedContentTokenCount",
         ]);
-        let written_within =
-            first(&["/input_tokens_details/cache_write_tokens", "/prompt_tokens_details/cache_write_tokens"]);
+        let written_within = first(&[
+            "/input_tokens_details/cache_write_tokens",
+            "/prompt_tokens_details/cache_write_tokens",
+            "/prompt_tokens_details/cache_creation_tokens",
+        ]);
         let read_apart = first(&["/cache_read_input_tokens", "/cacheReadInputTokens", "/cacheReadInputTokenCount"]);
         let written_apart =
             first(&["/cache_creation_input_tokens", "/cacheWriteInputTokens", "/cacheWriteInputTokenCount"]);

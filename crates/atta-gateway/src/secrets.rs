@@ -1,4 +1,4 @@
-//! Removes the gateway's credentials from what a provider sends back.
+//! Compares the gateway's credentials, and removes them from what a provider sends back.
 
 use std::borrow::Cow;
 
@@ -7,6 +7,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const MASK: &[u8] = b"[hidden]";
 const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Compares in a time that does not depend on where the texts differ.
+pub(crate) fn is_same(one: &str, other: &str) -> bool {
+    one.len() == other.len() && one.bytes().zip(other.bytes()).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+}
 
 pub(crate) struct Secrets(Vec<String>);
 

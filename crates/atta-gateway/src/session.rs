@@ -1,8 +1,9 @@
 //! What all connections of one session share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use atta_net::Upstream;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -34,7 +35,7 @@ impl Session {
     }
 
     pub fn note(&self, note: String) {
-        let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notes = self.notes.lock();
         if notes.len() < MOST_NOTES && !notes.contains(&note) {
             notes.push(note);
         }

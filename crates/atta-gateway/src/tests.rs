@@ -137,6 +137,15 @@ fn a_request_that_makes_the_provider_use_the_network_is_refused() {
 }
 
 #[test]
+fn tokens_that_a_companys_gateway_reports_in_two_forms_count_once() {
+    let mut meter = Meter::default();
+    let details = json!({"cached_tokens": 850, "cache_creation_tokens": 50});
+    meter.read(&json!({"usage": {"prompt_tokens": 1000, "prompt_tokens_details": details,
+        "cache_read_input_tokens": 850, "cache_creation_input_tokens": 50}}));
+    assert_eq!(meter.reading().0.tokens, Tokens { input: 100, cache_read: 850, cache_write: 50, ..Tokens::default() });
+}
+
+#[test]
 fn each_providers_usage_is_read_however_its_reply_is_cut() {
     let events = |events: &[Value]| events.iter().map(|event| format!("data: {event}\r\n\r\n")).collect::<String>();
     let start = json!({"type": "message_start", "message": {"usage": {"input_tokens": 100, "cache_read_input_tokens": 900, "output_tokens": 1}}});

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
 
 use atta_text::host::{Host, address_of, is_loopback};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -15,6 +16,8 @@ const METADATA_V4: [Ipv4Addr; 3] =
 const METADATA_V6: [[u16; 2]; 5] = [[0xfd00, 0xec2], [0xfd20, 0xce], [0xfd00, 0xc1], [0xfd00, 0xa9fe], [0xfd00, 0x42]];
 /// A corporate proxy may resolve these names when this machine cannot.
 const METADATA_NAMES: [&str; 4] = ["metadata", "metadata.google.internal", "metadata.goog", "instance-data"];
+/// Behind a corporate proxy, the machine's resolver may never answer for an outside name.
+pub(crate) const OPTIONAL_LOOKUP: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the name has only local addresses")]
@@ -59,19 +62,6 @@ pub(crate) fn is_plainly_local(host: &Host) -> bool {
     is_loopback(host)
         || matches!(host, Host::Domain(name) if METADATA_NAMES.contains(&name.as_str()))
         || address_of(host).is_some_and(is_local)
-}
-
-/// Returns the loopback addresses that `/etc/hosts` gives for a name, such as the machine's own name.
-pub(crate) fn in_hosts_file(name: &Host) -> Vec<IpAddr> {
-    loopback_in(&std::fs::read_to_string("/etc/hosts").unwrap_or_default(), &name.to_string())
-}
-
-fn loopback_in(hosts_file: &str, name: &str) -> Vec<IpAddr> {
-    let address = |line: &str| {
-        let mut words = line.split('#').next()?.split_whitespace();
-        words.next()?.parse().ok().filter(|_| words.any(|word| word.eq_ignore_ascii_case(name)))
-    };
-    hosts_file.lines().filter_map(address).filter(IpAddr::is_loopback).collect()
 }
 
 /// Returns a host's addresses. It asks the system's resolver only for a name that is not `localhost` or below it.
@@ -134,8 +124,6 @@ mod tests {
             assert!(is_plainly_local(&parse_host(name).unwrap()), "{name}");
         }
         assert!(!is_plainly_local(&parse_host("localhost.example").unwrap()));
-        let file = "127.0.1.1\tlaptop Shop.test # other.test\r\n# ::1 shop.test\n192.0.2.1 other.test\n";
-        assert_eq!([loopback_in(file, "shop.test").len(), loopback_in(file, "other.test").len()], [1, 0]);
         assert!(resolve_remote(&parse_host("localhost").unwrap()).await.unwrap_err().is::<OnlyLocal>());
     }
 }

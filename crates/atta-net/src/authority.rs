@@ -1,10 +1,11 @@
 //! The certificate authority with which the proxy ends TLS. Its key exists only in the worker's memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use atta_text::host::{Host, address_of, is_loopback};
+use parking_lot::Mutex;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
@@ -13,7 +14,6 @@ use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
 use crate::certificates::provider;
-use crate::lock::lock;
 
 const CACHED_HOSTS: usize = 256;
 const DAY: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
@@ -52,7 +52,7 @@ impl Authority {
     pub fn server_config(&self, host: &Host) -> Result<Arc<ServerConfig>> {
         let now = std::time::UNIX_EPOCH.elapsed()?;
         let key = (host.clone(), now.as_secs() / DAY.as_secs());
-        if let Some(known) = lock(&self.servers).get(&key) {
+        if let Some(known) = self.servers.lock().get(&key) {
             return Ok(known.clone());
         }
         let mut names = vec![address_of(host).map_or_else(|| host.to_string(), |address| address.to_string())];
@@ -75,7 +75,7 @@ impl Authority {
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(own_key.serialize_der()).into())?;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        let mut servers = lock(&self.servers);
+        let mut servers = self.servers.lock();
         if servers.len() >= CACHED_HOSTS {
             servers.clear();
         }

@@ -11,7 +11,6 @@ use url::Url;
 
 use crate::address::is_plainly_local;
 use crate::body::{Body, discard, explain};
-use crate::lock::lock;
 use crate::reading::{self, Kind, text};
 use crate::refusal::Reason;
 use crate::rules::Trust;
@@ -29,7 +28,7 @@ pub(crate) async fn answer(
 ) -> Result<Response<Body>> {
     let ((head, mut body), trust) = (request.into_parts(), step.trust());
     let turn = step.downloads.clone().acquire_owned().await?;
-    let is_unknown = source == Source::Redirect && !lock(&step.redirects).grants(&url);
+    let is_unknown = source == Source::Redirect && !step.redirects.lock().grants(&url);
     let source = if is_unknown && step.rules.registries.names(&url).await { Source::Named } else { source };
     let mut outgoing = match checked(step, source, &url, &head, &mut body).await {
         Ok(outgoing) => outgoing,
@@ -43,7 +42,7 @@ pub(crate) async fn answer(
     let mut lost_credential = false;
     if !trust.keeps_credentials() {
         // A host's own signature in an address that it has issued stays.
-        let is_issued = lock(&step.redirects).has(&url);
+        let is_issued = step.redirects.lock().has(&url);
         lost_credential = !is_issued && credentials::drop_from_query(&mut sent_to, source.is_registry());
         lost_credential |= credentials::is_in(&head.headers);
     }
@@ -77,9 +76,9 @@ pub(crate) async fn answer(
 
 /// A registry is remembered too, because another worker may have other settings.
 async fn remember(step: &Step, target: &Endpoint) -> Result<()> {
-    if !is_plainly_local(&target.host) && !lock(&step.remembered).contains(target) {
+    if !is_plainly_local(&target.host) && !step.remembered.lock().contains(target) {
         step.rules.memory.remember(target).await?;
-        lock(&step.remembered).insert(target.clone());
+        step.remembered.lock().insert(target.clone());
     }
     Ok(())
 }
@@ -92,19 +91,19 @@ async fn checked(
     head: &Parts,
     body: &mut Incoming,
 ) -> Result<reqwest::Request, Reason> {
-    if source == Source::Redirect && !lock(&step.redirects).grants(url) {
+    if source == Source::Redirect && !step.redirects.lock().grants(url) {
         return Err(Reason::NotListed);
     }
     // HTTP/2 may end a request without a body in a later, empty frame.
     let has_body = head.method == http::Method::POST
         || !body.is_end_stream() && Limited::new(&mut *body, 0).collect().await.is_err();
-    let kind = reading::classify(head, url, has_body, lock(&step.redirects).has(url))?;
+    let kind = reading::classify(head, url, has_body, step.redirects.lock().has(url))?;
     let mut outgoing = reqwest::Request::new(head.method.clone(), url.clone());
     *outgoing.headers_mut() = reading::passed_headers(&head.headers, step.trust())?;
     let (content, content_type) = match kind {
         Kind::Plain => return Ok(outgoing),
         // A server that stores any POST would otherwise take a file under this name.
-        Kind::GitFetch if !lock(&step.repositories).contains(url.as_str()) => return Err(Reason::NotADownload),
+        Kind::GitFetch if !step.repositories.lock().contains(url.as_str()) => return Err(Reason::NotADownload),
         Kind::GitFetch => {
             let content = fetch_request::git(&read(body).await?, text(&head.headers, "content-encoding"))?;
             (content, "application/x-git-upload-pack-request")
@@ -129,11 +128,11 @@ async fn client(step: &Step, target: &Endpoint, source: Source, url: &Url) -> Re
     if source == Source::Registry {
         return upstream.client().cloned();
     }
-    if let Some(known) = lock(&step.clients).get(&url.origin()) {
+    if let Some(known) = step.clients.lock().get(&url.origin()) {
         return Ok(known.clone());
     }
     let client = upstream.remote_client(url.scheme(), target).await?;
-    lock(&step.clients).insert(url.origin(), client.clone());
+    step.clients.lock().insert(url.origin(), client.clone());
     Ok(client.clone())
 }
 
@@ -141,14 +140,14 @@ async fn client(step: &Step, target: &Endpoint, source: Source, url: &Url) -> Re
 fn learn(step: &Step, source: Source, url: &Url, response: &Response<Body>) {
     let headers = response.headers();
     if response.status().is_redirection() && headers.contains_key(header::LOCATION) {
-        let mut redirects = lock(&step.redirects);
+        let mut redirects = step.redirects.lock();
         let may_grant = source.is_registry() || redirects.grants(url);
         redirects.add(url, text(headers, "location"), may_grant);
     }
     if text(headers, "content-type").starts_with("application/x-git-upload-pack-advertisement")
         && let Some(repository) = url[..url::Position::AfterPath].strip_suffix("/info/refs")
     {
-        let mut repositories = lock(&step.repositories);
+        let mut repositories = step.repositories.lock();
         if repositories.len() < MOST_REPOSITORIES {
             repositories.insert(format!("{repository}/git-upload-pack"));
         }

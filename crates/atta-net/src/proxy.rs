@@ -11,7 +11,6 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use crate::direct::Direct;
-use crate::lock::lock;
 use crate::refusal::Refusals;
 use crate::rules::{Handler, Rules, Trust};
 use crate::serve::Connection;
@@ -54,7 +53,7 @@ impl Proxy {
 
     /// Call this only while none of the step's commands runs.
     pub fn set_trust(&self, trust: Trust) {
-        *lock(&self.step.trust) = trust;
+        *self.step.trust.lock() = trust;
     }
 
     pub fn trust(&self) -> Trust {
@@ -63,12 +62,12 @@ impl Proxy {
 
     /// Lets `handler` answer all requests for `host`, whatever the other rules say.
     pub fn hand_over(&self, host: Host, handler: Arc<dyn Handler>) {
-        lock(&self.step.handlers).insert(host, handler);
+        self.step.handlers.lock().insert(host, handler);
     }
 
     /// Ends what `hand_over` began.
     pub fn take_back(&self, host: &Host) {
-        lock(&self.step.handlers).remove(host);
+        self.step.handlers.lock().remove(host);
     }
 
     /// Returns what serves the connections and look-ups that do not go through the proxy.
@@ -116,8 +115,8 @@ async fn accept(listener: TcpListener, step: Arc<Step>, places: Arc<Semaphore>, 
         let _ = stream.set_nodelay(true);
         let connection = Connection { step: step.clone(), place: Arc::new(place) };
         match &host {
-            Some(host) => step.spawn(connection.as_host(Box::new(stream), host.clone())),
-            None => step.spawn(connection.as_proxy(stream)),
+            Some(host) => step.spawn(connection.serve_host(Box::new(stream), host.clone())),
+            None => step.spawn(connection.serve_proxy(stream)),
         }
     }
 }

@@ -1,13 +1,12 @@
 //! What a step was not allowed to reach.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 
 use atta_text::english;
 use atta_text::host::{Endpoint, Host, address_of, is_loopback};
-
-use crate::lock::lock;
+use parking_lot::Mutex;
 
 /// A command that tries more than this many different things gets no further entries.
 const MOST_KEPT: usize = 100;
@@ -84,7 +83,7 @@ pub struct Refusals {
 
 impl Refusals {
     pub fn add(&self, refusal: Refusal) {
-        let mut known = lock(&self.listed);
+        let mut known = self.listed.lock();
         match known.iter().position(|(known, _)| *known == refusal) {
             Some(place) => known[place].1 = known[place].1.saturating_add(1),
             None if known.len() < MOST_KEPT => known.push((refusal, 1)),
@@ -99,13 +98,13 @@ impl Refusals {
 
     /// Takes back a refusal that has turned out to be part of another.
     pub(crate) fn withdraw(&self, refusal: &Refusal) {
-        lock(&self.listed).retain(|(known, _)| known != refusal);
+        self.listed.lock().retain(|(known, _)| known != refusal);
     }
 
     /// Node sends no alert for a certificate that it does not trust, and only hangs up. Spare connections end in the same
     /// way, so a host counts as refused only if no connection to it has carried data.
     pub(crate) fn greeted(&self, target: &Endpoint, has_spoken: bool) {
-        let mut greeted = lock(&self.greeted);
+        let mut greeted = self.greeted.lock();
         if let Some(known) = greeted.get_mut(target) {
             *known |= has_spoken;
         } else if greeted.len() < MOST_KEPT {
@@ -115,13 +114,13 @@ impl Refusals {
 
     /// Returns the refusals since the last call.
     pub fn take(&self) -> Vec<(Refusal, u32)> {
-        let silent = std::mem::take(&mut *lock(&self.greeted)).into_iter().filter(|(_, has_spoken)| !has_spoken);
+        let silent = std::mem::take(&mut *self.greeted.lock()).into_iter().filter(|(_, has_spoken)| !has_spoken);
         for (target, _) in silent {
-            let is_explained = lock(&self.listed).iter().any(|(known, _)| known.host == target.host);
+            let is_explained = self.listed.lock().iter().any(|(known, _)| known.host == target.host);
             if !is_explained {
                 self.add(Refusal::of(&target, Reason::Certificate));
             }
         }
-        std::mem::take(&mut lock(&self.listed))
+        std::mem::take(&mut self.listed.lock())
     }
 }

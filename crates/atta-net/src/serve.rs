@@ -40,7 +40,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub async fn as_proxy(self, stream: TcpStream) {
+    pub async fn serve_proxy(self, stream: TcpStream) {
         let mut start = [0; LONGEST_START];
         let Ok(length) = stream.peek(&mut start).await else { return };
         let has_served = AtomicBool::new(false);
@@ -87,7 +87,7 @@ impl Connection {
                 let (connection, target) = (self.clone(), target.clone());
                 step.spawn(async move {
                     if let Ok(near) = near.await {
-                        connection.as_host(Box::new(TokioIo::new(near)), target).await;
+                        connection.serve_host(Box::new(TokioIo::new(near)), target).await;
                     }
                 });
                 return Ok(Response::new(full("")));
@@ -97,16 +97,16 @@ impl Connection {
     }
 
     /// Answers in the name of `target`, with or without TLS. Whatever the command sends, no other host is asked.
-    pub fn as_host(self, stream: Box<dyn Stream>, target: Endpoint) -> BoxFuture<'static, ()> {
+    pub fn serve_host(self, stream: Box<dyn Stream>, target: Endpoint) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            if let Some(reason) = self.serve_host(stream, &target).await {
+            if let Some(reason) = self.answer_as_host(stream, &target).await {
                 self.step.refusals.add(Refusal::of(&target, reason));
             }
         })
     }
 
     /// Returns the reason if the connection as a whole was refused.
-    async fn serve_host(&self, stream: Box<dyn Stream>, target: &Endpoint) -> Option<Reason> {
+    async fn answer_as_host(&self, stream: Box<dyn Stream>, target: &Endpoint) -> Option<Reason> {
         let mut stream = BufReader::new(stream);
         let (stream, scheme, is_http2): (Box<dyn Stream>, _, _) = match *stream.fill_buf().await.ok()?.first()? {
             TLS_HANDSHAKE => {

@@ -1,22 +1,23 @@
 //! The state of one step's proxy, and the choice of what happens with a connection to a host.
 
 use std::collections::{HashMap, HashSet};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use atta_text::english;
 use atta_text::host::{Endpoint, Host, address_of, is_loopback};
 use http::{Response, StatusCode};
 use hyper::body::Incoming;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::address::{self, OnlyLocal};
 use crate::body::{Body, discard, explain};
-use crate::lock::lock;
 use crate::redirects::Redirects;
 use crate::refusal::{Reason, Refusal, Refusals};
+use crate::resolver::Resolver;
 use crate::rules::{Handler, Rules, Trust};
 
 /// Each download may need a connection and buffers of its own, and the worker must not run out of files or memory.
@@ -67,6 +68,7 @@ pub(crate) struct Step {
     pub clients: Mutex<HashMap<url::Origin, reqwest::Client>>,
     pub downloads: Arc<Semaphore>,
     pub ended: CancellationToken,
+    resolver: OnceLock<Resolver>,
 }
 
 impl Step {
@@ -82,11 +84,12 @@ impl Step {
             clients: Mutex::default(),
             downloads: Arc::new(Semaphore::new(MOST_DOWNLOADS)),
             ended: CancellationToken::new(),
+            resolver: OnceLock::new(),
         }
     }
 
     pub fn trust(&self) -> Trust {
-        *lock(&self.trust)
+        *self.trust.lock()
     }
 
     /// Runs `work` until the step ends.
@@ -96,7 +99,7 @@ impl Step {
 
     /// Resolves no name, because the look-up of a name that is then refused would already carry data out.
     pub async fn route(&self, target: &Endpoint) -> Result<Route> {
-        if let Some(handler) = lock(&self.handlers).get(&target.host) {
+        if let Some(handler) = self.handlers.lock().get(&target.host) {
             return Ok(Route::Handler(handler.clone()));
         }
         if self.rules.hosts.opens(target) {
@@ -105,7 +108,7 @@ impl Step {
         if self.rules.registries.allows(target) {
             return Ok(Route::Download(Source::Registry));
         }
-        if lock(&self.remembered).contains(target) {
+        if self.remembered.lock().contains(target) {
             return Ok(Route::Download(Source::Remembered));
         }
         if let Some(address) = self.own_address(target).await? {
@@ -116,9 +119,9 @@ impl Step {
         } else if self.trust() == Trust::Base {
             Route::Download(Source::Base)
         } else if self.rules.memory.knows(target).await? {
-            lock(&self.remembered).insert(target.clone());
+            self.remembered.lock().insert(target.clone());
             Route::Download(Source::Remembered)
-        } else if lock(&self.redirects).grants_some_of(target) || self.rules.registries.may_name_files() {
+        } else if self.redirects.lock().grants_some_of(target) || self.rules.registries.may_name_files() {
             Route::Download(Source::Redirect)
         } else {
             Route::Refused(Reason::NotListed)
@@ -127,12 +130,10 @@ impl Step {
 
     /// Some clients ignore `NO_PROXY`, and ask the proxy for a server that their own test has started.
     async fn own_address(&self, target: &Endpoint) -> Result<Option<IpAddr>> {
-        let candidates = match address_of(&target.host) {
-            // The step's servers answer only on loopback.
-            Some(address) if address.is_unspecified() => vec![Ipv4Addr::LOCALHOST.into()],
-            _ if is_loopback(&target.host) => address::resolve(&target.host).await?,
-            Some(_) => Vec::new(),
-            None => address::in_hosts_file(&target.host),
+        let is_unspecified = address_of(&target.host).is_some_and(|address| address.is_unspecified());
+        let candidates = match is_loopback(&target.host) && !is_unspecified {
+            true => address::resolve(&target.host).await?,
+            false => self.resolver.get_or_init(Resolver::of_machine).on_loopback(&target.host),
         };
         if candidates.is_empty() {
             return Ok(None);

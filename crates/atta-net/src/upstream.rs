@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -14,6 +14,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::SocksV5;
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use reqwest::Client;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
@@ -24,16 +25,13 @@ use tokio_rustls::TlsConnector;
 use tower_service::Service;
 use url::Url;
 
-use crate::address::{self, OnlyLocal, Resolver};
+use crate::address::{self, OPTIONAL_LOOKUP, OnlyLocal, Resolver};
 use crate::body::full;
 use crate::certificates::{self, Variables};
 use crate::corporate::{Corporate, is_socks};
-use crate::lock::lock;
 
 const CONNECT: Duration = Duration::from_secs(30);
 const NEXT_ADDRESS: Duration = Duration::from_millis(250);
-/// Behind a corporate proxy, the machine's resolver may never answer for an outside name.
-const OPTIONAL_LOOKUP: Duration = Duration::from_secs(2);
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -97,7 +95,7 @@ impl Upstream {
             let skips_verification = way.skips_verification;
             Arc::new(Self { skips_verification, ..Self::new(&variables, &way.certificate_files) })
         };
-        lock(&KNOWN).entry(way).or_insert_with_key(make).clone()
+        KNOWN.lock().entry(way).or_insert_with_key(make).clone()
     }
 
     /// Returns a client for hosts that the user named, at any address. It follows no redirect, decompresses nothing,

@@ -11,8 +11,8 @@ use crate::secrets::{PLACEHOLDER, Placeholders, sounds_secret};
 /// The proxy has the logins and uses the proxies, and the sandbox closes the local folders.
 const LEFT_OUT_ELEMENTS: &str =
     "servers proxies localRepository packageSourceCredentials apikeys config clientCertificates";
-/// Tools cannot start with these settings in the sandbox, which closes the folders that they name.
-const LEFT_OUT_KEYS: &str = "yarnPath yarn-path plugins cacheFolder globalFolder";
+/// Tools cannot start with these settings in the sandbox, which closes the folders and the hosts that they name.
+const LEFT_OUT_KEYS: &str = "yarnPath yarn-path plugins cacheFolder globalFolder proxy_servers";
 
 atta_text::patterns! {
     ASSIGNMENT = r#"(\w+)([ \t]*[=(]?[ \t]*)("[^"\n]*"|'[^'\n]*')"#;

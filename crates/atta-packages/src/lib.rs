@@ -12,6 +12,7 @@ mod managers;
 mod masking;
 mod named;
 mod packages;
+mod pom;
 mod project;
 mod registries;
 mod scrub;

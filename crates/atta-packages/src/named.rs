@@ -121,6 +121,12 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// Maven's own settings block plain HTTP with a mirror that has a made-up address.
+    fn is_blocked(self, setting: &Setting) -> bool {
+        let stem = setting.key.strip_suffix("_URL").filter(|_| self.manager == Manager::Maven);
+        stem.is_some_and(|stem| self.get(stem, "BLOCKED") == Some("true"))
+    }
+
     /// Returns the addresses that a setting names for downloads.
     fn addresses(self, setting: &Setting) -> Vec<String> {
         let (key, value) = (setting.key.as_str(), setting.value.as_str());
@@ -187,7 +193,7 @@ impl<'a> Settings<'a> {
 }
 
 pub(crate) fn is_proxy(key: &str) -> bool {
-    key.ends_with("PROXY") && !key.starts_with("GO")
+    (key.ends_with("PROXY") && !key.starts_with("GO")) || key.starts_with("PROXY_SERVERS")
 }
 
 fn netrc_login(netrc: &str, host: &str) -> Option<Login> {
@@ -198,11 +204,13 @@ fn netrc_login(netrc: &str, host: &str) -> Option<Login> {
     Some(Login::basic(&format!("{}:{}", field("login").unwrap_or_default(), field("password")?)))
 }
 
-/// Separates an address from the login in it.
+/// Separates an address from the login in it. A login that refers to a missing variable is none.
 fn parse(address: &str) -> Option<(Url, Option<Login>)> {
-    let mut url = Url::parse(address).ok().filter(|url| url.scheme().starts_with("http") && !address.contains("${"))?;
+    let is_known = |text: &str| !text.contains("${");
+    let (start, place) = address.rsplit_once('@').filter(|(start, _)| !is_known(start)).unwrap_or(("", address));
+    let mut url = Url::parse(address).ok().filter(|url| url.scheme().starts_with("http") && is_known(place))?;
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    let login = (pair != ":").then(|| Login::basic(&percent_decode_str(&pair).decode_utf8_lossy()));
+    let login = (pair != ":" && is_known(start)).then(|| Login::basic(&percent_decode_str(&pair).decode_utf8_lossy()));
     url.set_username("").and(url.set_password(None)).ok()?;
     Some((url, login))
 }
@@ -214,7 +222,7 @@ pub(crate) fn registries(sources: &[Source], netrc: &str) -> Vec<Registry> {
         let (manager, all) = (source.manager, Settings { manager: source.manager, sources });
         // A script numbers its repositories, so the same key means another one in the next script.
         let own = Settings { manager, sources: std::slice::from_ref(source) };
-        for setting in &source.settings {
+        for setting in source.settings.iter().filter(|setting| !own.is_blocked(setting)) {
             for (url, login) in all.addresses(setting).iter().filter_map(|address| parse(address)) {
                 let login = login
                     .or_else(|| if manager == Manager::Gradle { own } else { all }.login_beside(setting))

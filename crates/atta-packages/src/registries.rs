@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use atta_net::{Body, Endpoint, Registries, Upstream, lock};
+use atta_net::{Body, Endpoint, Registries, Upstream};
 use atta_text::host::is_loopback;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header};
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use tokio::sync::OnceCell;
 use url::{Position, Url};
@@ -41,6 +42,8 @@ pub struct StepRegistries {
     keeps_own_logins: AtomicBool,
     /// The hosts that have asked for a login, each with whether atta had added one.
     denials: Mutex<BTreeSet<(String, bool)>>,
+    /// The indexes whose last answer to pip was a demand for a login.
+    closed_indexes: Mutex<BTreeSet<Url>>,
 }
 
 fn is_at(registry: &Registry, target: &Endpoint) -> bool {
@@ -82,9 +85,10 @@ fn is_real(login: &HeaderValue) -> bool {
 
 impl StepRegistries {
     pub async fn new(packages: Arc<Packages>) -> Self {
-        let (defaults, pages, file_hosts, keeps_own_logins, denials) = Default::default();
+        let (defaults, pages, file_hosts, local_file_hosts, keeps_own_logins, denials, closed_indexes) =
+            Default::default();
         let mut own =
-            Self { packages, defaults, pages, file_hosts, local_file_hosts: Vec::new(), keeps_own_logins, denials };
+            Self { packages, defaults, pages, file_hosts, local_file_hosts, keeps_own_logins, denials, closed_indexes };
         // Cargo reaches loopback without the proxy, so such a host must be known before the command starts.
         let (packages, is_local) = (own.packages.clone(), |target: &Endpoint| is_loopback(&target.host));
         for registry in packages.named.iter().filter(|registry| registry.manager == Manager::Cargo) {
@@ -104,7 +108,24 @@ impl StepRegistries {
 
     /// Returns the hosts that have answered 401 or 403 since the last call, each with whether atta had a login for it.
     pub fn take_denials(&self) -> BTreeSet<(String, bool)> {
-        std::mem::take(&mut lock(&self.denials))
+        std::mem::take(&mut self.denials.lock())
+    }
+
+    /// Returns the host of an index that has turned pip away since the last call. pip then goes on with the others.
+    pub fn take_skipped_index(&self) -> Option<Endpoint> {
+        std::mem::take(&mut *self.closed_indexes.lock()).first().and_then(Endpoint::of)
+    }
+
+    /// Some public indexes answer 403 for a package that they lack, so only 401 counts.
+    fn follow_indexes(&self, asked: &Url, status: StatusCode) {
+        let is_asked = |own: &&Registry| own.manager == Manager::Pip && covers(own, asked).is_some();
+        for index in self.packages.named.iter().filter(is_asked) {
+            let mut closed = self.closed_indexes.lock();
+            match status {
+                StatusCode::UNAUTHORIZED => closed.insert(index.url.clone()),
+                _ => closed.remove(&index.url),
+            };
+        }
     }
 
     fn at(&self, target: &Endpoint) -> Option<&Registry> {
@@ -166,7 +187,7 @@ impl StepRegistries {
     async fn files(&self, registry: &Registry, file: &Url) -> Option<Arc<Files>> {
         let page = file_hosts::page_for(registry, file)?;
         let cell = {
-            let mut pages = lock(&self.pages);
+            let mut pages = self.pages.lock();
             if pages.len() >= MOST_PAGES {
                 pages.clear();
             }
@@ -230,7 +251,7 @@ impl Registries for StepRegistries {
         let Some(target) = Endpoint::of(url) else { return false };
         for registry in &self.packages.named {
             if self.files(registry, url).await.is_some_and(|files| files.contain(url)) {
-                lock(&self.file_hosts).insert(target, registry.manager);
+                self.file_hosts.lock().insert(target, registry.manager);
                 return true;
             }
         }
@@ -240,7 +261,7 @@ impl Registries for StepRegistries {
     fn upstream(&self, target: &Endpoint) -> Option<Arc<Upstream>> {
         let named = self.packages.named.iter().rev().filter(|registry| is_at(registry, target));
         let managers = named.chain(self.at(target)).map(|registry| registry.manager);
-        let file_host = lock(&self.file_hosts).get(target).copied();
+        let file_host = self.file_hosts.lock().get(target).copied();
         let mut ways = managers.chain(file_host).map(|manager| self.packages.way(manager, target));
         ways.find(|way| *way != Default::default()).map(Upstream::by)
     }
@@ -268,8 +289,9 @@ impl Registries for StepRegistries {
 
     async fn answer(&self, asked: &Url, response: Response<Body>) -> Response<Body> {
         let has_secret = self.has_secret_for(asked);
+        self.follow_indexes(asked, response.status());
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status()) {
-            lock(&self.denials).extend(Endpoint::of(asked).map(|target| (target.to_string(), has_secret)));
+            self.denials.lock().extend(Endpoint::of(asked).map(|target| (target.to_string(), has_secret)));
         }
         if has_secret { mask(asked.path(), response, &self.packages.placeholders) } else { response }
     }

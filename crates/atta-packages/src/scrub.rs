@@ -69,8 +69,7 @@ impl Placeholders {
                 let is_dependency =
                     name.iter().any(|part| atta_text::is_one_of(&part.to_string_lossy(), DEPENDENCY_FOLDERS));
                 let secrets = self.searchable(is_dependency);
-                if contains(&path, secrets.clone())? {
-                    rewrite(&path, secrets)?;
+                if contains(&path, secrets.clone())? && rewrite(&path, secrets)? {
                     changed.push(name.clone());
                 }
             }
@@ -91,15 +90,18 @@ fn contains<'a>(path: &Path, secrets: impl Iterator<Item = &'a Secret> + Clone) 
     Ok(false)
 }
 
-/// The file is made anew, because it may be a hard link to one of the user's.
-fn rewrite<'a>(path: &Path, secrets: impl Iterator<Item = &'a Secret>) -> io::Result<()> {
-    let (about, content) = (path.metadata()?, fs::read(path)?);
-    // A binary file has offsets in it, so its length must stay the same.
-    let is_binary = std::str::from_utf8(&content).is_err() || content.contains(&0);
-    let content = secrets.fold(content, |content, secret| {
+/// Returns true if the file has changed. It is made anew, because it may be a hard link to one of the user's.
+fn rewrite<'a>(path: &Path, secrets: impl Iterator<Item = &'a Secret>) -> io::Result<bool> {
+    let (about, old) = (path.metadata()?, fs::read(path)?);
+    // A binary file has offsets in it, so its length must stay the same. A plain value may be there by chance.
+    let is_binary = std::str::from_utf8(&old).is_err() || old.contains(&0);
+    let content = secrets.filter(|secret| secret.is_distinctive || !is_binary).fold(old.clone(), |content, secret| {
         let new = if is_binary { "x".repeat(secret.value.len()) } else { secret.placeholder.clone() };
         replace(content, &secret.value, new.as_bytes())
     });
+    if content == old {
+        return Ok(false);
+    }
     let folder = path.parent().unwrap_or(path);
     let rights = folder.metadata()?.permissions();
     fs::set_permissions(folder, fs::Permissions::from_mode(rights.mode() | 0o200))?;
@@ -108,7 +110,7 @@ fn rewrite<'a>(path: &Path, secrets: impl Iterator<Item = &'a Secret>) -> io::Re
     file.write_all(&content)?;
     file.set_modified(about.modified()?)?;
     file.set_permissions(about.permissions())?;
-    fs::set_permissions(folder, rights)
+    fs::set_permissions(folder, rights).map(|()| true)
 }
 
 #[cfg(test)]
@@ -146,6 +148,7 @@ mod tests {
             ),
             ("node_modules/a.js", "north-1 production", Some("north-1 production")),
             ("cache.bin", "\0hush-hush-1234\0", Some("\0xxxxxxxxxxxxxx\0")),
+            ("bin/tool", "\0north-1\0", Some("\0north-1\0")),
             ("large", &format!("{far}hush-hush-1234"), Some(&format!("{far}atta-placeholder-token"))),
             ("by-hush-hush-1234/file", "", None),
         ];

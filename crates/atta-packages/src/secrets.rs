@@ -33,7 +33,13 @@ fn looks_random(word: &str) -> bool {
     let is_change = |pair: &&[u8]| {
         kind(pair[0]) != kind(pair[1]) && !(pair[0].is_ascii_uppercase() && pair[1].is_ascii_lowercase())
     };
-    let changes: usize = runs().map(|run| run.as_bytes().windows(2).filter(is_change).count()).sum();
+    // Words such as `k8s`, `i18n` and `x86` have one number, after one small letter.
+    let is_word = |run: &&str| {
+        let number = run.strip_prefix(char::is_lowercase).map(|rest| rest.trim_end_matches(char::is_lowercase));
+        run.len() <= 4 && number.is_some_and(|number| number.parse::<u16>().is_ok())
+    };
+    let changes: usize =
+        runs().filter(|run| !is_word(run)).map(|run| run.as_bytes().windows(2).filter(is_change).count()).sum();
     // People end names with a year.
     let digits = |run: &str| match run.trim_start_matches(char::is_alphabetic) {
         year if year.len() == 4 && year.starts_with("20") => 0,
@@ -103,10 +109,27 @@ pub(crate) fn secrets_in_file(text: &str) -> Vec<&str> {
     let is_gap = |c: char| c.is_whitespace() || "\"'<>,={}".contains(c);
     // A certificate is public, and other files have the same lines.
     let private = text.split("-----BEGIN CERTIFICATE-----").filter_map(|part| part.rsplit("END CERTIFICATE").next());
-    let words: Vec<&str> = private.flat_map(|part| part.split(is_gap)).filter(|word| word.len() > 1).collect();
-    for (index, word) in words.iter().enumerate().filter(|(_, word)| !word.starts_with(['/', '$', '#'])) {
-        let is_announced = index > 0 && sounds_secret(words[index - 1]) && !word.contains("://");
-        found.extend((is_announced || words.len() == 1 || looks_random(word)).then_some(*word));
+    let is_alone = text.split_whitespace().count() == 1;
+    let mut before = "";
+    for line in private.flat_map(str::lines) {
+        // The name in `${NAME}` is neither a key nor a value.
+        let parts = line.split("${").enumerate().map(|(at, part)| match at {
+            0 => part,
+            _ => part.split_once('}').map_or("", |(_, rest)| rest),
+        });
+        let words: Vec<&str> = parts.flat_map(|part| part.split(is_gap)).filter(|word| word.len() > 1).collect();
+        for (index, &word) in words.iter().enumerate() {
+            // A value may have the next line for itself, as in YAML and XML.
+            let is_announced = (index > 0 || words.len() == 1) && sounds_secret(before) && !word.contains("://");
+            let is_whole = is_alone && words.len() == 1 && !line.contains("${");
+            let may_be_value = !word.starts_with(['/', '$', '#', '[']) && !word.starts_with("-----");
+            found.extend((may_be_value && (is_announced || is_whole || looks_random(word))).then_some(word));
+            let is_closing_tag = word.starts_with('/') && !word.starts_with("//");
+            before = if is_closing_tag { "" } else { word };
+        }
+        if line.contains("${") {
+            before = "";
+        }
     }
     found
 }
@@ -227,6 +250,11 @@ mod tests {
             ("{\"token\": \"hunter-two\", \"mode\": \"production\"}", "hunter-two"),
             ("registry=https://me:hunter-two@a.example/\r\n", "hunter-two"),
             ("licence-text\n", "licence-text"),
+            ("token:\n  hunter-two\nmode: production\n", "hunter-two"),
+            ("//a.example/:_authToken=${NPM_TOKEN}\n@shop:registry=https://a.example/\n", ""),
+            ("password=\nsave-exact=true\n[token]\n[section]\n", ""),
+            ("<password>hunter-two</password><configuration>", "hunter-two"),
+            ("-----END PRIVATE KEY-----\n-----BEGIN PRIVATE KEY-----\n", ""),
             (&format!("{certificate}-----BEGIN X-----\nb3BlbnNzaC1rZXktdjEAAAAA\n"), "b3BlbnNzaC1rZXktdjEAAAAA"),
         ] {
             assert_eq!(secrets_in_file(text).join(" "), secrets);

@@ -8,7 +8,10 @@ use std::path::PathBuf;
 use crate::formats::{self, Setting, key_of, line_setting};
 use crate::gradle;
 use crate::machine::{Machine, read_text, with_plain_line_ends};
-use crate::managers::{Format, GO_VARIABLES, Manager, PREFIXES, PROJECT_FILES, SYSTEM_FILES, USER_FILES};
+use crate::managers::{
+    Format, GO_VARIABLES, Manager, PREFIXES, PROJECT_FILES, SYSTEM_FILES, USER_FILES, is_default_host,
+};
+use crate::pom;
 use crate::project::Project;
 
 atta_text::patterns! {
@@ -81,9 +84,17 @@ pub(crate) fn gather(machine: &Machine, env: &BTreeMap<String, String>, project:
         let may_name = |under: &str| under.is_empty() || text.contains("://");
         for file in PROJECT_FILES.iter().filter(|file| file.matches(path) && may_name(file.under)) {
             let within = |own: Setting| Some(Setting { key: own.key.strip_prefix(file.under)?.to_owned(), ..own });
-            let settings = parse(file.format, &with_plain_line_ends(text)).into_iter().filter_map(within).collect();
-            let place = Place::Project { is_at_root: file.is_at_root(path) && file.format != Format::Text };
-            sources.push(Source::new(file.manager, file.format, settings, place, env));
+            let mut settings = parse(file.format, &with_plain_line_ends(text));
+            if file.name == pom::NAME {
+                settings = pom::resolved(settings);
+            }
+            let (is_at_root, is_text) = (file.is_at_root(path), file.format == Format::Text);
+            let is_nested = !is_at_root && !is_text;
+            let settings = settings.into_iter().filter_map(within).filter(|own| !(is_nested && is_made_up(own)));
+            let place = Place::Project { is_at_root: is_at_root && !is_text };
+            // A file in a sub-folder may be a test's fixture, so every other source overrides it.
+            let at = if is_nested { 0 } else { sources.len() };
+            sources.insert(at, Source::new(file.manager, file.format, settings.collect(), place, env));
         }
     }
     for setting in setup.contains("//").then(|| parse(Format::Text, setup)).into_iter().flatten() {
@@ -98,6 +109,12 @@ pub(crate) fn gather(machine: &Machine, env: &BTreeMap<String, String>, project:
         sources.push(Source { manager, format: Format::Lines, place, settings, references: Vec::new() });
     }
     sources
+}
+
+/// Returns true for a login to a public registry that is written out. Nobody commits a real one.
+fn is_made_up(setting: &Setting) -> bool {
+    let host = setting.path.first().and_then(|key| key.strip_prefix("//")?.split('/').next());
+    host.is_some_and(is_default_host) && !setting.value.contains('$')
 }
 
 impl Source {

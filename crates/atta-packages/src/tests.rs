@@ -185,6 +185,13 @@ async fn each_package_manager_keeps_its_private_registry_and_only_the_proxy_has_
         ),
         ("me:HUSH", &[("~/.m2/settings.xml", MAVEN), ("$PW", "HUSH")]),
         (
+            "Bearer HUSH",
+            &[
+                ("~/.npmrc", "registry=https://r.example/a/\n//r.example/a/:_authToken=HUSH\n"),
+                ("test/fixture/.npmrc", "//r.example/a/:_authToken=made-up"),
+            ],
+        ),
+        (
             "me:HUSH",
             &[(
                 "~/.gradle/init.d/corp.gradle",
@@ -341,4 +348,40 @@ fn commands_get_the_variables_about_sources_and_none_about_the_users_folders() {
     let names = ["$COREPACK_INTEGRITY_KEYS", "$GOPRIVATE", "$PIP_CACHE_DIR", "$PIP_TRUSTED_HOST", "$UV_PUBLISH_TOKEN"];
     let (packages, _folder) = find(&names.map(|name| (name, "value")));
     assert_eq!(Vec::from_iter(packages.variables.keys()), ["COREPACK_INTEGRITY_KEYS", "GOPRIVATE", "PIP_TRUSTED_HOST"]);
+}
+
+#[tokio::test]
+async fn mavens_profiles_and_properties_name_repositories_and_its_blocked_mirror_does_not() {
+    let settings = "<settings><servers><server><id>corp</id><username>me</username><password>HUSH</password></server>
+        </servers><mirrors><mirror><id>blocker</id><mirrorOf>external:http:*</mirrorOf><url>http://0.0.0.0/</url>
+        <blocked>true</blocked></mirror></mirrors></settings>";
+    let pom = "<project><properties><host>r.example</host><repo.url>https://${host}/a</repo.url></properties>
+        <profiles><profile><id>ci</id><repositories><repository><id>corp</id><url>${repo.url}</url></repository>
+        </repositories><build><url>https://other.example</url></build></profile></profiles></project>";
+    let (packages, _folder) = find(&[("~/.m2/settings.xml", settings), ("pom.xml", pom)]);
+    assert_eq!(Vec::from_iter(packages.named.iter().map(|own| own.url.as_str())), ["https://r.example/a"]);
+    assert_eq!(sent(&StepRegistries::new(packages).await, "https://r.example/a/x").await, "/a/x me:HUSH");
+}
+
+#[tokio::test]
+async fn a_file_in_a_sub_folder_counts_only_for_its_own_registry() {
+    let careless = "strict-ssl=false\nproxy=http://proxy.example\n//registry.npmjs.org/:_authToken=made-up\n";
+    let (packages, _folder) = find(&[
+        ("package.json", ""),
+        ("~/.npmrc", "@a:registry=https://a.example"),
+        ("test/.npmrc", &format!("{careless}registry=https://b.example\n@a:registry=https://a.example")),
+    ]);
+    let is_usual = |host: &str| {
+        packages.way(crate::managers::Manager::Npm, &Endpoint::parse(host).unwrap()) == atta_net::Way::default()
+    };
+    assert_eq!(["registry.npmjs.org:443", "a.example:443", "b.example:443"].map(is_usual), [true, true, false]);
+    assert_eq!(sent(&StepRegistries::new(packages).await, "https://registry.npmjs.org/x").await, "/x");
+}
+
+#[test]
+fn condas_proxy_is_the_proxys_way_and_no_registry() {
+    let (packages, _folder) = find(&[("~/.condarc", "proxy_servers:\n  https: http://proxy.example:3128")]);
+    let way = packages.way(crate::managers::Manager::Conda, &Endpoint::parse("r.example:443").unwrap());
+    assert_eq!(way.proxy.unwrap().0, "http://proxy.example:3128");
+    assert!(packages.named.is_empty() && !shown(&packages).contains("proxy.example"));
 }

@@ -4,9 +4,10 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::channel;
-use std::sync::{Arc, Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
@@ -36,7 +37,7 @@ impl Listener {
 
     pub fn finish(self) {
         // The lock is released first, because a handler's own calls may go to the listener.
-        let handlers = std::mem::take(&mut *self.handlers.lock().unwrap_or_else(PoisonError::into_inner));
+        let handlers = std::mem::take(&mut *self.handlers.lock());
         handlers.into_iter().filter_map(|mut handler| handler.finish()).for_each(|notice| notice.send());
     }
 }
@@ -49,7 +50,7 @@ fn serve(calls: &Arc<Calls>, handlers: &Handlers) {
     while let Some(call) = calls.next() {
         let answer = without_panic(|| {
             let access = Access::of(&call);
-            let mut handlers = handlers.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut handlers = handlers.lock();
             handlers.iter_mut().find_map(|handler| handler.handle(&call, access.as_ref())).unwrap_or(Answer::Resume)
         });
         deliver(calls, call, answer);

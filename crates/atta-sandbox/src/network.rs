@@ -37,8 +37,8 @@ pub trait Gate: Send + Sync {
 pub struct Network {
     /// The command may connect to these TCP ports of 127.0.0.1, such as the proxy's and the gateway's.
     pub ports: Vec<u16>,
-    /// A TCP connection to the first port, on any loopback address, goes to the second port of 127.0.0.1. A listener of
-    /// the step itself comes first.
+    /// A TCP connection to the first port, on any loopback address, goes to the second port of 127.0.0.1. The step's own
+    /// listeners and listed ports come first. Unless the second is in `ports`, something must listen on the first.
     pub redirects: Vec<(u16, u16)>,
     /// Without a gate, all other destinations are refused, and nothing is recorded.
     pub gate: Option<Arc<dyn Gate>>,

@@ -164,7 +164,7 @@ impl Process {
         policy.iter_mut().for_each(|policy| give_shared_memory(policy, &cohort.store));
         let network = launch.network.filter(|_| policy.is_some());
         #[cfg(target_os = "linux")]
-        let desk = network.map(Desk::open).transpose()?;
+        let desk = network.map(|network| Desk::open(network, &launch.step, &launch.ports)).transpose()?;
         #[cfg(target_os = "linux")]
         let closed = desk.as_ref().map(|desk| desk.closed.clone());
         #[cfg(not(target_os = "linux"))]

@@ -56,7 +56,9 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    pub fn open(network: Network) -> io::Result<Self> {
+    /// Another process opens `ports` for the command.
+    pub fn open(mut network: Network, step: &Step, ports: &[u16]) -> io::Result<Self> {
+        network.redirects.retain(|(from, _)| !ports.contains(from) && !step.lists_port(*from));
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
         // The kernel chooses a free abstract name.

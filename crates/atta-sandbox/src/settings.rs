@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 /// Tools look for these files in each folder above their project. Many tools fail if they may not read one.
 const ABOVE_A_PROJECT: &str = ".browserslistrc .clippy.toml .editorconfig .eslintrc .eslintrc.json .golangci.yaml \
@@ -36,7 +37,7 @@ impl<T: Clone> Stamped<T> {
     fn get(&self, path: &Path, work_out: impl FnOnce() -> T) -> Option<T> {
         let about = path.metadata().ok()?;
         let stamp = (about.ino(), about.size(), about.ctime(), about.ctime_nsec());
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.0.lock();
         if let Some((_, value)) = known().get(path).filter(|(old, _)| *old == stamp) {
             return Some(value.clone());
         }

@@ -1,7 +1,8 @@
 //! The commands of one step, which may reach each other's ports.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::process::Pid;
 
 /// A running command's reaper, with the ports that other processes opened for that command.
@@ -18,7 +19,7 @@ pub(crate) struct Member {
 
 impl Step {
     fn members(&self) -> MutexGuard<'_, Vec<Running>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(crate) fn join(&self, reaper: Pid, ports: Vec<u16>) -> Member {

@@ -1,9 +1,9 @@
 //! Lets the current actor say what it is doing. Outside an actor, these functions record nothing.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::lock::lock;
+use parking_lot::Mutex;
 
 const LONGEST_TICK: Duration = Duration::from_secs(5);
 
@@ -43,7 +43,7 @@ impl Activity {
     }
 
     pub fn read(&self) -> State {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
 
     pub fn during<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
@@ -52,10 +52,10 @@ impl Activity {
 
     /// Returns the cause once the actor has worked for too long without progress.
     pub async fn stuck(&self) -> String {
-        let tick = LONGEST_TICK.min(lock(&self.0).limit / 4);
+        let tick = LONGEST_TICK.min(self.0.lock().limit / 4);
         loop {
             tokio::time::sleep(tick).await;
-            let state = &mut *lock(&self.0);
+            let state = &mut *self.0.lock();
             state.stalled = if state.waits > 0 { Duration::ZERO } else { state.stalled + tick };
             let limit = state.limit.max(state.allowed);
             if state.stalled > limit + tick {
@@ -71,7 +71,7 @@ pub(crate) fn current() -> Option<Activity> {
 }
 
 fn update(change: impl FnOnce(&mut State)) {
-    let _ = CURRENT.try_with(|activity| change(&mut lock(&activity.0)));
+    let _ = CURRENT.try_with(|activity| change(&mut activity.0.lock()));
 }
 
 /// Undoes a change of the actor's state when it is dropped.
@@ -81,7 +81,7 @@ pub struct Guard(Option<Activity>, fn(&mut State));
 impl Drop for Guard {
     fn drop(&mut self) {
         if let Some(activity) = &self.0 {
-            let state = &mut *lock(&activity.0);
+            let state = &mut *activity.0.lock();
             (self.1)(state);
             state.progress();
         }

@@ -6,7 +6,6 @@
 pub mod activity;
 mod child;
 mod isolate;
-mod lock;
 mod policy;
 mod registry;
 mod runner;
@@ -14,7 +13,6 @@ mod tree;
 
 pub use child::{Child, Scope};
 pub use isolate::{MOST_THREADS, Panic, blocking, catch_panic, on_own_thread};
-pub use lock::lock;
 pub use policy::{Policy, Rules};
 pub use registry::{Health, Registry};
 pub use tree::{Supervision, run, until_done};

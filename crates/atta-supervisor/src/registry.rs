@@ -1,13 +1,13 @@
 //! What the tree knows of each child. Heartbeats and the liveness probe read it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use atta_wire::ActorPulse;
+use parking_lot::Mutex;
 
 use crate::activity::Activity;
-use crate::lock::lock;
 use crate::policy::Policy;
 
 /// An edge has several actors for each repository, and a heartbeat must fit into one message.
@@ -64,7 +64,7 @@ impl Entry {
 
 impl Registry {
     pub(crate) fn started(&self, path: &str, policy: Option<Policy>, activity: Activity) {
-        let mut entries = lock(&self.0);
+        let mut entries = self.0.lock();
         match entries.get_mut(path) {
             Some(entry) => (entry.activity, entry.running) = (activity, true),
             None => {
@@ -77,7 +77,7 @@ impl Registry {
 
     /// Records a failure. With `failing_for`, the process is unhealthy until the child has lasted that long again.
     pub(crate) fn failed(&self, path: &str, cause: &str, failing_for: Option<Duration>) {
-        if let Some(entry) = lock(&self.0).get_mut(path) {
+        if let Some(entry) = self.0.lock().get_mut(path) {
             (entry.running, entry.restarts) = (false, entry.restarts + 1);
             entry.last_failure = atta_text::headline(cause, CAUSE_CHARS);
             entry.failing_until = failing_for.map(|time| Instant::now() + time);
@@ -85,17 +85,17 @@ impl Registry {
     }
 
     pub(crate) fn forget(&self, path: &str) {
-        lock(&self.0).remove(path);
+        self.0.lock().remove(path);
     }
 
     pub fn health(&self) -> Health {
-        lock(&self.0).values().map(Entry::health).max().unwrap_or(Health::Ok)
+        self.0.lock().values().map(Entry::health).max().unwrap_or(Health::Ok)
     }
 
     /// Returns the children in the order of their paths. If there are too many, it prefers those that are down, at
     /// work or have failed, and then those near the top of the tree.
     pub fn actors(&self) -> Vec<ActorPulse> {
-        let mut all: Vec<_> = lock(&self.0).iter().map(|(path, entry)| entry.pulse(path)).collect();
+        let mut all: Vec<_> = self.0.lock().iter().map(|(path, entry)| entry.pulse(path)).collect();
         if all.len() > MOST_SHOWN {
             all.sort_by_cached_key(|one| {
                 (one.running, one.work.is_empty(), one.restarts == 0, one.path.matches('/').count())
@@ -117,6 +117,6 @@ impl Registry {
             };
             Some(format!("{path} {} {state} restarts={}\n", entry.policy?, entry.restarts))
         };
-        lock(&self.0).iter().filter_map(line).collect()
+        self.0.lock().iter().filter_map(line).collect()
     }
 }

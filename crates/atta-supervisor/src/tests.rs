@@ -1,15 +1,16 @@
 use std::future::pending;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use atta_wire::{Backoff, Message, Presence};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::activity::{self, Activity};
-use crate::{Child, Health, Policy, Registry, Rules, Supervision, lock, on_own_thread, run, until_done};
+use crate::{Child, Health, Policy, Registry, Rules, Supervision, on_own_thread, run, until_done};
 
 const NEVER_STUCK: Duration = Duration::from_secs(3600);
 const SOON_STUCK: Duration = Duration::from_millis(200);
@@ -39,7 +40,7 @@ async fn a_child_that_panics_fails_or_hangs_is_restarted_and_its_idle_sibling_is
     let shaky =
         Child::helper("shaky", &(causes.clone(), tree.registry.clone()), |(causes, registry), scope| async move {
             let own = registry.actors().into_iter().find(|actor| actor.path == "group/shaky").unwrap();
-            lock(&causes).push(own.last_failure);
+            causes.lock().push(own.last_failure);
             match own.restarts {
                 0 => panic!("on purpose"),
                 1 => bail!("on purpose"),
@@ -54,7 +55,7 @@ async fn a_child_that_panics_fails_or_hangs_is_restarted_and_its_idle_sibling_is
         });
     run(vec![Child::group("group", vec![shaky, idle_child(&sibling)])], tree).await.unwrap();
     let stuck = "it is stuck, with no progress for 200ms";
-    assert_eq!(*lock(&causes), ["", "it panicked: on purpose", "on purpose", stuck, &format!("{stuck} at a knot")]);
+    assert_eq!(*causes.lock(), ["", "it panicked: on purpose", "on purpose", stuck, &format!("{stuck} at a knot")]);
     assert_eq!(sibling.load(SeqCst), 1);
 }
 
@@ -63,8 +64,8 @@ async fn keep_failing(policy: Policy, outage: bool, last: u32) -> (Vec<Health>, 
     let (seen, sibling, tree) = (Arc::new(Mutex::new(Vec::new())), Count::default(), supervision(NEVER_STUCK, outage));
     let (log, registry) = (seen.clone(), tree.registry.clone());
     let broken = Child::job("broken", policy, move |scope| {
-        lock(&log).push(registry.health());
-        let is_last = lock(&log).len() == last as usize;
+        log.lock().push(registry.health());
+        let is_last = log.lock().len() == last as usize;
         async move {
             ensure!(is_last, "on purpose");
             scope.stop.cancel();
@@ -73,7 +74,7 @@ async fn keep_failing(policy: Policy, outage: bool, last: u32) -> (Vec<Health>, 
     });
     let ending = run(vec![Child::group("group", vec![idle_child(&sibling), broken])], tree).await;
     assert_eq!(sibling.load(SeqCst), 1, "a sibling is never restarted");
-    (lock(&seen).clone(), ending.err().map(|error| error.to_string()))
+    (seen.lock().clone(), ending.err().map(|error| error.to_string()))
 }
 
 #[tokio::test]
@@ -116,7 +117,7 @@ async fn a_session_outlives_the_child_that_started_it_and_its_failure_is_recover
         });
         let stop = scope.stop.clone();
         let recover = move |why| async move {
-            *lock(&cause) = why;
+            *cause.lock() = why;
             stop.cancel();
             Ok(())
         };
@@ -124,7 +125,7 @@ async fn a_session_outlives_the_child_that_started_it_and_its_failure_is_recover
         bail!("the lane fails")
     });
     run(vec![lane], tree).await.unwrap();
-    assert_eq!(*lock(&cause), "it panicked: on purpose");
+    assert_eq!(*cause.lock(), "it panicked: on purpose");
 }
 
 /// The test's runtime has one thread, so it would deadlock if the work blocked that thread.

@@ -1,19 +1,19 @@
 //! The supervisors, which start the children and apply their policies.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::activity::Activity;
 use crate::child::{Child, Kind, Message, Recovery, Scope, Start, Work};
-use crate::lock::lock;
 use crate::policy::{Policy, Response, Rules};
 use crate::registry::Registry;
 use crate::runner::Runner;
@@ -76,7 +76,7 @@ where
         let (work, slot) = (work(), slot.clone());
         async move {
             let value = work.await?;
-            *lock(&slot) = Some(value);
+            *slot.lock() = Some(value);
             scope.stop.cancel();
             Ok(())
         }
@@ -86,7 +86,7 @@ where
     // If the caller drops this future, as on Ctrl-C, the work must end too.
     let _stop = stop.clone().drop_guard();
     run(vec![child], Supervision { stop, registry, rules, is_outage: Arc::new(|| false), report }).await?;
-    lock(&result).take().ok_or_else(|| anyhow!("{name} ended without a result"))
+    result.lock().take().ok_or_else(|| anyhow!("{name} ended without a result"))
 }
 
 struct Shared {

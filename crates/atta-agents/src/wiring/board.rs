@@ -1,5 +1,6 @@
 //! The state of the wiring. A credential is taken from the agent's side, and added to the gateway's side.
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ pub(crate) struct Plan {
     pub upstream: Arc<Upstream>,
     /// The agent has a placeholder or a login that the gateway accepts.
     pub has_credential: bool,
+    pub variables_read: RefCell<Env>,
 }
 
 pub(super) struct Board<'a> {
@@ -76,7 +78,8 @@ impl<'a> Board<'a> {
             }
         }
         let (command, args, upstream) = (command_of(agent), agent.args.clone(), Upstream::shared());
-        let plan = Plan { env, command, args, loans, providers: Vec::new(), upstream, has_credential: false };
+        let (providers, has_credential, variables_read) = Default::default();
+        let plan = Plan { env, command, args, loans, providers, upstream, has_credential, variables_read };
         Ok(Self { agent, config, home, entrance, plan, offered, worker })
     }
 
@@ -104,7 +107,9 @@ impl<'a> Board<'a> {
 
     /// Returns the first of these variables that the worker has, whether or not the agent gets it.
     pub fn setting(&self, names: &[&str]) -> Option<String> {
-        names.iter().find_map(|name| text_of(&self.worker, name))
+        let (name, value) = names.iter().find_map(|name| Some((name, text_of(&self.worker, name)?)))?;
+        self.plan.variables_read.borrow_mut().insert(name.into(), value.as_str().into());
+        Some(value)
     }
 
     /// Keeps the variables that match from the agent, even if checks get them.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::board::{Board, fields, merge, string, with_login};
 use super::clouds::{self, Amazon};
-use super::known::OPENAI;
+use crate::known::OPENAI;
 use crate::login::CODEX_LOGIN;
 
 pub(super) const CHATGPT_URL: &str = "https://chatgpt.com/backend-api";
@@ -49,7 +49,7 @@ pub(super) fn wire(board: &mut Board, base_url: Option<String>, key: Option<Stri
     if let Some(file) = board.take("CODEX_CA_CERTIFICATE") {
         board.plan.upstream = Upstream::trusting(&[file.into()]);
     }
-    let settings = take_settings(board, base_url.is_some() || key.is_some())?;
+    let settings = take_settings(board, base_url.is_some())?;
     let id = string(&settings["model_provider"]).unwrap_or_else(|| "openai".to_owned());
     let (own, is_bedrock) = (&settings["model_providers"][&id], id.starts_with("amazon-bedrock"));
     if let Some(what) = ["auth", "gateway_oauth"].into_iter().find(|name| !own[name].is_null()) {

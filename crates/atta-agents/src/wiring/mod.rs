@@ -4,8 +4,8 @@ mod anthropic;
 mod board;
 mod clouds;
 mod codex;
-mod known;
 mod opencode;
+mod usual_keys;
 
 use std::path::Path;
 
@@ -17,7 +17,16 @@ use atta_text::english;
 
 use self::board::Board;
 pub(crate) use self::board::Plan;
+use crate::environment::shared_environment;
+use crate::known;
 use crate::program::is_opencode;
+
+/// Returns the worker's variables that an agent's own settings refer to. Their names are known only from those settings.
+pub fn variables_read(agent: &Agent, config: &Config) -> Env {
+    let plan = || wire(agent, config, shared_environment(config), Path::new(""), &Entrance::open().ok()?).ok();
+    let has_settings = agent.kind() == AgentKind::Codex || is_opencode(agent);
+    has_settings.then(plan).flatten().map(|plan| plan.variables_read.into_inner()).unwrap_or_default()
+}
 
 /// `shared` has the variables that agents share with checks, and `home` is the private home.
 pub(crate) fn wire(agent: &Agent, config: &Config, shared: Env, home: &Path, entrance: &Entrance) -> Result<Plan> {
@@ -51,6 +60,6 @@ pub(crate) fn wire(agent: &Agent, config: &Config, shared: Env, home: &Path, ent
     if agent.kind() != AgentKind::Claude {
         anthropic::wire(&mut board, None, None)?;
     }
-    known::wire(&mut board)?;
+    usual_keys::wire(&mut board)?;
     Ok(board.finish())
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::board::{Board, fields, merge, string, with_key, with_login};
 use super::clouds::{self, Amazon};
 use super::codex::{CHATGPT_URL, RENEWAL_URL};
-use super::known;
+use crate::known;
 use crate::login::OPENCODE_LOGIN;
 
 const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
@@ -46,6 +46,8 @@ struct Entry<'a> {
     is_chosen: bool,
     new_options: Value,
     new_login: Option<Value>,
+    /// The agent loses these variables at the end, because several providers may read the same one.
+    variables: Vec<&'a str>,
 }
 
 pub(super) fn wire(board: &mut Board) -> Result<()> {
@@ -66,7 +68,7 @@ pub(super) fn wire(board: &mut Board) -> Result<()> {
         fields(&settings["provider"]).chain(fields(&logins)).map(|(id, _)| id.as_str()).collect();
     ids.extend(known::ALL.iter().filter(has_key).filter_map(|known| known.ids.first().copied()).chain(chosen));
 
-    let mut new_logins = json!({});
+    let (mut new_logins, mut used) = (json!({}), Vec::new());
     for id in ids {
         let (settings, login, is_chosen) = (&settings["provider"][id], &logins[id], chosen == Some(id));
         let mut entry = Entry {
@@ -77,13 +79,16 @@ pub(super) fn wire(board: &mut Board) -> Result<()> {
             is_chosen,
             new_options: json!({}),
             new_login: None,
+            variables: Vec::new(),
         };
         entry.wire(board)?;
         if entry.new_options != json!({}) {
             merge(&mut inline, json!({"provider": {id: {"options": entry.new_options}}}));
         }
         entry.new_login.into_iter().for_each(|login| new_logins[id] = login);
+        used.extend(entry.variables);
     }
+    board.take_any(&used);
     // Nobody sees a session's title, and it would cost a request.
     merge(&mut inline, json!({"agent": {"title": {"disable": true}}}));
     board.set(SETTINGS, inline.to_string());
@@ -103,10 +108,10 @@ impl Entry<'_> {
         let (options, placeholder) = (&self.settings["options"], board.entrance.placeholder());
         let known = known::ALL.iter().find(|known| known.ids.contains(&self.id));
         let listed = self.settings["env"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let variables: Vec<&str> = listed.chain(known.into_iter().flat_map(|known| known.keys).copied()).collect();
+        self.variables = listed.chain(known.into_iter().flat_map(|known| known.keys).copied()).collect();
         let key = resolve(board, &options["apiKey"])?
             .or_else(|| string(&self.login["key"]).filter(|_| self.login["type"] == "api"));
-        let key = key.or(board.take_any(&variables));
+        let key = key.or_else(|| self.variables.iter().find_map(|name| board.offered(name)));
         let addresses = [&options["endpoint"], &options["baseURL"], &self.settings["api"]];
         let mut url = resolve(board, addresses.into_iter().find(|url| url.is_string()).unwrap_or(&Value::Null))?;
         if let Some(known) = known.filter(|_| url.is_none() && key.is_some()) {

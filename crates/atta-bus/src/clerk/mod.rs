@@ -10,11 +10,12 @@ mod orders;
 mod shared;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use atta_wire::clerk_request::Kind;
 use atta_wire::{ClerkAnswer, ClerkRequest, Message, Permit};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use async_nats::HeaderMap;
 use atta_flow::model::{RepoName, Sender};
-use atta_supervisor::lock;
 use atta_text::is_name;
 use atta_wire::clerk_answer::{Names, Offer};
 use atta_wire::{ClerkRequest, Input, Message, Order, Permit, Spend, clerk_request, input};
@@ -37,7 +36,7 @@ impl Clerk {
     pub async fn pull(&self, pool: &str, lane: &clerk_request::Lane) -> Result<Offer> {
         let (bus, lane) = (&self.bus, own_lane(pool, lane)?);
         let config = of_lane(lane);
-        let known = lock(&self.idle).get_mut(&lane.subject()).map(Vec::pop);
+        let known = self.idle.lock().get_mut(&lane.subject()).map(Vec::pop);
         // Only a lane that has had an order gets a consumer, so a worker cannot fill the broker with them.
         if known.is_none() && next_after(&bus.0.work, &config.filter_subject, 0).await?.is_none() {
             sleep(NEW_LANE_POLL).await;
@@ -48,7 +47,7 @@ impl Clerk {
             None => bus.puller(&bus.0.work, config).await?,
         };
         let pulled = puller.pull().await?;
-        lock(&self.idle).entry(lane.subject()).or_default().push(puller);
+        self.idle.lock().entry(lane.subject()).or_default().push(puller);
         let Some(message) = pulled else { return Ok(Offer::default()) };
         let ack = message.reply.as_deref().unwrap_or_default();
         match self.offer(pool, &message.subject, message.headers.as_ref(), &message.payload, ack).await? {

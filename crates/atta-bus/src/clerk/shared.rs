@@ -1,10 +1,10 @@
 //! What the clerk's answers share.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use atta_wire::Order;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 
 use crate::Bus;
 use crate::puller::Puller;

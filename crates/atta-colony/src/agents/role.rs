@@ -11,7 +11,6 @@ use atta_flow::prompt::validate;
 use atta_flow::prompt::{Attachment, Evidence, render};
 use atta_git::{Mirror, Purpose};
 use atta_sandbox::{MAX_OUTPUT_BYTES, files};
-use atta_supervisor::lock;
 use atta_text::markdown::closing_nothing;
 use atta_text::{english, headline, slug};
 use atta_wire::report::Body;
@@ -28,7 +27,7 @@ impl Watcher for ActiveAttempt {
     }
 
     fn spent(&self, spend: Spend) {
-        let mut known = lock(&self.spend);
+        let mut known = self.spend.lock();
         if known.as_ref().map_or(&[][..], |known| &known.models) != spend.models {
             self.spend_changed.notify_one();
         }

@@ -1,13 +1,13 @@
 //! What the edge's actors for one repository share.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use atta_client::{RepoClient, Repository};
-use atta_supervisor::lock;
 use atta_wire::{CommitId, Limits, Problem};
+use parking_lot::Mutex;
 
 use super::connections::Connections;
 use super::triage_record::TriageRecord;
@@ -65,7 +65,7 @@ impl RepoContext {
     /// and `live_config` reports the mistake.
     pub fn connections(&self) -> Result<Arc<Connections>> {
         let repository = &self.repository;
-        let (text, mut known) = (repository.config_text(), lock(&self.connections));
+        let (text, mut known) = (repository.config_text(), self.connections.lock());
         match (text, known.clone()) {
             (Ok(text), Some(connections)) if text == connections.text => Ok(connections),
             (text, last) => {

@@ -1,7 +1,7 @@
 //! The field server. It answers questions about any repository's field. Each replica reads all deposits itself.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -9,9 +9,10 @@ use atta_bus::Call;
 use atta_field::Question;
 use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, idle, sleep};
-use atta_supervisor::{Panic, Scope, catch_panic, lock};
+use atta_supervisor::{Panic, Scope, catch_panic};
 use atta_text::is_name;
 use atta_wire::query_result;
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use super::repo_field::RepoField;
@@ -55,7 +56,7 @@ impl Server {
 
     async fn field(&self, repo: &RepoName) -> OwnedMutexGuard<RepoField> {
         let new = || Arc::new(RepoField::new(self.worker.bus.clone(), repo).into());
-        let field = lock(&self.repos).entry(repo.to_owned()).or_insert_with(new).clone();
+        let field = self.repos.lock().entry(repo.to_owned()).or_insert_with(new).clone();
         // The actor that holds the lock is the one that can be stuck.
         idle(field.lock_owned()).await
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::{HeldLease, QueuedMessage, RunKey, Sender};
-use atta_supervisor::{activity, lock, on_own_thread};
+use atta_supervisor::{activity, on_own_thread};
 use atta_text::english;
 use atta_wire::report::Body;
 use atta_wire::{Failure, FailureKind, Input, Report, input};
@@ -105,7 +105,7 @@ impl AttemptActor {
             let pause = RENEW_EVERY.min(worker.settings.config.colony.lease() / 4);
             let _ = timeout(pause, spend_changed.notified()).await;
             worker.touch();
-            let spend = lock(spend).clone();
+            let spend = spend.lock().clone();
             match lease.renew(spend).await {
                 Ok(true) => renewed = Instant::now(),
                 Err(_) if renewed.elapsed() < LONGEST_OUTAGE => {}

@@ -1,6 +1,6 @@
 //! An attempt that a worker is running: its order, and what it collects for its report.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,11 +10,11 @@ use atta_flow::model::{CommitId, ReleaseId, RepoName};
 use atta_git::origin::Origin;
 use atta_sandbox::Bounds;
 use atta_screen::secrets::Secrets;
-use atta_supervisor::lock;
 use atta_wire::Note;
 use atta_wire::report::Body;
 use atta_wire::{Base, Checkpoint, Failure, FailureKind, Order, Report, Spend};
 use backon::{ConstantBuilder, Retryable};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -108,7 +108,7 @@ impl ActiveAttempt {
 
     /// Adds notes to the report.They are sent however the attempt ends.
     pub fn note(&self, notes: impl IntoIterator<Item = impl Into<Note>>) {
-        let mut known = lock(&self.notes);
+        let mut known = self.notes.lock();
         for note in notes.into_iter().map(Into::into) {
             if !known.contains(&note) {
                 known.push(note);
@@ -118,8 +118,8 @@ impl ActiveAttempt {
 
     /// Completes a report with what the attempt has collected, and masks the secrets in it.
     pub(super) fn complete(&self, mut report: Report) -> Report {
-        (report.attempt, report.spend) = (self.order.attempt, lock(&self.spend).clone());
-        report.notes.splice(..0, lock(&self.notes).clone());
+        (report.attempt, report.spend) = (self.order.attempt, self.spend.lock().clone());
+        report.notes.splice(..0, self.notes.lock().clone());
         report.refusals = self.refusals.for_report();
         self.secrets().mask_report(&mut report);
         report

@@ -1,10 +1,10 @@
 //! Collects what the closed network has refused an attempt, for its report.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use atta_net::{Reason, Refusal, Refusals};
-use atta_supervisor::lock;
 use atta_wire::{NetworkRefusal, NetworkRefusals, RefusalReason};
+use parking_lot::Mutex;
 
 const MOST_LISTED: usize = 100;
 
@@ -15,7 +15,7 @@ pub(crate) struct RefusalLog(Arc<Mutex<NetworkRefusals>>);
 impl RefusalLog {
     /// Moves a proxy's latest refusals here, as those of `command`, and returns them.
     pub fn collect(&self, from: &Refusals, command: &str) -> Vec<Refusal> {
-        let (mut log, taken) = (lock(&self.0), from.take());
+        let (mut log, taken) = (self.0.lock(), from.take());
         log.unlisted = log.unlisted.saturating_add(from.take_unlisted());
         for (refusal, count) in &taken {
             match log.listed.len() < MOST_LISTED {
@@ -27,7 +27,7 @@ impl RefusalLog {
     }
 
     pub fn for_report(&self) -> Option<NetworkRefusals> {
-        Some(lock(&self.0).clone()).filter(|log| !log.listed.is_empty())
+        Some(self.0.lock().clone()).filter(|log| !log.listed.is_empty())
     }
 }
 

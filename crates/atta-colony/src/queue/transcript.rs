@@ -1,14 +1,13 @@
 //! Collects what an attempt prints, and sends it in chunks. Losing a chunk never fails a step.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use atta_bus::{Bus, RunKey};
 use atta_flow::model::RepoName;
-use atta_supervisor::lock;
 use atta_text::english;
 use atta_wire::order::Work;
 use atta_wire::{Order, TranscriptChunk};
+use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -39,12 +38,12 @@ impl Transcript {
     }
 
     pub fn prompt(&self, prompt: String) {
-        lock(&self.unsent).prompt = prompt;
+        self.unsent.lock().prompt = prompt;
     }
 
     pub fn say(&self, line: &str) {
         atta_supervisor::activity::progress();
-        let mut unsent = lock(&self.unsent);
+        let mut unsent = self.unsent.lock();
         let Some(room) = MAX_BYTES.checked_sub(unsent.bytes).filter(|_| !line.is_empty()) else { return };
         unsent.text.extend([&line[..line.floor_char_boundary(room)], "\n"]);
         unsent.bytes += line.len() + 1;
@@ -70,7 +69,7 @@ impl Transcript {
 
     async fn send(&self, mask: &impl Fn(&mut String)) {
         let parts = {
-            let mut unsent = lock(&self.unsent);
+            let mut unsent = self.unsent.lock();
             [(true, std::mem::take(&mut unsent.prompt)), (false, std::mem::take(&mut unsent.text))]
         };
         for (prompt, mut text) in parts.into_iter().filter(|(_, text)| !text.is_empty()) {

@@ -3,16 +3,15 @@
 //! Silence is timed on this process's own clock, and only while this process could have heard a heartbeat.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use atta_bus::Bus;
 use atta_flow::model::RepoName;
 use atta_supervisor::activity::idle;
-use atta_supervisor::lock;
 use atta_wire::Presence;
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
 /// The longest time between two heartbeats.
@@ -42,11 +41,11 @@ pub(crate) struct Workers {
 impl Peers {
     /// Returns the repositories that the known workers serve as an edge.
     pub fn repos(&self) -> Vec<RepoName> {
-        lock(&self.0).heard.values().flat_map(|(worker, _)| worker.repos.iter().map(RepoName::from)).collect()
+        self.0.lock().heard.values().flat_map(|(worker, _)| worker.repos.iter().map(RepoName::from)).collect()
     }
 
     pub fn read(&self) -> Workers {
-        let state = lock(&self.0);
+        let state = self.0.lock();
         let is_sure =
             state.listening.is_some_and(|(since, last)| since.elapsed() > SHORTEST_SILENCE && last.elapsed() < PERIOD);
         let mut workers = Workers { live: Vec::new(), silent: Vec::new(), is_sure };
@@ -63,7 +62,7 @@ pub(crate) async fn listen(bus: &Bus, peers: &Peers) -> Result<()> {
     loop {
         let heard = idle(timeout(PERIOD / 2, heartbeats.next())).await.ok();
         let heard = heard.map(|one| one.context("the connection to the broker was closed")).transpose()?;
-        let (state, now) = (&mut *lock(&peers.0), Instant::now());
+        let (state, now) = (&mut *peers.0.lock(), Instant::now());
         let unbroken = bus.connected() && std::mem::replace(&mut connections, bus.connections()) == connections;
         let since =
             state.listening.filter(|(_, last)| unbroken && last.elapsed() < PERIOD).map_or(now, |(since, _)| since);

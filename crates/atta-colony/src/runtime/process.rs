@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -13,10 +13,11 @@ use atta_config::Release;
 use atta_flow::model::ReleaseId;
 use atta_flow::model::RepoName;
 use atta_git::CheckoutPool;
-use atta_supervisor::{Registry, lock};
+use atta_supervisor::Registry;
 use atta_text::english;
 use atta_wire::Presence;
 use lru::LruCache;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -97,11 +98,11 @@ impl Process {
     pub(crate) async fn is_due(&self, schedule: &Schedule, every: Duration) -> Result<bool> {
         let due = |last: i64| Some(now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
         // Other replicas only advance the time, so what is not due by the last reading needs no new reading.
-        if lock(&self.schedules).get(schedule).is_some_and(|last| due(*last).is_none()) {
+        if self.schedules.lock().get(schedule).is_some_and(|last| due(*last).is_none()) {
             return Ok(false);
         }
         let read = |last: i64| {
-            lock(&self.schedules).insert(schedule.clone(), last);
+            self.schedules.lock().insert(schedule.clone(), last);
             due(last)
         };
         Ok(self.bus.move_time(schedule, read).await?.is_some())
@@ -133,33 +134,33 @@ impl Process {
         let (dir, wanted) = (&self.settings.dir, self.settings.config.colony.min_free_mb);
         let is_low = CheckoutPool(dir.clone()).free_bytes().is_ok_and(|free| free / 1_000_000 < wanted);
         let cause = is_low.then(|| english!("worker.low_disk", wanted, folder = dir.display().to_string()));
-        lock(&self.low_disk).clone_from(&cause);
+        self.low_disk.lock().clone_from(&cause);
         cause
     }
 
     /// Returns the latest result of `check_disk`.
     pub(crate) fn low_disk(&self) -> Option<String> {
-        lock(&self.low_disk).clone()
+        self.low_disk.lock().clone()
     }
 
     /// Returns the time since the process last had a run to advance or a command to answer.
     pub fn idle(&self) -> Duration {
-        lock(&self.active).elapsed()
+        self.active.lock().elapsed()
     }
 
     /// Resets the time that `idle` returns.
     pub fn touch(&self) {
-        *lock(&self.active) = Instant::now();
+        *self.active.lock() = Instant::now();
     }
 
     /// Returns the time since the process last saw a sleeping run or a pull request. One worker must stay for those.
     pub fn unneeded(&self) -> Duration {
-        lock(&self.needed).elapsed()
+        self.needed.lock().elapsed()
     }
 
     /// Resets the time that `unneeded` returns.
     pub(crate) fn stay(&self) {
-        *lock(&self.needed) = Instant::now();
+        *self.needed.lock() = Instant::now();
     }
 
     /// Returns true if a later command has started a worker with another environment, which takes all new runs.
@@ -169,18 +170,18 @@ impl Process {
     }
 
     pub async fn release(&self, name: &ReleaseId) -> Result<Arc<Release>> {
-        if let Some(release) = lock(&self.releases).get(name) {
+        if let Some(release) = self.releases.lock().get(name) {
             return Ok(release.clone());
         }
         let release = Arc::new(atta_client::releases::load(&self.bus, name).await?);
-        lock(&self.releases).put(name.to_owned(), release.clone());
+        self.releases.lock().put(name.to_owned(), release.clone());
         Ok(release)
     }
 
     /// Takes a named lock. Steps that would do the same work take it, so that the later ones find the work done.
     pub(crate) async fn exclusive(&self, name: String) -> tokio::sync::OwnedMutexGuard<()> {
         let mutex = {
-            let mut locks = lock(&self.locks);
+            let mut locks = self.locks.lock();
             locks.retain(|_, mutex| Arc::strong_count(mutex) > 1);
             locks.entry(name).or_default().clone()
         };

@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
 use atta_flow::model::Job;
 use atta_flow::run::Run;
 use atta_flow::view::summarise;
-use atta_supervisor::lock;
 use atta_wire::event::Kind as Event;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::{Order, Report, Spend};
 use metrics::{counter, gauge, histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use parking_lot::Mutex;
 
 /// Agents report their own model names, so the number of names is limited.
 const MOST_MODELS: usize = 32;
@@ -112,7 +111,7 @@ fn network_refusals(reason: String) -> metrics::Counter {
 
 fn model(name: &str) -> String {
     static KNOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let (mut known, name) = (lock(&KNOWN), atta_text::headline(name, 60));
+    let (mut known, name) = (KNOWN.lock(), atta_text::headline(name, 60));
     if known.contains(&name) || (known.len() < MOST_MODELS && known.insert(name.clone())) {
         name
     } else {

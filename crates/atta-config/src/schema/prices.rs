@@ -27,12 +27,22 @@ impl Prices {
             .model
             .rsplit_once('-')
             .filter(|(_, date)| date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit()));
-        let price = self.0.get(&usage.model).or_else(|| self.0.get(undated?.0))?;
+        self.0.get(&usage.model).or_else(|| self.0.get(undated?.0))?.usd(usage)
+    }
+
+    /// Returns what the tokens cost with the dearest model.
+    pub fn highest_usd(&self, usage: &Usage) -> f64 {
+        self.0.values().filter_map(|price| price.usd(usage)).fold(0.0, f64::max)
+    }
+}
+
+impl Price {
+    fn usd(&self, usage: &Usage) -> Option<f64> {
         let lines = [
-            (usage.input, price.input),
-            (usage.output, price.output),
-            (usage.cache_read, price.cache_read.unwrap_or(price.input)),
-            (usage.cache_write, price.cache_write.unwrap_or(price.input)),
+            (usage.input, self.input),
+            (usage.output, self.output),
+            (usage.cache_read, self.cache_read.unwrap_or(self.input)),
+            (usage.cache_write, self.cache_write.unwrap_or(self.input)),
         ];
         lines.into_iter().filter_map(|(tokens, rate)| Some(tokens? as f64 * rate.0 / 1e6)).reduce(|a, b| a + b)
     }

@@ -7,12 +7,13 @@ mod paging;
 mod reply;
 mod transport;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use atta_text::english;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, IF_NONE_MATCH};
@@ -181,7 +182,7 @@ impl Client {
 
     async fn send_to(&self, url: Url, request: &Request) -> Result<Reply> {
         let cacheable = request.method == Method::GET && !request.plain;
-        let cached = cacheable.then(|| self.cache.lock().unwrap().get(url.as_str())).flatten();
+        let cached = cacheable.then(|| self.cache.lock().get(url.as_str())).flatten();
         let etag = cached.as_ref().and_then(|cached| cached.headers.get("etag"));
         let mut renewed = false;
         let (reply, token) = loop {
@@ -224,7 +225,7 @@ impl Client {
             }
         };
         if cacheable && reply.status == 200 && reply.headers.contains_key("etag") {
-            self.cache.lock().unwrap().put(url.as_str(), &reply);
+            self.cache.lock().put(url.as_str(), &reply);
         }
         // Reads still work while writes are limited, so only a successful write resets the count.
         if request.write && !limits::mentioned_in_errors(&reply) {

@@ -1,7 +1,7 @@
 //! The field page: a heat map of the repository's files, and a table for the other scopes.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use atta_field::{Hotspot, Mapping};
 use atta_wire::{Survey, query, query_result};
@@ -59,7 +59,7 @@ impl Tile<'_> {
 
 /// The cache's lock is not held while the edge is asked, so a slow answer delays no other request.
 async fn files(caller: &Caller) -> Reply<Arc<FileList>> {
-    let cache = || caller.app.file_list.lock().unwrap_or_else(PoisonError::into_inner);
+    let cache = || caller.app.file_list.lock();
     let cached = cache().clone();
     let known = if cached.repo == *caller.repo() { cached.commit.clone() } else { "none".to_owned() };
     if let Some(query_result::Kind::Surveyed(answer)) =

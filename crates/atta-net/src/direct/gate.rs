@@ -11,9 +11,9 @@ use tokio::net::UdpSocket;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::names::Names;
-use super::resolver::Resolver;
 use super::{dns, relay};
 use crate::refusal::{Reason, Refusal};
+use crate::resolver::Resolver;
 use crate::step::Step;
 
 /// One step cannot use up the worker's files.

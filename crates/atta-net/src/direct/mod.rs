@@ -4,6 +4,5 @@ mod dns;
 mod gate;
 mod names;
 mod relay;
-mod resolver;
 
 pub(crate) use gate::Direct;

@@ -3,20 +3,18 @@
 
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use atta_text::host::{Endpoint, Host, is_loopback, parse_host};
+use parking_lot::Mutex;
 
-use super::resolver::Resolver;
-use crate::lock::lock;
+use crate::address::OPTIONAL_LOOKUP;
 use crate::refusal::{Reason, Refusal};
+use crate::resolver::Resolver;
 use crate::step::Step;
 
 /// A name that only the corporate proxy can resolve gets an address from 198.18.0.0/15, which no real host has.
 const FIRST_STAND_IN: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
-/// Behind a corporate proxy, the machine's resolver may never answer for an outside name.
-const OPTIONAL_LOOKUP: Duration = Duration::from_secs(2);
 /// A command cannot fill the worker's memory with names.
 const MOST_KEPT: usize = 4096;
 
@@ -54,7 +52,7 @@ impl Names {
             () if is_proxied => tokio::time::timeout(OPTIONAL_LOOKUP, lookup).await.unwrap_or_default(),
             () => lookup.await,
         };
-        let mut answered = lock(&self.answered);
+        let mut answered = self.answered.lock();
         if found.is_empty() && is_proxied && answered.len() < MOST_KEPT {
             let known = answered.iter().find(|(_, known)| known == name).map(|(address, _)| *address);
             found
@@ -70,14 +68,14 @@ impl Names {
 
     /// Returns what the command may have meant by an address: first the names that it has, and last the address itself.
     pub fn meanings(&self, address: SocketAddr) -> Vec<Endpoint> {
-        let answered = lock(&self.answered);
+        let answered = self.answered.lock();
         let names = answered.iter().rev().chain(&self.resolver.fixed).filter(|(known, _)| *known == address.ip());
         names.map(|(_, name)| Endpoint { host: name.clone(), port: address.port() }).chain([address.into()]).collect()
     }
 
     /// Records a name once for each look-up, although a resolver asks for several types, and with each search ending.
     pub fn refuse(&self, name: &Host, is_main_type: bool) {
-        let (text, mut refused) = (name.to_string(), lock(&self.refused));
+        let (text, mut refused) = (name.to_string(), self.refused.lock());
         let mut stems = self.resolver.search.iter().filter_map(|ending| parse_host(text.strip_suffix(ending)?));
         if stems.any(|stem| self.may_resolve(&stem) || refused.contains(&stem)) {
             return;

@@ -32,8 +32,8 @@ pub(super) struct Disk {
     /// Each device has one of its folders here.
     devices: BTreeMap<u64, PathBuf>,
     used: Drift,
-    /// The bytes that the step had written at the last walk, for certain and at most.
-    known: (u64, u64),
+    /// The bytes that the step had written at the last walk.
+    known: u64,
     walk: Option<JoinHandle<(Written, Duration)>>,
     last_walk: (Instant, Duration),
 }
@@ -71,7 +71,7 @@ impl Disk {
         let devices =
             folders.all().filter_map(|folder| Some((folder.metadata().ok()?.dev(), folder.clone()))).collect();
         let (used, last_walk) = (Drift::from(used(&devices)), (Instant::now(), Duration::ZERO));
-        Self { limits, folders, since, journal, devices, used, known: (0, 0), walk: None, last_walk }
+        Self { limits, folders, since, journal, devices, used, known: 0, walk: None, last_walk }
     }
 
     /// Judges the last walk, and starts the next if it is due. With `waits`, it judges the folders as they are now.
@@ -80,8 +80,8 @@ impl Disk {
         if let Some(excess) = self.finish_walk(waits) {
             return Some(excess);
         }
-        let ((certain, possible), moved) = (self.known, self.used.moved);
-        let feared = self.limits.judge_disk(certain.saturating_add(moved), possible.saturating_add(moved), self.free());
+        let moved = self.used.moved;
+        let feared = self.limits.judge_disk(self.known.saturating_add(moved), self.free());
         let (rested, cost) = (self.last_walk.0.elapsed(), self.last_walk.1);
         if feared.is_some() && !waits && self.free() < self.limits.min_free {
             // The step could fill the rest of the disk during the walk.
@@ -104,7 +104,7 @@ impl Disk {
 
     /// Judges a reservation that the reaper has refused, because the disk would have been nearly full.
     pub fn judge_refused(&self, bytes: u64) -> Option<Excess> {
-        self.limits.judge_disk(bytes, bytes, 0)
+        self.limits.judge_disk(bytes, 0)
     }
 
     pub fn reserve(&self) -> Reserve {
@@ -128,8 +128,7 @@ impl Disk {
     fn finish_walk(&mut self, waits: bool) -> Option<Excess> {
         let (written, cost) = self.walk.take_if(|walk| waits || walk.is_finished())?.join().ok()?;
         let hidden = if written.is_incomplete { self.used.growth() } else { 0 };
-        let certain = written.bytes().max(hidden);
-        (self.known, self.last_walk) = ((certain, certain + written.doubtful), (Instant::now(), cost));
-        self.limits.judge_disk(certain, self.known.1, self.free())
+        (self.known, self.last_walk) = (written.bytes().max(hidden), (Instant::now(), cost));
+        self.limits.judge_disk(self.known, self.free())
     }
 }

@@ -2,9 +2,10 @@
 
 use std::io;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Instant, SystemTime};
 
+use parking_lot::Mutex;
 use rustix::process::Pid;
 use tokio::sync::{SetOnce, oneshot};
 
@@ -55,12 +56,12 @@ impl Meter {
 
     /// Returns the limit that the step's latest commands have passed.
     pub fn excess(&self) -> Option<Excess> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).1.get().copied()
+        self.latest.lock().1.get().copied()
     }
 
     /// Returns the cohort for a command that is about to start.
     pub(crate) fn cohort(&self) -> io::Result<Arc<Cohort>> {
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = self.latest.lock();
         // A service's `stop` command must still run after a limit was passed, so it gets a new cohort.
         let is_stopping = match latest.0.upgrade() {
             Some(cohort) if !cohort.excess.initialized() => return Ok(cohort),

@@ -3,9 +3,10 @@
 //! Most ticks read only the machine's totals. The step itself is measured once a second, and whenever those totals
 //! have moved so far that it could be near a limit.
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
 use rustix::process::Pid;
 
 use super::capacity::read;
@@ -36,10 +37,6 @@ struct Share {
     is_exact: bool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Returns how many of the machine's tasks are ready to run, and how many there are.
 fn machine_tasks() -> Option<(u64, u64)> {
     let text = read("/proc/loadavg");
@@ -66,8 +63,8 @@ pub(super) struct Monitor {
 impl Monitor {
     pub fn new(limits: Limits, folders: Folders, since: SystemTime, store: StorePath) -> Self {
         let (share, (held, shared)) = (Arc::default(), memory::machine_levels());
-        lock(&STEPS).retain(|step| step.strong_count() > 0);
-        lock(&STEPS).push(Arc::downgrade(&share));
+        STEPS.lock().retain(|step| step.strong_count() > 0);
+        STEPS.lock().push(Arc::downgrade(&share));
         Self {
             limits,
             folders,
@@ -85,8 +82,8 @@ impl Monitor {
     }
 
     fn others(&self) -> Vec<Share> {
-        let steps = Vec::from_iter(lock(&STEPS).iter().filter_map(Weak::upgrade));
-        steps.iter().filter(|share| !Arc::ptr_eq(share, &self.share)).map(|share| *lock(share)).collect()
+        let steps = Vec::from_iter(STEPS.lock().iter().filter_map(Weak::upgrade));
+        steps.iter().filter(|share| !Arc::ptr_eq(share, &self.share)).map(|share| *share.lock()).collect()
     }
 
     fn headroom(&self, own: Load) -> Load {
@@ -95,7 +92,7 @@ impl Monitor {
 
     /// Returns how long to wait for the next tick.
     pub fn pace(&self) -> Duration {
-        let own = lock(&self.share).load;
+        let own = self.share.lock().load;
         let headroom = self.headroom(own);
         Duration::from_millis(if headroom.memory < 2000 * MB || headroom.tasks < 1000 { 20 } else { 50 })
     }
@@ -116,7 +113,7 @@ impl Monitor {
     }
 
     fn is_due(&self) -> bool {
-        let own = lock(&self.share).load;
+        let own = self.share.lock().load;
         let (headroom, rested) = (self.headroom(own), self.last_look.0.elapsed());
         let is_near = self.memory.moved >= headroom.memory / 2 || self.tasks.moved > headroom.tasks / 2;
         self.memory.moved > LARGE_MOVE
@@ -169,7 +166,7 @@ impl Monitor {
             load.memory =
                 self.objects.bytes + members.iter().map(|member| memory::exactly(member, &self.objects)).sum::<u64>();
         }
-        *lock(&self.share) = Share { load, is_exact };
+        *self.share.lock() = Share { load, is_exact };
         // The other steps see the same lack of room, and make their figures exact too.
         let certain = |other: &Share| if other.is_exact { other.load } else { Load { memory: 0, ..other.load } };
         self.limits.judge(self.processes, load, &Vec::from_iter(self.others().iter().map(certain)))

@@ -138,11 +138,10 @@ impl Limits {
         })
     }
 
-    /// Judges the bytes that a step wrote, and those that it may have written.
-    pub(super) fn judge_disk(&self, certain: u64, possible: u64, free: u64) -> Option<Excess> {
+    pub(super) fn judge_disk(&self, written: u64, free: u64) -> Option<Excess> {
         match () {
-            () if certain > self.disk => Some(Excess::Disk { mb: self.disk / MB }),
-            () if fills_disk(self.min_free, possible, free) => Some(Excess::DiskNearlyFull { mb: self.min_free / MB }),
+            () if written > self.disk => Some(Excess::Disk { mb: self.disk / MB }),
+            () if fills_disk(self.min_free, written, free) => Some(Excess::DiskNearlyFull { mb: self.min_free / MB }),
             () => None,
         }
     }
@@ -217,10 +216,10 @@ mod tests {
         assert_eq!(limits.judge(11, load(100, 11), &[]), Some(Excess::Processes { most: 10 }));
         assert_eq!(limits.judge(1, load(100, 81), &[]), Some(Excess::Threads { most: 80 }));
         assert_eq!(limits.headroom(4, load(30, 4), &[]), load(70, 6));
-        assert_eq!(limits.judge_disk(5000 * MB, 9000 * MB, 500 * MB), None);
-        assert_eq!(limits.judge_disk(5001 * MB, 5001 * MB, 500 * MB), Some(Excess::Disk { mb: 5000 }));
-        assert_eq!(limits.judge_disk(0, 251 * MB, 499 * MB), Some(Excess::DiskNearlyFull { mb: 500 }));
-        assert_eq!(limits.judge_disk(250 * MB, 250 * MB, 0), None);
+        assert_eq!(limits.judge_disk(5000 * MB, 500 * MB), None);
+        assert_eq!(limits.judge_disk(5001 * MB, 500 * MB), Some(Excess::Disk { mb: 5000 }));
+        assert_eq!(limits.judge_disk(251 * MB, 499 * MB), Some(Excess::DiskNearlyFull { mb: 500 }));
+        assert_eq!(limits.judge_disk(250 * MB, 0), None);
     }
 
     #[test]

@@ -43,8 +43,6 @@ impl Folders {
 pub(super) struct Written {
     pub large: HashMap<FileId, u64>,
     small: u64,
-    /// These bytes are in other files that have changed, by whatever cause.
-    pub doubtful: u64,
     /// This is true if the step may have hidden files in a folder that cannot be listed.
     pub is_incomplete: bool,
 }
@@ -90,7 +88,6 @@ impl Survey<'_> {
             let is_own = is_private || self.journal.is_none() || being_written.contains(&id_of(file));
             let bytes = if is_own || before.is_some() { self.growth(file, before, is_private) } else { 0 };
             written.add(file, bytes);
-            written.doubtful += space_of(file) - bytes;
         };
         // The user may also open a single file.
         for path in &self.folders.shared {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::io::{Errno, Result};
 
 use super::address::on_this_machine;
@@ -34,7 +35,7 @@ impl Router {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock()
     }
 
     fn is_made_here(&self, receiver: &Receiver) -> bool {
@@ -98,7 +99,9 @@ impl Router {
                 let needs_loopback = is_shared && !local.ip().is_loopback();
                 return Ok(Some(if needs_loopback { (Ipv4Addr::LOCALHOST, port).into() } else { local }));
             }
-            let redirect = self.closed.redirects.iter().find(|(from, _)| *from == port);
+            // A test may wait for a port, or look for a free one, so a registry that is not running stays silent.
+            let answers = |to: &u16| is_served || self.closed.ports.contains(to);
+            let redirect = self.closed.redirects.iter().find(|(from, to)| *from == port && answers(to));
             if let Some((_, port)) = redirect.filter(|_| protocol == Protocol::Tcp && local.ip().is_loopback()) {
                 return Ok(Some((Ipv4Addr::LOCALHOST, *port).into()));
             }

@@ -2,8 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType, sockopt};
@@ -112,7 +113,7 @@ fn disguise(table: &Table, socket: &OwnedFd, entry: &Entry, target: SocketAddr, 
 /// Returns a socket with the same address. Replies go to the command's socket, because that is tied to their device.
 fn twin(table: &Table, socket: &OwnedFd, entry: &Entry) -> Result<OwnedFd> {
     static SHARING: Mutex<()> = Mutex::new(());
-    let _sharing = SHARING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _sharing = SHARING.lock();
     let family = if entry.is_v6 { AddressFamily::INET6 } else { AddressFamily::INET };
     let twin = rustix::net::socket_with(family, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
     options::send_over_loopback(&twin, entry.is_v6)?;

@@ -18,6 +18,7 @@ pub(super) fn name(repository: &Repository, config: &Config, broker: &Address) -
     let mut env = atta_agents::shared_environment(config);
     env.extend(atta_sandbox::env::named(secrets.filter(|name| !name.starts_with("ATTA_"))));
     env.extend(atta_agents::provider_settings());
+    env.extend(config.agents().flat_map(|(_, agent)| atta_agents::variables_read(agent, config)));
     let packages = atta_client::package_variables(config, repository.origin.root());
     env.extend(packages.into_iter().map(|(name, value)| (name.into(), value.into())));
     // These decide how the edge's git reaches a remote, and in whose name it commits.

@@ -1,14 +1,13 @@
 //! Starts the services that a check needs, and stops them after it.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
 use atta_config::Service;
 use atta_sandbox::{Bounds, Launch, Process};
-use atta_supervisor::lock;
 use atta_text::{english, tail};
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -79,7 +78,7 @@ async fn around<T>(
             |_| english!("worker.service_not_ready", limit = format!("{:?}", service.patience())),
             |code| english!("worker.service_exited", code),
         );
-        let log = lock(&running.log).clone() + &notes.join("\n");
+        let log = running.log.lock().clone() + &notes.join("\n");
         attempt.transcript.say(&log);
         Err((english!("worker.service_failed", name, cause), log))
     }))
@@ -112,7 +111,7 @@ impl Running<'_> {
     }
 
     fn hear(&self, line: &str) {
-        let mut log = lock(&self.log);
+        let mut log = self.log.lock();
         log.extend([line, "\n"]);
         if log.len() > 2 * LOG_KEPT {
             *log = tail(&log, LOG_KEPT).to_owned();

@@ -114,6 +114,7 @@ impl SetupSecrets<'_> {
         let trust = workspace.network.as_ref().map(|network| network.proxy.trust());
         if let Some(network) = &workspace.network {
             network.registries.take_denials();
+            network.registries.take_skipped_index();
             network.registries.keep_own_logins(given == Given::Secrets);
             if given == Given::Secrets && trust == Some(Trust::Branch) {
                 network.proxy.set_trust(Trust::Approved);
@@ -125,9 +126,13 @@ impl SetupSecrets<'_> {
             network.proxy.set_trust(trust);
         }
         files.iter().try_for_each(|file| workspace.sandbox.reset_home_file(&file.0))?;
-        Ok(Some(result?)
-            .filter(|result| result.status() != CheckStatus::Passed)
-            .map(|result| self.explain(result, given)))
+        let mut result = result?;
+        let skipped = workspace.network.as_ref().and_then(|network| network.registries.take_skipped_index());
+        if let Some(host) = skipped.filter(|_| result.status() == CheckStatus::Passed) {
+            result.set_status(CheckStatus::Failed);
+            result.detail = english!("packages.skipped_index", host = host.to_string());
+        }
+        Ok((result.status() != CheckStatus::Passed).then(|| self.explain(result, given)))
     }
 
     /// Adds notes about the logins that a failed set-up may have lacked.

@@ -8,8 +8,8 @@ pub(crate) mod sandbox;
 
 use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use atta_config::Config;
@@ -20,10 +20,10 @@ use atta_sandbox::Lock;
 use atta_sandbox::env::Env;
 use atta_sandbox::{Launch, Sandbox};
 use atta_wire::{Failure, FailureKind};
+use parking_lot::Mutex;
 
 use self::network::StepNetwork;
 use crate::queue::attempt::ActiveAttempt;
-use atta_supervisor::lock;
 
 /// A user's file that `copy` names.
 pub(crate) struct Copied {
@@ -146,11 +146,11 @@ impl Workspace {
     }
 
     pub fn start(&self) -> Arc<SavedState> {
-        lock(&self.start).clone()
+        self.start.lock().clone()
     }
 
     pub fn start_from(&self, saved: Arc<SavedState>) {
-        *lock(&self.start) = saved;
+        *self.start.lock() = saved;
     }
 
     /// Undoes all that earlier tries wrote. Services start after this, since it also empties `$TMPDIR`.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use atta_config::Config;
@@ -11,8 +11,8 @@ use atta_git::{Checkout, Mirror};
 use atta_net::Endpoint;
 use atta_packages::{MissingLogins, Packages, Project, Reach};
 use atta_sandbox::env::Env;
-use atta_supervisor::lock;
 use lru::LruCache;
+use parking_lot::Mutex;
 
 const CACHED_BASES: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 const NO_PIP_INDEX: &str = "PIP_NO_INDEX";
@@ -28,12 +28,12 @@ pub(super) async fn find(
     base: &CommitId,
     config: &Config,
 ) -> Result<Arc<Packages>> {
-    let known = lock(&PROJECTS).get(base).cloned();
+    let known = PROJECTS.lock().get(base).cloned();
     let project = match known {
         Some(project) => project,
         None => Arc::new(read(checkout, mirror, base).await?),
     };
-    lock(&PROJECTS).put(base.clone(), project.clone());
+    PROJECTS.lock().put(base.clone(), project.clone());
     Ok(Arc::new(atta_client::find_packages(config, &project)))
 }
 

@@ -1,11 +1,12 @@
 //! Lists the base's files and the `[field]` settings, for the field server and the console.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use atta_supervisor::{Scope, lock};
+use atta_supervisor::Scope;
 use atta_wire::{Survey, Surveyed};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -28,7 +29,7 @@ pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Surv
             let _done = done;
             // Without a forge, git asks the repository's own remote.
             let origin = connections.at_forge(&origin, false).await.unwrap_or(origin);
-            let (tip, mut known) = (origin.remote_base(&wanted).await, lock(&known));
+            let (tip, mut known) = (origin.remote_base(&wanted).await, known.lock());
             if known.wanted == wanted {
                 known.tip = tip;
             }
@@ -37,7 +38,7 @@ pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Surv
         scope.spawn("remote-base", ask).await?;
         let _ = timeout(REMOTE_WAIT, answered).await;
     }
-    let theirs = lock(&context.remote_base).tip.clone();
+    let theirs = context.remote_base.lock().tip.clone();
     let commit = repository.origin.base_commit(&config.base, theirs).await?.unwrap_or_default();
     let files = match &commit {
         commit if *commit == query.known => None,
@@ -51,7 +52,7 @@ pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Surv
 }
 
 fn is_due(known: &Mutex<RemoteBase>, wanted: &str) -> bool {
-    let mut known = lock(known);
+    let mut known = known.lock();
     if known.wanted != wanted {
         *known = RemoteBase { wanted: wanted.to_owned(), ..RemoteBase::default() };
     }

@@ -8,7 +8,7 @@ use atta_connectors::tracker::{Stage, Tracker};
 use atta_field::triage::{Ending, Fix, TriageRun, TriageState, outcome, outcome_deposits};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
-use atta_supervisor::{activity, lock};
+use atta_supervisor::activity;
 use atta_wire::Ticket;
 use jiff::Timestamp;
 
@@ -35,7 +35,7 @@ impl Outcomes<'_> {
     pub async fn review_all(&self) -> Result<Vec<TriageRecord>> {
         let (repo, mut records, mut read) = (&self.context.repository.name, Vec::new(), 0);
         for number in 0.. {
-            let settled = lock(&self.context.settled_triage).get(&number).cloned();
+            let settled = self.context.settled_triage.lock().get(&number).cloned();
             if let Some(record) = settled {
                 records.push(record);
                 continue;
@@ -59,7 +59,7 @@ impl Outcomes<'_> {
             }
             // A dry run makes no deposits, so the next pass must review the run again.
             if record.is_settled() && !self.dry_run {
-                lock(&self.context.settled_triage).insert(number, record.clone());
+                self.context.settled_triage.lock().insert(number, record.clone());
             }
             records.push(record);
         }

@@ -1,8 +1,9 @@
 //! Tells a merge conflict from a merge test that is still running. Gitea reports both as "not mergeable".
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use crate::forge::model::{Pull, PullState};
 
@@ -16,7 +17,7 @@ pub struct Conflicts(Mutex<HashMap<u64, (String, Instant)>>);
 impl Conflicts {
     /// Reports a conflict only if "not mergeable" has lasted longer than a merge test takes.
     pub fn mergeable(&self, pull: &Pull, base_commit: &str) -> Option<bool> {
-        let mut suspected = self.0.lock().unwrap();
+        let mut suspected = self.0.lock();
         let earlier = suspected.remove(&pull.number);
         if pull.mergeable.is_some() || pull.draft || pull.state != PullState::Open {
             return pull.mergeable;

@@ -9,7 +9,7 @@ mod samples;
 mod schema;
 mod wire;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +17,7 @@ use atta_config::mistake;
 use atta_config::tracker::Properties;
 use atta_text::english;
 use atta_wire::Problem;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::api::{Api, id_in};
@@ -57,22 +58,22 @@ impl Notion {
     async fn fresh_schema(&self) -> Result<Arc<Schema>> {
         let source = self.api.http.get_as(&format!("/data_sources/{}", self.api.source().await?)).await?;
         let schema = Arc::new(Schema::new(&source, &self.names, &self.states)?);
-        Ok(self.schema.lock().unwrap().insert(schema).clone())
+        Ok(self.schema.lock().insert(schema).clone())
     }
 
     async fn schema(&self) -> Result<Arc<Schema>> {
-        let known = self.schema.lock().unwrap().clone();
+        let known = self.schema.lock().clone();
         if let Some(schema) = known { Ok(schema) } else { self.fresh_schema().await }
     }
 
     async fn survey(&self, schema: &Schema) -> Result<(Shape, Option<Property>)> {
         let (shape, parent) = family::survey(&self.api, schema).await?;
-        *self.parent.lock().unwrap() = parent.clone().filter(|_| shape == Shape::Hierarchical);
+        *self.parent.lock() = parent.clone().filter(|_| shape == Shape::Hierarchical);
         Ok((shape, parent))
     }
 
     async fn family(&self, schema: &Schema) -> Result<(Shape, Option<Property>)> {
-        let known = self.parent.lock().unwrap().clone();
+        let known = self.parent.lock().clone();
         match known.and_then(|known| schema.relations.iter().find(|one| one.id == known.id)) {
             Some(parent) => Ok((Shape::Hierarchical, Some(parent.clone()))),
             None => self.survey(schema).await,

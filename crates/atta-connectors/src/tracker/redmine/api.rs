@@ -1,9 +1,10 @@
 //! Redmine's lists, its project and its people.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use atta_text::english;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -108,12 +109,12 @@ impl Api {
 
     /// Returns `None` for a group, and for a user whose login atta's account may not see.
     pub async fn visible_login(&self, user: &Named) -> Result<Option<String>> {
-        if let Some(login) = self.logins.lock().unwrap().get(&user.id) {
+        if let Some(login) = self.logins.lock().get(&user.id) {
             return Ok(login.clone());
         }
         let account = self.get::<Account>(&format!("/users/{}.json", user.id), "user").await.granted()?;
         let login = account.and_then(|account| account.login).filter(|login| !login.is_empty());
-        self.logins.lock().unwrap().insert(user.id, login.clone());
+        self.logins.lock().insert(user.id, login.clone());
         Ok(login)
     }
 
@@ -132,7 +133,6 @@ impl Api {
         let known = self
             .logins
             .lock()
-            .unwrap()
             .iter()
             .find(|(_, known)| known.as_ref().is_some_and(|known| same(known, login)))
             .map(|(id, _)| *id);

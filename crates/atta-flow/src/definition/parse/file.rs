@@ -11,7 +11,7 @@ use toml::Spanned;
 use crate::definition::flow::{ENDINGS, Flow, Kind, Step};
 use crate::definition::role::Role;
 use crate::definition::source::Source;
-use crate::definition::step::{Action, Builtin, CheckNames, Member, Selection, StepFile, Values};
+use crate::definition::step::{Action, CheckNames, Member, Selection, StepFile, Values};
 use crate::model::StepOutcome;
 
 const MAX_STEPS: usize = 1000;

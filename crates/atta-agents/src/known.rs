@@ -1,12 +1,6 @@
 //! The providers whose usual variables the gateway knows.
 
-use anyhow::Result;
-use atta_gateway::Provider;
-
-use super::board::{Board, with_key};
-use super::clouds::{Amazon, BEDROCK_KEY};
-
-pub(super) struct Known {
+pub(crate) struct Known {
     /// These are OpenCode's names for the provider.
     pub ids: &'static [&'static str],
     pub keys: &'static [&'static str],
@@ -22,12 +16,12 @@ const fn known(ids: &'static [&'static str], keys: &'static [&'static str], url:
     Known { ids, keys, addresses: &[], url, version: "" }
 }
 
-pub(super) const OPENAI: Known = Known {
+pub(crate) const OPENAI: Known = Known {
     addresses: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
     ..known(&["openai"], &["OPENAI_API_KEY", "CODEX_API_KEY"], "https://api.openai.com/v1")
 };
 
-pub(super) const ALL: &[Known] = &[
+pub(crate) const ALL: &[Known] = &[
     OPENAI,
     Known {
         addresses: &["ANTHROPIC_BASE_URL"],
@@ -59,37 +53,6 @@ pub(super) const ALL: &[Known] = &[
 ];
 
 /// Returns the variables in which the programs that read `key` look for an address.
-pub(super) fn addresses_for(key: &str) -> &'static [&'static str] {
+pub(crate) fn addresses_for(key: &str) -> &'static [&'static str] {
     ALL.iter().find(|known| known.keys.contains(&key)).map_or(&[], |known| known.addresses)
-}
-
-/// Moves each of these keys that is still offered to the agent into the gateway.
-pub(super) fn wire(board: &mut Board) -> Result<()> {
-    for known in ALL {
-        let is_offered = |name: &&&str| board.offered(name).is_some();
-        let (keys, has_address) = (
-            Vec::from_iter(known.keys.iter().filter(is_offered)),
-            known.addresses.iter().any(|name| is_offered(&name)),
-        );
-        let own_url = board.setting(known.addresses);
-        if (keys.is_empty() && !has_address) || (own_url.is_none() && known.url.is_empty()) {
-            continue;
-        }
-        let key = with_key(board.take_any(known.keys));
-        let provider = match own_url {
-            Some(url) => Provider::new(&url, key)?,
-            None => Provider::new(known.url, key)?.at_own_host(),
-        };
-        let url = board.add(provider);
-        known.addresses.iter().for_each(|name| board.set(name, &url));
-        // A local server needs no key, but the gateway needs the placeholder.
-        let names = if keys.is_empty() { vec![&known.keys[0]] } else { keys };
-        names.into_iter().for_each(|name| board.set_placeholder(name));
-    }
-    if board.offered(BEDROCK_KEY).is_some() {
-        let provider = Amazon::bedrock(board, None).provider(board)?.at_own_host();
-        let url = board.add(provider);
-        board.set("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", url);
-    }
-    Ok(())
 }

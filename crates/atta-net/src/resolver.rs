@@ -1,12 +1,12 @@
 //! Reads the machine's settings for names, which the command's own resolver also reads.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 
 use atta_sandbox::DNS_PORT;
-use atta_text::host::{Host, parse_host};
+use atta_text::host::{Host, address_of, parse_host};
 
 #[derive(Default)]
-pub(super) struct Resolver {
+pub(crate) struct Resolver {
     pub servers: Vec<SocketAddr>,
     /// A resolver also tries each name with these endings.
     pub search: Vec<String>,
@@ -38,6 +38,19 @@ impl Resolver {
             own_name: parse_host(own_name),
         }
     }
+
+    /// Returns the loopback addresses that stand for a host, if it is a name or an address of this machine. A step's
+    /// servers answer only on loopback.
+    pub fn on_loopback(&self, host: &Host) -> Vec<IpAddr> {
+        let fixed = self.fixed.iter().filter(|(_, name)| name == host).map(|(address, _)| *address);
+        let own = (self.own_name.as_ref() == Some(host)).then_some(Ipv4Addr::LOCALHOST.into());
+        let local = |address: IpAddr| match address.is_loopback() {
+            true => Some(address),
+            // Only an address of this machine can be bound.
+            false => UdpSocket::bind((address, 0)).ok().map(|_| Ipv4Addr::LOCALHOST.into()),
+        };
+        fixed.chain(own).chain(address_of(host)).filter_map(local).collect()
+    }
 }
 
 /// Returns the first word of each line, and its other words up to a comment.
@@ -46,4 +59,18 @@ fn rows(text: &str) -> impl Iterator<Item = (&str, std::str::SplitWhitespace<'_>
         let mut words = line.split(['#', ';']).next()?.split_whitespace();
         Some((words.next()?, words))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_machines_names_and_addresses_stand_for_loopback() {
+        let file = "127.0.1.1\tlaptop Shop.test # other.test\r\n# ::1 shop.test\n198.51.100.1 other.test\n";
+        let resolver = Resolver::parse("", file, "pod-1\n");
+        let found = |host: &str| format!("{:?}", resolver.on_loopback(&parse_host(host).unwrap()));
+        assert_eq!(["shop.test", "pod-1", "0.0.0.0"].map(found), ["[127.0.1.1]", "[127.0.0.1]", "[127.0.0.1]"]);
+        assert_eq!(["other.test", "198.51.100.1"].map(found), ["[]", "[]"]);
+    }
 }
