@@ -143,3 +143,26 @@ fn a_step_that_was_under_way_at_the_backup_runs_again() {
     world.json(&["wait", id(&run)], 0);
     assert_eq!(world.calls(), "artist-1 artist-1");
 }
+
+#[test]
+fn a_restore_that_breaks_off_leaves_a_local_colony_whole_and_closes_another_until_it_is_repeated() {
+    let (mut world, whole) = (world(), fixture(1, "backup"));
+    // The checksum is right, so the restore begins. It fails at the last stream, which is cut short.
+    let bytes = std::fs::read(&whole).unwrap();
+    let cut = &bytes[..bytes.len() - 200];
+    let sum = atta_wire::digest(cut);
+    let sum = (0..64).step_by(2).map(|at| u8::from_str_radix(&sum[at..at + 2], 16).unwrap());
+    world.put("cut.backup", [cut.to_vec(), sum.collect()].concat());
+
+    let run = world.run(3);
+    world.atta(&["restore", "../cut.backup", "--force"]).exit(1);
+    assert_eq!(world.json(&["ls"], 0)[0]["id"], id(&run));
+    assert_eq!(world.sh("find ../atta -name restoring"), "");
+    world.atta(&["down"]).exit(0);
+
+    let _broker = world.own_broker();
+    world.atta(&["restore", "../cut.backup"]).exit(1);
+    assert_has(world.atta(&["ls"]).exit(2).err, "half restored");
+    world.json(&["restore", &whole], 0);
+    assert_eq!(world.json(&["ls"], 0).as_array().unwrap().len(), 2);
+}

@@ -18,7 +18,9 @@ pub const ASK: (&str, &str) =
     (".atta/flows/ask.toml", "start = 'ask'\n[steps.ask]\nask = 'Shall it go on?'\non.answered = { end = 'done' }");
 const NAP: &str =
     "start = 'nap'\n[steps.nap]\nrole = 'curator'\non.done = { end = 'done' }\non.reject = { end = 'failed' }";
-const AGENT: &str = r#"agents.default.command = ["sh", "-c", """sleep 3; echo '{"verdict":"done","summary":"s"}'"""]"#;
+/// The default budgets would let only ten sessions reserve their money at once.
+const AGENT: &str = r#"limits.step_usd = 1
+agents.default.command = ["sh", "-c", """sleep 3; echo '{"verdict":"done","summary":"s"}'"""]"#;
 const SLOTS: usize = 2;
 const RUNS_A_SLOT: usize = 10;
 const IDLE: Duration = Duration::from_secs(30);

@@ -18,6 +18,7 @@ use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use crate::Bus;
+use crate::streams::{RESTORING, WORK_STREAM, is_marked};
 
 const HEADING: &[u8] = b"atta backup 1\n";
 /// Each stream comes before the streams that it refers to, so a colony may keep working during a backup. Orders and
@@ -132,13 +133,21 @@ impl Bus {
         Ok(to.write_all(&sum.finalize()).and_then(|()| to.flush())?)
     }
 
-    /// Returns true if the colony has no run and no deposit.
+    /// Returns true if the colony has no run and no deposit, apart from those of a restore that did not finish.
     pub async fn is_empty(&self) -> Result<bool> {
-        Ok(self.0.logs.get_info().await?.state.messages + self.0.deposits.get_info().await?.state.messages == 0)
+        Ok(is_marked(&self.0.work.get_info().await?)
+            || self.0.logs.get_info().await?.state.messages + self.0.deposits.get_info().await?.state.messages == 0)
     }
 
-    /// Replaces the colony's state. No worker may be running.
+    async fn mark_restoring(&self, is_restoring: bool) -> Result<()> {
+        let mut config = self.0.work.get_info().await?.config;
+        config.description = is_restoring.then(|| RESTORING.to_owned());
+        Ok(self.0.jetstream.update_stream(config).await.map(drop)?)
+    }
+
+    /// Replaces the colony's state. No worker may be running. If this is interrupted, no command opens the colony.
     pub async fn restore(&self, Backup(mut file): Backup) -> Result<()> {
+        self.mark_restoring(true).await?;
         for stream in STREAMS {
             let mut about: Value = serde_json::from_slice(&frame(&mut file)?)?;
             // A backup may be restored on a broker with another number of replicas.
@@ -164,7 +173,8 @@ impl Bus {
                 ensure!(reply.payload.is_empty(), "the broker says: {}", String::from_utf8_lossy(&reply.payload));
             }
         }
-        self.purge("ATTA_WORK", format!("{}.>", crate::subjects::WORK)).await?;
-        self.purge("KV_atta_leases", "$KV.atta_leases.>".to_owned()).await
+        self.purge(WORK_STREAM, format!("{}.>", crate::subjects::WORK)).await?;
+        self.purge("KV_atta_leases", "$KV.atta_leases.>".to_owned()).await?;
+        self.mark_restoring(false).await
     }
 }

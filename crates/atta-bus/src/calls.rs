@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use async_nats::{HeaderMap, Request, RequestError, RequestErrorKind, Subject, Subscriber};
 use atta_flow::model::RepoName;
+use atta_text::english;
 use atta_wire::{
     Command, FieldQuery, Input, Message, Packed, Problem, Problems, Query, QueryResult, Receipt, SignIn, SignedIn,
     input, query, query_result,
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::blobs::{Lifetime, header, packed, unpacked};
 use crate::subjects::{CONSOLE, EDGE_PING, FETCH, FIELD, POOL_FETCH, QUERY, pool_of};
+use crate::waits::waiting_for;
 use crate::{Bus, RunKey, Sender, sealed};
 
 /// This name stands for any pool.
@@ -89,7 +91,7 @@ impl Bus {
         let (headers, payload) = loop {
             let request = self.send_query(format!("{prefix}.{}.{repo}", pool.unwrap_or(ANY)), repo, payload.clone());
             let reply = tokio::select! {
-                reply = request => reply?,
+                reply = waiting_for(|| english!("waits.edge"), request) => reply?,
                 () = self.until_unanswerable(repo) => bail!("the worker that serves `{repo}` went away before it answered"),
             };
             match reply {
@@ -197,7 +199,8 @@ impl Bus {
         let mut receipts = self.0.client.subscribe(inbox.clone()).await?;
         let input = Input { kind: Some(input::Kind::Command(Command { receipt_to: inbox, ..command })) };
         self.send_input(sender, key, &input).await?;
-        let receipt = timeout(RECEIPT_WAIT, receipts.next()).await.ok().flatten();
+        let receipt =
+            waiting_for(|| english!("waits.engine"), timeout(RECEIPT_WAIT, receipts.next())).await.ok().flatten();
         let receipt = receipt
             .with_context(|| format!("no engine has taken the command for run {} yet; it stays queued", key.run))?;
         Receipt::decode(receipt.payload)?.refusal.map_or(Ok(()), |refusal| Err(refusal.into()))

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 use async_nats::jetstream::ErrorCode;
 use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::{ConnectOptions, ServerAddr};
+use atta_text::english;
 use atta_text::is_name;
 use atta_wire::Problem;
 use semver::Version;
@@ -15,6 +16,7 @@ use semver::Version;
 use crate::Bus;
 use crate::clerk_client::ClerkClient;
 use crate::streams::{self, IfMissing};
+use crate::waits::waiting_for;
 
 /// Earlier servers can lose a replicated stream in a crash.
 pub const OLDEST_SERVER: Version = Version::new(2, 10, 23);
@@ -128,13 +130,22 @@ impl Bus {
         Self::open(address, IfMissing::Wait, Some(pool)).await
     }
 
-    /// Connects, and creates the streams that are missing. This is for the engine, for a restore, which runs without
-    /// an engine, and for the command that starts a local broker.
+    /// Connects, and creates the streams that are missing. This is for the engine, and for the command that starts a
+    /// local broker.
     pub async fn create(address: &Address) -> Result<Self> {
         Self::open(address, IfMissing::Create { replicas: address.replicas.max(1) }, None).await
     }
 
+    /// Like `create`, but it also connects to a colony that is half restored.
+    pub async fn for_restore(address: &Address) -> Result<Self> {
+        Self::open(address, IfMissing::Restore { replicas: address.replicas.max(1) }, None).await
+    }
+
     async fn open(address: &Address, if_missing: IfMissing, pool: Option<&str>) -> Result<Self> {
+        waiting_for(|| english!("waits.broker"), Box::pin(Self::open_quietly(address, if_missing, pool))).await
+    }
+
+    async fn open_quietly(address: &Address, if_missing: IfMissing, pool: Option<&str>) -> Result<Self> {
         let servers = address
             .url
             .split(',')

@@ -1,5 +1,6 @@
 //! JetStream as atta uses it: run logs, queues, leases, shared state and blobs.
 
+mod accounts;
 mod backup;
 mod blobs;
 mod bucket;
@@ -29,6 +30,7 @@ mod streams;
 mod subjects;
 mod transcripts;
 mod unreadable;
+pub mod waits;
 
 pub use atta_flow::model::Sender;
 pub use backup::Backup;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_text::english;
 use atta_text::{headline, is_name};
 use atta_wire::{Message, Presence};
 use backon::Retryable;
@@ -13,6 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::calls::{ANY, at_once, nobody_answers, timed_out};
 use crate::subjects::{EDGE_PING, HEARTBEAT, PING, POOL_HEARTBEAT, POOLS, pool_of};
+use crate::waits::waiting_for;
 use crate::{Bus, Call, Calls};
 
 /// No pool has this name.
@@ -82,7 +84,7 @@ impl Bus {
             self.0.client.send_request(format!("{prefix}.{}", pool.unwrap_or(ANY)), request)
         };
         // A worker may have died after it received the ping.
-        match ping.retry(at_once(2)).when(timed_out).await {
+        match waiting_for(|| english!("waits.worker"), ping.retry(at_once(2)).when(timed_out)).await {
             Err(error) if nobody_answers(&error) => Ok(None),
             reply => Ok(Some(Presence::decode(reply?.payload)?)),
         }

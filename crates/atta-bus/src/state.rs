@@ -1,10 +1,10 @@
-//! Small shared values, such as live limits, daily spending, stops, canaries, paused agents and baselines.
+//! Small shared values, such as live limits, stops, canaries, paused agents and baselines.
 
 use std::sync::OnceLock;
 
 use anyhow::Result;
 use atta_flow::model::RepoName;
-use atta_wire::{Approvals, Canary, DaySpend, Limits, Message, Observers, Pause, Stops};
+use atta_wire::{Approvals, Canary, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
 use crate::bucket::Bucket;
@@ -37,19 +37,6 @@ impl Bus {
             self.0.state.put(format!("limits.{repo}"), limits.encode_to_vec().into()).await?;
         }
         Ok(())
-    }
-
-    pub async fn day_spend(&self, repo: &RepoName, day: i64) -> Result<DaySpend> {
-        Ok(read(&self.0.state, &format!("spend.{repo}.{day}")).await?.value.unwrap_or_default())
-    }
-
-    /// Sets the run's totals for the day, so doing it twice is harmless.
-    pub async fn set_day_spend(&self, key: &RunKey, day: i64, usd: f64, unpriced: u32) -> Result<()> {
-        let set = |spend: &mut DaySpend| {
-            spend.runs.extend((usd > 0.0).then(|| (key.run.to_string(), usd)));
-            spend.unpriced.extend((unpriced > 0).then(|| (key.run.to_string(), unpriced)));
-        };
-        self.update(&format!("spend.{}.{day}", key.repo), set).await
     }
 
     /// Applies `change` by compare-and-set, and repeats it after a conflict. An unchanged value is not written.

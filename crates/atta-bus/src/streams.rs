@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_nats::jetstream::context::GetStreamErrorKind;
-use async_nats::jetstream::stream::{Config, RetentionPolicy, Stream};
+use async_nats::jetstream::stream::{Config, Info, RetentionPolicy, Stream};
 use async_nats::jetstream::{self, Context, ErrorCode, kv, object_store};
+use atta_text::english;
 use atta_wire::Problem;
 use tokio::time::{Instant, sleep};
 
@@ -24,11 +25,25 @@ const ORDER_DATA_AGE: Duration = DAY.saturating_mul(2);
 /// A script may start the engine and a command at the same moment, so the command waits this long for each stream.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+pub(crate) const WORK_STREAM: &str = "ATTA_WORK";
+/// While a restore replaces the other streams, that one has this description.
+pub(crate) const RESTORING: &str = "A restore has begun and has not finished.";
+
+pub(crate) fn is_marked(stream: &Info) -> bool {
+    stream.config.description.as_deref() == Some(RESTORING)
+}
+
 /// What a process does about a stream that the broker does not have.
 #[derive(Clone, Copy)]
 pub(crate) enum IfMissing {
-    Create { replicas: usize },
+    Create {
+        replicas: usize,
+    },
     Wait,
+    /// Like `Create`, and a restore that was interrupted is no obstacle.
+    Restore {
+        replicas: usize,
+    },
 }
 
 /// With a clerk, this sends no request.
@@ -41,7 +56,7 @@ pub(crate) async fn open(
     Ok(Handles {
         logs: opener.stream("ATTA_LOGS", LOG, RetentionPolicy::Limits, FOREVER).await?,
         inputs: opener.stream("ATTA_INPUTS", INPUT, RetentionPolicy::WorkQueue, FOREVER).await?,
-        work: opener.stream("ATTA_WORK", WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
+        work: opener.stream(WORK_STREAM, WORK, RetentionPolicy::WorkQueue, ORDER_AGE).await?,
         transcripts: opener.stream("ATTA_TRANSCRIPTS", TRANSCRIPT, RetentionPolicy::Limits, FOREVER).await?,
         leases: opener.bucket("atta_leases", ORDER_DATA_AGE).await?,
         state: opener.bucket("atta_state", FOREVER).await?,
@@ -67,7 +82,13 @@ struct Opener {
 impl Opener {
     /// Only the broker's own "not found" counts as missing. A time-out says nothing about the stream.
     async fn exists(&self, stream: &str) -> Result<bool> {
-        let Err(error) = self.js.get_stream(stream).await else { return Ok(true) };
+        let error = match self.js.get_stream(stream).await {
+            Ok(found) if is_marked(found.cached_info()) && !matches!(self.if_missing, IfMissing::Restore { .. }) => {
+                bail!(Problem::new(english!("cli.half_restored"), english!("cli.half_restored_hint")))
+            }
+            Ok(_) => return Ok(true),
+            Err(error) => error,
+        };
         match error.kind() {
             GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(false),
             _ => Err(error.into()),
@@ -78,8 +99,10 @@ impl Opener {
     async fn replicas_to_create(&self, stream: &str) -> Result<Option<usize>> {
         let deadline = Instant::now() + TIMEOUT;
         while self.clerk.is_none() && !self.exists(stream).await? {
+            // A restore may have left this stream missing, and looking at the marked one then fails.
+            self.exists(WORK_STREAM).await?;
             match self.if_missing {
-                IfMissing::Create { replicas } => return Ok(Some(replicas)),
+                IfMissing::Create { replicas } | IfMissing::Restore { replicas } => return Ok(Some(replicas)),
                 IfMissing::Wait if Instant::now() < deadline => sleep(Duration::from_millis(100)).await,
                 IfMissing::Wait => {
                     let message = format!("no engine has created the stream {stream} on this broker yet");

@@ -5,6 +5,7 @@ pub mod canary;
 mod clock;
 pub mod credentials;
 pub mod inbox;
+mod kept_settings;
 mod known_secrets;
 pub mod observe;
 mod packages;

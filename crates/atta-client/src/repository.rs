@@ -13,6 +13,8 @@ use atta_text::{english, slug};
 use atta_wire::{Problem, digest};
 use parking_lot::Mutex;
 
+use crate::kept_settings::KeptSettings;
+
 /// Holds a file's modification time and length.
 type Stamp = Option<(SystemTime, u64)>;
 
@@ -24,6 +26,8 @@ pub struct Repository {
     /// Is true for an entry of `[[repos]]`. atta keeps its own clone of those.
     pub listed: bool,
     last_valid_config: Arc<Mutex<Option<Config>>>,
+    /// The last valid settings are kept in this folder, once it exists.
+    pub state_dir: PathBuf,
 }
 
 impl Repository {
@@ -39,7 +43,8 @@ impl Repository {
         // A linked worktree lacks untracked files, so it uses the atta.toml of the main checkout.
         let files = [origin.root(), named].map(|dir| dir.join(CONFIG_FILE));
         let config_file = files.iter().find(|file| file.exists()).unwrap_or(&files[0]).clone();
-        Ok(Self { name: name.into(), config_file, origin, listed: false, last_valid_config: Arc::default() })
+        let (last_valid_config, state_dir) = Default::default();
+        Ok(Self { name: name.into(), config_file, origin, listed: false, last_valid_config, state_dir })
     }
 
     /// Opens an entry of `[[repos]]`. Its clone is empty until an edge fetches it.
@@ -51,14 +56,29 @@ impl Repository {
             config_file: config_file.to_owned(),
             listed: true,
             last_valid_config: Arc::default(),
+            state_dir: dir.to_owned(),
         })
+    }
+
+    fn kept_settings(&self) -> KeptSettings {
+        // A path inside the checkout stays the same when that is moved.
+        KeptSettings::new(
+            &self.state_dir,
+            self.config_file.strip_prefix(self.origin.root()).unwrap_or(&self.config_file),
+        )
+    }
+
+    /// Returns true if the file is missing or empty, so that the last valid settings are used.
+    pub fn lacks_config(&self) -> bool {
+        let is_blank = || read_config(&self.config_file).is_ok_and(|text| text.trim().is_empty());
+        !self.listed && is_blank() && self.kept_settings().read().is_some()
     }
 
     pub fn config_text(&self) -> Result<String, Problem> {
         /// Caches the file, split by repository. Each repository asks every second.
         static SPLIT: Mutex<(Stamp, BTreeMap<String, String>)> = Mutex::new((None, BTreeMap::new()));
         if !self.listed {
-            return read_config(&self.config_file);
+            return read_config(&self.config_file).map(|text| self.kept_settings().stand_in_for(text));
         }
         let stamp = self.config_file.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok();
         let mut split = SPLIT.lock();
@@ -74,14 +94,21 @@ impl Repository {
         Config::from_text(&self.config_text()?)
     }
 
-    /// Returns the settings, or while atta.toml has a mistake, the last ones that this method returned.
+    /// Returns the settings, or while atta.toml has a mistake, the last valid ones.
     /// Background work uses it. The edge reports the mistake, so callers need not.
     pub fn last_valid_config(&self) -> Option<Config> {
         let mut last = self.last_valid_config.lock();
         if let Ok(config) = self.config() {
             *last = Some(config);
+        } else if last.is_none() && !self.listed {
+            *last = self.kept_settings().read().and_then(|text| Config::from_text(&text).ok());
         }
         last.clone()
+    }
+
+    /// Returns the same repository with its runs under `name`, and with this machine's state for it in `state_dir`.
+    pub fn stored_as(self, name: RepoName, state_dir: PathBuf) -> Self {
+        Self { name, state_dir, ..self }
     }
 
     /// Returns the same repository with its settings in another file.

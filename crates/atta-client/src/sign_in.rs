@@ -8,6 +8,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use ring::hmac;
 use url::Url;
 
+use crate::credentials::stored_secret;
+
 #[derive(Clone)]
 pub struct Person {
     pub name: String,
@@ -35,13 +37,7 @@ impl Signer {
         let file = dir.join("console-secret");
         let secret = match std::env::var("ATTA_CONSOLE_SECRET").ok().filter(|secret| !secret.is_empty()) {
             Some(secret) => secret,
-            None => {
-                let mut fresh = tempfile::NamedTempFile::new_in(dir)?;
-                std::io::Write::write_all(&mut fresh, atta_bus::random_id(52).as_bytes())?;
-                // If another process wrote the file first, this fails and that secret is used.
-                let _ = fresh.persist_noclobber(&file);
-                std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?
-            }
+            None => stored_secret(&file).with_context(|| format!("cannot read {}", file.display()))?,
         };
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())))
     }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::{Bus, Index};
+use atta_flow::engine::accounts::spent_elsewhere;
 use atta_flow::model::Micros;
 use atta_flow::model::RepoName;
 use atta_flow::model::RunId;
@@ -60,7 +61,9 @@ pub async fn stop_inputs<'a>(
 ) -> Result<RepoState<'a>> {
     let (now, lifted_at) = (now(), stops.lifted.get(name.as_str()).copied().unwrap_or(0));
     let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
-    Ok(RepoState { name, runs, limits, today: bus.day_spend(name, Micros(now).day()).await?, lifted_at, now })
+    let (today, accounts) = tokio::try_join!(bus.day_spend(name, Micros(now).day()), bus.accounts())?;
+    let other_repos_usd = spent_elsewhere(&accounts, name, Micros(now).day());
+    Ok(RepoState { name, runs, limits, today, other_repos_usd, lifted_at, now })
 }
 
 /// Returns the stops that apply to a repository. Its own stops are computed again, because the stored ones may be out

@@ -5,15 +5,14 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use atta_text::{NotText, decode, english};
-use atta_wire::Problem;
+use atta_wire::{MAX_SETTINGS_BYTES, Problem};
 
 pub const CONFIG_FILE: &str = "atta.toml";
-const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Returns an empty text if the file does not exist.
 pub fn read_config(file: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
-    match File::open(file).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+    match File::open(file).and_then(|file| file.take(MAX_SETTINGS_BYTES as u64 + 1).read_to_end(&mut bytes)) {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             Err(Problem::new(error.to_string(), english!("config.unreadable_hint")).at(CONFIG_FILE, 0))
         }
@@ -22,9 +21,9 @@ pub fn read_config(file: &Path) -> Result<String, Problem> {
 }
 
 pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
-    if bytes.len() > MAX_FILE_BYTES {
+    if bytes.len() > MAX_SETTINGS_BYTES {
         return Err(Problem::new(
-            english!("config.too_large", mib = MAX_FILE_BYTES >> 20),
+            english!("config.too_large", mib = MAX_SETTINGS_BYTES >> 20),
             english!("config.too_large_hint"),
         )
         .at(path, 0));

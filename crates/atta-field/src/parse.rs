@@ -7,10 +7,11 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::{Deserializer, Map, Value};
 
-use crate::limits::{FILE_BYTES, FILE_DEPOSITS};
+use crate::limits::{FILE_BYTES, FILE_DEPOSITS, METADATA_BYTES};
 use crate::{Deposit, meta};
 
 const KEYS: [&str; 8] = ["scope", "location", "worker", "strength", "half_life_days", "metadata", "id", "at"];
+const DEPOSIT_BYTES: usize = 1 << 20;
 const HALF_LIFE_DAYS: f64 = 14.0;
 
 /// Returns all deposits, or the first problem. The problem has a line, and the file name `deposits` for the caller to
@@ -85,8 +86,18 @@ impl Reader<'_> {
             }
         }
         let start = self.at;
-        let mut values = Deserializer::from_str(&self.text[start..]).into_iter::<Value>();
-        let value = values.next().transpose().map_err(|error| self.syntax(start, &error))?.unwrap_or_default();
+        // A tree takes many times the memory of its text, so no more is read than a deposit may have.
+        let end = self.text.floor_char_boundary(start + DEPOSIT_BYTES);
+        let mut values = Deserializer::from_str(&self.text[start..end]).into_iter::<Value>();
+        let mistake = |error: serde_json::Error| match error.is_eof() && end < self.text.len() {
+            true => {
+                let message =
+                    english!("deposit.one_too_large", mib = DEPOSIT_BYTES >> 20, metadata_bytes = METADATA_BYTES);
+                Problem::new(message, english!("deposit.metadata_too_large_hint")).at("deposits", self.line(start))
+            }
+            false => self.syntax(start, &error),
+        };
+        let value = values.next().transpose().map_err(mistake)?.unwrap_or_default();
         self.at += values.byte_offset();
         match self.peek() {
             Some(',') => self.at += 1,

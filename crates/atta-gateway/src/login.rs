@@ -1,9 +1,10 @@
 //! A subscription's login. The CLI has a copy and renews it, and the user's file gets only what the provider returned.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
+use atta_sandbox::durable::{sync, write_private};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
@@ -159,17 +160,11 @@ pub(crate) async fn lock_folder(file: &Path) -> io::Result<File> {
 /// Replaces a login file in one step, so that a crash leaves the old login or the new one. Only its owner can read it.
 pub fn replace_file(file: &Path, content: &[u8]) -> io::Result<()> {
     let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-    let folder = file.parent().unwrap_or(&file);
-    let replace = || {
-        let mut new = tempfile::NamedTempFile::new_in(folder)?;
-        new.write_all(content).and_then(|()| new.as_file().sync_all())?;
-        new.persist(&file).map_err(|failed| failed.error)
-    };
-    match replace() {
-        Ok(_) => File::open(folder)?.sync_all(),
+    match write_private(&file, content) {
+        Ok(()) => Ok(()),
         // A file that is mounted into a container cannot be replaced.
         Err(error) if matches!(error.kind(), io::ErrorKind::ResourceBusy | io::ErrorKind::PermissionDenied) => {
-            std::fs::write(&file, content)
+            std::fs::write(&file, content).and_then(|()| sync(&file))
         }
         Err(error) => Err(error),
     }

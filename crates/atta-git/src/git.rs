@@ -37,7 +37,10 @@ const REMOVED_VARIABLES: [&str; 17] = [
     "GIT_NOGLOB_PATHSPECS",
     "GIT_ICASE_PATHSPECS",
 ];
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 11] = [
+    // By default, git syncs neither loose objects nor refs, and a power cut leaves them as empty files.
+    "core.fsync=committed,reference,pack-metadata",
+    "core.fsyncMethod=batch",
     // Runs that start at the same time each lock the refs briefly.
     "reftable.lockTimeout=2000",
     "core.hooksPath=/dev/null",

@@ -1,5 +1,6 @@
 //! atta's git operations. Only the edge uses the origin. Each worker has a disposable mirror and checkouts.
 
+mod cache;
 mod checkout;
 mod clean;
 mod edits;
@@ -11,6 +12,7 @@ mod pool;
 mod screen;
 mod snapshot;
 
+pub use cache::{Cache, InUse};
 pub use checkout::Checkout;
 pub use clean::{Listing, SavedState, StateLabel};
 pub use git::check_version;

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use atta_sandbox::durable;
 use atta_wire::{Base, Checkpoint, CommitId, Fetched, Message, Tags, digest};
 
 use crate::git::{Git, fields, finish, trimmed};
@@ -34,7 +35,9 @@ pub(crate) async fn create_atomically(dir: &Path, make: impl AsyncFnOnce(&Path) 
         let parent = dir.parent().unwrap_or(dir);
         fs::create_dir_all(parent)?;
         let fresh = tempfile::tempdir_in(parent)?;
-        if let Err(error) = fs::rename(make(fresh.path()).await?, dir)
+        let made = make(fresh.path()).await?;
+        durable::sync_tree(&made)?;
+        if let Err(error) = fs::rename(made, dir)
             && !dir.exists()
         {
             return Err(error.into());
@@ -79,9 +82,10 @@ pub(crate) async fn commit_tree(
 }
 
 impl Mirror {
+    /// Nothing in a mirror is synced. [`Cache`](crate::Cache) discards it after a power cut.
     pub async fn open(dir: &Path) -> Result<Self> {
         init_bare(dir).await?;
-        Ok(Self { dir: dir.to_owned(), git: Git::isolated(dir) })
+        Ok(Self { dir: dir.to_owned(), git: Git::isolated(dir).set("core.fsync=none") })
     }
 
     pub fn dir(&self) -> &Path {

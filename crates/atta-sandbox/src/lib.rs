@@ -6,6 +6,7 @@ mod access;
 #[cfg(target_os = "linux")]
 mod calls;
 mod denials;
+pub mod durable;
 pub mod env;
 pub mod files;
 #[cfg(target_os = "linux")]

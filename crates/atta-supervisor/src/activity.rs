@@ -114,6 +114,13 @@ pub fn working_for(run: &str, work: &str) -> Guard {
     Guard(current(), |state| (state.run, state.work, state.allowed) = Default::default())
 }
 
+/// Gives the current work another name, and returns the one that it had.
+pub fn rename(work: String) -> String {
+    let mut other = work;
+    update(|state| std::mem::swap(&mut state.work, &mut other));
+    other
+}
+
 /// Reports that long work has advanced.
 pub fn progress() {
     update(State::progress);

@@ -29,6 +29,7 @@ pub enum Reason {
     /// An input that belongs to no run was set aside.
     BadInput,
     DayUsd,
+    ColonyDayUsd,
     DaySteps,
     Failures,
     Rejections,
@@ -84,6 +85,7 @@ impl Reason {
     pub(crate) fn halt_reason(&self) -> Option<HaltReason> {
         match self {
             Self::DayUsd => Some(HaltReason::DayUsd),
+            Self::ColonyDayUsd => Some(HaltReason::ColonyDayUsd),
             Self::DaySteps => Some(HaltReason::DaySteps),
             Self::LowDisk => Some(HaltReason::LowDisk),
             Self::Paused
@@ -109,7 +111,9 @@ impl Reason {
             Self::LowDisk => (Scope::Colony, true, false, End::Derived),
             Self::Unserved => (Scope::Colony, false, false, End::Derived),
             Self::BadInput => (Scope::Colony, false, true, End::Cleared),
-            Self::DayUsd | Self::DaySteps | Self::OpenPullRequests => (Scope::Repository, true, false, End::Derived),
+            Self::DayUsd | Self::ColonyDayUsd | Self::DaySteps | Self::OpenPullRequests => {
+                (Scope::Repository, true, false, End::Derived)
+            }
             Self::Failures | Self::Rejections => (Scope::Repository, true, true, End::Derived),
             // The integrator obeys this limit by itself, and runs for tickets may still start.
             Self::IssuesADay => (Scope::Repository, false, false, End::Derived),

@@ -17,6 +17,7 @@ pub struct RepoState<'a> {
     pub runs: &'a [(&'a RunId, &'a Summary)],
     pub limits: Limits,
     pub today: DaySpend,
+    pub other_repos_usd: f64,
     /// The time at which a person last cleared its stops.
     pub lifted_at: i64,
     pub now: i64,
@@ -38,7 +39,8 @@ impl RepoState<'_> {
     pub fn stops(&self) -> Vec<Stop> {
         let limits = &self.limits;
         let (spent, unpriced): (f64, u32) = (self.today.runs.values().sum(), self.today.unpriced.values().sum());
-        let is_wanted = spent > 0.0 || self.count(|run| HaltReason::of(run) == Some(HaltReason::DayUsd)) > 0;
+        let is_wanted = |reason| spent > 0.0 || self.count(|run| HaltReason::of(run).as_ref() == Some(&reason)) > 0;
+        let colony_usd = limits.colony_day_usd.unwrap_or(f64::INFINITY);
         let (failures, failed_at) = self.streak(|run| match run.state() {
             State::Failed => Some((run.halted_at, true)),
             // A run of an observer or the integrator does not show whether changes can be made.
@@ -55,9 +57,15 @@ impl RepoState<'_> {
         let tomorrow = english!("stop.day_until");
         let trips = [
             (
-                is_wanted && limits.day_usd - spent < USABLE_USD,
+                is_wanted(HaltReason::DayUsd) && limits.day_usd - spent < USABLE_USD,
                 Reason::DayUsd,
                 english!("stop.day_usd", day_usd = dollars(limits.day_usd)),
+                tomorrow.clone(),
+            ),
+            (
+                is_wanted(HaltReason::ColonyDayUsd) && colony_usd - self.other_repos_usd - spent < USABLE_USD,
+                Reason::ColonyDayUsd,
+                english!("stop.colony_day_usd", usd = dollars(colony_usd)),
                 tomorrow.clone(),
             ),
             (
@@ -158,7 +166,16 @@ mod tests {
             day_steps: 1,
             ..Limits::default()
         };
-        let stops = RepoState { name: &repo, runs: &runs, limits, today: DaySpend::default(), lifted_at, now }.stops();
+        let stops = RepoState {
+            name: &repo,
+            runs: &runs,
+            limits,
+            today: DaySpend::default(),
+            other_repos_usd: 0.0,
+            lifted_at,
+            now,
+        }
+        .stops();
         stops.into_iter().map(|stop| stop.reason).collect()
     }
 
@@ -180,7 +197,7 @@ mod tests {
         let (repo, summaries) = (RepoName::from("r"), ids.each_ref().map(stopped));
         let runs = Vec::from_iter(ids.iter().zip(&summaries));
         let (limits, today) = (Limits::default(), DaySpend::default());
-        let state = RepoState { name: &repo, runs: &runs, limits, today, lifted_at: 0, now: 0 };
+        let state = RepoState { name: &repo, runs: &runs, limits, today, other_repos_usd: 0.0, lifted_at: 0, now: 0 };
         let freed = |reason| {
             let active = [stop(reason, "", String::new(), "")];
             Vec::from_iter(state.freed(&active).map(RunId::as_str)).join(" ")

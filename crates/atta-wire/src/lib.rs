@@ -21,6 +21,9 @@ use sha2::{Digest, Sha256};
 /// The newest log format that this version reads.
 pub const LOG_FORMAT: u32 = 4;
 
+/// The limit for `atta.toml`, and for each flow, role and file of rules.
+pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
+
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";
 
@@ -41,6 +44,11 @@ impl Failure {
 
     pub fn is_temporary(&self) -> bool {
         self.retry_millis > 0
+    }
+
+    /// Returns true if the step was only put off, so that the attempt counts towards no limit.
+    pub fn is_postponement(&self) -> bool {
+        self.is_temporary() || self.kind() == FailureKind::NoMoney
     }
 }
 

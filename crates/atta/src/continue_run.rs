@@ -52,6 +52,7 @@ async fn dry_run(client: &Client, mut journal: Journal, action: Action, global: 
         plan: &release.plan(&run.header.flow)?,
         limits,
         others_usd: 0.0,
+        other_repos_usd: 0.0,
         others_unpriced: 0,
         now: atta_client::now().into(),
     };

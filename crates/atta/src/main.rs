@@ -3,6 +3,7 @@
 mod args;
 mod broker;
 mod client;
+mod colony_folder;
 mod commands;
 mod console_host;
 mod continue_run;
@@ -33,6 +34,9 @@ fn main() -> ExitCode {
     }
     let cli = commands::Cli::parse();
     let json = cli.global.json;
+    if !cli.serves() {
+        atta_bus::waits::tell_of_long_waits(output::tell);
+    }
     let mut builder = if cli.serves() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     builder.worker_threads(2).thread_keep_alive(THREAD_KEEP_ALIVE).max_blocking_threads(atta_supervisor::MOST_THREADS);
     let runtime = builder.enable_all().build();

@@ -1,6 +1,5 @@
 //! Where a command runs: atta's home, the repository around it, and the colony that it belongs to.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,8 +8,12 @@ use atta_client::{Repository, known_secrets};
 use atta_config::Config;
 use atta_screen::secrets::Secrets;
 use atta_text::english;
-use atta_wire::{Problem, digest};
+use atta_wire::Problem;
 use etcetera::BaseStrategy;
+
+use crate::colony_folder;
+
+const COLONIES: &str = "colonies";
 
 pub struct Place {
     pub home: PathBuf,
@@ -48,7 +51,13 @@ impl Place {
             identity: file("ATTA_NATS_CERT").zip(file("ATTA_NATS_KEY")),
             replicas,
         });
-        Ok(Self { home: home()?, repository: Repository::discover(&std::env::current_dir()?).await, remote })
+        let (home, repository) = (home()?, Repository::discover(&std::env::current_dir()?).await);
+        let repository = repository.map(|repository| {
+            let (own_name, found) = (repository.name.clone(), colony_folder::find(repository, &home.join(COLONIES)));
+            // In your own broker, the folder's name says which repository is meant.
+            if remote.is_some() { found.clone().stored_as(own_name, found.state_dir) } else { found }
+        });
+        Ok(Self { home, repository, remote })
     }
 
     pub fn repository(&self) -> Result<&Repository, Problem> {
@@ -67,9 +76,8 @@ impl Place {
 
     /// Returns the folder with this machine's state for the repository.
     pub fn dir(&self) -> PathBuf {
-        let folder = self.repository.as_ref().map_or("elsewhere".to_owned(), |repository| {
-            format!("{}-{}", repository.name, &digest(repository.origin.common_dir().as_os_str().as_bytes())[..10])
-        });
-        self.home.join("colonies").join(folder)
+        self.repository
+            .as_ref()
+            .map_or_else(|_| self.home.join(COLONIES).join("elsewhere"), |own| own.state_dir.clone())
     }
 }

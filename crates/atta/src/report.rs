@@ -18,7 +18,7 @@ pub fn save(place: &Place, run: &Run) -> Result<Option<PathBuf>> {
     let Some(draft) = &run.results.draft else { return Ok(None) };
     let dir = place.dir().join("reports");
     std::fs::create_dir_all(&dir)?;
-    std::fs::write(dir.join(file_name(run)), &draft.report)?;
+    atta_sandbox::durable::write_private(&dir.join(file_name(run)), &draft.report)?;
     Ok(Some(dir.join(file_name(run))))
 }
 

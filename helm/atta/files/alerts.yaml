@@ -37,7 +37,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "A model provider rejects an agent's credential."}
       - alert: AttaStoppedItself
-        expr: max by (reason) (atta_stops{job="atta",reason=~"day_usd|day_steps|failures|rejections|flood|low_disk"}) > 0
+        expr: max by (reason) (atta_stops{job="atta",reason=~"day_usd|colony_day_usd|day_steps|failures|rejections|flood|low_disk"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "atta has stopped itself: {{ $labels.reason }}."}

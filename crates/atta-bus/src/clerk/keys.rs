@@ -26,7 +26,6 @@ fn stored_key(pool: &str, repo: Option<&str>, key: &str, access: Access) -> Opti
     (key.len() <= KEY_BYTES && key.chars().all(is_plain) && !tokens.contains(&"")).then_some(())?;
     match tokens[..] {
         ["stops"] if access == Access::Read => Some(key.to_owned()),
-        ["limits" | "spend", own, ..] if access == Access::Read && Some(own) == repo => Some(key.to_owned()),
         ["pause", own, _, ..] if own == pool => Some(key.to_owned()),
         // The agents of one pool download from the hosts that the base's checks used in another.
         ["baseline", own, "hosts"] if Some(own) == repo => Some(key.to_owned()),
@@ -80,8 +79,8 @@ mod tests {
     fn a_pool_reaches_only_its_own_keys_and_those_of_the_repository_that_it_works_on() {
         for (key, reads, writes) in [
             ("stops", true, false),
-            ("limits.shop", true, false),
-            ("spend.shop.20000", true, false),
+            ("limits.shop", false, false),
+            ("baseline.accounts", false, false),
             ("pause.node.default.canary-of-shop", true, true),
             ("baseline.shop.abc", true, true),
             ("baseline.shop.hosts", true, true),
@@ -98,7 +97,7 @@ mod tests {
             let may = |access| stored_key("node", Some("shop"), key, access).is_some();
             assert_eq!((may(Access::Read), may(Access::Write)), (reads, writes), "{key}");
         }
-        assert_eq!(stored_key("node", None, "limits.shop", Access::Read), None);
+        assert_eq!(stored_key("node", None, "baseline.shop.abc", Access::Read), None);
         assert_eq!(stored_key("node", Some("shop"), "baseline.shop.a", Access::Write).unwrap(), "baseline.shop.a.node");
     }
 }

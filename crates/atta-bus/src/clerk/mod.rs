@@ -89,6 +89,7 @@ impl Clerk {
             Kind::PutBack(_) => self.settle(offered()?, "-NAK").await?.encode_to_vec(),
             Kind::Claim(claimant) => self.claim(offered()?, &claimant).await?.encode_to_vec(),
             Kind::Renew(renew) => self.renew(held()?, renew.spend).await?.encode_to_vec(),
+            Kind::Reserve(wish) => self.reserve(held()?, wish).await?.encode_to_vec(),
             Kind::Report(_) => self.report(held()?, request).await?.encode_to_vec(),
             Kind::Transcript(_) => self.transcript(held()?, &request.body).await?.encode_to_vec(),
             Kind::Deposit(_) => self.deposit(held()?, request).await?.encode_to_vec(),

@@ -1,13 +1,13 @@
 //! Gives a pool its own orders, and takes leases and reports only from the worker that holds the attempt.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use async_nats::HeaderMap;
 use atta_flow::model::{RepoName, Sender};
 use atta_text::is_name;
 use atta_wire::clerk_answer::{Names, Offer};
-use atta_wire::{ClerkRequest, Input, Message, Order, Permit, Spend, clerk_request, input};
+use atta_wire::{ClerkRequest, Grant, Input, Message, Order, Permit, Reserve, Spend, clerk_request, input};
 use tokio::time::sleep;
 
 use super::shared::Clerk;
@@ -128,6 +128,11 @@ impl Clerk {
             Some(mut lease) => lease.renew(spend).await,
             None => Ok(false),
         }
+    }
+
+    pub async fn reserve(&self, permit: &Permit, wish: Reserve) -> Result<Grant> {
+        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_micros() as i64;
+        self.bus.reserve(&run_of(permit), permit.attempt, wish, now).await
     }
 
     pub async fn report(&self, permit: &Permit, request: ClerkRequest) -> Result<()> {

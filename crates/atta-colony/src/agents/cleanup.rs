@@ -12,6 +12,7 @@ use crate::runtime::process::Process;
 
 const FIRST_PRUNE: Duration = Duration::from_secs(10);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
+const SETTLE_AFTER: Duration = Duration::from_secs(60);
 const MEASURE_EVERY: Duration = Duration::from_secs(2);
 
 pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
@@ -20,12 +21,25 @@ pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
     sleep(FIRST_PRUNE.min(keep)).await;
     loop {
         for repo in repos(&worker).await? {
-            let (_working, checkouts) = (activity::working(&repo), worker.checkouts(&repo));
+            let (_working, checkouts) = (activity::working(&repo), worker.cache(&repo).checkouts());
             for error in spawn_blocking(move || checkouts.prune(keep, quota)).await? {
                 tracing::warn!(repo = repo.as_str(), "{error:#}");
             }
         }
         sleep(PRUNE_EVERY.min(keep)).await;
+    }
+}
+
+/// Syncs the mirrors and checkouts when the worker has nothing to do. Otherwise a restart of the machine discards them.
+pub(super) async fn settle(worker: Arc<Process>) -> Result<()> {
+    loop {
+        sleep(SETTLE_AFTER).await;
+        if worker.idle() >= SETTLE_AFTER {
+            for repo in repos(&worker).await? {
+                let _working = activity::working(&repo);
+                worker.cache(&repo).settle().await?;
+            }
+        }
     }
 }
 

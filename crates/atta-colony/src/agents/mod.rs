@@ -4,6 +4,7 @@ mod checks;
 mod citations;
 mod cleanup;
 mod commit;
+mod money;
 mod observer;
 mod provider_pause;
 mod role;
@@ -16,9 +17,7 @@ use anyhow::{Result, bail};
 use atta_bus::Sender;
 use atta_config::Agent;
 use atta_flow::model::LaneName;
-use atta_flow::model::Micros;
 use atta_supervisor::activity::sleep;
-use atta_text::english;
 use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
 
@@ -36,6 +35,7 @@ pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
         lane(worker, LaneName::Checks.as_str(), worker.settings.config.checks.slots()),
         Child::helper("lanes", worker, open_lanes),
         Child::helper("janitor", worker, |worker, _| cleanup::prune(worker)),
+        Child::helper("sync", worker, |worker, _| cleanup::settle(worker)),
         Child::helper("disk", worker, |worker, _| cleanup::measure(worker)),
     ]
 }
@@ -58,6 +58,9 @@ struct Steps;
 impl Perform for Steps {
     async fn perform(&self, attempt: &ActiveAttempt) -> Result<Report> {
         let report = perform(attempt).await;
+        if let Err(error) = &report {
+            attempt.worker.cache(&attempt.key.repo).examine_after(error).await?;
+        }
         attempt.worker.memory_freed.notify_one();
         report
     }
@@ -80,10 +83,12 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
         Err(problem) => return Ok(failure(FailureKind::NoSandbox, problem.to_string())),
     };
     let report = match &attempt.order.work {
-        Some(Work::Role(brief)) => match within_the_day(attempt, brief).await? {
-            Some(brief) => provider_pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await?,
-            None => failure(FailureKind::Interrupted, english!("worker.day_budget_spent")),
-        },
+        Some(Work::Role(brief)) => {
+            let play = async |brief: Brief| {
+                provider_pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await
+            };
+            money::reserved(attempt, brief, play).await?
+        }
         Some(Work::Evidence(order)) => evidence::take(attempt, order, &release.config).await?,
         Some(Work::Checks(checks)) if checks.baseline.is_none() && !checks.observer.is_empty() => {
             suite::conclude(attempt, observer::command(attempt, &checks.observer, &release.config).await)?
@@ -95,14 +100,6 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
         None => bail!("this worker does not know that kind of order"),
     };
     Ok(Report { caveats, ..report })
-}
-
-/// Lowers the step's budget to what is left today, because other runs have kept spending since it was ordered. Returns
-/// `None` if nothing is left.
-async fn within_the_day(attempt: &ActiveAttempt, brief: &Brief) -> Result<Option<Brief>> {
-    let (bus, repo) = (&attempt.worker.bus, &attempt.key.repo);
-    let (limits, today) = tokio::try_join!(bus.limits(repo), bus.day_spend(repo, Micros(atta_client::now()).day()))?;
-    Ok(limits.map_or_else(|| Some(brief.clone()), |limits| atta_flow::engine::within_the_day(brief, &limits, &today)))
 }
 
 /// Starts a lane for each agent. A run may have pinned an agent that this process's configuration does not name.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use atta_client::{RepoClient, Repository};
-use atta_wire::{CommitId, Limits, Problem};
+use atta_wire::{CommitId, Limits};
 use parking_lot::Mutex;
 
 use super::connections::Connections;
@@ -38,7 +38,7 @@ pub(crate) enum AppliedConfig {
     NotRead,
     Valid(Limits),
     Mistake {
-        problem: Problem,
+        problem: String,
         since: Instant,
     },
 }

@@ -1,6 +1,6 @@
 //! Applies the live settings of atta.toml, and reports a mistake in that file.
 //!
-//! While the file has a mistake, all actors keep the last valid settings. A stop tells people so and blocks automatic
+//! While the file is missing or has a mistake, all actors keep the last valid settings. A stop tells people so and blocks automatic
 //! runs, and a budget that was lowered in the same edit applies anyway.
 
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_client::now;
-use atta_config::{Config, read_config};
+use atta_config::{CONFIG_FILE, read_config};
 use atta_flow::model::RepoName;
 use atta_supervisor::activity;
 use atta_text::english;
@@ -33,7 +33,17 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
 /// Publishes the limits now, even if another worker has replaced them. It fails if the file has a mistake.
 pub(super) async fn refresh(context: &RepoContext) -> Result<()> {
     apply(context).await?;
-    context.process.bus.set_limits(&context.repository.name, &context.repository.config()?.limits()).await
+    publish(context, &context.repository.config()?.limits()).await
+}
+
+/// The defaults never replace the colony's limits, because this checkout may only lack the file that set them.
+pub(super) async fn publish(context: &RepoContext, limits: &Limits) -> Result<()> {
+    let (bus, repository) = (&context.process.bus, &context.repository);
+    let has_no_settings = !repository.listed && repository.config_text().is_ok_and(|text| text.trim().is_empty());
+    let stored = if has_no_settings { bus.limits(&repository.name).await? } else { None };
+    let completed =
+        |stored: Limits| Limits { colony_day_usd: stored.colony_day_usd.or(limits.colony_day_usd), ..stored };
+    bus.set_limits(&repository.name, &stored.map_or(*limits, completed)).await
 }
 
 /// Reads the file and acts on what has changed. It makes no call to the broker while a valid file stays the same.
@@ -41,27 +51,29 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
     let (bus, repo) = (&context.process.bus, &context.repository.name);
     let mut applied = context.applied_config.lock().await;
     let problem = match context.repository.config().map(|config| config.limits()) {
+        Ok(_) if context.repository.lacks_config() => english!("stop.config_missing", file = CONFIG_FILE),
         Ok(limits) if *applied == AppliedConfig::Valid(limits) => return Ok(()),
         Ok(limits) => {
-            bus.set_limits(repo, &limits).await?;
+            publish(context, &limits).await?;
             bus.update_stops(|known| known.stops.retain(|stop| !is_ours(stop, repo))).await?;
             if let AppliedConfig::Mistake { .. } = std::mem::replace(&mut *applied, AppliedConfig::Valid(limits)) {
                 tracing::info!(repo = repo.as_str(), "atta.toml is valid again");
             }
             return Ok(());
         }
-        Err(problem) => problem,
+        Err(problem) => describe(&problem),
     };
     let (since, is_new) = match &*applied {
         AppliedConfig::Mistake { problem: known, since } => (*since, *known != problem),
         AppliedConfig::NotRead | AppliedConfig::Valid(_) => (Instant::now(), true),
     };
     if is_new {
-        tracing::error!(repo = repo.as_str(), "{}", describe(&problem));
+        tracing::error!(repo = repo.as_str(), "{problem}");
     }
     *applied = AppliedConfig::Mistake { problem: problem.clone(), since };
     if since.elapsed() > GRACE {
-        let limits = bus.limits(repo).await?.unwrap_or_else(|| Config::default().limits());
+        let last_valid = || context.repository.last_valid_config().unwrap_or_default().limits();
+        let limits = bus.limits(repo).await?.unwrap_or_else(last_valid);
         let text = read_config(&context.repository.config_file).unwrap_or_default();
         bus.set_limits(repo, &with_lowered_budgets(limits, &text)).await?;
         raise_stop(context, &problem).await?;
@@ -78,12 +90,12 @@ fn describe(problem: &Problem) -> String {
     english!("stop.config", problem = problem.headline(), hint)
 }
 
-async fn raise_stop(context: &RepoContext, problem: &Problem) -> Result<()> {
+async fn raise_stop(context: &RepoContext, problem: &str) -> Result<()> {
     let repo = &context.repository.name;
     let stop = Stop {
         repo: repo.to_string(),
         until: now() + STOP_LASTS_MICROS,
-        ..stops::stop(stops::Reason::Config, repo, describe(problem), english!("stop.config_until"))
+        ..stops::stop(stops::Reason::Config, repo, problem.to_owned(), english!("stop.config_until"))
     };
     let is_current = |known: &Stop| {
         is_ours(known, repo) && known.message == stop.message && known.until > now() + STOP_LASTS_MICROS / 2
@@ -114,6 +126,7 @@ fn with_lowered_budgets(limits: Limits, text: &str) -> Limits {
         run_usd: lower("run_usd", limits.run_usd),
         ticket_usd: lower("ticket_usd", limits.ticket_usd),
         day_usd: lower("day_usd", limits.day_usd),
+        colony_day_usd: limits.colony_day_usd.map(|usd| lower("colony_day_usd", usd)),
         run_steps: lower("run_steps", limits.run_steps.into()) as u32,
         day_steps: lower("day_steps", limits.day_steps.into()) as u32,
         ..limits
@@ -126,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_file_with_a_mistake_can_lower_a_budget_but_not_raise_one() {
-        let before = Config::default().limits();
+        let before = atta_config::Config::default().limits();
         let text =
             "[limits]\nday_usd = 1\nrun_usd = 900.0\nrun_steps = 7\nstep_usd = -1\nticket_usd = 'x'\natempts = 2";
         assert_eq!(with_lowered_budgets(before, text), Limits { day_usd: 1.0, run_steps: 7, ..before });

@@ -15,6 +15,7 @@ mod publish;
 mod queries;
 mod rate_limit;
 pub(crate) mod sign_in;
+mod stopping;
 mod tickets;
 mod triage;
 mod triage_record;

@@ -2,24 +2,32 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use atta_client::credentials::secret;
 use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT, sentry_signed};
 use atta_text::english;
 use atta_wire::digest;
 use axum::Router;
-use axum::body::to_bytes;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
+use futures_util::StreamExt;
 use jiff::Timestamp;
 use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use crate::edge::context::RepoContext;
 use atta_client::observe::{read_deposits, store_deposits, strengths};
 
 /// A signed body is read before its sender is known, so it has a lower limit.
 const MAX_SIGNED_BYTES: usize = 2 << 20;
+const SILENCE: Duration = Duration::from_secs(30);
+
+/// Large bodies take turns, so that together they are never larger than one may be.
+static ROOM: Semaphore = Semaphore::const_new(LARGEST_INPUT);
 
 type Refusal = (StatusCode, String);
 
@@ -55,6 +63,19 @@ fn unavailable(error: impl std::fmt::Display) -> Refusal {
     (StatusCode::SERVICE_UNAVAILABLE, english!("edge.webhook_not_stored"))
 }
 
+/// Returns `None` for a body of more than `largest` bytes.
+async fn read_body(body: Body, expected: usize, largest: usize) -> Result<Option<Vec<u8>>, Refusal> {
+    let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::with_capacity(expected));
+    let broken = |cause: String| (StatusCode::BAD_REQUEST, english!("edge.webhook_cut_short", cause));
+    while let Some(piece) = timeout(SILENCE, pieces.next()).await.map_err(|error| broken(error.to_string()))? {
+        bytes.extend(piece.map_err(|error| broken(error.to_string()))?);
+        if bytes.len() > largest {
+            return Ok(None);
+        }
+    }
+    Ok(Some(bytes))
+}
+
 async fn store(context: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
     let format = match source {
         "sentry" => Some(Format::Sentry),
@@ -77,8 +98,12 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
         return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_needs_token")));
     }
     let largest = if signed { MAX_SIGNED_BYTES } else { LARGEST_INPUT };
-    let too_large = |_| (StatusCode::PAYLOAD_TOO_LARGE, english!("edge.webhook_too_large", mib = largest >> 20));
-    let body = to_bytes(body, largest).await.map_err(too_large)?;
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, english!("edge.webhook_too_large", mib = largest >> 20));
+    let stated = body.size_hint().exact().and_then(|bytes| usize::try_from(bytes).ok());
+    let bytes = Some(stated.unwrap_or(largest)).filter(|bytes| *bytes <= largest).ok_or_else(too_large)?;
+    // A stranger must not be able to hold up the senders who have the token, so signed bodies take no turn.
+    let _turn = ROOM.acquire_many(if signed || bytes <= MAX_SIGNED_BYTES { 0 } else { bytes as u32 }).await;
+    let body = read_body(body, stated.unwrap_or(0), largest).await?.ok_or_else(too_large)?;
     if signed && !sentry_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
         return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_bad_signature")));
     }
@@ -91,6 +116,7 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
         _ => signals::read(&body, format, &Context { now, strengths: &strengths, worker: None, secrets })
             .map(|(_, deposits)| deposits),
     });
+    drop(body);
     let (deposits, repo) = (deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?, &context.repository.name);
     context.process.touch();
     store_deposits(

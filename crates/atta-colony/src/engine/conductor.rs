@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, Unreadable};
 use atta_flow::definition::{Context, RunPlan};
+use atta_flow::engine::accounts::{settle, spent_elsewhere};
 use atta_flow::engine::{decide, order, stable_release};
 use atta_flow::features::unproven::{consults_approvals, update_approvals};
 use atta_flow::model::RepoName;
@@ -17,9 +18,7 @@ use atta_text::english;
 use atta_warden::canary::is_rolled_back;
 use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{
-    Approvals, CANARY_TRACK, DaySpend, DecodeError, Input, Limits, Problem, Problems, Record, State, Sweep, input,
-};
+use atta_wire::{Approvals, CANARY_TRACK, DecodeError, Input, Limits, Problem, Problems, Record, State, Sweep, input};
 use futures_util::future::try_join_all;
 use lru::LruCache;
 
@@ -84,11 +83,15 @@ impl Conductor {
                     return Err(Unreadable(english!("refusal.release_unusable", problem = problem.headline())).into());
                 }
             };
+            if !plan.roles.is_empty() {
+                // A session must never get money by a limit that has just been lowered.
+                self.limits.remove(&key.repo);
+            }
             let (now, limits) = (atta_client::now(), self.limits(&key.repo, &release).await?);
-            let mut today = if plan.roles.is_empty() {
-                DaySpend::default()
-            } else {
-                bus.day_spend(&key.repo, Micros(now).day()).await?
+            let day = Micros(now).day();
+            let (mut today, accounts) = match plan.roles.is_empty() {
+                true => Default::default(),
+                false => tokio::try_join!(bus.day_spend(&key.repo, day), bus.accounts())?,
             };
             let counted = (
                 today.runs.remove(key.run.as_str()).unwrap_or(0.0),
@@ -100,7 +103,8 @@ impl Conductor {
                 false => None,
             };
             let approvals = known.as_ref().map_or(&[][..], |known| &known.approvals);
-            let context = Context { plan: &plan, limits, others_usd, others_unpriced, approvals, now: Micros(now) };
+            let (other_repos_usd, now) = (spent_elsewhere(&accounts, &key.repo, day), Micros(now));
+            let context = Context { plan: &plan, limits, others_usd, other_repos_usd, others_unpriced, approvals, now };
             let was = telemetry::Ends::of(journal.run.as_ref());
             let placement = journal.run.as_ref().map(|run| run.placement.clone());
             let decided = decide(&mut journal.run, sender, input, &context);
@@ -129,9 +133,14 @@ impl Conductor {
                 let has_moved = placement.as_ref() != Some(&run.placement);
                 self.dispatch(&journal, record, has_moved, &context).await?;
             }
-            let spent = (run.spent_usd_on(Micros(now).day()), run.unpriced_on(Micros(now).day()));
-            if spent != counted {
-                bus.set_day_spend(key, Micros(now).day(), spent.0, spent.1).await?;
+            let spent = (run.spent_usd_on(day), run.unpriced_on(day));
+            let repo_usd = match spent == counted {
+                true => others_usd + counted.0,
+                false => bus.set_day_spend(key, day, spent.0, spent.1).await?,
+            };
+            let has_money_left = accounts.reservations.iter().any(|own| own.run == key.run.as_str());
+            if has_money_left || spent != counted {
+                bus.update_accounts(|accounts| settle(accounts, run, day, repo_usd)).await?;
             }
             self.remember(journal);
             return Ok(decided.err());

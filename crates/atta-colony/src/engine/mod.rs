@@ -7,6 +7,7 @@ mod inputs;
 mod lane_admin;
 mod lanes;
 mod monitor;
+mod reservations;
 mod retention;
 mod schedule;
 mod set_aside;
@@ -27,6 +28,7 @@ pub(crate) fn children(worker: &Arc<Process>) -> Vec<Child> {
         Child::helper("warden", worker, |worker, _| stops::run(worker)),
         Child::helper("canary", worker, |worker, _| canary::run(worker)),
         Child::helper("retention", worker, |worker, _| retention::run(worker)),
+        Child::helper("reservations", worker, |worker, _| reservations::run(worker)),
         Child::helper("gauges", worker, |worker, _| monitor::run(worker)),
         Child::helper("lanes", worker, |worker, _| lane_admin::run(worker)),
     ]

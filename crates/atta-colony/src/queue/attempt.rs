@@ -15,7 +15,7 @@ use atta_wire::report::Body;
 use atta_wire::{Base, Checkpoint, Failure, FailureKind, Order, Report, Spend};
 use backon::{ConstantBuilder, Retryable};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -46,6 +46,8 @@ pub(crate) struct ActiveAttempt {
     /// This makes the lease carry new spending at once, so that it is known if the worker is killed.
     pub spend_changed: Notify,
     pub refusals: RefusalLog,
+    /// From the first use of the mirror until the attempt ends, nobody discards it.
+    pub cache_use: OnceCell<atta_git::InUse>,
     notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
     secrets_after_session: OnceLock<Secrets>,
@@ -65,6 +67,7 @@ impl ActiveAttempt {
             spend: Mutex::default(),
             spend_changed: Notify::new(),
             refusals: RefusalLog::default(),
+            cache_use: OnceCell::new(),
             notes: Mutex::default(),
             secrets: OnceLock::new(),
             secrets_after_session: OnceLock::new(),
@@ -106,7 +109,7 @@ impl ActiveAttempt {
         atta_supervisor::activity::allow(4 * timeout + self.worker.settings.config.colony.stuck());
     }
 
-    /// Adds notes to the report.They are sent however the attempt ends.
+    /// Adds notes to the report. They are sent however the attempt ends.
     pub fn note(&self, notes: impl IntoIterator<Item = impl Into<Note>>) {
         let mut known = self.notes.lock();
         for note in notes.into_iter().map(Into::into) {

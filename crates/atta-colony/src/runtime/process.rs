@@ -12,7 +12,7 @@ use atta_client::{RepoClient, now};
 use atta_config::Release;
 use atta_flow::model::ReleaseId;
 use atta_flow::model::RepoName;
-use atta_git::CheckoutPool;
+use atta_git::{Cache, CheckoutPool};
 use atta_supervisor::Registry;
 use atta_text::english;
 use atta_wire::Presence;
@@ -188,15 +188,11 @@ impl Process {
         mutex.lock_owned().await
     }
 
-    pub(crate) fn repo_dir(&self, repo: &RepoName) -> PathBuf {
-        self.repos_dir().join(repo)
+    pub(crate) fn cache(&self, repo: &RepoName) -> Cache {
+        Cache(self.repos_dir().join(repo))
     }
 
     pub(crate) fn repos_dir(&self) -> PathBuf {
         self.settings.dir.join("repos")
-    }
-
-    pub(crate) fn checkouts(&self, repo: &RepoName) -> CheckoutPool {
-        CheckoutPool(self.repo_dir(repo).join("checkouts"))
     }
 }

@@ -9,8 +9,9 @@ use crate::file::CONFIG_FILE;
 impl Release {
     /// Checks that every flow is valid, that no reading role may write, and that the budgets agree.
     pub fn audit(&self) -> Result<(), Problems> {
+        let check = |name| Ok::<_, Problems>(self.flow(name)?.check_size(name)?);
         let mut problems: Vec<Problem> =
-            self.flows().filter_map(|flow| self.flow(flow).err()).flat_map(|found| found.0).collect();
+            self.flows().filter_map(|flow| check(flow).err()).flat_map(|found| found.0).collect();
         let builtin = Self::parse(Self::assemble([])?)?;
         for (name, role) in self.roles.iter().filter(|(_, role)| role.writes()) {
             if role.reviews || role.observes || builtin.roles.get(name).is_some_and(|own| !own.writes()) {

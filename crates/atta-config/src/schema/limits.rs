@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::values::{Count, Span, Usd};
 
 const STEP_USD: f64 = 10.0;
+const COLONY_DAY_USD: f64 = 300.0;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -16,6 +17,7 @@ pub(crate) struct LimitSettings {
     run_usd: Usd,
     ticket_usd: Option<Usd>,
     day_usd: Usd,
+    colony_day_usd: Option<Usd>,
     run_steps: Count,
     day_steps: Count,
     attempts: Count,
@@ -38,6 +40,7 @@ impl Default for LimitSettings {
             run_usd: Usd(25.0),
             ticket_usd: None,
             day_usd: Usd(100.0),
+            colony_day_usd: None,
             run_steps: Count(100),
             day_steps: Count(1000),
             attempts: Count(3),
@@ -63,6 +66,7 @@ impl LimitSettings {
             run_usd: self.run_usd.0,
             ticket_usd: self.ticket_usd.map_or(2.0 * self.run_usd.0, |usd| usd.0),
             day_usd: self.day_usd.0,
+            colony_day_usd: Some(self.colony_day_usd.map_or(COLONY_DAY_USD.max(self.day_usd.0), |usd| usd.0)),
             run_steps: self.run_steps.0,
             day_steps: self.day_steps.0,
             attempts: self.attempts.0,

@@ -17,7 +17,7 @@ use atta_text::{Decoded, NotText, english};
 use serde::{Deserialize, Serialize};
 
 pub use self::datadog::{DatadogSettings, datadog};
-use self::documents::Documents;
+use self::documents::{Document, Documents};
 pub use self::sentry::{SentrySettings, sentry, sentry_issue, sentry_signed};
 pub use self::source::{Context, Observed, Source};
 pub use self::strengths::Strengths;
@@ -77,27 +77,33 @@ fn from_json(
     format: Option<Format>,
     context: &Context,
 ) -> Result<(Format, Vec<finding::Finding>), String> {
-    documents.values.iter_mut().for_each(|(_, value)| context.secrets.mask_json(value));
-    let first = documents.values.first().map(|(_, value)| value);
-    let format = match (format, first) {
+    for (_, document) in &mut documents.values {
+        if let Document::Other(value) = document {
+            context.secrets.mask_json(value);
+        }
+    }
+    let format = match (format, documents.values.first().map(|(_, document)| document)) {
         (Some(format), _) => format,
-        (_, Some(first)) if first.get("runs").is_some() => Format::Sarif,
-        (_, Some(first)) if first.get("alerts").is_some() => Format::Alertmanager,
-        _ if documents.enveloped || first.is_some_and(sentry::recognises) => Format::Sentry,
+        (_, Some(Document::Sarif(_))) => Format::Sarif,
+        (_, Some(Document::Other(first))) if first.get("alerts").is_some() => Format::Alertmanager,
+        (_, Some(Document::Other(first))) if sentry::recognises(first) => Format::Sentry,
+        _ if documents.enveloped => Format::Sentry,
         _ => return Err(english!("signal.unknown_format")),
     };
-    let read = match format {
-        Format::Sarif if !documents.enveloped => sarif::read,
-        Format::Alertmanager if !documents.enveloped => alertmanager::read,
-        Format::Sentry => sentry::read,
-        Format::Sarif | Format::Alertmanager | Format::Lcov | Format::Cobertura => {
-            return Err(english!("signal.unexpected_envelope"));
-        }
+    if documents.enveloped && format != Format::Sentry {
+        return Err(english!("signal.unexpected_envelope"));
+    }
+    let read = |document: &Document| match (format, document) {
+        (Format::Sarif, Document::Sarif(log)) => sarif::read(log, context.secrets),
+        (Format::Sarif, Document::Other(_)) => Err(english!("signal.no_runs")),
+        (Format::Alertmanager, Document::Other(value)) => alertmanager::read(value),
+        (Format::Sentry, Document::Other(value)) => sentry::read(value),
+        (Format::Lcov | Format::Cobertura, _) | (_, Document::Sarif(_)) => Err(english!("signal.other_format")),
     };
     let mut findings = Vec::new();
-    for (line, value) in &documents.values {
+    for (line, document) in &documents.values {
         let placed = |cause| if documents.values.len() > 1 { format!("line {line}: {cause}") } else { cause };
-        findings.extend(read(value).map_err(placed)?);
+        findings.extend(read(document).map_err(placed)?);
     }
     Ok((format, findings))
 }

@@ -1,6 +1,7 @@
 //! A flow: a graph of steps that has been checked for mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use atta_wire::Limits;
 
@@ -36,9 +37,9 @@ pub struct Step {
 pub enum Kind {
     /// Each action gets a worker, and they run in parallel.
     Work(Vec<Action>),
-    Call(Box<Flow>),
+    Call(Arc<Flow>),
     /// The flow runs once for each work item, in order.
-    Each(Box<Flow>),
+    Each(Arc<Flow>),
     Builtin(Builtin),
 }
 
@@ -175,7 +176,7 @@ impl Step {
         }
     }
 
-    fn called(&self) -> Option<&Flow> {
+    pub(super) fn called(&self) -> Option<&Flow> {
         match &self.kind {
             Kind::Call(flow) | Kind::Each(flow) => Some(flow),
             Kind::Work(_) | Kind::Builtin(_) => None,

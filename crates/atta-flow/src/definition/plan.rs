@@ -76,6 +76,8 @@ pub struct Context<'a> {
     pub limits: Limits,
     /// The repository's other runs have spent this much today.
     pub others_usd: f64,
+    /// The colony's other repositories have spent this much today.
+    pub other_repos_usd: f64,
     /// The repository's other runs have had this many agent sessions without a price today.
     pub others_unpriced: u32,
     /// People have accepted these checks as unproven in this repository.

@@ -46,6 +46,7 @@ pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context
         revision: revision.map(|revision| revision.wishes.clone()).unwrap_or_default(),
         conflicts: if part.writes { run.work.conflicts.clone() } else { Vec::new() },
         budget_usd: agent.metered.then(|| budget::session_usd(run, context)),
+        run_money: Some(budget::run_money(run, context)),
     };
     features::adjust_brief(run, part, &mut brief);
     Some(brief)
@@ -64,7 +65,7 @@ fn contested(run: &Run, role: &str) -> Vec<Contested> {
 fn last_failure(run: &Run, attempt: &Attempt) -> Option<String> {
     let earlier = run.history.attempts_before(attempt).filter(|other| other.part == attempt.part);
     let mut failures = earlier.filter_map(Attempt::failure);
-    let failure = failures.find(|failure| failure.kind() != FailureKind::Lost && !failure.is_temporary())?;
+    let failure = failures.find(|failure| failure.kind() != FailureKind::Lost && !failure.is_postponement())?;
     Some(failure.message.clone())
 }
 

@@ -1,26 +1,18 @@
 //! The budgets that are checked before each agent session. The agent gets the smallest amount left as its own limit.
 
 use atta_text::{dollars, english};
-use atta_wire::{Brief, DaySpend, Limits, Spend, State};
+use atta_wire::{RunMoney, Spend, State};
 
 use crate::definition::{AgentChoice, Context};
 use crate::model::{Halt, HaltReason};
 use crate::run::{Attempt, Run};
 
 /// Sums of floating-point dollars are not exact, so less than this counts as nothing. No request costs so little.
-const NEGLIGIBLE_USD: f64 = 1e-9;
+pub(super) const NEGLIGIBLE_USD: f64 = 1e-9;
 /// No agent does anything in less time than this.
 const SHORTEST_MILLIS: u64 = 500;
 /// A ticket's runs together may use this many times the sessions of one run.
 const RUNS_OF_A_TICKET: u32 = 2;
-
-/// Lowers the brief's budget to what the day has left. Returns `None` if the session may not start.
-pub fn within_the_day(brief: &Brief, limits: &Limits, today: &DaySpend) -> Option<Brief> {
-    let left = limits.day_usd - today.runs.values().sum::<f64>();
-    let may_start = today.unpriced.values().sum::<u32>() < limits.day_steps
-        && (brief.budget_usd.is_none() || left >= NEGLIGIBLE_USD);
-    may_start.then(|| Brief { budget_usd: brief.budget_usd.map(|budget| budget.min(left)), ..brief.clone() })
-}
 
 struct Budget<T> {
     reason: HaltReason,
@@ -44,6 +36,11 @@ fn dollar_budgets(run: &Run, context: &Context) -> impl Iterator<Item = Budget<f
             english!("halt.ticket_usd", used = dollars(used), limit = dollars(limit))
         })
     });
+    let colony = limits.colony_day_usd.map(|limit| {
+        Budget::new(HaltReason::ColonyDayUsd, today + context.other_repos_usd, limit, |used, limit| {
+            english!("halt.colony_day_usd", used = dollars(used), limit = dollars(limit))
+        })
+    });
     [
         Budget::new(HaltReason::RunUsd, spent, limits.run_usd + added, |used, limit| {
             english!("halt.run_usd", used = dollars(used), limit = dollars(limit))
@@ -53,7 +50,15 @@ fn dollar_budgets(run: &Run, context: &Context) -> impl Iterator<Item = Budget<f
         }),
     ]
     .into_iter()
+    .chain(colony)
     .chain(ticket)
+}
+
+pub(super) fn run_money(run: &Run, context: &Context) -> RunMoney {
+    let own = dollar_budgets(run, context).filter(|budget| !budget.reason.is_shared_stop());
+    let (left_usd, day) =
+        (own.map(|budget| budget.limit - budget.used).fold(f64::INFINITY, f64::min), context.now.day());
+    RunMoney { left_usd, day, day_usd: run.spent_usd_on(day) }
 }
 
 fn session_budgets(run: &Run, context: &Context) -> [Budget<u32>; 3] {

@@ -3,6 +3,7 @@
 //! The engine knows steps, attempts, edges, retries and limits. It names no feature: whatever is particular to pull
 //! requests, tickets or reviews comes through the functions of `features/mod.rs`.
 
+pub mod accounts;
 mod advance;
 mod brief;
 mod budget;
@@ -17,7 +18,6 @@ mod steps;
 mod timers;
 mod upkeep;
 
-pub use self::budget::within_the_day;
 pub use self::decide::decide;
 pub use self::orders::order;
 pub use self::timers::stable_release;

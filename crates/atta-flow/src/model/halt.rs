@@ -30,6 +30,7 @@ pub enum HaltReason {
     RunUsd,
     TicketUsd,
     DayUsd,
+    ColonyDayUsd,
     RunSteps,
     DaySteps,
     BranchMoved,
@@ -103,7 +104,7 @@ impl HaltReason {
             Self::SetupSecrets => Class::Question(Question::SetupSecrets),
             Self::TicketChanged => Class::Question(Question::TicketChanged),
             Self::Ci => Class::Question(Question::Ci),
-            Self::DayUsd | Self::DaySteps | Self::LowDisk => Class::SharedStop,
+            Self::DayUsd | Self::ColonyDayUsd | Self::DaySteps | Self::LowDisk => Class::SharedStop,
             Self::Completed
             | Self::NoChange
             | Self::CannotReproduce

@@ -20,9 +20,9 @@ impl Run {
         self.history.attempts.iter().filter(|attempt| attempt.job == Job::Role)
     }
 
-    /// Returns the agent sessions that count against limits. Those that the provider rejected do not.
+    /// Returns the agent sessions that count against limits. Those that were put off do not.
     pub fn sessions(&self) -> impl Iterator<Item = &Attempt> {
-        self.role_attempts().filter(|attempt| !attempt.failure().is_some_and(Failure::is_temporary))
+        self.role_attempts().filter(|attempt| !attempt.failure().is_some_and(Failure::is_postponement))
     }
 
     /// Returns the agent sessions that have ended and may have used something. Failed ones are included.

@@ -74,9 +74,9 @@ impl Attempt {
         }
     }
 
-    /// Returns true if the provider rejected the attempt before it used anything.
+    /// Returns true if the attempt was put off before it used anything.
     pub(crate) fn used_nothing(&self) -> bool {
-        self.failure().is_some_and(Failure::is_temporary)
+        self.failure().is_some_and(Failure::is_postponement)
             && self.spend.as_ref().is_none_or(|spend| !spend.partial && spend.models.is_empty())
     }
 }

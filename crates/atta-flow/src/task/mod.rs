@@ -21,6 +21,8 @@ use self::line::{Block, Line};
 use self::outline::Outline;
 
 pub const MAX_TASK_BYTES: usize = 4 << 20;
+/// A reviewer must give a verdict on each, in one reply.
+const MAX_CRITERIA: usize = 1000;
 const THIN_CHARS: usize = 60;
 
 /// Returns the form that a person fills in to write a task.
@@ -50,6 +52,10 @@ pub fn parse_pieces(pieces: &[impl AsRef<[u8]>], is_textile: bool) -> Result<(Ta
     let mut criteria = without_quoted(outlines.iter().map(choose::listed));
     if criteria.is_empty() {
         criteria = without_quoted(outlines.iter().map(choose::checklist));
+    }
+    if criteria.len() > MAX_CRITERIA {
+        let message = english!("config.too_many_criteria", most = MAX_CRITERIA);
+        return Err(Problem::new(message, english!("config.too_many_criteria_hint")));
     }
     let warnings = match (criteria.is_empty(), outlines.iter().map(weight).sum::<usize>() < THIN_CHARS) {
         (true, true) => {

@@ -1,5 +1,6 @@
 //! A run as JSON. Scripts rely on these shapes: add fields, never rename or remove them.
 
+use atta_text::english;
 use atta_wire::{Finding, State, Summary};
 
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use super::usage::Breakdown;
 use crate::features::acceptance;
 use crate::features::acceptance::CriterionView;
 use crate::features::investigation::Ending;
-use crate::model::{HaltReason, Micros, PullOutcome, StepPath};
+use crate::model::{HaltReason, Job, Micros, PullOutcome, StepPath};
 use crate::run::{Attempt, HumanAction, RoundPart, Run};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -199,6 +200,25 @@ fn unless_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
+impl SleepView {
+    fn of(run: &Run) -> Option<Self> {
+        let is_cancelled = run.status.pending_halt().is_some_and(|halt| halt.state == State::Cancelled);
+        if is_cancelled && run.open_attempts().next().is_some() {
+            let name = |attempt: &Attempt| match attempt.job == Job::Publish {
+                true => english!("waits.publish"),
+                false => run.name_of(attempt).to_owned(),
+            };
+            let message = english!("waits.cancelling", work = Vec::from_iter(run.open_attempts().map(name)).join(", "));
+            return Some(Self { reason: "cancelling".to_owned(), message, until: None });
+        }
+        run.status.sleep().map(|sleep| Self {
+            reason: sleep.reason.to_string(),
+            message: sleep.message.clone(),
+            until: (sleep.until < Micros::NEVER).then(|| time(sleep.until)),
+        })
+    }
+}
+
 impl RunView {
     pub fn state(&self) -> State {
         state_named(&self.state).ok().flatten().unwrap_or_default()
@@ -249,11 +269,7 @@ impl RunView {
             takes_text: waiting.is_some_and(|halt| halt.takes_text),
             halts: run.status.halts,
             acts: run.history.human_actions.iter().map(ActView::of).collect(),
-            waiting_for: run.status.sleep().map(|sleep| SleepView {
-                reason: sleep.reason.to_string(),
-                message: sleep.message.clone(),
-                until: (sleep.until < Micros::NEVER).then(|| time(sleep.until)),
-            }),
+            waiting_for: SleepView::of(run),
             withheld: run.work.concerns().iter().map(|concern| concern.text.clone()).collect(),
             base: run.work.base.branch.clone(),
             base_commit: run.work.base.commit.clone(),

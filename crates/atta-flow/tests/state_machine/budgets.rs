@@ -29,6 +29,17 @@ fn day_usd_counts_other_runs_and_the_run_continues_when_the_stop_clears() {
 }
 
 #[test]
+fn colony_day_usd_counts_other_repositories_and_is_never_below_a_repositorys_own_default() {
+    let mut world = World::new("relay", "");
+    (world.colony.others_usd, world.colony.other_repos_usd) = (9.0, 290.0);
+    let run = world.play();
+    assert_eq!((&run["reason"], &run["usage"]["total"]["usd"]), (&json!("colony_day_usd"), &json!(1.0)));
+    world.colony.other_repos_usd = 0.0;
+    assert_eq!(world.sweep(Sweep { lifted: true, ..Sweep::default() })["state"], "done");
+    assert_eq!(World::new("relay", "limits.day_usd = 900").colony.limits.colony_day_usd, Some(900.0));
+}
+
+#[test]
 fn a_subscription_is_shown_and_stops_nothing() {
     let mut world =
         World::new("relay", "limits.day_usd = 6\nagents.default = { kind = 'claude', billing = 'subscription' }");

@@ -1,6 +1,10 @@
 //! Updates a run's branch. The branch only moves forward, from the commit that atta last saw on it.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use anyhow::{Result, ensure};
+use atta_sandbox::durable;
 use atta_text::english;
 use atta_wire::CommitId;
 
@@ -54,8 +58,9 @@ impl Origin {
             return Ok(Publication::Moved);
         }
         // The pack comes from a worker and is not trusted. It must be complete, and must contain the branch's commits.
-        let added = ["rev-list", "--quiet", "--objects", commit, "--not", base].into_iter().chain(tip.as_deref());
-        self.git.bytes(&added.chain(["--"]).collect::<Vec<_>>()).await?;
+        let added =
+            ["rev-list", "--no-object-names", "--objects", commit, "--not", base].into_iter().chain(tip.as_deref());
+        let added = self.git.bytes(&added.chain(["--"]).collect::<Vec<_>>()).await?;
         let (mut name, mut old) = (branch.to_owned(), tip.unwrap_or_default());
         ensure!(
             old.is_empty() || self.git.is_ancestor(&old, commit).await,
@@ -80,12 +85,25 @@ impl Origin {
                 }
             }
         }
-        self.git.bytes(&["update-ref", "-m", "atta", &format!("refs/heads/{name}"), commit, &old]).await?;
+        // Git syncs a file's content, but not its name. The objects must be there before the ref that leads to them.
+        let ids = String::from_utf8_lossy(&added).into_owned();
+        let folders = BTreeSet::from_iter(ids.lines().filter_map(|id| Some(format!("objects/{}", id.get(..2)?))));
+        self.sync_folders(folders.iter().map(Path::new).chain([Path::new("objects")]))?;
+        let reference = format!("refs/heads/{name}");
+        self.git.bytes(&["update-ref", "-m", "atta", &reference, commit, &old]).await?;
+        self.sync_folders(Path::new(&reference).ancestors().skip(1).chain([Path::new("reftable")]))?;
         ensure!(
             self.tip(&name).await?.as_ref() == Some(commit),
             "`{name}` does not point to the commit that was written to it"
         );
         Ok(Publication::Done(name))
+    }
+
+    fn sync_folders<'a>(&self, folders: impl Iterator<Item = &'a Path>) -> std::io::Result<()> {
+        folders
+            .map(|name| self.common_dir.join(name))
+            .filter(|path| path.is_dir())
+            .try_for_each(|path| durable::sync(&path))
     }
 
     async fn is_checked_out(&self, branch: &str) -> Result<bool> {

@@ -9,6 +9,7 @@ mod file_list;
 mod forge;
 mod merge;
 mod preflight;
+mod release_files;
 mod repository;
 mod settings;
 mod submodules;

@@ -1,12 +1,11 @@
 //! Opens the user's repository, and reads its settings, remotes and files.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use atta_text::english;
-use atta_wire::{CommitId, Problem};
+use atta_wire::Problem;
 use tokio::time::timeout;
 
 use crate::git::{Git, GitError, check_version};
@@ -156,38 +155,5 @@ impl Origin {
             .iter()
             .filter_map(|entry| Some(entry.get(3..)?.to_owned()))
             .collect()
-    }
-
-    /// Reads the `wanted` files under `places` from `commit`. Uncommitted changes in the checkout take precedence.
-    pub async fn files(
-        &self,
-        commit: &CommitId,
-        places: &[&str],
-        wanted: fn(&str) -> bool,
-    ) -> Result<BTreeMap<String, Vec<u8>>> {
-        let committed = [&["ls-tree", "-r", "-z", "--name-only", commit, "--"], places].concat();
-        let untracked = [&["ls-files", "-z", "--others", "--"], places].concat();
-        let (committed, edited, untracked) =
-            tokio::join!(self.git.list(&committed), self.uncommitted(places), self.git.list(&untracked));
-        let mut files = BTreeMap::new();
-        for path in committed?.into_iter().filter(|path| wanted(path)) {
-            let answer = self
-                .git
-                .with_input(
-                    &["cat-file", "--batch=%(objecttype)", "--follow-symlinks"],
-                    format!("{commit}:{path}\n").as_bytes(),
-                )
-                .await?;
-            if let Some(content) = answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")) {
-                files.insert(path, content.to_vec());
-            }
-        }
-        for path in untracked?.into_iter().chain(edited).filter(|path| wanted(path)) {
-            match std::fs::read(self.root.join(&path)) {
-                Ok(content) => files.insert(path, content),
-                Err(_) => files.remove(&path),
-            };
-        }
-        Ok(files)
     }
 }

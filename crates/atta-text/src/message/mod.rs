@@ -103,6 +103,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/tracker"
     "en/triage" "ja/triage"
     "en/unproven" "ja/unproven"
+    "en/waits"
     "en/worker"
 };
 

@@ -4,21 +4,24 @@ mod process;
 pub mod program;
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use atta_bus::{Address, random_id};
+use atta_bus::Address;
+use atta_client::credentials::stored_secret;
 use atta_sandbox::Lock;
+use atta_sandbox::durable::{self, write_private};
 use atta_text::english;
 use atta_wire::Problem;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
 use tokio::time::{Instant, sleep};
 
 use self::process::POLL;
-pub use self::process::{detach, terminate};
+pub use self::process::{PATIENCE, detach, terminate};
 use self::program::find_program;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,14 +30,6 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct LocalBroker {
     home: PathBuf,
     dir: PathBuf,
-}
-
-/// Replaces a file atomically. Only its owner can read the new file.
-pub fn write_private(path: &Path, text: &str) -> Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().context("a file needs a folder")?)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }
 
 impl LocalBroker {
@@ -113,9 +108,7 @@ impl LocalBroker {
 
     async fn spawn(&self, port: &str) -> Result<()> {
         let program = find_program(&self.home)?;
-        let (token_file, ports) = (self.dir.join("token"), self.dir.join("ports"));
-        let token = fs::read_to_string(&token_file).unwrap_or_else(|_| random_id(52));
-        write_private(&token_file, &token)?;
+        let (token, ports) = (stored_secret(&self.dir.join("token"))?, self.dir.join("ports"));
         // By default the store's limit is a share of the free disk space, which can be less than the store already holds.
         let config = format!(
             "authorization {{ token: \"{token}\" }}\njetstream {{ store_dir: \"data\", sync_interval: always, max_file_store: 1PB }}\n"
@@ -136,14 +129,33 @@ impl LocalBroker {
         Ok(())
     }
 
+    /// Exchanges the stores of two brokers that are not running, in one step.
+    pub fn take_store_of(&self, other: &Self) -> Result<()> {
+        let (own, new) = (self.dir.join("data"), other.dir.join("data"));
+        durable::sync_tree(&new)?;
+        fs::create_dir_all(&own)?;
+        match renameat_with(CWD, &new, CWD, &own, RenameFlags::EXCHANGE) {
+            // Some network file systems cannot exchange two names. There, the colony is empty between two renames.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                fs::rename(&own, other.dir.join("old")).and_then(|()| fs::rename(&new, &own))?
+            }
+            exchanged => exchanged?,
+        }
+        Ok(durable::sync(&self.dir)?)
+    }
+
     /// Returns true if a server was running.
     pub async fn stop(&self) -> Result<bool> {
+        self.stop_within(PATIENCE).await
+    }
+
+    pub async fn stop_within(&self, patience: Duration) -> Result<bool> {
         if !self.alive() {
             return Ok(false);
         }
         let _guard = Lock::wait(&self.dir.join("turn")).await?;
         let Some(pid) = self.pid() else { return Ok(false) };
-        terminate(pid, || self.alive()).await?;
+        terminate(pid, patience, || self.alive()).await?;
         Ok(true)
     }
 }

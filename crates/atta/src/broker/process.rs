@@ -4,11 +4,14 @@ use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use atta_bus::waits::waiting_for;
 use atta_text::english;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{Instant, sleep};
 
 pub(super) const POLL: Duration = Duration::from_millis(5);
+/// A process that works gets this long to end by itself.
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Puts a command in its own session, so that signals from the terminal do not reach it.
 pub fn detach(command: &mut std::process::Command) {
@@ -16,12 +19,16 @@ pub fn detach(command: &mut std::process::Command) {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
 }
 
-/// Sends SIGTERM to a process, and SIGKILL if it is still alive after 20 seconds.
-pub async fn terminate(pid: u32, alive: impl Fn() -> bool) -> Result<()> {
+/// Sends SIGTERM to a process, and SIGKILL if it is still alive after `patience`.
+pub async fn terminate(pid: u32, patience: Duration, alive: impl Fn() -> bool) -> Result<()> {
+    waiting_for(|| english!("waits.stop", pid), end(pid, patience, alive)).await
+}
+
+async fn end(pid: u32, patience: Duration, alive: impl Fn() -> bool) -> Result<()> {
     let target = Pid::from_raw(pid as i32).context("no process has id 0")?;
-    for signal in [Signal::TERM, Signal::KILL] {
+    for (signal, patience) in [(Signal::TERM, patience), (Signal::KILL, PATIENCE)] {
         let _ = kill_process(target, signal);
-        let deadline = Instant::now() + Duration::from_secs(20);
+        let deadline = Instant::now() + patience;
         while Instant::now() < deadline {
             if !alive() {
                 return Ok(());

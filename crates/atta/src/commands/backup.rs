@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use atta_bus::{Backup, Bus, Index};
 use atta_text::english;
 use atta_wire::Problem;
@@ -64,6 +64,7 @@ pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
         bus.back_up(BufWriter::new(file.as_file())).await?;
         file.as_file().sync_all()?;
         file.persist(&path).map_err(|error| file_problem(&args.file, error.error))?;
+        atta_sandbox::durable::sync(path.parent().unwrap_or(&path))?;
         report(bus, &args.file, "Saved", global).await
     };
     with_broker(&Place::here().await?, save).await.map(|_| Exit::Done)
@@ -72,24 +73,32 @@ pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
 pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
     let (place, backup) =
         (Place::here().await?, Backup::open(File::open(&args.file).map_err(|error| file_problem(&args.file, error))?)?);
-    if let Some(address) = &place.remote {
-        // No worker may run during a restore, so this broker may never have had an engine that creates its streams.
-        Bus::create(address).await?;
-    }
-    let in_use = || Problem::new(english!("cli.colony_not_empty"), english!("cli.colony_not_empty_hint"));
-    anyhow::ensure!(args.force || with_broker(&place, async |bus| bus.is_empty().await).await?, in_use());
-    if place.remote.is_none() {
-        place.local_colony()?.shut_down().await?;
-    }
-    let restore = async |bus: &Bus| {
-        anyhow::ensure!(
-            bus.workers().await?.is_empty(),
-            Problem::new(english!("cli.workers_running"), english!("cli.workers_running_hint"))
-        );
-        bus.restore(backup).await?;
-        report(bus, &args.file, "Restored", global).await
+    let may_replace = async |bus: &Bus| {
+        let in_use = || Problem::new(english!("cli.colony_not_empty"), english!("cli.colony_not_empty_hint"));
+        ensure!(args.force || bus.is_empty().await?, in_use());
+        Ok(())
     };
-    let index = with_broker(&place, restore).await?;
+    let index = match &place.remote {
+        Some(address) => {
+            let bus = Bus::for_restore(address).await?;
+            may_replace(&bus).await?;
+            let running = Problem::new(english!("cli.workers_running"), english!("cli.workers_running_hint"));
+            ensure!(bus.workers().await?.is_empty(), running);
+            bus.restore(backup).await?;
+            report(&bus, &args.file, "Restored", global).await?
+        }
+        None => {
+            let colony = place.local_colony()?;
+            // A store that is damaged may not open, and `--force` is the way out.
+            if !args.force {
+                colony.with_broker(may_replace).await?;
+            }
+            if !colony.restore(backup).await? {
+                return Ok(Exit::Interrupted);
+            }
+            colony.with_broker(async |bus| report(bus, &args.file, "Restored", global).await).await?
+        }
+    };
     if let (None, Some(theirs)) = (&place.remote, index.repos().keys().next())
         && !index.repos().contains_key(&place.repository()?.name)
     {

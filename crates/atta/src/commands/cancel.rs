@@ -1,6 +1,8 @@
 use anyhow::Result;
+use atta_bus::waits::LONG_WAIT;
 use atta_wire::Cancel;
 use atta_wire::command::Action;
+use tokio::time::timeout;
 
 use crate::args::{Global, RunArg};
 use crate::client::Client;
@@ -17,7 +19,14 @@ pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     client.send(&key, 0, Action::Cancel(Cancel {})).await?;
     let mut journal = client.bus.journal(key).await?;
     let mut progress = Progress::new(journal.run.as_ref());
-    watch(&mut client, &mut journal, &mut progress).await?;
+    // The cancellation is stored, so a forge or a worker that hangs need not be waited for.
+    loop {
+        let known = journal.run()?.status.updated_at;
+        match timeout(LONG_WAIT, watch(&mut client, &mut journal, &mut progress)).await {
+            Err(_) if journal.run()?.status.updated_at != known => {}
+            ended => break ended.unwrap_or(Ok(()))?,
+        }
+    }
     drop(progress);
     print_run(journal.run()?, global);
     Ok(Exit::Done)

@@ -1,5 +1,4 @@
 use anyhow::Result;
-use atta_config::read_config;
 use atta_text::english;
 
 use crate::args::{Global, RunArg};
@@ -35,7 +34,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if let (false, Ok(repository)) = (args.reload, client.place.repository())
         && atta_client::releases::load(&client.bus, &run.placement.release)
             .await?
-            .differs_from(&read_config(&repository.config_file)?)
+            .differs_from(&repository.config_text()?)
     {
         tell(&warning(&english!("cli.config_changed")));
     }

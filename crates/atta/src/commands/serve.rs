@@ -188,9 +188,11 @@ async fn settings(args: &Args, place: &Place) -> Result<Settings> {
         (None, Ok(repository)) => repository.config_file.clone(),
         (None, Err(_)) => CONFIG_FILE.into(),
     };
-    let config = match read_config(&file).and_then(|text| Config::from_text(&text)) {
+    let own = place.repository.as_ref().ok().map(|repository| repository.with_config_file(file.clone()));
+    let text = own.as_ref().map_or_else(|| read_config(&file), Repository::config_text);
+    let config = match text.and_then(|text| Config::from_text(&text)) {
         // A later mistake must not block runs that have pinned their settings. The edge reports the mistake.
-        Err(_) if args.background.is_some() => Config::from_text("")?,
+        Err(_) if args.background.is_some() => own.and_then(|own| own.last_valid_config()).unwrap_or_default(),
         config => config?,
     };
     let mut repositories = Vec::new();

@@ -6,20 +6,27 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use atta_bus::{Address, Bus};
+use atta_bus::waits::waiting_for;
+use atta_bus::{Address, Backup, Bus};
 use atta_client::{DEFAULT_POOL, Repository};
-use atta_config::Config;
 use atta_sandbox::Lock;
+use atta_sandbox::durable::write_private;
 use atta_text::{english, tail};
 use atta_wire::Problem;
 use futures_util::future::try_join_all;
-use tokio::time::{Instant, sleep};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::pool;
-use crate::broker::{LocalBroker, detach, terminate, write_private};
+use crate::broker::{LocalBroker, PATIENCE, detach, terminate};
+use crate::colony_folder;
 use crate::place::Place;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+const POLITE: Duration = Duration::from_millis(300);
+/// A restore fills a store in this folder.
+const SPARE: &str = "restoring";
 const MAX_LOG_BYTES: u64 = 10 << 20;
 
 #[derive(Clone)]
@@ -54,7 +61,9 @@ impl LocalColony {
     /// While this lock is held, no other process starts or stops a part of the colony.
     pub(super) async fn lock(&self) -> Result<Lock> {
         self.broker.create_dir()?;
-        Ok(Lock::wait(&self.dir.join("turn")).await?)
+        let lock = waiting_for(|| english!("waits.other_command"), Lock::wait(&self.dir.join("turn"))).await?;
+        colony_folder::claim(&self.repository)?;
+        Ok(lock)
     }
 
     pub(super) async fn start_broker(&self) -> Result<(Bus, Address)> {
@@ -77,7 +86,7 @@ impl LocalColony {
     pub async fn ensure(&self, need: Need) -> Result<(Bus, String)> {
         let config = match need {
             Need::OwnWorker => self.repository.config()?,
-            Need::AnyWorker => self.repository.config().or_else(|_| Config::from_text(""))?,
+            Need::AnyWorker => self.repository.last_valid_config().unwrap_or_default(),
         };
         let _lock = self.lock().await?;
         let (bus, address) = self.start_broker().await?;
@@ -135,10 +144,56 @@ impl LocalColony {
             return Ok(false);
         }
         let _lock = self.lock().await?;
+        self.discard_spare_broker().await?;
+        let patience = if self.hangs().await { POLITE } else { PATIENCE };
+        let had_workers = self.stop_workers(patience).await?;
+        Ok(self.broker.stop_within(patience).await? || had_workers)
+    }
+
+    /// Returns true if the broker or a worker does not answer. They could then save nothing, however long they got.
+    async fn hangs(&self) -> bool {
+        let Some(address) = self.broker.address() else { return false };
+        timeout(ANSWER_TIMEOUT, async { Bus::connect(&address).await?.ping(None).await }).await.is_err()
+    }
+
+    /// The caller holds the lock. Returns true if a worker was running.
+    async fn stop_workers(&self, patience: Duration) -> Result<bool> {
         fs::write(self.dir.join("down"), "")?;
         let workers = self.workers();
-        try_join_all(workers.iter().map(|(pid, file)| terminate(*pid, || Lock::is_held(file)))).await?;
-        Ok(self.broker.stop().await? || !workers.is_empty())
+        try_join_all(workers.iter().map(|(pid, file)| terminate(*pid, patience, || Lock::is_held(file)))).await?;
+        Ok(!workers.is_empty())
+    }
+
+    /// Fills the store of a spare broker, and then exchanges the two stores in one step. So the colony is either as it
+    /// was, or whole. Returns false after Ctrl-C.
+    pub async fn restore(&self, backup: Backup) -> Result<bool> {
+        let (_lock, spare) = (self.lock().await?, self.spare_broker());
+        self.discard_spare_broker().await?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let replace = async {
+            spare.create_dir()?;
+            let address = spare.ensure().await?;
+            tokio::select! {
+                _ = interrupt.recv() => return Ok(false),
+                restored = async { Bus::for_restore(&address).await?.restore(backup).await } => restored?,
+            }
+            spare.stop().await?;
+            self.stop_workers(PATIENCE).await?;
+            self.broker.stop().await?;
+            self.broker.take_store_of(&spare).map(|()| true)
+        };
+        let outcome = replace.await;
+        self.discard_spare_broker().await.and(outcome)
+    }
+
+    fn spare_broker(&self) -> LocalBroker {
+        LocalBroker::new(&self.home, &self.dir.join(SPARE))
+    }
+
+    /// A restore that was killed leaves its broker running.
+    async fn discard_spare_broker(&self) -> Result<()> {
+        self.spare_broker().stop().await?;
+        Ok(atta_sandbox::files::remove(&self.dir.join(SPARE))?)
     }
 }
 

@@ -117,7 +117,7 @@ impl Membership {
                 .broker_pid
                 .filter(|_| std::net::TcpStream::connect(self.address.url.trim_start_matches("nats://")).is_ok())
             {
-                Some(pid) => crate::broker::terminate(pid, || false).await,
+                Some(pid) => crate::broker::terminate(pid, crate::broker::PATIENCE, || false).await,
                 None => Ok(()),
             };
         }

@@ -69,7 +69,7 @@ fn after_problem(run: &RunView, reason: &Reason) -> Option<String> {
         Reason::Custom(_) if is_ending(reason, &["not_confirmed"]) => return None,
         Reason::ForgeRefused => english!("next_step.credential", id),
         Reason::RunUsd | Reason::TicketUsd => format!("`atta resume {id} --add-usd N`"),
-        Reason::DayUsd | Reason::DaySteps => {
+        Reason::DayUsd | Reason::ColonyDayUsd | Reason::DaySteps => {
             english!("next_step.daily_limit", reason)
         }
         Reason::StepUsd => {
@@ -80,6 +80,7 @@ fn after_problem(run: &RunView, reason: &Reason) -> Option<String> {
         Reason::LowDisk => english!("next_step.disk"),
         Reason::BranchMoved => english!("next_step.branch_moved", id),
         // Every other reason gets the general advice for its state.
+        _ if is_stopped && !run.refusals.is_empty() => resume_after_fix(id),
         _ if is_stopped && run.on_side_branch => format!("`atta resume {id}`"),
         Reason::SetupFailed => format!("{read_logs}. {}", english!("next_step.new_base")),
         _ if is_stopped => english!("next_step.resume", id),

@@ -148,7 +148,7 @@ fn label(run: &Run, attempt: &Attempt) -> String {
 fn reported(run: &Run, report: &Report) -> Vec<String> {
     let Some(attempt) = run.history.attempt(report.attempt.into()) else { return Vec::new() };
     let (good, verdict, summary) = match (&report.body, run.history.part_of(attempt)) {
-        (Some(Body::Failure(failure)), _) if failure.is_temporary() => {
+        (Some(Body::Failure(failure)), _) if failure.is_postponement() => {
             (false, format!("postponed ({})", failure.kind().word()), String::new())
         }
         (Some(Body::Failure(failure)), _) => {

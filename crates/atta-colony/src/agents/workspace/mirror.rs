@@ -5,6 +5,8 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use atta_flow::model::CommitId;
 use atta_git::Mirror;
+use atta_supervisor::activity;
+use atta_text::english;
 use atta_wire::{Fetch, query, query_result};
 
 use crate::queue::attempt::ActiveAttempt;
@@ -12,7 +14,15 @@ use crate::queue::attempt::ActiveAttempt;
 /// Returns the mirror, with the attempt's base and its work in it.
 pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
-    let mirror = Mirror::open(&worker.repo_dir(&attempt.key.repo).join("mirror.git")).await?;
+    let cache = worker.cache(&attempt.key.repo);
+    let enter = attempt.cache_use.get_or_try_init(|| activity::idle(cache.enter()));
+    // A damaged mirror is replaced only after the steps that use it have ended.
+    tokio::select! {
+        biased;
+        entered = enter => entered?,
+        () = attempt.stop.cancelled() => bail!(english!("worker.command_stopped")),
+    };
+    let mirror = Mirror::open(&cache.mirror_dir()).await?;
     // New tags may lie in history that the user has fetched since this mirror was cut short.
     let may_deepen = !mirror.has_tags(&base.tags) && !mirror.shallow_ends().is_empty();
     fetch(attempt, &mirror, &attempt.base_commit(), base.lfs_content, may_deepen).await?;

@@ -22,6 +22,7 @@ use super::context::RepoContext;
 use super::deleted::find_stored_ticket;
 use super::errors::is_not_found;
 use super::follow::pull_request;
+use super::stopping::unless_stopped;
 use super::{base, tickets};
 use crate::queue::attempt::{self, ActiveAttempt, Perform, report};
 
@@ -35,10 +36,16 @@ impl Perform for RepoContext {
         };
         // `progress` collects what was delivered, so that a failure's report has it too.
         let (release, mut progress) = (attempt.release().await?, Report::default());
-        let mut outcome = carry_out(self, attempt, order, &release, false, &mut progress).await;
-        if outcome.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(RemoteError::Credential(_)))) {
-            outcome = carry_out(self, attempt, order, &release, true, &mut progress).await;
-        }
+        let work = async {
+            match carry_out(self, attempt, order, &release, false, &mut progress).await {
+                Err(error) if matches!(error.downcast_ref(), Some(RemoteError::Credential(_))) => {
+                    carry_out(self, attempt, order, &release, true, &mut progress).await
+                }
+                outcome => outcome,
+            }
+        };
+        let stopped = || Ok(attempt::failure(FailureKind::Interrupted, english!("worker.write_stopped")));
+        let outcome = unless_stopped(&attempt.stop, work).await.unwrap_or_else(stopped);
         let report = outcome
             .or_else(|error| to_failure(&error, order).map(|failure| report(Body::Failure(failure))).ok_or(error))?;
         Ok(Report { deliveries: progress.deliveries, pull: progress.pull, ..report })

@@ -8,10 +8,11 @@ mod track;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use atta_client::now;
 use atta_supervisor::activity;
 use atta_supervisor::{Scope, on_own_thread};
+use atta_text::english;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
 use atta_wire::{Backoff, Problem, Problems, QueryResult};
@@ -19,6 +20,7 @@ use backon::Retryable;
 
 use super::context::RepoContext;
 use super::errors::{Outlook, is_permanent, outlook};
+use super::stopping::unless_stopped;
 use super::{investigation, learning, live_config, tickets, triage};
 
 /// A person waits for the answer, so only a rate limit that ends within this time is waited for.
@@ -34,7 +36,8 @@ pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> R
         let respond = async move {
             activity::allow(atta_bus::QUERY_TIMEOUT);
             let answered = async { answer_with_retries(&context, &own_scope, call.query().await?).await };
-            let result = to_result(answered.await);
+            let answered = unless_stopped(&own_scope.stop, answered).await;
+            let result = to_result(answered.unwrap_or_else(|| Err(anyhow!(english!("worker.write_stopped")))));
             context.process.touch();
             call.answer(&result).await
         };

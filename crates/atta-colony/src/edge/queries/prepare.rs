@@ -7,9 +7,9 @@ use atta_text::english;
 use atta_wire::{Message, Prepare, Prepared, Problem};
 
 use super::track;
-use crate::edge::base;
 use crate::edge::context::RepoContext;
 use crate::edge::errors::unless_down;
+use crate::edge::{base, live_config};
 
 pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Prepared> {
     let repository = &context.repository;
@@ -18,12 +18,13 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     connections.chats.iter().try_for_each(|(_, chat)| chat.as_ref().map(drop).map_err(Problem::clone))?;
     let is_down = connections.config.forge.is_some() && unless_down(connections.check_forge().await)?.is_none();
     let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
-    context.process.bus.set_limits(&repository.name, &pinned.release.config.limits()).await?;
+    live_config::publish(context, &pinned.release.config.limits()).await?;
     // Two tasks that write the same blob at once would corrupt it.
     let _lock = context.process.exclusive("release".to_owned()).await;
     let (assigned, files) = track::assign(&context.process.bus, &repository.name, &query, pinned.files.clone()).await?;
     let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
     let (config, plan) = (&release.config, release.plan(&query.flow)?);
+    plan.flow.check_size(&query.flow)?;
     if config.checks.all().is_empty() && plan.flow.takes_evidence() {
         return Err(Problem::new(
             english!("edge.evidence_needs_tests", flow = query.flow),

@@ -1,5 +1,7 @@
 //! Lists the tickets that atta should work on.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_config::tracker::Shape as Configured;
@@ -33,15 +35,23 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &RepoName, connections: &Conn
         return Ok(WorkList { question, units: Vec::new() });
     }
     let (listed, mut units) = (tracker.list().await?, Vec::new());
+    let mut children: HashMap<_, _> = HashMap::from_iter(listed.iter().map(|ticket| (ticket.id.as_str(), Vec::new())));
+    for child in &listed {
+        child
+            .parent
+            .as_deref()
+            .and_then(|id| children.get_mut(id))
+            .into_iter()
+            .for_each(|own| own.push(child.title.clone()));
+    }
     for ticket in &listed {
-        let children = listed.iter().filter(|child| child.parent.as_ref() == Some(&ticket.id));
         let mut unit = Unit {
             ticket: Some(read::reference(connections, ticket)),
             title: ticket.title.clone(),
-            items: children.map(|child| child.title.clone()).collect(),
+            items: children[ticket.id.as_str()].clone(),
             ..Unit::default()
         };
-        let checked = match is_work_item(bus, repo, tracker, &listed, ticket).await {
+        let checked = match is_work_item(bus, repo, tracker, &children, ticket).await {
             Ok(true) => continue,
             Ok(false) => fill_in_progress(bus, repo, connections, ticket, &mut unit).await,
             Err(error) => Err(error),
@@ -64,12 +74,12 @@ async fn is_work_item(
     bus: &Bus,
     repo: &RepoName,
     tracker: &dyn Tracker,
-    listed: &[Ticket],
+    listed: &HashMap<&str, Vec<String>>,
     ticket: &Ticket,
 ) -> Result<bool> {
     let (mut parent, mut seen) = (ticket.parent.clone(), vec![ticket.id.clone()]);
     while let Some(id) = parent.filter(|id| !seen.contains(id)) {
-        if listed.iter().any(|other| other.id == id)
+        if listed.contains_key(id.as_str())
             || bus.runs_of_ticket(repo, &id).await?.0.is_some_and(|run| run.is_unfinished())
         {
             return Ok(true);

@@ -1,13 +1,17 @@
 //! SARIF 2.1.0. The results of one rule in one file are one finding.
 
+mod parts;
 mod run;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_field::meta;
+use atta_screen::secrets::Secrets;
 use atta_text::english;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use self::parts::each_item;
 use self::run::{Place, Run};
 use super::finding::{Finding, fingerprint};
 use super::strengths::{DOUBTFUL, FINDING};
@@ -16,48 +20,94 @@ use crate::json::Lenient;
 const MOST_LINES: usize = 30;
 const MOST_MESSAGES: usize = 5;
 
-struct Hit<'a> {
-    run: &'a Run<'a>,
-    result: &'a Value,
-    place: Place,
-    category: &'static str,
+/// What is kept of the results of one rule in one file.
+struct Group {
+    count: usize,
+    /// The lowest line numbers, with one more than is shown.
+    lines: BTreeSet<u64>,
+    messages: Vec<String>,
+    justification: Option<String>,
+    lead: Lead,
 }
 
-pub fn read(log: &Value) -> Result<Vec<Finding>, String> {
-    if log["version"].text().starts_with("1.") {
+/// The first of a group's most severe results.
+struct Lead {
+    category: &'static str,
+    place: Place,
+    message: String,
+    help: String,
+}
+
+/// The key is the tool, the path and the rule. Suppressed results have the second group.
+type Groups = BTreeMap<(String, String, String), [Option<Box<Group>>; 2]>;
+
+pub fn read(log: &RawValue, secrets: &Secrets) -> Result<Vec<Finding>, String> {
+    let (log, mut groups) = (parts::fields(log), Groups::new());
+    if log.get("version").is_some_and(|version| version.get().starts_with("\"1.")) {
         return Err(english!("signal.sarif_1"));
     }
-    let runs = log["runs"].as_array().ok_or_else(|| english!("signal.no_runs"))?;
-    let runs: Vec<_> = runs.iter().map(Run::new).collect();
-    let mut groups = BTreeMap::<_, Vec<Hit>>::new();
-    for (number, run) in (1..).zip(&runs) {
-        let results = run.results().ok_or_else(|| english!("signal.no_results", number))?;
-        for (index, result) in (1..).zip(results) {
-            let bad = |cause| english!("signal.in_result", number, index, cause);
-            if result["message"].is_null() {
-                return Err(bad(english!("signal.no_message")));
-            }
-            let Some(category) = category(run, result) else { continue };
-            let place = run.place(result).map_err(bad)?;
-            let rule = Some(run.rule_id(result).to_owned()).filter(|id| !id.is_empty());
-            let key = (run.tool.as_str(), place.stable.clone(), rule.unwrap_or_else(|| run.message(result)));
-            groups.entry(key).or_default().push(Hit { run, result, place, category });
+    let read_run = |number, run: &RawValue| {
+        let fields = parts::fields(run);
+        let mut heading = parts::heading(&fields)?;
+        secrets.mask_json(&mut heading);
+        let run = Run::new(&heading);
+        let read_result = |index, text: &RawValue| {
+            let add = parts::tree(text).and_then(|mut result| {
+                secrets.mask_json(&mut result);
+                add(&mut groups, &run, &result)
+            });
+            add.map_err(|cause| english!("signal.in_result", number, index, cause))
+        };
+        each_item(fields.get("results"), read_result).unwrap_or_else(|| Err(english!("signal.no_results", number)))
+    };
+    each_item(log.get("runs"), read_run).unwrap_or_else(|| Err(english!("signal.no_runs")))?;
+    let mut findings = Vec::new();
+    for ((tool, path, rule), [live, suppressed]) in groups {
+        let name = fingerprint("sarif", &[&tool, &rule, &path]);
+        // One suppressed result must not cancel the rule's other results in the file.
+        let exception = if live.is_none() { name.clone() } else { format!("{name}:suppressed") };
+        findings.extend(live.map(|group| finding(*group, name, &tool, &rule)));
+        if let Some(mut group) = suppressed {
+            let reason = group.justification.take().unwrap_or_else(|| english!("signal.suppressed", tool));
+            findings
+                .push(finding(*group, exception, &tool, &rule).accepted(&reason, &english!("signal.suppressed_until")));
         }
     }
-    let mut findings = Vec::new();
-    for ((tool, path, rule), hits) in groups {
-        let (suppressed, live): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hit| is_suppressed(hit.result));
-        let name = fingerprint("sarif", &[tool, &rule, &path]);
-        // One suppressed result must not cancel the rule's other results in the file.
-        let exception = if live.is_empty() { name.clone() } else { format!("{name}:suppressed") };
-        findings.extend(finding(&live, name, &rule));
-        let reasons = suppressed.iter().flat_map(|hit| hit.result["suppressions"].items());
-        let reason = reasons.filter_map(|suppression| suppression["justification"].some()).next();
-        let reason = reason.unwrap_or_else(|| english!("signal.suppressed", tool));
-        let returns = english!("signal.suppressed_until");
-        findings.extend(finding(&suppressed, exception, &rule).map(|finding| finding.accepted(&reason, &returns)));
-    }
     Ok(findings)
+}
+
+fn add(groups: &mut Groups, run: &Run, result: &Value) -> Result<(), String> {
+    if result["message"].is_null() {
+        return Err(english!("signal.no_message"));
+    }
+    let Some(category) = category(run, result) else { return Ok(()) };
+    let (place, message) = (run.place(result)?, run.message(result));
+    let rule = Some(run.rule_id(result)).filter(|id| !id.is_empty()).unwrap_or(&message).to_owned();
+    let (key, line) = ((run.tool.clone(), place.stable.clone(), rule), place.line);
+    let lead = Lead { category, place, message: message.clone(), help: run.rule(result)["helpUri"].text().to_owned() };
+    let group = match &mut groups.entry(key).or_default()[usize::from(is_suppressed(result))] {
+        Some(group) => {
+            if category == FINDING && group.lead.category != FINDING {
+                group.lead = lead;
+            }
+            group
+        }
+        none => {
+            let (count, lines, messages, justification) = Default::default();
+            none.insert(Box::new(Group { count, lines, messages, justification, lead }))
+        }
+    };
+    group.count += 1;
+    group.lines.extend(line);
+    if group.lines.len() > MOST_LINES + 1 {
+        group.lines.pop_last();
+    }
+    if group.count <= MOST_MESSAGES && group.messages.last() != Some(&message) {
+        group.messages.push(message);
+    }
+    let justification = || result["suppressions"].items().iter().find_map(|entry| entry["justification"].some());
+    group.justification = group.justification.take().or_else(justification);
+    Ok(())
 }
 
 fn category(run: &Run, result: &Value) -> Option<&'static str> {
@@ -76,26 +126,22 @@ fn is_suppressed(result: &Value) -> bool {
     !entries.is_empty() && entries.iter().all(|entry| !matches!(entry["status"].text(), "rejected" | "underReview"))
 }
 
-fn finding(hits: &[Hit], fingerprint: String, rule: &str) -> Option<Finding> {
-    let Hit { run, result, place, category } = hits.iter().find(|hit| hit.category == FINDING).or(hits.first())?;
-    let lines: BTreeSet<_> = hits.iter().filter_map(|hit| hit.place.line).collect();
-    let mut detail = format!("{} result{}", hits.len(), if hits.len() == 1 { "" } else { "s" });
+fn finding(Group { count, lines, messages, lead, .. }: Group, fingerprint: String, tool: &str, rule: &str) -> Finding {
+    let mut detail = format!("{count} result{}", if count == 1 { "" } else { "s" });
     if !lines.is_empty() {
         let shown: Vec<_> = lines.iter().take(MOST_LINES).map(u64::to_string).collect();
         let (plural, more) =
             (if lines.len() > 1 { "s" } else { "" }, if lines.len() > MOST_LINES { " and more" } else { "" });
         detail += &format!(" at line{plural} {}{more}", shown.join(", "));
     }
-    let mut messages: Vec<_> = hits.iter().take(MOST_MESSAGES).map(|hit| hit.run.message(hit.result)).collect();
-    messages.dedup();
+    let Lead { category, place, message, help } = lead;
     let (scope, location) = match place.path.as_str() {
-        "" => ("fingerprint", format!("{} {rule}", run.tool)),
+        "" => ("fingerprint", format!("{tool} {rule}")),
         path => ("file", path.to_owned()),
     };
-    let message = run.message(result);
-    let finding = Finding::new(&format!("sarif-{}", run.tool), category, fingerprint, scope, &location)
+    Finding::new(&format!("sarif-{tool}"), category, fingerprint, scope, &location)
         .with(meta::TITLE, &if message == rule { message } else { format!("{rule}: {message}") })
         .with(meta::DETAIL, &format!("{detail}\n{}", messages.join("\n")))
-        .with(meta::URL, run.rule(result)["helpUri"].text());
-    Some(finding.line(place.line))
+        .with(meta::URL, &help)
+        .line(place.line)
 }

@@ -54,10 +54,6 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn results(&self) -> Option<&'a Vec<Value>> {
-        self.json["results"].as_array()
-    }
-
     /// Finds the rule by its id if the result has one, because some tools get the index wrong.
     pub fn rule(&self, result: &'a Value) -> &'a Value {
         if let Some(rule) = stated_id(result).and_then(|id| self.rules.get(id)) {

@@ -110,7 +110,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
             new.as_file().set_permissions(old.permissions())?;
         }
         new.as_file().sync_all()?;
-        new.persist(path).map(drop).map_err(io::Error::from)
+        new.persist(path)?;
+        // The file's name must outlive a power cut too, and its folder may be new.
+        folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
     };
     attempt().map_err(failed(path))
 }

@@ -13,6 +13,7 @@ use async_trait::async_trait;
 use atta_config::mistake;
 use atta_text::english;
 use atta_wire::Problem;
+use parking_lot::Mutex;
 use unicode_normalization::UnicodeNormalization;
 
 use self::folder::{ATTACHMENTS, NOTES, beside, failed, without_suffix};
@@ -25,7 +26,11 @@ use super::{Attachment, NewTicket, Note, Settings, Shape, Stage, Ticket};
 use super::{Tracker, marker};
 use crate::{Environment, Error, Result, cut};
 
-pub struct Files(Arc<Setup>);
+pub struct Files {
+    setup: Arc<Setup>,
+    /// Reading one ticket needs the list of all files. The last list is used again for a moment.
+    recent: Arc<Mutex<Option<Snapshot>>>,
+}
 
 impl Files {
     pub fn from_config(settings: &Settings, environment: Environment) -> Result<Self, Problem> {
@@ -35,14 +40,40 @@ impl Files {
         let names = given.map(String::as_str).chain(["todo", "in-progress", "in-review", "done", "dropped"]);
         let all = names.map(|name| Status { id: name.into(), name: name.into(), closed: name == "done" }).collect();
         let root = std::path::absolute(&dir).map_err(failed(&dir)).map_err(mistake)?;
-        Ok(Self(Arc::new(Setup { root, filter, statuses: Statuses::new(all, states) })))
+        Ok(Self {
+            setup: Arc::new(Setup { root, filter, statuses: Statuses::new(all, states) }),
+            recent: Arc::default(),
+        })
     }
 
+    /// Runs `work` on the folder as it is now.
     async fn run<T: Send + 'static>(&self, work: impl FnOnce(Snapshot) -> Result<T> + Send + 'static) -> Result<T> {
-        let setup = self.0.clone();
+        self.locked(|setup, recent| {
+            *recent = None;
+            work(Snapshot::open(setup)?)
+        })
+        .await
+    }
+
+    /// Runs `work`, which only reads, for one ticket. The files that it reads are always the current ones.
+    async fn read<T: Send + 'static>(&self, id: &str, work: fn(&Snapshot, &str) -> Result<T>) -> Result<T> {
+        let id = id.to_owned();
+        self.locked(move |setup, recent| {
+            let snapshot =
+                recent.take().filter(|own| own.is_recent_for(&id)).map_or_else(|| Snapshot::open(setup), Ok)?;
+            work(recent.insert(snapshot), &id)
+        })
+        .await
+    }
+
+    async fn locked<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Arc<Setup>, &mut Option<Snapshot>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (setup, recent) = (self.setup.clone(), self.recent.clone());
         let locked = move || {
             let _lock = folder::lock(&setup.root);
-            work(Snapshot::open(&setup)?)
+            work(&setup, &mut recent.lock())
         };
         tokio::task::spawn_blocking(locked)
             .await
@@ -64,8 +95,11 @@ impl Tracker for Files {
         // A path is relative to the working directory if that leads into the folder. Otherwise it is relative to the
         // folder.
         let whole = std::path::absolute(&path).ok()?;
-        let parts =
-            whole.strip_prefix(&self.0.root).unwrap_or(&path).components().filter(|part| *part != Component::CurDir);
+        let parts = whole
+            .strip_prefix(&self.setup.root)
+            .unwrap_or(&path)
+            .components()
+            .filter(|part| *part != Component::CurDir);
         let parts = parts.map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });
         let name: String = parts.collect::<Option<Vec<_>>>()?.join("/").nfc().collect();
         let id = without_suffix(&name, ".md").unwrap_or(&name);
@@ -101,13 +135,11 @@ impl Tracker for Files {
     }
 
     async fn ticket(&self, id: &str) -> Result<Ticket> {
-        let id = id.to_owned();
-        self.run(move |snapshot| Ok(snapshot.read(&id)?.0)).await
+        self.read(id, |snapshot, id| Ok(snapshot.read(id)?.0)).await
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
-        let parent = Some(self.ticket(id).await?.id);
-        self.all(|ticket| ticket.parent == parent).await
+        self.read(id, Snapshot::children).await
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {
@@ -125,8 +157,7 @@ impl Tracker for Files {
     }
 
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
-        let id = id.to_owned();
-        self.run(move |snapshot| notes::read(&beside(snapshot.path(&id)?, NOTES)?)).await
+        self.read(id, |snapshot, id| notes::read(&beside(snapshot.path(id)?, NOTES)?)).await
     }
 
     async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()> {
@@ -164,7 +195,7 @@ impl Tracker for Files {
         self.run(move |snapshot| {
             match snapshot.all()?.into_iter().find(|(_, document)| document.content().0.as_ref() == Some(&new.key)) {
                 Some((ticket, _)) => Ok(ticket),
-                None => snapshot.file(&new).and_then(|id| Ok(Snapshot::open(snapshot.setup)?.read(&id)?.0)),
+                None => snapshot.file(&new).and_then(|id| Ok(Snapshot::open(&snapshot.setup)?.read(&id)?.0)),
             }
         })
         .await

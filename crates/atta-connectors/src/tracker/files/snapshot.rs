@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use atta_text::english;
 use unicode_normalization::UnicodeNormalization;
@@ -15,6 +17,9 @@ use crate::tracker::common::{no_ticket, same};
 use crate::tracker::statuses::{Statuses, normalize};
 use crate::tracker::{Attachment, Filter, NewTicket, Stage, Ticket, mark};
 
+/// Reading many tickets in a row spends at most this part of its time on looking through the whole folder.
+const REUSE_FACTOR: u32 = 5;
+
 pub struct Setup {
     pub root: PathBuf,
     pub filter: Filter,
@@ -22,14 +27,40 @@ pub struct Setup {
 }
 
 /// The tickets that the folder had at one moment.
-pub struct Snapshot<'a> {
-    pub setup: &'a Setup,
+pub struct Snapshot {
+    pub setup: Arc<Setup>,
     paths: BTreeMap<String, PathBuf>,
+    /// Finds an id that is written in another letter case.
+    by_lower_case: OnceLock<BTreeMap<String, String>>,
+    /// The ids of each ticket's children, and the time that it took to find them.
+    children: OnceLock<(BTreeMap<String, Vec<String>>, Duration)>,
+    opened: (Instant, Duration),
 }
 
-impl<'a> Snapshot<'a> {
-    pub fn open(setup: &'a Setup) -> Result<Self> {
-        Ok(Self { setup, paths: folder::walk(&setup.root)? })
+impl Snapshot {
+    pub fn open(setup: &Arc<Setup>) -> Result<Self> {
+        let (began, paths) = (Instant::now(), folder::walk(&setup.root)?);
+        let (by_lower_case, children) = Default::default();
+        Ok(Self { setup: setup.clone(), paths, by_lower_case, children, opened: (began, began.elapsed()) })
+    }
+
+    /// Returns true if the snapshot has this ticket, and is so new that another one would be a waste.
+    pub fn is_recent_for(&self, id: &str) -> bool {
+        let cost = self.opened.1 + self.children.get().map_or(Duration::ZERO, |(_, cost)| *cost);
+        self.opened.0.elapsed() < cost * REUSE_FACTOR && self.paths.get(id).is_some_and(|path| path.is_file())
+    }
+
+    pub fn children(&self, id: &str) -> Result<Vec<Ticket>> {
+        self.path(id)?;
+        if self.children.get().is_none() {
+            let (began, mut found) = (Instant::now(), BTreeMap::<String, Vec<String>>::new());
+            for (ticket, _) in self.all()? {
+                ticket.parent.into_iter().for_each(|parent| found.entry(parent).or_default().push(ticket.id.clone()));
+            }
+            self.children.get_or_init(|| (found, began.elapsed()));
+        }
+        let ids = self.children.get().and_then(|(children, _)| children.get(id)).into_iter().flatten();
+        ids.map(|child| Ok(self.read(child)?.0)).collect()
     }
 
     pub fn path(&self, id: &str) -> Result<&Path> {
@@ -83,7 +114,10 @@ impl<'a> Snapshot<'a> {
 
     fn find(&self, id: &str) -> Option<&String> {
         let exact = self.paths.get_key_value(id).map(|(id, _)| id);
-        exact.or_else(|| self.paths.keys().find(|known| !id.is_empty() && same(known, id)))
+        let index = || self.paths.keys().rev().map(|id| (id.trim().to_lowercase(), id.clone())).collect();
+        exact.or_else(|| {
+            (!id.is_empty()).then(|| self.by_lower_case.get_or_init(index).get(&id.trim().to_lowercase()))?
+        })
     }
 
     /// Finds a parent by its id, or by its path from the child's folder.

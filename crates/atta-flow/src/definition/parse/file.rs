@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use atta_text::{english, is_name, suggest};
 use atta_wire::{Problem, Problems};
@@ -16,6 +17,7 @@ use crate::model::StepOutcome;
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 4;
+const MAX_MEMBERS: usize = 32;
 
 /// The roles, checks and other flows that a flow may refer to.
 pub struct Known<'a> {
@@ -35,11 +37,36 @@ struct FlowFile {
 }
 
 /// Each called flow is read only once. The key is its name.
-type Called = std::cell::RefCell<BTreeMap<String, Result<Flow, Problems>>>;
+type Called = std::cell::RefCell<BTreeMap<String, Result<Arc<Flow>, Problems>>>;
 
 impl Flow {
     pub fn parse(source: Source, known: &Known) -> Result<Self, Problems> {
         Self::read(source, known, &Called::default(), 0)
+    }
+
+    /// Checks the limits that hold for a flow together with all that it calls. Stored runs are not held to these.
+    pub fn check_size(&self, name: &str) -> Result<(), Problem> {
+        let steps = self.all_steps();
+        let (message, hint) = if steps.len() > MAX_STEPS {
+            (
+                english!("flow_file.called_too_long", name, max_steps = MAX_STEPS),
+                english!("flow_file.called_too_long_hint"),
+            )
+        } else if self.depth() > MAX_DEPTH {
+            (english!("flow_file.nested_too_deep", max_depth = MAX_DEPTH), english!("flow_file.too_deep_hint", name))
+        } else if steps.iter().any(|step| step.actions().len() > MAX_MEMBERS) {
+            (
+                english!("flow_file.too_many_members", name, most = MAX_MEMBERS),
+                english!("flow_file.too_many_steps_hint"),
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Problem::new(message, hint))
+    }
+
+    fn depth(&self) -> usize {
+        self.steps.values().filter_map(Step::called).map(|called| called.depth() + 1).max().unwrap_or(0)
     }
 
     fn read(source: Source, known: &Known, called: &Called, depth: usize) -> Result<Self, Problems> {
@@ -168,7 +195,7 @@ impl Reader<'_> {
         })
     }
 
-    fn call(&mut self, name: &Spanned<String>) -> Option<Box<Flow>> {
+    fn call(&mut self, name: &Spanned<String>) -> Option<Arc<Flow>> {
         let flows: Vec<(&str, Source)> = self.known.flows.iter().map(|(name, source)| (*name, *source)).collect();
         let source = self.one_of("flow", name, &flows)?;
         if self.depth == MAX_DEPTH {
@@ -179,7 +206,7 @@ impl Reader<'_> {
             );
         }
         let known = self.called.borrow().get(name.get_ref()).cloned();
-        let flow = known.unwrap_or_else(|| Flow::read(source, self.known, self.called, self.depth + 1));
+        let flow = known.unwrap_or_else(|| Flow::read(source, self.known, self.called, self.depth + 1).map(Arc::new));
         self.called.borrow_mut().insert(name.get_ref().clone(), flow.clone());
         match flow {
             Ok(flow) if flow.all_steps().len() > MAX_STEPS => self.refuse(
@@ -187,7 +214,7 @@ impl Reader<'_> {
                 english!("flow_file.called_too_long", name, max_steps = MAX_STEPS),
                 english!("flow_file.called_too_long_hint"),
             ),
-            flow => flow.map_err(|problems| self.problems.extend(problems.0)).ok().map(Box::new),
+            flow => flow.map_err(|problems| self.problems.extend(problems.0)).ok(),
         }
     }
 

@@ -26,6 +26,7 @@ pub struct Colony {
     pub limits: Limits,
     /// The repository's other runs have spent this much today.
     pub others_usd: f64,
+    pub other_repos_usd: f64,
     pub approvals: Approvals,
 }
 
@@ -137,7 +138,15 @@ impl Engine {
 
 fn context<'a>(plan: &'a RunPlan, colony: &Colony, approvals: &'a [Approval]) -> Context<'a> {
     let (limits, others_usd, now) = (colony.limits, colony.others_usd, colony.now);
-    Context { plan, limits, others_usd, others_unpriced: 0, approvals, now: now.into() }
+    Context {
+        plan,
+        limits,
+        others_usd,
+        other_repos_usd: colony.other_repos_usd,
+        others_unpriced: 0,
+        approvals,
+        now: now.into(),
+    }
 }
 
 /// Gives the file that an accepted proposal adds to the repository, and its text.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_client::Repository;
 use atta_colony::{Connections, Group};
-use atta_config::{Agent, Config, read_config};
+use atta_config::{Agent, CONFIG_FILE, Config};
 use atta_git::CheckoutPool;
 use atta_sandbox::{Capacity, Limits};
 use atta_text::english;
@@ -35,12 +35,14 @@ impl Examination {
         let describe = |pinned: &atta_colony::Pinned| {
             english!("doctor.base", branch = pinned.base.branch, commit = format!("{:.10}", pinned.base.commit))
         };
-        let connections = match read_config(&repository.config_file)
-            .and_then(|text| Connections::new(text, repository.origin.root(), None))
-        {
-            Ok(connections) => connections,
-            Err(problem) => return self.note("settings", Status::Error, &problem.headline(), &problem.hint),
-        };
+        if repository.lacks_config() {
+            self.note("settings", Status::Warning, &english!("stop.config_missing", file = CONFIG_FILE), "");
+        }
+        let connections =
+            match repository.config_text().and_then(|text| Connections::new(text, repository.origin.root(), None)) {
+                Ok(connections) => connections,
+                Err(problem) => return self.note("settings", Status::Error, &problem.headline(), &problem.hint),
+            };
         // A remote colony's edge has the credentials, and this shell need not.
         let connections = if place.remote.is_none() && self.connections(&connections).await {
             connections

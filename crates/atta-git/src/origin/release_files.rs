@@ -1,0 +1,93 @@
+//! Reads the files that define a run, such as flows and rules. Their sizes are checked before any is read.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use atta_text::english;
+use atta_wire::{CommitId, MAX_SETTINGS_BYTES, Problem};
+
+use super::repository::Origin;
+
+const MOST_FILES: usize = 2000;
+const MOST_BYTES: u64 = 16 << 20;
+
+/// Returns the id and the size in an answer of `git cat-file --batch-check`, if it is about a file.
+fn blob_in(line: &str) -> Option<(&str, u64)> {
+    let [id, "blob", size] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    Some((id, size.parse().ok()?))
+}
+
+impl Origin {
+    /// Reads the `wanted` files under `places` from `commit`. Uncommitted changes in the checkout take precedence.
+    pub async fn files(
+        &self,
+        commit: &CommitId,
+        places: &[&str],
+        wanted: fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        let committed = [&["ls-tree", "-r", "-z", "--name-only", commit, "--"], places].concat();
+        let untracked = [&["ls-files", "-z", "--others", "--"], places].concat();
+        let (committed, edited, untracked) =
+            tokio::join!(self.git.list(&committed), self.uncommitted(places), self.git.list(&untracked));
+        let on_disk = Vec::from_iter(untracked?.into_iter().chain(edited).filter(|path| wanted(path)));
+        let mut committed = committed?;
+        committed.retain(|path| wanted(path) && !path.contains('\n') && !on_disk.contains(path));
+        let blobs = self.blobs(commit, committed).await?;
+        let size_on_disk =
+            |path: &String| Some(self.root.join(path).metadata().ok().filter(|own| own.is_file())?.len());
+        let on_disk = Vec::from_iter(on_disk.into_iter().filter_map(|path| Some((size_on_disk(&path)?, path))));
+        let sizes =
+            blobs.iter().map(|(path, _, size)| (path, *size)).chain(on_disk.iter().map(|(size, path)| (path, *size)));
+        check_sizes(&Vec::from_iter(sizes))?;
+
+        let ids: String = blobs.iter().map(|(_, id, _)| format!("{id}\n")).collect();
+        let output = if ids.is_empty() {
+            Vec::new()
+        } else {
+            self.git.with_input(&["cat-file", "--batch="], ids.as_bytes()).await?
+        };
+        let (mut files, mut rest) = (BTreeMap::new(), &output[..]);
+        for (path, _, size) in blobs {
+            // Git puts a line end before and after each file.
+            let Some((framed, after)) = rest.split_at_checked(size as usize + 2) else { break };
+            files.insert(path, framed[1..framed.len() - 1].to_vec());
+            rest = after;
+        }
+        let read = |(_, path): (u64, String)| std::fs::read(self.root.join(&path)).ok().map(|content| (path, content));
+        files.extend(on_disk.into_iter().filter_map(read));
+        Ok(files)
+    }
+
+    /// Returns the path, the id and the size of each of these files. A link stands for the file that it leads to.
+    async fn blobs(&self, commit: &CommitId, paths: Vec<String>) -> Result<Vec<(String, String, u64)>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let names: String = paths.iter().map(|path| format!("{commit}:{path}\n")).collect();
+        let answer = self.git.with_input(&["cat-file", "--batch-check", "--follow-symlinks"], names.as_bytes()).await?;
+        let answer = String::from_utf8_lossy(&answer);
+        let (mut lines, mut blobs) = (answer.lines(), Vec::new());
+        for path in paths {
+            let line = lines.next().unwrap_or_default();
+            blobs.extend(blob_in(line).map(|(id, size)| (path, id.to_owned(), size)));
+            // The answer about a link that leads nowhere has a second line.
+            if line.split_once(' ').is_some_and(|(kind, _)| ["symlink", "dangling", "loop", "notdir"].contains(&kind)) {
+                lines.next();
+            }
+        }
+        Ok(blobs)
+    }
+}
+
+fn check_sizes(files: &[(&String, u64)]) -> Result<()> {
+    if let Some((path, _)) = files.iter().find(|(_, size)| *size > MAX_SETTINGS_BYTES as u64) {
+        let message = english!("config.too_large", mib = MAX_SETTINGS_BYTES >> 20);
+        return Err(Problem::new(message, english!("config.too_large_hint")).at(path, 0).into());
+    }
+    let too_many = || english!("config.too_many_files", most = MOST_FILES, mib = MOST_BYTES >> 20);
+    ensure!(
+        files.len() <= MOST_FILES && files.iter().map(|(_, size)| size).sum::<u64>() <= MOST_BYTES,
+        Problem::new(too_many(), english!("config.too_many_files_hint"))
+    );
+    Ok(())
+}
