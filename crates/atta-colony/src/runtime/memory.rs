@@ -12,6 +12,7 @@ use super::process::Process;
 const DELAYS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(30)];
 
 pub(crate) async fn run(worker: Arc<Process>) -> Result<()> {
+    keep_little_spare();
     let mut is_due = false;
     loop {
         if !is_due {
@@ -23,6 +24,21 @@ pub(crate) async fn run(worker: Arc<Process>) -> Result<()> {
         if !is_due {
             tokio::task::spawn_blocking(trim).await?;
         }
+    }
+}
+
+/// `malloc_trim` leaves the free end of each thread's pool alone, and glibc lets that grow to twice its largest block.
+fn keep_little_spare() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        const M_TRIM_THRESHOLD: std::ffi::c_int = -1;
+        const M_MMAP_THRESHOLD: std::ffi::c_int = -3;
+        // SAFETY: this is glibc's signature. It takes the allocator's lock, and only changes when memory is returned.
+        unsafe extern "C" {
+            safe fn mallopt(parameter: std::ffi::c_int, value: std::ffi::c_int) -> std::ffi::c_int;
+        }
+        mallopt(M_TRIM_THRESHOLD, 512 << 10);
+        mallopt(M_MMAP_THRESHOLD, 2 << 20);
     }
 }
 
