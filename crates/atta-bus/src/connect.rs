@@ -69,7 +69,8 @@ impl Address {
         Ok(options
             .name("atta")
             .ping_interval(Duration::from_secs(3))
-            .reconnect_delay_callback(|tries| Duration::from_millis(50 * tries.min(10) as u64)))
+            // The first connection is try number 1, and every command would wait for its delay.
+            .reconnect_delay_callback(|tries| Duration::from_millis(50 * tries.saturating_sub(1).min(10) as u64)))
     }
 }
 

@@ -296,6 +296,16 @@ pub(crate) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
+/// Turns the `wanted` files of a diff (`--raw -z`) into input for `update-index`, which then has the diff's new side.
+pub(crate) fn index_entries(diff: &[u8], wanted: impl Fn(&str) -> bool) -> Vec<u8> {
+    let entry = |pair: &[&[u8]]| {
+        let details: Vec<&[u8]> = pair[0].split(|byte| *byte == b' ').collect();
+        [details[1], b" ", details[3], b"\t", pair[1], b"\0"].concat()
+    };
+    let listed = Vec::from_iter(fields(diff));
+    listed.chunks_exact(2).filter(|pair| wanted(&String::from_utf8_lossy(pair[1]))).flat_map(entry).collect()
+}
+
 /// Parses paths that are separated by zero bytes.
 pub(crate) fn paths(listed: &[u8]) -> impl Iterator<Item = PathBuf> {
     fields(listed).map(|path| PathBuf::from(OsStr::from_bytes(path)))

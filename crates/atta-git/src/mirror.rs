@@ -8,7 +8,7 @@ use anyhow::Result;
 use atta_sandbox::durable;
 use atta_wire::{Base, Checkpoint, CommitId, Fetched, Message, Tags, digest};
 
-use crate::git::{Git, fields, finish, trimmed};
+use crate::git::{Git, finish, index_entries, trimmed};
 use crate::screen::{Screen, ScreenResult};
 
 /// A commit gets a ref in this folder only after all its objects have arrived.
@@ -190,13 +190,7 @@ impl Mirror {
         base: &Base,
     ) -> Result<Option<CommitId>> {
         let listed = self.git.bytes(&["diff-tree", "-r", "-z", "--raw", "--no-renames", onto, from]).await?;
-        let mut entries = Vec::new();
-        for pair in
-            fields(&listed).collect::<Vec<_>>().chunks_exact(2).filter(|pair| wanted(&String::from_utf8_lossy(pair[1])))
-        {
-            let details: Vec<&[u8]> = pair[0].split(|byte| *byte == b' ').collect();
-            entries.extend([details[1], b" ", details[3], b"\t", pair[1], b"\0"].concat());
-        }
+        let entries = index_entries(&listed, wanted);
         if entries.is_empty() {
             return Ok(None);
         }

@@ -27,7 +27,7 @@ use self::disk::blocking;
 pub use self::listing::Listing;
 pub use self::saved::{SavedState, StateLabel};
 use crate::checkout::Checkout;
-use crate::git::joined;
+use crate::git::{index_entries, joined};
 use crate::pool::ensure_root_folders;
 
 /// Up to this number of files, writing them by name is faster than letting git scan the whole checkout.
@@ -66,7 +66,12 @@ impl Checkout {
         remove(&self.file("index.lock"))?;
         if self.base.submodules.is_empty() && missing.len() <= FEW_FILES && self.file("index").exists() {
             // All other files were just verified, so git does not need to check them again.
-            self.git.bytes(&["read-tree", "--reset", commit]).await?;
+            // `read-tree` would take three times as long, because it reads every folder of the commit.
+            let compare = ["diff-index", "--cached", "-R", "--raw", "-z", "--ignore-submodules=none", commit, "--"];
+            let entries = index_entries(&self.git.bytes(&compare).await?, |_| true);
+            if !entries.is_empty() {
+                self.git.with_input(&["update-index", "-z", "--replace", "--index-info"], &entries).await?;
+            }
             if !missing.is_empty() {
                 self.git.with_input(&["checkout-index", "--force", "-u", "-z", "--stdin"], &missing.join(&0)).await?;
             }
