@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -22,7 +23,7 @@ pub(super) const TREE: &[u8] = b"tree";
 pub(super) const HOME: &[u8] = b"home";
 
 /// A file's metadata. Every change to the file changes its stamp, because no command can set the change time (ctime).
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
 pub(super) struct Stamp {
     inode: u64,
     changed: (i64, i64),
@@ -39,6 +40,12 @@ impl Stamp {
     pub fn at(path: &Path) -> io::Result<Self> {
         path.symlink_metadata().map(|metadata| Self::of(&metadata))
     }
+}
+
+pub(super) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Runs `work` on a blocking thread, so that a slow disk does not hold up async tasks such as lease renewal.
@@ -83,12 +90,15 @@ pub(super) fn walk<T: Send>(
         let read = in_parallel(&level, |folder| {
             let (mut kept, mut inner, place) = (Vec::new(), Vec::new(), path(dir, folder));
             allow(&place, 0o500)?;
+            let mut name = [folder, &b"/"[..]].concat();
             for entry in fs::read_dir(place)? {
                 let entry = entry?;
-                let (name, metadata) = ([folder, &b"/"[..], entry.file_name().as_bytes()].concat(), entry.metadata()?);
+                name.truncate(folder.len() + 1);
+                name.extend(entry.file_name().as_bytes());
+                let metadata = entry.metadata()?;
                 let (value, enter) = visit(&name, &metadata);
                 kept.extend(value);
-                inner.extend((enter && metadata.is_dir()).then_some(name));
+                inner.extend((enter && metadata.is_dir()).then(|| name.clone()));
             }
             Ok((kept, inner))
         })?;

@@ -1,7 +1,6 @@
 //! Lists the files and folders of a commit, including those of its submodules.
 
 use std::borrow::Cow;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use anyhow::{Context, Result};
 use atta_wire::CommitId;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{self, Name, TREE, blocking};
+use super::disk::{self, Name, TREE, blocking, hash};
 use super::item::Item;
 use crate::checkout::Checkout;
 use crate::git::fields;
@@ -21,12 +20,6 @@ pub struct Listing {
     pub(super) key: String,
     /// A folder comes before its contents.
     pub(super) items: Vec<(Name, Item)>,
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Listing {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use atta_sandbox::files::remove;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::disk::{self, HOME, Name, Stamp, TREE};
 use super::item::Item;
-use super::ledger::Ledger;
+use super::ledger::{Fingerprint, Ledger};
 use super::listing::Listing;
 use super::saved::{self, SavedState};
 use crate::pool::ensure_root_folders;
@@ -19,7 +20,8 @@ use crate::pool::ensure_root_folders;
 pub(super) struct Cleared {
     dir: PathBuf,
     key: String,
-    ledger: Ledger,
+    /// These are the ledger's entries for the files that stay.
+    unchanged: Vec<(Fingerprint, u64)>,
     folders: Vec<(Name, Item)>,
     missing: Vec<(Name, Item)>,
     /// This is true if git has files to write, or if its index is for another commit.
@@ -30,14 +32,22 @@ fn index(dir: &Path, key: &str) -> Option<(String, Stamp)> {
     Some((key.to_owned(), Stamp::at(&dir.join("index")).ok()?))
 }
 
+struct Wanted<'a> {
+    item: &'a Item,
+    /// This is set if the file is on the disk, unchanged.
+    is_there: AtomicBool,
+}
+
 /// Merges the commit with the saved state. The commit takes precedence, and a saved item is dropped if its folder no
 /// longer exists.
-fn wanted<'a>(listing: &'a Listing, saved: &'a SavedState) -> FxHashMap<&'a [u8], &'a Item> {
+fn wanted<'a>(listing: &'a Listing, saved: &'a SavedState) -> FxHashMap<&'a [u8], Wanted<'a>> {
     let mut wanted = FxHashMap::with_capacity_and_hasher(listing.items.len() + saved.items.len() + 2, FxBuildHasher);
-    wanted.extend([(TREE, &Item::PLAIN_FOLDER), (HOME, &Item::PLAIN_FOLDER)]);
-    for (name, item) in listing.items.iter().chain(&saved.items) {
-        if matches!(wanted.get(disk::parent(name)), Some(Item::Folder { .. })) {
-            wanted.entry(name).or_insert(item);
+    let new = |item| Wanted { item, is_there: false.into() };
+    wanted.extend([TREE, HOME].map(|root| (root, new(&Item::PLAIN_FOLDER))));
+    wanted.extend(listing.items.iter().map(|(name, item)| (&name[..], new(item))));
+    for (name, item) in &saved.items {
+        if matches!(wanted.get(disk::parent(name)), Some(Wanted { item: Item::Folder { .. }, .. })) {
+            wanted.entry(name).or_insert(new(item));
         }
     }
     wanted
@@ -46,38 +56,39 @@ fn wanted<'a>(listing: &'a Listing, saved: &'a SavedState) -> FxHashMap<&'a [u8]
 /// Removes every file that has changed, or that is in neither the commit nor the saved state.
 pub(super) fn clear(dir: &Path, listing: &Listing, saved: &SavedState) -> io::Result<Cleared> {
     ensure_root_folders(dir)?;
-    let (mut wanted, mut ledger) = (wanted(listing, saved), Ledger::load(dir));
-    let comparisons = disk::walk(dir, |name, metadata| match wanted.get_key_value(name) {
-        Some((_, Item::Folder { .. })) if metadata.is_dir() => (None, true),
-        Some((name, item))
-            if item.id().is_some_and(|id| ledger.files.get(*name) == Some(&(Stamp::of(metadata), id))) =>
-        {
-            (Some(Ok(*name)), false)
+    let (wanted, ledger) = (wanted(listing, saved), Ledger::load(dir));
+    let comparisons = disk::walk(dir, |name, metadata| {
+        let fingerprint = Fingerprint::of(name, Stamp::of(metadata));
+        match (wanted.get(name), ledger.files.get(&fingerprint)) {
+            (Some(Wanted { item: Item::Folder { .. }, .. }), _) if metadata.is_dir() => (None, true),
+            (Some(Wanted { item, is_there }), Some(id)) if item.id() == Some(*id) => {
+                is_there.store(true, Ordering::Relaxed);
+                (Some(Ok((fingerprint, *id))), false)
+            }
+            _ => (Some(Err(name.to_vec())), false),
         }
-        _ => (Some(Err(name.to_vec())), false),
     })?;
-    let mut wrong = Vec::new();
+    let (mut unchanged, mut wrong) = (Vec::with_capacity(comparisons.len()), Vec::new());
     for comparison in comparisons {
         match comparison {
-            Ok(right) => _ = wanted.remove(right),
+            Ok(entry) => unchanged.push(entry),
             Err(name) => wrong.push(name),
         }
     }
     make_parents_writable(dir, wrong.iter())?;
     disk::in_parallel(&wrong, |name| remove(&disk::path(dir, name)))?;
 
+    let others = wanted.into_iter().filter(|(_, wanted)| !wanted.is_there.load(Ordering::Relaxed));
     let (mut folders, missing): (Vec<_>, Vec<_>) =
-        wanted.into_iter().map(|(name, item)| (name.to_vec(), item.clone())).partition(|(_, item)| item.id().is_none());
+        others.map(|(name, wanted)| (name.to_vec(), wanted.item.clone())).partition(|(_, item)| item.id().is_none());
     folders.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     let needs_git = ledger.index.is_none()
         || ledger.index != index(dir, &listing.key)
         || missing.iter().any(|(_, item)| matches!(item, Item::Tracked(_)));
     if needs_git || !missing.is_empty() {
-        let names: FxHashSet<&Name> = listing.items.iter().chain(&saved.items).map(|(name, _)| name).collect();
-        ledger.files.retain(|name, _| names.contains(name));
         make_parents_writable(dir, folders.iter().chain(&missing).map(|(name, _)| name))?;
     }
-    Ok(Cleared { dir: dir.to_owned(), key: listing.key.clone(), ledger, folders, missing, needs_git })
+    Ok(Cleared { dir: dir.to_owned(), key: listing.key.clone(), unchanged, folders, missing, needs_git })
 }
 
 /// Makes the parent folders of these entries writable. Some tools, such as Go, create read-only folders.
@@ -107,16 +118,15 @@ impl Cleared {
         }
         // Sorting makes each thread work in one folder at a time.
         self.missing.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let stamps = disk::in_parallel(&self.missing, |(name, item)| {
+        let written = disk::in_parallel(&self.missing, |(name, item)| {
             let path = disk::path(dir, name);
             saved::restore_item(dir, item, &path)?;
-            Ok(Stamp::at(&path).ok().zip(item.id()).map(|note| (name.clone(), note)))
+            Ok(Stamp::at(&path).ok().map(|stamp| Fingerprint::of(name, stamp)).zip(item.id()))
         })?;
         disk::in_parallel(&self.folders, |(name, item)| set_folder_metadata(&disk::path(dir, name), item))?;
         if self.needs_git || !self.missing.is_empty() {
-            self.ledger.files.extend(stamps.into_iter().flatten());
-            self.ledger.index = index(dir, &self.key);
-            self.ledger.store(dir)?;
+            let files = self.unchanged.into_iter().chain(written.into_iter().flatten()).collect();
+            Ledger { index: index(dir, &self.key), files }.store(dir)?;
         }
         Ok(())
     }

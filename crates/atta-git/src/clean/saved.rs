@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::caches;
 use super::disk::{self, Name, Stamp};
 use super::item::Item;
-use super::ledger::Ledger;
+use super::ledger::{Fingerprint, Ledger};
 use super::listing::Listing;
 use crate::git::{joined, paths};
 
@@ -145,7 +145,8 @@ fn record(dir: &Path, found: Vec<(Name, Metadata)>) -> io::Result<Vec<(Name, Ite
     let mut ledger = Ledger::load(dir);
     let mut recorded = disk::in_parallel(&found, |(name, metadata)| {
         let (path, mode, modified) = (disk::path(dir, name), disk::permissions(metadata), metadata.modified()?);
-        let known = ledger.files.get(name).filter(|(stamp, _)| *stamp == Stamp::of(metadata)).map(|(_, id)| *id);
+        let fingerprint = Fingerprint::of(name, Stamp::of(metadata));
+        let known = ledger.files.get(&fingerprint).copied();
         let id = known.unwrap_or_else(|| fastrand::u64(..));
         let item = match () {
             () if metadata.is_dir() => Item::Folder { mode: mode | 0o500, modified: Some(modified) },
@@ -158,9 +159,9 @@ fn record(dir: &Path, found: Vec<(Name, Metadata)>) -> io::Result<Vec<(Name, Ite
             disk::allow(&path, 0o400)?;
             fs::copy(&path, copy)?;
         }
-        Ok((name.clone(), item, Stamp::of(metadata)))
+        Ok((name.clone(), item, fingerprint))
     })?;
-    let notes = recorded.iter().filter_map(|(name, item, stamp)| Some((name.clone(), (*stamp, item.id()?))));
+    let notes = recorded.iter().filter_map(|(_, item, fingerprint)| Some((*fingerprint, item.id()?)));
     ledger.files.extend(notes);
     ledger.store(dir)?;
     Ok(recorded.drain(..).map(|(name, item, _)| (name, item)).collect())

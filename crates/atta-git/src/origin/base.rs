@@ -37,6 +37,16 @@ impl Origin {
     /// Resolves the base of a new run. If `wanted` is empty, this uses the remote's default branch, or else the current
     /// branch. `sources` is the repository in which atta stores submodules.
     pub async fn base(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<ResolvedBase> {
+        let (resolved, uncommitted) =
+            tokio::join!(self.resolve(wanted, lfs_content, sources), self.uncommitted(&[":!atta.toml", ":!.atta"]));
+        let mut resolved = resolved?;
+        resolved
+            .notes
+            .extend((!uncommitted.is_empty()).then(|| Note::new(NoteKind::Local, english!("git.uncommitted"))));
+        Ok(resolved)
+    }
+
+    async fn resolve(&self, wanted: &str, lfs_content: bool, sources: &Path) -> Result<ResolvedBase> {
         let (format, current, settings, remote) = tokio::join!(
             self.git.text(&["rev-parse", "--show-object-format"]),
             self.current_branch(),
@@ -66,15 +76,13 @@ impl Origin {
         if wanted.is_empty() && current.as_ref().is_some_and(|current| *current != branch) {
             notes.push(english!("git.default_branch", branch));
         }
-        let (author, filters, refs, tree, submodules, uncommitted) = tokio::join!(
+        let (author, filters, refs, tree, submodules) = tokio::join!(
             self.author(&settings),
             self.user_filter_rules(&settings),
             self.refs_for(&branch, theirs.is_some() || current.as_ref() == Some(&branch), remote_name),
             self.git.tree_of(&commit),
             self.submodules(&commit, remote.as_deref(), sources),
-            self.uncommitted(&[":!atta.toml", ":!.atta"]),
         );
-        about_checkout.extend((!uncommitted.is_empty()).then(|| english!("git.uncommitted")));
         if lfs_content {
             self.fetch_lfs(&commit, remote.as_deref()).await?;
         }

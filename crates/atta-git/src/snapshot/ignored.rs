@@ -45,10 +45,13 @@ impl Checkout {
         Ok(paths(&self.git.bytes(&args).await?).collect())
     }
 
+    /// Lists the ignored files and folders, without looking into those folders.
+    pub(super) async fn ignored_places(&self) -> Result<Paths> {
+        self.list_ignored(&["--others", "--directory"]).await
+    }
+
     /// Adds to the draft the ignored files that clearly belong in the change. Uncertain files are reported as left out.
-    pub(super) async fn classify_ignored(&self, draft: &mut Draft) -> Result<()> {
-        // With `--directory`, git does not look into ignored folders.
-        let places = self.list_ignored(&["--others", "--directory"]).await?;
+    pub(super) async fn classify_ignored(&self, draft: &mut Draft, places: Paths) -> Result<()> {
         let (began, never_committed) = (fs::metadata(self.file("began"))?, self.never_committed());
         for (before, path) in
             fs::read_to_string(self.file("began"))?.split('\0').filter_map(|copy| copy.split_once(' '))

@@ -46,11 +46,13 @@ impl Checkout {
 
     /// `head` is the commit that the role started from.
     pub async fn snapshot(&self, head: &CommitId, may_write: impl Fn(&str) -> bool) -> Result<Changes> {
-        let ((mut written, deleted), (added, nested), before, staged) =
-            tokio::try_join!(self.tracked_changes(), self.added(), index(&self.git), self.staged())?;
+        // Looking for new files may remove a nested `.git`, which changes what git lists as ignored.
+        let new_files = async { anyhow::Ok((self.added().await?, self.ignored_places().await?)) };
+        let ((mut written, deleted), ((added, nested), ignored), before, staged) =
+            tokio::try_join!(self.tracked_changes(), new_files, index(&self.git), self.staged())?;
         written.extend(added);
         let mut draft = Draft { before, staged, written, deleted, ..Draft::default() };
-        self.classify_ignored(&mut draft).await?;
+        self.classify_ignored(&mut draft, ignored).await?;
         self.apply_staged_modes(&mut draft)?;
         self.leave_out_submodules(&mut draft, nested).await?;
         draft.restrict_to(may_write);
