@@ -274,9 +274,12 @@ impl Bus {
         }
     }
 
-    pub async fn repos_with_deposits(&self) -> Result<Vec<String>> {
+    /// Returns each repository that has deposits, with the number of their messages.
+    pub async fn deposit_counts(&self) -> Result<BTreeMap<RepoName, u64>> {
         let subjects = self.0.deposits.info_with_subjects(format!("{DEPOSIT}.*")).await?;
-        Ok(subjects.map_ok(|(subject, _)| subject[DEPOSIT.len() + 1..].to_owned()).try_collect().await?)
+        let counts: Vec<(String, usize)> = subjects.try_collect().await?;
+        let counts = counts.iter().map(|(subject, count)| (&subject[DEPOSIT.len() + 1..], *count as u64));
+        Ok(counts.filter(|(repo, _)| atta_text::is_name(repo)).map(|(repo, count)| (repo.into(), count)).collect())
     }
 
     /// Returns `None` if no snapshot can be read. The stream has everything that a snapshot has.

@@ -1,6 +1,21 @@
-//! The keys of the times and marks that workers share. Their text is stored, so it must not change.
+//! The keys of the values, times and marks that workers share. Their text is stored, so it must not change.
 
 use atta_flow::model::{RepoName, RunId};
+
+/// A value of which each repository has one.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum RepoKey {
+    Limits,
+    Observers,
+    Canary,
+}
+
+impl RepoKey {
+    pub(crate) fn of(self, repo: &RepoName) -> String {
+        format!("{self}.{repo}")
+    }
+}
 
 /// A key whose value is a time, in microseconds since the Unix epoch.
 pub trait TimeKey: Sync {

@@ -194,6 +194,14 @@ async fn list_through(clerk: &ClerkClient, lane: Lane<'_>) -> Result<Vec<String>
 }
 
 impl Queue {
+    /// Makes each pull last for minutes, which suits a queue that is nearly always empty. The broker can lose a pull, so
+    /// `wake` must change from time to time while a message waits.
+    pub fn pull_patiently(&mut self, wake: tokio::sync::watch::Receiver<()>) {
+        if let Source::Consumer(puller) = &mut self.source {
+            puller.wake = Some(wake);
+        }
+    }
+
     /// Pulls exactly one message, so that nothing waits in a worker that has no free slot.
     pub async fn next(&mut self) -> Result<QueuedMessage> {
         loop {

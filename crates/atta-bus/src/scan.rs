@@ -48,7 +48,7 @@ pub(crate) fn sequence(message: &Message) -> Result<u64> {
 }
 
 /// Returns the first message on `subject` after a sequence number.
-pub(crate) async fn next_after(stream: &Stream<()>, subject: &str, after: u64) -> Result<Option<StreamMessage>> {
+pub(crate) async fn next_after<I>(stream: &Stream<I>, subject: &str, after: u64) -> Result<Option<StreamMessage>> {
     found(stream.get_first_raw_message_by_subject(subject, after + 1).await)
 }
 

@@ -8,7 +8,7 @@ use atta_wire::{Approvals, Canary, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
 use crate::bucket::Bucket;
-use crate::keys::{Mark, TimeKey};
+use crate::keys::{Mark, RepoKey, TimeKey};
 use crate::{Bus, RunKey};
 
 /// A value and its revision, which is 0 for a key that was never written.
@@ -29,12 +29,12 @@ pub(crate) async fn swap(bucket: &Bucket, key: &str, value: &impl Message, revis
 
 impl Bus {
     pub async fn limits(&self, repo: &RepoName) -> Result<Option<Limits>> {
-        Ok(read(&self.0.state, &format!("limits.{repo}")).await?.value)
+        Ok(read(&self.0.state, &RepoKey::Limits.of(repo)).await?.value)
     }
 
     pub async fn set_limits(&self, repo: &RepoName, limits: &Limits) -> Result<()> {
         if self.limits(repo).await?.as_ref() != Some(limits) {
-            self.0.state.put(format!("limits.{repo}"), limits.encode_to_vec().into()).await?;
+            self.0.state.put(RepoKey::Limits.of(repo), limits.encode_to_vec().into()).await?;
         }
         Ok(())
     }
@@ -65,19 +65,19 @@ impl Bus {
     }
 
     pub async fn canary(&self, repo: &RepoName) -> Result<Canary> {
-        Ok(read(&self.0.state, &format!("canary.{repo}")).await?.value.unwrap_or_default())
+        Ok(read(&self.0.state, &RepoKey::Canary.of(repo)).await?.value.unwrap_or_default())
     }
 
     pub async fn update_canary<T>(&self, repo: &RepoName, change: impl Fn(&mut Canary) -> T) -> Result<T> {
-        self.update(&format!("canary.{repo}"), change).await
+        self.update(&RepoKey::Canary.of(repo), change).await
     }
 
     pub async fn observers(&self, repo: &RepoName) -> Result<Observers> {
-        Ok(read(&self.0.state, &format!("observers.{repo}")).await?.value.unwrap_or_default())
+        Ok(read(&self.0.state, &RepoKey::Observers.of(repo)).await?.value.unwrap_or_default())
     }
 
     pub async fn update_observers(&self, repo: &RepoName, change: impl Fn(&mut Observers)) -> Result<()> {
-        self.update(&format!("observers.{repo}"), change).await
+        self.update(&RepoKey::Observers.of(repo), change).await
     }
 
     pub async fn pause(&self, pool: &str, agent: &str) -> Result<Stored<Pause>> {
@@ -113,8 +113,7 @@ impl Bus {
     }
 
     pub async fn set_loop_trouble(&self, repo: &RepoName, trouble: String) -> Result<()> {
-        self.0.state.put(format!("trouble.{repo}"), trouble.encode_to_vec().into()).await?;
-        Ok(())
+        self.update(&format!("trouble.{repo}"), |known: &mut String| known.clone_from(&trouble)).await
     }
 
     /// Returns 0 for a time that was never set.

@@ -20,7 +20,7 @@ use self::edge::RepoContext;
 pub use self::edge::{Connections, Pinned, check_delivery, pin};
 pub use self::runtime::process::Process;
 pub use self::runtime::settings::{Group, Settings};
-use self::runtime::{heartbeat, http, memory, peers};
+use self::runtime::{heartbeat, http, lookout, memory, peers};
 
 /// Runs the worker's groups, and the children in `more`, until `stop`. Running steps then get time to save their work.
 pub async fn serve(
@@ -44,6 +44,9 @@ pub async fn serve(
         tree.push(Child::helper("roster", &worker, |worker, _| async move {
             peers::listen(&worker.bus, &worker.peers).await
         }));
+    }
+    if !repos.is_empty() {
+        tree.push(Child::helper("lookout", &worker, |worker, _| lookout::run(worker)));
     }
     tree.extend(settings.groups.iter().map(|group| Child::group(group.name(), children(*group, &worker, &repos))));
     tree.extend(more);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 const LONGEST_TICK: Duration = Duration::from_secs(5);
 
@@ -13,7 +14,11 @@ tokio::task_local! {
 
 /// The activity of one actor between its start and its end. A restart gets a new one.
 #[derive(Clone)]
-pub(crate) struct Activity(Arc<Mutex<State>>);
+pub(crate) struct Activity {
+    state: Arc<Mutex<State>>,
+    /// This is notified when a wait ends.
+    resumed: Arc<Notify>,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct State {
@@ -39,11 +44,15 @@ impl Activity {
     pub fn new(stuck_after: Duration) -> Self {
         let mut state = State { limit: stuck_after, ..State::default() };
         state.progress();
-        Self(Arc::new(state.into()))
+        Self { state: Arc::new(state.into()), resumed: Arc::default() }
+    }
+
+    pub fn has_named_work(&self) -> bool {
+        !self.state.lock().work.is_empty()
     }
 
     pub fn read(&self) -> State {
-        self.0.lock().clone()
+        self.state.lock().clone()
     }
 
     pub fn during<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
@@ -52,10 +61,14 @@ impl Activity {
 
     /// Returns the cause once the actor has worked for too long without progress.
     pub async fn stuck(&self) -> String {
-        let tick = LONGEST_TICK.min(self.0.lock().limit / 4);
+        let tick = LONGEST_TICK.min(self.state.lock().limit / 4);
         loop {
+            // An edge has thousands of idle actors, and none of them needs a timer.
+            while self.state.lock().waits > 0 {
+                self.resumed.notified().await;
+            }
             tokio::time::sleep(tick).await;
-            let state = &mut *self.0.lock();
+            let state = &mut *self.state.lock();
             state.stalled = if state.waits > 0 { Duration::ZERO } else { state.stalled + tick };
             let limit = state.limit.max(state.allowed);
             if state.stalled > limit + tick {
@@ -71,7 +84,7 @@ pub(crate) fn current() -> Option<Activity> {
 }
 
 fn update(change: impl FnOnce(&mut State)) {
-    let _ = CURRENT.try_with(|activity| change(&mut activity.0.lock()));
+    let _ = CURRENT.try_with(|activity| change(&mut activity.state.lock()));
 }
 
 /// Undoes a change of the actor's state when it is dropped.
@@ -81,9 +94,10 @@ pub struct Guard(Option<Activity>, fn(&mut State));
 impl Drop for Guard {
     fn drop(&mut self) {
         if let Some(activity) = &self.0 {
-            let state = &mut *activity.0.lock();
+            let state = &mut *activity.state.lock();
             (self.1)(state);
             state.progress();
+            activity.resumed.notify_one();
         }
     }
 }

@@ -59,7 +59,8 @@ impl Child {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let start = move |scope: Scope| {
-            let (stop, work) = (scope.stop.clone(), work(scope));
+            // Each wrapper around the work would otherwise hold another copy of its state.
+            let (stop, work) = (scope.stop.clone(), Box::pin(work(scope)));
             async move { stop.run_until_cancelled(work).await.unwrap_or(Ok(())) }.boxed()
         };
         Self { name: name.to_owned(), kind: Kind::Job(policy, Arc::new(start)) }

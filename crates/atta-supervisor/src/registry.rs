@@ -95,15 +95,17 @@ impl Registry {
     /// Returns the children in the order of their paths. If there are too many, it prefers those that are down, at
     /// work or have failed, and then those near the top of the tree.
     pub fn actors(&self) -> Vec<ActorPulse> {
-        let mut all: Vec<_> = self.0.lock().iter().map(|(path, entry)| entry.pulse(path)).collect();
-        if all.len() > MOST_SHOWN {
-            all.sort_by_cached_key(|one| {
-                (one.running, one.work.is_empty(), one.restarts == 0, one.path.matches('/').count())
+        let entries = self.0.lock();
+        let mut shown = Vec::from_iter(entries.iter());
+        if shown.len() > MOST_SHOWN {
+            shown.sort_by_cached_key(|(path, one)| {
+                let depth = path.bytes().filter(|byte| *byte == b'/').count();
+                (one.running, !one.activity.has_named_work(), one.restarts == 0, depth)
             });
-            all.truncate(MOST_SHOWN);
-            all.sort_by(|a, b| a.path.cmp(&b.path));
+            shown.truncate(MOST_SHOWN);
+            shown.sort_by_key(|(path, _)| *path);
         }
-        all
+        shown.into_iter().map(|(path, entry)| entry.pulse(path)).collect()
     }
 
     /// Returns one line for each child, such as `engine/canary helper restarting restarts=2`.

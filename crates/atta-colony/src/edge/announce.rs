@@ -23,23 +23,38 @@ const GIVE_UP_AFTER: i64 = 24 * 60 * MINUTE;
 const UNCLAIMED_LASTS: i64 = 10 * MINUTE;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
-    let (bus, repo) = (&context.process.bus, &context.repository.name);
+    let mut news = context.news();
     loop {
-        activity::sleep(TICK).await;
-        let Ok(connections) = context.connections() else { continue };
-        let has_chat = !connections.chats.is_empty();
-        while let Some(claimed) = bus.update_stops(|stops| claim(stops, repo, has_chat, now())).await? {
-            let _working = activity::working("an announcement");
-            let (reached, all_reached) = send(&connections, repo, &claimed).await;
-            bus.update_stops(|stops| record(stops, &claimed.key, &reached, all_reached, now())).await?;
-        }
+        let has_unsent = Box::pin(send_all(&context)).await?;
+        news.wait(has_unsent.then_some(TICK)).await;
     }
+}
+
+/// Returns true if an announcement is left that this edge may have to send later.
+async fn send_all(context: &RepoContext) -> Result<bool> {
+    let (bus, repo) = (&context.process.bus, &context.repository.name);
+    let Ok(connections) = context.connections() else { return Ok(false) };
+    let has_chat = !connections.chats.is_empty();
+    let next = |stops: &mut Stops| {
+        let claimed = claim(stops, repo, has_chat, now());
+        (claimed, stops.unsent.iter().any(|one| is_ours(one, repo, has_chat)))
+    };
+    loop {
+        let (claimed, has_unsent) = bus.update_stops(next).await?;
+        let Some(claimed) = claimed else { return Ok(has_unsent) };
+        let _working = activity::working("an announcement");
+        let (reached, all_reached) = send(&connections, repo, &claimed).await;
+        bus.update_stops(|stops| record(stops, &claimed.key, &reached, all_reached, now())).await?;
+    }
+}
+
+fn is_ours(announcement: &Announcement, repo: &RepoName, has_chat: bool) -> bool {
+    announcement.repo == repo || (announcement.repo.is_empty() && has_chat)
 }
 
 fn claim(stops: &mut Stops, repo: &RepoName, has_chat: bool, now: i64) -> Option<Announcement> {
     stops.unsent.retain(|one| !one.repo.is_empty() || one.claimed_until > 0 || now - one.at < UNCLAIMED_LASTS);
-    let is_ours = |one: &Announcement| one.repo == repo || (one.repo.is_empty() && has_chat);
-    let next = stops.unsent.iter_mut().find(|one| is_ours(one) && one.claimed_until < now)?;
+    let next = stops.unsent.iter_mut().find(|one| is_ours(one, repo, has_chat) && one.claimed_until < now)?;
     next.claimed_until = now + CLAIM_LASTS;
     Some(next.clone())
 }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::connections::Connections;
 use super::triage_record::TriageRecord;
+use crate::runtime::news::Listener;
 use crate::runtime::process::Process;
 
 pub(crate) struct RepoContext {
@@ -54,6 +55,10 @@ impl RepoContext {
             applied_config: Default::default(),
             settled_triage: Mutex::default(),
         })
+    }
+
+    pub fn news(&self) -> Listener {
+        self.process.news.listen(&self.repository.name)
     }
 
     /// Acts on this repository in the name of `requester`.

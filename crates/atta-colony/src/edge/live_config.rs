@@ -10,23 +10,24 @@ use anyhow::Result;
 use atta_client::now;
 use atta_config::{CONFIG_FILE, read_config};
 use atta_flow::model::RepoName;
-use atta_supervisor::activity;
 use atta_text::english;
 use atta_warden::stops;
 use atta_wire::{Limits, Problem, Stop};
 
 use super::context::{AppliedConfig, RepoContext};
 
-const READ_EVERY: Duration = Duration::from_secs(2);
+const MISTAKE_TICK: Duration = Duration::from_secs(1);
 /// A file that is read while an editor writes it looks wrong for a moment. That should not notify anyone.
 const GRACE: Duration = Duration::from_secs(1);
 /// The stop is renewed while the mistake lasts. It expires by itself if this worker goes away.
 const STOP_LASTS_MICROS: i64 = 60_000_000;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    let mut news = context.news();
     loop {
-        apply(&context).await?;
-        activity::sleep(READ_EVERY).await;
+        Box::pin(apply(&context)).await?;
+        let has_mistake = matches!(*context.applied_config.lock().await, AppliedConfig::Mistake { .. });
+        news.wait(has_mistake.then_some(MISTAKE_TICK)).await;
     }
 }
 

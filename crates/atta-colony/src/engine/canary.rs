@@ -4,10 +4,10 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use atta_bus::RunKey;
+use atta_bus::{RepoKey, RunKey, StateWatch};
 use atta_client::now;
 use atta_client::status::queues;
 use atta_flow::model::LaneName;
@@ -18,9 +18,10 @@ use atta_warden::canary::{Action, is_rolled_back, judge, pause_suffix, refusal, 
 use atta_warden::compare::compare;
 use atta_wire::{CANARY_TRACK, Canary, CanaryState, State, Sweep};
 
-use super::schedule::{LastChecks, TICK, Unserved, repositories, send_sweep};
+use super::schedule::{QUIET_A_ROUND, TICK, Unserved, repositories, send_sweep};
 use crate::runtime::peers::Workers;
 use crate::runtime::process::Process;
+use crate::runtime::rounds::Rounds;
 use crate::telemetry::gauges;
 
 /// The name that a decision has when no person made it.
@@ -28,22 +29,22 @@ const DECIDED_BY: &str = "warden";
 
 struct Judge {
     worker: Arc<Process>,
-    checks: LastChecks,
+    rounds: Rounds,
     /// The queues without a worker, for each repository whose canary is running.
     unserved: HashMap<RepoName, Unserved>,
 }
 
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
-    let mut judge = Judge { worker, checks: LastChecks::default(), unserved: HashMap::new() };
+    let mut judge = Judge { worker, rounds: Rounds::new(QUIET_A_ROUND), unserved: HashMap::new() };
+    let mut watch = StateWatch::new(&[RepoKey::Canary]);
     loop {
         sleep(TICK).await;
         let (_working, mut ending) = (activity::working("a round"), Ok(()));
-        for (repo, number) in repositories(&judge.worker, 2 * TICK).await? {
+        watch.changed(&judge.worker.bus).await?.iter().for_each(|repo| judge.rounds.forget(repo));
+        for repo in judge.rounds.due(repositories(&judge.worker, 2 * TICK).await?, Instant::now()) {
             activity::progress();
             // One repository's failure must not keep the others from being checked.
-            if judge.checks.is_due(&repo, number) {
-                ending = ending.and(judge.check(&repo).await.with_context(|| format!("in {repo}")));
-            }
+            ending = ending.and(judge.check(&repo).await.with_context(|| format!("in {repo}")));
         }
         ending?;
     }
@@ -54,13 +55,14 @@ impl Judge {
         let mut canary = self.worker.bus.canary(repo).await?;
         gauges::canary_share(repo, &canary);
         if canary.state() == CanaryState::None {
+            self.rounds.found_quiet(repo);
             return Ok(());
         }
         let mut workers = self.worker.peers.read();
         workers.live.retain(|one| one.track == CANARY_TRACK);
         workers.silent.retain(|one| one.track == CANARY_TRACK && one.sent_at > canary.started_at);
         if canary.state() == CanaryState::Running {
-            self.checks.forget(repo);
+            self.rounds.forget(repo);
             if self.decide(repo, &canary, &workers).await? != Action::Wait {
                 canary = self.worker.bus.canary(repo).await?;
             }
@@ -69,6 +71,9 @@ impl Judge {
         let workers_left = has_ended && workers.is_sure && !workers.live.iter().any(runs_agents);
         if has_ended {
             self.clean_up(repo, &canary, workers_left).await?;
+            if workers_left {
+                self.rounds.found_quiet(repo);
+            }
         }
         self.move_runs(repo, &canary, workers_left).await
     }

@@ -1,6 +1,6 @@
 //! What the engine's periodic actors share: when a repository is due, and how they tell runs of a change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,10 +10,10 @@ use atta_flow::model::RepoName;
 use atta_wire::{Input, Sweep, input};
 
 use crate::runtime::process::Process;
+pub(super) use crate::runtime::rounds::RECHECK;
 
 pub(super) const TICK: Duration = Duration::from_secs(1);
-/// What has not changed is still checked this often.
-pub(super) const RECHECK: Duration = Duration::from_secs(5);
+pub(super) const QUIET_A_ROUND: usize = 2;
 
 /// Returns the repositories that have runs or an edge, each with a number that grows when one of its runs changes.
 pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<BTreeMap<RepoName, u64>> {
@@ -22,26 +22,6 @@ pub(super) async fn repositories(worker: &Process, max_age: Duration) -> Result<
         repos.entry(repo).or_default();
     }
     Ok(repos)
-}
-
-/// Remembers each repository's number at its last check, and the time of that check.
-#[derive(Default)]
-pub(super) struct LastChecks(HashMap<RepoName, (u64, Instant)>);
-
-impl LastChecks {
-    /// Returns true, and records a check, if the repository has changed or was last checked long ago.
-    pub fn is_due(&mut self, repo: &RepoName, number: u64) -> bool {
-        let is_due = self.0.get(repo).is_none_or(|(known, at)| *known != number || at.elapsed() >= RECHECK);
-        if is_due {
-            self.0.insert(repo.to_owned(), (number, Instant::now()));
-        }
-        is_due
-    }
-
-    /// Makes the repository due at the next tick.
-    pub fn forget(&mut self, repo: &RepoName) {
-        self.0.remove(repo);
-    }
 }
 
 /// Remembers since when each queue has had no worker.

@@ -3,10 +3,10 @@
 //! Its decisions follow from stored state and are written by compare-and-set, so any number of wardens may run.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use atta_bus::RunKey;
+use atta_bus::{RepoKey, RunKey, StateWatch};
 use atta_client::now;
 use atta_client::status::queues;
 use atta_client::stops::stop_inputs;
@@ -18,28 +18,35 @@ use atta_warden::stops::{Reason, reconcile, stop};
 use atta_warden::trips;
 use atta_wire::{Stop, Stops, Sweep};
 
-use super::schedule::{LastChecks, TICK, Unserved, repositories, send_sweep};
+use super::schedule::{QUIET_A_ROUND, RECHECK, TICK, Unserved, repositories, send_sweep};
 use super::set_aside;
 use crate::runtime::peers::{FORGET_AFTER, Workers};
 use crate::runtime::process::Process;
+use crate::runtime::rounds::Rounds;
 use crate::telemetry::gauges;
 
 /// Replacing a worker takes less time than this.
 const UNSERVED_FOR: Duration = Duration::from_secs(60);
 
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
-    let (mut checks, mut unserved) = (LastChecks::default(), Unserved::default());
+    let (mut rounds, mut unserved) = (Rounds::new(QUIET_A_ROUND), Unserved::default());
+    let (mut watch, mut colony_due) = (StateWatch::new(&[RepoKey::Limits, RepoKey::Observers]), Instant::now());
     loop {
         sleep(TICK).await;
         let _working = activity::working("a round");
         let (repos, mut ending) = (repositories(&worker, Duration::ZERO).await?, Ok(()));
-        if checks.is_due(&RepoName::from(""), 0) {
+        if colony_due <= Instant::now() {
+            colony_due = Instant::now() + RECHECK;
             ending = check_colony(&worker, &mut unserved).await;
         }
-        // One repository's failure must not keep the others from being checked.
-        for (repo, _) in repos.iter().filter(|(repo, number)| checks.is_due(repo, **number)) {
+        watch.changed(&worker.bus).await?.iter().for_each(|repo| rounds.forget(repo));
+        for repo in &rounds.due(repos, Instant::now()) {
             activity::progress();
-            ending = ending.and(check_repository(&worker, repo).await.with_context(|| format!("in {repo}")));
+            match check_repository(&worker, repo).await.with_context(|| format!("in {repo}")) {
+                Ok(true) => rounds.found_quiet(repo),
+                // One repository's failure must not keep the others from being checked.
+                other => ending = ending.and(other.map(drop)),
+            }
         }
         ending?;
     }
@@ -74,10 +81,11 @@ async fn check_colony(worker: &Process, unserved: &mut Unserved) -> Result<()> {
     set_aside::retry(worker, &bus.update_stops(update).await?).await
 }
 
-async fn check_repository(worker: &Process, repo: &RepoName) -> Result<()> {
+/// Returns true if the repository has no stop, and no run that waits to continue.
+async fn check_repository(worker: &Process, repo: &RepoName) -> Result<bool> {
     let bus = &worker.bus;
     if bus.limits(repo).await?.is_none() {
-        return Ok(());
+        return Ok(true);
     }
     let known = bus.stops().await?;
     // The index is read after the stops, so it is no older than that of the warden that raised them.
@@ -98,10 +106,11 @@ async fn check_repository(worker: &Process, repo: &RepoName) -> Result<()> {
         bus.update_stops(|stops| is_current(stops).then(|| reconcile(stops, Some(repo), wanted.clone(), now())))
             .await?;
     }
+    let is_quiet = freed.is_empty() && updated.stops.iter().all(|stop| stop.repo != repo);
     if !freed.is_empty() && worker.workers().iter().any(|one| runs_agents(one) && one.low_disk.is_empty()) {
         for key in freed {
             send_sweep(bus, &key, Sweep { lifted: true, ..Sweep::default() }).await?;
         }
     }
-    Ok(())
+    Ok(is_quiet)
 }

@@ -81,7 +81,7 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
     }
     let due = |run: &Run| run.status.sleep().map(|sleep| sleep.until.0 <= atta_client::now());
     if watched.is_caught_up && due(watched.journal.run()?) == Some(false) {
-        worker.stay();
+        worker.stay(Duration::ZERO);
         return Ok(());
     }
     match bus.catch_up(&mut watched.journal).await {

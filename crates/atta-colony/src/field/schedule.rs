@@ -22,37 +22,56 @@ const TICK: Duration = Duration::from_secs(1);
 /// A failed pass is retried after this time, so a nightly pass does not wait for the next night.
 const RETRY: Duration = Duration::from_secs(10 * 60);
 
+struct Scheduler {
+    worker: Arc<Process>,
+    repository: Repository,
+    scope: Scope,
+    /// The periods that were last stored for `atta status`.
+    listed: Option<BTreeMap<String, Duration>>,
+    edge_seen: bool,
+}
+
 pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Scope) -> Result<()> {
-    let (bus, track, mut listed) = (&worker.bus, &worker.settings.track, None);
-    let mut edge_seen = false;
+    let mut news = worker.news.listen(&repository.name);
+    let mut scheduler = Scheduler { worker, repository, scope, listed: None, edge_seen: false };
     loop {
-        sleep(TICK).await;
-        let Some(config) = repository.last_valid_config() else {
-            continue;
-        };
-        let mut schedule = observers(&repository, &config);
-        schedule.retain(|_, observer| observer.every().is_some());
+        news.wait(Box::pin(scheduler.start_due_passes()).await?).await;
+    }
+}
+
+impl Scheduler {
+    /// Returns the time until the next call, or `None` if no observer has a schedule.
+    async fn start_due_passes(&mut self) -> Result<Option<Duration>> {
+        let Self { worker, repository, scope, listed, edge_seen } = self;
+        let (bus, track, repo) = (&worker.bus, &worker.settings.track, &repository.name);
+        let Some(config) = repository.last_valid_config() else { return Ok(None) };
+        let schedule = observers(repository, &config);
         let periods: BTreeMap<String, Duration> =
             schedule.iter().filter_map(|(name, one)| Some((name.clone(), one.every()?))).collect();
         if track == STABLE_TRACK && listed.as_ref() != Some(&periods) {
-            bus.update_observers(&repository.name, |known| list(known, &periods)).await?;
-            listed = Some(periods.clone());
-        } else if track != STABLE_TRACK && bus.canary(&repository.name).await?.state() != CanaryState::Running {
-            continue;
+            bus.update_observers(repo, |known| list(known, &periods)).await?;
+            *listed = Some(periods.clone());
+        } else if track != STABLE_TRACK
+            && !periods.is_empty()
+            && bus.canary(repo).await?.state() != CanaryState::Running
+        {
+            return Ok(Some(TICK));
         }
+        let mut waits = Vec::new();
         for (name, every) in periods {
-            let key = Schedule::observer(&repository.name, track, &name);
-            let done = Schedule::observer_done(&repository.name, track, &name);
-            let is_due = atta_client::now().abs_diff(bus.time(&done).await?) >= every.as_micros() as u64;
-            let spends = schedule[&name].kind() == ObserverKind::Role;
-            // This waits for an edge, because workers start in any order and a failed pass waits long for its retry.
-            if is_due && !edge_seen && (spends || schedule[&name].kind() == ObserverKind::Command) {
-                edge_seen = bus.query(None, &repository.name, query::Kind::Refresh(Refresh {})).await.is_ok();
+            let done = bus.time(&Schedule::observer_done(repo, track, &name)).await?;
+            let left = every.saturating_sub(Duration::from_micros(atta_client::now().abs_diff(done)));
+            if !left.is_zero() {
+                waits.push(left);
                 continue;
             }
-            if is_due
-                && !(spends
-                    && stops_of(bus, &repository.name, &*worker.index().await?).await?.iter().any(|stop| stop.holds))
+            waits.push(TICK);
+            let (key, kind) = (Schedule::observer(repo, track, &name), schedule[&name].kind());
+            let spends = kind == ObserverKind::Role;
+            // This waits for an edge, because workers start in any order and a failed pass waits long for its retry.
+            if !*edge_seen && (spends || kind == ObserverKind::Command) {
+                *edge_seen = bus.query(None, repo, query::Kind::Refresh(Refresh {})).await.is_ok();
+            } else if !(spends && stops_of(bus, repo, &*worker.index().await?).await?.iter().any(|stop| stop.holds))
                 && worker.is_due(&key, every.min(RETRY)).await?
             {
                 let actor = format!("observers/{name}");
@@ -61,6 +80,7 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
                 scope.spawn(&actor, async { work.await? }).await?;
             }
         }
+        Ok(waits.into_iter().min())
     }
 }
 

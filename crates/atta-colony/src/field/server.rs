@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use atta_bus::Call;
@@ -17,8 +17,9 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::repo_field::RepoField;
 use crate::runtime::process::Process;
+use crate::runtime::rounds::{RECHECK, Rounds};
 
-const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+const QUIET_A_ROUND: usize = 10;
 
 pub(super) struct Server {
     worker: Arc<Process>,
@@ -40,17 +41,20 @@ impl Server {
 
     /// Reads new deposits, removes decayed ones and saves snapshots, so that no question has to wait for that.
     pub async fn keep_up(self: Arc<Self>) -> Result<()> {
+        let mut rounds = Rounds::new(QUIET_A_ROUND);
         loop {
-            for repo in self.worker.bus.repos_with_deposits().await?.iter().filter(|repo| is_name(repo)) {
-                let repo = &RepoName::from(repo);
+            for repo in &rounds.due(self.worker.bus.deposit_counts().await?, Instant::now()) {
                 let _working = activity::working(repo);
                 let mut field = self.field(repo).await;
-                if let Err(error) = catch_panic(field.keep_up()).await {
-                    self.reset_after_panic(&mut field, repo, &error);
-                    tracing::warn!(repo = repo.as_str(), "cannot update the field: {error:#}");
+                match catch_panic(field.keep_up()).await {
+                    Ok(()) => rounds.found_quiet(repo),
+                    Err(error) => {
+                        self.reset_after_panic(&mut field, repo, &error);
+                        tracing::warn!(repo = repo.as_str(), "cannot update the field: {error:#}");
+                    }
                 }
             }
-            sleep(UPKEEP_EVERY).await;
+            sleep(RECHECK).await;
         }
     }
 

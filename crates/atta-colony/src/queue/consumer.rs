@@ -50,6 +50,9 @@ impl Consumer {
         };
         // A lane of agents may have to wait for an engine, which creates its consumer.
         let (mut orders, mut share) = (idle(bus.orders(lane)).await?, FairShare::default());
+        if let Some(repo) = &self.repo {
+            orders.pull_patiently(worker.news.listen(repo).0);
+        }
         loop {
             let next = async { anyhow::Ok((slots.clone().acquire_owned().await?, orders.next().await?)) };
             let Some(next) = idle(worker.draining.run_until_cancelled(next)).await else { break };

@@ -2,8 +2,11 @@
 
 pub(crate) mod heartbeat;
 pub(crate) mod http;
+pub(crate) mod lookout;
 pub(crate) mod memory;
+pub(crate) mod news;
 pub(crate) mod peers;
 pub(crate) mod process;
+pub(crate) mod rounds;
 pub(crate) mod settings;
 pub(crate) mod suspend;

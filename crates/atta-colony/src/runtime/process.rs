@@ -22,6 +22,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::news::News;
 use super::peers::Peers;
 use super::settings::{Group, Settings};
 
@@ -35,6 +36,7 @@ pub struct Process {
     pub(crate) listens: OnceLock<String>,
     pub(crate) actors: Registry,
     pub(crate) peers: Peers,
+    pub(crate) news: News,
     /// Once this is cancelled, no lane takes another step.
     pub(crate) draining: CancellationToken,
     /// The running attempts of all lanes.
@@ -58,6 +60,7 @@ impl Process {
     pub fn new(bus: Bus, settings: Settings) -> Arc<Self> {
         let process = Self {
             bus,
+            news: News::new(settings.repositories.iter().map(|repository| repository.name.clone())),
             settings,
             id: random_id(10),
             started_at: now(),
@@ -102,10 +105,18 @@ impl Process {
             return Ok(false);
         }
         let read = |last: i64| {
-            self.schedules.lock().insert(schedule.clone(), last);
-            due(last)
+            let next = due(last);
+            self.schedules.lock().insert(schedule.clone(), next.unwrap_or(last));
+            next
         };
-        Ok(self.bus.move_time(schedule, read).await?.is_some())
+        let moved = self.bus.move_time(schedule, read).await;
+        Ok(moved.inspect_err(|_| _ = self.schedules.lock().remove(schedule))?.is_some())
+    }
+
+    /// Returns the time until `is_due` is worth calling again.
+    pub(crate) fn until_due(&self, schedule: &Schedule, every: Duration) -> Duration {
+        let last = self.schedules.lock().get(schedule).copied().unwrap_or(0);
+        every.saturating_sub(Duration::from_micros(now().abs_diff(last)))
     }
 
     /// Takes no more steps, and waits up to `drain` for the running ones to finish.
@@ -158,9 +169,10 @@ impl Process {
         self.needed.lock().elapsed()
     }
 
-    /// Resets the time that `unneeded` returns.
-    pub(crate) fn stay(&self) {
-        *self.needed.lock() = Instant::now();
+    /// Keeps the time that `unneeded` returns at zero for this long.
+    pub(crate) fn stay(&self, time: Duration) {
+        let mut needed = self.needed.lock();
+        *needed = (*needed).max(Instant::now() + time);
     }
 
     /// Returns true if a later command has started a worker with another environment, which takes all new runs.

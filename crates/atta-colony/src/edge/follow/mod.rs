@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::{Journal, RunKey};
+use atta_bus::{Journal, RunKey, Schedule};
 use atta_connectors::forge;
 use atta_supervisor::activity;
 use atta_wire::{State, Summary};
@@ -21,7 +21,6 @@ use self::rotation::Dormant;
 use super::connections::Connections;
 use super::context::RepoContext;
 
-const TICK: Duration = Duration::from_secs(1);
 /// Once in this many polls, one pull request is read in full although nothing says that it has changed.
 const SPOT_CHECK_EVERY: u64 = 2;
 
@@ -72,33 +71,50 @@ impl Followed {
     }
 }
 
+#[derive(Default)]
+struct Follower {
+    followed: BTreeMap<RunKey, Followed>,
+    cursor: u64,
+    polls: u64,
+}
+
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
-    let (process, repo) = (&context.process, &context.repository.name);
-    let (mut followed, mut cursor, mut polls) = (BTreeMap::<RunKey, Followed>::new(), 0, 0);
+    let (mut news, mut follower) = (context.news(), Follower::default());
     loop {
-        let connections = context.connections().ok();
-        let every = connections.as_ref().map_or(TICK, |connections| connections.config.poll());
-        activity::sleep(every.min(TICK)).await;
+        news.wait(Box::pin(follower.follow(&context)).await?).await;
+    }
+}
+
+impl Follower {
+    /// Makes a poll if one is due. Returns the time until the next one, if there is anything to poll.
+    async fn follow(&mut self, context: &RepoContext) -> Result<Option<Duration>> {
+        let (process, repo) = (&context.process, &context.repository.name);
         // A worker that lacks the credentials leaves the polls to one that has them.
-        let Some(connections) = connections.filter(|own| own.forge().is_ok() || own.tracker().is_ok()) else {
-            continue;
+        let Some(connections) = context.connections().ok().filter(|own| own.forge().is_ok() || own.tracker().is_ok())
+        else {
+            return Ok(None);
         };
-        for head in process.bus.log_heads(Some(repo), cursor).await? {
-            cursor = cursor.max(head.sequence);
+        for head in process.bus.log_heads(Some(repo), self.cursor).await? {
+            self.cursor = self.cursor.max(head.sequence);
             match head.followed {
-                true => followed.entry(head.key).or_default().update(&head.summary),
-                false => drop(followed.remove(&head.key)),
+                true => self.followed.entry(head.key).or_default().update(&head.summary),
+                false => drop(self.followed.remove(&head.key)),
             }
         }
-        if followed.values().any(|run| run.moved || run.has_pull || run.state == State::Waiting) {
-            process.stay();
+        if self.followed.is_empty() {
+            return Ok(None);
         }
-        if !followed.is_empty() && process.is_due(&atta_bus::Schedule::poll(repo), every).await? {
-            polls += 1;
+        let (schedule, every) = (Schedule::poll(repo), connections.config.poll());
+        if self.followed.values().any(|run| run.moved || run.has_pull || run.state == State::Waiting) {
+            process.stay(every);
+        }
+        if process.is_due(&schedule, every).await? {
+            self.polls += 1;
             let _working = activity::working("a poll");
-            poll_all(&context, &connections, &mut followed, polls).await;
+            poll_all(context, &connections, &mut self.followed, self.polls).await;
             metrics::counter!("atta_forge_polls_total").increment(1);
         }
+        Ok(Some(process.until_due(&schedule, every)))
     }
 }
 

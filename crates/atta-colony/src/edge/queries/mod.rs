@@ -35,7 +35,7 @@ pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> R
         let (call, context, own_scope) = (activity::idle(calls.next()).await?, context.clone(), scope.clone());
         let respond = async move {
             activity::allow(atta_bus::QUERY_TIMEOUT);
-            let answered = async { answer_with_retries(&context, &own_scope, call.query().await?).await };
+            let answered = Box::pin(async { answer_with_retries(&context, &own_scope, call.query().await?).await });
             let answered = unless_stopped(&own_scope.stop, answered).await;
             let result = to_result(answered.unwrap_or_else(|| Err(anyhow!(english!("worker.write_stopped")))));
             context.process.touch();
@@ -80,15 +80,12 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
         Query::Gather(query) => Answer::Ticket(learning::gather(context, query).await?),
         Query::Enact(proposal) => Answer::Start(learning::offer(context, &*context.connections()?, &proposal).await?),
         Query::Survey(query) => Answer::Surveyed(file_list::list_files(context, scope, query).await?),
-        // These two check the stops next, so a mistake in atta.toml that was just fixed must be cleared first.
+        // The caller checks the stops next, so a mistake in atta.toml that was just fixed must be cleared first.
         Query::ListWork(_) => {
             live_config::apply(context).await?;
             Answer::Work(tickets::list::list(bus, repo, &*context.connections()?).await?)
         }
-        Query::Integrate(query) => {
-            live_config::apply(context).await?;
-            Answer::Integrated(triage::pass(context, query).await?)
-        }
+        Query::Integrate(query) => Answer::Integrated(triage::pass(context, query).await?),
         Query::Refresh(_) => return live_config::refresh(context).await.map(|()| None),
     }))
 }

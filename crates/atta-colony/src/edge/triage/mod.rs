@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_bus::Sender;
+use atta_bus::{Schedule, Sender};
 use atta_client::bug_report::investigations;
 use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
@@ -22,30 +22,37 @@ use atta_wire::{Choice, Integrate, Integrated, Stop};
 use self::outcomes::Outcomes;
 use super::connections::Connections;
 use super::context::RepoContext;
-use super::investigation;
 use super::triage_record::TriageRecord;
+use super::{investigation, live_config};
 
-const TICK: Duration = Duration::from_secs(1);
 /// A pass asks for this many more candidates than it could start or earlier runs could account for.
 const SPARE_CANDIDATES: usize = 20;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
-    let (process, timer) = (&context.process, atta_bus::Schedule::integrator(&context.repository.name));
+    let mut news = context.news();
     loop {
-        activity::sleep(TICK).await;
-        let wanted = |own: &Arc<Connections>| own.config.integrator.enabled && own.issue_tracker(false).is_ok();
-        let Some(connections) = context.connections().ok().filter(wanted) else { continue };
-        let query = Integrate { choose: true, dry_run: false, requester: "integrator".to_owned() };
-        let _working = activity::working("a pass");
-        if process.is_due(&timer, connections.config.integrator.every()).await?
-            && let Err(error) = pass(&context, query).await
-        {
-            tracing::warn!("the integrator's pass failed: {error:#}");
-        }
+        news.wait(Box::pin(pass_if_due(&context)).await?).await;
     }
 }
 
+/// Returns the time until the next pass, or `None` if the integrator is off.
+async fn pass_if_due(context: &RepoContext) -> Result<Option<Duration>> {
+    let wanted = |own: &Arc<Connections>| own.config.integrator.enabled && own.issue_tracker(false).is_ok();
+    let Some(connections) = context.connections().ok().filter(wanted) else { return Ok(None) };
+    let (schedule, every) = (Schedule::integrator(&context.repository.name), connections.config.integrator.every());
+    let query = Integrate { choose: true, dry_run: false, requester: "integrator".to_owned() };
+    let _working = activity::working("a pass");
+    if context.process.is_due(&schedule, every).await?
+        && let Err(error) = pass(context, query).await
+    {
+        tracing::warn!("the integrator's pass failed: {error:#}");
+    }
+    Ok(Some(context.process.until_due(&schedule, every)))
+}
+
 pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Integrated> {
+    // The stops are checked next, so a mistake in atta.toml that was just fixed must be cleared first.
+    live_config::apply(context).await?;
     let (connections, client) = (context.connections()?, context.client(&query.requester));
     connections.issue_tracker(false)?;
     let stops = stops_of(&client.bus, &client.repo, &*context.process.index().await?).await?;
