@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use atta_testbed::{AppKey, Ci, Fault, Hosting, Inbox, MockForge, Topic};
+use atta_testbed::{AppKey, Ci, Fault, Gitea, Hosting, Inbox, MockForge, Topic, Verdict};
 use serde_json::json;
 
 use crate::support::forge::{assert_no_duplicates, commit, the_pull};
 use crate::support::proxy::Proxy;
+use crate::support::serve::send;
 use crate::support::{World, assert_has, branch, id, until};
 
 #[test]
@@ -45,6 +46,37 @@ fn only_a_failure_that_is_ours_goes_to_the_artist() {
     github.merge(1);
     assert_eq!(world.once(&run, "it is merged", |now| now["reason"] == "merged")["pr_outcome"], "merged_untouched");
     assert_eq!(world.calls(), "artist-1");
+}
+
+#[test]
+fn a_token_that_may_not_read_ci_stops_the_run_and_is_found_before_the_next() {
+    let github = MockForge::github();
+    let world = World::on(&github, "").alone();
+    let run = world.offered(&world.start());
+    github.forbid("/status");
+    let stopped = world.json(&["wait", id(&run)], 4);
+    assert_eq!(stopped["reason"], "forge_refused");
+    assert_has(&stopped["message"], "Resource not accessible");
+    assert_has(world.atta(&["doctor", "--quick"]).exit(2).out, "may not read the results of CI");
+    world.use_forge(&github, &github.url(), "ci = 'none'");
+    world.json(&["resume", id(&run)], 0);
+}
+
+#[test]
+fn giteas_webhook_starts_a_revision_long_before_the_next_poll() {
+    let Some(gitea) = Gitea::start() else { return };
+    let mut world = World::on(&gitea, "ci = 'none'\n[webhooks]\nforge_secret_env = 'HOOK'").alone();
+    world.set("HOOK", "a-shared-secret");
+    let worker = world.serve(&[]);
+    let address = world.worker(&worker)["listen"].as_str().unwrap().to_owned();
+    world.json(&["run", "../task.md"], 0);
+    world.put("shop/atta.toml", world.read("shop/atta.toml").replace("poll = '1s'", "poll = '1h'"));
+    let config = json!({ "url": format!("http://{address}/webhooks/forge"), "content_type": "json", "secret": "a-shared-secret" });
+    let hook = json!({ "type": "gitea", "active": true, "events": ["pull_request"], "config": config });
+    gitea.repo("owner", "POST", "/hooks", hook);
+    gitea.review("reviewer", the_pull(&gitea).number, Verdict::RequestChanges, "Write `two`.", &[]);
+    until("the revision begins", || world.calls().contains("artist-2"));
+    assert_has(send(&address, "POST /webhooks/forge", &["X-Gitea-Signature: 00"], "{}").0, " 401 ");
 }
 
 #[test]

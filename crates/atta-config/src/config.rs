@@ -101,6 +101,10 @@ impl Config {
         self.tracker.kind.is_some() || self.forge.is_some()
     }
 
+    pub fn reads_ci(&self) -> bool {
+        self.forge.as_ref().is_some_and(Forge::reads_ci)
+    }
+
     /// The time between two polls of the pull requests and tickets of runs.
     pub fn poll(&self) -> Duration {
         let own = self.tracker.poll.map(|span| span.0);
@@ -120,7 +124,7 @@ impl Config {
     }
 
     pub fn signal_credentials(&self) -> impl Iterator<Item = &str> {
-        let hooks = [&self.webhooks.token_env, &self.webhooks.sentry_secret_env];
+        let hooks = [&self.webhooks.token_env, &self.webhooks.sentry_secret_env, &self.webhooks.forge_secret_env];
         let hooks = hooks.into_iter().flatten().map(|name| name.0.as_str());
         let tracker = self.integrator.tracker.as_ref().and_then(tracker::Settings::token_env);
         self.observers().flat_map(|(_, observer)| observer.keys()).chain(hooks).chain(tracker)

@@ -8,6 +8,7 @@ pub mod forge;
 pub mod http;
 mod json;
 pub mod signals;
+pub mod signature;
 mod throttle;
 pub mod tracker;
 

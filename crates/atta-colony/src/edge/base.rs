@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use atta_client::Repository;
 use atta_config::{CONFIG_FILE, Config, Lfs, RELEASE_PLACES, Release, is_release_path, with_own_checks};
+use atta_connectors::Error;
 use atta_git::origin::{Origin, ResolvedBase};
 use atta_text::english;
 use atta_wire::{Base, Problem, ReleaseFiles};
@@ -66,6 +67,14 @@ pub async fn check_delivery(
             let hint = english!("edge.cannot_open_pull_hint");
             Problem::new(english!("edge.cannot_open_pull", error), hint)
         })?;
+        if config.reads_ci()
+            && let Err(error @ Error::Forbidden(_)) = connections.forge()?.ci(&base.commit, None).await
+        {
+            bail!(Problem::new(
+                english!("edge.cannot_read_ci", error = error.to_string()),
+                english!("edge.cannot_read_ci_hint")
+            ));
+        }
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! What the edge's actors for one repository share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_client::{RepoClient, Repository};
@@ -14,14 +14,26 @@ use super::triage_record::TriageRecord;
 use crate::runtime::news::Listener;
 use crate::runtime::process::Process;
 
+/// Polls that webhooks prompt are at least this far apart, so that a burst of events costs few requests.
+pub(super) const PROMPT_GAP: Duration = Duration::from_secs(1);
+
 pub(crate) struct RepoContext {
     pub process: Arc<Process>,
     pub repository: Repository,
     connections: Mutex<Option<Arc<Connections>>>,
+    pub prompts: Mutex<Prompts>,
     pub remote_base: Arc<Mutex<RemoteBase>>,
     pub applied_config: tokio::sync::Mutex<AppliedConfig>,
     /// Holds the triage runs that have ended and cannot change, by number, so that later passes need not read them.
     pub settled_triage: Mutex<HashMap<usize, TriageRecord>>,
+}
+
+/// The polls that the forge's webhooks have asked for, and that have not begun.
+#[derive(Default)]
+pub(crate) struct Prompts {
+    /// The follower polls, and reads these pull requests in full.
+    pub pulls: Option<BTreeSet<u64>>,
+    pub tickets: bool,
 }
 
 /// Caches the remote's last answer about the base branch.
@@ -51,6 +63,7 @@ impl RepoContext {
             process,
             repository,
             connections: Mutex::default(),
+            prompts: Mutex::default(),
             remote_base: Arc::default(),
             applied_config: Default::default(),
             settled_triage: Mutex::default(),

@@ -20,8 +20,8 @@ pub(super) fn outlook(error: &anyhow::Error) -> Option<Outlook> {
         Error::Credential(_) | Error::Forbidden(_) | Error::NotFound(_) | Error::Refused(_) => Outlook::Refused,
     });
     of_service.or(error.downcast_ref().map(|error| match error {
-        RemoteError::Down(_) | RemoteError::Moved => Outlook::Down,
-        RemoteError::Credential(_) | RemoteError::Refused(_) => Outlook::Refused,
+        RemoteError::Down(_) | RemoteError::Moved | RemoteError::Queued => Outlook::Down,
+        RemoteError::Credential(_) | RemoteError::Refused(_) | RemoteError::NotFound(_) => Outlook::Refused,
     }))
 }
 

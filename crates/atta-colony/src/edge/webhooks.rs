@@ -1,11 +1,13 @@
-//! Serves `/webhooks/<source>`, where other services send signals to atta.
+//! Serves `/webhooks/<source>`, where other services send signals to atta, and the forge says that something has changed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use atta_client::credentials::secret;
-use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT, sentry_signed};
+use atta_connectors::forge::webhook::{Subject, is_authentic};
+use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT};
+use atta_connectors::signature::is_signed;
 use atta_text::english;
 use atta_wire::digest;
 use axum::Router;
@@ -41,11 +43,12 @@ pub(crate) fn routes(contexts: &[Arc<RepoContext>]) -> Router {
             query.get("repo").map_or(contexts.len() == 1, |name| context.repository.name == *name)
         };
         let taken = match contexts.iter().find(is_named) {
-            Some(context) => store(context, &source, request).await,
+            Some(context) if source == "forge" => prompt(context, request).await.map(|()| json!({})),
+            Some(context) => store(context, &source, request).await.map(|count| json!({"deposits": count})),
             None => Err((StatusCode::NOT_FOUND, english!("edge.webhook_needs_repo"))),
         };
         let (status, body) = match taken {
-            Ok(count) => (StatusCode::OK, json!({"deposits": count})),
+            Ok(body) => (StatusCode::OK, body),
             Err((status, cause)) => (status, json!({"error": cause})),
         };
         (status, [("content-type", "application/json")], format!("{body}\n"))
@@ -76,6 +79,29 @@ async fn read_body(body: Body, expected: usize, largest: usize) -> Result<Option
     Ok(Some(bytes))
 }
 
+/// Makes the follower, and for an issue also the ticket loop, look at the forge now.
+async fn prompt(context: &RepoContext, request: Request) -> Result<(), Refusal> {
+    let (connections, (head, body)) = (context.connections().map_err(unavailable)?, request.into_parts());
+    let config = &connections.config;
+    let (Some(forge), Some(name)) = (&config.forge, &config.webhooks.forge_secret_env) else {
+        return Err((StatusCode::NOT_FOUND, english!("edge.webhook_off", key = "forge_secret_env")));
+    };
+    let secret = secret(&name.0, "webhooks").map_err(unavailable)?;
+    let body = read_body(body, 0, MAX_SIGNED_BYTES).await?.ok_or_else(|| too_large(MAX_SIGNED_BYTES))?;
+    if !is_authentic(forge.kind, &head.headers, &body, &secret) {
+        return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_bad_signature")));
+    }
+    let (subject, mut prompts) = (Subject::of(&body), context.prompts.lock());
+    prompts.pulls.get_or_insert_default().extend(subject.pull);
+    prompts.tickets |= subject.is_issue;
+    context.process.news.tell(&context.repository.name);
+    Ok(())
+}
+
+fn too_large(largest: usize) -> Refusal {
+    (StatusCode::PAYLOAD_TOO_LARGE, english!("edge.webhook_too_large", mib = largest >> 20))
+}
+
 async fn store(context: &RepoContext, source: &str, request: Request) -> Result<usize, Refusal> {
     let format = match source {
         "sentry" => Some(Format::Sentry),
@@ -98,13 +124,13 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
         return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_needs_token")));
     }
     let largest = if signed { MAX_SIGNED_BYTES } else { LARGEST_INPUT };
-    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, english!("edge.webhook_too_large", mib = largest >> 20));
+    let too_large = || too_large(largest);
     let stated = body.size_hint().exact().and_then(|bytes| usize::try_from(bytes).ok());
     let bytes = Some(stated.unwrap_or(largest)).filter(|bytes| *bytes <= largest).ok_or_else(too_large)?;
     // A stranger must not be able to hold up the senders who have the token, so signed bodies take no turn.
     let _turn = ROOM.acquire_many(if signed || bytes <= MAX_SIGNED_BYTES { 0 } else { bytes as u32 }).await;
     let body = read_body(body, stated.unwrap_or(0), largest).await?.ok_or_else(too_large)?;
-    if signed && !sentry_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
+    if signed && !is_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
         return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_bad_signature")));
     }
     let (now, strengths) = (Timestamp::now(), strengths(&connections.config));

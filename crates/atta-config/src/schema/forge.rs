@@ -150,6 +150,10 @@ impl Forge {
         self.poll.map_or(Duration::from_secs(30), |span| span.0)
     }
 
+    pub(crate) fn reads_ci(&self) -> bool {
+        self.ci.0 != Ci::None
+    }
+
     pub(crate) fn rules(&self, template: &str) -> ForgeRules {
         let minutes = |span: Option<Span>, usual: u64| span.unwrap_or(Span::minutes(usual)).0;
         ForgeRules {

@@ -9,4 +9,5 @@ use super::values::Variable;
 pub struct Webhooks {
     pub token_env: Option<Variable>,
     pub sentry_secret_env: Option<Variable>,
+    pub forge_secret_env: Option<Variable>,
 }

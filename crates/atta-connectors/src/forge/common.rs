@@ -71,7 +71,7 @@ pub struct WireComment<U> {
     #[serde(alias = "author", deserialize_with = "nullable")]
     pub user: U,
     pub body: Option<String>,
-    created_at: Timestamp,
+    pub created_at: Timestamp,
     updated_at: Timestamp,
 }
 

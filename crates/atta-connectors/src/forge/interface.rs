@@ -44,11 +44,13 @@ pub trait Forge: Send + Sync {
     async fn resolve(&self, number: u64, thread: &Thread) -> Result<bool>;
 
     /// Returns the latest result of each job. Jobs of the same name in two workflows both appear, with the workflow
-    /// after the name. An empty list is not a pass, because CI may not have started.
-    async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>>;
+    /// after the name. An empty list is not a pass, because CI may not have started. If the commit is the head of
+    /// `pull`, the results of CI on its trial merge count too.
+    async fn ci(&self, commit: &str, pull: Option<u64>) -> Result<Vec<CiCheck>>;
     /// Returns the end of the job's log if the forge has one, and otherwise the summary.
     async fn ci_log(&self, check: &CiCheck) -> Result<String>;
-    /// Returns false if the forge cannot rerun the job, or does not allow atta to.
+    /// Returns false if the forge cannot rerun the job, or does not allow atta to. GitHub also reruns the other failed
+    /// jobs of the same workflow run.
     async fn rerun(&self, check: &CiCheck) -> Result<bool>;
     async fn branch_head(&self, branch: &str) -> Result<Option<String>>;
 }

@@ -8,6 +8,7 @@ mod gitlab;
 mod interface;
 mod model;
 mod settings;
+pub mod webhook;
 
 use std::sync::Arc;
 

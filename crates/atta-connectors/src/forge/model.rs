@@ -111,9 +111,11 @@ pub struct Review {
     pub verdict: Verdict,
     pub body: String,
     pub commit: Option<String>,
+    /// A forge that does not say which commit was reviewed gives the review's time.
+    pub at: Option<Timestamp>,
 }
 
-/// A discussion about one line of a file.
+/// A discussion about one line of a file. On GitLab it can be about the whole change, and then has no file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Thread {
     pub id: String,
@@ -144,18 +146,34 @@ pub struct CiCheck {
     pub origin: CiOrigin,
     /// The id is opaque. It changes with each rerun and each new status.
     pub id: String,
+    /// No other check of the commit has this name.
     pub name: String,
+    /// Settings and branch rules may also use these names for the check.
+    pub aliases: Vec<String>,
+    /// The same check on another commit has the same identity, whichever event started it.
+    pub identity: String,
     pub state: CiState,
     pub summary: String,
     /// The URL is empty if the job has no page.
     pub url: String,
 }
 
+impl CiCheck {
+    /// Makes a check that has one name, no summary and no page.
+    pub(crate) fn new(origin: CiOrigin, id: String, name: String, state: CiState) -> Self {
+        let (aliases, summary, url) = Default::default();
+        Self { origin, id, identity: name.clone(), name, aliases, state, summary, url }
+    }
+}
+
 /// What reported a CI result. This decides where its log is, and whether it can be run again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CiOrigin {
-    /// A job of the forge's own CI, with its id.
-    Job(u64),
+    /// A job of the forge's own CI. On GitHub it has its workflow run, if atta may read that.
+    Job {
+        id: u64,
+        run: Option<u64>,
+    },
     /// A status of this commit. Gitea reports its own jobs only in this way.
     StatusOf(String),
     Other,

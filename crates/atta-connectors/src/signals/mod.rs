@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::datadog::{DatadogSettings, datadog};
 use self::documents::{Document, Documents};
-pub use self::sentry::{SentrySettings, sentry, sentry_issue, sentry_signed};
+pub use self::sentry::{SentrySettings, sentry, sentry_issue};
 pub use self::source::{Context, Observed, Source};
 pub use self::strengths::Strengths;
 

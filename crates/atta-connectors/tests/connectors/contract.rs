@@ -135,10 +135,9 @@ async fn reviews_and_threads(host: &dyn Hosting, forge: &dyn Forge) {
     let verdicts = reviews.iter().filter(|review| review.verdict != Verdict::Commented);
     let verdicts: Vec<_> = verdicts.map(|review| (&*review.author.login, review.verdict)).collect();
     assert_eq!(verdicts, [("reviewer", Verdict::ChangesRequested), ("owner", Verdict::Approved)]);
-    // A review's text appears in the review or as a comment, and never in both.
     let comments = forge.comments(Topic::Pull(number)).await.unwrap();
-    let texts = reviews.iter().map(|review| &review.body).chain(comments.iter().map(|comment| &comment.body));
-    assert_eq!(texts.filter(|text| !text.is_empty()).collect::<Vec<_>>(), ["No", "Hello"]);
+    assert_eq!(Vec::from_iter(reviews.iter().map(|review| &review.body).filter(|text| !text.is_empty())), ["No"]);
+    assert_eq!(Vec::from_iter(comments.iter().map(|comment| &comment.body)), ["Hello"]);
 
     let threads = forge.threads(number).await.unwrap();
     let places: Vec<_> = threads.iter().map(|thread| (&*thread.file, thread.line.unwrap(), thread.resolved)).collect();
@@ -170,13 +169,13 @@ async fn reviews_and_threads(host: &dyn Hosting, forge: &dyn Forge) {
 
 async fn ci(host: &dyn Hosting, forge: &dyn Forge) {
     let commit = forge.branch_head("reviewed").await.unwrap().unwrap();
-    assert_eq!(forge.ci(&commit).await, Ok(vec![]));
+    assert_eq!(forge.ci(&commit, None).await, Ok(vec![]));
     for (name, state) in
         [("a", Ci::Failed), ("a", Ci::Passed), ("b", Ci::Pending), ("c", Ci::Broken), ("d", Ci::Failed)]
     {
         host.set_ci(&commit, name, state, "the till is off by one");
     }
-    let checks = forge.ci(&commit).await.unwrap();
+    let checks = forge.ci(&commit, None).await.unwrap();
     let states: Vec<_> = checks.iter().map(|check| (&*check.name, check.state)).collect();
     assert_eq!(
         states,
@@ -184,12 +183,16 @@ async fn ci(host: &dyn Hosting, forge: &dyn Forge) {
     );
     assert_eq!(forge.ci_log(&checks[3]).await.unwrap(), "the till is off by one");
 
-    assert_eq!(forge.rerun(&checks[1]).await, Ok(false));
+    match forge.rerun(&checks[1]).await {
+        Err(Error::Down(why)) => assert!(host.kind() == "github" && why.contains("already running"), "{why}"),
+        other => assert!(host.kind() != "github" && other == Ok(false), "{other:?}"),
+    }
+    host.set_ci(&commit, "b", Ci::Passed, "");
     assert_eq!(forge.rerun(&checks[3]).await, Ok(host.kind() != "gitea"));
     if host.kind() == "gitea" {
         host.set_ci(&commit, "d", Ci::Pending, "");
     }
-    let again = forge.ci(&commit).await.unwrap().remove(3);
+    let again = forge.ci(&commit, None).await.unwrap().remove(3);
     assert!(again.id != checks[3].id && again.state == CiState::Pending, "{again:?}");
 }
 

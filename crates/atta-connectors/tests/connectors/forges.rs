@@ -104,7 +104,7 @@ async fn outside_statuses_stand_beside_jobs_and_a_long_log_keeps_its_end() {
         host.set_ci("abc", "build", Ci::Failed, &format!("{}the end", "noise\n".repeat(200_000)));
         host.set_status("abc", "coverage", Ci::Failed, "12 percent");
         let forge = forge(&host);
-        let [job, status] = <[_; 2]>::try_from(forge.ci("abc").await.unwrap()).unwrap();
+        let [job, status] = <[_; 2]>::try_from(forge.ci("abc", None).await.unwrap()).unwrap();
         let log = forge.ci_log(&job).await.unwrap();
         assert!(log.ends_with("the end") && log.len() < 300_000);
         assert_eq!((status.state, forge.rerun(&status).await), (CiState::Failed, Ok(false)));

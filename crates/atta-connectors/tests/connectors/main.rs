@@ -1,5 +1,6 @@
 mod app;
 mod chat;
+mod ci;
 mod contract;
 mod forges;
 mod http;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use atta_testbed::{Answer, AppKey, Asked, Ci, MockForge, Notion, have, shared};
+use atta_testbed::{Answer, AppKey, Asked, Ci, Hosting, MockForge, Notion, have, shared};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ const UNDESCRIBED: [&str; 7] = [
     "get /repos/{owner}/{repo}",
     "get /repos/{owner}/{repo}/git/ref/heads/{branch}",
     "delete /repos/{owner}/{repo}/issues/comments/{comment_id}",
-    "post /repos/{owner}/{repo}/actions/jobs/{job_id}/rerun",
+    "post /repos/{owner}/{repo}/actions/runs/{run_id}/rerun-failed-jobs",
 ];
 
 #[tokio::test]
@@ -29,13 +29,20 @@ async fn githubs_requests_and_replies_fit_its_description() {
     trackers::contract::check(&desk, trackers::on_forge(&desk)).await;
     host.install_app(&key, app::HOUR);
     host.set_status("abc", "outside", Ci::Passed, "");
-    forge_with(&host, app::app(&key.pkcs1)).ci("abc").await.unwrap();
+    forge_with(&host, app::app(&key.pkcs1)).ci("abc", None).await.unwrap();
+    desk.set_ci("abc", "test", Ci::Passed, "");
+    desk.forbid("/check-runs");
+    crate::forge(&desk).ci("abc", None).await.unwrap();
 
     let mut document = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     allow_nulls(&mut document);
     let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
     let mut undescribed = BTreeSet::new();
     for (asked, answer) in [host.exchanges(), desk.exchanges()].concat() {
+        // The description has no refusal for check runs.
+        if answer.status == 403 && asked.path.ends_with("/check-runs") {
+            continue;
+        }
         let Some(path) = asked.path.strip_prefix("/api/v3") else { continue };
         // A branch's name is one parameter, though it holds slashes.
         let path = path.split_once("/ref/heads/").map_or(path.into(), |(start, _)| format!("{start}/ref/heads/name"));

@@ -42,6 +42,7 @@ pub fn decide(
                 decision.emit(atta_wire::event::Kind::ForgeUpdated(news));
                 decision.make(features::after_news(decision.run, context));
             }
+            decision.make(features::after_refusal(decision.run, context.plan, &update.refusal));
         }
     }
     Ok(decision.conclude())

@@ -28,6 +28,7 @@ pub(crate) use self::announce::notice;
 pub(crate) use self::branch::screen::question_instead_of;
 pub(crate) use self::learning::decide_proposal;
 pub(crate) use self::pull_request::comments::{next_request, refuse_request};
+pub(crate) use self::pull_request::updates::after_refusal;
 pub(crate) use self::pull_request::updates::forced_ending;
 pub(crate) use self::review::revision::{before_round, skips};
 pub(crate) use self::setup_secrets::question as setup_secrets_question;
@@ -259,6 +260,7 @@ pub(crate) fn news_in(run: &Run, update: &ForgeUpdate) -> Option<ForgeUpdate> {
         pull: update.pull.as_ref().filter(|pull| pull_request::updates::is_news(run, pull)).cloned(),
         comments: update.comments.iter().filter(|comment| run.pull.is_new(comment)).cloned().collect(),
         ticket: update.ticket.as_ref().filter(|news| ticket::changes::is_news(run, news)).cloned(),
+        refusal: String::new(),
     };
     (!run.pull.has_ended() && news != ForgeUpdate::default()).then_some(news)
 }

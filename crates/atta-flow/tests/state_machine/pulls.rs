@@ -130,6 +130,33 @@ fn no_result_is_never_green_and_a_draft_is_no_deadlock() {
 }
 
 #[test]
+fn a_named_check_is_also_found_under_its_alias_and_all_its_twins_count() {
+    let mut world = offered("ci = ['test']\nci_reruns = 0");
+    let twin = |event: &str, state: CiState| CiResult {
+        name: format!("test (CI, {event})"),
+        aliases: vec!["test".into()],
+        state: state.into(),
+        ..CiResult::default()
+    };
+    world.pull().ci = vec![twin("push", CiState::Passed), twin("pull_request", CiState::Pending)];
+    assert_eq!(world.play()["waiting_for"]["reason"], "ci");
+    world.pull().ci[1] = twin("pull_request", CiState::Passed);
+    assert_eq!(world.play()["state"], "done");
+}
+
+#[test]
+fn a_forge_that_refuses_to_be_read_stops_only_a_run_that_waits_for_it() {
+    let refusal = || ForgeUpdate { refusal: "403 on check runs".into(), ..ForgeUpdate::default() };
+    let mut world = offered("");
+    let run = world.hear(refusal());
+    assert_eq!([&run["state"], &run["reason"]], ["stopped", "forge_refused"]);
+    assert_has(&run["message"], "403 on check runs");
+    assert_eq!(world.tell(resume(""))["waiting_for"]["reason"], "ci");
+    assert_eq!(world.ci("test", CiState::Passed, "")["state"], "done");
+    assert_eq!(world.hear(refusal())["state"], "done");
+}
+
+#[test]
 fn rounds_for_ci_are_bounded_and_a_slash_command_resumes() {
     let mut world = offered("ci_reruns = 0\n[limits]\nci_rounds = 2");
     world.ci("test", CiState::Failed, "failed");

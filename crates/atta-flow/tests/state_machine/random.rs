@@ -142,7 +142,12 @@ impl Game {
             2 | 3 => Some(TicketNews { closed: false, edited: Some(edited) }),
             _ => None,
         };
-        forge_update(ForgeUpdate { pull, comments: Vec::from_iter((luck % 7 == 1).then_some(comment)), ticket })
+        forge_update(ForgeUpdate {
+            pull,
+            comments: Vec::from_iter((luck % 7 == 1).then_some(comment)),
+            ticket,
+            refusal: if luck % 23 == 5 { "403".into() } else { String::new() },
+        })
     }
 
     fn command(&mut self, pick: usize, luck: u8) -> Input {

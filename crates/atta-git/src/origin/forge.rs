@@ -17,6 +17,11 @@ pub enum RemoteError {
     Credential(String),
     #[error("the forge refused the push ({0}); give atta's account or token the permission")]
     Refused(String),
+    /// A proxy whose back end is down gives the same answer.
+    #[error("the forge does not know the repository ({0}); check its name, and that atta's account may see it")]
+    NotFound(String),
+    #[error("the branch is in the merge queue, and takes no push until it has left the queue")]
+    Queued,
     #[error("git cannot reach the forge ({0})")]
     Down(String),
     #[error("the branch has moved")]
@@ -31,7 +36,9 @@ fn classify(printed: &str) -> RemoteError {
         () if has(&["Authentication failed", "could not read Username", "error: 401"]) => {
             RemoteError::Credential(summary)
         }
-        () if has(&["remote rejected", "error: 403", "not found"]) => RemoteError::Refused(summary),
+        () if has(&["queued for merging"]) => RemoteError::Queued,
+        () if has(&["remote rejected", "error: 403"]) => RemoteError::Refused(summary),
+        () if has(&["not found"]) => RemoteError::NotFound(summary),
         () => RemoteError::Down(summary),
     }
 }
@@ -100,5 +107,18 @@ impl Origin {
         self.run_on_forge(&[&push, options, &["--", url, &format!("{commit}:refs/heads/{branch}")]].concat())
             .await
             .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_queue_and_a_missing_page_are_not_refusals() {
+        let rejected = |why: &str| classify(&format!("remote: error: GH006: {why}\n ! [remote rejected] a -> a"));
+        assert!(matches!(rejected("Branches that are queued for merging cannot be updated."), RemoteError::Queued));
+        assert!(matches!(rejected("Changes must be made through a pull request."), RemoteError::Refused(_)));
+        assert!(matches!(classify("fatal: repository 'http://h/r.git/' not found"), RemoteError::NotFound(_)));
     }
 }

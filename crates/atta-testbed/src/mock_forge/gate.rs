@@ -61,6 +61,9 @@ fn metered(world: &mut World, asked: &Asked) -> Answer {
         }
         (Dialect::Github, 0) => refusal(403, "API rate limit exceeded"),
         (Dialect::Gitlab, 0) => Answer::text(429, "Retry later"),
+        _ if world.forbidden.iter().any(|part| asked.path.contains(part)) => {
+            refusal(403, "Resource not accessible by personal access token")
+        }
         (Dialect::Github, _) => conditional(world, asked, github::route),
         (Dialect::Gitlab, _) => conditional(world, asked, gitlab::route),
     };

@@ -1,6 +1,7 @@
 //! Mock servers for the parts of GitHub (laid out as Enterprise Server) and GitLab that atta uses, with real git.
 
 mod app;
+mod ci;
 mod gate;
 mod github;
 mod gitlab;
@@ -12,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 pub use self::app::AppKey;
+use self::ci::Pipeline;
 pub use self::world::Counts;
 use self::world::{Dialect, Note, Role, World};
 use crate::background::Background;
@@ -87,7 +89,50 @@ impl MockForge {
 
     /// Sets a result from a CI service outside the forge, which has no log and cannot be run again.
     pub fn set_status(&self, commit: &str, name: &str, state: Ci, description: &str) {
-        self.world().add_check(commit, name, state, description, true);
+        self.world().add_check(commit, None, name, state, description);
+    }
+
+    /// Answers 403 for each path that has this part, as for a token that lacks a permission.
+    pub fn forbid(&self, part: &str) {
+        self.world().forbidden.push(part.into());
+    }
+
+    /// Starts a workflow run or a pipeline that has no job yet, and gives its id.
+    pub fn start_pipeline(&self, commit: &str, name: &str, event: &str) -> u64 {
+        let (commit, name, event) = (commit.into(), name.into(), event.into());
+        self.world().add_pipeline(Pipeline { commit, name, event, ..Pipeline::default() })
+    }
+
+    /// Starts GitLab's pipeline for the merged results of a merge request's head.
+    pub fn start_merged_results(&self, head: &str) -> u64 {
+        let (commit, event) = (format!("merge-of-{head}"), "merge_request_event".into());
+        self.world().add_pipeline(Pipeline { commit, event, merges: Some(head.into()), ..Pipeline::default() })
+    }
+
+    /// Adds a job that has triggered a child pipeline, without `strategy: depend`. Gives the child's id.
+    pub fn start_child(&self, parent: u64, trigger: &str) -> u64 {
+        let (commit, name, event) = (self.commit_of(parent), trigger.into(), "parent_pipeline".into());
+        self.world().add_pipeline(Pipeline { commit, name, event, parent: Some(parent), ..Pipeline::default() })
+    }
+
+    pub fn set_job(&self, pipeline: u64, name: &str, state: Ci, log: &str) {
+        let commit = self.commit_of(pipeline);
+        self.world().add_check(&commit, Some(pipeline), name, state, log);
+    }
+
+    /// Adds a job of GitLab with the status `manual` or `created`.
+    pub fn hold_job(&self, pipeline: u64, name: &str, status: &'static str) {
+        let commit = self.commit_of(pipeline);
+        self.world().add_check(&commit, Some(pipeline), name, Ci::Pending, "").held = Some(status);
+    }
+
+    /// Ends a pipeline whatever its jobs say, as with an invalid file or a job with `continue-on-error`.
+    pub fn end_pipeline(&self, pipeline: u64, outcome: Ci) {
+        self.world().pipelines.iter_mut().find(|own| own.id == pipeline).unwrap().outcome = Some(outcome);
+    }
+
+    fn commit_of(&self, pipeline: u64) -> String {
+        self.world().pipeline(&pipeline.to_string()).unwrap().commit.clone()
     }
 
     /// Gives the lines that GitLab has taken as quick actions.
@@ -136,7 +181,8 @@ impl Hosting for MockForge {
     }
 
     fn set_ci(&self, commit: &str, name: &str, state: Ci, log: &str) {
-        self.world().add_check(commit, name, state, log, false);
+        let first = self.world().pipelines.iter().find(|pipeline| pipeline.commit == commit).map(|first| first.id);
+        self.set_job(first.unwrap_or_else(|| self.start_pipeline(commit, "CI", "push")), name, state, log);
     }
 
     fn merge(&self, pull: u64) {

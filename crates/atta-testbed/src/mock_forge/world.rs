@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
 use super::app::AppKey;
+use super::ci::{Check, Pipeline};
 use crate::{Answer, Asked, Ci, Fault, Topic, USERS, Verdict, git};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,17 +77,6 @@ pub struct Note {
     pub updated: Timestamp,
 }
 
-#[derive(Clone)]
-pub struct Check {
-    pub id: u64,
-    pub commit: String,
-    pub name: String,
-    pub state: Ci,
-    pub log: String,
-    /// This is true for a result that another service reported, which is not a job.
-    pub external: bool,
-}
-
 pub struct World {
     pub dialect: Dialect,
     pub url: String,
@@ -98,6 +88,9 @@ pub struct World {
     pub labels: Vec<String>,
     pub resolved: Vec<u64>,
     pub checks: Vec<Check>,
+    pub pipelines: Vec<Pipeline>,
+    /// The token lacks the permission for each path that has one of these parts.
+    pub forbidden: Vec<String>,
     pub app: Option<AppKey>,
     pub app_tokens: HashMap<String, Timestamp>,
     pub token_life: SignedDuration,
@@ -141,6 +134,8 @@ impl World {
             labels: Vec::new(),
             resolved: Vec::new(),
             checks: Vec::new(),
+            pipelines: Vec::new(),
+            forbidden: Vec::new(),
             app: None,
             app_tokens: HashMap::new(),
             token_life: SignedDuration::from_hours(1),
@@ -261,18 +256,47 @@ impl World {
         Some(self.notes[place].clone())
     }
 
-    pub fn add_check(&mut self, commit: &str, name: &str, state: Ci, log: &str, external: bool) {
+    pub fn add_pipeline(&mut self, pipeline: Pipeline) -> u64 {
         let id = self.next_id();
-        self.checks.push(Check { id, commit: commit.into(), name: name.into(), state, log: log.into(), external });
+        self.pipelines.push(Pipeline { id, ..pipeline });
+        id
+    }
+
+    pub fn pipeline(&self, id: &str) -> Option<&Pipeline> {
+        self.pipelines.iter().find(|pipeline| pipeline.id.to_string() == id)
+    }
+
+    pub fn add_check(&mut self, commit: &str, pipeline: Option<u64>, name: &str, state: Ci, log: &str) -> &mut Check {
+        let (id, commit, name, log) = (self.next_id(), commit.into(), name.into(), log.into());
+        self.checks.push(Check { id, commit, pipeline, name, state, log, held: None });
+        self.checks.last_mut().unwrap()
+    }
+
+    pub fn start_again(&mut self, job: &Check) -> &Check {
+        self.add_check(&job.commit, job.pipeline, &job.name, Ci::Pending, "")
     }
 
     pub fn latest_checks(&self, commit: &str) -> Vec<&Check> {
         let of_commit = || self.checks.iter().filter(|check| check.commit == commit);
-        of_commit().filter(|check| !of_commit().any(|other| other.name == check.name && other.id > check.id)).collect()
+        let replaces =
+            |new: &Check, old: &Check| (&new.name, new.pipeline) == (&old.name, old.pipeline) && new.id > old.id;
+        of_commit().filter(|check| !of_commit().any(|other| replaces(other, check))).collect()
+    }
+
+    pub fn jobs(&self, pipeline: &Pipeline) -> Vec<&Check> {
+        self.latest_checks(&pipeline.commit).into_iter().filter(|job| job.pipeline == Some(pipeline.id)).collect()
+    }
+
+    /// A pipeline without jobs has not begun.
+    pub fn state_of(&self, pipeline: &Pipeline) -> Ci {
+        let jobs = self.jobs(pipeline);
+        let worst_first = [Ci::Pending, Ci::Failed, Ci::Broken, Ci::Passed];
+        let worst = worst_first.into_iter().find(|state| jobs.iter().any(|job| job.state == *state));
+        pipeline.outcome.or(worst).unwrap_or(Ci::Pending)
     }
 
     pub fn job(&self, id: &str) -> Option<Check> {
-        self.checks.iter().find(|check| !check.external && check.id.to_string() == id).cloned()
+        self.checks.iter().find(|check| check.pipeline.is_some() && check.id.to_string() == id).cloned()
     }
 
     /// Call this after a push or a merge.

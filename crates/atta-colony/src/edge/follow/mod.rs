@@ -19,7 +19,8 @@ use atta_wire::{State, Summary};
 use self::poll::{Poll, PullMemory};
 use self::rotation::Dormant;
 use super::connections::Connections;
-use super::context::RepoContext;
+use super::context::{PROMPT_GAP, RepoContext};
+use super::errors::is_permanent;
 
 /// Once in this many polls, one pull request is read in full although nothing says that it has changed.
 const SPOT_CHECK_EVERY: u64 = 2;
@@ -101,6 +102,7 @@ impl Follower {
                 false => drop(self.followed.remove(&head.key)),
             }
         }
+        let prompted = context.prompts.lock().pulls.take();
         if self.followed.is_empty() {
             return Ok(None);
         }
@@ -108,11 +110,18 @@ impl Follower {
         if self.followed.values().any(|run| run.moved || run.has_pull || run.state == State::Waiting) {
             process.stay(every);
         }
-        if process.is_due(&schedule, every).await? {
+        for run in self.followed.values_mut() {
+            let is_named = |pulls: &BTreeSet<u64>| run.pull_stamp.as_ref().is_some_and(|(own, _)| pulls.contains(own));
+            run.memory.read_again |= prompted.as_ref().is_some_and(is_named);
+        }
+        if process.is_due(&schedule, every).await? || prompted.is_some() {
             self.polls += 1;
             let _working = activity::working("a poll");
             poll_all(context, &connections, &mut self.followed, self.polls).await;
             metrics::counter!("atta_forge_polls_total").increment(1);
+        }
+        if prompted.is_some() {
+            activity::sleep(PROMPT_GAP).await;
         }
         Ok(Some(process.until_due(&schedule, every)))
     }
@@ -129,13 +138,14 @@ async fn poll_all(
     followed: &mut BTreeMap<RunKey, Followed>,
     number: u64,
 ) {
-    let mut poll = Poll { context, connections, open: None, bases: HashMap::new() };
+    let mut poll = Poll { context, connections, open: None, refusal: None, bases: HashMap::new() };
     let dormant = followed.iter().filter(|(_, run)| run.is_dormant());
     let dormant = dormant.map(|(key, run)| Dormant { key, halted_at: run.halted_at, last_poll: run.last_poll });
     let chosen: BTreeSet<RunKey> = rotation::choose(dormant.collect()).cloned().collect();
     let is_due = |key: &RunKey, run: &Followed| !run.is_dormant() || chosen.contains(key);
     if followed.values().any(|run| run.has_pull) {
         let listed = list_open_pulls(connections).await;
+        poll.refusal = listed.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
         poll.open = listed.inspect_err(|error| tracing::warn!("the pull requests could not be listed: {error:#}")).ok();
     }
     let with_pull = followed.iter_mut().filter(|(key, run)| run.has_pull && is_due(key, run));

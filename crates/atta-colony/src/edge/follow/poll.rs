@@ -16,7 +16,7 @@ use crate::edge::comments::{Comments, WriteAccess};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_stored_ticket};
-use crate::edge::errors::is_not_found;
+use crate::edge::errors::{is_not_found, is_permanent};
 use crate::edge::tickets;
 
 /// Remembers what earlier polls learned about a run's pull request.
@@ -39,6 +39,8 @@ pub(super) struct Poll<'a> {
     pub connections: &'a Connections,
     /// Holds the open pull requests by number. It is `None` if they were not listed, and then none is read.
     pub open: Option<HashMap<u64, forge::Pull>>,
+    /// Says why the forge has refused to list them.
+    pub refusal: Option<String>,
     /// Caches the commit of each base branch.
     pub bases: HashMap<String, Option<String>>,
 }
@@ -53,7 +55,9 @@ impl Poll<'_> {
         let ticket = self.read_ticket(run, &mut reader).await;
         let pull = self.read_pull(run, &mut reader, memory).await;
         memory.read_again |= pull.is_err();
+        let refusal = pull.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
         let update = ForgeUpdate {
+            refusal: refusal.or(self.refusal.clone()).filter(|_| run.status.sleep().is_some()).unwrap_or_default(),
             pull: pull.as_ref().ok().cloned().flatten(),
             ticket: ticket.as_ref().ok().cloned().flatten(),
             comments: reader.comments,
@@ -102,7 +106,9 @@ impl Poll<'_> {
                 reader.discussion(forge, &mut now).await?;
                 memory.read_at = Instant::now();
             }
-            if changed || memory.read_again || run.awaits_ci() {
+            if (changed || memory.read_again || run.awaits_ci())
+                && self.context.process.release(&run.placement.release).await?.config.reads_ci()
+            {
                 reader.ci(forge, &self.context.process.bus, &mut now, base.as_deref()).await?;
             }
             memory.read_again = changed;

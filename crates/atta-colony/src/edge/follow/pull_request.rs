@@ -116,7 +116,9 @@ impl Reader<'_> {
             let says_something = !review.body.trim().is_empty() && key_in(&review.body).is_none();
             match self.bot(&review.author) {
                 Some(bot) => {
-                    pull.reviewed_by.extend((review.commit.as_ref() == Some(&pull.head)).then(|| bot.clone()));
+                    let is_of_head = review.commit.as_ref() == Some(&pull.head)
+                        || review.at.is_some_and(|at| at.as_microsecond() >= self.run.work.pushed_at.0);
+                    pull.reviewed_by.extend(is_of_head.then(|| bot.clone()));
                     // If a bot's review has threads, its text only summarizes them.
                     let alone = !threads.iter().any(|thread| thread.review.as_ref() == Some(&review.id));
                     pull.findings.extend(
@@ -168,13 +170,13 @@ impl Reader<'_> {
     /// Updates `pull.ci`, which holds the results of the last poll. `newest_base` is the current commit of the base
     /// branch.
     pub async fn ci(&self, forge: &dyn Forge, bus: &Bus, pull: &mut Pull, newest_base: Option<&str>) -> Result<()> {
-        let (checks, known) = (forge.ci(&pull.head).await?, std::mem::take(&mut pull.ci));
+        let (checks, known) = (forge.ci(&pull.head, Some(pull.number)).await?, std::mem::take(&mut pull.ci));
         let (mut on_base, mut on_newest) = (Vec::new(), Vec::new());
         if checks.iter().any(|check| check.state == forge::CiState::Failed) {
-            on_base = forge.ci(&self.run.work.base.commit).await?;
+            on_base = forge.ci(&self.run.work.base.commit, None).await?;
             // Some CI systems test the merge of the branch with the base.
             if let Some(newest) = newest_base.filter(|newest| *newest != self.run.work.base.commit) {
-                on_newest = forge.ci(newest).await?;
+                on_newest = forge.ci(newest, None).await?;
             }
         }
         for check in checks {
@@ -186,10 +188,8 @@ impl Reader<'_> {
                 forge::CiState::Blocked => CiState::Blocked,
                 forge::CiState::Skipped => CiState::Skipped,
             };
-            // Gitea Actions puts the event after the job's name.
-            let job = |name: &str| name.trim_end_matches(" (push)").trim_end_matches(" (pull_request)").to_owned();
             let has = |checks: &[forge::CiCheck], state| {
-                checks.iter().any(|other| job(&other.name) == job(&check.name) && other.state == state)
+                checks.iter().any(|other| other.identity == check.identity && other.state == state)
             };
             let inherited = state == CiState::Failed
                 && [&on_base, &on_newest].iter().any(|checks| has(checks, forge::CiState::Failed));
@@ -197,6 +197,7 @@ impl Reader<'_> {
             let mut result = CiResult {
                 id: check.id.clone(),
                 name: check.name.clone(),
+                aliases: check.aliases.clone(),
                 state: state.into(),
                 url: check.url.clone(),
                 inherited,

@@ -157,7 +157,8 @@ impl<'a> Writer<'a> {
                 }
             }
             Some(Kind::Rerun(asked)) => {
-                let current: Vec<CiCheck> = self.connections.forge()?.ci(&self.attempt.head.commit).await?;
+                let number = self.pull.as_ref().map(|pull| pull.number);
+                let current: Vec<CiCheck> = self.connections.forge()?.ci(&self.attempt.head.commit, number).await?;
                 // If the check is gone, it has already been started again.
                 let Some(check) = current.iter().find(|check| check.id == asked.id) else { return Ok(true) };
                 return Ok(self.connections.forge()?.rerun(check).await?);

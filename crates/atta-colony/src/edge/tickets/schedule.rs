@@ -8,7 +8,7 @@ use atta_bus::{Schedule, Sender};
 use atta_client::ticket_loop::{LoopEvent, TicketLoop};
 use atta_supervisor::activity;
 
-use crate::edge::context::RepoContext;
+use crate::edge::context::{PROMPT_GAP, RepoContext};
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -26,7 +26,8 @@ async fn advance(context: &RepoContext, tickets: &mut TicketLoop) -> Result<Opti
         return Ok(None);
     };
     let (config, schedule) = (&connections.config, Schedule::ticket_loop(repo));
-    let due = process.is_due(&schedule, config.tracker.every()).await?;
+    let prompted = std::mem::take(&mut context.prompts.lock().tickets);
+    let due = process.is_due(&schedule, config.tracker.every()).await? || prompted;
     let _working = activity::working("the tracker");
     let failure = tickets.advance(&context.client("loop"), config, config.tracker.parallel(), due).await.err();
     let reported = std::mem::take(&mut tickets.events).into_iter().find_map(|event| match event {
@@ -38,6 +39,9 @@ async fn advance(context: &RepoContext, tickets: &mut TicketLoop) -> Result<Opti
     if due || trouble.is_some() {
         trouble.iter().for_each(|trouble| tracing::warn!("the ticket loop has a problem: {trouble}"));
         process.bus.set_loop_trouble(repo, trouble.unwrap_or_default()).await?;
+    }
+    if prompted {
+        activity::sleep(PROMPT_GAP).await;
     }
     Ok(Some(if failure.is_some() { RETRY } else { process.until_due(&schedule, config.tracker.every()) }))
 }

@@ -216,7 +216,7 @@ impl Forge for Gitea {
         Ok(self.http.send(&Request { plain: true, ..Request::new(Method::POST, &path) }).await.granted()?.is_some())
     }
 
-    async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>> {
+    async fn ci(&self, commit: &str, _: Option<u64>) -> Result<Vec<CiCheck>> {
         let path = format!("{}/commits/{}/status?limit=50", self.repo, encode(commit));
         let statuses: Vec<wire::Status> = self.http.counted_pages(&path, "statuses", ALL).await?;
         Ok(common::latest(statuses.into_iter().map(|status| (status.id, status.check(commit)))))

@@ -148,7 +148,7 @@ impl Review {
             _ => Verdict::Commented,
         };
         let (id, commit) = (self.id.to_string(), common::some(Some(self.commit_id)));
-        Some(model::Review { id, author: self.user.into(), verdict, body: self.body, commit })
+        Some(model::Review { id, author: self.user.into(), verdict, body: self.body, commit, at: None })
     }
 }
 
@@ -224,14 +224,16 @@ impl Status {
             "warning" | "skipped" => CiState::Skipped,
             _ => CiState::Pending,
         };
+        // Gitea Actions puts the event after the job's name.
+        let job = self.context.trim_end_matches(" (push)").trim_end_matches(" (pull_request)").to_owned();
+        // Gitea's ids start at 1 for each commit.
+        let id = format!("{commit}:{}", self.id);
         CiCheck {
-            origin: CiOrigin::StatusOf(commit.into()),
-            // Gitea's ids start at 1 for each commit.
-            id: format!("{commit}:{}", self.id),
-            name: self.context,
-            state,
+            aliases: Vec::from_iter((job != self.context).then(|| job.clone())),
+            identity: job,
             summary: self.description,
             url: self.target_url,
+            ..CiCheck::new(CiOrigin::StatusOf(commit.into()), id, self.context, state)
         }
     }
 }

@@ -1,6 +1,7 @@
 //! GitHub, also as an Enterprise Server.
 
 mod app;
+mod ci;
 mod graphql;
 #[cfg(test)]
 mod samples;
@@ -76,6 +77,16 @@ impl Github {
     async fn pulls(&self, filter: &str) -> Result<Vec<Pull>> {
         let path = format!("{}/pulls?{filter}&per_page=100", self.repo);
         Ok(convert(self.http.pages::<wire::Pull>(&path, "").await?))
+    }
+
+    async fn jobs(&self, workflows: &[ci::WorkflowRun]) -> Result<Vec<ci::CheckRun>> {
+        let mut runs = Vec::new();
+        for workflow in workflows {
+            let path = format!("{}/actions/runs/{}/jobs?per_page=100", self.repo, workflow.id);
+            let jobs: Vec<ci::Job> = self.http.pages(&path, "jobs").await?;
+            runs.extend(jobs.into_iter().map(|job| job.check_run(workflow)));
+        }
+        Ok(runs)
     }
 }
 
@@ -199,26 +210,35 @@ impl Forge for Github {
         self.graphql.resolve(&thread.id).await.map(|()| true)
     }
 
-    async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>> {
+    async fn ci(&self, commit: &str, _: Option<u64>) -> Result<Vec<CiCheck>> {
         let workflows = format!("{}/actions/runs?head_sha={}&per_page=100", self.repo, encode(commit));
-        let workflows = self.http.pages(&workflows, "workflow_runs").await.granted()?.unwrap_or_default();
+        let workflows = self.http.pages(&workflows, "workflow_runs").await.granted()?;
         let commit = format!("{}/commits/{}", self.repo, encode(commit));
-        let runs = self.http.pages(&format!("{commit}/check-runs?per_page=100"), "check_runs").await?;
+        let runs = self.http.pages(&format!("{commit}/check-runs?per_page=100"), "check_runs").await;
+        let runs = match (runs, &workflows) {
+            // A fine-grained token has no permission for check runs.
+            (Err(Error::Forbidden(_)), Some(workflows)) => self.jobs(workflows).await?,
+            (runs, _) => runs?,
+        };
         // The combined state is ignored, because it stays `pending` forever if there are no statuses.
         let statuses = self.http.pages(&format!("{commit}/status?per_page=100"), "statuses").await?;
-        Ok([wire::check_runs(runs, &workflows), wire::statuses(statuses), wire::unstarted(workflows)].concat())
+        Ok([ci::checks(runs, workflows.unwrap_or_default()), ci::statuses(statuses)].concat())
     }
 
     async fn ci_log(&self, check: &CiCheck) -> Result<String> {
-        let CiOrigin::Job(job) = check.origin else { return Ok(check.summary.clone()) };
-        let log = self.http.tail(&format!("{}/actions/jobs/{job}/logs", self.repo)).await.granted()?;
+        let CiOrigin::Job { id, .. } = check.origin else { return Ok(check.summary.clone()) };
+        let log = self.http.tail(&format!("{}/actions/jobs/{id}/logs", self.repo)).await.granted()?;
         Ok(log.unwrap_or_else(|| check.summary.clone()))
     }
 
+    /// The rerun of one job would keep the other jobs of its workflow run from being rerun.
     async fn rerun(&self, check: &CiCheck) -> Result<bool> {
-        let CiOrigin::Job(job) = check.origin else { return Ok(false) };
-        let path = format!("{}/actions/jobs/{job}/rerun", self.repo);
-        Ok(self.http.write(Method::POST, &path, &json!({})).await.granted()?.is_some())
+        let CiOrigin::Job { run: Some(run), .. } = check.origin else { return Ok(false) };
+        let path = format!("{}/actions/runs/{run}/rerun-failed-jobs", self.repo);
+        match self.http.write(Method::POST, &path, &json!({})).await {
+            Err(Error::Forbidden(why)) if why.contains("already running") => Err(Error::Down(why)),
+            started => Ok(started.granted()?.is_some()),
+        }
     }
 
     async fn branch_head(&self, branch: &str) -> Result<Option<String>> {

@@ -4,7 +4,7 @@ use atta_testbed::{have, shared};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{graphql, wire};
+use super::{ci, graphql, wire};
 use crate::Error;
 use crate::forge::common::{self, Permission};
 use crate::forge::{CiCheck, CiOrigin, CiState, Comment, Pull, PullState, Verdict};
@@ -15,7 +15,11 @@ fn sample<T: DeserializeOwned>(name: &str, pointer: &str) -> T {
     typed(serde_json::from_slice::<Value>(&file).unwrap().pointer(pointer).unwrap().clone()).unwrap()
 }
 
-fn check_run(id: u64, suite: u64, status: &str, conclusion: &str) -> wire::CheckRun {
+fn check(run: ci::CheckRun) -> CiCheck {
+    ci::checks(vec![run], Vec::new()).remove(0)
+}
+
+fn check_run(id: u64, suite: u64, status: &str, conclusion: &str) -> ci::CheckRun {
     let run = json!({
         "id": id, "name": "test", "status": status, "conclusion": conclusion, "check_suite": { "id": suite },
         "app": null, "html_url": null, "output": { "title": null, "summary": null, "text": null },
@@ -24,7 +28,7 @@ fn check_run(id: u64, suite: u64, status: &str, conclusion: &str) -> wire::Check
 }
 
 /// Its check suite has the same id as the run.
-fn workflow_run(id: u64, workflow: u64, name: &str, conclusion: &str) -> wire::WorkflowRun {
+fn workflow_run(id: u64, workflow: u64, name: &str, conclusion: &str) -> ci::WorkflowRun {
     let run = json!({
         "id": id, "workflow_id": workflow, "name": name, "event": "push", "status": "completed",
         "conclusion": conclusion, "check_suite_id": id, "html_url": "",
@@ -50,12 +54,14 @@ fn recorded_replies_are_understood() {
     assert_eq!((&*comment.author.login, comment.author.bot, comment.edited), ("Codertocat", false, false));
     assert!(!common::can_write(&sample::<Permission>("permission-read", "").permission));
 
-    let job = CiCheck::from(sample::<wire::CheckRun>("check-runs", "/check_runs/0"));
+    let job = check(sample("check-runs", "/check_runs/0"));
     assert_eq!((&*job.id, &*job.name, job.state), ("job:514982790", "build-only (Java 17)", CiState::Passed));
-    let other = CiCheck::from(sample::<wire::CheckRun>("webhook-check_run-completed", "/check_run"));
-    assert_eq!([job.origin, other.origin], [CiOrigin::Job(514_982_790), CiOrigin::Other]);
+    let other = check(sample("webhook-check_run-completed", "/check_run"));
+    assert_eq!([job.origin, other.origin], [CiOrigin::Job { id: 514_982_790, run: None }, CiOrigin::Other]);
     assert!(other.id.starts_with("check:") && other.state != CiState::Pending, "{}", other.id);
-    let statuses = wire::statuses(sample("combined-status", "/statuses"));
+    let recorded = sample::<ci::Job>("actions-jobs", "/jobs/0").check_run(&workflow_run(1, 1, "CI", ""));
+    assert!(matches!(check(recorded), CiCheck { origin: CiOrigin::Job { .. }, state: CiState::Passed, .. }));
+    let statuses = ci::statuses(sample("combined-status", "/statuses"));
     assert_eq!(statuses.iter().map(|check| check.state).collect::<Vec<_>>(), [CiState::Failed, CiState::Passed]);
 
     assert!(graphql::data(sample("graphql-mark-ready", "")).is_ok());
@@ -69,7 +75,7 @@ fn nulls_and_unknown_values_are_accepted_but_a_missing_field_is_not() {
     let comment = json!({ "id": 1, "user": null, "body": null, "created_at": at, "updated_at": at });
     let comment = Comment::from(typed::<wire::Comment>(comment).unwrap());
     assert_eq!((&*comment.author.login, &*comment.body), ("", ""));
-    let state = |status, conclusion| CiCheck::from(check_run(1, 1, status, conclusion)).state;
+    let state = |status, conclusion| check(check_run(1, 1, status, conclusion)).state;
     assert_eq!((state("dozing", ""), state("completed", "vanished")), (CiState::Pending, CiState::Broken));
 
     let review = json!({ "id": 1, "state": "PONDERED", "user": null, "body": null, "commit_id": null });
@@ -85,8 +91,9 @@ fn nulls_and_unknown_values_are_accepted_but_a_missing_field_is_not() {
 fn a_workflow_shows_as_a_check_only_while_it_has_not_started() {
     let runs =
         [(1, "a", "action_required"), (2, "a", "success"), (3, "b", "action_required"), (4, "c", "startup_failure")];
-    let runs = runs.map(|(id, name, conclusion)| workflow_run(id, 1, name, conclusion));
-    let states: Vec<_> = wire::unstarted(runs.into()).into_iter().map(|check| (check.name, check.state)).collect();
+    let runs = runs.map(|(id, name, conclusion)| workflow_run(id, id.max(2), name, conclusion));
+    let states: Vec<_> =
+        ci::checks(Vec::new(), runs.into()).into_iter().map(|check| (check.name, check.state)).collect();
     assert_eq!(states, [("b".into(), CiState::Blocked), ("c".into(), CiState::Broken)]);
 }
 
@@ -98,9 +105,9 @@ fn jobs_of_one_name_in_two_workflows_both_stay_and_a_rerun_replaces_its_own() {
     };
     let flows =
         [(10, 1, "Linux"), (20, 2, "Mac"), (21, 2, "Mac")].map(|(id, flow, name)| workflow_run(id, flow, name, ""));
-    let checks = wire::check_runs(runs(4), &flows);
+    let checks = ci::checks(runs(4), flows.into());
     let seen: Vec<_> = checks.iter().map(|check| (&*check.name, check.state)).collect();
     assert_eq!(seen, [("test (Linux, push)", CiState::Failed), ("test (Mac, push)", CiState::Skipped)]);
-    let by_suite: Vec<_> = wire::check_runs(runs(3), &[]).iter().map(|check| check.state).collect();
+    let by_suite: Vec<_> = ci::checks(runs(3), Vec::new()).iter().map(|check| check.state).collect();
     assert_eq!(by_suite, [CiState::Failed, CiState::Passed]);
 }

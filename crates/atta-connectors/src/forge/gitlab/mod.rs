@@ -1,5 +1,6 @@
 //! GitLab, where a pull request is called a merge request.
 
+mod ci;
 pub mod wire;
 
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use async_trait::async_trait;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use self::wire::{CiItem, CiKind, MergeRequest};
+use self::ci::Pipelines;
+use self::wire::MergeRequest;
 use super::common::{self, Branch, convert};
 use super::{Forge, Settings, model::*};
 use crate::error::Found;
@@ -119,7 +121,7 @@ impl Forge for Gitlab {
     }
 
     async fn comments(&self, on: Topic) -> Result<Vec<Comment>> {
-        Ok(convert(self.notes(on).await?.into_iter().filter(wire::Note::is_conversation)))
+        Ok(wire::comments_and_reviews(self.notes(on).await?).0)
     }
 
     async fn comment(&self, on: Topic, body: &str) -> Result<Comment> {
@@ -138,13 +140,15 @@ impl Forge for Gitlab {
     }
 
     async fn reviews(&self, number: u64) -> Result<Vec<Review>> {
-        let notes = self.notes(Topic::Pull(number)).await?;
-        Ok(wire::reviews(notes, self.http.get_as(&format!("{}/approvals", self.request(number))).await?))
+        let (_, reviews) = wire::comments_and_reviews(self.notes(Topic::Pull(number)).await?);
+        let approvals: wire::Approvals = self.http.get_as(&format!("{}/approvals", self.request(number))).await?;
+        Ok(approvals.standing(reviews))
     }
 
     async fn threads(&self, number: u64) -> Result<Vec<Thread>> {
         let discussions = self.http.pages(&format!("{}/discussions?per_page=100", self.request(number)), "").await?;
-        Ok(discussions.into_iter().filter_map(wire::Discussion::thread).collect())
+        let me = self.me().await?;
+        Ok(discussions.into_iter().filter_map(|discussion: wire::Discussion| discussion.thread(&me)).collect())
     }
 
     async fn reply(&self, number: u64, thread: &Thread, body: &str) -> Result<()> {
@@ -157,46 +161,22 @@ impl Forge for Gitlab {
         self.http.write(Method::PUT, &path, &json!({ "resolved": true })).await.map(|_| true)
     }
 
-    async fn ci(&self, commit: &str) -> Result<Vec<CiCheck>> {
-        let (project, commit) = (&self.project, encode(commit));
-        let list =
-            |path: String| async move { self.http.pages::<CiItem>(&format!("{project}{path}per_page=100"), "").await };
-        let mut pipelines = list(format!("/pipelines?sha={commit}&")).await?;
-        pipelines.retain(|pipeline| pipeline.source.as_deref() != Some("external"));
-        pipelines.sort_by_key(|pipeline| pipeline.id);
-        let (latest, earlier) = (pipelines.pop(), pipelines);
-        let jobs = match &latest {
-            Some(pipeline) => list(format!("/pipelines/{}/jobs?", pipeline.id)).await?,
-            None => Vec::new(),
+    async fn ci(&self, commit: &str, pull: Option<u64>) -> Result<Vec<CiCheck>> {
+        let of_request = match pull {
+            Some(number) => self.http.get_as::<MergeRequest>(&self.request(number)).await?.head_pipeline,
+            None => None,
         };
-        // The list of statuses also has the jobs, even those of earlier pipelines.
-        let mut statuses = list(format!("/repository/commits/{commit}/statuses?")).await?;
-        statuses.retain(|status| {
-            let superseded = earlier.iter().any(|pipeline| Some(pipeline.id) == status.pipeline_id);
-            !superseded && !jobs.iter().any(|job| job.name == status.name)
-        });
-        let newest =
-            |items: Vec<CiItem>, kind| common::latest(items.into_iter().map(|item| (item.id, item.check(kind))));
-        let mut checks = [newest(jobs, CiKind::Job), newest(statuses, CiKind::Status)].concat();
-        // A pipeline can fail or wait although none of its jobs does, because of a bad CI file or a child pipeline.
-        let clean = |check: &CiCheck| match check.state {
-            CiState::Passed | CiState::Skipped => true,
-            CiState::Pending | CiState::Failed | CiState::Broken | CiState::Blocked => false,
-        };
-        if let Some(pipeline) = latest.filter(|_| checks.iter().all(clean)) {
-            checks.extend(Some(pipeline.check(CiKind::Pipeline)).filter(|check| !clean(check)));
-        }
-        Ok(checks)
+        Pipelines { http: &self.http, project: &self.project }.checks(commit, of_request).await
     }
 
     async fn ci_log(&self, check: &CiCheck) -> Result<String> {
-        let CiOrigin::Job(job) = check.origin else { return Ok(check.summary.clone()) };
+        let CiOrigin::Job { id: job, .. } = check.origin else { return Ok(check.summary.clone()) };
         let log = self.http.tail(&format!("{}/jobs/{job}/trace", self.project)).await.granted()?;
         Ok(log.filter(|log| !log.is_empty()).unwrap_or_else(|| check.summary.clone()))
     }
 
     async fn rerun(&self, check: &CiCheck) -> Result<bool> {
-        let CiOrigin::Job(job) = check.origin else { return Ok(false) };
+        let CiOrigin::Job { id: job, .. } = check.origin else { return Ok(false) };
         let path = format!("{}/jobs/{job}/retry", self.project);
         Ok(self.http.write(Method::POST, &path, &json!({})).await.granted()?.is_some())
     }

@@ -1,16 +1,20 @@
 //! GitLab's replies, and their conversion to the common model.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::cut;
 use crate::forge::common::{self, WireComment, some};
-use crate::forge::model::{self, CiCheck, CiOrigin, CiState, Comment, Pull, Review, Thread, Verdict};
+use crate::forge::model::{self, Comment, Pull, Review, Thread, Verdict};
 use crate::json::nullable;
 
 const DRAFT: &[&str] = &["Draft:", "[Draft]", "(Draft)"];
 /// The lowest access level that may push.
 const DEVELOPER: u64 = 30;
+/// GitLab stores a review's summary and its verdict within this many seconds.
+const SUMMARY_SECONDS: i64 = 30;
 
 /// Disables quick actions. GitLab runs one only at the start of a line, after it drops carriage returns, so a space in
 /// front prevents it. Markdown does not show the space.
@@ -112,6 +116,8 @@ pub struct MergeRequest {
     merge_status: Option<String>,
     has_conflicts: Option<bool>,
     user_notes_count: Option<u64>,
+    /// A list does not have this.
+    pub head_pipeline: Option<super::ci::Pipeline>,
 }
 
 impl From<MergeRequest> for Pull {
@@ -166,6 +172,25 @@ impl Note {
     pub fn is_conversation(&self) -> bool {
         !self.system && !matches!(self.r#type.as_deref(), Some("DiffNote" | "LegacyDiffNote"))
     }
+
+    /// A slash command is heard as a comment, so it must not also be part of a review or a thread.
+    fn is_remark(&self) -> bool {
+        self.is_conversation() && !self.text().trim_start().starts_with('/')
+    }
+
+    fn text(&self) -> &str {
+        self.comment.body.as_deref().unwrap_or_default()
+    }
+
+    fn verdict(&self) -> Option<Verdict> {
+        match self.text() {
+            _ if !self.system => None,
+            "requested changes" => Some(Verdict::ChangesRequested),
+            "left review comments" => Some(Verdict::Commented),
+            "approved this merge request" => Some(Verdict::Approved),
+            _ => None,
+        }
+    }
 }
 
 impl From<Note> for Comment {
@@ -186,23 +211,35 @@ struct Approval {
     user: User,
 }
 
-/// GitLab has no review objects. Its system notes give each verdict an id, and `approvals` says which still count.
-pub fn reviews(notes: Vec<Note>, approvals: Approvals) -> Vec<Review> {
-    let mut standing: Vec<_> = approvals.approved_by.into_iter().map(|approval| approval.user.username).collect();
-    let newest_first = notes.into_iter().rev().filter(|note| note.system).map(Comment::from).filter_map(|note| {
-        let verdict = match note.body.as_str() {
-            "requested changes" => Verdict::ChangesRequested,
-            "approved this merge request" => {
-                standing.swap_remove(standing.iter().position(|login| *login == note.author.login)?);
-                Verdict::Approved
-            }
-            _ => return None,
+/// Splits a merge request's notes into comments and reviews. GitLab has no review objects. A system note gives each
+/// verdict, and a review's summary is an ordinary note that its author wrote just before that.
+pub fn comments_and_reviews(notes: Vec<Note>) -> (Vec<Comment>, Vec<Review>) {
+    let (mut comments, mut reviews) = (Vec::<Note>::new(), Vec::new());
+    for note in notes {
+        let Some(verdict) = note.verdict() else {
+            comments.extend(Some(note).filter(Note::is_conversation));
+            continue;
         };
-        Some(Review { id: note.id, author: note.author, verdict, body: String::new(), commit: None })
-    });
-    let mut reviews: Vec<_> = newest_first.collect();
-    reviews.reverse();
-    reviews
+        let Comment { id, author, at, .. } = note.into();
+        let is_summary = |own: &mut Note| {
+            let seconds = at.duration_since(own.comment.created_at).as_secs();
+            own.is_remark() && own.comment.user.username == author.login && seconds <= SUMMARY_SECONDS
+        };
+        let body = comments.pop_if(is_summary).and_then(|summary| summary.comment.body).unwrap_or_default();
+        reviews.push(Review { id, author, verdict, body, commit: None, at: Some(at) });
+    }
+    (common::convert(comments), reviews)
+}
+
+impl Approvals {
+    /// Leaves out the approvals that no longer count.
+    pub fn standing(self, mut reviews: Vec<Review>) -> Vec<Review> {
+        let mut standing: BTreeSet<_> = self.approved_by.into_iter().map(|approval| approval.user.username).collect();
+        reviews.reverse();
+        reviews.retain(|review| review.verdict != Verdict::Approved || standing.remove(&review.author.login));
+        reviews.reverse();
+        reviews
+    }
 }
 
 #[derive(Deserialize)]
@@ -212,68 +249,24 @@ pub struct Discussion {
 }
 
 impl Discussion {
-    /// Returns `None` for a discussion that is not about a line.
-    pub fn thread(mut self) -> Option<Thread> {
+    /// Returns `None` for a single comment, and for the replies to a comment by `me`.
+    pub fn thread(mut self, me: &str) -> Option<Thread> {
         self.notes.retain(|note| !note.system);
-        let position = self.notes.first().filter(|note| !note.is_conversation())?.position.clone().unwrap_or_default();
+        let first = self.notes.first()?;
+        if first.is_conversation() && (first.resolved.is_none() || first.comment.user.username == me) {
+            return None;
+        }
+        let position = first.position.clone().unwrap_or_default();
+        let resolved = self.notes.iter().all(|note| note.resolved == Some(true));
+        self.notes.retain(|note| !note.is_conversation() || note.is_remark());
         Some(Thread {
             id: self.id,
             file: some(position.new_path).or(position.old_path).unwrap_or_default(),
             line: common::line(position.new_line),
-            resolved: self.notes.iter().all(|note| note.resolved == Some(true)),
+            resolved,
             review: None,
             comments: common::convert(self.notes),
         })
-    }
-}
-
-/// A job, an external status or a whole pipeline. Each has only some of the optional fields.
-#[derive(Clone, Deserialize)]
-pub struct CiItem {
-    pub id: u64,
-    status: String,
-    pub name: Option<String>,
-    pub source: Option<String>,
-    pub pipeline_id: Option<u64>,
-    allow_failure: Option<bool>,
-    failure_reason: Option<String>,
-    description: Option<String>,
-    web_url: Option<String>,
-    target_url: Option<String>,
-}
-
-#[derive(Clone, Copy)]
-pub enum CiKind {
-    Job,
-    Status,
-    Pipeline,
-}
-
-impl CiItem {
-    pub fn check(self, kind: CiKind) -> CiCheck {
-        let reason = self.failure_reason.unwrap_or_default();
-        let state = match self.status.as_str() {
-            "success" => CiState::Passed,
-            "skipped" => CiState::Skipped,
-            "failed" | "canceled" | "manual" if self.allow_failure == Some(true) => CiState::Skipped,
-            "failed" if matches!(reason.as_str(), "" | "script_failure" | "unknown_failure") => CiState::Failed,
-            "failed" | "canceled" => CiState::Broken,
-            "manual" => CiState::Blocked,
-            _ => CiState::Pending,
-        };
-        let (word, name, origin) = match kind {
-            CiKind::Job => ("job", self.name, CiOrigin::Job(self.id)),
-            CiKind::Status => ("status", self.name, CiOrigin::Other),
-            CiKind::Pipeline => ("pipeline", None, CiOrigin::Other),
-        };
-        CiCheck {
-            origin,
-            id: format!("{word}:{}", self.id),
-            name: some(name).unwrap_or(word.into()),
-            state,
-            summary: some(self.description).unwrap_or(reason.replace('_', " ")),
-            url: some(self.web_url).or(self.target_url).unwrap_or_default(),
-        }
     }
 }
 
@@ -283,19 +276,6 @@ mod tests {
     use crate::json::typed;
 
     const AT: &str = "2026-01-01T00:00:00.000Z";
-
-    #[test]
-    fn a_job_that_may_fail_neither_fails_nor_blocks() {
-        let state = |status, allowed| {
-            let job: CiItem = typed(json!({ "id": 1, "status": status, "allow_failure": allowed })).unwrap();
-            job.check(CiKind::Job).state
-        };
-        assert_eq!([state("failed", true), state("manual", true)], [CiState::Skipped; 2]);
-        assert_eq!(
-            [state("failed", false), state("manual", false), state("dozing", false)],
-            [CiState::Failed, CiState::Blocked, CiState::Pending]
-        );
-    }
 
     #[test]
     fn a_forks_branch_of_the_same_name_is_not_ours_and_an_open_one_comes_first() {
@@ -313,6 +293,23 @@ mod tests {
     }
 
     #[test]
+    fn a_thread_outside_the_diff_counts_unless_atta_began_it() {
+        let thread = |first: &str, resolved: Option<bool>| {
+            let note = |by, body| {
+                json!({
+                    "id": 1, "system": false, "type": resolved.map(|_| "DiscussionNote"), "resolved": resolved,
+                    "body": body, "author": { "username": by }, "created_at": AT, "updated_at": AT,
+                })
+            };
+            let notes = [note(first, "Rename it"), note("bob", "/atta cancel")];
+            let thread = typed::<Discussion>(json!({ "id": "d", "notes": notes })).unwrap().thread("atta")?;
+            Some((thread.file, Vec::from_iter(thread.comments.into_iter().map(|comment| comment.body))))
+        };
+        assert_eq!(thread("ann", Some(false)), Some((String::new(), vec!["Rename it".to_owned()])));
+        assert_eq!([thread("ann", None), thread("atta", Some(false))], [None, None]);
+    }
+
+    #[test]
     fn a_withdrawn_approval_is_not_a_review() {
         let note = |id, by| {
             json!({
@@ -321,7 +318,8 @@ mod tests {
             })
         };
         let notes = typed(json!([note(1, "ann"), note(2, "bob"), note(3, "ann")])).unwrap();
-        let standing = reviews(notes, typed(json!({ "approved_by": [{ "user": { "username": "ann" } }] })).unwrap());
+        let approvals: Approvals = typed(json!({ "approved_by": [{ "user": { "username": "ann" } }] })).unwrap();
+        let standing = approvals.standing(comments_and_reviews(notes).1);
         assert_eq!(standing.iter().map(|review| &review.id).collect::<Vec<_>>(), ["3"]);
     }
 }

@@ -7,20 +7,11 @@ mod poll;
 mod stack;
 
 use atta_text::english;
-use ring::hmac;
 use serde_json::Value;
 
 pub use self::poll::{SentrySettings, sentry, sentry_issue};
 use super::finding::Finding;
 use crate::json::Lenient;
-
-/// Checks `Sentry-Hook-Signature` against the raw body, in constant time. With an empty secret, every signature is
-/// rejected.
-pub fn sentry_signed(body: &[u8], signature: &str, client_secret: &str) -> bool {
-    let secret = client_secret.trim();
-    let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
-    !secret.is_empty() && hex::decode(signature.trim()).is_ok_and(|tag| hmac::verify(&key, body, &tag).is_ok())
-}
 
 enum Shape {
     Webhook,

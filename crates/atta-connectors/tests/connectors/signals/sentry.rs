@@ -1,4 +1,4 @@
-use atta_connectors::signals::sentry_signed;
+use atta_connectors::signature::is_signed;
 use atta_testbed::Sentry;
 use serde_json::json;
 
@@ -110,7 +110,7 @@ fn a_webhook_follows_its_action_and_needs_its_signature() {
     assert_eq!(of_json(&hook("resolved"), Format::Sentry), []);
 
     let known = "f7bc83f430538424b13298e6aa6fb143ef4d59a14946175997479dbc2d1a3cd8";
-    assert!(sentry_signed(b"The quick brown fox jumps over the lazy dog", known, "key"));
-    assert!(!sentry_signed(b"another", known, "key") && !sentry_signed(b"", "", "key"));
-    assert!(!sentry_signed(b"{}", &Sentry::sign(b"{}", ""), ""));
+    assert!(is_signed(b"The quick brown fox jumps over the lazy dog", known, "key"));
+    assert!(!is_signed(b"another", known, "key") && !is_signed(b"", "", "key"));
+    assert!(!is_signed(b"{}", &Sentry::sign(b"{}", ""), ""));
 }

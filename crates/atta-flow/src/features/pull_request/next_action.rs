@@ -81,6 +81,10 @@ fn finish(outcome: StepOutcome, summary: impl Into<String>) -> NextAction {
     NextAction::Finish(outcome.with(summary), Vec::new())
 }
 
+fn is_called(check: &CiResult, name: &String) -> bool {
+    check.name == *name || check.aliases.contains(name)
+}
+
 fn names(checks: &[&CiResult]) -> String {
     some_of(&checks.iter().map(|check| check.name.clone()).collect::<Vec<_>>())
 }
@@ -138,7 +142,7 @@ impl<'a> Watch<'a> {
         let counts = |check: &CiResult| match &self.rules.ci {
             Ci::Auto => true,
             Ci::None => false,
-            Ci::Named(names) => names.contains(&check.name),
+            Ci::Named(names) => names.iter().any(|name| is_called(check, name)),
         };
         self.pull.ci.iter().filter(|check| check.state() == state && counts(check)).collect()
     }
@@ -184,7 +188,7 @@ impl<'a> Watch<'a> {
     /// Returns the names of the checks that are expected and have not reported. A skip on a draft is not a report.
     fn missing_checks(&self) -> Vec<String> {
         let has_reported = |name: &String| {
-            let mut results = self.pull.ci.iter().filter(|check| check.name == *name);
+            let mut results = self.pull.ci.iter().filter(|check| is_called(check, name));
             results.any(|check| !(self.pull.draft && check.state() == CiState::Skipped))
         };
         let expected: Vec<&String> = match &self.rules.ci {

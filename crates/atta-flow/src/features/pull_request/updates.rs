@@ -42,6 +42,13 @@ pub(crate) fn after_change(run: &Run, context: &Context) -> Vec<Change> {
     }
 }
 
+/// A run that waits for its pull request would wait forever if the forge does not let atta read it.
+pub(crate) fn after_refusal(run: &Run, plan: &RunPlan, refusal: &str) -> Vec<Change> {
+    let is_blind = !refusal.is_empty() && is_watching(run, plan) && run.status.sleep().is_some();
+    let halt = || Halt::new(State::Stopped, HaltReason::ForgeRefused, english!("halt.pull_unreadable", refusal));
+    Vec::from_iter(is_blind.then(|| Change::replace_halt(halt())))
+}
+
 /// Returns true if a pull request that was ready now has a failure, a conflict or a bot's finding.
 fn needs_work(run: &Run, context: &Context) -> bool {
     let has_problem = |pull: &Pull| {

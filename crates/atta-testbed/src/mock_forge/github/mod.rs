@@ -46,6 +46,11 @@ fn numbered<'a>(world: &'a World, number: &str) -> Option<&'a Item> {
     world.items.iter().find(|item| item.topic.number().to_string() == number)
 }
 
+fn counted(world: &World, asked: &Asked, name: &str, items: Vec<Value>) -> Answer {
+    let total = items.len();
+    wrapped_page(world, asked, items, |page| json!({ "total_count": total, name: page }))
+}
+
 fn read(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<Answer> {
     let ok = |body| Answer::json(200, body);
     Some(match path {
@@ -85,21 +90,23 @@ fn read(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<A
             page(world, asked, notes.filter(|note| note.role == Role::Comment).map(shapes::comment))
         }
         ["commits", commit, "check-runs"] => {
-            let runs: Vec<_> = world
-                .latest_checks(commit)
-                .into_iter()
-                .filter(|check| !check.external)
-                .map(shapes::check_run)
-                .collect();
-            let total = runs.len();
-            wrapped_page(world, asked, runs, |page| json!({ "total_count": total, "check_runs": page }))
+            let jobs = world.latest_checks(commit).into_iter().filter(|check| check.pipeline.is_some());
+            counted(world, asked, "check_runs", jobs.map(shapes::check_run).collect())
         }
         ["commits", commit, "status"] => {
-            let all: Vec<_> = world.latest_checks(commit).into_iter().filter(|check| check.external).collect();
+            let all: Vec<_> =
+                world.latest_checks(commit).into_iter().filter(|check| check.pipeline.is_none()).collect();
             let statuses = all.iter().copied().map(shapes::status).collect();
             wrapped_page(world, asked, statuses, |page| shapes::combined_status(commit, &all, page))
         }
-        ["actions", "runs"] => ok(json!({ "total_count": 0, "workflow_runs": [] })),
+        ["actions", "runs"] => {
+            let commit = asked.parameter("head_sha")?;
+            let runs = world.pipelines.iter().rev().filter(|run| run.commit == commit);
+            counted(world, asked, "workflow_runs", runs.map(|run| shapes::workflow_run(world, run)).collect())
+        }
+        ["actions", "runs", id, "jobs"] => {
+            counted(world, asked, "jobs", world.jobs(world.pipeline(id)?).into_iter().map(shapes::job).collect())
+        }
         ["actions", "jobs", id, "logs"] => {
             Answer::text(302, "").with("location", format!("{}/{}", world.storage_url, world.job(id)?.id))
         }
@@ -142,10 +149,11 @@ fn write(world: &mut World, method: &str, sent: &Value, user: &str, path: &[&str
             Answer::json(200, shapes::comment(&world.change_note(id, Some(body))?))
         }
         ("DELETE", ["issues", "comments", id]) => world.change_note(id, None).map(|_| Answer::text(204, ""))?,
-        ("POST", ["actions", "jobs", id, "rerun"]) => match world.job(id)? {
-            job if job.state == Ci::Pending => refusal(403, "The workflow run containing this job is already running"),
-            job => {
-                world.add_check(&job.commit, &job.name, Ci::Pending, "", false);
+        ("POST", ["actions", "runs", id, "rerun-failed-jobs"]) => match world.pipeline(id)? {
+            run if world.state_of(run) == Ci::Pending => refusal(403, "This workflow is already running"),
+            run => {
+                let failed = Vec::from_iter(world.jobs(run).into_iter().filter(|job| job.state != Ci::Passed).cloned());
+                failed.iter().for_each(|job| _ = world.start_again(job));
                 Answer::json(201, json!({}))
             }
         },

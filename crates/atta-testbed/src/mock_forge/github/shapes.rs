@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::mock_forge::world::{Check, Item, Note, Role, World};
+use crate::mock_forge::ci::{Check, Pipeline};
+use crate::mock_forge::world::{Item, Note, Role, World};
 use crate::{Answer, Ci, REPO, Topic, Verdict};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
@@ -144,12 +145,45 @@ pub fn review(note: &Note) -> Option<Value> {
     Some(padded(review, "html pull_request", ""))
 }
 
-pub fn check_run(check: &Check) -> Value {
-    let (status, conclusion) = match check.state {
+/// Gives the status and the conclusion.
+fn progress(state: Ci) -> (&'static str, Option<&'static str>) {
+    match state {
         Ci::Pending => ("in_progress", None),
-        Ci::Passed | Ci::Failed => ("completed", Some(check.state.status())),
+        Ci::Passed | Ci::Failed => ("completed", Some(state.status())),
         Ci::Broken => ("completed", Some("timed_out")),
-    };
+    }
+}
+
+/// A check suite has another id than its workflow run.
+fn suite_of(run: u64) -> u64 {
+    run + 1_000_000
+}
+
+pub fn workflow_run(world: &World, run: &Pipeline) -> Value {
+    let (status, conclusion) = progress(world.state_of(run));
+    let workflow = world.pipelines.iter().position(|other| other.name == run.name);
+    let shape = json!({
+        "id": run.id, "name": run.name, "display_title": run.name, "event": run.event, "head_sha": run.commit,
+        "status": if conclusion.is_none() && world.jobs(run).is_empty() { "pending" } else { status },
+        "conclusion": conclusion, "workflow_id": workflow, "check_suite_id": suite_of(run.id), "run_number": 1,
+        "path": ".github/workflows/ci.yml", "created_at": LONG_AGO, "updated_at": LONG_AGO, "pull_requests": [],
+        "repository": repository(), "head_repository": repository(),
+    });
+    padded(shape, "html jobs logs check_suite cancel rerun artifacts workflow", "head_branch head_commit")
+}
+
+pub fn job(check: &Check) -> Value {
+    let (status, conclusion) = progress(check.state);
+    let job = json!({
+        "id": check.id, "run_id": check.pipeline, "name": check.name, "head_sha": check.commit, "status": status,
+        "conclusion": conclusion, "created_at": LONG_AGO, "started_at": LONG_AGO, "labels": [],
+    });
+    let nulls = "workflow_name head_branch completed_at runner_id runner_name runner_group_id runner_group_name";
+    padded(job, "html run check_run", nulls)
+}
+
+pub fn check_run(check: &Check) -> Value {
+    let (status, conclusion) = progress(check.state);
     let app = json!({
         "id": 1, "slug": "github-actions", "name": "GitHub Actions", "owner": user("github"), "permissions": {},
         "events": [], "created_at": LONG_AGO, "updated_at": LONG_AGO,
@@ -157,7 +191,8 @@ pub fn check_run(check: &Check) -> Value {
     let run = json!({
         "id": check.id, "name": check.name, "head_sha": check.commit, "status": status, "conclusion": conclusion,
         "output": padded(json!({ "annotations_count": 0 }), "annotations", "title summary text"),
-        "app": padded(app, "external html", "description"), "check_suite": { "id": 1 }, "pull_requests": [],
+        "app": padded(app, "external html", "description"), "check_suite": { "id": check.pipeline.map(suite_of) },
+        "pull_requests": [],
     });
     padded(run, "html details", "started_at completed_at external_id")
 }

@@ -40,10 +40,7 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
         ("POST", ["projects", REPO, "merge_requests"]) => open(world, &user, &asked.json()),
         ("POST", ["projects", REPO, "jobs", id, "retry"]) => Some(match world.job(id)? {
             job if job.state == Ci::Pending => refusal(403, "403 Forbidden - Job is not retryable"),
-            job => {
-                world.add_check(&job.commit, &job.name, Ci::Pending, "", false);
-                Answer::json(201, shapes::job(world.checks.last()?))
-            }
+            job => Answer::json(201, shapes::job(world.start_again(&job))),
         }),
         _ => None,
     }
@@ -70,17 +67,29 @@ fn read(world: &World, asked: &Asked, user: &str, path: &[&str]) -> Option<Answe
                 |pull: &&Item| (pull.open || !open_only) && branch.as_ref().is_none_or(|branch| *branch == pull.branch);
             page(world, asked, world.pulls().rev().filter(wanted).map(|pull| shapes::request(world, pull, None)))
         }
-        ["pipelines"] => page(world, asked, shapes::pipeline(world, &asked.parameter("sha")?)),
+        // Child pipelines are in no list, and neither are their jobs.
+        ["pipelines"] => {
+            let commit = asked.parameter("sha")?;
+            let own = world.pipelines.iter().rev().filter(|own| own.commit == commit && own.parent.is_none());
+            page(world, asked, own.map(|own| shapes::pipeline(world, own)).chain(shapes::external(world, &commit)))
+        }
         ["pipelines", id, "jobs"] => {
-            let commit = &world.checks.iter().find(|check| check.id.to_string() == *id)?.commit;
-            page(
-                world,
-                asked,
-                world.latest_checks(commit).into_iter().rev().filter(|check| !check.external).map(shapes::job),
-            )
+            page(world, asked, world.jobs(world.pipeline(id)?).into_iter().rev().map(shapes::job))
+        }
+        ["pipelines", id, "bridges"] => {
+            let children =
+                world.pipelines.iter().filter(|child| child.parent.is_some_and(|own| own.to_string() == *id));
+            page(world, asked, children.map(|child| shapes::bridge(world, child)))
+        }
+        ["repository", "commits", commit] => {
+            let merge = world.pipelines.iter().find(|pipeline| pipeline.commit == *commit)?;
+            ok(json!({ "id": commit, "parent_ids": [world.branches["main"], merge.merges.as_ref()?] }))
         }
         ["repository", "commits", commit, "statuses"] => {
-            page(world, asked, world.latest_checks(commit).into_iter().map(shapes::job))
+            let children = || world.pipelines.iter().filter(|own| own.commit == *commit && own.parent.is_some());
+            let checks = world.latest_checks(commit).into_iter();
+            let jobs = checks.filter(|check| children().all(|child| Some(child.id) != check.pipeline));
+            page(world, asked, jobs.map(shapes::job).chain(children().map(|child| shapes::bridge(world, child))))
         }
         ["repository", "branches", branch] => {
             ok(json!({ "name": branch, "commit": { "id": world.branches.get(*branch)? } }))
@@ -96,7 +105,14 @@ fn read_topic(world: &mut World, asked: &Asked, topic: Topic, path: &[&str]) -> 
     let shape = |note: &Note| shapes::note(world, note);
     Some(match (topic, path) {
         (Topic::Issue(_), []) => Answer::json(200, shapes::issue(world, item)),
-        (Topic::Pull(_), []) => Answer::json(200, shapes::request(world, item, mergeable)),
+        (Topic::Pull(_), []) => {
+            let mut request = shapes::request(world, item, mergeable);
+            // After a push, this stays the pipeline of the former head for a while.
+            let own = world.pipelines.iter().filter(|own| own.merges.is_some() || own.commit == item.head);
+            let newest = own.filter(|own| own.parent.is_none()).max_by_key(|own| (own.merges.is_some(), own.id));
+            request["head_pipeline"] = json!(newest.map(|newest| shapes::pipeline(world, newest)));
+            Answer::json(200, request)
+        }
         (_, ["notes"]) => {
             let mut notes: Vec<_> = world.notes_on(topic).map(shape).collect();
             if asked.parameter("sort").is_none_or(|sort| sort != "asc") {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::mock_forge::world::{Check, Item, Note, Role, World};
+use crate::mock_forge::ci::{Check, Pipeline};
+use crate::mock_forge::world::{Item, Note, Role, World};
 use crate::{Ci, REPO, USERS, Verdict};
 
 pub fn user(name: &str) -> Value {
@@ -83,8 +84,11 @@ fn status(state: Ci) -> &'static str {
 }
 
 pub fn job(check: &Check) -> Value {
-    let mut job = json!({ "id": check.id, "name": check.name, "status": status(check.state), "allow_failure": false });
-    match (check.external, check.state) {
+    let mut job = json!({
+        "id": check.id, "name": check.name, "status": check.held.unwrap_or(status(check.state)),
+        "allow_failure": false, "pipeline_id": check.pipeline,
+    });
+    match (check.pipeline.is_none(), check.state) {
         (true, Ci::Broken) => job["status"] = json!("canceled"),
         (true, _) => job["description"] = json!(check.log),
         (false, Ci::Broken) => job["failure_reason"] = json!("runner_system_failure"),
@@ -94,12 +98,22 @@ pub fn job(check: &Check) -> Value {
     job
 }
 
-/// Each commit has one pipeline, which has the id of its first job.
-pub fn pipeline(world: &World, commit: &str) -> Option<Value> {
-    let (first, checks) = (world.checks.iter().find(|check| check.commit == commit)?, world.latest_checks(commit));
-    let worst = [Ci::Pending, Ci::Failed, Ci::Broken, Ci::Passed]
-        .into_iter()
-        .find(|state| checks.iter().any(|check| check.state == *state))?;
-    let source = if checks.iter().all(|check| check.external) { "external" } else { "push" };
-    Some(json!({ "id": first.id, "sha": commit, "status": status(worst), "source": source }))
+pub fn pipeline(world: &World, pipeline: &Pipeline) -> Value {
+    let is_manual = world.jobs(pipeline).iter().any(|job| job.held == Some("manual"));
+    let status = if is_manual { "manual" } else { status(world.state_of(pipeline)) };
+    json!({ "id": pipeline.id, "project_id": 1, "sha": pipeline.commit, "status": status, "source": pipeline.event })
+}
+
+/// The statuses of other services get a pipeline of their own.
+pub fn external(world: &World, commit: &str) -> Option<Value> {
+    let last = world.latest_checks(commit).into_iter().rfind(|check| check.pipeline.is_none())?;
+    Some(json!({ "id": last.id, "project_id": 1, "sha": commit, "status": status(last.state), "source": "external" }))
+}
+
+/// A trigger job succeeds as soon as its child exists.
+pub fn bridge(world: &World, child: &Pipeline) -> Value {
+    json!({
+        "id": child.id + 1_000_000, "name": child.name, "status": "success", "allow_failure": false,
+        "pipeline_id": child.parent, "downstream_pipeline": pipeline(world, child),
+    })
 }
