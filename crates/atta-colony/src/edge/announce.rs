@@ -12,6 +12,7 @@ use atta_wire::{Announcement, Stops};
 
 use super::connections::Connections;
 use super::context::RepoContext;
+use crate::runtime::news::Turns;
 
 const TICK: Duration = Duration::from_secs(2);
 const MINUTE: i64 = 60_000_000;
@@ -23,9 +24,10 @@ const GIVE_UP_AFTER: i64 = 24 * 60 * MINUTE;
 const UNCLAIMED_LASTS: i64 = 10 * MINUTE;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    static TURNS: Turns = Turns::new();
     let mut news = context.news();
     loop {
-        let has_unsent = Box::pin(send_all(&context)).await?;
+        let has_unsent = TURNS.take(|| send_all(&context)).await?;
         news.wait(has_unsent.then_some(TICK)).await;
     }
 }

@@ -15,6 +15,7 @@ use atta_warden::stops;
 use atta_wire::{Limits, Problem, Stop};
 
 use super::context::{AppliedConfig, RepoContext};
+use crate::runtime::news::Turns;
 
 const MISTAKE_TICK: Duration = Duration::from_secs(1);
 /// A file that is read while an editor writes it looks wrong for a moment. That should not notify anyone.
@@ -23,9 +24,10 @@ const GRACE: Duration = Duration::from_secs(1);
 const STOP_LASTS_MICROS: i64 = 60_000_000;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    static TURNS: Turns = Turns::new();
     let mut news = context.news();
     loop {
-        Box::pin(apply(&context)).await?;
+        TURNS.take(|| apply(&context)).await?;
         let has_mistake = matches!(*context.applied_config.lock().await, AppliedConfig::Mistake { .. });
         news.wait(has_mistake.then_some(MISTAKE_TICK)).await;
     }

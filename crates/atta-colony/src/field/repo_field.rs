@@ -59,6 +59,13 @@ impl RepoField {
     }
 
     pub async fn answer(&mut self, question: Question, first: bool) -> Result<Vec<u8>> {
+        // The integrator asks on a schedule, and an empty field needs no files from the edge.
+        if matches!(question, Question::Candidates { .. }) && self.field.deposits() == 0 {
+            self.catch_up().await?;
+            if self.field.deposits() == 0 {
+                return Ok(b"[]".to_vec());
+            }
+        }
         let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_MAX_AGE);
         let is_fresh_enough = (recent && matches!(question, Question::Hotspots { .. }))
             || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_RETRY));

@@ -16,6 +16,7 @@ use atta_supervisor::on_own_thread;
 use atta_text::headline;
 use atta_wire::{CanaryState, ObserverState, Observers, Refresh, STABLE_TRACK, State, query};
 
+use crate::runtime::news::Turns;
 use crate::runtime::process::Process;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -32,10 +33,11 @@ struct Scheduler {
 }
 
 pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Scope) -> Result<()> {
+    static TURNS: Turns = Turns::new();
     let mut news = worker.news.listen(&repository.name);
     let mut scheduler = Scheduler { worker, repository, scope, listed: None, edge_seen: false };
     loop {
-        news.wait(Box::pin(scheduler.start_due_passes()).await?).await;
+        news.wait(TURNS.take(|| scheduler.start_due_passes()).await?).await;
     }
 }
 

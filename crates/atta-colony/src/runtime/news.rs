@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use atta_flow::model::RepoName;
 use atta_supervisor::activity::idle;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
+
+/// This many repositories do the same periodic work at once.
+const AT_ONCE: usize = 16;
 
 /// The news for each repository that this process serves.
 pub(crate) struct News(HashMap<RepoName, watch::Sender<()>>);
@@ -33,6 +36,21 @@ impl News {
 
     pub fn tell_all(&self) {
         self.0.keys().for_each(|repo| self.tell(repo));
+    }
+}
+
+/// Makes repositories take turns at one kind of work, because all of them wake when the process starts.
+pub(crate) struct Turns(Semaphore);
+
+impl Turns {
+    pub const fn new() -> Self {
+        Self(Semaphore::const_new(AT_ONCE))
+    }
+
+    /// The work's state is large, so it exists only during its turn.
+    pub async fn take<F: Future>(&self, work: impl FnOnce() -> F) -> F::Output {
+        let _turn = idle(self.0.acquire()).await;
+        Box::pin(work()).await
     }
 }
 

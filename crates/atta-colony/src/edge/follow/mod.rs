@@ -21,6 +21,7 @@ use self::rotation::Dormant;
 use super::connections::Connections;
 use super::context::{PROMPT_GAP, RepoContext};
 use super::errors::is_permanent;
+use crate::runtime::news::Turns;
 
 /// Once in this many polls, one pull request is read in full although nothing says that it has changed.
 const SPOT_CHECK_EVERY: u64 = 2;
@@ -80,9 +81,10 @@ struct Follower {
 }
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    static TURNS: Turns = Turns::new();
     let (mut news, mut follower) = (context.news(), Follower::default());
     loop {
-        news.wait(Box::pin(follower.follow(&context)).await?).await;
+        news.wait(TURNS.take(|| follower.follow(&context)).await?).await;
     }
 }
 

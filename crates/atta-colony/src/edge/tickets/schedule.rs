@@ -9,13 +9,15 @@ use atta_client::ticket_loop::{LoopEvent, TicketLoop};
 use atta_supervisor::activity;
 
 use crate::edge::context::{PROMPT_GAP, RepoContext};
+use crate::runtime::news::Turns;
 
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(in crate::edge) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    static TURNS: Turns = Turns::new();
     let (mut news, mut tickets) = (context.news(), TicketLoop::new(Sender::Edge));
     loop {
-        news.wait(Box::pin(advance(&context, &mut tickets)).await?).await;
+        news.wait(TURNS.take(|| advance(&context, &mut tickets)).await?).await;
     }
 }
 

@@ -24,14 +24,16 @@ use super::connections::Connections;
 use super::context::RepoContext;
 use super::triage_record::TriageRecord;
 use super::{investigation, live_config};
+use crate::runtime::news::Turns;
 
 /// A pass asks for this many more candidates than it could start or earlier runs could account for.
 const SPARE_CANDIDATES: usize = 20;
 
 pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
+    static TURNS: Turns = Turns::new();
     let mut news = context.news();
     loop {
-        news.wait(Box::pin(pass_if_due(&context)).await?).await;
+        news.wait(TURNS.take(|| pass_if_due(&context)).await?).await;
     }
 }
 
