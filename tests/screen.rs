@@ -48,6 +48,7 @@ fn protected_paths_escaping_links_and_large_changes_wait_for_a_person() {
     world.script("artist-2", "rm -r .github .atta atta.toml big; say done");
     let run = world.run(3);
     assert_eq!((&run["reason"], run["withheld"].as_array().unwrap().len()), (&json!("screen"), 6), "{run}");
+    assert_has(&run["question"], "+../outside");
     assert_eq!(world.git(&["branch", "--list", "atta/*"]), "");
     assert_has(world.atta(&["diff", id(&run)]).out, "ci.yml");
 

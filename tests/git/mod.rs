@@ -5,6 +5,7 @@ mod clones;
 mod delivery;
 mod names;
 mod settings;
+mod signing;
 mod submodules;
 
 use serde_json::Value;

@@ -40,7 +40,8 @@ impl RepoClient {
     /// Makes the edge fetch the base and pin a release. Without a `run`, no track is drawn and `track` is used.
     pub async fn prepare(&self, flow: &str, base: &str, run: Option<&RunId>, track: &str) -> Result<Prepared> {
         let run = run.map(RunId::to_string).unwrap_or_default();
-        let query = Prepare { flow: flow.to_lowercase(), base: base.to_owned(), run, track: track.to_owned() };
+        let (base, track, requester) = (base.to_owned(), track.to_owned(), self.requester.clone());
+        let query = Prepare { flow: flow.to_lowercase(), base, run, track, requester };
         let Some(Answer::Prepared(prepared)) = self.ask(Query::Prepare(query)).await? else {
             bail!("the edge returned no release")
         };

@@ -139,6 +139,7 @@ impl Config {
             .chain(self.forge.iter().map(Forge::token_env))
             .chain(self.tracker.token_env())
             .chain(self.signal_credentials())
+            .chain(self.git.signing_key_env.iter().map(|name| name.0.as_str()))
             .chain(self.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str()))
             .chain(["ATTA_NATS_*", "ATTA_CONSOLE_SECRET"])
     }

@@ -11,6 +11,7 @@ pub mod origin;
 mod pool;
 mod screen;
 mod snapshot;
+mod trailers;
 
 pub use cache::{Cache, InUse};
 pub use checkout::Checkout;
@@ -20,3 +21,4 @@ pub use mirror::Mirror;
 pub use pool::{CheckoutPool, Purpose};
 pub use screen::{Screen, ScreenResult};
 pub use snapshot::{Changes, MAX_DIFF_BYTES};
+pub use trailers::with_trailer;

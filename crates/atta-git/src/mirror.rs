@@ -10,6 +10,7 @@ use atta_wire::{Base, Checkpoint, CommitId, Fetched, Message, Tags, digest};
 
 use crate::git::{Git, finish, index_entries, trimmed};
 use crate::screen::{Screen, ScreenResult};
+use crate::trailers::with_trailer;
 
 /// A commit gets a ref in this folder only after all its objects have arrived.
 const COMPLETE_REFS: &str = "refs/atta/";
@@ -78,6 +79,10 @@ pub(crate) async fn commit_tree(
     if *parent != base.commit && !git.is_ancestor(&base.commit_id(), parent).await {
         args.extend(["-p", &base.commit]);
     }
+    let message = match base.co_author.as_str() {
+        "" => message.to_owned(),
+        person => with_trailer(message, &format!("Co-authored-by: {person}")),
+    };
     Ok(trimmed(&git.with_input(&args, message.replace('\0', "").as_bytes()).await?).into())
 }
 

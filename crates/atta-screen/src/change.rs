@@ -98,7 +98,12 @@ pub fn concerns(files: &[ChangedFile], rules: &Rules) -> Vec<Concern> {
         } else {
             continue;
         };
-        concerns.push(Concern { key: format!("{} {}", file.id, file.path), text });
+        concerns.push(Concern {
+            key: format!("{} {}", file.id, file.path),
+            text,
+            path: file.path.clone(),
+            diff: String::new(),
+        });
     }
     let lines: u64 = files.iter().map(|file| file.lines).sum();
     // A small edit of a large text file is a small change. For a binary file, git counts no lines.
@@ -115,8 +120,11 @@ pub fn concerns(files: &[ChangedFile], rules: &Rules) -> Vec<Concern> {
             english!("screen.too_large", kb = bytes / 1000, max_kb = rules.max_bytes / 1000),
         ),
     ];
-    concerns
-        .extend(sizes.into_iter().filter(|size| size.0).map(|(_, key, text)| Concern { key: key.to_owned(), text }));
+    concerns.extend(sizes.into_iter().filter(|size| size.0).map(|(_, key, text)| Concern {
+        key: key.to_owned(),
+        text,
+        ..Concern::default()
+    }));
     concerns
 }
 

@@ -9,7 +9,7 @@ use atta_config::Release;
 use atta_flow::model::RunId;
 use atta_flow::prompt::validate;
 use atta_flow::prompt::{Attachment, Evidence, render};
-use atta_git::{Mirror, Purpose};
+use atta_git::{Mirror, Purpose, with_trailer};
 use atta_sandbox::{MAX_OUTPUT_BYTES, files};
 use atta_text::markdown::closing_nothing;
 use atta_text::{english, headline, slug};
@@ -180,5 +180,6 @@ fn commit_message(result: Option<&Value>, title: &str, run: &RunId) -> String {
         .and_then(|result| result["output"]["commit_message"].as_str())
         .map(str::trim)
         .filter(|text| !text.is_empty());
-    format!("{}\n\nAtta-Run: {run}\n", closing_nothing(&proposed.map_or_else(|| headline(title, 100), str::to_owned)))
+    let message = closing_nothing(&proposed.map_or_else(|| headline(title, 100), str::to_owned));
+    with_trailer(&message.replace("\r\n", "\n"), &format!("Atta-Run: {run}"))
 }

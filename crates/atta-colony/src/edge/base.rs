@@ -10,6 +10,7 @@ use atta_git::origin::{Origin, ResolvedBase};
 use atta_text::english;
 use atta_wire::{Base, Problem, ReleaseFiles};
 
+use super::authorship;
 use super::connections::Connections;
 use super::errors::unless_down;
 
@@ -58,6 +59,9 @@ pub async fn check_delivery(
     connections: &Connections,
     opens_pull: bool,
 ) -> Result<()> {
+    if let Some(signer) = authorship::signer(&repository.origin, base, config).await? {
+        signer.check(base).await?;
+    }
     let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(()) };
     origin
         .check_can_publish(base, &config.branch_for(&atta_bus::random_id(10).into(), None, "check"), opens_pull)

@@ -1,6 +1,7 @@
 //! The `edge` group. Only it touches the user's repository, the forge, the tracker and chat.
 
 mod announce;
+mod authorship;
 mod base;
 mod comments;
 mod connections;

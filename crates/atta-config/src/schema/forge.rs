@@ -70,8 +70,8 @@ enum Opening {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Comments {
-    #[default]
     Each,
+    #[default]
     Folded,
 }
 

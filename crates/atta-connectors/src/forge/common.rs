@@ -118,6 +118,22 @@ pub struct Rights {
     pub pull: bool,
 }
 
+/// The account that has signed in, on GitLab or Gitea.
+#[derive(Deserialize)]
+pub struct Profile {
+    username: String,
+    #[serde(alias = "full_name")]
+    name: Option<String>,
+    email: Option<String>,
+    commit_email: Option<String>,
+}
+
+impl Profile {
+    pub fn author(self) -> (String, String) {
+        (some(self.name).unwrap_or(self.username), some(self.commit_email).or(self.email).unwrap_or_default())
+    }
+}
+
 /// A branch on GitLab or Gitea.
 #[derive(Deserialize)]
 pub struct Branch {

@@ -10,6 +10,8 @@ use crate::Result;
 pub trait Forge: Send + Sync {
     /// Returns atta's login. A GitHub App's login is `slug[bot]`.
     async fn me(&self) -> Result<String>;
+    /// Returns the name and the address by which the forge knows a commit to be by atta's account.
+    async fn author(&self) -> Result<(String, String)>;
     async fn repository(&self) -> Result<Repository>;
     /// Set `refresh` after the forge has rejected git's credential. A GitHub App then gets a new token.
     async fn git_access(&self, refresh: bool) -> Result<GitAccess>;

@@ -13,6 +13,8 @@ pub async fn check(host: &dyn Hosting) {
     one_pull_for_a_branch(host, forge).await;
     reviews_and_threads(host, forge).await;
     ci(host, forge).await;
+    let (name, address) = forge.author().await.unwrap();
+    assert!(name == "atta" && address.contains("atta@"), "{name} <{address}>");
     conflicts_and_merges(host, forge).await;
 }
 

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use crate::{app, contract, forge_with, signals, trackers};
 
 /// atta uses these operations, but the shortened description does not have them.
-const UNDESCRIBED: [&str; 7] = [
+const UNDESCRIBED: [&str; 8] = [
     "get /search/issues",
     "get /meta",
     "get /user",
+    "get /users/{username}",
     "get /repos/{owner}/{repo}",
     "get /repos/{owner}/{repo}/git/ref/heads/{branch}",
     "delete /repos/{owner}/{repo}/issues/comments/{comment_id}",

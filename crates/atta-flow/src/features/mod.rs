@@ -135,6 +135,7 @@ pub(crate) fn pending_writes(run: &Run, plan: &RunPlan) -> PendingWrites {
     writes.extend(ticket::writes::started(run));
     writes.extend_from_slice(&run.outbox.queued);
     writes.extend(announce::comment(run, plan));
+    writes.extend(ticket::writes::ended(run, plan));
     writes.extend(ticket::writes::moves(run, plan));
     let has_a_place = |write: &Write| match &write.kind {
         Kind::Comment(comment) if comment.place() == CommentPlace::Ticket => !run.items.ticket_closed,

@@ -217,6 +217,10 @@ impl SleepReason {
     pub(crate) fn retry(kind: FailureKind) -> Self {
         Self::Retry(kind.word())
     }
+
+    pub(crate) fn chat_down() -> Self {
+        Self::Retry("chat_down".to_owned())
+    }
 }
 
 /// A sleeping run uses no worker, and continues by itself.

@@ -103,9 +103,12 @@ impl Job {
                 runs_checks: true,
                 ..upkeep("baseline", Stored::Baseline, Worker::Checker, &[BodyKind::Checks])
             },
-            Self::Publish => {
-                JobSpec { recallable: false, ..upkeep("publish", Stored::Publish, Worker::Edge, PUBLISHING) }
-            }
+            // Signing gives the head another id.
+            Self::Publish => JobSpec {
+                recallable: false,
+                moves_head: true,
+                ..upkeep("publish", Stored::Publish, Worker::Edge, PUBLISHING)
+            },
             Self::Adopt => {
                 JobSpec { moves_head: true, ..upkeep("adopt", Stored::Adopt, Worker::Edge, &[BodyKind::Adopted]) }
             }

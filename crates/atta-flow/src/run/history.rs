@@ -86,6 +86,8 @@ pub struct HumanAction {
     pub at: Micros,
     pub by: String,
     pub what: Deed,
+    /// The question and the person's words, if the action was a reply.
+    pub reply: Option<atta_wire::Reply>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -210,7 +212,7 @@ impl History {
             None if continued.revision.is_some() => Deed::AskedForRevision,
             None => Deed::Resumed { added_usd: continued.added_usd },
         };
-        self.human_actions.push(HumanAction { at, by: continued.by.clone(), what });
+        self.human_actions.push(HumanAction { at, by: continued.by.clone(), what, reply: continued.reply.clone() });
         self.recent = SinceLastHumanAction {
             began: at,
             first_attempt: self.attempts.len(),

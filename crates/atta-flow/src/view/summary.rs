@@ -1,17 +1,29 @@
 //! The summary of a run, which lists and the warden read instead of its log.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use atta_text::headline;
 use atta_wire::Summary;
 
 use crate::model::{PullOutcome, StepPath};
-use crate::run::Run;
+use crate::run::{Deed, HumanAction, Run};
 
 /// Counts how often the work was written: once, and again each time that it was sent back.
 fn rounds(run: &Run) -> u32 {
     let written = run.history.rounds.iter().filter(|round| round.outcome.is_some() && round.has_writer());
-    let steps: Vec<&StepPath> = written.map(|round| &round.path).collect();
-    let first_times = std::collections::BTreeSet::from_iter(&steps).len();
-    (steps.len() - first_times + usize::from(!steps.is_empty())) as u32
+    let (mut steps, mut count, mut last) = (BTreeSet::<&StepPath>::new(), 0, None);
+    for round in written {
+        // A ticket's revision is written in a step of its own.
+        let is_revision = |action: &HumanAction| {
+            action.what == Deed::AskedForRevision && Some(action.at) >= last && action.at <= round.at
+        };
+        count += u32::from(
+            !steps.insert(&round.path) || last.is_none() || run.history.human_actions.iter().any(is_revision),
+        );
+        last = Some(round.at.after(Duration::from_micros(1)));
+    }
+    count
 }
 
 pub fn summarise(run: &Run) -> Summary {

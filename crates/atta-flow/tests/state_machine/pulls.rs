@@ -104,14 +104,44 @@ fn a_revision_is_reviewed_by_nobody_by_the_named_roles_or_by_those_that_it_conce
 }
 
 #[test]
-fn folded_hand_overs_share_one_comment() {
-    let world = ready("comments = 'folded'");
+fn hand_overs_share_one_comment_unless_each_is_asked_for() {
+    let each = ready("comments = 'each'").edge.comments(CommentPlace::Pull);
+    assert!(each.matches("says done").count() == 5 && !each.contains("<details>"), "{each}");
+    let world = ready("");
+    assert_has(world.edge.comments(CommentPlace::Pull), "</summary>\n\n**director**\n\ndirector says done");
     let hand_overs = world.edge.writes.iter().filter_map(|write| match &write.kind {
         Some(Wanted::Comment(comment)) if comment.body.contains("says done") => Some((&write.key, &comment.body)),
         _ => None,
     });
     let latest = std::collections::BTreeMap::from_iter(hand_overs);
     assert_eq!(Vec::from_iter(latest.values().map(|body| body.matches("says done").count())), [5]);
+}
+
+#[test]
+fn a_revision_without_a_description_keeps_the_last_one() {
+    let mut world = Setup::new("relay", FORGE).task(task("Add it", &["work.txt exists"])).start();
+    world.script("artist-1", json!({"verdict": "done", "output": {"description": "It rounds up."}}));
+    world.script("critic-1", finds("bug"));
+    world.play();
+    assert_has(world.calls(), "artist-2");
+    assert_has(world.edge.description(), "It rounds up.");
+}
+
+#[test]
+fn the_description_records_who_answered_what() {
+    let mut world = Setup::new("relay", FORGE).task(task("Add it", &["work.txt exists"])).start();
+    world.script("director-1", asks("Which file?"));
+    world.play();
+    world.tell(answer("work.txt"));
+    assert_has(world.edge.description(), "answered \"work.txt\". atta had asked: Which file?");
+}
+
+#[test]
+fn help_is_answered_and_changes_nothing() {
+    let mut world = ready("");
+    let (calls, help) = (world.calls(), world.comment("/atta help"));
+    assert_eq!((&say(&mut world, vec![help])["state"], world.calls()), (&json!("done"), calls));
+    assert_has(world.edge.comments(CommentPlace::Pull), "@reviewer atta acts on a comment only if");
 }
 
 #[test]
@@ -131,7 +161,7 @@ fn no_result_is_never_green_and_a_draft_is_no_deadlock() {
 
 #[test]
 fn a_named_check_is_also_found_under_its_alias_and_all_its_twins_count() {
-    let mut world = offered("ci = ['test']\nci_reruns = 0");
+    let mut world = offered("");
     let twin = |event: &str, state: CiState| CiResult {
         name: format!("test (CI, {event})"),
         aliases: vec!["test".into()],

@@ -95,7 +95,7 @@ impl Game {
                 with_body(Body::Judged(judged))
             }
             (Work::Publish(publish), 4..7) if publish.push => {
-                let concern = Concern { key: order.attempt.to_string(), text: String::new() };
+                let concern = Concern { key: order.attempt.to_string(), ..Concern::default() };
                 with_body(Body::Withheld(Withheld { concerns: vec![concern] }))
             }
             (Work::Publish(publish), 7) if publish.push => with_body(Body::Behind(Behind {})),
@@ -142,11 +142,10 @@ impl Game {
             2 | 3 => Some(TicketNews { closed: false, edited: Some(edited) }),
             _ => None,
         };
-        forge_update(ForgeUpdate {
-            pull,
-            comments: Vec::from_iter((luck % 7 == 1).then_some(comment)),
-            ticket,
-            refusal: if luck % 23 == 5 { "403".into() } else { String::new() },
+        let comments = Vec::from_iter((luck % 7 == 1).then_some(comment));
+        forge_update(match luck % 97 {
+            5 => ForgeUpdate { refusal: "403".into(), ..ForgeUpdate::default() },
+            _ => ForgeUpdate { pull, comments, ticket, refusal: String::new() },
         })
     }
 

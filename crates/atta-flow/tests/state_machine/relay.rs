@@ -72,7 +72,8 @@ fn a_run_that_is_done_is_resumed_only_from_a_named_step() {
 #[test]
 fn a_run_that_stops_publishes_nothing_that_the_screen_withholds() {
     let mut world = World::new("relay", "limits.review_rounds = 1");
-    world.edge.concerns = vec![Concern { key: "ci".into(), text: ".gitlab-ci.yml is protected".into() }];
+    world.edge.concerns =
+        vec![Concern { key: "ci".into(), text: ".gitlab-ci.yml is protected".into(), ..Concern::default() }];
     world.script("critic", finds("bug"));
     let run = world.play();
     assert_eq!([&run["state"], &run["commit"]], [&json!("stopped"), &Value::Null]);

@@ -17,6 +17,17 @@ fn a_ticket_moves_on_only_when_ci_is_green_and_back_when_the_pull_request_is_clo
     assert_has(world.edge.description(), "| Flat | red, then green | `new` | failed | passed (2 in all) |");
     world.pull().set_state(PullState::Closed);
     assert_eq!((&world.play()["reason"], world.edge.stage("1")), (&json!("closed"), Stage::Todo));
+    assert_has(world.edge.comments(CommentPlace::Ticket), "closed without a merge");
+}
+
+#[test]
+fn a_persons_revision_of_a_ticket_counts_as_a_round() {
+    let mut world = Setup::new("resolve", CHECKS).task(ticket_task("1", "Flat", &["A"])).start();
+    world.play();
+    assert_eq!(world.engine.rounds(), 1);
+    world.wait(1);
+    world.tell(revise(&[], "Rename it."));
+    assert_eq!(world.engine.rounds(), 2);
 }
 
 #[test]

@@ -5,14 +5,17 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use atta_sandbox::durable;
-use atta_text::english;
-use atta_wire::CommitId;
+use atta_text::{decode_lossy, english};
+use atta_wire::{CommitId, Concern};
 
 use super::forge::RemoteError;
 use super::repository::Origin;
 use crate::screen::{Screen, ScreenResult};
 
 const BRANCH_PREFIX: &str = "atta/";
+/// With these limits, the diffs fit into one comment.
+const MOST_DIFFS: usize = 5;
+const DIFF_BYTES: usize = 6000;
 
 pub enum Publication {
     /// The commit is on this branch. If the run's branch is checked out, this is a new branch with a number added.
@@ -39,6 +42,18 @@ impl Origin {
             findings.leaks = english!("git.secret_in_message");
         }
         Ok(findings)
+    }
+
+    /// Adds what the change does to the first files of these concerns, so that a person sees what they approve.
+    pub async fn add_diffs(&self, concerns: &mut [Concern], from: &CommitId, to: &CommitId) -> Result<()> {
+        let git = self.git.clone().env("GIT_LITERAL_PATHSPECS", "1");
+        for concern in concerns.iter_mut().filter(|concern| !concern.path.is_empty()).take(MOST_DIFFS) {
+            let diff = git.bytes(&["diff-tree", "-r", "-p", "--no-renames", from, to, "--", &concern.path]).await?;
+            let diff = decode_lossy(&diff);
+            let shown = &diff[..diff.floor_char_boundary(DIFF_BYTES)];
+            concern.diff = english!("screen.diff", shown = shown.trim_end(), is_cut = shown.len() < diff.len());
+        }
+        Ok(())
     }
 
     /// Puts a screened commit on the branch. The call is idempotent.

@@ -12,6 +12,7 @@ mod preflight;
 mod release_files;
 mod repository;
 mod settings;
+mod signing;
 mod submodules;
 mod tags;
 
@@ -21,3 +22,4 @@ pub use export::Exported;
 pub use forge::RemoteError;
 pub use merge::{Adoption, Packed};
 pub use repository::Origin;
+pub use signing::Signer;

@@ -55,13 +55,17 @@ impl Poll<'_> {
         let ticket = self.read_ticket(run, &mut reader).await;
         let pull = self.read_pull(run, &mut reader, memory).await;
         memory.read_again |= pull.is_err();
-        let refusal = pull.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
-        let update = ForgeUpdate {
-            refusal: refusal.or(self.refusal.clone()).filter(|_| run.status.sleep().is_some()).unwrap_or_default(),
+        let mut update = ForgeUpdate {
             pull: pull.as_ref().ok().cloned().flatten(),
             ticket: ticket.as_ref().ok().cloned().flatten(),
             comments: reader.comments,
+            refusal: String::new(),
         };
+        // News comes first, because it may end the wait. The next poll meets the refusal again.
+        if update == ForgeUpdate::default() && run.status.sleep().is_some() {
+            let refusal = pull.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
+            update.refusal = refusal.or(self.refusal.clone()).unwrap_or_default();
+        }
         if update != ForgeUpdate::default() {
             let input = Input { kind: Some(input::Kind::ForgeUpdate(update)) };
             self.context.process.bus.send_input(Sender::Edge, &journal.key, &input).await?;

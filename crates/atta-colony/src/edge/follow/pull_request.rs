@@ -5,11 +5,11 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::forge::{self, Forge, Topic, User, Verdict};
 use atta_flow::features::pull_request::ci_log;
-use atta_flow::features::pull_request::slash_commands::is_slash_command;
+use atta_flow::features::pull_request::slash_commands::{HELP, is_slash_command};
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::marker::key_in;
-use atta_wire::{CiResult, CiState, Comment, CommentPlace, Pull, PullState};
+use atta_wire::{CiResult, CiState, Comment, CommentPlace, Pull, PullState, State};
 
 use crate::edge::comments::{Comments, PostedComment, WriteAccess};
 
@@ -80,27 +80,33 @@ impl Reader<'_> {
         } else {
             0
         };
-        let (mut halt, mut commands) = (0, Vec::new());
+        let (mut halt, mut commands, mut replies) = (0, Vec::new(), Vec::new());
         for posted in &posted[first..] {
-            match own(posted) {
-                Some(key) => halt = key.halt_number().unwrap_or(halt),
-                None if posted.key.is_none()
-                    && is_slash_command(&posted.body)
-                    && !posted.author.bot
-                    && self.bot(&posted.author).is_none() =>
-                {
-                    let id = place.stored_id(&posted.id);
-                    commands.push(Comment {
-                        halt,
-                        place: place.into(),
-                        ..self.comment(id, &posted.author.login, &posted.body)
-                    });
-                }
-                None => {}
+            halt = own(posted).and_then(|key| key.halt_number()).unwrap_or(halt);
+            if posted.key.is_some() || posted.author.bot || self.bot(&posted.author).is_some() {
+                continue;
+            }
+            let read = |text: &str| Comment {
+                halt,
+                place: place.into(),
+                ..self.comment(place.stored_id(&posted.id), &posted.author.login, text)
+            };
+            if is_slash_command(&posted.body) {
+                commands.push(read(&posted.body));
+            } else if run.state() == State::Waiting && halt == run.status.halts {
+                replies.push(read(HELP));
             }
         }
+        let known = self.comments.len();
         for command in commands {
             self.add_if_new(on, command).await?;
+        }
+        let has_order = self.comments.len() > known;
+        // Only the first reply is answered, because people may go on to discuss the question among themselves.
+        for reply in replies.into_iter().filter(|_| !has_order) {
+            if self.access.is_granted(on, &reply.author).await? {
+                return self.add_if_new(on, reply).await;
+            }
         }
         Ok(())
     }

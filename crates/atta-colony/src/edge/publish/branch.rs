@@ -13,6 +13,7 @@ use atta_wire::{
     Adopted, Base, Behind, BranchOrder, Checkpoint, CommitId, Failure, FailureKind, Judged, Published, Report, Withheld,
 };
 
+use crate::edge::authorship;
 use crate::queue::attempt::{ActiveAttempt, failure, report};
 
 pub(super) struct Branch<'a> {
@@ -49,6 +50,16 @@ impl Branch<'_> {
         })
     }
 
+    /// Returns the signed work, unless there is nothing to sign.
+    pub async fn sign(&self) -> Result<Option<Checkpoint>> {
+        let Self { attempt, release, origin, work, .. } = self;
+        let Some(signer) = authorship::signer(origin, &attempt.base, &release.config).await? else { return Ok(None) };
+        match signer.sign(work, &attempt.base, self.published().as_ref()).await? {
+            Some(signed) => Ok(Some(self.store(signed).await?)),
+            None => Ok(None),
+        }
+    }
+
     pub async fn push(&self) -> Result<Body> {
         let Self { attempt, order, release, origin, work: Packed(head, pack), .. } = self;
         ensure!(order.branch != attempt.base.branch, "a run's branch cannot be its base");
@@ -62,6 +73,8 @@ impl Branch<'_> {
         if !leaks.is_empty() {
             return Ok(Body::Failure(Failure::new(FailureKind::Secret, english!("delivery.secret", leaks))));
         } else if !concerns.is_empty() {
+            origin.add_diffs(&mut concerns, &known[0], &head.commit_id()).await?;
+            concerns.iter_mut().for_each(|concern| attempt.secrets().mask_in_place(&mut concern.diff));
             return Ok(Body::Withheld(Withheld { concerns }));
         }
         Ok(

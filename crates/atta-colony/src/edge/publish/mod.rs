@@ -87,6 +87,12 @@ async fn carry_out(
     };
     let work = Packed(attempt.head.clone(), attempt.pack_of(&attempt.head).await?);
     let branch = Branch { attempt, order, release, origin, work, submodule_store: repository.submodule_store(dir) };
+    // The signed commit is recorded first. The next order then pushes it, and its writes name that commit.
+    if order.push
+        && let Some(signed) = branch.sign().await?
+    {
+        return Ok(Report { checkpoint: Some(signed), ..report(nothing_pushed()) });
+    }
     match (&attempt.order.work, &connections) {
         (Some(Work::Adopt(_)), _) => branch.adopt().await,
         (Some(Work::Merge(_)), _) => branch.merge_base().await,

@@ -9,7 +9,7 @@ use atta_wire::{Message, Prepare, Prepared, Problem};
 use super::track;
 use crate::edge::context::RepoContext;
 use crate::edge::errors::unless_down;
-use crate::edge::{base, live_config};
+use crate::edge::{authorship, base, live_config};
 
 pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Prepared> {
     let repository = &context.repository;
@@ -18,6 +18,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     connections.chats.iter().try_for_each(|(_, chat)| chat.as_ref().map(drop).map_err(Problem::clone))?;
     let is_down = connections.config.forge.is_some() && unless_down(connections.check_forge().await)?.is_none();
     let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
+    authorship::assign(&mut pinned.base, &connections, &query.requester).await?;
     live_config::publish(context, &pinned.release.config.limits()).await?;
     // Two tasks that write the same blob at once would corrupt it.
     let _lock = context.process.exclusive("release".to_owned()).await;

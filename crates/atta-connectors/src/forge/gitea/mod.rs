@@ -92,6 +92,10 @@ impl Forge for Gitea {
         self.me.get_or_try_init(|| async { Ok(self.http.get_as::<wire::User>("/user").await?.login) }).await.cloned()
     }
 
+    async fn author(&self) -> Result<(String, String)> {
+        Ok(self.http.get_as::<common::Profile>("/user").await?.author())
+    }
+
     async fn repository(&self) -> Result<Repository> {
         let repo: WireRepository = self.http.get_as(&self.repo).await?;
         Ok(Repository { default_branch: repo.default_branch, can_push: repo.permissions.map(|rights| rights.push) })

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 
 use self::app::App;
 use self::graphql::Graphql;
-use super::common::{self, Permission, WireRepository, convert, encode_path};
+use super::common::{self, Identified, Permission, WireRepository, convert, encode_path};
 use super::{Credential, Forge, Settings, model::*};
 use crate::error::Found;
 use crate::http::{Client, Method, Request, Secret, encode};
@@ -98,6 +98,15 @@ fn has_no_drafts(refusal: &str) -> bool {
 impl Forge for Github {
     async fn me(&self) -> Result<String> {
         self.me.get_or_try_init(|| self.login()).await.cloned()
+    }
+
+    async fn author(&self) -> Result<(String, String)> {
+        let login = self.me().await?;
+        let account: Option<Identified> = self.http.get_as(&format!("/users/{}", encode(&login))).await.granted()?;
+        let id = account.map(|account| format!("{}+", account.id)).unwrap_or_default();
+        let host = url::Url::parse(&self.clone_url).ok().and_then(|url| Some(url.host_str()?.to_owned()));
+        let address = format!("{id}{login}@users.noreply.{}", host.unwrap_or_default());
+        Ok((login, address))
     }
 
     async fn repository(&self) -> Result<Repository> {

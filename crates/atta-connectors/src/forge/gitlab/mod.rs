@@ -63,6 +63,10 @@ impl Forge for Gitlab {
         self.me.get_or_try_init(|| async { Ok(self.http.get_as::<wire::User>("/user").await?.username) }).await.cloned()
     }
 
+    async fn author(&self) -> Result<(String, String)> {
+        Ok(self.http.get_as::<common::Profile>("/user").await?.author())
+    }
+
     async fn repository(&self) -> Result<Repository> {
         Ok(self.http.get_as::<wire::Project>(&self.project).await?.into())
     }

@@ -9,7 +9,8 @@ pub(super) fn screen_question(run: &Run, concerns: &[Concern]) -> String {
     message!(
         run.language(),
         "branch.screen_question",
-        concerns = Vec::from_iter(concerns.iter().map(|concern| &concern.text))
+        concerns = Vec::from_iter(concerns.iter().map(|concern| &concern.text)),
+        diffs = Vec::from_iter(concerns.iter().map(|concern| &concern.diff).filter(|diff| !diff.is_empty()))
     )
 }
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use atta_text::markdown::{inert, line};
 use atta_text::{Language, english, headline, message};
-use atta_wire::{Description, Finding};
+use atta_wire::{Description, Finding, Reply};
 
 use crate::definition::ForgeRules;
 use crate::features::{acceptance, evidence};
-use crate::model::{ItemKey, StepOutcome};
-use crate::run::{Round, RoundPart, Run};
+use crate::model::ItemKey;
+use crate::run::{HumanAction, Round, RoundPart, Run};
 
 /// With these limits, all parts together fit into a forge's 65,536 characters.
 const PART_BYTES: usize = 15_000;
@@ -32,25 +32,28 @@ fn finding(finding: &Finding) -> String {
     format!("{} [{}]{place}: {}", finding.id, finding.severity().word(), finding.text)
 }
 
-pub(super) fn hand_over(round: &Round, part: &RoundPart) -> String {
-    let text = english!(
+pub(super) fn hand_over(run: &Run, round: &Round, part: &RoundPart) -> String {
+    let item = round.path.item().filter(|_| run.items.has_children()).and_then(|key| run.items.get(key.as_str()));
+    let text = message!(
+        run.language(),
         "pull_request.hand_over",
         role = part.role,
-        step = round.path.to_string(),
+        item = item.map(|item| line(&item.title)),
         round = part.round,
-        verdict = part.verdict().as_ref().map_or("", StepOutcome::as_str),
+        objects = part.objects(&run.review.waived),
         summary = shortened(&part.summary().unwrap_or_default(), COMMENT_BYTES),
         findings = list(part.findings().iter().map(finding))
     );
     text.trim_end().to_owned()
 }
 
-/// Joins the latest hand-overs, as many as fit into one comment.
-pub(super) fn folded(hand_overs: &[String]) -> String {
+/// Folds the latest hand-overs, as many as fit into one comment.
+pub(super) fn folded(run: &Run, hand_overs: &[String]) -> String {
     let mut room = COMMENT_BYTES;
     let fitting =
         hand_overs.iter().rev().take_while(|text| room.checked_sub(text.len()).inspect(|left| room = *left).is_some());
-    hand_overs[hand_overs.len().saturating_sub(fitting.count().max(1))..].join("\n\n---\n\n")
+    let left_out = hand_overs.len().saturating_sub(fitting.count().max(1));
+    message!(run.language(), "pull_request.folded", left_out, hand_overs = hand_overs[left_out..].join("\n\n---\n\n"))
 }
 
 pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
@@ -60,14 +63,14 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         written.and_then(RoundPart::summary).unwrap_or_else(|| run.task().body.clone()),
     );
     let summary = if !run.items.finished.is_empty() { item_summaries(run) } else { summary };
-    let proposed = |key: &str| {
-        output[key]
-            .as_str()
-            .filter(|text| !text.trim().is_empty() && (run.task().items.is_empty() || key == "description"))
-    };
+    let proposed =
+        |key: &str| output[key].as_str().filter(|text| !text.trim().is_empty() && run.task().items.is_empty());
     let title = headline(proposed("title").or(proposed("commit_message")).unwrap_or(&run.task().title), 200);
-    let opening = match proposed("description") {
-        Some(filled) => shortened(filled, PART_BYTES),
+    // A revision that gives no description keeps the last one.
+    let filled =
+        |part: &RoundPart| Some(part.output()["description"].as_str()?.trim().to_owned()).filter(|own| !own.is_empty());
+    let opening = match run.history.parts().rev().filter(|part| part.writes).find_map(filled) {
+        Some(filled) => shortened(&filled, PART_BYTES),
         None => with_summary(&rules.template, &shortened(&summary, PART_BYTES), language),
     };
     let unfinished = acceptance::unfinished_tickets(run);
@@ -87,6 +90,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         "pull_request.description",
         tickets = Vec::from_iter(ticket),
         opening,
+        decisions = decisions(run),
         design = design.map(|design| shortened(&design.summary, PART_BYTES).trim_end().to_owned()),
         evidence = evidence::text::table(run),
         criteria = acceptance::text::checklist(run),
@@ -98,6 +102,17 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         cost = cost(run, language)
     );
     Description { title: atta_text::markdown::title(&title), body }
+}
+
+/// Lists each answer and approval, with the person who gave it.
+fn decisions(run: &Run) -> Vec<String> {
+    let decision = |action: &HumanAction| {
+        let Reply { question, choice, text } = action.reply.as_ref()?;
+        // A diff follows the question's own words.
+        let question = headline(&question.split("```").next()?.replace('\n', " "), 300);
+        Some(message!(run.language(), "pull_request.decision", by = action.by, question, choice, text))
+    };
+    list(run.history.human_actions.iter().filter_map(decision))
 }
 
 /// Returns the last summary of each work item, and of any change after the items.
@@ -163,13 +178,21 @@ fn refused(run: &Run, language: Language) -> Option<String> {
     (!refusals.is_empty()).then(|| message!(language, "closed_network.section", refusals).trim_end().to_owned())
 }
 
+fn rounded(count: u64) -> String {
+    match count {
+        ..10_000 => count.to_string(),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
 fn cost(run: &Run, language: Language) -> String {
     let total = run.usage();
     message!(
         language,
         "pull_request.cost",
         usd = total.usd.map(atta_text::dollars),
-        tokens = total.tokens.map(|tokens| tokens.to_string()),
+        tokens = total.tokens.map(rounded),
         complete = total.complete,
         sessions = total.attempts,
         run = run.header.id.to_string()

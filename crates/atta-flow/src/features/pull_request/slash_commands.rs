@@ -4,7 +4,9 @@ use atta_text::{english, fold, suggest};
 use atta_wire::command::Action;
 use atta_wire::{Answer, Approve, Cancel, Comment, Problem, Resume, Revision};
 
-const WORDS: [&str; 5] = ["answer", "approve", "revise", "resume", "cancel"];
+const WORDS: [&str; 6] = ["answer", "approve", "revise", "resume", "cancel", "help"];
+/// The edge passes a plain reply to atta's question on as this command, so that its author learns how to give an order.
+pub const HELP: &str = "/atta help";
 
 fn first_word(text: &str) -> (String, &str) {
     let text = text.trim_start();
@@ -41,6 +43,7 @@ pub(crate) fn parse(comment: &Comment) -> Option<Result<Action, Problem>> {
             let roles = roles.split([',', '、']).filter(|role| !role.is_empty()).map(str::to_owned).collect();
             Action::Revise(Revision { roles, comments: vec![Comment { text: text.to_owned(), ..comment.clone() }] })
         }
+        "" | "help" => return Some(Err(Problem::new(english!("refusal.help"), english!("refusal.help_hint")))),
         _ => return Some(Err(Problem::new(english!("refusal.unknown_slash_command"), suggest(&word, WORDS)))),
     }))
 }

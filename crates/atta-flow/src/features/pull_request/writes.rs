@@ -26,7 +26,7 @@ fn hand_overs(run: &Run, rules: &ForgeRules) -> Vec<Write> {
             let key = WriteKey::HandOver { round: index, part: number };
             let is_shown = part.role_result().is_some() || part.objects(&run.review.waived);
             if is_shown && (rules.fold || !run.outbox.delivered.contains_key(&key)) {
-                comments.push((key, describe::hand_over(round, part)));
+                comments.push((key, describe::hand_over(run, round, part)));
             }
         }
     }
@@ -34,6 +34,9 @@ fn hand_overs(run: &Run, rules: &ForgeRules) -> Vec<Write> {
         return comments.into_iter().map(|(key, body)| Write::comment(key, CommentPlace::Pull, body)).collect();
     }
     let bodies: Vec<String> = comments.into_iter().map(|(_, body)| body).collect();
-    let comment = Write::comment(WriteKey::HandOvers, CommentPlace::Pull, describe::folded(&bodies));
+    if bodies.is_empty() {
+        return Vec::new();
+    }
+    let comment = Write::comment(WriteKey::HandOvers, CommentPlace::Pull, describe::folded(run, &bodies));
     vec![comment.with_version(bodies.len().to_string())]
 }

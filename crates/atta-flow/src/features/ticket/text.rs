@@ -50,6 +50,10 @@ pub(super) fn finished(run: &Run) -> String {
     )
 }
 
+pub(super) fn ended(run: &Run, is_merged: bool) -> String {
+    message!(run.language(), "ticket.ended", url = run.pull.url(), is_merged)
+}
+
 pub(super) fn edit_question(run: &Run) -> String {
     message!(run.language(), "ticket.edit_question")
 }

@@ -13,6 +13,14 @@ pub(crate) fn started(run: &Run) -> Option<Write> {
     run.task().ticket().map(|_| Write::comment(WriteKey::Started, CommentPlace::Ticket, text::started(run)))
 }
 
+/// Tells the ticket how the pull request has ended, so that "atta has finished this" is not its last word.
+pub(crate) fn ended(run: &Run, plan: &RunPlan) -> Option<Write> {
+    let outcome =
+        run.pull_outcome().filter(|_| run.task().ticket().is_some() && plan.flow.has_effect(Effect::Ticket))?;
+    let text = text::ended(run, outcome != PullOutcome::Rejected);
+    Some(Write::comment(WriteKey::in_round("ended", 0), CommentPlace::Ticket, text))
+}
+
 /// Returns the stage that the ticket and each child should be in. Only a flow with a `ticket` effect moves them.
 pub(crate) fn moves(run: &Run, plan: &RunPlan) -> Vec<Write> {
     let Some(ticket) = run.task().ticket().filter(|_| plan.flow.has_effect(Effect::Ticket)) else { return Vec::new() };

@@ -93,6 +93,10 @@ impl Engine {
         serde_json::to_value(RunView::of(self.run())).unwrap()
     }
 
+    pub fn rounds(&self) -> u32 {
+        atta_flow::view::summarise(self.run.as_ref().unwrap()).rounds
+    }
+
     pub fn state(&self) -> State {
         self.run.as_ref().map_or(State::Running, Run::state)
     }

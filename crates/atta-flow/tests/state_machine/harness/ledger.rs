@@ -160,7 +160,7 @@ impl Ledger {
         let task = self.started.task.clone().unwrap_or_default();
         match &write.kind {
             Some(Wanted::Undraft(commit)) if write.key.starts_with("ready") && self.started.flow != "propose" => {
-                let counted = Vec::from_iter(self.pull.ci.iter().filter(|check| check.name == "test"));
+                let counted = Vec::from_iter(self.pull.ci.iter().filter(|check| check.name.starts_with("test")));
                 let is_green = !counted.is_empty() && counted.iter().all(|check| check.state() == CiState::Passed);
                 assert_eq!((Some(commit), &self.pull.head), (self.head.as_ref(), commit), "ready at another commit");
                 assert!(is_green || self.ci_accepted == self.head, "ready without green CI");

@@ -31,6 +31,7 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
         ["graphql"] => ok(graphql::answer(world, &user, &asked.json())),
         ["v3", "user"] if user == AppKey::LOGIN => Some(refusal(403, "Resource not accessible by integration")),
         ["v3", "user"] => ok(shapes::user(&user)),
+        ["v3", "users", login] => ok(shapes::user(login)),
         ["v3", "repos", "team", "shop", rest @ ..] | ["v3", "repositories", "1", rest @ ..] => {
             issues::route(world, asked, &user, rest).or_else(|| match asked.method.as_str() {
                 "GET" => read(world, asked, &user, rest),

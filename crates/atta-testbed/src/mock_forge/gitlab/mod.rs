@@ -20,7 +20,11 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
         return Some(answer);
     }
     match (asked.method.as_str(), path) {
-        ("GET", ["user"]) => Some(Answer::json(200, shapes::user(&user))),
+        ("GET", ["user"]) => {
+            let mut own = shapes::user(&user);
+            (own["name"], own["commit_email"]) = (json!(user), json!(format!("{user}@example.test")));
+            Some(Answer::json(200, own))
+        }
         ("GET", ["users"]) => {
             let wanted = asked.parameter("username").unwrap_or_default();
             let users = USERS.iter().filter(|(name, _)| wanted.is_empty() || name.eq_ignore_ascii_case(&wanted));
