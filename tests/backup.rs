@@ -159,6 +159,11 @@ fn a_restore_that_breaks_off_leaves_a_local_colony_whole_and_closes_another_unti
     assert_eq!(world.json(&["ls"], 0)[0]["id"], id(&run));
     assert_eq!(world.sh("find ../atta -name restoring"), "");
     world.atta(&["down"]).exit(0);
+    // A file system that cannot exchange two names is in this state if the restore is killed between its renames.
+    world.sh("cd ../atta/colonies/*; mv broker/data broker/data.replaced; mkdir -p restoring/broker/data");
+    world.atta(&["down"]).exit(0);
+    assert_eq!(world.json(&["ls"], 0)[0]["id"], id(&run));
+    world.atta(&["down"]).exit(0);
 
     let _broker = world.own_broker();
     world.atta(&["restore", "../cut.backup"]).exit(1);

@@ -2,6 +2,7 @@
 
 mod process;
 pub mod program;
+mod store;
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
@@ -13,11 +14,9 @@ use anyhow::{Context, Result, bail};
 use atta_bus::Address;
 use atta_client::credentials::stored_secret;
 use atta_sandbox::Lock;
-use atta_sandbox::durable::{self, write_private};
+use atta_sandbox::durable::write_private;
 use atta_text::english;
 use atta_wire::Problem;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
 use tokio::time::{Instant, sleep};
 
 use self::process::POLL;
@@ -108,6 +107,7 @@ impl LocalBroker {
 
     async fn spawn(&self, port: &str) -> Result<()> {
         let program = find_program(&self.home)?;
+        store::recover(&self.dir.join("data"))?;
         let (token, ports) = (stored_secret(&self.dir.join("token"))?, self.dir.join("ports"));
         // By default the store's limit is a share of the free disk space, which can be less than the store already holds.
         let config = format!(
@@ -129,19 +129,9 @@ impl LocalBroker {
         Ok(())
     }
 
-    /// Exchanges the stores of two brokers that are not running, in one step.
+    /// Replaces this broker's store with the other's. Neither may be running.
     pub fn take_store_of(&self, other: &Self) -> Result<()> {
-        let (own, new) = (self.dir.join("data"), other.dir.join("data"));
-        durable::sync_tree(&new)?;
-        fs::create_dir_all(&own)?;
-        match renameat_with(CWD, &new, CWD, &own, RenameFlags::EXCHANGE) {
-            // Some network file systems cannot exchange two names. There, the colony is empty between two renames.
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                fs::rename(&own, other.dir.join("old")).and_then(|()| fs::rename(&new, &own))?
-            }
-            exchanged => exchanged?,
-        }
-        Ok(durable::sync(&self.dir)?)
+        Ok(store::replace(&self.dir.join("data"), &other.dir.join("data"))?)
     }
 
     /// Returns true if a server was running.
