@@ -7,7 +7,7 @@ use atta_wire::clerk_request::Kind;
 use atta_wire::{Accounts, DaySpend, Grant, Reservation, Reserve};
 
 use crate::clerk_client::request;
-use crate::state::{Stored, read, swap};
+use crate::state::read;
 use crate::{Bus, RunKey};
 
 /// An agents' account that reaches JetStream by itself may write only keys with this first word.
@@ -42,18 +42,16 @@ impl Bus {
             return clerk.ask(request(Kind::Reserve(wish), clerk.permit(key, attempt)?)).await;
         }
         let own = Reservation { repo: key.repo.to_string(), run: key.run.to_string(), attempt, usd: 0.0, at: now };
-        loop {
-            // The conductor records a session's spending before it ends the reservation. So the spending is read second,
-            // and no money is missed.
-            let Stored { value, revision } = read::<Accounts>(&self.0.state, ACCOUNTS).await?;
+        // The conductor records a session's spending before it ends the reservation. So the spending is read after the
+        // accounts, and no money is missed.
+        let gather = || async {
             let (limits, today) =
                 tokio::try_join!(self.limits(&key.repo), self.day_spend(&key.repo, Micros(now).day()))?;
-            let (known, limits) = (value.unwrap_or_default(), limits.context("no edge has published the limits")?);
-            let mut accounts = known.clone();
-            let grant = reserve(&mut accounts, own.clone(), &wish, &limits, &today);
-            if accounts == known || swap(&self.0.state, ACCOUNTS, &accounts, revision).await?.is_some() {
-                return Ok(grant);
-            }
-        }
+            Ok((limits.context("no edge has published the limits")?, today))
+        };
+        self.update_with(ACCOUNTS, gather, |accounts, (limits, today)| {
+            reserve(accounts, own.clone(), &wish, &limits, &today)
+        })
+        .await
     }
 }

@@ -1,5 +1,6 @@
 //! Small shared values, such as live limits, stops, canaries, paused agents and baselines.
 
+use std::future::ready;
 use std::sync::OnceLock;
 
 use anyhow::Result;
@@ -45,11 +46,21 @@ impl Bus {
         key: &str,
         change: impl Fn(&mut M) -> T,
     ) -> Result<T> {
+        self.update_with(key, || ready(Ok(())), move |value, ()| change(value)).await
+    }
+
+    /// Like `update`, for a change that depends on other stored values. In each try, `gather` reads them after the key.
+    pub(crate) async fn update_with<M: Message + Default + Clone + PartialEq, G: Future<Output = Result<F>>, F, T>(
+        &self,
+        key: &str,
+        gather: impl Fn() -> G,
+        change: impl Fn(&mut M, F) -> T,
+    ) -> Result<T> {
         loop {
             let Stored { value, revision } = read::<M>(&self.0.state, key).await?;
-            let known = value.unwrap_or_default();
+            let (known, facts) = (value.unwrap_or_default(), gather().await?);
             let mut value = known.clone();
-            let answer = change(&mut value);
+            let answer = change(&mut value, facts);
             if value == known || swap(&self.0.state, key, &value, revision).await?.is_some() {
                 return Ok(answer);
             }

@@ -1,9 +1,9 @@
 //! Reads the credentials that atta.toml names.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use atta_sandbox::Lock;
 use atta_sandbox::durable::write_private;
 use atta_text::english;
 use atta_wire::Problem;
@@ -21,15 +21,11 @@ const SECRET_LENGTH: usize = 52;
 /// Returns the random secret in `file`. A new one takes the place of a file that is missing, empty or damaged.
 pub fn stored_secret(file: &Path) -> io::Result<String> {
     // Two processes must not each make their own.
-    let folder = File::open(file.parent().unwrap_or(file))?;
-    folder.lock()?;
+    let _lock = Lock::on_folder(file.parent().unwrap_or(file))?;
     let is_whole = |text: &String| text.len() == SECRET_LENGTH && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    let secret = std::fs::read_to_string(file).ok().filter(is_whole).map_or_else(
-        || {
-            let new = atta_bus::random_id(SECRET_LENGTH);
-            write_private(file, &new).map(|()| new)
-        },
-        Ok,
-    );
-    folder.unlock().and(secret)
+    if let Some(secret) = std::fs::read_to_string(file).ok().filter(is_whole) {
+        return Ok(secret);
+    }
+    let new = atta_bus::random_id(SECRET_LENGTH);
+    write_private(file, &new).map(|()| new)
 }

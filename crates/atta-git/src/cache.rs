@@ -19,16 +19,6 @@ const DAMAGED: &str = "damaged";
 
 pub struct Cache(pub PathBuf);
 
-/// While a step has this, nothing is discarded, and the mark stays.
-pub struct InUse(File);
-
-impl Drop for InUse {
-    fn drop(&mut self) {
-        // A child process that is just starting shares the file for a moment.
-        let _ = self.0.unlock();
-    }
-}
-
 /// Names this mount of the file system in this boot. Before Linux 6.8, only the boot is known.
 #[cfg(target_os = "linux")]
 fn mount_of(dir: &Path) -> String {
@@ -68,8 +58,9 @@ impl Cache {
         Lock::wait(&self.0.join("turn")).await
     }
 
-    /// Call this before a step reads or writes the folder.
-    pub async fn enter(&self) -> io::Result<InUse> {
+    /// Call this before a step reads or writes the folder. While the lock is held, nothing is discarded, and the mark
+    /// stays.
+    pub async fn enter(&self) -> io::Result<Lock> {
         let (_turn, own) = (self.turn().await?, mount_of(&self.0));
         let mark = fs::read_to_string(self.mark()).ok();
         if mark.as_ref() != Some(&own) {
@@ -84,8 +75,7 @@ impl Cache {
             }
             write_private(&self.mark(), own)?;
         }
-        let users = File::options().append(true).create(true).open(self.users())?;
-        users.lock_shared().map(|()| InUse(users))
+        Lock::share(&self.users())
     }
 
     /// If a failed git command has met a damaged mirror, the next step starts with a new one.

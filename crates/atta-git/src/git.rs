@@ -240,6 +240,27 @@ impl Git {
         Ok(answer.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
     }
 
+    /// Reads many objects with one command. Returns the content for each name, or `None` if git has no such object. No
+    /// name may have a line end.
+    pub async fn contents(&self, names: impl Iterator<Item = String>) -> Result<Vec<Option<Vec<u8>>>> {
+        let asked: String = names.map(|name| name + "\n").collect();
+        if asked.is_empty() {
+            return Ok(Vec::new());
+        }
+        let output = self.with_input(&["cat-file", "--batch=%(objectsize)"], asked.as_bytes()).await?;
+        let (mut rest, mut contents) = (&output[..], Vec::new());
+        while let Some(end) = rest.iter().position(|byte| *byte == b'\n') {
+            // Git answers with a line of words for an object that it does not have.
+            let size = String::from_utf8_lossy(&rest[..end]).parse::<usize>();
+            rest = &rest[end + 1..];
+            contents.push(size.ok().and_then(|size| rest.split_at_checked(size)).map(|(content, after)| {
+                rest = after.get(1..).unwrap_or_default();
+                content.to_vec()
+            }));
+        }
+        Ok(contents)
+    }
+
     pub async fn tree_of(&self, commit: &CommitId) -> Result<String> {
         self.text(&["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")]).await
     }

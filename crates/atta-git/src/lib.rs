@@ -13,7 +13,7 @@ mod screen;
 mod snapshot;
 mod trailers;
 
-pub use cache::{Cache, InUse};
+pub use cache::Cache;
 pub use checkout::Checkout;
 pub use clean::{Listing, SavedState, StateLabel};
 pub use git::check_version;

@@ -214,23 +214,11 @@ impl Mirror {
     /// Returns the path and the text of each of these files that the commit has.
     pub async fn texts_of(&self, commit: &CommitId, paths: &[&str]) -> Result<Vec<(String, String)>> {
         let paths: Vec<&str> = paths.iter().copied().filter(|path| !path.contains(['\n', '\r'])).collect();
-        if paths.is_empty() {
-            return Ok(Vec::new());
-        }
-        let names: String = paths.iter().map(|path| format!("{commit}:{path}\n")).collect();
-        let output = self.git.with_input(&["cat-file", "--batch=%(objectsize)"], names.as_bytes()).await?;
-        let (mut rest, mut texts) = (&output[..], Vec::new());
-        for path in paths {
-            let Some(end) = rest.iter().position(|byte| *byte == b'\n') else { break };
-            // Git answers with a line of words for a file that it does not have.
-            let size = String::from_utf8_lossy(&rest[..end]).parse::<usize>();
-            rest = &rest[end + 1..];
-            if let Some((content, after)) = size.ok().and_then(|size| rest.split_at_checked(size)) {
-                texts.push((path.to_owned(), atta_text::decode_lossy(content).into_owned()));
-                rest = after.get(1..).unwrap_or_default();
-            }
-        }
-        Ok(texts)
+        let contents = self.git.contents(paths.iter().map(|path| format!("{commit}:{path}"))).await?;
+        let text = |(path, content): (&str, Option<Vec<u8>>)| {
+            Some((path.to_owned(), atta_text::decode_lossy(&content?).into_owned()))
+        };
+        Ok(paths.into_iter().zip(contents).filter_map(text).collect())
     }
 
     pub async fn contains(&self, commit: &CommitId, ancestor: &CommitId) -> bool {

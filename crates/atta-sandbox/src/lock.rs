@@ -7,10 +7,14 @@ use std::time::{Duration, SystemTime};
 
 const POLL: Duration = Duration::from_millis(5);
 
-/// An exclusive lock on a file. It is freed when the value is dropped.
+/// A lock on a file, which is exclusive unless it comes from [`Lock::share`]. It is freed when the value is dropped.
 pub struct Lock {
     file: File,
     inherited: bool,
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).open(path)
 }
 
 impl Lock {
@@ -25,12 +29,24 @@ impl Lock {
 
     /// Creates the file if it is missing. Returns `None` if someone else holds the lock.
     pub fn take(path: &Path) -> io::Result<Option<Self>> {
-        let file = File::options().read(true).append(true).create(true).open(path)?;
+        let file = open(path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self { file, inherited: false })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+
+    /// Takes a lock that others may share. It blocks the thread while someone has the exclusive lock.
+    pub fn share(path: &Path) -> io::Result<Self> {
+        let file = open(path)?;
+        file.lock_shared().map(|()| Self { file, inherited: false })
+    }
+
+    /// Locks a folder. It blocks the thread while someone else has the lock.
+    pub fn on_folder(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        file.lock().map(|()| Self { file, inherited: false })
     }
 
     pub fn is_held(path: &Path) -> bool {

@@ -8,7 +8,7 @@ use atta_bus::RunKey;
 use atta_config::Release;
 use atta_flow::model::{CommitId, ReleaseId, RepoName};
 use atta_git::origin::Origin;
-use atta_sandbox::Bounds;
+use atta_sandbox::{Bounds, Lock};
 use atta_screen::secrets::Secrets;
 use atta_wire::Note;
 use atta_wire::report::Body;
@@ -47,7 +47,7 @@ pub(crate) struct ActiveAttempt {
     pub spend_changed: Notify,
     pub refusals: RefusalLog,
     /// From the first use of the mirror until the attempt ends, nobody discards it.
-    pub cache_use: OnceCell<atta_git::InUse>,
+    pub cache_use: OnceCell<Lock>,
     notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
     secrets_after_session: OnceLock<Secrets>,

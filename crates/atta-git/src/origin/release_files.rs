@@ -40,19 +40,9 @@ impl Origin {
             blobs.iter().map(|(path, _, size)| (path, *size)).chain(on_disk.iter().map(|(size, path)| (path, *size)));
         check_sizes(&Vec::from_iter(sizes))?;
 
-        let ids: String = blobs.iter().map(|(_, id, _)| format!("{id}\n")).collect();
-        let output = if ids.is_empty() {
-            Vec::new()
-        } else {
-            self.git.with_input(&["cat-file", "--batch="], ids.as_bytes()).await?
-        };
-        let (mut files, mut rest) = (BTreeMap::new(), &output[..]);
-        for (path, _, size) in blobs {
-            // Git puts a line end before and after each file.
-            let Some((framed, after)) = rest.split_at_checked(size as usize + 2) else { break };
-            files.insert(path, framed[1..framed.len() - 1].to_vec());
-            rest = after;
-        }
+        let contents = self.git.contents(blobs.iter().map(|(_, id, _)| id.clone())).await?;
+        let mut files: BTreeMap<_, _> =
+            blobs.into_iter().zip(contents).filter_map(|((path, ..), content)| Some((path, content?))).collect();
         let read = |(_, path): (u64, String)| std::fs::read(self.root.join(&path)).ok().map(|content| (path, content));
         files.extend(on_disk.into_iter().filter_map(read));
         Ok(files)
