@@ -16,9 +16,13 @@ junit = "report.xml"
 command = ["sh", "-c", """
 brief=$(cat)
 case $ATTA_ROLE-$brief in
+artist-*"Ask first"*) echo work >work.txt; seq $((5000 + ATTA_ROUND)) >numbers.txt ;;
 artist-*) echo work >work.txt ;;
 critic-*"In their words"*) ;;
-critic-*"Ask first"*) echo '{"verdict":"ask","question":"May I?"}'; exit ;;
+critic-*"Ask first"*)
+    # The second round is stored as an increment.
+    test $ATTA_ROUND = 1 && echo '{"verdict":"reject","summary":"One more."}' || echo '{"verdict":"ask","question":"May I?"}'
+    exit ;;
 esac
 echo '{"verdict":"done","summary":"Done.","usage":{"model":"m","input":1,"output":2,"usd":0.5}}'
 """]
@@ -65,10 +69,11 @@ fn state(world: &World) -> Value {
     json!({"runs": runs, "logs": logs, "field": strength, "canary": world.json(&["canary", "status"], 0)["decisions"], "stops": world.stops()})
 }
 
-fn continues(world: &World) {
+fn continues(world: &World, format: u32) {
     world.atta(&["unpause"]).exit(0);
     let done = world.json(&["answer", id(&world.json(&["ls"], 0)[0]), "Yes."], 0);
     assert_eq!(world.file_on(&done, "work.txt"), "work");
+    assert!(format < 5 || world.file_on(&done, "numbers.txt").ends_with("\n5001\n5002"));
 }
 
 /// Checks that `now` has all that `then` has. Later releases may add fields.
@@ -111,7 +116,7 @@ fn a_backup_brings_a_colony_back_on_another_machine_and_a_waiting_run_continues(
     new.run(3);
     new.json(&["restore", &file, "--force"], 0);
     assert_eq!(state(&new), before);
-    continues(&new);
+    continues(&new, LOG_FORMAT);
 }
 
 #[test]
@@ -123,7 +128,7 @@ fn what_each_format_stored_opens_whole() {
             &state(&world),
             &serde_json::from_slice(&std::fs::read(fixture(format, "json")).unwrap()).unwrap(),
         );
-        continues(&world);
+        continues(&world, format);
         if format >= 2 {
             let next = world.json(&["run", "../task.md"], 0);
             assert_has(&next["notes"], "check `red` may prove nothing");

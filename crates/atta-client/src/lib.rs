@@ -2,6 +2,7 @@
 
 pub mod bug_report;
 pub mod canary;
+pub mod checkpoints;
 mod clock;
 pub mod credentials;
 pub mod inbox;

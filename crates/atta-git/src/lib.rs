@@ -8,6 +8,7 @@ mod git;
 mod git_dir;
 mod mirror;
 pub mod origin;
+pub mod packs;
 mod pool;
 mod screen;
 mod snapshot;

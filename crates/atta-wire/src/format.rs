@@ -46,7 +46,9 @@ impl Kind {
 impl Report {
     fn format(&self) -> u32 {
         let new_failures = [FailureKind::SetupSecrets, FailureKind::OverLimit];
-        if matches!(&self.body, Some(Body::Failure(failure)) if new_failures.contains(&failure.kind())) {
+        if self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_increment) {
+            5
+        } else if matches!(&self.body, Some(Body::Failure(failure)) if new_failures.contains(&failure.kind())) {
             4
         } else if !self.notes.is_empty() || self.deliveries.iter().any(|delivery| !delivery.destination.is_empty()) {
             3

@@ -19,7 +19,7 @@ pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
 
 /// The newest log format that this version reads.
-pub const LOG_FORMAT: u32 = 4;
+pub const LOG_FORMAT: u32 = 5;
 
 /// The limit for `atta.toml`, and for each flow, role and file of rules.
 pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
@@ -149,7 +149,7 @@ impl Write {
 
 impl Base {
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { commit: self.commit.clone(), tree: self.tree.clone(), pack: String::new() }
+        Checkpoint { commit: self.commit.clone(), tree: self.tree.clone(), ..Checkpoint::default() }
     }
 }
 

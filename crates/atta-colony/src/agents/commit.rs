@@ -110,6 +110,11 @@ async fn commit(
     if diff.len() as u64 > MAX_DIFF_BYTES {
         return Ok(SavedWork::nothing(Some(oversized(""))));
     }
-    let checkpoint = Some(Checkpoint { commit: commit.into(), tree, pack: attempt.keep(&pack).await? });
+    let increment = match attempt.order.takes_increments {
+        true => mirror.increment(&commit, head, &attempt.base.checkpoint(), pack.len()).await?,
+        false => None,
+    };
+    let (is_increment, blob) = (increment.is_some(), increment.unwrap_or(pack));
+    let checkpoint = Some(Checkpoint { commit: commit.into(), tree, pack: attempt.keep(&blob).await?, is_increment });
     Ok(SavedWork { report: Report { checkpoint, ..report }, refusal })
 }

@@ -146,7 +146,7 @@ impl ActiveAttempt {
 
     /// Returns a checkpoint's pack. The base has none.
     pub async fn pack_of(&self, checkpoint: &Checkpoint) -> Result<Vec<u8>> {
-        if checkpoint.pack.is_empty() { Ok(Vec::new()) } else { self.worker.bus.blob(&checkpoint.pack).await }
+        atta_client::checkpoints::pack_of(&self.worker.bus, checkpoint).await
     }
 }
 

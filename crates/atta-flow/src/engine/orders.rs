@@ -35,6 +35,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         published: run.work.published.clone(),
         parent: Some(run.work.parent()),
         approved_setups: run.work.approved_setups.clone(),
+        takes_increments: true,
         timeout_millis,
         silence_millis: context.limits.silence_timeout_millis,
         work,

@@ -41,7 +41,7 @@ impl Origin {
     pub(super) async fn packed(&self, commit: CommitId, base: &Base) -> Result<Packed> {
         let known = base.commit_id();
         let (tree, pack) = tokio::try_join!(self.git.tree_of(&commit), self.git.pack(&commit, &known))?;
-        Ok(Packed(Checkpoint { commit: commit.into(), tree, pack: String::new() }, pack))
+        Ok(Packed(Checkpoint { commit: commit.into(), tree, ..Checkpoint::default() }, pack))
     }
 
     pub(super) async fn moved_base(&self, base: &Base, commit: CommitId, sources: &Path) -> Result<Base> {

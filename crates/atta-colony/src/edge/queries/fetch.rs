@@ -43,9 +43,6 @@ pub(super) async fn diff(context: &RepoContext, query: Diff) -> Result<Vec<u8>> 
         return Ok(Vec::new());
     }
     fetch_base_again(context, &base).await?;
-    context
-        .repository
-        .origin
-        .diff(&base.commit_id(), &head.commit_id(), &context.process.bus.blob(&head.pack).await?)
-        .await
+    let pack = atta_client::checkpoints::pack_of(&context.process.bus, &head).await?;
+    context.repository.origin.diff(&base.commit_id(), &head.commit_id(), &pack).await
 }

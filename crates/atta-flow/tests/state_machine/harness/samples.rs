@@ -12,7 +12,7 @@ pub const FORGE: &str = "checks.test = 't'\n[forge]\nkind = 'github'\nrepo = 'a/
 
 pub fn checkpoint(name: impl Display) -> Checkpoint {
     let id = |kind| digest(format!("{kind} {name}"));
-    Checkpoint { commit: id("commit"), tree: id("tree"), pack: String::new() }
+    Checkpoint { commit: id("commit"), tree: id("tree"), ..Checkpoint::default() }
 }
 
 pub fn task(title: &str, criteria: &[&str]) -> Task {
