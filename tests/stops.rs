@@ -79,8 +79,11 @@ fn a_step_a_ticket_and_a_day_of_unpriced_sessions_have_budgets() {
 #[test]
 fn a_full_disk_stops_a_run_before_it_spends_and_the_run_continues_once_there_is_room() {
     let world = World::new("[colony]\nmin_free_mb = 999999999999").alone();
+    let idle = "atta/colonies/another/repos/another/checkouts/write-0/tree/file";
+    world.put(idle, "This is atta's own.");
     let (_others, full) = (world.serve(&["--groups", "engine,edge"]), world.serve(&["--groups", "agents"]));
     let run = world.run(4);
+    assert!(!world.path(idle).exists());
     assert_eq!((&run["reason"], world.calls(), world.stops()), (&json!("low_disk"), String::new(), "low_disk".into()));
     full.signal(rustix::process::Signal::TERM);
     world.configure("");

@@ -31,6 +31,7 @@ fn prometheus_scrapes_a_colony_and_promtool_finds_no_fault() {
         ("sum(atta_attempts_total{kind='role',ending='result'})", 5.0),
         ("sum(atta_review_rounds_sum)", 1.0),
         ("max(atta_workers{group='agents'})", 1.0),
+        ("count(atta_broker_bytes{stream='KV_atta_state'} > 0)", 1.0),
     ] {
         until(query, || prometheus.query(query) == [expected]);
     }

@@ -106,5 +106,7 @@ monitoring:
   # Creates a ServiceMonitor and a PrometheusRule.
   prometheusOperator: false
   labels: {}
+  # The size of the broker's volume, for its alert, if that is not broker.storage.
+  brokerStorage: ""
   # Creates a ConfigMap for Grafana's sidecar.
   dashboards: false

@@ -23,8 +23,9 @@ fn a_restore_needs_no_engine_before_it() {
 }
 
 #[test]
-fn the_groups_of_compose_start_in_any_order_and_finish_a_run() {
-    let mut world = World::new("").alone();
+fn the_groups_of_compose_start_in_any_order_finish_a_run_and_free_its_output() {
+    let mut world = World::new("").checked();
+    world.configure(&format!("{}\n[colony]\nkeep_transcripts = '1s'", world.shell_project()));
     let _broker = broker(&mut world, &project("helm/atta/files/users.conf"));
     let early = ["agents", "field", "edge"];
     let mut processes = Vec::from(early.map(|group| start(&mut world, group, &[])));
@@ -46,6 +47,7 @@ fn the_groups_of_compose_start_in_any_order_and_finish_a_run() {
     world.release("work");
     world.json(&["wait", id(&run)], 0);
     assert_eq!(world.calls(), "artist-1");
+    until("the engine has freed the output", || world.json(&["logs", id(&run)], 0) == serde_json::json!([]));
     assert_no_violation(&world);
 }
 

@@ -5,8 +5,9 @@ use atta_bus::{RunKey, SharedIndex};
 use atta_flow::model::RepoName;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Message, Noted, Started, TranscriptChunk};
+use base64::prelude::{BASE64_URL_SAFE, Engine};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::raw_broker::RawBroker;
 use crate::support::{World, assert_has, id, until};
@@ -33,10 +34,10 @@ fn only_a_finished_runs_transcript_goes_with_all_its_large_chunks_and_no_work_do
     world.script("critic", r#"say ask '"question":"May I?"'"#);
     let (waiting, ended) = (world.run(3), world.run(3));
 
-    // Earlier versions stored a large chunk as a blob. A header may also name a blob that is no chunk.
+    // Earlier versions stored a large chunk as a blob. A header may also name a blob that holds work.
     let chunk =
         |text: &str| TranscriptChunk { attempt: 1, text: text.to_owned(), ..Default::default() }.encode_to_vec();
-    let (own, shared, other) = (chunk("only-its-own"), chunk("in-both-runs"), b"not-a-chunk".to_vec());
+    let (own, shared, other) = (chunk("only-its-own"), chunk("in-both-runs"), b"PACK after not-a-chunk".to_vec());
     for (run, bytes) in [(&ended, &own), (&ended, &shared), (&waiting, &shared), (&ended, &other)] {
         let mut headers = HeaderMap::new();
         headers.insert("Atta-Blob", broker.wait(broker.bus.put_blob(bytes)).unwrap());
@@ -53,6 +54,63 @@ fn only_a_finished_runs_transcript_goes_with_all_its_large_chunks_and_no_work_do
     let kept = world.json(&["logs", id(&waiting)], 0).to_string();
     assert_eq!((kept.matches("a-line-of-output").count(), kept.contains("in-both-runs")), (20_000, true));
     [waiting, ended].iter().for_each(|run| assert_has(world.atta(&["diff", id(run)]).exit(0).out, "+round 1"));
+}
+
+#[test]
+fn gc_frees_an_old_runs_output_and_caches_and_the_run_is_then_revised_as_strictly_as_before() {
+    let world = World::new("").checked();
+    let checks = world.shell_project();
+    world.configure(&format!("{checks}\n[limits]\nreview_rounds = 2"));
+    world.script("artist-1", "echo old=2 > shop.sh; seq -s, 9000 > numbers; say done");
+    world.script("artist-2", "echo old=1 > shop.sh; echo last >> numbers; say done");
+    let run = world.run(0);
+    assert_eq!(world.json(&["gc"], 0)["total"], 0);
+    world.atta(&["down"]).exit(0);
+    // The second round is an increment.
+    world.sh("grep -rq 'PACK after' ../atta/colonies/*/broker/data");
+
+    world.configure(&format!("{checks}\n[colony]\nkeep_transcripts = '1ms'\nkeep_checkouts = '1ms'"));
+    let counted = world.json(&["gc", "--dry-run"], 0);
+    ["transcripts", "output", "checkouts", "mirrors"].iter().for_each(|kind| assert_ne!(counted[kind], 0, "{kind}"));
+    assert_eq!(world.json(&["gc"], 0), counted);
+    assert_eq!(world.json(&["gc"], 0)["total"], 0);
+
+    world.configure(checks);
+    assert_has(world.atta(&["diff", id(&run)]).exit(0).out, ",9000\n+last");
+    world.script("artist-3", "echo true > tests/test_new.sh; rm tests/test_old.sh; say done");
+    world.script("artist-4", "git checkout base tests/test_old.sh; say done");
+    let revised = world.json(&["revise", id(&run), "Add a test."], 0);
+    assert_has(world.prompt(&run, "artist-4"), "test_old");
+    assert_eq!(world.changed_on(&revised), "numbers tests/test_new.sh");
+}
+
+#[test]
+fn an_unnamed_blob_goes_unless_it_is_work_or_is_stored_again_or_a_backup_is_under_way() {
+    let mut world = World::new("");
+    let broker = RawBroker::start(&mut world);
+    let put = |text: &str| broker.wait(broker.bus.put_blob(text.as_bytes())).unwrap();
+    let texts = ["an old chunk", "PACK after a lost attempt", "queued", "a canary's files", "stored again", "new"];
+    let names = texts.map(put);
+    for name in &names[..5] {
+        let subject = format!("$O.atta_blobs.M.{}", BASE64_URL_SAFE.encode(name));
+        let mut entry: Value = serde_json::from_slice(&broker.first("OBJ_atta_blobs", &subject).unwrap().1).unwrap();
+        entry["mtime"] = json!("2020-01-01T00:00:00Z");
+        broker.store(&subject, HeaderMap::new(), entry.to_string().into());
+    }
+    broker.store("atta.v1.input.agents.shop.run", HeaderMap::new(), names[2].encode_to_vec());
+    broker.store("$KV.atta_state.canary.shop", HeaderMap::new(), names[3].encode_to_vec());
+    let listed = broker.wait(broker.bus.stored_blobs()).unwrap();
+    put(texts[4]);
+    assert!(!broker.wait(broker.bus.drop_blob(listed.iter().find(|blob| blob.name == names[4]).unwrap())).unwrap());
+
+    broker.store("$KV.atta_state.time.backup", HeaderMap::new(), atta_client::now().encode_to_vec());
+    assert_has(world.atta(&["gc"]).exit(2).err, "a backup is being made");
+    world.json(&["backup", "../colony.backup"], 0);
+    assert_eq!(world.json(&["gc"], 0)["blobs"], texts[0].len());
+    let kept = || names.clone().map(|name| broker.wait(broker.bus.blob_if_kept(&name)).unwrap().is_some());
+    assert_eq!(kept(), [false, true, true, true, true, true]);
+    put(texts[0]);
+    assert_eq!(kept(), [true; 6]);
 }
 
 fn start(broker: &RawBroker, id: &str) {

@@ -13,12 +13,13 @@ use async_nats::Request;
 use atta_wire::Problem;
 use bytes::Bytes;
 use futures_util::StreamExt;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use crate::Bus;
 use crate::streams::{RESTORING, WORK_STREAM, is_marked};
+use crate::{Bus, Schedule};
 
 const HEADING: &[u8] = b"atta backup 1\n";
 /// Each stream comes before the streams that it refers to, so a colony may keep working during a backup. Orders and
@@ -34,6 +35,8 @@ const STREAMS: [&str; 7] = [
 ];
 const CHUNK_BYTES: usize = 128 << 10;
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// A backup says this often that it is under way. After five such periods, it counts as interrupted.
+const MARK_EVERY: Duration = Duration::from_secs(60);
 
 struct Frames<W> {
     to: W,
@@ -104,7 +107,35 @@ impl Bus {
         checked(self.0.jetstream.request(subject, body).await?)
     }
 
+    /// While this is true, nothing is freed.
+    pub async fn is_backing_up(&self) -> Result<bool> {
+        let marked_at = self.time(&Schedule::backup()).await?;
+        Ok(Timestamp::now().as_microsecond().abs_diff(marked_at) < 5 * MARK_EVERY.as_micros() as u64)
+    }
+
+    /// A failure is ignored, because a broker whose disk is full must still give a backup.
+    async fn mark_backup(&self, at: i64) {
+        let _ = self.move_time(&Schedule::backup(), |_| Some(at)).await;
+    }
+
     pub async fn back_up(&self, to: impl Write) -> Result<()> {
+        let mark = || self.mark_backup(Timestamp::now().as_microsecond());
+        let renew = async {
+            loop {
+                sleep(MARK_EVERY).await;
+                mark().await;
+            }
+        };
+        mark().await;
+        let written = tokio::select! {
+            written = self.write_streams(to) => written,
+            never = renew => never,
+        };
+        self.mark_backup(0).await;
+        written
+    }
+
+    async fn write_streams(&self, to: impl Write) -> Result<()> {
         let (client, mut frames) = (&self.0.client, Frames { to, sum: Sha256::new() });
         frames.raw(HEADING)?;
         for stream in STREAMS {
@@ -175,6 +206,7 @@ impl Bus {
         }
         self.purge(WORK_STREAM, format!("{}.>", crate::subjects::WORK)).await?;
         self.purge("KV_atta_leases", "$KV.atta_leases.>".to_owned()).await?;
+        self.mark_backup(0).await;
         self.mark_restoring(false).await
     }
 }

@@ -1,4 +1,5 @@
-//! Large data. Blobs are kept forever, and transfers expire. A message that is too large travels as one of them.
+//! Large data. Blobs stay while something needs them, and transfers expire.
+//! A message that is too large travels as one of them.
 
 use std::path::Path;
 
@@ -31,6 +32,13 @@ pub(crate) enum Lifetime {
 
 fn bad_blob(name: &str, what: &str) -> Unreadable {
     Unreadable(format!("blob {name} {what}"))
+}
+
+fn unless_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is::<Unreadable>() => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M> {
@@ -66,7 +74,7 @@ impl Bus {
     /// `name` must be the digest of `content`.
     pub(crate) async fn put_named_blob(&self, name: String, content: &mut (impl AsyncRead + Unpin)) -> Result<String> {
         let objects = self.0.blobs.objects()?;
-        if objects.info(&name).await.is_err() {
+        if !self.renew_blob(&name).await? {
             objects.put(name.as_str(), content).await?;
         }
         Ok(name)
@@ -74,6 +82,23 @@ impl Bus {
 
     pub async fn blob(&self, name: &str) -> Result<Vec<u8>> {
         self.read_checked(&self.0.blobs, name, name).await
+    }
+
+    /// Returns `None` for a blob that has been freed or is damaged.
+    pub async fn blob_if_kept(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        unless_unreadable(self.blob(name).await)
+    }
+
+    pub async fn has_blob(&self, name: &str) -> Result<bool> {
+        let found = match &self.0.clerk {
+            Some(clerk) => {
+                // This asks for what comes after the last chunk.
+                let read = Read { name: name.to_owned(), chunks: u64::MAX, ..Read::default() };
+                clerk.ask::<Piece>(request(Kind::Read(read), Vec::new())).await.map(drop)
+            }
+            None => object(&self.0.blobs, name).await.map(drop),
+        };
+        Ok(unless_unreadable(found)?.is_some())
     }
 
     pub async fn put_transfer(&self, name: &str, file: &Path) -> Result<()> {

@@ -49,6 +49,15 @@ impl Schedule {
         Self(format!("time.observer.{repo}.{track}.{name}.done"))
     }
 
+    pub fn retention() -> Self {
+        Self("time.retention".to_owned())
+    }
+
+    /// Holds the last time at which a backup said that it is under way, or 0.
+    pub(crate) fn backup() -> Self {
+        Self("time.backup".to_owned())
+    }
+
     /// Holds the earliest time for the next snapshot of the field.
     pub fn snapshot(repo: &RepoName) -> Self {
         Self(format!("time.snapshot.{repo}"))
@@ -84,7 +93,7 @@ impl TimeKey for RateLimit {
 }
 
 /// A flag that says that something has been done. It is set once and never cleared.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Mark(pub(crate) String);
 
 impl Mark {

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod backup;
+mod blob_life;
 mod blobs;
 mod bucket;
 mod calls;
@@ -14,6 +15,7 @@ mod download_hosts;
 mod field;
 mod handles;
 mod index;
+mod inventory;
 mod keys;
 mod leases;
 mod logs;
@@ -35,12 +37,14 @@ pub mod waits;
 
 pub use atta_flow::model::Sender;
 pub use backup::Backup;
+pub use blob_life::StoredBlob;
 pub use calls::{Call, Calls, QUERY_TIMEOUT, query_result};
 pub use clerk::Observes;
 pub use connect::{Address, BrokerTooOld, OLDEST_SERVER, check_version};
 pub use deposits::Folded;
 pub use handles::Bus;
 pub use index::{Index, SharedIndex};
+pub use inventory::{Body, StateEntry, StoredTranscript};
 pub use keys::{Mark, RateLimit, RepoKey, Schedule, TimeKey};
 pub use leases::{HeldLease, LeaseState};
 pub use logs::{Journal, LogHead};

@@ -26,7 +26,7 @@ impl Bus {
         self.update(&key(run), change).await
     }
 
-    /// Stores an input's bytes forever, and returns an entry that names them.
+    /// Stores an input's bytes, and returns an entry that names them.
     pub async fn keep_input(&self, input: &QueuedMessage) -> Result<SetAsideInput> {
         if input.blob().is_none() {
             self.put_blob(&input.message.payload).await?;

@@ -20,6 +20,7 @@ pub mod sign_in;
 mod start_run;
 pub mod status;
 pub mod stops;
+pub mod storage;
 pub mod ticket_loop;
 pub mod triage_history;
 

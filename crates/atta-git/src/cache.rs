@@ -13,9 +13,11 @@ use atta_sandbox::durable::write_private;
 use atta_sandbox::files::remove;
 
 use crate::git::{Git, GitError};
-use crate::pool::CheckoutPool;
+use crate::pool::{CheckoutPool, entries};
 
 const DAMAGED: &str = "damaged";
+const REPOS: &str = "repos";
+const TURN: &str = "turn";
 
 pub struct Cache(pub PathBuf);
 
@@ -37,6 +39,20 @@ fn mount_of(_: &Path) -> String {
 }
 
 impl Cache {
+    /// `dir` is a worker's folder.
+    pub fn of(dir: &Path, repo: &str) -> Self {
+        Self(dir.join(REPOS).join(repo))
+    }
+
+    /// Returns the cache of each repository that has one in a worker's folder.
+    pub fn all_in(dir: &Path) -> Vec<Self> {
+        entries(&dir.join(REPOS)).map(Self).collect()
+    }
+
+    pub fn repo(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     pub fn mirror_dir(&self) -> PathBuf {
         self.0.join("mirror.git")
     }
@@ -55,7 +71,7 @@ impl Cache {
 
     async fn turn(&self) -> io::Result<Lock> {
         fs::create_dir_all(&self.0)?;
-        Lock::wait(&self.0.join("turn")).await
+        Lock::wait(&self.0.join(TURN)).await
     }
 
     /// Call this before a step reads or writes the folder. While the lock is held, nothing is discarded, and the mark
@@ -113,6 +129,13 @@ impl Cache {
             fs::remove_file(self.mark())?;
         }
         Ok(())
+    }
+
+    /// Returns locks that keep all steps out, or `None` if one is in the folder.
+    pub(crate) fn alone(&self) -> io::Result<Option<[Lock; 2]>> {
+        let Some(turn) = Lock::take(&self.0.join(TURN))? else { return Ok(None) };
+        // The turn is freed last, because a step that has it blocks on the other lock.
+        Ok(Lock::take(&self.users())?.map(|users| [users, turn]))
     }
 
     fn is_used(&self) -> io::Result<bool> {

@@ -13,7 +13,9 @@ use crate::screen::{Screen, ScreenResult};
 use crate::trailers::with_trailer;
 
 /// A commit gets a ref in this folder only after all its objects have arrived.
-const COMPLETE_REFS: &str = "refs/atta/";
+pub(crate) const COMPLETE_REFS: &str = "refs/atta/";
+pub(crate) const BASE_REFS: &str = "refs/bases/";
+pub(crate) const RECENT_BASES: usize = 50;
 
 #[derive(Clone)]
 pub struct Mirror {
@@ -104,9 +106,10 @@ impl Mirror {
 
     /// Returns the newest bases in the mirror. The edge leaves their objects out of a pack.
     pub async fn recent_bases(&self) -> Result<Vec<CommitId>> {
+        let count = format!("--count={RECENT_BASES}");
         let listed = self
             .git
-            .text(&["for-each-ref", "--sort=-committerdate", "--count=50", "--format=%(objectname)", "refs/bases"])
+            .text(&["for-each-ref", "--sort=-committerdate", &count, "--format=%(objectname)", BASE_REFS])
             .await?;
         Ok(listed.lines().map(CommitId::from).collect())
     }
@@ -126,7 +129,7 @@ impl Mirror {
             true => atta_sandbox::files::remove(&self.dir.join("shallow"))?,
             false => replace(&self.dir.join("shallow"), String::from_iter(ends).as_bytes())?,
         }
-        self.git.bytes(&["update-ref", &format!("refs/bases/{commit}"), commit]).await?;
+        self.git.bytes(&["update-ref", &format!("{BASE_REFS}{commit}"), commit]).await?;
         self.mark_complete(commit)
     }
 

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use atta_sandbox::Lock;
 use atta_sandbox::files::remove;
 
@@ -59,38 +59,36 @@ impl CheckoutPool {
         Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
-    /// Removes idle checkouts that are older than `keep`, and then the oldest ones until the rest fit the quota. No
-    /// work is lost, because a step's changes are stored in the broker before its checkout is unlocked.
-    ///
-    /// Returns an error for each checkout that could not be removed. Such an error does not stop the clean-up.
-    #[must_use]
-    pub fn prune(&self, keep: Duration, quota_bytes: u64) -> Vec<anyhow::Error> {
+    /// Returns each checkout with the time since it was taken, the latest first.
+    pub(crate) fn by_age(&self) -> Vec<(Duration, PathBuf)> {
         // A folder without a lock file was not created by atta, so its own time is used.
-        let last_used = |dir: &Path| dir.with_extension("lock").metadata().or_else(|_| dir.metadata())?.modified();
-        let dirs = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut used: Vec<_> =
-            dirs.filter(|dir| dir.is_dir()).filter_map(|dir| Some((last_used(&dir).ok()?, dir))).collect();
-        used.sort();
-        let (mut total, mut errors) = (0, Vec::new());
-        for (at, dir) in used.into_iter().rev() {
+        let with_age = |dir: PathBuf| Some((age(&dir.with_extension("lock")).or_else(|| age(&dir))?, dir));
+        let mut all = Vec::from_iter(entries(&self.0).filter(|dir| dir.is_dir()).filter_map(with_age));
+        all.sort();
+        all
+    }
+
+    /// Removes idle checkouts that are older than `keep`, and then the oldest ones until the rest fit the quota.
+    /// Returns their size, and an error for each checkout that could not be removed.
+    pub(crate) fn prune(&self, keep: Duration, quota_bytes: u64, dry_run: bool) -> (u64, Vec<anyhow::Error>) {
+        let (mut kept, mut freed, mut errors) = (0, 0, Vec::new());
+        for (age, dir) in self.by_age() {
             let size = disk_use(&dir);
-            let unwanted = at.elapsed().unwrap_or_default() >= keep || total + size > quota_bytes;
-            match if unwanted { remove_if_idle(&dir) } else { Ok(false) } {
-                Ok(true) => continue,
-                Ok(false) => {}
-                Err(error) => errors.push(error.context(format!("cannot remove the checkout {}", dir.display()))),
-            }
-            total += size;
+            let unwanted = age >= keep || kept + size > quota_bytes;
+            let is_removed = unwanted && remove_if_idle(&dir, dry_run).map_err(|error| errors.push(error)) == Ok(true);
+            *if is_removed { &mut freed } else { &mut kept } += size;
         }
-        errors
+        (freed, errors)
     }
 }
 
 /// Returns false if the checkout is in use.
-fn remove_if_idle(dir: &Path) -> Result<bool> {
-    let Some(locked) = LockedDir::try_take(dir.to_owned())? else { return Ok(false) };
-    remove(&locked.dir)?;
-    Ok(true)
+pub(crate) fn remove_if_idle(dir: &Path, dry_run: bool) -> Result<bool> {
+    let removed = LockedDir::try_take(dir.to_owned()).and_then(|locked| match locked {
+        Some(locked) if !dry_run => Ok(remove(&locked.dir).map(|()| true)?),
+        locked => Ok(locked.is_some()),
+    });
+    removed.with_context(|| format!("cannot remove the checkout {}", dir.display()))
 }
 
 /// Makes sure that the checkout and its home are real folders, and not links or files.
@@ -104,13 +102,21 @@ pub(crate) fn ensure_root_folders(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn disk_use(dir: &Path) -> u64 {
-    let size = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(metadata) if metadata.is_dir() => disk_use(&entry.path()),
+pub(crate) fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Returns the time since a file was last changed.
+pub(crate) fn age(path: &Path) -> Option<Duration> {
+    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+pub(crate) fn disk_use(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => entries(path).map(|entry| disk_use(&entry)).sum(),
         Ok(metadata) => metadata.blocks() * 512,
         Err(_) => 0,
-    };
-    fs::read_dir(dir).into_iter().flatten().flatten().map(size).sum()
+    }
 }
 
 #[cfg(test)]
@@ -126,7 +132,7 @@ mod tests {
         dirs.iter().for_each(|dir| fs::create_dir(dir).unwrap());
         // This lock file cannot be opened, even by root.
         std::os::unix::fs::symlink("missing/lock", pool.0.join("broken.lock")).unwrap();
-        let errors = Vec::from_iter(pool.prune(Duration::ZERO, u64::MAX).iter().map(ToString::to_string));
+        let errors = Vec::from_iter(pool.prune(Duration::ZERO, u64::MAX, false).1.iter().map(ToString::to_string));
         assert_eq!(errors, [format!("cannot remove the checkout {}", dirs[1].display())]);
         assert_eq!(dirs.map(|dir| dir.exists()), [true, true, false, false]);
     }

@@ -9,7 +9,7 @@ use atta_wire::{Backoff, SetAside, SetAsideInput, Stop, Stops};
 use crate::stops::{Reason, clear, raise, stop};
 
 const RETRIES: Backoff = Backoff { first: Duration::from_secs(10), longest: Duration::from_secs(600) };
-/// The list must fit into one message. The bytes of an input that leaves the list stay in their blob.
+/// The list must fit into one message.
 const MOST_LISTED: usize = 100;
 
 fn same(one: &SetAsideInput, other: &SetAsideInput) -> bool {

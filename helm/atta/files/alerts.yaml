@@ -12,6 +12,12 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "{{ $value }} workers cannot reach the broker."}
+      # The chart puts the size of its own volume in place of the 20 GiB. Deleted messages use space for a while too.
+      - alert: AttaBrokerStorage
+        expr: sum(max by (stream) (atta_broker_bytes{job="atta"})) / (20 * 2^30) > 0.7
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The broker's streams take {{ $value | humanizePercentage }} of its volume."}
       # If an engine has never had a heartbeat from a group, the group has no series.
       - alert: AttaGroupDown
         expr: |

@@ -25,6 +25,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "2 workers cannot reach the broker."}
+  # Two engines report the same stream.
+  - interval: 1m
+    input_series:
+      - {series: 'atta_broker_bytes{job="atta",pod="a",stream="ATTA_LOGS"}', values: 10737418240x30}
+      - {series: 'atta_broker_bytes{job="atta",pod="b",stream="ATTA_LOGS"}', values: 10737418240x30}
+      - {series: 'atta_broker_bytes{job="atta",pod="a",stream="OBJ_atta_blobs"}', values: 4000000000x9 5368709120x20}
+    alert_rule_test:
+      - {alertname: AttaBrokerStorage, eval_time: 24m}
+      - alertname: AttaBrokerStorage
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The broker's streams take 75% of its volume."}
   - interval: 1m
     input_series:
       - {series: 'atta_workers{job="atta",group="engine",track="stable"}', values: 1x20}

@@ -1,10 +1,10 @@
-//! Looks after the worker's disk: the janitor removes old checkouts, and another actor measures the free space.
+//! Looks after the worker's disk: the janitor prunes checkouts and mirrors, and another actor measures the free space.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use atta_flow::model::RepoName;
+use atta_git::{Cache, Pruned, Pruning};
 use atta_supervisor::activity::{self, sleep};
 use tokio::task::spawn_blocking;
 
@@ -17,14 +17,17 @@ const MEASURE_EVERY: Duration = Duration::from_secs(2);
 
 pub(super) async fn prune(worker: Arc<Process>) -> Result<()> {
     let colony = &worker.settings.config.colony;
-    let (keep, quota) = (colony.keep_checkouts(), colony.checkouts_mb.saturating_mul(1_000_000));
+    let keep = colony.keep_checkouts();
+    let rules = Pruning { keep, quota_bytes: colony.checkouts_bytes(), dry_run: false };
     sleep(FIRST_PRUNE.min(keep)).await;
     loop {
-        for repo in repos(&worker).await? {
-            let (_working, checkouts) = (activity::working(&repo), worker.cache(&repo).checkouts());
-            for error in spawn_blocking(move || checkouts.prune(keep, quota)).await? {
-                tracing::warn!(repo = repo.as_str(), "{error:#}");
-            }
+        for cache in caches(&worker).await? {
+            let (_working, mut pruned) = (activity::working(&cache.repo()), Pruned::default());
+            spawn_blocking(move || {
+                cache.prune(rules, &mut pruned);
+                pruned.errors.iter().for_each(|error| tracing::warn!(repo = cache.repo(), "{error:#}"));
+            })
+            .await?;
         }
         sleep(PRUNE_EVERY.min(keep)).await;
     }
@@ -35,22 +38,17 @@ pub(super) async fn settle(worker: Arc<Process>) -> Result<()> {
     loop {
         sleep(SETTLE_AFTER).await;
         if worker.idle() >= SETTLE_AFTER {
-            for repo in repos(&worker).await? {
-                let _working = activity::working(&repo);
-                worker.cache(&repo).settle().await?;
+            for cache in caches(&worker).await? {
+                let _working = activity::working(&cache.repo());
+                cache.settle().await?;
             }
         }
     }
 }
 
-/// Returns the names of the repositories that have a folder on this worker.
-async fn repos(worker: &Process) -> Result<Vec<RepoName>> {
-    let folder = worker.repos_dir();
-    let list = || {
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name().to_string_lossy().into_owned().into()).collect()
-    };
-    Ok(spawn_blocking(list).await?)
+async fn caches(worker: &Process) -> Result<Vec<Cache>> {
+    let dir = worker.settings.dir.clone();
+    Ok(spawn_blocking(move || Cache::all_in(&dir)).await?)
 }
 
 /// Heartbeats and lanes read the stored result, so a disk that hangs cannot block them.

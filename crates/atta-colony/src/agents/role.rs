@@ -158,10 +158,9 @@ async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scrat
         .flat_map(|hand_over| &hand_over.checks)
         .filter(|check| !check.log.is_empty())
     {
-        logs.insert(
-            check.log.clone(),
-            attach(&format!("check-{}.log", logs.len() + 1), attempt.worker.bus.blob(&check.log).await?)?,
-        );
+        let log = attempt.worker.bus.blob_if_kept(&check.log).await?;
+        let log = log.unwrap_or_else(|| english!("storage.output_expired").into_bytes());
+        logs.insert(check.log.clone(), attach(&format!("check-{}.log", logs.len() + 1), log)?);
     }
     let mut exhibits = Vec::new();
     for exhibit in brief.task.iter().filter_map(atta_wire::Task::bug_report).flat_map(|report| &report.attachments) {

@@ -61,7 +61,7 @@ pub(super) async fn handled(bus: &Bus, message: &QueuedMessage) -> Result<()> {
     Ok(())
 }
 
-/// Stops retrying the inputs that a person has given up. Their blobs stay.
+/// Stops retrying the inputs that a person has given up.
 pub(super) async fn dismiss(bus: &Bus, run: Option<&RunKey>) -> Result<()> {
     let dismissed = bus.update_set_aside(run, |list| std::mem::take(&mut list.inputs)).await?;
     if dismissed.is_empty() {

@@ -1,5 +1,6 @@
 //! The worker process: its settings, what its actors share, and the actors that every worker has.
 
+mod disk;
 pub(crate) mod heartbeat;
 pub(crate) mod http;
 pub(crate) mod lookout;

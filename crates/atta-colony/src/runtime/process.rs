@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use atta_client::{RepoClient, now};
 use atta_config::Release;
 use atta_flow::model::ReleaseId;
 use atta_flow::model::RepoName;
-use atta_git::{Cache, CheckoutPool};
+use atta_git::Cache;
 use atta_supervisor::Registry;
 use atta_text::english;
 use atta_wire::Presence;
@@ -45,6 +44,8 @@ pub struct Process {
     pub(crate) agent_steps: TaskTracker,
     /// The latest result of `check_disk`.
     low_disk: Mutex<Option<String>>,
+    /// A step waits on this while another is making room.
+    disk_turn: Mutex<()>,
     /// A step notifies this when it has freed much memory.
     pub(crate) memory_freed: Notify,
     index: SharedIndex,
@@ -71,6 +72,7 @@ impl Process {
             steps: TaskTracker::new(),
             agent_steps: TaskTracker::new(),
             low_disk: Mutex::default(),
+            disk_turn: Mutex::default(),
             memory_freed: Notify::new(),
             index: SharedIndex::default(),
             releases: Mutex::new(LruCache::new(CACHED_RELEASES)),
@@ -140,10 +142,11 @@ impl Process {
         self.peers.read().live
     }
 
-    /// Measures the free space, and returns why no step can start if there is too little. This call may block.
+    /// Makes room on the disk, and returns why no step can start if there is still too little. This call may block.
     pub(crate) fn check_disk(&self) -> Option<String> {
         let (dir, wanted) = (&self.settings.dir, self.settings.config.colony.min_free_mb);
-        let is_low = CheckoutPool(dir.clone()).free_bytes().is_ok_and(|free| free / 1_000_000 < wanted);
+        let _turn = self.disk_turn.lock();
+        let is_low = !super::disk::ensure_room(&self.settings);
         let cause = is_low.then(|| english!("worker.low_disk", wanted, folder = dir.display().to_string()));
         self.low_disk.lock().clone_from(&cause);
         cause
@@ -201,10 +204,6 @@ impl Process {
     }
 
     pub(crate) fn cache(&self, repo: &RepoName) -> Cache {
-        Cache(self.repos_dir().join(repo))
-    }
-
-    pub(crate) fn repos_dir(&self) -> PathBuf {
-        self.settings.dir.join("repos")
+        Cache::of(&self.settings.dir, repo)
     }
 }

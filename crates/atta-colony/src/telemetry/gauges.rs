@@ -73,6 +73,12 @@ pub(crate) fn spending(repo: &RepoState) {
     metrics::gauge!("atta_day_limit_usd", "repo" => repo.name.to_string()).set(repo.limits.day_usd);
 }
 
+pub(crate) fn broker_bytes(streams: Vec<(String, u64)>) {
+    for (stream, bytes) in streams {
+        metrics::gauge!("atta_broker_bytes", "stream" => stream).set(bytes as f64);
+    }
+}
+
 pub(crate) fn canary_share(repo: &RepoName, canary: &Canary) {
     let percent = if canary.state() == atta_wire::CanaryState::Running { canary.percent } else { 0 };
     metrics::gauge!("atta_canary_share", "repo" => repo.to_string()).set(f64::from(percent) / 100.0);

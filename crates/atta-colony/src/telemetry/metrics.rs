@@ -21,9 +21,10 @@ const MOST_MODELS: usize = 32;
 const SECONDS: [f64; 13] =
     [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
 
-const HELP: [(&str, &str); 34] = [
+const HELP: [(&str, &str); 35] = [
     ("atta_build_info", "Always 1, with the version and the track of this worker."),
     ("atta_broker_connected", "1 while this worker is connected to the broker, otherwise 0."),
+    ("atta_broker_bytes", "The bytes that a stream holds on each server of the broker."),
     ("atta_runs_started_total", "Runs that have started."),
     ("atta_run_halts_total", "Halts of runs: each time that a run waits, stops, fails, is cancelled or is done."),
     ("atta_run_duration_seconds", "The time from a run's start to its first end."),

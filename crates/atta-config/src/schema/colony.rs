@@ -15,7 +15,7 @@ pub struct Colony {
     pub(crate) keep_transcripts: Span,
     drain: Span,
     stuck: Span,
-    pub checkouts_mb: u64,
+    checkouts_mb: u64,
     pub min_free_mb: u64,
 }
 
@@ -56,5 +56,9 @@ impl Colony {
 
     pub fn keep_checkouts(&self) -> Duration {
         self.keep_checkouts.0
+    }
+
+    pub fn checkouts_bytes(&self) -> u64 {
+        self.checkouts_mb.saturating_mul(1_000_000)
     }
 }

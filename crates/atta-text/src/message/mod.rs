@@ -97,6 +97,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/status"
     "en/step"
     "en/stop"
+    "en/storage"
     "en/task" "ja/task"
     "en/text"
     "en/ticket" "ja/ticket"

@@ -30,14 +30,6 @@ fn file_problem(file: &Path, error: impl ToString) -> Problem {
     Problem::new(error.to_string(), "").at(&file.display().to_string(), 0)
 }
 
-/// Starts no worker, so no run continues because of this command.
-async fn with_broker<T>(place: &Place, act: impl AsyncFnOnce(&Bus) -> Result<T>) -> Result<T> {
-    match &place.remote {
-        Some(address) => act(&Bus::connect(address).await?).await,
-        None => place.local_colony()?.with_broker(act).await,
-    }
-}
-
 async fn report(bus: &Bus, file: &Path, verb: &str, global: &Global) -> Result<Index> {
     let mut index = Index::default();
     index.refresh(bus, None).await?;
@@ -67,7 +59,7 @@ pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
         atta_sandbox::durable::sync(path.parent().unwrap_or(&path))?;
         report(bus, &args.file, "Saved", global).await
     };
-    with_broker(&Place::here().await?, save).await.map(|_| Exit::Done)
+    Place::here().await?.with_broker(save).await.map(|_| Exit::Done)
 }
 
 pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {

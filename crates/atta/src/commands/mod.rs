@@ -14,6 +14,7 @@ mod doctor;
 mod down;
 mod field;
 mod fix;
+mod gc;
 mod ingest;
 mod init;
 mod integrate;
@@ -132,6 +133,8 @@ enum Command {
     Backup(backup::Args),
     /// Restore a colony from a backup
     Restore(backup::RestoreArgs),
+    /// Free the storage that nothing needs any more
+    Gc(gc::Args),
     /// Stop the local colony; its runs continue when it is next started
     Down,
     /// Print a completion script for a shell
@@ -181,6 +184,7 @@ impl Cli {
             Command::Canary(command) => canary::run(command, global).await,
             Command::Backup(args) => backup::backup(args, global).await,
             Command::Restore(args) => backup::restore(args, global).await,
+            Command::Gc(args) => gc::run(args, global).await,
             Command::Console(args) => console::run(args, global).await,
             Command::Mcp => mcp::run(global).await,
             Command::Down => down::run(global).await,

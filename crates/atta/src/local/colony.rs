@@ -198,6 +198,14 @@ impl LocalColony {
 }
 
 impl Place {
+    /// Starts no worker, so no run continues because of this command.
+    pub async fn with_broker<T>(&self, act: impl AsyncFnOnce(&Bus) -> Result<T>) -> Result<T> {
+        match &self.remote {
+            Some(address) => act(&Bus::connect(address).await?).await,
+            None => self.local_colony()?.with_broker(act).await,
+        }
+    }
+
     pub fn local_colony(&self) -> Result<LocalColony, Problem> {
         Ok(LocalColony::new(&self.home, self.dir(), self.repository()?.clone()))
     }

@@ -69,6 +69,33 @@ impl Start<'_> {
         Ok(Ok(result))
     }
 
+    /// Returns the run's results on this commit. A check runs again if its output has expired, as it has when an old
+    /// run is continued.
+    pub async fn renew(&self, known: &[CheckResult]) -> Result<Vec<CheckResult>> {
+        let (checks, mut results) = (self.config.checks.all(), Vec::new());
+        for result in known {
+            let check = checks.iter().find(|check| check.name == result.name);
+            let (Some(check), false) = (check, self.has_output(result).await?) else {
+                results.push(result.clone());
+                continue;
+            };
+            match self.stored(self.check_key(check, None)).await? {
+                Some(stored) => results.extend(stored.checks),
+                None => {
+                    let fresh = self.run(std::slice::from_ref(check), &[]).await??;
+                    self.store(self.check_key(check, None), &fresh).await?;
+                    results.extend(fresh);
+                }
+            }
+        }
+        Ok(results)
+    }
+
+    async fn has_output(&self, result: &CheckResult) -> Result<bool> {
+        let names = [&result.log, &result.tests].into_iter().filter(|name| !name.is_empty());
+        Ok(!try_join_all(names.map(|name| self.attempt.worker.bus.has_blob(name))).await?.contains(&false))
+    }
+
     /// Returns `None` if no worker has stored that sample.
     pub async fn recall(&self, check: &Check<'_>, sample: Sample<'_>) -> Result<Option<Reference>> {
         match self.stored(self.check_key(check, Some(sample))).await? {
@@ -127,8 +154,10 @@ impl Start<'_> {
     async fn stored(&self, key: String) -> Result<Option<ChecksResult>> {
         let bus = &self.attempt.worker.bus;
         let Some(blob) = bus.baseline(&self.attempt.key.repo, &key).await? else { return Ok(None) };
-        let result = ChecksResult::decode(bus.blob(&blob).await?.as_slice())?;
-        Ok((unrunnable(&result).is_none() && !result.checks.iter().any(makes_a_run_wait)).then_some(result))
+        let Some(bytes) = bus.blob_if_kept(&blob).await? else { return Ok(None) };
+        let result = ChecksResult::decode(bytes.as_slice())?;
+        let is_whole = !try_join_all(result.checks.iter().map(|check| self.has_output(check))).await?.contains(&false);
+        Ok((is_whole && unrunnable(&result).is_none() && !result.checks.iter().any(makes_a_run_wait)).then_some(result))
     }
 
     async fn store(&self, key: String, results: &[CheckResult]) -> Result<()> {

@@ -57,6 +57,7 @@ impl EvidenceRun<'_> {
         if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
             return Ok(StepOutcome::Pass.with(english!("worker.evidence_is_current")));
         }
+        self.start = self.start().renew(&self.start).await?;
         // A stored baseline may lack a check, such as one that is left to CI.
         let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
         let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
@@ -109,20 +110,15 @@ impl EvidenceRun<'_> {
     /// Runs a proof's tests as they were first written. A test that does not load on the base cannot show there whether
     /// it has been weakened.
     async fn passes_as_written(&self, proof: &Proof) -> Result<bool> {
-        if !self.mirror.has(&proof.commit_id()) {
+        let (head, written) = (self.attempt.head_commit(), proof.commit_id());
+        if !self.mirror.has(&written) && !self.mirror.contains(&head, &written).await {
             return Ok(false);
         }
         let is_test = |path: &str| self.config.checks.is_test(path);
-        Ok(
-            match self
-                .mirror
-                .commit_files_from(&self.attempt.head_commit(), &proof.commit_id(), is_test, &self.attempt.base)
-                .await?
-            {
-                Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
-                None => true,
-            },
-        )
+        Ok(match self.mirror.commit_files_from(&head, &written, is_test, &self.attempt.base).await? {
+            Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
+            None => true,
+        })
     }
 
     /// Returns the last commit that was proved.

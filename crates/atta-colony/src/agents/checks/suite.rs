@@ -37,7 +37,7 @@ async fn on_head(start: Start<'_>, order: &ChecksOrder, known: &[CheckResult]) -
     if checks.is_empty() {
         return Ok(Vec::new());
     }
-    let mut left_to_ci = Vec::new();
+    let (known, mut left_to_ci) = (&start.renew(known).await?, Vec::new());
     let choose = async |workspace: &Workspace| {
         let changed = match checks.iter().any(|check| check.paths.is_some() || check.focused.is_some()) {
             true => workspace.mirror.changed_paths(start.commit, &attempt.head_commit()).await?,
