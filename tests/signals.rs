@@ -349,6 +349,8 @@ fn an_issue_gets_no_duplicate_by_an_alias_a_missing_tracker_or_being_reopened() 
     folder.close_ticket("02-signals-at-b-py", true);
     world.json(&["integrate"], 0);
     folder.set_ticket_status("02-signals-at-b-py", "todo");
+    // A new worker has not read the settled run.
+    world.atta(&["down"]).exit(0);
     deposit(&world, "b.py", "one", 20.0);
     held();
     assert_eq!(tickets(&folder).len(), 2);

@@ -1,5 +1,6 @@
 //! Small shared values, such as live limits, stops, canaries, paused agents and baselines.
 
+use std::collections::HashSet;
 use std::future::ready;
 use std::sync::OnceLock;
 
@@ -108,12 +109,17 @@ impl Bus {
         self.all("pause.>").await
     }
 
-    /// Returns the values of the keys that match a subject pattern.
+    /// Returns the keys that match a subject pattern.
+    async fn keys(&self, pattern: &str) -> Result<Vec<String>> {
+        let state = self.0.state.direct()?;
+        let subjects = state.stream.info_with_subjects(format!("{}{pattern}", state.prefix)).await?;
+        Ok(subjects.map_ok(|(subject, _)| subject[state.prefix.len()..].to_owned()).try_collect().await?)
+    }
+
     async fn all<M: Message + Default>(&self, pattern: &str) -> Result<Vec<M>> {
-        let (state, mut values) = (self.0.state.direct()?, Vec::new());
-        let mut subjects = state.stream.info_with_subjects(format!("{}{pattern}", state.prefix)).await?;
-        while let Some((subject, _)) = subjects.try_next().await? {
-            values.extend(read(&self.0.state, &subject[state.prefix.len()..]).await?.value);
+        let mut values = Vec::new();
+        for key in self.keys(pattern).await? {
+            values.extend(read(&self.0.state, &key).await?.value);
         }
         Ok(values)
     }
@@ -139,6 +145,11 @@ impl Bus {
 
     pub async fn is_marked(&self, mark: &Mark) -> Result<bool> {
         Ok(read::<i64>(&self.0.state, &mark.0).await?.value.is_some())
+    }
+
+    /// Returns the marks that say of any triage run that `what` has been done.
+    pub async fn triage_marks(&self, repo: &RepoName, what: &str) -> Result<HashSet<Mark>> {
+        Ok(self.keys(&Mark::triage(repo, &"*".into(), what).0).await?.into_iter().map(Mark).collect())
     }
 
     pub async fn mark(&self, mark: &Mark, now: i64) -> Result<()> {

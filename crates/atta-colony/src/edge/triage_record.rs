@@ -4,7 +4,7 @@ use atta_field::triage::{PastTriage, TriageState};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::model::RunId;
 use atta_flow::run::Run;
-use atta_wire::Ticket;
+use atta_wire::{Summary, Ticket};
 
 #[derive(Clone)]
 pub(crate) struct TriageRecord {
@@ -15,6 +15,8 @@ pub(crate) struct TriageRecord {
     /// Holds the scope and location of each cited deposit. It is empty for a file, which cannot join another file.
     pub cited: Vec<(String, String)>,
     pub known: PastTriage,
+    /// The run's log has not been read, so this lacks the class, the issue and the digest.
+    pub is_outline: bool,
 }
 
 impl TriageRecord {
@@ -42,14 +44,25 @@ impl TriageRecord {
                 at: run.status.updated_at.0,
                 standing: TriageState::Judging(run.header.id.to_string()),
             },
+            is_outline: false,
         }
     }
 
     /// Stands for a run whose log is damaged. It keeps that run's number taken, and matches no location.
     pub fn unreadable() -> Self {
-        let (scope, location, digest, at) = Default::default();
-        let known = PastTriage { scope, location, digest, at, standing: TriageState::Settled { filed: false } };
-        Self { run: RunId::default(), class: None, issue: None, issue_title: String::new(), cited: Vec::new(), known }
+        Self { is_outline: false, ..Self::outline(RunId::default(), &Summary::default()) }
+    }
+
+    /// Returns what its summary says about a settled run. That is enough while its location is no candidate.
+    pub fn outline(run: RunId, summary: &Summary) -> Self {
+        let known = PastTriage {
+            scope: summary.scope.clone(),
+            location: summary.location.clone(),
+            digest: String::new(),
+            at: summary.updated_at,
+            standing: TriageState::Settled { filed: !summary.issue_url.is_empty() },
+        };
+        Self { run, class: None, issue: None, issue_title: String::new(), cited: Vec::new(), known, is_outline: true }
     }
 
     pub fn is_at(&self, scope: &str, location: &str) -> bool {

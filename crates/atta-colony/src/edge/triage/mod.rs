@@ -82,6 +82,7 @@ async fn start_runs(
     let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len()).await?;
     for candidate in &candidates {
         activity::progress();
+        outcomes.complete(&candidate.hotspot.scope, &candidate.hotspot.location, &mut records).await?;
         outcomes.find_hidden_issues(candidate, &mut records).await?;
     }
     let known: Vec<_> = records.iter().map(|record| record.known.clone()).collect();

@@ -30,9 +30,43 @@ impl Outcomes<'_> {
         &self.context.process.bus
     }
 
-    /// Returns a record of each triage run, oldest first. A settled run is read only once in the life of the process,
-    /// so a pass costs as much as the runs that are still open.
+    /// Takes the settled runs from the index, so that a new process reads none of their logs.
+    async fn outline_settled(&self) -> Result<()> {
+        let repo = &self.context.repository.name;
+        // The index is read second, so it has the last record of each marked run.
+        let (marks, index) = (self.bus().triage_marks(repo, SETTLED).await?, self.context.process.index().await?);
+        for number in 0.. {
+            let run = triage_history::key(self.bus(), repo, number).await?.run;
+            let Some(summary) = index.get(repo, &run) else { break };
+            // The summaries of earlier versions have no location.
+            if !summary.location.is_empty() && marks.contains(&Mark::triage(repo, &run, SETTLED)) {
+                self.context.settled_triage.lock().entry(number).or_insert(TriageRecord::outline(run, summary));
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the settled runs of a location in full. `records` must come from `review_all`.
+    pub async fn complete(&self, scope: &str, location: &str, records: &mut [TriageRecord]) -> Result<()> {
+        let here = records.iter_mut().enumerate().filter(|(_, own)| own.is_outline && own.is_at(scope, location));
+        for (number, record) in Vec::from_iter(here) {
+            let run = match triage_history::read(self.bus(), &self.context.repository.name, number).await {
+                Err(error) if error.is::<Unreadable>() => None,
+                run => run?,
+            };
+            let standing = record.known.standing.clone();
+            *record = run.as_ref().map_or_else(TriageRecord::unreadable, TriageRecord::of);
+            record.known.standing = standing;
+            self.context.settled_triage.lock().insert(number, record.clone());
+        }
+        Ok(())
+    }
+
+    /// Returns a record of each triage run, oldest first. A pass reads only the runs that are still open.
     pub async fn review_all(&self) -> Result<Vec<TriageRecord>> {
+        if self.context.settled_triage.lock().is_empty() {
+            self.outline_settled().await?;
+        }
         let (repo, mut records, mut read) = (&self.context.repository.name, Vec::new(), 0);
         for number in 0.. {
             let settled = self.context.settled_triage.lock().get(&number).cloned();
