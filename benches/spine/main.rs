@@ -22,6 +22,7 @@ mod sandbox;
 mod scale;
 mod simulation;
 mod starter;
+mod storage;
 mod world;
 
 use anyhow::Result;
@@ -65,6 +66,9 @@ async fn main() -> Result<()> {
     }
     if wanted("growth") {
         growth::measure().await?;
+    }
+    if wanted("storage") {
+        storage::measure()?;
     }
     if wanted("scale") {
         scale::measure().await?;
