@@ -16,7 +16,7 @@ junit = "report.xml"
 command = ["sh", "-c", """
 brief=$(cat)
 case $ATTA_ROLE-$brief in
-artist-*"Ask first"*) echo work >work.txt; seq $((5000 + ATTA_ROUND)) >numbers.txt ;;
+artist-*"Ask first"*) echo work >work.txt; seq -s, $((5000 + ATTA_ROUND)) >numbers.txt ;;
 artist-*) echo work >work.txt ;;
 critic-*"In their words"*) ;;
 critic-*"Ask first"*)
@@ -73,7 +73,7 @@ fn continues(world: &World, format: u32) {
     world.atta(&["unpause"]).exit(0);
     let done = world.json(&["answer", id(&world.json(&["ls"], 0)[0]), "Yes."], 0);
     assert_eq!(world.file_on(&done, "work.txt"), "work");
-    assert!(format < 5 || world.file_on(&done, "numbers.txt").ends_with("\n5001\n5002"));
+    assert!(format < 5 || world.file_on(&done, "numbers.txt").ends_with(",5001,5002"));
 }
 
 /// Checks that `now` has all that `then` has. Later releases may add fields.
