@@ -128,6 +128,10 @@ fn what_each_format_stored_opens_whole() {
             &state(&world),
             &serde_json::from_slice(&std::fs::read(fixture(format, "json")).unwrap()).unwrap(),
         );
+        world.put("shop/atta.toml", format!("colony.keep_transcripts = '1ms'{CONFIG}"));
+        world.json(&["gc"], 0);
+        world.put("shop/atta.toml", CONFIG);
+        assert_has(world.atta(&["diff", id(&world.json(&["ls"], 0)[1])]).exit(0).out, "+work");
         continues(&world, format);
         if format >= 2 {
             let next = world.json(&["run", "../task.md"], 0);

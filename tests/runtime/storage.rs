@@ -79,7 +79,7 @@ fn gc_frees_an_old_runs_output_and_caches_and_the_run_is_then_revised_as_strictl
     assert_has(world.atta(&["diff", id(&run)]).exit(0).out, ",9000\n+last");
     world.script("artist-3", "echo true > tests/test_new.sh; rm tests/test_old.sh; say done");
     world.script("artist-4", "git checkout base tests/test_old.sh; say done");
-    let revised = world.json(&["revise", id(&run), "Add a test."], 0);
+    let revised = world.json(&["revise", id(&run), "-m", "Add a test."], 0);
     assert_has(world.prompt(&run, "artist-4"), "test_old");
     assert_eq!(world.changed_on(&revised), "numbers tests/test_new.sh");
 }

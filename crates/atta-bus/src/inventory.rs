@@ -13,7 +13,7 @@ use bytes::Bytes;
 use crate::blobs::{BLOB_HEADER, header};
 use crate::scan::{Scan, micros, read_all, read_rest, sequence};
 use crate::subjects::{INPUT, LOG, TRANSCRIPT};
-use crate::{Bus, RunKey};
+use crate::{Bus, RepoKey, RunKey};
 
 /// The body of a stored message.
 pub enum Body {
@@ -68,7 +68,7 @@ impl Bus {
 
     pub async fn all_limits(&self) -> Result<BTreeMap<RepoName, Limits>> {
         let (state, mut all) = (self.0.state.direct()?, BTreeMap::new());
-        let prefix = format!("{}limits.", state.prefix);
+        let prefix = format!("{}{}.", state.prefix, RepoKey::Limits);
         read_all(&state.stream, format!("{prefix}*"), |entry| {
             all.extend(Limits::decode(entry.payload).ok().map(|limits| (entry.subject[prefix.len()..].into(), limits)));
         })
