@@ -101,6 +101,7 @@ fn the_command_reference_is_the_help_text() {
         let name = names.remove(0);
         let text = help(&name.split(' ').chain(["--help"]).collect::<Vec<_>>());
         names.splice(..0, listed(&text, &format!("{name} ")));
+        crate::probes::assert_probed(&format!("atta {name}"));
         let own = text.split("Options of every command:").next().unwrap().trim_end();
         page += &format!("\n## atta {name}\n\n```text\n{own}\n```\n");
     }

@@ -132,6 +132,11 @@ fn the_api_acts_as_the_commands_do_and_describes_every_route() {
 
     let described = console.api("GET /openapi.json", json!({}));
     assert_has(&described, "CriterionView");
+    for (path, methods) in described["paths"].as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys() {
+            crate::probes::assert_probed(&format!("{} /api/v1{path}", method.to_uppercase()));
+        }
+    }
     let reads = described["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.ends_with("location"));
     for (path, _) in reads.filter(|(_, methods)| methods["get"].is_object()) {
         let request = format!("GET /api/v1{}", path.replace("{id}", id(&run)));

@@ -39,6 +39,9 @@ mod packages;
 mod pauses;
 mod pools;
 mod power_cuts;
+#[allow(dead_code, reason = "the tests only look names up")]
+#[path = "../benches/spine/surface/probes.rs"]
+mod probes;
 mod providers;
 mod pulls;
 mod questions;

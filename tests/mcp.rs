@@ -1,7 +1,7 @@
 //! Uses `atta mcp` as an editor would.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
@@ -11,31 +11,56 @@ const FLOW: &str = "start = 'design'
 steps.design = { role = 'director', on.done = 'consent' }
 steps.consent = { ask = 'May it?', choices = ['approve'], on.approve = { end = 'done' } }";
 
+pub struct Editor {
+    server: Running,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Editor {
+    pub fn of(world: &World) -> Self {
+        let mut server = world.atta_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        let (mut editor, client) = (Self { server: Running(server), lines }, json!({"name": "test", "version": "1"}));
+        editor.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+        assert_eq!(editor.result()["serverInfo"]["name"], "atta");
+        editor.write(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        editor
+    }
+
+    fn write(&mut self, message: Value) {
+        writeln!(self.server.0.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    pub fn ask(&mut self, method: &str, params: Value) {
+        self.write(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+    }
+
+    pub fn message(&mut self) -> Value {
+        serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
+    }
+
+    /// Passes over reports of progress.
+    pub fn result(&mut self) -> Value {
+        std::iter::repeat_with(|| self.message()).find(|message| message["id"] == 1).unwrap()["result"].take()
+    }
+}
+
 #[test]
 fn an_editor_starts_lists_shows_and_answers_but_cannot_approve() {
     let world = World::new("");
     world.put("shop/.atta/flows/asking.toml", FLOW);
     world.script("director-1", r#"say ask '"question":"Which?"'"#);
-    let mut server =
-        Running(world.atta_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
-    let (mut input, mut lines) =
-        (server.0.stdin.take().unwrap(), BufReader::new(server.0.stdout.take().unwrap()).lines());
+    let mut editor = Editor::of(&world);
     let mut ask = |method: &str, params: Value| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
-        let mut reply: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
-        if method == "initialize" {
-            writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
-        }
-        reply["result"].take()
+        editor.ask(method, params);
+        editor.result()
     };
-    let hello =
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-    assert_eq!(ask("initialize", hello)["serverInfo"]["name"], "atta");
     let tools = ask("tools/list", json!({}));
     let names: Vec<&Value> = tools["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
     assert_eq!(names, ["start", "list", "show", "answer", "field"]);
+    names.iter().for_each(|name| crate::probes::assert_probed(&format!("tool {}", name.as_str().unwrap())));
     let mut call = |name: &str, arguments: Value| {
-        let result = ask("tools/call", json!({"name": name, "arguments": arguments}));
+        let result = ask("tools/call", json!({"name": name, "arguments": arguments, "_meta": {"progressToken": 1}}));
         let text = result["content"][0]["text"].as_str().unwrap();
         if result["isError"] == true { json!({"error": text}) } else { serde_json::from_str(text).unwrap() }
     };

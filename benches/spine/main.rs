@@ -12,6 +12,7 @@ mod following;
 mod gateway;
 mod growth;
 mod hand_over;
+mod inputs;
 mod install;
 mod postgres;
 mod process;
@@ -23,6 +24,7 @@ mod scale;
 mod simulation;
 mod starter;
 mod storage;
+mod surface;
 mod world;
 
 use anyhow::Result;
@@ -78,6 +80,15 @@ async fn main() -> Result<()> {
     }
     if wanted("console") {
         console::measure().await?;
+    }
+    if wanted("surface") {
+        surface::measure().await?;
+    }
+    if wanted("inputs") {
+        inputs::growth::measure()?;
+    }
+    if wanted("reports") {
+        inputs::memory::measure().await?;
     }
     if chosen == ["chaos"] {
         chaos::run().await?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use atta_bus::Address;
 
 use crate::broker::LocalBroker;
-use crate::rig::{Rig, output};
+use crate::rig::{Rig, output, program};
 
 pub struct Process(pub Child);
 
@@ -20,7 +20,7 @@ impl Drop for Process {
 impl Process {
     /// `groups` may be followed by other flags.
     pub fn serve(rig: &Rig, groups: &str) -> Result<Self> {
-        let mut command = rig.command(env!("CARGO_BIN_EXE_atta"));
+        let mut command = rig.command(&program());
         Ok(Self(command.args(["serve", "--groups"]).args(groups.split(' ')).stderr(Stdio::null()).spawn()?))
     }
 

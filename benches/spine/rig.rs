@@ -1,10 +1,12 @@
 //! A temporary repository with its own colony.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 pub const REPO: &str = "repo";
@@ -16,6 +18,16 @@ pub struct Rig {
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// `PROGRAM` names another build of atta to measure.
+pub fn program() -> String {
+    std::env::var("PROGRAM").unwrap_or_else(|_| env!("CARGO_BIN_EXE_atta").to_owned())
+}
+
+/// `ROWS` keeps the rows whose names contain one of its texts, which are separated by commas.
+pub fn is_chosen(row: &str) -> bool {
+    std::env::var("ROWS").unwrap_or_default().split(',').any(|text| row.contains(text))
 }
 
 pub fn output(command: &mut Command) -> Result<String> {
@@ -79,12 +91,46 @@ impl Rig {
     }
 
     pub fn atta(&self, args: &[&str]) -> Result<Value> {
-        Ok(serde_json::from_str(&output(self.command(env!("CARGO_BIN_EXE_atta")).arg("--json").args(args))?)?)
+        Ok(serde_json::from_str(&output(self.command(&program()).arg("--json").args(args))?)?)
     }
 }
 
 impl Drop for Rig {
     fn drop(&mut self) {
         let _ = self.atta(&["down"]);
+    }
+}
+
+/// The HTTP server of a colony's edge.
+pub struct Api {
+    pub host: String,
+    pub token: String,
+}
+
+impl Api {
+    pub fn of(rig: &Rig) -> Result<Self> {
+        let link = rig.atta(&["console"])?;
+        let host = link["api"].as_str().and_then(|url| url.split('/').nth(2)).context("no console")?;
+        Ok(Self { host: host.to_owned(), token: link["token"].as_str().context("no token")?.to_owned() })
+    }
+
+    /// Gives the status and the whole reply.
+    pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<(u16, String)> {
+        let (Self { host, token }, length) = (self, body.len());
+        let (mut socket, mut reply) = (TcpStream::connect(host)?, String::new());
+        let head = format!(
+            "{method} {path} HTTP/1.0\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\nPrefer: wait=600\r\n\
+            Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n"
+        );
+        socket.set_nodelay(true)?;
+        socket.write_all(head.as_bytes()).and_then(|()| socket.write_all(body))?;
+        socket.read_to_string(&mut reply)?;
+        Ok((reply.split(' ').nth(1).context("no reply")?.parse()?, reply))
+    }
+
+    pub fn call(&self, method: &str, path: &str, body: &[u8]) -> Result<()> {
+        let (status, reply) = self.send(method, path, body)?;
+        ensure!(status == 200, "{path}: {reply}");
+        Ok(())
     }
 }

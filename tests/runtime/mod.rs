@@ -2,5 +2,6 @@
 
 mod bad_inputs;
 mod raw_broker;
+mod saved_lists;
 mod storage;
 mod supervision;

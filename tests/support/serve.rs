@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use super::{Running, World, nats_server, until};
 
+/// On a busy machine, a request can take longer than the console waits by default. An earlier `Prefer` overrides this.
+const PATIENCE: &str = "Prefer: wait=120";
+
 impl Running {
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.0), signal).unwrap();
@@ -79,7 +82,8 @@ pub fn send(address: &str, request: &str, headers: &[&str], body: &str) -> (Stri
     let (mut reply, headers) = (String::new(), headers.iter().map(|line| format!("{line}\r\n")).collect::<String>());
     if let Ok(mut socket) = TcpStream::connect(address) {
         // The server may refuse before it has read the whole body.
-        let _ = write!(socket, "{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
+        let _ =
+            write!(socket, "{request} HTTP/1.0\r\n{headers}{PATIENCE}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
         let _ = socket.read_to_string(&mut reply);
     }
     reply.split_once("\r\n\r\n").map(|(head, body)| (head.to_owned(), body.to_owned())).unwrap_or_default()

@@ -1,5 +1,6 @@
 //! Any program. It reads one JSON object, and prints its result as the last line.
 
+use atta_flow::prompt::check_size;
 use atta_sandbox::Ending;
 use atta_text::{decode_lossy, headline};
 use atta_wire::{Failure, FailureKind, Usage};
@@ -12,6 +13,8 @@ use crate::wording::refusal;
 pub(crate) struct Command {
     last_line: String,
     result: Option<Value>,
+    /// Why the last line is too large for a result.
+    too_large: Option<String>,
     usage: Option<Usage>,
 }
 
@@ -34,7 +37,9 @@ impl Backend for Command {
 
     fn read_line(&mut self, line: &str) -> Reaction {
         self.last_line = headline(line, 200);
-        self.result = serde_json::from_str(&decode_lossy(line.as_bytes())).ok().filter(Value::is_object);
+        self.too_large = check_size(line).err();
+        let json = if self.too_large.is_none() { decode_lossy(line.as_bytes()) } else { "".into() };
+        self.result = serde_json::from_str(&json).ok().filter(Value::is_object);
         if let Some(usage) =
             self.result.as_ref().and_then(|result| result.get("usage")).filter(|usage| usage.is_object())
         {
@@ -66,6 +71,7 @@ impl Backend for Command {
         match (ending, self.result.clone()) {
             (Ending::Exited(1..), _) if !gave_up => Err(crash(ending, stderr)),
             (_, Some(result)) => Ok(result),
+            (_, None) if let Some(cause) = &self.too_large => Err(Failure::new(FailureKind::InvalidResult, cause)),
             (_, None) if self.last_line.is_empty() => {
                 Err(Failure::new(FailureKind::InvalidResult, "the agent printed no result"))
             }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use atta_flow::prompt::check_size;
 use atta_text::{headline, patterns};
 use atta_wire::{Failure, FailureKind};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// The limit on failed attempts to parse JSON, so that text full of braces cannot take long.
 const MOST_FALSE_STARTS: usize = 200;
@@ -42,10 +44,12 @@ pub(crate) fn until(epoch_seconds: i64) -> Option<Duration> {
 pub(crate) fn result_in(message: &str) -> Result<Value, Failure> {
     let (mut rest, mut result, mut false_starts) = (message, None, 0);
     while let Some(start) = rest.find('{').filter(|_| false_starts < MOST_FALSE_STARTS) {
-        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<&RawValue>();
         let skipped = match values.next() {
-            Some(Ok(value)) => {
-                result = value.get("verdict").is_some().then_some(value).or(result);
+            Some(Ok(json)) => {
+                check_size(json.get()).map_err(|cause| Failure::new(FailureKind::InvalidResult, cause))?;
+                let value = serde_json::from_str::<Value>(json.get()).ok();
+                result = value.filter(|value| value.get("verdict").is_some()).or(result);
                 values.byte_offset()
             }
             _ => {
@@ -70,6 +74,9 @@ mod tests {
         let message = "I changed `if x { y }`.\n```json\n{\"verdict\": \"done\", \"output\": {\"verdict\": 1}}\n```\nSee {\"a\": 1}.";
         assert_eq!(result_in(message).unwrap()["verdict"], "done");
         assert!(result_in("All done {").is_err());
+        assert!(
+            result_in(&format!(r#"{{"summary": "{}"}}"#, "x".repeat(8 << 20))).unwrap_err().message.contains("8 MiB")
+        );
     }
 
     #[test]

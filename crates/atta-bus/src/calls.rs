@@ -181,7 +181,9 @@ impl Bus {
 
     pub async fn sign_in(&self, wanted: &SignIn) -> Result<SignedIn> {
         let request = || self.0.client.request(CONSOLE, wanted.encode_to_vec().into());
-        match request.retry(while_starting(SIGN_IN_WAIT)).when(nobody_answers).await {
+        match waiting_for(|| english!("waits.worker"), request.retry(while_starting(SIGN_IN_WAIT)).when(nobody_answers))
+            .await
+        {
             Err(error) if nobody_answers(&error) => {
                 Err(Problem::new("no worker serves the console", "start `atta serve` with the group `edge`").into())
             }

@@ -23,14 +23,12 @@ use tokio::time::timeout;
 use crate::clerk_client::{ClerkClient, request};
 use crate::scan::{next_after, sequence};
 use crate::subjects::DEPOSIT;
-use crate::{Bus, permits, random_id};
+use crate::{Batch, Bus, permits};
 
 const FORMAT_HEADER: &str = "Atta-Format";
 const LINES: &str = "lines/1";
 const COMMIT: &str = "commit/1";
 const CITATION: &str = "citation/1";
-/// A part is large enough to share one disk sync among many deposits, and small enough to fetch for one deposit.
-const PART_BYTES: usize = 128 << 10;
 const IN_FLIGHT: usize = 8;
 const PAGE: usize = 32;
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -75,61 +73,50 @@ impl From<StreamMessage> for DepositMessage {
     }
 }
 
-/// Encodes deposits in parts that each fit into one message.
-fn lines(deposits: &[Deposit]) -> Result<Vec<Vec<u8>>> {
-    let (now, mut parts) = (Timestamp::now(), Vec::<Vec<u8>>::new());
-    for (deposit, number) in deposits.iter().zip(1..) {
-        deposit.check(now).map_err(|problem| problem.at("deposits", number))?;
-        if parts.last().is_none_or(|part| part.len() >= PART_BYTES) {
-            parts.push(Vec::new());
-        }
-        let part = parts.last_mut().context("there is no part")?;
-        match deposit.id.as_str() {
-            "" => serde_json::to_writer(&mut *part, &Deposit { id: random_id(26), ..deposit.clone() })?,
-            _ => serde_json::to_writer(&mut *part, deposit)?,
-        }
-        part.push(b'\n');
-    }
-    Ok(parts)
-}
-
 /// The clerk takes the track from the permit of an observer's attempt, and holds a canary's deposits.
-async fn deposit_through(clerk: &ClerkClient, repo: &RepoName, track: &str, deposits: &[Deposit]) -> Result<()> {
+async fn deposit_through(clerk: &ClerkClient, repo: &RepoName, track: &str, batch: Batch) -> Result<()> {
     let fits = |permit: &Vec<u8>| permits::contents(permit).is_ok_and(|own| own.observes && own.track == track);
     let permit = clerk.permits_in(Some(repo)).into_iter().find(fits).context("this worker runs no observer there")?;
-    clerk.send(request(Kind::Deposit(Nothing {}), permit), &lines(deposits)?.concat()).await
+    clerk.send(request(Kind::Deposit(Nothing {}), permit), &batch.into_bytes()?).await
 }
 
 impl Bus {
     /// Stores all of the deposits or none. They are durable when this returns. An empty id is replaced with a random
     /// one.
     pub async fn deposit(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
-        if let Some(clerk) = &self.0.clerk {
-            return deposit_through(clerk, repo, atta_wire::STABLE_TRACK, deposits).await;
+        let mut batch = Batch::default();
+        for (deposit, number) in deposits.iter().zip(1..) {
+            batch.add(deposit).map_err(|problem| problem.at("deposits", number))?;
         }
-        let mut parts = lines(deposits)?;
-        let subject = format!("{DEPOSIT}.{repo}");
+        self.deposit_batch(repo, atta_wire::STABLE_TRACK, batch).await
+    }
+
+    /// Works as [`Self::deposit`]. A canary's deposits go to a subject that no field server reads.
+    pub async fn deposit_batch(&self, repo: &RepoName, track: &str, batch: Batch) -> Result<()> {
+        let is_held = track == atta_wire::CANARY_TRACK;
+        if let Some(clerk) = &self.0.clerk {
+            return deposit_through(clerk, repo, if is_held { track } else { atta_wire::STABLE_TRACK }, batch).await;
+        }
+        let (mut parts, subject) = (batch.into_parts()?, format!("{DEPOSIT}.{repo}"));
+        if is_held {
+            for part in parts {
+                self.publish_deposits(format!("{subject}.held"), LINES, part?).await?;
+            }
+            return Ok(());
+        }
         let (format, payload) = match parts.len() {
             0 => return Ok(()),
-            1 => (LINES, parts.remove(0)),
+            1 => (LINES, parts.next().context("there is no part")??),
             _ => {
-                let stored =
-                    stream::iter(parts).map(|part| self.publish_deposits(format!("{subject}.part"), LINES, part));
+                let store = |part: std::io::Result<_>| {
+                    let subject = format!("{subject}.part");
+                    async move { self.publish_deposits(subject, LINES, part?).await }
+                };
+                let stored = stream::iter(parts).map(store);
                 (COMMIT, serde_json::to_vec(&stored.buffered(IN_FLIGHT).try_collect::<Vec<u64>>().await?)?)
             }
         };
         self.publish_deposits(subject, format, payload).await.map(drop)
-    }
-
-    /// Stores the deposits of a canary's observers on a subject that no field server reads.
-    pub async fn hold_deposits(&self, repo: &RepoName, deposits: &[Deposit]) -> Result<()> {
-        if let Some(clerk) = &self.0.clerk {
-            return deposit_through(clerk, repo, atta_wire::CANARY_TRACK, deposits).await;
-        }
-        for part in lines(deposits)? {
-            self.publish_deposits(format!("{DEPOSIT}.{repo}.held"), LINES, part).await?;
-        }
-        Ok(())
     }
 
     /// Moves a canary's deposits into the field. Their ids make it safe to do this twice.

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use async_nats::Request;
 use atta_field::{Address, Candidate, Deposit, Hotspot, Question};
 use atta_flow::model::RepoName;
+use atta_text::english;
 use atta_wire::{FieldQuery, Message, Problem, query_result};
 use backon::Retryable;
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 use crate::Bus;
 use crate::calls::{at_once, nobody_answers, timed_out, while_starting};
 use crate::subjects::FIELD;
+use crate::waits::waiting_for;
 
 const SERVER_WAIT: Duration = Duration::from_secs(10);
 /// A question changes nothing, so it is asked again if a field server dies before it answers.
@@ -77,7 +79,7 @@ impl Bus {
             self.0.client.send_request(format!("{FIELD}.{repo}"), request)
         };
         let ask = || send.retry(while_starting(SERVER_WAIT)).when(nobody_answers);
-        let reply = match ask.retry(at_once(RETRIES)).when(timed_out).await {
+        let reply = match waiting_for(|| english!("waits.field"), ask.retry(at_once(RETRIES)).when(timed_out)).await {
             Err(error) if nobody_answers(&error) => {
                 return Err(
                     Problem::new("no worker keeps the field", "start `atta serve` with the group `field`").into()

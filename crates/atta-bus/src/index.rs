@@ -24,6 +24,14 @@ pub struct Index {
 }
 
 impl Index {
+    /// Makes an index of heads in any order, one for each run. They have all records up to `cursor`.
+    pub fn with(mut heads: Vec<LogHead>, cursor: u64) -> Self {
+        let mut index = Self::default();
+        heads.sort_unstable_by_key(|head| head.sequence);
+        index.add(heads);
+        Self { cursor, ..index }
+    }
+
     /// Reads what is new. Every call must give the same `repo`. `None` stands for all repositories.
     pub async fn refresh(&mut self, bus: &Bus, repo: Option<&RepoName>) -> Result<()> {
         self.add(bus.log_heads(repo, self.cursor).await?);

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod backup;
+mod batch;
 mod blob_life;
 mod blobs;
 mod bucket;
@@ -37,6 +38,7 @@ pub mod waits;
 
 pub use atta_flow::model::Sender;
 pub use backup::Backup;
+pub use batch::Batch;
 pub use blob_life::StoredBlob;
 pub use calls::{Call, Calls, QUERY_TIMEOUT, query_result};
 pub use clerk::Observes;

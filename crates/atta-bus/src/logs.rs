@@ -278,6 +278,17 @@ impl Bus {
         }
     }
 
+    /// Returns a text that stands for the logs up to a sequence number. It changes if they are replaced or if a record
+    /// is deleted, but not if records are appended.
+    pub async fn log_mark(&self, sequence: u64) -> Result<String> {
+        let subject = format!("{LOG}.>");
+        let (info, record) =
+            tokio::join!(self.0.logs.get_info(), next_after(&self.0.logs, &subject, sequence.saturating_sub(1)));
+        let (state, record) =
+            (info?.state, record?.map(|record| (record.sequence, record.time.unix_timestamp_nanos())));
+        Ok(format!("{record:?} {}", state.last_sequence.saturating_sub(state.messages)))
+    }
+
     pub async fn run_keys(&self, repo: &RepoName) -> Result<Vec<RunKey>> {
         let subjects = self.0.logs.info_with_subjects(format!("{LOG}.{repo}.*")).await?;
         Ok(subjects.map_ok(|(subject, _)| RunKey::ending(&subject)).try_collect().await?)

@@ -34,8 +34,15 @@ fn read_heartbeat(message: async_nats::Message) -> Option<Presence> {
         host: headline(&said.host, LONGEST_TEXT),
         low_disk: headline(&said.low_disk, LONGEST_TEXT),
         relayed: true,
+        roster: Vec::new(),
         ..said
     })
+}
+
+/// Returns true if an engine has named the live workers, and all of them have answered.
+fn is_complete(answers: &[Presence]) -> bool {
+    let mut named = answers.iter().flat_map(|answer| &answer.roster).peekable();
+    named.peek().is_some() && named.all(|name| answers.iter().any(|answer| answer.worker == *name))
 }
 
 impl Call {
@@ -92,7 +99,7 @@ impl Bus {
 
     /// Returns the workers that answer promptly.
     pub async fn workers(&self) -> Result<Vec<Presence>> {
-        self.roll_call(PING).await
+        waiting_for(|| english!("waits.worker"), self.roll_call(PING)).await
     }
 
     pub(crate) async fn roll_call(&self, prefix: &str) -> Result<Vec<Presence>> {
@@ -107,8 +114,25 @@ impl Bus {
             // Each engine answers for the pools' workers.
             let is_new = |new: &Presence| workers.iter().all(|known: &Presence| known.worker != new.worker);
             workers.extend(Presence::decode(reply.payload).ok().filter(is_new));
+            if is_complete(&workers) {
+                break;
+            }
             deadline = Instant::now() + Duration::from_millis(200);
         }
         Ok(workers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_roll_call_ends_early_only_when_all_named_workers_have_answered() {
+        let agents = Presence { worker: "agents".into(), ..Presence::default() };
+        let engine =
+            Presence { worker: "engine".into(), roster: vec!["engine".into(), "agents".into()], ..agents.clone() };
+        let answers = [agents, engine];
+        assert_eq!([&answers[..1], &answers[1..], &answers].map(is_complete), [false, false, true]);
     }
 }

@@ -1,30 +1,26 @@
 //! Makes one pass of an observer, for a command or for the schedule.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use atta_bus::{Bus, Sender, random_id};
+use atta_bus::{Sender, random_id};
 use atta_config::{Config, Observer, ObserverKind, mistake};
 use atta_connectors::LocalThrottle;
-use atta_connectors::signals::{self, Context, DatadogSettings, Format, LARGEST_INPUT, SentrySettings, Strengths};
-use atta_field::{Deposit, meta, observation, parse_edited};
+use atta_connectors::signals::{self, Context, DatadogSettings, SentrySettings, Strengths};
+use atta_field::observation;
 use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
-use atta_flow::model::RepoName;
 use atta_flow::run::Run;
-use atta_screen::secrets::Secrets;
-use atta_text::{decode, english, suggest};
+use atta_text::{NotText, decode, english, suggest};
 use atta_wire::task::Origin;
-use atta_wire::{CANARY_TRACK, Problem, Started, Task, digest};
+use atta_wire::{Problem, Started, Task};
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::credentials::secret;
+use crate::intake::{self, Intake};
 use crate::known_secrets::known_secrets;
 use crate::repo_client::RepoClient;
 use crate::repository::Repository;
@@ -60,67 +56,6 @@ pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, O
     roles.chain(config.observers().map(|(name, observer)| (name.to_lowercase(), observer.clone()))).collect()
 }
 
-/// Masks every text of a deposit.
-pub fn mask(deposit: &mut Deposit, secrets: &Secrets) {
-    let Deposit { scope, location, worker, metadata, id, strength: _, half_life_days: _, at: _ } = deposit;
-    [scope, location, worker].into_iter().for_each(|text| secrets.mask_in_place(text));
-    secrets.mask_fields(metadata);
-    mask_id(id, secrets);
-}
-
-/// Different ids must stay different, because deposits with the same id count once.
-fn mask_id(id: &mut String, secrets: &Secrets) {
-    if let Cow::Owned(masked) = secrets.mask(id) {
-        *id = format!("{masked}-{:.8}", digest(&id));
-    }
-}
-
-/// Parses deposits that a person or a program has written. It masks them first, so no error quotes a secret.
-pub fn read_deposits(bytes: &[u8], now: Timestamp, secrets: &Secrets) -> Result<Vec<Deposit>, Problem> {
-    parse_edited(bytes, now, |json| {
-        if let Some(Value::String(id)) = json.get_mut("id") {
-            mask_id(id, secrets);
-        }
-        secrets.mask_json(json);
-    })
-}
-
-/// Masks the deposits, records their source, stores them and returns their number. A canary's deposits are held until
-/// it is promoted.
-pub async fn store_deposits(
-    bus: &Bus,
-    repo: &RepoName,
-    track: &str,
-    source: &str,
-    mut deposits: Vec<Deposit>,
-    secrets: &Secrets,
-) -> Result<usize> {
-    for deposit in &mut deposits {
-        mask(deposit, secrets);
-        deposit.metadata.entry(meta::SOURCE).or_insert_with(|| source.into());
-    }
-    if track == CANARY_TRACK {
-        bus.hold_deposits(repo, &deposits).await?
-    } else {
-        bus.deposit(repo, &deposits).await?
-    }
-    Ok(deposits.len())
-}
-
-/// Parses a file of signals. `name` appears in error messages.
-pub fn read_signals(
-    name: &str,
-    input: std::io::Result<impl Read>,
-    format: Option<Format>,
-    context: &Context,
-) -> Result<(Format, Vec<Deposit>), Problem> {
-    let mut bytes = Vec::new();
-    let read = input.and_then(|input| input.take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| english!("signal.cannot_read", error))
-        .and_then(|_| signals::read(&bytes, format, context))
-        .map_err(|cause| Problem::new(cause, "").at(name, 0))
-}
-
 pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repository, name: &str) -> Result<Pass> {
     let (config, name) = (repository.last_valid_config().map_or_else(|| repository.config(), Ok)?, name.to_lowercase());
     let mut known = observers(repository, &config);
@@ -130,19 +65,24 @@ pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repositor
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
     let secrets = &known_secrets(&config, Some(repository.origin.root()));
     let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None, secrets };
-    let observed = match observer.kind() {
+    let mut intake = Intake::new(format!("observer {name} at {:.0}", context.now), secrets);
+    let notes = match observer.kind() {
         ObserverKind::Command | ObserverKind::Role => return start(client, sender, &name, observer).await,
         ObserverKind::File => {
             let path = observer.file.as_ref().map_or("", |file| &file.0);
-            let (_, deposits) =
-                read_signals(path, File::open(repository.origin.root().join(Path::new(path))), None, &context)?;
-            signals::Observed { deposits, notes: Vec::new() }
+            let report = File::open(repository.origin.root().join(Path::new(path))).and_then(signals::Report::new);
+            let report = report.map_err(|error| Problem::new(NotText::explain(&error), "").at(path, 0))?;
+            let _turn = intake::turn(&report).await;
+            intake.read_signals(&report, None, &context).map_err(|problem| problem.at(path, 0))?;
+            Vec::new()
         }
-        ObserverKind::Sentry | ObserverKind::Datadog => connect(&name, observer)?.observe(&context).await?,
+        ObserverKind::Sentry | ObserverKind::Datadog => {
+            let observed = connect(&name, observer)?.observe(&context).await?;
+            observed.deposits.into_iter().try_for_each(|deposit| intake.add(deposit))?;
+            observed.notes
+        }
     };
-    let pass = format!("observer {name} at {:.0}", context.now);
-    let deposits = store_deposits(&client.bus, &client.repo, &client.track, &pass, observed.deposits, secrets).await?;
-    Ok(Pass::Done { deposits, notes: observed.notes })
+    Ok(Pass::Done { deposits: intake.store(&client.bus, &client.repo, &client.track).await?, notes })
 }
 
 fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Problem> {

@@ -99,15 +99,14 @@ pub async fn offer_key(bus: &Bus, repo: &RepoName, proposal: &Proposal) -> Resul
 /// the change. Accepting again after a failure completes the work.
 pub async fn decide(
     client: &RepoClient,
+    index: &Index,
     sender: Sender,
     prefix: &str,
     accepted: bool,
     reason: &str,
     dry_run: bool,
 ) -> Result<Option<RunKey>> {
-    let mut index = Index::default();
-    index.refresh(&client.bus, Some(&client.repo)).await?;
-    let (runs, prefix) = (runs(&client.bus, &client.repo, &index, false).await?, prefix.trim().to_lowercase());
+    let (runs, prefix) = (runs(&client.bus, &client.repo, index, false).await?, prefix.trim().to_lowercase());
     let found: Vec<_> =
         proposals(&runs).filter(|(_, proposal, _)| !prefix.is_empty() && proposal.id.starts_with(&prefix)).collect();
     let [(run, proposal, decided)] = found[..] else {

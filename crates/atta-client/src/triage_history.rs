@@ -21,15 +21,6 @@ pub async fn read(bus: &Bus, repo: &RepoName, number: usize) -> Result<Option<Ru
     Ok(journal.run)
 }
 
-/// Returns all triage runs, oldest first.
-pub async fn read_all(bus: &Bus, repo: &RepoName) -> Result<Vec<Run>> {
-    let mut runs = Vec::new();
-    while let Some(run) = read(bus, repo, runs.len()).await? {
-        runs.push(run);
-    }
-    Ok(runs)
-}
-
 /// Returns the latest run for the issue that a triage run filed.
 pub async fn fix_of(bus: &Bus, triage_run: &Run) -> Result<Option<Run>> {
     let Some(issue) = triage::filed(triage_run) else { return Ok(None) };

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use atta_text::{NotText, decode, english};
-use atta_wire::{MAX_SETTINGS_BYTES, Problem};
+use atta_text::{MAX_SETTINGS_BYTES, NotText, check_settings_size, decode, english};
+use atta_wire::Problem;
 
 pub const CONFIG_FILE: &str = "atta.toml";
 
@@ -21,13 +21,7 @@ pub fn read_config(file: &Path) -> Result<String, Problem> {
 }
 
 pub(crate) fn text_of(path: &str, bytes: &[u8]) -> Result<String, Problem> {
-    if bytes.len() > MAX_SETTINGS_BYTES {
-        return Err(Problem::new(
-            english!("config.too_large", mib = MAX_SETTINGS_BYTES >> 20),
-            english!("config.too_large_hint"),
-        )
-        .at(path, 0));
-    }
+    check_settings_size(path, bytes.len() as u64)?;
     decode(bytes).map_err(|cause| Problem::new(english!("config.not_text", cause), NotText::hint()).at(path, 0))
 }
 

@@ -47,10 +47,13 @@ let latestRequest = 0;
 async function refresh() {
   const own = ++latestRequest;
   const reply = await fetch(location.href, { headers: { "if-none-match": etag } }).catch(() => null);
-  const text = reply?.ok ? await reply.text() : "";
+  const body = (await reply?.text().catch(() => "")) ?? "";
+  const text = reply?.ok ? body : "";
   if (own !== latestRequest) return;
   if (reply?.status === 401) location.reload();
   document.getElementById("offline")?.toggleAttribute("hidden", reply?.status === 304 || text !== "");
+  const cause = reply?.status === 504 ? new DOMParser().parseFromString(body, "text/html").querySelector("h1")?.textContent : "";
+  document.querySelector("#offline span")?.replaceChildren(cause ?? "");
   if (text === "") return;
   etag = reply?.headers.get("etag") ?? "";
   const fresh = new DOMParser().parseFromString(text, "text/html");
@@ -104,11 +107,20 @@ async function submitForm(form, button) {
   }
   form.inert = true;
   /** @type {{ id?: string, errors?: { message: string, hint: string }[] }} */
-  const answer = await fetch(form.action, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) })
-    .then((reply) => reply.json())
-    .catch(() => ({ errors: [{ message: "atta does not answer", hint: "try again" }] }));
-  const errors = (answer.errors ?? []).map(({ message, hint }) => (hint ? `${message}: ${hint}` : message));
-  form.querySelector(".error")?.replaceChildren(errors.join("\n"));
+  let answer = {};
+  /** @type {string[]} */
+  let errors = [];
+  /** @type {Promise<Response> | null} */
+  let asked = fetch(form.action, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  // A slow action says what it waits for, and where its outcome will be.
+  while (asked) {
+    /** @type {Response | null} */
+    const reply = await asked.catch(() => null);
+    answer = (await reply?.json().catch(() => null)) ?? { errors: [{ message: "atta does not answer", hint: "try again" }] };
+    errors = (answer.errors ?? []).map(({ message, hint }) => (hint ? `${message}: ${hint}` : message));
+    form.querySelector(".error")?.replaceChildren(errors.join("\n"));
+    asked = reply?.status === 202 ? fetch(reply.headers.get("location") ?? "") : null;
+  }
   if (errors.length === 0 && button?.dataset.then) return location.assign(button.dataset.then.replace("ID", answer.id ?? ""));
   if (errors.length === 0) form.reset();
   await refresh();

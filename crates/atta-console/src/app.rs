@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use atta_client::pending::Pending;
 use atta_client::sign_in::Signer;
 use atta_flow::model::RepoName;
+use axum::body::Bytes;
+use axum::http::response::Parts;
 use parking_lot::Mutex;
 
 use crate::host::Host;
@@ -13,6 +16,8 @@ pub(crate) struct App {
     pub signer: Signer,
     /// Caches the files of the repository whose field was shown last.
     pub file_list: Mutex<Arc<FileList>>,
+    /// Holds the requests that took too long to answer at once.
+    pub pending: Pending<(Parts, Bytes)>,
 }
 
 #[derive(Default)]

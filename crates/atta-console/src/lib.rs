@@ -8,6 +8,7 @@ mod host;
 mod pages;
 mod reads;
 mod request;
+mod slow;
 
 use std::sync::Arc;
 
@@ -24,10 +25,13 @@ pub use self::host::Host;
 const MAX_BODY_BYTES: usize = 2 * atta_flow::task::MAX_TASK_BYTES;
 
 pub fn routes(host: impl Host + 'static, signer: Signer) -> Router {
-    let app = Arc::new(App { host: Box::new(host), signer, file_list: Default::default() });
+    let app =
+        Arc::new(App { host: Box::new(host), signer, file_list: Default::default(), pending: Default::default() });
     let asset = |kind: &'static str, text: &'static str| get(move || async move { ([("content-type", kind)], text) });
     let routes = pages::routes()
         .merge(api::routes())
+        .route_layer(from_fn_with_state(app.clone(), slow::say_what_is_awaited))
+        .route(&format!("{}/{{id}}", api::PENDING), get(slow::outcome))
         .route_layer(from_fn_with_state(app.clone(), access::signed_in))
         .route("/sign-in", get(access::sign_in))
         .route("/assets/console.css", asset("text/css; charset=utf-8", include_str!("../assets/console.css")))

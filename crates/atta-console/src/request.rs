@@ -15,7 +15,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, RequestPartsExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::app::App;
 
@@ -43,11 +43,17 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
+impl Refusal {
+    pub fn json(&self) -> Value {
         let errors: Vec<_> =
             self.problems.iter().map(|problem| json!({"message": problem.headline(), "hint": problem.hint})).collect();
-        (self.status, Json(json!({"errors": errors}))).into_response()
+        json!({"errors": errors})
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.status, Json(self.json())).into_response()
     }
 }
 

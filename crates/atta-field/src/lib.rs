@@ -22,7 +22,7 @@ pub use deposit::{Deposit, meta};
 pub use field::Field;
 pub use ledger::{Address, Record, SNAPSHOT_FORMAT};
 pub use location::{Mapping, Tree};
-pub use parse::{parse, parse_edited, parse_time};
+pub use parse::{check_size, parse, parse_each, parse_time};
 pub use query::{Candidate, Finding, Hotspot, Question};
 pub use settings::Settings;
 

@@ -1,50 +1,84 @@
 //! Parses deposits in the forms that people and programs write: one object, an array, or JSON Lines.
 
-use atta_text::{NotText, decode, english, headline, suggest};
+use std::io::{self, Read};
+
+use atta_text::{JsonMistake, JsonReader, NotText, TextReader, english, headline, suggest};
 use atta_wire::{Problem, digest};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use serde_json::{Deserializer, Map, Value};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use crate::limits::{FILE_BYTES, FILE_DEPOSITS, METADATA_BYTES};
 use crate::{Deposit, meta};
 
 const KEYS: [&str; 8] = ["scope", "location", "worker", "strength", "half_life_days", "metadata", "id", "at"];
+const NAME: &str = "deposits";
 const DEPOSIT_BYTES: usize = 1 << 20;
 const HALF_LIFE_DAYS: f64 = 14.0;
 
 /// Returns all deposits, or the first problem. The problem has a line, and the file name `deposits` for the caller to
 /// replace.
 pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
-    parse_edited(bytes, now, |_| {})
+    check_size(bytes.len() as u64)?;
+    let mut deposits = Vec::new();
+    let keep = |deposit| {
+        deposits.push(deposit);
+        Ok(())
+    };
+    parse_each(|| bytes, now, |_| {}, keep).map(|()| deposits)
 }
 
-/// Works as [`parse`], but first passes each deposit's JSON to `edit`.
-pub fn parse_edited(bytes: &[u8], now: Timestamp, edit: impl Fn(&mut Value)) -> Result<Vec<Deposit>, Problem> {
-    let whole = |message: String, hint: &str| Problem::new(message, hint).at("deposits", 0);
-    if bytes.len() > FILE_BYTES {
-        return Err(whole(english!("deposit.too_large", mib = FILE_BYTES >> 20), &english!("deposit.split_hint")));
+/// Refuses a file that is too large, before it is read.
+pub fn check_size(bytes: u64) -> Result<(), Problem> {
+    match bytes > FILE_BYTES as u64 {
+        true => Err(whole(english!("deposit.too_large", mib = FILE_BYTES >> 20), &english!("deposit.split_hint"))),
+        false => Ok(()),
     }
-    let text = decode(bytes).map_err(|cause| whole(cause.to_string(), &NotText::hint()))?;
-    let (mut reader, mut deposits, mut stem) = (Reader { text: &text, at: 0, in_array: false }, Vec::new(), None);
-    while let Some((start, mut value)) = reader.next()? {
-        if deposits.len() == FILE_DEPOSITS {
+}
+
+/// Works as [`parse`], but holds one deposit at a time. It passes the deposit's JSON to `edit`, and then the deposit to
+/// `take`. Each call of `open` must give the whole file.
+pub fn parse_each<R: Read>(
+    open: impl Fn() -> R,
+    now: Timestamp,
+    edit: impl Fn(&mut Value),
+    mut take: impl FnMut(Deposit) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    let mut reader = Reader { json: JsonReader::new(TextReader::normalised(open())), in_array: false, line: 1 };
+    let (mut count, mut stem) = (0, String::new());
+    while let Some((line, mut value)) = reader.next()? {
+        if count == FILE_DEPOSITS {
             return Err(whole(
                 english!("deposit.too_many", file_deposits = FILE_DEPOSITS),
                 &english!("deposit.split_hint"),
             ));
         }
         edit(&mut value);
-        let mut deposit = read(value, now).map_err(|problem| problem.at("deposits", reader.line(start)))?;
+        let mut deposit = read(value, now).map_err(|problem| problem.at(NAME, line as u32))?;
         if deposit.id.is_empty() {
-            // Another file, time or position gives another id, so each occurrence counts.
-            let stem = stem.get_or_insert_with(|| digest(format!("{now} {}", digest(bytes))));
-            deposit.id = format!("{}-{}", &stem[..16], deposits.len());
+            if stem.is_empty() {
+                // Another file, time or position gives another id, so each occurrence counts.
+                stem = digest(format!("{now} {}", digest_of(open()).map_err(|error| problem(error.into()))?));
+            }
+            deposit.id = format!("{}-{count}", &stem[..16]);
         }
-        deposits.push(deposit);
+        take(deposit).map_err(|problem| problem.at(NAME, line as u32))?;
+        count += 1;
     }
-    Ok(deposits)
+    Ok(())
+}
+
+/// Gives the same as [`digest`] does for the whole input.
+fn digest_of(mut input: impl Read) -> io::Result<String> {
+    let (mut sum, mut piece) = (Sha256::new(), vec![0; 64 << 10]);
+    loop {
+        match input.read(&mut piece)? {
+            0 => return Ok(sum.finalize().iter().map(|byte| format!("{byte:02x}")).collect()),
+            bytes => sum.update(&piece[..bytes]),
+        }
+    }
 }
 
 /// Parses a date, with or without a time and an offset. Without an offset, it is in UTC.
@@ -57,72 +91,60 @@ pub fn parse_time(text: &str) -> Result<Timestamp, Problem> {
 }
 
 /// Reads the elements of an array one by one, so that each has a line number.
-struct Reader<'a> {
-    text: &'a str,
-    at: usize,
+struct Reader<R> {
+    json: JsonReader<R>,
     in_array: bool,
+    /// The last line that had anything on it.
+    line: usize,
 }
 
-impl Reader<'_> {
-    fn line(&self, offset: usize) -> u32 {
-        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() as u32 + 1
-    }
-
-    fn peek(&mut self) -> Option<char> {
-        let rest = self.text[self.at..].trim_start();
-        self.at = self.text.len() - rest.len();
-        rest.chars().next()
-    }
-
+impl<R: Read> Reader<R> {
+    /// Returns a deposit's JSON, and the line on which it starts.
     fn next(&mut self) -> Result<Option<(usize, Value)>, Problem> {
-        loop {
-            match (self.peek(), self.in_array) {
-                (None, false) => return Ok(None),
-                (None, true) => {
-                    return Err(self.problem(self.text.trim_end().len(), &english!("deposit.array_not_closed")));
-                }
-                (Some('['), false) | (Some(']'), true) => (self.at, self.in_array) = (self.at + 1, !self.in_array),
-                _ => break,
-            }
+        while self.pass(if self.in_array { b']' } else { b'[' })? {
+            self.in_array = !self.in_array;
         }
-        let start = self.at;
-        // A tree takes many times the memory of its text, so no more is read than a deposit may have.
-        let end = self.text.floor_char_boundary(start + DEPOSIT_BYTES);
-        let mut values = Deserializer::from_str(&self.text[start..end]).into_iter::<Value>();
-        let mistake = |error: serde_json::Error| match error.is_eof() && end < self.text.len() {
-            true => {
-                let message =
-                    english!("deposit.one_too_large", mib = DEPOSIT_BYTES >> 20, metadata_bytes = METADATA_BYTES);
-                Problem::new(message, english!("deposit.metadata_too_large_hint")).at("deposits", self.line(start))
-            }
-            false => self.syntax(start, &error),
-        };
-        let value = values.next().transpose().map_err(mistake)?.unwrap_or_default();
-        self.at += values.byte_offset();
-        match self.peek() {
-            Some(',') => self.at += 1,
-            Some(next) if self.in_array && next != ']' => {
-                return Err(self.problem(self.at, &english!("deposit.comma_missing")));
-            }
-            _ => {}
+        match (self.json.peek().map_err(problem)?, self.in_array) {
+            (None, false) => return Ok(None),
+            (None, true) => return Err(misshapen(self.line, english!("deposit.array_not_closed"))),
+            (Some(_), _) => {}
+        }
+        let (start, value) = (self.json.line(), self.json.value(DEPOSIT_BYTES).map_err(problem)?);
+        self.line = self.json.line();
+        if !self.pass(b',')? && self.in_array && self.json.peek().map_err(problem)?.is_some_and(|next| next != b']') {
+            return Err(misshapen(self.json.line(), english!("deposit.comma_missing")));
         }
         Ok(Some((start, value)))
     }
 
-    fn problem(&self, offset: usize, message: &str) -> Problem {
-        Problem::new(message, english!("deposit.format_hint")).at("deposits", self.line(offset))
-    }
-
-    fn syntax(&self, start: usize, error: &serde_json::Error) -> Problem {
-        let cause = error.to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        let mut problem = self.problem(start, &english!("deposit.not_json", cause));
-        // The parser notices a truncated line only where the next deposit starts.
-        let noticed = self.text[start..].lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-        if !error.is_eof() && error.column() > 0 && !noticed.starts_with('{') {
-            problem.line += error.line().saturating_sub(1) as u32;
+    fn pass(&mut self, mark: u8) -> Result<bool, Problem> {
+        let found = self.json.pass(mark).map_err(problem)?;
+        if found {
+            self.line = self.json.line();
         }
-        problem
+        Ok(found)
+    }
+}
+
+fn whole(message: String, hint: &str) -> Problem {
+    Problem::new(message, hint).at(NAME, 0)
+}
+
+fn misshapen(line: usize, message: String) -> Problem {
+    Problem::new(message, english!("deposit.format_hint")).at(NAME, line as u32)
+}
+
+fn problem(mistake: JsonMistake) -> Problem {
+    match mistake {
+        JsonMistake::Read(error) => match NotText::of(&error) {
+            Some(cause) => whole(cause.to_string(), &NotText::hint()),
+            None => whole(NotText::explain(&error), ""),
+        },
+        JsonMistake::Syntax { line, cause } => misshapen(line, english!("deposit.not_json", cause)),
+        JsonMistake::TooLarge { line, limit } => {
+            let message = english!("deposit.one_too_large", mib = limit >> 20, metadata_bytes = METADATA_BYTES);
+            Problem::new(message, english!("deposit.metadata_too_large_hint")).at(NAME, line as u32)
+        }
     }
 }
 

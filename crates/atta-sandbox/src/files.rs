@@ -1,6 +1,6 @@
 //! File operations for folders that an agent could write. They never follow symbolic links.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, process};
@@ -56,12 +56,17 @@ pub fn make_way(root: &Path, name: &str) -> io::Result<PathBuf> {
     remove(&path).map(|()| path)
 }
 
-pub fn read(root: &Path, name: &str, limit: usize) -> io::Result<Vec<u8>> {
+pub fn open(root: &Path, name: &str, limit: usize) -> io::Result<fs::File> {
     let path = inside(root, name).ok_or(ErrorKind::NotFound)?;
     match path.symlink_metadata()? {
-        metadata if metadata.is_file() && metadata.len() <= limit as u64 => fs::read(path),
+        metadata if metadata.is_file() && metadata.len() <= limit as u64 => fs::File::open(path),
         _ => Err(io::Error::other(format!("it is not a plain file of at most {} MiB", limit >> 20))),
     }
+}
+
+pub fn read(root: &Path, name: &str, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(root, name, limit)?.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Removes named pipes, and unblocks any process that waits on one. A pipe named `.gitignore` would block git forever.

@@ -1,6 +1,7 @@
 //! Turns the bytes of a file into text. chardetng detects the encoding, and encoding_rs decodes it.
 
 use std::borrow::Cow;
+use std::io;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{EUC_JP, Encoding, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
@@ -24,6 +25,23 @@ pub enum NotText {
 impl NotText {
     pub fn hint() -> String {
         english!("text.not_text_hint")
+    }
+
+    /// Returns the cause if a [`crate::TextReader`] failed because its bytes are not text.
+    pub fn of(error: &io::Error) -> Option<&Self> {
+        error.get_ref()?.downcast_ref()
+    }
+
+    /// Says why a [`crate::TextReader`] failed, and what to do.
+    pub fn explain(error: &io::Error) -> String {
+        Self::of(error)
+            .map_or_else(|| english!("text.cannot_read", error), |cause| format!("{cause}; {}", Self::hint()))
+    }
+
+    /// `text` starts on `line`, and has U+FFFD in place of the bad bytes.
+    pub(crate) fn malformed(text: &str, line: usize, encoding: &'static Encoding) -> Self {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        Self::Malformed { line: line + before.matches('\n').count(), encoding: encoding.name() }
     }
 }
 
@@ -51,8 +69,7 @@ impl<'a> Decoded<'a> {
             return Err(NotText::Binary);
         }
         if decoded.malformed {
-            let before = decoded.text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-            return Err(NotText::Malformed { line: before.split('\n').count(), encoding: decoded.encoding.name() });
+            return Err(NotText::malformed(&decoded.text, 1, decoded.encoding));
         }
         Ok(decoded)
     }
@@ -71,17 +88,17 @@ impl<'a> Decoded<'a> {
     pub fn encode_file(&self, text: &str) -> Vec<u8> {
         [self.byte_order_mark, &self.encode(text)].concat()
     }
-
-    /// Makes every line end LF. It also drops the byte-order marks that joined files have in the middle.
-    fn normalised(self) -> String {
-        if !self.text.contains('\r') && !self.text.contains('\u{feff}') {
-            return self.text.into_owned();
-        }
-        self.text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', "")
-    }
 }
 
-fn detect(bytes: &[u8]) -> &'static Encoding {
+/// Makes every line end LF. It also drops the byte-order marks that joined files have in the middle.
+pub(crate) fn normalised(text: Cow<str>) -> String {
+    if !text.contains('\r') && !text.contains('\u{feff}') {
+        return text.into_owned();
+    }
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', "")
+}
+
+pub(crate) fn detect(bytes: &[u8]) -> &'static Encoding {
     // The detector gives the same answer for valid UTF-8, but takes much longer.
     if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
         return UTF_8;
@@ -96,7 +113,7 @@ fn detect(bytes: &[u8]) -> &'static Encoding {
 
 /// Reads a file that a person or a tool wrote. Every line end becomes LF.
 pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
-    Decoded::exact(bytes).map(Decoded::normalised)
+    Decoded::exact(bytes).map(|decoded| normalised(decoded.text))
 }
 
 /// Reads bytes that must be shown even if they are damaged, such as a program's output. Line ends are kept.
@@ -105,10 +122,10 @@ pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
-    fn saved(text: &str) -> [Vec<u8>; 6] {
+    pub fn saved(text: &str) -> [Vec<u8>; 6] {
         let marked = format!("\u{feff}{text}");
         [
             text.into(),

@@ -4,6 +4,7 @@ mod decode;
 pub mod front_matter;
 mod gist;
 pub mod host;
+mod json_reader;
 mod language;
 pub mod markdown;
 pub mod marker;
@@ -11,14 +12,19 @@ mod message;
 mod path_pattern;
 mod pattern;
 mod plain;
+mod settings_size;
+mod text_reader;
 mod units;
 mod word_list;
 
 pub use decode::{Decoded, NotText, decode, decode_lossy};
 pub use gist::Gist;
+pub use json_reader::{JsonMistake, JsonReader};
 pub use language::Language;
 pub use path_pattern::PathPattern;
 pub use plain::{fenced, fold, headline, is_hex, is_name, narrow, slug, some_of, suggest, tail};
+pub use settings_size::{MAX_SETTINGS_BYTES, check_settings_size};
+pub use text_reader::TextReader;
 pub use units::{age, ago, dollars};
 pub use word_list::is_one_of;
 

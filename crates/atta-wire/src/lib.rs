@@ -21,9 +21,6 @@ use sha2::{Digest, Sha256};
 /// The newest log format that this version reads.
 pub const LOG_FORMAT: u32 = 5;
 
-/// The limit for `atta.toml`, and for each flow, role and file of rules.
-pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
-
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Sender, random_id};
+use atta_client::saved::Saved;
 use atta_client::{DEFAULT_POOL, RepoClient};
 use atta_flow::model::RepoName;
 use atta_text::{english, is_name, some_of};
@@ -60,6 +61,12 @@ impl Client {
     /// Finds a run without reading its log.
     pub async fn find_key(&self, prefix: &str) -> Result<RunKey> {
         let wanted = prefix.trim().to_lowercase();
+        // A whole id needs no list of all runs.
+        if let Some(key) = is_name(&wanted).then(|| RunKey::new(&self.repo, &wanted))
+            && self.bus.has_log(&key).await?
+        {
+            return Ok(key);
+        }
         let mut keys = self.bus.run_keys(&self.repo).await?;
         keys.retain(|key| !wanted.is_empty() && key.run.starts_with(&wanted));
         let key = match keys.as_slice() {
@@ -101,9 +108,11 @@ impl Client {
     }
 
     pub async fn index(&self) -> Result<Index> {
-        let mut index = Index::default();
-        index.refresh(&self.bus, Some(&self.repo)).await?;
-        Ok(index)
+        self.saved().index(Some(&self.repo)).await
+    }
+
+    pub fn saved(&self) -> Saved<'_> {
+        self.place.saved(&self.bus)
     }
 
     /// Sends a command and waits for its receipt. `halt` is the number of the halt that the person saw.

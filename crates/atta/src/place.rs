@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use atta_bus::Address;
+use atta_bus::{Address, Bus};
+use atta_client::saved::Saved;
 use atta_client::{Repository, known_secrets};
 use atta_config::Config;
 use atta_screen::secrets::Secrets;
@@ -72,6 +73,10 @@ impl Place {
     /// Returns the secrets that a command must mask in what it sends from here.
     pub fn secrets(&self) -> Result<Secrets, Problem> {
         Ok(known_secrets(&self.config()?, self.repository.as_ref().ok().map(|repository| repository.origin.root())))
+    }
+
+    pub fn saved<'a>(&self, bus: &'a Bus) -> Saved<'a> {
+        Saved::under(bus, &self.dir())
     }
 
     /// Returns the folder with this machine's state for the repository.

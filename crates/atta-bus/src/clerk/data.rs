@@ -7,14 +7,14 @@ use atta_field::Deposit;
 use atta_flow::model::RepoName;
 use atta_wire::clerk_answer::Piece;
 use atta_wire::clerk_request::Read;
-use atta_wire::{CANARY_TRACK, ClerkRequest, Message, Permit, TranscriptChunk};
+use atta_wire::{ClerkRequest, Message, Permit, TranscriptChunk};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
 use super::shared::Clerk;
-use crate::blobs;
 use crate::clerk_client::PART_BYTES;
 use crate::permits::run_of;
+use crate::{Batch, blobs};
 
 /// This limits a report or a batch of deposits, which must fit into memory, to 64 MiB.
 pub(super) const MOST_PARTS: usize = 128;
@@ -80,11 +80,11 @@ impl Clerk {
     pub async fn deposit(&self, permit: &Permit, request: ClerkRequest) -> Result<()> {
         ensure!(permit.observes, "only an observer's attempt may add deposits");
         let (body, repo) = (self.body(request).await?, RepoName::from(&permit.repo));
-        let deposits: Vec<Deposit> =
-            serde_json::Deserializer::from_slice(&body).into_iter().collect::<Result<_, _>>()?;
-        match permit.track == CANARY_TRACK {
-            true => self.bus.hold_deposits(&repo, &deposits).await,
-            false => self.bus.deposit(&repo, &deposits).await,
+        let mut batch = Batch::default();
+        for deposit in serde_json::Deserializer::from_slice(&body).into_iter::<Deposit>() {
+            batch.add(&deposit?)?;
         }
+        drop(body);
+        self.bus.deposit_batch(&repo, &permit.track, batch).await
     }
 }

@@ -1,10 +1,14 @@
 //! Runs the observers that need a checkout. A command gives a report, and a role gives signals.
 
+use std::io::{self, Read, Write};
+use std::path::Path;
+
 use anyhow::{Context as _, Result};
-use atta_client::observe::{store_deposits, strengths};
+use atta_client::intake::{self, Intake};
+use atta_client::observe::strengths;
 use atta_config::Config;
-use atta_connectors::signals::{self, Context, LARGEST_INPUT};
-use atta_field::{Deposit, observation};
+use atta_connectors::signals::{Context, LARGEST_INPUT, Report};
+use atta_field::observation;
 use atta_git::Purpose;
 use atta_sandbox::files;
 use atta_text::english;
@@ -15,6 +19,8 @@ use jiff::Timestamp;
 use super::checks::command;
 use super::workspace::Workspace;
 use crate::queue::attempt::ActiveAttempt;
+
+const PIECE_BYTES: u64 = 64 << 10;
 
 pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
@@ -35,22 +41,46 @@ pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config
     files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
     // A linter fails when it finds something, so only its report counts.
     let result = command::run(attempt, &workspace, &observer.check(name), &[]).await?;
+    if !result.ended {
+        return failed(english!("worker.observer_did_not_end", command = result.command, detail = result.detail));
+    }
+    let unreadable = |cause: String| failed(format!("{file}: {cause}\n{}", result.tail));
+    let mut spool = Report::spool();
+    let copied = files::open(root, file, LARGEST_INPUT).and_then(|file| copy_without_root(file, root, &mut spool));
+    let report = match copied.and_then(|()| Report::new(spool)) {
+        Ok(report) => report,
+        Err(error) => return unreadable(error.to_string()),
+    };
     let context =
         Context { now: Timestamp::now(), strengths: &strengths(config), worker: None, secrets: attempt.secrets() };
-    let read = files::read(root, file, LARGEST_INPUT as _).map_err(|error| error.to_string()).and_then(|bytes| {
-        // The checkout's path would otherwise become part of each finding's identity.
-        let root = regex::escape(&format!("{}/", root.display()));
-        let own = regex::bytes::Regex::new(&format!("(file:/*)?{root}")).map_err(|error| error.to_string())?;
-        signals::read(&own.replace_all(&bytes, &b"/checkout/"[..]), None, &context)
-    });
-    match read {
-        _ if !result.ended => {
-            return failed(english!("worker.observer_did_not_end", command = result.command, detail = result.detail));
-        }
-        Ok((_, deposits)) => deposit(attempt, name, deposits).await?,
-        Err(cause) => return failed(format!("{file}: {cause}\n{}", result.tail)),
+    let (mut intake, _turn) = (intake_of(attempt, name), atta_supervisor::activity::idle(intake::turn(&report)).await);
+    if let Err(problem) = intake.read_signals(&report, None, &context) {
+        return unreadable(problem.message);
     }
+    store(attempt, intake).await?;
     Ok(Body::Checks(ChecksResult::default()))
+}
+
+/// The checkout's path would otherwise become part of each finding's identity.
+fn copy_without_root(mut report: impl Read, root: &Path, into: &mut impl Write) -> io::Result<()> {
+    let root = format!("{}/", root.display());
+    let own =
+        regex::bytes::Regex::new(&format!("(file:/{{0,8}})?{}", regex::escape(&root))).map_err(io::Error::other)?;
+    let (mut piece, longest) = (Vec::new(), root.len() + "file:".len() + 8);
+    loop {
+        let is_last = (&mut report).take(PIECE_BYTES).read_to_end(&mut piece)? == 0;
+        // A path that starts near the end of a piece may go on in the next one.
+        let (safe, mut done) = (if is_last { piece.len() } else { piece.len().saturating_sub(longest) }, 0);
+        for found in own.find_iter(&piece).take_while(|found| found.start() < safe) {
+            into.write_all(&[&piece[done..found.start()], b"/checkout/"].concat())?;
+            done = found.end();
+        }
+        into.write_all(&piece[done..safe.max(done)])?;
+        piece.drain(..safe.max(done));
+        if is_last {
+            return Ok(());
+        }
+    }
 }
 
 /// Signals about files that the repository does not have are left out.
@@ -68,28 +98,33 @@ pub(crate) async fn role(
     };
     let (real, unreal): (Vec<_>, Vec<_>) = observation::signals(output).into_iter().partition(is_real);
     attempt.note(unreal.iter().map(|signal| english!("worker.signal_without_file", file = signal.file)));
-    deposit(
-        attempt,
-        name,
-        real.iter().filter_map(|signal| signal.deposit(name, |category| strengths.get(category), now)).collect(),
-    )
-    .await
+    let mut intake = intake_of(attempt, name);
+    let mut deposits = real.iter().filter_map(|signal| signal.deposit(name, |category| strengths.get(category), now));
+    deposits.try_for_each(|deposit| intake.add(deposit))?;
+    store(attempt, intake).await
 }
 
-async fn deposit(attempt: &ActiveAttempt, name: &str, mut deposits: Vec<Deposit>) -> Result<()> {
-    for deposit in &mut deposits {
-        deposit.metadata.insert(atta_field::meta::RUN.to_owned(), attempt.order.run.as_str().into());
-    }
-    let source = format!("observer {name} in run {}", attempt.order.run);
-    let count = store_deposits(
-        &attempt.worker.bus,
-        &attempt.key.repo,
-        &attempt.order.track,
-        &source,
-        deposits,
-        attempt.secrets(),
-    )
-    .await?;
+fn intake_of<'a>(attempt: &'a ActiveAttempt, name: &str) -> Intake<'a> {
+    let run = attempt.order.run.as_str();
+    Intake::new(format!("observer {name} in run {run}"), attempt.secrets()).in_run(run)
+}
+
+async fn store(attempt: &ActiveAttempt, intake: Intake<'_>) -> Result<()> {
+    let count = intake.store(&attempt.worker.bus, &attempt.key.repo, &attempt.order.track).await?;
     attempt.note([english!("worker.deposits_left", count)]);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checkout_is_renamed_wherever_a_piece_ends() {
+        for before in (0..50).map(|less| "x".repeat(PIECE_BYTES as usize - less)) {
+            let (report, mut copy) = (format!("{before} file:///own/a.py /own/b.py"), Vec::new());
+            copy_without_root(report.as_bytes(), Path::new("/own"), &mut copy).unwrap();
+            assert_eq!(String::from_utf8(copy).unwrap(), format!("{before} /checkout/a.py /checkout/b.py"));
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! Reads reviewers' comments on the forge, and turns an accepted proposal into a commit.
 
 use anyhow::Result;
+use atta_bus::RunKey;
+use atta_client::saved::Saved;
 use atta_config::Release;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_flow::features::learning;
@@ -18,6 +20,7 @@ use crate::edge::comments::{Comments, WriteAccess};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::errors::is_not_found;
+use crate::edge::learning_material::Material;
 
 /// Only this many of atta's latest pull requests are read.
 const OWN_PULLS: usize = 100;
@@ -53,10 +56,18 @@ async fn review_comments(
 
 /// Collects what there is to learn from. The result has no task if nothing is new.
 pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadTicket> {
-    let (runs, connections) = (context.process.bus.runs(&context.repository.name).await?, context.connections()?);
-    let own = runs.iter().rev().filter(|run| run.header.flow != OFFER_FLOW).filter_map(|run| run.pull.latest.as_ref());
-    let mut pulls: Vec<(u64, String, String)> =
-        own.take(OWN_PULLS).map(|pull| (pull.number, pull.url.clone(), String::new())).collect();
+    let (bus, repo, connections) = (&context.process.bus, &context.repository.name, context.connections()?);
+    let saved = Saved::under(bus, &context.process.settings.dir);
+    let mut material = saved.facts("lessons", repo, |_| true, Material::of).await?;
+    material.sort_by_key(|run| run.created_at);
+    let mut runs = Vec::new();
+    for earlier in &material {
+        if earlier.has_learnt {
+            runs.extend(bus.salvage(RunKey::new(repo, &earlier.run)).await?.run);
+        }
+    }
+    let own = material.iter().rev().filter_map(|run| Some((run.pull_number?, run.pull_url.clone(), String::new())));
+    let mut pulls: Vec<(u64, String, String)> = own.take(OWN_PULLS).collect();
     if query.history > 0 {
         let mut past = connections.forge()?.recent_pulls(query.history as usize).await?;
         past.retain(|pull| !pulls.iter().any(|(number, ..)| *number == pull.number));
@@ -74,7 +85,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
     let bots = connections.config.forge.as_ref().map_or(&[][..], |forge| &forge.bots);
     lessons.retain(|lesson| !bots.iter().any(|bot| bot.eq_ignore_ascii_case(&lesson.author)));
     let reviewed = lessons.len();
-    lessons.extend(runs.iter().rev().flat_map(learning::noted));
+    lessons.extend(material.into_iter().rev().flat_map(|run| run.noted));
     lessons.iter_mut().for_each(|lesson| connections.secrets().mask_in_place(&mut lesson.text));
     let read =
         english!("start_run.comments_read", reviewed, pull_requests = pulls.len(), notes = lessons.len() - reviewed);

@@ -11,6 +11,7 @@ mod errors;
 mod follow;
 mod investigation;
 mod learning;
+mod learning_material;
 mod live_config;
 mod publish;
 mod queries;

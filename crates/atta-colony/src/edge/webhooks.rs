@@ -1,12 +1,15 @@
 //! Serves `/webhooks/<source>`, where other services send signals to atta, and the forge says that something has changed.
 
 use std::collections::HashMap;
+use std::io::{Read, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use atta_client::credentials::secret;
+use atta_client::intake::{self, Intake};
+use atta_client::observe::strengths;
 use atta_connectors::forge::webhook::{Subject, is_authentic};
-use atta_connectors::signals::{self, Context, Format, LARGEST_INPUT};
+use atta_connectors::signals::{Context, Format, LARGEST_INPUT, Report};
 use atta_connectors::signature::is_signed;
 use atta_text::english;
 use atta_wire::digest;
@@ -22,13 +25,13 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::edge::context::RepoContext;
-use atta_client::observe::{read_deposits, store_deposits, strengths};
+use crate::runtime::memory;
 
 /// A signed body is read before its sender is known, so it has a lower limit.
 const MAX_SIGNED_BYTES: usize = 2 << 20;
 const SILENCE: Duration = Duration::from_secs(30);
 
-/// Large bodies take turns, so that together they are never larger than one may be.
+/// Large bodies take turns, so that their temporary files together are never larger than one body may be.
 static ROOM: Semaphore = Semaphore::const_new(LARGEST_INPUT);
 
 type Refusal = (StatusCode, String);
@@ -67,16 +70,24 @@ fn unavailable(error: impl std::fmt::Display) -> Refusal {
 }
 
 /// Returns `None` for a body of more than `largest` bytes.
-async fn read_body(body: Body, expected: usize, largest: usize) -> Result<Option<Vec<u8>>, Refusal> {
-    let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::with_capacity(expected));
+async fn read_body(body: Body, largest: usize) -> Result<Option<Report>, Refusal> {
+    let (mut pieces, mut spool, mut bytes) = (body.into_data_stream(), Report::spool(), 0);
     let broken = |cause: String| (StatusCode::BAD_REQUEST, english!("edge.webhook_cut_short", cause));
     while let Some(piece) = timeout(SILENCE, pieces.next()).await.map_err(|error| broken(error.to_string()))? {
-        bytes.extend(piece.map_err(|error| broken(error.to_string()))?);
-        if bytes.len() > largest {
+        let piece = piece.map_err(|error| broken(error.to_string()))?;
+        bytes += piece.len();
+        if bytes > largest {
             return Ok(None);
         }
+        spool.write_all(&piece).map_err(unavailable)?;
     }
-    Ok(Some(bytes))
+    Report::new(spool).map(Some).map_err(unavailable)
+}
+
+/// Only a signed body is small enough for this.
+fn whole(body: &Report) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::new();
+    body.reader().read_to_end(&mut bytes).map(|_| bytes).map_err(unavailable)
 }
 
 /// Makes the follower, and for an issue also the ticket loop, look at the forge now.
@@ -87,7 +98,7 @@ async fn prompt(context: &RepoContext, request: Request) -> Result<(), Refusal> 
         return Err((StatusCode::NOT_FOUND, english!("edge.webhook_off", key = "forge_secret_env")));
     };
     let secret = secret(&name.0, "webhooks").map_err(unavailable)?;
-    let body = read_body(body, 0, MAX_SIGNED_BYTES).await?.ok_or_else(|| too_large(MAX_SIGNED_BYTES))?;
+    let body = whole(&read_body(body, MAX_SIGNED_BYTES).await?.ok_or_else(|| too_large(MAX_SIGNED_BYTES))?)?;
     if !is_authentic(forge.kind, &head.headers, &body, &secret) {
         return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_bad_signature")));
     }
@@ -128,34 +139,33 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
     let stated = body.size_hint().exact().and_then(|bytes| usize::try_from(bytes).ok());
     let bytes = Some(stated.unwrap_or(largest)).filter(|bytes| *bytes <= largest).ok_or_else(too_large)?;
     // A stranger must not be able to hold up the senders who have the token, so signed bodies take no turn.
-    let _turn = ROOM.acquire_many(if signed || bytes <= MAX_SIGNED_BYTES { 0 } else { bytes as u32 }).await;
-    let body = read_body(body, stated.unwrap_or(0), largest).await?.ok_or_else(too_large)?;
-    if signed && !is_signed(&body, header(&head.headers, "sentry-hook-signature"), &secret) {
+    let _room = ROOM.acquire_many(if signed || bytes <= MAX_SIGNED_BYTES { 0 } else { bytes as u32 }).await;
+    let body = read_body(body, largest).await?.ok_or_else(too_large)?;
+    if signed && !is_signed(&whole(&body)?, header(&head.headers, "sentry-hook-signature"), &secret) {
         return Err((StatusCode::UNAUTHORIZED, english!("edge.webhook_bad_signature")));
     }
+    let _turn = intake::turn(&body).await;
     let (now, strengths) = (Timestamp::now(), strengths(&connections.config));
     let secrets = &atta_client::known_secrets(&connections.config, Some(context.repository.origin.root()));
-    let deposits = tokio::task::block_in_place(|| match source {
-        "deposit" => {
-            read_deposits(&body, now, secrets).map_err(|problem| format!("line {}: {}", problem.line, problem.message))
+    let mut intake = Intake::new(format!("webhook {source}"), secrets);
+    let read = tokio::task::block_in_place(|| {
+        let read = match source {
+            "deposit" => intake
+                .read_deposits(&body, now)
+                .map_err(|problem| format!("line {}: {}", problem.line, problem.message)),
+            _ => intake
+                .read_signals(&body, format, &Context { now, strengths: &strengths, worker: None, secrets })
+                .map(drop)
+                .map_err(|problem| problem.message),
+        };
+        // The next report may be read by another thread, which cannot use what this one has freed.
+        if intake::is_large(&body) {
+            memory::trim();
         }
-        _ => signals::read(&body, format, &Context { now, strengths: &strengths, worker: None, secrets })
-            .map(|(_, deposits)| deposits),
+        read
     });
-    drop(body);
-    let (deposits, repo) = (deposits.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?, &context.repository.name);
-    context.process.touch();
-    store_deposits(
-        &context.process.bus,
-        repo,
-        &context.process.settings.track,
-        &format!("webhook {source}"),
-        deposits,
-        secrets,
-    )
-    .await
-    .map_err(|error| match error.downcast::<atta_wire::Problem>() {
-        Ok(problem) => (StatusCode::BAD_REQUEST, problem.message),
-        Err(error) => unavailable(error),
-    })
+    read.map_err(|cause| (StatusCode::BAD_REQUEST, cause))?;
+    let process = &context.process;
+    process.touch();
+    intake.store(&process.bus, &context.repository.name, &process.settings.track).await.map_err(unavailable)
 }

@@ -33,6 +33,7 @@ fn presence(worker: &Process) -> Presence {
         low_disk: worker.low_disk().unwrap_or_default(),
         lease_millis: settings.config.colony.lease().as_millis() as u64,
         relayed: false,
+        roster: Vec::new(),
     }
 }
 
@@ -53,7 +54,11 @@ pub(crate) async fn answer_pings(worker: Arc<Process>) -> Result<()> {
         worker.touch();
         let mut answers = vec![presence(&worker)];
         if ping.is_roll_call() && settings.runs(Group::Engine) {
-            answers.extend(worker.workers().into_iter().filter(|peer| peer.relayed));
+            let peers = worker.peers.read();
+            if peers.is_sure {
+                answers[0].roster = peers.live.iter().map(|peer| peer.worker.clone()).collect();
+            }
+            answers.extend(peers.live.into_iter().filter(|peer| peer.relayed));
         }
         for answer in answers {
             // Any pool may ping an edge, so a bad ping must not end this actor.

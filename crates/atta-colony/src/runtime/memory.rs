@@ -42,7 +42,7 @@ fn keep_little_spare() {
     }
 }
 
-fn trim() {
+pub(crate) fn trim() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {
         // SAFETY: this is glibc's signature, and any thread may call it at any time.

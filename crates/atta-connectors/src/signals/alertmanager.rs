@@ -11,15 +11,9 @@ use super::strengths::{ALERT, RUNTIME_ERROR};
 use crate::cut;
 use crate::json::Lenient;
 
-pub fn read(group: &Value) -> Result<Vec<Finding>, String> {
-    let alerts = group["alerts"].as_array().ok_or_else(|| english!("signal.no_alerts"))?;
-    let mut findings = Vec::new();
-    for (index, alert) in alerts.iter().enumerate() {
-        if alert["status"].as_str().unwrap_or(group["status"].text()) != "resolved" {
-            findings.push(firing(alert).map_err(|cause| format!("alert {}: {cause}", index + 1))?);
-        }
-    }
-    Ok(findings)
+/// An alert without a status of its own has that of its group.
+pub fn read(alert: &Value, group_status: &str) -> Result<Option<Finding>, String> {
+    (alert["status"].as_str().unwrap_or(group_status) != "resolved").then(|| firing(alert)).transpose()
 }
 
 fn firing(alert: &Value) -> Result<Finding, String> {

@@ -1,7 +1,5 @@
 //! The form that every source is converted to. Only this module makes ids and limits the length of fields.
 
-use std::collections::HashMap;
-
 use atta_field::{Deposit, meta};
 use jiff::Timestamp;
 use ring::digest;
@@ -74,6 +72,20 @@ impl Finding {
         Self { category: ACCEPTED, ..self }.with(meta::REASON, reason).with(meta::RETURNS_WHEN, returns_when)
     }
 
+    /// Returns `None` if the finding's category has no strength.
+    pub fn deposit(self, context: &Context) -> Option<Deposit> {
+        let (strength, half_life_days) =
+            context.strengths.get(self.category).filter(|(strength, _)| *strength != 0.0)?;
+        let id = self.id();
+        let Self { worker, category, fingerprint, scope, location, at, mut metadata } = self;
+        metadata.insert(meta::CATEGORY.into(), category.into());
+        metadata.insert(meta::FINGERPRINT.into(), fingerprint.into());
+        let worker = context.worker.map_or(worker, str::to_owned);
+        // A sender's clock may be ahead, and a deposit from the future would not decay.
+        let at = at.map_or(context.now, |at| at.min(context.now));
+        Some(Deposit { scope: scope.into(), location, worker, strength, half_life_days, metadata, id, at })
+    }
+
     fn id(&self) -> String {
         match self.at {
             _ if self.category == ACCEPTED => format!("{}:accepted", self.fingerprint),
@@ -96,30 +108,6 @@ pub fn day(at: Timestamp) -> i64 {
 /// The start of a day that [`day`] returned.
 pub fn midnight(day: i64) -> Timestamp {
     Timestamp::from_second(day * DAY).unwrap_or_default()
-}
-
-/// Makes one deposit for each source and id. It keeps the strongest finding, and the first of equally strong ones.
-pub fn deposits(findings: Vec<Finding>, context: &Context) -> Vec<Deposit> {
-    let (mut deposits, mut places) = (Vec::<Deposit>::new(), HashMap::new());
-    for finding in findings {
-        let values = context.strengths.get(finding.category).filter(|(strength, _)| *strength != 0.0);
-        let Some((strength, half_life_days)) = values else { continue };
-        let id = finding.id();
-        let Finding { worker, category, fingerprint, scope, location, at, mut metadata } = finding;
-        metadata.insert(meta::CATEGORY.into(), category.into());
-        metadata.insert(meta::FINGERPRINT.into(), fingerprint.into());
-        let worker = context.worker.map_or(worker, str::to_owned);
-        // A sender's clock may be ahead, and a deposit from the future would not decay.
-        let at = at.map_or(context.now, |at| at.min(context.now));
-        let place = *places.entry((worker.clone(), id.clone())).or_insert(deposits.len());
-        let deposit = Deposit { scope: scope.into(), location, worker, strength, half_life_days, metadata, id, at };
-        match deposits.get_mut(place) {
-            Some(kept) if kept.strength < strength => *kept = deposit,
-            Some(_) => {}
-            None => deposits.push(deposit),
-        }
-    }
-    deposits
 }
 
 /// Returns `METHOD /path` or `/path`. The target may have either form, or be a URL.

@@ -6,18 +6,26 @@ mod coverage;
 mod datadog;
 mod documents;
 mod finding;
+mod format;
+mod found;
 mod privacy;
+mod report;
 mod sarif;
 mod sentry;
 mod source;
 mod strengths;
+mod texts;
+
+use std::io::{BufRead, Read};
 
 use atta_field::Deposit;
-use atta_text::{Decoded, NotText, english};
-use serde::{Deserialize, Serialize};
+use atta_text::{NotText, TextReader, english};
 
+use self::coverage::{Coverage, cobertura, lcov};
 pub use self::datadog::{DatadogSettings, datadog};
-use self::documents::{Document, Documents};
+pub use self::format::Format;
+use self::found::Found;
+pub use self::report::Report;
 pub use self::sentry::{SentrySettings, sentry, sentry_issue};
 pub use self::source::{Context, Observed, Source};
 pub use self::strengths::Strengths;
@@ -25,85 +33,65 @@ pub use self::strengths::Strengths;
 /// The most bytes that [`read`] takes.
 pub const LARGEST_INPUT: usize = 64 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Sentry,
-    Sarif,
-    Alertmanager,
-    Lcov,
-    Cobertura,
-}
-
 /// Reads all of a file or a webhook's body, or fails. Without a `format`, the format is detected from the content.
-pub fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(Format, Vec<Deposit>), String> {
-    if bytes.len() > LARGEST_INPUT {
+pub fn read(
+    report: &Report,
+    format: Option<Format>,
+    context: &Context,
+) -> Result<(Format, impl Iterator<Item = Result<Deposit, String>> + use<>), String> {
+    if report.bytes() > LARGEST_INPUT as u64 {
         return Err(english!("signal.too_large", mib = LARGEST_INPUT >> 20));
     }
-    if bytes.starts_with(&[0x1f, 0x8b]) {
+    let mut magic = [0; 2];
+    if report.reader().read_exact(&mut magic).is_ok() && magic == [0x1f, 0x8b] {
         return Err(english!("signal.compressed"));
     }
-    // An envelope may have binary attachments, and gives their lengths in bytes. So it is split before it is decoded.
-    if matches!(format, None | Some(Format::Sentry))
-        && str::from_utf8(bytes).map_or(true, |text| text.contains('\0'))
-        && let Some(documents) = documents::split(bytes).ok().filter(|documents| documents.enveloped)
-    {
-        return from_json(documents, format, context)
-            .map(|(format, findings)| (format, finding::deposits(findings, context)));
+    // An envelope may have binary attachments, and gives their lengths in bytes. So it is first tried undecoded.
+    if matches!(format, None | Some(Format::Sentry)) && documents::is_enveloped(report.reader()) {
+        let mut found = Found::new(context);
+        if let Ok(format) = documents::read(|| report.reader(), format, context.secrets, &mut found) {
+            return Ok((format, found.into_deposits()?));
+        }
     }
-    let text = Decoded::exact(bytes).map_err(|cause| format!("{cause}; {}", NotText::hint()))?.text;
-    let start = text.trim_start();
-    if start.is_empty() {
-        return Err(english!("signal.empty"));
-    }
+    let mut found = Found::new(context);
+    // A parser's error may quote the report.
+    let format =
+        read_text(report, format, context, &mut found).map_err(|cause| context.secrets.mask(&cause).into_owned())?;
+    Ok((format, found.into_deposits()?))
+}
+
+fn read_text(report: &Report, format: Option<Format>, context: &Context, found: &mut Found) -> Result<Format, String> {
+    let text = || TextReader::exact(report.reader());
+    let start = start_of(text()).map_err(|error| NotText::explain(&error))?;
     let format = match format {
+        _ if start.is_empty() => return Err(english!("signal.empty")),
         None if start.starts_with('<') => Some(Format::Cobertura),
         None if ["TN:", "SF:", "#"].iter().any(|tag| start.starts_with(tag)) => Some(Format::Lcov),
         None if !start.starts_with(['{', '[']) => return Err(english!("signal.unknown_format")),
         format => format,
     };
-    let (format, findings) = match format {
-        Some(Format::Lcov) => (Format::Lcov, coverage::lcov(&context.secrets.mask(&text))?),
-        Some(Format::Cobertura) => (Format::Cobertura, coverage::cobertura(&context.secrets.mask(&text))?),
+    let mut coverage = Coverage::new(context.secrets);
+    let format = match format {
+        Some(Format::Lcov) => lcov::read(text(), &mut coverage).map(|()| Format::Lcov),
+        Some(Format::Cobertura) => cobertura::read(text(), &mut coverage).map(|()| Format::Cobertura),
         Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => {
-            from_json(documents::split(text.as_bytes())?, format, context)?
+            return documents::read(text, format, context.secrets, found);
         }
-    };
-    Ok((format, finding::deposits(findings, context)))
+    }?;
+    coverage.add_gaps(found).map(|()| format)
 }
 
-fn from_json(
-    mut documents: Documents,
-    format: Option<Format>,
-    context: &Context,
-) -> Result<(Format, Vec<finding::Finding>), String> {
-    for (_, document) in &mut documents.values {
-        if let Document::Other(value) = document {
-            context.secrets.mask_json(value);
+/// Returns the first few characters after any white space.
+fn start_of(mut text: impl BufRead) -> std::io::Result<String> {
+    let mut start = String::new();
+    while start.len() < 3 {
+        let piece = text.fill_buf()?;
+        if piece.is_empty() {
+            break;
         }
+        let bytes = piece.len();
+        start = (start + &String::from_utf8_lossy(piece)).trim_start().to_owned();
+        text.consume(bytes);
     }
-    let format = match (format, documents.values.first().map(|(_, document)| document)) {
-        (Some(format), _) => format,
-        (_, Some(Document::Sarif(_))) => Format::Sarif,
-        (_, Some(Document::Other(first))) if first.get("alerts").is_some() => Format::Alertmanager,
-        (_, Some(Document::Other(first))) if sentry::recognises(first) => Format::Sentry,
-        _ if documents.enveloped => Format::Sentry,
-        _ => return Err(english!("signal.unknown_format")),
-    };
-    if documents.enveloped && format != Format::Sentry {
-        return Err(english!("signal.unexpected_envelope"));
-    }
-    let read = |document: &Document| match (format, document) {
-        (Format::Sarif, Document::Sarif(log)) => sarif::read(log, context.secrets),
-        (Format::Sarif, Document::Other(_)) => Err(english!("signal.no_runs")),
-        (Format::Alertmanager, Document::Other(value)) => alertmanager::read(value),
-        (Format::Sentry, Document::Other(value)) => sentry::read(value),
-        (Format::Lcov | Format::Cobertura, _) | (_, Document::Sarif(_)) => Err(english!("signal.other_format")),
-    };
-    let mut findings = Vec::new();
-    for (line, document) in &documents.values {
-        let placed = |cause| if documents.values.len() > 1 { format!("line {line}: {cause}") } else { cause };
-        findings.extend(read(document).map_err(placed)?);
-    }
-    Ok((format, findings))
+    Ok(start)
 }

@@ -146,9 +146,17 @@ pub(super) struct Offer {
 
 pub(super) async fn decide(caller: Caller, accepted: bool, reason: String) -> Reply<Offer> {
     Ok(Offer {
-        run: proposals::decide(&caller.client(), Sender::Edge, &caller.id, accepted, &reason, false)
-            .await?
-            .map(|key| key.run.into()),
+        run: proposals::decide(
+            &caller.client(),
+            &*caller.app.host.index().await?,
+            Sender::Edge,
+            &caller.id,
+            accepted,
+            &reason,
+            false,
+        )
+        .await?
+        .map(|key| key.run.into()),
     })
 }
 

@@ -17,6 +17,8 @@ use crate::app::App;
 use crate::request::{Caller, Refusal, Reply};
 
 const ROOT: &str = "/api/v1";
+/// The outcome of a slow action is under this path.
+pub(crate) const PENDING: &str = "/api/v1/pending";
 
 pub(super) struct Api {
     router: Router<Arc<App>>,
@@ -44,9 +46,10 @@ impl Api {
             path.contains("{id}").then(|| json!({"name": "id", "in": "path", "required": true, "schema": text})),
         );
         let error = json!({"type": "object", "properties": {"message": text, "hint": text}});
-        let refusal = json!({"type": "object", "required": ["errors"], "properties": {"errors": {"type": "array", "items": error}}});
+        let refusal = json!({"type": "object", "required": ["errors"], "properties": {"errors": {"type": "array", "items": error}, "waiting_for": text}});
         let reply = |description: &str, schema: Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
         let responses = json!({"200": reply("The request succeeded.", self.schemas.subschema_for::<R>().to_value()), "default": reply("The request was refused or failed.", refusal)});
+        parameters.push(json!({"name": "Prefer", "in": "header", "schema": text, "description": "With `wait=SECONDS`, the reply may take that long. The default is four seconds."}));
         self.paths[path][method] = json!({"summary": summary, "parameters": parameters, "responses": responses});
         &mut self.paths[path][method]
     }
@@ -84,7 +87,9 @@ impl Api {
     {
         let body =
             json!({"required": true, "content": {"application/json": {"schema": self.schemas.subschema_for::<B>()}}});
-        self.describe::<R>("post", path, summary, Vec::new())["requestBody"] = body;
+        let described = self.describe::<R>("post", path, summary, Vec::new());
+        described["requestBody"] = body;
+        described["responses"]["202"] = json!({"description": "The action goes on. `waiting_for` says what it waits for, and a GET of the `Location` gives its outcome."});
         let handler = move |caller: Caller, body: Result<Json<B>, JsonRejection>| async move {
             act(
                 caller,

@@ -15,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::described::Api;
+pub(crate) use self::described::PENDING;
 use crate::app::App;
 use crate::reads::{self, LocationKey, NoInput, Paging, RunFilter};
 use crate::request::{Caller, Reply};

@@ -64,7 +64,7 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
                 span.person { (caller.person.name) @if !caller.person.operates { " (read-only)" } }
             }
         }
-        p #offline.banner hidden role="status" data-keep { "atta does not answer, so this page may be out of date." }
+        p #offline.banner hidden role="status" data-keep { "atta does not answer, so this page may be out of date. " span {} }
         @if let Some(pause) = atta_warden::stops::paused(&stops) { p #paused.banner role="status" { (pause.message) "." } }
         main #main data-live { (page.body) }
     };

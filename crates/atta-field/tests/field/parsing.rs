@@ -17,6 +17,9 @@ fn every_layout_is_read_and_each_occurrence_gets_its_own_id() {
         assert_ne!(first.id, second.id);
         assert_ne!(first.id, parse(text.as_bytes(), day(1.0)).unwrap()[0].id);
     }
+    // A stored message is parsed again by every field server, so its ids must never change.
+    let stem = atta_wire::digest(format!("{} {}", day(0.0), atta_wire::digest(ONE)));
+    assert_eq!(parse(ONE.as_bytes(), day(0.0)).unwrap()[0].id, format!("{stem:.16}-0"));
     assert_eq!(parse(b" []\n", day(0.0)), Ok(Vec::new()));
 }
 

@@ -4,4 +4,4 @@ mod render;
 mod result;
 
 pub use self::render::*;
-pub use self::result::{MAX_RESULT_BYTES, validate};
+pub use self::result::{MAX_RESULT_BYTES, check_size, validate};

@@ -30,11 +30,14 @@ struct ClaimedFinding {
     id: Option<String>,
 }
 
+/// A reader calls this before it parses a result, because a tree takes many times the memory of its text.
+pub fn check_size(json: &str) -> Result<(), String> {
+    if json.len() > MAX_RESULT_BYTES { Err(english!("result.too_large", mib = MAX_RESULT_BYTES >> 20)) } else { Ok(()) }
+}
+
 /// Returns the result, with notes on the defaults that were filled in. An error is shown to the agent's next attempt.
 pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleResult, Vec<String>), String> {
-    if value.to_string().len() > MAX_RESULT_BYTES {
-        return Err(english!("result.too_large", mib = MAX_RESULT_BYTES >> 20));
-    }
+    check_size(&value.to_string())?;
     let claimed = Claimed::deserialize(value).map_err(|error| headline(&english!("result.wrong_shape", error), 300))?;
     let findings = claimed.findings.unwrap_or_default();
     if findings.len() > MAX_FINDINGS {

@@ -15,8 +15,8 @@ pub enum Runner {
 
 impl Runner {
     /// Users can change the names in a report, so the order of a suite's attributes also identifies the runner.
-    pub fn of(root: Element) -> Self {
-        let suite = root.child("testsuite").unwrap_or(root);
+    /// `suite` is the first suite in the root, or else the root.
+    pub fn of(root: &Element, suite: &Element) -> Self {
         let begins = |keys: &str| suite.keys().take(keys.split(' ').count()).eq(keys.split(' '));
         match root.attribute("name") {
             "vitest tests" => Self::Vitest,

@@ -51,7 +51,7 @@ impl<'a> VaryingFolders<'a> {
 }
 
 /// Returns the text that a suite adds to the names of its tests. It is empty if the suite's name has no information.
-pub fn of_suite(suite: Element, outermost: bool, runner: Runner, folders: &VaryingFolders) -> String {
+pub fn of_suite(suite: &Element, outermost: bool, runner: Runner, folders: &VaryingFolders) -> String {
     let name = suite.attribute("name");
     match runner {
         Runner::Node => folders.part(name),
@@ -64,7 +64,7 @@ pub fn of_suite(suite: Element, outermost: bool, runner: Runner, folders: &Varyi
 }
 
 /// Joins the suites, the file, the class and the name. A part that only repeats a later one is left out.
-pub fn of_case(case: Element, suites: &[String], file: &str, runner: Runner, folders: &VaryingFolders) -> String {
+pub fn of_case(case: &Element, suites: &[String], file: &str, runner: Runner, folders: &VaryingFolders) -> String {
     let class = Some(case.attribute("classname")).filter(|class| !class.is_empty()).unwrap_or(case.attribute("class"));
     let own = [file.trim_start_matches("./"), class, case.attribute("name")].map(|part| folders.part(part));
     // Surefire reports nested Java classes in one suite, under the name of any of them.

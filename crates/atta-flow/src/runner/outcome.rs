@@ -37,14 +37,14 @@ struct Failure<'a> {
     text: &'a str,
 }
 
-pub fn of(case: Element) -> Outcome {
+pub fn of(case: &Element) -> Outcome {
     let skipped = case.child("skipped");
     // Node runs a test that is marked as "todo", and does not count its failure.
     if skipped.is_some_and(|skipped| skipped.attribute("type") == "todo") {
         return Outcome::Skipped;
     }
     // The first failure decides, because a clean-up hook often also fails after a failed body.
-    let Some(failure) = case.children().find(|child| ["failure", "error"].contains(&child.tag())) else {
+    let Some(failure) = case.children.iter().find(|child| ["failure", "error"].contains(&child.tag())) else {
         return match case.attribute("status") {
             "failed" | "fail" | "failure" | "errored" | "error" => Outcome::Failed,
             "disabled" | "skipped" | "notrun" => Outcome::Skipped,
@@ -59,7 +59,7 @@ pub fn of(case: Element) -> Outcome {
         is_error: failure.tag() == "error",
         kind: failure.attribute("type"),
         message: failure.attribute("message"),
-        text: failure.text().trim(),
+        text: failure.text.trim(),
     };
     let outside_body = [python, jest, vitest, mocha, node, bats, nextest, go, java];
     if outside_body.iter().any(|sign| sign(&failure)) { Outcome::Unloaded } else { Outcome::Failed }

@@ -122,7 +122,9 @@ fn a_hook_is_found_in_the_source_by_line_and_column() {
             "<testsuites name='vitest tests'><testsuite><testcase name='t'><failure>Error\n ❯ f lib.js:1:1\n \
              ❯ a.test.js:{position}</failure></testcase></testsuite></testsuites>"
         );
-        read_report_with(xml.as_bytes(), &[], &|path| (path == "a.test.js").then(|| source.to_owned())).unwrap()[0].1
+        read_report_with(std::io::Cursor::new(&xml), &[], &|path| (path == "a.test.js").then(|| source.to_owned()))
+            .unwrap()[0]
+            .1
     };
     use Outcome::{Failed, Unloaded};
     assert_eq!(["1:36", "1:65", "2:25", "4:27", "5:1"].map(outcome), [Unloaded, Failed, Unloaded, Failed, Failed]);
@@ -133,7 +135,7 @@ fn no_source_outside_the_project_is_asked_for() {
     for path in ["/other/a.js", "../a.js", "/repo/../a.js"] {
         let case = format!("<testcase name='t'><failure>Error\n    at f ({path}:1:1)</failure></testcase>");
         let xml = format!("<testsuites name='jest tests'>{}</testsuites>", suite(&case));
-        let cases = read_report_with(xml.as_bytes(), &["/repo"], &|path| panic!("{path} was asked for"));
+        let cases = read_report_with(std::io::Cursor::new(&xml), &["/repo"], &|path| panic!("{path} was asked for"));
         assert_eq!(cases, Ok(vec![("t".to_owned(), Outcome::Failed)]));
     }
 }

@@ -1,8 +1,9 @@
 //! A lenient XML reader. Runners copy test output into their reports, including characters that XML forbids.
 
 use std::borrow::Cow;
+use std::io::{Read, Seek};
 
-use atta_text::{Decoded, english};
+use atta_text::{NotText, TextReader, english};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
@@ -14,123 +15,104 @@ atta_text::patterns! {
     REFERENCE = r"(?-u)&(#x|#|)(\w+);";
 }
 
-/// An XML document. Its elements are in a flat list in opening order, so deep nesting cannot overflow the stack.
-pub struct Document {
-    elements: Vec<Stored>,
+/// No runner writes nearly so many on one element.
+const MOST_ATTRIBUTES: usize = 100;
+
+/// An element. It has only the text and the children that its reader has chosen to keep.
+pub struct Element {
+    tag: String,
+    attributes: Vec<(String, String)>,
+    pub text: String,
+    pub children: Vec<Element>,
+}
+
+pub enum Token<'a> {
+    Open(Element),
+    Text(Cow<'a, str>),
+    Close,
+}
+
+/// What is known about a document's encoding once it has been read.
+pub struct Decoding {
     /// This is true if some bytes were invalid in the encoding. They were replaced with U+FFFD.
     pub damaged: bool,
     pub encoding: &'static str,
 }
 
-struct Stored {
-    tag: String,
-    attributes: Vec<(String, String)>,
-    text: String,
-    /// This is the index of the first element after this element's descendants.
-    end: usize,
-}
-
-#[derive(Clone, Copy)]
-pub struct Element<'a> {
-    document: &'a Document,
-    index: usize,
-}
-
-impl Document {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let Decoded { text, encoding, malformed: damaged, .. } = Decoded::new(bytes, Some(encoding_of(bytes)?));
-        let mut reader = quick_xml::Reader::from_str(&text);
-        reader.config_mut().allow_dangling_amp = true;
-        reader.config_mut().expand_empty_elements = true;
-        let (mut elements, mut open) = (Vec::<Stored>::new(), Vec::new());
-        loop {
-            let content = match reader.read_event().map_err(|error| error.to_string())? {
-                Event::Start(start) => {
-                    open.push(elements.len());
-                    elements.push(Stored::new(&start)?);
-                    continue;
-                }
-                Event::End(_) => {
-                    let closed = open.pop().ok_or_else(|| english!("junit.not_open"))?;
-                    elements[closed].end = elements.len();
-                    continue;
-                }
-                Event::Text(text) => text.into_inner(),
-                Event::CData(text) => text.into_inner(),
-                Event::GeneralRef(name) => unescape(&format!("&{};", name.into_inner())).into_owned().into(),
-                Event::Eof => break,
-                // A DOCTYPE is skipped like all other events, so its entities are never expanded.
-                _ => continue,
-            };
-            if let Some(&inner) = open.last() {
-                elements[inner].text += &content;
+/// Passes each token to `take`, with the number of elements that were open before it. There may be several roots,
+/// because a command may append one report to another.
+pub fn scan(
+    mut xml: impl Read + Seek,
+    mut take: impl FnMut(Token, usize) -> Result<(), String>,
+) -> Result<Decoding, String> {
+    let mut head = Vec::new();
+    let read = xml.rewind().and_then(|()| (&mut xml).take(200).read_to_end(&mut head));
+    read.map_err(|error| NotText::explain(&error))?;
+    let text = TextReader::lossy(head.as_slice().chain(xml), Some(encoding_of(&head)?));
+    let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(text), Vec::new());
+    reader.config_mut().allow_dangling_amp = true;
+    reader.config_mut().expand_empty_elements = true;
+    let (mut open, mut has_elements) = (Vec::new(), false);
+    loop {
+        buffer.clear();
+        let level = open.len();
+        let token = match reader.read_event_into(&mut buffer).map_err(|error| error.to_string())? {
+            Event::Start(start) => {
+                let element = Element::new(&start)?;
+                has_elements = true;
+                open.push(element.tag.clone());
+                Token::Open(element)
             }
-        }
-        match open.last() {
-            Some(&inner) => Err(english!("junit.cut_off", tag = elements[inner].tag)),
-            None if elements.is_empty() => Err(english!("junit.no_xml")),
-            None => Ok(Self { elements, damaged, encoding: encoding.name() }),
-        }
+            Event::End(_) => open.pop().map(|_| Token::Close).ok_or_else(|| english!("junit.not_open"))?,
+            Event::Text(text) => Token::Text(text.into_inner()),
+            Event::CData(text) => Token::Text(text.into_inner()),
+            Event::GeneralRef(name) => Token::Text(unescape(&format!("&{};", name.into_inner())).into_owned().into()),
+            Event::Eof => break,
+            // A DOCTYPE is skipped like all other events, so its entities are never expanded.
+            _ => continue,
+        };
+        take(token, level)?;
     }
-
-    /// Returns the root elements. There are several if a command appended one report to another.
-    pub fn roots(&self) -> impl Iterator<Item = Element<'_>> {
-        self.siblings(0, self.elements.len())
-    }
-
-    fn siblings(&self, first: usize, end: usize) -> impl Iterator<Item = Element<'_>> {
-        let before_end = move |index: usize| (index < end).then_some(index);
-        std::iter::successors(before_end(first), move |&index| before_end(self.elements[index].end))
-            .map(|index| Element { document: self, index })
+    match open.last() {
+        Some(tag) => Err(english!("junit.cut_off", tag)),
+        None if !has_elements => Err(english!("junit.no_xml")),
+        None => Ok(Decoding { damaged: reader.get_ref().is_malformed(), encoding: reader.get_ref().encoding().name() }),
     }
 }
 
-impl Stored {
+impl Element {
     fn new(start: &BytesStart) -> Result<Self, String> {
         let mut attributes = Vec::new();
-        for attribute in start.attributes().with_checks(false) {
+        for attribute in start.attributes().with_checks(false).take(MOST_ATTRIBUTES) {
             let attribute = attribute.map_err(|error| error.to_string())?;
             let value = attribute.value.replace("\r\n", " ").replace(['\t', '\n', '\r'], " ");
             attributes.push((attribute.key.into_inner().to_owned(), unescape(&value).into_owned()));
         }
-        Ok(Self { tag: start.local_name().into_inner().to_owned(), attributes, text: String::new(), end: 0 })
-    }
-}
-
-impl<'a> Element<'a> {
-    fn stored(self) -> &'a Stored {
-        &self.document.elements[self.index]
+        let tag = start.local_name().into_inner().to_owned();
+        Ok(Self { tag, attributes, text: String::new(), children: Vec::new() })
     }
 
-    pub fn tag(self) -> &'a str {
-        &self.stored().tag
-    }
-
-    pub fn text(self) -> &'a str {
-        &self.stored().text
+    pub fn tag(&self) -> &str {
+        &self.tag
     }
 
     /// A missing attribute reads as an empty one.
-    pub fn attribute(self, key: &str) -> &'a str {
-        self.stored().attributes.iter().find(|(known, _)| known == key).map_or("", |(_, value)| value)
+    pub fn attribute(&self, key: &str) -> &str {
+        self.attributes.iter().find(|(known, _)| known == key).map_or("", |(_, value)| value)
     }
 
-    pub fn keys(self) -> impl Iterator<Item = &'a str> {
-        self.stored().attributes.iter().map(|(key, _)| key.as_str())
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.attributes.iter().map(|(key, _)| key.as_str())
     }
 
-    pub fn child(self, tag: &str) -> Option<Element<'a>> {
-        self.children().find(|child| child.tag() == tag)
-    }
-
-    pub fn children(self) -> impl Iterator<Item = Element<'a>> {
-        self.document.siblings(self.index + 1, self.stored().end)
+    pub fn child(&self, tag: &str) -> Option<&Element> {
+        self.children.iter().find(|child| child.tag() == tag)
     }
 }
 
 /// Returns the encoding in the XML declaration. A byte-order mark overrides it when the bytes are decoded.
 fn encoding_of(bytes: &[u8]) -> Result<&'static Encoding, String> {
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
+    let head = String::from_utf8_lossy(bytes);
     match (bytes, DECLARED.captures(&head)) {
         ([b'<', 0, ..], _) => Ok(UTF_16LE),
         ([0, b'<', ..], _) => Ok(UTF_16BE),

@@ -17,17 +17,22 @@ pub struct Breakdown {
 impl Breakdown {
     /// Adds up every agent session that has ended, including those that failed.
     pub fn of<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Self {
-        let mut by_role: BTreeMap<String, Vec<Option<&Spend>>> = BTreeMap::new();
-        for run in runs {
-            for attempt in run.ended_sessions() {
-                let role = run.history.part_of(attempt).map(|part| part.role.clone()).unwrap_or_default();
-                by_role.entry(role).or_default().push(attempt.spend.as_ref());
-            }
-        }
+        Self::of_sessions(runs.into_iter().flat_map(Self::sessions))
+    }
+
+    /// Returns the role and the usage of each session that has ended.
+    pub fn sessions(run: &Run) -> impl Iterator<Item = (&str, Option<&Spend>)> {
+        let role = |attempt| run.history.part_of(attempt).map_or("", |part| part.role.as_str());
+        run.ended_sessions().map(move |attempt| (role(attempt), attempt.spend.as_ref()))
+    }
+
+    pub fn of_sessions<'a>(sessions: impl Iterator<Item = (&'a str, Option<&'a Spend>)>) -> Self {
+        let mut by_role: BTreeMap<&str, Vec<Option<&Spend>>> = BTreeMap::new();
+        sessions.for_each(|(role, spend)| by_role.entry(role).or_default().push(spend));
         let all: Vec<Option<&Spend>> = by_role.values().flatten().copied().collect();
         Self {
             total: Totals::of(&all),
-            by_role: by_role.into_iter().map(|(role, spends)| (role, Totals::of(&spends))).collect(),
+            by_role: by_role.into_iter().map(|(role, spends)| (role.to_owned(), Totals::of(&spends))).collect(),
         }
     }
 }

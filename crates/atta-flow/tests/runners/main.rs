@@ -44,7 +44,7 @@ fn observe(command: &str, folder: &Path) -> (String, String) {
     let report = folder.join("report.xml");
     let mut cases = fs::read(&report).map_or(Vec::new(), |xml| {
         fs::remove_file(&report).unwrap();
-        read_report_with(&xml, &[folder.to_str().unwrap()], &text).unwrap()
+        read_report_with(std::io::Cursor::new(&xml), &[folder.to_str().unwrap()], &text).unwrap()
     });
     let settings = Settings::read(command, &text);
     let stopped = stopped_early(command, &settings, ended.status.code().unwrap(), &output, &cases);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use atta_text::english;
-use atta_wire::{CommitId, MAX_SETTINGS_BYTES, Problem};
+use atta_text::{check_settings_size, english};
+use atta_wire::{CommitId, Problem};
 
 use super::repository::Origin;
 
@@ -70,10 +70,7 @@ impl Origin {
 }
 
 fn check_sizes(files: &[(&String, u64)]) -> Result<()> {
-    if let Some((path, _)) = files.iter().find(|(_, size)| *size > MAX_SETTINGS_BYTES as u64) {
-        let message = english!("config.too_large", mib = MAX_SETTINGS_BYTES >> 20);
-        return Err(Problem::new(message, english!("config.too_large_hint")).at(path, 0).into());
-    }
+    files.iter().try_for_each(|(path, size)| check_settings_size(path, *size))?;
     let too_many = || english!("config.too_many_files", most = MOST_FILES, mib = MOST_BYTES >> 20);
     ensure!(
         files.len() <= MOST_FILES && files.iter().map(|(_, size)| size).sum::<u64>() <= MOST_BYTES,

@@ -19,7 +19,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
     let usage = match &args.run {
         Some(prefix) => Breakdown::of([&client.find(prefix).await?.into_run()?]),
-        None => Breakdown::of(&client.bus.runs(&client.repo).await?),
+        None => atta_client::costs::of_all_runs(&client.saved(), &client.repo).await?,
     };
     if global.json {
         print_json(&usage);

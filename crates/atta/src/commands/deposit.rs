@@ -1,12 +1,10 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use atta_client::observe::read_deposits;
-use atta_field::Deposit;
+use atta_client::intake::Intake;
 use atta_field::limits::FILE_BYTES;
-use atta_screen::secrets::Secrets;
 use atta_text::english;
-use atta_wire::Problem;
+use atta_wire::{Problem, STABLE_TRACK};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -28,23 +26,22 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let place = Place::here().await?;
-    let deposits = read(&args.file, &place.secrets()?)?;
+    let secrets = place.secrets()?;
+    let mut intake = Intake::new(String::new(), &secrets);
+    let (file, report) = crate::input::open(&args.file, FILE_BYTES, &english!("cli.type_deposits"));
+    report
+        .map_err(|error| Problem::new(english!("cli.cannot_read", error), english!("cli.deposits_hint")))
+        .and_then(|report| intake.read_deposits(&report, Timestamp::now()))
+        .map_err(|problem| Problem { file, ..problem })?;
+    let count = intake.count();
     if !args.dry_run {
         let client = Client::connect_from(place, global, Need::AnyWorker).await?;
-        client.bus.deposit(&client.repo, &deposits).await?;
+        intake.store(&client.bus, &client.repo, STABLE_TRACK).await?;
     }
-    let count = deposits.len();
     if global.json {
         print_json(&json!({"deposits": count, "dry_run": args.dry_run}));
     } else {
         print(&english!("cli.deposited", dry_run = args.dry_run, count));
     }
     Ok(Exit::Done)
-}
-
-fn read(path: &Path, secrets: &Secrets) -> Result<Vec<Deposit>, Problem> {
-    let (name, read) = crate::input::read(path, FILE_BYTES, &english!("cli.type_deposits"));
-    read.map_err(|error| Problem::new(english!("cli.cannot_read", error), english!("cli.deposits_hint")))
-        .and_then(|bytes| read_deposits(&bytes, Timestamp::now(), secrets))
-        .map_err(|problem| Problem { file: name, ..problem })
 }

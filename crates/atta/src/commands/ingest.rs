@@ -1,11 +1,11 @@
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use atta_client::observe::{read_signals, store_deposits, strengths};
-use atta_text::english;
-
-use atta_connectors::signals::Context;
+use atta_client::intake::Intake;
+use atta_client::observe::strengths;
+use atta_connectors::signals::{Context, LARGEST_INPUT};
+use atta_text::{NotText, english};
+use atta_wire::{Problem, STABLE_TRACK};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -33,29 +33,21 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (config, secrets) = (client.config()?, &client.place.secrets()?);
     let context =
         Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref(), secrets };
-    let (mut all, mut files, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    let mut intake = Intake::new(format!("ingest at {:.0}", context.now), secrets);
+    let (mut files, mut lines) = (Vec::new(), Vec::new());
     for path in &args.files {
-        let name = path.display().to_string();
-        let (format, deposits) = match path == Path::new("-") {
-            true => read_signals("standard input", Ok(std::io::stdin()), None, &context)?,
-            false => read_signals(&name, File::open(path), None, &context)?,
-        };
-        let count = deposits.len();
+        let ((name, report), before) = (crate::input::open(path, LARGEST_INPUT, ""), intake.count());
+        let format = report
+            .map_err(|error| Problem::new(NotText::explain(&error), ""))
+            .and_then(|report| intake.read_signals(&report, None, &context))
+            .map_err(|problem| problem.at(&name, 0))?;
+        let count = intake.count() - before;
         lines.push(safe(&english!("cli.ingested", dry_run = args.dry_run, count, name)));
         files.push(json!({"file": name, "format": format, "deposits": count}));
-        all.extend(deposits);
     }
-    let count = all.len();
+    let count = intake.count();
     if !args.dry_run {
-        store_deposits(
-            &client.bus,
-            &client.repo,
-            atta_wire::STABLE_TRACK,
-            &format!("ingest at {:.0}", context.now),
-            all,
-            secrets,
-        )
-        .await?;
+        intake.store(&client.bus, &client.repo, STABLE_TRACK).await?;
     }
     match global.json {
         true => print_json(&json!({"deposits": count, "files": files, "dry_run": args.dry_run})),

@@ -26,7 +26,7 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
-    let (index, me) = (client.index().await?, client.person().await);
+    let (index, me) = (client.index().await?, if args.mine { client.person().await } else { String::new() });
     let wanted = index.of(&client.repo).into_iter().rev().filter(|(_, run)| !args.mine || run.requester == me);
     let runs: Vec<_> = wanted.take(args.limit.unwrap_or(usize::MAX)).collect();
     if global.json {

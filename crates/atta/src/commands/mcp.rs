@@ -1,16 +1,19 @@
 //! Serves editors and coding assistants. A model may start runs and pass on answers, but it can never approve.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Sender;
+use atta_bus::waits::LONG_WAIT;
+use atta_client::pending::Pending;
 use atta_flow::view::{BriefView, RunView, state_named};
 use atta_text::english;
 use atta_wire::Problem;
 use atta_wire::command::Action;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -22,6 +25,11 @@ use crate::args::Global;
 use crate::client::Client;
 use crate::exit::{Exit, problems_of};
 use crate::local::Need;
+
+/// A model needs this long to call again for the result of a slow call. An old reading would mislead it.
+const KEEP_READING: Duration = Duration::from_secs(30);
+const KEEP_ACTION: Duration = Duration::from_secs(600);
+const ACTIONS: [&str; 2] = ["start", "answer"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,7 +75,11 @@ struct Field {
     scope: Option<String>,
 }
 
-struct Server(Global);
+#[derive(Clone)]
+struct Server {
+    global: Global,
+    pending: Pending<CallToolResult>,
+}
 
 fn tool<T: JsonSchema + 'static>(name: &'static str, description: String, reads: bool) -> Tool {
     Tool::new(name, description, Arc::default())
@@ -77,11 +89,9 @@ fn tool<T: JsonSchema + 'static>(name: &'static str, description: String, reads:
 
 impl Server {
     async fn call(&self, name: &str, arguments: Value) -> Result<Value> {
-        let mut client = Client::connect(
-            &self.0,
-            if ["start", "answer"].contains(&name) { Need::OwnWorker } else { Need::AnyWorker },
-        )
-        .await?;
+        let mut client =
+            Client::connect(&self.global, if ACTIONS.contains(&name) { Need::OwnWorker } else { Need::AnyWorker })
+                .await?;
         Ok(match name {
             "start" => {
                 let Start { task, flow } = from_value(arguments)?;
@@ -163,19 +173,47 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = match self.call(&request.name, Value::Object(request.arguments.unwrap_or_default())).await {
-            Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),
-            Err(error) => CallToolResult::error(
-                problems_of(&error).0.iter().map(|problem| ContentBlock::text(problem.to_string())).collect(),
-            ),
+        let (server, name, arguments) = (self.clone(), request.name, request.arguments.unwrap_or_default());
+        let mut arguments = Value::Object(arguments);
+        arguments.sort_all_objects();
+        let (key, keep) =
+            (format!("{name} {arguments}"), if ACTIONS.contains(&&*name) { KEEP_ACTION } else { KEEP_READING });
+        let work = async move {
+            match server.call(&name, arguments).await {
+                Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),
+                Err(error) => CallToolResult::error(
+                    problems_of(&error).0.iter().map(|problem| ContentBlock::text(problem.to_string())).collect(),
+                ),
+            }
         };
-        Ok(result.into())
+        let (mut outcome, mut told) = (self.pending.answer(&key, LONG_WAIT, keep, work).await, 0.0);
+        loop {
+            // Each call connects by itself, and all its other waits have names.
+            let what = match outcome {
+                Ok(result) => return Ok(result.into()),
+                Err(waits) => waits.innermost().unwrap_or_else(|| english!("waits.broker")),
+            };
+            let unfinished = CallToolResult::error(vec![ContentBlock::text(english!("waits.tool", what))]);
+            // A client that asks for progress can be told without an end to the call.
+            let Some(token) = context.meta.get_progress_token().filter(|_| !context.ct.is_cancelled()) else {
+                return Ok(unfinished.into());
+            };
+            told += 1.0;
+            let progress = ProgressNotificationParam::new(token, told).with_message(english!("waits.waiting", what));
+            let joined = match context.peer.notify_progress(progress).await {
+                Ok(()) => self.pending.join(&key, LONG_WAIT).await,
+                Err(_) => None,
+            };
+            let Some(joined) = joined else { return Ok(unfinished.into()) };
+            outcome = joined;
+        }
     }
 }
 
 pub async fn run(global: &Global) -> Result<Exit> {
-    Server(global.clone()).serve(rmcp::transport::stdio()).await?.waiting().await?;
+    let server = Server { global: global.clone(), pending: Pending::default() };
+    server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(Exit::Done)
 }

@@ -55,13 +55,22 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             ));
         }
         Some(Action::Accept { id, dry_run, detach }) => {
-            match decide(&repo_client, Sender::Operator, &id, true, "", dry_run).await? {
+            match decide(&repo_client, &client.index().await?, Sender::Operator, &id, true, "", dry_run).await? {
                 Some(key) => return detach.then(client, Journal::new(key), global).await,
                 None => (id, "acceptable"),
             }
         }
         Some(Action::Reject { id, reason }) => {
-            decide(&repo_client, Sender::Operator, &id, false, &reason.unwrap_or_default(), false).await?;
+            decide(
+                &repo_client,
+                &client.index().await?,
+                Sender::Operator,
+                &id,
+                false,
+                &reason.unwrap_or_default(),
+                false,
+            )
+            .await?;
             (id, "rejected")
         }
     };

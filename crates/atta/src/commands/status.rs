@@ -1,5 +1,5 @@
 use anyhow::Result;
-use atta_bus::{Bus, Index};
+use atta_bus::Bus;
 use atta_client::status::{Status, WorkerView};
 use atta_text::english;
 use atta_warden::stops::Scope;
@@ -31,8 +31,9 @@ pub async fn run(global: &Global) -> Result<Exit> {
         }
         return Ok(Exit::Done);
     };
-    let (bus, repo, mut index) = (Bus::connect(&address).await?, repo_name(&place, global).ok(), Index::default());
-    let (workers, ()) = tokio::try_join!(bus.workers(), index.refresh(&bus, None))?;
+    let (bus, repo) = (Bus::connect(&address).await?, repo_name(&place, global).ok());
+    let saved = place.saved(&bus);
+    let (workers, index) = tokio::try_join!(bus.workers(), saved.index(None))?;
     let (status, pid) = (
         Status::read(&bus, repo.as_ref(), &index, workers).await?,
         colony.as_ref().and_then(|colony| colony.broker.pid()),

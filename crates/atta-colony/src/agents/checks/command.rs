@@ -222,14 +222,14 @@ fn read_reports(
         return Err(english!("worker.no_report_matches", pattern));
     }
     for report in reports {
-        let xml = files::read(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
+        let xml = files::open(root, report, MAX_OUTPUT_BYTES).map_err(|error| match error.kind() {
             ErrorKind::NotFound => english!("worker.no_report", report),
             _ => english!("worker.report_unreadable", report, error),
         })?;
         // A runner gives paths from its own folder, which in a workspace is that of its report.
         let folders = [Path::new(report).parent().unwrap_or(Path::new("")), Path::new(dir), Path::new("")];
         let source = |path: &str| folders.iter().find_map(|folder| read_text(root, &folder.join(path)));
-        let read = runner::read_report_with(&xml, &places, &source);
+        let read = runner::read_report_with(xml, &places, &source);
         let read = read.map_err(|error| english!("worker.report_not_junit", report, error))?;
         let package = package_of(pattern, report);
         cases.extend(read.into_iter().map(|(name, outcome)| (package.clone() + &name, outcome)));

@@ -1,7 +1,7 @@
 //! Relates a hot location to earlier triage runs, and writes the task for a new one.
 
 use anyhow::Result;
-use atta_client::observe::mask;
+use atta_client::intake::mask;
 use atta_field::triage::{Background, TriageState, task};
 use atta_field::{Candidate, Deposit, Hotspot};
 use atta_wire::Task;

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;
 use atta_flow::features::triage::{NEEDS_PERSON, OWNER_FILES, owners};
-use atta_text::decode_lossy;
-use atta_wire::{Issue, Ticket};
+use atta_text::{decode_lossy, english};
+use atta_wire::{Issue, Problem, Ticket};
 
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
@@ -18,7 +18,12 @@ pub(in crate::edge) async fn file(
     issue: &Issue,
 ) -> Result<Ticket> {
     let origin = &context.repository.origin;
-    let files = origin.files(&attempt.base_commit(), &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await?;
+    let files = origin.files(&attempt.base_commit(), &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await;
+    // A file that is too large costs only the mentions, and not the issue.
+    let files = files.or_else(|error| {
+        attempt.note([english!("edge.owners_not_read", cause = error.downcast::<Problem>()?.headline())]);
+        anyhow::Ok(Default::default())
+    })?;
     let rules = OWNER_FILES.iter().find_map(|path| Some(decode_lossy(files.get(*path)?))).unwrap_or_default();
     let mut people = if issue.path.is_empty() { Vec::new() } else { owners(&rules, &issue.path) };
     if people.is_empty() {

@@ -18,7 +18,7 @@ use serde_json::Value;
 use self::settings::DAYS;
 pub use self::settings::DatadogSettings;
 use self::spans::Signal;
-use super::finding::{Finding, day, deposits};
+use super::finding::{Finding, day};
 use super::{Context, Observed, Source};
 use crate::http::{Client, Method, Request};
 use crate::{Error, Result, Throttle};
@@ -72,7 +72,7 @@ impl Source for Datadog {
         }
         match failure {
             Some(error) if !pass.answered => Err(error),
-            _ => Ok(Observed { deposits: deposits(pass.findings, context), notes: pass.notes }),
+            _ => Ok(Observed { deposits: super::found::deposits(pass.findings, context)?, notes: pass.notes }),
         }
     }
 }

@@ -1,113 +1,146 @@
 //! SARIF 2.1.0. The results of one rule in one file are one finding.
 
-mod parts;
+mod heading;
 mod run;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::io::Read;
 
 use atta_field::meta;
 use atta_screen::secrets::Secrets;
-use atta_text::english;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use atta_text::{JsonReader, english};
+use serde_json::{Map, Value};
 
-use self::parts::each_item;
-use self::run::{Place, Run};
+use self::heading::ITEM_BYTES;
+use self::run::Run;
 use super::finding::{Finding, fingerprint};
+use super::found::{Found, MOST_FINDINGS, TEXT_BYTES, too_many};
 use super::strengths::{DOUBTFUL, FINDING};
+use super::texts::{Text, Texts};
 use crate::json::Lenient;
 
 const MOST_LINES: usize = 30;
 const MOST_MESSAGES: usize = 5;
+/// Only these fields of a result are looked at.
+const USED: [&str; 9] =
+    ["ruleId", "message", "locations", "level", "ruleIndex", "rule", "kind", "baselineState", "suppressions"];
 
 /// What is kept of the results of one rule in one file.
 struct Group {
     count: usize,
-    /// The lowest line numbers, with one more than is shown.
-    lines: BTreeSet<u64>,
-    messages: Vec<String>,
-    justification: Option<String>,
+    /// The lowest line numbers in order, with one more than is shown.
+    lines: Vec<u64>,
+    messages: Vec<Text>,
+    justification: Option<Text>,
     lead: Lead,
 }
 
 /// The first of a group's most severe results.
 struct Lead {
     category: &'static str,
-    place: Place,
-    message: String,
-    help: String,
+    path: Text,
+    line: Option<u64>,
+    message: Text,
+    help: Text,
 }
 
-/// The key is the tool, the path and the rule. Suppressed results have the second group.
-type Groups = BTreeMap<(String, String, String), [Option<Box<Group>>; 2]>;
+struct Groups {
+    /// The key is the tool, the path and the rule. Suppressed results have the second group.
+    by_key: BTreeMap<[Text; 3], [Option<Box<Group>>; 2]>,
+    count: usize,
+    texts: Texts,
+}
 
-pub fn read(log: &RawValue, secrets: &Secrets) -> Result<Vec<Finding>, String> {
-    let (log, mut groups) = (parts::fields(log), Groups::new());
-    if log.get("version").is_some_and(|version| version.get().starts_with("\"1.")) {
-        return Err(english!("signal.sarif_1"));
-    }
-    let read_run = |number, run: &RawValue| {
-        let fields = parts::fields(run);
-        let mut heading = parts::heading(&fields)?;
-        secrets.mask_json(&mut heading);
-        let run = Run::new(&heading);
-        let read_result = |index, text: &RawValue| {
-            let add = parts::tree(text).and_then(|mut result| {
+pub fn check_version(log: &Map<String, Value>) -> Result<(), String> {
+    let is_first = log.get("version").is_some_and(|version| version.text().starts_with("1."));
+    if is_first { Err(english!("signal.sarif_1")) } else { Ok(()) }
+}
+
+/// Reads the value of a log's `runs`, and returns false if that is no list. What a result refers to may come after it,
+/// so `json` skips a run's results, and `behind` then reads them.
+pub fn read_runs<R: Read>(
+    json: &mut JsonReader<R>,
+    behind: &mut JsonReader<R>,
+    secrets: &Secrets,
+    found: &mut Found,
+) -> Result<bool, String> {
+    let mut groups = Groups { by_key: BTreeMap::new(), count: 0, texts: Texts::new(TEXT_BYTES) };
+    let is_list = json.items(|json, number| {
+        let heading = heading::read(json, secrets)?;
+        let (run, start) = (Run::new(&heading), heading.results.ok_or_else(|| english!("signal.no_results", number))?);
+        behind.pass_bytes(start - behind.offset())?;
+        let read = behind.items(|json, index| {
+            let added = json.object(&USED, ITEM_BYTES).map_err(String::from).and_then(|mut result| {
                 secrets.mask_json(&mut result);
-                add(&mut groups, &run, &result)
+                groups.add(&run, &result)
             });
-            add.map_err(|cause| english!("signal.in_result", number, index, cause))
-        };
-        each_item(fields.get("results"), read_result).unwrap_or_else(|| Err(english!("signal.no_results", number)))
-    };
-    each_item(log.get("runs"), read_run).unwrap_or_else(|| Err(english!("signal.no_runs")))?;
-    let mut findings = Vec::new();
-    for ((tool, path, rule), [live, suppressed]) in groups {
+            added.map_err(|cause| english!("signal.in_result", number, index, cause))
+        });
+        read.map(drop)
+    })?;
+    for ([tool, path, rule], [live, suppressed]) in groups.by_key {
         let name = fingerprint("sarif", &[&tool, &rule, &path]);
         // One suppressed result must not cancel the rule's other results in the file.
         let exception = if live.is_none() { name.clone() } else { format!("{name}:suppressed") };
-        findings.extend(live.map(|group| finding(*group, name, &tool, &rule)));
+        if let Some(group) = live {
+            found.add(finding(*group, name, &tool, &rule))?;
+        }
         if let Some(mut group) = suppressed {
-            let reason = group.justification.take().unwrap_or_else(|| english!("signal.suppressed", tool));
-            findings
-                .push(finding(*group, exception, &tool, &rule).accepted(&reason, &english!("signal.suppressed_until")));
+            let reason =
+                group.justification.take().unwrap_or_else(|| english!("signal.suppressed", tool = &*tool).into());
+            found.add(
+                finding(*group, exception, &tool, &rule).accepted(&reason, &english!("signal.suppressed_until")),
+            )?;
         }
     }
-    Ok(findings)
+    Ok(is_list)
 }
 
-fn add(groups: &mut Groups, run: &Run, result: &Value) -> Result<(), String> {
-    if result["message"].is_null() {
-        return Err(english!("signal.no_message"));
-    }
-    let Some(category) = category(run, result) else { return Ok(()) };
-    let (place, message) = (run.place(result)?, run.message(result));
-    let rule = Some(run.rule_id(result)).filter(|id| !id.is_empty()).unwrap_or(&message).to_owned();
-    let (key, line) = ((run.tool.clone(), place.stable.clone(), rule), place.line);
-    let lead = Lead { category, place, message: message.clone(), help: run.rule(result)["helpUri"].text().to_owned() };
-    let group = match &mut groups.entry(key).or_default()[usize::from(is_suppressed(result))] {
-        Some(group) => {
-            if category == FINDING && group.lead.category != FINDING {
-                group.lead = lead;
+impl Groups {
+    fn add(&mut self, run: &Run, result: &Value) -> Result<(), String> {
+        if result["message"].is_null() {
+            return Err(english!("signal.no_message"));
+        }
+        let Some(category) = category(run, result) else { return Ok(()) };
+        let (place, message, texts) = (run.place(result)?, run.message(result), &mut self.texts);
+        let rule = Some(run.rule_id(result)).filter(|id| !id.is_empty()).unwrap_or(&message);
+        let key = [texts.keep(&run.tool)?, texts.keep(&place.stable)?, texts.keep(rule)?];
+        let mut lead = || {
+            let help = texts.keep(run.rule(result).map_or("", |rule| &rule.help))?;
+            let (path, message) = (texts.keep(&place.path)?, texts.keep(&message)?);
+            Ok::<_, String>(Lead { category, path, line: place.line, message, help })
+        };
+        let group = match &mut self.by_key.entry(key).or_default()[usize::from(is_suppressed(result))] {
+            Some(group) => {
+                if category == FINDING && group.lead.category != FINDING {
+                    group.lead = lead()?;
+                }
+                group
             }
-            group
+            None if self.count == MOST_FINDINGS => return Err(too_many()),
+            none => {
+                self.count += 1;
+                // Most groups have one result.
+                let (lines, messages) = (Vec::with_capacity(1), Vec::with_capacity(1));
+                none.insert(Box::new(Group { count: 0, lines, messages, justification: None, lead: lead()? }))
+            }
+        };
+        group.count += 1;
+        if let Some(line) = place.line
+            && let Err(at @ ..=MOST_LINES) = group.lines.binary_search(&line)
+        {
+            group.lines.insert(at, line);
+            group.lines.truncate(MOST_LINES + 1);
         }
-        none => {
-            let (count, lines, messages, justification) = Default::default();
-            none.insert(Box::new(Group { count, lines, messages, justification, lead }))
+        if group.count <= MOST_MESSAGES && group.messages.last().is_none_or(|last| **last != message) {
+            group.messages.push(texts.keep(&message)?);
         }
-    };
-    group.count += 1;
-    group.lines.extend(line);
-    if group.lines.len() > MOST_LINES + 1 {
-        group.lines.pop_last();
+        if group.justification.is_none() {
+            let stated = result["suppressions"].items().iter().find_map(|entry| entry["justification"].some());
+            group.justification = stated.map(|text| texts.keep(&text)).transpose()?;
+        }
+        Ok(())
     }
-    if group.count <= MOST_MESSAGES && group.messages.last() != Some(&message) {
-        group.messages.push(message);
-    }
-    let justification = || result["suppressions"].items().iter().find_map(|entry| entry["justification"].some());
-    group.justification = group.justification.take().or_else(justification);
-    Ok(())
 }
 
 fn category(run: &Run, result: &Value) -> Option<&'static str> {
@@ -134,14 +167,14 @@ fn finding(Group { count, lines, messages, lead, .. }: Group, fingerprint: Strin
             (if lines.len() > 1 { "s" } else { "" }, if lines.len() > MOST_LINES { " and more" } else { "" });
         detail += &format!(" at line{plural} {}{more}", shown.join(", "));
     }
-    let Lead { category, place, message, help } = lead;
-    let (scope, location) = match place.path.as_str() {
+    let Lead { category, path, line, message, help } = lead;
+    let (scope, location) = match &*path {
         "" => ("fingerprint", format!("{tool} {rule}")),
         path => ("file", path.to_owned()),
     };
     Finding::new(&format!("sarif-{tool}"), category, fingerprint, scope, &location)
-        .with(meta::TITLE, &if message == rule { message } else { format!("{rule}: {message}") })
+        .with(meta::TITLE, &if *message == *rule { rule.to_owned() } else { format!("{rule}: {message}") })
         .with(meta::DETAIL, &format!("{detail}\n{}", messages.join("\n")))
         .with(meta::URL, &help)
-        .line(place.line)
+        .line(line)
 }

@@ -6,6 +6,7 @@ use atta_text::english;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::heading::{Component, Heading, Override, Rule};
 use crate::cut;
 use crate::json::Lenient;
 use crate::signals::finding::LONGEST_LOCATION;
@@ -14,10 +15,10 @@ const MOST_BASES: usize = 16;
 const LONGEST_MESSAGE: usize = 1000;
 
 pub struct Run<'a> {
-    json: &'a Value,
+    heading: &'a Heading,
     /// The tool's name in lower case, with dashes between its words.
     pub tool: String,
-    rules: HashMap<&'a str, &'a Value>,
+    rules: HashMap<&'a str, &'a Rule>,
     overrides: HashMap<&'a str, &'a str>,
     folder: String,
 }
@@ -31,62 +32,52 @@ pub struct Place {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(json: &'a Value) -> Self {
-        let tool = &json["tool"];
-        let name = cut(tool["driver"]["name"].text(), 50).to_lowercase();
+    pub fn new(heading: &'a Heading) -> Self {
+        let name = heading.driver.name.to_lowercase();
         let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let components = tool["extensions"].items().iter().chain([&tool["driver"]]);
-        let rules = components.flat_map(|component| component["rules"].items());
-        let overrides = json["invocations"].items().iter().flat_map(|call| call["ruleConfigurationOverrides"].items());
-        let overrides = overrides.filter_map(|entry| {
-            let indexed = || at(&tool["driver"]["rules"], &entry["descriptor"]["index"])["id"].as_str();
-            Some((
-                cut(entry["descriptor"]["id"].as_str().or_else(indexed)?, 200),
-                entry["configuration"]["level"].as_str()?,
-            ))
+        let rules = heading.extensions.iter().chain([&heading.driver]).flat_map(|component| &component.rules);
+        let overrides = heading.overrides.iter().filter_map(|Override { id, index, level }| {
+            let indexed = || Some(&at(&heading.driver.rules, *index)?.id);
+            Some((cut(id.as_ref().or_else(indexed)?, 200), &**level))
         });
         Self {
-            json,
+            heading,
             tool: if words.is_empty() { "unknown".into() } else { words.join("-") },
-            rules: rules.filter_map(|rule| Some((rule["id"].as_str()?, rule))).collect(),
+            rules: rules.filter(|rule| !rule.id.is_empty()).map(|rule| (&*rule.id, &**rule)).collect(),
             overrides: overrides.collect(),
-            folder: decoded(json["invocations"][0]["workingDirectory"]["uri"].text()),
+            folder: decoded(&heading.folder),
         }
     }
 
     /// Finds the rule by its id if the result has one, because some tools get the index wrong.
-    pub fn rule(&self, result: &'a Value) -> &'a Value {
+    pub fn rule(&self, result: &Value) -> Option<&'a Rule> {
         if let Some(rule) = stated_id(result).and_then(|id| self.rules.get(id)) {
-            return rule;
+            return Some(rule);
         }
-        let (tool, reference) = (&self.json["tool"], &result["rule"]);
-        let extension = at(&tool["extensions"], &reference["toolComponent"]["index"]);
-        let component = if extension.is_null() { &tool["driver"] } else { extension };
-        let rule = at(&component["rules"], result.get("ruleIndex").unwrap_or(&reference["index"]));
+        let reference = &result["rule"];
+        let extension = at(&self.heading.extensions, reference["toolComponent"]["index"].as_u64());
+        let Component { rules, .. } = extension.unwrap_or(&self.heading.driver);
+        let rule = at(rules, result.get("ruleIndex").unwrap_or(&reference["index"]).as_u64())?;
         // A result's id may extend its rule's id, as in `CA5350/md5`.
-        if stated_id(result).is_none_or(|id| id.starts_with(rule["id"].text())) { rule } else { &Value::Null }
+        stated_id(result).is_none_or(|id| id.starts_with(&*rule.id)).then_some(rule)
     }
 
     pub fn rule_id(&self, result: &'a Value) -> &'a str {
-        cut(stated_id(result).unwrap_or_else(|| self.rule(result)["id"].text()), 200)
+        cut(stated_id(result).or_else(|| Some(&self.rule(result)?.id)).unwrap_or_default(), 200)
     }
 
     pub fn level(&self, result: &'a Value) -> &'a str {
         let level = result["level"].as_str().or_else(|| self.overrides.get(self.rule_id(result)).copied());
-        level.or_else(|| self.rule(result)["defaultConfiguration"]["level"].as_str()).unwrap_or("warning")
+        level.or_else(|| self.rule(result)?.level.as_deref()).unwrap_or("warning")
     }
 
     pub fn message(&self, result: &'a Value) -> String {
         let message = &result["message"];
         let (id, arguments) = (message["id"].text(), message["arguments"].items());
-        let texts = [
-            &message["text"],
-            &self.rule(result)["messageStrings"][id]["text"],
-            &self.json["tool"]["driver"]["globalMessageStrings"][id]["text"],
-            &message["markdown"],
-            message,
-        ];
-        let text = cut(texts.into_iter().find_map(Value::as_str).unwrap_or(id), LONGEST_MESSAGE);
+        let template =
+            || self.rule(result).and_then(|rule| rule.messages.get(id)).or(self.heading.driver.messages.get(id));
+        let text = message["text"].as_str().or_else(template).or(message["markdown"].as_str()).or(message.as_str());
+        let text = cut(text.unwrap_or(id), LONGEST_MESSAGE);
         // A tool that gives no arguments does not escape braces by doubling them.
         if arguments.is_empty() { text.to_owned() } else { filled(text, arguments) }
     }
@@ -94,12 +85,13 @@ impl<'a> Run<'a> {
     pub fn place(&self, result: &Value) -> Result<Place, String> {
         let mut places = result["locations"].items().iter().map(|location| &location["physicalLocation"]);
         let physical = places.find(|physical| physical.is_object()).unwrap_or(&Value::Null);
-        let mut artifact = &physical["artifactLocation"];
-        if artifact["uri"].is_null() {
-            artifact = &at(&self.json["artifacts"], &artifact["index"])["location"];
-        }
+        let stated = &physical["artifactLocation"];
+        let (uri, mut base_id) = match at(&self.heading.artifacts, stated["index"].as_u64()) {
+            Some(listed) if stated["uri"].is_null() => (&*listed.uri, &*listed.base),
+            _ => (stated["uri"].text(), stated["uriBaseId"].text()),
+        };
         let line = physical["region"]["startLine"].as_u64();
-        let mut path = decoded(artifact["uri"].text());
+        let mut path = decoded(uri);
         if matches!(path.as_str(), "" | ".") {
             return Ok(Place { path: String::new(), stable: String::new(), line });
         }
@@ -107,12 +99,12 @@ impl<'a> Run<'a> {
         let inside = path.strip_prefix(folder).filter(|_| !folder.is_empty()).and_then(|rest| rest.strip_prefix('/'));
         let mut stable = inside.unwrap_or(&path).to_owned();
         for _ in 0..MOST_BASES {
-            artifact = &self.json["originalUriBaseIds"][cut(artifact["uriBaseId"].text(), 200)];
             // A base that is not defined is the root of the repository.
-            if artifact.is_null() || is_absolute(&path) {
+            let Some(artifact) = self.heading.bases.get(cut(base_id, 200)).filter(|_| !is_absolute(&path)) else {
                 return Ok(Place { path, stable, line });
-            }
-            let base = decoded(artifact["uri"].text());
+            };
+            base_id = &artifact.base;
+            let base = decoded(&artifact.uri);
             if !matches!(base.as_str(), "" | ".") {
                 path = format!("{}/{path}", base.trim_end_matches('/'));
             }
@@ -128,8 +120,8 @@ fn stated_id(result: &Value) -> Option<&str> {
     result["ruleId"].as_str().or(result["rule"]["id"].as_str())
 }
 
-fn at<'a>(list: &'a Value, index: &Value) -> &'a Value {
-    index.as_u64().and_then(|index| list.get(usize::try_from(index).ok()?)).unwrap_or(&Value::Null)
+fn at<T>(list: &[T], index: Option<u64>) -> Option<&T> {
+    list.get(usize::try_from(index?).ok()?)
 }
 
 fn decoded(uri: &str) -> String {

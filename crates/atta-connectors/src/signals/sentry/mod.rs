@@ -32,16 +32,10 @@ fn shape(value: &Value) -> Option<Shape> {
 }
 
 pub fn recognises(value: &Value) -> bool {
-    value.as_array().map_or(Some(value), |list| list.first()).is_none_or(|first| shape(first).is_some())
+    shape(value).is_some()
 }
 
 pub fn read(value: &Value) -> Result<Vec<Finding>, String> {
-    let Some(list) = value.as_array() else { return one(value) };
-    let each = (1..).zip(list).map(|(number, item)| one(item).map_err(|cause| format!("item {number}: {cause}")));
-    Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-}
-
-fn one(value: &Value) -> Result<Vec<Finding>, String> {
     let data = &value["data"];
     match shape(value).ok_or_else(|| english!("signal.not_sentry"))? {
         Shape::Event => Ok(Vec::from_iter(event::read(value)?)),

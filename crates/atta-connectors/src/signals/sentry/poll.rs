@@ -12,7 +12,8 @@ use super::issue::Issue;
 use crate::error::Found;
 use crate::http::{Client, Method, Reply, Request, encode};
 use crate::json::{Lenient, lacks};
-use crate::signals::finding::{Finding, deposits};
+use crate::signals::finding::Finding;
+use crate::signals::found::deposits;
 use crate::signals::{Context, Observed, Source};
 use crate::{Error, Result, Throttle};
 
@@ -126,7 +127,7 @@ impl Source for Sentry {
             None if waiting > 0 => notes.push(english!("signal.issues_left", waiting)),
             None => {}
         }
-        Ok(Observed { deposits: deposits(findings, context), notes })
+        Ok(Observed { deposits: deposits(findings, context)?, notes })
     }
 }
 

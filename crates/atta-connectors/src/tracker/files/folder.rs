@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use atta_sandbox::durable;
 use atta_text::{Decoded, NotText, english};
 use unicode_normalization::UnicodeNormalization;
 
@@ -103,16 +104,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let attempt = || {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
-        // The file gets the usual permissions, not the private ones of a temporary file.
-        let mut new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        new.write_all(bytes)?;
-        if let Ok(old) = path.metadata() {
-            new.as_file().set_permissions(old.permissions())?;
-        }
-        new.as_file().sync_all()?;
-        new.persist(path)?;
-        // The file's name must outlive a power cut too, and its folder may be new.
-        folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+        durable::write_shared(path, bytes)?;
+        // The folder may be new, and its name must outlive a power cut too.
+        folder.parent().map_or(Ok(()), durable::sync)
     };
     attempt().map_err(failed(path))
 }

@@ -43,7 +43,13 @@ fn a_bad_report_names_its_line() {
     assert_eq!(refusal("<coverage>\n<packages>"), "line 2: the XML is cut short");
     assert!(refusal("<coverage><project/></coverage>").contains("not Cobertura"));
     assert!(refusal("<!DOCTYPE a [<!ENTITY b 'c'>]><a/>").contains("entities"));
-    // A parser that recursed would overflow the stack here.
-    assert!(refusal(&"<a>".repeat(100_000)).contains("cut short"));
-    assert!(refusal(&["<a>", "</a>"].map(|tag| tag.repeat(100_000)).concat()).contains("not Cobertura"));
+    assert_eq!(refusal("<coverage>\n<packages nam"), "line 2: the XML is cut short");
+    assert!(refusal("<coverage>\n<packages></coverage>").starts_with("line 2: it is not valid XML"));
+    assert!(refusal(&"<coverage>".repeat(100_000)).contains("more than 1000 deep"));
+}
+
+#[test]
+fn a_report_of_too_many_files_is_refused() {
+    let files: String = (0..=200_000).map(|number| format!("SF:{number:x}\n")).collect();
+    assert_eq!(refusal(&files), "it covers more than 200000 files; split it");
 }

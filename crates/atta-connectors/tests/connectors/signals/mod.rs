@@ -8,7 +8,7 @@ mod sentry;
 use std::sync::Arc;
 
 use atta_connectors::Result;
-use atta_connectors::signals::{Context, Format, LARGEST_INPUT, Observed, Source, Strengths, read};
+use atta_connectors::signals::{Context, Format, LARGEST_INPUT, Observed, Report, Source, Strengths};
 use atta_field::Deposit;
 use atta_screen::secrets::Secrets;
 use atta_testbed::{have, shared};
@@ -19,6 +19,12 @@ pub const NOW: &str = "2026-03-20T09:00:00Z";
 
 fn time(text: &str) -> Timestamp {
     text.parse().unwrap()
+}
+
+fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(Format, Vec<Deposit>), String> {
+    let report = Report::new(std::io::Cursor::new(bytes.to_vec())).unwrap();
+    let (format, deposits) = atta_connectors::signals::read(&report, format, context)?;
+    Ok((format, deposits.collect::<Result<_, _>>()?))
 }
 
 fn read_at(bytes: &[u8], now: &str) -> Result<(Format, Vec<Deposit>), String> {
@@ -89,4 +95,26 @@ fn the_context_sets_worker_and_strength() {
     let one = read(event, Some(Format::Sentry), &context).unwrap().1.remove(0);
     assert_eq!((one.worker.as_str(), one.strength, one.half_life_days, one.at), ("mine", 3.0, 14.0, time(NOW)));
     assert!(read(event, Some(Format::Sarif), &context).unwrap_err().contains("no list `runs`"));
+}
+
+#[test]
+fn a_stronger_finding_replaces_its_twin_in_its_place() {
+    let event = |name: &str, level: &str| format!(r#"{{"event_id": "1", "message": "{name}", "level": "{level}"}}"#);
+    let events = [event("One", "warning"), event("Two", "error"), event("One", "error"), event("Two", "warning")];
+    let found = read_at(events.join("\n").as_bytes(), NOW).unwrap().1;
+    let kept: Vec<_> = found.iter().map(|one| (field(one, "title"), field(one, "category"))).collect();
+    assert_eq!(kept, [("One", "runtime_error"), ("Two", "runtime_error")]);
+}
+
+#[test]
+fn an_item_past_its_limit_is_refused_with_its_line() {
+    let (small, large) = (r#"{"event_id": "1", "message": "Oh"}"#, "x".repeat(2 << 20));
+    for report in [
+        format!("{small}\n{}", small.replace("Oh", &large)),
+        format!("[{small},\n{}]", small.replace("Oh", &large)),
+        format!("{{\"alerts\": [\n{}]}}", small.replace("Oh", &large)),
+    ] {
+        assert_eq!(refusal(&report), "line 2: the item there is larger than 2 MiB");
+    }
+    assert_eq!(refusal(&format!("TN:\nSF:{large}")), "line 2: the item there is larger than 1 MiB");
 }

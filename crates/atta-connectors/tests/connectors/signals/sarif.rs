@@ -77,3 +77,15 @@ fn a_failed_scan_is_not_a_clean_one() {
     assert!(refusal(r#"{"version": "1.0.0", "runs": []}"#).contains("version 2.1"));
     assert!(refusal(&log(json!({ "uri": "a/", "uriBaseId": "ROOT" }), 1, json!({})).to_string()).contains("circle"));
 }
+
+#[test]
+fn the_order_of_fields_and_the_size_of_unused_ones_change_nothing() {
+    let usual = log(json!({ "uri": "src/" }), 3, json!({}));
+    let mut turned = log(json!({ "uri": "src/" }), 3, json!({ "codeFlows": ["x".repeat(1 << 20)] }));
+    let run = turned["runs"][0].as_object().unwrap().clone();
+    turned["runs"][0] = run.into_iter().rev().collect();
+    assert_eq!(read_at(turned.to_string().as_bytes(), NOW).unwrap().1, of_json(&usual, Format::Sarif));
+    assert_eq!(deposits(&format!("{usual}\n{usual}"), Format::Sarif), of_json(&usual, Format::Sarif));
+    let large = log(json!({}), 3, json!({ "message": { "text": "x".repeat(1 << 20) } }));
+    assert_eq!(refusal(&large.to_string()), "run 1, result 1: line 1: the item there is larger than 1 MiB");
+}

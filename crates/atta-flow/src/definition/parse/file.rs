@@ -46,15 +46,10 @@ impl Flow {
 
     /// Checks the limits that hold for a flow together with all that it calls. Stored runs are not held to these.
     pub fn check_size(&self, name: &str) -> Result<(), Problem> {
-        let steps = self.all_steps();
-        let (message, hint) = if steps.len() > MAX_STEPS {
-            (
-                english!("flow_file.called_too_long", name, max_steps = MAX_STEPS),
-                english!("flow_file.called_too_long_hint"),
-            )
-        } else if self.depth() > MAX_DEPTH {
+        self.check_length(name)?;
+        let (message, hint) = if self.depth() > MAX_DEPTH {
             (english!("flow_file.nested_too_deep", max_depth = MAX_DEPTH), english!("flow_file.too_deep_hint", name))
-        } else if steps.iter().any(|step| step.actions().len() > MAX_MEMBERS) {
+        } else if self.all_steps().iter().any(|step| step.actions().len() > MAX_MEMBERS) {
             (
                 english!("flow_file.too_many_members", name, most = MAX_MEMBERS),
                 english!("flow_file.too_many_steps_hint"),
@@ -63,6 +58,15 @@ impl Flow {
             return Ok(());
         };
         Err(Problem::new(message, hint))
+    }
+
+    /// The parser also checks this for each flow that is called, because calls multiply the steps.
+    fn check_length(&self, name: &str) -> Result<(), Problem> {
+        if self.all_steps().len() <= MAX_STEPS {
+            return Ok(());
+        }
+        let message = english!("flow_file.called_too_long", name, max_steps = MAX_STEPS);
+        Err(Problem::new(message, english!("flow_file.called_too_long_hint")))
     }
 
     fn depth(&self) -> usize {
@@ -209,11 +213,9 @@ impl Reader<'_> {
         let flow = known.unwrap_or_else(|| Flow::read(source, self.known, self.called, self.depth + 1).map(Arc::new));
         self.called.borrow_mut().insert(name.get_ref().clone(), flow.clone());
         match flow {
-            Ok(flow) if flow.all_steps().len() > MAX_STEPS => self.refuse(
-                name.span(),
-                english!("flow_file.called_too_long", name, max_steps = MAX_STEPS),
-                english!("flow_file.called_too_long_hint"),
-            ),
+            Ok(flow) if let Err(Problem { message, hint, .. }) = flow.check_length(name.get_ref()) => {
+                self.refuse(name.span(), message, hint)
+            }
             flow => flow.map_err(|problems| self.problems.extend(problems.0)).ok(),
         }
     }

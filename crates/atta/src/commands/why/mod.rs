@@ -1,22 +1,29 @@
-use std::collections::BTreeSet;
+mod clues;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use atta_client::triage_history::{self, fix_of};
+use atta_bus::RunKey;
+use atta_client::triage_history::fix_of;
 use atta_field::{Deposit, Hotspot, meta};
 use atta_flow::features::triage;
 use atta_flow::model::PullOutcome;
 use atta_flow::run::Run;
 use atta_text::{english, headline};
 use atta_wire::Problem;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use self::clues::{Clues, may_have_clues, name_of};
 use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::table::table;
 use crate::output::{print, print_json, safe};
+
+const AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,11 +47,14 @@ struct LocationHistory {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (client, thing) = (Client::connect(global, Need::AnyWorker).await?, args.thing.trim().trim_end_matches('/'));
-    let (bus, repo, mut chains) = (&client.bus, &client.repo, Vec::new());
-    for run in triage_history::read_all(bus, repo).await? {
-        chains.push(Chain { fix: fix_of(bus, &run).await?, run });
-    }
-    let named: BTreeSet<_> = chains.iter().filter(|chain| chain.has(thing)).map(Chain::place).collect();
+    let (bus, repo) = (&client.bus, &client.repo);
+    let mut clues = client.saved().facts("clues", repo, may_have_clues, Clues::of).await?;
+    clues.sort_by_key(|run| run.created_at);
+    let (mut judged, others): (Vec<_>, Vec<_>) = clues.iter().partition(|run| run.is_triage());
+    // Of an issue's runs, the latest stays.
+    let fixes: BTreeMap<_, _> = others.into_iter().map(|run| (&run.issue, run)).collect();
+    let is_named = |run: &&&Clues| run.is_named(thing) || fixes.get(&run.issue).is_some_and(|fix| fix.is_named(thing));
+    let named: BTreeSet<_> = judged.iter().filter(is_named).map(|run| (&run.scope, &run.location)).collect();
     let wanted: Vec<_> = match named.is_empty() {
         true => vec![(None, args.thing.trim())],
         false => named.iter().map(|(scope, location)| (Some(scope.as_str()), location.as_str())).collect(),
@@ -54,13 +64,19 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let history = bus.history(repo, scope, location, args.top.into()).await?;
         places.extend(history.into_iter().map(|(hotspot, deposits)| LocationHistory { hotspot, deposits }));
     }
-    chains.retain(|chain| {
-        let own = chain.place();
+    let shown: BTreeSet<_> = places.iter().flat_map(|place| &place.deposits).map(name_of).collect();
+    judged.retain(|run| {
+        let own = (&run.scope, &run.location);
         named.contains(&own)
-            || own.1 == thing
-            || chain.cited().iter().any(|cited| places.iter().any(|place| place.deposits.contains(cited)))
-            || places.iter().any(|place| (&place.hotspot.scope, &place.hotspot.location) == (&own.0, &own.1))
+            || run.location == thing
+            || run.cited.iter().any(|cited| shown.contains(cited))
+            || places.iter().any(|place| (&place.hotspot.scope, &place.hotspot.location) == own)
     });
+    let read = async |clues: &&Clues| {
+        let run = bus.journal(RunKey::new(repo, &clues.run)).await?.into_run()?;
+        anyhow::Ok(Chain { fix: fix_of(bus, &run).await?, run })
+    };
+    let chains: Vec<Chain> = stream::iter(&judged).map(read).buffered(AT_ONCE).try_collect().await?;
     if places.is_empty() && chains.is_empty() {
         let hint = english!("cli.unknown_location_hint");
         return Err(Problem::new(english!("cli.unknown_location", thing = args.thing), hint).into());
@@ -91,16 +107,6 @@ impl Chain {
 
     fn pull(&self) -> Option<&atta_wire::Pull> {
         self.fix.as_ref()?.pull.latest.as_ref()
-    }
-
-    fn has(&self, thing: &str) -> bool {
-        let number = thing.trim_start_matches(['#', '!']);
-        [&self.run]
-            .into_iter()
-            .chain(&self.fix)
-            .any(|run| (thing.len() >= 4 && run.header.id.starts_with(thing)) || run.work.branch == thing)
-            || triage::filed(&self.run).is_some_and(|issue| issue.url == thing || issue.id == number)
-            || self.pull().is_some_and(|pull| pull.url == thing || pull.number.to_string() == number)
     }
 
     fn cited(&self) -> Vec<Deposit> {

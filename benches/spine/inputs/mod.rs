@@ -1,0 +1,5 @@
+//! Measures how time and memory depend on the size of each input.
+
+pub mod growth;
+pub mod memory;
+mod shapes;

@@ -1,0 +1,88 @@
+//! Makes one deposit for each source and id. It keeps the strongest finding, and the first of equally strong ones.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+
+use atta_field::Deposit;
+use atta_field::limits::FILE_BYTES;
+use atta_text::english;
+use ring::digest;
+use tempfile::SpooledTempFile;
+
+use super::finding::Finding;
+use super::{Context, Report};
+
+/// The most different findings in one report.
+pub const MOST_FINDINGS: usize = 200_000;
+/// The limit for the paths and messages of those findings, while the report is read.
+pub const TEXT_BYTES: usize = 64 << 20;
+
+/// A later finding may replace an earlier one, so the deposits wait in a temporary file until the report ends.
+pub struct Found<'a> {
+    context: &'a Context<'a>,
+    /// The strength and the place in `starts`, by the digest of the source and the id.
+    known: HashMap<[u8; 16], (f64, usize)>,
+    /// Where each deposit's line starts.
+    starts: Vec<usize>,
+    lines: BufWriter<SpooledTempFile>,
+    bytes: usize,
+}
+
+pub fn too_many() -> String {
+    english!("signal.too_many_findings", most = MOST_FINDINGS)
+}
+
+fn cannot_hold(error: impl Into<io::Error>) -> String {
+    english!("deposit.cannot_hold", error = error.into())
+}
+
+impl<'a> Found<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self { context, known: HashMap::new(), starts: Vec::new(), lines: BufWriter::new(Report::spool()), bytes: 0 }
+    }
+
+    pub fn add(&mut self, finding: Finding) -> Result<(), String> {
+        let Some(deposit) = finding.deposit(self.context) else { return Ok(()) };
+        let name = digest::digest(&digest::SHA256, format!("{}\0{}", deposit.worker, deposit.id).as_bytes());
+        let name = name.as_ref().first_chunk().copied().unwrap_or_default();
+        let (strength, place) = self.known.entry(name).or_insert((f64::NEG_INFINITY, self.starts.len()));
+        if *strength >= deposit.strength {
+            return Ok(());
+        }
+        *strength = deposit.strength;
+        match self.starts.get_mut(*place) {
+            Some(start) => *start = self.bytes,
+            None => self.starts.push(self.bytes),
+        }
+        let mut line = serde_json::to_vec(&deposit).map_err(cannot_hold)?;
+        line.push(b'\n');
+        self.bytes += line.len();
+        if self.starts.len() > MOST_FINDINGS {
+            return Err(too_many());
+        }
+        if self.bytes > FILE_BYTES {
+            return Err(english!("signal.too_much_text", mib = FILE_BYTES >> 20));
+        }
+        self.lines.write_all(&line).map_err(cannot_hold)
+    }
+
+    /// Returns the deposits in the order in which their ids first came.
+    pub fn into_deposits(self) -> Result<impl Iterator<Item = Result<Deposit, String>> + use<>, String> {
+        let mut lines = BufReader::new(self.lines.into_inner().map_err(cannot_hold)?);
+        lines.rewind().map_err(cannot_hold)?;
+        let mut position = 0;
+        Ok(self.starts.into_iter().map(move |start| {
+            let mut line = Vec::new();
+            lines.seek_relative(start as i64 - position as i64).map_err(cannot_hold)?;
+            position = start + lines.read_until(b'\n', &mut line).map_err(cannot_hold)?;
+            serde_json::from_slice(&line).map_err(cannot_hold)
+        }))
+    }
+}
+
+/// Does the same for the few findings of a poll.
+pub fn deposits(findings: Vec<Finding>, context: &Context) -> crate::Result<Vec<Deposit>> {
+    let mut found = Found::new(context);
+    let added = findings.into_iter().try_for_each(|finding| found.add(finding));
+    added.and_then(|()| found.into_deposits()?.collect()).map_err(crate::Error::Down)
+}
