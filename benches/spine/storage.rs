@@ -18,7 +18,8 @@ const DIFF_BYTES: usize = 2700;
 
 /// The check fails in a run's first round, with 130 KB of output. Each agent prints 27 KB.
 const CONFIG: &str = r#"
-limits.day_steps = 1000000
+limits.day_steps = 100000
+integrator.enabled = false
 tracker = { kind = "files", project = "tickets" }
 
 [checks]
@@ -31,13 +32,17 @@ echo "<testsuite><testcase name='works'>$failure</testcase></testsuite>" > repor
 [agents.default]
 command = ["sh", "-c", '''head -c 20000 /dev/urandom | base64 >&2
 case $ATTA_ROLE-$ATTA_ROUND in
-artist-1) head -c 2000 /dev/urandom | base64 > work.txt; touch broken ;;
+artist-1) head -c 900 /dev/urandom | od -An -tx1 > work.txt; touch broken ;;
 artist-*) rm broken ;;
 integrator-*) echo '{"verdict":"done","summary":"s","output":{"class":"A"}}'; exit ;;
 esac
 echo '{"verdict":"done","summary":"s"}' ''']
 "#;
 const EXPIRED: &str = "colony = { keep_transcripts = '1ms', keep_checkouts = '1ms' }";
+
+fn source(batch: usize, number: usize) -> String {
+    format!("src/{batch}-{number}.txt")
+}
 
 fn run(rig: &Rig) -> Result<()> {
     rig.atta(&["run", "../task.md"]).map(drop)
@@ -46,16 +51,15 @@ fn run(rig: &Rig) -> Result<()> {
 fn add_batches(rig: &Rig, batches: Range<usize>) -> Result<()> {
     for batch in batches {
         rig.sh(&format!(
-            "for n in $(seq {TRIAGE}); do echo $n > src/{batch}-$n.txt; done
-            git add src; git -c user.name=b -c user.email=b@localhost -c gc.auto=0 commit -qm More"
+            "echo {batch} > version; git add version
+            git -c user.name=b -c user.email=b@localhost -c gc.auto=0 commit -qm More"
         ))?;
         std::thread::scope(|scope| {
             let share = || (0..(BATCH - TRIAGE) / AT_ONCE).try_for_each(|_| run(rig));
             let threads: [_; AT_ONCE] = std::array::from_fn(|_| scope.spawn(share));
             threads.into_iter().try_for_each(|thread| thread.join().expect("a run's thread panicked"))
         })?;
-        let deposit =
-            |n| json!({"scope": "file", "location": format!("src/{batch}-{n}.txt"), "worker": "w", "strength": 4});
+        let deposit = |n| json!({"scope": "file", "location": source(batch, n), "worker": "w", "strength": 4});
         std::fs::write(rig.path("deposits.json"), json!(Vec::from_iter((1..=TRIAGE).map(deposit))).to_string())?;
         rig.atta(&["deposit", "../deposits.json"])?;
         let judged = rig.atta(&["integrate"])?;
@@ -81,7 +85,11 @@ fn expire(rig: &Rig) -> Result<[f64; 3]> {
 pub fn measure() -> Result<()> {
     let runs = std::env::var("BENCH_RUNS").map_or(Ok(RUNS), |runs| runs.parse())?;
     let batches = (runs / BATCH).max(2);
-    let rig = || Rig::of(&[("atta.toml", CONFIG), ("src/.keep", ""), ("tickets/.keep", "")]);
+    let rig = || {
+        let sources = (0..batches).flat_map(|batch| (1..=TRIAGE).map(move |n| (source(batch, n), "code\n")));
+        let files = sources.chain([("atta.toml".to_owned(), CONFIG), ("tickets/.keep".to_owned(), "")]);
+        Rig::new(files.map(|(path, text)| (path, text.to_owned())))
+    };
     let rigs = [rig()?, rig()?];
     add_batches(&rigs[0], 0..1)?;
     add_batches(&rigs[1], 0..batches)?;
