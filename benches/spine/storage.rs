@@ -1,6 +1,7 @@
 //! Measures what finished runs leave behind once their retention has passed, and whether they slow a colony down.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -15,6 +16,8 @@ const TRIAGE: usize = 2;
 const AT_ONCE: usize = 3;
 const TURNS: usize = 9;
 const DIFF_BYTES: usize = 2700;
+/// A running broker rewrites its mostly empty files every two minutes.
+const COMPACTION: Duration = Duration::from_secs(125);
 
 /// The check fails in a run's first round, with 130 KB of output. Each agent prints 27 KB.
 const CONFIG: &str = r#"
@@ -72,7 +75,7 @@ fn kilobytes(rig: &Rig, folder: &str) -> Result<f64> {
     Ok(rig.sh(&format!("du -skc {folder} | tail -n 1 | cut -f 1"))?.trim().parse::<f64>()? * 1.024)
 }
 
-/// Returns the size of atta's home before and after retention has passed, and the time of `atta gc`.
+/// Returns the size of atta's home before and after `atta gc`, and that command's time.
 fn expire(rig: &Rig) -> Result<[f64; 3]> {
     rig.atta(&["down"])?;
     let before = kilobytes(rig, "../home")?;
@@ -94,13 +97,17 @@ pub fn measure() -> Result<()> {
     add_batches(&rigs[0], 0..1)?;
     add_batches(&rigs[1], 0..batches)?;
 
-    let ([few_before, few, _], [many_before, many, took]) = (expire(&rigs[0])?, expire(&rigs[1])?);
+    let ([few_before, few_after, _], [many_before, many_after, took]) = (expire(&rigs[0])?, expire(&rigs[1])?);
+    rigs.iter().try_for_each(|rig| rig.atta(&["field"]).map(drop))?;
+    std::thread::sleep(COMPACTION);
+    let (few, many) = (kilobytes(&rigs[0], "../home")?, kilobytes(&rigs[1], "../home")?);
     let diffs = (DIFF_BYTES * (BATCH - TRIAGE)) as f64 / BATCH as f64 / 1000.0;
     let each = |few: f64, many: f64| (many - few) / ((batches - 1) * BATCH) as f64;
     let left = each(few, many) - diffs;
     println!("\n{BATCH} finished runs against {}: storage for each run, beyond its diff", batches * BATCH);
     println!("  within retention  {:7.1} KB", each(few_before, many_before) - diffs);
-    println!("  after retention   {left:7.1} KB  ({}); `atta gc` took {took:.1} s", verdict(left, 100.0));
+    println!("  after atta gc     {:7.1} KB  (it took {took:.1} s)", each(few_after, many_after) - diffs);
+    println!("  two minutes later {left:7.1} KB  ({})", verdict(left, 100.0));
     for stream in ["ATTA_LOGS", "OBJ_atta_blobs", "ATTA_TRANSCRIPTS"] {
         let size = |rig| kilobytes(rig, &format!("../home/colonies/*/broker/data/jetstream/*/streams/{stream}"));
         println!("    {stream:16} {:6.1} KB", each(size(&rigs[0])?, size(&rigs[1])?));
