@@ -11,7 +11,7 @@ fn a_secret_is_refused_and_stored_nowhere_and_the_other_work_is_kept() {
     let mut world =
         World::new("[checks]\ntest = 'env'\n[sandbox]\nenv = ['SHOP_*']\n[screen]\nsecrets = ['SHOP_PIN']").checked();
     world.set("SHOP_PIN", "pin-4711");
-    world.put("task.md", format!("{TASK}\nUse pin-4711.\n"));
+    world.put("task.md", format!("{TASK}\nUse pin-4711 and pg://shop:pass-0815@db.\n"));
     world.script("artist", &format!(
         r#"if [ -e work.txt ]; then echo >> work.txt; echo "{{\"verdict\":\"done\",\"summary\":\"$SHOP_PIN\",\"output\":{{\"commit_message\":\"$SHOP_PIN\"}}}}"; exit; fi
 echo '* -diff' > .gitattributes; echo $SHOP_PIN | tee -a README.md; printf '\0{}' > 'key [1].bin'; plain"#,
@@ -26,7 +26,7 @@ echo '* -diff' > .gitattributes; echo $SHOP_PIN | tee -a README.md; printf '\0{}
     assert_has(world.atta(&["logs", id(&run)]).out, "SHOP_PIN=[masked]");
     assert_eq!(
         world.sh(
-            "git log --all --format=%s -1 --branches='atta/*' --not main; ! grep -rl pin-4711 ../atta/colonies/*/broker"
+            "git log --all --format=%s -1 --branches='atta/*' --not main; ! grep -rlE 'pin-4711|pass-0815' ../atta/colonies/*/broker"
         ),
         "[masked]\n"
     );

@@ -280,7 +280,7 @@ fn a_secret_in_any_field_of_any_signal_is_never_stored() {
     world.put("shop/.env", "API_KEY=Leak-of-a-copied-file");
     let key = format!("ghp_{}", "Leak".repeat(9));
     let everywhere = |secret: &str| {
-        let metadata = json!({secret: [{secret: secret}], "pin": 90210471});
+        let metadata = json!({secret: [{secret: secret}], "pin": 90210471, "log": "pg://a:leak-1@db password=leak-2"});
         json!({"scope": secret, "location": secret, "worker": secret, "id": secret, "strength": 1, "metadata": metadata})
     };
     let deposits = json!(["Leak/of-a-variable", "Leak-of-a-copied-file", &key].map(everywhere));

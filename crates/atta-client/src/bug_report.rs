@@ -36,7 +36,7 @@ impl<'a> BugReport<'a> {
     }
 
     pub fn masked(&self, text: &str) -> String {
-        self.mask.apply(&self.secrets.mask(text))
+        self.mask.apply(&self.secrets.and_logins().mask(text))
     }
 
     /// Adds a file. `read` is awaited only if there is room. A file that cannot be used is left out, with a note.

@@ -32,13 +32,13 @@ pub struct Intake<'a> {
     batch: Batch,
     source: String,
     run: Option<&'a str>,
-    secrets: &'a Secrets,
+    secrets: Secrets,
 }
 
 impl<'a> Intake<'a> {
     /// Each deposit that names no source gets `source`, unless that is empty.
-    pub fn new(source: String, secrets: &'a Secrets) -> Self {
-        Self { batch: Batch::default(), source, run: None, secrets }
+    pub fn new(source: String, secrets: &Secrets) -> Self {
+        Self { batch: Batch::default(), source, run: None, secrets: secrets.and_logins() }
     }
 
     pub fn in_run(self, run: &'a str) -> Self {
@@ -50,7 +50,7 @@ impl<'a> Intake<'a> {
     }
 
     pub fn add(&mut self, mut deposit: Deposit) -> Result<(), Problem> {
-        mask(&mut deposit, self.secrets);
+        mask(&mut deposit, &self.secrets);
         self.add_masked(deposit)
     }
 
@@ -65,7 +65,7 @@ impl<'a> Intake<'a> {
     /// Reads deposits that a person or a program has written. It masks them first, so no error quotes a secret.
     pub fn read_deposits(&mut self, report: &Report, now: Timestamp) -> Result<(), Problem> {
         atta_field::check_size(report.bytes())?;
-        let secrets = self.secrets;
+        let secrets = &self.secrets.clone();
         let mask = |json: &mut Value| {
             if let Some(Value::String(id)) = json.get_mut("id") {
                 mask_id(id, secrets);

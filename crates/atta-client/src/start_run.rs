@@ -159,7 +159,7 @@ impl RepoClient {
 
 /// Masks the secrets in a task, so that they reach neither the broker nor the branch's name.
 pub fn mask_task(started: &mut Started, release: &Release, checkout: Option<&Path>) {
-    let (secrets, Some(task)) = (known_secrets(&release.config, checkout), &mut started.task) else {
+    let (secrets, Some(task)) = (known_secrets(&release.config, checkout).and_logins(), &mut started.task) else {
         return;
     };
     if let Cow::Owned(body) = secrets.mask(&task.body) {

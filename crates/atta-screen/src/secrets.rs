@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use atta_wire::Report;
 use atta_wire::report::Body;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
+
+use crate::logins;
 
 const MASK: &str = "[masked]";
 /// A shorter value could be an ordinary word, unless the user has said that it is secret.
@@ -37,13 +40,16 @@ static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the patterns are fixed")
 });
 
-/// Maps each known secret value to the name that messages use for it.
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeMap<String, String>);
+pub struct Secrets {
+    /// Maps each known secret value to the name that messages use for it.
+    values: BTreeMap<String, String>,
+    masks_logins: bool,
+}
 
 impl std::fmt::Debug for Secrets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.0.values()).finish()
+        f.debug_set().entries(self.values.values()).finish()
     }
 }
 
@@ -61,14 +67,32 @@ fn contains(text: &[u8], value: &str) -> bool {
     memchr::memmem::find(text, value.as_bytes()).is_some()
 }
 
+fn mask_places(places: Vec<Range<usize>>, text: Cow<str>) -> Cow<str> {
+    if places.is_empty() {
+        return text;
+    }
+    let (mut masked, mut copied) = (String::new(), 0);
+    for place in places {
+        masked.extend(text.get(copied..place.start).into_iter().flat_map(|before| [before, MASK]));
+        copied = copied.max(place.end);
+    }
+    (masked + &text[copied..]).into()
+}
+
 impl Secrets {
-    pub const NONE: Self = Self(BTreeMap::new());
+    pub const NONE: Self = Self { values: BTreeMap::new(), masks_logins: false };
+
+    /// Also masks `password=…` and the logins in addresses. This is for tasks and deposits, which come from outside.
+    /// The output of a test keeps them, because an agent must be able to see why the test failed.
+    pub fn and_logins(&self) -> Self {
+        Self { masks_logins: true, ..self.clone() }
+    }
 
     /// Adds a value that the user has named as a secret.
     pub fn add(&mut self, name: &str, value: &str) {
         let lines =
             value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_NAMED && !line.starts_with("-----"));
-        self.0.extend(lines.map(|line| (line.to_owned(), format!("the value of {name}"))));
+        self.values.extend(lines.map(|line| (line.to_owned(), format!("the value of {name}"))));
     }
 
     /// Adds a setting's value if its name and value suggest a secret, or if it is a URL with a password.
@@ -114,7 +138,10 @@ impl Secrets {
 
     /// Returns each known value in `text`, with its name.
     pub fn known<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a str)> {
-        self.0.iter().filter(|(value, _)| contains(text, value)).map(|(value, name)| (value.as_bytes(), name.as_str()))
+        self.values
+            .iter()
+            .filter(|(value, _)| contains(text, value))
+            .map(|(value, name)| (value.as_bytes(), name.as_str()))
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -129,10 +156,10 @@ impl Secrets {
             masked = String::from_utf8_lossy(&SHAPE.replace_all(text.as_bytes(), replace)).into_owned().into();
         }
         // In reverse order, a value is masked before a shorter one that it starts with.
-        for value in self.0.keys().rev().filter(|value| contains(text.as_bytes(), value)) {
+        for value in self.values.keys().rev().filter(|value| contains(text.as_bytes(), value)) {
             masked = masked.replace(value, MASK).into();
         }
-        masked
+        if self.masks_logins { mask_places(logins::find(&masked), masked) } else { masked }
     }
 
     pub fn mask_in_place(&self, text: &mut String) {
@@ -147,7 +174,7 @@ impl Secrets {
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
             Value::Object(fields) => self.mask_fields(fields),
             // A PIN may be written as a number.
-            Value::Number(number) if !self.0.is_empty() && self.0.contains_key(&number.to_string()) => {
+            Value::Number(number) if !self.values.is_empty() && self.values.contains_key(&number.to_string()) => {
                 *json = MASK.into();
             }
             _ => {}
@@ -160,7 +187,12 @@ impl Secrets {
             *fields =
                 std::mem::take(fields).into_iter().map(|(name, value)| (self.mask(&name).into(), value)).collect();
         }
-        fields.values_mut().for_each(|value| self.mask_json(value));
+        for (name, value) in fields {
+            match value {
+                Value::String(text) if self.masks_logins && logins::is_field(name, text) => *text = MASK.into(),
+                value => self.mask_json(value),
+            }
+        }
     }
 
     /// Masks a worker's report, except for a role's result, which is masked as JSON.
@@ -169,7 +201,7 @@ impl Secrets {
             report.notes.iter_mut().map(|note| &mut note.text).chain(&mut report.files).collect();
         for refusal in report.refusals.iter_mut().flat_map(|refusals| &mut refusals.listed) {
             // A host's name is in lower case, whatever the command wrote.
-            if self.0.keys().any(|value| refusal.host.contains(&value.to_lowercase())) {
+            if self.values.keys().any(|value| refusal.host.contains(&value.to_lowercase())) {
                 (refusal.host, refusal.entry) = (MASK.into(), MASK.into());
             }
             texts.extend([&mut refusal.host, &mut refusal.entry]);
@@ -211,5 +243,37 @@ mod tests {
         assert_eq!(secrets.mask(&text), "鍵[masked] [masked] [masked] [masked] [masked]-----END");
         let plain = "postgres a-long-plain-value AKIAIOSFODNN7EXAMPLE task-ant-hill -----BEGIN PRIVATE KEY-----";
         assert_eq!(secrets.mask(plain), plain);
+    }
+
+    #[test]
+    fn text_from_outside_loses_its_logins_and_keeps_its_code() {
+        let secrets = Secrets::NONE.and_logins();
+        // The login is between the bars.
+        for sample in [
+            "psql host=db password=|hunter2| dbname=shop",
+            "DB_PASSWORD=|a$b!c|で接続",
+            "Server=db;Uid=sa;Pwd=|p@ss|;",
+            "jdbc:postgresql://db/shop?user=a&password=|x1|&ssl=true",
+            "connect(password = '|two words|')",
+            r#"{\"password\": \"|x|\"}"#,
+            "--api-key=|0123456789ab|",
+            "postgres://|shop:p@ss#1|@db:5432/shop",
+            "redis://|:x|@cache",
+            "redis://|:password=1@cache|",
+            "|shop:a/b|@tcp(db:3306)/shop",
+            "jdbc:oracle:thin:|scott/tiger|@db",
+        ] {
+            let [before, login, after] = sample.split('|').collect::<Vec<_>>()[..] else { panic!() };
+            let (text, masked) = (format!("{before}{login}{after}"), format!("{before}[masked]{after}"));
+            assert_eq!((secrets.mask(&text), Secrets::NONE.mask(&text)), ((&masked).into(), (&text).into()));
+            assert!(matches!(secrets.mask(&masked), Cow::Borrowed(_)), "{masked}");
+        }
+        let plain = "login(password=form.password, pwd=hash(word), token=name, secret=None) password==other PWD=/srv
+            password: too short, password=$DB_PASSWORD password=<yours> password='' password=*** pg://me:${PASS}@db
+            ssh://git@host:22/a http://host:80?to=a@b.example https://host/@scope/a:b@1";
+        assert_eq!(secrets.mask(plain), plain);
+        let mut json = serde_json::json!({"dbPassword": "x", "token": "name", "password_rule": "long"});
+        secrets.mask_json(&mut json);
+        assert_eq!(json, serde_json::json!({"dbPassword": "[masked]", "token": "name", "password_rule": "long"}));
     }
 }

@@ -142,7 +142,7 @@ async fn task(
             false => left_out += 1,
         }
     }
-    let secrets = connections.secrets();
+    let secrets = connections.secrets().and_logins();
     pieces.iter_mut().for_each(|piece| secrets.mask_in_place(piece));
     let (task, warnings) =
         atta_flow::task::parse_pieces(&pieces, connections.config.tracker.markup == Some(Markup::Textile))?;

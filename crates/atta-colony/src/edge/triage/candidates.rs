@@ -44,7 +44,8 @@ impl Outcomes<'_> {
         let places = bus.history(repo, Some(scope), location, MAX_DEPOSITS).await?;
         let own = places.into_iter().find(|(place, _)| place.location == *location);
         let mut deposits = own.map(|(_, deposits)| deposits).unwrap_or_default();
-        deposits.iter_mut().for_each(|deposit| mask(deposit, self.connections.secrets()));
+        let secrets = self.connections.secrets().and_logins();
+        deposits.iter_mut().for_each(|deposit| mask(deposit, &secrets));
         Ok(deposits)
     }
 
