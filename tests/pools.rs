@@ -1,7 +1,10 @@
 //! A colony with its own broker: several repositories, and pools of agents.
 
+use atta_bus::{Address, Bus};
 use atta_testbed::{Hosting, MockForge, REPO};
+use atta_wire::Reservation;
 use serde_json::Value;
+use tokio::runtime::Handle;
 
 use crate::support::flows::{RELAY_FILE, artist_alone};
 use crate::support::serve::{get, send};
@@ -46,6 +49,34 @@ fn repositories_take_turns_at_a_slot_and_each_gets_its_own_pull_requests() {
     assert_eq!(world.read("agent/order").lines().nth(1), Some(id(&runs[4].1)));
     assert_eq!(forges.each_ref().map(|forge| forge.pulls().len()), [4, 1]);
     assert_eq!(world.json(&["--repo", "small", "ls"], 0).as_array().unwrap().len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_session_that_waits_for_money_leaves_its_slot_and_forgotten_money_comes_back() {
+    let forges = [MockForge::github(), MockForge::github()];
+    let (world, _broker) = colony(&forges, "limits.day_usd = 10\ncolony.lease = '2s'");
+    forges.iter().for_each(|forge| drop(forge.commit("owner", "main", RELAY_FILE, &artist_alone())));
+    world.script("artist", r#"! mkdir "$here/first" || hold artist; plain"#);
+    let _worker = world.serve(&["--slots", "2"]);
+    let url = world.env.iter().find(|(name, _)| name == "ATTA_NATS_URL").unwrap().1.clone();
+    let bus = Bus::connect(&Address { url, ..Address::default() }).await.unwrap();
+    let first = start(&world, "big");
+    world.held("artist");
+    // A restore can bring back the reservation of a run that no conductor will see again.
+    let forgotten = Reservation { repo: "gone".into(), run: "gone".into(), usd: 1.0, ..Reservation::default() };
+    bus.update_accounts(|accounts| accounts.reservations.push(forgotten.clone())).await.unwrap();
+    let second = start(&world, "big");
+    until("it waits", || world.json(&["--repo", "big", "status"], 0).to_string().contains("waiting for money"));
+
+    world.json(&["--repo", "small", "run", "../task.md"], 0);
+    assert_eq!(world.calls(), "artist-1 artist-1");
+    let holders = || {
+        let accounts = tokio::task::block_in_place(|| Handle::current().block_on(bus.accounts())).unwrap();
+        Vec::from_iter(accounts.reservations.into_iter().map(|own| own.run))
+    };
+    until("only the running session has money", || holders() == [id(&first)]);
+    world.release("artist");
+    world.json(&["--repo", "big", "wait", id(&second)], 0);
 }
 
 #[test]

@@ -4,12 +4,15 @@ mod chart;
 mod taken;
 mod users;
 
-use atta_bus::{Address, Bus, Lane, LeaseState, RunKey};
+use std::time::Duration;
+
+use atta_bus::{Address, Bus, Lane, LeaseState, RunKey, Sender, Terms};
 use atta_flow::model::RepoName;
-use atta_wire::{Order, Spend, Usage};
+use atta_wire::order::Work;
+use atta_wire::{Brief, Input, Order, Report, Reserve, Spend, Usage, input};
 
 use self::users::{assert_no_violation, broker, start};
-use crate::support::{World, assert_has, id, project, until};
+use crate::support::{World, assert_has, id, project, step, until};
 
 #[test]
 fn a_restore_needs_no_engine_before_it() {
@@ -39,15 +42,20 @@ fn the_groups_of_compose_start_in_any_order_finish_a_run_and_free_its_output() {
     until("each group answers", || processes.iter().all(|process| !world.worker(process).is_null()));
 
     // The step's lease and report reach the broker through another engine than the one that gave out the order.
-    world.script("artist", "hold work; plain");
+    world.script("artist", r#"hold work; echo >work.txt; say done '"usage":{"input":1,"output":1,"usd":5000}'"#);
     let run = world.start();
     world.held("work");
     drop(processes.pop());
     processes.push(start(&mut world, "engine", &[]));
     world.release("work");
-    world.json(&["wait", id(&run)], 0);
+    let done = world.json(&["wait", id(&run)], 0);
     assert_eq!(world.calls(), "artist-1");
     until("the engine has freed the output", || world.json(&["logs", id(&run)], 0) == serde_json::json!([]));
+    assert_has(
+        &step(&done, "implement")["notes"],
+        "reported $5000.00 for a step that had reserved $10.00. Only $20.00",
+    );
+    until("the day has that amount", || world.json(&["status"], 0)["spent_today_usd"] == 20.0);
     assert_no_violation(&world);
 }
 
@@ -62,7 +70,7 @@ fn pools_may_still_share_the_account_of_an_earlier_users_conf() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_clerk_serves_repositories_in_turn_and_passes_on_spending_and_a_recall() {
+async fn the_clerk_serves_repositories_in_turn_and_bounds_money_by_the_lease() {
     let mut world = World::new("");
     let (_broker, url) = broker(&mut world, &project("helm/atta/files/users.conf"));
     let address = |user: &str| {
@@ -78,6 +86,8 @@ async fn the_clerk_serves_repositories_in_turn_and_passes_on_spending_and_a_reca
         run: "r".into(),
         attempt: 1,
         path: "x".repeat(600_000),
+        work: Some(Work::Role(Brief { budget_usd: Some(3.0), ..Brief::default() })),
+        timeout_millis: 3_600_000,
         ..Order::default()
     };
     let work = async {
@@ -102,15 +112,37 @@ async fn the_clerk_serves_repositories_in_turn_and_passes_on_spending_and_a_reca
             models: prices.map(|usd| Usage { usd, ..Usage::default() }).into(),
             ..Spend::default()
         };
-        assert!(lease.renew(Some(spend([Some(2.0), Some(-9.0)]))).await.unwrap());
+        engine.set_limits(&repos[1], &atta_config::Config::default().limits()).await.unwrap();
+        let greedy = Reserve { usd: Some(9.0), run_money: None };
+        let reserved = async || engine.accounts().await.unwrap().reservations.iter().map(|own| own.usd).sum::<f64>();
+        assert_eq!((pool.reserve(&run, 1, greedy, 0).await.unwrap().usd, reserved().await), (Some(3.0), 3.0));
+        engine.update_accounts(|accounts| accounts.reservations.clear()).await.unwrap();
+        assert_eq!((pool.reserve(&run, 1, greedy, 0).await.unwrap().usd, reserved().await), (Some(3.0), 0.0));
+        assert!(lease.renew(Some(spend([Some(900.0), Some(-9.0)]))).await.unwrap());
         let LeaseState::Held { spend: stored, .. } = engine.lease(&run, attempt).await.unwrap() else { panic!() };
-        assert_eq!(stored, Some(spend([Some(2.0), None])));
+        assert_eq!(stored, Some(Spend { partial: true, ..spend([Some(13.0), None]) }));
         engine.recall(&run, attempt).await.unwrap();
         assert!(!lease.renew(None).await.unwrap());
+
+        // The second attempt has no time, and the third is over with its report.
+        for (attempt, timeout_millis) in [(2, 0), (3, 3_600_000)] {
+            let lane = Lane { repo: Some(&repos[1]), ..lane };
+            engine.send_order(lane, &Order { attempt, timeout_millis, ..order(&repos[1]) }, "").await.unwrap();
+            pool.take_out_of_order(lane).await.unwrap().unwrap();
+            let mut lease = pool.claim(&run, attempt.into(), "worker").await.unwrap().unwrap();
+            assert!(lease.renew(None).await.unwrap());
+            pool.reserve(&run, attempt, greedy, 0).await.unwrap();
+            if timeout_millis > 0 {
+                let report = input::Kind::Report(Report { attempt, ..Report::default() });
+                pool.send_input(Sender::Agents, &run, &Input { kind: Some(report) }).await.unwrap();
+            }
+            assert!(!lease.renew(None).await.unwrap());
+        }
     };
+    let terms = |order: Order| Terms { observes: false, longest: Duration::from_millis(order.timeout_millis) };
     tokio::select! {
         biased;
-        ended = engine.serve_pools(Box::new(|_| Box::pin(async { false }))) => panic!("{ended:?}"),
+        ended = engine.serve_pools(Box::new(move |order| Box::pin(async move { terms(order) }))) => panic!("{ended:?}"),
         () = work => assert_no_violation(&world),
     }
 }

@@ -90,7 +90,7 @@ async fn it_gets_no_order_of_another_pool(node: &User) {
 }
 
 /// Takes the critic's order, which is its pool's, and tries to use that for more. It then gives the attempt up.
-async fn its_permit_is_for_one_attempt(node: &User, default: &User, base: &str) {
+async fn its_permit_is_for_one_attempt(node: &User, default: &User, operator: &User, base: &str) {
     let mut offer = Offer::default();
     while offer.permit.is_empty() {
         offer = node.ask(Kind::Pull(lane("stable", "agent-default")), &[], &[]).await.unwrap();
@@ -113,6 +113,7 @@ async fn its_permit_is_for_one_attempt(node: &User, default: &User, base: &str) 
     for (user, kind, permit, body, refusal) in [
         (node, renew(), &[][..], vec![], "needs a permit"),
         (node, renew(), &offer.permit, vec![], "needs a permit"),
+        (node, Kind::Reserve(Nothing {}), &offer.permit, vec![], "needs a permit"),
         (node, renew(), &changed, vec![], "not valid"),
         (default, renew(), &held, vec![], "another pool"),
         (default, Kind::Ack(Nothing {}), &offer.permit, vec![], "another pool"),
@@ -138,6 +139,19 @@ async fn its_permit_is_for_one_attempt(node: &User, default: &User, base: &str) 
     assert_has(node.fetch("shop", &held, query::Kind::Refresh(Default::default())).await.error, "kind of query");
     node.ask::<()>(Kind::Ack(Nothing {}), &offer.permit, &[]).await.unwrap();
     node.ask::<()>(send(), &held, &report(own)).await.unwrap();
+    assert_eq!(node.ask(Kind::Reserve(Nothing {}), &held, &[]).await, Ok(atta_wire::Grant::default()));
+
+    // The lease now says that it was last renewed long ago.
+    let leases = jetstream::new(operator.0.clone()).get_key_value("atta_leases").await.unwrap();
+    let key = offer.subject.splitn(7, '.').last().unwrap();
+    let lease = atta_wire::Lease::decode(leases.get(key).await.unwrap().unwrap()).unwrap();
+    leases.put(key, atta_wire::Lease { renewed_at: 1, ..lease }.encode_to_vec().into()).await.unwrap();
+    assert_eq!(node.ask(renew(), &held, &[]).await, Ok(false));
+    for kind in [Kind::PutBlob(Nothing {}), Kind::Transcript(Nothing {}), Kind::Deposit(Nothing {})] {
+        assert_has(node.ask::<()>(kind, &held, &[]).await.unwrap_err(), "expired");
+    }
+    assert_has(node.ask::<()>(put("baseline.shop.hosts"), &held, &[]).await.unwrap_err(), "may not");
+    assert_has(node.fetch("shop", &held, fetch()).await.error, "expired");
 }
 
 /// Publishes to the colony's subjects, directly and by having answers sent there.
@@ -217,7 +231,7 @@ async fn each_pool_does_its_job_over_tls_and_a_taken_one_can_do_nothing_else() {
     let names_the_run = |payload: &[u8]| String::from_utf8_lossy(payload).contains(id(&run));
     assert!(heard.len() > 10 && !heard.iter().any(|answer| names_the_run(&answer.payload)));
     drop(overheard);
-    its_permit_is_for_one_attempt(&node, &default, run["base_commit"].as_str().unwrap()).await;
+    its_permit_is_for_one_attempt(&node, &default, &operator, run["base_commit"].as_str().unwrap()).await;
     workers.push(start(&mut world, "agents-node", &["--pool", "node"]));
     assert_eq!(world.json(&["wait", id(&run)], 3)["reason"], "screen");
     assert_has(world.atta(&["logs", id(&run)]).out, "critic says done");

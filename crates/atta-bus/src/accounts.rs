@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use atta_flow::engine::accounts::reserve;
 use atta_flow::model::{Micros, RepoName};
-use atta_wire::clerk_request::Kind;
+use atta_wire::clerk_request::{Kind, Nothing};
 use atta_wire::{Accounts, DaySpend, Grant, Reservation, Reserve};
 
 use crate::clerk_client::request;
@@ -39,7 +39,7 @@ impl Bus {
     /// Reserves money for an attempt that this worker holds. The conductor returns it when the attempt has ended.
     pub async fn reserve(&self, key: &RunKey, attempt: u32, wish: Reserve, now: i64) -> Result<Grant> {
         if let Some(clerk) = &self.0.clerk {
-            return clerk.ask(request(Kind::Reserve(wish), clerk.permit(key, attempt)?)).await;
+            return clerk.ask(request(Kind::Reserve(Nothing {}), clerk.permit(key, attempt)?)).await;
         }
         let own = Reservation { repo: key.repo.to_string(), run: key.run.to_string(), attempt, usd: 0.0, at: now };
         // The conductor records a session's spending before it ends the reservation. So the spending is read after the

@@ -243,6 +243,7 @@ impl Call {
         let permit = self.bus.verify(&permit).await?;
         let is_own = permit.holds_lease && subject.as_str() == format!("{POOL_FETCH}.{}", permit.repo);
         ensure!(is_own, "the permit is not for this repository");
+        self.bus.check_in_force(&permit).await?;
         Ok(kind.filter(|kind| prefix_of(kind) == FETCH))
     }
 

@@ -1,6 +1,7 @@
 //! A pool's connection to the engine's clerk. The pool's account cannot reach JetStream, so the clerk acts for it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -25,14 +26,14 @@ const WAIT_FOR_EACH_PART: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(100);
 
-type Permits = Mutex<BTreeMap<(RunKey, u32), Vec<u8>>>;
+type Permits<P> = Mutex<BTreeMap<(RunKey, u32), P>>;
 
 pub(crate) struct ClerkClient {
     client: async_nats::Client,
     /// The permits that came with orders, until these are claimed or returned.
-    pub offered: Permits,
-    /// The permits that came with leases, until their reports are sent.
-    pub held: Permits,
+    pub offered: Permits<Vec<u8>>,
+    /// The permits that came with leases, until their reports are sent. Each is shared with its `HeldLease`.
+    pub held: Permits<Arc<[u8]>>,
     is_answering: AtomicBool,
     recoveries: AtomicU64,
 }
@@ -71,14 +72,19 @@ impl ClerkClient {
     }
 
     pub fn permit(&self, run: &RunKey, attempt: u32) -> Result<Vec<u8>> {
-        self.held.lock().get(&(run.clone(), attempt)).cloned().context("this worker does not hold that attempt")
+        self.held
+            .lock()
+            .get(&(run.clone(), attempt))
+            .map(|permit| permit.to_vec())
+            .context("this worker does not hold that attempt")
     }
 
     /// Returns the permits of the attempts that this worker holds in a repository, or in any.
     pub fn permits_in(&self, repo: Option<&str>) -> Vec<Vec<u8>> {
         let held = self.held.lock();
         let wanted = held.iter().filter(|((run, _), _)| repo.is_none_or(|repo| run.repo == repo));
-        wanted.map(|(_, permit)| permit.clone()).collect()
+        // A report that could not be sent leaves a permit behind, which expires because nobody renews its lease.
+        wanted.filter(|(_, permit)| Arc::strong_count(permit) > 1).map(|(_, permit)| permit.to_vec()).collect()
     }
 
     /// Returns one of [`Self::permits_in`]. It is empty if there is none, and the clerk then decides if it needs one.

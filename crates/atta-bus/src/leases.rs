@@ -1,12 +1,14 @@
 //! Leases. An attempt's lease is created once and never freed, so an order that comes twice runs once.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use atta_flow::model::AttemptNo;
 use atta_wire::clerk_request::{Kind, Renew};
 use atta_wire::{Lease, Spend};
 
 use crate::clerk_client::{ClerkClient, request};
-use crate::state::{Stored, read, swap};
+use crate::state::{Stored, read, swap, update};
 use crate::{Bus, RunKey, random_id};
 
 pub struct HeldLease {
@@ -15,7 +17,7 @@ pub struct HeldLease {
     lease: Lease,
     revision: u64,
     /// In a pool's account, the clerk keeps the lease, and the worker has only this permit.
-    permit: Vec<u8>,
+    permit: Arc<[u8]>,
 }
 
 pub enum LeaseState {
@@ -33,15 +35,27 @@ impl Bus {
             return Ok(permit.map(|permit| HeldLease { bus: self.clone(), key, lease, revision: 0, permit }));
         }
         let revision = swap(&self.0.leases, &key, &lease, 0).await?;
-        Ok(revision.map(|revision| HeldLease { bus: self.clone(), key, lease, revision, permit: Vec::new() }))
+        Ok(revision.map(|revision| HeldLease { bus: self.clone(), key, lease, revision, permit: Arc::default() }))
     }
 
-    /// Returns the lease as its holder has it, or `None` if nobody holds it.
-    pub(crate) async fn claimed(&self, run: &RunKey, attempt: AttemptNo) -> Result<Option<HeldLease>> {
-        let key = format!("{run}.{attempt}");
-        let Stored { value, revision } = read::<Lease>(&self.0.leases, &key).await?;
-        let held = value.filter(|lease| !lease.worker.is_empty());
-        Ok(held.map(|lease| HeldLease { bus: self.clone(), key, lease, revision, permit: Vec::new() }))
+    /// Returns true if the attempt's lease belongs to the worker of `own`, now or since an earlier call.
+    pub(crate) async fn create_lease(&self, run: &RunKey, attempt: u32, own: &Lease) -> Result<bool> {
+        Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), own, 0).await?.is_some()
+            || self.stored_lease(run, attempt).await?.worker == own.worker)
+    }
+
+    /// The lease is empty if the attempt has none.
+    pub(crate) async fn stored_lease(&self, run: &RunKey, attempt: u32) -> Result<Lease> {
+        Ok(read(&self.0.leases, &format!("{run}.{attempt}")).await?.value.unwrap_or_default())
+    }
+
+    pub(crate) async fn update_lease<T>(
+        &self,
+        run: &RunKey,
+        attempt: u32,
+        change: impl Fn(&mut Lease) -> T,
+    ) -> Result<T> {
+        update(&self.0.leases, &format!("{run}.{attempt}"), change).await
     }
 
     pub async fn lease(&self, run: &RunKey, attempt: AttemptNo) -> Result<LeaseState> {
@@ -55,42 +69,31 @@ impl Bus {
 
     /// Revokes the lease, unless it has been renewed since `revision`. Returns true if it did.
     pub async fn expire(&self, run: &RunKey, attempt: AttemptNo, revision: u64, spend: Option<Spend>) -> Result<bool> {
-        Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), &Lease { spend, ..Lease::default() }, revision)
-            .await?
-            .is_some())
+        // The rest of the lease says what a late report may still count.
+        let revoked = Lease { worker: String::new(), spend, ..self.stored_lease(run, attempt.get()).await? };
+        Ok(swap(&self.0.leases, &format!("{run}.{attempt}"), &revoked, revision).await?.is_some())
     }
 
     /// Asks the attempt's worker to stop. If the attempt has no worker yet, none will start it.
     pub async fn recall(&self, run: &RunKey, attempt: AttemptNo) -> Result<()> {
-        let key = format!("{run}.{attempt}");
-        loop {
-            let stored: Stored<Lease> = read(&self.0.leases, &key).await?;
-            let recalled = Lease { recalled: true, ..stored.value.unwrap_or_default() };
-            if swap(&self.0.leases, &key, &recalled, stored.revision).await?.is_some() {
-                return Ok(());
-            }
-        }
+        self.update_lease(run, attempt.get(), |lease| lease.recalled = true).await
     }
 }
 
 /// The claimant's name is random, because the clerk gives the permit to anyone who repeats the claim.
-async fn claim_through(clerk: &ClerkClient, attempt: (RunKey, u32)) -> Result<Option<Vec<u8>>> {
+async fn claim_through(clerk: &ClerkClient, attempt: (RunKey, u32)) -> Result<Option<Arc<[u8]>>> {
     let Some(offered) = clerk.offered.lock().remove(&attempt) else { return Ok(None) };
     let permit: Vec<u8> = clerk.ask(request(Kind::Claim(random_id(26)), offered)).await?;
-    Ok(Some(permit).filter(|permit| !permit.is_empty()).inspect(|permit| {
+    Ok(Some(Arc::<[u8]>::from(permit)).filter(|permit| !permit.is_empty()).inspect(|permit| {
         clerk.held.lock().insert(attempt, permit.clone());
     }))
 }
 
 impl HeldLease {
-    pub(crate) fn holder(&self) -> &str {
-        &self.lease.worker
-    }
-
     /// Returns false once the lease is lost or recalled. A recalled lease is still renewed, until the report is sent.
     pub async fn renew(&mut self, spend: Option<Spend>) -> Result<bool> {
         if let Some(clerk) = &self.bus.0.clerk {
-            return clerk.ask(request(Kind::Renew(Renew { spend }), self.permit.clone())).await;
+            return clerk.ask(request(Kind::Renew(Renew { spend }), self.permit.to_vec())).await;
         }
         let leases = &self.bus.0.leases;
         self.lease.spend = spend;

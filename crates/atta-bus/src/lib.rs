@@ -41,7 +41,7 @@ pub use backup::Backup;
 pub use batch::Batch;
 pub use blob_life::StoredBlob;
 pub use calls::{Call, Calls, QUERY_TIMEOUT, query_result};
-pub use clerk::Observes;
+pub use clerk::{Terms, TermsOf};
 pub use connect::{Address, BrokerTooOld, OLDEST_SERVER, check_version};
 pub use deposits::Folded;
 pub use handles::Bus;

@@ -1,13 +1,18 @@
 //! Signs and verifies permits. A permit proves that the clerk gave a worker an order or a lease.
 
 use anyhow::{Context, Result, ensure};
-use atta_flow::model::RepoName;
+use atta_flow::engine::pool_lease::is_in_force;
+use atta_flow::model::{Micros, RepoName};
 use atta_wire::{Message, Permit};
 use ring::hmac;
 
 use crate::{Bus, RunKey};
 
 const TAG_BYTES: usize = 32;
+
+pub(crate) fn now() -> Micros {
+    Micros(jiff::Timestamp::now().as_microsecond())
+}
 
 pub(crate) fn run_of(permit: &Permit) -> RunKey {
     RunKey::new(&RepoName::from(&permit.repo), &permit.run)
@@ -32,5 +37,14 @@ impl Bus {
         let (permit, (tag, bytes)) = (contents(signed)?, signed.split_at(TAG_BYTES));
         ensure!(hmac::verify(&self.permit_key().await?, bytes, tag).is_ok(), "the permit is not valid");
         Ok(permit)
+    }
+
+    /// Fails if the permit's attempt has been over for a while.
+    pub(crate) async fn check_in_force(&self, permit: &Permit) -> Result<()> {
+        ensure!(
+            is_in_force(&self.stored_lease(&run_of(permit), permit.attempt).await?, now()),
+            "the permit has expired"
+        );
+        Ok(())
     }
 }

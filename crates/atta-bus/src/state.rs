@@ -29,6 +29,32 @@ pub(crate) async fn swap(bucket: &Bucket, key: &str, value: &impl Message, revis
     bucket.write(key, value.encode_to_vec().into(), Some(revision)).await
 }
 
+/// Applies `change` by compare-and-set, and repeats it after a conflict. An unchanged value is not written.
+pub(crate) async fn update<M: Message + Default + Clone + PartialEq, T>(
+    bucket: &Bucket,
+    key: &str,
+    change: impl Fn(&mut M) -> T,
+) -> Result<T> {
+    update_with(bucket, key, || ready(Ok(())), move |value, ()| change(value)).await
+}
+
+async fn update_with<M: Message + Default + Clone + PartialEq, G: Future<Output = Result<F>>, F, T>(
+    bucket: &Bucket,
+    key: &str,
+    gather: impl Fn() -> G,
+    change: impl Fn(&mut M, F) -> T,
+) -> Result<T> {
+    loop {
+        let Stored { value, revision } = read::<M>(bucket, key).await?;
+        let (known, facts) = (value.unwrap_or_default(), gather().await?);
+        let mut value = known.clone();
+        let answer = change(&mut value, facts);
+        if value == known || swap(bucket, key, &value, revision).await?.is_some() {
+            return Ok(answer);
+        }
+    }
+}
+
 impl Bus {
     pub async fn limits(&self, repo: &RepoName) -> Result<Option<Limits>> {
         Ok(read(&self.0.state, &RepoKey::Limits.of(repo)).await?.value)
@@ -41,13 +67,12 @@ impl Bus {
         Ok(())
     }
 
-    /// Applies `change` by compare-and-set, and repeats it after a conflict. An unchanged value is not written.
     pub(crate) async fn update<M: Message + Default + Clone + PartialEq, T>(
         &self,
         key: &str,
         change: impl Fn(&mut M) -> T,
     ) -> Result<T> {
-        self.update_with(key, || ready(Ok(())), move |value, ()| change(value)).await
+        update(&self.0.state, key, change).await
     }
 
     /// Like `update`, for a change that depends on other stored values. In each try, `gather` reads them after the key.
@@ -57,15 +82,7 @@ impl Bus {
         gather: impl Fn() -> G,
         change: impl Fn(&mut M, F) -> T,
     ) -> Result<T> {
-        loop {
-            let Stored { value, revision } = read::<M>(&self.0.state, key).await?;
-            let (known, facts) = (value.unwrap_or_default(), gather().await?);
-            let mut value = known.clone();
-            let answer = change(&mut value, facts);
-            if value == known || swap(&self.0.state, key, &value, revision).await?.is_some() {
-                return Ok(answer);
-            }
-        }
+        update_with(&self.0.state, key, gather, change).await
     }
 
     pub async fn stops(&self) -> Result<Stops> {

@@ -6,6 +6,7 @@
 
 mod data;
 mod keys;
+mod leases;
 mod orders;
 mod shared;
 
@@ -20,7 +21,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use self::shared::Clerk;
-pub use self::shared::Observes;
+pub use self::shared::{Terms, TermsOf};
 use crate::clerk_client::PART_BYTES;
 use crate::subjects::POOLS;
 use crate::unreadable::Unreadable;
@@ -33,8 +34,8 @@ const REQUEST_BYTES: usize = 32 << 10;
 
 impl Bus {
     /// Answers the requests of pools until the connection is closed.
-    pub async fn serve_pools(&self, observes: Observes) -> Result<()> {
-        let clerk = Arc::new(Clerk { bus: self.clone(), observes, idle: Mutex::default() });
+    pub async fn serve_pools(&self, terms_of: TermsOf) -> Result<()> {
+        let clerk = Arc::new(Clerk { bus: self.clone(), terms_of, idle: Mutex::default() });
         let (mut calls, mut answers) = (self.calls(&format!("{POOLS}.*.clerk"), "engine").await?, JoinSet::new());
         let mut budgets = HashMap::<String, Arc<Semaphore>>::new();
         loop {
@@ -80,6 +81,7 @@ impl Clerk {
             permit.as_ref().filter(|permit| permit.holds_lease == holds_lease).context("that needs a permit")
         };
         let (offered, held) = (|| with(false), || with(true));
+        let in_force = async || self.bus.check_in_force(held()?).await.and(held());
         Ok(match request.kind.take().context("this engine does not know that request")? {
             Kind::Hello(_) => pool.to_owned().encode_to_vec(),
             Kind::Pull(lane) => self.pull(pool, &lane).await?.encode_to_vec(),
@@ -89,18 +91,20 @@ impl Clerk {
             Kind::PutBack(_) => self.settle(offered()?, "-NAK").await?.encode_to_vec(),
             Kind::Claim(claimant) => self.claim(offered()?, &claimant).await?.encode_to_vec(),
             Kind::Renew(renew) => self.renew(held()?, renew.spend).await?.encode_to_vec(),
-            Kind::Reserve(wish) => self.reserve(held()?, wish).await?.encode_to_vec(),
+            Kind::Reserve(_) => self.reserve(held()?).await?.encode_to_vec(),
             Kind::Report(_) => self.report(held()?, request).await?.encode_to_vec(),
-            Kind::Transcript(_) => self.transcript(held()?, &request.body).await?.encode_to_vec(),
-            Kind::Deposit(_) => self.deposit(held()?, request).await?.encode_to_vec(),
-            Kind::PutBlob(_) => self.put_blob(held()?, request).await?.encode_to_vec(),
-            Kind::PutPart(_) => self.put_part(held()?, &request.body).await?.encode_to_vec(),
+            Kind::Transcript(_) => self.transcript(in_force().await?, &request.body).await?.encode_to_vec(),
+            Kind::Deposit(_) => self.deposit(in_force().await?, request).await?.encode_to_vec(),
+            Kind::PutBlob(_) => self.put_blob(in_force().await?, request).await?.encode_to_vec(),
+            Kind::PutPart(_) => self.put_part(in_force().await?, &request.body).await?.encode_to_vec(),
             // A name is a hash or is random, so only a worker that was given it knows it.
             Kind::Read(read) => self.read(&read).await?.encode_to_vec(),
             Kind::DropTransfer(name) => self.bus.drop_transfer(data::object_name(&name)?).await?.encode_to_vec(),
-            Kind::GetKey(key) => self.get_key(pool, held().ok(), &key).await?.encode_to_vec(),
-            Kind::PutKey(write) => self.put_key(pool, held().ok(), &write, request.body).await?.encode_to_vec(),
-            Kind::DeleteKey(key) => self.delete_key(pool, held().ok(), &key).await?.encode_to_vec(),
+            Kind::GetKey(key) => self.get_key(pool, in_force().await.ok(), &key).await?.encode_to_vec(),
+            Kind::PutKey(write) => {
+                self.put_key(pool, in_force().await.ok(), &write, request.body).await?.encode_to_vec()
+            }
+            Kind::DeleteKey(key) => self.delete_key(pool, in_force().await.ok(), &key).await?.encode_to_vec(),
         })
     }
 }

@@ -1,19 +1,21 @@
-//! Gives a pool its own orders, and takes leases and reports only from the worker that holds the attempt.
+//! Gives a pool its own orders.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use async_nats::HeaderMap;
-use atta_flow::model::{RepoName, Sender};
+use atta_flow::engine::accounts::wish;
+use atta_flow::model::RepoName;
 use atta_text::is_name;
 use atta_wire::clerk_answer::{Names, Offer};
-use atta_wire::{ClerkRequest, Grant, Input, Message, Order, Permit, Reserve, Spend, clerk_request, input};
+use atta_wire::order::Work;
+use atta_wire::{Order, Permit, clerk_request};
 use tokio::time::sleep;
 
-use super::shared::Clerk;
+use super::shared::{Clerk, Terms};
 use crate::blobs::{header, packed};
 use crate::consumers::{agents_lane, of_lane};
-use crate::permits::run_of;
+use crate::permits::now;
 use crate::queues::TRACE_HEADER;
 use crate::scan::next_after;
 use crate::subjects::Lane;
@@ -23,13 +25,6 @@ const NEW_LANE_POLL: Duration = Duration::from_millis(250);
 
 fn own_lane<'a>(pool: &'a str, lane: &'a clerk_request::Lane) -> Result<Lane<'a>> {
     agents_lane(pool, &lane.track, &lane.name).context("that names no lane of agents")
-}
-
-/// A negative price would take other runs' spending off the day's total.
-fn drop_false_prices(spend: &mut Option<Spend>) {
-    for usage in spend.iter_mut().flat_map(|spend| &mut spend.models) {
-        usage.usd = usage.usd.filter(|usd| usd.is_finite() && *usd >= 0.0);
-    }
 }
 
 impl Clerk {
@@ -77,6 +72,7 @@ impl Clerk {
         let Ok(order) = order.inspect_err(|error| tracing::warn!("dropping an order: {error:#}")) else {
             return Ok(None);
         };
+        let Terms { observes, longest } = (self.terms_of)(order.clone()).await;
         let permit = Permit {
             pool: pool.to_owned(),
             repo: order.repo.clone(),
@@ -85,7 +81,10 @@ impl Clerk {
             track: order.track.clone(),
             holds_lease: false,
             ack: ack.to_owned(),
-            observes: (self.observes)(order).await,
+            observes,
+            wish: if let Some(Work::Role(brief)) = &order.work { Some(wish(brief)) } else { None },
+            longest_millis: longest.as_millis() as u64,
+            offered_at: now().0,
         };
         Ok(Some(Offer {
             permit: self.bus.sign(&permit).await?,
@@ -108,38 +107,5 @@ impl Clerk {
     pub async fn settle(&self, permit: &Permit, how: &'static str) -> Result<()> {
         ensure!(!permit.ack.is_empty(), "that order has left its queue");
         Ok(self.bus.0.client.publish(permit.ack.clone(), how.into()).await?)
-    }
-
-    /// Returns the holder's permit, or nothing if another worker has claimed the attempt.
-    pub async fn claim(&self, permit: &Permit, claimant: &str) -> Result<Vec<u8>> {
-        ensure!(is_name(claimant), "that names no claimant");
-        let (run, attempt) = (run_of(permit), permit.attempt.into());
-        if self.bus.claim(&run, attempt, claimant).await?.is_none()
-            && self.bus.claimed(&run, attempt).await?.is_none_or(|lease| lease.holder() != claimant)
-        {
-            return Ok(Vec::new());
-        }
-        self.bus.sign(&Permit { holds_lease: true, ack: String::new(), ..permit.clone() }).await
-    }
-
-    pub async fn renew(&self, permit: &Permit, mut spend: Option<Spend>) -> Result<bool> {
-        drop_false_prices(&mut spend);
-        match self.bus.claimed(&run_of(permit), permit.attempt.into()).await? {
-            Some(mut lease) => lease.renew(spend).await,
-            None => Ok(false),
-        }
-    }
-
-    pub async fn reserve(&self, permit: &Permit, wish: Reserve) -> Result<Grant> {
-        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?.as_micros() as i64;
-        self.bus.reserve(&run_of(permit), permit.attempt, wish, now).await
-    }
-
-    pub async fn report(&self, permit: &Permit, request: ClerkRequest) -> Result<()> {
-        let mut input = Input::decode(self.body(request).await?.as_slice())?;
-        let Some(input::Kind::Report(report)) = &mut input.kind else { bail!("a pool may send only reports") };
-        ensure!(report.attempt == permit.attempt, "the permit is for another attempt");
-        drop_false_prices(&mut report.spend);
-        self.bus.send_input(Sender::Agents, &run_of(permit), &input).await
     }
 }

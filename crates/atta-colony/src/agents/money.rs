@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::Lane;
+use atta_flow::engine::accounts::wish;
 use atta_flow::model::LaneName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::{dollars, english};
@@ -27,8 +28,7 @@ pub(super) async fn reserved(
     brief: &Brief,
     play: impl AsyncFnOnce(Brief) -> Result<Report>,
 ) -> Result<Report> {
-    let wish = Reserve { usd: brief.budget_usd, run_money: brief.run_money };
-    let Some(grant) = wait_for(attempt, wish, &brief.agent).await? else {
+    let Some(grant) = wait_for(attempt, wish(brief), &brief.agent).await? else {
         return Ok(failure(FailureKind::NoMoney, english!("worker.ended_while_waiting")));
     };
     if grant.kind() == Kind::Spent {

@@ -140,7 +140,7 @@ impl Conductor {
             };
             let has_money_left = accounts.reservations.iter().any(|own| own.run == key.run.as_str());
             if has_money_left || spent != counted {
-                bus.update_accounts(|accounts| settle(accounts, run, day, repo_usd)).await?;
+                bus.update_accounts(|accounts| settle(accounts, run, day, repo_usd, &limits)).await?;
             }
             self.remember(journal);
             return Ok(decided.err());

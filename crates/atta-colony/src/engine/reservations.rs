@@ -1,7 +1,6 @@
 //! Returns the money of sessions that have ended unseen by a conductor, as with a damaged log or after a restore.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use atta_bus::RunKey;
@@ -11,12 +10,12 @@ use atta_supervisor::activity::{self, sleep};
 
 use crate::runtime::process::Process;
 
-const EVERY: Duration = Duration::from_secs(30);
+const LEASES_OF_A_ROUND: u32 = 3;
 
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     let (bus, mut seen_ended) = (&worker.bus, Vec::new());
     loop {
-        sleep(EVERY).await;
+        sleep(LEASES_OF_A_ROUND * worker.settings.config.colony.lease()).await;
         let (_working, mut ended) = (activity::working("a round"), Vec::new());
         for reservation in bus.accounts().await?.reservations {
             let journal = bus.salvage(RunKey::new(&RepoName::from(&reservation.repo), &reservation.run)).await?;

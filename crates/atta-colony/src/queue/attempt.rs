@@ -103,10 +103,9 @@ impl ActiveAttempt {
         let _ = self.secrets_after_session.set(secrets);
     }
 
-    /// Extends the time after which the attempt counts as stuck. A step has several commands, each limited by
-    /// `timeout`, and may first wait for locks.
+    /// Extends the time after which the attempt counts as stuck.
     pub fn allow(&self, timeout: Duration) {
-        atta_supervisor::activity::allow(4 * timeout + self.worker.settings.config.colony.stuck());
+        atta_supervisor::activity::allow(longest_step(timeout) + self.worker.settings.config.colony.stuck());
     }
 
     /// Adds notes to the report. They are sent however the attempt ends.
@@ -148,6 +147,11 @@ impl ActiveAttempt {
     pub async fn pack_of(&self, checkpoint: &Checkpoint) -> Result<Vec<u8>> {
         atta_client::checkpoints::pack_of(&self.worker.bus, checkpoint).await
     }
+}
+
+/// A step has several commands, each limited by `timeout`, and may first wait for locks.
+pub(crate) fn longest_step(timeout: Duration) -> Duration {
+    4 * timeout
 }
 
 pub(crate) fn report(body: Body) -> Report {

@@ -1,7 +1,7 @@
 //! Reserves money before a session gets it, so that sessions which run side by side cannot pass a budget together.
 
 use atta_wire::grant::Kind;
-use atta_wire::{Accounts, DaySpend, Grant, Limits, Reservation, Reserve};
+use atta_wire::{Accounts, Brief, DaySpend, Grant, Limits, Reservation, Reserve};
 
 use super::budget::NEGLIGIBLE_USD;
 use crate::model::Micros;
@@ -9,6 +9,18 @@ use crate::run::Run;
 
 /// A session starts with less than it wants, if it gets this share. So two reviewers seldom wait for each other.
 const SMALLEST_SHARE: f64 = 0.5;
+/// One request to a model seldom costs more than this.
+const ONE_REQUEST_USD: f64 = 10.0;
+
+/// Returns the most that is believed to be spent under `limit`, with the requests that were under way at the end.
+pub(super) fn with_overshoot(limit: f64) -> f64 {
+    limit + limit.max(ONE_REQUEST_USD)
+}
+
+/// Returns what a session asks for before it starts.
+pub fn wish(brief: &Brief) -> Reserve {
+    Reserve { usd: brief.budget_usd, run_money: brief.run_money }
+}
 
 /// Returns what the repositories other than `repo` have spent on `day`.
 pub fn spent_elsewhere(accounts: &Accounts, repo: &str, day: i64) -> f64 {
@@ -57,11 +69,17 @@ pub fn reserve(accounts: &mut Accounts, own: Reservation, wish: &Reserve, limits
 }
 
 /// Returns the money of the run's ended sessions, and records `repo_usd` as all that its repository has spent on `day`.
-pub fn settle(accounts: &mut Accounts, run: &Run, day: i64, repo_usd: f64) {
+pub fn settle(accounts: &mut Accounts, run: &Run, day: i64, repo_usd: f64, limits: &Limits) {
     let (repo, id) = (run.header.repo.as_str(), run.header.id.as_str());
     let has_ended =
         |number: u32| run.history.attempts.iter().any(|own| own.number.get() == number && own.ended_at.is_some());
     accounts.reservations.retain(|own| !(own.repo == repo && own.run == id && has_ended(own.attempt)));
+    record(accounts, repo, day, repo_usd, limits);
+}
+
+fn record(accounts: &mut Accounts, repo: &str, day: i64, repo_usd: f64, limits: &Limits) {
+    // The repository is stopped with the whole amount. Its pool must not be able to stop all others too.
+    let repo_usd = repo_usd.min(with_overshoot(limits.day_usd));
     if day > accounts.day {
         (accounts.day, accounts.repos) = (day, Default::default());
     }
@@ -118,6 +136,15 @@ mod tests {
         assert_eq!(grants(&mut Accounts::default(), "ax1 ax2", wish, limits(), &today(15.0)), "5, wait");
         assert_eq!(grants(&mut Accounts::default(), "ax2", wish, limits(), &today(19.0)), "1");
         assert_eq!(grants(&mut Accounts::default(), "ax2", wish, limits(), &today(20.0)), "spent");
+    }
+
+    #[test]
+    fn a_repository_takes_at_most_twice_its_own_budget_from_the_others() {
+        let accounts = &mut Accounts::default();
+        for (spent, counted) in [(27.0, 27.0), (26.0, 27.0), (1e9, 50.0)] {
+            record(accounts, "a", 0, spent, &limits());
+            assert_eq!(spent_elsewhere(accounts, "b", 0), counted);
+        }
     }
 
     #[test]

@@ -12,6 +12,7 @@ mod decide;
 mod decision;
 mod edges;
 mod orders;
+pub mod pool_lease;
 mod reports;
 mod retry;
 mod steps;
