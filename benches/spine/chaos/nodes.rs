@@ -4,9 +4,11 @@ use std::fs::File;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use atta_testbed::Disk;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::link::{Cut, link};
@@ -14,31 +16,47 @@ use crate::process::Process;
 use crate::rig::Rig;
 
 const GROUPS: [&str; 7] = ["engine", "engine", "agents", "agents", "agents", "edge,field", "edge,field"];
+/// The images are sparse, so they take only the space that is used.
+const DISK_MB: u32 = 2048;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Killed,
     Frozen,
     CutOff,
+    PowerCut,
+}
+
+impl Fault {
+    pub const ALL: [Self; 4] = [Self::Killed, Self::Frozen, Self::CutOff, Self::PowerCut];
 }
 
 pub struct Node {
     command: Command,
     process: Process,
     cut: Cut,
+    /// This comes after the process, which must end before its disk is unmounted.
+    disk: Arc<Disk>,
 }
 
 impl Node {
-    fn start(mut command: Command, log: &Path, cut: Cut) -> Result<Self> {
-        command.stderr(File::options().create(true).append(true).open(log)?);
-        Ok(Self { process: Process(command.spawn()?), command, cut })
+    /// The node keeps its state on a disk of its own, which is mounted at the rig's `name`.
+    fn start(mut command: Command, rig: &Rig, name: &str, logs: &Path, cut: Cut) -> Result<Self> {
+        let disk = Disk::new(&rig.path(name), DISK_MB).context("a power cut needs root and a loop device")?.into();
+        command.stderr(File::options().create(true).append(true).open(logs.join(format!("{name}.log")))?);
+        Ok(Self { process: Process(command.spawn()?), command, cut, disk })
     }
 
-    pub fn strike(&mut self, fault: Fault) -> Result<()> {
+    pub async fn strike(&mut self, fault: Fault) -> Result<()> {
         match fault {
             Fault::Killed => self.process.0.kill()?,
             Fault::Frozen => kill_process(Pid::from_child(&self.process.0), Signal::STOP)?,
             Fault::CutOff => self.cut.store(true, Ordering::SeqCst),
+            Fault::PowerCut => {
+                let (disk, process) = (self.disk.clone(), self.process.0.id());
+                // The runs are started from this thread, and must go on meanwhile.
+                tokio::task::spawn_blocking(move || disk.cut_power(&[process])).await?;
+            }
         }
         Ok(())
     }
@@ -79,7 +97,7 @@ pub fn brokers(rig: &Rig, logs: &Path) -> Result<(Vec<Node>, Vec<u16>)> {
         let (mut command, file) = (rig.command(&program), rig.path(&format!("broker-{own}.conf")));
         std::fs::write(&file, config)?;
         command.arg("-c").arg(file);
-        nodes.push(Node::start(command, &logs.join(format!("broker-{own}.log")), cut)?);
+        nodes.push(Node::start(command, rig, &format!("broker-{own}"), logs, cut)?);
     }
     Ok((nodes, ports[..3].to_vec()))
 }
@@ -89,9 +107,9 @@ pub fn workers(rig: &Rig, ports: &[u16], unfenced: bool, logs: &Path) -> Result<
     let worker = |(number, groups): (usize, &str)| {
         let (mut command, cut) = (rig.command(env!("CARGO_BIN_EXE_atta")), Cut::default());
         let links = ports.iter().map(|port| link(*port, vec![cut.clone()], unfenced)).collect::<Result<Vec<_>>>()?;
-        command.args(["serve", "--groups", groups]).env("ATTA_HOME", rig.path(&format!("worker-{number}")));
+        command.args(["serve", "--groups", groups]).env("ATTA_HOME", rig.path(&format!("worker-{number}/home")));
         command.env("ATTA_NATS_URL", urls(&links)).env("ATTA_NATS_REPLICAS", "3");
-        Node::start(command, &logs.join(format!("worker-{number}.log")), cut)
+        Node::start(command, rig, &format!("worker-{number}"), logs, cut)
     };
     GROUPS.into_iter().enumerate().map(worker).collect()
 }
