@@ -1,5 +1,6 @@
 AGENT ?= scripted
 TOOLS := $(CURDIR)/.tools
+OLDEST ?= $(TOOLS)/oldest
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 ATTA := $(TARGET)/debug/atta
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -11,7 +12,7 @@ PINS := PIP_CONSTRAINT="$(CURDIR)/scripts/constraints.txt" npm_config_before=202
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster trials lint lint-deploy bench chaos dist chart build broker
+.PHONY: demo test test-tools test-cluster test-upgrade trials lint lint-deploy bench chaos dist chart build broker
 
 demo: broker
 	@$(PINS) sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -27,7 +28,14 @@ test-tools:
 
 test-cluster: build
 	test -x "$(TOOLS)/claude/claude" || $(PINS) sh scripts/test-tools.sh "$(TOOLS)"
-	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)"
+	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)" $(ONLY)
+
+# This builds an old commit, so it is no part of CI.
+test-upgrade: export ATTA_OLDEST := $(OLDEST)/atta
+test-upgrade: broker
+	sh scripts/oldest.sh "$(OLDEST)"
+	cargo test --locked -p atta --test e2e upgrades::
+	$(MAKE) test-cluster ONLY=upgrade
 
 trials: broker
 	$(PINS) sh tests/trials/tools.sh "$(TOOLS)/trials"

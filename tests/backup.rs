@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{World, assert_has, id, project, until};
 
 /// This needs only `sh`, so that a stored run can continue wherever it is opened.
-const CONFIG: &str = r#"
+pub const CONFIG: &str = r#"
 [checks]
 named.red.run = "false"
 test = '''echo "<testsuite name='shop'><testcase name='opens'/></testsuite>" >report.xml'''
@@ -33,7 +33,7 @@ fn fixture(format: u32, ending: &str) -> String {
 }
 
 /// Gives a world whose commit id is the same on every machine.
-fn world() -> World {
+pub fn world() -> World {
     let world = World::new("");
     world.sh("GIT_COMMITTER_DATE='1700000000 +0000' git commit -q --amend --no-edit --date='1700000000 +0000'");
     world.put("shop/atta.toml", CONFIG);
@@ -78,7 +78,7 @@ fn continues(world: &World, format: u32) {
 
 /// Checks that `now` has all that `then` has. Later releases may add fields.
 #[track_caller]
-fn assert_holds(now: &Value, then: &Value) {
+pub fn assert_holds(now: &Value, then: &Value) {
     match then {
         Value::Object(fields) => fields.iter().for_each(|(key, value)| assert_holds(&now[key], value)),
         Value::Array(items) if now.as_array().is_some_and(|own| own.len() == items.len()) => {

@@ -57,5 +57,6 @@ mod support;
 mod telemetry;
 mod tickets;
 mod tutorial;
+mod upgrades;
 mod verdicts;
 mod waits;

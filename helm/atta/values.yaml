@@ -13,6 +13,12 @@ config: {}
 env: {}
 # How long running steps get to finish when their pod must stop.
 drainSeconds: 1800
+# After an upgrade, the engine, field and edge get `seconds` to become healthy, and must stay so for `steadySeconds`.
+# Otherwise a job puts the previous version back.
+rollback:
+  enabled: true
+  seconds: 600
+  steadySeconds: 60
 
 # Each group also takes env, secrets, existingSecret, pod and volumeMounts.
 engine:

@@ -5,9 +5,18 @@ title=$(sed -n 's/.*"task":{"title":"\([a-z]*\).*/\1/p')
 # These are the credentials that it can read: the variables of any process, and the broker's files.
 visible=$(cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -oE '^[A-Z_]*(PASSWORD|TOKEN|SECRET|KEY)=' | sort -u | tr -d '\n')
 [ -z "$(cat /run/atta/user/* 2>/dev/null)" ] || visible+=files
-exec 3<>"/dev/tcp/$1/$2"
-echo "$title $ATTA_ROLE $HOSTNAME $visible" >&3
-read -r _ <&3
+if [ -d "$1" ]; then
+    # A run that an earlier version started can name no host, so this agent uses a shared folder.
+    echo "$title $ATTA_ROLE $HOSTNAME $(cat "$title.txt" 2>/dev/null)" >>"$1/sessions"
+    if [ "$ATTA_ROLE" = implementer ] && [ ! -e "$title.txt" ]; then
+        echo draft >"$title.txt"
+        until [ -e "$1/$title" ]; do sleep 0.2; done
+    fi
+else
+    exec 3<>"/dev/tcp/$1/$2"
+    echo "$title $ATTA_ROLE $HOSTNAME $visible" >&3
+    read -r _ <&3
+fi
 
 output='{}'
 case $ATTA_ROLE in

@@ -4,11 +4,33 @@
 set -euo pipefail
 export WORK=$1 NODE_IP=10.99.0.1
 controllers=(cpu cpuacct cpuset memory devices freezer blkio pids)
+namespaces=(--ipc --mount --net --pid --uts --fork --kill-child --mount-proc)
 
-# The kubelet takes over the root cgroup, so it gets a new cgroup below ours as its root.
+has_cgroup_v2() {
+    [ -e /sys/fs/cgroup/cgroup.controllers ]
+}
+
+# The kubelet takes over the root cgroup, so it gets a new cgroup as its root.
 enter_namespaces() {
     groups=()
     trap 'sleep 1; find "${groups[@]}" -depth -type d -exec rmdir {} +' EXIT
+    if has_cgroup_v2; then enter_v2 "$@"; else enter_v1 "$@"; fi
+}
+
+# Only the machine's root may have both processes and controllers for its children. So the new cgroup is below that
+# root, and all processes leave the new cgroup for its child `init`.
+enter_v2() {
+    groups=("/sys/fs/cgroup/atta-test-$$")
+    mkdir -p "${groups[0]}/init"
+    (
+        echo "$BASHPID" >"${groups[0]}/cgroup.procs"
+        # shellcheck disable=SC2016
+        exec unshare --cgroup sh -ec 'echo $$ >"$0/init/cgroup.procs"; exec "$@"' "${groups[0]}" \
+            unshare "${namespaces[@]}" bash "$0" "$@"
+    )
+}
+
+enter_v1() {
     for entry in "${controllers[@]}" systemd=name=systemd unified=; do
         local parent=/sys/fs/cgroup/${entry%%=*}
         [ -d "$parent" ] || continue
@@ -19,14 +41,20 @@ enter_namespaces() {
     done
     (
         for group in "${groups[@]}"; do echo "$BASHPID" >"$group/cgroup.procs"; done
-        exec unshare --cgroup --ipc --mount --net --pid --uts --fork --kill-child --mount-proc bash "$0" "$@"
+        exec unshare --cgroup "${namespaces[@]}" bash "$0" "$@"
     )
 }
 
-prepare_node() {
-    hostname node
+mount_v2() {
+    # The same file system cannot be mounted directly over itself.
+    mount -t tmpfs tmpfs /sys/fs/cgroup
+    mount -t cgroup2 none /sys/fs/cgroup
+    sed -E 's/([^ ]+)/+\1/g' /sys/fs/cgroup/cgroup.controllers >/sys/fs/cgroup/cgroup.subtree_control
+}
+
+mount_v1() {
     local hierarchies=(/sys/fs/cgroup/*)
-    for folder in /run /var/lib /var/log /sys/fs/cgroup; do mount -t tmpfs tmpfs "$folder"; done
+    mount -t tmpfs tmpfs /sys/fs/cgroup
     for folder in "${hierarchies[@]}"; do
         mkdir "$folder"
         case ${folder##*/} in
@@ -35,6 +63,12 @@ prepare_node() {
         *) [[ " ${controllers[*]} " != *" ${folder##*/} "* ]] || mount -t cgroup -o "${folder##*/}" none "$folder" ;;
         esac
     done
+}
+
+prepare_node() {
+    hostname node
+    for folder in /run /var/lib /var/log; do mount -t tmpfs tmpfs "$folder"; done
+    if has_cgroup_v2; then mount_v2; else mount_v1; fi
     # The kubelet would change the whole machine's kernel settings. It gets private copies that have the values it
     # wants.
     for folder in /proc/sys/{fs,kernel,vm}; do mount -o bind,ro "$folder" "$folder"; done

@@ -90,7 +90,7 @@ class Colony:
             "ATTA_NATS_URL": f"nats://atta-broker.{self.namespace}:4222",
             "ATTA_NATS_PASSWORD": self.passwords()["operator"],
         }
-        if self.values.get("broker", {}).get("tls", {}).get("enabled", True):
+        if "ATTA_NATS_CA" in self.kubectl("get", "deployment/atta-engine", "--output=json"):
             authority = WORK / f"{self.namespace}-ca.crt"
             authority.write_text(self.certificate()["ca.crt"])
             self.operator["ATTA_NATS_CA"] = str(authority)

@@ -36,3 +36,8 @@ for image in pause nats colony; do
     build --target "$image" --tag "localhost/$image:1" --file "$here/Containerfile" "$work/context"
     export_image "$image:1"
 done
+if [ -n "${ATTA_OLDEST:-}" ]; then
+    strip -o "$work/context/oldest" "$ATTA_OLDEST"
+    build --target oldest --tag localhost/oldest:1 --file "$here/Containerfile" "$work/context"
+    export_image oldest:1
+fi

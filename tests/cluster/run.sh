@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Tests the chart on a temporary one-node cluster. Usage: ATTA=PROGRAM run.sh TOOLS [SCENARIO...]
+# The scenario `upgrade` also needs ATTA_OLDEST, the program that scripts/oldest.sh builds.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 ATTA=$(realpath -e "${ATTA:?name the atta program}")
@@ -17,7 +18,14 @@ skip() {
 command -v apt-get >/dev/null || skip "that takes Debian's packages"
 command -v micromamba >/dev/null || skip "that takes micromamba"
 unshare --net --mount --pid --cgroup --fork true 2>/dev/null || skip "namespaces cannot be made here"
-[ -w /sys/fs/cgroup/memory/tasks ] || skip "that takes a writable cgroup v1"
+if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+    for controller in cpu cpuset memory pids; do
+        grep -qw $controller /sys/fs/cgroup/cgroup.subtree_control || skip "the root cgroup does not pass on $controller"
+    done
+    [ -w /sys/fs/cgroup/cgroup.procs ] || skip "that takes a writable cgroup"
+else
+    [ -w /sys/fs/cgroup/memory/tasks ] || skip "that takes a writable cgroup"
+fi
 grep -qw overlay /proc/filesystems || skip "the kernel has no overlay file system"
 
 work=$(mktemp -d)

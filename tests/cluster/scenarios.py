@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import Request, urlopen
 
+import upgrades
 from colony import CHART, WORK, Colony
 from gitea import Gitea
 from sessions import Sessions
@@ -311,6 +312,8 @@ SCENARIOS: dict[str, list[Callable[[Colony], None]]] = {
     "minimal": [the_released_chart_needs_a_repository_a_token_and_a_key],
     "hostile": [no_way_leads_out_of_a_restricted_pod],
     "external": [a_broker_of_ones_own_with_certificates],
+    "rollback": [upgrades.a_version_that_does_not_become_healthy_is_rolled_back],
+    "upgrade": [upgrades.the_oldest_version_finishes_one_step_and_hands_back_another],
 }
 
 
@@ -337,9 +340,10 @@ def main() -> None:
     [broker] = re.findall(r"image: (nats:.*)", (CHART / "values.yaml").read_text())
     run("ctr", "--namespace=k8s.io", "images", "tag", "localhost/nats:1", f"docker.io/library/{broker}")
     gitea = Gitea(WORK / "gitea", NODE)
+    names = sys.argv[1:] or [name for name in SCENARIOS if name != "upgrade"]
     # The short scenarios run while the long one waits.
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(lambda name: play(name, gitea), sys.argv[1:] or SCENARIOS))
+        list(threads.map(lambda name: play(name, gitea), names))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ pub mod stops;
 pub mod storage;
 pub mod ticket_loop;
 pub mod triage_history;
+pub mod upgrade;
 
 pub use clock::now;
 pub use known_secrets::known_secrets;

@@ -6,6 +6,8 @@ use atta_wire::{Announcement, Notice, Stop, Stops};
 
 /// If no edge sends the announcements, only this many are kept.
 const MOST_UNSENT: usize = 100;
+/// The subject of the pause for an upgrade. A person's pause has none, so each of the two ends by itself.
+const UPGRADE: &str = "upgrade";
 
 /// What a stop is about. The names are stored, and scripts read them.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
@@ -138,6 +140,14 @@ pub fn stop(reason: Reason, subject: &str, message: String, lifts: impl Into<Str
 pub fn pause(by: &str, why: &str) -> Stop {
     let message = english!("stop.paused", by, why);
     stop(Reason::Paused, "", message, english!("stop.paused_until"))
+}
+
+pub fn pause_for_upgrade(by: &str, why: &str) -> Stop {
+    Stop { subject: UPGRADE.to_owned(), lifts: english!("stop.upgrade_until"), ..pause(by, why) }
+}
+
+pub fn end_upgrade(stops: &mut Stops) {
+    clear(stops, Reason::Paused, None, UPGRADE);
 }
 
 pub fn paused(stops: &Stops) -> Option<&Stop> {

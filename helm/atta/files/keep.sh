@@ -1,13 +1,8 @@
 #!/bin/sh
 # Creates each Secret in /run/atta/candidates, unless the namespace has one of that name.
-set -eu
-account=/var/run/secrets/kubernetes.io/serviceaccount
-token=$(cat $account/token)
-namespace=$(cat $account/namespace)
 for file in /run/atta/candidates/*; do
-    status=$(curl --silent --show-error --max-time 30 --noproxy '*' --output /dev/null --write-out '%{http_code}' \
-        --cacert $account/ca.crt --header "Authorization: Bearer $token" --header 'Content-Type: application/json' \
-        --data-binary "@$file" "https://kubernetes.default.svc/api/v1/namespaces/$namespace/secrets")
+    status=$(api api/v1 secrets --output /dev/null --write-out '%{http_code}' \
+        --header 'Content-Type: application/json' --data-binary "@$file")
     case $status in
     201) echo "created ${file##*/}" ;;
     409) echo "kept ${file##*/}" ;;

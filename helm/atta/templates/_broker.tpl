@@ -31,6 +31,17 @@ A job then creates each further Secret once. Those have other names, because Hel
 {{- end -}}
 {{- end -}}
 
+{{/*
+Returns JSON of the running broker's StatefulSet, if this upgrade cuts the old workers off from that broker. A broker
+without the annotation also has other accounts.
+*/}}
+{{- define "atta.replacedBroker" -}}
+{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (printf "%s-broker" (include "atta.name" .)) -}}
+{{- if and $running (not .Values.externalBroker.url) -}}
+  {{- if ne (include "atta.brokerTls" .) (dig "metadata" "annotations" "atta/tls" "-" $running) }}{{ toJson $running }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Names the Secret whose ca.crt the clients trust, if there is one. */}}
 {{- define "atta.brokerCa" -}}
 {{- ternary (include "atta.brokerTls" .) .Values.externalBroker.caSecret (not .Values.externalBroker.url) -}}

@@ -86,7 +86,7 @@ securityContext:
 {{- end }}
 {{- end -}}
 
-{{/* Returns the spec of a pod that runs the file `script` with `args`, as the operator. It is scheduled like the engine. */}}
+{{/* Returns the spec of a pod that runs the file `script`, or else atta, with `args`, as the operator. It is scheduled like the engine. */}}
 {{- define "atta.operatorPod" -}}
 {{- $as := dict "root" .root "user" "operator" -}}
 {{ include "atta.pod" (dict "root" .root "pod" .root.Values.engine.pod) }}
@@ -94,7 +94,9 @@ restartPolicy: Never
 containers:
   - name: atta
     image: {{ include "atta.image" .root | quote }}
-    command: [sh, /etc/atta/{{ .script }}]
+    {{- with .script }}
+    command: [sh, /etc/atta/{{ . }}]
+    {{- end }}
     args: {{ toJson .args }}
     env:
       {{- include "atta.env" $as | nindent 6 }}

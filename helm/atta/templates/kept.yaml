@@ -55,7 +55,7 @@ spec:
       containers:
         - name: atta
           image: {{ include "atta.image" . | quote }}
-          command: [sh, -c, {{ .Files.Get "files/keep.sh" | toJson }}]
+          command: [sh, -c, {{ print (.Files.Get "files/api.sh") (.Files.Get "files/keep.sh") | toJson }}]
           {{- include "atta.confined" . | nindent 10 }}
           resources: {{ toJson .Values.engine.resources }}
           volumeMounts:

@@ -15,6 +15,8 @@ metadata:
   labels:
     {{- include "atta.labels" $ | nindent 4 }}
     {{- include "atta.workerLabels" $worker | nindent 4 }}
+  annotations:
+    atta/rolls-back: "true"
 spec:
   {{- if not $worker.maxReplicas }}
   replicas: {{ int $worker.replicas }}

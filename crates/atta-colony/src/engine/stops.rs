@@ -14,7 +14,7 @@ use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::english;
 use atta_warden::canary::runs_agents;
-use atta_warden::stops::{Reason, reconcile, stop};
+use atta_warden::stops::{Reason, end_upgrade, reconcile, stop};
 use atta_warden::trips;
 use atta_wire::{Stop, Stops, Sweep};
 
@@ -31,6 +31,7 @@ const UNSERVED_FOR: Duration = Duration::from_secs(60);
 pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
     let (mut rounds, mut unserved) = (Rounds::new(QUIET_A_ROUND), Unserved::default());
     let (mut watch, mut colony_due) = (StateWatch::new(&[RepoKey::Limits, RepoKey::Observers]), Instant::now());
+    worker.bus.update_stops(end_upgrade).await?;
     loop {
         sleep(TICK).await;
         let _working = activity::working("a round");

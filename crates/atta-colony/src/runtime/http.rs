@@ -73,6 +73,8 @@ async fn readiness(State(worker): State<Arc<Process>>) -> (StatusCode, &'static 
     match (worker.bus.connected(), worker.draining.is_cancelled()) {
         (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "no broker\n"),
         (true, true) => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        // An upgrade must not take a version for good whose essential actors keep failing.
+        (true, false) if worker.actors.health() == Health::Failing => (StatusCode::SERVICE_UNAVAILABLE, "failing\n"),
         (true, false) => (StatusCode::OK, "ok\n"),
     }
 }

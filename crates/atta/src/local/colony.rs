@@ -12,7 +12,7 @@ use atta_client::{DEFAULT_POOL, Repository};
 use atta_sandbox::Lock;
 use atta_sandbox::durable::write_private;
 use atta_text::{english, tail};
-use atta_wire::Problem;
+use atta_wire::{LOG_FORMAT, Problem};
 use futures_util::future::try_join_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout};
@@ -101,6 +101,7 @@ impl LocalColony {
         let pool = pool::name(&self.repository, &config, &address)?;
         write_private(&self.dir.join("pool"), &pool)?;
         if bus.ping(Some(&pool)).await?.is_none() {
+            self.stop_older_workers().await?;
             self.start_worker(&bus, &pool).await?;
         }
         Ok((bus, pool))
@@ -129,7 +130,8 @@ impl LocalColony {
         Ok(())
     }
 
-    /// Returns the running workers. Each holds a lock on a file that is named after its process id.
+    /// Returns the running workers. Each holds a lock on a file that is named after its process id, and
+    /// that has the newest log format which the worker can read.
     pub(super) fn workers(&self) -> Vec<(u32, PathBuf)> {
         let files = fs::read_dir(self.dir.join("workers")).into_iter().flatten().flatten().map(|entry| entry.path());
         files
@@ -158,8 +160,23 @@ impl LocalColony {
 
     /// The caller holds the lock. Returns true if a worker was running.
     async fn stop_workers(&self, patience: Duration) -> Result<bool> {
+        self.stop_each(self.workers(), patience).await
+    }
+
+    /// An older worker would take inputs of runs that it cannot read, and delay them. It hands its steps back with their
+    /// changes. The caller holds the lock.
+    pub(super) async fn stop_older_workers(&self) -> Result<()> {
+        let format = |file: &Path| fs::read_to_string(file).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        let older = Vec::from_iter(self.workers().into_iter().filter(|(_, file)| LOG_FORMAT > format(file)));
+        if !older.is_empty() {
+            self.stop_each(older, PATIENCE).await?;
+            fs::remove_file(self.dir.join("down"))?;
+        }
+        Ok(())
+    }
+
+    async fn stop_each(&self, workers: Vec<(u32, PathBuf)>, patience: Duration) -> Result<bool> {
         fs::write(self.dir.join("down"), "")?;
-        let workers = self.workers();
         try_join_all(workers.iter().map(|(pid, file)| terminate(*pid, patience, || Lock::is_held(file)))).await?;
         Ok(!workers.is_empty())
     }

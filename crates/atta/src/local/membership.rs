@@ -33,12 +33,17 @@ impl LocalColony {
         // The command that starts a background worker holds the lock until that worker answers.
         let _lock = if background { None } else { Some(self.lock().await?) };
         let (bus, address) = self.start_broker().await?;
+        if !background {
+            self.stop_older_workers().await?;
+        }
         let workers = self.dir.join("workers");
         fs::create_dir_all(&workers)?;
         for dead in fs::read_dir(&workers)?.flatten().filter(|entry| !Lock::is_held(&entry.path())) {
             fs::remove_file(dead.path())?;
         }
-        let alive = Lock::wait(&workers.join(std::process::id().to_string())).await?;
+        let own = workers.join(std::process::id().to_string());
+        let alive = Lock::wait(&own).await?;
+        fs::write(own, atta_wire::LOG_FORMAT.to_string())?;
         Ok((
             bus,
             Membership { colony: self.clone(), address, background, broker_pid: self.broker.pid(), alive, lock: None },
