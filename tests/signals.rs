@@ -218,6 +218,8 @@ fn observers_keep_their_schedules_and_polling_again_adds_nothing() {
 
     let _serve = serve(&world);
     until("each has made a pass", || sentry.received().len() > 5 && strengths(&world).len() == 4);
+    let events = sentry.received().into_iter().filter(|asked| asked.path.ends_with("/latest/"));
+    assert_eq!(events.count(), 1, "a pass remembers what the one before it has read");
     let before = strengths(&world);
     assert_eq!([&before[0], &before[3]], ["a.py 5.0", "b.py 0.5"], "{before:?}");
     assert_has(&before[2], "GET /carts/{id}");

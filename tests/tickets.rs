@@ -63,6 +63,7 @@ fn takes_tickets_to_done(world: &World, desk: &dyn Desk, [in_progress, in_review
     assert!(!desk.ticket_status(&parent).contains(in_review) && !desk.ticket_status(&children[1]).contains(in_review));
     assert_has(desk.ticket_status(&parent), in_progress);
     assert_has(format!("{:?}", desk.ticket_notes(&parent)), "Which one?");
+    desk.resolve_notes(&parent);
     desk.say("owner", &parent, "/atta answer This one.");
     let unit = world.done(&summary["runs"][1]);
     assert_eq!(world.calls().matches("test-case-author").count(), 4);

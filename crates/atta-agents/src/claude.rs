@@ -1,6 +1,7 @@
 //! Claude Code, in print mode, with the repository's own hooks, settings and MCP servers switched off.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use atta_sandbox::Ending;
 use atta_text::headline;
@@ -26,6 +27,8 @@ const FLAGS: &[&str] = &[
 /// Without an allow rule, Bash runs only commands that read, such as `git log`.
 const READING: &[&str] = &["--tools", "Read,Grep,Glob,Bash"];
 const WRITING: &[&str] = &["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--allowedTools", "Edit(./**),Bash"];
+/// The CLI waits for a usage limit for up to six hours. A longer wait than this is left to the colony, which frees the slot.
+const LONGEST_RETRY: Duration = Duration::from_secs(180);
 
 #[derive(Default)]
 pub(crate) struct Claude {
@@ -86,21 +89,24 @@ impl Backend for Claude {
                 // lose. The first retry is always allowed, because it may refresh a login.
                 let kind = refused_as(&event["error_status"]);
                 let futile = kind == Some(FailureKind::Credential) || self.running.is_empty();
-                reaction.fatal = kind.filter(|_| futile && event["attempt"].as_u64() > Some(1)).map(|kind| {
-                    let delay = event["retry_delay_ms"]
-                        .as_u64()
-                        .map(std::time::Duration::from_millis)
-                        .filter(|delay| delay.as_secs() > 2);
+                let reset = event["usage_limit"]["resets_at"].as_i64().and_then(until);
+                let gives_up = (futile && event["attempt"].as_u64() > Some(1)) || reset > Some(LONGEST_RETRY);
+                reaction.fatal = kind.or(reset.map(|_| FailureKind::RateLimit)).filter(|_| gives_up).map(|kind| {
+                    let delay =
+                        event["retry_delay_ms"].as_u64().map(Duration::from_millis).filter(|delay| delay.as_secs() > 2);
                     refusal(
                         kind,
                         &format!("the model request failed ({} {})", event["error_status"], text(&event["error"])),
-                        delay,
+                        reset.or(delay),
                     )
                 });
                 self.rejected = reaction.fatal.is_some() && self.running.is_empty();
             }
-            ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
-                self.resets_at = event["rate_limit_info"]["resetsAt"].as_i64();
+            ("rate_limit_event", _) => {
+                // With paid extra usage, requests go on although the subscription's own limit rejects them.
+                let limit = &event["rate_limit_info"];
+                let blocks = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
+                self.resets_at = limit["resetsAt"].as_i64().filter(|_| blocks);
             }
             ("result", _) => self.result = Some(event),
             _ => {}
@@ -135,8 +141,10 @@ impl Backend for Claude {
             _ if result["api_error"] == "no_credential" => Err(Failure::new(FailureKind::Credential, said)),
             "error_max_budget_usd" => Err(Failure::new(FailureKind::Budget, said)),
             "error_max_structured_output_retries" => Err(Failure::new(FailureKind::InvalidResult, said)),
-            "success" if failed => Err(refused_as(&result["api_error_status"])
-                .map_or_else(|| classify(&said, reset), |kind| refusal(kind, &said, reset))),
+            "success" if failed => Err(refused_as(&result["api_error_status"]).map_or_else(
+                || classify(&said, reset),
+                |kind| refusal(kind, &said, reset.filter(|_| kind == FailureKind::RateLimit)),
+            )),
             "success" => Err(Failure::new(
                 FailureKind::InvalidResult,
                 "the agent ended without giving its result through StructuredOutput",
@@ -183,5 +191,51 @@ fn describe(block: &Value) -> Option<String> {
         "tool_use" => Some(format!("→ {} {}", text(&block["name"]), flat(&block["input"]))),
         "tool_result" => Some(format!("← {}", flat(&block["content"]))),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn in_an_hour() -> i64 {
+        jiff::Timestamp::now().as_second() + 3600
+    }
+
+    fn waits_about_an_hour(failure: &Failure) -> bool {
+        (3_500_000..=3_600_000).contains(&failure.retry_millis)
+    }
+
+    #[test]
+    fn a_subscriptions_reset_time_counts_only_while_its_limit_is_the_cause() {
+        let limit = |status, overage| json!({ "status": status, "isUsingOverage": overage, "resetsAt": in_an_hour() });
+        for (limits, status, waits) in [
+            (vec![limit("rejected", false)], 429, true),
+            (vec![limit("rejected", false)], 529, false),
+            (vec![limit("rejected", false)], 401, false),
+            (vec![limit("rejected", true)], 429, false),
+            (vec![limit("rejected", false), limit("allowed", false)], 429, false),
+        ] {
+            let mut claude = Claude::default();
+            for limit in &limits {
+                claude.read_line(&json!({ "type": "rate_limit_event", "rate_limit_info": limit }).to_string());
+            }
+            let result =
+                json!({ "type": "result", "subtype": "success", "is_error": true, "api_error_status": status });
+            claude.read_line(&result.to_string());
+            let failure = claude.finish(Ending::Exited(1), "").unwrap_err();
+            assert_eq!(waits_about_an_hour(&failure), waits, "{limits:?} {status}");
+        }
+    }
+
+    #[test]
+    fn a_retry_that_waits_for_a_usage_limit_ends_the_session_until_the_reset() {
+        let mut retry = json!({ "type": "system", "subtype": "api_retry", "attempt": 1, "error_status": 429 });
+        assert!(Claude::default().read_line(&retry.to_string()).fatal.is_none());
+        retry["usage_limit"] = json!({ "resets_at": in_an_hour() });
+        let failure = Claude::default().read_line(&retry.to_string()).fatal.unwrap();
+        assert!(failure.kind() == FailureKind::RateLimit && waits_about_an_hour(&failure), "{failure:?}");
     }
 }

@@ -8,16 +8,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use atta_bus::{Sender, random_id};
 use atta_config::{Config, Observer, ObserverKind, mistake};
-use atta_connectors::LocalThrottle;
 use atta_connectors::signals::{self, Context, DatadogSettings, SentrySettings, Strengths};
+use atta_connectors::{LocalThrottle, PatientThrottle};
 use atta_field::observation;
 use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
 use atta_flow::run::Run;
+use atta_supervisor::activity;
 use atta_text::{NotText, decode, english, suggest};
 use atta_wire::task::Origin;
 use atta_wire::{Problem, Started, Task};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::credentials::secret;
 use crate::intake::{self, Intake};
@@ -38,6 +40,26 @@ pub enum Pass {
     Started(Box<Run>),
 }
 
+/// One repository's connections to Sentry and Datadog, by observer. A connection remembers what it has read, so a later
+/// pass goes on where the last one stopped.
+#[derive(Default)]
+pub struct Sources(Mutex<BTreeMap<String, KeptSource>>);
+
+struct KeptSource {
+    settings: String,
+    source: Arc<dyn signals::Source>,
+}
+
+impl Sources {
+    fn of(&self, name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, Problem> {
+        let (mut kept, settings) = (self.0.lock(), format!("{observer:?}"));
+        if kept.get(name).is_none_or(|known| known.settings != settings) {
+            kept.insert(name.to_owned(), KeptSource { settings, source: connect(name, observer)? });
+        }
+        Ok(kept[name].source.clone())
+    }
+}
+
 pub fn strengths(config: &Config) -> Strengths {
     let mut strengths = Strengths::default();
     config.strengths().for_each(|(category, own)| strengths.set(&category, own.strength, own.half_life_days));
@@ -56,7 +78,13 @@ pub fn observers(repository: &Repository, config: &Config) -> BTreeMap<String, O
     roles.chain(config.observers().map(|(name, observer)| (name.to_lowercase(), observer.clone()))).collect()
 }
 
-pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repository, name: &str) -> Result<Pass> {
+pub async fn observe(
+    client: &RepoClient,
+    sender: Sender,
+    repository: &Repository,
+    name: &str,
+    sources: &Sources,
+) -> Result<Pass> {
     let (config, name) = (repository.last_valid_config().map_or_else(|| repository.config(), Ok)?, name.to_lowercase());
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
@@ -77,7 +105,7 @@ pub async fn observe(client: &RepoClient, sender: Sender, repository: &Repositor
             Vec::new()
         }
         ObserverKind::Sentry | ObserverKind::Datadog => {
-            let observed = connect(&name, observer)?.observe(&context).await?;
+            let observed = sources.of(&name, observer)?.observe(&context).await?;
             observed.deposits.into_iter().try_for_each(|deposit| intake.add(deposit))?;
             observed.notes
         }
@@ -111,11 +139,11 @@ pub async fn sentry_issue(config: &Config, url: &str) -> Result<Option<String>> 
 }
 
 fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, Problem> {
-    let (own, throttle) = (observer.clone(), Arc::new(LocalThrottle::default()));
+    let own = observer.clone();
     let key = |index: usize| secret(observer.keys()[index], &format!("observers.{name}"));
     let url = |usual: &str| observer.url.as_ref().map_or(usual, |url| &url.0).to_owned();
     let source = if observer.kind() == ObserverKind::Sentry {
-        signals::sentry(sentry_settings(name, observer)?, throttle)
+        signals::sentry(sentry_settings(name, observer)?, Arc::new(LocalThrottle::default()))
     } else {
         let settings = DatadogSettings {
             url: url("https://api.datadoghq.com"),
@@ -129,7 +157,7 @@ fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, 
             cost_spike: own.cost_spike.unwrap_or(0.0),
             queries: own.queries,
         };
-        signals::datadog(settings, throttle)
+        signals::datadog(settings, Arc::new(PatientThrottle::new(activity::sleep)))
     };
     source.map_err(mistake)
 }

@@ -14,7 +14,7 @@ pub mod tracker;
 
 pub use environment::Environment;
 pub use error::{Error, Result};
-pub use throttle::{LocalThrottle, Pace, Throttle};
+pub use throttle::{Allowance, LocalThrottle, Pace, PatientThrottle, Throttle};
 
 /// Returns the start of `text`, in at most `bytes` bytes.
 fn cut(text: &str, bytes: usize) -> &str {

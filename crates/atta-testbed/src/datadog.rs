@@ -31,6 +31,8 @@ struct State {
     exchanges: Vec<(Asked, Answer)>,
     scripted: VecDeque<Option<Answer>>,
     expired: bool,
+    /// The queries of spans that this minute still allows, if they are limited.
+    spans_left: Option<u32>,
 }
 
 impl Datadog {
@@ -78,6 +80,11 @@ impl Datadog {
         self.fail_next(Answer::json(200, json!({ "data": [], "meta": { "status": "timeout" } })));
     }
 
+    /// Starts a minute in which Datadog answers this many queries of spans. The real limit is five.
+    pub fn start_minute(&self, queries: u32) {
+        self.state.lock().unwrap().spans_left = Some(queries);
+    }
+
     pub fn expire_key(&self) {
         self.state.lock().unwrap().expired = true;
     }
@@ -88,14 +95,29 @@ impl Datadog {
 }
 
 impl State {
-    fn answer(&self, asked: &Asked) -> Answer {
+    fn answer(&mut self, asked: &Asked) -> Answer {
         let keys = (asked.header("dd-api-key"), asked.header("dd-application-key"));
         match (asked.method.as_str(), asked.path.as_str()) {
             _ if self.expired || keys != (Datadog::API_KEY, Datadog::APP_KEY) => {
                 Answer::json(403, json!({ "errors": ["Forbidden"] }))
             }
-            ("POST", "/api/v2/spans/analytics/aggregate") => self.aggregate(&asked.json()["data"]["attributes"]),
-            ("GET", "/api/v2/usage/estimated_cost") => self.cost(&asked.parameter("start_date").unwrap_or_default()),
+            ("POST", "/api/v2/spans/analytics/aggregate") => {
+                let answer = match self.spans_left {
+                    Some(0) => Answer::json(429, json!({ "errors": ["Too many requests"] })),
+                    _ => self.aggregate(&asked.json()["data"]["attributes"]),
+                };
+                let Some(left) = &mut self.spans_left else { return answer };
+                *left = left.saturating_sub(1);
+                answer
+                    .with("x-ratelimit-name", "spans_public_api")
+                    .with("x-ratelimit-remaining", left)
+                    .with("x-ratelimit-reset", 60)
+            }
+            ("GET", "/api/v2/usage/estimated_cost") => {
+                let start = asked.parameter("start_date").unwrap_or_default();
+                // Only an end gives the cost day by day.
+                self.cost(&start, &asked.parameter("end_date").unwrap_or(start.clone()))
+            }
             _ => Answer::json(404, json!({ "errors": ["Not found"] })),
         }
     }
@@ -133,7 +155,7 @@ impl State {
         Answer::json(200, json!({ "data": Vec::from_iter(buckets), "meta": { "status": "done" } }))
     }
 
-    fn cost(&self, start: &str) -> Answer {
+    fn cost(&self, start: &str, end: &str) -> Answer {
         let (mut rows, mut month, mut so_far) = (Vec::new(), "", BTreeMap::<&str, f64>::new());
         for (date, products) in &self.costs {
             if month != &date[..7] {
@@ -146,7 +168,7 @@ impl State {
                 ["on_demand", "total"].map(|kind| json!({ "product_name": product, "charge_type": kind, "cost": cost }))
             });
             let attributes = json!({ "date": format!("{date}T00:00:00Z"), "charges": Vec::from_iter(charges) });
-            if Some(date.as_str()) >= start.get(..10) {
+            if (start.get(..10)..=end.get(..10)).contains(&Some(date.as_str())) {
                 rows.push(json!({ "type": "cost_by_org", "id": date, "attributes": attributes }));
             }
         }

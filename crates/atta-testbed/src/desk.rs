@@ -23,6 +23,9 @@ pub trait Desk: Send + Sync {
     fn ticket_notes(&self, id: &str) -> Vec<Said>;
     fn ticket_url(&self, id: &str) -> String;
 
+    /// Marks the discussion as resolved, if the tracker has such a thing.
+    fn resolve_notes(&self, _id: &str) {}
+
     /// Gives the tracker's name for the user.
     fn account(&self, user: &str) -> String {
         user.into()

@@ -8,6 +8,8 @@ pub enum Fault {
     TooMany {
         seconds: u64,
     },
+    /// The answer is a 4xx status that only its text marks as passing, such as GitHub's "was submitted too quickly".
+    TryAgain,
     Outage,
     /// The answer is a web page with status 200.
     LoginPage,

@@ -35,7 +35,7 @@ pub use gitea::Gitea;
 pub use hosting::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict};
 pub use inbox::Inbox;
 pub use mock_forge::{AppKey, Counts, MockForge};
-pub use notion::Notion;
+pub use notion::{Notion, NotionToken};
 pub use redmine::Redmine;
 pub use sentry::Sentry;
 pub use tls::{CorporateProxy, TestAuthority, TlsServer};

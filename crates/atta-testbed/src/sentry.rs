@@ -21,6 +21,7 @@ struct State {
     received: Vec<Asked>,
     scripted: VecDeque<Option<Answer>>,
     expired: bool,
+    wants_ids: bool,
 }
 
 struct Issue {
@@ -89,6 +90,11 @@ impl Sentry {
         self.state.lock().unwrap().scripted.extend(vec![None; good].into_iter().chain([Some(answer)]));
     }
 
+    /// Behaves like an older server, which takes no slug as the parameter `project`.
+    pub fn refuse_slugs(&self) {
+        self.state.lock().unwrap().wants_ids = true;
+    }
+
     pub fn expire_key(&self) {
         self.state.lock().unwrap().expired = true;
     }
@@ -119,6 +125,15 @@ impl State {
     }
 
     fn list(&self, asked: &Asked) -> Answer {
+        if self.wants_ids
+            && asked.parameters().iter().any(|(name, value)| name == "project" && value.parse::<i64>().is_err())
+        {
+            return Answer::json(400, json!({ "detail": "Invalid project parameter. Values must be numbers." }));
+        }
+        let query = asked.parameter("query").unwrap_or_default();
+        if query.split(' ').filter_map(|term| term.strip_prefix("project:")).any(|slug| slug != Sentry::PROJECT) {
+            return Answer::json(200, json!([]));
+        }
         let open_only = asked.parameter("query").is_none_or(|query| query.contains("is:unresolved"));
         let limit = asked.parameter("limit").and_then(|limit| limit.parse().ok()).unwrap_or(100_usize).min(100);
         let start =

@@ -7,8 +7,9 @@ use anyhow::Result;
 use atta_connectors::Error;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_connectors::tracker::Tracker;
-use atta_flow::model::{RunId, WriteKey};
+use atta_flow::model::{Micros, RunId, WriteKey};
 use atta_text::marker::{key_in, mark};
+use jiff::Timestamp;
 
 /// Returns the key that identifies one of a run's writes outside atta. Posted comments contain it, so it must not change.
 pub(super) fn marker_key(run: &RunId, write_key: &str) -> String {
@@ -22,9 +23,17 @@ pub(super) struct PostedComment {
     /// Is set if atta wrote the comment.
     pub key: Option<String>,
     pub private: bool,
+    /// Is set on a tracker that hides resolved comments.
+    written_by: Option<Timestamp>,
 }
 
 impl PostedComment {
+    /// Returns true if the comment's time shows that it is not older than `time`. This stands in for its place below
+    /// one of atta's comments, when that one is hidden.
+    pub fn is_since(&self, time: Micros) -> bool {
+        self.written_by.is_some_and(|written_by| written_by.as_microsecond() > time.0)
+    }
+
     /// Returns the key of the write that made this comment, if it belongs to `run`.
     pub fn write_key(&self, run: &RunId) -> Option<WriteKey> {
         let (owner, write_key) = self.key.as_ref()?.split_once(':')?;
@@ -48,14 +57,28 @@ impl Comments<'_> {
                     let key = key_in(&comment.body)
                         .filter(|_| comment.author.login.eq_ignore_ascii_case(&me))
                         .map(str::to_owned);
-                    PostedComment { key, id: comment.id, author: comment.author, body: comment.body, private: false }
+                    PostedComment {
+                        key,
+                        id: comment.id,
+                        author: comment.author,
+                        body: comment.body,
+                        private: false,
+                        written_by: None,
+                    }
                 });
                 posted.collect()
             }
             Self::Ticket(tracker, id) => {
                 let posted = tracker.notes(id).await?.into_iter().map(|note| {
                     let author = User { bot: note.author.ends_with("[bot]"), login: note.author };
-                    PostedComment { key: note.key, id: note.id, author, body: note.body, private: note.private }
+                    PostedComment {
+                        key: note.key,
+                        id: note.id,
+                        author,
+                        body: note.body,
+                        private: note.private,
+                        written_by: note.written_by,
+                    }
                 });
                 posted.collect()
             }

@@ -44,7 +44,7 @@ pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Res
     for attachment in
         ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::features::investigation::REPORT_PREFIX))
     {
-        file.attach(bus, &attachment.name, async { Ok(tracker.download(attachment).await?) }).await?;
+        file.attach(bus, &attachment.name, async { Ok(tracker.download(&id, attachment).await?) }).await?;
     }
     let own = Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference: String::new() };
     file.into_task(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
@@ -108,7 +108,7 @@ pub(super) async fn post(connections: &Connections, key: &str, posting: &Posting
     let (ticket, notes, mut problems) = (tracker.ticket(&id).await?, tracker.notes(&id).await?, Vec::new());
     let has_note = |key: &str| notes.iter().any(|note| note.key.as_deref() == Some(key));
     let arrived = match ticket.attachments.iter().find(|attachment| attachment.name == *name) {
-        Some(attachment) => tracker.download(attachment).await? == posting.report.as_bytes(),
+        Some(attachment) => tracker.download(&id, attachment).await? == posting.report.as_bytes(),
         None => has_note(&format!("{key}-file")),
     };
     problems.extend((!arrived).then(|| english!("delivery.report_incomplete")));

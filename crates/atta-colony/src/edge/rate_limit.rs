@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use atta_bus::{Bus, RateLimit};
 use atta_client::now;
-use atta_connectors::{Error, Pace, Result, Throttle};
+use atta_connectors::{Allowance, Error, Pace, Result, Throttle};
 use atta_supervisor::activity;
 use atta_text::english;
 use jiff::Timestamp;
@@ -23,15 +23,26 @@ impl SharedThrottle {
     pub fn new(bus: &Bus, credential: &str, pace: Pace) -> Self {
         Self { bus: bus.clone(), name: atta_wire::digest(credential)[..16].to_owned(), pace }
     }
+
+    fn hold_key(&self, allowance: Allowance) -> RateLimit {
+        let suffix = match allowance {
+            Allowance::General => "",
+            Allowance::Search => "-search",
+            Allowance::Graphql => "-graphql",
+        };
+        RateLimit::hold(&format!("{}{suffix}", self.name))
+    }
 }
 
 #[async_trait]
 impl Throttle for SharedThrottle {
-    async fn admit(&self, write: bool) -> Result<()> {
+    async fn admit(&self, write: bool, allowance: Allowance) -> Result<()> {
         let no_broker = |error: anyhow::Error| Error::Down(english!("edge.broker_silent", error));
-        let until = self.bus.time(&RateLimit::hold(&self.name)).await.map_err(no_broker)?;
-        if until > now() {
-            return Err(Error::Limited { until: Timestamp::from_microsecond(until).unwrap_or_default() });
+        for allowance in allowance.with_general() {
+            let until = self.bus.time(&self.hold_key(allowance)).await.map_err(no_broker)?;
+            if until > now() {
+                return Err(Error::Limited { until: Timestamp::from_microsecond(until).unwrap_or_default() });
+            }
         }
         if !self.pace.every.is_zero() && (write || self.pace.reads_too) {
             let next = |last: i64| Some(next_slot(self.pace, last, now()));
@@ -41,10 +52,10 @@ impl Throttle for SharedThrottle {
         Ok(())
     }
 
-    async fn hold(&self, until: Timestamp) {
+    async fn hold(&self, until: Timestamp, allowance: Allowance) {
         let until = until.as_microsecond().min(now() + LONGEST_HOLD);
         if let Err(error) =
-            self.bus.move_time(&RateLimit::hold(&self.name), |known| (until > known).then_some(until)).await
+            self.bus.move_time(&self.hold_key(allowance), |known| (until > known).then_some(until)).await
         {
             tracing::warn!("a rate limit could not be shared: {error:#}");
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use atta_bus::{Bus, Journal, RunKey, Schedule, Sender};
 use atta_client::Repository;
-use atta_client::observe::{Pass, observe, observers};
+use atta_client::observe::{Pass, Sources, observe, observers};
 use atta_client::stops::stops_of;
 use atta_config::ObserverKind;
 use atta_supervisor::Scope;
@@ -30,12 +30,14 @@ struct Scheduler {
     /// The periods that were last stored for `atta status`.
     listed: Option<BTreeMap<String, Duration>>,
     edge_seen: bool,
+    sources: Arc<Sources>,
 }
 
 pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Scope) -> Result<()> {
     static TURNS: Turns = Turns::new();
     let mut news = worker.news.listen(&repository.name);
-    let mut scheduler = Scheduler { worker, repository, scope, listed: None, edge_seen: false };
+    let mut scheduler =
+        Scheduler { worker, repository, scope, listed: None, edge_seen: false, sources: Arc::default() };
     loop {
         news.wait(TURNS.take(|| scheduler.start_due_passes()).await?).await;
     }
@@ -44,7 +46,7 @@ pub(super) async fn run(worker: Arc<Process>, repository: Repository, scope: Sco
 impl Scheduler {
     /// Returns the time until the next call, or `None` if no observer has a schedule.
     async fn start_due_passes(&mut self) -> Result<Option<Duration>> {
-        let Self { worker, repository, scope, listed, edge_seen } = self;
+        let Self { worker, repository, scope, listed, edge_seen, sources } = self;
         let (bus, track, repo) = (&worker.bus, &worker.settings.track, &repository.name);
         let Some(config) = repository.last_valid_config() else { return Ok(None) };
         let schedule = observers(repository, &config);
@@ -78,7 +80,7 @@ impl Scheduler {
             {
                 let actor = format!("observers/{name}");
                 // A pass reads files and parses large answers, which may block.
-                let work = on_own_thread(pass(worker.clone(), repository.clone(), name, key));
+                let work = on_own_thread(pass(worker.clone(), repository.clone(), name, key, sources.clone()));
                 scope.spawn(&actor, async { work.await? }).await?;
             }
         }
@@ -94,10 +96,16 @@ fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
     }
 }
 
-async fn pass(worker: Arc<Process>, repository: Repository, name: String, key: Schedule) -> Result<()> {
+async fn pass(
+    worker: Arc<Process>,
+    repository: Repository,
+    name: String,
+    key: Schedule,
+    sources: Arc<Sources>,
+) -> Result<()> {
     let (client, began, _working) =
         (worker.client(&repository.name, "observer"), atta_client::now(), activity::working("a pass"));
-    let passed = observe(&client, Sender::Field, &repository, &name).await;
+    let passed = observe(&client, Sender::Field, &repository, &name, &sources).await;
     // A failed pass of a model is not retried early, because each try costs money.
     let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.header.trial);
     let result = async { finish(&client.bus, &key, passed?).await }.await;

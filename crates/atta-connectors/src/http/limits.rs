@@ -7,11 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 use reqwest::header::HeaderMap;
 
 use super::Reply;
+use crate::Allowance;
 
 /// Rate limits reset every hour, so a longer wait comes from a wrong clock or a wrong unit.
 const LONGEST_WAIT: i64 = 3660;
 /// The wait when the service states none. GitHub asks for at least a minute.
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(60), longest: Duration::from_secs(960) };
+/// GitHub reports its limit on new comments and issues as a failed validation.
+const TOO_QUICKLY: &str = "was submitted too quickly";
 
 pub fn refused(reply: &Reply) -> bool {
     let says = |words| reply.text().to_lowercase().contains(words);
@@ -19,13 +22,35 @@ pub fn refused(reply: &Reply) -> bool {
     // Notion answers 529 when it is overloaded.
     matches!(reply.status, 429 | 529)
         || (reply.status == 403 && (stated || says("rate limit") || says("abuse detection")))
+        || (reply.status == 422 && says(TOO_QUICKLY))
 }
 
 /// GraphQL reports a rate limit with status 200 and a list of errors.
 pub fn mentioned_in_errors(reply: &Reply) -> bool {
     let json = reply.json().unwrap_or_default();
-    let limit = |error: &serde_json::Value| error["type"].as_str().is_some_and(|kind| kind.starts_with("RATE_LIMIT"));
+    let limit = |error: &serde_json::Value| {
+        error["type"].as_str().is_some_and(|kind| kind.starts_with("RATE_LIMIT"))
+            || error["message"].as_str().is_some_and(|message| message.contains(TOO_QUICKLY))
+    };
     json["errors"].as_array().is_some_and(|errors| errors.iter().any(limit))
+}
+
+pub fn allowance_for(path: &str) -> Allowance {
+    match path.trim_start_matches("/api").trim_start_matches("/v3") {
+        "/graphql" => Allowance::Graphql,
+        path if path.starts_with("/search/") => Allowance::Search,
+        _ => Allowance::General,
+    }
+}
+
+/// Returns the allowance that a reply puts on hold. A limit on bursts comes with requests left, and holds them all.
+pub fn exhausted(headers: &HeaderMap) -> Allowance {
+    let resource = headers.get("x-ratelimit-resource").filter(|_| limit_header(headers, "remaining") == Some(0));
+    match resource.map(|name| name.as_bytes()) {
+        Some(b"search") => Allowance::Search,
+        Some(b"graphql") => Allowance::Graphql,
+        _ => Allowance::General,
+    }
 }
 
 /// If no requests are left, returns the time at which the limit resets.

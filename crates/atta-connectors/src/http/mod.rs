@@ -165,7 +165,7 @@ impl Client {
     /// Reports a rate-limit error to the throttle. Call this also for one that came with status 200.
     pub async fn limited(&self, reply: &Reply) -> Error {
         let until = limits::wait(&reply.headers, Timestamp::now(), self.strikes.fetch_add(1, Ordering::Relaxed));
-        self.throttle.hold(until).await;
+        self.throttle.hold(until, limits::exhausted(&reply.headers)).await;
         Error::Limited { until }
     }
 
@@ -208,7 +208,7 @@ impl Client {
             return Err(self.limited(&reply).await);
         }
         if let Some(until) = limits::used_up(&reply.headers, Timestamp::now()) {
-            self.throttle.hold(until).await;
+            self.throttle.hold(until, limits::exhausted(&reply.headers)).await;
         }
         let reply = match (reply.status, cached) {
             (304, Some(cached)) => Reply { status: 304, ..cached },
@@ -246,7 +246,7 @@ impl Client {
             let home = url.origin() == self.base.origin();
             let mut sending = self.transport.request(request.method.clone(), url.clone());
             if home {
-                self.throttle.admit(request.write).await?;
+                self.throttle.admit(request.write, limits::allowance_for(url.path())).await?;
                 sending = sending.headers(self.headers_for(request, token, etag)?);
             }
             if let Some(body) = &request.body {

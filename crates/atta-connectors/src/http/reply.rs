@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use crate::{Error, Result, cut};
 
+/// Gitea, GitLab and Notion say this to one of two simultaneous edits. Another try can succeed.
+const SIMULTANEOUS_EDIT: [&str; 3] = ["is already changed", "Resource lock", "conflict_error"];
+
 #[derive(Clone, Default)]
 pub struct Reply {
     /// With status 304, the headers and the body come from the cache.
@@ -69,8 +72,7 @@ impl Reply {
             403 => Error::Forbidden(what),
             404 | 410 => Error::NotFound(what),
             408 => Error::Down(what),
-            // Gitea gives this error to one of two simultaneous edits.
-            400 | 409 if what.contains("is already changed") => Error::Down(what),
+            400 | 409 if SIMULTANEOUS_EDIT.iter().any(|words| self.text().contains(words)) => Error::Down(what),
             400..500 => Error::Refused(what),
             _ => Error::Down(what),
         }

@@ -60,6 +60,6 @@ pub trait Tracker: Send + Sync {
     async fn create(&self, new: &NewTicket) -> Result<Ticket>;
     /// Returns at most ten tickets, open or closed, that have all the words.
     async fn search(&self, words: &str) -> Result<Vec<Ticket>>;
-    /// Downloads an attachment of at most 32 MiB.
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>>;
+    /// Downloads a ticket's attachment of at most 32 MiB.
+    async fn download(&self, id: &str, attachment: &Attachment) -> Result<Vec<u8>>;
 }

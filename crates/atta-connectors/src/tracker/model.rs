@@ -1,6 +1,7 @@
 //! The model that all trackers are converted to.
 
 use atta_text::english;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -23,6 +24,13 @@ pub enum Stage {
 }
 
 impl Stage {
+    pub fn is_closed(self) -> bool {
+        match self {
+            Self::Merged | Self::Dropped => true,
+            Self::Todo | Self::InProgress | Self::InReview | Self::Other => false,
+        }
+    }
+
     pub(super) fn is_listed(self) -> bool {
         match self {
             Self::Todo | Self::InProgress => true,
@@ -93,6 +101,9 @@ pub struct Note {
     /// The key is set only if atta's own account wrote the note with a marker.
     pub key: Option<String>,
     pub private: bool,
+    /// The note was written before this time. Only a tracker that hides resolved notes gives it, because there the
+    /// notes that remain do not show which question a note follows.
+    pub written_by: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,13 +5,15 @@ use atta_connectors::forge::Topic;
 use atta_testbed::{self as bed, Fault, Hosting, MockForge};
 use jiff::Timestamp;
 
+use crate::trackers::{on_forge, tracker};
 use crate::{forge, new_pull, open};
 
 const HALF_AN_HOUR: Duration = Duration::from_secs(1800);
 
 #[tokio::test]
 async fn after_a_rate_limit_error_nothing_more_is_sent() {
-    for (fault, seconds) in [(Fault::SecondaryLimit, 60), (Fault::TooMany { seconds: 900 }, 900)] {
+    for (fault, seconds) in [(Fault::SecondaryLimit, 60), (Fault::TryAgain, 60), (Fault::TooMany { seconds: 900 }, 900)]
+    {
         let (host, before) = (MockForge::github(), Timestamp::now());
         let forge = forge(&host);
         host.fail_next(fault);
@@ -80,4 +82,26 @@ async fn an_outage_is_down_and_a_write_is_not_repeated() {
         assert_eq!(forge.open_pull(&new_pull("work", false)).await.unwrap().number, 1);
         assert_eq!(host.pulls().len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_used_up_search_or_graphql_limit_blocks_only_its_own_requests() {
+    let host = MockForge::github();
+    let (forge, tracker) = (forge(&host), tracker(&on_forge(&host)));
+    host.set_allowance(100, HALF_AN_HOUR);
+    ["search", "graphql"].into_iter().for_each(|resource| host.use_up(resource));
+    for _ in 0..2 {
+        assert!(matches!(tracker.search("word").await, Err(Error::Limited { .. })));
+        assert!(matches!(forge.threads(1).await, Err(Error::Limited { .. })));
+        assert_eq!(host.counts().all, 2);
+    }
+    assert_eq!((tracker.list().await, forge.open_pulls().await), (Ok(Vec::new()), Ok(Vec::new())));
+}
+
+#[tokio::test]
+async fn a_refusal_that_passes_is_not_final() {
+    let (github, gitlab) = (MockForge::github(), MockForge::gitlab());
+    [&github, &gitlab].into_iter().for_each(|host| host.fail_next(Fault::TryAgain));
+    assert!(matches!(forge(&github).threads(1).await, Err(Error::Limited { .. })));
+    assert!(matches!(forge(&gitlab).open_pulls().await, Err(Error::Down(_))));
 }

@@ -79,9 +79,10 @@ async fn notions_requests_and_replies_fit_its_description() {
         .exchanges()
         .into_iter()
         .filter(|(asked, answer)| answer.status != 401 && !description.check(&asked.path, asked, answer));
-    let undescribed: BTreeSet<_> = undescribed.map(|(asked, _)| asked.path).collect();
+    let general = |path: String| if path.starts_with("/v1/comments/") { "/v1/comments/{id}".into() } else { path };
+    let undescribed: BTreeSet<_> = undescribed.map(|(asked, _)| general(asked.path)).collect();
     assert!(description.faults.is_empty(), "{:#?}", description.faults);
-    assert_eq!(Vec::from_iter(undescribed), ["/v1/users", "/v1/users/me"]);
+    assert_eq!(Vec::from_iter(undescribed), ["/v1/comments/{id}", "/v1/users", "/v1/users/me"]);
 }
 
 #[tokio::test]

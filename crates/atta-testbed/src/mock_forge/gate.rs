@@ -28,6 +28,16 @@ pub fn answer(world: &Mutex<World>, asked: Asked) -> Answer {
         Some(Fault::LoginPage) => Answer::text(200, "<html>Sign in</html>"),
         Some(Fault::TooMany { seconds }) => Answer::text(429, "Retry later").with("retry-after", seconds),
         Some(Fault::SecondaryLimit) => refusal(403, "You have exceeded a secondary rate limit."),
+        Some(Fault::TryAgain) if world.dialect == Dialect::Gitlab => refusal(409, "409 Conflict: Resource lock"),
+        Some(Fault::TryAgain) if asked.path == "/api/graphql" => Answer::json(
+            200,
+            json!({ "errors": [{ "type": "UNPROCESSABLE", "message": "was submitted too quickly" }] }),
+        ),
+        Some(Fault::TryAgain) => {
+            let error =
+                json!({ "resource": "IssueComment", "code": "unprocessable", "message": "was submitted too quickly" });
+            Answer::json(422, json!({ "message": "Validation Failed", "errors": [error] }))
+        }
     };
     world.exchanges.push((asked, answer.clone()));
     answer
@@ -54,6 +64,12 @@ fn git(world: &Mutex<World>, path: &str, asked: &Asked) -> Answer {
 fn metered(world: &mut World, asked: &Asked) -> Answer {
     if world.reset <= now() {
         (world.allowance, world.reset) = (5000, now() + SignedDuration::from_hours(1));
+    }
+    let resource =
+        ["graphql", "search"].into_iter().find(|name| asked.path.split('/').take(4).any(|part| part == *name));
+    if let Some(resource) = resource.filter(|name| world.used_up.contains(name)) {
+        let answer = refusal(403, "API rate limit exceeded").with("x-ratelimit-resource", resource);
+        return answer.with("x-ratelimit-remaining", 0).with("x-ratelimit-reset", world.reset.as_second());
     }
     let answer = match (world.dialect, world.allowance) {
         (Dialect::Github, 0) if asked.path == "/api/graphql" => {

@@ -37,6 +37,17 @@ impl World {
     }
 }
 
+impl MockForge {
+    /// Adds a screenshot to an issue of a private repository on GitHub. Only a browser's session opens its address.
+    pub fn upload_image(&self, id: &str, bytes: &[u8]) {
+        let mut world = self.world();
+        let (asset, url) = (format!("0bec7adc-52c5-432f-bca7-{:012x}", world.next_id()), world.url.clone());
+        let issue = world.touch(topic(id));
+        issue.body += &format!("\n<img alt=\"Image\" src=\"{url}/user-attachments/assets/{asset}\" />");
+        issue.filing.images.push((asset, bytes.into()));
+    }
+}
+
 fn topic(id: &str) -> Topic {
     Topic::Issue(id.parse().unwrap())
 }

@@ -73,6 +73,11 @@ impl MockForge {
         (world.allowance, world.reset) = (left, world::now() + reset_in);
     }
 
+    /// Uses up GitHub's separate limit for `search` or `graphql`.
+    pub fn use_up(&self, resource: &'static str) {
+        self.world().used_up.push(resource);
+    }
+
     /// Behaves like a GitHub plan without draft pull requests.
     pub fn refuse_drafts(&self) {
         self.world().drafts = false;

@@ -30,6 +30,8 @@ pub struct Filing {
     /// These are GitHub's sub-issues.
     pub children: Vec<u64>,
     pub unwanted: bool,
+    /// Each upload has its id and its content.
+    pub images: Vec<(String, Vec<u8>)>,
 }
 
 /// An issue or a pull request.
@@ -97,6 +99,8 @@ pub struct World {
     pub drafts: bool,
     pub page_size: Option<usize>,
     pub allowance: u64,
+    /// GitHub counts `search` and `graphql` apart from the other requests.
+    pub used_up: Vec<&'static str>,
     pub reset: Timestamp,
     pub faults: VecDeque<Fault>,
     pub counts: Counts,
@@ -141,6 +145,7 @@ impl World {
             token_life: SignedDuration::from_hours(1),
             drafts: true,
             page_size: None,
+            used_up: Vec::new(),
             allowance: 5000,
             reset: now() + SignedDuration::from_hours(1),
             faults: VecDeque::new(),

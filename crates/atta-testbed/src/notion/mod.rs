@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::json;
 
+pub use self::workspace::Token as NotionToken;
 use self::workspace::{Workspace, joined, rich, user_id};
 use crate::background::Background;
 use crate::{Answer, Asked, Desk, Fault, LABEL, Said, USERS, text};
@@ -86,6 +87,15 @@ impl Notion {
         space.add_block(parent, "image", json!({ "type": "file", "file": { "url": url } }));
     }
 
+    pub fn set_token(&self, token: NotionToken) {
+        self.space().token = token;
+    }
+
+    /// Another worker's request for the same page arrives just before the next one.
+    pub fn double_next_page(&self) {
+        self.space().doubles_next_page = true;
+    }
+
     pub fn trash(&self, id: &str) {
         self.space().row_mut(id).trashed = true;
     }
@@ -152,6 +162,11 @@ impl Desk for Notion {
     fn ticket_url(&self, id: &str) -> String {
         let space = self.space();
         text(&space.page(space.row(id).unwrap())["url"])
+    }
+
+    /// The API lists only comments that are not resolved.
+    fn resolve_notes(&self, id: &str) {
+        self.space().comments.retain(|comment| comment["parent"]["page_id"] != id);
     }
 
     fn account(&self, user: &str) -> String {

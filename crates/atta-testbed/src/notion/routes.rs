@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::workspace::{DATA_SOURCE, DATABASE, Row, TOKEN, Workspace, joined, user_id};
+use super::workspace::{DATA_SOURCE, DATABASE, Row, TOKEN, Token, Workspace, joined, user_id};
 use crate::{Answer, Asked, Fault, items, text};
 
 /// An error says why the request is not valid.
@@ -27,6 +27,7 @@ pub fn answer(space: &mut Workspace, asked: Asked) -> Answer {
         Some(Fault::LoginPage) => Answer::text(200, "<html>Sign in</html>"),
         Some(Fault::TooMany { seconds }) => error(429, "rate_limited", "Slow down.").with("retry-after", seconds),
         Some(Fault::SecondaryLimit) => error(529, "service_overload", "Notion is overloaded."),
+        Some(Fault::TryAgain) => error(409, "conflict_error", "Conflict occurred while saving. Please try again."),
     };
     space.exchanges.push((asked, answer.clone()));
     answer
@@ -41,6 +42,16 @@ fn guarded(space: &mut Workspace, asked: &Asked) -> Answer {
         return error(401, "unauthorized", "API token is invalid.");
     } else if asked.header("notion-version").is_empty() || asked.body.len() > 500_000 || !within_limits(&asked.json()) {
         return error(400, "validation_error", "The request has no version, or is over a limit.");
+    }
+    let refusal = match (space.token, asked.path.as_str()) {
+        (Token::Personal, "/v1/users") => Some("Personal access tokens cannot list users."),
+        (Token::WithoutUsers, "/v1/users") | (Token::WithoutComments, "/v1/comments") => {
+            Some("Insufficient permissions for this endpoint.")
+        }
+        _ => None,
+    };
+    if let Some(message) = refusal {
+        return error(403, "restricted_resource", message);
     }
     match route(space, asked, &asked.path.split('/').skip(2).collect::<Vec<_>>()) {
         Some(Ok(body)) => Answer::json(200, body),
@@ -61,7 +72,13 @@ fn within_limits(value: &Value) -> bool {
 fn route(space: &mut Workspace, asked: &Asked, path: &[&str]) -> Option<Checked<Value>> {
     let sent = asked.json();
     Some(Ok(match (asked.method.as_str(), path) {
-        ("GET", ["users", "me"]) => json!({ "object": "user", "id": user_id("atta"), "type": "bot", "name": "atta" }),
+        ("GET", ["users", "me"]) => {
+            let owner = match space.token {
+                Token::Personal => json!({ "type": "user", "user": { "object": "user", "id": user_id("owner") } }),
+                _ => json!({ "type": "workspace", "workspace": true }),
+            };
+            json!({ "object": "user", "id": user_id("atta"), "type": "bot", "name": "atta", "bot": { "owner": owner } })
+        }
         ("GET", ["users"]) => {
             let users = [("atta", "bot"), ("owner", "person"), ("reviewer", "person")];
             list(
@@ -85,20 +102,43 @@ fn route(space: &mut Workspace, asked: &Asked, path: &[&str]) -> Option<Checked<
             let item = |id| json!({ "object": "property_item", "type": "relation", "relation": { "id": id } });
             list(space, asked, space.row(id)?.get(&text(&property["name"])).iter().map(item).collect())
         }
+        ("PATCH", ["pages", id]) if sent["in_trash"] == !space.row(id)?.trashed => {
+            space.row_mut(id).trashed ^= true;
+            space.page(space.row(id)?)
+        }
         ("PATCH", ["pages", id]) if space.row(id)?.trashed => {
             return Some(Err("Can't edit a page in the trash.".into()));
         }
         ("PATCH", ["pages", id]) => return Some(write(space, Some(id), &sent)),
         ("POST", ["pages"]) if sent["parent"]["data_source_id"] == DATA_SOURCE => {
+            if std::mem::take(&mut space.doubles_next_page) {
+                write(space, None, &sent).ok()?;
+            }
             return Some(write(space, None, &sent));
         }
         ("GET", ["blocks", id]) => space.block(space.blocks.values().flatten().find(|block| block["id"] == *id)?),
         ("GET", ["blocks", id, "children"]) => {
+            match space
+                .blocks
+                .values()
+                .flatten()
+                .find(|block| block["id"] == *id)
+                .and_then(|block| block["type"].as_str())
+            {
+                Some("unsupported") => return Some(Err("Block type ai_block is not supported via the API.".into())),
+                // The original of a synced block is not shared with the integration.
+                Some("synced_block") => return None,
+                _ => {}
+            }
             list(space, asked, space.blocks.get(*id).into_iter().flatten().map(|block| space.block(block)).collect())
         }
         ("GET", ["comments"]) => {
             let page = &space.row(&asked.parameter("block_id")?)?.id;
             list(space, asked, space.comments.iter().filter(|one| one["parent"]["page_id"] == *page).cloned().collect())
+        }
+        ("DELETE", ["comments", id]) => {
+            let own = |one: &Value| one["id"] == *id && one["created_by"]["id"] == user_id("atta");
+            space.comments.remove(space.comments.iter().position(own)?)
         }
         ("POST", ["comments"]) => {
             let page = space.row(sent["parent"]["page_id"].as_str()?)?.id.clone();

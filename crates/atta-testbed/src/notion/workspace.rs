@@ -12,6 +12,17 @@ pub const DATA_SOURCE: &str = "dddddddd-0000-4000-8000-000000000002";
 const WHEN: &str = "2026-01-01T00:00:00.000Z";
 const DUAL: [(&str, &str); 2] = [("Parent item", "Sub-item"), ("Blocked by", "Blocking")];
 
+/// What atta's token may do.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Token {
+    #[default]
+    AllCapabilities,
+    WithoutUsers,
+    WithoutComments,
+    /// This is `owner`'s personal access token, which cannot list users.
+    Personal,
+}
+
 pub struct Row {
     pub id: String,
     pub author: String,
@@ -31,6 +42,9 @@ pub struct Workspace {
     pub files: HashMap<String, Vec<u8>>,
     pub page_size: Option<usize>,
     pub most_rows: Option<usize>,
+    pub token: Token,
+    /// The next request that creates a page is carried out twice.
+    pub doubles_next_page: bool,
     pub faults: VecDeque<Fault>,
     pub exchanges: Vec<(Asked, Answer)>,
     ids: u64,
@@ -135,7 +149,8 @@ impl Workspace {
     pub fn add_comment(&mut self, author: &str, page: &str, content: &str) -> Value {
         let comment = json!({
             "object": "comment", "id": self.next_id(), "parent": { "type": "page_id", "page_id": page },
-            "created_time": WHEN, "created_by": { "object": "user", "id": user_id(author) }, "rich_text": rich(content),
+            "created_time": jiff::Timestamp::now().strftime("%FT%H:%M:00.000Z").to_string(),
+            "created_by": { "object": "user", "id": user_id(author) }, "rich_text": rich(content),
         });
         self.comments.push(comment.clone());
         comment
@@ -143,7 +158,8 @@ impl Workspace {
 
     pub fn block(&self, block: &Value) -> Value {
         let (mut block, id) = (block.clone(), text(&block["id"]));
-        block["has_children"] = json!(self.blocks.contains_key(&id));
+        block["has_children"] =
+            json!(self.blocks.contains_key(&id) || matches!(&*text(&block["type"]), "unsupported" | "synced_block"));
         block
     }
 

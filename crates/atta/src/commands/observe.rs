@@ -27,7 +27,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let inputs = inputs.clone();
         async move {
             let (repo_client, repository, name) = &*inputs;
-            observe(repo_client, Sender::Operator, repository, name).await
+            observe(repo_client, Sender::Operator, repository, name, &Default::default()).await
         }
     };
     match supervised::run("observe", &client.config()?, pass).await? {

@@ -76,16 +76,23 @@ impl Reader<'_> {
         let own = |posted: &PostedComment| posted.write_key(&run.header.id);
         // On a ticket, the comments above this run's first comment were meant for an earlier run.
         let first = if place == CommentPlace::Ticket {
-            posted.iter().position(|posted| own(posted).is_some()).unwrap_or(posted.len())
+            // If this run's comments are hidden, the others count from its start, unless an earlier run has answered them.
+            let is_old = |posted: &PostedComment| posted.key.is_some() || !posted.is_since(run.header.created_at);
+            let since_start = || posted.iter().rposition(is_old).map_or(0, |last| last + 1);
+            posted.iter().position(|posted| own(posted).is_some()).unwrap_or_else(since_start)
         } else {
             0
         };
         let (mut halt, mut commands, mut replies) = (0, Vec::new(), Vec::new());
+        let question_is_shown =
+            posted.iter().any(|posted| own(posted).and_then(|key| key.halt_number()) == Some(run.status.halts));
         for posted in &posted[first..] {
             halt = own(posted).and_then(|key| key.halt_number()).unwrap_or(halt);
             if posted.key.is_some() || posted.author.bot || self.bot(&posted.author).is_some() {
                 continue;
             }
+            let halt =
+                if !question_is_shown && posted.is_since(run.status.halted_at) { run.status.halts } else { halt };
             let read = |text: &str| Comment {
                 halt,
                 place: place.into(),

@@ -24,10 +24,7 @@ struct TicketTree {
 }
 
 fn is_closed(ticket: &tracker::Ticket) -> bool {
-    match ticket.stage {
-        Stage::Merged | Stage::Dropped => true,
-        Stage::Todo | Stage::InProgress | Stage::InReview | Stage::Other => false,
-    }
+    ticket.stage.is_closed()
 }
 
 impl TicketTree {

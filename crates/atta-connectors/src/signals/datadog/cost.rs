@@ -26,7 +26,9 @@ pub type Totals = BTreeMap<String, BTreeMap<i64, f64>>;
 
 pub fn path(today: i64) -> String {
     let start = midnight(today - LAG - DAYS - USUAL_DAYS - 1).to_string();
-    format!("/api/v2/usage/estimated_cost?view=summary&cost_aggregation=cumulative&start_date={}", encode(&start))
+    // Datadog gives a row for each day only if the request has an end.
+    let (start, end) = (encode(&start), encode(&midnight(today).to_string()));
+    format!("/api/v2/usage/estimated_cost?view=summary&cost_aggregation=cumulative&start_date={start}&end_date={end}")
 }
 
 pub fn totals(reply: &Value) -> Result<Totals> {

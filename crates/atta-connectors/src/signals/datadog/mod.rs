@@ -23,6 +23,9 @@ use super::{Context, Observed, Source};
 use crate::http::{Client, Method, Request};
 use crate::{Error, Result, Throttle};
 
+const MOST_RETRIES: usize = 2;
+
+/// A pass needs more requests than Datadog allows in a minute, so `throttle` should be one that waits.
 pub fn datadog(settings: DatadogSettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
     if let Some(name) = settings.queries.keys().find(|name| Signal::ALL.iter().all(|signal| signal.name() != *name)) {
         return Err(Error::Refused(english!("signal.unknown_query", name)));
@@ -55,12 +58,17 @@ struct Pass {
 impl Source for Datadog {
     async fn observe(&self, context: &Context<'_>) -> Result<Observed> {
         let (today, mut pass, mut failure) = (day(context.now), Pass::default(), None);
-        for signal in Signal::ALL.map(Some).into_iter().chain([None]) {
+        // The newest day comes first for every signal, so a pass that is cut short loses only what earlier ones saw.
+        let spans = (today - DAYS..today).rev().flat_map(|day| Signal::ALL.map(|signal| (Some(signal), day)));
+        let mut declined = Vec::new();
+        for (signal, day) in spans.chain([(None, today)]) {
             let outcome = match signal {
-                Some(signal) => self.spans(signal, today, &mut pass, context.secrets).await,
-                None => self.cost(today, &mut pass).await,
+                _ if declined.contains(&signal) => continue,
+                Some(signal) => self.spans(signal, day, &mut pass, context.secrets).await,
+                None => self.cost(day, &mut pass).await,
             };
             let Err(error) = outcome else { continue };
+            declined.push(signal);
             // Each signal has its own query and permission, so these errors do not affect the other signals.
             let only_this = error.is_declined();
             let rest = if only_this { "" } else { " and all after it" };
@@ -78,14 +86,12 @@ impl Source for Datadog {
 }
 
 impl Datadog {
-    async fn spans(&self, signal: Signal, today: i64, pass: &mut Pass, secrets: &Secrets) -> Result<()> {
-        for day in (today - DAYS..today).rev() {
-            let Some(body) = signal.request(&self.settings, day) else { break };
-            let mut reply = self.ask(Request::json(Method::POST, "/api/v2/spans/analytics/aggregate", &body)).await?;
-            secrets.mask_json(&mut reply);
-            pass.findings.extend(signal.read(&reply, &self.settings, day, &mut pass.notes)?);
-            pass.answered = true;
-        }
+    async fn spans(&self, signal: Signal, day: i64, pass: &mut Pass, secrets: &Secrets) -> Result<()> {
+        let Some(body) = signal.request(&self.settings, day) else { return Ok(()) };
+        let mut reply = self.ask(Request::json(Method::POST, "/api/v2/spans/analytics/aggregate", &body)).await?;
+        secrets.mask_json(&mut reply);
+        pass.findings.extend(signal.read(&reply, &self.settings, day, &mut pass.notes)?);
+        pass.answered = true;
         Ok(())
     }
 
@@ -101,6 +107,13 @@ impl Datadog {
     async fn ask(&self, mut request: Request) -> Result<Value> {
         request.write = false;
         request.headers.insert("dd-application-key", self.app_key.clone());
+        // The whole organization shares the limit, so a request may be refused. The throttle decides whether to wait.
+        for _ in 0..MOST_RETRIES {
+            match self.http.send(&request).await {
+                Err(Error::Limited { .. }) => {}
+                reply => return reply?.json(),
+            }
+        }
         self.http.send(&request).await?.json()
     }
 }

@@ -17,6 +17,7 @@ use crate::signals::found::deposits;
 use crate::signals::{Context, Observed, Source};
 use crate::{Error, Result, Throttle};
 
+const ALL_PROJECTS: &str = "-1";
 const MOST_PAGES: usize = 20;
 const MOST_EVENTS: usize = 200;
 /// One broken event must not block the others, but a broken server must not be asked for all of them.
@@ -35,6 +36,7 @@ pub struct SentrySettings {
     pub token: String,
 }
 
+/// The source remembers which events it has read, so keep it from one pass to the next.
 pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Arc<dyn Source>> {
     Ok(Arc::new(connect(settings, throttle)?))
 }
@@ -51,18 +53,28 @@ fn connect(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Sent
         return Err(Error::Refused(english!("signal.no_organization")));
     }
     if projects.is_empty() {
-        projects.push("-1".into());
+        projects.push(ALL_PROJECTS.into());
     }
     let repeated =
         |name, values: &[String]| values.iter().map(|value| format!("&{name}={}", encode(value))).collect::<String>();
-    let (projects, environments) = (repeated("project", &projects), repeated("environment", &environments));
+    let environments = repeated("environment", &environments);
     let issues = format!("/api/0/organizations/{}/issues/", encode(organization.trim()));
-    let query = encode(&query.unwrap_or_default());
+    let query = query.unwrap_or_default();
+    let list = |query: &str, projects: &[String]| {
+        let (query, projects) = (encode(query.trim()), repeated("project", projects));
+        format!(
+            "{issues}?query={query}&statsPeriod=14d&groupStatsPeriod=14d&sort=date&limit=100{projects}{environments}"
+        )
+    };
+    let is_id = |project: &String| project.parse::<i64>().is_ok();
+    let alone = |project: &String| match is_id(project) {
+        true => list(&query, std::slice::from_ref(project)),
+        false => list(&format!("project:{project} {query}"), &[ALL_PROJECTS.into()]),
+    };
     Ok(Sentry {
         http: Client::new("Sentry", &url, throttle)?.credential("authorization", "Bearer ", Arc::new(token)),
-        list: format!(
-            "{issues}?query={query}&statsPeriod=14d&groupStatsPeriod=14d&sort=date&limit=100{projects}{environments}"
-        ),
+        list: list(&query, &projects),
+        without_slugs: if projects.iter().all(is_id) { Vec::new() } else { projects.iter().map(alone).collect() },
         issues,
         environments: environments.replacen('&', "?", 1),
         known: Mutex::default(),
@@ -73,6 +85,8 @@ struct Sentry {
     http: Client,
     issues: String,
     list: String,
+    /// The same list, for a server that takes only ids as `project`. Looking the ids up would need another scope.
+    without_slugs: Vec<String>,
     environments: String,
     known: Mutex<HashMap<String, Known>>,
 }
@@ -133,13 +147,25 @@ impl Source for Sentry {
 
 impl Sentry {
     async fn list(&self, notes: &mut Vec<String>) -> Result<Vec<Value>> {
-        let (mut all, mut path) = (Vec::new(), self.list.clone());
+        match self.pages(&self.list, notes).await {
+            Err(Error::Refused(_)) if !self.without_slugs.is_empty() => {}
+            listed => return listed,
+        }
+        let mut all = Vec::new();
+        for list in &self.without_slugs {
+            all.extend(self.pages(list, notes).await?);
+        }
+        Ok(all)
+    }
+
+    async fn pages(&self, list: &str, notes: &mut Vec<String>) -> Result<Vec<Value>> {
+        let (mut all, mut path) = (Vec::new(), list.to_owned());
         for _ in 0..MOST_PAGES {
             let reply = self.http.send(&Request::new(Method::GET, &path)).await?;
             let Value::Array(page) = reply.json()? else { return Err(lacks("list")) };
             all.extend(page);
             let Some(cursor) = next_cursor(&reply) else { return Ok(all) };
-            path = format!("{}&cursor={}", self.list, encode(&cursor));
+            path = format!("{list}&cursor={}", encode(&cursor));
         }
         notes.push(english!("signal.only_latest", count = all.len()));
         Ok(all)

@@ -208,7 +208,7 @@ impl Tracker for Files {
         Ok(found.into_iter().take(MOST_FOUND).collect())
     }
 
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+    async fn download(&self, _: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         let path = PathBuf::from(&attachment.url);
         self.run(move |snapshot| {

@@ -32,7 +32,14 @@ pub fn read(path: &Path) -> Result<Vec<Note>> {
     for (key, author, lines) in sections {
         let (id, body) = ((notes.len() + 1).to_string(), lines.join("\n").trim().to_owned());
         if key.is_some() || !body.is_empty() {
-            notes.push(Note { id, author: author.into(), body, key: key.map(Into::into), private: false });
+            notes.push(Note {
+                id,
+                written_by: None,
+                author: author.into(),
+                body,
+                key: key.map(Into::into),
+                private: false,
+            });
         }
     }
     Ok(notes)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use atta_text::english;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use ring::digest::{SHA256, digest};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -57,6 +57,13 @@ impl Api {
 
     pub async fn issue(&self, number: u64) -> Result<Issue> {
         self.item(number).await?.ok_or_else(|| Error::NotFound(english!("tracker.is_pull_request", number)))
+    }
+
+    /// Returns the HTML that GitHub makes of an issue's body.
+    pub async fn rendered_body(&self, number: u64) -> Result<String> {
+        let mut request = Request::new(Method::GET, &self.path(number));
+        request.headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github.full+json"));
+        Ok(self.http.send(&request).await?.json()?["body_html"].as_str().unwrap_or_default().into())
     }
 
     /// Lists issues, newest first. With `enough`, it stops at the page that reaches this number.

@@ -2,11 +2,16 @@
 
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use url::Url;
 
 use crate::forge::{ForgeKind, Settings, issue_number};
 use crate::http::encode;
 use crate::tracker::Attachment;
 use crate::tracker::common::{number, same};
+
+atta_text::patterns! {
+    SOURCE = r#"<(?:img|video)\b[^>]*?\ssrc="([^"]+)""#;
+}
 
 /// Parses "#12", "team/shop#12" or an issue's URL.
 pub fn reference(settings: &Settings, text: &str) -> Option<u64> {
@@ -59,6 +64,20 @@ pub fn uploads(settings: &Settings, body: &str) -> Vec<Attachment> {
     found
 }
 
+/// Finds the signed address of an upload in an issue's HTML. In a private repository, no token opens the upload's own
+/// address. The issue's author chooses its images, so only GitHub's hosts are accepted.
+pub fn signed_image(settings: &Settings, html: &str, upload: &str) -> Option<String> {
+    let (asset, root) = (upload.split_once("/user-attachments/assets/")?.1, Url::parse(settings.root()).ok()?);
+    let is_githubs = |url: &Url| {
+        let host = url.host_str().unwrap_or_default();
+        let is_storage =
+            host == "private-user-images.githubusercontent.com" || host.strip_prefix("media.") == root.host_str();
+        url.origin() == root.origin() || (is_storage && url.scheme() == "https" && url.port().is_none())
+    };
+    let mut sources = SOURCE.captures_iter(html).filter_map(|found| Url::parse(&found[1].replace("&amp;", "&")).ok());
+    sources.find(|url| is_githubs(url) && url.path().contains(asset) && url.query().is_some()).map(Into::into)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,5 +94,21 @@ mod tests {
         assert_eq!(tasks(&settings, &with_task(body, 12)), [4, 5, 6, 9, 10, 12]);
         let url = "https://git.test/api/v4/projects/a%2Fb/uploads/f0/a%20b.png".into();
         assert_eq!(uploads(&settings, body), [Attachment { name: "a b.png".into(), url, bytes: 0 }]);
+    }
+
+    #[test]
+    fn a_signed_image_is_taken_only_from_githubs_hosts() {
+        let (url, repo, credential) = ("https://github.com".into(), "a/b".into(), Credential::Token(String::new()));
+        let settings = Settings { kind: ForgeKind::Github, url, api_url: None, repo, credential };
+        let find = |source: &str| {
+            let html = format!("<img width=\"9\" src=\"{source}\">");
+            signed_image(&settings, &html, "https://github.com/user-attachments/assets/0b-ec")
+        };
+        let signed = "https://private-user-images.githubusercontent.com/1/2-0b-ec.png?jwt=x";
+        assert_eq!(find(signed).as_deref(), Some(signed));
+        assert_eq!(
+            [find("https://elsewhere.test/0b-ec.png?jwt=x"), find(&signed.replace("0b-ec", "ff"))],
+            [None, None]
+        );
     }
 }

@@ -23,7 +23,7 @@ use super::marker::{self, LONGEST, mark, unmark};
 use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, Ticket, Tracker};
 use crate::forge::{self, Credential, Forge, ForgeKind, Topic};
 use crate::http::{Client, encode};
-use crate::{Environment, Error, Result, cut};
+use crate::{Environment, Error, LocalThrottle, Result, cut};
 
 /// The label that selects issues when the filter names no label and no assignee.
 const DEFAULT_LABEL: &str = "atta";
@@ -223,7 +223,7 @@ impl Tracker for Issues {
         let (me, notes) = (self.me().await?, self.api.notes(numbered(id)?).await?);
         let read = |wire::Note { id, author, body, private }| {
             let (key, body) = if author == me { unmark(&body) } else { (None, body.as_str()) };
-            Note { id: id.to_string(), author, body: body.into(), key: key.map(Into::into), private }
+            Note { id: id.to_string(), author, body: body.into(), key: key.map(Into::into), private, written_by: None }
         };
         Ok(notes.into_iter().map(read).collect())
     }
@@ -299,8 +299,15 @@ impl Tracker for Issues {
         Ok(found.iter().take(MOST_FOUND).map(|issue| self.read(issue, None)).collect())
     }
 
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+    async fn download(&self, id: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
+        if self.api.kind == ForgeKind::Github && self.web.owns(&attachment.url) {
+            let html = self.api.rendered_body(numbered(id)?).await?;
+            if let Some(signed) = body::signed_image(&self.settings, &html, &attachment.url) {
+                let storage = Client::new("GitHub's storage", &signed, Arc::new(LocalThrottle::default()))?;
+                return storage.secret_url().download(&signed).await;
+            }
+        }
         let http = if self.api.http.owns(&attachment.url) { &self.api.http } else { &self.web };
         attachment.received(http.download(&attachment.url).await?)
     }

@@ -170,6 +170,28 @@ impl Api {
             .collect())
     }
 
+    /// Returns the person whose personal access token atta uses. Such a token may not list the members.
+    pub async fn token_owner(&self) -> Result<Option<String>> {
+        Ok(self.http.get("/users/me").await?["bot"]["owner"]["user"]["id"].as_str().map(String::from))
+    }
+
+    /// Tries what a connection may do only with a capability of its own.
+    pub async fn check_capabilities(&self) -> Result<()> {
+        if let Some(row) = self.rows(&[], true, 1).await?.first() {
+            match self.http.get(&format!("/comments?block_id={}&page_size=1", encode(&row.id))).await {
+                Err(Error::Forbidden(cause)) => Err(Error::Forbidden(english!("tracker.notion_no_comments", cause))),
+                reply => reply,
+            }?;
+        }
+        match self.http.get("/users?page_size=1").await {
+            Err(Error::Forbidden(cause)) => {
+                let refusal = || Error::Forbidden(english!("tracker.notion_no_users", cause));
+                self.token_owner().await?.map(drop).ok_or_else(refusal)
+            }
+            reply => reply.map(drop),
+        }
+    }
+
     /// Finds a user by "me", an id, a name or an e-mail address.
     pub async fn user_id(&self, name: &str) -> Result<String> {
         if same(name, "me") {

@@ -5,6 +5,7 @@ use atta_text::english;
 use super::api::{Api, id_in};
 use super::blocks;
 use super::wire::{Block, Content};
+use crate::error::Found;
 use crate::http::{Client, encode};
 use crate::tracker::{Attachment, Ticket};
 use crate::{Error, Result};
@@ -30,7 +31,15 @@ impl Api {
         let (mut waiting, mut after_item) = (below(&ticket.id, 0).await?, false);
         for _ in 0..MOST_BLOCKS {
             let Some((block, first, indent)) = waiting.pop() else { return Ok(ticket) };
-            let (id, text, is_item) = (&block.id, blocks::to_markdown(&block, first), blocks::is_item(&block));
+            let (id, mut text, is_item) = (&block.id, blocks::to_markdown(&block, first), blocks::is_item(&block));
+            if block.has_children && !matches!(block.content, Content::ChildPage { .. }) {
+                let step = if is_item { text.find(' ').unwrap_or_default() + 1 } else { 0 };
+                // Notion refuses the content of an AI block, and of a synced block whose original is not shared.
+                match below(id, indent + step).await.granted()? {
+                    Some(children) => waiting.extend(children),
+                    None => text = format!("{text} {}", english!("tracker.notion_unreadable_block")).trim().into(),
+                }
+            }
             if !text.is_empty() && blocks::key(&block).is_none() {
                 if !ticket.body.is_empty() {
                     ticket.body += if is_item && after_item { "\n" } else { "\n\n" };
@@ -41,10 +50,6 @@ impl Api {
             }
             let url = format!("{}/blocks/{id}", self.root);
             ticket.attachments.extend(blocks::file_name(&block).map(|name| Attachment { name, url, bytes: 0 }));
-            if block.has_children && !matches!(block.content, Content::ChildPage { .. }) {
-                let step = if is_item { text.find(' ').unwrap_or_default() + 1 } else { 0 };
-                waiting.extend(below(id, indent + step).await?);
-            }
         }
         Err(Error::Refused(english!("tracker.notion_too_many_blocks", url = ticket.url, most_blocks = MOST_BLOCKS)))
     }

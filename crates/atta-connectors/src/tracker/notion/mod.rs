@@ -4,6 +4,7 @@ mod api;
 mod blocks;
 mod body;
 mod family;
+mod filing;
 #[cfg(test)]
 mod samples;
 mod schema;
@@ -19,21 +20,21 @@ use atta_text::english;
 use atta_wire::Problem;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use self::api::{Api, id_in};
 use self::schema::Schema;
 use self::wire::{Comment, Page, Property};
-use super::common::{MOST_FOUND, no_ticket, project, require_filter, token};
+use super::common::{MOST_FOUND, no_ticket, project, removable, require_filter, token};
 use super::marker::{self, LONGEST};
 use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
+use crate::error::Found;
 use crate::forge::common::title;
-use crate::http::{ALL, Method};
+use crate::http::{ALL, Method, Request, encode};
 use crate::{Environment, Error, Pace, Result, cut};
 
 /// Notion allows three requests a second on average.
 const PACE: Pace = Pace { every: Duration::from_millis(340), burst: 3, reads_too: true };
-/// How many recent pages with another title are searched for a marker. Each page costs a request.
-const RECENT: usize = 10;
 
 pub struct Notion {
     api: Api,
@@ -44,6 +45,8 @@ pub struct Notion {
     schema: Mutex<Option<Arc<Schema>>>,
     /// The property that holds the parent, once the rows have shown which it is.
     parent: Mutex<Option<Property>>,
+    /// The loop checks the tracker at each poll, and the capabilities are tried only until they are found.
+    capable: OnceCell<()>,
 }
 
 impl Notion {
@@ -52,7 +55,15 @@ impl Notion {
         let (api_url, token) = (api_url.or(url).map(|url| url.0), token(settings, environment)?);
         let throttle = (environment.throttle)(&token, if api_url.is_none() { PACE } else { Pace::default() });
         let api = Api::new(api_url, token, project(settings)?, throttle).map_err(mistake)?;
-        Ok(Self { api, names, filter, states, schema: Mutex::default(), parent: Mutex::default() })
+        Ok(Self {
+            api,
+            names,
+            filter,
+            states,
+            schema: Mutex::default(),
+            parent: Mutex::default(),
+            capable: OnceCell::new(),
+        })
     }
 
     async fn fresh_schema(&self) -> Result<Arc<Schema>> {
@@ -134,34 +145,25 @@ impl Notion {
         for id in self.api.related(page, items).await? {
             pages.push(self.page(schema, &id).await?);
         }
+        // A query leaves out pages in the trash too.
+        pages.retain(|page| !page.is_removed());
         Ok(pages)
-    }
-
-    async fn filed(&self, schema: &Schema, new: &NewTicket, parent: Option<&Page>) -> Result<Option<Page>> {
-        let (me, name) = (self.api.me().await?, title(&new.title));
-        let mut pages = match parent {
-            Some(parent) => self.child_pages(schema, parent).await?.into_iter().rev().collect(),
-            None => self.api.rows(&[], true, 100).await?,
-        };
-        pages.retain(|page| page.created_by.id == *me);
-        let same_title = |page: &Page| schema.title.text_on(page) == name;
-        for (_, page) in pages
-            .into_iter()
-            .enumerate()
-            .filter(|(place, page)| parent.is_some() || *place < RECENT || same_title(page))
-        {
-            if self.api.blocks(&page.id).await?.iter().any(|block| blocks::key(block).as_ref() == Some(&new.key)) {
-                return Ok(Some(page));
-            }
-        }
-        Ok(None)
     }
 }
 
 fn note(comment: &Comment, me: &str) -> Note {
     let (author, text) = (&comment.created_by.id, blocks::plain(&comment.rich_text));
     let (key, body) = if author == me { blocks::unmark(&text) } else { (None, &*text) };
-    Note { id: comment.id.clone(), author: author.into(), body: body.into(), key: key.map(Into::into), private: false }
+    // Notion rounds times down to the minute.
+    let written_by = comment.created_time.checked_add(Duration::from_secs(60)).ok();
+    Note {
+        id: comment.id.clone(),
+        author: author.into(),
+        body: body.into(),
+        key: key.map(Into::into),
+        private: false,
+        written_by,
+    }
 }
 
 #[async_trait]
@@ -177,6 +179,7 @@ impl Tracker for Notion {
     async fn check(&self) -> Result<()> {
         let schema = self.fresh_schema().await?;
         self.terms(&schema).await?;
+        self.capable.get_or_try_init(|| self.api.check_capabilities()).await?;
         schema.statuses.check()
     }
 
@@ -249,20 +252,31 @@ impl Tracker for Notion {
         Ok(())
     }
 
-    async fn remove_note(&self, _: &str, _: &str) -> Result<bool> {
-        Ok(false)
+    async fn remove_note(&self, id: &str, note: &str) -> Result<bool> {
+        let me = self.api.me().await?;
+        if !removable(&self.notes(id).await?, note, me)? {
+            return Ok(true);
+        }
+        let delete = Request::new(Method::DELETE, &format!("/comments/{}", encode(note)));
+        Ok(self.api.http.send(&delete).await.granted()?.is_some() || !removable(&self.notes(id).await?, note, me)?)
     }
 
     async fn may_order(&self, author: &str) -> Result<bool> {
         let Some(id) = id_in(author) else { return Ok(false) };
-        Ok(self.api.members().await?.iter().any(|member| member.id == id))
+        match self.api.members().await {
+            // Without the list, a member cannot be told from a guest.
+            Err(refusal @ Error::Forbidden(_)) => {
+                (self.api.token_owner().await? == Some(id)).then_some(true).ok_or(refusal)
+            }
+            members => Ok(members?.iter().any(|member| member.id == id)),
+        }
     }
 
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {
         marker::check_key(&new.key)?;
         let schema = self.fresh_schema().await?;
         let parent = if let Some(id) = &new.parent { Some(self.page(&schema, id).await?) } else { None };
-        if let Some(page) = self.filed(&schema, new, parent.as_ref()).await? {
+        if let Some(page) = self.keep_oldest(self.filed(&schema, new, parent.as_ref()).await?).await? {
             return self.whole(&schema, page).await;
         }
         let mut properties = if new.matches_filter { self.terms(&schema).await?.1 } else { json!({}) };
@@ -278,7 +292,8 @@ impl Tracker for Notion {
         }
         let children = blocks::from_markdown(cut(&new.body, LONGEST), &new.key);
         let page = json!({ "parent": { "data_source_id": schema.id }, "properties": properties, "children": children });
-        self.whole(&schema, self.api.http.write_as(Method::POST, "/pages", &page).await?).await
+        let own = self.api.http.write_as(Method::POST, "/pages", &page).await?;
+        self.whole(&schema, self.without_twins(&schema, new, own).await?).await
     }
 
     async fn search(&self, words: &str) -> Result<Vec<Ticket>> {
@@ -290,7 +305,7 @@ impl Tracker for Notion {
         self.read(&schema, &pages).await
     }
 
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+    async fn download(&self, _: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         self.api.file(&attachment.url).await
     }

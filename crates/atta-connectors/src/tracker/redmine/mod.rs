@@ -1,6 +1,8 @@
 //! Redmine. It reports success for a write even if it skipped parts of it, so each write is read back.
 
 mod api;
+mod escape;
+mod filing;
 mod filter;
 mod notes;
 mod textile;
@@ -19,14 +21,12 @@ use url::Url;
 use self::api::Api;
 use self::wire::{File, Id, Issue};
 use super::common::{MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, token};
-use super::marker::{self, LONGEST};
+use super::marker;
 use super::statuses::{Status, Statuses};
 use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
 use crate::error::Found;
-use crate::forge::common::title;
 use crate::http::{Method, Request, encode};
-use crate::json::wrapped;
-use crate::{Environment, Error, Pace, Result, cut};
+use crate::{Environment, Error, Pace, Result};
 
 pub struct Redmine {
     api: Api,
@@ -70,7 +70,7 @@ impl Redmine {
     }
 
     fn markup(&self, markdown: &str) -> String {
-        if self.textile { textile::from_markdown(markdown) } else { markdown.into() }
+        if self.textile { textile::from_markdown(markdown) } else { escape::macros_in_markdown(markdown) }
     }
 
     async fn read(&self, issues: &[Issue]) -> Result<Vec<Ticket>> {
@@ -87,7 +87,10 @@ impl Redmine {
                 url: format!("{root}/issues/{}", issue.id),
                 id: issue.id.to_string(),
                 title: issue.subject.clone(),
-                body: unmark(&issue.description, true).1,
+                body: match unmark(&issue.description, true) {
+                    (Some(_), own) => escape::undo(&own, self.textile),
+                    (None, typed) => typed,
+                },
                 author: self.api.login(issue.author.as_ref()).await?,
                 assignees: Some(assignee).into_iter().filter(|login| !login.is_empty()).collect(),
                 stage: statuses.stage(&issue.status.name),
@@ -111,18 +114,6 @@ impl Redmine {
 
     async fn update(&self, number: u64, fields: Value) -> Result<()> {
         self.api.http.write(Method::PUT, &format!("/issues/{number}.json"), &json!({ "issue": fields })).await.map(drop)
-    }
-
-    async fn file(&self, new: &NewTicket, parent: Option<u64>) -> Result<Issue> {
-        let description = mark(&new.key, cut(&self.markup(&new.body), LONGEST));
-        let mut issue = json!({ "subject": title(&new.title), "description": description });
-        if new.matches_filter {
-            self.fill(&mut issue).await?;
-        }
-        issue["project_id"] = json!(self.api.project_id().await?);
-        issue["status_id"] = json!(self.statuses().await?.target(Stage::Todo)?.id);
-        issue["parent_issue_id"] = json!(parent);
-        wrapped(self.api.http.write(Method::POST, "/issues.json", &json!({ "issue": issue })).await?, "issue")
     }
 }
 
@@ -197,7 +188,7 @@ impl Tracker for Redmine {
         for journal in journals {
             let (key, body) = unmark(&journal.notes, me.is(journal.user.as_ref()));
             let (author, private) = (self.api.login(journal.user.as_ref()).await?, journal.private_notes);
-            notes.push(Note { id: journal.id.to_string(), author, body, key, private });
+            notes.push(Note { id: journal.id.to_string(), author, body, key, private, written_by: None });
         }
         Ok(notes)
     }
@@ -249,19 +240,8 @@ impl Tracker for Redmine {
 
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {
         marker::check_key(&new.key)?;
-        let (me, parent) = (self.api.me().await?, new.parent.as_deref().map(numbered).transpose()?);
-        let mut candidates = match parent {
-            Some(parent) => self.subtasks(&[self.api.issue(parent, "").await?.id]).await?,
-            None => Vec::new(),
-        };
-        let recent = format!("{}/issues.json?author_id=me&status_id=*&sort=id:desc&limit=100", self.api.path);
-        candidates.append(&mut self.api.get(&recent, "issues").await?);
-        let ours =
-            |issue: &Issue| unmark(&issue.description, me.is(issue.author.as_ref())).0.as_ref() == Some(&new.key);
-        let issue = match candidates.into_iter().find(ours) {
-            Some(issue) => issue,
-            None => self.file(new, parent).await?,
-        };
+        let parent = new.parent.as_deref().map(numbered).transpose()?;
+        let issue = self.file_once(new, parent).await?;
         if parent.is_some() && issue.parent_id() != parent {
             return Err(Error::Forbidden(english!("tracker.redmine_not_subtask", issue = issue.id)));
         }
@@ -281,7 +261,7 @@ impl Tracker for Redmine {
         self.read(&issues).await
     }
 
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>> {
+    async fn download(&self, _: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         attachment.received(self.api.http.download(&attachment.url).await?)
     }

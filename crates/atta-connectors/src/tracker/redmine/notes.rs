@@ -5,7 +5,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use serde_json::{Value, json};
 
 use super::wire::{Journal, Upload};
-use super::{Redmine, mark, unmark};
+use super::{Redmine, mark, textile, unmark};
 use crate::http::{Method, Request, encode};
 use crate::json::wrapped;
 use crate::tracker::{Note, marker};
@@ -43,7 +43,9 @@ impl Redmine {
         {
             self.update(number, json!({ "uploads": [self.upload(name, bytes).await?] })).await?;
         }
-        for (part, text) in marker::unwritten(written, key, &self.markup(markdown), None)? {
+        let mut parts = marker::unwritten(&[], key, &self.markup(markdown), None)?;
+        textile::reopen_code(parts.iter_mut().map(|(_, text)| text).filter(|_| self.textile));
+        for (part, text) in parts.into_iter().filter(|(part, _)| !marker::has(written, part)) {
             let mut fields = json!({ "notes": mark(&part, &text) });
             if let Some((name, bytes)) = file.filter(|_| part == key) {
                 fields["uploads"] = json!([self.upload(name, bytes).await?]);

@@ -1,5 +1,8 @@
-use atta_connectors::Error;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
 use atta_connectors::signals::{DatadogSettings, datadog};
+use atta_connectors::{Error, PatientThrottle};
 use atta_testbed::{Answer, Datadog, Spans};
 use jiff::SignedDuration;
 use serde_json::json;
@@ -100,4 +103,21 @@ async fn partial_results_say_so() {
     assert!(matches!(observe(&source(&server), NOW).await, Err(Error::Limited { .. })));
     server.expire_key();
     assert!(matches!(observe(&source(&server), NOW).await, Err(Error::Forbidden(_))));
+}
+
+#[tokio::test]
+async fn a_pass_waits_out_the_limit_of_five_queries_a_minute() {
+    let (server, waits) = (Arc::new(busy()), Arc::new(AtomicUsize::new(0)));
+    let whole = observe(&source(&server), NOW).await.unwrap();
+    let (clock, counted) = (server.clone(), waits.clone());
+    let throttle = PatientThrottle::new(move |wait: Duration| {
+        assert!(wait >= Duration::from_secs(60));
+        counted.fetch_add(1, Ordering::Relaxed);
+        clock.start_minute(5);
+        std::future::ready(())
+    });
+    // Someone else has used up the first minute.
+    server.start_minute(0);
+    assert_eq!(observe(&datadog(settings(&server), Arc::new(throttle)).unwrap(), NOW).await.unwrap(), whole);
+    assert_eq!(waits.load(Ordering::Relaxed), 5);
 }

@@ -74,3 +74,12 @@ async fn failures_keep_what_was_read_and_lose_nothing() {
     server.expire_key();
     assert!(matches!(observe(&self::source(&server), NOW).await, Err(Error::Credential(_))));
 }
+
+#[tokio::test]
+async fn a_server_that_takes_no_slugs_gets_the_project_in_the_query() {
+    let server = Sentry::start();
+    add(&server);
+    server.refuse_slugs();
+    assert_eq!(observe(&source(&server), NOW).await.unwrap().deposits.len(), 1);
+    assert_eq!(server.received()[1].parameter("query").unwrap(), "project:shop");
+}

@@ -130,7 +130,7 @@ async fn notes(desk: &dyn Desk, tracker: &dyn Tracker) {
     assert_eq!(desk.ticket_notes(&id).iter().map(|note| &note.author).collect::<Vec<_>>(), ["atta", "owner"]);
     refused(tracker.note(&id, "a -->", "", None).await, "key");
 
-    let removes = !matches!(desk.tracker(), "notion" | "files");
+    let removes = desk.tracker() != "files";
     assert_eq!(tracker.remove_note(&id, &notes[0].id).await, Ok(removes));
     assert_eq!(tracker.notes(&id).await.unwrap().len(), if removes { 1 } else { 2 });
     if removes {
@@ -156,8 +156,8 @@ async fn files(desk: &dyn Desk, tracker: &dyn Tracker) {
     let (notes, attachments) = (tracker.notes(&id).await.unwrap(), tracker.ticket(&id).await.unwrap().attachments);
     if matches!(desk.tracker(), "gitea" | "redmine" | "files") {
         assert_eq!((notes.len(), attachments.len(), &*attachments[0].name), (1, 1, "報告 1.md"));
-        assert_eq!(tracker.download(&attachments[0]).await.unwrap(), report.as_bytes());
-        refused(tracker.download(&Attachment { bytes: 1 << 30, ..attachments[0].clone() }).await, "larger");
+        assert_eq!(tracker.download(&id, &attachments[0]).await.unwrap(), report.as_bytes());
+        refused(tracker.download(&id, &Attachment { bytes: 1 << 30, ..attachments[0].clone() }).await, "larger");
     } else {
         assert_eq!((notes.len(), notes[1].key.as_deref()), (2, Some("report-file")));
         assert!(notes[1].body.ends_with(report));
@@ -165,7 +165,7 @@ async fn files(desk: &dyn Desk, tracker: &dyn Tracker) {
     }
     let elsewhere = atta_testbed::Inbox::start();
     refused(
-        tracker.download(&Attachment { name: "a".into(), url: elsewhere.url(), bytes: 0 }).await,
+        tracker.download(&id, &Attachment { name: "a".into(), url: elsewhere.url(), bytes: 0 }).await,
         "the file is not",
     );
     assert!(elsewhere.received().is_empty());

@@ -81,3 +81,12 @@ async fn workers_that_write_at_once_leave_one_issue_and_one_pull_request_open() 
     let open: Vec<u64> = forge.open_pulls().await.unwrap().iter().map(|pull| pull.number).collect();
     assert!(opened.iter().all(|pull| open == [pull.number]), "{open:?} {opened:?}");
 }
+
+#[tokio::test]
+async fn a_screenshot_in_a_private_repository_is_read_by_its_signed_address() {
+    let host = MockForge::github();
+    let (tracker, id) = (tracker(&on_forge(&host)), host.file_ticket("owner", "Bug", "See:", true, None));
+    [b"one", b"two"].into_iter().for_each(|bytes| host.upload_image(&id, bytes));
+    let attachments = tracker.ticket(&id).await.unwrap().attachments;
+    assert_eq!(tracker.download(&id, &attachments[1]).await.unwrap(), b"two");
+}

@@ -1,6 +1,6 @@
 use atta_connectors::Error;
 use atta_connectors::tracker::{NewTicket, Shape, Stage, States};
-use atta_testbed::{Desk, Fault, Notion};
+use atta_testbed::{Desk, Fault, Notion, NotionToken};
 
 use super::{by_field, contract, ids, new_ticket, on_notion, refused, tracker, tracker_with};
 
@@ -59,7 +59,7 @@ async fn a_body_has_its_nested_blocks_and_no_expiring_url() {
         ticket.body,
         "Intro\n\n## 受け入れ条件\n\n1. Till\n   - [ ] Adds up\n     - With tax\n\n![](screen.png)"
     );
-    assert_eq!(tracker.download(&ticket.attachments[0]).await, Ok(vec![0x89, 0xff]));
+    assert_eq!(tracker.download(&id, &ticket.attachments[0]).await, Ok(vec![0x89, 0xff]));
 
     let body = format!(
         "## Goal\n\n{}\n\n```\na\n\nb\n```\n\n- [x] done\n{}- last",
@@ -86,4 +86,55 @@ async fn a_data_source_is_filtered_by_its_properties_and_reports_rate_limits() {
         notion.fail_next(fault);
         assert!(matches!(tracker(&source).list().await, Err(Error::Limited { .. })));
     }
+    notion.fail_next(Fault::TryAgain);
+    assert!(matches!(tracker(&source).list().await, Err(Error::Down(_))));
+}
+
+#[tokio::test]
+async fn a_block_whose_content_is_refused_is_named_and_the_rest_is_read() {
+    let notion = Notion::start();
+    let id = notion.file_ticket("owner", "A", "Intro", true, None);
+    for (kind, text) in [("unsupported", ""), ("synced_block", ""), ("paragraph", "End")] {
+        notion.add_block(&id, kind, text);
+    }
+    let gap = "(atta could not read a part of the page here.)";
+    let body = tracker(&on_notion(&notion, None)).ticket(&id).await.unwrap().body;
+    assert_eq!(body, ["Intro", gap, gap, "End"].join("\n\n"));
+}
+
+#[tokio::test]
+async fn a_missing_capability_is_named_and_a_personal_token_takes_its_owners_orders() {
+    let notion = Notion::start();
+    notion.file_ticket("owner", "A", "", true, None);
+    let tracker = tracker(&on_notion(&notion, None));
+    for (token, name) in
+        [(NotionToken::WithoutUsers, "Read user information"), (NotionToken::WithoutComments, "Read comments")]
+    {
+        notion.set_token(token);
+        assert!(matches!(tracker.check().await, Err(Error::Forbidden(why)) if why.contains(name)), "{name}");
+    }
+    notion.set_token(NotionToken::Personal);
+    assert_eq!((tracker.check().await, tracker.may_order(&notion.account("owner")).await), (Ok(()), Ok(true)));
+    assert!(matches!(tracker.may_order(&notion.account("stranger")).await, Err(Error::Forbidden(_))));
+}
+
+#[tokio::test]
+async fn a_late_request_or_a_second_worker_leaves_no_twin_page() {
+    let notion = Notion::start();
+    let tracker = tracker(&on_notion(&notion, None));
+    notion.double_next_page();
+    let parent = tracker.create(&new_ticket("parent", None)).await.unwrap().id;
+    assert_eq!(ids(tracker.list().await), [parent.as_str()]);
+
+    let child = new_ticket("child", Some(&parent));
+    notion.double_next_page();
+    let first = tracker.create(&child).await.unwrap().id;
+    assert_eq!(
+        (ids(tracker.children(&parent).await), tracker.create(&child).await.unwrap().id),
+        (vec![first.clone()], first)
+    );
+
+    let same = new_ticket("same", None);
+    tokio::try_join!(tracker.create(&same), tracker.create(&same)).unwrap();
+    assert_eq!(tracker.search("same").await.unwrap().len(), 1);
 }

@@ -21,6 +21,14 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
             };
             page(world, asked, world.items.iter().rev().filter(wanted).map(|item| shapes::issue(world, item)))
         }
+        ("GET", ["issues", number]) if asked.header("accept") == "application/vnd.github.full+json" => {
+            let item = world.issue(number)?;
+            let image =
+                |(asset, _): &(String, _)| format!("<img src=\"{}/signed/7-{asset}.png?jwt=a.b&amp;v=4\">", world.url);
+            let mut issue = shapes::issue(world, item);
+            issue["body_html"] = json!(item.filing.images.iter().map(image).collect::<String>());
+            Answer::json(200, issue)
+        }
         ("GET", ["labels"]) => page(world, asked, world.labels.iter().map(|name| shapes::label(name))),
         ("GET", ["issues", number, "sub_issues"]) => {
             let children =
@@ -76,6 +84,12 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
         }
         _ => return None,
     })
+}
+
+/// Serves an upload by the signed address that an issue's HTML has.
+pub fn signed_image(world: &World, asked: &Asked, name: &str) -> Option<Answer> {
+    let (_, bytes) = world.items.iter().flat_map(|item| &item.filing.images).find(|(asset, _)| name.contains(asset))?;
+    (asked.query == "jwt=a.b&v=4" && asked.header("authorization").is_empty()).then(|| Answer::text(200, bytes.clone()))
 }
 
 /// Only the words in quotes count.

@@ -16,6 +16,7 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
     let ok = |body| Some(Answer::json(200, body));
     match (asked.method.as_str(), path) {
         _ if asked.header("user-agent").is_empty() => return Some(Answer::text(403, "Send a User-Agent")),
+        ("GET", ["signed", name]) => return issues::signed_image(world, asked, name),
         ("GET", ["api", "v3", "meta"]) => return ok(json!({ "installed_version": "3.19.0" })),
         ("GET", ["api", "v3", "repos", "team", "shop", "installation"]) if is_app => return ok(shapes::installation()),
         ("POST", ["api", "v3", "app", "installations", "7", "access_tokens"]) if is_app => {
