@@ -130,6 +130,12 @@ fn on_redmine_with_pull_requests_on_a_forge() {
     github.merge(github.pulls()[1].number);
     world.once(&unit, "it is merged", |now| now["reason"] == "merged");
     assert_eq!(tickets.map(|ticket| redmine.ticket_status(&ticket)), ["Resolved", "Closed", "Closed", "Closed"]);
+
+    let pulls = github.pulls().into_iter().map(|pull| format!("{}/team/shop/pull/{}", github.url(), pull.number));
+    let pulls: Vec<String> = pulls.collect();
+    redmine.file_ticket("owner", "Later", &format!("Depends on {}", pulls.join(" and ")), true, None);
+    let later = &world.json(&["loop", "--dry-run"], 0)["tickets"][1];
+    assert_eq!(later["skipped"], format!("the ticket waits until {} is merged or closed", pulls[0]));
 }
 
 #[test]
@@ -259,4 +265,42 @@ fn an_edit_to_a_finished_grandchild_is_noticed_and_a_cancel_moves_all_tickets_ba
     world.atta(&["cancel", id(&run)]);
     world.once(&run, "it is cancelled", |now| now["state"] == "cancelled");
     assert_eq!([&parent, &middle, &children[0], &children[1]].map(|ticket| folder.ticket_status(ticket)), ["todo"; 4]);
+}
+
+#[test]
+fn a_blocked_ticket_waits_for_the_merge_and_a_circle_is_reported() {
+    let github = MockForge::github();
+    // A ticket that is closed at review must still block until its pull request is merged.
+    let world = world(Some(&github), "states.in_review = 'closed'");
+    let file = |title, text: &str| github.file_ticket("owner", title, &format!("{text}\n\n{BODY}"), true, None);
+    let [later, _, _, linked] =
+        [file("Later", "＃２に依存します。"), file("Fix", ""), file("Hen", "Depends on #4"), file("Egg", "")];
+    github.block(&linked, "3");
+    let list = world.atta(&["loop", "--dry-run"]).exit(0);
+    assert_has(&list.out, "waits until #2 is merged or closed");
+    assert_has(&list.out, "in a circle (#3 → #4 → #3)");
+
+    let summary = world.json(&["loop", "--once"], 0);
+    assert_eq!((states(&summary), &summary["tickets"][0]["blocked_by"]), ("Fix done".into(), &json!(["#2"])));
+    assert_eq!([github.ticket_status(&later), github.ticket_status("2")], ["open", "closed"]);
+    github.merge(github.pulls()[0].number);
+    let run = world.json(&["loop", "--once"], 0)["runs"][0].clone();
+    assert_eq!(run["title"], "Later");
+    assert_has(world.git(&["show", &format!("{}:shop.sh", run["base_commit"].as_str().unwrap())]), "Fix=1");
+}
+
+#[test]
+fn a_run_that_waits_for_a_person_keeps_its_place_only_if_it_is_the_only_one() {
+    let folder = Folder::start();
+    let world = in_folder(&folder, "");
+    let [parent, ..] = ["One", "Two", "Three"].map(|title| folder.file_ticket("owner", title, BODY, true, None));
+    let [first, second] =
+        ["First", "Second"].map(|title| folder.file_ticket("owner", title, BODY, true, Some(&parent)));
+    folder.block(&first, &second);
+    assert_eq!(world.json(&["loop", "--dry-run"], 0)["tickets"][0]["items"], json!(["Second", "First"]));
+
+    world.script("test-case-author", r#"say ask '"question":"Which one?"'"#);
+    assert_has(world.atta(&["loop", "--once"]).exit(3).err, "keeps its place, so no other ticket starts (2 to do)");
+    let summary = world.json(&["loop", "--once", "--parallel", "2"], 3);
+    assert_eq!((states(&summary), &summary["held"]), ("One waiting, Two waiting, Three waiting".into(), &Value::Null));
 }

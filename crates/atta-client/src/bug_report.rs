@@ -83,7 +83,7 @@ impl<'a> BugReport<'a> {
         Ok(ReadTicket {
             task: Some(Task { origin: Some(Origin::BugReport(report)), ..task }),
             notes: self.notes,
-            reservation: String::new(),
+            ..ReadTicket::default()
         })
     }
 }

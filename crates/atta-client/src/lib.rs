@@ -6,6 +6,7 @@ pub mod checkpoints;
 mod clock;
 pub mod costs;
 pub mod credentials;
+pub mod dependencies;
 pub mod inbox;
 pub mod intake;
 mod kept_settings;

@@ -10,8 +10,9 @@ use atta_flow::model::RunId;
 use atta_flow::run::Run;
 use atta_supervisor::activity;
 use atta_text::english;
-use atta_wire::{ListWork, Problems, State, Stop, Unit, query, query_result};
+use atta_wire::{ListWork, Problems, ReadTicket, State, Stop, Unit, query, query_result};
 
+use crate::dependencies::{circle_through, graph_of};
 use crate::repo_client::RepoClient;
 use crate::start_run::{TicketClaim, ticket_flow};
 use crate::stops::stops_of;
@@ -23,6 +24,10 @@ pub enum LoopEvent {
     Failed(String),
     /// The tracker's settings are unclear, so no ticket is started.
     Question(String),
+    /// Tickets wait for each other, so none of them can ever start.
+    Circle(String),
+    /// No ticket starts, because runs that wait for a person keep their slots.
+    Held(String),
 }
 
 pub struct TicketLoop {
@@ -30,6 +35,8 @@ pub struct TicketLoop {
     index: Index,
     /// Holds the stop that blocked a start when the tracker was last read.
     pub blocked_by: Option<Stop>,
+    /// Says why tickets are not started, if that is because runs wait for a person.
+    pub held: Option<String>,
     /// Holds the tickets as they were last listed.
     pub listed: Vec<Unit>,
     /// Holds the runs of the listed tickets and the runs that this loop started, by id.
@@ -59,6 +66,12 @@ fn id_of(ticket: &Unit) -> &str {
     ticket.ticket.as_ref().map_or("", |ticket| &ticket.id)
 }
 
+fn note_blockers(ticket: &mut Unit, read: &ReadTicket) {
+    let Some(task) = &read.task else { return };
+    let descendants = task.items.iter().filter_map(|item| item.ticket()).chain(&task.groups);
+    (ticket.blockers, ticket.descendants) = (read.blockers.clone(), descendants.map(|one| one.id.clone()).collect());
+}
+
 /// Returns the edge's reason for not taking a ticket, if the error is one.
 fn refusal(error: &anyhow::Error) -> Option<String> {
     Some(error.downcast_ref::<Problems>()?.0.first()?.message.clone())
@@ -67,7 +80,7 @@ fn refusal(error: &anyhow::Error) -> Option<String> {
 impl TicketLoop {
     pub fn new(sender: Sender) -> Self {
         let (listed, runs, events) = Default::default();
-        Self { sender, index: Index::default(), blocked_by: None, listed, runs, events }
+        Self { sender, index: Index::default(), blocked_by: None, held: None, listed, runs, events }
     }
 
     async fn list(&mut self, client: &RepoClient) -> Result<()> {
@@ -86,13 +99,39 @@ impl TicketLoop {
             activity::progress();
             match client.read_free_ticket(id_of(ticket)).await {
                 Ok((read, _)) => {
+                    note_blockers(ticket, &read);
                     ticket.items = read.task.unwrap_or_default().items.into_iter().map(|item| item.title).collect();
                     ticket.skipped = read.reservation;
                 }
                 Err(error) => ticket.skipped = refusal(&error).unwrap_or_else(|| format!("{error:#}")),
             }
         }
+        self.report_circles();
         Ok(())
+    }
+
+    fn report_circles(&mut self) {
+        let (graph, mut reported) = (graph_of(&self.listed), Vec::new());
+        for ticket in self.listed.iter_mut().filter(|ticket| !ticket.blockers.is_empty()) {
+            let through_descendant = || ticket.descendants.iter().find_map(|id| circle_through(&graph, id));
+            let Some(circle) = circle_through(&graph, id_of(ticket)).or_else(through_descendant) else { continue };
+            ticket.skipped = english!("start_run.circle", circle);
+            if !reported.contains(&circle[0]) {
+                self.events.push(LoopEvent::Circle(ticket.skipped.clone()));
+                reported.extend(circle);
+            }
+        }
+    }
+
+    /// Says once that tickets are left over while a run that waits for a person has a slot.
+    fn report_hold(&mut self, holds: bool) {
+        let runs = self.runs.values().flat_map(|journal| &journal.run).filter(|run| run.state() == State::Waiting);
+        let runs: Vec<String> = runs.map(|run| run.header.id.to_string()).collect();
+        let left = self.listed.iter().filter(|ticket| is_startable(ticket)).count();
+        let held = (holds && left > 0 && !runs.is_empty())
+            .then(|| english!("start_run.held", runs, several = runs.len() > 1, left));
+        self.events.extend(held.clone().filter(|_| held != self.held).map(LoopEvent::Held));
+        self.held = held;
     }
 
     /// Reads the runs' progress. If the tracker is `due` or a run has halted, it also fills the free slots.
@@ -117,6 +156,8 @@ impl TicketLoop {
         if due || any_halted || !damaged.is_empty() {
             self.list(client).await?;
             self.fill_slots(client, config, parallel).await?;
+            self.report_circles();
+            self.report_hold(config.tracker.holds(parallel));
         }
         Ok(())
     }
@@ -131,7 +172,9 @@ impl TicketLoop {
             }
         }
         for ticket in self.listed.iter_mut().filter(|ticket| is_startable(ticket)) {
-            if self.runs.values().filter(|journal| uses_slot(journal, config.tracker.holds())).count() >= parallel {
+            if self.runs.values().filter(|journal| uses_slot(journal, config.tracker.holds(parallel))).count()
+                >= parallel
+            {
                 break;
             }
             activity::progress();
@@ -141,7 +184,7 @@ impl TicketLoop {
                 ticket.skipped = english!("start_run.stopped", message = stop.message, lifts = stop.lifts);
                 continue;
             }
-            match start(client, self.sender, config, id_of(ticket)).await? {
+            match start(client, self.sender, config, ticket).await? {
                 TicketStart::Running(journal) => {
                     ticket.run = journal.key.run.to_string();
                     self.events.push(LoopEvent::Started(Box::new(journal.run()?.clone())));
@@ -175,14 +218,17 @@ enum TicketStart {
 }
 
 /// Returns an error only for a cause that every other ticket would meet too.
-async fn start(client: &RepoClient, sender: Sender, config: &Config, ticket: &str) -> Result<TicketStart> {
-    let (read, id) = match client.read_ticket(ticket).await {
+async fn start(client: &RepoClient, sender: Sender, config: &Config, ticket: &mut Unit) -> Result<TicketStart> {
+    let (read, id) = match client.read_ticket(id_of(ticket)).await {
         Ok((_, TicketClaim::TakenBy(run))) => {
             return Ok(TicketStart::Running(Box::new(
                 client.bus.journal(RunKey::new(&client.repo, &run.header.id)).await?,
             )));
         }
-        Ok((read, _)) if !read.reservation.is_empty() => return Ok(TicketStart::Skipped(read.reservation)),
+        Ok((read, _)) if !read.reservation.is_empty() => {
+            note_blockers(ticket, &read);
+            return Ok(TicketStart::Skipped(read.reservation));
+        }
         Ok((read, TicketClaim::Free { next_run })) => (read, next_run),
         Err(error) => return Ok(refusal(&error).map_or(TicketStart::Failed(error), TicketStart::Skipped)),
     };

@@ -15,6 +15,8 @@ pub trait Desk: Send + Sync {
     fn set_ticket_status(&self, id: &str, status: &str);
     /// Closes the ticket as completed, or else as unwanted.
     fn close_ticket(&self, id: &str, completed: bool);
+    /// Says with the tracker's own link that the ticket is blocked by another.
+    fn block(&self, id: &str, by: &str);
     fn assign(&self, id: &str, user: &str);
     fn say(&self, user: &str, id: &str, text: &str);
     /// On a forge, this gives "closed", or else the last label other than [`LABEL`], or else "open".

@@ -70,6 +70,10 @@ impl Desk for Folder {
         self.set(id, "status", if completed { "done" } else { "dropped" });
     }
 
+    fn block(&self, id: &str, by: &str) {
+        self.set(id, "depends_on", by);
+    }
+
     fn assign(&self, id: &str, user: &str) {
         self.set(id, "assignee", user);
     }

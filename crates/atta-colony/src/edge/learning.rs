@@ -90,7 +90,7 @@ pub(super) async fn gather(context: &RepoContext, query: Gather) -> Result<ReadT
     let read =
         english!("start_run.comments_read", reviewed, pull_requests = pulls.len(), notes = lessons.len() - reviewed);
     notes.insert(0, read);
-    Ok(ReadTicket { task: learning::task(lessons, &runs), notes, reservation: String::new() })
+    Ok(ReadTicket { task: learning::task(lessons, &runs), notes, ..ReadTicket::default() })
 }
 
 /// Builds the start of the run that offers a proposal's change.

@@ -122,6 +122,7 @@ pub struct Properties {
     pub parent: Option<String>,
     pub assignee: Option<String>,
     pub labels: Option<String>,
+    pub blocked_by: Option<String>,
 }
 
 impl Settings {
@@ -151,8 +152,8 @@ impl Settings {
     }
 
     /// Returns true if a run that waits for a person still counts towards `parallel`.
-    pub fn holds(&self) -> bool {
-        self.hold.unwrap_or(true)
+    pub fn holds(&self, parallel: usize) -> bool {
+        self.hold.unwrap_or(parallel == 1)
     }
 
     /// Returns true if *in review* may be the status of finished tickets.

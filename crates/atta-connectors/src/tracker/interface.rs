@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::model::{Attachment, NewTicket, Note, Shape, Stage, Ticket};
+use super::model::{Attachment, Blocker, NewTicket, Note, Shape, Stage, Ticket};
 use crate::Result;
 
 /// The tickets of one project. `Error::NotFound` means that a ticket does not exist.
@@ -37,6 +37,15 @@ pub trait Tracker: Send + Sync {
     }
     /// Lists the direct children in the tracker's order, also the closed ones.
     async fn children(&self, id: &str) -> Result<Vec<Ticket>>;
+    /// Lists what the tracker's own links say that the ticket is blocked by, also what is closed.
+    async fn linked_blockers(&self, _id: &str) -> Result<Vec<Blocker>> {
+        Ok(Vec::new())
+    }
+    /// Reads what a reference in the text of the ticket `from` names. Returns `None` if it has no form of this tracker.
+    async fn look_up(&self, _from: &str, reference: &str) -> Result<Option<Blocker>> {
+        let Some(id) = self.id_of(reference) else { return Ok(None) };
+        Ok(Some(Blocker::of(reference.to_owned(), self.ticket(&id).await?)))
+    }
     /// Moves a ticket to a stage, and reopens it if the stage is an open one. Returns `Refused` if the service ignored
     /// the change.
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()>;

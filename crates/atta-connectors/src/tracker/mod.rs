@@ -2,7 +2,9 @@
 //!
 //! To add a tracker, add a variant to `TrackerKind` in atta-config, a module here, and an arm in [`connect`].
 
+mod blockers;
 mod common;
+mod depends_on;
 mod files;
 mod forge;
 mod interface;
@@ -20,6 +22,7 @@ pub use atta_config::tracker::{Filter, Settings, States};
 use atta_text::english;
 use atta_wire::Problem;
 
+pub use self::blockers::blockers;
 pub use self::interface::Tracker;
 pub use self::marker::{mark, unmark};
 pub use self::model::*;

@@ -58,6 +58,40 @@ pub struct Ticket {
     pub attachments: Vec<Attachment>,
 }
 
+/// A ticket or a pull request that another ticket waits for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Blocker {
+    /// What people call it, such as `#2`.
+    pub name: String,
+    /// The id and the URL, if it is a ticket of this project.
+    pub ticket: Option<(String, String)>,
+    pub state: BlockerState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BlockerState {
+    Open,
+    Closed,
+    /// It does not exist, or atta may not see it.
+    Unknown,
+}
+
+impl BlockerState {
+    pub(super) fn of(closed: bool) -> Self {
+        if closed { Self::Closed } else { Self::Open }
+    }
+}
+
+impl Blocker {
+    pub(super) fn of(name: String, ticket: Ticket) -> Self {
+        Self { name, state: BlockerState::of(ticket.stage.is_closed()), ticket: Some((ticket.id, ticket.url)) }
+    }
+
+    pub(super) fn outside(name: String, state: BlockerState) -> Self {
+        Self { name, ticket: None, state }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
     pub name: String,

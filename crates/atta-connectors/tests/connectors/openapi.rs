@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::{app, contract, forge_with, signals, trackers};
 
 /// atta uses these operations, but the shortened description does not have them.
-const UNDESCRIBED: [&str; 8] = [
+const UNDESCRIBED: [&str; 9] = [
+    "get /repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by",
     "get /search/issues",
     "get /meta",
     "get /user",

@@ -61,6 +61,13 @@ impl Desk for Gitea {
         self.change(id, json!({ "state": "closed" }));
     }
 
+    fn block(&self, id: &str, by: &str) {
+        let name = self.full_name();
+        let (owner, repo) = name.split_once('/').unwrap();
+        let blocker = json!({ "owner": owner, "repo": repo, "index": by.parse::<u64>().unwrap() });
+        self.repo("owner", "POST", &format!("/issues/{id}/dependencies"), blocker);
+    }
+
     fn assign(&self, id: &str, user: &str) {
         self.change(id, json!({ "assignees": [user] }));
     }

@@ -94,6 +94,10 @@ impl Desk for MockForge {
         }
     }
 
+    fn block(&self, id: &str, by: &str) {
+        self.world().touch(topic(id)).filing.blocked_by.push(by.into());
+    }
+
     fn assign(&self, id: &str, user: &str) {
         self.world().touch(topic(id)).filing.assignees = vec![user.into()];
     }

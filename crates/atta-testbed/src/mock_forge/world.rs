@@ -29,6 +29,7 @@ pub struct Filing {
     pub assignees: Vec<String>,
     /// These are GitHub's sub-issues.
     pub children: Vec<u64>,
+    pub blocked_by: Vec<String>,
     pub unwanted: bool,
     /// Each upload has its id and its content.
     pub images: Vec<(String, Vec<u8>)>,

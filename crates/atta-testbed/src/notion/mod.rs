@@ -12,8 +12,9 @@ use self::workspace::{Workspace, joined, rich, user_id};
 use crate::background::Background;
 use crate::{Answer, Asked, Desk, Fault, LABEL, Said, USERS, text};
 
-/// It has one database. Its properties are a status, Name, Tags, Priority, Assignee and two dual relations to itself:
-/// "Parent item" with "Sub-item", and "Blocked by" with "Blocking". `atta` is the integration, and `stranger` a guest.
+/// It has one database. Its properties are a status, Name, Tags, Priority, Assignee, ID and dual relations to itself:
+/// "Parent item" with "Sub-item", "Blocked by" with "Blocking", and "Duplicate of" with "Duplicates".
+/// `atta` is the integration, and `stranger` a guest.
 pub struct Notion {
     space: Arc<Mutex<Workspace>>,
     status: &'static str,
@@ -136,6 +137,10 @@ impl Desk for Notion {
 
     fn close_ticket(&self, id: &str, completed: bool) {
         self.set_ticket_status(id, self.statuses[if completed { 3 } else { 4 }]);
+    }
+
+    fn block(&self, id: &str, by: &str) {
+        self.set_property(id, "Blocked by", &[by]);
     }
 
     fn assign(&self, id: &str, user: &str) {

@@ -202,6 +202,7 @@ fn meets(space: &Workspace, row: &Row, filter: &Value) -> Checked<bool> {
         (_, Some(("is_empty", _))) => Ok(values.is_empty()),
         (_, Some(("is_not_empty", _))) => Ok(!values.is_empty()),
         ("title", Some(("contains", word))) => Ok(values.concat().to_lowercase().contains(&word.to_lowercase())),
+        ("unique_id", Some(("equals", _))) => Ok(values == [test["equals"].to_string()]),
         ("title" | "status" | "select", Some(("equals", value))) => Ok(values == [value]),
         ("multi_select" | "people" | "relation", Some(("contains", value))) => Ok(values.contains(&value)),
         _ => Err(format!("{test} is no filter for {kind}.")),

@@ -10,7 +10,8 @@ pub const TOKEN: &str = "notion-token-for-tests";
 pub const DATABASE: &str = "dddddddd-0000-4000-8000-000000000001";
 pub const DATA_SOURCE: &str = "dddddddd-0000-4000-8000-000000000002";
 const WHEN: &str = "2026-01-01T00:00:00.000Z";
-const DUAL: [(&str, &str); 2] = [("Parent item", "Sub-item"), ("Blocked by", "Blocking")];
+const DUAL: [(&str, &str); 3] =
+    [("Parent item", "Sub-item"), ("Blocked by", "Blocking"), ("Duplicate of", "Duplicates")];
 
 /// What atta's token may do.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -91,6 +92,7 @@ impl Workspace {
             ("Tags", "multi_select", options(&[LABEL, "bug"])),
             ("Priority", "select", options(&["High", "Low"])),
             ("Assignee", "people", json!({})),
+            ("ID", "unique_id", json!({ "prefix": "TASK" })),
         ];
         all.extend(DUAL.iter().flat_map(|(one, other)| [*one, *other]).map(|name| {
             let dual = json!({ "synced_property_name": partner(name) });
@@ -119,6 +121,7 @@ impl Workspace {
     pub fn add_row(&mut self, author: &str) -> String {
         let id = self.next_id();
         self.rows.push(Row { id: id.clone(), author: user_id(author), trashed: false, values: HashMap::new() });
+        self.set(&id, "ID", vec![self.rows.len().to_string()]);
         id
     }
 
@@ -171,6 +174,7 @@ impl Workspace {
             let content = match kind.as_str() {
                 "title" => rich(&all.concat()),
                 "status" | "select" => json!(each("name").next()),
+                "unique_id" => json!({ "prefix": "TASK", "number": all.concat().parse::<u64>().unwrap() }),
                 "multi_select" => each("name").collect(),
                 _ => each("id").collect(),
             };

@@ -170,6 +170,11 @@ impl Desk for Redmine {
         self.set_ticket_status(id, if completed { "Closed" } else { "Rejected" });
     }
 
+    fn block(&self, id: &str, by: &str) {
+        let relation = json!({ "relation": { "issue_to_id": by, "relation_type": "blocked" } });
+        self.api("owner", "POST", &format!("/issues/{id}/relations.json"), relation);
+    }
+
     fn assign(&self, id: &str, user: &str) {
         self.change("owner", id, json!({ "assigned_to_id": self.id_of(user) }));
     }

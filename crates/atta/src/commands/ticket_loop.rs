@@ -126,6 +126,7 @@ impl Session {
                 LoopEvent::Question(question) => self.question = Some(question),
                 LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.header.id, run.task().title))),
                 LoopEvent::Halted(run) => tell(&format!("{}\n", outcome(&RunView::of(&run)))),
+                LoopEvent::Circle(message) | LoopEvent::Held(message) => tell(&warning(&safe(&message))),
                 LoopEvent::Failed(message) => {
                     self.a_ticket_failed = true;
                     tell(&warning(&message));
@@ -146,10 +147,11 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
     let id = |ticket: &Option<atta_wire::Ticket>| ticket.clone().unwrap_or_default().id;
     if global.json {
         let some = |text: &String| (!text.is_empty()).then(|| text.clone());
-        let entry = |entry: &&Unit| json!({"ticket": id(&entry.ticket), "url": entry.ticket.as_ref().map(|ticket| &ticket.url), "title": entry.title, "items": entry.items, "run": some(&entry.run), "skipped": some(&entry.skipped)});
+        let names = |entry: &Unit| entry.blockers.iter().map(|blocker| blocker.name.clone()).collect::<Vec<_>>();
+        let entry = |entry: &&Unit| json!({"ticket": id(&entry.ticket), "url": entry.ticket.as_ref().map(|ticket| &ticket.url), "title": entry.title, "items": entry.items, "run": some(&entry.run), "skipped": some(&entry.skipped), "blocked_by": names(entry)});
         let (runs, others): (Vec<RunView>, Vec<Value>) =
             (runs.into_iter().map(RunView::of).collect(), others.iter().map(entry).collect());
-        return print_json(&json!({"runs": runs, "tickets": others, "question": question}));
+        return print_json(&json!({"runs": runs, "tickets": others, "question": question, "held": tickets.held}));
     }
     let mut rows = vec![["TICKET", "TITLE", "STATE", "COST", "DETAIL"].map(str::to_owned).to_vec()];
     for run in runs {
@@ -168,6 +170,7 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
     for entry in others {
         let (state, detail) = match (entry.run.as_str(), entry.skipped.as_str()) {
             ("", "") => ("to do", entry.items.join("; ")),
+            ("", reason) if !entry.blockers.is_empty() => ("blocked", reason.to_owned()),
             ("", reason) => ("left alone", reason.to_owned()),
             (run, _) => ("taken", format!("run {run}")),
         };

@@ -7,8 +7,9 @@ use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_flow::features::triage::NEEDS_PERSON;
 use atta_text::english;
 use atta_wire::{Problem, ReadTicket, Task, Ticket, TicketNews, digest};
-use regex::Regex;
 
+use super::blockers;
+use super::open_pull::open_pull_of;
 use crate::edge::comments::{Comments, WriteAccess};
 use crate::edge::connections::Connections;
 use crate::edge::deleted::find_stored_ticket;
@@ -21,10 +22,6 @@ struct TicketTree {
     root: tracker::Ticket,
     descendants: Vec<(tracker::Ticket, bool)>,
     closes_children: bool,
-}
-
-fn is_closed(ticket: &tracker::Ticket) -> bool {
-    ticket.stage.is_closed()
 }
 
 impl TicketTree {
@@ -53,7 +50,7 @@ impl TicketTree {
                 )
                 .into());
             }
-            let children = if is_closed(&child) { Vec::new() } else { tracker.children(&child.id).await? };
+            let children = if child.stage.is_closed() { Vec::new() } else { tracker.children(&child.id).await? };
             tree.descendants.push((child, !children.is_empty()));
             unread.extend(children.into_iter().rev());
         }
@@ -69,7 +66,7 @@ impl TicketTree {
     fn open(&self, with_children: bool) -> impl Iterator<Item = &tracker::Ticket> {
         self.descendants
             .iter()
-            .filter(move |(child, has)| *has == with_children && !is_closed(child))
+            .filter(move |(child, has)| *has == with_children && !child.stage.is_closed())
             .map(|(child, _)| child)
     }
 
@@ -112,7 +109,7 @@ impl TicketTree {
     fn significant_text(&self, ticket: &tracker::Ticket) -> String {
         let words: Vec<&str> = ticket.title.split_whitespace().chain(ticket.body.split_whitespace()).collect();
         let text = words.join(" ").replace("[x]", "[ ]").replace("[X]", "[ ]");
-        let closed = if self.closes_children { ticket.stage == Stage::Dropped } else { is_closed(ticket) };
+        let closed = if self.closes_children { ticket.stage == Stage::Dropped } else { ticket.stage.is_closed() };
         format!("{} {closed} {text}", ticket.id)
     }
 }
@@ -187,7 +184,7 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
         Err(error) if is_not_found(&error) => return Err(missing(&id).into()),
         tree => tree?,
     };
-    if is_closed(&tree.root) {
+    if tree.root.stage.is_closed() {
         return Err(Problem::new(
             english!("edge.ticket_closed", id = tree.root.id),
             english!("edge.ticket_closed_hint"),
@@ -202,7 +199,11 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
     }
     let mut read = ReadTicket::default();
     for ticket in [&tree.root].into_iter().chain(tree.open_groups()).chain(tree.items()) {
-        refuse_if_pull_is_open(connections, ticket).await?;
+        if let Some(url) = open_pull_of(connections, &ticket.id, &ticket.url).await? {
+            return Err(
+                Problem::new(english!("edge.pull_request_open", url), english!("edge.pull_request_open_hint")).into()
+            );
+        }
         if let Some(reservation) = reason_to_skip(connections, ticket).await? {
             read.reservation = reservation;
         }
@@ -211,34 +212,9 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
         read.reservation = english!("start_run.wrong_status", ticket = child.id);
     }
     read.task.insert(tree.task(connections, &mut read.notes).await?).items.retain(|item| !item.in_review);
+    let descendants: Vec<&str> = tree.descendants.iter().map(|(child, _)| child.id.as_str()).collect();
+    blockers::fill_in(connections, &descendants, &mut read).await?;
     Ok(read)
-}
-
-async fn refuse_if_pull_is_open(connections: &Connections, ticket: &tracker::Ticket) -> Result<()> {
-    let Some(forge) = connections.config.forge.as_ref().map(|_| connections.forge()).transpose()? else {
-        return Ok(());
-    };
-    let names = match connections.tracks_on_forge() {
-        true => {
-            let closes = r"\b(close[sd]?|fix(e[sd])?|resolve[sd]?):?";
-            // atta's own description says "refs" for its tickets until their criteria are met.
-            let refers = r"<!-- atta:[\w:-]+ -->\s*((closes|refs) #\d+\s+)*refs";
-            format!(r"(?i-u)({closes}|{refers}) +#{}\b", regex::escape(&ticket.id))
-        }
-        false => format!("{}($|[^0-9A-Za-z])", regex::escape(&ticket.url)),
-    };
-    let (names, mut access) = (Regex::new(&names)?, WriteAccess::default());
-    for pull in forge.open_pulls().await?.iter().filter(|pull| names.is_match(&pull.body)) {
-        // Without this condition, a stranger's pull request could block any ticket.
-        if !pull.fork || access.is_granted(Comments::Pull(forge, pull.number), &pull.author.login).await? {
-            return Err(Problem::new(
-                english!("edge.pull_request_open", url = pull.url),
-                english!("edge.pull_request_open_hint"),
-            )
-            .into());
-        }
-    }
-    Ok(())
 }
 
 pub(in crate::edge) async fn digest_of(connections: &Connections, id: &str) -> Result<String> {
@@ -252,7 +228,8 @@ pub(in crate::edge) async fn changes(
     ticket: &Ticket,
     digest: Option<&str>,
 ) -> Result<TicketNews> {
-    let Some(root) = find_stored_ticket(connections.tracker()?, ticket).await?.filter(|root| !is_closed(root)) else {
+    let Some(root) = find_stored_ticket(connections.tracker()?, ticket).await?.filter(|root| !root.stage.is_closed())
+    else {
         return Ok(TicketNews { closed: true, edited: None });
     };
     let Some(known) = digest else { return Ok(TicketNews::default()) };

@@ -33,7 +33,11 @@ async fn advance(context: &RepoContext, tickets: &mut TicketLoop) -> Result<Opti
     let _working = activity::working("the tracker");
     let failure = tickets.advance(&context.client("loop"), config, config.tracker.parallel(), due).await.err();
     let reported = std::mem::take(&mut tickets.events).into_iter().find_map(|event| match event {
-        LoopEvent::Question(text) | LoopEvent::Failed(text) => Some(text),
+        LoopEvent::Question(text) | LoopEvent::Failed(text) | LoopEvent::Circle(text) => Some(text),
+        LoopEvent::Held(text) => {
+            tracing::info!("{text}");
+            None
+        }
         LoopEvent::Started(_) | LoopEvent::Halted(_) => None,
     });
     let trouble = failure.as_ref().map(|error| format!("{error:#}")).or(reported);

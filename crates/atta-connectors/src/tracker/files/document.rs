@@ -3,7 +3,14 @@
 use atta_text::front_matter::{Field, FrontMatter, unquote};
 
 use crate::tracker::common::same;
+use crate::tracker::statuses::normalize;
 use crate::tracker::unmark;
+
+const BLOCKED_BY: [&str; 7] = ["dependson", "depends", "dependencies", "blockedby", "依存", "依存先", "前提"];
+
+atta_text::patterns! {
+    NUMBER_SIGN = "[#＃]([0-9０-９])";
+}
 
 pub struct Document {
     text: String,
@@ -30,6 +37,22 @@ impl Document {
 
     pub fn value(&self, key: &str) -> Option<&str> {
         self.values(key).first().map(String::as_str)
+    }
+
+    /// Returns the tickets that the front matter names as blockers.
+    pub fn blockers(&self) -> Vec<String> {
+        let fields = self.front.fields.iter().filter(|field| BLOCKED_BY.contains(&normalize(&field.key).as_str()));
+        // In YAML `#2` is a comment, but here it is a ticket's number.
+        let numbers = |text: &String| NUMBER_SIGN.replace_all(text, "$1").into_owned();
+        let lines = fields.flat_map(|field| [&field.value].into_iter().chain(&field.below)).map(numbers);
+        let names = |line: String| {
+            let list = line.split(" #").next().unwrap_or_default().trim_start_matches("- ");
+            list.split([',', '、']).map(|name| unquote(name.trim().trim_matches(['[', ']']))).collect::<Vec<_>>()
+        };
+        lines
+            .flat_map(names)
+            .filter(|name| !name.is_empty() && !name.starts_with("# ") && !same(name, "none") && name != "なし")
+            .collect()
     }
 
     /// Returns atta's key, the title and the body. The title comes from the front matter, or from a leading heading.
@@ -78,4 +101,22 @@ fn values(field: &Field) -> Vec<String> {
 pub fn quoted(value: &str) -> String {
     let bare = value.chars().all(|letter| letter.is_alphanumeric() || " -_/.".contains(letter));
     if bare { value.into() } else { serde_json::Value::from(value).to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_names_blockers_in_any_usual_form() {
+        for (lines, expected) in [
+            ("depends_on: #2", "2"),
+            ("Blocked-by: [#2, \"03-cart\"] # both", "2 03-cart"),
+            ("depends on:\n  - '#2'\n  - [[ログイン]]", "2 ログイン"),
+            ("依存：02-a、03-b", "02-a 03-b"),
+            ("depends_on: []\nblocked_by: none\ndependencies: # later\nblocks: 4", ""),
+        ] {
+            assert_eq!(Document::new(format!("---\n{lines}\n---\n")).blockers().join(" "), expected, "{lines}");
+        }
+    }
 }

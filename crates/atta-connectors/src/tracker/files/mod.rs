@@ -22,7 +22,7 @@ use self::snapshot::{Setup, Snapshot};
 use super::common::MOST_FOUND;
 use super::model::LARGEST_DOWNLOAD;
 use super::statuses::{Status, Statuses};
-use super::{Attachment, NewTicket, Note, Settings, Shape, Stage, Ticket};
+use super::{Attachment, Blocker, BlockerState, NewTicket, Note, Settings, Shape, Stage, Ticket};
 use super::{Tracker, marker};
 use crate::{Environment, Error, Result, cut};
 
@@ -56,7 +56,11 @@ impl Files {
     }
 
     /// Runs `work`, which only reads, for one ticket. The files that it reads are always the current ones.
-    async fn read<T: Send + 'static>(&self, id: &str, work: fn(&Snapshot, &str) -> Result<T>) -> Result<T> {
+    async fn read<T: Send + 'static>(
+        &self,
+        id: &str,
+        work: impl FnOnce(&Snapshot, &str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let id = id.to_owned();
         self.locked(move |setup, recent| {
             let snapshot =
@@ -140,6 +144,21 @@ impl Tracker for Files {
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
         self.read(id, Snapshot::children).await
+    }
+
+    async fn linked_blockers(&self, id: &str) -> Result<Vec<Blocker>> {
+        self.read(id, |snapshot, id| {
+            let find = |name: String| {
+                Ok(snapshot.blocker(id, &name)?.unwrap_or(Blocker::outside(name, BlockerState::Unknown)))
+            };
+            snapshot.read(id)?.1.blockers().into_iter().map(find).collect()
+        })
+        .await
+    }
+
+    async fn look_up(&self, from: &str, reference: &str) -> Result<Option<Blocker>> {
+        let reference = reference.to_owned();
+        self.read(from, move |snapshot, from| snapshot.blocker(from, &reference)).await
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {

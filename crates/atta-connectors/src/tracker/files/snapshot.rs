@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use atta_text::english;
+use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
 use super::document::{Document, quoted};
@@ -13,9 +14,9 @@ use super::folder::{self, ATTACHMENTS, beside, without_suffix};
 use super::notes::{ME, SOMEONE};
 use crate::Result;
 use crate::forge::common::title;
-use crate::tracker::common::{no_ticket, same};
+use crate::tracker::common::{no_ticket, number, same};
 use crate::tracker::statuses::{Statuses, normalize};
-use crate::tracker::{Attachment, Filter, NewTicket, Stage, Ticket, mark};
+use crate::tracker::{Attachment, Blocker, Filter, NewTicket, Stage, Ticket, mark};
 
 /// Reading many tickets in a row spends at most this part of its time on looking through the whole folder.
 const REUSE_FACTOR: u32 = 5;
@@ -129,6 +130,24 @@ impl Snapshot {
             if part == ".." { parts.pop().map(drop)? } else { parts.push(part) }
         }
         self.find(named).or_else(|| self.find(&parts.join("/")))
+    }
+
+    /// Finds a blocker as a parent is found, or by the number that its file's name starts with.
+    pub fn blocker(&self, from: &str, named: &str) -> Result<Option<Blocker>> {
+        let (folder, named) =
+            (from.rsplit_once('/').map_or("", |(folder, _)| folder), percent_decode_str(named).decode_utf8_lossy());
+        let by_number = |folder: &str| {
+            let wanted = number(&named.nfkc().collect::<String>())?;
+            let mut numbered = self.paths.keys().filter(|id| {
+                let (own_folder, name) = id.rsplit_once('/').unwrap_or(("", id));
+                own_folder == folder
+                    && name.split(|letter: char| !letter.is_ascii_digit()).next().and_then(number) == Some(wanted)
+            });
+            // A number that two files have names neither.
+            numbered.next().filter(|_| numbered.next().is_none())
+        };
+        let id = self.resolve(folder, &named).or_else(|| by_number(folder)).or_else(|| by_number(""));
+        id.map(|id| Ok(Blocker::of(id.clone(), self.read(id)?.0))).transpose()
     }
 
     /// The keys and values of front matter that the filter asks for.

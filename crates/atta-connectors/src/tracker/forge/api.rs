@@ -77,7 +77,7 @@ impl Api {
         Issue::read_all(self.kind, self.list(&path, enough).await?)
     }
 
-    async fn list<T: DeserializeOwned>(&self, path: &str, enough: Option<usize>) -> Result<Vec<T>> {
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, enough: Option<usize>) -> Result<Vec<T>> {
         match (self.kind, enough) {
             (ForgeKind::Github | ForgeKind::Gitlab, None) => self.http.pages(path, "").await,
             (ForgeKind::Gitea, None) | (_, Some(_)) => self.http.counted_pages(path, "", enough.unwrap_or(ALL)).await,

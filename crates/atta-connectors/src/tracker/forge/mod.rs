@@ -1,6 +1,7 @@
 //! The issues of GitHub, GitLab and Gitea.
 
 mod api;
+mod blockers;
 mod body;
 mod family;
 mod stages;
@@ -20,7 +21,7 @@ use super::common::{
     MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, same, token, unknown,
 };
 use super::marker::{self, LONGEST, mark, unmark};
-use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, Ticket, Tracker};
+use super::{Attachment, Blocker, Filter, NewTicket, Note, Settings, Shape, Stage, Ticket, Tracker};
 use crate::forge::{self, Credential, Forge, ForgeKind, Topic};
 use crate::http::{Client, encode};
 use crate::{Environment, Error, LocalThrottle, Result, cut};
@@ -213,6 +214,14 @@ impl Tracker for Issues {
         let parent = numbered(id)?;
         let children = self.children_of(&self.api.issue(parent).await?).await?;
         Ok(children.iter().map(|child| self.read(child, Some(parent))).collect())
+    }
+
+    async fn linked_blockers(&self, id: &str) -> Result<Vec<Blocker>> {
+        self.linked(numbered(id)?).await
+    }
+
+    async fn look_up(&self, _: &str, reference: &str) -> Result<Option<Blocker>> {
+        self.named(reference).await
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {

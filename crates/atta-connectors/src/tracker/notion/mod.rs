@@ -27,7 +27,9 @@ use self::schema::Schema;
 use self::wire::{Comment, Page, Property};
 use super::common::{MOST_FOUND, no_ticket, project, removable, require_filter, token};
 use super::marker::{self, LONGEST};
-use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
+use super::{
+    Attachment, Blocker, BlockerState, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker,
+};
 use crate::error::Found;
 use crate::forge::common::title;
 use crate::http::{ALL, Method, Request, encode};
@@ -151,6 +153,11 @@ impl Notion {
     }
 }
 
+fn blocker(schema: &Schema, page: &Page) -> Blocker {
+    let ticket = schema.ticket(page, None);
+    Blocker::of(format!("{} ({})", ticket.title, ticket.url), ticket)
+}
+
 fn note(comment: &Comment, me: &str) -> Note {
     let (author, text) = (&comment.created_by.id, blocks::plain(&comment.rich_text));
     let (key, body) = if author == me { blocks::unmark(&text) } else { (None, &*text) };
@@ -210,6 +217,31 @@ impl Tracker for Notion {
             children.push(self.whole(&schema, page).await?);
         }
         Ok(children)
+    }
+
+    async fn linked_blockers(&self, id: &str) -> Result<Vec<Blocker>> {
+        let (schema, mut blockers) = (self.schema().await?, Vec::new());
+        if schema.blocked_by.is_empty() {
+            return Ok(blockers);
+        }
+        let page = self.page(&schema, id).await?;
+        for property in &schema.blocked_by {
+            for other in self.api.related(&page, property).await? {
+                let found = self.page(&schema, &other).await.granted()?.map(|page| blocker(&schema, &page));
+                blockers.push(found.unwrap_or(Blocker::outside(other, BlockerState::Unknown)));
+            }
+        }
+        Ok(blockers)
+    }
+
+    async fn look_up(&self, _: &str, reference: &str) -> Result<Option<Blocker>> {
+        let schema = self.schema().await?;
+        let page = match (self.id_of(reference), schema.numbered(reference)) {
+            (Some(id), _) => Some(self.page(&schema, &id).await?),
+            (None, Some(condition)) => self.api.rows(&[condition], true, 1).await?.pop(),
+            (None, None) => None,
+        };
+        Ok(page.map(|page| blocker(&schema, &page)))
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::blocks::plain;
 use super::wire::{CellValue, DataSource, Id, Named, Page, Property};
-use crate::tracker::common::{same, unknown};
+use crate::tracker::common::{number, same, unknown};
 use crate::tracker::statuses::{Status, Statuses, normalize};
 use crate::tracker::{Stage, States, Ticket};
 use crate::{Error, Result};
@@ -14,6 +14,24 @@ use crate::{Error, Result};
 const STATUS: &[&str] = &["Status", "State", "ステータス", "状態"];
 const ASSIGNEE: &[&str] = &["Assignee", "Assign", "担当者", "担当"];
 const LABELS: &[&str] = &["Labels", "Tags", "ラベル", "タグ"];
+/// Parts of the names that a relation to a ticket's blockers has.
+const BLOCKED_BY: &[&str] = &[
+    "blockedby",
+    "blockedon",
+    "blocker",
+    "dependson",
+    "dependencies",
+    "waitingon",
+    "waitingfor",
+    "prerequisite",
+    "により保留",
+    "ブロックされ",
+    "ブロック元",
+    "ブロッカー",
+    "依存先",
+    "前提",
+    "先行",
+];
 
 impl Property {
     /// Returns the property's value on a page. It is found by id, which does not change when the property is renamed.
@@ -36,6 +54,12 @@ impl Property {
             CellValue::Select { chosen } => chosen.as_ref().map(|chosen| chosen.name.clone()).unwrap_or_default(),
             CellValue::People { .. } | CellValue::Relation { .. } | CellValue::Other => String::new(),
         }
+    }
+
+    /// Returns true if `other` is this relation, or its other side.
+    fn is_side_of(&self, other: &Self) -> bool {
+        let dual = self.relation.as_ref().and_then(|relation| relation.dual_property.as_ref());
+        self.name == other.name || dual.is_some_and(|dual| dual.synced_property_name == other.name)
     }
 
     pub fn condition(&self, test: &str, value: impl Into<Value>) -> Value {
@@ -84,9 +108,10 @@ pub struct Schema {
     /// An error here matters only if the filter needs the property.
     pub assignee: Result<Property>,
     pub labels: Result<Property>,
-    /// The relations that point to this same data source.
+    /// The relations that point to this same data source, except for those between a ticket and its blockers.
     pub relations: Vec<Property>,
     pub parent: Option<Property>,
+    pub blocked_by: Vec<Property>,
     /// If no to-do status is configured, a row without a status is one to do.
     pub empty_is_todo: bool,
     all: Vec<Property>,
@@ -97,6 +122,20 @@ impl Schema {
         let all: Vec<_> = source.properties.values().cloned().collect();
         let mut relations = all.clone();
         relations.retain(|one| one.relation.as_ref().is_some_and(|relation| relation.data_source_id == source.id));
+        let parent = names
+            .parent
+            .as_ref()
+            .map(|_| choose(&relations, "parent", &names.parent, &["relation"], &[]))
+            .transpose()?;
+        let blocked_by: Vec<_> = match &names.blocked_by {
+            Some(_) => vec![choose(&relations, "blockers", &names.blocked_by, &["relation"], &[])?],
+            None => {
+                let is_named = |one: &&Property| BLOCKED_BY.iter().any(|word| normalize(&one.name).contains(word));
+                let is_family = |one: &Property| parent.as_ref().is_some_and(|parent| parent.is_side_of(one));
+                relations.iter().filter(is_named).filter(|one| !is_family(one)).cloned().collect()
+            }
+        };
+        relations.retain(|one| !blocked_by.iter().any(|blockers| blockers.is_side_of(one)));
         let status = choose(&all, "status", &names.status, &["status", "select"], STATUS)?;
         // The groups are always to do, in progress and complete, in this order, whatever their names are.
         let group =
@@ -114,11 +153,8 @@ impl Schema {
             statuses: Statuses::new(options.into_iter().map(read).collect(), states),
             assignee: optional("assignee", &names.assignee, &["people"], ASSIGNEE)?,
             labels: optional("labels", &names.labels, &["multi_select", "select"], LABELS)?,
-            parent: names
-                .parent
-                .as_ref()
-                .map(|_| choose(&relations, "parent", &names.parent, &["relation"], &[]))
-                .transpose()?,
+            parent,
+            blocked_by,
             empty_is_todo: states.todo.is_empty(),
             status,
             relations,
@@ -129,6 +165,15 @@ impl Schema {
     pub fn named(&self, name: &str) -> Result<&Property> {
         let found = self.all.iter().find(|one| same(&one.name, name));
         found.ok_or_else(|| unknown("property", name, self.all.iter().map(|one| one.name.as_str())))
+    }
+
+    /// Returns the condition that finds `TASK-2` or `#2` by the property that numbers the rows.
+    pub fn numbered(&self, reference: &str) -> Option<Value> {
+        let (property, numbering) = self.all.iter().find_map(|one| Some((one, one.unique_id.as_ref()?)))?;
+        let prefixed = reference
+            .rsplit_once('-')
+            .filter(|(prefix, _)| numbering.prefix.as_ref().is_some_and(|own| same(own, prefix)));
+        Some(property.condition("equals", number(prefixed.map_or(reference, |(_, digits)| digits))?))
     }
 
     /// Converts a row. The body is left empty, because it needs more requests.

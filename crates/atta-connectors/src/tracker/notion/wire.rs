@@ -68,6 +68,12 @@ pub struct Property {
     #[serde(default, rename = "status", alias = "select", alias = "multi_select")]
     pub choices: Choices,
     pub relation: Option<Relation>,
+    pub unique_id: Option<Numbering>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Numbering {
+    pub prefix: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]

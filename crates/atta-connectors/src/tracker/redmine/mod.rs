@@ -23,7 +23,9 @@ use self::wire::{File, Id, Issue};
 use super::common::{MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, token};
 use super::marker;
 use super::statuses::{Status, Statuses};
-use super::{Attachment, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker};
+use super::{
+    Attachment, Blocker, BlockerState, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker,
+};
 use crate::error::Found;
 use crate::http::{Method, Request, encode};
 use crate::{Environment, Error, Pace, Result};
@@ -112,6 +114,12 @@ impl Redmine {
         Ok(issues)
     }
 
+    /// A blocker may be in any project of the site.
+    async fn blocker(&self, number: u64) -> Result<Blocker> {
+        let issue = self.api.get(&format!("/issues/{number}.json"), "issue").await?;
+        Ok(Blocker::of(format!("#{number}"), self.read(&[issue]).await?.remove(0)))
+    }
+
     async fn update(&self, number: u64, fields: Value) -> Result<()> {
         self.api.http.write(Method::PUT, &format!("/issues/{number}.json"), &json!({ "issue": fields })).await.map(drop)
     }
@@ -158,6 +166,20 @@ impl Tracker for Redmine {
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
         let parent = self.api.issue(numbered(id)?, "").await?.id;
         self.read(&self.subtasks(&[parent]).await?).await
+    }
+
+    async fn linked_blockers(&self, id: &str) -> Result<Vec<Blocker>> {
+        let (issue, mut blockers) = (self.api.issue(numbered(id)?, "relations").await?, Vec::new());
+        for relation in issue.relations.iter().filter(|relation| relation.holds_up(issue.id)) {
+            let unseen = || Blocker::outside(format!("#{}", relation.issue_id), BlockerState::Unknown);
+            blockers.push(self.blocker(relation.issue_id).await.granted()?.unwrap_or_else(unseen));
+        }
+        Ok(blockers)
+    }
+
+    async fn look_up(&self, _: &str, reference: &str) -> Result<Option<Blocker>> {
+        let Some(id) = self.id_of(reference) else { return Ok(None) };
+        self.blocker(numbered(&id)?).await.map(Some)
     }
 
     async fn set_stage(&self, id: &str, stage: Stage) -> Result<()> {

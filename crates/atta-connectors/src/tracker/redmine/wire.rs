@@ -88,6 +88,22 @@ pub struct Issue {
     pub journals: Vec<Journal>,
     #[serde(default)]
     pub watchers: Vec<Named>,
+    #[serde(default)]
+    pub relations: Vec<Relation>,
+}
+
+/// Redmine stores "blocked by" and "follows" as their opposites, with the two issues swapped.
+#[derive(Deserialize)]
+pub struct Relation {
+    pub issue_id: u64,
+    issue_to_id: u64,
+    relation_type: String,
+}
+
+impl Relation {
+    pub fn holds_up(&self, issue: u64) -> bool {
+        self.issue_to_id == issue && matches!(self.relation_type.as_str(), "blocks" | "precedes")
+    }
 }
 
 impl Issue {

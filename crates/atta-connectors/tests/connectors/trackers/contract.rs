@@ -1,7 +1,9 @@
 //! What every tracker must do.
 
 use atta_connectors::Error;
-use atta_connectors::tracker::{Attachment, Filter, NewTicket, Shape, Stage, States, Tracker, mark};
+use atta_connectors::tracker::{
+    Attachment, BlockerState, Filter, NewTicket, Shape, Stage, States, Tracker, blockers, mark,
+};
 use atta_testbed::Desk;
 
 use super::{Source, ids, labelled, new_ticket, refused, tracker, tracker_with};
@@ -14,6 +16,7 @@ pub async fn check(desk: &dyn Desk, source: Source) {
     families(desk, tracker).await;
     notes(desk, tracker).await;
     files(desk, tracker).await;
+    dependencies(desk, tracker).await;
     creation(desk, tracker, &source).await;
 }
 
@@ -193,4 +196,29 @@ async fn creation(desk: &dyn Desk, tracker: &dyn Tracker, source: &Source) {
     let assigned = tracker_with(source, Filter { assignee: Some("me".into()), ..labelled() }, States::default());
     let ticket = assigned.create(&new_ticket("two", None)).await.unwrap();
     assert_eq!(ids(assigned.list().await), [ticket.id]);
+}
+
+async fn dependencies(desk: &dyn Desk, tracker: &dyn Tracker) {
+    use BlockerState::{Closed, Open, Unknown};
+
+    let [linked, named, id] =
+        ["Linked", "Named", "Blocked"].map(|title| desk.file_ticket("owner", title, "", false, None));
+    desk.block(&id, &linked);
+    let found = async |id: &str, text: &str| -> Vec<_> {
+        let all = blockers(tracker, id, text).await.unwrap().into_iter();
+        all.map(|blocker| (blocker.ticket.map(|(id, _)| id), blocker.state)).collect()
+    };
+    assert_eq!(found(&linked, "Needs follow-up. Depends on https://docs.test/guide").await, []);
+    let reference = |id: &str| match desk.tracker() {
+        "notion" => format!("[Named]({})", desk.ticket_url(id)),
+        _ => format!("#{}", id.trim_end_matches("-ticket")),
+    };
+    let text = format!("Depends on {}, {} and #9999", reference(&named), reference(&linked));
+    let expected = |state| [(Some(linked.clone()), state), (Some(named.clone()), state), (None, Unknown)];
+    assert_eq!(found(&id, &text).await, expected(Open));
+    desk.close_ticket(&linked, true);
+    desk.close_ticket(&named, false);
+    assert_eq!(found(&id, &text).await, expected(Closed));
+    let by_address = if desk.tracker() == "files" { format!("{named}.md") } else { desk.ticket_url(&named) };
+    assert_eq!(found(&linked, &format!("{by_address} に依存")).await, [(Some(named), Closed)]);
 }

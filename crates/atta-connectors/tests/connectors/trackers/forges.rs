@@ -1,4 +1,4 @@
-use atta_connectors::tracker::{Stage, States};
+use atta_connectors::tracker::{BlockerState, Stage, States};
 use atta_testbed::{Desk, Fault, Gitea, Hosting, LABEL, MockForge};
 use futures_util::future::try_join_all;
 
@@ -89,4 +89,23 @@ async fn a_screenshot_in_a_private_repository_is_read_by_its_signed_address() {
     [b"one", b"two"].into_iter().for_each(|bytes| host.upload_image(&id, bytes));
     let attachments = tracker.ticket(&id).await.unwrap().attachments;
     assert_eq!(tracker.download(&id, &attachments[1]).await.unwrap(), b"two");
+}
+
+#[tokio::test]
+async fn a_ticket_may_wait_for_a_pull_request() {
+    for (host, sign) in [(MockForge::github(), '#'), (MockForge::gitlab(), '!')] {
+        let (tracker, pull) = (tracker(&on_forge(&host)), open(&host, &*forge(&host), "work", false).await);
+        let states = async || {
+            let mut states = Vec::new();
+            for reference in
+                [format!("{sign}{}", pull.number), format!("team/shop{sign}{}", pull.number), pull.url.clone()]
+            {
+                states.push(tracker.look_up("", &reference).await.unwrap().unwrap().state);
+            }
+            states
+        };
+        assert_eq!(states().await, [BlockerState::Open; 3]);
+        host.merge(pull.number);
+        assert_eq!(states().await, [BlockerState::Closed; 3]);
+    }
 }

@@ -9,6 +9,11 @@ async fn notion_keeps_the_contract_with_a_status_and_with_a_select() {
     for notion in [Notion::start(), Notion::with_select()] {
         notion.set_page_size(2);
         contract::check(&notion, on_notion(&notion, None)).await;
+        let tracker = tracker(&on_notion(&notion, None));
+        let first = tracker.search("till").await.unwrap().remove(0);
+        for reference in ["TASK-1", "#1"] {
+            assert!(tracker.look_up("", reference).await.unwrap().unwrap().name.contains(&first.url));
+        }
     }
 }
 
@@ -32,16 +37,17 @@ async fn the_shape_is_unclear_where_the_rows_do_not_settle_it() {
     let unclear =
         |shape: Shape, words| assert!(matches!(&shape, Shape::Unclear(why) if why.contains(words)), "{shape:?}");
     let [a, b, c] = ["A", "B", "C"].map(|title| notion.file_ticket("owner", title, "", true, None));
-    assert_eq!(shape(Some("Parent item")).await, Shape::Flat);
-    notion.set_property(&a, "Blocking", &[&b, &c]);
-    unclear(shape(None).await, "Blocked by");
+    notion.block(&b, &a);
+    assert_eq!((shape(None).await, shape(Some("Parent item")).await), (Shape::Flat, Shape::Flat));
+    notion.set_property(&a, "Duplicates", &[&b, &c]);
+    unclear(shape(None).await, "Duplicate of");
     unclear(shape(Some("Parent item")).await, "no ticket uses");
-    unclear(shape(Some("Blocking")).await, "children");
+    unclear(shape(Some("Duplicates")).await, "children");
     notion.set_property(&b, "Parent item", &[&a]);
     unclear(shape(None).await, "several");
     refused(tracker(&on_notion(&notion, None)).children(&a).await, "configure");
     assert_eq!(shape(Some("parent ITEM")).await, Shape::Hierarchical);
-    notion.set_property(&a, "Blocking", &[]);
+    notion.set_property(&a, "Duplicates", &[]);
     assert_eq!(shape(None).await, Shape::Hierarchical);
     refused(tracker(&on_notion(&notion, Some("Epic"))).check().await, "Sub-item");
 }

@@ -35,6 +35,10 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
                 world.issue(number)?.filing.children.iter().filter_map(|child| world.issue(&child.to_string()));
             page(world, asked, children.map(|child| shapes::issue(world, child)))
         }
+        ("GET", ["issues", number, "dependencies", "blocked_by"]) => {
+            let blockers = world.issue(number)?.filing.blocked_by.iter().filter_map(|other| world.issue(other));
+            page(world, asked, blockers.map(|blocker| shapes::issue(world, blocker)))
+        }
         ("POST", ["issues"]) if text(&sent["body"]).chars().count() > 65_536 => invalid("Body is too long"),
         ("POST", ["issues"]) => {
             let issue = world.add_item(Topic::Issue, user, &text(&sent["title"]), &text(&sent["body"]));

@@ -20,6 +20,18 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
                 world.items.iter().rev().filter(wanted).map(|item| shapes::issue(world, item)),
             ));
         }
+        ("GET", ["issues", number, "links"]) => {
+            let own = world.issue(number)?;
+            let link = |other: &Item| {
+                let blocks =
+                    |one: &Item, other: &Item| other.filing.blocked_by.contains(&one.topic.number().to_string());
+                let kind = if blocks(other, own) { "is_blocked_by" } else { blocks(own, other).then_some("blocks")? };
+                let mut issue = shapes::issue(world, other);
+                issue["link_type"] = json!(kind);
+                Some(issue)
+            };
+            return Some(Answer::json(200, world.items.iter().filter_map(link).collect()));
+        }
         ("GET", ["labels"]) => {
             return Some(page(world, asked, world.labels.iter().map(|name| json!({ "name": name }))));
         }
