@@ -128,7 +128,7 @@ fn each_chat_gets_a_notice_once_whatever_the_others_do() {
     world.set("HOOK", hook.webhook_url());
     world.script("director", r#"say ask '"question":"Which?"'"#);
     hook.answer_next(Answer::text(503, "busy"));
-    world.run(3);
+    assert_has(world.atta(&["run", "../task.md"]).exit(3).err, "chat_down");
     assert_eq!((slack.received().len(), hook.received().len()), (1, 2));
 
     hook.answer_next(Answer::text(503, "busy"));

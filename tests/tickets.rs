@@ -109,6 +109,9 @@ fn on_github() {
         "| Second | red, then green | `tests.test_Second::test_it` | failed | passed (3 in all) |",
     );
 
+    assert_has(world.atta(&["why", &pulls[1].number.to_string()]).exit(0).out, &format!("run {} (done)", id(&unit)));
+    assert_eq!(world.json(&["run", "5", "--dry-run"], 0)["title"], "Other");
+
     github.close(atta_testbed::Topic::Pull(pulls[0].number));
     until("it is to do again", || !github.ticket_status("1").contains("atta:"));
     assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "has ended (closed)");
@@ -240,7 +243,7 @@ fn a_plan_is_filed_only_after_approval_and_the_loop_then_works_through_it() {
     let task = |title: &str| json!({"title": title, "goal": "It is there.", "criteria": ["The shop has it"]});
     world.script("planner", &format!("say done '\"output\":{}'", json!({"tasks": [task("First"), task("Second")]})));
     let run = world.json(&["plan", "../task.md"], 3);
-    assert_eq!(world.json(&["loop", "--dry-run"], 0)["tickets"], json!([]));
+    assert_has(world.atta(&["loop", "--dry-run"]).exit(0).out, "a ticket that has:\n- the label `atta`\n");
     assert_has(&world.json(&["approve", id(&run)], 0)["notes"], "/issues/1");
     let unit = world.json(&["loop", "--once"], 0)["runs"][0].clone();
     world.fetch(&github, &unit);
@@ -259,7 +262,7 @@ fn an_edit_to_a_finished_grandchild_is_noticed_and_a_cancel_moves_all_tickets_ba
     assert_has(world.prompt(&run, "test-case-author-1"), "Keep it small.");
 
     folder.edit_ticket(&children[0], &format!("{BODY}\nThanks.\n"));
-    assert_eq!(world.json(&["answer", id(&run), "Tabs."], 3)["reason"], "ticket_changed");
+    assert_eq!(world.json(&["answer", id(&run), "-m", "Tabs."], 3)["reason"], "ticket_changed");
     assert_eq!(folder.ticket_status(&children[0]), "in-review");
 
     world.atta(&["cancel", id(&run)]);
@@ -300,7 +303,9 @@ fn a_run_that_waits_for_a_person_keeps_its_place_only_if_it_is_the_only_one() {
     assert_eq!(world.json(&["loop", "--dry-run"], 0)["tickets"][0]["items"], json!(["Second", "First"]));
 
     world.script("test-case-author", r#"say ask '"question":"Which one?"'"#);
-    assert_has(world.atta(&["loop", "--once"]).exit(3).err, "keeps its place, so no other ticket starts (2 to do)");
+    let told = world.atta(&["loop", "--once"]).exit(3).err;
+    assert_has(&told, "keeps its place, so no other ticket starts (2 to do)");
+    assert_has(&told, "(test-case-author): started");
     let summary = world.json(&["loop", "--once", "--parallel", "2"], 3);
     assert_eq!((states(&summary), &summary["held"]), ("One waiting, Two waiting, Three waiting".into(), &Value::Null));
 }

@@ -51,6 +51,11 @@ pub struct LogHead {
 }
 
 impl Journal {
+    /// Returns true if `other`, a journal of the same run, has read more records.
+    pub fn is_behind(&self, other: &Self) -> bool {
+        self.revision < other.revision
+    }
+
     pub fn new(key: RunKey) -> Self {
         Self { key, run: None, is_salvaged: false, revision: 0 }
     }

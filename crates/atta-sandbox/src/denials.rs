@@ -1,6 +1,7 @@
 //! Explains what the sandbox denied. The kernel does not report denials, so atta finds them in a command's output, or
 //! in the system calls of a watched command.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,8 @@ atta_text::patterns! {
     MAKES_A_TERMINAL = "openpty|forkpty";
     /// This matches the path in `Permission denied: '/x'` and `permission denied, open '/x'`.
     PATH_AFTER = r#"^[:,]? (?:[a-z]+ |@ [a-z_0-9]+ - )?['"]?(/[^'"\\]+)"#;
+    /// This matches the program in `sh: 1: tool: ` and `env: ‘tool’: `.
+    PROGRAM_BEFORE = r"(?:sh: (?:(?:line )?\d+: )?(?:exec: )?|env: ['‘]?|make(?:\[\d+\])?: )([^\s/:'’]+)['’]?: $";
     /// This matches the path in `cat: /x: ` and `cannot touch '/x': `, even if Rust's `Caused by:` follows it.
     PATH_BEFORE = r#"(?:^|[ '"`‘])(/[^'"`’:\\\n]+)['"`’]?(?:\n*Caused by)?:? *\(?\n? *$"#;
 }
@@ -150,6 +153,10 @@ impl Denials {
             let named = found.name("path").or(named.and_then(|named| named.get(1))).map(|path| path.as_str());
             let is_terminal = || found.name("terminal").is_some() || MAKES_A_TERMINAL.is_match(last(&before, 200));
             let named = named.or_else(|| is_terminal().then_some("/dev/pts"));
+            let program =
+                || Self::program_in(&before, &std::env::var_os("PATH")?).filter(|path| !policy.may_read(path));
+            let program = named.is_none().then(program).flatten();
+            let named = named.or(program.as_deref().and_then(Path::to_str));
             // Guesses must not use up the room for certain denials.
             self.add(match named {
                 Some(path) => Denial::at(policy, path.trim_end_matches([' ', '('])),
@@ -158,6 +165,15 @@ impl Denials {
             });
         }
         self.earlier = format!("{}{}\n", last(&self.earlier, 500), last(line, 500));
+    }
+
+    /// A shell names only the command that it could not start. The file may be a link into a folder that is not readable.
+    fn program_in(before: &str, search_path: &OsStr) -> Option<PathBuf> {
+        let name = PROGRAM_BEFORE.captures(before)?.get(1)?.as_str();
+        std::env::split_paths(search_path)
+            .map(|folder| folder.join(name))
+            .find(|file| file.is_file())
+            .map(|file| resolved(&file))
     }
 
     /// Records the denied paths that the reaper saw.
@@ -210,6 +226,17 @@ mod tests {
                 [r#"the sandbox denied access to /no such/x: `write = ["/"]` under [sandbox] would allow it"#],
                 "{output}"
             );
+        }
+    }
+
+    #[test]
+    fn a_command_that_is_denied_by_its_name_is_found_on_the_path() {
+        let shell = resolved(Path::new("/bin/sh"));
+        for output in
+            ["sh: 1: sh: Permission denied", "bash: line 1: sh: Permission denied", "env: ‘sh’: Permission denied"]
+        {
+            let setting = format!("`read = [{:?}]`", shell.display().to_string());
+            assert!(matches!(&notes(output)[..], [note] if note.contains(&setting)), "{output}");
         }
     }
 

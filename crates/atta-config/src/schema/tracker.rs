@@ -147,6 +147,16 @@ impl Settings {
         self.kind.is_some_and(|kind| kind.forge().is_none()) && self.filter == Filter::default()
     }
 
+    /// Returns the filter with its default. On a forge, that is the label `atta`.
+    pub fn effective_filter(&self) -> Filter {
+        let mut filter = self.filter.clone();
+        if self.kind.is_none_or(|kind| kind.forge().is_some()) && filter.labels.is_empty() && filter.assignee.is_none()
+        {
+            filter.labels.push("atta".to_owned());
+        }
+        filter
+    }
+
     pub fn parallel(&self) -> usize {
         self.parallel.map_or(1, |count| count.0 as usize)
     }

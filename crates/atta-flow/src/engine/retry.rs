@@ -120,11 +120,7 @@ impl Decision<'_> {
         let was_woken = attempt.number.get() as usize <= self.run.history.recent.woken_before;
         (failure.is_temporary() && until > self.context.now && !was_woken).then(|| Sleep {
             until,
-            reason: if attempt.job == Job::Notify {
-                SleepReason::chat_down()
-            } else {
-                SleepReason::retry(failure.kind())
-            },
+            reason: SleepReason::Retry(attempt.job.cause(failure.kind())),
             message: failure.message.clone(),
         })
     }

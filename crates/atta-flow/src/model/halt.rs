@@ -1,6 +1,6 @@
 //! Why a run is not moving: it has halted, or it sleeps.
 
-use atta_wire::{FailureKind, State, Summary};
+use atta_wire::{State, Summary};
 use strum::{Display, EnumString};
 
 use super::time::Micros;
@@ -208,19 +208,9 @@ impl From<Halt> for atta_wire::Halt {
 pub enum SleepReason {
     Ci,
     Bots,
-    /// The run waits to try again after a temporary failure. This is the name of the failure's kind.
+    /// The run waits to try again after a temporary failure. This is the name of its cause.
     #[strum(default)]
     Retry(String),
-}
-
-impl SleepReason {
-    pub(crate) fn retry(kind: FailureKind) -> Self {
-        Self::Retry(kind.word())
-    }
-
-    pub(crate) fn chat_down() -> Self {
-        Self::Retry("chat_down".to_owned())
-    }
 }
 
 /// A sleeping run uses no worker, and continues by itself.

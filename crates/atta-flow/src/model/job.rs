@@ -1,8 +1,8 @@
 //! The kinds of work that the engine orders, with one table of their properties.
 
-use atta_wire::Job as Stored;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
+use atta_wire::{FailureKind, Job as Stored};
 use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 
 /// Who sent an input. Each sender has its own subject, so the broker's permissions vouch for it.
@@ -70,6 +70,15 @@ pub struct JobSpec {
 }
 
 impl Job {
+    /// Names a failure of this job. An outage of any service is stored as the forge's.
+    pub fn cause(self, kind: FailureKind) -> String {
+        if self == Self::Notify && matches!(kind, FailureKind::ForgeDown | FailureKind::RateLimit) {
+            "chat_down".into()
+        } else {
+            kind.word()
+        }
+    }
+
     pub const fn spec(self) -> JobSpec {
         const fn step(name: &'static str, stored: Stored, worker: Worker, bodies: &'static [BodyKind]) -> JobSpec {
             JobSpec {

@@ -13,8 +13,11 @@ pub struct Args {
     #[command(flatten)]
     id: RunArg,
     /// The answer; this role and all later ones see it
-    #[arg(allow_hyphen_values = true)]
-    text: String,
+    #[arg(allow_hyphen_values = true, required_unless_present = "message")]
+    text: Option<String>,
+    /// The answer, as `revise` takes its text
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "text")]
+    message: Option<String>,
     #[command(flatten)]
     next: ContinueArgs,
 }
@@ -22,5 +25,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
     let journal = client.find(&args.id.run).await?;
-    args.next.send(client, journal, Action::Answer(Answer { text: args.text }), global).await
+    args.next
+        .send(client, journal, Action::Answer(Answer { text: args.text.or(args.message).unwrap_or_default() }), global)
+        .await
 }

@@ -35,7 +35,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Start {
-    /// A Markdown file, - for standard input, or a ticket's URL
+    /// A Markdown file, - for standard input, or a ticket's URL or number
     task: PathBuf,
     /// The branch or commit to start from [default: `base` in atta.toml, else the remote's default branch, else the current one]
     #[arg(long)]
@@ -53,7 +53,8 @@ pub async fn plan(start: Start, global: &Global) -> Result<Exit> {
 
 pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let args = &wanted.start;
-    let url = args.task.to_str().filter(|task| task.contains("://"));
+    let is_number = |task: &str| task.trim_start_matches('#').parse::<u64>().is_ok() && !args.task.is_file();
+    let url = args.task.to_str().filter(|task| task.contains("://") || is_number(task));
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let client = Client::connect(global, Need::OwnWorker).await?;
     let repo_client = client.repo_client().await;

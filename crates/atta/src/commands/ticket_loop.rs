@@ -1,14 +1,15 @@
 //! `atta loop` works through the tracker's tickets, and ends with a summary.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use atta_bus::Sender;
+use atta_bus::{Journal, Sender};
 use atta_client::RepoClient;
 use atta_client::ticket_loop::{LoopEvent, TicketLoop};
 use atta_config::Config;
-use atta_flow::model::HaltReason;
+use atta_flow::model::{HaltReason, RunId};
 use atta_flow::view::RunView;
 use atta_supervisor::activity;
 use atta_text::{english, headline};
@@ -21,6 +22,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::follow::Poller;
 use crate::local::Need;
+use crate::output::progress::Progress;
 use crate::output::run::outcome;
 use crate::output::table::table;
 use crate::output::{dollars, print, print_json, safe, tell, warning};
@@ -45,6 +47,8 @@ struct Session {
     client: Client,
     config: Config,
     tickets: TicketLoop,
+    /// Holds each run as far as its progress has been printed.
+    shown: BTreeMap<RunId, (Journal, Progress)>,
     has_listed: bool,
     question: Option<String>,
     a_ticket_failed: bool,
@@ -58,6 +62,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         client,
         config: config.clone(),
         tickets,
+        shown: BTreeMap::new(),
         has_listed: false,
         question: None,
         a_ticket_failed: false,
@@ -73,7 +78,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         _ = tokio::signal::ctrl_c() => tell(&english!("cli.loop_ended")),
     }
     let Session { tickets, question, a_ticket_failed, .. } = &*session.lock().await;
-    summarise(tickets, question.as_deref(), global);
+    summarise(tickets, question.as_deref(), &config, global);
     let any = |state: State| {
         tickets.runs.values().any(|journal| journal.run.as_ref().is_some_and(|run| run.state() == state))
     };
@@ -102,10 +107,20 @@ impl Session {
             // The connection is a new one after the local colony has been restarted.
             let repo_client = RepoClient { requester: requester.clone(), ..self.client.unnamed() };
             let advanced = self.tickets.advance(&repo_client, &self.config, parallel, due).await;
+            self.show_progress().await;
             self.show_events();
             match advanced {
                 Err(error) if !self.has_listed || self.args.once => return Err(error),
                 Err(error) => tell(&warning(&format!("{error:#}"))),
+                Ok(())
+                    if !self.has_listed
+                        && !self.args.once
+                        && self.question.is_none()
+                        && self.tickets.listed.is_empty() =>
+                {
+                    self.has_listed = true;
+                    tell(&no_tickets(&self.config));
+                }
                 Ok(()) => self.has_listed = true,
             }
             let all_halted = self
@@ -117,6 +132,19 @@ impl Session {
                 return Ok(());
             }
             poller.wait(&mut self.client).await?;
+        }
+    }
+
+    async fn show_progress(&mut self) {
+        for (id, latest) in &self.tickets.runs {
+            let (shown, progress) =
+                self.shown.entry(id.clone()).or_insert_with(|| (latest.clone(), Progress::among_others(id)));
+            // The loop itself reports a log that cannot be read.
+            while shown.is_behind(latest)
+                && let Ok(Some(record)) = self.client.bus.read_next(shown).await
+            {
+                shown.run.iter().for_each(|run| progress.show(run, &record));
+            }
         }
     }
 
@@ -136,7 +164,18 @@ impl Session {
     }
 }
 
-fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
+fn no_tickets(config: &Config) -> String {
+    // Outside a checkout, the settings are not those that the colony uses.
+    let filter = if config.has_tracker() { config.tracker.effective_filter() } else { Default::default() };
+    safe(&english!(
+        "cli.no_tickets",
+        labels = filter.labels,
+        assignee = filter.assignee,
+        fields = Vec::from_iter(filter.fields)
+    ))
+}
+
+fn summarise(tickets: &TicketLoop, question: Option<&str>, config: &Config, global: &Global) {
     let mut runs: Vec<_> = tickets.runs.values().flat_map(|journal| &journal.run).collect();
     runs.sort_by_key(|run| run.header.created_at);
     let worked = |entry: &&Unit| {
@@ -178,7 +217,7 @@ fn summarise(tickets: &TicketLoop, question: Option<&str>, global: &Global) {
     }
     print(&match question {
         Some(question) => safe(&english!("cli.loop_question", question)),
-        None if rows.len() == 1 => english!("cli.no_tickets"),
+        None if rows.len() == 1 => no_tickets(config),
         None => table(&rows, 3..4),
     });
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use atta_flow::model::{Job, Micros, Sleep, StepOutcome, Worker};
+use atta_flow::model::{Job, Micros, RunId, Sleep, StepOutcome, Worker};
 use atta_flow::run::{Attempt, Run};
 use atta_text::{english, headline};
 use atta_wire::event::Kind as Event;
@@ -18,6 +18,8 @@ pub struct Progress {
     bar: ProgressBar,
     /// Holds the last message about what the run waits for, so that it is not repeated.
     last_wait: String,
+    /// Starts each line, where several runs print to one terminal.
+    prefix: String,
 }
 
 impl Progress {
@@ -30,12 +32,17 @@ impl Progress {
             );
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        let progress = Self { bar, last_wait: String::new() };
+        let progress = Self { bar, last_wait: String::new(), prefix: String::new() };
         if let Some(run) = run {
             run.status.sleep().into_iter().for_each(|sleep| tell(&sleeping(sleep)));
             progress.update(run);
         }
         progress
+    }
+
+    /// Prints the lines of one run among several, with its id and without a live line.
+    pub fn among_others(run: &RunId) -> Self {
+        Self { bar: ProgressBar::hidden(), last_wait: String::new(), prefix: format!("run {run}: ") }
     }
 
     /// Prints a record that has already been applied to `run`.
@@ -106,7 +113,7 @@ impl Progress {
                 | Event::Retracked(_)
                 | Event::Accepted(_) => Vec::new(),
             };
-            lines.iter().for_each(|line| self.bar.suspend(|| tell(line)));
+            lines.iter().for_each(|line| self.bar.suspend(|| tell(&format!("{}{line}", self.prefix))));
         }
         self.update(run);
     }
@@ -149,10 +156,10 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
     let Some(attempt) = run.history.attempt(report.attempt.into()) else { return Vec::new() };
     let (good, verdict, summary) = match (&report.body, run.history.part_of(attempt)) {
         (Some(Body::Failure(failure)), _) if failure.is_postponement() => {
-            (false, format!("postponed ({})", failure.kind().word()), String::new())
+            (false, format!("postponed ({})", attempt.job.cause(failure.kind())), String::new())
         }
         (Some(Body::Failure(failure)), _) => {
-            (false, format!("failed ({})", failure.kind().word()), failure.message.clone())
+            (false, format!("failed ({})", attempt.job.cause(failure.kind())), failure.message.clone())
         }
         (_, Some(part)) => {
             let outcome = part.verdict();

@@ -26,8 +26,6 @@ use crate::forge::{self, Credential, Forge, ForgeKind, Topic};
 use crate::http::{Client, encode};
 use crate::{Environment, Error, LocalThrottle, Result, cut};
 
-/// The label that selects issues when the filter names no label and no assignee.
-const DEFAULT_LABEL: &str = "atta";
 const RECENT: Option<usize> = Some(200);
 const JUST_FILED: Option<usize> = Some(50);
 
@@ -75,12 +73,9 @@ impl Issues {
         table: Option<&atta_config::Forge>,
         environment: Environment,
     ) -> Result<Self, Problem> {
-        let (settings, mut filter) = (repository(kind, own, table, environment)?, own.filter.clone());
+        let (settings, filter) = (repository(kind, own, table, environment)?, own.effective_filter());
         if !filter.fields.is_empty() {
             return Err(mistake(english!("tracker.issues_have_no_fields")));
-        }
-        if filter.labels.is_empty() && filter.assignee.is_none() {
-            filter.labels.push(DEFAULT_LABEL.to_owned());
         }
         let throttle = settings.throttle(environment);
         let (forge, http) = forge::connect_with_client(&settings, throttle.clone()).map_err(mistake)?;

@@ -1,4 +1,5 @@
 mod clues;
+mod other_runs;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -77,20 +78,25 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         anyhow::Ok(Chain { fix: fix_of(bus, &run).await?, run })
     };
     let chains: Vec<Chain> = stream::iter(&judged).map(read).buffered(AT_ONCE).try_collect().await?;
-    if places.is_empty() && chains.is_empty() {
+    let in_field = !(places.is_empty() && chains.is_empty());
+    let runs = if in_field { Vec::new() } else { other_runs::named(&client, thing).await? };
+    if !in_field && runs.is_empty() {
         let hint = english!("cli.unknown_location_hint");
         return Err(Problem::new(english!("cli.unknown_location", thing = args.thing), hint).into());
     }
     if global.json {
         let places: Vec<Value> =
             places.iter().map(|place| json!({"hotspot": place.hotspot, "deposits": place.deposits})).collect();
-        print_json(&json!({"locations": places, "matters": chains.iter().map(Chain::as_json).collect::<Vec<_>>()}));
+        let (matters, runs) =
+            (Vec::from_iter(chains.iter().map(Chain::as_json)), Vec::from_iter(runs.iter().map(|(id, _)| id)));
+        print_json(&json!({"locations": places, "matters": matters, "runs": runs}));
     } else {
         print(
             &chains
                 .iter()
                 .rev()
                 .map(Chain::describe)
+                .chain(runs.iter().map(other_runs::describe))
                 .chain(places.iter().map(LocationHistory::describe))
                 .collect::<Vec<_>>()
                 .join("\n\n"),
