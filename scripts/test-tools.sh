@@ -39,5 +39,10 @@ from_debian() {
 from_npm claude "@anthropic-ai/claude-code-$platform@2.1.358" claude
 from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
 from_npm opencode "opencode-$platform@1.19.5" bin/opencode
+schema=@octokit/graphql-schema@16.0.0
+if [ "$(cat "$tools/graphql/pinned" 2>/dev/null)" != "$schema" ]; then
+    npm install --silent --ignore-scripts --prefix "$tools/graphql" "$schema" &&
+        echo "$schema" >"$tools/graphql/pinned" || echo "$schema could not be installed" >&2
+fi
 command -v git-lfs >/dev/null || from_debian git-lfs git-lfs
 [ -x "$tools/bin/promtool" ] || from_debian prometheus prometheus promtool

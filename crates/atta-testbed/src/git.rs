@@ -10,6 +10,7 @@ fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
     git.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
     git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
+    git.envs(std::env::var_os("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO", file)));
     git.args(["-c", "user.name=Testbed", "-c", "user.email=testbed@example.test"]);
     git
 }

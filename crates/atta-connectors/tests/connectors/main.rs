@@ -3,10 +3,12 @@ mod chat;
 mod ci;
 mod contract;
 mod forges;
+mod graphql;
 mod http;
 mod limits;
 mod openapi;
 mod signals;
+mod tls;
 mod trackers;
 
 use std::sync::Arc;

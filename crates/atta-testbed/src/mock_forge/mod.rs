@@ -17,11 +17,12 @@ use self::ci::Pipeline;
 pub use self::world::Counts;
 use self::world::{Dialect, Note, Role, World};
 use crate::background::Background;
-use crate::{Answer, Asked, Ci, Fault, Hosting, LineComment, PullSeen, Said, Topic, Verdict};
+use crate::{Answer, Asked, Ci, Fault, Hosting, LineComment, PullSeen, Said, TestAuthority, TlsServer, Topic, Verdict};
 
 pub struct MockForge {
     world: Arc<Mutex<World>>,
     _background: Background,
+    _tls: Option<TlsServer>,
 }
 
 impl MockForge {
@@ -39,10 +40,18 @@ impl MockForge {
             let world = world.clone();
             background.serve(move |asked| answer(&world, asked))
         });
-        let forge = Self { world, _background: background };
+        let forge = Self { world, _background: background, _tls: None };
         forge.world().url = url;
         forge.world().storage_url = storage_url;
         forge
+    }
+
+    /// Moves the forge to an address with TLS, whose certificate is from this authority.
+    pub fn with_tls(self, authority: &TestAuthority) -> Self {
+        let world = self.world.clone();
+        let server = TlsServer::start(authority, &[], move |asked| gate::answer(&world, asked));
+        self.world().url = server.url();
+        Self { _tls: Some(server), ..self }
     }
 
     fn world(&self) -> MutexGuard<'_, World> {

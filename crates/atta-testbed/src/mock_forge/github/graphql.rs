@@ -1,4 +1,4 @@
-//! Recognises a query by the fields that it names. Queries are not checked against GitHub's schema.
+//! Recognises a query by the fields that it names.
 
 use serde_json::{Value, json};
 
