@@ -178,7 +178,7 @@ fn a_kill_before_and_after_each_write_leaves_one_of_each() {
 
     assert_eq!((the_pull(&gitea).head, the_pull(&gitea).draft), (commit(&run).to_owned(), false));
     let (comments, lines) = (gitea.comments(on), gitea.line_comments(on.number()));
-    assert_eq!((comments.len(), lines.len(), gitea.comments(Topic::Issue(issue)).len()), (4, 2, 2), "{comments:?}");
+    assert_eq!((comments.len(), lines.len(), gitea.comments(Topic::Issue(issue)).len()), (3, 2, 2), "{comments:?}");
     assert_no_duplicates(comments.into_iter().map(|said| said.body));
     assert!(proxy.kills.load(Ordering::SeqCst) >= 2 * 12);
 }

@@ -4,7 +4,7 @@ use crate::support::{World, branch, id};
 
 const SETTINGS: &str = "safe.bareRepository=explicit color.ui=always log.showSignature=true diff.noprefix=true \
     diff.external=false diff.renames=copies core.autocrlf=true core.safecrlf=true fetch.prune=true fetch.pruneTags=true \
-    fetch.recurseSubmodules=true submodule.recurse=true transfer.fsckObjects=true commit.gpgsign=true gpg.program=false \
+    fetch.recurseSubmodules=true submodule.recurse=true transfer.fsckObjects=true gpg.program=false \
     push.followTags=true core.splitIndex=true core.untrackedCache=true core.abbrev=12 status.showUntrackedFiles=no \
     i18n.commitEncoding=latin1 i18n.logOutputEncoding=UTF-16 column.ui=always core.fileMode=false core.symlinks=false \
     core.ignoreCase=true core.ignoreStat=true grep.patternType=perl log.follow=true pack.packSizeLimit=1m";

@@ -34,19 +34,23 @@ fn gits_own_key_signs_and_one_that_needs_a_prompt_is_found_first() {
 }
 
 #[test]
-fn a_key_from_a_variable_meets_giteas_rule_in_each_round() {
-    let (true, Some(gitea)) = (has("gpg"), Gitea::start()) else { return };
+fn a_key_from_a_variable_can_be_replaced_and_meets_giteas_rule_in_each_round() {
+    let (true, Some(gitea)) = (has("gpg") && has("ssh-keygen"), Gitea::start()) else { return };
     let mut world = World::on(&gitea, "ci = 'none'\n[git]\nsigning_key_env = 'SIGNING'").alone();
     let address = gitea.api("atta", "GET", "/user", json!(null))["email"].as_str().unwrap().to_owned();
     world.sh(&format!("gpg -q --batch --passphrase '' --quick-gen-key 'atta <{address}>' ed25519 sign 2>&1"));
-    world.set("SIGNING", world.sh("gpg --armor --export-secret-keys"));
+    let key = world.sh("gpg --armor --export-secret-keys");
     gitea.api("atta", "POST", "/user/gpg_keys", json!({ "armored_public_key": world.sh("gpg --armor --export") }));
-    world.sh("gpgconf --kill all; rm -r ~/.gnupg");
+    world.sh("gpgconf --kill all; rm -r ~/.gnupg; ssh-keygen -q -t ed25519 -N '' -f ../unknown");
+    world.set("SIGNING", world.read("unknown"));
     let rule = json!({ "rule_name": "atta/*", "enable_push": true, "require_signed_commits": true });
     gitea.repo("owner", "POST", "/branch_protections", rule);
 
     world.script("artist", "test -z \"${SIGNING:-}\"; plain");
-    let first = world.json(&["run", "../task.md"], 0);
+    let refused = world.json(&["run", "../task.md"], 4);
+    world.atta(&["down"]).exit(0);
+    world.set("SIGNING", key);
+    let first = world.json(&["resume", id(&refused)], 0);
     let run = world.json(&["revise", id(&first), "--roles", "artist", "-m", "Once more."], 0);
     assert_eq!(the_pull(&gitea).head, commit(&run));
     world.fetch(&gitea, &run);

@@ -56,6 +56,11 @@ pub fn inert(text: &str) -> String {
     safe + &escape(&text[done..])
 }
 
+/// Returns the text before the first code fence.
+pub fn before_code(text: &str) -> &str {
+    text.split("```").next().unwrap_or(text).trim_end()
+}
+
 /// Makes text safe and puts it on one line, for a list item or a table's cell.
 pub fn line(text: &str) -> String {
     inert(&text.split_whitespace().collect::<Vec<_>>().join(" ").replace("```", "`").replace("~~~", "~"))

@@ -3,23 +3,27 @@
 use anyhow::Result;
 use atta_client::credentials::secret;
 use atta_config::Config;
-use atta_git::origin::{Origin, Signer};
+use atta_git::origin::{CommitSigner, Origin};
 use atta_wire::Base;
 
 use super::connections::Connections;
 use super::errors::unless_down;
 
-/// `base` has the user's own git name when this is called. It stays if the forge is down.
-pub(super) async fn assign(base: &mut Base, connections: &Connections, requester: &str) -> Result<()> {
-    let git = &connections.config.git;
-    let bot = match connections.forge() {
-        Ok(forge) if git.name.is_none() || git.email.is_none() => {
-            unless_down(forge.author().await.map_err(Into::into))?
-        }
-        _ => None,
+/// Returns the name and the address from `[git]`, or else those of atta's account on the forge.
+async fn own_name(config: &Config, connections: Option<&Connections>) -> Result<(Option<String>, Option<String>)> {
+    let git = &config.git;
+    let account = match connections.and_then(|connections| connections.forge().ok()) {
+        Some(forge) if git.name.is_none() || git.email.is_none() => Some(forge.author().await?),
+        Some(_) | None => None,
     };
-    let (name, email) = bot.filter(|(_, email)| !email.is_empty()).unzip();
-    credit(base, git.name.clone().or(name), git.email.clone().or(email), requester);
+    let (name, email) = account.filter(|(_, email)| !email.is_empty()).unzip();
+    Ok((git.name.clone().or(name), git.email.clone().or(email)))
+}
+
+/// `base` has the user's own git name when this is called. That stays if the forge is down.
+pub(super) async fn assign(base: &mut Base, connections: &Connections, requester: &str) -> Result<()> {
+    let (name, email) = unless_down(own_name(&connections.config, Some(connections)).await)?.unwrap_or_default();
+    credit(base, name, email, requester);
     Ok(())
 }
 
@@ -38,9 +42,16 @@ fn credit(base: &mut Base, name: Option<String>, email: Option<String>, requeste
 }
 
 /// Returns `None` if commits are not signed.
-pub(super) async fn signer(origin: &Origin, base: &Base, config: &Config) -> Result<Option<Signer>> {
-    let key = config.git.signing_key_env.as_ref().map(|name| secret(&name.0, "git")).transpose()?;
-    origin.signer(key.as_deref(), base).await
+pub(super) async fn signer(
+    origin: &Origin,
+    base: &Base,
+    config: &Config,
+    connections: Option<&Connections>,
+) -> Result<Option<CommitSigner>> {
+    let Some(variable) = &config.git.signing_key_env else { return origin.signer(None).await };
+    let (name, email) = own_name(config, connections).await?;
+    let owner = (name.unwrap_or(base.author_name.clone()), email.unwrap_or(base.author_email.clone()));
+    origin.signer(Some((&secret(&variable.0, "git")?, owner))).await
 }
 
 #[cfg(test)]

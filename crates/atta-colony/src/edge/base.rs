@@ -59,7 +59,7 @@ pub async fn check_delivery(
     connections: &Connections,
     opens_pull: bool,
 ) -> Result<()> {
-    if let Some(signer) = authorship::signer(&repository.origin, base, config).await? {
+    if let Some(signer) = authorship::signer(&repository.origin, base, config, None).await? {
         signer.check(base).await?;
     }
     let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(()) };

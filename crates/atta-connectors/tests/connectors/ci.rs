@@ -60,6 +60,8 @@ async fn a_workflow_run_counts_for_what_its_jobs_do_not_show() {
     assert_eq!(states(&*forge, "abc", None).await, "Invalid=Broken Tests=Pending nightly=Skipped");
     host.set_job(tests, "unit", Ci::Passed, "");
     assert_eq!(states(&*forge, "abc", None).await, "Invalid=Broken nightly=Skipped unit=Passed");
+    host.add_report(lenient, "results", Ci::Failed);
+    assert_eq!(states(&*forge, "abc", None).await, "Invalid=Broken nightly=Skipped results=Failed unit=Passed");
 }
 
 #[tokio::test]

@@ -64,7 +64,7 @@ impl Decision<'_> {
                 run.refusal(english!("refusal.another_question"), english!("refusal.another_question_hint", id))
             );
         }
-        let reply = self.read_reply(halt, choice, text)?;
+        let reply = Reply { private: command.private, ..self.read_reply(halt, choice, text)? };
         features::check_reply(run, question, &reply)?;
         let continued = Continued { by: command.by.clone(), reply: Some(reply.clone()), ..Continued::default() };
         self.emit(Event::Continued(continued));
@@ -109,7 +109,7 @@ impl Decision<'_> {
                 (choice, text)
             }
         };
-        Ok(Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned() })
+        Ok(Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned(), private: false })
     }
 
     fn resume(&mut self, command: &Command, resume: &Resume) -> Result<(), Problem> {

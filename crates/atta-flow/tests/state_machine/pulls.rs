@@ -134,6 +134,13 @@ fn the_description_records_who_answered_what() {
     world.play();
     world.tell(answer("work.txt"));
     assert_has(world.edge.description(), "answered \"work.txt\". atta had asked: Which file?");
+
+    let mut world = Setup::new("relay", FORGE).task(ticket_task("1", "Add it", &["work.txt exists"])).start();
+    world.script("director-1", asks("Whose?"));
+    world.play();
+    let note = Comment { private: true, place: CommentPlace::Ticket.into(), ..world.comment("/atta answer Tanaka's") };
+    say(&mut world, vec![note]);
+    assert_has(world.edge.description(), "reviewer answered. atta had asked: Whose?");
 }
 
 #[test]

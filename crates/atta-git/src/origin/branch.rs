@@ -45,11 +45,16 @@ impl Origin {
     }
 
     /// Adds what the change does to the first files of these concerns, so that a person sees what they approve.
-    pub async fn add_diffs(&self, concerns: &mut [Concern], from: &CommitId, to: &CommitId) -> Result<()> {
+    pub async fn add_diffs(
+        &self,
+        screen: &Screen<'_>,
+        concerns: &mut [Concern],
+        [from, to]: [&CommitId; 2],
+    ) -> Result<()> {
         let git = self.git.clone().env("GIT_LITERAL_PATHSPECS", "1");
         for concern in concerns.iter_mut().filter(|concern| !concern.path.is_empty()).take(MOST_DIFFS) {
             let diff = git.bytes(&["diff-tree", "-r", "-p", "--no-renames", from, to, "--", &concern.path]).await?;
-            let diff = decode_lossy(&diff);
+            let diff = screen.secrets.mask(&decode_lossy(&diff)).into_owned();
             let shown = &diff[..diff.floor_char_boundary(DIFF_BYTES)];
             concern.diff = english!("screen.diff", shown = shown.trim_end(), is_cut = shown.len() < diff.len());
         }
@@ -127,6 +132,10 @@ impl Origin {
             .list(&["worktree", "list", "--porcelain", "-z"])
             .await?
             .contains(&format!("branch refs/heads/{branch}")))
+    }
+
+    pub async fn is_at(&self, branch: &str, commit: &CommitId) -> Result<bool> {
+        Ok(self.tip(branch).await?.as_ref() == Some(commit))
     }
 
     /// Returns true if `former` has commits that are not on `branch`.

@@ -22,4 +22,4 @@ pub use export::Exported;
 pub use forge::RemoteError;
 pub use merge::{Adoption, Packed};
 pub use repository::Origin;
-pub use signing::Signer;
+pub use signing::CommitSigner;

@@ -29,7 +29,7 @@ const NO_PROMPT: [(&str, &str); 6] = [
     ("DBUS_SESSION_BUS_ADDRESS", "disabled:"),
 ];
 
-pub struct Signer {
+pub struct CommitSigner {
     origin: Origin,
     git: Git,
     /// A key from a variable is in this folder for as long as the signer lives.
@@ -58,14 +58,14 @@ async fn use_key(git: Git, key: &str, dir: &TempDir) -> Result<Git> {
 }
 
 impl Origin {
-    /// Returns `None` if there is no `key` and git is not set to sign. The owner of `key` is the base's author.
-    pub async fn signer(&self, key: Option<&str>, base: &Base) -> Result<Option<Signer>> {
+    /// Returns `None` if there is no `key` and git is not set to sign. `key` comes with its owner's name and address.
+    pub async fn signer(&self, key: Option<(&str, (String, String))>) -> Result<Option<CommitSigner>> {
         let git = NO_PROMPT.into_iter().fold(self.git.clone(), |git, (name, value)| git.env(name, value));
         let (git, (name, email), dir) = match key {
-            Some(key) => {
+            Some((key, owner)) => {
                 let dir = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
                 let git = use_key(git, key, &dir).await.map_err(|error| cannot_sign(format!("{error:#}")))?;
-                (git, (base.author_name.clone(), base.author_email.clone()), Some(dir))
+                (git, owner, Some(dir))
             }
             None => match Settings::read(&git, &[]).await {
                 settings if settings.is_on("commit.gpgsign") => (git, self.author(&settings).await?, None),
@@ -73,11 +73,11 @@ impl Origin {
             },
         };
         let git = git.env("GIT_COMMITTER_NAME", name).env("GIT_COMMITTER_EMAIL", email);
-        Ok(Some(Signer { origin: self.clone(), git, _key: dir }))
+        Ok(Some(CommitSigner { origin: self.clone(), git, _key: dir }))
     }
 }
 
-impl Signer {
+impl CommitSigner {
     /// Signs a commit that no ref leads to, to see that the key works without a person.
     pub async fn check(&self, base: &Base) -> Result<(), Problem> {
         self.commit([&base.author_name, &base.author_email, ""], &base.tree, &[], "Check the signing key\n")
@@ -85,8 +85,15 @@ impl Signer {
             .map(drop)
     }
 
-    /// Signs the commits of the work that are neither published nor in the base. Returns `None` if all are signed.
-    pub async fn sign(&self, work: &Packed, base: &Base, published: Option<&CommitId>) -> Result<Option<Packed>> {
+    /// Signs the commits of the work that are neither published nor in the base. Returns `None` if all are signed,
+    /// unless they are to be signed `again`.
+    pub async fn sign(
+        &self,
+        work: &Packed,
+        base: &Base,
+        published: Option<&CommitId>,
+        again: bool,
+    ) -> Result<Option<Packed>> {
         let (Packed(head, pack), git) = (work, self.git.offline());
         git.unpack(pack).await?;
         let mut range = vec!["rev-list", "--reverse", "--topo-order", "--end-of-options", &head.commit];
@@ -97,7 +104,10 @@ impl Signer {
             let raw = git.text(&["cat-file", "commit", commit]).await?;
             let (headers, message) = raw.split_once("\n\n").unwrap_or((&raw, ""));
             let values = |name: &'static str| headers.lines().filter_map(move |line| line.strip_prefix(name));
-            if values("gpgsig ").next().is_some() && values("parent ").all(|parent| !signed.contains_key(parent)) {
+            if !again
+                && values("gpgsig ").next().is_some()
+                && values("parent ").all(|parent| !signed.contains_key(parent))
+            {
                 continue;
             }
             let (name, rest) = values("author ").next().and_then(|own| own.split_once(" <")).unwrap_or_default();

@@ -13,6 +13,8 @@ pub struct Check {
     pub log: String,
     /// GitLab gives this status to a job that has not begun: `manual` or `created`.
     pub held: Option<&'static str>,
+    /// On GitHub, an action has made this check run to show a report.
+    pub is_report: bool,
 }
 
 /// A workflow run of GitHub, or a pipeline of GitLab.

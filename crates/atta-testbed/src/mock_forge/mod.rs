@@ -134,6 +134,12 @@ impl MockForge {
         self.world().add_check(&commit, Some(pipeline), name, state, log);
     }
 
+    /// Adds a check run that an action has made, as one that shows test results does.
+    pub fn add_report(&self, pipeline: u64, name: &str, state: Ci) {
+        let commit = self.commit_of(pipeline);
+        self.world().add_check(&commit, Some(pipeline), name, state, "").is_report = true;
+    }
+
     /// Adds a job of GitLab with the status `manual` or `created`.
     pub fn hold_job(&self, pipeline: u64, name: &str, status: &'static str) {
         let commit = self.commit_of(pipeline);

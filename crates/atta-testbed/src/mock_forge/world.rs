@@ -274,7 +274,7 @@ impl World {
 
     pub fn add_check(&mut self, commit: &str, pipeline: Option<u64>, name: &str, state: Ci, log: &str) -> &mut Check {
         let (id, commit, name, log) = (self.next_id(), commit.into(), name.into(), log.into());
-        self.checks.push(Check { id, commit, pipeline, name, state, log, held: None });
+        self.checks.push(Check { id, commit, pipeline, name, state, log, held: None, is_report: false });
         self.checks.last_mut().unwrap()
     }
 

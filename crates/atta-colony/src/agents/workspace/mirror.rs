@@ -32,8 +32,11 @@ pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     if !mirror.has_tags(&base.tags) {
         mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
     }
-    if !mirror.has(&head.commit_id()) {
-        mirror.import_checkpoint(&head.commit_id(), &attempt.pack_of(head).await?).await?;
+    // After signing, a work item's commit may no longer be an ancestor of the head.
+    for checkpoint in [head, &attempt.parent()] {
+        if !mirror.has(&checkpoint.commit_id()) {
+            mirror.import_checkpoint(&checkpoint.commit_id(), &attempt.pack_of(checkpoint).await?).await?;
+        }
     }
     Ok(mirror)
 }

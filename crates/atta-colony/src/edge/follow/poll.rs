@@ -19,6 +19,9 @@ use crate::edge::deleted::{find_pull, find_stored_ticket};
 use crate::edge::errors::{is_not_found, is_permanent};
 use crate::edge::tickets;
 
+/// A proxy or a forge in trouble can refuse one request, and that must not stop every run.
+const REFUSALS_IN_A_ROW: u32 = 3;
+
 /// Remembers what earlier polls learned about a run's pull request.
 pub(super) struct PullMemory {
     /// Makes the next poll read all of it. The forge's stamp can miss a change that comes just after another.
@@ -26,11 +29,13 @@ pub(super) struct PullMemory {
     pub read_at: Instant,
     /// Holds the head and the base for which `mergeable` was last computed.
     merged_for: (String, String),
+    /// The forge has refused this many polls in a row.
+    refusals: u32,
 }
 
 impl Default for PullMemory {
     fn default() -> Self {
-        Self { read_again: false, read_at: Instant::now(), merged_for: Default::default() }
+        Self { read_again: false, read_at: Instant::now(), merged_for: Default::default(), refusals: 0 }
     }
 }
 
@@ -55,6 +60,9 @@ impl Poll<'_> {
         let ticket = self.read_ticket(run, &mut reader).await;
         let pull = self.read_pull(run, &mut reader, memory).await;
         memory.read_again |= pull.is_err();
+        let refusal = pull.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
+        let refusal = refusal.or(self.refusal.clone());
+        memory.refusals = if refusal.is_some() { memory.refusals + 1 } else { 0 };
         let mut update = ForgeUpdate {
             pull: pull.as_ref().ok().cloned().flatten(),
             ticket: ticket.as_ref().ok().cloned().flatten(),
@@ -62,9 +70,8 @@ impl Poll<'_> {
             refusal: String::new(),
         };
         // News comes first, because it may end the wait. The next poll meets the refusal again.
-        if update == ForgeUpdate::default() && run.status.sleep().is_some() {
-            let refusal = pull.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
-            update.refusal = refusal.or(self.refusal.clone()).unwrap_or_default();
+        if update == ForgeUpdate::default() && run.status.sleep().is_some() && memory.refusals >= REFUSALS_IN_A_ROW {
+            update.refusal = refusal.unwrap_or_default();
         }
         if update != ForgeUpdate::default() {
             let input = Input { kind: Some(input::Kind::ForgeUpdate(update)) };

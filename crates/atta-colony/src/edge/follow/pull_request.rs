@@ -95,12 +95,13 @@ impl Reader<'_> {
                 if !question_is_shown && posted.is_since(run.status.halted_at) { run.status.halts } else { halt };
             let read = |text: &str| Comment {
                 halt,
+                private: posted.private,
                 place: place.into(),
                 ..self.comment(place.stored_id(&posted.id), &posted.author.login, text)
             };
             if is_slash_command(&posted.body) {
                 commands.push(read(&posted.body));
-            } else if run.state() == State::Waiting && halt == run.status.halts {
+            } else if run.state() == State::Waiting && halt == run.status.halts && !posted.private {
                 replies.push(read(HELP));
             }
         }

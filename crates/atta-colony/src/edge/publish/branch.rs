@@ -14,6 +14,7 @@ use atta_wire::{
 };
 
 use crate::edge::authorship;
+use crate::edge::connections::Connections;
 use crate::queue::attempt::{ActiveAttempt, failure, report};
 
 pub(super) struct Branch<'a> {
@@ -51,10 +52,13 @@ impl Branch<'_> {
     }
 
     /// Returns the signed work, unless there is nothing to sign.
-    pub async fn sign(&self) -> Result<Option<Checkpoint>> {
-        let Self { attempt, release, origin, work, .. } = self;
-        let Some(signer) = authorship::signer(origin, &attempt.base, &release.config).await? else { return Ok(None) };
-        match signer.sign(work, &attempt.base, self.published().as_ref()).await? {
+    pub async fn sign(&self, connections: Option<&Connections>) -> Result<Option<Checkpoint>> {
+        let Self { attempt, order, release, origin, work, .. } = self;
+        let signer = authorship::signer(origin, &attempt.base, &release.config, connections).await?;
+        let Some(signer) = signer else { return Ok(None) };
+        // The user may have changed the key since the forge refused the push.
+        let again = order.was_refused && !origin.is_at(&order.branch, &attempt.head_commit()).await?;
+        match signer.sign(work, &attempt.base, self.published().as_ref(), again).await? {
             Some(signed) => Ok(Some(self.store(signed).await?)),
             None => Ok(None),
         }
@@ -73,8 +77,7 @@ impl Branch<'_> {
         if !leaks.is_empty() {
             return Ok(Body::Failure(Failure::new(FailureKind::Secret, english!("delivery.secret", leaks))));
         } else if !concerns.is_empty() {
-            origin.add_diffs(&mut concerns, &known[0], &head.commit_id()).await?;
-            concerns.iter_mut().for_each(|concern| attempt.secrets().mask_in_place(&mut concern.diff));
+            origin.add_diffs(&screen, &mut concerns, [&known[0], &head.commit_id()]).await?;
             return Ok(Body::Withheld(Withheld { concerns }));
         }
         Ok(

@@ -89,7 +89,7 @@ async fn carry_out(
     let branch = Branch { attempt, order, release, origin, work, submodule_store: repository.submodule_store(dir) };
     // The signed commit is recorded first. The next order then pushes it, and its writes name that commit.
     if order.push
-        && let Some(signed) = branch.sign().await?
+        && let Some(signed) = branch.sign(connections.as_deref()).await?
     {
         return Ok(Report { checkpoint: Some(signed), ..report(nothing_pushed()) });
     }

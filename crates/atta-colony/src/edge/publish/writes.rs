@@ -21,6 +21,8 @@ use crate::edge::{investigation, tickets};
 use crate::queue::attempt::ActiveAttempt;
 
 const END: &str = "<!-- atta:end -->";
+/// GitHub reruns nothing while a job of the same workflow run waits for a person, which can take any time.
+const RERUN_TRIES: u32 = 7;
 
 pub(super) struct Writer<'a> {
     context: &'a RepoContext,
@@ -161,7 +163,10 @@ impl<'a> Writer<'a> {
                 let current: Vec<CiCheck> = self.connections.forge()?.ci(&self.attempt.head.commit, number).await?;
                 // If the check is gone, it has already been started again.
                 let Some(check) = current.iter().find(|check| check.id == asked.id) else { return Ok(true) };
-                return Ok(self.connections.forge()?.rerun(check).await?);
+                return match self.connections.forge()?.rerun(check).await {
+                    Err(Error::Down(_)) if self.order.failures >= RERUN_TRIES => Ok(false),
+                    started => Ok(started?),
+                };
             }
             Some(Kind::Move(wanted)) => return self.move_ticket(wanted).await,
             Some(Kind::Filing(filing)) => {

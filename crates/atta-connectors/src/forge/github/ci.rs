@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::cut;
 use crate::forge::common::{self, Identified, some};
@@ -54,6 +55,9 @@ pub struct Job {
     progress: Progress,
     #[serde(deserialize_with = "nullable")]
     html_url: Option<String>,
+    /// A check run has none of these. A job that an action has made up for its report has none either.
+    #[serde(default)]
+    steps: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -97,14 +101,14 @@ impl CheckRun {
     }
 
     fn check(self, workflow: Option<&WorkflowRun>) -> CiCheck {
-        let Job { id, name, progress, html_url } = self.job;
+        let Job { id, name, progress, html_url, steps } = self.job;
         let (kind, origin) = match self.app.slug.as_str() {
             ACTIONS => ("job", CiOrigin::Job { id, run: workflow.map(|run| run.id) }),
             _ => ("check", CiOrigin::Other),
         };
         let state = match (progress.state(), workflow.map(|run| run.progress.state())) {
             // Only a job with `continue-on-error` can fail in a workflow run that succeeds.
-            (CiState::Failed | CiState::Broken, Some(CiState::Passed)) => CiState::Skipped,
+            (CiState::Failed | CiState::Broken, Some(CiState::Passed)) if !steps.is_empty() => CiState::Skipped,
             (state, _) => state,
         };
         let mut output = vec![self.output.title, self.output.summary, self.output.text];
@@ -119,6 +123,13 @@ impl CheckRun {
 }
 
 impl WorkflowRun {
+    /// Returns true if this run has succeeded although one of its check runs has not. Only its jobs can say why.
+    pub fn needs_jobs(&self, runs: &[CheckRun]) -> bool {
+        let has_failed = |run: &CheckRun| matches!(run.job.progress.state(), CiState::Failed | CiState::Broken);
+        self.progress.state() == CiState::Passed
+            && runs.iter().any(|run| run.suite() == Some(self.check_suite_id) && has_failed(run))
+    }
+
     /// Returns a check for what this run's jobs do not show: it has more to do, or it has failed without a job.
     fn beyond(&self, jobs: &[CiState]) -> Option<CiCheck> {
         let state = match (self.progress.state(), self.progress.conclusion.as_str()) {
@@ -142,7 +153,7 @@ impl WorkflowRun {
     }
 }
 
-/// Keeps the latest run of each name from each workflow. A rerun stays in its check suite, but a workflow that is
+/// Keeps the latest run of each name from each workflow, and of two with the same id the later one in `runs`. A rerun stays in its check suite, but a workflow that is
 /// triggered again gets a new suite. So runs are grouped by suite only where their workflow is unknown.
 pub fn checks(mut runs: Vec<CheckRun>, mut workflows: Vec<WorkflowRun>) -> Vec<CiCheck> {
     runs.sort_by_key(|run| run.job.id);

@@ -79,7 +79,7 @@ impl Github {
         Ok(convert(self.http.pages::<wire::Pull>(&path, "").await?))
     }
 
-    async fn jobs(&self, workflows: &[ci::WorkflowRun]) -> Result<Vec<ci::CheckRun>> {
+    async fn jobs(&self, workflows: Vec<&ci::WorkflowRun>) -> Result<Vec<ci::CheckRun>> {
         let mut runs = Vec::new();
         for workflow in workflows {
             let path = format!("{}/actions/runs/{}/jobs?per_page=100", self.repo, workflow.id);
@@ -226,8 +226,13 @@ impl Forge for Github {
         let runs = self.http.pages(&format!("{commit}/check-runs?per_page=100"), "check_runs").await;
         let runs = match (runs, &workflows) {
             // A fine-grained token has no permission for check runs.
-            (Err(Error::Forbidden(_)), Some(workflows)) => self.jobs(workflows).await?,
-            (runs, _) => runs?,
+            (Err(Error::Forbidden(_)), Some(workflows)) => self.jobs(workflows.iter().collect()).await?,
+            (runs, workflows) => {
+                let mut runs = runs?;
+                let unclear = workflows.iter().flatten().filter(|workflow| workflow.needs_jobs(&runs)).collect();
+                runs.extend(self.jobs(unclear).await?);
+                runs
+            }
         };
         // The combined state is ignored, because it stays `pending` forever if there are no statuses.
         let statuses = self.http.pages(&format!("{commit}/status?per_page=100"), "statuses").await?;

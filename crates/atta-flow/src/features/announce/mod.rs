@@ -2,6 +2,7 @@
 
 mod text;
 
+use atta_text::markdown::before_code;
 use atta_wire::write::Kind;
 use atta_wire::{CommentPlace, Notice, State};
 
@@ -53,7 +54,10 @@ pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
         None => {
             let ticket = run.ticket().filter(|_| !is_ready).map(|ticket| ticket.url.as_str());
             let url = ticket.or(run.pull.url()).unwrap_or_default().to_owned();
-            Notice { kind, title: run.task().title.clone(), text: halt.message.clone(), url, mentions }
+            // People in chat may not be allowed to read the repository, so they get no diff.
+            let text =
+                if halt.question() == Some(Question::Screen) { before_code(&halt.message) } else { &halt.message };
+            Notice { kind, title: run.task().title.clone(), text: text.to_owned(), url, mentions }
         }
     };
     let key = WriteKey::Chat { number: run.status.halts + 1, reason: halt.reason.clone() };

@@ -1,6 +1,6 @@
 //! The orders for the branch, and what commits on it mean for the run.
 
-use atta_wire::{BranchOrder, State};
+use atta_wire::{BranchOrder, FailureKind, State};
 
 use super::text;
 use crate::definition::{Builtin, RunPlan};
@@ -10,6 +10,7 @@ use crate::run::{Attempt, Position, Run};
 /// Returns the fields that all orders for the edge share.
 pub(crate) fn order(run: &Run, attempt: &Attempt) -> BranchOrder {
     let earlier = run.history.attempts_before(attempt).filter(|other| other.job == attempt.job);
+    let failures = Vec::from_iter(earlier.map_while(Attempt::failure));
     BranchOrder {
         branch: run.work.branch.clone(),
         former: run.work.former_branches.clone(),
@@ -17,7 +18,8 @@ pub(crate) fn order(run: &Run, attempt: &Attempt) -> BranchOrder {
         pull: run.pull.latest.as_ref().map_or(0, |pull| pull.number),
         ticket: run.task().ticket().cloned(),
         pull_ended: run.pull.has_ended(),
-        failures: earlier.map_while(Attempt::failure).count() as u32,
+        failures: failures.len() as u32,
+        was_refused: failures.first().is_some_and(|last| last.kind() == FailureKind::ForgeRefused),
         ..BranchOrder::default()
     }
 }

@@ -24,6 +24,7 @@ impl Request {
         let command = |action| Command {
             by: comment.author.clone(),
             halt: comment.halt,
+            private: comment.private,
             action: Some(action),
             ..Command::default()
         };

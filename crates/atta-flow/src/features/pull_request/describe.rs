@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atta_text::markdown::{inert, line};
+use atta_text::markdown::{before_code, inert, line};
 use atta_text::{Language, english, headline, message};
 use atta_wire::{Description, Finding, Reply};
 
@@ -107,9 +107,9 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
 /// Lists each answer and approval, with the person who gave it.
 fn decisions(run: &Run) -> Vec<String> {
     let decision = |action: &HumanAction| {
-        let Reply { question, choice, text } = action.reply.as_ref()?;
-        // A diff follows the question's own words.
-        let question = headline(&question.split("```").next()?.replace('\n', " "), 300);
+        let Reply { question, choice, text, private } = action.reply.as_ref()?;
+        let text = if *private { "" } else { text };
+        let question = headline(&before_code(question).replace('\n', " "), 300);
         Some(message!(run.language(), "pull_request.decision", by = action.by, question, choice, text))
     };
     list(run.history.human_actions.iter().filter_map(decision))

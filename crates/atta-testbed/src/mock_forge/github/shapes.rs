@@ -177,6 +177,9 @@ pub fn job(check: &Check) -> Value {
     let job = json!({
         "id": check.id, "run_id": check.pipeline, "name": check.name, "head_sha": check.commit, "status": status,
         "conclusion": conclusion, "created_at": LONG_AGO, "started_at": LONG_AGO, "labels": [],
+        "steps": Vec::from_iter((!check.is_report).then(|| {
+            json!({ "name": "Run", "number": 1, "status": status, "conclusion": conclusion })
+        })),
     });
     let nulls = "workflow_name head_branch completed_at runner_id runner_name runner_group_id runner_group_name";
     padded(job, "html run check_run", nulls)
