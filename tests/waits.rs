@@ -55,14 +55,19 @@ fn pages_routes_and_tools_name_a_frozen_broker_and_lose_nothing() {
     broker.signal(rustix::process::Signal::STOP);
     editor.ask("tools/call", list.clone());
     // A preference without `wait` leaves the default.
-    let [page, route] = std::thread::scope(|scope| {
+    let (page, route, action, patient) = std::thread::scope(|scope| {
         let console = &console;
-        let send = |request| scope.spawn(move || console(request, "Prefer: handling=strict", ""));
-        ["GET /runs", "GET /api/v1/status"].map(send).map(|reply| reply.join().unwrap())
+        let send = |request, header| scope.spawn(move || console(request, header, ""));
+        let patient = send("GET /api/v1/runs", "Accept: */*");
+        let [page, route] =
+            [send("GET /runs", "Prefer: handling=strict"), send("GET /api/v1/status", "Prefer: wait=5")]
+                .map(|reply| reply.join().unwrap());
+        assert_has(editor.result()["content"][0]["text"].as_str().unwrap(), "waiting for the broker");
+        let (action, _) = console("POST /api/v1/pause", "Prefer: wait=0", "{}");
+        broker.signal(rustix::process::Signal::CONT);
+        (page, route, action, patient.join().unwrap())
     });
-    assert_has(editor.result()["content"][0]["text"].as_str().unwrap(), "waiting for the broker");
-    let (action, _) = console("POST /api/v1/pause", "Prefer: wait=0", "{}");
-    broker.signal(rustix::process::Signal::CONT);
+    assert_has(&patient.0, " 200 ");
     for (head, body) in [&page, &route] {
         assert_has(head, " 504 ");
         assert_has(body, "aiting for the broker");

@@ -111,7 +111,8 @@ async function submitForm(form, button) {
   /** @type {string[]} */
   let errors = [];
   /** @type {Promise<Response> | null} */
-  let asked = fetch(form.action, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  const headers = { "content-type": "application/json", prefer: "wait=4" };
+  let asked = fetch(form.action, { method: "POST", headers, body: JSON.stringify(body) });
   // A slow action says what it waits for, and where its outcome will be.
   while (asked) {
     /** @type {Response | null} */

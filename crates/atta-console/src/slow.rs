@@ -24,11 +24,11 @@ const KEEP_READING: Duration = Duration::from_secs(5);
 const KEEP_ACTION: Duration = Duration::from_secs(600);
 
 /// Reads `Prefer: wait=SECONDS`, as RFC 7240 defines it.
-fn patience(headers: &HeaderMap) -> Duration {
+fn patience(headers: &HeaderMap) -> Option<Duration> {
     let preferences = headers.get("prefer").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let mut pairs = preferences.split([',', ';']).filter_map(|preference| preference.split_once('='));
     let wait = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait"));
-    wait.and_then(|(_, seconds)| seconds.trim().parse().ok()).map_or(LONG_WAIT, Duration::from_secs)
+    wait.and_then(|(_, seconds)| seconds.trim().parse().ok()).map(Duration::from_secs)
 }
 
 pub(crate) async fn say_what_is_awaited(
@@ -37,9 +37,11 @@ pub(crate) async fn say_what_is_awaited(
     request: Request,
     next: Next,
 ) -> Response {
-    let (patience, stuck) = (patience(request.headers()), app.host.config().colony.stuck());
+    let stuck = app.host.config().colony.stuck();
     let (is_api, action) =
         (request.uri().path().starts_with("/api/"), (request.method() == Method::POST).then(|| random_id(16)));
+    // A program takes any reply for the outcome, so it gets an early one only if it asks for that.
+    let patience = patience(request.headers()).unwrap_or(if is_api { stuck + LONG_WAIT } else { LONG_WAIT });
     let (key, keep) = match &action {
         Some(id) => (action_key(&person, id), KEEP_ACTION),
         None => {
@@ -73,7 +75,7 @@ pub(crate) async fn outcome(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Response {
-    match app.pending.join(&action_key(&person, &id), patience(&headers)).await {
+    match app.pending.join(&action_key(&person, &id), patience(&headers).unwrap_or(LONG_WAIT)).await {
         Some(answer) => action_reply(&app, answer, &id).await,
         None => {
             let hint = english!("waits.unknown_action_hint");

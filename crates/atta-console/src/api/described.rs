@@ -49,7 +49,7 @@ impl Api {
         let refusal = json!({"type": "object", "required": ["errors"], "properties": {"errors": {"type": "array", "items": error}, "waiting_for": text}});
         let reply = |description: &str, schema: Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
         let responses = json!({"200": reply("The request succeeded.", self.schemas.subschema_for::<R>().to_value()), "default": reply("The request was refused or failed.", refusal)});
-        parameters.push(json!({"name": "Prefer", "in": "header", "schema": text, "description": "With `wait=SECONDS`, the reply may take that long. The default is four seconds."}));
+        parameters.push(json!({"name": "Prefer", "in": "header", "schema": text, "description": "With `wait=SECONDS`, a request that takes longer is answered with what it waits for."}));
         self.paths[path][method] = json!({"summary": summary, "parameters": parameters, "responses": responses});
         &mut self.paths[path][method]
     }
