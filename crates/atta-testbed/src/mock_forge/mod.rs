@@ -22,7 +22,7 @@ use crate::{Answer, Asked, Ci, Fault, Hosting, LineComment, PullSeen, Said, Test
 pub struct MockForge {
     world: Arc<Mutex<World>>,
     _background: Background,
-    _tls: Option<TlsServer>,
+    _tls: Option<[TlsServer; 2]>,
 }
 
 impl MockForge {
@@ -48,10 +48,13 @@ impl MockForge {
 
     /// Moves the forge to an address with TLS, whose certificate is from this authority.
     pub fn with_tls(self, authority: &TestAuthority) -> Self {
-        let world = self.world.clone();
-        let server = TlsServer::start(authority, &[], move |asked| gate::answer(&world, asked));
-        self.world().url = server.url();
-        Self { _tls: Some(server), ..self }
+        let servers = [gate::answer, gate::storage].map(|answer: fn(&Mutex<World>, Asked) -> Answer| {
+            let world = self.world.clone();
+            TlsServer::start(authority, &[], move |asked| answer(&world, asked))
+        });
+        self.world().url = servers[0].url();
+        self.world().storage_url = servers[1].url();
+        Self { _tls: Some(servers), ..self }
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
