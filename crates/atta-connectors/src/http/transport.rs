@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use atta_text::english;
-use reqwest::RequestBuilder;
+use reqwest::{Method, RequestBuilder, retry};
 use rustls::{ClientConfig, RootCertStore};
 use url::{Host, Url};
 
@@ -30,7 +30,7 @@ pub fn build(base: &Url) -> Result<reqwest::Client> {
         .tls_backend_preconfigured(TLS.clone())
         .user_agent(concat!("atta/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
+        .retry(repeat_dropped_reads(base))
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_secs(30))
         .timeout(Duration::from_secs(120));
@@ -42,6 +42,16 @@ pub fn build(base: &Url) -> Result<reqwest::Client> {
     };
     let builder = if local { builder.no_proxy() } else { builder };
     builder.build().map_err(|error| Error::Refused(english!("connector.no_client", error = cause(error))))
+}
+
+/// A server may close an idle connection just as a request is sent on it. Only a read is safe to send again.
+fn repeat_dropped_reads(base: &Url) -> retry::Builder {
+    let host = base.host_str().unwrap_or_default().to_owned();
+    retry::for_host(host).no_budget().max_retries_per_request(1).classify_fn(|exchange| {
+        let mut causes = std::iter::successors(exchange.error(), |error| error.source());
+        let is_dropped = causes.any(|error| error.downcast_ref().is_some_and(hyper::Error::is_incomplete_message));
+        if is_dropped && exchange.method() == Method::GET { exchange.retryable() } else { exchange.success() }
+    })
 }
 
 /// With `tail`, only the end of a long body is kept. Without it, a long body is an error.
@@ -67,4 +77,30 @@ fn cause(error: reqwest::Error) -> String {
         inner = source;
     }
     inner.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_read_on_a_dropped_connection_is_sent_again_and_a_write_is_not() {
+        for (method, status) in [(Method::GET, Some(204)), (Method::POST, None)] {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let url = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+            std::thread::spawn(move || {
+                for (reply, mut stream) in
+                    ["", "HTTP/1.1 204 No Content\r\n\r\n"].iter().zip(listener.incoming().flatten())
+                {
+                    BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                    stream.write_all(reply.as_bytes()).unwrap();
+                }
+            });
+            let reply = exchange(build(&url).unwrap().request(method, url), false).await;
+            assert_eq!(reply.ok().map(|reply| reply.status), status);
+        }
+    }
 }
