@@ -85,11 +85,12 @@ impl Comments<'_> {
         })
     }
 
-    /// Posts a comment, unless `known` already has one with this key. That one is updated if it is `editable`.
+    /// Posts a comment, unless `known` already has one with this key. That one is updated if it is `editable`
+    /// and differs.
     pub async fn put(&self, known: &[PostedComment], key: &str, body: &str, editable: bool) -> Result<()> {
         match (*self, known.iter().find(|posted| posted.key.as_deref() == Some(key))) {
             (Self::Ticket(tracker, id), _) => tracker.note(id, key, body, None).await?,
-            (Self::Pull(forge, number), Some(posted)) if editable => {
+            (Self::Pull(forge, number), Some(posted)) if editable && posted.body.trim() != mark(key, body).trim() => {
                 forge.edit_comment(Topic::Pull(number), &posted.id, &mark(key, body)).await?
             }
             (Self::Pull(..), Some(_)) => {}
