@@ -123,7 +123,11 @@ impl Reader<'_> {
     pub async fn discussion(&mut self, forge: &dyn Forge, pull: &mut Pull) -> Result<()> {
         let on = Comments::Pull(forge, pull.number);
         self.slash_commands(on).await?;
-        let (reviews, threads) = (forge.reviews(pull.number).await?, forge.threads(pull.number).await?);
+        let (mut reviews, threads) = (forge.reviews(pull.number).await?, forge.threads(pull.number).await?);
+        // A review that was sent between the two reads would otherwise start one round for its lines and one for its text.
+        if threads.iter().flat_map(|thread| &thread.review).any(|id| reviews.iter().all(|review| review.id != *id)) {
+            reviews = forge.reviews(pull.number).await?;
+        }
         (pull.findings, pull.reviewed_by) = Default::default();
         for review in &reviews {
             let comment = self.comment(format!("review-{}", review.id), &review.author.login, &review.body);
