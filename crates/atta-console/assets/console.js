@@ -110,8 +110,8 @@ async function submitForm(form, button) {
   let answer = {};
   /** @type {string[]} */
   let errors = [];
-  /** @type {Promise<Response> | null} */
   const headers = { "content-type": "application/json", prefer: "wait=4" };
+  /** @type {Promise<Response> | null} */
   let asked = fetch(form.action, { method: "POST", headers, body: JSON.stringify(body) });
   // A slow action says what it waits for, and where its outcome will be.
   while (asked) {
