@@ -51,7 +51,7 @@ pub async fn measure() -> Result<()> {
         "\nHand-over between no-op steps (medians of {RUNS} runs of {STEPS} steps; one broker, sync_interval: always)"
     );
     println!("  bare JetStream loop   {bare:6.2} ms");
-    println!("  atta                  {atta:6.2} ms {:5.2}x  ({})", atta / bare, verdict(atta / bare, 3.0));
+    println!("  atta                  {atta:6.2} ms {:5.2}x  ({})", atta / bare, verdict(atta / bare, 1.8));
     for (name, script) in [("LangGraph, SQLite", "with_langgraph.py"), ("Temporal dev server", "with_temporal.py")] {
         match peer(&rig, script) {
             Ok(gap) => println!("  {name:21} {gap:6.2} ms {:5.2}x", gap / bare),

@@ -31,7 +31,7 @@ pub fn measure() -> Result<()> {
     println!("\nA relay with an instant agent on {FILES} files (medians of {ROUNDS}, interleaved)");
     println!("  git worktree add      {worktree:6.2} s");
     println!("  atta, warm checkouts  {warm:6.2} s  {:5.2}x  ({})", warm / worktree, verdict(warm / worktree, 2.0));
-    println!("  atta, first run       {cold:6.2} s  {:5.2}x", cold / worktree);
+    println!("  atta, first run       {cold:6.2} s  {:5.2}x  ({})", cold / worktree, verdict(cold / worktree, 4.0));
 
     std::thread::sleep(std::time::Duration::from_secs(3));
     let status = rig.atta(&["status"])?;
