@@ -309,3 +309,15 @@ fn a_run_that_waits_for_a_person_keeps_its_place_only_if_it_is_the_only_one() {
     let summary = world.json(&["loop", "--once", "--parallel", "2"], 3);
     assert_eq!((states(&summary), &summary["held"]), ("One waiting, Two waiting, Three waiting".into(), &Value::Null));
 }
+
+#[test]
+fn a_label_chooses_a_shorter_flow_unless_a_person_names_one() {
+    let folder = Folder::start();
+    let (world, file) = (in_folder(&folder, ""), folder.path().join("typo.md"));
+    std::fs::write(&file, format!("---\nlabels: [bug, \"atta:quick\"]\n---\n# Typo\n\n{BODY}")).unwrap();
+    let url = format!("file://{}", file.display());
+    assert_eq!(world.json(&["run", &url, "--dry-run"], 0)["flow"], "quick");
+    assert_eq!(world.json(&["run", &url, "--dry-run", "--flow", "relay"], 0)["flow"], "relay");
+    assert_eq!(states(&world.json(&["loop", "--once"], 0)), "Typo done");
+    assert_eq!((world.calls(), folder.ticket_status("typo")), ("artist-1 editor-1".into(), "in-review".into()));
+}

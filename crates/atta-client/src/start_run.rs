@@ -27,6 +27,11 @@ pub fn ticket_flow(config: &Config) -> &str {
     config.tracker.flow.as_deref().unwrap_or("resolve")
 }
 
+/// Returns the flow that a person has `named`, or else the one that the ticket's label asks for, or else `default`.
+pub fn choose_flow(named: Option<&str>, read: &ReadTicket, default: &str) -> String {
+    named.or(Some(read.flow.as_str()).filter(|flow| !flow.is_empty())).unwrap_or(default).to_owned()
+}
+
 /// The result of a start. Both variants hold the run that now has the id.
 pub enum Start {
     New(Journal),
@@ -91,9 +96,8 @@ impl RepoClient {
 
     /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
     pub async fn start_from_text(&self, sender: Sender, text: &str, flow: Option<&str>) -> Result<Run> {
-        let flow = flow.unwrap_or(DEFAULT_FLOW);
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
-        let (read, id) = match (word.filter(|word| word.contains("://")), flow == investigation::FLOW) {
+        let (read, id) = match (word.filter(|word| word.contains("://")), flow == Some(investigation::FLOW)) {
             (Some(url), true) => {
                 let read = self.read_task(Query::BugReport(url.to_owned())).await?;
                 let report = read.task.as_ref().and_then(Task::bug_report).map_or(url, |report| &report.source);
@@ -118,7 +122,8 @@ impl RepoClient {
                 (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10))
             }
         };
-        let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), flow, "").await?;
+        let flow = choose_flow(flow, &read, DEFAULT_FLOW);
+        let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), &flow, "").await?;
         mask_task(&mut started, &release, None);
         started.notes.splice(..0, read.notes.into_iter().map(Into::into));
         let key = RunKey::new(&self.repo, &started.id);

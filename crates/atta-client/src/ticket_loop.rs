@@ -14,7 +14,7 @@ use atta_wire::{ListWork, Problems, ReadTicket, State, Stop, Unit, query, query_
 
 use crate::dependencies::{circle_through, graph_of};
 use crate::repo_client::RepoClient;
-use crate::start_run::{TicketClaim, ticket_flow};
+use crate::start_run::{TicketClaim, choose_flow, ticket_flow};
 use crate::stops::stops_of;
 
 pub enum LoopEvent {
@@ -232,7 +232,8 @@ async fn start(client: &RepoClient, sender: Sender, config: &Config, ticket: &mu
         Ok((read, TicketClaim::Free { next_run })) => (read, next_run),
         Err(error) => return Ok(refusal(&error).map_or(TicketStart::Failed(error), TicketStart::Skipped)),
     };
-    let (mut started, _) = client.draft(id, read.task.unwrap_or_default(), ticket_flow(config), "").await?;
+    let flow = choose_flow(None, &read, ticket_flow(config));
+    let (mut started, _) = client.draft(id, read.task.unwrap_or_default(), &flow, "").await?;
     started.notes.extend(read.notes.into_iter().map(Into::into));
     Ok(match client.start(sender, started).await {
         Ok(start) => TicketStart::Running(Box::new(start.into_journal())),

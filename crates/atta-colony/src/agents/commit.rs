@@ -99,8 +99,8 @@ async fn commit(
             return Ok(SavedWork::nothing(refusal));
         }
     }
-    let (parent, report) =
-        (attempt.parent(), Report { lines: findings.lines, files: findings.files, ..Report::default() });
+    let (parent, is_sensitive) = (attempt.parent(), !findings.concerns.is_empty());
+    let report = Report { lines: findings.lines, files: findings.files, is_sensitive, ..Report::default() };
     // Going back to what is published must not undo a merge of the base.
     if tree == parent.tree && mirror.contains(&parent.commit_id(), &base).await {
         return Ok(SavedWork { report: Report { checkpoint: Some(parent), ..report }, refusal });

@@ -10,7 +10,10 @@ macro_rules! files {
 }
 
 pub(super) const BUILTIN: &[(&str, &str)] = files! {
-    flows: ["relay", "follow", "resolve", "work-item", "plan", "integrate", "investigate", "learn", "propose"],
+    flows: [
+        "relay", "quick", "solo", "follow", "resolve", "work-item",
+        "plan", "integrate", "investigate", "learn", "propose"
+    ],
     roles: [
         "director", "curator", "artist", "critic", "editor",
         "test-case-author", "implementer", "code-reviewer", "pr-reviewer", "evidence-collector",

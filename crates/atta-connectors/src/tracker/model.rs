@@ -48,6 +48,8 @@ pub struct Ticket {
     pub body: String,
     pub author: String,
     pub assignees: Vec<String>,
+    #[serde(default)]
+    pub labels: Vec<String>,
     /// The tracker's own name for the status.
     pub status: String,
     pub stage: Stage,

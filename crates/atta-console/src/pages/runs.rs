@@ -15,8 +15,10 @@ use crate::reads::{self, RUNS_PAGE, RunFilter};
 use crate::request::{Caller, Reply};
 
 const STATES: [&str; 6] = ["running", "waiting", "done", "stopped", "failed", "cancelled"];
-const FLOWS: [(&str, &str); 4] = [
+const FLOWS: [(&str, &str); 6] = [
     ("relay", "design, build and review a change"),
+    ("quick", "build it, check it and review it once"),
+    ("solo", "build it and check it, with no review"),
     ("resolve", "fix it, with red-to-green evidence"),
     ("investigate", "find the cause of the ticket at a URL"),
     ("plan", "split it into tasks"),

@@ -27,6 +27,8 @@ pub struct Flow {
 pub struct Step {
     pub kind: Kind,
     pub inputs: Vec<String>,
+    /// These reviewers do not take part in a small task.
+    pub skip_if_small: Vec<String>,
     /// The key is the outcome.
     pub edges: BTreeMap<String, Edge>,
     pub(super) line: u32,

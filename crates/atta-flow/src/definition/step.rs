@@ -132,6 +132,8 @@ pub(super) struct StepFile {
     #[serde(default)]
     pub inputs: Vec<Spanned<String>>,
     #[serde(default)]
+    pub skip_if_small: Vec<Spanned<String>>,
+    #[serde(default)]
     pub on: BTreeMap<Spanned<String>, Value>,
 }
 

@@ -47,6 +47,7 @@ pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context
         conflicts: if part.writes { run.work.conflicts.clone() } else { Vec::new() },
         budget_usd: agent.metered.then(|| budget::session_usd(run, context)),
         run_money: Some(budget::run_money(run, context)),
+        ..Brief::default()
     };
     features::adjust_brief(run, part, &mut brief);
     Some(brief)
@@ -77,7 +78,7 @@ fn hand_over(run: &Run, round: &Round, part: &RoundPart) -> HandOver {
         findings: part.findings().to_vec(),
         checks: part.checks().to_vec(),
         notes: part.notes.clone(),
-        output: String::new(),
+        ..HandOver::default()
     };
     if let Some(PartResult::Role(result)) = &part.result {
         hand_over.findings.retain(|finding| !run.review.waived.contains(&finding.id));

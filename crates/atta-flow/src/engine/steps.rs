@@ -27,8 +27,8 @@ impl<'a> Decision<'a> {
         }
         self.make(features::before_round(self.run, self.context.plan, step));
         let parts: Vec<Part> = match step.actions() {
-            [] => vec![self.new_part(path, None)],
-            actions => actions.iter().map(|action| self.new_part(path, action.role())).collect(),
+            [] => vec![self.new_part(path, step, None)],
+            actions => actions.iter().map(|action| self.new_part(path, step, action.role())).collect(),
         };
         // A round that cannot be paid for does not begin.
         let first_agent = parts.iter().filter(|part| !part.skipped).find_map(|part| self.agents_of(&part.role).first());
@@ -38,7 +38,7 @@ impl<'a> Decision<'a> {
         }
     }
 
-    fn new_part(&self, path: &StepPath, role: Option<&str>) -> Part {
+    fn new_part(&self, path: &StepPath, step: &Step, role: Option<&str>) -> Part {
         let rounds = self.run.history.rounds.iter();
         let Some((role, setup)) = role.and_then(|role| self.context.plan.roles.get_key_value(role)) else {
             return Part { round: rounds.filter(|round| round.path == *path).count() as u32 + 1, ..Part::default() };
@@ -50,7 +50,8 @@ impl<'a> Decision<'a> {
             reviews: setup.reviews,
             writes: setup.writes,
             tests: setup.tests,
-            skipped: features::skips(self.run, self.context.plan, role),
+            skipped: features::skips(self.run, self.context.plan, step, role),
+            ..Part::default()
         }
     }
 

@@ -30,7 +30,6 @@ pub(crate) use self::learning::decide_proposal;
 pub(crate) use self::pull_request::comments::{next_request, refuse_request};
 pub(crate) use self::pull_request::updates::after_refusal;
 pub(crate) use self::pull_request::updates::forced_ending;
-pub(crate) use self::review::revision::{before_round, skips};
 pub(crate) use self::setup_secrets::question as setup_secrets_question;
 pub(crate) use self::unproven::wait::{after_sweep, step_to_repeat};
 use crate::definition::{Builtin, Context, Effect, Gate, RunPlan, Step, StepContext};
@@ -161,6 +160,15 @@ pub(crate) fn at(moment: Moment, run: &Run, context: &Context) -> Vec<Change> {
         Moment::BeforePublishing => Vec::from_iter(uncommitted::question(run, context.plan)),
         Moment::BetweenSteps => unproven::wait::between_steps(run, context),
     }
+}
+
+pub(crate) fn before_round(run: &Run, plan: &RunPlan, step: &Step) -> Vec<Change> {
+    review::revision::before_round(run, plan, step).into_iter().chain(review::size::note(run, plan, step)).collect()
+}
+
+/// Returns true if `role` does not take part in the next round of `step`.
+pub(crate) fn skips(run: &Run, plan: &RunPlan, step: &Step, role: &str) -> bool {
+    review::revision::skips(run, plan, role) || review::size::skips(run, plan, step, role)
 }
 
 pub(crate) fn before_halt(run: &Run, context: &Context) -> Option<Change> {

@@ -42,7 +42,7 @@ pub struct RoundPart {
     pub writes: bool,
     /// The role writes only tests.
     pub tests: bool,
-    /// A revision leaves this role out.
+    /// A revision or a small task leaves this role out.
     pub skipped: bool,
     pub result: Option<PartResult>,
     pub notes: Vec<String>,
@@ -57,7 +57,7 @@ pub enum PartResult {
 
 impl RoundPart {
     pub(super) fn new(part: &Part) -> Self {
-        let Part { role, round, reviews, writes, skipped, tests } = part.clone();
+        let Part { role, round, reviews, writes, skipped, tests, .. } = part.clone();
         let result = skipped.then(|| PartResult::Judged(StepOutcome::Skipped.with(english!("step.skipped"))));
         Self { role, round, reviews, writes, tests, skipped, result, notes: Vec::new() }
     }

@@ -31,6 +31,16 @@ pub struct Work {
     pub(crate) approved_setups: Vec<Checkpoint>,
     /// The paths whose changes atta could not commit, each with the reason.
     pub(crate) uncommitted: BTreeMap<String, String>,
+    pub(crate) extent: Extent,
+}
+
+/// How much the run's rounds have changed, all together.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Extent {
+    pub lines: u64,
+    pub files: BTreeSet<String>,
+    /// The screen has had a concern, or the work has people's commits, which atta does not measure.
+    pub is_sensitive: bool,
 }
 
 /// A branch that holds an unfinished work item.
@@ -88,6 +98,7 @@ impl Work {
             cleared: started.cleared.iter().cloned().collect(),
             approved_setups: Vec::new(),
             uncommitted: BTreeMap::new(),
+            extent: Extent::default(),
         }
     }
 
@@ -99,6 +110,9 @@ impl Work {
             self.base = base.clone();
         }
         if by_writing_role {
+            self.extent.lines = self.extent.lines.saturating_add(report.lines);
+            self.extent.files.extend(report.files.iter().cloned());
+            self.extent.is_sensitive |= report.is_sensitive;
             self.uncommitted.retain(|path, _| !report.files.contains(path));
             self.uncommitted.extend(report.left_out.iter().map(|left| (left.path.clone(), left.why.clone())));
             if report.role_result().is_some_and(|result| result.verdict() == Verdict::Done) {
@@ -132,6 +146,7 @@ impl Work {
         self.published.clone_from(&adopted.tip);
         self.conflicts.extend_from_slice(&adopted.conflicts);
         self.item_commit.take_if(|_| head_moved);
+        self.extent.is_sensitive |= head_moved;
     }
 
     pub(super) fn apply_cleared(&mut self, cleared: &Cleared) {

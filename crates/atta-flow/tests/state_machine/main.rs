@@ -5,6 +5,7 @@
 
 mod budgets;
 mod criteria;
+mod effort;
 mod failures;
 mod harness;
 mod investigations;

@@ -36,6 +36,7 @@ fn unusual_result(brief: &Brief, luck: u8) -> Value {
     let proposal = json!({"text": "Use integers.", "paths": ["**"], "sources": ["c1", if luck.is_multiple_of(2) { "c2" } else { "c9" }]});
     match (brief.role.as_str(), luck % 3) {
         ("director" | "test-case-author", 0) => done(json!({"decisions": [decision("q")]})),
+        ("director", _) => done(json!({"decisions": [], "size": "small"})),
         ("test-case-author", _) => done(json!({"evidence": "capture"})),
         ("implementer", 0) => done(json!({"test_problem": "It can never pass."})),
         ("artist" | "implementer", _) => done(json!({"disputes": disputed})),
@@ -227,7 +228,8 @@ impl Game {
             };
             // A run that has come to the end of its flow must be told where to go on.
             let commands = [action, resume(self.steps[0])].map(|action| self.world.command(action));
-            commands.iter().find(|command| self.world.deliver(Sender::Operator, command).is_ok()).unwrap();
+            let is_taken = commands.iter().any(|command| self.world.deliver(Sender::Operator, command).is_ok());
+            assert!(is_taken, "nothing continues a run that halted with {:?}", self.world.ledger.halt);
         }
         panic!("the run is stuck: {}", self.world.engine.view());
     }
@@ -271,6 +273,17 @@ fn relay() {
 fn relay_with_a_pull_request() {
     let wanted = "ci ci_rounds merged closed screen follow/merge follow/ready rollback";
     explore(setup("relay", FORGE), &["design", "review", "disputes"], (100, 250), wanted);
+}
+
+#[test]
+fn quick() {
+    let setup = setup("quick", FORGE).task(ticket_with_children());
+    explore(setup, &["implement", "review"], (40, 200), "confirm disputes follow/ready ticket merged");
+}
+
+#[test]
+fn solo() {
+    explore(setup("solo", CHECKS), &["implement", "checks"], (40, 100), "completed no_change ticket");
 }
 
 #[test]
@@ -329,6 +342,6 @@ fn observe() {
 /// `relay` and `resolve` call the flows `follow` and `work-item`.
 #[test]
 fn no_built_in_flow_is_left_out() {
-    let explored = "follow integrate investigate learn observe-quality plan propose relay resolve work-item";
+    let explored = "follow integrate investigate learn observe-quality plan propose quick relay resolve solo work-item";
     assert_eq!(World::new("relay", "").engine.flows().join(" "), explored, "give the new flow a test in this file");
 }

@@ -36,7 +36,7 @@ const ACTIONS: [&str; 2] = ["start", "answer"];
 struct Start {
     /// Markdown with a title, the goal and acceptance criteria; or a ticket's URL alone.
     task: String,
-    /// relay (the default), resolve, plan, investigate, or one of the repository's own.
+    /// relay (the default), quick, solo, resolve, plan, investigate, or one of the repository's own.
     flow: Option<String>,
 }
 

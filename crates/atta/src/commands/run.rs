@@ -10,7 +10,7 @@ use atta_flow::definition::Gate;
 use atta_flow::task::{MAX_TASK_BYTES, parse};
 
 use atta_wire::command::Action;
-use atta_wire::{Problem, Started, Task};
+use atta_wire::{Problem, ReadTicket, Started, Task};
 use serde_json::json;
 
 use crate::args::Global;
@@ -23,9 +23,9 @@ use crate::output::{print, print_json, safe, tell, warning};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The flow to run
-    #[arg(long, default_value = atta_client::DEFAULT_FLOW)]
-    flow: String,
+    /// The flow to run, such as quick, solo or resolve [default: the one that a ticket's label names, else relay]
+    #[arg(long)]
+    flow: Option<String>,
     /// Wait for a person to approve the reviewed design
     #[arg(long)]
     approve_design: bool,
@@ -48,7 +48,7 @@ pub struct Start {
 }
 
 pub async fn plan(start: Start, global: &Global) -> Result<Exit> {
-    run(Args { flow: "plan".to_owned(), approve_design: false, start }, global).await
+    run(Args { flow: Some("plan".to_owned()), approve_design: false, start }, global).await
 }
 
 pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
@@ -58,16 +58,14 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let client = Client::connect(global, Need::OwnWorker).await?;
     let repo_client = client.repo_client().await;
-    let (task, notes, id) = match from_file {
-        Some((task, notes)) => (task, notes, random_id(10)),
-        None => repo_client
-            .read_free_ticket(url.unwrap_or_default())
-            .await
-            .map(|(read, id)| (read.task.unwrap_or_default(), read.notes, id))?,
+    let (read, id) = match from_file {
+        Some((task, notes)) => (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10)),
+        None => repo_client.read_free_ticket(url.unwrap_or_default()).await?,
     };
-    let (mut started, release) =
-        repo_client.draft(id, task, &wanted.flow, args.base.as_deref().unwrap_or_default()).await?;
-    check_approval(&release, &wanted)?;
+    let flow = atta_client::choose_flow(wanted.flow.as_deref(), &read, atta_client::DEFAULT_FLOW);
+    let (task, notes) = (read.task.unwrap_or_default(), read.notes);
+    let (mut started, release) = repo_client.draft(id, task, &flow, args.base.as_deref().unwrap_or_default()).await?;
+    check_approval(&release, &flow, wanted.approve_design)?;
     let checkout = client.place.repository().ok().map(|repository| repository.origin.root());
     atta_client::mask_task(&mut started, &release, checkout);
     started.notes.splice(..0, notes.into_iter().map(Into::into));
@@ -104,14 +102,12 @@ pub fn read_task(path: &Path) -> Result<(Task, Vec<String>), Problem> {
         .map_err(|problem| problem.at(&name, 0))
 }
 
-fn check_approval(release: &Release, args: &Args) -> Result<()> {
-    let plan = release.plan(&args.flow)?;
-    if args.approve_design && !plan.flow.has_gate(Gate::Approval) {
-        return Err(Problem::new(
-            english!("cli.never_asks_approval", flow = args.flow),
-            english!("cli.never_asks_approval_hint"),
-        )
-        .into());
+fn check_approval(release: &Release, flow: &str, approve_design: bool) -> Result<()> {
+    let plan = release.plan(flow)?;
+    if approve_design && !plan.flow.has_gate(Gate::Approval) {
+        return Err(
+            Problem::new(english!("cli.never_asks_approval", flow), english!("cli.never_asks_approval_hint")).into()
+        );
     }
     Ok(())
 }

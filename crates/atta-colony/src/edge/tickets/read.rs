@@ -4,6 +4,7 @@ use anyhow::Result;
 use atta_config::tracker::{Markup, Shape};
 use atta_connectors::tracker::{self, Stage};
 use atta_flow::features::pull_request::slash_commands::is_slash_command;
+use atta_flow::features::ticket::labels;
 use atta_flow::features::triage::NEEDS_PERSON;
 use atta_text::english;
 use atta_wire::{Problem, ReadTicket, Task, Ticket, TicketNews, digest};
@@ -197,7 +198,8 @@ pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Resul
         )
         .into());
     }
-    let mut read = ReadTicket::default();
+    let flow = labels::flow_of(&tree.root.labels).unwrap_or_default().to_owned();
+    let mut read = ReadTicket { flow, ..ReadTicket::default() };
     for ticket in [&tree.root].into_iter().chain(tree.open_groups()).chain(tree.items()) {
         if let Some(url) = open_pull_of(connections, &ticket.id, &ticket.url).await? {
             return Err(

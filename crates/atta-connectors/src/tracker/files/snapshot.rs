@@ -98,6 +98,7 @@ impl Snapshot {
                 .iter()
                 .map(|name| if same(name, ME) { ME } else { name }.into())
                 .collect(),
+            labels: document.values("labels").to_vec(),
             status: status.into(),
             stage: statuses.stage(status),
             parent: parent.filter(|parent| *parent != id).cloned(),

@@ -98,6 +98,7 @@ impl Issues {
             body: body.into(),
             author: issue.author.clone(),
             assignees: issue.assignees.clone(),
+            labels: issue.labels.iter().map(|label| label.name.clone()).collect(),
             status,
             stage,
             parent: parent.or(issue.parent).map(|parent| parent.to_string()),

@@ -43,7 +43,9 @@ impl Property {
     pub fn ids_on<'a>(&self, page: &'a Page) -> &'a [Id] {
         match self.on(page) {
             CellValue::People { people: ids } | CellValue::Relation { relation: ids, .. } => ids,
-            CellValue::Title { .. } | CellValue::Select { .. } | CellValue::Other => &[],
+            CellValue::Title { .. } | CellValue::Select { .. } | CellValue::MultiSelect { .. } | CellValue::Other => {
+                &[]
+            }
         }
     }
 
@@ -52,8 +54,21 @@ impl Property {
         match self.on(page) {
             CellValue::Title { title } => plain(title),
             CellValue::Select { chosen } => chosen.as_ref().map(|chosen| chosen.name.clone()).unwrap_or_default(),
-            CellValue::People { .. } | CellValue::Relation { .. } | CellValue::Other => String::new(),
+            CellValue::People { .. }
+            | CellValue::Relation { .. }
+            | CellValue::MultiSelect { .. }
+            | CellValue::Other => String::new(),
         }
+    }
+
+    /// Returns the names of the options that are chosen on a page.
+    fn options_on(&self, page: &Page) -> Vec<String> {
+        let chosen = match self.on(page) {
+            CellValue::Select { chosen } => chosen.as_slice(),
+            CellValue::MultiSelect { multi_select } => multi_select,
+            CellValue::Title { .. } | CellValue::People { .. } | CellValue::Relation { .. } | CellValue::Other => &[],
+        };
+        chosen.iter().map(|option| option.name.clone()).collect()
     }
 
     /// Returns true if `other` is this relation, or its other side.
@@ -192,6 +207,7 @@ impl Schema {
             body: String::new(),
             author: page.created_by.id.clone(),
             assignees: people.map(|person| person.id.clone()).collect(),
+            labels: self.labels.iter().flat_map(|labels| labels.options_on(page)).collect(),
             status,
             stage,
             parent: parent.and_then(|parent| parent.ids_on(page).first()).map(|first| first.id.clone()),

@@ -146,6 +146,9 @@ pub enum CellValue {
         #[serde(rename = "select", alias = "status", deserialize_with = "crate::json::nullable")]
         chosen: Option<Chosen>,
     },
+    MultiSelect {
+        multi_select: Vec<Chosen>,
+    },
     People {
         people: Vec<Id>,
     },

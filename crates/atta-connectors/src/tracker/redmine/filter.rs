@@ -28,7 +28,7 @@ impl Field {
 
     fn of(self, issue: &Issue) -> Option<u64> {
         match self {
-            Self::Category => issue.category.map(|category| category.id),
+            Self::Category => issue.category.as_ref().map(|category| category.id),
             Self::Tracker => Some(issue.tracker.id),
             Self::Assignee => issue.assigned_to.as_ref().map(|user| user.id),
         }

@@ -95,6 +95,7 @@ impl Redmine {
                 },
                 author: self.api.login(issue.author.as_ref()).await?,
                 assignees: Some(assignee).into_iter().filter(|login| !login.is_empty()).collect(),
+                labels: issue.category.iter().map(|category| category.name.clone()).collect(),
                 stage: statuses.stage(&issue.status.name),
                 status: issue.status.name.clone(),
                 parent: issue.parent_id().map(|id| id.to_string()),

@@ -76,7 +76,7 @@ pub struct Issue {
     pub status: Named,
     pub subject: String,
     pub description: Option<String>,
-    pub category: Option<Id>,
+    pub category: Option<Named>,
     pub parent: Option<Id>,
     pub author: Option<Named>,
     pub assigned_to: Option<Named>,

@@ -60,6 +60,7 @@ async fn listing(desk: &dyn Desk, tracker: &dyn Tracker, source: &Source) {
     let ticket = tracker.ticket(&first).await.unwrap();
     assert_eq!((&*ticket.title, &*ticket.body), ("レジの合計 till", "One line\n\n二行目"));
     assert_eq!((&ticket.author, &ticket.assignees), (&desk.account("owner"), &vec![desk.account("owner")]));
+    assert!(ticket.labels.iter().any(|label| label == atta_testbed::LABEL), "{:?}", ticket.labels);
     assert_eq!((&ticket.url, ticket.parent, ticket.private), (&desk.ticket_url(&first), None, false));
     for (name, id) in [("me", &unchosen), ("Owner", &first)] {
         let assigned =

@@ -138,7 +138,16 @@ impl Reader<'_> {
             .iter()
             .filter_map(|(outcome, edge)| Some((outcome.get_ref().clone(), self.edge(edge, outcome.span())?)));
         let edges = edges.collect();
-        Some(Step { kind, inputs, edges, line: self.source.line(name.span()) })
+        let skip_if_small = file.skip_if_small.iter().filter_map(|role| self.reviewer_in(&kind, role)).collect();
+        Some(Step { kind, inputs, skip_if_small, edges, line: self.source.line(name.span()) })
+    }
+
+    fn reviewer_in(&mut self, kind: &Kind, role: &Spanned<String>) -> Option<String> {
+        let action = Action::Role(role.get_ref().clone());
+        if matches!(kind, Kind::Work(actions) if actions.contains(&action) && self.judges(&action)) {
+            return Some(role.get_ref().clone());
+        }
+        self.refuse(role.span(), english!("flow_file.cannot_skip", role), english!("flow_file.cannot_skip_hint"))
     }
 
     fn kind(&mut self, name: &Spanned<String>, file: &StepFile) -> Option<Kind> {

@@ -33,6 +33,7 @@ pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
         proved,
         latest: latest.unwrap_or_default(),
         removed_tests: run.removed_tests(),
+        ..EvidenceOrder::default()
     })
 }
 

@@ -3,4 +3,5 @@
 pub(super) mod findings;
 pub(super) mod gates;
 pub(super) mod revision;
+pub(super) mod size;
 mod text;

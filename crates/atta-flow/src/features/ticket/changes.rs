@@ -35,8 +35,9 @@ pub(crate) fn after_closure(run: &Run) -> Option<Change> {
     }
 }
 
+/// Once the pull request has ended, nobody could answer, because the run takes no more commands.
 pub(crate) fn question_about_edit(run: &Run) -> Option<Change> {
-    run.items.edited.as_ref()?;
+    run.items.edited.as_ref().filter(|_| !run.pull.has_ended())?;
     Some(Change::Halt(Halt::asking(HaltReason::TicketChanged, text::edit_question(run), &["restart", "ignore"])))
 }
 

@@ -2,6 +2,7 @@
 
 pub(super) mod changes;
 pub(super) mod effects;
+pub mod labels;
 pub(super) mod text;
 pub(super) mod writes;
 

@@ -34,8 +34,11 @@ pub(crate) fn moves(run: &Run, plan: &RunPlan) -> Vec<Write> {
         None => run.status.pending_halt().is_some_and(gives_up).then_some(Stage::Todo),
     };
     let stage = |is_finished: bool| for_all.unwrap_or(if is_finished { Stage::InReview } else { Stage::InProgress });
-    let children = run.items.all().filter(|(key, _)| run.items.has_children() && has_begun(run, key));
-    let children = children.filter_map(|(key, item)| Some((item.ticket()?, stage(run.items.finished.contains(&key)))));
+    // A flow without work items does all children at once.
+    let at_once = !plan.flow.has_work_items();
+    let is_finished = |key: &ItemKey| run.items.finished.contains(key) || (at_once && handed_over);
+    let children = run.items.all().filter(|(key, _)| run.items.has_children() && (at_once || has_begun(run, key)));
+    let children = children.filter_map(|(key, item)| Some((item.ticket()?, stage(is_finished(&key)))));
     let parents = run.task().groups.iter().chain([ticket]).map(|ticket| (ticket, stage(handed_over)));
     let unfinished = acceptance::unfinished_tickets(run);
     let last_open_stage = if plan.publishing.review_closes { Stage::InProgress } else { Stage::InReview };

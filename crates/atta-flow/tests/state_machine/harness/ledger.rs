@@ -224,7 +224,8 @@ impl Ledger {
         for write in &publish.writes {
             if let Some(Wanted::Move(moved)) = &write.kind {
                 let is_finished = [Stage::InReview, Stage::Merged].contains(&moved.stage());
-                assert!(!is_finished || self.has_evidence, "ticket {} moved on without evidence", moved.ticket);
+                let needs_evidence = is_finished && self.started.flow == "resolve";
+                assert!(!needs_evidence || self.has_evidence, "ticket {} moved on without evidence", moved.ticket);
             }
         }
     }

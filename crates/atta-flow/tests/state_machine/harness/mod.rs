@@ -150,7 +150,11 @@ impl World {
                 with_body(Body::Judged(self.agents.take_evidence(evidence, &order.head.as_ref().unwrap().tree)))
             }
             Work::Publish(publish) | Work::Notify(publish) => self.edge.publish(order, publish),
-            Work::Adopt(_) => with_body(Body::Adopted(Adopted { tip: order.published.clone(), conflicts: vec![] })),
+            Work::Adopt(_) => {
+                // The branch has nothing new, so the forge must not go on showing a commit of a lost report.
+                order.published.iter().for_each(|tip| self.edge.move_head(&tip.commit));
+                with_body(Body::Adopted(Adopted { tip: order.published.clone(), conflicts: vec![] }))
+            }
             Work::Merge(_) => Report {
                 checkpoint: Some(checkpoint(order.attempt)),
                 ..with_body(Body::Judged(StepOutcome::Done.with("")))
