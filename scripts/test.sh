@@ -23,8 +23,13 @@ others=$(mktemp)
 
 # The end-to-end tests wait for much of their time, so more of them run at once than there are cores.
 status=0
-RUST_TEST_THREADS="${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) * 3))}" tests --test 'e*' || status=$?
+own=$(mktemp)
+export RUST_TEST_THREADS="${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) * 3))}"
+{ tests --test 'e*' || echo "$?" >"$own.status"; } | tee "$own"
 wait $! || status=$?
 cat "$others"
-rm "$others"
+[ ! -e "$own.status" ] || status=$(cat "$own.status")
+# A CI service may show only the end of the output, so the causes come last.
+[ "$status" = 0 ] || grep -h -A12 'panicked at' "$own" "$others" | cut -c1-500
+rm -f "$others" "$own" "$own.status"
 exit "$status"

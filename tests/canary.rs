@@ -26,12 +26,16 @@ fn status(world: &World) -> Value {
     world.json(&["canary", "status"], 0)
 }
 
-fn run_until_decided(world: &World) -> Value {
-    until("the warden has decided", || {
+fn run_until(world: &World, holds: impl Fn(&Value) -> bool) -> Value {
+    until("enough runs have ended", || {
         [(); 4].map(|()| start(world)).iter().for_each(|run| drop(finish(world, run)));
-        status(world)["state"] != "running"
+        holds(&status(world))
     });
     status(world)
+}
+
+fn run_until_decided(world: &World) -> Value {
+    run_until(world, |status| status["state"] != "running")
 }
 
 #[test]
@@ -64,6 +68,9 @@ fn a_good_release_is_ramped_up_and_promoted_with_its_prompts() {
     let world = world("");
     world.put("next/.atta/instructions/director.md", "From the folder beside it.");
     world.json(&["canary", "start", "--config", "../next/atta.toml", "--percent", "30"], 0);
+    // Runs that end between two looks of the warden could be enough for a promotion without a ramp.
+    run_until(&world, |status| status["figures"][0]["canary"]["runs"].as_u64() >= Some(3));
+    until("it is ramped up", || status(&world)["percent"] == 50);
     let ended = run_until_decided(&world);
     let actions: Vec<&Value> =
         ended["decisions"].as_array().unwrap().iter().map(|decision| &decision["action"]).collect();

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use rustix::process::Signal;
-use serde_json::json;
 
 use crate::support::serve::get;
 use crate::support::{World, alive, assert_has, id, step, until};
@@ -35,10 +34,7 @@ fn a_frozen_workers_step_moves_and_on_waking_its_agent_is_ended_or_its_result_re
         }
         frozen.signal(Signal::CONT);
         until("its attempt is over", || {
-            !alive(&agent)
-                && world.worker(&frozen)["actors"]
-                    .as_array()
-                    .is_some_and(|actors| !json!(actors).to_string().contains("implement"))
+            !alive(&agent) && !world.worker(&frozen)["actors"].to_string().contains("implement")
         });
         until("it is heard again", || world.stops().is_empty());
         let after = world.json(&["show", id(&run)], 0);

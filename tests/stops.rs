@@ -226,7 +226,7 @@ fn a_queued_step_gets_only_what_the_day_has_left_when_it_starts() {
     let agents = world.serve(&["--groups", "agents", "--slots", "1"]);
     world.held("first");
     agents.signal(rustix::process::Signal::TERM);
-    until("it drains", || world.worker(&agents)["draining"] != false);
+    until("it drains", || world.worker(&agents)["draining"] == true);
     world.release("first");
     until("the day is spent", || world.stops().contains("day_usd"));
     let _agents = world.serve(&["--groups", "agents"]);

@@ -21,7 +21,7 @@ fn a_restore_needs_no_engine_before_it() {
     let backup = project("tests/fixtures/format-1.backup");
     assert_eq!(world.json(&["restore", backup.to_str().unwrap()], 0)["runs"], 2);
     let field = start(&mut world, "field", &[]);
-    until("a group that creates nothing answers", || !world.worker(&field).is_null());
+    world.worker(&field);
     assert_no_violation(&world);
 }
 
@@ -39,7 +39,7 @@ fn the_groups_of_compose_start_in_any_order_finish_a_run_and_free_its_output() {
         early.iter().all(|group| world.read(&format!("{group}.log")).contains("no engine has created"))
     });
     processes.push(start(&mut world, "engine", &[]));
-    until("each group answers", || processes.iter().all(|process| !world.worker(process).is_null()));
+    processes.iter().for_each(|process| drop(world.worker(process)));
 
     // The step's lease and report reach the broker through another engine than the one that gave out the order.
     world.script("artist", r#"hold work; echo >work.txt; say done '"usage":{"input":1,"output":1,"usd":5000}'"#);
@@ -65,7 +65,7 @@ fn pools_may_still_share_the_account_of_an_earlier_users_conf() {
     let _broker = broker(&mut world, &project("tests/fixtures/shared-agents-account.conf"));
     let processes = [("engine", &[][..]), ("edge", &[]), ("agents", &["--pool", "node"])]
         .map(|(user, flags)| start(&mut world, user, flags));
-    until("each group answers", || processes.iter().all(|process| !world.worker(process).is_null()));
+    processes.iter().for_each(|process| drop(world.worker(process)));
     world.run(0);
 }
 

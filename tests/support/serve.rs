@@ -44,20 +44,20 @@ impl World {
     pub fn serve_with(&self, mut command: Command) -> Running {
         let log = std::fs::File::options().create(true).append(true).open(self.path("serve.log")).unwrap();
         let worker = Running(command.stderr(log).spawn().unwrap());
-        until("the worker answers", || !self.worker(&worker).is_null());
+        self.worker(&worker);
         worker
     }
 
-    /// Gives the worker as `atta status` shows it, or null if it does not answer.
+    /// Waits until `atta status` shows the worker, and gives what it shows. A busy worker can miss one roll call.
     pub fn worker(&self, process: &Running) -> Value {
-        let status: Value = serde_json::from_str(&self.atta(&["status", "--json"]).out).unwrap_or_default();
-        status["workers"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|worker| worker["pid"] == process.0.id())
-            .cloned()
-            .unwrap_or_default()
+        let mut found = None;
+        until("the worker answers", || {
+            let status: Value = serde_json::from_str(&self.atta(&["status", "--json"]).out).unwrap_or_default();
+            let mut workers = status["workers"].as_array().into_iter().flatten();
+            found = workers.find(|worker| worker["pid"] == process.0.id()).cloned();
+            found.is_some()
+        });
+        found.unwrap()
     }
 
     /// Gives the reasons of the current stops.

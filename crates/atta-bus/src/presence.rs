@@ -39,10 +39,14 @@ fn read_heartbeat(message: async_nats::Message) -> Option<Presence> {
     })
 }
 
-/// Returns true if an engine has named the live workers, and all of them have answered.
-fn is_complete(answers: &[Presence]) -> bool {
+/// Returns how long to wait for a further answer. A busy worker is slow, so one that an engine has named gets more time.
+fn patience(answers: &[Presence]) -> Duration {
     let mut named = answers.iter().flat_map(|answer| &answer.roster).peekable();
-    named.peek().is_some() && named.all(|name| answers.iter().any(|answer| answer.worker == *name))
+    match (named.peek().is_some(), named.all(|name| answers.iter().any(|answer| answer.worker == *name))) {
+        (false, _) => Duration::from_millis(200),
+        (true, false) => Duration::from_secs(1),
+        (true, true) => Duration::ZERO,
+    }
 }
 
 impl Call {
@@ -114,10 +118,10 @@ impl Bus {
             // Each engine answers for the pools' workers.
             let is_new = |new: &Presence| workers.iter().all(|known: &Presence| known.worker != new.worker);
             workers.extend(Presence::decode(reply.payload).ok().filter(is_new));
-            if is_complete(&workers) {
-                break;
+            match patience(&workers) {
+                Duration::ZERO => break,
+                wait => deadline = Instant::now() + wait,
             }
-            deadline = Instant::now() + Duration::from_millis(200);
         }
         Ok(workers)
     }
@@ -133,6 +137,9 @@ mod tests {
         let engine =
             Presence { worker: "engine".into(), roster: vec!["engine".into(), "agents".into()], ..agents.clone() };
         let answers = [agents, engine];
-        assert_eq!([&answers[..1], &answers[1..], &answers].map(is_complete), [false, false, true]);
+        assert_eq!(
+            [&answers[..1], &answers[1..], &answers].map(|answers| patience(answers).as_millis()),
+            [200, 1000, 0]
+        );
     }
 }
