@@ -9,6 +9,7 @@ mod checkouts;
 mod checks;
 mod ci;
 mod claude;
+mod colleagues;
 mod colony;
 mod commands;
 mod console;

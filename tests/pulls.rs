@@ -24,7 +24,6 @@ fn until_ready(host: &dyn Hosting) -> (World, Value) {
     );
     let lines = ["Name it better.", "Remove it."].map(|body| LineComment { file: "work.txt", line: 1, body });
     lines.iter().for_each(|line| host.review("lint-bot", number, Verdict::Comment, "", &[*line]));
-    world.once(&run, "the findings are seen", |now| now["updated_at"] != run["updated_at"]);
     host.set_ci(commit(&run), "ci/test", Ci::Failed, "AssertionError: no total");
     let run = world.offered(&run);
     assert_has(world.prompt(&run, "artist-2"), "AssertionError: no total");
@@ -102,6 +101,17 @@ fn a_whole_life_on_github() {
 #[test]
 fn a_whole_life_on_gitlab() {
     is_revised_and_merged(&MockForge::gitlab());
+}
+
+#[test]
+fn a_review_that_arrives_while_atta_reads_starts_one_round() {
+    let gitlab = MockForge::gitlab();
+    let world = World::on(&gitlab, "ci = 'none'").alone();
+    let (run, line) = (world.run(0), LineComment { file: "work.txt", line: 1, body: "Say three." });
+    gitlab.review_between_reads("reviewer", 1, "Keep it short.", &[line]);
+    until("the artist is asked", || world.calls().contains("artist-2"));
+    let prompt = world.prompt(&run, "artist-2");
+    assert!(prompt.contains("Say three.") && prompt.contains("Keep it short."), "{prompt}");
 }
 
 #[test]

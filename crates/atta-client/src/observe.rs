@@ -113,6 +113,11 @@ pub async fn observe(
     Ok(Pass::Done { deposits: intake.store(&client.bus, &client.repo, &client.track).await?, notes })
 }
 
+/// Tries the key and the query of an observer that reads a service. It makes no deposit.
+pub async fn check(name: &str, observer: &Observer) -> Result<()> {
+    Ok(connect(name, observer)?.check().await?)
+}
+
 fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Problem> {
     let own = observer.clone();
     Ok(SentrySettings {

@@ -7,7 +7,7 @@ use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Command, Diff, Prepare, Prepared, ReadTicket, Refresh};
+use atta_wire::{Command, Diff, Prepare, Prepared, ReadTicket, Refresh, Task};
 
 pub struct RepoClient {
     pub bus: Bus,
@@ -38,10 +38,10 @@ impl RepoClient {
     }
 
     /// Makes the edge fetch the base and pin a release. Without a `run`, no track is drawn and `track` is used.
-    pub async fn prepare(&self, flow: &str, base: &str, run: Option<&RunId>, track: &str) -> Result<Prepared> {
-        let run = run.map(RunId::to_string).unwrap_or_default();
+    pub async fn prepare(&self, flow: &str, base: &str, run: Option<(&RunId, &Task)>, track: &str) -> Result<Prepared> {
+        let (run, ticket_author) = run.map(|(id, task)| (id.to_string(), task.author.clone())).unwrap_or_default();
         let (base, track, requester) = (base.to_owned(), track.to_owned(), self.requester.clone());
-        let query = Prepare { flow: flow.to_lowercase(), base, run, track, requester };
+        let query = Prepare { flow: flow.to_lowercase(), base, run, track, requester, ticket_author };
         let Some(Answer::Prepared(prepared)) = self.ask(Query::Prepare(query)).await? else {
             bail!("the edge returned no release")
         };

@@ -10,10 +10,10 @@ use atta_flow::features::investigation;
 use atta_flow::model::ReleaseId;
 use atta_flow::model::RunId;
 use atta_flow::run::Run;
-use atta_text::english;
+use atta_text::{Language, english};
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
-use atta_wire::{Problem, ReadTicket, Started, Task};
+use atta_wire::{Claim, Problem, ReadTicket, Started, Task};
 
 use crate::bug_report::investigations;
 use crate::known_secrets::known_secrets;
@@ -46,8 +46,8 @@ impl Start {
     }
 }
 
-/// Says whether a ticket can have a new run.
-pub(crate) enum TicketClaim {
+/// Says whether this colony can start a new run for a ticket.
+pub(crate) enum TicketUse {
     Free { next_run: String },
     TakenBy(Box<Run>),
 }
@@ -68,22 +68,22 @@ impl RepoClient {
         }
     }
 
-    pub(crate) async fn read_ticket(&self, url: &str) -> Result<(ReadTicket, TicketClaim)> {
+    pub(crate) async fn read_ticket(&self, url: &str) -> Result<(ReadTicket, TicketUse)> {
         let read = self.read_task(Query::Ticket(url.to_owned())).await?;
         let id = read.task.as_ref().and_then(|task| task.ticket()).map_or("", |ticket| &ticket.id);
         let (latest, next) = self.bus.runs_of_ticket(&self.repo, id).await?;
-        let claim = match latest.filter(Run::is_unfinished) {
-            Some(run) => TicketClaim::TakenBy(Box::new(run)),
-            None => TicketClaim::Free { next_run: next.run.into() },
+        let usage = match latest.filter(Run::is_unfinished) {
+            Some(run) => TicketUse::TakenBy(Box::new(run)),
+            None => TicketUse::Free { next_run: next.run.into() },
         };
-        Ok((read, claim))
+        Ok((read, usage))
     }
 
     /// Reads a ticket and returns it with the id of its next run. It fails if an unfinished run has the ticket.
     pub async fn read_free_ticket(&self, url: &str) -> Result<(ReadTicket, String)> {
         match self.read_ticket(url).await? {
-            (read, TicketClaim::Free { next_run }) => Ok((read, next_run)),
-            (_, TicketClaim::TakenBy(run)) => {
+            (read, TicketUse::Free { next_run }) => Ok((read, next_run)),
+            (_, TicketUse::TakenBy(run)) => {
                 let hint = english!("start_run.ticket_taken_hint", id = run.header.id);
                 Err(Problem::new(
                     english!("start_run.ticket_taken", id = run.header.id, state = run.state().word()),
@@ -126,15 +126,27 @@ impl RepoClient {
         let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), &flow, "").await?;
         mask_task(&mut started, &release, None);
         started.notes.splice(..0, read.notes.into_iter().map(Into::into));
+        self.claim(&started, &release, false).await?;
         let key = RunKey::new(&self.repo, &started.id);
         self.command(sender, &key, 0, Action::Start(started)).await?;
         Ok(self.bus.journal(key).await?.into_run()?)
     }
 
+    /// Claims the run's ticket on the tracker, if the run will change the code. It fails if another colony has the ticket.
+    pub async fn claim(&self, started: &Started, release: &Release, take_over: bool) -> Result<()> {
+        let Some(task) = started.task.as_ref().filter(|task| task.ticket().is_some()) else { return Ok(()) };
+        if release.plan(&started.flow)?.changes_code() {
+            let (run, flow, language) =
+                (started.id.clone(), started.flow.clone(), Language::of(task).code().to_owned());
+            self.ask(Query::Claim(Claim { ticket: task.ticket().cloned(), run, flow, language, take_over })).await?;
+        }
+        Ok(())
+    }
+
     /// Fetches the base, pins a release and builds the event that would start the run. It starts nothing.
     pub async fn draft(&self, id: impl Into<RunId>, task: Task, flow: &str, base: &str) -> Result<(Started, Release)> {
         let id: RunId = id.into();
-        let prepared = self.prepare(flow, base, Some(&id), &self.track).await?;
+        let prepared = self.prepare(flow, base, Some((&id, &task)), &self.track).await?;
         let earlier = match task.ticket() {
             Some(ticket) => self.bus.runs_of_ticket(&self.repo, &ticket.id).await?.0,
             None => None,

@@ -14,7 +14,7 @@ use atta_wire::{ListWork, Problems, ReadTicket, State, Stop, Unit, query, query_
 
 use crate::dependencies::{circle_through, graph_of};
 use crate::repo_client::RepoClient;
-use crate::start_run::{TicketClaim, choose_flow, ticket_flow};
+use crate::start_run::{TicketUse, choose_flow, ticket_flow};
 use crate::stops::stops_of;
 
 pub enum LoopEvent {
@@ -220,7 +220,7 @@ enum TicketStart {
 /// Returns an error only for a cause that every other ticket would meet too.
 async fn start(client: &RepoClient, sender: Sender, config: &Config, ticket: &mut Unit) -> Result<TicketStart> {
     let (read, id) = match client.read_ticket(id_of(ticket)).await {
-        Ok((_, TicketClaim::TakenBy(run))) => {
+        Ok((_, TicketUse::TakenBy(run))) => {
             return Ok(TicketStart::Running(Box::new(
                 client.bus.journal(RunKey::new(&client.repo, &run.header.id)).await?,
             )));
@@ -229,12 +229,15 @@ async fn start(client: &RepoClient, sender: Sender, config: &Config, ticket: &mu
             note_blockers(ticket, &read);
             return Ok(TicketStart::Skipped(read.reservation));
         }
-        Ok((read, TicketClaim::Free { next_run })) => (read, next_run),
+        Ok((read, TicketUse::Free { next_run })) => (read, next_run),
         Err(error) => return Ok(refusal(&error).map_or(TicketStart::Failed(error), TicketStart::Skipped)),
     };
     let flow = choose_flow(None, &read, ticket_flow(config));
-    let (mut started, _) = client.draft(id, read.task.unwrap_or_default(), &flow, "").await?;
+    let (mut started, release) = client.draft(id, read.task.unwrap_or_default(), &flow, "").await?;
     started.notes.extend(read.notes.into_iter().map(Into::into));
+    if let Err(error) = client.claim(&started, &release, false).await {
+        return Ok(refusal(&error).map_or(TicketStart::Failed(error), TicketStart::Skipped));
+    }
     Ok(match client.start(sender, started).await {
         Ok(start) => TicketStart::Running(Box::new(start.into_journal())),
         Err(error) if error.is::<atta_wire::Problem>() => TicketStart::Failed(error),

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::agents::{sandbox_caveat, wanted_limits};
 use self::edge::RepoContext;
-pub use self::edge::{Connections, Pinned, check_delivery, pin};
+pub use self::edge::{Connections, Delivery, Pinned, check_delivery, pin};
 pub use self::runtime::process::Process;
 pub use self::runtime::settings::{Group, Settings};
 use self::runtime::{heartbeat, http, lookout, memory, peers};

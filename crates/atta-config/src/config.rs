@@ -148,6 +148,11 @@ impl Config {
         branch_name(self.forge.as_ref(), run, ticket, title)
     }
 
+    /// Returns the address from `[people]` of the person who has this name on any service.
+    pub fn address_of(&self, name: &str) -> Option<String> {
+        self.publishing("").person(name)?.email.clone()
+    }
+
     pub(crate) fn publishing(&self, template: &str) -> Publishing {
         Publishing {
             forge: self.forge.as_ref().map(|forge| forge.rules(template)),

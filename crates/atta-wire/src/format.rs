@@ -11,6 +11,7 @@ impl Kind {
             Self::Started(started) if !started.notes.is_empty() => 3,
             Self::Reported(report) => report.format(),
             Self::Accepted(_) => 2,
+            Self::Answered(_) => 6,
             Self::Started(_)
             | Self::Entered(_)
             | Self::Ordered(_)

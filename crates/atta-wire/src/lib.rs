@@ -19,7 +19,7 @@ pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
 
 /// The newest log format that this version reads.
-pub const LOG_FORMAT: u32 = 5;
+pub const LOG_FORMAT: u32 = 6;
 
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";

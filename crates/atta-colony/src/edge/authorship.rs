@@ -4,7 +4,7 @@ use anyhow::Result;
 use atta_client::credentials::secret;
 use atta_config::Config;
 use atta_git::origin::{CommitSigner, Origin};
-use atta_wire::Base;
+use atta_wire::{Base, Prepare};
 
 use super::connections::Connections;
 use super::errors::unless_down;
@@ -21,18 +21,30 @@ async fn own_name(config: &Config, connections: Option<&Connections>) -> Result<
 }
 
 /// `base` has the user's own git name when this is called. That stays if the forge is down.
-pub(super) async fn assign(base: &mut Base, connections: &Connections, requester: &str) -> Result<()> {
+pub(super) async fn assign(base: &mut Base, connections: &Connections, query: &Prepare) -> Result<()> {
     let (name, email) = unless_down(own_name(&connections.config, Some(connections)).await)?.unwrap_or_default();
-    credit(base, name, email, requester);
+    let ticket_author = unless_down(address_of(&query.ticket_author, connections).await)?.flatten();
+    credit(base, name, email, ticket_author.as_ref().unwrap_or(&query.requester));
     Ok(())
 }
 
-/// A person who starts a run is known by their git address. The loop and the console's users are known by a name.
+/// A forge may show atta an address that its owner keeps private, so only `[people]` and no-reply addresses are used.
+async fn address_of(ticket_author: &str, connections: &Connections) -> Result<Option<String>> {
+    match connections.config.address_of(ticket_author) {
+        Some(address) => Ok(Some(address)),
+        None if ticket_author.is_empty() || !connections.tracks_on_forge() => Ok(None),
+        None => Ok(Some(connections.forge()?.no_reply_address(ticket_author).await?)),
+    }
+}
+
+/// `requester` is the address of whoever asked for the work.
 fn credit(base: &mut Base, name: Option<String>, email: Option<String>, requester: &str) {
     let person = match requester.split_once('@') {
         _ if requester == base.author_email => format!("{} <{requester}>", base.author_name),
         Some((user, _)) if !requester.contains(|c: char| c.is_whitespace() || "<>".contains(c)) => {
-            format!("{user} <{requester}>")
+            // A no-reply address has the account's number before the login.
+            let after_number = user.split_once(['+', '-']).filter(|(number, _)| number.parse::<u64>().is_ok());
+            format!("{} <{requester}>", after_number.map_or(user, |(_, login)| login))
         }
         _ => String::new(),
     };
@@ -68,6 +80,7 @@ mod tests {
         assert_eq!(credited(None, "ann@x"), "Ann <ann@x>; ");
         assert_eq!(credited(Some("bot"), "ann@x"), "bot <bot@x>; Ann <ann@x>");
         assert_eq!(credited(Some("bot"), "bob@x"), "bot <bot@x>; bob <bob@x>");
+        assert_eq!(credited(Some("bot"), "7+bob@x"), "bot <bot@x>; bob <7+bob@x>");
         assert_eq!([credited(Some("bot"), "loop"), credited(Some("bot"), "a@x>\nB: c")], ["bot <bot@x>; "; 2]);
     }
 }

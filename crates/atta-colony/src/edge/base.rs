@@ -51,6 +51,12 @@ async fn origin_for_runs(repository: &Repository, connections: &Connections) -> 
     }
 }
 
+/// What a successful check has found out about the delivery.
+pub struct Delivery {
+    pub signs: bool,
+    pub has_read_rules: bool,
+}
+
 /// Fails if something would keep a run's result from being delivered.
 pub async fn check_delivery(
     repository: &Repository,
@@ -58,14 +64,26 @@ pub async fn check_delivery(
     config: &Config,
     connections: &Connections,
     opens_pull: bool,
-) -> Result<()> {
-    if let Some(signer) = authorship::signer(&repository.origin, base, config, None).await? {
+) -> Result<Delivery> {
+    let signer = authorship::signer(&repository.origin, base, config, None).await?;
+    if let Some(signer) = &signer {
         signer.check(base).await?;
     }
-    let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(()) };
-    origin
-        .check_can_publish(base, &config.branch_for(&atta_bus::random_id(10).into(), None, "check"), opens_pull)
-        .await?;
+    let mut delivery = Delivery { signs: signer.is_some(), has_read_rules: false };
+    let Some(origin) = origin_for_runs(repository, connections).await? else { return Ok(delivery) };
+    let branch = config.branch_for(&atta_bus::random_id(10).into(), None, "check");
+    origin.check_can_publish(base, &branch, opens_pull).await?;
+    if connections.config.forge.is_some()
+        && let Some(Some(rules)) = unless_down(connections.forge()?.branch_rules(&branch).await.map_err(Into::into))?
+    {
+        delivery.has_read_rules = true;
+        if rules.forbids_push {
+            bail!(Problem::new(english!("edge.rules_forbid_push", branch), english!("edge.rules_forbid_push_hint")));
+        } else if rules.requires_signatures && !delivery.signs {
+            let hint = english!("edge.rules_need_signatures_hint");
+            bail!(Problem::new(english!("edge.rules_need_signatures", branch), hint));
+        }
+    }
     if opens_pull && connections.config.forge.is_some() {
         unless_down(connections.forge()?.recent_pulls(1).await.map_err(Into::into)).map_err(|error| {
             let hint = english!("edge.cannot_open_pull_hint");
@@ -80,7 +98,7 @@ pub async fn check_delivery(
             ));
         }
     }
-    Ok(())
+    Ok(delivery)
 }
 
 /// Makes sure that the clone has a run's base. atta's own clone is lost with its pod, so this edge may never have seen

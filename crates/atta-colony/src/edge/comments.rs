@@ -8,6 +8,7 @@ use atta_connectors::Error;
 use atta_connectors::forge::{Forge, Topic, User};
 use atta_connectors::tracker::Tracker;
 use atta_flow::model::{Micros, RunId, WriteKey};
+use atta_text::is_name;
 use atta_text::marker::{key_in, mark};
 use jiff::Timestamp;
 
@@ -16,12 +17,19 @@ pub(super) fn marker_key(run: &RunId, write_key: &str) -> String {
     format!("{run}:{write_key}")
 }
 
+pub(super) fn parse_marker_key(key: &str) -> Option<(RunId, WriteKey)> {
+    let (run, write_key) = key.split_once(':').filter(|(run, _)| is_name(run))?;
+    Some((run.into(), WriteKey::parse(write_key)))
+}
+
 pub(super) struct PostedComment {
     pub id: String,
     pub author: User,
     pub body: String,
     /// Is set if atta wrote the comment.
     pub key: Option<String>,
+    /// Is set if another account wrote a marker on a ticket, as another colony does.
+    pub foreign_key: Option<String>,
     pub private: bool,
     /// Is set on a tracker that hides resolved comments.
     written_by: Option<Timestamp>,
@@ -34,10 +42,14 @@ impl PostedComment {
         self.written_by.is_some_and(|written_by| written_by.as_microsecond() > time.0)
     }
 
+    /// Returns true if the comment is from any colony, or pretends to be.
+    pub fn has_marker(&self) -> bool {
+        self.key.is_some() || self.foreign_key.is_some()
+    }
+
     /// Returns the key of the write that made this comment, if it belongs to `run`.
     pub fn write_key(&self, run: &RunId) -> Option<WriteKey> {
-        let (owner, write_key) = self.key.as_ref()?.split_once(':')?;
-        (owner == run.as_str()).then(|| WriteKey::parse(write_key))
+        parse_marker_key(self.key.as_ref()?).filter(|(owner, _)| owner == run).map(|(_, key)| key)
     }
 }
 
@@ -59,6 +71,7 @@ impl Comments<'_> {
                         .map(str::to_owned);
                     PostedComment {
                         key,
+                        foreign_key: None,
                         id: comment.id,
                         author: comment.author,
                         body: comment.body,
@@ -73,6 +86,7 @@ impl Comments<'_> {
                     let author = User { bot: note.author.ends_with("[bot]"), login: note.author };
                     PostedComment {
                         key: note.key,
+                        foreign_key: note.foreign_key,
                         id: note.id,
                         author,
                         body: note.body,
@@ -88,13 +102,14 @@ impl Comments<'_> {
     /// Posts a comment, unless `known` already has one with this key. That one is updated if it is `editable`
     /// and differs.
     pub async fn put(&self, known: &[PostedComment], key: &str, body: &str, editable: bool) -> Result<()> {
+        let marked = mark(key, body);
         match (*self, known.iter().find(|posted| posted.key.as_deref() == Some(key))) {
             (Self::Ticket(tracker, id), _) => tracker.note(id, key, body, None).await?,
-            (Self::Pull(forge, number), Some(posted)) if editable && posted.body.trim() != mark(key, body).trim() => {
-                forge.edit_comment(Topic::Pull(number), &posted.id, &mark(key, body)).await?
+            (Self::Pull(forge, number), Some(posted)) if editable && posted.body.trim() != marked.trim() => {
+                forge.edit_comment(Topic::Pull(number), &posted.id, &marked).await?
             }
             (Self::Pull(..), Some(_)) => {}
-            (Self::Pull(forge, number), None) => drop(forge.comment(Topic::Pull(number), &mark(key, body)).await?),
+            (Self::Pull(forge, number), None) => drop(forge.comment(Topic::Pull(number), &marked).await?),
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use atta_bus::Sender;
 use atta_flow::model::LaneName;
 use atta_supervisor::Child;
-pub use base::{Pinned, check_delivery, pin};
+pub use base::{Delivery, Pinned, check_delivery, pin};
 pub use connections::Connections;
 pub(crate) use context::RepoContext;
 pub(crate) use webhooks::routes;

@@ -181,7 +181,7 @@ pub(super) fn event(run: &Run, event: &Event) {
         | Event::Queued(_)
         | Event::Heard(_)
         | Event::Reopened(_)
-        | Event::Cast(_)
+        | Event::Answered(_) | Event::Cast(_)
         | Event::FellBehind(_)
         | Event::Noted(_)
         | Event::ItemCommitted(_)

@@ -16,6 +16,7 @@ impl Accounts {
     pub fn person(&self, name: &String) -> Person {
         Person {
             names: [&self.email, &self.forge, &self.tracker].into_iter().flatten().chain([name]).cloned().collect(),
+            email: self.email.clone(),
             forge: self.forge.clone(),
             slack: self.slack.clone(),
         }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use atta_text::english;
 use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::model::{CiCheck, Comment, Pull, PullState, User};
-use crate::http::encode;
+use crate::http::{Client, Method, encode};
 use crate::json::nullable;
 use crate::{Error, Result, cut};
 
@@ -148,4 +149,15 @@ pub struct Identified<T = u64> {
 
 pub fn convert<W: Into<T>, T>(items: impl IntoIterator<Item = W>) -> Vec<T> {
     items.into_iter().map(Into::into).collect()
+}
+
+pub fn host_of(url: &str) -> String {
+    url::Url::parse(url).ok().and_then(|url| Some(url.host_str()?.to_owned())).unwrap_or_default()
+}
+
+/// Asks for a pull request from a branch into itself, which no forge opens. `ends` are the fields for the two branches.
+pub async fn try_pull(http: &Client, path: &str, ends: [&str; 2], branch: &str) -> Result<Vec<String>> {
+    let invalid = json!({ "title": "Permission check", ends[0]: branch, ends[1]: branch });
+    let cause = http.forbids(Method::POST, path, &invalid).await?;
+    Ok(Vec::from_iter(cause.map(|cause| english!("connector.may_not_open_pull", cause))))
 }

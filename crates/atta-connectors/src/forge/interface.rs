@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::model::{CiCheck, Comment, GitAccess, NewPull, Pull, Repository, Review, Thread, Topic};
+use super::model::{BranchRules, CiCheck, Comment, GitAccess, NewPull, Pull, Repository, Review, Thread, Topic};
 use crate::Result;
 
 /// One repository on a forge. A body that exceeds the forge's limit is cut off at its end.
@@ -12,9 +12,15 @@ pub trait Forge: Send + Sync {
     async fn me(&self) -> Result<String>;
     /// Returns the name and the address by which the forge knows a commit to be by atta's account.
     async fn author(&self) -> Result<(String, String)>;
+    /// Returns the address by which a commit can credit a user without showing their own.
+    async fn no_reply_address(&self, login: &str) -> Result<String>;
     async fn repository(&self) -> Result<Repository>;
     /// Set `refresh` after the forge has rejected git's credential. A GitHub App then gets a new token.
     async fn git_access(&self, refresh: bool) -> Result<GitAccess>;
+    /// Names the writes to pull requests that the credential may not make. It changes nothing. `branch` must exist.
+    async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>>;
+    /// The branch need not exist. Returns `None` if atta's account may not read the rules.
+    async fn branch_rules(&self, branch: &str) -> Result<Option<BranchRules>>;
     /// Returns false for an unknown user, and `Forbidden` if the forge does not let atta find out.
     async fn may_write(&self, login: &str) -> Result<bool>;
 

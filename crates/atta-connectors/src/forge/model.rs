@@ -24,6 +24,13 @@ pub struct Repository {
     pub can_push: Option<bool>,
 }
 
+/// What the repository's rules demand of a push to one branch by atta's account.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct BranchRules {
+    pub requires_signatures: bool,
+    pub forbids_push: bool,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct User {
     /// The login is empty for a deleted account.

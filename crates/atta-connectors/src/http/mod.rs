@@ -142,6 +142,15 @@ impl Client {
         self.send(&Request::json(method, path, body)).await?.json()
     }
 
+    /// Tries a permission with a write that is invalid, so that nothing changes. Returns the cause if it is missing.
+    pub async fn forbids(&self, method: Method, path: &str, invalid: &Value) -> Result<Option<String>> {
+        match self.write(method, path, invalid).await {
+            Err(Error::Forbidden(cause)) => Ok(Some(cause)),
+            Err(error) if !error.is_declined() => Err(error),
+            Ok(_) | Err(_) => Ok(None),
+        }
+    }
+
     pub async fn send(&self, request: &Request) -> Result<Reply> {
         self.send_to(self.url(&request.path)?, request).await
     }

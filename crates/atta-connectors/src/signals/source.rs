@@ -30,4 +30,6 @@ pub trait Source: Send + Sync {
     /// Returns all deposits in the source's time window, also those that it returned before. So a failed pass loses
     /// nothing.
     async fn observe(&self, context: &Context<'_>) -> Result<Observed>;
+    /// Makes the first query of a pass, to try the key and the settings.
+    async fn check(&self) -> Result<()>;
 }

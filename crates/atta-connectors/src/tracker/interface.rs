@@ -17,6 +17,10 @@ pub trait Tracker: Send + Sync {
     async fn me(&self) -> Result<String>;
     /// Checks that the credential works, that the project exists, and that each configured stage and property exists.
     async fn check(&self) -> Result<()>;
+    /// Names the writes that runs need and the credential may not make. It changes nothing.
+    async fn missing_permissions(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
     /// Lists the tickets that match the filter and are to do or in progress, oldest first. A tracker may leave out
     /// their bodies, as Notion does.
     async fn list(&self) -> Result<Vec<Ticket>>;
@@ -64,6 +68,11 @@ pub trait Tracker: Send + Sync {
     async fn remove_note(&self, id: &str, note: &str) -> Result<bool>;
     /// Returns true if this author's notes may answer questions and give slash commands.
     async fn may_order(&self, author: &str) -> Result<bool>;
+
+    /// Returns true if another colony may work under this account, so that its claims count.
+    async fn may_claim(&self, author: &str) -> Result<bool> {
+        self.may_order(author).await
+    }
 
     /// Creates a ticket. If a child of the parent or a recent ticket has the same key, returns that ticket instead.
     async fn create(&self, new: &NewTicket) -> Result<Ticket>;

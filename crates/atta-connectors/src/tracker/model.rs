@@ -136,6 +136,8 @@ pub struct Note {
     pub body: String,
     /// The key is set only if atta's own account wrote the note with a marker.
     pub key: Option<String>,
+    /// The key of a marker that another account wrote. Another colony may have done that, but so may anyone.
+    pub foreign_key: Option<String>,
     pub private: bool,
     /// The note was written before this time. Only a tracker that hides resolved notes gives it, because there the
     /// notes that remain do not show which question a note follows.

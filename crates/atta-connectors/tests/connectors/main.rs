@@ -7,6 +7,7 @@ mod graphql;
 mod http;
 mod limits;
 mod openapi;
+mod rules;
 mod signals;
 mod tls;
 mod trackers;

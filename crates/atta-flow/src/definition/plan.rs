@@ -25,6 +25,11 @@ pub struct RunPlan {
 }
 
 impl RunPlan {
+    /// Returns true if the run changes the code. Only such a run claims its ticket.
+    pub fn changes_code(&self) -> bool {
+        self.roles.values().any(|role| role.writes)
+    }
+
     pub(crate) fn is_reviewer(&self, role: &str) -> bool {
         self.roles.get(role).is_some_and(|setup| setup.reviews)
     }

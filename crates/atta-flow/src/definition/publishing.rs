@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use atta_wire::Task;
+
 #[derive(Debug, Clone, Default)]
 pub struct Publishing {
     /// Without a forge, the result is a local branch.
@@ -10,7 +12,7 @@ pub struct Publishing {
     /// The tracker closes a ticket that is moved to *in review*.
     pub review_closes: bool,
     pub people: Vec<Person>,
-    /// These people are mentioned. If the list is empty, the person who asked for the run is.
+    /// These people are mentioned. If the list is empty, the people who asked for the work are.
     pub mention: Vec<String>,
 }
 
@@ -40,39 +42,48 @@ pub enum Ci {
     Named(Vec<String>),
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Person {
     /// Any of these names identifies the person.
     pub names: Vec<String>,
+    pub email: Option<String>,
     pub forge: Option<String>,
     pub slack: Option<String>,
 }
 
 impl Publishing {
-    fn person(&self, name: &str) -> Option<&Person> {
+    pub fn person(&self, name: &str) -> Option<&Person> {
         self.people.iter().find(|person| person.names.iter().any(|own| own.eq_ignore_ascii_case(name)))
     }
 
-    /// The people under `mention` hear that a pull request is `ready`. Other news goes to a requester who is known.
-    fn audience<'a>(&'a self, requester: &'a str, ready: bool) -> Vec<&'a str> {
-        let chosen = self.mention.iter().map(|name| name.trim_start_matches('@'));
-        if (ready || self.person(requester).is_none()) && !self.mention.is_empty() {
-            chosen.collect()
-        } else {
-            vec![requester]
+    /// `ready` is the task whose pull request is ready. The people under `mention` hear of that, or else the requester
+    /// and the ticket's author. Other news goes to a requester who is known.
+    fn audience(&self, requester: &str, ready: Option<&Task>) -> Vec<Person> {
+        let by_login = |login: &str| Person { forge: Some(login.to_owned()), ..Person::default() };
+        let known = |name: &str| self.person(name).cloned();
+        let author = ready.filter(|task| !task.author.is_empty()).and_then(|task| {
+            let is_on_forge = task.ticket().is_some_and(|ticket| !ticket.reference.is_empty());
+            known(&task.author).or(is_on_forge.then(|| by_login(&task.author)))
+        });
+        match known(requester) {
+            requester if self.mention.is_empty() => {
+                let author = author.filter(|author| Some(author) != requester.as_ref());
+                requester.into_iter().chain(author).collect()
+            }
+            Some(requester) if ready.is_none() => vec![requester],
+            // A name under `mention` that is not among the people is taken as a login.
+            Some(_) | None => {
+                let names = self.mention.iter().map(|name| name.trim_start_matches('@'));
+                names.map(|name| known(name).unwrap_or_else(|| by_login(name))).collect()
+            }
         }
     }
 
-    /// A name under `mention` that is not among the people is taken as a login.
-    pub(crate) fn forge_mentions(&self, requester: &str, ready: bool) -> String {
-        let login = |name: &str| match self.person(name) {
-            Some(person) => person.forge.clone(),
-            None => (name != requester || !self.mention.is_empty()).then(|| name.to_owned()),
-        };
-        self.audience(requester, ready).into_iter().filter_map(login).map(|login| format!("@{login} ")).collect()
+    pub(crate) fn forge_mentions(&self, requester: &str, ready: Option<&Task>) -> String {
+        self.audience(requester, ready).into_iter().filter_map(|person| Some(format!("@{} ", person.forge?))).collect()
     }
 
-    pub(crate) fn chat_mentions(&self, requester: &str, ready: bool) -> Vec<String> {
-        self.audience(requester, ready).into_iter().filter_map(|name| self.person(name)?.slack.clone()).collect()
+    pub(crate) fn chat_mentions(&self, requester: &str, ready: Option<&Task>) -> Vec<String> {
+        self.audience(requester, ready).into_iter().filter_map(|person| person.slack).collect()
     }
 }

@@ -78,8 +78,7 @@ impl Decision<'_> {
             && !events().any(|event| matches!(event, Event::Halted(_)));
         let Some(request) = features::next_request(self.run, self.context, just_arrived) else { return };
         self.emit(Event::Heard(request.heard));
-        if let Err(refusal) = request.command.and_then(|command| self.run_command(&command)) {
-            self.make(features::refuse_request(self.run, &request.comment, &refusal));
-        }
+        let refusal = request.command.and_then(|command| self.run_command(&command)).err();
+        self.make(features::answer_request(self.run, &request.comment, refusal.as_ref()));
     }
 }

@@ -27,7 +27,7 @@ use atta_wire::{BranchOrder, Brief, CommentPlace, ForgeUpdate, Problem, Reply, R
 pub(crate) use self::announce::notice;
 pub(crate) use self::branch::screen::question_instead_of;
 pub(crate) use self::learning::decide_proposal;
-pub(crate) use self::pull_request::comments::{next_request, refuse_request};
+pub(crate) use self::pull_request::comments::{answer_request, next_request};
 pub(crate) use self::pull_request::updates::after_refusal;
 pub(crate) use self::pull_request::updates::forced_ending;
 pub(crate) use self::setup_secrets::question as setup_secrets_question;
@@ -131,10 +131,10 @@ impl PendingWrites {
 pub(crate) fn pending_writes(run: &Run, plan: &RunPlan) -> PendingWrites {
     let stage = branch::push::Publication::of(run, plan);
     let mut writes = pull_request::writes::description_and_hand_overs(run, plan, &stage);
-    writes.extend(ticket::writes::started(run));
+    writes.extend(ticket::writes::started(run, plan));
     writes.extend_from_slice(&run.outbox.queued);
     writes.extend(announce::comment(run, plan));
-    writes.extend(ticket::writes::ended(run, plan));
+    writes.extend(ticket::writes::ended(run));
     writes.extend(ticket::writes::moves(run, plan));
     let has_a_place = |write: &Write| match &write.kind {
         Kind::Comment(comment) if comment.place() == CommentPlace::Ticket => !run.items.ticket_closed,
@@ -157,7 +157,10 @@ pub(crate) enum Moment {
 pub(crate) fn at(moment: Moment, run: &Run, context: &Context) -> Vec<Change> {
     match moment {
         Moment::BeforeUpkeep => Vec::from_iter(ticket::changes::question_about_edit(run)),
-        Moment::BeforePublishing => Vec::from_iter(uncommitted::question(run, context.plan)),
+        Moment::BeforePublishing => match uncommitted::question(run, context.plan) {
+            Some(question) => vec![question],
+            None => pull_request::replies::after_answer(run, context.plan),
+        },
         Moment::BetweenSteps => unproven::wait::between_steps(run, context),
     }
 }
@@ -231,6 +234,9 @@ pub(crate) fn adjust_brief(run: &Run, part: &RoundPart, brief: &mut Brief) {
         brief.circumstances.extend(run.evidence.proofs.iter().map(|proof| evidence::describe(run, proof)));
         brief.circumstances.extend(branch::commit_message_advice(run).filter(|_| part.writes));
     }
+    if part.writes {
+        brief.circumstances.extend(pull_request::advice(run));
+    }
     if run.task().bug_report().is_some() {
         investigation::narrow_down(run, brief);
     }
@@ -281,6 +287,9 @@ pub(crate) fn after_news(run: &Run, context: &Context) -> Vec<Change> {
     } else if run.items.ticket_closed {
         Vec::from_iter(ticket::changes::after_closure(run))
     } else {
-        pull_request::updates::after_change(run, context)
+        [pull_request::comments::receipts(run, context), pull_request::updates::after_change(run, context)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }

@@ -57,6 +57,7 @@ pub enum HaltReason {
     Cancelled,
     Closed,
     TicketClosed,
+    TakenOver,
     /// A flow file has given this reason to one of its endings.
     #[strum(default)]
     Custom(String),
@@ -140,6 +141,7 @@ impl HaltReason {
             | Self::Cancelled
             | Self::Closed
             | Self::TicketClosed
+            | Self::TakenOver
             | Self::Custom(_) => Class::Other,
         }
     }

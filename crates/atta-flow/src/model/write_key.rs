@@ -18,8 +18,17 @@ atta_wire::text_ids! {
 pub enum WriteKey {
     /// The pull request's title and description.
     Description,
-    /// The comment that tells a ticket that a run has started.
+    /// The comment that tells a ticket that a run has started, if the run makes no claim.
     Started,
+    /// The comment by which a run claims its ticket.
+    Claim,
+    /// A claim that replaces another, which has not been released.
+    TakeOver,
+    /// The comment that ends a claim. `halt` is 0 if the pull request's end is the cause. `text` is the ticket's digest.
+    Released {
+        halt: u32,
+        text: String,
+    },
     /// The one comment that holds all hand-overs.
     HandOvers,
     /// The issue that a triage run files.
@@ -71,6 +80,10 @@ pub enum WriteKey {
     Refusal {
         comment: String,
     },
+    /// Says that a slash command was taken.
+    Receipt {
+        comment: String,
+    },
     /// The comment that gives the ticket back to people.
     HandedOver {
         commit: ShortCommit,
@@ -95,6 +108,10 @@ impl WriteKey {
         Some(match words.as_slice() {
             ["description"] => Self::Description,
             ["started"] => Self::Started,
+            ["claim"] => Self::Claim,
+            ["take", "over"] => Self::TakeOver,
+            ["released", halt, text] => Self::Released { halt: halt.parse().ok()?, text: (*text).to_owned() },
+            ["receipt", comment] => Self::Receipt { comment: (*comment).to_owned() },
             ["hand", "overs"] => Self::HandOvers,
             ["issue"] => Self::Issue,
             ["step", round, part] => Self::HandOver { round: round.parse().ok()?, part: part.parse().ok()? },
@@ -134,6 +151,19 @@ impl WriteKey {
         Self::Refusal { comment: short_digest(comment_id) }
     }
 
+    pub(crate) fn receipt_for(comment_id: &str) -> Self {
+        Self::Receipt { comment: short_digest(comment_id) }
+    }
+
+    pub(crate) fn released(halt: u32, ticket_digest: &str) -> Self {
+        Self::Released { halt, text: short_digest(ticket_digest) }
+    }
+
+    /// Returns true if this key released a ticket whose text had this digest.
+    pub fn releases(&self, ticket_digest: &str) -> bool {
+        matches!(self, Self::Released { text, .. } if *text == short_digest(ticket_digest))
+    }
+
     /// Returns the `check` of the keys that run this check again on this commit.
     pub(crate) fn rerun_check(commit: &str, name: &str) -> String {
         short_digest(&format!("{commit} {name}"))
@@ -157,6 +187,10 @@ impl WriteKey {
             Self::Rerun { .. } | Self::Undraft { .. } => KeyRole::TriggersCi,
             Self::Description
             | Self::Started
+            | Self::Claim
+            | Self::TakeOver
+            | Self::Released { .. }
+            | Self::Receipt { .. }
             | Self::HandOvers
             | Self::Issue
             | Self::HandOver { .. }
@@ -190,6 +224,10 @@ impl fmt::Display for WriteKey {
         match self {
             Self::Description => f.write_str("description"),
             Self::Started => f.write_str("started"),
+            Self::Claim => f.write_str("claim"),
+            Self::TakeOver => f.write_str("take-over"),
+            Self::Released { halt, text } => write!(f, "released-{halt}-{text}"),
+            Self::Receipt { comment } => write!(f, "receipt-{comment}"),
             Self::HandOvers => f.write_str("hand-overs"),
             Self::Issue => f.write_str("issue"),
             Self::HandOver { round, part } => write!(f, "step-{round}-{part}"),
@@ -220,6 +258,10 @@ mod tests {
         for (text, key) in [
             ("description", WriteKey::Description),
             ("started", WriteKey::Started),
+            ("claim", WriteKey::Claim),
+            ("take-over", WriteKey::TakeOver),
+            ("released-2-ba7816bf8f01", WriteKey::released(2, "abc")),
+            ("receipt-ba7816bf8f01", WriteKey::receipt_for("abc")),
             ("hand-overs", WriteKey::HandOvers),
             ("issue", WriteKey::Issue),
             ("step-3-1", WriteKey::HandOver { round: 3, part: 1 }),

@@ -116,6 +116,10 @@ impl Run {
             }
             Event::Heard(heard) => self.pull.apply_heard(heard),
             Event::Queued(write) => Write::from_stored(write).into_iter().for_each(|one| self.outbox.apply_queued(one)),
+            Event::Answered(_) => {
+                self.dialogue.apply_answered().inspect(|revision| self.pull.apply_answered(revision.first_comment));
+                self.history.apply_answered();
+            }
             Event::Cast(cast) => self.dialogue.apply_cast(cast),
             Event::Noted(noted) => self.dialogue.apply_note(noted.text.clone()),
             Event::Assumed(assumed) => self.dialogue.apply_assumed(assumed),
@@ -248,7 +252,7 @@ impl Run {
         self.items.apply_continued();
         self.dialogue.apply_added_budget(continued.added_usd);
         if let Some(revision) = &continued.revision {
-            self.dialogue.apply_revision(revision);
+            self.dialogue.apply_revision(revision, self.pull.feedback.len());
             self.pull.apply_revision(revision);
         }
         match &continued.reply {

@@ -40,6 +40,8 @@ impl Note {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct OpenRevision {
     pub wishes: Vec<String>,
+    /// The place of its first comment in the run's feedback.
+    pub first_comment: usize,
     /// Every wish points at a file, or quotes what it wants.
     pub precise: bool,
     /// The roles that take part, once a person has named them or atta has chosen them.
@@ -105,13 +107,13 @@ impl Dialogue {
         self.added_usd += usd;
     }
 
-    pub(super) fn apply_revision(&mut self, revision: &Revision) {
-        let wishes: Vec<String> = revision.with_text().map(text::wish).collect();
+    pub(super) fn apply_revision(&mut self, revision: &Revision, first_comment: usize) {
+        let wishes: Vec<String> = revision.with_text().zip(first_comment..).map(text::wish).collect();
         self.replies.extend(wishes.iter().map(|text| Reply { text: text.clone(), ..Reply::default() }));
         let precise = revision.with_text().all(|one| !one.file.is_empty() || one.text.contains(['`', '"', '「']));
         let named = !revision.roles.is_empty();
         let roles = named.then(|| revision.roles.clone());
-        self.revision = Some(OpenRevision { wishes, precise, roles, named, lines: 0 });
+        self.revision = Some(OpenRevision { wishes, first_comment, precise, roles, named, lines: 0 });
     }
 
     pub(super) fn apply_cast(&mut self, cast: &Cast) {
@@ -120,6 +122,13 @@ impl Dialogue {
 
     pub(super) fn apply_changed_lines(&mut self, lines: u64) {
         self.revision.iter_mut().for_each(|revision| revision.lines = revision.lines.saturating_add(lines));
+    }
+
+    /// Ends the revision, and returns it. A question that has its answer binds no later role.
+    pub(super) fn apply_answered(&mut self) -> Option<OpenRevision> {
+        let revision = self.revision.take()?;
+        self.replies.retain(|reply| !revision.wishes.contains(&reply.text));
+        Some(revision)
     }
 
     pub(super) fn end_revision(&mut self) {

@@ -189,6 +189,11 @@ impl History {
         round.outcome = Some(StepOutcome::named(&left.outcome));
     }
 
+    /// The last round has written nothing, so its summary must not stand for the change.
+    pub(super) fn apply_answered(&mut self) {
+        self.rounds.last_mut().into_iter().flat_map(|round| &mut round.parts).for_each(|part| part.writes = false);
+    }
+
     pub(super) fn apply_counted_pass(&mut self, edge: &str, blocking: BTreeSet<String>) {
         self.recent.passes.entry(edge.to_owned()).or_default().push(blocking);
     }

@@ -13,7 +13,10 @@ pub struct Items {
     pub finished: BTreeSet<ItemKey>,
     /// The ticket as it is after an edit, until a person has said what to do about the edit.
     pub edited: Option<Task>,
+    /// The run must leave its ticket alone.
     pub(crate) ticket_closed: bool,
+    /// The run of another colony that has taken the ticket over, or an empty text.
+    pub(crate) taken_by: String,
     /// This many rounds worked on an earlier text of the ticket.
     pub(crate) rounds_before_edit: usize,
 }
@@ -54,6 +57,7 @@ impl Items {
 
     pub(super) fn apply_news(&mut self, news: &TicketNews) {
         (self.ticket_closed, self.edited) = (news.closed, news.edited.clone());
+        self.taken_by.clone_from(&news.taken_by);
     }
 
     /// A person who continues the run may have reopened the ticket. The next poll says so if not.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use atta_wire::{Comment, Delivery};
 
-use crate::model::{KeyRole, Progress, Write, WriteKey};
+use crate::model::{KeyRole, Progress, ShortCommit, Write, WriteKey};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outbox {
@@ -37,6 +37,18 @@ impl Outbox {
     /// Returns true if the pull request has been marked as ready at some time.
     pub(crate) fn was_ready(&self) -> bool {
         self.queued.iter().any(|write| write.key.role() == KeyRole::MarksReady)
+    }
+
+    /// Returns true if people have been told that this commit is ready.
+    pub(crate) fn has_announced(&self, ready: &ShortCommit) -> bool {
+        let says_so = |key: &WriteKey| matches!(key, WriteKey::ReadyComment { commit, .. } if commit == ready);
+        self.delivered.iter().any(|(key, delivery)| says_so(key) && !delivery.unable)
+    }
+
+    /// Returns true if the commit that was last marked as ready had been announced before.
+    pub(crate) fn was_ready_again(&self) -> bool {
+        let last = self.queued.iter().rfind(|write| write.key.role() == KeyRole::MarksReady);
+        last.is_some_and(|write| matches!(write.key, WriteKey::Ready { .. }))
     }
 
     /// Returns true if the run has decided to give its ticket back to people.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use atta_wire::{CiState, Comment, ForgeUpdate, Heard, Judged, Pull, PullState, Report, Revision};
 
+use super::text;
 use crate::model::{CommitId, Micros};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,8 +17,11 @@ pub struct PullRequest {
     pub pending: Vec<Comment>,
     /// The ids of the comments that have been acted on.
     pub handled: BTreeSet<String>,
-    /// A person has committed to the branch, or asked for a revision.
-    pub(crate) touched: bool,
+    has_foreign_commits: bool,
+    /// People have asked for this many revisions. One that was only answered does not count.
+    revisions: u32,
+    /// The comments of all revisions, in order.
+    pub(crate) feedback: Vec<Comment>,
     /// Bots' findings and people's line comments that were given to the writing role.
     pub(crate) assigned: Vec<Comment>,
     /// The ids of those assigned comments whose file has changed since.
@@ -40,6 +44,16 @@ impl PullRequest {
 
     pub fn url(&self) -> Option<&str> {
         self.latest.as_ref().map(|pull| pull.url.as_str())
+    }
+
+    /// Returns true if a person has committed to the branch, or had the work revised.
+    pub(crate) fn is_touched(&self) -> bool {
+        self.has_foreign_commits || self.revisions > 0
+    }
+
+    /// Returns the label under which a role replies to a person's comment.
+    pub(crate) fn label_of(&self, comment: &Comment) -> Option<String> {
+        self.feedback.iter().position(|known| known.id == comment.id).map(text::label)
     }
 
     pub fn is_new(&self, comment: &Comment) -> bool {
@@ -87,7 +101,7 @@ impl PullRequest {
 
     pub(super) fn apply_adopted(&mut self, head_moved: bool, now: Micros) {
         self.adopted_head = self.latest.as_ref().map(|pull| CommitId::from(&pull.head)).unwrap_or_default();
-        self.touched |= head_moved;
+        self.has_foreign_commits |= head_moved;
         self.apply_ci_triggered(now);
     }
 
@@ -105,6 +119,13 @@ impl PullRequest {
 
     pub(super) fn apply_revision(&mut self, revision: &Revision) {
         self.assigned.extend(revision.with_text().filter(|comment| !comment.thread.is_empty()).cloned());
-        self.touched = true;
+        self.feedback.extend(revision.with_text().cloned());
+        self.revisions += 1;
+    }
+
+    /// The comments from `first` on need no further reply.
+    pub(super) fn apply_answered(&mut self, first: usize) {
+        self.assigned.retain(|comment| !self.feedback[first..].contains(comment));
+        self.revisions = self.revisions.saturating_sub(1);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_text::english;
-use atta_wire::{Finding, Problem, PullState, State, Task, Ticket};
+use atta_wire::{CommentPlace, Finding, Problem, PullState, State, Task, Ticket};
 
 use super::history::{Attempt, AttemptStatus};
 use super::round::{PartResult, Round, RoundPart};
@@ -32,6 +32,10 @@ impl Run {
     /// Returns the ticket that the run works on or investigates.
     pub fn ticket(&self) -> Option<&Ticket> {
         self.task().ticket().or_else(|| self.task().bug_report()?.ticket.as_ref())
+    }
+
+    pub(crate) fn place_of_questions(&self) -> CommentPlace {
+        if self.task().ticket().is_some() { CommentPlace::Ticket } else { CommentPlace::Pull }
     }
 
     /// Returns true if the run still claims its ticket. A stopped or failed run does, because it can be resumed.
@@ -100,7 +104,7 @@ impl Run {
     pub fn pull_outcome(&self) -> Option<PullOutcome> {
         let pull = self.pull.latest.as_ref()?;
         match pull.state() {
-            PullState::Merged if self.pull.touched || !self.work.pushed.contains(pull.head.as_str()) => {
+            PullState::Merged if self.pull.is_touched() || !self.work.pushed.contains(pull.head.as_str()) => {
                 Some(PullOutcome::MergedAfterChanges)
             }
             PullState::Merged => Some(PullOutcome::MergedUntouched),

@@ -19,9 +19,15 @@ pub(super) fn given_up(by: &str, path: &str, why: &str) -> String {
     english!("note.uncommitted_accepted", by, path, why)
 }
 
-pub(super) fn wish(comment: &Comment) -> String {
+pub(super) fn label(index: usize) -> String {
+    format!("C{}", index + 1)
+}
+
+/// `index` is the comment's place in the run's feedback.
+pub(super) fn wish((comment, index): (&Comment, usize)) -> String {
     english!(
         "note.revision_request",
+        label = (!comment.id.is_empty()).then(|| label(index)),
         file = comment.file,
         line = comment.line.map(|line| line.to_string()),
         text = comment.text

@@ -4,6 +4,7 @@
 //! the orders, the prompts and the writes. `random` sends inputs twice, late, out of order and from the wrong sender.
 
 mod budgets;
+mod colleague;
 mod criteria;
 mod effort;
 mod failures;

@@ -139,8 +139,8 @@ impl Game {
         });
         let edited = Task { digest: luck.to_string(), ..self.task.clone() };
         let ticket = match luck % 41 {
-            1 => Some(TicketNews { closed: true, edited: None }),
-            2 | 3 => Some(TicketNews { closed: false, edited: Some(edited) }),
+            1 => Some(TicketNews { closed: true, ..TicketNews::default() }),
+            2 | 3 => Some(TicketNews { edited: Some(edited), ..TicketNews::default() }),
             _ => None,
         };
         let comments = Vec::from_iter((luck % 7 == 1).then_some(comment));

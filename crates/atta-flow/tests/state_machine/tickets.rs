@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 fn ticket_news(closed: bool, edited: Option<Task>) -> ForgeUpdate {
-    ForgeUpdate { ticket: Some(TicketNews { closed, edited }), ..ForgeUpdate::default() }
+    ForgeUpdate { ticket: Some(TicketNews { closed, edited, ..TicketNews::default() }), ..ForgeUpdate::default() }
 }
 
 #[test]

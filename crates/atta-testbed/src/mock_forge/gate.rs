@@ -18,6 +18,9 @@ pub fn answer(world: &Mutex<World>, asked: Asked) -> Answer {
     }
     let world = &mut *world.lock().unwrap();
     world.counts.all += 1;
+    if asked.path.ends_with("/discussions") {
+        world.notes.append(&mut world.late_notes);
+    }
     let answer = match world.faults.pop_front() {
         None => metered(world, &asked),
         Some(Fault::LostReply) => {
@@ -77,6 +80,12 @@ fn metered(world: &mut World, asked: &Asked) -> Answer {
         }
         (Dialect::Github, 0) => refusal(403, "API rate limit exceeded"),
         (Dialect::Gitlab, 0) => Answer::text(429, "Retry later"),
+        (Dialect::Gitlab, _) if world.read_only && asked.method != "GET" => {
+            Answer::json(403, json!({ "error": "insufficient_scope", "scope": "api" }))
+        }
+        _ if world.read_only && asked.method != "GET" => {
+            refusal(403, "Resource not accessible by personal access token")
+        }
         _ if world.forbidden.iter().any(|part| asked.path.contains(part)) => {
             refusal(403, "Resource not accessible by personal access token")
         }

@@ -91,6 +91,23 @@ impl MockForge {
     }
 
     /// Behaves like a GitHub plan without draft pull requests.
+    /// Sends a review on GitLab that arrives after a reader has read the reviews, and before it reads the threads.
+    pub fn review_between_reads(&self, user: &str, pull: u64, body: &str, lines: &[LineComment]) {
+        let mut world = self.world();
+        let known = world.notes.len();
+        add_review(&mut world, user, pull, Verdict::RequestChanges, body, lines);
+        world.late_notes = world.notes.split_off(known);
+    }
+
+    pub fn allow_only_reads(&self) {
+        self.world().read_only = true;
+    }
+
+    /// Only GitHub lets an account bypass the rule.
+    pub fn require_signatures(&self, may_bypass: bool) {
+        self.world().signature_rule = Some(may_bypass);
+    }
+
     pub fn refuse_drafts(&self) {
         self.world().drafts = false;
     }
@@ -169,6 +186,19 @@ impl MockForge {
     }
 }
 
+fn add_review(world: &mut World, user: &str, pull: u64, verdict: Verdict, body: &str, lines: &[LineComment]) {
+    let on = Topic::Pull(pull);
+    // On GitLab a review's summary is an ordinary comment.
+    if world.dialect == Dialect::Gitlab && !body.is_empty() {
+        world.add_note(on, user, body, Role::Comment);
+    }
+    let commit = world.touch(on).head.clone();
+    let review = world.add_note(on, user, body, Role::Review { verdict, commit }).id;
+    for at in lines {
+        world.add_note(on, user, at.body, Role::Line { thread: 0, review, file: at.file.into(), line: at.line });
+    }
+}
+
 impl Hosting for MockForge {
     fn kind(&self) -> &'static str {
         if self.world().dialect == Dialect::Github { "github" } else { "gitlab" }
@@ -191,16 +221,7 @@ impl Hosting for MockForge {
     }
 
     fn review(&self, user: &str, pull: u64, verdict: Verdict, body: &str, lines: &[LineComment]) {
-        let (mut world, on) = (self.world(), Topic::Pull(pull));
-        // On GitLab a review's summary is an ordinary comment.
-        if world.dialect == Dialect::Gitlab && !body.is_empty() {
-            world.add_note(on, user, body, Role::Comment);
-        }
-        let commit = world.touch(on).head.clone();
-        let review = world.add_note(on, user, body, Role::Review { verdict, commit }).id;
-        for at in lines {
-            world.add_note(on, user, at.body, Role::Line { thread: 0, review, file: at.file.into(), line: at.line });
-        }
+        add_review(&mut self.world(), user, pull, verdict, body, lines);
     }
 
     fn set_ci(&self, commit: &str, name: &str, state: Ci, log: &str) {

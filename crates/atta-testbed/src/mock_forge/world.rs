@@ -94,6 +94,12 @@ pub struct World {
     pub pipelines: Vec<Pipeline>,
     /// The token lacks the permission for each path that has one of these parts.
     pub forbidden: Vec<String>,
+    /// These notes arrive just before the next request for a merge request's threads.
+    pub late_notes: Vec<Note>,
+    /// The token may only read.
+    pub read_only: bool,
+    /// A rule for all branches demands signatures. The value says whether atta's account may bypass it.
+    pub signature_rule: Option<bool>,
     pub app: Option<AppKey>,
     pub app_tokens: HashMap<String, Timestamp>,
     pub token_life: SignedDuration,
@@ -141,6 +147,9 @@ impl World {
             checks: Vec::new(),
             pipelines: Vec::new(),
             forbidden: Vec::new(),
+            late_notes: Vec::new(),
+            read_only: false,
+            signature_rule: None,
             app: None,
             app_tokens: HashMap::new(),
             token_life: SignedDuration::from_hours(1),

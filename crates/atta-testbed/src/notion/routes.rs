@@ -48,6 +48,9 @@ fn guarded(space: &mut Workspace, asked: &Asked) -> Answer {
         (Token::WithoutUsers, "/v1/users") | (Token::WithoutComments, "/v1/comments") => {
             Some("Insufficient permissions for this endpoint.")
         }
+        (Token::ReadOnly, path) if asked.method != "GET" && !path.ends_with("/query") => {
+            Some("Insufficient permissions for this endpoint.")
+        }
         _ => None,
     };
     if let Some(message) = refusal {

@@ -20,6 +20,7 @@ pub enum Token {
     AllCapabilities,
     WithoutUsers,
     WithoutComments,
+    ReadOnly,
     /// This is `owner`'s personal access token, which cannot list users.
     Personal,
 }

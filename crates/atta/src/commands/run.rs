@@ -29,6 +29,9 @@ pub struct Args {
     /// Wait for a person to approve the reviewed design
     #[arg(long)]
     approve_design: bool,
+    /// Take the ticket over from another colony that has claimed it and is gone
+    #[arg(long)]
+    take_over: bool,
     #[command(flatten)]
     start: Start,
 }
@@ -48,7 +51,7 @@ pub struct Start {
 }
 
 pub async fn plan(start: Start, global: &Global) -> Result<Exit> {
-    run(Args { flow: Some("plan".to_owned()), approve_design: false, start }, global).await
+    run(Args { flow: Some("plan".to_owned()), approve_design: false, take_over: false, start }, global).await
 }
 
 pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
@@ -74,6 +77,10 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
         locate_agents(&client, &release, &started.flow)?;
         return Ok(describe(started, global));
     }
+    if wanted.take_over {
+        locate_agents(&client, &release, &started.flow)?;
+        repo_client.claim(&started, &release, true).await?;
+    }
     launch(client, started, &release, &args.detach, global).await
 }
 
@@ -85,6 +92,7 @@ pub async fn launch(
     global: &Global,
 ) -> Result<Exit> {
     locate_agents(&client, release, &started.flow)?;
+    client.repo_client().await.claim(&started, release, false).await?;
     // Without --detach, these are shown as part of the run's progress.
     if detach.wanted() {
         started.task.iter().filter_map(task_criteria).for_each(|criteria| tell(&criteria));

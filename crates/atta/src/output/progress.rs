@@ -104,6 +104,7 @@ impl Progress {
                 | Event::Queued(_)
                 | Event::Heard(_)
                 | Event::Reopened(_)
+                | Event::Answered(_)
                 | Event::Cast(_)
                 | Event::FellBehind(_)
                 | Event::ItemCommitted(_)

@@ -83,12 +83,17 @@ impl Poll<'_> {
     async fn read_ticket(&self, run: &Run, reader: &mut Reader<'_>) -> Result<Option<TicketNews>> {
         let Some(ticket) = run.task().ticket().filter(|_| run.state() != State::Done) else { return Ok(None) };
         let tracker = self.connections.tracker()?;
-        match reader.slash_commands(Comments::Ticket(tracker, &ticket.id)).await {
-            Err(error) if is_not_found(&error) && find_stored_ticket(tracker, ticket).await?.is_none() => {}
-            read => read?,
-        }
+        let on = Comments::Ticket(tracker, &ticket.id);
+        let posted = match on.read().await {
+            Err(error) if is_not_found(&error) && find_stored_ticket(tracker, ticket).await?.is_none() => Vec::new(),
+            posted => posted?,
+        };
+        reader.slash_commands(on, &posted).await?;
         if !is_watched(run) {
             return Ok(None);
+        }
+        if let Some(news) = tickets::claims::loss(tracker, &posted, &run.header.id).await? {
+            return Ok(Some(news));
         }
         // Edits to the ticket of a halted run are looked for when the run continues.
         let known = run.items.edited.as_ref().unwrap_or(run.task());
@@ -112,15 +117,16 @@ impl Poll<'_> {
         let mut now = Pull { state, draft, head, url, stamp: seen.stamp.clone(), ..details };
         if seen.state == forge::PullState::Open {
             let (changed, base) = (moved || seen.stamp != known.stamp, self.base(&seen.base).await?);
-            if changed || memory.read_again || run.status.sleep().is_some_and(|sleep| sleep.reason == SleepReason::Bots)
-            {
-                reader.discussion(forge, &mut now).await?;
-                memory.read_at = Instant::now();
-            }
             if (changed || memory.read_again || run.awaits_ci())
                 && self.context.process.release(&run.placement.release).await?.config.reads_ci()
             {
                 reader.ci(forge, &self.context.process.bus, &mut now, base.as_deref()).await?;
+            }
+            // The findings that came before a CI result belong in the same round, so they are read after it.
+            let awaits_bots = run.status.sleep().is_some_and(|sleep| sleep.reason == SleepReason::Bots);
+            if changed || memory.read_again || awaits_bots || now.ci != known.ci {
+                reader.discussion(forge, &mut now).await?;
+                memory.read_at = Instant::now();
             }
             memory.read_again = changed;
             let (known_head, known_base) = &memory.merged_for;

@@ -67,17 +67,14 @@ impl Reader<'_> {
     }
 
     /// Reads the slash commands. Each is tied to the last question above it, so that it cannot answer a later one.
-    pub async fn slash_commands(&mut self, on: Comments<'_>) -> Result<()> {
-        let (posted, place) = (
-            on.read().await?,
-            if matches!(on, Comments::Pull(..)) { CommentPlace::Pull } else { CommentPlace::Ticket },
-        );
+    pub async fn slash_commands(&mut self, on: Comments<'_>, posted: &[PostedComment]) -> Result<()> {
+        let place = if matches!(on, Comments::Pull(..)) { CommentPlace::Pull } else { CommentPlace::Ticket };
         let run = self.run;
         let own = |posted: &PostedComment| posted.write_key(&run.header.id);
         // On a ticket, the comments above this run's first comment were meant for an earlier run.
         let first = if place == CommentPlace::Ticket {
             // If this run's comments are hidden, the others count from its start, unless an earlier run has answered them.
-            let is_old = |posted: &PostedComment| posted.key.is_some() || !posted.is_since(run.header.created_at);
+            let is_old = |posted: &PostedComment| posted.has_marker() || !posted.is_since(run.header.created_at);
             let since_start = || posted.iter().rposition(is_old).map_or(0, |last| last + 1);
             posted.iter().position(|posted| own(posted).is_some()).unwrap_or_else(since_start)
         } else {
@@ -88,7 +85,7 @@ impl Reader<'_> {
             posted.iter().any(|posted| own(posted).and_then(|key| key.halt_number()) == Some(run.status.halts));
         for posted in &posted[first..] {
             halt = own(posted).and_then(|key| key.halt_number()).unwrap_or(halt);
-            if posted.key.is_some() || posted.author.bot || self.bot(&posted.author).is_some() {
+            if posted.has_marker() || posted.author.bot || self.bot(&posted.author).is_some() {
                 continue;
             }
             let halt =
@@ -121,13 +118,21 @@ impl Reader<'_> {
 
     /// Reads the comments, reviews and threads.
     pub async fn discussion(&mut self, forge: &dyn Forge, pull: &mut Pull) -> Result<()> {
-        let on = Comments::Pull(forge, pull.number);
-        self.slash_commands(on).await?;
-        let (mut reviews, threads) = (forge.reviews(pull.number).await?, forge.threads(pull.number).await?);
-        // A review that was sent between the two reads would otherwise start one round for its lines and one for its text.
-        if threads.iter().flat_map(|thread| &thread.review).any(|id| reviews.iter().all(|review| review.id != *id)) {
-            reviews = forge.reviews(pull.number).await?;
+        let (comments, findings) = (self.comments.len(), pull.findings.clone());
+        self.read_discussion(forge, pull).await?;
+        // One reading takes several requests, so it may have only a part of a review that was sent meanwhile. That review
+        // would start two rounds.
+        if self.comments.len() > comments || pull.findings.iter().any(|finding| !findings.contains(finding)) {
+            self.comments.truncate(comments);
+            self.read_discussion(forge, pull).await?;
         }
+        Ok(())
+    }
+
+    async fn read_discussion(&mut self, forge: &dyn Forge, pull: &mut Pull) -> Result<()> {
+        let on = Comments::Pull(forge, pull.number);
+        self.slash_commands(on, &on.read().await?).await?;
+        let (reviews, threads) = (forge.reviews(pull.number).await?, forge.threads(pull.number).await?);
         (pull.findings, pull.reviewed_by) = Default::default();
         for review in &reviews {
             let comment = self.comment(format!("review-{}", review.id), &review.author.login, &review.body);

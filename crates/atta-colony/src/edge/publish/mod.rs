@@ -17,6 +17,7 @@ use atta_wire::{BranchOrder, FailureKind, Published, Report, TicketNews};
 use self::branch::Branch;
 use self::failure::to_failure;
 use self::writes::Writer;
+use super::comments::Comments;
 use super::connections::Connections;
 use super::context::RepoContext;
 use super::deleted::find_stored_ticket;
@@ -72,7 +73,12 @@ async fn carry_out(
     let connections =
         (has_forge || order.ticket.is_some() || !order.writes.is_empty()).then(|| context.connections()).transpose()?;
     if let (Some(connections), Some(ticket), false) = (&connections, &order.ticket, order.digest.is_empty()) {
-        let changes = tickets::read::changes(connections, ticket, Some(&order.digest)).await?;
+        let mut changes = tickets::read::changes(connections, ticket, Some(&order.digest)).await?;
+        if !changes.closed {
+            let tracker = connections.tracker()?;
+            let posted = Comments::Ticket(tracker, &ticket.id).read().await?;
+            changes = tickets::claims::loss(tracker, &posted, &attempt.key.run).await?.unwrap_or(changes);
+        }
         if changes != TicketNews::default() {
             return Ok(Report { ticket: Some(changes), ..report(nothing_pushed()) });
         }
@@ -120,7 +126,7 @@ async fn push_and_write(
         (Err(error), Some(ticket))
             if is_not_found(&error) && find_stored_ticket(connections.tracker()?, ticket).await?.is_none() =>
         {
-            Ok(Report { ticket: Some(TicketNews { closed: true, edited: None }), ..report(body) })
+            Ok(Report { ticket: Some(TicketNews { closed: true, ..TicketNews::default() }), ..report(body) })
         }
         (Err(error), _) => Err(error),
         (Ok(()), _) if attempt.stop.is_cancelled() && progress.deliveries.len() < order.writes.len() => {

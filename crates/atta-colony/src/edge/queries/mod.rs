@@ -75,7 +75,12 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
         Query::Prepare(query) => Answer::Prepared(prepare::prepare(context, query).await?),
         Query::Fetch(query) => Answer::Fetched(fetch::fetch(context, query).await?),
         Query::Diff(query) => Answer::Diff(fetch::diff(context, query).await?),
-        Query::Ticket(url) => Answer::Ticket(tickets::read::read(&*context.connections()?, &url).await?),
+        Query::Ticket(url) => {
+            let mut read = tickets::read::read(&*context.connections()?, &url).await?;
+            tickets::claims::reserve(context, &mut read).await?;
+            Answer::Ticket(read)
+        }
+        Query::Claim(claim) => return tickets::claims::claim(context, claim).await.map(|()| None),
         Query::BugReport(url) => Answer::Ticket(investigation::read(bus, &*context.connections()?, &url).await?),
         Query::Gather(query) => Answer::Ticket(learning::gather(context, query).await?),
         Query::Enact(proposal) => Answer::Start(learning::offer(context, &*context.connections()?, &proposal).await?),

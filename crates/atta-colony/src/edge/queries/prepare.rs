@@ -18,7 +18,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     connections.chats.iter().try_for_each(|(_, chat)| chat.as_ref().map(drop).map_err(Problem::clone))?;
     let is_down = connections.config.forge.is_some() && unless_down(connections.check_forge().await)?.is_none();
     let mut pinned = base::pin(repository, &query.base, &context.process.settings.dir, &connections).await?;
-    authorship::assign(&mut pinned.base, &connections, &query.requester).await?;
+    authorship::assign(&mut pinned.base, &connections, &query).await?;
     live_config::publish(context, &pinned.release.config.limits()).await?;
     // Two tasks that write the same blob at once would corrupt it.
     let _lock = context.process.exclusive("release".to_owned()).await;
@@ -38,7 +38,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     }
     // A query without a run asks only for the release.
     let opens_pull = plan.flow.has_effect(Effect::PullRequest);
-    if !is_down && !query.run.is_empty() && (opens_pull || plan.roles.values().any(|role| role.writes)) {
+    if !is_down && !query.run.is_empty() && (opens_pull || plan.changes_code()) {
         base::check_delivery(repository, &pinned.base, config, &connections, opens_pull).await?;
     }
     if config.checks.all().is_empty() && plan.flow.has_check_step() {

@@ -1,6 +1,7 @@
 //! Tickets: reading one as a task, listing those that are due, and starting their runs.
 
 mod blockers;
+pub(super) mod claims;
 pub(super) mod file_tasks;
 pub(super) mod list;
 mod open_pull;

@@ -102,7 +102,9 @@ impl TicketTree {
                 ..item
             });
         }
-        Ok(Task { digest: self.digest(), ..whole })
+        let author = &self.root.author;
+        let is_person = !author.ends_with("[bot]") && *author != connections.tracker()?.me().await?;
+        Ok(Task { digest: self.digest(), author: if is_person { author.clone() } else { String::new() }, ..whole })
     }
 
     /// Returns the text whose change counts as an edit. Ticking a box or changing the status is no edit, but a person
@@ -127,7 +129,7 @@ async fn task(
     let text = format!("\n{}\n", ticket.body.trim_start().trim_start_matches(&heading).trim());
     let (mut pieces, mut left_out) = (vec![heading + "\n", text], 0);
     for comment in
-        comments.read().await?.iter().filter(|comment| comment.key.is_none() && !is_slash_command(&comment.body))
+        comments.read().await?.iter().filter(|comment| !comment.has_marker() && !is_slash_command(&comment.body))
     {
         match !comment.private && !comment.author.bot && access.is_granted(comments, &comment.author.login).await? {
             true => {
@@ -232,10 +234,10 @@ pub(in crate::edge) async fn changes(
 ) -> Result<TicketNews> {
     let Some(root) = find_stored_ticket(connections.tracker()?, ticket).await?.filter(|root| !root.stage.is_closed())
     else {
-        return Ok(TicketNews { closed: true, edited: None });
+        return Ok(TicketNews { closed: true, ..TicketNews::default() });
     };
     let Some(known) = digest else { return Ok(TicketNews::default()) };
     let tree = TicketTree::read_below(connections, root).await?;
     let edited = if known == tree.digest() { None } else { Some(tree.task(connections, &mut Vec::new()).await?) };
-    Ok(TicketNews { closed: false, edited })
+    Ok(TicketNews { edited, ..TicketNews::default() })
 }

@@ -2,11 +2,13 @@
 
 mod conflicts;
 mod indirect;
+mod rules;
 mod wire;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_text::english;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -96,6 +98,10 @@ impl Forge for Gitea {
         Ok(self.http.get_as::<common::Profile>("/user").await?.author())
     }
 
+    async fn no_reply_address(&self, login: &str) -> Result<String> {
+        Ok(format!("{}@noreply.{}", login.to_lowercase(), common::host_of(&self.git.url)))
+    }
+
     async fn repository(&self) -> Result<Repository> {
         let repo: WireRepository = self.http.get_as(&self.repo).await?;
         Ok(Repository { default_branch: repo.default_branch, can_push: repo.permissions.map(|rights| rights.push) })
@@ -103,6 +109,19 @@ impl Forge for Gitea {
 
     async fn git_access(&self, _: bool) -> Result<GitAccess> {
         Ok(self.git.clone())
+    }
+
+    async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>> {
+        let mut missing =
+            common::try_pull(&self.http, &format!("{}/pulls", self.repo), ["head", "base"], branch).await?;
+        // A comment on a pull request needs the token's scope for issues.
+        let cause = self.http.forbids(Method::POST, &format!("{}/issues", self.repo), &json!({ "title": "" })).await?;
+        missing.extend(cause.map(|cause| english!("connector.may_not_comment", cause)));
+        Ok(missing)
+    }
+
+    async fn branch_rules(&self, branch: &str) -> Result<Option<BranchRules>> {
+        self.rules(branch).await
     }
 
     async fn may_write(&self, login: &str) -> Result<bool> {

@@ -3,6 +3,7 @@
 mod app;
 mod ci;
 mod graphql;
+mod rules;
 #[cfg(test)]
 mod samples;
 mod wire;
@@ -102,11 +103,14 @@ impl Forge for Github {
 
     async fn author(&self) -> Result<(String, String)> {
         let login = self.me().await?;
-        let account: Option<Identified> = self.http.get_as(&format!("/users/{}", encode(&login))).await.granted()?;
-        let id = account.map(|account| format!("{}+", account.id)).unwrap_or_default();
-        let host = url::Url::parse(&self.clone_url).ok().and_then(|url| Some(url.host_str()?.to_owned()));
-        let address = format!("{id}{login}@users.noreply.{}", host.unwrap_or_default());
+        let address = self.no_reply_address(&login).await?;
         Ok((login, address))
+    }
+
+    async fn no_reply_address(&self, login: &str) -> Result<String> {
+        let account: Option<Identified> = self.http.get_as(&format!("/users/{}", encode(login))).await.granted()?;
+        let id = account.map(|account| format!("{}+", account.id)).unwrap_or_default();
+        Ok(format!("{id}{login}@users.noreply.{}", common::host_of(&self.clone_url)))
     }
 
     async fn repository(&self) -> Result<Repository> {
@@ -125,6 +129,14 @@ impl Forge for Github {
             password = self.token.reveal().await?;
         }
         Ok(GitAccess { url: self.clone_url.clone(), user: "x-access-token".into(), password })
+    }
+
+    async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>> {
+        common::try_pull(&self.http, &format!("{}/pulls", self.repo), ["head", "base"], branch).await
+    }
+
+    async fn branch_rules(&self, branch: &str) -> Result<Option<BranchRules>> {
+        self.rules(branch).await
     }
 
     async fn may_write(&self, login: &str) -> Result<bool> {

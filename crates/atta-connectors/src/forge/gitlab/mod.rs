@@ -47,6 +47,11 @@ impl Gitlab {
         format!("{}/merge_requests/{number}", self.project)
     }
 
+    async fn account(&self, login: &str) -> Result<Option<wire::Account>> {
+        let users: Vec<wire::Account> = self.http.get_as(&format!("/users?username={}", encode(login))).await?;
+        Ok(users.into_iter().find(|user| user.username.eq_ignore_ascii_case(login)))
+    }
+
     async fn pulls(&self, filter: &str) -> Result<Vec<Pull>> {
         let path = format!("{}/merge_requests?{filter}&per_page=100", self.project);
         Ok(convert(self.http.pages::<MergeRequest>(&path, "").await?))
@@ -67,6 +72,11 @@ impl Forge for Gitlab {
         Ok(self.http.get_as::<common::Profile>("/user").await?.author())
     }
 
+    async fn no_reply_address(&self, login: &str) -> Result<String> {
+        let id = self.account(login).await?.map(|account| format!("{}-", account.id)).unwrap_or_default();
+        Ok(format!("{id}{login}@users.noreply.{}", common::host_of(&self.git.url)))
+    }
+
     async fn repository(&self) -> Result<Repository> {
         Ok(self.http.get_as::<wire::Project>(&self.project).await?.into())
     }
@@ -75,12 +85,27 @@ impl Forge for Gitlab {
         Ok(self.git.clone())
     }
 
+    async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>> {
+        let path = format!("{}/merge_requests", self.project);
+        common::try_pull(&self.http, &path, ["source_branch", "target_branch"], branch).await
+    }
+
+    /// A push rule covers all branches. A project without one gives null, and a plan without the feature gives 404.
+    async fn branch_rules(&self, _: &str) -> Result<Option<BranchRules>> {
+        match self.http.get(&format!("{}/push_rule", self.project)).await.found() {
+            Err(Error::Forbidden(_)) => Ok(None),
+            rule => {
+                let requires_signatures = rule?.is_some_and(|rule| rule["reject_unsigned_commits"] == true);
+                Ok(Some(BranchRules { requires_signatures, forbids_push: false }))
+            }
+        }
+    }
+
     async fn may_write(&self, login: &str) -> Result<bool> {
         if login.is_empty() {
             return Ok(false);
         }
-        let users: Vec<wire::Account> = self.http.get_as(&format!("/users?username={}", encode(login))).await?;
-        let Some(user) = users.iter().find(|user| user.username.eq_ignore_ascii_case(login)) else { return Ok(false) };
+        let Some(user) = self.account(login).await? else { return Ok(false) };
         let member: Option<wire::Member> =
             self.http.get_as(&format!("{}/members/all/{}", self.project, user.id)).await.found()?;
         Ok(member.is_some_and(|member| member.may_write()))

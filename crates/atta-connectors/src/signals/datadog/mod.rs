@@ -56,6 +56,10 @@ struct Pass {
 
 #[async_trait]
 impl Source for Datadog {
+    async fn check(&self) -> Result<()> {
+        self.spans(Signal::ALL[0], day(jiff::Timestamp::now()) - 1, &mut Pass::default(), &Secrets::default()).await
+    }
+
     async fn observe(&self, context: &Context<'_>) -> Result<Observed> {
         let (today, mut pass, mut failure) = (day(context.now), Pass::default(), None);
         // The newest day comes first for every signal, so a pass that is cut short loses only what earlier ones saw.

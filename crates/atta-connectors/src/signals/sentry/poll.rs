@@ -98,6 +98,10 @@ struct Known {
 
 #[async_trait]
 impl Source for Sentry {
+    async fn check(&self) -> Result<()> {
+        self.list(&mut Vec::new()).await.map(drop)
+    }
+
     async fn observe(&self, context: &Context<'_>) -> Result<Observed> {
         let mut known = self.known.lock().await;
         let (mut notes, mut findings, mut listed) = (Vec::new(), Vec::new(), HashSet::new());

@@ -38,6 +38,7 @@ pub fn read(path: &Path) -> Result<Vec<Note>> {
                 author: author.into(),
                 body,
                 key: key.map(Into::into),
+                foreign_key: None,
                 private: false,
             });
         }

@@ -184,6 +184,13 @@ impl Tracker for Issues {
         missing.map_or(Ok(()), |name| Err(unknown("label", name, labels.iter().map(|label| label.name.as_str()))))
     }
 
+    /// No forge files an issue without a title. Comments and labels need the same permission.
+    async fn missing_permissions(&self) -> Result<Vec<String>> {
+        let (path, invalid) = (format!("{}/issues", self.api.repo), serde_json::json!({ "title": "" }));
+        let cause = self.api.http.forbids(crate::http::Method::POST, &path, &invalid).await?;
+        Ok(Vec::from_iter(cause.map(|cause| english!("tracker.may_not_write", cause))))
+    }
+
     async fn list(&self) -> Result<Vec<Ticket>> {
         require_filter(&self.filter)?;
         Ok(self
@@ -227,8 +234,10 @@ impl Tracker for Issues {
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
         let (me, notes) = (self.me().await?, self.api.notes(numbered(id)?).await?);
         let read = |wire::Note { id, author, body, private }| {
+            let foreign_key = unmark(&body).0.filter(|_| author != me).map(Into::into);
             let (key, body) = if author == me { unmark(&body) } else { (None, body.as_str()) };
-            Note { id: id.to_string(), author, body: body.into(), key: key.map(Into::into), private, written_by: None }
+            let (id, key) = (id.to_string(), key.map(Into::into));
+            Note { id, author, body: body.into(), key, foreign_key, private, written_by: None }
         };
         Ok(notes.into_iter().map(read).collect())
     }
@@ -258,6 +267,11 @@ impl Tracker for Issues {
 
     async fn may_order(&self, author: &str) -> Result<bool> {
         self.forge.may_write(author).await
+    }
+
+    /// Only an installed app has such a login, and it is no collaborator.
+    async fn may_claim(&self, author: &str) -> Result<bool> {
+        Ok(author.ends_with("[bot]") || self.may_order(author).await?)
     }
 
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {

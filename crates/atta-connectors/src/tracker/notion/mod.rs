@@ -168,6 +168,7 @@ fn note(comment: &Comment, me: &str) -> Note {
         author: author.into(),
         body: body.into(),
         key: key.map(Into::into),
+        foreign_key: blocks::unmark(&text).0.filter(|_| author != me).map(Into::into),
         private: false,
         written_by,
     }
@@ -188,6 +189,21 @@ impl Tracker for Notion {
         self.terms(&schema).await?;
         self.capable.get_or_try_init(|| self.api.check_capabilities()).await?;
         schema.statuses.check()
+    }
+
+    /// Each write names a page that does not exist.
+    async fn missing_permissions(&self) -> Result<Vec<String>> {
+        let nothing = "00000000-0000-4000-8000-000000000000";
+        let (parent, mut missing) = (json!({ "page_id": nothing }), Vec::new());
+        for (name, method, path, invalid) in [
+            ("Update content", Method::PATCH, format!("/pages/{nothing}"), json!({ "properties": {} })),
+            ("Insert content", Method::POST, "/pages".to_owned(), json!({ "parent": parent, "properties": {} })),
+            ("Insert comments", Method::POST, "/comments".to_owned(), json!({ "parent": parent, "rich_text": [] })),
+        ] {
+            let cause = self.api.http.forbids(method, &path, &invalid).await?;
+            missing.extend(cause.map(|_| english!("tracker.notion_no_capability", name)));
+        }
+        Ok(missing)
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {
@@ -302,6 +318,12 @@ impl Tracker for Notion {
             }
             members => Ok(members?.iter().any(|member| member.id == id)),
         }
+    }
+
+    /// The workspace's users include its connections.
+    async fn may_claim(&self, author: &str) -> Result<bool> {
+        let users = self.api.list::<wire::User>("/users?").await?;
+        Ok(users.iter().any(|user| Some(&user.id) == id_in(author).as_ref()))
     }
 
     async fn create(&self, new: &NewTicket) -> Result<Ticket> {

@@ -158,14 +158,15 @@ impl Api {
     }
 
     pub async fn may_edit(&self, login: &str) -> Result<bool> {
-        let members = self.members().await?;
-        let Some(member) = self.member(&members, login).await? else { return Ok(false) };
-        for role in &member.roles {
-            let role: Role = self.get(&format!("/roles/{}.json", role.id), "role").await?;
-            if role.permissions.iter().any(|permission| permission == "edit_issues") {
-                return Ok(true);
-            }
+        Ok(self.permissions(login).await?.iter().any(|permission| permission == "edit_issues"))
+    }
+
+    /// Returns what the user's roles in the project allow.
+    pub async fn permissions(&self, login: &str) -> Result<Vec<String>> {
+        let (members, mut permissions) = (self.members().await?, Vec::new());
+        for role in self.member(&members, login).await?.into_iter().flat_map(|member| &member.roles) {
+            permissions.extend(self.get::<Role>(&format!("/roles/{}.json", role.id), "role").await?.permissions);
         }
-        Ok(false)
+        Ok(permissions)
     }
 }

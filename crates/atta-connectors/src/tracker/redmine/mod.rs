@@ -146,6 +146,14 @@ impl Tracker for Redmine {
         self.statuses().await?.check()
     }
 
+    async fn missing_permissions(&self) -> Result<Vec<String>> {
+        let me = self.api.me().await?;
+        let granted = self.api.permissions(&me.login).await?;
+        let needed = ["edit_issues", "add_issue_notes", "add_issues"].into_iter();
+        let missing = needed.filter(|name| !me.admin && !granted.iter().any(|own| own == name));
+        Ok(missing.map(|name| english!("tracker.redmine_no_permission", name)).collect())
+    }
+
     async fn list(&self) -> Result<Vec<Ticket>> {
         require_filter(&self.filter)?;
         self.read(&self.matching().await?).await
@@ -211,7 +219,8 @@ impl Tracker for Redmine {
         for journal in journals {
             let (key, body) = unmark(&journal.notes, me.is(journal.user.as_ref()));
             let (author, private) = (self.api.login(journal.user.as_ref()).await?, journal.private_notes);
-            notes.push(Note { id: journal.id.to_string(), author, body, key, private, written_by: None });
+            let foreign_key = marker::unmark(&body).0.filter(|_| key.is_none()).map(Into::into);
+            notes.push(Note { id: journal.id.to_string(), author, body, key, foreign_key, private, written_by: None });
         }
         Ok(notes)
     }

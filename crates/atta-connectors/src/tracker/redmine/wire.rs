@@ -18,6 +18,8 @@ pub struct Named {
 pub struct Me {
     pub id: u64,
     pub login: String,
+    #[serde(default)]
+    pub admin: bool,
 }
 
 #[derive(Deserialize)]

@@ -119,7 +119,10 @@ async fn a_missing_capability_is_named_and_a_personal_token_takes_its_owners_ord
         notion.set_token(token);
         assert!(matches!(tracker.check().await, Err(Error::Forbidden(why)) if why.contains(name)), "{name}");
     }
+    notion.set_token(NotionToken::ReadOnly);
+    assert_eq!(tracker.missing_permissions().await.unwrap().len(), 3);
     notion.set_token(NotionToken::Personal);
+    assert_eq!(tracker.missing_permissions().await, Ok(vec![]));
     assert_eq!((tracker.check().await, tracker.may_order(&notion.account("owner")).await), (Ok(()), Ok(true)));
     assert!(matches!(tracker.may_order(&notion.account("stranger")).await, Err(Error::Forbidden(_))));
 }

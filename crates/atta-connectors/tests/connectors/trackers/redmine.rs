@@ -15,7 +15,10 @@ async fn redmine_keeps_the_contract_and_writes_that_it_ignores_are_noticed() {
         token: redmine.key("atta"),
     };
     contract::check(&redmine, source.clone()).await;
+    let outsider = tracker(&Source { token: redmine.key("stranger"), ..source.clone() });
     let tracker = tracker(&source);
+    assert_eq!(tracker.missing_permissions().await, Ok(vec![]));
+    assert!(outsider.missing_permissions().await.unwrap()[0].contains("`edit_issues`"));
     text_stays_text(&redmine, &*tracker).await;
     twins_are_closed(&redmine, &*tracker).await;
 

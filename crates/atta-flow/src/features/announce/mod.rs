@@ -19,9 +19,12 @@ fn halt_to_announce(run: &Run) -> Option<&Halt> {
 /// The comment goes on the ticket if the run has one, and otherwise on the pull request.
 pub(super) fn comment(run: &Run, plan: &RunPlan) -> Option<Write> {
     let halt = halt_to_announce(run).filter(|halt| halt.reason != HaltReason::Completed)?;
-    let key = WriteKey::Halt { number: run.status.halts + 1, reason: halt.reason.clone() };
-    let place = if run.task().ticket().is_some() { CommentPlace::Ticket } else { CommentPlace::Pull };
-    let mentions = plan.publishing.forge_mentions(&run.header.requester, false);
+    let (number, place) = (run.status.halts + 1, run.place_of_questions());
+    let key = match place == CommentPlace::Ticket && [State::Done, State::Cancelled].contains(&halt.state) {
+        true => WriteKey::released(number, &run.task().digest),
+        false => WriteKey::Halt { number, reason: halt.reason.clone() },
+    };
+    let mentions = plan.publishing.forge_mentions(&run.header.requester, None);
     Some(Write::comment(key, place, text::announcement(run, halt, &mentions)))
 }
 
@@ -37,6 +40,9 @@ pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
         return None;
     }
     let is_ready = is_done && issue.is_none() && halt.reason == HaltReason::Completed && run.pull.latest.is_some();
+    if is_ready && run.outbox.was_ready_again() {
+        return None;
+    }
     let kind = match halt.question() {
         Some(Question::Approval | Question::Screen | Question::Unproven | Question::SetupSecrets) => {
             "approval".to_owned()
@@ -46,7 +52,7 @@ pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
         None if is_ready => "ready".to_owned(),
         None => halt.state.word(),
     };
-    let mentions = plan.publishing.chat_mentions(&run.header.requester, is_ready);
+    let mentions = plan.publishing.chat_mentions(&run.header.requester, is_ready.then(|| run.task()));
     let notice = match issue {
         Some((ticket, issue)) => {
             Notice { kind, title: issue.title, text: triage::reasoning(run), url: ticket.url.clone(), mentions }

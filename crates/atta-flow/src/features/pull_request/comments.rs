@@ -32,16 +32,19 @@ impl Request {
     }
 }
 
-/// Returns the first request that can be acted on now. Feedback waits until the work is offered.
-///
-/// A stopped or failed run takes feedback only if it has `just_arrived`.
-pub(crate) fn next_request(run: &Run, context: &Context, just_arrived: bool) -> Option<Request> {
-    let takes_feedback = match run.state() {
+/// Feedback waits until the work is offered. A stopped or failed run takes it only if it has `just_arrived`.
+fn takes_feedback(run: &Run, context: &Context, just_arrived: bool) -> bool {
+    match run.state() {
         State::Done => true,
         State::Stopped | State::Failed => just_arrived,
         State::Cancelled => false,
         State::Running | State::Waiting | State::Unspecified => is_watching(run, context.plan),
-    };
+    }
+}
+
+/// Returns the first request that can be acted on now.
+pub(crate) fn next_request(run: &Run, context: &Context, just_arrived: bool) -> Option<Request> {
+    let takes_feedback = takes_feedback(run, context, just_arrived);
     let mut feedback = Vec::new();
     for comment in &run.pull.pending {
         let Some(action) = slash_commands::parse(comment) else {
@@ -69,16 +72,42 @@ fn in_its_place(run: &Run, comment: &Comment, action: Action) -> Result<Action, 
         Action::Answer(_) | Action::Approve(_) => true,
         Action::Start(_) | Action::Resume(_) | Action::Cancel(_) | Action::Revise(_) | Action::Decide(_) => false,
     };
-    if is_reply && comment.place() == CommentPlace::Pull && run.task().ticket().is_some() {
+    if is_reply && comment.place() == CommentPlace::Pull && run.place_of_questions() == CommentPlace::Ticket {
         return Err(Problem::new(english!("refusal.asked_on_ticket"), english!("refusal.asked_on_ticket_hint")));
     }
     Ok(action)
 }
 
-/// Answers the comment. A halted run moves just long enough to post that answer.
-pub(crate) fn refuse_request(run: &Run, comment: &Comment, refusal: &Problem) -> Vec<Change> {
-    let answer = Write::comment(WriteKey::refusal_of(&comment.id), comment.place(), text::refusal(comment, refusal));
-    [Change::Queue(answer)].into_iter().chain(run.status.halt().map(|_| Change::reopen_briefly())).collect()
+/// Tells the comment's author what has become of their request. The run has carried it out or refused it already.
+pub(crate) fn answer_request(run: &Run, comment: &Comment, refusal: Option<&Problem>) -> Vec<Change> {
+    let is_announced = comment.place() == run.place_of_questions()
+        && run.status.pending_halt().is_some_and(|halt| halt.state == State::Cancelled);
+    match refusal {
+        Some(refusal) => post(run, WriteKey::refusal_of(&comment.id), comment, text::refusal(comment, refusal)),
+        None if is_announced || !slash_commands::is_slash_command(&comment.text) => Vec::new(),
+        None => post(run, WriteKey::receipt_for(&comment.id), comment, text::receipt(run, comment)),
+    }
+}
+
+/// Acknowledges the requests for a revision that have to wait, so that they are not met with silence.
+pub(crate) fn receipts(run: &Run, context: &Context) -> Vec<Change> {
+    let waits = |comment: &&Comment| {
+        matches!(slash_commands::parse(comment), Some(Ok(Action::Revise(_))))
+            && !takes_feedback(run, context, true)
+            && run.state() != State::Cancelled
+    };
+    let receipt =
+        |comment: &Comment| post(run, WriteKey::receipt_for(&comment.id), comment, text::receipt_for_later(run));
+    run.pull.pending.iter().filter(waits).flat_map(receipt).collect()
+}
+
+/// A halted run moves just long enough to post the answer.
+fn post(run: &Run, key: WriteKey, to: &Comment, text: String) -> Vec<Change> {
+    if run.outbox.has_queued(&key) {
+        return Vec::new();
+    }
+    let answer = Change::Queue(Write::comment(key, to.place(), text));
+    [answer].into_iter().chain(run.status.halt().map(|_| Change::reopen_briefly())).collect()
 }
 
 /// Adds the feedback that is waiting, such as the line comments that came with a slash command.

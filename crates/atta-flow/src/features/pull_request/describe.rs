@@ -56,6 +56,20 @@ pub(super) fn folded(run: &Run, hand_overs: &[String]) -> String {
     message!(run.language(), "pull_request.folded", left_out, hand_overs = hand_overs[left_out..].join("\n\n---\n\n"))
 }
 
+/// A revision that gives no description keeps the last one.
+fn filled_template(run: &Run) -> Option<String> {
+    let filled =
+        |part: &RoundPart| Some(part.output()["description"].as_str()?.trim().to_owned()).filter(|own| !own.is_empty());
+    run.history.parts().rev().filter(|part| part.writes).find_map(filled)
+}
+
+/// Tells a writing role how to reply to people, and shows it the description that it may have to bring up to date.
+pub(crate) fn advice(run: &Run) -> impl Iterator<Item = String> {
+    let has_comments = run.dialogue.revision.as_ref().is_some_and(|revision| !revision.wishes.is_empty());
+    let description = filled_template(run).map(|description| english!("note.description", description));
+    (has_comments && run.pull.latest.is_some()).then(|| english!("note.how_to_reply")).into_iter().chain(description)
+}
+
 pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let (language, written) = (run.language(), run.last_written());
     let (output, summary) = (
@@ -66,10 +80,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let proposed =
         |key: &str| output[key].as_str().filter(|text| !text.trim().is_empty() && run.task().items.is_empty());
     let title = headline(proposed("title").or(proposed("commit_message")).unwrap_or(&run.task().title), 200);
-    // A revision that gives no description keeps the last one.
-    let filled =
-        |part: &RoundPart| Some(part.output()["description"].as_str()?.trim().to_owned()).filter(|own| !own.is_empty());
-    let opening = match run.history.parts().rev().filter(|part| part.writes).find_map(filled) {
+    let opening = match filled_template(run) {
         Some(filled) => shortened(&filled, PART_BYTES),
         None => with_summary(&rules.template, &shortened(&summary, PART_BYTES), language),
     };

@@ -26,10 +26,15 @@ pub fn is_slash_command(comment: &str) -> bool {
     command_in(comment).is_some()
 }
 
+/// Returns the command's name, such as `answer`.
+pub(super) fn name_in(comment: &str) -> String {
+    first_word(command_in(comment).unwrap_or_default()).0.trim_end_matches(':').to_owned()
+}
+
 pub(crate) fn parse(comment: &Comment) -> Option<Result<Action, Problem>> {
-    let (word, rest) = first_word(command_in(&comment.text)?);
+    let (word, rest) = (name_in(&comment.text), first_word(command_in(&comment.text)?).1);
     let (next, after) = first_word(rest);
-    Some(Ok(match word.trim_end_matches(':') {
+    Some(Ok(match word.as_str() {
         "answer" => Action::Answer(Answer { text: rest.to_owned() }),
         "approve" => Action::Approve(Approve { choice: next, text: after.to_owned() }),
         "resume" => Action::Resume(Resume::default()),

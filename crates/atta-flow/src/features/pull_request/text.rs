@@ -6,6 +6,7 @@ use atta_text::markdown::inert;
 use atta_text::{english, message};
 use atta_wire::{Comment, Problem};
 
+use super::slash_commands;
 use crate::run::Run;
 
 /// Why atta cannot get a verdict from CI. Each variant holds the names of the checks.
@@ -55,6 +56,14 @@ pub(super) fn taken_up(run: &Run, explanation: &str) -> String {
 
 pub(super) fn not_changed(run: &Run) -> String {
     message!(run.language(), "pull_request.file_not_changed")
+}
+
+pub(super) fn receipt(run: &Run, comment: &Comment) -> String {
+    message!(run.language(), "pull_request.receipt", command = slash_commands::name_in(&comment.text))
+}
+
+pub(super) fn receipt_for_later(run: &Run) -> String {
+    message!(run.language(), "pull_request.receipt_for_later")
 }
 
 pub(super) fn refusal(comment: &Comment, refusal: &Problem) -> String {

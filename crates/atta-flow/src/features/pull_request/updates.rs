@@ -9,7 +9,7 @@ use crate::definition::{Builtin, Context, RunPlan};
 use crate::model::{Change, Halt, HaltReason, Question, StepOutcome, StepPath};
 use crate::run::Run;
 
-fn is_wait_step(plan: &RunPlan, path: &StepPath) -> bool {
+pub(super) fn is_wait_step(plan: &RunPlan, path: &StepPath) -> bool {
     plan.flow.builtin_at(path) == Some(&Builtin::Wait)
 }
 

@@ -25,9 +25,12 @@ pub(crate) fn is_news(run: &Run, news: &TicketNews) -> bool {
     !is_known && !is_answered && is_watched(run)
 }
 
-/// A closed ticket cancels its run at once.
+/// A ticket that is closed or taken over cancels its run at once.
 pub(crate) fn after_closure(run: &Run) -> Option<Change> {
-    let halt = Halt::new(State::Cancelled, HaltReason::TicketClosed, english!("halt.ticket_closed"));
+    let halt = match run.items.taken_by.as_str() {
+        "" => Halt::new(State::Cancelled, HaltReason::TicketClosed, english!("halt.ticket_closed")),
+        run => Halt::new(State::Cancelled, HaltReason::TakenOver, english!("halt.taken_over", run)),
+    };
     match run.state() {
         State::Running | State::Unspecified => Some(Change::replace_halt(halt)),
         State::Waiting | State::Stopped | State::Failed => Some(Change::Record(Event::Halted(halt.into()))),

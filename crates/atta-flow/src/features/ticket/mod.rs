@@ -1,6 +1,7 @@
 //! A run's ticket: its work items' commits, its stage in the tracker, and edits that people make during the run.
 
 pub(super) mod changes;
+pub mod claims;
 pub(super) mod effects;
 pub mod labels;
 pub(super) mod text;

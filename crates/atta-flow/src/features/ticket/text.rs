@@ -35,10 +35,6 @@ pub(crate) fn task(run: &Run, task: &Value) -> Description {
     Description { title: headline(task["title"].as_str().unwrap_or_default(), 200), body: inert(&body) }
 }
 
-pub(super) fn started(run: &Run) -> String {
-    message!(run.language(), "ticket.started", run = run.header.id.to_string())
-}
-
 pub(super) fn finished(run: &Run) -> String {
     message!(
         run.language(),

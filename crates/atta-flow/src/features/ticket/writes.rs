@@ -3,22 +3,23 @@
 use atta_wire::write::Kind;
 use atta_wire::{CommentPlace, Move, Stage, State, Ticket};
 
-use super::text;
+use super::{claims, text};
 use crate::definition::{Effect, RunPlan};
 use crate::features::acceptance;
 use crate::model::{Halt, ItemKey, PullOutcome, Write, WriteKey};
 use crate::run::Run;
 
-pub(crate) fn started(run: &Run) -> Option<Write> {
-    run.task().ticket().map(|_| Write::comment(WriteKey::Started, CommentPlace::Ticket, text::started(run)))
+/// A run that changes the code has said this in its claim, before it started.
+pub(crate) fn started(run: &Run, plan: &RunPlan) -> Option<Write> {
+    run.task().ticket().filter(|_| !plan.changes_code())?;
+    Some(Write::comment(WriteKey::Started, CommentPlace::Ticket, claims::comment(run.language(), &run.header.id, None)))
 }
 
 /// Tells the ticket how the pull request has ended, so that "atta has finished this" is not its last word.
-pub(crate) fn ended(run: &Run, plan: &RunPlan) -> Option<Write> {
-    let outcome =
-        run.pull_outcome().filter(|_| run.task().ticket().is_some() && plan.flow.has_effect(Effect::Ticket))?;
+pub(crate) fn ended(run: &Run) -> Option<Write> {
+    let outcome = run.pull_outcome().filter(|_| run.task().ticket().is_some())?;
     let text = text::ended(run, outcome != PullOutcome::Rejected);
-    Some(Write::comment(WriteKey::in_round("ended", 0), CommentPlace::Ticket, text))
+    Some(Write::comment(WriteKey::released(0, &run.task().digest), CommentPlace::Ticket, text))
 }
 
 /// Returns the stage that the ticket and each child should be in. Only a flow with a `ticket` effect moves them.

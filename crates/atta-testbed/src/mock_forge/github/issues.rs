@@ -40,6 +40,7 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
             page(world, asked, blockers.map(|blocker| shapes::issue(world, blocker)))
         }
         ("POST", ["issues"]) if text(&sent["body"]).chars().count() > 65_536 => invalid("Body is too long"),
+        ("POST", ["issues"]) if sent["title"] == "" => invalid("title can't be blank"),
         ("POST", ["issues"]) => {
             let issue = world.add_item(Topic::Issue, user, &text(&sent["title"]), &text(&sent["body"]));
             let topic = issue.topic;

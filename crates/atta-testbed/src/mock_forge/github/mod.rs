@@ -112,6 +112,13 @@ fn read(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<A
         ["actions", "jobs", id, "logs"] => {
             Answer::text(302, "").with("location", format!("{}/{}", world.storage_url, world.job(id)?.id))
         }
+        ["rules", "branches", ..] => {
+            let rule = |kind| json!({ "type": kind, "ruleset_source_type": "Repository", "ruleset_id": 42 });
+            page(world, asked, world.signature_rule.iter().flat_map(|_| ["deletion", "required_signatures"].map(rule)))
+        }
+        ["rulesets", "42"] => {
+            ok(json!({ "id": 42, "current_user_can_bypass": if world.signature_rule? { "always" } else { "never" } }))
+        }
         ["git", "ref", "heads", branch @ ..] => {
             ok(json!({ "object": { "type": "commit", "sha": world.branches.get(&branch.join("/"))? } }))
         }

@@ -39,6 +39,7 @@ pub fn route(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Opt
             let new = world.define_label(&text(&sent["name"]));
             return Some(if new { Answer::json(201, sent) } else { refusal(409, "Label already exists") });
         }
+        ("POST", ["issues"]) if sent["title"] == "" => return Some(refusal(400, "title can't be blank")),
         ("POST", ["issues"]) => (201, world.add_item(Topic::Issue, user, &text(&sent["title"]), "").topic),
         ("PUT", ["issues", number]) => (200, world.issue(number)?.topic),
         _ => return None,

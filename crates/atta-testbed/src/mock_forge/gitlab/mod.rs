@@ -60,6 +60,8 @@ fn read(world: &World, asked: &Asked, user: &str, path: &[&str]) -> Option<Answe
                 "group_access": access },
             }))
         }
+        ["push_rule"] if permission(user) != Some("admin") => refusal(403, "403 Forbidden"),
+        ["push_rule"] => ok(json!(world.signature_rule.map(|_| json!({ "id": 1, "reject_unsigned_commits": true })))),
         ["members", "all", id] => {
             let (name, permission) = USERS.get(id.parse::<usize>().ok()?)?;
             ok(json!({ "username": name, "state": "active", "access_level": shapes::access_level(permission) }))
@@ -178,6 +180,9 @@ fn write_topic(world: &mut World, asked: &Asked, user: &str, topic: Topic, path:
 fn open(world: &mut World, user: &str, sent: &Value) -> Option<Answer> {
     let [branch, base, title] =
         ["source_branch", "target_branch", "title"].map(|field| sent[field].as_str().unwrap_or_default());
+    if branch == base {
+        return Some(refusal(422, "You can't use same project/branch for source and target"));
+    }
     if world.has_open_pull(branch, base) {
         return Some(Answer::json(
             409,

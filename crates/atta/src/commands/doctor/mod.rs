@@ -1,5 +1,6 @@
 mod baseline;
 mod examination;
+mod services;
 
 use std::path::Path;
 
@@ -59,11 +60,10 @@ impl Examination {
         if place.remote.is_none() && config.forge.is_some() == connections.config.forge.is_some() {
             let what =
                 if config.forge.is_some() { english!("doctor.can_push") } else { english!("doctor.can_write_branch") };
-            self.test(
-                "delivery",
-                atta_colony::check_delivery(repository, &pinned.base, config, &connections, true).await,
-                |()| what.to_owned(),
-            );
+            let delivery = atta_colony::check_delivery(repository, &pinned.base, config, &connections, true).await;
+            if let (Some(delivery), Ok(forge)) = (self.test("delivery", delivery, |_| what), connections.forge()) {
+                self.forge_rules(forge, &pinned.base.branch, &delivery).await;
+            }
         }
         for flow in release.flows() {
             self.test(&format!("flow {flow}"), release.flow(flow), |flow| {
@@ -100,6 +100,7 @@ impl Examination {
             self.test(&format!("agent {name}"), probe(agent, config, repository).await, String::clone);
         }
         self.variables(config);
+        self.observers(config, repository).await;
         let enough = |free: u64| match free / 1_000_000 {
             free if free >= config.colony.min_free_mb => Ok(free),
             free => Err(Problem::new(
@@ -109,36 +110,6 @@ impl Examination {
             .into()),
         };
         self.test("disk", CheckoutPool(place.dir()).free_bytes().and_then(enough), |free| format!("{free} MB free"));
-    }
-
-    /// Checks the variables that only `atta serve` uses. It may have another environment than this shell, so these are only warnings.
-    fn variables(&mut self, config: &Config) {
-        let proxy = config.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str());
-        for name in config.signal_credentials().chain(proxy) {
-            if std::env::var(name).is_ok_and(|value| !value.trim().is_empty()) {
-                self.note("variable", Status::Ok, &english!("doctor.variable_set", name), "");
-            } else {
-                self.note(
-                    "variable",
-                    Status::Warning,
-                    &english!("doctor.variable_missing", name),
-                    &english!("doctor.variable_missing_hint"),
-                );
-            }
-        }
-    }
-
-    /// Checks chat, the tracker and the forge. It returns true if the forge works.
-    async fn connections(&mut self, connections: &Connections) -> bool {
-        for (_, chat) in &connections.chats {
-            self.test("chat", chat.clone(), |_| english!("doctor.chat"));
-        }
-        if connections.config.tracker.kind.is_some() {
-            let checked = async { anyhow::Ok(connections.tracker()?.check().await?) };
-            self.test("tracker", checked.await, |()| english!("doctor.tracker"));
-        }
-        connections.config.forge.is_some()
-            && self.test("forge", connections.check_forge().await, |me| english!("doctor.account", me)).is_some()
     }
 
     async fn remote(&mut self, bus: &Bus) {
