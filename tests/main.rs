@@ -4,6 +4,7 @@ mod accounts;
 mod agents;
 mod backends;
 mod backup;
+mod briefs;
 mod canary;
 mod checkouts;
 mod checks;

@@ -9,6 +9,7 @@ mod git_dir;
 mod mirror;
 pub mod origin;
 pub mod packs;
+mod patches;
 mod pool;
 mod prune;
 mod screen;

@@ -9,6 +9,7 @@ mod language;
 pub mod markdown;
 pub mod marker;
 mod message;
+pub mod patch;
 mod path_pattern;
 mod pattern;
 mod plain;

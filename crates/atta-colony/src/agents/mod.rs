@@ -4,6 +4,7 @@ mod checks;
 mod citations;
 mod cleanup;
 mod commit;
+mod material;
 mod money;
 mod observer;
 mod provider_pause;

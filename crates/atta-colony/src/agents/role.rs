@@ -1,18 +1,14 @@
 //! Runs one session of a role. The agent proposes, and atta validates the result and makes the commit.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use atta_agents::{Request, Watcher};
 use atta_config::Release;
 use atta_flow::model::RunId;
-use atta_flow::prompt::validate;
-use atta_flow::prompt::{Attachment, Evidence, render};
-use atta_git::{Mirror, Purpose, with_trailer};
+use atta_flow::prompt::{render, validate};
+use atta_git::{Purpose, with_trailer};
 use atta_sandbox::{MAX_OUTPUT_BYTES, files};
 use atta_text::markdown::closing_nothing;
-use atta_text::{english, headline, slug};
+use atta_text::{english, headline};
 use atta_wire::report::Body;
 use atta_wire::{Brief, Failure, FailureKind, Report, Spend, Verdict};
 use serde_json::Value;
@@ -57,7 +53,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
     let had_git_settings = workspace.checkout.has_added_git_settings();
     let scratch = &workspace.scratch;
-    let evidence = evidence(attempt, brief, &workspace.mirror, scratch).await?;
+    let evidence = super::material::collect(attempt, brief, role.writes(), &workspace.mirror, scratch).await?;
     let prompt = render(&guidance, brief, &evidence);
     attempt.transcript.prompt(prompt.whole());
     let task = brief.task.clone().unwrap_or_default();
@@ -70,7 +66,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         round: brief.round,
         task: &task,
         prompt: &prompt,
-        schema: role.schema(brief),
+        schema: guidance.schema(brief),
         writes: purpose == Purpose::Write,
         budget_usd: brief.budget_usd,
         checkout: workspace.checkout.path(),
@@ -136,42 +132,6 @@ fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<()
         .iter()
         .find(|path| files::read(workspace.checkout.path(), path, MAX_OUTPUT_BYTES).is_ok_and(has_marker));
     marked.filter(|_| verdict == Verdict::Done).map_or(Ok(()), |path| Err(english!("worker.conflict_markers", path)))
-}
-
-async fn evidence(attempt: &ActiveAttempt, brief: &Brief, mirror: &Mirror, scratch: &Path) -> Result<Evidence> {
-    let attach = |name: &str, bytes: Vec<u8>| {
-        let path = scratch.join(name);
-        std::fs::write(&path, &bytes)?;
-        anyhow::Ok(Attachment { path: path.display().to_string(), text: atta_text::decode_lossy(&bytes).into_owned() })
-    };
-    let (base, head) = (if brief.in_item { attempt.parent() } else { attempt.base.checkpoint() }, &attempt.head);
-    let diff = if head.tree == base.tree {
-        None
-    } else {
-        Some(attach("change.diff", mirror.diff(&base.commit_id(), &head.commit).await?)?)
-    };
-    let mut logs = BTreeMap::new();
-    for check in brief
-        .inputs
-        .iter()
-        .chain(&brief.objections)
-        .flat_map(|hand_over| &hand_over.checks)
-        .filter(|check| !check.log.is_empty())
-    {
-        let log = attempt.worker.bus.blob_if_kept(&check.log).await?;
-        let log = log.unwrap_or_else(|| english!("storage.output_expired").into_bytes());
-        logs.insert(check.log.clone(), attach(&format!("check-{}.log", logs.len() + 1), log)?);
-    }
-    let mut exhibits = Vec::new();
-    for exhibit in brief.task.iter().filter_map(atta_wire::Task::bug_report).flat_map(|report| &report.attachments) {
-        let ending = slug(exhibit.name.rsplit('.').next().unwrap_or_default(), 8);
-        let path = scratch.join(format!("attachment-{}.{ending}", exhibits.len() + 1));
-        std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;
-        exhibits.push((exhibit.name.clone(), path.display().to_string()));
-    }
-    let changed =
-        if diff.is_some() { mirror.changed_paths(&base.commit_id(), &head.commit_id()).await? } else { Vec::new() };
-    Ok(Evidence { base_commit: base.commit.clone(), diff, logs, changed, exhibits })
 }
 
 fn commit_message(result: Option<&Value>, title: &str, run: &RunId) -> String {

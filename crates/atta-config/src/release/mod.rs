@@ -105,7 +105,9 @@ impl Release {
                 let hint = english!("config.bad_role_file_hint");
                 return Err(Problem::new(english!("config.bad_role_file"), hint).at(&file.path, 0));
             }
-            roles.insert(name.to_owned(), Role::parse(&file.text, self.source(&format!("{ROLES}{name}.toml")))?);
+            let mut role = Role::parse(&file.text, self.source(&format!("{ROLES}{name}.toml")))?;
+            role.is_builtin = file.builtin;
+            roles.insert(name.to_owned(), role);
         }
         for (name, file) in self.named(ROLES, ".toml").filter(|(_, file)| !file.builtin) {
             let role = roles.get(name).ok_or_else(|| {

@@ -28,6 +28,7 @@ impl Release {
             RoleSetup {
                 agents: self.players(name).into_iter().map(choice).collect(),
                 reviews: role.reviews,
+                judges_criteria: role.judges_criteria(),
                 writes: role.writes(),
                 tests: role.only == Some(Files::Tests),
             }

@@ -40,6 +40,7 @@ pub struct RoleSetup {
     /// The role's agent comes first, and then its fallback.
     pub agents: Vec<AgentChoice>,
     pub reviews: bool,
+    pub judges_criteria: bool,
     pub writes: bool,
     /// The role writes only tests.
     pub tests: bool,

@@ -1,14 +1,14 @@
 //! A role: a prompt, the shape of its result and what it may write.
 
 use atta_text::english;
-use atta_wire::{Brief, Problem};
+use atta_wire::{Brief, Finding, Problem};
 use globset::{GlobBuilder, GlobSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
 use crate::definition::source::Source;
-use crate::definition::verdict_schema::demand_verdicts;
+use crate::definition::verdict_schema::{demand_verdicts, is_for_verdicts};
 
 #[derive(Debug, Clone)]
 pub struct Role {
@@ -21,6 +21,8 @@ pub struct Role {
     pub runs: bool,
     /// The role reads code on a schedule, and its `output.signals` become deposits.
     pub observes: bool,
+    /// atta knows what its own prompts ask for, so it leaves unneeded fields out of their schemas.
+    pub is_builtin: bool,
     scope: GlobSet,
     pub(crate) output: Value,
 }
@@ -92,6 +94,7 @@ impl Role {
             only: file.only,
             runs: file.runs,
             observes: file.observes,
+            is_builtin: false,
             scope,
             output,
         })
@@ -110,35 +113,65 @@ impl Role {
         self.scope.is_match(path)
     }
 
-    /// Returns the JSON Schema of the role's whole result.
-    pub fn schema(&self, brief: &Brief) -> Value {
+    pub fn judges_criteria(&self) -> bool {
+        self.reviews && is_for_verdicts(&self.output)
+    }
+
+    pub(crate) fn has_findings(&self, brief: &Brief) -> bool {
+        self.reviews || brief.may_reject || !self.is_builtin
+    }
+
+    /// Returns the schema of `output`. `has_template` says that the role is shown a pull request template.
+    fn output_for(&self, brief: &Brief, has_template: bool) -> Value {
         let judged = brief.task.as_ref().filter(|_| self.reviews);
-        let output = judged.map_or_else(|| self.output.clone(), |task| demand_verdicts(&self.output, task));
+        let mut output = judged.map_or_else(|| self.output.clone(), |task| demand_verdicts(&self.output, task));
+        let findings = || brief.objections.iter().flat_map(|from| &from.findings);
+        let is_needed = |field: &str| match field {
+            "criteria" if self.reviews => judged.is_some_and(|task| task.criteria_with_owners().next().is_some()),
+            "description" if self.writes() => has_template,
+            "disputes" => findings().any(Finding::must_fix),
+            "replies" => findings().any(|finding| finding.comment.is_some()),
+            "revision" => !brief.revision.is_empty(),
+            _ => true,
+        };
+        if let Some(fields) = output.get_mut("properties").and_then(Value::as_object_mut).filter(|_| self.is_builtin) {
+            fields.retain(|field, _| is_needed(field));
+        }
+        output
+    }
+
+    /// Returns the JSON Schema of the role's whole result.
+    pub(crate) fn schema(&self, brief: &Brief, has_template: bool) -> Value {
+        let output = self.output_for(brief, has_template);
         let verdicts: &[&str] =
             if brief.may_reject { &["done", "reject", "ask", "fail"] } else { &["done", "ask", "fail"] };
         let needs_output = output.get("required").is_some();
         let required: &[&str] = if needs_output { &["verdict", "summary", "output"] } else { &["verdict", "summary"] };
-        json!({
-            "type": "object",
-            "required": required,
-            "properties": {
-                "verdict": {"type": "string", "enum": verdicts},
-                "summary": {"type": "string", "description": english!("schema.summary")},
-                "findings": {"type": "array", "items": {
-                    "type": "object",
-                    "required": ["severity", "text"],
-                    "properties": {
-                        "severity": {"type": "string", "enum": ["high", "medium", "low"]},
-                        "text": {"type": "string"},
-                        "file": {"type": "string", "description": english!("schema.path")},
-                        "line": {"type": "integer"},
-                        "id": {"type": "string", "description": english!("schema.finding_id")}
-                    }
-                }},
-                "question": {"type": "string", "description": english!("schema.question")},
-                "learnings": {"type": "array", "items": {"type": "string"}, "description": english!("schema.lessons")},
-                "output": output
-            }
-        })
+        let mut fields = json!({
+            "verdict": {"type": "string", "enum": verdicts},
+            "summary": {"type": "string"},
+            "question": {"type": "string", "description": english!("schema.question")},
+            "learnings": {"type": "array", "items": {"type": "string"}},
+        });
+        if self.has_findings(brief) {
+            fields["findings"] = json!({"type": "array", "items": finding_schema(brief)});
+        }
+        if !self.is_builtin || output["properties"].as_object().is_some_and(|own| !own.is_empty()) {
+            fields["output"] = output;
+        }
+        json!({"type": "object", "required": required, "properties": fields})
     }
+}
+
+fn finding_schema(brief: &Brief) -> Value {
+    let mut fields = json!({
+        "severity": {"type": "string", "enum": ["high", "medium", "low"]},
+        "text": {"type": "string"},
+        "file": {"type": "string", "description": english!("schema.path")},
+        "line": {"type": "integer"},
+    });
+    if !brief.contested.is_empty() {
+        fields["id"] = json!({"type": "string", "description": english!("schema.finding_id")});
+    }
+    json!({"type": "object", "required": ["severity", "text"], "properties": fields})
 }

@@ -7,15 +7,18 @@ use serde_json::{Value, json};
 /// The schema goes on a command line, so it names only this many numbers one by one.
 const MAX_NAMED: usize = 100;
 
+/// Returns true if an `output` schema has the array for verdicts.
+pub(crate) fn is_for_verdicts(output: &Value) -> bool {
+    let declared = &output["properties"]["criteria"];
+    declared["type"] == "array" && declared.get("items").is_none_or(|entry| entry["properties"].get("met").is_some())
+}
+
 /// Returns the reviewer's `output` schema for this task. One without an array `criteria` stays as it is.
 ///
 /// atta does not validate results against the returned schema: a missing verdict leaves its criterion unjudged.
 pub(crate) fn demand_verdicts(output: &Value, task: &Task) -> Value {
     let (mut output, count) = (output.clone(), task.criteria_with_owners().count());
-    let declared = &output["properties"]["criteria"];
-    let is_for_verdicts = declared["type"] == "array"
-        && declared.get("items").is_none_or(|entry| entry["properties"].get("met").is_some());
-    if count == 0 || !is_for_verdicts {
+    if count == 0 || !is_for_verdicts(&output) {
         return output;
     }
     require(&mut output, "criteria");

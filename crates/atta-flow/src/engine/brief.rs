@@ -1,12 +1,12 @@
 //! Decides what a role is shown of its run.
 
-use atta_wire::{Brief, Contested, FailureKind, HandOver, Task};
+use atta_wire::{Brief, Contested, FailureKind, Task};
 
 use super::budget;
 use crate::definition::{Context, Step};
 use crate::features;
 use crate::model::StepOutcome;
-use crate::run::{Attempt, PartResult, Round, RoundPart, Run};
+use crate::run::{Attempt, Round, RoundPart, Run};
 
 pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context) -> Option<Brief> {
     let (round, part) = run.history.round_of(attempt).zip(run.history.part_of(attempt))?;
@@ -17,7 +17,7 @@ pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context
     let mut inputs = run.latest_results(&context.plan.flow.inputs(&round.path));
     inputs.retain(|(_, input)| !input.skipped && !objections.iter().any(|(_, other)| std::ptr::eq(*input, *other)));
     let hand_overs =
-        |parts: &[(&Round, &RoundPart)]| parts.iter().map(|(round, part)| hand_over(run, round, part)).collect();
+        |parts: &[(&Round, &RoundPart)]| parts.iter().map(|(round, part)| run.hand_over(round, part)).collect();
     let child = run.item().filter(|_| run.items.has_children()).and_then(|key| run.items.get(&key));
     let revision = run.dialogue.revision.as_ref().filter(|_| !part.reviews);
     let mut brief = Brief {
@@ -49,7 +49,7 @@ pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context
         run_money: Some(budget::run_money(run, context)),
         ..Brief::default()
     };
-    features::adjust_brief(run, part, &mut brief);
+    features::adjust_brief(run, context.plan, round, part, &mut brief);
     Some(brief)
 }
 
@@ -68,21 +68,4 @@ fn last_failure(run: &Run, attempt: &Attempt) -> Option<String> {
     let mut failures = earlier.filter_map(Attempt::failure);
     let failure = failures.find(|failure| failure.kind() != FailureKind::Lost && !failure.is_postponement())?;
     Some(failure.message.clone())
-}
-
-fn hand_over(run: &Run, round: &Round, part: &RoundPart) -> HandOver {
-    let mut hand_over = HandOver {
-        step: round.path.to_string(),
-        role: part.role.clone(),
-        summary: part.summary().unwrap_or_default(),
-        findings: part.findings().to_vec(),
-        checks: part.checks().to_vec(),
-        notes: part.notes.clone(),
-        ..HandOver::default()
-    };
-    if let Some(PartResult::Role(result)) = &part.result {
-        hand_over.findings.retain(|finding| !run.review.waived.contains(&finding.id));
-        hand_over.output.clone_from(&result.output);
-    }
-    hand_over
 }

@@ -34,7 +34,7 @@ pub(crate) use self::setup_secrets::question as setup_secrets_question;
 pub(crate) use self::unproven::wait::{after_sweep, step_to_repeat};
 use crate::definition::{Builtin, Context, Effect, Gate, RunPlan, Step, StepContext};
 use crate::model::{Change, Job, KeyRole, Progress, Question, Ruling, StepOutcome, Write};
-use crate::run::{Attempt, RoundPart, Run};
+use crate::run::{Attempt, Round, RoundPart, Run};
 
 /// Carries a built-in step out, as far as it can go now.
 ///
@@ -229,7 +229,11 @@ pub(crate) fn adjust_result(run: &Run, attempt: &Attempt, result: &mut RoleResul
 }
 
 /// Adds to what the role of `part` is shown, and removes what it may not see.
-pub(crate) fn adjust_brief(run: &Run, part: &RoundPart, brief: &mut Brief) {
+pub(crate) fn adjust_brief(run: &Run, plan: &RunPlan, round: &Round, part: &RoundPart, brief: &mut Brief) {
+    brief.reviews_alone = review::earlier::reviews_alone(run, plan, round, &part.role);
+    if run.item().is_none() && plan.roles.get(&part.role).is_some_and(|role| role.judges_criteria) {
+        review::earlier::add_item_reviews(run, brief);
+    }
     if run.item().is_none() {
         brief.circumstances.extend(run.evidence.proofs.iter().map(|proof| evidence::describe(run, proof)));
         brief.circumstances.extend(branch::commit_message_advice(run).filter(|_| part.writes));
@@ -239,6 +243,8 @@ pub(crate) fn adjust_brief(run: &Run, part: &RoundPart, brief: &mut Brief) {
     }
     if run.task().bug_report().is_some() {
         investigation::narrow_down(run, brief);
+    } else {
+        review::earlier::add_cited_findings(run, round, brief);
     }
 }
 

@@ -1,16 +1,13 @@
 //! Collects the values for a role's prompt. The words are in atta-text's `templates/en/prompt.j2`.
 
-use std::collections::BTreeMap;
-
-use atta_text::{Language, english, tail};
-use atta_wire::{Brief, CheckResult, Finding, HandOver, Task};
+use atta_text::{Language, english, headline};
+use atta_wire::{Brief, HandOver, Task};
 use serde_json::Value;
 
+use super::diff::{self, Diff};
+use super::hand_over::{Logs, finding, hand_over};
 use crate::definition::criteria::Criterion;
-use crate::definition::role::Role;
-
-const DIFF_EXCERPT: usize = 96 << 10;
-const LOG_EXCERPT: usize = 16 << 10;
+use crate::definition::role::{Files, Role};
 
 pub struct Prompt {
     /// This part is the same for every run of the role in a release. It comes first, so that providers can cache it.
@@ -22,12 +19,6 @@ impl Prompt {
     pub fn whole(&self) -> String {
         format!("{}\n{}", self.standing, self.brief)
     }
-}
-
-/// A text that may be too long for a prompt, and the file that contains all of it.
-pub struct Attachment {
-    pub path: String,
-    pub text: String,
 }
 
 /// The parts of a prompt that come from the release.
@@ -46,22 +37,30 @@ pub struct Guidance<'a> {
     pub test_files: Vec<String>,
 }
 
+impl Guidance<'_> {
+    /// Returns the JSON Schema of the role's whole result.
+    pub fn schema(&self, brief: &Brief) -> Value {
+        self.role.schema(brief, !self.template.is_empty())
+    }
+}
+
 /// The parts of a prompt that the worker reads from its checkout and from the broker.
 pub struct Evidence {
     pub base_commit: String,
-    pub diff: Option<Attachment>,
-    /// The logs of checks, by the name of their blob.
-    pub logs: BTreeMap<String, Attachment>,
+    pub diff: Option<Diff>,
+    pub logs: Logs,
+    /// The subjects of the base's latest commits.
+    pub recent_commits: Vec<String>,
     pub changed: Vec<String>,
     /// The name and path of each file that came with a bug report.
     pub exhibits: Vec<(String, String)>,
 }
 
 pub fn render(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> Prompt {
-    Prompt { standing: standing(guidance) + "\n\n", brief: briefing(guidance, brief, evidence) + "\n\n" }
+    Prompt { standing: standing(guidance, brief) + "\n\n", brief: briefing(guidance, brief, evidence) + "\n\n" }
 }
 
-fn standing(guidance: &Guidance) -> String {
+fn standing(guidance: &Guidance, brief: &Brief) -> String {
     let role = guidance.role;
     english!(
         "prompt.standing",
@@ -69,6 +68,9 @@ fn standing(guidance: &Guidance) -> String {
         checks = labelled(&guidance.checks),
         role_prompt = role.prompt.trim_end(),
         writes = role.writes(),
+        may_reject = brief.may_reject,
+        has_findings = role.has_findings(brief),
+        lists_decisions = role.output["properties"]["decisions"]["items"]["properties"].get("noticeable").is_some(),
         runs_commands = role.runs,
         pull_request_template = guidance.template,
         limited_to_tests = role.only.is_some(),
@@ -86,11 +88,11 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
         .replies
         .iter()
         .map(|reply| english!("prompt.reply", question = reply.question, choice = reply.choice, text = reply.text));
-    let hand_overs = |all: &[HandOver]| Vec::from_iter(all.iter().map(|one| hand_over(one, &brief.role, evidence)));
-    let diff = evidence
-        .diff
-        .as_ref()
-        .map(|diff| excerpt(diff, &diff.text[..diff.text.floor_char_boundary(DIFF_EXCERPT)], false));
+    let hand_overs = |all: &[HandOver]| Vec::from_iter(all.iter().map(|one| hand_over(one, brief, &evidence.logs)));
+    let diff = evidence.diff.as_ref().map(|own| diff::show(own, if brief.is_reviewed { 0 } else { diff::PATCH_BYTES }));
+    let schema = guidance.schema(brief);
+    let has_output = |field: &str| schema["properties"]["output"]["properties"].get(field).is_some();
+    let subjects = evidence.recent_commits.iter().filter(|_| has_output("commit_message"));
     // A writing role may change any file, so it gets every criterion.
     let criteria =
         guidance.criteria.iter().filter(|criterion| guidance.role.writes() || criterion.concerns(&evidence.changed));
@@ -99,85 +101,50 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
     english!(
         "prompt.brief",
         ticket,
-        task = brief.task.as_ref().map(task),
+        task = brief.task.as_ref().map(|own| task(own, guidance.role.judges_criteria())),
         attached_files = labelled(&evidence.exhibits),
         replies = Vec::from_iter(replies),
         hand_overs = hand_overs(&brief.inputs),
+        earlier_reviews = hand_overs(&brief.earlier_reviews),
+        is_reviewed = brief.is_reviewed,
+        has_items = brief.task.as_ref().is_some_and(|task| task.items.len() > 1),
+        earlier_findings = Vec::from_iter(brief.cited.iter().map(finding)),
+        reviews_alone = brief.reviews_alone,
         assumptions = brief.assumptions,
         notes = brief.circumstances,
         reviews = guidance.role.reviews,
         removed_tests = brief.removed_tests,
         diff,
         base_commit = evidence.base_commit,
-        investigates = brief.task.as_ref().is_some_and(|task| task.bug_report().is_some()),
+        judges_criteria = guidance.role.judges_criteria(),
+        recent_commits = Vec::from_iter(subjects.map(|subject| headline(subject, 120))),
+        conflicts = brief.conflicts,
         review_criteria = Vec::from_iter(criteria.map(|criterion| (&criterion.paths, &criterion.text))),
         revision = brief.revision,
         objections = hand_overs(&brief.objections),
+        has_findings = brief.objections.iter().any(|from| !from.findings.is_empty()),
+        writes_code = guidance.role.writes() && guidance.role.only != Some(Files::Tests),
+        writes_tests = guidance.role.only == Some(Files::Tests),
+        may_dispute = has_output("disputes"),
         disputes = Vec::from_iter(disputes),
         last_failure = brief.last_failure,
         now = format!("{:.16}Z", crate::model::Micros(brief.now)),
         role = brief.role,
-        schema = guidance.role.schema(brief).to_string(),
+        schema = schema.to_string(),
     )
 }
 
-fn task(task: &Task) -> String {
+fn task(task: &Task, judges_criteria: bool) -> String {
     let criteria = crate::features::acceptance::unjudged(task);
     english!(
         "prompt.task",
         body = task.body,
         items = Vec::from_iter(task.items.iter().map(|item| &item.body)),
         criteria = Vec::from_iter(criteria.iter().map(|one| format!("{}. {}", one.number, one.label()))),
+        judges_criteria,
         japanese = Language::of(task) == Language::Japanese,
         language = task.language,
     )
-}
-
-fn hand_over(from: &HandOver, reader: &str, evidence: &Evidence) -> String {
-    let checks = from.checks.iter().filter_map(|one| Some(check(one, evidence.logs.get(&one.log)?)));
-    english!(
-        "prompt.hand_over",
-        role = from.role,
-        is_own = from.role == reader,
-        step = from.step,
-        summary = from.summary,
-        findings = Vec::from_iter(from.findings.iter().map(finding)),
-        output = structured_output(from),
-        notes = from.notes,
-        checks = Vec::from_iter(checks),
-    )
-}
-
-fn structured_output(from: &HandOver) -> Option<String> {
-    let Ok(Value::Object(mut output)) = serde_json::from_str(&from.output) else { return None };
-    // A dispute goes only to the reviewer who made the finding, under its own heading.
-    output.retain(|key, value| key != "disputes" && value.as_array().is_none_or(|items| !items.is_empty()));
-    (!output.is_empty()).then(|| Value::Object(output).to_string())
-}
-
-fn check(check: &CheckResult, log: &Attachment) -> String {
-    let listed = |tests: &[String]| tail(&tests.join("\n"), LOG_EXCERPT).to_owned();
-    english!(
-        "prompt.check",
-        name = check.name,
-        status = check.status().word(),
-        command = check.command,
-        failed_tests = listed(&check.failed_tests),
-        lost_tests = listed(&check.lost_tests),
-        inherited_tests = listed(&check.inherited_tests),
-        flaky_tests = listed(&check.flaky_tests),
-        output = excerpt(log, tail(&log.text, LOG_EXCERPT), true),
-    )
-}
-
-fn excerpt(whole: &Attachment, text: &str, is_end: bool) -> String {
-    let bytes = whole.text.len();
-    english!("prompt.excerpt", text, is_cut = text.len() < bytes, is_end, bytes, path = whole.path)
-}
-
-fn finding(finding: &Finding) -> String {
-    let heading = format!("{} [{}] {}", finding.id, finding.severity().word(), finding.place());
-    format!("{}: {}", heading.trim_end(), finding.text)
 }
 
 fn labelled(pairs: &[(String, String)]) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_text::english;
-use atta_wire::{CommentPlace, Finding, Problem, PullState, State, Task, Ticket};
+use atta_wire::{CommentPlace, Finding, HandOver, Problem, PullState, State, Task, Ticket};
 
 use super::history::{Attempt, AttemptStatus};
 use super::round::{PartResult, Round, RoundPart};
@@ -151,6 +151,21 @@ impl Run {
         let has_result = |round: &Round| round.outcome.is_some() && !round.parts.iter().all(|part| part.skipped);
         let latest = |step| self.history.rounds.iter().rfind(|round| round.path.is_within(step) && has_result(round));
         steps.iter().filter_map(latest).flat_map(|round| round.parts.iter().map(move |part| (round, part))).collect()
+    }
+
+    /// Returns a part's result as later roles are shown it.
+    pub(crate) fn hand_over(&self, round: &Round, part: &RoundPart) -> HandOver {
+        let is_shown = |finding: &&Finding| part.role_result().is_none() || !self.review.waived.contains(&finding.id);
+        HandOver {
+            step: round.path.to_string(),
+            role: part.role.clone(),
+            summary: part.summary().unwrap_or_default(),
+            findings: part.findings().iter().filter(is_shown).cloned().collect(),
+            checks: part.checks().to_vec(),
+            notes: part.notes.clone(),
+            output: part.role_result().map(|result| result.output.clone()).unwrap_or_default(),
+            is_outdated: !part.checks().is_empty() && round.tree != self.work.head.tree,
+        }
     }
 
     /// Returns the parts that sent the work back in the last finished round. Gates that only routed it are skipped.

@@ -3,6 +3,7 @@
 //! `harness` plays the workers, the forge and the people. Each test asserts on what they can see: the run's JSON view,
 //! the orders, the prompts and the writes. `random` sends inputs twice, late, out of order and from the wrong sender.
 
+mod briefs;
 mod budgets;
 mod colleague;
 mod criteria;

@@ -17,9 +17,14 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const ATTRIBUTES: &str = ".gitattributes";
 
 /// The paths that have an attribute, each with the attribute's value.
-type Values = BTreeMap<PathBuf, String>;
+pub(crate) type Values = BTreeMap<PathBuf, String>;
 
-async fn values<const N: usize>(git: &Git, options: &[&str], names: [&str; N], asked: &Paths) -> Result<[Values; N]> {
+pub(crate) async fn values<const N: usize>(
+    git: &Git,
+    options: &[&str],
+    names: [&str; N],
+    asked: &Paths,
+) -> Result<[Values; N]> {
     let answer = git.with_input(&[&["check-attr", "-z", "--stdin"], options, &names].concat(), &joined(asked)).await?;
     // A value can be empty, so empty fields must be kept.
     let fields: Vec<&[u8]> = answer.split(|byte| *byte == 0).collect();

@@ -17,7 +17,7 @@ use atta_sandbox::files;
 use atta_text::english;
 use atta_wire::{CommitId, LeftOut};
 
-pub(crate) use self::attributes::filters;
+pub(crate) use self::attributes::{Values, filters, values};
 use self::draft::{Draft, Index, Paths, index, note};
 use crate::checkout::Checkout;
 use crate::git::{joined, paths};

@@ -122,6 +122,7 @@ fn a_value_is_never_run_as_a_template_and_cannot_close_its_fence() {
         role = "",
         is_own = false,
         step = "a",
+        is_outdated = false,
         summary,
         findings = empty,
         output = "",

@@ -10,7 +10,7 @@ use atta_flow::features::checks::{Judgement, Reference, Standard, Tests, Try, ju
 use atta_flow::runner::{self, Case, Outcome};
 use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};
 use atta_text::{english, tail};
-use atta_wire::{CheckResult, CheckStatus};
+use atta_wire::{CheckResult, CheckStatus, TestCounts};
 use atta_wire::{Note, NoteKind};
 
 use super::output::{Exit, drain, over_limit};
@@ -50,6 +50,9 @@ impl Tries {
     pub async fn keep(self, attempt: &ActiveAttempt, judgement: Judgement) -> Result<CheckResult> {
         let Judgement { mut result, tests, telling, .. } = judgement;
         if let Some(tests) = tests {
+            let (passed, skipped) = (tests.with(Outcome::Passed).count(), tests.with(Outcome::Skipped).count());
+            let [passed, failed, skipped] = [passed, tests.failing().count(), skipped].map(|count| count as u32);
+            result.counts = Some(TestCounts { passed, failed, skipped });
             result.tests = attempt.keep(&serde_json::to_vec(&tests)?).await?;
         }
         if result.status() == CheckStatus::Passed {

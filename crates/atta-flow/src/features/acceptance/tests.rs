@@ -116,7 +116,7 @@ fn the_schema_demands_a_verdict_on_each_criterion() {
         let role = Role::parse("", Source { path: "r.toml", text }).unwrap();
         let mut result = json!({"verdict": "done", "summary": ""});
         output.into_iter().for_each(|criteria| result["output"] = json!({"criteria": criteria}));
-        jsonschema::is_valid(&role.schema(&Brief { task: Some(task), ..Brief::default() }), &result)
+        jsonschema::is_valid(&role.schema(&Brief { task: Some(task), ..Brief::default() }, false), &result)
     };
     let whole = Task { items: vec![task("2", &["B"])], ..task("1", &["A"]) };
     for text in [format_1, plain] {

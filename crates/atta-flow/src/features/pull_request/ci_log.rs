@@ -10,9 +10,13 @@ atta_text::patterns! {
     INFRASTRUCTURE = r"(?i-u)no space left on device|runner has received a shutdown signal|lost communication with the server|job failed \(system failure\)|toomanyrequests|temporary failure in name resolution|could not resolve host";
 }
 
+pub(crate) fn without_decoration(log: &str) -> std::borrow::Cow<'_, str> {
+    NOISE.replace_all(log, "")
+}
+
 /// Removes colours and time stamps, and cuts the log soon after its last sign of failure.
 pub fn up_to_failure(log: &str) -> String {
-    let log = NOISE.replace_all(log, "");
+    let log = without_decoration(log);
     let lines: Vec<&str> = log.lines().collect();
     let end = lines.iter().rposition(|line| FAILURE.is_match(line)).map_or(lines.len(), |last| last + 1 + LINES_AFTER);
     lines[..end.min(lines.len())].join("\n")

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use atta_config::Release;
+use atta_flow::definition::role::Role;
 use atta_flow::definition::{Context, RunPlan};
 use atta_flow::engine::{decide, order};
 use atta_flow::features::checks::{Reference, Standard, Tests, Try, judge};
@@ -12,10 +13,11 @@ use atta_flow::features::evidence::{self, Take};
 use atta_flow::features::learning;
 use atta_flow::features::unproven::{consults_approvals, update_approvals};
 pub use atta_flow::model::Sender;
-use atta_flow::prompt::{Attachment, Evidence, render, validate};
+use atta_flow::prompt::{Attachment, Diff, Evidence, render, validate};
 use atta_flow::run::Run;
 use atta_flow::runner::Outcome;
 use atta_flow::view::RunView;
+use atta_text::patch::FilePatch;
 use atta_wire::*;
 use serde_json::Value;
 
@@ -60,6 +62,10 @@ impl Engine {
 
     pub fn flows(&self) -> Vec<String> {
         self.release.flows().map(str::to_owned).collect()
+    }
+
+    pub fn roles(&self) -> Vec<String> {
+        self.release.roles.keys().cloned().collect()
     }
 
     pub fn needs_baseline(&self) -> bool {
@@ -124,9 +130,15 @@ impl Engine {
     pub fn prompt(&self, brief: &Brief, changed: &[&str]) -> String {
         let checks = brief.inputs.iter().chain(&brief.objections).flat_map(|hand_over| &hand_over.checks);
         let logs = checks.map(|check| &check.log).filter(|log| !log.is_empty());
+        let has_change = brief.inputs.iter().any(|from| self.release.roles.get(&from.role).is_some_and(Role::writes));
+        let patch = |path: &&str| {
+            let text = format!("diff --git a/{path} b/{path}\n@@ -0,0 +1 @@\n+the change\n");
+            FilePatch { path: path.to_string(), text, ..FilePatch::default() }
+        };
         let evidence = Evidence {
-            base_commit: String::new(),
-            diff: None,
+            base_commit: "1a2b3c4".into(),
+            diff: has_change.then(|| Diff { path: "change.diff".into(), files: changed.iter().map(patch).collect() }),
+            recent_commits: vec!["Show the tax on receipts".into()],
             logs: logs.map(|log| (log.clone(), Attachment { path: "check.log".into(), text: log.clone() })).collect(),
             changed: changed.iter().map(|path| path.to_string()).collect(),
             exhibits: Vec::new(),

@@ -1,0 +1,62 @@
+//! Collects what a role's prompt shows from the mirror and the broker, and puts the whole of it into files.
+
+use std::path::Path;
+
+use anyhow::Result;
+use atta_flow::model::CommitId;
+use atta_flow::prompt::{Attachment, Diff, Evidence, Logs};
+use atta_git::Mirror;
+use atta_text::{english, slug};
+use atta_wire::{Brief, Task};
+
+use crate::queue::attempt::ActiveAttempt;
+
+pub(super) async fn collect(
+    attempt: &ActiveAttempt,
+    brief: &Brief,
+    writes: bool,
+    mirror: &Mirror,
+    scratch: &Path,
+) -> Result<Evidence> {
+    let start = if brief.in_item { attempt.parent() } else { attempt.base.checkpoint() };
+    let (base, from) = (attempt.base_commit(), start.commit_id());
+    let diff_to = async |to: CommitId, name: &str| {
+        let (files, path) = (mirror.patches(&base, &from, &to).await?, scratch.join(name));
+        std::fs::write(&path, String::from_iter(files.iter().map(|file| file.text.as_str())))?;
+        anyhow::Ok(Diff { path: path.display().to_string(), files })
+    };
+    let (diff, changed) = match attempt.head.tree == start.tree {
+        true => (None, Vec::new()),
+        false => {
+            let head = attempt.head_commit();
+            (Some(diff_to(head.clone(), "change.diff").await?), mirror.changed_paths(&from, &head).await?)
+        }
+    };
+    let recent_commits = if writes { mirror.recent_subjects(&base).await? } else { Vec::new() };
+    let (logs, exhibits) = (logs(attempt, brief, scratch).await?, exhibits(attempt, brief, scratch).await?);
+    Ok(Evidence { base_commit: start.commit, diff, logs, changed, exhibits, recent_commits })
+}
+
+async fn logs(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<Logs> {
+    let (mut logs, hand_overs) = (Logs::new(), brief.inputs.iter().chain(&brief.objections));
+    for (index, check) in hand_overs.flat_map(|from| &from.checks).filter(|check| !check.log.is_empty()).enumerate() {
+        let log = attempt.worker.bus.blob_if_kept(&check.log).await?;
+        let log = log.unwrap_or_else(|| english!("storage.output_expired").into_bytes());
+        let path = scratch.join(format!("check-{}.log", index + 1));
+        std::fs::write(&path, &log)?;
+        let text = atta_text::decode_lossy(&log).into_owned();
+        logs.insert(check.log.clone(), Attachment { path: path.display().to_string(), text });
+    }
+    Ok(logs)
+}
+
+async fn exhibits(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<Vec<(String, String)>> {
+    let mut exhibits = Vec::new();
+    for exhibit in brief.task.iter().filter_map(Task::bug_report).flat_map(|report| &report.attachments) {
+        let ending = slug(exhibit.name.rsplit('.').next().unwrap_or_default(), 8);
+        let path = scratch.join(format!("attachment-{}.{ending}", exhibits.len() + 1));
+        std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;
+        exhibits.push((exhibit.name.clone(), path.display().to_string()));
+    }
+    Ok(exhibits)
+}
