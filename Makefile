@@ -12,7 +12,7 @@ PINS := PIP_CONSTRAINT="$(CURDIR)/scripts/constraints.txt" npm_config_before=202
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster test-upgrade trials lint lint-deploy bench chaos dist chart build broker
+.PHONY: demo test test-tools test-cluster test-upgrade trials eval-trials lint lint-deploy bench chaos dist chart build broker
 
 demo: broker
 	@$(PINS) sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -40,6 +40,10 @@ test-upgrade: broker
 trials: broker
 	$(PINS) sh tests/trials/tools.sh "$(TOOLS)/trials"
 	PATH="$(TOOLS)/trials/bin:$$PATH" python3 -B tests/trials/run.py "$(ATTA)" $(ONLY)
+
+eval-trials: broker
+	$(PINS) sh tests/trials/tools.sh "$(TOOLS)/trials"
+	PATH="$(TOOLS)/trials/bin:$$PATH" python3 -B tests/trials/evaluate.py "$(ATTA)" $(ONLY)
 
 lint:
 	$(PINS) sh scripts/lint.sh "$(TOOLS)"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the relay on one example project, and the way from a crash to its fix on another.
+# Runs the relay on one example project, and the way from a crash to its fix on another. It ends with an evaluation.
 # Usage: demo.sh ATTA [scripted|claude]
 set -eu
 atta=$1
@@ -54,18 +54,26 @@ show run "$examples/task.md"
 leave
 
 printf '\n== 2. A crash and a finding of a linter become an issue, and then a proven fix\n'
-if ! python -c 'import sentry_sdk' 2>/dev/null; then
+if python -c 'import sentry_sdk' 2>/dev/null; then
+    enter shop
+    printf '\n[tracker]\nkind = "files"\n' >>atta.toml
+    mkdir tickets
+    python -B "$examples/crash.py" "$PWD" >../crash.envelope || true
+    show ingest ../crash.envelope
+    show observe ruff
+    show field
+    show integrate
+    show loop --once
+    show why cart.py
+    leave
+else
     echo "SKIPPED: this part needs python3 with venv and pip." >&2
-    exit 0
 fi
-enter shop
-printf '\n[tracker]\nkind = "files"\n' >>atta.toml
-mkdir tickets
-python -B "$examples/crash.py" "$PWD" >../crash.envelope || true
-show ingest ../crash.envelope
-show observe ruff
-show field
-show integrate
-show loop --once
-show why cart.py
-leave
+
+printf '\n== 3. The first fix becomes a task, and its tests show what a review is worth\n'
+cd "$work/bill"
+git merge --quiet --ff-only "$(git for-each-ref --format='%(refname)' refs/heads/atta)"
+show eval build --out ../tasks.jsonl
+show eval run ../tasks.jsonl --flow solo --flow relay
+"$atta" eval report --html ../report.html >/dev/null
+printf '\nThe report as a page: %s\n' "$work/report.html"

@@ -75,7 +75,8 @@ fn the_demo_fixes_the_examples() {
             "test: passed",
             "+fn shares_are_fair_and_add_up",
             "class B1, filed as",
-            "+def test_a_coupon_takes_its_share_off"
+            "+def test_a_coupon_takes_its_share_off",
+            "solo did better on 0, and relay on 1",
         ]
         .iter()
         .all(|part| said.out.contains(part)),

@@ -182,3 +182,14 @@ fn an_observers_command_has_the_closed_network_too() {
     let reasons = run["refusals"].as_array().unwrap().iter().map(|one| one["reason"].as_str().unwrap());
     assert_eq!(std::collections::BTreeSet::from_iter(reasons), ["local", "not_a_download"].into());
 }
+
+#[test]
+fn in_a_trial_of_an_evaluation_set_up_downloads_and_the_agent_cannot() {
+    let fetch = format!("curl -fsS https://{FILES}");
+    let mut world = crate::evaluations::with_one_task(&format!("setup = '{fetch}/for-setup'"));
+    let outside = Outside::of(&mut world);
+    world.script("artist", &format!("{fetch}/for-the-agent >&2 || echo tax=1 >>shop.sh; say done"));
+    let report = world.json(&["eval", "run", "../tasks.jsonl", "--flow=solo"], 0);
+    assert_eq!(report["setups"][0]["resolved"], 1, "{report:#}");
+    assert_eq!(std::collections::BTreeSet::from_iter(outside.paths()), ["GET /for-setup".to_owned()].into());
+}

@@ -20,6 +20,7 @@ mod criteria;
 mod dashboards;
 mod downloads;
 mod edge_faults;
+mod evaluations;
 mod evidence;
 mod field;
 mod gateway;

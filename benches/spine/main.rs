@@ -7,6 +7,7 @@ mod canary;
 mod chaos;
 mod clean;
 mod console;
+mod evaluation;
 mod field;
 mod following;
 mod gateway;
@@ -62,6 +63,9 @@ async fn main() -> Result<()> {
     }
     if wanted("canary") {
         canary::measure();
+    }
+    if wanted("eval") {
+        evaluation::measure()?;
     }
     if wanted("field") {
         field::measure().await?;

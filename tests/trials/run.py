@@ -83,6 +83,13 @@ class Trial:
         wrapper.chmod(0o755)
         self.env |= {"PATH": f"{wrapper.parent}{os.pathsep}{self.env['PATH']}", "GOPROXY": "off"}
 
+    def end(self, keep: bool) -> None:
+        subprocess.run([self.program, "down"], cwd=self.repo, env=self.env, check=False, stdout=subprocess.DEVNULL)
+        if not keep:
+            # Go makes its module cache read-only.
+            subprocess.run(["chmod", "-R", "u+w", self.work], check=True)
+            shutil.rmtree(self.work)
+
     def script_agent(self, plan: faults.Plan) -> None:
         """This is the only change to what `atta init` wrote."""
         for number, files in enumerate(plan.rounds, start=1):
@@ -151,7 +158,7 @@ def attempt(program: str, wanted: str, work: Path) -> tuple[dict[str, str], str 
     except (Failed, AssertionError, subprocess.CalledProcessError, json.JSONDecodeError) as error:
         return row, f"{row['Project']}: {error}"
     finally:
-        subprocess.run([program, "down"], cwd=trial.repo, env=trial.env, check=False, stdout=subprocess.DEVNULL)
+        trial.end(keep=bool(os.environ.get("TRIAL_KEEP")))
     return row, None
 
 
@@ -165,10 +172,6 @@ def main() -> int:
         row, error = attempt(os.path.abspath(program), name, work)
         table.append([row.get(column, "-") for column in COLUMNS])
         errors += [error] if error else []
-        if not keep:
-            # Go makes its module cache read-only.
-            subprocess.run(["chmod", "-R", "u+w", work], check=True)
-            shutil.rmtree(work)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())

@@ -48,3 +48,13 @@ canary() {
     no_canary
     atta canary start --config ../next.toml
 }
+
+tasks() {
+    printf '{"instance_id": "a", "base_commit": "%s", "problem_statement": "More", "FAIL_TO_PASS": ["absent"]}\n' \
+        "$(git rev-parse HEAD)" >../tasks.jsonl
+}
+
+evaluated() {
+    tasks
+    atta eval report 2>/dev/null || atta eval run ../tasks.jsonl
+}

@@ -13,6 +13,7 @@ mod connect;
 mod consumers;
 mod deposits;
 mod download_hosts;
+mod evaluations;
 mod field;
 mod handles;
 mod index;

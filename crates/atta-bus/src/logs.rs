@@ -314,7 +314,7 @@ impl Bus {
         damaged.values().for_each(|damage| tracing::warn!("{damage}"));
 
         let mut runs: Vec<Run> =
-            journals.into_values().filter_map(|journal| journal.run).filter(|run| !run.header.trial).collect();
+            journals.into_values().filter_map(|journal| journal.run).filter(|run| run.header.is_listed()).collect();
         runs.sort_by_key(|run| run.header.created_at);
         Ok(runs)
     }

@@ -104,7 +104,8 @@ impl Bus {
         Ok(subjects.map_ok(read).try_collect().await?)
     }
 
-    /// Takes the lane's oldest order directly, with its trace. If the order is then lost, the sweeper queues it again.
+    /// Takes the lane's oldest order of real work directly, with its trace. If the order is then lost, the sweeper
+    /// queues it again.
     pub async fn take_out_of_order(&self, lane: Lane<'_>) -> Result<Option<(Order, String)>> {
         let message = match &self.0.clerk {
             Some(clerk) => self.offered(clerk, Kind::TakeOutOfOrder(for_clerk(lane))).await?.map(|queued| {
@@ -119,12 +120,16 @@ impl Bus {
         Ok(order.inspect_err(|error| tracing::warn!("dropping an order: {error:#}")).ok().map(|order| (order, trace)))
     }
 
-    /// Returns `None` if the lane is empty, or if another worker was quicker.
+    /// Returns `None` if the lane has only the orders of sealed runs, or if another worker was quicker.
     pub(crate) async fn remove_oldest(&self, lane: Lane<'_>) -> Result<Option<StreamMessage>> {
-        let Some(message) = next_after(&self.0.work, &format!("{}.>", lane.subject()), 0).await? else {
-            return Ok(None);
-        };
-        Ok(self.0.work.delete_message(message.sequence).await.is_ok().then_some(message))
+        let (subject, mut passed) = (format!("{}.>", lane.subject()), 0);
+        while let Some(message) = next_after(&self.0.work, &subject, passed).await? {
+            if !OrderSubject::parse(&message.subject).is_sealed() {
+                return Ok(self.0.work.delete_message(message.sequence).await.is_ok().then_some(message));
+            }
+            passed = message.sequence;
+        }
+        Ok(None)
     }
 
     pub async fn waiting_inputs(&self) -> Result<u64> {
@@ -229,6 +234,11 @@ impl QueuedMessage {
     /// Returns the repository of an order, if other orders wait behind it.
     pub fn ahead_of_others(&self) -> Option<RepoName> {
         (self.message.info().ok()?.pending > 0).then(|| OrderSubject::parse(&self.message.subject).repo())
+    }
+
+    /// Returns true for an order of a sealed run.
+    pub fn is_sealed(&self) -> bool {
+        OrderSubject::parse(&self.message.subject).is_sealed()
     }
 
     /// Returns how often the message has been delivered, including this time.

@@ -127,7 +127,7 @@ impl Bus {
     }
 
     /// Returns the keys that match a subject pattern.
-    async fn keys(&self, pattern: &str) -> Result<Vec<String>> {
+    pub(crate) async fn keys(&self, pattern: &str) -> Result<Vec<String>> {
         let state = self.0.state.direct()?;
         let subjects = state.stream.info_with_subjects(format!("{}{pattern}", state.prefix)).await?;
         Ok(subjects.map_ok(|(subject, _)| subject[state.prefix.len()..].to_owned()).try_collect().await?)

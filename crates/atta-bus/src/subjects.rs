@@ -115,6 +115,10 @@ impl<'a> OrderSubject<'a> {
         self.repo.into()
     }
 
+    pub fn is_sealed(&self) -> bool {
+        self.run.starts_with(atta_wire::SEALED_PREFIX)
+    }
+
     pub fn key(&self) -> RunKey {
         RunKey { repo: self.repo(), run: self.run.into() }
     }

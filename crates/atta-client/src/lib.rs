@@ -7,6 +7,7 @@ mod clock;
 pub mod costs;
 pub mod credentials;
 pub mod dependencies;
+pub mod evaluations;
 pub mod inbox;
 pub mod intake;
 mod kept_settings;

@@ -130,7 +130,11 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
             run.state() == State::Running
                 && if on_canary { run.canary_workers } else { run.pool == order.pool || !is_local_pool(&order.pool) }
         };
-        if index.get(&order.key.repo, &order.key.run).is_some_and(current) {
+        // No index has the runs of an evaluation, but they need workers like any other.
+        let is_sealed = order.key.run.starts_with(atta_wire::SEALED_PREFIX);
+        let sealed = if is_sealed { bus.salvage(order.key.clone()).await?.run } else { None };
+        let sealed = sealed.as_ref().map(atta_flow::view::summarise);
+        if index.get(&order.key.repo, &order.key.run).or(sealed.as_ref()).is_some_and(current) {
             let serves = |worker: &Presence| match LaneName::parse(&order.lane) {
                 Some(LaneName::Effects) => {
                     runs(worker, "edge") && worker.repos.iter().any(|repo| *repo == order.key.repo)

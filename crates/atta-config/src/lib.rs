@@ -11,7 +11,7 @@ pub use config::Config;
 pub use file::{CONFIG_FILE, mistake, read_config};
 pub use key_hints::refuse_old_names;
 pub use release::Release;
-pub use release::paths::{RELEASE_PLACES, is_release_path};
+pub use release::paths::{RELEASE_PLACES, is_release_path, is_rule_path};
 pub use repos::{repos, with_own_checks};
 pub use schema::agents::{Agent, AgentKind, Billing};
 pub use schema::chat::Chat;

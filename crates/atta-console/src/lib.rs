@@ -10,7 +10,7 @@ mod reads;
 mod request;
 mod slow;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use atta_client::sign_in::Signer;
 use axum::Router;
@@ -24,6 +24,9 @@ pub use self::host::Host;
 /// This fits the largest task, with room for JSON's escapes.
 const MAX_BODY_BYTES: usize = 2 * atta_flow::task::MAX_TASK_BYTES;
 
+static STYLE: LazyLock<String> =
+    LazyLock::new(|| [include_str!("../assets/console.css"), atta_eval::page::STYLE].concat());
+
 pub fn routes(host: impl Host + 'static, signer: Signer) -> Router {
     let app =
         Arc::new(App { host: Box::new(host), signer, file_list: Default::default(), pending: Default::default() });
@@ -34,7 +37,7 @@ pub fn routes(host: impl Host + 'static, signer: Signer) -> Router {
         .route(&format!("{}/{{id}}", api::PENDING), get(slow::outcome))
         .route_layer(from_fn_with_state(app.clone(), access::signed_in))
         .route("/sign-in", get(access::sign_in))
-        .route("/assets/console.css", asset("text/css; charset=utf-8", include_str!("../assets/console.css")))
+        .route("/assets/console.css", asset("text/css; charset=utf-8", &STYLE))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", include_str!("../assets/console.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .fallback(pages::frame::not_found)

@@ -13,6 +13,7 @@ mod patches;
 mod pool;
 mod prune;
 mod screen;
+mod sealed;
 mod snapshot;
 mod trailers;
 
@@ -24,5 +25,6 @@ pub use mirror::Mirror;
 pub use pool::{CheckoutPool, Purpose};
 pub use prune::{Pruned, Pruning, make_room};
 pub use screen::{Screen, ScreenResult};
+pub use sealed::{PrivateMirror, SealedCache};
 pub use snapshot::{Changes, MAX_DIFF_BYTES};
 pub use trailers::with_trailer;

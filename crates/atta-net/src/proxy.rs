@@ -56,6 +56,11 @@ impl Proxy {
         *self.step.trust.lock() = trust;
     }
 
+    /// Without downloads, the step reaches only the listed hosts, the handlers and its own servers.
+    pub fn allow_downloads(&self, allowed: bool) {
+        self.step.may_download.store(allowed, std::sync::atomic::Ordering::Relaxed);
+    }
+
     pub fn trust(&self) -> Trust {
         self.step.trust()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -58,6 +59,7 @@ pub(crate) struct Step {
     pub rules: Rules,
     pub refusals: Refusals,
     pub trust: Mutex<Trust>,
+    pub may_download: AtomicBool,
     pub handlers: Mutex<HashMap<Host, Arc<dyn Handler>>>,
     pub redirects: Mutex<Redirects>,
     /// The addresses at which a git server has offered a fetch.
@@ -77,6 +79,7 @@ impl Step {
             rules,
             refusals: Refusals::default(),
             trust: Mutex::default(),
+            may_download: true.into(),
             handlers: Mutex::default(),
             redirects: Mutex::default(),
             repositories: Mutex::default(),
@@ -104,6 +107,9 @@ impl Step {
         }
         if self.rules.hosts.opens(target) {
             return Ok(Route::Listed);
+        }
+        if !self.may_download.load(Ordering::Relaxed) {
+            return Ok(self.own_address(target).await?.map_or(Route::Refused(Reason::NotListed), Route::Own));
         }
         if self.rules.registries.allows(target) {
             return Ok(Route::Download(Source::Registry));

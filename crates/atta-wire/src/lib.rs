@@ -21,6 +21,9 @@ use sha2::{Digest, Sha256};
 /// The newest log format that this version reads.
 pub const LOG_FORMAT: u32 = 6;
 
+/// The id of each sealed run starts with this, so that a queue can tell its orders from real work by their subjects.
+pub const SEALED_PREFIX: &str = "eval-";
+
 pub const STABLE_TRACK: &str = "stable";
 pub const CANARY_TRACK: &str = "canary";
 
@@ -171,6 +174,7 @@ macro_rules! words {
 
 words!(
     RefusalReason => "REFUSAL_REASON_",
+    Flaw => "FLAW_",
     State => "STATE_",
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",

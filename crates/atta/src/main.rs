@@ -13,6 +13,7 @@ mod input;
 mod install;
 mod local;
 mod output;
+mod overlay;
 mod place;
 mod project;
 mod report;

@@ -52,9 +52,9 @@ impl Clerk {
     }
 
     pub async fn take_out_of_order(&self, pool: &str, lane: &clerk_request::Lane) -> Result<Offer> {
-        ensure!(is_name(&lane.repo), "that names no repository");
-        let repo = RepoName::from(&lane.repo);
-        let oldest = self.bus.remove_oldest(Lane { repo: Some(&repo), ..own_lane(pool, lane)? }).await?;
+        ensure!(lane.repo.is_empty() || is_name(&lane.repo), "that names no repository");
+        let repo = (!lane.repo.is_empty()).then(|| RepoName::from(&lane.repo));
+        let oldest = self.bus.remove_oldest(Lane { repo: repo.as_ref(), ..own_lane(pool, lane)? }).await?;
         let Some(message) = oldest else { return Ok(Offer::default()) };
         Ok(self.offer(pool, &message.subject, Some(&message.headers), &message.payload, "").await?.unwrap_or_default())
     }

@@ -22,7 +22,7 @@ use atta_supervisor::activity::sleep;
 use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
 
-use self::checks::{evidence, suite};
+use self::checks::{evidence, grade, suite};
 use self::workspace::sandbox;
 pub use self::workspace::sandbox::{caveat as sandbox_caveat, wanted_limits};
 use crate::queue::attempt::{ActiveAttempt, Perform, failure};
@@ -60,7 +60,7 @@ impl Perform for Steps {
     async fn perform(&self, attempt: &ActiveAttempt) -> Result<Report> {
         let report = perform(attempt).await;
         if let Err(error) = &report {
-            attempt.worker.cache(&attempt.key.repo).examine_after(error).await?;
+            attempt.cache().await?.examine_after(error).await?;
         }
         attempt.worker.memory_freed.notify_one();
         report
@@ -91,6 +91,9 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
             money::reserved(attempt, brief, play).await?
         }
         Some(Work::Evidence(order)) => evidence::take(attempt, order, &release.config).await?,
+        Some(Work::Checks(checks)) if let Some(seal) = attempt.order.seal.as_ref().filter(|_| checks.grades) => {
+            grade::run(attempt, seal, &release.config).await?
+        }
         Some(Work::Checks(checks)) if checks.baseline.is_none() && !checks.observer.is_empty() => {
             suite::conclude(attempt, observer::command(attempt, &checks.observer, &release.config).await)?
         }

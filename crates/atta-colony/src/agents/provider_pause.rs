@@ -17,6 +17,8 @@ const GUESSED: Backoff = Backoff { first: Duration::from_secs(10), longest: Dura
 const LONGEST_STATED: Duration = Duration::from_secs(6 * 3600);
 /// After a pause, steps start this far apart until one of them succeeds.
 const SPACING: Duration = Duration::from_secs(5);
+/// A sealed run waits at least this long after a rejection.
+const ALONE: Duration = Duration::from_secs(30);
 
 fn after(delay: Duration) -> i64 {
     atta_client::now() + delay.as_micros() as i64
@@ -34,6 +36,9 @@ pub(crate) async fn guard(
     agent: &str,
     play: impl Future<Output = Result<Report>>,
 ) -> Result<Report> {
+    if attempt.order.seal.is_some() {
+        return play.await.map(wait_alone);
+    }
     let (bus, pool) = (&attempt.worker.bus, &attempt.worker.settings.pool);
     // A canary may have another key or model, and a rejection of those must not pause the stable track.
     let own = (attempt.order.track == CANARY_TRACK).then(|| format!("{agent}{}", pause_suffix(&attempt.key.repo)));
@@ -58,6 +63,16 @@ pub(crate) async fn guard(
         _ => {}
     }
     Ok(report)
+}
+
+/// A set-up under test may have another key or model, so a rejection delays only its own run.
+fn wait_alone(mut report: Report) -> Report {
+    if let Some(Body::Failure(cause)) = &mut report.body
+        && cause.is_temporary()
+    {
+        *cause = cause.clone().retry_after(Duration::from_millis(cause.retry_millis).clamp(ALONE, LONGEST_STATED));
+    }
+    report
 }
 
 async fn extend_pause(attempt: &ActiveAttempt, agent: &str, cause: &Failure, probing: bool) -> Result<Pause> {

@@ -77,6 +77,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     };
     if let Some(network) = &workspace.network {
         network.runs_an_agent();
+        network.proxy.allow_downloads(order.seal.is_none());
     }
     let mut outcome = atta_agents::play(&request, release, attempt.bounds(), attempt).await;
     attempt.add_login_tokens(&outcome.login_tokens);

@@ -10,6 +10,7 @@ use atta_bus::{Journal, RunKey, Unreadable};
 use atta_flow::definition::{Context, RunPlan};
 use atta_flow::engine::accounts::{settle, spent_elsewhere};
 use atta_flow::engine::{decide, order, stable_release};
+use atta_flow::features::sealed;
 use atta_flow::features::unproven::{consults_approvals, update_approvals};
 use atta_flow::model::RepoName;
 use atta_flow::model::{AttemptNo, HaltReason, Micros, ReleaseId, Sender};
@@ -88,6 +89,10 @@ impl Conductor {
                 self.limits.remove(&key.repo);
             }
             let (now, limits) = (atta_client::now(), self.limits(&key.repo, &release).await?);
+            let limits = match journal.run.as_ref().and_then(|run| run.header.seal.as_ref()) {
+                Some(seal) => sealed::limits(seal, self.worker.release(&release).await?.config.limits(), limits),
+                None => limits,
+            };
             let day = Micros(now).day();
             let (mut today, accounts) = match plan.roles.is_empty() {
                 true => Default::default(),

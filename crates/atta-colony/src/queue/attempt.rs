@@ -8,9 +8,11 @@ use atta_bus::RunKey;
 use atta_config::Release;
 use atta_flow::model::{CommitId, ReleaseId, RepoName};
 use atta_git::origin::Origin;
+use atta_git::{Cache, PrivateMirror, SealedCache};
 use atta_sandbox::{Bounds, Lock};
 use atta_screen::secrets::Secrets;
 use atta_wire::Note;
+use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::{Base, Checkpoint, Failure, FailureKind, Order, Report, Spend};
 use backon::{ConstantBuilder, Retryable};
@@ -46,8 +48,11 @@ pub(crate) struct ActiveAttempt {
     /// This makes the lease carry new spending at once, so that it is known if the worker is killed.
     pub spend_changed: Notify,
     pub refusals: RefusalLog,
+    /// A sealed attempt has a mirror of its own.
+    pub private_mirror: OnceCell<PrivateMirror>,
     /// From the first use of the mirror until the attempt ends, nobody discards it.
     pub cache_use: OnceCell<Lock>,
+    sealed_cache: OnceCell<SealedCache>,
     notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
     secrets_after_session: OnceLock<Secrets>,
@@ -67,7 +72,9 @@ impl ActiveAttempt {
             spend: Mutex::default(),
             spend_changed: Notify::new(),
             refusals: RefusalLog::default(),
+            private_mirror: OnceCell::new(),
             cache_use: OnceCell::new(),
+            sealed_cache: OnceCell::new(),
             notes: Mutex::default(),
             secrets: OnceLock::new(),
             secrets_after_session: OnceLock::new(),
@@ -81,6 +88,21 @@ impl ActiveAttempt {
         let checkout = self.worker.settings.checkout.as_ref().map(Origin::root);
         self.secrets.get_or_init(|| atta_client::known_secrets(&release.config, checkout));
         Ok(release)
+    }
+
+    pub async fn cache(&self) -> Result<Cache> {
+        let Some(seal) = &self.order.seal else { return Ok(self.worker.cache(&self.key.repo)) };
+        // No role's checkout may start from what the hidden tests have left.
+        let kind = match &self.order.work {
+            _ if seal.is_candidate => "history",
+            Some(Work::Checks(order)) if order.grades => "hidden",
+            _ => "roles",
+        };
+        // A candidate's run has no agent, so it may see any commit.
+        let may_follow = |other: &str| seal.is_candidate || seal.earlier.iter().any(|own| own == other);
+        let (dir, base) = (&self.worker.settings.dir, self.base_commit());
+        let take = || SealedCache::take(dir, (&self.key.repo, kind), &base, may_follow);
+        Ok(Cache(self.sealed_cache.get_or_try_init(take).await?.cache.0.clone()))
     }
 
     pub fn base_commit(&self) -> CommitId {

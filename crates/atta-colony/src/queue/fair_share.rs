@@ -1,4 +1,5 @@
 //! When many orders wait in a lane, its repositories take turns, however many runs each has.
+//! The trials of an evaluation come last.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
@@ -33,6 +34,9 @@ impl FairShare {
         next: &QueuedMessage,
     ) -> Result<Option<(Order, String)>> {
         let Some(first) = next.ahead_of_others().filter(|_| lane.repo.is_none()) else { return Ok(None) };
+        if next.is_sealed() {
+            return bus.take_out_of_order(lane).await;
+        }
         if self.listed.is_none_or(|at| at.elapsed() > LISTING_MAX_AGE) {
             (self.waiting, self.listed) = (bus.repos_in(lane).await?, Some(Instant::now()));
         }

@@ -196,7 +196,7 @@ pub(super) fn event(run: &Run, event: &Event) {
 pub(super) fn run_ended(run: &Run) {
     let (summary, labels) =
         (summarise(run), [("flow", run.header.flow.clone()), ("track", run.placement.track.clone())]);
-    if !run.header.trial && run.status.first_end.is_some() {
+    if run.header.is_listed() && run.status.first_end.is_some() {
         histogram!("atta_run_duration_seconds", &labels)
             .record((summary.ended_at - run.header.created_at.0) as f64 / 1e6);
         (summary.rounds > 0).then(|| histogram!("atta_review_rounds", &labels).record(summary.rounds));

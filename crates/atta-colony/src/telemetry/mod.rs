@@ -65,7 +65,7 @@ impl Ends {
 
 /// `was` is from before the record, so that each end is counted once.
 pub(crate) fn recorded(run: &Run, record: &Record, was: Ends) {
-    for event in record.events.iter().filter_map(|event| event.kind.as_ref()).filter(|_| !run.header.trial) {
+    for event in record.events.iter().filter_map(|event| event.kind.as_ref()).filter(|_| run.header.is_listed()) {
         if let Event::Halted(halt) = event {
             tracing::info!(state = halt.state().word(), reason = halt.reason, "the run has halted");
         }

@@ -18,6 +18,6 @@ pub(super) const BUILTIN: &[(&str, &str)] = files! {
         "director", "curator", "artist", "critic", "editor",
         "test-case-author", "implementer", "code-reviewer", "pr-reviewer", "evidence-collector",
         "planner", "plan-reviewer", "integrator", "quality", "learner",
-        "ticket-analyst", "code-investigator", "hypothesis-builder", "falsifier", "fix-planner", "reporter"
+        "ticket-analyst", "code-investigator", "hypothesis-builder", "falsifier", "fix-planner", "reporter", "task-writer"
     ]
 };

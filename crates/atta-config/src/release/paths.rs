@@ -31,6 +31,11 @@ pub const RELEASE_PLACES: [&str; 11] = [
 ];
 pub(super) const LIST_PRICES: &str = ".atta/prices.toml";
 
+/// Returns true for a file of a release in which the team writes down what it has learnt.
+pub fn is_rule_path(path: &str) -> bool {
+    is_release_path(path) && (RULES.contains(&path) || path.starts_with(REVIEW) || path.starts_with(INSTRUCTIONS))
+}
+
 /// Returns true if a file of the repository goes into its releases.
 pub fn is_release_path(path: &str) -> bool {
     let hidden = path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));

@@ -2,6 +2,7 @@
 
 mod colony;
 mod controls;
+mod evaluations;
 mod field;
 mod flow_diagram;
 pub(crate) mod frame;
@@ -34,6 +35,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/runs", page("/runs", runs::list))
         .route("/runs/new", page("/runs", runs::form))
         .route("/runs/{id}", page("/runs", run::page))
+        .route("/evaluations", page("/runs", evaluations::list))
+        .route("/evaluations/{id}", page("/runs", evaluations::page))
         .route("/field", page("/field", field::page))
         .route("/field/location", page("/field", location::page))
         .route("/colony", page("/colony", colony::page))

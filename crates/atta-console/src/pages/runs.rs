@@ -32,7 +32,11 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
             .cloned()
             .collect();
     let body = html! {
-        div.heading { h1 { "Runs" } @if caller.person.operates { a.button.primary href=(caller.url("/runs/new", &[])) { "Start a run" } } }
+        div.heading {
+            h1 { "Runs" }
+            a.button.aside href=(caller.url("/evaluations", &[])) { "Evaluations" }
+            @if caller.person.operates { a.button.primary href=(caller.url("/runs/new", &[])) { "Start a run" } }
+        }
         @if flows.is_empty() {
             (empty("No runs yet", "Start one here, or with `atta run task.md`. `atta loop` takes them from your tracker."))
         } @else {

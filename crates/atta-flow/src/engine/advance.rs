@@ -14,6 +14,10 @@ impl Decision<'_> {
         while self.record.events.len() > seen {
             seen = self.record.events.len();
             self.handle_comments();
+            if let Some(reply) = features::own_reply(self.run) {
+                // A refusal changes nothing, so the run then waits and shows its question.
+                let _ = self.run_command(&reply);
+            }
             if self.run.status.halt().is_none() && self.run.status.sleep().is_none() {
                 self.take_next_move();
             }
@@ -39,6 +43,9 @@ impl Decision<'_> {
         }
         if self.run.history.recent.adoption_due {
             return self.request(Job::Adopt);
+        }
+        if features::next_to_grade(self.run).is_some() {
+            return self.request(Job::Grade);
         }
         if self.run.evidence.baseline.is_none() && (self.context.plan.has_checks || self.run.header.trial) {
             return self.request(Job::Baseline);

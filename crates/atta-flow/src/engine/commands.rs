@@ -23,6 +23,7 @@ impl Decision<'_> {
         if self.run.history.commands.contains(&command.id) {
             return Ok(());
         }
+        features::check_command(self.run, command.action.as_ref())?;
         self.record.command.clone_from(&command.id);
         self.run_command(command)
     }

@@ -7,6 +7,7 @@ use super::brief::brief;
 use super::budget;
 use crate::definition::{Action, Context, Selection, Step};
 use crate::features;
+use crate::model::Job;
 use crate::run::{Attempt, Run};
 
 /// The order has no work if the flow lacks the attempt's step. Its worker then reports a failure.
@@ -22,7 +23,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         true => context.limits.step_timeout_millis.min(budget::millis_left(run, context).max(1)),
         false => context.limits.step_timeout_millis,
     };
-    Order {
+    let mut order = Order {
         repo: run.header.repo.to_string(),
         run: run.header.id.to_string(),
         attempt: attempt.number.get(),
@@ -39,7 +40,12 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         timeout_millis,
         silence_millis: context.limits.silence_timeout_millis,
         work,
+        seal: run.header.seal.clone().map(|seal| atta_wire::Seal { hidden: String::new(), ..seal }),
+    };
+    if attempt.job == Job::Grade {
+        features::adjust_order(run, &mut order);
     }
+    order
 }
 
 fn checks(run: &Run, selection: &Selection) -> ChecksOrder {

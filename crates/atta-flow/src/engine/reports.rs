@@ -7,7 +7,7 @@ use atta_wire::{Failure, FailureKind, Report, Settled, Verdict};
 
 use super::decision::Decision;
 use crate::features::{self, Earlier};
-use crate::model::{Sender, StepOutcome};
+use crate::model::{Job, Sender, StepOutcome};
 use crate::run::{Attempt, AttemptStatus};
 
 impl Decision<'_> {
@@ -42,6 +42,7 @@ impl Decision<'_> {
         if !attempt.job.spec().moves_head && !self.run.history.part_of(attempt).is_some_and(|part| part.writes) {
             report.checkpoint = None;
         }
+        report.grade.take_if(|_| attempt.job != Job::Grade);
         if sender != Sender::Edge {
             (report.deliveries, report.pull, report.base, report.ticket) = Default::default();
         }
@@ -52,6 +53,11 @@ impl Decision<'_> {
     fn unusable_result(&self, report: &Report, attempt: &Attempt) -> Option<String> {
         if report.role_result().is_some_and(|result| result.verdict() == Verdict::Unspecified) {
             return Some(english!("step.unknown_verdict"));
+        }
+        let wanted =
+            features::next_to_grade(self.run).filter(|_| attempt.job == Job::Grade && report.failure().is_none());
+        if wanted.is_some_and(|work| report.grade.as_ref().is_none_or(|grade| grade.tree != work.tree)) {
+            return Some(english!("eval.no_grade"));
         }
         let Some(Body::Judged(judged)) = &report.body else { return None };
         let step = self.run.history.round_of(attempt).and_then(|round| self.flow().find(&round.path));

@@ -47,7 +47,11 @@ impl Decision<'_> {
         if let Some(question) = features::question_instead_of(&halt, self.run, plan) {
             return self.make([Change::replace_halt(question)]);
         }
+        if let Some(end) = features::without_question(self.run, &halt) {
+            return self.make([Change::replace_halt(end)]);
+        }
         let upkeep = [
+            (Job::Grade, features::next_to_grade(self.run).is_some()),
             (Job::Adopt, self.run.history.recent.adoption_due && !abandoned),
             (Job::Publish, !features::pending_writes(self.run, plan).is_empty()),
             (Job::Notify, features::notice(self.run, plan).is_some()),

@@ -13,6 +13,7 @@ pub mod investigation;
 pub mod learning;
 pub mod pull_request;
 mod review;
+pub mod sealed;
 mod setup_secrets;
 pub mod ticket;
 pub mod triage;
@@ -30,6 +31,7 @@ pub(crate) use self::learning::decide_proposal;
 pub(crate) use self::pull_request::comments::{answer_request, next_request};
 pub(crate) use self::pull_request::updates::after_refusal;
 pub(crate) use self::pull_request::updates::forced_ending;
+pub(crate) use self::sealed::{adjust_order, check_command, next_to_grade, own_reply, without_question};
 pub(crate) use self::setup_secrets::question as setup_secrets_question;
 pub(crate) use self::unproven::wait::{after_sweep, step_to_repeat};
 use crate::definition::{Builtin, Context, Effect, Gate, RunPlan, Step, StepContext};
@@ -69,6 +71,9 @@ fn gate(run: &Run, gate: Gate, step: &StepContext, reply: Option<&Reply>) -> Rul
 }
 
 fn effect(run: &Run, effect: Effect, step: &StepContext) -> Ruling {
+    if let Some(progress) = run.header.seal.as_ref().and_then(|_| sealed::instead_of(effect)) {
+        return progress.into();
+    }
     Ruling::from(match effect {
         Effect::PullRequest => match branch::screen::question(run, step.plan) {
             Some(question) => Progress::Ask(question),
@@ -94,6 +99,7 @@ pub(crate) fn work_for(run: &Run, plan: &RunPlan, attempt: &Attempt, step: Optio
         Job::Merge => Work::Merge(branch()),
         Job::Adopt => Work::Adopt(branch()),
         Job::Baseline => Work::Checks(checks::baseline::order(run, plan)),
+        Job::Grade => Work::Checks(atta_wire::ChecksOrder { grades: true, ..Default::default() }),
         Job::Notify => {
             let stored =
                 |write: Write| atta_wire::Write { delivered_to: run.outbox.reached(&write.key), ..write.into() };
@@ -129,6 +135,9 @@ impl PendingWrites {
 
 /// The pending writes follow from the run's state, so a crash loses none.
 pub(crate) fn pending_writes(run: &Run, plan: &RunPlan) -> PendingWrites {
+    if run.header.seal.is_some() {
+        return PendingWrites { push: false, writes: Vec::new() };
+    }
     let stage = branch::push::Publication::of(run, plan);
     let mut writes = pull_request::writes::description_and_hand_overs(run, plan, &stage);
     writes.extend(ticket::writes::started(run, plan));
@@ -156,7 +165,9 @@ pub(crate) enum Moment {
 
 pub(crate) fn at(moment: Moment, run: &Run, context: &Context) -> Vec<Change> {
     match moment {
-        Moment::BeforeUpkeep => Vec::from_iter(ticket::changes::question_about_edit(run)),
+        Moment::BeforeUpkeep => {
+            Vec::from_iter(ticket::changes::question_about_edit(run).or_else(|| sealed::after_task_check(run)))
+        }
         Moment::BeforePublishing => match uncommitted::question(run, context.plan) {
             Some(question) => vec![question],
             None => pull_request::replies::after_answer(run, context.plan),
@@ -270,6 +281,8 @@ pub(crate) fn after_report(run: &Run, plan: &RunPlan, job: Job, report: &Report,
         Vec::from_iter(branch::after_new_commits(run, plan))
     } else if let (Job::Baseline, Some(Body::Checks(result))) = (job, &report.body) {
         Vec::from_iter(checks::baseline::after_result(result))
+    } else if job == Job::Grade {
+        Vec::from_iter(sealed::note_on(run, report))
     } else {
         Vec::new()
     }

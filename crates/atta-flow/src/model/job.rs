@@ -26,6 +26,7 @@ pub enum Job {
     Publish,
     Adopt,
     Notify,
+    Grade,
 }
 
 /// Who does a job. This decides the lane of its orders, and whose reports count.
@@ -112,6 +113,7 @@ impl Job {
                 runs_checks: true,
                 ..upkeep("baseline", Stored::Baseline, Worker::Checker, &[BodyKind::Checks])
             },
+            Self::Grade => upkeep("hidden tests", Stored::Grade, Worker::Checker, &[BodyKind::Checks]),
             // Signing gives the head another id.
             Self::Publish => JobSpec {
                 recallable: false,

@@ -149,7 +149,7 @@ impl Run {
 
     fn reported(&mut self, report: &Report, now: Micros) {
         let Some(attempt) = self.history.attempt(report.attempt.into()) else { return };
-        let part = self.history.part_of(attempt);
+        let (part, is_grade) = (self.history.part_of(attempt), attempt.job == Job::Grade);
         let (at, role) = (attempt.part, part.map(|part| part.role.clone()).unwrap_or_default());
         if let Some(refusals) = &report.refusals {
             let step = self.name_of(attempt).to_owned();
@@ -157,6 +157,9 @@ impl Run {
         }
         self.work.apply_reported(report, part.is_some_and(|part| part.writes));
         self.history.apply_reported(report, now);
+        if self.header.seal.is_some() {
+            self.grading.apply_reported(report);
+        }
         self.dialogue.apply_caveats(&report.caveats);
         self.dialogue.apply_changed_lines(report.lines);
         report.ticket.iter().for_each(|news| self.items.apply_news(news));
@@ -172,6 +175,8 @@ impl Run {
         }
         match at {
             Some(at) => self.step_reported(report, at, &role),
+            // Roles are shown the notes of upkeep, and these could name hidden tests.
+            None if is_grade => {}
             None => self.upkeep_reported(report, now),
         }
         self.pull.apply_reported(report, now);

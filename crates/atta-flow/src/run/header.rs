@@ -1,6 +1,6 @@
 //! What a run is, and where it runs.
 
-use atta_wire::{Continued, Draw, Moved, Retracked, STABLE_TRACK, Started};
+use atta_wire::{Continued, Draw, Moved, Retracked, STABLE_TRACK, Seal, Started};
 
 use crate::model::{Micros, ReleaseId, RepoName, RunId};
 
@@ -14,6 +14,8 @@ pub struct Header {
     pub approve_design: bool,
     /// A trial ends after the baseline, and is not listed.
     pub trial: bool,
+    /// A run of an evaluation has this.
+    pub seal: Option<Seal>,
     pub created_at: Micros,
     /// How the run got its track, if it started during a canary.
     pub draw: Option<Draw>,
@@ -28,6 +30,11 @@ pub struct EarlierSpend {
 }
 
 impl Header {
+    /// Returns false for a run that no list, statistic, stop or notice may count.
+    pub fn is_listed(&self) -> bool {
+        !self.trial && self.seal.is_none()
+    }
+
     pub(super) fn new(started: &Started, at: Micros) -> Self {
         Self {
             id: RunId::from(&started.id),
@@ -36,6 +43,7 @@ impl Header {
             requester: started.requester.clone(),
             approve_design: started.approve_design,
             trial: started.trial,
+            seal: started.seal.clone(),
             created_at: at,
             draw: started.draw.clone(),
             earlier: EarlierSpend { usd: started.earlier_usd, sessions: started.earlier_sessions },

@@ -4,6 +4,7 @@ use atta_wire::Started;
 
 use super::dialogue::Dialogue;
 use super::evidence::Evidence;
+use super::grading::Grading;
 use super::header::{Header, Placement};
 use super::history::History;
 use super::items::Items;
@@ -32,6 +33,7 @@ pub struct Run {
     pub pull: PullRequest,
     pub results: Results,
     pub refusals: Refusals,
+    pub grading: Grading,
 }
 
 impl Run {
@@ -51,6 +53,7 @@ impl Run {
             pull: PullRequest::default(),
             results: Results::default(),
             refusals: Refusals::default(),
+            grading: Grading::default(),
         }
     }
 }

@@ -53,7 +53,7 @@ pub fn summarise(run: &Run) -> Summary {
         pr_ended_at: run.pull.ended_at.unwrap_or_default().0,
         ticket_url: url(run.ticket()),
         issue_url: url(crate::features::triage::filed(run)),
-        trial: run.header.trial,
+        trial: !run.header.is_listed(),
         draw: run.header.draw.clone().map(|draw| atta_wire::Draw { stable_release: String::new(), ..draw }),
         canary_workers: run.placement.canary_workers,
         open_proposals: run.results.proposals.len().saturating_sub(run.results.decisions.len()) as u32,

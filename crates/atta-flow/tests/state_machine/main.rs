@@ -18,6 +18,7 @@ mod random;
 mod relay;
 mod resolve;
 mod rollback;
+mod sealed;
 mod tickets;
 mod triage;
 mod unproven;

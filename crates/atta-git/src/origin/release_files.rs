@@ -25,12 +25,34 @@ impl Origin {
         places: &[&str],
         wanted: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Vec<u8>>> {
-        let committed = [&["ls-tree", "-r", "-z", "--name-only", commit, "--"], places].concat();
         let untracked = [&["ls-files", "-z", "--others", "--"], places].concat();
         let (committed, edited, untracked) =
-            tokio::join!(self.git.list(&committed), self.uncommitted(places), self.git.list(&untracked));
+            tokio::join!(self.paths_under(commit, places), self.uncommitted(places), self.git.list(&untracked));
         let on_disk = Vec::from_iter(untracked?.into_iter().chain(edited).filter(|path| wanted(path)));
-        let mut committed = committed?;
+        self.read_files(commit, committed?, on_disk, wanted).await
+    }
+
+    /// Works as [`Self::files`], but ignores the checkout.
+    pub async fn committed_files(
+        &self,
+        commit: &CommitId,
+        places: &[&str],
+        wanted: fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        self.read_files(commit, self.paths_under(commit, places).await?, Vec::new(), wanted).await
+    }
+
+    async fn paths_under(&self, commit: &CommitId, places: &[&str]) -> Result<Vec<String>> {
+        self.git.list(&[&["ls-tree", "-r", "-z", "--name-only", commit, "--"], places].concat()).await
+    }
+
+    async fn read_files(
+        &self,
+        commit: &CommitId,
+        mut committed: Vec<String>,
+        on_disk: Vec<String>,
+        wanted: fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
         committed.retain(|path| wanted(path) && !path.contains('\n') && !on_disk.contains(path));
         let blobs = self.blobs(commit, committed).await?;
         let size_on_disk =

@@ -64,6 +64,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/deposit"
     "en/doctor"
     "en/edge"
+    "en/eval"
     "en/evidence" "ja/evidence"
     "en/field" "ja/field"
     "en/flow_file"

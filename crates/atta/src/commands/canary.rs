@@ -1,19 +1,20 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use atta_client::canary::{self, CanaryView, NewCanary};
-use atta_config::{CONFIG_FILE, Config, Release, is_release_path, read_config, refuse_old_names};
 use atta_text::english;
 use atta_warden::canary::Action;
 use atta_warden::compare::Figures;
-use atta_wire::{CanaryState, Problem};
+use atta_wire::CanaryState;
 
+use super::eval::gate::Gate;
 use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::local::Need;
 use crate::output::table::table;
 use crate::output::{print, print_json, safe};
+use crate::overlay::Overlay;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,15 +44,17 @@ pub struct Start {
     /// The canary's id. If a canary of this name was started before, nothing is done
     #[arg(long)]
     name: Option<String>,
+    #[command(flatten)]
+    gate: Gate,
 }
 
 pub async fn run(command: Command, global: &Global) -> Result<Exit> {
-    let client =
+    let mut client =
         Client::connect(global, if matches!(command, Command::Start(_)) { Need::OwnWorker } else { Need::AnyWorker })
             .await?;
-    let (bus, repo, by) = (&client.bus, &client.repo, client.person().await);
+    let (bus, repo, by) = (&client.bus.clone(), &client.repo.clone(), client.person().await);
     match command {
-        Command::Start(args) => start(&client, args).await?,
+        Command::Start(args) => start(&mut client, args).await?,
         Command::Status => {}
         Command::Revert => canary::revert(bus, repo, &by).await?,
         Command::Promote => canary::decide_by_hand(bus, repo, Action::Promote, &by).await?,
@@ -66,52 +69,16 @@ pub async fn run(command: Command, global: &Global) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn own_files(client: &Client, config: &Path) -> Result<Vec<(String, Vec<u8>)>> {
-    let file = config.canonicalize().map_err(|error| {
-        Problem::new(
-            english!("cli.cannot_read_file", config = config.display(), error),
-            english!("cli.correct_config_hint"),
-        )
-    })?;
-    let mut files = vec![(CONFIG_FILE.to_owned(), read_config(&file)?.into_bytes())];
-    // The repository's own .atta/ belongs to the stable release.
-    let beside = file
-        .parent()
-        .filter(|dir| client.place.repository().ok().is_none_or(|repository| *dir != repository.origin.root()));
-    for (dir, folder) in beside
-        .into_iter()
-        .flat_map(|dir| ["flows", "roles", "review", "instructions"].map(|folder| (dir, format!(".atta/{folder}"))))
-    {
-        for entry in std::fs::read_dir(dir.join(&folder)).into_iter().flatten().flatten() {
-            let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
-            if is_release_path(&path) {
-                files.push((path, std::fs::read(entry.path())?));
-            }
-        }
-    }
-    Ok(files)
-}
-
-async fn start(client: &Client, args: Start) -> Result<()> {
+async fn start(client: &mut Client, args: Start) -> Result<()> {
     if let Some(name) = &args.name
         && canary::was_started(&client.bus, &client.repo, name).await?
     {
         return Ok(());
     }
-    let own = args.config.as_deref().map(|file| own_files(client, file)).transpose()?.unwrap_or_default();
-    let text = own.first().map(|(_, text)| atta_text::decode_lossy(text).into_owned()).unwrap_or_default();
-    let given = args.config.unwrap_or_default().display().to_string();
-    refuse_old_names(&text).map_err(|problem| Problem { file: given.clone(), ..problem })?;
-    let new = NewCanary { id: args.name, files: Release::assemble(own)?, percent: args.percent, workers: args.workers };
-    canary::start(&client.repo_client().await, new).await.map_err(|error| match error.downcast::<Problem>() {
-        // The problem's line is one of the merged settings, so it is looked up again in the given file.
-        Ok(problem) if problem.file == CONFIG_FILE => {
-            let own = Config::from_text(&text).err().filter(|own| own.message == problem.message);
-            problem.at(&given, own.map_or(0, |own| own.line)).into()
-        }
-        Ok(problem) => problem.into(),
-        Err(error) => error,
-    })
+    let overlay = args.config.as_deref().map(|file| Overlay::read(client, file)).transpose()?.unwrap_or_default();
+    args.gate.pass(client, &overlay).await?;
+    let new = NewCanary { id: args.name, files: overlay.files.clone(), percent: args.percent, workers: args.workers };
+    canary::start(&client.repo_client().await, new).await.map_err(|error| overlay.locate(error))
 }
 
 fn describe(view: &CanaryView) -> String {

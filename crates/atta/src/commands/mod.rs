@@ -12,6 +12,7 @@ mod deposit;
 mod diff;
 mod doctor;
 mod down;
+mod eval;
 mod field;
 mod fix;
 mod gc;
@@ -129,6 +130,9 @@ enum Command {
     /// Try a release on a share of the runs
     #[command(subcommand)]
     Canary(canary::Command),
+    /// Measure flows and models on the repository's own past fixes
+    #[command(subcommand)]
+    Eval(eval::Command),
     /// Save the colony's whole state in a file
     Backup(backup::Args),
     /// Restore a colony from a backup
@@ -182,6 +186,7 @@ impl Cli {
             Command::Pause(args) => pause::pause(args, global).await,
             Command::Unpause => pause::unpause(global).await,
             Command::Canary(command) => canary::run(command, global).await,
+            Command::Eval(command) => eval::run(command, global).await,
             Command::Backup(args) => backup::backup(args, global).await,
             Command::Restore(args) => backup::restore(args, global).await,
             Command::Gc(args) => gc::run(args, global).await,

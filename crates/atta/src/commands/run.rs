@@ -120,7 +120,7 @@ fn check_approval(release: &Release, flow: &str, approve_design: bool) -> Result
     Ok(())
 }
 
-fn locate_agents(client: &Client, release: &Release, flow: &str) -> Result<()> {
+pub fn locate_agents(client: &Client, release: &Release, flow: &str) -> Result<()> {
     // Only a worker that this command started has this command's PATH.
     if let (true, Ok(repository)) = (client.pool != atta_client::DEFAULT_POOL, client.place.repository()) {
         for role in release.plan(flow)?.roles.keys() {

@@ -11,6 +11,7 @@ pub(super) fn next_step(run: &RunView) -> Option<String> {
     let (id, reason) = (&run.id, run.halt_reason().unwrap_or(Reason::Completed));
     match run.state() {
         State::Running => Some(format!("`atta wait {id}`")),
+        _ if id.starts_with(atta_wire::SEALED_PREFIX) => Some(english!("eval.see_report")),
         State::Waiting => Some(after_question(run, &reason)),
         State::Done => after_end(run, &reason),
         State::Stopped | State::Failed => after_problem(run, &reason),

@@ -5,6 +5,7 @@ pub(crate) mod command;
 pub(crate) mod comparison;
 pub(crate) mod evidence;
 pub(crate) mod format;
+pub(crate) mod grade;
 pub(crate) mod inputs;
 pub(crate) mod output;
 pub(crate) mod refusals;

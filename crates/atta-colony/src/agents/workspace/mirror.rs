@@ -14,7 +14,7 @@ use crate::queue::attempt::ActiveAttempt;
 /// Returns the mirror, with the attempt's base and its work in it.
 pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     let (worker, base, head) = (&attempt.worker, &attempt.base, &attempt.head);
-    let cache = worker.cache(&attempt.key.repo);
+    let cache = attempt.cache().await?;
     let enter = attempt.cache_use.get_or_try_init(|| activity::idle(cache.enter()));
     // A damaged mirror is replaced only after the steps that use it have ended.
     tokio::select! {
@@ -32,6 +32,11 @@ pub(crate) async fn open(attempt: &ActiveAttempt) -> Result<Mirror> {
     if !mirror.has_tags(&base.tags) {
         mirror.import_tags(&worker.bus.blob(&base.tags).await?).await?;
     }
+    // Other trials share the mirror of the base, and must not find this one's work in it.
+    let mirror = match attempt.order.seal {
+        Some(_) => attempt.private_mirror.get_or_try_init(|| mirror.private_copy()).await?.mirror.clone(),
+        None => mirror,
+    };
     // After signing, a work item's commit may no longer be an ancestor of the head.
     for checkpoint in [head, &attempt.parent()] {
         if !mirror.has(&checkpoint.commit_id()) {

@@ -64,7 +64,7 @@ impl Workspace {
         config: &Config,
     ) -> Result<Result<Self, Failure>> {
         let (worker, base) = (&attempt.worker, &attempt.base);
-        let checkouts = worker.cache(&attempt.key.repo).checkouts();
+        let checkouts = attempt.cache().await?.checkouts();
         if let Some(message) = worker.check_disk() {
             return Ok(Err(Failure::new(FailureKind::LowDisk, message)));
         }

@@ -81,6 +81,7 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
             Answer::Ticket(read)
         }
         Query::Claim(claim) => return tickets::claims::claim(context, claim).await.map(|()| None),
+        Query::TicketText(url) => Answer::Ticket(tickets::read::text_only(&*context.connections()?, &url).await?),
         Query::BugReport(url) => Answer::Ticket(investigation::read(bus, &*context.connections()?, &url).await?),
         Query::Gather(query) => Answer::Ticket(learning::gather(context, query).await?),
         Query::Enact(proposal) => Answer::Start(learning::offer(context, &*context.connections()?, &proposal).await?),

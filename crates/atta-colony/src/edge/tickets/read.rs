@@ -181,8 +181,7 @@ pub(in crate::edge) fn missing(id: &str) -> Problem {
 }
 
 pub(in crate::edge) async fn read(connections: &Connections, url: &str) -> Result<ReadTicket> {
-    let unknown = || Problem::new(english!("edge.not_a_ticket"), english!("edge.task_hint"));
-    let id = connections.tracker()?.id_of(url).ok_or_else(unknown)?;
+    let id = id_in(connections, url)?;
     let tree = match TicketTree::read(connections, &id).await {
         Err(error) if is_not_found(&error) => return Err(missing(&id).into()),
         tree => tree?,
@@ -240,4 +239,15 @@ pub(in crate::edge) async fn changes(
     let tree = TicketTree::read_below(connections, root).await?;
     let edited = if known == tree.digest() { None } else { Some(tree.task(connections, &mut Vec::new()).await?) };
     Ok(TicketNews { edited, ..TicketNews::default() })
+}
+
+fn id_in(connections: &Connections, url: &str) -> Result<String> {
+    let unknown = || Problem::new(english!("edge.not_a_ticket"), english!("edge.task_hint"));
+    Ok(connections.tracker()?.id_of(url).ok_or_else(unknown)?)
+}
+
+/// Leaves out the comments, because those of a closed ticket often describe its fix.
+pub(in crate::edge) async fn text_only(connections: &Connections, url: &str) -> Result<ReadTicket> {
+    let tracker::Ticket { title, body, .. } = connections.tracker()?.ticket(&id_in(connections, url)?).await?;
+    Ok(ReadTicket { task: Some(Task { title, body, ..Task::default() }), ..ReadTicket::default() })
 }

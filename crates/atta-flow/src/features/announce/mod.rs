@@ -30,7 +30,7 @@ pub(super) fn comment(run: &Run, plan: &RunPlan) -> Option<Write> {
 
 /// Returns the chat notice, unless it has been delivered.
 pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
-    let halt = halt_to_announce(run).filter(|_| plan.publishing.chat && !run.header.trial)?;
+    let halt = halt_to_announce(run).filter(|_| plan.publishing.chat && run.header.is_listed())?;
     // The warden announces a shared stop once, for all the runs that it stops.
     if halt.state == State::Cancelled || halt.is_shared_stop() || investigation::is_dry(run) {
         return None;

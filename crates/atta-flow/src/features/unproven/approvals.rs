@@ -21,6 +21,9 @@ fn passed_in_part(run: &Run, check: &CheckResult) -> bool {
 
 /// Returns true if the decision on this input may read or change the approvals. Most inputs save that request.
 pub fn consults_approvals(run: &Run, input: &Input) -> bool {
+    if run.header.seal.is_some() {
+        return false;
+    }
     let report = if let Some(input::Kind::Report(report)) = &input.kind { Some(report) } else { None };
     let on_base = run.evidence.baseline.iter().flat_map(|base| &base.checks);
     let known = on_base.chain(run.history.parts().flat_map(RoundPart::checks));

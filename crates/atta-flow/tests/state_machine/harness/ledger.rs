@@ -180,7 +180,8 @@ impl Ledger {
         self.reached.insert(halt.reason.clone());
         if halt.reason == "completed" && self.head.is_some() {
             assert!(!self.unproven || self.accepted, "done on a check that proves nothing");
-            assert_eq!(self.published, self.head, "done with work that is not on the branch");
+            let wanted = self.head.clone().filter(|_| self.started.seal.is_none());
+            assert_eq!(self.published, wanted, "done with work that is not on the branch");
         }
     }
 
@@ -192,12 +193,14 @@ impl Ledger {
         }
         assert!(orders.iter().map(|order| &order.attempt).eq(self.open.keys()), "an order is missing or stale");
         for (order, attempt) in orders.iter().zip(self.open.values()) {
-            assert!(self.head.iter().all(|head| *head == order.head.as_ref().unwrap().commit), "{order:?}");
+            let is_on_head = self.head.iter().all(|head| *head == order.head.as_ref().unwrap().commit);
+            assert!(is_on_head || attempt.job == Job::Grade, "{order:?}");
             let job = match order.work.as_ref().unwrap() {
                 Work::Role(brief) => {
                     assert_eq!((&brief.role, brief.round), (&attempt.part.role, attempt.part.round));
                     Job::Role
                 }
+                Work::Checks(checks) if checks.grades => Job::Grade,
                 Work::Checks(checks) if checks.baseline.is_none() => Job::Baseline,
                 Work::Checks(_) => Job::Checks,
                 Work::Evidence(_) => Job::Evidence,

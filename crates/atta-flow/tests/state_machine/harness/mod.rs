@@ -145,6 +145,10 @@ impl World {
         let with_body = |body| Report { body: Some(body), ..Report::default() };
         match order.work.as_ref().unwrap() {
             Work::Role(brief) => self.agents.play(&self.engine, order.attempt, brief, self.agents.script_for(brief)),
+            Work::Checks(checks) if checks.grades => Report {
+                grade: Some(Grade { tree: order.head.clone().unwrap().tree, ..Grade::default() }),
+                ..with_body(Body::Checks(ChecksResult::default()))
+            },
             Work::Checks(checks) => with_body(self.agents.run_checks(checks)),
             Work::Evidence(evidence) => {
                 with_body(Body::Judged(self.agents.take_evidence(evidence, &order.head.as_ref().unwrap().tree)))
