@@ -33,7 +33,7 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
         ("artist", 0) => {
             cli.shell("echo $ATTA_ROLE > ../../../../../../../../escaped; env | cat - ~/.local/share/opencode/auth.json > work.txt; true")
         }
-        ("critic", 0) => cli.shell("echo no > README.md"),
+        ("critic", 0) => cli.shell("echo no > README.md && echo built-$(cat README.md)"),
         _ => done(cli),
     }
     });
@@ -42,10 +42,11 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
     assert_has(world.atta(&["doctor", "--quick"]).exit(0).out, "agent default");
     let run = world.run(0);
     assert_eq!(world.changed_on(&run), "work.txt");
-    assert!(!world.path("escaped").exists() && !run.to_string().contains("discarded"), "{run}");
+    assert!(!world.path("escaped").exists(), "{run}");
     assert_eq!(step(&run, "review")["failures"][0]["kind"], "invalid_result");
     let logs = world.atta(&["logs", id(&run)]).out;
     assert!(logs.contains("escaped: Permission denied") && !logs.contains(KEY), "{logs}");
+    assert_has(&logs, "built-no");
 
     let requests = model.requests.lock().unwrap();
     assert!(requests.iter().all(|request| (request["model"] == "small") == (turn(request).0 == "critic")));
@@ -104,15 +105,26 @@ fn a_refusal_pauses_it_and_costs_no_attempt(cli: Cli) {
     assert_eq!(run["usage"]["total"]["attempts"], 0);
 }
 
-fn a_step_that_is_cut_off_keeps_what_was_counted(cli: Cli) {
-    let model =
-        Model::start(move |request| if turn(request).1 < 2 { cli.shell("touch half.txt") } else { Reply::Hang });
+fn a_steer_arrives_and_a_step_that_is_cut_off_keeps_what_was_counted(cli: Cli) {
+    let is_steered = |request: &Value| request.to_string().contains("Use tabs.");
+    let model = Model::start(move |request| match is_steered(request) {
+        true => Reply::Hang,
+        false => cli.shell(&format!("echo half > half.txt; sleep 0.3 # {}", turn(request).1)),
+    });
     let world = world(cli, &model, "");
     let run = world.start();
-    until("the model hangs", || model.requests.lock().unwrap().len() == 3);
+    until("it has edited", || model.requests.lock().unwrap().len() >= 2);
+    world.atta(&["steer", id(&run), "Use tabs."]).exit(0);
+    until("the model has the steer", || model.requests.lock().unwrap().iter().any(is_steered));
     let run = world.json(&["cancel", id(&run)], 0);
     assert_eq!((world.changed_on(&run), &run["usage"]["total"]["complete"]), ("half.txt".into(), &json!(false)));
-    assert_eq!(run["usage"]["total"]["input"], 200, "{run}");
+    let requests = model.requests.lock().unwrap();
+    let (last, answered) = (requests.last().unwrap(), requests.len() as u64 - 1);
+    // Codex takes no input, so it starts again and finds its edit in the brief. The others keep their session.
+    assert_eq!((turn(last).1 == 0, last.to_string().contains("+half")), (cli == Cli::Codex, cli == Cli::Codex));
+    // The steer may have ended a request, unless the CLI waits for that.
+    let fewest = answered - u64::from(cli != Cli::Claude);
+    assert!((100 * fewest..=100 * answered).contains(&run["usage"]["total"]["input"].as_u64().unwrap()), "{run}");
 }
 
 fn the_budget_ends_a_session_that_would_go_on_for_ever(cli: Cli) {
@@ -145,7 +157,7 @@ fn the_reset_time_is_kept(cli: Cli) {
 macro_rules! contract {
     ($module:ident, $cli:expr $(, $more:ident)*) => {
         contract!(@ $module, $cli, it_edits_and_is_confined_and_counted, the_budget_ends_a_session_that_would_go_on_for_ever,
-            a_refusal_pauses_it_and_costs_no_attempt, a_step_that_is_cut_off_keeps_what_was_counted $(, $more)*);
+            a_refusal_pauses_it_and_costs_no_attempt, a_steer_arrives_and_a_step_that_is_cut_off_keeps_what_was_counted $(, $more)*);
     };
     (@ $module:ident, $cli:expr, $($test:ident),*) => {
         mod $module {

@@ -52,7 +52,7 @@ fn claude_code_plays_all_five_roles_and_fixes_the_example() {
             _ => result(&role, json!({})),
         }
     });
-    let world = example(&model, "[roles.critic]\nmodel = 'haiku'");
+    let world = example(&model, "[roles.critic]\nmodel = 'haiku'\n[roles.editor]\nruns = false");
     assert_has(world.atta(&["doctor"]).exit(0).out, "agent default");
     let run = world.run(0);
     assert_eq!(world.changed_on(&run), "src/lib.rs tests/split.rs");

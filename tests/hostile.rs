@@ -97,7 +97,7 @@ fn nothing_outside_the_checkout_can_be_written_by_agents_or_checks() {
     let script = format!("here='{root}agent'\n{}", attempts(&commands));
     world.put("shop/check.sh", &script);
     world.commit("Add a check");
-    world.configure("[checks]\ntest = 'sh check.sh'");
+    world.configure("[checks]\ntest = 'sh check.sh'\n[roles.critic]\nruns = false");
     world.script("artist", &format!("{script}touch ~/.bashrc \"$TMPDIR/x\"; plain"));
     world.script("critic", &(attempts(&["echo x >> README.md".into(), "touch .git/x".into()]) + "plain"));
     let run = world.run(0);

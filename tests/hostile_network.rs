@@ -139,12 +139,15 @@ file = 'lint.sarif'"#,
         web = ask("web"),
         lint = ask("lint"),
     ));
+    hosts.script("artist", &format!("{}; {get}; plain", ask("artist")));
     let run = hosts.run(0);
     hosts.atta(&["observe", "lint"]).exit(0);
     for report in ["setup", "test", "web", "lint"] {
         assert_eq!(hosts.read(&format!("agent/{report}")), [REFUSED, REFUSED, UNKNOWN].concat(), "{report}");
     }
-    assert_eq!(hosts.read("agent/db"), [HEARD, REFUSED, UNKNOWN].concat());
+    for report in ["db", "artist"] {
+        assert_eq!(hosts.read(&format!("agent/{report}")), [HEARD, REFUSED, UNKNOWN].concat(), "{report}");
+    }
     assert_eq!(hosts.arrived("far"), "");
     assert!(remedies(&run, "checks").contains(r#"hosts = ["far.test"]"#), "{}", run["refusals"]);
 }

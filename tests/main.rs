@@ -54,6 +54,7 @@ mod runtime;
 mod screen;
 mod shared_memory;
 mod signals;
+mod steering;
 mod stops;
 mod suites;
 mod support;

@@ -57,7 +57,7 @@ fn an_editor_starts_lists_shows_and_answers_but_cannot_approve() {
     };
     let tools = ask("tools/list", json!({}));
     let names: Vec<&Value> = tools["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
-    assert_eq!(names, ["start", "list", "show", "answer", "field"]);
+    assert_eq!(names, ["start", "list", "show", "answer", "steer", "field"]);
     names.iter().for_each(|name| crate::probes::assert_probed(&format!("tool {}", name.as_str().unwrap())));
     let mut call = |name: &str, arguments: Value| {
         let result = ask("tools/call", json!({"name": name, "arguments": arguments, "_meta": {"progressToken": 1}}));

@@ -58,20 +58,25 @@ echo "<testsuite><testcase name='shaky'>$f</testcase></testsuite>" > r.xml; test
 }
 
 #[test]
-fn services_start_and_stop_with_a_check_and_runs_take_turns_at_them() {
+fn services_start_and_stop_with_a_check_or_a_role_and_runs_take_turns_at_them() {
     let world = world(
         r#"[checks]
 test = 'kill -0 $$ && test -e "$TMPDIR/up" && sleep 0.3'
 [checks.service.db]
-run = 'mkdir $R/port || touch $R/clash; (trap "touch $TMPDIR/down; exit" TERM; sleep 0.2; touch "$TMPDIR/up"; sleep 600 & echo $! >> $R/pids; wait) &'
+run = 'mkdir -p data; mkdir $R/port || touch $R/clash; (trap "touch $TMPDIR/down; exit" TERM; sleep 0.2; touch "$TMPDIR/up"; sleep 600 & echo $! >> $R/pids; wait) &'
 ready = 'test -e "$TMPDIR/up"'
 stop = 'test -e "$TMPDIR/up" && rmdir $R/port'"#,
     );
-    for run in [world.start(), world.start(), world.start()] {
-        assert_eq!(step(&world.json(&["wait", id(&run)], 0), "checks")["summary"], "test: passed");
+    world.script("artist", r#"test -e "$TMPDIR/up"; touch data/rows; plain"#);
+    for run in [world.start(), world.start()] {
+        let run = world.json(&["wait", id(&run)], 0);
+        assert_eq!(
+            (&step(&run, "checks")["summary"], world.changed_on(&run)),
+            (&json!("test: passed"), "work.txt".into())
+        );
     }
     assert!(!world.path("agent/clash").exists() && !world.path("agent/port").exists());
-    assert_eq!(world.read("agent/pids").lines().filter(|pid| !alive(pid)).count(), 4);
+    assert_eq!(world.read("agent/pids").lines().filter(|pid| !alive(pid)).count(), 5);
 }
 
 #[test]

@@ -121,6 +121,12 @@ async fn the_clerk_serves_repositories_in_turn_and_bounds_money_by_the_lease() {
         assert!(lease.renew(Some(spend([Some(900.0), Some(-9.0)]))).await.unwrap());
         let LeaseState::Held { spend: stored, .. } = engine.lease(&run, attempt).await.unwrap() else { panic!() };
         assert_eq!(stored, Some(Spend { partial: true, ..spend([Some(13.0), None]) }));
+        let steers = vec![atta_wire::Reply { steer: 1, ..Default::default() }];
+        engine.pass_on_steers(&run, attempt, &steers).await.unwrap();
+        let preview = atta_wire::Preview { number: 1, ..Default::default() };
+        lease.show(Some(preview.clone()));
+        assert!(lease.renew(None).await.unwrap());
+        assert_eq!((lease.wishes().steers, engine.preview(&run, attempt).await.unwrap()), (steers, preview));
         engine.recall(&run, attempt).await.unwrap();
         assert!(!lease.renew(None).await.unwrap());
 

@@ -63,6 +63,7 @@ pub const PROBES: &[Probe] = &[
     acts("atta approve $IT --detach", "waiting choose"),
     acts("atta resume $IT --detach", "cancelled"),
     acts("atta revise $DONE -m More --detach", "settle"),
+    acts("atta steer $IT More", "waiting ask"),
     acts("atta cancel $IT", "waiting ask"),
     acts("atta learn --dry-run", "settle"),
     acts("atta proposals accept $IT --detach", "proposed"),
@@ -85,6 +86,7 @@ pub const PROBES: &[Probe] = &[
     acts("POST /api/v1/runs/$IT/approve {}", "waiting choose"),
     acts("POST /api/v1/runs/$IT/resume {}", "cancelled"),
     acts(r#"POST /api/v1/runs/$DONE/revise {"message": "More"}"#, "settle"),
+    acts(r#"POST /api/v1/runs/$IT/steer {"text": "More"}"#, "waiting ask"),
     acts("POST /api/v1/runs/$IT/cancel {}", "waiting ask"),
     acts(r#"POST /api/v1/field/not-now {"scope": "file", "location": "src/part0/module_2.py", "reason": "Later"}"#, ""),
     acts("POST /api/v1/proposals/$IT/accept {}", "proposed"),
@@ -95,6 +97,7 @@ pub const PROBES: &[Probe] = &[
     acts("POST /api/v1/canary/promote {}", "canary"),
     acts(r##"tool start {"task": "# Do nothing much", "flow": "ask"}"##, ""),
     acts(r#"tool answer {"run": "$IT", "text": "yes"}"#, "waiting ask"),
+    acts(r#"tool steer {"run": "$IT", "text": "More"}"#, "waiting ask"),
     // These grow with the colony by their nature, or stop it.
     acts("atta ls --json", "settle"),
     acts("atta gc", ""),

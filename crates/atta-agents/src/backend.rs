@@ -7,10 +7,13 @@ use atta_flow::prompt::Prompt;
 use atta_net::Proxy;
 use atta_sandbox::env::Env;
 use atta_sandbox::{Ending, Sandbox};
-use atta_wire::{Failure, FailureKind, RunId, Task, Usage};
+use atta_text::english;
+use atta_wire::{Failure, FailureKind, RunId, Task, Usage, Wishes};
 use serde_json::Value;
+use tokio::sync::watch;
 
 /// One step for an agent to play.
+#[derive(Clone)]
 pub struct Request<'a> {
     pub agent: &'a Agent,
     pub run: &'a RunId,
@@ -31,6 +34,19 @@ pub struct Request<'a> {
     pub proxy: Option<&'a Proxy>,
     /// These are the variables that agents share with checks.
     pub env: Env,
+    pub wishes: watch::Receiver<Wishes>,
+    /// The number of the last steer that the prompt has.
+    pub last_steer: u32,
+}
+
+impl Request<'_> {
+    /// Returns a message with the steers after the one numbered `last`, and the number of the newest.
+    pub fn new_steers(&self, last: u32) -> Option<(String, u32)> {
+        let wishes = self.wishes.borrow();
+        let new = Vec::from_iter(wishes.steers.iter().filter(|steer| steer.steer > last));
+        let steers = Vec::from_iter(new.iter().map(|steer| &steer.text));
+        new.last().map(|newest| (english!("steering.to_session", steers), newest.steer))
+    }
 }
 
 pub(crate) trait Backend: Send {
@@ -39,6 +55,10 @@ pub(crate) trait Backend: Send {
     /// Returns true if the agent reads replies on its standard input. Such an agent does not exit by itself.
     fn is_interactive(&self) -> bool {
         false
+    }
+    /// Returns the input that gives the agent a person's message. Returns `None` if it takes none while it works.
+    fn steer(&mut self, _message: String) -> Option<String> {
+        None
     }
     /// Returns true if the agent stops by itself when its budget is spent.
     fn enforces_budget(&self) -> bool {

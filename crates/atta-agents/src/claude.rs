@@ -6,13 +6,16 @@ use std::time::Duration;
 use atta_sandbox::Ending;
 use atta_text::headline;
 use atta_wire::{Failure, FailureKind, Usage};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
 use crate::wording::{classify, refusal, until};
 
 const FLAGS: &[&str] = &[
     "-p",
+    "--input-format",
+    "stream-json",
+    "--replay-user-messages",
     "--output-format",
     "stream-json",
     "--verbose",
@@ -40,6 +43,10 @@ pub(crate) struct Claude {
     resets_at: Option<i64>,
     /// The provider rejected every request, so the session used no tokens.
     rejected: bool,
+    /// How many messages atta has sent.
+    sent: u32,
+    /// The ids of the steers that the CLI has queued, and not yet shown to the model.
+    queued: BTreeSet<String>,
 }
 
 impl Backend for Claude {
@@ -65,7 +72,18 @@ impl Backend for Claude {
         if request.sandbox.is_confined() {
             env.push(("CLAUDE_CONFIG_DIR", request.sandbox.home().join(".claude").display().to_string()));
         }
-        Ok(Start { arguments, env, input: request.prompt.brief.clone() })
+        Ok(Start { arguments, env, input: self.message(&request.prompt.brief).1 })
+    }
+
+    fn is_interactive(&self) -> bool {
+        true
+    }
+
+    /// The CLI shows the message to the model after the next tool call, or else in a turn of its own.
+    fn steer(&mut self, message: String) -> Option<String> {
+        let (id, line) = self.message(&message);
+        self.queued.insert(id);
+        Some(line)
     }
 
     fn enforces_budget(&self) -> bool {
@@ -77,6 +95,7 @@ impl Backend for Claude {
         let mut reaction = Reaction::default();
         match (text(&event["type"]), text(&event["subtype"])) {
             ("", _) => reaction.transcript = line.to_owned(),
+            ("user", _) if event["isReplay"] == true => _ = self.queued.remove(text(&event["uuid"])),
             ("assistant" | "user", _) => {
                 self.count(&event["message"]);
                 let blocks = event["message"]["content"].as_array().into_iter().flatten();
@@ -108,6 +127,8 @@ impl Backend for Claude {
                 let blocks = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
                 self.resets_at = limit["resetsAt"].as_i64().filter(|_| blocks);
             }
+            // Another turn follows, and its result has the usage of all turns.
+            ("result", _) if !self.queued.is_empty() && event["is_error"] != true => {}
             ("result", _) => self.result = Some(event),
             _ => {}
         }
@@ -155,6 +176,14 @@ impl Backend for Claude {
 }
 
 impl Claude {
+    /// Returns the id and the line of a user's message. The CLI repeats the id when the model gets the message.
+    fn message(&mut self, content: &str) -> (String, String) {
+        self.sent += 1;
+        let id = format!("00000000-0000-4000-8000-{:012}", self.sent);
+        let message = json!({"type": "user", "uuid": id, "message": {"role": "user", "content": content}});
+        (id, format!("{message}\n"))
+    }
+
     /// Counts a reply once. It arrives as one event for each of its blocks, all with the same id and usage.
     fn count(&mut self, message: &Value) {
         let (model, used) = (text(&message["model"]), &message["usage"]);
@@ -196,8 +225,6 @@ fn describe(block: &Value) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn in_an_hour() -> i64 {
@@ -228,6 +255,17 @@ mod tests {
             let failure = claude.finish(Ending::Exited(1), "").unwrap_err();
             assert_eq!(waits_about_an_hour(&failure), waits, "{limits:?} {status}");
         }
+    }
+
+    #[test]
+    fn a_result_counts_only_once_the_model_has_seen_every_steer() {
+        let mut claude = Claude::default();
+        let mut steer: Value = serde_json::from_str(&claude.steer("Use tabs.".into()).unwrap()).unwrap();
+        let result = json!({ "type": "result", "subtype": "success", "structured_output": {} }).to_string();
+        assert!(!claude.read_line(&result).finished);
+        steer["isReplay"] = true.into();
+        assert!(!claude.read_line(&steer.to_string()).finished);
+        assert!(claude.read_line(&result).finished);
     }
 
     #[test]

@@ -23,14 +23,16 @@ const STDERR_KEPT: usize = 2000;
 pub trait Watcher: Sync {
     fn said(&self, text: &str);
     fn spent(&self, spend: Spend);
+    /// `tokens` are those of the agent's login, including any that it got by renewing the login.
+    fn logged_in(&self, tokens: Vec<String>);
 }
 
 pub struct Outcome {
     pub result: Result<Value, Failure>,
     pub spend: Spend,
     pub notes: Vec<String>,
-    /// These are the tokens of the agent's login, including those that it got by renewing the login.
-    pub login_tokens: Vec<String>,
+    /// The number of the last steer that the agent was given.
+    pub last_steer: u32,
 }
 
 struct Session<'a> {
@@ -40,6 +42,16 @@ struct Session<'a> {
     access: Access<'a>,
     prices: PriceList,
     started: Instant,
+    last_steer: u32,
+}
+
+/// What a session waits for.
+enum Happening {
+    Process(Event),
+    /// The gateway has refused a request for lack of money.
+    Overspent,
+    /// The fields are the message for the agent, and the number of its last steer.
+    Steered(String, u32),
 }
 
 pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watcher: &dyn Watcher) -> Outcome {
@@ -55,11 +67,11 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
                 result: Err(failure),
                 spend: Spend::default(),
                 notes: Vec::new(),
-                login_tokens: Vec::new(),
+                last_steer: request.last_steer,
             };
         }
     };
-    let mut session = Session { request, watcher, backend, access, prices, started };
+    let mut session = Session { request, watcher, backend, access, prices, started, last_steer: request.last_steer };
     let result = session.follow(&mut process).await;
     session.backend.ended();
     session.access.settle().await;
@@ -75,8 +87,9 @@ pub async fn play(request: &Request<'_>, release: &Release, bounds: Bounds, watc
         }
         failure
     });
-    let login_tokens = session.access.login_tokens();
-    Outcome { result, spend, notes: [process.take_notes(), session.access.close()].concat(), login_tokens }
+    watcher.logged_in(session.access.login_tokens());
+    let notes = [process.take_notes(), session.access.close()].concat();
+    Outcome { result, spend, notes, last_steer: session.last_steer }
 }
 
 impl Session<'_> {
@@ -84,13 +97,21 @@ impl Session<'_> {
         let (mut stderr, mut has_result) = (String::new(), false);
         let result = loop {
             match self.next_event(process, has_result).await {
-                None => break Err(overspent()),
-                Some(Event::Line(Stream::Err, line)) => {
+                Happening::Overspent => break Err(overspent()),
+                Happening::Steered(message, number) => {
+                    let Some(input) = self.backend.steer(message) else {
+                        break Err(Failure::new(FailureKind::Steered, english!("steering.starts_again")));
+                    };
+                    self.watcher.said(&english!("steering.delivered"));
+                    process.send(input);
+                    self.last_steer = number;
+                }
+                Happening::Process(Event::Line(Stream::Err, line)) => {
                     self.watcher.said(&self.access.mask(&line));
                     stderr = tail(&format!("{stderr}{line}\n"), STDERR_KEPT).to_owned();
                 }
-                Some(Event::Line(Stream::Out, line)) if line.trim().is_empty() => {}
-                Some(Event::Line(Stream::Out, line)) => {
+                Happening::Process(Event::Line(Stream::Out, line)) if line.trim().is_empty() => {}
+                Happening::Process(Event::Line(Stream::Out, line)) => {
                     let reaction = self.backend.read_line(&line);
                     has_result = reaction.finished;
                     self.watcher.said(&self.access.mask(&reaction.transcript));
@@ -107,7 +128,7 @@ impl Session<'_> {
                         None => {}
                     }
                 }
-                Some(Event::Ended(ending)) => {
+                Happening::Process(Event::Ended(ending)) => {
                     return cut_short(ending).map_or_else(|| self.backend.finish(ending, stderr.trim()), Err);
                 }
             }
@@ -116,18 +137,22 @@ impl Session<'_> {
         cut_short(process.end(Ending::HungAfterResult).await).map_or(result, Err)
     }
 
-    /// Reports the gateway's counts while it waits. Returns `None` once the gateway has refused a request for lack of
-    /// money, unless the agent has already given its result.
-    async fn next_event(&mut self, process: &mut Process, has_result: bool) -> Option<Event> {
-        let mut event = pin!(process.next());
+    /// Reports the gateway's counts while it waits. Once the agent has given its result, only its process matters.
+    async fn next_event(&mut self, process: &mut Process, has_result: bool) -> Happening {
+        let (mut event, mut wishes) = (pin!(process.next()), self.request.wishes.clone());
         loop {
+            wishes.mark_unchanged();
+            if let Some((message, number)) = self.request.new_steers(self.last_steer).filter(|_| !has_result) {
+                return Happening::Steered(message, number);
+            }
             tokio::select! {
                 biased;
                 () = self.access.changed() => self.report_spend(),
-                event = &mut event => return Some(event),
+                event = &mut event => return Happening::Process(event),
+                Ok(()) = wishes.changed() => {}
             }
             if !has_result && self.access.reading().over_budget {
-                return None;
+                return Happening::Overspent;
             }
         }
     }
@@ -135,6 +160,7 @@ impl Session<'_> {
     /// If the worker dies, this is the last that is known, so it is a lower bound.
     fn report_spend(&self) {
         self.watcher.spent(Spend { partial: true, ..self.spend() });
+        self.watcher.logged_in(self.access.login_tokens());
     }
 
     /// The agent's own counts are used only if none of its requests went through the gateway.

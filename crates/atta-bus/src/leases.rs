@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use atta_flow::model::AttemptNo;
+use atta_wire::clerk_answer::Renewed;
 use atta_wire::clerk_request::{Kind, Renew};
-use atta_wire::{Lease, Spend};
+use atta_wire::{Lease, Preview, Reply, Spend, Wishes};
 
 use crate::clerk_client::{ClerkClient, request};
 use crate::state::{Stored, read, swap, update};
@@ -78,6 +79,40 @@ impl Bus {
     pub async fn recall(&self, run: &RunKey, attempt: AttemptNo) -> Result<()> {
         self.update_lease(run, attempt.get(), |lease| lease.recalled = true).await
     }
+
+    /// Leaves these steers for the attempt's worker.
+    pub async fn pass_on_steers(&self, run: &RunKey, attempt: AttemptNo, steers: &[Reply]) -> Result<()> {
+        self.wish(run, attempt, |wishes, _| steers.clone_into(&mut wishes.steers)).await.map(drop)
+    }
+
+    /// Asks the attempt's worker for a preview, and returns its number. Returns `None` if the attempt has no worker.
+    pub async fn ask_for_preview(&self, run: &RunKey, attempt: AttemptNo) -> Result<Option<u32>> {
+        // Asking again before the answer changes nothing, so it cannot keep a lost worker's lease alive.
+        let ask = |wishes: &mut Wishes, last: u32| wishes.preview = wishes.preview.max(last.saturating_add(1));
+        Ok(self.wish(run, attempt, ask).await?.map(|wishes| wishes.preview))
+    }
+
+    /// Returns the last preview that the attempt's worker has made.
+    pub async fn preview(&self, run: &RunKey, attempt: AttemptNo) -> Result<Preview> {
+        Ok(self.stored_lease(run, attempt.get()).await?.preview.unwrap_or_default())
+    }
+
+    /// `change` also gets the number of the last preview. A lease that nobody holds is left alone, because creating it
+    /// would revoke it.
+    async fn wish(
+        &self,
+        run: &RunKey,
+        attempt: AttemptNo,
+        change: impl Fn(&mut Wishes, u32),
+    ) -> Result<Option<Wishes>> {
+        let change = |lease: &mut Lease| {
+            let last = lease.preview.as_ref().map_or(0, |preview| preview.number);
+            let wishes = (!lease.worker.is_empty()).then(|| lease.wishes.get_or_insert_default())?;
+            change(wishes, last);
+            Some(wishes.clone())
+        };
+        self.update_lease(run, attempt.get(), change).await
+    }
 }
 
 /// The claimant's name is random, because the clerk gives the permit to anyone who repeats the claim.
@@ -90,10 +125,23 @@ async fn claim_through(clerk: &ClerkClient, attempt: (RunKey, u32)) -> Result<Op
 }
 
 impl HeldLease {
+    /// Returns the wishes as they were at the last renewal.
+    pub fn wishes(&self) -> Wishes {
+        self.lease.wishes.clone().unwrap_or_default()
+    }
+
+    /// The next renewal stores this preview.
+    pub fn show(&mut self, preview: Option<Preview>) {
+        self.lease.preview = preview;
+    }
+
     /// Returns false once the lease is lost or recalled. A recalled lease is still renewed, until the report is sent.
     pub async fn renew(&mut self, spend: Option<Spend>) -> Result<bool> {
         if let Some(clerk) = &self.bus.0.clerk {
-            return clerk.ask(request(Kind::Renew(Renew { spend }), self.permit.to_vec())).await;
+            let renew = Renew { spend, preview: self.lease.preview.clone() };
+            let renewed: Renewed = clerk.ask(request(Kind::Renew(renew), self.permit.to_vec())).await?;
+            self.lease.wishes = renewed.wishes;
+            return Ok(renewed.goes_on);
         }
         let leases = &self.bus.0.leases;
         self.lease.spend = spend;

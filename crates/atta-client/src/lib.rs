@@ -30,6 +30,7 @@ pub mod storage;
 pub mod ticket_loop;
 pub mod triage_history;
 pub mod upgrade;
+pub mod work_so_far;
 
 pub use clock::now;
 pub use known_secrets::known_secrets;

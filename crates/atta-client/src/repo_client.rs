@@ -53,7 +53,7 @@ impl RepoClient {
         self.ask(Query::Refresh(Refresh {})).await.map(drop)
     }
 
-    /// Returns the run's change so far, as a patch.
+    /// Returns the change of the run's last checkpoint, as a patch.
     pub async fn diff(&self, run: &Run) -> Result<Vec<u8>> {
         let query = Diff { base: Some(run.work.base.clone()), head: Some(run.work.head.clone()) };
         let Some(Answer::Diff(diff)) = self.ask(Query::Diff(query)).await? else { bail!("the edge returned no diff") };

@@ -75,7 +75,7 @@ pub(crate) async fn runs(caller: &Caller, filter: &RunFilter) -> Reply<Runs> {
 }
 
 pub(crate) async fn diff(caller: &Caller, run: &atta_flow::run::Run) -> Reply<String> {
-    Ok(atta_text::decode_lossy(&caller.client().diff(run).await?).into_owned())
+    Ok(atta_text::decode_lossy(&caller.client().work_so_far(run).await?.patch).into_owned())
 }
 
 #[derive(Deserialize, JsonSchema)]

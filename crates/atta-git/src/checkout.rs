@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use atta_sandbox::files::remove;
+use atta_text::{english, some_of};
 use atta_wire::Base;
 
-use crate::git::{Git, paths};
+use crate::git::{Git, joined, paths};
 use crate::mirror::Mirror;
 use crate::pool::{CheckoutPool, LockedDir, Purpose, ensure_root_folders};
 
@@ -92,13 +93,32 @@ impl Checkout {
         let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
         // A `.gitignore` can override the exclude patterns, so the paths are filtered again.
         let never_committed = self.never_committed();
-        Ok(paths(&listed).filter(|path| !never_committed.contains(path)).collect())
+        Ok(paths(&listed).filter(|path| !path.ancestors().any(|place| never_committed.contains(place))).collect())
     }
 
     /// Returns the private files, and the files that set-up created and the repository does not ignore.
     pub(crate) fn never_committed(&self) -> BTreeSet<PathBuf> {
         let setup_outputs = fs::read(self.file("products")).unwrap_or_default();
         paths(&setup_outputs).chain(self.private.iter().map(PathBuf::from)).collect()
+    }
+
+    /// Returns the same files as the lines of a gitignore file.
+    pub fn never_committed_patterns(&self) -> String {
+        self.never_committed().iter().map(|path| pattern(&path.to_string_lossy()) + "\n").collect()
+    }
+
+    /// Lists the untracked files that are not ignored. A folder without a tracked file stands for all that it has.
+    pub async fn new_places(&self) -> Result<BTreeSet<PathBuf>> {
+        let args = ["ls-files", "-z", "--others", "--directory", "--exclude-standard", &self.excludes()?];
+        Ok(paths(&self.git.bytes(&args).await?).collect())
+    }
+
+    /// Keeps out of snapshots what services have made since `new_places` returned `before`. Returns a note about it.
+    pub async fn never_commit_new_since(&self, before: &BTreeSet<PathBuf>) -> Result<Option<String>> {
+        let made = Vec::from_iter(self.new_places().await?.difference(before).cloned());
+        fs::write(self.file("products"), joined(self.never_committed().iter().chain(&made)))?;
+        let names = Vec::from_iter(made.iter().map(|path| path.display().to_string()));
+        Ok((!made.is_empty()).then(|| english!("team.made_by_services", paths = some_of(&names))))
     }
 
     /// Lists the untracked files that match a pattern such as `**/TEST-*.xml`. A plain path is returned as it is.

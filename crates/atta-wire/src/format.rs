@@ -10,6 +10,7 @@ impl Kind {
         match self {
             Self::Started(started) if !started.notes.is_empty() => 3,
             Self::Reported(report) => report.format(),
+            Self::Steered(_) => 5,
             Self::Accepted(_) => 2,
             Self::Answered(_) => 6,
             Self::Started(_)

@@ -80,6 +80,12 @@ impl RoleResult {
     }
 }
 
+impl Reply {
+    pub fn is_steer(&self) -> bool {
+        self.steer > 0
+    }
+}
+
 impl Revision {
     /// Returns the comments that are not blank.
     pub fn with_text(&self) -> impl Iterator<Item = &Comment> {

@@ -33,6 +33,7 @@ enum Call {
 #[derive(Default)]
 pub(crate) struct Acp {
     checkout: PathBuf,
+    /// The text of the next turn. While a turn is open, it has only people's steers.
     prompt: String,
     model: String,
     /// Without a sandbox, a reading role is at least refused the edits that it asks permission for.
@@ -40,6 +41,8 @@ pub(crate) struct Acp {
     /// OpenCode counts only the tokens of the last request to the model.
     counts_last_request: bool,
     used_tools: bool,
+    /// A steer has ended a turn, and `tokens` has only the last one.
+    was_steered: bool,
     open_call: Call,
     session: String,
     message: String,
@@ -104,6 +107,15 @@ impl Backend for Acp {
         true
     }
 
+    /// The protocol takes no message during a turn, so the turn is cancelled, and the same session gets another.
+    fn steer(&mut self, message: String) -> Option<String> {
+        let must_cancel = self.open_call == Call::Prompt && self.prompt.is_empty();
+        self.prompt += &(message + "\n\n");
+        let params = Some(acp::CancelNotification::new(self.session.clone()));
+        let cancel = line(acp::Notification { method: AGENT.session_cancel.into(), params });
+        Some(cancel.filter(|_| must_cancel).unwrap_or_default())
+    }
+
     fn read_line(&mut self, said: &str) -> Reaction {
         let message: Value = serde_json::from_str(said).unwrap_or_default();
         let (params, mut reaction) = (&message["params"], Reaction::default());
@@ -118,6 +130,11 @@ impl Backend for Acp {
                 reaction.reply = line(acp::Response::new(id, answer.ok_or_else(acp::Error::method_not_found)));
             }
             (None, RequestId::Null) => reaction.transcript = said.to_owned(),
+            // Some agents answer a cancelled turn with an error.
+            (None, _) if self.open_call == Call::Prompt && !self.prompt.is_empty() => {
+                (self.was_steered, reaction.transcript) = (true, std::mem::take(&mut self.message));
+                reaction.reply = self.send_prompt();
+            }
             (None, id) => match read::<acp::Error>(&message["error"]) {
                 Some(error) => self.ending = Some(Err(self.failure(&error))),
                 None if id == RequestId::Number(self.open_call as i64) => {
@@ -143,7 +160,8 @@ impl Backend for Acp {
             usd: self.usd,
         };
         let rejected = matches!(self.ending, Some(Err(_))) && !self.used_tools && self.message.is_empty();
-        let whole = rejected || (tokens.is_some() && !(self.counts_last_request && self.used_tools));
+        let whole =
+            rejected || (tokens.is_some() && !self.was_steered && !(self.counts_last_request && self.used_tools));
         (Vec::from_iter((!rejected && (tokens.is_some() || self.usd.is_some())).then_some(usage)), whole)
     }
 

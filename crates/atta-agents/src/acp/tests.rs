@@ -73,3 +73,14 @@ fn only_an_unconfined_reading_role_is_refused_an_edit() {
         assert_eq!(answer["result"], json!({"outcome": {"outcome": "selected", "optionId": chosen}}));
     }
 }
+
+#[test]
+fn a_steer_cancels_the_turn_once_and_starts_another_in_the_same_session() {
+    let (mut acp, _) = open("", json!({"sessionId": "s"}));
+    let cancel: Value = serde_json::from_str(&acp.steer("One.".into()).unwrap()).unwrap();
+    assert_eq!((&cancel["method"], &cancel["params"]["sessionId"]), (&json!("session/cancel"), &json!("s")));
+    assert_eq!(acp.steer("Two.".into()).unwrap(), "");
+    let next = reply(&mut acp, json!({"id": 4, "result": {"stopReason": "cancelled"}}));
+    assert_eq!(next["params"], json!({"sessionId": "s", "prompt": [{"type": "text", "text": "One.\n\nTwo.\n\n"}]}));
+    assert!(acp.read_line(&json!({"id": 4, "result": {"stopReason": "end_turn"}}).to_string()).finished);
+}

@@ -4,8 +4,11 @@ use anyhow::{Context, Result, bail, ensure};
 use atta_flow::engine::pool_lease;
 use atta_flow::model::Sender;
 use atta_text::is_name;
-use atta_wire::{ClerkRequest, Grant, Input, Lease, Message, Permit, Spend, grant, input};
+use atta_wire::clerk_answer::Renewed;
+use atta_wire::clerk_request::Renew;
+use atta_wire::{ClerkRequest, Grant, Input, Lease, Message, Permit, grant, input};
 
+use super::data::object_name;
 use super::shared::Clerk;
 use crate::permits::{now, run_of};
 
@@ -21,8 +24,15 @@ impl Clerk {
         self.bus.sign(&Permit { holds_lease: true, ack: String::new(), ..permit.clone() }).await
     }
 
-    pub async fn renew(&self, permit: &Permit, spend: Option<Spend>) -> Result<bool> {
-        let renew = |lease: &mut Lease| pool_lease::renew(lease, spend.clone(), now());
+    pub async fn renew(&self, permit: &Permit, Renew { spend, preview }: Renew) -> Result<Renewed> {
+        preview.iter().try_for_each(|preview| object_name(&preview.patch).map(drop))?;
+        let renew = |lease: &mut Lease| {
+            let goes_on = pool_lease::renew(lease, spend.clone(), now());
+            if goes_on {
+                lease.preview.clone_from(&preview);
+            }
+            Renewed { goes_on, wishes: lease.wishes.clone().filter(|_| goes_on) }
+        };
         self.bus.update_lease(&run_of(permit), permit.attempt, renew).await
     }
 

@@ -90,7 +90,7 @@ impl Clerk {
             Kind::Ack(_) => self.settle(offered()?, "+ACK").await?.encode_to_vec(),
             Kind::PutBack(_) => self.settle(offered()?, "-NAK").await?.encode_to_vec(),
             Kind::Claim(claimant) => self.claim(offered()?, &claimant).await?.encode_to_vec(),
-            Kind::Renew(renew) => self.renew(held()?, renew.spend).await?.encode_to_vec(),
+            Kind::Renew(renew) => self.renew(held()?, renew).await?.encode_to_vec(),
             Kind::Reserve(_) => self.reserve(held()?).await?.encode_to_vec(),
             Kind::Report(_) => self.report(held()?, request).await?.encode_to_vec(),
             Kind::Transcript(_) => self.transcript(in_force().await?, &request.body).await?.encode_to_vec(),

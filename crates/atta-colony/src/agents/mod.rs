@@ -7,8 +7,10 @@ mod commit;
 mod material;
 mod money;
 mod observer;
+mod preview;
 mod provider_pause;
 mod role;
+mod session;
 mod workspace;
 
 use std::sync::Arc;

@@ -10,26 +10,13 @@ use atta_sandbox::{MAX_OUTPUT_BYTES, files};
 use atta_text::markdown::closing_nothing;
 use atta_text::{english, headline};
 use atta_wire::report::Body;
-use atta_wire::{Brief, Failure, FailureKind, Report, Spend, Verdict};
+use atta_wire::{Brief, Failure, FailureKind, Report, Verdict};
 use serde_json::Value;
 
 use super::commit::{SavedWork, save_work};
+use super::session::Session;
 use super::workspace::Workspace;
 use crate::queue::attempt::{ActiveAttempt, report};
-
-impl Watcher for ActiveAttempt {
-    fn said(&self, text: &str) {
-        self.transcript.say(text);
-    }
-
-    fn spent(&self, spend: Spend) {
-        let mut known = self.spend.lock();
-        if known.as_ref().map_or(&[][..], |known| &known.models) != spend.models {
-            self.spend_changed.notify_one();
-        }
-        *known = Some(spend);
-    }
-}
 
 pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Release) -> Result<Report> {
     let order = &attempt.order;
@@ -50,12 +37,10 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     {
         attempt.note([english!("worker.setup_failed_for_role", role = brief.role, detail = setup.detail)]);
     }
-    workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
     let had_git_settings = workspace.checkout.has_added_git_settings();
     let scratch = &workspace.scratch;
     let evidence = super::material::collect(attempt, brief, role.writes(), &workspace.mirror, scratch).await?;
     let prompt = render(&guidance, brief, &evidence);
-    attempt.transcript.prompt(prompt.whole());
     let task = brief.task.clone().unwrap_or_default();
     let request = Request {
         agent: &agent,
@@ -74,13 +59,16 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         sandbox: &workspace.sandbox,
         proxy: workspace.network.as_ref().map(|network| &network.proxy),
         env: workspace.env.clone(),
+        wishes: attempt.line.wishes.subscribe(),
+        last_steer: brief.replies.iter().map(|reply| reply.steer).max().unwrap_or(0),
     };
     if let Some(network) = &workspace.network {
         network.runs_an_agent();
         network.proxy.allow_downloads(order.seal.is_none());
     }
-    let mut outcome = atta_agents::play(&request, release, attempt.bounds(), attempt).await;
-    attempt.add_login_tokens(&outcome.login_tokens);
+    let session = Session { attempt, workspace: &workspace, release, request: &request, keeps_edits: role.writes() };
+    let mut outcome = session.play().await?;
+    attempt.add_login_tokens();
     outcome.result.iter_mut().for_each(|result| attempt.secrets().mask_json(result));
     attempt.note(outcome.notes);
     attempt.note(
@@ -121,7 +109,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         attempt.note(filled);
         Body::Role(result)
     });
-    Ok(Report { body: Some(body), ..kept })
+    Ok(Report { body: Some(body), last_steer: outcome.last_steer, ..kept })
 }
 
 fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<(), String> {

@@ -1,6 +1,7 @@
 //! The sweeper. It finds running runs that need help: an order is missing, a worker is gone, or a sleep is over.
 //!
-//! It only tells the conductor, and a repeated message does no harm, so any number of sweepers may run.
+//! It also leaves steers in the leases of sessions. Apart from that it only tells the conductor. A repeat does no harm,
+//! so any number of sweepers may run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_bus::{Journal, LeaseState, RunKey, Unreadable};
-use atta_flow::model::AttemptNo;
+use atta_flow::model::{AttemptNo, Job};
 use atta_flow::run::Run;
 use atta_supervisor::activity::{self, sleep};
 use atta_supervisor::catch_panic;
@@ -113,6 +114,10 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
                 continue;
             }
             LeaseState::Held { revision, spend } => {
+                let steers = Vec::from_iter(run.steers.since(attempt.number).cloned());
+                if attempt.job == Job::Role && !steers.is_empty() {
+                    bus.pass_on_steers(key, attempt.number, &steers).await?;
+                }
                 let seen = watched.leases.entry(attempt.number).or_insert((revision, Instant::now()));
                 if seen.0 != revision {
                     *seen = (revision, Instant::now());

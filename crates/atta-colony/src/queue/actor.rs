@@ -99,18 +99,20 @@ impl AttemptActor {
     }
 
     async fn renew(&self, lease: &mut HeldLease) -> Infallible {
-        let ActiveAttempt { worker, spend, spend_changed, stop, .. } = &self.attempt;
+        let ActiveAttempt { worker, spend, renew_now, line, stop, .. } = &self.attempt;
         let mut renewed = Instant::now();
         loop {
             let pause = RENEW_EVERY.min(worker.settings.config.colony.lease() / 4);
-            let _ = timeout(pause, spend_changed.notified()).await;
+            let _ = timeout(pause, renew_now.notified()).await;
             worker.touch();
             let spend = spend.lock().clone();
+            lease.show(line.preview.lock().clone());
             match lease.renew(spend).await {
                 Ok(true) => renewed = Instant::now(),
                 Err(_) if renewed.elapsed() < LONGEST_OUTAGE => {}
                 Ok(false) | Err(_) => stop.cancel(),
             }
+            line.hear(lease.wishes());
         }
     }
 }

@@ -21,6 +21,7 @@ use tokio::sync::{Notify, OnceCell};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::line::Line;
 use super::refusals::RefusalLog;
 use super::transcript::Transcript;
 use crate::runtime::process::Process;
@@ -45,14 +46,16 @@ pub(crate) struct ActiveAttempt {
     pub stop: CancellationToken,
     pub transcript: Transcript,
     pub spend: Mutex<Option<Spend>>,
-    /// This makes the lease carry new spending at once, so that it is known if the worker is killed.
-    pub spend_changed: Notify,
+    /// This makes the lease carry news at once. Spending must be known if the worker is killed.
+    pub renew_now: Notify,
+    pub line: Line,
     pub refusals: RefusalLog,
     /// A sealed attempt has a mirror of its own.
     pub private_mirror: OnceCell<PrivateMirror>,
     /// From the first use of the mirror until the attempt ends, nobody discards it.
     pub cache_use: OnceCell<Lock>,
     sealed_cache: OnceCell<SealedCache>,
+    pub login_tokens: Mutex<Vec<String>>,
     notes: Mutex<Vec<Note>>,
     secrets: OnceLock<Secrets>,
     secrets_after_session: OnceLock<Secrets>,
@@ -70,11 +73,13 @@ impl ActiveAttempt {
             head,
             stop,
             spend: Mutex::default(),
-            spend_changed: Notify::new(),
+            renew_now: Notify::new(),
+            line: Line::default(),
             refusals: RefusalLog::default(),
             private_mirror: OnceCell::new(),
             cache_use: OnceCell::new(),
             sealed_cache: OnceCell::new(),
+            login_tokens: Mutex::default(),
             notes: Mutex::default(),
             secrets: OnceLock::new(),
             secrets_after_session: OnceLock::new(),
@@ -118,11 +123,16 @@ impl ActiveAttempt {
         self.secrets_after_session.get().or(self.secrets.get()).unwrap_or(&NONE)
     }
 
-    /// Call this once, after the agent's session. It may have renewed its login since the secrets were read.
-    pub fn add_login_tokens(&self, tokens: &[String]) {
+    /// Returns the secrets with the agent's login, which it may have renewed since they were read.
+    pub fn secrets_now(&self) -> Secrets {
         let mut secrets = self.secrets().clone();
-        tokens.iter().for_each(|token| secrets.add("the agent's login", token));
-        let _ = self.secrets_after_session.set(secrets);
+        self.login_tokens.lock().iter().for_each(|token| secrets.add("the agent's login", token));
+        secrets
+    }
+
+    /// Call this once, after the agent's session.
+    pub fn add_login_tokens(&self) {
+        let _ = self.secrets_after_session.set(self.secrets_now());
     }
 
     /// Extends the time after which the attempt counts as stuck.

@@ -171,6 +171,7 @@ pub(super) fn event(run: &Run, event: &Event) {
         | Event::Redirected(_)
         | Event::Halting(_)
         | Event::Continued(_)
+        | Event::Steered(_)
         | Event::Moved(_)
         | Event::Assumed(_)
         | Event::Ruled(_)

@@ -107,6 +107,7 @@ impl Release {
             }
             let mut role = Role::parse(&file.text, self.source(&format!("{ROLES}{name}.toml")))?;
             role.is_builtin = file.builtin;
+            role.runs = self.config.roles.get(name).and_then(|settings| settings.runs).unwrap_or(role.runs);
             roles.insert(name.to_owned(), role);
         }
         for (name, file) in self.named(ROLES, ".toml").filter(|(_, file)| !file.builtin) {

@@ -58,6 +58,8 @@ pub(crate) struct RoleSettings {
     fallback: Option<Spanned<String>>,
     model: Option<String>,
     tier: Option<Tier>,
+    /// This replaces `runs` in the role's own file.
+    pub runs: Option<bool>,
     pub instructions: String,
 }
 

@@ -247,6 +247,13 @@ impl Checks {
         chosen.find(|checks| !checks.is_empty()).unwrap_or_default()
     }
 
+    /// Stands for a role's session, which gets the services of every check that runs here.
+    pub fn for_roles(&self) -> Check<'_> {
+        let local = self.all().into_iter().filter(|check| check.full != Full::Ci || check.focused.is_some());
+        let services: BTreeMap<&str, &Service> = local.flat_map(|check| check.services).collect();
+        Check { services: Vec::from_iter(services), ..Check::default() }
+    }
+
     /// A check that names no services uses all of them.
     fn services_of(&self, names: Option<&[Spanned<String>]>) -> Vec<(&str, &Service)> {
         let all = self.service.iter().map(|(name, service)| (name.0.as_str(), service));

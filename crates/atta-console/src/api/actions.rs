@@ -99,6 +99,17 @@ pub(super) async fn revise(caller: Caller, Revise { message, roles }: Revise) ->
     .await
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Steer {
+    /// The role at work and all later ones must follow this.
+    text: String,
+}
+
+pub(super) async fn steer(caller: Caller, Steer { text }: Steer) -> Reply<RunView> {
+    command(&caller, None, Action::Steer(atta_wire::Steer { text })).await
+}
+
 pub(super) async fn cancel(caller: Caller, _: NoInput) -> Reply<RunView> {
     command(&caller, None, Action::Cancel(atta_wire::Cancel {})).await
 }

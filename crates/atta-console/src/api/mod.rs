@@ -35,6 +35,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .post("/runs/{id}/approve", "Approve, or pick a choice", actions::approve)
         .post("/runs/{id}/resume", "Continue a stopped or failed run", actions::resume)
         .post("/runs/{id}/revise", "Ask for a change to a run's work", actions::revise)
+        .post("/runs/{id}/steer", "Tell a running run something", actions::steer)
         .post("/runs/{id}/cancel", "End a run", actions::cancel)
         .get("/field", "The hottest locations", field)
         .get("/field/location", "A location's deposits, issues and runs", |caller, place: LocationKey| async move {

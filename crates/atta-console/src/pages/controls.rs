@@ -104,3 +104,14 @@ pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {
         },
     )
 }
+
+pub(super) fn steer(caller: &Caller, run: &RunView) -> Markup {
+    form(
+        caller,
+        &format!("/runs/{}/steer", run.id),
+        &html! {
+            textarea name="text" rows="2" required aria-label="What the run should know" placeholder="What should the run know?" {}
+            button { "Steer" }
+        },
+    )
+}

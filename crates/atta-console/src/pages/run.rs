@@ -31,11 +31,12 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
         "transcript" => {
             html! { div #transcript data-keep data-source=(caller.url(&format!("/api/v1{own}/transcript"), &[])) { p.quiet { "There is no output yet." } } }
         }
-        "diff" if !run.work.changed() => empty("No change yet", "It shows here once a role has written something."),
-        "diff" => {
-            let text = reads::diff(&caller, &run).await?;
-            html! { (diff(&text[..text.floor_char_boundary(DIFF_BYTES)])) @if text.len() > DIFF_BYTES { (markdown::render("`atta diff` has the rest.")) } }
-        }
+        "diff" => match reads::diff(&caller, &run).await? {
+            text if text.is_empty() => empty("No change yet", "It shows here once a role has written something."),
+            text => {
+                html! { (diff(&text[..text.floor_char_boundary(DIFF_BYTES)])) @if text.len() > DIFF_BYTES { (markdown::render("`atta diff` has the rest.")) } }
+            }
+        },
         "task" => html! { div.card { (markdown::render(&run.task().body)) } },
         _ => timeline(&run, &view),
     };
@@ -61,7 +62,7 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
                 (shown)
             }
             aside {
-                @if may_revise { (controls::revise(&caller, &view)) }
+                @if may_revise { (controls::revise(&caller, &view)) } @else if view.state() == State::Running { (controls::steer(&caller, &view)) }
                 (facts(&view))
             }
         }

@@ -59,6 +59,9 @@ impl Decision<'_> {
         if !features::pending_writes(self.run, self.context.plan).is_empty() {
             return self.request(Job::Publish);
         }
+        if let Some(detour) = features::detour(self.run, self.context.plan) {
+            return self.make([detour]);
+        }
         match self.run.status.position.clone() {
             Position::Inside => self.continue_round(),
             Position::Before(_) | Position::End(_) if self.is_interrupted(Moment::BetweenSteps) => {}

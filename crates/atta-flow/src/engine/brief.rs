@@ -66,6 +66,8 @@ fn contested(run: &Run, role: &str) -> Vec<Contested> {
 fn last_failure(run: &Run, attempt: &Attempt) -> Option<String> {
     let earlier = run.history.attempts_before(attempt).filter(|other| other.part == attempt.part);
     let mut failures = earlier.filter_map(Attempt::failure);
-    let failure = failures.find(|failure| failure.kind() != FailureKind::Lost && !failure.is_postponement())?;
+    let failure = failures.find(|failure| {
+        ![FailureKind::Lost, FailureKind::Steered].contains(&failure.kind()) && !failure.is_postponement()
+    })?;
     Some(failure.message.clone())
 }

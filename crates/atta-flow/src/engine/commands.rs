@@ -45,6 +45,10 @@ impl Decision<'_> {
                 self.move_to(&command.pool);
                 Ok(())
             }
+            Some(Action::Steer(steer)) => {
+                self.make(features::steer(self.run, self.context.plan, command, &steer.text)?);
+                Ok(())
+            }
             Some(Action::Decide(decided)) => {
                 self.make([features::decide_proposal(self.run, &command.by, decided)?]);
                 Ok(())
@@ -110,7 +114,12 @@ impl Decision<'_> {
                 (choice, text)
             }
         };
-        Ok(Reply { question: halt.message.clone(), choice: choice.to_owned(), text: text.to_owned(), private: false })
+        Ok(Reply {
+            question: halt.message.clone(),
+            choice: choice.to_owned(),
+            text: text.to_owned(),
+            ..Reply::default()
+        })
     }
 
     fn resume(&mut self, command: &Command, resume: &Resume) -> Result<(), Problem> {

@@ -39,7 +39,7 @@ fn recovery(failure: &Failure) -> Recovery {
         return Recovery::Repeat;
     }
     match failure.kind() {
-        FailureKind::Interrupted | FailureKind::NoMoney => Recovery::Repeat,
+        FailureKind::Interrupted | FailureKind::NoMoney | FailureKind::Steered => Recovery::Repeat,
         FailureKind::Lost => Recovery::Retry(HaltReason::WorkerLost),
         FailureKind::Crash => Recovery::Retry(HaltReason::AgentCrashed),
         FailureKind::InvalidResult => Recovery::Retry(HaltReason::InvalidResult),

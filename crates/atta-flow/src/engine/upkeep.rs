@@ -69,6 +69,7 @@ impl Decision<'_> {
                 Retry::GiveUp(_) => {}
             }
         }
+        self.make(features::note_unseen_steer(self.run));
         self.emit(Event::Halted(halt.into()));
     }
 }

@@ -15,6 +15,7 @@ pub mod pull_request;
 mod review;
 pub mod sealed;
 mod setup_secrets;
+mod steering;
 pub mod ticket;
 pub mod triage;
 mod uncommitted;
@@ -23,7 +24,7 @@ pub mod unproven;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::write::Kind;
-use atta_wire::{BranchOrder, Brief, CommentPlace, ForgeUpdate, Problem, Reply, Report, RoleResult};
+use atta_wire::{BranchOrder, Brief, Command, Comment, CommentPlace, ForgeUpdate, Problem, Reply, Report, RoleResult};
 
 pub(crate) use self::announce::notice;
 pub(crate) use self::branch::screen::question_instead_of;
@@ -33,6 +34,7 @@ pub(crate) use self::pull_request::updates::after_refusal;
 pub(crate) use self::pull_request::updates::forced_ending;
 pub(crate) use self::sealed::{adjust_order, check_command, next_to_grade, own_reply, without_question};
 pub(crate) use self::setup_secrets::question as setup_secrets_question;
+pub(crate) use self::steering::{missed as missed_steer, note_if_unseen as note_unseen_steer};
 pub(crate) use self::unproven::wait::{after_sweep, step_to_repeat};
 use crate::definition::{Builtin, Context, Effect, Gate, RunPlan, Step, StepContext};
 use crate::model::{Change, Job, KeyRole, Progress, Question, Ruling, StepOutcome, Write};
@@ -185,6 +187,11 @@ pub(crate) fn skips(run: &Run, plan: &RunPlan, step: &Step, role: &str) -> bool 
     review::revision::skips(run, plan, role) || review::size::skips(run, plan, step, role)
 }
 
+/// Returns the change that gives a role the last steer, if the run would otherwise go on without it.
+pub(crate) fn detour(run: &Run, plan: &RunPlan) -> Option<Change> {
+    steering::before_delivery(run, plan)
+}
+
 pub(crate) fn before_halt(run: &Run, context: &Context) -> Option<Change> {
     investigation::effects::interim_report(run, context.plan)
 }
@@ -228,6 +235,17 @@ pub(crate) fn revise(
 ) -> Result<Vec<Change>, Problem> {
     let is_offered = pull_request::updates::is_watching(run, plan);
     review::revision::start(run, plan, by, pull_request::comments::with_feedback(run, revision), is_offered)
+}
+
+/// A run that only follows its pull request has no role to tell, so it takes a steer as a revision.
+pub(crate) fn steer(run: &Run, plan: &RunPlan, command: &Command, text: &str) -> Result<Vec<Change>, Problem> {
+    let steered = steering::take(run, command, text)?;
+    if !pull_request::updates::is_watching(run, plan) {
+        return Ok(vec![steered]);
+    }
+    let (id, author, private) = (command.id.clone(), command.by.clone(), command.private);
+    let comments = vec![Comment { id, author, text: text.to_owned(), private, ..Comment::default() }];
+    revise(run, plan, &command.by, &atta_wire::Revision { comments, roles: Vec::new() })
 }
 
 /// Completes a role's result before it is stored.

@@ -84,10 +84,15 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
         let titles = Vec::from_iter(ticket.items.iter().map(|item| &item.title));
         english!("prompt.ticket", body = ticket.body, titles)
     });
-    let replies = brief
-        .replies
-        .iter()
-        .map(|reply| english!("prompt.reply", question = reply.question, choice = reply.choice, text = reply.text));
+    let replies = brief.replies.iter().map(|reply| {
+        english!(
+            "prompt.reply",
+            question = reply.question,
+            choice = reply.choice,
+            text = reply.text,
+            is_steer = reply.is_steer()
+        )
+    });
     let hand_overs = |all: &[HandOver]| Vec::from_iter(all.iter().map(|one| hand_over(one, brief, &evidence.logs)));
     let diff = evidence.diff.as_ref().map(|own| diff::show(own, if brief.is_reviewed { 0 } else { diff::PATCH_BYTES }));
     let schema = guidance.schema(brief);

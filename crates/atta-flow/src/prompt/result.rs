@@ -73,6 +73,7 @@ pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleRes
     let learnings = noted.take(MAX_LEARNINGS).map(|text| headline(&text.replace('\n', " "), 600)).collect();
     Ok((
         RoleResult {
+            reproduction: None,
             verdict: verdict.into(),
             summary,
             findings,

@@ -69,10 +69,12 @@ impl Run {
             Event::Entered(entered) => {
                 self.history.apply_entered(entered, &self.work.head.tree, now);
                 self.status.apply_position(Position::Inside);
+                self.steers.apply_turn(entered.parts.iter().any(|part| !part.role.is_empty()));
             }
             Event::Ordered(ordered) => {
                 if let Some((job, lane)) = Job::from_stored(ordered.job()).zip(LaneName::parse(&ordered.lane)) {
                     self.history.apply_ordered(ordered, job, lane, now);
+                    self.steers.apply_turn(job == Job::Role);
                 }
             }
             Event::Reported(report) => self.reported(report, now),
@@ -100,6 +102,12 @@ impl Run {
                 self.history.apply_adoption_due(true);
             }
             Event::Continued(continued) => self.continued(continued, now),
+            Event::Steered(steered) => {
+                let has_session = self.open_attempts().any(|attempt| attempt.job == Job::Role);
+                let steer = self.steers.apply_steered(steered, self.history.attempts.len(), has_session);
+                self.dialogue.apply_reply(&steer);
+                self.history.apply_steered(&steered.by, steer, now);
+            }
             Event::Moved(moved) => self.placement.apply_moved(moved),
             Event::Retracked(retracked) => self.placement.apply_retracked(retracked),
             Event::FellBehind(_) => self.history.apply_adoption_due(true),

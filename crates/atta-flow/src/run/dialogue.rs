@@ -57,6 +57,11 @@ impl Dialogue {
         self.assumed.iter().flat_map(|(_, assumptions)| assumptions.clone()).collect()
     }
 
+    /// Returns true if a person gave this choice in the latest reply. A steer is no reply to a question.
+    pub fn last_chose(&self, choice: &str) -> bool {
+        self.replies.iter().rfind(|reply| !reply.is_steer()).is_some_and(|reply| reply.choice == choice)
+    }
+
     pub fn note_texts(&self) -> Vec<String> {
         self.notes.iter().map(|note| note.text.clone()).collect()
     }

@@ -95,6 +95,7 @@ pub enum Deed {
     Answered,
     Chose(String),
     AskedForRevision,
+    Steered,
     Resumed { added_usd: f64 },
 }
 
@@ -208,6 +209,10 @@ impl History {
 
     pub(super) fn apply_adoption_due(&mut self, due: bool) {
         self.recent.adoption_due = due;
+    }
+
+    pub(super) fn apply_steered(&mut self, by: &str, steer: atta_wire::Reply, at: Micros) {
+        self.human_actions.push(HumanAction { at, by: by.to_owned(), what: Deed::Steered, reply: Some(steer) });
     }
 
     pub(super) fn apply_continued(&mut self, continued: &Continued, at: Micros) {

@@ -14,6 +14,7 @@ use super::refusals::Refusals;
 use super::results::Results;
 use super::review::Review;
 use super::status::Status;
+use super::steers::Steers;
 use super::work::Work;
 use crate::model::Micros;
 
@@ -26,6 +27,7 @@ pub struct Run {
     pub history: History,
     pub work: Work,
     pub dialogue: Dialogue,
+    pub steers: Steers,
     pub review: Review,
     pub items: Items,
     pub evidence: Evidence,
@@ -46,6 +48,7 @@ impl Run {
             history: History::default(),
             work: Work::new(started),
             dialogue: Dialogue::new(started),
+            steers: Steers::default(),
             review: Review::default(),
             items: Items::new(started),
             evidence: Evidence::default(),

@@ -19,6 +19,7 @@ mod relay;
 mod resolve;
 mod rollback;
 mod sealed;
+mod steering;
 mod tickets;
 mod triage;
 mod unproven;

@@ -183,6 +183,7 @@ impl Game {
             (0..14, None) => (Sender::Operator, self.command(pick, luck)),
             (15, _) if luck < 40 => (Sender::Operator, self.world.command(cancel())),
             (15, _) if luck < 80 => sweep(Sweep { roll_back: true, ..Sweep::default() }),
+            (15, _) if luck < 120 => (Sender::Operator, self.world.command(steer("so"))),
             (16, _) if is_followed => (Sender::Edge, self.poll_forge(luck)),
             (17, _) if !self.sent.is_empty() => {
                 let (sender, input) = self.sent[pick % self.sent.len()].clone();

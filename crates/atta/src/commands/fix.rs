@@ -30,10 +30,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         .task()
         .bug_report()
         .ok_or_else(|| refuse(&english!("cli.not_an_investigation"), &english!("cli.not_an_investigation_hint")))?;
-    if run.state() != State::Done
-        || (case.dry_run && case.ticket.is_some())
-        || run.dialogue.replies.last().is_some_and(|reply| reply.choice == "none")
-    {
+    if run.state() != State::Done || (case.dry_run && case.ticket.is_some()) || run.dialogue.last_chose("none") {
         return Err(refuse(&english!("cli.no_approved_report"), &english!("cli.no_approved_report_hint")).into());
     }
     let (task, id) = match &case.ticket {

@@ -29,7 +29,7 @@ use crate::local::Need;
 /// A model needs this long to call again for the result of a slow call. An old reading would mislead it.
 const KEEP_READING: Duration = Duration::from_secs(30);
 const KEEP_ACTION: Duration = Duration::from_secs(600);
-const ACTIONS: [&str; 2] = ["start", "answer"];
+const ACTIONS: [&str; 3] = ["start", "answer", "steer"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,6 +64,14 @@ struct Answer {
     text: String,
     /// The run's `halts` as you saw it, so that this cannot answer a later question.
     halt: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Steer {
+    run: String,
+    /// What the user wants the run to know, in their words.
+    text: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -139,6 +147,12 @@ impl Server {
                     .await?;
                 json!(RunView::of(&client.bus.journal(journal.key).await?.into_run()?))
             }
+            "steer" => {
+                let Steer { run, text } = from_value(arguments)?;
+                let key = client.find(&run).await?.key;
+                client.send(&key, 0, Action::Steer(atta_wire::Steer { text })).await?;
+                json!(RunView::of(&client.bus.journal(key).await?.into_run()?))
+            }
             "field" => {
                 let Field { top, scope } = from_value(arguments)?;
                 json!(client.bus.field(&client.repo, top.unwrap_or(20), scope.as_deref(), None).await?)
@@ -166,6 +180,7 @@ impl ServerHandler for Server {
             tool::<List>("list", english!("mcp.list_runs"), true),
             tool::<Show>("show", english!("mcp.show_run"), true),
             tool::<Answer>("answer", english!("mcp.answer"), false),
+            tool::<Steer>("steer", english!("mcp.steer"), false),
             tool::<Field>("field", english!("mcp.field"), true),
         ]))
     }

@@ -35,6 +35,7 @@ mod setup;
 mod show;
 mod stats;
 mod status;
+mod steer;
 mod ticket_loop;
 mod wait;
 mod why;
@@ -87,7 +88,7 @@ enum Command {
     Show(RunArg),
     /// Print the output of a run's agents and checks
     Logs(logs::Args),
-    /// Print a run's change so far
+    /// Print a run's change so far, with the edits of a role that is at work
     Diff(RunArg),
     /// Follow a run until it ends or waits for a person
     Wait(RunArg),
@@ -101,6 +102,8 @@ enum Command {
     Resume(resume::Args),
     /// Ask for a change to a run's work, and follow the run
     Revise(revise::Args),
+    /// Tell a running run something; the role at work and all later ones follow it
+    Steer(steer::Args),
     /// End a run; its work so far is put on its branch
     Cancel(RunArg),
     /// Add deposits to the field
@@ -174,6 +177,7 @@ impl Cli {
             Command::Approve(args) => approve::run(args, global).await,
             Command::Resume(args) => resume::run(args, global).await,
             Command::Revise(args) => revise::run(args, global).await,
+            Command::Steer(args) => steer::run(args, global).await,
             Command::Cancel(id) => cancel::run(id, global).await,
             Command::Deposit(args) => deposit::run(args, global).await,
             Command::Field(args) => field::run(args, global).await,

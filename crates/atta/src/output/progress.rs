@@ -84,6 +84,7 @@ impl Progress {
                 Event::Judged(judged) if judged.objects || StepOutcome::of(judged) == StepOutcome::Clean => {
                     vec![safe(&judged.summary)]
                 }
+                Event::Steered(steered) => vec![safe(&format!("{} steered: {}", steered.by, steered.text))],
                 Event::Noted(noted) => vec![safe(&noted.text)],
                 Event::Entered(_)
                 | Event::Ordered(_)
@@ -158,6 +159,9 @@ fn reported(run: &Run, report: &Report) -> Vec<String> {
     let (good, verdict, summary) = match (&report.body, run.history.part_of(attempt)) {
         (Some(Body::Failure(failure)), _) if failure.is_postponement() => {
             (false, format!("postponed ({})", attempt.job.cause(failure.kind())), String::new())
+        }
+        (Some(Body::Failure(failure)), _) if failure.kind() == atta_wire::FailureKind::Steered => {
+            (true, "starts again".to_owned(), String::new())
         }
         (Some(Body::Failure(failure)), _) => {
             (false, format!("failed ({})", attempt.job.cause(failure.kind())), failure.message.clone())

@@ -41,7 +41,7 @@ pub(crate) fn search_tickets(run: &Run) -> Progress {
 /// Returns what would be posted, given the latest draft and the person's choice.
 pub fn posting(run: &Run) -> Option<Posting> {
     let draft = run.results.draft.clone()?;
-    let attach_only = run.dialogue.replies.last().is_some_and(|reply| reply.choice == "attach");
+    let attach_only = run.dialogue.last_chose("attach");
     Some(Posting {
         ticket: Some(reported_ticket(run)?.clone()),
         comment: if attach_only { String::new() } else { draft.comment },

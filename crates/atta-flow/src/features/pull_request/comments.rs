@@ -71,6 +71,7 @@ fn in_its_place(run: &Run, comment: &Comment, action: Action) -> Result<Action, 
     let is_reply = match action {
         Action::Answer(_) | Action::Approve(_) => true,
         Action::Start(_) | Action::Resume(_) | Action::Cancel(_) | Action::Revise(_) | Action::Decide(_) => false,
+        Action::Steer(_) => false,
     };
     if is_reply && comment.place() == CommentPlace::Pull && run.place_of_questions() == CommentPlace::Ticket {
         return Err(Problem::new(english!("refusal.asked_on_ticket"), english!("refusal.asked_on_ticket_hint")));

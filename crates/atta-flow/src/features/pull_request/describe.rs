@@ -118,8 +118,11 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
 /// Lists each answer and approval, with the person who gave it.
 fn decisions(run: &Run) -> Vec<String> {
     let decision = |action: &HumanAction| {
-        let Reply { question, choice, text, private } = action.reply.as_ref()?;
+        let reply @ Reply { question, choice, text, private, .. } = action.reply.as_ref()?;
         let text = if *private { "" } else { text };
+        if reply.is_steer() {
+            return Some(message!(run.language(), "pull_request.steer", by = action.by, text));
+        }
         let question = headline(&before_code(question).replace('\n', " "), 300);
         Some(message!(run.language(), "pull_request.decision", by = action.by, question, choice, text))
     };

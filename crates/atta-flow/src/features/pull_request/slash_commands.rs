@@ -2,9 +2,9 @@
 
 use atta_text::{english, fold, suggest};
 use atta_wire::command::Action;
-use atta_wire::{Answer, Approve, Cancel, Comment, Problem, Resume, Revision};
+use atta_wire::{Answer, Approve, Cancel, Comment, Problem, Resume, Revision, Steer};
 
-const WORDS: [&str; 6] = ["answer", "approve", "revise", "resume", "cancel", "help"];
+const WORDS: [&str; 7] = ["answer", "approve", "revise", "steer", "resume", "cancel", "help"];
 /// The edge passes a plain reply to atta's question on as this command, so that its author learns how to give an order.
 pub const HELP: &str = "/atta help";
 
@@ -37,6 +37,7 @@ pub(crate) fn parse(comment: &Comment) -> Option<Result<Action, Problem>> {
     Some(Ok(match word.as_str() {
         "answer" => Action::Answer(Answer { text: rest.to_owned() }),
         "approve" => Action::Approve(Approve { choice: next, text: after.to_owned() }),
+        "steer" => Action::Steer(Steer { text: rest.to_owned() }),
         "resume" => Action::Resume(Resume::default()),
         "cancel" => Action::Cancel(Cancel {}),
         "revise" => {

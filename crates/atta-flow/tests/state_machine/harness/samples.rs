@@ -110,6 +110,10 @@ pub fn revise(roles: &[&str], message: &str) -> Action {
     Action::Revise(Revision { roles: roles.iter().map(|role| role.to_string()).collect(), comments })
 }
 
+pub fn steer(text: &str) -> Action {
+    Action::Steer(Steer { text: text.into() })
+}
+
 pub fn cancel() -> Action {
     Action::Cancel(Cancel {})
 }
