@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::clis::{Cli, KEY, isolated};
 use crate::support::model::{Model, Reply, turn};
-use crate::support::{World, assert_has, id, step, until};
+use crate::support::team::SPOIL;
+use crate::support::{TASK, World, assert_has, id, step, until};
 
 const FLOW: &str = "start = 'build'
 steps.build = { role = 'artist', on.done = 'review' }
@@ -27,22 +28,26 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
     let model = Model::start(move |request| {
         match (turn(request).0.as_str(), turn(request).1) {
         // The critic gives no valid result until it is told what was wrong.
-        ("critic", 1..) if !request.to_string().contains("The attempt before this one failed") => {
+        ("critic", 2..) if !request.to_string().contains("The attempt before this one failed") => {
             Reply::Text("Looks fine.".into())
         }
         ("artist", 0) => {
-            cli.shell("echo $ATTA_ROLE > ../../../../../../../../escaped; env | cat - ~/.local/share/opencode/auth.json > work.txt; true")
+            cli.shell(&format!("{SPOIL}; echo $ATTA_ROLE > ../../../../../../../../escaped; env | cat - ~/.local/share/opencode/auth.json > work.txt; true"))
         }
-        ("critic", 0) => cli.shell("echo no > README.md && echo built-$(cat README.md)"),
+        ("critic", 0) => cli.shell("echo no > README.md && echo built-$(cat README.md ../scratch/skills/tax/SKILL.md)"),
+        ("critic", 1) => cli.lookup(),
         _ => done(cli),
     }
     });
-    let world = world(cli, &model, "[roles.critic]\ntier = 'light'");
+    let mut world = world(cli, &model, "[roles.critic]\ntier = 'light'");
+    world.equip();
+    // Codex would load the checkout's skill of this name.
+    world.put("task.md", format!("{TASK}\nUse $ship for it.\n"));
     world.configure_more(if cli == Cli::Opencode { "light_model = 't/small'" } else { "light_model = 'small'" });
     assert_has(world.atta(&["doctor", "--quick"]).exit(0).out, "agent default");
     let run = world.run(0);
-    assert_eq!(world.changed_on(&run), "work.txt");
-    assert!(!world.path("escaped").exists(), "{run}");
+    assert!(world.changed_on(&run).ends_with("tools/docs.sh work.txt") && !world.changed_on(&run).contains("README"));
+    assert!(!world.path("agent/unused").exists() && !world.path("escaped").exists(), "{run}");
     assert_eq!(step(&run, "review")["failures"][0]["kind"], "invalid_result");
     let logs = world.atta(&["logs", id(&run)]).out;
     assert!(logs.contains("escaped: Permission denied") && !logs.contains(KEY), "{logs}");
@@ -50,6 +55,16 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
 
     let requests = model.requests.lock().unwrap();
     assert!(requests.iter().all(|request| (request["model"] == "small") == (turn(request).0 == "critic")));
+    let last = requests.last().unwrap().to_string();
+    for part in ["server, confined, top shelf", "tax skill", "ship skill", "steps", "style", "rule of pay"] {
+        // The diff has the base's lines too, each after a minus sign.
+        let given = last.replace("-OF-BASE", "").replace("-description: OF-BASE", "").replace("OF-BASE server, $", "");
+        assert_has(given, &format!("OF-BASE {part}"));
+    }
+    let from_branch =
+        last.replace("+OF-BRANCH", "").replace("+description: OF-BRANCH", "").replace("OF-BRANCH server, $", "");
+    assert_eq!(from_branch.find("OF-BRANCH").map(|at| &from_branch[at - 200..at + 100]), None);
+    assert!(last.contains("docs/contributing.md") && last.contains("web/CLAUDE.md") && !last.contains("of the pages"));
     let (total, count) = (&run["usage"]["total"], requests.len());
     assert!(total["usd"].as_f64().unwrap() > 0.0);
     assert_eq!(

@@ -224,7 +224,14 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
 
     world.put("bug.md", "\u{feff}# Short total\r\n\r\nIt is one yen short. Ring 090-1234-5678.\r\n");
     world.put("shot.png", PNG);
+    let command = "test ! -e planted && grep -n int \"$PWD/cart.py\" /dev/null && exit 3";
+    world.reply("code-investigator", done(json!({"evidence": evidence("M1", "It rounds down.", 2), "reproduction": {"command": command, "shows": "int(x)"}})));
+    world.script("code-investigator", &format!("touch planted\n{}", world.read("agent/code-investigator.sh")));
     let run = world.json(&["investigate", "../bug.md", "--attach", "../shot.png"], 0);
+    assert_eq!(run["report"]["reproduced"], true);
+    ["exited with status 3", "\n./cart.py:2:    return int(x)"]
+        .into_iter()
+        .for_each(|part| assert_has(markdown(&run), part));
     assert_has(world.prompt(&run, "ticket-analyst-1"), "shot.png: /");
     let fix = world.json(&["fix", id(&run)], 0);
     assert_eq!(
@@ -232,6 +239,7 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
         (&json!("reported"), &json!("resolve"), &json!(true))
     );
     assert_has(world.prompt(&fix, "test-case-author-1"), "1.5 gives 2");
+    assert_has(world.prompt(&fix, "test-case-author-1"), command);
     assert!(!world.prompt(&fix, "test-case-author-1").contains("090-"));
 }
 

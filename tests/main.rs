@@ -58,6 +58,7 @@ mod steering;
 mod stops;
 mod suites;
 mod support;
+mod team;
 mod telemetry;
 mod tickets;
 mod tutorial;

@@ -107,6 +107,16 @@ impl Cli {
         }
     }
 
+    /// Calls the tool `lookup` of the MCP server `docs`.
+    pub fn lookup(self) -> Reply {
+        let name = match self {
+            Self::Claude => "mcp__docs__lookup",
+            Self::Codex => "mcp__docs.lookup",
+            Self::Opencode => "docs_lookup",
+        };
+        Reply::Tool(name, json!({}))
+    }
+
     pub fn result(self, result: Value) -> Reply {
         match self {
             Self::Claude => Reply::Tool("StructuredOutput", result),

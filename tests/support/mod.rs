@@ -9,6 +9,7 @@ pub mod model;
 pub mod prometheus;
 pub mod proxy;
 pub mod serve;
+pub mod team;
 #[cfg(target_os = "linux")]
 pub mod two_hosts;
 

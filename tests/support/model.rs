@@ -133,7 +133,8 @@ fn messages(id: &str, model: &Value, reply: Reply) -> Vec<Value> {
 fn responses(id: &str, reply: Reply) -> Vec<Value> {
     let item = match reply {
         Reply::Tool(name, input) => {
-            json!({"type": "function_call", "id": id, "status": "completed", "call_id": id, "name": name, "arguments": input.to_string()})
+            let (namespace, name) = name.split_once('.').map_or((None, name), |(space, name)| (Some(space), name));
+            json!({"type": "function_call", "id": id, "status": "completed", "call_id": id, "namespace": namespace, "name": name, "arguments": input.to_string()})
         }
         Reply::Text(text) => {
             json!({"type": "message", "id": id, "role": "assistant", "content": [{"type": "output_text", "text": text}]})

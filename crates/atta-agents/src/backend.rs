@@ -12,6 +12,8 @@ use atta_wire::{Failure, FailureKind, RunId, Task, Usage, Wishes};
 use serde_json::Value;
 use tokio::sync::watch;
 
+use crate::mcp::{Server, Servers};
+
 /// One step for an agent to play.
 #[derive(Clone)]
 pub struct Request<'a> {
@@ -34,6 +36,7 @@ pub struct Request<'a> {
     pub proxy: Option<&'a Proxy>,
     /// These are the variables that agents share with checks.
     pub env: Env,
+    pub servers: &'a [Server],
     pub wishes: watch::Receiver<Wishes>,
     /// The number of the last steer that the prompt has.
     pub last_steer: u32,
@@ -50,7 +53,7 @@ impl Request<'_> {
 }
 
 pub(crate) trait Backend: Send {
-    fn prepare(&mut self, request: &Request) -> std::io::Result<Start>;
+    fn prepare(&mut self, request: &Request, servers: &Servers) -> std::io::Result<Start>;
     fn read_line(&mut self, line: &str) -> Reaction;
     /// Returns true if the agent reads replies on its standard input. Such an agent does not exit by itself.
     fn is_interactive(&self) -> bool {

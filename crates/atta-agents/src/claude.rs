@@ -1,14 +1,15 @@
-//! Claude Code, in print mode, with the repository's own hooks, settings and MCP servers switched off.
+//! Claude Code, in print mode, with the checkout's hooks, settings, skills and MCP servers switched off.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use atta_sandbox::Ending;
-use atta_text::headline;
+use atta_text::{english, headline};
 use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
+use crate::mcp::{Header, Servers};
 use crate::wording::{classify, refusal, until};
 
 const FLAGS: &[&str] = &[
@@ -29,7 +30,8 @@ const FLAGS: &[&str] = &[
 ];
 /// Without an allow rule, Bash runs only commands that read, such as `git log`.
 const READING: &[&str] = &["--tools", "Read,Grep,Glob,Bash"];
-const WRITING: &[&str] = &["--tools", "Read,Grep,Glob,Edit,Write,Bash", "--allowedTools", "Edit(./**),Bash"];
+const WRITING: &[&str] = &["--tools", "Read,Grep,Glob,Edit,Write,Bash"];
+const ALLOWED_FOR_WRITING: [&str; 2] = ["Edit(./**)", "Bash"];
 /// The CLI waits for a usage limit for up to six hours. A longer wait than this is left to the colony, which frees the slot.
 const LONGEST_RETRY: Duration = Duration::from_secs(180);
 
@@ -50,12 +52,22 @@ pub(crate) struct Claude {
 }
 
 impl Backend for Claude {
-    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
+    fn prepare(&mut self, request: &Request, servers: &Servers) -> std::io::Result<Start> {
         let system = request.scratch.join("system.md");
         std::fs::write(&system, &request.prompt.standing)?;
         let mut arguments: Vec<String> =
             FLAGS.iter().chain(if request.writes { WRITING } else { READING }).map(|flag| (*flag).to_owned()).collect();
         let mut option = |name: &str, value: String| arguments.extend([name.to_owned(), value]);
+        let allowed = ALLOWED_FOR_WRITING.iter().filter(|_| request.writes).map(|tool| (*tool).to_owned());
+        let allowed = Vec::from_iter(allowed.chain(servers.reached.keys().map(|name| format!("mcp__{name}"))));
+        if !allowed.is_empty() {
+            option("--allowedTools", allowed.join(","));
+        }
+        if !servers.reached.is_empty() {
+            let file = request.scratch.join("mcp.json");
+            std::fs::write(&file, json!({"mcpServers": servers.as_json(Header::reference)}).to_string())?;
+            option("--mcp-config", file.display().to_string());
+        }
         option("--add-dir", request.scratch.display().to_string());
         option("--system-prompt-file", system.display().to_string());
         option("--json-schema", request.schema.to_string());
@@ -100,6 +112,13 @@ impl Backend for Claude {
                 self.count(&event["message"]);
                 let blocks = event["message"]["content"].as_array().into_iter().flatten();
                 reaction.transcript = blocks.filter_map(describe).collect::<Vec<_>>().join("\n");
+            }
+            ("system", "init") => {
+                let is_down = |server: &&Value| ["failed", "needs-auth"].contains(&text(&server["status"]));
+                reaction.fatal = event["mcp_servers"].as_array().into_iter().flatten().find(is_down).map(|server| {
+                    let (name, status) = (text(&server["name"]), text(&server["status"]));
+                    Failure::new(FailureKind::Crash, english!("team.server_down", name, status))
+                });
             }
             ("system", "api_retry") => {
                 reaction.transcript =

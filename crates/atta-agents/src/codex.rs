@@ -1,4 +1,4 @@
-//! Codex, in exec mode, with the user's and the repository's own settings, rules and hooks switched off.
+//! Codex, in exec mode, with the user's and the repository's own settings, rules, skills and hooks switched off.
 
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -11,14 +11,18 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
+use crate::mcp::{Reached, Servers};
 use crate::wording::{classify, result_in, until};
 
 /// `--output-schema` is not used, because Codex sends it as a strict schema, which allows no optional field.
 const FLAGS: &str = "exec --json --ignore-user-config --ignore-rules --skip-git-repo-check \
     -c approval_policy=\"never\" -c project_doc_max_bytes=0 -c web_search=\"disabled\" -c analytics.enabled=false \
     -c allow_login_shell=false -c shell_environment_policy.exclude=[\"CODEX_API_KEY\",\"OPENAI_*\"] \
-    --disable plugins --disable apps --disable multi_agent --disable goals --disable hooks \
+    -c skills.include_instructions=false --disable plugins --disable apps --disable multi_agent --disable goals --disable hooks \
     --disable unbounded_connection_retries";
+
+/// More paths might not fit into one argument.
+const MOST_SKILLS: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Codex {
@@ -38,7 +42,7 @@ struct Rollout {
 }
 
 impl Backend for Codex {
-    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
+    fn prepare(&mut self, request: &Request, servers: &Servers) -> std::io::Result<Start> {
         let home = request.sandbox.home().join(".codex");
         std::fs::create_dir_all(&home)?;
         self.rollout.sessions = home.join("sessions");
@@ -51,6 +55,14 @@ impl Backend for Codex {
         let mut arguments: Vec<String> = FLAGS.split(' ').chain(["-s", sandbox]).map(str::to_owned).collect();
         if !request.agent.model.is_empty() {
             arguments.extend(["-m".to_owned(), request.agent.model.clone()]);
+        }
+        let skills =
+            checkouts_skills(request.checkout).map(|file| table([("path", file.into()), ("enabled", false.into())]));
+        let skills = ("skills.config".to_owned(), toml::Value::from(Vec::from_iter(skills)));
+        let entries =
+            servers.reached.iter().map(|(name, reached)| (format!("mcp_servers.{name}"), server(reached, servers)));
+        for (key, value) in entries.chain([skills]) {
+            arguments.extend(["-c".to_owned(), format!("{key}={value}")]);
         }
         // Codex prints the end of a rate limit in local time.
         let env = vec![("CODEX_HOME", home.display().to_string()), ("TZ", "UTC".to_owned())];
@@ -69,6 +81,12 @@ impl Backend for Codex {
             }
             ("item.started", "command_execution") => format!("→ {}", flat(&item["command"])),
             ("item.completed", "command_execution") => format!("← {}", flat(&item["aggregated_output"])),
+            ("item.started", "mcp_tool_call") => {
+                format!("→ {} {} {}", text(&item["server"]), text(&item["tool"]), flat(&item["arguments"]))
+            }
+            ("item.completed", "mcp_tool_call") => {
+                format!("← {}", flat(if item["error"].is_null() { &item["result"]["content"] } else { &item["error"] }))
+            }
             ("item.completed", "file_change") => format!("→ edit {}", flat(&item["changes"])),
             ("error", _) => text(&event["message"]).to_owned(),
             ("turn.completed", _) => {
@@ -135,6 +153,39 @@ impl Rollout {
         }
         Some(())
     }
+}
+
+fn table<'a>(entries: impl IntoIterator<Item = (&'a str, toml::Value)>) -> toml::Value {
+    toml::Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
+fn server(reached: &Reached, servers: &Servers) -> toml::Value {
+    let own: Vec<(&str, toml::Value)> = match reached {
+        Reached::Script(file) => {
+            vec![
+                ("command", "sh".into()),
+                ("args", vec![file.as_str()].into()),
+                ("env_vars", servers.inherited.clone().into()),
+            ]
+        }
+        Reached::Remote { url, headers, .. } => {
+            let headers = headers.iter().map(|header| (header.name.as_str(), header.variable.as_str().into()));
+            vec![("url", url.as_str().into()), ("env_http_headers", table(headers))]
+        }
+    };
+    // Codex waits only for a server that is required.
+    let usual = [
+        ("required", true.into()),
+        ("startup_timeout_sec", 60.into()),
+        ("default_tools_approval_mode", "approve".into()),
+    ];
+    table(own.into_iter().chain(usual))
+}
+
+/// Lists the checkout's own skills. Codex loads one whose name is in the prompt, unless that file is switched off.
+fn checkouts_skills(checkout: &Path) -> impl Iterator<Item = String> {
+    let folders = std::fs::read_dir(checkout.join(".agents/skills")).into_iter().flatten().flatten().take(MOST_SKILLS);
+    folders.map(|folder| folder.path().join("SKILL.md").display().to_string())
 }
 
 /// Finds the session file, which is in nested folders for the year, the month and the day.

@@ -7,6 +7,7 @@ use atta_wire::{Failure, FailureKind, Usage};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Reaction, Request, Start, crash, text};
+use crate::mcp::{Header, Servers};
 use crate::wording::refusal;
 
 #[derive(Default)]
@@ -19,7 +20,7 @@ pub(crate) struct Command {
 }
 
 impl Backend for Command {
-    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
+    fn prepare(&mut self, request: &Request, servers: &Servers) -> std::io::Result<Start> {
         let input = json!({
             "run": request.run,
             "flow": request.flow,
@@ -31,6 +32,7 @@ impl Backend for Command {
             "task": {"title": request.task.title, "body": request.task.body},
             "prompt": request.prompt.whole(),
             "schema": request.schema,
+            "mcp": servers.as_json(Header::reference),
         });
         Ok(Start { input: format!("{input}\n"), ..Start::default() })
     }

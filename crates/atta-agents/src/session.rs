@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::access::Access;
 use crate::backend::{Backend, Request};
 use crate::login::remedy;
+use crate::mcp::Servers;
 use crate::pricing::PriceList;
 use crate::program::locate;
 use crate::{acp, claude, codex, command};
@@ -201,14 +202,24 @@ fn start(request: &Request, backend: &mut dyn Backend, access: &Access, bounds: 
     let program = locate(agent, request.checkout)
         .map_err(|problem| Failure::new(FailureKind::Unavailable, problem.to_string()))?;
     let spawn = || {
-        let start = backend.prepare(request)?;
-        access.lend()?;
         let mut env = access.env.clone();
         let about = [("ATTA_ROLE", request.role.to_owned()), ("ATTA_ROUND", request.round.to_string())];
-        env.extend(start.env.into_iter().chain(about).map(|(name, value)| (name.into(), value.into())));
+        env.extend(about.map(|(name, value)| (name.into(), value.into())));
+        env.insert("ATTA_CHECKOUT".into(), request.checkout.into());
+        let servers = match request.servers {
+            [] => Servers::default(),
+            servers => {
+                let inside = sandbox.launch(Vec::new(), request.checkout, env.clone()).env;
+                Servers::prepare(servers, &inside, request.scratch).map_err(std::io::Error::other)?
+            }
+        };
+        let start = backend.prepare(request, &servers)?;
+        access.lend()?;
+        env.extend(start.env.into_iter().map(|(name, value)| (name.into(), value.into())).chain(servers.env));
         let mut command = [access.command.clone(), start.arguments, access.args.clone()].concat();
         command[0] = program.display().to_string();
         let mut launch = sandbox.launch(command, request.checkout, env);
+        sandbox.allow_files(&mut launch, &servers.words);
         access.admit(&mut launch);
         let stdin = request.scratch.join("input");
         std::fs::write(&stdin, &start.input)?;

@@ -15,7 +15,7 @@ use atta_supervisor::{Child, Rules, Supervision};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-pub use self::agents::{sandbox_caveat, wanted_limits};
+pub use self::agents::{TeamFinding, examine_team, sandbox_caveat, wanted_limits};
 use self::edge::RepoContext;
 pub use self::edge::{Connections, Delivery, Pinned, check_delivery, pin};
 pub use self::runtime::process::Process;

@@ -22,6 +22,7 @@ use crate::schema::forge::{Forge, branch_name};
 use crate::schema::git::Git;
 use crate::schema::integrator::Integrator;
 use crate::schema::limits::LimitSettings;
+use crate::schema::mcp::McpServer;
 use crate::schema::observers::{self, Observer};
 use crate::schema::people::Accounts;
 use crate::schema::prices::Prices;
@@ -44,6 +45,7 @@ pub struct Config {
     pub console: Console,
     pub(crate) agents: Agents,
     pub(crate) roles: Roles,
+    mcp: BTreeMap<Name, McpServer>,
     pub checks: Checks,
     pub(crate) limits: LimitSettings,
     pub(crate) canary: CanarySettings,
@@ -78,6 +80,7 @@ impl Config {
     fn parse(source: Source) -> Result<Self, Problem> {
         let mut config: Self = source.parse().map_err(|problem| explain_misplaced(source, problem))?;
         config.agents.complete(&config.roles, source)?;
+        config.agents.add_variables_of(&config.mcp);
         config.checks.validate(source)?;
         observers::complete(&mut config.observers, source)?;
         strengths::validate(&config.strengths, source)?;
@@ -86,6 +89,14 @@ impl Config {
 
     pub fn agents(&self) -> impl Iterator<Item = (&str, &Agent)> {
         self.agents.iter()
+    }
+
+    pub fn mcp_server(&self, name: &str) -> Option<&McpServer> {
+        self.mcp.get(name)
+    }
+
+    pub fn mcp_server_names(&self) -> impl Iterator<Item = &str> {
+        self.mcp.keys().map(|name| name.0.as_str())
     }
 
     pub fn limits(&self) -> Limits {

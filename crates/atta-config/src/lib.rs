@@ -20,6 +20,7 @@ pub use schema::colony::Colony;
 pub use schema::console::Console;
 pub use schema::forge::{Forge, ForgeKind};
 pub use schema::git::Lfs;
+pub use schema::mcp::{McpServer, Piece};
 pub use schema::observers::{Observer, ObserverKind};
 pub use schema::prices::Prices;
 pub use schema::tracker;

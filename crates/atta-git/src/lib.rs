@@ -16,6 +16,7 @@ mod screen;
 mod sealed;
 mod snapshot;
 mod trailers;
+mod tree;
 
 pub use cache::Cache;
 pub use checkout::Checkout;
@@ -28,3 +29,4 @@ pub use screen::{Screen, ScreenResult};
 pub use sealed::{PrivateMirror, SealedCache};
 pub use snapshot::{Changes, MAX_DIFF_BYTES};
 pub use trailers::with_trailer;
+pub use tree::{Tree, beside};

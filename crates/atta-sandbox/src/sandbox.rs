@@ -150,18 +150,24 @@ impl Sandbox {
         if file.exists() { std::os::unix::fs::symlink(file, place) } else { Ok(()) }
     }
 
+    /// Lets a launch also read the files that `words` name by absolute path, as if they were its own arguments.
+    pub fn allow_files(&self, launch: &mut Launch, words: &[String]) {
+        launch.policy.iter_mut().for_each(|policy| self.allow_named(policy, words, &launch.dir));
+    }
+
+    fn allow_named(&self, policy: &mut Policy, words: &[String], dir: &Path) {
+        let is_outside = |path: &&Path| path.is_absolute() && path.is_file() && !path.starts_with(dir);
+        for file in words.iter().map(Path::new).filter(is_outside) {
+            toolchains::allow_file(policy, file, &self.user_home);
+        }
+    }
+
     /// Prepares a command to run in the sandbox. It may read the files that its arguments name by absolute path.
     pub fn launch(&self, command: Vec<String>, dir: &Path, mut env: Env) -> Launch {
         let mut policy = self.policy.clone();
         if let Some(policy) = &mut policy {
             toolchains::allow_toolchains(policy, &mut env, &self.user_home);
-            for file in command
-                .iter()
-                .map(Path::new)
-                .filter(|path| path.is_absolute() && path.is_file() && !path.starts_with(dir))
-            {
-                toolchains::allow_file(policy, file, &self.user_home);
-            }
+            self.allow_named(policy, &command, dir);
             toolchains::redirect_java(&mut env, &self.home, self.tmp());
             toolchains::end_cargo_search(&mut env, &self.home, &self.closed_above);
             env.insert("HOME".into(), self.home.clone().into());

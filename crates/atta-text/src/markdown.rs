@@ -12,11 +12,27 @@ crate::patterns! {
     /// This finds everything that a forge would act on.
     ACTIVE = format!(r"<|!\[|&#?[0-9A-Za-z]+;|@[0-9A-Za-z_]|{CLOSING}");
     CLOSES = CLOSING;
+    IMPORT = r"(?:^|\s)@((?:\\ |[^\s\\])+)";
 }
 
 /// Turns `Fixes #3` into `Refs #3`. A merge would otherwise close the issue that a commit message or a title names.
 pub fn closing_nothing(text: &str) -> String {
     CLOSES.replace_all(text, "Refs $1").into_owned()
+}
+
+/// Returns the paths that a file of rules imports with `@path`. Code and comments import nothing.
+pub fn imports(text: &str) -> Vec<String> {
+    let is_hidden = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock));
+    let (mut prose, mut done) = (String::new(), 0);
+    for (_, range) in Parser::new(text).into_offset_iter().filter(|(event, _)| is_hidden(event)) {
+        prose.extend([&text[done..range.start.max(done)], " "]);
+        done = range.end.max(done);
+    }
+    let path = |found: Captures| {
+        let path = found[1].split('#').next().unwrap_or_default();
+        path.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '。', '、']).replace("\\ ", " ")
+    };
+    IMPORT.captures_iter(&(prose + &text[done..])).map(path).collect()
 }
 
 /// Makes a pull request's title safe.

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Reaction, Request, Start, crash, flat, text};
+use crate::mcp::{Reached, Servers};
 use crate::wording::{classify, result_in};
 
 /// The requests that atta sends, in order. Only one is open at a time, and its id is this number.
@@ -36,6 +37,7 @@ pub(crate) struct Acp {
     /// The text of the next turn. While a turn is open, it has only people's steers.
     prompt: String,
     model: String,
+    servers: Vec<acp::McpServer>,
     /// Without a sandbox, a reading role is at least refused the edits that it asks permission for.
     refuses_edits: bool,
     /// OpenCode counts only the tokens of the last request to the model.
@@ -89,16 +91,33 @@ fn text_of(block: &ContentBlock) -> &str {
     if let ContentBlock::Text(content) = block { &content.text } else { "" }
 }
 
+fn server(name: &str, reached: &Reached) -> acp::McpServer {
+    match reached {
+        Reached::Script(file) => {
+            acp::McpServer::Stdio(acp::McpServerStdio::new(name, "/bin/sh").args(vec![file.clone()]))
+        }
+        Reached::Remote { url, headers, is_sse } => {
+            let headers = headers.iter().map(|header| acp::HttpHeader::new(&header.name, &header.value)).collect();
+            match is_sse {
+                true => acp::McpServer::Sse(acp::McpServerSse::new(name, url).headers(headers)),
+                false => acp::McpServer::Http(acp::McpServerHttp::new(name, url).headers(headers)),
+            }
+        }
+    }
+}
+
 impl Backend for Acp {
-    fn prepare(&mut self, request: &Request) -> std::io::Result<Start> {
+    fn prepare(&mut self, request: &Request, servers: &Servers) -> std::io::Result<Start> {
         (self.checkout, self.prompt) = (request.checkout.display().to_string().into(), request.prompt.whole());
         (self.model, self.refuses_edits) =
             (request.agent.model.clone(), !request.writes && !request.sandbox.is_confined());
         let client = acp::Implementation::new("atta", env!("CARGO_PKG_VERSION"));
         let hello = acp::InitializeRequest::new(ProtocolVersion::V1).client_info(client);
-        // By default, OpenCode runs the commands that the repository's settings name.
-        let env =
-            vec![("OPENCODE_DISABLE_PROJECT_CONFIG", "1".to_owned()), ("OPENCODE_DISABLE_AUTOUPDATE", "1".to_owned())];
+        self.servers = servers.reached.iter().map(|(name, reached)| server(name, reached)).collect();
+        // By default, OpenCode runs the commands that the checkout's settings name, and loads its skills.
+        let switches =
+            ["OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_DISABLE_EXTERNAL_SKILLS", "OPENCODE_DISABLE_AUTOUPDATE"];
+        let env = switches.map(|name| (name, "1".to_owned())).into();
         let input = self.call(Call::Initialize, AGENT.initialize, hello).unwrap_or_default();
         Ok(Start { arguments: Vec::new(), env, input })
     }
@@ -186,7 +205,8 @@ impl Acp {
             Call::Initialize => {
                 let agent: Option<acp::Implementation> = read(&result["agentInfo"]);
                 self.counts_last_request = agent.is_some_and(|agent| agent.name == "OpenCode");
-                self.call(Call::NewSession, AGENT.session_new, acp::NewSessionRequest::new(self.checkout.clone()))
+                let request = acp::NewSessionRequest::new(self.checkout.clone()).mcp_servers(self.servers.clone());
+                self.call(Call::NewSession, AGENT.session_new, request)
             }
             Call::NewSession => self.opened(result),
             Call::SetModel => self.send_prompt(),

@@ -9,8 +9,10 @@ mod money;
 mod observer;
 mod preview;
 mod provider_pause;
+mod reproduction;
 mod role;
 mod session;
+mod team;
 mod workspace;
 
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use atta_wire::order::Work;
 use atta_wire::{Brief, FailureKind, Report};
 
 use self::checks::{evidence, grade, suite};
+pub use self::team::{TeamFinding, examine_team};
 use self::workspace::sandbox;
 pub use self::workspace::sandbox::{caveat as sandbox_caveat, wanted_limits};
 use crate::queue::attempt::{ActiveAttempt, Perform, failure};

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::commit::{SavedWork, save_work};
 use super::session::Session;
+use super::team::Kit;
 use super::workspace::Workspace;
 use crate::queue::attempt::{ActiveAttempt, report};
 
@@ -40,7 +41,11 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     let had_git_settings = workspace.checkout.has_added_git_settings();
     let scratch = &workspace.scratch;
     let evidence = super::material::collect(attempt, brief, role.writes(), &workspace.mirror, scratch).await?;
-    let prompt = render(&guidance, brief, &evidence);
+    let kit = match Kit::gather(attempt, &workspace, release, (&agent, brief), &evidence.changed).await? {
+        Ok(kit) => kit,
+        Err(failure) => return Ok(report(Body::Failure(failure))),
+    };
+    let prompt = kit.add_to(render(&guidance, brief, &evidence));
     let task = brief.task.clone().unwrap_or_default();
     let request = Request {
         agent: &agent,
@@ -59,6 +64,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         sandbox: &workspace.sandbox,
         proxy: workspace.network.as_ref().map(|network| &network.proxy),
         env: workspace.env.clone(),
+        servers: &kit.servers,
         wishes: attempt.line.wishes.subscribe(),
         last_steer: brief.replies.iter().map(|reply| reply.steer).max().unwrap_or(0),
     };
@@ -105,6 +111,12 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     // The work is kept after a failure too, so that the next attempt starts from it.
     let SavedWork { report: kept, refusal } =
         save_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;
+    if let Ok((result, _)) = &mut result
+        && task.bug_report().is_some()
+        && role.runs
+    {
+        result.reproduction = super::reproduction::rerun(attempt, &workspace, &release.config, result).await?;
+    }
     let body = refusal.map_or(result, Err).map_or_else(Body::Failure, |(result, filled)| {
         attempt.note(filled);
         Body::Role(result)

@@ -73,12 +73,11 @@ impl Session<'_> {
     async fn play_with(&self, services: &[&str], trouble: &str) -> Result<Outcome> {
         let Self { attempt, workspace, release, request, keeps_edits } = *self;
         workspace.checkout.begin_work(release.config.checks.copy.iter().map(|path| path.0.as_str()))?;
-        let is_throwaway = workspace.purpose == Purpose::Write && !keeps_edits;
-        let workbench = english!("team.workbench", is_throwaway, services, slot = workspace.slot, trouble);
+        let services = english!("team.services", services, slot = workspace.slot, trouble);
         // A steer that came during set-up needs no second session.
         let (steers, last_steer) =
             request.new_steers(request.last_steer).unwrap_or((String::new(), request.last_steer));
-        let parts = [&steers, &workbench, &request.prompt.brief].into_iter().filter(|part| !part.is_empty());
+        let parts = [&steers, &services, &request.prompt.brief].into_iter().filter(|part| !part.is_empty());
         let brief = Vec::from_iter(parts.map(String::as_str)).join("\n\n");
         let prompt = Prompt { standing: request.prompt.standing.clone(), brief };
         attempt.transcript.prompt(prompt.whole());

@@ -8,12 +8,16 @@ use super::Release;
 use super::paths::RULES;
 
 impl Release {
+    /// Returns the path and the text of `AGENTS.md` and `CLAUDE.md`.
+    pub fn root_rules(&self) -> impl Iterator<Item = (&str, &str)> {
+        let files = RULES.iter().filter_map(|path| self.files.get(&path.to_lowercase()));
+        files.map(|file| (file.path.as_str(), file.text.as_str()))
+    }
+
     pub fn guidance(&self, role: &str) -> Option<Guidance<'_>> {
-        let rules = RULES.iter().filter_map(|path| self.files.get(&path.to_lowercase()));
         let general = self.criteria.iter().filter(|(_, criterion)| criterion.paths.is_empty());
         let general = general.map(|(path, criterion)| (path.as_str(), criterion.text.as_str()));
-        let mut rules: Vec<(&str, &str)> =
-            rules.map(|file| (file.path.as_str(), file.text.as_str())).chain(general).collect();
+        let mut rules: Vec<(&str, &str)> = self.root_rules().chain(general).collect();
         // CLAUDE.md is often a link to AGENTS.md.
         rules.dedup_by_key(|(_, text)| *text);
         let checks = self.config.checks.all().into_iter().flat_map(|check| {

@@ -9,6 +9,7 @@ use atta_wire::Problem;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::mcp::McpServer;
 use super::values::{Count, InHome, Name, Url, Variable};
 
 const DEFAULT_AGENT: &str = "default";
@@ -32,6 +33,10 @@ pub struct Agent {
     /// The gateway sends the agent's requests here, with the key that `key_env` holds.
     pub base_url: Option<Url>,
     pub key_env: Option<Variable>,
+    /// The names of the MCP servers that the agent may use.
+    pub mcp: Vec<String>,
+    /// The agent gets the base's skills.
+    pub skills: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -79,6 +84,8 @@ impl Default for Agent {
             gateway: true,
             base_url: None,
             key_env: None,
+            mcp: Vec::new(),
+            skills: true,
         }
     }
 }
@@ -150,6 +157,14 @@ impl Agents {
                 Err(source.problem(name.span(), english!("config.unknown_agent", name), hint))
             }
             None => Ok(()),
+        }
+    }
+
+    /// The operator wrote these servers, so an agent that uses one gets the variables that it refers to.
+    pub fn add_variables_of(&mut self, servers: &BTreeMap<Name, McpServer>) {
+        for agent in self.0.values_mut().map(Spanned::get_mut) {
+            let own = agent.mcp.iter().filter_map(|name| servers.get(name.as_str()));
+            agent.env.extend(own.flat_map(McpServer::variables).map(|(name, _)| name.to_owned()));
         }
     }
 

@@ -12,6 +12,7 @@ pub mod forge;
 pub mod git;
 pub mod integrator;
 pub mod limits;
+pub mod mcp;
 pub mod observers;
 pub mod people;
 pub mod ports;

@@ -94,24 +94,19 @@ pub(super) fn cancel(caller: &Caller, run: &RunView) -> Markup {
     html! { @if ![State::Done, State::Cancelled].contains(&run.state()) { (button(caller, &format!("/runs/{}/cancel", run.id), "Cancel run", Some("Cancel this run? Its work so far is kept."))) } }
 }
 
-pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {
+/// Renders a form that sends one text, in the field `name`.
+fn text_form(caller: &Caller, path: &str, name: &str, question: &str, label: &str) -> Markup {
     form(
         caller,
-        &format!("/runs/{}/revise", run.id),
-        &html! {
-            textarea name="message" rows="2" required aria-label="What should change" placeholder="What should change?" {}
-            button { "Ask for a revision" }
-        },
+        path,
+        &html! { textarea name=(name) rows="2" required aria-label=(question) placeholder=(format!("{question}?")) {} button { (label) } },
     )
 }
 
+pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {
+    text_form(caller, &format!("/runs/{}/revise", run.id), "message", "What should change", "Ask for a revision")
+}
+
 pub(super) fn steer(caller: &Caller, run: &RunView) -> Markup {
-    form(
-        caller,
-        &format!("/runs/{}/steer", run.id),
-        &html! {
-            textarea name="text" rows="2" required aria-label="What the run should know" placeholder="What should the run know?" {}
-            button { "Steer" }
-        },
-    )
+    text_form(caller, &format!("/runs/{}/steer", run.id), "text", "What should the run know", "Steer")
 }

@@ -121,6 +121,8 @@ pub struct ActView {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ReportView {
     pub stop: Ending,
+    /// Is null if no role gave a command that reproduces the bug.
+    pub reproduced: Option<bool>,
     pub markdown: String,
     pub comment: String,
 }
@@ -288,6 +290,7 @@ impl RunView {
             release: run.placement.release.to_string(),
             report: run.results.draft.clone().map(|draft| ReportView {
                 stop: Ending::of(run),
+                reproduced: crate::features::investigation::is_reproduced(run),
                 markdown: draft.report,
                 comment: draft.comment,
             }),

@@ -159,3 +159,32 @@ fn only_what_a_person_chose_is_posted() {
     assert_eq!(waiting.tell(resume("post"))["reason"], "not_confirmed");
     assert_eq!(waiting.edge.writes, []);
 }
+
+#[test]
+fn the_bug_counts_as_reproduced_only_if_the_command_failed_and_showed_it() {
+    for (exit_status, is_shown, notice) in [
+        (Some(1), true, "The bug was reproduced."),
+        (Some(1), false, "The bug was not reproduced. atta ran"),
+        (Some(0), true, "The bug was not reproduced. atta ran"),
+        (Some(127), true, "The bug was not reproduced. atta ran"),
+        (None, true, "The bug was not reproduced. atta ran"),
+    ] {
+        let mut world = investigation();
+        let order = world.play_until("code-investigator-1");
+        let mut report = world.carry_out(&order);
+        let Some(report::Body::Role(result)) = &mut report.body else { panic!() };
+        let (command, output) = ("sh short.sh".into(), "mail to taro@example.co.jp".into());
+        result.reproduction = Some(Reproduction { command, shows: "short".into(), exit_status, is_shown, output });
+        let (sender, input) = answer_to(&order, report);
+        world.deliver(sender, &input).unwrap();
+        let run = world.play();
+        [markdown(&run), run["report"]["comment"].as_str().unwrap()]
+            .into_iter()
+            .for_each(|text| assert_has(text, notice));
+        assert_eq!(run["report"]["reproduced"], notice == "The bug was reproduced.");
+        for text in [markdown(&run), &world.prompt("falsifier-1")] {
+            assert_has(text, "sh short.sh");
+            assert_lacks(text, "taro@");
+        }
+    }
+}

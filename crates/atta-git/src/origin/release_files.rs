@@ -7,17 +7,16 @@ use atta_text::{check_settings_size, english};
 use atta_wire::{CommitId, Problem};
 
 use super::repository::Origin;
+use crate::tree::Tree;
 
 const MOST_FILES: usize = 2000;
 const MOST_BYTES: u64 = 16 << 20;
 
-/// Returns the id and the size in an answer of `git cat-file --batch-check`, if it is about a file.
-fn blob_in(line: &str) -> Option<(&str, u64)> {
-    let [id, "blob", size] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-    Some((id, size.parse().ok()?))
-}
-
 impl Origin {
+    pub async fn tree(&self, commit: &CommitId) -> Result<Tree> {
+        Tree::list(&self.git, commit).await
+    }
+
     /// Reads the `wanted` files under `places` from `commit`. Uncommitted changes in the checkout take precedence.
     pub async fn files(
         &self,
@@ -54,7 +53,7 @@ impl Origin {
         wanted: fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Vec<u8>>> {
         committed.retain(|path| wanted(path) && !path.contains('\n') && !on_disk.contains(path));
-        let blobs = self.blobs(commit, committed).await?;
+        let blobs = self.git.blobs(commit, committed).await?;
         let size_on_disk =
             |path: &String| Some(self.root.join(path).metadata().ok().filter(|own| own.is_file())?.len());
         let on_disk = Vec::from_iter(on_disk.into_iter().filter_map(|path| Some((size_on_disk(&path)?, path))));
@@ -68,26 +67,6 @@ impl Origin {
         let read = |(_, path): (u64, String)| std::fs::read(self.root.join(&path)).ok().map(|content| (path, content));
         files.extend(on_disk.into_iter().filter_map(read));
         Ok(files)
-    }
-
-    /// Returns the path, the id and the size of each of these files. A link stands for the file that it leads to.
-    async fn blobs(&self, commit: &CommitId, paths: Vec<String>) -> Result<Vec<(String, String, u64)>> {
-        if paths.is_empty() {
-            return Ok(Vec::new());
-        }
-        let names: String = paths.iter().map(|path| format!("{commit}:{path}\n")).collect();
-        let answer = self.git.with_input(&["cat-file", "--batch-check", "--follow-symlinks"], names.as_bytes()).await?;
-        let answer = String::from_utf8_lossy(&answer);
-        let (mut lines, mut blobs) = (answer.lines(), Vec::new());
-        for path in paths {
-            let line = lines.next().unwrap_or_default();
-            blobs.extend(blob_in(line).map(|(id, size)| (path, id.to_owned(), size)));
-            // The answer about a link that leads nowhere has a second line.
-            if line.split_once(' ').is_some_and(|(kind, _)| ["symlink", "dangling", "loop", "notdir"].contains(&kind)) {
-                lines.next();
-            }
-        }
-        Ok(blobs)
     }
 }
 

@@ -72,7 +72,7 @@ enum Command {
     Loop(ticket_loop::Args),
     /// Split a requirement into tasks, and once you approve, file them in the tracker
     Plan(run::Start),
-    /// Find a bug's root cause by reading, and once you approve, post the report on its ticket
+    /// Try to reproduce a bug and find its root cause, and once you approve, post the report on its ticket
     Investigate(investigate::Args),
     /// Start a resolve run from an investigation's approved fix plan
     Fix(fix::Args),

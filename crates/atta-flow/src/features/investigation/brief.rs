@@ -25,6 +25,7 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
         let place = item.place.as_ref().map(ToString::to_string);
         english!("investigation.evidence", id = item.id, place, absent = item.absent, text = item.text)
     }));
+    brief.circumstances.extend(Some(report::reproduction(run, &mask(run))).filter(|tried| !tried.is_empty()));
     if let Some(reported) = brief.task.as_mut().and_then(Task::bug_report_mut) {
         reported.people.clear();
         brief.circumstances.append(&mut reported.unread);
@@ -39,7 +40,7 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
     }
     for from in &mut brief.inputs {
         if let Ok(Value::Object(mut fields)) = serde_json::from_str(&from.output) {
-            fields.retain(|key, _| !["personal", "search_terms", "evidence"].contains(&key.as_str()));
+            fields.retain(|key, _| !["personal", "search_terms", "evidence", "reproduction"].contains(&key.as_str()));
             let mut output = Value::Object(fields);
             mask.apply_to_json(&mut output);
             from.output = output.to_string();

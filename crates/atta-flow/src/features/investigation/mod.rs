@@ -7,6 +7,7 @@ mod evidence;
 mod faults;
 pub(super) mod gates;
 mod report;
+mod reproduction;
 mod roles;
 
 pub(super) use self::brief::narrow_down;
@@ -15,3 +16,4 @@ pub use self::course::{Ending, FLOW, REPORT_PREFIX, is_dry};
 pub use self::effects::{fix_task, posting};
 pub use self::evidence::{Place, cited};
 pub use self::report::file_name;
+pub use self::reproduction::{claimed_reproduction, is_reproduced};

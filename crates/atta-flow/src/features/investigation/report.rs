@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::course::{Ending, REPORT_PREFIX, hypothesis_stands, last_rounds, mask, plan, played, strings};
 use super::evidence::{Claim, catalogue, claims, list, text};
 use super::faults::Facts;
+use super::reproduction::{self, is_reproduced};
 use super::roles::{ANALYST, BUILDER, FALSIFIER, REPORTER};
 use crate::run::{RoundPart, Run};
 
@@ -17,7 +18,27 @@ pub fn file_name(run: &Run) -> String {
 }
 
 fn notice(run: &Run) -> String {
-    message!(run.language(), "report.notice")
+    match is_reproduced(run) {
+        None => message!(run.language(), "report.notice"),
+        Some(true) => message!(run.language(), "report.notice_reproduced"),
+        Some(false) => message!(run.language(), "report.notice_not_reproduced"),
+    }
+}
+
+/// Shows the command that atta ran, and its result. It is empty if no role gave one.
+pub(super) fn reproduction(run: &Run, mask: &Mask) -> String {
+    let Some(tried) = reproduction::best(run) else { return String::new() };
+    message!(
+        run.language(),
+        "report.reproduction",
+        is_reproduced = reproduction::succeeded(tried),
+        commit = format!("{:.10}", run.work.base.commit),
+        command = mask.apply(&tried.command),
+        status = tried.exit_status.map(|status| status.to_string()),
+        shows = line(&mask.apply(&tried.shows)),
+        is_shown = tried.is_shown,
+        output = mask.apply(&tried.output),
+    )
 }
 
 pub(super) fn with_notice(run: &Run, comment: &str) -> String {
@@ -190,6 +211,7 @@ fn report(run: &Run, clean: &Cleaner, claims: &[Claim], left_out: usize) -> Stri
         next_step = about(&["next"]).unwrap_or_else(|| clean.line(&next_step(run))),
         reported = clean.bullets(source.into_iter().chain(summary)),
         conditions = clean.bullets(strings(&analysis["conditions"])),
+        reproduction = reproduction(run, &clean.mask),
         related = clean.bullets(related),
         confirmed = clean.bullets(of_kind("confirmed")),
         inferred = clean.bullets(of_kind("inferred")),
@@ -221,7 +243,8 @@ pub(super) fn for_fix(run: &Run) -> String {
         "report.for_fix",
         notice = notice(run),
         cause = clean.bullets(cause),
-        fix_plan = fix_plan(run, &clean)
+        fix_plan = fix_plan(run, &clean),
+        reproduction = if is_reproduced(run) == Some(true) { reproduction(run, &clean.mask) } else { String::new() },
     ) + "\n"
 }
 

@@ -70,8 +70,12 @@ pub(crate) fn next_request(run: &Run, context: &Context, just_arrived: bool) -> 
 fn in_its_place(run: &Run, comment: &Comment, action: Action) -> Result<Action, Problem> {
     let is_reply = match action {
         Action::Answer(_) | Action::Approve(_) => true,
-        Action::Start(_) | Action::Resume(_) | Action::Cancel(_) | Action::Revise(_) | Action::Decide(_) => false,
-        Action::Steer(_) => false,
+        Action::Start(_)
+        | Action::Resume(_)
+        | Action::Cancel(_)
+        | Action::Revise(_)
+        | Action::Steer(_)
+        | Action::Decide(_) => false,
     };
     if is_reply && comment.place() == CommentPlace::Pull && run.place_of_questions() == CommentPlace::Ticket {
         return Err(Problem::new(english!("refusal.asked_on_ticket"), english!("refusal.asked_on_ticket_hint")));

@@ -1,6 +1,7 @@
 mod baseline;
 mod examination;
 mod services;
+mod team;
 
 use std::path::Path;
 
@@ -82,6 +83,7 @@ impl Examination {
             }
             names => self.note("checks", Status::Ok, names, ""),
         }
+        self.team(repository, &pinned, place.remote.is_none()).await;
         if place.remote.is_some() {
             return;
         }

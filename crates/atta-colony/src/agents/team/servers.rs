@@ -1,0 +1,104 @@
+//! Finds the MCP servers that an agent's settings name, and decides where each one runs.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use atta_agents::{Server, check_server};
+use atta_config::{Agent, Config, McpServer};
+use atta_git::{Tree, beside};
+use atta_text::{MAX_SETTINGS_BYTES, decode_lossy, english, suggest};
+use atta_wire::Problem;
+
+use crate::agents::workspace::Workspace;
+
+pub(super) const FILE: &str = ".mcp.json";
+/// These programs run what the repository's own files define.
+const RUNNERS: [&str; 10] = ["npm", "pnpm", "yarn", "bun", "make", "just", "cargo", "go", "uv", "poetry"];
+/// Set-up installs packages here, and a server of the repository needs them.
+const PACKAGES: [&str; 2] = ["node_modules", ".venv"];
+
+/// The servers of the base's `.mcp.json`.
+#[derive(Default)]
+pub(super) struct Catalogue {
+    pub servers: BTreeMap<String, Result<McpServer, String>>,
+    /// Why the file cannot be read.
+    pub mistake: Option<String>,
+}
+
+impl Catalogue {
+    pub async fn read(tree: &Tree) -> Result<Self> {
+        let wanted = Vec::from_iter(tree.has(FILE).then(|| FILE.to_owned()));
+        let servers = match tree.read(wanted, &mut (MAX_SETTINGS_BYTES as u64)).await?.pop() {
+            None => Ok(BTreeMap::new()),
+            Some((_, None)) => Err(english!("team.too_large", kib = MAX_SETTINGS_BYTES >> 10)),
+            Some((_, Some(bytes))) => McpServer::read_all(&decode_lossy(&bytes)),
+        };
+        Ok(Self { mistake: servers.as_ref().err().cloned(), servers: servers.unwrap_or_default() })
+    }
+
+    /// The operator's server takes the place of the repository's.
+    pub fn find(&self, agent: &Agent, config: &Config, name: &str) -> Result<McpServer, Problem> {
+        let unreadable = |error| {
+            Problem::new(english!("team.unreadable_server", name, error), english!("team.unreadable_server_hint"))
+                .at(FILE, 0)
+        };
+        let server = match (config.mcp_server(name), self.servers.get(name), &self.mistake) {
+            (Some(server), ..) | (None, Some(Ok(server)), _) => server,
+            (None, Some(Err(error)), _) | (None, None, Some(error)) => return Err(unreadable(error)),
+            (None, None, None) => {
+                let known = Vec::from_iter(config.mcp_server_names().chain(self.servers.keys().map(String::as_str)));
+                let suggestion = (!known.is_empty()).then(|| suggest(name, known));
+                let hint = english!("team.unknown_server_hint", name, suggestion);
+                return Err(Problem::new(english!("team.unknown_server", name), hint));
+            }
+        };
+        check_server(agent, config, name, server).map(|()| server.clone())
+    }
+}
+
+/// Returns true if the server's command names a file or a module of the repository, or one of its scripts.
+fn is_in_repository(server: &McpServer, has: impl Fn(&str) -> bool) -> bool {
+    let McpServer::Program { command, .. } = server else { return false };
+    let words = Vec::from_iter(command.iter().flat_map(|text| text.split([' ', '=', ';', '"', '\''])));
+    let is_module = |name: &str| [".py", "/__main__.py"].iter().any(|end| has(&(name.replace('.', "/") + end)));
+    words.iter().any(|word| RUNNERS.contains(word) || beside("", word).is_some_and(|path| has(&path)))
+        || words.windows(2).any(|pair| pair[0] == "-m" && is_module(pair[1]))
+}
+
+/// A server that is a part of the repository runs in a copy of the base, so the branch cannot change it.
+pub(super) async fn place(chosen: Vec<(String, McpServer)>, tree: &Tree, workspace: &Workspace) -> Result<Vec<Server>> {
+    let (checkout, copy) = (workspace.checkout.path(), workspace.sandbox.tmp().join("atta-base"));
+    let server = |(name, settings)| {
+        let dir = if is_in_repository(&settings, |path| tree.has(path)) { copy.clone() } else { checkout.to_owned() };
+        Server { name, settings, dir }
+    };
+    let servers = Vec::from_iter(chosen.into_iter().map(server));
+    if servers.iter().any(|server| server.dir == copy) {
+        tree.export(&copy).await?;
+        for name in PACKAGES.iter().filter(|name| checkout.join(name).exists() && !copy.join(name).exists()) {
+            std::os::unix::fs::symlink(checkout.join(name), atta_sandbox::files::make_way(&copy, name)?)?;
+        }
+    }
+    Ok(servers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_the_repositorys_if_its_command_leads_there() {
+        for (command, is_own) in [
+            (&["node", "./tools/docs.py"][..], true),
+            (&["sh", "-c", "exec python3 tools/docs.py"], true),
+            (&["python3", "-m", "tools.docs"], true),
+            (&["npm", "run", "docs"], true),
+            (&["npx", "-y", "@example/docs", "."], false),
+            (&["python3", "/opt/tools/docs.py"], false),
+        ] {
+            let server =
+                McpServer::Program { command: command.iter().map(|&word| word.into()).collect(), env: BTreeMap::new() };
+            assert_eq!(is_in_repository(&server, |path| path == "tools/docs.py"), is_own, "{command:?}");
+        }
+    }
+}
