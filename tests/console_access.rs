@@ -35,6 +35,30 @@ impl Console {
 }
 
 #[test]
+fn not_now_holds_against_a_judgement_under_way_and_can_be_undone() {
+    let folder = atta_testbed::Folder::start();
+    let world = World::new(&format!("[tracker]\nkind = 'files'\nproject = '{}'", folder.path().display()));
+    world.script("integrator", r#"hold judging; say done '"output":{"class":"C"}'"#);
+    world.put("one.json", r#"{"scope": "file", "location": "README.md", "worker": "w", "strength": 4}"#);
+    world.atta(&["deposit", "../one.json"]).exit(0);
+    let judging = world.atta_command(&["integrate", "--json"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    world.held("judging");
+    let console = Console::of(&world, &[]);
+    let aside =
+        console.api("POST /field/not-now", json!({"scope": "file", "location": "README.md", "reason": "Later"}));
+    let until: jiff::Timestamp = aside["set_aside_until"].as_str().unwrap().parse().unwrap();
+    assert_eq!(until.duration_since(jiff::Timestamp::now()).as_hours() / 24, 119);
+    world.release("judging");
+    let judged: Value = serde_json::from_slice(&judging.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!((&judged[0]["state"], &judged[0]["issue"]), (&json!("cancelled"), &json!(null)));
+    assert_eq!(world.json(&["integrate"], 0), json!([]));
+
+    let undone = console.api("POST /field/not-now/undo", json!({"scope": "file", "location": "README.md"}));
+    assert_eq!((&undone["set_aside_until"], &undone["hotspot"]["negative_mass"]), (&json!(null), &json!(0.0)));
+    assert!(world.json(&["integrate"], 0)[0]["issue"].is_string());
+}
+
+#[test]
 fn it_needs_a_sign_in_its_own_name_and_its_own_origin() {
     let world = World::new("");
     let (console, reader, stranger) = (Console::of(&world, &[]), Console::of(&world, &["--read-only"]), World::new(""));

@@ -75,6 +75,22 @@ fn deposits_add_up_decay_and_conflict_with_no_configuration() {
 }
 
 #[test]
+fn the_history_ranks_files_with_no_configuration() {
+    let world = shop();
+    world.git(&["mv", "src/app/users.py", "src/app/利用者.py"]);
+    world.commit("Rename");
+    world.put("shop/src/app/利用者.py", "name = 'src/app/users.py'\nage = 0\n");
+    world.commit("Fix the age");
+    let preview = world.atta(&["field"]).exit(0).out;
+    assert_eq!(field(&world, &[]), [""; 0]);
+    for _ in 0..2 {
+        assert_eq!(world.json(&["observe", "history"], 0)["deposits"], 4);
+    }
+    assert_eq!((field(&world, &[])[0].as_str(), world.atta(&["field"]).out), ("src/app/利用者.py 1.0", preview));
+    assert_has(world.atta(&["why", "src/app/利用者.py"]).exit(0).out, "2 commits, of which 1 is a fix");
+}
+
+#[test]
 fn a_file_is_taken_whole_or_not_at_all() {
     let world = shop();
     let good = one("file", "README.md", "lint", 1.0);

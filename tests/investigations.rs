@@ -214,6 +214,8 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
         sentry.url(),
         Sentry::ORGANIZATION
     ));
+    world.put("shop/cart.py", "one\ntwo\n");
+    world.commit("Round the total");
     let issue =
         sentry.add_issue(Sentry::event("ValueError", "bad total", "cart.py", "total", 2), jiff::Timestamp::now());
     let run = world.json(
@@ -221,6 +223,7 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
         0,
     );
     assert_has(world.prompt(&run, "code-investigator-1"), "cart.py:2 in total");
+    assert_has(world.prompt(&run, "code-investigator-1"), "`Round the total`");
 
     world.put("bug.md", "\u{feff}# Short total\r\n\r\nIt is one yen short. Ring 090-1234-5678.\r\n");
     world.put("shot.png", PNG);

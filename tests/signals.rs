@@ -93,6 +93,46 @@ fn a_real_crash_and_a_real_linter_become_one_issue_and_one_proven_pull_request()
 }
 
 #[test]
+fn an_issue_names_the_likely_commit_and_its_end_cools_only_what_it_was_about() {
+    let github = MockForge::github();
+    let world = World::on(&github, "");
+    world.put("shop/app/cart.py", "one\ntwo\n");
+    world.commit("Add the cart");
+    world.put("shop/app/cart.py", "one\nbroken\n");
+    world.commit("Round the total");
+    world.git(&["push", "-q", &github.clone_url("owner"), "HEAD:main"]);
+    let mut event = Sentry::event("KeyError", "no total", "/home/ann/deployed/app/cart.py", "total", 2);
+    event["timestamp"] = json!(Timestamp::now());
+    world.put("event.json", event.to_string());
+    let lint = |rules: &[&str]| {
+        let place = json!({"physicalLocation": {"artifactLocation": {"uri": "cart.py"}, "region": {"startLine": 1}}});
+        let result = |rule| json!({"ruleId": rule, "level": "error", "message": {"text": "Oh"}, "locations": [place]});
+        let run = json!({"tool": {"driver": {"name": "ruff"}}, "results": Vec::from_iter(rules.iter().map(result))});
+        world.put("shop/app/lint.sarif", json!({"runs": [run]}).to_string());
+        world.atta(&["ingest", "app/lint.sarif"]).exit(0);
+        world.json(&["field", "--scope", "file"], 0)[0]["score"].as_f64().unwrap().round()
+    };
+    assert_eq!(lint(&["S602"]), 4.0);
+    world.atta(&["ingest", "../event.json"]).exit(0);
+    world.script("integrator", r#"say done '"output":{"class":"C","about":[2]}'"#);
+    let judged = world.json(&["integrate"], 0);
+    let (prompt, head) =
+        (world.prompt(&json!({"id": judged[0]["run"]}), "integrator-1"), world.git(&["rev-parse", "HEAD"]));
+    for part in [&format!("/blob/{}/app/cart.py#L2", head.trim()), "`Round the total`", "last changed the line"] {
+        assert_has(&prompt, part);
+    }
+    assert!(!prompt.contains("/home/ann"));
+
+    github.close_ticket("1", true);
+    judge(&world, "A");
+    assert_eq!(world.json(&["integrate"], 0)[0]["score"], 4.0);
+    let tuning = world.json(&["field", "tune"], 0);
+    assert_eq!([&tuning["fixed"], &tuning["refused"], &tuning["diff"]], [&json!(1), &json!(1), &json!(null)]);
+    assert_eq!(lint(&["F821"]), 1.0);
+    assert_eq!(lint(&[]), 0.0);
+}
+
+#[test]
 fn what_is_accepted_stays_quiet_until_stronger_evidence_takes_it_to_a_person() {
     let (folder, hook) = (Folder::start(), Inbox::start());
     let mut world = in_folder(&folder, "[chat]\nwebhook.url_env = 'HOOK'");

@@ -13,6 +13,7 @@ mod following;
 mod gateway;
 mod growth;
 mod hand_over;
+mod histories;
 mod inputs;
 mod install;
 mod postgres;
@@ -59,7 +60,10 @@ async fn main() -> Result<()> {
         following::measure()?;
     }
     if wanted("simulation") {
-        simulation::measure()?;
+        simulation::measure();
+    }
+    if wanted("histories") {
+        histories::measure().await?;
     }
     if wanted("canary") {
         canary::measure();

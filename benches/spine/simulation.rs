@@ -3,25 +3,35 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use anyhow::{Context, Result};
-use atta_field::{Deposit, FIXED, Field, Settings, Tree, meta};
+use atta_field::{Deposit, FIXED, Field, Settings, Tree, meta, reach};
 use atta_wire::BaseFiles;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Map;
 
-use crate::rig::median;
-use crate::world::{Alert, DAYS, FAULTS, FILES, World};
+use crate::world::{Alert, DAYS, DEPLOY_EVERY, FAULTS, FILES, Kind, World};
 
 const CHOOSING: Range<u64> = 0..10;
 const REPORTING: Range<u64> = 100..130;
 const DAYS_OPEN: usize = 3;
-const COUNT_WINDOW: usize = 14;
 const LEAST_RECALL: f64 = 0.9;
+/// The policies are compared at each of these mean delays, in days.
+const DELAYS: [f64; 5] = [1.5, 2.0, 3.0, 4.0, 6.0];
 
-#[derive(Clone, Copy)]
+/// Counts a file's alerts. It ignores refused findings and small lint, and files each vulnerability at once.
+#[derive(Debug, Clone, Copy)]
+struct Count {
+    least: usize,
+    days: usize,
+    /// It counts the days of one finding, and not all alerts of the file.
+    by_finding: bool,
+    /// An error with so many events on one day is filed at once.
+    burst: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy)]
 enum Policy {
     EachAlert,
-    Count(usize),
+    Count(Count),
     Field(f64),
 }
 
@@ -29,35 +39,56 @@ struct Issue {
     file: usize,
     closes: usize,
     fault: Option<usize>,
-    findings: Vec<String>,
+    findings: Vec<usize>,
 }
 
 #[derive(Default)]
 struct Tally {
-    worlds: usize,
-    issues: usize,
+    /// The issues of each world, and how many of them found a fault.
+    worlds: Vec<(f64, f64)>,
     /// For each fault that was found, this has the days since it began.
     delays: Vec<f64>,
 }
 
 impl Tally {
     fn issues(&self) -> f64 {
-        self.issues as f64 / self.worlds as f64
+        self.worlds.iter().map(|(issues, _)| issues).sum()
+    }
+
+    fn precision(&self) -> f64 {
+        self.delays.len() as f64 / self.issues()
     }
 
     fn recall(&self) -> f64 {
-        self.delays.len() as f64 / (self.worlds * FAULTS) as f64
+        self.delays.len() as f64 / (self.worlds.len() * FAULTS) as f64
     }
 
-    fn print(&self, name: &str, baseline: &Self) {
+    fn delay(&self) -> f64 {
+        self.delays.iter().sum::<f64>() / self.delays.len() as f64
+    }
+
+    fn print(&self, policy: Policy) {
+        let (worlds, precision) = (self.worlds.len() as f64, self.precision());
+        let squares: f64 = self.worlds.iter().map(|(issues, found)| (found - precision * issues).powi(2)).sum();
         println!(
-            "  {name:28} {:6.1} issues ({:4.1}%)  precision {:4.1}%  recall {:5.1}%  median delay {} days",
-            self.issues(),
-            100.0 * self.issues() / baseline.issues(),
-            100.0 * self.delays.len() as f64 / self.issues as f64,
+            "    {:6.1} issues  precision {:4.1}% ± {:.1}  recall {:5.1}%  mean delay {:.2} days  {policy:?}",
+            self.issues() / worlds,
+            100.0 * precision,
+            196.0 * (squares * worlds / (worlds - 1.0)).sqrt() / self.issues(),
             100.0 * self.recall(),
-            median(self.delays.clone()),
+            self.delay(),
         );
+    }
+}
+
+impl Count {
+    fn is_reached(self, alerts: &[(usize, &Alert)]) -> bool {
+        let is_urgent = |alert: &Alert| {
+            alert.kind == Kind::Vulnerability
+                || (alert.kind == Kind::Error && self.burst.is_some_and(|it| alert.events >= it))
+        };
+        let like = |one: &Alert| alerts.iter().filter(|(_, it)| !self.by_finding || it.finding == one.finding).count();
+        alerts.iter().any(|(_, alert)| is_urgent(alert) || like(alert) >= self.least)
     }
 }
 
@@ -69,32 +100,40 @@ fn time(day: usize, hour: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * (20_000 + day as i64) + hour)
 }
 
-fn deposit(location: String, worker: &str, strength: f64, days: f64, note: (&str, &str), at: Timestamp) -> Deposit {
+fn deposit(file: usize, finding: usize, (worker, strength, days): (&str, f64, f64), at: Timestamp) -> Deposit {
     Deposit {
         scope: "file".to_owned(),
-        id: format!("{location} {} {at}", note.1),
-        location,
+        id: format!("{finding} {at}"),
+        location: path(file),
         worker: worker.to_owned(),
         strength,
         half_life_days: days,
-        metadata: Map::from_iter([(note.0.to_owned(), note.1.into())]),
+        metadata: Map::from_iter([(meta::FINGERPRINT.to_owned(), finding.to_string().into())]),
         at,
     }
 }
 
 fn signal(alert: &Alert, day: usize) -> Deposit {
-    let (kind, fingerprint) = (alert.kind, alert.finding.to_string());
-    let location = if kind.worker == "sentry" { format!("/srv/app/m{}.py", alert.file) } else { path(alert.file) };
-    deposit(location, kind.worker, kind.strength, kind.half_life_days, (meta::FINGERPRINT, &fingerprint), time(day, 6))
+    let source = match alert.kind {
+        Kind::Error => ("sentry", 2.0 * reach(alert.events, alert.events.isqrt()), 14.0),
+        Kind::Slow => ("datadog", 1.2, 14.0),
+        Kind::Gap => ("quality", 1.0, 21.0),
+        Kind::Doubt => ("quality", 0.5, 14.0),
+        Kind::Lint => ("linter", [0.125, 0.125, 0.125, 0.5, 1.0][alert.finding % 5], 14.0),
+        Kind::Vulnerability => ("linter", 4.0, 14.0),
+    };
+    let mut deposit = deposit(alert.file, alert.finding, source, time(day, 6));
+    deposit.metadata.extend((source.0 == "linter").then(|| (meta::SCAN.to_owned(), "all".into())));
+    deposit
 }
 
-/// Gives what the end of the issue leaves in the field: a fix deposit, or a refusal of each finding.
-fn ending(issue: &Issue, day: usize) -> Vec<Deposit> {
-    let leave = |note| deposit(path(issue.file), "atta", -1.5, 60.0, note, time(day, 0));
-    match issue.fault {
-        Some(_) => vec![leave((meta::CATEGORY, FIXED))],
-        None => issue.findings.iter().map(|finding| leave((meta::FINGERPRINT, finding))).collect(),
-    }
+/// Gives what the end of the issue leaves in the field: a fix deposit or a refusal for each of its findings.
+fn ending(issue: &Issue, day: usize) -> impl Iterator<Item = Deposit> {
+    issue.findings.iter().map(move |finding| {
+        let mut deposit = deposit(issue.file, *finding, ("atta", -1.5, 60.0), time(day, 0));
+        deposit.metadata.extend(issue.fault.map(|_| (meta::CATEGORY.to_owned(), FIXED.into())));
+        deposit
+    })
 }
 
 /// No integrator judges the candidates. Each becomes an issue, which is closed a few days later.
@@ -102,35 +141,43 @@ fn live_through(world: &World, policy: Policy, tally: &mut Tally) {
     let mut field = Field::default();
     field.set_tree(Tree::new(BaseFiles { paths: (0..FILES).map(path).collect(), ..BaseFiles::default() }));
     let files: BTreeMap<String, usize> = (0..FILES).map(|file| (path(file), file)).collect();
-    let (mut open, mut found, mut fixed) = (Vec::<Issue>::new(), BTreeSet::new(), BTreeSet::new());
-    let (mut seen, mut counted) = (BTreeSet::new(), vec![Vec::new(); FILES]);
+    let faults: BTreeMap<usize, usize> =
+        world.days.iter().flatten().filter_map(|it| Some((it.finding, it.fault?))).collect();
+    let (mut open, mut issues) = (Vec::<Issue>::new(), 0);
+    let [mut found, mut merged, mut fixed, mut seen, mut refused] = [(); 5].map(|()| BTreeSet::<usize>::new());
+    let mut counted = vec![Vec::<(usize, &Alert)>::new(); FILES];
     for day in 0..DAYS {
         let mut deposits = Vec::new();
         for issue in open.extract_if(.., |issue| issue.closes == day) {
-            fixed.extend(issue.fault);
+            merged.extend(issue.fault);
+            refused.extend(issue.findings.iter().filter(|_| issue.fault.is_none()));
             counted[issue.file].clear();
             deposits.extend(ending(&issue, day));
         }
+        if day.is_multiple_of(DEPLOY_EVERY) {
+            fixed.append(&mut merged);
+        }
         let alerts = world.days[day].iter().filter(|alert| alert.fault.is_none_or(|fault| !fixed.contains(&fault)));
-        let due: Vec<(usize, Vec<String>)> = match policy {
+        let due: Vec<(usize, Vec<usize>)> = match policy {
             Policy::EachAlert => {
-                let new = alerts.filter(|alert| seen.insert(alert.finding));
-                new.map(|alert| (alert.file, vec![alert.finding.to_string()])).collect()
+                let new = alerts.filter(|alert| alert.kind != Kind::Lint && seen.insert(alert.finding));
+                new.map(|alert| (alert.file, vec![alert.finding])).collect()
             }
-            Policy::Count(least) => {
-                alerts.for_each(|alert| counted[alert.file].push((day, alert.finding.to_string())));
-                counted.iter_mut().for_each(|alerts| alerts.retain(|(then, _)| day - then < COUNT_WINDOW));
-                let full = counted.iter().enumerate().filter(|(_, alerts)| alerts.len() >= least);
-                full.map(|(file, alerts)| (file, alerts.iter().map(|alert| alert.1.clone()).collect())).collect()
+            Policy::Count(count) => {
+                let counting = alerts.filter(|alert| alert.kind != Kind::Lint && !refused.contains(&alert.finding));
+                counting.for_each(|alert| counted[alert.file].push((day, alert)));
+                counted.iter_mut().for_each(|alerts| alerts.retain(|(then, _)| day - then < count.days));
+                let full = counted.iter().enumerate().filter(|(_, alerts)| count.is_reached(alerts));
+                full.map(|(file, alerts)| (file, alerts.iter().map(|(_, alert)| alert.finding).collect())).collect()
             }
             Policy::Field(threshold) => {
                 deposits.extend(alerts.map(|alert| signal(alert, day)));
                 field.set_settings(Settings { threshold, ..Settings::default() });
                 field.add(day as u64 + 1, &deposits);
                 let candidates = field.candidates(time(day, 12), usize::MAX).into_iter();
-                let names =
-                    |findings: Vec<atta_field::Finding>| findings.into_iter().map(|it| it.fingerprint).collect();
-                candidates.map(|it| (files[&it.hotspot.location], names(it.findings))).collect()
+                let numbers =
+                    |all: &[atta_field::Finding]| all.iter().filter_map(|it| it.fingerprint.parse().ok()).collect();
+                candidates.map(|it| (files[&it.hotspot.location], numbers(&it.findings))).collect()
             }
         };
         for (file, findings) in due {
@@ -138,15 +185,13 @@ fn live_through(world: &World, policy: Policy, tally: &mut Tally) {
                 continue;
             }
             // An issue on a faulty file is not enough. It must cite one of the fault's own findings.
-            let mut shown = world.days[..=day].iter().flatten().filter(|alert| alert.file == file);
-            let fault = shown.find_map(|alert| alert.fault.filter(|_| findings.contains(&alert.finding.to_string())));
-            let fault = fault.filter(|fault| world.faults[*fault].file == file && found.insert(*fault));
+            let fault = findings.iter().find_map(|it| faults.get(it).copied()).filter(|fault| found.insert(*fault));
             tally.delays.extend(fault.map(|fault| (day - world.faults[fault].start) as f64));
-            tally.issues += 1;
+            issues += 1;
             open.push(Issue { file, closes: day + DAYS_OPEN, fault, findings });
         }
     }
-    tally.worlds += 1;
+    tally.worlds.push((f64::from(issues), found.len() as f64));
 }
 
 fn tally(seeds: Range<u64>, policy: Policy) -> Tally {
@@ -155,40 +200,36 @@ fn tally(seeds: Range<u64>, policy: Policy) -> Tally {
     tally
 }
 
-pub fn measure() -> Result<()> {
-    println!("\nA synthetic world: {DAYS} days, {FILES} files, {FAULTS} faults. Choosing on seeds {CHOOSING:?}");
-    let baseline = tally(CHOOSING, Policy::EachAlert);
-    let (mut sensitive, mut quiet, mut count) = (None, None, None);
-    for threshold in (8..=24).map(|quarters| f64::from(quarters) / 4.0) {
-        let tally = tally(CHOOSING, Policy::Field(threshold));
-        tally.print(&format!("field, threshold {threshold}"), &baseline);
-        if tally.recall() >= LEAST_RECALL {
-            quiet = Some(threshold);
-            sensitive = sensitive.or((tally.issues() <= baseline.issues() / 10.0).then_some(threshold));
+/// A plain count has only a number and a period. A refined one may also go by finding, and by events.
+fn counts(refined: bool) -> Vec<Policy> {
+    let (ways, bursts): (&[bool], &[Option<u64>]) =
+        if refined { (&[false, true], &[None, Some(10), Some(100)]) } else { (&[false], &[None]) };
+    let mut counts = Vec::new();
+    for (least, days) in (2..=7).flat_map(|least| [3, 7, 14, 28].map(|days| (least, days))) {
+        for &by_finding in ways {
+            counts.extend(bursts.iter().map(|&burst| Policy::Count(Count { least, days, by_finding, burst })));
         }
     }
-    for least in 2..=8 {
-        let tally = tally(CHOOSING, Policy::Count(least));
-        tally.print(&format!("{least} alerts in {COUNT_WINDOW} days"), &baseline);
-        count = (tally.recall() >= LEAST_RECALL).then_some(least).or(count);
-    }
-    let (quiet, count) = quiet.zip(count).context("a policy never reached the recall")?;
-    println!(
-        "  lowest threshold with a tenth of the issues at 90% recall: {sensitive:?}; highest with that recall: {quiet}"
-    );
+    counts
+}
 
-    println!("Reporting on seeds {REPORTING:?}, for each world");
-    let (baseline, default) = (tally(REPORTING, Policy::EachAlert), Settings::default().threshold);
-    baseline.print("an issue for each new alert", &baseline);
-    for least in 2..=count {
-        tally(REPORTING, Policy::Count(least)).print(&format!("{least} alerts in {COUNT_WINDOW} days"), &baseline);
+pub fn measure() {
+    println!("\nA synthetic world: {DAYS} days, {FILES} files, {FAULTS} faults");
+    println!("  Chosen on seeds {CHOOSING:?}, and reported for each world of seeds {REPORTING:?}");
+    for policy in [Policy::EachAlert, Policy::Field(Settings::default().threshold)] {
+        tally(REPORTING, policy).print(policy);
     }
-    let mut thresholds: Vec<f64> = [default, quiet].into_iter().chain(sensitive).collect();
-    thresholds.sort_by(f64::total_cmp);
-    thresholds.dedup();
-    for threshold in thresholds {
-        let name = format!("field, {threshold}{}", if threshold == default { " (the default)" } else { "" });
-        tally(REPORTING, Policy::Field(threshold)).print(&name, &baseline);
+    let fields = Vec::from_iter((8..=32).map(|quarters| Policy::Field(f64::from(quarters) / 4.0)));
+    let tried = |policies: Vec<Policy>| Vec::from_iter(policies.into_iter().map(|it| (it, tally(CHOOSING, it))));
+    let families = [fields, counts(false), counts(true)].map(tried);
+    for delay in DELAYS {
+        println!("  The most precise field, plain count and refined count with 90% recall within {delay} days");
+        for family in &families {
+            let fitting = family.iter().filter(|(_, it)| it.recall() >= LEAST_RECALL && it.delay() <= delay);
+            match fitting.max_by(|a, b| a.1.precision().total_cmp(&b.1.precision())) {
+                Some((policy, _)) => tally(REPORTING, *policy).print(*policy),
+                None => println!("    none"),
+            }
+        }
     }
-    Ok(())
 }

@@ -5,18 +5,19 @@ use fastrand::Rng;
 pub const DAYS: usize = 90;
 pub const FILES: usize = 500;
 pub const FAULTS: usize = 20;
+/// A deploy brings the faults and the fixes that have been merged since the last one.
+pub const DEPLOY_EVERY: usize = 3;
 
-#[derive(Clone, Copy)]
-pub struct Kind {
-    pub worker: &'static str,
-    pub strength: f64,
-    pub half_life_days: f64,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Error,
+    Slow,
+    Gap,
+    Doubt,
+    /// A linter reports these two once, and they stand from then on.
+    Lint,
+    Vulnerability,
 }
-
-const ERROR: Kind = Kind { worker: "sentry", strength: 2.0, half_life_days: 14.0 };
-const SLOW: Kind = Kind { worker: "datadog", strength: 1.2, half_life_days: 7.0 };
-const GAP: Kind = Kind { worker: "quality", strength: 1.0, half_life_days: 21.0 };
-const DOUBT: Kind = Kind { worker: "quality", strength: 0.5, half_life_days: 14.0 };
 
 /// One finding on one day.
 pub struct Alert {
@@ -24,44 +25,81 @@ pub struct Alert {
     pub file: usize,
     pub finding: usize,
     pub fault: Option<usize>,
+    pub events: u64,
 }
 
 pub struct Fault {
-    pub file: usize,
     pub start: usize,
 }
 
 pub struct World {
     pub faults: Vec<Fault>,
     pub days: Vec<Vec<Alert>>,
+    findings: usize,
+}
+
+/// Returns a number up to ten to the power of `most`, with each order of magnitude as likely as the others.
+fn magnitude(rng: &mut Rng, most: f64) -> u64 {
+    10f64.powf(rng.f64() * most) as u64
+}
+
+/// Busy files get more of the noise.
+fn busy_file(rng: &mut Rng) -> usize {
+    (rng.f64().powf(1.5) * FILES as f64) as usize
 }
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let (mut rng, mut findings) = (Rng::with_seed(seed), 0..);
-        let mut world = Self { faults: Vec::new(), days: (0..DAYS).map(|_| Vec::new()).collect() };
-        for (number, file) in rng.choose_multiple(0..FILES, FAULTS).into_iter().enumerate() {
-            let start = rng.usize(..DAYS - 14);
-            // Each symptom has a chance of showing on a day. They are frequent crashes, rare crashes and slow code.
-            let main = [(ERROR, 0.7), (ERROR, 0.7), (ERROR, 0.15), (SLOW, 0.7)][number % 4];
-            let others = [(GAP, 0.1), (SLOW, 0.2)].into_iter().filter(|_| rng.bool()).collect::<Vec<_>>();
-            for ((kind, chance), finding) in [main].into_iter().chain(others).zip(&mut findings) {
-                for day in (start..DAYS).filter(|_| rng.f64() < chance) {
-                    world.days[day].push(Alert { kind, file, finding, fault: Some(number) });
-                }
-            }
-            world.faults.push(Fault { file, start });
+        let rng = &mut Rng::with_seed(seed);
+        let mut world = Self { faults: Vec::new(), days: (0..DAYS).map(|_| Vec::new()).collect(), findings: 0 };
+        for file in rng.choose_multiple(0..FILES, FAULTS) {
+            world.plant(rng, file);
+        }
+        for _ in 0..3 * FILES {
+            world.add(Kind::Lint, busy_file(rng), None, 1, [0]);
         }
         for day in 0..DAYS {
-            for (kind, finding) in [ERROR, ERROR, SLOW, SLOW, DOUBT, DOUBT, DOUBT, DOUBT].into_iter().zip(&mut findings)
-            {
-                // Busy files get more of the noise, and a tenth of it lasts a second day.
-                let (file, lasts) = ((rng.f64().powf(1.5) * FILES as f64) as usize, 1 + usize::from(rng.f64() < 0.1));
-                for alerts in world.days.iter_mut().skip(day).take(lasts) {
-                    alerts.push(Alert { kind, file, finding, fault: None });
-                }
+            use Kind::{Doubt, Error, Lint, Slow, Vulnerability};
+            let deployed = if day.is_multiple_of(DEPLOY_EVERY) { &[Error, Error, Error, Lint, Lint][..] } else { &[] };
+            for kind in [Error, Error, Slow, Slow, Doubt, Doubt, Doubt, Doubt].iter().chain(deployed) {
+                // A tenth of the noise lasts a second day, and a tenth of it is a burst that passes by itself.
+                let lasts = 1 + usize::from(*kind != Lint && rng.f64() < 0.1);
+                let most = if rng.f64() < 0.1 { 3.0 } else { 0.5 };
+                world.add(*kind, busy_file(rng), None, magnitude(rng, most), (day..DAYS).take(lasts));
+            }
+            if rng.f64() < 0.05 {
+                world.add(Vulnerability, busy_file(rng), None, 1, [day]);
             }
         }
         world
+    }
+
+    fn plant(&mut self, rng: &mut Rng, file: usize) {
+        use Kind::{Error, Gap, Slow, Vulnerability};
+        let (number, start) = (self.faults.len(), rng.usize(..DAYS - 14) / DEPLOY_EVERY * DEPLOY_EVERY);
+        self.faults.push(Fault { start });
+        // Each symptom has a chance of showing on a day, and an order of magnitude that its events can reach.
+        let Some(main) = [(Error, 0.7, 3.0), (Error, 0.7, 3.0), (Error, 0.15, 0.5), (Slow, 0.7, 0.0)].get(number % 5)
+        else {
+            return self.add(Vulnerability, file, Some(number), 1, [start]);
+        };
+        let others = Vec::from_iter([(Gap, 0.1, 0.0), (Slow, 0.2, 0.0)].into_iter().filter(|_| rng.bool()));
+        for (kind, chance, most) in [*main].into_iter().chain(others) {
+            let events = magnitude(rng, most);
+            self.add(kind, file, Some(number), events, (start..DAYS).filter(|_| rng.f64() < chance));
+        }
+    }
+
+    fn add(
+        &mut self,
+        kind: Kind,
+        file: usize,
+        fault: Option<usize>,
+        events: u64,
+        days: impl IntoIterator<Item = usize>,
+    ) {
+        self.findings += 1;
+        days.into_iter()
+            .for_each(|day| self.days[day].push(Alert { kind, file, finding: self.findings, fault, events }));
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_nats::Request;
-use atta_field::{Address, Candidate, Deposit, Hotspot, Question};
+use atta_field::{Address, Candidate, Deposit, Hotspot, Question, Situation};
 use atta_flow::model::RepoName;
 use atta_text::english;
 use atta_wire::{FieldQuery, Message, Problem, query_result};
@@ -57,6 +57,12 @@ impl Bus {
     /// Returns the outermost locations whose live findings reach the threshold, hottest first.
     pub async fn candidates(&self, repo: &RepoName, limit: usize) -> Result<Vec<Candidate>> {
         Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit }).await?)?)
+    }
+
+    /// Returns what is live and what is refused at a location, whatever its score is.
+    pub async fn situation(&self, repo: &RepoName, scope: &str, location: &str) -> Result<Situation> {
+        let question = Question::Situation { scope: scope.to_owned(), location: location.to_owned() };
+        Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
     }
 
     /// Returns source files, each with the reason for choosing it. `shares` are for recently changed, random, hot and

@@ -30,6 +30,8 @@ pub async fn turn(report: &Report) -> Option<SemaphorePermit<'static>> {
 
 pub struct Intake<'a> {
     batch: Batch,
+    /// The deposits that only withdraw findings. They are not counted for people.
+    withdrawing: usize,
     source: String,
     run: Option<&'a str>,
     secrets: Secrets,
@@ -38,7 +40,7 @@ pub struct Intake<'a> {
 impl<'a> Intake<'a> {
     /// Each deposit that names no source gets `source`, unless that is empty.
     pub fn new(source: String, secrets: &Secrets) -> Self {
-        Self { batch: Batch::default(), source, run: None, secrets: secrets.and_logins() }
+        Self { batch: Batch::default(), withdrawing: 0, source, run: None, secrets: secrets.and_logins() }
     }
 
     pub fn in_run(self, run: &'a str) -> Self {
@@ -46,12 +48,13 @@ impl<'a> Intake<'a> {
     }
 
     pub fn count(&self) -> usize {
-        self.batch.count()
+        self.batch.count() - self.withdrawing
     }
 
     pub fn add(&mut self, mut deposit: Deposit) -> Result<(), Problem> {
         mask(&mut deposit, &self.secrets);
-        self.add_masked(deposit)
+        let withdraws = deposit.strength == 0.0;
+        self.add_masked(deposit).map(|()| self.withdrawing += usize::from(withdraws))
     }
 
     fn add_masked(&mut self, mut deposit: Deposit) -> Result<(), Problem> {

@@ -8,6 +8,7 @@ pub mod costs;
 pub mod credentials;
 pub mod dependencies;
 pub mod evaluations;
+pub mod history;
 pub mod inbox;
 pub mod intake;
 mod kept_settings;
@@ -29,6 +30,7 @@ pub mod stops;
 pub mod storage;
 pub mod ticket_loop;
 pub mod triage_history;
+pub mod tuning;
 pub mod upgrade;
 pub mod work_so_far;
 

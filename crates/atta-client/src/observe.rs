@@ -2,26 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use atta_bus::{Sender, random_id};
 use atta_config::{Config, Observer, ObserverKind, mistake};
-use atta_connectors::signals::{self, Context, DatadogSettings, SentrySettings, Strengths};
+use atta_connectors::signals::{self, Context, DatadogSettings, Observed, SentryIssue, SentrySettings, Strengths};
 use atta_connectors::{LocalThrottle, PatientThrottle};
-use atta_field::observation;
+use atta_field::history::HISTORY;
+use atta_field::triage::likely_commits;
+use atta_field::{Tree, observation};
 use atta_flow::definition::observer::flow_name;
 use atta_flow::definition::role::Role;
 use atta_flow::run::Run;
 use atta_supervisor::activity;
-use atta_text::{NotText, decode, english, suggest};
+use atta_text::{Language, NotText, decode, english, suggest};
 use atta_wire::task::Origin;
 use atta_wire::{Problem, Started, Task};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::credentials::secret;
+use crate::history;
 use crate::intake::{self, Intake};
 use crate::known_secrets::known_secrets;
 use crate::repo_client::RepoClient;
@@ -88,28 +92,32 @@ pub async fn observe(
     let (config, name) = (repository.last_valid_config().map_or_else(|| repository.config(), Ok)?, name.to_lowercase());
     let mut known = observers(repository, &config);
     known.entry(BUILTIN.to_owned()).or_default();
+    known.entry(HISTORY.to_owned()).or_insert_with(|| Observer::of_kind(ObserverKind::History));
     let unknown =
         || Problem::new(english!("signal.unknown_observer", name), suggest(&name, known.keys().map(String::as_str)));
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
     let secrets = &known_secrets(&config, Some(repository.origin.root()));
-    let context = Context { now: Timestamp::now(), strengths: &strengths, worker: None, secrets };
+    let context = Context { observer: &name, ..Context::new(Timestamp::now(), &strengths, secrets) };
     let mut intake = Intake::new(format!("observer {name} at {:.0}", context.now), secrets);
-    let notes = match observer.kind() {
+    let Observed { deposits, notes } = match observer.kind() {
         ObserverKind::Command | ObserverKind::Role => return start(client, sender, &name, observer).await,
         ObserverKind::File => {
             let path = observer.file.as_ref().map_or("", |file| &file.0);
-            let report = File::open(repository.origin.root().join(Path::new(path))).and_then(signals::Report::new);
-            let report = report.map_err(|error| Problem::new(NotText::explain(&error), "").at(path, 0))?;
+            let opened = File::open(repository.origin.root().join(Path::new(path)));
+            let opened = opened.and_then(|file| Ok((file.metadata()?, signals::Report::new(file)?)));
+            let (file, report) = opened.map_err(|error| Problem::new(NotText::explain(&error), "").at(path, 0))?;
+            // A report from before a fix must not count as one that still finds the fault.
+            let written = Timestamp::new(file.ctime(), file.ctime_nsec() as i32)?.min(context.now);
+            let layout = &history::checkout_layout(&repository.origin).await?;
+            let context = Context { now: written, layout, folder: &layout.folder_around(path), ..context };
             let _turn = intake::turn(&report).await;
             intake.read_signals(&report, None, &context).map_err(|problem| problem.at(path, 0))?;
-            Vec::new()
+            Observed::default()
         }
-        ObserverKind::Sentry | ObserverKind::Datadog => {
-            let observed = sources.of(&name, observer)?.observe(&context).await?;
-            observed.deposits.into_iter().try_for_each(|deposit| intake.add(deposit))?;
-            observed.notes
-        }
+        ObserverKind::Sentry | ObserverKind::Datadog => sources.of(&name, observer)?.observe(&context).await?,
+        ObserverKind::History => history::observe(&repository.origin, &config, &strengths, context.now).await?,
     };
+    deposits.into_iter().try_for_each(|deposit| intake.add(deposit))?;
     Ok(Pass::Done { deposits: intake.store(&client.bus, &client.repo, &client.track).await?, notes })
 }
 
@@ -131,7 +139,7 @@ fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Pr
 }
 
 /// Reads a Sentry issue as a bug report. It returns `None` if the URL belongs to no observer's Sentry.
-pub async fn sentry_issue(config: &Config, url: &str) -> Result<Option<String>> {
+pub async fn sentry_issue(repository: Option<&Repository>, config: &Config, url: &str) -> Result<Option<String>> {
     let Some((site, rest)) = url.split_once("/issues/") else { return Ok(None) };
     let id = rest.split(['/', '?', '#']).next().unwrap_or_default();
     let owns = |(_, observer): &(&str, &Observer)| {
@@ -140,7 +148,16 @@ pub async fn sentry_issue(config: &Config, url: &str) -> Result<Option<String>> 
             && (site.ends_with(&format!("/organizations/{own}")) || site.ends_with(&format!("//{own}.sentry.io")))
     };
     let Some((name, observer)) = config.observers().find(owns) else { return Ok(None) };
-    Ok(Some(signals::sentry_issue(sentry_settings(name, observer)?, id, Arc::new(LocalThrottle::default())).await?))
+    let SentryIssue { mut report, stack, first_seen } =
+        signals::sentry_issue(sentry_settings(name, observer)?, id, Arc::new(LocalThrottle::default())).await?;
+    if let Some((Repository { origin, .. }, first)) = repository.zip(first_seen)
+        && let Some(base) = history::base(origin, config).await?
+    {
+        let frames = Tree::new(origin.base_files(&base).await?).own_frames(&stack);
+        let suspects = history::suspects(origin, &base, &frames, first).await?;
+        report = format!("{}\n\n{}", report.trim_end(), likely_commits(&suspects, first, None, Language::named("en")));
+    }
+    Ok(Some(report))
 }
 
 fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, Problem> {

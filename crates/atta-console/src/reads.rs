@@ -89,6 +89,8 @@ pub(crate) struct Location {
     pub hotspot: Hotspot,
     /// Holds the newest 200 deposits.
     pub deposits: Vec<Deposit>,
+    /// If a person has said "not now", this is when that ends.
+    pub set_aside_until: Option<String>,
     /// Holds the location's triage runs, newest first.
     #[serde(rename = "matters")]
     pub triage_runs: Vec<Triage>,
@@ -119,7 +121,9 @@ pub(crate) async fn location(caller: &Caller, place: &LocationKey) -> Reply<Loca
         Triage { judged: BriefView::of(id, judged), runs: later.map(|(id, run)| BriefView::of(id, run)).collect() }
     };
     let triage_runs = runs.iter().rev().filter(|(_, run)| is_here(run)).map(triage).collect();
-    Ok(Location { hotspot, deposits, triage_runs })
+    let situation = caller.bus().situation(caller.repo(), &hotspot.scope, &hotspot.location).await?;
+    let set_aside_until = atta_field::triage::set_aside_until(&situation).map(|until| format!("{until:.0}"));
+    Ok(Location { hotspot, deposits, set_aside_until, triage_runs })
 }
 
 pub(crate) async fn status(caller: &Caller) -> Reply<Status> {

@@ -19,6 +19,27 @@ pub struct Deposit {
     pub at: Timestamp,
 }
 
+impl Deposit {
+    /// Returns the deposit that ends a scan. It withdraws the scan's findings that have not been reported at `at`.
+    pub fn end_of_scan(worker: &str, scan: &str, at: Timestamp) -> Self {
+        Self {
+            scope: crate::SCAN.to_owned(),
+            location: scan.to_owned(),
+            worker: worker.to_owned(),
+            strength: 0.0,
+            half_life_days: 1.0,
+            metadata: Map::new(),
+            id: scan.to_owned(),
+            at,
+        }
+    }
+
+    /// Returns a text of the metadata, or an empty one.
+    pub fn text(&self, key: &str) -> &str {
+        self.metadata.get(key).and_then(Value::as_str).unwrap_or_default()
+    }
+}
+
 /// The keys of `metadata` that mean something to atta.
 pub mod meta {
     pub const CATEGORY: &str = "category";
@@ -31,6 +52,21 @@ pub mod meta {
     pub const LINE: &str = "line";
     /// Further paths, best first. If `location` is not a file of the repository, the first of these that is one counts.
     pub const FRAMES: &str = "frames";
+    /// An error's [frames](crate::Frame), innermost first. They decide its file, in place of `location`.
+    pub const STACK: &str = "stack";
+    /// The rule of a static tool.
+    pub const RULE: &str = "rule";
+    /// Names the series of reports that the deposit belongs to. A later deposit with the same id replaces it.
+    pub const SCAN: &str = "scan";
+    /// The fraction of a scan's finding that counts for the score.
+    pub const DISCOUNT: &str = "discount";
+    /// If this is true, a stronger deposit with the same id replaces it.
+    pub const GROWS: &str = "grows";
+    /// An error's events on the deposit's day, its users, the time of its first event, and how it develops.
+    pub const EVENTS: &str = "events";
+    pub const USERS: &str = "users";
+    pub const FIRST_SEEN: &str = "first_seen";
+    pub const TREND: &str = "trend";
     /// The endpoint or the query of the same event. These keys link the endpoint or query to the code.
     pub const ENDPOINT: &str = "endpoint";
     pub const SQL: &str = "sql";

@@ -8,12 +8,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serializer;
 
 use crate::fold::Fold;
-use crate::judge::{Role, Term};
-use crate::ledger::{Address, Ledger, Record};
+use crate::history::HISTORY;
+use crate::judge::{Purpose, Role, Term, judge};
+use crate::ledger::{Address, Ledger, Record, Source};
+use crate::location::FILE;
 use crate::locations::Locations;
 use crate::reading::Reading;
 use crate::standings::{Standings, rank};
-use crate::{Candidate, Deposit, Hotspot, Settings, Tree};
+use crate::{Candidate, Deposit, Hotspot, Mapping, RESTORED, Refusal, Settings, Situation, Tree};
 
 /// Most hotspots fit in this many bytes of JSON.
 const HOTSPOT_BYTES: usize = 400;
@@ -24,10 +26,22 @@ pub struct Field {
     pub(crate) tree: Tree,
     pub(crate) settings: Settings,
     pub(crate) locations: Locations,
-    /// The weight of each source.
-    weights: Vec<f64>,
+    /// The weight and the purpose of each source.
+    weights: Vec<(f64, Purpose)>,
     standings: Standings,
     touched: BTreeSet<usize>,
+}
+
+fn purpose(source: &Source) -> Purpose {
+    if source.is_fix() {
+        Purpose::Fix
+    } else if source.category.eq_ignore_ascii_case(RESTORED) {
+        Purpose::Restore
+    } else if source.scan.is_some() && &*source.category == HISTORY {
+        Purpose::History
+    } else {
+        Purpose::Plain
+    }
 }
 
 impl Field {
@@ -49,7 +63,8 @@ impl Field {
         self.ledger.len()
     }
 
-    /// Adds the deposits of one stored message. Of deposits with the same worker and id, only the first is kept.
+    /// Adds the deposits of one stored message. Of deposits with the same worker and id, only the first is kept,
+    /// unless it says that it may be replaced.
     pub fn add(&mut self, sequence: u64, deposits: &[Deposit]) {
         for (deposit, index) in deposits.iter().zip(0..) {
             let site = self.ledger.add(deposit, Address { sequence, index });
@@ -99,8 +114,10 @@ impl Field {
     pub fn settle(&mut self, now: Timestamp) {
         let now = now.as_microsecond();
         for source in self.ledger.sources.iter().skip(self.weights.len()) {
-            self.weights.push(self.settings.weight(&source.worker, &source.category, &source.environment));
+            let weight = self.settings.weight(&source.worker, &source.category, &source.environment);
+            self.weights.push((weight * self.settings.rule_weight(&source.rule), purpose(source)));
         }
+        self.touch_rescanned();
         let mapped = self.locations.site_places.len();
         self.ledger.sites.iter().skip(mapped).for_each(|site| self.locations.add(&self.tree, site));
         let mut stale = self.locations.link();
@@ -115,26 +132,53 @@ impl Field {
         }
     }
 
-    fn fold(&self, place: usize, now: i64, latest: i64) -> Fold {
+    /// The end of a scan may withdraw any of its findings.
+    fn touch_rescanned(&mut self) {
+        let ended = std::mem::take(&mut self.ledger.scans.ended);
+        if ended.is_empty() {
+            return;
+        }
+        for mark in self.ledger.scans.positions().map(|position| &self.ledger.marks.all()[position]) {
+            if self.ledger.source(mark.kind).scan.is_some_and(|scan| ended.contains(&scan)) {
+                self.touched.extend(self.locations.site_places.get(mark.site as usize));
+            }
+        }
+    }
+
+    /// Leaves out the deposits after `latest`.
+    fn terms(&self, place: usize, latest: i64) -> Vec<Term<'_>> {
         let mut terms =
             Vec::with_capacity(self.locations.sites(place).map(|(_, site)| self.ledger.marks.of(site).count()).sum());
+        let file_weight = self.locations.weight(place).weight;
         for (part, site) in self.locations.sites(place) {
-            terms.extend(self.ledger.marks.of(site).filter(|mark| mark.at <= latest).map(|mark| {
+            terms.extend(self.ledger.marks.of(site).filter_map(|mark| {
                 let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
-                Term {
+                let (since, withdrawn) =
+                    source.scan.map_or((mark.at, false), |scan| self.ledger.scans.state(mark, scan, latest));
+                let (weight, purpose) = self.weights[kind.source as usize];
+                (since <= latest).then(|| Term {
                     mark,
                     finding: self.ledger.finding(mark.kind),
                     worker: &source.worker,
                     named: !self.ledger.fingerprints[kind.fingerprint as usize].is_empty(),
-                    fix: source.is_fix(),
+                    purpose,
+                    scanned: source.scan.map(|_| source.discount()),
+                    withdrawn,
+                    since,
                     part: (part != place).then_some(part),
                     half_life: kind.half_life(),
-                    strength: mark.strength * self.weights[kind.source as usize],
+                    strength: mark.strength * weight * file_weight,
                     role: Role::Ignored,
-                }
+                })
             }));
         }
-        Fold::new(terms, now, &self.settings)
+        terms
+    }
+
+    fn fold(&self, place: usize, now: i64, latest: i64) -> Fold {
+        // No report would mention a deleted file again, so its findings must fade.
+        let is_gone = self.locations.places[place].mapping == Mapping::Unmapped && self.locations.name(place).0 == FILE;
+        Fold::new(self.terms(place, latest), now, &self.settings, self.locations.weight(place).discount, !is_gone)
     }
 
     /// Returns `None` if the place had no deposits at that time. Only a query with `at` reads single deposits.
@@ -222,12 +266,27 @@ impl Field {
         self.settle(now);
         let threshold = self.settings.threshold;
         let read = |place: usize| {
-            let possible =
-                self.standings.places[place].most >= threshold && self.locations.places[place].parent.is_none();
+            let own = &self.locations.places[place];
+            let possible = self.standings.places[place].most >= threshold && own.parent.is_none() && !own.foreign;
             let reading = possible.then(|| self.read(place, now, None)).flatten();
             reading.filter(|reading| reading.effective_score() >= threshold && reading.fold.live().next().is_some())
         };
         self.hottest(limit, true, read).iter().map(Reading::candidate).collect()
+    }
+
+    pub fn situation(&mut self, now: Timestamp, scope: &str, location: &str) -> Situation {
+        self.settle(now);
+        let place = self.locations.find(&self.tree, &scope.trim().to_lowercase(), location.trim());
+        let Some(reading) = place.and_then(|place| self.read(place, now, None)) else { return Situation::default() };
+        let mut terms = self.terms(reading.place, i64::MAX);
+        let suppressed = judge(&mut terms, reading.time, &self.settings).suppressed;
+        let time = |micros| Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX);
+        let refusal = |term: &Term| {
+            let until = time(term.refuses_until(reading.time, &self.settings)?);
+            Some(Refusal { worker: term.worker.to_owned(), at: time(term.mark.at), until })
+        };
+        let refusals = BTreeSet::from_iter(terms.iter().filter_map(refusal)).into_iter().collect();
+        Situation { findings: reading.candidate().findings, refusals, suppressed }
     }
 
     /// Returns each place that `location` can mean, with the addresses of its newest deposits.

@@ -4,6 +4,7 @@
 
 use crate::Settings;
 use crate::judge::{Role, Term, Verdict, decayed, judge};
+use crate::score::{MAJOR, Score};
 
 /// The sum of the deposits that have the same source, role and half-life. Live deposits must also have the same
 /// finding.
@@ -16,7 +17,14 @@ pub(crate) struct Strand {
     pub role: Role,
     /// The sums apply at this time, not at the time when they were computed. So every replica gets exactly the same
     /// numbers.
-    pub newest: i64,
+    newest: i64,
+    /// The latest time at which one of the deposits was news.
+    pub since: i64,
+    /// The deposits are findings of scans, of which only the strongest counts for the score.
+    scanned: bool,
+    /// Their part in the score does not decay.
+    stands: bool,
+    minor: bool,
     half_life: f64,
     sum: f64,
     strongest: f64,
@@ -27,6 +35,8 @@ pub(crate) struct Fold {
     /// The strands are sorted by source, then by role and finding.
     strands: Box<[Strand]>,
     pub verdict: Verdict,
+    /// The fraction of the findings that counts for the score, by the kind of file.
+    pub discount: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,24 +45,41 @@ pub(crate) struct Totals {
     pub negative: f64,
     /// The score of the live findings.
     pub heat: f64,
+    /// What the history adds to the score.
+    pub background: f64,
     /// The strength of the refusals that apply to the whole location.
     pub against: f64,
 }
 
 impl Totals {
     pub fn score(&self) -> f64 {
-        self.heat - self.against
+        self.heat + self.background - self.against
     }
 }
 
+/// What one finding's strands come to.
+#[derive(Clone, Copy)]
+pub(crate) struct Weighed {
+    sum: f64,
+    /// The part that counts for the score.
+    pub scoring: f64,
+    pub minor: bool,
+}
+
 impl Strand {
-    fn new(terms: &[Term], worker: u32, kind: u32, now: i64) -> Self {
+    fn new(terms: &[Term], worker: u32, kind: u32, now: i64, can_stand: bool) -> Self {
         let last = &terms[terms.len() - 1];
-        let (newest, half_life) = (last.mark.at, last.half_life);
-        // A deposit with a time in the future counts in full.
-        let values = terms.iter().map(|term| decayed(term.strength.abs(), half_life, newest.min(now) - term.mark.at));
-        let (sum, strongest) = values.fold((0.0, 0.0), |(sum, most), value| (sum + value, value.max(most)));
-        Self { worker, kind, role: last.role, newest, half_life, sum, strongest }
+        let (newest, half_life, scanned) = (last.mark.at, last.half_life, last.scanned.is_some());
+        let (mut sum, mut strongest, stands) = (0.0, 0.0, scanned && can_stand);
+        for term in terms {
+            // A deposit with a time in the future counts in full.
+            let value = decayed(term.strength.abs(), half_life, newest.min(now) - term.mark.at);
+            sum += value;
+            strongest = f64::max(strongest, term.scanned.unwrap_or(1.0) * if stands { term.strength } else { value });
+        }
+        let since = terms.iter().map(|term| term.since).max().unwrap_or(newest);
+        let minor = scanned || terms.iter().all(|term| term.mark.strength < MAJOR);
+        Self { worker, kind, role: last.role, newest, since, scanned, stands, minor, half_life, sum, strongest }
     }
 
     /// Returns the fraction of the sums that has not decayed.
@@ -61,15 +88,20 @@ impl Strand {
     }
 }
 
-/// Returns the sum of one finding's strands, and the part of it that counts for the score.
-pub(crate) fn bounded(strands: &[Strand], now: i64, settings: &Settings) -> (f64, f64) {
-    let (mut sum, mut strongest) = (0.0, 0.0);
+pub(crate) fn weigh(strands: &[Strand], now: i64, settings: &Settings) -> Weighed {
+    let (mut sum, mut recurring, mut strongest, mut scanned) = (0.0, 0.0, 0.0, 0.0);
     for strand in strands {
         let left = strand.left(now);
         sum += strand.sum * left;
-        strongest = f64::max(strongest, strand.strongest * left);
+        if strand.scanned {
+            scanned = f64::max(scanned, strand.strongest * if strand.stands { 1.0 } else { left });
+        } else {
+            recurring += strand.sum * left;
+            strongest = f64::max(strongest, strand.strongest * left);
+        }
     }
-    (sum, sum.min(strongest * settings.recurrence))
+    let scoring = f64::min(recurring, strongest * settings.recurrence).max(scanned);
+    Weighed { sum, scoring, minor: strands.iter().all(|strand| strand.minor) }
 }
 
 fn by_finding(strands: &[Strand]) -> impl Iterator<Item = &[Strand]> {
@@ -77,24 +109,24 @@ fn by_finding(strands: &[Strand]) -> impl Iterator<Item = &[Strand]> {
 }
 
 impl Fold {
-    /// The result is valid from `now` until `verdict.until`.
-    pub fn new(mut terms: Vec<Term>, now: i64, settings: &Settings) -> Self {
+    /// The result is valid from `now` until `verdict.until`. The findings of scans decay unless they `can_stand`.
+    pub fn new(mut terms: Vec<Term>, now: i64, settings: &Settings, discount: f64, can_stand: bool) -> Self {
         let mut verdict = judge(&mut terms, now, settings);
         // A deposit with a time in the future starts to decay at that time.
         verdict.until = terms.iter().map(|term| term.mark.at).filter(|at| *at > now).fold(verdict.until, i64::min);
         terms.iter_mut().filter(|term| !term.role.is_live()).for_each(|term| term.finding = "");
-        let pace = |term: &Term| (term.half_life.to_bits(), term.mark.at > now);
+        let pace = |term: &Term| (term.half_life.to_bits(), term.mark.at > now, term.scanned.is_some());
         terms.sort_by_key(|term| (term.worker, term.role, term.finding, pace(term), term.mark.at));
         let mut strands = Vec::with_capacity(terms.len());
         for terms in terms.chunk_by(|a, b| a.worker == b.worker) {
             let worker = terms[0].mark.kind;
             for terms in terms.chunk_by(|a, b| (a.role, a.finding) == (b.role, b.finding)) {
                 let (kind, alike) = (terms[0].mark.kind, terms.chunk_by(|a, b| pace(a) == pace(b)));
-                strands.extend(alike.map(|terms| Strand::new(terms, worker, kind, now)));
+                strands.extend(alike.map(|terms| Strand::new(terms, worker, kind, now, can_stand)));
             }
         }
         // The strands are copied, because shrinking each vector in place would fragment the heap.
-        Self { strands: strands.as_slice().into(), verdict }
+        Self { strands: strands.as_slice().into(), verdict, discount }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,29 +143,33 @@ impl Fold {
     }
 
     pub fn totals(&self, now: i64, settings: &Settings) -> Totals {
-        let (mut totals, mut strongest) = (Totals::default(), 0.0);
+        let (mut totals, mut score) = (Totals::default(), Score::default());
         for (live, rest) in self.workers().map(split) {
-            let mut heat = 0.0;
-            for (sum, scoring) in by_finding(live).map(|strands| bounded(strands, now, settings)) {
-                totals.positive += sum;
-                heat += scoring;
+            for finding in by_finding(live).map(|strands| weigh(strands, now, settings)) {
+                totals.positive += finding.sum;
+                score.add(finding.scoring, finding.minor);
             }
-            totals.heat += heat;
-            strongest = heat.max(strongest);
+            score.end_source();
             for strand in rest {
                 let sum = strand.sum * strand.left(now);
-                *(if strand.role == Role::Ignored { &mut totals.positive } else { &mut totals.negative }) += sum;
-                totals.against += if strand.role == Role::Against { sum } else { 0.0 };
+                match strand.role {
+                    Role::Live | Role::Overruling | Role::Ignored => totals.positive += sum,
+                    Role::Background => {
+                        totals.positive += sum;
+                        totals.background += self.discount * weigh(std::slice::from_ref(strand), now, settings).scoring;
+                    }
+                    Role::Against => (totals.negative, totals.against) = (totals.negative + sum, totals.against + sum),
+                    Role::Cancelling => totals.negative += sum,
+                }
             }
         }
-        // The bonus grows with what the other sources add, so a source whose deposit has decayed adds no bonus.
-        totals.heat += settings.agreement * (totals.heat - strongest);
-        totals
+        Totals { heat: self.discount * score.total(settings.agreement), ..totals }
     }
 
     /// Returns true if the place was fixed or has gone quiet, and has had no signal since.
     pub fn cooling(&self, now: i64) -> bool {
-        (self.verdict.fixed || self.live().next().is_some()) && self.live().flatten().all(|it| it.left(now) < 0.5)
+        (self.verdict.fixed || self.live().next().is_some())
+            && self.live().flatten().all(|it| !it.stands && it.left(now) < 0.5)
     }
 }
 

@@ -12,12 +12,24 @@ pub(crate) enum Role {
     Live,
     /// The deposit is live although its finding was refused.
     Overruling,
-    /// The deposit was fixed, was refused or has no weight. It counts in the sums but not in the score.
+    /// The deposit raises the score, but is no finding and makes no candidate.
+    Background,
+    /// The deposit was fixed, refused or withdrawn, or has no weight. It counts in the sums but not in the score.
     Ignored,
     /// The deposit counts against the whole location.
     Against,
     /// The deposit is a fix, or refuses one finding.
     Cancelling,
+}
+
+/// What a deposit's category makes of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// It is a signal or a refusal, by its sign.
+    Plain,
+    Fix,
+    Restore,
+    History,
 }
 
 /// A deposit, with what the settings and its place say about it.
@@ -27,7 +39,12 @@ pub(crate) struct Term<'a> {
     pub worker: &'a str,
     /// The deposit has its own fingerprint.
     pub named: bool,
-    pub fix: bool,
+    pub purpose: Purpose,
+    /// For a finding of a scan, the fraction that counts for the score.
+    pub scanned: Option<f64>,
+    pub withdrawn: bool,
+    /// Since when the deposit has been news. For a finding of a scan, that is not when it was last reported.
+    pub since: i64,
     /// The function, endpoint or query that the deposit is about, if that is not the place itself.
     pub part: Option<usize>,
     pub half_life: f64,
@@ -57,7 +74,7 @@ impl Role {
     pub fn is_live(self) -> bool {
         match self {
             Self::Live | Self::Overruling => true,
-            Self::Ignored | Self::Against | Self::Cancelling => false,
+            Self::Background | Self::Ignored | Self::Against | Self::Cancelling => false,
         }
     }
 }
@@ -67,7 +84,7 @@ impl Role {
 fn overrules(terms: &[Term], refused: i64, settings: &Settings) -> bool {
     let (mut had, mut gain) = (0.0, 0.0);
     for terms in terms.chunk_by(|a, b| (a.finding, a.worker) == (b.finding, b.worker)) {
-        let (before, after) = terms.split_at(terms.partition_point(|term| term.mark.at <= refused));
+        let (before, after) = terms.split_at(terms.partition_point(|term| term.since <= refused));
         let [before, after] = [before, after].map(|terms| terms.iter().filter(|term| term.role.is_live()));
         let last = before.clone().next_back().map_or(0.0, |term| term.strength);
         let then = |term: &Term| decayed(term.strength, term.half_life, refused - term.mark.at);
@@ -78,27 +95,64 @@ fn overrules(terms: &[Term], refused: i64, settings: &Settings) -> bool {
     gain > 0.0 && gain >= settings.overrule.max((had / 2.0).min(settings.threshold))
 }
 
+impl Term<'_> {
+    /// Returns when the deposit stops refusing, if it is a refusal that applies at `now`.
+    pub fn refuses_until(&self, now: i64, settings: &Settings) -> Option<i64> {
+        let ends = self.mark.at.saturating_add((settings.refusal_half_lives * self.half_life).ceil() as i64);
+        (self.strength < 0.0 && self.purpose != Purpose::Fix && now < ends).then_some(ends)
+    }
+}
+
+/// Takes all strength from the refusals that their source has taken back. Returns when it last did so.
+fn restore(terms: &mut [Term]) -> i64 {
+    let mut restored = BTreeMap::new();
+    for term in terms.iter().filter(|term| term.purpose == Purpose::Restore && term.mark.strength == 0.0) {
+        // The terms are sorted, so the latest time stays.
+        restored.insert((term.worker, term.named.then_some(term.finding), term.part), term.mark.at);
+    }
+    for term in terms.iter_mut().filter(|term| term.strength < 0.0 && term.purpose != Purpose::Fix) {
+        let covering = [(None, None), (None, term.part), (Some(term.finding), term.part)];
+        let covers =
+            |(finding, part)| restored.get(&(term.worker, finding, part)).is_some_and(|at| term.mark.at <= *at);
+        if term.withdrawn || covering.into_iter().any(covers) {
+            term.strength = 0.0;
+        }
+    }
+    restored.into_values().max().unwrap_or(i64::MIN)
+}
+
 /// Gives each term its role. It also sorts the terms, so that their order of arrival cannot change the rounding of a
 /// sum.
 pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdict {
-    terms.sort_unstable_by_key(|term| (term.finding, term.worker, term.mark.at, term.mark.key));
+    terms.sort_unstable_by_key(|term| (term.finding, term.worker, term.since, term.mark.key));
+    let restored = restore(terms);
     let (mut fixes, mut refusals) = (BTreeMap::new(), BTreeMap::new());
     for term in terms.iter_mut().filter(|term| term.strength < 0.0) {
-        term.role = if term.named || term.fix { Role::Cancelling } else { Role::Against };
+        let is_fix = term.purpose == Purpose::Fix;
+        term.role = if term.named || is_fix { Role::Cancelling } else { Role::Against };
         let (finding, at) = (term.named.then_some(term.finding), term.mark.at);
-        let ends = at.saturating_add((settings.refusal_half_lives * term.half_life).ceil() as i64);
-        if term.fix {
+        if is_fix {
             let newest = fixes.entry((finding, term.part.filter(|_| !term.named))).or_insert(at);
             *newest = at.max(*newest);
-        } else if now < ends {
+        } else if let Some(ends) = term.refuses_until(now, settings) {
             let newest = refusals.entry(finding).or_insert((at, ends));
             *newest = (at, ends).max(*newest);
         }
     }
-    for term in terms.iter_mut().filter(|term| term.strength >= 0.0) {
+    let fixed = |term: &Term| {
         let covering = [(None, None), (None, term.part), (Some(term.finding), None)];
-        let fixed = covering.iter().any(|what| fixes.get(what).is_some_and(|fixed| term.mark.at <= *fixed));
-        term.role = if fixed || term.strength == 0.0 { Role::Ignored } else { Role::Live };
+        covering.iter().filter_map(|what| fixes.get(what).copied()).max().unwrap_or(i64::MIN)
+    };
+    for term in terms.iter_mut().filter(|term| term.strength >= 0.0) {
+        term.role = if term.withdrawn || term.strength == 0.0 {
+            Role::Ignored
+        } else if term.purpose == Purpose::History {
+            Role::Background
+        } else if term.mark.at <= fixed(term) {
+            Role::Ignored
+        } else {
+            Role::Live
+        };
     }
     for terms in terms.chunk_by_mut(|a, b| a.finding == b.finding) {
         if let Some((refused, _)) = refusals.get(&Some(terms[0].finding)) {
@@ -107,6 +161,10 @@ pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdic
         }
     }
     let overruled = refusals.get(&None).map(|(refused, _)| overrules(terms, *refused, settings));
+    // A finding is news again if it has outlasted a fix, or if a refusal was taken back.
+    for term in terms.iter_mut().filter(|term| term.role.is_live()) {
+        term.since = term.since.max(restored).max(if term.scanned.is_some() { fixed(term) } else { i64::MIN });
+    }
     let live = terms.iter().any(|term| term.role.is_live());
     Verdict {
         fixed: !fixes.is_empty(),

@@ -11,13 +11,16 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::marks::{Mark, Marks};
-use crate::{DAY, Deposit, FIXED, meta};
+use crate::scans::Scans;
+use crate::{DAY, Deposit, FIXED, Frame, SCAN, meta};
 
-pub const SNAPSHOT_FORMAT: u8 = 3;
+pub const SNAPSHOT_FORMAT: u8 = 4;
 /// A deposit counts as decayed once a thousandth of it is left.
 const DECAYED_HALF_LIVES: f64 = 10.0;
 const FRAMES_KEPT: usize = 32;
 
+/// Each frame of an error as a location, and whether it is foreign.
+pub(crate) type Stack = [(Box<str>, bool)];
 type Table<T> = IndexSet<T, FxBuildHasher>;
 
 /// A stored message, and a deposit's position in it.
@@ -41,6 +44,7 @@ pub(crate) struct Site {
     pub scope: Box<str>,
     pub location: Box<str>,
     pub frames: Box<[Box<str>]>,
+    pub stack: Option<Box<Stack>>,
     pub endpoint: Box<str>,
     pub sql: Box<str>,
 }
@@ -52,6 +56,10 @@ pub(crate) struct Source {
     pub environment: Box<str>,
     /// The fingerprint that is used for this source's deposits if they have none.
     pub finding: Box<str>,
+    pub rule: Box<str>,
+    /// A hash of the worker and the scan's name.
+    pub scan: Option<u64>,
+    discount_bits: u64,
 }
 
 /// The values that many deposits share. They are stored once.
@@ -70,6 +78,7 @@ pub(crate) struct Ledger {
     pub fingerprints: Table<Box<str>>,
     pub kinds: Table<Kind>,
     pub marks: Marks,
+    pub scans: Scans,
     records: Vec<Record>,
     cited: BTreeSet<u64>,
     #[serde(skip)]
@@ -85,9 +94,21 @@ fn intern<T: std::hash::Hash + Eq>(table: &mut Table<T>, value: T) -> u32 {
     table.insert_full(value).0 as u32
 }
 
+fn text(deposit: &Deposit, name: &str) -> Box<str> {
+    match deposit.metadata.get(name) {
+        Some(Value::String(text)) => text.trim().into(),
+        None | Some(Value::Null) => Box::default(),
+        Some(other) => other.to_string().into(),
+    }
+}
+
 impl Source {
     pub fn is_fix(&self) -> bool {
         self.category.eq_ignore_ascii_case(FIXED)
+    }
+
+    pub fn discount(&self) -> f64 {
+        f64::from_bits(self.discount_bits)
     }
 }
 
@@ -111,44 +132,73 @@ impl Ledger {
         self.keys.len()
     }
 
-    /// Returns the deposit's site, or `None` if the deposit is a duplicate.
+    /// Returns the deposit's site, or `None` if the deposit changes no site by itself.
     pub fn add(&mut self, deposit: &Deposit, address: Address) -> Option<usize> {
-        let key = key(&deposit.worker, &deposit.id);
-        if !self.keys.insert(key) {
+        let (at, strength) = (deposit.at.as_microsecond(), deposit.strength);
+        if strength == 0.0 && deposit.scope == SCAN {
+            self.scans.end(key(&deposit.worker, deposit.location.trim()), at, address.sequence);
             return None;
         }
-        let text = |name: &str| match deposit.metadata.get(name) {
-            Some(Value::String(text)) => text.trim().into(),
-            None | Some(Value::Null) => Box::<str>::default(),
-            Some(other) => other.to_string().into(),
+        let (key, scanned) = (key(&deposit.worker, &deposit.id), !deposit.text(meta::SCAN).is_empty());
+        let mark = |ledger: &mut Self, site| {
+            let Address { sequence, index } = address;
+            Mark { key, at, strength, sequence, index, kind: ledger.kind_of(deposit), site }
         };
+        if let Some(position) = self.scans.position(key) {
+            let old = self.marks.all()[position];
+            let new = mark(self, old.site);
+            self.marks.replace(position, self.scans.renew(&old, new, scanned)?);
+            return Some(old.site as usize);
+        }
+        // A scan may say of any file that nothing is wrong there, which matters only if something was.
+        if (scanned && strength == 0.0) || !self.keys.insert(key) {
+            return None;
+        }
+        if scanned || deposit.metadata.get(meta::GROWS) == Some(&Value::Bool(true)) {
+            self.scans.begin(key, self.marks.all().len(), at);
+        }
+        let site = self.site_of(deposit);
+        let mark = mark(self, site);
+        self.marks.push(mark);
+        Some(site as usize)
+    }
+
+    fn site_of(&mut self, deposit: &Deposit) -> u32 {
+        let text = |name| text(deposit, name);
         let frames = deposit.metadata.get(meta::FRAMES).and_then(Value::as_array).into_iter().flatten();
         let site = Site {
             scope: deposit.scope.trim().to_lowercase().into(),
             location: deposit.location.as_str().into(),
             frames: frames.filter_map(Value::as_str).take(FRAMES_KEPT).map(Box::from).collect(),
+            stack: Frame::stack_of(deposit)
+                .map(|stack| stack.iter().map(|frame| (frame.location().into(), frame.foreign)).collect()),
             endpoint: text(meta::ENDPOINT),
             sql: text(meta::SQL),
         };
+        intern(&mut self.sites, site)
+    }
+
+    fn kind_of(&mut self, deposit: &Deposit) -> u32 {
+        let text = |name| text(deposit, name);
         let (worker, category): (Box<str>, _) = (deposit.worker.as_str().into(), text(meta::CATEGORY));
         let finding = if category.is_empty() { worker.clone() } else { [&worker, ":", &category].concat().into() };
-        let source = Source { worker, category, environment: text(meta::ENVIRONMENT), finding };
+        let scan = Some(deposit.text(meta::SCAN)).filter(|name| !name.is_empty()).map(|name| key(&worker, name.trim()));
+        let discount = scan.and_then(|_| deposit.metadata.get(meta::DISCOUNT)?.as_f64());
+        let source = Source {
+            worker,
+            category,
+            environment: text(meta::ENVIRONMENT),
+            finding,
+            rule: text(meta::RULE),
+            scan,
+            discount_bits: discount.map_or(1.0, |part| part.clamp(0.0, 1.0)).to_bits(),
+        };
         let kind = Kind {
             source: intern(&mut self.sources, source),
             fingerprint: intern(&mut self.fingerprints, text(meta::FINGERPRINT)),
             half_life_bits: (deposit.half_life_days * DAY).to_bits(),
         };
-        let site = intern(&mut self.sites, site);
-        self.marks.push(Mark {
-            key,
-            at: deposit.at.as_microsecond(),
-            strength: deposit.strength,
-            sequence: address.sequence,
-            index: address.index,
-            kind: intern(&mut self.kinds, kind),
-            site,
-        });
-        Some(site as usize)
+        intern(&mut self.kinds, kind)
     }
 
     pub fn close(&mut self, record: Record) {
@@ -189,6 +239,8 @@ impl Ledger {
                 kept
             });
         });
+        let scan_of = |mark: &Mark| self.sources[self.kinds[mark.kind as usize].source as usize].scan;
+        needed.extend(self.scans.keep_for(self.marks.all(), scan_of));
         let mut spent = Vec::new();
         self.records.retain_mut(|record| {
             if record.stored >= before {

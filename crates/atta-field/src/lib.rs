@@ -4,6 +4,7 @@ mod deposit;
 mod explore;
 mod field;
 mod fold;
+pub mod history;
 mod judge;
 mod ledger;
 pub mod limits;
@@ -14,20 +15,29 @@ pub mod observation;
 mod parse;
 mod query;
 mod reading;
+mod scans;
+mod score;
 mod settings;
 mod standings;
 pub mod triage;
+pub mod tune;
+mod weights;
 
 pub use deposit::{Deposit, meta};
 pub use field::Field;
 pub use ledger::{Address, Record, SNAPSHOT_FORMAT};
-pub use location::{Mapping, Tree};
+pub use location::{Frame, Layout, Mapping, Tree};
 pub use parse::{check_size, parse, parse_each, parse_time};
-pub use query::{Candidate, Finding, Hotspot, Question};
+pub use query::{Candidate, Finding, Hotspot, Question, Refusal, Situation};
+pub use score::reach;
 pub use settings::Settings;
 
 /// The category of a fix deposit, which cancels the signals before it.
 pub const FIXED: &str = "fixed";
+/// The category of a deposit without strength, by which a source takes back its earlier refusals.
+pub const RESTORED: &str = "restored";
+/// The scope of a deposit without strength, which says that the scan in its `location` is complete.
+pub const SCAN: &str = "scan";
 
 /// One day in microseconds.
 const DAY: f64 = 86_400e6;

@@ -16,6 +16,8 @@ pub const ID_BYTES: usize = 1024;
 /// This is large because an SQL query is also a location.
 pub const LOCATION_BYTES: usize = 16 << 10;
 pub const METADATA_BYTES: usize = 64 << 10;
+/// Only so many frames of a stack are read.
+pub const STACK_FRAMES: usize = 1000;
 pub const STRENGTH: f64 = 1e6;
 pub const HALF_LIFE_DAYS: RangeInclusive<f64> = 1e-5..=36_500.0;
 /// How far in the future a deposit may be. This allows for a local time that was written without its offset.

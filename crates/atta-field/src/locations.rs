@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::ledger::Site;
-use crate::location::{Code, ENDPOINT, FILE, FUNCTION, SQL, Tree, normalize};
+use crate::ledger::{Site, Stack};
+use crate::location::{Code, ENDPOINT, FILE, FUNCTION, SQL, Tree, is_vendored, normalize};
+use crate::weights::{FileWeight, PathWeights};
 use crate::{Mapping, Settings};
 
 /// A scope and a normalized location.
@@ -18,6 +19,9 @@ pub(crate) struct Place {
     pub sites: Vec<usize>,
     pub parent: Option<usize>,
     pub children: BTreeSet<usize>,
+    pub weight: FileWeight,
+    /// Errors lie here because they have no frame in the repository.
+    pub foreign: bool,
 }
 
 #[derive(Default)]
@@ -27,6 +31,7 @@ pub(crate) struct Locations {
     pub site_places: Vec<usize>,
     /// Maps a path to the file that the configuration says it means.
     paths: BTreeMap<String, String>,
+    weights: PathWeights,
     configured: Aliases,
     learned: Aliases,
     /// The places that are not code. Only an alias can link them to a file.
@@ -62,7 +67,7 @@ impl Aliases {
 
 impl Locations {
     pub fn new(tree: &Tree, settings: &Settings) -> Self {
-        let mut locations = Self::default();
+        let mut locations = Self { weights: PathWeights::new(settings), ..Self::default() };
         for (scope, aliases) in &settings.aliases {
             for (location, file) in aliases {
                 if scope == FILE {
@@ -78,11 +83,26 @@ impl Locations {
     }
 
     fn code(&self, tree: &Tree, scope: &str, text: &str) -> Code {
-        let code = Code::find(tree, scope, text);
+        self.aliased(tree, Code::find(tree, scope, text))
+    }
+
+    fn aliased(&self, tree: &Tree, code: Code) -> Code {
         match self.paths.get(&code.file) {
             Some(file) => Code { function: code.function, ..Code::find(tree, FILE, file) },
             None => code,
         }
+    }
+
+    /// Returns the innermost frame that is the repository's. Without one, the error stays under its own name.
+    fn innermost(&self, tree: &Tree, site: &Site, stack: &Stack) -> Code {
+        let frames = stack.iter().map(|(text, foreign)| self.aliased(tree, Code::of_frame(tree, text, *foreign)));
+        let own = frames.filter(|code| code.mapping != Mapping::Unmapped);
+        own.min_by_key(|code| (code.mapping != Mapping::Mapped, is_vendored(&code.file))).unwrap_or_else(|| {
+            let code = Code::of_frame(&Tree::default(), &site.location, true);
+            // A name that would be looked up as one of the repository's files gets a mark.
+            let is_taken = tree.find(&code.file).1 == Mapping::Mapped;
+            Code { file: if is_taken { format!("{} (library)", code.file) } else { code.file }, ..code }
+        })
     }
 
     pub fn find(&self, tree: &Tree, scope: &str, location: &str) -> Option<usize> {
@@ -101,8 +121,13 @@ impl Locations {
                 .find(|code| code.mapping == Mapping::Mapped)
         };
         let place = if matches!(&*site.scope, FILE | FUNCTION) {
-            let own = self.code(tree, &site.scope, &site.location);
-            let code = if own.mapping == Mapping::Mapped { own } else { framed().unwrap_or(own) };
+            let code = match &site.stack {
+                Some(stack) => self.innermost(tree, site, stack),
+                None => match self.code(tree, &site.scope, &site.location) {
+                    own if own.mapping == Mapping::Mapped => own,
+                    own => framed().unwrap_or(own),
+                },
+            };
             for (scope, location) in [(ENDPOINT, &site.endpoint), (SQL, &site.sql)] {
                 if code.mapping == Mapping::Mapped && !location.is_empty() {
                     self.linked &= !self.learned.add((scope.to_owned(), normalize(scope, location)), &code);
@@ -113,6 +138,9 @@ impl Locations {
                 let file = self.place((FILE.to_owned(), code.file), code.mapping);
                 self.places[place].parent = Some(file);
                 self.places[file].children.insert(place);
+            }
+            for place in [place].into_iter().chain(self.places[place].parent) {
+                self.places[place].foreign |= site.stack.is_some() && code.mapping == Mapping::Unmapped;
             }
             place
         } else {
@@ -134,7 +162,14 @@ impl Locations {
     fn place(&mut self, name: Name, mapping: Mapping) -> usize {
         let entry = self.places.entry(name);
         let index = entry.index();
-        let place = entry.or_insert(Place { mapping, sites: Vec::new(), parent: None, children: BTreeSet::new() });
+        let place = entry.or_insert_with_key(|(scope, file)| Place {
+            mapping,
+            sites: Vec::new(),
+            parent: None,
+            children: BTreeSet::new(),
+            weight: if scope == FILE && mapping == Mapping::Mapped { self.weights.of(file) } else { FileWeight::FULL },
+            foreign: false,
+        });
         // Two spellings may normalize to one name but match differently. The result must not depend on their order.
         if mapping == Mapping::Ambiguous {
             place.mapping = mapping;
@@ -174,6 +209,11 @@ impl Locations {
 
     pub fn name(&self, place: usize) -> &Name {
         self.places.get_index(place).expect("places are never removed").0
+    }
+
+    /// Returns the weight of the file that a place is, or counts towards.
+    pub fn weight(&self, place: usize) -> FileWeight {
+        self.places[self.places[place].parent.unwrap_or(place)].weight
     }
 
     /// Lists the sites of a place and of its children, each with the place that it belongs to.

@@ -48,6 +48,11 @@ impl Marks {
         self.link();
     }
 
+    /// The mark stays at its site.
+    pub fn replace(&mut self, position: usize, mark: Mark) {
+        self.all[position] = Mark { site: self.all[position].site, ..mark };
+    }
+
     /// `change` may drop marks, and move them to other sites.
     pub fn edit(&mut self, change: impl FnOnce(&mut Vec<Mark>)) {
         change(&mut self.all);

@@ -11,6 +11,7 @@ pub enum Question {
     Hotspots { top: usize, scope: Option<String>, at: Option<Timestamp> },
     History { scope: Option<String>, location: String, limit: usize },
     Candidates { limit: usize },
+    Situation { scope: String, location: String },
     Explore { budget: usize, shares: [f64; 4], seed: u64 },
 }
 
@@ -46,5 +47,26 @@ pub struct Finding {
     pub worker: String,
     /// The current strength, after weights, decay and the cap on recurrence.
     pub strength: f64,
+    /// It adds less if its source has other such findings here.
+    #[serde(default)]
+    pub minor: bool,
+    /// When it was last news. A scan that reports it again is none.
     pub newest: Timestamp,
+}
+
+/// What is live and what is refused at one place, whatever its score is.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Situation {
+    pub findings: Vec<Finding>,
+    /// The refusals that apply now. Those of one source at one time are listed once.
+    pub refusals: Vec<Refusal>,
+    /// A refusal applies to the location, or to every finding there.
+    pub suppressed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Refusal {
+    pub worker: String,
+    pub at: Timestamp,
+    pub until: Timestamp,
 }

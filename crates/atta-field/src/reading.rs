@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::fold::{Fold, Strand, Totals, bounded};
+use crate::fold::{Fold, Strand, Totals, weigh};
 use crate::judge::Role;
 use crate::ledger::Ledger;
 use crate::locations::Locations;
@@ -32,9 +32,9 @@ impl Reading<'_> {
             .then_with(|| self.locations.name(self.place).cmp(other.locations.name(other.place)))
     }
 
-    /// Returns the score, without a refusal that is overruled.
+    /// Returns the score that makes a candidate. It leaves out the history, and a refusal that is overruled.
     pub fn effective_score(&self) -> f64 {
-        if self.fold.verdict.overruled { self.totals.heat } else { self.totals.score() }
+        self.totals.heat - if self.fold.verdict.overruled { 0.0 } else { self.totals.against }
     }
 
     pub fn hotspot(&self) -> Hotspot {
@@ -60,11 +60,13 @@ impl Reading<'_> {
     }
 
     fn finding(&self, strands: &[Strand]) -> Finding {
-        let newest = strands.iter().map(|strand| strand.newest).max().unwrap_or_default();
+        let newest = strands.iter().map(|strand| strand.since).max().unwrap_or_default();
+        let weighed = weigh(strands, self.time, self.settings);
         Finding {
             fingerprint: self.ledger.finding(strands[0].kind).to_owned(),
             worker: self.ledger.source(strands[0].kind).worker.to_string(),
-            strength: bounded(strands, self.time, self.settings).1,
+            strength: self.fold.discount * weighed.scoring,
+            minor: weighed.minor,
             newest: Timestamp::from_microsecond(newest).unwrap_or_default(),
         }
     }

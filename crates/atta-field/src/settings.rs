@@ -17,10 +17,13 @@ pub struct Settings {
     pub overrule: f64,
     pub refusal_half_lives: f64,
     pub retention_days: f64,
-    /// These three maps hold weights, by names in lower case.
+    /// These four maps hold weights, by names in lower case.
     pub workers: BTreeMap<String, f64>,
     pub categories: BTreeMap<String, f64>,
     pub environments: BTreeMap<String, f64>,
+    pub rules: BTreeMap<String, f64>,
+    /// The weights of files, by patterns as in `.gitignore`.
+    pub paths: BTreeMap<String, f64>,
     /// For each scope, this maps a location to its file.
     pub aliases: BTreeMap<String, BTreeMap<String, String>>,
 }
@@ -37,6 +40,8 @@ impl Default for Settings {
             workers: BTreeMap::new(),
             categories: BTreeMap::new(),
             environments: BTreeMap::new(),
+            rules: BTreeMap::new(),
+            paths: BTreeMap::new(),
             aliases: BTreeMap::new(),
         }
     }
@@ -48,5 +53,14 @@ impl Settings {
             .into_iter()
             .filter_map(|(weights, name)| weights.get(&name.to_lowercase()))
             .product()
+    }
+
+    /// A name that ends in `*` stands for all rules that start like it. The longest name that fits counts.
+    pub(crate) fn rule_weight(&self, rule: &str) -> f64 {
+        let rule = rule.to_lowercase();
+        let starts =
+            |name: &str| !rule.is_empty() && name.strip_suffix('*').is_some_and(|start| rule.starts_with(start));
+        let family = || self.rules.iter().filter(|(name, _)| starts(name)).max_by_key(|(name, _)| name.len());
+        self.rules.get_key_value(&rule).or_else(family).map_or(1.0, |(_, weight)| *weight)
     }
 }

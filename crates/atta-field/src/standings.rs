@@ -41,9 +41,10 @@ pub(crate) fn rank(value: f64) -> i64 {
 impl Standing {
     /// While a fold is valid, its findings and its refusals can only decay.
     fn new(fold: Fold, valid: &Range<i64>, settings: &Settings) -> Self {
-        let most = fold.totals(valid.start, settings).heat * (1.0 + SLACK);
+        let first = fold.totals(valid.start, settings);
+        let (most, background) = (first.heat * (1.0 + SLACK), first.background * (1.0 + SLACK));
         let against = fold.totals(valid.end, settings).against * (1.0 - SLACK);
-        Self { fold, most, ceiling: rank(most - against) }
+        Self { fold, most, ceiling: rank(most + background - against) }
     }
 }
 

@@ -117,9 +117,13 @@ impl State {
         if rest == Some("") {
             return self.list(asked);
         }
-        let id = rest.and_then(|rest| rest.strip_suffix("/events/latest/"));
-        match id.and_then(|id| Some(self.issue(id)?.latest(id))) {
-            Some(event) => Answer::json(200, event),
+        let read = |rest: &str| match rest.split_once('/')? {
+            (id, "events/latest/") => Some(self.issue(id)?.latest(id)),
+            (id, "") => Some(self.issue(id)?.listed(id.parse().ok()?)),
+            _ => None,
+        };
+        match rest.and_then(read) {
+            Some(found) => Answer::json(200, found),
             None => Answer::json(404, json!({ "detail": "The requested resource does not exist" })),
         }
     }

@@ -8,7 +8,7 @@ use atta_client::intake::{self, Intake};
 use atta_client::observe::strengths;
 use atta_config::Config;
 use atta_connectors::signals::{Context, LARGEST_INPUT, Report};
-use atta_field::observation;
+use atta_field::{Layout, observation};
 use atta_git::Purpose;
 use atta_sandbox::files;
 use atta_text::english;
@@ -20,11 +20,15 @@ use super::checks::command;
 use super::workspace::Workspace;
 use crate::queue::attempt::ActiveAttempt;
 
+/// What a report has in place of the checkout's own path.
+const CHECKOUT: &str = "/checkout/";
 const PIECE_BYTES: u64 = 64 << 10;
 
 pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config) -> Result<Body> {
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
     let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
+    // A fix that is merged while the command runs is not in what it reads.
+    let began = Timestamp::now();
     let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base_commit(), config).await? {
         Ok(workspace) => workspace,
         Err(failure) => return Ok(Body::Failure(failure)),
@@ -51,8 +55,9 @@ pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config
         Ok(report) => report,
         Err(error) => return unreadable(error.to_string()),
     };
-    let context =
-        Context { now: Timestamp::now(), strengths: &strengths(config), worker: None, secrets: attempt.secrets() };
+    let layout = &Layout::new(workspace.listing.files().map(|(path, _)| path.into_owned()).collect(), CHECKOUT);
+    let (strengths, folder) = (strengths(config), &layout.folder_around(file));
+    let context = Context { layout, folder, observer: name, ..Context::new(began, &strengths, attempt.secrets()) };
     let (mut intake, _turn) = (intake_of(attempt, name), atta_supervisor::activity::idle(intake::turn(&report)).await);
     if let Err(problem) = intake.read_signals(&report, None, &context) {
         return unreadable(problem.message);
@@ -72,7 +77,7 @@ fn copy_without_root(mut report: impl Read, root: &Path, into: &mut impl Write) 
         // A path that starts near the end of a piece may go on in the next one.
         let (safe, mut done) = (if is_last { piece.len() } else { piece.len().saturating_sub(longest) }, 0);
         for found in own.find_iter(&piece).take_while(|found| found.start() < safe) {
-            into.write_all(&[&piece[done..found.start()], b"/checkout/"].concat())?;
+            into.write_all(&[&piece[done..found.start()], CHECKOUT.as_bytes()].concat())?;
             done = found.end();
         }
         into.write_all(&piece[done..safe.max(done)])?;

@@ -124,7 +124,7 @@ impl Connections {
         self.forge.is_ok() && self.config.forge.as_ref().is_some_and(|forge| self.config.tracker.is_issues_of(forge))
     }
 
-    fn forge_settings(&self) -> Result<&forge::Settings, Problem> {
+    pub(super) fn forge_settings(&self) -> Result<&forge::Settings, Problem> {
         self.forge.as_ref().map(|(settings, _)| settings).map_err(Problem::clone)
     }
 

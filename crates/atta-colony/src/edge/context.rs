@@ -57,6 +57,12 @@ pub(crate) enum AppliedConfig {
 }
 
 impl RepoContext {
+    /// Returns the base's commit by the remote's last answer, or `None` if there is no commit yet.
+    pub async fn known_base(&self, config: &atta_config::Config) -> anyhow::Result<Option<CommitId>> {
+        let theirs = self.remote_base.lock().tip.clone();
+        self.repository.origin.base_commit(&config.base, theirs).await
+    }
+
     pub fn new(process: &Arc<Process>, repository: &Repository) -> Arc<Self> {
         let (process, repository) = (process.clone(), repository.clone());
         Arc::new(Self {

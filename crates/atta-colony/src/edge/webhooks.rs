@@ -147,6 +147,14 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
     let _turn = intake::turn(&body).await;
     let (now, strengths) = (Timestamp::now(), strengths(&connections.config));
     let secrets = &atta_client::known_secrets(&connections.config, Some(context.repository.origin.root()));
+    let base = match source {
+        "sarif" | "coverage" => context.known_base(&connections.config).await.map_err(unavailable)?,
+        _ => None,
+    };
+    let layout = &match base {
+        Some(base) => atta_field::Layout::new(context.repository.origin.paths(&base).await.map_err(unavailable)?, ""),
+        None => atta_field::Layout::default(),
+    };
     let mut intake = Intake::new(format!("webhook {source}"), secrets);
     let read = tokio::task::block_in_place(|| {
         let read = match source {
@@ -154,7 +162,7 @@ async fn store(context: &RepoContext, source: &str, request: Request) -> Result<
                 .read_deposits(&body, now)
                 .map_err(|problem| format!("line {}: {}", problem.line, problem.message)),
             _ => intake
-                .read_signals(&body, format, &Context { now, strengths: &strengths, worker: None, secrets })
+                .read_signals(&body, format, &Context { layout, ..Context::new(now, &strengths, secrets) })
                 .map(drop)
                 .map_err(|problem| problem.message),
         };

@@ -87,6 +87,7 @@ impl RepoField {
                 serde_json::to_vec(&field.history(now, scope.as_deref(), &location, limit))
             }
             Question::Candidates { limit } => serde_json::to_vec(&field.candidates(now, limit)),
+            Question::Situation { scope, location } => serde_json::to_vec(&field.situation(now, &scope, &location)),
             Question::Explore { budget, shares, seed } => serde_json::to_vec(&field.explore(now, budget, shares, seed)),
         })?)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use atta_field::Settings;
-use atta_text::english;
+use atta_text::{PathPattern, english};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -25,6 +25,24 @@ struct Weights {
     worker: BTreeMap<String, Number<0>>,
     category: BTreeMap<String, Number<0>>,
     environment: BTreeMap<String, Number<0>>,
+    rule: BTreeMap<String, Number<0>>,
+    path: BTreeMap<Pattern, Number<0>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct Pattern(String);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        match PathPattern::new(&pattern) {
+            Ok(parsed) if parsed.is_negated() => Err(english!("config.negated_weight_path", pattern)),
+            Ok(_) => Ok(Self(pattern)),
+            Err(cause) => Err(english!("config.bad_weight_path", pattern, cause)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -59,6 +77,8 @@ impl Field {
             workers: weights(&self.weights.worker),
             categories: weights(&self.weights.category),
             environments: weights(&self.weights.environment),
+            rules: weights(&self.weights.rule),
+            paths: self.weights.path.iter().map(|(pattern, weight)| (pattern.0.clone(), weight.0)).collect(),
             aliases: self.aliases.iter().map(|(scope, aliases)| (scope.to_lowercase(), aliases.clone())).collect(),
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use atta_field::history::HISTORY;
 use atta_flow::definition::Source;
 use atta_text::english;
 use atta_wire::Problem;
@@ -22,6 +23,7 @@ pub enum ObserverKind {
     File,
     Command,
     Role,
+    History,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -68,6 +70,10 @@ impl Default for Shares {
 }
 
 impl Observer {
+    pub fn of_kind(kind: ObserverKind) -> Self {
+        Self { kind: Some(kind), ..Self::default() }
+    }
+
     pub fn kind(&self) -> ObserverKind {
         self.kind.unwrap_or(ObserverKind::Role)
     }
@@ -76,7 +82,11 @@ impl Observer {
     pub fn every(&self) -> Option<Duration> {
         let usual = match self.kind() {
             ObserverKind::Sentry => Span::minutes(10),
-            ObserverKind::Datadog | ObserverKind::File | ObserverKind::Command | ObserverKind::Role => DAY,
+            ObserverKind::Datadog
+            | ObserverKind::File
+            | ObserverKind::Command
+            | ObserverKind::Role
+            | ObserverKind::History => DAY,
         };
         (self.enabled != Some(false)).then(|| self.every.unwrap_or(usual).0)
     }
@@ -86,7 +96,7 @@ impl Observer {
         let usual: &[&str] = match self.kind() {
             ObserverKind::Sentry => &["SENTRY_AUTH_TOKEN"],
             ObserverKind::Datadog => &["DD_API_KEY", "DD_APP_KEY"],
-            ObserverKind::File | ObserverKind::Command | ObserverKind::Role => &[],
+            ObserverKind::File | ObserverKind::Command | ObserverKind::Role | ObserverKind::History => &[],
         };
         let own = [&self.token_env, &self.app_key_env];
         usual.iter().zip(own).map(|(usual, own)| own.as_ref().map_or(*usual, |name| &name.0)).collect()
@@ -115,6 +125,7 @@ pub(crate) fn complete(observers: &mut BTreeMap<Name, Spanned<Observer>>, source
             _ if observer.file.is_some() => ObserverKind::File,
             "sentry" => ObserverKind::Sentry,
             "datadog" => ObserverKind::Datadog,
+            HISTORY => ObserverKind::History,
             _ => ObserverKind::Role,
         });
         let missing = match kind {
@@ -128,7 +139,8 @@ pub(crate) fn complete(observers: &mut BTreeMap<Name, Spanned<Observer>>, source
             | ObserverKind::Datadog
             | ObserverKind::File
             | ObserverKind::Command
-            | ObserverKind::Role => continue,
+            | ObserverKind::Role
+            | ObserverKind::History => continue,
         };
         return Err(source.problem(
             span,

@@ -100,9 +100,12 @@ impl<R: Read> Documents<'_, '_, R> {
             self.enveloped = true;
             return match *self.format.get_or_insert(Format::Sentry) {
                 Format::Sentry => Ok(()),
-                Format::Sarif | Format::Alertmanager | Format::Lcov | Format::Cobertura => {
-                    Err(english!("signal.unexpected_envelope"))
-                }
+                Format::Sarif
+                | Format::Alertmanager
+                | Format::Lcov
+                | Format::Cobertura
+                | Format::Jacoco
+                | Format::Go => Err(english!("signal.unexpected_envelope")),
             };
         }
         self.document(line, value)
@@ -229,6 +232,6 @@ fn expect_sentry(format: &mut Option<Format>, first: Option<&Value>) -> Result<(
         Format::Sentry => Ok(()),
         Format::Sarif => Err(english!("signal.no_runs")),
         Format::Alertmanager => Err(english!("signal.no_alerts")),
-        Format::Lcov | Format::Cobertura => Err(english!("signal.other_format")),
+        Format::Lcov | Format::Cobertura | Format::Jacoco | Format::Go => Err(english!("signal.other_format")),
     }
 }

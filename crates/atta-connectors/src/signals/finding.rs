@@ -22,13 +22,52 @@ pub struct Finding {
     pub location: String,
     /// A finding without a time describes a lasting state, and counts once.
     pub at: Option<Timestamp>,
+    /// What the source knows about the harm, as a multiple of the category's strength.
+    pub harm: f64,
+    /// The id of a scan's finding. Its fingerprint would not do, because two packages can have the same one.
+    pub scanned: Option<String>,
+    pub event: Option<Event>,
     pub metadata: Map<String, Value>,
+}
+
+/// One occurrence of an error. Its id and its user are only counted, and never stored.
+#[derive(Debug, Clone)]
+pub struct Event {
+    pub id: String,
+    pub user: Option<String>,
 }
 
 impl Finding {
     pub fn new(worker: &str, category: &'static str, fingerprint: String, scope: &'static str, location: &str) -> Self {
         let location = cut(location, LONGEST_LOCATION).replace(char::is_control, " ");
-        Self { worker: worker.into(), category, fingerprint, scope, location, at: None, metadata: Map::new() }
+        let (worker, metadata) = (worker.into(), Map::new());
+        Self {
+            worker,
+            category,
+            fingerprint,
+            scope,
+            location,
+            at: None,
+            harm: 1.0,
+            scanned: None,
+            event: None,
+            metadata,
+        }
+    }
+
+    pub fn harm(self, harm: f64) -> Self {
+        Self { harm, ..self }
+    }
+
+    /// Makes it a finding that the next report of `scan` replaces, if that has a finding of this `identity`.
+    pub fn in_scan(self, scan: &str, identity: &str) -> Self {
+        Self { scanned: Some(fingerprint("scanned", &[scan, identity])), ..self }.set(meta::SCAN, scan)
+    }
+
+    /// Sets a metadata field that atta has computed, and that needs no mask.
+    pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
     }
 
     pub fn at(self, at: Option<Timestamp>) -> Self {
@@ -69,7 +108,7 @@ impl Finding {
     }
 
     pub fn accepted(self, reason: &str, returns_when: &str) -> Self {
-        Self { category: ACCEPTED, ..self }.with(meta::REASON, reason).with(meta::RETURNS_WHEN, returns_when)
+        Self { category: ACCEPTED, harm: 1.0, ..self }.with(meta::REASON, reason).with(meta::RETURNS_WHEN, returns_when)
     }
 
     /// Returns `None` if the finding's category has no strength.
@@ -77,7 +116,8 @@ impl Finding {
         let (strength, half_life_days) =
             context.strengths.get(self.category).filter(|(strength, _)| *strength != 0.0)?;
         let id = self.id();
-        let Self { worker, category, fingerprint, scope, location, at, mut metadata } = self;
+        let Self { worker, category, fingerprint, scope, location, at, harm, mut metadata, .. } = self;
+        let strength = strength * harm;
         metadata.insert(meta::CATEGORY.into(), category.into());
         metadata.insert(meta::FINGERPRINT.into(), fingerprint.into());
         let worker = context.worker.map_or(worker, str::to_owned);
@@ -87,10 +127,11 @@ impl Finding {
     }
 
     fn id(&self) -> String {
+        let name = self.scanned.as_ref().unwrap_or(&self.fingerprint);
         match self.at {
-            _ if self.category == ACCEPTED => format!("{}:accepted", self.fingerprint),
-            Some(at) => format!("{}:{}", self.fingerprint, at.strftime("%F")),
-            None => self.fingerprint.clone(),
+            _ if self.category == ACCEPTED => format!("{name}:accepted"),
+            Some(at) => format!("{name}:{}", at.strftime("%F")),
+            None => name.clone(),
         }
     }
 }

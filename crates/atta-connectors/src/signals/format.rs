@@ -10,4 +10,6 @@ pub enum Format {
     Alertmanager,
     Lcov,
     Cobertura,
+    Jacoco,
+    Go,
 }

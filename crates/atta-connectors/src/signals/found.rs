@@ -1,15 +1,16 @@
 //! Makes one deposit for each source and id. It keeps the strongest finding, and the first of equally strong ones.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
-use atta_field::Deposit;
 use atta_field::limits::FILE_BYTES;
+use atta_field::{Deposit, meta, reach};
 use atta_text::english;
 use ring::digest;
 use tempfile::SpooledTempFile;
 
-use super::finding::Finding;
+use super::finding::{Event, Finding};
 use super::{Context, Report};
 
 /// The most different findings in one report.
@@ -19,13 +20,17 @@ pub const TEXT_BYTES: usize = 64 << 20;
 
 /// A later finding may replace an earlier one, so the deposits wait in a temporary file until the report ends.
 pub struct Found<'a> {
-    context: &'a Context<'a>,
+    pub context: &'a Context<'a>,
     /// The strength and the place in `starts`, by the digest of the source and the id.
     known: HashMap<[u8; 16], (f64, usize)>,
     /// Where each deposit's line starts.
     starts: Vec<usize>,
     lines: BufWriter<SpooledTempFile>,
     bytes: usize,
+    /// The numbers of events and of users, by the place in `starts`.
+    tallies: HashMap<usize, [u64; 2]>,
+    /// Hashes of the events and the users that have been counted.
+    counted: HashSet<u64>,
 }
 
 pub fn too_many() -> String {
@@ -38,23 +43,46 @@ fn cannot_hold(error: impl Into<io::Error>) -> String {
 
 impl<'a> Found<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, known: HashMap::new(), starts: Vec::new(), lines: BufWriter::new(Report::spool()), bytes: 0 }
+        let (known, starts, tallies, counted) = Default::default();
+        Self { context, known, starts, lines: BufWriter::new(Report::spool()), bytes: 0, tallies, counted }
     }
 
-    pub fn add(&mut self, finding: Finding) -> Result<(), String> {
+    pub fn add(&mut self, mut finding: Finding) -> Result<(), String> {
+        let event = finding.event.take();
         let Some(deposit) = finding.deposit(self.context) else { return Ok(()) };
+        let place = self.keep(&deposit)?;
+        if let Some(Event { id, user }) = event {
+            let mut is_new = |kind: u8, name: String| {
+                let mut hasher = DefaultHasher::new();
+                (place, kind, name).hash(&mut hasher);
+                self.counted.insert(hasher.finish())
+            };
+            let [events, users] = self.tallies.entry(place).or_default();
+            *events += u64::from(is_new(0, id));
+            *users += u64::from(user.is_some_and(|user| is_new(1, user)));
+        }
+        Ok(())
+    }
+
+    /// Says that the report is the whole truth about `scan`.
+    pub fn end_scan(&mut self, worker: &str, scan: &str) -> Result<(), String> {
+        self.keep(&Deposit::end_of_scan(self.context.worker.unwrap_or(worker), scan, self.context.now)).map(drop)
+    }
+
+    /// Returns the deposit's place in `starts`.
+    fn keep(&mut self, deposit: &Deposit) -> Result<usize, String> {
         let name = digest::digest(&digest::SHA256, format!("{}\0{}", deposit.worker, deposit.id).as_bytes());
         let name = name.as_ref().first_chunk().copied().unwrap_or_default();
         let (strength, place) = self.known.entry(name).or_insert((f64::NEG_INFINITY, self.starts.len()));
         if *strength >= deposit.strength {
-            return Ok(());
+            return Ok(*place);
         }
         *strength = deposit.strength;
         match self.starts.get_mut(*place) {
             Some(start) => *start = self.bytes,
             None => self.starts.push(self.bytes),
         }
-        let mut line = serde_json::to_vec(&deposit).map_err(cannot_hold)?;
+        let mut line = serde_json::to_vec(deposit).map_err(cannot_hold)?;
         line.push(b'\n');
         self.bytes += line.len();
         if self.starts.len() > MOST_FINDINGS {
@@ -63,19 +91,27 @@ impl<'a> Found<'a> {
         if self.bytes > FILE_BYTES {
             return Err(english!("signal.too_much_text", mib = FILE_BYTES >> 20));
         }
-        self.lines.write_all(&line).map_err(cannot_hold)
+        self.lines.write_all(&line).map(|()| *place).map_err(cannot_hold)
     }
 
     /// Returns the deposits in the order in which their ids first came.
     pub fn into_deposits(self) -> Result<impl Iterator<Item = Result<Deposit, String>> + use<>, String> {
         let mut lines = BufReader::new(self.lines.into_inner().map_err(cannot_hold)?);
         lines.rewind().map_err(cannot_hold)?;
-        let mut position = 0;
-        Ok(self.starts.into_iter().map(move |start| {
+        let (mut position, tallies) = (0, self.tallies);
+        Ok(self.starts.into_iter().enumerate().map(move |(place, start)| {
             let mut line = Vec::new();
             lines.seek_relative(start as i64 - position as i64).map_err(cannot_hold)?;
             position = start + lines.read_until(b'\n', &mut line).map_err(cannot_hold)?;
-            serde_json::from_slice(&line).map_err(cannot_hold)
+            let mut deposit: Deposit = serde_json::from_slice(&line).map_err(cannot_hold)?;
+            // The figures of an issue are Sentry's own, and so include these events.
+            if let Some(&[events, users]) = tallies.get(&place).filter(|_| !deposit.metadata.contains_key(meta::EVENTS))
+            {
+                deposit.strength *= reach(events, users);
+                let counts = [(meta::EVENTS, events), (meta::USERS, users)].into_iter().filter(|(_, count)| *count > 0);
+                deposit.metadata.extend(counts.map(|(key, count)| (key.to_owned(), count.into())));
+            }
+            Ok(deposit)
         }))
     }
 }

@@ -21,12 +21,12 @@ use std::io::{BufRead, Read};
 use atta_field::Deposit;
 use atta_text::{NotText, TextReader, english};
 
-use self::coverage::{Coverage, cobertura, lcov};
+use self::coverage::{Coverage, go, lcov, xml};
 pub use self::datadog::{DatadogSettings, datadog};
 pub use self::format::Format;
 use self::found::Found;
 pub use self::report::Report;
-pub use self::sentry::{SentrySettings, sentry, sentry_issue};
+pub use self::sentry::{SentryIssue, SentrySettings, sentry, sentry_issue};
 pub use self::source::{Context, Observed, Source};
 pub use self::strengths::Strengths;
 
@@ -66,6 +66,7 @@ fn read_text(report: &Report, format: Option<Format>, context: &Context, found: 
     let format = match format {
         _ if start.is_empty() => return Err(english!("signal.empty")),
         None if start.starts_with('<') => Some(Format::Cobertura),
+        None if start.starts_with("mode:") => Some(Format::Go),
         None if ["TN:", "SF:", "#"].iter().any(|tag| start.starts_with(tag)) => Some(Format::Lcov),
         None if !start.starts_with(['{', '[']) => return Err(english!("signal.unknown_format")),
         format => format,
@@ -73,7 +74,8 @@ fn read_text(report: &Report, format: Option<Format>, context: &Context, found: 
     let mut coverage = Coverage::new(context.secrets);
     let format = match format {
         Some(Format::Lcov) => lcov::read(text(), &mut coverage).map(|()| Format::Lcov),
-        Some(Format::Cobertura) => cobertura::read(text(), &mut coverage).map(|()| Format::Cobertura),
+        Some(Format::Go) => go::read(text(), &mut coverage).map(|()| Format::Go),
+        Some(Format::Cobertura | Format::Jacoco) => xml::read(text(), &mut coverage),
         Some(Format::Sentry | Format::Sarif | Format::Alertmanager) | None => {
             return documents::read(text, format, context.secrets, found);
         }
@@ -84,7 +86,7 @@ fn read_text(report: &Report, format: Option<Format>, context: &Context, found: 
 /// Returns the first few characters after any white space.
 fn start_of(mut text: impl BufRead) -> std::io::Result<String> {
     let mut start = String::new();
-    while start.len() < 3 {
+    while start.len() < 5 {
         let piece = text.fill_buf()?;
         if piece.is_empty() {
             break;

@@ -1,7 +1,7 @@
 //! A service that atta polls for signals.
 
 use async_trait::async_trait;
-use atta_field::Deposit;
+use atta_field::{Deposit, Layout};
 use atta_screen::secrets::Secrets;
 use jiff::Timestamp;
 
@@ -16,6 +16,17 @@ pub struct Context<'a> {
     pub worker: Option<&'a str>,
     /// A source masks these before it shortens or rewrites a text, because a part of a secret cannot be recognised.
     pub secrets: &'a Secrets,
+    /// The repository's files, and the folder among them in which the report was made or found.
+    pub layout: &'a Layout,
+    pub folder: &'a str,
+    /// An observer's reports replace only its own.
+    pub observer: &'a str,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(now: Timestamp, strengths: &'a Strengths, secrets: &'a Secrets) -> Self {
+        Self { now, strengths, worker: None, secrets, layout: Layout::UNKNOWN, folder: "", observer: "" }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use atta_field::history::HISTORY;
+
 pub const RUNTIME_ERROR: &str = "runtime_error";
 pub const SLOW_REQUEST: &str = "slow_request";
 pub const SLOW_QUERY: &str = "slow_query";
@@ -27,6 +29,7 @@ impl Default for Strengths {
             (TEST_GAP, (1.0, 21.0)),
             (FINDING, (1.0, 14.0)),
             (DOUBTFUL, (0.5, 14.0)),
+            (HISTORY, (1.0, 14.0)),
             (ACCEPTED, (-1.5, 60.0)),
         ];
         Self(values.map(|(category, value)| (category.to_owned(), value)).into())

@@ -5,10 +5,12 @@ use atta_client::canary::{self, CanaryView};
 use atta_client::observe::strengths;
 use atta_client::status::Status;
 use atta_client::{proposals, stops};
+use atta_field::{Hotspot, Situation, triage};
 use atta_flow::view::RunView;
 use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Comment, Problem, Revision};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -129,18 +131,27 @@ pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: 
     let config = caller.repository.config()?;
     let reason = atta_client::known_secrets(&config, Some(caller.repository.origin.root())).mask(&reason);
     let (place, refusal) = (LocationKey { scope, location }, strengths(&config).get("accepted").unwrap_or_default());
-    let Location { hotspot, deposits, .. } = reads::location(&caller, &place).await?;
-    let refusals = atta_field::triage::not_now(
-        &hotspot.scope,
-        &hotspot.location,
-        &deposits,
-        &caller.person.name,
-        reason.trim(),
-        refusal,
-        jiff::Timestamp::now(),
-    );
+    let ((hotspot, situation), said) = (situation(&caller, &place).await?, (&*caller.person.name, reason.trim()));
+    let refusals = triage::not_now(&hotspot, &situation, said, refusal, &config.field.settings(), Timestamp::now());
+    if refusals.is_empty() && !situation.suppressed {
+        return Err(Problem::new(english!("console.nothing_to_set_aside"), "").into());
+    }
     caller.bus().deposit(caller.repo(), &refusals).await?;
     reads::location(&caller, &place).await
+}
+
+pub(super) async fn undo_not_now(caller: Caller, place: LocationKey) -> Reply<Location> {
+    let (hotspot, situation) = situation(&caller, &place).await?;
+    let undoing = triage::undo_not_now(&hotspot, &situation, &caller.person.name, Timestamp::now());
+    let undoing = undoing.ok_or_else(|| Problem::new(english!("console.nothing_set_aside"), ""))?;
+    caller.bus().deposit(caller.repo(), &[undoing]).await?;
+    reads::location(&caller, &place).await
+}
+
+async fn situation(caller: &Caller, place: &LocationKey) -> Reply<(Hotspot, Situation)> {
+    let Location { hotspot, .. } = reads::location(caller, place).await?;
+    let situation = caller.bus().situation(caller.repo(), &hotspot.scope, &hotspot.location).await?;
+    Ok((hotspot, situation))
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

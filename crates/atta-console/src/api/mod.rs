@@ -42,6 +42,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
             reads::location(&caller, &place).await
         })
         .post("/field/not-now", "Suppress a location's current findings", actions::not_now)
+        .post("/field/not-now/undo", "Take back each \"not now\" of a location", actions::undo_not_now)
         .get("/proposals", "All proposals", all_proposals)
         .post("/proposals/{id}/accept", "Accept a proposal, and offer its change", |caller, NoInput {}| {
             actions::decide(caller, true, String::new())

@@ -33,7 +33,7 @@ pub(super) struct Folder {
 /// Returns a location's CSS class and its name in the legend.
 pub(super) fn kind(hotspot: &Hotspot, threshold: f64) -> (&'static str, &'static str) {
     match hotspot {
-        Hotspot { total_variation, .. } if *total_variation < NEGLIGIBLE => ("silent", "silent"),
+        Hotspot { total_variation, score, .. } if total_variation.max(*score) < NEGLIGIBLE => ("silent", "silent"),
         Hotspot { score, .. } if *score <= 0.0 && hotspot.conflict_ratio < 0.5 => ("suppressed", "suppressed"),
         Hotspot { conflict_ratio, .. } if *conflict_ratio >= 0.5 => ("conflict", "in conflict"),
         Hotspot { score, .. } if *score >= 2.0 * threshold => ("heat-4", "very hot"),
@@ -94,7 +94,8 @@ fn groups<'a>(
     {
         if let Some(tile) = groups.get_mut(group).and_then(|tiles| tiles.get_mut(name)) {
             // The hottest location comes first. But one that has decayed to nothing must not hide a suppressed one.
-            tile.hottest = tile.hottest.filter(|known| known.total_variation >= NEGLIGIBLE).or(Some(hotspot));
+            tile.hottest =
+                tile.hottest.filter(|known| known.total_variation.max(known.score) >= NEGLIGIBLE).or(Some(hotspot));
         }
     }
     groups

@@ -87,21 +87,24 @@ fn deposit(caller: &Caller, deposit: &Deposit) -> Markup {
 }
 
 pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page> {
-    let Location { hotspot, deposits, triage_runs } = reads::location(&caller, &place).await?;
+    let Location { hotspot, deposits, set_aside_until, triage_runs } = reads::location(&caller, &place).await?;
     let (class, state) = super::field::kind(
         &hotspot,
         caller.repository.last_valid_config().unwrap_or_default().field.settings().threshold,
     );
     let mut by_worker: BTreeMap<&str, Vec<&Deposit>> = BTreeMap::new();
     deposits.iter().for_each(|one| by_worker.entry(&one.worker).or_default().push(one));
-    let not_now = html! {
+    let key = html! {
         input type="hidden" name="scope" value=(hotspot.scope); input type="hidden" name="location" value=(hotspot.location);
+    };
+    let not_now = html! {
+        (key)
         textarea name="reason" rows="2" required aria-label="Why not now" placeholder="Why not now?" {}
         button { "Not now" }
     };
     let body = html! {
         h1 { (user_text(&hotspot.location)) }
-        p.facts { span { span.swatch.(class) {} (state) } span { (hotspot.scope) } }
+        p.facts { span { span.swatch.(class) {} (state) } span { (hotspot.scope) } @if let Some(until) = &set_aside_until { span { "set aside until " (until.split('T').next().unwrap_or_default()) } } }
         div.columns {
             div {
                 section.card {
@@ -125,6 +128,7 @@ pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page>
                     h2 { "Set it aside" }
                     p.quiet { "Its current findings are suppressed until the refusal decays. New or much stronger findings bring it back." }
                     (form(&caller, "/field/not-now", &not_now))
+                    @if set_aside_until.is_some() { (form(&caller, "/field/not-now/undo", &html! { (key) button { "Undo" } })) }
                 } }
             }
         }

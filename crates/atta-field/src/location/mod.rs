@@ -1,11 +1,18 @@
 //! Normalizes locations, so that signals about the same place add up.
 
 mod endpoint;
+mod frame;
+mod layout;
+mod nature;
 mod path;
 mod sql;
 mod tree;
 
 pub use endpoint::endpoint;
+pub use frame::Frame;
+pub use layout::{Base, Layout};
+pub(crate) use nature::{is_generated, is_vendored};
+pub use nature::{is_source, is_test};
 pub use sql::sql;
 pub use tree::{Mapping, Tree};
 
@@ -36,6 +43,12 @@ impl Code {
         {
             (file, mapping, function) = (found, Mapping::Mapped, Some(name));
         }
+        Self { file, function: function.map(str::to_owned), mapping }
+    }
+
+    pub fn of_frame(tree: &Tree, text: &str, foreign: bool) -> Self {
+        let (path, function) = path::split(text);
+        let (file, mapping) = tree.find_frame(path, foreign);
         Self { file, function: function.map(str::to_owned), mapping }
     }
 }

@@ -6,8 +6,10 @@ use atta_wire::BaseFiles;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
-use super::path::{Path, SOURCE_EXTENSIONS, is_module};
+use super::nature::is_source;
+use super::path::{Path, is_module};
 
 /// Says whether a location is one file of the repository, or counts towards one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -20,7 +22,7 @@ pub enum Mapping {
 
 /// The file endings of languages whose stack traces name a module or a class.
 const MODULE_ENDINGS: [&str; 7] = [".py", "/__init__.py", ".java", ".kt", ".scala", ".groovy", ".cs"];
-const NOT_OURS: [&str; 8] = ["vendor", "node_modules", "third_party", "dist", "target", "generated", ".venv", ".atta"];
+const JVM_ENDINGS: [&str; 4] = [".java", ".kt", ".scala", ".groovy"];
 
 #[derive(Default)]
 pub struct Tree {
@@ -48,7 +50,7 @@ impl Tree {
             }
         }
         for (index, name) in tree.names.iter().enumerate() {
-            let base = name.rsplit('/').next().unwrap_or_default().to_lowercase();
+            let base = folded(name.rsplit('/').next().unwrap_or_default());
             tree.by_base_name.entry(base.into()).or_default().push(index);
             if let Some((top, _)) = name.split_once('/').filter(|(top, _)| !tree.top_folders.contains(*top)) {
                 tree.top_folders.insert(top.to_owned());
@@ -69,11 +71,31 @@ impl Tree {
     /// Returns the file that `text` means, or else the normalized text.
     pub fn find(&self, text: &str) -> (String, Mapping) {
         let path = Path::read(text);
-        let mut files = self.matches(&path);
+        let mut files = self.matches(&path, |_, _| true);
         if files.is_empty() && is_module(text) {
             files = self.modules(text);
         }
         self.only(&files, || path.text())
+    }
+
+    /// Works as [`Self::find`] for a frame of a stack. Most frames are a library's, so a similar name is not enough.
+    pub(crate) fn find_frame(&self, text: &str, foreign: bool) -> (String, Mapping) {
+        let path = Path::read(text);
+        let length = path.parts.len();
+        let by_package = !path.rooted && length > 1 && JVM_ENDINGS.iter().any(|ending| text.ends_with(ending));
+        let is_sure = |name: &str, shared: usize| {
+            let above = name.rsplit('/').nth(shared);
+            if by_package {
+                // Kotlin's folders may leave out the start of the package.
+                shared == length || (above == Some("kotlin") && (shared >= 2 || !foreign))
+            } else if foreign && path.library().is_none() {
+                (path.rooted && shared + 1 >= length)
+                    || (shared >= 2 && (shared == length || matches!(above, None | Some("src"))))
+            } else {
+                true
+            }
+        };
+        self.only(&self.matches(&path, is_sure), || path.text())
     }
 
     pub(super) fn find_module(&self, module: &str) -> (String, Mapping) {
@@ -102,19 +124,22 @@ impl Tree {
 
     /// Lists the names that end like `path`, each with the number of parts that it shares.
     fn sharing<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (usize, usize)> + 'a {
-        let same_name = path.parts.last().and_then(|base| self.by_base_name.get(base.to_lowercase().as_str()));
+        let same_name = path.parts.last().and_then(|base| self.by_base_name.get(folded(base).as_str()));
         same_name.into_iter().flatten().map(|&name| {
             let pairs = self.names[name].rsplit('/').zip(path.parts.iter().rev());
-            (name, pairs.take_while(|(a, b)| a == b || (path.windows && a.eq_ignore_ascii_case(b))).count())
+            let same = |(a, b): &(&str, &String)| {
+                a == b || (path.windows && a.eq_ignore_ascii_case(b)) || (!a.is_ascii() && a.nfc().eq(b.nfc()))
+            };
+            (name, pairs.take_while(same).count())
         })
     }
 
-    /// Returns the files that match `path` best.
-    fn matches(&self, path: &Path) -> BTreeSet<usize> {
-        if let Some(file) = self.file(&path.parts.join("/")) {
+    /// Returns the files that match `path` best. `is_sure` gets a name and the number of parts that it shares.
+    fn matches(&self, path: &Path, is_sure: impl Fn(&str, usize) -> bool) -> BTreeSet<usize> {
+        let (whole, length) = (path.parts.join("/"), path.parts.len());
+        if let Some(file) = self.file(&whole).filter(|_| is_sure(&whole, length)) {
             return BTreeSet::from([file]);
         }
-        let length = path.parts.len();
         // The path starts in this repository, so a file of the same name in another folder is a different file.
         let ours = !path.rooted && path.parts.first().is_some_and(|top| self.top_folders.contains(top));
         let library = path.library();
@@ -130,7 +155,8 @@ impl Tree {
                 // A container image often has one folder of the repository at `/app`.
                 None => whole || shared >= 2 || shared == length || (path.rooted && length == 2 && shared == 1),
             };
-            fits.then_some(((shared, whole, self.current[name] == name), self.current[name]))
+            (fits && is_sure(&self.names[name], shared))
+                .then_some(((shared, whole, self.current[name] == name), self.current[name]))
         });
         let fits: Vec<_> = fits.collect();
         let best = fits.iter().map(|fit| fit.0).max();
@@ -148,10 +174,7 @@ impl Tree {
     }
 }
 
-fn is_source(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(stem, extension)| {
-        SOURCE_EXTENSIONS.contains(&extension)
-            && ![".min", ".pb", "_pb2", ".generated"].iter().any(|mark| stem.ends_with(mark))
-            && !path.split('/').any(|part| NOT_OURS.contains(&part))
-    })
+/// macOS may write a letter with a mark, such as `デ`, as two characters.
+fn folded(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.nfc().collect::<String>().to_lowercase() }
 }

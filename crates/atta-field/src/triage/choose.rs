@@ -39,6 +39,13 @@ pub struct PastTriage {
     pub standing: TriageState,
 }
 
+/// Why a candidate gets no run.
+pub struct Skip {
+    pub reason: String,
+    /// A limit is the reason, and not the candidate's own past.
+    pub capped: bool,
+}
+
 /// Hashes a candidate's findings. Decay does not change the hash.
 pub(super) fn digest_of(candidate: &Candidate) -> String {
     let mut findings: Vec<_> =
@@ -48,7 +55,7 @@ pub(super) fn digest_of(candidate: &Candidate) -> String {
 }
 
 /// Returns for each candidate the reason why it is skipped, or `None` if it gets a run.
-pub fn choose(candidates: &[Candidate], known: &[PastTriage], caps: Caps, now: i64) -> Vec<Option<String>> {
+pub fn choose(candidates: &[Candidate], known: &[PastTriage], caps: Caps, now: i64) -> Vec<Option<Skip>> {
     let count = |counts: &dyn Fn(&PastTriage) -> bool| known.iter().filter(|past| counts(past)).count();
     let today = count(&|past| match past.standing {
         TriageState::Judging(_) => true,
@@ -72,13 +79,15 @@ pub fn choose(candidates: &[Candidate], known: &[PastTriage], caps: Caps, now: i
             }
         });
         let capped = [
+            (0, caps.candidates, "candidates"),
             (today, caps.issues_a_day, "issues_a_day"),
             (fixing, caps.open_fixes, "open_pull_requests"),
-            (0, caps.candidates, "candidates"),
         ]
         .into_iter()
         .find(|(used, cap, _)| used + taken >= *cap);
-        let skipped = skipped.or(capped.map(|(_, cap, key)| english!("field.skipped_cap", key, cap)));
+        let skipped = skipped
+            .map(|reason| Skip { reason, capped: false })
+            .or(capped.map(|(_, cap, key)| Skip { reason: english!("field.skipped_cap", key, cap), capped: true }));
         taken += usize::from(skipped.is_none());
         skipped
     };

@@ -1,11 +1,13 @@
 //! The field's part in triage: which candidates get a run, what the run is told, and which deposits its end leaves.
 
 mod choose;
+mod evidence;
 mod outcome;
 mod refusal;
 mod task;
 
-pub use choose::{Caps, PastTriage, TriageState, choose};
+pub use choose::{Caps, PastTriage, Skip, TriageState, choose};
+pub use evidence::{Links, first_event, likely_commits};
 pub use outcome::{Ending, Fix, Outcome, Resolution, TriageRun, outcome, outcome_deposits};
-pub use refusal::not_now;
-pub use task::{Background, cited, task};
+pub use refusal::{holds, not_now, set_aside_until, undo_not_now};
+pub use task::{Background, cited, new_error, task};

@@ -129,8 +129,9 @@ pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64),
             (meta::RUN, &run.id),
         ];
         let mut metadata: Map<_, _> = facts.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect();
-        metadata
-            .extend(part.and_then(|part| Some((meta::FRAMES.to_owned(), part.metadata.get(meta::FRAMES)?.clone()))));
+        for key in [meta::FRAMES, meta::STACK] {
+            metadata.extend(part.and_then(|part| Some((key.to_owned(), part.metadata.get(key)?.clone()))));
+        }
         let (scope, location) = part.map_or((&subject.scope, &subject.location), |part| (&part.scope, &part.location));
         let id = format!("{}:{}:{:.16}", run.id, outcome.resolution.word(), atta_wire::digest(finding));
         Deposit {

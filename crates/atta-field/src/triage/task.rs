@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 
 use atta_text::markdown::line;
-use atta_text::{Language, english, headline, message};
-use atta_wire::{HotLocation, Task};
+use atta_text::{Language, english, headline, message, without_local_paths};
+use atta_wire::{CitedSignal, HotLocation, Task, TrackerHabits};
+use jiff::Timestamp;
 
 use super::choose::digest_of;
-use crate::{Candidate, Deposit, Finding, meta};
+use super::evidence::{Evidence, Links, code};
+use crate::location::FILE;
+use crate::weights::{FileWeight, PathWeights};
+use crate::{Candidate, Deposit, Frame, Mapping, Settings, Tree, meta};
 
 const SHOWN: usize = 12;
 const OPEN_ISSUES: usize = 100;
@@ -17,74 +21,90 @@ pub struct Background<'a> {
     pub deposits: &'a [Deposit],
     /// The title and the URL of each open issue.
     pub open_issues: &'a [(String, String)],
+    pub tree: &'a Tree,
+    pub settings: &'a Settings,
+    pub links: Option<&'a Links>,
+    /// What [`likely_commits`](super::likely_commits) says about the [`new_error`].
+    pub commits: &'a str,
+    pub loop_tracker: TrackerHabits,
+    pub people_tracker: TrackerHabits,
     pub language: &'a str,
     pub held: bool,
 }
 
-fn metadata_text<'a>(deposit: &'a Deposit, key: &str) -> &'a str {
-    deposit.metadata.get(key).and_then(|value| value.as_str()).unwrap_or_default()
+fn shown<'a>(candidate: &'a Candidate, deposits: &'a [Deposit]) -> Vec<Evidence<'a>> {
+    candidate.findings.iter().take(SHOWN).map(|finding| Evidence::new(finding, deposits)).collect()
 }
 
-fn newest<'a>(finding: &Finding, deposits: &'a [Deposit]) -> Option<&'a Deposit> {
-    let own = |deposit: &&Deposit| deposit.strength > 0.0 && deposit.worker == finding.worker;
-    let named = |deposit: &&Deposit| metadata_text(deposit, meta::FINGERPRINT) == finding.fingerprint;
-    let unnamed = |deposit: &&Deposit| {
-        metadata_text(deposit, meta::FINGERPRINT).is_empty()
-            && finding.fingerprint.ends_with(metadata_text(deposit, meta::CATEGORY))
-    };
-    deposits.iter().filter(own).find(named).or(deposits.iter().filter(own).find(unnamed))
+/// Returns the repository's frames and the first event of the candidate's strongest error.
+pub fn new_error(candidate: &Candidate, deposits: &[Deposit], tree: &Tree) -> Option<(Vec<Frame>, Timestamp)> {
+    let has_stack = |evidence: &&Evidence| evidence.newest().is_some_and(|it| it.metadata.contains_key(meta::STACK));
+    shown(candidate, deposits).iter().find(has_stack).map(|evidence| (evidence.frames(tree), evidence.since()))
 }
 
-/// Strangers can write an error's message, so it is shown as code and never as prose.
-fn signal(finding: &Finding, deposit: Option<&Deposit>) -> String {
-    let head = format!("{}, {:+.1}, {}", line(&finding.worker), finding.strength, finding.newest.strftime("%F"));
-    let keys = [meta::TITLE, meta::CATEGORY, meta::LINE, meta::ENDPOINT, meta::SQL, meta::URL, meta::DETAIL];
-    let fact = |key: &&str| {
-        let value = deposit?.metadata.get(*key)?;
-        Some(format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
-    };
-    let place = deposit.map(|deposit| format!("{}: {}", deposit.scope, deposit.location));
-    let facts: Vec<String> =
-        place.into_iter().chain(keys.iter().filter_map(fact)).map(|fact| fact.chars().take(1200).collect()).collect();
-    let facts = facts.join("\n").replace("```", "'''");
-    if facts.is_empty() { format!("{head}\n") } else { format!("{head}\n```text\n{facts}\n```\n") }
+fn signal(evidence: &Evidence, file: FileWeight, background: &Background) -> CitedSignal {
+    let (finding, settings) = (evidence.finding, background.settings);
+    let [category, rule] = [meta::CATEGORY, meta::RULE].map(|key| evidence.text(key));
+    let weight = settings.weight(&finding.worker, category, "") * settings.rule_weight(rule);
+    let title = evidence.title();
+    let name = if rule.is_empty() { title.split_once(": ").map_or(title, |(name, _)| name) } else { rule };
+    CitedSignal {
+        fingerprint: finding.fingerprint.clone(),
+        worker: finding.worker.clone(),
+        category: category.to_owned(),
+        rule: rule.to_owned(),
+        name: headline(name, 200),
+        strength: finding.strength / (weight * file.weight * file.discount).max(f64::MIN_POSITIVE),
+        minor: finding.minor,
+        summary: evidence.summary(background.tree, background.links, Language::named(background.language)),
+        detail: evidence.detail(background.tree),
+    }
+}
+
+/// Says what was decided at the location earlier, and which findings are newer than that.
+fn earlier(shown: &[Evidence], deposits: &[Deposit], language: Language) -> String {
+    let against: Vec<&Deposit> = deposits.iter().filter(|deposit| deposit.strength < 0.0).collect();
+    let decisions = against.iter().map(|deposit| {
+        let reason = line(&headline(&without_local_paths(deposit.text(meta::REASON)), 400));
+        format!("{}, {}: {reason}", deposit.at.strftime("%F"), line(&deposit.worker))
+    });
+    let newer = shown.iter().filter(|it| against.first().is_some_and(|last| it.finding.newest > last.at));
+    let changes =
+        newer.map(|it| format!("{}, {:+.1}: {}", line(&it.finding.worker), it.finding.strength, code(it.title())));
+    message!(
+        language,
+        "field.earlier",
+        decisions = Vec::from_iter(BTreeSet::from_iter(decisions).into_iter().rev().take(SHOWN)),
+        changes = Vec::from_iter(changes),
+    )
 }
 
 pub fn task(candidate: &Candidate, background: &Background) -> Task {
-    let (hotspot, deposits) = (&candidate.hotspot, background.deposits);
+    let (hotspot, shown) = (&candidate.hotspot, shown(candidate, background.deposits));
     let mut task = Task { language: background.language.to_owned(), ..Task::default() };
     let language = Language::named(background.language);
-    let shown: Vec<_> =
-        candidate.findings.iter().take(SHOWN).map(|finding| (finding, newest(finding, deposits))).collect();
-    let against: Vec<&Deposit> = deposits.iter().filter(|deposit| deposit.strength < 0.0).collect();
-
-    let decisions = against.iter().map(|deposit| {
-        let reason = line(&headline(metadata_text(deposit, meta::REASON), 400));
-        format!("{}, {}: {reason}", deposit.at.strftime("%F"), line(&deposit.worker))
-    });
-    let is_newer = |finding: &Finding| against.first().is_some_and(|last| finding.newest > last.at);
-    let changes = shown.iter().filter(|(finding, _)| is_newer(finding)).map(|(finding, deposit)| {
-        let title = deposit.map(|deposit| metadata_text(deposit, meta::TITLE)).filter(|title| !title.is_empty());
-        let title =
-            headline(title.unwrap_or(&finding.fingerprint), 200).replace('`', "'").replace(char::is_control, " ");
-        format!("{}, {:+.1}: `{title}`", line(&finding.worker), finding.strength)
-    });
+    let file = match hotspot.scope == FILE && hotspot.mapping == Mapping::Mapped {
+        true => PathWeights::new(background.settings).of(&hotspot.location),
+        false => FileWeight::FULL,
+    };
+    let signals: Vec<CitedSignal> = shown.iter().map(|evidence| signal(evidence, file, background)).collect();
+    let context = [background.commits.trim(), earlier(&shown, background.deposits, language).trim()].join("\n\n");
+    let (context, location) = (context.trim().to_owned(), without_local_paths(&hotspot.location));
     let evidence = message!(
         language,
         "field.evidence",
-        location = line(&hotspot.location),
+        location = line(&location),
         scope = line(&hotspot.scope),
         score = format!("{:.1}", hotspot.score),
-        signals = Vec::from_iter(shown.iter().map(|(finding, deposit)| signal(finding, *deposit))),
+        signals = Vec::from_iter((1..).zip(&signals).map(|(number, it): (usize, _)| (number, &it.summary, &it.detail))),
         weaker = candidate.findings.len() - shown.len(),
-        decisions = Vec::from_iter(BTreeSet::from_iter(decisions).into_iter().rev().take(SHOWN)),
-        changes = Vec::from_iter(changes),
+        context,
     );
     let open_issues =
         background.open_issues.iter().take(OPEN_ISSUES).map(|(title, url)| (line(&headline(title, 200)), url));
-    task.title = headline(&message!(language, "field.title", location = hotspot.location), 200);
+    task.title = headline(&message!(language, "field.title", location), 200);
     task.body = english!("field.task", title = task.title, evidence, open_issues = Vec::from_iter(open_issues)) + "\n";
-    let cited: Vec<&Deposit> = shown.iter().filter_map(|(_, deposit)| *deposit).collect();
+    let cited: Vec<&Deposit> = shown.iter().filter_map(Evidence::newest).collect();
     task.origin = Some(atta_wire::task::Origin::HotLocation(HotLocation {
         scope: hotspot.scope.clone(),
         location: hotspot.location.clone(),
@@ -97,6 +117,10 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
         evidence,
         returned: !candidate.overrules.is_empty(),
         held: background.held,
+        signals,
+        context,
+        loop_tracker: Some(background.loop_tracker.clone()),
+        people_tracker: Some(background.people_tracker.clone()),
     }));
     task
 }

@@ -1,11 +1,16 @@
 //! The field's rules, through its public interface.
 
 mod folding;
+mod harm;
+mod history;
 mod locations;
 mod parsing;
 mod properties;
 mod reference;
+mod scans;
 mod scores;
+mod triage;
+mod tuning;
 
 use atta_field::{Deposit, Field, Tree};
 use atta_wire::{BaseFiles, Rename};

@@ -89,7 +89,7 @@ pub fn expect(location: &str, deposits: &[&Deposit], now: Timestamp, settings: &
     };
     let unfixed: Vec<&Term> = signals.clone().filter(|it| !fixes.clone().any(|fix| cancels(fix, it))).collect();
 
-    let (mut it, mut live, mut workers) = (Expected::default(), Vec::new(), BTreeMap::<&str, f64>::new());
+    let (mut it, mut live, mut workers) = (Expected::default(), Vec::new(), BTreeMap::<&str, Vec<_>>::new());
     for terms in unfixed.chunk_by(|a, b| a.finding == b.finding) {
         match refused(Some(&terms[0].finding)) {
             Some(refused) if !outgrown(terms, refused, settings) => continue,
@@ -101,12 +101,19 @@ pub fn expect(location: &str, deposits: &[&Deposit], now: Timestamp, settings: &
     for terms in findings(&live) {
         let (values, last) = (terms.iter().map(|term| term.at(now)), terms[terms.len() - 1]);
         let strength = f64::min(values.clone().sum(), most(values) * settings.recurrence);
-        *workers.entry(&last.deposit.worker).or_default() += strength;
+        let minor = terms.iter().all(|term| term.deposit.strength < 2.0);
+        workers.entry(&last.deposit.worker).or_default().push((minor, strength));
         let (fingerprint, worker) = (last.finding.clone(), last.deposit.worker.clone());
-        it.findings.push(Finding { fingerprint, worker, strength, newest: last.deposit.at });
+        it.findings.push(Finding { fingerprint, worker, strength, minor, newest: last.deposit.at });
     }
-    let sum: f64 = workers.values().sum();
-    let heat = sum + settings.agreement * (sum - most(workers.into_values()));
+    let source = |mut findings: Vec<(bool, f64)>| {
+        findings.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+        let counted = |((minor, strength), rank)| if minor { strength * 0.7f64.powi(rank) } else { strength };
+        findings.into_iter().zip(0..).map(counted).sum()
+    };
+    let sources: Vec<f64> = workers.into_values().map(source).collect();
+    let sum: f64 = sources.iter().sum();
+    let heat = sum + settings.agreement * (sum - most(sources.into_iter()));
     let overruled = refused(None).map(|refused| outgrown(&live, refused, settings));
     it.overrules.extend((overruled == Some(true)).then(String::new));
     it.positive = signals.map(|term| term.at(now)).sum();

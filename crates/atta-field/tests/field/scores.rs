@@ -35,7 +35,7 @@ fn recurrence_is_bounded_in_the_score_alone_and_agreement_raises_it() {
     let it = hottest(&daily(0..30), 29.0);
     assert!(it.positive_strength > 30.0 && it.score == 6.0, "{it:?}");
     let pair = |other| hottest(&[finding("x", "w", 1.0, 0.0), finding("y", other, 1.0, 0.0)], 0.0).score;
-    assert_eq!((pair("w"), pair("v")), (2.0, 2.5));
+    assert_eq!((pair("w"), pair("v")), (1.7, 2.5));
 }
 
 #[test]

@@ -49,3 +49,59 @@ fn an_issue_that_needs_approval_is_filed_only_with_it() {
         assert_eq!((&world.tell(choose(choice))["reason"], issues(&world).len()), (&json!(reason), count));
     }
 }
+
+fn linted() -> Task {
+    let signal = |name: &str, rule: &str| atta_wire::CitedSignal {
+        fingerprint: name.to_lowercase(),
+        worker: "sarif-ruff".into(),
+        rule: rule.into(),
+        name: name.into(),
+        strength: if name == "S60" { 0.1 } else { 4.0 },
+        summary: format!("Summary of {name}"),
+        detail: format!("Detail of {name}"),
+        ..Default::default()
+    };
+    let signals = vec![signal("KeyError", ""), signal("S602", "S602"), signal("S60", "S60")];
+    let habits = |folds, refusal: &str| Some(atta_wire::TrackerHabits { folds, refusal: refusal.into() });
+    let mut task = hot_location(false);
+    task.origin = Some(atta_wire::task::Origin::HotLocation(HotLocation {
+        findings: signals.iter().map(|signal| signal.fingerprint.clone()).collect(),
+        signals,
+        loop_tracker: habits(true, "Label it."),
+        people_tracker: habits(false, "Delete it."),
+        ..task.hot_location().unwrap().clone()
+    }));
+    task
+}
+
+fn body(output: Value) -> String {
+    let mut world = Setup::new("integrate", "").task(linted()).start();
+    world.script("integrator", done(output));
+    world.play();
+    issues(&world)[0].body.clone()
+}
+
+#[test]
+fn an_issue_lists_only_the_signals_that_it_is_about() {
+    for (output, expected) in [
+        (json!({"class": "C", "about": [1, 99], "title": "S602"}), "KeyError"),
+        (json!({"class": "C", "title": "Mend S602", "background": "The KeyError is another matter."}), "S602"),
+        (json!({"class": "C", "background": "S60 and S602", "out_of_scope": "S602"}), "S60"),
+        (json!({"class": "C"}), "KeyError S602"),
+    ] {
+        let body = body(output);
+        let listed = Vec::from_iter(body.lines().filter_map(|line| line.strip_prefix("- Summary of ")));
+        assert_eq!(listed.join(" "), expected, "{body}");
+    }
+}
+
+#[test]
+fn an_issue_fits_its_tracker_and_a_linter_is_the_evidence_for_its_finding() {
+    let fix = body(json!({"class": "B1", "about": [2], "background": "See /home/ann/work/src/a.py:3."}));
+    for part in ["`ruff` no longer reports `S602`", "</summary>\n\nDetail of S602", "Label it.", "See …/src/a.py:3."]
+    {
+        assert!(fix.contains(part) && !fix.contains("a test shows"), "{part}: {fix}");
+    }
+    let question = body(json!({"class": "B2"}));
+    assert!(question.contains("Delete it.") && !question.contains("<details>"), "{question}");
+}

@@ -34,7 +34,11 @@ impl Origin {
     /// Returns the tracked files, and the files that are neither tracked nor ignored.
     pub async fn tracked_and_new(&self) -> Result<(Vec<String>, Vec<String>)> {
         let new = ["ls-files", "-z", "--others", "--exclude-standard"];
-        tokio::try_join!(self.git.list(&["ls-files", "-z"]), self.git.list(&new))
+        tokio::try_join!(self.tracked(), self.git.list(&new))
+    }
+
+    pub async fn tracked(&self) -> Result<Vec<String>> {
+        self.git.list(&["ls-files", "-z"]).await
     }
 
     pub async fn base_files(&self, commit: &CommitId) -> Result<BaseFiles> {
@@ -42,11 +46,10 @@ impl Origin {
         // A partial clone would download old files to compare them, and old folders to list them.
         let (is_partial, offline) = (self.is_partial(), self.git.offline());
         let similarity = if is_partial { "-M100%" } else { "-M" };
-        let paths = ["ls-tree", "-r", "-z", "--name-only", commit];
         let renames = [&log[..], &[similarity, "--diff-filter=R", "--name-status", commit, "--"]].concat();
         let changed = [&log[..], &[RECENT, "--no-renames", "--name-only", commit, "--"]].concat();
         let (paths, renames, changed) =
-            tokio::join!(self.git.list(&paths), offline.list(&renames), offline.bytes(&changed));
+            tokio::join!(self.paths(commit), offline.list(&renames), offline.bytes(&changed));
         let (paths, (renames, changed)) = match is_partial {
             true => (paths?, (renames.unwrap_or_default(), changed.unwrap_or_default())),
             false => (paths?, (renames?, changed?)),

@@ -4,6 +4,7 @@
 mod append;
 mod base;
 mod branch;
+mod changes;
 mod export;
 mod file_list;
 mod forge;

@@ -1,9 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use atta_client::history::checkout_layout;
 use atta_client::intake::Intake;
 use atta_client::observe::strengths;
 use atta_connectors::signals::{Context, LARGEST_INPUT};
+use atta_field::Layout;
 use atta_text::{NotText, english};
 use atta_wire::{Problem, STABLE_TRACK};
 use jiff::Timestamp;
@@ -28,15 +30,26 @@ pub struct Args {
     dry_run: bool,
 }
 
+/// A report belongs to the package that it lies in, or else to the one in which the command runs.
+fn folder_of(report: &Path, layout: &Layout) -> String {
+    let around = |path: &Path| Some(layout.folder_around(&path.canonicalize().ok()?.to_string_lossy()));
+    [report, Path::new(".")].into_iter().filter_map(around).find(|folder| !folder.is_empty()).unwrap_or_default()
+}
+
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
     let (config, secrets) = (client.config()?, &client.place.secrets()?);
+    let (strengths, layout) = match client.place.repository() {
+        Ok(repository) => (strengths(&config), &checkout_layout(&repository.origin).await?),
+        Err(_) => (strengths(&config), Layout::UNKNOWN),
+    };
     let context =
-        Context { now: Timestamp::now(), strengths: &strengths(&config), worker: args.worker.as_deref(), secrets };
+        Context { worker: args.worker.as_deref(), layout, ..Context::new(Timestamp::now(), &strengths, secrets) };
     let mut intake = Intake::new(format!("ingest at {:.0}", context.now), secrets);
     let (mut files, mut lines) = (Vec::new(), Vec::new());
     for path in &args.files {
         let ((name, report), before) = (crate::input::open(path, LARGEST_INPUT, ""), intake.count());
+        let context = Context { folder: &folder_of(path, layout), ..context };
         let format = report
             .map_err(|error| Problem::new(NotText::explain(&error), ""))
             .and_then(|report| intake.read_signals(&report, None, &context))

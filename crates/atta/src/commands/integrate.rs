@@ -26,10 +26,10 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let mut client = Client::connect(global, Need::OwnWorker).await?;
     let repo_client = client.repo_client().await;
-    let pass = |choose: bool| {
-        query::Kind::Integrate(Integrate { choose, dry_run: args.dry_run, requester: repo_client.requester.clone() })
+    let pass = |choose: bool, dry_run: bool| {
+        query::Kind::Integrate(Integrate { choose, dry_run, requester: repo_client.requester.clone() })
     };
-    let Some(query_result::Kind::Integrated(integrated)) = repo_client.ask(pass(true)).await? else {
+    let Some(query_result::Kind::Integrated(integrated)) = repo_client.ask(pass(true, args.dry_run)).await? else {
         bail!("the edge returned no answer")
     };
     let mut judged = Vec::new();
@@ -42,7 +42,24 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         judged.push((choice, journal.run));
     }
     // A second pass makes the deposits for the findings that these runs accepted.
-    client.unnamed().ask(pass(false)).await?;
+    client.unnamed().ask(pass(false, args.dry_run)).await?;
+    // A run that filed nothing no longer counts towards the limits, so the reasons for skipping may have changed.
+    if judged
+        .iter()
+        .filter_map(|(_, run)| run.as_ref())
+        .any(|run| run.state() == State::Done && triage::filed(run).is_none())
+        && let Some(query_result::Kind::Integrated(later)) = client.unnamed().ask(pass(true, true)).await?
+    {
+        let mut has_room = false;
+        for (choice, _) in judged.iter_mut().filter(|(choice, _)| !choice.skipped.is_empty()) {
+            let now = later.choices.iter().find(|now| (&now.scope, &now.location) == (&choice.scope, &choice.location));
+            // Behind a location that could be judged now, a limit counts runs that have not even started.
+            has_room |= now.is_some_and(|now| now.skipped.is_empty());
+            if has_room && choice.capped {
+                choice.skipped = english!("field.skipped_for_now");
+            }
+        }
+    }
     match global.json {
         true => print_json(&judged.iter().map(as_json).collect::<Vec<_>>()),
         false if judged.is_empty() => print(&english!("cli.nothing_hot")),

@@ -52,18 +52,21 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         _ => None,
     };
     let by_source = is_url || filed.is_some();
-    let read = match if is_url { sentry_issue(&config, &args.report).await? } else { typed } {
-        _ if let Some(read) = filed => read,
-        Some(text) => report_from_text(&client, &args, &text).await?,
-        None if args.attach.is_empty() => repo_client.read_task(query::Kind::BugReport(args.report.clone())).await?,
-        None => {
-            return Err(atta_wire::Problem::new(
-                english!("cli.ticket_has_attachments"),
-                english!("cli.ticket_has_attachments_hint"),
-            )
-            .into());
-        }
-    };
+    let read =
+        match if is_url { sentry_issue(client.place.repository().ok(), &config, &args.report).await? } else { typed } {
+            _ if let Some(read) = filed => read,
+            Some(text) => report_from_text(&client, &args, &text).await?,
+            None if args.attach.is_empty() => {
+                repo_client.read_task(query::Kind::BugReport(args.report.clone())).await?
+            }
+            None => {
+                return Err(atta_wire::Problem::new(
+                    english!("cli.ticket_has_attachments"),
+                    english!("cli.ticket_has_attachments_hint"),
+                )
+                .into());
+            }
+        };
     let mut task = read.task.unwrap_or_default();
     let case = task.bug_report_mut().context("the edge did not read it as a bug report")?;
     case.dry_run = args.dry_run;

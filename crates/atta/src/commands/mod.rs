@@ -14,6 +14,7 @@ mod doctor;
 mod down;
 mod eval;
 mod field;
+mod field_tune;
 mod fix;
 mod gc;
 mod ingest;

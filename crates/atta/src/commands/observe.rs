@@ -16,7 +16,7 @@ use crate::supervised;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One under [observers] in atta.toml, `quality`, or a role of yours that observes
+    /// One under [observers] in atta.toml, `history`, `quality`, or a role of yours that observes
     name: String,
 }
 

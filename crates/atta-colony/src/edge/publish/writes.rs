@@ -16,7 +16,7 @@ use crate::edge::comments::{Comments, PostedComment, marker_key};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_ticket};
-use crate::edge::triage::file_issue;
+use crate::edge::triage::{file_issue, set_aside};
 use crate::edge::{investigation, tickets};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -175,6 +175,7 @@ impl<'a> Writer<'a> {
                         .await?;
                 self.attempt.note([english!("delivery.tasks_filed", url)]);
             }
+            Some(Kind::Issue(_)) if set_aside::stops_filing(self.context, self.attempt).await? => return Ok(false),
             Some(Kind::Issue(wanted)) => {
                 self.filed = Some(file_issue::file(self.context, self.attempt, self.connections, key, wanted).await?)
             }

@@ -38,8 +38,7 @@ pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Surv
         scope.spawn("remote-base", ask).await?;
         let _ = timeout(REMOTE_WAIT, answered).await;
     }
-    let theirs = context.remote_base.lock().tip.clone();
-    let commit = repository.origin.base_commit(&config.base, theirs).await?.unwrap_or_default();
+    let commit = context.known_base(&config).await?.unwrap_or_default();
     let files = match &commit {
         commit if *commit == query.known => None,
         commit if commit.is_empty() => Some(Default::default()),

@@ -1,12 +1,15 @@
 //! Relates a hot location to earlier triage runs, and writes the task for a new one.
 
 use anyhow::Result;
+use atta_client::history::suspects;
 use atta_client::intake::mask;
-use atta_field::triage::{Background, TriageState, task};
+use atta_field::triage::{Background, TriageState, likely_commits, new_error, task};
 use atta_field::{Candidate, Deposit, Hotspot};
+use atta_text::Language;
 use atta_wire::Task;
 
 use super::outcomes::Outcomes;
+use super::surroundings::{Surroundings, habits};
 use crate::edge::comments::{Comments, marker_key};
 use crate::edge::triage_record::TriageRecord;
 
@@ -82,9 +85,26 @@ impl Outcomes<'_> {
 
     pub async fn task(&self, candidate: &Candidate, open_issues: &[(String, String)]) -> Result<Task> {
         let (config, secrets) = (&self.connections.config, self.connections.secrets());
+        let Surroundings { base, tree, links } =
+            self.surroundings.get_or_try_init(|| Surroundings::read(self.context, self.connections)).await?;
+        let (deposits, mut commits) = (&self.deposits(candidate).await?, String::new());
+        if let Some((frames, first)) = new_error(candidate, deposits, tree) {
+            let suspects = suspects(&self.context.repository.origin, base, &frames, first).await;
+            // An issue without its likely commits is better than none.
+            let suspects = suspects.inspect_err(|error| tracing::warn!("the history could not be read: {error:#}"));
+            commits =
+                likely_commits(&suspects.unwrap_or_default(), first, links.as_ref(), Language::named(&config.language));
+            secrets.mask_in_place(&mut commits);
+        }
         let circumstances = Background {
-            deposits: &self.deposits(candidate).await?,
+            deposits,
             open_issues,
+            tree,
+            settings: &config.field.settings(),
+            links: links.as_ref(),
+            commits: &commits,
+            loop_tracker: habits(self.connections, true),
+            people_tracker: habits(self.connections, false),
             language: &config.language,
             held: config.integrator.approve,
         };

@@ -3,6 +3,8 @@
 mod candidates;
 pub(super) mod file_issue;
 mod outcomes;
+pub(super) mod set_aside;
+mod surroundings;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,12 +14,13 @@ use atta_bus::{Schedule, Sender};
 use atta_client::bug_report::investigations;
 use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
-use atta_field::triage::{choose, cited};
+use atta_field::triage::{Skip, choose, cited};
 use atta_flow::features::triage::{self, Class};
 use atta_supervisor::activity;
 use atta_text::english;
 use atta_warden::stops::Reason;
 use atta_wire::{Choice, Integrate, Integrated, Stop};
+use tokio::sync::OnceCell;
 
 use self::outcomes::Outcomes;
 use super::connections::Connections;
@@ -58,7 +61,8 @@ pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Inte
     let (connections, client) = (context.connections()?, context.client(&query.requester));
     connections.issue_tracker(false)?;
     let stops = stops_of(&client.bus, &client.repo, &*context.process.index().await?).await?;
-    let outcomes = Outcomes { context, connections: &connections, dry_run: query.dry_run };
+    let outcomes =
+        Outcomes { context, connections: &connections, dry_run: query.dry_run, surroundings: OnceCell::new() };
     let records = outcomes.review_all().await?;
     if connections.config.integrator.investigate && !query.dry_run && !stops.iter().any(|stop| stop.holds) {
         let unexplained = records.iter().filter(|record| record.class == Some(Class::C));
@@ -97,11 +101,11 @@ async fn start_runs(
             (Some(stop), _) => {
                 choice.skipped = english!("field.skipped_stop", reason = stop.reason, message = stop.message)
             }
-            (None, Some(reason)) => {
+            (None, Some(Skip { reason, capped })) => {
                 if let Err(error) = outcomes.remind(candidate, &records).await {
                     tracing::warn!("new evidence for {} could not be added to its issue: {error:#}", choice.location);
                 }
-                choice.skipped = reason;
+                (choice.skipped, choice.capped) = (reason, capped);
             }
             (None, None) if outcomes.dry_run => {}
             (None, None) => {

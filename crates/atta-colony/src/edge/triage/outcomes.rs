@@ -9,9 +9,12 @@ use atta_field::triage::{Ending, Fix, TriageRun, TriageState, outcome, outcome_d
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
 use atta_supervisor::activity;
-use atta_wire::Ticket;
+use atta_wire::{HotLocation, Ticket};
 use jiff::Timestamp;
+use tokio::sync::OnceCell;
 
+use super::set_aside::cancel_if_refused;
+use super::surroundings::Surroundings;
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::find_stored_ticket;
@@ -23,6 +26,8 @@ pub(super) struct Outcomes<'a> {
     pub context: &'a RepoContext,
     pub connections: &'a Connections,
     pub dry_run: bool,
+    /// A pass reads these only if it writes a task.
+    pub surroundings: OnceCell<Surroundings>,
 }
 
 impl Outcomes<'_> {
@@ -162,7 +167,11 @@ impl Outcomes<'_> {
             id: run.header.id.to_string(),
             state: run.state(),
             created_at: run.header.created_at.0,
-            subject: triage::of(run),
+            // The end of an issue says nothing about the findings that it was not about.
+            subject: match issue {
+                Some(_) => HotLocation { findings: triage::findings(run), ..triage::of(run) },
+                None => triage::of(run),
+            },
             accepted: (triage::class(run) == Some(Class::A)).then(|| triage::reasoning(run)),
             issue: issue.map(|issue| issue.url.clone()),
         };
@@ -181,6 +190,9 @@ impl Outcomes<'_> {
             for what in [outcome.resolution.word()].into_iter().chain(outcome.settles.then_some(SETTLED)) {
                 self.mark(record, what).await?;
             }
+        }
+        if issue.is_none() && outcome.is_none() && !self.dry_run {
+            cancel_if_refused(self.context, run).await?;
         }
         let is_under_way = |fix: &Run| match fix.pull.latest {
             Some(_) => !fix.pull.has_ended(),

@@ -1,29 +1,14 @@
 //! Reads LCOV, one line at a time.
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 
-use atta_text::{NotText, english};
+use atta_text::english;
 
-use super::Coverage;
+use super::{Coverage, each_line};
 
-const LINE_BYTES: u64 = 1 << 20;
-
-pub fn read(mut text: impl BufRead, coverage: &mut Coverage) -> Result<(), String> {
-    let (mut bytes, mut open) = (Vec::new(), None);
-    for number in 1_usize.. {
-        bytes.clear();
-        match (&mut text)
-            .take(LINE_BYTES + 1)
-            .read_until(b'\n', &mut bytes)
-            .map_err(|error| NotText::explain(&error))?
-        {
-            0 => break,
-            read if read as u64 > LINE_BYTES => {
-                return Err(english!("text.part_too_large", line = number, mib = LINE_BYTES >> 20));
-            }
-            _ => {}
-        }
-        let line = str::from_utf8(&bytes).unwrap_or_default().trim();
+pub fn read(text: impl BufRead, coverage: &mut Coverage) -> Result<(), String> {
+    let mut open = None;
+    each_line(text, |number, line| {
         let bad = |cause: &str| format!("line {number}: {cause}");
         match line.split_once(':') {
             _ if line.is_empty() || line.starts_with('#') => {}
@@ -40,7 +25,8 @@ pub fn read(mut text: impl BufRead, coverage: &mut Coverage) -> Result<(), Strin
             Some((tag, _)) if tag.bytes().all(|byte| byte.is_ascii_uppercase()) => {}
             _ => return Err(bad(&english!("signal.lcov_unknown_line"))),
         }
-    }
+        Ok(())
+    })?;
     match open {
         Some((number, _)) => Err(english!("signal.lcov_cut_short", number)),
         None if coverage.files.is_empty() => Err(english!("signal.not_lcov")),

@@ -8,6 +8,7 @@ use atta_screen::secrets::Secrets;
 use atta_text::JsonReader;
 use serde_json::Value;
 
+use super::harm::Security;
 use crate::json::Lenient;
 use crate::signals::texts::{Text, Texts};
 
@@ -22,6 +23,10 @@ pub struct Heading {
     pub overrides: Vec<Override>,
     /// The working directory of the first invocation.
     pub folder: String,
+    /// Whether all invocations succeeded, if any says so.
+    pub succeeded: Option<bool>,
+    /// The id of `automationDetails`.
+    pub automation: String,
     pub artifacts: Vec<Artifact>,
     pub bases: HashMap<Text, Artifact>,
     /// Where the list of results starts.
@@ -40,6 +45,7 @@ pub struct Rule {
     pub id: Text,
     pub help: Text,
     pub level: Option<Text>,
+    pub security: Security,
     pub messages: Messages,
 }
 
@@ -76,6 +82,10 @@ pub fn read<R: Read>(json: &mut JsonReader<R>, secrets: &Secrets) -> Result<Head
             }
             "tool" => json.fields(|json, name| keeper.tool(json, &name, &mut heading)),
             "invocations" => json.items(|json, number| keeper.invocation(json, number, &mut heading)),
+            "automationDetails" => {
+                heading.automation = crate::cut(keeper.object(json, &["id"])?["id"].text(), 1000).to_owned();
+                Ok(true)
+            }
             "artifacts" => json.items(|json, _| {
                 let artifact = keeper.object(json, &["location"])?;
                 keeper.artifact(&artifact["location"]).map(|artifact| heading.artifacts.push(artifact))
@@ -138,11 +148,12 @@ impl Keeper<'_> {
     }
 
     fn rule<R: Read>(&mut self, json: &mut JsonReader<R>) -> Result<Rc<Rule>, String> {
-        let rule = self.object(json, &["id", "helpUri", "defaultConfiguration", "messageStrings"])?;
+        let rule = self.object(json, &["id", "helpUri", "defaultConfiguration", "messageStrings", "properties"])?;
         let rule = Rule {
             id: self.texts.keep(rule["id"].text())?,
             help: self.texts.keep(rule["helpUri"].text())?,
             level: self.optional(&rule["defaultConfiguration"]["level"])?,
+            security: Security::of(&rule["properties"]),
             messages: self.messages(&rule["messageStrings"])?,
         };
         self.texts.counted(Rc::new(rule))
@@ -166,7 +177,11 @@ impl Keeper<'_> {
         number: usize,
         heading: &mut Heading,
     ) -> Result<(), String> {
-        let invocation = self.object(json, &["workingDirectory", "ruleConfigurationOverrides"])?;
+        let invocation =
+            self.object(json, &["workingDirectory", "ruleConfigurationOverrides", "executionSuccessful"])?;
+        if let Some(succeeded) = invocation["executionSuccessful"].as_bool() {
+            heading.succeeded = Some(succeeded && heading.succeeded != Some(false));
+        }
         if number == 1 {
             heading.folder = invocation["workingDirectory"]["uri"].text().to_owned();
         }

@@ -1,29 +1,43 @@
 //! SARIF 2.1.0. The results of one rule in one file are one finding.
 
+mod harm;
 mod heading;
 mod run;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
+use atta_field::location::Base;
 use atta_field::meta;
 use atta_screen::secrets::Secrets;
 use atta_text::{JsonReader, english};
 use serde_json::{Map, Value};
 
+use self::harm::{Harm, discount};
 use self::heading::ITEM_BYTES;
 use self::run::Run;
+use super::Context;
 use super::finding::{Finding, fingerprint};
 use super::found::{Found, MOST_FINDINGS, TEXT_BYTES, too_many};
-use super::strengths::{DOUBTFUL, FINDING};
 use super::texts::{Text, Texts};
 use crate::json::Lenient;
 
+const MOST_SCANS: usize = 1000;
 const MOST_LINES: usize = 30;
 const MOST_MESSAGES: usize = 5;
 /// Only these fields of a result are looked at.
-const USED: [&str; 9] =
-    ["ruleId", "message", "locations", "level", "ruleIndex", "rule", "kind", "baselineState", "suppressions"];
+const USED: [&str; 10] = [
+    "ruleId",
+    "message",
+    "locations",
+    "level",
+    "ruleIndex",
+    "rule",
+    "kind",
+    "baselineState",
+    "suppressions",
+    "properties",
+];
 
 /// What is kept of the results of one rule in one file.
 struct Group {
@@ -37,16 +51,26 @@ struct Group {
 
 /// The first of a group's most severe results.
 struct Lead {
-    category: &'static str,
+    harm: Harm,
     path: Text,
     line: Option<u64>,
     message: Text,
     help: Text,
 }
 
+/// The runs that one later report would replace.
+#[derive(Default)]
+struct Scan {
+    has_failed: bool,
+    /// The folder that its first run states.
+    stated: Text,
+    /// The key is the path and the rule. Suppressed results have the second group.
+    groups: BTreeMap<[Text; 2], [Option<Box<Group>>; 2]>,
+}
+
 struct Groups {
-    /// The key is the tool, the path and the rule. Suppressed results have the second group.
-    by_key: BTreeMap<[Text; 3], [Option<Box<Group>>; 2]>,
+    /// The key is the tool and the scan's name.
+    scans: BTreeMap<[Text; 2], Scan>,
     count: usize,
     texts: Texts,
 }
@@ -64,55 +88,91 @@ pub fn read_runs<R: Read>(
     secrets: &Secrets,
     found: &mut Found,
 ) -> Result<bool, String> {
-    let mut groups = Groups { by_key: BTreeMap::new(), count: 0, texts: Texts::new(TEXT_BYTES) };
+    let mut groups = Groups { scans: BTreeMap::new(), count: 0, texts: Texts::new(TEXT_BYTES) };
     let is_list = json.items(|json, number| {
         let heading = heading::read(json, secrets)?;
-        let (run, start) = (Run::new(&heading), heading.results.ok_or_else(|| english!("signal.no_results", number))?);
+        let run = Run::new(&heading);
+        let scan = groups.begin(&run, &heading.automation, heading.succeeded == Some(false), found.context)?;
+        let start = match heading.results {
+            Some(start) => start,
+            // Several tools write no list when they find nothing.
+            None if heading.succeeded == Some(true) => return Ok(()),
+            None => return Err(english!("signal.no_results", number)),
+        };
         behind.pass_bytes(start - behind.offset())?;
         let read = behind.items(|json, index| {
             let added = json.object(&USED, ITEM_BYTES).map_err(String::from).and_then(|mut result| {
                 secrets.mask_json(&mut result);
-                groups.add(&run, &result)
+                groups.add(&scan, &run, &result)
             });
             added.map_err(|cause| english!("signal.in_result", number, index, cause))
         });
         read.map(drop)
     })?;
-    for ([tool, path, rule], [live, suppressed]) in groups.by_key {
-        let name = fingerprint("sarif", &[&tool, &rule, &path]);
-        // One suppressed result must not cancel the rule's other results in the file.
-        let exception = if live.is_none() { name.clone() } else { format!("{name}:suppressed") };
-        if let Some(group) = live {
-            found.add(finding(*group, name, &tool, &rule))?;
-        }
-        if let Some(mut group) = suppressed {
-            let reason =
-                group.justification.take().unwrap_or_else(|| english!("signal.suppressed", tool = &*tool).into());
-            found.add(
-                finding(*group, exception, &tool, &rule).accepted(&reason, &english!("signal.suppressed_until")),
-            )?;
-        }
-    }
+    let sources = found.context.layout.source_files();
+    groups.scans.into_iter().try_for_each(|([tool, name], scan)| scan.add_to(found, &tool, &name, sources))?;
     Ok(is_list)
 }
 
+fn worker(tool: &str) -> String {
+    format!("sarif-{tool}")
+}
+
+impl Scan {
+    /// `sources` is the number of the repository's source files.
+    fn add_to(self, found: &mut Found, tool: &str, scan: &str, sources: usize) -> Result<(), String> {
+        let (mut spread, mut paths) = (BTreeMap::<Text, usize>::new(), BTreeSet::new());
+        for ([_, rule], groups) in &self.groups {
+            *spread.entry(rule.clone()).or_default() += usize::from(groups[0].is_some());
+            paths.extend(groups.iter().flatten().map(|group| group.lead.path.clone()));
+        }
+        let Context { layout, folder, .. } = *found.context;
+        let (base, files) =
+            (layout.base(&self.stated, folder, paths.iter().map(|path| &**path)), sources.max(paths.len()));
+        for ([path, rule], [live, suppressed]) in self.groups {
+            let name = fingerprint("sarif", &[tool, &rule, &path]);
+            let finding = |group, name: String| finding(group, name.clone(), tool, &rule, &base).in_scan(scan, &name);
+            // One suppressed result must not cancel the rule's other results in the file.
+            let exception = if live.is_none() { name.clone() } else { format!("{name}:suppressed") };
+            if let Some(group) = live {
+                found.add(finding(*group, name).set(meta::DISCOUNT, discount(spread[&rule], files)))?;
+            }
+            if let Some(mut group) = suppressed {
+                let reason = group.justification.take().unwrap_or_else(|| english!("signal.suppressed", tool).into());
+                found.add(finding(*group, exception).accepted(&reason, &english!("signal.suppressed_until")))?;
+            }
+        }
+        if self.has_failed { Ok(()) } else { found.end_scan(&worker(tool), scan) }
+    }
+}
+
 impl Groups {
-    fn add(&mut self, run: &Run, result: &Value) -> Result<(), String> {
+    /// Returns the key of the run's scan.
+    fn begin(&mut self, run: &Run, automation: &str, failed: bool, context: &Context) -> Result<[Text; 2], String> {
+        let folder = context.layout.scanned_folder(&run.folder, context.folder);
+        let name = fingerprint("scan", &[&run.tool, automation, &folder, context.observer]);
+        let (key, stated) = ([self.texts.keep(&run.tool)?, self.texts.keep(&name)?], self.texts.keep(&run.folder)?);
+        self.scans.entry(key.clone()).or_insert_with(|| Scan { stated, ..Scan::default() }).has_failed |= failed;
+        if self.scans.len() > MOST_SCANS { Err(english!("signal.too_many_scans", most = MOST_SCANS)) } else { Ok(key) }
+    }
+
+    fn add(&mut self, scan: &[Text; 2], run: &Run, result: &Value) -> Result<(), String> {
         if result["message"].is_null() {
             return Err(english!("signal.no_message"));
         }
-        let Some(category) = category(run, result) else { return Ok(()) };
+        let Some(harm) = run.harm(result) else { return Ok(()) };
         let (place, message, texts) = (run.place(result)?, run.message(result), &mut self.texts);
         let rule = Some(run.rule_id(result)).filter(|id| !id.is_empty()).unwrap_or(&message);
-        let key = [texts.keep(&run.tool)?, texts.keep(&place.stable)?, texts.keep(rule)?];
+        let key = [texts.keep(&place.stable)?, texts.keep(rule)?];
         let mut lead = || {
             let help = texts.keep(run.rule(result).map_or("", |rule| &rule.help))?;
             let (path, message) = (texts.keep(&place.path)?, texts.keep(&message)?);
-            Ok::<_, String>(Lead { category, path, line: place.line, message, help })
+            Ok::<_, String>(Lead { harm, path, line: place.line, message, help })
         };
-        let group = match &mut self.by_key.entry(key).or_default()[usize::from(is_suppressed(result))] {
+        let groups = &mut self.scans.entry(scan.clone()).or_default().groups;
+        let group = match &mut groups.entry(key).or_default()[usize::from(is_suppressed(result))] {
             Some(group) => {
-                if category == FINDING && group.lead.category != FINDING {
+                if harm.exceeds(group.lead.harm) {
                     group.lead = lead()?;
                 }
                 group
@@ -143,23 +203,18 @@ impl Groups {
     }
 }
 
-fn category(run: &Run, result: &Value) -> Option<&'static str> {
-    match (result["kind"].text(), run.level(result)) {
-        _ if result["baselineState"] == "absent" => None,
-        ("review" | "open", _) => Some(DOUBTFUL),
-        ("" | "fail", "none") => None,
-        ("" | "fail", "error") => Some(FINDING),
-        ("" | "fail", _) => Some(DOUBTFUL),
-        _ => None,
-    }
-}
-
 fn is_suppressed(result: &Value) -> bool {
     let entries = result["suppressions"].items();
     !entries.is_empty() && entries.iter().all(|entry| !matches!(entry["status"].text(), "rejected" | "underReview"))
 }
 
-fn finding(Group { count, lines, messages, lead, .. }: Group, fingerprint: String, tool: &str, rule: &str) -> Finding {
+fn finding(
+    Group { count, lines, messages, lead, .. }: Group,
+    fingerprint: String,
+    tool: &str,
+    rule: &str,
+    base: &Base,
+) -> Finding {
     let mut detail = format!("{count} result{}", if count == 1 { "" } else { "s" });
     if !lines.is_empty() {
         let shown: Vec<_> = lines.iter().take(MOST_LINES).map(u64::to_string).collect();
@@ -167,12 +222,14 @@ fn finding(Group { count, lines, messages, lead, .. }: Group, fingerprint: Strin
             (if lines.len() > 1 { "s" } else { "" }, if lines.len() > MOST_LINES { " and more" } else { "" });
         detail += &format!(" at line{plural} {}{more}", shown.join(", "));
     }
-    let Lead { category, path, line, message, help } = lead;
+    let Lead { harm, path, line, message, help } = lead;
     let (scope, location) = match &*path {
         "" => ("fingerprint", format!("{tool} {rule}")),
-        path => ("file", path.to_owned()),
+        path => ("file", base.resolve(path)),
     };
-    Finding::new(&format!("sarif-{tool}"), category, fingerprint, scope, &location)
+    Finding::new(&worker(tool), harm.category, fingerprint, scope, &location)
+        .harm(harm.factor)
+        .with(meta::RULE, if *message == *rule { "" } else { rule })
         .with(meta::TITLE, &if *message == *rule { rule.to_owned() } else { format!("{rule}: {message}") })
         .with(meta::DETAIL, &format!("{detail}\n{}", messages.join("\n")))
         .with(meta::URL, &help)

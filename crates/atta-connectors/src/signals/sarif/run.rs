@@ -6,6 +6,7 @@ use atta_text::english;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::harm::{Harm, Security, harm};
 use super::heading::{Component, Heading, Override, Rule};
 use crate::cut;
 use crate::json::Lenient;
@@ -20,7 +21,7 @@ pub struct Run<'a> {
     pub tool: String,
     rules: HashMap<&'a str, &'a Rule>,
     overrides: HashMap<&'a str, &'a str>,
-    folder: String,
+    pub folder: String,
 }
 
 pub struct Place {
@@ -66,7 +67,13 @@ impl<'a> Run<'a> {
         cut(stated_id(result).or_else(|| Some(&self.rule(result)?.id)).unwrap_or_default(), 200)
     }
 
-    pub fn level(&self, result: &'a Value) -> &'a str {
+    pub fn harm(&self, result: &'a Value) -> Option<Harm> {
+        let security =
+            Security::of(&result["properties"]).or(self.rule(result).map(|rule| rule.security).unwrap_or_default());
+        harm(&self.tool, self.rule_id(result), self.level(result), security, result)
+    }
+
+    fn level(&self, result: &'a Value) -> &'a str {
         let level = result["level"].as_str().or_else(|| self.overrides.get(self.rule_id(result)).copied());
         level.or_else(|| self.rule(result)?.level.as_deref()).unwrap_or("warning")
     }

@@ -8,7 +8,7 @@ use super::fields::{WORKER, category, message, of_issue, time};
 use super::stack::{self, Frame};
 use crate::cut;
 use crate::json::Lenient;
-use crate::signals::finding::{Finding, endpoint, fingerprint};
+use crate::signals::finding::{Event, Finding, endpoint, fingerprint};
 use crate::signals::privacy;
 
 const FRAMES_SHOWN: usize = 8;
@@ -23,7 +23,10 @@ pub fn read(event: &Value) -> Result<Option<Finding>, String> {
     let Some(category) = category(tag(event, "level")).filter(|_| is_error) else { return Ok(None) };
     let stated = ["timestamp", "dateCreated", "datetime"].into_iter().find(|key| !event[key].is_null());
     let at = stated.map(|key| time(&event[key]).ok_or_else(|| english!("signal.event_bad_time", key)));
-    Ok(Some(describe(event, category).at(at.transpose()?)))
+    let user = ["id", "email", "username", "ip_address"].into_iter().find_map(|key| event["user"][key].some());
+    let id = event["event_id"].some().or_else(|| event["eventID"].some()).unwrap_or_else(|| event.to_string());
+    let occurrence = Event { id, user };
+    Ok(Some(Finding { event: Some(occurrence), ..describe(event, category).at(at.transpose()?) }))
 }
 
 pub fn describe(event: &Value, category: &'static str) -> Finding {
@@ -61,13 +64,18 @@ pub fn describe(event: &Value, category: &'static str) -> Finding {
         .with(meta::TITLE, title.lines().next().unwrap_or(&english!("signal.event_without_message")))
         .with(meta::DETAIL, &detail.join("\n"))
         .with(meta::URL, event["web_url"].text())
-        .with(meta::ENVIRONMENT, tag(event, "environment"));
+        .with(meta::ENVIRONMENT, tag(event, "environment"))
+        .set(meta::GROWS, true);
     let Some(best) = best else { return finding };
     finding
         .line(best.line)
-        .frames(ranked.iter().map(|frame| frame.path.as_str()).filter(|path| *path != best.path))
+        .set(meta::STACK, stack::for_the_field(&frames))
         .with(meta::ENDPOINT, &route.unwrap_or_default())
         .with(meta::SQL, sql.unwrap_or_default())
+}
+
+pub fn stack_of(event: &Value) -> Vec<atta_field::Frame> {
+    serde_json::from_value(stack::for_the_field(&frames(event, values(part(event, "exception"))))).unwrap_or_default()
 }
 
 pub fn as_report(event: &Value) -> String {
@@ -146,7 +154,10 @@ fn grouped(event: &Value, exceptions: &[Value], ranked: &[&Frame]) -> String {
     if parts.is_empty() || parts.len() < stated {
         let raised = exceptions.last();
         parts.extend(raised.and_then(|raised| raised["type"].some()));
-        parts.push(ranked.first().map(|best| best.name()).unwrap_or_else(|| {
+        // Unless the application's frame is known, two callers of one library function would be one error.
+        let telling = if ranked.first().is_some_and(|best| best.is_vouched_for()) { &ranked[..1] } else { ranked };
+        let names = Vec::from_iter(telling.iter().map(|frame| frame.name())).join("\n");
+        parts.push(Some(names).filter(|names| !names.is_empty()).unwrap_or_else(|| {
             let text = raised
                 .map_or_else(|| logged(event, ["message", "formatted"]), |raised| message(raised["value"].text()));
             let constant = |word: &&str| !word.contains(|c: char| c.is_ascii_digit());

@@ -9,7 +9,7 @@ mod stack;
 use atta_text::english;
 use serde_json::Value;
 
-pub use self::poll::{SentrySettings, sentry, sentry_issue};
+pub use self::poll::{SentryIssue, SentrySettings, sentry, sentry_issue};
 use super::finding::Finding;
 use crate::json::Lenient;
 

@@ -4,10 +4,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_field::Frame;
 use atta_text::english;
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::event;
+use super::fields::time;
 use super::issue::Issue;
 use crate::error::Found;
 use crate::http::{Client, Method, Reply, Request, encode};
@@ -41,10 +45,20 @@ pub fn sentry(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<A
     Ok(Arc::new(connect(settings, throttle)?))
 }
 
-/// Returns an issue's latest event as a bug report in Markdown. Only selected fields are included.
-pub async fn sentry_issue(settings: SentrySettings, id: &str, throttle: Arc<dyn Throttle>) -> Result<String> {
+pub struct SentryIssue {
+    /// The latest event as a bug report in Markdown. Only selected fields are included.
+    pub report: String,
+    pub stack: Vec<Frame>,
+    pub first_seen: Option<Timestamp>,
+}
+
+pub async fn sentry_issue(settings: SentrySettings, id: &str, throttle: Arc<dyn Throttle>) -> Result<SentryIssue> {
     let sentry = connect(settings, throttle)?;
-    Ok(super::event::as_report(&sentry.http.get(&format!("{}{}/events/latest/", sentry.issues, encode(id))).await?))
+    let path = format!("{}{}/", sentry.issues, encode(id));
+    let event: Value = sentry.http.get(&format!("{path}events/latest/")).await?;
+    let issue: Option<Value> = sentry.http.get(&path).await.found()?;
+    let first_seen = issue.and_then(|issue| time(&issue["firstSeen"]));
+    Ok(SentryIssue { report: event::as_report(&event), stack: event::stack_of(&event), first_seen })
 }
 
 fn connect(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Sentry> {

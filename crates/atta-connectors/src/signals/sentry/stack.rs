@@ -1,6 +1,9 @@
 //! Reads stack frames in the SDKs' form and in the API's form, and ranks them by how likely each is the cause.
 
-use serde_json::Value;
+use std::collections::{BTreeMap, HashSet};
+
+use atta_field::limits::STACK_FRAMES;
+use serde_json::{Value, json};
 
 use crate::cut;
 use crate::json::Lenient;
@@ -19,6 +22,12 @@ const LIBRARY_FOLDERS: [&str; 10] = [
     "/rustc/",
 ];
 
+/// Code under these folders may be the repository's own, installed or vendored.
+const MAYBE_OWN: [&str; 2] = ["-packages/", "vendor/"];
+const JVM_RUNTIME: [&str; 6] = ["java/", "javax/", "jdk/", "sun/", "kotlin/", "scala/"];
+/// This leaves room for the rest of a deposit's metadata.
+const STACK_BYTES: usize = 48 << 10;
+
 pub struct Frame {
     pub path: String,
     /// The name is empty for an anonymous function.
@@ -26,6 +35,8 @@ pub struct Frame {
     pub line: Option<u64>,
     /// A frame with a lower value is more likely to be the application's own code.
     distance: u8,
+    in_app: Option<bool>,
+    library: bool,
 }
 
 impl Frame {
@@ -45,12 +56,15 @@ impl Frame {
         }
         // The in-app flag is unreliable: SDKs set it for libraries, and servers clear it for the application.
         let folders = format!("{whole} {path}").replace('\\', "/");
-        let library = LIBRARY_FOLDERS.iter().any(|folder| folders.contains(folder)) || path.starts_with("node:");
-        let distance = 2 * u8::from(library) + u8::from(either("in_app", "inApp") != true);
+        let library = LIBRARY_FOLDERS.iter().any(|folder| folders.contains(folder))
+            || path.starts_with("node:")
+            || (on_jvm && JVM_RUNTIME.iter().any(|package| path.starts_with(package)));
+        let in_app = either("in_app", "inApp").as_bool();
+        let distance = 2 * u8::from(library) + u8::from(in_app != Some(true));
         let function = cut(frame["function"].text(), 200);
         let named = function.contains(char::is_alphanumeric) && !matches!(function, "<anonymous>" | "<unknown>");
         let function = if named { function.to_owned() } else { String::new() };
-        Some(Self { path, function, line: either("lineno", "lineNo").as_u64(), distance })
+        Some(Self { path, function, line: either("lineno", "lineNo").as_u64(), distance, in_app, library })
     }
 
     pub fn place(&self) -> (&'static str, String) {
@@ -63,6 +77,11 @@ impl Frame {
     /// Returns a name that is the same in every release, wherever that is installed.
     pub fn name(&self) -> String {
         format!("{} {}", self.path.rsplit(['/', '\\']).next().unwrap_or_default(), self.function)
+    }
+
+    /// Returns true if the source calls it the application's, and it is in no library.
+    pub fn is_vouched_for(&self) -> bool {
+        self.distance == 0
     }
 
     pub fn describe(&self) -> String {
@@ -91,4 +110,26 @@ pub fn best_first(frames: &[Frame]) -> Vec<&Frame> {
     let mut ranked: Vec<_> = frames.iter().collect();
     ranked.sort_by_key(|frame| frame.distance);
     ranked
+}
+
+/// Returns the innermost frame of each file that could be the repository's, for the field to choose from.
+pub fn for_the_field(frames: &[Frame]) -> Value {
+    // If a source marks some frames as the application's, it has looked at the others too.
+    let is_marked = frames.iter().any(Frame::is_vouched_for);
+    let possible = |frame: &&Frame| !frame.library || MAYBE_OWN.iter().any(|folder| frame.path.contains(folder));
+    let mut seen = HashSet::new();
+    let mut kept = Vec::from_iter(frames.iter().filter(possible).filter(|frame| seen.insert(&frame.path)).enumerate());
+    // Of a stack that is too long, the likeliest frames and those near its two ends stay.
+    let count = kept.len();
+    kept.sort_by_key(|(depth, frame)| (frame.distance, (count - depth).min(*depth)));
+    let mut bytes = 0;
+    let written = kept.into_iter().take(STACK_FRAMES).map_while(|(depth, frame)| {
+        let (path, function) =
+            (frame.path.replace(char::is_control, " "), frame.function.replace(char::is_control, " "));
+        let foreign = frame.in_app.map_or(is_marked, |in_app| !in_app);
+        let written = json!(atta_field::Frame { path, function, line: frame.line, foreign });
+        bytes += written.to_string().len() + 1;
+        (bytes <= STACK_BYTES).then_some((depth, written))
+    });
+    BTreeMap::from_iter(written).into_values().collect()
 }

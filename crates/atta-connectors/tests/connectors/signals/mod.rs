@@ -1,6 +1,8 @@
 mod alerts;
 mod coverage;
 pub mod datadog;
+mod harm;
+mod landing;
 mod polling;
 mod sarif;
 mod sentry;
@@ -21,18 +23,16 @@ fn time(text: &str) -> Timestamp {
     text.parse().unwrap()
 }
 
+/// Leaves out the deposits that only withdraw findings.
 fn read(bytes: &[u8], format: Option<Format>, context: &Context) -> Result<(Format, Vec<Deposit>), String> {
     let report = Report::new(std::io::Cursor::new(bytes.to_vec())).unwrap();
     let (format, deposits) = atta_connectors::signals::read(&report, format, context)?;
-    Ok((format, deposits.collect::<Result<_, _>>()?))
+    let deposits: Vec<Deposit> = deposits.collect::<Result<_, _>>()?;
+    Ok((format, deposits.into_iter().filter(|deposit| deposit.strength != 0.0).collect()))
 }
 
 fn read_at(bytes: &[u8], now: &str) -> Result<(Format, Vec<Deposit>), String> {
-    read(
-        bytes,
-        None,
-        &Context { now: time(now), strengths: &Strengths::default(), worker: None, secrets: &Secrets::NONE },
-    )
+    read(bytes, None, &Context::new(time(now), &Strengths::default(), &Secrets::NONE))
 }
 
 /// Also checks that the result depends neither on the day of reading nor on the file's encoding.
@@ -73,9 +73,7 @@ fn brief(deposits: &[Deposit]) -> Vec<String> {
 }
 
 pub async fn observe(source: &Arc<dyn Source>, now: &str) -> Result<Observed> {
-    source
-        .observe(&Context { now: time(now), strengths: &Strengths::default(), worker: None, secrets: &Secrets::NONE })
-        .await
+    source.observe(&Context::new(time(now), &Strengths::default(), &Secrets::NONE)).await
 }
 
 #[test]
@@ -91,7 +89,8 @@ fn what_cannot_be_read_says_why() {
 fn the_context_sets_worker_and_strength() {
     let (mut strengths, event) = (Strengths::default(), br#"{"event_id": "1", "message": "Oh", "timestamp": 4e9}"#);
     strengths.set("runtime_error", Some(3.0), None);
-    let context = Context { now: time(NOW), strengths: &strengths, worker: Some("mine"), secrets: &Secrets::NONE };
+    let secrets = &Secrets::NONE;
+    let context = Context { worker: Some("mine"), ..Context::new(time(NOW), &strengths, secrets) };
     let one = read(event, Some(Format::Sentry), &context).unwrap().1.remove(0);
     assert_eq!((one.worker.as_str(), one.strength, one.half_life_days, one.at), ("mine", 3.0, 14.0, time(NOW)));
     assert!(read(event, Some(Format::Sarif), &context).unwrap_err().contains("no list `runs`"));

@@ -60,6 +60,7 @@ fn a_finding_keeps_its_name_when_it_moves_or_is_suppressed() {
     let found = |root: &str, line, more| of_json(&log(json!({ "uri": root }), line, more), Format::Sarif);
     let first = found("file:///one/", 3, json!({}));
     assert_eq!((first[0].location.as_str(), field(&first[0], "title")), ("/one/a.c", "R1: x is {odd}"));
+    assert_eq!(field(&first[0], "rule"), "R1");
     assert_eq!(ids(&found("file:///two/", 9, json!({}))), ids(&first));
     let excused = found("file:///one/", 3, json!({ "suppressions": [{ "justification": "It is meant" }] })).remove(0);
     assert_eq!((excused.strength, field(&excused, "reason")), (-1.5, "It is meant"));

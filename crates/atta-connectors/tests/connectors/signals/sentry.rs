@@ -34,13 +34,19 @@ fn the_samples_are_read() {
         let [one] = &found[..] else { panic!("{name}: {found:?}") };
         assert_eq!((one.location.as_str(), field(one, "endpoint")), (location, endpoint), "{name}");
         assert!(one.id.ends_with(id), "{name}: {}", one.id);
-        assert_eq!(one.strength, if name.ends_with("message-only") { 0.5 } else { 2.0 }, "{name}");
+        // An issue's numbers add to its strength.
+        if !name.contains("issue") {
+            assert_eq!(one.strength, if name.ends_with("message-only") { 0.5 } else { 2.0 }, "{name}");
+        }
         if name == "sdk-event-python" {
             assert!(
                 field(one, "detail")
                     .starts_with("ZeroDivisionError: division by zero\n/code/errors/views.py:18 in get\n")
             );
-            assert!(one.metadata["frames"][0].as_str().unwrap().ends_with("django/views/generic/base.py"));
+            assert_eq!(
+                one.metadata["stack"][0],
+                json!({"path": "/code/errors/views.py", "function": "get", "line": 18})
+            );
         }
     }
 }

@@ -1,18 +1,30 @@
 //! Builds the issue that a triage run files.
 
 use atta_text::markdown::{closing_nothing, inert};
-use atta_text::message;
-use atta_wire::Issue;
+use atta_text::{Language, message, without_local_paths};
+use atta_wire::{CitedSignal, Issue};
 use serde_json::json;
 
+use super::about;
 use super::class::{Class, NEEDS_PERSON, class, judgement, of, reasoning};
 use crate::features::ticket;
 use crate::run::Run;
 
+/// A linter is the evidence for its own findings, and a test for all others.
+fn criteria(signals: &[CitedSignal], language: Language) -> Vec<String> {
+    let (linted, others): (Vec<_>, Vec<_>) = signals.iter().partition(|signal| !signal.rule.is_empty());
+    let code = |text: &str| format!("`{}`", text.replace('`', "'"));
+    let silent = linted.iter().map(|CitedSignal { worker, rule, .. }| {
+        message!(language, "triage.lint_criterion", tool = code(worker.trim_start_matches("sarif-")), rule = code(rule))
+    });
+    let tested = (linted.is_empty() || !others.is_empty()).then(|| message!(language, "triage.criterion"));
+    tested.into_iter().chain(silent).collect()
+}
+
 pub fn issue(run: &Run) -> Option<Issue> {
     let (class, subject, mut output) = (class(run)?, of(run), judgement(run)?.output());
-    let language = run.language();
-    let criteria = if class == Class::B1 { json!([message!(language, "triage.criterion")]) } else { json!(null) };
+    let (language, signals) = (run.language(), about::signals(run));
+    let criteria = if class == Class::B1 { json!(criteria(&signals, language)) } else { json!(null) };
     for (key, otherwise) in
         [("title", json!(run.task().title)), ("background", json!(reasoning(run))), ("criteria", criteria)]
     {
@@ -27,17 +39,23 @@ pub fn issue(run: &Run) -> Option<Issue> {
         Class::C => Some(message!(language, "triage.needs_investigation")),
         Class::A | Class::B1 => None,
     };
+    let habits = if class == Class::B1 { subject.loop_tracker } else { subject.people_tracker }.unwrap_or_default();
     let body = message!(
         language,
         "triage.issue",
-        task = task.body.trim(),
+        task = without_local_paths(task.body.trim()),
         request,
-        question = inert(output["question"].as_str().unwrap_or_default()),
-        evidence = subject.evidence.trim(),
+        question = inert(&without_local_paths(output["question"].as_str().unwrap_or_default())),
+        summaries = Vec::from_iter(signals.iter().map(|signal| &signal.summary)),
+        // A run that an earlier version started has its evidence in one piece.
+        context = if signals.is_empty() { subject.evidence.trim() } else { &subject.context },
+        details = Vec::from_iter(signals.iter().map(|signal| &signal.detail)),
+        folds = habits.folds,
+        refusal = habits.refusal,
         run = run.header.id.to_string()
     );
     Some(Issue {
-        title: closing_nothing(&task.title),
+        title: closing_nothing(&without_local_paths(&task.title)),
         body: body.replace(NEEDS_PERSON, &NEEDS_PERSON.replace(':', ": ")),
         for_loop: class == Class::B1,
         path: if subject.scope == "file" { subject.location } else { String::new() },

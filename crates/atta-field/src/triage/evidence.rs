@@ -1,0 +1,144 @@
+//! Writes a finding for people: what it is, where, whom it harms and since when.
+
+use atta_text::markdown::line;
+use atta_text::{Language, headline, message, without_local_paths};
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::history::Suspect;
+use crate::location::{Code, FILE, FUNCTION};
+use crate::{Deposit, Finding, Frame, Mapping, Tree, meta};
+
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+/// The starts of the forge's addresses. A file's path, or a commit's id, follows.
+pub struct Links {
+    pub file: String,
+    pub commit: String,
+}
+
+/// One finding, with its deposits. They are newest first, and the field may have given none.
+pub(super) struct Evidence<'a> {
+    pub finding: &'a Finding,
+    pub deposits: Vec<&'a Deposit>,
+}
+
+/// Strangers can write an error's message, so it is shown as code and never as prose.
+pub(super) fn code(text: &str) -> String {
+    format!("`{}`", headline(&without_local_paths(text), 200).replace('`', "'").replace(char::is_control, " "))
+}
+
+fn place(file: &str, line: Option<u64>, links: Option<&Links>) -> String {
+    let [shown, anchor] = [":", "#L"].map(|mark| line.map(|line| format!("{mark}{line}")).unwrap_or_default());
+    let name = code(&format!("{file}{shown}"));
+    match links {
+        Some(links) => format!("[{name}]({}{}{anchor})", links.file, utf8_percent_encode(file, IN_PATH)),
+        None => name,
+    }
+}
+
+/// Returns when the error of this deposit first happened, as far as the deposit knows.
+pub fn first_event(deposit: &Deposit) -> Timestamp {
+    deposit.text(meta::FIRST_SEEN).parse().map_or(deposit.at, |first: Timestamp| first.min(deposit.at))
+}
+
+/// Returns a section of Markdown, which is empty if there are no suspects.
+pub fn likely_commits(suspects: &[Suspect], first: Timestamp, links: Option<&Links>, language: Language) -> String {
+    let describe = |Suspect { commit, file, line }: &Suspect| {
+        let short = format!("`{:.10}`", commit.id);
+        message!(
+            language,
+            "field.suspect",
+            commit = links.map_or_else(|| short.clone(), |links| format!("[{short}]({}{})", links.commit, commit.id)),
+            subject = code(&commit.subject),
+            date = Timestamp::from_second(commit.at).unwrap_or_default().strftime("%F"),
+            place = place(file, *line, None),
+            wrote = line.is_some(),
+        )
+    };
+    let suspects = Vec::from_iter(suspects.iter().map(describe));
+    message!(language, "field.suspects", suspects, first = first.strftime("%F %H:%M UTC"))
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(finding: &'a Finding, deposits: &'a [Deposit]) -> Self {
+        let own = deposits.iter().filter(|deposit| deposit.strength > 0.0 && deposit.worker == finding.worker);
+        let fits = |deposit: &&Deposit| match deposit.text(meta::FINGERPRINT) {
+            "" if deposit.text(meta::CATEGORY).is_empty() => finding.fingerprint == finding.worker,
+            "" => finding.fingerprint == format!("{}:{}", finding.worker, deposit.text(meta::CATEGORY)),
+            fingerprint => fingerprint == finding.fingerprint,
+        };
+        Self { finding, deposits: own.filter(fits).collect() }
+    }
+
+    pub fn newest(&self) -> Option<&'a Deposit> {
+        self.deposits.first().copied()
+    }
+
+    pub fn text(&self, key: &str) -> &'a str {
+        self.newest().map_or("", |deposit| deposit.text(key))
+    }
+
+    pub fn title(&self) -> &'a str {
+        Some(self.text(meta::TITLE)).filter(|title| !title.is_empty()).unwrap_or(&self.finding.fingerprint)
+    }
+
+    pub fn since(&self) -> Timestamp {
+        self.deposits.iter().map(|deposit| first_event(deposit)).fold(self.finding.newest, Timestamp::min)
+    }
+
+    /// Returns the places in the repository that the newest deposit names, the most telling one first.
+    pub fn frames(&self, tree: &Tree) -> Vec<Frame> {
+        let Some(deposit) = self.newest().filter(|it| matches!(&*it.scope, FILE | FUNCTION)) else { return Vec::new() };
+        if let Some(stack) = Frame::stack_of(deposit) {
+            return tree.own_frames(&stack);
+        }
+        let Code { file, function, mapping } = Code::find(tree, &deposit.scope, &deposit.location);
+        let line = deposit.metadata.get(meta::LINE).and_then(|line| line.as_u64());
+        let frame = Frame { path: file, function: function.unwrap_or_default(), line, foreign: false };
+        Vec::from_iter((mapping == Mapping::Mapped).then_some(frame))
+    }
+
+    pub fn summary(&self, tree: &Tree, links: Option<&Links>, language: Language) -> String {
+        let numbers = |key| self.deposits.iter().filter_map(move |deposit| deposit.metadata.get(key)?.as_u64());
+        let coded = |key| Some(self.text(key)).filter(|text| !text.is_empty()).map(code);
+        let is_plain = |url: &&str| {
+            (url.starts_with("https://") || url.starts_with("http://"))
+                && url.chars().all(|c| c.is_ascii_graphic() && !"()<>[]`\\\"".contains(c))
+        };
+        message!(
+            language,
+            "field.summary",
+            title = code(self.title()),
+            place = self.frames(tree).first().map(|frame| place(&frame.path, frame.line, links)),
+            endpoint = coded(meta::ENDPOINT),
+            events = numbers(meta::EVENTS).fold(0, u64::saturating_add),
+            users = numbers(meta::USERS).max().unwrap_or(0),
+            environment = coded(meta::ENVIRONMENT),
+            trend = self.text(meta::TREND),
+            since = self.since().strftime("%F"),
+            worker = line(&self.finding.worker),
+            url = Some(self.text(meta::URL)).filter(is_plain),
+        )
+    }
+
+    pub fn detail(&self, tree: &Tree) -> String {
+        let Finding { worker, strength, newest, .. } = self.finding;
+        let head = format!("{}, {strength:+.1}, {}", line(worker), newest.strftime("%F"));
+        let Some(deposit) = self.newest() else { return head + "\n" };
+        let frames = self.frames(tree);
+        let (own, callers) = (frames.first(), frames.iter().skip(1).take(8));
+        let at =
+            |frame: &Frame| frame.line.map_or_else(|| frame.location(), |line| format!("{}:{line}", frame.location()));
+        let keys = [meta::TITLE, meta::CATEGORY, meta::ENDPOINT, meta::SQL, meta::URL, meta::DETAIL];
+        let fact = |key: &&str| {
+            let value = deposit.metadata.get(*key)?;
+            Some(format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+        };
+        let place = format!("{}: {}", deposit.scope, own.map_or_else(|| deposit.location.clone(), at));
+        let facts = [place].into_iter().chain(callers.map(|frame| format!("caller: {}", at(frame))));
+        let facts = facts.chain(keys.iter().filter_map(fact));
+        let facts: Vec<String> = facts.map(|fact| without_local_paths(&fact).chars().take(1200).collect()).collect();
+        format!("{head}\n```text\n{}\n```\n", facts.join("\n").replace("```", "'''"))
+    }
+}
