@@ -31,6 +31,17 @@ fn inspect(browser: &Browser, name: &str) {
     assert_eq!(browser.errors(), Vec::<String>::new(), "{name}");
 }
 
+#[test]
+fn an_evaluations_report_leads_to_its_runs() {
+    let world = crate::evaluations::with_one_task("");
+    let report = world.json(&["eval", "run", "../tasks.jsonl", "--flow=solo", "--flow=solo"], 0);
+    let Some((browser, url)) = sign_in(&world) else { return };
+    browser.open(&format!("{url}/evaluations/{}", id(&report)));
+    inspect(&browser, "evaluation");
+    browser.open(browser.evaluate("document.querySelector('.eval-table a').href").as_str().unwrap());
+    assert_has(browser.evaluate("document.querySelector('main').innerText"), "These hidden tests do not pass");
+}
+
 fn deposit(world: &World, deposits: impl IntoIterator<Item = Value>) {
     world.put("deposits.jsonl", deposits.into_iter().map(|one| format!("{one}\n")).collect::<String>());
     world.atta(&["deposit", "../deposits.jsonl"]).exit(0);

@@ -144,6 +144,15 @@ async fn the_clerk_serves_repositories_in_turn_and_bounds_money_by_the_lease() {
             }
             assert!(!lease.renew(None).await.unwrap());
         }
+
+        // Real work is taken before the trial that was queued earlier.
+        let lane = Lane { name: "agent-a", ..lane };
+        for run in ["eval-a-1", "real"] {
+            let order = Order { run: run.into(), path: String::new(), ..order(&repos[0]) };
+            engine.send_order(Lane { repo: Some(&repos[0]), ..lane }, &order, "").await.unwrap();
+        }
+        assert_eq!(pool.take_out_of_order(lane).await.unwrap().unwrap().0.run, "real");
+        assert!(pool.take_out_of_order(lane).await.unwrap().is_none());
     };
     let terms = |order: Order| Terms { observes: false, longest: Duration::from_millis(order.timeout_millis) };
     tokio::select! {

@@ -20,6 +20,21 @@ PROJECTS = {
     "pflag": DEFAULTS["pflag"],
     "semver": ("https://github.com/dtolnay/semver", "8591f2344b52b31d85b538de58b76a676fe9ff90"),
 }
+# Linters do not judge a task, and their installations and caches are far larger than those of the tests.
+CHECKS = {
+    "click": {
+        "setup": "uv sync --frozen --no-default-groups --group tests",
+        "test": "uv run --no-sync pytest -q --junitxml=report.xml",
+        "junit": "report.xml",
+    },
+    "pflag": {"test": "gotestsum --junitfile report.xml -- ./...", "junit": "report.xml"},
+    "semver": {
+        "setup": "cargo fetch",
+        "test": """printf '[profile.default.junit]\\npath = "junit.xml"' >"$TMPDIR/n.toml" && """
+        """cargo nextest run --no-fail-fast --tool-config-file "atta:$TMPDIR/n.toml\"""",
+        "junit": "target/nextest/default/junit.xml",
+    },
+}
 AGENTS = ("fix", "idle", "gut", "seek")
 FIXED_FILE = re.compile(r"^index \w+\.\.(\w+).*\n--- .*\n\+\+\+ b/(.*)$", re.MULTILINE)
 
@@ -41,16 +56,19 @@ def write_agent(trial: Trial, name: str, tasks: list[dict[str, str]]) -> str:
     return f"--config={config}"
 
 
-def evaluate(trial: Trial) -> str:
-    trial.atta("init")
+def evaluate(trial: Trial, checks: dict[str, str]) -> str:
+    settings = "".join(f"{key} = {json.dumps(value)}\n" for key, value in checks.items())
+    (trial.repo / "atta.toml").write_text(f"[checks]\n{settings}")
     file = trial.work / "tasks.jsonl"
-    built, took = trial.atta("eval", "build", f"--out={file}", f"--max={os.environ.get('TRIAL_TASKS', '3')}")
+    built, took = trial.atta(
+        "eval", "build", "--parallel=1", f"--out={file}", f"--max={os.environ.get('TRIAL_TASKS', '3')}"
+    )
     tasks = [json.loads(line) for line in file.read_text().splitlines()]
     row = f"{built['commits']} commits, {built['candidates']} candidates, {len(tasks)} tasks in {took} {built['left_out']}"
     print(row, file=sys.stderr)
     demand(tasks, "no commit made a task")
     configs = [write_agent(trial, name, tasks) for name in AGENTS]
-    report, took = trial.atta("eval", "run", str(file), "--flow=solo", *configs)
+    report, took = trial.atta("eval", "run", str(file), "--flow=solo", "--parallel=1", *configs)
     scores = {setup["name"]: (setup["resolved"], setup["judged"]) for setup in report["setups"]}
     wanted = {name: (len(tasks) if name == "fix" else 0, len(tasks)) for name in AGENTS}
     demand(scores == wanted, f"the agents resolved {scores}")
@@ -69,7 +87,7 @@ def main() -> int:
             trial.clone(os.path.abspath(Path(clones, name)) if clones else address, commit)
             if clones:
                 trial.keep_git_local()
-            print(f"{name}: {evaluate(trial)}")
+            print(f"{name}: {evaluate(trial, CHECKS[name])}")
         except Failed as error:
             print(f"FAILED {name}: {error}")
             status = 1

@@ -36,6 +36,7 @@ pub struct Pruned {
 
 impl Cache {
     pub fn prune(&self, rules: Pruning, pruned: &mut Pruned) {
+        let rules = Pruning { keep: self.keep_for(rules.keep), ..rules };
         let (bytes, errors) = self.checkouts().prune(rules.keep, rules.quota_bytes, rules.dry_run);
         pruned.checkouts += bytes;
         pruned.errors.extend(errors);

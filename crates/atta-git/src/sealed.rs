@@ -6,6 +6,7 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use atta_sandbox::Lock;
@@ -25,6 +26,17 @@ const ENOUGH: usize = 3;
 const NEWEST: &str = "newest-base";
 const TAKEN: &str = "taken";
 
+/// No repository's name has this character.
+const MARK: char = '@';
+const LONGEST_UNUSED: Duration = Duration::from_secs(3600);
+
+impl Cache {
+    /// Evaluations are rare and their caches are many, so those are not kept as long as the `usual` ones.
+    pub(crate) fn keep_for(&self, usual: Duration) -> Duration {
+        if self.repo().contains(MARK) { usual.min(LONGEST_UNUSED) } else { usual }
+    }
+}
+
 /// While this exists, no other base gets the cache.
 pub struct SealedCache {
     pub cache: Cache,
@@ -39,8 +51,7 @@ impl SealedCache {
         base: &CommitId,
         may_follow: impl Fn(&str) -> bool,
     ) -> Result<Self> {
-        // No repository's name has an `@`.
-        let numbered = |number: usize| Cache::of(dir, &format!("{repo}@{kind}-{number}"));
+        let numbered = |number: usize| Cache::of(dir, &format!("{repo}{MARK}{kind}-{number}"));
         fs::create_dir_all(numbered(0).0)?;
         let _turn = Lock::wait(&numbered(0).0.join("choosing")).await?;
         let newest = |cache: &Cache| fs::read_to_string(cache.0.join(NEWEST)).unwrap_or_default();

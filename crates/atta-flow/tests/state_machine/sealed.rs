@@ -40,6 +40,7 @@ fn questions_get_the_roles_own_proposal_but_not_forever() {
     let run = world.play();
     assert_eq!((&run["state"], &run["reason"]), (&json!("stopped"), &json!("question")));
     assert_eq!(world.calls(), "director-1 curator-1 artist-1 artist-2 artist-3 artist-4 artist-5");
+    assert_has(world.refusal(cancel()), "belongs to an evaluation");
     assert_has(world.prompt("artist-2"), "your own proposal");
 }
 
@@ -54,4 +55,14 @@ fn a_sealed_run_shares_no_approval_and_gives_set_up_no_secret() {
     world.script("artist", Failure::new(FailureKind::SetupSecrets, "It needs them."));
     let run = world.play();
     assert_eq!((&run["state"], &run["reason"]), (&json!("stopped"), &json!("setup_secrets")));
+}
+
+#[test]
+fn a_run_that_the_days_budget_stops_is_not_graded_and_goes_on_later() {
+    let mut world = sealed("solo");
+    world.colony.others_usd = world.colony.limits.day_usd;
+    assert_eq!((&world.play()["reason"], jobs(&world, &[Job::Grade])), (&json!("day_usd"), 1));
+    assert_has(world.refusal(add_usd(5.0)), "belongs to an evaluation");
+    world.colony.others_usd = 0.0;
+    assert_eq!((&world.tell(resume(""))["state"], jobs(&world, &[Job::Grade])), (&json!("done"), 2));
 }

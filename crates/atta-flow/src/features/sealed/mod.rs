@@ -32,11 +32,10 @@ pub(crate) fn instead_of(effect: Effect) -> Option<Progress> {
     Some(Progress::outcome(outcome, english!("eval.effect_skipped")))
 }
 
-/// A person's help would change the result, so they may only cancel the run, or continue it after a shared stop.
+/// A person's help would change the result. Until the run has ended, they may cancel it or let it go on.
 pub(crate) fn check_command(run: &Run, action: Option<&Action>) -> Result<(), Problem> {
-    let only_continues =
-        action == Some(&Action::Resume(Resume::default())) && run.status.halt().is_none_or(Halt::is_shared_stop);
-    if run.header.seal.is_none() || only_continues || matches!(action, Some(Action::Cancel(_))) {
+    let gives_no_help = action == Some(&Action::Resume(Resume::default())) || matches!(action, Some(Action::Cancel(_)));
+    if run.header.seal.is_none() || (gives_no_help && run.status.halt().is_none_or(Halt::is_shared_stop)) {
         return Ok(());
     }
     Err(run.refusal(english!("eval.sealed"), english!("eval.sealed_hint")))
