@@ -81,9 +81,19 @@ fn digest_of(mut input: impl Read) -> io::Result<String> {
     }
 }
 
+atta_text::patterns! {
+    /// Spreadsheets and Japanese keyboards leave out the zeros, and have other signs between the parts.
+    LOOSE_DATE = r"^([0-9]{4})[-/.年]([0-9]{1,2})[-/.月]([0-9]{1,2})日?(?:[ T]*([0-9]{1,2}):)?";
+}
+
 /// Parses a date, with or without a time and an offset. Without an offset, it is in UTC.
 pub fn parse_time(text: &str) -> Result<Timestamp, Problem> {
-    let plain = text.trim().to_uppercase().replace('/', "-").replace(" UTC", "Z").replace(" +", "+").replace(" -", "-");
+    let narrow = atta_text::narrow(text.trim()).to_uppercase();
+    let padded = LOOSE_DATE.captures(&narrow).map_or(narrow.clone(), |found| {
+        let hour = found.get(4).map(|hour| format!("T{:0>2}:", hour.as_str())).unwrap_or_default();
+        format!("{}-{:0>2}-{:0>2}{hour}{}", &found[1], &found[2], &found[3], &narrow[found[0].len()..])
+    });
+    let plain = padded.replace(" JST", "+09:00").replace(" UTC", "Z").replace(" +", "+").replace(" -", "-");
     let civil = || plain.parse::<DateTime>().and_then(|time| TimeZone::UTC.to_timestamp(time));
     plain.parse().or_else(|_| civil()).map_err(|_| {
         Problem::new(english!("deposit.bad_time", text = headline(text, 60)), english!("deposit.bad_time_hint"))

@@ -24,6 +24,10 @@ pub trait Tracker: Send + Sync {
     /// Lists the tickets that match the filter and are to do or in progress, oldest first. A tracker may leave out
     /// their bodies, as Notion does.
     async fn list(&self) -> Result<Vec<Ticket>>;
+    /// Returns the id and the cause for each ticket that `list` leaves out because it may be mistyped or damaged.
+    async fn unclear(&self) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
     /// Finds out from the data whether tickets have parents.
     async fn shape(&self) -> Result<Shape>;
     /// Reads one ticket, with its body.

@@ -46,6 +46,14 @@ pub fn normalize(name: &str) -> String {
         .collect()
 }
 
+/// Returns the stage that a status of this name usually stands for.
+pub fn usual_stage(status: &str) -> Option<Stage> {
+    let usual =
+        [(Stage::Todo, TODO), (Stage::InProgress, IN_PROGRESS), (Stage::InReview, IN_REVIEW), (Stage::Merged, MERGED)];
+    let found = usual.into_iter().find(|(_, names)| names.iter().any(|name| normalize(name) == normalize(status)));
+    found.map(|(stage, _)| stage)
+}
+
 impl Statuses {
     pub fn new(all: Vec<Status>, states: &States) -> Self {
         let usual = |names: &[&str]| {

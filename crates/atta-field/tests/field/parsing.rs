@@ -64,3 +64,14 @@ fn a_mistake_has_its_line_and_cause() {
     }
     assert_eq!(parse(format!("[\n{ONE},\n").as_bytes(), day(0.0)).unwrap_err().message, "the array is not closed");
 }
+
+#[test]
+fn a_date_is_read_as_people_type_it() {
+    let read = |text| atta_field::parse_time(text).map(|time| time.to_string());
+    for text in
+        ["2026/12/5", "2026.12.5", "２０２６／１２／５", "2026年12月5日", "2026/12/5 0:00", "2026-12-05 9:00 JST"]
+    {
+        assert_eq!(read(text).unwrap(), "2026-12-05T00:00:00Z", "{text}");
+    }
+    assert!(read("12/5/2026").is_err() && read("2026/13/5").is_err());
+}

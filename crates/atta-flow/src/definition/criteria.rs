@@ -1,6 +1,6 @@
 //! A file of review criteria. `paths` in its front matter limits it to some of the repository's files.
 
-use atta_text::front_matter::{FrontMatter, key_of};
+use atta_text::front_matter::FrontMatter;
 use atta_text::{PathPattern, english};
 use atta_wire::Problem;
 
@@ -31,23 +31,21 @@ fn items(list: &str) -> Vec<String> {
 impl Criterion {
     pub fn parse(source: Source) -> Result<Self, Problem> {
         let refuse = |message: String| Problem::new(message, english!("config.criteria_hint")).at(source.path, 0);
-        // People put a title above the front matter.
-        let (above, rest) = source.text.split_at(RULE.find(source.text).map_or(0, |rule| rule.start()));
-        let front = FrontMatter::read(rest);
-        let Some((field, close)) = front.fields.iter().find(|field| KEYS.contains(&&*field.key)).zip(front.close)
-        else {
-            let first = source.text.lines().find(|line| !["", "---"].contains(&line.trim()));
-            return match first.and_then(key_of).is_some_and(|key| KEYS.contains(&&*key)) {
-                true => Err(refuse(english!("config.paths_outside_front_matter"))),
-                false => Ok(Self { paths: Vec::new(), text: source.text.to_owned(), patterns: Vec::new() }),
-            };
+        // A title may take several lines.
+        let is_plain = |start: &usize| FrontMatter::read(source.text, &KEYS).fields.is_empty() && *start > 0;
+        let (above, rest) =
+            source.text.split_at(RULE.find(source.text).map(|rule| rule.start()).filter(is_plain).unwrap_or(0));
+        let front = FrontMatter::read(rest, &KEYS);
+        let Some(field) = front.fields.iter().find(|field| KEYS.contains(&&*field.key)) else {
+            return Ok(Self { paths: Vec::new(), text: source.text.to_owned(), patterns: Vec::new() });
         };
+        let close = front.close.clone().ok_or_else(|| refuse(english!("config.paths_outside_front_matter")))?;
         let paths = items(&format!("{}\n{}", field.value, field.below.join("\n")));
         if paths.is_empty() {
             return Err(refuse(english!("config.paths_empty")));
         }
         let patterns = paths.iter().map(|path| PathPattern::new(path)).collect::<Result<_, _>>().map_err(refuse)?;
-        Ok(Self { paths, text: [above, &rest[close.end..]].concat().trim().to_owned(), patterns })
+        Ok(Self { paths, text: [above, &rest[..front.start], &rest[close.end..]].concat().trim().to_owned(), patterns })
     }
 
     /// Returns true if the criterion applies to a changed file. As in `.gitignore`, the last matching pattern decides.

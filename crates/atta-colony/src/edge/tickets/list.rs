@@ -66,6 +66,10 @@ pub(in crate::edge) async fn list(bus: &Bus, repo: &RepoName, connections: &Conn
         }
         units.push(unit);
     }
+    for (id, skipped) in tracker.unclear().await? {
+        let ticket = Some(atta_wire::Ticket { id: id.clone(), ..atta_wire::Ticket::default() });
+        units.push(Unit { ticket, title: id, skipped, ..Unit::default() });
+    }
     Ok(WorkList { units, question })
 }
 

@@ -6,6 +6,7 @@ use crate::tracker::common::same;
 use crate::tracker::statuses::normalize;
 use crate::tracker::unmark;
 
+const KEYS: [&str; 6] = ["status", "assignee", "labels", "parent", "depends_on", "blocked_by"];
 const BLOCKED_BY: [&str; 7] = ["dependson", "depends", "dependencies", "blockedby", "依存", "依存先", "前提"];
 
 atta_text::patterns! {
@@ -17,14 +18,14 @@ pub struct Document {
     front: FrontMatter,
     /// The values of each field of `front`.
     values: Vec<Vec<String>>,
-    /// The front matter has a status but no closing line.
+    /// The front matter has a known key but no closing line.
     pub unclosed: bool,
 }
 
 impl Document {
     pub fn new(text: String) -> Self {
-        let mut front = FrontMatter::read(&text);
-        let unclosed = front.close.is_none() && front.fields.iter().any(|field| field.key == "status");
+        let mut front = FrontMatter::read(&text, &KEYS);
+        let unclosed = front.close.is_none() && front.fields.iter().any(|field| KEYS.contains(&&*field.key));
         if front.close.is_none() {
             front.fields.clear();
         }
@@ -57,9 +58,9 @@ impl Document {
 
     /// Returns atta's key, the title and the body. The title comes from the front matter, or from a leading heading.
     pub fn content(&self) -> (Option<String>, Option<String>, String) {
-        let text = self.text[self.front.close.as_ref().map_or(0, |close| close.end)..]
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
+        let block = self.front.close.as_ref().map_or(0..0, |close| self.front.start..close.end);
+        let text =
+            [&self.text[..block.start], &self.text[block.end..]].concat().replace("\r\n", "\n").replace('\r', "\n");
         let (key, text) = unmark(text.trim_start_matches('\n'));
         let (first, rest) = text.trim_start().split_once('\n').unwrap_or((text.trim_start(), ""));
         let heading = first.strip_prefix("# ").filter(|_| self.value("title").is_none());

@@ -18,7 +18,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use self::folder::{ATTACHMENTS, NOTES, beside, failed, without_suffix};
 use self::notes::ME;
-use self::snapshot::{Setup, Snapshot};
+use self::snapshot::{STATUSES, Setup, Snapshot};
 use super::common::MOST_FOUND;
 use super::model::LARGEST_DOWNLOAD;
 use super::statuses::{Status, Statuses};
@@ -37,7 +37,7 @@ impl Files {
         let dir = environment.root.join(if settings.project.is_empty() { "tickets" } else { &settings.project });
         let (filter, states) = (settings.filter.clone(), &settings.states);
         let given = states.todo.iter().chain(&states.in_progress).chain(&states.in_review).chain(&states.merged);
-        let names = given.map(String::as_str).chain(["todo", "in-progress", "in-review", "done", "dropped"]);
+        let names = given.map(String::as_str).chain(STATUSES.map(|(_, name)| name));
         let all = names.map(|name| Status { id: name.into(), name: name.into(), closed: name == "done" }).collect();
         let root = std::path::absolute(&dir).map_err(failed(&dir)).map_err(mistake)?;
         Ok(Self {
@@ -85,7 +85,13 @@ impl Files {
     }
 
     async fn all(&self, wanted: impl Fn(&Ticket) -> bool) -> Result<Vec<Ticket>> {
-        Ok(self.run(|snapshot| snapshot.all()).await?.into_iter().map(|(ticket, _)| ticket).filter(wanted).collect())
+        Ok(self
+            .run(|snapshot| Ok(snapshot.all()))
+            .await?
+            .into_iter()
+            .map(|(ticket, _)| ticket)
+            .filter(wanted)
+            .collect())
     }
 }
 
@@ -115,13 +121,13 @@ impl Tracker for Files {
     }
 
     async fn check(&self) -> Result<()> {
-        self.run(|snapshot| snapshot.all().map(drop)).await
+        self.run(|_| Ok(())).await
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {
         self.run(|snapshot| {
             let wanted = snapshot
-                .all()?
+                .all()
                 .into_iter()
                 .filter(|(ticket, document)| ticket.stage.is_listed() && snapshot.matches(document));
             Ok(wanted.map(|(ticket, _)| ticket).collect())
@@ -129,8 +135,12 @@ impl Tracker for Files {
         .await
     }
 
+    async fn unclear(&self) -> Result<Vec<(String, String)>> {
+        self.run(|snapshot| Ok(snapshot.unclear())).await
+    }
+
     async fn shape(&self) -> Result<Shape> {
-        let all = self.run(|snapshot| snapshot.all()).await?;
+        let all = self.run(|snapshot| Ok(snapshot.all())).await?;
         let lost = all.iter().find_map(|(ticket, document)| {
             let named = document.value("parent").filter(|_| ticket.parent.is_none() && ticket.stage.is_listed())?;
             Some(Shape::Unclear(english!("tracker.bad_parent", url = ticket.url, named = format!("{named:?}"))))
@@ -212,7 +222,7 @@ impl Tracker for Files {
         marker::check_key(&new.key)?;
         let new = new.clone();
         self.run(move |snapshot| {
-            match snapshot.all()?.into_iter().find(|(_, document)| document.content().0.as_ref() == Some(&new.key)) {
+            match snapshot.all().into_iter().find(|(_, document)| document.content().0.as_ref() == Some(&new.key)) {
                 Some((ticket, _)) => Ok(ticket),
                 None => snapshot.file(&new).and_then(|id| Ok(Snapshot::open(&snapshot.setup)?.read(&id)?.0)),
             }

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use atta_text::fold;
+
 use super::folder;
 use crate::Result;
 use crate::error::Found;
@@ -29,21 +31,34 @@ pub fn read(path: &Path) -> Result<Vec<Note>> {
         }
     }
     let mut notes = Vec::new();
-    for (key, author, lines) in sections {
-        let (id, body) = ((notes.len() + 1).to_string(), lines.join("\n").trim().to_owned());
-        if key.is_some() || !body.is_empty() {
-            notes.push(Note {
-                id,
-                written_by: None,
-                author: author.into(),
-                body,
-                key: key.map(Into::into),
-                foreign_key: None,
-                private: false,
-            });
-        }
+    sections.retain(|(key, _, lines)| key.is_some() || lines.iter().any(|line| !line.trim().is_empty()));
+    for ((key, author, lines), number) in sections.into_iter().zip(1..) {
+        let bodies = if key.is_some() { vec![lines.join("\n")] } else { split_at_commands(&lines) };
+        notes.extend(bodies.iter().enumerate().map(|(part, body)| Note {
+            id: if part == 0 { format!("{number}") } else { format!("{number}.{part}") },
+            written_by: None,
+            author: author.into(),
+            body: body.trim().to_owned(),
+            key: key.map(Into::into),
+            foreign_key: None,
+            private: false,
+        }));
     }
     Ok(notes)
+}
+
+/// A file has nothing that separates a person's notes, so each slash command outside code begins a new one.
+fn split_at_commands(lines: &[&str]) -> Vec<String> {
+    let (mut bodies, mut in_code) = (vec![String::new()], false);
+    for line in lines {
+        in_code ^= line.trim_start().starts_with("```");
+        if !in_code && fold(line).split_whitespace().next() == Some("/atta") {
+            bodies.push(String::new());
+        }
+        bodies.last_mut().into_iter().for_each(|body| *body += &format!("{line}\n"));
+    }
+    bodies.retain(|body| !body.trim().is_empty());
+    bodies
 }
 
 pub fn append(path: &Path, key: &str, text: &str) -> Result<()> {

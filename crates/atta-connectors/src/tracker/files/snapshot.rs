@@ -15,9 +15,17 @@ use super::notes::{ME, SOMEONE};
 use crate::Result;
 use crate::forge::common::title;
 use crate::tracker::common::{no_ticket, number, same};
-use crate::tracker::statuses::{Statuses, normalize};
+use crate::tracker::statuses::{Statuses, normalize, usual_stage};
 use crate::tracker::{Attachment, Blocker, Filter, NewTicket, Stage, Ticket, mark};
 
+/// A ticket may also have another usual name for one of these, such as 未着手.
+pub const STATUSES: [(Stage, &str); 5] = [
+    (Stage::Todo, "todo"),
+    (Stage::InProgress, "in-progress"),
+    (Stage::InReview, "in-review"),
+    (Stage::Merged, "done"),
+    (Stage::Dropped, "dropped"),
+];
 /// Reading many tickets in a row spends at most this part of its time on looking through the whole folder.
 const REUSE_FACTOR: u32 = 5;
 
@@ -55,8 +63,11 @@ impl Snapshot {
         self.path(id)?;
         if self.children.get().is_none() {
             let (began, mut found) = (Instant::now(), BTreeMap::<String, Vec<String>>::new());
-            for (ticket, _) in self.all()? {
-                ticket.parent.into_iter().for_each(|parent| found.entry(parent).or_default().push(ticket.id.clone()));
+            for (id, read) in self.each() {
+                // A child that cannot be read must stop its parent, which would otherwise be done without it.
+                let by_folder = || self.find(id.rsplit_once('/')?.0).cloned();
+                let parent = read.map_or_else(|_| by_folder(), |(ticket, _)| ticket.parent);
+                parent.into_iter().for_each(|parent| found.entry(parent).or_default().push(id.clone()));
             }
             self.children.get_or_init(|| (found, began.elapsed()));
         }
@@ -81,6 +92,7 @@ impl Snapshot {
             .iter()
             .map(|known| &*known.name)
             .find(|known| normalize(known) == normalize(status))
+            .or_else(|| STATUSES.iter().find(|(stage, _)| Some(*stage) == usual_stage(status)).map(|(_, name)| *name))
             .unwrap_or(status);
         let (folder, name) = id.rsplit_once('/').unwrap_or(("", id));
         let parent = match document.value("parent") {
@@ -108,10 +120,27 @@ impl Snapshot {
         Ok((ticket, document))
     }
 
-    pub fn all(&self) -> Result<Vec<(Ticket, Document)>> {
+    /// Returns the tickets that can be read. One bad file must not stop the others.
+    pub fn all(&self) -> Vec<(Ticket, Document)> {
+        self.each().filter_map(|(_, read)| read.ok()).collect()
+    }
+
+    /// Names the files that cannot be read, and the tickets that match the filter and have an unknown status.
+    pub fn unclear(&self) -> Vec<(String, String)> {
+        let cause = |read: Result<(Ticket, Document)>| match read {
+            Ok((ticket, document)) => (ticket.stage == Stage::Other && self.matches(&document)).then(|| {
+                let known = Vec::from_iter(self.setup.statuses.listed().map(|status| status.name.as_str()));
+                english!("tracker.other_status", status = ticket.status, known = known.join(", "))
+            }),
+            Err(error) => Some(error.to_string()),
+        };
+        self.each().filter_map(|(id, read)| Some((id.clone(), cause(read)?))).collect()
+    }
+
+    fn each(&self) -> impl Iterator<Item = (&String, Result<(Ticket, Document)>)> {
         let mut ids: Vec<_> = self.paths.keys().collect();
         ids.sort_by_cached_key(|id| folder::order(id));
-        ids.into_iter().map(|id| self.read(id)).collect()
+        ids.into_iter().map(|id| (id, self.read(id)))
     }
 
     fn find(&self, id: &str) -> Option<&String> {

@@ -50,8 +50,40 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
     for (bytes, why) in [(vec![b'a', 0xff], "レジ.MD: line 1 has bytes"), (vec![b'a'; 5 << 20], "レジ.MD is larger")]
     {
         fs::write(&path, bytes).unwrap();
-        refused(tracker.list().await, why);
+        refused(tracker.ticket("レジ").await, why);
     }
+}
+
+#[tokio::test]
+async fn a_bad_file_or_an_unknown_status_is_named_and_stops_only_its_parent() {
+    let folder = Folder::start();
+    let (tracker, write) =
+        (tracker(&source(&folder)), |name, text: &[u8]| fs::write(folder.path().join(name), text).unwrap());
+    fs::create_dir(folder.path().join("1")).unwrap();
+    write("1.md", "---\nstatus: 未着手\n---\n".as_bytes());
+    write("1/a.md", b"a\xff");
+    write("2.md", "# Second\n---\nstatus: “todo”\n---\nText".as_bytes());
+    write("3.md", b"---\nstatus: tood\n---\n");
+    write("4.md", b"assignee: aki\n# Fourth\n");
+    write("5.md", "status: 完了\n----\n".as_bytes());
+    assert_eq!((tracker.check().await, ids(tracker.list().await)), (Ok(()), vec!["1".to_owned(), "2".to_owned()]));
+    let unclear = tracker.unclear().await.unwrap();
+    assert_eq!(Vec::from_iter(unclear.iter().map(|(id, _)| id)), ["1/a", "3", "4"]);
+    assert!(unclear[1].1.contains("`tood`") && unclear[2].1.contains("no closing"), "{unclear:?}");
+    refused(tracker.children("1").await, "a.md");
+    tracker.set_stage("2", Stage::InProgress).await.unwrap();
+    let second = tracker.ticket("2").await.unwrap();
+    assert_eq!((&*second.title, &*second.body, second.stage), ("Second", "Text", Stage::InProgress));
+}
+
+#[tokio::test]
+async fn a_slash_command_counts_whatever_stands_above_it() {
+    let folder = Folder::start();
+    fs::write(folder.path().join("a.md"), "").unwrap();
+    let typed = "お疲れさまです。\n```\n/atta cancel\n```\n/ata answer\n\n／atta　answer はい\nどうぞ\n";
+    fs::write(folder.path().join("a.notes.md"), typed).unwrap();
+    let notes = tracker(&source(&folder)).notes("a").await.unwrap();
+    assert_eq!((notes.len(), &*notes[0].id, &*notes[1].body), (2, "1", "／atta　answer はい\nどうぞ"));
 }
 
 #[tokio::test]
