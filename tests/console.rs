@@ -10,7 +10,7 @@ const SCRIPT: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
 const CONTROL_ENTER: &str = "\u{e009}\u{e007}";
 
 /// Gives a browser that is signed in, and the console's URL.
-fn sign_in(world: &World) -> Option<(Browser, String)> {
+pub fn sign_in(world: &World) -> Option<(Browser, String)> {
     let (browser, link) = (Browser::start()?, world.json(&["console", "--name", "Reviewer"], 0));
     browser.open(link["url"].as_str().unwrap());
     Some((browser, link["url"].as_str().unwrap().split_once("/sign-in").unwrap().0.to_owned()))
@@ -18,7 +18,7 @@ fn sign_in(world: &World) -> Option<(Browser, String)> {
 
 /// Checks that the page fits a phone, has no markup from users' text, and has caused no browser error.
 #[track_caller]
-fn inspect(browser: &Browser, name: &str) {
+pub fn inspect(browser: &Browser, name: &str) {
     for (look, width, dark) in [("narrow", 390, true), ("wide", 1280, false)] {
         browser.look_as(width, dark);
         if let Some(folder) = std::env::var_os("SCREENSHOTS") {
@@ -100,8 +100,10 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     browser.sees("+round 2");
     inspect(&browser, "diff");
     browser.enter("message", "Use yen.");
+    browser.evaluate("document.querySelector('[data-line=\"2\"]').click()");
     browser.click("Ask for a revision");
     browser.sees("+round 4");
+    assert_has(world.prompt(&run, "artist-4"), "On work.txt:2: Use yen.");
 }
 
 #[test]
@@ -116,9 +118,13 @@ fn a_report_is_posted_only_once_it_is_approved() {
     browser.sees("The total is rounded down at cart.py:2.");
     inspect(&browser, "report");
     assert_eq!(folder.ticket_notes(&ticket).len(), 0);
+    browser.click("Edit the comment");
+    browser.enter("comment", "It rounds the total down.");
+    browser.click("Attach the report only");
+    browser.sees("would not use your edited comment");
     browser.click("Post comment and report");
-    assert_eq!(world.done(&run)["acts"][0]["what"], "chose post");
-    assert_has(&folder.ticket_notes(&ticket)[0].body, "It rounds down.");
+    assert_eq!(world.done(&run)["acts"][0]["what"], "chose edit");
+    assert_has(&folder.ticket_notes(&ticket)[0].body, "It rounds the total down.");
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod colony;
 mod commands;
 mod console;
 mod console_access;
+mod console_actions;
 mod crashes;
 mod criteria;
 mod dashboards;

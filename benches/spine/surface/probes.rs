@@ -95,6 +95,7 @@ pub const PROBES: &[Probe] = &[
     acts("POST /api/v1/proposals/$IT/reject {}", "proposed"),
     acts("POST /api/v1/pause {}", "atta unpause"),
     acts("POST /api/v1/unpause {}", "atta pause"),
+    acts(r#"POST /api/v1/stops/clear {"reason":"paused","message":""}"#, "atta unpause"),
     acts("POST /api/v1/canary/rollback {}", "canary"),
     acts("POST /api/v1/canary/promote {}", "canary"),
     acts(r##"tool start {"task": "# Do nothing much", "flow": "ask"}"##, ""),

@@ -1,6 +1,6 @@
 //! Starts, shows and ends a repository's canary.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use atta_bus::{Bus, Index, random_id};
 use atta_config::Release;
 use atta_flow::model::ReleaseId;
@@ -10,7 +10,9 @@ use atta_text::english;
 use atta_warden::canary::{self, Action, apply, judge, runs_agents};
 use atta_warden::compare::{Measure, compare};
 use atta_warden::stops::announce;
-use atta_wire::{CANARY_TRACK, Canary, CanaryState, Message, Notice, Overlay, Problems, ReleaseFiles, STABLE_TRACK};
+use atta_wire::{
+    CANARY_TRACK, Canary, CanaryState, Message, Notice, Overlay, Problem, Problems, ReleaseFiles, STABLE_TRACK,
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -78,7 +80,7 @@ pub async fn view(bus: &Bus, repo: &RepoName, index: &Index) -> Result<CanaryVie
     })
 }
 
-/// Records a decision and announces it. It does nothing if someone else has decided since `seen` was read.
+/// Records a decision and announces it. It returns false, and does nothing, if someone else has decided since `seen` was read.
 pub async fn decide(
     bus: &Bus,
     repo: &RepoName,
@@ -87,12 +89,12 @@ pub async fn decide(
     reason: &str,
     ended: u32,
     by: &str,
-) -> Result<()> {
+) -> Result<bool> {
     let change = |canary: &mut Canary| match canary.decisions.last() == seen.decisions.last() {
         true => apply(canary, action, reason, ended, by, now()).map(|()| canary.decisions.last().cloned()),
         false => Ok(None),
     };
-    let Some(decision) = bus.update_canary(repo, change).await?? else { return Ok(()) };
+    let Some(decision) = bus.update_canary(repo, change).await?? else { return Ok(false) };
     tracing::info!(
         repo = repo.as_str(),
         canary = decision.canary,
@@ -107,15 +109,32 @@ pub async fn decide(
     let notice = Notice { kind: "canary".to_owned(), title, text: decision.reason, ..Notice::default() };
     bus.update_stops(|stops| announce(stops, Some(repo), notice.clone(), decision.at)).await?;
     match action {
-        Action::Promote => bus.release_deposits(repo).await,
-        Action::Rollback => bus.drop_held_deposits(repo).await,
-        Action::Wait | Action::Ramp(_) => Ok(()),
+        Action::Promote => bus.release_deposits(repo).await?,
+        Action::Rollback => bus.drop_held_deposits(repo).await?,
+        Action::Wait | Action::Ramp(_) => {}
     }
+    Ok(true)
 }
 
-/// Promotes the canary or rolls it back, because a person asked for that.
-pub async fn decide_by_hand(bus: &Bus, repo: &RepoName, action: Action, by: &str) -> Result<()> {
-    decide(bus, repo, &bus.canary(repo).await?, action, &english!("canary.by_hand"), 0, by).await
+/// Promotes the canary or rolls it back, because a person asked for that. `id` names the canary that they saw.
+pub async fn decide_by_hand(
+    bus: &Bus,
+    repo: &RepoName,
+    action: Action,
+    id: Option<&str>,
+    why: &str,
+    by: &str,
+) -> Result<()> {
+    let reason = if why.trim().is_empty() { english!("canary.by_hand") } else { why.trim().to_owned() };
+    // The warden may ramp the canary up at the same moment.
+    loop {
+        let seen = bus.canary(repo).await?;
+        if id.is_some_and(|id| id != seen.id) {
+            bail!(Problem::new(english!("canary.replaced", id = seen.id), english!("canary.replaced_hint")));
+        } else if decide(bus, repo, &seen, action, &reason, 0, by).await? {
+            return Ok(());
+        }
+    }
 }
 
 /// Undoes the last promotion for new runs.

@@ -34,7 +34,12 @@ enum Entry<'a> {
 
 /// A stop that many runs share has one card of its own, so those runs get none.
 fn needs_person(run: &Summary) -> bool {
-    run.state() == State::Waiting || (run.state() == State::Stopped && !HaltReason::parse(&run.reason).is_shared_stop())
+    match run.state() {
+        State::Waiting => true,
+        State::Failed => !run.trial,
+        State::Stopped => !HaltReason::parse(&run.reason).is_shared_stop(),
+        State::Running | State::Done | State::Cancelled | State::Unspecified => false,
+    }
 }
 
 /// Returns each entry with the time since which it waits, oldest first.
@@ -109,7 +114,7 @@ pub async fn page(bus: &Bus, repo: &RepoName, index: &Index, offset: usize) -> R
 /// What waits for a person, by kind. Each list has the oldest first.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Inbox {
-    /// Holds at most twenty of the runs that wait, or that one of their own limits has stopped.
+    /// Holds at most twenty of the runs that wait, have failed, or were stopped by a limit of their own.
     pub runs: Vec<RunView>,
     /// Counts all such runs.
     pub total_runs: usize,
@@ -163,6 +168,6 @@ mod tests {
         };
         let runs = runs.map(|(id, run)| (RunId::from(id), run));
         let found: Vec<_> = entries(runs.iter().map(|(id, run)| (id, run)), &stops).iter().map(name).collect();
-        assert_eq!(found, ["own-limit", "other", "learned/0", "learned/1", "asks"]);
+        assert_eq!(found, ["failed", "own-limit", "other", "learned/0", "learned/1", "asks"]);
     }
 }

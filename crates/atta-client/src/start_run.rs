@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use atta_bus::{Journal, RunKey, Sender, random_id};
+use atta_bus::{Journal, RunKey, Sender};
 use atta_config::{Config, Release};
 use atta_flow::features::investigation;
 use atta_flow::model::ReleaseId;
@@ -95,7 +95,9 @@ impl RepoClient {
     }
 
     /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
-    pub async fn start_from_text(&self, sender: Sender, text: &str, flow: Option<&str>) -> Result<Run> {
+    ///
+    /// A run from Markdown gets the id `own_id`, so a repeated call starts no second one.
+    pub async fn start_from_text(&self, sender: Sender, text: &str, flow: Option<&str>, own_id: &str) -> Result<Run> {
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
         let (read, id) = match (word.filter(|word| word.contains("://")), flow == Some(investigation::FLOW)) {
             (Some(url), true) => {
@@ -119,7 +121,7 @@ impl RepoClient {
             }
             (None, false) => {
                 let (task, notes) = atta_flow::task::parse(text.as_bytes())?;
-                (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10))
+                (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, own_id.to_owned())
             }
         };
         let flow = choose_flow(flow, &read, DEFAULT_FLOW);
@@ -127,9 +129,7 @@ impl RepoClient {
         mask_task(&mut started, &release, None);
         started.notes.splice(..0, read.notes.into_iter().map(Into::into));
         self.claim(&started, &release, false).await?;
-        let key = RunKey::new(&self.repo, &started.id);
-        self.command(sender, &key, 0, Action::Start(started)).await?;
-        Ok(self.bus.journal(key).await?.into_run()?)
+        Ok(self.start(sender, started).await?.into_journal().into_run()?)
     }
 
     /// Claims the run's ticket on the tracker, if the run will change the code. It fails if another colony has the ticket.

@@ -59,7 +59,8 @@ pub async fn stop_inputs<'a>(
     runs: &'a [(&'a RunId, &'a Summary)],
     stops: &Stops,
 ) -> Result<RepoState<'a>> {
-    let (now, lifted_at) = (now(), stops.lifted.get(name.as_str()).copied().unwrap_or(0));
+    let now = now();
+    let lifted_at = [Reason::Failures, Reason::Rejections].map(|reason| stops::lifted_at(stops, name, &reason));
     let limits = bus.limits(name).await?.unwrap_or_else(|| atta_config::Config::default().limits());
     let (today, accounts) = tokio::try_join!(bus.day_spend(name, Micros(now).day()), bus.accounts())?;
     let other_repos_usd = spent_elsewhere(&accounts, name, Micros(now).day());
@@ -86,4 +87,8 @@ pub async fn pause(bus: &Bus, by: &str, reason: &str) -> Result<()> {
 /// Ends a pause, and clears the repository's stops that wait for a person.
 pub async fn unpause(bus: &Bus, repo: &RepoName, by: &str) -> Result<()> {
     bus.update_stops(|known| stops::lift(known, repo, by, now())).await
+}
+
+pub async fn clear(bus: &Bus, repo: &RepoName, stop: &Stop, by: &str) -> Result<()> {
+    bus.update_stops(|known| stops::lift_one(known, repo, stop, by, now())).await
 }

@@ -74,7 +74,7 @@ pub(crate) async fn sign_in(
     let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_client::now()).is_some()) else {
         return Refusal::new(
             StatusCode::UNAUTHORIZED,
-            english!("console.link_expired"),
+            english!("console.link_invalid"),
             &english!("console.sign_in_hint"),
         )
         .page();
@@ -96,6 +96,16 @@ pub(crate) async fn sign_in(
         .same_site(SameSite::Lax)
         .secure(secure);
     ([("set-cookie", cookie.to_string())], Redirect::to("/")).into_response()
+}
+
+/// A reader may sign out too, so this is no action of the API.
+pub(crate) async fn sign_out(headers: HeaderMap) -> Response {
+    if !is_same_origin(&headers) {
+        return Refusal::new(StatusCode::FORBIDDEN, english!("console.other_site"), "").page();
+    }
+    let cookie = Cookie::build((cookie_name(&headers), "")).path("/").removal();
+    let page = Refusal::new(StatusCode::OK, english!("console.signed_out"), &english!("console.sign_in_hint")).page();
+    ([("set-cookie", cookie.to_string())], page).into_response()
 }
 
 fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {

@@ -16,7 +16,7 @@ use atta_client::sign_in::Signer;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
-use axum::routing::get;
+use axum::routing::{get, post};
 
 use self::app::App;
 pub use self::host::Host;
@@ -37,6 +37,7 @@ pub fn routes(host: impl Host + 'static, signer: Signer) -> Router {
         .route(&format!("{}/{{id}}", api::PENDING), get(slow::outcome))
         .route_layer(from_fn_with_state(app.clone(), access::signed_in))
         .route("/sign-in", get(access::sign_in))
+        .route("/sign-out", post(access::sign_out))
         .route("/assets/console.css", asset("text/css; charset=utf-8", &STYLE))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", include_str!("../assets/console.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))

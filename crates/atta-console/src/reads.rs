@@ -74,8 +74,15 @@ pub(crate) async fn runs(caller: &Caller, filter: &RunFilter) -> Reply<Runs> {
     Ok(Runs { runs: page.collect(), total: runs.len() })
 }
 
+/// Decodes each file of a patch by itself, because their encodings may differ.
+pub(crate) fn decode_patch(patch: &[u8]) -> String {
+    let lines = Vec::from_iter(patch.split_inclusive(|byte| *byte == b'\n'));
+    let files = lines.chunk_by(|_, next| !next.starts_with(b"diff --git "));
+    files.map(|lines| atta_text::decode_lossy(&lines.concat()).into_owned()).collect()
+}
+
 pub(crate) async fn diff(caller: &Caller, run: &atta_flow::run::Run) -> Reply<String> {
-    Ok(atta_text::decode_lossy(&caller.client().work_so_far(run).await?.patch).into_owned())
+    Ok(decode_patch(&caller.client().work_so_far(run).await?.patch))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use atta_bus::{Bus, RunKey};
+use atta_bus::{Bus, RunKey, random_id};
 use atta_client::sign_in::Person;
 use atta_client::{RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_text::{english, is_name};
-use atta_wire::{Problem, Problems};
+use atta_wire::{Problem, Problems, digest};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -63,6 +63,8 @@ pub(crate) struct Caller {
     pub repository: Repository,
     /// Holds the id in the request's path, if there is one.
     pub id: String,
+    /// A request that is sent again with the same `Idempotency-Key` has the same id. It is in hex.
+    pub request_id: String,
 }
 
 impl FromRequestParts<Arc<App>> for Caller {
@@ -84,12 +86,17 @@ impl FromRequestParts<Arc<App>> for Caller {
             .ok()
             .and_then(|path| Some(path.iter().next()?.1.to_owned()))
             .unwrap_or_default();
-        let person = parts
+        let person: Person = parts
             .extensions
             .get()
             .cloned()
             .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, english!("console.not_signed_in"), ""))?;
-        Ok(Self { app: app.clone(), person, repository, id })
+        let key = parts
+            .headers
+            .get("idempotency-key")
+            .map_or_else(|| random_id(16).into_bytes(), |key| key.as_bytes().to_vec());
+        let request_id = digest(format!("{:?}", (&person.name, &parts.uri, key)));
+        Ok(Self { app: app.clone(), person, repository, id, request_id })
     }
 }
 

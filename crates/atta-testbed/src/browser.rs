@@ -101,6 +101,23 @@ impl Browser {
         self.act(&format!("{pressable}[contains(., '{words}')]"), "click", json!({}));
     }
 
+    /// Clicks twice at the place of the first button with these words, whatever is there at the second click.
+    pub fn double_click(&self, words: &str, between: impl Fn()) {
+        let button =
+            format!("[...document.querySelectorAll('button')].find((one) => one.textContent.includes('{words}'))");
+        let place = self.evaluate(&format!("{button}.getBoundingClientRect()"));
+        let [x, y] = ["x", "y"].map(|axis| place[axis].as_f64().unwrap() + 8.0);
+        let click = || {
+            for kind in ["mouseMoved", "mousePressed", "mouseReleased"] {
+                let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1});
+                self.devtools("Input.dispatchMouseEvent", event);
+            }
+        };
+        click();
+        between();
+        click();
+    }
+
     /// Types into the field of that name, and replaces what it holds.
     #[track_caller]
     pub fn enter(&self, name: &str, keys: &str) {

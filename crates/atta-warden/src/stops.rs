@@ -213,11 +213,48 @@ pub fn reconcile(stops: &mut Stops, repo: Option<&RepoName>, wanted: Vec<Stop>, 
 /// Applies a person's `atta unpause` to the stops of a repository and of the colony.
 pub fn lift(stops: &mut Stops, repo: &RepoName, by: &str, now: i64) {
     stops.lifted.insert(repo.to_string(), now);
-    let yields = |stop: &Stop| (stop.repo.is_empty() || stop.repo == repo) && Reason::of(stop).clears_on_unpause();
+    remove_for(stops, repo, |_| true, by, now);
+}
+
+/// Clears one stop for a person, and leaves the others.
+pub fn lift_one(stops: &mut Stops, repo: &RepoName, stop: &Stop, by: &str, now: i64) {
+    stops.lifted.insert(format!("{repo} {}", stop.reason), now);
+    remove_for(stops, repo, |known| same(known, stop), by, now);
+}
+
+/// Returns the time at which a person last cleared the repository's stop with this reason.
+pub fn lifted_at(stops: &Stops, repo: &RepoName, reason: &Reason) -> i64 {
+    [repo.to_string(), format!("{repo} {reason}")]
+        .iter()
+        .filter_map(|key| stops.lifted.get(key))
+        .copied()
+        .max()
+        .unwrap_or(0)
+}
+
+fn remove_for(stops: &mut Stops, repo: &RepoName, is_meant: impl Fn(&Stop) -> bool, by: &str, now: i64) {
+    let yields = |stop: &Stop| {
+        (stop.repo.is_empty() || stop.repo == repo) && Reason::of(stop).clears_on_unpause() && is_meant(stop)
+    };
     let reasons: Vec<String> = stops.stops.extract_if(.., |stop| yields(stop)).map(|stop| stop.reason).collect();
     if !reasons.is_empty() {
         let (title, text) =
             (english!("stop.cleared_title", reasons = reasons.join(", ")), english!("stop.cleared", by));
         announce(stops, Some(repo), Notice { kind: "lifted".to_owned(), title, text, ..Notice::default() }, now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clearing_one_stop_leaves_the_pause_and_the_other_streak() {
+        let (repo, mut stops) = (RepoName::from("shop"), Stops::default());
+        let own = |reason| Stop { repo: "shop".to_owned(), ..stop(reason, "shop", String::new(), "") };
+        stops.stops = vec![pause("ann", ""), own(Reason::Failures), own(Reason::Rejections)];
+        lift_one(&mut stops, &repo, &own(Reason::Failures), "bob", 7);
+        assert_eq!(Vec::from_iter(stops.stops.iter().map(Reason::of)), [Reason::Paused, Reason::Rejections]);
+        assert_eq!([Reason::Failures, Reason::Rejections].map(|reason| lifted_at(&stops, &repo, &reason)), [7, 0]);
     }
 }

@@ -18,8 +18,8 @@ pub struct RepoState<'a> {
     pub limits: Limits,
     pub today: DaySpend,
     pub other_repos_usd: f64,
-    /// The time at which a person last cleared its stops.
-    pub lifted_at: i64,
+    /// The times at which a person last cleared the stops for failures and for rejections.
+    pub lifted_at: [i64; 2],
     pub now: i64,
 }
 
@@ -30,9 +30,9 @@ impl RepoState<'_> {
 
     /// Returns how many of the latest events in a row were bad, and the time of the last one. `event` returns a run's
     /// time, and whether it was bad.
-    fn streak(&self, event: impl Fn(&Summary) -> Option<(i64, bool)>) -> (u32, i64) {
+    fn streak(&self, lifted_at: i64, event: impl Fn(&Summary) -> Option<(i64, bool)>) -> (u32, i64) {
         let events = || self.runs.iter().filter_map(|(_, run)| event(run));
-        let since = events().filter(|(_, bad)| !bad).fold(self.lifted_at, |latest, (at, _)| latest.max(at));
+        let since = events().filter(|(_, bad)| !bad).fold(lifted_at, |latest, (at, _)| latest.max(at));
         events().filter(|(at, _)| *at > since).fold((0, 0), |(count, latest), (at, _)| (count + 1, latest.max(at)))
     }
 
@@ -41,14 +41,14 @@ impl RepoState<'_> {
         let (spent, unpriced): (f64, u32) = (self.today.runs.values().sum(), self.today.unpriced.values().sum());
         let is_wanted = |reason| spent > 0.0 || self.count(|run| HaltReason::of(run).as_ref() == Some(&reason)) > 0;
         let colony_usd = limits.colony_day_usd.unwrap_or(f64::INFINITY);
-        let (failures, failed_at) = self.streak(|run| match run.state() {
+        let (failures, failed_at) = self.streak(self.lifted_at[0], |run| match run.state() {
             State::Failed => Some((run.halted_at, true)),
             // A run of an observer or the integrator does not show whether changes can be made.
             State::Unspecified | State::Running | State::Waiting | State::Done | State::Stopped | State::Cancelled => {
                 (run.done_at > 0 && run.rounds > 0).then_some((run.done_at, false))
             }
         });
-        let (rejections, _) = self.streak(|run| {
+        let (rejections, _) = self.streak(self.lifted_at[1], |run| {
             (run.pr_ended_at > 0).then_some((run.pr_ended_at, PullOutcome::of(run) == Some(PullOutcome::Rejected)))
         });
         let open =
@@ -172,7 +172,7 @@ mod tests {
             limits,
             today: DaySpend::default(),
             other_repos_usd: 0.0,
-            lifted_at,
+            lifted_at: [lifted_at; 2],
             now,
         }
         .stops();
@@ -197,7 +197,8 @@ mod tests {
         let (repo, summaries) = (RepoName::from("r"), ids.each_ref().map(stopped));
         let runs = Vec::from_iter(ids.iter().zip(&summaries));
         let (limits, today) = (Limits::default(), DaySpend::default());
-        let state = RepoState { name: &repo, runs: &runs, limits, today, other_repos_usd: 0.0, lifted_at: 0, now: 0 };
+        let state =
+            RepoState { name: &repo, runs: &runs, limits, today, other_repos_usd: 0.0, lifted_at: [0; 2], now: 0 };
         let freed = |reason| {
             let active = [stop(reason, "", String::new(), "")];
             Vec::from_iter(state.freed(&active).map(RunId::as_str)).join(" ")

@@ -14,7 +14,7 @@ use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::english;
 use atta_warden::canary::runs_agents;
-use atta_warden::stops::{Reason, end_upgrade, reconcile, stop};
+use atta_warden::stops::{Reason, end_upgrade, lifted_at, reconcile, stop};
 use atta_warden::trips;
 use atta_wire::{Stop, Stops, Sweep};
 
@@ -100,7 +100,10 @@ async fn check_repository(worker: &Process, repo: &RepoName) -> Result<bool> {
     if !worker.settings.background {
         wanted.extend(trips::of_observers(repo, &bus.observers(repo).await?, now()));
     }
-    let is_current = |stops: &Stops| stops.lifted.get(repo.as_str()) == known.lifted.get(repo.as_str());
+    let is_current = |stops: &Stops| {
+        let is_same = |reason: &Reason| lifted_at(stops, repo, reason) == lifted_at(&known, repo, reason);
+        [Reason::Failures, Reason::Rejections].iter().all(is_same)
+    };
     let mut updated = known.clone();
     reconcile(&mut updated, Some(repo), wanted.clone(), now());
     if updated != known {

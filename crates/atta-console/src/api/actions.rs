@@ -6,10 +6,11 @@ use atta_client::observe::strengths;
 use atta_client::status::Status;
 use atta_client::{proposals, stops};
 use atta_field::{Hotspot, Situation, triage};
+use atta_flow::run::Run;
 use atta_flow::view::RunView;
 use atta_text::english;
 use atta_wire::command::Action;
-use atta_wire::{Comment, Problem, Revision};
+use atta_wire::{Command, Comment, Problem, Revision};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,14 +31,35 @@ pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<
     if caller.app.host.is_superseded() {
         return Err(Problem::new(english!("console.replaced"), english!("console.replaced_hint")).into());
     }
-    Ok(RunView::of(&caller.client().start_from_text(Sender::Edge, &task, flow.as_deref()).await?))
+    Ok(RunView::of(
+        &caller.client().start_from_text(Sender::Edge, &task, flow.as_deref(), &caller.request_id[..10]).await?,
+    ))
+}
+
+/// Says what has happened since the person saw the run at this halt, if anything has.
+fn change_since(run: &Run, halt: u32, action: &Action) -> Option<Problem> {
+    let has_moved_on = run.status.halt().is_none() && !matches!(action, Action::Cancel(_));
+    (halt != run.status.halts || has_moved_on).then(|| {
+        let (by, what) = run.history.human_actions.last().map(|last| (&last.by, last.what.to_string())).unzip();
+        let message = english!("console.run_changed", state = run.state().word(), by, what);
+        Problem::new(message, english!("console.changed_hint"))
+    })
 }
 
 async fn command(caller: &Caller, halt: Option<u32>, action: Action) -> Reply<RunView> {
-    let (client, halts) = (caller.client(), caller.run().await?.status.halts);
-    // The run continues under the limits that atta.toml has now.
-    client.refresh_limits().await?;
-    client.command(Sender::Edge, &caller.key()?, halt.unwrap_or(halts), action).await?;
+    let (run, id) = (caller.run().await?, caller.request_id[..16].to_owned());
+    if run.history.has_taken(&id) {
+        return Ok(RunView::of(&run));
+    } else if let Some(change) = halt.and_then(|halt| change_since(&run, halt, &action)) {
+        return Err(change.into());
+    }
+    // The run continues under the limits that atta.toml has now. A mistake in that file must not prevent a cancellation.
+    if !matches!(action, Action::Cancel(_)) {
+        caller.client().refresh_limits().await?;
+    }
+    let (by, halt) = (caller.person.name.clone(), halt.unwrap_or(run.status.halts));
+    let command = Command { id, by, halt, action: Some(action), ..Command::default() };
+    caller.bus().command(Sender::Edge, &caller.key()?, command).await?;
     Ok(RunView::of(&caller.run().await?))
 }
 
@@ -60,11 +82,20 @@ pub(super) struct Approve {
     choice: String,
     /// Holds a comment for later roles. With the choice `edit`, it is the comment to post.
     text: String,
+    /// Holds an investigation's comment, if you have edited it. The choice `post` then posts this one.
+    comment: Option<String>,
     /// Give the run's `halts` as you saw it, so that this cannot approve a later request.
     halt: Option<u32>,
 }
 
-pub(super) async fn approve(caller: Caller, Approve { choice, text, halt }: Approve) -> Reply<RunView> {
+pub(super) async fn approve(caller: Caller, Approve { choice, text, comment, halt }: Approve) -> Reply<RunView> {
+    let (choice, text) = match comment {
+        None => (choice, text),
+        Some(comment) if choice == "post" && text.trim().is_empty() => ("edit".to_owned(), comment),
+        Some(_) => {
+            return Err(Problem::new(english!("console.edit_unused"), english!("console.edit_unused_hint")).into());
+        }
+    };
     command(&caller, halt, Action::Approve(atta_wire::Approve { choice, text })).await
 }
 
@@ -76,13 +107,15 @@ pub(super) struct Resume {
     add_usd: f64,
     /// Take the current flows, prompts and settings.
     reload: bool,
+    /// Give the run's `halts` as you saw it, so that this cannot continue a later stop.
+    halt: Option<u32>,
 }
 
-pub(super) async fn resume(caller: Caller, Resume { from, add_usd, reload }: Resume) -> Reply<RunView> {
+pub(super) async fn resume(caller: Caller, Resume { from, add_usd, reload, halt }: Resume) -> Reply<RunView> {
     let (client, run) = (caller.client(), caller.run().await?);
     let action = client.resume_action(&run, from, add_usd, reload).await?;
     client.clear_agent_pauses(&run).await?;
-    command(&caller, None, action).await
+    command(&caller, halt, action).await
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -90,19 +123,24 @@ pub(super) async fn resume(caller: Caller, Resume { from, add_usd, reload }: Res
 pub(super) struct Revise {
     message: String,
     roles: Vec<String>,
+    /// Names the line that the message is about, as `FILE:LINE`.
+    at: String,
+    /// Give the run's `commit` as you saw it, so that this cannot be about later work.
+    commit: Option<String>,
 }
 
-pub(super) async fn revise(caller: Caller, Revise { message, roles }: Revise) -> Reply<RunView> {
-    command(
-        &caller,
-        None,
-        Action::Revise(Revision { comments: vec![Comment { text: message, ..Comment::default() }], roles }),
-    )
-    .await
+pub(super) async fn revise(caller: Caller, Revise { message, roles, at, commit }: Revise) -> Reply<RunView> {
+    let run = caller.run().await?;
+    if commit.is_some() && commit != RunView::of(&run).commit && !run.history.has_taken(&caller.request_id[..16]) {
+        return Err(Problem::new(english!("console.work_changed"), english!("console.changed_hint")).into());
+    }
+    let place = at.rsplit_once(':').and_then(|(file, line)| Some((file, Some(line.trim().parse().ok()?))));
+    let (file, line) = place.unwrap_or((&at, None));
+    let comments = vec![Comment { text: message, file: file.trim().to_owned(), line, ..Comment::default() }];
+    command(&caller, None, Action::Revise(Revision { comments, roles })).await
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Steer {
     /// The role at work and all later ones must follow this.
     text: String,
@@ -112,8 +150,16 @@ pub(super) async fn steer(caller: Caller, Steer { text }: Steer) -> Reply<RunVie
     command(&caller, None, Action::Steer(atta_wire::Steer { text })).await
 }
 
-pub(super) async fn cancel(caller: Caller, _: NoInput) -> Reply<RunView> {
-    command(&caller, None, Action::Cancel(atta_wire::Cancel {})).await
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct Cancel {
+    reason: String,
+    /// Give the run's `halts` as you saw it, so that this cannot end a run that has moved on.
+    halt: Option<u32>,
+}
+
+pub(super) async fn cancel(caller: Caller, Cancel { reason, halt }: Cancel) -> Reply<RunView> {
+    command(&caller, halt, Action::Cancel(atta_wire::Cancel { reason })).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -155,7 +201,7 @@ async fn situation(caller: &Caller, place: &LocationKey) -> Reply<(Hotspot, Situ
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
+#[serde(default)]
 pub(super) struct Reason {
     pub reason: String,
 }
@@ -192,7 +238,44 @@ pub(super) async fn unpause(caller: Caller, _: NoInput) -> Reply<Status> {
     reads::status(&caller).await
 }
 
-pub(super) async fn end_canary(caller: Caller, action: atta_warden::canary::Action) -> Reply<CanaryView> {
-    canary::decide_by_hand(caller.bus(), caller.repo(), action, &caller.person.name).await?;
+/// Names one of the `stops` of the status, as you saw it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SeenStop {
+    reason: String,
+    #[serde(default)]
+    subject: String,
+    message: String,
+}
+
+pub(super) async fn clear_stop(caller: Caller, seen: SeenStop) -> Reply<Status> {
+    let all = stops::stops_of(caller.bus(), caller.repo(), &*caller.app.host.index().await?).await?;
+    // A stop that is gone already needs nothing more.
+    if let Some(stop) = all.iter().find(|stop| stop.reason == seen.reason && stop.subject == seen.subject) {
+        // A browser sends the line ends of a form's field in its own way.
+        if !stop.message.split_whitespace().eq(seen.message.split_whitespace()) {
+            return Err(Problem::new(english!("console.stop_changed"), english!("console.changed_hint")).into());
+        } else if !atta_warden::stops::Reason::of(stop).clears_on_unpause() {
+            return Err(Problem::new(english!("console.stop_stays"), format!("it clears {}", stop.lifts)).into());
+        }
+        stops::clear(caller.bus(), caller.repo(), stop, &caller.person.name).await?;
+    }
+    reads::status(&caller).await
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct CanaryDecision {
+    /// Give the canary's `id` as you saw it, so that this cannot decide about a later one.
+    id: Option<String>,
+    reason: String,
+}
+
+pub(super) async fn end_canary(
+    caller: Caller,
+    action: atta_warden::canary::Action,
+    CanaryDecision { id, reason }: CanaryDecision,
+) -> Reply<CanaryView> {
+    canary::decide_by_hand(caller.bus(), caller.repo(), action, id.as_deref(), &reason, &caller.person.name).await?;
     reads::canary(&caller).await
 }

@@ -87,7 +87,8 @@ impl Api {
     {
         let body =
             json!({"required": true, "content": {"application/json": {"schema": self.schemas.subschema_for::<B>()}}});
-        let described = self.describe::<R>("post", path, summary, Vec::new());
+        let key = json!({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}, "description": "A start or a command for a run acts once, however often you send it with the same key."});
+        let described = self.describe::<R>("post", path, summary, vec![key]);
         described["requestBody"] = body;
         described["responses"]["202"] = json!({"description": "The action goes on. `waiting_for` says what it waits for, and a GET of the `Location` gives its outcome."});
         let handler = move |caller: Caller, body: Result<Json<B>, JsonRejection>| async move {

@@ -44,8 +44,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .post("/field/not-now", "Suppress a location's current findings", actions::not_now)
         .post("/field/not-now/undo", "Take back each \"not now\" of a location", actions::undo_not_now)
         .get("/proposals", "All proposals", all_proposals)
-        .post("/proposals/{id}/accept", "Accept a proposal, and offer its change", |caller, NoInput {}| {
-            actions::decide(caller, true, String::new())
+        .post("/proposals/{id}/accept", "Accept a proposal, and offer its change", |caller, why: actions::Reason| {
+            actions::decide(caller, true, why.reason)
         })
         .post("/proposals/{id}/reject", "Reject a proposal permanently", |caller, why: actions::Reason| {
             actions::decide(caller, false, why.reason)
@@ -55,16 +55,19 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         })
         .post("/pause", "Stop all new steps and outside writes", actions::pause)
         .post("/unpause", "End a pause, and clear the stops that wait for a person", actions::unpause)
+        .post("/stops/clear", "Clear one stop, and leave the others", actions::clear_stop)
         .get("/stats", "The results of pull requests", |caller, NoInput {}| async move { reads::stats(&caller).await })
         .get(
             "/canary",
             "The canary compared with stable",
             |caller, NoInput {}| async move { reads::canary(&caller).await },
         )
-        .post("/canary/promote", "Make the canary stable", |caller, NoInput {}| {
-            actions::end_canary(caller, Action::Promote)
+        .post("/canary/promote", "Make the canary stable", |caller, decision| {
+            actions::end_canary(caller, Action::Promote, decision)
         })
-        .post("/canary/rollback", "End the canary", |caller, NoInput {}| actions::end_canary(caller, Action::Rollback))
+        .post("/canary/rollback", "End the canary", |caller, decision| {
+            actions::end_canary(caller, Action::Rollback, decision)
+        })
         .finish()
 }
 

@@ -10,7 +10,7 @@ use atta_warden::stops::Reason;
 use atta_wire::CanaryState;
 use maud::{Markup, html};
 
-use super::controls::button;
+use super::controls::{form, other_button, reason};
 use super::frame::Page;
 use super::parts::{ago, badge, dollars, run_link, sentence, span, user_text};
 use super::{inbox, markdown};
@@ -41,6 +41,7 @@ fn overview(status: &Status, stats: &Stats) -> Markup {
 
 fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
     let cell = |figures: &Figures| html! { td.figure { (figures.bad) " of " (figures.runs) } };
+    let id = canary.id.as_deref().unwrap_or_default();
     let name = |kind: Kind| match kind {
         Kind::Failures => "Failed or stopped",
         Kind::Rounds => "Many rounds",
@@ -49,8 +50,8 @@ fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
         Kind::Touched => "Not merged untouched",
     };
     html! {
-        section.card #canary {
-            header { h2 { "Canary" } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.phase == CanaryState::Running { span.quiet { (canary.percent) "% of new runs" } } }
+        section.card id=(format!("canary-{id}")) {
+            header { h2 { "Canary " code { (id) } } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.phase == CanaryState::Running { span.quiet { (canary.percent) "% of new runs" } } }
             @if canary.id.is_none() { (markdown::render("Try other prompts or models on a share of the runs with `atta canary start --config FILE`.")) } @else {
                 p { (sentence(canary.reason.as_deref().unwrap_or_default())) }
                 table {
@@ -60,7 +61,12 @@ fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
                 details { summary { "Decisions" } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (one.action) } " at " (one.percent) "%, by " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
             }
             @if canary.phase == CanaryState::Running {
-                div.row { (button(caller, "/canary/promote", "Promote", Some("Make the canary stable now?"))) (button(caller, "/canary/rollback", "Roll back", Some("End the canary now?"))) }
+                (form(caller, "/canary/promote", &html! {
+                    input type="hidden" name="id" value=(id);
+                    (reason("Why? (optional)"))
+                    button data-confirm=(format!("Make the canary {id} stable now?")) { "Promote" }
+                    (other_button(caller, "/canary/rollback", "Roll back", Some(&format!("End the canary {id} now?"))))
+                }))
             }
         }
     }
@@ -121,7 +127,7 @@ pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
         (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
     let paused = status.stops.iter().any(|stop| stop.reason() == Reason::Paused);
     let body = html! {
-        div.heading { h1 { "Colony" } @if !paused { (button(&caller, "/pause", "Pause", Some("Stop all new steps and outside writes in the colony?"))) } }
+        div.heading { h1 { "Colony" } @if !paused { (form(&caller, "/pause", &html! { (reason("Why? (optional)")) button data-confirm="Stop all new steps and outside writes in the colony?" { "Pause" } })) } }
         (overview(&status, &stats))
         @for stop in &status.stops { (inbox::stop(&caller, stop)) }
         @if let Some(trouble) = &status.loop_trouble { p.card.attention { "The ticket loop has a problem: " (user_text(trouble)) } }

@@ -2,6 +2,7 @@
 
 use atta_client::inbox;
 use atta_text::english;
+use atta_warden::stops::Reason;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
@@ -62,10 +63,15 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
                     }
                 } @else { strong { (caller.repo()) } }
                 span.person { (caller.person.name) @if !caller.person.operates { " (read-only)" } }
+                // A proxy that has signed the person in would do so again at once.
+                @if host.config().console.proxy.is_none() { form method="post" action="/sign-out" { button.link { "Sign out" } } }
             }
         }
         p #offline.banner hidden role="status" data-keep { "atta does not answer, so this page may be out of date. " span {} }
         @if let Some(pause) = atta_warden::stops::paused(&stops) { p #paused.banner role="status" { (pause.message) "." } }
+        @for stop in stops.stops.iter().filter(|stop| Reason::of(stop) == Reason::Config && stop.repo == caller.repo()) {
+            p #broken.banner role="status" { (parts::sentence(&stop.message)) }
+        }
         main #main data-live { (page.body) }
     };
     Ok(document(&if waiting > 0 { format!("({waiting}) {}", page.title) } else { page.title }, &body))
@@ -77,7 +83,7 @@ impl Refusal {
             main.alone {
                 img src="/assets/icon.svg" alt="" width="40" height="40";
                 @for problem in &self.problems { h1 { (parts::sentence(&problem.headline())) } (markdown::render(&parts::sentence(&problem.hint))) }
-                @if self.status != StatusCode::UNAUTHORIZED { a href="/" { "To the inbox" } }
+                @if ![StatusCode::UNAUTHORIZED, StatusCode::OK].contains(&self.status) { a href="/" { "To the inbox" } }
             }
         };
         (self.status, Html(document(self.status.canonical_reason().unwrap_or_default(), &body).into_string()))

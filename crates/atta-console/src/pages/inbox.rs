@@ -7,14 +7,15 @@ use atta_client::proposals::ProposalView;
 use atta_client::stops::StopView;
 use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
+use atta_warden::stops::Reason;
 use atta_wire::State;
 use maud::{Markup, html};
 
-use super::controls::{button, continue_forms, form};
+use super::controls::{cancel, continue_forms, form, other_button, reason};
 use super::frame::Page;
-use super::markdown;
-use super::parts::{ago, badge, diff, dollars, empty, external_link, pager, run_link, sentence, user_text, words};
+use super::parts::{ago, badge, dollars, empty, external_link, pager, run_link, sentence, user_text, words};
 use super::text::is_web;
+use super::{diff, markdown};
 use crate::reads::{self, Paging};
 use crate::request::{Caller, Reply};
 
@@ -32,7 +33,7 @@ pub(super) async fn page(caller: Arc<Caller>, paging: Paging) -> Reply<Page> {
             @if !elsewhere.is_empty() {
                 p.facts { @for (repo, count) in &elsewhere { a href=(format!("/?repo={repo}")) { (count) " in " (repo) } } }
             } @else if items.is_empty() {
-                (empty("Nothing waits for you", "Questions, approvals, proposals and stops appear here. Give atta work with `atta run task.md`, or under Runs."))
+                (empty("Nothing waits for you", "Questions, approvals, proposals, failures and stops appear here. Give atta work with `atta run task.md`, or under Runs."))
             }
             @for item in &items { (card(&caller, item)) }
             (pager(offset, inbox::PAGE_SIZE, total, |offset| caller.url("/", &[("offset", offset)])))
@@ -86,6 +87,7 @@ fn run(caller: &Caller, run: &RunView) -> Markup {
                 details { summary { "What the " (step.role.as_deref().unwrap_or_default()) " last said" } (markdown::render(step.summary.as_deref().unwrap_or_default())) }
             }
             (question(caller, run))
+            @if run.state() != State::Waiting { (cancel(caller, run)) }
         }
     }
 }
@@ -95,16 +97,15 @@ fn proposal(caller: &Caller, proposal: &ProposalView) -> Markup {
     html! {
         article.card id=(format!("proposal-{}", proposal.id)) {
             header { (badge("running", "proposal")) h2 { (user_text(&proposal.title)) } (ago(&proposal.created_at)) }
-            (diff(&proposal.diff))
+            (diff::added(&proposal.diff))
             ul.sources {
                 @for one in &proposal.sources {
                     li { (user_text(&one.text)) " " span.quiet { (one.author) ", " @if is_web(&one.origin) { (external_link(&one.origin, "pull request")) } @else { (run_link(caller, &one.origin, "a run")) } } }
                 }
             }
-            div.row {
-                (form(caller, &format!("{path}/accept"), &html! { button.primary { "Accept" } }))
-                (form(caller, &format!("{path}/reject"), &html! { input name="reason" aria-label="Why not" placeholder="Why not?"; button { "Reject" } }))
-            }
+            (form(caller, &format!("{path}/accept"), &html! {
+                (reason("Why? (optional)")) button.primary { "Accept" } (other_button(caller, &format!("{path}/reject"), "Reject", None))
+            }))
         }
     }
 }
@@ -112,11 +113,16 @@ fn proposal(caller: &Caller, proposal: &ProposalView) -> Markup {
 pub(super) fn stop(caller: &Caller, stop: &StopView) -> Markup {
     let subject = stop.subject.as_deref().unwrap_or_default();
     html! {
-        article.card id=(format!("stop-{}", &atta_wire::digest(format!("{subject} {}", stop.reason))[..8])) {
+        article.card id=(format!("stop-{}", &atta_wire::digest(format!("{subject} {} {}", stop.reason, stop.message))[..8])) {
             header { (badge("stopped", "stop")) h2 { (sentence(&format!("{} {subject}", stop.scope)).trim_end_matches(['.', ' '])) ": " (words(&stop.reason)) } (ago(&stop.since)) }
             p { (user_text(&sentence(&stop.message))) @if stop.holds { " atta starts no run by itself." } }
             (markdown::render(&format!("It clears {}.", stop.lifts)))
-            @if stop.reason().clears_on_unpause() { (button(caller, "/unpause", "Unpause", None)) }
+            @if stop.reason().clears_on_unpause() {
+                (form(caller, "/stops/clear", &html! {
+                    @for (name, value) in [("reason", &*stop.reason), ("subject", subject), ("message", &stop.message)] { input type="hidden" name=(name) value=(value); }
+                    button { @if stop.reason() == Reason::Paused { "Unpause" } @else { "Clear this stop" } }
+                }))
+            }
         }
     }
 }

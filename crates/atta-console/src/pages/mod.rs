@@ -2,6 +2,7 @@
 
 mod colony;
 mod controls;
+mod diff;
 mod evaluations;
 mod field;
 mod flow_diagram;
@@ -13,10 +14,12 @@ mod parts;
 mod run;
 mod runs;
 mod text;
+mod timeline;
 mod treemap;
 
 use std::sync::Arc;
 
+use atta_text::english;
 use axum::Router;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
@@ -51,7 +54,13 @@ where
         let whole = async {
             let (caller, query) = (
                 Arc::new(caller?),
-                query.map_err(|rejection| Refusal::new(rejection.status(), rejection.body_text(), ""))?,
+                query.map_err(|rejection| {
+                    Refusal::new(
+                        rejection.status(),
+                        english!("console.bad_address"),
+                        &english!("console.bad_address_hint"),
+                    )
+                })?,
             );
             let page = render(caller.clone(), query.0).await?;
             frame(&caller, section, page).await

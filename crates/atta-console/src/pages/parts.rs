@@ -1,6 +1,8 @@
 //! Small pieces that several pages use.
 
+use atta_flow::model::HaltReason;
 use atta_flow::view::BriefView;
+use atta_wire::State;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -78,15 +80,10 @@ pub(super) fn pager(offset: usize, size: usize, total: usize, link: impl Fn(&str
     }
 }
 
-pub(super) fn diff(text: &str) -> Markup {
-    let class = |line: &str| match line.as_bytes() {
-        _ if line.starts_with("diff --git") || line.starts_with("+++ .atta") => "file",
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'@', b'@', ..] | [b'i', b'n', b'd', ..] => {
-            "about"
-        }
-        [b'+', ..] => "added",
-        [b'-', ..] => "removed",
-        _ => "same",
-    };
-    html! { pre.diff tabindex="0" lang=[language(text)] { @for line in text.lines() { span.(class(line)) { (line) "\n" } } } }
+/// A run that is done without a change must not look like one that has delivered a fix.
+pub(super) fn state_badge(state: &str, reason: Option<HaltReason>) -> Markup {
+    match reason.filter(|_| state == State::Done.word()) {
+        None | Some(HaltReason::Completed | HaltReason::Merged) => badge(state, state),
+        Some(reason) => badge("plain", &reason.to_string()),
+    }
 }

@@ -2,28 +2,37 @@
 
 use std::sync::Arc;
 
+use atta_flow::model::HaltReason;
 use atta_flow::run::Run;
-use atta_flow::view::{BriefView, FindingView, RunView, StepView, time};
+use atta_flow::view::{BriefView, RunView};
 use atta_wire::State;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::Page;
-use super::parts::{ago, badge, diff, dollars, empty, external_link, location_url, run_link, span, user_text, words};
-use super::{controls, flow_diagram, inbox, markdown};
+use super::parts::{
+    ago, badge, dollars, empty, external_link, location_url, run_link, sentence, span, state_badge, user_text, words,
+};
+use super::timeline::{finding, timeline};
+use super::{controls, diff, flow_diagram, inbox, markdown};
 use crate::reads;
 use crate::request::{Caller, Reply};
 
 const TABS: [(&str, &str); 4] = [("", "Timeline"), ("transcript", "Transcript"), ("diff", "Diff"), ("task", "Task")];
-const DIFF_BYTES: usize = 400 << 10;
+
+atta_text::patterns! {
+    COMMENT = "(?s)<!--.*?-->";
+}
 
 #[derive(Deserialize)]
 pub(super) struct Tab {
     #[serde(default)]
     tab: String,
+    #[serde(default)]
+    file: String,
 }
 
-pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
+pub(super) async fn page(caller: Arc<Caller>, Tab { tab, file }: Tab) -> Reply<Page> {
     let run = caller.run().await?;
     let (view, own) = (RunView::of(&run), format!("/runs/{}", run.header.id));
     let flow = caller.app.host.release(&run.placement.release).await?.flow(&run.header.flow)?;
@@ -32,13 +41,13 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
             html! { div #transcript data-keep data-source=(caller.url(&format!("/api/v1{own}/transcript"), &[])) { p.quiet { "There is no output yet." } } }
         }
         "diff" => match reads::diff(&caller, &run).await? {
-            text if text.is_empty() => empty("No change yet", "It shows here once a role has written something."),
-            text => {
-                html! { (diff(&text[..text.floor_char_boundary(DIFF_BYTES)])) @if text.len() > DIFF_BYTES { (markdown::render("`atta diff` has the rest.")) } }
+            patch if patch.is_empty() => empty("No change yet", "It shows here once a role has written something."),
+            patch => {
+                diff::change(&patch, &view.findings, &file, |file| caller.url(&own, &[("tab", "diff"), ("file", file)]))
             }
         },
-        "task" => html! { div.card { (markdown::render(&run.task().body)) } },
-        _ => timeline(&run, &view),
+        "task" => task(&run.task().body),
+        _ => timeline(&flow, &run, &view),
     };
     let may_revise = flow.reenter.is_some()
         && view.pr_outcome.is_none()
@@ -47,15 +56,17 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab }: Tab) -> Reply<Page> {
     let body = html! {
         div.heading { h1 { (user_text(&view.title)) } (controls::cancel(&caller, &view)) }
         p.facts {
-            (badge(&view.state, &view.state)) code { (view.id) } span { (view.flow) } span { (view.track) } span { (view.requester) } (ago(&view.created_at))
+            (state_badge(&view.state, view.halt_reason())) code { (view.id) } span { (view.flow) } span { (view.track) } span { (view.requester) } (ago(&view.created_at))
             @if let Some(branch) = view.branch.as_ref().filter(|_| view.commit.is_some()) { code { (branch) } }
         }
         (chain(&caller, &run).await?)
-        (flow_diagram::draw(&flow, &run))
-        @if let Some(sleep) = &view.waiting_for { p.card { (user_text(&super::parts::sentence(&sleep.message))) } }
+        @if view.state() == State::Done { (ending(&view)) }
+        @if let Some(sleep) = &view.waiting_for { p.card { (user_text(&sentence(&sleep.message))) } }
         @if ![State::Running, State::Done].contains(&view.state()) {
             section.card.attention id=(format!("halt-{}", view.halts)) { header { (badge(&view.state, view.reason.as_deref().unwrap_or_default())) } (inbox::question(&caller, &view)) }
         }
+        (verdicts(&view))
+        (flow_diagram::draw(&flow, &run))
         div.columns {
             div {
                 nav.tabs aria-label="Views" { @for (key, name) in TABS { a href=(caller.url(&own, &[("tab", key)])) aria-current=[(key == tab).then_some("page")] { (name) } } }
@@ -100,65 +111,20 @@ async fn chain(caller: &Caller, run: &Run) -> Reply<Markup> {
     })
 }
 
-fn finding(finding: &FindingView) -> Markup {
-    html! {
-        li {
-            (badge(&finding.severity, &finding.severity)) " "
-            @if let Some(file) = &finding.file { code { (file) @if let Some(line) = finding.line { ":" (line) } } " " }
-            (user_text(&finding.text))
-        }
-    }
-}
-
-fn step(step: &StepView, since: i64, running: bool) -> Markup {
-    let verdict = step.verdict.as_deref().unwrap_or(if running { "running" } else { "unfinished" });
-    let tone = match verdict {
-        "reject" | "fail" | "refused" | "invalid" => "failed",
-        "ask" => "waiting",
-        "running" => "running",
-        "done" | "pass" => "done",
-        _ => "plain",
+/// Shows how a run that is done has ended.
+fn ending(view: &RunView) -> Markup {
+    let heading = match view.halt_reason() {
+        Some(HaltReason::Completed) if view.pr_url.is_some() => "The pull request is ready for review".to_owned(),
+        Some(HaltReason::Completed) => "Finished".to_owned(),
+        Some(HaltReason::NoChange) => "Nothing was changed".to_owned(),
+        Some(HaltReason::CannotReproduce) => "The fault could not be reproduced, so nothing was fixed".to_owned(),
+        other => sentence(&words(&other.map(|reason| reason.to_string()).unwrap_or_default())),
     };
-    html! {
-        header {
-            strong { (step.path) }
-            span.quiet { @if let Some(role) = &step.role { (role) @if step.round > 1 { " · " } } @if step.round > 1 { "round " (step.round) } }
-            (badge(tone, verdict)) (ago(&time(since)))
-        }
-        @if let Some(summary) = step.summary.as_ref().filter(|text| !text.is_empty()) { (markdown::render(summary)) }
-        @if !step.findings.is_empty() { ul.findings { @for one in &step.findings { (finding(one)) } } }
-        @for check in step.checks.iter().filter(|check| !check.failed_tests.is_empty()) { p { (check.name) ": " code { (check.failed_tests.join(", ")) } } }
-        @for failure in &step.failures { p.quiet { "An attempt failed (" (words(&failure.kind)) "): " (user_text(&failure.message)) } }
-        @for note in &step.notes { p.quiet { (user_text(note)) } }
-    }
+    html! { section.card #ending { h2 { (heading) } (markdown::render(view.message.as_deref().unwrap_or_default())) } }
 }
 
-fn timeline(run: &Run, view: &RunView) -> Markup {
-    let times = run.history.rounds.iter().flat_map(|round| round.parts.iter().map(|_| round.at.0));
-    let last = run.history.rounds.last().map_or(0, |round| round.at.0);
-    // A gate that only let the run pass is not shown.
-    let shown = view
-        .steps
-        .iter()
-        .zip(times)
-        .filter(|(one, _)| one.role.is_some() || one.summary.as_ref().is_none_or(|text| !text.is_empty()));
-    let mut entries: Vec<(i64, Markup)> =
-        shown.map(|(one, at)| (at, step(one, at, view.state() == State::Running && at == last))).collect();
-    entries.extend(run.history.human_actions.iter().map(|action| {
-        let (at, by, what) = (&action.at.0, &action.by, &action.what.to_string());
-        (at - 1, html! { header { strong { (by) } span.quiet { (what) } (ago(&time(*at))) } })
-    }));
-    entries.sort_by_key(|(at, _)| *at);
-    html! {
-        @if let Some(report) = view.report.as_ref().filter(|_| view.state() != State::Waiting) { details.card open { summary { "The report" } (markdown::render(&report.markdown)) } }
-        @if entries.is_empty() { (empty("It has not started yet", "Its first step waits for a worker.")) }
-        ol.timeline { @for (_, entry) in &entries { li { (entry) } } }
-    }
-}
-
-fn facts(view: &RunView) -> Markup {
-    let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (user_text(text)) } } } } } };
-    html! {
+fn verdicts(view: &RunView) -> Markup {
+    html! { div.halves {
         @if !view.criteria.is_empty() && (view.state() == State::Running || view.is_held_to_criteria()) {
             section { h2 { "Acceptance criteria" } ul.findings { @for one in &view.criteria {
                 li {
@@ -169,9 +135,21 @@ fn facts(view: &RunView) -> Markup {
         }
         @if !view.evidence.is_empty() {
             section { h2 { "Evidence" } ul.findings { @for one in &view.evidence {
-                li { (badge(if one.holds && !one.weak { "done" } else { "waiting" }, &one.kind)) " " (user_text(&one.summary)) }
+                li { (badge(if one.holds && !one.weak { "done" } else { "waiting" }, if one.holds { &one.kind } else { "not proven" })) (markdown::render(&one.summary)) }
             } } }
         }
+    } }
+}
+
+/// Leaves out the comments of the task's template, and says so.
+fn task(body: &str) -> Markup {
+    let shown = COMMENT.replace_all(body, "");
+    html! { div.card { (markdown::render(&shown)) @if shown != body { details { summary { "With its hidden comments" } pre { (body) } } } } }
+}
+
+fn facts(view: &RunView) -> Markup {
+    let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (user_text(text)) } } } } } };
+    html! {
         @if !view.findings.is_empty() { section { h2 { "Open findings" } ul.findings { @for one in &view.findings { (finding(one)) } } } }
         section {
             h2 { "Cost" }

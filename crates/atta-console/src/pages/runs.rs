@@ -10,7 +10,7 @@ use maud::html;
 use serde::Deserialize;
 
 use super::frame::Page;
-use super::parts::{ago, badge, dollars, empty, pager, pull, run_link, words};
+use super::parts::{ago, dollars, empty, pager, pull, run_link, state_badge, words};
 use crate::reads::{self, RUNS_PAGE, RunFilter};
 use crate::request::{Caller, Reply};
 
@@ -40,7 +40,7 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
         @if flows.is_empty() {
             (empty("No runs yet", "Start one here, or with `atta run task.md`. `atta loop` takes them from your tracker."))
         } @else {
-            form.filter role="search" data-at-once {
+            form.filter role="search" autocomplete="off" data-at-once {
                 input type="hidden" name="repo" value=(caller.repo());
                 input type="search" name="q" value=(filter.q) placeholder="Search titles, ids and people" aria-label="Search";
                 select name="state" aria-label="State" { option value="" { "Any state" } @for state in STATES { option selected[state == filter.state] { (state) } } }
@@ -50,7 +50,7 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
             ol.list {
                 @for run in &found.runs {
                     li id=(format!("run-{}", run.id)) {
-                        (badge(&run.state, &run.state))
+                        (state_badge(&run.state, run.halt_reason()))
                         div {
                             strong { (run_link(&caller, &run.id, &run.title)) }
                             p.facts {

@@ -101,7 +101,7 @@ impl Flow {
     }
 
     /// Returns the built-in step at `path`, if the flow has one there.
-    pub(crate) fn builtin_at(&self, path: &StepPath) -> Option<&Builtin> {
+    pub fn builtin_at(&self, path: &StepPath) -> Option<&Builtin> {
         self.find(path)?.builtin()
     }
 

@@ -20,7 +20,7 @@ impl Decision<'_> {
 
     /// A command that has been taken before is ignored.
     pub(super) fn command(&mut self, command: &Command) -> Result<(), Problem> {
-        if self.run.history.commands.contains(&command.id) {
+        if self.run.history.has_taken(&command.id) {
             return Ok(());
         }
         features::check_command(self.run, command.action.as_ref())?;
@@ -39,7 +39,7 @@ impl Decision<'_> {
             Some(Action::Answer(answer)) => self.reply(command, None, &answer.text),
             Some(Action::Approve(approve)) => self.reply(command, Some(&approve.choice), &approve.text),
             Some(Action::Resume(resume)) => self.resume(command, resume),
-            Some(Action::Cancel(_)) => self.cancel(&command.by),
+            Some(Action::Cancel(cancel)) => self.cancel(&command.by, cancel.reason.trim()),
             Some(Action::Revise(revision)) => {
                 self.make(features::revise(self.run, self.context.plan, &command.by, revision)?);
                 self.move_to(&command.pool);
@@ -181,8 +181,8 @@ impl Decision<'_> {
             && path.item().map_or(!in_each, |key| in_each && self.run.items.get(&key).is_some())
     }
 
-    fn cancel(&mut self, by: &str) -> Result<(), Problem> {
-        let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by));
+    fn cancel(&mut self, by: &str, reason: &str) -> Result<(), Problem> {
+        let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by, reason));
         match self.run.state() {
             State::Cancelled => {}
             State::Done => return Err(self.run.refusal(english!("refusal.done"), english!("refusal.done_hint"))),

@@ -13,7 +13,7 @@ pub struct History {
     pub attempts: Vec<Attempt>,
     pub human_actions: Vec<HumanAction>,
     /// The ids of the commands that have been taken, so that a repeat is recognised.
-    pub(crate) commands: BTreeSet<String>,
+    commands: BTreeSet<String>,
     pub(crate) recent: SinceLastHumanAction,
 }
 
@@ -94,12 +94,19 @@ pub struct HumanAction {
 pub enum Deed {
     Answered,
     Chose(String),
-    AskedForRevision,
+    /// Holds the person's words.
+    AskedForRevision(String),
     Steered,
-    Resumed { added_usd: f64 },
+    Resumed {
+        added_usd: f64,
+    },
 }
 
 impl History {
+    pub fn has_taken(&self, command_id: &str) -> bool {
+        self.commands.contains(command_id)
+    }
+
     pub fn attempt(&self, number: AttemptNo) -> Option<&Attempt> {
         self.attempts.get(number.index()?)
     }
@@ -219,7 +226,9 @@ impl History {
         let what = match &continued.reply {
             Some(reply) if reply.choice.is_empty() => Deed::Answered,
             Some(reply) => Deed::Chose(reply.choice.clone()),
-            None if continued.revision.is_some() => Deed::AskedForRevision,
+            None if let Some(revision) = &continued.revision => {
+                Deed::AskedForRevision(Vec::from_iter(revision.with_text().map(|one| one.text.as_str())).join("\n\n"))
+            }
             None => Deed::Resumed { added_usd: continued.added_usd },
         };
         self.human_actions.push(HumanAction { at, by: continued.by.clone(), what, reply: continued.reply.clone() });

@@ -56,6 +56,11 @@ pub enum PartResult {
 }
 
 impl RoundPart {
+    /// Returns true if the part has sent the work back, whatever people have waived since.
+    pub fn has_objected(&self) -> bool {
+        self.objects(&Default::default())
+    }
+
     pub(super) fn new(part: &Part) -> Self {
         let Part { role, round, reviews, writes, skipped, tests, .. } = part.clone();
         let result = skipped.then(|| PartResult::Judged(StepOutcome::Skipped.with(english!("step.skipped"))));

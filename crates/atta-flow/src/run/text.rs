@@ -40,7 +40,7 @@ impl fmt::Display for Deed {
         match self {
             Self::Answered => f.write_str("answered"),
             Self::Chose(choice) => write!(f, "chose {choice}"),
-            Self::AskedForRevision => f.write_str("asked for a revision"),
+            Self::AskedForRevision(_) => f.write_str("asked for a revision"),
             Self::Steered => f.write_str("steered"),
             Self::Resumed { added_usd } if *added_usd > 0.0 => {
                 write!(f, "carried it on with {} more", dollars(*added_usd))

@@ -13,7 +13,7 @@ use crate::features::acceptance;
 use crate::features::acceptance::CriterionView;
 use crate::features::investigation::Ending;
 use crate::model::{HaltReason, Job, Micros, PullOutcome, StepPath};
-use crate::run::{Attempt, HumanAction, RoundPart, Run};
+use crate::run::{Attempt, Deed, HumanAction, RoundPart, Run};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunView {
@@ -116,6 +116,10 @@ pub struct ActView {
     pub at: String,
     pub by: String,
     pub what: String,
+    /// The question or the request for approval that the person replied to.
+    pub subject: Option<String>,
+    /// The person's own words.
+    pub text: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -313,7 +317,10 @@ impl RunView {
 
 impl ActView {
     fn of(action: &HumanAction) -> Self {
-        Self { at: time(action.at), by: action.by.clone(), what: action.what.to_string() }
+        let reply = action.reply.clone().unwrap_or_default();
+        let text = if let Deed::AskedForRevision(text) = &action.what { text } else { &reply.text };
+        let (subject, text) = (unless_empty(&reply.question), unless_empty(text));
+        Self { at: time(action.at), by: action.by.clone(), what: action.what.to_string(), subject, text }
     }
 }
 

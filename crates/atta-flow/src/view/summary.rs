@@ -16,7 +16,7 @@ fn rounds(run: &Run) -> u32 {
     for round in written {
         // A ticket's revision is written in a step of its own.
         let is_revision = |action: &HumanAction| {
-            action.what == Deed::AskedForRevision && Some(action.at) >= last && action.at <= round.at
+            matches!(action.what, Deed::AskedForRevision(_)) && Some(action.at) >= last && action.at <= round.at
         };
         count += u32::from(
             !steps.insert(&round.path) || last.is_none() || run.history.human_actions.iter().any(is_revision),

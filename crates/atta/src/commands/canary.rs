@@ -57,8 +57,8 @@ pub async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Start(args) => start(&mut client, args).await?,
         Command::Status => {}
         Command::Revert => canary::revert(bus, repo, &by).await?,
-        Command::Promote => canary::decide_by_hand(bus, repo, Action::Promote, &by).await?,
-        Command::Rollback => canary::decide_by_hand(bus, repo, Action::Rollback, &by).await?,
+        Command::Promote => canary::decide_by_hand(bus, repo, Action::Promote, None, "", &by).await?,
+        Command::Rollback => canary::decide_by_hand(bus, repo, Action::Rollback, None, "", &by).await?,
     }
     let view = canary::view(bus, repo, &client.index().await?).await?;
     if global.json {

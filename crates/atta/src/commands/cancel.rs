@@ -16,7 +16,7 @@ pub async fn run(id: RunArg, global: &Global) -> Result<Exit> {
     let mut client = Client::connect(global, Need::AnyWorker).await?;
     // The log is read only afterwards, so that a run with a damaged log can be cancelled too.
     let key = client.find_key(&id.run).await?;
-    client.send(&key, 0, Action::Cancel(Cancel {})).await?;
+    client.send(&key, 0, Action::Cancel(Cancel::default())).await?;
     let mut journal = client.bus.journal(key).await?;
     let mut progress = Progress::new(journal.run.as_ref());
     // The cancellation is stored, so a forge or a worker that hangs need not be waited for.

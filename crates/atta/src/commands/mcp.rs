@@ -104,7 +104,11 @@ impl Server {
             "start" => {
                 let Start { task, flow } = from_value(arguments)?;
                 json!(RunView::of(
-                    &client.repo_client().await.start_from_text(Sender::Operator, &task, flow.as_deref()).await?
+                    &client
+                        .repo_client()
+                        .await
+                        .start_from_text(Sender::Operator, &task, flow.as_deref(), &atta_bus::random_id(10))
+                        .await?
                 ))
             }
             "list" => {

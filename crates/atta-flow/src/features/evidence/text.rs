@@ -21,6 +21,9 @@ fn cells(run: &Run, proof: &Proof) -> [String; 4] {
         }
         ProofKind::Refactoring => (message!(language, "evidence.refactoring"), passed),
         ProofKind::Captured => (message!(language, "evidence.captured"), "—".to_owned()),
+        ProofKind::RedGreen | ProofKind::Unspecified if proof.after.is_empty() => {
+            (message!(language, "evidence.only_red"), failed)
+        }
         ProofKind::RedGreen | ProofKind::Unspecified => (message!(language, "evidence.red_green"), failed),
     };
     let quoted = |names: &[String]| {

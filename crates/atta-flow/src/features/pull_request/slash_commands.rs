@@ -39,7 +39,7 @@ pub(crate) fn parse(comment: &Comment) -> Option<Result<Action, Problem>> {
         "approve" => Action::Approve(Approve { choice: next, text: after.to_owned() }),
         "steer" => Action::Steer(Steer { text: rest.to_owned() }),
         "resume" => Action::Resume(Resume::default()),
-        "cancel" => Action::Cancel(Cancel {}),
+        "cancel" => Action::Cancel(Cancel::default()),
         "revise" => {
             let (roles, text) = match next.strip_prefix("--roles") {
                 Some("") => first_word(after),

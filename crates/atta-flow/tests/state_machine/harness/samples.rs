@@ -115,7 +115,7 @@ pub fn steer(text: &str) -> Action {
 }
 
 pub fn cancel() -> Action {
-    Action::Cancel(Cancel {})
+    Action::Cancel(Cancel::default())
 }
 
 /// Gives the latest round of a step in a run's view.
