@@ -63,22 +63,22 @@ fn a_token_that_may_not_read_ci_stops_the_run_and_is_found_before_the_next() {
 }
 
 #[test]
-fn the_first_plain_reply_to_a_question_is_told_how_to_give_an_order() {
+fn each_persons_first_plain_reply_to_a_question_is_told_how_to_give_an_order() {
     let github = MockForge::github();
     let world = World::on(&github, "ci_reruns = 0").alone();
     let run = world.offered(&world.start());
     github.set_ci(commit(&run), "test", Ci::Broken, "");
     world.json(&["wait", id(&run)], 3);
-    for user in ["stranger", "reviewer", "owner"] {
+    for user in ["stranger", "reviewer", "reviewer", "owner"] {
         github.comment(user, Topic::Pull(1), "Yes, go on.");
     }
     let helped =
         || Vec::from_iter(github.comments(Topic::Pull(1)).into_iter().filter(|own| own.body.contains("an order")));
-    until("the reply is answered", || !helped().is_empty());
+    until("the reply is answered", || helped().len() >= 2);
     world.json(&["wait", id(&run)], 3);
     github.comment("owner", Topic::Pull(1), "/atta approve accept");
     world.done(&run);
-    assert_eq!(Vec::from_iter(helped().iter().map(|own| own.body.contains("@reviewer"))), [true]);
+    assert_eq!(Vec::from_iter(helped().iter().map(|own| own.body.contains("@reviewer"))), [true, false]);
 }
 
 #[test]

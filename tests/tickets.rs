@@ -115,6 +115,17 @@ fn on_github() {
     github.close(atta_testbed::Topic::Pull(pulls[0].number));
     until("it is to do again", || !github.ticket_status("1").contains("atta:"));
     assert_has(&world.json(&["loop", "--once"], 0)["tickets"][0]["skipped"], "has ended (closed)");
+
+    // The forge closes the ticket at the merge, before atta has seen that.
+    github.close_ticket("2", true);
+    github.merge(pulls[1].number);
+    world.once(&unit, "it is merged", |now| now["reason"] == "merged");
+    assert!(
+        github
+            .exchanges()
+            .iter()
+            .any(|(asked, _)| asked.method == "DELETE" && asked.path.contains("/2/labels/atta%3Ain-review"))
+    );
 }
 
 #[test]

@@ -70,6 +70,11 @@ impl<'a> BugReport<'a> {
         Ok(())
     }
 
+    /// Returns the files, and a note for each one that was left out.
+    pub fn into_files(self) -> (Vec<Attachment>, Vec<String>) {
+        (self.attachments, self.notes)
+    }
+
     pub fn into_task(self, source: String, ticket: Option<Ticket>, text: &str) -> Result<ReadTicket> {
         let (task, _) = atta_flow::task::parse(self.masked(text).as_bytes())?;
         let report = atta_wire::BugReport {

@@ -39,9 +39,12 @@ impl RepoClient {
 
     /// Makes the edge fetch the base and pin a release. Without a `run`, no track is drawn and `track` is used.
     pub async fn prepare(&self, flow: &str, base: &str, run: Option<(&RunId, &Task)>, track: &str) -> Result<Prepared> {
+        let tickets = run.map(|(_, task)| task);
         let (run, ticket_author) = run.map(|(id, task)| (id.to_string(), task.author.clone())).unwrap_or_default();
+        let tickets = tickets.into_iter().flat_map(|task| task.items.iter().chain([task])).filter_map(Task::ticket);
+        let tickets = tickets.rev().map(|ticket| ticket.id.clone()).collect();
         let (base, track, requester) = (base.to_owned(), track.to_owned(), self.requester.clone());
-        let query = Prepare { flow: flow.to_lowercase(), base, run, track, requester, ticket_author };
+        let query = Prepare { flow: flow.to_lowercase(), base, run, track, requester, ticket_author, tickets };
         let Some(Answer::Prepared(prepared)) = self.ask(Query::Prepare(query)).await? else {
             bail!("the edge returned no release")
         };

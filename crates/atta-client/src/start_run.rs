@@ -164,10 +164,15 @@ impl RepoClient {
             earlier_sessions: earlier.map_or(0, |run| run.header.earlier.sessions + run.sessions().count() as u32),
             pool: self.pool.clone(),
             release: prepared.release,
-            task: Some(Task { language: prepared.language, ..task }),
+            task: Some(Task {
+                language: prepared.language,
+                attachments: prepared.attachments,
+                unread: prepared.unread.clone(),
+                ..task
+            }),
             base: prepared.base,
             requester: self.requester.clone(),
-            notes: prepared.notes,
+            notes: prepared.notes.into_iter().chain(prepared.unread.into_iter().map(Into::into)).collect(),
             ..Started::default()
         };
         Ok((started, release))

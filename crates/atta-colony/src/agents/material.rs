@@ -52,7 +52,8 @@ async fn logs(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<
 
 async fn exhibits(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<Vec<(String, String)>> {
     let mut exhibits = Vec::new();
-    for exhibit in brief.task.iter().filter_map(Task::bug_report).flat_map(|report| &report.attachments) {
+    let reported = brief.task.iter().filter_map(Task::bug_report).flat_map(|report| &report.attachments);
+    for exhibit in reported.chain(brief.task.iter().chain(&brief.unit).flat_map(|task| &task.attachments)) {
         let ending = slug(exhibit.name.rsplit('.').next().unwrap_or_default(), 8);
         let path = scratch.join(format!("attachment-{}.{ending}", exhibits.len() + 1));
         std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;

@@ -41,11 +41,7 @@ pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Res
         ticket => ticket?,
     };
     let mut file = BugReport::new(&tracker.people(&id).await?, connections.secrets());
-    for attachment in
-        ticket.attachments.iter().filter(|one| !one.name.starts_with(atta_flow::features::investigation::REPORT_PREFIX))
-    {
-        file.attach(bus, &attachment.name, async { Ok(tracker.download(&id, attachment).await?) }).await?;
-    }
+    crate::edge::tickets::attachments::add(&mut file, bus, tracker, &ticket).await?;
     let own = Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference: String::new() };
     file.into_task(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
 }

@@ -105,7 +105,8 @@ fn out_of_money(run: &Run, context: &Context) -> Option<Halt> {
 /// Finds out which budget made an agent stop itself. Returns `None` if the numbers do not show that.
 pub(super) fn limit_met_by(attempt: &Attempt, run: &Run, context: &Context) -> Option<Halt> {
     let (spent, limit) = (attempt.spend.as_ref().map_or(0.0, Spend::billed_usd), context.limits.step_usd);
-    let message = english!("halt.session_usd", step = run.name_of(attempt), limit = dollars(limit));
+    let step = run.history.round_of(attempt).map_or("", |round| round.path.name());
+    let message = english!("halt.session_usd", step, limit = dollars(limit));
     let step_limit_was_lowest = usd_left(run, context) + spent > limit;
     out_of_money(run, context)
         .or(step_limit_was_lowest.then(|| Halt::new(State::Stopped, HaltReason::StepUsd, message)))

@@ -185,7 +185,12 @@ impl Decision<'_> {
         let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by, reason));
         match self.run.state() {
             State::Cancelled => {}
-            State::Done => return Err(self.run.refusal(english!("refusal.done"), english!("refusal.done_hint"))),
+            State::Done => {
+                return Err(self.run.refusal(
+                    english!("refusal.done"),
+                    english!("refusal.done_hint", has_pull = self.run.pull.latest.is_some()),
+                ));
+            }
             State::Running | State::Unspecified => self.make([Change::replace_halt(halt)]),
             // The run has to move its tickets back before it halts.
             State::Waiting | State::Stopped | State::Failed if self.run.task().ticket().is_some() => {

@@ -29,12 +29,12 @@ impl Decision<'_> {
             Halt::new(
                 State::Failed,
                 HaltReason::AgentFailed,
-                english!("halt.gave_up", step = round.path, summary = result.summary),
+                english!("halt.gave_up", step = round.path.name(), summary = result.summary),
             )
         } else if !questions.is_empty() {
             Halt::new(State::Waiting, HaltReason::Question, questions.join("\n\n")).with_text_answer(true)
         } else if self.changed_nothing(round) {
-            let message = english!("halt.no_progress", step = round.path);
+            let message = english!("halt.no_progress", step = round.path.name());
             Halt::new(State::Stopped, HaltReason::NoProgress, message)
         } else {
             let objected = round.parts.iter().any(|part| part.objects(&self.run.review.waived));
@@ -106,7 +106,7 @@ impl Decision<'_> {
         let (rounds, blocking) = (passes.len() as u32 + 1, self.run.blocking_findings());
         let repeats = passes.iter().rev().take_while(|earlier| **earlier == blocking).count() + 1;
         let halt = if rounds >= bound.rounds(&self.context.limits) {
-            let message = english!("halt.last_round", rounds, to);
+            let message = english!("halt.last_round", rounds, to = to.name());
             Some(Halt::new(State::Stopped, bound.halt_reason(), message))
         } else if repeats >= PLATEAU && !blocking.is_empty() {
             let message = english!("halt.same_findings", repeats);
@@ -140,7 +140,7 @@ impl Decision<'_> {
             return Halt::new(
                 state,
                 HaltReason::FlowEnded,
-                english!("halt.flow_ended", path, outcome = outcome.as_str()),
+                english!("halt.flow_ended", path = path.name(), outcome = outcome.as_str()),
             );
         }
         let written = self.run.last_written();

@@ -83,7 +83,7 @@ impl Decision<'_> {
             .filter(|(attempt, _)| attempt.lane == *lane)
             .collect();
         let Some(&(last, failure)) = failed.first() else { return Retry::Now };
-        let step = self.run.name_of(last);
+        let step = self.run.history.round_of(last).map_or(job.spec().name, |round| round.path.name());
         match recovery(failure) {
             Recovery::Repeat => self.delay_after(last, failure).map_or(Retry::Now, Retry::Wait),
             Recovery::Retry(reason) => {

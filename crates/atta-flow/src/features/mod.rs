@@ -267,6 +267,7 @@ pub(crate) fn adjust_brief(run: &Run, plan: &RunPlan, round: &Round, part: &Roun
         brief.circumstances.extend(run.evidence.proofs.iter().map(|proof| evidence::describe(run, proof)));
         brief.circumstances.extend(branch::commit_message_advice(run).filter(|_| part.writes));
     }
+    brief.circumstances.extend_from_slice(&run.task().unread);
     if part.writes {
         brief.circumstances.extend(pull_request::advice(run));
     }

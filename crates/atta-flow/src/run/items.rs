@@ -16,7 +16,7 @@ pub struct Items {
     /// The run must leave its ticket alone.
     pub(crate) ticket_closed: bool,
     /// The run of another colony that has taken the ticket over, or an empty text.
-    pub(crate) taken_by: String,
+    pub taken_by: String,
     /// This many rounds worked on an earlier text of the ticket.
     pub(crate) rounds_before_edit: usize,
 }
@@ -58,6 +58,9 @@ impl Items {
     pub(super) fn apply_news(&mut self, news: &TicketNews) {
         (self.ticket_closed, self.edited) = (news.closed, news.edited.clone());
         self.taken_by.clone_from(&news.taken_by);
+        if !news.last_digest.is_empty() {
+            self.task.digest.clone_from(&news.last_digest);
+        }
     }
 
     /// A person who continues the run may have reopened the ticket. The next poll says so if not.
@@ -81,7 +84,8 @@ impl Items {
         let (finished, mut items): (_, Vec<Task>) = kept.map(|(key, own)| (key, own.clone())).unzip();
         edited.items.retain(|item| !items.iter().any(|own| own.ticket() == item.ticket()));
         items.append(&mut edited.items);
-        self.task = Task { language: self.task.language.clone(), items, ..edited };
+        let Task { language, attachments, unread, .. } = self.task.clone();
+        self.task = Task { language, attachments, unread, items, ..edited };
         (self.finished, self.rounds_before_edit) = (finished, rounds);
     }
 }

@@ -48,8 +48,21 @@ fn a_question_beside_a_request_for_a_change_gets_its_own_answer() {
     say(&mut world, &[("t1", "Why a map?"), ("t2", "Rename `x`."), ("", "Since when?")]);
     assert_has(world.prompt("artist-2"), "[C1] Why a map?");
     assert_eq!(replies(&world)[0], "t1: It is quicker.");
-    assert_has(world.edge.comments(CommentPlace::Pull), "Since May.");
+    assert_has(world.edge.comments(CommentPlace::Pull), "> Since when?\n\nSince May.");
     assert_eq!(world.ci("test", CiState::Passed, "")["state"], "done");
+    assert_has(world.edge.comments(CommentPlace::Pull), "@reviewer **This is ready");
+}
+
+#[test]
+fn a_revision_adds_one_comment_to_the_pull_request_and_none_to_the_ticket() {
+    let mut world = ready("resolve", ticket_task("1", "Flat", &["A"]), "");
+    let count = |world: &World| {
+        let comments = world.edge.writes.iter().filter(|write| matches!(write.kind, Some(Wanted::Comment(_))));
+        std::collections::BTreeSet::from_iter(comments.map(|write| &write.key)).len()
+    };
+    let before = count(&world);
+    say(&mut world, &[("", "Make it clearer.")]);
+    assert_eq!((&world.ci("test", CiState::Passed, "")["state"], count(&world)), (&json!("done"), before + 1));
 }
 
 #[test]
@@ -113,7 +126,7 @@ fn a_run_releases_its_ticket_when_it_ends_and_writes_nothing_once_it_is_taken_ov
     cancelled.tell(cancel());
     rejected.pull().set_state(PullState::Closed);
     rejected.play();
-    let news = TicketNews { closed: true, edited: None, taken_by: "other".into() };
+    let news = TicketNews { closed: true, taken_by: "other".into(), ..TicketNews::default() };
     let run = replaced.hear(ForgeUpdate { ticket: Some(news), ..ForgeUpdate::default() });
     assert_eq!([&run["state"], &run["reason"]], ["cancelled", "taken_over"]);
     assert_eq!(

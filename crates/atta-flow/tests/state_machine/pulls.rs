@@ -84,7 +84,7 @@ fn a_revision_is_reviewed_by_nobody_by_the_named_roles_or_by_those_that_it_conce
     say(&mut world, comments);
     assert!(world.calls().ends_with("editor-1 artist-2"), "{}", world.calls());
     assert_has(world.prompt("artist-2"), "On work.txt:1: Say three.");
-    assert_has(world.edge.comments(CommentPlace::Pull), "the checks alone: it is small");
+    assert_has(world.edge.description(), "the checks alone: it is small");
     world.ci("test", CiState::Passed, "");
 
     let command = world.comment("/atta revise --roles artist,critic Think again.");
@@ -148,7 +148,7 @@ fn help_is_answered_and_changes_nothing() {
     let mut world = ready("");
     let (calls, help) = (world.calls(), world.comment("/atta help"));
     assert_eq!((&say(&mut world, vec![help])["state"], world.calls()), (&json!("done"), calls));
-    assert_has(world.edge.comments(CommentPlace::Pull), "@reviewer atta acts on a comment only if");
+    assert_has(world.edge.comments(CommentPlace::Pull), "| `/atta revise TEXT` |");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use atta_connectors::forge;
 use atta_flow::features::ticket::is_watched;
 use atta_flow::model::SleepReason;
 use atta_flow::run::Run;
-use atta_wire::{ForgeUpdate, Input, Pull, PullState, State, TicketNews, input};
+use atta_wire::{ForgeUpdate, Input, Pull, PullState, TicketNews, input};
 
 use super::pull_request::{Reader, to_wire};
 use crate::edge::comments::{Comments, WriteAccess};
@@ -69,6 +69,11 @@ impl Poll<'_> {
             comments: reader.comments,
             refusal: String::new(),
         };
+        if let (Some(own), Some(PullState::Closed)) = (run.task().ticket(), update.pull.as_ref().map(Pull::state)) {
+            // The ticket may be gone, and the pull request's end must be reported all the same.
+            let digest = tickets::read::digest_of(connections, &own.id).await.unwrap_or_default();
+            update.ticket.get_or_insert_default().last_digest = digest;
+        }
         // News comes first, because it may end the wait. The next poll meets the refusal again.
         if update == ForgeUpdate::default() && run.status.sleep().is_some() && memory.refusals >= REFUSALS_IN_A_ROW {
             update.refusal = refusal.unwrap_or_default();
@@ -81,7 +86,7 @@ impl Poll<'_> {
     }
 
     async fn read_ticket(&self, run: &Run, reader: &mut Reader<'_>) -> Result<Option<TicketNews>> {
-        let Some(ticket) = run.task().ticket().filter(|_| run.state() != State::Done) else { return Ok(None) };
+        let Some(ticket) = run.task().ticket() else { return Ok(None) };
         let tracker = self.connections.tracker()?;
         let on = Comments::Ticket(tracker, &ticket.id);
         let posted = match on.read().await {
@@ -89,11 +94,10 @@ impl Poll<'_> {
             posted => posted?,
         };
         reader.slash_commands(on, &posted).await?;
-        if !is_watched(run) {
-            return Ok(None);
-        }
         if let Some(news) = tickets::claims::loss(tracker, &posted, &run.header.id).await? {
-            return Ok(Some(news));
+            return Ok(Some(news).filter(|news| news.taken_by != run.items.taken_by));
+        } else if !is_watched(run) {
+            return Ok(None);
         }
         // Edits to the ticket of a halted run are looked for when the run continues.
         let known = run.items.edited.as_ref().unwrap_or(run.task());

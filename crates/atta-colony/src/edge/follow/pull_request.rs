@@ -1,6 +1,8 @@
 //! Reads the comments, reviews and CI of a run's pull request. Only people with write access and the configured bots
 //! count.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::forge::{self, Forge, Topic, User, Verdict};
@@ -107,11 +109,10 @@ impl Reader<'_> {
             self.add_if_new(on, command).await?;
         }
         let has_order = self.comments.len() > known;
-        // Only the first reply is answered, because people may go on to discuss the question among themselves.
-        for reply in replies.into_iter().filter(|_| !has_order) {
-            if self.access.is_granted(on, &reply.author).await? {
-                return self.add_if_new(on, reply).await;
-            }
+        // Only each person's first reply is answered, because people may go on to discuss the question.
+        let mut authors = HashSet::new();
+        for reply in replies.into_iter().filter(|reply| !has_order && authors.insert(reply.author.clone())) {
+            self.add_if_new(on, reply).await?;
         }
         Ok(())
     }

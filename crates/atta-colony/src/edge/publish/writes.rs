@@ -195,11 +195,10 @@ impl<'a> Writer<'a> {
             atta_wire::Stage::Todo | atta_wire::Stage::Unspecified => Stage::Todo,
         };
         // A ticket that a person closed or deleted is left alone. A child that atta closed itself is reopened if its
-        // work is given up.
+        // work is given up. A merge may have closed the ticket before it lost its label.
         let now = find_ticket(tracker, &wanted.ticket).await?.map_or(Stage::Dropped, |ticket| ticket.stage);
-        if now == Stage::Dropped
-            || (now == Stage::Merged && !(stage == Stage::Todo && self.connections.config.tracker.review_closes()))
-        {
+        let reopens = stage == Stage::Todo && self.connections.config.tracker.review_closes();
+        if now == Stage::Dropped || (now == Stage::Merged && stage != Stage::Merged && !reopens) {
             return Ok(false);
         }
         match tracker.set_stage(&wanted.ticket, stage).await {

@@ -9,7 +9,7 @@ use atta_wire::{Message, Prepare, Prepared, Problem};
 use super::track;
 use crate::edge::context::RepoContext;
 use crate::edge::errors::unless_down;
-use crate::edge::{authorship, base, live_config};
+use crate::edge::{authorship, base, live_config, tickets};
 
 pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Prepared> {
     let repository = &context.repository;
@@ -48,7 +48,10 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     if !pinned.tags.is_empty() {
         context.process.bus.put_blob(&pinned.tags).await?;
     }
+    let (attachments, unread) = tickets::attachments::of(&context.process.bus, &connections, &query.tickets).await?;
     Ok(Prepared {
+        attachments,
+        unread,
         base: Some(pinned.base),
         release,
         language: config.language.clone(),

@@ -111,5 +111,9 @@ pub(in crate::edge) async fn loss(
     run: &RunId,
 ) -> Result<Option<TicketNews>> {
     let marks = marks(tracker, posted).await?;
-    Ok(claims::successor(&marks, run).map(|run| TicketNews { closed: true, edited: None, taken_by: run.to_string() }))
+    Ok(claims::successor(&marks, run).map(|run| TicketNews {
+        closed: true,
+        taken_by: run.to_string(),
+        ..TicketNews::default()
+    }))
 }

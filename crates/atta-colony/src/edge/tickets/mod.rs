@@ -1,5 +1,6 @@
 //! Tickets: reading one as a task, listing those that are due, and starting their runs.
 
+pub(super) mod attachments;
 mod blockers;
 pub(super) mod claims;
 pub(super) mod file_tasks;

@@ -5,12 +5,16 @@ use atta_text::{headline, message};
 use atta_wire::State;
 
 use crate::features::acceptance;
+use crate::features::pull_request::slash_commands;
 use crate::model::{Halt, HaltReason};
 use crate::run::Run;
 
 pub(super) fn announcement(run: &Run, halt: &Halt, mentions: &str) -> String {
     let language = run.language();
     let heading = match halt.state {
+        State::Waiting if !halt.choices.is_empty() && halt.reason != HaltReason::Question => {
+            message!(language, "announce.deciding")
+        }
         State::Waiting => message!(language, "announce.waiting"),
         State::Done if halt.reason == HaltReason::CannotReproduce => message!(language, "announce.cannot_reproduce"),
         State::Done => message!(language, "announce.no_change"),
@@ -18,12 +22,7 @@ pub(super) fn announcement(run: &Run, halt: &Halt, mentions: &str) -> String {
         State::Cancelled => message!(language, "announce.cancelled"),
         State::Failed | State::Running | State::Unspecified => message!(language, "announce.failed"),
     };
-    let mut commands: Vec<String> = match halt.choices.as_slice() {
-        [_] => vec!["`/atta approve`".to_owned()],
-        choices => choices.iter().map(|choice| format!("`/atta approve {choice}`")).collect(),
-    };
-    commands.extend(halt.takes_text.then(|| "`/atta answer …`".to_owned()));
-    commands.extend([State::Stopped, State::Failed].contains(&halt.state).then(|| "`/atta resume`".to_owned()));
+    let commands = slash_commands::fitting(halt);
     // The later lines of a failure are a program's output, which may reveal details of the worker's machine.
     let message = if halt.state == State::Failed { headline(&halt.message, 500) } else { halt.message.clone() };
     let criteria = if halt.reason == HaltReason::NoChange { acceptance::text::appendix(run) } else { String::new() };
@@ -33,7 +32,7 @@ pub(super) fn announcement(run: &Run, halt: &Halt, mentions: &str) -> String {
         mentions,
         heading,
         run = run.header.id.to_string(),
-        reason = halt.reason.to_string(),
+        is_over = run.task().ticket().is_some() && [State::Done, State::Cancelled].contains(&halt.state),
         message = inert(&message),
         criteria,
         commands

@@ -88,7 +88,7 @@ pub(crate) fn answer_request(run: &Run, comment: &Comment, refusal: Option<&Prob
     let is_announced = comment.place() == run.place_of_questions()
         && run.status.pending_halt().is_some_and(|halt| halt.state == State::Cancelled);
     match refusal {
-        Some(refusal) => post(run, WriteKey::refusal_of(&comment.id), comment, text::refusal(comment, refusal)),
+        Some(refusal) => post(run, WriteKey::refusal_of(&comment.id), comment, text::refusal(run, comment, refusal)),
         None if is_announced || !slash_commands::is_slash_command(&comment.text) => Vec::new(),
         None => post(run, WriteKey::receipt_for(&comment.id), comment, text::receipt(run, comment)),
     }

@@ -63,11 +63,9 @@ fn filled_template(run: &Run) -> Option<String> {
     run.history.parts().rev().filter(|part| part.writes).find_map(filled)
 }
 
-/// Tells a writing role how to reply to people, and shows it the description that it may have to bring up to date.
-pub(crate) fn advice(run: &Run) -> impl Iterator<Item = String> {
-    let has_comments = run.dialogue.revision.as_ref().is_some_and(|revision| !revision.wishes.is_empty());
-    let description = filled_template(run).map(|description| english!("note.description", description));
-    (has_comments && run.pull.latest.is_some()).then(|| english!("note.how_to_reply")).into_iter().chain(description)
+/// Shows a writing role the description that it may have to bring up to date.
+pub(crate) fn advice(run: &Run) -> Option<String> {
+    filled_template(run).map(|description| english!("note.description", description))
 }
 
 pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {

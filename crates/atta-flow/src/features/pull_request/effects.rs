@@ -23,7 +23,12 @@ pub(crate) fn mark_ready(run: &Run, step: &StepContext) -> Progress {
     };
     let (round, head) = (run.history.rounds.len().saturating_sub(1), &run.work.head.commit);
     let commit = ShortCommit::from(format!("{head:.10}"));
-    let text = text::ready(run, &step.plan.publishing.forge_mentions(&run.header.requester, Some(run.task())));
+    let mut mentions = step.plan.publishing.forge_mentions(&run.header.requester, Some(run.task()));
+    for asker in run.pull.feedback.iter().filter(|comment| comment.place() == CommentPlace::Pull) {
+        let mention = format!("@{} ", asker.author);
+        mentions.extend((!mentions.contains(&mention)).then_some(mention));
+    }
+    let text = text::ready(run, &mentions);
     let ready = Write::new(WriteKey::Ready { round, commit: commit.clone() }, Kind::Undraft(head.clone()));
     let is_news = !run.outbox.has_announced(&commit);
     let comment = is_news.then(|| Write::comment(WriteKey::ReadyComment { round, commit }, CommentPlace::Pull, text));

@@ -1,6 +1,7 @@
 //! atta's replies to the comments of reviewers and review bots.
 
-use atta_text::markdown::inert;
+use atta_text::headline;
+use atta_text::markdown::{inert, line};
 use atta_wire::event::Kind as Event;
 use atta_wire::write::Kind;
 use atta_wire::{Answered, Comment, CommentPlace, Finding, ThreadReply};
@@ -14,7 +15,7 @@ use crate::run::{RoundPart, Run};
 /// Returns the replies that go with new work: one in each thread, and one for each other question that has an answer.
 pub(super) fn after_change(run: &Run) -> Vec<Write> {
     let outside_threads = run.pull.feedback.iter().filter(|comment| comment.thread.is_empty() && may_reply(comment));
-    let answers = outside_threads.filter_map(|comment| Some(reply(comment, inert(&answer_to(run, comment)?), false)));
+    let answers = outside_threads.filter_map(|comment| Some(answer(comment, &best_answer(run, comment)?)));
     run.pull.assigned.iter().map(|comment| reply_to_assigned(run, comment)).chain(answers).collect()
 }
 
@@ -40,13 +41,13 @@ pub(crate) fn after_answer(run: &Run, plan: &RunPlan) -> Vec<Change> {
     let (mut writes, mut left) = (Vec::new(), Vec::new());
     for comment in asked {
         match answer_to(run, comment) {
-            Some(answer) => writes.push(reply(comment, inert(&answer), false)),
+            Some(text) => writes.push(answer(comment, &text)),
             None => left.push(comment),
         }
     }
     writes.extend(match left[..] {
         [] => None,
-        [only] => Some(reply(only, inert(&summary), false)),
+        [only] => Some(answer(only, &summary)),
         [first, ..] => Some(Write::comment(WriteKey::reply_to(&first.id), first.place(), inert(&summary))),
     });
     let back = [Change::Record(Event::Answered(Answered {})), Change::go_to(offered.path.clone())];
@@ -66,12 +67,24 @@ fn reply(comment: &Comment, body: String, resolve: bool) -> Write {
     }
 }
 
+/// Outside a thread, an answer quotes its question.
+fn answer(comment: &Comment, text: &str) -> Write {
+    let quoted = format!("> {}\n\n", line(&headline(&comment.text, 200)));
+    reply(comment, if comment.thread.is_empty() { quoted } else { String::new() } + &inert(text), false)
+}
+
+/// A role that gives no reply to a question has usually answered it in its summary.
+fn best_answer(run: &Run, comment: &Comment) -> Option<String> {
+    let summary = || run.last_written().and_then(RoundPart::summary).filter(|_| comment.text.contains(['?', '？']));
+    answer_to(run, comment).or_else(summary)
+}
+
 fn reply_to_assigned(run: &Run, comment: &Comment) -> Write {
     let is_from_it = |finding: &&Finding| finding.comment.as_ref().is_some_and(|own| own.id == comment.id);
     let is_worked_on = run.pull.worked_on.contains(&comment.id);
     let Some(finding) = run.review.findings.iter().find(is_from_it) else {
         // A person resolves their own thread.
-        let body = match answer_to(run, comment) {
+        let body = match best_answer(run, comment) {
             Some(answer) => inert(&answer),
             None if is_worked_on => text::taken_up(run, ""),
             None => text::not_changed(run),

@@ -2,7 +2,9 @@
 
 use atta_text::{english, fold, suggest};
 use atta_wire::command::Action;
-use atta_wire::{Answer, Approve, Cancel, Comment, Problem, Resume, Revision, Steer};
+use atta_wire::{Answer, Approve, Cancel, Comment, Problem, Resume, Revision, State, Steer};
+
+use crate::model::Halt;
 
 const WORDS: [&str; 7] = ["answer", "approve", "revise", "steer", "resume", "cancel", "help"];
 /// The edge passes a plain reply to atta's question on as this command, so that its author learns how to give an order.
@@ -20,6 +22,21 @@ fn command_in(comment: &str) -> Option<&str> {
         comment.split_inclusive('\n').take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('>'));
     let (word, rest) = first_word(&comment[quoted.map(str::len).sum()..]);
     (word == "/atta").then_some(rest)
+}
+
+/// Returns the commands that continue a run from this halt, as Markdown.
+pub(crate) fn fitting(halt: &Halt) -> Vec<String> {
+    let mut commands: Vec<String> = match halt.choices.as_slice() {
+        [_] => vec!["`/atta approve`".to_owned()],
+        choices => choices.iter().map(|choice| format!("`/atta approve {choice}`")).collect(),
+    };
+    commands.extend(halt.takes_text.then(|| "`/atta answer …`".to_owned()));
+    commands.extend([State::Stopped, State::Failed].contains(&halt.state).then(|| "`/atta resume`".to_owned()));
+    commands
+}
+
+pub(super) fn asks_for_help(comment: &str) -> bool {
+    is_slash_command(comment) && ["", "help"].contains(&name_in(comment).as_str())
 }
 
 pub fn is_slash_command(comment: &str) -> bool {
@@ -49,7 +66,8 @@ pub(crate) fn parse(comment: &Comment) -> Option<Result<Action, Problem>> {
             let roles = roles.split([',', '、']).filter(|role| !role.is_empty()).map(str::to_owned).collect();
             Action::Revise(Revision { roles, comments: vec![Comment { text: text.to_owned(), ..comment.clone() }] })
         }
-        "" | "help" => return Some(Err(Problem::new(english!("refusal.help"), english!("refusal.help_hint")))),
+        // `text::refusal` has the words, which depend on the run.
+        "" | "help" => return Some(Err(Problem::default())),
         _ => return Some(Err(Problem::new(english!("refusal.unknown_slash_command"), suggest(&word, WORDS)))),
     }))
 }

@@ -66,6 +66,10 @@ pub(super) fn receipt_for_later(run: &Run) -> String {
     message!(run.language(), "pull_request.receipt_for_later")
 }
 
-pub(super) fn refusal(comment: &Comment, refusal: &Problem) -> String {
+pub(super) fn refusal(run: &Run, comment: &Comment, refusal: &Problem) -> String {
+    if slash_commands::asks_for_help(&comment.text) {
+        let fitting = run.status.halt().map(slash_commands::fitting).unwrap_or_default();
+        return message!(run.language(), "pull_request.help", author = comment.author, fitting).trim_end().to_owned();
+    }
     format!("@{} {}", comment.author, inert(&format!("{}: {}", refusal.message, refusal.hint)))
 }

@@ -2,11 +2,11 @@
 
 use atta_text::{english, suggest};
 use atta_wire::event::Kind as Event;
-use atta_wire::{Cast, CommentPlace, Continued, Heard, Problem, Revision, State};
+use atta_wire::{Cast, Continued, Heard, Problem, Revision, State};
 
 use super::text::{self, Why};
 use crate::definition::{Action, RunPlan, Step};
-use crate::model::{Change, Write, WriteKey};
+use crate::model::Change;
 use crate::run::Run;
 
 /// A revision that changes up to this many lines is small.
@@ -97,7 +97,5 @@ pub(crate) fn before_round(run: &Run, plan: &RunPlan, step: &Step) -> Vec<Change
         (concerned, Why::LargeForSome)
     };
     let text = text::chosen_reviewers(run, &roles, why, revision.lines);
-    let comment =
-        Write::comment(WriteKey::in_round("cast", run.history.rounds.len()), CommentPlace::Pull, text.clone());
-    vec![Change::Queue(comment), Change::Note(text), Change::Record(Event::Cast(Cast { roles }))]
+    vec![Change::Note(text), Change::Record(Event::Cast(Cast { roles }))]
 }

@@ -22,7 +22,8 @@ pub(crate) fn is_news(run: &Run, news: &TicketNews) -> bool {
     let is_known = news.closed == run.items.ticket_closed && news.edited == run.items.edited;
     // A poll that was under way while a person answered must not raise the same question again.
     let is_answered = news.edited.as_ref().is_some_and(|edited| edited.digest == run.task().digest);
-    !is_known && !is_answered && is_watched(run)
+    let outlasts_watch = news.taken_by != run.items.taken_by || !news.last_digest.is_empty();
+    outlasts_watch || (!is_known && !is_answered && is_watched(run))
 }
 
 /// A ticket that is closed or taken over cancels its run at once.

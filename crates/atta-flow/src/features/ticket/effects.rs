@@ -22,8 +22,9 @@ pub(crate) fn hand_over(run: &Run) -> Progress {
         return Progress::outcome(StepOutcome::Done, english!("step.no_ticket"));
     }
     let key = WriteKey::HandedOver { commit: format!("{:.10}", run.work.head.commit).into() };
-    let comment = Write::comment(key, CommentPlace::Ticket, text::finished(run));
-    run.outbox.after_writing([comment], Progress::outcome(StepOutcome::Done, english!("step.ticket_moved")))
+    // After a revision, the pull request's description has the new evidence.
+    let comment = (!run.outbox.handed_over()).then(|| Write::comment(key, CommentPlace::Ticket, text::finished(run)));
+    run.outbox.after_writing(comment, Progress::outcome(StepOutcome::Done, english!("step.ticket_moved")))
 }
 
 /// Files a planner's tasks as children of the ticket. A task without a ticket is filed first, as their parent.
