@@ -57,8 +57,8 @@ async fn a_file_as_people_save_it_reads_like_a_clean_one_and_keeps_its_form() {
 #[tokio::test]
 async fn a_bad_file_or_an_unknown_status_is_named_and_stops_only_its_parent() {
     let folder = Folder::start();
-    let (tracker, write) =
-        (tracker(&source(&folder)), |name, text: &[u8]| fs::write(folder.path().join(name), text).unwrap());
+    let tracker = tracker_with(&source(&folder), Filter::default(), States::default());
+    let write = |name, text: &[u8]| fs::write(folder.path().join(name), text).unwrap();
     fs::create_dir(folder.path().join("1")).unwrap();
     write("1.md", "---\nstatus: 未着手\n---\n".as_bytes());
     write("1/a.md", b"a\xff");
