@@ -211,7 +211,8 @@ document.addEventListener("keydown", (event) => {
   // A Japanese input method also uses Enter, to confirm a conversion.
   if (event.key !== "Enter" || event.isComposing || !(event.ctrlKey || event.metaKey)) return;
   const form = event.target instanceof HTMLTextAreaElement ? event.target.form : null;
-  form?.requestSubmit(form.querySelector("[data-for-text]") ?? form.querySelector("button"));
+  const buttons = [...(form?.querySelectorAll("button") ?? [])];
+  form?.requestSubmit(buttons.find((button) => button.matches("[data-for-text]")) ?? buttons[0]);
 });
 
 // Enter in a one-line field would press the first button, which may not be the one that the person means.
