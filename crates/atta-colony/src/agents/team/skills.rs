@@ -61,7 +61,7 @@ fn main_file<'a>(tree: &'a Tree, folder: &str) -> Option<&'a str> {
 
 /// Returns `None` if only a person may start the skill.
 fn description(text: &str) -> Option<String> {
-    let front = FrontMatter::read(text);
+    let front = FrontMatter::read(text, &["name", "description"]);
     let field = |key: &str| {
         let field = front.fields.iter().find(|field| field.key == key)?;
         let first = Some(field.value.as_str()).filter(|value| !value.starts_with(['>', '|']));

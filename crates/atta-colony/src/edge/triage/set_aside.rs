@@ -22,7 +22,11 @@ pub(super) async fn cancel_if_refused(context: &RepoContext, run: &Run) -> Resul
     // A cancelled run would otherwise leave a refusal of its own, which undoing the first one would not take back.
     bus.mark(&Mark::triage(&key.repo, &key.run, Resolution::Refused.word()), atta_client::now()).await?;
     let halt = run.status.halts;
-    context.client("integrator").command(Sender::Edge, &key, halt, Action::Cancel(Cancel {})).await.map(|()| true)
+    context
+        .client("integrator")
+        .command(Sender::Edge, &key, halt, Action::Cancel(Cancel::default()))
+        .await
+        .map(|()| true)
 }
 
 /// Looks a last time before an issue is filed.
