@@ -20,6 +20,8 @@ const GAP: &str = "[…]";
 atta_text::patterns! {
     /// Matches progress, and tests that passed.
     FINE = r"^\s*(✓|✔|√|ok\s|PASS\b|--- PASS|=== (RUN|PAUSE|CONT|NAME)|(Compiling|Checking|Download(ing|ed)|Fresh)\s|\[INFO\])|(\.\.\. (ok|ignored)|\sPASSED)\b|^(\S+ )?[.sxXFE]+\s*\[ *[0-9]+%\]$";
+    /// Matches a line of a diff, which means nothing without the lines around it.
+    DIFF = r"^(E\s)?\s*[-+?] ";
     FAILURE = r"(?i)\b(fail(s|ed|ures?|ing)?|panic(ked)?|fatal|traceback|not ok|expected|received|denied|refused)\b|error\b|exception\b|^(E|>)\s|^\s*(●|✕|✗|✖|×|atta:|@@ )|^_{3,} .* _{3,}$|^\s*\S+\.\w+:[0-9]+:";
 }
 
@@ -32,7 +34,9 @@ pub(super) fn failures(output: &str, room: usize) -> String {
     let mut seen = BTreeSet::new();
     let lines = output.lines().map(str::trim_end).filter(|line| !line.is_empty()).enumerate();
     let lines: Vec<(usize, &str)> = lines
-        .filter(|(_, line)| !FINE.is_match(line) && (line.len() < DISTINCTIVE_BYTES || seen.insert(*line)))
+        .filter(|(_, line)| {
+            !FINE.is_match(line) && (line.len() < DISTINCTIVE_BYTES || DIFF.is_match(line) || seen.insert(*line))
+        })
         .collect();
 
     let distances = distances(&lines);
@@ -100,6 +104,13 @@ mod tests {
         let shown = failures(&format!("{}{}", failure.repeat(5), numbered("connecting to node #")), 4000);
         assert_eq!(shown.matches(failure).count(), 1);
         assert!(shown.len() < 700 && shown.ends_with("node 1999"), "{shown}");
+    }
+
+    #[test]
+    fn a_diff_that_two_failures_share_is_whole_in_both() {
+        let diff = "E     - Usage: cli [OPTIONS] NAME\nE     + Usage: cli [OPTIONS] [NAME]\n";
+        let output = format!("___ test_a ___\n{diff}___ test_b ___\n{diff}{}", numbered("ok #"));
+        assert_eq!(failures(&output, 4000).matches(diff.trim_end()).count(), 2);
     }
 
     #[test]

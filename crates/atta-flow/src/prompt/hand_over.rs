@@ -46,7 +46,9 @@ fn structured_output(from: &HandOver, brief: &Brief) -> Option<String> {
         decisions.retain(|decision| !decision["question"].as_str().is_some_and(is_elsewhere));
     }
     // A dispute goes only to the reviewer who made the finding, under its own heading.
-    output.retain(|key, value| key != "disputes" && value.as_array().is_none_or(|items| !items.is_empty()));
+    output.retain(|key, value| {
+        !["disputes", "size"].contains(&key.as_str()) && value.as_array().is_none_or(|items| !items.is_empty())
+    });
     (!output.is_empty()).then(|| Value::Object(output).to_string())
 }
 

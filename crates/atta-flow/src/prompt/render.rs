@@ -140,7 +140,12 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
 }
 
 fn task(task: &Task, judges_criteria: bool) -> String {
-    let criteria = crate::features::acceptance::unjudged(task);
+    let mut criteria = crate::features::acceptance::unjudged(task);
+    // Only a role that judges them needs their numbers.
+    let is_shown = |text: &str| task.items.iter().chain([task]).any(|one| one.body.contains(text));
+    if !judges_criteria && criteria.iter().all(|one| is_shown(&one.text)) {
+        criteria.clear();
+    }
     english!(
         "prompt.task",
         body = task.body,
