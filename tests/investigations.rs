@@ -214,7 +214,7 @@ fn a_file_or_a_sentry_issue_gets_a_local_report_whose_plan_can_be_carried_out() 
         sentry.url(),
         Sentry::ORGANIZATION
     ));
-    world.put("shop/cart.py", "one\ntwo\n");
+    world.put("shop/cart.py", world.read("shop/cart.py") + "# The total is rounded.\n");
     world.commit("Round the total");
     let issue =
         sentry.add_issue(Sentry::event("ValueError", "bad total", "cart.py", "total", 2), jiff::Timestamp::now());
